@@ -1,0 +1,32 @@
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
+                    $<$<BOOL:${INGOT_WARNINGS_AS_ERRORS}>:-Werror>)
+
+# ingot_layer(NAME [USES layer...] [LINKS library...])
+#
+# Makes src/NAME the library ingot_NAME. A layer sees the headers of the layers that it uses and no others:
+# its include directory holds one link, to its own folder.
+function(ingot_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "USES;LINKS")
+  set(folder ${PROJECT_SOURCE_DIR}/src/${name})
+  set(view ${PROJECT_BINARY_DIR}/layers/${name})
+  file(MAKE_DIRECTORY ${view})
+  file(CREATE_LINK ${folder} ${view}/${name} SYMBOLIC)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  list(TRANSFORM layer_USES PREPEND ingot_)
+
+  add_library(ingot_${name} STATIC ${sources})
+  target_include_directories(ingot_${name} PUBLIC $<BUILD_INTERFACE:${view}>
+                                                  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_link_libraries(ingot_${name} PUBLIC ${layer_USES} PRIVATE ${layer_LINKS})
+endfunction()
+
+# ingot_test(LAYER [USES layer...]) makes tests/LAYER/*.cpp the GoogleTest program LAYER_test.
+function(ingot_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "USES")
+  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/${name}/*.cpp)
+  list(TRANSFORM test_USES PREPEND ingot_)
+  add_executable(${name}_test ${sources})
+  target_compile_options(${name}_test PRIVATE -O0)
+  target_link_libraries(${name}_test PRIVATE ingot_${name} ${test_USES} GTest::gmock GTest::gtest_main)
+  add_test(NAME ${name} COMMAND ${name}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests)
+endfunction()

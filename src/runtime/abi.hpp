@@ -1,0 +1,58 @@
+// The contract between generated code and whatever runs it. Stored code cannot be migrated, so these
+// structures only grow at their ends. Every field is one machine word.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace ingot::abi {
+
+struct Call;
+
+/// Runs tasks [begin, end) of a kernel and returns 0, or a positive number that names a failed check.
+/// Ranges that run at the same time have different `worker`s, all below `Call::workers`.
+using Kernel = std::int32_t (*)(const std::int64_t* arguments, std::int64_t begin, std::int64_t end,
+                                std::int64_t worker);
+
+/// What generated code may ask of its host. Memory is aligned to 64 bytes. A function that returns memory
+/// returns null only on failure, even for 0 bytes, and has then recorded the reason itself.
+struct Host {
+  std::int64_t size;  ///< of this table, in bytes
+
+  /// Runs tasks [0, tasks) and returns 0, or the status of a range that failed.
+  std::int32_t (*parallel_for)(Call*, Kernel, const std::int64_t* arguments, std::int64_t tasks);
+
+  /// The arena. Asked for at most once in a call.
+  void* (*workspace)(Call*, std::int64_t bytes);
+
+  /// Where to write an output. Asked for once for each; its dtype and rank are in the signature.
+  void* (*output)(Call*, std::int64_t index, const std::int64_t* shape);
+
+  /// Memory whose size depends on data. Whatever is not released is freed when the call ends.
+  void* (*allocate)(Call*, std::int64_t bytes);
+  void (*release)(Call*, void* memory);  ///< ignores null
+
+  /// Records why the call fails: a message, and the `count` dims that explain it.
+  void (*fail)(Call*, const char* message, std::int64_t count, const char* const* names,
+               const std::int64_t* values);
+};
+
+/// The start of one call's context. The host keeps its own state behind it.
+struct Call {
+  const Host* host;
+  const std::byte* weights;
+  const void* const* inputs;  ///< dense, row-major and aligned to their elements, in signature order
+  const std::int64_t* dims;   ///< the value of each symbolic input dim, in signature order
+  std::int64_t workers;
+};
+
+/// Runs the model. Returns 0, or 1 once the reason for a failure is recorded.
+using Entry = std::int32_t (*)(Call*);
+inline constexpr const char* entry_name = "ingot_main";
+
+inline constexpr std::int64_t alignment = 64;
+
+/// The host refuses an input dim above this, and generated code relies on that.
+inline constexpr std::int64_t largest_dim = (std::int64_t{1} << 40) - 1;
+
+}  // namespace ingot::abi
