@@ -1,0 +1,85 @@
+"""Ingot and its peers behind one signature. All compute in float32 and are told the same shapes.
+
+An engine is imported when it is first used, so only those in use need be installed.
+"""
+
+import os
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from catalog import Arrays
+
+Shapes = Mapping[str, tuple[int, ...]]
+Runner = Callable[[Arrays], Arrays]
+
+TOLERANCE = 1e-4  # in relative L2 error
+
+# Both peers report their use over the network unless they are stopped before they are imported.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+
+
+def load_ingot(path: Path, shapes: Shapes, threads: int) -> Runner:
+    import ingot
+
+    return ingot.compile(path, shapes=dict(shapes), threads=threads).run
+
+
+def load_onnxruntime(path: Path, shapes: Shapes, threads: int) -> Runner:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3  # errors only
+    for value in onnx.load(path, load_external_data=False).graph.input:
+        for dim, size in zip(value.type.tensor_type.shape.dim, shapes.get(value.name, ()), strict=False):
+            if dim.dim_param:
+                options.add_free_dimension_override_by_name(dim.dim_param, size)
+    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    names = [output.name for output in session.get_outputs()]
+    return lambda inputs: dict(zip(names, session.run(names, inputs), strict=True))
+
+
+def load_openvino(path: Path, shapes: Shapes, threads: int) -> Runner:
+    import openvino
+
+    core = openvino.Core()
+    model = core.read_model(path)
+    model.reshape({name: list(shape) for name, shape in shapes.items()})
+    names = [output.any_name for output in model.outputs]
+    settings = {
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_PRECISION_HINT": "f32",  # the default is bfloat16 where the CPU has it
+        "INFERENCE_NUM_THREADS": threads,
+        "ENABLE_HYPER_THREADING": True,  # or it may take fewer threads than the others
+        "ENABLE_CPU_PINNING": False,  # pinning would reach the calling thread, which all engines share
+    }
+    request = core.compile_model(model, "CPU", settings).create_infer_request()
+    return lambda inputs: dict(zip(names, request.infer(inputs, share_inputs=True).to_tuple(), strict=True))
+
+
+ENGINES: dict[str, Callable[[Path, Shapes, int], Runner]] = {
+    "ingot": load_ingot,
+    "onnxruntime": load_onnxruntime,
+    "openvino": load_openvino,
+}
+
+
+def relative_error(actual: Arrays, expected: Arrays) -> float:
+    """The largest relative L2 error of any output. It is infinite for a NaN or a wrong name or shape."""
+    if shapes_of(actual) != shapes_of(expected):
+        return np.inf
+    errors = []
+    for name, array in expected.items():
+        reference = array.astype(np.float64)
+        errors.append(np.linalg.norm(actual[name].astype(np.float64) - reference) / np.linalg.norm(reference))
+    worst = float(np.max(errors))
+    return np.inf if np.isnan(worst) else worst
+
+
+def shapes_of(arrays: Arrays) -> Shapes:
+    return {name: array.shape for name, array in arrays.items()}

@@ -1,0 +1,25 @@
+"""What the reports have in common."""
+
+import platform
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+
+def cpu_name() -> str:
+    match = re.search(r"^model name\s*: (.+)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return match[1] if match else platform.machine()
+
+
+def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]], labels: int) -> str:
+    """The first `labels` columns are set to the left, and the figures after them to the right."""
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    rule = ["-" * (width - 1) + ("-" if i < labels else ":") for i, width in enumerate(widths)]
+
+    def line(cells: Sequence[str]) -> str:
+        padded = (
+            cell.ljust(widths[i]) if i < labels else cell.rjust(widths[i]) for i, cell in enumerate(cells)
+        )
+        return f"| {' | '.join(padded)} |"
+
+    return "\n".join(map(line, [header, rule, *rows]))
