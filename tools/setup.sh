@@ -1,0 +1,118 @@
+# shellcheck shell=bash
+# The set-up behind ./dev, which sources this file. A need_* function installs one thing unless it is there,
+# and makes it the one that later commands find. Only apt writes outside the clone.
+
+system_packages=(
+  ccache cmake g++ git ninja-build python3-dev python3-venv time
+  libcli11-dev libfmt-dev libgmock-dev libgtest-dev libprotozero-dev libstb-dev libxxhash-dev libzip-dev
+  libzstd-dev nlohmann-json3-dev zlib1g-dev
+)
+llvm_apt_packages=(
+  clang-22 clang-format-22 clang-tidy-22 libclang-rt-22-dev liblld-22-dev lld-22 llvm-22-dev llvm-22-tools
+)
+llvm_conda_packages=(clang-tools=22 clangxx=22 lld=22 llvm-tools=22 llvmdev=22 zlib)
+
+say() { echo "dev: $*" >&2; }
+
+fail() {
+  say "error: $*"
+  exit 1
+}
+
+have() { command -v "$1" >/dev/null; }
+
+apt_get() {
+  local sudo=()
+  ((EUID == 0)) || sudo=(sudo)
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq "$@" >&2
+}
+
+apt_installed() {
+  (($(dpkg-query -W -f '${db:Status-Status}\n' "$@" 2>/dev/null | grep -cx installed) >= $#))
+}
+
+apt_install() {
+  say "installing $*"
+  apt_get install --yes --no-install-recommends "$@"
+}
+
+# Prints the first of conda's clients that is on the PATH, or fails.
+conda_client() { command -v micromamba || command -v mamba || command -v conda; }
+
+conda_create() {
+  say "installing ${*:2} from conda-forge into $1"
+  rm -rf "$1"
+  "$(conda_client)" create --yes --quiet --override-channels --channel conda-forge --prefix "$@" >&2
+}
+
+need_system_packages() {
+  if ! have apt-get; then
+    say "there is no apt here, so the equivalents of these must be installed: ${system_packages[*]}"
+  elif ! apt_installed "${system_packages[@]}"; then
+    apt_get update
+    apt_install "${system_packages[@]}"
+  fi
+}
+
+# Sets `llvm` to the prefix of an LLVM 22 that has clang, LLD and their libraries.
+need_llvm() {
+  local from_apt=/usr/lib/llvm-22 from_conda=$root/.toolchain/llvm
+  if apt_installed "${llvm_apt_packages[@]}"; then
+    llvm=$from_apt
+  elif [[ -f $from_conda/.complete ]]; then
+    llvm=$from_conda
+  elif have apt-get && apt_get update && apt-cache show llvm-22-dev &>/dev/null; then
+    apt_install "${llvm_apt_packages[@]}"
+    llvm=$from_apt
+  elif conda_client >/dev/null; then
+    conda_create "$from_conda" "${llvm_conda_packages[@]}"
+    touch "$from_conda/.complete"
+    llvm=$from_conda
+  else
+    fail "Ingot needs LLVM 22, which apt does not offer here. Either add a source of these packages:" \
+      "${llvm_apt_packages[*]}; or put micromamba, mamba or conda on the PATH, and run this again."
+  fi
+}
+
+need_toolchain() {
+  need_system_packages
+  need_llvm
+  export PATH=$llvm/bin:$PATH CC=$llvm/bin/clang CXX=$llvm/bin/clang++ LDFLAGS=-fuse-ld=lld
+  export CMAKE_PREFIX_PATH=$llvm${CMAKE_PREFIX_PATH:+:$CMAKE_PREFIX_PATH}
+  if [[ -d $llvm/conda-meta ]]; then
+    # conda-forge's clang must be pointed at the system's headers and libraries. Its LLVM needs the C++
+    # library that comes with it, which may be newer than the system's.
+    CFLAGS="--sysroot=/ --target=$(g++ -dumpmachine)"
+    export CFLAGS CXXFLAGS=$CFLAGS PATH=$PATH:$llvm/libexec/llvm
+    LDFLAGS+=" -L$llvm/lib -Wl,-rpath,$llvm/lib"
+    export LD_LIBRARY_PATH=$llvm/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+  fi
+}
+
+# Installs requirements/NAME.txt into an environment. A copy of the list, kept there, tells when it has changed.
+pip_install() {
+  local environment=$1 list=requirements/$2.txt
+  cmp -s "$list" "$environment/$2.txt" && return
+  say "installing $list into $environment"
+  "$environment/bin/python" -m pip install --quiet --disable-pip-version-check --requirement "$list" >&2
+  cp "$list" "$environment/"
+}
+
+need_python() {
+  [[ -x .venv/bin/pip ]] || python3 -m venv .venv
+  PATH=$root/.venv/bin:$PATH
+  pip_install .venv "$1"
+}
+
+# PyTorch only exports models, so it gets an environment of its own. conda-forge comes first because it has
+# a build for the CPU alone, where pip's default brings gigabytes of CUDA libraries.
+need_pytorch() {
+  local prefix=$root/.toolchain/pytorch
+  cmp -s requirements/export.txt "$prefix/export.txt" && return
+  if conda_client >/dev/null; then
+    conda_create "$prefix" python=3.12 pip 'pytorch-cpu>=2.9' torchvision
+  else
+    python3 -m venv --clear "$prefix"
+  fi
+  pip_install "$prefix" export
+}
