@@ -1,0 +1,122 @@
+/* Loads and runs a compiled `.ingot` model. C99; needs no compiler and no LLVM. */
+#ifndef INGOT_RUNTIME_H
+#define INGOT_RUNTIME_H
+
+/* NOLINTBEGIN(modernize-*, readability-identifier-naming, performance-enum-size): this is C. */
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum ingot_status {
+  INGOT_OK = 0,
+  INGOT_ERROR_ARGUMENT = 1, /**< an argument, input or buffer that the function or the model does not take */
+  INGOT_ERROR_LOAD = 2,     /**< a file that cannot be read, or cannot run on this machine */
+  INGOT_ERROR_MEMORY = 3,   /**< memory that the system refuses, or whose size overflows */
+  INGOT_ERROR_RUN = 4,      /**< a check in the model failed, such as an index out of range */
+  INGOT_ERROR_INTERNAL = 5  /**< a fault in Ingot */
+} ingot_status;
+
+/** Why the latest failed call on this thread failed. Never null; valid until another fails on this thread. */
+const char* ingot_last_error(void);
+
+typedef int32_t ingot_dtype;
+enum {
+  INGOT_BOOL = 1, /**< one byte, 0 or 1 */
+  INGOT_I8 = 2,
+  INGOT_I16 = 3,
+  INGOT_I32 = 4,
+  INGOT_I64 = 5,
+  INGOT_U8 = 6,
+  INGOT_U16 = 7,
+  INGOT_U32 = 8,
+  INGOT_U64 = 9,
+  INGOT_F16 = 10,
+  INGOT_BF16 = 11,
+  INGOT_F32 = 12,
+  INGOT_F64 = 13
+};
+
+/* Modules */
+
+/** A loaded model. It never changes, and any number of threads may use it at once. */
+typedef struct ingot_module ingot_module;
+
+/** Stands, in a port's shape, for a dim that is known only at run time. */
+enum { INGOT_DYNAMIC = -1 };
+
+/** An input or an output of a model. Its pointers last as long as the module. */
+typedef struct ingot_port {
+  const char* name;
+  ingot_dtype dtype;
+  size_t rank;
+  const int64_t* shape;        /**< each dim, or INGOT_DYNAMIC */
+  const char* const* dim_text; /**< each dim as text: "3", "batch", "2*batch" */
+} ingot_port;
+
+/**
+ * Loads a file, which holds native code: trust it as you would a shared library. A run uses up to `threads`
+ * threads, the caller's included; 0 means all the CPUs that this process may use. On failure `*module` is
+ * null.
+ */
+ingot_status ingot_module_load(const char* path, int threads, ingot_module** module);
+
+/** Ignores null. The module's contexts stay usable until they are freed. */
+void ingot_module_free(ingot_module* module);
+
+size_t ingot_module_input_count(const ingot_module* module);
+size_t ingot_module_output_count(const ingot_module* module);
+
+/** These return null if there is no such port. */
+const ingot_port* ingot_module_input(const ingot_module* module, size_t index);
+const ingot_port* ingot_module_output(const ingot_module* module, size_t index);
+
+/* Running */
+
+/** The memory of one run at a time, kept for the next. Give each calling thread its own. */
+typedef struct ingot_context ingot_context;
+
+/** Dense and row-major. `data` is aligned to the elements, and may be null if there are none. */
+typedef struct ingot_tensor {
+  ingot_dtype dtype;
+  size_t rank;
+  const int64_t* shape;
+  const void* data;
+} ingot_tensor;
+
+/** Room for an output, overlapping no input or other output. Alignment to 64 bytes saves a copy. */
+typedef struct ingot_buffer {
+  void* data; /**< null leaves this output to the context */
+  size_t bytes;
+} ingot_buffer;
+
+/** On failure `*context` is null. */
+ingot_status ingot_context_create(const ingot_module* module, ingot_context** context);
+
+/** Ignores null. */
+void ingot_context_free(ingot_context* context);
+
+/**
+ * Runs the model on `inputs`, in the module's order. Pass a buffer for each output, or none at all to leave
+ * the outputs to the context. After a failure the context is still usable, and the buffers hold nothing of
+ * use.
+ */
+ingot_status ingot_run(ingot_context* context, const ingot_tensor* inputs, size_t input_count,
+                       const ingot_buffer* buffers, size_t buffer_count);
+
+/**
+ * An output of the latest run, or null if that failed or there is no such output. The tensor, and its data if
+ * the context owns that, last until the context's next run begins.
+ */
+const ingot_tensor* ingot_context_output(const ingot_context* context, size_t index);
+
+#ifdef __cplusplus
+}
+#endif
+
+/* NOLINTEND(modernize-*, readability-identifier-naming, performance-enum-size) */
+
+#endif

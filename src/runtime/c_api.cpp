@@ -1,0 +1,231 @@
+#include <algorithm>
+#include <functional>
+#include <list>
+#include <memory>
+#include <new>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "ingot/runtime.h"
+#include "runtime/errors.hpp"
+#include "runtime/module.hpp"
+
+namespace ingot::runtime {
+namespace {
+
+thread_local std::string last_error;
+
+ingot_status record(ingot_status status, const char* message) noexcept {
+  try {
+    last_error = message;
+  } catch (const std::bad_alloc&) {
+    last_error.clear();
+  }
+  return status;
+}
+
+/// The boundary that no exception crosses.
+ingot_status status_of(const auto& action) noexcept {
+  try {
+    action();
+    return INGOT_OK;
+  } catch (const ArgumentError& error) {
+    return record(INGOT_ERROR_ARGUMENT, error.what());
+  } catch (const LoadError& error) {
+    return record(INGOT_ERROR_LOAD, error.what());
+  } catch (const MemoryError& error) {
+    return record(INGOT_ERROR_MEMORY, error.what());
+  } catch (const std::bad_alloc&) {
+    return record(INGOT_ERROR_MEMORY, "out of memory");
+  } catch (const InternalError& error) {
+    return record(INGOT_ERROR_INTERNAL, error.what());
+  } catch (const Error& error) {
+    return record(INGOT_ERROR_RUN, error.what());
+  } catch (const std::exception& error) {
+    return record(INGOT_ERROR_INTERNAL, error.what());
+  }
+}
+
+template <typename Value>
+Value& required(Value* pointer, const char* name) {
+  if (pointer == nullptr) throw ArgumentError(concat(name, " is null"));
+  return *pointer;
+}
+
+template <typename Item>
+std::span<const Item> required(const Item* items, std::size_t count, const char* name) {
+  if (count > 0) required(items, name);
+  return {items, count};
+}
+
+/// Ports as C structures, with the arrays that those point to.
+class PortTable {
+ public:
+  PortTable(const Signature& signature, const std::vector<Port>& ports) {
+    for (const Port& port : ports) {
+      Dims& dims = dims_.emplace_back();
+      for (const Extent& dim : port.dims) {
+        const auto* constant = std::get_if<std::int64_t>(&dim);
+        dims.shape.push_back(constant != nullptr ? *constant : std::int64_t{INGOT_DYNAMIC});
+        dims.text.push_back(strings_.emplace_back(describe(signature, dim)).c_str());
+      }
+      ports_.push_back({port.name.c_str(), static_cast<ingot_dtype>(port.dtype), port.dims.size(),
+                        dims.shape.data(), dims.text.data()});
+    }
+  }
+
+  std::size_t size() const { return ports_.size(); }
+  const ingot_port* find(std::size_t index) const { return index < size() ? &ports_[index] : nullptr; }
+
+ private:
+  struct Dims {
+    std::vector<std::int64_t> shape;
+    std::vector<const char*> text;
+  };
+
+  std::list<std::string> strings_;
+  std::list<Dims> dims_;
+  std::vector<ingot_port> ports_;
+};
+
+/// A context that takes C's tensors and keeps the results of its latest run.
+class Runner {
+ public:
+  explicit Runner(std::shared_ptr<const Module> module)
+      : module_(std::move(module)), context_(*module_), results_(module_->signature().outputs.size()) {}
+
+  void run(const ingot_tensor* tensors, std::size_t tensor_count, const ingot_buffer* buffers,
+           std::size_t buffer_count) {
+    succeeded_ = false;
+    const auto given = required(buffers, buffer_count, "buffers");
+    if (!given.empty() && given.size() != results_.size()) {
+      throw ArgumentError(concat("buffer_count is ", given.size(),
+                                 "; it must be 0, or the number of outputs, ", results_.size()));
+    }
+    inputs_.clear();
+    for (const ingot_tensor& tensor : required(tensors, tensor_count, "inputs"))
+      inputs_.push_back(to_input(tensor));
+    context_.run(inputs_, [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t bytes) {
+      return place(index, shape, bytes, given.empty() ? ingot_buffer{} : given[index]);
+    });
+    succeeded_ = true;
+  }
+
+  const ingot_tensor* result(std::size_t index) const {
+    return succeeded_ && index < results_.size() ? &results_[index].tensor : nullptr;
+  }
+
+ private:
+  struct Result {
+    ingot_tensor tensor;
+    std::vector<std::int64_t> shape;
+    Scratch memory;
+  };
+
+  Input to_input(const ingot_tensor& tensor) const {
+    if (tensor.dtype < INGOT_BOOL || tensor.dtype > INGOT_F64) {
+      throw ArgumentError(concat("an input has dtype ", tensor.dtype, ", which is no ingot_dtype"));
+    }
+    if (owns(tensor.data)) {
+      throw ArgumentError(
+          "an input lies in an output of this context, which the run would overwrite; copy it first");
+    }
+    return {static_cast<DType>(tensor.dtype), required(tensor.shape, tensor.rank, "an input's shape"),
+            tensor.data};
+  }
+
+  bool owns(const void* data) const {
+    return std::ranges::any_of(results_, [&](const Result& result) {
+      const std::less<const void*> before;
+      const auto memory = result.memory.capacity();
+      return !before(data, memory.data()) && before(data, memory.data() + memory.size());
+    });
+  }
+
+  void* place(std::size_t index, std::span<const std::int64_t> shape, std::size_t bytes,
+              ingot_buffer buffer) {
+    const Port& port = module_->signature().outputs[index];
+    if (buffer.data != nullptr && buffer.bytes < bytes) {
+      throw ArgumentError(concat("output \"", port.name, "\" has shape ", describe(shape), " and needs ",
+                                 bytes, " bytes; its buffer has ", buffer.bytes));
+    }
+    Result& result = results_[index];
+    void* data = buffer.data != nullptr ? buffer.data : result.memory.reserve(bytes);
+    result.shape.assign(shape.begin(), shape.end());
+    result.tensor = {static_cast<ingot_dtype>(port.dtype), shape.size(), result.shape.data(), data};
+    return data;
+  }
+
+  std::shared_ptr<const Module> module_;
+  Context context_;
+  std::vector<Input> inputs_;
+  std::vector<Result> results_;
+  bool succeeded_ = false;
+};
+
+}  // namespace
+}  // namespace ingot::runtime
+
+namespace runtime = ingot::runtime;
+
+struct ingot_module {
+  std::shared_ptr<const runtime::Module> module;
+  runtime::PortTable inputs{module->signature(), module->signature().inputs};
+  runtime::PortTable outputs{module->signature(), module->signature().outputs};
+};
+
+struct ingot_context {
+  runtime::Runner runner;
+};
+
+const char* ingot_last_error() { return runtime::last_error.c_str(); }
+
+ingot_status ingot_module_load(const char* path, int threads, ingot_module** module) {
+  return runtime::status_of([&] {
+    runtime::required(module, "module") = nullptr;
+    auto image = runtime::Image::open(&runtime::required(path, "path"));
+    const auto requested = threads == 0 ? std::nullopt : std::optional<std::int64_t>(threads);
+    *module = new ingot_module{std::make_shared<const runtime::Module>(std::move(image), requested)};
+  });
+}
+
+void ingot_module_free(ingot_module* module) { delete module; }
+
+size_t ingot_module_input_count(const ingot_module* module) {
+  return module != nullptr ? module->inputs.size() : 0;
+}
+
+size_t ingot_module_output_count(const ingot_module* module) {
+  return module != nullptr ? module->outputs.size() : 0;
+}
+
+const ingot_port* ingot_module_input(const ingot_module* module, size_t index) {
+  return module != nullptr ? module->inputs.find(index) : nullptr;
+}
+
+const ingot_port* ingot_module_output(const ingot_module* module, size_t index) {
+  return module != nullptr ? module->outputs.find(index) : nullptr;
+}
+
+ingot_status ingot_context_create(const ingot_module* module, ingot_context** context) {
+  return runtime::status_of([&] {
+    runtime::required(context, "context") = nullptr;
+    *context = new ingot_context{runtime::Runner(runtime::required(module, "module").module)};
+  });
+}
+
+void ingot_context_free(ingot_context* context) { delete context; }
+
+ingot_status ingot_run(ingot_context* context, const ingot_tensor* inputs, size_t input_count,
+                       const ingot_buffer* buffers, size_t buffer_count) {
+  return runtime::status_of(
+      [&] { runtime::required(context, "context").runner.run(inputs, input_count, buffers, buffer_count); });
+}
+
+const ingot_tensor* ingot_context_output(const ingot_context* context, size_t index) {
+  return context != nullptr ? context->runner.result(index) : nullptr;
+}

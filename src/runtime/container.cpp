@@ -1,0 +1,155 @@
+#include "runtime/container.hpp"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <cstring>
+
+#include "runtime/errors.hpp"
+
+namespace ingot::runtime {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+constexpr std::string_view magic = "\x89INGOT\r\n";
+constexpr std::uint32_t current_version = 1;
+
+struct Header {
+  std::array<char, 8> magic;
+  std::uint32_t version;
+  std::uint32_t section_count;
+  std::uint64_t file_bytes;
+};
+
+struct TableEntry {
+  std::array<char, 8> tag;
+  std::uint64_t offset;
+  std::uint64_t size;
+  std::uint64_t checksum;
+};
+
+static_assert(sizeof(Header) == 24 && sizeof(TableEntry) == 32);
+
+/// Where an entry of the table starts. The checksum of the header and the table follows the last entry.
+constexpr std::size_t entry_offset(std::size_t index) { return sizeof(Header) + index * sizeof(TableEntry); }
+
+constexpr std::size_t first_section_offset(std::size_t section_count) {
+  return entry_offset(section_count) + sizeof(std::uint64_t);
+}
+
+std::uint64_t checksum(std::span<const std::byte> bytes) { return XXH64(bytes.data(), bytes.size(), 0); }
+
+std::array<char, 8> padded(std::string_view text) {
+  std::array<char, 8> field{};
+  text.copy(field.data(), field.size());
+  return field;
+}
+
+std::string_view as_text(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+template <typename Record>
+void store(std::span<std::byte> file, std::size_t offset, const Record& record) {
+  std::memcpy(&file[offset], &record, sizeof record);
+}
+
+template <typename Record>
+Record load(std::span<const std::byte> file, std::size_t offset) {
+  Record record;
+  std::memcpy(&record, &file[offset], sizeof record);
+  return record;
+}
+
+/// The version is checked before any checksum, since a later version may keep those elsewhere.
+Header read_header(std::string_view name, std::span<const std::byte> file) {
+  const std::string_view text = as_text(file);
+  if (text.starts_with("version https://git-lfs.")) {
+    throw LoadError(concat(name, " is a Git LFS pointer, not a model; run `git lfs pull`"));
+  }
+  if (!magic.starts_with(text.substr(0, magic.size()))) {
+    throw LoadError(concat(name, " is not a compiled Ingot model; make one with `ingot compile`"));
+  }
+  const auto require = [&](std::size_t bytes) {
+    if (file.size() < bytes) throw LoadError(concat(name, " is truncated: it ends within its header"));
+  };
+
+  require(sizeof(Header));
+  const auto header = load<Header>(file, 0);
+  if (header.version > current_version) {
+    throw LoadError(concat(name, " has format version ", header.version,
+                           ", and this Ingot reads up to version ", current_version, "; upgrade Ingot"));
+  }
+  const std::size_t header_bytes = first_section_offset(header.section_count);
+  if (header_bytes > header.file_bytes) refuse_as_corrupt(name, "its section table is larger than the file");
+  require(header_bytes);
+  const std::size_t table_end = entry_offset(header.section_count);
+  if (checksum(file.first(table_end)) != load<std::uint64_t>(file, table_end)) {
+    refuse_as_corrupt(name, "its header fails its checksum");
+  }
+  if (file.size() < header.file_bytes) {
+    throw LoadError(concat(name, " is truncated: it has ", file.size(), " of ", header.file_bytes, " bytes"));
+  }
+  return header;
+}
+
+Section read_section(std::string_view name, std::span<const std::byte> file, std::size_t index) {
+  const auto entry = load<TableEntry>(file, entry_offset(index));
+  std::string_view tag = as_text(file.subspan(entry_offset(index), entry.tag.size()));
+  tag = tag.substr(0, tag.find('\0'));
+  const auto refuse = [&](std::string_view fault) {
+    refuse_as_corrupt(name, concat("its section \"", tag, "\" ", fault));
+  };
+
+  if (entry.offset > file.size() || entry.size > file.size() - entry.offset) refuse("lies outside the file");
+  const auto bytes = file.subspan(entry.offset, entry.size);
+  if (tag == weights_tag) {
+    if (entry.offset % page_bytes != 0) refuse("does not start on a page");
+  } else if (checksum(bytes) != entry.checksum) {
+    refuse("fails its checksum");
+  }
+  return {tag, bytes};
+}
+
+}  // namespace
+
+Mapping write_container(std::span<const Section> sections, std::size_t weight_bytes) {
+  std::vector<TableEntry> table;
+  std::size_t end = first_section_offset(sections.size() + 1);
+  for (const Section& section : sections) {
+    table.push_back({padded(section.tag), end, section.bytes.size(), checksum(section.bytes)});
+    end += section.bytes.size();
+  }
+  const std::size_t weights_offset = round_up(end, page_bytes);
+  table.push_back({padded(weights_tag), weights_offset, weight_bytes, 0});
+
+  Mapping mapping = Mapping::anonymous(weights_offset, weight_bytes);
+  const auto file = mapping.bytes();
+  store(file, 0,
+        Header{padded(magic), current_version, static_cast<std::uint32_t>(table.size()), file.size()});
+  for (std::size_t index = 0; index < table.size(); ++index) store(file, entry_offset(index), table[index]);
+  const std::size_t table_end = entry_offset(table.size());
+  store(file, table_end, checksum(file.first(table_end)));
+  for (std::size_t index = 0; index < sections.size(); ++index) {
+    std::ranges::copy(sections[index].bytes, file.data() + table[index].offset);
+  }
+  return mapping;
+}
+
+std::vector<Section> read_container(std::string_view name, std::span<const std::byte> file) {
+  std::vector<Section> sections(read_header(name, file).section_count);
+  for (std::size_t index = 0; index < sections.size(); ++index)
+    sections[index] = read_section(name, file, index);
+  return sections;
+}
+
+void refuse_as_corrupt(std::string_view name, std::string_view reason) {
+  throw LoadError(concat(name, " is corrupt: ", reason));
+}
+
+}  // namespace ingot::runtime

@@ -1,0 +1,117 @@
+#include "runtime/context.hpp"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "runtime/errors.hpp"
+#include "runtime/module.hpp"
+
+namespace ingot::runtime {
+namespace {
+
+std::size_t checked_size(std::int64_t bytes) {
+  if (bytes < 0) throw MemoryError("out of memory: the size of a buffer overflows for these inputs");
+  return static_cast<std::size_t>(bytes);
+}
+
+}  // namespace
+
+template <auto method, typename Result, typename... Arguments>
+Result Context::guarded(abi::Call* call, Arguments... arguments) noexcept {
+  auto& context = static_cast<Context&>(*call);
+  try {
+    return (context.*method)(arguments...);
+  } catch (...) {
+    if (!context.error_) context.error_ = std::current_exception();
+    return Result();
+  }
+}
+
+constinit const abi::Host Context::host_table{
+    .size = sizeof(abi::Host),
+    .parallel_for = guarded<&Context::parallel_for>,
+    .workspace = guarded<&Context::workspace>,
+    .output = guarded<&Context::output>,
+    .allocate = guarded<&Context::allocate>,
+    .release = guarded<&Context::release>,
+    .fail = guarded<&Context::fail>,
+};
+
+Context::Context(const Module& module)
+    : abi::Call{.host = &host_table, .weights = module.image().weights().data(), .workers = module.threads()},
+      module_(module),
+      input_data_(module.signature().inputs.size()),
+      dim_values_(module.signature().symbols.size()),
+      staged_(module.signature().outputs.size()) {
+  inputs = input_data_.data();
+  dims = dim_values_.data();
+}
+
+void Context::run(std::span<const Input> arguments, OutputAllocator allocate_output) {
+  bind_dims(module_.signature(), arguments, dim_values_);
+  std::ranges::transform(arguments, input_data_.begin(), &Input::data);
+  for (StagedOutput& staged : staged_) staged.destination = {};
+
+  allocate_output_ = &allocate_output;
+  const std::int32_t status = module_.library_.entry()(this);
+  allocate_output_ = nullptr;
+  if (!blocks_.empty()) blocks_.clear();
+
+  if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
+  if (status != 0) throw InternalError("the model failed and gave no reason");
+  for (const auto& [scratch, destination] : staged_) {
+    std::copy_n(scratch.capacity().data(), destination.size(), destination.data());
+  }
+}
+
+std::int32_t Context::parallel_for(abi::Kernel kernel, const std::int64_t* arguments, std::int64_t tasks) {
+  return module_.pool_.parallel_for(kernel, arguments, tasks);
+}
+
+void* Context::workspace(std::int64_t bytes) { return arena_.reserve(checked_size(bytes)); }
+
+void* Context::output(std::int64_t index, const std::int64_t* shape) {
+  const auto position = static_cast<std::size_t>(index);
+  const Port& port = module_.signature().outputs[position];
+  const std::span extents(shape, port.dims.size());
+  const auto size = size_in_bytes(port.dtype, extents);
+  if (!size) {
+    throw MemoryError(
+        concat("output \"", port.name, "\" would have shape ", describe(extents), ", whose size overflows"));
+  }
+
+  const auto bytes = static_cast<std::size_t>(*size);
+  void* memory = (*allocate_output_)(position, extents, bytes);
+  if (memory == nullptr && bytes > 0) {
+    throw MemoryError(
+        concat("out of memory: cannot allocate ", bytes, " bytes for output \"", port.name, "\""));
+  }
+  if (memory != nullptr && reinterpret_cast<std::uintptr_t>(memory) % abi::alignment == 0) return memory;
+  StagedOutput& staged = staged_[position];
+  staged.destination = {static_cast<std::byte*>(memory), bytes};
+  return staged.scratch.reserve(bytes);
+}
+
+void* Context::allocate(std::int64_t bytes) {
+  const std::size_t size = round_up(std::max<std::size_t>(checked_size(bytes), 1), abi::alignment);
+  std::unique_ptr<void, Free> block(std::aligned_alloc(abi::alignment, size));
+  if (!block) throw MemoryError(concat("out of memory: cannot allocate ", bytes, " bytes"));
+  void* memory = block.get();
+  blocks_.emplace(memory, std::move(block));
+  return memory;
+}
+
+void Context::release(void* block) { blocks_.erase(block); }
+
+void Context::fail(const char* message, std::int64_t count, const char* const* names,
+                   const std::int64_t* values) {
+  std::string text = message;
+  for (std::int64_t index = 0; index < count; ++index) {
+    text += concat(index == 0 ? " (" : ", ", names[index], " = ", values[index]);
+  }
+  if (count > 0) text += ")";
+  if (!error_) error_ = std::make_exception_ptr(Error(text));
+}
+
+}  // namespace ingot::runtime

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <cstdlib>
+#include <exception>
+#include <memory>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "runtime/abi.hpp"
+#include "runtime/memory.hpp"
+#include "runtime/signature.hpp"
+
+namespace ingot::runtime {
+
+class Module;
+
+/// Refers to, and does not own, a function `(index, shape, bytes) -> memory` that says where an output goes.
+/// It is called once for each output, in any order, on the calling thread; what it throws, the run throws.
+/// Memory aligned to `abi::alignment` is written in place, and any other costs a copy.
+class OutputAllocator {
+ public:
+  using Shape = std::span<const std::int64_t>;
+
+  template <std::invocable<std::size_t, Shape, std::size_t> Function>
+  OutputAllocator(const Function& function)  // NOLINT(google-explicit-constructor)
+      : function_(&function),
+        call_([](const void* erased, std::size_t index, Shape shape, std::size_t bytes) -> void* {
+          return (*static_cast<const Function*>(erased))(index, shape, bytes);
+        }) {}
+
+  void* operator()(std::size_t index, Shape shape, std::size_t bytes) const {
+    return call_(function_, index, shape, bytes);
+  }
+
+ private:
+  const void* function_;
+  void* (*call_)(const void*, std::size_t, Shape, std::size_t);
+};
+
+/// The state of one call at a time: the host that generated code sees. It keeps its memory between calls.
+class Context : private abi::Call {
+ public:
+  /// `module` must outlive the context.
+  explicit Context(const Module& module);
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+
+  /// Throws Error, after which the context is as good as before.
+  void run(std::span<const Input> arguments, OutputAllocator allocate_output);
+
+ private:
+  /// An output on its way to memory that generated code may not write, because it is not aligned.
+  struct StagedOutput {
+    Scratch scratch;
+    std::span<std::byte> destination;
+  };
+
+  struct Free {
+    void operator()(void* block) const { std::free(block); }
+  };
+
+  // The entries of abi::Host. They may throw: `guarded` keeps exceptions out of generated code.
+  std::int32_t parallel_for(abi::Kernel kernel, const std::int64_t* arguments, std::int64_t tasks);
+  void* workspace(std::int64_t bytes);
+  void* output(std::int64_t index, const std::int64_t* shape);
+  void* allocate(std::int64_t bytes);
+  void release(void* block);
+  void fail(const char* message, std::int64_t count, const char* const* names, const std::int64_t* values);
+
+  template <auto method, typename Result, typename... Arguments>
+  static Result guarded(abi::Call* call, Arguments... arguments) noexcept;
+
+  static const abi::Host host_table;
+
+  const Module& module_;
+  std::vector<const void*> input_data_;
+  std::vector<std::int64_t> dim_values_;
+  std::vector<StagedOutput> staged_;
+  Scratch arena_;
+
+  // These last for one call.
+  const OutputAllocator* allocate_output_ = nullptr;
+  std::unordered_map<void*, std::unique_ptr<void, Free>> blocks_;
+  std::exception_ptr error_;
+};
+
+}  // namespace ingot::runtime

@@ -1,0 +1,21 @@
+// The contents of a module's structured sections, to and from bytes. docs/runtime.md gives the layout.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "runtime/cpu_features.hpp"
+#include "runtime/signature.hpp"
+
+namespace ingot::runtime {
+
+std::vector<std::byte> encode(const Signature& signature);
+std::vector<std::byte> encode(const CpuRequirements& cpu);
+
+/// These return nothing if the bytes are malformed.
+std::optional<Signature> decode_signature(std::span<const std::byte> bytes);
+std::optional<CpuRequirements> decode_cpu_requirements(std::span<const std::byte> bytes);
+
+}  // namespace ingot::runtime

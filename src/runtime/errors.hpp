@@ -1,0 +1,41 @@
+// The kinds of failure that the C API tells apart, and the means to word them.
+#pragma once
+
+#include <concepts>
+#include <string>
+#include <string_view>
+
+#include "ingot/error.hpp"
+
+namespace ingot::runtime {
+
+/// A file that cannot be read, or cannot run on this machine.
+class LoadError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// Inputs, buffers or settings that the model does not take.
+class ArgumentError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// Memory that the system refuses, or whose size overflows.
+class MemoryError : public Error {
+ public:
+  using Error::Error;
+};
+
+inline void append(std::string& text, std::string_view part) { text += part; }
+void append(std::string& text, std::integral auto part) { text += std::to_string(part); }
+
+/// Strings and integers, end to end. The runtime links no formatting library.
+template <typename... Parts>
+[[gnu::cold, gnu::noinline]] std::string concat(const Parts&... parts) {
+  std::string text;
+  (append(text, parts), ...);
+  return text;
+}
+
+}  // namespace ingot::runtime

@@ -1,0 +1,60 @@
+#include "runtime/image.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "runtime/container.hpp"
+#include "runtime/encoding.hpp"
+#include "runtime/errors.hpp"
+
+namespace ingot::runtime {
+namespace {
+
+constexpr std::string_view signature_tag = "ports";
+constexpr std::string_view cpu_tag = "cpu";
+constexpr std::string_view code_tag = "code";
+constexpr std::string_view summary_tag = "summary";
+
+}  // namespace
+
+Image Image::open(const std::filesystem::path& path) { return {path.native(), Mapping::of_file(path)}; }
+
+Image::Image(std::string name, Mapping mapping) : name_(std::move(name)), mapping_(std::move(mapping)) {
+  const auto sections = read_container(name_, mapping_.bytes());
+  const auto section = [&](std::string_view tag) {
+    const auto found = std::ranges::find(sections, tag, &Section::tag);
+    if (found == sections.end()) refuse_as_corrupt(name_, concat("it has no section \"", tag, "\""));
+    return found->bytes;
+  };
+
+  auto signature = decode_signature(section(signature_tag));
+  if (!signature) refuse_as_corrupt(name_, "its signature is malformed");
+  auto cpu = decode_cpu_requirements(section(cpu_tag));
+  if (!cpu) refuse_as_corrupt(name_, "its list of CPU features is malformed");
+  const auto summary = section(summary_tag);
+  contents_ = {
+      .signature = std::move(*signature),
+      .cpu = std::move(*cpu),
+      .code = section(code_tag),
+      .summary = {reinterpret_cast<const char*>(summary.data()), summary.size()},
+  };
+  weights_ = section(weights_tag);
+}
+
+ImageWriter::ImageWriter(const Contents& contents, std::size_t weight_bytes) : weight_bytes_(weight_bytes) {
+  if (!is_well_formed(contents.signature)) throw InternalError("the model's signature is malformed");
+  const auto signature = encode(contents.signature);
+  const auto cpu = encode(contents.cpu);
+  const auto sections = std::to_array<Section>({
+      {signature_tag, signature},
+      {cpu_tag, cpu},
+      {code_tag, contents.code},
+      {summary_tag, std::as_bytes(std::span(contents.summary))},
+  });
+  mapping_ = write_container(sections, weight_bytes);
+}
+
+Image ImageWriter::finish() && { return {"the compiled model", std::move(mapping_)}; }
+
+}  // namespace ingot::runtime

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "runtime/abi.hpp"
+
+namespace ingot::runtime {
+
+/// A module's code, loaded into this process without touching a disk.
+class Library {
+ public:
+  /// Throws LoadError, in which the module is called `name`.
+  Library(std::string_view name, std::span<const std::byte> shared_object);
+
+  abi::Entry entry() const { return entry_; }
+
+ private:
+  struct Close {
+    void operator()(void* handle) const;
+  };
+
+  std::unique_ptr<void, Close> handle_;
+  abi::Entry entry_;
+};
+
+}  // namespace ingot::runtime

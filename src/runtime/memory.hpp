@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <span>
+
+namespace ingot::runtime {
+
+inline constexpr std::size_t page_bytes = 4096;
+inline constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
+
+constexpr std::size_t round_up(std::size_t value, std::size_t multiple) {
+  return (value + multiple - 1) / multiple * multiple;
+}
+
+/// Pages from the kernel. They stay where they are when the Mapping moves.
+class Mapping {
+ public:
+  Mapping() = default;
+
+  /// `head + body` zeroed bytes, `head` being whole pages. A large body starts on a huge page and asks for
+  /// huge pages. Throws MemoryError.
+  static Mapping anonymous(std::size_t head, std::size_t body);
+
+  /// A file, read-only. Throws LoadError.
+  static Mapping of_file(const std::filesystem::path& path);
+
+  std::span<std::byte> bytes() const { return bytes_; }
+
+ private:
+  struct Unmap {
+    std::size_t length;
+    void operator()(void* pages) const;
+  };
+
+  Mapping(void* pages, std::size_t length, std::span<std::byte> bytes)
+      : pages_(pages, Unmap{length}), bytes_(bytes) {}
+
+  std::unique_ptr<void, Unmap> pages_{nullptr, Unmap{0}};
+  std::span<std::byte> bytes_;
+};
+
+/// Memory that is kept from one call to the next, and grows to the largest size asked of it.
+class Scratch {
+ public:
+  /// At least `bytes` bytes, page-aligned and never null. Earlier contents may be lost.
+  std::byte* reserve(std::size_t bytes) {
+    if (bytes > capacity().size() || capacity().empty()) grow(bytes);
+    return capacity().data();
+  }
+
+  std::span<std::byte> capacity() const { return mapping_.bytes(); }
+
+ private:
+  void grow(std::size_t bytes);
+
+  Mapping mapping_;
+};
+
+}  // namespace ingot::runtime

@@ -1,0 +1,53 @@
+#include "runtime/module.hpp"
+
+#include <memory>
+#include <utility>
+
+#include "runtime/cpu_features.hpp"
+#include "runtime/thread_count.hpp"
+
+namespace ingot::runtime {
+namespace {
+
+/// The check comes first because loading a library may run its code.
+Library load_code(const Image& image) {
+  check_cpu(image.name(), image.contents().cpu, host_cpu());
+  return {image.name(), image.contents().code};
+}
+
+}  // namespace
+
+struct Module::PooledContext {
+  Context context;
+  std::atomic<bool> busy = true;
+  PooledContext* next = nullptr;
+};
+
+Module::Module(Image image, std::optional<std::int64_t> threads)
+    : image_(std::move(image)), library_(load_code(image_)), pool_(choose_thread_count(threads)) {}
+
+Module::~Module() {
+  for (PooledContext* pooled = contexts_.load(); pooled != nullptr;)
+    delete std::exchange(pooled, pooled->next);
+}
+
+Module::PooledContext& Module::borrow_context() const {
+  for (PooledContext* pooled = contexts_.load(); pooled != nullptr; pooled = pooled->next) {
+    if (!pooled->busy.load(std::memory_order_relaxed) &&
+        !pooled->busy.exchange(true, std::memory_order_acquire)) {
+      return *pooled;
+    }
+  }
+  auto* fresh = new PooledContext{.context = Context(*this)};
+  while (!contexts_.compare_exchange_weak(fresh->next, fresh)) {
+  }
+  return *fresh;
+}
+
+void Module::run(std::span<const Input> inputs, OutputAllocator allocate_output) const {
+  const auto give_back = [](PooledContext* pooled) { pooled->busy.store(false, std::memory_order_release); };
+  const std::unique_ptr<PooledContext, decltype(give_back)> borrowed(&borrow_context(), give_back);
+  borrowed->context.run(inputs, allocate_output);
+}
+
+}  // namespace ingot::runtime

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "runtime/context.hpp"
+#include "runtime/image.hpp"
+#include "runtime/library.hpp"
+#include "runtime/signature.hpp"
+#include "runtime/thread_pool.hpp"
+
+namespace ingot::runtime {
+
+/// A model that is ready to run, from any number of threads at once.
+class Module {
+ public:
+  /// Throws LoadError if this machine cannot run the image. `threads` is as for `choose_thread_count`.
+  explicit Module(Image image, std::optional<std::int64_t> threads = std::nullopt);
+  Module(const Module&) = delete;
+  Module& operator=(const Module&) = delete;
+  ~Module();
+
+  const Image& image() const { return image_; }
+  const Signature& signature() const { return image_.contents().signature; }
+  std::int64_t threads() const { return pool_.workers(); }
+
+  /// Runs on an idle context, or a new one if all are in use. `inputs` are in signature order. Throws Error.
+  void run(std::span<const Input> inputs, OutputAllocator allocate_output) const;
+
+ private:
+  friend class Context;
+  struct PooledContext;
+
+  PooledContext& borrow_context() const;
+
+  Image image_;
+  Library library_;
+  mutable ThreadPool pool_;
+
+  /// A list that only grows. It has no lock, which a fork could leave held.
+  mutable std::atomic<PooledContext*> contexts_ = nullptr;
+};
+
+}  // namespace ingot::runtime

@@ -1,0 +1,171 @@
+#include "runtime/signature.hpp"
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+
+#include "runtime/abi.hpp"
+#include "runtime/errors.hpp"
+
+namespace ingot::runtime {
+namespace {
+
+struct Element {
+  std::string_view name;
+  std::int64_t bytes;
+};
+
+/// Indexed by DType, whose numbers start at 1.
+constexpr auto elements = std::to_array<Element>({
+    {"unknown", 0},
+    {"bool", 1},
+    {"int8", 1},
+    {"int16", 2},
+    {"int32", 4},
+    {"int64", 8},
+    {"uint8", 1},
+    {"uint16", 2},
+    {"uint32", 4},
+    {"uint64", 8},
+    {"float16", 2},
+    {"bfloat16", 2},
+    {"float32", 4},
+    {"float64", 8},
+});
+
+const Element& element_of(DType dtype) {
+  const auto index = static_cast<std::size_t>(dtype);
+  return elements[index < elements.size() ? index : 0];
+}
+
+std::string join(const auto& items, const auto& to_text) {
+  std::string text;
+  std::string_view separator;
+  for (const auto& item : items) {
+    text += concat(separator, to_text(item));
+    separator = ", ";
+  }
+  return text;
+}
+
+[[noreturn]] void refuse(const Port& port, const std::string& complaint) {
+  throw ArgumentError(concat("input \"", port.name, "\" ", complaint));
+}
+
+[[noreturn]] void refuse_shape(const Port& port, const Input& input, const std::string& reason) {
+  refuse(port, concat("has shape ", describe(input.shape), reason));
+}
+
+bool fits(const Port& port, std::span<const std::int64_t> shape) {
+  return std::ranges::equal(port.dims, shape, [](const Extent& dim, std::int64_t given) {
+    const auto* constant = std::get_if<std::int64_t>(&dim);
+    return constant == nullptr || *constant == given;
+  });
+}
+
+void check_input(const Signature& signature, const Port& port, const Input& input) {
+  const auto expected = [&] { return concat("; the model takes ", describe(signature, port)); };
+  if (input.dtype != port.dtype) refuse(port, concat("has dtype ", element_of(input.dtype).name, expected()));
+  if (!fits(port, input.shape)) refuse_shape(port, input, expected());
+  if (std::ranges::any_of(input.shape, [](std::int64_t dim) { return dim < 0 || dim > abi::largest_dim; })) {
+    refuse_shape(port, input, concat("; a dim must be from 0 to ", abi::largest_dim));
+  }
+
+  const auto bytes = size_in_bytes(input.dtype, input.shape);
+  if (!bytes) refuse_shape(port, input, ", whose size overflows");
+  if (*bytes == 0) return;
+  if (input.data == nullptr) refuse(port, "has no data");
+  const auto alignment = static_cast<std::uintptr_t>(element_of(input.dtype).bytes);
+  if ((reinterpret_cast<std::uintptr_t>(input.data) & (alignment - 1)) != 0) {
+    refuse(port, concat("is not aligned to its elements of ", alignment, " bytes"));
+  }
+}
+
+const Port& first_input_with(const Signature& signature, SymbolIndex symbol) {
+  return *std::ranges::find_if(
+      signature.inputs, [&](const Port& port) { return std::ranges::count(port.dims, Extent{symbol}) > 0; });
+}
+
+}  // namespace
+
+void bind_dims(const Signature& signature, std::span<const Input> inputs, std::span<std::int64_t> values) {
+  if (inputs.size() != signature.inputs.size()) {
+    const auto names = join(signature.inputs, [](const Port& port) { return concat("\"", port.name, "\""); });
+    throw ArgumentError(concat("got ", inputs.size(), inputs.size() == 1 ? " input" : " inputs",
+                               "; the model takes ", signature.inputs.size(), names.empty() ? "" : ": ",
+                               names));
+  }
+
+  constexpr std::int64_t unbound = -1;
+  std::ranges::fill(values, unbound);
+  for (std::size_t index = 0; index < inputs.size(); ++index) {
+    const Port& port = signature.inputs[index];
+    const Input& input = inputs[index];
+    check_input(signature, port, input);
+    for (std::size_t axis = 0; axis < port.dims.size(); ++axis) {
+      const auto* symbol = std::get_if<SymbolIndex>(&port.dims[axis]);
+      if (symbol == nullptr) continue;
+      std::int64_t& value = values[symbol->value];
+      if (value != unbound && value != input.shape[axis]) {
+        refuse_shape(port, input,
+                     concat("; the model takes ", describe(signature, port), ", and input \"",
+                            first_input_with(signature, *symbol).name, "\" has set ",
+                            signature.symbols[symbol->value], " to ", value));
+      }
+      value = input.shape[axis];
+    }
+  }
+}
+
+bool is_well_formed(const Signature& signature) {
+  const auto is_valid_dim = [&](const Extent& dim) {
+    if (const auto* constant = std::get_if<std::int64_t>(&dim)) return *constant >= 0;
+    const auto* symbol = std::get_if<SymbolIndex>(&dim);
+    return symbol == nullptr || symbol->value < signature.symbols.size();
+  };
+  const auto is_valid = [&](const Port& port) {
+    return element_of(port.dtype).bytes > 0 && std::ranges::all_of(port.dims, is_valid_dim);
+  };
+  if (!std::ranges::all_of(signature.inputs, is_valid) || !std::ranges::all_of(signature.outputs, is_valid)) {
+    return false;
+  }
+
+  std::vector<bool> bound(signature.symbols.size());
+  for (const Port& port : signature.inputs) {
+    for (const Extent& dim : port.dims) {
+      if (std::holds_alternative<std::string>(dim)) return false;
+      if (const auto* symbol = std::get_if<SymbolIndex>(&dim)) bound[symbol->value] = true;
+    }
+  }
+  return std::find(bound.begin(), bound.end(), false) == bound.end();
+}
+
+std::optional<std::int64_t> size_in_bytes(DType dtype, std::span<const std::int64_t> shape) {
+  std::int64_t bytes = element_of(dtype).bytes;
+  bool overflows = false;
+  bool empty = false;
+  for (const std::int64_t dim : shape) {
+    if (dim < 0) return std::nullopt;
+    overflows |= __builtin_mul_overflow(bytes, dim, &bytes);
+    empty |= dim == 0;
+  }
+  if (overflows && !empty) return std::nullopt;
+  return bytes;
+}
+
+std::string describe(const Signature& signature, const Extent& dim) {
+  if (const auto* constant = std::get_if<std::int64_t>(&dim)) return std::to_string(*constant);
+  if (const auto* symbol = std::get_if<SymbolIndex>(&dim)) return signature.symbols[symbol->value];
+  return std::get<std::string>(dim);
+}
+
+std::string describe(const Signature& signature, const Port& port) {
+  const auto dims = join(port.dims, [&](const Extent& dim) { return describe(signature, dim); });
+  return concat(element_of(port.dtype).name, "[", dims, "]");
+}
+
+std::string describe(std::span<const std::int64_t> shape) {
+  return concat("[", join(shape, [](std::int64_t dim) { return dim; }), "]");
+}
+
+}  // namespace ingot::runtime

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "ingot/dtype.hpp"
+
+namespace ingot::runtime {
+
+/// A position in `Signature::symbols`.
+struct SymbolIndex {
+  std::size_t value;
+  bool operator==(const SymbolIndex&) const = default;
+};
+
+/// A constant, a symbol or, for an output alone, the text of an expression, which is only ever shown.
+using Extent = std::variant<std::int64_t, SymbolIndex, std::string>;
+
+/// An input or an output of a model.
+struct Port {
+  std::string name;
+  DType dtype;
+  std::vector<Extent> dims;
+  bool operator==(const Port&) const = default;
+};
+
+struct Signature {
+  std::vector<std::string> symbols;  ///< each is a dim of at least one input
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  bool operator==(const Signature&) const = default;
+};
+
+/// A caller's tensor: dense, row-major and aligned to its elements. `data` may be null if it has none.
+struct Input {
+  DType dtype;
+  std::span<const std::int64_t> shape;
+  const void* data;
+};
+
+/// Checks `inputs` against `signature` and writes the value of each of its symbols to `values`.
+/// Throws ArgumentError, and allocates only then.
+void bind_dims(const Signature& signature, std::span<const Input> inputs, std::span<std::int64_t> values);
+
+/// Whether the dtypes exist, no constant is negative, and the inputs' dims determine exactly the symbols.
+bool is_well_formed(const Signature& signature);
+
+/// The size of a tensor; nothing if a dim is negative or the size overflows.
+std::optional<std::int64_t> size_in_bytes(DType dtype, std::span<const std::int64_t> shape);
+
+std::string describe(const Signature& signature, const Extent& dim);  ///< batch
+std::string describe(const Signature& signature, const Port& port);   ///< float32[batch, 3]
+std::string describe(std::span<const std::int64_t> shape);            ///< [8, 3]
+
+}  // namespace ingot::runtime
