@@ -2,8 +2,6 @@
 #ifndef INGOT_RUNTIME_H
 #define INGOT_RUNTIME_H
 
-/* NOLINTBEGIN(modernize-*, readability-identifier-naming, performance-enum-size): this is C. */
-
 #include <stddef.h>
 #include <stdint.h>
 
@@ -116,7 +114,5 @@ const ingot_tensor* ingot_context_output(const ingot_context* context, size_t in
 #ifdef __cplusplus
 }
 #endif
-
-/* NOLINTEND(modernize-*, readability-identifier-naming, performance-enum-size) */
 
 #endif

@@ -26,7 +26,7 @@ class OutputAllocator {
   using Shape = std::span<const std::int64_t>;
 
   template <std::invocable<std::size_t, Shape, std::size_t> Function>
-  OutputAllocator(const Function& function)  // NOLINT(google-explicit-constructor)
+  OutputAllocator(const Function& function)
       : function_(&function),
         call_([](const void* erased, std::size_t index, Shape shape, std::size_t bytes) -> void* {
           return (*static_cast<const Function*>(erased))(index, shape, bytes);
