@@ -3,3 +3,12 @@
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 ingot_layer(runtime LINKS Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(ingot_runtime SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+
+find_package(fmt REQUIRED)
+ingot_layer(support)
+target_link_libraries(ingot_support PUBLIC fmt::fmt)
+ingot_layer(kernel USES support)
+ingot_layer(graph USES support)
+ingot_layer(ops USES graph kernel)
+ingot_layer(loops USES ops)
+ingot_layer(interpreter USES loops)

@@ -47,7 +47,7 @@ std::ptrdiff_t live_threads() {
 }
 
 TEST(ThreadPool, RunsEachTaskOnceAndNeverSharesAWorkerNumber) {
-  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
+  std::mt19937 random(1);
   for (const std::int64_t workers : {1, 2, 3, 8}) {
     ThreadPool pool(workers);
     std::vector<std::atomic<bool>> in_use(workers);

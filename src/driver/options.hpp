@@ -1,0 +1,26 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+
+#include "support/shape.hpp"
+
+namespace ingot::driver {
+
+struct Options {
+  /// `cpu`, `interpreter`, or an x86-64 level with an optional `:CPU-NAME`.
+  std::string target = "cpu";
+  /// Fixes the dims of these inputs, and these symbols.
+  std::map<std::string, Integers> shapes;
+  std::map<std::string, std::int64_t> dims;
+  /// The names of optional passes to leave out.
+  std::set<std::string> disabled;
+  /// Verifies the IR after every pass, and names the pass that broke it.
+  bool verify = false;
+  /// Called on the compiling thread as work goes on. `total` is 0 for a step that is not counted.
+  std::function<void(std::string_view step, std::int64_t done, std::int64_t total)> progress;
+};
+
+}  // namespace ingot::driver

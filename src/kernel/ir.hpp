@@ -1,0 +1,120 @@
+// Kernel IR: structured loops over typed SSA values, each a scalar or a vector of lanes.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "support/dtype.hpp"
+
+namespace ingot::kernel {
+
+/// Only a pointer's dtype may be a narrow float; what is loaded through it is its bits.
+struct Type {
+  DType dtype = DType::i64;
+  int lanes = 1;
+  bool is_pointer = false;
+
+  friend bool operator==(const Type&, const Type&) = default;
+};
+
+inline Type pointer_to(DType dtype) { return {dtype, 1, true}; }
+
+enum class Opcode : std::uint8_t {
+  // Pure. These never trap, so they may be computed wherever their operands are known.
+  parameter,
+  constant,     ///< `immediate` is the integer, or the bits of a double
+  lane_number,  ///< 0, 1, 2, ...
+  splat,
+  take_lanes,  ///< lanes from `immediate` on
+  any,
+  add,
+  subtract,
+  multiply,
+  divide,  ///< of integers, towards zero; the builder keeps the divisor from being one that traps
+  remainder,
+  multiply_add,  ///< fused or not, as the target likes
+  square_root,
+  floor,
+  round,  ///< to nearest, ties to even
+  bit_and,
+  bit_or,
+  bit_xor,
+  shift_left,  ///< by less than the width
+  shift_right,
+  equal,
+  less,
+  less_equal,
+  select,
+  convert,  ///< between numbers as in C, and between a pointer and i64
+  bitcast,
+  advance,   ///< a pointer plus a number of elements
+  text,      ///< the address of `text`, which ends in a zero
+  function,  ///< the address of the kernel that `text` names
+
+  // Effects. Memory is (pointer, stride, mask): lane i is at `pointer + i * stride`, or at the vector of
+  // pointers' lane i. A masked-off lane is not touched and loads as zero.
+  local,  ///< `immediate` elements of stack memory
+  load,
+  store,     ///< the value is the last operand
+  prefetch,  ///< into the second-level cache
+  variable,
+  read,
+  write,
+  call,  ///< (function, arguments...)
+
+  // Control. A loop's instruction is also its counter.
+  loop,      ///< (begin, end)
+  parallel,  ///< (tasks): the one loop of a kernel that threads share
+  repeat,    ///< (condition): runs the first block, and while the condition holds, the second and again
+  branch,    ///< (condition)
+  leave,     ///< (status): returns from the function
+};
+
+struct OpcodeTraits {
+  std::string_view name;
+  int operands;  ///< -1 for any number
+  int blocks = 0;
+  bool has_result = true;
+};
+
+const OpcodeTraits& traits(Opcode opcode);
+inline bool is_pure(Opcode opcode) { return opcode < Opcode::local; }
+
+/// An instruction's place in its function, which also names its result.
+enum class Id : std::uint32_t {};
+using Block = std::vector<Id>;
+
+struct Instruction {
+  Opcode opcode;
+  Type type;
+  std::vector<Id> operands;
+  std::int64_t immediate = 0;
+  std::string text;
+  std::vector<Block> blocks;
+};
+
+/// Returns 0 when it reaches its end. In a kernel, status `n` means that `failures[n - 1]` happened.
+struct Function {
+  std::vector<Instruction> instructions;
+  std::vector<Id> parameters;
+  Block body;
+  std::vector<std::string> failures;
+
+  const Instruction& operator[](Id id) const { return instructions[static_cast<std::size_t>(id)]; }
+};
+
+/// The dtype of the value that stands for an element in memory.
+inline DType stored_dtype(DType dtype) {
+  return is_narrow_float(dtype) ? integer_dtype(traits(dtype).bytes, false) : dtype;
+}
+
+std::string to_string(const Type& type);
+/// The text says all that the function does, so equal text means an identical kernel.
+std::string to_string(const Function& function);
+
+/// Checks that operands are in scope and that types agree.
+void verify(const Function& function);
+
+}  // namespace ingot::kernel

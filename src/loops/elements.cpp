@@ -1,0 +1,205 @@
+#include "loops/elements.hpp"
+
+#include <unordered_set>
+
+#include "ops/generators.hpp"
+
+namespace ingot::loops {
+namespace {
+
+std::vector<Dim> symbols_of(const graph::Block& body) {
+  std::vector<Dim> symbols;
+  for (const Value* argument : body.arguments()) {
+    for (const Dim& dim : argument->shape()) collect_symbols(dim, symbols);
+  }
+  for (const Node& node : body.nodes()) {
+    for (const Dim& dim : graph::dims_of(*node.op())) collect_symbols(dim, symbols);
+  }
+  return symbols;
+}
+
+Dim work_of(const graph::Block& body) {
+  constexpr std::int64_t costly_steps = 16;
+  Dim work = 0;
+  for (const Node& node : body.nodes()) {
+    const auto* reduction = node.as<ops::Reduction>();
+    const auto* elementwise = node.as<ops::Elementwise>();
+    Dim steps = elementwise != nullptr && elementwise->is_costly() ? costly_steps : 1;
+    if (reduction != nullptr) steps = product(reduction->domain(node.operand_types()));
+    for (const Value* result : node.results()) work += result->type().elements() * steps;
+  }
+  return work;
+}
+
+}  // namespace
+
+Group::Group(const graph::Block& body, std::vector<std::vector<Dim>> strides)
+    : body_(body), strides_(std::move(strides)) {
+  if (strides_.empty()) {
+    strides_ =
+        mapped(body.arguments(), [](const Value* argument) { return dense_strides(argument->shape()); });
+  }
+  std::unordered_set<const Node*> reduced;
+  for (const Node& node : body.nodes()) {
+    const bool follows = std::ranges::any_of(
+        node.operands(), [&](const Value* operand) { return reduced.contains(operand->producer()); });
+    const bool reduces = node.as<ops::Reduction>() != nullptr;
+    if (follows || reduces) reduced.insert(&node);
+    if (reduces) reductions_.push_back(&node);
+    if (follows && node.as<ops::Rearrangement>() != nullptr) rearrangements_.push_back(&node);
+  }
+}
+
+Elements::Elements(const Group& group) : group_(group), symbols_(symbols_of(group.body())) {
+  const TensorType& result = group.result()->type();
+  for (const Value* argument : group.body().arguments()) {
+    const bool same_size = size_of(argument->dtype()) == size_of(result.dtype) &&
+                           argument->type().elements() == result.elements();
+    const Argument entry{code_.parameter(kernel::pointer_to(argument->dtype())), arguments_.size(),
+                         same_size};
+    arguments_.emplace(argument, entry);
+  }
+  result_ = code_.parameter(kernel::pointer_to(result.dtype));
+  scratch_ = code_.parameter(kernel::pointer_to(DType::u8));
+  for (const Dim& symbol : symbols_) code_.bind(symbol, code_.parameter({DType::i64}));
+}
+
+Val Elements::at(const Value* value, const Index& index) {
+  if (const auto pinned = pinned_.find(value); pinned != pinned_.end()) return pinned->second;
+  if (const auto kept = load_kept(value, index)) return *kept;
+  const auto known = computed_[value].find(index);
+  if (known != computed_[value].end() && code_.is_visible(known->second)) return known->second;
+  const Val element = compute(value, index);
+  return computed_[value][index] = element;
+}
+
+Val Elements::compute(const Value* value, const Index& index) {
+  const Node* node = value->producer();
+  if (node == nullptr) return load(value, index);
+  if (const auto* generator = node->as<ops::Generator>()) return generator->element(code_, index);
+  if (const auto* movement = node->as<ops::Movement>()) return move(*node, *movement, index);
+  const auto* elementwise = node->as<ops::Elementwise>();
+  if (elementwise == nullptr)
+    broken(fmt::format("no schedule computes {} before it is read", describe(*node)));
+  return elementwise->scalar(mapped(node->operands(), [&](const Value* operand) {
+    return at(operand, broadcast_index(index, operand->shape()));
+  }));
+}
+
+Dim Elements::offset(const Value* argument, const Index& index) const {
+  return offset_of(index, group_.strides(arguments_.at(argument).number));
+}
+
+Val Elements::load(const Value* argument, const Index& index) {
+  Argument& memory = arguments_.at(argument);
+  const Dim where = offset(argument, index);
+  if (where != owned_offset_) memory.is_overwritable = false;
+  return code_.load(memory.pointer, where);
+}
+
+std::optional<Val> Elements::load_kept(const Value* value, const Index& index) {
+  const auto entry = kept_.find(value);
+  if (entry == kept_.end()) return std::nullopt;
+  const auto& [row, axes, memory] = entry->second;
+  Index start = index;
+  for (const std::int64_t axis : axes) start[axis] = 0;
+  if (start != row) return std::nullopt;
+  return code_.load(memory, flatten(permuted(index, axes), permuted(value->shape(), axes)));
+}
+
+Dim Elements::position(Val given, const Dim& extent) {
+  const Val signed_position = convert(given, DType::i64);
+  const Val limit = code_.value(extent);
+  const Val wrapped = select(signed_position < 0, signed_position + limit, signed_position);
+  code_.check(bitcast(wrapped, DType::u64) < bitcast(limit, DType::u64), "an index is out of range");
+  return code_.symbol_for(wrapped, 0, extent - 1);
+}
+
+Val Elements::move(const Node& node, const ops::Movement& movement, const Index& index) {
+  const ops::Types types = node.operand_types();
+  const auto read_position = [&](std::size_t operand, const Index& where, const Dim& extent) {
+    return position(at(node.operand(operand), where), extent);
+  };
+  std::optional<kernel::Variable> element;
+  std::optional<Val> missing;  // the lanes that no source has filled so far
+  for (const ops::Source& source : movement.sources(index, {types, read_position})) {
+    const auto read = [&] { return at(node.operand(source.operand), source.index); };
+    const Val exists = code_.all_nonnegative(source.conditions);
+    const auto known = code_.constant_of(exists);
+    if (known == 0) continue;
+    if (known && !element) return read();
+
+    if (!element) element = code_.variable(code_.across_lanes(code_.integer(node.result()->dtype(), 0)));
+    const Val chosen = missing ? *missing & exists : exists;
+    code_.when(chosen,
+               [&] { element->set(chosen.lanes() == 1 ? read() : select(chosen, read(), element->get())); });
+    if (known) break;
+    missing = missing ? *missing & ~exists : ~exists;
+  }
+  return element->get();
+}
+
+void Elements::accumulate(const Node& node, const Index& index, const Index& point,
+                          const kernel::Variable& total) {
+  const auto& reduction = *node.as<ops::Reduction>();
+  const ops::Summand summand = reduction.summand(index, point, node.operand_types());
+  code_.when(code_.all_nonnegative(summand.conditions), [&] {
+    const Val first = at(node.operand(0), summand.factors[0]);
+    const Val before = total.get();
+    const Val after = summand.factors.size() == 1
+                          ? reduction.combiner().combine(before, first)
+                          : multiply_add(first, at(node.operand(1), summand.factors[1]), before);
+    total.set(node.as<ops::Contraction>() != nullptr ? after : code_.in_active_lanes(after, before));
+  });
+}
+
+void Elements::owning(const Index& index, FunctionRef<void()> body) {
+  owned_offset_ = flatten(index, group_.root()->shape());
+  body();
+  owned_offset_.reset();
+}
+
+void Elements::store(const Index& index) {
+  owning(index, [&] {
+    Index place = index;
+    for (const Node* node : group_.rearrangements()) {
+      pin(node->result(), at(node->operand(0), place));
+      place = node->as<ops::Rearrangement>()->destination(place, node->operand(0)->shape());
+    }
+    const Dim where = flatten(place, group_.result()->shape());
+    code_.store(result_, where, at(group_.result(), place));
+    if (where == owned_offset_) return;
+    for (auto& [value, argument] : arguments_) argument.is_overwritable = false;
+  });
+}
+
+void Elements::keep_row(const Value* value, const Index& row, const Integers& axes, Val memory) {
+  kept_[value] = {row, axes, memory};
+}
+
+Val Elements::scratch(DType dtype, const Dim& elements) {
+  constexpr std::int64_t cache_line = 64;
+  const Dim start =
+      std::exchange(scratch_bytes_, scratch_bytes_ + round_up(elements * size_of(dtype), cache_line));
+  return code_.as_pointer(code_.address(scratch_, start), dtype);
+}
+
+Kernel Elements::finish() && {
+  std::vector<std::size_t> overwritable;
+  for (const Value* value : group_.body().arguments()) {
+    if (const Argument& argument = arguments_.at(value); argument.is_overwritable) {
+      overwritable.push_back(argument.number);
+    }
+  }
+  Dim tasks = code_.tasks();
+  return {std::move(code_).finish(), std::move(symbols_),    std::move(tasks), scratch_bytes_,
+          work_of(group_.body()),    std::move(overwritable)};
+}
+
+int count_scattered(const Group& group, FunctionRef<void(Elements&)> body) {
+  Elements trial(group);
+  body(trial);
+  return trial.code().scattered_accesses();
+}
+
+}  // namespace ingot::loops

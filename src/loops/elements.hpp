@@ -1,0 +1,127 @@
+// The load and store callbacks of a fused group. A schedule decides which elements to compute, and in what
+// order; this turns "the element of this value at this index" into code, by inlining the value's producers.
+#pragma once
+
+#include <map>
+#include <unordered_map>
+
+#include "graph/ir.hpp"
+#include "kernel/builder.hpp"
+#include "ops/families.hpp"
+
+namespace ingot::loops {
+
+using graph::Node;
+using graph::Value;
+using kernel::Val;
+
+/// A group as loops. The parameters are its arguments, its result, scratch memory, and then `symbols`.
+struct Kernel {
+  kernel::Function function;
+  std::vector<Dim> symbols;
+  Dim tasks;
+  /// For each worker.
+  Dim scratch_bytes;
+  /// Roughly, the arithmetic operations of all tasks.
+  Dim work;
+  /// The arguments whose memory the result may take.
+  std::vector<std::size_t> overwritable;
+};
+
+/// The nodes of one kernel, with one result, and how its arguments lie in memory.
+class Group {
+ public:
+  /// Arguments are dense unless `strides` says otherwise.
+  explicit Group(const graph::Block& body, std::vector<std::vector<Dim>> strides = {});
+
+  const graph::Block& body() const { return body_; }
+  const Value* result() const { return body_.results().front(); }
+  const std::vector<Dim>& strides(std::size_t argument) const { return strides_[argument]; }
+
+  /// In order. Several share a kernel only if they reduce the same rows.
+  const std::vector<const Node*>& reductions() const { return reductions_; }
+  /// The rearrangements between the reductions and the result, in order.
+  const std::vector<const Node*>& rearrangements() const { return rearrangements_; }
+  /// The result before those rearrangements. Schedules loop over its shape.
+  const Value* root() const {
+    return rearrangements_.empty() ? result() : rearrangements_.front()->operand(0);
+  }
+
+ private:
+  const graph::Block& body_;
+  std::vector<std::vector<Dim>> strides_;
+  std::vector<const Node*> reductions_;
+  std::vector<const Node*> rearrangements_;
+};
+
+class Elements {
+ public:
+  explicit Elements(const Group& group);
+
+  kernel::Builder& code() { return code_; }
+  const Group& group() const { return group_; }
+
+  Val at(const Value* value, const Index& index);
+  /// The memory of an argument, and where an element is in it.
+  Val pointer(const Value* argument) const { return arguments_.at(argument).pointer; }
+  Dim offset(const Value* argument, const Index& index) const;
+
+  /// Adds the summand at `point` to an accumulator of a reduction.
+  void accumulate(const Node& reduction, const Index& index, const Index& point,
+                  const kernel::Variable& total);
+
+  /// From now on `value` is `known`, whatever index it is asked at.
+  void pin(const Value* value, Val known) { pinned_[value] = known; }
+  /// Computes the result's element for this index of the root, and stores it.
+  void store(const Index& index);
+
+  /// From now on the elements of `value` that differ from `row` only along `axes` are read from `memory`.
+  void keep_row(const Value* value, const Index& row, const Integers& axes, Val memory);
+  /// New memory that only this task uses.
+  Val scratch(DType dtype, const Dim& elements);
+
+  /// Runs `body`, which may read the root's element at `index`, a later store of this task, in place.
+  void owning(const Index& index, FunctionRef<void()> body);
+
+  Kernel finish() &&;
+
+ private:
+  struct Argument {
+    Val pointer;
+    std::size_t number;
+    bool is_overwritable;
+  };
+  struct KeptRow {
+    Index row;
+    Integers axes;
+    Val memory;
+  };
+  struct IndexOrder {
+    bool operator()(const Index& a, const Index& b) const {
+      return std::ranges::lexicographical_compare(a, b, DimOrder());
+    }
+  };
+
+  Val compute(const Value* value, const Index& index);
+  Val load(const Value* argument, const Index& index);
+  std::optional<Val> load_kept(const Value* value, const Index& index);
+  Val move(const Node& node, const ops::Movement& movement, const Index& index);
+  Dim position(Val given, const Dim& extent);
+
+  const Group& group_;
+  kernel::Builder code_;
+  std::unordered_map<const Value*, Argument> arguments_;
+  Val result_;
+  Val scratch_;
+  Dim scratch_bytes_;
+  std::vector<Dim> symbols_;
+  std::optional<Dim> owned_offset_;
+  std::unordered_map<const Value*, Val> pinned_;
+  std::unordered_map<const Value*, KeptRow> kept_;
+  std::unordered_map<const Value*, std::map<Index, Val, IndexOrder>> computed_;
+};
+
+/// How many accesses of `body`, built for a kernel that is then thrown away, are not of whole vectors.
+int count_scattered(const Group& group, FunctionRef<void(Elements&)> body);
+
+}  // namespace ingot::loops

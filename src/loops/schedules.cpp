@@ -1,0 +1,159 @@
+// Three loop nests cover every group. Without a reduction, lanes run along the result. They do so too for a
+// reduction that keeps the innermost axis, each lane with its own accumulator. Where the innermost axis is
+// reduced, lanes run along each row and are combined at its end, and one task makes all passes over a row.
+#include "loops/schedules.hpp"
+
+#include <bit>
+
+#include "ops/reductions.hpp"
+
+namespace ingot::loops {
+namespace {
+
+using Visit = FunctionRef<void(const Index&)>;
+
+/// A shape as outer loops around one run of lanes, which spans its last axes.
+struct Sweep {
+  Shape outer;
+  Shape run;
+  int width;
+
+  Sweep(const Shape& shape, std::size_t run_axes, int widest)
+      : outer(part(shape, 0, shape.size() - run_axes)),
+        run(part(shape, outer.size(), shape.size())),
+        width(widest) {
+    const std::int64_t longest = std::clamp<std::int64_t>(product(run).range().high, 1, widest);
+    width = static_cast<int>(std::bit_ceil(static_cast<std::uint64_t>(longest)));
+  }
+
+  void over_run(kernel::Builder& code, const Index& start, const Dim& first, const Dim& count,
+                Visit visit) const {
+    code.vector_loop(count, width,
+                     [&](const Dim& step) { visit(joined(start, unflatten(first + step, run))); });
+  }
+
+  void serially(kernel::Builder& code, Visit visit) const {
+    code.nest(outer, [&](const Index& start) { over_run(code, start, 0, product(run), visit); });
+  }
+
+  /// Each task has about `grain` elements: several short runs, or a piece of a long one.
+  void in_parallel(kernel::Builder& code, std::int64_t grain, Visit visit) const {
+    const Dim length = product(run);
+    const std::int64_t piece = round_up(grain, width).value();
+    if (length.range().high > 2 * piece) {
+      return code.parallel(joined(outer, {ceil_divide(length, piece)}), [&](const Index& task) {
+        const Dim first = task.back() * piece;
+        const Dim count = length % piece == 0 ? piece : min(length - first, piece);
+        over_run(code, part(task, 0, outer.size()), first, count, visit);
+      });
+    }
+    std::size_t shared = outer.size();
+    while (shared > 1 && estimate(product(part(outer, shared - 1, outer.size())) * length) <= 4 * grain)
+      --shared;
+    code.parallel(part(outer, 0, shared), [&](const Index& task) {
+      code.nest(part(outer, shared, outer.size()),
+                [&](const Index& rest) { over_run(code, joined(task, rest), 0, length, visit); });
+    });
+  }
+};
+
+/// The sweep with the longest run that leaves vectors as whole as the shortest does.
+Sweep longest_sweep(const Group& group, const Shape& shape, int width,
+                    FunctionRef<void(Elements&, const Sweep&)> build) {
+  std::size_t axes = std::min<std::size_t>(shape.size(), 1);
+  while (axes < shape.size() && shape[shape.size() - axes] == 1) ++axes;
+  const auto is_whole = [&](std::size_t run_axes) {
+    return count_scattered(group, [&](Elements& trial) { build(trial, {shape, run_axes, width}); }) == 0;
+  };
+  while (axes < shape.size() && (shape[shape.size() - axes - 1] == 1 || is_whole(axes + 1))) ++axes;
+  return {shape, axes, width};
+}
+
+Kernel with_longest_sweep(const Group& group, const Shape& shape, int width,
+                          FunctionRef<void(Elements&, const Sweep&)> build) {
+  Elements elements(group);
+  build(elements, longest_sweep(group, shape, width, build));
+  return std::move(elements).finish();
+}
+
+kernel::Variable accumulator(kernel::Builder& code, const Node& reduction, int width) {
+  const DType dtype = arithmetic_dtype(reduction.result()->dtype());
+  return code.variable(
+      reduction.as<ops::Reduction>()->combiner().identity(code, dtype).as(code, {dtype, width}));
+}
+
+constexpr std::int64_t task_elements = 2048;
+
+Kernel map_elements(const Group& group, int width) {
+  return with_longest_sweep(group, group.root()->shape(), width, [](Elements& elements, const Sweep& sweep) {
+    sweep.in_parallel(elements.code(), task_elements, [&](const Index& index) { elements.store(index); });
+  });
+}
+
+Kernel reduce_across_lanes(const Group& group, int width) {
+  const Node& node = *group.reductions().front();
+  const Shape domain = node.as<ops::Reduction>()->domain(node.operand_types());
+  const std::int64_t grain = std::max<std::int64_t>(task_elements / (estimate(product(domain)) + 1), 1);
+  return with_longest_sweep(group, group.root()->shape(), width, [&](Elements& elements, const Sweep& sweep) {
+    kernel::Builder& code = elements.code();
+    sweep.in_parallel(code, grain, [&](const Index& index) {
+      const kernel::Variable total = accumulator(code, node, sweep.width);
+      code.nest(domain, [&](const Index& point) { elements.accumulate(node, index, point, total); });
+      elements.pin(node.result(), total.get());
+      elements.store(index);
+    });
+  });
+}
+
+/// Whether computing `value` again takes more than reading it back.
+bool is_costly(const Value* value, int depth = 4) {
+  const Node* node = value->producer();
+  if (node == nullptr || depth == 0 || node->as<ops::Reduction>() != nullptr) return false;
+  const auto* elementwise = node->as<ops::Elementwise>();
+  return (elementwise != nullptr && elementwise->is_costly()) ||
+         std::ranges::any_of(node->operands(), [&](const Value* operand) {
+           return operand->shape() == value->shape() && is_costly(operand, depth - 1);
+         });
+}
+
+Kernel reduce_rows(const Group& group, int width) {
+  const Node& first = *group.reductions().front();
+  const auto& rows = *first.as<ops::Reduce>();
+  const ops::Types types = first.operand_types();
+  const bool stores_rows = group.root()->shape() == types[0].shape;
+
+  return with_longest_sweep(group, rows.domain(types), width, [&](Elements& elements, const Sweep& sweep) {
+    kernel::Builder& code = elements.code();
+    code.parallel(first.result()->shape(), [&](const Index& row) {
+      const auto element_of = [&](const Index& point) { return rows.summand(row, point, types).factors[0]; };
+      for (const Node* node : group.reductions()) {
+        const Value* operand = node->operand(0);
+        const bool is_kept = operand->uses().size() > 1 && is_costly(operand);
+        const Val kept =
+            is_kept ? elements.scratch(arithmetic_dtype(operand->dtype()), product(rows.domain(types)))
+                    : Val();
+        const kernel::Variable total = accumulator(code, *node, sweep.width);
+        sweep.serially(code, [&](const Index& point) {
+          const auto step = [&] { elements.accumulate(*node, row, point, total); };
+          stores_rows ? elements.owning(element_of(point), step) : step();
+          if (is_kept)
+            code.store(kept, flatten(point, rows.domain(types)), elements.at(operand, element_of(point)));
+        });
+        if (is_kept) elements.keep_row(operand, row, rows.axes, kept);
+        elements.pin(node->result(), fold_lanes(total.get(), node->as<ops::Reduce>()->how.combine));
+      }
+      if (!stores_rows) return elements.store(row);
+      sweep.serially(code, [&](const Index& point) { elements.store(element_of(point)); });
+    });
+  });
+}
+
+}  // namespace
+
+Kernel schedule_generically(const Group& group, int width) {
+  if (group.reductions().empty()) return map_elements(group, width);
+  return ops::reduces_rows(*group.reductions().front()) ? reduce_rows(group, width)
+                                                        : reduce_across_lanes(group, width);
+}
+
+}  // namespace ingot::loops

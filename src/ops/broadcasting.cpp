@@ -1,0 +1,60 @@
+#include "ops/broadcasting.hpp"
+
+#include "ops/movement.hpp"
+
+namespace ingot::ops {
+namespace {
+
+Dim broadcast_dims(const Dim& left, const Dim& right) {
+  if (left == right || right == 1) return left;
+  if (left == 1) return right;
+  if (prove_equal(left, 1) == Proof::no) return left;
+  if (prove_equal(right, 1) == Proof::no) return right;
+  // The larger, except that 0 and 1 give 0.
+  const Dim larger = max(left, right);
+  return min(left, 1) == min(right, 1) ? larger : larger * min(min(left, right), 1);
+}
+
+Shape with_rank(const Shape& shape, std::size_t rank) { return joined(Shape(rank - shape.size(), 1), shape); }
+
+}  // namespace
+
+Shape broadcast_shapes(const Shape& left, const Shape& right) {
+  const std::size_t rank = std::max(left.size(), right.size());
+  Shape result = with_rank(left, rank);
+  const Shape other = with_rank(right, rank);
+  for (std::size_t axis = 0; axis < rank; ++axis) result[axis] = broadcast_dims(result[axis], other[axis]);
+  return result;
+}
+
+Shape infer_broadcast(const Inference& inference, const std::vector<Shape>& shapes) {
+  Shape result;
+  for (const Shape& shape : shapes) result = broadcast_shapes(result, shape);
+  for (const Shape& shape : shapes) {
+    const Shape full = with_rank(shape, result.size());
+    for (std::size_t axis = 0; axis < full.size(); ++axis) {
+      inference.expect(full[axis] == 1 || full[axis] == result[axis], "the shapes do not broadcast");
+    }
+  }
+  return result;
+}
+
+Terms broadcast_unproved(Terms operands, std::size_t kept) {
+  Shape common;
+  for (const Term operand : operands) {
+    if (operand.shape().size() < kept) return operands;  // the type rule has the better message
+    common = broadcast_shapes(common, part(operand.shape(), 0, operand.rank() - kept));
+  }
+  for (Term& operand : operands) {
+    Shape shape = operand.shape();
+    const std::size_t leading = shape.size() - kept;
+    for (std::size_t axis = 0; axis < leading; ++axis) {
+      const Dim& wanted = common[common.size() - leading + axis];
+      if (!shape[axis].is_constant() || (shape[axis] != 1 && !wanted.is_constant())) shape[axis] = wanted;
+    }
+    if (shape != operand.shape()) operand = broadcast(operand, shape);
+  }
+  return operands;
+}
+
+}  // namespace ingot::ops

@@ -1,0 +1,83 @@
+// Operators that hold regions or define symbols.
+#pragma once
+
+#include "ops/families.hpp"
+
+namespace ingot::ops {
+
+/// Runs its first region if its boolean scalar is true, and otherwise its second.
+struct If final : Define<If> {
+  static constexpr auto mnemonic = "if";
+  /// In order, the result dims that are not one expression of outer symbols in both regions.
+  std::vector<Dim> joins;
+
+  explicit If(std::vector<Dim> joins = {}) : joins(std::move(joins)) {}
+  std::vector<Attribute> attributes() override { return {{"joins", &joins}}; }
+  Types infer(Inference& operands) const override;
+  std::vector<Dim> defined_symbols() const override { return joins; }
+};
+
+/// Carries its operands through its region, whose results are the next turn's arguments, for `count` turns or
+/// until the first of them, a boolean scalar, is false. The results are the values after the last turn.
+struct Loop final : Define<Loop> {
+  static constexpr auto mnemonic = "loop";
+  Dim count;
+  /// The symbol that numbers the turns, from 0.
+  Dim turn;
+  /// In order, the argument dims that change between turns. Afterwards they keep their last values.
+  std::vector<Dim> joins;
+
+  explicit Loop(Dim count = 0, Dim turn = 0, std::vector<Dim> joins = {})
+      : count(std::move(count)), turn(std::move(turn)), joins(std::move(joins)) {}
+  std::vector<Attribute> attributes() override {
+    return {{"count", &count}, {"turn", &turn}, {"joins", &joins}};
+  }
+  Types infer(Inference& operands) const override;
+  std::vector<Dim> defined_symbols() const override { return joins; }
+  std::vector<Dim> region_symbols() const override { return {turn}; }
+};
+
+/// Gives a symbol the value of an i64 scalar, which must be in the symbol's range. It has no results.
+struct ReadDim final : Define<ReadDim> {
+  static constexpr auto mnemonic = "read_dim";
+  Dim symbol;
+
+  explicit ReadDim(Dim symbol = 0) : symbol(std::move(symbol)) {}
+  std::vector<Attribute> attributes() override { return {{"symbol", &symbol}}; }
+  Types infer(Inference& operands) const override;
+  std::vector<Dim> defined_symbols() const override { return {symbol}; }
+};
+
+/// One kernel. Its region takes the operands as arguments, uses no other outer value, and has one result.
+struct Fused final : Define<Fused> {
+  static constexpr auto mnemonic = "fused";
+
+  Types infer(Inference& operands) const override;
+};
+
+/// Names the symbols that are defined at run time. Use one for a whole function.
+class FreshSymbols {
+ public:
+  explicit FreshSymbols(const graph::Function& function) : function_(function) {}
+
+  Dim next(std::int64_t low = dim_range.low, const Dim& high = dim_range.high);
+
+ private:
+  const graph::Function& function_;
+  int count_ = 0;
+};
+
+/// Builds only the branch that is taken, if that is known.
+Terms branch(FreshSymbols& symbols, Term condition, FunctionRef<Terms()> if_true,
+             FunctionRef<Terms()> if_false);
+
+/// `initial` starts with the condition. `body` takes the turn and the carried values, and is built again
+/// whenever its results show that another dim changes.
+Terms loop(FreshSymbols& symbols, const Dim& count, const Terms& initial,
+           FunctionRef<Terms(const Dim&, const Terms&)> body);
+
+/// The elements of an integer tensor of constant shape: its symbolic values if it has them, and otherwise
+/// fresh symbols in `range` that are read at run time.
+std::vector<Dim> read_dims(FreshSymbols& symbols, Term x, Range range = {});
+
+}  // namespace ingot::ops

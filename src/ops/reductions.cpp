@@ -1,0 +1,75 @@
+#include "ops/reductions.hpp"
+
+#include "kernel/builder.hpp"
+#include "ops/elementwise.hpp"
+
+namespace ingot::ops {
+namespace {
+
+Val extreme(kernel::Builder& code, DType dtype, bool greatest) {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  if (is_float(dtype)) return code.real(dtype, greatest ? infinity : -infinity);
+  return with_native_type(dtype, [&]<class T>(T) {
+    using Limits = std::numeric_limits<T>;
+    return code.integer(dtype, static_cast<std::int64_t>(greatest ? Limits::max() : Limits::lowest()));
+  });
+}
+
+}  // namespace
+
+const Combiner summing{"reduce_sum",
+                       [](kernel::Builder& code, DType dtype) { return code.integer(dtype, 0); },
+                       kernel::operator+ };
+const Combiner multiplying{"reduce_product",
+                           [](kernel::Builder& code, DType dtype) { return code.integer(dtype, 1); },
+                           kernel::operator* };
+const Combiner maximizing{"reduce_max",
+                          [](kernel::Builder& code, DType dtype) { return extreme(code, dtype, false); },
+                          kernel::max};
+const Combiner minimizing{
+    "reduce_min", [](kernel::Builder& code, DType dtype) { return extreme(code, dtype, true); }, kernel::min};
+
+Types Reduce::infer(Inference& operands) const {
+  operands.expect_operands(1);
+  TensorType result = operands[0];
+  operands.expect(result.dtype != DType::boolean || &how == &maximizing || &how == &minimizing,
+                  "takes numbers");
+  operands.expect(std::ranges::adjacent_find(axes, std::greater_equal()) == axes.end(),
+                  "the axes repeat or do not ascend");
+  for (const std::int64_t axis : axes) {
+    operands.expect_axis(axis, result.rank());
+    result.shape[axis] = 1;
+  }
+  return {result};
+}
+
+Term Reduce::fold(graph::Builder& /*builder*/, const Terms& operands, const TensorType& result) const {
+  return operands[0].type() == result ? operands[0] : Term();
+}
+
+Summand Reduce::summand(const Index& index, const Index& point, const Types& /*operands*/) const {
+  Index element = index;
+  for (std::size_t i = 0; i < axes.size(); ++i) element[axes[i]] = point[i];
+  return {{element}};
+}
+
+bool reduces_rows(const graph::Node& node) {
+  const auto* reduction = node.as<Reduce>();
+  if (reduction == nullptr) return false;
+  const Shape& shape = node.operand(0)->shape();
+  std::int64_t innermost = std::ssize(shape) - 1;
+  while (innermost > 0 && shape[innermost] == 1) --innermost;
+  return contains(reduction->axes, innermost);
+}
+
+Term reduce(const Combiner& how, Term x, Integers axes) {
+  std::ranges::sort(axes);
+  return x.builder().add(Reduce(how, std::move(axes)), {x});
+}
+
+Term mean(Term x, const Integers& axes) {
+  const Term total = reduce(summing, cast(x, arithmetic_dtype(x.dtype())), axes);
+  return cast(total / scalar_of(x.builder(), product(permuted(x.shape(), axes)), total.dtype()), x.dtype());
+}
+
+}  // namespace ingot::ops

@@ -1,0 +1,40 @@
+#include "ops/registry.hpp"
+
+#include "ops/composites.hpp"
+#include "ops/control.hpp"
+#include "ops/elementwise.hpp"
+#include "ops/gather.hpp"
+#include "ops/generators.hpp"
+#include "ops/matmul.hpp"
+#include "ops/movement.hpp"
+#include "ops/reductions.hpp"
+#include "ops/windows.hpp"
+
+namespace ingot::ops {
+namespace {
+
+template <class... Kinds>
+std::vector<graph::Op> defaults() {
+  return {std::make_shared<Kinds>()...};
+}
+
+std::vector<graph::Op> list_operators() {
+  auto all = defaults<Constant, Dims, Iota, Cast, Reshape, Transpose, Broadcast, Slice, Pad, Concat, Unpack,
+                      Gather, GatherAlong, GatherPoints, MatMul, Conv, Softmax, LayerNorm, BatchNorm, Gelu,
+                      If, Loop, ReadDim, Fused>();
+  for (const Function* function : all_functions) all.push_back(std::make_shared<Map>(*function));
+  for (const Combiner* how : {&summing, &multiplying, &maximizing, &minimizing}) {
+    all.push_back(std::make_shared<Reduce>(*how));
+  }
+  for (const Combiner* how : {&summing, &maximizing}) all.push_back(std::make_shared<Pool>(*how));
+  return all;
+}
+
+}  // namespace
+
+const std::vector<graph::Op>& all_operators() {
+  static const std::vector<graph::Op> all = list_operators();
+  return all;
+}
+
+}  // namespace ingot::ops

@@ -1,0 +1,133 @@
+// Ranges of dims, and proofs of inequalities between them.
+//
+// To show that a polynomial is not negative, first try interval arithmetic. Failing that, take one atom,
+// find the sign of its slope, and replace the atom by the symbolic bound that makes the polynomial least.
+#include <algorithm>
+
+#include "support/dim.hpp"
+
+namespace ingot {
+namespace {
+
+using enum Atom::Kind;
+
+constexpr Range unbounded;
+
+std::int64_t saturating_multiply(std::int64_t left, std::int64_t right) {
+  if (left == 0 || right == 0) return 0;
+  const auto is_infinite = [](std::int64_t x) { return x == unbounded.low || x == unbounded.high; };
+  std::int64_t product = 0;
+  if (!is_infinite(left) && !is_infinite(right) && !__builtin_mul_overflow(left, right, &product)) {
+    return product;
+  }
+  return (left < 0) == (right < 0) ? unbounded.high : unbounded.low;
+}
+
+Range operator*(Range a, Range b) {
+  const auto [low, high] =
+      std::minmax({saturating_multiply(a.low, b.low), saturating_multiply(a.low, b.high),
+                   saturating_multiply(a.high, b.low), saturating_multiply(a.high, b.high)});
+  return {low, high};
+}
+
+Range operator+(Range a, Range b) {
+  const auto bound = [](std::int64_t x, std::int64_t y, std::int64_t infinite) {
+    std::int64_t sum = 0;
+    return x == infinite || y == infinite || __builtin_add_overflow(x, y, &sum) ? infinite : sum;
+  };
+  return {bound(a.low, b.low, unbounded.low), bound(a.high, b.high, unbounded.high)};
+}
+
+/// Atoms whose bounds mention other atoms go first, so that those can cancel.
+int urgency(const Atom& atom) {
+  if (atom.kind != symbol) return 2;
+  return atom.right.is_constant() ? 0 : 1;
+}
+
+class Prover {
+ public:
+  bool is_nonnegative(const Dim& dim) {
+    const Range range = dim.range();
+    if (range.low >= 0) return true;
+    if (range.high < 0 || --fuel_ < 0) return false;
+    for (int level = 2; level >= 0; --level) {
+      for (const Monomial& term : dim.terms()) {
+        for (const auto& atom : term.factors) {
+          if (urgency(*atom) == level && eliminate(dim, *atom)) return true;
+        }
+      }
+    }
+    return false;
+  }
+
+ private:
+  bool eliminate(const Dim& dim, const Atom& atom) {
+    const auto linear = fuel_ > 0 ? split_linear(dim, atom) : std::nullopt;
+    if (!linear) return false;
+    const bool rises = is_nonnegative(linear->slope);
+    if (!rises && !is_nonnegative(-linear->slope)) return false;
+    const auto holds_at = [&](const Dim& bound) {
+      return is_nonnegative(linear->slope * bound + linear->rest);
+    };
+
+    switch (atom.kind) {
+      case symbol: {
+        const Dim& bound = rises ? atom.left : atom.right;
+        return bound != unbounded.low && bound != unbounded.high && holds_at(bound);
+      }
+      case minimum:
+      case maximum:
+        return rises == (atom.kind == minimum) ? holds_at(atom.left) && holds_at(atom.right)
+                                               : holds_at(atom.left) || holds_at(atom.right);
+      case remainder: return atom.right.range().low >= 0 && holds_at(rises ? 0 : atom.right - 1);
+      case quotient: {
+        const std::int64_t divisor = atom.right.constant().value_or(0);
+        if (divisor <= 0) return false;
+        // An integer is not negative if `divisor` times it exceeds `-divisor`.
+        const Dim multiple = rises ? atom.left - (divisor - 1) : atom.left;
+        return is_nonnegative(linear->slope * multiple + linear->rest * divisor + (divisor - 1));
+      }
+    }
+    return false;
+  }
+
+  int fuel_ = 24;
+};
+
+}  // namespace
+
+Range Dim::range() const {
+  Range sum{constant_, constant_};
+  for (const Monomial& term : terms()) {
+    Range product{term.coefficient, term.coefficient};
+    for (const auto& atom : term.factors) product = product * atom->range;
+    sum = sum + product;
+  }
+  return sum;
+}
+
+Proof prove_at_most(const Dim& left, const Dim& right) {
+  if (left.is_constant() && right.is_constant())
+    return left.value() <= right.value() ? Proof::yes : Proof::no;
+  // Every dim is an int64, even one whose range is unbounded.
+  if (left == unbounded.low || right == unbounded.high) return Proof::yes;
+  if (left.range().high < right.range().low) return Proof::yes;
+  if (left.range().low > right.range().high) return Proof::no;
+  try {
+    const Dim margin = right - left;
+    if (Prover().is_nonnegative(margin)) return Proof::yes;
+    return Prover().is_nonnegative(-margin - 1) ? Proof::no : Proof::unknown;
+  } catch (const DimOverflow&) {
+    return Proof::unknown;
+  }
+}
+
+Proof prove_equal(const Dim& left, const Dim& right) {
+  if (left == right) return Proof::yes;
+  const Proof forward = prove_at_most(left, right);
+  const Proof backward = prove_at_most(right, left);
+  if (forward == Proof::no || backward == Proof::no) return Proof::no;
+  return forward == backward ? forward : Proof::unknown;
+}
+
+}  // namespace ingot

@@ -1,0 +1,126 @@
+// Finding and replacing the symbols of a dim, and printing it.
+#include <algorithm>
+
+#include "support/containers.hpp"
+#include "support/dim.hpp"
+#include "support/error.hpp"
+
+namespace ingot {
+namespace {
+
+using enum Atom::Kind;
+
+/// The polynomial `dim`, with `image(atom)` for each of its atoms.
+Dim map_atoms(const Dim& dim, FunctionRef<Dim(const std::shared_ptr<const Atom>&)> image) {
+  Dim sum = dim.constant_term();
+  for (const Monomial& term : dim.terms()) {
+    Dim product = term.coefficient;
+    for (const auto& atom : term.factors) product *= image(atom);
+    sum += product;
+  }
+  return sum;
+}
+
+std::string spell(const Atom& atom, bool stands_alone) {
+  if (atom.kind == symbol) return spell_name(atom.name);
+  if (atom.kind == minimum || atom.kind == maximum) {
+    return fmt::format("{}({}, {})", atom.kind == minimum ? "min" : "max", atom.left, atom.right);
+  }
+  const auto operand = [](const Dim& dim) {
+    return dim.is_symbol() || dim.constant().value_or(-1) >= 0 ? to_string(dim) : fmt::format("({})", dim);
+  };
+  const std::string text = operand(atom.left) + (atom.kind == quotient ? " / " : " % ") + operand(atom.right);
+  return stands_alone ? text : "(" + text + ")";
+}
+
+}  // namespace
+
+Dim substitute(const Dim& dim, FunctionRef<std::optional<Dim>(const Atom&)> replacement) {
+  return map_atoms(dim, [&](const std::shared_ptr<const Atom>& atom) {
+    if (atom->kind == symbol) return replacement(*atom).value_or(Dim(atom));
+    const Dim left = substitute(atom->left, replacement);
+    const Dim right = substitute(atom->right, replacement);
+    if (left == atom->left && right == atom->right) return Dim(atom);
+    if (atom->kind == minimum) return min(left, right);
+    if (atom->kind == maximum) return max(left, right);
+    if (right == 0) return Dim(0);
+    return atom->kind == quotient ? left / right : left % right;
+  });
+}
+
+Dim substitute(const Dim& dim, const Dim& symbol, const Dim& replacement) {
+  return substitute(dim, [&](const Atom& atom) {
+    return atom.name == symbol.name() ? std::optional(replacement) : std::nullopt;
+  });
+}
+
+Dim expand_remainders(const Dim& dim) {
+  return map_atoms(dim, [](const std::shared_ptr<const Atom>& atom) {
+    if (atom->kind != remainder) return Dim(atom);
+    return expand_remainders(atom->left) - atom->left / atom->right * atom->right;
+  });
+}
+
+void collect_symbols(const Dim& dim, std::vector<Dim>& symbols) {
+  for (const Monomial& term : dim.terms()) {
+    for (const auto& atom : term.factors) {
+      if (atom->kind != symbol) {
+        collect_symbols(atom->left, symbols);
+        collect_symbols(atom->right, symbols);
+      } else if (const Dim found(atom); !contains(symbols, found)) {
+        symbols.push_back(found);
+      }
+    }
+  }
+}
+
+bool mentions(const Dim& dim, const Dim& variable) {
+  for (const Monomial& term : dim.terms()) {
+    for (const auto& atom : term.factors) {
+      if (atom->kind == symbol ? atom->name == variable.name()
+                               : mentions(atom->left, variable) || mentions(atom->right, variable)) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+std::optional<Dim> stride_along(const Dim& dim, const Dim& symbol) {
+  const auto linear = split_linear(dim, *symbol.atom());
+  if (!linear || mentions(linear->slope, symbol) || mentions(linear->rest, symbol)) return std::nullopt;
+  return linear->slope;
+}
+
+std::int64_t estimate(const Dim& dim) {
+  static constexpr std::int64_t typical = 64;
+  try {
+    return substitute(dim,
+                      [](const Atom& atom) {
+                        return std::optional<Dim>(std::clamp(typical, atom.range.low, atom.range.high));
+                      })
+        .value();
+  } catch (const DimOverflow&) {
+    return dim_range.high;
+  }
+}
+
+std::string to_string(const Dim& dim) {
+  std::string text;
+  const auto append = [&](std::int64_t coefficient, std::vector<std::string> factors) {
+    const std::string digits = std::to_string(coefficient).substr(coefficient < 0 ? 1 : 0);
+    if (digits != "1" || factors.empty()) factors.insert(factors.begin(), digits);
+    if (coefficient < 0) text += text.empty() ? "-" : " - ";
+    if (coefficient >= 0 && !text.empty()) text += " + ";
+    text += join(factors, " * ");
+  };
+  for (const Monomial& term : dim.terms()) {
+    const bool stands_alone = term.coefficient == 1 && term.factors.size() == 1;
+    append(term.coefficient,
+           mapped(term.factors, [&](const auto& atom) { return spell(*atom, stands_alone); }));
+  }
+  if (dim.constant_term() != 0 || dim.is_constant()) append(dim.constant_term(), {});
+  return text;
+}
+
+}  // namespace ingot

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <source_location>
+#include <string_view>
+
+#include "ingot/error.hpp"
+
+namespace ingot {
+
+/// Reports a fault in the user's input.
+template <class... Arguments>
+[[noreturn]] void fail(fmt::format_string<Arguments...> message, Arguments&&... arguments) {
+  throw Error(fmt::vformat(message, fmt::make_format_args(arguments...)));
+}
+
+/// Reports a fault in Ingot.
+[[noreturn]] void broken(std::string_view what, std::source_location where = std::source_location::current());
+
+inline void invariant(bool holds, std::string_view what,
+                      std::source_location where = std::source_location::current()) {
+  if (!holds) broken(what, where);
+}
+
+}  // namespace ingot

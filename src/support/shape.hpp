@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "support/containers.hpp"
+#include "support/dim.hpp"
+#include "support/dtype.hpp"
+
+namespace ingot {
+
+using Integers = std::vector<std::int64_t>;
+using Shape = std::vector<Dim>;
+/// A position in a tensor: one dim for each axis.
+using Index = std::vector<Dim>;
+
+inline constexpr std::size_t highest_rank = 32;
+
+struct TensorType {
+  DType dtype = DType::f32;
+  Shape shape;
+
+  std::size_t rank() const { return shape.size(); }
+  Dim elements() const;
+  Dim bytes() const { return elements() * size_of(dtype); }
+
+  friend bool operator==(const TensorType&, const TensorType&) = default;
+};
+
+std::string to_string(const TensorType& type);
+
+Dim product(const Shape& shape);
+inline Shape to_shape(const Integers& extents) { return {extents.begin(), extents.end()}; }
+/// Nothing if a dim is symbolic.
+std::optional<Integers> to_integers(const Shape& shape);
+
+/// [begin, end).
+Integers count_from(std::int64_t begin, std::int64_t end);
+
+/// The steps, in elements, of a dense row-major tensor.
+std::vector<Dim> dense_strides(const Shape& shape);
+Dim offset_of(const Index& index, const std::vector<Dim>& strides);
+
+/// The row-major position of `index`, and its inverse.
+Dim flatten(const Index& index, const Shape& shape);
+Index unflatten(const Dim& position, const Shape& shape);
+
+/// Symbols that range over `shape`, for asking what an index map does.
+Index symbolic_index(const Shape& shape);
+
+/// The index that an operand of `shape` has under NumPy's broadcasting.
+Index broadcast_index(const Index& index, const Shape& shape);
+
+/// Item `i` of the result is item `permutation[i]`.
+template <class Item>
+std::vector<Item> permuted(const std::vector<Item>& items, const Integers& permutation) {
+  return mapped(permutation, [&](std::int64_t from) { return items[from]; });
+}
+Integers inverse(const Integers& permutation);
+
+}  // namespace ingot

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ingot {
+
+/// `text` in double quotes, with backslash escapes (\", \\ and \xHH) for whatever could end the quotation or
+/// control a terminal.
+std::string quote(std::string_view text);
+
+/// Whether `text` is a letter or underscore followed by letters, digits, underscores and dots.
+bool is_identifier(std::string_view text);
+
+/// An identifier as it is, and anything else quoted.
+std::string spell_name(std::string_view text);
+
+std::string join(const std::vector<std::string>& parts, std::string_view separator = ", ");
+
+/// Anything that has a `to_string` may be formatted.
+template <class T>
+concept Printable = requires(const T& value) { to_string(value); };
+
+template <class Item>
+std::string to_string(const std::vector<Item>& items) {
+  std::vector<std::string> parts;
+  parts.reserve(items.size());
+  for (const Item& item : items) parts.push_back(fmt::format("{}", item));
+  return "[" + join(parts) + "]";
+}
+
+}  // namespace ingot
+
+template <ingot::Printable T>
+struct fmt::formatter<T, char> : fmt::formatter<fmt::string_view> {
+  auto format(const T& value, fmt::format_context& context) const {
+    return fmt::formatter<fmt::string_view>::format(to_string(value), context);
+  }
+};
