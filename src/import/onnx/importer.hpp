@@ -1,0 +1,21 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+
+#include "graph/ir.hpp"
+#include "support/file.hpp"
+
+namespace ingot {
+
+/// Reads an ONNX model. Its weights stay views of the mapped files. `shapes` gives only the rank of an input
+/// that the model leaves without a shape: the dims of such an input are symbols.
+graph::Program import_onnx(const std::filesystem::path& path,
+                           const std::map<std::string, Integers>& shapes = {});
+
+/// Reads a model from memory, where it can have no external data. `name` is for messages.
+graph::Program import_onnx(SharedBytes bytes, const std::string& name,
+                           const std::map<std::string, Integers>& shapes = {});
+
+}  // namespace ingot
