@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+
+#include "graph/ir.hpp"
+
+namespace ingot::graph {
+
+/// Throws an `InternalError` unless operands dominate their uses, use lists are exact, each block ends in its
+/// one `Yield`, types are those of the type rules, and each symbol is defined once and before it is used.
+void verify(const Function& function);
+
+/// What `verify` objects to. At most one pointer is set; neither is if the signature is at fault.
+struct Fault {
+  std::string message;
+  const Node* node = nullptr;
+  const Requirement* requirement = nullptr;
+};
+
+std::optional<Fault> find_fault(const Function& function);
+
+}  // namespace ingot::graph
