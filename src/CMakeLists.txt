@@ -12,3 +12,7 @@ ingot_layer(graph USES support)
 ingot_layer(ops USES graph kernel)
 ingot_layer(loops USES ops)
 ingot_layer(interpreter USES loops)
+
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
+ingot_layer(import USES interpreter)
+target_include_directories(ingot_import SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})

@@ -1,0 +1,147 @@
+#include "import/onnx/node.hpp"
+
+#include "interpreter/interpreter.hpp"
+#include "ops/generators.hpp"
+#include "ops/movement.hpp"
+
+namespace ingot::onnx {
+
+std::int64_t normalize_axis(std::int64_t axis, std::int64_t rank) {
+  if (axis < -rank || axis >= rank) fail("there is no axis {} in a tensor of rank {}", axis, rank);
+  return axis < 0 ? axis + rank : axis;
+}
+
+Term as_scalar(Term x) { return ops::reshape(x, {}); }
+
+std::optional<Dims> known_dims(Term x) {
+  if (is_float(x.dtype())) fail("it takes integers where it has {}", x.type());
+  if (auto values = ops::symbolic_values(x)) return values;
+  const auto value = interpreter::evaluate_constant(x.value());
+  return value ? std::optional(to_shape(value->integers())) : std::nullopt;
+}
+
+Node::Node(Translator& translator, const NodeProto& proto, std::int64_t opset, Terms inputs)
+    : translator_(translator),
+      proto_(proto),
+      opset_(opset),
+      inputs_(std::move(inputs)),
+      is_input_read_(inputs_.size()) {}
+
+Term Node::operator[](std::size_t input) {
+  const Term term = optional(input);
+  if (!term) fail("its input {} is missing", input);
+  return term;
+}
+
+Term Node::optional(std::size_t input) {
+  if (input >= inputs_.size()) return {};
+  is_input_read_[input] = true;
+  return inputs_[input];
+}
+
+Terms Node::inputs() {
+  Terms all{(*this)[0]};
+  while (all.size() < inputs_.size()) all.push_back((*this)[all.size()]);
+  return all;
+}
+
+bool Node::wants_output(std::size_t output) const {
+  return output < output_count() && !proto_.outputs[output].empty();
+}
+
+bool Node::has(std::string_view name) const {
+  return std::ranges::find(proto_.attributes, name, &AttributeProto::name) != proto_.attributes.end();
+}
+
+template <class Value>
+Value Node::attribute(std::string_view name, std::string_view kind, std::optional<Value> fallback) {
+  attributes_read_.push_back(name);
+  const auto found = std::ranges::find(proto_.attributes, name, &AttributeProto::name);
+  if (found == proto_.attributes.end()) {
+    if (!fallback) fail("its attribute {} is missing", name);
+    return *std::move(fallback);
+  }
+  if (!std::holds_alternative<Value>(found->value)) fail("its attribute {} is not {}", name, kind);
+  return std::get<Value>(found->value);
+}
+
+std::int64_t Node::integer(std::string_view name, std::optional<std::int64_t> fallback) {
+  return attribute(name, "an integer", fallback);
+}
+
+double Node::real(std::string_view name, std::optional<double> fallback) {
+  return attribute(name, "a float", fallback);
+}
+
+Integers Node::integers(std::string_view name, std::optional<Integers> fallback) {
+  return attribute(name, "a list of integers", std::move(fallback));
+}
+
+Reals Node::reals(std::string_view name, std::optional<Reals> fallback) {
+  return attribute(name, "a list of floats", std::move(fallback));
+}
+
+Tensor Node::tensor(std::string_view name) {
+  const auto proto = attribute<std::shared_ptr<const TensorProto>>(name, "a tensor");
+  return in_context([&] { return fmt::format("attribute {}", name); },
+                    [&] { return translator_.tensors.read(*proto); });
+}
+
+std::string_view Node::choice(std::string_view name, const Names& choices) {
+  const auto value = attribute<std::string_view>(name, "a string", choices.front());
+  if (!contains(choices, value))
+    fail("{} = {} is not supported; the choices are {}", name, quote(value), join(mapped(choices, quote)));
+  return value;
+}
+
+Terms Node::subgraph(std::string_view name, const Terms& arguments) {
+  return translator_.translate(*attribute<std::shared_ptr<const GraphProto>>(name, "a graph"), arguments);
+}
+
+void Node::expect(std::string_view name, std::int64_t supported) {
+  const std::int64_t value = integer(name, supported);
+  if (value != supported) fail("{} = {} is not supported", name, value);
+}
+
+void Node::disregard(const Names& names) { attributes_read_ = joined(attributes_read_, names); }
+
+std::int64_t Node::axis(Term x, std::optional<std::int64_t> fallback) {
+  return normalize_axis(integer("axis", fallback), x.rank());
+}
+
+Dims Node::dims(Term x, Range range) const {
+  const auto known = known_dims(x);
+  return known ? *known : ops::read_dims(symbols(), x, range);
+}
+
+std::optional<Dims> Node::list(std::string_view name, std::size_t input, Range range) {
+  if (has(name)) return to_shape(integers(name));
+  const Term given = optional(input);
+  return given ? std::optional(dims(given, range)) : std::nullopt;
+}
+
+std::optional<Integers> Node::axes(std::size_t input, std::int64_t rank) {
+  const auto given = list("axes", input);
+  if (!given) return std::nullopt;
+  Integers axes;
+  for (const Dim& axis : *given) {
+    if (!axis.is_constant()) fail("axes that are known only at run time are not supported");
+    const std::int64_t normal = normalize_axis(axis.value(), rank);
+    if (contains(axes, normal)) fail("the axes {} repeat", *given);
+    axes.push_back(normal);
+  }
+  return axes;
+}
+
+void Node::refuse_unread() const {
+  for (const AttributeProto& attribute : proto_.attributes) {
+    if (!contains(attributes_read_, attribute.name))
+      fail("its attribute {} is not supported", quote(attribute.name));
+  }
+  for (std::size_t i = 0; i < inputs_.size(); ++i) {
+    if (inputs_[i] && !is_input_read_[i])
+      fail("its input {} ({}) is not supported", i, quote(proto_.inputs[i]));
+  }
+}
+
+}  // namespace ingot::onnx

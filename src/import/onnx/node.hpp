@@ -1,0 +1,79 @@
+#pragma once
+
+#include "import/onnx/translator.hpp"
+
+namespace ingot::onnx {
+
+using Dims = std::vector<Dim>;
+
+/// An axis among `rank`, where negative ones count from the end.
+std::int64_t normalize_axis(std::int64_t axis, std::int64_t rank);
+
+/// The one element of a tensor. Exporters often write a vector where ONNX asks for a scalar.
+Term as_scalar(Term x);
+
+/// The elements of an integer tensor, if they are known without running the model.
+std::optional<Dims> known_dims(Term x);
+
+/// A node, as the function that translates its operator sees it. The node is refused if that function leaves
+/// an input or an attribute unread, so nothing that a model asks for is passed over.
+class Node {
+ public:
+  Node(Translator& translator, const NodeProto& proto, std::int64_t opset, Terms inputs);
+
+  std::int64_t opset() const { return opset_; }
+  graph::Builder& builder() const { return translator_.builder; }
+  ops::FreshSymbols& symbols() const { return translator_.symbols; }
+
+  /// An input that must be there.
+  Term operator[](std::size_t input);
+  /// No term if it is left out.
+  Term optional(std::size_t input);
+  /// All of them, and at least one.
+  Terms inputs();
+
+  std::size_t output_count() const { return proto_.outputs.size(); }
+  bool wants_output(std::size_t output) const;
+
+  bool has(std::string_view name) const;
+  /// An attribute without a fallback must be there.
+  std::int64_t integer(std::string_view name, std::optional<std::int64_t> fallback = {});
+  bool flag(std::string_view name, bool fallback = false) { return integer(name, fallback ? 1 : 0) != 0; }
+  double real(std::string_view name, std::optional<double> fallback = {});
+  Integers integers(std::string_view name, std::optional<Integers> fallback = {});
+  Reals reals(std::string_view name, std::optional<Reals> fallback = {});
+  Tensor tensor(std::string_view name);
+  /// A string that is one of `choices`, and by default the first.
+  std::string_view choice(std::string_view name, const Names& choices);
+  /// Builds a graph where the builder stands, and returns its outputs.
+  Terms subgraph(std::string_view name, const Terms& arguments = {});
+  /// Refuses any other value of an integer attribute.
+  void expect(std::string_view name, std::int64_t supported);
+  /// Accepts attributes that cannot change the result.
+  void disregard(const Names& names);
+
+  /// The attribute "axis", as an axis of `x`.
+  std::int64_t axis(Term x, std::optional<std::int64_t> fallback = {});
+
+  /// The elements of an integer tensor. Those that only a run can tell become symbols in `range`.
+  Dims dims(Term x, Range range = {}) const;
+  /// A list that is an attribute in older opsets and an input in newer ones.
+  std::optional<Dims> list(std::string_view name, std::size_t input, Range range = {});
+  /// The list "axes", as distinct axes among `rank`. They decide types, so they must be constants.
+  std::optional<Integers> axes(std::size_t input, std::int64_t rank);
+
+  void refuse_unread() const;
+
+ private:
+  template <class Value>
+  Value attribute(std::string_view name, std::string_view kind, std::optional<Value> fallback = {});
+
+  Translator& translator_;
+  const NodeProto& proto_;
+  std::int64_t opset_;
+  Terms inputs_;
+  std::vector<bool> is_input_read_;
+  Names attributes_read_;
+};
+
+}  // namespace ingot::onnx

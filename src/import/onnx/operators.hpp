@@ -1,0 +1,50 @@
+// The table of ONNX operators. To add one, add a line to its family's table in operators/. A new family is a
+// new file there, and a line here and in `all_operators`.
+#pragma once
+
+#include <functional>
+
+#include "import/onnx/node.hpp"
+
+namespace ingot::onnx {
+
+/// What a translation returns: a term, or one for each output.
+struct Outputs {
+  Outputs(Term term) : terms{term} {}
+  Outputs(Terms terms) : terms(std::move(terms)) {}
+
+  Terms terms;
+};
+
+using Translation = std::function<Outputs(Node&)>;
+
+/// Holds from `first_opset` until a later entry of the same name.
+struct Operator {
+  /// With its domain in front, unless that is ONNX's own: "Relu", "com.microsoft.Attention".
+  std::string_view name;
+  std::int64_t first_opset;
+  Translation translate;
+};
+
+using Operators = std::vector<Operator>;
+
+Operators control_operators();
+Operators elementwise_operators();
+Operators generator_operators();
+Operators indexing_operators();
+Operators matrix_operators();
+Operators normalization_operators();
+Operators reduction_operators();
+Operators shape_operators();
+Operators window_operators();
+
+/// Sorted by name, and then from the newest opset to the oldest.
+const Operators& all_operators();
+
+/// Null if Ingot lacks the node's operator at the model's opset.
+const Operator* find_operator(const ModelProto& model, const NodeProto& node);
+
+/// Reports at once all the operators that Ingot lacks. `name` is for the message.
+void refuse_unknown_operators(const ModelProto& model, std::string_view name);
+
+}  // namespace ingot::onnx

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "import/onnx/proto.hpp"
+
+namespace ingot::onnx {
+
+/// A graph's nodes, each after those whose outputs it or its subgraphs read. An order that is already right
+/// is kept. A cycle is an error.
+std::vector<const NodeProto*> topological_order(const GraphProto& graph);
+
+}  // namespace ingot::onnx
