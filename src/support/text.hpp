@@ -35,8 +35,11 @@ std::string to_string(const std::vector<Item>& items) {
 }  // namespace ingot
 
 template <ingot::Printable T>
-struct fmt::formatter<T, char> : fmt::formatter<fmt::string_view> {
+struct fmt::formatter<T, char> {
+  constexpr auto parse(fmt::format_parse_context& context) { return context.begin(); }
   auto format(const T& value, fmt::format_context& context) const {
-    return fmt::formatter<fmt::string_view>::format(to_string(value), context);
+    auto out = context.out();
+    for (const char letter : to_string(value)) *out++ = letter;
+    return out;
   }
 };
