@@ -81,6 +81,8 @@ class Operator {
   virtual std::vector<Dim> defined_symbols() const { return {}; }
   /// The symbols that only its regions see.
   virtual std::vector<Dim> region_symbols() const { return {}; }
+  /// Whether its regions use no value from outside.
+  virtual bool is_isolated() const { return false; }
 
  protected:
   Operator() = default;

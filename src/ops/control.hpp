@@ -53,6 +53,7 @@ struct Fused final : Define<Fused> {
   static constexpr auto mnemonic = "fused";
 
   Types infer(Inference& operands) const override;
+  bool is_isolated() const override { return true; }
 };
 
 /// Names the symbols that are defined at run time. Use one for a whole function.
