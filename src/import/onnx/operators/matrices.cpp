@@ -6,9 +6,8 @@
 namespace ingot::onnx {
 namespace {
 
-Term matrix(Term x, bool is_transposed) {
-  if (x.rank() != 2) fail("it takes matrices, not {}", x.type());
-  return is_transposed ? ops::transpose(x, {1, 0}) : x;
+Term oriented(Term x, bool is_transposed) {
+  return is_transposed && x.rank() > 1 ? ops::move_axis(x, x.rank() - 1, x.rank() - 2) : x;
 }
 
 Term scaled(Term x, double factor) {
@@ -18,8 +17,11 @@ Term scaled(Term x, double factor) {
 
 Term gemm(Node& node) {
   node.disregard({"broadcast"});
-  const Term left = matrix(node[0], node.flag("transA"));
-  const Term right = matrix(node[1], node.flag("transB"));
+  // From opset 29 on, the first may also be a vector or a stack of matrices.
+  if (node[1].rank() != 2 || (node.opset() < 29 && node[0].rank() != 2))
+    fail("it takes matrices, not {} and {}", node[0].type(), node[1].type());
+  const Term left = oriented(node[0], node.flag("transA"));
+  const Term right = oriented(node[1], node.flag("transB"));
   const Term result = scaled(ops::matmul(left, right), node.real("alpha", 1));
   const double beta = node.real("beta", 1);
   const Term bias = node.optional(2);
