@@ -1,5 +1,6 @@
 #include "import/onnx/translator.hpp"
 
+#include <ranges>
 #include <unordered_set>
 
 #include "import/onnx/operators.hpp"
@@ -61,8 +62,8 @@ void Translator::define(std::string_view name, Term value) {
 }
 
 Term Translator::look_up(std::string_view name) const {
-  for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
-    if (const auto found = scope->find(name); found != scope->end()) return found->second;
+  for (const auto& scope : std::views::reverse(scopes_)) {
+    if (const auto found = scope.find(name); found != scope.end()) return found->second;
   }
   fail("nothing defines the tensor {}", quote(name));
 }
