@@ -14,5 +14,6 @@ ingot_layer(loops USES ops)
 ingot_layer(interpreter USES loops)
 
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
-ingot_layer(import USES interpreter)
+find_package(nlohmann_json REQUIRED)
+ingot_layer(import USES interpreter LINKS nlohmann_json::nlohmann_json)
 target_include_directories(ingot_import SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})

@@ -7,6 +7,8 @@
 
 namespace ingot::graph {
 
+using ingot::to_string;  // which the overloads below would hide
+
 inline constexpr int text_version = 1;
 
 /// Says what becomes of large constants. By default each is a hexadecimal string.
