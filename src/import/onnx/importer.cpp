@@ -97,4 +97,14 @@ graph::Program import_onnx(SharedBytes bytes, const std::string& name, const onn
   return onnx::import_model(std::move(bytes), name, {}, shapes);
 }
 
+std::pair<std::string, Tensor> import_onnx_tensor(const std::filesystem::path& path) {
+  const SharedBytes bytes = map_file(path);
+  return onnx::in_context([&] { return "cannot read " + path.string() + " as an ONNX tensor"; },
+                          [&] {
+                            const onnx::TensorProto tensor = onnx::decode_tensor(bytes.text());
+                            return std::pair(std::string(tensor.name),
+                                             onnx::TensorReader(bytes, path).read(tensor));
+                          });
+}
+
 }  // namespace ingot

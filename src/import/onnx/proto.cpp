@@ -257,4 +257,10 @@ ModelProto decode_model(std::string_view bytes, std::string_view name) {
   fail("{} is not an ONNX model", name);
 }
 
+TensorProto decode_tensor(std::string_view bytes) try {
+  return decode_tensor(Reader(bytes.data(), bytes.size()));
+} catch (const protozero::exception&) {
+  fail("it is truncated or damaged");
+}
+
 }  // namespace ingot::onnx

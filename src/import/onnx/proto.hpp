@@ -81,5 +81,6 @@ struct ModelProto {
 
 /// `name` is for messages.
 ModelProto decode_model(std::string_view bytes, std::string_view name);
+TensorProto decode_tensor(std::string_view bytes);
 
 }  // namespace ingot::onnx

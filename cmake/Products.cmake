@@ -1,0 +1,45 @@
+# What users link and run: two shared libraries made of the layers, the command, and their CMake package.
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+# ingot_product(TARGET NAME LAYERS layer... EXPORTS pattern...)
+#
+# Makes libingot_NAME.so, which users know as ingot::NAME. It shows only the symbols that match a pattern.
+function(ingot_product target name)
+  cmake_parse_arguments(PARSE_ARGV 2 product "" "" "LAYERS;EXPORTS")
+  set(script ${PROJECT_BINARY_DIR}/${name}.exports)
+  file(CONFIGURE OUTPUT ${script} CONTENT "{ global: ${product_EXPORTS}; local: *; };\n")
+
+  add_library(${target} SHARED)
+  add_library(ingot::${name} ALIAS ${target})
+  foreach(layer IN LISTS product_LAYERS)
+    target_sources(${target} PRIVATE $<TARGET_OBJECTS:ingot_${layer}>)
+    target_link_libraries(${target} PRIVATE ingot_${layer})
+  endforeach()
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                              $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  target_link_options(${target} PRIVATE LINKER:--version-script=${script},--no-undefined)
+  set_target_properties(${target} PROPERTIES
+    OUTPUT_NAME ingot_${name} EXPORT_NAME ${name} SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS ${script}
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib INSTALL_RPATH_USE_LINK_PATH ON)
+endfunction()
+
+ingot_product(ingot_c_runtime runtime LAYERS runtime EXPORTS "ingot_*")
+# Mangled names: all of namespace ingot::v1, and the type information of the public exceptions.
+ingot_product(ingot_compiler compiler LAYERS api cli
+              EXPORTS "_ZN*5ingot2v1*" "_ZT?N5ingot5ErrorE" "_ZT?N5ingot13InternalErrorE")
+target_compile_features(ingot_compiler INTERFACE cxx_std_20)
+
+add_executable(ingot src/main.cpp)
+target_link_libraries(ingot PRIVATE ingot::compiler)
+file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(ingot PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin
+                                       INSTALL_RPATH "$ORIGIN/${libraries}")
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/ingot)
+install(TARGETS ingot)
+install(TARGETS ingot_c_runtime ingot_compiler EXPORT ingot)
+install(DIRECTORY include/ingot TYPE INCLUDE)
+install(EXPORT ingot NAMESPACE ingot:: FILE ingot-config.cmake DESTINATION ${package_folder})
+write_basic_package_version_file(ingot-config-version.cmake COMPATIBILITY SameMajorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/ingot-config-version.cmake DESTINATION ${package_folder})

@@ -1,0 +1,18 @@
+// The C++20 API: builds, reads, compiles and runs programs. Link with `ingot::compiler`.
+// Every failure is an `ingot::Error`.
+#pragma once
+
+#include "ingot/array.hpp"
+#include "ingot/builder.hpp"
+#include "ingot/dtype.hpp"
+#include "ingot/error.hpp"
+#include "ingot/functions.hpp"
+#include "ingot/model.hpp"
+#include "ingot/program.hpp"
+
+namespace ingot::inline v1 {
+
+/// Such as "0.1.0".
+const char* version();
+
+}  // namespace ingot::inline v1

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "ingot/array.hpp"
+#include "ingot/program.hpp"
+
+namespace ingot::inline v1 {
+
+/// How to compile. New fields go at the end, so set them by name: `{.target = "x86-64-v3", .threads = 2}`.
+struct Options {
+  /// `cpu` for this machine, `interpreter`, or `x86-64-v2`, `-v3` or `-v4` with an optional `:CPU-NAME`.
+  std::string target = "cpu";
+  /// Fixes the dims of these inputs.
+  Shapes shapes{};
+  /// Fixes these symbolic dims.
+  std::map<std::string, std::int64_t> dims{};
+  /// The most threads that a run uses; by default, all that this process may use.
+  std::optional<std::int64_t> threads{};
+  /// The names of optional passes to leave out.
+  std::set<std::string> disable{};
+  /// Verifies the IR after every pass. The environment variable INGOT_VERIFY=1 also turns this on.
+  bool verify = false;
+  /// Called on the compiling thread as work goes on. `total` is 0 for a step that is not counted.
+  std::function<void(std::string_view step, std::int64_t done, std::int64_t total)> progress{};
+};
+
+/// An input or an output of a model.
+struct Port {
+  std::string name;
+  DType dtype = DType::f32;
+  /// Each dim is a number, or the text of a symbol or expression.
+  std::vector<std::variant<std::int64_t, std::string>> shape;
+};
+
+/// Such as "float32[batch, 3]".
+std::string type_of(const Port& port);
+
+using NamedArrays = std::map<std::string, Array>;
+
+/// A compiled model. Copies share it, and any number of threads may run it at once.
+class Model {
+ public:
+  /// Loads a `.ingot` file, which holds native code: trust it as you would a shared library.
+  static Model load(const std::filesystem::path& path, std::optional<std::int64_t> threads = std::nullopt);
+  /// After a failure, a file that was at `path` is as it was.
+  void save(const std::filesystem::path& path) const;
+
+  const std::vector<Port>& inputs() const;
+  const std::vector<Port>& outputs() const;
+  std::int64_t threads() const;
+
+  /// An input of another dtype is converted if both are floats, or if both are integers and its values fit.
+  NamedArrays run(const NamedArrays& arrays) const;
+
+  /// The same, in the order of `inputs()` and `outputs()`.
+  std::vector<Array> operator()(std::span<const Array> arrays) const;
+  template <std::same_as<Array>... Arrays>
+  std::vector<Array> operator()(const Arrays&... arrays) const {
+    return (*this)(std::vector<Array>{arrays...});
+  }
+
+ private:
+  friend struct Internals;
+  struct State;
+
+  explicit Model(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<const State> state_;
+};
+
+/// A model for a CPU that has features which this one lacks can be saved, but not run.
+Model compile(const Program& program, const Options& options = {});
+
+}  // namespace ingot::inline v1

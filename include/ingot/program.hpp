@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace ingot::inline v1 {
+
+/// The shapes of inputs, by name.
+using Shapes = std::map<std::string, std::vector<std::int64_t>>;
+
+/// A model in Graph IR. It is immutable, and copies share it.
+class Program {
+ public:
+  /// Reads a `.graph` or ONNX file. Weights are mapped, so the file must not be written in place while the
+  /// program lasts. `shapes` only gives a rank to an input that the file leaves without a shape.
+  static Program read(const std::filesystem::path& path, const Shapes& shapes = {});
+  /// Reads a serialized ONNX model that has no external data.
+  static Program from_onnx(std::string bytes, const Shapes& shapes = {});
+  static Program parse(std::string_view text);
+
+  /// What `parse` reads back, with every constant written out.
+  std::string text() const;
+  /// Writes a `.graph` file, and large weights to a `.safetensors` file beside it.
+  void save(const std::filesystem::path& path) const;
+
+ private:
+  friend struct Internals;
+  struct State;
+
+  explicit Program(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<const State> state_;
+};
+
+}  // namespace ingot::inline v1

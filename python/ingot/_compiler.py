@@ -1,0 +1,50 @@
+"""From any source of a model to a Program, and from that to a Model."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Protocol, runtime_checkable
+
+from ingot import _native
+from ingot._native import Error, Model, Program
+
+
+@runtime_checkable
+class ModelProto(Protocol):
+    """An onnx.ModelProto, recognised without importing onnx."""
+
+    def SerializeToString(self) -> bytes: ...
+
+
+Source = str | os.PathLike[str] | ModelProto | Program
+Shapes = Mapping[str, Sequence[int]]
+
+
+def read(source: Source, shapes: Shapes | None = None) -> Program:
+    """Reads a path or an onnx.ModelProto. `shapes` only gives a rank to an input that has no shape."""
+    if isinstance(source, Program):
+        return source
+    if isinstance(source, str | os.PathLike):
+        return _native.read_file(source, dict(shapes or {}))
+    if isinstance(source, ModelProto):
+        return _native.read_onnx(source.SerializeToString(), dict(shapes or {}))
+    raise Error(f"a model is a path, an onnx.ModelProto or an ingot.Program, not {type(source).__name__}")
+
+
+def compile(
+    source: Source,
+    target: str = "cpu",
+    shapes: Shapes | None = None,
+    *,
+    threads: int | None = None,
+    dims: Mapping[str, int] | None = None,
+    disable: Iterable[str] = (),
+) -> Model:
+    """Compiles a path, an onnx.ModelProto or a Program.
+
+    `shapes` fixes the dims of inputs, and `dims` fixes symbolic dims by name. `threads` is the most that a
+    run uses. `disable` names passes to leave out.
+    """
+    passes = {disable} if isinstance(disable, str) else set(disable)
+    return _native.compile(
+        read(source, shapes), target, dict(shapes or {}), dict(dims or {}), passes, threads
+    )

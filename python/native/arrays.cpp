@@ -1,0 +1,105 @@
+// NumPy's own C API does the work, since it is the quickest way to and from its arrays.
+#include "arrays.hpp"
+
+#define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+#include <numpy/arrayobject.h>
+
+#include <algorithm>
+#include <array>
+
+namespace ingot::python {
+namespace {
+
+struct Element {
+  DType dtype;
+  int number;
+  char kind;
+  npy_intp bytes;
+};
+
+/// NumPy has no bfloat16. The package ml_dtypes adds it.
+constexpr auto elements = std::to_array<Element>({
+    {DType::f32, NPY_FLOAT32, 'f', 4},
+    {DType::i64, NPY_INT64, 'i', 8},
+    {DType::boolean, NPY_BOOL, 'b', 1},
+    {DType::i8, NPY_INT8, 'i', 1},
+    {DType::i16, NPY_INT16, 'i', 2},
+    {DType::i32, NPY_INT32, 'i', 4},
+    {DType::u8, NPY_UINT8, 'u', 1},
+    {DType::u16, NPY_UINT16, 'u', 2},
+    {DType::u32, NPY_UINT32, 'u', 4},
+    {DType::u64, NPY_UINT64, 'u', 8},
+    {DType::f16, NPY_FLOAT16, 'f', 2},
+    {DType::f64, NPY_FLOAT64, 'f', 8},
+});
+
+nb::object own(void* result) {
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(static_cast<PyObject*>(result));
+}
+
+PyArrayObject* as_array(nb::handle object) { return reinterpret_cast<PyArrayObject*>(object.ptr()); }
+
+[[noreturn]] void refuse(const Port& port, const std::string& complaint) {
+  throw Error("input \"" + port.name + "\" " + complaint + "; the model takes " + type_of(port));
+}
+
+DType dtype_in(nb::handle array, const Port& port) {
+  const auto* found = std::ranges::find_if(elements, [&](const Element& element) {
+    return element.kind == PyArray_DESCR(as_array(array))->kind &&
+           element.bytes == PyArray_ITEMSIZE(as_array(array));
+  });
+  if (found != elements.end()) return found->dtype;
+  const nb::object dtype = array.attr("dtype");
+  const std::string name = nb::str(dtype).c_str();
+  if (name != name_of(DType::bf16)) refuse(port, "has dtype " + name);
+  return DType::bf16;
+}
+
+nb::object as_dense_array(nb::handle object, const Port& port) {
+  try {
+    nb::object source = nb::borrow(object);
+    if (!PyArray_Check(object.ptr()) && nb::hasattr(object, "__dlpack__")) {
+      source = nb::module_::import_("numpy").attr("from_dlpack")(object);
+    }
+    return own(PyArray_CheckFromAny(source.ptr(), nullptr, 0, 0, NPY_ARRAY_CARRAY_RO | NPY_ARRAY_NOTSWAPPED,
+                                    nullptr));
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_Exception)) throw;
+    refuse(port, std::string("cannot be read as an array (") + nb::str(error.value()).c_str() + ")");
+  }
+}
+
+}  // namespace
+
+void import_numpy() {
+  if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
+}
+
+nb::object to_numpy(DType dtype) {
+  const auto* found = std::ranges::find(elements, dtype, &Element::dtype);
+  if (found != elements.end()) return own(PyArray_DescrFromType(found->number));
+  return nb::module_::import_("numpy").attr("dtype")(nb::module_::import_("ml_dtypes").attr("bfloat16"));
+}
+
+nb::object to_numpy(Array array) {
+  auto* kept = new Array(std::move(array));
+  nb::capsule owner(kept, [](void* held) noexcept { delete static_cast<Array*>(held); });
+  auto* dtype = reinterpret_cast<PyArray_Descr*>(to_numpy(kept->dtype()).release().ptr());
+  nb::object result = own(
+      PyArray_NewFromDescr(&PyArray_Type, dtype, static_cast<int>(kept->shape().size()), kept->shape().data(),
+                           nullptr, const_cast<std::byte*>(kept->bytes().data()), NPY_ARRAY_CARRAY, nullptr));
+  PyArray_SetBaseObject(as_array(result), owner.release().ptr());
+  return result;
+}
+
+Array from_python(nb::handle object, const Port& port, nb::object& keeper) {
+  const bool is_ready = PyArray_Check(object.ptr()) && PyArray_ISCARRAY_RO(as_array(object));
+  keeper = is_ready ? nb::borrow(object) : as_dense_array(object, port);
+  PyArrayObject* array = as_array(keeper);
+  const npy_intp* shape = PyArray_DIMS(array);
+  return Array::view(dtype_in(keeper, port), Array::Shape(shape, shape + PyArray_NDIM(array)),
+                     PyArray_DATA(array));
+}
+
+}  // namespace ingot::python

@@ -1,0 +1,198 @@
+// The extension module ingot._native. python/ingot/_native.pyi has its types.
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/set.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "arrays.hpp"
+#include "ingot/command.hpp"
+
+namespace ingot::python {
+namespace {
+
+using namespace nb::literals;
+using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+
+auto without_gil(const auto& work) {
+  const nb::gil_scoped_release released;
+  return work();
+}
+
+/// A model's text need not be UTF-8.
+nb::str to_str(std::string_view text) {
+  return nb::steal<nb::str>(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
+}
+
+std::vector<nb::str> names_of(const std::vector<Port>& ports) {
+  std::vector<nb::str> names;
+  names.reserve(ports.size());
+  for (const Port& port : ports) names.push_back(to_str(port.name));
+  return names;
+}
+
+nb::tuple shape_of(const Port& port) {
+  nb::list dims;
+  for (const auto& dim : port.shape) {
+    const auto* symbol = std::get_if<std::string>(&dim);
+    dims.append(symbol != nullptr ? nb::object(to_str(*symbol)) : nb::cast(std::get<std::int64_t>(dim)));
+  }
+  return nb::tuple(dims);
+}
+
+/// A model with its names as Python strings, so that a run makes none.
+class BoundModel {
+ public:
+  explicit BoundModel(Model model)
+      : model_(std::move(model)),
+        input_names_(names_of(model_.inputs())),
+        output_names_(names_of(model_.outputs())) {
+    import_numpy();
+  }
+
+  const Model& model() const { return model_; }
+
+  nb::dict run(nb::handle inputs) const {
+    const nb::dict named = as_dict(inputs);
+    if (named.size() != input_names_.size()) refuse_names(named);
+    std::vector<Array> results = call([&](std::size_t index) {
+      PyObject* input = PyDict_GetItem(named.ptr(), input_names_[index].ptr());
+      if (input == nullptr) refuse_names(named);
+      return nb::borrow(input);
+    });
+    nb::dict outputs;
+    for (std::size_t i = 0; i < results.size(); ++i)
+      outputs[output_names_[i]] = to_numpy(std::move(results[i]));
+    return outputs;
+  }
+
+  nb::object operator()(const nb::args& inputs) const {
+    if (inputs.size() != input_names_.size()) model_(std::vector<Array>(inputs.size()));  // throws
+    std::vector<Array> results = call([&](std::size_t index) -> nb::object { return inputs[index]; });
+    if (results.size() == 1) return to_numpy(std::move(results[0]));
+    nb::list outputs;
+    for (Array& result : results) outputs.append(to_numpy(std::move(result)));
+    return nb::tuple(outputs);
+  }
+
+ private:
+  static nb::dict as_dict(nb::handle inputs) {
+    if (nb::isinstance<nb::dict>(inputs)) return nb::borrow<nb::dict>(inputs);
+    if (!nb::hasattr(inputs, "keys"))
+      throw Error("run takes a dict of inputs; call the model to give them in order");
+    nb::dict copy;
+    copy.update(inputs);
+    return copy;
+  }
+
+  /// The model words the error, as it does for every other caller.
+  [[noreturn]] void refuse_names(const nb::dict& named) const {
+    NamedArrays placeholders;
+    for (const auto& [name, input] : named) {
+      if (!nb::isinstance<nb::str>(name)) throw Error("the name of an input is not a string");
+      placeholders[nb::cast<std::string>(name)] = {};
+    }
+    model_.run(placeholders);
+    throw InternalError("the model took inputs of the wrong names");
+  }
+
+  template <class InputAt>
+  std::vector<Array> call(const InputAt& input_at) const {
+    std::vector<nb::object> keepers(input_names_.size());
+    std::vector<Array> arrays;
+    arrays.reserve(keepers.size());
+    for (std::size_t i = 0; i < keepers.size(); ++i) {
+      arrays.push_back(from_python(input_at(i), model_.inputs()[i], keepers[i]));
+    }
+    return without_gil([&] { return model_(arrays); });
+  }
+
+  Model model_;
+  std::vector<nb::str> input_names_;
+  std::vector<nb::str> output_names_;
+};
+
+void bind_error(nb::module_& module) {
+  PyObject* type = PyErr_NewExceptionWithDoc("ingot.Error", "The base of every error that Ingot raises.",
+                                             nullptr, nullptr);
+  module.attr("Error") = nb::handle(type);
+  nb::register_exception_translator(
+      [](const std::exception_ptr& thrown, void* error_type) {
+        try {
+          std::rethrow_exception(thrown);
+        } catch (const Error& error) {
+          PyErr_SetObject(static_cast<PyObject*>(error_type), to_str(error.what()).ptr());
+        }
+      },
+      type);
+}
+
+void bind_program(nb::module_& module) {
+  nb::class_<Program>(module, "Program", "A model in Graph IR. str() gives its text.")
+      .def("__str__", &Program::text, WithoutGil())
+      .def("save", &Program::save, "path"_a, WithoutGil(),
+           "Writes a .graph file, and large weights beside it.");
+  module.def("parse", &Program::parse, "text"_a, WithoutGil(), "Reads the text of a Program.");
+  module.def("read_file", &Program::read, WithoutGil());
+  module.def("read_onnx", [](const nb::bytes& bytes, const Shapes& shapes) {
+    std::string copy(bytes.c_str(), bytes.size());
+    return without_gil([&] { return Program::from_onnx(std::move(copy), shapes); });
+  });
+}
+
+void bind_model(nb::module_& module) {
+  nb::class_<Port>(module, "Port", "An input or an output of a model.")
+      .def_prop_ro("name", [](const Port& port) { return to_str(port.name); })
+      .def_prop_ro("dtype", [](const Port& port) { return to_numpy(port.dtype); })
+      .def_prop_ro("shape", &shape_of, "Each dim is a number, or the text of a symbol or expression.")
+      .def("__repr__", [](const Port& port) { return to_str(port.name + ": " + type_of(port)); });
+
+  nb::class_<BoundModel>(module, "Model", "A compiled model. Several threads may run it at once.")
+      .def("run", &BoundModel::run, "inputs"_a, "Takes arrays by name, and returns a dict in output order.")
+      .def("__call__", &BoundModel::operator(), "Takes arrays in order, and returns one or a tuple of them.")
+      .def_prop_ro("inputs", [](const BoundModel& bound) { return bound.model().inputs(); })
+      .def_prop_ro("outputs", [](const BoundModel& bound) { return bound.model().outputs(); })
+      .def_prop_ro("threads", [](const BoundModel& bound) { return bound.model().threads(); })
+      .def(
+          "save",
+          [](const BoundModel& bound, const std::filesystem::path& path) { bound.model().save(path); },
+          "path"_a, WithoutGil(), "Writes a .ingot file.");
+
+  module.def(
+      "load",
+      [](const std::filesystem::path& path, std::optional<std::int64_t> threads) {
+        return BoundModel(without_gil([&] { return Model::load(path, threads); }));
+      },
+      "path"_a, "threads"_a = nb::none(),
+      "Loads a .ingot file, which holds native code: trust it as you would a shared library.");
+  module.def(
+      "compile",
+      [](const Program& program, const std::string& target, const Shapes& shapes,
+         const std::map<std::string, std::int64_t>& dims, const std::set<std::string>& disable,
+         std::optional<std::int64_t> threads) {
+        const Options options{
+            .target = target, .shapes = shapes, .dims = dims, .threads = threads, .disable = disable};
+        return BoundModel(without_gil([&] { return compile(program, options); }));
+      },
+      "program"_a, "target"_a, "shapes"_a, "dims"_a, "disable"_a, "threads"_a.none());
+}
+
+int command(const std::vector<nb::bytes>& arguments) {
+  std::vector<const char*> strings;
+  strings.reserve(arguments.size());
+  for (const nb::bytes& argument : arguments) strings.push_back(argument.c_str());
+  return without_gil([&] { return run_command(static_cast<int>(strings.size()), strings.data()); });
+}
+
+}  // namespace
+}  // namespace ingot::python
+
+NB_MODULE(_native, module) {
+  module.attr("version") = ingot::version();
+  module.def("command", &ingot::python::command);
+  ingot::python::bind_error(module);
+  ingot::python::bind_program(module);
+  ingot::python::bind_model(module);
+}

@@ -1,0 +1,82 @@
+#include <algorithm>
+#include <cstdlib>
+
+#include "api/internals.hpp"
+#include "runtime/abi.hpp"
+#include "runtime/signature.hpp"
+
+namespace ingot::inline v1 {
+namespace {
+
+std::size_t bytes_of(DType dtype, std::span<const std::int64_t> shape) {
+  const auto bytes = runtime::size_in_bytes(dtype, shape);
+  if (!bytes) fail("an array cannot have the shape {}", runtime::describe(shape));
+  return *bytes;
+}
+
+bool is_aligned(const void* data, DType dtype) {
+  return reinterpret_cast<std::uintptr_t>(data) % size_of(dtype) == 0;
+}
+
+}  // namespace
+
+std::string name_of(DType dtype) {
+  if (dtype == DType::boolean) return "bool";
+  if (dtype == DType::bf16) return "bfloat16";
+  const char* kind = is_float(dtype) ? "float" : is_signed_integer(dtype) ? "int" : "uint";
+  return fmt::format("{}{}", kind, 8 * size_of(dtype));
+}
+
+Array::Array(DType dtype, Shape shape, std::shared_ptr<const std::byte> data)
+    : dtype_(dtype),
+      shape_(std::move(shape)),
+      size_(bytes_of(dtype, shape_) / size_of(dtype)),
+      data_(std::move(data)) {}
+
+Array Array::copy(DType dtype, Shape shape, std::span<const std::byte> bytes) {
+  if (bytes.size() != bytes_of(dtype, shape)) {
+    fail("{} values do not fill the shape {}", bytes.size() / size_of(dtype), runtime::describe(shape));
+  }
+  void* memory = nullptr;
+  Array array = Internals::allocate(dtype, shape, memory);
+  std::ranges::copy(bytes, static_cast<std::byte*>(memory));
+  return array;
+}
+
+Array Array::view(DType dtype, Shape shape, const void* data, const std::shared_ptr<const void>& owner) {
+  Array array(dtype, std::move(shape), {owner, static_cast<const std::byte*>(data)});
+  if (array.size() > 0 && (data == nullptr || !is_aligned(data, dtype))) {
+    fail("the data of a {} array is null or not aligned to its elements", name_of(dtype));
+  }
+  return array;
+}
+
+std::span<const std::byte> Array::bytes() const { return {data_.get(), size_ * size_of(dtype_)}; }
+
+const void* Array::data_as(DType dtype) const {
+  if (dtype != dtype_) fail("an array of {} is read as {}", name_of(dtype_), name_of(dtype));
+  return data_.get();
+}
+
+Array Internals::allocate(DType dtype, std::span<const std::int64_t> shape, void*& memory) {
+  // malloc with room to align is several times quicker than aligned_alloc, and this is on the path of a run.
+  const std::size_t bytes = bytes_of(dtype, shape);
+  std::size_t room = bytes + abi::alignment;
+  const std::shared_ptr<void> block(std::malloc(room), std::free);
+  if (!block) fail("out of memory: cannot allocate {} bytes for an array", bytes);
+  memory = block.get();
+  std::align(abi::alignment, bytes, memory, room);
+  return {dtype, {shape.begin(), shape.end()}, {block, static_cast<const std::byte*>(memory)}};
+}
+
+Array Internals::wrap(const Tensor& tensor) {
+  if (tensor.is_dense() && is_aligned(tensor.data(), tensor.dtype())) {
+    return {tensor.dtype(), tensor.shape(), tensor.storage()};
+  }
+  void* memory = nullptr;
+  Array array = allocate(tensor.dtype(), tensor.shape(), memory);
+  tensor.copy_to(static_cast<std::byte*>(memory));
+  return array;
+}
+
+}  // namespace ingot::inline v1

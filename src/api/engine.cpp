@@ -1,0 +1,98 @@
+#include "api/engine.hpp"
+
+#include "api/internals.hpp"
+#include "driver/pipeline.hpp"
+#include "interpreter/interpreter.hpp"
+#include "runtime/module.hpp"
+
+namespace ingot::api {
+namespace {
+
+std::vector<runtime::Input> as_inputs(std::span<const Array> arrays) {
+  return mapped(arrays, [](const Array& array) {
+    return runtime::Input{array.dtype(), array.shape(), array.bytes().data()};
+  });
+}
+
+class Native final : public Engine {
+ public:
+  Native(runtime::Image image, std::optional<std::int64_t> threads) : module_(std::move(image), threads) {}
+
+  const runtime::Signature& signature() const override { return module_.signature(); }
+  std::int64_t threads() const override { return module_.threads(); }
+  std::span<const std::byte> file() const override { return module_.image().bytes(); }
+
+  std::vector<Array> run(std::span<const Array> inputs) const override {
+    const std::vector<runtime::Port>& ports = signature().outputs;
+    std::vector<Array> outputs(ports.size());
+    module_.run(as_inputs(inputs), [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t) {
+      void* memory = nullptr;
+      outputs[index] = Internals::allocate(ports[index].dtype, shape, memory);
+      return memory;
+    });
+    return outputs;
+  }
+
+ private:
+  runtime::Module module_;
+};
+
+class Foreign final : public Engine {
+ public:
+  explicit Foreign(runtime::Image image) : image_(std::move(image)) {}
+
+  const runtime::Signature& signature() const override { return image_.contents().signature; }
+  std::span<const std::byte> file() const override { return image_.bytes(); }
+
+  std::vector<Array> run(std::span<const Array> /*inputs*/) const override {
+    runtime::check_cpu(image_.name(), image_.contents().cpu, runtime::host_cpu());
+    broken("a model that this machine can run was not loaded");
+  }
+
+ private:
+  runtime::Image image_;
+};
+
+class Interpreting final : public Engine {
+ public:
+  explicit Interpreting(graph::Function function)
+      : function_(std::move(function)), signature_(driver::signature_of(function_)) {}
+
+  const runtime::Signature& signature() const override { return signature_; }
+  std::span<const std::byte> file() const override {
+    fail("a model for the interpreter has no code to save; compile it for a CPU, or save its program");
+  }
+
+  std::vector<Array> run(std::span<const Array> inputs) const override {
+    Integers dims(signature_.symbols.size());
+    runtime::bind_dims(signature_, as_inputs(inputs), dims);
+    const auto arguments = mapped(inputs, [](const Array& input) { return Internals::unwrap(input); });
+    // A result may be a view of an input or of a weight, and the caller must get memory of its own.
+    return mapped(interpreter::run(function_, arguments), [](const Tensor& result) {
+      void* memory = nullptr;
+      Array output = Internals::allocate(result.dtype(), result.shape(), memory);
+      result.copy_to(static_cast<std::byte*>(memory));
+      return output;
+    });
+  }
+
+ private:
+  graph::Function function_;
+  runtime::Signature signature_;
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> native_engine(runtime::Image image, std::optional<std::int64_t> threads) {
+  return std::make_unique<Native>(std::move(image), threads);
+}
+
+std::unique_ptr<Engine> foreign_engine(runtime::Image image) {
+  return std::make_unique<Foreign>(std::move(image));
+}
+
+std::unique_ptr<Engine> interpreting_engine(graph::Function function) {
+  return std::make_unique<Interpreting>(std::move(function));
+}
+
+}  // namespace ingot::api

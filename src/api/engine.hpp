@@ -1,0 +1,30 @@
+// The ways in which a model runs.
+#pragma once
+
+#include "graph/ir.hpp"
+#include "ingot/array.hpp"
+#include "runtime/image.hpp"
+
+namespace ingot::api {
+
+class Engine {
+ public:
+  virtual ~Engine() = default;
+
+  virtual const runtime::Signature& signature() const = 0;
+  virtual std::int64_t threads() const { return 1; }
+  /// The contents of its `.ingot` file.
+  virtual std::span<const std::byte> file() const = 0;
+  /// Checks the inputs against the signature.
+  virtual std::vector<Array> run(std::span<const Array> inputs) const = 0;
+};
+
+/// Throws if this machine cannot run the image.
+std::unique_ptr<Engine> native_engine(runtime::Image image, std::optional<std::int64_t> threads);
+
+/// For an image that this machine cannot run. Running it says why.
+std::unique_ptr<Engine> foreign_engine(runtime::Image image);
+
+std::unique_ptr<Engine> interpreting_engine(graph::Function function);
+
+}  // namespace ingot::api

@@ -1,0 +1,46 @@
+#include "api/internals.hpp"
+#include "graph/parser.hpp"
+#include "graph/printer.hpp"
+#include "import/graph/graph_file.hpp"
+#include "import/onnx/importer.hpp"
+#include "ops/registry.hpp"
+#include "support/file.hpp"
+
+namespace ingot {
+
+bool api::is_compiled(const std::filesystem::path& path) {
+  return path.extension() == ".ingot" || map_file(path).text().starts_with("\x89INGOT");
+}
+
+inline namespace v1 {
+
+const char* version() { return INGOT_VERSION; }
+
+Program Internals::wrap(graph::Program program) {
+  return Program(std::make_shared<const Program::State>(Program::State{std::move(program)}));
+}
+
+Program Program::read(const std::filesystem::path& path, const Shapes& shapes) {
+  if (api::is_compiled(path)) fail("{} is compiled already; this needs its source model", path.string());
+  return Internals::wrap(path.extension() == ".graph" ? read_graph_file(path) : import_onnx(path, shapes));
+}
+
+Program Program::from_onnx(std::string bytes, const Shapes& shapes) {
+  const auto owner = std::make_shared<const std::string>(std::move(bytes));
+  const SharedBytes shared{{owner, reinterpret_cast<const std::byte*>(owner->data())}, owner->size()};
+  return Internals::wrap(import_onnx(shared, "the model", shapes));
+}
+
+Program Program::parse(std::string_view text) {
+  return Internals::wrap(graph::parse(text, "<text>", ops::all_operators()));
+}
+
+std::string Program::text() const { return to_string(state_->program); }
+
+void Program::save(const std::filesystem::path& path) const {
+  if (path.extension() != ".graph") fail("cannot save {}: a program's file ends in .graph", path.string());
+  write_graph_file(state_->program, path);
+}
+
+}  // namespace v1
+}  // namespace ingot

@@ -1,0 +1,173 @@
+// The grammar of the command line, and its exit status.
+#include "ingot/command.hpp"
+
+#include <CLI/CLI.hpp>
+#include <charconv>
+
+#include "cli/commands.hpp"
+#include "runtime/thread_count.hpp"
+
+namespace ingot::cli {
+namespace {
+
+enum Status : std::uint8_t { success = 0, failure = 1, wrong_usage = 2 };
+
+using driver::Stage;
+
+const std::map<std::string, Stage> stages{{"graph", Stage::graph},   {"optimized", Stage::optimized},
+                                          {"fused", Stage::fused},   {"instr", Stage::instr},
+                                          {"kernel", Stage::kernel}, {"llvm", Stage::llvm},
+                                          {"asm", Stage::assembly}};
+
+/// Splits NAME=1x3x224. Nothing if it is anything else.
+std::optional<std::pair<std::string, Integers>> parse_sizes(std::string_view text) {
+  const std::size_t equals = text.rfind('=');
+  if (equals == std::string_view::npos) return std::nullopt;
+  Integers sizes;
+  const char* const last = text.data() + text.size();
+  for (const char* separator = &text[equals]; separator != last;) {
+    const auto [end, fault] = std::from_chars(separator + 1, last, sizes.emplace_back());
+    if (fault != std::errc() || (end != last && *end != 'x') || sizes.back() < 0) return std::nullopt;
+    separator = end;
+  }
+  return std::pair(std::string(text.substr(0, equals)), sizes);
+}
+
+/// An option that may be repeated, with one value each time.
+CLI::Option* add_repeated(CLI::App& command, const std::string& flag, const std::string& value_name,
+                          const std::string& help, const std::function<void(const std::string&)>& take) {
+  const auto take_all = [take](const std::vector<std::string>& values) {
+    std::ranges::for_each(values, take);
+  };
+  return command.add_option_function<std::vector<std::string>>(flag, take_all, help)
+      ->allow_extra_args(false)
+      ->option_text(value_name);
+}
+
+CLI::App& add_command(CLI::App& app, Request& request, const std::string& name, const std::string& help) {
+  CLI::App& command = *app.add_subcommand(name, help);
+  Options& options = request.options;
+  command.add_option("MODEL", request.model, "An .onnx, .graph or .ingot file")->required()->option_text(" ");
+  command.add_option("--target", options.target, "cpu (the default), interpreter, or x86-64-v2, -v3 or -v4")
+      ->option_text("TARGET");
+  add_repeated(command, "--shape", "NAME=1x3x224x224", "Fix the shape of an input",
+               [&](const std::string& text) {
+                 const auto shape = parse_sizes(text);
+                 if (!shape)
+                   throw CLI::ValidationError("--shape", quote(text) + " is not like NAME=1x3x224x224");
+                 options.shapes[shape->first] = shape->second;
+               });
+  add_repeated(command, "--dim", "NAME=N", "Fix a symbolic dim", [&](const std::string& text) {
+    const auto dim = parse_sizes(text);
+    if (!dim || dim->second.size() != 1)
+      throw CLI::ValidationError("--dim", quote(text) + " is not like batch=1");
+    options.dims[dim->first] = dim->second[0];
+  });
+  add_repeated(command, "--disable", "PASS", "Leave out a pass", [&](const std::string& pass) {
+    options.disable.insert(pass);
+  })->delimiter(',');
+  command.add_option("--threads", options.threads, "Threads for a run (default: all that may be used)")
+      ->check(CLI::Range(std::int64_t{1}, runtime::most_threads))
+      ->option_text("N");
+  command.add_flag("--json", request.json, "Report in JSON")->option_text(" ");
+  return command;
+}
+
+void add_inputs(CLI::App& command, Request& request) {
+  add_repeated(command, "-i,--input", "[NAME=]FILE", "A .npy, .npz or ONNX .pb file, or an image",
+               [&](const std::string& input) { request.inputs.push_back(input); });
+  const auto add_list = [&](const std::string& flag, std::vector<double>& list, const std::string& help) {
+    return command.add_option(flag, list, help)
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->option_text("R,G,B");
+  };
+  add_list("--mean", request.normalization.means, "Subtract from an image's pixels, which go from 0 to 1");
+  add_list("--std", request.normalization.deviations, "Then divide them by this")->check(CLI::PositiveNumber);
+}
+
+void define_compile(CLI::App& app, Request& request) {
+  CLI::App& command = add_command(app, request, "compile", "Compile a model to a .ingot file");
+  command.add_option("-o,--output", request.output, "The file to write")
+      ->required()
+      ->option_text("OUT.ingot");
+  command.callback([&] { compile(request); });
+}
+
+void define_run(CLI::App& app, Request& request) {
+  CLI::App& command = add_command(app, request, "run", "Run a model once, and summarize its outputs");
+  add_inputs(command, request);
+  command.add_option("-o,--output", request.output, "Write the outputs")->option_text("OUT.npz");
+  command.callback([&] { run(request); });
+}
+
+void define_bench(CLI::App& app, Request& request) {
+  CLI::App& command = add_command(app, request, "bench", "Measure a model's latency and throughput");
+  add_inputs(command, request);
+  const auto runs_from = [](std::int64_t least) { return CLI::Range(least, std::int64_t{100'000'000}); };
+  command.add_option("--warmup", request.warmup, "Untimed runs (default: 3)")
+      ->check(runs_from(0))
+      ->option_text("N");
+  command.add_option("--runs", request.runs, "Time exactly this many runs")
+      ->check(runs_from(1))
+      ->option_text("N");
+  command.add_option("--seconds", request.seconds, "Time runs for this long (default: 2)")
+      ->check(CLI::Range(0.0, 3600.0))
+      ->excludes("--runs")
+      ->option_text("S");
+  command.callback([&] { bench(request); });
+}
+
+void define_show(CLI::App& app, Request& request) {
+  CLI::App& command =
+      add_command(app, request, "show", "Print a model's summary, or a stage of its compilation");
+  const auto take_stage = [&](const std::string& name) { request.stage = stages.at(name); };
+  command
+      .add_option_function<std::string>("--stage", take_stage,
+                                        "graph, optimized, fused, instr, kernel, llvm or asm")
+      ->check(CLI::IsMember(stages))
+      ->excludes("--json")
+      ->option_text("STAGE");
+  command.add_flag("--dot", request.dot, "Draw the graph, for Graphviz")
+      ->excludes("--json")
+      ->option_text(" ");
+  command.callback([&] {
+    if (request.dot && request.stage > Stage::fused) {
+      throw CLI::ValidationError("--dot", "only the stages graph, optimized and fused can be drawn");
+    }
+    show(request);
+  });
+}
+
+Status report(Status status, std::string_view message) {
+  std::fputs(fmt::format("error: {}\n", printable(message, "\n")).c_str(), stderr);
+  return status;
+}
+
+Status execute(int argument_count, const char* const* arguments) {
+  Request request;
+  CLI::App app("Compiles a trained neural network into native code.", "ingot");
+  app.set_version_flag("--version", fmt::format("ingot {}", version()), "Print the version and exit");
+  app.require_subcommand(0, 1);
+  for (const auto define : {define_compile, define_run, define_bench, define_show}) define(app, request);
+  try {
+    app.parse(argument_count, arguments);
+    if (app.get_subcommands().empty()) throw CLI::RequiredError("a command (compile, run, bench or show)");
+  } catch (const CLI::Success& help) {
+    app.exit(help);
+  } catch (const CLI::ParseError& error) {
+    return report(wrong_usage, fmt::format("{}\nRun with --help for the usage.", error.what()));
+  } catch (const std::bad_alloc&) {
+    return report(failure, "out of memory");
+  } catch (const std::exception& error) {
+    return report(failure, error.what());
+  }
+  return success;
+}
+
+}  // namespace
+}  // namespace ingot::cli
+
+int ingot::v1::run_command(int argument_count, const char* const* arguments) {
+  return cli::execute(argument_count, arguments);
+}

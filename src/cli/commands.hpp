@@ -1,0 +1,53 @@
+// The subcommands. Each prints its result, or throws.
+#pragma once
+
+#include "cli/image.hpp"
+#include "cli/terminal.hpp"
+#include "driver/pipeline.hpp"
+#include "ingot/ingot.hpp"
+
+namespace ingot::cli {
+
+/// What the command line says.
+struct Request {
+  std::string model;
+  Options options;
+  bool json = false;
+  std::string output;
+
+  /// Each is FILE or NAME=FILE.
+  std::vector<std::string> inputs;
+  Normalization normalization;
+
+  std::int64_t warmup = 3;
+  std::optional<std::int64_t> runs;
+  double seconds = 2;
+
+  std::optional<driver::Stage> stage;
+  bool dot = false;
+};
+
+void compile(const Request& request);
+void run(const Request& request);
+void bench(const Request& request);
+void show(const Request& request);
+
+/// A source model that has been read, and options that report progress for as long as this lasts.
+struct Source {
+  explicit Source(const Request& request);
+  runtime::Image compile() const;
+
+  Progress progress;
+  Program program;
+  Options options;
+};
+
+/// Compiles a source model, or loads a compiled one.
+Model open_model(const Request& request);
+/// The same without loading any code, so the model may be for another CPU.
+runtime::Image open_image(const Request& request);
+
+/// Throws if writing the output would destroy the model.
+void refuse_to_overwrite(const Request& request);
+
+}  // namespace ingot::cli

@@ -1,0 +1,85 @@
+// A .npz file is a zip archive of .npy files.
+#include <zip.h>
+
+#include "cli/numpy_files.hpp"
+#include "support/tensor.hpp"
+
+namespace ingot::cli {
+namespace {
+
+constexpr std::string_view suffix = ".npy";
+
+template <auto release>
+struct Releasing {
+  void operator()(auto* handle) const { release(handle); }
+};
+
+using Archive = std::unique_ptr<zip_t, Releasing<zip_discard>>;
+using Buffer = std::unique_ptr<zip_source_t, Releasing<zip_source_free>>;
+using Entry = std::unique_ptr<zip_file_t, Releasing<zip_fclose>>;
+
+/// Null if the buffer holds no archive.
+Archive open_archive(const Buffer& buffer, int flags) {
+  Archive archive(zip_open_from_source(buffer.get(), flags, nullptr));
+  if (archive) zip_source_keep(buffer.get());  // the archive took the buffer's one reference
+  return archive;
+}
+
+NamedArray read_entry(zip_t* archive, std::int64_t index, const std::filesystem::path& path) {
+  zip_stat_t status;
+  const Entry entry(zip_fopen_index(archive, index, 0));
+  if (!entry || zip_stat_index(archive, index, 0, &status) != 0) {
+    fail("cannot read {}: {}", path.string(), zip_strerror(archive));
+  }
+  std::string name = status.name;
+  const std::string place = fmt::format("{} in {}", quote(name), path.string());
+  const auto size = static_cast<std::int64_t>(status.size);
+  if (size < 0) fail("{} is corrupt", place);
+  const Tensor bytes = Tensor::create(DType::u8, {size}, [&](std::span<std::byte> memory) {
+    // Only a read past the end checks the checksum.
+    std::byte extra{};
+    if (zip_fread(entry.get(), memory.data(), size) != size || zip_fread(entry.get(), &extra, 1) != 0) {
+      fail("{} is corrupt", place);
+    }
+  });
+  if (name.ends_with(suffix)) name.resize(name.size() - suffix.size());
+  return {name, decode_npy({bytes.storage(), status.size}, place)};
+}
+
+}  // namespace
+
+std::vector<NamedArray> read_npz(const std::filesystem::path& path) {
+  const SharedBytes file = map_file(path);
+  const Buffer buffer(zip_source_buffer_create(file.data.get(), file.size, 0, nullptr));
+  const Archive archive = open_archive(buffer, ZIP_RDONLY);
+  if (!archive || file.size == 0) fail("{} is not a .npz file, or is truncated", path.string());
+  return mapped(count_from(0, zip_get_num_entries(archive.get(), 0)),
+                [&](std::int64_t index) { return read_entry(archive.get(), index, path); });
+}
+
+void write_npz(const std::filesystem::path& path, const std::vector<NamedArray>& arrays) {
+  const auto check = [&](bool succeeded) {
+    if (!succeeded) fail("cannot make the archive {}", path.string());
+  };
+  const auto contents = mapped(arrays, [](const NamedArray& entry) { return encode_npy(entry.array); });
+  const Buffer buffer(zip_source_buffer_create(nullptr, 0, 0, nullptr));
+  Archive archive = open_archive(buffer, ZIP_TRUNCATE);
+  check(archive != nullptr);
+  for (std::size_t i = 0; i < arrays.size(); ++i) {
+    const std::string name = arrays[i].name + std::string(suffix);
+    zip_source_t* data = zip_source_buffer(archive.get(), contents[i].data(), contents[i].size(), 0);
+    const zip_int64_t index = zip_file_add(archive.get(), name.c_str(), data, ZIP_FL_OVERWRITE);
+    if (index < 0) zip_source_free(data);
+    check(index >= 0 && zip_set_file_compression(archive.get(), index, ZIP_CM_STORE, 0) == 0);
+  }
+  check(zip_close(archive.get()) == 0);
+  std::ignore = archive.release();  // closing freed it
+
+  zip_stat_t status;
+  check(zip_source_stat(buffer.get(), &status) == 0 && zip_source_open(buffer.get()) == 0);
+  std::vector<std::byte> bytes(status.size);
+  check(zip_source_read(buffer.get(), bytes.data(), bytes.size()) == std::ssize(bytes));
+  write_file(path, bytes);
+}
+
+}  // namespace ingot::cli

@@ -1,0 +1,55 @@
+#include "api/internals.hpp"
+#include "cli/commands.hpp"
+
+namespace ingot::cli {
+namespace {
+
+void refuse_compiler_options(const Request& request) {
+  const Options& options = request.options;
+  for (const auto& [flag, is_given] : {std::pair{"--target", options.target != Options().target},
+                                       {"--shape", !options.shapes.empty()},
+                                       {"--dim", !options.dims.empty()},
+                                       {"--disable", !options.disable.empty()}}) {
+    if (is_given) fail("{} is compiled already, and {} applies to a source model", request.model, flag);
+  }
+}
+
+Program read(const Request& request, const Progress& progress) {
+  progress("reading the model");
+  return Program::read(request.model, request.options.shapes);
+}
+
+}  // namespace
+
+Source::Source(const Request& request) : program(read(request, progress)), options(request.options) {
+  options.progress = std::cref(progress);
+}
+
+runtime::Image Source::compile() const {
+  if (options.target == "interpreter") fail("the interpreter target makes no code; choose a CPU target");
+  return driver::compile(Internals::unwrap(program), Internals::unwrap(options));
+}
+
+Model open_model(const Request& request) {
+  if (api::is_compiled(request.model)) {
+    refuse_compiler_options(request);
+    return Model::load(request.model, request.options.threads);
+  }
+  const Source source(request);
+  return ingot::compile(source.program, source.options);
+}
+
+runtime::Image open_image(const Request& request) {
+  if (!api::is_compiled(request.model)) return Source(request).compile();
+  refuse_compiler_options(request);
+  return runtime::Image::open(request.model);
+}
+
+void refuse_to_overwrite(const Request& request) {
+  std::error_code no_such_file;
+  if (std::filesystem::equivalent(request.output, request.model, no_such_file)) {
+    fail("{} is the model; choose another output file", request.output);
+  }
+}
+
+}  // namespace ingot::cli

@@ -1,0 +1,77 @@
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "api/internals.hpp"
+#include "cli/commands.hpp"
+#include "cli/inputs.hpp"
+#include "cli/json.hpp"
+#include "cli/numpy_files.hpp"
+
+namespace ingot::cli {
+namespace {
+
+constexpr std::int64_t values_shown = 10;
+
+/// The first few elements. Integers stay exact.
+Json first_values(const Tensor& tensor) {
+  const Tensor first = tensor.view({std::min(tensor.elements(), values_shown)}, {1});
+  if (is_float(first.dtype())) return first.reals();
+  if (first.dtype() != DType::u64) return first.integers();
+  return mapped(first.integers(), [](std::int64_t bits) { return static_cast<std::uint64_t>(bits); });
+}
+
+/// `min`, `max`, `argmax` and `mean` leave NaNs out, and are absent if nothing else is there.
+Json summarize(const NamedArray& output) {
+  const Tensor tensor = Internals::unwrap(output.array);
+  Json summary{{"name", output.name}, {"dtype", name_of(tensor.dtype())}, {"shape", tensor.shape()}};
+  summary["first"] = first_values(tensor);
+
+  const std::vector<double> values = tensor.reals();
+  std::vector<double> numbers = values;
+  summary["nans"] = std::erase_if(numbers, [](double value) { return std::isnan(value); });
+  if (numbers.empty()) return summary;
+  const auto [least, greatest] = std::ranges::minmax(numbers);
+  summary["min"] = least;
+  summary["max"] = greatest;
+  summary["argmax"] = std::ranges::find(values, greatest) - values.begin();
+  summary["mean"] =
+      std::accumulate(numbers.begin(), numbers.end(), 0.0) / static_cast<double>(numbers.size());
+  return summary;
+}
+
+std::string spell(const Json& number) {
+  return number.is_number_float() ? fmt::format("{:.6g}", number.get<double>()) : number.dump();
+}
+
+std::string describe(const NamedArray& output) {
+  const Array& array = output.array;
+  const Json summary = summarize(output);
+  std::string text = fmt::format("{}: {}{}\n  [{}{}]\n", printable(output.name), name_of(array.dtype()),
+                                 to_string(array.shape()), join(mapped(summary["first"], spell)),
+                                 array.size() > values_shown ? ", ..." : "");
+  if (array.size() > 1 && summary.contains("min")) {
+    text += fmt::format("  min {}, mean {}, max {} at {}\n", spell(summary["min"]), spell(summary["mean"]),
+                        spell(summary["max"]), spell(summary["argmax"]));
+  }
+  if (summary["nans"] != 0) text += fmt::format("  {} NaN\n", spell(summary["nans"]));
+  return text;
+}
+
+}  // namespace
+
+void run(const Request& request) {
+  refuse_to_overwrite(request);
+  const Model model = open_model(request);
+  const std::vector<Array> results =
+      model(api::in_order(model.inputs(), read_inputs(request, model.inputs())));
+
+  std::vector<NamedArray> outputs;
+  for (const Port& port : model.outputs()) outputs.push_back({port.name, results[outputs.size()]});
+  if (!request.output.empty()) write_npz(request.output, outputs);
+
+  if (request.json) return print_json({{"outputs", mapped(outputs, summarize)}});
+  print(join(mapped(outputs, describe), ""));
+}
+
+}  // namespace ingot::cli

@@ -1,0 +1,62 @@
+#include "api/internals.hpp"
+#include "cli/commands.hpp"
+#include "cli/json.hpp"
+#include "graph/dot.hpp"
+#include "graph/printer.hpp"
+
+namespace ingot::cli {
+namespace {
+
+/// A string without its quotes, a list of those, or any other value as JSON.
+std::string plain(const Json& value) {
+  if (value.is_array()) return join(mapped(value, plain));
+  return printable(value.is_string() ? value.get<std::string>() : value.dump());
+}
+
+std::string plain_bytes(const Json& bytes) {
+  return bytes.is_number() ? format_bytes(bytes.get<std::int64_t>()) : plain(bytes) + " bytes";
+}
+
+std::string text_of_summary(const runtime::Signature& signature, const Json& summary) {
+  std::string text;
+  const auto row = [&](std::string_view label, const std::string& value) {
+    text += fmt::format("{:<11}{}\n", label, value);
+  };
+  const auto ports = [&](std::string_view label, const std::vector<runtime::Port>& list) {
+    for (const runtime::Port& port : list)
+      row(label, printable(port.name + ": " + describe(signature, port)));
+  };
+  row("target", plain(summary.at("target")));
+  ports("input", signature.inputs);
+  ports("output", signature.outputs);
+  row("weights", plain_bytes(summary.at("weight_bytes")));
+  row("workspace", plain_bytes(summary.at("workspace_bytes")));
+  row("kernels", std::to_string(summary.at("kernels").size()));
+  for (const Json& kernel : summary.at("kernels")) {
+    text += fmt::format("  {}: {} -> {}\n", plain(kernel.at("name")), plain(kernel.at("operators")),
+                        plain(kernel.at("result")));
+  }
+  return text;
+}
+
+std::string text_of_stage(const Request& request) {
+  const Source source(request);
+  const graph::Program& program = Internals::unwrap(source.program);
+  const driver::Options options = Internals::unwrap(source.options);
+  const driver::Stage stage = request.stage.value_or(driver::Stage::graph);
+  if (stage > driver::Stage::fused) return driver::code_at(stage, program, options);
+  const graph::Function function = driver::graph_at(stage, program, options);
+  return request.dot ? to_dot(function) : to_string(function, {.elide_constants = true});
+}
+
+}  // namespace
+
+void show(const Request& request) {
+  if (request.stage || request.dot) return print(printable(text_of_stage(request), "\n\t"));
+  const runtime::Image image = open_image(request);
+  const Json summary = Json::parse(image.contents().summary);
+  if (request.json) return print_json(summary);
+  print(text_of_summary(image.contents().signature, summary));
+}
+
+}  // namespace ingot::cli
