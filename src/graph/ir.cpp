@@ -147,9 +147,10 @@ std::unordered_map<const Node*, std::vector<Requirement>> place_requirements(con
   return places;
 }
 
-std::string describe(const Node& node) {
-  if (node.origins.empty()) return std::string(node.op()->name());
-  return fmt::format("{} (from {})", node.op()->name(), join(mapped(node.origins, quote)));
+std::string describe(const Origins& origins) {
+  return origins.empty() ? "" : fmt::format(" (from {})", join(mapped(origins, quote)));
 }
+
+std::string describe(const Node& node) { return std::string(node.op()->name()) + describe(node.origins); }
 
 }  // namespace ingot::graph

@@ -165,5 +165,6 @@ std::unordered_map<const Node*, std::vector<Requirement>> place_requirements(con
 
 /// For messages: the operator, and the source nodes that it came from.
 std::string describe(const Node& node);
+std::string describe(const Origins& origins);
 
 }  // namespace ingot::graph

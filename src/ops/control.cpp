@@ -95,6 +95,16 @@ Types Fused::infer(Inference& operands) const {
   return types_of(body.results());
 }
 
+std::vector<std::string> operators_in(const graph::Node& fused) {
+  std::vector<std::string> names;
+  for (const graph::Node& node : fused.regions().front()->nodes()) {
+    const bool works =
+        node.as<Constant>() == nullptr && node.as<Unpack>() == nullptr && node.as<graph::Yield>() == nullptr;
+    if (works) names.emplace_back(node.op()->name());
+  }
+  return names;
+}
+
 Dim FreshSymbols::next(std::int64_t low, const Dim& high) {
   const std::vector<Dim> taken = function_.input_symbols();
   while (true) {

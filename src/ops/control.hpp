@@ -56,6 +56,9 @@ struct Fused final : Define<Fused> {
   bool is_isolated() const override { return true; }
 };
 
+/// The names of the operators that do a `fused` node's work.
+std::vector<std::string> operators_in(const graph::Node& fused);
+
 /// Names the symbols that are defined at run time. Use one for a whole function.
 class FreshSymbols {
  public:

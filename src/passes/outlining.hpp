@@ -1,0 +1,13 @@
+#pragma once
+
+#include "graph/ir.hpp"
+
+namespace ingot::passes {
+
+/// Moves nodes, of which only the last is used by others, into a new `fused` node.
+void outline(const std::vector<graph::Node*>& nodes);
+
+/// Visits every block but the regions of `fused` nodes, the innermost first.
+void for_each_unfused_block(graph::Block& block, FunctionRef<void(graph::Block&)> visit);
+
+}  // namespace ingot::passes

@@ -1,0 +1,27 @@
+// The passes over Graph IR. Each has a file that opens with its algorithm; driver/pipeline.cpp orders them.
+#pragma once
+
+#include <map>
+
+#include "graph/ir.hpp"
+
+namespace ingot::passes {
+
+/// A copy of a function in which the named input symbols are constants.
+graph::Function specialize(const graph::Function& function, const std::map<std::string, std::int64_t>& dims);
+
+void eliminate_dead_code(graph::Function& function);
+void eliminate_common_code(graph::Function& function);
+void fold_constants(graph::Function& function);
+void simplify(graph::Function& function);
+void lower_composites(graph::Function& function);
+void sink_transposes(graph::Function& function);
+void fold_scales(graph::Function& function);
+void split_reductions(graph::Function& function);
+
+/// Puts operators that can share a kernel into one `fused` node.
+void fuse(graph::Function& function);
+/// Puts each operator that still needs a kernel into a `fused` node of its own.
+void outline_rest(graph::Function& function);
+
+}  // namespace ingot::passes
