@@ -1,0 +1,190 @@
+// From fused Graph IR to Instr IR. Results reach outputs, joins and a loop's next turn by copies, most of
+// which a later pass removes.
+#include <utility>
+
+#include "instr/passes.hpp"
+#include "ops/control.hpp"
+#include "ops/generators.hpp"
+
+namespace ingot::instr {
+namespace {
+
+using graph::Node;
+using graph::Value;
+using Operands = std::vector<Operand>;
+using Values = std::vector<Value*>;
+
+Operand written(Operand operand) {
+  operand.access = Access::out;
+  return operand;
+}
+
+class Lowering {
+ public:
+  Lowering(const graph::Function& function, KernelMaker make_kernel) : make_kernel_(make_kernel) {
+    program_.symbols = function.input_symbols();
+    const Values inputs = function.body->arguments();
+    for (std::size_t i = 0; i < inputs.size(); ++i)
+      places_[inputs[i]] = declare(Buffer::Kind::input, inputs[i]->type(), i);
+
+    const Values& results = function.body->results();
+    Operands outputs;
+    for (const Value* result : results)
+      outputs.push_back(declare(Buffer::Kind::output, result->type(), outputs.size()));
+    const auto allocate_outputs = [&](bool early) {
+      for (const Operand& output : outputs) {
+        if (is_known_early(program_[output.buffer].type) == early) emit(Allocate{}, {written(output)});
+      }
+    };
+    lower_block(*function.body, [&] { allocate_outputs(true); });
+    allocate_outputs(false);
+    for (std::size_t i = 0; i < results.size(); ++i) copy(outputs[i], places_.at(results[i]));
+  }
+
+  Program finish() && { return std::move(program_); }
+
+ private:
+  template <class Action>
+  void emit(Action action, Operands operands = {}, std::vector<Block> blocks = {}) {
+    block_->push_back({std::move(action), std::move(operands), std::move(blocks)});
+  }
+
+  Block nested(FunctionRef<void()> fill) {
+    Block inner;
+    Block* const outer = std::exchange(block_, &inner);
+    fill();
+    block_ = outer;
+    return inner;
+  }
+
+  bool is_known_early(const TensorType& type) const {
+    std::vector<Dim> symbols = joined(program_.symbols, {workers()});
+    for (const Dim& dim : type.shape) collect_symbols(dim, symbols);
+    return symbols.size() == program_.symbols.size() + 1;
+  }
+
+  Operand declare(Buffer::Kind kind, const TensorType& type, std::int64_t number = 0, Tensor weight = {}) {
+    program_.buffers.push_back({kind, type, number, std::move(weight)});
+    return {static_cast<BufferId>(program_.buffers.size() - 1), 0};
+  }
+
+  Operand declare_temporary(const TensorType& type) {
+    return declare(is_known_early(type) ? Buffer::Kind::arena : Buffer::Kind::heap, type);
+  }
+
+  Operand ready_to_write(const Operand& temporary) {
+    if (program_[temporary.buffer].kind == Buffer::Kind::heap) emit(Allocate{}, {written(temporary)});
+    return written(temporary);
+  }
+
+  void copy(const Operand& destination, const Operand& source) {
+    emit(Copy{program_[destination.buffer].type.bytes()},
+         {written(destination), {source.buffer, source.offset}});
+  }
+
+  Operands places_of(const Values& values) const {
+    return mapped(values, [&](const Value* value) { return places_.at(value); });
+  }
+
+  /// Gives values buffers that more than one place writes.
+  void declare_joins(const Values& values) {
+    for (const Value* value : values) places_[value] = declare_temporary(value->type());
+  }
+
+  /// Sets `targets`, and the symbols among their dims that are `joins`, all at once.
+  void assign(const Values& targets, const Values& values, const std::vector<Dim>& joins) {
+    const Operands destinations = places_of(targets);
+    Operands sources = places_of(values);
+    const auto is_unchanged = [&](std::size_t i) { return values[i] == targets[i]; };
+    Define define;
+    for (std::size_t i = 0; i < targets.size(); ++i) {
+      if (is_unchanged(i)) continue;
+      const bool is_target = std::ranges::any_of(
+          destinations, [&](const Operand& destination) { return destination.buffer == sources[i].buffer; });
+      if (is_target || (!joins.empty() && !sources[i].offset.is_constant())) {
+        const Operand saved = ready_to_write(declare_temporary(values[i]->type()));
+        copy(saved, std::exchange(sources[i], saved));
+      }
+      for (std::size_t axis = 0; axis < targets[i]->shape().size(); ++axis) {
+        if (!contains(joins, targets[i]->shape()[axis])) continue;
+        define.symbols.push_back(targets[i]->shape()[axis]);
+        define.values.push_back(values[i]->shape()[axis]);
+      }
+    }
+    if (!define.symbols.empty()) emit(std::move(define));
+    for (std::size_t i = 0; i < targets.size(); ++i) {
+      if (!is_unchanged(i)) copy(ready_to_write(destinations[i]), sources[i]);
+    }
+  }
+
+  void lower_block(const graph::Block& block, FunctionRef<void()> after_checks = [] {}) {
+    auto requirements = graph::place_requirements(block);
+    const auto check_after = [&](const Node* node) {
+      for (const graph::Requirement& requirement : requirements[node]) emit(Check{requirement});
+    };
+    check_after(nullptr);
+    after_checks();
+    for (const Node& node : block.nodes()) {
+      lower_node(node);
+      if (requirements.contains(&node)) check_after(&node);
+    }
+  }
+
+  void lower_node(const Node& node) {
+    Operands operands = places_of(node.operands());
+    if (node.as<ops::Fused>() != nullptr) {
+      Launch launch = make_kernel_(node);
+      places_[node.result()] = declare_temporary(node.result()->type());
+      operands.push_back(ready_to_write(places_[node.result()]));
+      if (launch.scratch_bytes != 0) {
+        operands.push_back(ready_to_write(declare_temporary({DType::u8, {workers(), launch.scratch_bytes}})));
+      }
+      emit(std::move(launch), std::move(operands));
+    } else if (const auto* constant = node.as<ops::Constant>()) {
+      places_[node.result()] = declare(Buffer::Kind::weight, constant->value.type(), 0, constant->value);
+    } else if (const auto* view = node.as<ops::Movement>()) {
+      const Dim start = as_dense_run(*view, node.operand_types(), node.result()->shape()).value();
+      places_[node.result()] = {operands[0].buffer,
+                                operands[0].offset + start * size_of(node.result()->dtype())};
+    } else if (const auto* read = node.as<ops::ReadDim>()) {
+      emit(Read{read->symbol, describe(node)}, std::move(operands));
+    } else if (const auto* branch = node.as<ops::If>()) {
+      declare_joins(node.results());
+      emit(Branch{}, std::move(operands), mapped(node.regions(), [&](const auto& region) {
+             return nested([&] {
+               lower_block(*region);
+               assign(node.results(), region->results(), branch->joins);
+             });
+           }));
+    } else if (const auto* loop = node.as<ops::Loop>()) {
+      lower_loop(node, *loop);
+    } else {
+      invariant(node.as<graph::Yield>() != nullptr, "an operator is in no kernel");
+    }
+  }
+
+  void lower_loop(const Node& node, const ops::Loop& loop) {
+    const graph::Block& body = *node.regions()[0];
+    const Values carried = body.arguments();
+    declare_joins(carried);
+    assign(carried, node.operands(), loop.joins);
+    emit(Loop{loop.count, loop.turn}, {places_.at(carried[0])}, {nested([&] {
+           lower_block(body);
+           assign(carried, body.results(), loop.joins);
+         })});
+    for (std::size_t i = 0; i < carried.size(); ++i) places_[node.results()[i]] = places_.at(carried[i]);
+  }
+
+  KernelMaker make_kernel_;
+  Program program_;
+  Block* block_ = &program_.body;
+  std::unordered_map<const Value*, Operand> places_;
+};
+
+}  // namespace
+
+Program lower(const graph::Function& function, KernelMaker make_kernel) {
+  return Lowering(function, make_kernel).finish();
+}
+
+}  // namespace ingot::instr

@@ -1,0 +1,20 @@
+// Lowering to Instr IR, and the passes over it, in the order in which they run.
+#pragma once
+
+#include "instr/ir.hpp"
+
+namespace ingot::instr {
+
+/// A back end's kernel for a `fused` node.
+using KernelMaker = FunctionRef<Launch(const graph::Node&)>;
+
+/// Every value gets a buffer of its own, except that a dense run of another's memory is an alias.
+Program lower(const graph::Function& function, KernelMaker make_kernel);
+
+void order_for_least_memory(Program& program);
+void elide_copies(Program& program);
+void compute_in_place(Program& program);
+/// Gives weights and arena buffers their offsets, and releases heap buffers after their last use.
+void place_buffers(Program& program);
+
+}  // namespace ingot::instr
