@@ -12,6 +12,14 @@ ingot_layer(graph USES support)
 ingot_layer(ops USES graph kernel)
 ingot_layer(loops USES ops)
 ingot_layer(interpreter USES loops)
+ingot_layer(passes USES interpreter)
+ingot_layer(instr USES ops)
+
+include(${PROJECT_SOURCE_DIR}/cmake/Llvm.cmake)
+ingot_layer(cpu USES passes instr runtime LINKS llvm_and_lld)
+
+find_package(nlohmann_json REQUIRED)
+ingot_layer(driver USES cpu LINKS nlohmann_json::nlohmann_json)
 
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 find_package(nlohmann_json REQUIRED)

@@ -1,6 +1,7 @@
 // From Graph IR to a module.
 #pragma once
 
+#include "cpu/target.hpp"
 #include "driver/options.hpp"
 #include "graph/ir.hpp"
 #include "runtime/image.hpp"
@@ -17,6 +18,9 @@ runtime::Signature signature_of(const graph::Function& function);
 /// which the program lists them; `weight_bytes`; and `workspace_bytes`, for one thread, a number or an
 /// expression.
 runtime::Image compile(const graph::Program& program, const Options& options);
+
+/// For a processor that no name describes.
+runtime::Image compile(const graph::Program& program, const Options& options, const cpu::Target& target);
 
 enum class Stage : std::uint8_t { graph, optimized, fused, instr, kernel, llvm, assembly };
 

@@ -30,7 +30,7 @@ Tensor run_kernel(const Block& body, const Tensors& operands) {
     std::vector<std::byte> scratch(kernel.scratch_bytes.value());
     const Integers arguments =
         joined(mapped(operands, [](const Tensor& tensor) { return address_of(tensor.data()); }),
-               {address_of(result.data()), address_of(scratch.data())});
+               {address_of(result.data()), address_of(scratch.data()), 0, 0});
     if (const auto status = evaluate(kernel.function, arguments))
       throw Error(kernel.function.failures[status - 1]);
   });

@@ -62,6 +62,8 @@ Elements::Elements(const Group& group) : group_(group), symbols_(symbols_of(grou
   result_ = code_.parameter(kernel::pointer_to(result.dtype));
   scratch_ = code_.parameter(kernel::pointer_to(DType::u8));
   for (const Dim& symbol : symbols_) code_.bind(symbol, code_.parameter({DType::i64}));
+  scratch_stride_ = code_.parameter({DType::i64});
+  worker_ = code_.parameter({DType::i64});
 }
 
 Val Elements::at(const Value* value, const Index& index) {
@@ -139,18 +141,20 @@ Val Elements::move(const Node& node, const ops::Movement& movement, const Index&
   return element->get();
 }
 
-void Elements::accumulate(const Node& node, const Index& index, const Index& point,
-                          const kernel::Variable& total) {
-  const auto& reduction = *node.as<ops::Reduction>();
-  const ops::Summand summand = reduction.summand(index, point, node.operand_types());
-  code_.when(code_.all_nonnegative(summand.conditions), [&] {
-    const Val first = at(node.operand(0), summand.factors[0]);
-    const Val before = total.get();
-    const Val after = summand.factors.size() == 1
-                          ? reduction.combiner().combine(before, first)
-                          : multiply_add(first, at(node.operand(1), summand.factors[1]), before);
-    total.set(node.as<ops::Contraction>() != nullptr ? after : code_.in_active_lanes(after, before));
-  });
+kernel::Variable Elements::accumulator(const Node& reduction, int width) {
+  const DType dtype = arithmetic_dtype(reduction.result()->dtype());
+  const Val identity = reduction.as<ops::Reduction>()->combiner().identity(code_, dtype);
+  return code_.variable(identity.as(code_, {dtype, width}));
+}
+
+void Elements::accumulate(const Node& reduction, const ops::Summand& summand, const kernel::Variable& total) {
+  const Val first = at(reduction.operand(0), summand.factors[0]);
+  if (summand.factors.size() == 2) {
+    const Val second = at(reduction.operand(1), summand.factors[1]);
+    return total.set(multiply_add(first, second, total.get()));
+  }
+  const Val before = total.get();
+  total.set(code_.in_active_lanes(reduction.as<ops::Reduction>()->combiner().combine(before, first), before));
 }
 
 void Elements::owning(const Index& index, FunctionRef<void()> body) {
@@ -181,7 +185,8 @@ Val Elements::scratch(DType dtype, const Dim& elements) {
   constexpr std::int64_t cache_line = 64;
   const Dim start =
       std::exchange(scratch_bytes_, scratch_bytes_ + round_up(elements * size_of(dtype), cache_line));
-  return code_.as_pointer(code_.address(scratch_, start), dtype);
+  const Dim own = code_.symbol_for(worker_ * scratch_stride_, 0, Range().high);
+  return code_.as_pointer(code_.address(scratch_, own + start), dtype);
 }
 
 Kernel Elements::finish() && {

@@ -15,7 +15,8 @@ using graph::Node;
 using graph::Value;
 using kernel::Val;
 
-/// A group as loops. The parameters are its arguments, its result, scratch memory, and then `symbols`.
+/// A group as loops. The parameters are its arguments, its result, all workers' scratch memory, `symbols`,
+/// the bytes of scratch memory that each worker has, and the number of this worker.
 struct Kernel {
   kernel::Function function;
   std::vector<Dim> symbols;
@@ -66,9 +67,10 @@ class Elements {
   Val pointer(const Value* argument) const { return arguments_.at(argument).pointer; }
   Dim offset(const Value* argument, const Index& index) const;
 
-  /// Adds the summand at `point` to an accumulator of a reduction.
-  void accumulate(const Node& reduction, const Index& index, const Index& point,
-                  const kernel::Variable& total);
+  /// A register that starts as the identity of a reduction, and a step of that. The caller sees to the
+  /// summand's conditions.
+  kernel::Variable accumulator(const Node& reduction, int width);
+  void accumulate(const Node& reduction, const ops::Summand& summand, const kernel::Variable& total);
 
   /// From now on `value` is `known`, whatever index it is asked at.
   void pin(const Value* value, Val known) { pinned_[value] = known; }
@@ -113,6 +115,8 @@ class Elements {
   std::unordered_map<const Value*, Argument> arguments_;
   Val result_;
   Val scratch_;
+  Val scratch_stride_;
+  Val worker_;
   Dim scratch_bytes_;
   std::vector<Dim> symbols_;
   std::optional<Dim> owned_offset_;

@@ -76,12 +76,6 @@ Kernel with_longest_sweep(const Group& group, const Shape& shape, int width,
   return std::move(elements).finish();
 }
 
-kernel::Variable accumulator(kernel::Builder& code, const Node& reduction, int width) {
-  const DType dtype = arithmetic_dtype(reduction.result()->dtype());
-  return code.variable(
-      reduction.as<ops::Reduction>()->combiner().identity(code, dtype).as(code, {dtype, width}));
-}
-
 constexpr std::int64_t task_elements = 2048;
 
 Kernel map_elements(const Group& group, int width) {
@@ -97,8 +91,12 @@ Kernel reduce_across_lanes(const Group& group, int width) {
   return with_longest_sweep(group, group.root()->shape(), width, [&](Elements& elements, const Sweep& sweep) {
     kernel::Builder& code = elements.code();
     sweep.in_parallel(code, grain, [&](const Index& index) {
-      const kernel::Variable total = accumulator(code, node, sweep.width);
-      code.nest(domain, [&](const Index& point) { elements.accumulate(node, index, point, total); });
+      const kernel::Variable total = elements.accumulator(node, sweep.width);
+      code.nest(domain, [&](const Index& point) {
+        const ops::Summand summand = node.as<ops::Reduction>()->summand(index, point, node.operand_types());
+        code.when(code.all_nonnegative(summand.conditions),
+                  [&] { elements.accumulate(node, summand, total); });
+      });
       elements.pin(node.result(), total.get());
       elements.store(index);
     });
@@ -132,9 +130,9 @@ Kernel reduce_rows(const Group& group, int width) {
         const Val kept =
             is_kept ? elements.scratch(arithmetic_dtype(operand->dtype()), product(rows.domain(types)))
                     : Val();
-        const kernel::Variable total = accumulator(code, *node, sweep.width);
+        const kernel::Variable total = elements.accumulator(*node, sweep.width);
         sweep.serially(code, [&](const Index& point) {
-          const auto step = [&] { elements.accumulate(*node, row, point, total); };
+          const auto step = [&] { elements.accumulate(*node, {{element_of(point)}}, total); };
           stores_rows ? elements.owning(element_of(point), step) : step();
           if (is_kept)
             code.store(kept, flatten(point, rows.domain(types)), elements.at(operand, element_of(point)));

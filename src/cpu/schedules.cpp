@@ -1,0 +1,18 @@
+#include "cpu/schedules.hpp"
+
+#include "loops/schedules.hpp"
+
+namespace ingot::cpu {
+
+loops::Kernel schedule(const loops::Group& group, const Target& target) {
+  const bool reduces = !group.reductions().empty();
+  if (reduces && group.result()->type().elements() != 0) {
+    for (const auto special : {schedule_tiles, schedule_window}) {
+      if (auto kernel = special(group, target)) return std::move(*kernel);
+    }
+  }
+  // Each step of a reduction waits for the one before, so it needs more than one vector in flight.
+  return loops::schedule_generically(group, target.lanes(DType::f32) * (reduces ? 2 : 1));
+}
+
+}  // namespace ingot::cpu

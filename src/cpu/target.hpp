@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "support/dtype.hpp"
+
+namespace ingot::cpu {
+
+/// What schedules need to know of a processor, and what LLVM does.
+struct Target {
+  std::string name;
+  /// The instructions that code may use, as LLVM's feature names.
+  std::vector<std::string> features;
+  /// The processor whose timings LLVM should assume.
+  std::string tuning;
+
+  int vector_bytes;
+  int vector_registers;
+  bool has_fused_multiply_add;
+  /// Whether a load or store under a mask is as quick as a plain one.
+  bool has_mask_registers;
+  std::int64_t level1_bytes;
+  std::int64_t level2_bytes;
+
+  int lanes(DType dtype) const { return vector_bytes / static_cast<int>(size_of(arithmetic_dtype(dtype))); }
+};
+
+/// `cpu`, or an x86-64 level with an optional `:CPU-NAME`.
+Target target_named(std::string_view name);
+
+}  // namespace ingot::cpu

@@ -1,0 +1,63 @@
+#include "driver/code_generator.hpp"
+
+#include <atomic>
+#include <future>
+
+#include "cpu/host.hpp"
+#include "cpu/schedules.hpp"
+#include "ops/control.hpp"
+#include "runtime/abi.hpp"
+#include "runtime/thread_count.hpp"
+
+namespace ingot::driver {
+
+void CodeGenerator::add(std::string name, cpu::Routine::Role role, kernel::Function function) {
+  if (options_.verify) verify(function);
+  routines_.push_back({std::move(name), role, std::move(function)});
+}
+
+instr::Launch CodeGenerator::add_kernel(const graph::Node& fused) {
+  loops::Kernel kernel = cpu::schedule(loops::Group(*fused.regions().front()), target_);
+  const auto [entry, is_new] = kernels_by_text_.try_emplace(to_string(kernel.function), routines_.size());
+  kernels_by_node_[&fused] = entry->second;
+  const std::string description = join(ops::operators_in(fused), " + ") + graph::describe(fused.origins);
+  instr::Launch launch{.kernel = entry->second,
+                       .symbols = std::move(kernel.symbols),
+                       .tasks = kernel.tasks,
+                       .work = kernel.work,
+                       .scratch_bytes = kernel.scratch_bytes,
+                       .arguments = fused.operands().size(),
+                       .overwritable = std::move(kernel.overwritable),
+                       .description = description,
+                       .failures = mapped(kernel.function.failures, [&](const std::string& failure) {
+                         return description + ": " + failure;
+                       })};
+  if (is_new) add(cpu::kernel_name(entry->second), cpu::Routine::Role::kernel, std::move(kernel.function));
+  return launch;
+}
+
+void CodeGenerator::add_entry(const instr::Program& program) {
+  add(abi::entry_name, cpu::Routine::Role::entry, cpu::lower_to_entry(program));
+}
+
+std::vector<std::string> CodeGenerator::emit(cpu::Format format) const {
+  std::vector<std::string> results(routines_.size());
+  std::atomic<std::int64_t> taken = 0;
+  const std::int64_t total = std::ssize(routines_);
+  const auto work = [&](bool reports) {
+    // From the end, because the entry point is last and may take the longest.
+    for (std::int64_t done = taken++; done < total; done = taken++) {
+      if (reports && options_.progress) options_.progress("generating code", done, total);
+      results[total - 1 - done] = cpu::emit(routines_[total - 1 - done], target_, format);
+    }
+  };
+  std::vector<std::future<void>> helpers;
+  for (std::int64_t i = 1; i < std::min(runtime::choose_thread_count(std::nullopt), total); ++i) {
+    helpers.push_back(std::async(std::launch::async, work, false));
+  }
+  work(true);
+  for (std::future<void>& helper : helpers) helper.get();
+  return results;
+}
+
+}  // namespace ingot::driver

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "cpu/llvm/backend.hpp"
+#include "driver/options.hpp"
+#include "instr/ir.hpp"
+
+namespace ingot::driver {
+
+/// Collects the routines of one program, each distinct kernel once, and compiles them in parallel.
+class CodeGenerator {
+ public:
+  CodeGenerator(const cpu::Target& target, const Options& options) : target_(target), options_(options) {}
+
+  instr::Launch add_kernel(const graph::Node& fused);
+  void add_entry(const instr::Program& program);
+
+  const std::vector<cpu::Routine>& routines() const { return routines_; }
+  /// The number of the routine that a node runs.
+  std::size_t kernel_of(const graph::Node& fused) const { return kernels_by_node_.at(&fused); }
+
+  /// One result for each routine.
+  std::vector<std::string> emit(cpu::Format format) const;
+
+ private:
+  void add(std::string name, cpu::Routine::Role role, kernel::Function function);
+
+  const cpu::Target& target_;
+  const Options& options_;
+  std::vector<cpu::Routine> routines_;
+  std::unordered_map<std::string, std::size_t> kernels_by_text_;
+  std::unordered_map<const graph::Node*, std::size_t> kernels_by_node_;
+};
+
+}  // namespace ingot::driver

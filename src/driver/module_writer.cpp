@@ -1,0 +1,66 @@
+#include "driver/module_writer.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "cpu/host.hpp"
+#include "driver/pipeline.hpp"
+#include "ops/control.hpp"
+
+namespace ingot::driver {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json to_json(const Dim& dim) {
+  if (dim.is_constant()) return dim.value();
+  return dim.is_symbol() ? dim.name() : to_string(dim);
+}
+
+Json describe_ports(const std::vector<std::string>& names, const std::vector<graph::Value*>& values) {
+  Json ports = Json::array();
+  for (const graph::Value* value : values) {
+    ports.push_back({{"name", names[ports.size()]},
+                     {"dtype", to_string(value->dtype())},
+                     {"shape", mapped(value->shape(), to_json)}});
+  }
+  return ports;
+}
+
+Json describe_kernels(const graph::Function& function, const CodeGenerator& generator) {
+  Json kernels = Json::array();
+  for_each_block(*function.body, [&](const graph::Block& block) {
+    for (const graph::Node& node : block.nodes()) {
+      if (node.as<ops::Fused>() == nullptr) continue;
+      kernels.push_back({{"name", cpu::kernel_name(generator.kernel_of(node))},
+                         {"operators", ops::operators_in(node)},
+                         {"origins", node.origins},
+                         {"result", to_string(node.result()->type())}});
+    }
+  });
+  return kernels;
+}
+
+}  // namespace
+
+runtime::Image write_module(const graph::Function& function, const instr::Program& program,
+                            const CodeGenerator& generator, const cpu::Target& target,
+                            std::string_view code) {
+  const Json description{{"target", target.name},
+                         {"inputs", describe_ports(function.input_names, function.body->arguments())},
+                         {"outputs", describe_ports(function.output_names, function.body->results())},
+                         {"kernels", describe_kernels(function, generator)},
+                         {"weight_bytes", program.weight_bytes.value()},
+                         {"workspace_bytes", to_json(substitute(program.arena_bytes, instr::workers(), 1))}};
+  const std::string summary = description.dump(-1, ' ', true, Json::error_handler_t::replace);
+
+  runtime::ImageWriter writer(
+      {signature_of(function), {"x86_64", target.features}, std::as_bytes(std::span(code)), summary},
+      program.weight_bytes.value());
+  for (const instr::Buffer& buffer : program.buffers) {
+    if (buffer.kind == instr::Buffer::Kind::weight)
+      buffer.weight.copy_to(writer.weights().data() + buffer.place.value());
+  }
+  return std::move(writer).finish();
+}
+
+}  // namespace ingot::driver

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "driver/code_generator.hpp"
+#include "runtime/image.hpp"
+
+namespace ingot::driver {
+
+/// Puts linked code, the weights and a description of both into an image.
+runtime::Image write_module(const graph::Function& function, const instr::Program& program,
+                            const CodeGenerator& generator, const cpu::Target& target, std::string_view code);
+
+}  // namespace ingot::driver
