@@ -98,7 +98,7 @@ Val min(Val left, Val right) { return unless_nan(right, select(right < left, rig
 Val max(Val left, Val right) { return unless_nan(right, select(left < right, right, left)); }
 
 Val abs(Val value) {
-  if (!is_float(value.dtype())) return max(value, -value);
+  if (!is_float(value.dtype())) return is_signed_integer(value.dtype()) ? max(value, -value) : value;
   const DType bits = integer_dtype(traits(value.dtype()).bytes, false);
   return bitcast(bitcast(value, bits) << 1 >> 1, value.dtype());
 }
