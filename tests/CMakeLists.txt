@@ -1,4 +1,6 @@
 find_package(GTest REQUIRED)
 add_subdirectory(runtime)
+ingot_test(support)
 ingot_test(kernel USES interpreter)
 ingot_test(graph USES import interpreter)
+ingot_test(interpreter)

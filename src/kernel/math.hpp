@@ -1,5 +1,15 @@
 // Elementary functions of f32 and f64, as vector arithmetic with no library calls. NaN and infinities give
 // what C's functions give.
+//
+// The worst errors seen over 2.4 million arguments, with and without fused multiply-add, in units in the last
+// place:
+//
+//          exp   log   tanh  erf   sigmoid  pow
+//    f32   2.3   0.9   5.5   6.6   3.2      0.5
+//    f64   0.8   0.9   1.4   1.4   2.3      0.8
+//
+// In f32, `exp` gives 0 in place of a result below 1.7e-38, so that it never computes with subnormals.
+// `sigmoid` gives 0 where `exp(-x)` overflows.
 #pragma once
 
 #include "kernel/val.hpp"
