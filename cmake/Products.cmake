@@ -27,7 +27,7 @@ endfunction()
 ingot_product(ingot_c_runtime runtime LAYERS runtime EXPORTS "ingot_*")
 # Mangled names: all of namespace ingot::v1, and the type information of the public exceptions.
 ingot_product(ingot_compiler compiler LAYERS api cli
-              EXPORTS "_ZN*5ingot2v1*" "_ZT?N5ingot5ErrorE" "_ZT?N5ingot13InternalErrorE")
+              EXPORTS "_ZN5ingot2v1*" "_ZNK5ingot2v1*" "_ZT?N5ingot5ErrorE" "_ZT?N5ingot13InternalErrorE")
 target_compile_features(ingot_compiler INTERFACE cxx_std_20)
 
 add_executable(ingot src/main.cpp)

@@ -22,20 +22,13 @@ find_package(nlohmann_json REQUIRED)
 ingot_layer(driver USES cpu LINKS nlohmann_json::nlohmann_json)
 
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
-find_package(nlohmann_json REQUIRED)
 ingot_layer(import USES interpreter LINKS nlohmann_json::nlohmann_json)
 target_include_directories(ingot_import SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
-
-# The layers below need the driver.
-if(NOT TARGET ingot_driver)
-  return()
-endif()
 
 ingot_layer(api USES driver import interpreter runtime)
 target_compile_definitions(ingot_api PRIVATE INGOT_VERSION="${PROJECT_VERSION}")
 
 find_package(CLI11 REQUIRED)
-find_package(nlohmann_json REQUIRED)
 find_path(STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb REQUIRED)
 find_library(STB_LIBRARY stb REQUIRED)
 find_library(ZIP_LIBRARY zip REQUIRED)

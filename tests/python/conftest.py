@@ -1,0 +1,4 @@
+import os
+
+os.environ["INGOT_VERIFY"] = "1"
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
