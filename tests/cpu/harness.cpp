@@ -1,0 +1,165 @@
+#include "harness.hpp"
+
+#include <gmock/gmock.h>
+#include <sys/mman.h>
+
+#include <cmath>
+
+#include "driver/pipeline.hpp"
+#include "graph/printer.hpp"
+#include "interpreter/interpreter.hpp"
+#include "ops/generators.hpp"
+#include "runtime/module.hpp"
+
+namespace ingot::testing {
+namespace {
+
+/// Memory that ends, but for alignment, at a page which may not be touched.
+std::shared_ptr<std::byte> fenced(std::size_t bytes, std::size_t alignment) {
+  constexpr std::size_t page = 4096;
+  const std::size_t size = ((bytes / page) + 3) * page;
+  auto* base = static_cast<std::byte*>(mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  mprotect(base + page, size - (2 * page), PROT_READ | PROT_WRITE);
+  std::memset(base + page, 0xff, size - (2 * page));
+  return {base + ((size - page - bytes) / alignment * alignment), [=](std::byte*) { munmap(base, size); }};
+}
+
+void expect_close(const Tensor& got, const Tensor& wanted) {
+  ASSERT_EQ(to_string(got.type()), to_string(wanted.type()));
+  if (!is_float(got.dtype())) return EXPECT_EQ(got.integers(), wanted.integers());
+  const std::vector<double> a = got.reals();
+  const std::vector<double> b = wanted.reals();
+  double scale = 1;
+  for (const double value : b) scale = std::isfinite(value) ? std::max(scale, std::abs(value)) : scale;
+  // Sums are taken in another order, and a fused kernel does not round its intermediate narrow floats.
+  const int lost_bits = is_narrow_float(got.dtype()) ? 2 : 7;
+  const double tolerance = std::ldexp(scale, lost_bits - traits(got.dtype()).fraction_bits);
+  for (std::size_t i = 0; i < a.size(); ++i) {
+    if (a[i] == b[i] || (std::isnan(a[i]) && std::isnan(b[i]))) continue;
+    ASSERT_NEAR(a[i], b[i], tolerance) << "at element " << i;
+  }
+}
+
+graph::Program one_function() {
+  graph::Program program;
+  program.functions.emplace_back();
+  return program;
+}
+
+}  // namespace
+
+Trial::Trial(cpu::Target target, std::uint64_t seed)
+    : target_(std::move(target)), random_(seed), program_(one_function()), builder_(*program_.main().body) {}
+
+std::int64_t Trial::between(std::int64_t low, std::int64_t high) {
+  return low + static_cast<std::int64_t>(random_() % (high - low + 1));
+}
+
+std::int64_t Trial::awkward(std::int64_t most) {
+  Integers extents{1,  1,  2,  3,  4,  5,  7,  8,  9,  13, 15,  16,  17,  23,  24,
+                   31, 32, 33, 47, 48, 49, 63, 64, 65, 97, 127, 129, 257, 521, 1031};
+  std::erase_if(extents, [&](std::int64_t extent) { return extent > most; });
+  return one_of(extents);
+}
+
+Dim Trial::symbolic(std::int64_t extent) {
+  const std::string name = fmt::format("n{}", dims_.size());
+  dims_[name] = extent;
+  return Dim::symbol(name);
+}
+
+Dim Trial::maybe_symbolic(std::int64_t extent) { return between(0, 3) == 0 ? symbolic(extent) : extent; }
+
+Tensor Trial::random_tensor(DType dtype, const Integers& shape, std::int64_t low, std::int64_t high) {
+  const Integers places = count_from(0, product(to_shape(shape)).value());
+  if (is_float(dtype)) {
+    return Tensor::of_reals(dtype, shape,
+                            mapped(places, [&](std::int64_t) { return between(-9999, 9999) / 1e4; }));
+  }
+  return Tensor::of_integers(dtype, shape, mapped(places, [&](std::int64_t) { return between(low, high); }));
+}
+
+Term Trial::input(const Shape& shape, DType dtype, std::int64_t low, std::int64_t high) {
+  const Integers extents =
+      mapped(shape, [&](const Dim& dim) { return dim.is_symbol() ? dims_.at(dim.name()) : dim.value(); });
+  inputs_.push_back(random_tensor(dtype, extents, low, high));
+  return builder_.term(program_.main().add_input(fmt::format("x{}", inputs_.size()), {dtype, shape}));
+}
+
+Term Trial::input(Tensor value) {
+  const Term term = input(value.type().shape, value.dtype());
+  inputs_.back() = std::move(value);
+  return term;
+}
+
+Term Trial::weight(const Integers& shape, DType dtype) {
+  return ops::constant(builder_, random_tensor(dtype, shape, -9, 9));
+}
+
+void Trial::finish(const Terms& results) {
+  builder_.yield(results);
+  for (std::size_t i = 0; i < results.size(); ++i)
+    program_.main().output_names.push_back(fmt::format("y{}", i));
+}
+
+std::vector<Tensor> Trial::run_compiled(std::int64_t threads) const {
+  const runtime::Module module(driver::compile(program_, {.verify = true}, target_), threads);
+  std::vector<std::shared_ptr<std::byte>> copies;
+  const auto inputs = mapped(inputs_, [&](const Tensor& tensor) {
+    tensor.copy_to(copies.emplace_back(fenced(tensor.bytes(), size_of(tensor.dtype()))).get());
+    return runtime::Input{tensor.dtype(), tensor.shape(), copies.back().get()};
+  });
+  std::vector<Tensor> outputs(module.signature().outputs.size());
+  module.run(inputs, [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t bytes) {
+    const std::shared_ptr<std::byte> memory = fenced(bytes, 64);
+    outputs[index] = Tensor(module.signature().outputs[index].dtype, {shape.begin(), shape.end()}, memory);
+    return memory.get();
+  });
+  for (std::size_t i = 0; i < inputs_.size(); ++i) {
+    EXPECT_TRUE(Tensor(inputs_[i].dtype(), inputs_[i].shape(), copies[i]) == inputs_[i])
+        << "an input was written";
+  }
+  for (const Tensor& output : outputs) {
+    for (std::int64_t i = output.bytes(); i % 64 != 0; ++i)
+      EXPECT_EQ(output.data()[i], std::byte{0xff}) << "an overrun";
+  }
+  return outputs;
+}
+
+void Trial::expect_agreement(const Terms& results) {
+  finish(results);
+  SCOPED_TRACE(
+      graph::to_string(program_, {.elide_constants = true}) +
+      join(mapped(dims_, [](const auto& dim) { return fmt::format("{} = {}", dim.first, dim.second); })));
+  try {
+    const std::vector<Tensor> wanted = interpreter::run(program_.main(), inputs_);
+    const std::vector<Tensor> got = run_compiled(between(1, 3));
+    for (std::size_t i = 0; i < wanted.size(); ++i) expect_close(got[i], wanted[i]);
+  } catch (const Error& error) {
+    ADD_FAILURE() << error.what();
+  }
+}
+
+void Trial::expect_failure(const Terms& results, const std::string& text) {
+  finish(results);
+  const auto fails = ::testing::ThrowsMessage<Error>(::testing::HasSubstr(text));
+  EXPECT_THAT([&] { interpreter::run(program_.main(), inputs_); }, fails);
+  EXPECT_THAT([&] { run_compiled(2); }, fails);
+}
+
+void OnEachTarget::for_trials(int count, FunctionRef<void(Trial&)> body) {
+  cpu::Target target = cpu::target_named(GetParam());
+  std::erase_if(target.features,
+                [](const std::string& feature) { return !contains(runtime::host_cpu().features, feature); });
+  if (const char* factor = std::getenv("INGOT_TRIALS")) count *= std::stoi(factor);
+  for (int number = 0; number < count && !HasFailure(); ++number) {
+    SCOPED_TRACE(fmt::format("trial {}", number));
+    Trial trial(target, (number * 64) + target.vector_bytes);
+    body(trial);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Cpu, OnEachTarget, ::testing::Values("x86-64-v2", "x86-64-v3", "x86-64-v4"),
+                         [](const auto& target) { return std::string(target.param).substr(7); });
+
+}  // namespace ingot::testing

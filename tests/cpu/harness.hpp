@@ -1,0 +1,68 @@
+// Compiles small programs for each instruction set and holds them against the interpreter.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <map>
+#include <random>
+
+#include "cpu/target.hpp"
+#include "graph/builder.hpp"
+
+namespace ingot::testing {
+
+using graph::Term;
+using graph::Terms;
+
+/// A program under construction, and the random choices that go into it.
+class Trial {
+ public:
+  Trial(cpu::Target target, std::uint64_t seed);
+
+  std::int64_t between(std::int64_t low, std::int64_t high);
+  bool coin() { return between(0, 1) == 1; }
+  template <class Item>
+  Item one_of(const std::vector<Item>& items) {
+    return items[between(0, std::ssize(items) - 1)];
+  }
+
+  /// 1, a prime, or a number at or next to a multiple of a vector's width.
+  std::int64_t awkward(std::int64_t most);
+  /// Sometimes `extent` itself, and sometimes a symbol that will have that value.
+  Dim maybe_symbolic(std::int64_t extent);
+  Dim symbolic(std::int64_t extent);
+
+  /// Floats are in (-1, 1), and integers in [low, high].
+  Term input(const Shape& shape, DType dtype = DType::f32, std::int64_t low = -9, std::int64_t high = 9);
+  Term input(Tensor value);
+  Term weight(const Integers& shape, DType dtype = DType::f32);
+
+  graph::Builder& builder() { return builder_; }
+  const graph::Function& function() const { return program_.main(); }
+
+  void expect_agreement(const Terms& results);
+  /// The error that both the interpreter and compiled code give must hold this text.
+  void expect_failure(const Terms& results, const std::string& text);
+
+ private:
+  Tensor random_tensor(DType dtype, const Integers& shape, std::int64_t low, std::int64_t high);
+  void finish(const Terms& results);
+  std::vector<Tensor> run_compiled(std::int64_t threads) const;
+
+  cpu::Target target_;
+  std::mt19937_64 random_;
+  graph::Program program_;
+  graph::Builder builder_;
+  std::map<std::string, std::int64_t> dims_;
+  std::vector<Tensor> inputs_;
+};
+
+/// Runs for SSE, AVX2 and AVX-512. Where this machine lacks one, its schedules and vector widths still run,
+/// in the instructions that the machine has.
+class OnEachTarget : public ::testing::TestWithParam<const char*> {
+ protected:
+  /// `INGOT_TRIALS` in the environment multiplies the count.
+  static void for_trials(int count, FunctionRef<void(Trial&)> body);
+};
+
+}  // namespace ingot::testing
