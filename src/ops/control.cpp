@@ -128,6 +128,7 @@ Terms branch(FreshSymbols& symbols, Term condition, FunctionRef<Terms()> if_true
 
 Terms loop(FreshSymbols& symbols, const Dim& count, const Terms& initial,
            FunctionRef<Terms(const Dim&, const Terms&)> body) {
+  if (surely_at_most(count, 0)) return initial;
   graph::Builder& builder = initial.at(0).builder();
   const Dim turn = symbols.next(0, count - 1);
   Types carried = mapped(initial, [](Term value) { return value.type(); });

@@ -26,7 +26,10 @@ std::shared_ptr<std::byte> fenced(std::size_t bytes, std::size_t alignment) {
 
 void expect_close(const Tensor& got, const Tensor& wanted) {
   ASSERT_EQ(to_string(got.type()), to_string(wanted.type()));
-  if (!is_float(got.dtype())) return EXPECT_EQ(got.integers(), wanted.integers());
+  if (!is_float(got.dtype())) {
+    EXPECT_EQ(got.integers(), wanted.integers());
+    return;
+  }
   const std::vector<double> a = got.reals();
   const std::vector<double> b = wanted.reals();
   double scale = 1;
