@@ -1,14 +1,7 @@
 #include "cpu/tiling.hpp"
 
-#include <cstdlib>
-
 namespace ingot::cpu {
 namespace {
-
-std::int64_t knob(const char* name, std::int64_t otherwise) {
-  const char* text = std::getenv(name);
-  return text != nullptr ? std::atoll(text) : otherwise;
-}
 
 std::int64_t ceil_divide(std::int64_t dividend, std::int64_t divisor) {
   return (dividend + divisor - 1) / divisor;
@@ -63,7 +56,6 @@ std::int64_t choose_panel_width(const Target& target, const Product& product) {
   for (int vectors = 2; vectors <= 4; ++vectors) {
     if (cycles(vectors) < cycles(best)) best = vectors;
   }
-  if (rows > 8 && knob("K_VECTORS", 0) != 0) best = knob("K_VECTORS", 0);
   return best * lanes;
 }
 
@@ -78,11 +70,10 @@ Blocking choose_blocking(const Target& target, const Product& product, std::int6
   // Weights that stay in cache cost nothing to meet again, so blocks are short and results stream out in
   // order.
   const std::int64_t fitting = target.level2_bytes / 2 / std::max<std::int64_t>(row_bytes, 1);
-  const std::int64_t rows =
-      weights_stay ? knob("K_SHORT", 48) : std::clamp<std::int64_t>(fitting, knob("K_MIN", 128), 512);
-  return {.depth = knob("K_DEPTH", target.level1_bytes / 2) / step_bytes,
+  const std::int64_t rows = weights_stay ? 48 : std::clamp<std::int64_t>(fitting, 128, 512);
+  return {.depth = target.level2_bytes / 4 / step_bytes,
           .tiles = ceil_divide(rows, height),
-          .prefetches = !weights_stay && knob("K_PREFETCH", 1) != 0};
+          .prefetches = !weights_stay};
 }
 
 }  // namespace ingot::cpu
