@@ -34,7 +34,6 @@ Target with_features(std::string_view name, std::vector<std::string> features, s
           .vector_registers = is_v4 ? 32 : 16,
           .has_fused_multiply_add = fuses,
           .has_mask_registers = is_v4,
-          .level1_bytes = 32 << 10,
           .level2_bytes = is_v4 ? 1 << 20 : 512 << 10};
 }
 
@@ -42,7 +41,6 @@ Target this_machine() {
   const runtime::CpuRequirements& host = runtime::host_cpu();
   if (!contains(host.features, "sse4.1")) fail("Ingot needs an x86-64 processor of level v2 or later");
   Target target = with_features("cpu", host.features, host_processor());
-  if (const auto bytes = ::sysconf(_SC_LEVEL1_DCACHE_SIZE); bytes > 0) target.level1_bytes = bytes;
   if (const auto bytes = ::sysconf(_SC_LEVEL2_CACHE_SIZE); bytes > 0) target.level2_bytes = bytes;
   return target;
 }

@@ -21,7 +21,6 @@ struct Target {
   bool has_fused_multiply_add;
   /// Whether a load or store under a mask is as quick as a plain one.
   bool has_mask_registers;
-  std::int64_t level1_bytes;
   std::int64_t level2_bytes;
 
   int lanes(DType dtype) const { return vector_bytes / static_cast<int>(size_of(arithmetic_dtype(dtype))); }

@@ -3,7 +3,7 @@
 // row of the other operand; the contraction's own index formula says where those are.
 //
 //   in parallel, for each batch, group, block of tiles and panel
-//     for each piece of the depth, which keeps the panel's piece in the first-level cache
+//     for each piece of the depth, which keeps the panel's piece in cache
 //       for each tile of the block
 //         take up its sums, add the piece's steps, and put them down
 //         after the last piece, run the epilogue on them

@@ -27,7 +27,7 @@ std::int64_t choose_panel_width(const Target& target, const Product& product);
 
 struct Blocking {
   /// Steps of depth that all tiles of a block take before any goes on, so that they share the panel's piece
-  /// in the first-level cache.
+  /// in the second-level cache. Pieces that fit the first level measure slower: the loop gets too short.
   std::int64_t depth;
   /// Tiles that meet one panel before the next. Their rows stay in the second-level cache.
   std::int64_t tiles;
