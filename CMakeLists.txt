@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
-project(ingot VERSION 0.1.0 LANGUAGES C CXX)
+file(STRINGS pyproject.toml version_line REGEX "^version = ")
+string(REGEX MATCH "[0-9.]+" version "${version_line}")
+project(ingot VERSION ${version} LANGUAGES C CXX)
 
 option(INGOT_TESTS "Build the tests" OFF)
 option(INGOT_PYTHON "Build the Python package" OFF)

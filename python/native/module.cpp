@@ -22,8 +22,8 @@ auto without_gil(const auto& work) {
 }
 
 /// A model's text need not be UTF-8.
-nb::str to_str(std::string_view text) {
-  return nb::steal<nb::str>(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
+nb::str to_str(const std::string& text) {
+  return nb::steal<nb::str>(PyUnicode_DecodeUTF8(text.c_str(), std::ssize(text), "backslashreplace"));
 }
 
 std::vector<nb::str> names_of(const std::vector<Port>& ports) {

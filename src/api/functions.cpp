@@ -60,7 +60,8 @@ Value combine(const ops::Function& function, const Operand& x, const Operand& y)
 }
 
 /// `reduce` leaves its axes with extent 1.
-Value reduction(const Value& x, const Axes& axes, bool keep_dims, FunctionRef<Term(Term, Integers)> reduce) {
+Value reduction(const Value& x, const Axes& axes, bool keep_dims,
+                FunctionRef<Term(Term, const Integers&)> reduce) {
   return build(x, [&](Term term) {
     const Integers reduced = axes_of(term, axes);
     const Term result = reduce(term, reduced);

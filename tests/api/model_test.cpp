@@ -103,6 +103,8 @@ TEST_P(Running, ServesSeveralThreadsAtOnce) {
   const auto first = std::async(std::launch::async, work, 3);
   const auto second = std::async(std::launch::async, work, 70);
   work(500);
+  first.wait();
+  second.wait();
 }
 
 TEST(Model, SavesAndLoads) {
