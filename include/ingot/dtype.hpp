@@ -19,6 +19,19 @@ enum class DType : std::uint8_t {
   bf16 = 11,
   f32 = 12,
   f64 = 13,
+  f8e4m3fn = 14,
+  f8e4m3fnuz = 15,
+  f8e5m2 = 16,
+  f8e5m2fnuz = 17,
+  f8e8m0 = 18,
+  // Each element of the rest takes a byte, and lies in its low bits.
+  f6e2m3 = 19,
+  f6e3m2 = 20,
+  f4e2m1 = 21,
+  i4 = 22,
+  u4 = 23,
+  i2 = 24,
+  u2 = 25,
 };
 
 }  // namespace ingot

@@ -35,7 +35,20 @@ enum {
   INGOT_F16 = 10,
   INGOT_BF16 = 11,
   INGOT_F32 = 12,
-  INGOT_F64 = 13
+  INGOT_F64 = 13,
+  INGOT_F8E4M3FN = 14,
+  INGOT_F8E4M3FNUZ = 15,
+  INGOT_F8E5M2 = 16,
+  INGOT_F8E5M2FNUZ = 17,
+  INGOT_F8E8M0 = 18,
+  /* Each element of the rest takes a byte, and lies in its low bits. */
+  INGOT_F6E2M3 = 19,
+  INGOT_F6E3M2 = 20,
+  INGOT_F4E2M1 = 21,
+  INGOT_I4 = 22,
+  INGOT_U4 = 23,
+  INGOT_I2 = 24,
+  INGOT_U2 = 25
 };
 
 /* Modules */

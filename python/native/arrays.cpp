@@ -17,7 +17,7 @@ struct Element {
   npy_intp bytes;
 };
 
-/// NumPy has no bfloat16. The package ml_dtypes adds it.
+/// NumPy's own dtypes. The package ml_dtypes adds the rest, under the names that `name_of` gives.
 constexpr auto elements = std::to_array<Element>({
     {DType::f32, NPY_FLOAT32, 'f', 4},
     {DType::i64, NPY_INT64, 'i', 8},
@@ -52,8 +52,10 @@ DType dtype_in(nb::handle array, const Port& port) {
   if (found != elements.end()) return found->dtype;
   const nb::object dtype = array.attr("dtype");
   const std::string name = nb::str(dtype).c_str();
-  if (name != name_of(DType::bf16)) refuse(port, "has dtype " + name);
-  return DType::bf16;
+  for (auto number = static_cast<int>(DType::bf16); number <= static_cast<int>(DType::u2); ++number) {
+    if (name == name_of(static_cast<DType>(number))) return static_cast<DType>(number);
+  }
+  refuse(port, "has dtype " + name);
 }
 
 nb::object as_dense_array(nb::handle object, const Port& port) {
@@ -79,7 +81,8 @@ void import_numpy() {
 nb::object to_numpy(DType dtype) {
   const auto* found = std::ranges::find(elements, dtype, &Element::dtype);
   if (found != elements.end()) return own(PyArray_DescrFromType(found->number));
-  return nb::module_::import_("numpy").attr("dtype")(nb::module_::import_("ml_dtypes").attr("bfloat16"));
+  const nb::object type = nb::module_::import_("ml_dtypes").attr(name_of(dtype).c_str());
+  return nb::module_::import_("numpy").attr("dtype")(type);
 }
 
 nb::object to_numpy(Array array) {

@@ -20,12 +20,7 @@ bool is_aligned(const void* data, DType dtype) {
 
 }  // namespace
 
-std::string name_of(DType dtype) {
-  if (dtype == DType::boolean) return "bool";
-  if (dtype == DType::bf16) return "bfloat16";
-  const char* kind = is_float(dtype) ? "float" : is_signed_integer(dtype) ? "int" : "uint";
-  return fmt::format("{}{}", kind, 8 * size_of(dtype));
-}
+std::string name_of(DType dtype) { return runtime::describe(dtype); }
 
 Array::Array(DType dtype, Shape shape, std::shared_ptr<const std::byte> data)
     : dtype_(dtype),

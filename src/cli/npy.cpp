@@ -95,9 +95,10 @@ Array decode_npy(const SharedBytes& file, const std::string& name) {
 }
 
 std::string encode_npy(const Array& array) {
-  if (array.dtype() == DType::bf16) {
+  if (is_narrow(array.dtype()) && array.dtype() != DType::f16) {
+    const DType wide = arithmetic_dtype(array.dtype());
     return encode_npy(
-        Internals::wrap(Tensor::of_reals(DType::f32, array.shape(), Internals::unwrap(array).reals())));
+        Internals::wrap(Tensor::of_reals(wide, array.shape(), Internals::unwrap(array).reals())));
   }
   std::string header =
       fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': (", code_of(array.dtype()));

@@ -15,7 +15,7 @@ struct NamedArray {
 
 /// Takes either byte order and either memory order. `name` is for messages.
 Array decode_npy(const SharedBytes& file, const std::string& name);
-/// The format has no bfloat16, so that is written as float32.
+/// Dtypes that the format lacks, such as bfloat16 and int4, are written as float32, int8 or uint8.
 std::string encode_npy(const Array& array);
 
 inline Array read_npy(const std::filesystem::path& path) { return decode_npy(map_file(path), path.string()); }

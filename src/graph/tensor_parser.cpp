@@ -14,11 +14,12 @@ void parse_element(Lexer& lexer, DType dtype, Bytes& bytes) {
   const auto append = [&](auto element) {
     bytes.append(reinterpret_cast<const char*>(&element), size_of(dtype));
   };
-  if (is_narrow_float(dtype)) {
+  if (is_narrow(dtype)) {
     const Token start = lexer.peek();
     const auto number = parse_number<double>(lexer);
-    const std::uint32_t bits = encode_narrow_float(dtype, number);
-    if (std::isinf(decode_narrow_float(dtype, bits)) && !std::isinf(number)) {
+    const std::uint32_t bits = encode_narrow(dtype, number);
+    const double stored = decode_narrow(dtype, bits);
+    if (is_float(dtype) ? std::isfinite(stored) != std::isfinite(number) : stored != number) {
       lexer.fail_at(start, "this number is out of range");
     }
     return append(bits);

@@ -106,7 +106,7 @@ Val Builder::load(Val pointer, const Dim& offset) {
   const DType dtype = pointer.dtype();
   const auto [operands, lanes] = locate(pointer, offset);
   const Val stored = emit(Opcode::load, {stored_dtype(dtype), lanes}, operands);
-  return is_narrow_float(dtype) ? widen(stored, dtype) : stored;
+  return is_narrow(dtype) ? widen(stored, dtype) : stored;
 }
 
 void Builder::store(Val pointer, const Dim& offset, Val value) {
@@ -116,7 +116,7 @@ void Builder::store(Val pointer, const Dim& offset, Val value) {
   if (!value.is_literal() && value.lanes() > lanes)
     value = emit(Opcode::take_lanes, {value.dtype()}, {value});
   value = value.as(*this, {arithmetic_dtype(dtype), lanes});
-  operands.push_back(is_narrow_float(dtype) ? narrow(value, dtype) : value);
+  operands.push_back(is_narrow(dtype) ? narrow(value, dtype) : value);
   emit(Opcode::store, {}, operands);
 }
 

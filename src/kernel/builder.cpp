@@ -57,7 +57,8 @@ Val Builder::parameter(Type type) {
 Val Builder::integer(DType dtype, std::int64_t value) {
   if (is_float(dtype)) return real(dtype, static_cast<double>(value));
   const auto wrap = [&]<class T>(T) { return static_cast<std::int64_t>(static_cast<T>(value)); };
-  return emit(Opcode::constant, {dtype}, {}, with_native_type(dtype, wrap));
+  return emit(Opcode::constant, {arithmetic_dtype(dtype)}, {},
+              with_native_type(arithmetic_dtype(dtype), wrap));
 }
 
 Val Builder::real(DType dtype, double value) {

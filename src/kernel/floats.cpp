@@ -11,12 +11,6 @@ namespace {
 
 Val bits_of(Val x) { return bitcast(x, integer_dtype(traits(x.dtype()).bytes, true)); }
 
-/// Two parts, each so short that products of such parts hardly round.
-Extended halves(Val x) {
-  const Val high = bitcast(bits_of(x) & -(std::int64_t{1} << 27), DType::f64);
-  return {high, x - high};
-}
-
 template <class Float, class Bits>
 Decomposition decompose_as(Val x) {
   using Limits = std::numeric_limits<Float>;
@@ -38,6 +32,12 @@ Val polynomial(Val x, std::initializer_list<double> coefficients) {
   return sum;
 }
 
+Val series(Val x, int terms, FunctionRef<double(int)> coefficient) {
+  Val sum = coefficient(terms - 1);
+  for (int k = terms - 2; k >= 0; --k) sum = multiply_add(x, sum, coefficient(k));
+  return sum;
+}
+
 Val with_sign_of(Val x, Val magnitude) {
   const Val sign = bits_of(x) & (std::uint64_t{1} << ((8 * size_of(x.dtype())) - 1));
   return bitcast(bits_of(magnitude) | sign, x.dtype());
@@ -46,6 +46,11 @@ Val with_sign_of(Val x, Val magnitude) {
 Decomposition decompose(Val x) {
   return x.dtype() == DType::f32 ? decompose_as<float, std::int32_t>(x)
                                  : decompose_as<double, std::int64_t>(x);
+}
+
+Extended halves(Val x) {
+  const Val high = bitcast(bits_of(x) & -(std::int64_t{1} << 27), DType::f64);
+  return {high, x - high};
 }
 
 Extended extended_sum(Val left, Val right) {

@@ -10,6 +10,10 @@ namespace ingot::kernel {
 /// By Horner's rule. The constant term comes first.
 Val polynomial(Val x, std::initializer_list<double> coefficients);
 
+/// The polynomial of `terms` terms in which `coefficient(k)` multiplies the k-th power.
+Val series(Val x, int terms, FunctionRef<double(int)> coefficient);
+inline double factorial(int n) { return n == 0 ? 1 : n * factorial(n - 1); }
+
 /// Keeps NaN.
 inline Val clamp(Val x, double low, double high) { return min(max(x, low), high); }
 
@@ -29,6 +33,9 @@ struct Extended {
   Val high;
   Val low;
 };
+
+/// An f64 in two parts, of 26 and 27 bits: so short that products of such parts hardly round.
+Extended halves(Val x);
 
 /// A result, and what rounding took from it. Neither needs a fused multiply-add.
 Extended extended_sum(Val left, Val right);

@@ -10,7 +10,7 @@
 
 namespace ingot::kernel {
 
-/// Only a pointer's dtype may be a narrow float; what is loaded through it is its bits.
+/// Only a pointer's dtype may be narrow; what is loaded through it is its bits.
 struct Type {
   DType dtype = DType::i64;
   int lanes = 1;
@@ -107,7 +107,7 @@ struct Function {
 
 /// The dtype of the value that stands for an element in memory.
 inline DType stored_dtype(DType dtype) {
-  return is_narrow_float(dtype) ? integer_dtype(traits(dtype).bytes, false) : dtype;
+  return is_narrow(dtype) ? integer_dtype(traits(dtype).bytes, false) : dtype;
 }
 
 std::string to_string(const Type& type);

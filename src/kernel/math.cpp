@@ -130,6 +130,19 @@ Val log(Val x) {
   return select(x == 0, -infinity, select(x < 0, not_a_number, select(x < infinity, ordinary, x)));
 }
 
+Val expm1(Val x) {
+  const int terms = x.dtype() == DType::f32 ? 9 : 17;
+  const Val curve = series(x, terms, [](int k) { return 1 / factorial(k + 2); });
+  return select(x == 0, x, select(abs(x) < 1, multiply_add(x * x, curve, x), exp(x) - 1));
+}
+
+Val log1p(Val x) {
+  // The slope of the logarithm gives back what rounding takes from the sum.
+  const Val sum = x + 1;
+  const Val correction = select((sum > 0) & (sum < infinity), (x - (sum - 1)) / sum, 0);
+  return select(x == 0, x, log(sum) + correction);
+}
+
 Val pow(Val base, Val exponent) {
   return is_float(base.dtype()) ? float_power(base, exponent) : integer_power(base, exponent);
 }

@@ -18,11 +18,20 @@ namespace ingot::kernel {
 
 Val exp(Val x);
 Val log(Val x);
+/// exp(x) - 1 and log(1 + x), which keep their precision near 0.
+Val expm1(Val x);
+Val log1p(Val x);
+/// Of any finite argument, however large.
+Val sin(Val x);
+Val cos(Val x);
+Val atan(Val x);
 Val tanh(Val x);
 Val erf(Val x);
 /// 1 / (1 + exp(-x)).
 Val sigmoid(Val x);
 /// Of floats, as C's `pow`. Of integers, by squaring, and 0 for a negative exponent unless the base is ±1.
 Val pow(Val base, Val exponent);
+/// As C's `fmod`, and as exact.
+Val float_remainder(Val dividend, Val divisor);
 
 }  // namespace ingot::kernel

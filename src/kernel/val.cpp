@@ -113,7 +113,7 @@ Val convert(Val value, DType dtype) {
   const Type from = value.type();
   if (!from.is_pointer && from.dtype == dtype) return value;
   if (dtype == DType::boolean) return value != 0;
-  if (is_narrow_float(dtype)) return widen(narrow(convert(value, DType::f32), dtype), dtype);
+  if (is_narrow(dtype)) return widen(narrow(convert(value, arithmetic_dtype(dtype)), dtype), dtype);
   // Like C on every common CPU, go through i32, so that a small integer wraps around.
   if (!from.is_pointer && is_float(from.dtype) && size_of(dtype) < 4) value = convert(value, DType::i32);
   return value.builder().emit(Opcode::convert, {dtype, from.lanes}, {value});

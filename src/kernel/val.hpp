@@ -72,7 +72,7 @@ Val floor(Val value);
 Val ceil(Val value);
 Val round(Val value);
 
-/// A conversion to a narrow float rounds to that format and gives an f32.
+/// A conversion to a narrow dtype rounds or wraps to that format, and gives its arithmetic dtype.
 Val convert(Val value, DType dtype);
 Val bitcast(Val value, DType dtype);
 
@@ -80,7 +80,7 @@ Val any(Val truths);
 /// Combines a power of two of lanes, pairwise, into a scalar.
 Val fold_lanes(Val vector, FunctionRef<Val(Val, Val)> combine);
 
-/// The f32 for the bits of a narrow float, and back.
+/// The arithmetic value for the bits of a narrow dtype, and back.
 Val widen(Val bits, DType narrow);
 Val narrow(Val value, DType narrow);
 

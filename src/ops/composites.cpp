@@ -17,9 +17,6 @@ Types like_first_float(const Inference& operands, std::size_t count) {
   return {operands[0]};
 }
 
-/// Lowerings compute on narrow floats in f32, and round once.
-Term widened(Term x) { return cast(x, arithmetic_dtype(x.dtype())); }
-
 }  // namespace
 
 Types Softmax::infer(Inference& operands) const {

@@ -18,6 +18,10 @@ MaybeDim truncated_quotient(const Values& x) {
   return surely_at_most(0, x[0]) && surely_at_most(1, x[1]) ? MaybeDim(x[0] / x[1]) : std::nullopt;
 }
 
+MaybeDim natural_remainder(const Values& x) {
+  return surely_at_most(0, x[0]) && surely_at_most(1, x[1]) ? MaybeDim(x[0] % x[1]) : std::nullopt;
+}
+
 MaybeDim chosen(const Values& x) {
   return x[0].is_constant() ? MaybeDim(x[x[0] != 0 ? 1 : 2]) : std::nullopt;
 }
@@ -28,11 +32,12 @@ struct SymbolicRule {
   MaybeDim (*apply)(const Values& x);
 };
 
-constexpr std::array<SymbolicRule, 12> symbolic_rules{{
+constexpr std::array<SymbolicRule, 13> symbolic_rules{{
     {add, [](const Values& x) -> MaybeDim { return x[0] + x[1]; }},
     {subtract, [](const Values& x) -> MaybeDim { return x[0] - x[1]; }},
     {multiply, [](const Values& x) -> MaybeDim { return x[0] * x[1]; }},
     {divide, truncated_quotient},
+    {remainder, natural_remainder},
     {negate, [](const Values& x) -> MaybeDim { return -x[0]; }},
     {absolute, [](const Values& x) -> MaybeDim { return max(x[0], -x[0]); }},
     {minimum, [](const Values& x) -> MaybeDim { return min(x[0], x[1]); }},
@@ -64,11 +69,27 @@ Term fold_symbolically(const Terms& operands, const TensorType& result, MaybeDim
   return dims(operands[0].builder(), result, std::move(results));
 }
 
+Val last_bit(Val x) { return traits(x.dtype()).bits - 1; }
+Val shifts_all_out(Val count) { return (count & last_bit(count)) != count; }
+
 }  // namespace
 
 Val checked_divisor(Val divisor) {
   if (!is_float(divisor.dtype())) divisor.builder().check(divisor != 0, "an integer is divided by zero");
   return divisor;
+}
+
+Val truncated_remainder(Val dividend, Val divisor) {
+  return is_float(dividend.dtype()) ? float_remainder(dividend, divisor)
+                                    : dividend % checked_divisor(divisor);
+}
+
+Val shifted_left(Val x, Val count) {
+  return kernel::select(shifts_all_out(count), 0, x << (count & last_bit(x)));
+}
+
+Val shifted_right(Val x, Val count) {
+  return kernel::select(shifts_all_out(count), x >> last_bit(x) >> 1, x >> (count & last_bit(x)));
 }
 
 Term Function::operator()(const Terms& operands) const {
@@ -121,7 +142,25 @@ Term Cast::fold(graph::Builder& /*builder*/, const Terms& operands, const Tensor
   return fold_symbolically(operands, result, [](const Values& x) -> MaybeDim { return x[0]; });
 }
 
+Types Bitcast::infer(Inference& operands) const {
+  operands.expect_operands(1);
+  operands.expect(operands[0].dtype == from, "the operand has another dtype");
+  operands.expect(traits(from).bits == traits(to).bits, "the dtypes differ in width");
+  return {{to, operands[0].shape}};
+}
+
+Val Bitcast::scalar(const std::vector<Val>& operands) const {
+  Val bits = operands[0];
+  if (is_narrow(from)) bits = narrow(bits, from);
+  if (from == DType::boolean) bits = convert(bits, DType::u8);
+  if (to == DType::boolean) return bits != 0;
+  bits = kernel::bitcast(bits, kernel::stored_dtype(to));
+  return is_narrow(to) ? widen(bits, to) : bits;
+}
+
 Term cast(Term x, DType to) { return x.builder().add(Cast(to), {x}); }
+Term bitcast(Term x, DType to) { return x.dtype() == to ? x : x.builder().add(Bitcast(x.dtype(), to), {x}); }
+Term widened(Term x) { return cast(x, arithmetic_dtype(x.dtype())); }
 
 Term scalar_of(graph::Builder& builder, const Dim& value, DType dtype) {
   if (value.is_constant()) return constant(builder, Tensor::of_integers(dtype, {}, {value.value()}));
@@ -137,6 +176,8 @@ Term operator-(Term x, Term y) { return ops::subtract(x, y); }
 Term operator*(Term x, Term y) { return ops::multiply(x, y); }
 Term operator/(Term x, Term y) { return ops::divide(x, y); }
 Term operator+(Term x, double y) { return x + ops::scalar_like(x, y); }
+Term operator-(Term x, double y) { return x - ops::scalar_like(x, y); }
+Term operator-(double x, Term y) { return ops::scalar_like(y, x) - y; }
 Term operator*(Term x, double y) { return x * ops::scalar_like(x, y); }
 Term operator/(double x, Term y) { return ops::scalar_like(y, x) / y; }
 

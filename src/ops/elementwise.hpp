@@ -18,9 +18,14 @@ struct Signature {
 
 namespace signatures {
 constexpr bool any_dtype(DType /*dtype*/) { return true; }
+/// Narrow integers are moved, compared and cast, but have no arithmetic.
+inline bool is_whole_bytes(DType dtype) { return is_integer(dtype) && !is_narrow(dtype); }
 inline constexpr Signature floats{"floats", is_float};
-inline constexpr Signature numbers{"numbers", [](DType dtype) { return dtype != DType::boolean; }};
-inline constexpr Signature bits{"integers or booleans", [](DType dtype) { return !is_float(dtype); }};
+inline constexpr Signature numbers{"numbers",
+                                   [](DType dtype) { return is_float(dtype) || is_whole_bytes(dtype); }};
+inline constexpr Signature integers{"integers", is_whole_bytes};
+inline constexpr Signature bits{"integers or booleans",
+                                [](DType dtype) { return dtype == DType::boolean || is_whole_bytes(dtype); }};
 inline constexpr Signature anything{"anything", any_dtype};
 inline constexpr Signature comparison{"anything", any_dtype, true};
 inline constexpr Signature choice{"anything", any_dtype, false, true};
@@ -48,12 +53,18 @@ struct Function {
 
 /// Fails the call where an integer divisor is zero.
 Val checked_divisor(Val divisor);
+/// Has the sign of the dividend.
+Val truncated_remainder(Val dividend, Val divisor);
+/// A count that is negative, or the width or more, shifts every bit out.
+Val shifted_left(Val x, Val count);
+Val shifted_right(Val x, Val count);
 
 inline constexpr Function add{"add", signatures::numbers, +[](Val x, Val y) { return x + y; }};
 inline constexpr Function subtract{"subtract", signatures::numbers, +[](Val x, Val y) { return x - y; }};
 inline constexpr Function multiply{"multiply", signatures::numbers, +[](Val x, Val y) { return x * y; }};
 inline constexpr Function divide{"divide", signatures::numbers,
                                  +[](Val x, Val y) { return x / checked_divisor(y); }, Cost::costly};
+inline constexpr Function remainder{"remainder", signatures::numbers, truncated_remainder, Cost::costly};
 inline constexpr Function negate{"negate", signatures::numbers, +[](Val x) { return -x; }};
 inline constexpr Function absolute{"absolute", signatures::numbers, kernel::abs};
 inline constexpr Function minimum{"minimum", signatures::anything, kernel::min};
@@ -67,6 +78,11 @@ inline constexpr Function round{"round", signatures::floats, kernel::round};
 inline constexpr Function sqrt{"sqrt", signatures::floats, kernel::sqrt, Cost::costly};
 inline constexpr Function exp{"exp", signatures::floats, kernel::exp, Cost::costly};
 inline constexpr Function log{"log", signatures::floats, kernel::log, Cost::costly};
+inline constexpr Function expm1{"expm1", signatures::floats, kernel::expm1, Cost::costly};
+inline constexpr Function log1p{"log1p", signatures::floats, kernel::log1p, Cost::costly};
+inline constexpr Function sin{"sin", signatures::floats, kernel::sin, Cost::costly};
+inline constexpr Function cos{"cos", signatures::floats, kernel::cos, Cost::costly};
+inline constexpr Function atan{"atan", signatures::floats, kernel::atan, Cost::costly};
 inline constexpr Function tanh{"tanh", signatures::floats, kernel::tanh, Cost::costly};
 inline constexpr Function erf{"erf", signatures::floats, kernel::erf, Cost::costly};
 inline constexpr Function sigmoid{"sigmoid", signatures::floats, kernel::sigmoid, Cost::costly};
@@ -79,12 +95,15 @@ inline constexpr Function bit_and{"and", signatures::bits, +[](Val x, Val y) { r
 inline constexpr Function bit_or{"or", signatures::bits, +[](Val x, Val y) { return x | y; }};
 inline constexpr Function bit_xor{"xor", signatures::bits, +[](Val x, Val y) { return x ^ y; }};
 inline constexpr Function bit_not{"not", signatures::bits, +[](Val x) { return ~x; }};
+inline constexpr Function shift_left{"shift_left", signatures::integers, shifted_left};
+inline constexpr Function shift_right{"shift_right", signatures::integers, shifted_right};
 inline constexpr Function select{"select", signatures::choice, kernel::select};
 
 inline constexpr std::array all_functions{
-    &add,     &subtract, &multiply, &divide,     &negate,  &absolute, &minimum, &maximum, &relu,
-    &power,   &floor,    &ceil,     &round,      &sqrt,    &exp,      &log,     &tanh,    &erf,
-    &sigmoid, &equal,    &less,     &less_equal, &bit_and, &bit_or,   &bit_xor, &bit_not, &select};
+    &add,        &subtract, &multiply, &divide,  &remainder, &negate,     &absolute,    &minimum, &maximum,
+    &relu,       &power,    &floor,    &ceil,    &round,     &sqrt,       &exp,         &log,     &expm1,
+    &log1p,      &sin,      &cos,      &atan,    &tanh,      &erf,        &sigmoid,     &equal,   &less,
+    &less_equal, &bit_and,  &bit_or,   &bit_xor, &bit_not,   &shift_left, &shift_right, &select};
 
 /// The operator that applies a `Function`.
 struct Map final : Elementwise {
@@ -111,7 +130,22 @@ struct Cast final : Define<Cast, Elementwise> {
   Val scalar(const std::vector<Val>& operands) const override { return convert(operands[0], to); }
 };
 
+/// Reads the bits of one dtype as another of the same width.
+struct Bitcast final : Define<Bitcast, Elementwise> {
+  static constexpr auto mnemonic = "bitcast";
+  DType from;
+  DType to;
+
+  explicit Bitcast(DType from = DType::f32, DType to = DType::u32) : from(from), to(to) {}
+  std::vector<Attribute> attributes() override { return {{"from", &from}, {"to", &to}}; }
+  Types infer(Inference& operands) const override;
+  Val scalar(const std::vector<Val>& operands) const override;
+};
+
 Term cast(Term x, DType to);
+Term bitcast(Term x, DType to);
+/// `x` in its arithmetic dtype. A formula of several steps computes in that, and rounds once.
+Term widened(Term x);
 
 /// A dim as a scalar of any dtype.
 Term scalar_of(graph::Builder& builder, const Dim& value, DType dtype);
@@ -126,6 +160,8 @@ Term operator-(Term x, Term y);
 Term operator*(Term x, Term y);
 Term operator/(Term x, Term y);
 Term operator+(Term x, double y);
+Term operator-(Term x, double y);
+Term operator-(double x, Term y);
 Term operator*(Term x, double y);
 Term operator/(double x, Term y);
 

@@ -99,10 +99,8 @@ bool fits(const Dim& value, DType dtype) {
   if (is_float(dtype)) return false;
   const Range range = value.range();
   if (dtype == DType::u64) return range.low >= 0;
-  return with_native_type(dtype, [&]<class T>(T) {
-    return range.low >= static_cast<std::int64_t>(std::numeric_limits<T>::lowest()) &&
-           range.high <= static_cast<std::int64_t>(std::numeric_limits<T>::max());
-  });
+  return range.low >= static_cast<std::int64_t>(lowest_value(dtype)) &&
+         range.high <= static_cast<std::int64_t>(highest_value(dtype));
 }
 
 }  // namespace ingot::ops

@@ -127,7 +127,7 @@ class Runner {
   };
 
   Input to_input(const ingot_tensor& tensor) const {
-    if (tensor.dtype < INGOT_BOOL || tensor.dtype > INGOT_F64) {
+    if (tensor.dtype < INGOT_BOOL || tensor.dtype > INGOT_U2) {
       throw ArgumentError(concat("an input has dtype ", tensor.dtype, ", which is no ingot_dtype"));
     }
     if (owns(tensor.data)) {

@@ -17,20 +17,19 @@ struct Element {
 
 /// Indexed by DType, whose numbers start at 1.
 constexpr auto elements = std::to_array<Element>({
-    {"unknown", 0},
-    {"bool", 1},
-    {"int8", 1},
-    {"int16", 2},
-    {"int32", 4},
-    {"int64", 8},
-    {"uint8", 1},
-    {"uint16", 2},
-    {"uint32", 4},
-    {"uint64", 8},
-    {"float16", 2},
-    {"bfloat16", 2},
-    {"float32", 4},
-    {"float64", 8},
+    {"unknown", 0},        {"bool", 1},
+    {"int8", 1},           {"int16", 2},
+    {"int32", 4},          {"int64", 8},
+    {"uint8", 1},          {"uint16", 2},
+    {"uint32", 4},         {"uint64", 8},
+    {"float16", 2},        {"bfloat16", 2},
+    {"float32", 4},        {"float64", 8},
+    {"float8_e4m3fn", 1},  {"float8_e4m3fnuz", 1},
+    {"float8_e5m2", 1},    {"float8_e5m2fnuz", 1},
+    {"float8_e8m0fnu", 1}, {"float6_e2m3fn", 1},
+    {"float6_e3m2fn", 1},  {"float4_e2m1fn", 1},
+    {"int4", 1},           {"uint4", 1},
+    {"int2", 1},           {"uint2", 1},
 });
 
 const Element& element_of(DType dtype) {
@@ -152,6 +151,8 @@ std::optional<std::int64_t> size_in_bytes(DType dtype, std::span<const std::int6
   if (overflows && !empty) return std::nullopt;
   return bytes;
 }
+
+std::string describe(DType dtype) { return std::string(element_of(dtype).name); }
 
 std::string describe(const Signature& signature, const Extent& dim) {
   if (const auto* constant = std::get_if<std::int64_t>(&dim)) return std::to_string(*constant);

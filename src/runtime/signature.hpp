@@ -53,6 +53,7 @@ bool is_well_formed(const Signature& signature);
 /// The size of a tensor; nothing if a dim is negative or the size overflows.
 std::optional<std::int64_t> size_in_bytes(DType dtype, std::span<const std::int64_t> shape);
 
+std::string describe(DType dtype);                                    ///< float32, as in NumPy
 std::string describe(const Signature& signature, const Extent& dim);  ///< batch
 std::string describe(const Signature& signature, const Port& port);   ///< float32[batch, 3]
 std::string describe(std::span<const std::int64_t> shape);            ///< [8, 3]

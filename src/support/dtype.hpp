@@ -14,13 +14,23 @@ namespace ingot {
 
 enum class DTypeKind : std::uint8_t { boolean, signed_integer, unsigned_integer, floating };
 
+/// Which of a float's bit patterns are not numbers.
+enum class Specials : std::uint8_t {
+  ieee,           ///< the top exponent holds the infinities and NaN
+  all_ones,       ///< the top magnitude is NaN
+  negative_zero,  ///< is NaN, and the bias is one more
+  none,
+};
+
 struct DTypeTraits {
   DType dtype;
   std::string_view name;
   DTypeKind kind;
   int bytes;
+  int bits;  ///< fewer than a byte's lie at its low end, under zeros
   int exponent_bits = 0;
   int fraction_bits = 0;
+  Specials specials = Specials::ieee;
 };
 
 const DTypeTraits& traits(DType dtype);
@@ -35,11 +45,17 @@ inline bool is_float(DType dtype) { return traits(dtype).kind == DTypeKind::floa
 inline bool is_signed_integer(DType dtype) { return traits(dtype).kind == DTypeKind::signed_integer; }
 inline bool is_integer(DType dtype) { return !is_float(dtype) && dtype != DType::boolean; }
 
-/// Narrow floats are storage formats: arithmetic on them is done in f32.
+/// Narrow dtypes are storage formats: arithmetic on them is done in f32, i8 or u8.
 inline bool is_narrow_float(DType dtype) { return is_float(dtype) && size_of(dtype) < 4; }
-inline DType arithmetic_dtype(DType dtype) { return is_narrow_float(dtype) ? DType::f32 : dtype; }
+inline bool is_narrow_integer(DType dtype) { return is_integer(dtype) && traits(dtype).bits < 8; }
+inline bool is_narrow(DType dtype) { return is_narrow_float(dtype) || is_narrow_integer(dtype); }
+DType arithmetic_dtype(DType dtype);
 
-/// Calls `function` with a zero of the C++ type that holds `dtype`, which is not a narrow float.
+/// The least and the greatest finite value, as near as a double comes.
+double lowest_value(DType dtype);
+double highest_value(DType dtype);
+
+/// Calls `function` with a zero of the C++ type that holds `dtype`, which is not narrow.
 template <class Function>
 decltype(auto) with_native_type(DType dtype, const Function& function) {
   switch (dtype) {
@@ -54,12 +70,26 @@ decltype(auto) with_native_type(DType dtype, const Function& function) {
     case DType::u64: return function(std::uint64_t{});
     case DType::f32: return function(float{});
     case DType::f64: return function(double{});
-    default: broken("a narrow float has no native type");
+    default: broken("a narrow dtype has no native type");
   }
 }
 
-/// The value of a narrow float's bits, and the bits of the narrow float nearest to a value (ties to even).
-double decode_narrow_float(DType dtype, std::uint32_t bits);
-std::uint32_t encode_narrow_float(DType dtype, double value);
+/// The layout of a narrow float with a sign, which is any but f8e8m0. A magnitude is the bits below the sign.
+struct NarrowFloat {
+  explicit NarrowFloat(DType dtype);
+
+  int fraction_bits;
+  int sign_bit;
+  int bias;
+  Specials specials;
+  std::uint32_t highest;   ///< the greatest finite magnitude
+  std::uint32_t overflow;  ///< what anything greater becomes: infinity, or else NaN, or else `highest`
+  std::uint32_t nan;       ///< what NaN becomes: negative zero if there is none
+};
+
+/// The value of a narrow dtype's bits, and the bits for a value. Floats round to nearest, ties to even (in
+/// f8e8m0, up), and integers wrap around.
+double decode_narrow(DType dtype, std::uint32_t bits);
+std::uint32_t encode_narrow(DType dtype, double value);
 
 }  // namespace ingot

@@ -20,7 +20,7 @@ Tensor tensor_of(DType dtype, Integers shape, const std::vector<Number>& values)
         std::memcpy(&memory[i * size], &element, size);
       }
     };
-    if (is_narrow_float(dtype)) return write([&](Number value) { return encode_narrow_float(dtype, value); });
+    if (is_narrow(dtype)) return write([&](Number value) { return encode_narrow(dtype, value); });
     with_native_type(dtype, [&]<class T>(T) { write([](Number value) { return static_cast<T>(value); }); });
   });
 }
@@ -36,8 +36,8 @@ std::vector<Number> values_of(const Tensor& tensor) {
       values[i] = static_cast<Number>(decode(element));
     }
   };
-  if (is_narrow_float(source.dtype())) {
-    read(std::uint32_t{}, [&](std::uint32_t bits) { return decode_narrow_float(source.dtype(), bits); });
+  if (is_narrow(source.dtype())) {
+    read(std::uint32_t{}, [&](std::uint32_t bits) { return decode_narrow(source.dtype(), bits); });
   } else if (source.dtype() == DType::boolean) {
     read(std::uint8_t{}, [](std::uint8_t byte) { return byte != 0; });
   } else {

@@ -14,7 +14,7 @@ TEST(NarrowFloats, WidenAsTheHostDoes) {
   for (const DType dtype : {DType::f16, DType::bf16}) {
     const auto wide = lanewise<float>(DType::f32, dtype, [](Val x, Val) { return x; }, bits, bits);
     for (const std::uint16_t word : bits) {
-      const auto expected = static_cast<float>(decode_narrow_float(dtype, word));
+      const auto expected = static_cast<float>(decode_narrow(dtype, word));
       ASSERT_TRUE(std::isnan(expected) ? std::isnan(wide[word])
                                        : std::bit_cast<int>(wide[word]) == std::bit_cast<int>(expected))
           << word;
@@ -33,7 +33,7 @@ TEST(NarrowFloats, RoundAsTheHostDoes) {
         lanewise<std::uint16_t>(dtype, DType::f32, [](Val x, Val) { return x; }, values, values);
     for (std::size_t i = 0; i < values.size(); ++i) {
       const int significant = std::isnan(values[i]) ? 0x7fff : 0xffff;
-      if ((bits[i] & significant) != encode_narrow_float(dtype, values[i])) FAIL() << values[i];
+      if ((bits[i] & significant) != encode_narrow(dtype, values[i])) FAIL() << values[i];
     }
   }
 }

@@ -103,11 +103,30 @@ double worst_power_error() {
   return worst;
 }
 
+template <class T>
+void expect_exact_remainders() {
+  std::vector<T> dividends = part(arguments<T>(), 0, 2000);
+  std::vector<T> divisors(dividends.rbegin(), dividends.rend());
+  for (const T divisor : special_values<T>()) {
+    dividends = joined(dividends, special_values<T>());
+    divisors.resize(dividends.size(), divisor);
+  }
+  const auto rests = lanewise<T>(dtype_of<T>, dtype_of<T>, &float_remainder, dividends, divisors);
+  for (std::size_t i = 0; i < rests.size(); ++i) {
+    ASSERT_EQ(error_of(rests[i], fmodl(dividends[i], divisors[i])), 0) << dividends[i] << ", " << divisors[i];
+  }
+}
+
 long double exact_sigmoid(long double x) { return 1 / (1 + std::exp(-x)); }
 
 TEST(Math, KeepsItsBoundsInF32) {
   EXPECT_LT(worst_error<float>(exp, expl, 1.7e-38), 3);
   EXPECT_LT(worst_error<float>(log, logl), 1.5);
+  EXPECT_LT(worst_error<float>(expm1, expm1l), 4);
+  EXPECT_LT(worst_error<float>(log1p, log1pl), 2);
+  EXPECT_LT(worst_error<float>(sin, sinl), 2.5);
+  EXPECT_LT(worst_error<float>(cos, cosl), 2.5);
+  EXPECT_LT(worst_error<float>(atan, atanl), 3);
   EXPECT_LT(worst_error<float>(tanh, tanhl), 7);
   EXPECT_LT(worst_error<float>(erf, erfl), 8);
   EXPECT_LT(worst_error<float>(sigmoid, exact_sigmoid, 3e-39), 4);
@@ -117,10 +136,20 @@ TEST(Math, KeepsItsBoundsInF32) {
 TEST(Math, KeepsItsBoundsInF64) {
   EXPECT_LT(worst_error<double>(exp, expl), 1);
   EXPECT_LT(worst_error<double>(log, logl), 1.5);
+  EXPECT_LT(worst_error<double>(expm1, expm1l), 4);
+  EXPECT_LT(worst_error<double>(log1p, log1pl), 2);
+  EXPECT_LT(worst_error<double>(sin, sinl), 2.5);
+  EXPECT_LT(worst_error<double>(cos, cosl), 2.5);
+  EXPECT_LT(worst_error<double>(atan, atanl), 3);
   EXPECT_LT(worst_error<double>(tanh, tanhl), 2);
   EXPECT_LT(worst_error<double>(erf, erfl), 2);
   EXPECT_LT(worst_error<double>(sigmoid, exact_sigmoid, 6e-309), 3);
   EXPECT_LT(worst_power_error<double>(), 2);
+}
+
+TEST(Math, RemaindersAreExact) {
+  expect_exact_remainders<float>();
+  expect_exact_remainders<double>();
 }
 
 TEST(Math, ReachesItsLimitsExactly) {

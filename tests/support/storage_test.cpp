@@ -40,25 +40,25 @@ TEST(Tensor, CopiesAnyStridedView) {
 }
 
 TEST(NarrowFloats, HaveKnownValues) {
-  EXPECT_EQ(decode_narrow_float(DType::f16, 0xc000), -2);
-  EXPECT_EQ(decode_narrow_float(DType::f16, 0x7bff), 65504);
-  EXPECT_EQ(decode_narrow_float(DType::f16, 1), 0x1p-24);
-  EXPECT_EQ(decode_narrow_float(DType::bf16, 0x3fc0), 1.5);
-  EXPECT_EQ(encode_narrow_float(DType::f16, 65519), 0x7bff);
-  EXPECT_EQ(encode_narrow_float(DType::f16, 65520), 0x7c00);
-  EXPECT_EQ(encode_narrow_float(DType::bf16, -1e300), 0xff80);
-  EXPECT_TRUE(std::isnan(decode_narrow_float(DType::f16, encode_narrow_float(DType::f16, NAN))));
+  EXPECT_EQ(decode_narrow(DType::f16, 0xc000), -2);
+  EXPECT_EQ(decode_narrow(DType::f16, 0x7bff), 65504);
+  EXPECT_EQ(decode_narrow(DType::f16, 1), 0x1p-24);
+  EXPECT_EQ(decode_narrow(DType::bf16, 0x3fc0), 1.5);
+  EXPECT_EQ(encode_narrow(DType::f16, 65519), 0x7bff);
+  EXPECT_EQ(encode_narrow(DType::f16, 65520), 0x7c00);
+  EXPECT_EQ(encode_narrow(DType::bf16, -1e300), 0xff80);
+  EXPECT_TRUE(std::isnan(decode_narrow(DType::f16, encode_narrow(DType::f16, NAN))));
 }
 
 TEST(NarrowFloats, RoundToNearestAndTiesToEven) {
   for (const DType dtype : {DType::f16, DType::bf16}) {
-    for (std::uint32_t bits = 0; std::isfinite(decode_narrow_float(dtype, bits + 1)); ++bits) {
-      const double value = decode_narrow_float(dtype, bits);
-      const double tie = (value + decode_narrow_float(dtype, bits + 1)) / 2;
-      ASSERT_EQ(encode_narrow_float(dtype, -value), bits | 0x8000);
-      ASSERT_EQ(encode_narrow_float(dtype, std::nextafter(tie, 0)), bits);
-      ASSERT_EQ(encode_narrow_float(dtype, tie), bits + (bits % 2));
-      ASSERT_EQ(encode_narrow_float(dtype, std::nextafter(tie, INFINITY)), bits + 1);
+    for (std::uint32_t bits = 0; std::isfinite(decode_narrow(dtype, bits + 1)); ++bits) {
+      const double value = decode_narrow(dtype, bits);
+      const double tie = (value + decode_narrow(dtype, bits + 1)) / 2;
+      ASSERT_EQ(encode_narrow(dtype, -value), bits | 0x8000);
+      ASSERT_EQ(encode_narrow(dtype, std::nextafter(tie, 0)), bits);
+      ASSERT_EQ(encode_narrow(dtype, tie), bits + (bits % 2));
+      ASSERT_EQ(encode_narrow(dtype, std::nextafter(tie, INFINITY)), bits + 1);
     }
   }
 }

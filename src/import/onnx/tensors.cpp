@@ -32,20 +32,43 @@ constexpr auto data_types = std::to_array<DataType>({
     {"complex64"},
     {"complex128"},
     {"bfloat16", DType::bf16},
-    {"float8e4m3fn"},
-    {"float8e4m3fnuz"},
-    {"float8e5m2"},
-    {"float8e5m2fnuz"},
-    {"uint4"},
-    {"int4"},
-    {"float4e2m1"},
-    {"float8e8m0"},
-    {"uint2"},
-    {"int2"},
+    {"float8e4m3fn", DType::f8e4m3fn},
+    {"float8e4m3fnuz", DType::f8e4m3fnuz},
+    {"float8e5m2", DType::f8e5m2},
+    {"float8e5m2fnuz", DType::f8e5m2fnuz},
+    {"uint4", DType::u4},
+    {"int4", DType::i4},
+    {"float4e2m1", DType::f4e2m1},
+    {"float8e8m0", DType::f8e8m0},
+    {"uint2", DType::u2},
+    {"int2", DType::i2},
+    {"float6e2m3", DType::f6e2m3},
+    {"float6e3m2", DType::f6e3m2},
 });
 
 SharedBytes bytes_of(const Tensor& tensor) {
   return {tensor.storage(), static_cast<std::size_t>(tensor.bytes())};
+}
+
+/// The bits that the file gives to each element. Only in a list of numbers does a 6-bit float have a byte.
+int stored_bits(const TensorProto& tensor, DType dtype) {
+  const int bits = traits(dtype).bits;
+  return bits == 6 && !tensor.integers.empty() ? 8 : bits;
+}
+
+/// Gives a byte to each element of a little-endian stream of bits.
+Tensor unpack(const SharedBytes& packed, DType dtype, const Integers& shape, int bits) {
+  return Tensor::create(dtype, shape, [&](std::span<std::byte> elements) {
+    const std::byte* next = packed.data.get();
+    unsigned window = 0;
+    int held = 0;
+    for (std::byte& element : elements) {
+      for (; held < bits; held += 8) window |= std::to_integer<unsigned>(*next++) << held;
+      element = static_cast<std::byte>(window & ((1U << bits) - 1));
+      window >>= bits;
+      held -= bits;
+    }
+  });
 }
 
 std::size_t external_number(const TensorProto& tensor, std::string_view key, std::size_t fallback) {
@@ -78,10 +101,12 @@ Tensor TensorReader::read(const TensorProto& tensor) {
   for (const std::int64_t dim : tensor.dims) {
     if (dim < dim_range.low || dim > dim_range.high) fail("{} is not a possible shape", type.shape);
   }
-  const std::size_t needed = type.bytes().value();
+  const int bits = stored_bits(tensor, type.dtype);
+  const std::size_t needed = (bits < 8 ? ceil_divide(type.elements() * bits, 8) : type.bytes()).value();
   const SharedBytes data =
       tensor.is_external ? external_data(tensor, needed) : embedded_data(tensor, type.dtype);
   if (data.size != needed) fail("it has {} bytes of data, but {} takes {}", data.size, type, needed);
+  if (bits < 8) return unpack(data, type.dtype, tensor.dims, bits);
   const Tensor view(type.dtype, tensor.dims, data.data);
   // Kernels count on a boolean's byte being 0 or 1.
   return type.dtype == DType::boolean ? Tensor::of_integers(type.dtype, tensor.dims, view.integers()) : view;
