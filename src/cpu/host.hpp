@@ -1,14 +1,14 @@
 #pragma once
 
+#include "cpu/llvm/backend.hpp"
 #include "instr/ir.hpp"
-#include "kernel/ir.hpp"
 
 namespace ingot::cpu {
 
-/// The name by which the entry point calls a kernel.
+/// The name by which host code calls a kernel.
 std::string kernel_name(std::size_t number);
 
-/// A placed program as the Kernel IR of an `abi::Entry`.
-kernel::Function lower_to_entry(const instr::Program& program);
+/// A placed program as Kernel IR. The last routine is the `abi::Entry`, and the others are parts of it.
+std::vector<Routine> lower_to_host_code(const instr::Program& program);
 
 }  // namespace ingot::cpu

@@ -6,14 +6,13 @@
 #include "cpu/host.hpp"
 #include "cpu/schedules.hpp"
 #include "ops/control.hpp"
-#include "runtime/abi.hpp"
 #include "runtime/thread_count.hpp"
 
 namespace ingot::driver {
 
-void CodeGenerator::add(std::string name, cpu::Routine::Role role, kernel::Function function) {
-  if (options_.verify) verify(function);
-  routines_.push_back({std::move(name), role, std::move(function)});
+void CodeGenerator::add(cpu::Routine routine) {
+  if (options_.verify) verify(routine.function);
+  routines_.push_back(std::move(routine));
 }
 
 instr::Launch CodeGenerator::add_kernel(const graph::Node& fused) {
@@ -32,12 +31,12 @@ instr::Launch CodeGenerator::add_kernel(const graph::Node& fused) {
                        .failures = mapped(kernel.function.failures, [&](const std::string& failure) {
                          return description + ": " + failure;
                        })};
-  if (is_new) add(cpu::kernel_name(entry->second), cpu::Routine::Role::kernel, std::move(kernel.function));
+  if (is_new) add({cpu::kernel_name(entry->second), cpu::Routine::Role::kernel, std::move(kernel.function)});
   return launch;
 }
 
 void CodeGenerator::add_entry(const instr::Program& program) {
-  add(abi::entry_name, cpu::Routine::Role::entry, cpu::lower_to_entry(program));
+  for (cpu::Routine& routine : cpu::lower_to_host_code(program)) add(std::move(routine));
 }
 
 std::vector<std::string> CodeGenerator::emit(cpu::Format format) const {

@@ -24,7 +24,7 @@ class CodeGenerator {
   std::vector<std::string> emit(cpu::Format format) const;
 
  private:
-  void add(std::string name, cpu::Routine::Role role, kernel::Function function);
+  void add(cpu::Routine routine);
 
   const cpu::Target& target_;
   const Options& options_;

@@ -14,6 +14,7 @@ struct Routine {
   enum class Role : std::uint8_t {
     kernel,  ///< an `abi::Kernel`; its last parameter is the worker, and the others come from the arguments
     entry,   ///< the `abi::Entry`
+    part,    ///< called by the entry point, with its parameters as they are
   };
 
   std::string name;

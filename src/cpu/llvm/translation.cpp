@@ -66,10 +66,13 @@ class Translator {
         ir_(module.getContext()),
         values_(source_.instructions.size()) {
     const bool is_kernel = routine.role == Routine::Role::kernel;
-    function_ =
-        is_kernel ? kernel_named(routine.name)
-                  : llvm::Function::Create(llvm::FunctionType::get(ir_.getInt32Ty(), {ir_.getPtrTy()}, false),
-                                           llvm::Function::ExternalLinkage, routine.name, module);
+    llvm::Type* const word = ir_.getInt64Ty();
+    const std::vector<llvm::Type*> parameters =
+        is_kernel
+            ? std::vector<llvm::Type*>{ir_.getPtrTy(), word, word, word}
+            : mapped(source_.parameters, [&](Id parameter) { return type_of(source_[parameter].type); });
+    function_ = declare(routine.name, parameters);
+    if (routine.role == Routine::Role::entry) function_->setVisibility(llvm::GlobalValue::DefaultVisibility);
     ir_.SetInsertPoint(new_block());
     for (std::size_t i = 0; i < source_.parameters.size(); ++i) {
       const Id parameter = source_.parameters[i];
@@ -111,10 +114,11 @@ class Translator {
     return with_lanes(type.dtype == DType::boolean ? ir_.getInt1Ty() : in_memory(type.dtype), type.lanes);
   }
 
-  llvm::Function* kernel_named(const std::string& name) {
-    llvm::Type* const word = ir_.getInt64Ty();
-    auto* const function = llvm::cast<llvm::Function>(
-        module_.getOrInsertFunction(name, ir_.getInt32Ty(), ir_.getPtrTy(), word, word, word).getCallee());
+  /// A call has its own type, so a routine that is only called needs no parameters here.
+  llvm::Function* declare(const std::string& name, const std::vector<llvm::Type*>& parameters = {}) {
+    auto* const function =
+        llvm::Function::Create(llvm::FunctionType::get(ir_.getInt32Ty(), parameters, false),
+                               llvm::Function::ExternalLinkage, name, module_);
     function->setVisibility(llvm::GlobalValue::HiddenVisibility);
     return function;
   }
@@ -205,7 +209,7 @@ class Translator {
       case Opcode::bitcast: return ir_.CreateBitCast(x[0], type);
       case Opcode::advance: return ir_.CreateGEP(in_memory(operand.dtype), x[0], x[1]);
       case Opcode::text: return ir_.CreateGlobalString(instruction.text, "", 0, &module_);
-      case Opcode::function: return kernel_named(instruction.text);
+      case Opcode::function: return declare(instruction.text);
       case Opcode::local:
         return stack_slot(llvm::ArrayType::get(in_memory(instruction.type.dtype), instruction.immediate));
       case Opcode::load: {
