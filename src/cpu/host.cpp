@@ -136,14 +136,18 @@ class HostRoutine {
       host_.fail_unless(status.get() != i + 1, launch.failures[i]);
   }
 
-  void run(const instr::Copy& copy, const Instruction& instruction) {
+  void copy(Val destination, Val source, const Dim& bytes) {
     constexpr int chunk = 32;
-    const Val to = code_.as_pointer(address_of(instruction.operands[0]), DType::u8);
-    const Val from = code_.as_pointer(address_of(instruction.operands[1]), DType::u8);
+    const Val to = code_.as_pointer(destination, DType::u8);
+    const Val from = code_.as_pointer(source, DType::u8);
     const auto move = [&](const Dim& byte) { code_.store(to, byte, code_.load(from, byte)); };
-    const Dim whole = host_.current(copy.bytes) / chunk * chunk;
+    const Dim whole = host_.current(bytes) / chunk * chunk;
     code_.vector_loop(whole, chunk, move);
-    code_.loop(copy.bytes - whole, [&](const Dim& byte) { move(whole + byte); });
+    code_.loop(bytes - whole, [&](const Dim& byte) { move(whole + byte); });
+  }
+
+  void run(const instr::Copy& action, const Instruction& instruction) {
+    copy(address_of(instruction.operands[0]), address_of(instruction.operands[1]), action.bytes);
   }
 
   void run(const instr::Check& check, const Instruction& /*instruction*/) {
@@ -184,6 +188,19 @@ class HostRoutine {
     const std::int64_t slot = layout_.allocations.at(instruction.operands[0].buffer);
     host_.ask_host(DType::i32, offsetof(abi::Host, release), {host_.slot(slot)});
     host_.set_slot(slot, 0);
+  }
+
+  /// The room is a power of two, so the number of rows tells when it is used up.
+  void run(const instr::Grow& grow, const Instruction& instruction) {
+    const std::int64_t slot = layout_.allocations.at(instruction.operands[0].buffer);
+    const Val rows = host_.value(grow.rows);
+    code_.when((rows & (rows - 1)) == 0, [&] {
+      const Val bytes = host_.value(max(2 * grow.rows, 1) * grow.row_bytes);
+      const Val larger = host_.memory_from(offsetof(abi::Host, allocate), {bytes});
+      copy(larger, host_.slot(slot), grow.rows * grow.row_bytes);
+      run(instr::Release{}, instruction);
+      host_.set_slot(slot, larger);
+    });
   }
 
   void run(const instr::Branch& /*branch*/, const Instruction& instruction) {

@@ -73,10 +73,17 @@ struct Read {
 struct Allocate {};
 struct Release {};
 
+/// Makes room for one more row in a heap buffer that has been filled a row at a time. It doubles when full.
+struct Grow {
+  Dim rows;
+  Dim row_bytes;
+};
+
 /// Runs one of two blocks, by a boolean in memory.
 struct Branch {};
 
-/// Runs a block at most `count` times, while a boolean in memory is true.
+/// Runs a block at most `count` times, while a boolean in memory is true. Any further operands are buffers
+/// that it fills a row at a time.
 struct Loop {
   Dim count;
   Dim turn;
@@ -86,7 +93,7 @@ struct Instruction;
 using Block = std::vector<Instruction>;
 
 struct Instruction {
-  std::variant<Launch, Copy, Check, Define, Read, Allocate, Release, Branch, Loop> action;
+  std::variant<Launch, Copy, Check, Define, Read, Allocate, Release, Grow, Branch, Loop> action;
   std::vector<Operand> operands;
   std::vector<Block> blocks;
 

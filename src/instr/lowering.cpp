@@ -163,16 +163,56 @@ class Lowering {
     }
   }
 
+  /// A stack has all its memory from the start if its size is known then, and otherwise grows.
+  struct Stack {
+    const Value* value;
+    const Value* row;
+    bool grows;
+  };
+
+  Stack declare_stack(const Value* value, const Value* row, const ops::Loop& loop, bool never_breaks) {
+    const TensorType whole{row->dtype(), joined({max(loop.count, 0)}, row->shape())};
+    const bool grows = !never_breaks || part(value->shape(), 1, value->shape().size()) != row->shape();
+    places_[value] = declare_temporary(grows ? value->type() : whole);
+    return {value, row, grows};
+  }
+
+  void push(const Stack& stack, const ops::Loop& loop, const std::string& description) {
+    for (std::size_t axis = 0; axis < stack.row->shape().size(); ++axis) {
+      const Dim& before = stack.value->shape()[axis + 1];
+      const Dim& now = stack.row->shape()[axis];
+      if (before == now) continue;
+      emit(Check{{graph::Requirement::Kind::zero, min(loop.turn, 1) * (now - before),
+                  fmt::format("{}: {}", description, ops::uneven_rows)}});
+      emit(Define{{before}, {now}});
+    }
+    const BufferId buffer = places_.at(stack.value).buffer;
+    const Dim bytes = stack.row->type().bytes();
+    if (stack.grows) emit(Grow{loop.turn, bytes}, {{buffer, 0, Access::inout}});
+    emit(Copy{bytes}, {{buffer, loop.turn * bytes, Access::out}, places_.at(stack.row)});
+  }
+
   void lower_loop(const Node& node, const ops::Loop& loop) {
     const graph::Block& body = *node.regions()[0];
     const Values carried = body.arguments();
+    const Values results = node.results();
     declare_joins(carried);
     assign(carried, node.operands(), loop.joins);
-    emit(Loop{loop.count, loop.turn}, {places_.at(carried[0])}, {nested([&] {
+
+    Operands operands{places_.at(carried[0])};
+    std::vector<Stack> stacks;
+    if (!loop.stacks.empty()) emit(Define{loop.stacks, std::vector<Dim>(loop.stacks.size(), 0)});
+    for (std::size_t i = carried.size(); i < results.size(); ++i) {
+      stacks.push_back(declare_stack(results[i], body.results()[i], loop, ops::never_breaks(body)));
+      operands.push_back(ready_to_write(places_.at(results[i])));
+    }
+    emit(Loop{loop.count, loop.turn}, std::move(operands), {nested([&] {
            lower_block(body);
+           for (const Stack& stack : stacks) push(stack, loop, describe(node));
+           if (!stacks.empty()) emit(Define{{loop.stacks.front()}, {loop.turn + 1}});
            assign(carried, body.results(), loop.joins);
          })});
-    for (std::size_t i = 0; i < carried.size(); ++i) places_[node.results()[i]] = places_.at(carried[i]);
+    for (std::size_t i = 0; i < carried.size(); ++i) places_[results[i]] = places_.at(carried[i]);
   }
 
   KernelMaker make_kernel_;

@@ -30,6 +30,7 @@ std::string spell(const Instruction& instruction) {
           [&](const Read& read) { return fmt::format("read {} = {}", read.symbol, operands); },
           [&](const Allocate&) { return "allocate " + operands; },
           [&](const Release&) { return "release " + operands; },
+          [&](const Grow& grow) { return fmt::format("grow {} past {} rows", operands, grow.rows); },
           [&](const Branch&) { return "if " + operands; },
           [&](const Loop& loop) {
             return fmt::format("for {} < {} while {}", loop.turn, loop.count, operands);

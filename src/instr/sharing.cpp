@@ -59,7 +59,9 @@ void merge_copied(Merger& merger, const Block& block) {
     if (instruction.as<Copy>() == nullptr) continue;
     const Operand& destination = instruction.operands[0];
     const Operand& source = instruction.operands[1];
-    if (!merger.is_temporary_like(source, destination) || merger.buffer(destination).kind == heap) continue;
+    if (destination.offset != 0 || !merger.is_temporary_like(source, destination) ||
+        merger.buffer(destination).kind == heap)
+      continue;
 
     const Time now = merger.time_of(instruction);
     const Lifetime& from = merger.lifetime(source);

@@ -36,6 +36,15 @@ Tensor run_kernel(const Block& body, const Tensors& operands) {
   });
 }
 
+Tensor stack(const Tensors& rows) {
+  const Tensor& first = rows.front();
+  return Tensor::create(first.dtype(), joined({std::ssize(rows)}, first.shape()),
+                        [&](std::span<std::byte> result) {
+                          for (std::size_t i = 0; i < rows.size(); ++i)
+                            rows[i].copy_to(result.data() + (i * first.bytes()));
+                        });
+}
+
 class Machine {
  public:
   Tensors run(const Block& block, const Tensors& arguments) {
@@ -106,19 +115,36 @@ class Machine {
 
   static bool is_true(const Tensor& condition) { return condition.integers()[0] != 0; }
 
+  Tensors run_loop(const Node& node, const ops::Loop& loop, Tensors carried) {
+    const Block& body = *node.regions()[0];
+    const auto stacks = part(node.results(), carried.size(), node.results().size());
+    std::vector<Tensors> rows(stacks.size());
+    const std::int64_t count = evaluate(loop.count).value();
+    for (std::int64_t turn = 0; turn < count && is_true(carried[0]); ++turn) {
+      dims_[loop.turn.name()] = turn;
+      bind_joins(loop.joins, body.arguments(), carried);
+      const Tensors results = run(body, carried);
+      carried = part(results, 0, carried.size());
+      for (std::size_t i = 0; i < rows.size(); ++i) {
+        rows[i].push_back(results[carried.size() + i]);
+        if (rows[i].back().shape() != rows[i].front().shape())
+          fail("{}: {}", describe(node), ops::uneven_rows);
+      }
+    }
+    for (const Dim& symbol : loop.stacks) dims_[symbol.name()] = 0;
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      const Integers empty =
+          mapped(stacks[i]->shape(), [&](const Dim& dim) { return evaluate(dim).value(); });
+      carried.push_back(rows[i].empty() ? Tensor::of_integers(stacks[i]->dtype(), empty, {})
+                                        : stack(rows[i]));
+    }
+    return carried;
+  }
+
   Tensors execute(const Node& node, Tensors operands) {
     if (node.as<ops::Fused>() != nullptr) return run(*node.regions()[0], operands);
     if (node.as<ops::If>() != nullptr) return run(*node.regions()[is_true(operands[0]) ? 0 : 1], {});
-    if (const auto* loop = node.as<ops::Loop>()) {
-      const Block& body = *node.regions()[0];
-      const std::int64_t count = evaluate(loop->count).value();
-      for (std::int64_t turn = 0; turn < count && is_true(operands[0]); ++turn) {
-        dims_[loop->turn.name()] = turn;
-        bind_joins(loop->joins, body.arguments(), operands);
-        operands = run(body, operands);
-      }
-      return operands;
-    }
+    if (const auto* loop = node.as<ops::Loop>()) return run_loop(node, *loop, std::move(operands));
     try {
       if (const auto* read = node.as<ops::ReadDim>()) {
         const Atom& symbol = *read->symbol.atom();
@@ -160,19 +186,20 @@ Tensors apply_operator(const graph::Op& op, const Tensors& operands) {
   return composite != nullptr ? Machine().run(body, operands) : Tensors{run_kernel(body, operands)};
 }
 
-std::optional<Tensor> evaluate_constant(const Value* value) {
+std::optional<Tensor> evaluate_constant(const Value* value, FunctionRef<Dim(const Dim&)> assume) {
   std::unordered_map<const Value*, Tensor> known;
   for (std::vector<const Value*> pending{value}; !pending.empty();) {
     const Node* node = pending.back()->producer();
-    if (node == nullptr || !node->regions().empty() || !to_integers(graph::dims_of(*node->op())))
-      return std::nullopt;
+    if (node == nullptr || !node->regions().empty()) return std::nullopt;
+    const graph::Op op = graph::map_dims(*node->op(), assume);
+    if (!to_integers(graph::dims_of(*op))) return std::nullopt;
     const std::size_t waiting = pending.size();
     std::ranges::copy_if(node->operands(), std::back_inserter(pending),
                          [&](const Value* operand) { return !known.contains(operand); });
     if (pending.size() != waiting) continue;
     if (!known.contains(pending.back())) {
       const Tensors results = apply_operator(
-          node->op(), mapped(node->operands(), [&](const Value* operand) { return known.at(operand); }));
+          op, mapped(node->operands(), [&](const Value* operand) { return known.at(operand); }));
       for (std::size_t i = 0; i < results.size(); ++i) known.emplace(node->results()[i], results[i]);
     }
     pending.pop_back();

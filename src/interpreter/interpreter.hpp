@@ -13,6 +13,8 @@ std::vector<Tensor> run(const graph::Function& function, const std::vector<Tenso
 std::vector<Tensor> apply_operator(const graph::Op& op, const std::vector<Tensor>& operands);
 
 /// Computes a value, if it depends on nothing but constants.
-std::optional<Tensor> evaluate_constant(const graph::Value* value);
+/// `assume` may give values to dims.
+std::optional<Tensor> evaluate_constant(
+    const graph::Value* value, FunctionRef<Dim(const Dim&)> assume = [](const Dim& dim) { return dim; });
 
 }  // namespace ingot::interpreter

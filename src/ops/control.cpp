@@ -1,5 +1,7 @@
 #include "ops/control.hpp"
 
+#include <utility>
+
 #include "ops/elementwise.hpp"
 #include "ops/generators.hpp"
 #include "ops/movement.hpp"
@@ -43,6 +45,57 @@ Types join_branches(const Block& first, const Block& second, FunctionRef<Dim()> 
 
 bool is_dim_symbol(const Dim& dim) { return dim.is_symbol() && dim.range() == dim_range; }
 
+/// The types of a loop's stacked results, whose symbols come from `fresh`.
+Types stack_types(const Block& body, std::vector<Dim> inner_symbols, FunctionRef<Dim()> fresh) {
+  Types types = types_of(part(body.results(), body.arguments().size(), body.results().size()));
+  if (types.empty()) return {};
+  for (const graph::Node& node : body.nodes())
+    inner_symbols = joined(std::move(inner_symbols), node.op()->defined_symbols());
+  const Dim turns = fresh();
+  for (TensorType& type : types) {
+    for (Dim& dim : type.shape) {
+      if (std::ranges::any_of(inner_symbols, [&](const Dim& symbol) { return mentions(dim, symbol); }))
+        dim = fresh();
+    }
+    type.shape.insert(type.shape.begin(), turns);
+  }
+  return types;
+}
+
+/// A branch's region, or else what is wrong with it.
+struct Attempt {
+  std::unique_ptr<Block> region;
+  std::string fault;
+};
+
+Attempt attempt(graph::Builder& builder, FunctionRef<Terms()> side) {
+  const graph::Origins origins = builder.origins;
+  try {
+    return {builder.region({}, [&](const Terms&) { return side(); })};
+  } catch (const InternalError&) {
+    throw;
+  } catch (const Error& error) {
+    builder.origins = origins;
+    return {nullptr, error.what()};
+  }
+}
+
+/// Gives a symbol to each carried dim that `next` changes, and says whether there was one.
+bool widen(Types& carried, const Types& next, FreshSymbols& symbols, std::vector<Dim>& joins) {
+  const std::vector<Dim> known = std::exchange(joins, {});
+  for (std::size_t i = 0; i < carried.size(); ++i) {
+    for (std::size_t axis = 0; axis < carried[i].rank(); ++axis) {
+      Dim& dim = carried[i].shape[axis];
+      if (contains(known, dim)) {
+        joins.push_back(dim);
+      } else if (dim != next[i].shape[axis]) {
+        dim = joins.emplace_back(symbols.next());
+      }
+    }
+  }
+  return joins.size() != known.size();
+}
+
 }  // namespace
 
 Types If::infer(Inference& operands) const {
@@ -62,12 +115,14 @@ Types If::infer(Inference& operands) const {
 
 Types Loop::infer(Inference& operands) const {
   operands.expect_operands(operands.operands().size(), 1);
-  Types carried = types_of(operands.regions()[0]->arguments());
+  const Block& body = *operands.regions()[0];
+  const Types carried = types_of(body.arguments());
   operands.expect(!carried.empty() && carried[0] == condition_type,
                   "the first argument is not a boolean scalar");
   operands.expect(turn.is_symbol() && turn.range().low == 0 && surely_at_most(count, turn.atom()->right + 1),
                   "the turn is not a symbol that can count the turns");
-  for (const Types& given : {operands.operands(), types_of(operands.regions()[0]->results())}) {
+  operands.expect(body.results().size() >= carried.size(), "the region has too few results");
+  for (const Types& given : {operands.operands(), types_of(part(body.results(), 0, carried.size()))}) {
     operands.expect(differ_only_in_dims(carried, given), "a carried value changes its dtype or rank");
     std::size_t used = 0;
     const Types joined_types = join_types(
@@ -77,8 +132,17 @@ Types Loop::infer(Inference& operands) const {
         joined_types == carried && used == joins.size() && std::ranges::all_of(joins, is_dim_symbol),
         "the joins are not the dims that change");
   }
-  return carried;
+  std::size_t used = 0;
+  const Types stacked = stack_types(body, joined(joins, {turn}), [&] {
+    operands.expect(used < stacks.size(), "the stacks have more open dims than it has symbols for");
+    return stacks[used++];
+  });
+  operands.expect(used == stacks.size() && std::ranges::all_of(stacks, is_dim_symbol),
+                  "a dim of a stack is not fresh");
+  return joined(carried, stacked);
 }
+
+bool never_breaks(const Block& body) { return body.results().front() == body.arguments().front(); }
 
 Types ReadDim::infer(Inference& operands) const {
   operands.expect_operands(1);
@@ -113,45 +177,78 @@ Dim FreshSymbols::next(std::int64_t low, const Dim& high) {
   }
 }
 
+void guard(FreshSymbols& symbols, Term condition, const std::string& otherwise) {
+  condition.builder().require_equal(read_dims(symbols, condition, {0, 1}).front(), 1, otherwise);
+}
+
 Terms branch(FreshSymbols& symbols, Term condition, FunctionRef<Terms()> if_true,
-             FunctionRef<Terms()> if_false) {
+             FunctionRef<Terms()> if_false, FunctionRef<bool()> prefers_true) {
   if (const auto known = splat_value(condition)) return *known != 0 ? if_true() : if_false();
   graph::Builder& builder = condition.builder();
-  graph::Regions regions;
-  for (const auto& side : {if_true, if_false})
-    regions.push_back(builder.region({}, [&](const Terms&) { return side(); }));
+  const auto only = [&](bool side, const std::string& fault) {
+    guard(symbols, side ? condition : bit_not(condition), fault);
+    return side ? if_true() : if_false();
+  };
+  Attempt first = attempt(builder, if_true);
+  Attempt second = attempt(builder, if_false);
+  if (!first.region && !second.region) throw Error(first.fault);
+  if (!first.region || !second.region) {
+    return only(first.region != nullptr,
+                "these inputs take a branch that cannot be compiled: " + first.fault + second.fault);
+  }
+
+  const Types left = types_of(first.region->results());
+  const Types right = types_of(second.region->results());
+  if (std::ranges::equal(left, right, {}, &TensorType::dtype, &TensorType::dtype) &&
+      !differ_only_in_dims(left, right)) {
+    const bool side = prefers_true();
+    return only(side,
+                fmt::format("these inputs take a branch that gives {}, but the model is compiled for the "
+                            "one that gives {}; give their shapes when compiling",
+                            side ? right : left, side ? left : right));
+  }
   std::vector<Dim> joins;
-  join_branches(*regions[0], *regions[1], [&] { return joins.emplace_back(symbols.next()); });
+  join_branches(*first.region, *second.region, [&] { return joins.emplace_back(symbols.next()); });
+  graph::Regions regions;
+  regions.push_back(std::move(first.region));
+  regions.push_back(std::move(second.region));
   return builder.terms(
       builder.insert(std::make_shared<If>(joins), {condition}, std::move(regions)).results());
 }
 
 Terms loop(FreshSymbols& symbols, const Dim& count, const Terms& initial,
-           FunctionRef<Terms(const Dim&, const Terms&)> body) {
-  if (surely_at_most(count, 0)) return initial;
+           FunctionRef<Terms(const Dim&, const Terms&)> body, std::size_t stacked) {
+  if (stacked == 0 && surely_at_most(count, 0)) return initial;
   graph::Builder& builder = initial.at(0).builder();
-  const Dim turn = symbols.next(0, count - 1);
-  Types carried = mapped(initial, [](Term value) { return value.type(); });
-  std::vector<Dim> fresh;
-  while (true) {
-    graph::Regions regions;
-    regions.push_back(builder.region(carried, [&](const Terms& arguments) { return body(turn, arguments); }));
-    const Types next = types_of(regions[0]->results());
-    if (!differ_only_in_dims(carried, next)) fail("a loop starts with {} and goes on with {}", carried, next);
+  Loop op(count, symbols.next(0, surely_at_most(count, 0) ? 0 : count - 1));
+  const auto take_turn = [&](const Terms& arguments) {
+    Terms results = body(op.turn, arguments);
+    if (results.size() != arguments.size() + stacked)
+      fail("a loop's body gives {} values where it should give {}", results.size(),
+           arguments.size() + stacked);
+    // The condition is true inside the region, and passing it on is how a loop says that it never breaks.
+    if (results[0].type() == condition_type && splat_value(results[0]) == 1) results[0] = arguments[0];
+    return results;
+  };
 
-    const std::size_t known = fresh.size();
-    std::vector<Dim> joins;
-    for (std::size_t i = 0; i < carried.size(); ++i) {
-      for (std::size_t axis = 0; axis < carried[i].rank(); ++axis) {
-        Dim& dim = carried[i].shape[axis];
-        if (dim != next[i].shape[axis] && !contains(fresh, dim)) dim = fresh.emplace_back(symbols.next());
-        if (contains(fresh, dim)) joins.push_back(dim);
-      }
-    }
-    if (fresh.size() != known) continue;
-    return builder.terms(
-        builder.insert(std::make_shared<Loop>(count, turn, joins), initial, std::move(regions)).results());
+  Types carried = mapped(initial, [](Term value) { return value.type(); });
+  graph::Regions regions(1);
+  for (bool is_settled = false; !is_settled;) {
+    regions[0] = builder.region(carried, take_turn);
+    const Types next = types_of(part(regions[0]->results(), 0, carried.size()));
+    if (!differ_only_in_dims(carried, next)) fail("a loop starts with {} and goes on with {}", carried, next);
+    is_settled = !widen(carried, next, symbols, op.joins);
   }
+  stack_types(*regions[0], joined(op.joins, {op.turn}),
+              [&] { return op.stacks.emplace_back(symbols.next()); });
+
+  const bool takes_all = never_breaks(*regions[0]) && splat_value(initial[0]) == 1;
+  Terms results =
+      builder.terms(builder.insert(std::make_shared<Loop>(op), initial, std::move(regions)).results());
+  // This slice is the whole stack, under a type that is known before the loop.
+  for (std::size_t i = initial.size(); takes_all && i < results.size(); ++i)
+    results[i] = slice(results[i], 0, 0, max(count, 0));
+  return results;
 }
 
 std::vector<Dim> read_dims(FreshSymbols& symbols, Term x, Range range) {

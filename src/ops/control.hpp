@@ -18,7 +18,8 @@ struct If final : Define<If> {
 };
 
 /// Carries its operands through its region, whose results are the next turn's arguments, for `count` turns or
-/// until the first of them, a boolean scalar, is false. The results are the values after the last turn.
+/// until the first of them, a boolean scalar, is false. The results are the values after the last turn. Any
+/// further results of the region are stacked: each gives a result with a row for every turn.
 struct Loop final : Define<Loop> {
   static constexpr auto mnemonic = "loop";
   Dim count;
@@ -27,15 +28,24 @@ struct Loop final : Define<Loop> {
   /// In order, the argument dims that change between turns. Afterwards they keep their last values.
   std::vector<Dim> joins;
 
-  explicit Loop(Dim count = 0, Dim turn = 0, std::vector<Dim> joins = {})
-      : count(std::move(count)), turn(std::move(turn)), joins(std::move(joins)) {}
+  /// If anything is stacked: the number of turns taken and then, in order, the rows' dims that only the
+  /// region can tell. Those must be the same on every turn, and are 0 if there is none.
+  std::vector<Dim> stacks;
+
+  explicit Loop(Dim count = 0, Dim turn = 0, std::vector<Dim> joins = {}, std::vector<Dim> stacks = {})
+      : count(std::move(count)), turn(std::move(turn)), joins(std::move(joins)), stacks(std::move(stacks)) {}
   std::vector<Attribute> attributes() override {
-    return {{"count", &count}, {"turn", &turn}, {"joins", &joins}};
+    return {{"count", &count}, {"turn", &turn}, {"joins", &joins}, {"stacks", &stacks}};
   }
   Types infer(Inference& operands) const override;
-  std::vector<Dim> defined_symbols() const override { return joins; }
+  std::vector<Dim> defined_symbols() const override { return joined(joins, stacks); }
   std::vector<Dim> region_symbols() const override { return {turn}; }
 };
+
+inline constexpr auto uneven_rows = "a loop stacks values whose shape changes between turns";
+
+/// Whether a loop with this region takes all its turns, or none.
+bool never_breaks(const graph::Block& body);
 
 /// Gives a symbol the value of an i64 scalar, which must be in the symbol's range. It has no results.
 struct ReadDim final : Define<ReadDim> {
@@ -71,14 +81,21 @@ class FreshSymbols {
   int count_ = 0;
 };
 
-/// Builds only the branch that is taken, if that is known.
-Terms branch(FreshSymbols& symbols, Term condition, FunctionRef<Terms()> if_true,
-             FunctionRef<Terms()> if_false);
+/// Makes a run fail with `otherwise` unless a boolean scalar is true.
+void guard(FreshSymbols& symbols, Term condition, const std::string& otherwise);
 
-/// `initial` starts with the condition. `body` takes the turn and the carried values, and is built again
-/// whenever its results show that another dim changes.
+/// Builds only the branch that is taken, if that is known. Exporters write branches that make sense only for
+/// the shapes that lead to them, so where one is ill-typed, the other is built alone, behind a guard. So is
+/// the one that `prefers_true` chooses, where they differ in rank.
+Terms branch(
+    FreshSymbols& symbols, Term condition, FunctionRef<Terms()> if_true, FunctionRef<Terms()> if_false,
+    FunctionRef<bool()> prefers_true = [] { return true; });
+
+/// `initial` starts with the condition. `body` takes the turn and the carried values, and returns those for
+/// the next turn and then `stacked` more. It is built again whenever its results show that another dim
+/// changes.
 Terms loop(FreshSymbols& symbols, const Dim& count, const Terms& initial,
-           FunctionRef<Terms(const Dim&, const Terms&)> body);
+           FunctionRef<Terms(const Dim&, const Terms&)> body, std::size_t stacked = 0);
 
 /// The elements of an integer tensor of constant shape: its symbolic values if it has them, and otherwise
 /// fresh symbols in `range` that are read at run time.

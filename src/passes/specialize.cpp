@@ -2,6 +2,7 @@
 // arithmetic folds, settled branches go, and requirements that now fail are errors.
 #include "ops/control.hpp"
 #include "ops/elementwise.hpp"
+#include "ops/movement.hpp"
 #include "passes/passes.hpp"
 
 namespace ingot::passes {
@@ -77,6 +78,25 @@ class Copier {
     return mapped(values, [&](const graph::Value* value) { return values_.at(value); });
   }
 
+  Terms copy_loop(const Node& node, const ops::Loop& loop, Terms operands) {
+    const auto stacks = part(node.results(), operands.size(), node.results().size());
+    const Dim count = image(loop.count);
+    const auto body = [&](const Dim& turn, const Terms& carried) {
+      dims_[loop.turn.name()] = turn;
+      return copy_block(*node.regions()[0], carried, loop.joins);
+    };
+    if (!surely_at_most(count, 0)) return ops::loop(fresh_, count, operands, body, stacks.size());
+
+    // A body that never runs need not type-check.
+    for (const Dim& symbol : loop.stacks) dims_[symbol.name()] = 0;
+    for (const graph::Value* stack : stacks) {
+      const Term zero = ops::scalar_of(builder_, 0, stack->dtype());
+      operands.push_back(
+          ops::broadcast(zero, mapped(stack->shape(), [&](const Dim& dim) { return image(dim); })));
+    }
+    return operands;
+  }
+
   Terms copy_node(const Node& node) {
     const Terms operands = copies_of(node.operands());
     const auto& regions = node.regions();
@@ -86,12 +106,7 @@ class Copier {
           fresh_, operands[0], [&] { return copy_block(*regions[0], {}); },
           [&] { return copy_block(*regions[1], {}); });
     }
-    if (const auto* loop = node.as<ops::Loop>()) {
-      return ops::loop(fresh_, image(loop->count), operands, [&](const Dim& turn, const Terms& carried) {
-        dims_[loop->turn.name()] = turn;
-        return copy_block(*regions[0], carried, loop->joins);
-      });
-    }
+    if (const auto* loop = node.as<ops::Loop>()) return copy_loop(node, *loop, operands);
     if (const auto* read = node.as<ops::ReadDim>()) {
       dims_[read->symbol.name()] = ops::read_dims(fresh_, operands[0], read->symbol.range()).front();
       return {};

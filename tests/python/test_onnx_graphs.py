@@ -133,10 +133,10 @@ UNKNOWN = """g (float[2] x, bool c) => (y) {
         ("g (float[2] x) => (y) { y = Add(x, z) }", 'node "y" (Add): nothing defines the tensor "z"'),
         ("g (float[2] x) => (z) { y = Neg(x) }", 'nothing defines the tensor "z"'),
         ("g (float[2] x) => (y) { y = Neg(x)  y = Abs(x) }", 'the tensor "y" is defined twice'),
-        ("g (seq(float[2]) x) => (y) { y = Identity(x) }", 'input "x": it is not a tensor'),
+        ("g (map(int64, float) x) => (y) { y = Identity(x) }", 'input "x": it is not a tensor'),
         ("g (float[4000000000, 4000000000] x) => (y) { y = Neg(x) }", "overflows"),
     ],
-    ids=["unknown", "cycle", "missing input", "missing output", "twice", "sequence", "overflow"],
+    ids=["unknown", "cycle", "missing input", "missing output", "twice", "map", "overflow"],
 )
 def test_a_bad_graph_is_refused(graph, message):
     with pytest.raises(ingot.Error) as caught:

@@ -9,8 +9,9 @@
 
 namespace ingot {
 
-/// Reads an ONNX model. Its weights stay views of the mapped files. `shapes` gives only the rank of an input
-/// that the model leaves without a shape: the dims of such an input are symbols.
+/// Reads an ONNX model. Its weights stay views of the mapped files. `shapes` fixes no dim. It gives a rank to
+/// an input that has no shape, makes a true input of one that has an initializer, and tells which branch to
+/// keep where two differ in rank.
 graph::Program import_onnx(const std::filesystem::path& path,
                            const std::map<std::string, Integers>& shapes = {});
 

@@ -1,5 +1,6 @@
 #include "import/onnx/node.hpp"
 
+#include "import/onnx/sparse.hpp"
 #include "interpreter/interpreter.hpp"
 #include "ops/generators.hpp"
 #include "ops/movement.hpp"
@@ -20,24 +21,28 @@ std::optional<Dims> known_dims(Term x) {
   return value ? std::optional(to_shape(value->integers())) : std::nullopt;
 }
 
-Node::Node(Translator& translator, const NodeProto& proto, std::int64_t opset, Terms inputs)
+Node::Node(Translator& translator, const NodeProto& proto, std::int64_t opset, Values inputs)
     : translator_(translator),
       proto_(proto),
       opset_(opset),
       inputs_(std::move(inputs)),
       is_input_read_(inputs_.size()) {}
 
-Term Node::operator[](std::size_t input) {
-  const Term term = optional(input);
-  if (!term) fail("its input {} is missing", input);
-  return term;
-}
-
-Term Node::optional(std::size_t input) {
-  if (input >= inputs_.size()) return {};
+Value Node::value(std::size_t input) {
+  if (!has_input(input)) fail("its input {} is missing", input);
   is_input_read_[input] = true;
   return inputs_[input];
 }
+
+Values Node::values(std::size_t first) {
+  Values all;
+  for (std::size_t input = first; input < inputs_.size(); ++input) all.push_back(value(input));
+  return all;
+}
+
+Term Node::operator[](std::size_t input) { return value(input).tensor(); }
+
+Term Node::optional(std::size_t input) { return has_input(input) ? (*this)[input] : Term(); }
 
 Terms Node::inputs() {
   Terms all{(*this)[0]};
@@ -53,16 +58,16 @@ bool Node::has(std::string_view name) const {
   return std::ranges::find(proto_.attributes, name, &AttributeProto::name) != proto_.attributes.end();
 }
 
-template <class Value>
-Value Node::attribute(std::string_view name, std::string_view kind, std::optional<Value> fallback) {
+template <class Kind>
+Kind Node::attribute(std::string_view name, std::string_view kind, std::optional<Kind> fallback) {
   attributes_read_.push_back(name);
   const auto found = std::ranges::find(proto_.attributes, name, &AttributeProto::name);
   if (found == proto_.attributes.end()) {
     if (!fallback) fail("its attribute {} is missing", name);
     return *std::move(fallback);
   }
-  if (!std::holds_alternative<Value>(found->value)) fail("its attribute {} is not {}", name, kind);
-  return std::get<Value>(found->value);
+  if (!std::holds_alternative<Kind>(found->value)) fail("its attribute {} is not {}", name, kind);
+  return std::get<Kind>(found->value);
 }
 
 std::int64_t Node::integer(std::string_view name, std::optional<std::int64_t> fallback) {
@@ -94,8 +99,21 @@ std::string_view Node::choice(std::string_view name, const Names& choices) {
   return value;
 }
 
-Terms Node::subgraph(std::string_view name, const Terms& arguments) {
-  return translator_.translate(*attribute<std::shared_ptr<const GraphProto>>(name, "a graph"), arguments);
+Names Node::strings(std::string_view name, std::optional<Names> fallback) {
+  return attribute(name, "a list of strings", std::move(fallback));
+}
+
+Tensor Node::sparse_tensor(std::string_view name) {
+  return densify(translator_.tensors,
+                 *attribute<std::shared_ptr<const SparseTensorProto>>(name, "a sparse tensor"));
+}
+
+const TypeProto& Node::type(std::string_view name) {
+  return *attribute<std::shared_ptr<const TypeProto>>(name, "a type");
+}
+
+const GraphProto& Node::graph(std::string_view name) {
+  return *attribute<std::shared_ptr<const GraphProto>>(name, "a graph");
 }
 
 void Node::expect(std::string_view name, std::int64_t supported) {
@@ -139,7 +157,7 @@ void Node::refuse_unread() const {
       fail("its attribute {} is not supported", quote(attribute.name));
   }
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
-    if (inputs_[i] && !is_input_read_[i])
+    if (has_input(i) && !is_input_read_[i])
       fail("its input {} ({}) is not supported", i, quote(proto_.inputs[i]));
   }
 }

@@ -19,10 +19,11 @@ std::optional<Dims> known_dims(Term x);
 /// an input or an attribute unread, so nothing that a model asks for is passed over.
 class Node {
  public:
-  Node(Translator& translator, const NodeProto& proto, std::int64_t opset, Terms inputs);
+  Node(Translator& translator, const NodeProto& proto, std::int64_t opset, Values inputs);
 
   std::int64_t opset() const { return opset_; }
   graph::Builder& builder() const { return translator_.builder; }
+  Translator& translator() const { return translator_; }
   ops::FreshSymbols& symbols() const { return translator_.symbols; }
 
   /// An input that must be there.
@@ -31,6 +32,11 @@ class Node {
   Term optional(std::size_t input);
   /// All of them, and at least one.
   Terms inputs();
+  /// An input that may also be a sequence or an optional. It must be there.
+  Value value(std::size_t input);
+  /// Those from `first` on.
+  Values values(std::size_t first = 0);
+  bool has_input(std::size_t input) const { return input < inputs_.size() && inputs_[input].is_given(); }
 
   std::size_t output_count() const { return proto_.outputs.size(); }
   bool wants_output(std::size_t output) const;
@@ -42,11 +48,13 @@ class Node {
   double real(std::string_view name, std::optional<double> fallback = {});
   Integers integers(std::string_view name, std::optional<Integers> fallback = {});
   Reals reals(std::string_view name, std::optional<Reals> fallback = {});
+  Names strings(std::string_view name, std::optional<Names> fallback = {});
   Tensor tensor(std::string_view name);
+  Tensor sparse_tensor(std::string_view name);
+  const TypeProto& type(std::string_view name);
+  const GraphProto& graph(std::string_view name);
   /// A string that is one of `choices`, and by default the first.
   std::string_view choice(std::string_view name, const Names& choices);
-  /// Builds a graph where the builder stands, and returns its outputs.
-  Terms subgraph(std::string_view name, const Terms& arguments = {});
   /// Refuses any other value of an integer attribute.
   void expect(std::string_view name, std::int64_t supported);
   /// Accepts attributes that cannot change the result.
@@ -65,13 +73,13 @@ class Node {
   void refuse_unread() const;
 
  private:
-  template <class Value>
-  Value attribute(std::string_view name, std::string_view kind, std::optional<Value> fallback = {});
+  template <class Kind>
+  Kind attribute(std::string_view name, std::string_view kind, std::optional<Kind> fallback = {});
 
   Translator& translator_;
   const NodeProto& proto_;
   std::int64_t opset_;
-  Terms inputs_;
+  Values inputs_;
   std::vector<bool> is_input_read_;
   Names attributes_read_;
 };

@@ -8,12 +8,14 @@
 
 namespace ingot::onnx {
 
-/// What a translation returns: a term, or one for each output.
+/// What a translation returns: a term or a value, or one for each output.
 struct Outputs {
-  Outputs(Term term) : terms{term} {}
-  Outputs(Terms terms) : terms(std::move(terms)) {}
+  Outputs(Term term) : values{term} {}
+  Outputs(const Terms& terms) : values(terms.begin(), terms.end()) {}
+  Outputs(Value value) : values{std::move(value)} {}
+  Outputs(Values values) : values(std::move(values)) {}
 
-  Terms terms;
+  Values values;
 };
 
 using Translation = std::function<Outputs(Node&)>;
@@ -34,17 +36,20 @@ Operators generator_operators();
 Operators indexing_operators();
 Operators matrix_operators();
 Operators normalization_operators();
+Operators recurrent_operators();
 Operators reduction_operators();
+Operators sequence_operators();
 Operators shape_operators();
 Operators window_operators();
 
 /// Sorted by name, and then from the newest opset to the oldest.
 const Operators& all_operators();
 
-/// Null if Ingot lacks the node's operator at the model's opset.
-const Operator* find_operator(const ModelProto& model, const NodeProto& node);
+/// The entries for a node's operator, whatever their opsets.
+std::span<const Operator> entries_for(const NodeProto& node);
+/// Null if Ingot lacks the node's operator at these opsets.
+const Operator* find_operator(const Opsets& opsets, const NodeProto& node);
 
-/// Reports at once all the operators that Ingot lacks. `name` is for the message.
-void refuse_unknown_operators(const ModelProto& model, std::string_view name);
+std::string full_name(const NodeProto& node);
 
 }  // namespace ingot::onnx

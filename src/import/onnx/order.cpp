@@ -6,22 +6,6 @@
 namespace ingot::onnx {
 namespace {
 
-Names names_read(const NodeProto& node);
-
-/// What a subgraph takes from the graphs around it.
-Names outer_names(const GraphProto& graph) {
-  Names names = graph.outputs;
-  std::unordered_set<std::string_view> own;
-  for (const ValueInfoProto& input : graph.inputs) own.insert(input.name);
-  for (const TensorProto& initializer : graph.initializers) own.insert(initializer.name);
-  for (const NodeProto& node : graph.nodes) {
-    own.insert(node.outputs.begin(), node.outputs.end());
-    names = joined(std::move(names), names_read(node));
-  }
-  std::erase_if(names, [&](std::string_view name) { return own.contains(name); });
-  return names;
-}
-
 Names names_read(const NodeProto& node) {
   Names names = node.inputs;
   for (const GraphProto* graph : node.subgraphs()) names = joined(std::move(names), outer_names(*graph));
@@ -29,6 +13,19 @@ Names names_read(const NodeProto& node) {
 }
 
 }  // namespace
+
+Names outer_names(const GraphProto& graph) {
+  Names names = mapped(graph.outputs, [](const ValueInfoProto& output) { return output.name; });
+  const Names initializers = graph.initializer_names();
+  std::unordered_set<std::string_view> own(initializers.begin(), initializers.end());
+  for (const ValueInfoProto& input : graph.inputs) own.insert(input.name);
+  for (const NodeProto& node : graph.nodes) {
+    own.insert(node.outputs.begin(), node.outputs.end());
+    names = joined(std::move(names), names_read(node));
+  }
+  std::erase_if(names, [&](std::string_view name) { return name.empty() || own.contains(name); });
+  return names;
+}
 
 std::vector<const NodeProto*> topological_order(const GraphProto& graph) {
   std::unordered_map<std::string_view, std::size_t> producers;

@@ -88,66 +88,18 @@ TensorProto decode_tensor(Reader message) {
   return tensor;
 }
 
-GraphProto decode_graph(Reader message, int depth);
-
-/// What an attribute of an AttributeType holds if its value is left out, as writers do with zeros and empty
-/// lists.
-AttributeProto::Value empty_value(std::int64_t type) {
-  switch (type) {
-    case 1: return 0.0;
-    case 2: return std::int64_t{0};
-    case 3: return std::string_view();
-    case 6: return Reals();
-    case 7: return Integers();
-    default: return {};
-  }
-}
-
-AttributeProto decode_attribute(Reader message, int depth) {
-  AttributeProto attribute;
-  AttributeProto::Value& value = attribute.value;
-  Reals reals;
-  Integers integers;
-  std::int64_t type = 0;
+SparseTensorProto decode_sparse_tensor(Reader message) {
+  SparseTensorProto tensor;
   while (message.next()) {
     switch (message.tag_and_type()) {
-      case sized(1): attribute.name = get_text(message); break;
-      case fixed32(2): value = double{message.get_float()}; break;
-      case varint(3): value = message.get_int64(); break;
-      case sized(4): value = get_text(message); break;
-      case sized(5): value = std::make_shared<TensorProto>(decode_tensor(message.get_message())); break;
-      case sized(6):
-        value = std::make_shared<GraphProto>(decode_graph(message.get_message(), depth + 1));
-        break;
-      case fixed32(7):
-      case sized(7): append_reals(message, reals); break;
-      case varint(8):
-      case sized(8): append_integers(message, integers); break;
-      case varint(20): type = message.get_int64(); break;
+      case sized(1): tensor.values = decode_tensor(message.get_message()); break;
+      case sized(2): tensor.indices = decode_tensor(message.get_message()); break;
+      case varint(3):
+      case sized(3): append_integers(message, tensor.dims); break;
       default: message.skip();
     }
   }
-  if (!reals.empty()) value = std::move(reals);
-  if (!integers.empty()) value = std::move(integers);
-  if (std::holds_alternative<std::monostate>(value)) value = empty_value(type);
-  return attribute;
-}
-
-NodeProto decode_node(Reader message, int depth) {
-  NodeProto node;
-  while (message.next()) {
-    switch (message.tag_and_type()) {
-      case sized(1): node.inputs.push_back(get_text(message)); break;
-      case sized(2): node.outputs.push_back(get_text(message)); break;
-      case sized(3): node.name = get_text(message); break;
-      case sized(4): node.op_type = get_text(message); break;
-      case sized(5): node.attributes.push_back(decode_attribute(message.get_message(), depth)); break;
-      case sized(7): node.domain = get_domain(message); break;
-      default: message.skip();
-    }
-  }
-  if (node.name.empty() && !node.outputs.empty()) node.name = node.outputs.front();
-  return node;
+  return tensor;
 }
 
 DimensionProto decode_dimension(Reader message) {
@@ -168,15 +120,100 @@ std::vector<DimensionProto> decode_shape(Reader message) {
   return shape;
 }
 
-void decode_type(Reader message, ValueInfoProto& value) {
-  if (!message.next(1, Wire::length_delimited)) return;
+/// Replaces a type by its element type, if it is of the kind that has the number `field`.
+bool unwrap(Reader& type, std::uint32_t field) {
+  Reader outer = type;
+  if (!outer.next(field, Wire::length_delimited)) return false;
+  Reader wrapper = outer.get_message();
+  type = wrapper.next(1, Wire::length_delimited) ? wrapper.get_message() : Reader();
+  return true;
+}
+
+TypeProto decode_type(Reader message) {
+  TypeProto type;
+  type.is_optional = unwrap(message, 9);
+  type.is_sequence = unwrap(message, 4);
+  if (!message.next(1, Wire::length_delimited)) return type;
   for (Reader tensor = message.get_message(); tensor.next();) {
     switch (tensor.tag_and_type()) {
-      case varint(1): value.data_type = tensor.get_int64(); break;
-      case sized(2): value.shape = decode_shape(tensor.get_message()); break;
+      case varint(1): type.data_type = tensor.get_int64(); break;
+      case sized(2): type.shape = decode_shape(tensor.get_message()); break;
       default: tensor.skip();
     }
   }
+  return type;
+}
+
+GraphProto decode_graph(Reader message, int depth);
+
+/// What an attribute of an AttributeType holds if its value is left out, as writers do with zeros and empty
+/// lists.
+AttributeProto::Value empty_value(std::int64_t type) {
+  switch (type) {
+    case 1: return 0.0;
+    case 2: return std::int64_t{0};
+    case 3: return std::string_view();
+    case 6: return Reals();
+    case 7: return Integers();
+    case 8: return Names();
+    default: return {};
+  }
+}
+
+AttributeProto decode_attribute(Reader message, int depth) {
+  AttributeProto attribute;
+  AttributeProto::Value& value = attribute.value;
+  Reals reals;
+  Integers integers;
+  Names strings;
+  std::int64_t type = 0;
+  while (message.next()) {
+    switch (message.tag_and_type()) {
+      case sized(1): attribute.name = get_text(message); break;
+      case fixed32(2): value = double{message.get_float()}; break;
+      case varint(3): value = message.get_int64(); break;
+      case sized(4): value = get_text(message); break;
+      case sized(5): value = std::make_shared<TensorProto>(decode_tensor(message.get_message())); break;
+      case sized(6):
+        value = std::make_shared<GraphProto>(decode_graph(message.get_message(), depth + 1));
+        break;
+      case fixed32(7):
+      case sized(7): append_reals(message, reals); break;
+      case varint(8):
+      case sized(8): append_integers(message, integers); break;
+      case sized(9): strings.push_back(get_text(message)); break;
+      case sized(14): value = std::make_shared<TypeProto>(decode_type(message.get_message())); break;
+      case varint(20): type = message.get_int64(); break;
+      case sized(21): attribute.reference = get_text(message); break;
+      case sized(22):
+        value = std::make_shared<SparseTensorProto>(decode_sparse_tensor(message.get_message()));
+        break;
+      default: message.skip();
+    }
+  }
+  if (!reals.empty()) value = std::move(reals);
+  if (!integers.empty()) value = std::move(integers);
+  if (!strings.empty()) value = std::move(strings);
+  if (std::holds_alternative<std::monostate>(value)) value = empty_value(type);
+  return attribute;
+}
+
+NodeProto decode_node(Reader message, int depth) {
+  NodeProto node;
+  while (message.next()) {
+    switch (message.tag_and_type()) {
+      case sized(1): node.inputs.push_back(get_text(message)); break;
+      case sized(2): node.outputs.push_back(get_text(message)); break;
+      case sized(3): node.name = get_text(message); break;
+      case sized(4): node.op_type = get_text(message); break;
+      case sized(5): node.attributes.push_back(decode_attribute(message.get_message(), depth)); break;
+      case sized(7): node.domain = get_domain(message); break;
+      case sized(8): node.overload = get_text(message); break;
+      default: message.skip();
+    }
+  }
+  if (node.name.empty() && !node.outputs.empty()) node.name = node.outputs.front();
+  return node;
 }
 
 ValueInfoProto decode_value_info(Reader message) {
@@ -184,7 +221,7 @@ ValueInfoProto decode_value_info(Reader message) {
   while (message.next()) {
     switch (message.tag_and_type()) {
       case sized(1): value.name = get_text(message); break;
-      case sized(2): decode_type(message.get_message(), value); break;
+      case sized(2): value.type = decode_type(message.get_message()); break;
       default: message.skip();
     }
   }
@@ -199,8 +236,8 @@ GraphProto decode_graph(Reader message, int depth) {
       case sized(1): graph.nodes.push_back(decode_node(message.get_message(), depth)); break;
       case sized(5): graph.initializers.push_back(decode_tensor(message.get_message())); break;
       case sized(11): graph.inputs.push_back(decode_value_info(message.get_message())); break;
-      case sized(12): graph.outputs.push_back(decode_value_info(message.get_message()).name); break;
-      case sized(15): fail("sparse initializers are not supported");
+      case sized(12): graph.outputs.push_back(decode_value_info(message.get_message())); break;
+      case sized(15): graph.sparse_initializers.push_back(decode_sparse_tensor(message.get_message())); break;
       default: message.skip();
     }
   }
@@ -219,7 +256,39 @@ std::pair<std::string_view, std::int64_t> decode_opset(Reader message) {
   return opset;
 }
 
+void decode_function(Reader message, ModelProto& model) {
+  NodeProto call;
+  FunctionProto function;
+  while (message.next()) {
+    switch (message.tag_and_type()) {
+      case sized(1): call.op_type = get_text(message); break;
+      case sized(4): function.body.inputs.push_back({get_text(message)}); break;
+      case sized(5): function.body.outputs.push_back({get_text(message)}); break;
+      case sized(6): function.attributes.push_back({get_text(message)}); break;
+      case sized(7): function.body.nodes.push_back(decode_node(message.get_message(), 0)); break;
+      case sized(9): function.opsets.insert(decode_opset(message.get_message())); break;
+      case sized(10): call.domain = get_domain(message); break;
+      case sized(11): function.attributes.push_back(decode_attribute(message.get_message(), 0)); break;
+      case sized(13): call.overload = get_text(message); break;
+      default: message.skip();
+    }
+  }
+  if (!model.functions.try_emplace({call.domain, call.op_type, call.overload}, std::move(function)).second)
+    fail("the function {} is defined twice", quote(call.op_type));
+}
+
 }  // namespace
+
+Names GraphProto::initializer_names() const {
+  return joined(
+      mapped(initializers, [](const TensorProto& tensor) { return tensor.name; }),
+      mapped(sparse_initializers, [](const SparseTensorProto& tensor) { return tensor.values.name; }));
+}
+
+const FunctionProto* ModelProto::function_for(const NodeProto& node) const {
+  const auto found = functions.find({node.domain, node.op_type, node.overload});
+  return found != functions.end() ? &found->second : nullptr;
+}
 
 std::vector<const GraphProto*> NodeProto::subgraphs() const {
   std::vector<const GraphProto*> graphs;
@@ -244,6 +313,7 @@ ModelProto decode_model(std::string_view bytes, std::string_view name) {
       switch (message.tag_and_type()) {
         case sized(7): model.graph = decode_graph(message.get_message(), 0); break;
         case sized(8): model.opsets.insert(decode_opset(message.get_message())); break;
+        case sized(25): decode_function(message.get_message(), model); break;
         default: message.skip();
       }
     }
@@ -252,6 +322,8 @@ ModelProto decode_model(std::string_view bytes, std::string_view name) {
   } catch (const Error& error) {
     fail("{}: {}", name, error.what());
   }
+  for (auto& [key, function] : model.functions)
+    function.opsets.insert(model.opsets.begin(), model.opsets.end());
   if (is_whole && has_graph && !model.opsets.empty()) return model;
   if (has_version) fail("{} is truncated or damaged: it is not a whole ONNX model", name);
   fail("{} is not an ONNX model", name);

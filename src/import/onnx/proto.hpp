@@ -1,6 +1,7 @@
 // The messages of onnx.proto, with the fields that Ingot reads. All text and data are views of the file.
 #pragma once
 
+#include <array>
 #include <map>
 #include <memory>
 #include <optional>
@@ -29,15 +30,38 @@ struct TensorProto {
   std::map<std::string_view, std::string_view> external_data;
 };
 
+struct SparseTensorProto {
+  TensorProto values;
+  TensorProto indices;
+  Integers dims;
+};
+
+struct DimensionProto {
+  std::int64_t value = -1;
+  std::string_view name;
+};
+
+/// A tensor or a sequence of them, either of which may be optional.
+struct TypeProto {
+  /// Nothing if the type is left out, or is of any other kind.
+  std::optional<std::int64_t> data_type;
+  std::optional<std::vector<DimensionProto>> shape;
+  bool is_sequence = false;
+  bool is_optional = false;
+};
+
 struct GraphProto;
 
 struct AttributeProto {
   /// The first stands for every kind of value that no operator takes.
-  using Value = std::variant<std::monostate, std::int64_t, double, std::string_view, Integers, Reals,
-                             std::shared_ptr<const TensorProto>, std::shared_ptr<const GraphProto>>;
+  using Value = std::variant<std::monostate, std::int64_t, double, std::string_view, Integers, Reals, Names,
+                             std::shared_ptr<const TensorProto>, std::shared_ptr<const SparseTensorProto>,
+                             std::shared_ptr<const TypeProto>, std::shared_ptr<const GraphProto>>;
 
   std::string_view name;
   Value value;
+  /// In a function, the attribute of the call that gives this one its value.
+  std::string_view reference;
 };
 
 struct NodeProto {
@@ -46,6 +70,8 @@ struct NodeProto {
   /// Empty for ONNX's own.
   std::string_view domain;
   std::string_view op_type;
+  /// Tells functions of one name apart.
+  std::string_view overload;
   /// An empty name stands for one that is left out.
   Names inputs;
   Names outputs;
@@ -54,29 +80,39 @@ struct NodeProto {
   std::vector<const GraphProto*> subgraphs() const;
 };
 
-struct DimensionProto {
-  std::int64_t value = -1;
-  std::string_view name;
-};
-
 struct ValueInfoProto {
   std::string_view name;
-  /// Nothing unless the value is a tensor.
-  std::optional<std::int64_t> data_type;
-  std::optional<std::vector<DimensionProto>> shape;
+  TypeProto type;
 };
 
 struct GraphProto {
   std::vector<NodeProto> nodes;
   std::vector<TensorProto> initializers;
+  std::vector<SparseTensorProto> sparse_initializers;
   std::vector<ValueInfoProto> inputs;
-  Names outputs;
+  std::vector<ValueInfoProto> outputs;
+
+  Names initializer_names() const;
+};
+
+/// The version of each domain.
+using Opsets = std::map<std::string_view, std::int64_t>;
+
+struct FunctionProto {
+  GraphProto body;
+  Opsets opsets;
+  /// Those without a default have no value.
+  std::vector<AttributeProto> attributes;
 };
 
 struct ModelProto {
   GraphProto graph;
-  /// The version of each domain.
-  std::map<std::string_view, std::int64_t> opsets;
+  Opsets opsets;
+  /// By domain, name and overload.
+  std::map<std::array<std::string_view, 3>, FunctionProto> functions;
+
+  /// Null if the model defines no function for the node.
+  const FunctionProto* function_for(const NodeProto& node) const;
 };
 
 /// `name` is for messages.

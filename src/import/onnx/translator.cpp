@@ -1,68 +1,146 @@
 #include "import/onnx/translator.hpp"
 
 #include <ranges>
-#include <unordered_set>
+#include <utility>
 
 #include "import/onnx/operators.hpp"
 #include "import/onnx/order.hpp"
+#include "import/onnx/sparse.hpp"
 #include "ops/generators.hpp"
 
 namespace ingot::onnx {
+namespace {
 
-std::vector<const ValueInfoProto*> true_inputs(const GraphProto& graph) {
-  std::unordered_set<std::string_view> constants;
-  for (const TensorProto& initializer : graph.initializers) constants.insert(initializer.name);
-  std::vector<const ValueInfoProto*> inputs;
-  for (const ValueInfoProto& input : graph.inputs) {
-    if (!constants.contains(input.name)) inputs.push_back(&input);
-  }
-  return inputs;
+/// Undoes something at the end of a block. Translation goes on after a fault in a branch.
+template <class Action>
+class Finally {
+ public:
+  explicit Finally(Action action) : action_(std::move(action)) {}
+  Finally(const Finally&) = delete;
+  Finally& operator=(const Finally&) = delete;
+  ~Finally() { action_(); }
+
+ private:
+  Action action_;
+};
+
+const AttributeProto* find_attribute(const std::vector<AttributeProto>& attributes, std::string_view name) {
+  const auto found = std::ranges::find(attributes, name, &AttributeProto::name);
+  return found != attributes.end() ? &*found : nullptr;
 }
 
-Terms Translator::translate(const GraphProto& graph, const Terms& arguments) {
-  const std::vector<const ValueInfoProto*> inputs = true_inputs(graph);
-  if (inputs.size() != arguments.size())
-    fail("a subgraph has {} inputs where it should have {}", inputs.size(), arguments.size());
-  const graph::Origins outer_origins = builder.origins;
-  scopes_.emplace_back();
+}  // namespace
 
-  for (std::size_t i = 0; i < inputs.size(); ++i) define(inputs[i]->name, arguments[i]);
-  for (const TensorProto& initializer : graph.initializers) {
-    builder.origins = {std::string(initializer.name)};
-    in_context([&] { return "initializer " + quote(initializer.name); },
-               [&] { define(initializer.name, ops::constant(builder, tensors.read(initializer))); });
-  }
+Translator::Translator(const ModelProto& model, TensorReader tensors, graph::Function& function,
+                       std::int64_t size, Choices& choices)
+    : builder(*function.body),
+      symbols(function),
+      tensors(std::move(tensors)),
+      choices(choices),
+      model_(model),
+      frame_{&model.opsets},
+      allowance_((64 * size) + 20'000) {}
+
+Values Translator::apply(const GraphProto& graph, const Values& arguments) {
+  const Names initializers = graph.initializer_names();
+  Names names = mapped(graph.inputs, [](const ValueInfoProto& input) { return input.name; });
+  if (names.size() != arguments.size())
+    std::erase_if(names, [&](std::string_view name) { return contains(initializers, name); });
+  if (names.size() != arguments.size())
+    fail("a subgraph has {} inputs where it should have {}", names.size(), arguments.size());
+  Scope inputs;
+  for (std::size_t i = 0; i < names.size(); ++i) inputs.emplace(names[i], arguments[i]);
+  return translate(graph, std::move(inputs));
+}
+
+Values Translator::translate(const GraphProto& graph, Scope inputs) {
+  frame_.scopes.push_back(std::move(inputs));
+  const Finally leave([this, outer = builder.origins]() mutable {
+    frame_.scopes.pop_back();
+    builder.origins = std::move(outer);
+  });
+  define_initializers(graph);
   for (const NodeProto* node : topological_order(graph)) {
-    builder.origins = {std::string(node->name)};
-    in_context([&] { return fmt::format("node {} ({})", quote(node->name), node->op_type); },
+    builder.origins = {frame_.path + std::string(node->name)};
+    in_context([&] { return fmt::format("node {} ({})", quote(node->name), spell_name(node->op_type)); },
                [&] { translate(*node); });
   }
-  Terms outputs = mapped(graph.outputs, [&](std::string_view name) { return look_up(name); });
-
-  scopes_.pop_back();
-  builder.origins = outer_origins;
-  return outputs;
+  return mapped(graph.outputs, [&](const ValueInfoProto& output) { return look_up(output.name); });
 }
 
-void Translator::translate(const NodeProto& proto) {
-  const Terms inputs =
-      mapped(proto.inputs, [&](std::string_view name) { return name.empty() ? Term() : look_up(name); });
-  Node node(*this, proto, model_.opsets.at(proto.domain), inputs);
-  const Terms outputs = find_operator(model_, proto)->translate(node).terms;
-  node.refuse_unread();
+void Translator::define_initializers(const GraphProto& graph) {
+  const Scope inputs = frame_.scopes.back();
+  const auto initialize = [&](std::string_view name, FunctionRef<Tensor()> read) {
+    if (inputs.contains(name)) return;
+    builder.origins = {std::string(name)};
+    in_context([&] { return "initializer " + quote(name); },
+               [&] { define(name, ops::constant(builder, read())); });
+  };
+  for (const TensorProto& dense : graph.initializers)
+    initialize(dense.name, [&] { return tensors.read(dense); });
+  for (const SparseTensorProto& sparse : graph.sparse_initializers)
+    initialize(sparse.values.name, [&] { return densify(tensors, sparse); });
+}
+
+void Translator::translate(const NodeProto& written) {
+  if (--allowance_ < 0) fail("its loops and branches nest too deeply for their types to be found");
+  const NodeProto proto = resolve_references(written);
+  const Values inputs =
+      mapped(proto.inputs, [&](std::string_view name) { return name.empty() ? Value() : look_up(name); });
+  // A missing tensor is a fault of the model, even in a branch whose other faults are left for a run to meet.
+  for (const GraphProto* subgraph : proto.subgraphs()) {
+    for (const std::string_view name : outer_names(*subgraph)) look_up(name);
+  }
+
+  Values outputs;
+  if (const Operator* entry = find_operator(*frame_.opsets, proto)) {
+    Node node(*this, proto, frame_.opsets->at(proto.domain), inputs);
+    outputs = entry->translate(node).values;
+    node.refuse_unread();
+  } else {
+    outputs = call(proto, inputs);
+  }
   for (std::size_t i = 0; i < proto.outputs.size(); ++i) {
-    if (!node.wants_output(i)) continue;
-    if (i >= outputs.size()) fail("its output {} ({}) is not supported", i, quote(proto.outputs[i]));
-    define(proto.outputs[i], outputs[i]);
+    if (proto.outputs[i].empty()) continue;
+    if (i >= outputs.size() || !outputs[i].is_given())
+      fail("its output {} ({}) is not supported", i, quote(proto.outputs[i]));
+    define(proto.outputs[i], std::move(outputs[i]));
   }
 }
 
-void Translator::define(std::string_view name, Term value) {
-  if (!scopes_.back().emplace(name, value).second) fail("the tensor {} is defined twice", quote(name));
+/// An attribute that refers to one that has no value is left out.
+NodeProto Translator::resolve_references(NodeProto node) const {
+  for (AttributeProto& attribute : std::exchange(node.attributes, {})) {
+    if (!attribute.reference.empty()) {
+      const AttributeProto* given = find_attribute(frame_.attributes, attribute.reference);
+      if (given == nullptr || std::holds_alternative<std::monostate>(given->value)) continue;
+      if (std::holds_alternative<std::shared_ptr<const GraphProto>>(given->value))
+        fail("a graph as the attribute {} of a function is not supported", quote(given->name));
+      attribute = {attribute.name, given->value};
+    }
+    node.attributes.push_back(std::move(attribute));
+  }
+  return node;
 }
 
-Term Translator::look_up(std::string_view name) const {
-  for (const auto& scope : std::views::reverse(scopes_)) {
+Values Translator::call(const NodeProto& node, const Values& arguments) {
+  const FunctionProto& function = *model_.function_for(node);
+  const std::size_t count = function.body.inputs.size();
+  if (arguments.size() > count)
+    fail("it gives {} inputs to a function that takes {}", arguments.size(), count);
+  Frame callee{&function.opsets, builder.origins.front() + "/", joined(node.attributes, function.attributes)};
+  std::swap(frame_, callee);
+  const Finally leave([&] { std::swap(frame_, callee); });
+  return apply(function.body, joined(arguments, Values(count - arguments.size())));
+}
+
+void Translator::define(std::string_view name, Value value) {
+  if (!frame_.scopes.back().emplace(name, std::move(value)).second)
+    fail("the tensor {} is defined twice", quote(name));
+}
+
+Value Translator::look_up(std::string_view name) const {
+  for (const Scope& scope : std::views::reverse(frame_.scopes)) {
     if (const auto found = scope.find(name); found != scope.end()) return found->second;
   }
   fail("nothing defines the tensor {}", quote(name));

@@ -10,6 +10,7 @@ namespace {
 
 Tensor constant_attribute(Node& node) {
   if (node.has("value")) return node.tensor("value");
+  if (node.has("sparse_value")) return node.sparse_tensor("sparse_value");
   if (node.has("value_int")) return Tensor::of_integers(DType::i64, {}, {node.integer("value_int")});
   if (node.has("value_float")) return Tensor::of_reals(DType::f32, {}, {node.real("value_float")});
   if (node.has("value_ints")) {
