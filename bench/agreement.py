@@ -1,7 +1,7 @@
 """Checks every model file: that Ingot agrees with ONNX Runtime, and what compiling it costs.
 
-A file is compiled once, by the `ingot` command, with its symbolic dims left open. So one compiled text
-encoder has to serve every batch and length that is tried here.
+A file is compiled once, by the `ingot` command, with its symbolic dims left open. So one compiled model has
+to serve every shape that is tried here.
 """
 
 import argparse
@@ -14,12 +14,12 @@ from pathlib import Path
 
 import ingot
 
-from catalog import EXPORTERS, MODELS, Arrays, Kind, Model, tokens
-from engines import TOLERANCE, load_onnxruntime, relative_error
+from catalog import EXPORTERS, MODELS, TIMED_MODELS, Model
+from engines import TOLERANCE, load_onnxruntime, worst_error
 from report import cpu_name, markdown_table
 
-COMPILE_SECONDS = 10
-BATCHES_AND_LENGTHS = ((1, 1), (1, 7), (2, 17), (3, 64), (5, 31), (2, 129), (1, 512))
+COMPILE_SECONDS = 20
+TIMED_COMPILE_SECONDS = 10  # for the models of the benchmark
 
 
 @dataclass(frozen=True)
@@ -29,13 +29,14 @@ class Result:
     cases: int
     error: float
     compile_seconds: float
+    allowed_seconds: float
     peak_megabytes: float
     allowed_megabytes: float
 
     def failures(self) -> list[str]:
         limits = {
             "error": self.error <= TOLERANCE,
-            "time": self.compile_seconds < COMPILE_SECONDS,
+            "time": self.compile_seconds < self.allowed_seconds,
             "memory": self.peak_megabytes < self.allowed_megabytes,
         }
         return [name for name, kept in limits.items() if not kept]
@@ -48,14 +49,10 @@ class Result:
             "cases": str(self.cases),
             "relative L2 error": f"{self.error:.1e}",
             "compile s": f"{self.compile_seconds:.1f}",
+            "allowed s": f"{self.allowed_seconds:.0f}",
             "peak MB": f"{self.peak_megabytes:.0f}",
             "allowed MB": f"{self.allowed_megabytes:.0f}",
         }
-
-
-def cases(model: Model) -> list[Arrays]:
-    padded = [tokens(*shape) for shape in BATCHES_AND_LENGTHS] if model.kind is Kind.TEXT_ENCODER else []
-    return [model.inputs(seed=0), model.inputs(seed=1), *padded]
 
 
 def allowed_megabytes(source: Path) -> float:
@@ -77,9 +74,11 @@ def examine(model: Model, source: Path) -> Result:
         output = Path(folder, "model.ingot")
         seconds, megabytes = compile_in_child(source, output)
         compiled, reference = ingot.load(output), load_onnxruntime(source, shapes={}, threads=1)
-        errors = [relative_error(compiled.run(inputs), reference(inputs)) for inputs in cases(model)]
-    limit = allowed_megabytes(source)
-    return Result(source.name, model.weights, len(errors), max(errors), seconds, megabytes, limit)
+        cases = model.cases()
+        error = worst_error(compiled.run, reference, cases)
+    time_limit = TIMED_COMPILE_SECONDS if model.name in TIMED_MODELS else COMPILE_SECONDS
+    memory_limit = allowed_megabytes(source)
+    return Result(source.name, model.weights, len(cases), error, seconds, time_limit, megabytes, memory_limit)
 
 
 def main() -> None:
@@ -109,7 +108,7 @@ def main() -> None:
         print(json.dumps({"cpu": cpu_name(), "results": list(map(asdict, results))}, indent=2))
     elif results:
         rows = [result.row() for result in results]
-        print(f"cpu: {cpu_name()}; error limit: {TOLERANCE:.0e}; time limit: {COMPILE_SECONDS} s\n")
+        print(f"cpu: {cpu_name()}; error limit: {TOLERANCE:.0e}\n")
         print(markdown_table(list(rows[0]), [list(row.values()) for row in rows], labels=3))
     passed = sum(not result.failures() for result in results)
     if passed < len(files):

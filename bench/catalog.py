@@ -1,94 +1,135 @@
-"""The models that Ingot is measured on, where their files lie, and inputs for them.
+"""The models that Ingot is checked and measured on, where their files lie, and the cases to run them on.
 
 Run as a script, it lists the files that models.py has yet to export.
 """
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
+import inputs
+from inputs import Arrays
 
-Arrays = dict[str, NDArray[np.generic]]
-
-IMAGE_SHAPE = (1, 3, 224, 224)
-TORCH_EXPORTERS = ("torchscript", "dynamo")
-EXPORTERS = (*TORCH_EXPORTERS, "hub")
+EXPORTERS = ("torchscript", "dynamo", "hub")
 FOLDER = Path(os.environ.get("INGOT_MODELS", Path.home() / ".cache/ingot/models"))
 
 
 class Kind(Enum):
-    IMAGE_CLASSIFIER = auto()  # from timm, with fixed shapes
-    TEXT_ENCODER = auto()  # from transformers, with symbolic batch and length
+    IMAGE_CLASSIFIER = auto()  # from timm, with fixed shapes; all other kinds have symbolic ones
+    ANY_SIZE_CLASSIFIER = auto()  # from timm
+    TEXT_ENCODER = auto()
+    VIT = auto()
+    DETR = auto()
+    FASTER_RCNN = auto()
+    GPT2 = auto()
+    T5_ENCODER = auto()
+    T5_DECODER = auto()
+    WHISPER_ENCODER = auto()
+    WHISPER_DECODER = auto()
+    WAV2VEC2 = auto()
+    PIPER = auto()
+
+
+IMAGE_SHAPES = ((1, 224, 224), (2, 96, 160), (1, 131, 77))
+TEXT_SHAPES = ((1, 128), (1, 1), (1, 7), (2, 17), (3, 64), (5, 31), (2, 129), (1, 512))
+
+CASES: dict[Kind, Callable[[], list[Arrays]]] = {
+    Kind.IMAGE_CLASSIFIER: lambda: [inputs.images(seed=seed) for seed in (0, 1)],
+    Kind.ANY_SIZE_CLASSIFIER: lambda: [inputs.images(*shape) for shape in IMAGE_SHAPES],
+    Kind.TEXT_ENCODER: lambda: [inputs.sentence_pairs(*shape) for shape in TEXT_SHAPES],
+    Kind.VIT: lambda: [inputs.images(*shape) for shape in IMAGE_SHAPES],
+    Kind.DETR: lambda: [inputs.padded_images(*shape) for shape in ((1, 320, 416), *IMAGE_SHAPES[1:])],
+    Kind.FASTER_RCNN: lambda: [
+        inputs.scene(240, 320),
+        inputs.scene(333, 217),
+        inputs.scene(240, 320, contrast=0),  # in which it finds nothing
+    ],
+    Kind.GPT2: lambda: [
+        *inputs.decoding(layers=12, heads=12, batch=1, steps=(32, 1, 1, 3, 1), context={}),
+        *inputs.decoding(layers=12, heads=12, batch=1, steps=(1, 1), context={}),
+    ],
+    Kind.T5_ENCODER: lambda: [inputs.words(*shape) for shape in TEXT_SHAPES],
+    Kind.T5_DECODER: lambda: [
+        *inputs.decoding(layers=6, heads=8, batch=1, steps=(1, 1, 1, 1), context=inputs.encoded(1, 40, 512)),
+        *inputs.decoding(layers=6, heads=8, batch=3, steps=(21, 1, 2), context=inputs.encoded(3, 7, 512)),
+    ],
+    Kind.WHISPER_ENCODER: lambda: [inputs.spectrograms(batch) for batch in (1, 2)],
+    Kind.WHISPER_DECODER: lambda: [
+        *inputs.decoding(layers=4, heads=6, batch=1, steps=(4, 1, 1), context=inputs.encoded(1, 1500, 384)),
+        *inputs.decoding(layers=4, heads=6, batch=2, steps=(1, 1, 3), context=inputs.encoded(2, 1500, 384)),
+    ],
+    Kind.WAV2VEC2: lambda: [inputs.waveforms(*shape) for shape in ((1, 32000), (2, 7001), (1, 400))],
+    Kind.PIPER: lambda: [inputs.phonemes(*case) for case in ((40, 1.0), (3, 1.0), (17, 1.4))],
+}
+
+# What the benchmark feeds each kind that it times, given a seed.
+TIMED_INPUTS: dict[Kind, Callable[..., Arrays]] = {
+    Kind.IMAGE_CLASSIFIER: inputs.images,
+    Kind.TEXT_ENCODER: inputs.sentence_pairs,
+}
 
 
 @dataclass(frozen=True)
 class Model:
     name: str
     kind: Kind
-    repository: str  # on Hugging Face
-    onnx_repository: str | None = None  # where someone has published an export of their own
-
-    @property
-    def exporters(self) -> tuple[str, ...]:
-        return EXPORTERS if self.onnx_repository else TORCH_EXPORTERS
+    source: str  # a repository on Hugging Face, or else the name of an architecture
+    exporters: tuple[str, ...] = ("torchscript",)
+    published: tuple[str, ...] = ()  # the repository and the file that the exporter "hub" stands for
 
     def path(self, exporter: str) -> Path:
-        return FOLDER / f"{self.name}.{exporter}.onnx"
+        return FOLDER / (f"{self.name}.{exporter}.onnx" if len(self.exporters) > 1 else f"{self.name}.onnx")
 
     @property
     def weights_record(self) -> Path:
-        """A file that says "pretrained" or "random", so that reports can tell which."""
+        """A file that says "pretrained" or "random", for the models that could have either."""
         return FOLDER / f"{self.name}.weights"
 
     @property
     def weights(self) -> str:
-        return self.weights_record.read_text().strip()
+        return self.weights_record.read_text().strip() if self.weights_record.exists() else "pretrained"
 
     def missing(self) -> list[Path]:
         return [path for path in map(self.path, self.exporters) if not path.exists()]
 
-    def inputs(self, seed: int = 0) -> Arrays:
-        """Inputs of the shapes that are timed."""
-        return image(seed) if self.kind is Kind.IMAGE_CLASSIFIER else tokens(1, 128, seed)
+    def cases(self) -> list[Arrays]:
+        """To be run in order, by `inputs.play`."""
+        return CASES[self.kind]()
 
+    def timed_inputs(self, seed: int = 0) -> Arrays:
+        return TIMED_INPUTS[self.kind](seed=seed)
+
+
+BOTH = ("torchscript", "dynamo")
+MINILM = ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+LJSPEECH = ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
 
 MODELS = {
     model.name: model
     for model in (
-        Model("resnet18", Kind.IMAGE_CLASSIFIER, "timm/resnet18.a1_in1k"),
-        Model("resnet50", Kind.IMAGE_CLASSIFIER, "timm/resnet50.a1_in1k"),
-        Model("vgg16", Kind.IMAGE_CLASSIFIER, "timm/vgg16.tv_in1k"),
-        Model("mobilenetv2", Kind.IMAGE_CLASSIFIER, "timm/mobilenetv2_100.ra_in1k"),
-        Model("bert", Kind.TEXT_ENCODER, "google-bert/bert-base-uncased"),
-        Model(
-            "minilm", Kind.TEXT_ENCODER, "sentence-transformers/all-MiniLM-L6-v2", "Xenova/all-MiniLM-L6-v2"
-        ),
+        Model("resnet18", Kind.IMAGE_CLASSIFIER, "timm/resnet18.a1_in1k", BOTH),
+        Model("resnet50", Kind.IMAGE_CLASSIFIER, "timm/resnet50.a1_in1k", BOTH),
+        Model("vgg16", Kind.IMAGE_CLASSIFIER, "timm/vgg16.tv_in1k", BOTH),
+        Model("mobilenetv2", Kind.IMAGE_CLASSIFIER, "timm/mobilenetv2_100.ra_in1k", BOTH),
+        Model("bert", Kind.TEXT_ENCODER, "google-bert/bert-base-uncased", BOTH),
+        Model("minilm", Kind.TEXT_ENCODER, "sentence-transformers/all-MiniLM-L6-v2", EXPORTERS, MINILM),
+        Model("resnet50-symbolic", Kind.ANY_SIZE_CLASSIFIER, "timm/resnet50.a1_in1k"),
+        Model("efficientnet", Kind.ANY_SIZE_CLASSIFIER, "timm/efficientnet_b0.ra_in1k"),
+        Model("vit", Kind.VIT, "google/vit-base-patch16-224"),
+        Model("detr", Kind.DETR, "facebook/detr-resnet-50"),
+        Model("faster-rcnn", Kind.FASTER_RCNN, "fasterrcnn_mobilenet_v3_large_320_fpn"),
+        Model("gpt2", Kind.GPT2, "openai-community/gpt2"),
+        Model("t5-encoder", Kind.T5_ENCODER, "google-t5/t5-small"),
+        Model("t5-decoder", Kind.T5_DECODER, "google-t5/t5-small"),
+        Model("whisper-encoder", Kind.WHISPER_ENCODER, "openai/whisper-tiny"),
+        Model("whisper-decoder", Kind.WHISPER_DECODER, "openai/whisper-tiny"),
+        Model("wav2vec2", Kind.WAV2VEC2, "facebook/wav2vec2-base-960h"),
+        Model("piper", Kind.PIPER, LJSPEECH[0], ("hub",), LJSPEECH),
     )
 }
-
-
-def image(seed: int) -> Arrays:
-    """Coloured blocks under noise. Noise alone looks the same to a classifier whatever its seed."""
-    random = np.random.default_rng(seed)
-    batch, channels, height, width = IMAGE_SHAPE
-    blocks = random.standard_normal((batch, channels, 7, 7)).repeat(height // 7, 2).repeat(width // 7, 3)
-    return {"pixel_values": (blocks + 0.3 * random.standard_normal(IMAGE_SHAPE)).astype(np.float32)}
-
-
-def tokens(batch: int, length: int, seed: int = 0) -> Arrays:
-    """Random words of BERT's vocabulary. The first row is full and the others end in padding."""
-    random = np.random.default_rng(seed)
-    lengths = random.integers(1, max(length, 2), (batch, 1))
-    lengths[0] = length
-    mask = (np.arange(length) < lengths).astype(np.int64)
-    return {
-        "input_ids": random.integers(1000, 30000, (batch, length)) * mask,
-        "attention_mask": mask,
-        "token_type_ids": (np.arange(length) > lengths // 2) * mask,
-    }
+TIMED_MODELS = {name: model for name, model in MODELS.items() if model.kind in TIMED_INPUTS}
 
 
 if __name__ == "__main__":

@@ -5,16 +5,15 @@ An engine is imported when it is first used, so only those in use need be instal
 
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 import onnx
 
-from catalog import Arrays
+from inputs import Arrays, Runner, play
 
 Shapes = Mapping[str, tuple[int, ...]]
-Runner = Callable[[Arrays], Arrays]
 
 TOLERANCE = 1e-4  # in relative L2 error
 
@@ -70,15 +69,28 @@ ENGINES: dict[str, Callable[[Path, Shapes, int], Runner]] = {
 
 
 def relative_error(actual: Arrays, expected: Arrays) -> float:
-    """The largest relative L2 error of any output. It is infinite for a NaN or a wrong name or shape."""
+    """The largest relative L2 error of any output.
+
+    It is infinite for a NaN, a wrong integer, or a wrong name, dtype or shape.
+    """
     if shapes_of(actual) != shapes_of(expected):
         return np.inf
-    errors = []
+    worst = 0.0
     for name, array in expected.items():
+        if actual[name].dtype != array.dtype:
+            return np.inf
+        if np.array_equal(actual[name], array):
+            continue
         reference = array.astype(np.float64)
-        errors.append(np.linalg.norm(actual[name].astype(np.float64) - reference) / np.linalg.norm(reference))
-    worst = float(np.max(errors))
-    return np.inf if np.isnan(worst) else worst
+        error = float(np.linalg.norm(actual[name].astype(np.float64) - reference) / np.linalg.norm(reference))
+        if array.dtype.kind != "f" or np.isnan(error):
+            return np.inf
+        worst = max(worst, error)
+    return worst
+
+
+def worst_error(run: Runner, reference: Runner, cases: Sequence[Arrays]) -> float:
+    return max(map(relative_error, play(run, cases), play(reference, cases)))
 
 
 def shapes_of(arrays: Arrays) -> Shapes:
