@@ -14,16 +14,23 @@ namespace {
 
 using namespace ops;
 
-std::int64_t size(Term x) { return estimate(x.type().elements()); }
+double size(Term x) { return static_cast<double>(estimate(x.type().elements())); }
 
 /// The operands of `y` with their axes in the order from before a transpose, if that moves little data.
 std::optional<Terms> untransposed_operands(Term y, const Integers& permutation) {
   Terms operands = y.operands();
+  double saved = 0;
   for (const Term operand : operands) {
-    const auto* other = operand.made_by<Transpose>();
-    const bool cancels = other != nullptr && other->permutation == permutation;
-    if (!cancels && constant_value(operand) == nullptr && 2 * size(operand) > size(y)) return std::nullopt;
+    if (const auto* other = operand.made_by<Transpose>();
+        other != nullptr && other->permutation == permutation) {
+      saved += size(operand);
+    } else if (constant_value(operand) == nullptr && operand.rank() != 0) {
+      if (2 * size(operand) > size(y)) return std::nullopt;
+      saved -= size(operand);
+    }
   }
+  // Without a gain, the transposes that this adds would be sunk in their turn, for ever.
+  if (saved <= 0) return std::nullopt;
   for (Term& operand : operands) {
     if (operand.rank() != 0) operand = transpose(with_rank(operand, y.rank()), inverse(permutation));
   }
