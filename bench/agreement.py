@@ -64,7 +64,10 @@ def compile_in_child(source: Path, output: Path) -> tuple[float, float]:
     """Returns the seconds and the peak megabytes that it took."""
     # A direct child would inherit this process's peak, so GNU time, which is small, stands in between.
     usage = output.with_suffix(".usage")
-    subprocess.run(["time", "-f", "%e %M", "-o", usage, "ingot", "compile", source, "-o", output], check=True)
+    subprocess.run(
+        ["time", "-f", "%e %M", "-o", usage, "ingot", "compile", "--no-cache", source, "-o", output],
+        check=True,
+    )
     seconds, kibibytes = map(float, usage.read_text().split())
     return seconds, kibibytes * 1024 / 1e6
 

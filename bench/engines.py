@@ -25,7 +25,7 @@ sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 def load_ingot(path: Path, shapes: Shapes, threads: int) -> Runner:
     import ingot
 
-    return ingot.compile(path, shapes=dict(shapes), threads=threads).run
+    return ingot.compile(path, shapes=dict(shapes), threads=threads, cache=False).run
 
 
 def load_onnxruntime(path: Path, shapes: Shapes, threads: int) -> Runner:

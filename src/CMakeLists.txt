@@ -20,6 +20,8 @@ ingot_layer(cpu USES passes instr runtime LINKS llvm_and_lld)
 
 find_package(nlohmann_json REQUIRED)
 ingot_layer(driver USES cpu LINKS nlohmann_json::nlohmann_json)
+target_include_directories(ingot_driver SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+target_link_options(ingot_driver INTERFACE LINKER:--build-id=sha1)  # which the compile cache's keys hold
 
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 ingot_layer(import USES interpreter LINKS nlohmann_json::nlohmann_json)

@@ -9,6 +9,7 @@
 #include "ingot/functions.hpp"
 #include "ingot/model.hpp"
 #include "ingot/program.hpp"
+#include "ingot/stateful.hpp"
 
 namespace ingot::inline v1 {
 

@@ -36,6 +36,8 @@ struct Options {
   bool verify = false;
   /// Called on the compiling thread as work goes on. `total` is 0 for a step that is not counted.
   std::function<void(std::string_view step, std::int64_t done, std::int64_t total)> progress{};
+  /// Looks for the model in the compile cache, and stores it there. INGOT_CACHE=0 also turns this off.
+  bool cache = true;
 };
 
 /// An input or an output of a model.
@@ -50,6 +52,8 @@ struct Port {
 std::string type_of(const Port& port);
 
 using NamedArrays = std::map<std::string, Array>;
+
+class Stateful;
 
 /// A compiled model. Copies share it, and any number of threads may run it at once.
 class Model {
@@ -72,6 +76,9 @@ class Model {
   std::vector<Array> operator()(const Arrays&... arrays) const {
     return (*this)(std::vector<Array>{arrays...});
   }
+
+  /// `carry` gives, for each output to keep, the input that it becomes: `{{"present", "past"}}`.
+  Stateful stateful(const std::map<std::string, std::string>& carry) const;
 
  private:
   friend struct Internals;

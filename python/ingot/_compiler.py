@@ -38,13 +38,14 @@ def compile(
     threads: int | None = None,
     dims: Mapping[str, int] | None = None,
     disable: Iterable[str] = (),
+    cache: bool = True,
 ) -> Model:
     """Compiles a path, an onnx.ModelProto or a Program.
 
     `shapes` fixes the dims of inputs, and `dims` fixes symbolic dims by name. `threads` is the most that a
-    run uses. `disable` names passes to leave out.
+    run uses. `disable` names passes to leave out. `cache=False` leaves the compile cache alone.
     """
     passes = {disable} if isinstance(disable, str) else set(disable)
     return _native.compile(
-        read(source, shapes), target, dict(shapes or {}), dict(dims or {}), passes, threads
+        read(source, shapes), target, dict(shapes or {}), dict(dims or {}), passes, threads, cache
     )

@@ -7,6 +7,8 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
+
 #include "arrays.hpp"
 #include "ingot/command.hpp"
 
@@ -40,6 +42,30 @@ nb::tuple shape_of(const Port& port) {
     dims.append(symbol != nullptr ? nb::object(to_str(*symbol)) : nb::cast(std::get<std::int64_t>(dim)));
   }
   return nb::tuple(dims);
+}
+
+nb::dict as_dict(nb::handle inputs) {
+  if (nb::isinstance<nb::dict>(inputs)) return nb::borrow<nb::dict>(inputs);
+  if (!nb::hasattr(inputs, "keys"))
+    throw Error("run takes a dict of inputs; call the model to give them in order");
+  nb::dict copy;
+  copy.update(inputs);
+  return copy;
+}
+
+std::string as_name(nb::handle name) {
+  if (!nb::isinstance<nb::str>(name)) throw Error("the name of an input is not a string");
+  return nb::cast<std::string>(name);
+}
+
+/// The arrays that there are for `ports`, in their order.
+nb::dict to_dict(const std::vector<Port>& ports, const NamedArrays& arrays) {
+  nb::dict named;
+  for (const Port& port : ports) {
+    if (const auto found = arrays.find(port.name); found != arrays.end())
+      named[to_str(port.name)] = to_numpy(found->second);
+  }
+  return named;
 }
 
 /// A model with its names as Python strings, so that a run makes none.
@@ -78,22 +104,10 @@ class BoundModel {
   }
 
  private:
-  static nb::dict as_dict(nb::handle inputs) {
-    if (nb::isinstance<nb::dict>(inputs)) return nb::borrow<nb::dict>(inputs);
-    if (!nb::hasattr(inputs, "keys"))
-      throw Error("run takes a dict of inputs; call the model to give them in order");
-    nb::dict copy;
-    copy.update(inputs);
-    return copy;
-  }
-
   /// The model words the error, as it does for every other caller.
   [[noreturn]] void refuse_names(const nb::dict& named) const {
     NamedArrays placeholders;
-    for (const auto& [name, input] : named) {
-      if (!nb::isinstance<nb::str>(name)) throw Error("the name of an input is not a string");
-      placeholders[nb::cast<std::string>(name)] = {};
-    }
+    for (const auto& [name, input] : named) placeholders[as_name(name)] = {};
     model_.run(placeholders);
     throw InternalError("the model took inputs of the wrong names");
   }
@@ -112,6 +126,34 @@ class BoundModel {
   Model model_;
   std::vector<nb::str> input_names_;
   std::vector<nb::str> output_names_;
+};
+
+class BoundStateful {
+ public:
+  BoundStateful(const BoundModel& bound, const std::map<std::string, std::string>& carry)
+      : model_(bound.model()), stateful_(model_.stateful(carry)) {}
+
+  nb::dict run(nb::handle inputs) {
+    std::vector<nb::object> keepers;
+    NamedArrays arrays;
+    for (const auto& [key, input] : as_dict(inputs)) {
+      const std::string name = as_name(key);
+      const auto port = std::ranges::find(model_.inputs(), name, &Port::name);
+      // The model words the error for a name that it lacks.
+      arrays[name] =
+          port != model_.inputs().end() ? from_python(input, *port, keepers.emplace_back()) : Array();
+    }
+    return to_dict(model_.outputs(), without_gil([&] { return stateful_.run(arrays); }));
+  }
+
+  nb::dict state() const {
+    return to_dict(model_.inputs(), without_gil([&] { return stateful_.state(); }));
+  }
+  void reset() { stateful_.reset(); }
+
+ private:
+  Model model_;
+  Stateful stateful_;
 };
 
 void bind_error(nb::module_& module) {
@@ -149,9 +191,21 @@ void bind_model(nb::module_& module) {
       .def_prop_ro("shape", &shape_of, "Each dim is a number, or the text of a symbol or expression.")
       .def("__repr__", [](const Port& port) { return to_str(port.name + ": " + type_of(port)); });
 
+  nb::class_<BoundStateful>(module, "Stateful", "A model that keeps some outputs as its next inputs.")
+      .def("run", &BoundStateful::run, "inputs"_a,
+           "Takes arrays by name, and returns the outputs that are not carried.")
+      .def("reset", &BoundStateful::reset, WithoutGil(), "Forgets what is kept.")
+      .def_prop_ro("state", &BoundStateful::state, "A copy of what is kept, by the names of the inputs.");
+
   nb::class_<BoundModel>(module, "Model", "A compiled model. Several threads may run it at once.")
       .def("run", &BoundModel::run, "inputs"_a, "Takes arrays by name, and returns a dict in output order.")
       .def("__call__", &BoundModel::operator(), "Takes arrays in order, and returns one or a tuple of them.")
+      .def(
+          "stateful",
+          [](const BoundModel& bound, const std::map<std::string, std::string>& carry) {
+            return BoundStateful(bound, carry);
+          },
+          "carry"_a, "`carry` gives, for each output to keep, the input that it becomes.")
       .def_prop_ro("inputs", [](const BoundModel& bound) { return bound.model().inputs(); })
       .def_prop_ro("outputs", [](const BoundModel& bound) { return bound.model().outputs(); })
       .def_prop_ro("threads", [](const BoundModel& bound) { return bound.model().threads(); })
@@ -171,12 +225,16 @@ void bind_model(nb::module_& module) {
       "compile",
       [](const Program& program, const std::string& target, const Shapes& shapes,
          const std::map<std::string, std::int64_t>& dims, const std::set<std::string>& disable,
-         std::optional<std::int64_t> threads) {
-        const Options options{
-            .target = target, .shapes = shapes, .dims = dims, .threads = threads, .disable = disable};
+         std::optional<std::int64_t> threads, bool cache) {
+        const Options options{.target = target,
+                              .shapes = shapes,
+                              .dims = dims,
+                              .threads = threads,
+                              .disable = disable,
+                              .cache = cache};
         return BoundModel(without_gil([&] { return compile(program, options); }));
       },
-      "program"_a, "target"_a, "shapes"_a, "dims"_a, "disable"_a, "threads"_a.none());
+      "program"_a, "target"_a, "shapes"_a, "dims"_a, "disable"_a, "threads"_a.none(), "cache"_a);
 }
 
 int command(const std::vector<nb::bytes>& arguments) {

@@ -8,12 +8,6 @@
 namespace ingot::api {
 namespace {
 
-std::vector<runtime::Input> as_inputs(std::span<const Array> arrays) {
-  return mapped(arrays, [](const Array& array) {
-    return runtime::Input{array.dtype(), array.shape(), array.bytes().data()};
-  });
-}
-
 class Native final : public Engine {
  public:
   Native(runtime::Image image, std::optional<std::int64_t> threads) : module_(std::move(image), threads) {}
@@ -22,10 +16,10 @@ class Native final : public Engine {
   std::int64_t threads() const override { return module_.threads(); }
   std::span<const std::byte> file() const override { return module_.image().bytes(); }
 
-  std::vector<Array> run(std::span<const Array> inputs) const override {
+  std::vector<Array> run(std::span<const runtime::Input> inputs) const override {
     const std::vector<runtime::Port>& ports = signature().outputs;
     std::vector<Array> outputs(ports.size());
-    module_.run(as_inputs(inputs), [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t) {
+    module_.run(inputs, [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t) {
       void* memory = nullptr;
       outputs[index] = Internals::allocate(ports[index].dtype, shape, memory);
       return memory;
@@ -44,7 +38,7 @@ class Foreign final : public Engine {
   const runtime::Signature& signature() const override { return image_.contents().signature; }
   std::span<const std::byte> file() const override { return image_.bytes(); }
 
-  std::vector<Array> run(std::span<const Array> /*inputs*/) const override {
+  std::vector<Array> run(std::span<const runtime::Input> /*inputs*/) const override {
     runtime::check_cpu(image_.name(), image_.contents().cpu, runtime::host_cpu());
     broken("a model that this machine can run was not loaded");
   }
@@ -63,10 +57,13 @@ class Interpreting final : public Engine {
     fail("a model for the interpreter has no code to save; compile it for a CPU, or save its program");
   }
 
-  std::vector<Array> run(std::span<const Array> inputs) const override {
+  std::vector<Array> run(std::span<const runtime::Input> inputs) const override {
     Integers dims(signature_.symbols.size());
-    runtime::bind_dims(signature_, as_inputs(inputs), dims);
-    const auto arguments = mapped(inputs, [](const Array& input) { return Internals::unwrap(input); });
+    runtime::bind_dims(signature_, inputs, dims);
+    const auto arguments = mapped(inputs, [](const runtime::Input& input) {
+      return Internals::unwrap(
+          Array::view(input.dtype, {input.shape.begin(), input.shape.end()}, input.data));
+    });
     // A result may be a view of an input or of a weight, and the caller must get memory of its own.
     return mapped(interpreter::run(function_, arguments), [](const Tensor& result) {
       void* memory = nullptr;

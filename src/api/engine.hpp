@@ -15,8 +15,8 @@ class Engine {
   virtual std::int64_t threads() const { return 1; }
   /// The contents of its `.ingot` file.
   virtual std::span<const std::byte> file() const = 0;
-  /// Checks the inputs against the signature.
-  virtual std::vector<Array> run(std::span<const Array> inputs) const = 0;
+  /// Checks the inputs against the signature. An output that is appended in place is left empty.
+  virtual std::vector<Array> run(std::span<const runtime::Input> inputs) const = 0;
 };
 
 /// Throws if this machine cannot run the image.

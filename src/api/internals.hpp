@@ -4,6 +4,7 @@
 #include "driver/options.hpp"
 #include "graph/builder.hpp"
 #include "ingot/ingot.hpp"
+#include "runtime/image.hpp"
 
 namespace ingot::api {
 class Engine;
@@ -46,6 +47,7 @@ struct Internals {
   static const auto& unwrap(const Operand& operand) { return operand.value_; }
 
   static Model wrap(std::unique_ptr<const api::Engine> engine);
+  static const api::Engine& unwrap(const Model& model);
   static driver::Options unwrap(const Options& options);
 };
 
@@ -59,10 +61,27 @@ std::int64_t resolve_axis(std::int64_t axis, const TensorType& type);
 /// Whether a file is, or by its name should be, a compiled model.
 bool is_compiled(const std::filesystem::path& path);
 
+/// For a CPU target. It comes from the compile cache, or goes there, if the options and the environment
+/// allow.
+runtime::Image compile_image(const Program& program, const Options& options);
+
+std::vector<Port> publish(const runtime::Signature& signature, const std::vector<runtime::Port>& ports);
+
 /// The position of the input of that name. The error lists the inputs that there are.
 std::size_t find_input(const std::vector<Port>& inputs, std::string_view name);
+std::size_t find_output(const std::vector<Port>& outputs, std::string_view name);
+
+[[noreturn]] void refuse_missing(const Port& input);
 
 /// The arrays in the order of `inputs`. Throws if one is unknown or missing.
 std::vector<Array> in_order(const std::vector<Port>& inputs, const NamedArrays& arrays);
+
+/// The one rule for an input of another dtype. What it leaves as it is, the engine refuses.
+Array converted(const Port& input, const Array& array);
+/// The same for each, if there is one for each input.
+std::vector<Array> converted(const std::vector<Port>& inputs, std::span<const Array> arrays);
+
+/// Views of the arrays.
+std::vector<runtime::Input> as_inputs(std::span<const Array> arrays);
 
 }  // namespace ingot::api

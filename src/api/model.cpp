@@ -3,46 +3,15 @@
 
 #include "api/engine.hpp"
 #include "api/internals.hpp"
+#include "driver/cache.hpp"
+#include "driver/cache_key.hpp"
 #include "driver/pipeline.hpp"
-#include "ops/generators.hpp"
 #include "runtime/errors.hpp"
 #include "runtime/thread_count.hpp"
 #include "support/file.hpp"
 
 namespace ingot {
 namespace {
-
-std::vector<Port> publish(const runtime::Signature& signature, const std::vector<runtime::Port>& ports) {
-  const auto publish_dim = [&](const runtime::Extent& dim) -> decltype(Port::shape)::value_type {
-    if (const auto* number = std::get_if<std::int64_t>(&dim)) return *number;
-    return describe(signature, dim);
-  };
-  return mapped(ports, [&](const runtime::Port& port) {
-    return Port{port.name, port.dtype, mapped(port.dims, publish_dim)};
-  });
-}
-
-/// The one rule for an input of another dtype. What it leaves as it is, the engine refuses.
-Array convert(const Array& array, const Port& port) {
-  const DType from = array.dtype();
-  const DType to = port.dtype;
-  if (from == to) return array;
-  if (is_float(from) && is_float(to)) {
-    return Internals::wrap(Tensor::of_reals(to, array.shape(), Internals::unwrap(array).reals()));
-  }
-  if (!is_integer(from) || !is_integer(to)) return array;
-
-  const Integers values = Internals::unwrap(array).integers();
-  for (const std::int64_t value : values) {
-    const bool has_wrapped = from == DType::u64 && value < 0;
-    if (has_wrapped || !ops::fits(value, to)) {
-      fail("input {} holds the {} value {}; the model takes {}", quote(port.name), name_of(from),
-           has_wrapped ? std::to_string(static_cast<std::uint64_t>(value)) : std::to_string(value),
-           type_of(port));
-    }
-  }
-  return Internals::wrap(Tensor::of_integers(to, array.shape(), values));
-}
 
 bool runs_here(const runtime::Image& image) {
   try {
@@ -55,21 +24,18 @@ bool runs_here(const runtime::Image& image) {
 
 }  // namespace
 
-std::size_t api::find_input(const std::vector<Port>& inputs, std::string_view name) {
-  const auto found = std::ranges::find(inputs, name, &Port::name);
-  if (found != inputs.end()) return found - inputs.begin();
-  const auto names = mapped(inputs, [](const Port& port) { return quote(port.name); });
-  fail("the model has no input {}; it takes {}", quote(name), names.empty() ? "none" : join(names));
-}
+runtime::Image api::compile_image(const Program& program, const Options& options) {
+  const graph::Program& source = Internals::unwrap(program);
+  const driver::Options settings = Internals::unwrap(options);
+  const cpu::Target target = cpu::target_named(options.target);
+  const auto cache = options.cache ? driver::Cache::from_environment() : std::nullopt;
+  if (!cache) return driver::compile(source, settings, target);
 
-std::vector<Array> api::in_order(const std::vector<Port>& inputs, const NamedArrays& arrays) {
-  for (const auto& [name, array] : arrays) find_input(inputs, name);
-  return mapped(inputs, [&](const Port& port) {
-    const auto found = arrays.find(port.name);
-    if (found == arrays.end())
-      fail("input {} is missing; the model takes {}", quote(port.name), type_of(port));
-    return found->second;
-  });
+  const std::string key = driver::cache_key(source, settings, target);
+  if (auto stored = cache->find(key)) return std::move(*stored);
+  runtime::Image image = driver::compile(source, settings, target);
+  cache->store(key, image);
+  return image;
 }
 
 inline namespace v1 {
@@ -89,9 +55,12 @@ std::string type_of(const Port& port) {
 
 Model Internals::wrap(std::unique_ptr<const api::Engine> engine) {
   const runtime::Signature& signature = engine->signature();
-  return Model(std::make_shared<const Model::State>(Model::State{
-      publish(signature, signature.inputs), publish(signature, signature.outputs), std::move(engine)}));
+  return Model(std::make_shared<const Model::State>(Model::State{api::publish(signature, signature.inputs),
+                                                                 api::publish(signature, signature.outputs),
+                                                                 std::move(engine)}));
 }
+
+const api::Engine& Internals::unwrap(const Model& model) { return *model.state_->engine; }
 
 driver::Options Internals::unwrap(const Options& options) {
   const char* verify = std::getenv("INGOT_VERIFY");
@@ -107,11 +76,11 @@ driver::Options Internals::unwrap(const Options& options) {
 
 Model compile(const Program& program, const Options& options) {
   const std::int64_t threads = runtime::choose_thread_count(options.threads);
-  const graph::Program& source = Internals::unwrap(program);
   if (options.target == "interpreter") {
-    return Internals::wrap(api::interpreting_engine(driver::specialize(source, Internals::unwrap(options))));
+    return Internals::wrap(api::interpreting_engine(
+        driver::graph_at(driver::Stage::graph, Internals::unwrap(program), Internals::unwrap(options))));
   }
-  runtime::Image image = driver::compile(source, Internals::unwrap(options));
+  runtime::Image image = api::compile_image(program, options);
   if (!runs_here(image)) return Internals::wrap(api::foreign_engine(std::move(image)));
   return Internals::wrap(api::native_engine(std::move(image), threads));
 }
@@ -127,13 +96,9 @@ const std::vector<Port>& Model::outputs() const { return state_->outputs; }
 std::int64_t Model::threads() const { return state_->engine->threads(); }
 
 std::vector<Array> Model::operator()(std::span<const Array> arrays) const {
-  const std::vector<Port>& ports = inputs();
-  if (arrays.size() != ports.size() || std::ranges::equal(arrays, ports, {}, &Array::dtype, &Port::dtype)) {
-    return state_->engine->run(arrays);
-  }
-  std::vector<Array> converted(arrays.size());
-  std::ranges::transform(arrays, ports, converted.begin(), convert);
-  return state_->engine->run(converted);
+  const bool is_ready = std::ranges::equal(arrays, inputs(), {}, &Array::dtype, &Port::dtype);
+  if (is_ready) return state_->engine->run(api::as_inputs(arrays));
+  return state_->engine->run(api::as_inputs(api::converted(inputs(), arrays)));
 }
 
 NamedArrays Model::run(const NamedArrays& arrays) const {

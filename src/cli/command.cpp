@@ -69,6 +69,7 @@ CLI::App& add_command(CLI::App& app, Request& request, const std::string& name, 
   command.add_option("--threads", options.threads, "Threads for a run (default: all that may be used)")
       ->check(CLI::Range(std::int64_t{1}, runtime::most_threads))
       ->option_text("N");
+  command.add_flag("!--no-cache", options.cache, "Leave the compile cache alone")->option_text(" ");
   command.add_flag("--json", request.json, "Report in JSON")->option_text(" ");
   return command;
 }
@@ -139,6 +140,18 @@ void define_show(CLI::App& app, Request& request) {
   });
 }
 
+void define_check(CLI::App& app, Request& request) {
+  CLI::App& command = add_command(app, request, "check",
+                                  "Hold compiled code against the interpreter, and find where they differ");
+  add_inputs(command, request);
+  command.add_option("--tolerance", request.tolerance, "As a fraction of an output's greatest magnitude")
+      ->check(CLI::NonNegativeNumber)
+      ->option_text("T");
+  command.callback([&] {
+    if (!check(request)) throw CLI::RuntimeError(failure);
+  });
+}
+
 Status report(Status status, std::string_view message) {
   std::fputs(fmt::format("error: {}\n", printable(message, "\n")).c_str(), stderr);
   return status;
@@ -149,12 +162,16 @@ Status execute(int argument_count, const char* const* arguments) {
   CLI::App app("Compiles a trained neural network into native code.", "ingot");
   app.set_version_flag("--version", fmt::format("ingot {}", version()), "Print the version and exit");
   app.require_subcommand(0, 1);
-  for (const auto define : {define_compile, define_run, define_bench, define_show}) define(app, request);
+  for (const auto define : {define_compile, define_run, define_bench, define_show, define_check})
+    define(app, request);
   try {
     app.parse(argument_count, arguments);
-    if (app.get_subcommands().empty()) throw CLI::RequiredError("a command (compile, run, bench or show)");
+    if (app.get_subcommands().empty())
+      throw CLI::RequiredError("a command (compile, run, bench, show or check)");
   } catch (const CLI::Success& help) {
     app.exit(help);
+  } catch (const CLI::RuntimeError&) {
+    return failure;  // which the command has reported
   } catch (const CLI::ParseError& error) {
     return report(wrong_usage, fmt::format("{}\nRun with --help for the usage.", error.what()));
   } catch (const std::bad_alloc&) {

@@ -25,12 +25,16 @@ struct Request {
 
   std::optional<driver::Stage> stage;
   bool dot = false;
+
+  std::optional<double> tolerance;
 };
 
 void compile(const Request& request);
 void run(const Request& request);
 void bench(const Request& request);
 void show(const Request& request);
+/// Returns whether compiled code agrees with the interpreter.
+bool check(const Request& request);
 
 /// A source model that has been read, and options that report progress for as long as this lasts.
 struct Source {

@@ -27,7 +27,7 @@ Source::Source(const Request& request) : program(read(request, progress)), optio
 
 runtime::Image Source::compile() const {
   if (options.target == "interpreter") fail("the interpreter target makes no code; choose a CPU target");
-  return driver::compile(Internals::unwrap(program), Internals::unwrap(options));
+  return api::compile_image(program, options);
 }
 
 Model open_model(const Request& request) {

@@ -4,7 +4,6 @@
 #include <future>
 
 #include "cpu/host.hpp"
-#include "cpu/schedules.hpp"
 #include "ops/control.hpp"
 #include "runtime/thread_count.hpp"
 
@@ -16,7 +15,7 @@ void CodeGenerator::add(cpu::Routine routine) {
 }
 
 instr::Launch CodeGenerator::add_kernel(const graph::Node& fused) {
-  loops::Kernel kernel = cpu::schedule(loops::Group(*fused.regions().front()), target_);
+  loops::Kernel kernel = pipeline_.schedule(loops::Group(*fused.regions().front()));
   const auto [entry, is_new] = kernels_by_text_.try_emplace(to_string(kernel.function), routines_.size());
   kernels_by_node_[&fused] = entry->second;
   const std::string description = join(ops::operators_in(fused), " + ") + graph::describe(fused.origins);
@@ -47,7 +46,7 @@ std::vector<std::string> CodeGenerator::emit(cpu::Format format) const {
     // From the end, because the entry point is last and may take the longest.
     for (std::int64_t done = taken++; done < total; done = taken++) {
       if (reports && options_.progress) options_.progress("generating code", done, total);
-      results[total - 1 - done] = cpu::emit(routines_[total - 1 - done], target_, format);
+      results[total - 1 - done] = cpu::emit(routines_[total - 1 - done], pipeline_.target, format);
     }
   };
   std::vector<std::future<void>> helpers;

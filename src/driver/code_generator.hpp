@@ -3,15 +3,14 @@
 #include <unordered_map>
 
 #include "cpu/llvm/backend.hpp"
-#include "driver/options.hpp"
-#include "instr/ir.hpp"
+#include "driver/pipeline.hpp"
 
 namespace ingot::driver {
 
 /// Collects the routines of one program, each distinct kernel once, and compiles them in parallel.
 class CodeGenerator {
  public:
-  CodeGenerator(const cpu::Target& target, const Options& options) : target_(target), options_(options) {}
+  CodeGenerator(const Pipeline& pipeline, const Options& options) : pipeline_(pipeline), options_(options) {}
 
   instr::Launch add_kernel(const graph::Node& fused);
   void add_entry(const instr::Program& program);
@@ -26,7 +25,7 @@ class CodeGenerator {
  private:
   void add(cpu::Routine routine);
 
-  const cpu::Target& target_;
+  const Pipeline& pipeline_;
   const Options& options_;
   std::vector<cpu::Routine> routines_;
   std::unordered_map<std::string, std::size_t> kernels_by_text_;

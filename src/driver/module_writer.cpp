@@ -3,7 +3,6 @@
 #include <nlohmann/json.hpp>
 
 #include "cpu/host.hpp"
-#include "driver/pipeline.hpp"
 #include "ops/control.hpp"
 
 namespace ingot::driver {
@@ -16,14 +15,15 @@ Json to_json(const Dim& dim) {
   return dim.is_symbol() ? dim.name() : to_string(dim);
 }
 
-Json describe_ports(const std::vector<std::string>& names, const std::vector<graph::Value*>& values) {
-  Json ports = Json::array();
-  for (const graph::Value* value : values) {
-    ports.push_back({{"name", names[ports.size()]},
-                     {"dtype", to_string(value->dtype())},
-                     {"shape", mapped(value->shape(), to_json)}});
-  }
-  return ports;
+Json describe_ports(const runtime::Signature& signature, const std::vector<runtime::Port>& ports) {
+  const auto describe_dim = [&](const runtime::Extent& dim) -> Json {
+    if (const auto* number = std::get_if<std::int64_t>(&dim)) return *number;
+    return describe(signature, dim);
+  };
+  return mapped(ports, [&](const runtime::Port& port) -> Json {
+    return {
+        {"name", port.name}, {"dtype", to_string(port.dtype)}, {"shape", mapped(port.dims, describe_dim)}};
+  });
 }
 
 Json describe_kernels(const graph::Function& function, const CodeGenerator& generator) {
@@ -42,19 +42,19 @@ Json describe_kernels(const graph::Function& function, const CodeGenerator& gene
 
 }  // namespace
 
-runtime::Image write_module(const graph::Function& function, const instr::Program& program,
-                            const CodeGenerator& generator, const cpu::Target& target,
-                            std::string_view code) {
+runtime::Image write_module(const runtime::Signature& signature, const graph::Function& function,
+                            const instr::Program& program, const CodeGenerator& generator,
+                            const cpu::Target& target, std::string_view code) {
   const Json description{{"target", target.name},
-                         {"inputs", describe_ports(function.input_names, function.body->arguments())},
-                         {"outputs", describe_ports(function.output_names, function.body->results())},
+                         {"inputs", describe_ports(signature, signature.inputs)},
+                         {"outputs", describe_ports(signature, signature.outputs)},
                          {"kernels", describe_kernels(function, generator)},
                          {"weight_bytes", program.weight_bytes.value()},
                          {"workspace_bytes", to_json(substitute(program.arena_bytes, instr::workers(), 1))}};
   const std::string summary = description.dump(-1, ' ', true, Json::error_handler_t::replace);
 
   runtime::ImageWriter writer(
-      {signature_of(function), {"x86_64", target.features}, std::as_bytes(std::span(code)), summary},
+      {signature, {"x86_64", target.features}, std::as_bytes(std::span(code)), summary},
       program.weight_bytes.value());
   for (const instr::Buffer& buffer : program.buffers) {
     if (buffer.kind == instr::Buffer::Kind::weight)

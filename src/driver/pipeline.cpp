@@ -3,31 +3,20 @@
 #include "cpu/schedules.hpp"
 #include "driver/code_generator.hpp"
 #include "driver/module_writer.hpp"
+#include "driver/ports.hpp"
 #include "graph/verifier.hpp"
 #include "instr/passes.hpp"
 #include "passes/passes.hpp"
 
 namespace ingot::driver {
-namespace {
-
-template <class Ir>
-struct Pass {
-  std::string_view name;
-  std::function<void(Ir&)> run;
-  bool is_optional = true;
-};
-
-struct Pipeline {
-  std::vector<Pass<graph::Function>> optimization;
-  std::vector<Pass<graph::Function>> fusion;
-  std::vector<Pass<instr::Program>> memory;
-};
 
 Pipeline pipeline_for(const cpu::Target& target) {
   constexpr bool required = false;
   return {
+      .target = target,
       .optimization =
           {
+              {"append-in-place", passes::append_in_place},
               {"dead-code", passes::eliminate_dead_code},
               {"fold-constants", passes::fold_constants},
               {"common-code", passes::eliminate_common_code},
@@ -37,7 +26,7 @@ Pipeline pipeline_for(const cpu::Target& target) {
               {"simplify", passes::simplify},
               {"fold-scales", passes::fold_scales},
               {"split-reductions", passes::split_reductions},
-              {"pack", [&](graph::Function& function) { cpu::pack_contractions(function, target); }},
+              {"pack", [=](graph::Function& function) { cpu::pack_contractions(function, target); }},
               {"fold-constants", passes::fold_constants},
               {"simplify", passes::simplify},
               {"common-code", passes::eliminate_common_code},
@@ -47,6 +36,7 @@ Pipeline pipeline_for(const cpu::Target& target) {
               {"fuse", passes::fuse},
               {"outline", passes::outline_rest, required},
           },
+      .schedule = [=](const loops::Group& group) { return cpu::schedule(group, target); },
       .memory =
           {
               {"order", instr::order_for_least_memory},
@@ -57,21 +47,50 @@ Pipeline pipeline_for(const cpu::Target& target) {
   };
 }
 
-/// One program on its way through the pipeline.
+void check_disabled(const Pipeline& pipeline, const Options& options) {
+  std::vector<std::string> optional;
+  const auto collect = [&](const auto& passes) {
+    for (const auto& pass : passes) {
+      if (pass.is_optional && !contains(optional, pass.name)) optional.emplace_back(pass.name);
+    }
+  };
+  collect(pipeline.optimization);
+  collect(pipeline.fusion);
+  collect(pipeline.memory);
+  for (const std::string& name : options.disabled) {
+    if (!contains(optional, name))
+      fail("no pass {} can be disabled; these can: {}", quote(name), join(optional));
+  }
+}
+
+namespace {
+
+template <class Ir>
+void run(std::span<const Pass<Ir>> passes, Ir& ir, const Options& options) {
+  for (const Pass<Ir>& pass : passes) {
+    if (options.disabled.contains(std::string(pass.name))) continue;
+    try {
+      pass.run(ir);
+      if (options.verify) verify(ir);
+    } catch (const InternalError& error) {
+      throw InternalError(fmt::format("in the pass {}: {}", pass.name, error.what()));
+    }
+  }
+}
+
+/// One function on its way through the pipeline.
 class Compilation {
  public:
-  Compilation(const graph::Program& program, const Options& options, cpu::Target target)
+  Compilation(graph::Function function, const Options& options, Pipeline pipeline)
       : options_(options),
-        target_(std::move(target)),
-        pipeline_(pipeline_for(target_)),
-        generator_(target_, options),
-        function_(specialize(program, options)) {
-    check_disabled();
-  }
+        pipeline_(std::move(pipeline)),
+        generator_(pipeline_, options),
+        function_(std::move(function)),
+        ports_(function_) {}
 
   graph::Function& transform(Stage stage) {
-    if (stage >= Stage::optimized) run(pipeline_.optimization, function_, "optimizing");
-    if (stage >= Stage::fused) run(pipeline_.fusion, function_, "fusing");
+    if (stage >= Stage::optimized) run_step(pipeline_.optimization, function_, "optimizing");
+    if (stage >= Stage::fused) run_step(pipeline_.fusion, function_, "fusing");
     return function_;
   }
 
@@ -80,7 +99,8 @@ class Compilation {
     report("scheduling");
     instr::Program program =
         instr::lower(function_, [&](const graph::Node& fused) { return generator_.add_kernel(fused); });
-    run(pipeline_.memory, program, "planning memory");
+    program.symbols = ports_.call_dims(function_);
+    run_step(pipeline_.memory, program, "planning memory");
     generator_.add_entry(program);
     return program;
   }
@@ -91,7 +111,7 @@ class Compilation {
     const instr::Program program = lower();
     const std::string code = cpu::link(generator_.emit(cpu::Format::object));
     report("packing weights");
-    return write_module(function_, program, generator_, target_, code);
+    return write_module(ports_.signature(function_), function_, program, generator_, pipeline_.target, code);
   }
 
  private:
@@ -99,60 +119,48 @@ class Compilation {
     if (options_.progress) options_.progress(step, 0, 0);
   }
 
-  void check_disabled() const {
-    std::vector<std::string> optional;
-    const auto collect = [&](const auto& passes) {
-      for (const auto& pass : passes) {
-        if (pass.is_optional && !contains(optional, pass.name)) optional.emplace_back(pass.name);
-      }
-    };
-    collect(pipeline_.optimization);
-    collect(pipeline_.fusion);
-    collect(pipeline_.memory);
-    for (const std::string& name : options_.disabled) {
-      if (!contains(optional, name))
-        fail("no pass {} can be disabled; these can: {}", quote(name), join(optional));
-    }
-  }
-
   template <class Ir>
-  void run(const std::vector<Pass<Ir>>& passes, Ir& ir, std::string_view step) const {
+  void run_step(const std::vector<Pass<Ir>>& passes, Ir& ir, std::string_view step) const {
     report(step);
-    for (const Pass<Ir>& pass : passes) {
-      if (options_.disabled.contains(std::string(pass.name))) continue;
-      try {
-        pass.run(ir);
-        if (options_.verify) verify(ir);
-      } catch (const InternalError& error) {
-        throw InternalError(fmt::format("in the pass {}: {}", pass.name, error.what()));
-      }
-    }
+    run<Ir>(passes, ir, options_);
   }
 
   const Options& options_;
-  cpu::Target target_;
   Pipeline pipeline_;
   CodeGenerator generator_;
   graph::Function function_;
+  Ports ports_;
 };
+
+Compilation begin(const graph::Program& program, const Options& options, const cpu::Target& target) {
+  Pipeline pipeline = pipeline_for(target);
+  check_disabled(pipeline, options);
+  return {specialize(program, options), options, std::move(pipeline)};
+}
 
 }  // namespace
 
-runtime::Image compile(const graph::Program& program, const Options& options, const cpu::Target& target) {
-  return Compilation(program, options, target).compile();
+void run_passes(std::span<const Pass<graph::Function>> passes, graph::Function& function,
+                const Options& options) {
+  run(passes, function, options);
 }
 
-runtime::Image compile(const graph::Program& program, const Options& options) {
-  return compile(program, options, cpu::target_named(options.target));
+runtime::Image compile(graph::Function function, const Options& options, const Pipeline& pipeline) {
+  return Compilation(std::move(function), options, pipeline).compile();
+}
+
+runtime::Image compile(const graph::Program& program, const Options& options, const cpu::Target& target) {
+  return begin(program, options, target).compile();
 }
 
 graph::Function graph_at(Stage stage, const graph::Program& program, const Options& options) {
-  if (stage == Stage::graph) return specialize(program, options);
-  return std::move(Compilation(program, options, cpu::target_named(options.target)).transform(stage));
+  const bool is_interpreted = stage == Stage::graph && options.target == "interpreter";
+  return std::move(
+      begin(program, options, cpu::target_named(is_interpreted ? "cpu" : options.target)).transform(stage));
 }
 
 std::string code_at(Stage stage, const graph::Program& program, const Options& options) {
-  Compilation compilation(program, options, cpu::target_named(options.target));
+  Compilation compilation = begin(program, options, cpu::target_named(options.target));
   const instr::Program lowered = compilation.lower();
   const CodeGenerator& generator = compilation.generator();
   if (stage == Stage::instr) return to_string(lowered);

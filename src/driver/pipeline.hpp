@@ -4,9 +4,36 @@
 #include "cpu/target.hpp"
 #include "driver/options.hpp"
 #include "graph/ir.hpp"
+#include "instr/ir.hpp"
+#include "loops/elements.hpp"
 #include "runtime/image.hpp"
 
 namespace ingot::driver {
+
+template <class Ir>
+struct Pass {
+  std::string_view name;
+  std::function<void(Ir&)> run;
+  bool is_optional = true;
+};
+
+/// All that is done to a program for one target, in order.
+struct Pipeline {
+  cpu::Target target;
+  std::vector<Pass<graph::Function>> optimization;
+  std::vector<Pass<graph::Function>> fusion;
+  std::function<loops::Kernel(const loops::Group&)> schedule;
+  std::vector<Pass<instr::Program>> memory;
+};
+
+Pipeline pipeline_for(const cpu::Target& target);
+
+/// Throws if `options` disables a pass that is unknown or required.
+void check_disabled(const Pipeline& pipeline, const Options& options);
+
+/// Runs the passes that `options` does not disable.
+void run_passes(std::span<const Pass<graph::Function>> passes, graph::Function& function,
+                const Options& options);
 
 /// A copy of the entry point with the shapes and dims of `options` fixed. The interpreter target runs this.
 graph::Function specialize(const graph::Program& program, const Options& options);
@@ -17,9 +44,9 @@ runtime::Signature signature_of(const graph::Function& function);
 /// a number or the text of an expression); `kernels` (name, operators, origins, result), in the order in
 /// which the program lists them; `weight_bytes`; and `workspace_bytes`, for one thread, a number or an
 /// expression.
-runtime::Image compile(const graph::Program& program, const Options& options);
+runtime::Image compile(graph::Function function, const Options& options, const Pipeline& pipeline);
 
-/// For a processor that no name describes.
+/// Specializes the program and compiles it.
 runtime::Image compile(const graph::Program& program, const Options& options, const cpu::Target& target);
 
 enum class Stage : std::uint8_t { graph, optimized, fused, instr, kernel, llvm, assembly };

@@ -1,4 +1,4 @@
-// The shapes that a user fixes, and the signature that is left.
+// The shapes that a user fixes.
 #include "driver/pipeline.hpp"
 #include "passes/passes.hpp"
 
@@ -40,26 +40,6 @@ graph::Function specialize(const graph::Program& program, const Options& options
     }
   }
   return passes::specialize(function, dims);
-}
-
-runtime::Signature signature_of(const graph::Function& function) {
-  const std::vector<Dim> symbols = function.input_symbols();
-  const auto extent_of = [&](const Dim& dim) -> runtime::Extent {
-    if (dim.is_constant()) return dim.value();
-    const auto found = std::ranges::find(symbols, dim);
-    if (found == symbols.end()) return to_string(dim);
-    return runtime::SymbolIndex{static_cast<std::size_t>(found - symbols.begin())};
-  };
-  const auto ports_of = [&](const std::vector<std::string>& names, const std::vector<graph::Value*>& values) {
-    std::vector<runtime::Port> ports;
-    for (const graph::Value* value : values) {
-      ports.push_back({names.at(ports.size()), value->dtype(), mapped(value->shape(), extent_of)});
-    }
-    return ports;
-  };
-  return {mapped(symbols, [](const Dim& symbol) { return symbol.name(); }),
-          ports_of(function.input_names, function.body->arguments()),
-          ports_of(function.output_names, function.body->results())};
 }
 
 }  // namespace ingot::driver

@@ -66,6 +66,10 @@ class Elements {
   /// The memory of an argument, and where an element is in it.
   Val pointer(const Value* argument) const { return arguments_.at(argument).pointer; }
   Dim offset(const Value* argument, const Index& index) const;
+  /// Whether the result turns out to have the memory of an argument.
+  Val overwrites(const Value* argument) const {
+    return convert(pointer(argument), DType::i64) == convert(result_, DType::i64);
+  }
 
   /// A register that starts as the identity of a reduction, and a step of that. The caller sees to the
   /// summand's conditions.

@@ -5,6 +5,7 @@
 
 #include <bit>
 
+#include "ops/append.hpp"
 #include "ops/reductions.hpp"
 
 namespace ingot::loops {
@@ -84,6 +85,36 @@ Kernel map_elements(const Group& group, int width) {
   });
 }
 
+/// The node that makes the result, if that is an argument with something appended.
+const Node* append_to_argument(const Group& group) {
+  const Node* node = group.result()->producer();
+  const bool appends = node != nullptr && node->as<ops::Append>() != nullptr;
+  return appends && node->operand(0)->producer() == nullptr ? node : nullptr;
+}
+
+/// Skips the elements that are in their places already.
+Kernel map_appended(const Group& group, const Node& node, int width) {
+  const auto& append = *node.as<ops::Append>();
+  const Shape& shape = group.result()->shape();
+  const Dim& extent = shape[append.axis];
+  Elements elements(group);
+  kernel::Builder& code = elements.code();
+  const Val is_in_place = elements.overwrites(node.operand(0));
+  const auto choose = [&](const Dim& in_place, const Dim& otherwise) {
+    return code.symbol_for(select(is_in_place, code.value(in_place), code.value(otherwise)), 0, extent);
+  };
+  const Dim first = choose(append.start, 0);
+  Shape written = part(shape, append.axis, shape.size());
+  written[0] = choose(node.operand(1)->shape()[append.axis], extent);
+  code.parallel(part(shape, 0, append.axis), [&](const Index& task) {
+    Sweep(written, 1, width).serially(code, [&](Index index) {
+      index[0] += first;
+      elements.store(joined(task, index));
+    });
+  });
+  return std::move(elements).finish();
+}
+
 Kernel reduce_across_lanes(const Group& group, int width) {
   const Node& node = *group.reductions().front();
   const Shape domain = node.as<ops::Reduction>()->domain(node.operand_types());
@@ -149,6 +180,7 @@ Kernel reduce_rows(const Group& group, int width) {
 }  // namespace
 
 Kernel schedule_generically(const Group& group, int width) {
+  if (const Node* append = append_to_argument(group)) return map_appended(group, *append, width);
   if (group.reductions().empty()) return map_elements(group, width);
   return ops::reduces_rows(*group.reductions().front()) ? reduce_rows(group, width)
                                                         : reduce_across_lanes(group, width);

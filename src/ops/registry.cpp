@@ -1,5 +1,6 @@
 #include "ops/registry.hpp"
 
+#include "ops/append.hpp"
 #include "ops/composites.hpp"
 #include "ops/control.hpp"
 #include "ops/elementwise.hpp"
@@ -20,8 +21,8 @@ std::vector<graph::Op> defaults() {
 
 std::vector<graph::Op> list_operators() {
   auto all = defaults<Constant, Dims, Iota, Cast, Bitcast, Reshape, Transpose, Broadcast, Slice, Pad, Concat,
-                      Unpack, Gather, GatherAlong, GatherPoints, MatMul, Conv, Softmax, LayerNorm, BatchNorm,
-                      Gelu, If, Loop, ReadDim, Fused>();
+                      Append, Unpack, Gather, GatherAlong, GatherPoints, MatMul, Conv, Softmax, LayerNorm,
+                      BatchNorm, Gelu, If, Loop, ReadDim, Fused>();
   for (const Function* function : all_functions) all.push_back(std::make_shared<Map>(*function));
   for (const Combiner* how : {&summing, &multiplying, &maximizing, &minimizing}) {
     all.push_back(std::make_shared<Reduce>(*how));

@@ -42,7 +42,7 @@ struct Call {
   const Host* host;
   const std::byte* weights;
   const void* const* inputs;  ///< dense, row-major and aligned to their elements, in signature order
-  const std::int64_t* dims;   ///< the value of each symbolic input dim, in signature order
+  const std::int64_t* dims;   ///< each symbol of the signature, and then the capacity of each growth's input
   std::int64_t workers;
 };
 

@@ -141,6 +141,14 @@ Mapping write_container(std::span<const Section> sections, std::size_t weight_by
   return mapping;
 }
 
+void seal_container(std::span<std::byte> file) {
+  const std::size_t count = load<Header>(file, 0).section_count;
+  auto weights = load<TableEntry>(file, entry_offset(count - 1));
+  weights.checksum = checksum(file.last(weights.size));
+  store(file, entry_offset(count - 1), weights);
+  store(file, entry_offset(count), checksum(file.first(entry_offset(count))));
+}
+
 std::vector<Section> read_container(std::string_view name, std::span<const std::byte> file) {
   std::vector<Section> sections(read_header(name, file).section_count);
   for (std::size_t index = 0; index < sections.size(); ++index)

@@ -16,11 +16,14 @@ struct Section {
   std::span<const std::byte> bytes;
 };
 
-/// The one section that has no checksum, because loading must not read it.
+/// The one section whose checksum is not verified, because loading must not read it.
 inline constexpr std::string_view weights_tag = "weights";
 
 /// A file that holds `sections` and ends in `weight_bytes` zeros, page-aligned, for the caller to fill.
 Mapping write_container(std::span<const Section> sections, std::size_t weight_bytes);
+
+/// Records the checksum of the weights, once they are filled.
+void seal_container(std::span<std::byte> file);
 
 /// The verified sections of `file`, which errors call `name`. Throws LoadError.
 std::vector<Section> read_container(std::string_view name, std::span<const std::byte> file);

@@ -42,7 +42,8 @@ Context::Context(const Module& module)
     : abi::Call{.host = &host_table, .weights = module.image().weights().data(), .workers = module.threads()},
       module_(module),
       input_data_(module.signature().inputs.size()),
-      dim_values_(module.signature().symbols.size()),
+      dim_values_(module.signature().symbols.size() + module.signature().growths.size()),
+      in_place_(module.signature().outputs.size()),
       staged_(module.signature().outputs.size()) {
   inputs = input_data_.data();
   dims = dim_values_.data();
@@ -51,6 +52,7 @@ Context::Context(const Module& module)
 void Context::run(std::span<const Input> arguments, OutputAllocator allocate_output) {
   bind_dims(module_.signature(), arguments, dim_values_);
   std::ranges::transform(arguments, input_data_.begin(), &Input::data);
+  bind_capacities(arguments);
   for (StagedOutput& staged : staged_) staged.destination = {};
 
   allocate_output_ = &allocate_output;
@@ -65,6 +67,15 @@ void Context::run(std::span<const Input> arguments, OutputAllocator allocate_out
   }
 }
 
+void Context::bind_capacities(std::span<const Input> arguments) {
+  std::size_t position = module_.signature().symbols.size();
+  for (const Growth& growth : module_.signature().growths) {
+    const Input& input = arguments[growth.input];
+    dim_values_[position++] = std::max(input.capacity, input.shape[growth.axis]);
+    in_place_[growth.output] = input.capacity > 0 ? const_cast<void*>(input.data) : nullptr;
+  }
+}
+
 std::int32_t Context::parallel_for(abi::Kernel kernel, const std::int64_t* arguments, std::int64_t tasks) {
   return module_.pool_.parallel_for(kernel, arguments, tasks);
 }
@@ -73,6 +84,7 @@ void* Context::workspace(std::int64_t bytes) { return arena_.reserve(checked_siz
 
 void* Context::output(std::int64_t index, const std::int64_t* shape) {
   const auto position = static_cast<std::size_t>(index);
+  if (in_place_[position] != nullptr) return in_place_[position];
   const Port& port = module_.signature().outputs[position];
   const std::span extents(shape, port.dims.size());
   const auto size = size_in_bytes(port.dtype, extents);

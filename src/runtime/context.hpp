@@ -63,6 +63,8 @@ class Context : private abi::Call {
     void operator()(void* block) const { std::free(block); }
   };
 
+  void bind_capacities(std::span<const Input> arguments);
+
   // The entries of abi::Host. They may throw: `guarded` keeps exceptions out of generated code.
   std::int32_t parallel_for(abi::Kernel kernel, const std::int64_t* arguments, std::int64_t tasks);
   void* workspace(std::int64_t bytes);
@@ -79,6 +81,8 @@ class Context : private abi::Call {
   const Module& module_;
   std::vector<const void*> input_data_;
   std::vector<std::int64_t> dim_values_;
+  /// For each output, the memory of the input that it is appended to, or null.
+  std::vector<void*> in_place_;
   std::vector<StagedOutput> staged_;
   Scratch arena_;
 

@@ -41,6 +41,13 @@ class Encoder {
     put(port.dims);
   }
 
+  void put(const Growth& growth) {
+    put(growth.input);
+    put(growth.output);
+    put(growth.axis);
+    put(growth.added);
+  }
+
   template <typename Item>
   void put(const std::vector<Item>& items) {
     put(items.size());
@@ -97,6 +104,7 @@ class Decoder {
   }
 
   bool get(Port& port) { return decode(port.name, port.dtype, port.dims); }
+  bool get(Growth& growth) { return decode(growth.input, growth.output, growth.axis, growth.added); }
 
   template <typename Item>
   bool get(std::vector<Item>& items) {
@@ -114,7 +122,7 @@ class Decoder {
 }  // namespace
 
 std::vector<std::byte> encode(const Signature& signature) {
-  return Encoder().encode(signature.symbols, signature.inputs, signature.outputs);
+  return Encoder().encode(signature.symbols, signature.inputs, signature.outputs, signature.growths);
 }
 
 std::vector<std::byte> encode(const CpuRequirements& cpu) {
@@ -123,7 +131,9 @@ std::vector<std::byte> encode(const CpuRequirements& cpu) {
 
 std::optional<Signature> decode_signature(std::span<const std::byte> bytes) {
   Signature signature;
-  if (!Decoder(bytes).decode(signature.symbols, signature.inputs, signature.outputs)) return std::nullopt;
+  if (!Decoder(bytes).decode(signature.symbols, signature.inputs, signature.outputs, signature.growths)) {
+    return std::nullopt;
+  }
   if (!is_well_formed(signature)) return std::nullopt;
   return signature;
 }

@@ -20,6 +20,20 @@ constexpr std::string_view summary_tag = "summary";
 
 Image Image::open(const std::filesystem::path& path) { return {path.native(), Mapping::of_file(path)}; }
 
+Image Image::read(const std::filesystem::path& path) {
+  const Image stored = open(path);
+  ImageWriter writer(stored.contents(), stored.weights().size());
+  std::ranges::copy(stored.weights(), writer.weights().begin());
+  Image copy = std::move(writer).finish();
+  // The copy's header has the checksum of the weights as they are now.
+  const auto head = [](const Image& image) {
+    return std::span(image.bytes().data(), image.weights().data());
+  };
+  if (!std::ranges::equal(head(copy), head(stored)))
+    refuse_as_corrupt(stored.name(), "its weights fail their checksum");
+  return copy;
+}
+
 Image::Image(std::string name, Mapping mapping) : name_(std::move(name)), mapping_(std::move(mapping)) {
   const auto sections = read_container(name_, mapping_.bytes());
   const auto section = [&](std::string_view tag) {
@@ -55,6 +69,9 @@ ImageWriter::ImageWriter(const Contents& contents, std::size_t weight_bytes) : w
   mapping_ = write_container(sections, weight_bytes);
 }
 
-Image ImageWriter::finish() && { return {"the compiled model", std::move(mapping_)}; }
+Image ImageWriter::finish() && {
+  seal_container(mapping_.bytes());
+  return {"the compiled model", std::move(mapping_)};
+}
 
 }  // namespace ingot::runtime

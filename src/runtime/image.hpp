@@ -27,6 +27,9 @@ class Image {
   /// Throws LoadError. The file may be replaced or removed afterwards, but not written in place.
   static Image open(const std::filesystem::path& path);
 
+  /// Copies a file into memory, where it is as if fresh from the compiler, and verifies its weights too.
+  static Image read(const std::filesystem::path& path);
+
   /// Throws LoadError, in which the image is called `name`.
   Image(std::string name, Mapping mapping);
 

@@ -129,6 +129,14 @@ bool is_well_formed(const Signature& signature) {
     return false;
   }
 
+  for (const auto& [input, output, axis, added] : signature.growths) {
+    if (input >= signature.inputs.size() || output >= signature.outputs.size() ||
+        axis >= signature.inputs[input].dims.size() || !is_valid_dim(added) ||
+        std::holds_alternative<std::string>(added)) {
+      return false;
+    }
+  }
+
   std::vector<bool> bound(signature.symbols.size());
   for (const Port& port : signature.inputs) {
     for (const Extent& dim : port.dims) {

@@ -29,10 +29,20 @@ struct Port {
   bool operator==(const Port&) const = default;
 };
 
+/// An output that is an input with `added` more along an axis. The model can append to that input in place.
+struct Growth {
+  std::size_t input;
+  std::size_t output;
+  std::size_t axis;
+  Extent added;  ///< a constant or a symbol
+  bool operator==(const Growth&) const = default;
+};
+
 struct Signature {
   std::vector<std::string> symbols;  ///< each is a dim of at least one input
   std::vector<Port> inputs;
   std::vector<Port> outputs;
+  std::vector<Growth> growths{};
   bool operator==(const Signature&) const = default;
 };
 
@@ -41,13 +51,17 @@ struct Input {
   DType dtype;
   std::span<const std::int64_t> shape;
   const void* data;
+  /// If this is not 0, the input is that of a growth and its memory has this extent along the axis, which is
+  /// enough for the output. The output is then written there, and no memory is asked for.
+  std::int64_t capacity = 0;
 };
 
 /// Checks `inputs` against `signature` and writes the value of each of its symbols to `values`.
 /// Throws ArgumentError, and allocates only then.
 void bind_dims(const Signature& signature, std::span<const Input> inputs, std::span<std::int64_t> values);
 
-/// Whether the dtypes exist, no constant is negative, and the inputs' dims determine exactly the symbols.
+/// Whether the dtypes exist, no constant is negative, the inputs' dims determine exactly the symbols, and
+/// each growth names ports and an axis that there are.
 bool is_well_formed(const Signature& signature);
 
 /// The size of a tensor; nothing if a dim is negative or the size overflows.

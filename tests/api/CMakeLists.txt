@@ -3,7 +3,7 @@ add_executable(api_test builder_test.cpp model_test.cpp)
 target_compile_options(api_test PRIVATE -O0)
 target_link_libraries(api_test PRIVATE ingot::compiler GTest::gmock GTest::gtest_main)
 add_test(NAME api COMMAND api_test)
-set_tests_properties(api PROPERTIES ENVIRONMENT INGOT_VERIFY=1)
+set_tests_properties(api PROPERTIES ENVIRONMENT "INGOT_VERIFY=1;INGOT_CACHE=0")
 
 # Installs Ingot, and builds and runs the examples as an outside project would.
 set(prefix ${CMAKE_CURRENT_BINARY_DIR}/installed)
@@ -16,4 +16,4 @@ add_test(NAME package COMMAND ${CMAKE_CTEST_COMMAND}
                   -DCMAKE_C_COMPILER=${CMAKE_C_COMPILER} -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}
   --test-command ${CMAKE_CTEST_COMMAND} --output-on-failure --no-tests=error)
 set_tests_properties(install PROPERTIES FIXTURES_SETUP installed)
-set_tests_properties(installed_command package PROPERTIES FIXTURES_REQUIRED installed)
+set_tests_properties(installed_command package PROPERTIES FIXTURES_REQUIRED installed ENVIRONMENT INGOT_CACHE=0)

@@ -107,6 +107,24 @@ TEST_P(Running, ServesSeveralThreadsAtOnce) {
   second.wait();
 }
 
+TEST(Stateful, KeepsAnOutputAsTheNextInput) {
+  Builder builder;
+  const Value past = builder.input("past", DType::f32, {"length"});
+  const Value present = concatenate({past, builder.input("x", DType::f32, {"added"})}, 0);
+  builder.output("present", present);
+  builder.output("twice", present * 2);
+  Stateful decoder = compile(builder.finish()).stateful({{"present", "past"}});
+
+  decoder.run({{"x", Array::of<float>({2}, {1, 2})}});
+  EXPECT_THAT([&] { decoder.run({}); }, fails_with("is missing"));
+  const NamedArrays outputs = decoder.run({{"x", Array::of<float>({1}, {3})}});
+  EXPECT_EQ(outputs.size(), 1);
+  EXPECT_THAT(values_of(outputs.at("twice")), ElementsAre(2, 4, 6));
+  EXPECT_THAT(values_of(decoder.state().at("past")), ElementsAre(1, 2, 3));
+  decoder.reset();
+  EXPECT_TRUE(decoder.state().empty());
+}
+
 TEST(Model, SavesAndLoads) {
   const auto path = temporary("scaling.ingot");
   int reports = 0;

@@ -2,6 +2,7 @@ import io
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -12,7 +13,7 @@ import onnx
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
-from small_models import IDS, X, identity, pick, unknown_operator
+from small_models import IDS, X, identity, layers, pick, unknown_operator
 
 COMMAND = Path(ingot._native.__file__).parents[2] / "bin" / "ingot"
 INPUTS = "-i x.npy -i ids.npy"
@@ -376,3 +377,71 @@ def test_progress_goes_to_a_terminal_and_is_erased():
     assert b"reading the model" in shown
     assert shown.endswith(b"\r\x1b[K$")
     assert result.stdout.startswith(b"wrote pick.ingot")
+
+
+def test_names_survive_json_dot_and_archives():
+    names = ('x "\\<b>{}\n', '../y "\\ é/%s{0}')
+    onnx.save(identity("float32", ["</a> \\", 3], names=names), "odd.onnx")
+    summary = json.loads(output_of("show odd.onnx --json"))
+    assert (summary["inputs"][0]["name"], summary["outputs"][0]["name"]) == names
+    assert summary["inputs"][0]["shape"] == ["</a> \\", 3]
+    assert json.loads(output_of("run odd.onnx -i x.npy --json"))["outputs"][0]["name"] == names[1]
+    outside_strings = re.sub(r'"(\\.|[^"\\])*"', "", output_of("show odd.onnx --dot"))
+    assert not re.search(r'["\\<%]', outside_strings)
+    assert_array_equal(arrays_from("odd.onnx -i x.npy")[names[1]], X)
+
+
+def test_check_agrees_on_given_or_seeded_inputs():
+    assert "agrees" in output_of(f"check pick.onnx {INPUTS}")
+    assert json.loads(output_of("check pick.onnx --dim batch=4 --json")) == {
+        "agrees": True,
+        "difference": None,
+    }
+
+
+def test_check_reports_a_difference():
+    """With no tolerance, sums in another order are one."""
+    onnx.save(layers(), "layers.onnx")
+    assert "agrees" in output_of("check layers.onnx")
+    text, report = (execute(f"check layers.onnx --tolerance 0 {flag}") for flag in ("", "--json"))
+    assert (text.returncode, text.stderr, report.returncode) == (1, "", 1)
+    difference = json.loads(report.stdout)["difference"]
+    assert text.stdout.startswith(difference["symptom"])
+    assert (difference["pass"] or difference["kernel"]) in text.stdout
+    assert difference["nodes"]
+
+
+def test_check_refuses_what_it_cannot_compare():
+    np.save("far.npy", IDS + 5)
+    output_of("compile pick.onnx -o pick.ingot")
+    assert "out of range" in error_of("check pick.onnx -i ids=far.npy")
+    assert 'input "ids" has dtype float32' in error_of("check pick.onnx -i ids=x.npy")
+    assert "compiled already" in error_of("check pick.ingot")
+    assert "CPU target" in error_of("check pick.onnx --target interpreter")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "compile -o pick.ingot",
+        f"run {INPUTS}",
+        f"run {INPUTS} --target interpreter",
+        "bench --runs 1",
+        "check",
+        "show",
+        "show --dot",
+        "show --stage fused",
+        "show --stage instr",
+    ],
+)
+def test_every_command_takes_disable(line):
+    output_of(f"{line} pick.onnx --disable fuse,order")
+    assert 'no pass "lower" can be disabled' in error_of(f"{line} pick.onnx --disable lower")
+
+
+def test_disable_reaches_the_compiler():
+    onnx.save(layers(), "layers.onnx")
+    fused, unfused = (
+        json.loads(output_of(f"show layers.onnx --json {flag}")) for flag in ("", "--disable fuse")
+    )
+    assert len(fused["kernels"]) < len(unfused["kernels"])

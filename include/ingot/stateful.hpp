@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+
+#include "ingot/model.hpp"
+
+namespace ingot::inline v1 {
+
+/// A model that keeps some outputs of each run as inputs of the next. `Model::stateful` makes one. Calls from
+/// several threads take turns.
+class Stateful {
+ public:
+  Stateful(Stateful&& other) noexcept;
+  Stateful& operator=(Stateful&& other) noexcept;
+  ~Stateful();
+
+  /// Takes the inputs that are not carried, and returns the outputs that are not. A carried input that is
+  /// given is used in place of what was kept. One that is neither given nor kept is zeros, with 0 for each
+  /// symbolic dim that no other input sets. After a failure the state is as it was.
+  NamedArrays run(const NamedArrays& arrays);
+
+  /// A copy of what is kept, by the names of the inputs. It is empty before the first run.
+  NamedArrays state() const;
+  /// Forgets what is kept.
+  void reset();
+
+ private:
+  friend class Model;
+  class State;
+
+  explicit Stateful(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace ingot::inline v1

@@ -1,0 +1,118 @@
+#include "driver/cache.hpp"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <charconv>
+#include <chrono>
+#include <cstdlib>
+#include <map>
+
+#include "support/error.hpp"
+#include "support/file.hpp"
+#include "support/text.hpp"
+
+namespace ingot::driver {
+namespace {
+
+namespace fs = std::filesystem;
+using Clock = fs::file_time_type::clock;
+
+constexpr std::uintmax_t default_bytes = 4'000'000'000;
+/// Each store lists the folder, which this keeps quick however small the models are.
+constexpr std::size_t most_entries = 1000;
+
+// The folder may hold other files too, and those are left alone.
+constexpr std::string_view entry_suffix = ".ingot-cache";
+constexpr const char* partial_pattern = ".ingot-????????";
+/// A partial file of this age was left by a process that died.
+constexpr std::chrono::hours longest_write{1};
+
+std::string_view variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+std::uintmax_t parse_size(std::string_view text) {
+  static const std::map<std::string_view, double> units{{"", 1},    {"K", 1e3},  {"KB", 1e3}, {"kB", 1e3},
+                                                        {"M", 1e6}, {"MB", 1e6}, {"G", 1e9},  {"GB", 1e9}};
+  double count = 0;
+  const auto [end, fault] = std::from_chars(text.data(), text.data() + text.size(), count);
+  const auto unit = units.find(text.substr(end - text.data()));
+  if (fault != std::errc() || unit == units.end() || !(count >= 0)) {
+    fail("INGOT_CACHE_SIZE is {}; give a size such as 500M or 4G", quote(text));
+  }
+  return static_cast<std::uintmax_t>(std::min(count * unit->second, 0x1p62));
+}
+
+std::optional<fs::path> choose_folder() {
+  if (const fs::path folder = variable("INGOT_CACHE_DIR"); !folder.empty()) return folder;
+  if (const fs::path base = variable("XDG_CACHE_HOME"); base.is_absolute()) return base / "ingot/compiled";
+  if (const fs::path home = variable("HOME"); !home.empty()) return home / ".cache/ingot/compiled";
+  return std::nullopt;
+}
+
+/// The kernel's own stamps are too coarse to order entries that were used moments apart.
+void mark_as_used(const fs::path& path) {
+  std::error_code read_only;
+  fs::last_write_time(path, Clock::now(), read_only);
+}
+
+}  // namespace
+
+std::optional<Cache> Cache::from_environment() {
+  const std::optional<fs::path> folder = choose_folder();
+  if (variable("INGOT_CACHE") == "0" || !folder) return std::nullopt;
+  const std::string_view size = variable("INGOT_CACHE_SIZE");
+  return Cache(*folder, size.empty() ? default_bytes : parse_size(size));
+}
+
+fs::path Cache::path_of(std::string_view key) const { return (folder_ / key) += entry_suffix; }
+
+std::optional<runtime::Image> Cache::find(std::string_view key) const {
+  try {
+    runtime::Image image = runtime::Image::read(path_of(key));
+    mark_as_used(path_of(key));
+    return image;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+void Cache::store(std::string_view key, const runtime::Image& image) const {
+  try {
+    // Entries are native code, so a new folder is its owner's alone.
+    if (fs::create_directories(folder_)) fs::permissions(folder_, fs::perms::owner_all);
+    if (image.bytes().size() <= most_bytes_) {
+      write_file(path_of(key), image.bytes());
+      mark_as_used(path_of(key));
+    }
+    trim();
+  } catch (const std::runtime_error&) {
+    return;  // the model is compiled, and that is all that was asked for
+  }
+}
+
+void Cache::trim() const {
+  std::error_code gone;  // another process may be trimming too
+  std::multimap<fs::file_time_type, std::pair<fs::path, std::uintmax_t>, std::greater<>> newest_first;
+  for (const fs::directory_entry& file : fs::directory_iterator(folder_)) {
+    const std::string name = file.path().filename();
+    const fs::file_time_type used = file.last_write_time(gone);
+    if (gone) continue;
+    if (name.ends_with(entry_suffix)) {
+      const std::uintmax_t bytes = file.file_size(gone);
+      if (!gone) newest_first.emplace(used, std::pair(file.path(), bytes));
+    } else if (::fnmatch(partial_pattern, name.c_str(), 0) == 0 && used < Clock::now() - longest_write) {
+      fs::remove(file.path(), gone);
+    }
+  }
+  std::uintmax_t total = 0;
+  std::size_t count = 0;
+  for (const auto& [used, entry] : newest_first) {
+    total += entry.second;
+    if (++count > most_entries || total > most_bytes_) fs::remove(entry.first, gone);
+  }
+}
+
+}  // namespace ingot::driver

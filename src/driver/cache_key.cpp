@@ -1,0 +1,75 @@
+#include "driver/cache_key.hpp"
+
+#define XXH_INLINE_ALL
+#include <link.h>
+#include <xxhash.h>
+
+#include <bit>
+
+#include "graph/printer.hpp"
+
+namespace ingot::driver {
+namespace {
+
+std::string hash(std::span<const std::byte> bytes) {
+  const XXH128_hash_t value = XXH3_128bits(bytes.data(), bytes.size());
+  return fmt::format("{:016x}{:016x}", value.high64, value.low64);
+}
+
+/// Reads the elements in the order in which they lie, so that a transposed weight is not copied.
+std::string hash(const Tensor& tensor) {
+  Integers axes = count_from(0, std::ssize(tensor.shape()));
+  std::ranges::sort(axes, std::greater(), [&](std::int64_t axis) { return tensor.strides()[axis]; });
+  const Tensor dense = tensor.view(permuted(tensor.shape(), axes), permuted(tensor.strides(), axes)).dense();
+  return to_string(axes) + hash(std::span(dense.data(), dense.bytes()));
+}
+
+/// The notes of the loaded files that hold this code and LLVM. Among a file's notes is its build ID, which
+/// the linker derives from its contents.
+std::string compiler_build() {
+  const auto visit = [](dl_phdr_info* file, std::size_t /*size*/, void* result) {
+    const std::span segments(file->dlpi_phdr, file->dlpi_phnum);
+    const auto here = reinterpret_cast<std::uintptr_t>(&compiler_build) - file->dlpi_addr;
+    const bool is_ingot = std::ranges::any_of(segments, [&](const auto& segment) {
+      return segment.p_type == PT_LOAD && here - segment.p_vaddr < segment.p_memsz;
+    });
+    if (!is_ingot && std::string_view(file->dlpi_name).find("libLLVM") == std::string_view::npos) return 0;
+    for (const auto& segment : segments) {
+      if (segment.p_type != PT_NOTE) continue;
+      const auto* notes = std::bit_cast<const std::byte*>(file->dlpi_addr + segment.p_vaddr);
+      *static_cast<std::string*>(result) += hash(std::span(notes, segment.p_memsz));
+    }
+    return 0;
+  };
+  std::string build;
+  dl_iterate_phdr(visit, &build);
+  return build;
+}
+
+// These two bind every field, so that one which is added and not thought of here does not compile.
+std::string describe(const Options& options) {
+  const auto& [target, shapes, dims, disabled, verify, progress] = options;
+  std::string text = fmt::format("verify {}", verify);
+  for (const auto& [name, shape] : shapes) text += fmt::format(" shape {} {}", quote(name), to_string(shape));
+  for (const auto& [name, value] : dims) text += fmt::format(" dim {} {}", quote(name), value);
+  for (const std::string& name : disabled) text += " disable " + quote(name);
+  return text;
+}
+
+std::string describe(const cpu::Target& target) {
+  const auto& [name, features, tuning, vector_bytes, registers, fuses, masks, level2_bytes] = target;
+  return fmt::format("{} [{}] {} {} {} {} {} {}", name, join(features), tuning, vector_bytes, registers,
+                     fuses, masks, level2_bytes);
+}
+
+}  // namespace
+
+std::string cache_key(const graph::Program& program, const Options& options, const cpu::Target& target) {
+  const std::string text =
+      join({compiler_build(), describe(options), describe(target),
+            to_string(program, {.store = [](const Tensor& weight) { return hash(weight); }})},
+           "\n");
+  return hash(std::as_bytes(std::span(text)));
+}
+
+}  // namespace ingot::driver

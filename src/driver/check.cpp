@@ -1,0 +1,205 @@
+// The pass at fault is found by interpreting the function after each. Values cannot be matched across a pass,
+// which may transpose, scale or remove them. So the node at fault is found by bisection: cut the function
+// after a node, return all that is live there, and see whether that shorter function still goes wrong.
+// Kernels are found in the same way, by cutting the fused function.
+#include "driver/check.hpp"
+
+#include <nlohmann/json.hpp>
+#include <unordered_map>
+
+#include "driver/comparison.hpp"
+#include "driver/ports.hpp"
+#include "interpreter/interpreter.hpp"
+#include "ops/control.hpp"
+#include "ops/generators.hpp"
+#include "passes/passes.hpp"
+#include "runtime/module.hpp"
+
+namespace ingot::driver {
+namespace {
+
+using graph::Function;
+using graph::Node;
+using graph::Value;
+using Tensors = std::vector<Tensor>;
+using Symptom = std::optional<std::string>;
+
+Tensors run_compiled(runtime::Image image, const Tensors& inputs) {
+  const runtime::Module module(std::move(image));
+  const Tensors dense = mapped(inputs, [](const Tensor& input) { return input.dense(); });
+  const auto arguments = mapped(
+      dense, [](const Tensor& input) { return runtime::Input{input.dtype(), input.shape(), input.data()}; });
+  Tensors outputs(module.signature().outputs.size());
+  module.run(arguments, [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t /*bytes*/) {
+    void* memory = nullptr;
+    outputs[index] = Tensor::create(module.signature().outputs[index].dtype, {shape.begin(), shape.end()},
+                                    [&](std::span<std::byte> bytes) { memory = bytes.data(); });
+    return memory;
+  });
+  return outputs;
+}
+
+/// The function with, as its results, what its first `count` nodes compute for the rest.
+Function cut(Function function, std::size_t count) {
+  graph::Block& body = *function.body;
+  std::unordered_map<const Node*, std::size_t> positions;
+  for (const Node& node : body.nodes()) positions.emplace(&node, positions.size());
+  const auto is_later = [&](const graph::Use& use) {
+    const auto position = positions.find(use.node);
+    return position == positions.end() || position->second >= count;  // or it is in a region
+  };
+
+  std::vector<Value*> live;
+  for (const Node& node : body.nodes()) {
+    if (positions[&node] >= count || node.as<ops::Constant>() != nullptr) continue;
+    for (Value* result : node.results()) {
+      if (std::ranges::any_of(result->uses(), is_later)) live.push_back(result);
+    }
+  }
+  body.erase(body.nodes().back());
+  body.insert(body.nodes().end(), std::make_shared<graph::Yield>(), live, {});
+  function.output_names =
+      mapped(count_from(0, std::ssize(live)), [](std::int64_t i) { return std::to_string(i); });
+  passes::eliminate_dead_code(function);
+  return function;
+}
+
+/// The position of a node that makes the function go wrong, where all before it do not.
+std::size_t bisect(FunctionRef<Function()> make, FunctionRef<bool(Function)> goes_wrong) {
+  std::size_t right = 0;
+  std::size_t wrong = make().body->nodes().size() - 1;
+  while (wrong - right > 1) {
+    const std::size_t middle = (right + wrong) / 2;
+    (goes_wrong(cut(make(), middle)) ? wrong : right) = middle;
+  }
+  return right;
+}
+
+class Checker {
+ public:
+  Checker(const graph::Program& program, const Options& options, const Pipeline& pipeline,
+          const Tensors& inputs, std::optional<double> tolerance)
+      : program_(program),
+        options_(options),
+        pipeline_(pipeline),
+        passes_(joined(pipeline.optimization, pipeline.fusion)),
+        inputs_(inputs),
+        tolerance_(tolerance) {}
+
+  std::optional<Difference> check() const {
+    check_disabled(pipeline_, options_);
+    runtime::Image image = compile(source(), options_, pipeline_);
+    runtime::check_cpu(image.name(), image.contents().cpu, runtime::host_cpu());
+    const auto kernels = nlohmann::json::parse(image.contents().summary).at("kernels");
+
+    report("interpreting");
+    Function function = source();
+    const Ports ports(function);
+    const Tensors expected = interpreter::run(function, inputs_);
+    const Symptom symptom =
+        differs(function, expected, [&] { return run_compiled(std::move(image), inputs_); });
+    if (!symptom) return std::nullopt;
+
+    for (std::size_t pass = 0; pass < passes_.size(); ++pass) {
+      report("checking passes", pass, passes_.size());
+      run_passes({&passes_[pass], 1}, function, options_);
+      if (differs(function, expected,
+                  [&] { return interpreter::run(function, ports.arguments(function, inputs_)); })) {
+        return blame_pass(*symptom, pass);
+      }
+    }
+    return blame_kernel(*symptom, function, ports.arguments(function, inputs_), kernels);
+  }
+
+ private:
+  Function source() const { return specialize(program_, options_); }
+
+  void report(std::string_view step, std::size_t done = 0, std::size_t total = 0) const {
+    if (options_.progress)
+      options_.progress(step, static_cast<std::int64_t>(done), static_cast<std::int64_t>(total));
+  }
+
+  /// To fail where the reference did not is to differ.
+  Symptom differs(const Function& function, const Tensors& expected, FunctionRef<Tensors()> compute) const {
+    try {
+      const Tensors actual = compute();
+      for (std::size_t i = 0; i < expected.size(); ++i) {
+        if (const Symptom how = compare(actual.at(i), expected[i], tolerance_)) {
+          return fmt::format("output {} {}", quote(function.output_names[i]), *how);
+        }
+      }
+      return std::nullopt;
+    } catch (const Error& error) {
+      return fmt::format("the compiled model fails: {}", error.what());
+    }
+  }
+
+  Difference blame_pass(const std::string& symptom, std::size_t pass) const {
+    report("finding the node");
+    const std::size_t position =
+        bisect([&] { return source(); },
+               [&](Function function) {
+                 const Ports ports(function);
+                 return differs(function, interpreter::run(function, inputs_),
+                                [&] {
+                                  run_passes(std::span(passes_).first(pass + 1), function, options_);
+                                  return interpreter::run(function, ports.arguments(function, inputs_));
+                                })
+                     .has_value();
+               });
+    const Function function = source();
+    const Node& node = *std::next(function.body->nodes().begin(), static_cast<std::ptrdiff_t>(position));
+    return {.symptom = symptom,
+            .pass = std::string(passes_[pass].name),
+            .operators = std::string(node.op()->name()),
+            .origins = node.origins};
+  }
+
+  Difference blame_kernel(const std::string& symptom, const Function& fused, const Tensors& arguments,
+                          const nlohmann::json& kernels) const {
+    Pipeline back_end = pipeline_;
+    back_end.optimization = back_end.fusion = {};
+    const Options quiet{.disabled = options_.disabled};
+    const auto fuse = [&] {
+      Function function = source();
+      run_passes(passes_, function, options_);
+      return function;
+    };
+    report("finding the kernel");
+    const std::size_t position = bisect(fuse, [&](Function function) {
+      const Tensors expected = interpreter::run(function, arguments);
+      const Function names{.output_names = function.output_names};
+      return differs(names, expected,
+                     [&] { return run_compiled(compile(std::move(function), quiet, back_end), arguments); })
+          .has_value();
+    });
+
+    const auto first = fused.body->nodes().begin();
+    const auto node = std::next(first, static_cast<std::ptrdiff_t>(position));
+    const auto is_kernel = [](const Node& other) { return other.as<ops::Fused>() != nullptr; };
+    if (!is_kernel(*node)) {
+      return {.symptom = symptom, .operators = std::string(node->op()->name()), .origins = node->origins};
+    }
+    return {.symptom = symptom,
+            .kernel = kernels.at(std::count_if(first, node, is_kernel)).at("name"),
+            .operators = join(ops::operators_in(*node), " + "),
+            .origins = node->origins};
+  }
+
+  const graph::Program& program_;
+  const Options& options_;
+  const Pipeline& pipeline_;
+  std::vector<Pass<Function>> passes_;
+  const Tensors& inputs_;
+  std::optional<double> tolerance_;
+};
+
+}  // namespace
+
+std::optional<Difference> check(const graph::Program& program, const Options& options,
+                                const Pipeline& pipeline, const std::vector<Tensor>& inputs,
+                                std::optional<double> tolerance) {
+  return Checker(program, options, pipeline, inputs, tolerance).check();
+}
+
+}  // namespace ingot::driver
