@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "ops/generators.hpp"
+#include "ops/irregular.hpp"
 
 namespace ingot::loops {
 namespace {
@@ -26,6 +27,10 @@ Dim work_of(const graph::Block& body) {
     const auto* elementwise = node.as<ops::Elementwise>();
     Dim steps = elementwise != nullptr && elementwise->is_costly() ? costly_steps : 1;
     if (reduction != nullptr) steps = product(reduction->domain(node.operand_types()));
+    if (node.as<ops::Irregular>() != nullptr) {
+      steps = costly_steps;
+      work += node.operand(0)->type().elements();
+    }
     for (const Value* result : node.results()) work += result->type().elements() * steps;
   }
   return work;

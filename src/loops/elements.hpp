@@ -70,6 +70,9 @@ class Elements {
   Val overwrites(const Value* argument) const {
     return convert(pointer(argument), DType::i64) == convert(result_, DType::i64);
   }
+  Val result_pointer() const { return result_; }
+  /// An integer as a checked position among `extent`. Negative ones count from the end.
+  Dim position(Val given, const Dim& extent);
 
   /// A register that starts as the identity of a reduction, and a step of that. The caller sees to the
   /// summand's conditions.
@@ -112,7 +115,6 @@ class Elements {
   Val load(const Value* argument, const Index& index);
   std::optional<Val> load_kept(const Value* value, const Index& index);
   Val move(const Node& node, const ops::Movement& movement, const Index& index);
-  Dim position(Val given, const Dim& extent);
 
   const Group& group_;
   kernel::Builder code_;

@@ -5,7 +5,9 @@
 
 #include <bit>
 
+#include "loops/programs.hpp"
 #include "ops/append.hpp"
+#include "ops/irregular.hpp"
 #include "ops/reductions.hpp"
 
 namespace ingot::loops {
@@ -181,6 +183,8 @@ Kernel reduce_rows(const Group& group, int width) {
 
 Kernel schedule_generically(const Group& group, int width) {
   if (const Node* append = append_to_argument(group)) return map_appended(group, *append, width);
+  const Node* last = group.result()->producer();
+  if (last != nullptr && last->as<ops::Irregular>() != nullptr) return follow_program(group, width);
   if (group.reductions().empty()) return map_elements(group, width);
   return ops::reduces_rows(*group.reductions().front()) ? reduce_rows(group, width)
                                                         : reduce_across_lanes(group, width);

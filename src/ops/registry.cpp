@@ -1,14 +1,18 @@
 #include "ops/registry.hpp"
 
+#include "ops/accumulation.hpp"
 #include "ops/append.hpp"
+#include "ops/boxes.hpp"
 #include "ops/composites.hpp"
 #include "ops/control.hpp"
+#include "ops/determinant.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/gather.hpp"
 #include "ops/generators.hpp"
 #include "ops/matmul.hpp"
 #include "ops/movement.hpp"
 #include "ops/reductions.hpp"
+#include "ops/selection.hpp"
 #include "ops/windows.hpp"
 
 namespace ingot::ops {
@@ -28,6 +32,11 @@ std::vector<graph::Op> list_operators() {
     all.push_back(std::make_shared<Reduce>(*how));
   }
   for (const Combiner* how : {&summing, &maximizing}) all.push_back(std::make_shared<Pool>(*how));
+  all = joined(all, defaults<Argsort, FindTrue, Scatter, Suppress, AlignBoxes, Determinant>());
+  for (const Combiner* how : {&summing, &multiplying, &maximizing, &minimizing})
+    all.push_back(std::make_shared<Scatter>(how));
+  for (const Combiner* how : {&summing, &multiplying, &log_adding})
+    all.push_back(std::make_shared<Cumulate>(*how));
   return all;
 }
 

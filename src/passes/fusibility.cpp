@@ -3,6 +3,7 @@
 #include <set>
 
 #include "ops/generators.hpp"
+#include "ops/irregular.hpp"
 #include "ops/movement.hpp"
 #include "ops/reductions.hpp"
 
@@ -111,7 +112,8 @@ bool repeats_work(const Nodes& nodes, const std::vector<bool>& follows) {
 bool is_computed(const Node& node) {
   if (const auto* constant = node.as<ops::Constant>()) return constant->value.is_splat();
   return node.as<ops::Generator>() != nullptr || node.as<ops::Elementwise>() != nullptr ||
-         node.as<ops::Movement>() != nullptr || node.as<ops::Reduction>() != nullptr;
+         node.as<ops::Movement>() != nullptr || node.as<ops::Reduction>() != nullptr ||
+         node.as<ops::Irregular>() != nullptr;
 }
 
 bool is_immediate(const Node& node) {
@@ -124,6 +126,8 @@ bool is_alias(const Node& node) {
 }
 
 bool can_share_kernel(const Nodes& nodes) {
+  if (std::ranges::any_of(nodes, [](const Node* node) { return node->as<ops::Irregular>() != nullptr; }))
+    return false;
   Nodes reductions;
   std::ranges::copy_if(nodes, std::back_inserter(reductions),
                        [](const Node* node) { return node->as<ops::Reduction>() != nullptr; });

@@ -245,7 +245,7 @@ REFUSED = [
     (Case("Cast", X, to=TensorProto.STRING), "string is not supported"),
     (Case("BatchNormalization", X, *[weight(3)] * 4, training_mode=1), "training_mode = 1 is not supported"),
     (Case("Dropout", X, None, scalar(True, bool)), "training_mode"),
-    (Case("MaxPool", X, kernel_shape=[2], outputs=2), 'its output 1 ("y1") is not supported'),
+    (Case("Relu", X, outputs=2), 'its output 1 ("y1") is not supported'),
     (Case("MaxPool", X, kernel_shape=[2], strides=[0]), "strides = [0]"),
     (Case("Conv", IMAGE, weight(5, 3, 1, 1)), "another number of channels"),
     (Case("Reshape", X, (-1, -1)), "more than one -1"),

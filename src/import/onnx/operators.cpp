@@ -17,7 +17,9 @@ const Operators& all_operators() {
   static const Operators table = [] {
     Operators all;
     for (const auto family : {
+             accumulation_operators,
              control_operators,
+             detection_operators,
              elementwise_operators,
              generator_operators,
              indexing_operators,
@@ -25,8 +27,13 @@ const Operators& all_operators() {
              normalization_operators,
              recurrent_operators,
              reduction_operators,
+             resize_operators,
+             sampling_operators,
+             selection_operators,
              sequence_operators,
              shape_operators,
+             signal_operators,
+             transposed_window_operators,
              window_operators,
          }) {
       all = joined(std::move(all), family());

@@ -30,7 +30,9 @@ struct Operator {
 
 using Operators = std::vector<Operator>;
 
+Operators accumulation_operators();
 Operators control_operators();
+Operators detection_operators();
 Operators elementwise_operators();
 Operators generator_operators();
 Operators indexing_operators();
@@ -38,8 +40,13 @@ Operators matrix_operators();
 Operators normalization_operators();
 Operators recurrent_operators();
 Operators reduction_operators();
+Operators resize_operators();
+Operators sampling_operators();
+Operators selection_operators();
 Operators sequence_operators();
 Operators shape_operators();
+Operators signal_operators();
+Operators transposed_window_operators();
 Operators window_operators();
 
 /// Sorted by name, and then from the newest opset to the oldest.

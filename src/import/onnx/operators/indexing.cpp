@@ -1,5 +1,6 @@
 // Operators that pick elements by their position.
 #include "import/onnx/operators.hpp"
+#include "import/onnx/positions.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/gather.hpp"
 #include "ops/generators.hpp"
@@ -70,17 +71,13 @@ Terms split(Node& node) {
 Term extend(Term x, std::int64_t axis, const Dim& before, const Dim& after, std::string_view mode) {
   if (before == 0 && after == 0) return x;
   const auto number = [&](const Dim& value) { return ops::scalar_of(x.builder(), value, DType::i64); };
-  const auto remainder = [&](Term dividend, const Dim& period) {
-    const Term divisor = number(max(period, 1));
-    return dividend - dividend / divisor * divisor;
-  };
   const Dim& extent = x.dim(axis);
   const Term position = ops::iota(x.builder(), before + extent + after) - number(before);
   if (mode == "edge")
     return ops::gather(x, ops::minimum(ops::maximum(position, number(0)), number(extent - 1)), axis);
-  if (mode == "wrap") return ops::gather(x, remainder(position, extent), axis);
+  if (mode == "wrap") return ops::gather(x, wrapped(position, extent), axis);
   const Dim period = 2 * (extent - 1);
-  const Term phase = remainder(ops::absolute(position), period);
+  const Term phase = wrapped(ops::absolute(position), period);
   return ops::gather(x, ops::minimum(phase, number(period) - phase), axis);
 }
 
@@ -109,6 +106,33 @@ Term pad(Node& node) {
   return x;
 }
 
+Term center(Node& node) {
+  const Term x = node[0];
+  const Dims wanted = node.dims(node[1], dim_range);
+  const Integers axes = node.axes(2, x.rank()).value_or(count_from(0, x.rank()));
+  if (wanted.size() != axes.size()) fail("it has {} dims for {} axes", wanted.size(), axes.size());
+  Shape before(x.rank(), 0);
+  Shape after(x.rank(), 0);
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    // The odd element is added or removed at the end.
+    const Dim growth = wanted[i] - x.dim(axes[i]);
+    before[axes[i]] = max(growth, 0) / 2 - max(-growth, 0) / 2;
+    after[axes[i]] = growth - before[axes[i]];
+  }
+  return ops::pad(x, before, after, ops::scalar_like(x, 0));
+}
+
+Term reverse_sequences(Node& node) {
+  const Term x = node[0];
+  const std::int64_t time = normalize_axis(node.integer("time_axis", 0), x.rank());
+  const std::int64_t batch = normalize_axis(node.integer("batch_axis", 1), x.rank());
+  if (time == batch) fail("its time_axis and batch_axis are the same");
+  const Term length = along(ops::reshape(node[1], {x.dim(batch)}), batch, x.rank());
+  const Term step = along(ops::iota(node.builder(), x.dim(time)), time, x.rank());
+  const Term source = ops::select(ops::less(step, length), length - step + -1, step);
+  return ops::gather_along(x, ops::broadcast(source, x.shape()), time);
+}
+
 Term triangle(Node& node) {
   const Term x = node[0];
   if (x.rank() < 2) fail("it takes matrices, not {}", x.type());
@@ -125,12 +149,14 @@ Term triangle(Node& node) {
 
 Operators indexing_operators() {
   return {
+      {"CenterCropPad", 18, center},
       {"Gather", 1, [](Node& node) { return ops::gather(node[0], node[1], node.axis(node[0], 0)); }},
       {"GatherElements", 11,
        [](Node& node) { return ops::gather_along(node[0], node[1], node.axis(node[0], 0)); }},
       {"GatherND", 11,
        [](Node& node) { return ops::gather_points(node[0], node[1], node.integer("batch_dims", 0)); }},
       {"Pad", 2, pad},
+      {"ReverseSequence", 10, reverse_sequences},
       {"Slice", 1, slice},
       {"Split", 2, split},
       {"Trilu", 14, triangle},

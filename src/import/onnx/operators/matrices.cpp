@@ -1,4 +1,5 @@
 #include "import/onnx/operators.hpp"
+#include "ops/determinant.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/matmul.hpp"
 #include "ops/movement.hpp"
@@ -34,6 +35,7 @@ Term gemm(Node& node) {
 
 Operators matrix_operators() {
   return {
+      {"Det", 11, [](Node& node) { return node.builder().add(ops::Determinant(), {node[0]}); }},
       {"Gemm", 6, gemm},
       {"MatMul", 1, [](Node& node) { return ops::matmul(node[0], node[1]); }},
   };

@@ -123,14 +123,50 @@ Term tile(Node& node) {
   return ops::reshape(ops::broadcast(ops::reshape(x, spaced), repeated), merged);
 }
 
+/// How an image's pixels and the channels of a coarser image stand for each other.
+struct Blocks {
+  std::int64_t side;
+  /// Orders [batch, channels, y, y in block, x, x in block] as the coarser image has them.
+  Integers into_depth;
+};
+
+Blocks read_blocks(Node& node) {
+  if (node[0].rank() != 4) fail("it takes [batch, channels, height, width], not {}", node[0].type());
+  const std::int64_t side = node.integer("blocksize");
+  if (side < 1) fail("blocksize = {} is not positive", side);
+  const bool has_channels_outermost = node.choice("mode", {"DCR", "CRD"}) == "CRD";
+  return {side, has_channels_outermost ? Integers{0, 1, 3, 5, 2, 4} : Integers{0, 3, 5, 1, 2, 4}};
+}
+
+Term depth_to_space(Node& node) {
+  const Term x = node[0];
+  const auto [side, into_depth] = read_blocks(node);
+  const Dim channels = x.dim(1) / side / side;
+  const Term split =
+      ops::reshape(x, permuted(Shape{x.dim(0), channels, x.dim(2), side, x.dim(3), side}, into_depth));
+  return ops::reshape(ops::transpose(split, inverse(into_depth)),
+                      {x.dim(0), channels, x.dim(2) * side, x.dim(3) * side});
+}
+
+Term space_to_depth(Node& node) {
+  const Term x = node[0];
+  const auto [side, into_depth] = read_blocks(node);
+  const Dim height = x.dim(2) / side;
+  const Dim width = x.dim(3) / side;
+  const Term split = ops::reshape(x, {x.dim(0), x.dim(1), height, side, width, side});
+  return ops::reshape(ops::transpose(split, into_depth), {x.dim(0), x.dim(1) * side * side, height, width});
+}
+
 }  // namespace
 
 Operators shape_operators() {
   return {
       {"Concat", 4, [](Node& node) { return ops::concat(node.inputs(), node.axis(node[0])); }},
+      {"DepthToSpace", 1, depth_to_space},
       {"Expand", 8, expand},
       {"Flatten", 1, flatten},
       {"Reshape", 5, reshape},
+      {"SpaceToDepth", 1, space_to_depth},
       {"Squeeze", 1, squeeze},
       {"Tile", 6, tile},
       {"Transpose", 1, transpose},

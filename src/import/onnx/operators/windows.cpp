@@ -1,65 +1,21 @@
 // Convolution and pooling. ONNX puts channels first and Ingot last, so each is built between two transposes,
 // which a later pass cancels against their neighbours.
-#include "ops/windows.hpp"
-
 #include "import/onnx/operators.hpp"
+#include "import/onnx/positions.hpp"
+#include "import/onnx/sliding.hpp"
 #include "ops/elementwise.hpp"
+#include "ops/gather.hpp"
 #include "ops/generators.hpp"
 #include "ops/movement.hpp"
+#include "ops/reductions.hpp"
 
 namespace ingot::onnx {
 namespace {
 
-Term channels_last(Term x) {
-  if (x.rank() < 3) fail("it takes [batch, channels, spatial...], not {}", x.type());
-  return ops::move_axis(x, 1, x.rank() - 1);
-}
-
-Term channels_first(Term x) { return ops::move_axis(x, x.rank() - 1, 1); }
-
-Shape spatial_dims(Term x) { return part(x.shape(), 1, x.rank() - 1); }
-
-/// An attribute of `count` integers from `least` up, all `least` by default.
-Integers per_axis(Node& node, std::string_view name, std::size_t count, std::int64_t least) {
-  Integers values = node.integers(name, Integers(count, least));
-  const auto is_valid = [&](std::int64_t value) { return value >= least && value <= dim_range.high; };
-  if (values.size() != count || !std::ranges::all_of(values, is_valid))
-    fail("{} = {} is not {} dims of at least {}", name, to_string(values), count, least);
-  return values;
-}
-
-/// How far a window of `taps` reaches.
-Dim span_of(const Dim& taps, std::int64_t dilation) { return (taps - 1) * dilation + 1; }
-
-ops::Window read_window(Node& node, const Shape& extents, const Shape& size) {
-  const std::size_t axes = extents.size();
-  const Shape pads = to_shape(per_axis(node, "pads", 2 * axes, 0));
-  ops::Window window{per_axis(node, "strides", axes, 1), per_axis(node, "dilations", axes, 1),
-                     part(pads, 0, axes), part(pads, axes, 2 * axes)};
-  const std::string_view mode = node.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", ""});
-  if (mode == "NOTSET" || mode.empty()) return window;
-  // Converters write pads beside auto_pad at times, and it is auto_pad that counts.
-  for (std::size_t axis = 0; axis < axes; ++axis) {
-    const Dim last_start = (ceil_divide(extents[axis], window.strides[axis]) - 1) * window.strides[axis];
-    const Dim overhang = last_start + span_of(size[axis], window.dilations[axis]) - extents[axis];
-    const Dim total = mode == "VALID" ? 0 : max(overhang, 0);
-    window.before[axis] = mode == "SAME_LOWER" ? total - total / 2 : total / 2;
-    window.after[axis] = total - window.before[axis];
-  }
-  return window;
-}
-
 Term conv(Node& node) {
   const Term x = channels_last(node[0]);
-  if (node[1].rank() != x.rank())
-    fail("weights of type {} do not fit the input {}", node[1].type(), node[0].type());
+  const Shape size = read_kernel_size(node);
   const Term weights = ops::transpose(node[1], joined(count_from(2, x.rank()), {1, 0}));
-  const Shape size = part(weights.shape(), 0, x.rank() - 2);
-  if (node.has("kernel_shape")) {
-    const Integers declared = per_axis(node, "kernel_shape", size.size(), 1);
-    for (std::size_t axis = 0; axis < size.size(); ++axis)
-      node.builder().require_equal(size[axis], declared[axis], "kernel_shape disagrees with the weights");
-  }
   Term y = ops::conv(x, weights, read_window(node, spatial_dims(x), size), node.integer("group", 1));
   if (const Term bias = node.optional(2)) y = y + ops::reshape(bias, {y.dim(-1)});
   return channels_first(y);
@@ -76,8 +32,7 @@ struct Pooling {
 Pooling read_pooling(Node& node) {
   const Term x = channels_last(node[0]);
   const Shape extents = spatial_dims(x);
-  if (!node.has("kernel_shape")) fail("its attribute kernel_shape is missing");
-  const Integers size = per_axis(node, "kernel_shape", extents.size(), 1);
+  const Integers size = read_pool_size(node, extents.size());
   Pooling pooling{x, size, read_window(node, extents, to_shape(size)), Shape(size.size(), 0)};
   if (!node.flag("ceil_mode")) return pooling;
 
@@ -94,10 +49,53 @@ Pooling read_pooling(Node& node) {
   return pooling;
 }
 
-Term max_pool(Node& node) {
-  node.disregard({"storage_order"});  // it is for the second output alone
+/// Where in the flattened input each maximum is: at the first of its window's elements that equals it.
+Term maximum_positions(Term x, Term maxima, const Pooling& pooling, bool is_column_major) {
+  graph::Builder& builder = x.builder();
+  const Shape extents = spatial_dims(pooling.x);
+  const Dim planes = x.dim(0) * x.dim(1);
+  const Dim pixels = product(extents);
+  const Term taps = tap_positions(builder, extents, to_shape(pooling.size), pooling.window);
+  const Term last = integer_of(builder, pixels - 1);
+  const Term values = ops::gather(ops::reshape(x, {planes, pixels}), ops::minimum(taps, last), 1);
+  const Term is_best = ops::bit_or(ops::equal(values, ops::reshape(maxima, {planes, 1, taps.dim(1)})),
+                                   ops::bit_not(ops::equal(values, values)));
+  Term position = ops::minimum(ops::reduce(ops::minimizing, ops::select(is_best, taps, last), {1}), last);
+  if (is_column_major) {
+    Integers backwards = count_from(0, std::ssize(extents));
+    std::ranges::reverse(backwards);
+    const Term numbers = ops::reshape(ops::iota(builder, pixels), permuted(extents, backwards));
+    position = ops::gather(ops::reshape(ops::transpose(numbers, backwards), {pixels}), position, 0);
+  }
+  const Term plane_start = along(ops::iota(builder, planes), 0, 3) * integer_of(builder, pixels);
+  return ops::reshape(plane_start + position, maxima.shape());
+}
+
+Terms max_pool(Node& node) {
+  const bool is_column_major = node.flag("storage_order");
   const Pooling pooling = read_pooling(node);
-  return channels_first(ops::max_pool(pooling.x, pooling.size, pooling.window));
+  const Term maxima = channels_first(ops::max_pool(pooling.x, pooling.size, pooling.window));
+  if (!node.wants_output(1)) return {maxima};
+  return {maxima, maximum_positions(node[0], maxima, pooling, is_column_major)};
+}
+
+/// The p-norm of the elements that `sum` adds up.
+Term norm(Node& node, Term x, FunctionRef<Term(Term)> sum) {
+  const double p = node.opset() < 2 ? node.real("p", 2) : static_cast<double>(node.integer("p", 2));
+  const Term wide = widened(x);
+  const Term total = sum(ops::power(ops::absolute(wide), ops::scalar_like(wide, p)));
+  return ops::cast(p == 2 ? ops::sqrt(total) : ops::power(total, ops::scalar_like(wide, 1 / p)), x.dtype());
+}
+
+Term norm_pool(Node& node) {
+  const Pooling pooling = read_pooling(node);
+  return channels_first(
+      norm(node, pooling.x, [&](Term x) { return ops::sum_pool(x, pooling.size, pooling.window); }));
+}
+
+Term global_norm_pool(Node& node) {
+  const auto sum = [](Term x) { return ops::reduce(ops::summing, x, count_from(1, x.rank() - 1)); };
+  return channels_first(norm(node, channels_last(node[0]), sum));
 }
 
 /// How many elements each window averages, found by pooling ones.
@@ -127,9 +125,8 @@ Term average_pool(Node& node) {
 
 Operators window_operators() {
   return {
-      {"AveragePool", 1, average_pool},
-      {"Conv", 1, conv},
-      {"MaxPool", 1, max_pool},
+      {"AveragePool", 1, average_pool}, {"Conv", 1, conv},        {"GlobalLpPool", 1, global_norm_pool},
+      {"LpPool", 1, norm_pool},         {"MaxPool", 1, max_pool},
   };
 }
 

@@ -1,0 +1,60 @@
+#include "loops/programs.hpp"
+
+#include "ops/irregular.hpp"
+
+namespace ingot::loops {
+namespace {
+
+class KernelWorkspace final : public ops::Workspace {
+ public:
+  KernelWorkspace(Elements& elements, const Node& node, int width)
+      : elements_(elements), node_(node), width_(width) {}
+
+  kernel::Builder& code() override { return elements_.code(); }
+  const TensorType& operand(std::size_t number) const override { return node_.operand(number)->type(); }
+  const TensorType& result() const override { return node_.result()->type(); }
+  int width() const override { return width_; }
+
+  Val at(std::size_t operand, const Index& index) override {
+    return elements_.at(node_.operand(operand), index);
+  }
+  Dim position(Val given, const Dim& extent) override { return elements_.position(given, extent); }
+
+  Val load(const Index& index) override {
+    return code().load(elements_.result_pointer(), flatten(index, result().shape));
+  }
+  void store(const Index& index, Val element) override {
+    code().store(elements_.result_pointer(), flatten(index, result().shape), element);
+  }
+  Val is_in_place() override {
+    if (node_.operand(0)->producer() != nullptr) return code().integer(DType::boolean, 0);
+    return elements_.overwrites(node_.operand(0));
+  }
+
+  Val scratch(DType dtype, const Dim& elements) override { return elements_.scratch(dtype, elements); }
+
+ private:
+  Elements& elements_;
+  const Node& node_;
+  int width_;
+};
+
+}  // namespace
+
+Kernel follow_program(const Group& group, int width) {
+  const Node& node = *group.result()->producer();
+  const auto& irregular = *node.as<ops::Irregular>();
+  Elements elements(group);
+  KernelWorkspace space(elements, node, width);
+  if (space.result().elements() != 0) irregular.program(space);
+
+  Kernel kernel = std::move(elements).finish();
+  kernel.overwritable.clear();
+  const auto arguments = group.body().arguments();
+  const auto first = std::ranges::find(arguments, node.operand(0));
+  if (irregular.can_work_in_place() && first != arguments.end() && (*first)->uses().size() == 1)
+    kernel.overwritable.push_back(first - arguments.begin());
+  return kernel;
+}
+
+}  // namespace ingot::loops

@@ -1,0 +1,124 @@
+#include "ops/accumulation.hpp"
+
+#include "kernel/math.hpp"
+#include "ops/reductions.hpp"
+
+namespace ingot::ops {
+namespace {
+
+/// "reduce_sum" with another first word.
+std::string renamed(const Combiner& how, std::string_view word) {
+  return fmt::format("{}{}", word, how.reduction.substr(how.reduction.find('_')));
+}
+
+void expect_combinable(const Inference& operands, const Combiner& how) {
+  const DType dtype = operands[0].dtype;
+  operands.expect(dtype != DType::boolean || &how == &maximizing || &how == &minimizing, "takes numbers");
+  operands.expect(is_float(dtype) || &how != &log_adding, "takes floats");
+}
+
+Val log_add(Val a, Val b) {
+  // Equal infinities have no difference.
+  const Val small = kernel::exp(select(a == b, 0, -abs(a - b)));
+  // What 1 + small loses to rounding is put back, to first order.
+  const Val sum = small + 1;
+  return max(a, b) + (kernel::log(sum) + (small - (sum - 1)) / sum);
+}
+
+Shape after(const Shape& shape, std::int64_t axis) { return part(shape, axis + 1, shape.size()); }
+
+}  // namespace
+
+const Combiner log_adding{"reduce_log_sum_exp",
+                          [](kernel::Builder& code, DType dtype) { return maximizing.identity(code, dtype); },
+                          log_add};
+
+Cumulate::Cumulate(const Combiner& how, std::int64_t axis)
+    : how(how), axis(axis), name_(renamed(how, "cumulative")) {}
+
+Types Cumulate::infer(Inference& operands) const {
+  operands.expect_operands(1);
+  operands.expect_axis(axis, operands[0].rank());
+  expect_combinable(operands, how);
+  return {operands[0]};
+}
+
+void Cumulate::program(Workspace& space) const {
+  kernel::Builder& code = space.code();
+  const Shape& shape = space.result().shape;
+  const Val identity = how.identity(code, arithmetic_dtype(space.result().dtype));
+  code.parallel(part(shape, 0, axis), [&](const Index& outer) {
+    space.across(after(shape, axis), [&](const Index& inner) {
+      const kernel::Variable total = code.variable(code.across_lanes(identity));
+      code.loop(shape[axis], [&](const Dim& step) {
+        const Index index = joined(joined(outer, {step}), inner);
+        total.set(how.combine(total.get(), space.at(0, index)));
+        space.store(index, total.get());
+      });
+    });
+  });
+}
+
+Scatter::Scatter(const Combiner* how, std::int64_t axis)
+    : how(how), axis(axis), name_(how != nullptr ? renamed(*how, "scatter") : "scatter") {}
+
+Types Scatter::infer(Inference& operands) const {
+  operands.expect_operands(3);
+  const TensorType& data = operands[0];
+  const TensorType& positions = operands[1];
+  const TensorType& updates = operands[2];
+  operands.expect_axis(axis, data.rank());
+  operands.expect(positions.dtype == DType::i32 || positions.dtype == DType::i64, "positions are i32 or i64");
+  operands.expect(updates.dtype == data.dtype, "the updates and the data differ in dtype");
+  operands.expect(positions.rank() == data.rank() && updates.rank() == data.rank(),
+                  "the operands differ in rank");
+  if (how != nullptr) expect_combinable(operands, *how);
+  for (const std::int64_t other : count_from(0, std::ssize(data.shape))) {
+    if (positions.shape[other] != 1)
+      operands.require_equal(positions.shape[other], updates.shape[other],
+                             "the positions do not fit the updates");
+    if (other != axis)
+      operands.require_at_most(updates.shape[other], data.shape[other],
+                               "the updates are larger than the data off the axis");
+  }
+  // An empty result runs no program that could find this out.
+  operands.require_at_most(min(updates.elements(), 1), data.shape[axis], "an index is out of range");
+  return {data};
+}
+
+// Only updates that differ along the axis can meet, so tasks share the axes before it and lanes those after.
+void Scatter::program(Workspace& space) const {
+  kernel::Builder& code = space.code();
+  const Shape& data = space.result().shape;
+  const Shape& updates = space.operand(2).shape;
+  const auto update = [&](const Index& index) {
+    Index place = index;
+    place[axis] = space.position(space.at(1, broadcast_index(index, space.operand(1).shape)), data[axis]);
+    const Val element = space.at(2, index);
+    space.store(place, how != nullptr ? how->combine(space.load(place), element) : element);
+  };
+  code.parallel(part(data, 0, axis), [&](const Index& outer) {
+    code.when(~space.is_in_place(), [&] {
+      space.across(part(data, axis, data.size()), [&](const Index& rest) {
+        space.store(joined(outer, rest), space.at(0, joined(outer, rest)));
+      });
+    });
+    const auto room = mapped(count_from(0, axis), [&](std::int64_t i) { return updates[i] - 1 - outer[i]; });
+    code.when(code.all_nonnegative(room), [&] {
+      code.loop(updates[axis], [&](const Dim& step) {
+        space.across(after(updates, axis),
+                     [&](const Index& inner) { update(joined(joined(outer, {step}), inner)); });
+      });
+    });
+  });
+}
+
+Term cumulate(const Combiner& how, Term x, std::int64_t axis) {
+  return x.builder().add(Cumulate(how, axis), {x});
+}
+
+Term scatter(Term data, Term positions, Term updates, std::int64_t axis, const Combiner* how) {
+  return data.builder().add(Scatter(how, axis), {data, positions, updates});
+}
+
+}  // namespace ingot::ops

@@ -1,0 +1,16 @@
+#include "ops/irregular.hpp"
+
+#include <bit>
+
+namespace ingot::ops {
+
+void Workspace::across(const Shape& shape, FunctionRef<void(const Index&)> body, int vectors) {
+  const Dim count = product(shape);
+  if (count == 0) return;
+  const auto useful =
+      static_cast<unsigned>(std::clamp<std::int64_t>(count.range().high, 1, width() * std::int64_t{vectors}));
+  code().vector_loop(count, static_cast<int>(std::bit_ceil(useful)),
+                     [&](const Dim& step) { body(unflatten(step, shape)); });
+}
+
+}  // namespace ingot::ops
