@@ -46,7 +46,7 @@ std::uintmax_t parse_size(std::string_view text) {
 }
 
 std::optional<fs::path> choose_folder() {
-  if (const fs::path folder = variable("INGOT_CACHE_DIR"); !folder.empty()) return folder;
+  if (fs::path folder = variable("INGOT_CACHE_DIR"); !folder.empty()) return folder;
   if (const fs::path base = variable("XDG_CACHE_HOME"); base.is_absolute()) return base / "ingot/compiled";
   if (const fs::path home = variable("HOME"); !home.empty()) return home / ".cache/ingot/compiled";
   return std::nullopt;

@@ -18,6 +18,7 @@ runtime::Signature signature_of(const graph::Function& function) {
   const std::vector<Dim> symbols = function.input_symbols();
   const auto ports_of = [&](const std::vector<std::string>& names, const std::vector<graph::Value*>& values) {
     std::vector<runtime::Port> ports;
+    ports.reserve(values.size());
     for (const graph::Value* value : values) {
       ports.push_back({names.at(ports.size()), value->dtype(),
                        mapped(value->shape(), [&](const Dim& dim) { return extent_of(dim, symbols); })});

@@ -123,7 +123,7 @@ TEST(Encoding, RefusesASignatureThatMakesNoSense) {
       {.inputs = {{"x", DType::f32, {"2*n"}}}},
       {.inputs = {{"x", DType::f32, {-1}}}},
       {.inputs = {{"x", DType::f32, {1}}}, .growths = {{0, 0, 0, 1}}},
-      {.outputs = {{"x", std::bit_cast<DType>(std::uint8_t{14}), {}}}},
+      {.outputs = {{"x", std::bit_cast<DType>(std::uint8_t{255}), {}}}},
   };
   for (const Signature& signature : signatures) {
     EXPECT_FALSE(decode_signature(encode(signature)));
