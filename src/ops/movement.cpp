@@ -101,7 +101,13 @@ Types Pad::infer(Inference& operands) const {
   TensorType result = operands[0];
   operands.expect(before.size() == result.rank() && after.size() == result.rank(),
                   "it needs amounts for each axis");
-  for (std::size_t axis = 0; axis < result.rank(); ++axis) result.shape[axis] += before[axis] + after[axis];
+  for (std::size_t axis = 0; axis < result.rank(); ++axis) {
+    Dim& dim = result.shape[axis];
+    dim += before[axis] + after[axis];
+    if (surely_at_most(0, before[axis] + after[axis])) continue;
+    operands.require_at_most(0, dim, "it crops more than there is");
+    dim = max(dim, 0);  // so that proofs know it too
+  }
   return {result};
 }
 

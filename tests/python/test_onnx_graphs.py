@@ -32,6 +32,23 @@ SHAPE_ARITHMETIC = {
         positions = Range(zero, length, one)
         y = Gather<axis = 1>(x, positions)
     }""",
+    "after_a_window": """(float[batch, length, 6] x) => (y) <int64[1] one = {1}, int64[1] open = {-1}> {
+        turned = Transpose<perm = [0, 2, 1]>(x)
+        tiled = Concat<axis = 2>(turned, turned, turned)
+        pooled = MaxPool<kernel_shape = [3]>(tiled)
+        shape = Shape(pooled)
+        is_open = Equal(shape, open)
+        wanted = Where(is_open, one, shape)
+        y = Expand(pooled, wanted)
+    }""",
+    "after_a_crop": """(float[batch, length, 6] x) => (y)
+        <int64[6] pads = {0, -1, 0, 0, 0, 0}, int64[1] one = {1}, int64[1] open = {-1}> {
+        cropped = Pad(x, pads)
+        shape = Shape(cropped)
+        is_open = Equal(shape, open)
+        wanted = Where(is_open, one, shape)
+        y = Expand(cropped, wanted)
+    }""",
     "through_floats": """(float[batch, length, 6] x) => (y) <float[2] halves = {-0.5, 1.5}, float two = {2}> {
         doubled = Mul(halves, two)
         wanted = Cast<to = 7>(doubled)
