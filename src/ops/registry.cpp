@@ -11,6 +11,7 @@
 #include "ops/generators.hpp"
 #include "ops/matmul.hpp"
 #include "ops/movement.hpp"
+#include "ops/quantization.hpp"
 #include "ops/reductions.hpp"
 #include "ops/selection.hpp"
 #include "ops/windows.hpp"
@@ -26,7 +27,7 @@ std::vector<graph::Op> defaults() {
 std::vector<graph::Op> list_operators() {
   auto all = defaults<Constant, Dims, Iota, Cast, Bitcast, Reshape, Transpose, Broadcast, Slice, Pad, Concat,
                       Append, Unpack, Gather, GatherAlong, GatherPoints, MatMul, Conv, Softmax, LayerNorm,
-                      BatchNorm, Gelu, If, Loop, ReadDim, Fused>();
+                      BatchNorm, Gelu, Quantize, Dequantize, If, Loop, ReadDim, Fused>();
   for (const Function* function : all_functions) all.push_back(std::make_shared<Map>(*function));
   for (const Combiner* how : {&summing, &multiplying, &maximizing, &minimizing}) {
     all.push_back(std::make_shared<Reduce>(*how));

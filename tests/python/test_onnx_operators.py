@@ -243,8 +243,6 @@ REFUSED = [
     (Case("Gelu", X, approximate="fast"), 'approximate = "fast" is not supported'),
     (Case("Gelu", X, opset=17), "Gelu of opset 17"),
     (Case("Cast", X, to=TensorProto.STRING), "string is not supported"),
-    (Case("BatchNormalization", X, *[weight(3)] * 4, training_mode=1), "training_mode = 1 is not supported"),
-    (Case("Dropout", X, None, scalar(True, bool)), "training_mode"),
     (Case("Relu", X, outputs=2), 'its output 1 ("y1") is not supported'),
     (Case("MaxPool", X, kernel_shape=[2], strides=[0]), "strides = [0]"),
     (Case("Conv", IMAGE, weight(5, 3, 1, 1)), "another number of channels"),

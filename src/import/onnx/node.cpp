@@ -86,6 +86,8 @@ Reals Node::reals(std::string_view name, std::optional<Reals> fallback) {
   return attribute(name, "a list of floats", std::move(fallback));
 }
 
+std::string_view Node::text(std::string_view name) { return attribute<std::string_view>(name, "a string"); }
+
 Tensor Node::tensor(std::string_view name) {
   const auto proto = attribute<std::shared_ptr<const TensorProto>>(name, "a tensor");
   return in_context([&] { return fmt::format("attribute {}", name); },

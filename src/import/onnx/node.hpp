@@ -21,6 +21,7 @@ class Node {
  public:
   Node(Translator& translator, const NodeProto& proto, std::int64_t opset, Values inputs);
 
+  std::string_view name() const { return proto_.name; }
   std::int64_t opset() const { return opset_; }
   graph::Builder& builder() const { return translator_.builder; }
   Translator& translator() const { return translator_; }
@@ -49,6 +50,7 @@ class Node {
   Integers integers(std::string_view name, std::optional<Integers> fallback = {});
   Reals reals(std::string_view name, std::optional<Reals> fallback = {});
   Names strings(std::string_view name, std::optional<Names> fallback = {});
+  std::string_view text(std::string_view name);
   Tensor tensor(std::string_view name);
   Tensor sparse_tensor(std::string_view name);
   const TypeProto& type(std::string_view name);

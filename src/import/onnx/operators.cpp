@@ -18,13 +18,25 @@ const Operators& all_operators() {
     Operators all;
     for (const auto family : {
              accumulation_operators,
+             activation_operators,
+             attention_operators,
+             cast_operators,
              control_operators,
              detection_operators,
+             einsum_operators,
              elementwise_operators,
              generator_operators,
+             gguf_operators,
              indexing_operators,
+             linear_attention_operators,
+             loss_operators,
              matrix_operators,
+             microsoft_attention_operators,
+             microsoft_operators,
              normalization_operators,
+             packing_operators,
+             quantization_operators,
+             random_operators,
              recurrent_operators,
              reduction_operators,
              resize_operators,
@@ -34,6 +46,7 @@ const Operators& all_operators() {
              shape_operators,
              signal_operators,
              transposed_window_operators,
+             trigonometric_operators,
              window_operators,
          }) {
       all = joined(std::move(all), family());

@@ -54,10 +54,10 @@ ops::Window read_window(Node& node, const Shape& extents, const Shape& size) {
   return window;
 }
 
-Shape read_kernel_size(Node& node) {
-  if (node[1].rank() != node[0].rank())
-    fail("weights of type {} do not fit the input {}", node[1].type(), node[0].type());
-  Shape size = part(node[1].shape(), 2, node[1].rank());
+Shape read_kernel_size(Node& node, Term weights) {
+  if (weights.rank() != node[0].rank())
+    fail("weights of type {} do not fit the input {}", weights.type(), node[0].type());
+  Shape size = part(weights.shape(), 2, weights.rank());
   if (!node.has("kernel_shape")) return size;
   const Integers declared = read_pool_size(node, size.size());
   for (std::size_t axis = 0; axis < size.size(); ++axis)

@@ -17,8 +17,8 @@ Dim span_of(const Dim& taps, std::int64_t dilation);
 
 /// An attribute of `count` integers from `least` up, all `least` by default.
 Integers per_axis(Node& node, std::string_view name, std::size_t count, std::int64_t least);
-/// The window of the weights that are the second input.
-Shape read_kernel_size(Node& node);
+/// The window of weights that must fit the first input.
+Shape read_kernel_size(Node& node, Term weights);
 Integers read_pool_size(Node& node, std::size_t axes);
 std::string_view read_auto_pad(Node& node);
 /// The attributes strides, dilations and pads.

@@ -1,12 +1,9 @@
-#include "ops/elementwise.hpp"
-
-#include "import/onnx/operators.hpp"
-#include "ops/composites.hpp"
-#include "ops/generators.hpp"
-#include "ops/movement.hpp"
+#include "import/onnx/operators/formulas.hpp"
 
 namespace ingot::onnx {
 namespace {
+
+using namespace formulas;
 
 using ops::scalar_like;
 
@@ -72,26 +69,31 @@ Term clip(Node& node) {
   return x;
 }
 
-Term hard_sigmoid(Term x, double slope, double offset) {
-  return ops::minimum(ops::maximum(x * slope + offset, scalar_like(x, 0)), scalar_like(x, 1));
+Term is_infinite(Node& node) {
+  const Term x = ops::widened(node[0]);
+  const auto detect = [&](std::string_view name, double value) {
+    return node.flag(name, true) ? is_equal(x, value) : zeros(node.builder(), DType::boolean, x.shape());
+  };
+  const Term is_positive = detect("detect_positive", infinity);
+  return ops::bit_or(is_positive, detect("detect_negative", -infinity));
 }
 
-Term leaky_relu(Term x, double slope) { return ops::select(ops::less(x, scalar_like(x, 0)), x * slope, x); }
-
-Term cast(Node& node, DType to) {
-  node.disregard({"saturate", "round_mode"});  // they are for 8-bit floats alone
-  return ops::cast(node[0], to);
+Term modulo(Node& node) {
+  const Term divisor = node[1];
+  const Term rest = ops::remainder(node[0], divisor);
+  if (node.flag("fmod")) return rest;
+  // The result takes the divisor's sign. For dims, each step here is known as the model is compiled.
+  const Term is_negative = is_below(divisor, 0);
+  const Term is_opposed = is_below(ops::select(is_negative, ops::negate(rest), rest), 0);
+  const Term floored = ops::select(is_opposed, rest + divisor, rest);
+  if (!is_float(rest.dtype())) return floored;
+  return ops::select(is_equal(rest, 0), keep(is_negative, scalar_like(rest, -0.0), 0), floored);
 }
 
-Terms dropout(Node& node) {
-  node.disregard({"is_test", "ratio", "seed"});
-  node.optional(1);  // the ratio
-  if (const Term is_training = node.optional(2); is_training && known_dims(is_training) != Dims{0})
-    fail("training_mode is supported only as the constant false");
-  const Term x = node[0];
-  if (!node.wants_output(1)) return {x};
-  const DType mask = node.opset() < 10 ? x.dtype() : DType::boolean;
-  return {x, ops::broadcast(ops::scalar_of(node.builder(), 1, mask), x.shape())};
+Term bit_shift(Node& node) {
+  if (!node.has("direction")) fail("its attribute direction is missing");
+  const bool is_left = node.choice("direction", {"LEFT", "RIGHT"}) == "LEFT";
+  return (is_left ? ops::shift_left : ops::shift_right)(node[0], node[1]);
 }
 
 }  // namespace
@@ -101,31 +103,31 @@ Operators elementwise_operators() {
       {"Abs", 6, unary(ops::absolute)},
       {"Add", 6, binary(ops::add)},
       {"And", 1, binary(ops::bit_and)},
-      {"Cast", 6, [](Node& node) { return cast(node, to_dtype(node.integer("to"))); }},
-      {"CastLike", 15, [](Node& node) { return cast(node, node[1].dtype()); }},
+      {"BitShift", 11, bit_shift},
+      {"BitwiseAnd", 18, binary(ops::bit_and)},
+      {"BitwiseNot", 18, unary(ops::bit_not)},
+      {"BitwiseOr", 18, binary(ops::bit_or)},
+      {"BitwiseXor", 18, binary(ops::bit_xor)},
       {"Ceil", 6, unary(ops::ceil)},
       {"Clip", 6, clip},
       {"Div", 6, binary(ops::divide)},
-      {"Dropout", 6, dropout},
       {"Equal", 1, binary(ops::equal)},
       {"Erf", 9, unary(ops::erf)},
       {"Exp", 6, unary(ops::exp)},
+      {"Expm1", 29, unary(ops::expm1)},
       {"Floor", 6, unary(ops::floor)},
-      {"Gelu", 20,
-       [](Node& node) { return ops::gelu(node[0], node.choice("approximate", {"none", "tanh"}) == "tanh"); }},
       {"Greater", 1, swapped(ops::less)},
       {"GreaterOrEqual", 12, swapped(ops::less_equal)},
-      {"HardSigmoid", 6,
-       [](Node& node) { return hard_sigmoid(node[0], node.real("alpha", 0.2), node.real("beta", 0.5)); }},
-      {"HardSwish", 14, [](Node& node) { return node[0] * hard_sigmoid(node[0], 1.0 / 6, 0.5); }},
+      {"IsInf", 10, is_infinite},
       {"IsNaN", 9, [](Node& node) { return ops::bit_not(ops::equal(node[0], node[0])); }},
-      {"LeakyRelu", 6, [](Node& node) { return leaky_relu(node[0], node.real("alpha", 0.01)); }},
       {"Less", 1, binary(ops::less)},
       {"LessOrEqual", 12, binary(ops::less_equal)},
       {"Log", 6, unary(ops::log)},
+      {"Log1p", 29, unary(ops::log1p)},
       {"Max", 6, variadic(ops::maximum)},
       {"Mean", 6, mean},
       {"Min", 6, variadic(ops::minimum)},
+      {"Mod", 10, modulo},
       {"Mul", 6, binary(ops::multiply)},
       {"Neg", 6, unary(ops::negate)},
       {"Not", 1, unary(ops::bit_not)},
@@ -135,6 +137,7 @@ Operators elementwise_operators() {
       {"Relu", 6, unary(ops::relu)},
       {"Round", 11, unary(ops::round)},
       {"Sigmoid", 6, unary(ops::sigmoid)},
+      {"Sign", 9, [](Node& node) { return odd_in(node[0], scalar_like(node[0], 1)); }},
       {"Sqrt", 6, unary(ops::sqrt)},
       {"Sub", 6, binary(ops::subtract)},
       {"Sum", 6, variadic(ops::add)},

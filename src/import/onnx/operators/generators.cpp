@@ -1,12 +1,11 @@
 // Operators that make a tensor out of attributes and dims.
-#include "ops/generators.hpp"
 
-#include "import/onnx/operators.hpp"
-#include "ops/elementwise.hpp"
-#include "ops/movement.hpp"
+#include "import/onnx/operators/formulas.hpp"
 
 namespace ingot::onnx {
 namespace {
+
+using namespace formulas;
 
 Tensor constant_attribute(Node& node) {
   if (node.has("value")) return node.tensor("value");
@@ -65,12 +64,36 @@ Term range(Node& node) {
   return ops::cast(values, start.dtype());
 }
 
+Term eye_like(Node& node) {
+  const Term x = of_rank(node[0], 2);
+  const Term diagonal =
+      positions_along(x, 0) + ops::scalar_of(node.builder(), node.integer("k", 0), DType::i64);
+  return ops::cast(ops::equal(diagonal, positions_along(x, 1)),
+                   dtype_attribute(node, "dtype").value_or(x.dtype()));
+}
+
+Term one_hot(Node& node) {
+  Term hot = ops::cast(node[0], DType::i64);
+  const std::int64_t axis = normalize_axis(node.integer("axis", -1), hot.rank() + 1);
+  const Dim depth = node.dims(ops::cast(as_scalar(node[1]), DType::i64), dim_range).front();
+  hot = ops::select(is_below(hot, 0), hot + ops::scalar_of(node.builder(), depth, DType::i64), hot);
+  Shape shape = hot.shape();
+  shape.insert(shape.begin() + axis, 1);
+  const Term classes = along(ops::iota(node.builder(), depth), axis, hot.rank() + 1);
+  const Term is_hot = ops::equal(ops::reshape(hot, shape), classes);
+  const Term values = ops::reshape(node[2], {2});
+  const Term on = as_scalar(ops::slice(values, 0, 1, 1));
+  return ops::select(is_hot, on, as_scalar(ops::slice(values, 0, 0, 1)));
+}
+
 }  // namespace
 
 Operators generator_operators() {
   return {
       {"Constant", 1, [](Node& node) { return ops::constant(node.builder(), constant_attribute(node)); }},
       {"ConstantOfShape", 9, constant_of_shape},
+      {"EyeLike", 9, eye_like},
+      {"OneHot", 9, one_hot},
       {"Range", 11, range},
       {"Shape", 1, shape},
       {"Size", 1,

@@ -1,15 +1,14 @@
-#include "import/onnx/operators.hpp"
+#include "import/onnx/operators/formulas.hpp"
 #include "ops/determinant.hpp"
-#include "ops/elementwise.hpp"
+#include "ops/gather.hpp"
 #include "ops/matmul.hpp"
-#include "ops/movement.hpp"
 
 namespace ingot::onnx {
 namespace {
 
-Term oriented(Term x, bool is_transposed) {
-  return is_transposed && x.rank() > 1 ? ops::move_axis(x, x.rank() - 1, x.rank() - 2) : x;
-}
+using namespace formulas;
+
+Term oriented(Term x, bool is_transposed) { return is_transposed ? swap_last_axes(x) : x; }
 
 Term scaled(Term x, double factor) {
   if (factor == 1) return x;
@@ -31,12 +30,25 @@ Term gemm(Node& node) {
   return ops::broadcast(sum, result.shape());  // the bias may not make it larger
 }
 
+/// Each row meets only the matrices that it chooses, so the product is of one row at a time.
+Term grouped_matmul(Node& node) {
+  const Term x = of_rank(node[0], 2);
+  const Term choices = of_rank(node[2], 2);
+  const Term weights = ops::gather(oriented(of_rank(node[1], 3), node.flag("transB")), choices, 0);
+  const Term rows = ops::widened(ops::reshape(x, {x.dim(0), 1, 1, x.dim(1)}));
+  const Term products = merge_from(ops::matmul(rows, ops::widened(weights)), 2);
+  const Term bias = node.optional(3);
+  return ops::cast(plus_optional(products, bias ? ops::gather(of_rank(bias, 2), choices, 0) : bias),
+                   x.dtype());
+}
+
 }  // namespace
 
 Operators matrix_operators() {
   return {
       {"Det", 11, [](Node& node) { return node.builder().add(ops::Determinant(), {node[0]}); }},
       {"Gemm", 6, gemm},
+      {"GroupedMatMul", 29, grouped_matmul},
       {"MatMul", 1, [](Node& node) { return ops::matmul(node[0], node[1]); }},
   };
 }

@@ -113,7 +113,7 @@ Term affine_grid(Node& node) {
 /// Samples the image where each tap has moved to, and multiplies those columns by the weights.
 Term deform_conv(Node& node) {
   const Term x = widened(channels_last(node[0]));
-  const Shape size = read_kernel_size(node);
+  const Shape size = read_kernel_size(node, node[1]);
   const std::int64_t axes = std::ssize(size);
   const ops::Window window = read_explicit_window(node, axes);
   const std::int64_t groups = node.integer("group", 1);

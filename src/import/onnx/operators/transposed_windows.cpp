@@ -140,7 +140,7 @@ Shape read_output_dims(Node& node, const Shape& extents, const Shape& size, ops:
 
 Term conv_transpose(Node& node) {
   const Term x = channels_last(node[0]);
-  const Shape size = read_kernel_size(node);
+  const Shape size = read_kernel_size(node, node[1]);
   const std::int64_t axes = std::ssize(size);
   const std::int64_t groups = node.integer("group", 1);
   if (!to_integers(size) || contains(size, 0))

@@ -1,6 +1,7 @@
 // Convolution and pooling. ONNX puts channels first and Ingot last, so each is built between two transposes,
 // which a later pass cancels against their neighbours.
 #include "import/onnx/operators.hpp"
+#include "import/onnx/operators/convolution.hpp"
 #include "import/onnx/positions.hpp"
 #include "import/onnx/sliding.hpp"
 #include "ops/elementwise.hpp"
@@ -11,15 +12,6 @@
 
 namespace ingot::onnx {
 namespace {
-
-Term conv(Node& node) {
-  const Term x = channels_last(node[0]);
-  const Shape size = read_kernel_size(node);
-  const Term weights = ops::transpose(node[1], joined(count_from(2, x.rank()), {1, 0}));
-  Term y = ops::conv(x, weights, read_window(node, spatial_dims(x), size), node.integer("group", 1));
-  if (const Term bias = node.optional(2)) y = y + ops::reshape(bias, {y.dim(-1)});
-  return channels_first(y);
-}
 
 struct Pooling {
   Term x;
@@ -123,10 +115,22 @@ Term average_pool(Node& node) {
 
 }  // namespace
 
+Term convolve(Node& node, Term input, Term kernel, Term bias) {
+  const Term x = channels_last(input);
+  const Shape size = read_kernel_size(node, kernel);
+  const Term weights = ops::transpose(kernel, joined(count_from(2, x.rank()), {1, 0}));
+  Term y = ops::conv(x, weights, read_window(node, spatial_dims(x), size), node.integer("group", 1));
+  if (bias) y = y + ops::reshape(bias, {y.dim(-1)});
+  return channels_first(y);
+}
+
 Operators window_operators() {
   return {
-      {"AveragePool", 1, average_pool}, {"Conv", 1, conv},        {"GlobalLpPool", 1, global_norm_pool},
-      {"LpPool", 1, norm_pool},         {"MaxPool", 1, max_pool},
+      {"AveragePool", 1, average_pool},
+      {"Conv", 1, [](Node& node) { return convolve(node, node[0], node[1], node.optional(2)); }},
+      {"GlobalLpPool", 1, global_norm_pool},
+      {"LpPool", 1, norm_pool},
+      {"MaxPool", 1, max_pool},
   };
 }
 
