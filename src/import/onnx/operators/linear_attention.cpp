@@ -41,7 +41,11 @@ Terms linear_attention(Node& node) {
       past ? ops::broadcast(ops::cast(past, key.dtype()), shape) : zeros(node.builder(), key.dtype(), shape);
   const bool keeps_states = node.wants_output(2);
   const auto step = [&](const Dim& turn, const Terms& carried) {
-    const auto now = [&](Term x) { return ops::slice(x, 2, turn, 1); };
+    // A step needs a type even where there is no token to take.
+    const auto now = [&](Term x) {
+      if (x.dim(2) == 0) return zeros(node.builder(), x.dtype(), {x.dim(0), x.dim(1), 1, x.dim(3)});
+      return ops::slice(x, 2, turn, 1);
+    };
     Term state = decay ? carried[1] * swap_last_axes(now(decay)) : carried[1];
     const Term news = rate ? (now(value) - ops::matmul(now(key), state)) * now(rate) : now(value);
     state = ops::broadcast(state + swap_last_axes(now(key)) * news, shape);
