@@ -5,11 +5,18 @@
 namespace ingot::ops {
 namespace {
 
+/// Whether `dim` is 1 wherever `other` is not 0, as the last row of `other` rows is.
+bool is_one_of(const Dim& dim, const Dim& other) {
+  return surely_at_most(dim, 1) && surely_at_most(min(other, 1), dim);
+}
+
 Dim broadcast_dims(const Dim& left, const Dim& right) {
   if (left == right || right == 1) return left;
   if (left == 1) return right;
   if (prove_equal(left, 1) == Proof::no) return left;
   if (prove_equal(right, 1) == Proof::no) return right;
+  if (is_one_of(right, left)) return left;
+  if (is_one_of(left, right)) return right;
   // The larger, except that 0 and 1 give 0.
   const Dim larger = max(left, right);
   return min(left, 1) == min(right, 1) ? larger : larger * min(min(left, right), 1);

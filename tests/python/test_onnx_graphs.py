@@ -58,6 +58,17 @@ SHAPE_ARITHMETIC = {
 
 
 @pytest.mark.parametrize("target", TARGETS)
+def test_the_last_row_broadcasts_to_all_rows(target):
+    model = parse("""last (float[rows, 2] x) => (y)
+        <int64[1] start = {-1}, int64[1] end = {9223372036854775807}> {
+        row = Slice(x, start, end)
+        y = Sub(x, row)
+    }""")
+    assert ingot.compile(model, target=target).outputs[0].shape == ("rows", 2)
+    assert_agrees(model, target, *({"x": floats(rows, 2)} for rows in (0, 1, 5)))
+
+
+@pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("name", SHAPE_ARITHMETIC)
 def test_shape_arithmetic_stays_symbolic(name, target):
     model = parse(f"{name} {SHAPE_ARITHMETIC[name]}")
