@@ -176,3 +176,69 @@ def test_names_cannot_control_the_terminal():
     with pytest.raises(ingot.Error) as caught:
         ingot.read(make_model([helper.make_node("Odd\x1b", [], ["y"], name="\x1b[2J")], [], ["y"]))
     assert r'"Odd\x1b" (node "\x1b[2J")' in str(caught.value)
+
+
+def calling(bodies):
+    """A model that calls F0, where `bodies` are those of F0, F1 and so on."""
+    header = '<domain: "com.example", opset_import: ["" : 21, "com.example" : 1]>'
+    functions = [f"{header} F{i} (x) => (y) {{ {body} }}" for i, body in enumerate(bodies)]
+    return "g (float[2] x) => (y) { y = com.example.F0(x) } " + " ".join(functions)
+
+
+def in_a_branch(nodes):
+    return f"""g (float[2] x, bool c) => (y) {{
+        y = If(c) <then_branch = yes () => (a) {{ {nodes} }}, else_branch = no () => (b) {{ b = Neg(x) }}>
+    }}"""
+
+
+def growing_loops(depth):
+    """Each loop's body is built twice, because what it carries grows."""
+    nodes = "y = Concat<axis = 0>(v, v)"
+    for _ in range(depth):
+        nodes = f"""w = Loop("", c, x) <body = b (i, go, v) => (go, y) {{ {nodes} }}>
+                    y = Concat<axis = 0>(w, v)"""
+    return f"g (float[2] x, float[2] v, bool c) => (y) {{ {nodes} }}"
+
+
+BAD_STRUCTURES = {
+    '"F0" calls itself': calling(["y = com.example.F1(x)", "y = com.example.F0(x)"]),
+    "more than 2000000 nodes": calling(
+        [f"a = com.example.F{i}(x)  y = com.example.F{i}(a)" for i in range(1, 60)] + ["y = Neg(x)"]
+    ),
+    "nest more than 64 deep": calling([f"y = com.example.F{i}(x)" for i in range(1, 99)] + ["y = Neg(x)"]),
+    "lacks: com.example.Warp": calling(["y = com.example.Warp(x)"]),
+    'function "F0" defines the tensor "z"': calling(["y = Neg(z)"]),
+    'nothing defines the tensor "z"': in_a_branch("a = Neg(z)"),
+    "a cycle through": in_a_branch("a = Neg(z)  z = Neg(a)"),
+    "nest too deeply": growing_loops(24),
+    "data type string is not supported": "g (string[2] x) => (y) { y = Identity(x) }",
+    "takes a tensor where it has a sequence": "g (seq(float[2]) x) => (y) { y = Neg(x) }",
+}
+
+
+@pytest.mark.parametrize("message", BAD_STRUCTURES)
+def test_a_bad_structure_is_refused(message):
+    with pytest.raises(ingot.Error, match=message):
+        ingot.read(parse(BAD_STRUCTURES[message]))
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(("opset", "share"), [(11, 1 / 8), (13, 1 / 2)])
+def test_softmax_flattens_from_its_axis_only_before_opset_13(target, opset, share):
+    model = parse("g (float[3, 2, 4] x) => (y) { y = Softmax<axis = 1>(x) }", opset)
+    ones = np.ones((3, 2, 4), np.float32)
+    assert_same(ingot.compile(model, target=target)(ones), ones * share)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_nothing_folds_into_a_convolution_across_an_activation_or_past_another_reader(target):
+    model = parse("""g (float[1, 1, 1, 3] x) => (normal, sum)
+        <float[1, 1, 1, 1] w = {3}, float[1] scale = {-4}, float[1] shift = {1}, float[1] mean = {2},
+         float[1] variance = {4}> {
+        linear = Conv(x, w)
+        active = Relu(linear)
+        normal = BatchNormalization<epsilon = 0.0>(active, scale, shift, mean, variance)
+        sum = Add(linear, active)
+    }""")
+    normal, total = ingot.compile(model, target=target)(np.float32([[[[-1, 0, 2]]]]))
+    assert (normal.ravel().tolist(), total.ravel().tolist()) == ([5, 5, -7], [-3, 0, 12])

@@ -20,7 +20,7 @@ bool Choices::revise() {
   return true;
 }
 
-bool Choices::guess(graph::Term condition) const {
+bool Choices::guess(graph::Term condition) const try {
   const auto intended = [&](const Atom& symbol) {
     const auto found = intended_dims.find(symbol.name);
     return found != intended_dims.end() ? std::optional<Dim>(found->second) : std::nullopt;
@@ -28,6 +28,10 @@ bool Choices::guess(graph::Term condition) const {
   const auto value = interpreter::evaluate_constant(
       condition.value(), [&](const Dim& dim) -> Dim { return estimate(substitute(dim, intended)); });
   return !value || value->integers().front() != 0;
+} catch (const InternalError&) {
+  throw;
+} catch (const Error&) {
+  return true;  // typical dims need not suit the model
 }
 
 }  // namespace ingot::onnx

@@ -203,7 +203,7 @@ Terms layer(Node& node, const CellKind& kind) {
   if (node[0].rank() != 3 || node[1].rank() != 3 || node[2].rank() != 3) fail("X, W and R must have rank 3");
 
   const Term x = time_first(input(0));
-  const Dim batch = x.dim(1);
+  const Dim& batch = x.dim(1);
   const Dim hidden = node.has("hidden_size") ? node.integer("hidden_size") : node[2].dim(2);
   const Dim width = kind.gates * hidden;
   const auto or_zeros = [&](Term given, const Shape& shape, std::string_view name) {
