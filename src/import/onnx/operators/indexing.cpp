@@ -67,18 +67,20 @@ Terms split(Node& node) {
                 [&](std::int64_t i) { return ops::slice(x, axis, starts[i], sizes[i]); });
 }
 
-/// Pads one axis with elements from inside it.
+/// Pads one axis with elements from inside it. Negative amounts crop, and they do so first.
 Term extend(Term x, std::int64_t axis, const Dim& before, const Dim& after, std::string_view mode) {
   if (before == 0 && after == 0) return x;
   const auto number = [&](const Dim& value) { return ops::scalar_of(x.builder(), value, DType::i64); };
-  const Dim& extent = x.dim(axis);
-  const Term position = ops::iota(x.builder(), before + extent + after) - number(before);
-  if (mode == "edge")
-    return ops::gather(x, ops::minimum(ops::maximum(position, number(0)), number(extent - 1)), axis);
-  if (mode == "wrap") return ops::gather(x, wrapped(position, extent), axis);
+  const Dim total = before + x.dim(axis) + after;
+  const Dim extent = x.dim(axis) + min(before, 0) + min(after, 0);
+  x.builder().require_at_most(min(total, 1), extent, "nothing is left to pad with");
+  const Term position = ops::iota(x.builder(), total) - number(max(before, 0));
+  const auto pick = [&](Term kept) { return ops::gather(x, kept + number(max(-before, 0)), axis); };
+  if (mode == "edge") return pick(ops::minimum(ops::maximum(position, number(0)), number(extent - 1)));
+  if (mode == "wrap") return pick(wrapped(position, extent));
   const Dim period = 2 * (extent - 1);
   const Term phase = wrapped(ops::absolute(position), period);
-  return ops::gather(x, ops::minimum(phase, number(period) - phase), axis);
+  return pick(ops::minimum(phase, number(period) - phase));
 }
 
 Term pad(Node& node) {
@@ -97,12 +99,7 @@ Term pad(Node& node) {
   const Term fill = given ? given : ops::scalar_like(x, node.real("value", 0));
   const std::string_view mode = node.choice("mode", {"constant", "reflect", "edge", "wrap"});
   if (mode == "constant") return ops::pad(x, before, after, as_scalar(fill));
-  for (const std::int64_t axis : axes) {
-    // Negative amounts crop, and they do so first.
-    const Dim skipped = max(-before[axis], 0);
-    x = ops::slice(x, axis, skipped, x.dim(axis) - skipped + min(after[axis], 0));
-    x = extend(x, axis, max(before[axis], 0), max(after[axis], 0), mode);
-  }
+  for (const std::int64_t axis : axes) x = extend(x, axis, before[axis], after[axis], mode);
   return x;
 }
 
