@@ -43,7 +43,8 @@ def test_the_rows_of_a_stack_must_agree(target):
 
 
 SCAN = """g (float[2] start, float[2, t] x, float[t, 2] y) => (last, sums, products) {
-    last, sums, products = Scan<num_scan_inputs = 2, scan_input_axes = [-1, 0], scan_input_directions = [1, 0],
+    last, sums, products = Scan<num_scan_inputs = 2, scan_input_axes = [-1, 0],
+        scan_input_directions = [1, 0],
         scan_output_axes = [1, 0], scan_output_directions = [0, 1],
         body = b (float[2] state, float[2] u, float[2] v) => (next, sum, product) {
             next = Add(state, u)
