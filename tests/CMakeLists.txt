@@ -14,3 +14,4 @@ set_target_properties(operator_table PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJE
 add_test(NAME operator_table_is_current
          COMMAND bash -c "diff <($<TARGET_FILE:operator_table>) <(sed -n '/^| Operator |/,$p' docs/onnx.md)"
          WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+add_subdirectory(fuzz)

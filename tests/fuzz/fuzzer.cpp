@@ -1,0 +1,63 @@
+// A libFuzzer program for the readers of untrusted files; `./dev fuzz` runs it. INGOT_READER names the
+// reader. A reader may refuse anything with an Error, but must not crash, hang or report an internal error.
+#include <cstdlib>
+#include <map>
+
+#include "cli/numpy_files.hpp"
+#include "graph/parser.hpp"
+#include "graph/printer.hpp"
+#include "graph/verifier.hpp"
+#include "import/onnx/importer.hpp"
+#include "ops/registry.hpp"
+#include "passes/passes.hpp"
+#include "runtime/encoding.hpp"
+#include "runtime/image.hpp"
+
+namespace ingot {
+namespace {
+
+/// What a reader accepts must be a program that the passes can take.
+void exercise(const graph::Program& program) {
+  verify(program.main());
+  graph::to_string(program, {.elide_constants = true});
+  graph::Function function = passes::specialize(program.main(), {});
+  for (const auto pass : {passes::lower_composites, passes::sink_transposes, passes::simplify, passes::fuse,
+                          passes::outline_rest}) {
+    pass(function);
+  }
+  verify(function);
+}
+
+void read_module(const SharedBytes& file) {
+  // Checksums would keep mutations from reaching the sections' own decoders.
+  const std::span bytes(file.data.get(), file.size);
+  runtime::decode_signature(bytes);
+  runtime::decode_cpu_requirements(bytes);
+  runtime::Mapping mapping = runtime::Mapping::anonymous(0, file.size);
+  std::ranges::copy(bytes, mapping.bytes().begin());
+  const runtime::Image image("file", std::move(mapping));
+}
+
+const std::map<std::string, void (*)(const SharedBytes&)> readers{
+    {"onnx", [](const SharedBytes& file) { exercise(import_onnx(file, "file")); }},
+    {"graph",
+     [](const SharedBytes& file) { exercise(graph::parse(file.text(), "file", ops::all_operators())); }},
+    {"npy", [](const SharedBytes& file) { cli::encode_npy(cli::decode_npy(file, "file")); }},
+    {"ingot", read_module},
+};
+
+}  // namespace
+}  // namespace ingot
+
+// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name
+extern "C" int LLVMFuzzerTestOneInput(const std::byte* data, std::size_t size) {
+  static const auto reader = ingot::readers.at(std::getenv("INGOT_READER"));
+  try {
+    reader({{data, [](const std::byte*) {}}, size});
+  } catch (const ingot::InternalError&) {
+    throw;
+  } catch (const ingot::Error&) {
+    return 0;
+  }
+  return 0;
+}
