@@ -177,6 +177,11 @@ Dim FreshSymbols::next(std::int64_t low, const Dim& high) {
   }
 }
 
+void FreshSymbols::count_rebuild() {
+  constexpr int most = 10'000;
+  if (++rebuilds_ > most) fail("its nested branches and loops take more than {} attempts to type", most);
+}
+
 void guard(FreshSymbols& symbols, Term condition, const std::string& otherwise) {
   condition.builder().require_equal(read_dims(symbols, condition, {0, 1}).front(), 1, otherwise);
 }
@@ -186,6 +191,7 @@ Terms branch(FreshSymbols& symbols, Term condition, FunctionRef<Terms()> if_true
   if (const auto known = splat_value(condition)) return *known != 0 ? if_true() : if_false();
   graph::Builder& builder = condition.builder();
   const auto only = [&](bool side, const std::string& fault) {
+    symbols.count_rebuild();
     guard(symbols, side ? condition : bit_not(condition), fault);
     return side ? if_true() : if_false();
   };
@@ -238,6 +244,7 @@ Terms loop(FreshSymbols& symbols, const Dim& count, const Terms& initial,
     const Types next = types_of(part(regions[0]->results(), 0, carried.size()));
     if (!differ_only_in_dims(carried, next)) fail("a loop starts with {} and goes on with {}", carried, next);
     is_settled = !widen(carried, next, symbols, op.joins);
+    if (!is_settled) symbols.count_rebuild();
   }
   stack_types(*regions[0], joined(op.joins, {op.turn}),
               [&] { return op.stacks.emplace_back(symbols.next()); });

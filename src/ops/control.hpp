@@ -76,9 +76,13 @@ class FreshSymbols {
 
   Dim next(std::int64_t low = dim_range.low, const Dim& high = dim_range.high);
 
+  /// Counts a region that is built again. Nested ones multiply, so past a limit this is an error.
+  void count_rebuild();
+
  private:
   const graph::Function& function_;
   int count_ = 0;
+  int rebuilds_ = 0;
 };
 
 /// Makes a run fail with `otherwise` unless a boolean scalar is true.
