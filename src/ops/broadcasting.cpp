@@ -10,6 +10,33 @@ bool is_one_of(const Dim& dim, const Dim& other) {
   return surely_at_most(dim, 1) && surely_at_most(min(other, 1), dim);
 }
 
+/// The largest, except that 0 and 1 give 0. The formula does not depend on their order.
+Dim broadcast_of(Shape dims) {
+  std::ranges::sort(dims, DimOrder());
+  dims.erase(std::unique(dims.begin(), dims.end()), dims.end());
+  Dim largest = dims.front();
+  Dim smallest = dims.front();
+  for (const Dim& dim : dims) {
+    largest = max(largest, dim);
+    smallest = min(smallest, dim);
+  }
+  const auto is_empty_with_first = [&](const Dim& dim) { return min(dim, 1) == min(dims.front(), 1); };
+  return std::ranges::all_of(dims, is_empty_with_first) ? largest : largest * min(smallest, 1);
+}
+
+Shape arguments_of_max(const Dim& dim) {
+  const Atom* atom = dim.atom();
+  if (atom == nullptr || atom->kind != Atom::Kind::maximum) return {dim};
+  return joined(arguments_of_max(atom->left), arguments_of_max(atom->right));
+}
+
+/// Undoes `broadcast_of`, so that a dim which meets one of its own parts again stays as it is.
+Shape parts_of(const Dim& dim) {
+  if (dim.terms().size() != 1) return {dim};
+  const Shape parts = arguments_of_max(Dim(dim.terms().front().factors.back()));
+  return broadcast_of(parts) == dim ? parts : Shape{dim};
+}
+
 Dim broadcast_dims(const Dim& left, const Dim& right) {
   if (left == right || right == 1) return left;
   if (left == 1) return right;
@@ -17,9 +44,7 @@ Dim broadcast_dims(const Dim& left, const Dim& right) {
   if (prove_equal(right, 1) == Proof::no) return right;
   if (is_one_of(right, left)) return left;
   if (is_one_of(left, right)) return right;
-  // The larger, except that 0 and 1 give 0.
-  const Dim larger = max(left, right);
-  return min(left, 1) == min(right, 1) ? larger : larger * min(min(left, right), 1);
+  return broadcast_of(joined(parts_of(left), parts_of(right)));
 }
 
 Shape with_rank(const Shape& shape, std::size_t rank) { return joined(Shape(rank - shape.size(), 1), shape); }

@@ -1,4 +1,5 @@
 // Operators that pick elements by their position.
+#include "graph/sharpening.hpp"
 #include "import/onnx/operators.hpp"
 #include "import/onnx/positions.hpp"
 #include "ops/elementwise.hpp"
@@ -34,9 +35,10 @@ Term slice(Node& node) {
     const Dim forward = clamp(step, 0, 1);
     const Dim start = clamp(from_start((*starts)[i], extent), 0, extent - 1 + forward);
     const Dim end = clamp(from_start((*ends)[i], extent), forward - 1, extent - 1 + forward);
-    result.starts[axes[i]] = start;
+    result.starts[axes[i]] = sharpened(node.builder().block(), start);
     result.steps[axes[i]] = step;
-    result.shape[axes[i]] = ceil_divide(max((end - start) * (2 * forward - 1), 0), max(pace, 1));
+    const Dim count = ceil_divide(max((end - start) * (2 * forward - 1), 0), max(pace, 1));
+    result.shape[axes[i]] = sharpened(node.builder().block(), count);
   }
   return node.builder().add(std::move(result), {x});
 }
