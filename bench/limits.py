@@ -34,7 +34,7 @@ def check_large_model(folder: Path) -> bool:
     random = np.random.default_rng(0)
     x = expected = random.standard_normal((2, WIDTH), np.float32)
     weights = []
-    with open(folder / "large.data", "wb") as data:
+    with (folder / "large.data").open("wb") as data:
         for layer in range(LAYERS):
             matrix = (random.random((WIDTH, WIDTH), np.float32) - 0.5) * np.float32((12 / WIDTH) ** 0.5)
             expected = expected @ matrix

@@ -16,7 +16,8 @@ def main(folder):
         if len(data) < 4096 or reader == "ingot":
             (folder / reader / name).write_bytes(data)
 
-    for case in load_model_tests(kind="node"):
+    cases = [case for case in load_model_tests(kind="node") if len(case.model.graph.node) == 1]
+    for case in {case.model.graph.node[0].op_type: case for case in cases}.values():
         write("onnx", case.name, case.model.SerializeToString())
         try:
             write("graph", case.name, str(ingot.read(case.model)).encode())

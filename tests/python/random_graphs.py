@@ -187,7 +187,7 @@ class RandomGraph:
     def slide(self, x, shape, axis):
         if len(shape) < 3:
             return self.node("Unsqueeze", x, [0])
-        # For a window larger than its input, ONNX Runtime rounds the size up where the specification does not.
+        # ONNX Runtime departs from the specification for a window that is larger than its input.
         size = [self.between(1, min(extent, 3)) for extent in shape[2:]]
         window = {
             "strides": [self.between(1, 2) for _ in size],

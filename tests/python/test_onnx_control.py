@@ -217,15 +217,3 @@ def test_sequences_and_optionals_cross_the_boundary_as_tensors(target):
     }
     with pytest.raises(ingot.Error, match="absent"):
         compiled.run({**feed, "x.present": np.array(False)})
-
-
-def test_nested_loops_that_all_grow_are_refused(target):
-    """Each level types its body twice, so twenty levels would take a million attempts."""
-    text = "y20 = Identity (x20)"
-    for level in reversed(range(20)):
-        inner = level + 1
-        text = f"""y{level} = Loop (n, "", x) <body = g (int64 i{inner}, bool c{inner}, float[?] x{inner})
-            => (bool d{inner}, float[?] z{inner}) {{
-                {text}  z{inner} = Concat <axis = 0> (x{inner}, y{inner})  d{inner} = Identity (c{inner}) }}>"""
-    with pytest.raises(ingot.Error, match="attempts to type"):
-        ingot.compile(parse(f"g (int64 n, float[1] x) => (float[?] y0) {{ {text} }}"), target)

@@ -4,7 +4,9 @@ import re
 import subprocess
 from pathlib import Path
 
+import ingot
 import pytest
+from onnx_models import parse
 
 CASES = sorted((Path(__file__).parents[1] / "passes").glob("*.graph"))
 
@@ -38,3 +40,27 @@ def test_the_tile_fills_the_registers_and_spills_none(tmp_path, target, multiply
     inner = max((body for _, body in loops), key=lambda body: body.count(multiply))
     assert len(re.findall(rf"{multiply}.*%{register}", inner)) >= sums
     assert "%rsp" not in inner
+
+
+def test_nested_loops_that_all_grow_are_refused():
+    """Specializing types each level's body twice, so these would take a billion attempts."""
+    body = "y30 = relu(x)"
+    for i in reversed(range(30)):
+        body = f"""done{i}, y{i} = loop(go, x, count = 2, turn = t{i}, joins = [k{i}])
+            (go{i}: bool[], a{i}: f32[k{i}]) {{
+                {body} z{i} = concat(a{i}, y{i + 1}, axis = 0) yield go{i}, z{i} }}"""
+    program = ingot.parse(f"ingot 1 function main(go: bool[], x: f32[1]) {{ {body} return y0 }}")
+    with pytest.raises(ingot.Error, match="attempts to type"):
+        ingot.compile(program)
+
+
+def test_dims_stay_short_when_they_broadcast_again_and_again():
+    steps = " ".join(f"v{i + 1} = Add (v{i}, {'xyz'[i % 3]})" for i in range(30))
+    model = parse(f"g (float[a] x, float[b] y, float[c] z) => (float[?] v30) {{ v0 = Relu (x) {steps} }}")
+    assert ingot.compile(model).outputs[0].shape == ("min(min(c, min(a, b)), 1) * max(c, max(a, b))",)
+
+
+def test_a_slice_from_one_before_a_dim_that_cannot_be_zero_has_a_plain_dim():
+    model = parse("""g (float[n] x) => (float[?] y) <int64[1] one = {1}, int64[1] end = {1000000000000000}> {
+        first = Gather (x, one)  n = Shape (x)  start = Sub (n, one)  y = Slice (x, start, end) }""")
+    assert ingot.compile(model).outputs[0].shape == (1,)
