@@ -259,7 +259,9 @@ Terms loop(FreshSymbols& symbols, const Dim& count, const Terms& initial,
 }
 
 std::vector<Dim> read_dims(FreshSymbols& symbols, Term x, Range range) {
-  if (auto values = symbolic_values(x)) return *values;
+  // A formula that holds an earlier one several times grows exponentially, so a long one gets a name.
+  const auto is_short = [](const Dim& dim) { return to_string(dim).size() <= 500; };
+  if (auto values = symbolic_values(x); values && std::ranges::all_of(*values, is_short)) return *values;
   if (is_float(x.dtype()) || !is_small(x.shape())) fail("a tensor of type {} cannot give dims", x.type());
   const Term flat = reshape(cast(x, DType::i64), {x.type().elements()});
   return mapped(count_from(0, flat.dim(0).value()), [&](std::int64_t i) {

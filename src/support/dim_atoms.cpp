@@ -29,7 +29,22 @@ Range range_of(Atom::Kind kind, Range a, Range b) {
           a.high == unbounded.high ? a.high : floor_divide(a.high, a.high < 0 ? most : least)};
 }
 
+/// Atoms share their operands, so a few steps can make a formula that no traversal would finish.
+void spend_on(const Dim& dim, int& atoms_left) {
+  for (const Monomial& term : dim.terms()) {
+    for (const auto& atom : term.factors) {
+      if (--atoms_left < 0) fail("the formula of a dim grows too long");
+      if (atom->kind == symbol) continue;
+      spend_on(atom->left, atoms_left);
+      spend_on(atom->right, atoms_left);
+    }
+  }
+}
+
 Dim make_atom(Atom::Kind kind, const Dim& left, const Dim& right) {
+  int atoms_left = 20'000;
+  spend_on(left, atoms_left);
+  spend_on(right, atoms_left);
   const Range range = range_of(kind, left.range(), right.range());
   if (range.low == range.high) return range.low;
   return Dim(std::make_shared<const Atom>(Atom{kind, left, right, range, {}}));

@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import ingot
+import numpy as np
 import pytest
 from onnx_models import parse
 
@@ -64,3 +65,21 @@ def test_a_slice_from_one_before_a_dim_that_cannot_be_zero_has_a_plain_dim():
     model = parse("""g (float[n] x) => (float[?] y) <int64[1] one = {1}, int64[1] end = {1000000000000000}> {
         first = Gather (x, one)  n = Shape (x)  start = Sub (n, one)  y = Slice (x, start, end) }""")
     assert ingot.compile(model).outputs[0].shape == (1,)
+
+
+def test_a_chain_of_slices_with_run_time_bounds_compiles():
+    steps = " ".join(f"v{i + 1} = Slice (v{i}, start, end)" for i in range(30))
+    model = parse(f"g (float[n] v0, int64[1] start, int64[1] end) => (float[?] v30) {{ {steps} }}")
+    result = ingot.compile(model)(np.arange(100, dtype=np.float32), np.array([1]), np.array([-1]))
+    assert result.tolist() == list(range(30, 70))
+
+
+def test_a_formula_that_doubles_at_each_step_is_refused():
+    steps = " ".join(
+        f"h{i} = Div (d{i}, two) t{i} = Div (d{i}, three) s{i} = Add (h{i}, t{i}) d{i + 1} = Max (s{i}, m)"
+        for i in range(40)
+    )
+    model = parse(f"""g (float[a] x, float[b] y) => (int64[1] d40) <int64 two = {{2}}, int64 three = {{3}}> {{
+        d0 = Shape (x)  m = Shape (y)  {steps} }}""")
+    with pytest.raises(ingot.Error, match="grows too long"):
+        ingot.compile(model)

@@ -38,7 +38,8 @@ Term slice(Node& node) {
     result.starts[axes[i]] = sharpened(node.builder().block(), start);
     result.steps[axes[i]] = step;
     const Dim count = ceil_divide(max((end - start) * (2 * forward - 1), 0), max(pace, 1));
-    result.shape[axes[i]] = sharpened(node.builder().block(), count);
+    const Term length = ops::scalar_of(node.builder(), sharpened(node.builder().block(), count), DType::i64);
+    result.shape[axes[i]] = ops::read_dims(node.symbols(), length, dim_range).front();
   }
   return node.builder().add(std::move(result), {x});
 }
