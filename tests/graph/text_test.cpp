@@ -50,6 +50,27 @@ function main(x: f32[n, 4], "a \"b\"": i64[], c: bool[], image: f32[1, h, 9, 4],
   from = layer_norm(x, axis = 1, epsilon = 1e-12)
   symbol = batch_norm(x, v, v, v, v, axis = 1)
   return: f32[n, 4] = gelu(x, by_tanh = true)
+  bits = bitcast(x, from = f32, to = i32)
+  longer = append(x, x, axis = 0, start = n)
+  code = constant(value = i8[] {3})
+  codes = quantize(x, zero, code)
+  reals = dequantize(codes, zero, code)
+  order = argsort(x, axis = 1, count = 4, descending = true)
+  truths = less(v, v)
+  found = find_true(truths, count = h)
+  c1 = cumulative_sum(x, axis = 1)
+  c2 = cumulative_product(x)
+  c3 = cumulative_log_sum_exp(x)
+  s1 = scatter(x, order, x, axis = 1)
+  s2 = scatter_sum(x, order, x, axis = 1)
+  s3 = scatter_product(x, order, x, axis = 1)
+  s4 = scatter_max(x, order, x, axis = 1)
+  s5 = scatter_min(x, order, x, axis = 1)
+  candidates = broadcast(order, shape = [h, n, 4])
+  kept = suppress(b, candidates, zero, "a \"b\"")
+  images = iota(extent = n)
+  crops = align_boxes(image, x, images, size = [2, 3], samples = 2)
+  volume = determinant(m)
   chosen = if(c, joins = [rows]) { yield x } { yield both }
   read_dim("a \"b\"", symbol = any)
   go, last = loop(c, x, count = any, turn = turn) (on: bool[], state: f32[n, 4]) { yield on, state }
@@ -59,7 +80,7 @@ function main(x: f32[n, 4], "a \"b\"": i64[], c: bool[], image: f32[1, h, 9, 4],
   }
 )";
   for (const ops::Function* function : ops::all_functions) {
-    std::vector<std::string> operands(function->arity(), function->signature.accepts(DType::f32) ? "x" : "c");
+    std::vector<std::string> operands(function->arity(), function->signature.accepts(DType::f32) ? "x" : "i");
     if (function->signature.takes_condition) operands[0] = "c";
     text += fmt::format("  {0}.result = {0}({1})\n", function->name, join(operands));
   }
