@@ -124,10 +124,12 @@ Term Map::fold(graph::Builder& /*builder*/, const Terms& operands, const TensorT
   return {};
 }
 
-Val Map::scalar(const std::vector<Val>& x) const {
-  return std::visit(Overloaded{[&](Val (*unary)(Val)) { return unary(x[0]); },
-                               [&](Val (*binary)(Val, Val)) { return binary(x[0], x[1]); },
-                               [&](Val (*ternary)(Val, Val, Val)) { return ternary(x[0], x[1], x[2]); }},
+Val Map::scalar(const std::vector<Val>& operands) const {
+  return std::visit(Overloaded{[&](Val (*unary)(Val)) { return unary(operands[0]); },
+                               [&](Val (*binary)(Val, Val)) { return binary(operands[0], operands[1]); },
+                               [&](Val (*ternary)(Val, Val, Val)) {
+                                 return ternary(operands[0], operands[1], operands[2]);
+                               }},
                     function.meaning);
 }
 
