@@ -25,7 +25,7 @@ def main() -> None:
     labels, pixels = samples[:, 0], samples[:, 1:].reshape(-1, 1, 8, 8) / np.float32(16)
 
     start = time.perf_counter()
-    model = ingot.compile(HERE / "digits.onnx")
+    model = ingot.compile(HERE / "digits.onnx", cache=False)
     compile_seconds = time.perf_counter() - start
 
     probabilities = model.run({"pixels": pixels})["probabilities"]

@@ -4,12 +4,13 @@
 #include "import/graph/graph_file.hpp"
 #include "import/onnx/importer.hpp"
 #include "ops/registry.hpp"
+#include "support/extension.hpp"
 #include "support/file.hpp"
 
 namespace ingot {
 
 bool api::is_compiled(const std::filesystem::path& path) {
-  return path.extension() == ".ingot" || map_file(path).text().starts_with("\x89INGOT");
+  return extension_of(path) == ".ingot" || map_file(path).text().starts_with("\x89INGOT");
 }
 
 inline namespace v1 {
@@ -22,7 +23,7 @@ Program Internals::wrap(graph::Program program) {
 
 Program Program::read(const std::filesystem::path& path, const Shapes& shapes) {
   if (api::is_compiled(path)) fail("{} is compiled already; this needs its source model", path.string());
-  return Internals::wrap(path.extension() == ".graph" ? read_graph_file(path) : import_onnx(path, shapes));
+  return Internals::wrap(extension_of(path) == ".graph" ? read_graph_file(path) : import_onnx(path, shapes));
 }
 
 Program Program::from_onnx(std::string bytes, const Shapes& shapes) {
@@ -38,7 +39,7 @@ Program Program::parse(std::string_view text) {
 std::string Program::text() const { return to_string(state_->program); }
 
 void Program::save(const std::filesystem::path& path) const {
-  if (path.extension() != ".graph") fail("cannot save {}: a program's file ends in .graph", path.string());
+  if (extension_of(path) != ".graph") fail("cannot save {}: a program's file ends in .graph", path.string());
   write_graph_file(state_->program, path);
 }
 

@@ -6,6 +6,7 @@
 #include "api/internals.hpp"
 #include "cli/numpy_files.hpp"
 #include "import/onnx/importer.hpp"
+#include "support/extension.hpp"
 
 namespace ingot::cli {
 namespace {
@@ -48,7 +49,7 @@ std::vector<Offer> offers_in_archive(const Offer& wanted, const std::vector<Port
 }
 
 std::vector<Offer> offers_in(Offer offer, const std::vector<Port>& ports) {
-  const std::filesystem::path extension = offer.file.extension();
+  const std::string extension = extension_of(offer.file);
   if (extension == ".npz") return offers_in_archive(offer, ports);
   if (extension == ".npy") offer.array = read_npy(offer.file);
   if (extension == ".pb") {

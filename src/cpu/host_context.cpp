@@ -46,7 +46,7 @@ HostContext::HostContext(const FrameLayout& layout, bool is_entry)
   if (is_entry) code_.loop(layout.words, [&](const Dim& number) { code_.store(frame_, number, 0); });
 }
 
-const Dim& HostContext::current(const Dim& dim) {
+Dim HostContext::current(const Dim& dim) {
   for (const Dim& symbol : symbols_of(dim)) code_.bind(symbol, slot(layout_.symbols.at(symbol.name())));
   return dim;
 }

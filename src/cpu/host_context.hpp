@@ -37,7 +37,7 @@ class HostContext {
   Val slot(std::int64_t number) { return code_.load(frame_, number); }
   void set_slot(std::int64_t number, Val value) { code_.store(frame_, number, value); }
   /// Gives the symbols of `dim` the values that they have now, and returns it.
-  const Dim& current(const Dim& dim);
+  Dim current(const Dim& dim);
   Val value(const Dim& dim) { return code_.value(current(dim)); }
   std::vector<Val> values(const std::vector<Dim>& dims);
   void define(const Dim& symbol, Val value) { set_slot(layout_.symbols.at(symbol.name()), value); }

@@ -65,7 +65,7 @@ Blocking choose_blocking(const Target& target, const Product& product, std::int6
   const std::int64_t height = tallest_tile(target, panel_width / target.lanes(product.dtype));
   const double weight_bytes = static_cast<double>(estimate(ingot::product(product.depth))) *
                               static_cast<double>(estimate(product.columns) * size_of(product.dtype));
-  const bool weights_stay = weight_bytes <= static_cast<double>(target.level2_bytes / 2);
+  const bool weights_stay = weight_bytes <= static_cast<double>(target.level2_bytes) / 2;
 
   // Weights that stay in cache cost nothing to meet again, so blocks are short and results stream out in
   // order.

@@ -83,12 +83,13 @@ void for_each_unfused_block(Block& block, FunctionRef<void(Block&)> visit) {
 void outline_rest(graph::Function& function) {
   for_each_unfused_block(*function.body, [](Block& block) {
     // Backwards, so that an immediate's readers have taken their copies before it is looked at.
-    const auto nodes = mapped(block.nodes(), [](const Node& node) { return node.position(); });
-    for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
-      if (is_dead(**node)) {
-        block.erase(**node);
-      } else if (is_computed(**node) && !is_alias(**node)) {
-        outline({&**node});
+    auto nodes = mapped(block.nodes(), [](const Node& node) { return node.position(); });
+    std::ranges::reverse(nodes);
+    for (const auto node : nodes) {
+      if (is_dead(*node)) {
+        block.erase(*node);
+      } else if (is_computed(*node) && !is_alias(*node)) {
+        outline({&*node});
       }
     }
   });

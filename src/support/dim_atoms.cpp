@@ -176,7 +176,7 @@ Dim operator/(const Dim& dividend, const Dim& divisor) {
 
 Dim operator%(const Dim& dividend, const Dim& divisor) {
   if (divisor.constant().value_or(0) < 0) return -(-dividend % -divisor);
-  const Dim rest = split(dividend, divisor).rest;
+  Dim rest = split(dividend, divisor).rest;
   if (rest == 0 || is_digit(rest, divisor)) return rest;
   if (const auto digits = split_digits(rest, divisor)) {
     return digits->high % (divisor / digits->base) * digits->base + digits->low;

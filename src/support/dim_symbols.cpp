@@ -74,11 +74,11 @@ void collect_symbols(const Dim& dim, std::vector<Dim>& symbols) {
   }
 }
 
-bool mentions(const Dim& dim, const Dim& variable) {
+bool mentions(const Dim& dim, const Dim& symbol) {
   for (const Monomial& term : dim.terms()) {
     for (const auto& atom : term.factors) {
-      if (atom->kind == symbol ? atom->name == variable.name()
-                               : mentions(atom->left, variable) || mentions(atom->right, variable)) {
+      if (atom->kind == Atom::Kind::symbol ? atom->name == symbol.name()
+                                           : mentions(atom->left, symbol) || mentions(atom->right, symbol)) {
         return true;
       }
     }

@@ -33,6 +33,7 @@ std::vector<Number> values_of(const Tensor& tensor) {
   const auto read = [&](auto element, const auto& decode) {
     for (std::size_t i = 0; i < values.size(); ++i) {
       std::memcpy(&element, source.data() + (i * size), size);
+      // NOLINTNEXTLINE(bugprone-signed-char-misuse): an i8 is a number
       values[i] = static_cast<Number>(decode(element));
     }
   };

@@ -83,3 +83,9 @@ def test_a_formula_that_doubles_at_each_step_is_refused():
         d0 = Shape (x)  m = Shape (y)  {steps} }}""")
     with pytest.raises(ingot.Error, match="grows too long"):
         ingot.compile(model)
+
+
+def test_an_upper_case_extension_and_old_line_ends_are_read(tmp_path):
+    path = tmp_path / "PROGRAM.GRAPH"
+    path.write_bytes(b"// a comment\ringot 1\rfunction main(x: f32[2]) {\ry = exp(x)\rreturn y\r}\r")
+    assert "exp(x)" in show(path, "--stage", "graph")

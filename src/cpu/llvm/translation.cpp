@@ -30,17 +30,18 @@ struct ByKind {
 };
 
 using Binary = llvm::Instruction;
+constexpr Binary::BinaryOps no_operation = Binary::BinaryOpsEnd;
 const std::map<Opcode, ByKind<Binary::BinaryOps>> binary_operations{
     {Opcode::add, {Binary::FAdd, Binary::Add, Binary::Add}},
     {Opcode::subtract, {Binary::FSub, Binary::Sub, Binary::Sub}},
     {Opcode::multiply, {Binary::FMul, Binary::Mul, Binary::Mul}},
     {Opcode::divide, {Binary::FDiv, Binary::SDiv, Binary::UDiv}},
-    {Opcode::remainder, {{}, Binary::SRem, Binary::URem}},
-    {Opcode::bit_and, {{}, Binary::And, Binary::And}},
-    {Opcode::bit_or, {{}, Binary::Or, Binary::Or}},
-    {Opcode::bit_xor, {{}, Binary::Xor, Binary::Xor}},
-    {Opcode::shift_left, {{}, Binary::Shl, Binary::Shl}},
-    {Opcode::shift_right, {{}, Binary::AShr, Binary::LShr}},
+    {Opcode::remainder, {no_operation, Binary::SRem, Binary::URem}},
+    {Opcode::bit_and, {no_operation, Binary::And, Binary::And}},
+    {Opcode::bit_or, {no_operation, Binary::Or, Binary::Or}},
+    {Opcode::bit_xor, {no_operation, Binary::Xor, Binary::Xor}},
+    {Opcode::shift_left, {no_operation, Binary::Shl, Binary::Shl}},
+    {Opcode::shift_right, {no_operation, Binary::AShr, Binary::LShr}},
 };
 
 using Compare = llvm::CmpInst;
