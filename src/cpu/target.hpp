@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "cpu/advice.hpp"
 #include "support/dtype.hpp"
 
 namespace ingot::cpu {
@@ -22,6 +23,8 @@ struct Target {
   /// Whether a load or store under a mask is as quick as a plain one.
   bool has_mask_registers;
   std::int64_t level2_bytes;
+  /// What has been measured on this processor. Without it, the cost model decides.
+  Advisor advisor;
 
   int lanes(DType dtype) const { return vector_bytes / static_cast<int>(size_of(arithmetic_dtype(dtype))); }
 };

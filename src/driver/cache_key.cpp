@@ -57,7 +57,7 @@ std::string describe(const Options& options) {
 }
 
 std::string describe(const cpu::Target& target) {
-  const auto& [name, features, tuning, vector_bytes, registers, fuses, masks, level2_bytes] = target;
+  const auto& [name, features, tuning, vector_bytes, registers, fuses, masks, level2_bytes, advisor] = target;
   return fmt::format("{} [{}] {} {} {} {} {} {}", name, join(features), tuning, vector_bytes, registers,
                      fuses, masks, level2_bytes);
 }
