@@ -17,6 +17,9 @@ Types like_first_float(const Inference& operands, std::size_t count) {
   return {operands[0]};
 }
 
+/// `x * sigmoid(-negated_gate)`, in fewer steps.
+Term gated(Term x, Term negated_gate) { return x / (exp(negated_gate) + 1); }
+
 }  // namespace
 
 Types Softmax::infer(Inference& operands) const {
@@ -45,6 +48,17 @@ Terms LayerNorm::lower(const Terms& operands) const {
   return {cast(centred * (1 / sqrt(mean(centred * centred, axes) + epsilon)), operands[0].dtype())};
 }
 
+Types RmsNorm::infer(Inference& operands) const {
+  Types results = like_first_float(operands, 1);
+  operands.expect_axis(axis, operands[0].rank());
+  return results;
+}
+
+Terms RmsNorm::lower(const Terms& operands) const {
+  const Term x = widened(operands[0]);
+  return {cast(x * (1 / sqrt(mean(x * x, count_from(axis, x.rank())) + epsilon)), operands[0].dtype())};
+}
+
 Types BatchNorm::infer(Inference& operands) const {
   Types results = like_first_float(operands, 5);
   operands.expect_axis(axis, operands[0].rank());
@@ -70,9 +84,18 @@ Types Gelu::infer(Inference& operands) const { return like_first_float(operands,
 
 Terms Gelu::lower(const Terms& operands) const {
   const Term x = widened(operands[0]);
-  const Term gate = by_tanh ? tanh(x * (x * x * 0.044715 + 1) * std::sqrt(2 / std::numbers::pi))
-                            : erf(x * (1 / std::numbers::sqrt2));
-  return {cast(x * 0.5 * (gate + 1), operands[0].dtype())};
+  // (1 + tanh(u)) / 2 is sigmoid(2u), which is cheaper and does not cancel where u is negative.
+  const double slope = -2 * std::sqrt(2 / std::numbers::pi);
+  const Term y = by_tanh ? gated(x, x * (x * x * (0.044715 * slope) + slope))
+                         : x * 0.5 * (erf(x * (1 / std::numbers::sqrt2)) + 1);
+  return {cast(y, operands[0].dtype())};
+}
+
+Types Silu::infer(Inference& operands) const { return like_first_float(operands, 1); }
+
+Terms Silu::lower(const Terms& operands) const {
+  const Term x = widened(operands[0]);
+  return {cast(gated(x, negate(x)), operands[0].dtype())};
 }
 
 Term softmax(Term x, std::int64_t axis) { return x.builder().add(Softmax(axis), {x}); }
@@ -80,10 +103,15 @@ Term layer_norm(Term x, std::int64_t axis, double epsilon) {
   return x.builder().add(LayerNorm(axis, epsilon), {x});
 }
 
+Term rms_norm(Term x, std::int64_t axis, double epsilon) {
+  return x.builder().add(RmsNorm(axis, epsilon), {x});
+}
+
 Term batch_norm(Term x, Term scale, Term bias, Term mean, Term variance, std::int64_t axis, double epsilon) {
   return x.builder().add(BatchNorm(axis, epsilon), {x, scale, bias, mean, variance});
 }
 
 Term gelu(Term x, bool by_tanh) { return x.builder().add(Gelu(by_tanh), {x}); }
+Term silu(Term x) { return x.builder().add(Silu(), {x}); }
 
 }  // namespace ingot::ops

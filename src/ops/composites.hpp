@@ -27,6 +27,18 @@ struct LayerNorm final : Define<LayerNorm, Composite> {
   Terms lower(const Terms& operands) const override;
 };
 
+/// Gives a mean square of 1 over the axes from `axis` on.
+struct RmsNorm final : Define<RmsNorm, Composite> {
+  static constexpr auto mnemonic = "rms_norm";
+  std::int64_t axis;
+  double epsilon;
+
+  explicit RmsNorm(std::int64_t axis = 0, double epsilon = 1e-5) : axis(axis), epsilon(epsilon) {}
+  std::vector<Attribute> attributes() override { return {{"axis", &axis}, {"epsilon", &epsilon}}; }
+  Types infer(Inference& operands) const override;
+  Terms lower(const Terms& operands) const override;
+};
+
 /// (x, scale, bias, mean, variance), the last four being vectors along `axis`.
 struct BatchNorm final : Define<BatchNorm, Composite> {
   static constexpr auto mnemonic = "batch_norm";
@@ -49,9 +61,19 @@ struct Gelu final : Define<Gelu, Composite> {
   Terms lower(const Terms& operands) const override;
 };
 
+/// `x * sigmoid(x)`.
+struct Silu final : Define<Silu, Composite> {
+  static constexpr auto mnemonic = "silu";
+
+  Types infer(Inference& operands) const override;
+  Terms lower(const Terms& operands) const override;
+};
+
 Term softmax(Term x, std::int64_t axis);
 Term layer_norm(Term x, std::int64_t axis, double epsilon);
+Term rms_norm(Term x, std::int64_t axis, double epsilon);
 Term batch_norm(Term x, Term scale, Term bias, Term mean, Term variance, std::int64_t axis, double epsilon);
 Term gelu(Term x, bool by_tanh = false);
+Term silu(Term x);
 
 }  // namespace ingot::ops
