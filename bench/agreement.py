@@ -14,9 +14,10 @@ from pathlib import Path
 
 import ingot
 
-from catalog import EXPORTERS, MODELS, TIMED_MODELS, Model
-from engines import TOLERANCE, load_onnxruntime, worst_error
-from report import cpu_name, markdown_table
+from catalog import EXPORTERS, MAIN, MODELS, Model
+from comparison import TOLERANCE, worst_error
+from engines import load_onnxruntime
+from report import cpu_name, table_of
 
 COMPILE_SECONDS = 20
 TIMED_COMPILE_SECONDS = 10  # for the models of the benchmark
@@ -78,8 +79,8 @@ def examine(model: Model, source: Path) -> Result:
         seconds, megabytes = compile_in_child(source, output)
         compiled, reference = ingot.load(output), load_onnxruntime(source, shapes={}, threads=1)
         cases = model.cases()
-        error = worst_error(compiled.run, reference, cases)
-    time_limit = TIMED_COMPILE_SECONDS if model.name in TIMED_MODELS else COMPILE_SECONDS
+        error = worst_error(compiled.run, reference.run, cases)
+    time_limit = TIMED_COMPILE_SECONDS if model.name in MAIN else COMPILE_SECONDS
     memory_limit = allowed_megabytes(source)
     return Result(source.name, model.weights, len(cases), error, seconds, time_limit, megabytes, memory_limit)
 
@@ -112,7 +113,7 @@ def main() -> None:
     elif results:
         rows = [result.row() for result in results]
         print(f"cpu: {cpu_name()}; error limit: {TOLERANCE:.0e}\n")
-        print(markdown_table(list(rows[0]), [list(row.values()) for row in rows], labels=3))
+        print(table_of(rows, labels=3))
     passed = sum(not result.failures() for result in results)
     if passed < len(files):
         sys.exit(f"error: {len(files) - passed} of {len(files)} files failed")

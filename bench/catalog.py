@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import partial
 from pathlib import Path
 
 import inputs
@@ -18,7 +19,11 @@ FOLDER = Path(os.environ.get("INGOT_MODELS", Path.home() / ".cache/ingot/models"
 
 class Kind(Enum):
     IMAGE_CLASSIFIER = auto()  # from timm, with fixed shapes; all other kinds have symbolic ones
+    ANY_BATCH_CLASSIFIER = auto()  # from timm
     ANY_SIZE_CLASSIFIER = auto()  # from timm
+    INCEPTION = auto()  # from timm, for larger pictures
+    RECURRENT = auto()
+    PERCEPTRON = auto()
     TEXT_ENCODER = auto()
     VIT = auto()
     DETR = auto()
@@ -37,7 +42,11 @@ TEXT_SHAPES = ((1, 128), (1, 1), (1, 7), (2, 17), (3, 64), (5, 31), (2, 129), (1
 
 CASES: dict[Kind, Callable[[], list[Arrays]]] = {
     Kind.IMAGE_CLASSIFIER: lambda: [inputs.images(seed=seed) for seed in (0, 1)],
+    Kind.ANY_BATCH_CLASSIFIER: lambda: [inputs.images(batch) for batch in (1, 2)],
     Kind.ANY_SIZE_CLASSIFIER: lambda: [inputs.images(*shape) for shape in IMAGE_SHAPES],
+    Kind.INCEPTION: lambda: [inputs.images(batch, 299, 299) for batch in (1, 2)],
+    Kind.RECURRENT: lambda: [inputs.sequences(*shape) for shape in ((1, 64), (3, 1), (8, 17))],
+    Kind.PERCEPTRON: lambda: [inputs.features(batch) for batch in (1, 8, 33)],
     Kind.TEXT_ENCODER: lambda: [inputs.sentence_pairs(*shape) for shape in TEXT_SHAPES],
     Kind.VIT: lambda: [inputs.images(*shape) for shape in IMAGE_SHAPES],
     Kind.DETR: lambda: [inputs.padded_images(*shape) for shape in ((1, 320, 416), *IMAGE_SHAPES[1:])],
@@ -64,10 +73,17 @@ CASES: dict[Kind, Callable[[], list[Arrays]]] = {
     Kind.PIPER: lambda: [inputs.phonemes(*case) for case in ((40, 1.0), (3, 1.0), (17, 1.4))],
 }
 
-# What the benchmark feeds each kind that it times, given a seed.
+# What the benchmark feeds each kind that it times, given a batch size and a seed.
 TIMED_INPUTS: dict[Kind, Callable[..., Arrays]] = {
     Kind.IMAGE_CLASSIFIER: inputs.images,
+    Kind.ANY_BATCH_CLASSIFIER: inputs.images,
+    Kind.ANY_SIZE_CLASSIFIER: inputs.images,
+    Kind.INCEPTION: partial(inputs.images, height=299, width=299),
+    Kind.RECURRENT: inputs.sequences,
+    Kind.PERCEPTRON: inputs.features,
     Kind.TEXT_ENCODER: inputs.sentence_pairs,
+    Kind.VIT: inputs.images,
+    Kind.WHISPER_ENCODER: inputs.spectrograms,
 }
 
 
@@ -79,7 +95,7 @@ class Model:
     exporters: tuple[str, ...] = ("torchscript",)
     published: tuple[str, ...] = ()  # the repository and the file that the exporter "hub" stands for
 
-    def path(self, exporter: str) -> Path:
+    def path(self, exporter: str = "torchscript") -> Path:
         return FOLDER / (f"{self.name}.{exporter}.onnx" if len(self.exporters) > 1 else f"{self.name}.onnx")
 
     @property
@@ -98,8 +114,8 @@ class Model:
         """To be run in order, by `inputs.play`."""
         return CASES[self.kind]()
 
-    def timed_inputs(self, seed: int = 0) -> Arrays:
-        return TIMED_INPUTS[self.kind](seed=seed)
+    def timed_inputs(self, batch: int = 1, seed: int = 0) -> Arrays:
+        return TIMED_INPUTS[self.kind](batch, seed=seed)
 
 
 BOTH = ("torchscript", "dynamo")
@@ -115,7 +131,17 @@ MODELS = {
         Model("mobilenetv2", Kind.IMAGE_CLASSIFIER, "timm/mobilenetv2_100.ra_in1k", BOTH),
         Model("bert", Kind.TEXT_ENCODER, "google-bert/bert-base-uncased", BOTH),
         Model("minilm", Kind.TEXT_ENCODER, "sentence-transformers/all-MiniLM-L6-v2", EXPORTERS, MINILM),
+        Model("lstm", Kind.RECURRENT, "LSTM"),
+        Model("gru", Kind.RECURRENT, "GRU"),
+        Model("mlp", Kind.PERCEPTRON, "64-128-128-10"),
+        Model("resnet18-symbolic", Kind.ANY_BATCH_CLASSIFIER, "timm/resnet18.a1_in1k"),
         Model("resnet50-symbolic", Kind.ANY_SIZE_CLASSIFIER, "timm/resnet50.a1_in1k"),
+        Model("vgg16-symbolic", Kind.ANY_BATCH_CLASSIFIER, "timm/vgg16.tv_in1k"),
+        Model("mobilenetv2-symbolic", Kind.ANY_BATCH_CLASSIFIER, "timm/mobilenetv2_100.ra_in1k"),
+        Model("densenet121", Kind.ANY_BATCH_CLASSIFIER, "timm/densenet121.ra_in1k"),
+        Model("convnext", Kind.ANY_BATCH_CLASSIFIER, "timm/convnext_tiny.fb_in1k"),
+        Model("regnety", Kind.ANY_BATCH_CLASSIFIER, "timm/regnety_016.tv2_in1k"),
+        Model("inception3", Kind.INCEPTION, "timm/inception_v3.tv_in1k"),
         Model("efficientnet", Kind.ANY_SIZE_CLASSIFIER, "timm/efficientnet_b0.ra_in1k"),
         Model("vit", Kind.VIT, "google/vit-base-patch16-224"),
         Model("detr", Kind.DETR, "facebook/detr-resnet-50"),
@@ -129,7 +155,17 @@ MODELS = {
         Model("piper", Kind.PIPER, LJSPEECH[0], ("hub",), LJSPEECH),
     )
 }
-TIMED_MODELS = {name: model for name, model in MODELS.items() if model.kind in TIMED_INPUTS}
+
+CONVOLUTIONAL = ("resnet18", "resnet50", "vgg16", "mobilenetv2", "efficientnet")
+MAIN = (*CONVOLUTIONAL, "vit", "bert", "minilm", "lstm", "gru", "mlp")
+# These show whether the compiler's rules are general, for as long as no rule is made by looking at them.
+HELD_OUT = ("densenet121", "convnext", "inception3", "regnety", "whisper-encoder")
+
+
+def for_batch(name: str, batch: int) -> Model:
+    """A model with fixed shapes has a twin for other batch sizes."""
+    fixed = MODELS[name].kind is Kind.IMAGE_CLASSIFIER
+    return MODELS[f"{name}-symbolic" if fixed and batch > 1 else name]
 
 
 if __name__ == "__main__":

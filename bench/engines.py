@@ -5,93 +5,111 @@ An engine is imported when it is first used, so only those in use need be instal
 
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
 
-from inputs import Arrays, Runner, play
+from first_result import openvino_settings
+from inputs import Arrays
+from timing import time_calls
 
 Shapes = Mapping[str, tuple[int, ...]]
 
-TOLERANCE = 1e-4  # in relative L2 error
+PEERS = ("onnxruntime", "openvino")
 
 # Both peers report their use over the network unless they are stopped before they are imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 
 
-def load_ingot(path: Path, shapes: Shapes, threads: int) -> Runner:
+@dataclass(frozen=True)
+class Session:
+    """A loaded model. Only the engine's own call is timed, as naming the results can take longer."""
+
+    call: Callable[[Arrays], Any]
+    name_results: Callable[[Any], Arrays] = dict
+
+    def run(self, inputs: Arrays) -> Arrays:
+        return self.name_results(self.call(inputs))
+
+    def time(self, inputs: Arrays) -> float:
+        return time_calls(self.call, inputs)
+
+
+def shapes_of(arrays: Arrays) -> Shapes:
+    return {name: array.shape for name, array in arrays.items()}
+
+
+def named_copies(names: Iterable[str], results: Iterable[object]) -> Arrays:
+    """Copies, since an engine may write its next results to the same memory."""
+    return {name: np.array(result) for name, result in zip(names, results, strict=True)}
+
+
+def load_ingot(path: Path, shapes: Shapes, threads: int, target: str = "cpu") -> Session:
     import ingot
 
-    return ingot.compile(path, shapes=dict(shapes), threads=threads, cache=False).run
+    return Session(ingot.compile(path, target, shapes, threads=threads, cache=False).run)
 
 
-def load_onnxruntime(path: Path, shapes: Shapes, threads: int) -> Runner:
+@cache
+def symbolic_dims(path: Path) -> dict[tuple[str, int], str]:
+    """The symbol at each input and axis that has one."""
+    return {
+        (value.name, axis): dim.dim_param
+        for value in onnx.load(path, load_external_data=False).graph.input
+        for axis, dim in enumerate(value.type.tensor_type.shape.dim)
+        if dim.dim_param
+    }
+
+
+def onnxruntime_options(path: Path, shapes: Shapes, threads: int) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3  # errors only
-    for value in onnx.load(path, load_external_data=False).graph.input:
-        for dim, size in zip(value.type.tensor_type.shape.dim, shapes.get(value.name, ()), strict=False):
-            if dim.dim_param:
-                options.add_free_dimension_override_by_name(dim.dim_param, size)
-    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    for name, shape in shapes.items():
+        for axis, size in enumerate(shape):
+            if symbol := symbolic_dims(path).get((name, axis)):
+                options.add_free_dimension_override_by_name(symbol, size)
+    return options
+
+
+def open_onnxruntime(path: Path, options: Any) -> Any:
+    import onnxruntime
+
+    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+
+def load_onnxruntime(path: Path, shapes: Shapes, threads: int) -> Session:
+    session = open_onnxruntime(path, onnxruntime_options(path, shapes, threads))
     names = [output.name for output in session.get_outputs()]
-    return lambda inputs: dict(zip(names, session.run(names, inputs), strict=True))
+    return Session(partial(session.run, names), partial(named_copies, names))
 
 
-def load_openvino(path: Path, shapes: Shapes, threads: int) -> Runner:
+def compile_openvino(path: Path, shapes: Shapes, threads: int) -> Any:
     import openvino
 
     core = openvino.Core()
     model = core.read_model(path)
     model.reshape({name: list(shape) for name, shape in shapes.items()})
-    names = [output.any_name for output in model.outputs]
-    settings = {
-        "PERFORMANCE_HINT": "LATENCY",
-        "INFERENCE_PRECISION_HINT": "f32",  # the default is bfloat16 where the CPU has it
-        "INFERENCE_NUM_THREADS": threads,
-        "ENABLE_HYPER_THREADING": True,  # or it may take fewer threads than the others
-        "ENABLE_CPU_PINNING": False,  # pinning would reach the calling thread, which all engines share
-    }
-    request = core.compile_model(model, "CPU", settings).create_infer_request()
-    return lambda inputs: dict(zip(names, request.infer(inputs, share_inputs=True).to_tuple(), strict=True))
+    return core.compile_model(model, "CPU", openvino_settings(threads))
 
 
-ENGINES: dict[str, Callable[[Path, Shapes, int], Runner]] = {
+def load_openvino(path: Path, shapes: Shapes, threads: int) -> Session:
+    compiled = compile_openvino(path, shapes, threads)
+    names = [output.any_name for output in compiled.outputs]
+    call = partial(compiled.create_infer_request().infer, share_inputs=True, share_outputs=True)
+    return Session(call, lambda results: named_copies(names, results.to_tuple()))
+
+
+LOADERS: dict[str, Callable[[Path, Shapes, int], Session]] = {
     "ingot": load_ingot,
     "onnxruntime": load_onnxruntime,
     "openvino": load_openvino,
 }
-
-
-def relative_error(actual: Arrays, expected: Arrays) -> float:
-    """The largest relative L2 error of any output.
-
-    It is infinite for a NaN, a wrong integer, or a wrong name, dtype or shape.
-    """
-    if shapes_of(actual) != shapes_of(expected):
-        return np.inf
-    worst = 0.0
-    for name, array in expected.items():
-        if actual[name].dtype != array.dtype:
-            return np.inf
-        if np.array_equal(actual[name], array):
-            continue
-        reference = array.astype(np.float64)
-        error = float(np.linalg.norm(actual[name].astype(np.float64) - reference) / np.linalg.norm(reference))
-        if array.dtype.kind != "f" or np.isnan(error):
-            return np.inf
-        worst = max(worst, error)
-    return worst
-
-
-def worst_error(run: Runner, reference: Runner, cases: Sequence[Arrays]) -> float:
-    return max(map(relative_error, play(run, cases), play(reference, cases)))
-
-
-def shapes_of(arrays: Arrays) -> Shapes:
-    return {name: array.shape for name, array in arrays.items()}

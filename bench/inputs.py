@@ -58,8 +58,16 @@ def sentence_pairs(batch: int = 1, length: int = 128, seed: int = 0) -> Arrays:
     return inputs | {"token_type_ids": (np.arange(length) > mask.sum(1, keepdims=True) // 2) * mask}
 
 
-def spectrograms(batch: int) -> Arrays:
-    return {"input_features": 0.5 * noise((batch, 80, 3000))}
+def sequences(batch: int = 1, steps: int = 64, seed: int = 0) -> Arrays:
+    return {"sequence": noise((steps, batch, 512), seed)}
+
+
+def features(batch: int = 1, seed: int = 0) -> Arrays:
+    return {"features": noise((batch, 64), seed)}
+
+
+def spectrograms(batch: int = 1, seed: int = 0) -> Arrays:
+    return {"input_features": 0.5 * noise((batch, 80, 3000), seed)}
 
 
 def waveforms(batch: int, samples: int) -> Arrays:

@@ -14,7 +14,8 @@ import torch
 from huggingface_hub import hf_hub_download
 
 from catalog import FOLDER, MODELS, Kind, Model
-from engines import TOLERANCE, load_onnxruntime, worst_error
+from comparison import TOLERANCE, worst_error
+from engines import load_onnxruntime
 from networks import LOADERS, Network
 
 # An example's model is exported by the example's own script.
@@ -52,7 +53,7 @@ def export_network(model: Model, folder: Path) -> None:
         path = folder / model.path(exporter).name
         export(network, exporter, path)
         # Exporters have faults too, and engines would agree with each other on a file that is wrong.
-        error = worst_error(load_onnxruntime(path, shapes={}, threads=1), network.run, model.cases())
+        error = worst_error(load_onnxruntime(path, shapes={}, threads=1).run, network.run, model.cases())
         if error > TOLERANCE:
             sys.exit(f"error: {path.name} differs from PyTorch, with a relative error of {error:.1e}")
     (folder / model.weights_record.name).write_text("pretrained\n" if network.pretrained else "random\n")

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 
 import timm
 import torch
@@ -67,6 +68,8 @@ def settle(module: torch.nn.Module) -> None:
             torch.nn.init.uniform_(layer.weight, 0.5, 1.0)
             torch.nn.init.normal_(layer.bias, mean=0.3, std=0.2)
             layer.momentum = None  # a plain average over the batches below
+        elif isinstance(layer, timm.models.convnext.ConvNeXtBlock):
+            torch.nn.init.uniform_(layer.gamma, 0.1, 0.5)
     module.train()
     with torch.no_grad():
         for seed in range(100, 103):
@@ -86,10 +89,40 @@ def image_classifier(repository: str) -> Network:
     return Network(module.eval(), inputs.images(), {"pixel_values": {}}, {"logits": {}}, pretrained)
 
 
+def any_batch_classifier(repository: str, side: int = 224) -> Network:
+    fixed, example = image_classifier(repository), inputs.images(2, side, side)
+    return replace(fixed, example=example, input_axes={"pixel_values": BATCH}, outputs={"logits": BATCH})
+
+
 def any_size_classifier(repository: str) -> Network:
     fixed = image_classifier(repository)
     axes = {"pixel_values": IMAGES}
     return replace(fixed, example=inputs.images(2, 64, 96), input_axes=axes, outputs={"logits": BATCH})
+
+
+class EveryState(torch.nn.Module):
+    """The top layer's state at each step."""
+
+    def __init__(self, layers: torch.nn.Module) -> None:
+        super().__init__()
+        self.layers = layers
+
+    def forward(self, sequence: torch.Tensor) -> torch.Tensor:
+        return self.layers(sequence)[0]
+
+
+def recurrent(cell: str) -> Network:
+    module = EveryState(getattr(torch.nn, cell)(512, 512, num_layers=2)).eval()
+    axes = {0: "steps", 1: "batch"}
+    return Network(module, inputs.sequences(2, 5), {"sequence": axes}, {"states": axes}, pretrained=False)
+
+
+def perceptron(widths: str) -> Network:
+    layers = []
+    for shape in pairwise(map(int, widths.split("-"))):
+        layers += [torch.nn.Linear(*shape), torch.nn.ReLU()]
+    module = torch.nn.Sequential(*layers[:-1]).eval()
+    return Network(module, inputs.features(2), {"features": BATCH}, {"logits": BATCH}, pretrained=False)
 
 
 def text_encoder(repository: str) -> Network:
@@ -187,7 +220,11 @@ def wav2vec2(repository: str) -> Network:
 
 LOADERS: dict[Kind, Callable[[str], Network]] = {
     Kind.IMAGE_CLASSIFIER: image_classifier,
+    Kind.ANY_BATCH_CLASSIFIER: any_batch_classifier,
     Kind.ANY_SIZE_CLASSIFIER: any_size_classifier,
+    Kind.INCEPTION: partial(any_batch_classifier, side=299),
+    Kind.RECURRENT: recurrent,
+    Kind.PERCEPTRON: perceptron,
     Kind.TEXT_ENCODER: text_encoder,
     Kind.VIT: vit,
     Kind.DETR: detr,

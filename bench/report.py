@@ -1,8 +1,9 @@
 """What the reports have in common."""
 
+import math
 import platform
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 
@@ -23,3 +24,18 @@ def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]], labels:
         return f"| {' | '.join(padded)} |"
 
     return "\n".join(map(line, [header, rule, *rows]))
+
+
+def table_of(rows: Sequence[Mapping[str, str]], labels: int = 1) -> str:
+    """Has a column for each key of any row."""
+    header = list(dict.fromkeys(key for row in rows for key in row))
+    return markdown_table(header, [[row.get(key, "") for key in header] for row in rows], labels)
+
+
+def figure(value: float) -> str:
+    """Three significant digits or more, and no exponent."""
+    return f"{value:.{max(0, 2 - math.floor(math.log10(value)))}f}"
+
+
+def verdict(goal: str, found: str, is_met: bool) -> str:
+    return f"- {goal}: {found}, {'met' if is_met else 'MISSED'}"

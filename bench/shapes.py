@@ -8,6 +8,7 @@ import os
 import sys
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import partial
 from itertools import product
 from pathlib import Path
 from statistics import median
@@ -16,9 +17,10 @@ import numpy as np
 
 import inputs
 from catalog import MODELS
-from engines import TOLERANCE, load_ingot, relative_error, shapes_of
+from comparison import TOLERANCE, relative_error
+from engines import load_ingot, shapes_of
 from inputs import Arrays, Runner
-from report import cpu_name, markdown_table
+from report import cpu_name, table_of
 from timing import median_ratio, positive, take_turns
 
 MOST_SLOWDOWN = 1.15
@@ -92,11 +94,13 @@ def measure(name: str, threads: int, rounds: int) -> Result:
     subject, path = SUBJECTS[name], MODELS[name].path("torchscript")
     timed = subject.make_inputs(*subject.timed)
     fixed, symbolic = load_ingot(path, shapes_of(timed), threads), load_ingot(path, {}, threads)
-    if (error := relative_error(symbolic(timed), fixed(timed))) > TOLERANCE:
+    if (error := relative_error(symbolic.run(timed), fixed.run(timed))) > TOLERANCE:
         sys.exit(f"error: {name}: the two compiled models differ, with a relative error of {error:.1e}")
-    times = take_turns({"fixed": fixed, "symbolic": symbolic}, timed, rounds)
+    times = take_turns(
+        {"fixed": partial(fixed.time, timed), "symbolic": partial(symbolic.time, timed)}, rounds
+    )
     slowdown = median_ratio(times["symbolic"], times["fixed"])
-    growth = growth_megabytes(symbolic, subject)
+    growth = growth_megabytes(symbolic.run, subject)
     return Result(name, threads, median(times["fixed"]), median(times["symbolic"]), slowdown, growth)
 
 
@@ -116,7 +120,7 @@ def main() -> None:
     else:
         rows = [result.row() for result in results]
         print(f"cpu: {cpu_name()}; ratio limit: {MOST_SLOWDOWN}; growth limit: {MOST_GROWTH_MEGABYTES} MB\n")
-        print(markdown_table(list(rows[0]), [list(row.values()) for row in rows], labels=2))
+        print(table_of(rows, labels=2))
     if failed := sum(bool(result.failures()) for result in results):
         sys.exit(f"error: {failed} of {len(results)} measurements are over a limit")
 

@@ -1,111 +1,154 @@
-"""Times Ingot beside ONNX Runtime and OpenVINO, on the same files, inputs and threads."""
+"""Times Ingot beside ONNX Runtime and OpenVINO, on the same files, inputs and threads.
+
+Each suite writes SUITE.json to the folder of results after every measurement.
+"""
 
 import argparse
-import json
 import sys
-from dataclasses import asdict, dataclass
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
-from statistics import geometric_mean, median
+from itertools import product
+from pathlib import Path
 
-from catalog import EXPORTERS, TIMED_MODELS, Model
-from engines import ENGINES, TOLERANCE, relative_error, shapes_of
-from inputs import Runner
-from report import cpu_name, markdown_table
-from timing import median_ratio, positive, take_turns
+import ingot
 
-LEAST_VARIATION = 100 * TOLERANCE
+import contributions
+import decoding
+import latency
+import results
+import startup
+from catalog import CONVOLUTIONAL, HELD_OUT, MAIN
+from comparison import UnfitError
+from engines import PEERS
+from report import cpu_name
+from results import Record, Result
+from timing import positive
+from worker import WorkerError
 
 
 @dataclass(frozen=True)
-class Result:
-    model: str
-    weights: str
-    threads: int
-    milliseconds: dict[str, float]
-    speedups: dict[str, float]  # of the first engine over each of the others
+class Suite:
+    title: str
+    models: Sequence[str]
+    measure: Callable[..., Result]  # from a model's name, threads, rounds and the options
+    report: Callable[[list[Result]], str]
+    rounds: int
+    threads: Sequence[int] = (1, 2)
+    options: Sequence[str] = ()  # of the command line, which `measure` takes by name
 
 
-def check(model: Model, runners: dict[str, Runner]) -> None:
-    """Refuses to time engines that disagree, or whose outputs are so constant that agreeing means nothing."""
-    inputs = model.timed_inputs()
-    outputs = {engine: run(inputs) for engine, run in runners.items()}
-    first = next(iter(outputs))
-    for engine, run in runners.items():
-        if (error := relative_error(outputs[first], outputs[engine])) > TOLERANCE:
-            sys.exit(
-                f"error: {model.name}: {first} and {engine} differ, with a relative error of {error:.1e}"
-            )
-        if relative_error(run(model.timed_inputs(seed=1)), outputs[engine]) < LEAST_VARIATION:
-            sys.exit(f"error: {model.name}: the outputs of {engine} do not vary with the input")
+SUITES = {
+    "main": Suite(
+        "Batch 1", MAIN, latency.measure, partial(latency.report, mean_goal=1.3, least_goal=1.0), rounds=6
+    ),
+    "batch": Suite(
+        "Batch 8", MAIN, partial(latency.measure, batch=8), partial(latency.report, mean_goal=1.1), rounds=3
+    ),
+    "held-out": Suite(
+        "Further architectures", HELD_OUT, latency.measure, partial(latency.report, mean_goal=1.1), rounds=6
+    ),
+    "avx2": Suite(
+        "Ingot and OpenVINO held to AVX2",
+        CONVOLUTIONAL,
+        latency.measure_avx2,
+        partial(latency.report, mean_goal=1.1),
+        rounds=4,
+    ),
+    "decoding": Suite("GPT-2, one token at a time", ["gpt2"], decoding.measure, decoding.report, rounds=6),
+    "startup": Suite(
+        "From process start to first result", MAIN, startup.measure, startup.report, rounds=3, threads=[2]
+    ),
+    "passes": Suite(
+        "What each pass contributes",
+        MAIN,
+        contributions.measure,
+        contributions.report,
+        rounds=3,
+        threads=[1],
+        options=["passes"],
+    ),
+}
+USUAL_SUITES = [name for name in SUITES if name != "others"]
 
 
-def measure(model: Model, exporter: str, engines: list[str], threads: int, rounds: int) -> Result:
-    print(f"timing {model.name}, threads: {threads}", file=sys.stderr)
-    inputs = model.timed_inputs()
-    runners = {
-        engine: ENGINES[engine](model.path(exporter), shapes_of(inputs), threads) for engine in engines
-    }
-    check(model, runners)
-    times = take_turns(runners, inputs, rounds)
-    first, *others = engines
-    return Result(
-        model.name,
-        model.weights,
-        threads,
-        {engine: median(times[engine]) for engine in engines},
-        {other: median_ratio(times[other], times[first]) for other in others},
+def run_suite(name: str, arguments: argparse.Namespace, path: Path) -> None:
+    """A model that fails is recorded, and does not cost the others their measurements."""
+    suite = SUITES[name]
+    rounds = arguments.rounds or suite.rounds
+    options = {option: getattr(arguments, option) for option in suite.options}
+    models = [model for model in suite.models if model in (arguments.models or suite.models)]
+    record = Record({"cpu": cpu_name(), "rounds": str(rounds)} | {peer: version(peer) for peer in PEERS})
+    for model, threads in product(models, arguments.threads or suite.threads):
+        print(f"{name}: {model}, threads: {threads}", end="", file=sys.stderr, flush=True)
+        start = time.perf_counter()
+        try:
+            record.results.append(suite.measure(model, threads, rounds, **options))
+        except (UnfitError, WorkerError, ingot.Error) as error:
+            record.failures.append(f"{model}, threads: {threads}: {error}")
+        record.save(path)
+        print(f" ({time.perf_counter() - start:.0f} s)", file=sys.stderr)
+
+
+def describe(suite: Suite, record: Record) -> str:
+    parts = [f"## {suite.title}", "; ".join(f"{key}: {value}" for key, value in record.setting.items())]
+    if record.results:
+        parts.append(suite.report(record.results))
+    if lacking := [name for name in suite.models if all(name != each.model for each in record.results)]:
+        parts.append(f"These figures leave out {', '.join(lacking)}.")
+    return "\n\n".join([*parts, *(f"FAILED: {failure}" for failure in record.failures)])
+
+
+def parse(suites: Mapping[str, Suite]) -> argparse.Namespace:
+    listing = "\n".join(f"  {name:10}{suite.title}" for name, suite in suites.items())
+    parser = argparse.ArgumentParser(
+        description=__doc__,
+        epilog=f"suites:\n{listing}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
+    models = list(dict.fromkeys(model for suite in suites.values() for model in suite.models))
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"default: {' '.join(USUAL_SUITES)}")
+    parser.add_argument(
+        "--models", nargs="+", choices=models, metavar="MODEL", help=f"of {', '.join(models)}"
+    )
+    parser.add_argument("--threads", nargs="+", type=positive, help="default: the suite's own")
+    parser.add_argument("--rounds", type=positive, help="default: the suite's own")
+    parser.add_argument("--passes", nargs="+", default=contributions.PASSES, help="default: %(default)s")
+    parser.add_argument("--results", type=Path, default=results.FOLDER, help="default: build/bench")
+    parser.add_argument("--again", action="store_true", help="print the saved results, and measure nothing")
+    arguments = parser.parse_args()
 
+    def has_work(name: str) -> bool:
+        if arguments.again:
+            return bool((arguments.results / f"{name}.json").exists())
+        return any(model in suites[name].models for model in arguments.models or models)
 
-def summarize(results: list[Result]) -> Result:
-    def means(rows: list[dict[str, float]]) -> dict[str, float]:
-        return {engine: geometric_mean(row[engine] for row in rows) for engine in rows[0]}
-
-    milliseconds = means([result.milliseconds for result in results])
-    speedups = means([result.speedups for result in results])
-    return Result("geometric mean", "", results[0].threads, milliseconds, speedups)
-
-
-def tabulate(results: list[Result], engines: list[str]) -> str:
-    header = ["model", "weights", "threads", *(f"{engine} ms" for engine in engines)]
-    header += [f"speed-up over {engine}" for engine in engines[1:]]
-    rows = [
-        [result.model, result.weights, str(result.threads)]
-        + [f"{figure:.2f}" for figure in (*result.milliseconds.values(), *result.speedups.values())]
-        for result in results
-    ]
-    return markdown_table(header, rows, labels=2)
+    lack = f"results in {arguments.results}" if arguments.again else "such models"
+    for name in arguments.suites:
+        if name not in suites:
+            parser.error(f"there is no suite {name}; there are {', '.join(suites)}")
+        if not has_work(name):
+            parser.error(f"the suite {name} has no {lack}")
+    arguments.suites = arguments.suites or list(filter(has_work, suites if arguments.again else USUAL_SUITES))
+    if not arguments.suites:
+        parser.error(f"no suite has {lack}")
+    return arguments
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--models", nargs="+", choices=TIMED_MODELS, help="default: all that the exporter has"
-    )
-    parser.add_argument("--exporter", choices=EXPORTERS, default="torchscript")
-    parser.add_argument("--engines", nargs="+", choices=ENGINES, default=ENGINES, help="the first is rated")
-    parser.add_argument("--threads", nargs="+", type=positive, default=[1, 2])
-    parser.add_argument("--rounds", type=positive, default=6)
-    parser.add_argument("--json", action="store_true")
-    arguments = parser.parse_args()
-    exporter, engines = arguments.exporter, list(dict.fromkeys(arguments.engines))
-    names = arguments.models or [name for name, model in TIMED_MODELS.items() if exporter in model.exporters]
-    for name in names:
-        if not TIMED_MODELS[name].path(exporter).exists():
-            parser.error(f"there is no {TIMED_MODELS[name].path(exporter)}")
-
-    results = []
-    for threads in arguments.threads:
-        group = [measure(TIMED_MODELS[name], exporter, engines, threads, arguments.rounds) for name in names]
-        results += [*group, summarize(group)]
-
-    setting = {"cpu": cpu_name(), "exporter": exporter, "rounds": arguments.rounds}
-    setting |= {engine: version(engine) for engine in engines if engine != "ingot"}
-    if arguments.json:
-        print(json.dumps({**setting, "results": list(map(asdict, results))}, indent=2))
-    else:
-        print("; ".join(f"{key}: {value}" for key, value in setting.items()), end="\n\n")
-        print(tabulate(results, engines))
+    arguments = parse(SUITES)
+    failures = 0
+    for name in arguments.suites:
+        path = arguments.results / f"{name}.json"
+        if not arguments.again:
+            run_suite(name, arguments, path)
+        record = Record.load(path)
+        print(describe(SUITES[name], record), end="\n\n", flush=True)
+        failures += len(record.failures)
+    if failures:
+        sys.exit(f"error: {failures} of the measurements failed")
 
 
 if __name__ == "__main__":

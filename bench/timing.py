@@ -5,36 +5,40 @@ Rivals take turns over several rounds. A ratio is formed within each round, and 
 
 import argparse
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from statistics import median
 
-from inputs import Arrays, Runner
+from inputs import Arrays
 
-TURN_SECONDS = 0.3
-PAUSE_SECONDS = 0.15  # idle thread pools spin for a while, and would slow the next rival
-LEAST_RUNS = 3
+Turn = Callable[[], float]  # gives milliseconds
+
+TURN_SECONDS = 0.2
+PAUSE_SECONDS = 0.12  # idle thread pools spin for a while, and would slow the next rival
 
 
-def take_turn(run: Runner, inputs: Arrays) -> float:
-    """The median time of a run, in milliseconds."""
-    time.sleep(PAUSE_SECONDS)
-    run(inputs)  # wakes the threads and refills the caches
+def time_calls(call: Callable[[Arrays], object], inputs: Arrays) -> float:
+    """The median time of a call, in milliseconds.
+
+    The first call wakes the threads and refills the caches, so it counts only if it fills the whole turn.
+    """
     seconds: list[float] = []
-    deadline = time.perf_counter() + TURN_SECONDS
-    while (start := time.perf_counter()) < deadline or len(seconds) < LEAST_RUNS:
-        run(inputs)
-        seconds.append(time.perf_counter() - start)
-    return 1000 * median(seconds)
+    clock = time.perf_counter
+    deadline = clock() + TURN_SECONDS
+    while (start := clock()) < deadline or not seconds:
+        call(inputs)
+        seconds.append(clock() - start)
+    return 1000 * median(seconds[1:] or seconds)
 
 
-def take_turns(rivals: Mapping[str, Runner], inputs: Arrays, rounds: int) -> dict[str, list[float]]:
-    """Each rival's milliseconds in each round."""
+def take_turns(rivals: Mapping[str, Turn], rounds: int) -> dict[str, list[float]]:
+    """Each rival's milliseconds in each round. They take it in turn to go first."""
     names = list(rivals)
     times: dict[str, list[float]] = {name: [] for name in names}
     for number in range(rounds):
         leader = number % len(names)
         for name in names[leader:] + names[:leader]:
-            times[name].append(take_turn(rivals[name], inputs))
+            time.sleep(PAUSE_SECONDS)
+            times[name].append(rivals[name]())
     return times
 
 

@@ -1,0 +1,55 @@
+"""Whether engines agree, and whether their agreeing means anything."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from engines import shapes_of
+from inputs import Arrays, Runner, play
+
+TOLERANCE = 1e-4  # in relative L2 error
+LEAST_VARIATION = 100 * TOLERANCE
+
+
+class UnfitError(Exception):
+    """Says why a time would be worthless."""
+
+
+def relative_error(actual: Arrays, expected: Arrays) -> float:
+    """The largest relative L2 error of any output.
+
+    It is infinite for a NaN, a wrong integer, or a wrong name, dtype or shape.
+    """
+    if shapes_of(actual) != shapes_of(expected):
+        return np.inf
+    worst = 0.0
+    for name, array in expected.items():
+        if actual[name].dtype != array.dtype:
+            return np.inf
+        if np.array_equal(actual[name], array):
+            continue
+        reference = array.astype(np.float64)
+        error = float(np.linalg.norm(actual[name].astype(np.float64) - reference) / np.linalg.norm(reference))
+        if array.dtype.kind != "f" or np.isnan(error):
+            return np.inf
+        worst = max(worst, error)
+    return worst
+
+
+def worst_error(run: Runner, reference: Runner, cases: Sequence[Arrays]) -> float:
+    return max(map(relative_error, play(run, cases), play(reference, cases)))
+
+
+def check_agreement(outputs: Mapping[str, Arrays]) -> float:
+    """The worst error of the first engine against any other."""
+    first, *others = outputs
+    errors = {other: relative_error(outputs[first], outputs[other]) for other in others}
+    for other, error in errors.items():
+        if error > TOLERANCE:
+            raise UnfitError(f"{first} and {other} differ, with a relative error of {error:.1e}")
+    return max(errors.values(), default=0.0)
+
+
+def check_variation(outputs: Arrays, outputs_for_other_inputs: Arrays) -> None:
+    if relative_error(outputs_for_other_inputs, outputs) < LEAST_VARIATION:
+        raise UnfitError("the outputs do not vary with the input")

@@ -1,0 +1,112 @@
+"""The suite that times a fresh process from its start to a saved model's first result, and weighs it.
+
+Each engine starts from a form that it saved itself, with all of its optimising done. Files are in the page
+cache. Peak memory is resident memory, so it counts the pages of mapped files that were read.
+"""
+
+import pickle
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+import first_result
+from catalog import MODELS
+from comparison import UnfitError, check_agreement, check_variation
+from engines import PEERS, Shapes, compile_openvino, onnxruntime_options, open_onnxruntime, shapes_of
+from inputs import Arrays
+from latency import check_error
+from report import table_of, verdict
+from results import Result
+from timing import take_turns
+
+
+def save_ingot(source: Path, shapes: Shapes, threads: int, path: Path) -> None:
+    import ingot
+
+    ingot.compile(source, shapes=shapes, threads=threads, cache=False).save(path)
+
+
+def save_onnxruntime(source: Path, shapes: Shapes, threads: int, path: Path) -> None:
+    """Weights go, already packed, to a file of their own, which it maps."""
+    options = onnxruntime_options(source, shapes, threads)
+    options.optimized_model_filepath = str(path)
+    options.add_session_config_entry("session.optimized_model_external_initializers_file_name", "weights")
+    options.add_session_config_entry("session.save_external_prepacked_constant_initializers", "1")
+    open_onnxruntime(source, options)
+
+
+def save_openvino(source: Path, shapes: Shapes, threads: int, path: Path) -> None:
+    path.write_bytes(compile_openvino(source, shapes, threads).export_model().getbuffer())
+
+
+SAVERS = {"ingot": save_ingot, "onnxruntime": save_onnxruntime, "openvino": save_openvino}
+
+
+@dataclass
+class Starter:
+    engine: str
+    saved: Path
+    threads: int
+    peak_megabytes: list[float] = field(default_factory=list)
+
+    def start(self, inputs: Arrays) -> tuple[float, Arrays]:
+        """The milliseconds until the result, and the outputs by position."""
+        inputs_path = self.saved.with_name("inputs")
+        inputs_path.write_bytes(pickle.dumps(inputs))
+        arguments = map(str, (self.engine, self.saved, self.threads, inputs_path))
+        start = time.perf_counter()
+        with subprocess.Popen(
+            [sys.executable, first_result.__file__, *arguments], stdout=subprocess.PIPE
+        ) as process:
+            assert process.stdout
+            kibibytes = process.stdout.readline()
+            milliseconds = 1000 * (time.perf_counter() - start)
+            if not kibibytes:
+                raise UnfitError(f"{self.engine} gave no result from its saved model")
+            outputs = pickle.load(process.stdout)
+        self.peak_megabytes.append(int(kibibytes) * 1024 / 1e6)
+        return milliseconds, {str(position): output for position, output in enumerate(outputs)}
+
+    def time(self, inputs: Arrays) -> float:
+        return self.start(inputs)[0]
+
+
+def measure(name: str, threads: int, rounds: int) -> Result:
+    model = MODELS[name]
+    inputs = model.timed_inputs()
+    with tempfile.TemporaryDirectory() as folder:
+        starters = {engine: Starter(engine, Path(folder, engine), threads) for engine in SAVERS}
+        for engine, starter in starters.items():
+            SAVERS[engine](model.path(), shapes_of(inputs), threads, starter.saved)
+        outputs = {engine: starter.start(inputs)[1] for engine, starter in starters.items()}
+        error = check_agreement(outputs)
+        check_variation(outputs["ingot"], starters["ingot"].start(model.timed_inputs(seed=1))[1])
+        times = take_turns({engine: partial(starters[engine].time, inputs) for engine in starters}, rounds)
+    peaks = {f"{engine} MB": median(starter.peak_megabytes) for engine, starter in starters.items()}
+    return Result(name, threads, times, error, peaks)
+
+
+def memory_ratio(result: Result) -> float:
+    return min(result.figures[f"{peer} MB"] for peer in PEERS) / result.figures["ingot MB"]
+
+
+def report(results: list[Result]) -> str:
+    rows = [
+        {"model": result.model, "threads": str(result.threads)}
+        | {f"{engine} ms": f"{result.milliseconds(engine):.0f}" for engine in result.rounds}
+        | {"times sooner": f"{result.speedup(PEERS):.2f}"}
+        | {label: f"{megabytes:.0f}" for label, megabytes in result.figures.items()}
+        | {"times smaller": f"{memory_ratio(result):.2f}"}
+        for result in results
+    ]
+    wins = {
+        "sooner than both peers": sum(result.speedup(PEERS) > 1 for result in results),
+        "smaller than both peers": sum(memory_ratio(result) > 1 for result in results),
+    }
+    verdicts = [verdict(goal, f"{won} of {len(results)}", won == len(results)) for goal, won in wins.items()]
+    return "\n".join([table_of(rows), "", *verdicts, check_error(results)])
