@@ -23,6 +23,8 @@ ingot_layer(driver USES cpu LINKS nlohmann_json::nlohmann_json)
 target_include_directories(ingot_driver SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_options(ingot_driver INTERFACE LINKER:--build-id=sha1)  # which the compile cache's keys hold
 
+ingot_layer(measure USES driver)
+
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 ingot_layer(import USES interpreter LINKS nlohmann_json::nlohmann_json)
 target_include_directories(ingot_import SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
@@ -34,5 +36,5 @@ find_package(CLI11 REQUIRED)
 find_path(STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb REQUIRED)
 find_library(STB_LIBRARY stb REQUIRED)
 find_library(ZIP_LIBRARY zip REQUIRED)
-ingot_layer(cli USES api LINKS CLI11::CLI11 nlohmann_json::nlohmann_json ${STB_LIBRARY} ${ZIP_LIBRARY})
+ingot_layer(cli USES api measure LINKS CLI11::CLI11 nlohmann_json::nlohmann_json ${STB_LIBRARY} ${ZIP_LIBRARY})
 target_include_directories(ingot_cli SYSTEM PRIVATE ${STB_INCLUDE_DIR})

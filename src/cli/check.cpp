@@ -1,29 +1,16 @@
 #include "driver/check.hpp"
 
 #include "api/internals.hpp"
-#include "cli/commands.hpp"
-#include "cli/inputs.hpp"
 #include "cli/json.hpp"
+#include "cli/workload.hpp"
 
 namespace ingot::cli {
 namespace {
 
 std::optional<driver::Difference> find_difference(const Request& request) {
-  const Source source(request);
-  if (source.options.target == "interpreter")
-    fail("check holds a CPU target against the interpreter; choose one");
-  const driver::Pipeline pipeline = driver::pipeline_for(cpu::target_named(source.options.target));
-  const driver::Options options = Internals::unwrap(source.options);
-  const graph::Program& program = Internals::unwrap(source.program);
-
-  const runtime::Signature signature = driver::signature_of(driver::specialize(program, options));
-  const std::vector<Port> ports = api::publish(signature, signature.inputs);
-  const std::vector<Array> inputs =
-      api::converted(ports, make_up_inputs(ports, read_inputs(request, ports), {}));
-  Integers dims(signature.symbols.size());
-  runtime::bind_dims(signature, api::as_inputs(inputs), dims);
-  return driver::check(program, options, pipeline,
-                       mapped(inputs, [](const Array& input) { return Internals::unwrap(input); }),
+  const Workload workload(request);
+  return driver::check(workload.program, workload.options, driver::pipeline_for(workload.target),
+                       mapped(workload.inputs, [](const Array& input) { return Internals::unwrap(input); }),
                        request.tolerance);
 }
 

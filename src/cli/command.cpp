@@ -102,10 +102,8 @@ void define_run(CLI::App& app, Request& request) {
   command.callback([&] { run(request); });
 }
 
-void define_bench(CLI::App& app, Request& request) {
-  CLI::App& command = add_command(app, request, "bench", "Measure a model's latency and throughput");
-  add_inputs(command, request);
-  const auto runs_from = [](std::int64_t least) { return CLI::Range(least, std::int64_t{100'000'000}); };
+void add_timing(CLI::App& command, Request& request, std::int64_t most_runs) {
+  const auto runs_from = [=](std::int64_t least) { return CLI::Range(least, most_runs); };
   command.add_option("--warmup", request.warmup, "Untimed runs (default: 3)")
       ->check(runs_from(0))
       ->option_text("N");
@@ -116,7 +114,21 @@ void define_bench(CLI::App& app, Request& request) {
       ->check(CLI::Range(0.0, 3600.0))
       ->excludes("--runs")
       ->option_text("S");
+}
+
+void define_bench(CLI::App& app, Request& request) {
+  CLI::App& command = add_command(app, request, "bench", "Measure a model's latency and throughput");
+  add_inputs(command, request);
+  add_timing(command, request, 100'000'000);
   command.callback([&] { bench(request); });
+}
+
+void define_profile(CLI::App& app, Request& request) {
+  CLI::App& command =
+      add_command(app, request, "profile", "Measure each kernel against this machine's roofline");
+  add_inputs(command, request);
+  add_timing(command, request, most_profiled_runs);
+  command.callback([&] { profile(request); });
 }
 
 void define_show(CLI::App& app, Request& request) {
@@ -162,12 +174,13 @@ Status execute(int argument_count, const char* const* arguments) {
   CLI::App app("Compiles a trained neural network into native code.", "ingot");
   app.set_version_flag("--version", fmt::format("ingot {}", version()), "Print the version and exit");
   app.require_subcommand(0, 1);
-  for (const auto define : {define_compile, define_run, define_bench, define_show, define_check})
+  for (const auto define :
+       {define_compile, define_run, define_bench, define_profile, define_show, define_check})
     define(app, request);
   try {
     app.parse(argument_count, arguments);
     if (app.get_subcommands().empty())
-      throw CLI::RequiredError("a command (compile, run, bench, show or check)");
+      throw CLI::RequiredError("a command (compile, run, bench, profile, show or check)");
   } catch (const CLI::Success& help) {
     app.exit(help);
   } catch (const CLI::RuntimeError&) {

@@ -8,6 +8,9 @@
 
 namespace ingot::cli {
 
+/// A profile keeps each kernel's time in each run.
+inline constexpr std::int64_t most_profiled_runs = 10'000;
+
 /// What the command line says.
 struct Request {
   std::string model;
@@ -32,6 +35,7 @@ struct Request {
 void compile(const Request& request);
 void run(const Request& request);
 void bench(const Request& request);
+void profile(const Request& request);
 void show(const Request& request);
 /// Returns whether compiled code agrees with the interpreter.
 bool check(const Request& request);

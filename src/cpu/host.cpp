@@ -203,6 +203,11 @@ class HostRoutine {
     });
   }
 
+  void run(const instr::Mark& mark, const Instruction& /*instruction*/) {
+    host_.ask_host(DType::i32, offsetof(abi::Host, mark),
+                   {host_.word(mark.number), host_.array_of(host_.values(mark.values))});
+  }
+
   void run(const instr::Branch& /*branch*/, const Instruction& instruction) {
     code_.branch(
         load(instruction.operands[0], DType::boolean), [&] { run(instruction.blocks[0]); },

@@ -20,19 +20,21 @@ FrameLayout::FrameLayout(const instr::Program& program) {
   add(joined(program.symbols, {instr::workers()}));
   for_each_instruction(program.body, [&](const instr::Instruction& instruction) {
     std::visit(
-        Overloaded{[&](const instr::Define& define) { add(define.symbols); },
-                   [&](const instr::Read& read) { add({read.symbol}); },
-                   [&](const instr::Loop& loop) { add({loop.turn}); },
-                   [&](const instr::Allocate&) {
-                     words += allocations.try_emplace(instruction.operands[0].buffer, words).second ? 1 : 0;
-                   },
-                   [&](const instr::Launch& launch) {
-                     longest_array = std::max(longest_array, launch.arguments + launch.symbols.size() + 3);
-                   },
-                   [&](const instr::Check& check) {
-                     longest_array = std::max(longest_array, 2 * symbols_of(check.requirement.dim).size());
-                   },
-                   [](const auto&) {}},
+        Overloaded{
+            [&](const instr::Define& define) { add(define.symbols); },
+            [&](const instr::Read& read) { add({read.symbol}); },
+            [&](const instr::Loop& loop) { add({loop.turn}); },
+            [&](const instr::Allocate&) {
+              words += allocations.try_emplace(instruction.operands[0].buffer, words).second ? 1 : 0;
+            },
+            [&](const instr::Launch& launch) {
+              longest_array = std::max(longest_array, launch.arguments + launch.symbols.size() + 3);
+            },
+            [&](const instr::Check& check) {
+              longest_array = std::max(longest_array, 2 * symbols_of(check.requirement.dim).size());
+            },
+            [&](const instr::Mark& mark) { longest_array = std::max(longest_array, mark.values.size()); },
+            [](const auto&) {}},
         instruction.action);
   });
 }

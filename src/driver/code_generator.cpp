@@ -19,7 +19,8 @@ instr::Launch CodeGenerator::add_kernel(const graph::Node& fused) {
   const auto [entry, is_new] = kernels_by_text_.try_emplace(to_string(kernel.function), routines_.size());
   kernels_by_node_[&fused] = entry->second;
   const std::string description = join(ops::operators_in(fused), " + ") + graph::describe(fused.origins);
-  instr::Launch launch{.kernel = entry->second,
+  instr::Launch launch{.fused = &fused,
+                       .kernel = entry->second,
                        .symbols = std::move(kernel.symbols),
                        .tasks = kernel.tasks,
                        .work = kernel.work,

@@ -35,6 +35,7 @@ struct Operand {
 
 /// Runs a kernel on its arguments, its result and, if it has any, its scratch memory.
 struct Launch {
+  const graph::Node* fused;  ///< in the function that was lowered
   std::size_t kernel;
   std::vector<Dim> symbols;
   Dim tasks;
@@ -89,11 +90,17 @@ struct Loop {
   Dim turn;
 };
 
+/// Tells the host that the program has come this far. Only a program that is being measured has any.
+struct Mark {
+  std::int64_t number;
+  std::vector<Dim> values;
+};
+
 struct Instruction;
 using Block = std::vector<Instruction>;
 
 struct Instruction {
-  std::variant<Launch, Copy, Check, Define, Read, Allocate, Release, Grow, Branch, Loop> action;
+  std::variant<Launch, Copy, Check, Define, Read, Allocate, Release, Grow, Branch, Loop, Mark> action;
   std::vector<Operand> operands;
   std::vector<Block> blocks;
 

@@ -31,6 +31,7 @@ std::string spell(const Instruction& instruction) {
           [&](const Allocate&) { return "allocate " + operands; },
           [&](const Release&) { return "release " + operands; },
           [&](const Grow& grow) { return fmt::format("grow {} past {} rows", operands, grow.rows); },
+          [&](const Mark& mark) { return fmt::format("mark {} {}", mark.number, mark.values); },
           [&](const Branch&) { return "if " + operands; },
           [&](const Loop& loop) {
             return fmt::format("for {} < {} while {}", loop.turn, loop.count, operands);

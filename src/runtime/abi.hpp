@@ -35,6 +35,9 @@ struct Host {
   /// Records why the call fails: a message, and the `count` dims that explain it.
   void (*fail)(Call*, const char* message, std::int64_t count, const char* const* names,
                const std::int64_t* values);
+
+  /// Says how far the call has come. Only code that was compiled to be measured calls this.
+  void (*mark)(Call*, std::int64_t number, const std::int64_t* values);
 };
 
 /// The start of one call's context. The host keeps its own state behind it.

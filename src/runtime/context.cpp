@@ -36,6 +36,7 @@ constinit const abi::Host Context::host_table{
     .allocate = guarded<&Context::allocate>,
     .release = guarded<&Context::release>,
     .fail = guarded<&Context::fail>,
+    .mark = guarded<&Context::mark>,
 };
 
 Context::Context(const Module& module)

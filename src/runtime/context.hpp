@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <exception>
+#include <functional>
 #include <memory>
 #include <span>
 #include <unordered_map>
@@ -52,6 +53,9 @@ class Context : private abi::Call {
   /// Throws Error, after which the context is as good as before.
   void run(std::span<const Input> arguments, OutputAllocator allocate_output);
 
+  /// Hears each `abi::Host::mark`, on the calling thread.
+  std::function<void(std::int64_t number, const std::int64_t* values)> on_mark;
+
  private:
   /// An output on its way to memory that generated code may not write, because it is not aligned.
   struct StagedOutput {
@@ -72,6 +76,7 @@ class Context : private abi::Call {
   void* allocate(std::int64_t bytes);
   void release(void* block);
   void fail(const char* message, std::int64_t count, const char* const* names, const std::int64_t* values);
+  void mark(std::int64_t number, const std::int64_t* values) const { on_mark(number, values); }
 
   template <auto method, typename Result, typename... Arguments>
   static Result guarded(abi::Call* call, Arguments... arguments) noexcept;

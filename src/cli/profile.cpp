@@ -1,0 +1,103 @@
+#include "measure/profile.hpp"
+
+#include "api/internals.hpp"
+#include "cli/json.hpp"
+#include "cli/profile_views.hpp"
+#include "cli/workload.hpp"
+
+namespace ingot::cli {
+namespace {
+
+constexpr std::int64_t fewest_runs = 5;
+
+double ratio(double numerator, double denominator) { return denominator > 0 ? numerator / denominator : 0; }
+
+Json describe_kernels(const std::vector<measure::Site>& sites, const measure::Profile& profile) {
+  double total = 0;
+  for (const auto& row : profile.rows) total += row.tally.seconds;
+  Json kernels = Json::array();
+  for (std::size_t i = 0; i < sites.size(); ++i) {
+    const auto& [tally, arithmetic_seconds, memory_seconds] = profile.rows[i];
+    const double bytes = tally.weight_bytes + tally.activation_bytes;
+    kernels.push_back(
+        {{"name", sites[i].kernel},
+         {"operators", sites[i].operators},
+         {"origins", sites[i].origins},
+         {"operands", sites[i].operand_types},
+         {"result", sites[i].result_type},
+         {"producers", sites[i].producers},
+         {"calls", tally.calls},
+         {"seconds", tally.seconds},
+         {"share", ratio(tally.seconds, total)},
+         {"flops", tally.operations},
+         {"flops_per_second", ratio(tally.operations, tally.seconds)},
+         {"bytes", bytes},
+         {"weight_bytes", tally.weight_bytes},
+         {"bytes_per_second", ratio(bytes, tally.seconds)},
+         {"bound", arithmetic_seconds > memory_seconds ? "compute" : "memory"},
+         {"roofline_share", ratio(std::max(arithmetic_seconds, memory_seconds), tally.seconds)}});
+  }
+  return kernels;
+}
+
+Json describe(const measure::Roofline& roofline) {
+  const auto describe_bandwidth = [](const measure::Roofline::Bandwidth& bandwidth) -> Json {
+    return {{"working_set_bytes", bandwidth.working_set}, {"bytes_per_second", bandwidth.bytes_per_second}};
+  };
+  return {{"flops_per_second", roofline.operations_per_second},
+          {"bandwidths", mapped(roofline.bandwidths, describe_bandwidth)}};
+}
+
+Json describe(const Request& request, const Workload& workload, const measure::TimedModel& model,
+              const measure::Profile& profile) {
+  Json inputs = Json::array();
+  for (std::size_t i = 0; i < workload.inputs.size(); ++i) {
+    const Array& input = workload.inputs[i];
+    inputs.push_back(
+        {{"name", workload.ports[i].name}, {"dtype", name_of(input.dtype())}, {"shape", input.shape()}});
+  }
+  double operations = 0;
+  double least_seconds = 0;
+  for (const auto& row : profile.rows) {
+    operations += row.tally.operations;
+    least_seconds += std::max(row.arithmetic_seconds, row.memory_seconds);
+  }
+  return {{"model", std::filesystem::path(request.model).filename().string()},
+          {"target", workload.target.name},
+          {"processor", workload.target.tuning},
+          {"threads", workload.threads},
+          {"inputs", inputs},
+          {"runs", profile.runs},
+          {"seconds", profile.seconds},
+          {"flops", operations},
+          {"weight_bytes", model.module().image().weights().size()},
+          {"roofline_share", ratio(least_seconds, profile.seconds)},
+          {"roofline", describe(profile.roofline)},
+          {"kernels", describe_kernels(model.sites(), profile)}};
+}
+
+}  // namespace
+
+void profile(const Request& request) {
+  Json report;
+  {
+    const Workload workload(request);
+    measure::TimedModel model(driver::specialize(workload.program, workload.options), workload.options,
+                              driver::pipeline_for(workload.target), workload.threads);
+    const std::vector<runtime::Input> inputs = api::as_inputs(workload.inputs);
+    workload.source.progress("warming up");
+    for (std::int64_t run = 0; run < request.warmup; ++run) model.run(inputs);
+
+    workload.source.progress("timing");
+    const measure::Profile profile =
+        measure::profile(model, inputs, workload.target, [&](std::int64_t runs, double seconds) {
+          if (request.runs) return runs < *request.runs;
+          return runs < fewest_runs || (runs < most_profiled_runs && seconds < request.seconds);
+        });
+    report = describe(request, workload, model, profile);
+  }
+  if (request.json) return print_json(report);
+  print(profile_table(report));
+}
+
+}  // namespace ingot::cli

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "cli/commands.hpp"
+
+namespace ingot::cli {
+
+/// A source model for a CPU with inputs for it: what the commands that compile in ways of their own start
+/// from.
+struct Workload {
+  explicit Workload(const Request& request);
+
+  Source source;
+  const graph::Program& program;
+  driver::Options options;
+  cpu::Target target;
+  std::int64_t threads;
+  std::vector<Port> ports;
+  /// Those of `-i`, and seeded ones for the rest. They fit the ports.
+  std::vector<Array> inputs;
+};
+
+}  // namespace ingot::cli

@@ -1,0 +1,51 @@
+#include "measure/work.hpp"
+
+#include "ops/families.hpp"
+
+namespace ingot::measure {
+namespace {
+
+Dim operations_in(const graph::Block& block);
+
+Dim operations_of(const graph::Node& node) {
+  if (const auto* composite = node.as<ops::Composite>()) {
+    graph::Block lowered;
+    graph::Builder builder(lowered);
+    composite->lower(mapped(node.operand_types(), [&](const TensorType& type) {
+      return builder.term(lowered.add_argument(type));
+    }));
+    return operations_in(lowered);
+  }
+  if (const auto* reduction = node.as<ops::Reduction>()) {
+    const Dim summands = node.result()->type().elements() * product(reduction->domain(node.operand_types()));
+    return node.as<ops::Contraction>() != nullptr ? 2 * summands : summands;
+  }
+  return node.as<ops::Elementwise>() != nullptr ? node.result()->type().elements() : 0;
+}
+
+Dim operations_in(const graph::Block& block) {
+  Dim total;
+  for (const graph::Node& node : block.nodes()) total += operations_of(node);
+  return total;
+}
+
+}  // namespace
+
+Dim count_operations(const graph::Node& fused) { return operations_in(*fused.regions().front()); }
+
+// A movement reads no more elements than it gives, so a lookup is not charged for its whole table.
+std::vector<Dim> count_bytes_read(const graph::Node& fused) {
+  const graph::Block& body = *fused.regions().front();
+  std::unordered_map<const graph::Value*, Dim> wanted;
+  for (auto node = body.nodes().rbegin(); node != body.nodes().rend(); ++node) {
+    for (const graph::Value* operand : node->operands()) {
+      const Dim all = operand->type().elements();
+      const bool moves = node->as<ops::Movement>() != nullptr;
+      wanted[operand] = moves ? min(all, wanted[operand] + wanted[node->result()]) : all;
+    }
+  }
+  return mapped(body.arguments(),
+                [&](const graph::Value* argument) { return wanted[argument] * size_of(argument->dtype()); });
+}
+
+}  // namespace ingot::measure
