@@ -7,9 +7,6 @@ include(GNUInstallDirs)
 # Makes libingot_NAME.so, which users know as ingot::NAME. It shows only the symbols that match a pattern.
 function(ingot_product target name)
   cmake_parse_arguments(PARSE_ARGV 2 product "" "" "LAYERS;EXPORTS")
-  set(script ${PROJECT_BINARY_DIR}/${name}.exports)
-  file(CONFIGURE OUTPUT ${script} CONTENT "{ global: ${product_EXPORTS}; local: *; };\n")
-
   add_library(${target} SHARED)
   add_library(ingot::${name} ALIAS ${target})
   foreach(layer IN LISTS product_LAYERS)
@@ -18,10 +15,9 @@ function(ingot_product target name)
   endforeach()
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                               $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-  target_link_options(${target} PRIVATE LINKER:--version-script=${script},--no-undefined)
+  ingot_exports(${target} ${product_EXPORTS})
   set_target_properties(${target} PROPERTIES
-    OUTPUT_NAME ingot_${name} EXPORT_NAME ${name} SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS ${script}
-    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib INSTALL_RPATH_USE_LINK_PATH ON)
+    OUTPUT_NAME ingot_${name} EXPORT_NAME ${name} SOVERSION ${PROJECT_VERSION_MAJOR})
 endfunction()
 
 ingot_product(ingot_c_runtime runtime LAYERS runtime EXPORTS "ingot_*")
@@ -38,6 +34,7 @@ set_target_properties(ingot PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/ingot)
 install(TARGETS ingot)
+install(TARGETS ingot_llvm LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(TARGETS ingot_c_runtime ingot_compiler EXPORT ingot)
 install(DIRECTORY include/ingot TYPE INCLUDE)
 install(EXPORT ingot NAMESPACE ingot:: FILE ingot-config.cmake DESTINATION ${package_folder})

@@ -17,5 +17,5 @@ foreach(source IN LISTS sources)
 endforeach()
 
 if(SKBUILD)
-  install(TARGETS _native ingot_compiler LIBRARY DESTINATION ingot COMPONENT wheel NAMELINK_SKIP)
+  install(TARGETS _native ingot_compiler ingot_llvm LIBRARY DESTINATION ingot COMPONENT wheel NAMELINK_SKIP)
 endif()

@@ -15,8 +15,17 @@ ingot_layer(interpreter USES loops)
 ingot_layer(passes USES interpreter)
 ingot_layer(instr USES ops)
 
+ingot_layer(cpu USES passes instr runtime LINKS ${CMAKE_DL_LIBS} EXCEPT llvm)
+
+# cpu/llvm is a library of its own, which cpu/backend.cpp loads.
 include(${PROJECT_SOURCE_DIR}/cmake/Llvm.cmake)
-ingot_layer(cpu USES passes instr runtime LINKS llvm_and_lld)
+file(GLOB llvm_sources CONFIGURE_DEPENDS cpu/llvm/*.cpp)
+add_library(ingot_llvm SHARED ${llvm_sources})
+target_include_directories(ingot_llvm PRIVATE $<TARGET_PROPERTY:ingot_cpu,INTERFACE_INCLUDE_DIRECTORIES>)
+target_link_libraries(ingot_llvm PRIVATE ingot_kernel llvm_and_lld)
+ingot_exports(ingot_llvm ingot_backend)
+target_link_options(ingot_llvm PRIVATE LINKER:--build-id=sha1)
+add_dependencies(ingot_cpu ingot_llvm)
 
 find_package(nlohmann_json REQUIRED)
 ingot_layer(driver USES cpu LINKS nlohmann_json::nlohmann_json)

@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include <bit>
+#include <filesystem>
 
 #include "graph/printer.hpp"
 
@@ -24,8 +25,8 @@ std::string hash(const Tensor& tensor) {
   return to_string(axes) + hash(std::span(dense.data(), dense.bytes()));
 }
 
-/// The notes of the loaded files that hold this code and LLVM. Among a file's notes is its build ID, which
-/// the linker derives from its contents.
+/// The notes of the loaded files that hold this code, the back end and LLVM; making a target has loaded the
+/// last two. Among a file's notes is its build ID, which the linker derives from its contents.
 std::string compiler_build() {
   const auto visit = [](dl_phdr_info* file, std::size_t /*size*/, void* result) {
     const std::span segments(file->dlpi_phdr, file->dlpi_phnum);
@@ -33,7 +34,8 @@ std::string compiler_build() {
     const bool is_ingot = std::ranges::any_of(segments, [&](const auto& segment) {
       return segment.p_type == PT_LOAD && here - segment.p_vaddr < segment.p_memsz;
     });
-    if (!is_ingot && std::string_view(file->dlpi_name).find("libLLVM") == std::string_view::npos) return 0;
+    const std::string name = std::filesystem::path(file->dlpi_name).filename();
+    if (!is_ingot && !name.starts_with("libingot_llvm") && !name.starts_with("libLLVM")) return 0;
     for (const auto& segment : segments) {
       if (segment.p_type != PT_NOTE) continue;
       const auto* notes = std::bit_cast<const std::byte*>(file->dlpi_addr + segment.p_vaddr);

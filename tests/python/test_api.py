@@ -1,6 +1,7 @@
 import array
 import gc
 import re
+import subprocess
 import sys
 import threading
 import tracemalloc
@@ -217,3 +218,19 @@ def test_a_bad_source_is_named(tmp_path):
 def test_a_model_without_inputs(target):
     model = ingot.compile(model_of("one () => (float y) { y = Constant<value_float = 1.0>() }"), target)
     assert model() == model.run({})["y"] == 1
+
+
+def test_only_compiling_loads_llvm(tmp_path):
+    ingot.compile(pick()).save(tmp_path / "pick.ingot")
+    onnx.save(pick(), tmp_path / "pick.onnx")
+    script = f"""
+import ingot
+ingot.load("pick.ingot").run({{"x": {X.tolist()}, "ids": {IDS.tolist()}}})
+print("libLLVM" in open("/proc/self/maps").read())
+ingot.compile("pick.onnx")
+print("libLLVM" in open("/proc/self/maps").read())
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path).split() == [
+        b"False",
+        b"True",
+    ]

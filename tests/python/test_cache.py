@@ -78,10 +78,11 @@ def test_a_change_in_external_weights_misses():
     use(2, "add.onnx")
 
 
-def test_another_build_of_the_compiler_misses(folder):
+@pytest.mark.parametrize("name", ["libingot_compiler.so.0", "libingot_llvm.so"])
+def test_another_build_of_the_compiler_misses(folder, name):
     onnx.save(adder(), "add.onnx")
     use()
-    library = Path(shutil.copy(COMMAND.parents[1] / "lib" / "libingot_compiler.so.0", ".")).resolve()
+    library = Path(shutil.copy(COMMAND.parents[1] / "lib" / name, ".")).resolve()
     contents = bytearray(library.read_bytes())
     contents[contents.index(b"\x14\0\0\0\3\0\0\0GNU\0") + 12] ^= 1  # the build ID
     library.write_bytes(contents)

@@ -1,0 +1,33 @@
+// Forwards to libingot_llvm.so, which it loads at the first call. Merely loading LLVM makes 50 MB resident,
+// and a program that only runs saved models should not pay that.
+#include <dlfcn.h>
+
+#include "cpu/llvm/exports.hpp"
+#include "support/error.hpp"
+
+namespace ingot::cpu {
+namespace {
+
+const Backend& load_backend() {
+  void* const library = ::dlopen("libingot_llvm.so", RTLD_LAZY | RTLD_LOCAL);
+  const void* const table = library != nullptr ? ::dlsym(library, "ingot_backend") : nullptr;
+  if (table == nullptr) fail("cannot load Ingot's code generator, which needs LLVM 22: {}", ::dlerror());
+  return *static_cast<const Backend*>(table);
+}
+
+const Backend& backend() {
+  static const Backend& loaded = load_backend();
+  return loaded;
+}
+
+}  // namespace
+
+std::string emit(const Routine& routine, const Target& target, Format format) {
+  return backend().emit(routine, target, format);
+}
+
+std::string link(const std::vector<std::string>& objects) { return backend().link(objects); }
+std::string host_processor() { return backend().host_processor(); }
+bool is_processor(const std::string& name) { return backend().is_processor(name); }
+
+}  // namespace ingot::cpu
