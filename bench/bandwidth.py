@@ -27,7 +27,7 @@ def library() -> ctypes.CDLL:
         subprocess.run(
             [compiler, "-O2", "-march=native", "-shared", "-fPIC", source, "-o", built], check=True
         )
-        loaded = ctypes.CDLL(built)
+        loaded = ctypes.CDLL(str(built))
     loaded.read_memory.argtypes = [ctypes.c_void_p, *[ctypes.c_size_t] * 3]
     loaded.read_memory.restype = ctypes.c_uint64
     return loaded

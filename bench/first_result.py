@@ -38,9 +38,10 @@ def run_onnxruntime(path: str, threads: int, inputs: dict[str, object]) -> list[
 def run_openvino(path: str, threads: int, inputs: dict[str, object]) -> list[object]:
     # Without its converter, which is not needed here, it starts sooner and reports nothing over the network.
     sys.modules["openvino.tools.ovc"] = sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    import numpy as np
     import openvino
 
-    blob = openvino.read_tensor_data(path)  # which maps the file
+    blob = openvino.Tensor(np.memmap(path, mode="c"), shared_memory=True)
     compiled = openvino.Core().import_model(blob, "CPU", openvino_settings(threads))
     return list(compiled(inputs, share_inputs=True).to_tuple())
 

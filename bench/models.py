@@ -16,7 +16,7 @@ from huggingface_hub import hf_hub_download
 from catalog import FOLDER, MODELS, Kind, Model
 from comparison import TOLERANCE, worst_error
 from engines import load_onnxruntime
-from networks import LOADERS, Network
+from networks import LOADERS, Network, load_network
 
 # An example's model is exported by the example's own script.
 SCRIPTS = {Kind.GPT2: Path(__file__).parents[1] / "examples/gpt2/export.py"}
@@ -47,8 +47,7 @@ def export(network: Network, exporter: str, path: Path) -> None:
 
 
 def export_network(model: Model, folder: Path) -> None:
-    torch.manual_seed(0)
-    network = LOADERS[model.kind](model.source)
+    network = load_network(model)
     for exporter in (exporter for exporter in model.exporters if exporter != "hub"):
         path = folder / model.path(exporter).name
         export(network, exporter, path)

@@ -16,7 +16,7 @@ import transformers
 from huggingface_hub import hf_hub_download
 
 import inputs
-from catalog import Kind
+from catalog import Kind, Model
 from inputs import Arrays
 
 Axes = dict[str, dict[int, str]]  # the symbolic dims of each input or output
@@ -235,3 +235,9 @@ LOADERS: dict[Kind, Callable[[str], Network]] = {
     Kind.WHISPER_DECODER: partial(decoder, transformers.WhisperForConditionalGeneration),
     Kind.WAV2VEC2: wav2vec2,
 }
+
+
+def load_network(model: Model) -> Network:
+    """Random weights are the same each time."""
+    torch.manual_seed(0)
+    return LOADERS[model.kind](model.source)

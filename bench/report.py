@@ -7,9 +7,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 
-def cpu_name() -> str:
-    match = re.search(r"^model name\s*: (.+)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+def cpu_fact(name: str) -> str:
+    match = re.search(rf"^{name}\s*: (.+)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     return match[1] if match else platform.machine()
+
+
+def cpu_name() -> str:
+    return cpu_fact("model name")
 
 
 def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]], labels: int) -> str:

@@ -18,6 +18,7 @@ import ingot
 import contributions
 import decoding
 import latency
+import others
 import results
 import startup
 from catalog import CONVOLUTIONAL, HELD_OUT, MAIN
@@ -59,7 +60,7 @@ SUITES = {
     ),
     "decoding": Suite("GPT-2, one token at a time", ["gpt2"], decoding.measure, decoding.report, rounds=6),
     "startup": Suite(
-        "From process start to first result", MAIN, startup.measure, startup.report, rounds=3, threads=[2]
+        "From process start to first result", MAIN, startup.measure, startup.report, rounds=5, threads=[2]
     ),
     "passes": Suite(
         "What each pass contributes",
@@ -69,6 +70,14 @@ SUITES = {
         rounds=3,
         threads=[1],
         options=["passes"],
+    ),
+    "others": Suite(
+        "PyTorch, IREE and TVM",
+        others.SUBJECTS,
+        others.measure,
+        others.report,
+        rounds=3,
+        options=["environments"],
     ),
 }
 USUAL_SUITES = [name for name in SUITES if name != "others"]
@@ -117,6 +126,12 @@ def parse(suites: Mapping[str, Suite]) -> argparse.Namespace:
     parser.add_argument("--rounds", type=positive, help="default: the suite's own")
     parser.add_argument("--passes", nargs="+", default=contributions.PASSES, help="default: %(default)s")
     parser.add_argument("--results", type=Path, default=results.FOLDER, help="default: build/bench")
+    parser.add_argument(
+        "--environments",
+        type=Path,
+        default=others.TOOLCHAIN,
+        help="holds pytorch, iree and tvm; default: .toolchain",
+    )
     parser.add_argument("--again", action="store_true", help="print the saved results, and measure nothing")
     arguments = parser.parse_args()
 

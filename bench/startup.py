@@ -4,6 +4,7 @@ Each engine starts from a form that it saved itself, with all of its optimising 
 cache. Peak memory is resident memory, so it counts the pages of mapped files that were read.
 """
 
+import os
 import pickle
 import subprocess
 import sys
@@ -23,6 +24,9 @@ from latency import check_error
 from report import table_of, verdict
 from results import Result
 from timing import take_turns
+
+# NumPy would start a pool of spinning threads, which no engine uses.
+ENVIRONMENT = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
 
 
 def save_ingot(source: Path, shapes: Shapes, threads: int, path: Path) -> None:
@@ -61,7 +65,7 @@ class Starter:
         arguments = map(str, (self.engine, self.saved, self.threads, inputs_path))
         start = time.perf_counter()
         with subprocess.Popen(
-            [sys.executable, first_result.__file__, *arguments], stdout=subprocess.PIPE
+            [sys.executable, first_result.__file__, *arguments], stdout=subprocess.PIPE, env=ENVIRONMENT
         ) as process:
             assert process.stdout
             kibibytes = process.stdout.readline()

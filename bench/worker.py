@@ -70,12 +70,12 @@ def set_limit(kind: int, limit: int) -> None:
 
 
 def serve() -> None:
-    replies = os.fdopen(os.dup(1), "wb")
+    requests, replies = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what an engine prints must not get among the replies
     set_limit(resource.RLIMIT_CORE, 0)
     session = None
-    while sys.stdin.buffer.peek():  # type: ignore[attr-defined]
-        verb, limit, arguments = pickle.load(sys.stdin.buffer)
+    while requests.peek():
+        verb, limit, arguments = pickle.load(requests)
         set_limit(resource.RLIMIT_CPU, math.ceil(time.process_time()) + limit)
         complaint, reply = "", None
         try:

@@ -94,8 +94,8 @@ pip_install() {
   local environment=$1 list=requirements/$2.txt
   cmp -s "$list" "$environment/$2.txt" && return
   say "installing $list into $environment"
-  "$environment/bin/python" -m pip install --quiet --disable-pip-version-check --requirement "$list" >&2
-  cp "$list" "$environment/"
+  "$environment/bin/python" -m pip install --quiet --disable-pip-version-check --requirement "$list" >&2 &&
+    cp "$list" "$environment/"
 }
 
 need_python() {
@@ -115,4 +115,11 @@ need_pytorch() {
     python3 -m venv --clear "$prefix"
   fi
   pip_install "$prefix" export
+}
+
+# Another compiler, which only a benchmark uses, and which that can do without.
+want_compiler() {
+  local prefix=$root/.toolchain/$1
+  [[ -x $prefix/bin/pip ]] || python3 -m venv "$prefix"
+  pip_install "$prefix" "$1" || say "$1 does not install here, so the benchmark leaves it out"
 }
