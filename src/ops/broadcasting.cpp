@@ -71,6 +71,14 @@ Shape infer_broadcast(const Inference& inference, const std::vector<Shape>& shap
   return result;
 }
 
+bool is_plain_broadcast(Term y) {
+  if (y.made_by<Broadcast>() == nullptr) return false;
+  const Term x = y.operand(0);
+  return std::ranges::all_of(count_from(-x.rank(), 0), [&](std::int64_t axis) {
+    return x.dim(axis) == 1 || x.dim(axis) == y.dim(axis);
+  });
+}
+
 Terms broadcast_unproved(Terms operands, std::size_t kept) {
   Shape common;
   for (const Term operand : operands) {

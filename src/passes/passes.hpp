@@ -14,6 +14,9 @@ void eliminate_dead_code(graph::Function& function);
 void eliminate_common_code(graph::Function& function);
 void fold_constants(graph::Function& function);
 void simplify(graph::Function& function);
+/// The part of `simplify` that leaves transposes as they are, for `sink_transposes` to cancel.
+void simplify_algebra(graph::Function& function);
+void recognize_composites(graph::Function& function);
 void lower_composites(graph::Function& function);
 void sink_transposes(graph::Function& function);
 void fold_scales(graph::Function& function);

@@ -2,9 +2,11 @@
 // of one operation, and none loses a NaN or an infinity.
 #include <cmath>
 
+#include "ops/broadcasting.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/generators.hpp"
 #include "ops/movement.hpp"
+#include "passes/masks.hpp"
 #include "passes/passes.hpp"
 #include "passes/rewrite.hpp"
 
@@ -35,6 +37,23 @@ Term drop_identity(Term y) {
       return broadcast(y.operand(1 - side), y.shape());
   }
   return {};
+}
+
+Term drop_true_conjunct(Term y) {
+  if (!bit_and.made(y) || y.dtype() != DType::boolean) return {};
+  for (const std::size_t side : {0, 1}) {
+    if (splat_value(y.operand(side)) == 1) return broadcast(y.operand(1 - side), y.shape());
+  }
+  return {};
+}
+
+/// Exporters write a mask that bars nothing as `position >= 0`.
+Term decide_comparison(Term y) {
+  if (!(less.made(y) || less_equal.made(y)) || !is_integer(y.operand(0).dtype()) || contains(y.shape(), 0))
+    return {};
+  const auto step = as_step(y, symbolic_index(y.shape()));
+  const auto truth = step ? step->uniform() : std::nullopt;
+  return truth ? broadcast(scalar_like(y, *truth), y.shape()) : Term();
 }
 
 Term cancel_repeat(Term y) {
@@ -70,15 +89,6 @@ Term choose_known_side(Term y) {
   return condition ? broadcast(y.operand(*condition != 0 ? 1 : 2), y.shape()) : Term();
 }
 
-/// Whether `broadcast` only repeats along axes that are known to have extent 1.
-bool is_plain_broadcast(Term y) {
-  if (y.made_by<Broadcast>() == nullptr) return false;
-  const Term x = y.operand(0);
-  return std::ranges::all_of(count_from(-x.rank(), 0), [&](std::int64_t axis) {
-    return x.dim(axis) == 1 || x.dim(axis) == y.dim(axis);
-  });
-}
-
 /// Elementwise operators broadcast by themselves, so compute first and repeat afterwards.
 Term postpone_broadcast(Term y) {
   if (y.made_by<Elementwise>() == nullptr || std::ranges::none_of(y.operands(), is_plain_broadcast))
@@ -108,10 +118,15 @@ Term transpose_to_reshape(Term y) {
 
 }  // namespace
 
+void simplify_algebra(graph::Function& function) {
+  rewrite(function, {&fold_again, &drop_identity, &drop_true_conjunct, &decide_comparison, &cancel_repeat,
+                     &multiply_out_power, &multiply_by_reciprocal, &choose_known_side, &postpone_broadcast,
+                     &drop_empty_parts});
+}
+
 void simplify(graph::Function& function) {
-  rewrite(function,
-          {&fold_again, &drop_identity, &cancel_repeat, &multiply_out_power, &multiply_by_reciprocal,
-           &choose_known_side, &postpone_broadcast, &drop_empty_parts, &transpose_to_reshape});
+  simplify_algebra(function);
+  rewrite(function, {&fold_again, &transpose_to_reshape});
 }
 
 }  // namespace ingot::passes

@@ -89,3 +89,13 @@ def test_an_upper_case_extension_and_old_line_ends_are_read(tmp_path):
     path = tmp_path / "PROGRAM.GRAPH"
     path.write_bytes(b"// a comment\ringot 1\rfunction main(x: f32[2]) {\ry = exp(x)\rreturn y\r}\r")
     assert "exp(x)" in show(path, "--stage", "graph")
+
+
+def test_a_quotient_of_dims_is_a_dim_even_if_the_divisor_may_be_zero():
+    model = parse("""g (float[a, b] x) => (int64[?] y) <int64 zero = {0}, int64 one = {1}> {
+        all = Size (x)  shape = Shape (x)  rows = Gather (shape, zero)
+        columns = Div (all, rows)  y = Range (zero, columns, one) }""")
+    compiled = ingot.compile(model)
+    assert compiled.outputs[0].shape == ("b",)
+    with pytest.raises(ingot.Error, match="divided by zero"):
+        compiled(np.zeros((0, 3), np.float32))

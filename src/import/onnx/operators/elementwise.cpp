@@ -45,6 +45,20 @@ Term mean(Node& node) {
   return sum / scalar_like(sum, node.inputs().size());
 }
 
+/// A dim that may be 0 is required not to be, as it would fail anyway, and then the quotient is a dim too.
+Term divide(Node& node) {
+  const Term quotient = node[0] / aligned_second(node);
+  const auto values = ops::divide.made(quotient) ? ops::symbolic_values(quotient.operands()) : std::nullopt;
+  if (!values || quotient.type().elements() != 1) return quotient;
+  const Dim& dividend = values->front().front();
+  const Dim& divisor = values->back().front();
+  if (divisor.is_constant() || !surely_at_most(0, min(dividend, divisor)) ||
+      !ops::fits(dividend / divisor, quotient.dtype()))
+    return quotient;
+  node.builder().require_at_most(1, divisor, "an integer is divided by zero");
+  return ops::dims(node.builder(), quotient.type(), {dividend / divisor});
+}
+
 /// A dtype that loses nothing that matters of either.
 DType common_dtype(DType base, DType exponent) {
   if (base == exponent) return base;
@@ -110,7 +124,7 @@ Operators elementwise_operators() {
       {"BitwiseXor", 18, binary(ops::bit_xor)},
       {"Ceil", 6, unary(ops::ceil)},
       {"Clip", 6, clip},
-      {"Div", 6, binary(ops::divide)},
+      {"Div", 6, divide},
       {"Equal", 1, binary(ops::equal)},
       {"Erf", 9, unary(ops::erf)},
       {"Exp", 6, unary(ops::exp)},

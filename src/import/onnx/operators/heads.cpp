@@ -9,15 +9,18 @@ namespace {
 
 using namespace formulas;
 
-/// The heads of `left` that share one of `right` become further rows, so that nothing is repeated.
+/// The heads of `left` that share one of `right` get an axis, along which that one is broadcast.
 Term grouped_product(Term left, Term right) {
   const Dim& groups = of_rank(right, 4).dim(1);
   const Dim& count = of_rank(left, 4).dim(1);
   if (count == groups) return ops::matmul(left, right);
   left.builder().require_at_most(1, groups, "there are no heads");
   left.builder().require_equal(count % groups, 0, "the query's heads are not a multiple of the key's");
-  const Term rows = ops::reshape(left, {left.dim(0), groups, count / groups * left.dim(2), left.dim(3)});
-  return ops::reshape(ops::matmul(rows, right), {left.dim(0), count, left.dim(2), right.dim(3)});
+  const auto grouped = [&](Term x, const Dim& heads) {
+    return ops::reshape(x, {x.dim(0), groups, heads, x.dim(2), x.dim(3)});
+  };
+  const Term product = ops::matmul(grouped(left, count / groups), grouped(right, 1));
+  return ops::reshape(product, {product.dim(0), count, left.dim(2), right.dim(3)});
 }
 
 }  // namespace
