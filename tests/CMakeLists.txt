@@ -7,6 +7,7 @@ ingot_test(interpreter)
 add_subdirectory(api)
 ingot_test(cpu USES driver)
 ingot_test(driver)
+ingot_test(measure)
 
 add_executable(operator_table ${PROJECT_SOURCE_DIR}/tools/operator_table.cpp)
 target_link_libraries(operator_table PRIVATE ingot_import)

@@ -38,6 +38,8 @@ struct Options {
   std::function<void(std::string_view step, std::int64_t done, std::int64_t total)> progress{};
   /// Looks for the model in the compile cache, and stores it there. INGOT_CACHE=0 also turns this off.
   bool cache = true;
+  /// Whether to use what `ingot tune` has recorded in its default file, or another file of records to use.
+  std::variant<bool, std::filesystem::path> tuning = true;
 };
 
 /// An input or an output of a model.

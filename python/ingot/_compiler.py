@@ -39,13 +39,15 @@ def compile(
     dims: Mapping[str, int] | None = None,
     disable: Iterable[str] = (),
     cache: bool = True,
+    tuning: bool | str | os.PathLike[str] = True,
 ) -> Model:
     """Compiles a path, an onnx.ModelProto or a Program.
 
     `shapes` fixes the dims of inputs, and `dims` fixes symbolic dims by name. `threads` is the most that a
     run uses. `disable` names passes to leave out. `cache=False` leaves the compile cache alone.
+    `tuning` names a file of records from `ingot tune`, or says whether to use those of the default file.
     """
     passes = {disable} if isinstance(disable, str) else set(disable)
     return _native.compile(
-        read(source, shapes), target, dict(shapes or {}), dict(dims or {}), passes, threads, cache
+        read(source, shapes), target, dict(shapes or {}), dict(dims or {}), passes, threads, cache, tuning
     )

@@ -57,5 +57,6 @@ def compile(
     disable: set[str],
     threads: int | None,
     cache: bool,
+    tuning: bool | _Path,
 ) -> Model: ...
 def command(arguments: list[bytes], /) -> int: ...

@@ -5,6 +5,7 @@
 #include <nanobind/stl/set.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
@@ -225,16 +226,17 @@ void bind_model(nb::module_& module) {
       "compile",
       [](const Program& program, const std::string& target, const Shapes& shapes,
          const std::map<std::string, std::int64_t>& dims, const std::set<std::string>& disable,
-         std::optional<std::int64_t> threads, bool cache) {
+         std::optional<std::int64_t> threads, bool cache, const decltype(Options::tuning)& tuning) {
         const Options options{.target = target,
                               .shapes = shapes,
                               .dims = dims,
                               .threads = threads,
                               .disable = disable,
-                              .cache = cache};
+                              .cache = cache,
+                              .tuning = tuning};
         return BoundModel(without_gil([&] { return compile(program, options); }));
       },
-      "program"_a, "target"_a, "shapes"_a, "dims"_a, "disable"_a, "threads"_a.none(), "cache"_a);
+      "program"_a, "target"_a, "shapes"_a, "dims"_a, "disable"_a, "threads"_a.none(), "cache"_a, "tuning"_a);
 }
 
 int command(const std::vector<nb::bytes>& arguments) {

@@ -61,6 +61,9 @@ std::int64_t resolve_axis(std::int64_t axis, const TensorType& type);
 /// Whether a file is, or by its name should be, a compiled model.
 bool is_compiled(const std::filesystem::path& path);
 
+/// The file of tuning records that the options and the environment choose, which may not exist.
+std::optional<std::filesystem::path> tuning_file(const Options& options);
+
 /// For a CPU target. It comes from the compile cache, or goes there, if the options and the environment
 /// allow.
 runtime::Image compile_image(const Program& program, const Options& options);

@@ -24,10 +24,15 @@ bool runs_here(const runtime::Image& image) {
 
 }  // namespace
 
+std::optional<std::filesystem::path> api::tuning_file(const Options& options) {
+  if (const auto* file = std::get_if<std::filesystem::path>(&options.tuning)) return *file;
+  return std::get<bool>(options.tuning) ? driver::TuningRecords::default_file() : std::nullopt;
+}
+
 runtime::Image api::compile_image(const Program& program, const Options& options) {
   const graph::Program& source = Internals::unwrap(program);
   const driver::Options settings = Internals::unwrap(options);
-  const cpu::Target target = cpu::target_named(options.target);
+  const cpu::Target target = driver::target_of(settings);
   const auto cache = options.cache ? driver::Cache::from_environment() : std::nullopt;
   if (!cache) return driver::compile(source, settings, target);
 
@@ -71,6 +76,12 @@ driver::Options Internals::unwrap(const Options& options) {
   result.disabled = options.disable;
   result.verify = options.verify || (verify != nullptr && std::string_view(verify) == "1");
   result.progress = options.progress;
+  if (const auto file = api::tuning_file(options); file && options.target != "interpreter") {
+    const bool is_named = std::holds_alternative<std::filesystem::path>(options.tuning);
+    if (std::error_code fault; is_named && !std::filesystem::exists(*file, fault))
+      fail("there are no tuning records at {}; `ingot tune` makes them", file->string());
+    result.records = driver::TuningRecords::read(*file);
+  }
   return result;
 }
 

@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "cli/commands.hpp"
+#include "cli/profile_views.hpp"
 #include "runtime/thread_count.hpp"
 
 namespace ingot::cli {
@@ -70,6 +71,15 @@ CLI::App& add_command(CLI::App& app, Request& request, const std::string& name, 
       ->check(CLI::Range(std::int64_t{1}, runtime::most_threads))
       ->option_text("N");
   command.add_flag("!--no-cache", options.cache, "Leave the compile cache alone")->option_text(" ");
+  command
+      .add_option_function<std::string>(
+          "--tuning", [&](const std::string& file) { options.tuning = std::filesystem::path(file); },
+          "The file of tuning records, in place of the default")
+      ->option_text("FILE");
+  command.add_flag_callback(
+             "--no-tuning", [&] { options.tuning = false; }, "Use no tuning records")
+      ->excludes("--tuning")
+      ->option_text(" ");
   command.add_flag("--json", request.json, "Report in JSON")->option_text(" ");
   return command;
 }
@@ -128,7 +138,23 @@ void define_profile(CLI::App& app, Request& request) {
       add_command(app, request, "profile", "Measure each kernel against this machine's roofline");
   add_inputs(command, request);
   add_timing(command, request, most_profiled_runs);
+  const auto has_view = [](const std::string& file) {
+    return view_for(file) != nullptr ? "" : quote(file) + " ends in neither .html nor .json";
+  };
+  command.add_option("-o,--output", request.output, "Also write a page, or a Chrome trace")
+      ->check(has_view)
+      ->option_text("REPORT.html|TRACE.json");
   command.callback([&] { profile(request); });
+}
+
+void define_tune(CLI::App& app, Request& request) {
+  CLI::App& command =
+      add_command(app, request, "tune", "Find faster kernels by measuring, for later compiles to use");
+  add_inputs(command, request);
+  command.add_option("--seconds", request.budget, "The time that it may take (default: 60)")
+      ->check(CLI::Range(0.0, 1e6))
+      ->option_text("S");
+  command.callback([&] { tune(request); });
 }
 
 void define_show(CLI::App& app, Request& request) {
@@ -175,12 +201,12 @@ Status execute(int argument_count, const char* const* arguments) {
   app.set_version_flag("--version", fmt::format("ingot {}", version()), "Print the version and exit");
   app.require_subcommand(0, 1);
   for (const auto define :
-       {define_compile, define_run, define_bench, define_profile, define_show, define_check})
+       {define_compile, define_run, define_bench, define_profile, define_tune, define_show, define_check})
     define(app, request);
   try {
     app.parse(argument_count, arguments);
     if (app.get_subcommands().empty())
-      throw CLI::RequiredError("a command (compile, run, bench, profile, show or check)");
+      throw CLI::RequiredError("a command (compile, run, bench, profile, tune, show or check)");
   } catch (const CLI::Success& help) {
     app.exit(help);
   } catch (const CLI::RuntimeError&) {

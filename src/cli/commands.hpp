@@ -25,6 +25,8 @@ struct Request {
   std::int64_t warmup = 3;
   std::optional<std::int64_t> runs;
   double seconds = 2;
+  /// The seconds that tuning may take.
+  double budget = 60;
 
   std::optional<driver::Stage> stage;
   bool dot = false;
@@ -36,6 +38,7 @@ void compile(const Request& request);
 void run(const Request& request);
 void bench(const Request& request);
 void profile(const Request& request);
+void tune(const Request& request);
 void show(const Request& request);
 /// Returns whether compiled code agrees with the interpreter.
 bool check(const Request& request);

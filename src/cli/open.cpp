@@ -6,10 +6,12 @@ namespace {
 
 void refuse_compiler_options(const Request& request) {
   const Options& options = request.options;
-  for (const auto& [flag, is_given] : {std::pair{"--target", options.target != Options().target},
-                                       {"--shape", !options.shapes.empty()},
-                                       {"--dim", !options.dims.empty()},
-                                       {"--disable", !options.disable.empty()}}) {
+  for (const auto& [flag, is_given] :
+       {std::pair{"--target", options.target != Options().target},
+        {"--shape", !options.shapes.empty()},
+        {"--dim", !options.dims.empty()},
+        {"--disable", !options.disable.empty()},
+        {"--tuning", std::holds_alternative<std::filesystem::path>(options.tuning)}}) {
     if (is_given) fail("{} is compiled already, and {} applies to a source model", request.model, flag);
   }
 }

@@ -4,6 +4,7 @@
 #include "cli/json.hpp"
 #include "cli/profile_views.hpp"
 #include "cli/workload.hpp"
+#include "support/file.hpp"
 
 namespace ingot::cli {
 namespace {
@@ -48,14 +49,18 @@ Json describe(const measure::Roofline& roofline) {
           {"bandwidths", mapped(roofline.bandwidths, describe_bandwidth)}};
 }
 
+Json describe(const measure::Event& event) {
+  const auto& [operations, weight_bytes, activation_bytes, live_bytes] = event.figures;
+  return {{"kernel", event.site},
+          {"start", event.start},
+          {"seconds", event.seconds},
+          {"flops", operations},
+          {"bytes", weight_bytes + activation_bytes},
+          {"live_bytes", live_bytes}};
+}
+
 Json describe(const Request& request, const Workload& workload, const measure::TimedModel& model,
               const measure::Profile& profile) {
-  Json inputs = Json::array();
-  for (std::size_t i = 0; i < workload.inputs.size(); ++i) {
-    const Array& input = workload.inputs[i];
-    inputs.push_back(
-        {{"name", workload.ports[i].name}, {"dtype", name_of(input.dtype())}, {"shape", input.shape()}});
-  }
   double operations = 0;
   double least_seconds = 0;
   for (const auto& row : profile.rows) {
@@ -66,7 +71,7 @@ Json describe(const Request& request, const Workload& workload, const measure::T
           {"target", workload.target.name},
           {"processor", workload.target.tuning},
           {"threads", workload.threads},
-          {"inputs", inputs},
+          {"inputs", workload.describe_inputs()},
           {"runs", profile.runs},
           {"seconds", profile.seconds},
           {"flops", operations},
@@ -76,28 +81,39 @@ Json describe(const Request& request, const Workload& workload, const measure::T
           {"kernels", describe_kernels(model.sites(), profile)}};
 }
 
+/// The report, and its timeline.
+std::pair<Json, Json> take_profile(const Request& request) {
+  const Workload workload(request);
+  measure::TimedModel model(driver::specialize(workload.program, workload.options), workload.options,
+                            driver::pipeline_for(workload.target), workload.threads);
+  const std::vector<runtime::Input> inputs = api::as_inputs(workload.inputs);
+  workload.source.progress("warming up");
+  for (std::int64_t run = 0; run < request.warmup; ++run) model.run(inputs);
+
+  workload.source.progress("timing");
+  const measure::Profile profile =
+      measure::profile(model, inputs, workload.target, [&](std::int64_t runs, double seconds) {
+        if (request.runs) return runs < *request.runs;
+        return runs < fewest_runs || (runs < most_profiled_runs && seconds < request.seconds);
+      });
+  return {describe(request, workload, model, profile),
+          mapped(profile.events, [](const measure::Event& event) { return describe(event); })};
+}
+
 }  // namespace
 
 void profile(const Request& request) {
-  Json report;
-  {
-    const Workload workload(request);
-    measure::TimedModel model(driver::specialize(workload.program, workload.options), workload.options,
-                              driver::pipeline_for(workload.target), workload.threads);
-    const std::vector<runtime::Input> inputs = api::as_inputs(workload.inputs);
-    workload.source.progress("warming up");
-    for (std::int64_t run = 0; run < request.warmup; ++run) model.run(inputs);
-
-    workload.source.progress("timing");
-    const measure::Profile profile =
-        measure::profile(model, inputs, workload.target, [&](std::int64_t runs, double seconds) {
-          if (request.runs) return runs < *request.runs;
-          return runs < fewest_runs || (runs < most_profiled_runs && seconds < request.seconds);
-        });
-    report = describe(request, workload, model, profile);
+  refuse_to_overwrite(request);
+  auto [report, timeline] = take_profile(request);
+  if (request.json) {
+    print_json(report);
+  } else {
+    print(profile_table(report));
   }
-  if (request.json) return print_json(report);
-  print(profile_table(report));
+  if (request.output.empty()) return;
+  report["timeline"] = std::move(timeline);
+  const std::string text = view_for(request.output)(report);
+  write_file(request.output, std::as_bytes(std::span(text)));
 }
 
 }  // namespace ingot::cli

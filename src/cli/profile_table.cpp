@@ -1,4 +1,5 @@
 #include "cli/profile_views.hpp"
+#include "cli/workload.hpp"
 #include "support/containers.hpp"
 #include "support/text.hpp"
 
@@ -61,29 +62,21 @@ Texts tabulate(const Json& kernels) {
 }  // namespace
 
 std::string profile_table(const Json& report) {
-  std::string text = join(tabulate(report.at("kernels")), "\n") + "\n\n";
-  const auto row = [&](std::string_view label, const std::string& value) {
-    text += fmt::format("{:<11}{}\n", label, printable(value));
-  };
-  for (const Json& input : report.at("inputs")) {
-    row("input", fmt::format("{}: {}{}", plain(input.at("name")), plain(input.at("dtype")),
-                             to_string(input.at("shape").get<std::vector<std::int64_t>>())));
-  }
-  row("threads", report.at("threads").dump());
+  std::string text = join(tabulate(report.at("kernels")), "\n") + "\n\n" + setting_of(report);
   const Json& roofline = report.at("roofline");
-  row("peak", giga(roofline.at("flops_per_second")) + " GFLOP/s");
+  text += labelled("peak", giga(roofline.at("flops_per_second")) + " GFLOP/s");
   const auto reading = [](const Json& bandwidth) {
     return fmt::format("{} GB/s over {}", giga(bandwidth.at("bytes_per_second")),
                        bytes(bandwidth.at("working_set_bytes")));
   };
   const Json& bandwidths = roofline.at("bandwidths");
-  row("reading",
-      reading(bandwidths.front()) + (bandwidths.size() > 1 ? ", down to " + reading(bandwidths.back()) : ""));
+  text += labelled("reading", reading(bandwidths.front()) +
+                                  (bandwidths.size() > 1 ? ", down to " + reading(bandwidths.back()) : ""));
   const double seconds = report.at("seconds");
-  row("total",
-      fmt::format("{} (the median of {} runs), {} GFLOP/s, {} of the roofline", format_seconds(seconds),
-                  report.at("runs").dump(), giga(report.at("flops").get<double>() / seconds),
-                  percent(report.at("roofline_share"))));
+  text += labelled("total", fmt::format("{} (the median of {} runs), {} GFLOP/s, {} of the roofline",
+                                        format_seconds(seconds), report.at("runs").dump(),
+                                        giga(report.at("flops").get<double>() / seconds),
+                                        percent(report.at("roofline_share"))));
   return text;
 }
 

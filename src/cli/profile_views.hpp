@@ -1,10 +1,17 @@
-// The forms of a profile. Each is made from the report that `ingot profile --json` prints.
+// The forms of a profile. Each is made from the report that `ingot profile --json` prints; files need its
+// `timeline` too.
 #pragma once
 
-#include "cli/json.hpp"
+#include <nlohmann/json_fwd.hpp>
+#include <string>
 
 namespace ingot::cli {
 
-std::string profile_table(const Json& report);
+using ProfileView = std::string (*)(const nlohmann::ordered_json& report);
+
+std::string profile_table(const nlohmann::ordered_json& report);
+
+/// A page for .html, a Chrome trace for .json, and otherwise null.
+ProfileView view_for(const std::string& file);
 
 }  // namespace ingot::cli

@@ -19,12 +19,9 @@ std::string plain_bytes(const Json& bytes) {
 
 std::string text_of_summary(const runtime::Signature& signature, const Json& summary) {
   std::string text;
-  const auto row = [&](std::string_view label, const std::string& value) {
-    text += fmt::format("{:<11}{}\n", label, value);
-  };
+  const auto row = [&](std::string_view label, const std::string& value) { text += labelled(label, value); };
   const auto ports = [&](std::string_view label, const std::vector<runtime::Port>& list) {
-    for (const runtime::Port& port : list)
-      row(label, printable(port.name + ": " + describe(signature, port)));
+    for (const runtime::Port& port : list) row(label, port.name + ": " + describe(signature, port));
   };
   row("target", plain(summary.at("target")));
   ports("input", signature.inputs);

@@ -45,6 +45,10 @@ std::string format_seconds(double seconds) {
   return fmt::format("{:.2f} us", seconds * 1e6);
 }
 
+std::string labelled(std::string_view label, std::string_view value) {
+  return fmt::format("{:<11}{}\n", label, printable(value));
+}
+
 void print(std::string_view text) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
     fail("cannot write to standard output: {}", std::generic_category().message(errno));
@@ -61,6 +65,10 @@ void Progress::operator()(std::string_view step, std::int64_t done, std::int64_t
   if (!is_shown_) return;
   const std::string count = total > 0 ? fmt::format(" {}/{}", done, total) : "";
   std::fputs(fmt::format("{}{}{}", erase_line, printable(step), count).c_str(), stderr);
+}
+
+void Progress::say(std::string_view line) const {
+  std::fputs(fmt::format("{}{}\n", is_shown_ ? erase_line : "", printable(line)).c_str(), stderr);
 }
 
 }  // namespace ingot::cli

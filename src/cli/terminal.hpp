@@ -14,6 +14,9 @@ std::string printable(std::string_view text, std::string_view allowed = "");
 std::string format_bytes(std::int64_t bytes);  ///< 44.7 MB
 std::string format_seconds(double seconds);    ///< 1.25 ms
 
+/// A line of a summary, whose values line up.
+std::string labelled(std::string_view label, std::string_view value);
+
 /// Writes to standard output, and throws if that fails.
 void print(std::string_view text);
 
@@ -26,6 +29,8 @@ class Progress {
   ~Progress();
 
   void operator()(std::string_view step, std::int64_t done = 0, std::int64_t total = 0) const;
+  /// A line that stays, and that is written to a log too.
+  void say(std::string_view line) const;
 
  private:
   bool is_shown_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cli/commands.hpp"
+#include "cli/json.hpp"
 
 namespace ingot::cli {
 
@@ -8,6 +9,8 @@ namespace ingot::cli {
 /// from.
 struct Workload {
   explicit Workload(const Request& request);
+  /// The name, dtype and shape of each.
+  Json describe_inputs() const;
 
   Source source;
   const graph::Program& program;
@@ -18,5 +21,8 @@ struct Workload {
   /// Those of `-i`, and seeded ones for the rest. They fit the ports.
   std::vector<Array> inputs;
 };
+
+/// Lines for the `inputs` and `threads` of a report.
+std::string setting_of(const Json& report);
 
 }  // namespace ingot::cli

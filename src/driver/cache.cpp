@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <charconv>
 #include <chrono>
-#include <cstdlib>
 #include <map>
 
+#include "driver/environment.hpp"
 #include "support/error.hpp"
 #include "support/file.hpp"
 #include "support/text.hpp"
@@ -28,11 +28,6 @@ constexpr const char* partial_pattern = ".ingot-????????";
 /// A partial file of this age was left by a process that died.
 constexpr std::chrono::hours longest_write{1};
 
-std::string_view variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
 std::uintmax_t parse_size(std::string_view text) {
   static const std::map<std::string_view, double> units{{"", 1},    {"K", 1e3},  {"KB", 1e3}, {"kB", 1e3},
                                                         {"M", 1e6}, {"MB", 1e6}, {"G", 1e9},  {"GB", 1e9}};
@@ -45,13 +40,6 @@ std::uintmax_t parse_size(std::string_view text) {
   return static_cast<std::uintmax_t>(std::min(count * unit->second, 0x1p62));
 }
 
-std::optional<fs::path> choose_folder() {
-  if (fs::path folder = variable("INGOT_CACHE_DIR"); !folder.empty()) return folder;
-  if (const fs::path base = variable("XDG_CACHE_HOME"); base.is_absolute()) return base / "ingot/compiled";
-  if (const fs::path home = variable("HOME"); !home.empty()) return home / ".cache/ingot/compiled";
-  return std::nullopt;
-}
-
 /// The kernel's own stamps are too coarse to order entries that were used moments apart.
 void mark_as_used(const fs::path& path) {
   std::error_code read_only;
@@ -61,10 +49,10 @@ void mark_as_used(const fs::path& path) {
 }  // namespace
 
 std::optional<Cache> Cache::from_environment() {
-  const std::optional<fs::path> folder = choose_folder();
-  if (variable("INGOT_CACHE") == "0" || !folder) return std::nullopt;
+  const std::optional<Folders> folders = Folders::from_environment();
+  if (variable("INGOT_CACHE") == "0" || !folders) return std::nullopt;
   const std::string_view size = variable("INGOT_CACHE_SIZE");
-  return Cache(*folder, size.empty() ? default_bytes : parse_size(size));
+  return Cache(folders->compiled, size.empty() ? default_bytes : parse_size(size));
 }
 
 fs::path Cache::path_of(std::string_view key) const { return (folder_ / key) += entry_suffix; }

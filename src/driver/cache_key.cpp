@@ -49,12 +49,16 @@ std::string compiler_build() {
 }
 
 // These two bind every field, so that one which is added and not thought of here does not compile.
-std::string describe(const Options& options) {
-  const auto& [target, shapes, dims, disabled, verify, progress] = options;
+std::string describe(const Options& options, const cpu::Target& processor) {
+  const auto& [target, shapes, dims, disabled, verify, progress, records] = options;
   std::string text = fmt::format("verify {}", verify);
   for (const auto& [name, shape] : shapes) text += fmt::format(" shape {} {}", quote(name), to_string(shape));
   for (const auto& [name, value] : dims) text += fmt::format(" dim {} {}", quote(name), value);
   for (const std::string& name : disabled) text += " disable " + quote(name);
+  for (const auto& [subject, topics] : records.answers_for(processor)) {
+    for (const auto& [topic, answer] : topics)
+      text += fmt::format(" tuned {} {} {}", quote(subject), quote(topic), quote(answer));
+  }
   return text;
 }
 
@@ -68,7 +72,7 @@ std::string describe(const cpu::Target& target) {
 
 std::string cache_key(const graph::Program& program, const Options& options, const cpu::Target& target) {
   const std::string text =
-      join({compiler_build(), describe(options), describe(target),
+      join({compiler_build(), describe(options, target), describe(target),
             to_string(program, {.store = [](const Tensor& weight) { return hash(weight); }})},
            "\n");
   return hash(std::as_bytes(std::span(text)));

@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 
+#include "driver/tuning_records.hpp"
 #include "support/shape.hpp"
 
 namespace ingot::driver {
@@ -21,6 +22,8 @@ struct Options {
   bool verify = false;
   /// Called on the compiling thread as work goes on. `total` is 0 for a step that is not counted.
   std::function<void(std::string_view step, std::int64_t done, std::int64_t total)> progress;
+  /// They overrule the cost model.
+  TuningRecords records;
 };
 
 }  // namespace ingot::driver

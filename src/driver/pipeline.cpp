@@ -49,6 +49,13 @@ Pipeline pipeline_for(const cpu::Target& target) {
   };
 }
 
+cpu::Target target_of(const Options& options) {
+  cpu::Target target = cpu::target_named(options.target);
+  if (Answers answers = options.records.answers_for(target); !answers.empty())
+    target.advisor = std::bind_front(choose, std::move(answers));
+  return target;
+}
+
 void check_disabled(const Pipeline& pipeline, const Options& options) {
   std::vector<std::string> optional;
   const auto collect = [&](const auto& passes) {
@@ -157,12 +164,12 @@ runtime::Image compile(const graph::Program& program, const Options& options, co
 
 graph::Function graph_at(Stage stage, const graph::Program& program, const Options& options) {
   const bool is_interpreted = stage == Stage::graph && options.target == "interpreter";
-  return std::move(
-      begin(program, options, cpu::target_named(is_interpreted ? "cpu" : options.target)).transform(stage));
+  return std::move(begin(program, options, is_interpreted ? cpu::target_named("cpu") : target_of(options))
+                       .transform(stage));
 }
 
 std::string code_at(Stage stage, const graph::Program& program, const Options& options) {
-  Compilation compilation = begin(program, options, cpu::target_named(options.target));
+  Compilation compilation = begin(program, options, target_of(options));
   const instr::Program lowered = compilation.lower();
   const CodeGenerator& generator = compilation.generator();
   if (stage == Stage::instr) return to_string(lowered);

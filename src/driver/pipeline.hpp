@@ -26,6 +26,9 @@ struct Pipeline {
   std::vector<Pass<instr::Program>> memory;
 };
 
+/// The target that `options` names, with the advice of their records.
+cpu::Target target_of(const Options& options);
+
 Pipeline pipeline_for(const cpu::Target& target);
 
 /// Throws if `options` disables a pass that is unknown or required.

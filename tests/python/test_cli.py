@@ -11,11 +11,11 @@ import ingot
 import numpy as np
 import onnx
 import pytest
+from command import COMMAND, error_of, execute, output_of
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from small_models import IDS, X, identity, layers, pick, unknown_operator
 
-COMMAND = Path(ingot._native.__file__).parents[2] / "bin" / "ingot"
 INPUTS = "-i x.npy -i ids.npy"
 
 
@@ -25,23 +25,6 @@ def folder(tmp_path, monkeypatch):
     onnx.save(pick(), "pick.onnx")
     np.save("x.npy", X)
     np.save("ids.npy", IDS)
-
-
-def execute(line):
-    return subprocess.run([COMMAND, *line.split()], capture_output=True, text=True, check=False)
-
-
-def output_of(line):
-    result = execute(line)
-    assert (result.returncode, result.stderr) == (0, "")
-    return result.stdout
-
-
-def error_of(line, status=1):
-    result = execute(line)
-    assert (result.returncode, result.stdout) == (status, "")
-    assert result.stderr.startswith("error: ")
-    return result.stderr
 
 
 def arrays_from(line):

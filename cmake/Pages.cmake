@@ -1,0 +1,22 @@
+# ingot_page(TARGET PAGE STYLE file SCRIPTS file...)
+#
+# Fills the @style@ and @script@ of an HTML file, and lets the target include the result as a string literal:
+# "profile.html.inc" for profile.html.
+function(ingot_page target page)
+  cmake_parse_arguments(PARSE_ARGV 2 page "" "STYLE" "SCRIPTS")
+  cmake_path(GET page PARENT_PATH folder)
+  cmake_path(GET page FILENAME name)
+  list(TRANSFORM page_STYLE PREPEND ${folder}/)
+  list(TRANSFORM page_SCRIPTS PREPEND ${folder}/)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page} ${page_STYLE} ${page_SCRIPTS})
+
+  file(READ ${page} text)
+  file(READ ${page_STYLE} style)
+  foreach(file IN LISTS page_SCRIPTS)
+    file(READ ${file} part)
+    string(APPEND script "${part}")
+  endforeach()
+  string(CONFIGURE "${text}" text @ONLY)
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/pages/${name}.inc CONTENT "R\"page(@text@)page\"\n" @ONLY)
+  target_include_directories(${target} PRIVATE ${PROJECT_BINARY_DIR}/pages)
+endfunction()
