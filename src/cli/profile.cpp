@@ -105,15 +105,15 @@ std::pair<Json, Json> take_profile(const Request& request) {
 void profile(const Request& request) {
   refuse_to_overwrite(request);
   auto [report, timeline] = take_profile(request);
-  if (request.json) {
-    print_json(report);
-  } else {
-    print(profile_table(report));
+  // The file comes first, so that a reader who closes the pipe early still gets it.
+  if (!request.output.empty()) {
+    Json whole = report;
+    whole["timeline"] = std::move(timeline);
+    const std::string text = view_for(request.output)(whole);
+    write_file(request.output, std::as_bytes(std::span(text)));
   }
-  if (request.output.empty()) return;
-  report["timeline"] = std::move(timeline);
-  const std::string text = view_for(request.output)(report);
-  write_file(request.output, std::as_bytes(std::span(text)));
+  if (request.json) return print_json(report);
+  print(profile_table(report));
 }
 
 }  // namespace ingot::cli
