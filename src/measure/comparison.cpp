@@ -31,9 +31,9 @@ Timing take_turn(const Variant& variant, double& spent) {
 
 /// By the sign test: how many ratios lie below the true median is binomial, with a deviation of sqrt(n) / 2.
 Ratio summarize(const std::vector<double>& reference, const std::vector<double>& trial) {
-  std::vector<double> ratios;
-  for (std::size_t i = 0; i < trial.size(); ++i)
-    ratios.push_back(reference[i] > 0 ? trial[i] / reference[i] : 1);
+  std::vector<double> ratios(trial.size());
+  std::ranges::transform(trial, reference, ratios.begin(),
+                         [](double a, double b) { return b > 0 ? a / b : 1; });
   std::ranges::sort(ratios);
   constexpr double deviations = 1.645;
   const auto count = static_cast<double>(ratios.size());

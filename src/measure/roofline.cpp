@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cmath>
+#include <ranges>
 
 #include "measure/timed_model.hpp"
 #include "ops/reductions.hpp"
@@ -29,7 +30,10 @@ constexpr std::int64_t fewest_reads = 1 << 23;
 /// No cache is this large, so more would measure the same.
 constexpr std::int64_t most_bytes = 1 << 30;
 /// The best counts, since other work on the machine can only slow a try down.
-constexpr int tries = 12;
+constexpr int fewest_tries = 8;
+constexpr double seconds_for_bandwidth = 0.02;
+/// Long enough for new threads to reach cores of their own.
+constexpr double seconds_for_peak = 0.1;
 
 struct Row {
   kernel::Builder& code;
@@ -98,11 +102,13 @@ TimedModel compile(Exercise exercise, const cpu::Target& target, std::int64_t th
   return {std::move(function), {}, std::move(pipeline), threads};
 }
 
-double best_seconds(TimedModel& model, const runtime::Mapping& memory, std::int64_t length) {
+double best_seconds(TimedModel& model, const runtime::Mapping& memory, std::int64_t length, double seconds) {
   const Integers shape{model.module().threads(), length};
   const std::array inputs{runtime::Input{.dtype = DType::f32, .shape = shape, .data = memory.bytes().data()}};
   double best = std::numeric_limits<double>::infinity();
-  for (int i = 0; i < tries; ++i) best = std::min(best, model.run(inputs).seconds);
+  const Clock::time_point start = Clock::now();
+  for (int i = 0; i < fewest_tries || seconds_since(start) < seconds; ++i)
+    best = std::min(best, model.run(inputs).seconds);
   return best;
 }
 
@@ -130,15 +136,15 @@ Roofline measure_roofline(const cpu::Target& target, std::int64_t threads, doubl
   TimedModel reader = compile(read, target, threads);
   Roofline roofline{};
   double floor = 0;  // a smaller working set is never slower, though it may be measured so
-  for (auto length = lengths.rbegin(); length != lengths.rend(); ++length) {
-    const auto bytes = static_cast<double>(bytes_of(std::max(*length, fewest_reads)));
-    floor = std::max(floor, bytes / best_seconds(reader, memory, *length));
-    roofline.bandwidths.insert(roofline.bandwidths.begin(), {static_cast<double>(bytes_of(*length)), floor});
+  for (const std::int64_t length : std::views::reverse(lengths)) {
+    const auto bytes = static_cast<double>(bytes_of(std::max(length, fewest_reads)));
+    floor = std::max(floor, bytes / best_seconds(reader, memory, length, seconds_for_bandwidth));
+    roofline.bandwidths.insert(roofline.bandwidths.begin(), {static_cast<double>(bytes_of(length)), floor});
   }
   TimedModel multiplier = compile(multiply_and_add, target, threads);
   const std::int64_t operations = 2 * threads * multiply_add_turns * accumulators * target.lanes(DType::f32);
   roofline.operations_per_second =
-      static_cast<double>(operations) / best_seconds(multiplier, memory, shortest_row);
+      static_cast<double>(operations) / best_seconds(multiplier, memory, shortest_row, seconds_for_peak);
   return roofline;
 }
 

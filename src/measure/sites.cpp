@@ -90,6 +90,7 @@ class Marker {
          .operand_types = mapped(fused.operand_types(), [](const auto& type) { return to_string(type); }),
          .result_type = to_string(fused.result()->type()),
          .loop = loop});
+    if (sites_.back().operators.empty()) sites_.back().operators = {"constant"};
     Dim weights;
     Dim activations = fused.result()->type().bytes();
     const std::vector<Dim> read = count_bytes_read(fused);

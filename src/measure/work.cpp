@@ -1,5 +1,7 @@
 #include "measure/work.hpp"
 
+#include <ranges>
+
 #include "ops/families.hpp"
 
 namespace ingot::measure {
@@ -37,11 +39,11 @@ Dim count_operations(const graph::Node& fused) { return operations_in(*fused.reg
 std::vector<Dim> count_bytes_read(const graph::Node& fused) {
   const graph::Block& body = *fused.regions().front();
   std::unordered_map<const graph::Value*, Dim> wanted;
-  for (auto node = body.nodes().rbegin(); node != body.nodes().rend(); ++node) {
-    for (const graph::Value* operand : node->operands()) {
+  for (const graph::Node& node : std::views::reverse(body.nodes())) {
+    for (const graph::Value* operand : node.operands()) {
       const Dim all = operand->type().elements();
-      const bool moves = node->as<ops::Movement>() != nullptr;
-      wanted[operand] = moves ? min(all, wanted[operand] + wanted[node->result()]) : all;
+      const bool moves = node.as<ops::Movement>() != nullptr;
+      wanted[operand] = moves ? min(all, wanted[operand] + wanted[node.result()]) : all;
     }
   }
   return mapped(body.arguments(),

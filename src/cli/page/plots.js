@@ -91,7 +91,8 @@ function rooflinePlot({ kernels, roofline }) {
 function memoryPlot({ kernels, timeline }) {
   const end = greatest(timeline.map((call) => call.start + call.seconds));
   const most = greatest(timeline.map((call) => call.live_bytes));
-  const across = linearAxis("time", Math.max(end, 1e-8), seconds);
+  const isWhole = timeline.length === kernels.reduce((calls, kernel) => calls + kernel.calls, 0);
+  const across = linearAxis(isWhole ? "time" : `time, of the first ${timeline.length} calls`, Math.max(end, 1e-8), seconds);
   const up = linearAxis("", Math.max(1.05 * most, 64), bytes);
   return plot(across, up, (x, y) => {
     // One path for all of a kernel's calls keeps a long loop quick to draw.
