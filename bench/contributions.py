@@ -14,7 +14,7 @@ from latency import race
 from report import figure, table_of
 from results import Result, by_threads
 
-PASSES = ("fuse",)
+PASSES = ("winograd", "chain", "recognize", "merge-products", "fuse")
 UNCHANGED = "-"
 
 

@@ -124,7 +124,9 @@ def parse(suites: Mapping[str, Suite]) -> argparse.Namespace:
     )
     parser.add_argument("--threads", nargs="+", type=positive, help="default: the suite's own")
     parser.add_argument("--rounds", type=positive, help="default: the suite's own")
-    parser.add_argument("--passes", nargs="+", default=contributions.PASSES, help="default: %(default)s")
+    parser.add_argument(
+        "--passes", nargs="+", default=contributions.PASSES, help=f"default: {' '.join(contributions.PASSES)}"
+    )
     parser.add_argument("--results", type=Path, default=results.FOLDER, help="default: build/bench")
     parser.add_argument(
         "--environments",

@@ -13,7 +13,7 @@ from inputs import Arrays
 Turn = Callable[[], float]  # gives milliseconds
 
 TURN_SECONDS = 0.2
-PAUSE_SECONDS = 0.12  # idle thread pools spin for a while, and would slow the next rival
+PAUSE_SECONDS = 0.15  # idle thread pools spin for a while, and would slow the next rival
 
 
 def time_calls(call: Callable[[Arrays], object], inputs: Arrays) -> float:
