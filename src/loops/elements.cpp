@@ -40,10 +40,9 @@ Dim work_of(const graph::Block& body) {
 
 Group::Group(const graph::Block& body, std::vector<std::vector<Dim>> strides)
     : body_(body), strides_(std::move(strides)) {
-  if (strides_.empty()) {
-    strides_ =
-        mapped(body.arguments(), [](const Value* argument) { return dense_strides(argument->shape()); });
-  }
+  const auto buffers = joined(body.arguments(), body.results());
+  while (strides_.size() < buffers.size())
+    strides_.push_back(dense_strides(buffers[strides_.size()]->shape()));
   std::unordered_set<const Node*> reduced;
   for (const Node& node : body.nodes()) {
     const bool follows = std::ranges::any_of(
@@ -57,12 +56,14 @@ Group::Group(const graph::Block& body, std::vector<std::vector<Dim>> strides)
 
 Elements::Elements(const Group& group) : group_(group), symbols_(symbols_of(group.body())) {
   const TensorType& result = group.result()->type();
+  for (const Dim& stride : group.result_strides()) collect_symbols(stride, symbols_);
   for (const Value* argument : group.body().arguments()) {
     const bool same_size = size_of(argument->dtype()) == size_of(result.dtype) &&
                            argument->type().elements() == result.elements();
     const Argument entry{code_.parameter(kernel::pointer_to(argument->dtype())), arguments_.size(),
                          same_size};
     arguments_.emplace(argument, entry);
+    for (const Dim& stride : group.strides(entry.number)) collect_symbols(stride, symbols_);
   }
   result_ = code_.parameter(kernel::pointer_to(result.dtype));
   scratch_ = code_.parameter(kernel::pointer_to(DType::u8));
@@ -175,7 +176,7 @@ void Elements::store(const Index& index) {
       pin(node->result(), at(node->operand(0), place));
       place = node->as<ops::Rearrangement>()->destination(place, node->operand(0)->shape());
     }
-    const Dim where = flatten(place, group_.result()->shape());
+    const Dim where = offset_of(place, group_.result_strides());
     code_.store(result_, where, at(group_.result(), place));
     if (where == owned_offset_) return;
     for (auto& [value, argument] : arguments_) argument.is_overwritable = false;

@@ -29,15 +29,16 @@ struct Kernel {
   std::vector<std::size_t> overwritable;
 };
 
-/// The nodes of one kernel, with one result, and how its arguments lie in memory.
+/// The nodes of one kernel, with one result, and how its arguments and its result lie in memory.
 class Group {
  public:
-  /// Arguments are dense unless `strides` says otherwise.
+  /// `strides` are those of the arguments and then of the result. Any that it leaves out are dense.
   explicit Group(const graph::Block& body, std::vector<std::vector<Dim>> strides = {});
 
   const graph::Block& body() const { return body_; }
   const Value* result() const { return body_.results().front(); }
   const std::vector<Dim>& strides(std::size_t argument) const { return strides_[argument]; }
+  const std::vector<Dim>& result_strides() const { return strides_.back(); }
 
   /// In order. Several share a kernel only if they reduce the same rows.
   const std::vector<const Node*>& reductions() const { return reductions_; }

@@ -20,11 +20,9 @@ class KernelWorkspace final : public ops::Workspace {
   }
   Dim position(Val given, const Dim& extent) override { return elements_.position(given, extent); }
 
-  Val load(const Index& index) override {
-    return code().load(elements_.result_pointer(), flatten(index, result().shape));
-  }
+  Val load(const Index& index) override { return code().load(elements_.result_pointer(), offset(index)); }
   void store(const Index& index, Val element) override {
-    code().store(elements_.result_pointer(), flatten(index, result().shape), element);
+    code().store(elements_.result_pointer(), offset(index), element);
   }
   Val is_in_place() override {
     if (node_.operand(0)->producer() != nullptr) return code().integer(DType::boolean, 0);
@@ -34,6 +32,8 @@ class KernelWorkspace final : public ops::Workspace {
   Val scratch(DType dtype, const Dim& elements) override { return elements_.scratch(dtype, elements); }
 
  private:
+  Dim offset(const Index& index) const { return offset_of(index, elements_.group().result_strides()); }
+
   Elements& elements_;
   const Node& node_;
   int width_;
