@@ -1,73 +1,197 @@
-// Folds constant scales and shifts into the contraction before them. Batch normalisation lowers to just
-// that, so it vanishes into the weights and the bias:
+// Folds constant scales and shifts into the weights and bias of a contraction. Batch normalisation lowers to
+// just those, so it vanishes, as do a layer norm's gain and the normalisation of an input:
 //
 //   (x·w + b) * s + t   →   x·(w * s) + (b * s + t)
+//   (x * s + t)·w       →   x·(s * w) + t·w
+//
+// On its way a scale crosses transposes and reshapes and, if it is positive, ReLU and max pooling.
+#include <cmath>
+
 #include "ops/elementwise.hpp"
-#include "ops/generators.hpp"
+#include "ops/matmul.hpp"
 #include "ops/movement.hpp"
+#include "ops/reductions.hpp"
+#include "ops/windows.hpp"
 #include "passes/passes.hpp"
 #include "passes/rewrite.hpp"
+#include "passes/weights.hpp"
 
 namespace ingot::passes {
 namespace {
 
 using namespace ops;
 
-/// An operand, and a constant that varies along its last axis alone.
+constexpr int farthest = 8;
+/// To rewrite more weights than this, as in a language model's last layer, costs the compiler much memory,
+/// and a scale of the input is nothing beside such a product.
+constexpr std::int64_t most_weights = std::int64_t{1} << 24;
+
 struct WithConstant {
   Term operand;
   Term constant;
 };
 
-/// Matches `function(operand, constant)` in either order, where nothing else uses the operand.
-std::optional<WithConstant> match(const Function& function, Term y) {
-  if (!function.made(y) || y.dtype() != arithmetic_dtype(y.dtype()) || !is_float(y.dtype()))
+bool holds_for_all(Term constant, bool (*holds)(double)) {
+  return std::ranges::all_of(constant_value(constant)->reals(), holds);
+}
+
+/// The constant that a term of constants is.
+Term evaluated(Term term) {
+  const Term folded = fold_constant(term);
+  return folded ? folded : term;
+}
+
+/// Matches `function(operand, constant)` in either order, or `inverse(operand, constant)` and inverts that.
+/// The constant is finite, and varies along one axis at most.
+std::optional<WithConstant> match(Term y, const Function& function, const Function& inverse,
+                                  Term (*invert)(Term)) {
+  const bool inverts = inverse.made(y);
+  if ((!inverts && !function.made(y)) || y.dtype() != arithmetic_dtype(y.dtype()) || !is_float(y.dtype()))
     return std::nullopt;
-  for (const std::size_t side : {1, 0}) {
-    const Term operand = y.operand(1 - side);
-    const Term constant = y.operand(side);
-    const bool is_row = constant.rank() == 0 || constant.type().elements() == constant.dim(-1);
-    if (constant_value(constant) != nullptr && is_row && operand.type() == y.type() &&
-        operand.has_one_use()) {
-      return WithConstant{operand, constant};
-    }
+  const std::size_t side = inverts || constant_value(y.operand(1)) != nullptr ? 1 : 0;
+  const Term operand = y.operand(1 - side);
+  const Term given = y.operand(side);
+  const auto long_axes = std::ranges::count_if(given.shape(), [](const Dim& dim) { return dim != 1; });
+  if (constant_value(given) == nullptr || long_axes > 1 || operand.type() != y.type()) return std::nullopt;
+  const Term constant = inverts ? evaluated(invert(given)) : given;
+  if (constant_value(constant) == nullptr ||
+      !holds_for_all(constant, [](double x) { return std::isfinite(x); }))
+    return std::nullopt;
+  return WithConstant{operand, constant};
+}
+
+std::optional<WithConstant> match_scaled(Term y) {
+  return match(y, multiply, divide, [](Term divisor) { return 1 / divisor; });
+}
+std::optional<WithConstant> match_shifted(Term y) {
+  return match(y, add, subtract, [](Term subtrahend) { return negate(subtrahend); });
+}
+
+Term as_vector(Term row) { return reshape(row, {row.type().elements()}); }
+
+Term with_operands(Term y, const Terms& operands) {
+  return y.builder().add(y.value()->producer()->op(), operands);
+}
+
+bool keeps_order(Term y) {
+  const auto* pool = y.made_by<Pool>();
+  return relu.made(y) || (pool != nullptr && &pool->how == &maximizing);
+}
+
+enum class Towards : std::uint8_t { operand, result };
+
+/// What a scale or shift on one side of the rearrangement `y` is on the other, if it stays a small constant.
+Term rearranged(Term constant, Term y, Towards side) {
+  if (constant.type().elements() == 1) return reshape(constant, {});
+  if (const auto* op = y.made_by<Transpose>())
+    return transpose(with_rank(constant, y.rank()),
+                     side == Towards::result ? op->permutation : inverse(op->permutation));
+  const bool keeps_rows = y.rank() > 0 && y.operand(0).rank() > 0 && y.dim(-1) == y.operand(0).dim(-1);
+  return keeps_rows && is_constant_row(constant) ? as_vector(constant) : Term();
+}
+
+/// The same for any `y` that a scale commutes with.
+Term carried(Term scale, Term y, Towards side) {
+  if (y.made_by<Rearrangement>() != nullptr) return rearranged(scale, y, side);
+  const bool commutes =
+      keeps_order(y) && is_constant_row(scale) && holds_for_all(scale, [](double x) { return x > 0; });
+  return commutes ? scale : Term();
+}
+
+/// `y * scale`, where the scale is in the weights of the contraction that `y` comes from.
+Term scaled_at_source(Term y, Term scale, int depth) {
+  if (!y.has_one_use() || depth == 0) return {};
+  if (has_constant_weights(y))
+    return is_constant_row(scale) ? with_operands(y, {y.operand(0), y.operand(1) * as_vector(scale)})
+                                  : Term();
+  if (const auto shifted = match_shifted(y)) {
+    const Term product = scaled_at_source(shifted->operand, scale, depth - 1);
+    return product ? product + shifted->constant * scale : Term();
   }
-  return std::nullopt;
+  const Term earlier = carried(scale, y, Towards::operand);
+  const Term operand = earlier ? scaled_at_source(y.operand(0), earlier, depth - 1) : Term();
+  return operand ? with_operands(y, {operand}) : Term();
 }
 
-bool has_constant_weights(Term y) {
-  return y.made_by<Contraction>() != nullptr && constant_value(y.operand(1)) != nullptr;
-}
-
-std::optional<WithConstant> match_biased(Term y) {
-  const auto biased = match(add, y);
-  return biased && has_constant_weights(biased->operand) ? biased : std::nullopt;
-}
-
-Term scale_weights(Term y) {
-  const auto scaled = match(multiply, y);
-  if (!scaled || !has_constant_weights(scaled->operand)) return {};
-  const auto [product, scale] = *scaled;
-  const Term weights = product.operand(1) * reshape(scale, {scale.type().elements()});
-  return y.builder().add(product.value()->producer()->op(), {product.operand(0), weights});
-}
-
-Term distribute_scale(Term y) {
-  const auto scaled = match(multiply, y);
-  const auto biased = scaled ? match_biased(scaled->operand) : std::nullopt;
-  return biased ? biased->operand * scaled->constant + biased->constant * scaled->constant : Term();
+Term fold_scale_backward(Term y) {
+  const auto scaled = match_scaled(y);
+  return scaled ? scaled_at_source(scaled->operand, scaled->constant, farthest) : Term();
 }
 
 Term merge_shifts(Term y) {
-  const auto shifted = match(add, y);
-  const auto biased = shifted ? match_biased(shifted->operand) : std::nullopt;
-  return biased ? biased->operand + (biased->constant + shifted->constant) : Term();
+  const auto outer = match_shifted(y);
+  const auto inner = outer && outer->operand.has_one_use() ? match_shifted(outer->operand) : std::nullopt;
+  const bool are_biases = inner && has_constant_weights(inner->operand) && is_constant_row(inner->constant) &&
+                          is_constant_row(outer->constant);
+  return are_biases ? inner->operand + (inner->constant + outer->constant) : Term();
+}
+
+/// `operand * scale + shift`. There may be no shift.
+struct Affine {
+  Term operand;
+  Term scale;
+  Term shift;
+};
+
+/// A shift counts only after a scale. One that centres an input exactly would cancel, rounded, in the sums.
+std::optional<Affine> as_affine(Term x, int depth) {
+  if (const auto scaled = match_scaled(x)) return Affine{scaled->operand, scaled->constant};
+  if (const auto shifted = match_shifted(x)) {
+    const auto scaled = shifted->operand.has_one_use() ? match_scaled(shifted->operand) : std::nullopt;
+    return scaled ? std::optional(Affine{scaled->operand, scaled->constant, shifted->constant})
+                  : std::nullopt;
+  }
+  const bool rearranges = x.made_by<Rearrangement>() != nullptr;
+  if (depth == 0 || !(rearranges || keeps_order(x)) || !x.operand(0).has_one_use()) return std::nullopt;
+  const auto inner = as_affine(x.operand(0), depth - 1);
+  if (!inner || (inner->shift && !rearranges)) return std::nullopt;
+  const Term scale = carried(inner->scale, x, Towards::result);
+  const Term shift = inner->shift ? rearranged(inner->shift, x, Towards::result) : Term();
+  if (!scale || (inner->shift && !shift)) return std::nullopt;
+  return Affine{with_operands(x, {inner->operand}), scale, shift};
+}
+
+/// Padding is zero after the shift, so it would need a bias of its own.
+bool absorbs(Term y, bool shift) {
+  const auto* convolution = y.made_by<Conv>();
+  return has_constant_weights(y) && y.operand(1).type().elements().value() <= most_weights &&
+         (convolution != nullptr ? !(shift && convolution->window.is_padded()) : y.operand(1).rank() == 2);
+}
+
+/// A constant along the input's last axis, as the [depth, columns] of the weights that meet it.
+Term over_weights(Term row, Term y) {
+  const Dim groups = y.made_by<Contraction>()->column_groups();
+  const Dim depth = y.operand(1).dim(-2);
+  const Term by_group =
+      transpose(reshape(broadcast(as_vector(row), {groups * depth}), {groups, depth}), {1, 0});
+  if (groups == 1) return by_group;
+  return reshape(broadcast(reshape(by_group, {depth, groups, 1}), {depth, groups, y.dim(-1) / groups}),
+                 {depth, y.dim(-1)});
+}
+
+Term fold_scale_forward(Term y) {
+  if (!has_constant_weights(y) || y.operand(0).value()->uses().size() > farthest) return {};
+  const auto affine = as_affine(y.operand(0), farthest);
+  if (!affine || !is_constant_row(affine->scale) || (affine->shift && !is_constant_row(affine->shift)))
+    return {};
+  // Unless every reader does without it, the scaled input is computed all the same.
+  const bool vanishes = std::ranges::all_of(y.operand(0).value()->uses(), [&](const graph::Use& use) {
+    return use.node->as<Contraction>() != nullptr &&
+           absorbs(y.builder().term(use.node->result()), bool(affine->shift));
+  });
+  if (!vanishes) return {};
+
+  const Term weights = y.operand(1);
+  const Term product = with_operands(y, {affine->operand, weights * over_weights(affine->scale, y)});
+  if (!affine->shift) return product;
+  return product + as_vector(reduce(summing, weights * over_weights(affine->shift, y),
+                                    count_from(0, weights.rank() - 1)));
 }
 
 }  // namespace
 
 void fold_scales(graph::Function& function) {
-  rewrite(function, {&fold_constant, &scale_weights, &distribute_scale, &merge_shifts});
+  rewrite(function, {&fold_constant, &fold_scale_backward, &merge_shifts, &fold_scale_forward});
 }
 
 }  // namespace ingot::passes

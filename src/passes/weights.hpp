@@ -1,0 +1,20 @@
+// Questions that the passes which change weights share.
+#pragma once
+
+#include "ops/generators.hpp"
+
+namespace ingot::passes {
+
+using graph::Term;
+using graph::Terms;
+
+inline bool has_constant_weights(Term y) {
+  return y.made_by<ops::Contraction>() != nullptr && ops::constant_value(y.operand(1)) != nullptr;
+}
+
+/// Whether `x` is a constant that varies along its last axis alone.
+inline bool is_constant_row(Term x) {
+  return ops::constant_value(x) != nullptr && (x.rank() == 0 || x.type().elements() == x.dim(-1));
+}
+
+}  // namespace ingot::passes
