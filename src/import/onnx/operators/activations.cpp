@@ -6,10 +6,6 @@ namespace {
 
 using namespace formulas;
 
-Term hard_sigmoid(Term x, double slope, double offset) { return clamp(x * slope + offset, 0, 1); }
-Term leaky(Term x, Term slope) { return ops::select(is_below(x, 0), x * slope, x); }
-Term elu(Term x, double alpha) { return ops::select(is_below(x, 0), ops::expm1(x) * alpha, x); }
-Term softplus(Term x) { return ops::relu(x) + ops::log1p(ops::exp(ops::negate(ops::absolute(x)))); }
 Term swish(Node& node, Term x) { return x * ops::sigmoid(x * node.real("alpha", 1)); }
 Term gelu(Node& node, Term x) { return ops::gelu(x, node.choice("approximate", {"none", "tanh"}) == "tanh"); }
 
@@ -66,7 +62,7 @@ Operators activation_operators() {
       {"Selu", 6, rounded_once(selu)},
       {"Shrink", 9, shrink},
       {"Softplus", 1, rounded_once(softplus)},
-      {"Softsign", 1, rounded_once([](Term x) { return x / (ops::absolute(x) + 1); })},
+      {"Softsign", 1, rounded_once(softsign)},
       {"SwiGLU", 28, rounded_once(gated<swish>)},
       {"Swish", 24, rounded_once(swish)},
       {"ThresholdedRelu", 10,

@@ -81,6 +81,12 @@ Term bit_fields(Term bytes, int bits, std::int64_t run) {
   return merge_from(ops::bit_and(ops::shift_right(runs, shifts), scalar_like(bytes, (1 << bits) - 1)), last);
 }
 
+Term hard_sigmoid(Term x, double slope, double offset) { return clamp(x * slope + offset, 0, 1); }
+Term leaky(Term x, Term slope) { return ops::select(is_below(x, 0), x * slope, x); }
+Term elu(Term x, double alpha) { return ops::select(is_below(x, 0), ops::expm1(x) * alpha, x); }
+Term softplus(Term x) { return ops::relu(x) + ops::log1p(ops::exp(ops::negate(ops::absolute(x)))); }
+Term softsign(Term x) { return x / (ops::absolute(x) + 1); }
+
 Term log_softmax(Term x, std::int64_t axis) {
   const Term wide = ops::widened(x);
   const Term shifted = wide - ops::reduce(ops::maximizing, wide, {axis});

@@ -50,6 +50,12 @@ Term merge_from(Term x, std::int64_t axis);
 /// lowest fields, then all of the next, and so on.
 Term bit_fields(Term bytes, int bits, std::int64_t run = 1);
 
+Term hard_sigmoid(Term x, double slope, double offset);
+Term leaky(Term x, Term slope);
+Term elu(Term x, double alpha);
+Term softplus(Term x);
+Term softsign(Term x);
+
 Term log_softmax(Term x, std::int64_t axis);
 /// One over the root mean square of the axes from `axis` on.
 Term inverse_rms(Term x, std::int64_t axis, double epsilon);

@@ -1,26 +1,14 @@
 // RNN, GRU and LSTM. Each direction is a loop over time whose only contractions are with the recurrent
 // weights: the inputs' share of every gate is one product, made before the loop.
-#include "import/onnx/operators.hpp"
+#include "import/onnx/operators/formulas.hpp"
 #include "import/onnx/operators/repetition.hpp"
-#include "ops/elementwise.hpp"
-#include "ops/generators.hpp"
 #include "ops/matmul.hpp"
-#include "ops/movement.hpp"
-#include "ops/reductions.hpp"
 
 namespace ingot::onnx {
 namespace {
 
 using ops::scalar_like;
 using Activation = std::function<Term(Term)>;
-
-Term clamped(Term x, double low, double high) {
-  return ops::minimum(ops::maximum(x, scalar_like(x, low)), scalar_like(x, high));
-}
-
-Term by_sign(Term x, Term if_negative) {
-  return ops::select(ops::less(x, scalar_like(x, 0)), if_negative, x);
-}
 
 struct ActivationKind {
   std::string_view name;
@@ -35,19 +23,19 @@ constexpr auto activation_kinds = std::to_array<ActivationKind>({
     {"Tanh", [](Term x, double, double) { return ops::tanh(x); }},
     {"Sigmoid", [](Term x, double, double) { return ops::sigmoid(x); }},
     {"Affine", [](Term x, double alpha, double beta) { return x * alpha + beta; }, 1, 0},
-    {"LeakyRelu", [](Term x, double alpha, double) { return by_sign(x, x * alpha); }, 0.01},
+    {"LeakyRelu", [](Term x, double alpha, double) { return formulas::leaky(x, scalar_like(x, alpha)); },
+     0.01},
     {"ThresholdedRelu",
      [](Term x, double alpha, double) {
        return ops::select(ops::less(x, scalar_like(x, alpha)), scalar_like(x, 0), x);
      },
      1},
     {"ScaledTanh", [](Term x, double alpha, double beta) { return ops::tanh(x * beta) * alpha; }, 1, 1},
-    {"HardSigmoid", [](Term x, double alpha, double beta) { return clamped(x * alpha + beta, 0, 1); }, 0.2,
-     0.5},
-    {"Elu", [](Term x, double alpha, double) { return by_sign(x, (ops::exp(x) + -1) * alpha); }, 1},
-    {"Softsign", [](Term x, double, double) { return x / (ops::absolute(x) + 1); }},
-    {"Softplus", [](Term x, double,
-                    double) { return ops::relu(x) + ops::log(ops::exp(ops::negate(ops::absolute(x))) + 1); }},
+    {"HardSigmoid", [](Term x, double alpha, double beta) { return formulas::hard_sigmoid(x, alpha, beta); },
+     0.2, 0.5},
+    {"Elu", [](Term x, double alpha, double) { return formulas::elu(x, alpha); }, 1},
+    {"Softsign", [](Term x, double, double) { return formulas::softsign(x); }},
+    {"Softplus", [](Term x, double, double) { return formulas::softplus(x); }},
 });
 
 /// The alphas and betas go, in order, to the activations that have such a parameter.
@@ -89,7 +77,7 @@ struct Cell {
     return ops::slice(all, all.rank() - 1, first * hidden, count * hidden);
   }
   Term activate(std::size_t activation, Term x) const {
-    return activations[activation](clip ? clamped(x, -*clip, *clip) : x);
+    return activations[activation](clip ? formulas::clamp(x, -*clip, *clip) : x);
   }
 };
 
@@ -112,20 +100,31 @@ Step plain_step(const Cell& cell) {
   };
 }
 
-/// The gates are update, reset and candidate.
-Step gated_step(const Cell& cell, bool resets_after_product) {
+Term updated(Term state, Term update, Term candidate) { return (1 - update) * candidate + update * state; }
+
+/// The gates are update, reset and candidate. The state is reset before the candidate's product.
+Step gated_step(const Cell& cell) {
   const Term gating = cell.gates(cell.recurrence, 0, 2);
   const Term proposing = cell.gates(cell.recurrence, 2);
   const Term bias = cell.gates(cell.recurrent_bias, 2);
   return [=](Term inputs, const Terms& states) -> Terms {
-    const Term state = states[0];
-    const Term gates = cell.activate(0, ops::matmul(state, gating) + cell.gates(inputs, 0, 2));
-    const Term update = cell.gates(gates, 0);
-    const Term reset = cell.gates(gates, 1);
-    const Term recalled = resets_after_product ? reset * (ops::matmul(state, proposing) + bias)
-                                               : ops::matmul(reset * state, proposing) + bias;
-    const Term candidate = cell.activate(1, recalled + cell.gates(inputs, 2));
-    return {(scalar_like(update, 1) - update) * candidate + update * state};
+    const Term gates = cell.activate(0, ops::matmul(states[0], gating) + cell.gates(inputs, 0, 2));
+    const Term recalled = ops::matmul(cell.gates(gates, 1) * states[0], proposing) + bias;
+    return {updated(states[0], cell.gates(gates, 0), cell.activate(1, recalled + cell.gates(inputs, 2)))};
+  };
+}
+
+/// The same with the reset after the product, so that one product serves all three gates.
+Step late_gated_step(const Cell& cell) {
+  const Term bias = cell.gates(cell.recurrent_bias, 2);
+  return [=](Term inputs, const Terms& states) -> Terms {
+    const Term products = ops::matmul(states[0], cell.recurrence);
+    const auto gate = [&](std::int64_t number) {
+      return cell.activate(0, cell.gates(products, number) + cell.gates(inputs, number));
+    };
+    const Term update = gate(0);
+    const Term recalled = gate(1) * (cell.gates(products, 2) + bias);
+    return {updated(states[0], update, cell.activate(1, recalled + cell.gates(inputs, 2)))};
   };
 }
 
@@ -255,7 +254,7 @@ Terms plain_layer(Node& node) {
 }
 
 Terms gated_layer(Node& node) {
-  const auto prepare = [&](const Cell& cell) { return gated_step(cell, node.flag("linear_before_reset")); };
+  const auto prepare = node.flag("linear_before_reset") ? late_gated_step : gated_step;
   return layer(
       node,
       {.gates = 3, .states = 1, .plain_gates = 2, .activations = {"Sigmoid", "Tanh"}, .prepare = prepare});
