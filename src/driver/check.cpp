@@ -158,7 +158,9 @@ class Checker {
   Difference blame_kernel(const std::string& symptom, const Function& fused, const Tensors& arguments,
                           const nlohmann::json& kernels) const {
     Pipeline back_end = pipeline_;
-    back_end.optimization = back_end.fusion = {};
+    back_end.optimization = {};
+    // A cut may make a result of a view, which then needs a kernel.
+    std::erase_if(back_end.fusion, [](const Pass<Function>& pass) { return pass.is_optional; });
     const Options quiet{.disabled = options_.disabled};
     const auto fuse = [&] {
       Function function = source();

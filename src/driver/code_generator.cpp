@@ -14,8 +14,8 @@ void CodeGenerator::add(cpu::Routine routine) {
   routines_.push_back(std::move(routine));
 }
 
-instr::Launch CodeGenerator::add_kernel(const graph::Node& fused) {
-  loops::Kernel kernel = pipeline_.schedule(loops::Group(*fused.regions().front()));
+instr::Launch CodeGenerator::add_kernel(const graph::Node& fused, std::vector<std::vector<Dim>> strides) {
+  loops::Kernel kernel = pipeline_.schedule(loops::Group(*fused.regions().front(), std::move(strides)));
   const auto [entry, is_new] = kernels_by_text_.try_emplace(to_string(kernel.function), routines_.size());
   kernels_by_node_[&fused] = entry->second;
   const std::string description = join(ops::operators_in(fused), " + ") + graph::describe(fused.origins);

@@ -27,6 +27,8 @@ Pipeline pipeline_for(const cpu::Target& target) {
               {"layout", passes::sink_transposes},
               {"simplify", passes::simplify},
               {"fold-scales", passes::fold_scales},
+              {"common-code", passes::eliminate_common_code},
+              {"merge-products", passes::merge_products},
               {"split-reductions", passes::split_reductions},
               {"pack", [=](graph::Function& function) { cpu::pack_contractions(function, target); }},
               {"fold-constants", passes::fold_constants},
@@ -35,8 +37,11 @@ Pipeline pipeline_for(const cpu::Target& target) {
           },
       .fusion =
           {
+              {"concat-in-place", passes::assemble_concats},
               {"fuse", passes::fuse},
               {"outline", passes::outline_rest, required},
+              {"copy-parts", passes::copy_stray_parts, required},
+              {"slice-in-place", passes::slice_in_place},
           },
       .schedule = [=](const loops::Group& group) { return cpu::schedule(group, target); },
       .memory =
@@ -107,7 +112,9 @@ class Compilation {
     transform(Stage::fused);
     report("scheduling");
     instr::Program program =
-        instr::lower(function_, [&](const graph::Node& fused) { return generator_.add_kernel(fused); });
+        instr::lower(function_, [&](const graph::Node& fused, std::vector<std::vector<Dim>> strides) {
+          return generator_.add_kernel(fused, std::move(strides));
+        });
     program.symbols = ports_.call_dims(function_);
     run_step(pipeline_.memory, program, "planning memory");
     generator_.add_entry(program);

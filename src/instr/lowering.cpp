@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "instr/passes.hpp"
+#include "ops/assemble.hpp"
 #include "ops/control.hpp"
 #include "ops/generators.hpp"
 
@@ -117,7 +118,65 @@ class Lowering {
     }
   }
 
+  std::vector<Dim> strides_of(const Value* value) const {
+    const auto view = strides_.find(value);
+    return view != strides_.end() ? view->second : dense_strides(value->shape());
+  }
+
+  /// Makes `view` the elements of `whole` from `start` on. It is dense unless it is given strides.
+  void place_view(const Value* view, const Value* whole, const Dim& start) {
+    const Operand memory = places_.at(whole);
+    places_[view] = {memory.buffer, memory.offset + start * size_of(view->dtype())};
+  }
+
+  /// Backwards, since an `assemble` may be a part of a later one.
+  void place_parts(const graph::Block& block) {
+    for (auto node = block.nodes().rbegin(); node != block.nodes().rend(); ++node) {
+      const auto* assembling = node->as<ops::Assemble>();
+      if (assembling == nullptr) continue;
+      const Value* whole = node->result();
+      if (!places_.contains(whole)) places_[whole] = declare_temporary(whole->type());
+      const std::vector<Dim> strides = strides_of(whole);
+      Dim start = 0;
+      for (const Value* part : node->operands()) {
+        place_view(part, whole, start * strides[assembling->axis]);
+        strides_[part] = strides;
+        start += part->shape()[assembling->axis];
+      }
+    }
+  }
+
+  void lower_view(const Node& node, const ops::Movement& movement) {
+    const Value* whole = node.operand(0);
+    const Shape& shape = node.result()->shape();
+    const auto run =
+        strides_.contains(whole) ? std::nullopt : as_dense_run(movement, node.operand_types(), shape);
+    if (run) return place_view(node.result(), whole, *run);
+    const ops::StridedView view = as_view(movement, node.operand_types(), shape, strides_of(whole)).value();
+    place_view(node.result(), whole, view.offset);
+    strides_[node.result()] = view.strides;
+  }
+
+  void lower_kernel(const Node& node, Operands operands) {
+    const Value* result = node.result();
+    Launch launch = make_kernel_(node, mapped(joined(node.operands(), node.results()),
+                                              [&](const Value* value) { return strides_of(value); }));
+    if (places_.contains(result)) {
+      launch.overwritable.clear();
+      operands.push_back(written(places_.at(result)));
+    } else {
+      places_[result] = declare_temporary(result->type());
+      operands.push_back(ready_to_write(places_[result]));
+    }
+    std::erase_if(launch.overwritable,
+                  [&](std::size_t argument) { return strides_.contains(node.operand(argument)); });
+    if (launch.scratch_bytes != 0)
+      operands.push_back(ready_to_write(declare_temporary({DType::u8, {workers(), launch.scratch_bytes}})));
+    emit(std::move(launch), std::move(operands));
+  }
+
   void lower_block(const graph::Block& block, FunctionRef<void()> after_checks = [] {}) {
+    place_parts(block);
     auto requirements = graph::place_requirements(block);
     const auto check_after = [&](const Node* node) {
       for (const graph::Requirement& requirement : requirements[node]) emit(Check{requirement});
@@ -133,19 +192,11 @@ class Lowering {
   void lower_node(const Node& node) {
     Operands operands = places_of(node.operands());
     if (node.as<ops::Fused>() != nullptr) {
-      Launch launch = make_kernel_(node);
-      places_[node.result()] = declare_temporary(node.result()->type());
-      operands.push_back(ready_to_write(places_[node.result()]));
-      if (launch.scratch_bytes != 0) {
-        operands.push_back(ready_to_write(declare_temporary({DType::u8, {workers(), launch.scratch_bytes}})));
-      }
-      emit(std::move(launch), std::move(operands));
+      lower_kernel(node, std::move(operands));
     } else if (const auto* constant = node.as<ops::Constant>()) {
       places_[node.result()] = declare(Buffer::Kind::weight, constant->value.type(), 0, constant->value);
     } else if (const auto* view = node.as<ops::Movement>()) {
-      const Dim start = as_dense_run(*view, node.operand_types(), node.result()->shape()).value();
-      places_[node.result()] = {operands[0].buffer,
-                                operands[0].offset + start * size_of(node.result()->dtype())};
+      if (node.as<ops::Assemble>() == nullptr) lower_view(node, *view);
     } else if (const auto* read = node.as<ops::ReadDim>()) {
       emit(Read{read->symbol, describe(node)}, std::move(operands));
     } else if (const auto* branch = node.as<ops::If>()) {
@@ -174,6 +225,10 @@ class Lowering {
     const TensorType whole{row->dtype(), joined({max(loop.count, 0)}, row->shape())};
     const bool grows = !never_breaks || part(value->shape(), 1, value->shape().size()) != row->shape();
     places_[value] = declare_temporary(grows ? value->type() : whole);
+    const Node* maker = row->producer();
+    const bool is_made_there = !grows && maker != nullptr && !places_.contains(row) &&
+                               (maker->as<ops::Fused>() != nullptr || maker->as<ops::Assemble>() != nullptr);
+    if (is_made_there) place_view(row, value, loop.turn * row->type().elements());
     return {value, row, grows};
   }
 
@@ -189,6 +244,7 @@ class Lowering {
     const BufferId buffer = places_.at(stack.value).buffer;
     const Dim bytes = stack.row->type().bytes();
     if (stack.grows) emit(Grow{loop.turn, bytes}, {{buffer, 0, Access::inout}});
+    if (places_.at(stack.row).buffer == buffer) return;
     emit(Copy{bytes}, {{buffer, loop.turn * bytes, Access::out}, places_.at(stack.row)});
   }
 
@@ -219,6 +275,8 @@ class Lowering {
   Program program_;
   Block* block_ = &program_.body;
   std::unordered_map<const Value*, Operand> places_;
+  /// Of the values that may not be dense. Only kernels and other views read those.
+  std::unordered_map<const Value*, std::vector<Dim>> strides_;
 };
 
 }  // namespace

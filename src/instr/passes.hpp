@@ -5,10 +5,12 @@
 
 namespace ingot::instr {
 
-/// A back end's kernel for a `fused` node.
-using KernelMaker = FunctionRef<Launch(const graph::Node&)>;
+/// A back end's kernel for a `fused` node, given the strides of its operands and then of its result.
+using KernelMaker = FunctionRef<Launch(const graph::Node&, std::vector<std::vector<Dim>>)>;
 
-/// Every value gets a buffer of its own, except that a dense run of another's memory is an alias.
+/// Every value gets a buffer of its own, except for views. A movement outside any kernel is a view of its
+/// operand, the parts of an `assemble` are views of the whole, and a row that a loop stacks is one of the
+/// stack.
 Program lower(const graph::Function& function, KernelMaker make_kernel);
 
 void order_for_least_memory(Program& program);

@@ -53,8 +53,26 @@ class Merger {
   std::vector<std::size_t> parents_;
 };
 
+/// Whether a launch reads `memory` only as an argument that its result, `result`, may overwrite.
+bool can_overwrite(Merger& merger, const Instruction& instruction, const Operand& memory,
+                   const Operand& result) {
+  const auto* launch = instruction.as<Launch>();
+  const auto& operands = instruction.operands;
+  if (launch == nullptr || merger.find(operands[launch->arguments].buffer) != merger.find(result.buffer))
+    return false;
+  const auto is_in_memory = [&](const Operand& operand) {
+    return merger.find(operand.buffer) == merger.find(memory.buffer);
+  };
+  return std::ranges::count_if(operands, is_in_memory) == 1 &&
+         std::ranges::any_of(launch->overwritable, [&](std::size_t i) {
+           return is_in_memory(operands[i]) && operands[i].offset == 0;
+         });
+}
+
 void merge_copied(Merger& merger, const Block& block) {
+  std::unordered_map<Time, const Instruction*> earlier;
   for (const Instruction& instruction : block) {
+    earlier[merger.time_of(instruction)] = &instruction;
     for (const Block& inner : instruction.blocks) merge_copied(merger, inner);
     if (instruction.as<Copy>() == nullptr) continue;
     const Operand& destination = instruction.operands[0];
@@ -66,8 +84,12 @@ void merge_copied(Merger& merger, const Block& block) {
     const Time now = merger.time_of(instruction);
     const Lifetime& from = merger.lifetime(source);
     const bool is_made_here = from.begin() >= merger.time_of(block.front());
-    const bool is_undisturbed =
-        *std::ranges::lower_bound(merger.lifetime(destination).accesses, from.begin()) == now;
+    // A loop's next state may be computed over its last.
+    const auto maker = earlier.find(from.begin());
+    const bool is_in_step =
+        maker != earlier.end() && can_overwrite(merger, *maker->second, destination, source);
+    const bool is_undisturbed = *std::ranges::lower_bound(merger.lifetime(destination).accesses,
+                                                          from.begin() + (is_in_step ? 1 : 0)) == now;
     // An output is written only once, so the source's later readers can read it there.
     const bool stays_right = from.end == now || merger.buffer(destination).kind == output;
     if (is_made_here && is_undisturbed && stays_right) merger.merge(source, destination);
@@ -104,11 +126,8 @@ void compute_in_place(Program& program) {
 
     for (const std::size_t candidate : launch->overwritable) {
       Operand& argument = instruction.operands[candidate];
-      const auto mentions =
-          std::ranges::count(instruction.operands, merger.find(argument.buffer),
-                             [&](const Operand& operand) { return merger.find(operand.buffer); });
-      if (mentions != 1 || !merger.is_temporary_like(argument, result) ||
-          merger.lifetime(argument).end != now)
+      if (!can_overwrite(merger, instruction, argument, result) ||
+          !merger.is_temporary_like(argument, result) || merger.lifetime(argument).end != now)
         continue;
       merger.merge(result, argument);
       argument.access = result.access = Access::inout;

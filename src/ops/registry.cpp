@@ -2,6 +2,7 @@
 
 #include "ops/accumulation.hpp"
 #include "ops/append.hpp"
+#include "ops/assemble.hpp"
 #include "ops/attention.hpp"
 #include "ops/boxes.hpp"
 #include "ops/composites.hpp"
@@ -27,9 +28,9 @@ std::vector<graph::Op> defaults() {
 
 std::vector<graph::Op> list_operators() {
   auto all =
-      defaults<Constant, Dims, Iota, Cast, Bitcast, Reshape, Transpose, Broadcast, Slice, Pad, Concat, Append,
-               Unpack, Gather, GatherAlong, GatherPoints, MatMul, Conv, Softmax, LayerNorm, RmsNorm,
-               BatchNorm, Gelu, Silu, Attention, Quantize, Dequantize, If, Loop, ReadDim, Fused>();
+      defaults<Constant, Dims, Iota, Cast, Bitcast, Reshape, Transpose, Broadcast, Slice, Pad, Concat,
+               Assemble, Append, Unpack, Gather, GatherAlong, GatherPoints, MatMul, Conv, Softmax, LayerNorm,
+               RmsNorm, BatchNorm, Gelu, Silu, Attention, Quantize, Dequantize, If, Loop, ReadDim, Fused>();
   for (const Function* function : all_functions) all.push_back(std::make_shared<Map>(*function));
   for (const Combiner* how : {&summing, &multiplying, &maximizing, &minimizing}) {
     all.push_back(std::make_shared<Reduce>(*how));

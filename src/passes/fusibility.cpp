@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "ops/assemble.hpp"
 #include "ops/generators.hpp"
 #include "ops/irregular.hpp"
 #include "ops/movement.hpp"
@@ -111,6 +112,7 @@ bool repeats_work(const Nodes& nodes, const std::vector<bool>& follows) {
 
 bool is_computed(const Node& node) {
   if (const auto* constant = node.as<ops::Constant>()) return constant->value.is_splat();
+  if (node.as<ops::Assemble>() != nullptr) return false;
   return node.as<ops::Generator>() != nullptr || node.as<ops::Elementwise>() != nullptr ||
          node.as<ops::Movement>() != nullptr || node.as<ops::Reduction>() != nullptr ||
          node.as<ops::Irregular>() != nullptr;

@@ -20,11 +20,18 @@ void recognize_composites(graph::Function& function);
 void lower_composites(graph::Function& function);
 void sink_transposes(graph::Function& function);
 void fold_scales(graph::Function& function);
+void merge_products(graph::Function& function);
 void split_reductions(graph::Function& function);
 
 /// Puts operators that can share a kernel into one `fused` node.
 void fuse(graph::Function& function);
 /// Puts each operator that still needs a kernel into a `fused` node of its own.
 void outline_rest(graph::Function& function);
+
+// Concat and split without copies, in views.cpp. The first runs before fusion, and the others after
+// outlining.
+void assemble_concats(graph::Function& function);
+void copy_stray_parts(graph::Function& function);
+void slice_in_place(graph::Function& function);
 
 }  // namespace ingot::passes

@@ -34,6 +34,7 @@ function main(x: f32[n, 4], "a \"b\"": i64[], c: bool[], image: f32[1, h, 9, 4],
   zero = constant(value = f32[] {-0})
   p = pad(x, zero, before = [1, 0], after = [h, -1])
   both = concat(x, x)
+  whole = assemble(x, x, axis = 1)
   u = unpack(r, columns = 3)
   g = gather(x, d, axis = 1)
   along = gather_along(x, v0, axis = 1)
