@@ -1,5 +1,6 @@
 // From fused Graph IR to Instr IR. Results reach outputs, joins and a loop's next turn by copies, most of
 // which a later pass removes.
+#include <ranges>
 #include <utility>
 
 #include "instr/passes.hpp"
@@ -131,14 +132,14 @@ class Lowering {
 
   /// Backwards, since an `assemble` may be a part of a later one.
   void place_parts(const graph::Block& block) {
-    for (auto node = block.nodes().rbegin(); node != block.nodes().rend(); ++node) {
-      const auto* assembling = node->as<ops::Assemble>();
+    for (const Node& node : std::views::reverse(block.nodes())) {
+      const auto* assembling = node.as<ops::Assemble>();
       if (assembling == nullptr) continue;
-      const Value* whole = node->result();
+      const Value* whole = node.result();
       if (!places_.contains(whole)) places_[whole] = declare_temporary(whole->type());
       const std::vector<Dim> strides = strides_of(whole);
       Dim start = 0;
-      for (const Value* part : node->operands()) {
+      for (const Value* part : node.operands()) {
         place_view(part, whole, start * strides[assembling->axis]);
         strides_[part] = strides;
         start += part->shape()[assembling->axis];

@@ -1,5 +1,7 @@
 #include "passes/masks.hpp"
 
+#include <cmath>
+
 #include "interpreter/interpreter.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/generators.hpp"
@@ -44,6 +46,9 @@ std::optional<Choice> triangle(const Tensor& table, const Index& index) {
   const std::int64_t upper_right = (columns - 1) * table.strides()[rank - 1];
   const Tensor corners = table.view({2}, {upper_right - lower_left}, lower_left);
   const std::vector<double> sides = corners.reals();
+  // Larger integers that differ may be one double.
+  if (is_integer(table.dtype()) && std::max(std::abs(sides[0]), std::abs(sides[1])) >= 0x1p53)
+    return std::nullopt;
 
   const std::vector<double> values = table.reals();
   const std::int64_t diagonal = std::count(values.begin(), values.begin() + columns, sides[0]) - 1;

@@ -101,7 +101,7 @@ TEST_P(OnEachTarget, CausalityIsProvedOnlyWhereItHolds) {
     const Dim queries = trial.maybe_symbolic(trial.between(2, 9));
     const Dim past = trial.one_of<Dim>({0, 3, 65});
     const Term key = trial.input({2, queries.is_constant() ? queries.value() + past.value() : queries, 4});
-    const Dim keys = key.dim(1);
+    const Dim& keys = key.dim(1);
     const bool is_diagonal = trial.between(0, 3) != 0;
     const bool is_padded = trial.coin();
     const double penalty = trial.one_of<double>({barred, lowest, -2});

@@ -71,9 +71,11 @@ Terms attention(Node& node) {
   const Term bias = total_bias(node, scores);
   const Term biased = ops::broadcast(plus_optional(capped, bias), scores.shape());
   const Term weights = ops::softmax(in_softmax_precision(node, biased), 3);
-  // A query that sees no key gives zeros, where softmax gives NaN.
+  // A query that sees no key gives zeros, where softmax gives NaN. Causality always shows the first.
+  const bool may_be_blind =
+      node.optional(3) || node.optional(6) || window_size(node, "left_window_size") >= 0;
   const auto unless_blind = [&](Term x) {
-    if (!bias) return x;
+    if (!may_be_blind) return x;
     const Term best = ops::reduce(ops::maximizing, ops::with_rank(bias, 4), {3});
     return keep(ops::bit_not(is_equal(best, -infinity)), x, 0);
   };
