@@ -1,13 +1,15 @@
 // Prepares contractions for the register tile. The second operand is packed in the order in which the tile
-// reads it: at compile time if it is a constant, and otherwise by whichever kernel makes it. A convolution's
-// padding becomes a `pad` of its input, so that the tile's inner loop has no conditions.
+// reads it: at compile time if it is a constant, and otherwise by whichever kernel makes it. A direct
+// convolution's padding becomes a `pad` of its input, so that the tile's inner loop has no conditions.
 #include <utility>
 
+#include "cpu/algorithm.hpp"
 #include "cpu/schedules.hpp"
-#include "cpu/tiling.hpp"
+#include "interpreter/interpreter.hpp"
 #include "ops/generators.hpp"
+#include "ops/matmul.hpp"
 #include "ops/movement.hpp"
-#include "ops/windows.hpp"
+#include "ops/winograd.hpp"
 #include "passes/rewrite.hpp"
 
 namespace ingot::cpu {
@@ -15,35 +17,64 @@ namespace {
 
 using namespace ops;
 
-bool is_tiled(Term y) {
+bool needs_packing(Term y) {
   const auto* convolution = y.made_by<Conv>();
   return y.made_by<Contraction>() != nullptr && is_float(y.dtype()) && !is_narrow_float(y.dtype()) &&
          y.operand(0).type().elements() != 0 && y.operand(1).type().elements() != 0 &&
+         y.operand(1).made_by<Unpack>() == nullptr &&
          (convolution == nullptr || !convolution->is_depthwise(y.operand(1).shape()));
 }
 
-Term pad_input(Term y) {
+Term in_panels(Term weights, std::int64_t width, std::int64_t groups) {
+  return weights.builder().add(Unpack(weights.dim(-1), groups), {pack(weights, width, groups)});
+}
+
+Term directly(Term y, std::int64_t width) {
+  const Term weights = in_panels(y.operand(1), width, y.made_by<Contraction>()->column_groups());
   const auto* convolution = y.made_by<Conv>();
-  if (convolution == nullptr || !is_tiled(y) || !convolution->window.is_padded()) return {};
+  if (convolution == nullptr) return y.builder().add(y.value()->producer()->op(), {y.operand(0), weights});
   Window window = convolution->window;
   const auto take = [](Shape& amounts) {
     return joined(joined({0}, std::exchange(amounts, Shape(amounts.size(), 0))), {0});
   };
   const Term padded = pad(y.operand(0), take(window.before), take(window.after), scalar_like(y, 0));
-  return conv(padded, y.operand(1), window, convolution->groups);
+  return conv(padded, weights, window, convolution->groups);
+}
+
+Tensor transform_weights(const Tensor& weights, const Integers& tile) {
+  const Integers points = points_for(weights.type().shape, tile);
+  const Tensor matrix = winograd_matrix(points, tile, weights.dtype());
+  const std::int64_t taps = matrix.shape()[1];
+  const Tensor rows(weights.dtype(), {taps, weights.elements() / taps}, weights.dense().storage());
+  return {weights.dtype(), joined(points, part(weights.shape(), points.size(), points.size() + 2)),
+          interpreter::apply_operator(std::make_shared<MatMul>(), {matrix, rows}).front().storage()};
+}
+
+Term by_winograd(Term y, const Algorithm& algorithm) {
+  const Window& window = y.made_by<Conv>()->window;
+  const auto& [tile, width, stores_planes] = algorithm;
+  const Term taps = y.operand(1);
+  const Term weights = stores_planes ? constant(y.builder(), transform_weights(*constant_value(taps), tile))
+                                     : move_axis(taps, taps.rank() - 2, 0);
+  return y.builder().add(WinogradConv(tile, window.before, window.after, stores_planes),
+                         {y.operand(0), in_panels(weights, width, 1)});
 }
 
 }  // namespace
 
+void choose_winograd(graph::Function& function, const Target& target) {
+  passes::rewrite(function, {[&](Term y) -> Term {
+                    if (!needs_packing(y) || !has_winograd_tiles(*y.value()->producer())) return {};
+                    const Algorithm algorithm = choose_algorithm(target, *y.value()->producer(), true);
+                    return algorithm.tile.empty() ? directly(y, algorithm.width) : by_winograd(y, algorithm);
+                  }});
+}
+
 void pack_contractions(graph::Function& function, const Target& target) {
-  const auto pack_operand = [&](Term y) -> Term {
-    if (!is_tiled(y) || y.operand(1).made_by<Unpack>() != nullptr) return {};
-    const Product product(*y.value()->producer());
-    const Term packed = pack(y.operand(1), choose_panel_width(target, product), product.groups);
-    const Term unpacked = y.builder().add(Unpack(y.operand(1).dim(-1), product.groups), {packed});
-    return y.builder().add(y.value()->producer()->op(), {y.operand(0), unpacked});
-  };
-  passes::rewrite(function, {&pad_input, pack_operand});
+  passes::rewrite(function, {[&](Term y) -> Term {
+                    if (!needs_packing(y)) return {};
+                    return directly(y, choose_algorithm(target, *y.value()->producer(), false).width);
+                  }});
 }
 
 }  // namespace ingot::cpu

@@ -5,9 +5,9 @@
 namespace ingot::cpu {
 
 loops::Kernel schedule(const loops::Group& group, const Target& target) {
-  const bool reduces = !group.reductions().empty();
+  const bool reduces = !group.anchors().empty();
   if (reduces && group.result()->type().elements() != 0) {
-    for (const auto special : {schedule_tiles, schedule_window}) {
+    for (const auto special : {schedule_attention, schedule_winograd, schedule_lines, schedule_tiles}) {
       if (auto kernel = special(group, target)) return std::move(*kernel);
     }
   }

@@ -1,4 +1,4 @@
-// From fused groups to Kernel IR, for CPUs.
+// From fused groups to Kernel IR, for CPUs, and the Graph IR passes that prepare for that.
 #pragma once
 
 #include "cpu/target.hpp"
@@ -6,16 +6,25 @@
 
 namespace ingot::cpu {
 
-/// A Graph IR pass that lays out the operands of contractions for `schedule_tiles`.
+/// Whether a composite has a schedule, and so should not be lowered.
+bool keeps_whole(const graph::Node& composite);
+
+/// Gives each convolution to Winograd's algorithm, if that is the fastest for it.
+void choose_winograd(graph::Function& function, const Target& target);
+/// Lays out the operands of contractions for the register tile.
 void pack_contractions(graph::Function& function, const Target& target);
+/// Joins `fused` convolutions and pools where the images between them would not stay in cache.
+void chain_kernels(graph::Function& function, const Target& target);
 
 /// The best schedule that fits the group.
 loops::Kernel schedule(const loops::Group& group, const Target& target);
 
-/// A contraction with a packed operand, in register tiles.
+// Each gives nothing for a group that it does not fit.
+std::optional<loops::Kernel> schedule_attention(const loops::Group& group, const Target& target);
+std::optional<loops::Kernel> schedule_winograd(const loops::Group& group, const Target& target);
+/// Convolutions and pools that each read the one before, or one pool or depthwise convolution.
+std::optional<loops::Kernel> schedule_lines(const loops::Group& group, const Target& target);
+/// One contraction with a packed operand.
 std::optional<loops::Kernel> schedule_tiles(const loops::Group& group, const Target& target);
-
-/// A pool or a depthwise convolution, with lanes along the channels.
-std::optional<loops::Kernel> schedule_window(const loops::Group& group, const Target& target);
 
 }  // namespace ingot::cpu

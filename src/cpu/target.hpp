@@ -9,6 +9,8 @@
 
 namespace ingot::cpu {
 
+inline constexpr std::int64_t cache_line_bytes = 64;
+
 /// What schedules need to know of a processor, and what LLVM does.
 struct Target {
   std::string name;

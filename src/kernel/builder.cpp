@@ -113,6 +113,37 @@ void Builder::loop(const Dim& extent, LoopBody body) {
   if (extent.range().high > 0) counted(Opcode::loop, {value(0), value(extent)}, extent, body);
 }
 
+void Builder::interleaved_loop(const Dim& extent, std::int64_t together, LoopBody body) {
+  const Dim whole = extent / together;
+  loop(whole, [&](const Dim& turn) {
+    interleave(together, [&](std::int64_t step) { body(turn * together + step); });
+  });
+  loop(extent % together, [&](const Dim& step) { body(whole * together + step); });
+}
+
+void Builder::interleave(std::int64_t steps, FunctionRef<void(std::int64_t)> body) {
+  const std::size_t start = scopes_.back().block.size();
+  std::vector<std::size_t> ends;
+  for (std::int64_t step = 0; step < steps; ++step) {
+    body(step);
+    ends.push_back(scopes_.back().block.size());
+  }
+  Block& block = scopes_.back().block;
+  const std::span built(block.begin() + start, block.end());
+  if (std::ranges::any_of(built, [&](Id id) { return !function_[id].blocks.empty(); })) return;
+
+  // An instruction's turn comes after that of the one before it in its step, and after its operands'.
+  std::map<Id, std::size_t> turns;
+  for (std::size_t i = start, turn = 0; i < block.size(); ++i, ++turn) {
+    if (contains(ends, i)) turn = 0;
+    for (const Id operand : function_[block[i]].operands) {
+      if (turns.contains(operand)) turn = std::max(turn, turns[operand] + 1);
+    }
+    turns[block[i]] = turn;
+  }
+  std::ranges::sort(built, {}, [&](Id id) { return std::pair(turns[id], id); });
+}
+
 void Builder::nest(const Shape& extents, FunctionRef<void(const Index&)> body) {
   if (extents.empty()) return body({});
   loop(extents.front(), [&](const Dim& outer) {

@@ -64,6 +64,12 @@ class Builder {
 
   // Control. Counters go from 0 to `extent - 1`.
   void loop(const Dim& extent, LoopBody body);
+  /// A loop whose steps do not depend on each other, and are taken `together` at a time with their
+  /// instructions in turn. A processor looks too few instructions ahead to overlap long chains of arithmetic
+  /// by itself.
+  void interleaved_loop(const Dim& extent, std::int64_t together, LoopBody body);
+  /// The same, with no loop.
+  void interleave(std::int64_t steps, FunctionRef<void(std::int64_t)> body);
   void nest(const Shape& extents, FunctionRef<void(const Index&)> body);
   void parallel(const Shape& extents, FunctionRef<void(const Index&)> body);
   const Dim& tasks() const { return tasks_; }

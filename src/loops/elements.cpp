@@ -31,6 +31,10 @@ Dim work_of(const graph::Block& body) {
       steps = costly_steps;
       work += node.operand(0)->type().elements();
     }
+    if (node.as<ops::Composite>() != nullptr) {
+      steps = costly_steps;
+      for (const Value* operand : node.operands()) work += operand->type().elements();
+    }
     for (const Value* result : node.results()) work += result->type().elements() * steps;
   }
   return work;
@@ -47,14 +51,15 @@ Group::Group(const graph::Block& body, std::vector<std::vector<Dim>> strides)
   for (const Node& node : body.nodes()) {
     const bool follows = std::ranges::any_of(
         node.operands(), [&](const Value* operand) { return reduced.contains(operand->producer()); });
-    const bool reduces = node.as<ops::Reduction>() != nullptr;
+    const bool reduces = node.as<ops::Reduction>() != nullptr || node.as<ops::Composite>() != nullptr;
     if (follows || reduces) reduced.insert(&node);
-    if (reduces) reductions_.push_back(&node);
+    if (reduces) anchors_.push_back(&node);
     if (follows && node.as<ops::Rearrangement>() != nullptr) rearrangements_.push_back(&node);
   }
 }
 
-Elements::Elements(const Group& group) : group_(group), symbols_(symbols_of(group.body())) {
+Elements::Elements(const Group& group, const std::vector<Dim>& more_symbols)
+    : group_(group), symbols_(joined(symbols_of(group.body()), more_symbols)) {
   const TensorType& result = group.result()->type();
   for (const Dim& stride : group.result_strides()) collect_symbols(stride, symbols_);
   for (const Value* argument : group.body().arguments()) {
@@ -74,7 +79,9 @@ Elements::Elements(const Group& group) : group_(group), symbols_(symbols_of(grou
 
 Val Elements::at(const Value* value, const Index& index) {
   if (const auto pinned = pinned_.find(value); pinned != pinned_.end()) return pinned->second;
-  if (const auto kept = load_kept(value, index)) return *kept;
+  if (const auto kept = kept_.find(value); kept != kept_.end()) {
+    if (const auto element = kept->second(index)) return *element;
+  }
   const auto known = computed_[value].find(index);
   if (known != computed_[value].end() && code_.is_visible(known->second)) return known->second;
   const Val element = compute(value, index);
@@ -94,6 +101,12 @@ Val Elements::compute(const Value* value, const Index& index) {
   }));
 }
 
+Val Elements::pointer(const Value* argument) {
+  Argument& memory = arguments_.at(argument);
+  memory.is_overwritable = false;  // nothing is known of how it is read
+  return memory.pointer;
+}
+
 Dim Elements::offset(const Value* argument, const Index& index) const {
   return offset_of(index, group_.strides(arguments_.at(argument).number));
 }
@@ -103,16 +116,6 @@ Val Elements::load(const Value* argument, const Index& index) {
   const Dim where = offset(argument, index);
   if (where != owned_offset_) memory.is_overwritable = false;
   return code_.load(memory.pointer, where);
-}
-
-std::optional<Val> Elements::load_kept(const Value* value, const Index& index) {
-  const auto entry = kept_.find(value);
-  if (entry == kept_.end()) return std::nullopt;
-  const auto& [row, axes, memory] = entry->second;
-  Index start = index;
-  for (const std::int64_t axis : axes) start[axis] = 0;
-  if (start != row) return std::nullopt;
-  return code_.load(memory, flatten(permuted(index, axes), permuted(value->shape(), axes)));
 }
 
 Dim Elements::position(Val given, const Dim& extent) {
@@ -183,8 +186,9 @@ void Elements::store(const Index& index) {
   });
 }
 
-void Elements::keep_row(const Value* value, const Index& row, const Integers& axes, Val memory) {
-  kept_[value] = {row, axes, memory};
+void Elements::keep(const Value* value, Load load) {
+  pinned_.erase(value);
+  kept_[value] = std::move(load);
 }
 
 Val Elements::scratch(DType dtype, const Dim& elements) {

@@ -2,6 +2,7 @@
 // order; this turns "the element of this value at this index" into code, by inlining the value's producers.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <unordered_map>
 
@@ -40,9 +41,9 @@ class Group {
   const std::vector<Dim>& strides(std::size_t argument) const { return strides_[argument]; }
   const std::vector<Dim>& result_strides() const { return strides_.back(); }
 
-  /// In order. Several share a kernel only if they reduce the same rows.
-  const std::vector<const Node*>& reductions() const { return reductions_; }
-  /// The rearrangements between the reductions and the result, in order.
+  /// The nodes that a schedule computes itself, in order: reductions, and composites that were kept whole.
+  const std::vector<const Node*>& anchors() const { return anchors_; }
+  /// The rearrangements between the anchors and the result, in order.
   const std::vector<const Node*>& rearrangements() const { return rearrangements_; }
   /// The result before those rearrangements. Schedules loop over its shape.
   const Value* root() const {
@@ -52,24 +53,25 @@ class Group {
  private:
   const graph::Block& body_;
   std::vector<std::vector<Dim>> strides_;
-  std::vector<const Node*> reductions_;
+  std::vector<const Node*> anchors_;
   std::vector<const Node*> rearrangements_;
 };
 
 class Elements {
  public:
-  explicit Elements(const Group& group);
+  /// A schedule may use `more_symbols` of the call besides those of the group.
+  explicit Elements(const Group& group, const std::vector<Dim>& more_symbols = {});
 
   kernel::Builder& code() { return code_; }
   const Group& group() const { return group_; }
 
   Val at(const Value* value, const Index& index);
   /// The memory of an argument, and where an element is in it.
-  Val pointer(const Value* argument) const { return arguments_.at(argument).pointer; }
+  Val pointer(const Value* argument);
   Dim offset(const Value* argument, const Index& index) const;
   /// Whether the result turns out to have the memory of an argument.
   Val overwrites(const Value* argument) const {
-    return convert(pointer(argument), DType::i64) == convert(result_, DType::i64);
+    return convert(arguments_.at(argument).pointer, DType::i64) == convert(result_, DType::i64);
   }
   Val result_pointer() const { return result_; }
   /// An integer as a checked position among `extent`. Negative ones count from the end.
@@ -85,8 +87,9 @@ class Elements {
   /// Computes the result's element for this index of the root, and stores it.
   void store(const Index& index);
 
-  /// From now on the elements of `value` that differ from `row` only along `axes` are read from `memory`.
-  void keep_row(const Value* value, const Index& row, const Integers& axes, Val memory);
+  /// From now on the elements of `value` come from `load`, as far as it has them.
+  using Load = std::function<std::optional<Val>(const Index&)>;
+  void keep(const Value* value, Load load);
   /// New memory that only this task uses.
   Val scratch(DType dtype, const Dim& elements);
 
@@ -101,11 +104,6 @@ class Elements {
     std::size_t number;
     bool is_overwritable;
   };
-  struct KeptRow {
-    Index row;
-    Integers axes;
-    Val memory;
-  };
   struct IndexOrder {
     bool operator()(const Index& a, const Index& b) const {
       return std::ranges::lexicographical_compare(a, b, DimOrder());
@@ -114,7 +112,6 @@ class Elements {
 
   Val compute(const Value* value, const Index& index);
   Val load(const Value* argument, const Index& index);
-  std::optional<Val> load_kept(const Value* value, const Index& index);
   Val move(const Node& node, const ops::Movement& movement, const Index& index);
 
   const Group& group_;
@@ -128,7 +125,7 @@ class Elements {
   std::vector<Dim> symbols_;
   std::optional<Dim> owned_offset_;
   std::unordered_map<const Value*, Val> pinned_;
-  std::unordered_map<const Value*, KeptRow> kept_;
+  std::unordered_map<const Value*, Load> kept_;
   std::unordered_map<const Value*, std::map<Index, Val, IndexOrder>> computed_;
 };
 

@@ -118,7 +118,7 @@ Kernel map_appended(const Group& group, const Node& node, int width) {
 }
 
 Kernel reduce_across_lanes(const Group& group, int width) {
-  const Node& node = *group.reductions().front();
+  const Node& node = *group.anchors().front();
   const Shape domain = node.as<ops::Reduction>()->domain(node.operand_types());
   const std::int64_t grain = std::max<std::int64_t>(task_elements / (estimate(product(domain)) + 1), 1);
   return with_longest_sweep(group, group.root()->shape(), width, [&](Elements& elements, const Sweep& sweep) {
@@ -147,8 +147,18 @@ bool is_costly(const Value* value, int depth = 4) {
          });
 }
 
+/// From now on the elements of `value` that differ from `row` only along `axes` are read from `memory`.
+void keep_row(Elements& elements, const Value* value, const Index& row, const Integers& axes, Val memory) {
+  elements.keep(value, [=, &code = elements.code()](const Index& index) -> std::optional<Val> {
+    Index start = index;
+    for (const std::int64_t axis : axes) start[axis] = 0;
+    if (start != row) return std::nullopt;
+    return code.load(memory, flatten(permuted(index, axes), permuted(value->shape(), axes)));
+  });
+}
+
 Kernel reduce_rows(const Group& group, int width) {
-  const Node& first = *group.reductions().front();
+  const Node& first = *group.anchors().front();
   const auto& rows = *first.as<ops::Reduce>();
   const ops::Types types = first.operand_types();
   const bool stores_rows = group.root()->shape() == types[0].shape;
@@ -157,7 +167,7 @@ Kernel reduce_rows(const Group& group, int width) {
     kernel::Builder& code = elements.code();
     code.parallel(first.result()->shape(), [&](const Index& row) {
       const auto element_of = [&](const Index& point) { return rows.summand(row, point, types).factors[0]; };
-      for (const Node* node : group.reductions()) {
+      for (const Node* node : group.anchors()) {
         const Value* operand = node->operand(0);
         const bool is_kept = operand->uses().size() > 1 && is_costly(operand);
         const Val kept =
@@ -170,7 +180,7 @@ Kernel reduce_rows(const Group& group, int width) {
           if (is_kept)
             code.store(kept, flatten(point, rows.domain(types)), elements.at(operand, element_of(point)));
         });
-        if (is_kept) elements.keep_row(operand, row, rows.axes, kept);
+        if (is_kept) keep_row(elements, operand, row, rows.axes, kept);
         elements.pin(node->result(), fold_lanes(total.get(), node->as<ops::Reduce>()->how.combine));
       }
       if (!stores_rows) return elements.store(row);
@@ -185,9 +195,9 @@ Kernel schedule_generically(const Group& group, int width) {
   if (const Node* append = append_to_argument(group)) return map_appended(group, *append, width);
   const Node* last = group.result()->producer();
   if (last != nullptr && last->as<ops::Irregular>() != nullptr) return follow_program(group, width);
-  if (group.reductions().empty()) return map_elements(group, width);
-  return ops::reduces_rows(*group.reductions().front()) ? reduce_rows(group, width)
-                                                        : reduce_across_lanes(group, width);
+  if (group.anchors().empty()) return map_elements(group, width);
+  return ops::reduces_rows(*group.anchors().front()) ? reduce_rows(group, width)
+                                                     : reduce_across_lanes(group, width);
 }
 
 }  // namespace ingot::loops

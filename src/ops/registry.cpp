@@ -16,7 +16,7 @@
 #include "ops/quantization.hpp"
 #include "ops/reductions.hpp"
 #include "ops/selection.hpp"
-#include "ops/windows.hpp"
+#include "ops/winograd.hpp"
 
 namespace ingot::ops {
 namespace {
@@ -27,10 +27,10 @@ std::vector<graph::Op> defaults() {
 }
 
 std::vector<graph::Op> list_operators() {
-  auto all =
-      defaults<Constant, Dims, Iota, Cast, Bitcast, Reshape, Transpose, Broadcast, Slice, Pad, Concat,
-               Assemble, Append, Unpack, Gather, GatherAlong, GatherPoints, MatMul, Conv, Softmax, LayerNorm,
-               RmsNorm, BatchNorm, Gelu, Silu, Attention, Quantize, Dequantize, If, Loop, ReadDim, Fused>();
+  auto all = defaults<Constant, Dims, Iota, Cast, Bitcast, Reshape, Transpose, Broadcast, Slice, Pad, Concat,
+                      Assemble, Append, Unpack, Gather, GatherAlong, GatherPoints, MatMul, Conv, WinogradConv,
+                      Softmax, LayerNorm, RmsNorm, BatchNorm, Gelu, Silu, Attention, Quantize, Dequantize, If,
+                      Loop, ReadDim, Fused>();
   for (const Function* function : all_functions) all.push_back(std::make_shared<Map>(*function));
   for (const Combiner* how : {&summing, &multiplying, &maximizing, &minimizing}) {
     all.push_back(std::make_shared<Reduce>(*how));

@@ -23,23 +23,30 @@ int place_of(const Nodes& nodes, const Value* value) {
 
 /// Whether a node reads the elements of an operand more than once each.
 bool rereads(const Node& node, const Value* operand) {
-  if (node.as<ops::Reduction>() != nullptr) return node.as<ops::Reduce>() == nullptr;
+  if (is_anchor(node)) return node.as<ops::Reduce>() == nullptr;
   if (node.as<ops::Rearrangement>() != nullptr || node.as<ops::Concat>() != nullptr) return false;
   const Dim elements = operand->type().elements();
   if (node.as<ops::Pad>() != nullptr || elements == 1) return false;
   return !surely_at_most(node.result()->type().elements(), elements);
 }
 
-/// A contraction or pool reads its operands in its inner loop, so it may read through one view and no more.
+/// The steps through memory of a value that is an argument, or views of one.
+std::optional<std::vector<Dim>> strides_of(const Nodes& nodes, const Value* value) {
+  if (place_of(nodes, value) < 0) return dense_strides(value->shape());
+  const Node& producer = *value->producer();
+  const auto* movement = producer.as<ops::Movement>();
+  const auto source = movement != nullptr ? strides_of(nodes, producer.operand(0)) : std::nullopt;
+  const auto view =
+      source ? as_view(*movement, producer.operand_types(), value->shape(), *source) : std::nullopt;
+  return view ? std::optional(view->strides) : std::nullopt;
+}
+
+/// Any anchor but a plain reduction reads its operands in its inner loop, so only through views of whole
+/// rows.
 bool has_plain_operands(const Nodes& nodes, const Node& anchor) {
   return std::ranges::all_of(anchor.operands(), [&](const Value* operand) {
-    if (place_of(nodes, operand) < 0) return true;
-    const Node& producer = *operand->producer();
-    const auto* movement = producer.as<ops::Movement>();
-    if (movement == nullptr || place_of(nodes, producer.operand(0)) >= 0) return false;
-    const auto view = as_view(*movement, producer.operand_types(), operand->shape(),
-                              dense_strides(producer.operand(0)->shape()));
-    return view && view->strides.back() == 1;
+    const auto strides = strides_of(nodes, operand);
+    return strides && (strides->empty() || strides->back() == 1 || strides->back() == 0);
   });
 }
 
@@ -62,7 +69,7 @@ std::optional<std::vector<bool>> follow_reductions(const Nodes& nodes, const Nod
   std::vector<const Node*> frames(nodes.size());
   for (std::size_t i = 0; i < nodes.size() && first != nullptr; ++i) {
     const Node& node = *nodes[i];
-    const bool reduces = node.as<ops::Reduction>() != nullptr;
+    const bool reduces = is_anchor(node);
     const bool rearranges = node.as<ops::Rearrangement>() != nullptr;
     for (const Value* operand : node.operands()) {
       const int from = place_of(nodes, operand);
@@ -110,12 +117,15 @@ bool repeats_work(const Nodes& nodes, const std::vector<bool>& follows) {
 
 }  // namespace
 
+bool is_anchor(const Node& node) {
+  return node.as<ops::Reduction>() != nullptr || node.as<ops::Composite>() != nullptr;
+}
+
 bool is_computed(const Node& node) {
   if (const auto* constant = node.as<ops::Constant>()) return constant->value.is_splat();
   if (node.as<ops::Assemble>() != nullptr) return false;
   return node.as<ops::Generator>() != nullptr || node.as<ops::Elementwise>() != nullptr ||
-         node.as<ops::Movement>() != nullptr || node.as<ops::Reduction>() != nullptr ||
-         node.as<ops::Irregular>() != nullptr;
+         node.as<ops::Movement>() != nullptr || is_anchor(node) || node.as<ops::Irregular>() != nullptr;
 }
 
 bool is_immediate(const Node& node) {
@@ -132,7 +142,7 @@ bool can_share_kernel(const Nodes& nodes) {
     return false;
   Nodes reductions;
   std::ranges::copy_if(nodes, std::back_inserter(reductions),
-                       [](const Node* node) { return node->as<ops::Reduction>() != nullptr; });
+                       [](const Node* node) { return is_anchor(*node); });
   if (!reductions.empty() && !reductions_agree(nodes, reductions)) return false;
   const auto follows = follow_reductions(nodes, reductions.empty() ? nullptr : reductions.front());
   return follows && !repeats_work(nodes, *follows);

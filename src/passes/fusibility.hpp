@@ -5,6 +5,9 @@
 
 namespace ingot::passes {
 
+/// Whether a node decides its kernel's loops: a reduction, or a composite that the back end keeps whole.
+bool is_anchor(const graph::Node& node);
+
 /// Whether a node is computed by a kernel, as weights and control flow are not.
 bool is_computed(const graph::Node& node);
 

@@ -82,8 +82,7 @@ class Fuser {
 
   Sweep sweep_of(const std::vector<int>& members) const {
     for (const Node* node : nodes_of(members)) {
-      if (node->as<ops::Reduction>() != nullptr)
-        return ops::reduces_rows(*node) ? Sweep::rows : Sweep::epilogues;
+      if (is_anchor(*node)) return ops::reduces_rows(*node) ? Sweep::rows : Sweep::epilogues;
     }
     return Sweep::rest;
   }

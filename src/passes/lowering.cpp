@@ -1,14 +1,17 @@
-// Replaces each composite operator by its lowering, so that back ends see only the other families.
+// Replaces each composite operator by its lowering, so that a back end sees only those that it has a kernel
+// for.
 #include "ops/families.hpp"
 #include "passes/passes.hpp"
 #include "passes/rewrite.hpp"
 
 namespace ingot::passes {
 
-void lower_composites(graph::Function& function) {
-  rewrite(function, {[](Term y) {
+void lower_composites(graph::Function& function, FunctionRef<bool(const graph::Node&)> keeps) {
+  rewrite(function, {[&](Term y) {
             const auto* composite = y.made_by<ops::Composite>();
-            return composite != nullptr ? composite->lower(y.operands()).front() : Term();
+            return composite != nullptr && !keeps(*y.value()->producer())
+                       ? composite->lower(y.operands()).front()
+                       : Term();
           }});
 }
 

@@ -72,6 +72,20 @@ void outline(const std::vector<Node*>& nodes) {
   std::move(region).close(nodes.back()->result(), block, place);
 }
 
+std::vector<Node*> dissolve(Node& fused) {
+  Block& body = *fused.regions().front();
+  const std::vector<Value*> arguments = body.arguments();
+  for (std::size_t i = 0; i < arguments.size(); ++i) arguments[i]->replace_uses_with(fused.operand(i));
+  fused.result()->replace_uses_with(body.results().front());
+  std::vector<Node*> nodes;
+  while (body.nodes().size() > 1) {
+    nodes.push_back(&body.nodes().front());
+    fused.block().adopt(fused.position(), *nodes.back());
+  }
+  fused.block().erase(fused);
+  return nodes;
+}
+
 void for_each_unfused_block(Block& block, FunctionRef<void(Block&)> visit) {
   for (const Node& node : block.nodes()) {
     if (node.as<ops::Fused>() != nullptr) continue;

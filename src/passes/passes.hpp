@@ -17,7 +17,8 @@ void simplify(graph::Function& function);
 /// The part of `simplify` that leaves transposes as they are, for `sink_transposes` to cancel.
 void simplify_algebra(graph::Function& function);
 void recognize_composites(graph::Function& function);
-void lower_composites(graph::Function& function);
+/// Leaves those that a back end `keeps`.
+void lower_composites(graph::Function& function, FunctionRef<bool(const graph::Node&)> keeps);
 void sink_transposes(graph::Function& function);
 void fold_scales(graph::Function& function);
 void merge_products(graph::Function& function);

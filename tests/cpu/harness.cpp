@@ -157,6 +157,10 @@ void OnEachTarget::for_trials(int count, FunctionRef<void(Trial&)> body) {
   if (const char* factor = std::getenv("INGOT_TRIALS")) count *= std::stoi(factor);
   for (int number = 0; number < count && !HasFailure(); ++number) {
     SCOPED_TRACE(fmt::format("trial {}", number));
+    // A small cache makes small programs take blocks and chains, and any answer of an advisor must be right.
+    std::mt19937_64 choices(number);
+    target.level2_bytes = number % 2 == 0 ? 4 << 10 : 512 << 10;
+    target.advisor = [&](const cpu::Question& question) { return choices() % question.answers.size(); };
     Trial trial(target, (number * 64) + target.vector_bytes);
     body(trial);
   }

@@ -1,4 +1,5 @@
 #include "harness.hpp"
+#include "ops/attention.hpp"
 #include "ops/composites.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/gather.hpp"
@@ -30,7 +31,7 @@ Term with_epilogue(Trial& trial, Term y) {
       std::ranges::all_of(y.shape(), [](const Dim& dim) { return dim.is_constant() || dim.is_symbol(); });
   if (trial.coin() && can_be_input)
     y = y + transpose(trial.input(y.shape(), y.dtype()), count_from(0, y.rank()));
-  if (trial.coin()) y = relu(y);
+  if (trial.coin()) y = is_float(y.dtype()) && trial.coin() ? sigmoid(y) * y : relu(y);
   if (trial.between(0, 3) == 0) y = transpose(y, shuffled_axes(trial, y.rank())) * 3;
   return y;
 }
@@ -88,6 +89,21 @@ TEST_P(OnEachTarget, MatMulOfInputs) {
   });
 }
 
+TEST_P(OnEachTarget, MatMulDoesNotOverwriteItsPackedOperand) {
+  for_trials(1, [](Trial& trial) {
+    const Term square = matmul(trial.input({96, 96}), trial.input({96, 96}) * 2);
+    trial.expect_agreement({reduce(summing, matmul(square, square), {1})});
+  });
+}
+
+TEST_P(OnEachTarget, MatMulOfOneRow) {
+  for_trials(6, [](Trial& trial) {
+    const std::int64_t depth = trial.awkward(257);
+    const Term x = trial.input({trial.coin() ? trial.symbolic(1) : 1, depth});
+    trial.expect_agreement({with_epilogue(trial, matmul(x, trial.weight({depth, trial.awkward(1031)})))});
+  });
+}
+
 TEST_P(OnEachTarget, MatMulInSeveralBlocks) {
   for_trials(2, [](Trial& trial) {
     const Term x = trial.input({trial.maybe_symbolic(trial.between(270, 290)), 1100});
@@ -103,6 +119,75 @@ TEST_P(OnEachTarget, DenseAndGroupedConvolution) {
     const Term weights = trial.weight(joined(slide.size, {channels, groups * trial.awkward(65 / groups)}));
     trial.expect_agreement(
         {with_epilogue(trial, conv(image(trial, slide, channels * groups), weights, slide.window, groups))});
+  });
+}
+
+TEST_P(OnEachTarget, ConvolutionThatWinogradMayTake) {
+  for_trials(16, [](Trial& trial) {
+    Slide slide = random_slide(trial);
+    slide.window.strides = slide.window.dilations = Integers(slide.size.size(), 1);
+    const DType dtype = trial.one_of<DType>({DType::f32, DType::f32, DType::f32, DType::f64});
+    const std::int64_t channels = trial.awkward(49);
+    const Term weights = trial.weight(joined(slide.size, {channels, trial.awkward(129)}), dtype);
+    trial.expect_agreement(
+        {with_epilogue(trial, conv(image(trial, slide, channels, dtype), weights, slide.window))});
+  });
+}
+
+/// A pointwise convolution, a depthwise one or a pool, which leaves an image of one pixel at least.
+Term random_stage(Trial& trial, Term x) {
+  const std::int64_t channels = x.dim(-1).value();
+  const std::int64_t kind = trial.between(0, 3);
+  const std::int64_t size = kind <= 1 ? 1 : trial.one_of<std::int64_t>({2, 3, 3, 5});
+  const std::int64_t stride = trial.one_of<std::int64_t>({1, 1, 1, 2});
+  const std::int64_t dilation = kind == 2 ? trial.between(1, 2) : 1;
+  const std::int64_t before = trial.between(0, size - 1);
+  const Window window{
+      {stride, stride}, {dilation, 1}, Shape(2, before), {(size - 1) * dilation - before, size - 1 - before}};
+  if (kind == 3) return max_pool(x, {size, size}, window);
+  const Term y = kind == 2 ? conv(x, trial.weight({size, size, 1, channels}), window, channels)
+                           : conv(x, trial.weight({1, 1, channels, trial.awkward(49)}), window);
+  return trial.coin() ? relu(y + trial.weight({y.dim(-1).value()})) : y;
+}
+
+TEST_P(OnEachTarget, ChainsOfConvolutionsAndPools) {
+  for_trials(12, [](Trial& trial) {
+    const auto extent = [&] { return trial.maybe_symbolic(trial.between(9, 30)); };
+    const Term x =
+        trial.input({trial.maybe_symbolic(trial.between(1, 2)), extent(), extent(), trial.awkward(24)});
+    Term y = x;
+    for (std::int64_t stages = trial.between(2, 5); stages > 0; --stages) y = random_stage(trial, y);
+    trial.expect_agreement({y.shape() == x.shape() ? y + x : with_epilogue(trial, y)});
+  });
+}
+
+TEST_P(OnEachTarget, Attention) {
+  for_trials(16, [](Trial& trial) {
+    const DType dtype = trial.one_of<DType>({DType::f32, DType::f32, DType::f32, DType::f64});
+    const Dim groups = trial.maybe_symbolic(trial.between(1, 2));
+    const Dim heads = trial.between(1, 3);
+    const Shape sizes = random_shape(trial, 4, 65);
+    const auto [queries, keys, depth, width] = std::tie(sizes[0], sizes[1], sizes[2], sizes[3]);
+    const auto projection = [&](const Dim& own_heads, const Dim& rows, const Dim& columns) {
+      if (trial.coin()) return trial.input({groups, own_heads, rows, columns}, dtype);
+      return move_axis(trial.input({rows, groups, own_heads, columns}, dtype), 0, 2);
+    };
+    const auto mask = [&] {
+      return trial.input({trial.coin() ? queries : 1, trial.coin() ? keys : 1}, dtype);
+    };
+
+    Attention how;
+    how.scale = 0.7;
+    how.fill = trial.coin() ? -9 : -std::numeric_limits<double>::infinity();
+    how.causal = trial.coin();
+    how.zeroes_empty_rows = trial.coin();
+    const Dim shared = trial.coin() ? 1 : heads;
+    const Terms operands{projection(heads, queries, depth), projection(shared, keys, depth),
+                         projection(shared, keys, width),
+                         trial.coin() ? less(mask(), scalar_of(trial.builder(), 0, dtype)) : Term(),
+                         trial.coin() ? mask() : Term()};
+    trial.expect_agreement({with_epilogue(
+        trial, attention(how, operands[0], operands[1], operands[2], operands[3], operands[4]))});
   });
 }
 
@@ -232,6 +317,18 @@ TEST_P(OnEachTarget, EmptyTensors) {
     const Term y = trial.input({3, none});
     trial.expect_agreement({exp(x), matmul(y, x), matmul(x, trial.weight({5, 4})), reduce(summing, y, {1}),
                             softmax(x, 1), concat({x, trial.input({2, 5})}, 0)});
+  });
+}
+
+TEST_P(OnEachTarget, EmptyImagesAndSequences) {
+  for_trials(2, [](Trial& trial) {
+    const Dim none = trial.symbolic(0);
+    const Window window{{1, 1}, {1, 1}, {1, 1}, {1, 1}};
+    const Term images = conv(trial.input({none, 9, 9, 16}), trial.weight({3, 3, 16, 16}), window);
+    const Term some = trial.input({2, 5, 4});
+    const Term nothing = trial.input({2, none, 4});
+    trial.expect_agreement({max_pool(max_pool(images, {3, 3}, window), {3, 3}, window),
+                            attention({}, nothing, some, some), attention({}, some, nothing, nothing)});
   });
 }
 

@@ -21,8 +21,8 @@ void exercise(const graph::Program& program) {
   verify(program.main());
   graph::to_string(program, {.elide_constants = true});
   graph::Function function = passes::specialize(program.main(), {});
-  for (const auto pass : {passes::lower_composites, passes::sink_transposes, passes::simplify, passes::fuse,
-                          passes::outline_rest}) {
+  passes::lower_composites(function, [](const graph::Node&) { return false; });
+  for (const auto pass : {passes::sink_transposes, passes::simplify, passes::fuse, passes::outline_rest}) {
     pass(function);
   }
   verify(function);

@@ -1,0 +1,154 @@
+// Costs are cycles of a core that starts two multiply-adds and two loads in each, and waits four for a sum.
+// Weights are taken to come from memory, as they do in all but the smallest models.
+#include "cpu/algorithm.hpp"
+
+#include <map>
+#include <utility>
+
+#include "cpu/blocking.hpp"
+#include "cpu/register_tile.hpp"
+#include "ops/generators.hpp"
+#include "ops/winograd.hpp"
+
+namespace ingot::cpu {
+namespace {
+
+constexpr std::size_t most_answers = 6;
+/// More points round worse, and take more code than they save products.
+constexpr std::int64_t most_planes = 36;
+
+double real(std::int64_t count) { return static_cast<double>(count); }
+
+/// The sizes of one matrix product.
+struct Sizes {
+  std::int64_t rows;
+  std::int64_t depth;
+  std::int64_t columns;
+  DType dtype;
+
+  double weight_bytes() const { return real(depth) * real(columns) * real(size_of(dtype)); }
+};
+
+Sizes sizes_of(const Product& all) {
+  return {typical(product(all.rows)), typical(product(all.depth)), typical(all.columns), all.dtype};
+}
+
+/// Loads count a little even when they hide, so that of two tiles the squarer wins.
+double step_cycles(double rows, double vectors) {
+  const double loads = (rows + vectors) / 2;
+  return std::max({rows * vectors / 2, loads, 4.0}) + (loads / 16);
+}
+
+double arithmetic_cycles(const Target& target, const Sizes& sizes, std::int64_t width) {
+  const std::int64_t vectors = width / target.lanes(sizes.dtype);
+  const double tiles = real(ceil_divide(sizes.rows, tallest_tile(target, vectors)));
+  const double height = real(sizes.rows) / tiles;
+  const double entry_and_exit = 8 + (height * real(vectors));
+  return real(ceil_divide(sizes.columns, width)) * tiles *
+         ((real(sizes.depth) * step_cycles(height, real(vectors))) + entry_and_exit);
+}
+
+/// Prefetching hides most of the lesser cost. Processors with wider vectors have quicker memory too.
+double with_fetching(const Target& target, double cycles, double bytes) {
+  constexpr double cycles_for_vector = 7;
+  const double fetching = bytes / target.vector_bytes * cycles_for_vector;
+  return std::max(cycles, fetching) + (std::min(cycles, fetching) / 4);
+}
+
+double direct_cycles(const Target& target, const Sizes& sizes, std::int64_t width) {
+  return with_fetching(target, arithmetic_cycles(target, sizes, width), sizes.weight_bytes());
+}
+
+/// The patches that Winograd's algorithm may have, if it applies to this node.
+std::vector<Integers> winograd_tiles(const graph::Node& node) {
+  const auto* convolution = node.as<ops::Conv>();
+  const graph::Node* weights = node.operand(1)->producer();
+  if (convolution == nullptr || convolution->groups != 1 || convolution->window.strides.size() > 3 ||
+      product(to_shape(joined(convolution->window.strides, convolution->window.dilations))) != 1 ||
+      weights == nullptr || weights->as<ops::Constant>() == nullptr)
+    return {};
+  std::vector<std::pair<Integers, std::int64_t>> partial{{{}, 1}};
+  for (std::size_t axis = 0; axis < convolution->window.strides.size(); ++axis) {
+    const std::int64_t taps = node.operand(1)->shape()[axis].value();
+    for (const auto& [tile, planes] : std::exchange(partial, {})) {
+      for (const std::int64_t points : ops::winograd_point_counts) {
+        if ((taps == 1 ? points == 1 : points > taps) && planes * points <= most_planes)
+          partial.emplace_back(joined(tile, {points - taps + 1}), planes * points);
+      }
+    }
+  }
+  std::erase_if(partial, [](const auto& entry) { return entry.second == 1; });
+  return mapped(partial, [](const auto& entry) { return entry.first; });
+}
+
+/// Planes are up to four times the weights, so only small ones are stored.
+bool stores_planes(const Target& target, const graph::Node& node, const Integers& tile) {
+  const std::int64_t most_bytes = std::min<std::int64_t>(6 * target.level2_bytes, 3 << 20);
+  const Shape& weights = node.operand(1)->shape();
+  const Dim planes = product(to_shape(ops::points_for(weights, tile)));
+  return (planes * weights[tile.size()] * weights.back()).value() * size_of(node.result()->dtype()) <=
+         most_bytes;
+}
+
+double winograd_cycles(const Target& target, const graph::Node& node, const Algorithm& algorithm) {
+  const Shape& weights = node.operand(1)->shape();
+  const double planes = real(product(to_shape(ops::points_for(weights, algorithm.tile))).value());
+  const Sizes sizes{typical(product(patches_of(node.result()->shape(), algorithm.tile))),
+                    weights[algorithm.tile.size()].value(), weights.back().value(), node.result()->dtype()};
+  // A vector of a plane is loaded, stored, and takes two operations along each axis.
+  const int lanes = target.lanes(sizes.dtype);
+  const double vectors =
+      real(sizes.rows) * real(ceil_divide(sizes.depth, lanes) + ceil_divide(sizes.columns, lanes));
+  const double transforms = planes * vectors * real(2 + std::ssize(algorithm.tile));
+  if (algorithm.stores_planes) return transforms + (planes * direct_cycles(target, sizes, algorithm.width));
+
+  const double making =
+      2 * real(sizes.depth * ceil_divide(sizes.columns, algorithm.width) * (algorithm.width / lanes)) *
+      real(ceil_divide(sizes.rows, most_patches));
+  return transforms + with_fetching(target,
+                                    planes * (making + arithmetic_cycles(target, sizes, algorithm.width)),
+                                    real(node.operand(1)->type().bytes().value()));
+}
+
+}  // namespace
+
+std::string to_string(const Algorithm& algorithm) {
+  const auto patch = mapped(algorithm.tile, [](std::int64_t extent) { return std::to_string(extent); });
+  return fmt::format("{}, {} columns", patch.empty() ? "direct" : "winograd " + join(patch, "x"),
+                     algorithm.width);
+}
+
+bool has_winograd_tiles(const graph::Node& contraction) { return !winograd_tiles(contraction).empty(); }
+
+Algorithm choose_algorithm(const Target& target, const graph::Node& contraction, bool allows_winograd) {
+  const Sizes sizes = sizes_of(Product(contraction));
+  std::multimap<double, Algorithm> costs;
+  for (const Integers& tile :
+       joined({{}}, allows_winograd ? winograd_tiles(contraction) : std::vector<Integers>())) {
+    for (std::int64_t vectors = 1; vectors <= widest_tile; ++vectors) {
+      const Algorithm algorithm{tile, vectors * target.lanes(sizes.dtype),
+                                !tile.empty() && stores_planes(target, contraction, tile)};
+      costs.emplace(tile.empty() ? direct_cycles(target, sizes, algorithm.width)
+                                 : winograd_cycles(target, contraction, algorithm),
+                    algorithm);
+    }
+  }
+
+  // The best two widths of each patch, so that the answers are not all of one kind.
+  std::vector<Algorithm> plans;
+  for (const auto& [cycles, algorithm] : costs) {
+    if (plans.size() < most_answers && std::ranges::count(plans, algorithm.tile, &Algorithm::tile) < 2)
+      plans.push_back(algorithm);
+  }
+  return advised(target, "algorithm", contraction, "", plans);
+}
+
+std::int64_t choose_panel_width(const Target& target, DType dtype, const Dim& rows, const Dim& columns) {
+  const auto widths =
+      mapped(count_from(1, widest_tile + 1), [&](std::int64_t n) { return n * target.lanes(dtype); });
+  const Sizes sizes{typical(rows), 64, typical(columns), dtype};
+  return std::ranges::min(widths, {},
+                          [&](std::int64_t width) { return direct_cycles(target, sizes, width); });
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,149 @@
+#include "cpu/tiled_contraction.hpp"
+
+namespace ingot::cpu {
+
+TiledContraction::Epilogue TiledContraction::epilogue_of(const graph::Node& anchor) {
+  constexpr std::size_t few_nodes = 8;
+  std::vector<const graph::Node*> nodes{&anchor};
+  Epilogue kind = Epilogue::brief;
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    for (const auto& [reader, operand] : nodes[i]->result()->uses()) {
+      if (reader->results().empty() || reader->as<ops::Reduction>() != nullptr || contains(nodes, reader))
+        continue;
+      const auto* elementwise = reader->as<ops::Elementwise>();
+      if (elementwise != nullptr && elementwise->is_costly()) return Epilogue::costly;
+      nodes.push_back(reader);
+      if (elementwise == nullptr || nodes.size() > few_nodes) kind = Epilogue::lengthy;
+    }
+  }
+  return kind;
+}
+
+TiledContraction::TiledContraction(loops::Elements& elements, const graph::Node& node, const Target& target)
+    : elements_(elements),
+      code_(elements.code()),
+      node_(node),
+      target_(target),
+      types_(node.operand_types()),
+      product_(node),
+      packed_(node.operand(1)->producer()->operand(0)),
+      width_(packed_->shape().back().value()),
+      lanes_(target.lanes(product_.dtype)),
+      epilogue_(epilogue_of(node)) {
+  split_depth();
+}
+
+Index TiledContraction::index_of(const Panel& panel, const Dim& row, const Dim& column) const {
+  const Shape& shape = node_.result()->shape();
+  return joined(joined(panel.outer, unflatten(row, part(shape, panel.outer.size(), shape.size() - 1))),
+                {panel.group * product_.columns + column});
+}
+
+ops::Summand TiledContraction::summand(const Index& index, const Index& point) const {
+  return node_.as<ops::Contraction>()->summand(index, point, types_);
+}
+
+/// The inner loop takes as many of the depth's last axes as the first operand holds evenly spaced.
+void TiledContraction::split_depth() {
+  const Shape& depth = product_.depth;
+  const auto is_even = [&](std::size_t outer) {
+    if (node_.operand(0)->producer() != nullptr) return false;
+    const Shape run = part(depth, outer, depth.size());
+    const Dim step = Dim::symbol("#step", 0, ingot::product(run) - 1);
+    const Index point = joined(Index(outer), unflatten(step, run));
+    const Index element = summand(Index(node_.result()->shape().size()), point).factors[0];
+    return stride_along(elements_.offset(node_.operand(0), element), step).has_value();
+  };
+  std::size_t outer = depth.size() - 1;
+  while (outer > 0 && is_even(outer - 1)) --outer;
+  runs_ = part(depth, 0, outer);
+  run_ = part(depth, outer, depth.size());
+}
+
+Dim TiledContraction::start_of(const Panel& panel, const Piece& piece) const {
+  const Index corner = summand(index_of(panel, 0, 0), Index(product_.depth.size())).factors[1];
+  const Index first = joined({panel.group * panels() + panel.number}, part(corner, 0, corner.size() - 1));
+  return elements_.offset(packed_, joined(first, {0})) +
+         (piece.runs.first * ingot::product(run_) + piece.steps.first) * width_;
+}
+
+RegisterTile TiledContraction::tile(int height, std::int64_t panels) const {
+  return {code_, target_, product_.dtype, height, panels * width_};
+}
+
+void TiledContraction::add(const RegisterTile& tile, const std::vector<Panel>& panels, const Dim& first_row,
+                           const Piece& piece, const std::optional<Prefetch>& prefetch) const {
+  const Val weights = elements_.pointer(packed_);
+  const auto starts = mapped(panels, [&](const Panel& panel) { return start_of(panel, piece); });
+  code_.loop(piece.runs.count, [&](const Dim& run) {
+    code_.loop(piece.steps.count, [&](const Dim& along) {
+      const Dim step = run * ingot::product(run_) + along;
+      const Index point =
+          joined(unflatten(piece.runs.first + run, runs_), unflatten(piece.steps.first + along, run_));
+      if (prefetch) prefetch->at_step(code_, weights, step);
+      tile.step(
+          [&](int row) {
+            const Index index = index_of(panels.front(), first_row + row, 0);
+            return elements_.at(node_.operand(0), summand(index, point).factors[0]);
+          },
+          [&](const Dim& column) {
+            const std::int64_t panel = column.constant_term() / width_;
+            return code_.load(weights, starts[panel] + (step - panel) * width_ + column);
+          });
+    });
+  });
+}
+
+void TiledContraction::finish(const Panel& panel, const Stretch& rows, Val sums, Sink sink) const {
+  const Shape& shape = node_.result()->shape();
+  const Dim last_row = ingot::product(part(shape, panel.outer.size(), shape.size() - 1)) - 1;
+  const Dim whole_panels = product_.columns / width_;
+  const auto give = [&](const Dim& step, const Dim& first_column, const Dim& column) {
+    elements_.pin(node_.result(), code_.load(sums, step * width_ + column));
+    sink(index_of(panel, named(code_, rows.first + step, last_row), first_column + column));
+  };
+  const auto whole = [&] {
+    const Dim first_column = named(code_, panel.number, whole_panels - 1) * width_;
+    const std::int64_t vectors = width_ / lanes_;
+    constexpr std::int64_t chains = 6;
+    const std::int64_t together = epilogue_ == Epilogue::costly ? ceil_divide(chains, vectors) : 1;
+    code_.interleaved_loop(rows.count, together, [&](const Dim& step) {
+      code_.interleave(vectors, [&](std::int64_t vector) {
+        code_.lanes(lanes_, [&](const Dim& lane) { give(step, first_column, vector * lanes_ + lane); });
+      });
+    });
+  };
+  const auto ragged = [&] {
+    code_.loop(rows.count, [&](const Dim& step) {
+      code_.vector_loop(product_.columns % width_, lanes_,
+                        [&](const Dim& column) { give(step, whole_panels * width_, column); });
+    });
+  };
+  if (product_.columns % width_ == 0) return whole();
+  code_.branch(code_.all_nonnegative({whole_panels - 1 - panel.number}), whole, ragged);
+}
+
+/// That spares the sums a trip through memory, which counts after few steps, but repeats the epilogue's code.
+bool TiledContraction::finishes_in_registers() const {
+  constexpr std::int64_t few_steps = 256;
+  return epilogue_ == Epilogue::brief && product_.columns % width_ == 0 &&
+         ingot::product(product_.rows).is_constant() && estimate(ingot::product(product_.depth)) <= few_steps;
+}
+
+void TiledContraction::compute(const Panel& panel, const RowTiles& tiles, const Dim& number, Val strip,
+                               Sink sink, const std::optional<Prefetch>& prefetch) const {
+  const bool is_direct = finishes_in_registers();
+  tiles.dispatch(code_, number, [&](const Dim& first_row, int height) {
+    const RegisterTile sums = tile(height);
+    add(sums, {panel}, first_row, whole_depth(), prefetch);
+    if (!is_direct) return sums.store(strip, width_);
+    const Dim first_column = named(code_, panel.number, panels() - 1) * width_;
+    sums.for_each([&](int row, const Dim& column, const kernel::Variable& sum) {
+      elements_.pin(node_.result(), sum.get());
+      sink(index_of(panel, first_row + row, first_column + column));
+    });
+  });
+  if (!is_direct) finish(panel, tiles[number], strip, sink);
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,268 @@
+// Winograd's convolution, a block of patches at a time, so that its planes never leave the cache.
+//
+//   in parallel, for each block of patches and share of the panels
+//     transform each patch of the input into its row of every plane
+//     for each group of panels
+//       transform their weights, unless the module holds them so
+//       for each plane, panel and register tile: multiply the plane's rows by its weights
+//       transform each patch's sums into its outputs, and run the epilogue on those
+//
+// Threads that share a block each transform it, so panels are shared only if there are too few blocks.
+#include "cpu/blocking.hpp"
+#include "cpu/register_tile.hpp"
+#include "cpu/schedules.hpp"
+#include "instr/ir.hpp"
+#include "ops/winograd.hpp"
+
+namespace ingot::cpu {
+namespace {
+
+class WinogradSchedule {
+ public:
+  WinogradSchedule(const loops::Group& group, const Target& target)
+      : elements_(group, {instr::workers()}),
+        code_(elements_.code()),
+        target_(target),
+        node_(*group.anchors().front()),
+        op_(*node_.as<ops::WinogradConv>()),
+        packed_(node_.operand(1)->producer()->operand(0)),
+        axes_(op_.tile.size()),
+        transform_{op_.points(node_.operand(1)->shape()), op_.tile},
+        planes_(product(to_shape(transform_.points))),
+        dtype_(node_.result()->dtype()),
+        lanes_(target.lanes(dtype_)),
+        width_(packed_->shape().back().value()),
+        channels_(op_.channels(node_.operand(1)->shape())),
+        grid_(patches_of(node_.result()->shape(), op_.tile)),
+        tiles_(product(grid_), tallest_tile(target, width_ / lanes_)),
+        blocking_(choose_winograd_blocking(target, node_, width_)),
+        blocks_(tiles_.count(), blocking_.tiles),
+        inputs_(planes_of(blocks_.length() * tiles_.tallest(), channels_)),
+        sums_(planes_of(blocks_.length() * tiles_.tallest(), blocking_.panels * width_)) {}
+
+  loops::Kernel build() && {
+    const Dim& panels = packed_->shape().front();
+    const Dim shares = count_shares(blocks_.pieces(), panels);
+    code_.parallel({blocks_.pieces(), shares}, [&](const Index& task) {
+      const Stretch tiles = blocks_[task[0]];
+      const Stretch rows = tiles_.rows_of(tiles);
+      for_each_patch(rows, [&](const Dim& row, const Index& patch) { transform_input(row, patch); });
+      const Stretch share = share_of(code_, panels, shares, task[1]);
+      code_.loop(ceil_divide(share.count, blocking_.panels), [&](const Dim& number) {
+        const Dim first = named(code_, share.first + number * blocking_.panels, panels - 1);
+        const Stretch group{first, min(share.end() - first, blocking_.panels)};
+        op_.transformed ? multiply_by_planes(tiles, group) : multiply_by_taps(tiles, group);
+        for_each_patch(rows,
+                       [&](const Dim& row, const Index& patch) { transform_output(row, patch, group); });
+      });
+    });
+    return std::move(elements_).finish();
+  }
+
+ private:
+  /// A matrix for each plane.
+  struct Planes {
+    Val memory;
+    Dim row_stride;
+    Dim plane_stride;
+
+    Dim offset(const Dim& plane, const Dim& row) const { return plane * plane_stride + row * row_stride; }
+  };
+
+  Planes planes_of(const Dim& rows, const Dim& columns) {
+    // An odd number of cache lines, or a transform would find all planes in one set of the cache.
+    const std::int64_t line = cache_line_bytes / size_of(dtype_);
+    const Dim row = round_up(columns, lanes_);
+    const Dim plane = round_up(rows * row, 2 * line) + line;
+    return {elements_.scratch(dtype_, planes_ * plane), row, plane};
+  }
+
+  Dim plane_number(const Integers& plane) const {
+    return flatten(to_shape(plane), to_shape(transform_.points));
+  }
+
+  void store(const Planes& planes, const Integers& plane, const Dim& row, const Dim& column, Val value) {
+    code_.store(planes.memory, planes.offset(plane_number(plane), row) + column, value);
+  }
+
+  void for_each_patch(const Stretch& rows, FunctionRef<void(const Dim& row, const Index& patch)> body) {
+    code_.loop(rows.count, [&](const Dim& row) {
+      Index patch = unflatten(named(code_, rows.first + row, product(grid_) - 1), grid_);
+      for (std::size_t axis = 0; axis < patch.size(); ++axis)
+        patch[axis] = named(code_, patch[axis], grid_[axis] - 1);
+      body(row, patch);
+    });
+  }
+
+  /// The index in `image` of a position in a patch, and the conditions that it is inside.
+  ops::Source locate(const Index& patch, const Integers& position, const Shape& before,
+                     const Shape& image) const {
+    ops::Source place{0, {patch[0]}};
+    for (std::size_t axis = 0; axis < axes_; ++axis) {
+      const Dim at = patch[axis + 1] * op_.tile[axis] + position[axis] - before[axis];
+      place.index.push_back(at);
+      place.conditions = joined(place.conditions, {at, image[axis + 1] - 1 - at});
+    }
+    return place;
+  }
+
+  void transform_input(const Dim& row, const Index& patch) {
+    const graph::Value* image = node_.operand(0);
+    const auto place_of = [&](const Integers& position) {
+      return locate(patch, position, op_.before, image->shape());
+    };
+    const auto transform = [&](FunctionRef<Val(const ops::Source&, const Dim& channel)> read) {
+      code_.vector_loop(channels_, lanes_, [&](const Dim& channel) {
+        transform_.from_inputs(
+            [&](const Integers& position) { return read(place_of(position), channel); },
+            [&](const Integers& plane, Val value) { store(inputs_, plane, row, channel, value); });
+      });
+    };
+    const auto plainly = [&](const ops::Source& place, const Dim& channel) {
+      return elements_.at(image, joined(place.index, {channel}));
+    };
+    const auto with_padding = [&](const ops::Source& place, const Dim& channel) {
+      const kernel::Variable element = code_.variable(code_.across_lanes(code_.real(dtype_, 0)));
+      code_.when(code_.all_nonnegative(place.conditions), [&] { element.set(plainly(place, channel)); });
+      return element.get();
+    };
+    const Integers last = mapped(transform_.points, [](std::int64_t points) { return points - 1; });
+    const Val is_inside =
+        code_.all_nonnegative(joined(place_of(Integers(axes_, 0)).conditions, place_of(last).conditions));
+    code_.branch(is_inside, [&] { transform(plainly); }, [&] { transform(with_padding); });
+  }
+
+  /// The weights of one plane and panel, for some of the channels.
+  struct Piece {
+    Dim plane;
+    Dim panel;  ///< in its group
+    Stretch channels;
+    Val weights;
+  };
+
+  /// Adds a piece's products to the sums of a block. `ahead` gives what each tile should prefetch.
+  void multiply(const Stretch& tiles, const Piece& piece, FunctionRef<Prefetch(const Dim& tile)> ahead) {
+    code_.loop(tiles.count, [&](const Dim& number) {
+      tiles_.dispatch(code_, tiles.first + number, [&](const Dim& first_row, int height) {
+        const Dim row = named(code_, first_row - tiles_.rows_of(tiles).first, dim_range.high);
+        const Val inputs =
+            code_.address(inputs_.memory, inputs_.offset(piece.plane, row) + piece.channels.first);
+        const Val sums = code_.address(sums_.memory, sums_.offset(piece.plane, row) + piece.panel * width_);
+        const RegisterTile tile(code_, target_, dtype_, height, width_);
+        code_.when(code_.all_nonnegative({piece.channels.first - 1}),
+                   [&] { tile.load(sums, sums_.row_stride); });
+        code_.loop(piece.channels.count, [&](const Dim& step) {
+          if (blocking_.prefetches) ahead(number).at_step(code_, elements_.pointer(packed_), step);
+          tile.step([&](int i) { return code_.load(inputs, i * inputs_.row_stride + step); },
+                    [&](const Dim& column) { return code_.load(piece.weights, step * width_ + column); });
+        });
+        tile.store(sums, sums_.row_stride);
+      });
+    });
+  }
+
+  void multiply_by_planes(const Stretch& tiles, const Stretch& group) {
+    const auto start_of = [&](const Dim& panel, const Dim& plane) {
+      return (panel * planes_ + plane) * channels_ * width_;
+    };
+    code_.nest({planes_, group.count}, [&](const Index& at) {
+      const Val weights = code_.address(elements_.pointer(packed_), start_of(group.first + at[1], at[0]));
+      const auto [panel, plane] = next_piece(code_, group, group.first + at[1], planes_, at[0]);
+      multiply(tiles, {at[0], at[1], {0, channels_}, weights}, [&](const Dim& tile) {
+        return Prefetch(start_of(panel, plane), channels_, width_, blocks_.length(), tile);
+      });
+    });
+  }
+
+  /// Makes the planes' weights a few channels at a time, so that they too stay in cache.
+  void multiply_by_taps(const Stretch& tiles, const Stretch& group) {
+    const Shape window = part(packed_->shape(), 2, axes_ + 2);
+    const std::int64_t channel_size = product(window).value() * width_;
+    const Cut depths(channels_, blocking_.depth);
+    const auto start_of = [&](const Dim& panel, const Dim& depth) {
+      return (panel * channels_ + depths[depth].first) * channel_size;
+    };
+    const Planes weights = planes_of(depths.length(), width_);
+
+    code_.nest({depths.pieces(), group.count}, [&](const Index& at) {
+      const Stretch channels = depths[at[0]];
+      const Val taps = code_.address(elements_.pointer(packed_), start_of(group.first + at[1], at[0]));
+      code_.loop(channels.count, [&](const Dim& channel) {
+        code_.vector_loop(width_, lanes_, [&](const Dim& column) {
+          transform_.from_taps(
+              [&](const Integers& tap) {
+                return code_.load(taps,
+                                  channel * channel_size + flatten(to_shape(tap), window) * width_ + column);
+              },
+              [&](const Integers& plane, Val weight) { store(weights, plane, channel, column, weight); });
+        });
+      });
+      const auto [panel, depth] = next_piece(code_, group, group.first + at[1], depths.pieces(), at[0]);
+      code_.loop(planes_, [&](const Dim& plane) {
+        multiply(tiles, {plane, at[1], channels, code_.address(weights.memory, weights.offset(plane, 0))},
+                 [&](const Dim& tile) {
+                   return Prefetch(start_of(panel, depth), depths.length(), channel_size,
+                                   planes_ * blocks_.length(), plane * blocks_.length() + tile);
+                 });
+      });
+    });
+  }
+
+  void transform_output(const Dim& row, const Index& patch, const Stretch& group) {
+    const Shape& shape = node_.result()->shape();
+    const Dim first = group.first * width_;
+    const auto transform = [&](const Dim& column) {
+      transform_.to_outputs(
+          [&](const Integers& plane) {
+            return code_.load(sums_.memory, sums_.offset(plane_number(plane), row) + column - first);
+          },
+          [&](const Integers& position, Val value) {
+            const ops::Source place = locate(patch, position, Shape(axes_, 0), shape);
+            code_.when(code_.all_nonnegative(place.conditions), [&] {
+              elements_.pin(node_.result(), value);
+              elements_.store(joined(place.index, {column}));
+            });
+          });
+    };
+    const Dim whole = shape.back() / lanes_ * lanes_;
+    code_.loop((min(group.end() * width_, whole) - first) / lanes_, [&](const Dim& vector) {
+      const Dim start = named(code_, first / lanes_ + vector, whole / lanes_ - 1) * lanes_;
+      code_.lanes(lanes_, [&](const Dim& lane) { transform(start + lane); });
+    });
+    if (whole == shape.back()) return;
+    code_.when(code_.all_nonnegative({group.end() * width_ - whole - 1, shape.back() - whole - 1}), [&] {
+      code_.lanes(lanes_, shape.back() - whole, [&](const Dim& lane) { transform(whole + lane); });
+    });
+  }
+
+  loops::Elements elements_;
+  kernel::Builder& code_;
+  const Target& target_;
+  const graph::Node& node_;
+  const ops::WinogradConv& op_;
+  const graph::Value* packed_;
+  std::size_t axes_;
+  ops::WinogradTransform<Val> transform_;
+  Dim planes_;
+  DType dtype_;
+  int lanes_;
+  std::int64_t width_;
+  Dim channels_;
+  /// The patches, which are the rows of each plane's product: [batch, spatial...].
+  Shape grid_;
+  RowTiles tiles_;
+  Blocking blocking_;
+  Cut blocks_;
+  /// Each has a row for each patch of a block.
+  Planes inputs_;
+  Planes sums_;
+};
+
+}  // namespace
+
+std::optional<loops::Kernel> schedule_winograd(const loops::Group& group, const Target& target) {
+  if (group.anchors().front()->as<ops::WinogradConv>() == nullptr) return std::nullopt;
+  return WinogradSchedule(group, target).build();
+}
+
+}  // namespace ingot::cpu

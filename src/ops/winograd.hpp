@@ -1,0 +1,57 @@
+// Winograd's convolution. Along each axis, a tile of m outputs of a filter of r taps takes m + r - 1
+// products in place of m × r: inputs and weights are polynomials, which are evaluated at that many points,
+// multiplied there, and interpolated. Over all axes each such point is a *plane*, and the sum over input
+// channels in one plane is a matrix product.
+#pragma once
+
+#include "ops/windows.hpp"
+
+namespace ingot::ops {
+
+/// The numbers of points that an axis may have. An axis with one point is not transformed.
+inline constexpr std::array<std::int64_t, 4> winograd_point_counts{1, 4, 6, 8};
+
+/// A convolution of stride 1 without dilation or groups, in tiles of `tile` outputs. The weights are
+/// [channels, window..., outputs], or if they are `transformed` already, [points..., channels, outputs].
+struct WinogradConv final : Define<WinogradConv, Composite> {
+  static constexpr auto mnemonic = "winograd_conv";
+  Integers tile;
+  Shape before;
+  Shape after;
+  bool transformed;
+
+  explicit WinogradConv(Integers tile = {}, Shape before = {}, Shape after = {}, bool transformed = false)
+      : tile(std::move(tile)), before(std::move(before)), after(std::move(after)), transformed(transformed) {}
+  std::vector<Attribute> attributes() override {
+    return {{"tile", &tile}, {"before", &before}, {"after", &after}, {"transformed", &transformed}};
+  }
+  Integers points(const Shape& weights) const;
+  const Dim& channels(const Shape& weights) const { return weights[transformed ? tile.size() : 0]; }
+  Types infer(Inference& operands) const override;
+  Terms lower(const Terms& operands) const override;
+};
+
+/// The points along each axis, for a filter whose window is the first axes of `taps`.
+Integers points_for(const Shape& taps, const Integers& tile);
+
+/// The matrix [planes, taps] that transforms weights.
+Tensor winograd_matrix(const Integers& points, const Integers& tile, DType dtype);
+
+/// The transforms of one tile. `Number` is a `Term` in the lowering and a `Val` in a kernel, where it matters
+/// that each is read as late and written as early as can be.
+template <class Number>
+struct WinogradTransform {
+  using Read = FunctionRef<Number(const Integers& position)>;
+  using Write = FunctionRef<void(const Integers& position, Number)>;
+
+  Integers points;
+  Integers tile;
+
+  /// From a patch of the input, and from the taps of a filter, to the planes.
+  void from_inputs(Read read, Write write) const;
+  void from_taps(Read read, Write write) const;
+  /// From the planes' sums to the outputs.
+  void to_outputs(Read read, Write write) const;
+};
+
+}  // namespace ingot::ops

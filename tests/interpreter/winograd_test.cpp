@@ -1,0 +1,65 @@
+// The error bound of docs/numerics.md, for every transform that a convolution may get.
+#include "ops/winograd.hpp"
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <random>
+
+#include "interpreter/interpreter.hpp"
+#include "ops/elementwise.hpp"
+
+namespace ingot {
+namespace {
+
+constexpr double bound = 2e-6;
+
+Tensor gaussian(const Integers& shape, std::mt19937_64& random) {
+  std::normal_distribution<double> normal;
+  const Integers places = count_from(0, product(to_shape(shape)).value());
+  return Tensor::of_reals(DType::f32, shape, mapped(places, [&](std::int64_t) { return normal(random); }));
+}
+
+Tensor apply(auto op, const std::vector<Tensor>& operands) {
+  return interpreter::apply_operator(std::make_shared<decltype(op)>(op), operands).front();
+}
+
+/// In the L2 norm, relative to the direct sum in f64.
+double error_of(const Integers& window, const Integers& tile) {
+  constexpr std::int64_t channels = 64;
+  constexpr std::int64_t outputs = 4;
+  std::mt19937_64 random(window[0]);
+  const Tensor x = gaussian({1, 13, 11, channels}, random);
+  const Tensor taps = gaussian({channels, window[0], window[1], outputs}, random);
+  const Integers& strides = taps.strides();
+  const Tensor weights =
+      taps.view({window[0], window[1], channels, outputs}, {strides[1], strides[2], strides[0], 1});
+  const ops::Window padded{{1, 1}, {1, 1}, {window[0] / 2, 0}, {0, window[1] - 1}};
+
+  const auto exact =
+      apply(ops::Conv(padded), {apply(ops::Cast(DType::f64), {x}), apply(ops::Cast(DType::f64), {weights})})
+          .reals();
+  const auto tiled = apply(ops::WinogradConv(tile, padded.before, padded.after), {x, taps}).reals();
+  double error = 0;
+  double size = 0;
+  for (std::size_t i = 0; i < exact.size(); ++i) {
+    error = std::hypot(error, tiled.at(i) - exact[i]);
+    size = std::hypot(size, exact[i]);
+  }
+  return error / size;
+}
+
+TEST(Winograd, StaysWithinItsBound) {
+  const std::vector<Integers> all_points{{4, 4}, {6, 6}, {4, 6}, {8, 4}, {1, 6}, {8, 1}};
+  for (const Integers& points : all_points) {
+    for (const std::int64_t taps : {2, 3, 7}) {
+      const Integers window =
+          mapped(points, [&](std::int64_t count) { return std::clamp<std::int64_t>(count - 1, 1, taps); });
+      const double error = error_of(window, {points[0] - window[0] + 1, points[1] - window[1] + 1});
+      EXPECT_LT(error, bound) << to_string(points) << " points for " << to_string(window) << " taps";
+    }
+  }
+}
+
+}  // namespace
+}  // namespace ingot
