@@ -50,7 +50,7 @@ Json describe(const measure::Roofline& roofline) {
 }
 
 Json describe(const measure::Event& event) {
-  const auto& [operations, weight_bytes, activation_bytes, live_bytes] = event.figures;
+  const auto& [operations, performed_operations, weight_bytes, activation_bytes, live_bytes] = event.figures;
   return {{"kernel", event.site},
           {"start", event.start},
           {"seconds", event.seconds},

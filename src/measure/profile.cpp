@@ -26,7 +26,7 @@ void add_ceilings(Profile& profile, const TimedModel& model, const cpu::Target& 
   const Roofline& roofline = profile.roofline = measure_roofline(target, model.module().threads(), largest);
   for (std::size_t site = 0; site < profile.rows.size(); ++site) {
     auto& [tally, arithmetic_seconds, memory_seconds] = profile.rows[site];
-    arithmetic_seconds = tally.operations / roofline.operations_per_second;
+    arithmetic_seconds = tally.performed_operations / roofline.operations_per_second;
     memory_seconds =
         (tally.weight_bytes / roofline.bandwidth_at(weights_by_loop[model.sites()[site].loop])) +
         (tally.activation_bytes / roofline.bandwidth_at(per_call(tally, tally.activation_bytes)));

@@ -77,7 +77,7 @@ class Marker {
     if (const auto* copy = instruction.as<instr::Copy>()) {
       const std::string type = to_string(program_[instruction.operands[0].buffer].type);
       sites_.push_back({.kernel = "copy", .operators = {"copy"}, .result_type = type, .loop = loop});
-      return {number, {0, 0, 2 * copy->bytes, live}};
+      return {number, {0, 0, 0, 2 * copy->bytes, live}};
     }
 
     const auto& launch = *instruction.as<instr::Launch>();
@@ -97,7 +97,8 @@ class Marker {
     for (std::size_t i = 0; i < read.size(); ++i)
       (program_[instruction.operands[i].buffer].kind == Buffer::Kind::weight ? weights : activations) +=
           read[i];
-    return {number, {count_operations(fused), weights, activations, live}};
+    const auto [defined, performed] = count_operations(fused);
+    return {number, {defined, performed, weights, activations, live}};
   }
 
   /// Follows values from kernel to kernel through views, branches and loops, but not into a next turn.

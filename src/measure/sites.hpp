@@ -22,6 +22,8 @@ struct Site {
 /// The values of the mark before a site, whose number is the site's. All are for that one call.
 struct Figures {
   std::int64_t operations = 0;
+  /// What the chosen algorithms do in place of those.
+  std::int64_t performed_operations = 0;
   std::int64_t weight_bytes = 0;
   /// All else that is read or written.
   std::int64_t activation_bytes = 0;

@@ -44,7 +44,7 @@ const Run& TimedModel::run(Inputs inputs) {
 void TimedModel::hear(std::int64_t number, const std::int64_t* values) {
   if (number != end_of_site) {
     current_.site = number;
-    current_.figures = {values[0], values[1], values[2], values[3]};
+    current_.figures = {values[0], values[1], values[2], values[3], values[4]};
     current_.start = seconds_since(start_);
     return;
   }
@@ -54,6 +54,7 @@ void TimedModel::hear(std::int64_t number, const std::int64_t* values) {
   ++tally.calls;
   tally.seconds += current_.seconds;
   tally.operations += static_cast<double>(current_.figures.operations);
+  tally.performed_operations += static_cast<double>(current_.figures.performed_operations);
   tally.weight_bytes += static_cast<double>(current_.figures.weight_bytes);
   tally.activation_bytes += static_cast<double>(current_.figures.activation_bytes);
 }

@@ -31,6 +31,7 @@ struct Tally {
   std::int64_t calls = 0;
   double seconds = 0;
   double operations = 0;
+  double performed_operations = 0;
   double weight_bytes = 0;
   double activation_bytes = 0;
 };

@@ -2,7 +2,7 @@
 
 #include <ranges>
 
-#include "ops/families.hpp"
+#include "ops/winograd.hpp"
 
 namespace ingot::measure {
 namespace {
@@ -31,9 +31,27 @@ Dim operations_in(const graph::Block& block) {
   return total;
 }
 
+/// Those of the convolution that it stands for, whose window has `points - tile + 1` taps along each axis.
+Dim direct_operations_of(const graph::Node& node, const ops::WinogradConv& winograd) {
+  const Shape& weights = node.operand(1)->shape();
+  const Integers points = winograd.points(weights);
+  Dim summands = node.result()->type().elements() * winograd.channels(weights);
+  for (std::size_t axis = 0; axis < points.size(); ++axis) summands *= points[axis] - winograd.tile[axis] + 1;
+  return 2 * summands;
+}
+
 }  // namespace
 
-Dim count_operations(const graph::Node& fused) { return operations_in(*fused.regions().front()); }
+Operations count_operations(const graph::Node& fused) {
+  Operations total;
+  for (const graph::Node& node : fused.regions().front()->nodes()) {
+    const Dim performed = operations_of(node);
+    const auto* winograd = node.as<ops::WinogradConv>();
+    total.defined += winograd != nullptr ? direct_operations_of(node, *winograd) : performed;
+    total.performed += performed;
+  }
+  return total;
+}
 
 // A movement reads no more elements than it gives, so a lookup is not charged for its whole table.
 std::vector<Dim> count_bytes_read(const graph::Node& fused) {

@@ -5,9 +5,15 @@
 
 namespace ingot::measure {
 
-/// The arithmetic of a `fused` node's operators as they are defined: two operations for each summand of a
-/// contraction, and one for each other summand or computed element.
-Dim count_operations(const graph::Node& fused);
+/// Two for each summand of a contraction, and one for each other summand or computed element.
+struct Operations {
+  /// As the model defines its operators, whatever the algorithm.
+  Dim defined;
+  /// By the chosen algorithms, which for Winograd's convolution are fewer.
+  Dim performed;
+};
+
+Operations count_operations(const graph::Node& fused);
 
 /// For each operand of a `fused` node, the bytes that its result can depend on.
 std::vector<Dim> count_bytes_read(const graph::Node& fused);

@@ -12,6 +12,19 @@ def model_of(graph):
     return onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": 18, "com.example": 1]> {graph}')
 
 
+def with_weights(model, **shapes):
+    random = np.random.default_rng(0)
+    for name, shape in shapes.items():
+        model.graph.initializer.append(numpy_helper.from_array(random.random(shape, np.float32), name))
+    return model
+
+
+def convolution(channels=64, size=24):
+    image = f"float[1, {channels}, {size}, {size}]"
+    model = model_of(f"convolution ({image} x) => ({image} y) {{ y = Conv<pads = [1, 1, 1, 1]>(x, w) }}")
+    return with_weights(model, w=(channels, channels, 3, 3))
+
+
 def pick():
     """Two inputs, and two outputs whose names are not in alphabetical order."""
     return model_of("""

@@ -8,8 +8,7 @@ import numpy as np
 import onnx
 import pytest
 from command import error_of, output_of
-from onnx import numpy_helper
-from small_models import identity, layers, model_of, pick
+from small_models import convolution, identity, layers, model_of, pick, with_weights
 
 QUICK = "--runs 3 --warmup 0 --threads 2"
 
@@ -17,13 +16,6 @@ QUICK = "--runs 3 --warmup 0 --threads 2"
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def with_weights(model, **shapes):
-    random = np.random.default_rng(0)
-    for name, shape in shapes.items():
-        model.graph.initializer.append(numpy_helper.from_array(random.random(shape, np.float32), name))
-    return model
 
 
 def profile(model, arguments="", **inputs):
@@ -64,6 +56,17 @@ def test_work_is_counted_at_the_dims_of_the_run(arguments):
     assert kernel["weight_bytes"] == 4 * 32 * 64
     assert kernel["bytes"] == 4 * (5 * 32 + 32 * 64 + 5 * 64)
     assert (kernel["calls"], kernel["share"], report["runs"], report["threads"]) == (1, 1, 3, 2)
+
+
+@pytest.mark.parametrize(("arguments", "operator"), [("", "winograd_conv"), ("--disable winograd", "conv")])
+@pytest.mark.parametrize(("channels", "size"), [(64, 24), (256, 14)])
+def test_a_convolution_has_its_direct_flops_whatever_the_algorithm(channels, size, arguments, operator):
+    report = profile(convolution(channels, size), arguments)
+    kernel = kernel_with(operator, report)
+    assert kernel["flops"] == 2 * 3 * 3 * (size * channels) ** 2
+    if kernel["bound"] == "compute":
+        performed = kernel["roofline_share"] * kernel["seconds"] * report["roofline"]["flops_per_second"]
+        assert (performed < 0.99 * kernel["flops"]) == (operator == "winograd_conv")
 
 
 def test_a_lookup_is_charged_for_the_rows_that_it_reads():

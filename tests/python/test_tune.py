@@ -1,13 +1,17 @@
 import json
+import signal
+import subprocess
 from pathlib import Path
 
 import ingot
+import numpy as np
 import onnx
 import pytest
-from command import error_of, execute, output_of
-from small_models import pick
+from command import COMMAND, error_of, execute, output_of
+from small_models import convolution, model_of, pick, with_weights
 
 NEWER = '{"ingot_tuning_version": 2}'
+SUBJECT = "matmul(f32[48, 96], f32[96, 96]) -> f32[48, 96]"
 
 
 @pytest.fixture(autouse=True)
@@ -16,12 +20,78 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.delenv("INGOT_TUNING")
     monkeypatch.setenv("INGOT_CACHE_DIR", str(tmp_path))
     onnx.save(pick(), "pick.onnx")
+    dense = model_of("dense (float[48, 96] x) => (float[48, 96] y) { y = MatMul(x, w) }")
+    onnx.save(with_weights(dense, w=(96, 96)), "dense.onnx")
 
 
 def tune(arguments):
     result = execute(f"tune {arguments} --json")
     assert result.returncode == 0, result.stderr
     return json.loads(result.stdout), result.stderr
+
+
+def record(processors, file="tuning.json"):
+    Path(file).write_text(json.dumps({"ingot_tuning_version": 1, "processors": processors}))
+
+
+def test_later_compiles_follow_the_records_despite_the_cache(monkeypatch):
+    def compiled(arguments=""):
+        output_of(f"compile dense.onnx --target x86-64-v3 -o dense.ingot {arguments}")
+        return Path("dense.ingot").read_bytes()
+
+    def compiled_in_python(**options):
+        ingot.compile("dense.onnx", "x86-64-v3", **options).save("dense.ingot")
+        return Path("dense.ingot").read_bytes()
+
+    def compiled_with(answer, file):
+        record({"x86-64-v3": {SUBJECT: {"algorithm": answer}}}, file)
+        return compiled(f"--tuning {file}")
+
+    monkeypatch.delenv("INGOT_CACHE")
+    untuned = compiled()
+    modules = (compiled_with(f"direct, {columns} columns", "tuning.json") for columns in [16, 24, 32, 8])
+    tuned = next(module for module in modules if module != untuned)
+    assert compiled() == compiled_in_python() == tuned
+    assert compiled("--no-tuning") == compiled_in_python(tuning=False) == untuned
+    assert compiled_with("one of another release", "other.json") == untuned
+    assert compiled_in_python(tuning="other.json") == untuned
+    show = "show dense.onnx --target x86-64-v3 --stage fused"
+    assert output_of(show) != output_of(f"{show} --no-tuning")
+
+
+def test_a_search_tries_every_answer_and_keeps_other_records():
+    earlier = {"another processor": {SUBJECT: {"blocks": "any"}}}
+    record(earlier)
+    report, progress = tune("dense.onnx --threads 1 --seconds 1000")
+    assert report["tried"] == report["alternatives"] > 1
+    assert "algorithm, round 1 of" in progress
+    assert "blocks, round 1 of" in progress
+    processors = json.loads(Path("tuning.json").read_text())["processors"]
+    assert processors.pop("another processor") == earlier["another processor"]
+    assert list(processors.values()) == ([report["stored"]] if report["stored"] else [])
+
+    x = np.random.default_rng(0).random((48, 96), np.float32)
+    np.testing.assert_allclose(
+        ingot.compile("dense.onnx")(x), ingot.compile("dense.onnx", "interpreter")(x), rtol=1e-4
+    )
+
+
+def test_no_round_starts_without_a_budget():
+    report, _ = tune("dense.onnx --seconds 0")
+    assert (report["tried"], report["stored"]) == (0, {})
+    assert report["alternatives"] > 0
+
+
+def test_an_interrupt_ends_the_search_with_a_report():
+    onnx.save(convolution(), "conv.onnx")
+    line = [COMMAND, "tune", "conv.onnx", "--seconds", "1000", "--json"]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        assert "round 1" in process.stderr.readline()
+        process.send_signal(signal.SIGINT)
+        report = json.loads(process.communicate()[0])
+    assert process.returncode == 0
+    assert 0 < report["tried"] < report["alternatives"]
+    assert Path("tuning.json").exists() == bool(report["stored"])
 
 
 def test_a_model_without_choices_stores_nothing():
