@@ -23,6 +23,7 @@ Json describe_kernels(const std::vector<measure::Site>& sites, const measure::Pr
     kernels.push_back(
         {{"name", sites[i].kernel},
          {"operators", sites[i].operators},
+         {"main_operators", sites[i].main_operators},
          {"origins", sites[i].origins},
          {"operands", sites[i].operand_types},
          {"result", sites[i].result_type},

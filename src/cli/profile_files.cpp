@@ -40,7 +40,7 @@ std::string profile_trace(const Json& report) {
                          {"flops", call.at("flops")},
                          {"bytes", call.at("bytes")}};
     add("live memory", "C", call.at("start"), {{"bytes", call.at("live_bytes")}});
-    Json& span = add(join(kernel.at("operators"), " "), "X", call.at("start"), arguments);
+    Json& span = add(join(kernel.at("main_operators"), " "), "X", call.at("start"), arguments);
     span["dur"] = call.at("seconds").get<double>() * 1e6;
   }
   return compact({{"traceEvents", std::move(events)}}) + "\n";

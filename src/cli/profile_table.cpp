@@ -38,7 +38,7 @@ const std::array<Column, 12> columns{{
     {"roof", "roofline_share", percent},
     {"bound", "bound", plain, false},
     {"result", "result", plain, false},
-    {"operators", "operators", [](const Json& names) { return abridged(names, 4, " "); }, false},
+    {"operators", "main_operators", [](const Json& names) { return abridged(names, 4, " "); }, false},
     {"nodes", "origins", [](const Json& names) { return abridged(names, 2, ", "); }, false},
 }};
 

@@ -42,6 +42,17 @@ graph::Origins origins_in(const graph::Node& fused) {
   return origins;
 }
 
+std::vector<std::string> main_operators_in(const graph::Node& fused) {
+  std::vector<std::string> names;
+  for (const graph::Node& node : fused.regions().front()->nodes()) {
+    const bool only_moves = node.as<ops::Movement>() != nullptr || node.as<graph::Yield>() != nullptr;
+    if (!only_moves && !node.operands().empty()) names.emplace_back(node.op()->name());
+  }
+  if (names.empty()) names = ops::operators_in(fused);
+  if (names.empty()) names = {"constant"};
+  return names;
+}
+
 class Marker {
  public:
   explicit Marker(instr::Program& program)
@@ -76,7 +87,11 @@ class Marker {
         std::prev(live_bytes_.upper_bound(lifetimes_.instructions.at(&instruction).begin))->second;
     if (const auto* copy = instruction.as<instr::Copy>()) {
       const std::string type = to_string(program_[instruction.operands[0].buffer].type);
-      sites_.push_back({.kernel = "copy", .operators = {"copy"}, .result_type = type, .loop = loop});
+      sites_.push_back({.kernel = "copy",
+                        .operators = {"copy"},
+                        .main_operators = {"copy"},
+                        .result_type = type,
+                        .loop = loop});
       return {number, {0, 0, 0, 2 * copy->bytes, live}};
     }
 
@@ -86,11 +101,11 @@ class Marker {
     sites_.push_back(
         {.kernel = cpu::kernel_name(launch.kernel),
          .operators = ops::operators_in(fused),
+         .main_operators = main_operators_in(fused),
          .origins = origins_in(fused),
          .operand_types = mapped(fused.operand_types(), [](const auto& type) { return to_string(type); }),
          .result_type = to_string(fused.result()->type()),
          .loop = loop});
-    if (sites_.back().operators.empty()) sites_.back().operators = {"constant"};
     Dim weights;
     Dim activations = fused.result()->type().bytes();
     const std::vector<Dim> read = count_bytes_read(fused);

@@ -10,6 +10,8 @@ struct Site {
   /// The name of the routine, which sites may share, or "copy".
   std::string kernel;
   std::vector<std::string> operators;
+  /// Those that do arithmetic or, if none does, all.
+  std::vector<std::string> main_operators;
   graph::Origins origins;
   std::vector<std::string> operand_types;
   std::string result_type;

@@ -69,6 +69,13 @@ def test_a_convolution_has_its_direct_flops_whatever_the_algorithm(channels, siz
         assert (performed < 0.99 * kernel["flops"]) == (operator == "winograd_conv")
 
 
+def test_arithmetic_names_a_kernel_before_movement_does():
+    (kernel,) = profile(model_of("m (float[4, 8] x) => (float[8, 4] y) { t = Transpose(x)  y = Exp(t) }"))[
+        "kernels"
+    ]
+    assert (kernel["main_operators"], sorted(kernel["operators"])) == (["exp"], ["exp", "transpose"])
+
+
 def test_a_lookup_is_charged_for_the_rows_that_it_reads():
     model = model_of("lookup (int64[3] ids) => (float[3, 8] y) { y = Gather(table, ids) }")
     assert kernel_with("gather", profile(with_weights(model, table=(1000, 8))))["weight_bytes"] == 4 * 3 * 8

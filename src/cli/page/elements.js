@@ -31,6 +31,6 @@ const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
 /** A shape that stands for a kernel: it has the kernel's colour and tooltip, and a click chooses the kernel. */
 function shapeOf(kernel, tag, attributes, ...children) {
-  const tooltip = svg("title", {}, `${kernel.operators.join(" ")}\n${kernel.result}\n${seconds(kernel.seconds)}`);
+  const tooltip = svg("title", {}, `${kernel.main_operators.join(" ")}\n${kernel.result}\n${seconds(kernel.seconds)}`);
   return svg(tag, { ...attributes, class: kernel.bound, "data-kernel": kernel.number }, tooltip, ...children);
 }

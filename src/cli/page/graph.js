@@ -60,7 +60,7 @@ function fusedGraph({ kernels }) {
       "g",
       { transform: `translate(${x} ${y})`, style: `--heat: ${6 + (44 * kernel.share) / hottest}%` },
       svg("rect", { x: -box.width / 2, width: box.width, height: box.height, rx: 5 }),
-      svg("text", { y: 14 }, shorten(kernel.operators.join(" "))),
+      svg("text", { y: 14 }, shorten(kernel.main_operators.join(" "))),
       svg("text", { y: 27 }, kernel.calls > 0 ? `${seconds(kernel.seconds)} · ${percent(kernel.share)}` : "not run"),
     );
   const width = breadth + lanes * box.lane;

@@ -30,7 +30,7 @@ function showSummary() {
 const largest = kernels.reduce((most, kernel) => (kernel.share > most.share ? kernel : most), kernels[0]);
 const columns = [
   { heading: "#", key: "number", style: "number", ascends: true },
-  { heading: "operators", key: "operators", format: (names) => names.join(" "), style: "names", ascends: true },
+  { heading: "operators", key: "main_operators", format: (names) => names.join(" "), style: "names", ascends: true },
   { heading: "result", key: "result", style: "names", ascends: true },
   { heading: "calls", key: "calls", style: "number" },
   { heading: "time", key: "seconds", format: seconds, style: "number" },
