@@ -12,7 +12,7 @@ struct Question {
   /// What is chosen, such as "algorithm" or "blocks". A node's later questions may depend on its earlier
   /// ones.
   std::string topic;
-  /// The operator and its types. Nodes with the same subject have the same answers.
+  /// The operator, with its types and attributes. Nodes with the same subject have the same answers.
   std::string subject;
   /// At least two, the one of least estimated cost first.
   std::vector<std::string> answers;

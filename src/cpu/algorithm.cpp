@@ -63,9 +63,9 @@ double direct_cycles(const Target& target, const Sizes& sizes, std::int64_t widt
 std::vector<Integers> winograd_tiles(const graph::Node& node) {
   const auto* convolution = node.as<ops::Conv>();
   const graph::Node* weights = node.operand(1)->producer();
-  if (convolution == nullptr || convolution->groups != 1 || convolution->window.strides.size() > 3 ||
-      product(to_shape(joined(convolution->window.strides, convolution->window.dilations))) != 1 ||
-      weights == nullptr || weights->as<ops::Constant>() == nullptr)
+  if (convolution == nullptr || convolution->window.strides.size() > 3 ||
+      product(to_shape(convolution->window.strides)) != 1 || weights == nullptr ||
+      weights->as<ops::Constant>() == nullptr)
     return {};
   std::vector<std::pair<Integers, std::int64_t>> partial{{{}, 1}};
   for (std::size_t axis = 0; axis < convolution->window.strides.size(); ++axis) {
@@ -90,15 +90,18 @@ bool stores_planes(const Target& target, const graph::Node& node, const Integers
          most_bytes;
 }
 
+/// Of one group, as the direct sum's are.
 double winograd_cycles(const Target& target, const graph::Node& node, const Algorithm& algorithm) {
+  const ops::WinogradConv op(*node.as<ops::Conv>(), algorithm.tile);
   const Shape& weights = node.operand(1)->shape();
-  const double planes = real(product(to_shape(ops::points_for(weights, algorithm.tile))).value());
-  const Sizes sizes{typical(product(patches_of(node.result()->shape(), algorithm.tile))),
-                    weights[algorithm.tile.size()].value(), weights.back().value(), node.result()->dtype()};
+  const double planes = real(product(to_shape(ops::points_for(weights, op.tile))).value());
+  const Sizes direct = sizes_of(Product(node));
+  const Sizes sizes{typical(product(op.patches(node.result()->shape()))), weights[op.tile.size()].value(),
+                    direct.columns, direct.dtype};
   // A vector of a plane is loaded, stored, and takes two operations along each axis.
   const int lanes = target.lanes(sizes.dtype);
   const double vectors =
-      real(sizes.rows) * real(ceil_divide(sizes.depth, lanes) + ceil_divide(sizes.columns, lanes));
+      real(sizes.rows) * ((real(sizes.depth) / lanes) + real(ceil_divide(sizes.columns, lanes)));
   const double transforms = planes * vectors * real(2 + std::ssize(algorithm.tile));
   if (algorithm.stores_planes) return transforms + (planes * direct_cycles(target, sizes, algorithm.width));
 
@@ -107,7 +110,7 @@ double winograd_cycles(const Target& target, const graph::Node& node, const Algo
       real(ceil_divide(sizes.rows, most_patches));
   return transforms + with_fetching(target,
                                     planes * (making + arithmetic_cycles(target, sizes, algorithm.width)),
-                                    real(node.operand(1)->type().bytes().value()));
+                                    direct.weight_bytes());
 }
 
 }  // namespace
@@ -134,10 +137,12 @@ Algorithm choose_algorithm(const Target& target, const graph::Node& contraction,
     }
   }
 
-  // The best two widths of each patch, so that the answers are not all of one kind.
+  // The best two widths of each patch, so that the answers are not all of one kind, and the direct sum
+  // always.
   std::vector<Algorithm> plans;
   for (const auto& [cycles, algorithm] : costs) {
-    if (plans.size() < most_answers && std::ranges::count(plans, algorithm.tile, &Algorithm::tile) < 2)
+    const auto alike = std::ranges::count(plans, algorithm.tile, &Algorithm::tile);
+    if (plans.size() < most_answers ? alike < 2 : alike == 0 && algorithm.tile.empty())
       plans.push_back(algorithm);
   }
   return advised(target, "algorithm", contraction, "", plans);

@@ -79,7 +79,7 @@ Blocking choose_winograd_blocking(const Target& target, const graph::Node& convo
   const auto& op = *convolution.as<ops::WinogradConv>();
   const Shape& weights = convolution.operand(1)->shape();
   const DType dtype = convolution.result()->dtype();
-  const Dim patches = product(patches_of(convolution.result()->shape(), op.tile));
+  const Dim patches = product(op.patches(convolution.result()->shape()));
   const std::int64_t height = tallest_tile(target, width / target.lanes(dtype));
   const std::int64_t channels = op.channels(weights).value();
   const std::int64_t channel_bytes = product(to_shape(op.points(weights))).value() * size_of(dtype);
@@ -87,8 +87,9 @@ Blocking choose_winograd_blocking(const Target& target, const graph::Node& convo
 
   // Each block reads all the weights. Stored ones are small, and come from the third level, which is quick.
   const std::int64_t rows =
-      op.transformed ? std::clamp<std::int64_t>(room / (channel_bytes * channels), 18, most_patches)
-                     : most_patches;
+      op.transformed
+          ? std::clamp<std::int64_t>(room / (channel_bytes * channels * op.direct.groups), 18, most_patches)
+          : most_patches;
   const Blocking best{
       .tiles = ceil_divide(rows, height),
       .panels = ceil_divide(block_columns, width),
@@ -98,7 +99,8 @@ Blocking choose_winograd_blocking(const Target& target, const graph::Node& convo
                          std::bit_floor<std::uint64_t>(target.level2_bytes / 3 / (channel_bytes * width)), 1),
       .prefetches = convolution.operand(1)->type().bytes().value() > 2 * room};
   return advised_blocking(target, convolution, width, best,
-                          {most_in(patches, height), most_in(weights.back(), width), channels});
+                          {most_in(patches, height),
+                           most_in(weights.back() / op.direct.groups, width) * op.direct.groups, channels});
 }
 
 }  // namespace ingot::cpu

@@ -46,7 +46,9 @@ class ChainSchedule {
   void compute_line(std::size_t stage, const Index& line, Sink sink) {
     if (stage > 0) make_input(stage, line);
     const graph::Node& node = *stages_[stage];
-    if (slides(node)) return SlidingWindow(elements_, node, target_).compute_line(line, sink);
+    if (slides(node))
+      return SlidingWindow(elements_, node, target_, {0, node.result()->shape().back()})
+          .compute_line(line, sink);
 
     const TiledContraction contraction(elements_, node, target_);
     const RowTiles tiles(node.result()->shape()[2], contraction.tallest_tile());
@@ -97,10 +99,14 @@ loops::Kernel slide_alone(const loops::Group& group, const Target& target) {
   loops::Elements elements(group);
   const graph::Node& node = *group.anchors().front();
   const Shape& shape = node.result()->shape();
-  elements.code().parallel(part(shape, 0, shape.size() - 2), [&](const Index& line) {
-    SlidingWindow(elements, node, target).compute_line(line, [&](const Index& index) {
-      elements.store(index);
-    });
+  // A sequence is only one line, so threads share its channels.
+  constexpr std::int64_t shared_channels = 64;
+  const bool is_shared = shape.size() == 3 && shape.back() % shared_channels == 0;
+  const Dim count = is_shared ? shared_channels : shape.back();
+  const Shape lines = part(shape, 0, shape.size() - 2);
+  elements.code().parallel(joined(lines, {is_shared ? shape.back() / count : 1}), [&](const Index& task) {
+    SlidingWindow(elements, node, target, {task.back() * count, count})
+        .compute_line(part(task, 0, lines.size()), [&](const Index& index) { elements.store(index); });
   });
   return std::move(elements).finish();
 }

@@ -51,13 +51,13 @@ Tensor transform_weights(const Tensor& weights, const Integers& tile) {
 }
 
 Term by_winograd(Term y, const Algorithm& algorithm) {
-  const Window& window = y.made_by<Conv>()->window;
+  const Conv& direct = *y.made_by<Conv>();
   const auto& [tile, width, stores_planes] = algorithm;
   const Term taps = y.operand(1);
   const Term weights = stores_planes ? constant(y.builder(), transform_weights(*constant_value(taps), tile))
                                      : move_axis(taps, taps.rank() - 2, 0);
-  return y.builder().add(WinogradConv(tile, window.before, window.after, stores_planes),
-                         {y.operand(0), in_panels(weights, width, 1)});
+  return y.builder().add(WinogradConv(direct, tile, stores_planes),
+                         {y.operand(0), in_panels(weights, width, direct.groups)});
 }
 
 }  // namespace

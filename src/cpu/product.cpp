@@ -25,13 +25,6 @@ Product::Product(const graph::Node& contraction) : dtype(contraction.result()->d
   rows = part(shape, first_row, shape.size() - 1);
 }
 
-Shape patches_of(const Shape& image, const Integers& tile) {
-  Shape grid{image.front()};
-  for (std::size_t axis = 0; axis < tile.size(); ++axis)
-    grid.push_back(ceil_divide(image[axis + 1], tile[axis]));
-  return grid;
-}
-
 bool is_packed(const graph::Node& node, const Target& target) {
   const auto* contraction = node.as<ops::Contraction>();
   const graph::Node* weights = contraction != nullptr ? node.operand(1)->producer() : nullptr;

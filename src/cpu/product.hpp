@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/target.hpp"
+#include "graph/attribute_text.hpp"
 #include "ops/families.hpp"
 
 namespace ingot::cpu {
@@ -22,9 +23,6 @@ struct Product {
   DType dtype;
 };
 
-/// [batch, spatial...]: how many patches of `tile` pixels cover an image.
-Shape patches_of(const Shape& image, const Integers& tile);
-
 /// Whether a node is a contraction that is as `pack_contractions` leaves one. Text from a user may not be.
 bool is_packed(const graph::Node& node, const Target& target);
 
@@ -38,8 +36,9 @@ Plan advised(const Target& target, const std::string& topic, const graph::Node& 
              const std::string& detail, const std::vector<Plan>& plans) {
   if (!target.advisor || plans.size() == 1) return plans.front();
   const auto types = mapped(node.operand_types(), [](const TensorType& type) { return to_string(type); });
+  const auto arguments = joined(types, graph::spell_attributes(*node.op(), {}));
   const std::string subject =
-      fmt::format("{}({}) -> {}{}", node.op()->name(), join(types), node.result()->type(), detail);
+      fmt::format("{}({}) -> {}{}", node.op()->name(), join(arguments), node.result()->type(), detail);
   const auto answers = mapped(plans, [](const Plan& plan) { return to_string(plan); });
   return plans.at(target.advisor({topic, subject, answers, node.origins}));
 }

@@ -98,7 +98,7 @@ class RegisterTile {
   std::vector<kernel::Variable> sums_;
 };
 
-/// Weights are met in pieces: the panels of a group at one depth, then at the next, and then the next group.
+/// Weights are met in pieces: a run of panels at one depth, then at the next, and then the next run.
 /// Gives the panel and the depth of the piece that follows, for the tiles of this one to prefetch.
 std::pair<Dim, Dim> next_piece(kernel::Builder& code, const Stretch& panels, const Dim& panel,
                                const Dim& depths, const Dim& depth);

@@ -9,7 +9,7 @@ const ops::Window* window_of(const graph::Node& node) {
 
 bool slides(const graph::Node& node) {
   // Taps along the line are unrolled.
-  constexpr std::int64_t most_taps = 16;
+  constexpr std::int64_t most_taps = 32;
   const auto* convolution = node.as<ops::Conv>();
   if (window_of(node) == nullptr ||
       (convolution != nullptr && !convolution->is_depthwise(node.operand(1)->shape())))
@@ -19,7 +19,8 @@ bool slides(const graph::Node& node) {
   return taps.is_constant() && taps.value() <= most_taps;
 }
 
-SlidingWindow::SlidingWindow(loops::Elements& elements, const graph::Node& node, const Target& target)
+SlidingWindow::SlidingWindow(loops::Elements& elements, const graph::Node& node, const Target& target,
+                             Stretch channels)
     : elements_(elements),
       code_(elements.code()),
       node_(node),
@@ -28,6 +29,7 @@ SlidingWindow::SlidingWindow(loops::Elements& elements, const graph::Node& node,
       shape_(node.result()->shape()),
       axis_(window_.strides.size() - 1),
       domain_(node.as<ops::Reduction>()->domain(types_)),
+      channels_(std::move(channels)),
       lanes_(target.lanes(node.result()->dtype())),
       most_pixels_(target.vector_registers / 2) {}
 
@@ -68,8 +70,10 @@ void SlidingWindow::compute_end(const Index& line, const Dim& begin, const Dim& 
 
 void SlidingWindow::compute(const Index& line, const Dim& first, std::int64_t pixels, bool may_be_padding,
                             Sink sink) {
-  code_.vector_loop(shape_.back(), lanes_, [&](const Dim& channel) {
-    const auto index_of = [&](std::int64_t pixel) { return joined(line, {first + pixel, channel}); };
+  code_.vector_loop(channels_.count, lanes_, [&](const Dim& channel) {
+    const auto index_of = [&](std::int64_t pixel) {
+      return joined(line, {first + pixel, channels_.first + channel});
+    };
     const auto totals =
         mapped(count_from(0, pixels), [&](std::int64_t) { return elements_.accumulator(node_, lanes_); });
     for_each_outer_tap(line, {}, [&](const Index& outer_taps) {

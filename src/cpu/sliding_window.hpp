@@ -4,7 +4,7 @@
 // not even they.
 #pragma once
 
-#include "cpu/target.hpp"
+#include "cpu/register_tile.hpp"
 #include "loops/elements.hpp"
 #include "ops/windows.hpp"
 
@@ -21,7 +21,8 @@ class SlidingWindow {
   /// Takes the element at an index of the result, which is pinned.
   using Sink = FunctionRef<void(const Index&)>;
 
-  SlidingWindow(loops::Elements& elements, const graph::Node& node, const Target& target);
+  /// It computes only these `channels`.
+  SlidingWindow(loops::Elements& elements, const graph::Node& node, const Target& target, Stretch channels);
 
   /// `line` is an index without its last spatial axis and its channel.
   void compute_line(const Index& line, Sink sink);
@@ -42,6 +43,7 @@ class SlidingWindow {
   /// The last spatial axis, along which lines run.
   std::size_t axis_;
   Shape domain_;
+  Stretch channels_;
   int lanes_;
   std::int64_t most_pixels_;
 };

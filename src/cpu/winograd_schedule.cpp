@@ -2,12 +2,14 @@
 //
 //   in parallel, for each block of patches and share of the panels
 //     transform each patch of the input into its row of every plane
-//     for each group of panels
+//     for each run of panels
 //       transform their weights, unless the module holds them so
 //       for each plane, panel and register tile: multiply the plane's rows by its weights
 //       transform each patch's sums into its outputs, and run the epilogue on those
 //
 // Threads that share a block each transform it, so panels are shared only if there are too few blocks.
+#include <numeric>
+
 #include "cpu/blocking.hpp"
 #include "cpu/register_tile.hpp"
 #include "cpu/schedules.hpp"
@@ -33,11 +35,12 @@ class WinogradSchedule {
         lanes_(target.lanes(dtype_)),
         width_(packed_->shape().back().value()),
         channels_(op_.channels(node_.operand(1)->shape())),
-        grid_(patches_of(node_.result()->shape(), op_.tile)),
+        columns_(node_.operand(1)->shape().back() / op_.direct.groups),
+        grid_(op_.patches(node_.result()->shape())),
         tiles_(product(grid_), tallest_tile(target, width_ / lanes_)),
         blocking_(choose_winograd_blocking(target, node_, width_)),
         blocks_(tiles_.count(), blocking_.tiles),
-        inputs_(planes_of(blocks_.length() * tiles_.tallest(), channels_)),
+        inputs_(planes_of(blocks_.length() * tiles_.tallest(), channels_ * op_.direct.groups)),
         sums_(planes_of(blocks_.length() * tiles_.tallest(), blocking_.panels * width_)) {}
 
   loops::Kernel build() && {
@@ -50,10 +53,9 @@ class WinogradSchedule {
       const Stretch share = share_of(code_, panels, shares, task[1]);
       code_.loop(ceil_divide(share.count, blocking_.panels), [&](const Dim& number) {
         const Dim first = named(code_, share.first + number * blocking_.panels, panels - 1);
-        const Stretch group{first, min(share.end() - first, blocking_.panels)};
-        op_.transformed ? multiply_by_planes(tiles, group) : multiply_by_taps(tiles, group);
-        for_each_patch(rows,
-                       [&](const Dim& row, const Index& patch) { transform_output(row, patch, group); });
+        const Stretch run{first, min(share.end() - first, blocking_.panels)};
+        op_.transformed ? multiply_by_planes(tiles, run) : multiply_by_taps(tiles, run);
+        for_each_patch(rows, [&](const Dim& row, const Index& patch) { transform_output(row, patch, run); });
       });
     });
     return std::move(elements_).finish();
@@ -85,11 +87,18 @@ class WinogradSchedule {
     code_.store(planes.memory, planes.offset(plane_number(plane), row) + column, value);
   }
 
+  /// Gives `body` the row that each patch has in the planes, and the index of its first output.
   void for_each_patch(const Stretch& rows, FunctionRef<void(const Dim& row, const Index& patch)> body) {
     code_.loop(rows.count, [&](const Dim& row) {
       Index patch = unflatten(named(code_, rows.first + row, product(grid_) - 1), grid_);
-      for (std::size_t axis = 0; axis < patch.size(); ++axis)
-        patch[axis] = named(code_, patch[axis], grid_[axis] - 1);
+      patch[0] = named(code_, patch[0], grid_[0] - 1);
+      for (std::size_t axis = 0; axis < axes_; ++axis) {
+        // Dilated patches interleave.
+        const std::int64_t dilation = op_.direct.window.dilations[axis];
+        const Dim block = named(code_, patch[axis + 1] / dilation, grid_[axis + 1] / dilation - 1);
+        patch[axis + 1] =
+            block * op_.tile[axis] * dilation + named(code_, patch[axis + 1] % dilation, dilation - 1);
+      }
       body(row, patch);
     });
   }
@@ -99,7 +108,7 @@ class WinogradSchedule {
                      const Shape& image) const {
     ops::Source place{0, {patch[0]}};
     for (std::size_t axis = 0; axis < axes_; ++axis) {
-      const Dim at = patch[axis + 1] * op_.tile[axis] + position[axis] - before[axis];
+      const Dim at = patch[axis + 1] + position[axis] * op_.direct.window.dilations[axis] - before[axis];
       place.index.push_back(at);
       place.conditions = joined(place.conditions, {at, image[axis + 1] - 1 - at});
     }
@@ -109,10 +118,10 @@ class WinogradSchedule {
   void transform_input(const Dim& row, const Index& patch) {
     const graph::Value* image = node_.operand(0);
     const auto place_of = [&](const Integers& position) {
-      return locate(patch, position, op_.before, image->shape());
+      return locate(patch, position, op_.direct.window.before, image->shape());
     };
     const auto transform = [&](FunctionRef<Val(const ops::Source&, const Dim& channel)> read) {
-      code_.vector_loop(channels_, lanes_, [&](const Dim& channel) {
+      code_.vector_loop(channels_ * op_.direct.groups, lanes_, [&](const Dim& channel) {
         transform_.from_inputs(
             [&](const Integers& position) { return read(place_of(position), channel); },
             [&](const Integers& plane, Val value) { store(inputs_, plane, row, channel, value); });
@@ -132,21 +141,26 @@ class WinogradSchedule {
     code_.branch(is_inside, [&] { transform(plainly); }, [&] { transform(with_padding); });
   }
 
+  Dim group_of(const Dim& panel) {
+    return named(code_, panel / ceil_divide(columns_, width_), op_.direct.groups - 1);
+  }
+
   /// The weights of one plane and panel, for some of the channels.
   struct Piece {
     Dim plane;
-    Dim panel;  ///< in its group
+    Stretch run;
+    Dim panel;  ///< in the run
     Stretch channels;
     Val weights;
   };
 
   /// Adds a piece's products to the sums of a block. `ahead` gives what each tile should prefetch.
   void multiply(const Stretch& tiles, const Piece& piece, FunctionRef<Prefetch(const Dim& tile)> ahead) {
+    const Dim first_channel = group_of(piece.run.first + piece.panel) * channels_ + piece.channels.first;
     code_.loop(tiles.count, [&](const Dim& number) {
       tiles_.dispatch(code_, tiles.first + number, [&](const Dim& first_row, int height) {
         const Dim row = named(code_, first_row - tiles_.rows_of(tiles).first, dim_range.high);
-        const Val inputs =
-            code_.address(inputs_.memory, inputs_.offset(piece.plane, row) + piece.channels.first);
+        const Val inputs = code_.address(inputs_.memory, inputs_.offset(piece.plane, row) + first_channel);
         const Val sums = code_.address(sums_.memory, sums_.offset(piece.plane, row) + piece.panel * width_);
         const RegisterTile tile(code_, target_, dtype_, height, width_);
         code_.when(code_.all_nonnegative({piece.channels.first - 1}),
@@ -161,21 +175,21 @@ class WinogradSchedule {
     });
   }
 
-  void multiply_by_planes(const Stretch& tiles, const Stretch& group) {
+  void multiply_by_planes(const Stretch& tiles, const Stretch& run) {
     const auto start_of = [&](const Dim& panel, const Dim& plane) {
       return (panel * planes_ + plane) * channels_ * width_;
     };
-    code_.nest({planes_, group.count}, [&](const Index& at) {
-      const Val weights = code_.address(elements_.pointer(packed_), start_of(group.first + at[1], at[0]));
-      const auto [panel, plane] = next_piece(code_, group, group.first + at[1], planes_, at[0]);
-      multiply(tiles, {at[0], at[1], {0, channels_}, weights}, [&](const Dim& tile) {
+    code_.nest({planes_, run.count}, [&](const Index& at) {
+      const Val weights = code_.address(elements_.pointer(packed_), start_of(run.first + at[1], at[0]));
+      const auto [panel, plane] = next_piece(code_, run, run.first + at[1], planes_, at[0]);
+      multiply(tiles, {at[0], run, at[1], {0, channels_}, weights}, [&](const Dim& tile) {
         return Prefetch(start_of(panel, plane), channels_, width_, blocks_.length(), tile);
       });
     });
   }
 
   /// Makes the planes' weights a few channels at a time, so that they too stay in cache.
-  void multiply_by_taps(const Stretch& tiles, const Stretch& group) {
+  void multiply_by_taps(const Stretch& tiles, const Stretch& run) {
     const Shape window = part(packed_->shape(), 2, axes_ + 2);
     const std::int64_t channel_size = product(window).value() * width_;
     const Cut depths(channels_, blocking_.depth);
@@ -184,9 +198,9 @@ class WinogradSchedule {
     };
     const Planes weights = planes_of(depths.length(), width_);
 
-    code_.nest({depths.pieces(), group.count}, [&](const Index& at) {
+    code_.nest({depths.pieces(), run.count}, [&](const Index& at) {
       const Stretch channels = depths[at[0]];
-      const Val taps = code_.address(elements_.pointer(packed_), start_of(group.first + at[1], at[0]));
+      const Val taps = code_.address(elements_.pointer(packed_), start_of(run.first + at[1], at[0]));
       code_.loop(channels.count, [&](const Dim& channel) {
         code_.vector_loop(width_, lanes_, [&](const Dim& column) {
           transform_.from_taps(
@@ -197,9 +211,10 @@ class WinogradSchedule {
               [&](const Integers& plane, Val weight) { store(weights, plane, channel, column, weight); });
         });
       });
-      const auto [panel, depth] = next_piece(code_, group, group.first + at[1], depths.pieces(), at[0]);
+      const auto [panel, depth] = next_piece(code_, run, run.first + at[1], depths.pieces(), at[0]);
       code_.loop(planes_, [&](const Dim& plane) {
-        multiply(tiles, {plane, at[1], channels, code_.address(weights.memory, weights.offset(plane, 0))},
+        multiply(tiles,
+                 {plane, run, at[1], channels, code_.address(weights.memory, weights.offset(plane, 0))},
                  [&](const Dim& tile) {
                    return Prefetch(start_of(panel, depth), depths.length(), channel_size,
                                    planes_ * blocks_.length(), plane * blocks_.length() + tile);
@@ -208,30 +223,27 @@ class WinogradSchedule {
     });
   }
 
-  void transform_output(const Dim& row, const Index& patch, const Stretch& group) {
-    const Shape& shape = node_.result()->shape();
-    const Dim first = group.first * width_;
-    const auto transform = [&](const Dim& column) {
-      transform_.to_outputs(
-          [&](const Integers& plane) {
-            return code_.load(sums_.memory, sums_.offset(plane_number(plane), row) + column - first);
-          },
-          [&](const Integers& position, Val value) {
-            const ops::Source place = locate(patch, position, Shape(axes_, 0), shape);
-            code_.when(code_.all_nonnegative(place.conditions), [&] {
-              elements_.pin(node_.result(), value);
-              elements_.store(joined(place.index, {column}));
+  void transform_output(const Dim& row, const Index& patch, const Stretch& run) {
+    const Dim panels = ceil_divide(columns_, width_);
+    // Counting in the largest unit that divides the columns shows where no vector is ragged.
+    const std::int64_t unit = std::gcd(columns_.value(), width_);
+    code_.loop(run.count, [&](const Dim& panel) {
+      const Dim first = named(code_, (run.first + panel) % panels, panels - 1) * width_;
+      const Dim start = group_of(run.first + panel) * columns_ + first;
+      code_.vector_loop(min((columns_ - first) / unit, width_ / unit) * unit, lanes_, [&](const Dim& column) {
+        transform_.to_outputs(
+            [&](const Integers& plane) {
+              return code_.load(sums_.memory,
+                                sums_.offset(plane_number(plane), row) + panel * width_ + column);
+            },
+            [&](const Integers& position, Val value) {
+              const ops::Source place = locate(patch, position, Shape(axes_, 0), node_.result()->shape());
+              code_.when(code_.all_nonnegative(place.conditions), [&] {
+                elements_.pin(node_.result(), value);
+                elements_.store(joined(place.index, {start + column}));
+              });
             });
-          });
-    };
-    const Dim whole = shape.back() / lanes_ * lanes_;
-    code_.loop((min(group.end() * width_, whole) - first) / lanes_, [&](const Dim& vector) {
-      const Dim start = named(code_, first / lanes_ + vector, whole / lanes_ - 1) * lanes_;
-      code_.lanes(lanes_, [&](const Dim& lane) { transform(start + lane); });
-    });
-    if (whole == shape.back()) return;
-    code_.when(code_.all_nonnegative({group.end() * width_ - whole - 1, shape.back() - whole - 1}), [&] {
-      code_.lanes(lanes_, shape.back() - whole, [&](const Dim& lane) { transform(whole + lane); });
+      });
     });
   }
 
@@ -247,7 +259,9 @@ class WinogradSchedule {
   DType dtype_;
   int lanes_;
   std::int64_t width_;
+  /// Of one group.
   Dim channels_;
+  Dim columns_;
   /// The patches, which are the rows of each plane's product: [batch, spatial...].
   Shape grid_;
   RowTiles tiles_;

@@ -53,7 +53,10 @@ Summand Window::read(const Index& index, const Index& taps, const Dim& channel, 
 Types Conv::infer(Inference& operands) const {
   operands.expect_operands(2);
   operands.expect_one_dtype();
-  const Shape& weights = operands[1].shape;
+  return infer_for(operands, operands[1].shape);
+}
+
+Types Conv::infer_for(Inference& operands, const Shape& weights) const {
   operands.expect(weights.size() >= 3, "the weights are not [window..., inputs, outputs]");
   operands.expect(groups > 0, "groups are positive");
   const Shape positions = window.slide(operands, part(weights, 0, weights.size() - 2));

@@ -32,6 +32,8 @@ struct Conv final : Define<Conv, Contraction> {
   explicit Conv(Window window = {}, std::int64_t groups = 1) : window(std::move(window)), groups(groups) {}
   std::vector<Attribute> attributes() override { return joined(window.attributes(), {{"groups", &groups}}); }
   Types infer(Inference& operands) const override;
+  /// The type rule, for the first operand and weights of this shape.
+  Types infer_for(Inference& operands, const Shape& weights) const;
 
   Shape domain(const Types& operands) const override;
   Summand summand(const Index& index, const Index& point, const Types& operands) const override;

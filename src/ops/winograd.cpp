@@ -7,7 +7,6 @@
 
 #include "ops/elementwise.hpp"
 #include "ops/generators.hpp"
-#include "ops/matmul.hpp"
 #include "ops/movement.hpp"
 
 namespace ingot::ops {
@@ -205,10 +204,17 @@ Types WinogradConv::infer(Inference& operands) const {
                         size[axis].value() >= std::min<std::int64_t>(counts[axis], 2),
                     "no transform has this tile and this window");
   }
-  const Shape positions = Window{Integers(axes, 1), Integers(axes, 1), before, after}.slide(operands, size);
-  operands.require_equal(operands[0].shape.back(), channels(weights),
-                         "the weights take another number of channels");
-  return {{operands[0].dtype, joined(positions, {weights.back()})}};
+  operands.expect(direct.window.strides == Integers(axes, 1), "takes strides of 1");
+  return direct.infer_for(operands, joined(size, {channels(weights), weights.back()}));
+}
+
+Shape WinogradConv::patches(const Shape& result) const {
+  Shape counts{result.front()};
+  for (std::size_t axis = 0; axis < tile.size(); ++axis) {
+    const std::int64_t dilation = direct.window.dilations[axis];
+    counts.push_back(ceil_divide(result[axis + 1], tile[axis] * dilation) * dilation);
+  }
+  return counts;
 }
 
 Terms WinogradConv::lower(const Terms& operands) const {
@@ -216,51 +222,61 @@ Terms WinogradConv::lower(const Terms& operands) const {
   const std::int64_t axes = std::ssize(tile);
   const Term weights = transformed ? operands[1] : move_axis(operands[1], 0, axes);
   const WinogradTransform<Term> transform{points(operands[1].shape()), tile};
-  const auto framed = [](const Dim& batch, const Shape& space, const Dim& channels) {
-    return joined(joined({batch}, space), {channels});
-  };
+  const Window& window = direct.window;
 
-  Shape extents;
-  Shape tiles;
-  Shape covered;
-  Shape ending;
+  // A spatial axis is three: [blocks, tile, dilation]. A block has a patch for each step of the dilation.
+  Shape extents{x.dim(0)};
+  Shape covered{x.dim(0)};
+  Shape split{x.dim(0)};
+  Shape grid{x.dim(0)};
+  Shape ending{0};
   Integers interleaving{0};
   for (std::int64_t axis = 0; axis < axes; ++axis) {
-    const std::int64_t overlap = transform.points[axis] - tile[axis];
-    extents.push_back(max(x.dim(axis + 1) + before[axis] + after[axis] - overlap, 0));
-    tiles.push_back(ceil_divide(extents[axis], tile[axis]));
-    covered.push_back(tiles[axis] * tile[axis]);
-    ending.push_back(after[axis] + covered[axis] - extents[axis]);
-    interleaving = joined(interleaving, {1 + axis, 1 + axes + axis});
+    const std::int64_t dilation = window.dilations[axis];
+    const std::int64_t overlap = (transform.points[axis] - tile[axis]) * dilation;
+    extents.push_back(max(x.dim(axis + 1) + window.before[axis] + window.after[axis] - overlap, 0));
+    const Dim blocks = ceil_divide(extents.back(), tile[axis] * dilation);
+    covered.push_back(blocks * tile[axis] * dilation);
+    split = joined(split, {blocks, tile[axis], dilation});
+    grid = joined(grid, {blocks, 1, dilation});
+    ending.push_back(window.after[axis] + covered.back() - extents.back() + (tile[axis] - 1) * dilation);
+    interleaving = joined(interleaving, {(2 * axis) + 1, (2 * axes) + 1 + axis, (2 * axis) + 2});
   }
-  const Term padded = pad(x, framed(0, before, 0), framed(0, ending, 0), scalar_like(x, 0));
+  const Term padded = pad(x, joined(joined({0}, window.before), {0}), joined(ending, {0}), scalar_like(x, 0));
+  const auto crop = [](Term image, const Index& start, const Shape& size) {
+    return slice(image, start, Index(image.rank(), 1), joined(size, {image.dim(-1)}));
+  };
 
   const auto matrix_at = [&](const Integers& position) {
-    const Shape matrix = part(weights.shape(), axes, axes + 2);
-    const Index start = joined(to_shape(position), {0, 0});
-    return reshape(slice(weights, start, Index(axes + 2, 1), joined(Shape(axes, 1), matrix)), matrix);
+    return crop(weights, joined(to_shape(position), {0, 0}), joined(Shape(axes, 1), {weights.dim(-2)}));
   };
   std::map<Integers, Term> planes;
   if (!transformed)
     transform.from_taps(matrix_at, [&](const Integers& plane, Term own) { planes[plane] = own; });
+
   std::map<Integers, Term> sums;
   transform.from_inputs(
       [&](const Integers& position) {
-        return slice(padded, framed(0, to_shape(position), 0), framed(1, to_shape(tile), 1),
-                     framed(x.dim(0), tiles, x.dim(-1)));
+        Index start(x.rank(), 0);
+        for (std::int64_t axis = 0; axis < axes; ++axis)
+          start[axis + 1] = position[axis] * window.dilations[axis];
+        const Term shifted = reshape(crop(padded, start, covered), joined(split, {x.dim(-1)}));
+        return reshape(crop(shifted, Index(shifted.rank(), 0), grid), joined(patches(extents), {x.dim(-1)}));
       },
       [&](const Integers& plane, Term inputs) {
-        sums[plane] = matmul(inputs, transformed ? matrix_at(plane) : planes.at(plane));
+        const Window pointwise{window.strides, window.strides, Shape(axes, 0), Shape(axes, 0)};
+        sums[plane] =
+            conv(inputs, transformed ? matrix_at(plane) : planes.at(plane), pointwise, direct.groups);
       });
   std::map<Integers, Term> outputs;
   transform.to_outputs([&](const Integers& plane) { return sums.at(plane); },
                        [&](const Integers& position, Term y) { outputs[position] = y; });
 
-  const auto shaped = [&](const Shape& space) { return framed(x.dim(0), space, weights.dim(-1)); };
+  for (std::int64_t axis = axes; axis-- > 0;) grid.erase(grid.begin() + (3 * axis) + 2);
   const Term side_by_side = concat(mapped(outputs, [](const auto& entry) { return entry.second; }), axes + 1);
-  const Term whole = transpose(reshape(side_by_side, shaped(joined(tiles, to_shape(tile)))),
-                               joined(interleaving, {(2 * axes) + 1}));
-  return {slice(reshape(whole, shaped(covered)), Index(axes + 2, 0), Index(axes + 2, 1), shaped(extents))};
+  const Term whole = transpose(reshape(side_by_side, joined(joined(grid, to_shape(tile)), {weights.dim(-1)})),
+                               joined(interleaving, {(3 * axes) + 1}));
+  return {crop(reshape(whole, joined(covered, {weights.dim(-1)})), Index(x.rank(), 0), extents)};
 }
 
 }  // namespace ingot::ops

@@ -11,20 +11,22 @@ namespace ingot::ops {
 /// The numbers of points that an axis may have. An axis with one point is not transformed.
 inline constexpr std::array<std::int64_t, 4> winograd_point_counts{1, 4, 6, 8};
 
-/// A convolution of stride 1 without dilation or groups, in tiles of `tile` outputs. The weights are
-/// [channels, window..., outputs], or if they are `transformed` already, [points..., channels, outputs].
+/// A convolution of stride 1, in patches of `tile` outputs, which are as far apart as the taps are. The
+/// weights are [channels / groups, window..., outputs], or if they are `transformed` already, [points...,
+/// channels / groups, outputs].
 struct WinogradConv final : Define<WinogradConv, Composite> {
   static constexpr auto mnemonic = "winograd_conv";
+  Conv direct;
   Integers tile;
-  Shape before;
-  Shape after;
   bool transformed;
 
-  explicit WinogradConv(Integers tile = {}, Shape before = {}, Shape after = {}, bool transformed = false)
-      : tile(std::move(tile)), before(std::move(before)), after(std::move(after)), transformed(transformed) {}
+  explicit WinogradConv(Conv direct = Conv(), Integers tile = {}, bool transformed = false)
+      : direct(std::move(direct)), tile(std::move(tile)), transformed(transformed) {}
   std::vector<Attribute> attributes() override {
-    return {{"tile", &tile}, {"before", &before}, {"after", &after}, {"transformed", &transformed}};
+    return joined(direct.attributes(), {{"tile", &tile}, {"transformed", &transformed}});
   }
+  /// [batch, spatial...]: how many patches cover a result of this shape.
+  Shape patches(const Shape& result) const;
   Integers points(const Shape& weights) const;
   const Dim& channels(const Shape& weights) const { return weights[transformed ? tile.size() : 0]; }
   Types infer(Inference& operands) const override;

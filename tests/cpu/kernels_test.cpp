@@ -125,12 +125,14 @@ TEST_P(OnEachTarget, DenseAndGroupedConvolution) {
 TEST_P(OnEachTarget, ConvolutionThatWinogradMayTake) {
   for_trials(16, [](Trial& trial) {
     Slide slide = random_slide(trial);
-    slide.window.strides = slide.window.dilations = Integers(slide.size.size(), 1);
+    slide.window.strides = Integers(slide.size.size(), 1);
     const DType dtype = trial.one_of<DType>({DType::f32, DType::f32, DType::f32, DType::f64});
-    const std::int64_t channels = trial.awkward(49);
-    const Term weights = trial.weight(joined(slide.size, {channels, trial.awkward(129)}), dtype);
-    trial.expect_agreement(
-        {with_epilogue(trial, conv(image(trial, slide, channels, dtype), weights, slide.window))});
+    const std::int64_t groups = trial.one_of<std::int64_t>({1, 1, 2, 5});
+    const std::int64_t channels = trial.awkward(49 / groups);
+    const Term weights =
+        trial.weight(joined(slide.size, {channels, groups * trial.awkward(129 / groups)}), dtype);
+    trial.expect_agreement({with_epilogue(
+        trial, conv(image(trial, slide, groups * channels, dtype), weights, slide.window, groups))});
   });
 }
 
@@ -198,6 +200,13 @@ TEST_P(OnEachTarget, DepthwiseConvolution) {
     const Term weights = trial.weight(joined(slide.size, {1, channels}));
     trial.expect_agreement(
         {with_epilogue(trial, conv(image(trial, slide, channels), weights, slide.window, channels))});
+  });
+}
+
+TEST_P(OnEachTarget, DepthwiseConvolutionOfASequence) {
+  for_trials(2, [](Trial& trial) {
+    const Term x = trial.input({2, trial.maybe_symbolic(40), 128});
+    trial.expect_agreement({conv(x, trial.weight({17, 1, 128}), {{1}, {1}, {8}, {8}}, 128)});
   });
 }
 

@@ -25,21 +25,21 @@ Tensor apply(auto op, const std::vector<Tensor>& operands) {
 }
 
 /// In the L2 norm, relative to the direct sum in f64.
-double error_of(const Integers& window, const Integers& tile) {
+double error_of(const Integers& window, const Integers& tile, std::int64_t groups = 1,
+                std::int64_t dilation = 1) {
   constexpr std::int64_t channels = 64;
   constexpr std::int64_t outputs = 4;
   std::mt19937_64 random(window[0]);
-  const Tensor x = gaussian({1, 13, 11, channels}, random);
+  const Tensor x = gaussian({1, 13, 11, channels * groups}, random);
   const Tensor taps = gaussian({channels, window[0], window[1], outputs}, random);
   const Integers& strides = taps.strides();
   const Tensor weights =
       taps.view({window[0], window[1], channels, outputs}, {strides[1], strides[2], strides[0], 1});
-  const ops::Window padded{{1, 1}, {1, 1}, {window[0] / 2, 0}, {0, window[1] - 1}};
+  const ops::Conv direct({{1, 1}, {dilation, 1}, {window[0] / 2, 0}, {0, window[1] - 1}}, groups);
 
   const auto exact =
-      apply(ops::Conv(padded), {apply(ops::Cast(DType::f64), {x}), apply(ops::Cast(DType::f64), {weights})})
-          .reals();
-  const auto tiled = apply(ops::WinogradConv(tile, padded.before, padded.after), {x, taps}).reals();
+      apply(direct, {apply(ops::Cast(DType::f64), {x}), apply(ops::Cast(DType::f64), {weights})}).reals();
+  const auto tiled = apply(ops::WinogradConv(direct, tile), {x, taps}).reals();
   double error = 0;
   double size = 0;
   for (std::size_t i = 0; i < exact.size(); ++i) {
@@ -60,6 +60,8 @@ TEST(Winograd, StaysWithinItsBound) {
     }
   }
 }
+
+TEST(Winograd, TakesGroupsAndDilation) { EXPECT_LT(error_of({3, 3}, {4, 2}, 2, 3), bound); }
 
 }  // namespace
 }  // namespace ingot
