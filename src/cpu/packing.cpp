@@ -1,11 +1,13 @@
 // Prepares contractions for the register tile. The second operand is packed in the order in which the tile
 // reads it: at compile time if it is a constant, and otherwise by whichever kernel makes it. A direct
 // convolution's padding becomes a `pad` of its input, so that the tile's inner loop has no conditions.
+#include <numeric>
 #include <utility>
 
 #include "cpu/algorithm.hpp"
 #include "cpu/schedules.hpp"
 #include "interpreter/interpreter.hpp"
+#include "ops/elementwise.hpp"
 #include "ops/generators.hpp"
 #include "ops/matmul.hpp"
 #include "ops/movement.hpp"
@@ -60,14 +62,37 @@ Term by_winograd(Term y, const Algorithm& algorithm) {
                          {y.operand(0), in_panels(weights, width, direct.groups)});
 }
 
+/// Joins groups that are narrower than a vector, with zeros for the weights between them. Like Winograd's
+/// algorithm, that lets a NaN reach outputs which do not depend on it.
+Term widen_groups(Term y, const Target& target) {
+  const auto* convolution = y.made_by<Conv>();
+  if (convolution == nullptr || !needs_packing(y) || constant_value(y.operand(1)) == nullptr) return {};
+  const Term weights = y.operand(1);
+  const std::int64_t columns = weights.dim(-1).value() / convolution->groups;
+  const std::int64_t together =
+      std::gcd(std::max<std::int64_t>(target.lanes(y.dtype()) / columns, 1), convolution->groups);
+  if (together == 1) return {};
+
+  const Shape window = part(weights.shape(), 0, weights.rank() - 2);
+  const Term own = reshape(
+      weights, joined(window, {1, weights.dim(-2), convolution->groups / together, together, columns}));
+  const Term numbers = iota(y.builder(), together);
+  const Term is_own = equal(reshape(numbers, {together, 1, 1, 1, 1}), reshape(numbers, {together, 1}));
+  const Term wide = reshape(select(is_own, own, scalar_like(own, 0)),
+                            joined(window, {together * weights.dim(-2), weights.dim(-1)}));
+  return conv(y.operand(0), constant(y.builder(), *interpreter::evaluate_constant(wide.value())),
+              convolution->window, convolution->groups / together);
+}
+
 }  // namespace
 
 void choose_winograd(graph::Function& function, const Target& target) {
-  passes::rewrite(function, {[&](Term y) -> Term {
-                    if (!needs_packing(y) || !has_winograd_tiles(*y.value()->producer())) return {};
-                    const Algorithm algorithm = choose_algorithm(target, *y.value()->producer(), true);
-                    return algorithm.tile.empty() ? directly(y, algorithm.width) : by_winograd(y, algorithm);
-                  }});
+  const auto choose = [&](Term y) -> Term {
+    if (!needs_packing(y) || !has_winograd_tiles(*y.value()->producer())) return {};
+    const Algorithm algorithm = choose_algorithm(target, *y.value()->producer(), true);
+    return algorithm.tile.empty() ? directly(y, algorithm.width) : by_winograd(y, algorithm);
+  };
+  passes::rewrite(function, {[&](Term y) { return widen_groups(y, target); }, choose});
 }
 
 void pack_contractions(graph::Function& function, const Target& target) {

@@ -122,6 +122,16 @@ TEST_P(OnEachTarget, DenseAndGroupedConvolution) {
   });
 }
 
+TEST_P(OnEachTarget, ConvolutionInNarrowGroups) {
+  for_trials(3, [](Trial& trial) {
+    const Slide slide = random_slide(trial);
+    const std::int64_t channels = trial.between(1, 4);
+    const Term weights =
+        trial.weight(joined(slide.size, {channels, 12 * trial.one_of<std::int64_t>({2, 4})}));
+    trial.expect_agreement({conv(image(trial, slide, 12 * channels), weights, slide.window, 12)});
+  });
+}
+
 TEST_P(OnEachTarget, ConvolutionThatWinogradMayTake) {
   for_trials(16, [](Trial& trial) {
     Slide slide = random_slide(trial);
