@@ -118,7 +118,9 @@ class AttentionSchedule {
     code_.loop(seen, [&](const Dim& column) {
       const kernel::Variable sums = filled(0, 2 * lanes_);
       code_.vector_loop(depth_, 2 * lanes_, [&](const Dim& step) {
-        sums.set(multiply_add(at(query, row, step), at(key, column, step), sums.get()));
+        const Val before = sums.get();
+        sums.set(
+            code_.in_active_lanes(multiply_add(at(query, row, step), at(key, column, step), before), before));
       });
       code_.store(scores_, column, fold_lanes(sums.get(), std::plus()));
     });

@@ -17,9 +17,7 @@ using Polynomial = std::vector<double>;
 
 /// Points that are near each other's reciprocals keep the rounding error least.
 std::vector<double> positive_points(std::size_t points) {
-  static const std::map<std::size_t, std::vector<double>> table{
-      {4, {1}}, {6, {0.625, 1.5}}, {8, {0.5, 1, 2}}};
-  return table.at(points);
+  return points == 4 ? std::vector{1.0} : std::vector{0.625, 1.5};
 }
 
 /// x^`power` times (x² - p²) for each of `pairs` but `omitted`.

@@ -8,8 +8,9 @@
 
 namespace ingot::ops {
 
-/// The numbers of points that an axis may have. An axis with one point is not transformed.
-inline constexpr std::array<std::int64_t, 4> winograd_point_counts{1, 4, 6, 8};
+/// The numbers of points that an axis may have. An axis with one point is not transformed. Eight points round
+/// twice as badly as six, which a sensitive model shows.
+inline constexpr std::array<std::int64_t, 3> winograd_point_counts{1, 4, 6};
 
 /// A convolution of stride 1, in patches of `tile` outputs, which are as far apart as the taps are. The
 /// weights are [channels / groups, window..., outputs], or if they are `transformed` already, [points...,

@@ -203,6 +203,13 @@ TEST_P(OnEachTarget, Attention) {
   });
 }
 
+TEST_P(OnEachTarget, AttentionOfOneQueryLeavesOneLaneOver) {
+  for_trials(1, [](Trial& trial) {
+    const Terms operands{trial.input({1, 33}), trial.input({33, 33}), trial.input({33, 33})};
+    trial.expect_agreement({attention({}, operands[0], operands[1], operands[2])});
+  });
+}
+
 TEST_P(OnEachTarget, DepthwiseConvolution) {
   for_trials(12, [](Trial& trial) {
     const Slide slide = random_slide(trial);

@@ -12,7 +12,7 @@
 namespace ingot {
 namespace {
 
-constexpr double bound = 2e-6;
+constexpr double bound = 1.5e-6;
 
 Tensor gaussian(const Integers& shape, std::mt19937_64& random) {
   std::normal_distribution<double> normal;
@@ -50,9 +50,9 @@ double error_of(const Integers& window, const Integers& tile, std::int64_t group
 }
 
 TEST(Winograd, StaysWithinItsBound) {
-  const std::vector<Integers> all_points{{4, 4}, {6, 6}, {4, 6}, {8, 4}, {1, 6}, {8, 1}};
+  const std::vector<Integers> all_points{{4, 4}, {6, 6}, {4, 6}, {1, 6}, {4, 1}};
   for (const Integers& points : all_points) {
-    for (const std::int64_t taps : {2, 3, 7}) {
+    for (const std::int64_t taps : {2, 3, 5}) {
       const Integers window =
           mapped(points, [&](std::int64_t count) { return std::clamp<std::int64_t>(count - 1, 1, taps); });
       const double error = error_of(window, {points[0] - window[0] + 1, points[1] - window[1] + 1});
