@@ -106,11 +106,12 @@ std::pair<Dim, Dim> next_piece(kernel::Builder& code, const Stretch& panels, con
 /// A tile's part in fetching the next piece: from `start`, `pace` elements for each of its own steps.
 struct Prefetch {
   Dim start;
-  std::int64_t pace;
+  Dim pace;
 
   /// `tiles` share a piece of `steps` × `width` elements.
-  Prefetch(const Dim& piece, const Dim& steps, std::int64_t width, const Dim& tiles, const Dim& tile)
-      : pace(ceil_divide(width, std::max<std::int64_t>(estimate(tiles), 1))) {
+  Prefetch(kernel::Builder& code, const Dim& piece, const Dim& steps, std::int64_t width, const Dim& tiles,
+           const Dim& tile)
+      : pace(named(code, ceil_divide(width, max(tiles, 1)), width)) {
     start = piece + tile * steps * pace;
   }
 

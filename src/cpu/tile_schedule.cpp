@@ -104,7 +104,7 @@ class TileSchedule {
       code_.loop(block.tiles.count, [&](const Dim& tile) {
         std::optional<Prefetch> prefetch;
         if (blocking_.prefetches)
-          prefetch.emplace(next, runs_.length() * steps_.length(), width_, tile_blocks_.length(), tile);
+          prefetch.emplace(code_, next, runs_.length() * steps_.length(), width_, block.tiles.count, tile);
         if (pieces_ != 1) {
           const Val strip = code_.address(strips_, (at[1] * tile_blocks_.length() + tile) * strip_size());
           return add_piece(panel, block.tiles.first + tile, at[0], strip, prefetch);

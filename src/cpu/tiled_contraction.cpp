@@ -52,12 +52,22 @@ void TiledContraction::split_depth() {
     const Dim step = Dim::symbol("#step", 0, ingot::product(run) - 1);
     const Index point = joined(Index(outer), unflatten(step, run));
     const Index element = summand(Index(node_.result()->shape().size()), point).factors[0];
-    return stride_along(elements_.offset(node_.operand(0), element), step).has_value();
+    const auto stride = stride_along(elements_.offset(node_.operand(0), element), step);
+    run_stride_ = stride.value_or(run_stride_);
+    return stride.has_value();
   };
   std::size_t outer = depth.size() - 1;
   while (outer > 0 && is_even(outer - 1)) --outer;
   runs_ = part(depth, 0, outer);
   run_ = part(depth, outer, depth.size());
+}
+
+/// A run of several axes is addressed by its stride, so that no step divides.
+Val TiledContraction::factor(const Index& index, const Index& outer_point, const Dim& step) const {
+  const graph::Value* operand = node_.operand(0);
+  if (run_.size() == 1) return elements_.at(operand, summand(index, joined(outer_point, {step})).factors[0]);
+  const Index first = summand(index, joined(outer_point, Index(run_.size()))).factors[0];
+  return code_.load(elements_.pointer(operand), elements_.offset(operand, first) + step * run_stride_);
 }
 
 Dim TiledContraction::start_of(const Panel& panel, const Piece& piece) const {
@@ -78,13 +88,12 @@ void TiledContraction::add(const RegisterTile& tile, const std::vector<Panel>& p
   code_.loop(piece.runs.count, [&](const Dim& run) {
     code_.loop(piece.steps.count, [&](const Dim& along) {
       const Dim step = run * ingot::product(run_) + along;
-      const Index point =
-          joined(unflatten(piece.runs.first + run, runs_), unflatten(piece.steps.first + along, run_));
+      const Index outer_point = unflatten(piece.runs.first + run, runs_);
       if (prefetch) prefetch->at_step(code_, weights, step);
       tile.step(
           [&](int row) {
-            const Index index = index_of(panels.front(), first_row + row, 0);
-            return elements_.at(node_.operand(0), summand(index, point).factors[0]);
+            return factor(index_of(panels.front(), first_row + row, 0), outer_point,
+                          piece.steps.first + along);
           },
           [&](const Dim& column) {
             const std::int64_t panel = column.constant_term() / width_;

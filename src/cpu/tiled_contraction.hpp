@@ -56,6 +56,7 @@ class TiledContraction {
   Index index_of(const Panel& panel, const Dim& row, const Dim& column) const;
   ops::Summand summand(const Index& index, const Index& point) const;
   void split_depth();
+  Val factor(const Index& index, const Index& outer_point, const Dim& step) const;
   bool finishes_in_registers() const;
 
   loops::Elements& elements_;
@@ -71,6 +72,7 @@ class TiledContraction {
   /// The depth's axes, outside and inside the inner loop.
   Shape runs_;
   Shape run_;
+  Dim run_stride_;
 };
 
 }  // namespace ingot::cpu

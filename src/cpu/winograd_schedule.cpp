@@ -183,7 +183,7 @@ class WinogradSchedule {
       const Val weights = code_.address(elements_.pointer(packed_), start_of(run.first + at[1], at[0]));
       const auto [panel, plane] = next_piece(code_, run, run.first + at[1], planes_, at[0]);
       multiply(tiles, {at[0], run, at[1], {0, channels_}, weights}, [&](const Dim& tile) {
-        return Prefetch(start_of(panel, plane), channels_, width_, blocks_.length(), tile);
+        return Prefetch(code_, start_of(panel, plane), channels_, width_, tiles.count, tile);
       });
     });
   }
@@ -216,8 +216,8 @@ class WinogradSchedule {
         multiply(tiles,
                  {plane, run, at[1], channels, code_.address(weights.memory, weights.offset(plane, 0))},
                  [&](const Dim& tile) {
-                   return Prefetch(start_of(panel, depth), depths.length(), channel_size,
-                                   planes_ * blocks_.length(), plane * blocks_.length() + tile);
+                   return Prefetch(code_, start_of(panel, depth), depths.length(), channel_size,
+                                   planes_ * tiles.count, plane * tiles.count + tile);
                  });
       });
     });

@@ -5,6 +5,8 @@
 #include <llvm-c/Target.h>
 #include <llvm-c/TargetMachine.h>
 #include <llvm-c/Transforms/PassBuilder.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/Instructions.h>
 #include <llvm/IR/Module.h>
 #include <llvm/TargetParser/Host.h>
 #include <llvm/TargetParser/X86TargetParser.h>
@@ -48,6 +50,17 @@ auto target_machine(const Target& target) {
                LLVMDisposeTargetMachine);
 }
 
+/// Loop strength reduction rebuilds addresses from their formulas, and would put a division by a run-time
+/// value back in the innermost loop. It cannot see through a `freeze`.
+void pin_divisions(llvm::Function& function) {
+  for (llvm::Instruction& instruction : llvm::instructions(function)) {
+    if (!instruction.isIntDivRem() || llvm::isa<llvm::Constant>(instruction.getOperand(1))) continue;
+    auto* const frozen = new llvm::FreezeInst(&instruction, "", std::next(instruction.getIterator()));
+    instruction.replaceAllUsesWith(frozen);
+    frozen->setOperand(0, &instruction);
+  }
+}
+
 }  // namespace
 
 std::string emit(const Routine& routine, const Target& target, Format format) {
@@ -74,6 +87,7 @@ std::string emit(const Routine& routine, const Target& target, Format format) {
   const char* const passes = routine.role == Routine::Role::kernel ? kernel_passes : entry_passes;
   invariant(LLVMRunPasses(module.get(), passes, machine.get(), options.get()) == nullptr,
             "LLVM lacks a pass");
+  pin_divisions(function);
   if (format == Format::llvm) return owned(LLVMPrintModuleToString(module.get()), LLVMDisposeMessage).get();
 
   LLVMMemoryBufferRef output = nullptr;
