@@ -20,8 +20,8 @@ Tensor gaussian(const Integers& shape, std::mt19937_64& random) {
   return Tensor::of_reals(DType::f32, shape, mapped(places, [&](std::int64_t) { return normal(random); }));
 }
 
-Tensor apply(auto op, const std::vector<Tensor>& operands) {
-  return interpreter::apply_operator(std::make_shared<decltype(op)>(op), operands).front();
+Tensor result_of(const graph::Operator& op, const std::vector<Tensor>& operands) {
+  return interpreter::apply_operator(op.clone(), operands).front();
 }
 
 /// In the L2 norm, relative to the direct sum in f64.
@@ -38,8 +38,9 @@ double error_of(const Integers& window, const Integers& tile, std::int64_t group
   const ops::Conv direct({{1, 1}, {dilation, 1}, {window[0] / 2, 0}, {0, window[1] - 1}}, groups);
 
   const auto exact =
-      apply(direct, {apply(ops::Cast(DType::f64), {x}), apply(ops::Cast(DType::f64), {weights})}).reals();
-  const auto tiled = apply(ops::WinogradConv(direct, tile), {x, taps}).reals();
+      result_of(direct, {result_of(ops::Cast(DType::f64), {x}), result_of(ops::Cast(DType::f64), {weights})})
+          .reals();
+  const auto tiled = result_of(ops::WinogradConv(direct, tile), {x, taps}).reals();
   double error = 0;
   double size = 0;
   for (std::size_t i = 0; i < exact.size(); ++i) {
