@@ -27,8 +27,10 @@ ingot_exports(ingot_llvm ingot_backend)
 target_link_options(ingot_llvm PRIVATE LINKER:--build-id=sha1)
 add_dependencies(ingot_cpu ingot_llvm)
 
+ingot_layer(gpu USES loops runtime LINKS ${CMAKE_DL_LIBS})
+
 find_package(nlohmann_json REQUIRED)
-ingot_layer(driver USES cpu LINKS nlohmann_json::nlohmann_json)
+ingot_layer(driver USES cpu gpu LINKS nlohmann_json::nlohmann_json)
 target_include_directories(ingot_driver SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_options(ingot_driver INTERFACE LINKER:--build-id=sha1)  # which the compile cache's keys hold
 

@@ -6,6 +6,7 @@ ingot_test(graph USES import interpreter)
 ingot_test(interpreter)
 add_subdirectory(api)
 ingot_test(cpu USES driver)
+add_subdirectory(gpu)
 ingot_test(driver)
 ingot_test(measure)
 

@@ -7,6 +7,7 @@ system_packages=(
   libcli11-dev libfmt-dev libgmock-dev libgtest-dev libprotozero-dev libstb-dev libxxhash-dev libzip-dev
   libzstd-dev nlohmann-json3-dev zlib1g-dev
 )
+opencl_packages=(ocl-icd-libopencl1 oclgrind pocl-opencl-icd)
 llvm_apt_packages=(
   clang-22 clang-format-22 clang-tidy-22 libclang-rt-22-dev liblld-22-dev lld-22 llvm-22-dev llvm-22-tools
 )
@@ -45,14 +46,18 @@ conda_create() {
   "$(conda_client)" create --yes --quiet --override-channels --channel conda-forge --prefix "$@" >&2
 }
 
-need_system_packages() {
+need_packages() {
   if ! have apt-get; then
-    say "there is no apt here, so the equivalents of these must be installed: ${system_packages[*]}"
-  elif ! apt_installed "${system_packages[@]}"; then
+    say "there is no apt here, so the equivalents of these must be installed: $*"
+  elif ! apt_installed "$@"; then
     apt_get update
-    apt_install "${system_packages[@]}"
+    apt_install "$@"
   fi
 }
+
+need_system_packages() { need_packages "${system_packages[@]}"; }
+
+need_opencl() { need_packages "${opencl_packages[@]}"; }
 
 # Sets `llvm` to the prefix of an LLVM 22 that has clang, LLD and their libraries.
 need_llvm() {

@@ -39,7 +39,7 @@ class Foreign final : public Engine {
   std::span<const std::byte> file() const override { return image_.bytes(); }
 
   std::vector<Array> run(std::span<const runtime::Input> /*inputs*/) const override {
-    runtime::check_cpu(image_.name(), image_.contents().cpu, runtime::host_cpu());
+    runtime::check_runnable(image_);
     broken("a model that this machine can run was not loaded");
   }
 

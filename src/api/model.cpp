@@ -7,6 +7,7 @@
 #include "driver/cache_key.hpp"
 #include "driver/pipeline.hpp"
 #include "runtime/errors.hpp"
+#include "runtime/module.hpp"
 #include "runtime/thread_count.hpp"
 #include "support/file.hpp"
 
@@ -15,7 +16,7 @@ namespace {
 
 bool runs_here(const runtime::Image& image) {
   try {
-    runtime::check_cpu(image.name(), image.contents().cpu, runtime::host_cpu());
+    runtime::check_runnable(image);
     return true;
   } catch (const runtime::LoadError&) {
     return false;

@@ -9,7 +9,8 @@ namespace {
 
 std::optional<driver::Difference> find_difference(const Request& request) {
   const Workload workload(request);
-  return driver::check(workload.program, workload.options, driver::pipeline_for(workload.target),
+  return driver::check(workload.program, workload.options,
+                       driver::pipeline_for(workload.target, workload.device),
                        mapped(workload.inputs, [](const Array& input) { return Internals::unwrap(input); }),
                        request.tolerance);
 }

@@ -17,8 +17,8 @@ using driver::Stage;
 
 const std::map<std::string, Stage> stages{{"graph", Stage::graph},   {"optimized", Stage::optimized},
                                           {"fused", Stage::fused},   {"instr", Stage::instr},
-                                          {"kernel", Stage::kernel}, {"llvm", Stage::llvm},
-                                          {"asm", Stage::assembly}};
+                                          {"kernel", Stage::kernel}, {"source", Stage::source},
+                                          {"llvm", Stage::llvm},     {"asm", Stage::assembly}};
 
 /// Splits NAME=1x3x224. Nothing if it is anything else.
 std::optional<std::pair<std::string, Integers>> parse_sizes(std::string_view text) {
@@ -49,7 +49,9 @@ CLI::App& add_command(CLI::App& app, Request& request, const std::string& name, 
   CLI::App& command = *app.add_subcommand(name, help);
   Options& options = request.options;
   command.add_option("MODEL", request.model, "An .onnx, .graph or .ingot file")->required()->option_text(" ");
-  command.add_option("--target", options.target, "cpu (the default), interpreter, or x86-64-v2, -v3 or -v4")
+  command
+      .add_option("--target", options.target,
+                  "cpu (the default), cuda, opencl, interpreter, or x86-64-v2, -v3 or -v4")
       ->option_text("TARGET");
   add_repeated(command, "--shape", "NAME=1x3x224x224", "Fix the shape of an input",
                [&](const std::string& text) {
@@ -163,7 +165,7 @@ void define_show(CLI::App& app, Request& request) {
   const auto take_stage = [&](const std::string& name) { request.stage = stages.at(name); };
   command
       .add_option_function<std::string>("--stage", take_stage,
-                                        "graph, optimized, fused, instr, kernel, llvm or asm")
+                                        "graph, optimized, fused, instr, kernel, source, llvm or asm")
       ->check(CLI::IsMember(stages))
       ->excludes("--json")
       ->option_text("STAGE");
@@ -190,6 +192,12 @@ void define_check(CLI::App& app, Request& request) {
   });
 }
 
+void define_devices(CLI::App& app, Request& request) {
+  CLI::App& command = *app.add_subcommand("devices", "List what this machine can run models on");
+  command.add_flag("--json", request.json, "Report in JSON")->option_text(" ");
+  command.callback([&] { devices(request); });
+}
+
 Status report(Status status, std::string_view message) {
   std::fputs(fmt::format("error: {}\n", printable(message, "\n")).c_str(), stderr);
   return status;
@@ -200,13 +208,13 @@ Status execute(int argument_count, const char* const* arguments) {
   CLI::App app("Compiles a trained neural network into native code.", "ingot");
   app.set_version_flag("--version", fmt::format("ingot {}", version()), "Print the version and exit");
   app.require_subcommand(0, 1);
-  for (const auto define :
-       {define_compile, define_run, define_bench, define_profile, define_tune, define_show, define_check})
+  for (const auto define : {define_compile, define_run, define_bench, define_profile, define_tune,
+                            define_show, define_check, define_devices})
     define(app, request);
   try {
     app.parse(argument_count, arguments);
     if (app.get_subcommands().empty())
-      throw CLI::RequiredError("a command (compile, run, bench, profile, tune, show or check)");
+      throw CLI::RequiredError("a command (compile, run, bench, profile, tune, show, check or devices)");
   } catch (const CLI::Success& help) {
     app.exit(help);
   } catch (const CLI::RuntimeError&) {

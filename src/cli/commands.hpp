@@ -40,6 +40,7 @@ void bench(const Request& request);
 void profile(const Request& request);
 void tune(const Request& request);
 void show(const Request& request);
+void devices(const Request& request);
 /// Returns whether compiled code agrees with the interpreter.
 bool check(const Request& request);
 

@@ -85,6 +85,7 @@ Json describe(const Request& request, const Workload& workload, const measure::T
 /// The report, and its timeline.
 std::pair<Json, Json> take_profile(const Request& request) {
   const Workload workload(request);
+  workload.expect_cpu("profile");
   measure::TimedModel model(driver::specialize(workload.program, workload.options), workload.options,
                             driver::pipeline_for(workload.target), workload.threads);
   const std::vector<runtime::Input> inputs = api::as_inputs(workload.inputs);

@@ -40,6 +40,7 @@ Json tune_and_store(Request request) {
   request.options.tuning = false;  // which would refuse a file that is yet to be made
   const driver::TuningRecords records = driver::TuningRecords::read(*file);
   const Workload workload(request);
+  workload.expect_cpu("tune");
   const std::vector<runtime::Input> inputs = api::as_inputs(workload.inputs);
   driver::TuningRecords::check_writable(*file);
 

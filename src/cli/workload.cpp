@@ -13,13 +13,18 @@ Workload::Workload(const Request& request)
       threads(runtime::choose_thread_count(request.options.threads)) {
   if (options.target == "interpreter") fail("the interpreter target makes no code; choose a CPU target");
   target = driver::target_of(options);
-  driver::check_disabled(driver::pipeline_for(target), options);
+  device = gpu::target_named(options.target);
+  driver::check_disabled(driver::pipeline_for(target, device), options);
 
   const runtime::Signature signature = driver::signature_of(driver::specialize(program, options));
   ports = api::publish(signature, signature.inputs);
   inputs = api::converted(ports, make_up_inputs(ports, read_inputs(request, ports), {}));
   Integers dims(signature.symbols.size());
   runtime::bind_dims(signature, api::as_inputs(inputs), dims);
+}
+
+void Workload::expect_cpu(std::string_view command) const {
+  if (device) fail("`ingot {}` takes only CPU targets, and not {}", command, device->name);
 }
 
 Json Workload::describe_inputs() const {

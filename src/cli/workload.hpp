@@ -5,10 +5,12 @@
 
 namespace ingot::cli {
 
-/// A source model for a CPU with inputs for it: what the commands that compile in ways of their own start
+/// A source model with inputs for it: what the commands that compile in ways of their own start
 /// from.
 struct Workload {
   explicit Workload(const Request& request);
+  /// Throws, with the name of the command, if the target is a GPU.
+  void expect_cpu(std::string_view command) const;
   /// The name, dtype and shape of each.
   Json describe_inputs() const;
 
@@ -16,6 +18,7 @@ struct Workload {
   const graph::Program& program;
   driver::Options options;
   cpu::Target target;
+  std::optional<gpu::Target> device;
   std::int64_t threads;
   std::vector<Port> ports;
   /// Those of `-i`, and seeded ones for the rest. They fit the ports.

@@ -97,7 +97,10 @@ class HostRoutine {
   }
 
   Val load(const Operand& operand, DType dtype) {
-    return code_.load(code_.as_pointer(address_of(operand), dtype), 0);
+    Val address = address_of(operand);
+    if (program_.is_on_device)
+      address = host_.memory_from(offsetof(abi::Host, read), {address, host_.word(size_of(dtype))});
+    return code_.load(code_.as_pointer(address, dtype), 0);
   }
 
   void run(Instructions block) {
@@ -118,8 +121,24 @@ class HostRoutine {
     std::vector<Val> words =
         mapped(instruction.operands, [&](const Operand& operand) { return address_of(operand); });
     words.resize(launch.arguments + 2, host_.word(0));
-    const Val arguments =
-        host_.array_of(joined(words, host_.values(joined(launch.symbols, {launch.scratch_bytes}))));
+    const std::vector<Val> integers = host_.values(joined(launch.symbols, {launch.scratch_bytes}));
+    program_.is_on_device ? enqueue(launch, words, integers)
+                          : call(launch, host_.array_of(joined(words, integers)));
+  }
+
+  void enqueue(const instr::Launch& launch, const std::vector<Val>& addresses,
+               const std::vector<Val>& integers) {
+    const auto messages =
+        mapped(launch.failures, [&](const std::string& message) { return host_.text(message); });
+    const std::vector<Val> header =
+        host_.values({static_cast<std::int64_t>(launch.kernel), launch.team, launch.tasks, launch.workers,
+                      std::ssize(addresses), std::ssize(integers), std::ssize(messages)});
+    invariant(header.size() * sizeof(std::int64_t) == sizeof(abi::Launch), "a launch lacks a field");
+    host_.memory_from(offsetof(abi::Host, launch),
+                      {host_.array_of(joined(joined(header, addresses), joined(integers, messages)))});
+  }
+
+  void call(const instr::Launch& launch, Val arguments) {
     const Val function = host_.routine(kernel_name(launch.kernel));
     const Val tasks = host_.value(launch.tasks);
     const Val zero = host_.word(0);
@@ -137,6 +156,10 @@ class HostRoutine {
   }
 
   void copy(Val destination, Val source, const Dim& bytes) {
+    if (program_.is_on_device) {
+      host_.memory_from(offsetof(abi::Host, copy), {destination, source, host_.value(bytes)});
+      return;
+    }
     constexpr int chunk = 32;
     const Val to = code_.as_pointer(destination, DType::u8);
     const Val from = code_.as_pointer(source, DType::u8);

@@ -28,7 +28,9 @@ FrameLayout::FrameLayout(const instr::Program& program) {
               words += allocations.try_emplace(instruction.operands[0].buffer, words).second ? 1 : 0;
             },
             [&](const instr::Launch& launch) {
-              longest_array = std::max(longest_array, launch.arguments + launch.symbols.size() + 3);
+              const std::size_t passed =
+                  launch.arguments + launch.symbols.size() + 3 + launch.failures.size();
+              longest_array = std::max(longest_array, passed + (sizeof(abi::Launch) / sizeof(std::int64_t)));
             },
             [&](const instr::Check& check) {
               longest_array = std::max(longest_array, 2 * symbols_of(check.requirement.dim).size());
@@ -62,8 +64,8 @@ Val HostContext::array_of(const std::vector<Val>& words) {
   return array_;
 }
 
-Val HostContext::address_of(Opcode opcode, const std::string& text) {
-  return convert(code_.emit(opcode, kernel::pointer_to(DType::u8), {}, 0, text), DType::i64);
+Val HostContext::address_of(Opcode opcode, const std::string& name) {
+  return convert(code_.emit(opcode, kernel::pointer_to(DType::u8), {}, 0, name), DType::i64);
 }
 
 Val HostContext::call(DType result, Val function, const std::vector<Val>& arguments) {
@@ -89,12 +91,10 @@ Val HostContext::memory_from(std::size_t function, const std::vector<Val>& argum
 
 void HostContext::fail_unless(Val holds, const std::string& message, const std::vector<Dim>& symbols) {
   code_.when(~holds, [&] {
-    const auto names =
-        mapped(symbols, [&](const Dim& symbol) { return address_of(Opcode::text, to_string(symbol)); });
+    const auto names = mapped(symbols, [&](const Dim& symbol) { return text(to_string(symbol)); });
     const Val array = array_of(joined(names, values(symbols)));
     ask_host(DType::i32, offsetof(abi::Host, fail),
-             {address_of(Opcode::text, message), word(symbols.size()), array,
-              code_.address(array, symbols.size())});
+             {text(message), word(symbols.size()), array, code_.address(array, symbols.size())});
     leave_failed();
   });
 }

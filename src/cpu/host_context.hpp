@@ -51,6 +51,7 @@ class HostContext {
   Val array_of(const std::vector<Val>& words);
 
   Val routine(const std::string& name) { return address_of(kernel::Opcode::function, name); }
+  Val text(const std::string& text) { return address_of(kernel::Opcode::text, text); }
   Val call(DType result, Val function, const std::vector<Val>& arguments);
   /// Calls the function at this offset in the `abi::Host`.
   Val ask_host(DType result, std::size_t function, const std::vector<Val>& arguments);
@@ -61,7 +62,7 @@ class HostContext {
   void fail_unless(Val holds, const std::string& message, const std::vector<Dim>& symbols = {});
 
  private:
-  Val address_of(kernel::Opcode opcode, const std::string& text);
+  Val address_of(kernel::Opcode opcode, const std::string& name);
   void leave_failed();
 
   const FrameLayout& layout_;

@@ -3,25 +3,14 @@
 
 #include "cpu/target.hpp"
 #include "graph/attribute_text.hpp"
-#include "ops/families.hpp"
+#include "loops/product.hpp"
 
 namespace ingot::cpu {
 
+using loops::Product;
+
 /// The most vectors side by side in a register tile.
 inline constexpr std::int64_t widest_tile = 4;
-
-/// A contraction as a batch of matrix products. The result's axes are [batch..., rows..., columns], and the
-/// second operand does not vary along the rows.
-struct Product {
-  explicit Product(const graph::Node& contraction);
-
-  Shape batch;
-  Shape rows;
-  std::int64_t groups;
-  Dim columns;  ///< of one group
-  Shape depth;
-  DType dtype;
-};
 
 /// Whether a node is a contraction that is as `pack_contractions` leaves one. Text from a user may not be.
 bool is_packed(const graph::Node& node, const Target& target);

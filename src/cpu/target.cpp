@@ -58,7 +58,7 @@ Target target_named(std::string_view name) {
     if (!is_processor(tuning)) fail("target {} names no x86-64 processor that LLVM knows", quote(name));
     return with_features(name, std::move(features), tuning);
   }
-  fail("there is no target {}; choose cpu, interpreter, {}", quote(name),
+  fail("there is no target {}; choose cpu, cuda, opencl, interpreter, {}", quote(name),
        join(mapped(levels, [](const Level& level) { return std::string(level.name); })));
 }
 

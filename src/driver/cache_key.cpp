@@ -7,6 +7,7 @@
 #include <bit>
 #include <filesystem>
 
+#include "gpu/target.hpp"
 #include "graph/printer.hpp"
 
 namespace ingot::driver {
@@ -51,7 +52,8 @@ std::string compiler_build() {
 // These two bind every field, so that one which is added and not thought of here does not compile.
 std::string describe(const Options& options, const cpu::Target& processor) {
   const auto& [target, shapes, dims, disabled, verify, progress, records] = options;
-  std::string text = fmt::format("verify {}", verify);
+  const auto device = gpu::target_named(target);
+  std::string text = fmt::format("target {} verify {}", device ? device->name : "", verify);
   for (const auto& [name, shape] : shapes) text += fmt::format(" shape {} {}", quote(name), to_string(shape));
   for (const auto& [name, value] : dims) text += fmt::format(" dim {} {}", quote(name), value);
   for (const std::string& name : disabled) text += " disable " + quote(name);

@@ -89,7 +89,7 @@ class Checker {
   std::optional<Difference> check() const {
     check_disabled(pipeline_, options_);
     runtime::Image image = compile(source(), options_, pipeline_);
-    runtime::check_cpu(image.name(), image.contents().cpu, runtime::host_cpu());
+    runtime::check_runnable(image);
     const auto kernels = nlohmann::json::parse(image.contents().summary).at("kernels");
 
     report("interpreting");

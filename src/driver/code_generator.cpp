@@ -4,6 +4,8 @@
 #include <future>
 
 #include "cpu/host.hpp"
+#include "gpu/schedules.hpp"
+#include "gpu/source.hpp"
 #include "ops/control.hpp"
 #include "runtime/thread_count.hpp"
 
@@ -23,6 +25,8 @@ instr::Launch CodeGenerator::add_kernel(const graph::Node& fused, std::vector<st
                        .kernel = entry->second,
                        .symbols = std::move(kernel.symbols),
                        .tasks = kernel.tasks,
+                       .workers = pipeline_.device ? gpu::count_workers(kernel) : instr::workers(),
+                       .team = kernel.function.threads,
                        .work = kernel.work,
                        .scratch_bytes = kernel.scratch_bytes,
                        .arguments = fused.operands().size(),
@@ -40,14 +44,15 @@ void CodeGenerator::add_entry(const instr::Program& program) {
 }
 
 std::vector<std::string> CodeGenerator::emit(cpu::Format format) const {
-  std::vector<std::string> results(routines_.size());
+  const auto routines = std::span(routines_).subspan(device_kernels());
+  std::vector<std::string> results(routines.size());
   std::atomic<std::int64_t> taken = 0;
-  const std::int64_t total = std::ssize(routines_);
+  const std::int64_t total = std::ssize(routines);
   const auto work = [&](bool reports) {
     // From the end, because the entry point is last and may take the longest.
     for (std::int64_t done = taken++; done < total; done = taken++) {
       if (reports && options_.progress) options_.progress("generating code", done, total);
-      results[total - 1 - done] = cpu::emit(routines_[total - 1 - done], pipeline_.target, format);
+      results[total - 1 - done] = cpu::emit(routines[total - 1 - done], pipeline_.target, format);
     }
   };
   std::vector<std::future<void>> helpers;
@@ -57,6 +62,13 @@ std::vector<std::string> CodeGenerator::emit(cpu::Format format) const {
   work(true);
   for (std::future<void>& helper : helpers) helper.get();
   return results;
+}
+
+std::string CodeGenerator::device_source() const {
+  std::string source(gpu::source_prelude(pipeline_.device.value()));
+  for (const cpu::Routine& kernel : std::span(routines_).first(device_kernels()))
+    source += "\n" + gpu::to_source(kernel.name, kernel.function);
+  return source;
 }
 
 }  // namespace ingot::driver

@@ -19,11 +19,15 @@ class CodeGenerator {
   /// The number of the routine that a node runs.
   std::size_t kernel_of(const graph::Node& fused) const { return kernels_by_node_.at(&fused); }
 
-  /// One result for each routine.
+  /// One result for each routine that the processor runs.
   std::vector<std::string> emit(cpu::Format format) const;
+  /// The kernels, for a device to compile.
+  std::string device_source() const;
 
  private:
   void add(cpu::Routine routine);
+  /// They are the first routines.
+  std::size_t device_kernels() const { return pipeline_.device ? kernels_by_text_.size() : 0; }
 
   const Pipeline& pipeline_;
   const Options& options_;

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cpu/host.hpp"
+#include "gpu/device_code.hpp"
 #include "ops/control.hpp"
 
 namespace ingot::driver {
@@ -44,8 +45,12 @@ Json describe_kernels(const graph::Function& function, const CodeGenerator& gene
 
 runtime::Image write_module(const runtime::Signature& signature, const graph::Function& function,
                             const instr::Program& program, const CodeGenerator& generator,
-                            const cpu::Target& target, std::string_view code) {
-  const Json description{{"target", target.name},
+                            const Pipeline& pipeline, std::string_view code) {
+  const cpu::Target& target = pipeline.target;
+  const std::string kernels =
+      pipeline.device ? gpu::device_code(*pipeline.device, generator.device_source()) : "";
+  const runtime::DeviceCode device{pipeline.device ? std::string_view(pipeline.device->name) : "", kernels};
+  const Json description{{"target", pipeline.device ? pipeline.device->name : target.name},
                          {"inputs", describe_ports(signature, signature.inputs)},
                          {"outputs", describe_ports(signature, signature.outputs)},
                          {"kernels", describe_kernels(function, generator)},
@@ -54,7 +59,7 @@ runtime::Image write_module(const runtime::Signature& signature, const graph::Fu
   const std::string summary = description.dump(-1, ' ', true, Json::error_handler_t::replace);
 
   runtime::ImageWriter writer(
-      {signature, {"x86_64", target.features}, std::as_bytes(std::span(code)), summary},
+      {signature, {"x86_64", target.features}, std::as_bytes(std::span(code)), summary, device},
       program.weight_bytes.value());
   for (const instr::Buffer& buffer : program.buffers) {
     if (buffer.kind == instr::Buffer::Kind::weight)

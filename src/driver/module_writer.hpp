@@ -8,6 +8,6 @@ namespace ingot::driver {
 /// Puts linked code, the weights and a description of both into an image.
 runtime::Image write_module(const runtime::Signature& signature, const graph::Function& function,
                             const instr::Program& program, const CodeGenerator& generator,
-                            const cpu::Target& target, std::string_view code);
+                            const Pipeline& pipeline, std::string_view code);
 
 }  // namespace ingot::driver

@@ -4,26 +4,31 @@
 #include "driver/code_generator.hpp"
 #include "driver/module_writer.hpp"
 #include "driver/ports.hpp"
+#include "gpu/schedules.hpp"
 #include "graph/verifier.hpp"
 #include "instr/passes.hpp"
 #include "passes/passes.hpp"
 
 namespace ingot::driver {
 
-Pipeline pipeline_for(const cpu::Target& target) {
+Pipeline pipeline_for(const cpu::Target& target, const std::optional<gpu::Target>& device) {
   constexpr bool required = false;
-  return {
+  const auto keeps = [=](const graph::Node& composite) { return !device && cpu::keeps_whole(composite); };
+  const auto on_cpu = [&](std::string_view name, const std::function<void(graph::Function&)>& run) {
+    return Pass<graph::Function>{name, device ? nullptr : run};
+  };
+  Pipeline pipeline{
       .target = target,
+      .device = device,
       .optimization =
           {
-              {"append-in-place", passes::append_in_place},
+              on_cpu("append-in-place", passes::append_in_place),
               {"dead-code", passes::eliminate_dead_code},
               {"fold-constants", passes::fold_constants},
               {"simplify", passes::simplify_algebra},
               {"common-code", passes::eliminate_common_code},
               {"recognize", passes::recognize_composites},
-              {"lower",
-               [](graph::Function& function) { passes::lower_composites(function, &cpu::keeps_whole); },
+              {"lower", [=](graph::Function& function) { passes::lower_composites(function, keeps); },
                required},
               {"fold-constants", passes::fold_constants},
               {"layout", passes::sink_transposes},
@@ -32,8 +37,8 @@ Pipeline pipeline_for(const cpu::Target& target) {
               {"common-code", passes::eliminate_common_code},
               {"merge-products", passes::merge_products},
               {"split-reductions", passes::split_reductions},
-              {"winograd", [=](graph::Function& function) { cpu::choose_winograd(function, target); }},
-              {"pack", [=](graph::Function& function) { cpu::pack_contractions(function, target); }},
+              on_cpu("winograd", [=](graph::Function& function) { cpu::choose_winograd(function, target); }),
+              on_cpu("pack", [=](graph::Function& function) { cpu::pack_contractions(function, target); }),
               {"fold-constants", passes::fold_constants},
               {"simplify", passes::simplify},
               {"common-code", passes::eliminate_common_code},
@@ -42,12 +47,15 @@ Pipeline pipeline_for(const cpu::Target& target) {
           {
               {"concat-in-place", passes::assemble_concats},
               {"fuse", passes::fuse},
-              {"chain", [=](graph::Function& function) { cpu::chain_kernels(function, target); }},
+              on_cpu("chain", [=](graph::Function& function) { cpu::chain_kernels(function, target); }),
               {"outline", passes::outline_rest, required},
               {"copy-parts", passes::copy_stray_parts, required},
               {"slice-in-place", passes::slice_in_place},
           },
-      .schedule = [=](const loops::Group& group) { return cpu::schedule(group, target); },
+      .schedule =
+          [=](const loops::Group& group) {
+            return device ? gpu::schedule(group) : cpu::schedule(group, target);
+          },
       .memory =
           {
               {"order", instr::order_for_least_memory},
@@ -56,9 +64,13 @@ Pipeline pipeline_for(const cpu::Target& target) {
               {"place", instr::place_buffers, required},
           },
   };
+  for (auto* passes : {&pipeline.optimization, &pipeline.fusion})
+    std::erase_if(*passes, [](const Pass<graph::Function>& pass) { return !pass.run; });
+  return pipeline;
 }
 
 cpu::Target target_of(const Options& options) {
+  if (gpu::target_named(options.target)) return cpu::target_named("x86-64-v2");
   cpu::Target target = cpu::target_named(options.target);
   if (Answers answers = options.records.answers_for(target); !answers.empty())
     target.advisor = std::bind_front(choose, std::move(answers));
@@ -119,6 +131,7 @@ class Compilation {
         instr::lower(function_, [&](const graph::Node& fused, std::vector<std::vector<Dim>> strides) {
           return generator_.add_kernel(fused, std::move(strides));
         });
+    program.is_on_device = pipeline_.device.has_value();
     program.symbols = ports_.call_dims(function_);
     run_step(pipeline_.memory, program, "planning memory");
     generator_.add_entry(program);
@@ -131,7 +144,7 @@ class Compilation {
     const instr::Program program = lower();
     const std::string code = cpu::link(generator_.emit(cpu::Format::object));
     report("packing weights");
-    return write_module(ports_.signature(function_), function_, program, generator_, pipeline_.target, code);
+    return write_module(ports_.signature(function_), function_, program, generator_, pipeline_, code);
   }
 
  private:
@@ -153,7 +166,7 @@ class Compilation {
 };
 
 Compilation begin(const graph::Program& program, const Options& options, const cpu::Target& target) {
-  Pipeline pipeline = pipeline_for(target);
+  Pipeline pipeline = pipeline_for(target, gpu::target_named(options.target));
   check_disabled(pipeline, options);
   return {specialize(program, options), options, std::move(pipeline)};
 }
@@ -180,10 +193,13 @@ graph::Function graph_at(Stage stage, const graph::Program& program, const Optio
 }
 
 std::string code_at(Stage stage, const graph::Program& program, const Options& options) {
+  if (stage == Stage::source && !gpu::target_named(options.target))
+    fail("only a GPU target has source; for a CPU, see the stages kernel, llvm and asm");
   Compilation compilation = begin(program, options, target_of(options));
   const instr::Program lowered = compilation.lower();
   const CodeGenerator& generator = compilation.generator();
   if (stage == Stage::instr) return to_string(lowered);
+  if (stage == Stage::source) return generator.device_source();
   if (stage != Stage::kernel)
     return join(generator.emit(stage == Stage::llvm ? cpu::Format::llvm : cpu::Format::assembly), "\n");
   return join(mapped(generator.routines(),

@@ -3,6 +3,7 @@
 
 #include "cpu/target.hpp"
 #include "driver/options.hpp"
+#include "gpu/target.hpp"
 #include "graph/ir.hpp"
 #include "instr/ir.hpp"
 #include "loops/elements.hpp"
@@ -20,16 +21,18 @@ struct Pass {
 /// All that is done to a program for one target, in order.
 struct Pipeline {
   cpu::Target target;
+  /// If the kernels run on a device, `target` only launches them.
+  std::optional<gpu::Target> device;
   std::vector<Pass<graph::Function>> optimization;
   std::vector<Pass<graph::Function>> fusion;
   std::function<loops::Kernel(const loops::Group&)> schedule;
   std::vector<Pass<instr::Program>> memory;
 };
 
-/// The target that `options` names, with the advice of their records.
+/// The processor that `options` name, with the advice of their records, or the one that drives their device.
 cpu::Target target_of(const Options& options);
 
-Pipeline pipeline_for(const cpu::Target& target);
+Pipeline pipeline_for(const cpu::Target& target, const std::optional<gpu::Target>& device = std::nullopt);
 
 /// Throws if `options` disables a pass that is unknown or required.
 void check_disabled(const Pipeline& pipeline, const Options& options);
@@ -52,7 +55,7 @@ runtime::Image compile(graph::Function function, const Options& options, const P
 /// Specializes the program and compiles it.
 runtime::Image compile(const graph::Program& program, const Options& options, const cpu::Target& target);
 
-enum class Stage : std::uint8_t { graph, optimized, fused, instr, kernel, llvm, assembly };
+enum class Stage : std::uint8_t { graph, optimized, fused, instr, kernel, source, llvm, assembly };
 
 /// The entry point at `graph`, `optimized` or `fused`.
 graph::Function graph_at(Stage stage, const graph::Program& program, const Options& options);

@@ -39,6 +39,9 @@ struct Launch {
   std::size_t kernel;
   std::vector<Dim> symbols;
   Dim tasks;
+  /// How many tasks may run at a time, and the threads that share each.
+  Dim workers;
+  std::int64_t team;
   Dim work;
   Dim scratch_bytes;  ///< for each worker
   std::size_t arguments;
@@ -117,6 +120,8 @@ struct Program {
   Block body;
   Dim weight_bytes;
   Dim arena_bytes;
+  /// Whether all buffers are in a device's memory, and the kernels run there.
+  bool is_on_device = false;
 
   Buffer& operator[](BufferId id) { return buffers[static_cast<std::size_t>(id)]; }
   const Buffer& operator[](BufferId id) const { return buffers[static_cast<std::size_t>(id)]; }

@@ -172,7 +172,8 @@ class Lowering {
     std::erase_if(launch.overwritable,
                   [&](std::size_t argument) { return strides_.contains(node.operand(argument)); });
     if (launch.scratch_bytes != 0)
-      operands.push_back(ready_to_write(declare_temporary({DType::u8, {workers(), launch.scratch_bytes}})));
+      operands.push_back(
+          ready_to_write(declare_temporary({DType::u8, {launch.workers, launch.scratch_bytes}})));
     emit(std::move(launch), std::move(operands));
   }
 

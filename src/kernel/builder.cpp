@@ -193,6 +193,11 @@ void Builder::check(Val condition, const std::string& failure) {
   when(~condition, [&] { emit(Opcode::leave, {}, {status}); });
 }
 
+Dim Builder::thread_in_team(std::int64_t threads) {
+  function_.threads = threads;
+  return symbol_for(emit(Opcode::thread, {DType::i64}, {}), 0, threads - 1);
+}
+
 void Builder::lanes(int width, const Dim& count, LoopBody body) {
   invariant(vector_.width == 1, "vectors are nested");
   if (width == 1) return body(0);

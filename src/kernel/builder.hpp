@@ -80,6 +80,15 @@ class Builder {
   /// Ends the kernel with this failure unless the condition holds.
   void check(Val condition, const std::string& failure);
 
+  // Teams, which only a GPU has.
+  /// Makes each task the work of this many threads, and gives the number of this one.
+  Dim thread_in_team(std::int64_t threads);
+  Val shared(DType dtype, std::int64_t elements) {
+    return emit(Opcode::shared, pointer_to(dtype), {}, elements);
+  }
+  /// Every thread of the team must come to it.
+  void barrier() { emit(Opcode::barrier, {}, {}); }
+
   // Vectors.
   /// Runs `body` once, on `width` lanes of which the first `count` (at least one) are active.
   void lanes(int width, const Dim& count, LoopBody body);

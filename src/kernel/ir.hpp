@@ -26,6 +26,7 @@ enum class Opcode : std::uint8_t {
   parameter,
   constant,     ///< `immediate` is the integer, or the bits of a double
   lane_number,  ///< 0, 1, 2, ...
+  thread,       ///< its number in the team that runs this task
   splat,
   take_lanes,  ///< lanes from `immediate` on
   any,
@@ -55,7 +56,9 @@ enum class Opcode : std::uint8_t {
 
   // Effects. Memory is (pointer, stride, mask): lane i is at `pointer + i * stride`, or at the vector of
   // pointers' lane i. A masked-off lane is not touched and loads as zero.
-  local,  ///< `immediate` elements of stack memory
+  local,    ///< `immediate` elements of stack memory
+  shared,   ///< as many elements, for the whole team
+  barrier,  ///< waits for the team, whose stores to shared memory can then be read
   load,
   store,     ///< the value is the last operand
   prefetch,  ///< into the second-level cache
@@ -101,6 +104,8 @@ struct Function {
   std::vector<Id> parameters;
   Block body;
   std::vector<std::string> failures;
+  /// How many threads run each task together.
+  std::int64_t threads = 1;
 
   const Instruction& operator[](Id id) const { return instructions[static_cast<std::size_t>(id)]; }
 };

@@ -166,6 +166,17 @@ void Elements::accumulate(const Node& reduction, const ops::Summand& summand, co
   total.set(code_.in_active_lanes(reduction.as<ops::Reduction>()->combiner().combine(before, first), before));
 }
 
+Val Elements::reduce(const Node& reduction, const Index& index, int width) {
+  const auto& op = *reduction.as<ops::Reduction>();
+  const ops::Types types = reduction.operand_types();
+  const kernel::Variable total = accumulator(reduction, width);
+  code_.nest(op.domain(types), [&](const Index& point) {
+    const ops::Summand summand = op.summand(index, point, types);
+    code_.when(code_.all_nonnegative(summand.conditions), [&] { accumulate(reduction, summand, total); });
+  });
+  return total.get();
+}
+
 void Elements::owning(const Index& index, FunctionRef<void()> body) {
   owned_offset_ = flatten(index, group_.root()->shape());
   body();

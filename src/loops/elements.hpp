@@ -81,6 +81,8 @@ class Elements {
   /// summand's conditions.
   kernel::Variable accumulator(const Node& reduction, int width);
   void accumulate(const Node& reduction, const ops::Summand& summand, const kernel::Variable& total);
+  /// All the steps, one after another.
+  Val reduce(const Node& reduction, const Index& index, int width);
 
   /// From now on `value` is `known`, whatever index it is asked at.
   void pin(const Value* value, Val known) { pinned_[value] = known; }

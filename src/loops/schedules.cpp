@@ -124,13 +124,7 @@ Kernel reduce_across_lanes(const Group& group, int width) {
   return with_longest_sweep(group, group.root()->shape(), width, [&](Elements& elements, const Sweep& sweep) {
     kernel::Builder& code = elements.code();
     sweep.in_parallel(code, grain, [&](const Index& index) {
-      const kernel::Variable total = elements.accumulator(node, sweep.width);
-      code.nest(domain, [&](const Index& point) {
-        const ops::Summand summand = node.as<ops::Reduction>()->summand(index, point, node.operand_types());
-        code.when(code.all_nonnegative(summand.conditions),
-                  [&] { elements.accumulate(node, summand, total); });
-      });
-      elements.pin(node.result(), total.get());
+      elements.pin(node.result(), elements.reduce(node, index, sweep.width));
       elements.store(index);
     });
   });

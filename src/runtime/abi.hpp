@@ -14,6 +14,18 @@ struct Call;
 using Kernel = std::int32_t (*)(const std::int64_t* arguments, std::int64_t begin, std::int64_t end,
                                 std::int64_t worker);
 
+/// A kernel for a device to run. Words follow it: the addresses and the integers that are its arguments, and
+/// the message of each of its checks.
+struct Launch {
+  std::int64_t kernel;
+  std::int64_t team;  ///< the threads that share a task
+  std::int64_t tasks;
+  std::int64_t workers;
+  std::int64_t addresses;
+  std::int64_t integers;
+  std::int64_t failures;
+};
+
 /// What generated code may ask of its host. Memory is aligned to 64 bytes. A function that returns memory
 /// returns null only on failure, even for 0 bytes, and has then recorded the reason itself.
 struct Host {
@@ -38,6 +50,13 @@ struct Host {
 
   /// Says how far the call has come. Only code that was compiled to be measured calls this.
   void (*mark)(Call*, std::int64_t number, const std::int64_t* values);
+
+  // For a module whose kernels run on a device. The weights, the inputs and all memory from this table are
+  // then the device's, and only these reach them. Each returns null if it fails.
+  const void* (*launch)(Call*, const Launch*);
+  const void* (*copy)(Call*, void* destination, const void* source, std::int64_t bytes);
+  /// Waits for the device, and gives a copy of at most 8 bytes, which lasts until the next.
+  const void* (*read)(Call*, const void* source, std::int64_t bytes);
 };
 
 /// The start of one call's context. The host keeps its own state behind it.

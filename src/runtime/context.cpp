@@ -1,6 +1,7 @@
 #include "runtime/context.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <string>
 #include <utility>
 
@@ -14,6 +15,10 @@ std::size_t checked_size(std::int64_t bytes) {
   if (bytes < 0) throw MemoryError("out of memory: the size of a buffer overflows for these inputs");
   return static_cast<std::size_t>(bytes);
 }
+
+/// Generated code holds a device's addresses as it does pointers.
+void* as_pointer(Address address) { return std::bit_cast<void*>(address); }
+Address as_address(const void* pointer) { return std::bit_cast<Address>(pointer); }
 
 }  // namespace
 
@@ -37,6 +42,9 @@ constinit const abi::Host Context::host_table{
     .release = guarded<&Context::release>,
     .fail = guarded<&Context::fail>,
     .mark = guarded<&Context::mark>,
+    .launch = guarded<&Context::launch>,
+    .copy = guarded<&Context::copy>,
+    .read = guarded<&Context::read>,
 };
 
 Context::Context(const Module& module)
@@ -48,12 +56,16 @@ Context::Context(const Module& module)
       staged_(module.signature().outputs.size()) {
   inputs = input_data_.data();
   dims = dim_values_.data();
+  if (module.device_ == nullptr) return;
+  device_ = std::make_unique<DeviceCall>(*module.device_, input_data_.size(), staged_.size());
+  weights = static_cast<const std::byte*>(as_pointer(module.device_weights_->address()));
 }
 
 void Context::run(std::span<const Input> arguments, OutputAllocator allocate_output) {
   bind_dims(module_.signature(), arguments, dim_values_);
   std::ranges::transform(arguments, input_data_.begin(), &Input::data);
   bind_capacities(arguments);
+  if (device_) upload(arguments);
   for (StagedOutput& staged : staged_) staged.destination = {};
 
   allocate_output_ = &allocate_output;
@@ -63,8 +75,19 @@ void Context::run(std::span<const Input> arguments, OutputAllocator allocate_out
 
   if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
   if (status != 0) throw InternalError("the model failed and gave no reason");
+  if (device_) device_->finish();
   for (const auto& [scratch, destination] : staged_) {
     std::copy_n(scratch.capacity().data(), destination.size(), destination.data());
+  }
+}
+
+void Context::upload(std::span<const Input> arguments) {
+  device_->begin();
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const std::size_t bytes =
+        checked_size(size_in_bytes(arguments[i].dtype, arguments[i].shape).value_or(-1));
+    input_data_[i] =
+        as_pointer(device_->upload_input(i, {static_cast<const std::byte*>(arguments[i].data), bytes}));
   }
 }
 
@@ -81,7 +104,9 @@ std::int32_t Context::parallel_for(abi::Kernel kernel, const std::int64_t* argum
   return module_.pool_.parallel_for(kernel, arguments, tasks);
 }
 
-void* Context::workspace(std::int64_t bytes) { return arena_.reserve(checked_size(bytes)); }
+void* Context::workspace(std::int64_t bytes) {
+  return device_ ? as_pointer(device_->workspace(checked_size(bytes))) : arena_.reserve(checked_size(bytes));
+}
 
 void* Context::output(std::int64_t index, const std::int64_t* shape) {
   const auto position = static_cast<std::size_t>(index);
@@ -100,6 +125,7 @@ void* Context::output(std::int64_t index, const std::int64_t* shape) {
     throw MemoryError(
         concat("out of memory: cannot allocate ", bytes, " bytes for output \"", port.name, "\""));
   }
+  if (device_) return as_pointer(device_->output(position, {static_cast<std::byte*>(memory), bytes}));
   if (memory != nullptr && reinterpret_cast<std::uintptr_t>(memory) % abi::alignment == 0) return memory;
   StagedOutput& staged = staged_[position];
   staged.destination = {static_cast<std::byte*>(memory), bytes};
@@ -107,6 +133,7 @@ void* Context::output(std::int64_t index, const std::int64_t* shape) {
 }
 
 void* Context::allocate(std::int64_t bytes) {
+  if (device_) return as_pointer(device_->allocate(checked_size(bytes)));
   const std::size_t size = round_up(std::max<std::size_t>(checked_size(bytes), 1), abi::alignment);
   std::unique_ptr<void, Free> block(std::aligned_alloc(abi::alignment, size));
   if (!block) throw MemoryError(concat("out of memory: cannot allocate ", bytes, " bytes"));
@@ -115,7 +142,24 @@ void* Context::allocate(std::int64_t bytes) {
   return memory;
 }
 
-void Context::release(void* block) { blocks_.erase(block); }
+void Context::release(void* block) {
+  if (device_) return device_->release(as_address(block));
+  blocks_.erase(block);
+}
+
+const void* Context::launch(const abi::Launch* launch) {
+  device_->launch(*launch);
+  return launch;
+}
+
+const void* Context::copy(void* destination, const void* source, std::int64_t bytes) {
+  device_->copy(as_address(destination), as_address(source), checked_size(bytes));
+  return this;
+}
+
+const void* Context::read(const void* source, std::int64_t bytes) {
+  return device_->read(as_address(source), checked_size(bytes));
+}
 
 void Context::fail(const char* message, std::int64_t count, const char* const* names,
                    const std::int64_t* values) {

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "runtime/abi.hpp"
+#include "runtime/device_call.hpp"
 #include "runtime/memory.hpp"
 #include "runtime/signature.hpp"
 
@@ -68,6 +69,7 @@ class Context : private abi::Call {
   };
 
   void bind_capacities(std::span<const Input> arguments);
+  void upload(std::span<const Input> arguments);
 
   // The entries of abi::Host. They may throw: `guarded` keeps exceptions out of generated code.
   std::int32_t parallel_for(abi::Kernel kernel, const std::int64_t* arguments, std::int64_t tasks);
@@ -77,6 +79,9 @@ class Context : private abi::Call {
   void release(void* block);
   void fail(const char* message, std::int64_t count, const char* const* names, const std::int64_t* values);
   void mark(std::int64_t number, const std::int64_t* values) const { on_mark(number, values); }
+  const void* launch(const abi::Launch* launch);
+  const void* copy(void* destination, const void* source, std::int64_t bytes);
+  const void* read(const void* source, std::int64_t bytes);
 
   template <auto method, typename Result, typename... Arguments>
   static Result guarded(abi::Call* call, Arguments... arguments) noexcept;
@@ -90,6 +95,8 @@ class Context : private abi::Call {
   std::vector<void*> in_place_;
   std::vector<StagedOutput> staged_;
   Scratch arena_;
+  /// Null unless the kernels run on a device.
+  std::unique_ptr<DeviceCall> device_;
 
   // These last for one call.
   const OutputAllocator* allocate_output_ = nullptr;

@@ -1,7 +1,6 @@
 #include "runtime/image.hpp"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "runtime/container.hpp"
@@ -15,6 +14,13 @@ constexpr std::string_view signature_tag = "ports";
 constexpr std::string_view cpu_tag = "cpu";
 constexpr std::string_view code_tag = "code";
 constexpr std::string_view summary_tag = "summary";
+// Only a module for a device has these.
+constexpr std::string_view device_tag = "device";
+constexpr std::string_view kernels_tag = "kernels";
+
+std::string_view as_text(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
 
 }  // namespace
 
@@ -46,13 +52,14 @@ Image::Image(std::string name, Mapping mapping) : name_(std::move(name)), mappin
   if (!signature) refuse_as_corrupt(name_, "its signature is malformed");
   auto cpu = decode_cpu_requirements(section(cpu_tag));
   if (!cpu) refuse_as_corrupt(name_, "its list of CPU features is malformed");
-  const auto summary = section(summary_tag);
   contents_ = {
       .signature = std::move(*signature),
       .cpu = std::move(*cpu),
       .code = section(code_tag),
-      .summary = {reinterpret_cast<const char*>(summary.data()), summary.size()},
+      .summary = as_text(section(summary_tag)),
   };
+  if (std::ranges::count(sections, device_tag, &Section::tag) > 0)
+    contents_.device = {as_text(section(device_tag)), as_text(section(kernels_tag))};
   weights_ = section(weights_tag);
 }
 
@@ -60,12 +67,16 @@ ImageWriter::ImageWriter(const Contents& contents, std::size_t weight_bytes) : w
   if (!is_well_formed(contents.signature)) throw InternalError("the model's signature is malformed");
   const auto signature = encode(contents.signature);
   const auto cpu = encode(contents.cpu);
-  const auto sections = std::to_array<Section>({
+  std::vector<Section> sections{
       {signature_tag, signature},
       {cpu_tag, cpu},
       {code_tag, contents.code},
       {summary_tag, std::as_bytes(std::span(contents.summary))},
-  });
+  };
+  if (!contents.device.target.empty()) {
+    sections.push_back({device_tag, std::as_bytes(std::span(contents.device.target))});
+    sections.push_back({kernels_tag, std::as_bytes(std::span(contents.device.kernels))});
+  }
   mapping_ = write_container(sections, weight_bytes);
 }
 

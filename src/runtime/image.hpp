@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "runtime/cpu_features.hpp"
+#include "runtime/device.hpp"
 #include "runtime/memory.hpp"
 #include "runtime/signature.hpp"
 
@@ -18,6 +19,7 @@ struct Contents {
   CpuRequirements cpu;
   std::span<const std::byte> code;  ///< an ELF shared object that exports `abi::entry_name`
   std::string_view summary;         ///< JSON for `ingot show`, which the runtime does not parse
+  DeviceCode device{};
 };
 
 /// The verified bytes of a `.ingot` file, mapped from disk or fresh from the compiler. None of its code has

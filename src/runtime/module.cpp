@@ -11,11 +11,16 @@ namespace {
 
 /// The check comes first because loading a library may run its code.
 Library load_code(const Image& image) {
-  check_cpu(image.name(), image.contents().cpu, host_cpu());
+  check_runnable(image);
   return {image.name(), image.contents().code};
 }
 
 }  // namespace
+
+void check_runnable(const Image& image) {
+  check_cpu(image.name(), image.contents().cpu, host_cpu());
+  check_device(image.name(), image.contents().device);
+}
 
 struct Module::PooledContext {
   Context context;
@@ -24,7 +29,14 @@ struct Module::PooledContext {
 };
 
 Module::Module(Image image, std::optional<std::int64_t> threads)
-    : image_(std::move(image)), library_(load_code(image_)), pool_(choose_thread_count(threads)) {}
+    : image_(std::move(image)),
+      library_(load_code(image_)),
+      pool_(choose_thread_count(threads)),
+      device_(open_device(image_.name(), image_.contents().device)) {
+  if (device_ == nullptr) return;
+  device_weights_ = std::make_unique<DeviceMemory>(*device_);
+  device_->open_stream()->upload(device_weights_->reserve(image_.weights().size()), image_.weights());
+}
 
 Module::~Module() {
   for (PooledContext* pooled = contexts_.load(); pooled != nullptr;)

@@ -13,6 +13,9 @@
 
 namespace ingot::runtime {
 
+/// Throws LoadError if this machine lacks the processor or the device that an image needs.
+void check_runnable(const Image& image);
+
 /// A model that is ready to run, from any number of threads at once.
 class Module {
  public:
@@ -38,6 +41,9 @@ class Module {
   Image image_;
   Library library_;
   mutable ThreadPool pool_;
+  /// Both are null unless the kernels run on a device.
+  std::unique_ptr<Device> device_;
+  std::unique_ptr<DeviceMemory> device_weights_;
 
   /// A list that only grows. It has no lock, which a fork could leave held.
   mutable std::atomic<PooledContext*> contexts_ = nullptr;

@@ -43,6 +43,16 @@ void expect_close(const Tensor& got, const Tensor& wanted) {
   }
 }
 
+/// A device's compiler is slow, so it gets one trial in this many.
+constexpr int device_share = 12;
+
+const char* tested_device() { return std::getenv("INGOT_TEST_DEVICE"); }
+
+std::vector<const char*> tested_targets() {
+  if (tested_device() != nullptr) return {tested_device()};
+  return {"x86-64-v2", "x86-64-v3", "x86-64-v4"};
+}
+
 graph::Program one_function() {
   graph::Program program;
   program.functions.emplace_back();
@@ -106,7 +116,8 @@ void Trial::finish(const Terms& results) {
 }
 
 std::vector<Tensor> Trial::run_compiled(std::int64_t threads) const {
-  const runtime::Module module(driver::compile(program_, {.verify = true}, target_), threads);
+  const runtime::Module module(driver::compile(program_, {.target = target_.name, .verify = true}, target_),
+                               threads);
   std::vector<std::shared_ptr<std::byte>> copies;
   const auto inputs = mapped(inputs_, [&](const Tensor& tensor) {
     tensor.copy_to(copies.emplace_back(fenced(tensor.bytes(), size_of(tensor.dtype()))).get());
@@ -151,7 +162,9 @@ void Trial::expect_failure(const Terms& results, const std::string& text) {
 }
 
 void OnEachTarget::for_trials(int count, FunctionRef<void(Trial&)> body) {
-  cpu::Target target = cpu::target_named(GetParam());
+  cpu::Target target = driver::target_of({.target = GetParam()});
+  target.name = GetParam();
+  if (tested_device() != nullptr) count = (count + device_share - 1) / device_share;
   std::erase_if(target.features,
                 [](const std::string& feature) { return !contains(runtime::host_cpu().features, feature); });
   if (const char* factor = std::getenv("INGOT_TRIALS")) count *= std::stoi(factor);
@@ -166,7 +179,10 @@ void OnEachTarget::for_trials(int count, FunctionRef<void(Trial&)> body) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Cpu, OnEachTarget, ::testing::Values("x86-64-v2", "x86-64-v3", "x86-64-v4"),
-                         [](const auto& target) { return std::string(target.param).substr(7); });
+INSTANTIATE_TEST_SUITE_P(Targets, OnEachTarget, ::testing::ValuesIn(tested_targets()),
+                         [](const auto& target) {
+                           const std::string name = target.param;
+                           return name.substr(name.find_last_of("-:") + 1);
+                         });
 
 }  // namespace ingot::testing

@@ -58,7 +58,8 @@ class Trial {
 };
 
 /// Runs for SSE, AVX2 and AVX-512. Where this machine lacks one, its schedules and vector widths still run,
-/// in the instructions that the machine has.
+/// in the instructions that the machine has. With a GPU target in `INGOT_TEST_DEVICE`, it runs for that
+/// alone.
 class OnEachTarget : public ::testing::TestWithParam<const char*> {
  protected:
   /// `INGOT_TRIALS` in the environment multiplies the count.

@@ -16,6 +16,7 @@ from onnx import numpy_helper
 from onnx.backend.test.loader import load_model_tests
 from onnx.backend.test.runner import Runner
 
+TARGET = os.environ.get("INGOT_TEST_DEVICE", "cpu")
 HERE = Path(__file__).parent
 SUITES = {"node": "node", "simple": "simple", "light": "real"}
 EXPECTED_FAILURES = tomllib.loads((HERE / "onnx_expected_failures.toml").read_text())["failure"]
@@ -71,7 +72,7 @@ def attempt(key):
     model, data = model_and_data(case)
     assert data
     try:
-        prepared = onnx_backend.prepare(model, threads=1)
+        prepared = onnx_backend.prepare(model, target=TARGET, threads=1)
         for inputs, outputs in data:
             assert_similar(prepared.run([as_array(value) for value in inputs]), outputs, case)
     except Exception as error:

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "gpu/target.hpp"
+
+namespace ingot::gpu {
+
+/// What a module holds of its kernels. OpenCL's stay source, for the driver to compile, and CUDA's become
+/// machine code now, so that the module needs only the driver.
+std::string device_code(const Target& target, const std::string& source);
+
+}  // namespace ingot::gpu

@@ -1,0 +1,58 @@
+// The part of CUDA's driver interface that Ingot calls. It is declared here and found at run time, so that
+// Ingot builds and runs where CUDA is not installed.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace ingot::runtime::cuda {
+
+/// A context, module, function or stream.
+using Handle = void*;
+using Pointer = std::uint64_t;
+using Status = int;
+
+inline constexpr int major_capability = 75;
+inline constexpr int minor_capability = 76;
+inline constexpr unsigned independent_of_default_stream = 1;
+
+struct Api {
+  Status (*initialize)(unsigned flags);
+  Status (*name_error)(Status, const char** name);
+  Status (*count_devices)(int* count);
+  Status (*get_device)(int* device, int number);
+  Status (*get_name)(char* name, int room, int device);
+  Status (*get_memory)(std::size_t* bytes, int device);
+  Status (*get_attribute)(int* value, int attribute, int device);
+
+  Status (*retain_context)(Handle* context, int device);
+  Status (*release_context)(int device);
+  Status (*push_context)(Handle context);
+  Status (*pop_context)(Handle* context);
+  Status (*wait_for_context)();
+
+  Status (*load_module)(Handle* module, const void* image);
+  Status (*unload_module)(Handle module);
+  Status (*get_function)(Handle* function, Handle module, const char* name);
+  Status (*allocate)(Pointer* memory, std::size_t bytes);
+  Status (*free)(Pointer memory);
+
+  Status (*create_stream)(Handle* stream, unsigned flags);
+  Status (*destroy_stream)(Handle stream);
+  Status (*wait_for_stream)(Handle stream);
+  Status (*upload)(Pointer destination, const void* source, std::size_t bytes, Handle stream);
+  Status (*download)(void* destination, Pointer source, std::size_t bytes, Handle stream);
+  Status (*copy)(Pointer destination, Pointer source, std::size_t bytes, Handle stream);
+  Status (*launch)(Handle function, unsigned blocks_x, unsigned blocks_y, unsigned blocks_z,
+                   unsigned threads_x, unsigned threads_y, unsigned threads_z, unsigned shared_bytes,
+                   Handle stream, void** arguments, void** extra);
+};
+
+/// Null if the driver is not installed, or finds no device.
+const Api* api();
+
+/// Throws Error or MemoryError unless the status is success. `action` is what was being done: "a copy".
+void check(Status status, std::string_view action);
+
+}  // namespace ingot::runtime::cuda

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "runtime/device.hpp"
+
+namespace ingot::runtime::cuda {
+
+// Modules run on the first device, which `CUDA_VISIBLE_DEVICES` chooses.
+std::vector<DeviceDescription> list_devices();
+void check_device(std::string_view name, const DeviceCode& code);
+std::unique_ptr<Device> open_device(std::string_view name, const DeviceCode& code);
+
+}  // namespace ingot::runtime::cuda

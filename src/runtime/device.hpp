@@ -1,0 +1,104 @@
+// What the runtime needs of a GPU, whichever interface reaches it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ingot::runtime {
+
+/// A place in a device's memory. Adding bytes to it stays inside its allocation, and 0 is no place.
+using Address = std::uint64_t;
+
+/// A module's kernels, if they are for a device.
+struct DeviceCode {
+  std::string_view target;   ///< `opencl`, `cuda:sm_NN`, or empty
+  std::string_view kernels;  ///< source for OpenCL, and a cubin for CUDA
+};
+
+/// A team is one block of threads. Threads that work alone are launched in blocks all the same.
+inline std::int64_t threads_in_block(std::int64_t team) { return team > 1 ? team : 64; }
+
+/// One launch of a kernel. The workers, each a thread or a team, take the tasks in turn.
+struct Dispatch {
+  std::int64_t kernel;
+  std::int64_t team;
+  std::span<const std::int64_t> addresses;
+  std::span<const std::int64_t> integers;
+  std::int64_t tasks;
+  std::int64_t workers;
+  /// A kernel that fails its check `n` writes `earlier_failures + n` to this 32-bit word, if that is still 0.
+  Address failure;
+  std::int64_t earlier_failures;
+
+  std::int64_t blocks() const {
+    return ((workers * team) + threads_in_block(team) - 1) / threads_in_block(team);
+  }
+};
+
+/// Work that a device does in order. One thread at a time may use it. Each method throws Error.
+class Stream {
+ public:
+  virtual ~Stream() = default;
+
+  // These two return when they are done.
+  virtual void upload(Address destination, std::span<const std::byte> source) = 0;
+  virtual void download(std::span<std::byte> destination, Address source) = 0;
+
+  virtual void copy(Address destination, Address source, std::size_t bytes) = 0;
+  virtual void launch(const Dispatch& dispatch) = 0;
+};
+
+/// A device with one module's kernels loaded. Any number of threads may use it.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  virtual std::unique_ptr<Stream> open_stream() = 0;
+  /// Throws MemoryError.
+  virtual Address allocate(std::size_t bytes) = 0;
+  /// Work that has been given to a stream may still use the memory.
+  virtual void release(Address memory) noexcept = 0;
+};
+
+/// Memory of a device, which is kept for as long as it is large enough.
+class DeviceMemory {
+ public:
+  explicit DeviceMemory(Device& device) : device_(&device) {}
+  DeviceMemory(const DeviceMemory&) = delete;
+  DeviceMemory& operator=(const DeviceMemory&) = delete;
+  ~DeviceMemory();
+
+  /// What it held is lost if it grows.
+  Address reserve(std::size_t bytes);
+  Address address() const { return address_; }
+
+ private:
+  Device* device_;
+  Address address_ = 0;
+  std::size_t bytes_ = 0;
+};
+
+struct DeviceDescription {
+  std::string target;
+  /// Among those of its interface.
+  std::int64_t number;
+  std::string name;
+  std::string kind;  ///< `gpu`, `cpu` or `accelerator`
+  std::uint64_t memory_bytes;
+  /// Whether the modules for its interface run on it.
+  bool is_chosen = false;
+};
+
+/// This machine's, of `cuda` or `opencl`, or of both. It loads their drivers.
+std::vector<DeviceDescription> list_devices(std::string_view interface = {});
+
+// These throw LoadError, in which the module is called `name`.
+void check_device(std::string_view name, const DeviceCode& code);
+std::unique_ptr<Device> open_device(std::string_view name, const DeviceCode& code);
+
+}  // namespace ingot::runtime

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "runtime/abi.hpp"
+#include "runtime/device.hpp"
+
+namespace ingot::runtime {
+
+/// The part of a context that is on a device: a stream, and the memory of one call at a time. Each method
+/// throws Error.
+class DeviceCall {
+ public:
+  DeviceCall(Device& device, std::size_t inputs, std::size_t outputs);
+
+  /// Forgets what the last call left, however that ended.
+  void begin();
+  Address upload_input(std::size_t index, std::span<const std::byte> input);
+  /// Waits for the kernels, and downloads the outputs.
+  void finish();
+
+  // What is behind the entries of `abi::Host`.
+  Address workspace(std::size_t bytes) { return arena_.reserve(bytes); }
+  Address output(std::size_t index, std::span<std::byte> destination);
+  Address allocate(std::size_t bytes);
+  void release(Address block) { blocks_.erase(block); }
+  void launch(const abi::Launch& launch);
+  void copy(Address destination, Address source, std::size_t bytes) {
+    stream_->copy(destination, source, bytes);
+  }
+  const std::int64_t* read(Address source, std::size_t bytes);
+
+ private:
+  void clear_failure();
+  /// Kernels are not waited for, so a failed check is heard of only when the host next needs a value.
+  void throw_any_failure();
+
+  Device& device_;
+  std::deque<DeviceMemory> inputs_;
+  std::deque<DeviceMemory> outputs_;
+  std::vector<std::span<std::byte>> destinations_;
+  DeviceMemory arena_;
+  std::map<Address, std::unique_ptr<DeviceMemory>> blocks_;
+  DeviceMemory failure_;
+  /// The messages of the checks in the kernels that have been launched since `failure_` was last read.
+  std::vector<const char*> messages_;
+  std::int64_t word_ = 0;
+  std::unique_ptr<Stream> stream_;
+};
+
+}  // namespace ingot::runtime

@@ -1,0 +1,16 @@
+# A folder that stands in for NVIDIA's libraries when it is in LD_LIBRARY_PATH.
+set(emulator ${PROJECT_BINARY_DIR}/cuda-emulator)
+add_library(cuda_emulator SHARED emulator/cuda.cpp)
+target_compile_definitions(cuda_emulator PRIVATE HOST_COMPILER="${CMAKE_CXX_COMPILER}")
+target_link_libraries(cuda_emulator PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(cuda_emulator PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${emulator} CXX_VISIBILITY_PRESET default)
+file(MAKE_DIRECTORY ${emulator})
+foreach(name libcuda.so.1 libnvrtc.so.13)
+  file(CREATE_LINK libcuda_emulator.so ${emulator}/${name} SYMBOLIC)
+endforeach()
+
+# The property tests of the CPU, on each device.
+add_test(NAME opencl COMMAND cpu_test)
+set_tests_properties(opencl PROPERTIES ENVIRONMENT INGOT_TEST_DEVICE=opencl)
+add_test(NAME emulated_cuda COMMAND cpu_test)
+set_tests_properties(emulated_cuda PROPERTIES ENVIRONMENT "INGOT_TEST_DEVICE=cuda;LD_LIBRARY_PATH=${emulator}")
