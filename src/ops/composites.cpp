@@ -17,16 +17,22 @@ Types like_first_float(const Inference& operands, std::size_t count) {
   return {operands[0]};
 }
 
+Types like_float_with_axis(const Inference& operands, std::int64_t axis) {
+  Types results = like_first_float(operands, 1);
+  operands.expect_axis(axis, operands[0].rank());
+  return results;
+}
+
+Term over_root_mean_square(Term x, const Integers& axes, double epsilon) {
+  return x * (1 / sqrt(mean(x * x, axes) + epsilon));
+}
+
 /// `x * sigmoid(-negated_gate)`, in fewer steps.
 Term gated(Term x, Term negated_gate) { return x / (exp(negated_gate) + 1); }
 
 }  // namespace
 
-Types Softmax::infer(Inference& operands) const {
-  Types results = like_first_float(operands, 1);
-  operands.expect_axis(axis, operands[0].rank());
-  return results;
-}
+Types Softmax::infer(Inference& operands) const { return like_float_with_axis(operands, axis); }
 
 Terms Softmax::lower(const Terms& operands) const {
   const Term x = widened(operands[0]);
@@ -34,29 +40,20 @@ Terms Softmax::lower(const Terms& operands) const {
   return {cast(weights * (1 / reduce(summing, weights, {axis})), operands[0].dtype())};
 }
 
-Types LayerNorm::infer(Inference& operands) const {
-  Types results = like_first_float(operands, 1);
-  operands.expect_axis(axis, operands[0].rank());
-  return results;
-}
+Types LayerNorm::infer(Inference& operands) const { return like_float_with_axis(operands, axis); }
 
 Terms LayerNorm::lower(const Terms& operands) const {
   const Term x = widened(operands[0]);
   const Integers axes = count_from(axis, x.rank());
   // Centring first keeps the variance when the mean is far larger than the spread.
-  const Term centred = x - mean(x, axes);
-  return {cast(centred * (1 / sqrt(mean(centred * centred, axes) + epsilon)), operands[0].dtype())};
+  return {cast(over_root_mean_square(x - mean(x, axes), axes, epsilon), operands[0].dtype())};
 }
 
-Types RmsNorm::infer(Inference& operands) const {
-  Types results = like_first_float(operands, 1);
-  operands.expect_axis(axis, operands[0].rank());
-  return results;
-}
+Types RmsNorm::infer(Inference& operands) const { return like_float_with_axis(operands, axis); }
 
 Terms RmsNorm::lower(const Terms& operands) const {
   const Term x = widened(operands[0]);
-  return {cast(x * (1 / sqrt(mean(x * x, count_from(axis, x.rank())) + epsilon)), operands[0].dtype())};
+  return {cast(over_root_mean_square(x, count_from(axis, x.rank()), epsilon), operands[0].dtype())};
 }
 
 Types BatchNorm::infer(Inference& operands) const {
