@@ -22,7 +22,8 @@ namespace ingot::inline v1 {
 
 /// How to compile. New fields go at the end, so set them by name: `{.target = "x86-64-v3", .threads = 2}`.
 struct Options {
-  /// `cpu` for this machine, `interpreter`, or `x86-64-v2`, `-v3` or `-v4` with an optional `:CPU-NAME`.
+  /// `cpu` for this machine; `interpreter`; `x86-64-v2`, `-v3` or `-v4` with an optional `:CPU-NAME`; `cuda`,
+  /// `cuda:sm_NN` or `opencl`.
   std::string target = "cpu";
   /// Fixes the dims of these inputs.
   Shapes shapes{};
@@ -40,6 +41,9 @@ struct Options {
   bool cache = true;
   /// Whether to use what `ingot tune` has recorded in its default file, or another file of records to use.
   std::variant<bool, std::filesystem::path> tuning = true;
+  /// On a GPU, `f16`, `bf16` or `tf32` lets matrix products and convolutions round their f32 operands to
+  /// that.
+  std::string precision = "f32";
 };
 
 /// An input or an output of a model.

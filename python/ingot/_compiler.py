@@ -34,6 +34,7 @@ def compile(
     source: Source,
     target: str = "cpu",
     shapes: Shapes | None = None,
+    precision: str = "f32",
     *,
     threads: int | None = None,
     dims: Mapping[str, int] | None = None,
@@ -45,9 +46,11 @@ def compile(
 
     `shapes` fixes the dims of inputs, and `dims` fixes symbolic dims by name. `threads` is the most that a
     run uses. `disable` names passes to leave out. `cache=False` leaves the compile cache alone.
+    On a GPU, a `precision` of f16, bf16 or tf32 lets matrix products and convolutions round their operands.
     `tuning` names a file of records from `ingot tune`, or says whether to use those of the default file.
     """
     passes = {disable} if isinstance(disable, str) else set(disable)
+    fixed_shapes, fixed_dims = dict(shapes or {}), dict(dims or {})
     return _native.compile(
-        read(source, shapes), target, dict(shapes or {}), dict(dims or {}), passes, threads, cache, tuning
+        read(source, shapes), target, fixed_shapes, precision, fixed_dims, passes, threads, cache, tuning
     )

@@ -53,6 +53,7 @@ def compile(
     program: Program,
     target: str,
     shapes: _Shapes,
+    precision: str,
     dims: dict[str, int],
     disable: set[str],
     threads: int | None,

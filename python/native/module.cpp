@@ -225,18 +225,21 @@ void bind_model(nb::module_& module) {
   module.def(
       "compile",
       [](const Program& program, const std::string& target, const Shapes& shapes,
-         const std::map<std::string, std::int64_t>& dims, const std::set<std::string>& disable,
-         std::optional<std::int64_t> threads, bool cache, const decltype(Options::tuning)& tuning) {
+         const std::string& precision, const std::map<std::string, std::int64_t>& dims,
+         const std::set<std::string>& disable, std::optional<std::int64_t> threads, bool cache,
+         const decltype(Options::tuning)& tuning) {
         const Options options{.target = target,
                               .shapes = shapes,
                               .dims = dims,
                               .threads = threads,
                               .disable = disable,
                               .cache = cache,
-                              .tuning = tuning};
+                              .tuning = tuning,
+                              .precision = precision};
         return BoundModel(without_gil([&] { return compile(program, options); }));
       },
-      "program"_a, "target"_a, "shapes"_a, "dims"_a, "disable"_a, "threads"_a.none(), "cache"_a, "tuning"_a);
+      "program"_a, "target"_a, "shapes"_a, "precision"_a, "dims"_a, "disable"_a, "threads"_a.none(),
+      "cache"_a, "tuning"_a);
 }
 
 int command(const std::vector<nb::bytes>& arguments) {

@@ -72,6 +72,7 @@ driver::Options Internals::unwrap(const Options& options) {
   const char* verify = std::getenv("INGOT_VERIFY");
   driver::Options result;
   result.target = options.target;
+  result.precision = options.precision;
   result.shapes = options.shapes;
   result.dims = options.dims;
   result.disabled = options.disable;

@@ -53,6 +53,8 @@ CLI::App& add_command(CLI::App& app, Request& request, const std::string& name, 
       .add_option("--target", options.target,
                   "cpu (the default), cuda, opencl, interpreter, or x86-64-v2, -v3 or -v4")
       ->option_text("TARGET");
+  command.add_option("--precision", options.precision, "f32 (the default), or on a GPU tf32, f16 or bf16")
+      ->option_text("P");
   add_repeated(command, "--shape", "NAME=1x3x224x224", "Fix the shape of an input",
                [&](const std::string& text) {
                  const auto shape = parse_sizes(text);

@@ -8,6 +8,7 @@ void refuse_compiler_options(const Request& request) {
   const Options& options = request.options;
   for (const auto& [flag, is_given] :
        {std::pair{"--target", options.target != Options().target},
+        {"--precision", options.precision != Options().precision},
         {"--shape", !options.shapes.empty()},
         {"--dim", !options.dims.empty()},
         {"--disable", !options.disable.empty()},

@@ -13,7 +13,7 @@ Workload::Workload(const Request& request)
       threads(runtime::choose_thread_count(request.options.threads)) {
   if (options.target == "interpreter") fail("the interpreter target makes no code; choose a CPU target");
   target = driver::target_of(options);
-  device = gpu::target_named(options.target);
+  device = driver::device_of(options);
   driver::check_disabled(driver::pipeline_for(target, device), options);
 
   const runtime::Signature signature = driver::signature_of(driver::specialize(program, options));

@@ -7,12 +7,6 @@ namespace ingot::cpu {
 using kernel::Opcode;
 using kernel::Val;
 
-std::vector<Dim> symbols_of(const Dim& dim) {
-  std::vector<Dim> symbols;
-  collect_symbols(dim, symbols);
-  return symbols;
-}
-
 FrameLayout::FrameLayout(const instr::Program& program) {
   const auto add = [&](const std::vector<Dim>& defined) {
     for (const Dim& symbol : defined) words += symbols.try_emplace(symbol.name(), words).second ? 1 : 0;

@@ -7,8 +7,6 @@
 
 namespace ingot::cpu {
 
-std::vector<Dim> symbols_of(const Dim& dim);
-
 /// What a call has learnt so far: a word for the arena, for each symbol and for each allocated buffer. It is
 /// on the entry point's stack, and all parts of the program share it.
 struct FrameLayout {

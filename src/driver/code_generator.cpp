@@ -16,8 +16,10 @@ void CodeGenerator::add(cpu::Routine routine) {
   routines_.push_back(std::move(routine));
 }
 
-instr::Launch CodeGenerator::add_kernel(const graph::Node& fused, std::vector<std::vector<Dim>> strides) {
-  loops::Kernel kernel = pipeline_.schedule(loops::Group(*fused.regions().front(), std::move(strides)));
+instr::Launch CodeGenerator::add_kernel(const graph::Node& fused, std::vector<ops::StridedView> layouts) {
+  const auto processor = pipeline_.device ? kernel::Processor::gpu : kernel::Processor::cpu;
+  loops::Kernel kernel =
+      pipeline_.schedule(loops::Group(*fused.regions().front(), std::move(layouts), processor));
   const auto [entry, is_new] = kernels_by_text_.try_emplace(to_string(kernel.function), routines_.size());
   kernels_by_node_[&fused] = entry->second;
   const std::string description = join(ops::operators_in(fused), " + ") + graph::describe(fused.origins);
@@ -65,7 +67,7 @@ std::vector<std::string> CodeGenerator::emit(cpu::Format format) const {
 }
 
 std::string CodeGenerator::device_source() const {
-  std::string source(gpu::source_prelude(pipeline_.device.value()));
+  std::string source = gpu::source_prelude(pipeline_.device.value());
   for (const cpu::Routine& kernel : std::span(routines_).first(device_kernels()))
     source += "\n" + gpu::to_source(kernel.name, kernel.function);
   return source;

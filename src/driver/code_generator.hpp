@@ -12,7 +12,7 @@ class CodeGenerator {
  public:
   CodeGenerator(const Pipeline& pipeline, const Options& options) : pipeline_(pipeline), options_(options) {}
 
-  instr::Launch add_kernel(const graph::Node& fused, std::vector<std::vector<Dim>> strides);
+  instr::Launch add_kernel(const graph::Node& fused, std::vector<ops::StridedView> layouts);
   void add_entry(const instr::Program& program);
 
   const std::vector<cpu::Routine>& routines() const { return routines_; }

@@ -11,7 +11,7 @@
 namespace ingot::driver {
 
 struct Options {
-  /// `cpu`, `interpreter`, or an x86-64 level with an optional `:CPU-NAME`.
+  /// `cpu`, `interpreter`, a GPU, or an x86-64 level with an optional `:CPU-NAME`.
   std::string target = "cpu";
   /// Fixes the dims of these inputs, and these symbols.
   std::map<std::string, Integers> shapes;
@@ -24,6 +24,7 @@ struct Options {
   std::function<void(std::string_view step, std::int64_t done, std::int64_t total)> progress;
   /// They overrule the cost model.
   TuningRecords records;
+  std::string precision = "f32";
 };
 
 }  // namespace ingot::driver

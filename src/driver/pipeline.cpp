@@ -70,7 +70,7 @@ Pipeline pipeline_for(const cpu::Target& target, const std::optional<gpu::Target
 }
 
 cpu::Target target_of(const Options& options) {
-  if (gpu::target_named(options.target)) return cpu::target_named("x86-64-v2");
+  if (device_of(options)) return cpu::target_named("x86-64-v2");
   cpu::Target target = cpu::target_named(options.target);
   if (Answers answers = options.records.answers_for(target); !answers.empty())
     target.advisor = std::bind_front(choose, std::move(answers));
@@ -128,8 +128,8 @@ class Compilation {
     transform(Stage::fused);
     report("scheduling");
     instr::Program program =
-        instr::lower(function_, [&](const graph::Node& fused, std::vector<std::vector<Dim>> strides) {
-          return generator_.add_kernel(fused, std::move(strides));
+        instr::lower(function_, [&](const graph::Node& fused, std::vector<ops::StridedView> layouts) {
+          return generator_.add_kernel(fused, std::move(layouts));
         });
     program.is_on_device = pipeline_.device.has_value();
     program.symbols = ports_.call_dims(function_);
@@ -166,7 +166,7 @@ class Compilation {
 };
 
 Compilation begin(const graph::Program& program, const Options& options, const cpu::Target& target) {
-  Pipeline pipeline = pipeline_for(target, gpu::target_named(options.target));
+  Pipeline pipeline = pipeline_for(target, device_of(options));
   check_disabled(pipeline, options);
   return {specialize(program, options), options, std::move(pipeline)};
 }
@@ -193,7 +193,7 @@ graph::Function graph_at(Stage stage, const graph::Program& program, const Optio
 }
 
 std::string code_at(Stage stage, const graph::Program& program, const Options& options) {
-  if (stage == Stage::source && !gpu::target_named(options.target))
+  if (stage == Stage::source && !device_of(options))
     fail("only a GPU target has source; for a CPU, see the stages kernel, llvm and asm");
   Compilation compilation = begin(program, options, target_of(options));
   const instr::Program lowered = compilation.lower();

@@ -32,6 +32,11 @@ struct Pipeline {
 /// The processor that `options` name, with the advice of their records, or the one that drives their device.
 cpu::Target target_of(const Options& options);
 
+/// Throws if the target lacks the precision.
+inline std::optional<gpu::Target> device_of(const Options& options) {
+  return gpu::target_named(options.target, options.precision);
+}
+
 Pipeline pipeline_for(const cpu::Target& target, const std::optional<gpu::Target>& device = std::nullopt);
 
 /// Throws if `options` disables a pass that is unknown or required.

@@ -18,42 +18,6 @@ using kernel::Id;
 using kernel::Instruction;
 using kernel::Opcode;
 
-constexpr std::string_view opencl_prelude = R"(#pragma OPENCL FP_CONTRACT OFF
-#ifdef cl_khr_fp64
-#pragma OPENCL EXTENSION cl_khr_fp64 : enable
-#endif
-#define KERNEL(threads) __kernel __attribute__((reqd_work_group_size(threads, 1, 1))) void
-#define SHARED __local
-#define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
-)";
-
-constexpr std::string_view cuda_prelude = R"(typedef unsigned char uchar;
-typedef unsigned short ushort;
-typedef unsigned int uint;
-typedef unsigned long ulong;
-template <class To, class From>
-__device__ inline To bits_as(From from) {
-  To to;
-  memcpy(&to, &from, sizeof to);
-  return to;
-}
-#define as_uchar bits_as<uchar>
-#define as_ushort bits_as<ushort>
-#define as_uint bits_as<uint>
-#define as_ulong bits_as<ulong>
-#define as_float bits_as<float>
-#define as_double bits_as<double>
-#define __global
-#define __local
-#define get_local_id(axis) threadIdx.x
-#define get_group_id(axis) blockIdx.x
-#define get_global_id(axis) (blockIdx.x * blockDim.x + threadIdx.x)
-#define atomic_cmpxchg atomicCAS
-#define KERNEL(threads) extern "C" __global__ void __launch_bounds__(threads)
-#define SHARED __shared__
-#define BARRIER() __syncthreads()
-)";
-
 std::string type_name(DType dtype, bool keeps_sign = false) {
   static const std::map<std::int64_t, std::string> integers{
       {1, "char"}, {2, "short"}, {4, "int"}, {8, "long"}};
@@ -192,6 +156,8 @@ class Printer {
       case convert:
         return fmt::format("({}){}", instruction.type.is_pointer ? type_of(id) : type_name(dtype, true),
                            signed_x(0));
+      case from_half:
+      case to_half: return fmt::format("{}({})", symbol, x(0));
       case bitcast: return fmt::format("as_{}({})", type_name(dtype), x(0));
       case load:
         return x(2) == "true" ? element(instruction, lane)
@@ -265,9 +231,11 @@ class Printer {
                element(instruction, lane), x(3, lane));
         });
       case barrier: return line("BARRIER();");
+      case report:
       case leave:
         line("atomic_cmpxchg(failure, 0, (uint)earlier_failures + {});", x(0));
-        return line("return;");
+        if (instruction.opcode == leave) line("return;");
+        return;
       default:
         name_lanes(id);
         for_lanes(id,
@@ -286,10 +254,6 @@ class Printer {
 };
 
 }  // namespace
-
-std::string_view source_prelude(const Target& target) {
-  return target.language == Target::Language::cuda ? cuda_prelude : opencl_prelude;
-}
 
 std::string to_source(const std::string& name, const kernel::Function& kernel) {
   return Printer(kernel).print(name);

@@ -8,7 +8,7 @@
 namespace ingot::gpu {
 
 /// What goes before the kernels of a program.
-std::string_view source_prelude(const Target& target);
+std::string source_prelude(const Target& target);
 
 /// The parameters are those of `runtime::Dispatch`: for each pointer a buffer and an offset in bytes, the
 /// integers, and then the tasks, the workers, the word for a failure and the number before this launch's

@@ -160,8 +160,11 @@ class Lowering {
 
   void lower_kernel(const Node& node, Operands operands) {
     const Value* result = node.result();
-    Launch launch = make_kernel_(node, mapped(joined(node.operands(), node.results()),
-                                              [&](const Value* value) { return strides_of(value); }));
+    const auto layout_of = [&](const Value* value) -> ops::StridedView {
+      return {strides_of(value),
+              places_.contains(value) ? places_.at(value).offset / size_of(value->dtype()) : 0};
+    };
+    Launch launch = make_kernel_(node, mapped(joined(node.operands(), node.results()), layout_of));
     if (places_.contains(result)) {
       launch.overwritable.clear();
       operands.push_back(written(places_.at(result)));

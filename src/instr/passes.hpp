@@ -2,11 +2,12 @@
 #pragma once
 
 #include "instr/ir.hpp"
+#include "ops/families.hpp"
 
 namespace ingot::instr {
 
-/// A back end's kernel for a `fused` node, given the strides of its operands and then of its result.
-using KernelMaker = FunctionRef<Launch(const graph::Node&, std::vector<std::vector<Dim>>)>;
+/// A back end's kernel for a `fused` node, given how its operands and then its result lie in their buffers.
+using KernelMaker = FunctionRef<Launch(const graph::Node&, std::vector<ops::StridedView>)>;
 
 /// Every value gets a buffer of its own, except for views. A movement outside any kernel is a view of its
 /// operand, the parts of an `assemble` are views of the whole, and a row that a loop stacks is one of the

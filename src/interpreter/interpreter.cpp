@@ -24,8 +24,9 @@ Tensor run_kernel(const Block& body, const Tensors& operands) {
   const TensorType& type = body.results().front()->type();
   return Tensor::create(type.dtype, to_integers(type.shape).value(), [&](std::span<std::byte> result) {
     if (result.empty()) return;
-    const loops::Group group(
-        body, mapped(operands, [](const Tensor& tensor) { return to_shape(tensor.strides()); }));
+    const loops::Group group(body, mapped(operands, [](const Tensor& tensor) {
+                               return ops::StridedView{to_shape(tensor.strides()), 0};
+                             }));
     const loops::Kernel kernel = loops::schedule_generically(group, row_width);
     std::vector<std::byte> scratch(kernel.scratch_bytes.value());
     const Integers arguments =

@@ -1,5 +1,6 @@
 // The builder's dims as values, and as the addresses of loads and stores.
 #include <algorithm>
+#include <numeric>
 
 #include "kernel/builder.hpp"
 
@@ -21,31 +22,42 @@ Val Builder::value(const Atom& atom) {
     if (binding == bindings_.end()) broken(fmt::format("the symbol {} has no value", spell_name(atom.name)));
     return binding->second;
   }
-  const Val left = value(atom.left);
-  const Val right = value(atom.right);
+  const DType dtype = dtype_for(atom.left) == dtype_for(atom.right) ? dtype_for(atom.left) : DType::i64;
+  const Val left = convert(value(atom.left), dtype);
+  const Val right = convert(value(atom.right), dtype);
   if (atom.kind == minimum) return min(left, right);
   if (atom.kind == maximum) return max(left, right);
   if (left.lanes() > 1) ++scattered_accesses_;
   if (surely_at_most(0, atom.left) && surely_at_most(0, atom.right)) {
-    const Val dividend = bitcast(left, DType::u64);
-    const Val divisor = atom.right.is_constant() ? atom.right.value() : bitcast(right, DType::u64);
-    return bitcast(atom.kind == quotient ? dividend / divisor : dividend % divisor, DType::i64);
+    const DType natural = integer_dtype(traits(dtype).bytes, false);
+    const Val dividend = bitcast(left, natural);
+    const Val divisor = atom.right.is_constant() ? atom.right.value() : bitcast(right, natural);
+    return bitcast(atom.kind == quotient ? dividend / divisor : dividend % divisor, dtype);
   }
   const Val rest = left % right;
   const Val rounded_up = (rest != 0) & ((rest ^ right) < 0);
-  return atom.kind == quotient ? left / right - convert(rounded_up, DType::i64)
+  return atom.kind == quotient ? left / right - convert(rounded_up, dtype)
                                : select(rounded_up, rest + right, rest);
 }
 
-std::vector<Val> Builder::addends(const Dim& dim) {
+/// A GPU takes several instructions for each on 64 bits. Terms may wrap around, as long as their sum fits.
+DType Builder::dtype_for(const Dim& dim) const {
+  if (processor_ == Processor::cpu) return DType::i64;
+  const Range range = dim.range();
+  return std::in_range<std::int32_t>(range.low) && std::in_range<std::int32_t>(range.high) ? DType::i32
+                                                                                           : DType::i64;
+}
+
+std::vector<Val> Builder::addends(const Dim& dim, DType dtype) {
   const auto outermost_first = [&](std::vector<Val>& values) {
     std::ranges::sort(values, {},
                       [&](Val value) { return std::tuple(value.lanes(), depth_of(value), value.id()); });
   };
   std::vector<Val> sum;
   for (const Monomial& term : dim.terms()) {
-    std::vector<Val> factors = mapped(term.factors, [&](const auto& atom) { return value(*atom); });
-    if (term.coefficient != 1) factors.push_back(integer(DType::i64, term.coefficient));
+    std::vector<Val> factors =
+        mapped(term.factors, [&](const auto& atom) { return convert(value(*atom), dtype); });
+    if (term.coefficient != 1) factors.push_back(integer(dtype, term.coefficient));
     outermost_first(factors);
     Val product = factors.front();
     for (std::size_t i = 1; i < factors.size(); ++i) product = product * factors[i];
@@ -53,15 +65,14 @@ std::vector<Val> Builder::addends(const Dim& dim) {
   }
   outermost_first(sum);
   // Last, where it becomes the displacement of an address that neighbours share.
-  if (dim.constant_term() != 0 || sum.empty()) sum.push_back(integer(DType::i64, dim.constant_term()));
+  if (dim.constant_term() != 0 || sum.empty()) sum.push_back(integer(dtype, dim.constant_term()));
   return sum;
 }
 
 Val Builder::value(const Dim& dim) {
-  const std::vector<Val> terms = addends(dim);
-  Val sum = terms.front();
-  for (std::size_t i = 1; i < terms.size(); ++i) sum = sum + terms[i];
-  return sum;
+  if (dim.is_constant()) return integer(DType::i64, dim.value());
+  const std::vector<Val> terms = addends(dim, dtype_for(dim));
+  return convert(std::accumulate(terms.begin() + 1, terms.end(), terms.front()), DType::i64);
 }
 
 Val Builder::all_nonnegative(const std::vector<Dim>& dims) {
@@ -80,17 +91,31 @@ bool Builder::varies(const Dim& dim) {
   return std::ranges::any_of(symbols, [&](const Dim& symbol) { return value(symbol).lanes() > 1; });
 }
 
+std::int64_t Builder::alignment_of(Val pointer) const {
+  const auto found = alignments_.find(pointer.id());
+  return found != alignments_.end() ? found->second : 1;
+}
+
 Val Builder::address(Val pointer, const Dim& offset) {
   if (offset == 0) return pointer;
-  for (const Val step : addends(offset)) {
+  const std::int64_t alignment =
+      std::gcd(alignment_of(pointer), common_factor(offset) % widest_access * size_of(pointer.dtype()));
+  const Dim variable_part = offset - offset.constant_term();
+  // Narrow terms are summed before they are widened.
+  const bool is_narrow = variable_part != 0 && dtype_for(variable_part) != DType::i64;
+  const std::vector<Val> steps = is_narrow ? std::vector{value(variable_part), value(offset.constant_term())}
+                                           : addends(offset, DType::i64);
+  for (const Val step : steps) {
+    if (constant_of(step) == 0) continue;
     const Type type{pointer.dtype(), std::max(pointer.lanes(), step.lanes()), true};
     pointer =
         emit(Opcode::advance, type, {pointer.as(*this, type), step.as(*this, {DType::i64, type.lanes})});
   }
+  alignments_[pointer.id()] = std::max(alignment, alignment_of(pointer));
   return pointer;
 }
 
-std::pair<std::vector<Val>, int> Builder::locate(Val pointer, const Dim& offset) {
+Builder::Access Builder::locate(Val pointer, const Dim& offset) {
   const Val always = integer(DType::boolean, 1);
   if (!varies(offset)) return {{address(pointer, offset), value(1), always}, 1};
 
@@ -98,26 +123,43 @@ std::pair<std::vector<Val>, int> Builder::locate(Val pointer, const Dim& offset)
   const auto linear = split_linear(offset, *vector_.lane->atom());
   const bool is_strided = linear && !varies(linear->slope) && !varies(linear->rest);
   if (!is_strided || linear->slope != 1) ++scattered_accesses_;
-  if (is_strided) return {{address(pointer, linear->rest), value(linear->slope), mask}, vector_.width};
-  return {{address(pointer, offset), value(1), mask}, vector_.width};
+  if (!is_strided) return {{address(pointer, offset), value(1), mask}, vector_.width};
+
+  const Val first = address(pointer, linear->rest);
+  const bool is_whole = processor_ == Processor::gpu && linear->slope == 1 && !vector_.mask;
+  return {{first, value(linear->slope), mask},
+          vector_.width,
+          is_whole ? std::min(alignment_of(first), vector_.width * size_of(pointer.dtype())) : 0};
 }
 
 Val Builder::load(Val pointer, const Dim& offset) {
   const DType dtype = pointer.dtype();
-  const auto [operands, lanes] = locate(pointer, offset);
-  const Val stored = emit(Opcode::load, {stored_dtype(dtype), lanes}, operands);
+  const auto [operands, lanes, bytes_at_once] = locate(pointer, offset);
+  const Val stored = emit(Opcode::load, {stored_dtype(dtype), lanes}, operands, bytes_at_once);
   return is_narrow(dtype) ? widen(stored, dtype) : stored;
 }
 
 void Builder::store(Val pointer, const Dim& offset, Val value) {
   const DType dtype = pointer.dtype();
-  auto [operands, lanes] = locate(pointer, offset);
+  auto [operands, lanes, bytes_at_once] = locate(pointer, offset);
   // An address that does not vary is that of the only active lane.
-  if (!value.is_literal() && value.lanes() > lanes)
-    value = emit(Opcode::take_lanes, {value.dtype()}, {value});
+  if (!value.is_literal() && value.lanes() > lanes) value = take_lanes(value, 0);
   value = value.as(*this, {arithmetic_dtype(dtype), lanes});
   operands.push_back(is_narrow(dtype) ? narrow(value, dtype) : value);
-  emit(Opcode::store, {}, operands);
+  emit(Opcode::store, {}, operands, bytes_at_once);
+}
+
+void Builder::store_later(Val pointer, const Dim& offset, Val value) {
+  constexpr std::int64_t shortest_copy = 4;
+  const DType dtype = pointer.dtype();
+  const Access place = locate(pointer, offset);
+  const std::int64_t bytes = place.lanes * size_of(dtype);
+  const Instruction& source = instruction(bits_of(value, dtype).value_or(value));
+  const bool is_copy = source.opcode == Opcode::load &&
+                       function_[source.operands[0]].type == pointer.type() && source.immediate == bytes &&
+                       place.bytes_at_once == bytes && bytes >= shortest_copy;
+  if (!is_copy) return store(pointer, offset, value);
+  emit(Opcode::copy_later, {}, {place.operands[0], {*this, source.operands[0]}}, bytes);
 }
 
 void Builder::prefetch(Val pointer, const Dim& offset) {

@@ -11,7 +11,7 @@ void Variable::set(Val value) const {
   cell_.builder().emit(Opcode::write, {}, {cell_, value.as(cell_.builder(), cell_.type())});
 }
 
-Builder::Builder() { scopes_.push_back({serials_++, {}}); }
+Builder::Builder(Processor processor) : processor_(processor) { scopes_.push_back({serials_++, {}}); }
 
 Function Builder::finish() && {
   function_.body = std::move(scopes_.front().block);
@@ -48,9 +48,10 @@ bool Builder::is_visible(Val value) const {
   return place.depth < scopes_.size() && scopes_[place.depth].serial == place.serial;
 }
 
-Val Builder::parameter(Type type) {
+Val Builder::parameter(Type type, std::int64_t alignment) {
   const Val result = create({Opcode::parameter, type}, 0);
   function_.parameters.push_back(result.id());
+  alignments_[result.id()] = alignment;
   return result;
 }
 
@@ -82,8 +83,22 @@ Val Builder::local(DType dtype, std::int64_t elements) {
   return emit(Opcode::local, pointer_to(dtype), {}, elements);
 }
 
+Val Builder::shared(DType dtype, std::int64_t elements) {
+  const Val memory = emit(Opcode::shared, pointer_to(dtype), {}, elements);
+  alignments_[memory.id()] = widest_access;
+  return memory;
+}
+
 Val Builder::as_pointer(Val address, DType dtype) {
-  return address.type() == pointer_to(dtype) ? address : emit(Opcode::convert, pointer_to(dtype), {address});
+  if (address.type() == pointer_to(dtype)) return address;
+  const Val pointer = emit(Opcode::convert, pointer_to(dtype), {address});
+  alignments_[pointer.id()] = alignment_of(address);
+  return pointer;
+}
+
+std::optional<Val> Builder::bits_of(Val value, DType narrow) const {
+  const auto found = bits_.find({value.id(), narrow});
+  return found != bits_.end() ? std::optional(found->second) : std::nullopt;
 }
 
 Block Builder::scoped(Body body) {
@@ -186,11 +201,11 @@ void Builder::when(Val condition, Body body) {
   vector_.mask = outer_mask;
 }
 
-void Builder::check(Val condition, const std::string& failure) {
+void Builder::fail_unless(Val condition, const std::string& failure, Opcode how) {
   std::vector<std::string>& failures = function_.failures;
   if (!contains(failures, failure)) failures.push_back(failure);
   const Val status = integer(DType::i32, std::ranges::find(failures, failure) - failures.begin() + 1);
-  when(~condition, [&] { emit(Opcode::leave, {}, {status}); });
+  when(~condition, [&] { emit(how, {}, {status}); });
 }
 
 Dim Builder::thread_in_team(std::int64_t threads) {

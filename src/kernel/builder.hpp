@@ -30,14 +30,17 @@ class Builder {
   using Body = FunctionRef<void()>;
   using LoopBody = FunctionRef<void(const Dim&)>;
 
-  Builder();
+  explicit Builder(Processor processor = Processor::cpu);
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
 
   Function finish() &&;
 
+  Processor processor() const { return processor_; }
+
   // Values.
-  Val parameter(Type type);
+  /// A pointer's address is a multiple of `alignment`.
+  Val parameter(Type type, std::int64_t alignment = 1);
   Val integer(DType dtype, std::int64_t value);
   Val real(DType dtype, double value);
   /// The bits of a constant or of a splat of one.
@@ -45,6 +48,9 @@ class Builder {
   Variable variable(Val initial);
   Val local(DType dtype, std::int64_t elements);
   Val as_pointer(Val address, DType dtype);
+  /// Notes that `value` was widened from these bits of a narrow dtype, so that narrowing it costs nothing.
+  void remember_bits(Val value, DType narrow, Val bits) { bits_.try_emplace({value.id(), narrow}, bits); }
+  std::optional<Val> bits_of(Val value, DType narrow) const;
 
   // Dims.
   void bind(const Dim& symbol, Val value);
@@ -78,16 +84,20 @@ class Builder {
   /// With a vector condition, masks the loads, stores and checks of `body`, and skips it if no lane is left.
   void when(Val condition, Body body);
   /// Ends the kernel with this failure unless the condition holds.
-  void check(Val condition, const std::string& failure);
+  void check(Val condition, const std::string& failure) { fail_unless(condition, failure, Opcode::leave); }
+  /// The same, where it would be safe to go on. The threads of a team do.
+  void expect(Val condition, const std::string& failure) {
+    fail_unless(condition, failure, has_teams() ? Opcode::report : Opcode::leave);
+  }
 
   // Teams, which only a GPU has.
   /// Makes each task the work of this many threads, and gives the number of this one.
   Dim thread_in_team(std::int64_t threads);
-  Val shared(DType dtype, std::int64_t elements) {
-    return emit(Opcode::shared, pointer_to(dtype), {}, elements);
-  }
-  /// Every thread of the team must come to it.
+  bool has_teams() const { return function_.threads > 1; }
+  Val shared(DType dtype, std::int64_t elements);
   void barrier() { emit(Opcode::barrier, {}, {}); }
+  /// A store to shared memory. If all lanes come straight from one load, it only starts a copy.
+  void store_later(Val pointer, const Dim& offset, Val value);
 
   // Vectors.
   /// Runs `body` once, on `width` lanes of which the first `count` (at least one) are active.
@@ -121,6 +131,11 @@ class Builder {
     std::optional<Dim> lane;
     std::optional<Val> mask;
   };
+  struct Access {
+    std::vector<Val> operands;  ///< pointer, stride and mask
+    int lanes;
+    std::int64_t bytes_at_once = 0;
+  };
   using Key = std::tuple<Opcode, DType, int, bool, std::vector<Id>, std::int64_t, std::string>;
 
   Val create(Instruction instruction, std::size_t depth);
@@ -128,19 +143,25 @@ class Builder {
   Block scoped(Body body);
   void counted(Opcode opcode, const std::vector<Val>& bounds, const Dim& extent, LoopBody body);
   void control(Opcode opcode, Val condition, std::vector<Block> blocks);
+  void fail_unless(Val condition, const std::string& failure, Opcode how);
 
   Val value(const Atom& atom);
+  /// The dtype to compute a dim in.
+  DType dtype_for(const Dim& dim) const;
   /// The terms of a sum, those that can be computed further out first.
-  std::vector<Val> addends(const Dim& dim);
+  std::vector<Val> addends(const Dim& dim, DType dtype);
   bool varies(const Dim& dim);
-  /// The pointer, stride and mask of an access, and its lanes.
-  std::pair<std::vector<Val>, int> locate(Val pointer, const Dim& offset);
+  std::int64_t alignment_of(Val pointer) const;
+  Access locate(Val pointer, const Dim& offset);
 
+  Processor processor_;
   Function function_;
   std::vector<Place> places_;
   std::vector<Scope> scopes_;
   std::map<Key, Id> pure_values_;
   std::map<std::string, Val> bindings_;
+  std::map<Id, std::int64_t> alignments_;
+  std::map<std::pair<Id, DType>, Val> bits_;
   VectorState vector_;
   Dim tasks_ = 1;
   int serials_ = 0;

@@ -21,6 +21,11 @@ struct Type {
 
 inline Type pointer_to(DType dtype) { return {dtype, 1, true}; }
 
+enum class Processor : std::uint8_t { cpu, gpu };
+
+/// The most bytes that a GPU's thread moves at once. Their address must be a multiple of their number.
+inline constexpr std::int64_t widest_access = 16;
+
 enum class Opcode : std::uint8_t {
   // Pure. These never trap, so they may be computed wherever their operands are known.
   parameter,
@@ -50,15 +55,16 @@ enum class Opcode : std::uint8_t {
   select,
   convert,  ///< between numbers as in C, and between a pointer and i64
   bitcast,
+  from_half,  ///< the f32 for the bits of an f16, on a GPU
+  to_half,
   advance,   ///< a pointer plus a number of elements
   text,      ///< the address of `text`, which ends in a zero
   function,  ///< the address of the kernel that `text` names
 
   // Effects. Memory is (pointer, stride, mask): lane i is at `pointer + i * stride`, or at the vector of
-  // pointers' lane i. A masked-off lane is not touched and loads as zero.
-  local,    ///< `immediate` elements of stack memory
-  shared,   ///< as many elements, for the whole team
-  barrier,  ///< waits for the team, whose stores to shared memory can then be read
+  // pointers' lane i. A masked-off lane is not touched and loads as zero. On a GPU, `immediate` says how many
+  // bytes of adjacent lanes may move at once.
+  local,  ///< `immediate` elements of stack memory
   load,
   store,     ///< the value is the last operand
   prefetch,  ///< into the second-level cache
@@ -66,6 +72,24 @@ enum class Opcode : std::uint8_t {
   read,
   write,
   call,  ///< (function, arguments...)
+
+  // Effects of a GPU's teams. Every thread of the team, or of the warp, must come to those that wait.
+  shared,   ///< `immediate` elements for the whole team
+  barrier,  ///< waits for the team, whose stores to shared memory can then be read
+  report,   ///< (status): fails the call, but goes on, since the team would wait for a thread that left
+
+  // These are CUDA's alone.
+  shuffle,     ///< (value): that of the thread whose number differs in the bits of `immediate`
+  copy_later,  ///< (shared, global): starts a copy of `immediate` bytes
+  end_batch,   ///< of this thread's copies
+  await,       ///< until only the last `immediate` batches are unfinished
+  /// (shared): four blocks of eight 16-byte rows, each row from one thread's address. Of each block, thread
+  /// `t` gets word `t % 4` of row `t / 4`, after a transposition of 16-bit elements if `immediate` is 1.
+  load_blocks,
+  /// (4 words, 2 words, upper sums, lower sums): this thread's four sums after its warp adds the product of
+  /// 16
+  /// rows and 8 columns, 32 bytes deep, of the dtype `immediate`. Operands in f32 are rounded to TF32.
+  multiply_blocks,
 
   // Control. A loop's instruction is also its counter.
   loop,      ///< (begin, end)

@@ -1,8 +1,8 @@
 // Conversions between narrow dtypes and their arithmetic dtypes. They are done in integer arithmetic, because
-// LLVM makes library calls of them on targets that lack an instruction.
+// LLVM makes library calls of them on targets that lack an instruction. Every GPU has one for f16.
 #include <cmath>
 
-#include "kernel/val.hpp"
+#include "kernel/builder.hpp"
 
 namespace ingot::kernel {
 namespace {
@@ -61,19 +61,34 @@ Val narrow_float(Val value, const NarrowFloat& format) {
   return format.specials == Specials::negative_zero ? select(magnitude == 0, 0, result) : result;
 }
 
-}  // namespace
+bool has_instruction(Val value, DType narrow) {
+  return narrow == DType::f16 && value.builder().processor() == Processor::gpu;
+}
 
-Val widen(Val bits, DType narrow) {
+Val widen_anew(Val bits, DType narrow) {
   if (is_integer(narrow)) {
     const int spare_bits = 8 - traits(narrow).bits;
     return bitcast(bits, arithmetic_dtype(narrow)) << spare_bits >> spare_bits;
   }
+  if (has_instruction(bits, narrow))
+    return bits.builder().emit(Opcode::from_half, {DType::f32, bits.lanes()}, {bits});
   const Val word = convert(bits, DType::u32);
   return bitcast(narrow == DType::f8e8m0 ? widen_exponent(word) : widen_float(word, NarrowFloat(narrow)),
                  DType::f32);
 }
 
+}  // namespace
+
+Val widen(Val bits, DType narrow) {
+  const Val value = widen_anew(bits, narrow);
+  if (traits(narrow).bits == 8 * size_of(narrow)) bits.builder().remember_bits(value, narrow, bits);
+  return value;
+}
+
 Val narrow(Val value, DType narrow) {
+  if (const auto bits = value.builder().bits_of(value, narrow)) return *bits;
+  if (has_instruction(value, narrow))
+    return value.builder().emit(Opcode::to_half, {DType::u16, value.lanes()}, {value});
   if (is_integer(narrow)) return bitcast(value, DType::u8) & ((1 << traits(narrow).bits) - 1);
   return convert(narrow == DType::f8e8m0 ? narrow_exponent(value) : narrow_float(value, NarrowFloat(narrow)),
                  stored_dtype(narrow));

@@ -113,6 +113,12 @@ Val convert(Val value, DType dtype) {
   const Type from = value.type();
   if (!from.is_pointer && from.dtype == dtype) return value;
   if (dtype == DType::boolean) return value != 0;
+  // An index that was computed in 32 bits is still that.
+  if (const Instruction& source = value.builder().instruction(value);
+      source.opcode == Opcode::convert && from.dtype == DType::i64 && dtype == DType::i32) {
+    if (const Val original(value.builder(), source.operands[0]); original.type() == Type{dtype, from.lanes})
+      return original;
+  }
   if (is_narrow(dtype)) return widen(narrow(convert(value, arithmetic_dtype(dtype)), dtype), dtype);
   // Like C on every common CPU, go through i32, so that a small integer wraps around.
   if (!from.is_pointer && is_float(from.dtype) && size_of(dtype) < 4) value = convert(value, DType::i32);
@@ -128,14 +134,16 @@ Val any(Val truths) {
   return truths.lanes() == 1 ? truths : truths.builder().emit(Opcode::any, {DType::boolean}, {truths});
 }
 
+Val take_lanes(Val vector, int first, int count) {
+  if (vector.lanes() == count) return vector;
+  return vector.builder().emit(Opcode::take_lanes, {vector.dtype(), count}, {vector}, first);
+}
+
 Val fold_lanes(Val vector, FunctionRef<Val(Val, Val)> combine) {
   invariant(std::has_single_bit(static_cast<unsigned>(vector.lanes())), "lanes are not a power of two");
   for (int half = vector.lanes() / 2; half > 0; half /= 2) {
-    const auto take = [&](int first) {
-      return vector.builder().emit(Opcode::take_lanes, {vector.dtype(), half}, {vector}, first);
-    };
-    const Val low = take(0);
-    vector = combine(low, take(half));
+    const Val low = take_lanes(vector, 0, half);
+    vector = combine(low, take_lanes(vector, half, half));
   }
   return vector;
 }

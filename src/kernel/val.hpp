@@ -77,6 +77,7 @@ Val convert(Val value, DType dtype);
 Val bitcast(Val value, DType dtype);
 
 Val any(Val truths);
+Val take_lanes(Val vector, int first, int count = 1);
 /// Combines a power of two of lanes, pairwise, into a scalar.
 Val fold_lanes(Val vector, FunctionRef<Val(Val, Val)> combine);
 

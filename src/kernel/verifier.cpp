@@ -42,16 +42,24 @@ bool types_agree(const Instruction& instruction, const std::vector<Type>& operan
     case convert: return operands[0].lanes == result.lanes;
     case bitcast:
       return operands[0].lanes == result.lanes && size_of(operands[0].dtype) == size_of(result.dtype);
+    case from_half: return operands[0] == Type{DType::u16, result.lanes} && result.dtype == DType::f32;
+    case to_half: return operands[0] == Type{DType::f32, result.lanes} && result.dtype == DType::u16;
     case advance:
       return result.is_pointer && operands[0] == result && operands[1] == Type{DType::i64, result.lanes};
     case load: return is_memory_access(operands, result);
     case store: return is_memory_access(operands, operands[3]);
     case write: return operands[0] == operands[1];
+    case copy_later: return operands[0].is_pointer && operands[0] == operands[1];
+    case load_blocks: return operands[0].is_pointer && result == Type{DType::u32, 4};
+    case multiply_blocks:
+      return operands == joined(std::vector(6, Type{DType::u32}), std::vector(2, Type{DType::f32, 2}));
+    case shuffle:
     case read:
     case loop:
     case parallel: return uniform;
     case repeat:
     case branch: return operands[0] == Type{DType::boolean};
+    case report:
     case leave: return operands[0] == Type{DType::i32};
     default: return true;
   }

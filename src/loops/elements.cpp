@@ -1,5 +1,6 @@
 #include "loops/elements.hpp"
 
+#include <numeric>
 #include <unordered_set>
 
 #include "ops/generators.hpp"
@@ -42,11 +43,11 @@ Dim work_of(const graph::Block& body) {
 
 }  // namespace
 
-Group::Group(const graph::Block& body, std::vector<std::vector<Dim>> strides)
-    : body_(body), strides_(std::move(strides)) {
+Group::Group(const graph::Block& body, std::vector<ops::StridedView> layouts, kernel::Processor processor)
+    : body_(body), layouts_(std::move(layouts)), processor_(processor) {
   const auto buffers = joined(body.arguments(), body.results());
-  while (strides_.size() < buffers.size())
-    strides_.push_back(dense_strides(buffers[strides_.size()]->shape()));
+  while (layouts_.size() < buffers.size())
+    layouts_.push_back({dense_strides(buffers[layouts_.size()]->shape()), 0});
   std::unordered_set<const Node*> reduced;
   for (const Node& node : body.nodes()) {
     const bool follows = std::ranges::any_of(
@@ -59,18 +60,21 @@ Group::Group(const graph::Block& body, std::vector<std::vector<Dim>> strides)
 }
 
 Elements::Elements(const Group& group, const std::vector<Dim>& more_symbols)
-    : group_(group), symbols_(joined(symbols_of(group.body()), more_symbols)) {
+    : group_(group), code_(group.processor()), symbols_(joined(symbols_of(group.body()), more_symbols)) {
+  const auto next_pointer = [&](DType dtype) {
+    const std::int64_t start = common_factor(group.start(arguments_.size())) * size_of(dtype);
+    return code_.parameter(kernel::pointer_to(dtype), std::gcd(start, kernel::widest_access));
+  };
   const TensorType& result = group.result()->type();
   for (const Dim& stride : group.result_strides()) collect_symbols(stride, symbols_);
   for (const Value* argument : group.body().arguments()) {
     const bool same_size = size_of(argument->dtype()) == size_of(result.dtype) &&
                            argument->type().elements() == result.elements();
-    const Argument entry{code_.parameter(kernel::pointer_to(argument->dtype())), arguments_.size(),
-                         same_size};
+    const Argument entry{next_pointer(argument->dtype()), arguments_.size(), same_size};
     arguments_.emplace(argument, entry);
     for (const Dim& stride : group.strides(entry.number)) collect_symbols(stride, symbols_);
   }
-  result_ = code_.parameter(kernel::pointer_to(result.dtype));
+  result_ = next_pointer(result.dtype);
   scratch_ = code_.parameter(kernel::pointer_to(DType::u8));
   for (const Dim& symbol : symbols_) code_.bind(symbol, code_.parameter({DType::i64}));
   scratch_stride_ = code_.parameter({DType::i64});
@@ -122,7 +126,13 @@ Dim Elements::position(Val given, const Dim& extent) {
   const Val signed_position = convert(given, DType::i64);
   const Val limit = code_.value(extent);
   const Val wrapped = select(signed_position < 0, signed_position + limit, signed_position);
-  code_.check(bitcast(wrapped, DType::u64) < bitcast(limit, DType::u64), "an index is out of range");
+  const Val is_inside = bitcast(wrapped, DType::u64) < bitcast(limit, DType::u64);
+  const std::string failure = "an index is out of range";
+  if (code_.has_teams() && surely_at_most(1, extent)) {
+    code_.expect(is_inside, failure);
+    return code_.symbol_for(select(is_inside, wrapped, 0), 0, extent - 1);
+  }
+  code_.check(is_inside, failure);
   return code_.symbol_for(wrapped, 0, extent - 1);
 }
 

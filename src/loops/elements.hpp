@@ -33,13 +33,18 @@ struct Kernel {
 /// The nodes of one kernel, with one result, and how its arguments and its result lie in memory.
 class Group {
  public:
-  /// `strides` are those of the arguments and then of the result. Any that it leaves out are dense.
-  explicit Group(const graph::Block& body, std::vector<std::vector<Dim>> strides = {});
+  /// `layouts` are those of the arguments and then of the result, in buffers that a GPU has aligned. Any that
+  /// it leaves out fill their buffers.
+  explicit Group(const graph::Block& body, std::vector<ops::StridedView> layouts = {},
+                 kernel::Processor processor = kernel::Processor::cpu);
 
   const graph::Block& body() const { return body_; }
   const Value* result() const { return body_.results().front(); }
-  const std::vector<Dim>& strides(std::size_t argument) const { return strides_[argument]; }
-  const std::vector<Dim>& result_strides() const { return strides_.back(); }
+  kernel::Processor processor() const { return processor_; }
+  const std::vector<Dim>& strides(std::size_t argument) const { return layouts_[argument].strides; }
+  const std::vector<Dim>& result_strides() const { return layouts_.back().strides; }
+  /// Where an argument, or after those the result, starts in its buffer.
+  const Dim& start(std::size_t number) const { return layouts_[number].offset; }
 
   /// The nodes that a schedule computes itself, in order: reductions, and composites that were kept whole.
   const std::vector<const Node*>& anchors() const { return anchors_; }
@@ -52,7 +57,8 @@ class Group {
 
  private:
   const graph::Block& body_;
-  std::vector<std::vector<Dim>> strides_;
+  std::vector<ops::StridedView> layouts_;
+  kernel::Processor processor_;
   std::vector<const Node*> anchors_;
   std::vector<const Node*> rearrangements_;
 };

@@ -75,7 +75,7 @@ Val shifts_all_out(Val count) { return (count & last_bit(count)) != count; }
 }  // namespace
 
 Val checked_divisor(Val divisor) {
-  if (!is_float(divisor.dtype())) divisor.builder().check(divisor != 0, "an integer is divided by zero");
+  if (!is_float(divisor.dtype())) divisor.builder().expect(divisor != 0, "an integer is divided by zero");
   return divisor;
 }
 

@@ -116,6 +116,9 @@ inline Dim clamp(const Dim& dim, const Dim& low, const Dim& high) { return min(m
 /// Writes each outermost `a % b` as `a - a / b * b`, so that the digits of a number recombine.
 Dim expand_remainders(const Dim& dim);
 
+/// A number that divides every value of `dim`. All numbers divide 0, so that gives 0.
+std::int64_t common_factor(const Dim& dim);
+
 enum class Proof : std::uint8_t { no, yes, unknown };
 
 /// `yes` and `no` hold for every value of the symbols.
@@ -131,6 +134,7 @@ Dim substitute(const Dim& dim, const Dim& symbol, const Dim& replacement);
 
 /// Adds the symbols of `dim` that `symbols` lacks.
 void collect_symbols(const Dim& dim, std::vector<Dim>& symbols);
+std::vector<Dim> symbols_of(const Dim& dim);
 bool mentions(const Dim& dim, const Dim& symbol);
 
 /// `slope * variable + rest`, where neither has `variable` as a factor.

@@ -185,6 +185,12 @@ Dim operator%(const Dim& dividend, const Dim& divisor) {
   return make_atom(remainder, rest, divisor);
 }
 
+std::int64_t common_factor(const Dim& dim) {
+  std::int64_t factor = std::abs(dim.constant_term());
+  for (const Monomial& term : dim.terms()) factor = std::gcd(factor, term.coefficient);
+  return factor;
+}
+
 Dim min(const Dim& left, const Dim& right) { return extremum(minimum, left, right); }
 Dim max(const Dim& left, const Dim& right) { return extremum(maximum, left, right); }
 

@@ -74,6 +74,12 @@ void collect_symbols(const Dim& dim, std::vector<Dim>& symbols) {
   }
 }
 
+std::vector<Dim> symbols_of(const Dim& dim) {
+  std::vector<Dim> symbols;
+  collect_symbols(dim, symbols);
+  return symbols;
+}
+
 bool mentions(const Dim& dim, const Dim& symbol) {
   for (const Monomial& term : dim.terms()) {
     for (const auto& atom : term.factors) {

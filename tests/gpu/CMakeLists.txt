@@ -1,7 +1,9 @@
 # A folder that stands in for NVIDIA's libraries when it is in LD_LIBRARY_PATH.
 set(emulator ${PROJECT_BINARY_DIR}/cuda-emulator)
-add_library(cuda_emulator SHARED emulator/cuda.cpp)
-target_compile_definitions(cuda_emulator PRIVATE HOST_COMPILER="${CMAKE_CXX_COMPILER}")
+file(GLOB sources CONFIGURE_DEPENDS emulator/*.cpp)
+add_library(cuda_emulator SHARED ${sources})
+set_source_files_properties(emulator/modules.cpp PROPERTIES COMPILE_DEFINITIONS
+  "HOST_COMPILER=\"${CMAKE_CXX_COMPILER}\";BUILTINS=\"${CMAKE_CURRENT_SOURCE_DIR}/emulator/builtins.hpp\"")
 target_link_libraries(cuda_emulator PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(cuda_emulator PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${emulator} CXX_VISIBILITY_PRESET default)
 file(MAKE_DIRECTORY ${emulator})

@@ -1,0 +1,57 @@
+// The device's memory is the host's.
+#include <cstring>
+
+#include "machine.hpp"
+
+using namespace emulator;
+
+namespace {
+
+int copy(void* destination, const void* source, std::size_t bytes,
+         std::initializer_list<const void*> on_device) {
+  return in_context([&] {
+    for (const void* memory : on_device) {
+      const auto address = reinterpret_cast<std::uint64_t>(memory);
+      auto block = machine().allocations.upper_bound(address);
+      if (block == machine().allocations.begin()) return invalid_value;
+      --block;
+      if (address + bytes > block->first + block->second) return invalid_value;
+    }
+    std::memcpy(destination, source, bytes);
+    return success;
+  });
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming, readability-named-parameter): the names are NVIDIA's
+extern "C" {
+
+int cuMemAlloc_v2(void** memory, std::size_t bytes) {
+  return in_context([&] {
+    if (bytes == 0 || bytes > device_bytes) return bytes == 0 ? invalid_value : out_of_memory;
+    *memory = std::memset(new std::int64_t[(bytes / 8) + 1], 0xff, bytes);
+    machine().allocations[reinterpret_cast<std::uint64_t>(*memory)] = bytes;
+    return success;
+  });
+}
+
+int cuMemFree_v2(const std::int64_t* memory) {
+  return in_context([&] {
+    if (machine().allocations.erase(reinterpret_cast<std::uint64_t>(memory)) == 0) return invalid_value;
+    delete[] memory;
+    return success;
+  });
+}
+
+int cuMemcpyHtoDAsync_v2(void* to, const void* from, std::size_t bytes, void*) {
+  return copy(to, from, bytes, {to});
+}
+int cuMemcpyDtoHAsync_v2(void* to, const void* from, std::size_t bytes, void*) {
+  return copy(to, from, bytes, {from});
+}
+int cuMemcpyDtoDAsync_v2(void* to, const void* from, std::size_t bytes, void*) {
+  return copy(to, from, bytes, {to, from});
+}
+}
+// NOLINTEND(readability-identifier-naming, readability-named-parameter)
