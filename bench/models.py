@@ -10,40 +10,16 @@ import sys
 import tempfile
 from pathlib import Path
 
-import torch
 from huggingface_hub import hf_hub_download
 
 from catalog import FOLDER, MODELS, Kind, Model
 from comparison import TOLERANCE, worst_error
 from engines import load_onnxruntime
-from networks import LOADERS, Network, load_network
+from exporting import export
+from networks import LOADERS, load_network
 
 # An example's model is exported by the example's own script.
 SCRIPTS = {Kind.GPT2: Path(__file__).parents[1] / "examples/gpt2/export.py"}
-
-
-def export(network: Network, exporter: str, path: Path) -> None:
-    example = tuple(map(torch.from_numpy, network.example.values()))
-    shapes = torch.export.ShapesCollection()
-    for name, tensor in zip(network.example, example, strict=True):
-        shapes[tensor] = network.input_axes[name]
-    options = {
-        "torchscript": {"dynamo": False, "dynamic_axes": network.input_axes | network.outputs},
-        "dynamo": {
-            "dynamo": True,
-            "dynamic_shapes": shapes.dynamic_shapes(network.module, example),
-            "external_data": True,
-        },
-    }
-    torch.onnx.export(
-        network.module,
-        example,
-        path,
-        input_names=list(network.example),
-        output_names=list(network.outputs),
-        verbose=False,
-        **options[exporter],
-    )
 
 
 def export_network(model: Model, folder: Path) -> None:

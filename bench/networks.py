@@ -1,11 +1,11 @@
-"""The catalog's models as PyTorch modules, from plain tensors to plain tensors, as the exporters want them.
+"""The catalog's models as PyTorch modules.
 
 Tracing would take a dim of one as fixed, and drop a mask that hides nothing. The examples avoid both.
 """
 
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 
@@ -17,63 +17,7 @@ from huggingface_hub import hf_hub_download
 
 import inputs
 from catalog import Kind, Model
-from inputs import Arrays
-
-Axes = dict[str, dict[int, str]]  # the symbolic dims of each input or output
-
-BATCH = {0: "batch"}
-SEQUENCES = {0: "batch", 1: "length"}
-IMAGES = {0: "batch", 2: "height", 3: "width"}
-
-
-@dataclass(frozen=True)
-class Network:
-    module: torch.nn.Module
-    example: Arrays
-    input_axes: Axes
-    outputs: Axes
-    pretrained: bool = True
-
-    def run(self, arrays: Arrays) -> Arrays:
-        with torch.no_grad():
-            results = self.module(*(torch.from_numpy(arrays[name]) for name in self.example))
-        tensors = results if isinstance(results, tuple) else (results,)
-        return {name: tensor.numpy() for name, tensor in zip(self.outputs, tensors, strict=True)}
-
-
-class Positional(torch.nn.Module):
-    """Passes tensors to a module of transformers by name, and picks its results by name."""
-
-    def __init__(self, module: torch.nn.Module, arguments: Axes, results: Axes, **options: bool) -> None:
-        super().__init__()
-        self.module, self.arguments, self.results, self.options = module, arguments, results, options
-
-    def forward(self, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        outputs = self.module(**dict(zip(self.arguments, tensors, strict=True)), **self.options)
-        return tuple(outputs[name] for name in self.results)
-
-
-def by_name(module: torch.nn.Module, example: Arrays, axes: Axes, outputs: Axes, **options: bool) -> Network:
-    return Network(Positional(module, axes, outputs, **options).eval(), example, axes, outputs)
-
-
-def settle(module: torch.nn.Module) -> None:
-    """Makes random weights meaningful. With the defaults, the signal dies out and any output would pass."""
-    for layer in module.modules():
-        if isinstance(layer, torch.nn.Conv2d | torch.nn.Linear):
-            torch.nn.init.kaiming_normal_(layer.weight)
-            if layer.bias is not None:
-                torch.nn.init.normal_(layer.bias, std=0.05)
-        elif isinstance(layer, torch.nn.BatchNorm2d):
-            torch.nn.init.uniform_(layer.weight, 0.5, 1.0)
-            torch.nn.init.normal_(layer.bias, mean=0.3, std=0.2)
-            layer.momentum = None  # a plain average over the batches below
-        elif isinstance(layer, timm.models.convnext.ConvNeXtBlock):
-            torch.nn.init.uniform_(layer.gamma, 0.1, 0.5)
-    module.train()
-    with torch.no_grad():
-        for seed in range(100, 103):
-            module(torch.from_numpy(inputs.pixels(4, 224, 224, seed)))
+from exporting import BATCH, IMAGES, SEQUENCES, Network, by_name, settle
 
 
 def image_classifier(repository: str) -> Network:

@@ -94,6 +94,35 @@ need_toolchain() {
   fi
 }
 
+# Builds a static library from the source package that a development package came from.
+build_static_library() (
+  local package=$1 folder=$2 address suite
+  scratch=$(mktemp -d)
+  trap 'rm -rf "$scratch"' EXIT
+  cd "$scratch"
+  say "building a static library from the source of $package"
+  read -r address suite _ < <(apt-cache madison "$package" | cut -d '|' -f 3) || fail "apt does not offer $package"
+  echo "deb-src $address ${suite/\// }" >sources.list
+  mkdir -p lists/partial
+  # With lists of its own, so that the system's stay as they are.
+  local apt=(apt-get -qq -o "APT::Sandbox::User=$(id -un)" -o Dir::Etc::SourceParts=- -o "Dir::Cache=$scratch"
+    -o "Dir::Etc::SourceList=$scratch/sources.list" -o "Dir::State::Lists=$scratch/lists")
+  "${apt[@]}" update
+  "${apt[@]}" source "$package"
+  cmake -S ./*/debian/.. -B build -G Ninja -Wno-dev -DCMAKE_BUILD_TYPE=MinSizeRel -DBUILD_SHARED_LIBS=OFF \
+    -DCMAKE_POSITION_INDEPENDENT_CODE=ON -DCMAKE_ARCHIVE_OUTPUT_DIRECTORY="$folder" "${@:3}"
+  cmake --build build
+) >/dev/null
+
+# Sets `static_libraries` to a folder with fmt and libzip, of which Debian has only shared libraries.
+need_static_libraries() {
+  static_libraries=$root/.toolchain/static
+  need_packages dpkg-dev xz-utils
+  [[ -f $static_libraries/libfmt.a ]] || build_static_library libfmt-dev "$static_libraries" -DFMT_{DOC,TEST}=OFF
+  [[ -f $static_libraries/libzip.a ]] || build_static_library libzip-dev "$static_libraries" \
+    -DENABLE_{BZIP2,GNUTLS,LZMA,MBEDTLS,OPENSSL,ZSTD}=OFF -DBUILD_{DOC,EXAMPLES,REGRESS,TOOLS}=OFF
+}
+
 # Installs requirements/NAME.txt into an environment. A copy of the list, kept there, tells when it has changed.
 pip_install() {
   local environment=$1 list=requirements/$2.txt

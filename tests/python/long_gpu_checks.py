@@ -1,0 +1,47 @@
+"""`./dev gpu-check`: the checks of the GPU targets that take too long for `./dev test`."""
+
+import os
+import subprocess
+
+import pytest
+import test_onnx_conformance as conformance
+from command import COMMAND
+from gpu_models import error_on
+from test_onnx_conformance import outcomes  # noqa: F401 (a fixture)
+
+from catalog import MODELS
+from comparison import TOLERANCES
+
+conformance.TARGET = "opencl"
+
+
+@pytest.mark.parametrize("name", ["resnet18", "mobilenetv2", "minilm", "lstm"])
+@pytest.mark.parametrize(("device", "precision"), [("pocl", "f32"), ("emulator", "f32"), ("emulator", "f16")])
+def test_an_exported_model_agrees_with_the_cpu(device, precision, name):
+    model = MODELS[name]
+    error = error_on(device, precision, model.path(), model.timed_inputs)
+    print(f"\n{name} ({model.weights} weights) on {device} in {precision}: relative L2 error {error:.1e}")
+    assert error <= TOLERANCES[precision]
+
+
+def test_node_tests_that_pass_on_the_cpu_pass_on_pocl(outcomes):  # noqa: F811
+    faults = {
+        name: outcome.fault
+        for (suite, name), outcome in outcomes.items()
+        if suite == "node" and not conformance.is_listed(name)
+    }
+    failures = [f"{name}: {fault}" for name, fault in faults.items() if fault]
+    passed = len(faults) - len(failures)
+    print("", *failures, f"{passed} of {len(faults)} pass on PoCL, or {passed / len(faults):.1%}", sep="\n")
+    assert passed >= 0.9 * len(faults)
+
+
+def test_oclgrind_finds_no_race_or_stray_access_in_the_property_tests():
+    result = subprocess.run(
+        ["oclgrind", "--data-races", "--check-api", COMMAND.parents[1] / "tests/cpu_test", "--gtest_brief=1"],
+        env=os.environ | {"INGOT_TEST_DEVICE": "opencl"},
+        stderr=subprocess.PIPE,
+        text=True,
+        check=False,
+    )
+    assert (result.returncode, result.stderr) == (0, "")
