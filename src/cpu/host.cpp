@@ -238,10 +238,16 @@ class HostRoutine {
   }
 
   void run(const instr::Loop& loop, const Instruction& instruction) {
-    const Val count = host_.value(loop.count);
+    const auto goes_on = [&] { return load(instruction.operands[0], DType::boolean); };
+    // A read waits for a device, so a condition that cannot change is read once.
+    const Val most = host_.value(loop.count);
+    const Val count = loop.can_break ? most : select(goes_on(), most, 0);
     host_.define(loop.turn, 0);
     code_.repeat(
-        [&] { return (host_.value(loop.turn) < count) & load(instruction.operands[0], DType::boolean); },
+        [&] {
+          const Val has_turns = host_.value(loop.turn) < count;
+          return loop.can_break ? has_turns & goes_on() : has_turns;
+        },
         [&] {
           run(instruction.blocks[0]);
           host_.define(loop.turn, host_.value(loop.turn) + 1);

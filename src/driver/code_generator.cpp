@@ -4,6 +4,7 @@
 #include <future>
 
 #include "cpu/host.hpp"
+#include "gpu/copy_kernel.hpp"
 #include "gpu/schedules.hpp"
 #include "gpu/source.hpp"
 #include "ops/control.hpp"
@@ -70,6 +71,7 @@ std::string CodeGenerator::device_source() const {
   std::string source = gpu::source_prelude(pipeline_.device.value());
   for (const cpu::Routine& kernel : std::span(routines_).first(device_kernels()))
     source += "\n" + gpu::to_source(kernel.name, kernel.function);
+  if (pipeline_.device->language == gpu::Target::Language::cuda) source += gpu::cuda_copy_kernel;
   return source;
 }
 

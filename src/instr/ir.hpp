@@ -91,6 +91,8 @@ struct Branch {};
 struct Loop {
   Dim count;
   Dim turn;
+  /// Whether the block may change the boolean.
+  bool can_break;
 };
 
 /// Tells the host that the program has come this far. Only a program that is being measured has any.

@@ -267,7 +267,7 @@ class Lowering {
       stacks.push_back(declare_stack(results[i], body.results()[i], loop, ops::never_breaks(body)));
       operands.push_back(ready_to_write(places_.at(results[i])));
     }
-    emit(Loop{loop.count, loop.turn}, std::move(operands), {nested([&] {
+    emit(Loop{loop.count, loop.turn, !ops::never_breaks(body)}, std::move(operands), {nested([&] {
            lower_block(body);
            for (const Stack& stack : stacks) push(stack, loop, describe(node));
            if (!stacks.empty()) emit(Define{{loop.stacks.front()}, {loop.turn + 1}});

@@ -31,8 +31,7 @@ struct Dispatch {
   std::span<const std::int64_t> integers;
   std::int64_t tasks;
   std::int64_t workers;
-  /// A kernel that fails its check `n` writes `earlier_failures + n` to this 32-bit word, if that is still 0.
-  Address failure;
+  /// A kernel that fails its check `n` reports `earlier_failures + n` to its stream.
   std::int64_t earlier_failures;
 
   std::int64_t blocks() const {
@@ -45,12 +44,21 @@ class Stream {
  public:
   virtual ~Stream() = default;
 
-  // These two return when they are done.
+  /// `source` must last until the stream has been waited for.
   virtual void upload(Address destination, std::span<const std::byte> source) = 0;
+  /// Waits.
   virtual void download(std::span<std::byte> destination, Address source) = 0;
 
+  // The stream may hold these two back from the device, until it is asked for anything else.
   virtual void copy(Address destination, Address source, std::size_t bytes) = 0;
   virtual void launch(const Dispatch& dispatch) = 0;
+  /// Gives the device what is held back.
+  virtual void submit() {}
+
+  /// Returns when all its work is done.
+  virtual void wait() = 0;
+  /// Waits, and gives the first failure that a kernel has reported since it was last asked, or 0.
+  virtual std::uint32_t take_failure() = 0;
 };
 
 /// A device with one module's kernels loaded. Any number of threads may use it.
@@ -61,7 +69,7 @@ class Device {
   virtual std::unique_ptr<Stream> open_stream() = 0;
   /// Throws MemoryError.
   virtual Address allocate(std::size_t bytes) = 0;
-  /// Work that has been given to a stream may still use the memory.
+  /// Work that a stream has submitted may still use the memory, but not work that it holds back.
   virtual void release(Address memory) noexcept = 0;
 };
 

@@ -7,32 +7,22 @@
 namespace ingot::runtime {
 
 DeviceCall::DeviceCall(Device& device, std::size_t inputs, std::size_t outputs)
-    : device_(device),
-      destinations_(outputs),
-      arena_(device),
-      failure_(device),
-      stream_(device.open_stream()) {
+    : device_(device), destinations_(outputs), arena_(device), stream_(device.open_stream()) {
   while (inputs_.size() < inputs) inputs_.emplace_back(device);
   while (outputs_.size() < outputs) outputs_.emplace_back(device);
-  clear_failure();
-}
-
-void DeviceCall::clear_failure() {
-  const std::uint32_t none = 0;
-  stream_->upload(failure_.reserve(sizeof none), std::as_bytes(std::span(&none, 1)));
-  messages_.clear();
 }
 
 void DeviceCall::throw_any_failure() {
   if (messages_.empty()) return;
-  std::uint32_t number = 0;
-  stream_->download(std::as_writable_bytes(std::span(&number, 1)), failure_.address());
+  const std::uint32_t number = stream_->take_failure();
   if (number != 0) throw Error(messages_.at(number - 1));
   messages_.clear();
 }
 
 void DeviceCall::begin() {
-  if (!messages_.empty()) clear_failure();
+  stream_->wait();
+  if (!messages_.empty()) stream_->take_failure();
+  messages_.clear();
   blocks_.clear();
 }
 
@@ -46,6 +36,7 @@ void DeviceCall::finish() {
   throw_any_failure();
   for (std::size_t i = 0; i < outputs_.size(); ++i)
     stream_->download(destinations_[i], outputs_[i].address());
+  stream_->wait();
   blocks_.clear();
 }
 
@@ -61,6 +52,12 @@ Address DeviceCall::allocate(std::size_t bytes) {
   return memory;
 }
 
+void DeviceCall::release(Address block) {
+  if (block == 0) return;
+  stream_->submit();
+  blocks_.erase(block);
+}
+
 void DeviceCall::launch(const abi::Launch& launch) {
   if (launch.tasks <= 0) return;
   const std::span addresses(reinterpret_cast<const std::int64_t*>(&launch + 1), launch.addresses);
@@ -68,13 +65,12 @@ void DeviceCall::launch(const abi::Launch& launch) {
   const std::int64_t earlier = std::ssize(messages_);
   for (const std::int64_t message : std::span(integers.data() + integers.size(), launch.failures))
     messages_.push_back(std::bit_cast<const char*>(message));
-  stream_->launch({launch.kernel, launch.team, addresses, integers, launch.tasks, launch.workers,
-                   failure_.address(), earlier});
+  stream_->launch({launch.kernel, launch.team, addresses, integers, launch.tasks, launch.workers, earlier});
 }
 
 const std::int64_t* DeviceCall::read(Address source, std::size_t bytes) {
-  throw_any_failure();
   stream_->download(std::as_writable_bytes(std::span(&word_, 1)).first(bytes), source);
+  throw_any_failure();
   return &word_;
 }
 

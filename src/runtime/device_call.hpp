@@ -24,7 +24,7 @@ class DeviceCall {
   Address workspace(std::size_t bytes) { return arena_.reserve(bytes); }
   Address output(std::size_t index, std::span<std::byte> destination);
   Address allocate(std::size_t bytes);
-  void release(Address block) { blocks_.erase(block); }
+  void release(Address block);
   void launch(const abi::Launch& launch);
   void copy(Address destination, Address source, std::size_t bytes) {
     stream_->copy(destination, source, bytes);
@@ -32,7 +32,6 @@ class DeviceCall {
   const std::int64_t* read(Address source, std::size_t bytes);
 
  private:
-  void clear_failure();
   /// Kernels are not waited for, so a failed check is heard of only when the host next needs a value.
   void throw_any_failure();
 
@@ -42,8 +41,7 @@ class DeviceCall {
   std::vector<std::span<std::byte>> destinations_;
   DeviceMemory arena_;
   std::map<Address, std::unique_ptr<DeviceMemory>> blocks_;
-  DeviceMemory failure_;
-  /// The messages of the checks in the kernels that have been launched since `failure_` was last read.
+  /// The messages of the checks in the kernels that have been launched since a failure was last looked for.
   std::vector<const char*> messages_;
   std::int64_t word_ = 0;
   std::unique_ptr<Stream> stream_;

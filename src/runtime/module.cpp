@@ -35,7 +35,9 @@ Module::Module(Image image, std::optional<std::int64_t> threads)
       device_(open_device(image_.name(), image_.contents().device)) {
   if (device_ == nullptr) return;
   device_weights_ = std::make_unique<DeviceMemory>(*device_);
-  device_->open_stream()->upload(device_weights_->reserve(image_.weights().size()), image_.weights());
+  const std::unique_ptr<Stream> stream = device_->open_stream();
+  stream->upload(device_weights_->reserve(image_.weights().size()), image_.weights());
+  stream->wait();
 }
 
 Module::~Module() {

@@ -28,6 +28,8 @@ std::optional<Api> load() {
   library.find(api.get_function, "cuModuleGetFunction");
   library.find(api.allocate, "cuMemAlloc_v2");
   library.find(api.free, "cuMemFree_v2");
+  library.find(api.allocate_on_host, "cuMemAllocHost_v2");
+  library.find(api.free_on_host, "cuMemFreeHost");
   library.find(api.create_stream, "cuStreamCreate");
   library.find(api.destroy_stream, "cuStreamDestroy_v2");
   library.find(api.wait_for_stream, "cuStreamSynchronize");
@@ -35,6 +37,17 @@ std::optional<Api> load() {
   library.find(api.download, "cuMemcpyDtoHAsync_v2");
   library.find(api.copy, "cuMemcpyDtoDAsync_v2");
   library.find(api.launch, "cuLaunchKernel");
+  library.find(api.create_graph, "cuGraphCreate");
+  library.find(api.destroy_graph, "cuGraphDestroy");
+  library.find(api.add_kernel_node, "cuGraphAddKernelNode_v2");
+  library.find(api.add_child_node, "cuGraphAddChildGraphNode");
+  library.find(api.begin_capture, "cuStreamBeginCapture_v2");
+  library.find(api.end_capture, "cuStreamEndCapture");
+  library.find(api.instantiate, "cuGraphInstantiateWithFlags");
+  library.find(api.destroy_executable, "cuGraphExecDestroy");
+  library.find(api.set_kernel_node, "cuGraphExecKernelNodeSetParams_v2");
+  library.find(api.set_child_node, "cuGraphExecChildGraphNodeSetParams");
+  library.find(api.launch_graph, "cuGraphLaunch");
   return library.has_all() && api.initialize(0) == 0 ? std::optional(api) : std::nullopt;
 }
 

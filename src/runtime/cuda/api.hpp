@@ -2,13 +2,15 @@
 // Ingot builds and runs where CUDA is not installed.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string_view>
 
 namespace ingot::runtime::cuda {
 
-/// A context, module, function or stream.
+/// A context, module, function, stream, event, graph or node.
 using Handle = void*;
 using Pointer = std::uint64_t;
 using Status = int;
@@ -16,6 +18,19 @@ using Status = int;
 inline constexpr int major_capability = 75;
 inline constexpr int minor_capability = 76;
 inline constexpr unsigned independent_of_default_stream = 1;
+inline constexpr int capture_in_this_thread = 1;
+
+struct KernelNode {
+  Handle function;
+  std::array<unsigned, 3> blocks;
+  std::array<unsigned, 3> threads;
+  unsigned shared_bytes;
+  void** arguments;
+  void** extra;
+  /// These two matter only if `function` is null.
+  Handle kernel;
+  Handle context;
+};
 
 struct Api {
   Status (*initialize)(unsigned flags);
@@ -37,6 +52,8 @@ struct Api {
   Status (*get_function)(Handle* function, Handle module, const char* name);
   Status (*allocate)(Pointer* memory, std::size_t bytes);
   Status (*free)(Pointer memory);
+  Status (*allocate_on_host)(void** memory, std::size_t bytes);
+  Status (*free_on_host)(void* memory);
 
   Status (*create_stream)(Handle* stream, unsigned flags);
   Status (*destroy_stream)(Handle stream);
@@ -47,6 +64,19 @@ struct Api {
   Status (*launch)(Handle function, unsigned blocks_x, unsigned blocks_y, unsigned blocks_z,
                    unsigned threads_x, unsigned threads_y, unsigned threads_z, unsigned shared_bytes,
                    Handle stream, void** arguments, void** extra);
+
+  Status (*create_graph)(Handle* graph, unsigned flags);
+  Status (*destroy_graph)(Handle graph);
+  Status (*add_kernel_node)(Handle* node, Handle graph, const Handle* before, std::size_t count,
+                            const KernelNode*);
+  Status (*add_child_node)(Handle* node, Handle graph, const Handle* before, std::size_t count, Handle child);
+  Status (*begin_capture)(Handle stream, int mode);
+  Status (*end_capture)(Handle stream, Handle* graph);
+  Status (*instantiate)(Handle* executable, Handle graph, unsigned long long flags);
+  Status (*destroy_executable)(Handle executable);
+  Status (*set_kernel_node)(Handle executable, Handle node, const KernelNode*);
+  Status (*set_child_node)(Handle executable, Handle node, Handle child);
+  Status (*launch_graph)(Handle executable, Handle stream);
 };
 
 /// Null if the driver is not installed, or finds no device.
@@ -54,5 +84,18 @@ const Api* api();
 
 /// Throws Error or MemoryError unless the status is success. `action` is what was being done: "a copy".
 void check(Status status, std::string_view action);
+
+struct Destroy {
+  Status (*function)(Handle);
+  void operator()(Handle handle) const { function(handle); }
+};
+using Owned = std::unique_ptr<void, Destroy>;
+
+/// What `make` gives through its argument.
+Owned create(Status (*destroy)(Handle), std::string_view action, const auto& make) {
+  Handle handle = nullptr;
+  check(make(&handle), action);
+  return {handle, {destroy}};
+}
 
 }  // namespace ingot::runtime::cuda

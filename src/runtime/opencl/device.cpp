@@ -141,7 +141,10 @@ class OpenClDevice final : public Device {
 
 class OpenClStream final : public Stream {
  public:
-  OpenClStream(OpenClDevice& device, Owned queue) : device_(device), queue_(std::move(queue)) {}
+  OpenClStream(OpenClDevice& device, Owned queue)
+      : device_(device), queue_(std::move(queue)), failure_(device) {
+    clear_failure();
+  }
   OpenClStream(const OpenClStream&) = delete;
   OpenClStream& operator=(const OpenClStream&) = delete;
   ~OpenClStream() override { api()->finish(queue_.get()); }
@@ -152,8 +155,6 @@ class OpenClStream final : public Stream {
     check(api()->write_buffer(queue_.get(), buffer, 1, offset, source.size(), source.data(), 0, nullptr,
                               nullptr),
           "an upload");
-    // A write that blocks has only taken the bytes, and another stream may be the next to want them.
-    check(api()->finish(queue_.get()), "an upload");
   }
 
   void download(std::span<std::byte> destination, Address source) override {
@@ -190,7 +191,7 @@ class OpenClStream final : public Stream {
     std::ranges::for_each(dispatch.integers, pass);
     pass(dispatch.tasks);
     pass(dispatch.workers);
-    pass(device_.locate(dispatch.failure).first);
+    pass(device_.locate(failure_.address()).first);
     pass(dispatch.earlier_failures);
 
     const std::size_t block = threads_in_block(dispatch.team);
@@ -199,9 +200,24 @@ class OpenClStream final : public Stream {
           "a launch");
   }
 
+  void wait() override { check(api()->finish(queue_.get()), "a kernel or a copy"); }
+
+  std::uint32_t take_failure() override {
+    std::uint32_t number = 0;
+    download(std::as_writable_bytes(std::span(&number, 1)), failure_.address());
+    if (number != 0) clear_failure();
+    return number;
+  }
+
  private:
+  void clear_failure() {
+    static constexpr std::uint32_t none = 0;
+    OpenClStream::upload(failure_.reserve(sizeof none), std::as_bytes(std::span(&none, 1)));
+  }
+
   OpenClDevice& device_;
   Owned queue_;
+  DeviceMemory failure_;
   /// A kernel holds its arguments, so streams cannot share one.
   std::map<std::int64_t, Owned> kernels_;
 };

@@ -1,7 +1,7 @@
 // The device and its context.
 #include <cstring>
 
-#include "machine.hpp"
+#include "streams.hpp"
 
 using namespace emulator;
 
@@ -23,8 +23,6 @@ int cuDevicePrimaryCtxRetain(void** context, int) { return give(context, &machin
 int cuDevicePrimaryCtxRelease_v2(int) { return success; }
 int cuCtxPushCurrent_v2(void*) { return give(&pushed_contexts(), pushed_contexts() + 1); }
 int cuCtxPopCurrent_v2(void**) { return give(&pushed_contexts(), pushed_contexts() - 1); }
-int cuCtxSynchronize() {
-  return in_context([] { return success; });
-}
+int cuCtxSynchronize() { return in_context(finish_all_streams); }
 }
 // NOLINTEND(readability-identifier-naming, readability-named-parameter)

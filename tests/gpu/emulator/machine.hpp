@@ -15,7 +15,12 @@ enum Status : std::uint16_t {
   out_of_memory = 2,
   invalid_image = 200,
   invalid_context = 201,
+  invalid_handle = 400,
+  illegal_state = 401,
+  not_ready = 600,
   launch_failed = 719,
+  unsupported_in_capture = 900,
+  capture_spoilt = 901,
 };
 
 inline constexpr std::size_t device_bytes = std::size_t{1} << 30U;

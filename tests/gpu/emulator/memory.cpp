@@ -1,15 +1,16 @@
 // The device's memory is the host's.
 #include <cstring>
 
-#include "machine.hpp"
+#include "streams.hpp"
 
 using namespace emulator;
 
 namespace {
 
-int copy(void* destination, const void* source, std::size_t bytes,
+int copy(void* destination, const void* source, std::size_t bytes, void* stream,
          std::initializer_list<const void*> on_device) {
   return in_context([&] {
+    if (const Status status = finish_stream(stream); status != success) return status;
     for (const void* memory : on_device) {
       const auto address = reinterpret_cast<std::uint64_t>(memory);
       auto block = machine().allocations.upper_bound(address);
@@ -29,6 +30,7 @@ extern "C" {
 
 int cuMemAlloc_v2(void** memory, std::size_t bytes) {
   return in_context([&] {
+    if (const Status status = check_outside_capture(); status != success) return status;
     if (bytes == 0 || bytes > device_bytes) return bytes == 0 ? invalid_value : out_of_memory;
     *memory = std::memset(new std::int64_t[(bytes / 8) + 1], 0xff, bytes);
     machine().allocations[reinterpret_cast<std::uint64_t>(*memory)] = bytes;
@@ -44,14 +46,17 @@ int cuMemFree_v2(const std::int64_t* memory) {
   });
 }
 
-int cuMemcpyHtoDAsync_v2(void* to, const void* from, std::size_t bytes, void*) {
-  return copy(to, from, bytes, {to});
+int cuMemAllocHost_v2(void** memory, std::size_t bytes) { return cuMemAlloc_v2(memory, bytes); }
+int cuMemFreeHost(const std::int64_t* memory) { return cuMemFree_v2(memory); }
+
+int cuMemcpyHtoDAsync_v2(void* to, const void* from, std::size_t bytes, void* stream) {
+  return copy(to, from, bytes, stream, {to});
 }
-int cuMemcpyDtoHAsync_v2(void* to, const void* from, std::size_t bytes, void*) {
-  return copy(to, from, bytes, {from});
+int cuMemcpyDtoHAsync_v2(void* to, const void* from, std::size_t bytes, void* stream) {
+  return copy(to, from, bytes, stream, {from});
 }
-int cuMemcpyDtoDAsync_v2(void* to, const void* from, std::size_t bytes, void*) {
-  return copy(to, from, bytes, {to, from});
+int cuMemcpyDtoDAsync_v2(void* to, const void* from, std::size_t bytes, void* stream) {
+  return copy(to, from, bytes, stream, {to, from});
 }
 }
 // NOLINTEND(readability-identifier-naming, readability-named-parameter)

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string_view>
+
+namespace ingot::gpu {
+
+/// Every CUDA module has this besides its own kernels, and the runtime copies with it. It moves whole words
+/// if both places are aligned to them.
+inline constexpr std::string_view cuda_copy_kernel = R"(
+extern "C" __global__ void copy_bytes(uchar* to, const uchar* from, ulong bytes, ulong threads) {
+  ulong thread = blockIdx.x * blockDim.x + threadIdx.x;
+  ulong words = ((ulong)to | (ulong)from) % 8 == 0 ? bytes / 8 : 0;
+  for (ulong i = thread; i < words; i += threads) ((ulong*)to)[i] = ((const ulong*)from)[i];
+  for (ulong i = words * 8 + thread; i < bytes; i += threads) to[i] = from[i];
+}
+)";
+
+}  // namespace ingot::gpu

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <mutex>
+#include <shared_mutex>
+
+#include "runtime/cuda/api.hpp"
+
+namespace ingot::runtime::cuda {
+
+/// The device's primary context, which other libraries in the process share.
+class Context {
+ public:
+  /// Makes it the calling thread's for a while, and then restores whichever that had.
+  class Scope {
+   public:
+    explicit Scope(const Context& context) : is_pushed_(api()->push_context(context.handle_) == 0) {}
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+    ~Scope() {
+      if (Handle popped = nullptr; is_pushed_) api()->pop_context(&popped);
+    }
+
+   private:
+    bool is_pushed_;
+  };
+
+  explicit Context(int device) : device_(device) {
+    check(api()->retain_context(&handle_, device), "opening a device");
+  }
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+  ~Context() { api()->release_context(device_); }
+
+ private:
+  int device_;
+  Handle handle_ = nullptr;
+};
+
+/// Waiting for a whole context fails, and spoils the capture, while any thread captures one of its streams.
+/// So a capture holds this alone, and waits share it.
+inline std::shared_mutex& capture_mutex() {
+  static std::shared_mutex mutex;
+  return mutex;
+}
+
+/// For all streams of the current context.
+inline Status wait_for_context() {
+  const std::shared_lock lock(capture_mutex());
+  return api()->wait_for_context();
+}
+
+}  // namespace ingot::runtime::cuda

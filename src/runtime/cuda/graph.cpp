@@ -1,0 +1,108 @@
+#include "runtime/cuda/graph.hpp"
+
+#include "runtime/cuda/context.hpp"
+#include "runtime/errors.hpp"
+
+namespace ingot::runtime::cuda {
+namespace {
+
+/// Launching a graph costs about as much as launching a few kernels.
+constexpr std::size_t fewest_steps = 4;
+constexpr std::size_t most_sequences = 64;
+constexpr int patience_after_failure = 100;
+
+/// Only a capture shows a plan's kernels. Ingot's own are not captured, since other threads can spoil that.
+Owned capture(const Step& step, Handle stream) {
+  const std::scoped_lock lock(capture_mutex());
+  check(api()->begin_capture(stream, capture_in_this_thread), "capturing a library's kernels");
+  const auto end = [&] {
+    return create(api()->destroy_graph, "capturing a library's kernels",
+                  [&](Handle* graph) { return api()->end_capture(stream, graph); });
+  };
+  try {
+    step.plan->run(stream, step.arguments);
+  } catch (...) {
+    end();
+    throw;
+  }
+  return end();
+}
+
+}  // namespace
+
+Graph::Graph(Steps steps, Handle stream)
+    : steps_(std::move(steps)),
+      stream_(stream),
+      source_(create(api()->destroy_graph, "making a graph",
+                     [](Handle* graph) { return api()->create_graph(graph, 0); })),
+      nodes_(steps_.size()) {
+  for (std::size_t i = 0; i < nodes_.size(); ++i) {
+    const Step step = steps_[i];
+    const Handle* before = i > 0 ? &nodes_[i - 1] : nullptr;
+    const std::size_t count = i > 0 ? 1 : 0;
+    check(step.plan != nullptr
+              ? api()->add_child_node(&nodes_[i], source_.get(), before, count, capture(step, stream_).get())
+              : api()->add_kernel_node(&nodes_[i], source_.get(), before, count, &call_.describe(step)),
+          "making a graph");
+  }
+  executable_ = create(api()->destroy_executable, "making a graph",
+                       [&](Handle* executable) { return api()->instantiate(executable, source_.get(), 0); });
+}
+
+void Graph::update(const Steps& steps) {
+  bool has_changed = false;
+  for (std::size_t i = 0; i < nodes_.size(); ++i) {
+    const Step step = steps[i];
+    if (step == steps_[i]) continue;
+    has_changed = true;
+    check(step.plan != nullptr
+              ? api()->set_child_node(executable_.get(), nodes_[i], capture(step, stream_).get())
+              : api()->set_kernel_node(executable_.get(), nodes_[i], &call_.describe(step)),
+          "updating a graph");
+  }
+  if (has_changed) steps_ = steps;
+}
+
+void Graph::launch() const { check(api()->launch_graph(executable_.get(), stream_), "launching a graph"); }
+
+void Replayer::run(const Steps& steps) {
+  const Graph* graph = settings_.replays_graphs && steps.size() >= fewest_steps ? graph_of(steps) : nullptr;
+  graph != nullptr ? graph->launch() : steps.run(stream_);
+}
+
+Replayer::Sequence& Replayer::sequence_of(const Steps& steps) {
+  identities_.clear();
+  for (std::size_t i = 0; i < steps.size(); ++i) identities_.push_back(steps[i].identity());
+  Sequence& sequence = sequences_[identities_];
+  sequence.last_use = ++uses_;
+  // Its patience goes with it, so more sequences than fit make no graphs, and not endless ones.
+  if (sequences_.size() > most_sequences)
+    sequences_.erase(
+        std::ranges::min_element(sequences_, {}, [](const auto& entry) { return entry.second.last_use; }));
+  return sequence;
+}
+
+const Graph* Replayer::graph_of(const Steps& steps) {
+  auto& [patience, last_use, graph] = sequence_of(steps);
+  if (patience > 0) {
+    --patience;
+    return nullptr;
+  }
+  try {
+    if (graph) {
+      graph->update(steps);
+    } else {
+      graph.emplace(steps, stream_);
+      settings_.log(concat("made a graph of ", steps.size(), " steps"));
+    }
+    return &*graph;
+  } catch (const Error& error) {
+    // If the fault is not the graph's own, the steps meet it again.
+    settings_.log(concat("gave up a graph of ", steps.size(), " steps: ", error.what()));
+    graph.reset();
+    patience = patience_after_failure;
+    return nullptr;
+  }
+}
+
+}  // namespace ingot::runtime::cuda

@@ -1,0 +1,35 @@
+#include "runtime/cuda/settings.hpp"
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <initializer_list>
+
+#include "runtime/errors.hpp"
+
+namespace ingot::runtime::cuda {
+namespace {
+
+/// The position among `choices` of a variable's value.
+int choice_of(const char* variable, std::initializer_list<std::string_view> choices, int usual) {
+  const char* value = std::getenv(variable);
+  if (value == nullptr || *value == '\0') return usual;
+  if (const auto* found = std::ranges::find(choices, value); found != choices.end())
+    return static_cast<int>(found - choices.begin());
+  std::string listed;
+  for (const std::string_view choice : choices) listed += concat(listed.empty() ? "" : ", ", choice);
+  throw ArgumentError(concat(variable, " is \"", value, "\", which is not one of ", listed));
+}
+
+}  // namespace
+
+Settings::Settings()
+    : replays_graphs(choice_of("INGOT_CUDA_GRAPHS", {"0", "1"}, 1) == 1),
+      libraries(static_cast<Libraries>(choice_of("INGOT_CUDA_LIBRARIES", {"0", "1", "always"}, 1))),
+      logs(choice_of("INGOT_CUDA_LOG", {"0", "1"}, 0) == 1) {}
+
+void Settings::log(std::string_view line) const {
+  if (logs) std::fputs(concat("ingot: ", line, "\n").c_str(), stderr);
+}
+
+}  // namespace ingot::runtime::cuda

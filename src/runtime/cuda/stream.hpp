@@ -1,0 +1,42 @@
+#pragma once
+
+#include "runtime/cuda/graph.hpp"
+#include "runtime/cuda/kernels.hpp"
+
+namespace ingot::runtime::cuda {
+
+/// Holds launches and copies back until something needs the device, so that they can be replayed together.
+class CudaStream final : public Stream {
+ public:
+  /// The context must be current.
+  CudaStream(const Context& context, Handle module, const Settings& settings);
+  CudaStream(const CudaStream&) = delete;
+  CudaStream& operator=(const CudaStream&) = delete;
+  ~CudaStream() override;
+
+  void upload(Address destination, std::span<const std::byte> source) override;
+  void download(std::span<std::byte> destination, Address source) override;
+  void copy(Address destination, Address source, std::size_t bytes) override;
+  void launch(const Dispatch& dispatch) override;
+
+  void submit() override;
+  void wait() override;
+  std::uint32_t take_failure() override;
+
+ private:
+  void hold(const Step& step);
+
+  const Context& context_;
+  /// Only while the stream is destroyed, for the members below.
+  std::optional<Context::Scope> last_scope_;
+  Owned stream_;
+  /// A word of the host's memory that kernels can write, so reading it takes no download.
+  Owned failure_;
+  Kernels kernels_;
+  Replayer replayer_;
+  Steps held_;
+  /// Whether the driver has been given work since the last wait.
+  bool is_busy_ = false;
+};
+
+}  // namespace ingot::runtime::cuda
