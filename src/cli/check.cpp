@@ -3,16 +3,18 @@
 #include "api/internals.hpp"
 #include "cli/json.hpp"
 #include "cli/workload.hpp"
+#include "driver/comparison.hpp"
 
 namespace ingot::cli {
 namespace {
 
 std::optional<driver::Difference> find_difference(const Request& request) {
   const Workload workload(request);
-  return driver::check(workload.program, workload.options,
-                       driver::pipeline_for(workload.target, workload.device),
-                       mapped(workload.inputs, [](const Array& input) { return Internals::unwrap(input); }),
-                       request.tolerance);
+  const bool rounds = workload.device && workload.device->precision != gpu::Precision::f32;
+  return driver::check(
+      workload.program, workload.options, driver::pipeline_for(workload.target, workload.device),
+      mapped(workload.inputs, [](const Array& input) { return Internals::unwrap(input); }),
+      rounds ? request.tolerance.value_or(driver::usual_tolerance(DType::f16)) : request.tolerance);
 }
 
 Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }

@@ -25,7 +25,8 @@ constexpr std::int64_t fewest_packed_queries = 4;
 constexpr std::int64_t tiles_in_block = 6;
 constexpr double barred = -std::numeric_limits<double>::infinity();
 
-enum Operand : std::uint8_t { query, key, value, keep, bias };
+using Operand = ops::Attention::Operand;
+using enum Operand;
 
 class AttentionSchedule {
  public:

@@ -5,12 +5,6 @@
 namespace ingot::driver {
 namespace {
 
-/// Room for sums in another order, and for fused operators that round less often.
-double usual_tolerance(DType dtype) {
-  if (dtype == DType::f64) return 1e-9;
-  return dtype == DType::f32 ? 1e-4 : 2e-2;
-}
-
 template <class Number>
 std::optional<std::string> compare_elements(const std::vector<Number>& actual,
                                             const std::vector<Number>& expected, const Integers& shape,
@@ -26,6 +20,11 @@ std::optional<std::string> compare_elements(const std::vector<Number>& actual,
 }
 
 }  // namespace
+
+double usual_tolerance(DType dtype) {
+  if (dtype == DType::f64) return 1e-9;
+  return dtype == DType::f32 ? 1e-4 : 2e-2;
+}
 
 std::optional<std::string> compare(const Tensor& actual, const Tensor& expected,
                                    std::optional<double> tolerance) {

@@ -13,7 +13,9 @@ namespace ingot::driver {
 
 Pipeline pipeline_for(const cpu::Target& target, const std::optional<gpu::Target>& device) {
   constexpr bool required = false;
-  const auto keeps = [=](const graph::Node& composite) { return !device && cpu::keeps_whole(composite); };
+  const auto keeps = [=](const graph::Node& composite) {
+    return device ? gpu::keeps_whole(composite, *device) : cpu::keeps_whole(composite);
+  };
   const auto on_cpu = [&](std::string_view name, const std::function<void(graph::Function&)>& run) {
     return Pass<graph::Function>{name, device ? nullptr : run};
   };
@@ -54,7 +56,7 @@ Pipeline pipeline_for(const cpu::Target& target, const std::optional<gpu::Target
           },
       .schedule =
           [=](const loops::Group& group) {
-            return device ? gpu::schedule(group) : cpu::schedule(group, target);
+            return device ? gpu::schedule(group, *device) : cpu::schedule(group, target);
           },
       .memory =
           {
@@ -64,6 +66,10 @@ Pipeline pipeline_for(const cpu::Target& target, const std::optional<gpu::Target
               {"place", instr::place_buffers, required},
           },
   };
+  if (const DType storage = device ? device->storage() : DType::f32; storage != DType::f32) {
+    pipeline.fusion.push_back(
+        {"narrow", [=](graph::Function& function) { passes::narrow_operands(function, storage); }, required});
+  }
   for (auto* passes : {&pipeline.optimization, &pipeline.fusion})
     std::erase_if(*passes, [](const Pass<graph::Function>& pass) { return !pass.run; });
   return pipeline;

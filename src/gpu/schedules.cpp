@@ -1,32 +1,61 @@
 #include "gpu/schedules.hpp"
 
+#include "gpu/vectors.hpp"
 #include "loops/schedules.hpp"
+#include "ops/append.hpp"
 #include "ops/irregular.hpp"
 #include "ops/reductions.hpp"
 
 namespace ingot::gpu {
 namespace {
 
-/// A thread for each element, which also sums its window, its column or its row of a product.
+using kernel::Val;
+
+/// False for an element that lies in its place already, because the result is an argument with more appended.
+Val needs_storing(loops::Elements& elements, const Index& index) {
+  const graph::Node* node = loops::append_to_argument(elements.group());
+  if (node == nullptr) return elements.code().integer(DType::boolean, 1);
+  const auto& append = *node->as<ops::Append>();
+  const Dim position = index[append.axis] - append.start;
+  const Dim added = node->operand(1)->shape()[append.axis];
+  return ~elements.overwrites(node->operand(0)) |
+         elements.code().all_nonnegative({position, added - 1 - position});
+}
+
+/// A thread for each vector, which also sums its windows, its columns or its part of a product.
 loops::Kernel schedule_elements(const loops::Group& group) {
+  const Shape& shape = group.root()->shape();
+  Vectors vectors(shape, group.result()->dtype());
+  // Where nothing is summed, a vector may as well run on into the next row.
+  if (vectors.width() == 1 && group.anchors().empty())
+    vectors = Vectors::across_rows(shape, group.result()->dtype());
+
   loops::Elements elements(group);
   kernel::Builder& code = elements.code();
-  code.parallel(group.root()->shape(), [&](const Index& index) {
-    for (const graph::Node* node : group.anchors())
-      elements.pin(node->result(), elements.reduce(*node, index, 1));
-    elements.store(index);
+  code.parallel({vectors.count()}, [&](const Index& task) {
+    code.lanes(vectors.width(), [&](const Dim& lane) {
+      const Index index = vectors.index(task[0], lane);
+      for (const graph::Node* node : group.anchors())
+        elements.pin(node->result(), elements.reduce(*node, index, vectors.width()));
+      code.when(needs_storing(elements, index), [&] { elements.store(index); });
+    });
   });
   return std::move(elements).finish();
 }
 
+/// A thread that leaves would keep its team waiting at the next barrier.
+bool may_leave(const kernel::Function& function) {
+  return contains(mapped(function.instructions, [](const auto& each) { return each.opcode; }),
+                  kernel::Opcode::leave);
+}
+
 }  // namespace
 
-loops::Kernel schedule(const loops::Group& group) {
+loops::Kernel schedule(const loops::Group& group, const Target& target) {
   const graph::Node* anchor = group.anchors().empty() ? nullptr : group.anchors().front();
   if (anchor != nullptr && group.result()->type().elements() != 0) {
-    for (const auto for_teams : {schedule_tiles, schedule_rows}) {
-      // A thread that fails a check leaves at once, and its team would wait for it at the next barrier.
-      if (auto kernel = for_teams(group); kernel && kernel->function.failures.empty())
+    for (const auto for_teams : {schedule_attention, schedule_tiles, schedule_rows, schedule_columns}) {
+      if (auto kernel = for_teams(group, target); kernel && !may_leave(kernel->function))
         return std::move(*kernel);
     }
   }

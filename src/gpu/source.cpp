@@ -1,12 +1,7 @@
-// One statement for each instruction, and for each lane of a vector. As in Kernel IR, an operation says
-// whether its integers have a sign: variables are all unsigned, and so wrap around where C's signed ones
-// would not.
+// One statement for each instruction, and for each lane of a vector.
 #include "gpu/source.hpp"
 
-#include <bit>
-#include <cmath>
-#include <map>
-
+#include "gpu/spelling.hpp"
 #include "runtime/device.hpp"
 #include "support/containers.hpp"
 #include "support/function_ref.hpp"
@@ -17,37 +12,6 @@ namespace {
 using kernel::Id;
 using kernel::Instruction;
 using kernel::Opcode;
-
-std::string type_name(DType dtype, bool keeps_sign = false) {
-  static const std::map<std::int64_t, std::string> integers{
-      {1, "char"}, {2, "short"}, {4, "int"}, {8, "long"}};
-  if (is_float(dtype)) return dtype == DType::f32 ? "float" : "double";
-  if (dtype == DType::boolean) return "bool";
-  return (keeps_sign && is_signed_integer(dtype) ? "" : "u") + integers.at(size_of(dtype));
-}
-
-std::string element_name(DType dtype) {
-  return type_name(dtype == DType::boolean ? DType::u8 : kernel::stored_dtype(dtype));
-}
-
-template <class Float, class Bits>
-std::string real_literal(Float value, std::string_view type, std::string_view suffix) {
-  if (std::isfinite(value)) return fmt::format("{:#}{}", value, suffix);
-  return fmt::format("as_{}({:#x}u)", type, std::bit_cast<Bits>(value));
-}
-
-std::string literal(const Instruction& constant) {
-  const auto real = std::bit_cast<double>(constant.immediate);
-  switch (constant.type.dtype) {
-    case DType::boolean: return constant.immediate != 0 ? "true" : "false";
-    case DType::f32: return real_literal<float, std::uint32_t>(static_cast<float>(real), "float", "f");
-    case DType::f64: return real_literal<double, std::uint64_t>(real, "double", "");
-    default: break;
-  }
-  const std::int64_t bytes = size_of(constant.type.dtype);
-  if (bytes >= 4) return fmt::format("{}{}", constant.immediate, bytes == 8 ? "ul" : "u");
-  return fmt::format("({}){}", type_name(constant.type.dtype), constant.immediate);
-}
 
 class Printer {
  public:
@@ -163,6 +127,7 @@ class Printer {
         return x(2) == "true" ? element(instruction, lane)
                               : fmt::format("{} ? {} : 0", x(2), element(instruction, lane));
       case read: return x(0);
+      case shuffle: return fmt::format("shuffle({}, {})", x(0), instruction.immediate);
       default: broken(fmt::format("a GPU kernel has `{}`", symbol));
     }
   }
@@ -175,6 +140,37 @@ class Printer {
 
   void print(const kernel::Block& block) {
     for (const Id id : block) kernel_[id].blocks.empty() ? print_simple(id) : print_control(id);
+  }
+
+  /// The packet with this number, of those that a load or store touches.
+  std::string in_memory(const Instruction& access, const Packet& packet, int number) {
+    return fmt::format("(({}{}*){})[{}]", space_of(access.operands[0]), packet.type(), operand(access, 0),
+                       number);
+  }
+
+  void load_packets(Id id, const Packet& packet) {
+    const std::vector<std::string>& lanes = name_lanes(id);
+    for (int first = 0; first < std::ssize(lanes); first += packet.lanes()) {
+      const std::string name = lanes[first] + "_packet";
+      line("{} {} = {};", packet.type(), name, in_memory(kernel_[id], packet, first / packet.lanes()));
+      for (int i = 0; i < packet.lanes(); ++i)
+        line("{} {} = {};", type_of(id), lanes[first + i], packet.unpack(name, i));
+    }
+  }
+
+  void store_packets(const Instruction& store, const Packet& packet) {
+    const std::vector<std::string>& lanes = names(store.operands[3]);
+    for (int first = 0; first < std::ssize(lanes); first += packet.lanes()) {
+      line("{} = {};", in_memory(store, packet, first / packet.lanes()),
+           packet.pack(part(lanes, first, first + packet.lanes())));
+    }
+  }
+
+  /// A function of the prelude that gives four lanes at once.
+  void call_for_lanes(Id id, const std::string& call) {
+    const std::string name = fmt::format("v{}", values_++);
+    line("{}4 {} = {};", type_of(id), name, call);
+    for (const char lane : std::string_view("xyzw")) names(id).push_back(name + "." + lane);
   }
 
   void print_control(Id id) {
@@ -226,16 +222,34 @@ class Printer {
         return for_lanes(instruction.operands[0],
                          [&](int lane) { line("{} = {};", x(0, lane), x(1, lane)); });
       case store:
+        if (const Packet packet{kernel_[instruction.operands[3]].type.dtype, instruction.immediate})
+          return store_packets(instruction, packet);
         return for_lanes(instruction.operands[3], [&](int lane) {
           line("{}{} = {};", x(2, lane) == "true" ? "" : "if (" + x(2, lane) + ") ",
                element(instruction, lane), x(3, lane));
         });
       case barrier: return line("BARRIER();");
+      case copy_later: return line("copy_later<{}>({}, {});", instruction.immediate, x(0), x(1));
+      case end_batch: return line("end_batch();");
+      case await: return line("await<{}>();", instruction.immediate);
+      case load_blocks:
+        return call_for_lanes(id, fmt::format("load_blocks<{}>({})", instruction.immediate != 0, x(0)));
+      case multiply_blocks:
+        return call_for_lanes(
+            id,
+            fmt::format(
+                "multiply_{}(make_uint4({}, {}, {}, {}), make_uint2({}, {}), make_float4({}, {}, {}, {}))",
+                static_cast<DType>(instruction.immediate), x(0), x(1), x(2), x(3), x(4), x(5), x(6), x(6, 1),
+                x(7), x(7, 1)));
       case report:
       case leave:
         line("atomic_cmpxchg(failure, 0, (uint)earlier_failures + {});", x(0));
         if (instruction.opcode == leave) line("return;");
         return;
+      case load:
+        if (const Packet packet{instruction.type.dtype, instruction.immediate})
+          return load_packets(id, packet);
+        [[fallthrough]];
       default:
         name_lanes(id);
         for_lanes(id,

@@ -21,7 +21,7 @@ struct Target {
   /// 90 for sm_90, and 0 for OpenCL.
   int architecture = 0;
   Precision precision = Precision::f32;
-  /// Overrules the cost model: picks one of a number of plans, all right, of which the first seems best.
+  /// Overrules the cost model: picks one of a number of plans, all of which are right.
   std::function<std::size_t(std::size_t plans)> advisor;
 
   bool has_warps() const { return language == Language::cuda; }

@@ -84,7 +84,8 @@ Val Builder::local(DType dtype, std::int64_t elements) {
 }
 
 Val Builder::shared(DType dtype, std::int64_t elements) {
-  const Val memory = emit(Opcode::shared, pointer_to(dtype), {}, elements);
+  const Val memory = create({Opcode::shared, pointer_to(dtype), {}, elements}, 0);
+  scopes_.front().block.push_back(memory.id());
   alignments_[memory.id()] = widest_access;
   return memory;
 }

@@ -87,13 +87,6 @@ Kernel map_elements(const Group& group, int width) {
   });
 }
 
-/// The node that makes the result, if that is an argument with something appended.
-const Node* append_to_argument(const Group& group) {
-  const Node* node = group.result()->producer();
-  const bool appends = node != nullptr && node->as<ops::Append>() != nullptr;
-  return appends && node->operand(0)->producer() == nullptr ? node : nullptr;
-}
-
 /// Skips the elements that are in their places already.
 Kernel map_appended(const Group& group, const Node& node, int width) {
   const auto& append = *node.as<ops::Append>();
@@ -184,6 +177,12 @@ Kernel reduce_rows(const Group& group, int width) {
 }
 
 }  // namespace
+
+const Node* append_to_argument(const Group& group) {
+  const Node* node = group.result()->producer();
+  const bool appends = node != nullptr && node->as<ops::Append>() != nullptr;
+  return appends && node->operand(0)->producer() == nullptr ? node : nullptr;
+}
 
 Kernel schedule_generically(const Group& group, int width) {
   if (const Node* append = append_to_argument(group)) return map_appended(group, *append, width);

@@ -15,6 +15,8 @@ namespace ingot::ops {
 /// grouped heads are a query of [b, groups, heads, ...] against a key and a value of [b, groups, 1, ...].
 struct Attention final : Define<Attention, Composite> {
   static constexpr auto mnemonic = "attention";
+  enum Operand : std::uint8_t { query, key, value, keep, bias };
+
   double scale = 1;
   double fill = 0;
   /// Query `i` sees only the keys `j <= i + keys - queries`. The other scores are -inf.

@@ -35,4 +35,7 @@ void assemble_concats(graph::Function& function);
 void copy_stray_parts(graph::Function& function);
 void slice_in_place(graph::Function& function);
 
+/// Stores the f32 weights and intermediates that contractions read as `dtype`. It runs last.
+void narrow_operands(graph::Function& function, DType dtype);
+
 }  // namespace ingot::passes

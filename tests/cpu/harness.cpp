@@ -24,7 +24,8 @@ std::shared_ptr<std::byte> fenced(std::size_t bytes, std::size_t alignment) {
   return {base + ((size - page - bytes) / alignment * alignment), [=](std::byte*) { munmap(base, size); }};
 }
 
-void expect_close(const Tensor& got, const Tensor& wanted) {
+/// `coarsest` is the dtype of least precision that went into a result in f32.
+void expect_close(const Tensor& got, const Tensor& wanted, DType coarsest) {
   ASSERT_EQ(to_string(got.type()), to_string(wanted.type()));
   if (!is_float(got.dtype())) {
     EXPECT_EQ(got.integers(), wanted.integers());
@@ -35,8 +36,9 @@ void expect_close(const Tensor& got, const Tensor& wanted) {
   double scale = 1;
   for (const double value : b) scale = std::isfinite(value) ? std::max(scale, std::abs(value)) : scale;
   // Sums are taken in another order, and a fused kernel does not round its intermediate narrow floats.
-  const int lost_bits = is_narrow_float(got.dtype()) ? 2 : 7;
-  const double tolerance = std::ldexp(scale, lost_bits - traits(got.dtype()).fraction_bits);
+  const DType dtype = got.dtype() == DType::f32 ? coarsest : got.dtype();
+  const int lost_bits = is_narrow_float(dtype) ? 2 : 7;
+  const double tolerance = std::ldexp(scale, lost_bits - traits(dtype).fraction_bits);
   for (std::size_t i = 0; i < a.size(); ++i) {
     if (a[i] == b[i] || (std::isnan(a[i]) && std::isnan(b[i]))) continue;
     ASSERT_NEAR(a[i], b[i], tolerance) << "at element " << i;
@@ -62,7 +64,20 @@ graph::Program one_function() {
 }  // namespace
 
 Trial::Trial(cpu::Target target, std::uint64_t seed)
-    : target_(std::move(target)), random_(seed), program_(one_function()), builder_(*program_.main().body) {}
+    : target_(std::move(target)),
+      device_(gpu::target_named(target_.name)),
+      random_(seed),
+      program_(one_function()),
+      builder_(*program_.main().body) {
+  if (device_) device_->advisor = [this](std::size_t plans) { return random_() % plans; };
+}
+
+void Trial::allow_rounding() {
+  using enum gpu::Precision;
+  if (device_)
+    device_->precision =
+        one_of<gpu::Precision>({f32, f16, f16, bf16, device_->has_tensor_cores() ? tf32 : f32});
+}
 
 std::int64_t Trial::between(std::int64_t low, std::int64_t high) {
   return low + static_cast<std::int64_t>(random_() % (high - low + 1));
@@ -116,7 +131,8 @@ void Trial::finish(const Terms& results) {
 }
 
 std::vector<Tensor> Trial::run_compiled(std::int64_t threads) const {
-  const runtime::Module module(driver::compile(program_, {.target = target_.name, .verify = true}, target_),
+  const runtime::Module module(driver::compile(driver::specialize(program_, {}), {.verify = true},
+                                               driver::pipeline_for(target_, device_)),
                                threads);
   std::vector<std::shared_ptr<std::byte>> copies;
   const auto inputs = mapped(inputs_, [&](const Tensor& tensor) {
@@ -148,7 +164,9 @@ void Trial::expect_agreement(const Terms& results) {
   try {
     const std::vector<Tensor> wanted = interpreter::run(program_.main(), inputs_);
     const std::vector<Tensor> got = run_compiled(between(1, 3));
-    for (std::size_t i = 0; i < wanted.size(); ++i) expect_close(got[i], wanted[i]);
+    DType coarsest = device_ ? device_->storage() : DType::f32;
+    if (device_ && device_->precision == gpu::Precision::tf32) coarsest = DType::f16;  // of as many digits
+    for (std::size_t i = 0; i < wanted.size(); ++i) expect_close(got[i], wanted[i], coarsest);
   } catch (const Error& error) {
     ADD_FAILURE() << error.what();
   }
@@ -162,9 +180,13 @@ void Trial::expect_failure(const Terms& results, const std::string& text) {
 }
 
 void OnEachTarget::for_trials(int count, FunctionRef<void(Trial&)> body) {
+  for_trials(count, (count + device_share - 1) / device_share, body);
+}
+
+void OnEachTarget::for_trials(int count, int on_device, FunctionRef<void(Trial&)> body) {
   cpu::Target target = driver::target_of({.target = GetParam()});
   target.name = GetParam();
-  if (tested_device() != nullptr) count = (count + device_share - 1) / device_share;
+  if (tested_device() != nullptr) count = on_device;
   std::erase_if(target.features,
                 [](const std::string& feature) { return !contains(runtime::host_cpu().features, feature); });
   if (const char* factor = std::getenv("INGOT_TRIALS")) count *= std::stoi(factor);

@@ -7,6 +7,7 @@
 #include <random>
 
 #include "cpu/target.hpp"
+#include "gpu/target.hpp"
 #include "graph/builder.hpp"
 
 namespace ingot::testing {
@@ -40,6 +41,8 @@ class Trial {
   graph::Builder& builder() { return builder_; }
   const graph::Function& function() const { return program_.main(); }
 
+  /// On a device, picks a precision, and then expects agreement only to that.
+  void allow_rounding();
   void expect_agreement(const Terms& results);
   /// The error that both the interpreter and compiled code give must hold this text.
   void expect_failure(const Terms& results, const std::string& text);
@@ -50,6 +53,7 @@ class Trial {
   std::vector<Tensor> run_compiled(std::int64_t threads) const;
 
   cpu::Target target_;
+  std::optional<gpu::Target> device_;
   std::mt19937_64 random_;
   graph::Program program_;
   graph::Builder builder_;
@@ -64,6 +68,8 @@ class OnEachTarget : public ::testing::TestWithParam<const char*> {
  protected:
   /// `INGOT_TRIALS` in the environment multiplies the count.
   static void for_trials(int count, FunctionRef<void(Trial&)> body);
+  /// For what matters most to a device, which otherwise gets a small share of the trials.
+  static void for_trials(int count, int on_device, FunctionRef<void(Trial&)> body);
 };
 
 }  // namespace ingot::testing

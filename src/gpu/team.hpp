@@ -1,0 +1,113 @@
+// The threads that share a task, and what they do together.
+#pragma once
+
+#include "gpu/target.hpp"
+#include "gpu/vectors.hpp"
+#include "loops/elements.hpp"
+
+namespace ingot::gpu {
+
+using kernel::Val;
+
+inline constexpr std::int64_t warp_size = 32;
+
+/// The size of a matrix in shared memory. Rows are padded, so that neighbours start in different banks.
+struct Block {
+  DType dtype;
+  std::int64_t rows;
+  std::int64_t columns;
+
+  std::int64_t row_stride() const { return columns + (kernel::widest_access / size_of(dtype)); }
+  std::int64_t bytes() const { return rows * row_stride() * size_of(dtype); }
+};
+
+struct SharedMatrix {
+  Val memory;
+  std::int64_t rows;
+  std::int64_t columns;
+  std::int64_t row_stride;
+  std::int64_t column_stride = 1;
+
+  Dim offset(const Dim& row, const Dim& column) const { return row * row_stride + column * column_stride; }
+  Val at(const Dim& row, const Dim& column) const {
+    return memory.builder().load(memory, offset(row, column));
+  }
+  void set(const Dim& row, const Dim& column, Val value) const {
+    memory.builder().store(memory, offset(row, column), value);
+  }
+  SharedMatrix transposed() const { return {memory, columns, rows, column_stride, row_stride}; }
+};
+
+/// Where a tile starts in a larger matrix, whose rows and columns each run over some axes of a tensor.
+struct Frame {
+  Shape rows;
+  Shape columns;
+  Dim first_row;
+  Dim first_column;
+};
+
+/// A vector of a tile.
+struct Spot {
+  /// In the tile.
+  Dim row;
+  Dim column;
+  /// Along the axes of the frame. They mean nothing where a condition is negative.
+  Index rows;
+  Index columns;
+  std::vector<Dim> conditions;
+};
+
+/// An element of a tensor, which exists where no condition is negative.
+struct Source {
+  const graph::Value* tensor;
+  Index index;
+  std::vector<Dim> conditions;
+};
+
+class Team {
+ public:
+  /// `shared_bytes` is the room for matrices.
+  Team(loops::Elements& elements, const Target& target, std::int64_t size, std::int64_t shared_bytes = 0);
+
+  kernel::Builder& code() const { return code_; }
+  std::int64_t size() const { return size_; }
+  const Dim& thread() const { return thread_; }
+
+  /// A symbol for a position. It is of use only where that is below `end`.
+  Dim below(const Dim& position, const Dim& end) const;
+
+  /// Gives each thread the combination of the values of `count` threads, itself among them, whose numbers are
+  /// `stride` apart. The count is a power of two, or a number of warps. A vector needs its `lane`.
+  Val combine(Val own, FunctionRef<Val(Val, Val)> how, std::int64_t count, std::int64_t stride = 1,
+              const Dim& lane = 0);
+  /// What that needs besides the room for matrices, for scalars.
+  static std::int64_t bytes_to_combine(std::int64_t size, DType dtype) { return size * size_of(dtype); }
+
+  SharedMatrix matrix(const Block& block, const Dim& first_byte) const;
+
+  /// Gives each vector of a tile to one thread, which runs `body` in its lanes unless the tile sticks out
+  /// there.
+  void for_each_vector(const Block& tile, const Frame& frame, FunctionRef<void(const Spot&)> body);
+
+  /// Starts to fill a tile, with zeros where it sticks out or has no source.
+  void fetch(const SharedMatrix& tile, const Frame& frame, FunctionRef<Source(const Spot&)> locate);
+  /// Ends a batch of fetches.
+  void end_batch();
+  /// Waits for the team, and for all its batches but the last `unfinished`.
+  void await(std::int64_t unfinished = 0);
+
+ private:
+  /// `unrolled` is the most turns to write out.
+  void share_out(std::int64_t rows, std::int64_t columns, const Frame& frame, const Vectors& vectors,
+                 std::int64_t unrolled, FunctionRef<void(const Spot&)> body);
+
+  loops::Elements& elements_;
+  kernel::Builder& code_;
+  const Target& target_;
+  std::int64_t size_;
+  Dim thread_;
+  Val matrices_;
+  std::map<std::pair<DType, int>, Val> exchanges_;
+};
+
+}  // namespace ingot::gpu

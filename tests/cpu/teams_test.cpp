@@ -1,0 +1,109 @@
+// What a GPU's teams must get right: whole vectors and ragged ones, every tiling, and every precision. A CPU
+// runs a few of these too.
+#include "ops/composites.hpp"
+#include "ops/elementwise.hpp"
+#include "ops/gather.hpp"
+#include "ops/matmul.hpp"
+#include "ops/movement.hpp"
+#include "ops/reductions.hpp"
+#include "random_parts.hpp"
+
+namespace ingot::testing {
+namespace {
+
+using namespace ops;
+
+/// Most often a multiple of the widest vector.
+std::int64_t extent(Trial& trial, std::int64_t most) {
+  const auto unit = trial.one_of<std::int64_t>({8, 8, 8, 4, 2, 1});
+  return unit * trial.between(1, most / unit);
+}
+
+DType random_float(Trial& trial) {
+  trial.allow_rounding();
+  return trial.one_of<DType>({DType::f32, DType::f32, DType::f32, DType::f32, DType::f16, DType::bf16});
+}
+
+/// An input that a kernel of its own makes, so that it can be stored in fewer bits.
+Term computed(Term x) { return x - reduce(minimizing, x * 0, {x.rank() - 1}); }
+
+TEST_P(OnEachTarget, TilesOfProducts) {
+  for_trials(2, 10, [](Trial& trial) {
+    const DType dtype = trial.between(0, 5) == 0 ? trial.one_of<DType>({DType::f64, DType::i8, DType::i64})
+                                                 : random_float(trial);
+    const std::int64_t depth = extent(trial, 300);
+    Term x = trial.input({trial.between(1, 2), trial.maybe_symbolic(trial.between(4, 90)), depth + 8}, dtype);
+    // A view may start between two vectors.
+    x = slice(trial.coin() ? computed(x) : x, 2, trial.one_of<std::int64_t>({0, 8, 2, 3}), depth);
+    trial.expect_agreement(
+        {with_epilogue(trial, matmul(x, trial.weight({depth, extent(trial, 140)}, dtype)))});
+  });
+}
+
+TEST_P(OnEachTarget, TilesOfConvolutions) {
+  for_trials(2, 6, [](Trial& trial) {
+    const DType dtype = random_float(trial);
+    const Slide slide = random_slide(trial);
+    const std::int64_t groups = trial.one_of<std::int64_t>({1, 1, 2});
+    const std::int64_t channels = extent(trial, 32);
+    const Term weights = trial.weight(joined(slide.size, {channels, groups * extent(trial, 72)}), dtype);
+    const Term x = computed(image(trial, slide, groups * channels, dtype));
+    trial.expect_agreement({with_epilogue(trial, conv(x, weights, slide.window, groups))});
+  });
+}
+
+TEST_P(OnEachTarget, AttentionInSeveralBlocks) {
+  for_trials(2, 8, [](Trial& trial) {
+    const DType dtype = random_float(trial);
+    const Shape sizes{trial.maybe_symbolic(trial.between(1, 80)), trial.maybe_symbolic(trial.between(1, 150)),
+                      extent(trial, 72), extent(trial, trial.coin() ? 64 : 128)};
+    trial.expect_agreement({with_epilogue(trial, random_attention(trial, sizes, dtype))});
+  });
+}
+
+TEST_P(OnEachTarget, LongSumsForFewResults) {
+  for_trials(2, 4, [](Trial& trial) {
+    const DType dtype = random_float(trial);
+    const std::int64_t depth = trial.between(16, 700);
+    const Term images =
+        trial.input({2, trial.maybe_symbolic(trial.between(4, 30)), 7, extent(trial, 40)}, dtype);
+    trial.expect_agreement({with_epilogue(trial, matmul(trial.input({trial.between(1, 3), depth}, dtype),
+                                                        trial.weight({depth, extent(trial, 99)}, dtype))),
+                            reduce(trial.coin() ? summing : maximizing, images, {1, 2})});
+  });
+}
+
+TEST_P(OnEachTarget, RowsInRegistersAndInLoops) {
+  for_trials(2, 6, [](Trial& trial) {
+    const DType dtype = trial.one_of<DType>({DType::f32, DType::f32, DType::f16, DType::f64});
+    const Term x =
+        trial.input({3, trial.maybe_symbolic(extent(trial, trial.coin() ? 900 : 5000))}, dtype) * 5;
+    trial.expect_agreement({with_epilogue(trial, trial.coin() ? softmax(x, 1) : layer_norm(x, 1, 1e-2))});
+  });
+}
+
+TEST_P(OnEachTarget, ACheckFailsInATeam) {
+  for (const std::int64_t highest : {4, 9}) {
+    for_trials(1, [&](Trial& trial) {
+      const Term y =
+          layer_norm(gather(trial.weight({5, 96}), trial.input({20}, DType::i64, 0, highest), 0), 1, 1e-2);
+      highest < 5 ? trial.expect_agreement({y}) : trial.expect_failure({y}, "an index is out of range");
+    });
+  }
+}
+
+TEST_P(OnEachTarget, NarrowBuffersAreSharedByTheirViews) {
+  for_trials(1, 3, [](Trial& trial) {
+    trial.allow_rounding();
+    const auto layer = [&](Term x, std::int64_t columns) {
+      return tanh(matmul(x, trial.weight({x.dim(1).value(), columns})) * 0.25);
+    };
+    const Term x = trial.input({trial.maybe_symbolic(9), 16});
+    const Term hidden = layer(x, 24);
+    const Term both = concat({layer(hidden, 8), layer(hidden, 16)}, 1);
+    trial.expect_agreement({layer(both, 24) + hidden, trial.coin() ? both : x});
+  });
+}
+
+}  // namespace
+}  // namespace ingot::testing
