@@ -152,6 +152,7 @@ class AttentionSchedule {
                           code_.variable(code_.real(plan_.cores.sums, 0))};
     const TileSums sums(team_, plan_.cores, plan_.summing);
     fetch(matrix(Plan::queries), query, first_query_);
+    team_.end_batch();
 
     const Dim seen = op_.causal ? clamp(first_query_ + rows + keys_ - queries_, 0, keys_) : keys_;
     code_.loop(ceil_divide(seen, columns), [&](const Dim& block) {
@@ -170,7 +171,6 @@ class AttentionSchedule {
       sums.add_product(matrix(Plan::weights), matrix(Plan::values));
     });
     // The queries are still on their way if there was no key.
-    team_.end_batch();
     team_.await();
     finish(sums, team_.combine(softmax.total.get(), std::plus(), in_row_));
   }

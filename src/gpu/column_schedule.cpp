@@ -14,6 +14,14 @@ constexpr std::int64_t enough_threads = 1 << 15;
 constexpr std::int64_t fewest_steps = 4;
 constexpr std::int64_t fewest_sharers = 4;
 
+/// That of the argument which takes the longest to read.
+DType bulk_dtype(const loops::Group& group) {
+  const auto values = joined(group.body().arguments(), group.body().results());
+  return std::ranges::max(values, {},
+                          [](const graph::Value* value) { return estimate(value->type().bytes()); })
+      ->dtype();
+}
+
 }  // namespace
 
 std::optional<loops::Kernel> schedule_columns(const loops::Group& group, const Target& target) {
@@ -23,7 +31,7 @@ std::optional<loops::Kernel> schedule_columns(const loops::Group& group, const T
   const ops::Types types = node.operand_types();
   const Shape domain = reduction->domain(types);
   const Dim steps = product(domain);
-  const Vectors vectors(group.root()->shape(), types.back().dtype);
+  const Vectors vectors(group.root()->shape(), bulk_dtype(group));
   // At least two vectors side by side fill the smallest piece of memory that a device fetches.
   const auto sharers = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(
       std::min({estimate(steps) / fewest_steps,

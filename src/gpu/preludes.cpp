@@ -10,7 +10,7 @@ constexpr std::string_view opencl_prelude = R"cl(#pragma OPENCL FP_CONTRACT OFF
 #endif
 #define KERNEL(threads) __kernel __attribute__((reqd_work_group_size(threads, 1, 1))) void
 #define SHARED __local __attribute__((aligned(16)))
-#define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
+#define BARRIER() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #define make_uint2(x, y) (uint2)(x, y)
 #define make_uint4(x, y, z, w) (uint4)(x, y, z, w)
 

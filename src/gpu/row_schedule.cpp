@@ -9,7 +9,6 @@ namespace ingot::gpu {
 namespace {
 
 constexpr std::int64_t shortest_row = 16;
-constexpr std::int64_t largest_team = 256;
 constexpr std::int64_t most_kept_vectors = 4;
 
 }  // namespace
@@ -26,7 +25,7 @@ std::optional<loops::Kernel> schedule_rows(const loops::Group& group, const Targ
 
   loops::Elements elements(group);
   kernel::Builder& code = elements.code();
-  Team team(elements, target, std::min(round_up(estimate(count), warp_size).value(), largest_team));
+  Team team(elements, target, Team::size_for(estimate(count)));
   const Dim turns = ceil_divide(count, team.size());
 
   const auto reduce_row = [&](const Index& row, const Dim& lane) {

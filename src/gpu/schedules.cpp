@@ -1,6 +1,7 @@
 #include "gpu/schedules.hpp"
 
-#include "gpu/vectors.hpp"
+#include "gpu/team.hpp"
+#include "loops/programs.hpp"
 #include "loops/schedules.hpp"
 #include "ops/append.hpp"
 #include "ops/irregular.hpp"
@@ -8,8 +9,6 @@
 
 namespace ingot::gpu {
 namespace {
-
-using kernel::Val;
 
 /// False for an element that lies in its place already, because the result is an argument with more appended.
 Val needs_storing(loops::Elements& elements, const Index& index) {
@@ -49,20 +48,28 @@ bool may_leave(const kernel::Function& function) {
                   kernel::Opcode::leave);
 }
 
+loops::Kernel schedule_program(const loops::Group& group, const graph::Node& node) {
+  const std::int64_t breadth = estimate(node.as<ops::Irregular>()->breadth(node.operand_types()));
+  if (breadth >= warp_size / 4) {
+    loops::Kernel kernel = loops::follow_program(group, 1, Team::size_for(breadth));
+    if (!may_leave(kernel.function)) return kernel;
+  }
+  return loops::follow_program(group, 1);
+}
+
 }  // namespace
 
 loops::Kernel schedule(const loops::Group& group, const Target& target) {
-  const graph::Node* anchor = group.anchors().empty() ? nullptr : group.anchors().front();
-  if (anchor != nullptr && group.result()->type().elements() != 0) {
-    for (const auto for_teams : {schedule_attention, schedule_tiles, schedule_rows, schedule_columns}) {
-      if (auto kernel = for_teams(group, target); kernel && !may_leave(kernel->function))
-        return std::move(*kernel);
-    }
+  if (const graph::Node* last = group.result()->producer();
+      last != nullptr && last->as<ops::Irregular>() != nullptr)
+    return schedule_program(group, *last);
+  if (group.anchors().empty() || group.result()->type().elements() == 0) return schedule_elements(group);
+  for (const auto for_teams : {schedule_attention, schedule_tiles, schedule_rows, schedule_columns}) {
+    if (auto kernel = for_teams(group, target); kernel && !may_leave(kernel->function))
+      return std::move(*kernel);
   }
-  const graph::Node* last = group.result()->producer();
-  const bool is_serial = anchor != nullptr ? ops::reduces_rows(*anchor)
-                                           : last != nullptr && last->as<ops::Irregular>() != nullptr;
-  return is_serial ? loops::schedule_generically(group, 1) : schedule_elements(group);
+  return ops::reduces_rows(*group.anchors().front()) ? loops::schedule_generically(group, 1)
+                                                     : schedule_elements(group);
 }
 
 Dim count_workers(const loops::Kernel& kernel) {

@@ -1,5 +1,7 @@
 #include "gpu/team.hpp"
 
+#include <utility>
+
 namespace ingot::gpu {
 
 using kernel::Opcode;
@@ -49,53 +51,71 @@ SharedMatrix Team::matrix(const Block& block, const Dim& first_byte) const {
           block.row_stride()};
 }
 
-void Team::share_out(std::int64_t rows, std::int64_t columns, const Frame& frame, const Vectors& vectors,
-                     std::int64_t unrolled, FunctionRef<void(const Spot&)> body) {
-  const std::int64_t in_row = columns / vectors.width();
-  const auto take = [&](const Dim& turn) {
-    const Dim number = turn * size_ + thread_;
-    const Dim row = frame.first_row + number / in_row;
-    const Dim vector = frame.first_column / vectors.width() + number % in_row;
-    code_.when(code_.all_nonnegative({rows * in_row - 1 - number}), [&] {
-      code_.lanes(vectors.width(), [&](const Dim& lane) {
-        body({.row = number / in_row,
-              .column = number % in_row * vectors.width() + lane,
-              .rows = unflatten(below(row, product(frame.rows)), frame.rows),
-              .columns = vectors.index(below(vector, vectors.count()), lane),
-              .conditions = {product(frame.rows) - 1 - row, vectors.count() - 1 - vector}});
-      });
+void Team::take_turn(const Dim& turn, const Block& tile, const Frame& frame, const Vectors& vectors,
+                     FunctionRef<void(const Spot&)> body) {
+  const std::int64_t in_row = tile.columns / vectors.width();
+  const Dim number = turn * size_ + thread_;
+  const Dim row = frame.first_row + number / in_row;
+  const Dim vector = frame.first_column / vectors.width() + number % in_row;
+  code_.when(code_.all_nonnegative({tile.rows * in_row - 1 - number}), [&] {
+    code_.lanes(vectors.width(), [&](const Dim& lane) {
+      body({.row = number / in_row,
+            .column = number % in_row * vectors.width() + lane,
+            .rows = unflatten(below(row, product(frame.rows)), frame.rows),
+            .columns = vectors.index(below(vector, vectors.count()), lane),
+            .conditions = {product(frame.rows) - 1 - row, vectors.count() - 1 - vector}});
     });
-  };
-  const std::int64_t turns = ceil_divide(rows * in_row, size_).value();
-  if (turns > unrolled) return code_.loop(turns, take);
-  for (std::int64_t turn = 0; turn < turns; ++turn) take(turn);
+  });
 }
 
 void Team::for_each_vector(const Block& tile, const Frame& frame, FunctionRef<void(const Spot&)> body) {
   const Vectors vectors(frame.columns, tile.dtype,
                         std::max<std::int64_t>(tile.rows * tile.columns / size_, 1));
-  share_out(tile.rows, tile.columns, frame, vectors, 1, [&](const Spot& spot) {
-    code_.when(code_.all_nonnegative(spot.conditions), [&] { body(spot); });
+  code_.loop(count_turns(tile, vectors), [&](const Dim& turn) {
+    take_turn(turn, tile, frame, vectors, [&](const Spot& spot) {
+      code_.when(code_.all_nonnegative(spot.conditions), [&] { body(spot); });
+    });
   });
 }
 
-/// Turns that are written out have most of their addresses computed outside the caller's loop.
+/// A vector is copied in the background if it lies whole in memory, in the tile's dtype. Any other waits in
+/// registers for the end of the batch, unless that would take too many.
 void Team::fetch(const SharedMatrix& tile, const Frame& frame, FunctionRef<Source(const Spot&)> locate) {
-  share_out(tile.rows, tile.columns, frame, Vectors(frame.columns, tile.memory.dtype()), 4,
-            [&](const Spot& spot) {
-              const Source source = locate(spot);
-              code_.branch(
-                  code_.all_nonnegative(joined(spot.conditions, source.conditions)),
-                  [&] {
-                    const Val element = elements_.at(source.tensor, source.index);
-                    if (!target_.has_tensor_cores()) return tile.set(spot.row, spot.column, element);
-                    code_.store_later(tile.memory, tile.offset(spot.row, spot.column), element);
-                  },
-                  [&] { tile.set(spot.row, spot.column, 0); });
-            });
+  constexpr std::int64_t most_turns_held = 16;
+  const Block block{tile.memory.dtype(), tile.rows, tile.columns};
+  const Vectors vectors(frame.columns, block.dtype);
+
+  const auto start = [&](const Dim& turn) -> std::function<void()> {
+    const kernel::Variable held =
+        code_.variable(Val(0).as(code_, {arithmetic_dtype(block.dtype), vectors.width()}));
+    bool is_copied = false;
+    take_turn(turn, block, frame, vectors, [&](const Spot& spot) {
+      const Source source = locate(spot);
+      code_.branch(
+          code_.all_nonnegative(joined(spot.conditions, source.conditions)),
+          [&] {
+            const Val element = elements_.at(source.tensor, source.index);
+            is_copied = target_.has_tensor_cores() &&
+                        code_.copy_later(tile.memory, tile.offset(spot.row, spot.column), element);
+            if (!is_copied) held.set(element);
+          },
+          [&] {
+            if (is_copied) tile.set(spot.row, spot.column, 0);
+          });
+    });
+    if (is_copied) return [] {};
+    return [=, this] {
+      take_turn(turn, block, frame, vectors,
+                [&](const Spot& spot) { tile.set(spot.row, spot.column, held.get()); });
+    };
+  };
+  const std::int64_t turns = count_turns(block, vectors).value();
+  if (turns > most_turns_held) return code_.loop(turns, [&](const Dim& turn) { start(turn)(); });
+  for (std::int64_t turn = 0; turn < turns; ++turn) landings_.push_back(start(turn));
 }
 
 void Team::end_batch() {
+  for (const auto& land : std::exchange(landings_, {})) land();
   if (target_.has_tensor_cores()) code_.emit(Opcode::end_batch, {}, {});
 }
 

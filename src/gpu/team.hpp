@@ -69,6 +69,11 @@ class Team {
   /// `shared_bytes` is the room for matrices.
   Team(loops::Elements& elements, const Target& target, std::int64_t size, std::int64_t shared_bytes = 0);
 
+  /// Whole warps, with a thread for each item unless there are very many.
+  static std::int64_t size_for(std::int64_t items) {
+    return std::min<std::int64_t>(round_up(items, warp_size).value(), 256);
+  }
+
   kernel::Builder& code() const { return code_; }
   std::int64_t size() const { return size_; }
   const Dim& thread() const { return thread_; }
@@ -91,15 +96,18 @@ class Team {
 
   /// Starts to fill a tile, with zeros where it sticks out or has no source.
   void fetch(const SharedMatrix& tile, const Frame& frame, FunctionRef<Source(const Spot&)> locate);
-  /// Ends a batch of fetches.
+  /// Ends a batch of fetches, in the scope that began them. Work since then has hidden their latency.
   void end_batch();
   /// Waits for the team, and for all its batches but the last `unfinished`.
   void await(std::int64_t unfinished = 0);
 
  private:
-  /// `unrolled` is the most turns to write out.
-  void share_out(std::int64_t rows, std::int64_t columns, const Frame& frame, const Vectors& vectors,
-                 std::int64_t unrolled, FunctionRef<void(const Spot&)> body);
+  /// Runs `body` in the lanes of this thread's vector for one turn, if it has one.
+  void take_turn(const Dim& turn, const Block& tile, const Frame& frame, const Vectors& vectors,
+                 FunctionRef<void(const Spot&)> body);
+  Dim count_turns(const Block& tile, const Vectors& vectors) const {
+    return ceil_divide(tile.rows * tile.columns / vectors.width(), size_);
+  }
 
   loops::Elements& elements_;
   kernel::Builder& code_;
@@ -108,6 +116,8 @@ class Team {
   Dim thread_;
   Val matrices_;
   std::map<std::pair<DType, int>, Val> exchanges_;
+  /// Stores of what fetches hold in registers.
+  std::vector<std::function<void()>> landings_;
 };
 
 }  // namespace ingot::gpu

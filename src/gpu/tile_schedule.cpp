@@ -69,19 +69,19 @@ class TileSchedule {
   }
 
   /// One barrier a turn serves twice: the piece to multiply has arrived, and the one to replace has been
-  /// read.
+  /// read. The last turns fetch zeros, which nothing reads.
   TileSums multiply() {
     TileSums sums(team_, plan_.cores, plan_.tiling);
     const Dim pieces = ceil_divide(product(product_.depth), plan_.steps);
     const std::int64_t ahead = plan_.stages - 1;
     code_.loop(pieces + ahead, [&](const Dim& turn) {
       team_.await(ahead - 1);
-      code_.when(code_.all_nonnegative({pieces - 1 - turn}), [&] { fetch(team_.below(turn, pieces)); });
-      team_.end_batch();
+      fetch(turn);
       code_.when(code_.all_nonnegative({turn - ahead}), [&] {
         const Dim piece = team_.below(turn - ahead, pieces);
         sums.add_product(left(piece), right(piece));
       });
+      team_.end_batch();
     });
     return sums;
   }

@@ -149,7 +149,7 @@ void Builder::store(Val pointer, const Dim& offset, Val value) {
   emit(Opcode::store, {}, operands, bytes_at_once);
 }
 
-void Builder::store_later(Val pointer, const Dim& offset, Val value) {
+bool Builder::copy_later(Val pointer, const Dim& offset, Val value) {
   constexpr std::int64_t shortest_copy = 4;
   const DType dtype = pointer.dtype();
   const Access place = locate(pointer, offset);
@@ -158,8 +158,8 @@ void Builder::store_later(Val pointer, const Dim& offset, Val value) {
   const bool is_copy = source.opcode == Opcode::load &&
                        function_[source.operands[0]].type == pointer.type() && source.immediate == bytes &&
                        place.bytes_at_once == bytes && bytes >= shortest_copy;
-  if (!is_copy) return store(pointer, offset, value);
-  emit(Opcode::copy_later, {}, {place.operands[0], {*this, source.operands[0]}}, bytes);
+  if (is_copy) emit(Opcode::copy_later, {}, {place.operands[0], {*this, source.operands[0]}}, bytes);
+  return is_copy;
 }
 
 void Builder::prefetch(Val pointer, const Dim& offset) {

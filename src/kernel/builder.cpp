@@ -211,7 +211,7 @@ void Builder::fail_unless(Val condition, const std::string& failure, Opcode how)
 
 Dim Builder::thread_in_team(std::int64_t threads) {
   function_.threads = threads;
-  return symbol_for(emit(Opcode::thread, {DType::i64}, {}), 0, threads - 1);
+  return threads == 1 ? 0 : symbol_for(emit(Opcode::thread, {DType::i64}, {}), 0, threads - 1);
 }
 
 void Builder::lanes(int width, const Dim& count, LoopBody body) {

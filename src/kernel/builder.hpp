@@ -96,8 +96,9 @@ class Builder {
   bool has_teams() const { return function_.threads > 1; }
   Val shared(DType dtype, std::int64_t elements);
   void barrier() { emit(Opcode::barrier, {}, {}); }
-  /// A store to shared memory. If all lanes come straight from one load, it only starts a copy.
-  void store_later(Val pointer, const Dim& offset, Val value);
+  /// Starts to copy a value to shared memory, if all its lanes come straight from one load. Says whether it
+  /// did.
+  bool copy_later(Val pointer, const Dim& offset, Val value);
 
   // Vectors.
   /// Runs `body` once, on `width` lanes of which the first `count` (at least one) are active.

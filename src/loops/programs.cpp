@@ -7,8 +7,12 @@ namespace {
 
 class KernelWorkspace final : public ops::Workspace {
  public:
-  KernelWorkspace(Elements& elements, const Node& node, int width)
-      : elements_(elements), node_(node), width_(width) {}
+  KernelWorkspace(Elements& elements, const Node& node, int width, std::int64_t threads)
+      : elements_(elements),
+        node_(node),
+        width_(width),
+        threads_(threads),
+        thread_(elements.code().thread_in_team(threads)) {}
 
   kernel::Builder& code() override { return elements_.code(); }
   const TensorType& operand(std::size_t number) const override { return node_.operand(number)->type(); }
@@ -31,21 +35,32 @@ class KernelWorkspace final : public ops::Workspace {
 
   Val scratch(DType dtype, const Dim& elements) override { return elements_.scratch(dtype, elements); }
 
+  void for_each(const Dim& count, FunctionRef<void(const Dim&)> body) override {
+    kernel::Builder& code = elements_.code();
+    if (threads_ == 1) return code.loop(count, body);
+    code.loop(ceil_divide(count - thread_, threads_), [&](const Dim& turn) {
+      body(code.symbol_for(code.value(turn * threads_ + thread_), 0, count - 1));
+    });
+    code.barrier();
+  }
+
  private:
   Dim offset(const Index& index) const { return offset_of(index, elements_.group().result_strides()); }
 
   Elements& elements_;
   const Node& node_;
   int width_;
+  std::int64_t threads_;
+  Dim thread_;
 };
 
 }  // namespace
 
-Kernel follow_program(const Group& group, int width) {
+Kernel follow_program(const Group& group, int width, std::int64_t threads) {
   const Node& node = *group.result()->producer();
   const auto& irregular = *node.as<ops::Irregular>();
   Elements elements(group);
-  KernelWorkspace space(elements, node, width);
+  KernelWorkspace space(elements, node, width, threads);
   if (space.result().elements() != 0) irregular.program(space);
 
   Kernel kernel = std::move(elements).finish();

@@ -59,6 +59,8 @@ void Cumulate::program(Workspace& space) const {
   });
 }
 
+Dim Cumulate::breadth(const Types& operands) const { return product(after(operands[0].shape, axis)); }
+
 Scatter::Scatter(const Combiner* how, std::int64_t axis)
     : how(how), axis(axis), name_(how != nullptr ? renamed(*how, "scatter") : "scatter") {}
 
@@ -81,7 +83,7 @@ Types Scatter::infer(Inference& operands) const {
       operands.require_at_most(updates.shape[other], data.shape[other],
                                "the updates are larger than the data off the axis");
   }
-  // An empty result runs no program that could find this out.
+  // An empty result runs no program that could find this out. The program counts on it.
   operands.require_at_most(min(updates.elements(), 1), data.shape[axis], "an index is out of range");
   return {data};
 }
@@ -93,7 +95,8 @@ void Scatter::program(Workspace& space) const {
   const Shape& updates = space.operand(2).shape;
   const auto update = [&](const Index& index) {
     Index place = index;
-    place[axis] = space.position(space.at(1, broadcast_index(index, space.operand(1).shape)), data[axis]);
+    place[axis] =
+        space.position(space.at(1, broadcast_index(index, space.operand(1).shape)), max(data[axis], 1));
     const Val element = space.at(2, index);
     space.store(place, how != nullptr ? how->combine(space.load(place), element) : element);
   };
@@ -112,6 +115,8 @@ void Scatter::program(Workspace& space) const {
     });
   });
 }
+
+Dim Scatter::breadth(const Types& operands) const { return product(after(operands[0].shape, axis - 1)); }
 
 Term cumulate(const Combiner& how, Term x, std::int64_t axis) {
   return x.builder().add(Cumulate(how, axis), {x});

@@ -19,6 +19,7 @@ struct Cumulate final : Irregular {
   std::vector<Attribute> attributes() override { return {{"axis", &axis}}; }
   Types infer(Inference& operands) const override;
   void program(Workspace& space) const override;
+  Dim breadth(const Types& operands) const override;
   bool can_work_in_place() const override { return true; }
 
  private:
@@ -39,6 +40,7 @@ struct Scatter final : Irregular {
   std::vector<Attribute> attributes() override { return {{"axis", &axis}}; }
   Types infer(Inference& operands) const override;
   void program(Workspace& space) const override;
+  Dim breadth(const Types& operands) const override;
   bool can_work_in_place() const override { return true; }
 
  private:

@@ -131,6 +131,7 @@ Types AlignBoxes::infer(Inference& operands) const {
   operands.expect(is_integer(operands[2].dtype) && operands[2].rank() == 1,
                   "the image numbers are not a vector of integers");
   operands.require_equal(operands[2].shape[0], boxes.shape[0], "each box needs an image number");
+  operands.require_at_most(min(boxes.shape[0], 1), images.shape[0], "an index is out of range");
   operands.expect(size.size() == 2 && size[0] > 0 && size[1] > 0, "the size is not a height and a width");
   operands.expect(samples >= 0 && samples <= most_samples,
                   fmt::format("a side has 0 to {} samples", most_samples));
@@ -145,7 +146,7 @@ void AlignBoxes::program(Workspace& space) const {
   const Combiner& how = takes_maximum ? maximizing : summing;
   const Val zero = code.real(space.operand(1).dtype, 0);
   code.parallel({space.result().shape[0], size[0]}, [&](const Index& task) {
-    const Dim image = space.position(space.at(2, {task[0]}), images[0]);
+    const Dim image = space.position(space.at(2, {task[0]}), max(images[0], 1));
     const Side height(space, *this, task[0], 0);
     const Side width(space, *this, task[0], 1);
     const Val count = convert(code.value(height.samples() * width.samples()), zero.dtype());

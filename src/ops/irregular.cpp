@@ -7,6 +7,7 @@ namespace ingot::ops {
 void Workspace::across(const Shape& shape, FunctionRef<void(const Index&)> body, int vectors) {
   const Dim count = product(shape);
   if (count == 0) return;
+  if (code().has_teams()) return for_each(count, [&](const Dim& step) { body(unflatten(step, shape)); });
   const auto useful =
       static_cast<unsigned>(std::clamp<std::int64_t>(count.range().high, 1, width() * std::int64_t{vectors}));
   code().vector_loop(count, static_cast<int>(std::bit_ceil(useful)),

@@ -32,7 +32,9 @@ class Workspace {
   /// New memory that only this task uses.
   virtual Val scratch(DType dtype, const Dim& elements) = 0;
 
-  /// Visits each index of `shape`, in lanes that fill at most `vectors` vectors.
+  /// A loop whose turns do not depend on each other. The threads of a team share them.
+  virtual void for_each(const Dim& count, FunctionRef<void(const Dim&)> body) = 0;
+  /// The same for each index of `shape`, in lanes that fill at most `vectors` vectors.
   void across(const Shape& shape, FunctionRef<void(const Index&)> body, int vectors = 1);
 };
 
@@ -43,6 +45,9 @@ class Irregular : public graph::Operator {
   virtual void program(Workspace& space) const = 0;
   /// Whether the program is still right if the result takes the memory of the first operand.
   virtual bool can_work_in_place() const { return false; }
+  /// How many threads could share a task. Each would run all that is outside `for_each` and `across`, so a
+  /// program that offers more than one must store only inside those.
+  virtual Dim breadth(const Types& /*operands*/) const { return 1; }
 };
 
 }  // namespace ingot::ops

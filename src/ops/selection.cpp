@@ -11,7 +11,8 @@ Val sorts_before(Val a, Val b) { return is_float(a.dtype()) ? (a < b) | (is_nan(
 class MergeSort {
  public:
   MergeSort(Workspace& space, const Argsort& order)
-      : code_(space.code()),
+      : space_(space),
+        code_(space.code()),
         order_(order),
         length_(space.operand(0).shape[order.axis]),
         keys_(space.scratch(arithmetic_dtype(space.operand(0).dtype), 2 * length_)),
@@ -30,8 +31,8 @@ class MergeSort {
                  [&] {
                    const Val span = run.get();
                    const Val from = half_.get();
-                   code_.loop(as_dim((length - 1) / (span * 2) + 1),
-                              [&](const Dim& pair) { merge(from, code_.value(pair) * span * 2, span); });
+                   space_.for_each(as_dim((length - 1) / (span * 2) + 1),
+                                   [&](const Dim& pair) { merge(from, code_.value(pair) * span * 2, span); });
                    half_.set(length - from);
                    run.set(span * 2);
                  });
@@ -67,6 +68,7 @@ class MergeSort {
     });
   }
 
+  Workspace& space_;
   kernel::Builder& code_;
   const Argsort& order_;
   Dim length_;
@@ -93,12 +95,12 @@ void Argsort::program(Workspace& space) const {
   rows[axis] = 1;
   code.parallel(rows, [&](Index index) {
     MergeSort row(space, *this);
-    code.loop(space.operand(0).shape[axis], [&](const Dim& position) {
+    space.for_each(space.operand(0).shape[axis], [&](const Dim& position) {
       index[axis] = position;
       row.put(position, space.at(0, index));
     });
     row.sort();
-    code.loop(count, [&](const Dim& rank) {
+    space.for_each(count, [&](const Dim& rank) {
       index[axis] = rank;
       space.store(index, row.position(rank));
     });

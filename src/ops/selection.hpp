@@ -20,6 +20,7 @@ struct Argsort final : Define<Argsort, Irregular> {
   }
   Types infer(Inference& operands) const override;
   void program(Workspace& space) const override;
+  Dim breadth(const Types& operands) const override { return operands[0].shape[axis] / 2; }
 };
 
 /// The i64 positions of the first `count` true elements of a vector. Too few of those fail the call.

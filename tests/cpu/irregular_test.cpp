@@ -34,7 +34,7 @@ Term vector_of(Trial& trial, const Integers& values) {
 Integers values_of(Term x) { return interpreter::evaluate_constant(x.value()).value().integers(); }
 
 TEST_P(OnEachTarget, ArgsortIsAStableSort) {
-  for_trials(6, [](Trial& trial) {
+  for_trials(6, 3, [](Trial& trial) {
     const bool descending = trial.coin();
     const Integers keys = random_integers(trial, trial.between(1, 100), -9, 9);
     Integers expected = count_from(0, std::ssize(keys));
@@ -50,7 +50,7 @@ TEST_P(OnEachTarget, ArgsortIsAStableSort) {
 }
 
 TEST_P(OnEachTarget, CumulateKeepsEveryTotal) {
-  for_trials(6, [](Trial& trial) {
+  for_trials(6, 2, [](Trial& trial) {
     Integers values = random_integers(trial, trial.between(1, 40), -9, 9);
     const Integers totals = values_of(cumulate(summing, vector_of(trial, values), 0));
     std::partial_sum(values.begin(), values.end(), values.begin());
@@ -64,7 +64,7 @@ TEST_P(OnEachTarget, CumulateKeepsEveryTotal) {
 }
 
 TEST_P(OnEachTarget, ScatterAppliesUpdatesInOrder) {
-  for_trials(8, [](Trial& trial) {
+  for_trials(8, 3, [](Trial& trial) {
     Integers data = random_integers(trial, 5, -9, 9);
     const Integers places = random_integers(trial, 8, -5, 4);
     const Integers scattered =
