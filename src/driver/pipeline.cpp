@@ -19,6 +19,11 @@ Pipeline pipeline_for(const cpu::Target& target, const std::optional<gpu::Target
   const auto on_cpu = [&](std::string_view name, const std::function<void(graph::Function&)>& run) {
     return Pass<graph::Function>{name, device ? nullptr : run};
   };
+  const DType storage = device ? device->storage() : DType::f32;
+  const auto only_if = [](bool is_needed, std::string_view name,
+                          const std::function<void(graph::Function&)>& run) {
+    return Pass<graph::Function>{name, is_needed ? run : nullptr, required};
+  };
   Pipeline pipeline{
       .target = target,
       .device = device,
@@ -33,6 +38,8 @@ Pipeline pipeline_for(const cpu::Target& target, const std::optional<gpu::Target
               {"lower", [=](graph::Function& function) { passes::lower_composites(function, keeps); },
                required},
               {"fold-constants", passes::fold_constants},
+              only_if(device && device->precision != gpu::Precision::f32, "outer-products",
+                      passes::multiply_outer_products),
               {"layout", passes::sink_transposes},
               {"simplify", passes::simplify},
               {"fold-scales", passes::fold_scales},
@@ -53,6 +60,8 @@ Pipeline pipeline_for(const cpu::Target& target, const std::optional<gpu::Target
               {"outline", passes::outline_rest, required},
               {"copy-parts", passes::copy_stray_parts, required},
               {"slice-in-place", passes::slice_in_place},
+              only_if(storage != DType::f32, "narrow",
+                      [=](graph::Function& function) { passes::narrow_operands(function, storage); }),
           },
       .schedule =
           [=](const loops::Group& group) {
@@ -66,10 +75,6 @@ Pipeline pipeline_for(const cpu::Target& target, const std::optional<gpu::Target
               {"place", instr::place_buffers, required},
           },
   };
-  if (const DType storage = device ? device->storage() : DType::f32; storage != DType::f32) {
-    pipeline.fusion.push_back(
-        {"narrow", [=](graph::Function& function) { passes::narrow_operands(function, storage); }, required});
-  }
   for (auto* passes : {&pipeline.optimization, &pipeline.fusion})
     std::erase_if(*passes, [](const Pass<graph::Function>& pass) { return !pass.run; });
   return pipeline;

@@ -22,6 +22,7 @@ void lower_composites(graph::Function& function, FunctionRef<bool(const graph::N
 void sink_transposes(graph::Function& function);
 void fold_scales(graph::Function& function);
 void merge_products(graph::Function& function);
+void multiply_outer_products(graph::Function& function);
 void split_reductions(graph::Function& function);
 
 /// Puts operators that can share a kernel into one `fused` node.

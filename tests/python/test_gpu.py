@@ -20,15 +20,22 @@ NO_DEVICES = {"OCL_ICD_VENDORS": os.devnull, "CUDA_VISIBLE_DEVICES": ""}
 
 # One kernel for each schedule, at sizes that leave tiles and teams ragged.
 EVERY_SCHEDULE = """ingot 1
-function main(image: f32[1, 9, 9, 3], filters: f32[3, 3, 3, 10], bias: f32[10], rows: f32[3, 70]) {
+function main(image: f32[1, 9, 9, 3], filters: f32[3, 3, 3, 10], bias: f32[10], rows: f32[3, 70],
+              columns: f32[70, 12], heads: f32[2, 70, 12]) {
   sums = conv(image, filters, strides = [1, 1], dilations = [1, 1], before = [1, 1], after = [1, 1])
   biased = add(sums, bias)
   features = relu(biased)
   pooled = max_pool(features, size = [2, 2], strides = [2, 2], dilations = [1, 1],
                     before = [0, 0], after = [1, 1])
   weights = softmax(rows, axis = 1)
-  order = argsort(rows, axis = 1)
-  return pooled, weights, order
+  mixed = matmul(weights, columns)
+  order = argsort(rows, axis = 1, count = 70)
+  placed = scatter(rows, order, rows, axis = 1)
+  totals = cumulative_sum(columns, axis = 0)
+  all = constant(value = bool[1, 1, 1] {true})
+  zero = constant(value = f32[1, 1, 1] {0})
+  attended = attention(heads, heads, heads, all, zero, causal = true)
+  return pooled, mixed, order, placed, totals, attended
 }
 """
 
@@ -59,6 +66,21 @@ def test_a_saved_module_agrees_with_the_cpu_for_each_shape_and_thread(tmp_path):
                 assert_same(actual, expected)
 
 
+def test_a_precision_halves_the_weights_and_is_not_mistaken_for_another_in_the_cache(tmp_path):
+    inputs = small_models.layers_inputs(5)
+    exact = ingot.compile(small_models.layers())(*inputs)[0]
+    errors, sizes = [], []
+    for precision in ("f32", "f16", "bf16"):
+        model = ingot.compile(small_models.layers(), "opencl", precision=precision)
+        assert (result := model(*inputs)[0]).dtype == np.float32
+        errors.append(np.abs(result - exact).max() / np.abs(exact).max())
+        model.save(path := tmp_path / "model.ingot")
+        sizes.append(json.loads(command("show", path, "--json").stdout)["weight_bytes"])
+    assert errors[0] < 1e-5 < errors[1] < 2e-3
+    assert errors[1] < errors[2] < 2e-2
+    assert sizes[0] > 1.5 * sizes[1] == 1.5 * sizes[2]
+
+
 def test_a_failed_check_is_an_error_and_leaves_the_model_usable():
     model = ingot.compile(small_models.pick(), "opencl")
     x = np.arange(6, dtype="f").reshape(2, 3)
@@ -77,10 +99,10 @@ def test_a_stateful_model_keeps_its_cache():
         assert_same(*(decoder.run(step)["y"] for decoder in decoders))
 
 
-def test_oclgrind_finds_no_race_or_stray_access(graph):
-    result = command(
-        "check", graph, "--target", "opencl", through=["oclgrind", "--data-races", "--check-api"]
-    )
+@pytest.mark.parametrize("precision", ["f32", "f16"])
+def test_oclgrind_finds_no_race_or_stray_access(graph, precision):
+    oclgrind = ["oclgrind", "--data-races", "--uniform-writes", "--check-api"]
+    result = command("check", graph, "--target", "opencl", "--precision", precision, through=oclgrind)
     assert (result.stdout, result.stderr) == ("the compiled model agrees with the interpreter\n", "")
     assert "Oclgrind" in command("devices", through=["oclgrind"]).stdout
 
@@ -96,10 +118,13 @@ def test_convolution_bias_and_relu_are_one_kernel_whose_source_is_shown(graph):
     assert "only a GPU target has source" in command("show", graph, "--stage", "source").stderr
 
 
-@pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
-def test_nvrtc_compiles_every_schedule(graph, architecture):
+@pytest.mark.parametrize(
+    ("architecture", "precision"), [("sm_75", "f16"), ("sm_80", "tf32"), ("sm_90", "f32"), ("sm_90", "bf16")]
+)
+def test_nvrtc_compiles_every_schedule(graph, architecture, precision):
     module = graph.with_suffix(".ingot")
-    result = command("compile", graph, "--target", f"cuda:{architecture}", "-o", module, environment=NVRTC)
+    options = ["--target", f"cuda:{architecture}", "--precision", precision]
+    result = command("compile", graph, *options, "-o", module, environment=NVRTC)
     assert result.returncode == 0, result.stderr
     assert b".text.kernel0" in module.read_bytes()
 
@@ -140,6 +165,11 @@ def test_exhausted_memory_is_an_error(tmp_path):
         ),
         (["bench", "--target", "cuda:hopper"], {}, "names no CUDA architecture"),
         (["bench", "--target", "cuda:sm_19"], NVRTC, "NVRTC cannot compile for cuda:sm_19"),
+        (["bench", "--precision", "f16"], {}, "precision f16 needs a GPU target, and the target is cpu"),
+        (["bench", "--target", "interpreter", "--precision", "bf16"], {}, "needs a GPU target"),
+        (["bench", "--target", "opencl", "--precision", "tf32"], {}, "tf32 needs cuda:sm_80 or later"),
+        (["bench", "--target", "cuda:sm_75", "--precision", "tf32"], {}, "the target is cuda:sm_75"),
+        (["bench", "--precision", "half"], {}, 'there is no precision "half"; there are f32, tf32'),
         (["profile", "--target", "opencl"], {}, "`ingot profile` takes only CPU targets, and not opencl"),
     ],
 )
