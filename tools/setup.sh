@@ -123,6 +123,15 @@ need_static_libraries() {
     -DENABLE_{BZIP2,GNUTLS,LZMA,MBEDTLS,OPENSSL,ZSTD}=OFF -DBUILD_{DOC,EXAMPLES,REGRESS,TOOLS}=OFF
 }
 
+# Takes the versions of CUDA, cuBLAS and cuDNN. Their headers and stubs come without the libraries.
+need_cuda_headers() {
+  local prefix=$root/.toolchain/cuda-$1
+  [[ -f $prefix/include/cudnn.h ]] && return
+  conda_client >/dev/null || fail "NVIDIA's headers come from conda-forge, so put micromamba, mamba or conda on the PATH"
+  conda_create "$prefix" --no-deps cuda-{crt,cudart,driver}-dev_linux-64="$1" cuda-nvrtc-dev="$1" \
+    libcublas-dev="$2" libcudnn-dev="$3"
+}
+
 # Installs requirements/NAME.txt into an environment. A copy of the list, kept there, tells when it has changed.
 pip_install() {
   local environment=$1 list=requirements/$2.txt

@@ -134,8 +134,10 @@ class HostRoutine {
         host_.values({static_cast<std::int64_t>(launch.kernel), launch.team, launch.tasks, launch.workers,
                       std::ssize(addresses), std::ssize(integers), std::ssize(messages)});
     invariant(header.size() * sizeof(std::int64_t) == sizeof(abi::Launch), "a launch lacks a field");
-    host_.memory_from(offsetof(abi::Host, launch),
-                      {host_.array_of(joined(joined(header, addresses), joined(integers, messages)))});
+    const std::vector<Val> words = joined(joined(header, addresses), joined(integers, messages));
+    host_.memory_from(
+        launch.contraction.empty() ? offsetof(abi::Host, launch) : offsetof(abi::Host, launch_contraction),
+        {host_.array_of(joined(words, host_.values(launch.contraction)))});
   }
 
   void call(const instr::Launch& launch, Val arguments) {

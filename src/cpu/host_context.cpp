@@ -22,8 +22,8 @@ FrameLayout::FrameLayout(const instr::Program& program) {
               words += allocations.try_emplace(instruction.operands[0].buffer, words).second ? 1 : 0;
             },
             [&](const instr::Launch& launch) {
-              const std::size_t passed =
-                  launch.arguments + launch.symbols.size() + 3 + launch.failures.size();
+              const std::size_t passed = launch.arguments + launch.symbols.size() + 3 +
+                                         launch.failures.size() + launch.contraction.size();
               longest_array = std::max(longest_array, passed + (sizeof(abi::Launch) / sizeof(std::int64_t)));
             },
             [&](const instr::Check& check) {

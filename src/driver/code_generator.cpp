@@ -5,6 +5,7 @@
 
 #include "cpu/host.hpp"
 #include "gpu/copy_kernel.hpp"
+#include "gpu/library_route.hpp"
 #include "gpu/schedules.hpp"
 #include "gpu/source.hpp"
 #include "ops/control.hpp"
@@ -17,28 +18,35 @@ void CodeGenerator::add(cpu::Routine routine) {
   routines_.push_back(std::move(routine));
 }
 
+std::size_t CodeGenerator::number_of(const kernel::Function& kernel) {
+  const auto [entry, is_new] = kernels_by_text_.try_emplace(to_string(kernel), routines_.size());
+  if (is_new) add({cpu::kernel_name(entry->second), cpu::Routine::Role::kernel, kernel});
+  return entry->second;
+}
+
 instr::Launch CodeGenerator::add_kernel(const graph::Node& fused, std::vector<ops::StridedView> layouts) {
   const auto processor = pipeline_.device ? kernel::Processor::gpu : kernel::Processor::cpu;
-  loops::Kernel kernel =
-      pipeline_.schedule(loops::Group(*fused.regions().front(), std::move(layouts), processor));
-  const auto [entry, is_new] = kernels_by_text_.try_emplace(to_string(kernel.function), routines_.size());
-  kernels_by_node_[&fused] = entry->second;
+  const loops::Group group(*fused.regions().front(), std::move(layouts), processor);
+  const loops::Kernel kernel = pipeline_.schedule(group);
   const std::string description = join(ops::operators_in(fused), " + ") + graph::describe(fused.origins);
   instr::Launch launch{.fused = &fused,
-                       .kernel = entry->second,
-                       .symbols = std::move(kernel.symbols),
+                       .kernel = kernels_by_node_[&fused] = number_of(kernel.function),
+                       .symbols = kernel.symbols,
                        .tasks = kernel.tasks,
                        .workers = pipeline_.device ? gpu::count_workers(kernel) : instr::workers(),
                        .team = kernel.function.threads,
                        .work = kernel.work,
                        .scratch_bytes = kernel.scratch_bytes,
                        .arguments = fused.operands().size(),
-                       .overwritable = std::move(kernel.overwritable),
+                       .overwritable = kernel.overwritable,
                        .description = description,
                        .failures = mapped(kernel.function.failures, [&](const std::string& failure) {
                          return description + ": " + failure;
                        })};
-  if (is_new) add({cpu::kernel_name(entry->second), cpu::Routine::Role::kernel, std::move(kernel.function)});
+  if (pipeline_.device)
+    launch.contraction =
+        gpu::describe_contraction(group, kernel, *pipeline_.device,
+                                  [&](const kernel::Function& assistant) { return number_of(assistant); });
   return launch;
 }
 

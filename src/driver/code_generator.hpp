@@ -26,6 +26,8 @@ class CodeGenerator {
 
  private:
   void add(cpu::Routine routine);
+  /// Adds the kernel, unless it has one of the same text.
+  std::size_t number_of(const kernel::Function& kernel);
   /// They are the first routines.
   std::size_t device_kernels() const { return pipeline_.device ? kernels_by_text_.size() : 0; }
 

@@ -50,6 +50,8 @@ struct Launch {
   std::string description;
   /// The error for each status from 1 on.
   std::vector<std::string> failures;
+  /// The words of an `abi::Contraction`, if a library may take the kernel's place.
+  std::vector<Dim> contraction;
 };
 
 /// (destination, source).

@@ -17,8 +17,8 @@ std::string spell(const Instruction& instruction) {
   return std::visit(
       Overloaded{
           [&](const Launch& launch) {
-            return fmt::format("launch kernel{}({}) tasks {}  // {}", launch.kernel, operands, launch.tasks,
-                               launch.description);
+            return fmt::format("launch kernel{}({}) tasks {}{}  // {}", launch.kernel, operands, launch.tasks,
+                               launch.contraction.empty() ? "" : " or a library", launch.description);
           },
           [&](const Copy& copy) { return fmt::format("copy {} bytes {}", operands, copy.bytes); },
           [&](const Check& check) {

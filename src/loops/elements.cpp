@@ -75,7 +75,7 @@ Elements::Elements(const Group& group, const std::vector<Dim>& more_symbols)
     for (const Dim& stride : group.strides(entry.number)) collect_symbols(stride, symbols_);
   }
   result_ = next_pointer(result.dtype);
-  scratch_ = code_.parameter(kernel::pointer_to(DType::u8));
+  scratch_ = code_.parameter(kernel::pointer_to(DType::u8), kernel::widest_access);
   for (const Dim& symbol : symbols_) code_.bind(symbol, code_.parameter({DType::i64}));
   scratch_stride_ = code_.parameter({DType::i64});
   worker_ = code_.parameter({DType::i64});
@@ -216,7 +216,9 @@ Val Elements::scratch(DType dtype, const Dim& elements) {
   constexpr std::int64_t cache_line = 64;
   const Dim start =
       std::exchange(scratch_bytes_, scratch_bytes_ + round_up(elements * size_of(dtype), cache_line));
-  const Dim own = code_.symbol_for(worker_ * scratch_stride_, 0, Range().high);
+  // Counted in lines, so that its alignment shows.
+  const Dim own =
+      code_.symbol_for(worker_ * (scratch_stride_ / cache_line), 0, Range().high / cache_line) * cache_line;
   return code_.as_pointer(code_.address(scratch_, own + start), dtype);
 }
 

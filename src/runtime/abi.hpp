@@ -57,6 +57,8 @@ struct Host {
   const void* (*copy)(Call*, void* destination, const void* source, std::int64_t bytes);
   /// Waits for the device, and gives a copy of at most 8 bytes, which lasts until the next.
   const void* (*read)(Call*, const void* source, std::int64_t bytes);
+  /// A launch whose last word is followed by a `Contraction` (contraction.hpp).
+  const void* (*launch_contraction)(Call*, const Launch*);
 };
 
 /// The start of one call's context. The host keeps its own state behind it.

@@ -42,9 +42,10 @@ constinit const abi::Host Context::host_table{
     .release = guarded<&Context::release>,
     .fail = guarded<&Context::fail>,
     .mark = guarded<&Context::mark>,
-    .launch = guarded<&Context::launch>,
+    .launch = guarded<&Context::launch<false>>,
     .copy = guarded<&Context::copy>,
     .read = guarded<&Context::read>,
+    .launch_contraction = guarded<&Context::launch<true>>,
 };
 
 Context::Context(const Module& module)
@@ -147,8 +148,9 @@ void Context::release(void* block) {
   blocks_.erase(block);
 }
 
+template <bool has_contraction>
 const void* Context::launch(const abi::Launch* launch) {
-  device_->launch(*launch);
+  device_->launch(*launch, has_contraction);
   return launch;
 }
 

@@ -79,6 +79,7 @@ class Context : private abi::Call {
   void release(void* block);
   void fail(const char* message, std::int64_t count, const char* const* names, const std::int64_t* values);
   void mark(std::int64_t number, const std::int64_t* values) const { on_mark(number, values); }
+  template <bool has_contraction>
   const void* launch(const abi::Launch* launch);
   const void* copy(void* destination, const void* source, std::int64_t bytes);
   const void* read(const void* source, std::int64_t bytes);

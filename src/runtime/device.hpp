@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "runtime/contraction.hpp"
+
 namespace ingot::runtime {
 
 /// A place in a device's memory. Adding bytes to it stays inside its allocation, and 0 is no place.
@@ -33,6 +35,8 @@ struct Dispatch {
   std::int64_t workers;
   /// A kernel that fails its check `n` reports `earlier_failures + n` to its stream.
   std::int64_t earlier_failures;
+  /// What a library may compute instead, or null.
+  const abi::Contraction* contraction;
 
   std::int64_t blocks() const {
     return ((workers * team) + threads_in_block(team) - 1) / threads_in_block(team);

@@ -58,14 +58,16 @@ void DeviceCall::release(Address block) {
   blocks_.erase(block);
 }
 
-void DeviceCall::launch(const abi::Launch& launch) {
+void DeviceCall::launch(const abi::Launch& launch, bool has_contraction) {
   if (launch.tasks <= 0) return;
   const std::span addresses(reinterpret_cast<const std::int64_t*>(&launch + 1), launch.addresses);
   const std::span integers(addresses.data() + addresses.size(), launch.integers);
+  const std::span messages(integers.data() + integers.size(), launch.failures);
+  const auto* contraction = reinterpret_cast<const abi::Contraction*>(messages.data() + messages.size());
   const std::int64_t earlier = std::ssize(messages_);
-  for (const std::int64_t message : std::span(integers.data() + integers.size(), launch.failures))
-    messages_.push_back(std::bit_cast<const char*>(message));
-  stream_->launch({launch.kernel, launch.team, addresses, integers, launch.tasks, launch.workers, earlier});
+  for (const std::int64_t message : messages) messages_.push_back(std::bit_cast<const char*>(message));
+  stream_->launch({launch.kernel, launch.team, addresses, integers, launch.tasks, launch.workers, earlier,
+                   has_contraction ? contraction : nullptr});
 }
 
 const std::int64_t* DeviceCall::read(Address source, std::size_t bytes) {

@@ -25,7 +25,7 @@ class DeviceCall {
   Address output(std::size_t index, std::span<std::byte> destination);
   Address allocate(std::size_t bytes);
   void release(Address block);
-  void launch(const abi::Launch& launch);
+  void launch(const abi::Launch& launch, bool has_contraction);
   void copy(Address destination, Address source, std::size_t bytes) {
     stream_->copy(destination, source, bytes);
   }

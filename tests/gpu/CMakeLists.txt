@@ -10,6 +10,11 @@ file(MAKE_DIRECTORY ${emulator})
 foreach(name libcuda.so.1 libnvrtc.so.13)
   file(CREATE_LINK libcuda_emulator.so ${emulator}/${name} SYMBOLIC)
 endforeach()
+# The libraries that a machine may lack are in a folder of their own.
+file(MAKE_DIRECTORY ${emulator}/libraries)
+foreach(name libcublasLt.so.13 libcudnn.so.9)
+  file(CREATE_LINK ../libcuda_emulator.so ${emulator}/libraries/${name} SYMBOLIC)
+endforeach()
 
 # The property tests of the CPU, on each device.
 add_test(NAME opencl COMMAND cpu_test)

@@ -37,6 +37,10 @@ std::optional<Api> load() {
   library.find(api.download, "cuMemcpyDtoHAsync_v2");
   library.find(api.copy, "cuMemcpyDtoDAsync_v2");
   library.find(api.launch, "cuLaunchKernel");
+  library.find(api.create_event, "cuEventCreate");
+  library.find(api.destroy_event, "cuEventDestroy_v2");
+  library.find(api.record_event, "cuEventRecord");
+  library.find(api.time_between, "cuEventElapsedTime");
   library.find(api.create_graph, "cuGraphCreate");
   library.find(api.destroy_graph, "cuGraphDestroy");
   library.find(api.add_kernel_node, "cuGraphAddKernelNode_v2");
@@ -59,7 +63,6 @@ const Api* api() {
 }
 
 void check(Status status, std::string_view action) {
-  constexpr Status out_of_memory = 2;
   if (status == 0) return;
   if (status == out_of_memory)
     throw MemoryError(concat("out of memory: the CUDA device has too little for ", action));

@@ -1,5 +1,6 @@
 // The part of CUDA's driver interface that Ingot calls. It is declared here and found at run time, so that
-// Ingot builds and runs where CUDA is not installed.
+// Ingot builds and runs where CUDA is not installed. `./dev cuda-headers` checks it against NVIDIA's headers,
+// by the names in the comments.
 #pragma once
 
 #include <array>
@@ -15,21 +16,22 @@ using Handle = void*;
 using Pointer = std::uint64_t;
 using Status = int;
 
-inline constexpr int major_capability = 75;
-inline constexpr int minor_capability = 76;
-inline constexpr unsigned independent_of_default_stream = 1;
-inline constexpr int capture_in_this_thread = 1;
+inline constexpr int major_capability = 75;                   // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
+inline constexpr int minor_capability = 76;                   // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR
+inline constexpr unsigned independent_of_default_stream = 1;  // CU_STREAM_NON_BLOCKING
+inline constexpr int capture_in_this_thread = 1;              // CU_STREAM_CAPTURE_MODE_THREAD_LOCAL
+inline constexpr Status out_of_memory = 2;                    // CUDA_ERROR_OUT_OF_MEMORY
 
-struct KernelNode {
-  Handle function;
-  std::array<unsigned, 3> blocks;
-  std::array<unsigned, 3> threads;
-  unsigned shared_bytes;
-  void** arguments;
-  void** extra;
+struct KernelNode {                 // CUDA_KERNEL_NODE_PARAMS_v2
+  Handle function;                  // func
+  std::array<unsigned, 3> blocks;   // gridDimX
+  std::array<unsigned, 3> threads;  // blockDimX
+  unsigned shared_bytes;            // sharedMemBytes
+  void** arguments;                 // kernelParams
+  void** extra;                     // extra
   /// These two matter only if `function` is null.
-  Handle kernel;
-  Handle context;
+  Handle kernel;   // kern
+  Handle context;  // ctx
 };
 
 struct Api {
@@ -64,6 +66,11 @@ struct Api {
   Status (*launch)(Handle function, unsigned blocks_x, unsigned blocks_y, unsigned blocks_z,
                    unsigned threads_x, unsigned threads_y, unsigned threads_z, unsigned shared_bytes,
                    Handle stream, void** arguments, void** extra);
+
+  Status (*create_event)(Handle* event, unsigned flags);
+  Status (*destroy_event)(Handle event);
+  Status (*record_event)(Handle event, Handle stream);
+  Status (*time_between)(float* milliseconds, Handle start, Handle end);
 
   Status (*create_graph)(Handle* graph, unsigned flags);
   Status (*destroy_graph)(Handle graph);

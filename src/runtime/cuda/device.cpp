@@ -42,7 +42,7 @@ class CudaDevice final : public Device {
 
   std::unique_ptr<Stream> open_stream() override {
     const Context::Scope scope(context_);
-    return std::make_unique<CudaStream>(context_, module_, settings_);
+    return std::make_unique<CudaStream>(Shared{*this, context_, module_, settings_, verdicts_});
   }
 
   Address allocate(std::size_t bytes) override {
@@ -62,6 +62,7 @@ class CudaDevice final : public Device {
   Settings settings_;
   Context context_;
   Handle module_ = nullptr;
+  Verdicts verdicts_;
 };
 
 }  // namespace

@@ -11,15 +11,16 @@ constexpr std::size_t most_held = 1024;
 
 }  // namespace
 
-CudaStream::CudaStream(const Context& context, Handle module, const Settings& settings)
-    : context_(context),
+CudaStream::CudaStream(const Shared& shared)
+    : context_(shared.context),
       stream_(
           create(api()->destroy_stream, "opening a stream",
                  [](Handle* stream) { return api()->create_stream(stream, independent_of_default_stream); })),
       failure_(create(api()->free_on_host, "opening a stream",
                       [](Handle* word) { return api()->allocate_on_host(word, sizeof(std::uint32_t)); })),
-      kernels_(context, module, std::bit_cast<Address>(failure_.get())),
-      replayer_(stream_.get(), settings) {
+      kernels_(context_, shared.module, std::bit_cast<Address>(failure_.get())),
+      contractor_(shared, *this, stream_.get(), kernels_),
+      replayer_(stream_.get(), shared.settings) {
   *static_cast<std::uint32_t*>(failure_.get()) = 0;
 }
 
@@ -48,13 +49,17 @@ void CudaStream::download(std::span<std::byte> destination, Address source) {
 }
 
 void CudaStream::copy(Address destination, Address source, std::size_t bytes) {
-  if (bytes != 0 && destination != source) hold(kernels_.copy(destination, source, bytes));
+  if (bytes != 0 && destination != source) held_.add(kernels_.copy(destination, source, bytes));
+  bound_held();
 }
 
-void CudaStream::launch(const Dispatch& dispatch) { hold(kernels_.launch(dispatch)); }
+void CudaStream::launch(const Dispatch& dispatch) {
+  if (dispatch.contraction == nullptr || !contractor_.take_over(dispatch, held_))
+    held_.add(kernels_.launch(dispatch));
+  bound_held();
+}
 
-void CudaStream::hold(const Step& step) {
-  held_.add(step);
+void CudaStream::bound_held() {
   if (held_.size() >= most_held) submit();
 }
 

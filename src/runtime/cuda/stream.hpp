@@ -1,7 +1,7 @@
 #pragma once
 
+#include "runtime/cuda/contractor.hpp"
 #include "runtime/cuda/graph.hpp"
-#include "runtime/cuda/kernels.hpp"
 
 namespace ingot::runtime::cuda {
 
@@ -9,7 +9,7 @@ namespace ingot::runtime::cuda {
 class CudaStream final : public Stream {
  public:
   /// The context must be current.
-  CudaStream(const Context& context, Handle module, const Settings& settings);
+  explicit CudaStream(const Shared& shared);
   CudaStream(const CudaStream&) = delete;
   CudaStream& operator=(const CudaStream&) = delete;
   ~CudaStream() override;
@@ -24,7 +24,7 @@ class CudaStream final : public Stream {
   std::uint32_t take_failure() override;
 
  private:
-  void hold(const Step& step);
+  void bound_held();
 
   const Context& context_;
   /// Only while the stream is destroyed, for the members below.
@@ -33,6 +33,7 @@ class CudaStream final : public Stream {
   /// A word of the host's memory that kernels can write, so reading it takes no download.
   Owned failure_;
   Kernels kernels_;
+  Contractor contractor_;
   Replayer replayer_;
   Steps held_;
   /// Whether the driver has been given work since the last wait.

@@ -1,11 +1,14 @@
 // The device's memory is the host's.
 #include <cstring>
+#include <new>
 
 #include "streams.hpp"
 
 using namespace emulator;
 
 namespace {
+
+constexpr std::align_val_t alignment{256};
 
 int copy(void* destination, const void* source, std::size_t bytes, void* stream,
          std::initializer_list<const void*> on_device) {
@@ -32,22 +35,22 @@ int cuMemAlloc_v2(void** memory, std::size_t bytes) {
   return in_context([&] {
     if (const Status status = check_outside_capture(); status != success) return status;
     if (bytes == 0 || bytes > device_bytes) return bytes == 0 ? invalid_value : out_of_memory;
-    *memory = std::memset(new std::int64_t[(bytes / 8) + 1], 0xff, bytes);
+    *memory = std::memset(operator new(bytes, alignment), 0xff, bytes);
     machine().allocations[reinterpret_cast<std::uint64_t>(*memory)] = bytes;
     return success;
   });
 }
 
-int cuMemFree_v2(const std::int64_t* memory) {
+int cuMemFree_v2(void* memory) {
   return in_context([&] {
     if (machine().allocations.erase(reinterpret_cast<std::uint64_t>(memory)) == 0) return invalid_value;
-    delete[] memory;
+    operator delete(memory, alignment);
     return success;
   });
 }
 
 int cuMemAllocHost_v2(void** memory, std::size_t bytes) { return cuMemAlloc_v2(memory, bytes); }
-int cuMemFreeHost(const std::int64_t* memory) { return cuMemFree_v2(memory); }
+int cuMemFreeHost(void* memory) { return cuMemFree_v2(memory); }
 
 int cuMemcpyHtoDAsync_v2(void* to, const void* from, std::size_t bytes, void* stream) {
   return copy(to, from, bytes, stream, {to});

@@ -213,7 +213,7 @@ int cuEventElapsedTime(float* milliseconds, const Event* start, const Event* end
     tally("timings");
     const int library_time = end->time->library_time - start->time->library_time;
     const int time = library_time > 0 ? library_time : 10 * (end->time->kernels - start->time->kernels);
-    return give(milliseconds, static_cast<float>(time) / 1000);
+    return give(milliseconds, static_cast<float>(time) * (has_quirk("slow-device") ? 2 : 0.001F));
   });
 }
 }
