@@ -168,7 +168,8 @@ struct Convolution {
       const std::int64_t first_channel = output / outputs_in_group * w.shape[1];
       float sum = 0;
       for (std::int64_t tap = 0; tap < w.shape[2] * w.shape[3]; ++tap) {
-        const auto [down, across] = std::div(tap, w.shape[3]);
+        const std::int64_t down = tap / w.shape[3];
+        const std::int64_t across = tap % w.shape[3];
         const std::int64_t row = (digit(2) * strides[0]) + (down * dilations[0]) - before[0];
         const std::int64_t column = (digit(3) * strides[1]) + (across * dilations[1]) - before[1];
         if (row < 0 || row >= x.shape[2] || column < 0 || column >= x.shape[3]) continue;

@@ -37,7 +37,7 @@ std::vector<const Node*> order_of(const Graph& graph) {
     for (const Node* dependency : node->dependencies) self(self, dependency);
     order.push_back(node);
   };
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) visit(visit, &*node);
+  for (std::size_t i = graph.nodes.size(); i-- > 0;) visit(visit, &graph.nodes[i]);
   return order;
 }
 

@@ -24,8 +24,10 @@ inline float rounded_to_bf16(float value) {
 /// Whether these bytes are all in one allocation.
 inline bool is_allocated(const void* memory, std::size_t bytes) {
   const auto address = std::bit_cast<std::uint64_t>(memory);
-  auto block = machine().allocations.upper_bound(address);
-  return block != machine().allocations.begin() && (--block, address + bytes <= block->first + block->second);
+  const auto next = machine().allocations.upper_bound(address);
+  if (next == machine().allocations.begin()) return false;
+  const auto& [start, size] = *std::prev(next);
+  return address + bytes <= start + size;
 }
 
 /// Elements in the device's memory.

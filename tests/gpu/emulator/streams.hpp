@@ -19,10 +19,10 @@ struct Work {
 
 // The caller of each of these holds the machine's mutex.
 
-/// Null for the default stream, whose work is done at once.
-Status enqueue(void* stream, Work work);
+/// The default stream's work is done at once.
+Status enqueue(void* handle, Work work);
 /// These refuse a stream that is being captured, and spoil the capture.
-Status finish_stream(void* stream);
+Status finish_stream(void* handle);
 Status finish_all_streams();
 /// Whether the calling thread may allocate or free. If not, its capture is spoilt.
 Status check_outside_capture();
