@@ -9,7 +9,7 @@ int main(int argument_count, char** arguments) {
   }
   const float bits[4][2] = {{0, 0}, {0, 1}, {1, 0}, {1, 1}};
   const int64_t shape[] = {4, 2};
-  const ingot_tensor input = {INGOT_F32, 2, shape, bits};
+  const ingot_tensor input = {.dtype = INGOT_F32, .rank = 2, .shape = shape, .data = bits};
 
   ingot_module* module = NULL;
   ingot_context* context = NULL;

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "ingot/dtype.hpp"
+#include "ingot/place.hpp"
 
 namespace ingot::inline v1 {
 
@@ -28,7 +29,7 @@ constexpr DType dtype_of() {
   return sizeof(T) == 1 ? u8 : sizeof(T) == 2 ? u16 : sizeof(T) == 4 ? u32 : u64;
 }
 
-/// An immutable, dense, row-major array. Copies share their elements.
+/// An immutable, dense, row-major array, on the host or on a device. Copies share their elements.
 class Array {
  public:
   using Shape = std::vector<std::int64_t>;
@@ -52,9 +53,10 @@ class Array {
   static Array copy(DType dtype, Shape shape, std::span<const std::byte> bytes);
 
   /// Uses memory in place. It must be aligned to its elements and stay unchanged, and it must outlive every
-  /// copy of the array unless `owner` keeps it alive.
-  static Array view(DType dtype, Shape shape, const void* data,
-                    const std::shared_ptr<const void>& owner = {});
+  /// copy of the array unless `owner` keeps it alive. Memory of a CUDA device is read once the work that is
+  /// then on its default stream is done.
+  static Array view(DType dtype, Shape shape, const void* data, const std::shared_ptr<const void>& owner = {},
+                    Place place = {});
   template <class T>
   static Array view(Shape shape, const T* data) {
     return view(dtype_of<T>(), std::move(shape), data);
@@ -64,9 +66,16 @@ class Array {
   const Shape& shape() const { return shape_; }
   /// The number of elements.
   std::size_t size() const { return size_; }
-  std::span<const std::byte> bytes() const;
+  Place place() const { return place_; }
+  /// This array if it is there already, and otherwise a copy. `to({})` brings it to the host.
+  Array to(Place place) const;
+  /// Where the first element is, in the memory of its place. Work on any CUDA stream may use that, if it is
+  /// queued before the last copy of the array goes.
+  const void* address() const;
 
-  /// Throws unless the elements are `T`.
+  /// Throws unless the array is on the host.
+  std::span<const std::byte> bytes() const;
+  /// Throws unless the array is on the host and its elements are `T`.
   template <class T>
   std::span<const T> values() const {
     return {static_cast<const T*>(data_as(dtype_of<T>())), size_};
@@ -75,10 +84,11 @@ class Array {
  private:
   friend struct Internals;
 
-  Array(DType dtype, Shape shape, std::shared_ptr<const std::byte> data);
+  Array(DType dtype, Shape shape, std::shared_ptr<const std::byte> data, Place place = {});
   const void* data_as(DType dtype) const;
 
   DType dtype_ = DType::f32;
+  Place place_;
   Shape shape_ = Shape(1, 0);
   std::size_t size_ = 0;
   std::shared_ptr<const std::byte> data_;

@@ -72,8 +72,11 @@ class Model {
   const std::vector<Port>& inputs() const;
   const std::vector<Port>& outputs() const;
   std::int64_t threads() const;
+  /// Where its kernels run. Throws if this machine cannot run them.
+  Place place() const;
 
   /// An input of another dtype is converted if both are floats, or if both are integers and its values fit.
+  /// Each is on the host or at `place()`. If any is on a device, so are the outputs.
   NamedArrays run(const NamedArrays& arrays) const;
 
   /// The same, in the order of `inputs()` and `outputs()`.

@@ -51,6 +51,17 @@ enum {
   INGOT_U2 = 25
 };
 
+/** Whose memory holds a tensor. Zeros mean the host's. */
+typedef struct ingot_place {
+  int32_t kind;
+  int32_t number; /**< among the devices of its kind, as `ingot devices` lists them */
+} ingot_place;
+enum {
+  INGOT_HOST = 0,
+  INGOT_CUDA = 1,  /**< an address is a pointer in the device's primary context */
+  INGOT_OPENCL = 2 /**< an address means something only to Ingot, which gave it as an output */
+};
+
 /* Modules */
 
 /** A loaded model. It never changes, and any number of threads may use it at once. */
@@ -85,6 +96,9 @@ size_t ingot_module_output_count(const ingot_module* module);
 const ingot_port* ingot_module_input(const ingot_module* module, size_t index);
 const ingot_port* ingot_module_output(const ingot_module* module, size_t index);
 
+/** Where the model's kernels run. */
+ingot_place ingot_module_place(const ingot_module* module);
+
 /* Running */
 
 /** The memory of one run at a time, kept for the next. Give each calling thread its own. */
@@ -96,12 +110,14 @@ typedef struct ingot_tensor {
   size_t rank;
   const int64_t* shape;
   const void* data;
+  ingot_place place; /**< the host, or the module's place */
 } ingot_tensor;
 
 /** Room for an output, overlapping no input or other output. Alignment to 64 bytes saves a copy. */
 typedef struct ingot_buffer {
   void* data; /**< null leaves this output to the context */
   size_t bytes;
+  ingot_place place; /**< the host, or the module's place; it counts even if `data` is null */
 } ingot_buffer;
 
 /** On failure `*context` is null. */
@@ -112,8 +128,9 @@ void ingot_context_free(ingot_context* context);
 
 /**
  * Runs the model on `inputs`, in the module's order. Pass a buffer for each output, or none at all to leave
- * the outputs to the context. After a failure the context is still usable, and the buffers hold nothing of
- * use.
+ * the outputs to the context, which keeps them on the device if any input is there. A run that is given CUDA
+ * memory first waits for the default stream, and every run is complete when it returns. After a failure the
+ * context is still usable, and the buffers hold nothing of use.
  */
 ingot_status ingot_run(ingot_context* context, const ingot_tensor* inputs, size_t input_count,
                        const ingot_buffer* buffers, size_t buffer_count);

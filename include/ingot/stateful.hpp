@@ -16,10 +16,11 @@ class Stateful {
 
   /// Takes the inputs that are not carried, and returns the outputs that are not. A carried input that is
   /// given is used in place of what was kept. One that is neither given nor kept is zeros, with 0 for each
-  /// symbolic dim that no other input sets. After a failure the state is as it was.
+  /// symbolic dim that no other input sets. After a failure the state is as it was. What is kept
+  /// stays where the model runs, and the other outputs are on a device if any input that is given is.
   NamedArrays run(const NamedArrays& arrays);
 
-  /// A copy of what is kept, by the names of the inputs. It is empty before the first run.
+  /// A copy on the host of what is kept, by the names of the inputs. It is empty before the first run.
   NamedArrays state() const;
   /// Forgets what is kept.
   void reset();

@@ -1,7 +1,19 @@
 """Ingot compiles a trained neural network into native code."""
 
 from ingot._compiler import compile, read
-from ingot._native import Error, Model, Port, Program, Stateful, load, parse
+from ingot._native import DeviceArray, Error, Model, Port, Program, Stateful, load, parse
 from ingot._native import version as __version__
 
-__all__ = ["Error", "Model", "Port", "Program", "Stateful", "__version__", "compile", "load", "parse", "read"]
+__all__ = [
+    "DeviceArray",
+    "Error",
+    "Model",
+    "Port",
+    "Program",
+    "Stateful",
+    "__version__",
+    "compile",
+    "load",
+    "parse",
+    "read",
+]

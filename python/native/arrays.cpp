@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <array>
 
+#include "device_arrays.hpp"
+
 namespace ingot::python {
 namespace {
 
@@ -40,10 +42,6 @@ nb::object own(void* result) {
 
 PyArrayObject* as_array(nb::handle object) { return reinterpret_cast<PyArrayObject*>(object.ptr()); }
 
-[[noreturn]] void refuse(const Port& port, const std::string& complaint) {
-  throw Error("input \"" + port.name + "\" " + complaint + "; the model takes " + type_of(port));
-}
-
 DType dtype_in(nb::handle array, const Port& port) {
   const auto* found = std::ranges::find_if(elements, [&](const Element& element) {
     return element.kind == PyArray_DESCR(as_array(array))->kind &&
@@ -58,21 +56,29 @@ DType dtype_in(nb::handle array, const Port& port) {
   refuse(port, "has dtype " + name);
 }
 
-nb::object as_dense_array(nb::handle object, const Port& port) {
-  try {
-    nb::object source = nb::borrow(object);
-    if (!PyArray_Check(object.ptr()) && nb::hasattr(object, "__dlpack__")) {
-      source = nb::module_::import_("numpy").attr("from_dlpack")(object);
-    }
-    return own(PyArray_CheckFromAny(source.ptr(), nullptr, 0, 0, NPY_ARRAY_CARRAY_RO | NPY_ARRAY_NOTSWAPPED,
-                                    nullptr));
-  } catch (const nb::python_error& error) {
-    if (!error.matches(PyExc_Exception)) throw;
-    refuse(port, std::string("cannot be read as an array (") + nb::str(error.value()).c_str() + ")");
+Array view_of(nb::handle dense, const Port& port) {
+  PyArrayObject* array = as_array(dense);
+  const npy_intp* shape = PyArray_DIMS(array);
+  return Array::view(dtype_in(dense, port), Array::Shape(shape, shape + PyArray_NDIM(array)),
+                     PyArray_DATA(array));
+}
+
+Array from_any(nb::handle object, const Port& port, nb::object& keeper) {
+  nb::object source = nb::borrow(object);
+  if (!PyArray_Check(object.ptr()) && nb::hasattr(object, "__dlpack__")) {
+    if (is_on_cuda(object)) return from_cuda(object, port, keeper);
+    source = nb::module_::import_("numpy").attr("from_dlpack")(object);
   }
+  keeper = own(
+      PyArray_CheckFromAny(source.ptr(), nullptr, 0, 0, NPY_ARRAY_CARRAY_RO | NPY_ARRAY_NOTSWAPPED, nullptr));
+  return view_of(keeper, port);
 }
 
 }  // namespace
+
+void refuse(const Port& port, const std::string& complaint) {
+  throw Error("input \"" + port.name + "\" " + complaint + "; the model takes " + type_of(port));
+}
 
 void import_numpy() {
   if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
@@ -97,12 +103,16 @@ nb::object to_numpy(Array array) {
 }
 
 Array from_python(nb::handle object, const Port& port, nb::object& keeper) {
-  const bool is_ready = PyArray_Check(object.ptr()) && PyArray_ISCARRAY_RO(as_array(object));
-  keeper = is_ready ? nb::borrow(object) : as_dense_array(object, port);
-  PyArrayObject* array = as_array(keeper);
-  const npy_intp* shape = PyArray_DIMS(array);
-  return Array::view(dtype_in(keeper, port), Array::Shape(shape, shape + PyArray_NDIM(array)),
-                     PyArray_DATA(array));
+  if (PyArray_Check(object.ptr()) && PyArray_ISCARRAY_RO(as_array(object))) {
+    keeper = nb::borrow(object);
+    return view_of(keeper, port);
+  }
+  try {
+    return from_any(object, port, keeper);
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_Exception)) throw;
+    refuse(port, std::string("cannot be read as an array (") + nb::str(error.value()).c_str() + ")");
+  }
 }
 
 }  // namespace ingot::python

@@ -9,6 +9,14 @@ namespace ingot::python {
 
 namespace nb = nanobind;
 
+auto without_gil(const auto& work) {
+  const nb::gil_scoped_release released;
+  return work();
+}
+
+/// Throws, naming the input and what the model takes.
+[[noreturn]] void refuse(const Port& port, const std::string& complaint);
+
 /// Call before the rest. It waits until there is a model, so that the command starts without NumPy.
 void import_numpy();
 
@@ -16,8 +24,8 @@ nb::object to_numpy(DType dtype);
 /// Shares the array's memory, which the caller may then write: nothing else must hold it.
 nb::object to_numpy(Array array);
 
-/// Views anything that NumPy can make an array of, copying only what is not dense, aligned and in this
-/// machine's byte order. The view lasts as long as `keeper`.
+/// Views an array on a CUDA device, or anything that NumPy can make an array of, copying only what is not
+/// dense, aligned and in this machine's byte order. The view lasts as long as `keeper`.
 Array from_python(nb::handle object, const Port& port, nb::object& keeper);
 
 }  // namespace ingot::python

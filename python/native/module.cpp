@@ -10,7 +10,7 @@
 
 #include <algorithm>
 
-#include "arrays.hpp"
+#include "device_arrays.hpp"
 #include "ingot/command.hpp"
 
 namespace ingot::python {
@@ -18,11 +18,6 @@ namespace {
 
 using namespace nb::literals;
 using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
-
-auto without_gil(const auto& work) {
-  const nb::gil_scoped_release released;
-  return work();
-}
 
 /// A model's text need not be UTF-8.
 nb::str to_str(const std::string& text) {
@@ -64,7 +59,7 @@ nb::dict to_dict(const std::vector<Port>& ports, const NamedArrays& arrays) {
   nb::dict named;
   for (const Port& port : ports) {
     if (const auto found = arrays.find(port.name); found != arrays.end())
-      named[to_str(port.name)] = to_numpy(found->second);
+      named[to_str(port.name)] = to_python(found->second);
   }
   return named;
 }
@@ -91,16 +86,16 @@ class BoundModel {
     });
     nb::dict outputs;
     for (std::size_t i = 0; i < results.size(); ++i)
-      outputs[output_names_[i]] = to_numpy(std::move(results[i]));
+      outputs[output_names_[i]] = to_python(std::move(results[i]));
     return outputs;
   }
 
   nb::object operator()(const nb::args& inputs) const {
     if (inputs.size() != input_names_.size()) model_(std::vector<Array>(inputs.size()));  // throws
     std::vector<Array> results = call([&](std::size_t index) -> nb::object { return inputs[index]; });
-    if (results.size() == 1) return to_numpy(std::move(results[0]));
+    if (results.size() == 1) return to_python(std::move(results[0]));
     nb::list outputs;
-    for (Array& result : results) outputs.append(to_numpy(std::move(result)));
+    for (Array& result : results) outputs.append(to_python(std::move(result)));
     return nb::tuple(outputs);
   }
 
@@ -196,7 +191,8 @@ void bind_model(nb::module_& module) {
       .def("run", &BoundStateful::run, "inputs"_a,
            "Takes arrays by name, and returns the outputs that are not carried.")
       .def("reset", &BoundStateful::reset, WithoutGil(), "Forgets what is kept.")
-      .def_prop_ro("state", &BoundStateful::state, "A copy of what is kept, by the names of the inputs.");
+      .def_prop_ro("state", &BoundStateful::state,
+                   "A NumPy copy of what is kept, by the names of the inputs.");
 
   nb::class_<BoundModel>(module, "Model", "A compiled model. Several threads may run it at once.")
       .def("run", &BoundModel::run, "inputs"_a, "Takes arrays by name, and returns a dict in output order.")
@@ -257,5 +253,6 @@ NB_MODULE(_native, module) {
   module.def("command", &ingot::python::command);
   ingot::python::bind_error(module);
   ingot::python::bind_program(module);
+  ingot::python::bind_device_array(module);
   ingot::python::bind_model(module);
 }

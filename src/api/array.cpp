@@ -3,6 +3,7 @@
 
 #include "api/internals.hpp"
 #include "runtime/abi.hpp"
+#include "runtime/device_pool.hpp"
 #include "runtime/signature.hpp"
 
 namespace ingot::inline v1 {
@@ -22,8 +23,9 @@ bool is_aligned(const void* data, DType dtype) {
 
 std::string name_of(DType dtype) { return runtime::describe(dtype); }
 
-Array::Array(DType dtype, Shape shape, std::shared_ptr<const std::byte> data)
+Array::Array(DType dtype, Shape shape, std::shared_ptr<const std::byte> data, Place place)
     : dtype_(dtype),
+      place_(place.is_host() ? Place{} : place),
       shape_(std::move(shape)),
       size_(bytes_of(dtype, shape_) / size_of(dtype)),
       data_(std::move(data)) {}
@@ -38,19 +40,30 @@ Array Array::copy(DType dtype, Shape shape, std::span<const std::byte> bytes) {
   return array;
 }
 
-Array Array::view(DType dtype, Shape shape, const void* data, const std::shared_ptr<const void>& owner) {
-  Array array(dtype, std::move(shape), {owner, static_cast<const std::byte*>(data)});
+Array Array::view(DType dtype, Shape shape, const void* data, const std::shared_ptr<const void>& owner,
+                  Place place) {
+  if (place.kind == Place::Kind::opencl) fail("OpenCL's memory has no addresses to view; use `Array::to`");
+  Array array(dtype, std::move(shape), {owner, static_cast<const std::byte*>(data)}, place);
   if (array.size() > 0 && (data == nullptr || !is_aligned(data, dtype))) {
     fail("the data of a {} array is null or not aligned to its elements", name_of(dtype));
   }
   return array;
 }
 
-std::span<const std::byte> Array::bytes() const { return {data_.get(), size_ * size_of(dtype_)}; }
+const void* Array::address() const {
+  runtime::mark_as_lent(data_);
+  return data_.get();
+}
+
+std::span<const std::byte> Array::bytes() const {
+  if (!place_.is_host())
+    fail("an array on {} is read by the host; copy it with `to`", runtime::describe(place_));
+  return {data_.get(), size_ * size_of(dtype_)};
+}
 
 const void* Array::data_as(DType dtype) const {
   if (dtype != dtype_) fail("an array of {} is read as {}", name_of(dtype_), name_of(dtype));
-  return data_.get();
+  return bytes().data();
 }
 
 Array Internals::allocate(DType dtype, std::span<const std::int64_t> shape, void*& memory) {
@@ -62,6 +75,15 @@ Array Internals::allocate(DType dtype, std::span<const std::int64_t> shape, void
   memory = block.get();
   std::align(abi::alignment, bytes, memory, room);
   return {dtype, {shape.begin(), shape.end()}, {block, static_cast<const std::byte*>(memory)}};
+}
+
+Tensor Internals::unwrap(const Array& array) {
+  return {array.dtype_, array.shape_, array.place_.is_host() ? array.data_ : array.to({}).data_};
+}
+
+Array Internals::wrap(DType dtype, std::span<const std::int64_t> shape, std::shared_ptr<const std::byte> data,
+                      Place place) {
+  return {dtype, {shape.begin(), shape.end()}, std::move(data), place};
 }
 
 Array Internals::wrap(const Tensor& tensor) {

@@ -16,13 +16,20 @@ class Native final : public Engine {
   std::int64_t threads() const override { return module_.threads(); }
   std::span<const std::byte> file() const override { return module_.image().bytes(); }
 
-  std::vector<Array> run(std::span<const runtime::Input> inputs) const override {
+  Place place() const override { return module_.place(); }
+
+  std::vector<Array> run(std::span<const runtime::Input> inputs,
+                         std::span<const Place> places) const override {
     const std::vector<runtime::Port>& ports = signature().outputs;
     std::vector<Array> outputs(ports.size());
-    module_.run(inputs, [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t) {
-      void* memory = nullptr;
-      outputs[index] = Internals::allocate(ports[index].dtype, shape, memory);
-      return memory;
+    module_.run(inputs, [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t bytes) {
+      if (void* memory = nullptr; places.empty() || places[index].is_host()) {
+        outputs[index] = Internals::allocate(ports[index].dtype, shape, memory);
+        return runtime::Destination(memory);
+      }
+      const runtime::DeviceBlock block = module_.allocate_on_device(bytes);
+      outputs[index] = Internals::wrap(ports[index].dtype, shape, block, place());
+      return runtime::Destination(block.get(), place());
     });
     return outputs;
   }
@@ -38,12 +45,18 @@ class Foreign final : public Engine {
   const runtime::Signature& signature() const override { return image_.contents().signature; }
   std::span<const std::byte> file() const override { return image_.bytes(); }
 
-  std::vector<Array> run(std::span<const runtime::Input> /*inputs*/) const override {
+  Place place() const override { refuse(); }
+  std::vector<Array> run(std::span<const runtime::Input> /*inputs*/,
+                         std::span<const Place> /*places*/) const override {
+    refuse();
+  }
+
+ private:
+  [[noreturn]] void refuse() const {
     runtime::check_runnable(image_);
     broken("a model that this machine can run was not loaded");
   }
 
- private:
   runtime::Image image_;
 };
 
@@ -57,7 +70,8 @@ class Interpreting final : public Engine {
     fail("a model for the interpreter has no code to save; compile it for a CPU, or save its program");
   }
 
-  std::vector<Array> run(std::span<const runtime::Input> inputs) const override {
+  std::vector<Array> run(std::span<const runtime::Input> inputs,
+                         std::span<const Place> /*places*/) const override {
     Integers dims(signature_.symbols.size());
     runtime::bind_dims(signature_, inputs, dims);
     const auto arguments = mapped(inputs, [](const runtime::Input& input) {

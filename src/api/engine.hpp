@@ -13,10 +13,13 @@ class Engine {
 
   virtual const runtime::Signature& signature() const = 0;
   virtual std::int64_t threads() const { return 1; }
+  virtual Place place() const { return {}; }
   /// The contents of its `.ingot` file.
   virtual std::span<const std::byte> file() const = 0;
-  /// Checks the inputs against the signature. An output that is appended in place is left empty.
-  virtual std::vector<Array> run(std::span<const runtime::Input> inputs) const = 0;
+  /// Checks the inputs against the signature. An output that is appended in place is left empty. `places`
+  /// has, for each output, the host or `place()`; if it is empty, all go to the host.
+  virtual std::vector<Array> run(std::span<const runtime::Input> inputs,
+                                 std::span<const Place> places) const = 0;
 };
 
 /// Throws if this machine cannot run the image.

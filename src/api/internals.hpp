@@ -30,7 +30,12 @@ struct Internals {
 
   /// Copies only a tensor that is strided or not aligned.
   static Array wrap(const Tensor& tensor);
-  static Tensor unwrap(const Array& array) { return {array.dtype_, array.shape_, array.data_}; }
+  /// Copies only an array that is on a device.
+  static Tensor unwrap(const Array& array);
+  static Array wrap(DType dtype, std::span<const std::int64_t> shape, std::shared_ptr<const std::byte> data,
+                    Place place);
+  /// Unlike `Array::address`, this is for work that ends before the array does.
+  static const std::byte* data_of(const Array& array) { return array.data_.get(); }
   /// An array that is aligned to 64 bytes and has yet to be written, through `memory`.
   static Array allocate(DType dtype, std::span<const std::int64_t> shape, void*& memory);
 
@@ -83,6 +88,13 @@ std::vector<Array> in_order(const std::vector<Port>& inputs, const NamedArrays& 
 Array converted(const Port& input, const Array& array);
 /// The same for each, if there is one for each input.
 std::vector<Array> converted(const std::vector<Port>& inputs, std::span<const Array> arrays);
+
+/// The first of their places that is not the host, or else the host.
+Place device_among(std::span<const Array> arrays);
+
+/// A copy of the first `length` along an axis, in new memory of the same place that has `extent` along that
+/// axis.
+Array with_extent(const Array& array, std::size_t axis, std::int64_t length, std::int64_t extent);
 
 /// Views of the arrays.
 std::vector<runtime::Input> as_inputs(std::span<const Array> arrays);

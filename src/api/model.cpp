@@ -107,11 +107,14 @@ void Model::save(const std::filesystem::path& path) const { write_file(path, sta
 const std::vector<Port>& Model::inputs() const { return state_->inputs; }
 const std::vector<Port>& Model::outputs() const { return state_->outputs; }
 std::int64_t Model::threads() const { return state_->engine->threads(); }
+Place Model::place() const { return state_->engine->place(); }
 
 std::vector<Array> Model::operator()(std::span<const Array> arrays) const {
+  const Place device = api::device_among(arrays);
+  const std::vector<Place> places(device.is_host() ? 0 : outputs().size(), device);
   const bool is_ready = std::ranges::equal(arrays, inputs(), {}, &Array::dtype, &Port::dtype);
-  if (is_ready) return state_->engine->run(api::as_inputs(arrays));
-  return state_->engine->run(api::as_inputs(api::converted(inputs(), arrays)));
+  if (is_ready) return state_->engine->run(api::as_inputs(arrays), places);
+  return state_->engine->run(api::as_inputs(api::converted(inputs(), arrays)), places);
 }
 
 NamedArrays Model::run(const NamedArrays& arrays) const {

@@ -51,7 +51,8 @@ Array api::converted(const Port& input, const Array& array) {
   const DType to = input.dtype;
   if (from == to) return array;
   if (is_float(from) && is_float(to)) {
-    return Internals::wrap(Tensor::of_reals(to, array.shape(), Internals::unwrap(array).reals()));
+    return Internals::wrap(Tensor::of_reals(to, array.shape(), Internals::unwrap(array).reals()))
+        .to(array.place());
   }
   if (!is_integer(from) || !is_integer(to)) return array;
 
@@ -64,7 +65,7 @@ Array api::converted(const Port& input, const Array& array) {
            type_of(input));
     }
   }
-  return Internals::wrap(Tensor::of_integers(to, array.shape(), values));
+  return Internals::wrap(Tensor::of_integers(to, array.shape(), values)).to(array.place());
 }
 
 std::vector<Array> api::converted(const std::vector<Port>& inputs, std::span<const Array> arrays) {
@@ -76,7 +77,7 @@ std::vector<Array> api::converted(const std::vector<Port>& inputs, std::span<con
 
 std::vector<runtime::Input> api::as_inputs(std::span<const Array> arrays) {
   return mapped(arrays, [](const Array& array) {
-    return runtime::Input{array.dtype(), array.shape(), array.bytes().data()};
+    return runtime::Input{array.dtype(), array.shape(), Internals::data_of(array), 0, array.place()};
   });
 }
 

@@ -1,5 +1,6 @@
 // A carried output is simply kept, and is the next input. Where the model only appends to that input, it is
-// kept in memory with room to spare, and the model writes nothing but the new part.
+// kept in memory with room to spare, and the model writes nothing but the new part. Either memory is
+// where the model runs.
 #include <cstring>
 #include <mutex>
 
@@ -19,20 +20,6 @@ struct Held {
 
   explicit Held(const Array& array) : shape(array.shape()), memory(array) {}
   bool has_room() const { return memory.shape() != shape; }
-
-  /// A copy in memory of another shape, which differs from its own along one axis at most.
-  Array copy_to_shape(const Array::Shape& wanted, std::size_t axis) const {
-    void* destination = nullptr;
-    Array copy = Internals::allocate(memory.dtype(), wanted, destination);
-    const auto rows = static_cast<std::size_t>(product(to_shape(part(shape, 0, axis))).value());
-    if (rows == 0) return copy;
-    const std::size_t used = runtime::size_in_bytes(memory.dtype(), shape).value_or(0) / rows;
-    for (std::size_t row = 0; row < rows && used > 0; ++row) {
-      std::memcpy(static_cast<std::byte*>(destination) + (copy.bytes().size() / rows * row),
-                  &memory.bytes()[memory.bytes().size() / rows * row], used);
-    }
-    return copy;
-  }
 };
 
 struct Link {
@@ -84,18 +71,21 @@ class Stateful::State {
   NamedArrays run(const NamedArrays& given) {
     const std::scoped_lock lock(turn_);
     Inputs inputs = kept_;
+    std::vector<Place> places(signature_.outputs.size());
     for (const auto& [name, array] : given) {
       const std::size_t index = api::find_input(model_.inputs(), name);
       inputs.insert_or_assign(index, Held(api::converted(model_.inputs()[index], array)));
+      if (!array.place().is_host()) std::ranges::fill(places, array.place());
     }
     add_missing(inputs);
     Integers dims(signature_.symbols.size());
-    runtime::bind_dims(signature_, as_arguments(inputs), dims);
+    runtime::bind_dims(signature_, as_arguments(inputs), dims, model_.place());
     for (const Link& link : links_) {
+      places[link.output] = model_.place();
       if (link.growth != nullptr) make_room(inputs.at(link.input), *link.growth, dims);
     }
 
-    const std::vector<Array> results = Internals::unwrap(model_).run(as_arguments(inputs));
+    const std::vector<Array> results = Internals::unwrap(model_).run(as_arguments(inputs), places);
     NamedArrays outputs;
     for (std::size_t i = 0; i < results.size(); ++i) outputs.emplace(signature_.outputs[i].name, results[i]);
     Inputs next;
@@ -115,8 +105,7 @@ class Stateful::State {
     for (const auto& [output, input, growth] : links_) {
       const auto held = kept_.find(input);
       if (held == kept_.end()) continue;
-      copies[signature_.inputs[input].name] =
-          held->second.copy_to_shape(held->second.shape, growth != nullptr ? growth->axis : 0);
+      copies[signature_.inputs[input].name] = copy_of(held->second, growth);
     }
     return copies;
   }
@@ -133,6 +122,12 @@ class Stateful::State {
   static std::int64_t value_of(const runtime::Extent& dim, const Integers& dims) {
     const auto* symbol = std::get_if<runtime::SymbolIndex>(&dim);
     return symbol != nullptr ? dims[symbol->value] : std::get<std::int64_t>(dim);
+  }
+
+  static Array copy_of(const Held& held, const Growth* growth) {
+    const Array memory = held.memory.to({});
+    if (growth == nullptr) return Array::copy(memory.dtype(), memory.shape(), memory.bytes());
+    return api::with_extent(memory, growth->axis, held.shape[growth->axis], held.shape[growth->axis]);
   }
 
   void add_missing(Inputs& inputs) const {
@@ -159,19 +154,19 @@ class Stateful::State {
 
   /// Memory that has room is this object's own, since what a caller gives has none. Doubling makes the
   /// copies of a long sequence add up to a constant for each element.
-  static void make_room(Held& held, const Growth& growth, const Integers& dims) {
+  void make_room(Held& held, const Growth& growth, const Integers& dims) const {
     constexpr std::int64_t least_capacity = 16;
     const std::int64_t needed = held.shape[growth.axis] + value_of(growth.added, dims);
     if (held.has_room() && needed <= held.memory.shape()[growth.axis]) return;
-    Array::Shape roomy = held.shape;
-    roomy[growth.axis] = std::max(2 * needed, least_capacity);
-    held.memory = held.copy_to_shape(roomy, growth.axis);
+    held.memory = api::with_extent(held.memory.to(model_.place()), growth.axis, held.shape[growth.axis],
+                                   std::max(2 * needed, least_capacity));
   }
 
   std::vector<runtime::Input> as_arguments(const Inputs& inputs) const {
     std::vector<runtime::Input> arguments = mapped(inputs, [](const auto& input) {
       const Held& held = input.second;
-      return runtime::Input{held.memory.dtype(), held.shape, held.memory.bytes().data()};
+      return runtime::Input{held.memory.dtype(), held.shape, Internals::data_of(held.memory), 0,
+                            held.memory.place()};
     });
     for (const auto& [output, input, growth] : links_) {
       const Held& held = inputs.at(input);

@@ -34,6 +34,12 @@ std::vector<double> time_runs(const Request& request, const Model& model, const 
   return times;
 }
 
+std::vector<Array> put_on_device(const Model& model, const std::vector<Array>& inputs) {
+  if (model.place().is_host()) fail("--on-device takes only a model for a GPU; give --target cuda or opencl");
+  return mapped(api::converted(model.inputs(), inputs),
+                [&](const Array& input) { return input.to(model.place()); });
+}
+
 }  // namespace
 
 void bench(const Request& request) {
@@ -45,8 +51,8 @@ void bench(const Request& request) {
     std::swap(opening.options.dims, sizes.dims);
   }
   const Model model = open_model(opening);
-  const std::vector<Array> inputs =
-      make_up_inputs(model.inputs(), read_inputs(request, model.inputs()), sizes);
+  std::vector<Array> inputs = make_up_inputs(model.inputs(), read_inputs(request, model.inputs()), sizes);
+  if (request.on_device) inputs = put_on_device(model, inputs);
   const std::vector<double> times = time_runs(request, model, inputs);
 
   const auto count = static_cast<double>(times.size());
@@ -58,7 +64,10 @@ void bench(const Request& request) {
       {"min", times.front()},  {"p50", percentile(50)}, {"p90", percentile(90)},
       {"p99", percentile(99)}, {"max", times.back()},   {"mean", mean}};
 
-  Json report{{"inputs", Json::array()}, {"threads", model.threads()}, {"runs", times.size()}};
+  Json report{{"inputs", Json::array()},
+              {"threads", model.threads()},
+              {"on_device", request.on_device},
+              {"runs", times.size()}};
   std::string text;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const std::string& name = model.inputs()[i].name;

@@ -134,6 +134,8 @@ void define_bench(CLI::App& app, Request& request) {
   CLI::App& command = add_command(app, request, "bench", "Measure a model's latency and throughput");
   add_inputs(command, request);
   add_timing(command, request, 100'000'000);
+  command.add_flag("--on-device", request.on_device, "Keep the inputs and outputs in a GPU's memory")
+      ->option_text(" ");
   command.callback([&] { bench(request); });
 }
 

@@ -25,6 +25,7 @@ struct Request {
   std::int64_t warmup = 3;
   std::optional<std::int64_t> runs;
   double seconds = 2;
+  bool on_device = false;
   /// The seconds that tuning may take.
   double budget = 60;
 

@@ -29,7 +29,7 @@ Pipeline pipeline_for(const cpu::Target& target, const std::optional<gpu::Target
       .device = device,
       .optimization =
           {
-              on_cpu("append-in-place", passes::append_in_place),
+              {"append-in-place", passes::append_in_place},
               {"dead-code", passes::eliminate_dead_code},
               {"fold-constants", passes::fold_constants},
               {"simplify", passes::simplify_algebra},

@@ -62,6 +62,14 @@ std::span<const Item> required(const Item* items, std::size_t count, const char*
   return {items, count};
 }
 
+ingot_place to_c(Place place) { return {static_cast<std::int32_t>(place.kind), place.number}; }
+
+Place from_c(ingot_place place) {
+  if (place.kind < INGOT_HOST || place.kind > INGOT_OPENCL)
+    throw ArgumentError(concat("a place has the kind ", place.kind, ", which is none of ingot_place's"));
+  return {static_cast<Place::Kind>(place.kind), place.number};
+}
+
 /// Ports as C structures, with the arrays that those point to.
 class PortTable {
  public:
@@ -109,8 +117,10 @@ class Runner {
     inputs_.clear();
     for (const ingot_tensor& tensor : required(tensors, tensor_count, "inputs"))
       inputs_.push_back(to_input(tensor));
+    const bool is_on_host = std::ranges::all_of(inputs_, &Place::is_host, &Input::place);
+    const ingot_buffer unasked{.place = to_c(is_on_host ? Place{} : module_->place())};
     context_.run(inputs_, [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t bytes) {
-      return place(index, shape, bytes, given.empty() ? ingot_buffer{} : given[index]);
+      return receive(index, shape, bytes, given.empty() ? unasked : given[index]);
     });
     succeeded_ = true;
   }
@@ -123,7 +133,10 @@ class Runner {
   struct Result {
     ingot_tensor tensor;
     std::vector<std::int64_t> shape;
-    Scratch memory;
+    Scratch on_host;
+    DeviceBlock on_device;
+    /// The part of one of those that the latest run wrote.
+    std::span<const std::byte> owned;
   };
 
   Input to_input(const ingot_tensor& tensor) const {
@@ -135,29 +148,45 @@ class Runner {
           "an input lies in an output of this context, which the run would overwrite; copy it first");
     }
     return {static_cast<DType>(tensor.dtype), required(tensor.shape, tensor.rank, "an input's shape"),
-            tensor.data};
+            tensor.data, 0, from_c(tensor.place)};
   }
 
   bool owns(const void* data) const {
     return std::ranges::any_of(results_, [&](const Result& result) {
       const std::less<const void*> before;
-      const auto memory = result.memory.capacity();
+      const auto memory = result.owned;
       return !before(data, memory.data()) && before(data, memory.data() + memory.size());
     });
   }
 
-  void* place(std::size_t index, std::span<const std::int64_t> shape, std::size_t bytes,
-              ingot_buffer buffer) {
+  void* reserve(Result& result, Place place, std::size_t bytes) const {
+    result.owned = {};
+    mark_as_lent(result.on_device);
+    result.on_device.reset();
+    if (!place.is_host()) result.on_device = module_->allocate_on_device(bytes);
+    std::byte* memory = place.is_host() ? result.on_host.reserve(bytes) : result.on_device.get();
+    result.owned = {memory, bytes};
+    return memory;
+  }
+
+  Destination receive(std::size_t index, std::span<const std::int64_t> shape, std::size_t bytes,
+                      ingot_buffer buffer) {
     const Port& port = module_->signature().outputs[index];
     if (buffer.data != nullptr && buffer.bytes < bytes) {
       throw ArgumentError(concat("output \"", port.name, "\" has shape ", describe(shape), " and needs ",
                                  bytes, " bytes; its buffer has ", buffer.bytes));
     }
+    const Place place = from_c(buffer.place);
+    if (!place.is_host() && place != module_->place()) {
+      throw ArgumentError(concat("the buffer of output \"", port.name, "\" is on ", describe(place),
+                                 ", and the model runs on ", describe(module_->place())));
+    }
     Result& result = results_[index];
-    void* data = buffer.data != nullptr ? buffer.data : result.memory.reserve(bytes);
+    void* data = buffer.data != nullptr ? buffer.data : reserve(result, place, bytes);
     result.shape.assign(shape.begin(), shape.end());
-    result.tensor = {static_cast<ingot_dtype>(port.dtype), shape.size(), result.shape.data(), data};
-    return data;
+    result.tensor = {static_cast<ingot_dtype>(port.dtype), shape.size(), result.shape.data(), data,
+                     buffer.place};
+    return {data, place};
   }
 
   std::shared_ptr<const Module> module_;
@@ -209,6 +238,10 @@ const ingot_port* ingot_module_input(const ingot_module* module, size_t index) {
 
 const ingot_port* ingot_module_output(const ingot_module* module, size_t index) {
   return module != nullptr ? module->outputs.find(index) : nullptr;
+}
+
+ingot_place ingot_module_place(const ingot_module* module) {
+  return runtime::to_c(module != nullptr ? module->module->place() : ingot::Place{});
 }
 
 ingot_status ingot_context_create(const ingot_module* module, ingot_context** context) {

@@ -63,33 +63,37 @@ Context::Context(const Module& module)
 }
 
 void Context::run(std::span<const Input> arguments, OutputAllocator allocate_output) {
-  bind_dims(module_.signature(), arguments, dim_values_);
-  std::ranges::transform(arguments, input_data_.begin(), &Input::data);
+  bind_dims(module_.signature(), arguments, dim_values_, module_.place());
   bind_capacities(arguments);
-  if (device_) upload(arguments);
-  for (StagedOutput& staged : staged_) staged.destination = {};
-
   allocate_output_ = &allocate_output;
-  const std::int32_t status = module_.library_.entry()(this);
-  allocate_output_ = nullptr;
-  if (!blocks_.empty()) blocks_.clear();
+  if (device_) return run_on_device(arguments);
 
-  if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
-  if (status != 0) throw InternalError("the model failed and gave no reason");
-  if (device_) device_->finish();
+  std::ranges::transform(arguments, input_data_.begin(), &Input::data);
+  for (StagedOutput& staged : staged_) staged.destination = {};
+  run_entry();
   for (const auto& [scratch, destination] : staged_) {
     std::copy_n(scratch.capacity().data(), destination.size(), destination.data());
   }
 }
 
-void Context::upload(std::span<const Input> arguments) {
-  device_->begin();
-  for (std::size_t i = 0; i < arguments.size(); ++i) {
-    const std::size_t bytes =
-        checked_size(size_in_bytes(arguments[i].dtype, arguments[i].shape).value_or(-1));
-    input_data_[i] =
-        as_pointer(device_->upload_input(i, {static_cast<const std::byte*>(arguments[i].data), bytes}));
+void Context::run_on_device(std::span<const Input> arguments) {
+  try {
+    device_->begin();
+    for (std::size_t i = 0; i < arguments.size(); ++i)
+      input_data_[i] = as_pointer(device_->input(i, arguments[i]));
+    run_entry();
+    device_->finish();
+  } catch (...) {
+    device_->abandon();
+    throw;
   }
+}
+
+void Context::run_entry() {
+  const std::int32_t status = module_.library_.entry()(this);
+  if (!blocks_.empty()) blocks_.clear();
+  if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
+  if (status != 0) throw InternalError("the model failed and gave no reason");
 }
 
 void Context::bind_capacities(std::span<const Input> arguments) {
@@ -121,12 +125,13 @@ void* Context::output(std::int64_t index, const std::int64_t* shape) {
   }
 
   const auto bytes = static_cast<std::size_t>(*size);
-  void* memory = (*allocate_output_)(position, extents, bytes);
+  const Destination destination = (*allocate_output_)(position, extents, bytes);
+  void* memory = destination.data;
   if (memory == nullptr && bytes > 0) {
     throw MemoryError(
         concat("out of memory: cannot allocate ", bytes, " bytes for output \"", port.name, "\""));
   }
-  if (device_) return as_pointer(device_->output(position, {static_cast<std::byte*>(memory), bytes}));
+  if (device_) return as_pointer(device_->output(position, destination, bytes));
   if (memory != nullptr && reinterpret_cast<std::uintptr_t>(memory) % abi::alignment == 0) return memory;
   StagedOutput& staged = staged_[position];
   staged.destination = {static_cast<std::byte*>(memory), bytes};

@@ -20,9 +20,9 @@ namespace ingot::runtime {
 
 class Module;
 
-/// Refers to, and does not own, a function `(index, shape, bytes) -> memory` that says where an output goes.
-/// It is called once for each output, in any order, on the calling thread; what it throws, the run throws.
-/// Memory aligned to `abi::alignment` is written in place, and any other costs a copy.
+/// Refers to, and does not own, a function `(index, shape, bytes) -> Destination` that says where an output
+/// goes. It is called once for each output, in any order, on the calling thread; what it throws, the run
+/// throws. Memory that is where the model runs, and aligned to `abi::alignment`, is written in place.
 class OutputAllocator {
  public:
   using Shape = std::span<const std::int64_t>;
@@ -30,17 +30,17 @@ class OutputAllocator {
   template <std::invocable<std::size_t, Shape, std::size_t> Function>
   OutputAllocator(const Function& function)
       : function_(&function),
-        call_([](const void* erased, std::size_t index, Shape shape, std::size_t bytes) -> void* {
+        call_([](const void* erased, std::size_t index, Shape shape, std::size_t bytes) -> Destination {
           return (*static_cast<const Function*>(erased))(index, shape, bytes);
         }) {}
 
-  void* operator()(std::size_t index, Shape shape, std::size_t bytes) const {
+  Destination operator()(std::size_t index, Shape shape, std::size_t bytes) const {
     return call_(function_, index, shape, bytes);
   }
 
  private:
   const void* function_;
-  void* (*call_)(const void*, std::size_t, Shape, std::size_t);
+  Destination (*call_)(const void*, std::size_t, Shape, std::size_t);
 };
 
 /// The state of one call at a time: the host that generated code sees. It keeps its memory between calls.
@@ -69,7 +69,8 @@ class Context : private abi::Call {
   };
 
   void bind_capacities(std::span<const Input> arguments);
-  void upload(std::span<const Input> arguments);
+  void run_on_device(std::span<const Input> arguments);
+  void run_entry();
 
   // The entries of abi::Host. They may throw: `guarded` keeps exceptions out of generated code.
   std::int32_t parallel_for(abi::Kernel kernel, const std::int64_t* arguments, std::int64_t tasks);

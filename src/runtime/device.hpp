@@ -7,14 +7,13 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "runtime/contraction.hpp"
+#include "runtime/memory_space.hpp"
 
 namespace ingot::runtime {
-
-/// A place in a device's memory. Adding bytes to it stays inside its allocation, and 0 is no place.
-using Address = std::uint64_t;
 
 /// A module's kernels, if they are for a device.
 struct DeviceCode {
@@ -68,19 +67,20 @@ class Stream {
 /// A device with one module's kernels loaded. Any number of threads may use it.
 class Device {
  public:
+  explicit Device(std::shared_ptr<MemorySpace> memory) : memory_(std::move(memory)) {}
   virtual ~Device() = default;
 
+  const std::shared_ptr<MemorySpace>& memory() const { return memory_; }
   virtual std::unique_ptr<Stream> open_stream() = 0;
-  /// Throws MemoryError.
-  virtual Address allocate(std::size_t bytes) = 0;
-  /// Work that a stream has submitted may still use the memory, but not work that it holds back.
-  virtual void release(Address memory) noexcept = 0;
+
+ private:
+  std::shared_ptr<MemorySpace> memory_;
 };
 
 /// Memory of a device, which is kept for as long as it is large enough.
 class DeviceMemory {
  public:
-  explicit DeviceMemory(Device& device) : device_(&device) {}
+  explicit DeviceMemory(const Device& device) : space_(device.memory().get()) {}
   DeviceMemory(const DeviceMemory&) = delete;
   DeviceMemory& operator=(const DeviceMemory&) = delete;
   ~DeviceMemory();
@@ -90,7 +90,7 @@ class DeviceMemory {
   Address address() const { return address_; }
 
  private:
-  Device* device_;
+  MemorySpace* space_;
   Address address_ = 0;
   std::size_t bytes_ = 0;
 };
@@ -108,6 +108,10 @@ struct DeviceDescription {
 
 /// This machine's, of `cuda` or `opencl`, or of both. It loads their drivers.
 std::vector<DeviceDescription> list_devices(std::string_view interface = {});
+
+/// The one object for that device's memory, for as long as any holds it. Throws ArgumentError if there is no
+/// such device.
+std::shared_ptr<MemorySpace> memory_of(Place place);
 
 // These throw LoadError, in which the module is called `name`.
 void check_device(std::string_view name, const DeviceCode& code);

@@ -1,13 +1,14 @@
 #include "runtime/device_call.hpp"
 
 #include <bit>
+#include <utility>
 
 #include "ingot/error.hpp"
 
 namespace ingot::runtime {
 
 DeviceCall::DeviceCall(Device& device, std::size_t inputs, std::size_t outputs)
-    : device_(device), destinations_(outputs), arena_(device), stream_(device.open_stream()) {
+    : device_(device), arena_(device), stream_(device.open_stream()) {
   while (inputs_.size() < inputs) inputs_.emplace_back(device);
   while (outputs_.size() < outputs) outputs_.emplace_back(device);
 }
@@ -20,29 +21,57 @@ void DeviceCall::throw_any_failure() {
 }
 
 void DeviceCall::begin() {
-  stream_->wait();
   if (!messages_.empty()) stream_->take_failure();
   messages_.clear();
   blocks_.clear();
+  deliveries_.clear();
+  has_awaited_caller_ = false;
 }
 
-Address DeviceCall::upload_input(std::size_t index, std::span<const std::byte> input) {
-  const Address memory = inputs_[index].reserve(input.size());
-  stream_->upload(memory, input);
-  return memory;
+bool DeviceCall::borrow(Address memory) {
+  constexpr Address widest_access = 16;
+  if (!std::exchange(has_awaited_caller_, true)) device_.memory()->wait_for_queue();
+  return memory != 0 && memory % widest_access == 0;
+}
+
+Address DeviceCall::input(std::size_t index, const Input& input) {
+  const auto address = std::bit_cast<Address>(input.data);
+  if (!input.place.is_host() && borrow(address)) return address;
+  const auto bytes = static_cast<std::size_t>(size_in_bytes(input.dtype, input.shape).value_or(0));
+  const Address staged = inputs_[index].reserve(bytes);
+  if (input.place.is_host()) {
+    stream_->upload(staged, {static_cast<const std::byte*>(input.data), bytes});
+  } else {
+    stream_->copy(staged, address, bytes);
+  }
+  return staged;
+}
+
+Address DeviceCall::output(std::size_t index, const Destination& destination, std::size_t bytes) {
+  const auto address = std::bit_cast<Address>(destination.data);
+  if (!destination.place.is_host() && borrow(address)) return address;
+  deliveries_.push_back({destination, outputs_[index].reserve(bytes), bytes});
+  return deliveries_.back().source;
 }
 
 void DeviceCall::finish() {
   throw_any_failure();
-  for (std::size_t i = 0; i < outputs_.size(); ++i)
-    stream_->download(destinations_[i], outputs_[i].address());
+  for (const auto& [destination, source, bytes] : deliveries_) {
+    if (destination.place.is_host()) {
+      stream_->download({static_cast<std::byte*>(destination.data), bytes}, source);
+    } else {
+      stream_->copy(std::bit_cast<Address>(destination.data), source, bytes);
+    }
+  }
   stream_->wait();
   blocks_.clear();
 }
 
-Address DeviceCall::output(std::size_t index, std::span<std::byte> destination) {
-  destinations_[index] = destination;
-  return outputs_[index].reserve(destination.size());
+void DeviceCall::abandon() noexcept {
+  try {
+    stream_->wait();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the first failure is the one to report
+  }
 }
 
 Address DeviceCall::allocate(std::size_t bytes) {

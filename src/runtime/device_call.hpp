@@ -5,6 +5,7 @@
 
 #include "runtime/abi.hpp"
 #include "runtime/device.hpp"
+#include "runtime/signature.hpp"
 
 namespace ingot::runtime {
 
@@ -16,13 +17,16 @@ class DeviceCall {
 
   /// Forgets what the last call left, however that ended.
   void begin();
-  Address upload_input(std::size_t index, std::span<const std::byte> input);
-  /// Waits for the kernels, and downloads the outputs.
+  /// Where kernels can read an input that is on the host or on this device.
+  Address input(std::size_t index, const Input& input);
+  /// Waits for the kernels, and delivers the outputs that they could not write in place.
   void finish();
+  /// Waits for the kernels of a call that has failed, since the caller may free the memory that they use.
+  void abandon() noexcept;
 
   // What is behind the entries of `abi::Host`.
   Address workspace(std::size_t bytes) { return arena_.reserve(bytes); }
-  Address output(std::size_t index, std::span<std::byte> destination);
+  Address output(std::size_t index, const Destination& destination, std::size_t bytes);
   Address allocate(std::size_t bytes);
   void release(Address block);
   void launch(const abi::Launch& launch, bool has_contraction);
@@ -32,13 +36,22 @@ class DeviceCall {
   const std::int64_t* read(Address source, std::size_t bytes);
 
  private:
+  struct Delivery {
+    Destination destination;
+    Address source;
+    std::size_t bytes;
+  };
+
+  /// The caller's work on its memory comes first. Returns whether kernels can use that memory where it is.
+  bool borrow(Address memory);
   /// Kernels are not waited for, so a failed check is heard of only when the host next needs a value.
   void throw_any_failure();
 
   Device& device_;
   std::deque<DeviceMemory> inputs_;
   std::deque<DeviceMemory> outputs_;
-  std::vector<std::span<std::byte>> destinations_;
+  std::vector<Delivery> deliveries_;
+  bool has_awaited_caller_ = false;
   DeviceMemory arena_;
   std::map<Address, std::unique_ptr<DeviceMemory>> blocks_;
   /// The messages of the checks in the kernels that have been launched since a failure was last looked for.

@@ -34,6 +34,7 @@ Module::Module(Image image, std::optional<std::int64_t> threads)
       pool_(choose_thread_count(threads)),
       device_(open_device(image_.name(), image_.contents().device)) {
   if (device_ == nullptr) return;
+  device_outputs_ = std::make_shared<DevicePool>(device_->memory());
   device_weights_ = std::make_unique<DeviceMemory>(*device_);
   const std::unique_ptr<Stream> stream = device_->open_stream();
   stream->upload(device_weights_->reserve(image_.weights().size()), image_.weights());

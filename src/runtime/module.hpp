@@ -6,6 +6,7 @@
 #include <span>
 
 #include "runtime/context.hpp"
+#include "runtime/device_pool.hpp"
 #include "runtime/image.hpp"
 #include "runtime/library.hpp"
 #include "runtime/signature.hpp"
@@ -28,6 +29,10 @@ class Module {
   const Image& image() const { return image_; }
   const Signature& signature() const { return image_.contents().signature; }
   std::int64_t threads() const { return pool_.workers(); }
+  /// Where the kernels run.
+  Place place() const { return device_ ? device_->memory()->place() : Place{}; }
+  /// Memory for an output that stays on the device. It may outlive the module.
+  DeviceBlock allocate_on_device(std::size_t bytes) const { return device_outputs_->take(bytes); }
 
   /// Runs on an idle context, or a new one if all are in use. `inputs` are in signature order. Throws Error.
   void run(std::span<const Input> inputs, OutputAllocator allocate_output) const;
@@ -41,9 +46,10 @@ class Module {
   Image image_;
   Library library_;
   mutable ThreadPool pool_;
-  /// Both are null unless the kernels run on a device.
+  /// These are null unless the kernels run on a device.
   std::unique_ptr<Device> device_;
   std::unique_ptr<DeviceMemory> device_weights_;
+  std::shared_ptr<DevicePool> device_outputs_;
 
   /// A list that only grows. It has no lock, which a fork could leave held.
   mutable std::atomic<PooledContext*> contexts_ = nullptr;

@@ -62,7 +62,10 @@ bool fits(const Port& port, std::span<const std::int64_t> shape) {
   });
 }
 
-void check_input(const Signature& signature, const Port& port, const Input& input) {
+void check_input(const Signature& signature, const Port& port, const Input& input, Place place) {
+  if (!input.place.is_host() && input.place != place) {
+    refuse(port, concat("is on ", describe(input.place), ", and the model runs on ", describe(place)));
+  }
   const auto expected = [&] { return concat("; the model takes ", describe(signature, port)); };
   if (input.dtype != port.dtype) refuse(port, concat("has dtype ", element_of(input.dtype).name, expected()));
   if (!fits(port, input.shape)) refuse_shape(port, input, expected());
@@ -87,7 +90,8 @@ const Port& first_input_with(const Signature& signature, SymbolIndex symbol) {
 
 }  // namespace
 
-void bind_dims(const Signature& signature, std::span<const Input> inputs, std::span<std::int64_t> values) {
+void bind_dims(const Signature& signature, std::span<const Input> inputs, std::span<std::int64_t> values,
+               Place place) {
   if (inputs.size() != signature.inputs.size()) {
     const auto names = join(signature.inputs, [](const Port& port) { return concat("\"", port.name, "\""); });
     throw ArgumentError(concat("got ", inputs.size(), inputs.size() == 1 ? " input" : " inputs",
@@ -100,7 +104,7 @@ void bind_dims(const Signature& signature, std::span<const Input> inputs, std::s
   for (std::size_t index = 0; index < inputs.size(); ++index) {
     const Port& port = signature.inputs[index];
     const Input& input = inputs[index];
-    check_input(signature, port, input);
+    check_input(signature, port, input, place);
     for (std::size_t axis = 0; axis < port.dims.size(); ++axis) {
       const auto* symbol = std::get_if<SymbolIndex>(&port.dims[axis]);
       if (symbol == nullptr) continue;
@@ -175,6 +179,11 @@ std::string describe(const Signature& signature, const Port& port) {
 
 std::string describe(std::span<const std::int64_t> shape) {
   return concat("[", join(shape, [](std::int64_t dim) { return dim; }), "]");
+}
+
+std::string describe(Place place) {
+  if (place.is_host()) return "the host";
+  return concat(place.kind == Place::Kind::cuda ? "CUDA" : "OpenCL", " device ", place.number);
 }
 
 }  // namespace ingot::runtime

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "ingot/dtype.hpp"
+#include "ingot/place.hpp"
 
 namespace ingot::runtime {
 
@@ -54,11 +55,22 @@ struct Input {
   /// If this is not 0, the input is that of a growth and its memory has this extent along the axis, which is
   /// enough for the output. The output is then written there, and no memory is asked for.
   std::int64_t capacity = 0;
+  Place place{};
+};
+
+/// A caller's memory for an output.
+struct Destination {
+  Destination(void* data, Place place = {}) : data(data), place(place) {}
+
+  void* data;
+  Place place;
 };
 
 /// Checks `inputs` against `signature` and writes the value of each of its symbols to `values`.
-/// Throws ArgumentError, and allocates only then.
-void bind_dims(const Signature& signature, std::span<const Input> inputs, std::span<std::int64_t> values);
+/// Each must be on the host or where the model runs, at `place`. Throws ArgumentError, and allocates only
+/// then.
+void bind_dims(const Signature& signature, std::span<const Input> inputs, std::span<std::int64_t> values,
+               Place place = {});
 
 /// Whether the dtypes exist, no constant is negative, the inputs' dims determine exactly the symbols, and
 /// each growth names ports and an axis that there are.
@@ -71,5 +83,6 @@ std::string describe(DType dtype);                                    ///< float
 std::string describe(const Signature& signature, const Extent& dim);  ///< batch
 std::string describe(const Signature& signature, const Port& port);   ///< float32[batch, 3]
 std::string describe(std::span<const std::int64_t> shape);            ///< [8, 3]
+std::string describe(Place place);                                    ///< CUDA device 0
 
 }  // namespace ingot::runtime

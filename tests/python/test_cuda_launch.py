@@ -12,7 +12,9 @@ from command import COMMAND
 EMULATOR = COMMAND.parents[1] / "cuda-emulator"
 
 
-@pytest.mark.parametrize("tests", ["emulated_graphs.py", "emulated_libraries.py"])
+@pytest.mark.parametrize(
+    "tests", ["emulated_device_arrays.py", "emulated_graphs.py", "emulated_libraries.py"]
+)
 def test_on_the_emulator(tests):
     result = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", Path(__file__).with_name(tests)],

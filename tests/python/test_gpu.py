@@ -183,3 +183,11 @@ def test_devices_lists_each_target():
     devices = json.loads(command("devices", "--json", environment=EMULATOR).stdout)["devices"]
     assert [each["target"] for each in devices if each.get("chosen", True)] == ["cpu", "cuda:sm_86", "opencl"]
     assert command("devices", environment=NO_DEVICES).stdout.split()[::2] == ["cpu", "threads"]
+
+
+def test_bench_keeps_arrays_on_a_device(graph):
+    report = json.loads(
+        command("bench", graph, "--target=opencl", "--on-device", "--runs=2", "--json").stdout
+    )
+    assert (report["on_device"], report["runs"]) == (True, 2)
+    assert "--on-device takes only a model for a GPU" in command("bench", graph, "--on-device").stderr

@@ -14,9 +14,11 @@ def raises(text):
     return pytest.raises(ingot.Error, match=re.escape(text))
 
 
-@pytest.fixture(scope="module", params=["interpreter", "cpu", "loaded", "append-in-place", "elide-copies"])
+@pytest.fixture(
+    scope="module", params=["interpreter", "cpu", "opencl", "loaded", "append-in-place", "elide-copies"]
+)
 def model(request, tmp_path_factory):
-    if request.param in ("interpreter", "cpu"):
+    if request.param in ("interpreter", "cpu", "opencl"):
         return ingot.compile(attention(), request.param)
     if request.param != "loaded":
         return ingot.compile(attention(), disable=request.param)

@@ -7,6 +7,12 @@
 
 namespace ingot::runtime::cuda {
 
+inline int device_numbered(int number) {
+  int device = 0;
+  check(api()->get_device(&device, number), "finding a device");
+  return device;
+}
+
 /// The device's primary context, which other libraries in the process share.
 class Context {
  public:

@@ -11,12 +11,6 @@ namespace {
 
 constexpr std::string_view target_prefix = "cuda:sm_";
 
-int device_numbered(int number) {
-  int device = 0;
-  check(api()->get_device(&device, number), "finding a device");
-  return device;
-}
-
 /// 90 for sm_90.
 int architecture_of(int device) {
   int major = 0;
@@ -28,7 +22,8 @@ int architecture_of(int device) {
 
 class CudaDevice final : public Device {
  public:
-  explicit CudaDevice(std::string_view code) : context_(device_numbered(0)) {
+  explicit CudaDevice(std::string_view code)
+      : Device(memory_of({Place::Kind::cuda, 0})), context_(device_numbered(0)) {
     const Context::Scope scope(context_);
     // A copy is aligned as the driver's reader of ELF wants.
     check(api()->load_module(&module_, std::string(code).c_str()), "loading the kernels");
@@ -43,19 +38,6 @@ class CudaDevice final : public Device {
   std::unique_ptr<Stream> open_stream() override {
     const Context::Scope scope(context_);
     return std::make_unique<CudaStream>(Shared{*this, context_, module_, settings_, verdicts_});
-  }
-
-  Address allocate(std::size_t bytes) override {
-    const Context::Scope scope(context_);
-    Pointer memory = 0;
-    check(api()->allocate(&memory, bytes), concat("a buffer of ", bytes, " bytes"));
-    return memory;
-  }
-
-  void release(Address memory) noexcept override {
-    const Context::Scope scope(context_);
-    wait_for_context();
-    api()->free(memory);
   }
 
  private:

@@ -1,63 +1,14 @@
-// OpenCL 1.2 has buffers and no pointers, so an address is the number of a buffer above an offset into it.
 #include "runtime/opencl/device.hpp"
 
 #include <algorithm>
 #include <cstdlib>
 #include <map>
-#include <mutex>
 
 #include "runtime/errors.hpp"
-#include "runtime/opencl/api.hpp"
+#include "runtime/opencl/memory.hpp"
 
 namespace ingot::runtime::opencl {
 namespace {
-
-constexpr unsigned offset_bits = 40;
-
-using Owned = std::unique_ptr<void, Api::Action>;
-
-template <class Create, class... Arguments>
-Owned create(Create function, Api::Action release, std::string_view action, Arguments... arguments) {
-  Status status = 0;
-  Owned handle(function(arguments..., &status), release);
-  check(status, action);
-  return handle;
-}
-
-/// What a function lists, if it is called once for the size and once more for the items.
-template <class List, class Size, class Function, class... Arguments>
-List listed(Function function, Arguments... arguments) {
-  Size size = 0;
-  if (function(arguments..., 0, nullptr, &size) != 0 || size == 0) return {};
-  List items(size, {});
-  check(function(arguments..., size, items.data(), nullptr), "describing itself");
-  return items;
-}
-
-template <class Function, class... Arguments>
-std::string text_of(Function function, Arguments... arguments) {
-  const auto text = listed<std::string, std::size_t>(function, arguments...);
-  return text.substr(0, text.find('\0'));
-}
-
-std::uint64_t number_of(Handle device, Property property) {
-  std::uint64_t value = 0;
-  check(api()->get_device_info(device, property, sizeof value, &value, nullptr), "describing a device");
-  return value;
-}
-
-std::vector<Handle> all_devices() {
-  // Some drivers fault if two threads are the first to ask.
-  static const std::vector<Handle> devices = [] {
-    std::vector<Handle> found;
-    if (api() == nullptr) return found;
-    for (Handle platform : listed<std::vector<Handle>, Count>(api()->get_platforms))
-      std::ranges::copy(listed<std::vector<Handle>, Count>(api()->get_devices, platform, all_types),
-                        std::back_inserter(found));
-    return found;
-  }();
-  return devices;
-}
 
 /// Null if there is none.
 Handle chosen_device() {
@@ -74,41 +25,19 @@ Handle chosen_device() {
   return devices.empty() ? nullptr : devices.front();
 }
 
+Place chosen_place() {
+  const std::vector<Handle> devices = all_devices();
+  return {Place::Kind::opencl,
+          static_cast<int>(std::ranges::find(devices, chosen_device()) - devices.begin())};
+}
+
 class OpenClDevice final : public Device {
  public:
   OpenClDevice(std::string_view name, std::string_view source)
-      : device_(chosen_device()),
-        context_(create(api()->create_context, api()->release_context, "opening a device", nullptr, 1,
-                        &device_, nullptr, nullptr)),
-        program_(build(name, source)) {}
+      : Device(memory_of(chosen_place())), program_(build(name, source)) {}
 
   std::unique_ptr<Stream> open_stream() override;
-
-  Address allocate(std::size_t bytes) override {
-    if (const std::uint64_t most = number_of(device_, Property::largest_allocation); bytes > most) {
-      throw MemoryError(concat("out of memory: the model needs a buffer of ", bytes,
-                               " bytes, and the OpenCL device allows ", most));
-    }
-    Owned buffer = create(api()->create_buffer, api()->release_buffer, "a buffer", context_.get(), read_write,
-                          bytes, nullptr);
-    const std::scoped_lock lock(mutex_);
-    Address number = 1;
-    while (buffers_.contains(number)) ++number;
-    buffers_.emplace(number, std::move(buffer));
-    return number << offset_bits;
-  }
-
-  void release(Address memory) noexcept override {
-    const std::scoped_lock lock(mutex_);
-    buffers_.erase(memory >> offset_bits);
-  }
-
-  /// The buffer, which is null for no address, and the offset.
-  std::pair<Handle, std::size_t> locate(Address address) {
-    const std::scoped_lock lock(mutex_);
-    const auto found = buffers_.find(address >> offset_bits);
-    return {found != buffers_.end() ? found->second.get() : nullptr, address % (Address{1} << offset_bits)};
-  }
+  OpenClMemory& buffers() const { return static_cast<OpenClMemory&>(*memory()); }
 
   Owned create_kernel(std::int64_t number) const {
     return create(api()->create_kernel, api()->release_kernel, "loading a kernel", program_.get(),
@@ -117,32 +46,29 @@ class OpenClDevice final : public Device {
 
  private:
   Owned build(std::string_view name, std::string_view source) const {
+    Handle device = buffers().device();
     const char* text = source.data();
     const std::size_t length = source.size();
     Owned program = create(api()->create_program, api()->release_program, "reading the kernels",
-                           context_.get(), 1, &text, &length);
+                           buffers().context(), 1, &text, &length);
     const bool can_round =
-        (number_of(device_, Property::single_precision) & correctly_rounded_divide_sqrt) != 0;
+        (number_of(device, Property::single_precision) & correctly_rounded_divide_sqrt) != 0;
     const char* const options = can_round ? "-w -cl-fp32-correctly-rounded-divide-sqrt" : "-w";
-    if (api()->build_program(program.get(), 1, &device_, options, nullptr, nullptr) != 0) {
-      throw LoadError(concat(text_of(api()->get_device_info, device_, Property::name),
+    if (api()->build_program(program.get(), 1, &device, options, nullptr, nullptr) != 0) {
+      throw LoadError(concat(text_of(api()->get_device_info, device, Property::name),
                              " cannot compile the kernels of ", name, ":\n",
-                             text_of(api()->get_build_info, program.get(), device_, Property::build_log)));
+                             text_of(api()->get_build_info, program.get(), device, Property::build_log)));
     }
     return program;
   }
 
-  Handle device_;
-  Owned context_;
   Owned program_;
-  std::mutex mutex_;
-  std::map<Address, Owned> buffers_;
 };
 
 class OpenClStream final : public Stream {
  public:
-  OpenClStream(OpenClDevice& device, Owned queue)
-      : device_(device), queue_(std::move(queue)), failure_(device) {
+  explicit OpenClStream(const OpenClDevice& device)
+      : device_(device), memory_(device.buffers()), queue_(memory_.open_queue()), failure_(device) {
     clear_failure();
   }
   OpenClStream(const OpenClStream&) = delete;
@@ -150,27 +76,15 @@ class OpenClStream final : public Stream {
   ~OpenClStream() override { api()->finish(queue_.get()); }
 
   void upload(Address destination, std::span<const std::byte> source) override {
-    if (source.empty()) return;
-    const auto [buffer, offset] = device_.locate(destination);
-    check(api()->write_buffer(queue_.get(), buffer, 1, offset, source.size(), source.data(), 0, nullptr,
-                              nullptr),
-          "an upload");
+    memory_.upload(queue_.get(), destination, source);
   }
 
   void download(std::span<std::byte> destination, Address source) override {
-    if (destination.empty()) return;
-    const auto [buffer, offset] = device_.locate(source);
-    check(api()->read_buffer(queue_.get(), buffer, 1, offset, destination.size(), destination.data(), 0,
-                             nullptr, nullptr),
-          "a download");
+    memory_.download(queue_.get(), destination, source);
   }
 
   void copy(Address destination, Address source, std::size_t bytes) override {
-    if (bytes == 0 || destination == source) return;
-    const auto [to, to_offset] = device_.locate(destination);
-    const auto [from, from_offset] = device_.locate(source);
-    check(api()->copy_buffer(queue_.get(), from, to, from_offset, to_offset, bytes, 0, nullptr, nullptr),
-          "a copy");
+    memory_.copy(queue_.get(), destination, source, bytes);
   }
 
   void launch(const Dispatch& dispatch) override {
@@ -184,14 +98,14 @@ class OpenClStream final : public Stream {
             "passing an argument");
     };
     for (const Address address : dispatch.addresses) {
-      const auto [buffer, offset] = device_.locate(address);
+      const auto [buffer, offset] = memory_.locate(address);
       pass(buffer);
       pass(offset);
     }
     std::ranges::for_each(dispatch.integers, pass);
     pass(dispatch.tasks);
     pass(dispatch.workers);
-    pass(device_.locate(failure_.address()).first);
+    pass(memory_.locate(failure_.address()).first);
     pass(dispatch.earlier_failures);
 
     const std::size_t block = threads_in_block(dispatch.team);
@@ -215,17 +129,15 @@ class OpenClStream final : public Stream {
     OpenClStream::upload(failure_.reserve(sizeof none), std::as_bytes(std::span(&none, 1)));
   }
 
-  OpenClDevice& device_;
+  const OpenClDevice& device_;
+  OpenClMemory& memory_;
   Owned queue_;
   DeviceMemory failure_;
   /// A kernel holds its arguments, so streams cannot share one.
   std::map<std::int64_t, Owned> kernels_;
 };
 
-std::unique_ptr<Stream> OpenClDevice::open_stream() {
-  return std::make_unique<OpenClStream>(*this, create(api()->create_queue, api()->release_queue,
-                                                      "opening a queue", context_.get(), device_, 0));
-}
+std::unique_ptr<Stream> OpenClDevice::open_stream() { return std::make_unique<OpenClStream>(*this); }
 
 }  // namespace
 

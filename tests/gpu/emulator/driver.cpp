@@ -23,6 +23,11 @@ int cuDevicePrimaryCtxRetain(void** context, int) { return give(context, &machin
 int cuDevicePrimaryCtxRelease_v2(int) { return success; }
 int cuCtxPushCurrent_v2(void*) { return give(&pushed_contexts(), pushed_contexts() + 1); }
 int cuCtxPopCurrent_v2(void**) { return give(&pushed_contexts(), pushed_contexts() - 1); }
-int cuCtxSynchronize() { return in_context(finish_all_streams); }
+int cuCtxSynchronize() {
+  return in_context([] {
+    tally("context waits");
+    return finish_all_streams();
+  });
+}
 }
 // NOLINTEND(readability-identifier-naming, readability-named-parameter)

@@ -1,4 +1,4 @@
-// The device's memory is the host's.
+// The device's memory is the host's. A transfer waits its turn on its stream, as one of pinned memory does.
 #include <cstring>
 #include <new>
 
@@ -10,19 +10,30 @@ namespace {
 
 constexpr std::align_val_t alignment{256};
 
-int copy(void* destination, const void* source, std::size_t bytes, void* stream,
-         std::initializer_list<const void*> on_device) {
+std::size_t& free_bytes() {
+  static std::size_t bytes = device_bytes;
+  return bytes;
+}
+
+bool is_allocated(const void* memory, std::size_t bytes) {
+  const auto address = reinterpret_cast<std::uint64_t>(memory);
+  auto block = machine().allocations.upper_bound(address);
+  if (block == machine().allocations.begin()) return false;
+  --block;
+  return address + bytes <= block->first + block->second;
+}
+
+int transfer(const char* counter, void* destination, const void* source, std::size_t bytes, void* stream,
+             std::initializer_list<const void*> on_device) {
   return in_context([&] {
-    if (const Status status = finish_stream(stream); status != success) return status;
     for (const void* memory : on_device) {
-      const auto address = reinterpret_cast<std::uint64_t>(memory);
-      auto block = machine().allocations.upper_bound(address);
-      if (block == machine().allocations.begin()) return invalid_value;
-      --block;
-      if (address + bytes > block->first + block->second) return invalid_value;
+      if (!is_allocated(memory, bytes)) return invalid_value;
     }
-    std::memcpy(destination, source, bytes);
-    return success;
+    tally(counter, static_cast<int>(bytes));
+    return enqueue(stream, {Work::Kind::transfer, [=] {
+                              std::memcpy(destination, source, bytes);
+                              return success;
+                            }});
   });
 }
 
@@ -31,10 +42,17 @@ int copy(void* destination, const void* source, std::size_t bytes, void* stream,
 // NOLINTBEGIN(readability-identifier-naming, readability-named-parameter): the names are NVIDIA's
 extern "C" {
 
+/// Lets a test say how much memory other processes have left.
+int emulator_leave_free(std::size_t bytes) {
+  return in_context([&] { return give(&free_bytes(), bytes); });
+}
+
 int cuMemAlloc_v2(void** memory, std::size_t bytes) {
   return in_context([&] {
     if (const Status status = check_outside_capture(); status != success) return status;
-    if (bytes == 0 || bytes > device_bytes) return bytes == 0 ? invalid_value : out_of_memory;
+    if (bytes == 0 || bytes > free_bytes()) return bytes == 0 ? invalid_value : out_of_memory;
+    tally("allocations");
+    free_bytes() -= bytes;
     *memory = std::memset(operator new(bytes, alignment), 0xff, bytes);
     machine().allocations[reinterpret_cast<std::uint64_t>(*memory)] = bytes;
     return success;
@@ -43,7 +61,10 @@ int cuMemAlloc_v2(void** memory, std::size_t bytes) {
 
 int cuMemFree_v2(void* memory) {
   return in_context([&] {
-    if (machine().allocations.erase(reinterpret_cast<std::uint64_t>(memory)) == 0) return invalid_value;
+    const auto block = machine().allocations.extract(reinterpret_cast<std::uint64_t>(memory));
+    if (block.empty()) return invalid_value;
+    tally("frees");
+    free_bytes() += block.mapped();
     operator delete(memory, alignment);
     return success;
   });
@@ -53,13 +74,13 @@ int cuMemAllocHost_v2(void** memory, std::size_t bytes) { return cuMemAlloc_v2(m
 int cuMemFreeHost(void* memory) { return cuMemFree_v2(memory); }
 
 int cuMemcpyHtoDAsync_v2(void* to, const void* from, std::size_t bytes, void* stream) {
-  return copy(to, from, bytes, stream, {to});
+  return transfer("bytes up", to, from, bytes, stream, {to});
 }
 int cuMemcpyDtoHAsync_v2(void* to, const void* from, std::size_t bytes, void* stream) {
-  return copy(to, from, bytes, stream, {from});
+  return transfer("bytes down", to, from, bytes, stream, {from});
 }
 int cuMemcpyDtoDAsync_v2(void* to, const void* from, std::size_t bytes, void* stream) {
-  return copy(to, from, bytes, stream, {to, from});
+  return transfer("bytes copied", to, from, bytes, stream, {to, from});
 }
 }
 // NOLINTEND(readability-identifier-naming, readability-named-parameter)

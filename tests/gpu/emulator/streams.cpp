@@ -36,7 +36,8 @@ struct Event {
 };
 
 struct Device {
-  std::list<Stream> streams;
+  /// The first is the default stream.
+  std::list<Stream> streams{1};
   Clock clock;
   std::map<std::string, int> counts;
 };
@@ -46,8 +47,9 @@ Device& device() {
   return one;
 }
 
-/// Null for the default stream.
+/// Null if there is no such stream.
 Stream* stream_of(void* handle) {
+  if (reinterpret_cast<std::uintptr_t>(handle) <= 1) return &device().streams.front();
   for (Stream& stream : device().streams) {
     if (&stream == handle) return &stream;
   }
@@ -64,7 +66,7 @@ Status spoil(Stream& stream) {
 
 Status enqueue(void* handle, Work work) {
   Stream* stream = stream_of(handle);
-  if (stream == nullptr) return work.run();
+  if (stream == nullptr) return invalid_handle;
   if (stream->capture && stream->capture->is_spoilt) return capture_spoilt;
   (stream->capture ? stream->capture->work : stream->queue).push_back(std::move(work));
   return success;
@@ -72,7 +74,7 @@ Status enqueue(void* handle, Work work) {
 
 Status finish_stream(void* handle) {
   Stream* stream = stream_of(handle);
-  if (stream == nullptr) return success;
+  if (stream == nullptr) return invalid_handle;
   if (stream->capture) return spoil(*stream);
   for (const Work& work : std::exchange(stream->queue, {})) {
     if (const Status status = work.run(); status != success) return status;
@@ -109,7 +111,7 @@ Work library_work(int slowness, std::function<Status()> run) {
           }};
 }
 
-void tally(const std::string& name) { ++device().counts[name]; }
+void tally(const std::string& name, int amount) { device().counts[name] += amount; }
 
 bool has_quirk(std::string_view quirk) {
   const char* quirks = std::getenv("EMULATOR_QUIRKS");
@@ -159,7 +161,7 @@ int cuLaunchKernel(Function* function, unsigned blocks, unsigned, unsigned, unsi
 int cuStreamBeginCapture_v2(void* handle, int) {
   return in_context([&] {
     Stream* stream = stream_of(handle);
-    if (stream == nullptr || stream->capture) return illegal_state;
+    if (stream == nullptr || stream == &device().streams.front() || stream->capture) return illegal_state;
     stream->capture.emplace().is_spoilt = has_quirk("spoilt-captures");
     return success;
   });

@@ -11,7 +11,7 @@ namespace emulator {
 
 /// A node of a graph, or an item of a stream.
 struct Work {
-  enum class Kind : std::uint8_t { kernel, library, event };
+  enum class Kind : std::uint8_t { kernel, library, event, transfer };
 
   Kind kind;
   std::function<Status()> run;
@@ -19,7 +19,7 @@ struct Work {
 
 // The caller of each of these holds the machine's mutex.
 
-/// The default stream's work is done at once.
+/// Null and CU_STREAM_LEGACY are the default stream.
 Status enqueue(void* handle, Work work);
 /// These refuse a stream that is being captured, and spoil the capture.
 Status finish_stream(void* handle);
@@ -32,7 +32,7 @@ Work kernel_work(const Function& function, unsigned blocks, unsigned threads, st
 Work library_work(int slowness, std::function<Status()> run);
 
 /// Counts something for the tests, which ask `emulator_count`.
-void tally(const std::string& name);
+void tally(const std::string& name, int amount = 1);
 /// Whether a test has named this among the words of `EMULATOR_QUIRKS`.
 bool has_quirk(std::string_view quirk);
 

@@ -1,0 +1,189 @@
+// A run waits for the default stream before it reads a device's memory, and is complete when it returns. So a
+// producer is asked to make its array ready on that stream, and a consumer's stream has nothing to wait for.
+#include "device_arrays.hpp"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+
+#include "dlpack.hpp"
+
+namespace ingot::python {
+namespace {
+
+using namespace nb::literals;
+using Pair = std::pair<int, int>;
+using Strides = std::vector<std::int64_t>;
+
+Strides dense_strides(const Array::Shape& shape) {
+  Strides strides(shape.size(), 1);
+  for (std::size_t axis = shape.size(); axis-- > 1;) strides[axis - 1] = strides[axis] * shape[axis];
+  return strides;
+}
+
+Array moved(const Array& array, Place place) {
+  return without_gil([&] { return array.to(place); });
+}
+
+// From other libraries.
+
+nb::object ask_for_capsule(nb::handle object) {
+  const nb::object method = object.attr("__dlpack__");
+  try {
+    const dlpack::Version version;
+    return method("stream"_a = dlpack::default_stream, "max_version"_a = Pair(version.major, version.minor));
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_TypeError)) throw;
+    return method("stream"_a = dlpack::default_stream);
+  }
+}
+
+/// Null if the capsule holds anything else.
+template <class Managed>
+Managed* contents_of(PyObject* capsule) {
+  if (PyCapsule_IsValid(capsule, Managed::name) == 0) return nullptr;
+  return static_cast<Managed*>(PyCapsule_GetPointer(capsule, Managed::name));
+}
+
+/// The capsule keeps its name, and so frees the tensor when it goes. Ingot only reads, so no flag matters.
+const dlpack::Tensor& tensor_in(nb::handle capsule, const Port& port) {
+  if (const auto* managed = contents_of<dlpack::Unversioned>(capsule.ptr())) return managed->tensor;
+  const auto* managed = contents_of<dlpack::Versioned>(capsule.ptr());
+  if (managed == nullptr || managed->version.major != dlpack::Version().major)
+    refuse(port, "gives no capsule of DLPack 0 or 1");
+  return managed->tensor;
+}
+
+bool is_dense(const Array& array, const std::int64_t* strides) {
+  if (strides == nullptr || array.size() == 0) return true;
+  const Strides dense = dense_strides(array.shape());
+  for (std::size_t axis = 0; axis < dense.size(); ++axis) {
+    if (array.shape()[axis] > 1 && strides[axis] != dense[axis]) return false;
+  }
+  return true;
+}
+
+/// Brings all the memory that the elements span to the host, and puts them in order there.
+Array gather(const Array& array, const std::int64_t* strides, std::int64_t element_bytes) {
+  const Array::Shape& shape = array.shape();
+  std::int64_t lowest = 0;
+  std::int64_t highest = 0;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis)
+    (strides[axis] < 0 ? lowest : highest) += strides[axis] * (shape[axis] - 1);
+  const auto* start = static_cast<const std::byte*>(array.address()) + (lowest * element_bytes);
+  const Array span = Array::view(array.dtype(), {highest - lowest + 1}, start, {}, array.place()).to({});
+
+  std::vector<std::byte> dense;
+  dense.reserve(array.size() * element_bytes);
+  Array::Shape index(shape.size());
+  for (std::int64_t position = -lowest; dense.size() < array.size() * element_bytes;) {
+    const auto element = span.bytes().subspan(position * element_bytes, element_bytes);
+    dense.insert(dense.end(), element.begin(), element.end());
+    for (std::size_t axis = shape.size(); axis-- > 0;) {
+      position += strides[axis];
+      if (++index[axis] < shape[axis]) break;
+      position -= strides[axis] * std::exchange(index[axis], 0);
+    }
+  }
+  return Array::view(array.dtype(), shape, dense.data()).to(array.place());
+}
+
+// To other libraries.
+
+/// Its deleter needs no GIL and calls no driver while the model lives, so any thread may call that.
+template <class Managed>
+nb::object capsule_of(const Array& array, dlpack::Type type) {
+  struct Loan {
+    Array array;
+    Strides strides = dense_strides(array.shape());
+    Managed managed{};
+  };
+  auto* loan = new Loan{array};
+  loan->managed.owner = loan;
+  loan->managed.deleter = [](Managed* managed) { delete static_cast<Loan*>(managed->owner); };
+  loan->managed.tensor = {.data = array.size() > 0 ? array.address() : nullptr,
+                          .device = {dlpack::cuda, array.place().number},
+                          .rank = static_cast<std::int32_t>(array.shape().size()),
+                          .type = type,
+                          .shape = loan->array.shape().data(),
+                          .strides = loan->strides.data()};
+  return nb::steal(PyCapsule_New(&loan->managed, Managed::name, [](PyObject* capsule) {
+    if (auto* unused = contents_of<Managed>(capsule)) unused->deleter(unused);
+  }));
+}
+
+Pair device_of(const Array& array) { return {dlpack::cuda, array.place().number}; }
+
+nb::object copy_to_numpy(const Array& array) { return to_numpy(moved(array, {})); }
+
+nb::object lend(const Array& array, nb::handle /*stream*/, std::optional<Pair> max_version,
+                std::optional<Pair> device, std::optional<bool> copy) {
+  if (device && device->first == dlpack::cpu && copy != false)
+    return copy_to_numpy(array).attr("__dlpack__")("max_version"_a = max_version);
+  if (device && device != device_of(array))
+    throw nb::buffer_error("a DeviceArray goes only to its own device, or as a copy to the host");
+  const auto* element = std::ranges::find(dlpack::elements, array.dtype(), &dlpack::Element::dtype);
+  if (element == dlpack::elements.end())
+    throw nb::buffer_error(("DLPack cannot carry " + name_of(array.dtype()) + "; use numpy()").c_str());
+
+  const Array lent = copy == true ? moved(moved(array, {}), array.place()) : array;
+  if (!max_version || max_version->first < 1) return capsule_of<dlpack::Unversioned>(lent, element->type);
+  nb::object capsule = capsule_of<dlpack::Versioned>(lent, element->type);
+  contents_of<dlpack::Versioned>(capsule.ptr())->flags = copy == true ? dlpack::is_copied : 0;
+  return capsule;
+}
+
+/// NumPy itself converts the result to the dtype that it has asked for.
+nb::object as_numpy(const Array& array, nb::handle /*dtype*/, std::optional<bool> copy) {
+  if (copy == false) throw nb::value_error("a DeviceArray cannot become a NumPy array without a copy");
+  return copy_to_numpy(array);
+}
+
+nb::str describe(const Array& array) {
+  return nb::str("DeviceArray({}{}, cuda:{})")
+      .format(name_of(array.dtype()).c_str(), array.shape(), array.place().number);
+}
+
+}  // namespace
+
+void bind_device_array(nb::module_& module) {
+  nb::class_<Array>(module, "DeviceArray", "An output in a CUDA device's memory. `from_dlpack` shares it.")
+      .def_prop_ro("shape", [](const Array& array) { return nb::tuple(nb::cast(array.shape())); })
+      .def_prop_ro("dtype", [](const Array& array) { return to_numpy(array.dtype()); })
+      .def("numpy", &copy_to_numpy, "Copies it to the host.")
+      .def("__array__", &as_numpy, "dtype"_a = nb::none(), "copy"_a = nb::none())
+      .def("__dlpack_device__", &device_of)
+      .def("__dlpack__", &lend, nb::kw_only(), "stream"_a = nb::none(), "max_version"_a = nb::none(),
+           "dl_device"_a = nb::none(), "copy"_a = nb::none())
+      .def("__repr__", &describe);
+}
+
+nb::object to_python(Array array) {
+  return array.place().is_host() ? to_numpy(std::move(array)) : nb::cast(std::move(array));
+}
+
+bool is_on_cuda(nb::handle object) {
+  if (nb::isinstance<Array>(object)) return true;
+  const nb::object method = nb::getattr(object, "__dlpack_device__", nb::none());
+  return !method.is_none() && nb::object(method()[0]).equal(nb::int_(dlpack::cuda));
+}
+
+Array from_cuda(nb::handle object, const Port& port, nb::object& keeper) {
+  if (nb::isinstance<Array>(object)) return nb::cast<const Array&>(object);
+  keeper = ask_for_capsule(object);
+  const dlpack::Tensor& tensor = tensor_in(keeper, port);
+  const auto* element = std::ranges::find(dlpack::elements, tensor.type, &dlpack::Element::type);
+  if (element == dlpack::elements.end()) {
+    refuse(port, "has a dtype that Ingot lacks (DLPack's code " + std::to_string(tensor.type.code) + ", of " +
+                     std::to_string(tensor.type.bits) + " bits)");
+  }
+  Array array = Array::view(element->dtype, Array::Shape(tensor.shape, tensor.shape + tensor.rank),
+                            static_cast<const std::byte*>(tensor.data) + tensor.byte_offset, {},
+                            {Place::Kind::cuda, tensor.device.number});
+  if (is_dense(array, tensor.strides)) return array;
+  return without_gil([&] { return gather(array, tensor.strides, tensor.type.bits / 8); });
+}
+
+}  // namespace ingot::python

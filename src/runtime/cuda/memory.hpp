@@ -1,0 +1,11 @@
+#pragma once
+
+#include <memory>
+
+#include "runtime/memory_space.hpp"
+
+namespace ingot::runtime::cuda {
+
+std::shared_ptr<MemorySpace> open_memory(int number);
+
+}  // namespace ingot::runtime::cuda

@@ -1,0 +1,48 @@
+// OpenCL 1.2 has buffers and no pointers, so an address is the number of a buffer above an offset into it.
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <utility>
+
+#include "runtime/memory_space.hpp"
+#include "runtime/opencl/objects.hpp"
+
+namespace ingot::runtime::opencl {
+
+/// A buffer belongs to a context, so all modules on a device share this one.
+class OpenClMemory final : public MemorySpace {
+ public:
+  explicit OpenClMemory(int number);
+
+  Address allocate(std::size_t bytes) override;
+  void release(Address memory) noexcept override;
+  void upload(Address destination, std::span<const std::byte> source) override;
+  void download(std::span<std::byte> destination, Address source) override;
+  void copy(Address destination, Address source, std::size_t bytes) override;
+  void wait_for_queue() override;
+  /// No other library can reach these buffers.
+  void wait_for_others() override {}
+
+  Handle device() const { return device_; }
+  Handle context() const { return context_.get(); }
+  Owned open_queue() const;
+  /// The buffer, which is null for no address, and the offset.
+  std::pair<Handle, std::size_t> locate(Address address);
+
+  // The same transfers, on any queue.
+  void upload(Handle queue, Address destination, std::span<const std::byte> source);
+  void download(Handle queue, std::span<std::byte> destination, Address source);
+  void copy(Handle queue, Address destination, Address source, std::size_t bytes);
+
+ private:
+  Handle device_;
+  Owned context_;
+  Owned queue_;
+  std::mutex mutex_;
+  std::map<Address, Owned> buffers_;
+};
+
+std::shared_ptr<MemorySpace> open_memory(int number);
+
+}  // namespace ingot::runtime::opencl
