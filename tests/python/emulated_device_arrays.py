@@ -128,6 +128,16 @@ def test_other_targets_refuse_a_device_array(target, place):
             run({"x": Producer(X), "ids": IDS})
 
 
+def test_a_run_that_fails_on_the_host_still_waits_for_its_uploads():
+    source = small_models.model_of("add (float[n] x, float[m] y) => (float[k] z) { z = Add(x, y) }")
+    add = ingot.compile(source, "cuda")
+    add(np.ones(3), np.ones(3))
+    counts("waits")
+    with raises("broadcast"):
+        add(np.ones(2), np.ones(3))
+    assert counts("waits") == [1]
+
+
 def test_a_failed_check_leaves_no_work_behind(model):
     with raises("an index is out of range"):
         model(Producer(X), np.array([0, 3]))
