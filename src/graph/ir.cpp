@@ -44,9 +44,7 @@ void Node::set_operand(std::size_t index, Value* value) {
   link(index);
 }
 
-std::vector<TensorType> Node::operand_types() const {
-  return mapped(operands_, [](const Value* operand) { return operand->type(); });
-}
+std::vector<TensorType> Node::operand_types() const { return types_of(operands_); }
 
 std::vector<Value*> Node::results() const {
   return mapped(results_, [](const auto& result) { return result.get(); });
@@ -99,6 +97,11 @@ void Block::require(const Requirement& requirement) {
   if (std::ranges::none_of(requirements_, same)) requirements_.push_back(requirement);
 }
 
+void Block::truncate(std::size_t nodes, std::size_t requirements) {
+  while (nodes_.size() > nodes) erase(nodes_.back());
+  requirements_.resize(requirements);
+}
+
 Value* Function::add_input(std::string input_name, TensorType type) {
   if (contains(input_names, input_name)) fail("two inputs are named {}", quote(input_name));
   if (type.rank() > highest_rank) fail("input {} has more than {} axes", quote(input_name), highest_rank);
@@ -118,6 +121,17 @@ std::vector<Dim> Function::input_symbols() const {
     for (const Dim& dim : input->shape()) collect_symbols(dim, symbols);
   }
   return symbols;
+}
+
+bool has_effects(const Node& node) {
+  if (node.op()->has_effects()) return true;
+  return node.op()->runs_regions() && std::ranges::any_of(node.regions(), [](const auto& region) {
+           return std::ranges::any_of(region->nodes(), has_effects);
+         });
+}
+
+std::vector<ValueType> types_of(const std::vector<Value*>& values) {
+  return mapped(values, [](const Value* value) { return value->type(); });
 }
 
 void for_each_block(Block& block, FunctionRef<void(Block&)> visit) {

@@ -101,6 +101,7 @@ class Node {
 struct Yield final : Define<Yield> {
   static constexpr auto mnemonic = "yield";
   std::vector<TensorType> infer(Inference& /*operands*/) const override { return {}; }
+  bool takes_objects() const override { return true; }
 };
 
 class Block {
@@ -127,6 +128,9 @@ class Block {
   /// Each is checked whenever the block runs, as soon as its symbols have values.
   const std::vector<Requirement>& requirements() const { return requirements_; }
   void require(const Requirement& requirement);
+
+  /// Erases all but the first so many nodes and requirements.
+  void truncate(std::size_t nodes, std::size_t requirements);
 
  private:
   std::vector<std::unique_ptr<Value>> arguments_;
@@ -156,6 +160,11 @@ struct Program {
 
 /// Regions may nest this deep. Traversals recurse on the nesting, and never on the length of a block.
 inline constexpr int deepest_nesting = 64;
+
+/// Whether running a node has effects, its own or those of its regions.
+bool has_effects(const Node& node);
+
+std::vector<ValueType> types_of(const std::vector<Value*>& values);
 
 /// Visits `block` and then the blocks nested in it.
 void for_each_block(Block& block, FunctionRef<void(Block&)> visit);

@@ -27,6 +27,10 @@ void Inference::expect_one_dtype() const {
   }
 }
 
+void Inference::expect_tensors() const {
+  expect(std::ranges::all_of(operands_, &ValueType::is_tensor), "takes only tensors");
+}
+
 void Inference::expect_axis(std::int64_t axis, std::size_t rank) const {
   if (axis < 0 || std::cmp_greater_equal(axis, rank)) expect(false, fmt::format("there is no axis {}", axis));
 }
@@ -49,6 +53,11 @@ void Inference::require_at_most(const Dim& left, const Dim& right, std::string_v
 Term Operator::fold(Builder& /*builder*/, const std::vector<Term>& /*operands*/,
                     const TensorType& /*result*/) const {
   return {};
+}
+
+std::vector<Term> Operator::gradient(const std::vector<Term>& /*operands*/, Term /*result*/,
+                                     Term /*adjoint*/) const {
+  fail("{} has no gradient", name());
 }
 
 namespace {

@@ -38,6 +38,7 @@ class Inference {
   void expect(bool holds, std::string_view otherwise) const;
   void expect_operands(std::size_t count, std::size_t regions = 0) const;
   void expect_one_dtype() const;
+  void expect_tensors() const;
   void expect_axis(std::int64_t axis, std::size_t rank) const;
 
   /// An error if it is false, and a requirement if it may be.
@@ -57,7 +58,9 @@ class Inference {
 /// One typed field of an operator, for code that treats all operators alike.
 struct Attribute {
   std::string_view name;
-  std::variant<bool*, std::int64_t*, double*, DType*, std::string*, Dim*, Integers*, Shape*, Tensor*> field;
+  std::variant<bool*, std::int64_t*, double*, DType*, std::string*, Dim*, Integers*, Shape*, Tensor*,
+               ValueType*, std::vector<ValueType>*>
+      field;
 };
 
 class Operator;
@@ -77,12 +80,23 @@ class Operator {
   /// Something simpler that gives the one result, or no term. It must be cheap: it runs as nodes are built.
   virtual Term fold(Builder& builder, const std::vector<Term>& operands, const TensorType& result) const;
 
+  /// What each operand receives of `adjoint`, the gradient of the one result: a term of its type, or no term
+  /// for nothing. It throws for an operator that has no rule.
+  virtual std::vector<Term> gradient(const std::vector<Term>& operands, Term result, Term adjoint) const;
+
   /// The symbols that get their values when this operator runs.
   virtual std::vector<Dim> defined_symbols() const { return {}; }
   /// The symbols that only its regions see.
   virtual std::vector<Dim> region_symbols() const { return {}; }
   /// Whether its regions use no value from outside.
   virtual bool is_isolated() const { return false; }
+  /// Whether its regions run as part of it, and not later.
+  virtual bool runs_regions() const { return true; }
+  /// Whether anything but tensors may be its operands or results.
+  virtual bool takes_objects() const { return false; }
+  /// Whether it must keep its place among others of which this is true, and run even if its results are
+  /// unused.
+  virtual bool has_effects() const { return false; }
 
  protected:
   Operator() = default;

@@ -19,13 +19,15 @@ struct Source {
   const std::vector<Op>& operators;
   const WeightLoader& load_weight;
   std::optional<std::string> weights_file;
+  std::shared_ptr<const DataFamily> data_types;
   /// Takes the blame for errors that know no position: those of type rules and of arithmetic on dims.
   Token statement;
 };
 
 class FunctionParser {
  public:
-  explicit FunctionParser(Source& source) : source_(source), lexer_(source.lexer), types_(source.lexer) {}
+  explicit FunctionParser(Source& source)
+      : source_(source), lexer_(source.lexer), types_(source.lexer, source.data_types) {}
 
   Function parse() && {
     const Token start = source_.statement = lexer_.peek();
@@ -189,7 +191,16 @@ class FunctionParser {
                           [&](Dim* field) { *field = types_.dim(); },
                           [&](Integers* field) { *field = parse_integers(lexer_); },
                           [&](Shape* field) { *field = types_.shape(); },
-                          [&](Tensor* field) { *field = parse_tensor(lexer_, types_.type(), stored); }},
+                          [&](ValueType* field) { *field = types_.closed_type(); },
+                          [&](std::vector<ValueType>* field) {
+                            lexer_.expect("[");
+                            *field = types_.closed_types("]");
+                          },
+                          [&](Tensor* field) {
+                            const ValueType type = types_.type();
+                            if (!type.is_tensor()) lexer_.fail_at(token, "a constant is a tensor");
+                            *field = parse_tensor(lexer_, type, stored);
+                          }},
                found->field);
   }
 
@@ -274,6 +285,29 @@ class FunctionParser {
   std::vector<std::pair<Dim, Token>> requirement_places_;
 };
 
+/// `data Name { First, Second(field...) }`, any number of times.
+std::shared_ptr<const DataFamily> parse_data_types(Source& source) {
+  Lexer& lexer = source.lexer;
+  TypeParser types(lexer);
+  const auto family = std::make_shared<DataFamily>();
+  while (lexer.at("data")) {
+    source.statement = lexer.take();
+    const auto [entry, is_new] = family->try_emplace(lexer.take_name());
+    if (!is_new) fail("two data types are named {}", quote(entry->first));
+    std::vector<Constructor>& constructors = entry->second;
+    lexer.expect("{");
+    lexer.list("}", [&] {
+      const std::string name = lexer.take_name();
+      if (std::ranges::count(constructors, name, &Constructor::name) != 0)
+        fail("two constructors are named {}", quote(name));
+      constructors.push_back({name, lexer.accept("(") ? types.closed_types(")") : std::vector<ValueType>()});
+    });
+  }
+  DataFamily mentioned;
+  for (const auto& [name, constructors] : *family) collect_data_types(data_type(name, family), mentioned);
+  return family;
+}
+
 Program parse_program(Source& source) {
   Lexer& lexer = source.lexer;
   source.statement = lexer.peek();
@@ -282,6 +316,7 @@ Program parse_program(Source& source) {
     fail("the text has format version {}, and this Ingot reads version {}", version, text_version);
   }
   if (lexer.accept("weights")) source.weights_file = lexer.take_string();
+  source.data_types = parse_data_types(source);
 
   Program program;
   std::unordered_set<std::string> names;

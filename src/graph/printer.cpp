@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "graph/attribute_text.hpp"
+#include "support/object_type.hpp"
 
 namespace ingot::graph {
 namespace {
@@ -108,9 +109,30 @@ class Printer {
   std::string text_;
 };
 
+std::string declare_data_types(std::span<const Function> functions) {
+  DataFamily found;
+  for (const Function& function : functions) {
+    for_each_block(*function.body, [&](const Block& block) {
+      for (const Value* argument : block.arguments()) collect_data_types(argument->type(), found);
+      for (const Node& node : block.nodes()) {
+        for (const Value* result : node.results()) collect_data_types(result->type(), found);
+      }
+    });
+  }
+  const auto spell = [](const Constructor& constructor) {
+    const auto fields = mapped(constructor.fields, [](const ValueType& field) { return to_string(field); });
+    return spell_name(constructor.name) + (fields.empty() ? "" : "(" + join(fields) + ")");
+  };
+  std::string text = found.empty() ? "" : "\n";
+  for (const auto& [name, constructors] : found)
+    text += fmt::format("data {} {{ {} }}\n", spell_name(name), join(mapped(constructors, spell)));
+  return text;
+}
+
 std::string print(std::span<const Function> functions, const PrintOptions& options) {
   std::string text = fmt::format("ingot {}\n", text_version);
   if (!options.weights_file.empty()) text += "weights " + quote(options.weights_file) + "\n";
+  text += declare_data_types(functions);
   for (const Function& function : functions) text += "\n" + Printer(function, options).print();
   return text;
 }

@@ -4,6 +4,7 @@ namespace ingot::graph {
 namespace {
 
 constexpr int deepest_dim = 256;
+constexpr int deepest_type = 64;
 
 }  // namespace
 
@@ -35,15 +36,51 @@ Shape TypeParser::shape() {
   return dims;
 }
 
-TensorType TypeParser::type() {
-  const Token start = lexer_.peek();
-  TensorType result{parse_dtype(lexer_), shape()};
-  if (result.rank() > highest_rank)
+TensorType TypeParser::checked(const Token& start, TensorType type) const {
+  if (type.rank() > highest_rank)
     lexer_.fail_at(start, fmt::format("a type has at most {} axes", highest_rank));
-  for (const Dim& extent : result.shape) {
+  for (const Dim& extent : type.shape) {
     if (extent.constant().value_or(0) < 0) lexer_.fail_at(start, "a dim of this type is negative");
   }
-  result.bytes();  // throws if it overflows
+  type.bytes();  // throws if it overflows
+  return type;
+}
+
+ValueType TypeParser::type() {
+  const Token start = lexer_.peek();
+  return at_object() ? closed_type() : checked(start, {parse_dtype(lexer_), shape()});
+}
+
+std::vector<ValueType> TypeParser::closed_types(std::string_view close, int nesting) {
+  std::vector<ValueType> types;
+  lexer_.list(close, [&] { types.push_back(closed_type(nesting)); });
+  return types;
+}
+
+ValueType TypeParser::closed_type(int nesting) {
+  if (nesting > deepest_type) fail("a type nests more than {} deep", deepest_type);
+  const Token start = lexer_.peek();
+  if (!at_object()) {
+    TensorType tensor{parse_dtype(lexer_), {}};
+    lexer_.expect("[");
+    lexer_.list("]", [&] {
+      tensor.shape.push_back(lexer_.accept("?") ? unknown_dim() : parse_number<std::int64_t>(lexer_));
+    });
+    return checked(start, tensor);
+  }
+  lexer_.take();
+  lexer_.expect("(");
+  if (start.text == "fn") {
+    const std::vector<ValueType> parameters = closed_types(")", nesting + 1);
+    lexer_.expect("->");
+    lexer_.expect("(");
+    return function_type(parameters, closed_types(")", nesting + 1));
+  }
+  ValueType result =
+      start.text == "ref" ? reference_type(closed_type(nesting + 1)) : data_type(lexer_.take_name(), family_);
+  if (start.text == "data" && family_ != nullptr && !family_->contains(result.object->name))
+    lexer_.fail_at(start, fmt::format("{} is not declared", result));
+  lexer_.expect(")");
   return result;
 }
 

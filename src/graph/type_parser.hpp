@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "graph/lexer.hpp"
-#include "support/shape.hpp"
+#include "support/object_type.hpp"
 
 namespace ingot::graph {
 
@@ -32,11 +32,17 @@ DType parse_dtype(Lexer& lexer);
 /// Knows the symbols of one function.
 class TypeParser {
  public:
-  explicit TypeParser(Lexer& lexer) : lexer_(lexer) {}
+  /// Data types are those of `family`. Without one they are mentions within a family.
+  explicit TypeParser(Lexer& lexer, std::shared_ptr<const DataFamily> family = nullptr)
+      : lexer_(lexer), family_(std::move(family)) {}
 
   Dim dim();
   Shape shape();
-  TensorType type();
+  ValueType type();
+  /// One whose dims are constants or `?`.
+  ValueType closed_type(int nesting = 0);
+  /// Closed types, and then `close`.
+  std::vector<ValueType> closed_types(std::string_view close, int nesting = 0);
   /// `name: [least, greatest]`.
   void declare_symbol();
 
@@ -47,6 +53,8 @@ class TypeParser {
     int height = 0;
   };
 
+  bool at_object() const { return lexer_.at("data") || lexer_.at("fn") || lexer_.at("ref"); }
+  TensorType checked(const Token& start, TensorType type) const;
   std::string symbol_name();
   Tree sum(int nesting);
   Tree product(int nesting);
@@ -54,6 +62,7 @@ class TypeParser {
   Tree above(const Dim& dim, const Tree& left, const Tree& right) const;
 
   Lexer& lexer_;
+  std::shared_ptr<const DataFamily> family_;
   std::unordered_map<std::string, Tree> symbols_;
 };
 

@@ -92,6 +92,7 @@ class Verifier {
         mapped(node.regions(), [](const auto& region) -> const Block* { return region.get(); }));
     const auto actual = mapped(node.results(), [](const Value* result) { return result->type(); });
     try {
+      if (!node.op()->takes_objects()) inference.expect_tensors();
       const std::vector<TensorType> inferred = node.op()->infer(inference);
       expect(actual == inferred, "the results are {}, but the type rule gives {}", actual, inferred);
     } catch (const Error& error) {

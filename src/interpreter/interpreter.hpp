@@ -1,13 +1,15 @@
 // Reference execution of Graph IR: the oracle for passes and back ends, and the engine of constant folding.
 #pragma once
 
-#include "graph/ir.hpp"
+#include "interpreter/datum.hpp"
 
 namespace ingot::interpreter {
 
 /// Runs a function, at any stage of the pipeline, on inputs that fit its signature. Each node's shape is
 /// computed from the data and held against its symbolic type.
 std::vector<Tensor> run(const graph::Function& function, const std::vector<Tensor>& inputs);
+/// The same, where inputs or results may be values of data types.
+Data run_on_data(const graph::Function& function, const Data& inputs);
 
 /// Applies one operator that has no regions and no symbolic attributes.
 std::vector<Tensor> apply_operator(const graph::Op& op, const std::vector<Tensor>& operands);

@@ -13,13 +13,9 @@ using graph::Block;
 
 const TensorType condition_type{DType::boolean, {}};
 
-Types types_of(const std::vector<graph::Value*>& values) {
-  return mapped(values, [](const graph::Value* value) { return value->type(); });
-}
-
 bool differ_only_in_dims(const Types& left, const Types& right) {
   return std::ranges::equal(left, right, [](const TensorType& a, const TensorType& b) {
-    return a.dtype == b.dtype && a.rank() == b.rank();
+    return a.is_tensor() && b.is_tensor() ? a.dtype == b.dtype && a.rank() == b.rank() : a == b;
   });
 }
 
@@ -35,20 +31,14 @@ Types join_types(Types left, const Types& right, FunctionRef<bool(const Dim&)> k
   return left;
 }
 
-Types join_branches(const Block& first, const Block& second, FunctionRef<Dim()> fresh) {
-  const Types left = types_of(first.results());
-  const Types right = types_of(second.results());
-  if (!differ_only_in_dims(left, right)) fail("one branch gives {} and the other gives {}", left, right);
-  // A symbol is defined once, so a dim that both branches have is of outer symbols.
-  return join_types(left, right, [](const Dim&) { return true; }, fresh);
-}
-
 bool is_dim_symbol(const Dim& dim) { return dim.is_symbol() && dim.range() == dim_range; }
 
 /// The types of a loop's stacked results, whose symbols come from `fresh`.
 Types stack_types(const Block& body, std::vector<Dim> inner_symbols, FunctionRef<Dim()> fresh) {
   Types types = types_of(part(body.results(), body.arguments().size(), body.results().size()));
   if (types.empty()) return {};
+  if (!std::ranges::all_of(types, &ValueType::is_tensor))
+    fail("a loop can stack only tensors, and not {}", types);
   for (const graph::Node& node : body.nodes())
     inner_symbols = joined(std::move(inner_symbols), node.op()->defined_symbols());
   const Dim turns = fresh();
@@ -98,18 +88,52 @@ bool widen(Types& carried, const Types& next, FreshSymbols& symbols, std::vector
 
 }  // namespace
 
+Dim ListedSymbols::operator()() const {
+  operands_.expect(used_ < symbols_.size(), "it has more open dims than it lists symbols for");
+  operands_.expect(is_dim_symbol(symbols_[used_]), "a symbol that it lists is not a fresh dim");
+  return symbols_[used_++];
+}
+
+void ListedSymbols::expect_all_used() const {
+  operands_.expect(used_ == symbols_.size(), "it lists more symbols than it has open dims");
+}
+
+Types join_branches(const std::vector<const Block*>& regions, FunctionRef<Dim()> fresh) {
+  const auto branches = mapped(regions, [](const Block* region) { return types_of(region->results()); });
+  Types results = branches.front();
+  for (const Types& other : branches) {
+    if (!differ_only_in_dims(results, other))
+      fail("one branch gives {} and the other gives {}", results, other);
+  }
+  // A symbol is defined once, so a dim that several branches have is of outer symbols.
+  std::vector<Dim> inner;
+  if (regions.size() == 1) {
+    for (const graph::Value* field : regions.front()->arguments())
+      inner = joined(std::move(inner), field->shape());
+    std::erase_if(inner, [](const Dim& dim) { return dim.is_constant(); });
+    for (const graph::Node& node : regions.front()->nodes())
+      inner = joined(std::move(inner), node.op()->defined_symbols());
+  }
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    for (std::size_t axis = 0; axis < results[i].rank(); ++axis) {
+      Dim& dim = results[i].shape[axis];
+      const bool differs =
+          std::ranges::any_of(branches, [&](const Types& other) { return other[i].shape[axis] != dim; });
+      if (differs || std::ranges::any_of(inner, [&](const Dim& symbol) { return mentions(dim, symbol); }))
+        dim = fresh();
+    }
+  }
+  return results;
+}
+
 Types If::infer(Inference& operands) const {
   operands.expect_operands(1, 2);
   operands.expect(operands[0] == condition_type, "the condition is not a boolean scalar");
   for (const Block* region : operands.regions())
     operands.expect(region->arguments().empty(), "a branch has arguments");
-  std::size_t used = 0;
-  Types results = join_branches(*operands.regions()[0], *operands.regions()[1], [&] {
-    operands.expect(used < joins.size(), "the branches differ in more dims than it has joins");
-    return joins[used++];
-  });
-  operands.expect(used == joins.size() && std::ranges::all_of(joins, is_dim_symbol),
-                  "a join is not a fresh dim");
+  const ListedSymbols listed(operands, joins);
+  Types results = join_branches(operands.regions(), listed);
+  listed.expect_all_used();
   return results;
 }
 
@@ -132,13 +156,9 @@ Types Loop::infer(Inference& operands) const {
         joined_types == carried && used == joins.size() && std::ranges::all_of(joins, is_dim_symbol),
         "the joins are not the dims that change");
   }
-  std::size_t used = 0;
-  const Types stacked = stack_types(body, joined(joins, {turn}), [&] {
-    operands.expect(used < stacks.size(), "the stacks have more open dims than it has symbols for");
-    return stacks[used++];
-  });
-  operands.expect(used == stacks.size() && std::ranges::all_of(stacks, is_dim_symbol),
-                  "a dim of a stack is not fresh");
+  const ListedSymbols listed(operands, stacks);
+  const Types stacked = stack_types(body, joined(joins, {turn}), listed);
+  listed.expect_all_used();
   return joined(carried, stacked);
 }
 
@@ -205,7 +225,8 @@ Terms branch(FreshSymbols& symbols, Term condition, FunctionRef<Terms()> if_true
 
   const Types left = types_of(first.region->results());
   const Types right = types_of(second.region->results());
-  if (std::ranges::equal(left, right, {}, &TensorType::dtype, &TensorType::dtype) &&
+  if (std::ranges::all_of(joined(left, right), &ValueType::is_tensor) &&
+      std::ranges::equal(left, right, {}, &TensorType::dtype, &TensorType::dtype) &&
       !differ_only_in_dims(left, right)) {
     const bool side = prefers_true();
     return only(side,
@@ -214,7 +235,8 @@ Terms branch(FreshSymbols& symbols, Term condition, FunctionRef<Terms()> if_true
                             side ? right : left, side ? left : right));
   }
   std::vector<Dim> joins;
-  join_branches(*first.region, *second.region, [&] { return joins.emplace_back(symbols.next()); });
+  join_branches({first.region.get(), second.region.get()},
+                [&] { return joins.emplace_back(symbols.next()); });
   graph::Regions regions;
   regions.push_back(std::move(first.region));
   regions.push_back(std::move(second.region));

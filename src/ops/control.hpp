@@ -15,6 +15,7 @@ struct If final : Define<If> {
   std::vector<Attribute> attributes() override { return {{"joins", &joins}}; }
   Types infer(Inference& operands) const override;
   std::vector<Dim> defined_symbols() const override { return joins; }
+  bool takes_objects() const override { return true; }
 };
 
 /// Carries its operands through its region, whose results are the next turn's arguments, for `count` turns or
@@ -40,7 +41,26 @@ struct Loop final : Define<Loop> {
   Types infer(Inference& operands) const override;
   std::vector<Dim> defined_symbols() const override { return joined(joins, stacks); }
   std::vector<Dim> region_symbols() const override { return {turn}; }
+  bool takes_objects() const override { return true; }
 };
+
+/// Hands a type rule the fresh symbols that an attribute lists, in order.
+class ListedSymbols {
+ public:
+  ListedSymbols(const Inference& operands, const std::vector<Dim>& symbols)
+      : operands_(operands), symbols_(symbols) {}
+
+  Dim operator()() const;
+  void expect_all_used() const;
+
+ private:
+  const Inference& operands_;
+  const std::vector<Dim>& symbols_;
+  mutable std::size_t used_ = 0;
+};
+
+/// The results of regions of which one runs, with `fresh()` for each dim on which they disagree.
+Types join_branches(const std::vector<const graph::Block*>& regions, FunctionRef<Dim()> fresh);
 
 inline constexpr auto uneven_rows = "a loop stacks values whose shape changes between turns";
 

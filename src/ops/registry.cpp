@@ -13,6 +13,7 @@
 #include "ops/generators.hpp"
 #include "ops/matmul.hpp"
 #include "ops/movement.hpp"
+#include "ops/objects.hpp"
 #include "ops/quantization.hpp"
 #include "ops/reductions.hpp"
 #include "ops/selection.hpp"
@@ -41,7 +42,7 @@ std::vector<graph::Op> list_operators() {
     all.push_back(std::make_shared<Scatter>(how));
   for (const Combiner* how : {&summing, &multiplying, &log_adding})
     all.push_back(std::make_shared<Cumulate>(*how));
-  return all;
+  return joined(all, defaults<Closure, Call, Construct, Match, Reference, Read, Write>());
 }
 
 }  // namespace

@@ -28,7 +28,7 @@ void eliminate(graph::Block& block, Available& available) {
   for (auto next = block.nodes().begin(); next != block.nodes().end();) {
     Node& node = *next++;
     for (const auto& region : node.regions()) eliminate(*region, available);
-    if (!node.regions().empty() || node.results().size() != 1) continue;
+    if (!node.regions().empty() || node.results().size() != 1 || node.op()->has_effects()) continue;
     if (const auto [earlier, is_first] = available.insert(&node); is_first) {
       added.push_back(&node);
     } else {

@@ -18,7 +18,8 @@ class Rewriter {
       Node& node = *cursor_;
       if (is_dead(node)) {
         erase(node, {});
-      } else if (!node.regions().empty() || node.results().size() != 1 || !replace(node)) {
+      } else if (!node.regions().empty() || node.results().size() != 1 || node.op()->takes_objects() ||
+                 !replace(node)) {
         for (const auto& region : node.regions()) Rewriter(*region, rules_).run();
         ++cursor_;
       }
@@ -76,7 +77,8 @@ class Rewriter {
 }  // namespace
 
 bool is_dead(const Node& node) {
-  return !node.is_used() && node.as<graph::Yield>() == nullptr && node.op()->defined_symbols().empty();
+  return !node.is_used() && node.as<graph::Yield>() == nullptr && node.op()->defined_symbols().empty() &&
+         !graph::has_effects(node);
 }
 
 void rewrite(graph::Function& function, std::initializer_list<Rule> rules) {

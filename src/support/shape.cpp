@@ -4,9 +4,7 @@
 
 namespace ingot {
 
-Dim TensorType::elements() const { return product(shape); }
-
-std::string to_string(const TensorType& type) { return to_string(type.dtype) + to_string(type.shape); }
+Dim ValueType::elements() const { return product(shape); }
 
 Dim product(const Shape& shape) {
   Dim result = 1;

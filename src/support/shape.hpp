@@ -16,18 +16,24 @@ using Index = std::vector<Dim>;
 
 inline constexpr std::size_t highest_rank = 32;
 
-struct TensorType {
+struct ObjectType;
+
+/// The type of a tensor, or of an object (support/object_type.hpp), whose handle is an i64 scalar.
+struct ValueType {
   DType dtype = DType::f32;
   Shape shape;
+  std::shared_ptr<const ObjectType> object{};
 
+  bool is_tensor() const { return object == nullptr; }
   std::size_t rank() const { return shape.size(); }
   Dim elements() const;
   Dim bytes() const { return elements() * size_of(dtype); }
-
-  friend bool operator==(const TensorType&, const TensorType&) = default;
 };
+/// One that is known to be a tensor's.
+using TensorType = ValueType;
 
-std::string to_string(const TensorType& type);
+bool operator==(const ValueType& left, const ValueType& right);
+std::string to_string(const ValueType& type);
 
 Dim product(const Shape& shape);
 inline Shape to_shape(const Integers& extents) { return {extents.begin(), extents.end()}; }

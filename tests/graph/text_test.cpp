@@ -18,6 +18,7 @@ using testing::Not;
 /// With the elementwise functions, which are added to it, this has every operator.
 std::string every_operator() {
   std::string text = R"(ingot 1
+data List { Nil, Cons(f32[?, 4], data(List)) }
 function main(x: f32[n, 4], "a \"b\"": i64[], c: bool[], image: f32[1, h, 9, 4], v0: i64[n, 1], v: f32[4]) {
   symbol any: [*, *]
   symbol turn: [0, any - 1]
@@ -82,6 +83,18 @@ function main(x: f32[n, 4], "a \"b\"": i64[], c: bool[], image: f32[1, h, 9, 4],
   chosen = if(c, joins = [rows]) { yield x } { yield both }
   read_dim("a \"b\"", symbol = any)
   go, last = loop(c, x, count = any, turn = turn) (on: bool[], state: f32[n, 4]) { yield on, state }
+  nil = construct(type = data(List), constructor = "Nil")
+  list = construct(x, nil, type = data(List), constructor = "Cons")
+  head = match(list, opened = [held], joins = [either]) { yield x } (item: f32[held, 4], rest: data(List)) { yield item }
+  forever = closure(types = [fn(f32[?, 4]) -> (f32[?, 4])], recursive = true, opened = [given])
+      (self: fn(f32[?, 4]) -> (f32[?, 4]), argument: f32[given, 4]) {
+    again = call(self, argument, opened = [returned])
+    yield again
+  }
+  called = call(forever, x, opened = [got])
+  cell = reference(list, content = data(List))
+  write(cell, nil)
+  latest = read(cell)
   f = fused(x) (inner: f32[n, 4]) {
     pairs = reshape(inner, shape = [n / 2, 8])
     yield pairs
