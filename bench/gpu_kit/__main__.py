@@ -41,7 +41,9 @@ def set_environment(scratch: Path, emulator: Path | None) -> None:
     wheels = util.find_spec("nvidia")
     roots = (wheels and wheels.submodule_search_locations) or []
     folders = (
-        [emulator.resolve()] if emulator else [each for root in roots for each in Path(root).glob("*/lib")]
+        [emulator.resolve(), emulator.resolve() / "libraries"]
+        if emulator
+        else [each for root in roots for each in Path(root).glob("*/lib")]
     )
     path = [*map(str, folders), *filter(None, [os.environ.get("LD_LIBRARY_PATH")])]
     for name in ("INGOT_CUDA_GRAPHS", "INGOT_CUDA_LIBRARIES", "INGOT_CUDA_LOG"):

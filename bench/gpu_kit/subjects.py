@@ -34,15 +34,16 @@ def subjects(is_rehearsal: bool) -> list[Subject]:
         Subject("resnet50", seeded(inputs.images, image), is_timed=True),
         Subject("bert", seeded(inputs.sentence_pairs, (1, tokens)), is_timed=True),
     ]
+    # Symbolic dims let the libraries be forced on small sizes. ResNet-18 is large enough to try cuDNN.
     layers = [
-        Subject("products", seeded(rows, (67,))),
+        Subject("products", seeded(rows, (67,), (16,))),
         Subject("attention", seeded(rows, (77,))),
         Subject("rows", seeded(rows, (5,), (19,))),
-        Subject("convolutions", seeded(inputs.images, (2, 19, 23))),
+        Subject("convolutions", seeded(inputs.images, (2, 19, 23), (1, 16, 16))),
     ]
     whole = [
         Subject("mobilenetv2", seeded(inputs.images, image)),
-        Subject("resnet18", seeded(inputs.images, (2, 96, 160), (1, 131, 77))),
+        Subject("resnet18", seeded(inputs.images, (4, 224, 224), (1, 131, 77))),
         Subject("minilm", seeded(inputs.sentence_pairs, (2, 17), (3, 129))),
         Subject("lstm", seeded(inputs.sequences, (1, 64), (8, 17))),
     ]

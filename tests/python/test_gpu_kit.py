@@ -71,7 +71,9 @@ def test_it_refuses_to_pass_the_emulator_off_as_a_gpu(tmp_path):
 def test_a_rehearsal_checks_each_precision(tmp_path):
     result = kit(tmp_path, "--models=products", f"--rehearse={EMULATOR['LD_LIBRARY_PATH']}", **NO_DEVICES)
     assert result.stdout.splitlines()[-1].startswith("REHEARSAL: NO GPU WAS USED")
-    checks = json.loads((tmp_path / "results.json").read_text())["checks"]
+    results = json.loads((tmp_path / "results.json").read_text())
+    assert {"made a graph", "runs on cuBLASLt"} <= set(results["choices"])
+    checks = results["checks"]
     without_pytorch = [check for check in checks if check["way"] != "tensors"]
     assert {check["outcome"] for check in without_pytorch} == {"passed"}, result.stdout
     assert {check["precision"] for check in without_pytorch} == {"f32", "tf32", "f16", "bf16"}
