@@ -13,7 +13,7 @@ from timing import PAUSE_SECONDS, TURN_SECONDS, Turn
 # Through `ingot bench`. The goals are for the first.
 COMMAND_RIVALS = {"ingot": {}, "ingot, generated kernels": {"INGOT_CUDA_LIBRARIES": "0"}}
 FROM_PYTHON = "ingot from Python"
-LONGEST_TURN_SECONDS = 30
+TURN_SHARE = 1 / 3  # of the longest step. Each turn of the command begins by timing the libraries.
 
 
 class Racer:
@@ -32,7 +32,7 @@ class Racer:
         }
 
     def turn_deadline(self) -> float:
-        return min(self.steps.deadline, time.monotonic() + LONGEST_TURN_SECONDS)
+        return min(self.steps.deadline, time.monotonic() + TURN_SHARE * self.steps.longest_step)
 
     def command(self, rival: str) -> Turn:
         self.compiled.result()
