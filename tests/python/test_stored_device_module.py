@@ -1,0 +1,27 @@
+"""A module that was compiled for OpenCL in version 1 of the format, and that every later Ingot must run."""
+
+import platform
+from pathlib import Path
+
+import ingot
+import numpy as np
+import pytest
+from onnx_models import assert_same
+
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="its host code is for x86-64")
+
+STORED = Path(__file__).parents[1] / "runtime/stored/version1-opencl.ingot"
+X = np.array([[1, 0], [0, 1], [2, -1]], "f")
+
+
+@pytest.mark.parametrize(("column", "flag", "expected"), [(0, False, [1, 4, -2]), (2, True, [6, 12, 0])])
+@pytest.mark.parametrize("rows", [3, 1])
+def test_it_runs(column, flag, expected, rows):
+    chosen, same = ingot.load(STORED)(X[:rows], np.array([column]), np.array(flag))
+    assert_same(chosen, np.array(expected, "f")[:rows, None])
+    assert_same(same, X[:rows])
+
+
+def test_its_kernel_reports_a_failed_check():
+    with pytest.raises(ingot.Error, match="an index is out of range"):
+        ingot.load(STORED)(X, np.array([3]), np.array(False))
