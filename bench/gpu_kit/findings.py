@@ -131,7 +131,7 @@ class Findings:
             if check.subject != "properties":
                 labels = {"model": check.subject, "on": f"{check.target} {check.precision}"}
                 rows.setdefault(tuple(labels.values()), labels)[check.way] = check.cell
-        return table_of(list(rows.values()), labels=2)
+        return table_of(list(rows.values()), labels=2) if rows else "- no model was checked"
 
     def race_table(self) -> str:
         rows = [
@@ -146,7 +146,7 @@ class Findings:
             for subject, race in self.races.items()
             for rival, times in race.rounds.items()
         ]
-        return table_of(rows, labels=2)
+        return table_of(rows, labels=2) if rows else "- nothing was timed"
 
     def reasons(self) -> list[str]:
         """Each once, since one fault tends to fail many steps."""
