@@ -17,6 +17,7 @@
 #include "ops/quantization.hpp"
 #include "ops/reductions.hpp"
 #include "ops/selection.hpp"
+#include "ops/view.hpp"
 #include "ops/winograd.hpp"
 
 namespace ingot::ops {
@@ -37,7 +38,7 @@ std::vector<graph::Op> list_operators() {
     all.push_back(std::make_shared<Reduce>(*how));
   }
   for (const Combiner* how : {&summing, &maximizing}) all.push_back(std::make_shared<Pool>(*how));
-  all = joined(all, defaults<Argsort, FindTrue, Scatter, Suppress, AlignBoxes, Determinant>());
+  all = joined(all, defaults<View, Argsort, FindTrue, Scatter, Suppress, AlignBoxes, Determinant>());
   for (const Combiner* how : {&summing, &multiplying, &maximizing, &minimizing})
     all.push_back(std::make_shared<Scatter>(how));
   for (const Combiner* how : {&summing, &multiplying, &log_adding})

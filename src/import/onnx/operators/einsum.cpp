@@ -1,11 +1,10 @@
-// Einsum. Diagonals are taken first. Then the operands are multiplied from left to right, each pair by one
-// batched matmul that sums over the labels which nothing later needs.
+// Einsum, as a formula with an index for each label.
 #include <cctype>
 #include <map>
 
 #include "import/onnx/operators/formulas.hpp"
 #include "ops/broadcasting.hpp"
-#include "ops/matmul.hpp"
+#include "ops/formula.hpp"
 
 namespace ingot::onnx {
 namespace {
@@ -18,25 +17,7 @@ using Labels = Integers;
 struct Factor {
   Term term;
   Labels labels;
-
-  Integers axes_of(const Labels& wanted) const {
-    return mapped(wanted, [&](std::int64_t label) -> std::int64_t {
-      return std::ranges::find(labels, label) - labels.begin();
-    });
-  }
-  Shape dims_of(const Labels& wanted) const { return permuted(term.shape(), axes_of(wanted)); }
-  Term in_order(const Labels& wanted) const { return ops::transpose(term, axes_of(wanted)); }
 };
-
-Labels among(Labels labels, const Labels& others) {
-  std::erase_if(labels, [&](std::int64_t label) { return !contains(others, label); });
-  return labels;
-}
-
-Labels without(Labels labels, const Labels& others) {
-  std::erase_if(labels, [&](std::int64_t label) { return contains(others, label); });
-  return labels;
-}
 
 constexpr std::string_view ellipsis = "...";
 
@@ -81,50 +62,35 @@ Labels result_labels(std::optional<std::string_view> text, const std::vector<Fac
   return result;
 }
 
-Factor diagonals(Factor factor) {
-  const std::int64_t rank = factor.term.rank();
-  for (const std::int64_t second : count_from(0, rank)) {
-    const std::int64_t label = factor.labels[second];
-    const std::int64_t first = factor.axes_of({label}).front();
-    if (first == second) continue;
-    const Dim extent = factor.term.dim(first);
-    factor.term.builder().require_equal(extent, factor.term.dim(second), "a diagonal is not of a square");
-    const Integers others = without(count_from(0, rank), {first, second});
-    const Term squares = merge_from(ops::transpose(factor.term, joined(others, {first, second})), rank - 2);
-    return diagonals({ops::slice(squares, rank - 2, 0, extent, extent + 1),
-                      joined(permuted(factor.labels, others), {label})});
+std::string index_of(std::int64_t label) {
+  return label < 0 ? fmt::format("...{}", -label) : std::string(1, static_cast<char>(label));
+}
+
+/// The dim of each label, to which the factors' axes of that label broadcast.
+std::map<std::int64_t, Dim> common_dims(const std::vector<Factor>& factors) {
+  std::map<std::int64_t, Dim> dims;
+  for (const auto& [term, labels] : factors) {
+    for (const std::int64_t axis : count_from(0, term.rank())) {
+      Dim& common = dims.try_emplace(labels[axis], 1).first->second;
+      common = ops::broadcast_shapes({common}, {term.dim(axis)}).front();
+    }
   }
-  return factor;
+  return dims;
 }
 
-Factor summed_to(const Factor& factor, const Labels& needed) {
-  const Labels kept = among(factor.labels, needed);
-  const Term sums = ops::reduce(ops::summing, factor.term, factor.axes_of(without(factor.labels, kept)));
-  return {ops::reshape(sums, factor.dims_of(kept)), kept};
-}
-
-Factor contract(Factor left, Factor right, const Labels& needed) {
-  left = summed_to(left, joined(needed, right.labels));
-  right = summed_to(right, joined(needed, left.labels));
-  const Labels shared = among(left.labels, right.labels);
-  const Labels batch = among(shared, needed);
-  const Labels inner = without(shared, needed);
-  const Labels rows = without(left.labels, shared);
-  const Labels columns = without(right.labels, shared);
-
-  const Shape depth = ops::broadcast_shapes(left.dims_of(inner), right.dims_of(inner));
-  const auto as_matrices = [&](const Factor& factor, const Labels& own) {
-    const Shape outer = joined(factor.dims_of(batch), factor.dims_of(own));
-    const Term whole =
-        ops::broadcast(factor.in_order(joined(joined(batch, own), inner)), joined(outer, depth));
-    return ops::reshape(whole, joined(factor.dims_of(batch), {product(factor.dims_of(own)), product(depth)}));
-  };
-  const Term first = as_matrices(left, rows);
-  const Term second = swap_last_axes(as_matrices(right, columns));
-  const Term result = inner.empty() ? first * second : ops::matmul(first, second);
-  const Shape shape =
-      joined(part(result.shape(), 0, batch.size()), joined(left.dims_of(rows), right.dims_of(columns)));
-  return {ops::reshape(result, shape), joined(batch, joined(rows, columns))};
+Term element_of(ops::Point& point, const std::string& name, const Factor& factor,
+                const std::map<std::int64_t, Dim>& dims) {
+  Shape shape = factor.term.shape();
+  Terms subscripts;
+  for (const std::int64_t axis : count_from(0, factor.term.rank())) {
+    const std::int64_t label = factor.labels[axis];
+    const Dim& common = dims.at(label);
+    const bool repeats = shape[axis] == 1 && common != 1;
+    subscripts.push_back(repeats ? ops::scalar_of(factor.term.builder(), 0, DType::i64)
+                                 : point.index(index_of(label)));
+    if (!repeats && !(shape[axis].is_constant() && common.is_constant())) shape[axis] = common;
+  }
+  return point.element(name, ops::broadcast(factor.term, shape), subscripts);
 }
 
 Term einsum(Node& node) {
@@ -146,14 +112,18 @@ Term einsum(Node& node) {
       arrow == std::string::npos ? std::nullopt : std::optional(std::string_view(equation).substr(arrow + 2)),
       factors);
 
-  Factor result = diagonals(factors.front());
-  for (std::size_t next = 1; next < factors.size(); ++next) {
-    Labels needed = wanted;
-    for (std::size_t later = next + 1; later < factors.size(); ++later)
-      needed = joined(needed, without(factors[later].labels, needed));
-    result = contract(result, diagonals(factors[next]), needed);
-  }
-  return ops::cast(summed_to(result, wanted).in_order(wanted), inputs.front().dtype());
+  const auto dims = common_dims(factors);
+  const auto product = [&](ops::Point& point) {
+    Term so_far;
+    for (std::size_t i = 0; i < factors.size(); ++i) {
+      const Term element = element_of(point, fmt::format("input{}", i), factors[i], dims);
+      so_far = so_far ? so_far * element : element;
+    }
+    return so_far;
+  };
+  const Term first = inputs.front();
+  return ops::cast(ops::formula(first.builder(), {mapped(wanted, index_of), &ops::summing}, product),
+                   first.dtype());
 }
 
 }  // namespace
