@@ -8,6 +8,7 @@
 #include "graph/verifier.hpp"
 #include "instr/passes.hpp"
 #include "passes/passes.hpp"
+#include "passes/predication.hpp"
 
 namespace ingot::driver {
 
@@ -51,6 +52,7 @@ Pipeline pipeline_for(const cpu::Target& target, const std::optional<gpu::Target
               {"fold-constants", passes::fold_constants},
               {"simplify", passes::simplify},
               {"common-code", passes::eliminate_common_code},
+              on_cpu("predicate", passes::predicate),
           },
       .fusion =
           {

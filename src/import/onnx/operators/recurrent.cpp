@@ -188,6 +188,18 @@ Term checked_lengths(Node& node, Term given, const Dim& longest) {
   return ops::reshape(lengths, {lengths.dim(0), 1});
 }
 
+/// The inputs' share of the gates. Past an item's length it is zeros, so that predication skips those rows.
+Term input_share(Term features, Term weights, Term bias, Term lengths) {
+  if (!lengths) return ops::matmul(features, weights) + bias;
+  const Shape items = part(features.shape(), 0, 2);
+  const Term times = ops::iota(features.builder(), items[0]);
+  const Term is_running = ops::less(ops::reshape(times, {items[0], 1}), ops::reshape(lengths, {items[1]}));
+  const Term share = ops::matmul(ops::reshape(features, {product(items), features.dim(2)}), weights) + bias;
+  return ops::reshape(
+      ops::select(ops::reshape(is_running, {product(items), 1}), share, scalar_like(share, 0)),
+      joined(items, {weights.dim(1)}));
+}
+
 Terms layer(Node& node, const CellKind& kind) {
   node.disregard({"output_sequence"});
   const std::string_view direction = node.choice("direction", {"forward", "reverse", "bidirectional"});
@@ -235,7 +247,7 @@ Terms layer(Node& node, const CellKind& kind) {
     const Term bias = cell.gates(own(biases), 0, kind.gates) +
                       ops::pad(cell.gates(cell.recurrent_bias, 0, kind.plain_gates), {0},
                                {(kind.gates - kind.plain_gates) * hidden}, scalar_like(x, 0));
-    const Term inputs = ops::matmul(features, ops::transpose(own(weights), {1, 0})) + bias;
+    const Term inputs = input_share(features, ops::transpose(own(weights), {1, 0}), bias, lengths);
     return run_through_time(node, kind.prepare(cell), inputs, mapped(initial, own), lengths,
                             side == 1 || direction == "reverse");
   });
