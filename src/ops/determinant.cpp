@@ -4,7 +4,8 @@ namespace ingot::ops {
 
 Types Determinant::infer(Inference& operands) const {
   operands.expect_operands(1);
-  const auto& [dtype, shape] = operands[0];
+  const DType dtype = operands[0].dtype;
+  const Shape& shape = operands[0].shape;
   operands.expect(is_float(dtype) && shape.size() >= 2, "takes matrices of floats");
   operands.require_equal(shape.back(), shape[shape.size() - 2], "the matrices are not square");
   return {{dtype, part(shape, 0, shape.size() - 2)}};
