@@ -72,7 +72,8 @@ def test_a_precision_halves_the_weights_and_is_not_mistaken_for_another_in_the_c
     errors, sizes = [], []
     for precision in ("f32", "f16", "bf16"):
         model = ingot.compile(small_models.layers(), "opencl", precision=precision)
-        assert (result := model(*inputs)[0]).dtype == np.float32
+        result = model(*inputs)[0]
+        assert result.dtype == np.float32
         errors.append(np.abs(result - exact).max() / np.abs(exact).max())
         model.save(path := tmp_path / "model.ingot")
         sizes.append(json.loads(command("show", path, "--json").stdout)["weight_bytes"])
