@@ -73,7 +73,12 @@ std::vector<std::string> spell_attributes(const Operator& op, const PrintOptions
                          [](const std::string* text) { return quote(*text); },
                          [](const Integers* integers) { return to_string(*integers); },
                          []<class Field>(const Field* field) { return fmt::format("{}", *field); }};
-  return mapped(attributes_of(op), [&](const Attribute& attribute) {
+  std::vector<Attribute> attributes = attributes_of(op);
+  std::erase_if(attributes, [](const Attribute& attribute) {
+    const auto* const* text = std::get_if<std::string*>(&attribute.field);
+    return text != nullptr && (*text)->empty();
+  });
+  return mapped(attributes, [&](const Attribute& attribute) {
     return fmt::format("{} = {}", attribute.name, std::visit(spell, attribute.field));
   });
 }

@@ -1,6 +1,11 @@
 #include "ops/accumulation.hpp"
 
 #include "kernel/math.hpp"
+#include "ops/elementwise.hpp"
+#include "ops/gather.hpp"
+#include "ops/generators.hpp"
+#include "ops/gradients.hpp"
+#include "ops/movement.hpp"
 #include "ops/reductions.hpp"
 
 namespace ingot::ops {
@@ -19,13 +24,39 @@ void expect_combinable(const Inference& operands, const Combiner& how) {
 
 Val log_add(Val a, Val b) {
   // Equal infinities have no difference.
-  const Val small = kernel::exp(select(a == b, 0, -abs(a - b)));
+  const Val small = kernel::exp(kernel::select(a == b, 0, -abs(a - b)));
   // What 1 + small loses to rounding is put back, to first order.
   const Val sum = small + 1;
   return max(a, b) + (kernel::log(sum) + (small - (sum - 1)) / sum);
 }
 
 Shape after(const Shape& shape, std::int64_t axis) { return part(shape, axis + 1, shape.size()); }
+
+Term cumulate_backwards(const Combiner& how, Term x, std::int64_t axis) {
+  return reversed(cumulate(how, reversed(x, axis), axis), axis);
+}
+
+/// Before the first zero, a factor's share is the later products over itself. That zero's share is the same
+/// with 1 in its place, and what follows it has none.
+Term through_products(Term x, Term products, Term adjoint, std::int64_t axis) {
+  const Term one = scalar_like(x, 1);
+  const Term zero_count = cumulate(summing, cast(is_zero(x), DType::i64), axis);
+  const Term is_first = bit_and(is_zero(x), is_zero(zero_count - 1));
+  const auto later = [&](Term y) { return cumulate_backwards(summing, adjoint * y, axis); };
+  return select(is_first, later(cumulate(multiplying, select(is_first, one, x), axis)),
+                later(products) / select(is_zero(x), one, x));
+}
+
+/// The sum over later totals of `adjoint * exp(x - total)`. Only logarithms hold those terms without
+/// overflow, so the adjoint is written as a difference of two positive ones.
+Term through_log_sums(Term x, Term totals, Term adjoint, std::int64_t axis) {
+  const auto later = [&](Term weights) {
+    return exp(x + cumulate_backwards(log_adding, log(weights) - totals, axis));
+  };
+  const Term largest = reduce(maximizing, absolute(adjoint), {axis});
+  const Term offset = select(is_zero(largest), scalar_like(x, 1), largest * 2);
+  return later(offset + adjoint) - later(offset);
+}
 
 }  // namespace
 
@@ -60,6 +91,11 @@ void Cumulate::program(Workspace& space) const {
 }
 
 Dim Cumulate::breadth(const Types& operands) const { return product(after(operands[0].shape, axis)); }
+
+Terms Cumulate::gradient(const Terms& operands, Term result, Term adjoint) const {
+  if (&how == &summing) return {cumulate_backwards(summing, adjoint, axis)};
+  return {(&how == &multiplying ? through_products : through_log_sums)(operands[0], result, adjoint, axis)};
+}
 
 Scatter::Scatter(const Combiner* how, std::int64_t axis)
     : how(how), axis(axis), name_(how != nullptr ? renamed(*how, "scatter") : "scatter") {}
@@ -117,6 +153,28 @@ void Scatter::program(Workspace& space) const {
 }
 
 Dim Scatter::breadth(const Types& operands) const { return product(after(operands[0].shape, axis - 1)); }
+
+Terms Scatter::gradient(const Terms& operands, Term result, Term adjoint) const {
+  const Term positions = operands[1];
+  const Shape& updates = operands[2].shape();
+  const auto gathered = [&](Term x) { return gather_along(x, broadcast(positions, updates), axis); };
+  if (how == nullptr) {
+    // Scattering the updates' numbers tells which of those that meet has stayed.
+    const Shape along = joined({updates[axis]}, Shape(updates.size() - axis - 1, 1));
+    const Term numbers = broadcast(reshape(iota(adjoint.builder(), along[0]) + 1, along), updates);
+    const Term stayed = scatter(zeros(numbers, adjoint.shape()), positions, numbers, axis);
+    return {
+        masked(is_zero(stayed), adjoint), {}, masked(equal(gathered(stayed), numbers), gathered(adjoint))};
+  }
+  const auto combine = [&](const Combiner& by, const Terms& x) {
+    return scatter(x[0], positions, x[1], axis, &by);
+  };
+  const auto spread = [&](Term groups, std::size_t member) {
+    return member == 0 ? groups : gathered(groups);
+  };
+  const Terms shares = share_out(*how, {combine, spread}, {operands[0], operands[2]}, result, adjoint);
+  return {shares[0], {}, shares[1]};
+}
 
 Term cumulate(const Combiner& how, Term x, std::int64_t axis) {
   return x.builder().add(Cumulate(how, axis), {x});

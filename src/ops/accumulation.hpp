@@ -21,6 +21,7 @@ struct Cumulate final : Irregular {
   void program(Workspace& space) const override;
   Dim breadth(const Types& operands) const override;
   bool can_work_in_place() const override { return true; }
+  Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 
  private:
   std::string name_;
@@ -42,6 +43,7 @@ struct Scatter final : Irregular {
   void program(Workspace& space) const override;
   Dim breadth(const Types& operands) const override;
   bool can_work_in_place() const override { return true; }
+  Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 
  private:
   std::string name_;

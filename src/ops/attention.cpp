@@ -60,11 +60,12 @@ Terms Attention::lower(const Terms& operands) const {
   if (causal)
     scores =
         select(is_visible(query.builder(), query.dim(-2), key.dim(-2)), scores, scalar_like(scores, barred));
-  Term result = matmul(softmax(scores, last), widened(operands[2]));
-  if (zeroes_empty_rows) {
-    const Term is_empty = equal(reduce(maximizing, scores, {last}), scalar_like(scores, barred));
-    result = select(is_empty, scalar_like(result, 0), result);
-  }
+  const auto attend = [&](Term by) { return matmul(softmax(by, last), widened(operands[2])); };
+  if (!zeroes_empty_rows) return {cast(attend(scores), operands[0].dtype())};
+  // Such a row's scores are replaced too, since their NaN would reach the gradient.
+  const Term is_empty = equal(reduce(maximizing, scores, {last}), scalar_like(scores, barred));
+  const Term zero = scalar_like(scores, 0);
+  const Term result = select(is_empty, zero, attend(select(is_empty, zero, scores)));
   return {cast(result, operands[0].dtype())};
 }
 

@@ -36,6 +36,7 @@ struct AlignBoxes final : Define<AlignBoxes, Irregular> {
   Types infer(Inference& operands) const override;
   void program(Workspace& space) const override;
   Dim breadth(const Types& operands) const override { return operands[0].shape.back(); }
+  Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
 }  // namespace ingot::ops

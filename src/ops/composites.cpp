@@ -1,9 +1,9 @@
 #include "ops/composites.hpp"
 
-#include <cmath>
 #include <numbers>
 
 #include "ops/elementwise.hpp"
+#include "ops/generators.hpp"
 #include "ops/movement.hpp"
 #include "ops/reductions.hpp"
 
@@ -30,6 +30,21 @@ Term over_root_mean_square(Term x, const Integers& axes, double epsilon) {
 /// `x * sigmoid(-negated_gate)`, in fewer steps.
 Term gated(Term x, Term negated_gate) { return x / (exp(negated_gate) + 1); }
 
+/// The gradient of `y = over_root_mean_square(x)`.
+Term through_scaling(Term x, Term y, Term dy, const Integers& axes, double epsilon) {
+  return (dy - y * mean(dy * y, axes)) * (1 / sqrt(mean(x * x, axes) + epsilon));
+}
+
+/// The derivative of `x * sigmoid(gate)`. That of `gated` would divide infinities.
+Term gated_slope(Term x, Term gate, Term gate_slope) {
+  const Term open = sigmoid(gate);
+  return open + open * (1 - open) * x * gate_slope;
+}
+
+/// (1 + tanh(u)) / 2 is sigmoid(2u), which is cheaper and does not cancel where u is negative.
+constexpr double gelu_slope = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+constexpr double gelu_cubic = 0.044715 * gelu_slope;
+
 }  // namespace
 
 Types Softmax::infer(Inference& operands) const { return like_float_with_axis(operands, axis); }
@@ -38,6 +53,12 @@ Terms Softmax::lower(const Terms& operands) const {
   const Term x = widened(operands[0]);
   const Term weights = exp(x - reduce(maximizing, x, {axis}));
   return {cast(weights * (1 / reduce(summing, weights, {axis})), operands[0].dtype())};
+}
+
+Terms Softmax::gradient(const Terms& /*operands*/, Term result, Term adjoint) const {
+  const Term y = widened(result);
+  const Term dy = widened(adjoint);
+  return {cast(y * (dy - reduce(summing, dy * y, {axis})), result.dtype())};
 }
 
 Types LayerNorm::infer(Inference& operands) const { return like_float_with_axis(operands, axis); }
@@ -49,11 +70,25 @@ Terms LayerNorm::lower(const Terms& operands) const {
   return {cast(over_root_mean_square(x - mean(x, axes), axes, epsilon), operands[0].dtype())};
 }
 
+Terms LayerNorm::gradient(const Terms& operands, Term result, Term adjoint) const {
+  const Term x = widened(operands[0]);
+  const Term dy = widened(adjoint);
+  const Integers axes = count_from(axis, x.rank());
+  return {cast(through_scaling(x - mean(x, axes), widened(result), dy - mean(dy, axes), axes, epsilon),
+               result.dtype())};
+}
+
 Types RmsNorm::infer(Inference& operands) const { return like_float_with_axis(operands, axis); }
 
 Terms RmsNorm::lower(const Terms& operands) const {
   const Term x = widened(operands[0]);
   return {cast(over_root_mean_square(x, count_from(axis, x.rank()), epsilon), operands[0].dtype())};
+}
+
+Terms RmsNorm::gradient(const Terms& operands, Term result, Term adjoint) const {
+  const Integers axes = count_from(axis, result.rank());
+  return {cast(through_scaling(widened(operands[0]), widened(result), widened(adjoint), axes, epsilon),
+               result.dtype())};
 }
 
 Types BatchNorm::infer(Inference& operands) const {
@@ -81,11 +116,17 @@ Types Gelu::infer(Inference& operands) const { return like_first_float(operands,
 
 Terms Gelu::lower(const Terms& operands) const {
   const Term x = widened(operands[0]);
-  // (1 + tanh(u)) / 2 is sigmoid(2u), which is cheaper and does not cancel where u is negative.
-  const double slope = -2 * std::sqrt(2 / std::numbers::pi);
-  const Term y = by_tanh ? gated(x, x * (x * x * (0.044715 * slope) + slope))
+  const Term y = by_tanh ? gated(x, x * (x * x * -gelu_cubic - gelu_slope))
                          : x * 0.5 * (erf(x * (1 / std::numbers::sqrt2)) + 1);
   return {cast(y, operands[0].dtype())};
+}
+
+Terms Gelu::gradient(const Terms& operands, Term result, Term adjoint) const {
+  if (!by_tanh) return Composite::gradient(operands, result, adjoint);
+  const Term x = widened(operands[0]);
+  const Term slope =
+      gated_slope(x, x * (x * x * gelu_cubic + gelu_slope), x * x * (3 * gelu_cubic) + gelu_slope);
+  return {cast(widened(adjoint) * slope, result.dtype())};
 }
 
 Types Silu::infer(Inference& operands) const { return like_first_float(operands, 1); }
@@ -93,6 +134,11 @@ Types Silu::infer(Inference& operands) const { return like_first_float(operands,
 Terms Silu::lower(const Terms& operands) const {
   const Term x = widened(operands[0]);
   return {cast(gated(x, negate(x)), operands[0].dtype())};
+}
+
+Terms Silu::gradient(const Terms& operands, Term result, Term adjoint) const {
+  const Term x = widened(operands[0]);
+  return {cast(widened(adjoint) * gated_slope(x, x, scalar_like(x, 1)), result.dtype())};
 }
 
 Term softmax(Term x, std::int64_t axis) { return x.builder().add(Softmax(axis), {x}); }

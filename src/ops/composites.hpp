@@ -13,6 +13,7 @@ struct Softmax final : Define<Softmax, Composite> {
   std::vector<Attribute> attributes() override { return {{"axis", &axis}}; }
   Types infer(Inference& operands) const override;
   Terms lower(const Terms& operands) const override;
+  Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
 /// Gives mean 0 and variance 1 over the axes from `axis` on. Scale and bias are operators of their own.
@@ -25,6 +26,7 @@ struct LayerNorm final : Define<LayerNorm, Composite> {
   std::vector<Attribute> attributes() override { return {{"axis", &axis}, {"epsilon", &epsilon}}; }
   Types infer(Inference& operands) const override;
   Terms lower(const Terms& operands) const override;
+  Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
 /// Gives a mean square of 1 over the axes from `axis` on.
@@ -37,6 +39,7 @@ struct RmsNorm final : Define<RmsNorm, Composite> {
   std::vector<Attribute> attributes() override { return {{"axis", &axis}, {"epsilon", &epsilon}}; }
   Types infer(Inference& operands) const override;
   Terms lower(const Terms& operands) const override;
+  Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
 /// (x, scale, bias, mean, variance), the last four being vectors along `axis`.
@@ -59,6 +62,7 @@ struct Gelu final : Define<Gelu, Composite> {
   std::vector<Attribute> attributes() override { return {{"by_tanh", &by_tanh}}; }
   Types infer(Inference& operands) const override;
   Terms lower(const Terms& operands) const override;
+  Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
 /// `x * sigmoid(x)`.
@@ -67,6 +71,7 @@ struct Silu final : Define<Silu, Composite> {
 
   Types infer(Inference& operands) const override;
   Terms lower(const Terms& operands) const override;
+  Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
 Term softmax(Term x, std::int64_t axis);

@@ -1,5 +1,9 @@
 #include "ops/determinant.hpp"
 
+#include "ops/elementwise.hpp"
+#include "ops/generators.hpp"
+#include "ops/movement.hpp"
+
 namespace ingot::ops {
 
 Types Determinant::infer(Inference& operands) const {
@@ -46,13 +50,25 @@ void Determinant::program(Workspace& space) const {
       const Val pivot = get(k, k);
       determinant.set(determinant.get() * pivot);
       for_rows_below([&](const Dim& row) {
-        const Val factor = get(row, k) / select(pivot == 0, 1, pivot);
+        const Val factor = get(row, k) / kernel::select(pivot == 0, 1, pivot);
         across_columns(
             [&](const Dim& column) { set(row, column, get(row, column) - factor * get(k, column)); });
       });
     });
     space.store(batch, convert(determinant.get(), arithmetic_dtype(space.result().dtype)));
   });
+}
+
+// An element's cofactor is the determinant with a 1 in its place, and zeros in the rest of its row.
+Terms Determinant::gradient(const Terms& operands, Term /*result*/, Term adjoint) const {
+  const Term x = operands[0];
+  const Dim& n = x.dim(-1);
+  const Term numbers = iota(x.builder(), n);
+  const Term is_own_row = equal(reshape(numbers, {n, 1, 1, 1}), reshape(numbers, {n, 1}));
+  const Term unit_rows = cast(equal(reshape(numbers, {n, 1, 1}), numbers), x.dtype());
+  const Term variants = select(is_own_row, unit_rows, reshape(x, joined(adjoint.shape(), {1, 1, n, n})));
+  const Term cofactors = x.builder().add(Determinant(), {variants});
+  return {reshape(cofactors * reshape(adjoint, joined(adjoint.shape(), {1, 1})), x.shape())};
 }
 
 }  // namespace ingot::ops

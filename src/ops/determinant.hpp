@@ -10,6 +10,8 @@ struct Determinant final : Define<Determinant, Irregular> {
 
   Types infer(Inference& operands) const override;
   void program(Workspace& space) const override;
+  /// From a determinant for each element, so it is right for a singular matrix, and costs n⁵.
+  Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
 }  // namespace ingot::ops

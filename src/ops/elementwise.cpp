@@ -3,6 +3,7 @@
 #include "kernel/builder.hpp"
 #include "ops/broadcasting.hpp"
 #include "ops/generators.hpp"
+#include "ops/gradients.hpp"
 
 namespace ingot::ops {
 namespace {
@@ -69,28 +70,7 @@ Term fold_symbolically(const Terms& operands, const TensorType& result, MaybeDim
   return dims(operands[0].builder(), result, std::move(results));
 }
 
-Val last_bit(Val x) { return traits(x.dtype()).bits - 1; }
-Val shifts_all_out(Val count) { return (count & last_bit(count)) != count; }
-
 }  // namespace
-
-Val checked_divisor(Val divisor) {
-  if (!is_float(divisor.dtype())) divisor.builder().expect(divisor != 0, "an integer is divided by zero");
-  return divisor;
-}
-
-Val truncated_remainder(Val dividend, Val divisor) {
-  return is_float(dividend.dtype()) ? float_remainder(dividend, divisor)
-                                    : dividend % checked_divisor(divisor);
-}
-
-Val shifted_left(Val x, Val count) {
-  return kernel::select(shifts_all_out(count), 0, x << (count & last_bit(x)));
-}
-
-Val shifted_right(Val x, Val count) {
-  return kernel::select(shifts_all_out(count), x >> last_bit(x) >> 1, x >> (count & last_bit(x)));
-}
 
 Term Function::operator()(const Terms& operands) const {
   return operands.at(0).builder().add(Map(*this), broadcast_unproved(operands));
@@ -133,6 +113,15 @@ Val Map::scalar(const std::vector<Val>& operands) const {
                     function.meaning);
 }
 
+Terms Map::gradient(const Terms& operands, Term result, Term adjoint) const {
+  if (function.derivative == nullptr) return Terms(operands.size());
+  Terms shares = function.derivative(operands, result, adjoint);
+  for (std::size_t i = 0; i < shares.size(); ++i) {
+    if (shares[i]) shares[i] = unbroadcast(shares[i], operands[i]);
+  }
+  return shares;
+}
+
 Types Cast::infer(Inference& operands) const {
   operands.expect_operands(1);
   return {{to, operands[0].shape}};
@@ -142,6 +131,10 @@ Term Cast::fold(graph::Builder& /*builder*/, const Terms& operands, const Tensor
   if (operands[0].dtype() == to) return operands[0];
   if (is_float(to)) return {};
   return fold_symbolically(operands, result, [](const Values& x) -> MaybeDim { return x[0]; });
+}
+
+Terms Cast::gradient(const Terms& operands, Term /*result*/, Term adjoint) const {
+  return {is_float(operands[0].dtype()) ? cast(adjoint, operands[0].dtype()) : Term()};
 }
 
 Types Bitcast::infer(Inference& operands) const {
@@ -158,6 +151,10 @@ Val Bitcast::scalar(const std::vector<Val>& operands) const {
   if (to == DType::boolean) return bits != 0;
   bits = kernel::bitcast(bits, kernel::stored_dtype(to));
   return is_narrow(to) ? widen(bits, to) : bits;
+}
+
+Terms Bitcast::gradient(const Terms& /*operands*/, Term /*result*/, Term adjoint) const {
+  return {from == to ? adjoint : Term()};
 }
 
 Term cast(Term x, DType to) { return x.builder().add(Cast(to), {x}); }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <span>
 
 #include "kernel/math.hpp"
 #include "ops/families.hpp"
@@ -37,6 +38,9 @@ struct Function {
   std::string_view name;
   const Signature& signature;
   std::variant<Val (*)(Val), Val (*)(Val, Val), Val (*)(Val, Val, Val)> meaning;
+  /// What each operand `x[i]` receives, before its broadcast is undone, if the result `y` receives `dy`. Null
+  /// if the function is constant between its steps.
+  Terms (*derivative)(const Terms& x, Term y, Term dy) = nullptr;
   Cost cost = Cost::cheap;
 
   std::size_t arity() const { return meaning.index() + 1; }
@@ -51,59 +55,13 @@ struct Function {
   bool made(Term term) const;
 };
 
-/// Fails the call where an integer divisor is zero.
-Val checked_divisor(Val divisor);
-/// Has the sign of the dividend.
-Val truncated_remainder(Val dividend, Val divisor);
-/// A count that is negative, or the width or more, shifts every bit out.
-Val shifted_left(Val x, Val count);
-Val shifted_right(Val x, Val count);
-
-inline constexpr Function add{"add", signatures::numbers, +[](Val x, Val y) { return x + y; }};
-inline constexpr Function subtract{"subtract", signatures::numbers, +[](Val x, Val y) { return x - y; }};
-inline constexpr Function multiply{"multiply", signatures::numbers, +[](Val x, Val y) { return x * y; }};
-inline constexpr Function divide{"divide", signatures::numbers,
-                                 +[](Val x, Val y) { return x / checked_divisor(y); }, Cost::costly};
-inline constexpr Function remainder{"remainder", signatures::numbers, truncated_remainder, Cost::costly};
-inline constexpr Function negate{"negate", signatures::numbers, +[](Val x) { return -x; }};
-inline constexpr Function absolute{"absolute", signatures::numbers, kernel::abs};
-inline constexpr Function minimum{"minimum", signatures::anything, kernel::min};
-inline constexpr Function maximum{"maximum", signatures::anything, kernel::max};
-inline constexpr Function relu{"relu", signatures::numbers, +[](Val x) { return max(x, 0); }};
-inline constexpr Function power{"power", signatures::numbers, kernel::pow, Cost::costly};
-
-inline constexpr Function floor{"floor", signatures::floats, kernel::floor};
-inline constexpr Function ceil{"ceil", signatures::floats, kernel::ceil};
-inline constexpr Function round{"round", signatures::floats, kernel::round};
-inline constexpr Function sqrt{"sqrt", signatures::floats, kernel::sqrt, Cost::costly};
-inline constexpr Function exp{"exp", signatures::floats, kernel::exp, Cost::costly};
-inline constexpr Function log{"log", signatures::floats, kernel::log, Cost::costly};
-inline constexpr Function expm1{"expm1", signatures::floats, kernel::expm1, Cost::costly};
-inline constexpr Function log1p{"log1p", signatures::floats, kernel::log1p, Cost::costly};
-inline constexpr Function sin{"sin", signatures::floats, kernel::sin, Cost::costly};
-inline constexpr Function cos{"cos", signatures::floats, kernel::cos, Cost::costly};
-inline constexpr Function atan{"atan", signatures::floats, kernel::atan, Cost::costly};
-inline constexpr Function tanh{"tanh", signatures::floats, kernel::tanh, Cost::costly};
-inline constexpr Function erf{"erf", signatures::floats, kernel::erf, Cost::costly};
-inline constexpr Function sigmoid{"sigmoid", signatures::floats, kernel::sigmoid, Cost::costly};
-
-inline constexpr Function equal{"equal", signatures::comparison, +[](Val x, Val y) { return x == y; }};
-inline constexpr Function less{"less", signatures::comparison, +[](Val x, Val y) { return x < y; }};
-inline constexpr Function less_equal{"less_equal", signatures::comparison,
-                                     +[](Val x, Val y) { return x <= y; }};
-inline constexpr Function bit_and{"and", signatures::bits, +[](Val x, Val y) { return x & y; }};
-inline constexpr Function bit_or{"or", signatures::bits, +[](Val x, Val y) { return x | y; }};
-inline constexpr Function bit_xor{"xor", signatures::bits, +[](Val x, Val y) { return x ^ y; }};
-inline constexpr Function bit_not{"not", signatures::bits, +[](Val x) { return ~x; }};
-inline constexpr Function shift_left{"shift_left", signatures::integers, shifted_left};
-inline constexpr Function shift_right{"shift_right", signatures::integers, shifted_right};
-inline constexpr Function select{"select", signatures::choice, kernel::select};
-
-inline constexpr std::array all_functions{
-    &add,        &subtract, &multiply, &divide,  &remainder, &negate,     &absolute,    &minimum, &maximum,
-    &relu,       &power,    &floor,    &ceil,    &round,     &sqrt,       &exp,         &log,     &expm1,
-    &log1p,      &sin,      &cos,      &atan,    &tanh,      &erf,        &sigmoid,     &equal,   &less,
-    &less_equal, &bit_and,  &bit_or,   &bit_xor, &bit_not,   &shift_left, &shift_right, &select};
+// functions.cpp defines them.
+extern const Function add, subtract, multiply, divide, remainder, negate, absolute, minimum, maximum, relu,
+    power;
+extern const Function floor, ceil, round, sqrt, exp, log, expm1, log1p, sin, cos, atan, tanh, erf, sigmoid;
+extern const Function equal, less, less_equal, select;
+extern const Function bit_and, bit_or, bit_xor, bit_not, shift_left, shift_right;
+extern const std::span<const Function* const> all_functions;
 
 /// The operator that applies a `Function`.
 struct Map final : Elementwise {
@@ -116,6 +74,7 @@ struct Map final : Elementwise {
   Term fold(graph::Builder& builder, const Terms& operands, const TensorType& result) const override;
   Val scalar(const std::vector<Val>& operands) const override;
   bool is_costly() const override { return function.cost == Cost::costly; }
+  Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
 /// Converts as C does; a float is true unless it is zero.
@@ -128,6 +87,7 @@ struct Cast final : Define<Cast, Elementwise> {
   Types infer(Inference& operands) const override;
   Term fold(graph::Builder& builder, const Terms& operands, const TensorType& result) const override;
   Val scalar(const std::vector<Val>& operands) const override { return convert(operands[0], to); }
+  Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
 /// Reads the bits of one dtype as another of the same width.
@@ -140,6 +100,7 @@ struct Bitcast final : Define<Bitcast, Elementwise> {
   std::vector<Attribute> attributes() override { return {{"from", &from}, {"to", &to}}; }
   Types infer(Inference& operands) const override;
   Val scalar(const std::vector<Val>& operands) const override;
+  Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
 Term cast(Term x, DType to);

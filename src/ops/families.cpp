@@ -1,6 +1,10 @@
 #include "ops/families.hpp"
 
+#include "ops/accumulation.hpp"
+#include "ops/elementwise.hpp"
 #include "ops/generators.hpp"
+#include "ops/gradients.hpp"
+#include "ops/movement.hpp"
 #include "ops/reductions.hpp"
 
 namespace ingot::ops {
@@ -88,6 +92,8 @@ std::optional<Dim> as_dense_run(const Movement& movement, const Types& operands,
   return view->offset;
 }
 
+Terms Generator::gradient(const Terms& /*operands*/, Term /*result*/, Term /*adjoint*/) const { return {}; }
+
 Term Movement::fold(graph::Builder& builder, const Terms& operands, const TensorType& result) const {
   if (const auto shape = to_integers(result.shape); shape && result.elements() == 0) {
     return constant(builder, Tensor(result.dtype, *shape, nullptr));
@@ -105,6 +111,30 @@ Term Movement::fold(graph::Builder& builder, const Terms& operands, const Tensor
   return values ? dims(builder, result, *values) : Term();
 }
 
+// Moving the elements' numbers in place of the elements tells where each came from.
+Terms Movement::gradient(const Terms& operands, Term /*result*/, Term adjoint) const {
+  graph::Builder& builder = adjoint.builder();
+  Terms numbers = operands;
+  std::vector<Dim> starts{0};
+  for (Term& x : numbers) {
+    const Dim start = starts.back();
+    starts.push_back(start + (is_float(x.dtype()) ? x.type().elements() : 0));
+    if (is_float(x.dtype()))
+      x = reshape(iota(builder, x.type().elements()) + scalar_of(builder, start, DType::i64), x.shape());
+  }
+  const Shape row{adjoint.type().elements()};
+  const Term sums = scatter(zeros(adjoint, {starts.back()}), reshape(builder.add(clone(), numbers), row),
+                            reshape(adjoint, row), 0, &summing);
+  return mapped(count_from(0, std::ssize(operands)), [&](std::int64_t i) {
+    const Term x = operands[i];
+    return is_float(x.dtype()) ? reshape(slice(sums, 0, starts[i], x.type().elements()), x.shape()) : Term();
+  });
+}
+
 const Combiner& Contraction::combiner() const { return summing; }
+
+Terms Composite::gradient(const Terms& operands, Term /*result*/, Term adjoint) const {
+  return pull_back(operands, adjoint, [&](const Terms& x) { return lower(x).front(); });
+}
 
 }  // namespace ingot::ops

@@ -19,6 +19,7 @@ using Types = std::vector<TensorType>;
 class Generator : public graph::Operator {
  public:
   virtual Val element(kernel::Builder& code, const Index& index) const = 0;
+  Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
 /// Computes each element from the operands' elements at the same index. A dim of 1, or a missing leading
@@ -52,6 +53,8 @@ class Movement : public graph::Operator {
 
   /// Makes views of constants and follows symbolic values, both from the index map.
   Term fold(graph::Builder& builder, const Terms& operands, const TensorType& result) const override;
+  /// Right for any index map, but it adds one element at a time.
+  Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
 /// A movement that puts each element of its one operand in exactly one place, so a producer can store
@@ -106,6 +109,8 @@ class Contraction : public Reduction {
 class Composite : public graph::Operator {
  public:
   virtual Terms lower(const Terms& operands) const = 0;
+  /// That of the lowering.
+  Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
 }  // namespace ingot::ops

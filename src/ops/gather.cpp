@@ -1,7 +1,10 @@
 #include "ops/gather.hpp"
 
+#include "ops/accumulation.hpp"
 #include "ops/generators.hpp"
+#include "ops/gradients.hpp"
 #include "ops/movement.hpp"
+#include "ops/reductions.hpp"
 
 namespace ingot::ops {
 namespace {
@@ -48,6 +51,14 @@ std::vector<Source> Gather::sources(const Index& index, const Site& site) const 
                       {site.position(1, part(index, axis, end), site.operands[0].shape[axis])})}};
 }
 
+Terms Gather::gradient(const Terms& operands, Term /*result*/, Term adjoint) const {
+  const Term x = operands[0];
+  const Dim count = operands[1].type().elements();
+  const Term positions = reshape(operands[1], spliced(Shape(x.rank(), 1), axis, axis + 1, {count}));
+  const Term updates = reshape(adjoint, spliced(x.shape(), axis, axis + 1, {count}));
+  return {scatter(zeros(x, x.shape()), positions, updates, axis, &summing), {}};
+}
+
 Types GatherAlong::infer(Inference& operands) const {
   expect_positions(operands);
   operands.expect_axis(axis, operands[0].rank());
@@ -62,6 +73,10 @@ Types GatherAlong::infer(Inference& operands) const {
 
 std::vector<Source> GatherAlong::sources(const Index& index, const Site& site) const {
   return {{0, spliced(index, axis, axis + 1, {site.position(1, index, site.operands[0].shape[axis])})}};
+}
+
+Terms GatherAlong::gradient(const Terms& operands, Term /*result*/, Term adjoint) const {
+  return {scatter(zeros(adjoint, operands[0].shape()), operands[1], adjoint, axis, &summing), {}};
 }
 
 Types GatherPoints::infer(Inference& operands) const {

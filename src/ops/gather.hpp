@@ -16,6 +16,7 @@ struct Gather final : Define<Gather, Movement> {
   Types infer(Inference& operands) const override;
   Term fold(graph::Builder& builder, const Terms& operands, const TensorType& result) const override;
   std::vector<Source> sources(const Index& index, const Site& site) const override;
+  Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
 /// The result has the positions' shape, and each replaces its own index along `axis`.
@@ -27,6 +28,7 @@ struct GatherAlong final : Define<GatherAlong, Movement> {
   std::vector<Attribute> attributes() override { return {{"axis", &axis}}; }
   Types infer(Inference& operands) const override;
   std::vector<Source> sources(const Index& index, const Site& site) const override;
+  Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
 /// The positions' last axis holds coordinates along the axes that follow the `batch_axes` which both share.

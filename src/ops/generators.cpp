@@ -62,7 +62,7 @@ Term scalar_like(Term like, double value) {
 
 const Tensor* constant_value(Term term) {
   const auto* source = term.made_by<Constant>();
-  return source != nullptr ? &source->value : nullptr;
+  return source != nullptr && source->weight.empty() ? &source->value : nullptr;
 }
 
 std::optional<double> splat_value(Term term) {

@@ -9,9 +9,12 @@ namespace ingot::ops {
 struct Constant final : Define<Constant, Generator> {
   static constexpr auto mnemonic = "constant";
   Tensor value;
+  /// The name of a weight, by which training finds it. Nothing folds a weight until `specialize` drops that.
+  std::string weight;
 
-  explicit Constant(Tensor value = {}) : value(std::move(value)) {}
-  std::vector<Attribute> attributes() override { return {{"value", &value}}; }
+  explicit Constant(Tensor value = {}, std::string weight = {})
+      : value(std::move(value)), weight(std::move(weight)) {}
+  std::vector<Attribute> attributes() override { return {{"value", &value}, {"weight", &weight}}; }
   Types infer(Inference& operands) const override;
   Val element(kernel::Builder& code, const Index& index) const override;
 };
@@ -52,7 +55,7 @@ Term iota(graph::Builder& builder, Dim extent);
 /// A scalar of the same dtype as `like`.
 Term scalar_like(Term like, double value);
 
-/// Null unless it is a constant.
+/// Null unless it is a constant, and no named weight.
 const Tensor* constant_value(Term term);
 /// The number that every element is, if it is a constant splat.
 std::optional<double> splat_value(Term term);

@@ -1,6 +1,7 @@
 #include "ops/matmul.hpp"
 
 #include "ops/broadcasting.hpp"
+#include "ops/gradients.hpp"
 #include "ops/movement.hpp"
 
 namespace ingot::ops {
@@ -13,6 +14,10 @@ Term without_axis(Term x, std::int64_t axis) {
   shape.erase(shape.end() + axis);
   return reshape(x, shape);
 }
+
+Term transposed(Term x) { return move_axis(x, x.rank() - 1, x.rank() - 2); }
+
+Term as_rows(Term x) { return reshape(x, {product(part(x.shape(), 0, x.rank() - 1)), x.dim(-1)}); }
 
 }  // namespace
 
@@ -34,6 +39,17 @@ Summand MatMul::summand(const Index& index, const Index& point, const Types& ope
   };
   return {
       {joined(batch(0), {index[index.size() - 2], point[0]}), joined(batch(1), {point[0], index.back()})}};
+}
+
+Terms MatMul::gradient(const Terms& operands, Term /*result*/, Term adjoint) const {
+  const Term left = operands[0];
+  const Term right = operands[1];
+  // One product sums over the batch too, where a product for each item would fill memory with their results.
+  const bool is_shared = product(batch_of(right.shape())) == 1;
+  const Term to_right = is_shared
+                            ? reshape(matmul(transposed(as_rows(left)), as_rows(adjoint)), right.shape())
+                            : unbroadcast(matmul(transposed(left), adjoint), right);
+  return {unbroadcast(matmul(adjoint, transposed(right)), left), to_right};
 }
 
 Term matmul(Term left, Term right) {

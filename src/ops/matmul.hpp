@@ -11,6 +11,7 @@ struct MatMul final : Define<MatMul, Contraction> {
   Types infer(Inference& operands) const override;
   Shape domain(const Types& operands) const override { return {operands[0].shape.back()}; }
   Summand summand(const Index& index, const Index& point, const Types& operands) const override;
+  Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
 /// As in NumPy: either operand may also be a vector.

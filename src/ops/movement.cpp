@@ -1,6 +1,9 @@
 #include "ops/movement.hpp"
 
+#include "ops/elementwise.hpp"
 #include "ops/generators.hpp"
+#include "ops/gradients.hpp"
+#include "ops/reductions.hpp"
 
 namespace ingot::ops {
 
@@ -27,6 +30,10 @@ Index Reshape::destination(const Index& index, const Shape& operand) const {
   return unflatten(flatten(index, operand), shape);
 }
 
+Terms Reshape::gradient(const Terms& operands, Term /*result*/, Term adjoint) const {
+  return {reshape(adjoint, operands[0].shape())};
+}
+
 Types Transpose::infer(Inference& operands) const {
   operands.expect_operands(1);
   if (!std::ranges::is_permutation(permutation, count_from(0, std::ssize(operands[0].shape)))) {
@@ -50,6 +57,10 @@ Index Transpose::destination(const Index& index, const Shape& /*operand*/) const
   return permuted(index, permutation);
 }
 
+Terms Transpose::gradient(const Terms& /*operands*/, Term /*result*/, Term adjoint) const {
+  return {transpose(adjoint, inverse(permutation))};
+}
+
 Types Broadcast::infer(Inference& operands) const {
   operands.expect_operands(1);
   const Shape& from = operands[0].shape;
@@ -69,6 +80,18 @@ std::vector<Source> Broadcast::sources(const Index& index, const Site& site) con
     if (from[axis] != shape[shape.size() - from.size() + axis]) source[axis] *= clamp(from[axis] - 1, 0, 1);
   }
   return {{0, source}};
+}
+
+Terms Broadcast::gradient(const Terms& operands, Term /*result*/, Term adjoint) const {
+  const Term x = operands[0];
+  for (const std::int64_t axis : count_from(adjoint.rank() - x.rank(), adjoint.rank())) {
+    const Dim& own = x.dim(axis - adjoint.rank());
+    if (own == 1 || own == shape[axis]) continue;
+    // Only the run tells whether this axis was repeated.
+    const Term was_repeated = is_zero(scalar_of(x.builder(), own - 1, DType::i64));
+    adjoint = select(was_repeated, reduce(summing, adjoint, {axis}), placed(adjoint, axis, 0, own));
+  }
+  return {unbroadcast(adjoint, x)};
 }
 
 Types Slice::infer(Inference& operands) const {
@@ -92,6 +115,18 @@ std::vector<Source> Slice::sources(const Index& index, const Site& /*site*/) con
   Index source = starts;
   for (std::size_t axis = 0; axis < index.size(); ++axis) source[axis] += index[axis] * steps[axis];
   return {{0, source}};
+}
+
+Terms Slice::gradient(const Terms& operands, Term result, Term adjoint) const {
+  const auto strides = to_integers(steps);
+  if (!strides || contains(*strides, 0)) return Movement::gradient(operands, result, adjoint);
+  for (const std::int64_t axis : count_from(0, adjoint.rank())) {
+    const std::int64_t step = (*strides)[axis];
+    const Dim lowest = step > 0 ? starts[axis] : starts[axis] + (shape[axis] - 1) * step;
+    const Term spread = spaced_out(step > 0 ? adjoint : reversed(adjoint, axis), axis, std::abs(step));
+    adjoint = placed(spread, axis, lowest, operands[0].dim(axis));
+  }
+  return {adjoint};
 }
 
 Types Pad::infer(Inference& operands) const {
@@ -121,6 +156,14 @@ std::vector<Source> Pad::sources(const Index& index, const Site& site) const {
   return {inside, {1, {}}};
 }
 
+Terms Pad::gradient(const Terms& operands, Term /*result*/, Term adjoint) const {
+  const Term x = operands[0];
+  const Term zero = scalar_like(x, 0);
+  const Term inner = pad(adjoint, mapped(before, std::negate()), mapped(after, std::negate()), zero);
+  const Term is_inner = pad(broadcast(is_zero(zero), x.shape()), before, after, cast(zero, DType::boolean));
+  return {reshape(inner, x.shape()), unbroadcast(select(is_inner, zero, adjoint), operands[1])};
+}
+
 Types Concat::infer(Inference& operands) const {
   operands.expect_operands(std::max<std::size_t>(operands.operands().size(), 1));
   operands.expect_one_dtype();
@@ -146,6 +189,16 @@ std::vector<Source> Concat::sources(const Index& index, const Site& site) const 
     rest[axis] = rest[axis] - operand.shape[axis];
   }
   parts.back().conditions.clear();
+  return parts;
+}
+
+Terms Concat::gradient(const Terms& operands, Term /*result*/, Term adjoint) const {
+  Terms parts;
+  Dim start = 0;
+  for (const Term x : operands) {
+    parts.push_back(reshape(slice(adjoint, axis, start, x.dim(axis)), x.shape()));
+    start += x.dim(axis);
+  }
   return parts;
 }
 
@@ -200,6 +253,27 @@ Term move_axis(Term x, std::int64_t from, std::int64_t to) {
   std::erase(permutation, from);
   permutation.insert(permutation.begin() + std::clamp<std::int64_t>(to, 0, std::ssize(permutation)), from);
   return transpose(x, permutation);
+}
+
+Term reversed(Term x, std::int64_t axis) { return slice(x, axis, x.dim(axis) - 1, x.dim(axis), -1); }
+
+Term placed(Term x, std::int64_t axis, const Dim& start, const Dim& extent) {
+  Shape before(x.rank(), 0);
+  Shape after = before;
+  Shape shape = x.shape();
+  before[axis] = start;
+  after[axis] = extent - start - shape[axis];
+  shape[axis] = extent;
+  return reshape(pad(x, before, after, scalar_like(x, 0)), shape);
+}
+
+Term spaced_out(Term x, std::int64_t axis, std::int64_t step) {
+  if (step == 1) return x;
+  Shape split = x.shape();
+  split.insert(split.begin() + axis + 1, 1);
+  Shape shape = x.shape();
+  shape[axis] *= step;
+  return reshape(placed(reshape(x, split), axis + 1, 0, step), shape);
 }
 
 Term pack(Term x, std::int64_t width, std::int64_t groups) {

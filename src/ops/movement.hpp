@@ -15,6 +15,7 @@ struct Reshape final : Define<Reshape, Rearrangement> {
   Term fold(graph::Builder& builder, const Terms& operands, const TensorType& result) const override;
   std::vector<Source> sources(const Index& index, const Site& site) const override;
   Index destination(const Index& index, const Shape& operand) const override;
+  Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
 /// Axis `i` of the result is axis `permutation[i]` of the operand.
@@ -28,6 +29,7 @@ struct Transpose final : Define<Transpose, Rearrangement> {
   Term fold(graph::Builder& builder, const Terms& operands, const TensorType& result) const override;
   std::vector<Source> sources(const Index& index, const Site& site) const override;
   Index destination(const Index& index, const Shape& operand) const override;
+  Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
 /// Adds leading axes, and repeats along those of extent 1.
@@ -39,6 +41,7 @@ struct Broadcast final : Define<Broadcast, Movement> {
   std::vector<Attribute> attributes() override { return {{"shape", &shape}}; }
   Types infer(Inference& operands) const override;
   std::vector<Source> sources(const Index& index, const Site& site) const override;
+  Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
 /// Takes `shape` elements, from `starts` in `steps`, along each axis.
@@ -55,6 +58,7 @@ struct Slice final : Define<Slice, Movement> {
   }
   Types infer(Inference& operands) const override;
   std::vector<Source> sources(const Index& index, const Site& site) const override;
+  Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
 /// Surrounds the first operand with the second, a scalar. Negative amounts crop.
@@ -67,6 +71,7 @@ struct Pad final : Define<Pad, Movement> {
   std::vector<Attribute> attributes() override { return {{"before", &before}, {"after", &after}}; }
   Types infer(Inference& operands) const override;
   std::vector<Source> sources(const Index& index, const Site& site) const override;
+  Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
 struct Concat final : Define<Concat, Movement> {
@@ -77,6 +82,7 @@ struct Concat final : Define<Concat, Movement> {
   std::vector<Attribute> attributes() override { return {{"axis", &axis}}; }
   Types infer(Inference& operands) const override;
   std::vector<Source> sources(const Index& index, const Site& site) const override;
+  Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
 /// Undoes `pack`: [panels, ..., width] becomes [..., columns]. A contraction reads its second operand through
@@ -109,6 +115,11 @@ Term concat(const Terms& parts, std::int64_t axis);
 Term with_rank(Term x, std::int64_t rank);
 /// Moves one axis and keeps the order of the rest.
 Term move_axis(Term x, std::int64_t from, std::int64_t to);
+Term reversed(Term x, std::int64_t axis);
+/// Lays `x` from `start` on over `extent` zeros along an axis. What falls outside of them is cut off.
+Term placed(Term x, std::int64_t axis, const Dim& start, const Dim& extent);
+/// Follows each element along an axis with `step - 1` zeros.
+Term spaced_out(Term x, std::int64_t axis, std::int64_t step);
 
 /// Cuts the last axis into panels of `width` columns, which become the first axis. Each of `groups` equal
 /// runs of columns starts a panel, and zeros fill its last.

@@ -2,6 +2,7 @@
 
 #include "kernel/builder.hpp"
 #include "ops/elementwise.hpp"
+#include "ops/gradients.hpp"
 
 namespace ingot::ops {
 namespace {
@@ -51,6 +52,12 @@ Summand Reduce::summand(const Index& index, const Index& point, const Types& /*o
   Index element = index;
   for (std::size_t i = 0; i < axes.size(); ++i) element[axes[i]] = point[i];
   return {{element}};
+}
+
+Terms Reduce::gradient(const Terms& operands, Term result, Term adjoint) const {
+  const auto combine = [&](const Combiner& by, const Terms& x) { return reduce(by, x[0], axes); };
+  const auto spread = [](Term groups, std::size_t) { return groups; };
+  return share_out(how, {combine, spread}, operands, result, adjoint);
 }
 
 bool reduces_rows(const graph::Node& node) {

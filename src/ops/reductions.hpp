@@ -25,6 +25,8 @@ struct Reduce final : Reduction {
   const Combiner& combiner() const override { return how; }
   Shape domain(const Types& operands) const override { return permuted(operands[0].shape, axes); }
   Summand summand(const Index& index, const Index& point, const Types& operands) const override;
+  /// Equal extremes share it evenly.
+  Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
 /// Whether a node is a `Reduce` whose axes include the innermost that has more than one element.

@@ -41,6 +41,7 @@ struct Conv final : Define<Conv, Contraction> {
 
   /// Whether each output channel reads just the input channel of the same number.
   bool is_depthwise(const Shape& weights) const;
+  Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
 /// `max_pool` or `sum_pool`.
@@ -60,6 +61,8 @@ struct Pool final : Reduction {
   const Combiner& combiner() const override { return how; }
   Shape domain(const Types& /*operands*/) const override { return to_shape(size); }
   Summand summand(const Index& index, const Index& point, const Types& operands) const override;
+  /// The first of a window's equal maxima takes it all.
+  Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
 Term conv(Term x, Term weights, Window window, std::int64_t groups = 1);

@@ -1,13 +1,30 @@
+#include "ops/generators.hpp"
 #include "passes/copier.hpp"
 #include "passes/passes.hpp"
 
 namespace ingot::passes {
+namespace {
+
+/// A weight that is compiled is a constant like any other.
+class Specializer final : public Copier {
+ public:
+  using Copier::Copier;
+
+ private:
+  Terms copy_node(const graph::Node& node, const Terms& operands) override {
+    const auto* constant = node.as<ops::Constant>();
+    return constant != nullptr ? Terms{ops::constant(builder(), constant->value)}
+                               : Copier::copy_node(node, operands);
+  }
+};
+
+}  // namespace
 
 graph::Function specialize(const graph::Function& function, const std::map<std::string, std::int64_t>& dims) {
   graph::Function copy;
   graph::Builder builder(*copy.body);
   ops::FreshSymbols symbols(copy);
-  Copier copier(builder, symbols);
+  Specializer copier(builder, symbols);
   for (const auto& [name, value] : dims) copier.replace(Dim::symbol(name), value);
   copier.copy_function(function, copy);
   return copy;

@@ -74,7 +74,12 @@ void Translator::define_initializers(const GraphProto& graph) {
     if (inputs.contains(name)) return;
     builder.origins = {std::string(name)};
     in_context([&] { return "initializer " + quote(name); },
-               [&] { define(name, ops::constant(builder, read())); });
+               [&] {
+                 const Tensor value = read();
+                 // Only the outermost graph's names are sure to mean one tensor each.
+                 const bool is_weight = &graph == &model_.graph && is_float(value.dtype());
+                 define(name, builder.add(ops::Constant(value, std::string(is_weight ? name : ""))));
+               });
   };
   for (const TensorProto& dense : graph.initializers)
     initialize(dense.name, [&] { return tensors.read(dense); });

@@ -1,11 +1,4 @@
 // Operators that undo a window's sliding, and spread each pixel over a larger image.
-//
-// A transposed convolution of stride s is s ordinary ones, one for each phase: the output's pixels whose
-// positions leave the same remainder by s. Each uses only the taps that fall on its phase, so nothing is
-// multiplied by an inserted zero. Where the stride divides the kernel, as in most networks, the phases are
-// the output channels of one convolution.
-#include <numeric>
-
 #include "import/onnx/operators.hpp"
 #include "import/onnx/positions.hpp"
 #include "import/onnx/sliding.hpp"
@@ -14,101 +7,10 @@
 #include "ops/generators.hpp"
 #include "ops/movement.hpp"
 #include "ops/reductions.hpp"
+#include "ops/transposed_conv.hpp"
 
 namespace ingot::onnx {
 namespace {
-
-constexpr std::int64_t most_convolutions = 4096;
-
-/// The convolutions of all phases. Weights are [taps..., inputs, groups, phases..., outputs], and results
-/// [batch, steps..., groups, phases..., outputs], where a step is one pixel of each phase.
-class Phases {
- public:
-  Phases(Term x, ops::Window window, Shape steps)
-      : x_(x), window_(std::move(window)), steps_(std::move(steps)) {}
-
-  /// Splits the axes from `axis` on. For those before it, `plan` has the ordinary convolution's window.
-  Term convolve(Term weights, std::int64_t axis, const ops::Window& plan) {
-    if (axis == axes()) return convolve_planned(weights, plan);
-    const std::int64_t taps = weights.dim(axis).value();
-    const std::int64_t stride = window_.strides[axis];
-    const std::int64_t dilation = window_.dilations[axis];
-    if (dilation == 1 && taps % stride == 0)
-      return convolve_backwards(merge_phases(weights, axis), axis, plan, 0, 1);
-
-    if (stride > most_convolutions)
-      fail("strides that do not divide the kernel are limited to {}", most_convolutions);
-    const std::int64_t common = std::gcd(stride, dilation);
-    const std::int64_t period = stride / common;
-    Terms phases(stride);
-    for (const std::int64_t first : count_from(0, std::min(period, taps))) {
-      const Term own = ops::slice(weights, axis, first, ceil_divide(taps - first, period), period);
-      phases[first * dilation % stride] =
-          convolve_backwards(own, axis, plan, first * dilation / stride, dilation / common);
-    }
-    // No tap falls on the rest.
-    std::ranges::replace_if(
-        phases, [](Term phase) { return !phase; },
-        ops::broadcast(ops::scalar_like(x_, 0), phases[0].shape()));
-    return ops::concat(phases, phase_axis(axis));
-  }
-
- private:
-  std::int64_t axes() const { return std::ssize(steps_); }
-  std::int64_t phase_axis(std::int64_t axis) const { return axes() + 2 + axis; }
-
-  /// Deals the taps out to the phases in turn.
-  Term merge_phases(Term weights, std::int64_t axis) const {
-    Shape shape = weights.shape();
-    shape.erase(shape.begin() + phase_axis(axis));
-    shape[axis] = shape[axis] / window_.strides[axis];
-    shape.insert(shape.begin() + axis + 1, window_.strides[axis]);
-    return ops::move_axis(ops::reshape(weights, shape), axis + 1, phase_axis(axis));
-  }
-
-  /// Tap `t` carries a pixel `delay + t * spacing` steps on, so a step reads the taps from the last to the
-  /// first.
-  Term convolve_backwards(Term weights, std::int64_t axis, ops::Window plan, std::int64_t delay,
-                          std::int64_t spacing) {
-    const Dim& taps = weights.dim(axis);
-    plan.strides.push_back(1);
-    plan.dilations.push_back(spacing);
-    plan.before.push_back(delay + (taps - 1) * spacing);
-    plan.after.push_back(steps_[axis] - x_.dim(axis + 1) - delay);
-    return convolve(ops::slice(weights, axis, taps - 1, taps, -1), axis + 1, plan);
-  }
-
-  Term convolve_planned(Term weights, ops::Window plan) {
-    if (++convolutions_ > most_convolutions) fail("it has more than {} phases", most_convolutions);
-    // Unlike a window's padding, this may crop.
-    const auto take = [](Shape& amounts) {
-      return joined(joined({0}, std::exchange(amounts, Shape(amounts.size(), 0))), {0});
-    };
-    const Term padded = ops::pad(x_, take(plan.before), take(plan.after), ops::scalar_like(x_, 0));
-    const Shape outputs = part(weights.shape(), axes() + 1, weights.rank());
-    const Term merged =
-        ops::reshape(weights, joined(part(weights.shape(), 0, axes() + 1), {product(outputs)}));
-    return ops::reshape(ops::conv(padded, merged, plan, outputs[0].value()),
-                        joined(joined({x_.dim(0)}, steps_), outputs));
-  }
-
-  Term x_;
-  ops::Window window_;
-  Shape steps_;
-  std::int64_t convolutions_ = 0;
-};
-
-/// From [batch, steps..., groups, phases..., outputs] to an image.
-Term interleave(Term phases, std::int64_t axes) {
-  Integers order{0};
-  Shape image{phases.dim(0)};
-  for (const std::int64_t axis : count_from(0, axes)) {
-    order = joined(order, {1 + axis, axes + 2 + axis});
-    image.push_back(phases.dim(1 + axis) * phases.dim(axes + 2 + axis));
-  }
-  return ops::reshape(ops::transpose(phases, joined(order, {axes + 1, phases.rank() - 1})),
-                      joined(image, {phases.dim(axes + 1) * phases.dim(-1)}));
-}
 
 /// The extent that a window spreads `extent` pixels over, before its padding is cut off.
 Dim spread(const ops::Window& window, std::size_t axis, const Dim& extent, const Dim& taps) {
@@ -148,20 +50,14 @@ Term conv_transpose(Node& node) {
   if (groups < 1) fail("group = {} is not positive", groups);
   ops::Window window = read_explicit_window(node, axes);
   const Shape dims = read_output_dims(node, spatial_dims(x), size, window);
-  const Shape steps = mapped(count_from(0, axes), [&](std::int64_t axis) {
-    return ceil_divide(window.before[axis] + dims[axis], window.strides[axis]);
-  });
 
   const Dim inputs = node[1].dim(0) / groups;
   const Dim outputs = node[1].dim(1);
   const Term grouped = ops::reshape(node[1], joined({groups, inputs, outputs}, size));
-  const Term weights =
-      ops::reshape(ops::transpose(grouped, joined(count_from(3, 3 + axes), {1, 0, 2})),
-                   joined(joined(size, {inputs, groups}), joined(Shape(axes, 1), {outputs})));
-  Term y = interleave(Phases(x, window, steps).convolve(weights, 0, {}), axes);
+  const Term weights = ops::reshape(ops::transpose(grouped, joined(count_from(3, 3 + axes), {1, 0, 2})),
+                                    joined(size, {inputs, groups * outputs}));
+  Term y = ops::transposed_conv(x, weights, window, groups, dims);
   if (const Term bias = node.optional(2)) y = y + ops::reshape(bias, {y.dim(-1)});
-  for (const std::int64_t axis : count_from(0, axes))
-    y = ops::slice(y, axis + 1, window.before[axis], dims[axis]);
   return channels_first(y);
 }
 
