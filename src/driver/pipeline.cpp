@@ -7,6 +7,7 @@
 #include "gpu/schedules.hpp"
 #include "graph/verifier.hpp"
 #include "instr/passes.hpp"
+#include "passes/evaluation.hpp"
 #include "passes/passes.hpp"
 #include "passes/predication.hpp"
 
@@ -31,6 +32,7 @@ Pipeline pipeline_for(const cpu::Target& target, const std::optional<gpu::Target
       .optimization =
           {
               {"append-in-place", passes::append_in_place},
+              {"evaluate", passes::evaluate_partially},
               {"dead-code", passes::eliminate_dead_code},
               {"fold-constants", passes::fold_constants},
               {"simplify", passes::simplify_algebra},

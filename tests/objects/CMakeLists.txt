@@ -1,0 +1,5 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(objects_test ${sources})
+target_compile_options(objects_test PRIVATE -O0)
+target_link_libraries(objects_test PRIVATE ingot_passes GTest::gmock GTest::gtest_main)
+add_test(NAME objects COMMAND objects_test)
