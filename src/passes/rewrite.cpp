@@ -1,6 +1,6 @@
 #include "passes/rewrite.hpp"
 
-#include "ops/families.hpp"
+#include "ops/objects.hpp"
 
 namespace ingot::passes {
 namespace {
@@ -58,8 +58,8 @@ class Rewriter {
         graph::merge(origins, heir->origins);
         heir->origins = std::move(origins);
       }
-      std::vector<Node*> producers =
-          mapped(node.operands(), [](const graph::Value* value) { return value->producer(); });
+      std::vector<Node*> producers = mapped(joined(node.operands(), ops::captures_of(node).values),
+                                            [](const graph::Value* value) { return value->producer(); });
       std::ranges::sort(producers);
       producers.erase(std::unique(producers.begin(), producers.end()), producers.end());
       if (&node == &*cursor_) ++cursor_;

@@ -28,7 +28,7 @@ function main(x: f32[n, 4], "a \"b\"": i64[], c: bool[], image: f32[1, h, 9, 4],
   d = dims(dtype = i32, shape = [2], values = [-n, max(n, 3)])
   i = iota(extent = n + 1)
   half = cast(x, to = f16)
-  pairs = view(v, starts = [0], steps = [1, 1], shape = [3, 2])
+  sliding = view(v, starts = [0], steps = [1, 1], shape = [3, 2])
   r = reshape(x, shape = [2, n, 2])
   t = transpose(x, permutation = [1, 0])
   b = broadcast(x, shape = [h, n, 4])
