@@ -1,6 +1,6 @@
-# ingot_page(TARGET PAGE STYLE file SCRIPTS file...)
+# ingot_page(TARGET PAGE [STYLE file] [SCRIPTS file...])
 #
-# Fills the @style@ and @script@ of an HTML file, and lets the target include the result as a string literal:
+# Fills the @style@ and @script@ of a text file, and lets the target include the result as a string literal:
 # "profile.html.inc" for profile.html.
 function(ingot_page target page)
   cmake_parse_arguments(PARSE_ARGV 2 page "" "STYLE" "SCRIPTS")
@@ -11,7 +11,9 @@ function(ingot_page target page)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page} ${page_STYLE} ${page_SCRIPTS})
 
   file(READ ${page} text)
-  file(READ ${page_STYLE} style)
+  if(page_STYLE)
+    file(READ ${page_STYLE} style)
+  endif()
   foreach(file IN LISTS page_SCRIPTS)
     file(READ ${file} part)
     string(APPEND script "${part}")

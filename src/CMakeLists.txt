@@ -36,8 +36,13 @@ target_link_options(ingot_driver INTERFACE LINKER:--build-id=sha1)  # which the 
 
 ingot_layer(measure USES driver)
 
+include(${PROJECT_SOURCE_DIR}/cmake/Pages.cmake)
+ingot_layer(language USES passes)
+ingot_page(ingot_language language/prelude.graph)
+
+find_library(ZIP_LIBRARY zip REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
-ingot_layer(import USES interpreter LINKS nlohmann_json::nlohmann_json)
+ingot_layer(import USES language LINKS nlohmann_json::nlohmann_json ${ZIP_LIBRARY})
 target_include_directories(ingot_import SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 
 ingot_layer(api USES driver import interpreter runtime)
@@ -46,8 +51,6 @@ target_compile_definitions(ingot_api PRIVATE INGOT_VERSION="${PROJECT_VERSION}")
 find_package(CLI11 REQUIRED)
 find_path(STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb REQUIRED)
 find_library(STB_LIBRARY stb REQUIRED)
-find_library(ZIP_LIBRARY zip REQUIRED)
-ingot_layer(cli USES api measure LINKS CLI11::CLI11 nlohmann_json::nlohmann_json ${STB_LIBRARY} ${ZIP_LIBRARY})
+ingot_layer(cli USES api measure LINKS CLI11::CLI11 nlohmann_json::nlohmann_json ${STB_LIBRARY})
 target_include_directories(ingot_cli SYSTEM PRIVATE ${STB_INCLUDE_DIR})
-include(${PROJECT_SOURCE_DIR}/cmake/Pages.cmake)
 ingot_page(ingot_cli cli/page/profile.html STYLE profile.css SCRIPTS elements.js plots.js graph.js profile.js)

@@ -1,9 +1,8 @@
 #include "api/internals.hpp"
-#include "graph/parser.hpp"
 #include "graph/printer.hpp"
 #include "import/graph/graph_file.hpp"
 #include "import/onnx/importer.hpp"
-#include "ops/registry.hpp"
+#include "language/language.hpp"
 #include "support/extension.hpp"
 #include "support/file.hpp"
 
@@ -32,9 +31,7 @@ Program Program::from_onnx(std::string bytes, const Shapes& shapes) {
   return Internals::wrap(import_onnx(shared, "the model", shapes));
 }
 
-Program Program::parse(std::string_view text) {
-  return Internals::wrap(graph::parse(text, "<text>", ops::all_operators()));
-}
+Program Program::parse(std::string_view text) { return Internals::wrap(language::read(text, "<text>")); }
 
 std::string Program::text() const { return to_string(state_->program); }
 

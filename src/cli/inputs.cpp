@@ -4,7 +4,7 @@
 #include <random>
 
 #include "api/internals.hpp"
-#include "cli/numpy_files.hpp"
+#include "import/numpy/numpy_files.hpp"
 #include "import/onnx/importer.hpp"
 #include "support/extension.hpp"
 
@@ -36,10 +36,10 @@ Offer split(const std::string& argument, const std::vector<Port>& ports) {
 }
 
 std::vector<Offer> offers_in_archive(const Offer& wanted, const std::vector<Port>& ports) {
-  std::vector<Offer> offers = mapped(read_npz(wanted.file), [&](const NamedArray& entry) {
+  std::vector<Offer> offers = mapped(read_npz(wanted.file), [&](const ArchiveEntry& entry) {
     // This is how numpy.savez names its positional arguments.
     const bool is_positional = entry.name.starts_with("arr_") && !is_input(ports, entry.name);
-    return Offer{is_positional ? "" : entry.name, wanted.file, entry.array};
+    return Offer{is_positional ? "" : entry.name, wanted.file, Internals::wrap(entry.tensor)};
   });
   if (wanted.name.empty()) return offers;
   const auto found =
@@ -51,7 +51,7 @@ std::vector<Offer> offers_in_archive(const Offer& wanted, const std::vector<Port
 std::vector<Offer> offers_in(Offer offer, const std::vector<Port>& ports) {
   const std::string extension = extension_of(offer.file);
   if (extension == ".npz") return offers_in_archive(offer, ports);
-  if (extension == ".npy") offer.array = read_npy(offer.file);
+  if (extension == ".npy") offer.array = Internals::wrap(read_npy(offer.file));
   if (extension == ".pb") {
     const auto [name, tensor] = import_onnx_tensor(offer.file);
     if (offer.name.empty() && is_input(ports, name)) offer.name = name;

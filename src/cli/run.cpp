@@ -6,7 +6,7 @@
 #include "cli/commands.hpp"
 #include "cli/inputs.hpp"
 #include "cli/json.hpp"
-#include "cli/numpy_files.hpp"
+#include "import/numpy/numpy_files.hpp"
 
 namespace ingot::cli {
 namespace {
@@ -22,8 +22,8 @@ Json first_values(const Tensor& tensor) {
 }
 
 /// `min`, `max`, `argmax` and `mean` leave NaNs out, and are absent if nothing else is there.
-Json summarize(const NamedArray& output) {
-  const Tensor tensor = Internals::unwrap(output.array);
+Json summarize(const ArchiveEntry& output) {
+  const Tensor& tensor = output.tensor;
   Json summary{{"name", output.name}, {"dtype", name_of(tensor.dtype())}, {"shape", tensor.shape()}};
   summary["first"] = first_values(tensor);
 
@@ -44,13 +44,13 @@ std::string spell(const Json& number) {
   return number.is_number_float() ? fmt::format("{:.6g}", number.get<double>()) : number.dump();
 }
 
-std::string describe(const NamedArray& output) {
-  const Array& array = output.array;
+std::string describe(const ArchiveEntry& output) {
+  const Tensor& tensor = output.tensor;
   const Json summary = summarize(output);
-  std::string text = fmt::format("{}: {}{}\n  [{}{}]\n", printable(output.name), name_of(array.dtype()),
-                                 to_string(array.shape()), join(mapped(summary["first"], spell)),
-                                 array.size() > values_shown ? ", ..." : "");
-  if (array.size() > 1 && summary.contains("min")) {
+  std::string text = fmt::format("{}: {}{}\n  [{}{}]\n", printable(output.name), name_of(tensor.dtype()),
+                                 to_string(tensor.shape()), join(mapped(summary["first"], spell)),
+                                 tensor.elements() > values_shown ? ", ..." : "");
+  if (tensor.elements() > 1 && summary.contains("min")) {
     text += fmt::format("  min {}, mean {}, max {} at {}\n", spell(summary["min"]), spell(summary["mean"]),
                         spell(summary["max"]), spell(summary["argmax"]));
   }
@@ -66,8 +66,9 @@ void run(const Request& request) {
   const std::vector<Array> results =
       model(api::in_order(model.inputs(), read_inputs(request, model.inputs())));
 
-  std::vector<NamedArray> outputs;
-  for (const Port& port : model.outputs()) outputs.push_back({port.name, results[outputs.size()]});
+  std::vector<ArchiveEntry> outputs;
+  for (const Port& port : model.outputs())
+    outputs.push_back({port.name, Internals::unwrap(results[outputs.size()])});
   if (!request.output.empty()) write_npz(request.output, outputs);
 
   if (request.json) return print_json({{"outputs", mapped(outputs, summarize)}});

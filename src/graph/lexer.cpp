@@ -48,7 +48,8 @@ Token Lexer::scan(const Token& previous) const {
     return {is_digit(rest[0]) ? number : word, rest.substr(0, length_of_word_or_number(rest))};
   }
   if (rest[0] != '"') {
-    constexpr std::array<std::string_view, 4> pairs{"==", ">=", "<=", "->"};
+    constexpr std::array<std::string_view, 13> pairs{
+        "==", ">=", "<=", "->", "!=", "=>", ":=", "+=", "*=", "&&", "||", "**", ".."};
     return {mark, rest.substr(0, std::ranges::count(pairs, rest.substr(0, 2)) != 0 ? 2 : 1)};
   }
   for (std::size_t at = 1; at < rest.size() && rest[at] != '\n'; at += rest[at] == '\\' ? 2 : 1) {

@@ -3,12 +3,11 @@
 #include <cstdlib>
 #include <map>
 
-#include "cli/numpy_files.hpp"
-#include "graph/parser.hpp"
 #include "graph/printer.hpp"
 #include "graph/verifier.hpp"
+#include "import/numpy/numpy_files.hpp"
 #include "import/onnx/importer.hpp"
-#include "ops/registry.hpp"
+#include "language/language.hpp"
 #include "passes/passes.hpp"
 #include "runtime/encoding.hpp"
 #include "runtime/image.hpp"
@@ -40,9 +39,8 @@ void read_module(const SharedBytes& file) {
 
 const std::map<std::string, void (*)(const SharedBytes&)> readers{
     {"onnx", [](const SharedBytes& file) { exercise(import_onnx(file, "file")); }},
-    {"graph",
-     [](const SharedBytes& file) { exercise(graph::parse(file.text(), "file", ops::all_operators())); }},
-    {"npy", [](const SharedBytes& file) { cli::encode_npy(cli::decode_npy(file, "file")); }},
+    {"graph", [](const SharedBytes& file) { exercise(language::read(file.text(), "file")); }},
+    {"npy", [](const SharedBytes& file) { encode_npy(decode_npy(file, "file")); }},
     {"ingot", read_module},
 };
 

@@ -1,12 +1,23 @@
 #include "import/graph/graph_file.hpp"
 
-#include "graph/parser.hpp"
 #include "graph/printer.hpp"
 #include "import/graph/safetensors.hpp"
-#include "ops/registry.hpp"
+#include "import/numpy/numpy_files.hpp"
+#include "language/language.hpp"
+#include "support/extension.hpp"
 #include "support/file.hpp"
 
 namespace ingot {
+namespace {
+
+NamedTensors read_weights(const std::filesystem::path& path) {
+  if (extension_of(path) != ".npz") return read_safetensors(path);
+  NamedTensors weights;
+  for (const auto& [name, tensor] : read_npz(path)) weights.emplace(name, tensor);
+  return weights;
+}
+
+}  // namespace
 
 graph::Program read_graph_file(const std::filesystem::path& path) {
   std::optional<NamedTensors> weights;
@@ -14,13 +25,13 @@ graph::Program read_graph_file(const std::filesystem::path& path) {
     if (std::ranges::any_of(file, [](unsigned char letter) { return letter == '/' || letter < ' '; })) {
       fail("the weights file {} must be a plain name, of a file beside the text", quote(file));
     }
-    if (!weights) weights = read_safetensors(path.parent_path() / file);
+    if (!weights) weights = read_weights(path.parent_path() / file);
     const auto found = weights->find(name);
     if (found == weights->end()) fail("{} has no tensor {}", quote(file), quote(name));
     return found->second;
   };
   const SharedBytes text = map_file(path);
-  return graph::parse(text.text(), path.string(), ops::all_operators(), load);
+  return language::read(text.text(), path.string(), load);
 }
 
 void write_graph_file(const graph::Program& program, const std::filesystem::path& path) {

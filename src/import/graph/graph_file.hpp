@@ -1,4 +1,4 @@
-// `.graph` files: Graph IR text, whose large weights are in a `.safetensors` file beside it.
+// `.graph` files: text, whose large weights are in a `.safetensors` or `.npz` file beside it.
 #pragma once
 
 #include <filesystem>
@@ -7,7 +7,7 @@
 
 namespace ingot {
 
-/// The weights are mapped, not read.
+/// The weights of a `.safetensors` file are mapped, not read.
 graph::Program read_graph_file(const std::filesystem::path& path);
 
 /// Large weights, if there are any, go to `path` with `.safetensors` appended.

@@ -1,10 +1,9 @@
 // A .npz file is a zip archive of .npy files.
 #include <zip.h>
 
-#include "cli/numpy_files.hpp"
-#include "support/tensor.hpp"
+#include "import/numpy/numpy_files.hpp"
 
-namespace ingot::cli {
+namespace ingot {
 namespace {
 
 constexpr std::string_view suffix = ".npy";
@@ -25,7 +24,7 @@ Archive open_archive(const Buffer& buffer, int flags) {
   return archive;
 }
 
-NamedArray read_entry(zip_t* archive, std::int64_t index, const std::filesystem::path& path) {
+ArchiveEntry read_entry(zip_t* archive, std::int64_t index, const std::filesystem::path& path) {
   zip_stat_t status;
   const Entry entry(zip_fopen_index(archive, index, 0));
   if (!entry || zip_stat_index(archive, index, 0, &status) != 0) {
@@ -48,7 +47,7 @@ NamedArray read_entry(zip_t* archive, std::int64_t index, const std::filesystem:
 
 }  // namespace
 
-std::vector<NamedArray> read_npz(const std::filesystem::path& path) {
+std::vector<ArchiveEntry> read_npz(const std::filesystem::path& path) {
   const SharedBytes file = map_file(path);
   const Buffer buffer(zip_source_buffer_create(file.data.get(), file.size, 0, nullptr));
   const Archive archive = open_archive(buffer, ZIP_RDONLY);
@@ -57,16 +56,16 @@ std::vector<NamedArray> read_npz(const std::filesystem::path& path) {
                 [&](std::int64_t index) { return read_entry(archive.get(), index, path); });
 }
 
-void write_npz(const std::filesystem::path& path, const std::vector<NamedArray>& arrays) {
+void write_npz(const std::filesystem::path& path, const std::vector<ArchiveEntry>& entries) {
   const auto check = [&](bool succeeded) {
     if (!succeeded) fail("cannot make the archive {}", path.string());
   };
-  const auto contents = mapped(arrays, [](const NamedArray& entry) { return encode_npy(entry.array); });
+  const auto contents = mapped(entries, [](const ArchiveEntry& entry) { return encode_npy(entry.tensor); });
   const Buffer buffer(zip_source_buffer_create(nullptr, 0, 0, nullptr));
   Archive archive = open_archive(buffer, ZIP_TRUNCATE);
   check(archive != nullptr);
-  for (std::size_t i = 0; i < arrays.size(); ++i) {
-    const std::string name = arrays[i].name + std::string(suffix);
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    const std::string name = entries[i].name + std::string(suffix);
     zip_source_t* data = zip_source_buffer(archive.get(), contents[i].data(), contents[i].size(), 0);
     const zip_int64_t index = zip_file_add(archive.get(), name.c_str(), data, ZIP_FL_OVERWRITE);
     if (index < 0) zip_source_free(data);
@@ -82,4 +81,4 @@ void write_npz(const std::filesystem::path& path, const std::vector<NamedArray>&
   write_file(path, bytes);
 }
 
-}  // namespace ingot::cli
+}  // namespace ingot

@@ -3,18 +3,16 @@
 #include <algorithm>
 #include <charconv>
 
-#include "api/internals.hpp"
-#include "cli/numpy_files.hpp"
-#include "runtime/signature.hpp"
+#include "import/numpy/numpy_files.hpp"
 
-namespace ingot::cli {
+namespace ingot {
 namespace {
 
 constexpr std::string_view magic = "\x93NUMPY";
 constexpr std::size_t length_offset = magic.size() + 2;
 
 /// NumPy's code for a dtype, such as f4.
-std::string code_of(DType dtype) { return fmt::format("{}{}", name_of(dtype).front(), size_of(dtype)); }
+std::string code_of(DType dtype) { return fmt::format("{}{}", to_string(dtype).front(), size_of(dtype)); }
 
 std::optional<DType> dtype_coded(std::string_view code) {
   using enum DType;
@@ -49,6 +47,15 @@ struct Header {
     }
     return dims;
   }
+
+  std::int64_t bytes(DType dtype, const Integers& dims) const {
+    // The strides of an empty tensor must not overflow either.
+    std::int64_t bytes = size_of(dtype);
+    for (const std::int64_t dim : dims) {
+      if (dim < 0 || __builtin_mul_overflow(bytes, std::max<std::int64_t>(dim, 1), &bytes)) refuse();
+    }
+    return contains(dims, 0) ? 0 : bytes;
+  }
 };
 
 Tensor with_bytes_swapped(const Tensor& tensor) {
@@ -63,7 +70,7 @@ Tensor with_bytes_swapped(const Tensor& tensor) {
 
 }  // namespace
 
-Array decode_npy(const SharedBytes& file, const std::string& name) {
+Tensor decode_npy(const SharedBytes& file, const std::string& name) {
   const std::string_view text = file.text();
   const auto need = [&](std::size_t bytes) {
     if (text.size() < bytes) fail("{} is truncated: it has {} of {} bytes", name, text.size(), bytes);
@@ -82,27 +89,24 @@ Array decode_npy(const SharedBytes& file, const std::string& name) {
   const auto dtype = dtype_coded(description.substr(1));
   if (!dtype) fail("{} holds {}, not booleans, integers or floats", name, quote(description));
   const Integers shape = header.shape();
-  const auto bytes = runtime::size_in_bytes(*dtype, shape);
-  if (!bytes) header.refuse();
-  need(data_offset + *bytes);
+  need(data_offset + header.bytes(*dtype, shape));
 
   Tensor tensor(*dtype, shape, file.share(text.data() + data_offset));
   if (header.field("fortran_order", ",}") == "True") {
     const Integers reversed = Tensor(*dtype, {shape.rbegin(), shape.rend()}, nullptr).strides();
     tensor = tensor.view(shape, {reversed.rbegin(), reversed.rend()});
   }
-  return Internals::wrap(description.front() == '>' ? with_bytes_swapped(tensor) : tensor);
+  return description.front() == '>' ? with_bytes_swapped(tensor) : tensor;
 }
 
-std::string encode_npy(const Array& array) {
-  if (is_narrow(array.dtype()) && array.dtype() != DType::f16) {
-    const DType wide = arithmetic_dtype(array.dtype());
-    return encode_npy(
-        Internals::wrap(Tensor::of_reals(wide, array.shape(), Internals::unwrap(array).reals())));
+std::string encode_npy(const Tensor& tensor) {
+  if (is_narrow(tensor.dtype()) && tensor.dtype() != DType::f16) {
+    const DType wide = arithmetic_dtype(tensor.dtype());
+    return encode_npy(Tensor::of_reals(wide, tensor.shape(), tensor.reals()));
   }
   std::string header =
-      fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': (", code_of(array.dtype()));
-  for (const std::int64_t dim : array.shape()) header += fmt::format("{}, ", dim);
+      fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': (", code_of(tensor.dtype()));
+  for (const std::int64_t dim : tensor.shape()) header += fmt::format("{}, ", dim);
   header += ")}";
   // Spaces and a newline bring the data to a multiple of 64 bytes.
   header.append(63 - ((length_offset + 2 + header.size()) % 64), ' ') += '\n';
@@ -110,8 +114,8 @@ std::string encode_npy(const Array& array) {
   std::string file(magic);
   file += {1, 0, static_cast<char>(header.size() % 256), static_cast<char>(header.size() / 256)};
   file += header;
-  file += std::string_view(reinterpret_cast<const char*>(array.bytes().data()), array.bytes().size());
+  file += std::string_view(reinterpret_cast<const char*>(tensor.dense().data()), tensor.bytes());
   return file;
 }
 
-}  // namespace ingot::cli
+}  // namespace ingot

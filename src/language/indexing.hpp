@@ -1,0 +1,11 @@
+#pragma once
+
+#include "language/elaborator.hpp"
+
+namespace ingot::language {
+
+/// `x[i, a:b:step]`. As in NumPy, except that a range which leaves its axis is an error, so that its size is
+/// a plain formula.
+Value evaluate_indexing(Elaborator& elaborator, const syntax::Indexing& indexing, const Context& context);
+
+}  // namespace ingot::language

@@ -1,0 +1,260 @@
+#include "language/resolver.hpp"
+
+#include <unordered_map>
+#include <utility>
+
+#include "language/builtins.hpp"
+#include "language/decisions.hpp"
+#include "language/recursion.hpp"
+
+namespace ingot::language {
+namespace {
+
+using namespace syntax;
+
+/// Definitions whose bodies are being resolved.
+struct Siblings {
+  Function* current = nullptr;
+  std::vector<Mention> mentions;
+};
+
+struct Meaning {
+  const Binder* binder = nullptr;
+  const Variant* variant = nullptr;
+  Function* function = nullptr;
+  Siblings* siblings = nullptr;
+};
+
+class Resolver {
+ public:
+  explicit Resolver(Budget& budget) : budget_(budget) {}
+
+  /// Its names stay in sight.
+  void resolve(Module& module) {
+    module_ = &module;
+    scopes_.emplace_back();
+    for (TypeDeclaration& type : module.types) declare(type);
+    for (Let& let : module.lets) declare(let.pattern);
+    Siblings& siblings = declare(module.definitions);
+    for (TypeDeclaration& type : module.types) resolve(type);
+    for (Let& let : module.lets) {
+      resolve(let.annotation);
+      resolve(let.value);
+    }
+    resolve(module.definitions, siblings);
+  }
+
+ private:
+  template <class Work>
+  void in_scope(const Work& work) {
+    scopes_.emplace_back();
+    work();
+    scopes_.pop_back();
+  }
+
+  const Meaning* find(const std::string& name) const {
+    for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
+      if (const auto found = scope->find(name); found != scope->end()) return &found->second;
+    }
+    return nullptr;
+  }
+
+  void declare(const std::string& name, const Place& place, const Meaning& meaning) {
+    if (!scopes_.back().emplace(name, meaning).second) fail_at(place, "{} is already defined", name);
+  }
+
+  void declare(const Binder& binder) { declare(binder.name, binder.place, {&binder}); }
+
+  void declare(TypeDeclaration& type) {
+    if (dtype_named(type.name) || type.name == "Ref") fail_at(type.place, "{} is a built-in type", type.name);
+    if (TypeDeclaration* hidden = std::exchange(types_[type.name], &type)) {
+      if (!hidden->place.source->is_prelude) fail_at(type.place, "{} is already defined", type.name);
+      hidden->name = "prelude." + hidden->name;  // Graph IR tells data types by their names
+    }
+    for (Variant& variant : type.variants) {
+      variant.owner = &type;
+      declare(variant.name, variant.place, {.variant = &variant});
+    }
+  }
+
+  Siblings& declare(const Definitions& definitions) {
+    Siblings& siblings = siblings_.emplace_back();
+    for (Function* function : definitions.functions) {
+      const Binder& binder = function->binder;
+      declare(binder.name, binder.place, {&binder, nullptr, function, &siblings});
+    }
+    return siblings;
+  }
+
+  void declare(Pattern& pattern) {
+    const auto& [name, place, is_generic] = pattern.binder;
+    if (pattern.kind == Pattern::Kind::name) declare(pattern.binder);
+    if (pattern.kind == Pattern::Kind::constructor) {
+      const Meaning* meaning = find(name);
+      if (meaning == nullptr || meaning->variant == nullptr)
+        fail_at(place, "there is no constructor {}", name);
+      pattern.variant = meaning->variant;
+      if (const std::size_t fields = pattern.variant->fields.size(); fields != pattern.parts.size())
+        fail_at(place, "{} has {}, not {}", name, counted(fields, "field"), pattern.parts.size());
+    }
+    for (Pattern& inner : pattern.parts) declare(inner);
+  }
+
+  /// Declares what `work` does, and lets that hide earlier names of the same scope.
+  template <class Work>
+  void redeclare(const Work& work) {
+    scopes_.emplace_back();
+    work();
+    for (const auto& [name, meaning] : scopes_.back()) scopes_[scopes_.size() - 2][name] = meaning;
+    scopes_.pop_back();
+  }
+
+  /// A dim that is a new name stands for whatever it meets.
+  void imply_dims(const Annotation& type) {
+    for (const Expression* dim : type.dims) {
+      if (dim != nullptr && dim->as<Spread>() != nullptr) dim = dim->as<Spread>()->row;
+      const Name* name = dim != nullptr ? dim->as<Name>() : nullptr;
+      if (name != nullptr && find(name->text) == nullptr)
+        declare(module_->implied.emplace_back(Binder{name->text, dim->place, true}));
+    }
+    for (const Annotation& inner : type.parts) imply_dims(inner);
+  }
+
+  void resolve(TypeDeclaration& type) {
+    in_scope([&] {
+      for (const Binder& generic : type.generics) declare(generic);
+      if (type.alias) resolve(*type.alias);
+      for (Variant& variant : type.variants) {
+        for (Annotation& field : variant.fields) resolve(field);
+      }
+    });
+  }
+
+  void resolve(Annotation& type) {
+    for (Expression* dim : type.dims) resolve(dim);
+    for (Annotation& inner : type.parts) resolve(inner);
+    const Meaning* meaning = find(type.name);
+    const Binder* binder = meaning != nullptr ? meaning->binder : nullptr;
+    if (type.kind == Annotation::Kind::tensor && !dtype_named(type.name)) {
+      if (binder == nullptr) fail_at(type.place, "there is no dtype {}", type.name);
+      type.binder = binder;
+    } else if (type.kind == Annotation::Kind::named) {
+      if (binder != nullptr && binder->is_generic) {
+        type.binder = binder;
+      } else if (types_.contains(type.name)) {
+        type.declaration = types_.at(type.name);
+      } else {
+        fail_at(type.place, "there is no type {}", type.name);
+      }
+      const std::size_t wanted = type.binder != nullptr ? 0 : type.declaration->generics.size();
+      if (type.parts.size() != wanted)
+        fail_at(type.place, "{} takes {}, not {}", type.name, counted(wanted, "type"), type.parts.size());
+    }
+  }
+
+  void resolve(Function& function) {
+    in_scope([&] {
+      for (const Binder& generic : function.generics) declare(generic);
+      for (const Parameter& parameter : function.parameters) imply_dims(parameter.annotation);
+      for (Parameter& parameter : function.parameters) resolve(parameter.annotation);
+      resolve(function.result);
+      for (Parameter& parameter : function.parameters) declare(parameter.pattern);
+      resolve(function.body);
+    });
+  }
+
+  void resolve(const Definitions& definitions, Siblings& siblings) {
+    for (Function* function : definitions.functions) resolve(*(siblings.current = function));
+    siblings.current = nullptr;
+    find_recursion(definitions, siblings.mentions, budget_);
+  }
+
+  void resolve(Name& name, const Place& place, const Call* call) {
+    const Meaning* meaning = name.is_builtin ? nullptr : find(name.text);
+    if (meaning == nullptr) {
+      if (!is_builtin(name.text)) fail_at(place, "{} is not defined", name.text);
+      return;
+    }
+    name.binder = meaning->binder;
+    name.variant = meaning->variant;
+    if (meaning->siblings != nullptr && meaning->siblings->current != nullptr)
+      meaning->siblings->mentions.push_back({meaning->siblings->current, meaning->function, call});
+  }
+
+  void resolve(Statement& statement) {
+    if (Let* let = std::get_if<Let>(&statement)) {
+      resolve(let->value);
+      imply_dims(let->annotation);
+      resolve(let->annotation);
+      redeclare([&] { declare(let->pattern); });
+      return;
+    }
+    Siblings* siblings = nullptr;
+    redeclare([&] { siblings = &declare(std::get<Definitions>(statement)); });
+    resolve(std::get<Definitions>(statement), *siblings);
+  }
+
+  void resolve(Match& match) {
+    resolve(match.subject);
+    for (Arm& arm : match.arms) {
+      in_scope([&] {
+        declare(arm.pattern);
+        resolve(arm.body);
+      });
+    }
+    match.decision = decide(match.arms, budget_);
+  }
+
+  void resolve(const std::vector<Expression*>& expressions) {
+    for (Expression* expression : expressions) resolve(expression);
+  }
+
+  /// `call` is the one of which this is the function.
+  void resolve(Expression* expression, const Call* call = nullptr) {
+    if (expression == nullptr) return;
+    const Overloaded cases{[](Literal&) {},
+                           [&](Name& name) { resolve(name, expression->place, call); },
+                           [&](Tuple& tuple) { resolve(tuple.items); },
+                           [&](Row& row) { resolve(row.items); },
+                           [&](Spread& spread) { resolve(spread.row); },
+                           [&](Field& field) { resolve(field.tuple); },
+                           [&](Call& inner) {
+                             resolve(inner.function, &inner);
+                             resolve(inner.arguments);
+                           },
+                           [&](Indexing& indexing) {
+                             resolve(indexing.subject);
+                             for (const Subscript& at : indexing.subscripts)
+                               resolve({at.start, at.stop, at.step});
+                           },
+                           [&](Lambda& lambda) { resolve(*lambda.function); },
+                           [&](If& choice) { resolve({choice.condition, choice.if_true, choice.if_false}); },
+                           [&](Match& match) { resolve(match); },
+                           [&](Block& block) {
+                             in_scope([&] {
+                               for (Statement& statement : block.statements) resolve(statement);
+                               resolve(block.result);
+                             });
+                           }};
+    blaming(expression->place, [&] {
+      const auto level = budget_.descend();
+      std::visit(cases, expression->form);
+    });
+  }
+
+  Budget& budget_;
+  Module* module_ = nullptr;
+  std::deque<std::unordered_map<std::string, Meaning>> scopes_;
+  std::unordered_map<std::string, TypeDeclaration*> types_;
+  std::deque<Siblings> siblings_;
+};
+
+}  // namespace
+
+void resolve(Module& prelude, Module& program, Budget& budget) {
+  Resolver resolver(budget);
+  resolver.resolve(prelude);
+  resolver.resolve(program);
+}
+
+}  // namespace ingot::language
