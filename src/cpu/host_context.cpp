@@ -7,45 +7,73 @@ namespace ingot::cpu {
 using kernel::Opcode;
 using kernel::Val;
 
-FrameLayout::FrameLayout(const instr::Program& program) {
-  const auto add = [&](const std::vector<Dim>& defined) {
-    for (const Dim& symbol : defined) words += symbols.try_emplace(symbol.name(), words).second ? 1 : 0;
-  };
-  add(joined(program.symbols, {instr::workers()}));
+GlobalLayout::GlobalLayout(const instr::Program& program) {
+  for (const Dim& symbol : joined(program.symbols, {instr::workers()}))
+    exchange += symbols.try_emplace(symbol.name(), exchange).second ? 1 : 0;
+  words = exchange;
   for_each_instruction(program.body, [&](const instr::Instruction& instruction) {
-    std::visit(
-        Overloaded{
-            [&](const instr::Define& define) { add(define.symbols); },
-            [&](const instr::Read& read) { add({read.symbol}); },
-            [&](const instr::Loop& loop) { add({loop.turn}); },
-            [&](const instr::Allocate&) {
-              words += allocations.try_emplace(instruction.operands[0].buffer, words).second ? 1 : 0;
-            },
-            [&](const instr::Launch& launch) {
-              const std::size_t passed = launch.arguments + launch.symbols.size() + 3 +
-                                         launch.failures.size() + launch.contraction.size();
-              longest_array = std::max(longest_array, passed + (sizeof(abi::Launch) / sizeof(std::int64_t)));
-            },
-            [&](const instr::Check& check) {
-              longest_array = std::max(longest_array, 2 * symbols_of(check.requirement.dim).size());
-            },
-            [&](const instr::Mark& mark) { longest_array = std::max(longest_array, mark.values.size()); },
-            [](const auto&) {}},
-        instruction.action);
+    const auto* pack = instruction.as<instr::Pack>();
+    if (pack == nullptr || program[instruction.operands[0].buffer].kind != instr::Buffer::Kind::exchange) return;
+    words = std::max(words, exchange + (2 * (std::ssize(instruction.operands) - 1)) + std::ssize(pack->dims));
   });
 }
 
-HostContext::HostContext(const FrameLayout& layout, bool is_entry)
-    : layout_(layout),
+FrameLayout::FrameLayout(const instr::Program& program, Instructions body) {
+  const auto add = [&](const std::vector<Dim>& defined) {
+    for (const Dim& dim : defined) words += dim.is_symbol() && symbols.try_emplace(dim.name(), words).second ? 1 : 0;
+  };
+  const auto pass = [&](std::size_t length) { longest_array = std::max(longest_array, length); };
+  const auto note = [&](const instr::Instruction& instruction) {
+    for (const instr::Operand& operand : instruction.operands) {
+      if (operand.access != instr::Access::bind || !allocations.try_emplace(operand.buffer, words).second) continue;
+      const instr::Buffer& buffer = program[operand.buffer];
+      words += buffer.kind == instr::Buffer::Kind::counted ? 2 : 1;
+      if (buffer.kind == instr::Buffer::Kind::output) pass(buffer.type.rank());
+    }
+    std::visit(Overloaded{[&](const instr::Define& define) { add(define.symbols); },
+                          [&](const instr::Read& read) { add({read.symbol}); },
+                          [&](const instr::Loop& loop) { add({loop.turn}); },
+                          [&](const instr::Unpack& unpack) { add(unpack.dims); },
+                          [&](const instr::Launch& launch) {
+                            pass(launch.arguments + launch.symbols.size() + 3 + launch.failures.size() +
+                                 launch.contraction.size() + (sizeof(abi::Launch) / sizeof(std::int64_t)));
+                          },
+                          [&](const instr::Check& check) { pass(2 * symbols_of(check.requirement.dim).size()); },
+                          [&](const instr::Mark& mark) { pass(mark.values.size()); }, [](const auto&) {}},
+               instruction.action);
+  };
+  for (const instr::Instruction& instruction : body) {
+    note(instruction);
+    for (const instr::Block& block : instruction.blocks) for_each_instruction(block, note);
+  }
+}
+
+HostContext::HostContext(const GlobalLayout& globals, const FrameLayout& layout, Role role)
+    : global_layout_(globals),
+      layout_(layout),
       call_(code_.parameter(kernel::pointer_to(DType::i64))),
-      frame_(is_entry ? code_.local(DType::i64, layout.words)
-                      : code_.parameter(kernel::pointer_to(DType::i64))),
-      array_(code_.local(DType::i64, layout.longest_array)) {
-  if (is_entry) code_.loop(layout.words, [&](const Dim& number) { code_.store(frame_, number, 0); });
+      globals_(role == Role::entry ? code_.local(DType::i64, globals.words) : code_.parameter(call_.type())),
+      frame_(role != Role::part ? code_.local(DType::i64, layout.words) : code_.parameter(call_.type())),
+      array_(code_.local(DType::i64, layout.longest_array)) {}
+
+std::pair<Val, std::int64_t> HostContext::home_of(const Dim& symbol) const {
+  const auto global = global_layout_.symbols.find(symbol.name());
+  if (global != global_layout_.symbols.end()) return {globals_, global->second};
+  const auto own = layout_.symbols.find(symbol.name());
+  if (own == layout_.symbols.end()) broken(fmt::format("the symbol {} is never defined", symbol));
+  return {frame_, own->second};
+}
+
+void HostContext::define(const Dim& symbol, Val value) {
+  const auto [array, place] = home_of(symbol);
+  code_.store(array, place, value);
 }
 
 Dim HostContext::current(const Dim& dim) {
-  for (const Dim& symbol : symbols_of(dim)) code_.bind(symbol, slot(layout_.symbols.at(symbol.name())));
+  for (const Dim& symbol : symbols_of(dim)) {
+    const auto [array, place] = home_of(symbol);
+    code_.bind(symbol, code_.load(array, place));
+  }
   return dim;
 }
 
@@ -71,10 +99,8 @@ Val HostContext::ask_host(DType result, std::size_t function, const std::vector<
   return call(result, word_at(table, function / sizeof(std::int64_t)), joined({call_}, arguments));
 }
 
-void HostContext::leave_failed() { code_.emit(Opcode::leave, {}, {code_.integer(DType::i32, 1)}); }
-
 void HostContext::run_part(const std::string& name) {
-  code_.when(call(DType::i32, routine(name), {call_, frame_}) != 0, [&] { leave_failed(); });
+  code_.when(call(DType::i32, routine(name), {call_, globals_, frame_}) != 0, [&] { leave_failed(); });
 }
 
 Val HostContext::memory_from(std::size_t function, const std::vector<Val>& arguments) {

@@ -77,6 +77,7 @@ Pipeline pipeline_for(const cpu::Target& target, const std::optional<gpu::Target
               {"elide-copies", instr::elide_copies},
               {"in-place", instr::compute_in_place},
               {"place", instr::place_buffers, required},
+              {"release", instr::release_after_last_use, required},
           },
   };
   for (auto* passes : {&pipeline.optimization, &pipeline.fusion})
@@ -123,6 +124,19 @@ void run(std::span<const Pass<Ir>> passes, Ir& ir, const Options& options) {
   }
 }
 
+void refuse_objects(const graph::Function& function, const gpu::Target& device) {
+  for_each_block(*function.body, [&](const graph::Block& block) {
+    std::vector<graph::Value*> values = block.arguments();
+    for (const graph::Node& node : block.nodes()) values = joined(std::move(values), node.results());
+    for (const graph::Value* value : values) {
+      if (value->type().is_tensor()) continue;
+      fail("the target {} runs only programs of tensors, and this one has a value of type {} at run time{}; "
+           "compile it for a CPU", device.name, value->type(),
+           value->producer() != nullptr ? graph::describe(value->producer()->origins) : "");
+    }
+  });
+}
+
 /// One function on its way through the pipeline.
 class Compilation {
  public:
@@ -141,6 +155,7 @@ class Compilation {
 
   instr::Program lower() {
     transform(Stage::fused);
+    if (pipeline_.device) refuse_objects(function_, *pipeline_.device);
     report("scheduling");
     instr::Program program =
         instr::lower(function_, [&](const graph::Node& fused, std::vector<ops::StridedView> layouts) {

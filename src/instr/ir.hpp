@@ -1,4 +1,8 @@
 // Instr IR: declared buffers, and a program of instructions on them. It is compiled to native code.
+//
+// A value that passes between functions, or into an object, is two words: the counted block that keeps it
+// alive, if any, and then a tensor's address, the number of a constructor, or a function's code. A *record* is
+// such pairs followed by dims. The block of an object is a record, and so are a call's arguments and results.
 #pragma once
 
 #include <variant>
@@ -16,6 +20,8 @@ struct Buffer {
     weight,
     arena,  ///< its size is a formula of the input dims
     heap,   ///< its size depends on data, so it is allocated as the program runs
+    counted,   ///< an object, or a tensor that may share its memory; it holds one count on a block
+    exchange,  ///< the one record through which all arguments and results pass
   };
 
   Kind kind;
@@ -23,9 +29,18 @@ struct Buffer {
   /// Of an input or output, its number. Of a weight or an arena buffer, its offset in bytes, once placed.
   Dim place;
   Tensor weight;
+
+  /// Whether it must be released.
+  bool owns_memory() const { return kind == Kind::heap || kind == Kind::counted; }
 };
 
-enum class Access : std::uint8_t { in, out, inout };
+enum class Access : std::uint8_t {
+  in,
+  out,
+  inout,
+  bind,  ///< the buffer gets its memory here
+  move,  ///< it is read for the last time, and its count passes on with it
+};
 
 struct Operand {
   BufferId buffer;
@@ -75,7 +90,7 @@ struct Read {
   std::string description;
 };
 
-/// Gets memory for an output or a heap buffer, of the size that it has now. A heap buffer's old memory goes.
+/// Gets memory for a buffer, of the size that it has now.
 struct Allocate {};
 struct Release {};
 
@@ -103,11 +118,52 @@ struct Mark {
   std::vector<Dim> values;
 };
 
+/// Makes an object, with a record of so many values and dims that is yet to be packed.
+struct Create {
+  std::size_t constructor;
+  std::size_t values;
+  std::size_t dims;
+};
+
+/// (destination, source). With a function, the destination is that, and the source is its environment.
+struct Share {
+  std::optional<std::size_t> function{};
+};
+
+/// (record, values...)
+struct Pack {
+  std::vector<Dim> dims;
+};
+
+/// (record, values...). Sets those of the dims that are symbols.
+struct Unpack {
+  std::vector<Dim> dims;
+  /// Whether the record gives up its counts.
+  bool empties;
+};
+
+/// Runs the block that has the number of its operand's constructor.
+struct Switch {};
+
+/// Runs the function that is first in the exchange, where that leaves its results.
+struct Call {
+  std::optional<std::size_t> function;  ///< if it is known
+  /// Nothing follows a tail call in its function, which it replaces.
+  bool is_tail;
+};
+
+/// Defines a function, whose body is its block. These end the program. Each call has its own symbols and
+/// counted buffers. All share the input dims, the inputs, the weights and the arena, of which no buffer is live
+/// across a call.
+struct Function {
+  std::size_t number;
+};
+
 struct Instruction;
 using Block = std::vector<Instruction>;
 
 struct Instruction {
-  std::variant<Launch, Copy, Check, Define, Read, Allocate, Release, Grow, Branch, Loop, Mark> action;
+  std::variant<Launch, Copy, Check, Define, Read, Allocate, Release, Grow, Branch, Loop, Mark, Create, Share, Pack, Unpack, Switch, Call, Function> action;
   std::vector<Operand> operands;
   std::vector<Block> blocks;
 
@@ -141,7 +197,7 @@ void for_each_instruction(const Block& block, FunctionRef<void(const Instruction
 std::string to_string(const Program& program);
 
 /// Checks that buffers are written before they are read, that nothing read-only is written, and, once they
-/// are placed, that arena buffers which are live together do not overlap.
+/// are placed, that arena buffers which are live together do not overlap. None may be live across a call.
 void verify(const Program& program);
 
 }  // namespace ingot::instr

@@ -12,6 +12,8 @@ class Clock {
       const Time begin = ++now_;
       const bool is_loop = instruction.as<Loop>() != nullptr;
       if (is_loop) loops_.push_back({begin, {}});
+      if (const auto* call = instruction.as<Call>(); call != nullptr && !call->is_tail)
+        lifetimes_.calls.push_back(now_);
       for (const Operand& operand : instruction.operands) touch(lifetimes_[operand.buffer]);
       for (const Block& inner : instruction.blocks) run(inner);
       if (!instruction.blocks.empty()) ++now_;
@@ -53,6 +55,12 @@ void Lifetime::absorb(const Lifetime& other) {
 
 Lifetimes::Lifetimes(const Program& program) : buffers(program.buffers.size()) {
   Clock(*this).run(program.body);
+}
+
+bool Lifetimes::spans_call(const Lifetime& lifetime) const {
+  if (lifetime.accesses.empty()) return false;
+  const auto next = std::ranges::upper_bound(calls, lifetime.begin());
+  return next != calls.end() && *next < lifetime.end;
 }
 
 std::vector<std::vector<BufferId>> arena_conflicts(const Program& program) {

@@ -28,7 +28,10 @@ struct Lifetimes {
 
   Lifetime& operator[](BufferId id) { return buffers[index_of(id)]; }
 
+  bool spans_call(const Lifetime& lifetime) const;
+
   std::vector<Lifetime> buffers;
+  std::vector<Time> calls;  ///< ascending, and without tail calls
   std::unordered_map<const Instruction*, Span> instructions;
 };
 

@@ -11,13 +11,16 @@ using KernelMaker = FunctionRef<Launch(const graph::Node&, std::vector<ops::Stri
 
 /// Every value gets a buffer of its own, except for views. A movement outside any kernel is a view of its
 /// operand, the parts of an `assemble` are views of the whole, and a row that a loop stacks is one of the
-/// stack.
+/// stack. Each region of a closure becomes a function.
 Program lower(const graph::Function& function, KernelMaker make_kernel);
+/// The last step of that, before which every temporary is allocated and every assignment shares.
+void choose_counted_buffers(Program& program);
 
 void order_for_least_memory(Program& program);
 void elide_copies(Program& program);
 void compute_in_place(Program& program);
-/// Gives weights and arena buffers their offsets, and releases heap buffers after their last use.
+/// Gives weights and arena buffers their offsets.
 void place_buffers(Program& program);
+void release_after_last_use(Program& program);
 
 }  // namespace ingot::instr

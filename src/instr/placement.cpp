@@ -1,8 +1,6 @@
 // Places buffers. Arena buffers go largest first into the lowest gap that those live at the same time leave,
 // at typical values of the dims. That decides only which lies above which; the offsets then follow as
 // formulas of the dims, so they are right for every shape.
-#include <map>
-
 #include "instr/lifetimes.hpp"
 #include "instr/passes.hpp"
 
@@ -79,30 +77,12 @@ void place_weights(Program& program) {
   }
 }
 
-void insert_releases(Block& block, const Lifetimes& lifetimes, const std::multimap<Time, BufferId>& deaths) {
-  Block result;
-  for (Instruction& instruction : block) {
-    for (Block& inner : instruction.blocks) insert_releases(inner, lifetimes, deaths);
-    const auto [first, last] = deaths.equal_range(lifetimes.instructions.at(&instruction).end);
-    result.push_back(std::move(instruction));
-    for (auto death = first; death != last; ++death)
-      result.push_back({Release{}, {{death->second, 0, Access::out}}});
-  }
-  block = std::move(result);
-}
-
 }  // namespace
 
 void place_buffers(Program& program) {
   Lifetimes lifetimes(program);
   place_weights(program);
   place_arena(program, lifetimes);
-  std::multimap<Time, BufferId> deaths;
-  for (std::size_t i = 0; i < program.buffers.size(); ++i) {
-    if (program.buffers[i].kind == Buffer::Kind::heap)
-      deaths.emplace(lifetimes.buffers[i].end, static_cast<BufferId>(i));
-  }
-  insert_releases(program.body, lifetimes, deaths);
 }
 
 }  // namespace ingot::instr

@@ -6,9 +6,13 @@ namespace ingot::instr {
 namespace {
 
 std::string spell(const Operand& operand) {
-  constexpr std::array accesses{"in", "out", "inout"};
+  constexpr std::array accesses{"in", "out", "inout", "bind", "move"};
   return fmt::format("{} %{}{}", accesses[static_cast<std::size_t>(operand.access)], index_of(operand.buffer),
                      operand.offset == 0 ? "" : fmt::format(" + {}", operand.offset));
+}
+
+std::string naming(std::optional<std::size_t> function) {
+  return function ? fmt::format(" function{}", *function) : "";
 }
 
 std::string spell(const Instruction& instruction) {
@@ -32,6 +36,17 @@ std::string spell(const Instruction& instruction) {
           [&](const Release&) { return "release " + operands; },
           [&](const Grow& grow) { return fmt::format("grow {} past {} rows", operands, grow.rows); },
           [&](const Mark& mark) { return fmt::format("mark {} {}", mark.number, mark.values); },
+          [&](const Create& create) {
+            return fmt::format("create {} constructor {}", operands, create.constructor);
+          },
+          [&](const Share& share) { return "share " + operands + naming(share.function); },
+          [&](const Pack& pack) { return fmt::format("pack {} dims {}", operands, pack.dims); },
+          [&](const Unpack& unpack) {
+            return fmt::format("{} {} dims {}", unpack.empties ? "empty" : "unpack", operands, unpack.dims);
+          },
+          [&](const Switch&) { return "switch " + operands; },
+          [&](const Call& call) { return (call.is_tail ? "tail call" : "call") + naming(call.function); },
+          [&](const Function& function) { return "define" + naming(function.number); },
           [&](const Branch&) { return "if " + operands; },
           [&](const Loop& loop) {
             return fmt::format("for {} < {} while {}", loop.turn, loop.count, operands);
@@ -54,7 +69,7 @@ void print(std::string& text, const Block& block, const std::string& indent) {
 }  // namespace
 
 std::string to_string(const Program& program) {
-  constexpr std::array kinds{"input", "output", "weight", "arena", "heap"};
+  constexpr std::array kinds{"input", "output", "weight", "arena", "heap", "counted", "exchange"};
   std::string text = fmt::format("declare {{  // {} bytes of weights, {} of arena\n", program.weight_bytes,
                                  program.arena_bytes);
   const Lifetimes lifetimes(program);
@@ -62,7 +77,7 @@ std::string to_string(const Program& program) {
     const Buffer& buffer = program.buffers[i];
     if (lifetimes.buffers[i].accesses.empty() && buffer.kind != Buffer::Kind::input) continue;
     text += fmt::format("  %{}: {} = {}{}\n", i, buffer.type, kinds[static_cast<std::size_t>(buffer.kind)],
-                        buffer.kind == Buffer::Kind::heap ? "" : fmt::format("[{}]", buffer.place));
+                        buffer.kind > Buffer::Kind::arena ? "" : fmt::format("[{}]", buffer.place));
   }
   text += "}\nprogram {\n";
   print(text, program.body, "  ");

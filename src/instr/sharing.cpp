@@ -78,7 +78,7 @@ void merge_copied(Merger& merger, const Block& block) {
     const Operand& destination = instruction.operands[0];
     const Operand& source = instruction.operands[1];
     if (destination.offset != 0 || !merger.is_temporary_like(source, destination) ||
-        merger.buffer(destination).kind == heap)
+        merger.buffer(destination).owns_memory())
       continue;
 
     const Time now = merger.time_of(instruction);

@@ -12,15 +12,22 @@ void verify(const Program& program) {
       const Buffer::Kind kind = program[operand.buffer].kind;
       if (kind == input || kind == weight) {
         invariant(operand.access == Access::in, "an input or a weight is written");
-      } else if (instruction.as<Allocate>() != nullptr) {
+      } else if (operand.access == Access::bind) {
         is_allocated[id] = true;
-      } else {
+        is_written[id] = instruction.as<Allocate>() == nullptr;
+      } else if (kind != exchange) {
         invariant(kind == arena || is_allocated[id], "a buffer is used before it is allocated");
         invariant(operand.access == Access::out || is_written[id], "a buffer is read before it is written");
         is_written[id] = true;
       }
     }
   });
+
+  const Lifetimes lifetimes(program);
+  for (std::size_t id = 0; id < program.buffers.size(); ++id) {
+    invariant(program.buffers[id].kind != arena || !lifetimes.spans_call(lifetimes.buffers[id]),
+              "an arena buffer is live across a call");
+  }
 
   const auto conflicts = arena_conflicts(program);
   const auto end_of = [](const Buffer& buffer) { return estimate(buffer.place + buffer.type.bytes()); };

@@ -116,7 +116,8 @@ class Marker {
     return {number, {defined, performed, weights, activations, live}};
   }
 
-  /// Follows values from kernel to kernel through views, branches and loops, but not into a next turn.
+  /// Follows values from kernel to kernel through views, branches and loops, but not into a next turn or a
+  /// function.
   void connect(const graph::Block& block) {
     for (const graph::Node& node : block.nodes()) {
       Numbers read;
@@ -136,8 +137,10 @@ class Marker {
     const std::vector<graph::Value*> results = node.results();
     for (const auto& region : node.regions()) {
       const std::vector<graph::Value*> arguments = region->arguments();
-      for (std::size_t i = 0; i < arguments.size(); ++i) makers_[arguments[i]] = makers_[node.operand(i)];
+      for (std::size_t i = 0; i < arguments.size() && node.op()->runs_regions(); ++i)
+        makers_[arguments[i]] = makers_[node.operand(node.as<ops::Loop>() != nullptr ? i : 0)];
       connect(*region);
+      if (!node.op()->runs_regions()) continue;
       for (std::size_t i = 0; i < results.size(); ++i)
         makers_[results[i]].merge(Numbers(makers_[region->results()[i]]));
     }

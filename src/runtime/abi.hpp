@@ -26,6 +26,26 @@ struct Launch {
   std::int64_t failures;
 };
 
+/// What lies just before the memory that `Host::allocate` gives, unless that is a device's.
+struct Header {
+  std::int64_t for_host;
+  /// The memory starts with so many `Value`s, whose owners are released when it is freed. At first 0.
+  std::int64_t values;
+  std::int64_t count;  ///< at first 1
+};
+
+/// A tensor or an object in a record, where the extents of all the tensors follow the last of these. An input or
+/// output of a data type is a record of one.
+struct Value {
+  /// Memory on which this holds a count, or null. That of an object is the record of its fields.
+  void* owner;
+  /// A tensor's address, the number of a constructor, or a function's code.
+  std::int64_t word;
+};
+
+/// Generated code that takes its own state along. Returns as an `Entry` does.
+using Routine = std::int32_t (*)(Call*, std::int64_t* state);
+
 /// What generated code may ask of its host. Memory is aligned to 64 bytes. A function that returns memory
 /// returns null only on failure, even for 0 bytes, and has then recorded the reason itself.
 struct Host {
@@ -42,7 +62,7 @@ struct Host {
 
   /// Memory whose size depends on data. Whatever is not released is freed when the call ends.
   void* (*allocate)(Call*, std::int64_t bytes);
-  void (*release)(Call*, void* memory);  ///< ignores null
+  void (*release)(Call*, void* memory);  ///< gives up one count; ignores null
 
   /// Records why the call fails: a message, and the `count` dims that explain it.
   void (*fail)(Call*, const char* message, std::int64_t count, const char* const* names,
@@ -59,6 +79,12 @@ struct Host {
   const void* (*read)(Call*, const void* source, std::int64_t bytes);
   /// A launch whose last word is followed by a `Contraction` (contraction.hpp).
   const void* (*launch_contraction)(Call*, const Launch*);
+
+  // For a module that has functions. Each returns null if it fails.
+  /// Runs a routine on a stack that has room for deep recursion.
+  const void* (*run_on_deep_stack)(Call*, Routine, std::int64_t* state);
+  /// A function whose frame is below `Call::stack_floor` asks for this before it goes on.
+  const void* (*lower_floor)(Call*);
 };
 
 /// The start of one call's context. The host keeps its own state behind it.
@@ -68,6 +94,7 @@ struct Call {
   const void* const* inputs;  ///< dense, row-major and aligned to their elements, in signature order
   const std::int64_t* dims;   ///< each symbol of the signature, and then the capacity of each growth's input
   std::int64_t workers;
+  const std::byte* stack_floor;
 };
 
 /// Runs the model. Returns 0, or 1 once the reason for a failure is recorded.

@@ -46,6 +46,8 @@ constinit const abi::Host Context::host_table{
     .copy = guarded<&Context::copy>,
     .read = guarded<&Context::read>,
     .launch_contraction = guarded<&Context::launch<true>>,
+    .run_on_deep_stack = guarded<&Context::run_on_deep_stack>,
+    .lower_floor = guarded<&Context::lower_floor>,
 };
 
 Context::Context(const Module& module)
@@ -91,7 +93,7 @@ void Context::run_on_device(std::span<const Input> arguments) {
 
 void Context::run_entry() {
   const std::int32_t status = module_.library_.entry()(this);
-  if (!blocks_.empty()) blocks_.clear();
+  heap_usage_ = heap_.clear();
   if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
   if (status != 0) throw InternalError("the model failed and gave no reason");
 }
@@ -139,18 +141,18 @@ void* Context::output(std::int64_t index, const std::int64_t* shape) {
 }
 
 void* Context::allocate(std::int64_t bytes) {
-  if (device_) return as_pointer(device_->allocate(checked_size(bytes)));
-  const std::size_t size = round_up(std::max<std::size_t>(checked_size(bytes), 1), abi::alignment);
-  std::unique_ptr<void, Free> block(std::aligned_alloc(abi::alignment, size));
-  if (!block) throw MemoryError(concat("out of memory: cannot allocate ", bytes, " bytes"));
-  void* memory = block.get();
-  blocks_.emplace(memory, std::move(block));
-  return memory;
+  return device_ ? as_pointer(device_->allocate(checked_size(bytes))) : heap_.allocate(checked_size(bytes));
 }
 
-void Context::release(void* block) {
-  if (device_) return device_->release(as_address(block));
-  blocks_.erase(block);
+void Context::release(void* block) { device_ ? device_->release(as_address(block)) : heap_.release(block); }
+
+const void* Context::run_on_deep_stack(abi::Routine routine, std::int64_t* state) {
+  std::int32_t status = 0;
+  stack_.run([&] {
+    stack_floor = stack_.floor();
+    status = routine(this, state);
+  });
+  return status == 0 ? this : nullptr;
 }
 
 template <bool has_contraction>

@@ -3,16 +3,16 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
-#include <cstdlib>
 #include <exception>
 #include <functional>
 #include <memory>
 #include <span>
-#include <unordered_map>
 #include <vector>
 
 #include "runtime/abi.hpp"
+#include "runtime/deep_stack.hpp"
 #include "runtime/device_call.hpp"
+#include "runtime/heap.hpp"
 #include "runtime/memory.hpp"
 #include "runtime/signature.hpp"
 
@@ -54,6 +54,9 @@ class Context : private abi::Call {
   /// Throws Error, after which the context is as good as before.
   void run(std::span<const Input> arguments, OutputAllocator allocate_output);
 
+  /// Of the latest run. Only a failure, or a cycle of references, leaves any blocks.
+  Heap::Usage heap_usage() const { return heap_usage_; }
+
   /// Hears each `abi::Host::mark`, on the calling thread.
   std::function<void(std::int64_t number, const std::int64_t* values)> on_mark;
 
@@ -62,10 +65,6 @@ class Context : private abi::Call {
   struct StagedOutput {
     Scratch scratch;
     std::span<std::byte> destination;
-  };
-
-  struct Free {
-    void operator()(void* block) const { std::free(block); }
   };
 
   void bind_capacities(std::span<const Input> arguments);
@@ -84,6 +83,8 @@ class Context : private abi::Call {
   const void* launch(const abi::Launch* launch);
   const void* copy(void* destination, const void* source, std::int64_t bytes);
   const void* read(const void* source, std::int64_t bytes);
+  const void* run_on_deep_stack(abi::Routine routine, std::int64_t* state);
+  const void* lower_floor() { return stack_floor = stack_.lower_floor(); }
 
   template <auto method, typename Result, typename... Arguments>
   static Result guarded(abi::Call* call, Arguments... arguments) noexcept;
@@ -97,12 +98,14 @@ class Context : private abi::Call {
   std::vector<void*> in_place_;
   std::vector<StagedOutput> staged_;
   Scratch arena_;
+  Heap heap_;
+  Heap::Usage heap_usage_;
+  DeepStack stack_;
   /// Null unless the kernels run on a device.
   std::unique_ptr<DeviceCall> device_;
 
   // These last for one call.
   const OutputAllocator* allocate_output_ = nullptr;
-  std::unordered_map<void*, std::unique_ptr<void, Free>> blocks_;
   std::exception_ptr error_;
 };
 

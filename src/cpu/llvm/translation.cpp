@@ -210,7 +210,8 @@ class Translator {
       case Opcode::bitcast: return ir_.CreateBitCast(x[0], type);
       case Opcode::advance: return ir_.CreateGEP(in_memory(operand.dtype), x[0], x[1]);
       case Opcode::text: return ir_.CreateGlobalString(instruction.text, "", 0, &module_);
-      case Opcode::function: return declare(instruction.text);
+      case Opcode::function:
+        return function_->getName() == instruction.text ? function_ : declare(instruction.text);
       case Opcode::local:
         return stack_slot(llvm::ArrayType::get(in_memory(instruction.type.dtype), instruction.immediate));
       case Opcode::load: {
