@@ -3,9 +3,11 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARI
                 OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS native/arrays.cpp native/device_arrays.cpp
+nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS native/arrays.cpp native/data.cpp
+                    native/device_arrays.cpp
                     native/module.cpp)
 target_link_libraries(_native PRIVATE ingot::compiler Python::NumPy)
+target_include_directories(_native PRIVATE ${PROJECT_BINARY_DIR}/layers/runtime)  # for the template in fold.hpp
 
 # The build tree holds an importable package: the module, beside links to the sources.
 set(package ${CMAKE_CURRENT_BINARY_DIR}/ingot)

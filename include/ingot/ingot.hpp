@@ -4,6 +4,7 @@
 
 #include "ingot/array.hpp"
 #include "ingot/builder.hpp"
+#include "ingot/data.hpp"
 #include "ingot/dtype.hpp"
 #include "ingot/error.hpp"
 #include "ingot/functions.hpp"

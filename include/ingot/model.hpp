@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "ingot/array.hpp"
+#include "ingot/data.hpp"
 #include "ingot/program.hpp"
 
 namespace ingot::inline v1 {
@@ -52,7 +53,16 @@ struct Port {
   DType dtype = DType::f32;
   /// Each dim is a number, or the text of a symbol or expression.
   std::vector<std::variant<std::int64_t, std::string>> shape;
+  /// Empty for a tensor. Otherwise it is a key of `Model::data_types`, and the dtype and shape mean nothing.
+  std::string data_type{};
 };
+
+/// Its fields have no names, and a dim of theirs that may be anything is "?".
+struct DataConstructor {
+  std::string name;
+  std::vector<Port> fields;
+};
+using DataTypes = std::map<std::string, std::vector<DataConstructor>>;
 
 /// Such as "float32[batch, 3]".
 std::string type_of(const Port& port);
@@ -71,6 +81,8 @@ class Model {
 
   const std::vector<Port>& inputs() const;
   const std::vector<Port>& outputs() const;
+  /// Those that its inputs and outputs mention, however deeply.
+  const DataTypes& data_types() const;
   std::int64_t threads() const;
   /// Where its kernels run. Throws if this machine cannot run them.
   Place place() const;
@@ -85,6 +97,9 @@ class Model {
   std::vector<Array> operator()(const Arrays&... arrays) const {
     return (*this)(std::vector<Array>{arrays...});
   }
+
+  /// The same, where inputs and outputs may be of data types.
+  std::vector<Data> call(const std::vector<Data>& arguments) const;
 
   /// `carry` gives, for each output to keep, the input that it becomes: `{{"present", "past"}}`.
   Stateful stateful(const std::map<std::string, std::string>& carry) const;

@@ -77,6 +77,7 @@ typedef struct ingot_port {
   size_t rank;
   const int64_t* shape;        /**< each dim, or INGOT_DYNAMIC */
   const char* const* dim_text; /**< each dim as text: "3", "batch", "2*batch" */
+  const char* data_type;       /**< null for a tensor; otherwise its name, and the dtype and rank are 0 */
 } ingot_port;
 
 /**
@@ -140,6 +141,25 @@ ingot_status ingot_run(ingot_context* context, const ingot_tensor* inputs, size_
  * the context owns that, last until the context's next run begins.
  */
 const ingot_tensor* ingot_context_output(const ingot_context* context, size_t index);
+
+/* Lists, trees and other values of data types */
+
+/** A tensor on the host, or a constructor and its fields. Values may share fields, but form no cycle. */
+typedef struct ingot_value {
+  const char* constructor; /**< null for a tensor */
+  size_t field_count;
+  const struct ingot_value* fields;
+  ingot_tensor tensor;
+} ingot_value;
+
+/** As `ingot_run` with no buffers, for a model whose inputs and outputs may be of data types. */
+ingot_status ingot_run_values(ingot_context* context, const ingot_value* inputs, size_t input_count);
+
+/**
+ * As `ingot_context_output`, after `ingot_run_values`. A value of a data type lasts until the context's next
+ * run ends, so it may be an input of that.
+ */
+const ingot_value* ingot_context_value(const ingot_context* context, size_t index);
 
 #ifdef __cplusplus
 }

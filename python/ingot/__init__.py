@@ -1,10 +1,12 @@
 """Ingot compiles a trained neural network into native code."""
 
 from ingot._compiler import compile, read
+from ingot._data import Data
 from ingot._native import DeviceArray, Error, Model, Port, Program, Stateful, load, parse
 from ingot._native import version as __version__
 
 __all__ = [
+    "Data",
     "DeviceArray",
     "Error",
     "Model",

@@ -74,7 +74,19 @@ Array from_any(nb::handle object, const Port& port, nb::object& keeper) {
   return view_of(keeper, port);
 }
 
+/// A Python integer has no dtype of its own, so it may stand for a float too.
+std::optional<Array> from_integer(nb::handle integer, const Port& port) {
+  std::int64_t value = 0;
+  if (!nb::try_cast(integer, value)) return std::nullopt;
+  const bool is_float = port.dtype >= DType::f16 && port.dtype < DType::i4;
+  return is_float ? Array::of({}, {static_cast<double>(value)}) : Array::of({}, {value});
+}
+
 }  // namespace
+
+nb::str to_str(const std::string& text) {
+  return nb::steal<nb::str>(PyUnicode_DecodeUTF8(text.c_str(), std::ssize(text), "backslashreplace"));
+}
 
 void refuse(const Port& port, const std::string& complaint) {
   throw Error("input \"" + port.name + "\" " + complaint + "; the model takes " + type_of(port));
@@ -106,6 +118,9 @@ Array from_python(nb::handle object, const Port& port, nb::object& keeper) {
   if (PyArray_Check(object.ptr()) && PyArray_ISCARRAY_RO(as_array(object))) {
     keeper = nb::borrow(object);
     return view_of(keeper, port);
+  }
+  if (PyLong_CheckExact(object.ptr())) {
+    if (auto number = from_integer(object, port)) return std::move(*number);
   }
   try {
     return from_any(object, port, keeper);

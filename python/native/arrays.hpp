@@ -14,6 +14,9 @@ auto without_gil(const auto& work) {
   return work();
 }
 
+/// A model's text need not be UTF-8.
+nb::str to_str(const std::string& text);
+
 /// Throws, naming the input and what the model takes.
 [[noreturn]] void refuse(const Port& port, const std::string& complaint);
 

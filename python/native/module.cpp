@@ -10,6 +10,7 @@
 
 #include <algorithm>
 
+#include "data.hpp"
 #include "device_arrays.hpp"
 #include "ingot/command.hpp"
 
@@ -18,11 +19,6 @@ namespace {
 
 using namespace nb::literals;
 using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
-
-/// A model's text need not be UTF-8.
-nb::str to_str(const std::string& text) {
-  return nb::steal<nb::str>(PyUnicode_DecodeUTF8(text.c_str(), std::ssize(text), "backslashreplace"));
-}
 
 std::vector<nb::str> names_of(const std::vector<Port>& ports) {
   std::vector<nb::str> names;
@@ -79,23 +75,23 @@ class BoundModel {
   nb::dict run(nb::handle inputs) const {
     const nb::dict named = as_dict(inputs);
     if (named.size() != input_names_.size()) refuse_names(named);
-    std::vector<Array> results = call([&](std::size_t index) {
+    const std::vector<nb::object> results = call([&](std::size_t index) {
       PyObject* input = PyDict_GetItem(named.ptr(), input_names_[index].ptr());
       if (input == nullptr) refuse_names(named);
       return nb::borrow(input);
     });
     nb::dict outputs;
-    for (std::size_t i = 0; i < results.size(); ++i)
-      outputs[output_names_[i]] = to_python(std::move(results[i]));
+    for (std::size_t i = 0; i < results.size(); ++i) outputs[output_names_[i]] = results[i];
     return outputs;
   }
 
   nb::object operator()(const nb::args& inputs) const {
-    if (inputs.size() != input_names_.size()) model_(std::vector<Array>(inputs.size()));  // throws
-    std::vector<Array> results = call([&](std::size_t index) -> nb::object { return inputs[index]; });
-    if (results.size() == 1) return to_python(std::move(results[0]));
+    if (inputs.size() != input_names_.size()) model_.call(std::vector<Data>(inputs.size()));  // throws
+    const std::vector<nb::object> results =
+        call([&](std::size_t index) -> nb::object { return inputs[index]; });
+    if (results.size() == 1) return results[0];
     nb::list outputs;
-    for (Array& result : results) outputs.append(to_python(std::move(result)));
+    for (const nb::object& result : results) outputs.append(result);
     return nb::tuple(outputs);
   }
 
@@ -108,15 +104,31 @@ class BoundModel {
     throw InternalError("the model took inputs of the wrong names");
   }
 
-  template <class InputAt>
-  std::vector<Array> call(const InputAt& input_at) const {
+  std::vector<nb::object> call(const auto& input_at) const {
+    if (!model_.data_types().empty()) return call_on_data(input_at);
     std::vector<nb::object> keepers(input_names_.size());
     std::vector<Array> arrays;
     arrays.reserve(keepers.size());
     for (std::size_t i = 0; i < keepers.size(); ++i) {
       arrays.push_back(from_python(input_at(i), model_.inputs()[i], keepers[i]));
     }
-    return without_gil([&] { return model_(arrays); });
+    std::vector<nb::object> outputs;
+    outputs.reserve(output_names_.size());
+    for (Array& result : without_gil([&] { return model_(arrays); }))
+      outputs.push_back(to_python(std::move(result)));
+    return outputs;
+  }
+
+  std::vector<nb::object> call_on_data(const auto& input_at) const {
+    std::vector<nb::object> keepers;
+    std::vector<Data> inputs;
+    inputs.reserve(input_names_.size());
+    for (const Port& port : model_.inputs())
+      inputs.push_back(to_data(input_at(inputs.size()), model_, port, keepers));
+    std::vector<nb::object> outputs;
+    for (const Data& result : without_gil([&] { return model_.call(inputs); }))
+      outputs.push_back(from_data(result, model_, model_.outputs()[outputs.size()]));
+    return outputs;
   }
 
   Model model_;
@@ -183,7 +195,17 @@ void bind_program(nb::module_& module) {
 void bind_model(nb::module_& module) {
   nb::class_<Port>(module, "Port", "An input or an output of a model.")
       .def_prop_ro("name", [](const Port& port) { return to_str(port.name); })
-      .def_prop_ro("dtype", [](const Port& port) { return to_numpy(port.dtype); })
+      .def_prop_ro("dtype",
+                   [](const Port& port) {
+                     return port.data_type.empty() ? to_numpy(port.dtype)
+                                                   : nb::module_::import_("numpy").attr("dtype")("O");
+                   })
+      .def_prop_ro(
+          "data_type",
+          [](const Port& port) {
+            return port.data_type.empty() ? nb::none() : nb::object(to_str(port.data_type));
+          },
+          "Its name, or None for a tensor.")
       .def_prop_ro("shape", &shape_of, "Each dim is a number, or the text of a symbol or expression.")
       .def("__repr__", [](const Port& port) { return to_str(port.name + ": " + type_of(port)); });
 

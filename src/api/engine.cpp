@@ -1,12 +1,23 @@
 #include "api/engine.hpp"
 
 #include "api/internals.hpp"
+#include "api/translators.hpp"
 #include "driver/pipeline.hpp"
 #include "interpreter/interpreter.hpp"
 #include "runtime/module.hpp"
 
 namespace ingot::api {
 namespace {
+
+/// An empty array keeps the place of each value of a data type.
+std::vector<Array> arrays_among(std::span<const Data> arguments, const runtime::Signature& signature) {
+  std::vector<Array> arrays(arguments.size());
+  for (std::size_t i = 0; i < arrays.size(); ++i) {
+    const runtime::Port& port = signature.inputs[i];
+    if (port.data_type.empty()) arrays[i] = array_in(arguments[i], signature, port);
+  }
+  return arrays;
+}
 
 class Native final : public Engine {
  public:
@@ -34,6 +45,18 @@ class Native final : public Engine {
     return outputs;
   }
 
+  std::vector<Data> call(std::span<const Data> arguments) const override {
+    std::vector<Data> outputs(signature().outputs.size());
+    const auto allocate = [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t /*bytes*/) {
+      void* memory = nullptr;
+      outputs[index] = Internals::allocate(signature().outputs[index].dtype, shape, memory);
+      return memory;
+    };
+    DataCourier courier(signature(), arguments, outputs);
+    module_.run(as_inputs(arrays_among(arguments, signature())), allocate, &courier);
+    return outputs;
+  }
+
  private:
   runtime::Module module_;
 };
@@ -50,6 +73,7 @@ class Foreign final : public Engine {
                          std::span<const Place> /*places*/) const override {
     refuse();
   }
+  std::vector<Data> call(std::span<const Data> /*arguments*/) const override { refuse(); }
 
  private:
   [[noreturn]] void refuse() const {
@@ -78,13 +102,19 @@ class Interpreting final : public Engine {
       return Internals::unwrap(
           Array::view(input.dtype, {input.shape.begin(), input.shape.end()}, input.data));
     });
-    // A result may be a view of an input or of a weight, and the caller must get memory of its own.
-    return mapped(interpreter::run(function_, arguments), [](const Tensor& result) {
-      void* memory = nullptr;
-      Array output = Internals::allocate(result.dtype(), result.shape(), memory);
-      result.copy_to(static_cast<std::byte*>(memory));
-      return output;
-    });
+    return mapped(interpreter::run(function_, arguments), own_copy);
+  }
+
+  std::vector<Data> call(std::span<const Data> arguments) const override {
+    Integers dims(signature_.symbols.size());
+    runtime::bind_dims(signature_, as_inputs(arrays_among(arguments, signature_)), dims);
+    interpreter::Data inputs;
+    for (const runtime::Port& port : signature_.inputs)
+      inputs.push_back(to_interpreter(arguments[inputs.size()], signature_, port));
+    std::vector<Data> outputs;
+    for (const interpreter::Datum& result : interpreter::run_on_data(function_, inputs))
+      outputs.push_back(from_interpreter(result, signature_, signature_.outputs[outputs.size()]));
+    return outputs;
   }
 
  private:

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "graph/ir.hpp"
-#include "ingot/array.hpp"
+#include "ingot/data.hpp"
 #include "runtime/image.hpp"
 
 namespace ingot::api {
@@ -20,6 +20,8 @@ class Engine {
   /// has, for each output, the host or `place()`; if it is empty, all go to the host.
   virtual std::vector<Array> run(std::span<const runtime::Input> inputs,
                                  std::span<const Place> places) const = 0;
+  /// For a model that has ports of data types, and so runs on the host. There is an argument for each input.
+  virtual std::vector<Data> call(std::span<const Data> arguments) const = 0;
 };
 
 /// Throws if this machine cannot run the image.

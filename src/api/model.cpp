@@ -49,10 +49,12 @@ inline namespace v1 {
 struct Model::State {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
+  DataTypes data_types;
   std::unique_ptr<const api::Engine> engine;
 };
 
 std::string type_of(const Port& port) {
+  if (!port.data_type.empty()) return port.data_type;
   const auto dims = mapped(port.shape, [](const auto& dim) {
     return std::visit([](const auto& held) { return fmt::format("{}", held); }, dim);
   });
@@ -61,9 +63,15 @@ std::string type_of(const Port& port) {
 
 Model Internals::wrap(std::unique_ptr<const api::Engine> engine) {
   const runtime::Signature& signature = engine->signature();
+  DataTypes data_types;
+  for (const auto& [name, constructors] : signature.data_types) {
+    data_types[name] = mapped(constructors, [&](const runtime::Constructor& constructor) {
+      return DataConstructor{constructor.name, api::publish(signature, constructor.fields)};
+    });
+  }
   return Model(std::make_shared<const Model::State>(Model::State{api::publish(signature, signature.inputs),
                                                                  api::publish(signature, signature.outputs),
-                                                                 std::move(engine)}));
+                                                                 std::move(data_types), std::move(engine)}));
 }
 
 const api::Engine& Internals::unwrap(const Model& model) { return *model.state_->engine; }
@@ -106,15 +114,25 @@ void Model::save(const std::filesystem::path& path) const { write_file(path, sta
 
 const std::vector<Port>& Model::inputs() const { return state_->inputs; }
 const std::vector<Port>& Model::outputs() const { return state_->outputs; }
+const DataTypes& Model::data_types() const { return state_->data_types; }
 std::int64_t Model::threads() const { return state_->engine->threads(); }
 Place Model::place() const { return state_->engine->place(); }
 
 std::vector<Array> Model::operator()(std::span<const Array> arrays) const {
+  runtime::expect_tensors(state_->engine->signature());
   const Place device = api::device_among(arrays);
   const std::vector<Place> places(device.is_host() ? 0 : outputs().size(), device);
   const bool is_ready = std::ranges::equal(arrays, inputs(), {}, &Array::dtype, &Port::dtype);
   if (is_ready) return state_->engine->run(api::as_inputs(arrays), places);
   return state_->engine->run(api::as_inputs(api::converted(inputs(), arrays)), places);
+}
+
+std::vector<Data> Model::call(const std::vector<Data>& arguments) const {
+  runtime::check_count(state_->engine->signature(), arguments.size());
+  if (!data_types().empty()) return state_->engine->call(arguments);
+  const std::vector<Array> results =
+      (*this)(mapped(arguments, [](const Data& data) { return data.array(); }));
+  return {results.begin(), results.end()};
 }
 
 NamedArrays Model::run(const NamedArrays& arrays) const {

@@ -21,7 +21,7 @@ std::vector<Port> api::publish(const runtime::Signature& signature, const std::v
     return describe(signature, dim);
   };
   return mapped(ports, [&](const runtime::Port& port) {
-    return Port{port.name, port.dtype, mapped(port.dims, publish_dim)};
+    return Port{port.name, port.dtype, mapped(port.dims, publish_dim), port.data_type};
   });
 }
 

@@ -38,6 +38,7 @@ bool can_feed(const Port& output, const Port& input) {
 }
 
 std::vector<Link> link(const Model& model, const std::map<std::string, std::string>& carry) {
+  runtime::expect_tensors(Internals::unwrap(model).signature());
   std::vector<Link> links;
   for (const auto& [from, to] : carry) {
     Link link{api::find_output(model.outputs(), from), api::find_input(model.inputs(), to)};

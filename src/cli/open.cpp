@@ -1,3 +1,4 @@
+#include "api/engine.hpp"
 #include "api/internals.hpp"
 #include "cli/commands.hpp"
 
@@ -34,12 +35,16 @@ runtime::Image Source::compile() const {
 }
 
 Model open_model(const Request& request) {
-  if (api::is_compiled(request.model)) {
-    refuse_compiler_options(request);
-    return Model::load(request.model, request.options.threads);
-  }
-  const Source source(request);
-  return ingot::compile(source.program, source.options);
+  Model model = [&] {
+    if (api::is_compiled(request.model)) {
+      refuse_compiler_options(request);
+      return Model::load(request.model, request.options.threads);
+    }
+    const Source source(request);
+    return ingot::compile(source.program, source.options);
+  }();
+  runtime::expect_tensors(Internals::unwrap(model).signature());
+  return model;
 }
 
 runtime::Image open_image(const Request& request) {

@@ -17,6 +17,7 @@ Workload::Workload(const Request& request)
   driver::check_disabled(driver::pipeline_for(target, device), options);
 
   const runtime::Signature signature = driver::signature_of(driver::specialize(program, options));
+  runtime::expect_tensors(signature);
   ports = api::publish(signature, signature.inputs);
   inputs = api::converted(ports, make_up_inputs(ports, read_inputs(request, ports), {}));
   Integers dims(signature.symbols.size());

@@ -68,8 +68,7 @@ Val HostRoutine::is_modest(const Dim& bytes) {
   Val total = code_.real(DType::f64, 0);
   for (const Monomial& term : bytes.terms()) {
     Val magnitude = code_.real(DType::f64, static_cast<double>(term.coefficient));
-    for (const auto& atom : term.factors)
-      magnitude = magnitude * convert(host_.value(Dim(atom)), DType::f64);
+    for (const auto& atom : term.factors) magnitude = magnitude * convert(host_.value(Dim(atom)), DType::f64);
     total = total + abs(magnitude);
   }
   return total < 0x1p48;
@@ -136,7 +135,7 @@ void HostRoutine::run(const instr::Launch& launch, const Instruction& instructio
 }
 
 void HostRoutine::enqueue(const instr::Launch& launch, const std::vector<Val>& addresses,
-             const std::vector<Val>& integers) {
+                          const std::vector<Val>& integers) {
   const auto messages =
       mapped(launch.failures, [&](const std::string& message) { return host_.text(message); });
   const std::vector<Val> header =
@@ -222,7 +221,8 @@ void HostRoutine::run(const instr::Allocate& /*allocate*/, const Instruction& in
       buffer.kind == Buffer::Kind::output
           ? host_.memory_from(offsetof(abi::Host, output),
                               {host_.value(buffer.place), host_.array_of(host_.values(buffer.type.shape))})
-          : host_.memory_from(offsetof(abi::Host, allocate), {select(is_modest(bytes), host_.value(bytes), -1)});
+          : host_.memory_from(offsetof(abi::Host, allocate),
+                              {select(is_modest(bytes), host_.value(bytes), -1)});
   bind(instruction.operands[0], memory, memory);
 }
 
@@ -275,8 +275,9 @@ std::string kernel_name(std::size_t number) { return fmt::format("kernel{}", num
 
 std::vector<Routine> lower_to_host_code(const instr::Program& program) {
   HostProgram whole{program, GlobalLayout(program)};
-  const auto functions = std::ranges::find_if(
-      program.body, [](const Instruction& instruction) { return instruction.as<instr::Function>() != nullptr; });
+  const auto functions = std::ranges::find_if(program.body, [](const Instruction& instruction) {
+    return instruction.as<instr::Function>() != nullptr;
+  });
   for (const Instruction& definition : Instructions(functions, program.body.end())) {
     const instr::Block& body = definition.blocks[0];
     HostRoutine(whole, FrameLayout(program, body), HostContext::Role::function,

@@ -13,34 +13,38 @@ GlobalLayout::GlobalLayout(const instr::Program& program) {
   words = exchange;
   for_each_instruction(program.body, [&](const instr::Instruction& instruction) {
     const auto* pack = instruction.as<instr::Pack>();
-    if (pack == nullptr || program[instruction.operands[0].buffer].kind != instr::Buffer::Kind::exchange) return;
+    if (pack == nullptr || program[instruction.operands[0].buffer].kind != instr::Buffer::Kind::exchange)
+      return;
     words = std::max(words, exchange + (2 * (std::ssize(instruction.operands) - 1)) + std::ssize(pack->dims));
   });
 }
 
 FrameLayout::FrameLayout(const instr::Program& program, Instructions body) {
   const auto add = [&](const std::vector<Dim>& defined) {
-    for (const Dim& dim : defined) words += dim.is_symbol() && symbols.try_emplace(dim.name(), words).second ? 1 : 0;
+    for (const Dim& dim : defined)
+      words += dim.is_symbol() && symbols.try_emplace(dim.name(), words).second ? 1 : 0;
   };
   const auto pass = [&](std::size_t length) { longest_array = std::max(longest_array, length); };
   const auto note = [&](const instr::Instruction& instruction) {
     for (const instr::Operand& operand : instruction.operands) {
-      if (operand.access != instr::Access::bind || !allocations.try_emplace(operand.buffer, words).second) continue;
+      if (operand.access != instr::Access::bind || !allocations.try_emplace(operand.buffer, words).second)
+        continue;
       const instr::Buffer& buffer = program[operand.buffer];
       words += buffer.kind == instr::Buffer::Kind::counted ? 2 : 1;
       if (buffer.kind == instr::Buffer::Kind::output) pass(buffer.type.rank());
     }
-    std::visit(Overloaded{[&](const instr::Define& define) { add(define.symbols); },
-                          [&](const instr::Read& read) { add({read.symbol}); },
-                          [&](const instr::Loop& loop) { add({loop.turn}); },
-                          [&](const instr::Unpack& unpack) { add(unpack.dims); },
-                          [&](const instr::Launch& launch) {
-                            pass(launch.arguments + launch.symbols.size() + 3 + launch.failures.size() +
-                                 launch.contraction.size() + (sizeof(abi::Launch) / sizeof(std::int64_t)));
-                          },
-                          [&](const instr::Check& check) { pass(2 * symbols_of(check.requirement.dim).size()); },
-                          [&](const instr::Mark& mark) { pass(mark.values.size()); }, [](const auto&) {}},
-               instruction.action);
+    std::visit(
+        Overloaded{[&](const instr::Define& define) { add(define.symbols); },
+                   [&](const instr::Read& read) { add({read.symbol}); },
+                   [&](const instr::Loop& loop) { add({loop.turn}); },
+                   [&](const instr::Unpack& unpack) { add(unpack.dims); },
+                   [&](const instr::Launch& launch) {
+                     pass(launch.arguments + launch.symbols.size() + 3 + launch.failures.size() +
+                          launch.contraction.size() + (sizeof(abi::Launch) / sizeof(std::int64_t)));
+                   },
+                   [&](const instr::Check& check) { pass(2 * symbols_of(check.requirement.dim).size()); },
+                   [&](const instr::Mark& mark) { pass(mark.values.size()); }, [](const auto&) {}},
+        instruction.action);
   };
   for (const instr::Instruction& instruction : body) {
     note(instruction);

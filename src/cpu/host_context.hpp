@@ -21,8 +21,8 @@ struct GlobalLayout {
   std::int64_t words = 0;
 };
 
-/// What the program, or one call of a function, has learnt so far: a word for each symbol and allocated buffer,
-/// and two for a counted one. All parts of it share these.
+/// What the program, or one call of a function, has learnt so far: a word for each symbol and allocated
+/// buffer, and two for a counted one. All parts of it share these.
 struct FrameLayout {
   FrameLayout(const instr::Program& program, Instructions body);
 

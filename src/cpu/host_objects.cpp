@@ -1,5 +1,5 @@
-// Host code for records and functions. A function's body is in a loop, which a tail call of itself takes again.
-// For any other tail call it returns, and its caller then calls what is in the exchange.
+// Host code for records and functions. A function's body is in a loop, which a tail call of itself takes
+// again. For any other tail call it returns, and its caller then calls what is in the exchange.
 #include "cpu/host_routine.hpp"
 #include "runtime/abi.hpp"
 
@@ -42,12 +42,14 @@ void HostRoutine::run(const instr::Function& /*function*/, const Instruction& /*
 
 void HostRoutine::run(const instr::Call& action, const Instruction& /*instruction*/) {
   if (action.is_tail)
-    return host_.set_slot(FrameLayout::outcome, host_.word(action.function == function_ ? calls_itself : calls_other));
+    return host_.set_slot(FrameLayout::outcome,
+                          host_.word(action.function == function_ ? calls_itself : calls_other));
 
   const auto callee = [&] { return host_.word_at(host_.exchange(), 1); };
-  const kernel::Variable status =
-      code_.variable(host_.call_function(action.function ? host_.routine(function_name(*action.function)) : callee()));
-  code_.repeat([&] { return status.get() == int{calls_other}; }, [&] { status.set(host_.call_function(callee())); });
+  const kernel::Variable status = code_.variable(
+      host_.call_function(action.function ? host_.routine(function_name(*action.function)) : callee()));
+  code_.repeat([&] { return status.get() == int{calls_other}; },
+               [&] { status.set(host_.call_function(callee())); });
   code_.when(status.get() == int{failed}, [&] { host_.leave(status.get()); });
 }
 

@@ -41,7 +41,8 @@ class HostRoutine {
 
   void run(Instructions block);
   void run(const instr::Launch& launch, const Instruction& instruction);
-  void enqueue(const instr::Launch& launch, const std::vector<Val>& addresses, const std::vector<Val>& integers);
+  void enqueue(const instr::Launch& launch, const std::vector<Val>& addresses,
+               const std::vector<Val>& integers);
   void call(const instr::Launch& launch, Val arguments);
   void run(const instr::Copy& action, const Instruction& instruction);
   void run(const instr::Check& check, const Instruction& instruction);

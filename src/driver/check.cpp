@@ -39,7 +39,7 @@ Tensors run_compiled(runtime::Image image, const Tensors& inputs) {
   return outputs;
 }
 
-/// The function with, as its results, what its first `count` nodes compute for the rest.
+/// The function with, as its results, the tensors that its first `count` nodes compute for the rest.
 Function cut(Function function, std::size_t count) {
   graph::Block& body = *function.body;
   std::unordered_map<const Node*, std::size_t> positions;
@@ -53,7 +53,7 @@ Function cut(Function function, std::size_t count) {
   for (const Node& node : body.nodes()) {
     if (positions[&node] >= count || node.as<ops::Constant>() != nullptr) continue;
     for (Value* result : node.results()) {
-      if (std::ranges::any_of(result->uses(), is_later)) live.push_back(result);
+      if (result->type().is_tensor() && std::ranges::any_of(result->uses(), is_later)) live.push_back(result);
     }
   }
   body.erase(body.nodes().back());

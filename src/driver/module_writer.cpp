@@ -22,6 +22,7 @@ Json describe_ports(const runtime::Signature& signature, const std::vector<runti
     return describe(signature, dim);
   };
   return mapped(ports, [&](const runtime::Port& port) -> Json {
+    if (!port.data_type.empty()) return {{"name", port.name}, {"data_type", port.data_type}};
     return {
         {"name", port.name}, {"dtype", to_string(port.dtype)}, {"shape", mapped(port.dims, describe_dim)}};
   });

@@ -130,9 +130,11 @@ void refuse_objects(const graph::Function& function, const gpu::Target& device) 
     for (const graph::Node& node : block.nodes()) values = joined(std::move(values), node.results());
     for (const graph::Value* value : values) {
       if (value->type().is_tensor()) continue;
-      fail("the target {} runs only programs of tensors, and this one has a value of type {} at run time{}; "
-           "compile it for a CPU", device.name, value->type(),
-           value->producer() != nullptr ? graph::describe(value->producer()->origins) : "");
+      fail(
+          "the target {} runs only programs of tensors, and this one has a value of type {} at run time{}; "
+          "compile it for a CPU",
+          device.name, value->type(),
+          value->producer() != nullptr ? graph::describe(value->producer()->origins) : "");
     }
   });
 }

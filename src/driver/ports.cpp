@@ -1,33 +1,57 @@
 #include "driver/ports.hpp"
 
 #include "driver/pipeline.hpp"
+#include "support/object_type.hpp"
 
 namespace ingot::driver {
 namespace {
 
 runtime::Extent extent_of(const Dim& dim, const std::vector<Dim>& symbols) {
   if (dim.is_constant()) return dim.value();
+  if (dim == unknown_dim()) return "?";
   const auto found = std::ranges::find(symbols, dim);
   if (found == symbols.end()) return to_string(dim);
   return runtime::SymbolIndex{static_cast<std::size_t>(found - symbols.begin())};
+}
+
+/// `subject` is for the error.
+runtime::Port port_of(const ValueType& type, const std::vector<Dim>& symbols, const std::string& subject) {
+  if (!type.is_tensor() && object_of(type, ObjectType::Kind::data) == nullptr)
+    fail("{} {}; only tensors and values of data types pass in and out of a model", subject, type);
+  return {"", type.dtype, mapped(type.shape, [&](const Dim& dim) { return extent_of(dim, symbols); }),
+          type.is_tensor() ? "" : type.object->name};
+}
+
+void add_data_types(runtime::Signature& signature, const ValueType& type, const std::string& subject) {
+  DataFamily family;
+  collect_data_types(type, family);
+  for (const auto& [name, constructors] : family) {
+    signature.data_types[name] = mapped(constructors, [&](const Constructor& constructor) {
+      return runtime::Constructor{constructor.name, mapped(constructor.fields, [&](const ValueType& field) {
+                                    return port_of(field, {}, subject + " can hold");
+                                  })};
+    });
+  }
 }
 
 }  // namespace
 
 runtime::Signature signature_of(const graph::Function& function) {
   const std::vector<Dim> symbols = function.input_symbols();
-  const auto ports_of = [&](const std::vector<std::string>& names, const std::vector<graph::Value*>& values) {
+  runtime::Signature signature{mapped(symbols, [](const Dim& symbol) { return symbol.name(); })};
+  const auto ports_of = [&](std::string_view side, const std::vector<std::string>& names,
+                            const std::vector<graph::Value*>& values) {
     std::vector<runtime::Port> ports;
-    ports.reserve(values.size());
-    for (const graph::Value* value : values) {
-      ports.push_back({names.at(ports.size()), value->dtype(),
-                       mapped(value->shape(), [&](const Dim& dim) { return extent_of(dim, symbols); })});
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      const std::string subject = fmt::format("{} {}", side, quote(names.at(i)));
+      ports.emplace_back(port_of(values[i]->type(), symbols, subject + " is")).name = names[i];
+      add_data_types(signature, values[i]->type(), subject);
     }
     return ports;
   };
-  return {mapped(symbols, [](const Dim& symbol) { return symbol.name(); }),
-          ports_of(function.input_names, function.body->arguments()),
-          ports_of(function.output_names, function.body->results())};
+  signature.inputs = ports_of("input", function.input_names, function.body->arguments());
+  signature.outputs = ports_of("output", function.output_names, function.body->results());
+  return signature;
 }
 
 Ports::Ports(const graph::Function& source)

@@ -1,6 +1,6 @@
-// Chooses the tensors that get counted blocks: those that go into a record, those that are live across a call,
-// and those that are assigned to a counted buffer. Each is computed straight into its block, so nothing is
-// copied to be passed, returned or stored. The others stay in the arena, and are assigned by copies.
+// Chooses the tensors that get counted blocks: those that go into a record, those that are live across a
+// call, and those that are assigned to a counted buffer. Each is computed straight into its block, so nothing
+// is copied to be passed, returned or stored. The others stay in the arena, and are assigned by copies.
 #include "instr/lifetimes.hpp"
 #include "instr/passes.hpp"
 
@@ -14,7 +14,8 @@ void promote(Program& program) {
   std::vector<std::vector<BufferId>> sources(program.buffers.size());
   for_each_instruction(program.body, [&](const Instruction& instruction) {
     const std::vector<Operand>& operands = instruction.operands;
-    if (instruction.as<Share>() != nullptr) sources[index_of(operands[0].buffer)].push_back(operands[1].buffer);
+    if (instruction.as<Share>() != nullptr)
+      sources[index_of(operands[0].buffer)].push_back(operands[1].buffer);
     if (instruction.as<Pack>() == nullptr) return;
     for (std::size_t i = 1; i < operands.size(); ++i) pending.push_back(operands[i].buffer);
   });

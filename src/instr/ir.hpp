@@ -1,8 +1,9 @@
 // Instr IR: declared buffers, and a program of instructions on them. It is compiled to native code.
 //
 // A value that passes between functions, or into an object, is two words: the counted block that keeps it
-// alive, if any, and then a tensor's address, the number of a constructor, or a function's code. A *record* is
-// such pairs followed by dims. The block of an object is a record, and so are a call's arguments and results.
+// alive, if any, and then a tensor's address, the number of a constructor, or a function's code. A *record*
+// is such pairs followed by dims. The block of an object is a record, and so are a call's arguments and
+// results.
 #pragma once
 
 #include <variant>
@@ -18,8 +19,8 @@ struct Buffer {
     input,
     output,
     weight,
-    arena,  ///< its size is a formula of the input dims
-    heap,   ///< its size depends on data, so it is allocated as the program runs
+    arena,     ///< its size is a formula of the input dims
+    heap,      ///< its size depends on data, so it is allocated as the program runs
     counted,   ///< an object, or a tensor that may share its memory; it holds one count on a block
     exchange,  ///< the one record through which all arguments and results pass
   };
@@ -153,8 +154,8 @@ struct Call {
 };
 
 /// Defines a function, whose body is its block. These end the program. Each call has its own symbols and
-/// counted buffers. All share the input dims, the inputs, the weights and the arena, of which no buffer is live
-/// across a call.
+/// counted buffers. All share the input dims, the inputs, the weights and the arena, of which no buffer is
+/// live across a call.
 struct Function {
   std::size_t number;
 };
@@ -163,7 +164,9 @@ struct Instruction;
 using Block = std::vector<Instruction>;
 
 struct Instruction {
-  std::variant<Launch, Copy, Check, Define, Read, Allocate, Release, Grow, Branch, Loop, Mark, Create, Share, Pack, Unpack, Switch, Call, Function> action;
+  std::variant<Launch, Copy, Check, Define, Read, Allocate, Release, Grow, Branch, Loop, Mark, Create, Share,
+               Pack, Unpack, Switch, Call, Function>
+      action;
   std::vector<Operand> operands;
   std::vector<Block> blocks;
 

@@ -41,7 +41,8 @@ Lowering::Lowering(const graph::Function& function, KernelMaker make_kernel) : m
   });
   allocate_outputs(false);
   for (std::size_t i = 0; i < results.size(); ++i)
-    results[i]->type().is_tensor() ? copy(outputs[i], places_.at(results[i])) : pack(outputs[i], {results[i]});
+    results[i]->type().is_tensor() ? copy(outputs[i], places_.at(results[i]))
+                                   : pack(outputs[i], {results[i]});
   std::ranges::move(functions_, std::back_inserter(program_.body));
 }
 
@@ -232,7 +233,8 @@ void Lowering::lower_node(const Node& node) {
   }
 }
 
-Lowering::Stack Lowering::declare_stack(const Value* value, const Value* row, const ops::Loop& loop, bool never_breaks) {
+Lowering::Stack Lowering::declare_stack(const Value* value, const Value* row, const ops::Loop& loop,
+                                        bool never_breaks) {
   const TensorType whole{row->dtype(), joined({max(loop.count, 0)}, row->shape())};
   const bool grows = !never_breaks || part(value->shape(), 1, value->shape().size()) != row->shape();
   places_[value] = declare_temporary(grows ? value->type() : whole);

@@ -60,7 +60,8 @@ class Lowering {
 
   // Nodes.
   /// Stops before `end`.
-  void lower_block(const graph::Block& block, FunctionRef<void()> after_checks = [] {}, const Node* end = nullptr);
+  void lower_block(
+      const graph::Block& block, FunctionRef<void()> after_checks = [] {}, const Node* end = nullptr);
   void lower_node(const Node& node);
   void lower_view(const Node& node, const ops::Movement& movement);
   void lower_kernel(const Node& node, Operands operands);
@@ -74,7 +75,8 @@ class Lowering {
   void pack(const Operand& record, const Values& values);
   Operands declare_counted(const Values& values);
   void unpack(const Operand& record, const Values& values);
-  Operand create(const ValueType& type, std::size_t constructor, const Operands& values, std::vector<Dim> dims);
+  Operand create(const ValueType& type, std::size_t constructor, const Operands& values,
+                 std::vector<Dim> dims);
   Environment environment_of(const Node& closure) const;
   void bind_functions(const Values& values, std::size_t first, const Operand& environment);
   void lower_closure(const Node& node, const ops::Closure& closure);

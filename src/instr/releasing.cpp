@@ -1,6 +1,6 @@
-// Releases each heap or counted buffer exactly once on every path, as soon as nothing more will use it. It walks
-// backwards with the set of live buffers. A block starts by releasing what only other paths need, and a last use
-// that would take a count of its own takes the buffer's.
+// Releases each heap or counted buffer exactly once on every path, as soon as nothing more will use it. It
+// walks backwards with the set of live buffers. A block starts by releasing what only other paths need, and a
+// last use that would take a count of its own takes the buffer's.
 #include <ranges>
 #include <set>
 
@@ -68,8 +68,8 @@ class Releaser {
     Block after;
     for (Operand& operand : std::views::reverse(instruction.operands)) {
       if (!is_tracked(operand)) continue;
-      const bool is_last =
-          operand.access == Access::bind ? live.erase(operand.buffer) == 0 : live.insert(operand.buffer).second;
+      const bool is_last = operand.access == Access::bind ? live.erase(operand.buffer) == 0
+                                                          : live.insert(operand.buffer).second;
       if (is_last && takes_counts && operand.access == Access::in) {
         operand.access = Access::move;
       } else if (is_last) {
@@ -97,7 +97,8 @@ class Releaser {
 }  // namespace
 
 void release_after_last_use(Program& program) {
-  invariant(Releaser(program).release_in(program.body, {}).empty(), "a buffer is used where it has no memory");
+  invariant(Releaser(program).release_in(program.body, {}).empty(),
+            "a buffer is used where it has no memory");
 }
 
 }  // namespace ingot::instr

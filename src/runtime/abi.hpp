@@ -34,8 +34,8 @@ struct Header {
   std::int64_t count;  ///< at first 1
 };
 
-/// A tensor or an object in a record, where the extents of all the tensors follow the last of these. An input or
-/// output of a data type is a record of one.
+/// A tensor or an object in a record, where the extents of all the tensors follow the last of these. An input
+/// or output of a data type is a record of one.
 struct Value {
   /// Memory on which this holds a count, or null. That of an object is the record of its fields.
   void* owner;

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "ingot/runtime.h"
+#include "runtime/c_values.hpp"
 #include "runtime/errors.hpp"
 #include "runtime/module.hpp"
 
@@ -81,8 +82,10 @@ class PortTable {
         dims.shape.push_back(constant != nullptr ? *constant : std::int64_t{INGOT_DYNAMIC});
         dims.text.push_back(strings_.emplace_back(describe(signature, dim)).c_str());
       }
-      ports_.push_back({port.name.c_str(), static_cast<ingot_dtype>(port.dtype), port.dims.size(),
-                        dims.shape.data(), dims.text.data()});
+      const bool is_tensor = port.data_type.empty();
+      ports_.push_back({port.name.c_str(), is_tensor ? static_cast<ingot_dtype>(port.dtype) : 0,
+                        port.dims.size(), dims.shape.data(), dims.text.data(),
+                        is_tensor ? nullptr : port.data_type.c_str()});
     }
   }
 
@@ -109,6 +112,7 @@ class Runner {
   void run(const ingot_tensor* tensors, std::size_t tensor_count, const ingot_buffer* buffers,
            std::size_t buffer_count) {
     succeeded_ = false;
+    const auto earlier = std::move(courier_);
     const auto given = required(buffers, buffer_count, "buffers");
     if (!given.empty() && given.size() != results_.size()) {
       throw ArgumentError(concat("buffer_count is ", given.size(),
@@ -117,16 +121,34 @@ class Runner {
     inputs_.clear();
     for (const ingot_tensor& tensor : required(tensors, tensor_count, "inputs"))
       inputs_.push_back(to_input(tensor));
-    const bool is_on_host = std::ranges::all_of(inputs_, &Place::is_host, &Input::place);
-    const ingot_buffer unasked{.place = to_c(is_on_host ? Place{} : module_->place())};
-    context_.run(inputs_, [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t bytes) {
-      return receive(index, shape, bytes, given.empty() ? unasked : given[index]);
-    });
-    succeeded_ = true;
+    run_into(given);
+  }
+
+  void run(const ingot_value* values, std::size_t count) {
+    succeeded_ = false;
+    const auto earlier = std::move(courier_);
+    const Signature& signature = module_->signature();
+    const auto given = required(values, count, "inputs");
+    check_count(signature, count);
+    inputs_.assign(count, {});
+    for (std::size_t i = 0; i < count; ++i) {
+      const Port& port = signature.inputs[i];
+      if (port.data_type.empty()) inputs_[i] = to_input(ValueCourier::tensor_in(given[i], port));
+    }
+    courier_ = std::make_unique<ValueCourier>(signature, given, std::bind_front(&Runner::to_input, this));
+    run_into({});
+    for (std::size_t i = 0; i < results_.size(); ++i) {
+      if (const ingot_tensor* tensor = result(i)) courier_->output(i).tensor = *tensor;
+    }
+  }
+
+  const ingot_value* value(std::size_t index) const {
+    return succeeded_ && courier_ && index < results_.size() ? &courier_->output(index) : nullptr;
   }
 
   const ingot_tensor* result(std::size_t index) const {
-    return succeeded_ && index < results_.size() ? &results_[index].tensor : nullptr;
+    if (!succeeded_ || index >= results_.size()) return nullptr;
+    return module_->signature().outputs[index].data_type.empty() ? &results_[index].tensor : nullptr;
   }
 
  private:
@@ -138,6 +160,18 @@ class Runner {
     /// The part of one of those that the latest run wrote.
     std::span<const std::byte> owned;
   };
+
+  void run_into(std::span<const ingot_buffer> given) {
+    const bool is_on_host = std::ranges::all_of(inputs_, &Place::is_host, &Input::place);
+    const ingot_buffer unasked{.place = to_c(is_on_host ? Place{} : module_->place())};
+    context_.run(
+        inputs_,
+        [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t bytes) {
+          return receive(index, shape, bytes, given.empty() ? unasked : given[index]);
+        },
+        courier_.get());
+    succeeded_ = true;
+  }
 
   Input to_input(const ingot_tensor& tensor) const {
     if (tensor.dtype < INGOT_BOOL || tensor.dtype > INGOT_U2) {
@@ -193,6 +227,8 @@ class Runner {
   Context context_;
   std::vector<Input> inputs_;
   std::vector<Result> results_;
+  /// Null unless the latest run took values.
+  std::unique_ptr<ValueCourier> courier_;
   bool succeeded_ = false;
 };
 
@@ -261,4 +297,12 @@ ingot_status ingot_run(ingot_context* context, const ingot_tensor* inputs, size_
 
 const ingot_tensor* ingot_context_output(const ingot_context* context, size_t index) {
   return context != nullptr ? context->runner.result(index) : nullptr;
+}
+
+ingot_status ingot_run_values(ingot_context* context, const ingot_value* inputs, size_t input_count) {
+  return runtime::status_of([&] { runtime::required(context, "context").runner.run(inputs, input_count); });
+}
+
+const ingot_value* ingot_context_value(const ingot_context* context, size_t index) {
+  return context != nullptr ? context->runner.value(index) : nullptr;
 }

@@ -7,6 +7,7 @@
 
 #include "runtime/errors.hpp"
 #include "runtime/module.hpp"
+#include "runtime/records.hpp"
 
 namespace ingot::runtime {
 namespace {
@@ -56,7 +57,8 @@ Context::Context(const Module& module)
       input_data_(module.signature().inputs.size()),
       dim_values_(module.signature().symbols.size() + module.signature().growths.size()),
       in_place_(module.signature().outputs.size()),
-      staged_(module.signature().outputs.size()) {
+      staged_(module.signature().outputs.size()),
+      port_records_(input_data_.size() + staged_.size()) {
   inputs = input_data_.data();
   dims = dim_values_.data();
   if (module.device_ == nullptr) return;
@@ -64,7 +66,8 @@ Context::Context(const Module& module)
   weights = static_cast<const std::byte*>(as_pointer(module.device_weights_->address()));
 }
 
-void Context::run(std::span<const Input> arguments, OutputAllocator allocate_output) {
+void Context::run(std::span<const Input> arguments, OutputAllocator allocate_output, Courier* courier) {
+  if (courier == nullptr) expect_tensors(module_.signature());
   bind_dims(module_.signature(), arguments, dim_values_, module_.place());
   bind_capacities(arguments);
   allocate_output_ = &allocate_output;
@@ -72,7 +75,13 @@ void Context::run(std::span<const Input> arguments, OutputAllocator allocate_out
 
   std::ranges::transform(arguments, input_data_.begin(), &Input::data);
   for (StagedOutput& staged : staged_) staged.destination = {};
-  run_entry();
+  try {
+    courier != nullptr ? run_with(*courier) : run_entry();
+  } catch (...) {
+    heap_usage_ = heap_.clear();
+    throw;
+  }
+  heap_usage_ = heap_.clear();
   for (const auto& [scratch, destination] : staged_) {
     std::copy_n(scratch.capacity().data(), destination.size(), destination.data());
   }
@@ -91,9 +100,26 @@ void Context::run_on_device(std::span<const Input> arguments) {
   }
 }
 
+void Context::run_with(Courier& courier) {
+  const Signature& signature = module_.signature();
+  RecordWriter writer(heap_);
+  for (std::size_t i = 0; i < signature.inputs.size(); ++i) {
+    if (signature.inputs[i].data_type.empty()) continue;
+    port_records_[i] = courier.bring(i, writer).value;
+    input_data_[i] = &port_records_[i];
+  }
+  run_entry();
+  for (std::size_t i = 0; i < signature.outputs.size(); ++i) {
+    if (signature.outputs[i].data_type.empty()) continue;
+    const abi::Value& object = port_records_[input_data_.size() + i];
+    courier.take(i, {object});
+    heap_.release(object.owner);
+  }
+  writer.release_all();
+}
+
 void Context::run_entry() {
   const std::int32_t status = module_.library_.entry()(this);
-  heap_usage_ = heap_.clear();
   if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
   if (status != 0) throw InternalError("the model failed and gave no reason");
 }
@@ -119,6 +145,7 @@ void* Context::output(std::int64_t index, const std::int64_t* shape) {
   const auto position = static_cast<std::size_t>(index);
   if (in_place_[position] != nullptr) return in_place_[position];
   const Port& port = module_.signature().outputs[position];
+  if (!port.data_type.empty()) return &port_records_[input_data_.size() + position];
   const std::span extents(shape, port.dims.size());
   const auto size = size_in_bytes(port.dtype, extents);
   if (!size) {

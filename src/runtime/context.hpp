@@ -18,6 +18,7 @@
 
 namespace ingot::runtime {
 
+class Courier;
 class Module;
 
 /// Refers to, and does not own, a function `(index, shape, bytes) -> Destination` that says where an output
@@ -51,8 +52,9 @@ class Context : private abi::Call {
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
 
-  /// Throws Error, after which the context is as good as before.
-  void run(std::span<const Input> arguments, OutputAllocator allocate_output);
+  /// Throws Error, after which the context is as good as before. Ports of data types need a courier; their
+  /// `arguments` only keep their places.
+  void run(std::span<const Input> arguments, OutputAllocator allocate_output, Courier* courier = nullptr);
 
   /// Of the latest run. Only a failure, or a cycle of references, leaves any blocks.
   Heap::Usage heap_usage() const { return heap_usage_; }
@@ -69,6 +71,7 @@ class Context : private abi::Call {
 
   void bind_capacities(std::span<const Input> arguments);
   void run_on_device(std::span<const Input> arguments);
+  void run_with(Courier& courier);
   void run_entry();
 
   // The entries of abi::Host. They may throw: `guarded` keeps exceptions out of generated code.
@@ -97,6 +100,8 @@ class Context : private abi::Call {
   /// For each output, the memory of the input that it is appended to, or null.
   std::vector<void*> in_place_;
   std::vector<StagedOutput> staged_;
+  /// The records of the inputs and then the outputs, for those that are of data types.
+  std::vector<abi::Value> port_records_;
   Scratch arena_;
   Heap heap_;
   Heap::Usage heap_usage_;

@@ -7,8 +7,8 @@
 
 namespace ingot::runtime {
 
-/// A stack for a program's calls, so that how deep they may go does not depend on the calling thread. Only the
-/// pages that are reached take memory.
+/// A stack for a program's calls, so that how deep they may go does not depend on the calling thread. Only
+/// the pages that are reached take memory.
 class DeepStack {
  public:
   /// The stated limit.

@@ -10,6 +10,22 @@
 namespace ingot::runtime {
 namespace {
 
+/// The end of a signature that has data types. `of_ports` has a name for each port that `each_port` visits.
+struct DataTail {
+  std::vector<std::pair<std::string, std::vector<Constructor>>> types;
+  std::vector<std::string> of_ports;
+};
+
+void each_port(auto& signature, const auto& visit) {
+  for (auto& port : signature.inputs) visit(port);
+  for (auto& port : signature.outputs) visit(port);
+  for (auto& [name, constructors] : signature.data_types) {
+    for (auto& constructor : constructors) {
+      for (auto& field : constructor.fields) visit(field);
+    }
+  }
+}
+
 class Encoder {
  public:
   template <typename... Fields>
@@ -46,6 +62,22 @@ class Encoder {
     put(growth.output);
     put(growth.axis);
     put(growth.added);
+  }
+
+  void put(const Constructor& constructor) {
+    put(constructor.name);
+    put(constructor.fields);
+  }
+
+  void put(const std::pair<std::string, std::vector<Constructor>>& type) {
+    put(type.first);
+    put(type.second);
+  }
+
+  void put(const DataTail& tail) {
+    if (tail.types.empty()) return;
+    put(tail.types);
+    put(tail.of_ports);
   }
 
   template <typename Item>
@@ -105,6 +137,9 @@ class Decoder {
 
   bool get(Port& port) { return decode(port.name, port.dtype, port.dims); }
   bool get(Growth& growth) { return decode(growth.input, growth.output, growth.axis, growth.added); }
+  bool get(Constructor& constructor) { return decode(constructor.name, constructor.fields); }
+  bool get(std::pair<std::string, std::vector<Constructor>>& type) { return decode(type.first, type.second); }
+  bool get(DataTail& tail) { return rest_.empty() || decode(tail.types, tail.of_ports); }
 
   template <typename Item>
   bool get(std::vector<Item>& items) {
@@ -122,7 +157,9 @@ class Decoder {
 }  // namespace
 
 std::vector<std::byte> encode(const Signature& signature) {
-  return Encoder().encode(signature.symbols, signature.inputs, signature.outputs, signature.growths);
+  DataTail tail{{signature.data_types.begin(), signature.data_types.end()}, {}};
+  each_port(signature, [&](const Port& port) { tail.of_ports.push_back(port.data_type); });
+  return Encoder().encode(signature.symbols, signature.inputs, signature.outputs, signature.growths, tail);
 }
 
 std::vector<std::byte> encode(const CpuRequirements& cpu) {
@@ -131,10 +168,19 @@ std::vector<std::byte> encode(const CpuRequirements& cpu) {
 
 std::optional<Signature> decode_signature(std::span<const std::byte> bytes) {
   Signature signature;
-  if (!Decoder(bytes).decode(signature.symbols, signature.inputs, signature.outputs, signature.growths)) {
+  DataTail tail;
+  if (!Decoder(bytes).decode(signature.symbols, signature.inputs, signature.outputs, signature.growths,
+                             tail)) {
     return std::nullopt;
   }
-  if (!is_well_formed(signature)) return std::nullopt;
+  signature.data_types = {tail.types.begin(), tail.types.end()};
+  std::size_t ports = 0;
+  each_port(signature, [&](Port& port) {
+    if (ports < tail.of_ports.size()) port.data_type = tail.of_ports[ports];
+    ++ports;
+  });
+  if ((!tail.types.empty() && ports != tail.of_ports.size()) || !is_well_formed(signature))
+    return std::nullopt;
   return signature;
 }
 

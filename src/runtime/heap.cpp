@@ -11,7 +11,8 @@
 namespace ingot::runtime {
 namespace {
 
-/// Up to the next number of three significant bits, so that there are few sizes and a quarter at most is wasted.
+/// Up to the next number of three significant bits, so that there are few sizes and a quarter at most is
+/// wasted.
 std::size_t size_class(std::size_t lines) {
   const std::size_t slack = std::bit_floor(lines) / 4;
   return slack == 0 ? lines : (lines + slack - 1) & ~(slack - 1);

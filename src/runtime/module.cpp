@@ -59,10 +59,10 @@ Module::PooledContext& Module::borrow_context() const {
   return *fresh;
 }
 
-void Module::run(std::span<const Input> inputs, OutputAllocator allocate_output) const {
+void Module::run(std::span<const Input> inputs, OutputAllocator allocate_output, Courier* courier) const {
   const auto give_back = [](PooledContext* pooled) { pooled->busy.store(false, std::memory_order_release); };
   const std::unique_ptr<PooledContext, decltype(give_back)> borrowed(&borrow_context(), give_back);
-  borrowed->context.run(inputs, allocate_output);
+  borrowed->context.run(inputs, allocate_output, courier);
 }
 
 }  // namespace ingot::runtime

@@ -35,7 +35,7 @@ class Module {
   DeviceBlock allocate_on_device(std::size_t bytes) const { return device_outputs_->take(bytes); }
 
   /// Runs on an idle context, or a new one if all are in use. `inputs` are in signature order. Throws Error.
-  void run(std::span<const Input> inputs, OutputAllocator allocate_output) const;
+  void run(std::span<const Input> inputs, OutputAllocator allocate_output, Courier* courier = nullptr) const;
 
  private:
   friend class Context;

@@ -62,6 +62,21 @@ bool fits(const Port& port, std::span<const std::int64_t> shape) {
   });
 }
 
+const Port& first_input_with(const Signature& signature, SymbolIndex symbol) {
+  return *std::ranges::find_if(
+      signature.inputs, [&](const Port& port) { return std::ranges::count(port.dims, Extent{symbol}) > 0; });
+}
+
+}  // namespace
+
+void check_count(const Signature& signature, std::size_t inputs) {
+  if (inputs != signature.inputs.size()) {
+    const auto names = join(signature.inputs, [](const Port& port) { return concat("\"", port.name, "\""); });
+    throw ArgumentError(concat("got ", inputs, inputs == 1 ? " input" : " inputs", "; the model takes ",
+                               signature.inputs.size(), names.empty() ? "" : ": ", names));
+  }
+}
+
 void check_input(const Signature& signature, const Port& port, const Input& input, Place place) {
   if (!input.place.is_host() && input.place != place) {
     refuse(port, concat("is on ", describe(input.place), ", and the model runs on ", describe(place)));
@@ -83,27 +98,28 @@ void check_input(const Signature& signature, const Port& port, const Input& inpu
   }
 }
 
-const Port& first_input_with(const Signature& signature, SymbolIndex symbol) {
-  return *std::ranges::find_if(
-      signature.inputs, [&](const Port& port) { return std::ranges::count(port.dims, Extent{symbol}) > 0; });
+void expect_tensors(const Signature& signature) {
+  if (signature.data_types.empty()) return;
+  for (const auto& [side, ports] : {std::pair("input", &signature.inputs), {"output", &signature.outputs}}) {
+    for (const Port& port : *ports) {
+      if (port.data_type.empty()) continue;
+      throw ArgumentError(
+          concat(side, " \"", port.name, "\" is of the data type ", port.data_type,
+                 ", and only tensors pass this way; call the model from Python, with Model::call "
+                 "in C++ or with ingot_run_values in C"));
+    }
+  }
 }
-
-}  // namespace
 
 void bind_dims(const Signature& signature, std::span<const Input> inputs, std::span<std::int64_t> values,
                Place place) {
-  if (inputs.size() != signature.inputs.size()) {
-    const auto names = join(signature.inputs, [](const Port& port) { return concat("\"", port.name, "\""); });
-    throw ArgumentError(concat("got ", inputs.size(), inputs.size() == 1 ? " input" : " inputs",
-                               "; the model takes ", signature.inputs.size(), names.empty() ? "" : ": ",
-                               names));
-  }
-
+  check_count(signature, inputs.size());
   constexpr std::int64_t unbound = -1;
   std::ranges::fill(values, unbound);
   for (std::size_t index = 0; index < inputs.size(); ++index) {
     const Port& port = signature.inputs[index];
     const Input& input = inputs[index];
+    if (!port.data_type.empty()) continue;
     check_input(signature, port, input, place);
     for (std::size_t axis = 0; axis < port.dims.size(); ++axis) {
       const auto* symbol = std::get_if<SymbolIndex>(&port.dims[axis]);
@@ -127,10 +143,17 @@ bool is_well_formed(const Signature& signature) {
     return symbol == nullptr || symbol->value < signature.symbols.size();
   };
   const auto is_valid = [&](const Port& port) {
+    if (!port.data_type.empty()) return signature.data_types.contains(port.data_type) && port.dims.empty();
     return element_of(port.dtype).bytes > 0 && std::ranges::all_of(port.dims, is_valid_dim);
   };
   if (!std::ranges::all_of(signature.inputs, is_valid) || !std::ranges::all_of(signature.outputs, is_valid)) {
     return false;
+  }
+
+  for (const auto& [name, constructors] : signature.data_types) {
+    for (const Constructor& constructor : constructors) {
+      if (!std::ranges::all_of(constructor.fields, is_valid)) return false;
+    }
   }
 
   for (const auto& [input, output, axis, added] : signature.growths) {
@@ -173,6 +196,7 @@ std::string describe(const Signature& signature, const Extent& dim) {
 }
 
 std::string describe(const Signature& signature, const Port& port) {
+  if (!port.data_type.empty()) return port.data_type;
   const auto dims = join(port.dims, [&](const Extent& dim) { return describe(signature, dim); });
   return concat(element_of(port.dtype).name, "[", dims, "]");
 }

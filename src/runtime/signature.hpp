@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -19,15 +20,24 @@ struct SymbolIndex {
   bool operator==(const SymbolIndex&) const = default;
 };
 
-/// A constant, a symbol or, for an output alone, the text of an expression, which is only ever shown.
+/// A constant, a symbol or, for an output or a field alone, the text of an expression, which is only ever
+/// shown.
 using Extent = std::variant<std::int64_t, SymbolIndex, std::string>;
 
-/// An input or an output of a model.
+/// An input or an output of a model, or a field of a constructor, which has no name.
 struct Port {
   std::string name;
   DType dtype;
   std::vector<Extent> dims;
+  /// Empty for a tensor. Otherwise the dtype means nothing, and there are no dims.
+  std::string data_type{};
   bool operator==(const Port&) const = default;
+};
+
+struct Constructor {
+  std::string name;
+  std::vector<Port> fields;
+  bool operator==(const Constructor&) const = default;
 };
 
 /// An output that is an input with `added` more along an axis. The model can append to that input in place.
@@ -44,6 +54,8 @@ struct Signature {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::vector<Growth> growths{};
+  /// All that the ports mention, however deeply.
+  std::map<std::string, std::vector<Constructor>> data_types{};
   bool operator==(const Signature&) const = default;
 };
 
@@ -66,14 +78,20 @@ struct Destination {
   Place place;
 };
 
-/// Checks `inputs` against `signature` and writes the value of each of its symbols to `values`.
-/// Each must be on the host or where the model runs, at `place`. Throws ArgumentError, and allocates only
-/// then.
+// These throw ArgumentError.
+void check_count(const Signature& signature, std::size_t inputs);
+void check_input(const Signature& signature, const Port& port, const Input& input, Place place = {});
+/// For the ways to run a model that know only tensors.
+void expect_tensors(const Signature& signature);
+
+/// Checks `inputs`, but for those of data types, against `signature` and writes the value of each of its
+/// symbols to `values`. Each must be on the host or where the model runs, at `place`. Throws ArgumentError,
+/// and allocates only then.
 void bind_dims(const Signature& signature, std::span<const Input> inputs, std::span<std::int64_t> values,
                Place place = {});
 
-/// Whether the dtypes exist, no constant is negative, the inputs' dims determine exactly the symbols, and
-/// each growth names ports and an axis that there are.
+/// Whether the dtypes and data types exist, no constant is negative, the inputs' dims determine exactly the
+/// symbols, and each growth names ports and an axis that there are.
 bool is_well_formed(const Signature& signature);
 
 /// The size of a tensor; nothing if a dim is negative or the size overflows.
