@@ -8,6 +8,7 @@
 #include "ingot/dtype.hpp"
 #include "ingot/error.hpp"
 #include "ingot/functions.hpp"
+#include "ingot/gradient.hpp"
 #include "ingot/model.hpp"
 #include "ingot/place.hpp"
 #include "ingot/program.hpp"

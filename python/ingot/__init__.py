@@ -2,6 +2,7 @@
 
 from ingot._compiler import compile, read
 from ingot._data import Data
+from ingot._gradient import grad
 from ingot._native import DeviceArray, Error, Model, Port, Program, Stateful, load, parse
 from ingot._native import version as __version__
 
@@ -15,6 +16,7 @@ __all__ = [
     "Stateful",
     "__version__",
     "compile",
+    "grad",
     "load",
     "parse",
     "read",

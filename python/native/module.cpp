@@ -185,6 +185,7 @@ void bind_program(nb::module_& module) {
       .def("save", &Program::save, "path"_a, WithoutGil(),
            "Writes a .graph file, and large weights beside it.");
   module.def("parse", &Program::parse, "text"_a, WithoutGil(), "Reads the text of a Program.");
+  module.def("grad", &grad, WithoutGil());
   module.def("read_file", &Program::read, WithoutGil());
   module.def("read_onnx", [](const nb::bytes& bytes, const Shapes& shapes) {
     std::string copy(bytes.c_str(), bytes.size());

@@ -1,0 +1,147 @@
+// The reverse of a loop whose carried values keep their shapes. The loop stacks the values with which each
+// turn begins. A second loop takes the turns backwards, computes each again from its row, and sweeps it. That
+// one carries the adjoints of the carried values, and a sum for each tensor that the body reads from outside.
+//
+// A body that reads a row of a sequence would add a whole sequence to its sum on every turn. So the adjoints
+// of such lookups are stacked instead, and scattered once.
+#include <ranges>
+
+#include "gradient/sweep.hpp"
+#include "ops/elementwise.hpp"
+#include "ops/gather.hpp"
+#include "ops/generators.hpp"
+#include "ops/movement.hpp"
+#include "ops/objects.hpp"
+
+namespace ingot::gradient {
+namespace {
+
+using graph::Block;
+using graph::Node;
+using graph::Value;
+
+/// The axis along which a node takes a fixed number of whole rows of its first operand, if it does.
+std::optional<std::int64_t> lookup_axis(const Node& node) {
+  if (const auto* gather = node.as<ops::Gather>())
+    return to_integers(node.operand(1)->shape()) ? std::optional(gather->axis) : std::nullopt;
+  const auto* slice = node.as<ops::Slice>();
+  if (slice == nullptr) return std::nullopt;
+  std::optional<std::int64_t> found;
+  for (std::int64_t axis = 0; axis < std::ssize(slice->shape); ++axis) {
+    if (slice->starts[axis] == 0 && slice->steps[axis] == 1 &&
+        slice->shape[axis] == node.operand(0)->shape()[axis])
+      continue;
+    if (found || slice->shape[axis] != 1) return std::nullopt;
+    found = axis;
+  }
+  return found;
+}
+
+/// Those of `outer` that the body uses in a node that `counts`.
+Values used_by(const Block& body, Values outer, FunctionRef<bool(const Node&)> counts) {
+  std::unordered_set<const Value*> used;
+  for (const Node& node : body.nodes()) {
+    if (!counts(node)) continue;
+    for (const Value* value : joined(node.operands(), ops::captures_of(node).values)) used.insert(value);
+  }
+  std::erase_if(outer, [&](const Value* value) { return !used.contains(value); });
+  return outer;
+}
+
+}  // namespace
+
+Term row(Term stack, const Dim& turn) {
+  return ops::reshape(ops::slice(stack, 0, turn, 1), part(stack.shape(), 1, stack.shape().size()));
+}
+
+Terms Sweeper::record_loop(const Node& node, const Terms& operands) {
+  const ops::Loop& loop = *node.as<ops::Loop>();
+  const std::size_t results = node.results().size();
+  const auto body = [&](const Dim& turn, const Terms& carried) {
+    replace(loop.turn, turn);
+    return joined(copy_block(*node.regions()[0], carried), part(carried, 1, carried.size()));
+  };
+  const Terms all = ops::loop(symbols(), image(loop.count), operands, body, results - 1);
+  histories_[&node] = {.turns = all.back().dim(0), .stacks = part(all, results, all.size())};
+  return part(all, 0, results);
+}
+
+std::vector<Sweeper::Lookup> Sweeper::lookups_in(const Block& body, const Values& outer) const {
+  const std::unordered_set<const Value*> tables(outer.begin(), outer.end());
+  std::vector<Lookup> lookups;
+  for (const Node& node : body.nodes()) {
+    const auto axis = lookup_axis(node);
+    if (axis && tables.contains(node.operand(0)) && activity_.is_active(node))
+      lookups.push_back({&node, *axis});
+  }
+  return lookups;
+}
+
+Term Sweeper::positions_of(const Lookup& lookup) const {
+  const auto* slice = lookup.node->as<ops::Slice>();
+  if (slice == nullptr) return image(lookup.node->operand(1));
+  return ops::dims(builder(), {DType::i64, {1}}, {image(slice->starts[lookup.axis])});
+}
+
+void Sweeper::sweep_loop(const Node& node, const Terms& seeds, Adjoints& adjoints) {
+  const Block& body = *node.regions()[0];
+  const Values arguments = body.arguments();
+  const History history = histories_.at(&node);
+
+  const Values outer = active(ops::captures_of(node).values);
+  const std::vector<Lookup> lookups = lookups_in(body, outer);
+  std::unordered_set<const Node*> deferred;
+  for (const Lookup& lookup : lookups) deferred.insert(lookup.node);
+  const Values summed = used_by(body, outer, [&](const Node& user) {
+    return (activity_.is_active(user) || &user == &body.nodes().back()) && !deferred.contains(&user);
+  });
+
+  // What the reverse carries: `sources` receive it at the start of a turn, and `targets` give it at the end.
+  Values sources;
+  Values targets;
+  Values receivers;
+  Terms initial{ops::scalar_of(builder(), 1, DType::boolean)};
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    if (!activity_.is_active(arguments[i])) continue;
+    sources.push_back(body.results()[i]);
+    targets.push_back(arguments[i]);
+    receivers.push_back(node.operand(i));
+    initial.push_back(seeds[i] ? seeds[i] : zeros(builder(), image(node.operand(i)).type()));
+  }
+  for (Value* value : summed) {
+    for (Values* values : {&sources, &targets, &receivers}) values->push_back(value);
+    initial.push_back(take_or_zeros(adjoints, value));
+  }
+
+  const auto undo_turn = [&](const Dim& step, const Terms& carried) {
+    const Dim turn = history.turns - 1 - step;
+    replace(node.as<ops::Loop>()->turn, turn);
+    record(body, joined({initial[0]}, mapped(history.stacks, [&](Term stack) { return row(stack, turn); })));
+    Adjoints inner;
+    for (std::size_t i = 0; i < sources.size(); ++i) send(inner, sources[i], carried[i + 1]);
+    for (std::size_t i = arguments.size(); i < seeds.size(); ++i) {
+      if (seeds[i]) send(inner, body.results()[i], row(seeds[i], turn));
+    }
+    for (const Node& member : std::views::reverse(body.nodes())) {
+      if (!deferred.contains(&member)) sweep(member, inner);
+    }
+    Terms next =
+        joined({carried[0]}, mapped(targets, [&](Value* value) { return take_or_zeros(inner, value); }));
+    for (const Lookup& lookup : lookups)
+      next = joined(std::move(next), {positions_of(lookup), take_or_zeros(inner, lookup.node->result())});
+    return next;
+  };
+  const Terms shares = ops::loop(symbols(), history.turns, initial, undo_turn, 2 * lookups.size());
+
+  auto share = shares.begin() + 1;
+  for (Value* receiver : receivers) send(adjoints, receiver, *share++);
+  for (const auto& [lookup, axis] : lookups) {
+    const Term table = image(lookup->operand(0));
+    const Term positions = *share++;
+    const Term rows = ops::gather(table, positions, axis);
+    const Term adjoint = ops::with_shape(ops::move_axis(*share++, 0, axis), rows.shape());
+    send(adjoints, lookup->operand(0), ops::Gather(axis).gradient({table, positions}, rows, adjoint)[0]);
+  }
+}
+
+}  // namespace ingot::gradient
