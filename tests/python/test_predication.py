@@ -1,6 +1,7 @@
 """Work that a `select` throws away is skipped. The profile counts the work; nothing is timed."""
 
 import json
+from pathlib import Path
 
 import ingot
 import numpy as np
@@ -25,8 +26,7 @@ def flops_of_products(path, feed, arguments=""):
 
 
 def program(inputs, body):
-    with open("model.graph", "w") as file:
-        file.write(f"ingot 1 function main({inputs}) {{ {body} }}".replace("W", str(WIDTH)))
+    Path("model.graph").write_text(f"ingot 1 function main({inputs}) {{ {body} }}".replace("W", str(WIDTH)))
     return ingot.read("model.graph")
 
 
