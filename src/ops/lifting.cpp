@@ -167,7 +167,7 @@ Indexed Lifter::lift_operator(const Node& node) {
 }
 
 Indexed Lifter::lift_element(Term element) {
-  const Indexed tensor = lift(element.operand(0));
+  Indexed tensor = lift(element.operand(0));
   if (!tensor.labels.empty()) return tensor;  // a scalar, which takes no subscripts
   // An axis that data picks from stays whole in the view, under a negative label.
   const std::int64_t rank = tensor.term.rank();

@@ -1,6 +1,7 @@
 """Work that a `select` throws away is skipped. The profile counts the work; nothing is timed."""
 
 import json
+import os
 from pathlib import Path
 
 import ingot
@@ -134,3 +135,37 @@ def test_a_recurrent_layer_works_only_within_each_length(operator, gates, attrib
     onnx.save(model, "model.onnx")
     rows = flops_of_products("model.onnx", feed) / (2 * sides * gates * PRODUCT)
     assert int(rows) == feed["x4"].sum()
+
+
+STEPS = [
+    "{y} = matmul({a}, w)",
+    "{y} = matmul({a}, weight)",
+    "{y} = add({a}, {b})",
+    "{y} = tanh({a})",
+    "{y}.0 = reduce_max({a}, axes = [{axis}])  {y} = subtract({b}, {y}.0)",
+    "{y}.0 = concat({a}, {b}, axis = 1)  {y} = slice({y}.0, starts = [0, 3], steps = [1, 1], shape = [n, W])",
+    "{y} = if(first) {{ {y}.0 = matmul({a}, w) yield {y}.0 }} {{ yield {b} }}",
+    *["{y} = select({flag}, {a}, {b})", "{y} = select({flag}, {b}, {a})"] * 2,
+]
+
+
+@pytest.mark.parametrize("seed", range(6 * int(os.environ.get("INGOT_TRIALS", "1"))))
+def test_random_choices(seed):
+    random = np.random.default_rng(seed)
+    flags = random.choice(["first", "second", "rows", "others", "opposite"], 2)
+    values, body = ["x"], "weight = constant(value = f32[W, W] {0.01})  opposite = not(rows)"
+    for number in range(14):
+        a, b = values[-1], random.choice(values[-4:])
+        values.append(f"v{number}")
+        step = random.choice(STEPS)
+        body += " " + step.format(y=values[-1], a=a, b=b, flag=random.choice(flags), axis=random.integers(2))
+    source = program(
+        "first: bool[], second: bool[1, 1], rows: bool[n, 1], others: bool[n, 1], x: f32[n, W], w: f32[W, W]",
+        f"{body} return {values[-1]}, also = {random.choice(values)}",
+    )
+    feeds = []
+    for count in (0, 1, 2, 5, 9):
+        shapes = {"first": (), "second": (1, 1), "rows": (count, 1), "others": (count, 1)}
+        feed = {name: np.asarray(random.random(shape) < 0.5) for name, shape in shapes.items()}
+        feeds.append({**feed, "x": floats(count, WIDTH), "w": floats(WIDTH, WIDTH) / WIDTH})
+    assert_as_interpreted(source, feeds)
