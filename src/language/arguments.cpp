@@ -54,7 +54,7 @@ void Arguments::finish() const {
 
 std::int64_t Arguments::constant(const Value& value) const {
   const Dim dim = elaborator.dim(value);
-  if (!dim.is_constant()) fail("{} needs an integer that is known while compiling", function_);
+  if (!dim.is_constant()) elaborator.refuse_unknown(function_ + " needs an integer that is known while compiling");
   return dim.value();
 }
 
@@ -66,7 +66,7 @@ Integers Arguments::constants(const Value& value) const {
 double Arguments::real(const Value& value) const {
   const Term scalar = elaborator.tensor(value, DType::f64);
   const auto known = scalar.rank() == 0 ? interpreter::evaluate_constant(scalar.value()) : std::nullopt;
-  if (!known) fail("{} needs a scalar that is known while compiling", function_);
+  if (!known) elaborator.refuse_unknown(function_ + " needs a scalar that is known while compiling");
   return known->reals().front();
 }
 

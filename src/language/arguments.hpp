@@ -48,6 +48,8 @@ struct Builtin {
 };
 using Builtins = std::map<std::string, Builtin, std::less<>>;
 
+Value grad(Arguments& arguments);
+
 /// Those of ops/registry.hpp.
 Builtins operators();
 /// Tensor functions that are made of several operators.

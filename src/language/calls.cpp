@@ -88,6 +88,7 @@ Value Elaborator::construct(const Variant& variant, const Values& fields, Site& 
 }
 
 Value Elaborator::enter(const Function& function, const Scope& outer, const Invocation& call) {
+  session_.entered.insert(&function);
   Scope& scope = new_scope(&outer);
   const Values arguments = ascribe_arguments(function, call.arguments, scope);
   for (std::size_t i = 0; i < arguments.size(); ++i)

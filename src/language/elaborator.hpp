@@ -23,6 +23,7 @@ struct Session {
   const graph::WeightLoader& load_weight;
   Solver solver{budget};
   Site root;
+  std::unordered_set<const Function*> entered;
   /// The instances of large functions, by their signatures.
   std::map<std::pair<const Function*, std::string>, Site> instances;
 };
@@ -41,6 +42,11 @@ class Elaborator {
   // entry.cpp
   /// Nothing if another round is needed.
   std::optional<graph::Function> run(const Function& entry);
+  /// A round for functions that nothing calls, on placeholders of their parameters' types. False if another
+  /// is needed.
+  bool check(const std::vector<const Function*>& functions);
+  /// Refuses a value that is known too late. With `check`, which cannot tell, it gives up on that function.
+  [[noreturn]] void refuse_unknown(const std::string& message) const;
 
   graph::Builder& builder() const { return *builder_; }
   ops::FreshSymbols& symbols() { return symbols_; }
@@ -52,6 +58,7 @@ class Elaborator {
   Value evaluate(const Expression& expression, const Context& context, const Destination* tail = nullptr);
   Value tuple(Values items, Labels labels = {});
   Value row(Values items);
+  Scope& new_scope(const Scope* outer) { return scopes_.emplace_back(Scope{outer, outer->point}); }
   const Values& items_of(const Value& tuple, std::size_t count);
 
   // calls.cpp
@@ -97,7 +104,8 @@ class Elaborator {
   enum class Unknowns : bool { lenient, fixed };
 
   // entry.cpp
-  void define(const Module& module);
+  void start_round();
+  void check(const Function& function);
   void name_dims(const Annotation& annotation, Scope& scope);
   Value add_input(const std::string& name, Type type);
   void add_outputs(const std::string& name, const Value& value, Site& site, Terms& outputs);
@@ -109,7 +117,6 @@ class Elaborator {
   Value evaluate_block(const syntax::Block& block, const Context& context, const Destination* tail);
   void evaluate_let(const Let& let, const Context& context);
   void bind(const Pattern& pattern, const Value& value, Scope& scope);
-  Scope& new_scope(const Scope* outer) { return scopes_.emplace_back(Scope{outer}); }
 
   // branches.cpp
   Value evaluate_if(const Expression& whole, const Context& context, const Destination* tail);
@@ -175,6 +182,7 @@ class Elaborator {
   /// Those that took so long to elaborate that further calls share instances.
   std::unordered_set<const Function*> large_;
   std::unordered_map<const Site*, graph::Value*> shared_;
+  bool is_checking_ = false;
   /// Whether `fit` has replaced anything.
   bool is_stale_ = false;
   /// An error that stands unless a later round knows more.

@@ -5,6 +5,8 @@
 namespace ingot::language {
 namespace {
 
+struct Unchecked {};
+
 void expect_data(const ValueType& type) {
   DataFamily family;
   collect_data_types(type, family);
@@ -25,10 +27,42 @@ std::string name_of_item(const std::string& tuple, const Labels& labels, std::si
 
 }  // namespace
 
-void Elaborator::define(const Module& module) {
-  for (const Function* function : module.definitions.functions)
-    globals_.values[&function->binder] = function_value(*function, globals_);
-  for (const Let& let : module.lets) evaluate_let(let, {globals_, session_.root});
+void Elaborator::start_round() {
+  solver().start_round();
+  for (const Module* module : {&session_.prelude, &session_.program}) {
+    for (const Function* function : module->definitions.functions)
+      globals_.values[&function->binder] = function_value(*function, globals_);
+    for (const Let& let : module->lets) evaluate_let(let, {globals_, session_.root});
+  }
+}
+
+void Elaborator::check(const Function& function) {
+  Site& site = session_.root.child(&function);
+  Values arguments;
+  for (const Parameter& parameter : function.parameters) {
+    Type type = instantiate(parameter.annotation, new_scope(&globals_));
+    if (!solver().is_definite(type)) return;
+    arguments.push_back(receive(placeholders(layout(type)), type));
+  }
+  apply(globals_.values.at(&function.binder), {arguments, site});
+}
+
+bool Elaborator::check(const std::vector<const Function*>& functions) {
+  start_round();
+  is_checking_ = true;
+  for (const Function* function : functions) {
+    try {
+      blaming(function->binder.place, [&] { check(*function); });
+    } catch (const Unchecked&) {
+      continue;
+    }
+  }
+  return !solver().has_progressed();
+}
+
+void Elaborator::refuse_unknown(const std::string& message) const {
+  if (is_checking_) throw Unchecked();
+  throw Error(message);
 }
 
 Value Elaborator::add_input(const std::string& name, Type type) {
@@ -83,10 +117,7 @@ void Elaborator::name_dims(const Annotation& annotation, Scope& scope) {
 }
 
 std::optional<graph::Function> Elaborator::run(const Function& entry) {
-  solver().start_round();
-  define(session_.prelude);
-  define(session_.program);
-
+  start_round();
   Scope& scope = new_scope(&globals_);
   for (const Parameter& parameter : entry.parameters) name_dims(parameter.annotation, scope);
   const Values inputs = mapped(entry.parameters, [&](const Parameter& parameter) {

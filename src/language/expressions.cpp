@@ -74,7 +74,7 @@ Value Elaborator::look_up(const syntax::Name& name, const Place& place, const Sc
   if (name.binder == nullptr) return builtin(*this, name.text);
   const Value* value = scope.find(name.binder);
   if (value == nullptr && !name.binder->is_generic) fail("{} is used before its let has run", name.text);
-  if (value == nullptr) fail("no argument tells what {} is", name.text);
+  if (value == nullptr) refuse_unknown(fmt::format("no argument tells what {} is", name.text));
   if (value->is_unknown() && name.binder->is_generic && !doubt_)
     doubt_ = fmt::format("{}: no argument tells what {} is", place, name.text);
   return *value;
@@ -102,7 +102,7 @@ Value Elaborator::evaluate_row(const syntax::Row& items, const Context& context)
         values.push_back(inner);
       }
     } else {
-      fail_at(item->place, "expected a row, but found {}", describe(value));
+      for (const Dim& integer : dims(value)) values.push_back({Integer{integer}});
     }
   }
   return row(std::move(values));
@@ -157,6 +157,7 @@ Value Elaborator::evaluate(const Expression& expression, const Context& context,
         return tracing(function, expression.place, [&] { return apply(function, invocation); });
       },
       [&](const syntax::Indexing& indexing) { return evaluate_indexing(*this, indexing, context); },
+      [&](const syntax::Formula& formula) { return evaluate_formula(*this, formula, context); },
       [&](const syntax::Lambda& lambda) { return function_value(*lambda.function, context.scope); },
       [&](const syntax::If&) { return evaluate_if(expression, context, tail); },
       [&](const syntax::Match&) { return evaluate_match(expression, context, tail); },

@@ -8,4 +8,7 @@ namespace ingot::language {
 /// a plain formula.
 Value evaluate_indexing(Elaborator& elaborator, const syntax::Indexing& indexing, const Context& context);
 
+/// `c[i, j] += a[i, k] * b[k, j]`.
+Value evaluate_formula(Elaborator& elaborator, const syntax::Formula& formula, const Context& context);
+
 }  // namespace ingot::language

@@ -29,6 +29,14 @@ graph::Function elaborate(Session& session, const Function& entry) {
   }
 }
 
+void check_uncalled(Session& session) {
+  std::vector<const Function*> uncalled;
+  for (const Function* function : session.program.definitions.functions) {
+    if (!session.entered.contains(function)) uncalled.push_back(function);
+  }
+  for (bool is_settled = uncalled.empty(); !is_settled;) is_settled = Elaborator(session).check(uncalled);
+}
+
 }  // namespace
 
 graph::Program read(std::string_view text, std::string_view file_name,
@@ -50,6 +58,7 @@ graph::Program read(std::string_view text, std::string_view file_name,
   graph::Program program;
   blaming((*main)->binder.place, [&] {
     graph::Function& function = program.functions.emplace_back(elaborate(session, **main));
+    check_uncalled(session);
     passes::eliminate_dead_code(function);
     if (const auto fault = find_fault(function)) throw Error(fault->message);
   });

@@ -252,6 +252,36 @@ class Parser {
   bool at_definition() const { return lexer_.at("fn") && lexer_.peek_further().kind == Token::Kind::word; }
   bool at_braced() const { return lexer_.at("if") || lexer_.at("match") || lexer_.at("{"); }
 
+  bool at_formula() const {
+    const bool is_word = (lexer_.at("max") || lexer_.at("min")) && lexer_.peek_further().text == "=";
+    return is_word || lexer_.at("=") || lexer_.at("+=") || lexer_.at("*=");
+  }
+
+  Let formula(const Expression& left) {
+    const auto name_in = [&](const Expression* name) {
+      if (name == nullptr || name->as<Name>() == nullptr)
+        fail_at(left.place, "only a formula such as c[i, j] is assigned to; use let, or := for a reference");
+      return Binder{name->as<Name>()->text, name->place};
+    };
+    const auto* indexing = left.as<Indexing>();
+    const Binder defined = name_in(indexing != nullptr ? indexing->subject : nullptr);
+    Formula result;
+    for (const Subscript& at : indexing->subscripts) result.left.push_back(name_in(at.is_range ? nullptr : at.start));
+    const Place place = here();
+    result.mark = lexer_.take().text;
+    if (!result.mark.ends_with('=')) result.mark += lexer_.take().text;
+    result.right = expression();
+    for (bool has_range = lexer_.accept("where"); has_range; has_range = lexer_.accept(",")) {
+      Formula::Range& range = result.ranges.emplace_back(Formula::Range{binder("an index")});
+      lexer_.expect("in");
+      range.first = expression();
+      lexer_.expect(":");
+      range.end = expression();
+    }
+    lexer_.expect(";");
+    return {.pattern = {Pattern::Kind::name, defined}, .value = make(place, std::move(result))};
+  }
+
   Expression* block() {
     const auto level = budget_.descend();
     const Place start = here();
@@ -268,6 +298,10 @@ class Parser {
         // A statement that starts with braces ends with them, so that no `;` is needed after it.
         const bool is_braced = at_braced();
         Expression* value = is_braced ? primary() : expression();
+        if (at_formula()) {
+          result.statements.emplace_back(formula(*value));
+          continue;
+        }
         if (lexer_.at("}")) {
           result.result = value;
           break;

@@ -169,7 +169,35 @@ class Resolver {
     find_recursion(definitions, siblings.mentions, budget_);
   }
 
+  void declare_index(const Binder& index) {
+    if (formula_scope_->emplace(index.name, Meaning{&index}).second) formula_->indices.push_back(&index);
+  }
+
+  void resolve(Formula& formula) {
+    if (formula_ != nullptr) fail("a formula cannot hold another");
+    for (const Formula::Range& range : formula.ranges) resolve({range.first, range.end});
+    in_scope([&] {
+      formula_ = &formula;
+      formula_scope_ = &scopes_.back();
+      for (const Binder& index : formula.left) declare_index(index);
+      for (const Formula::Range& range : formula.ranges) declare_index(range.index);
+      resolve(formula.right);
+      formula_ = nullptr;
+    });
+  }
+
+  void resolve(Indexing& indexing) {
+    resolve(indexing.subject);
+    const int uses = index_uses_;
+    const int outer = std::exchange(subscript_depth_, formula_ != nullptr ? subscript_depth_ + 1 : 0);
+    for (const Subscript& at : indexing.subscripts) resolve({at.start, at.stop, at.step});
+    subscript_depth_ = outer;
+    indexing.is_element = index_uses_ != uses;
+  }
+
   void resolve(Name& name, const Place& place, const Call* call) {
+    if (subscript_depth_ > 0 && !name.is_builtin && find(name.text) == nullptr && !is_builtin(name.text))
+      declare_index(module_->implied.emplace_back(Binder{name.text, place}));
     const Meaning* meaning = name.is_builtin ? nullptr : find(name.text);
     if (meaning == nullptr) {
       if (!is_builtin(name.text)) fail_at(place, "{} is not defined", name.text);
@@ -177,6 +205,7 @@ class Resolver {
     }
     name.binder = meaning->binder;
     name.variant = meaning->variant;
+    if (formula_ != nullptr && contains(formula_->indices, name.binder)) ++index_uses_;
     if (meaning->siblings != nullptr && meaning->siblings->current != nullptr)
       meaning->siblings->mentions.push_back({meaning->siblings->current, meaning->function, call});
   }
@@ -222,11 +251,8 @@ class Resolver {
                              resolve(inner.function, &inner);
                              resolve(inner.arguments);
                            },
-                           [&](Indexing& indexing) {
-                             resolve(indexing.subject);
-                             for (const Subscript& at : indexing.subscripts)
-                               resolve({at.start, at.stop, at.step});
-                           },
+                           [&](Indexing& indexing) { resolve(indexing); },
+[&](Formula& formula) { resolve(formula); },
                            [&](Lambda& lambda) { resolve(*lambda.function); },
                            [&](If& choice) { resolve({choice.condition, choice.if_true, choice.if_false}); },
                            [&](Match& match) { resolve(match); },
@@ -247,6 +273,12 @@ class Resolver {
   std::deque<std::unordered_map<std::string, Meaning>> scopes_;
   std::unordered_map<std::string, TypeDeclaration*> types_;
   std::deque<Siblings> siblings_;
+
+  // Of the formula whose right side is being resolved.
+  Formula* formula_ = nullptr;
+  std::unordered_map<std::string, Meaning>* formula_scope_ = nullptr;
+  int subscript_depth_ = 0;
+  int index_uses_ = 0;
 };
 
 }  // namespace

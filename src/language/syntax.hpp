@@ -175,6 +175,25 @@ struct Subscript {
 struct Indexing {
   Expression* subject;
   std::vector<Subscript> subscripts;
+  /// The resolver's: whether a subscript has an index of a formula.
+  bool is_element = false;
+};
+
+/// The right side of `c[i, j] += ... where k in 0:n`, and all of its left side but the name.
+struct Formula {
+  struct Range {
+    Binder index;
+    Expression* first;
+    Expression* end;
+  };
+
+  std::vector<Binder> left;
+  /// `+=` and the like.
+  std::string mark;
+  Expression* right;
+  std::vector<Range> ranges;
+  /// The resolver's: those on the left, those with ranges, and then the new names in subscripts.
+  std::vector<const Binder*> indices;
 };
 
 struct Lambda {
@@ -209,7 +228,7 @@ struct Block {
 struct Expression {
   Place place;
   std::variant<syntax::Literal, syntax::Name, syntax::Tuple, syntax::Row, syntax::Spread, syntax::Field,
-               syntax::Call, syntax::Indexing, syntax::Lambda, syntax::If, syntax::Match, syntax::Block>
+               syntax::Call, syntax::Indexing, syntax::Formula, syntax::Lambda, syntax::If, syntax::Match, syntax::Block>
       form;
 
   template <class Form>

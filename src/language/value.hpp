@@ -8,6 +8,7 @@
 
 #include "graph/builder.hpp"
 #include "language/types.hpp"
+#include "ops/formula.hpp"
 
 namespace ingot::language {
 
@@ -22,6 +23,9 @@ struct Callable;
 /// Comes from a place to which nothing has flowed yet. In the last round that means that it never exists, as
 /// the first item of a list that is always empty does not.
 struct Unknown {};
+
+/// Thrown out of a builder's callback that has no terms to give, and caught around that builder.
+struct Abandoned {};
 
 // Literals and dims, which take the dtype that they meet.
 struct Integer {
@@ -84,6 +88,8 @@ inline Value value_of(Term tensor) { return {TensorValue{tensor.value()}}; }
 
 struct Scope {
   const Scope* outer = nullptr;
+  /// Inside the right side of a formula.
+  ops::Point* point = nullptr;
   std::unordered_map<const Binder*, Value> values;
 
   /// Null for a generic name that has met nothing.
