@@ -19,6 +19,7 @@ import contributions
 import decoding
 import latency
 import others
+import programs
 import results
 import startup
 from catalog import CONVOLUTIONAL, HELD_OUT, MAIN
@@ -70,6 +71,14 @@ SUITES = {
         rounds=3,
         threads=[1],
         options=["passes"],
+    ),
+    "programs": Suite(
+        "Programs in the language, beside PyTorch eager",
+        list(programs.INPUTS),
+        programs.measure,
+        programs.report,
+        rounds=6,
+        options=["environments"],
     ),
     "others": Suite(
         "PyTorch, IREE and TVM",

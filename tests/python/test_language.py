@@ -8,7 +8,7 @@ import ingot
 import numpy as np
 import pytest
 
-TARGETS = ["interpreter"]
+TARGETS = ["interpreter", "cpu"]
 X = np.arange(1.0, 7.0, dtype=np.float32).reshape(2, 3)
 
 
@@ -42,7 +42,7 @@ MEANINGS = {
     "comparisons": ("((x > 2) & (x <= 5) | (x == 1), x != 2, !(x >= 3))", "", ((X != 2) & (X != 6), X != 2, X < 3)),
     "literals": ("(cast(x, f64) * (1.0 / 3), 7 / 2, sqrt(4), cast(x, u8) + 250)", "",
                  (X.astype(np.float64) * (1 / 3), np.int64(3), np.float32(2), X.astype(np.uint8) + 250)),
-    "dims": ("(x / n, n * 2, shape(x), zeros([n + 1, ..shape(x[0])], i32))", "",
+    "dims": ("(x / n, n * 2, shape(x), zeros([n + 1, ..shape(x)[1:]], i32))", "",
              (X / 2, np.int64(4), np.array([2, 3]), np.zeros((3, 3), np.int32))),
     "rows": ("x @ [[1, 0], [0, 1], [1, x[0, 1]]]", "", X @ np.float32([[1, 0], [0, 1], [1, 2]])),
     "indexing": ("(x[-1], x[:, 1], x[1:, ::-2], x[:, [2, 0]], x[argmax(x[:, 0]), :-1])", "",
@@ -97,8 +97,19 @@ MEANINGS = {
         "(last(x), last(cast(x[0], i32)))", "fn last<t>(v: t[..rest, k]) -> t[..rest] { sum(v, -1) + zeros(rest, t) + k }",
         (X.sum(-1) + 3, np.int32(9))),
     "function annotations": ("twice(fn(y) => y * y, x)", "fn twice<T>(f: fn(T) -> T, y: T) -> T { f(f(y)) }", X**4),
+    "formulas": (
+        """c[i, j] += x[i, k] * x[j, k]; s[] *= x[i, j]; low[i] min= relu(x[i, j] - x[i, -1] + 3);
+        let order = [2, 0]; picked[i] = x[0, order[i]] where i in 1:2; (c, s, low, picked)""", "",
+        (X @ X.T, X.prod(), np.float32([1, 1]), X[0, :1])),
+    "formulas in recursion": (
+        "f(n)[:, 0]", """fn f(k) {
+          if k == 0 { ones([2, 2]) } else { let a = f(k - 1); c[i, j] += a[i, m] * a[m, j]; c }
+        }""",
+        np.float32([8, 8])),
+    "functions that are not called": (
+        "x", "fn a(y: f32[k, 2], axis: i64) { sum(y, axis) } fn b(y) { y @ 1 } fn c(y: f32[k]) { y[1:] }", X),
     "top-level lets": ("let v: Vector = x[0]; v * scale", "let size = 3; let scale = [1.0, 2, 3]; type Vector = f32[size];", X[0] ** 2),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -136,6 +147,9 @@ FAULTS = [
     ("match None { None => 0, $Nil => 1 }", "", "this pattern is for the type List, and an earlier one for the type Option"),
     ("match None { None => 0, $Some => 1 }", "", "Some has 1 field, not 0"),
     ("x", "fn unused(a) { $b }", "b is not defined"),
+    ("x", "fn unused(a: f32[k]) -> i64 { $a }", "expected i64[], but found f32[s0]"),
+    ("$x = 1; x", "", "only a formula such as c[i, j] is assigned to"),
+    ("c[i] $= x[i, j]; c", "", 'index "j" is not on the left'),
     ("x", "fn $main() { 1 }", "main is already defined"),
     ("x", "type A { B($Lisp<f32>) }", "there is no type Lisp"),
     ("$x(1)", "", "expected a function, but found f32[n, 3]"),
@@ -151,7 +165,7 @@ FAULTS = [
     ("$f(1)", "fn f(k) { 1 + f(k) }", "nothing tells the type of this result"),
     ("a", "let a = $b; let b = 1;", "b is used before its let has run"),
     ('$weight("w")', "", "the text names no weights file"),
-]  # fmt: skip
+]
 
 
 @pytest.mark.parametrize(("body", "items", "message"), FAULTS)
