@@ -90,7 +90,10 @@ def load_eager(path: Path, shapes: Shapes, threads: int) -> Session:
 
     torch.set_num_threads(threads)
     with np.load(path) as arrays:
-        program = PROGRAMS[path.stem](torch, {name: torch.from_numpy(array) for name, array in arrays.items()})
+        program = PROGRAMS[path.stem](
+            torch, {name: torch.from_numpy(array) for name, array in arrays.items()}
+        )
     return Session(
-        torch.inference_mode()(program), lambda results: {key: np.array(value) for key, value in results.items()}
+        torch.inference_mode()(program),
+        lambda results: {key: np.array(value) for key, value in results.items()},
     )

@@ -91,7 +91,9 @@ def report(results: list[Result]) -> str:
     for result in results:
         speedup = result.speedup(["pytorch"])
         times = {f"{engine} ms": figure(result.milliseconds(engine)) for engine in result.rounds}
-        rows.append({"model": result.model, "threads": str(result.threads), **times, "speed-up": f"{speedup:.1f}"})
+        rows.append(
+            {"model": result.model, "threads": str(result.threads), **times, "speed-up": f"{speedup:.1f}"}
+        )
         if goal := GOALS.get(result.model):
             wish = f"{result.model} at least {goal} times as fast, threads: {result.threads}"
             verdicts.append(verdict(wish, f"{speedup:.1f}", speedup >= goal))

@@ -38,7 +38,7 @@ target_link_options(ingot_driver INTERFACE LINKER:--build-id=sha1)  # which the 
 ingot_layer(measure USES driver)
 
 include(${PROJECT_SOURCE_DIR}/cmake/Pages.cmake)
-ingot_layer(language USES passes)
+ingot_layer(language USES gradient)
 ingot_page(ingot_language language/prelude.graph)
 
 find_library(ZIP_LIBRARY zip REQUIRED)

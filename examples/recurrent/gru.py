@@ -15,7 +15,7 @@ def main() -> None:
     model = compile_with("gru", make_weights())
     for steps in (5, 50):
         results = model.run({"x": np.random.default_rng(0).normal(size=(steps, 1, FEATURES))})
-        print(f"{steps} steps give outputs of shape {results['outputs'].shape}, and h = {results['h'][0, :3]} ...")
+        print(f"{steps} steps give {results['outputs'].shape} outputs, and h = {results['h'][0, :3]} ...")
 
 
 if __name__ == "__main__":

@@ -54,7 +54,8 @@ void Arguments::finish() const {
 
 std::int64_t Arguments::constant(const Value& value) const {
   const Dim dim = elaborator.dim(value);
-  if (!dim.is_constant()) elaborator.refuse_unknown(function_ + " needs an integer that is known while compiling");
+  if (!dim.is_constant())
+    elaborator.refuse_unknown(function_ + " needs an integer that is known while compiling");
   return dim.value();
 }
 

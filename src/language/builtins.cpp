@@ -104,6 +104,7 @@ const Builtins& functions() {
   static const Builtins all = [] {
     Builtins table{{"weight", {weight}},
                    {"list", {list}},
+                   {"grad", {grad}},
                    {"ref", {reference}},
                    {"read", {read}},
                    {"write", {write, 2}},

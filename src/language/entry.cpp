@@ -78,7 +78,9 @@ Value Elaborator::add_input(const std::string& name, Type type) {
   }
   Shape shape;
   for (const Extent& extent : type->extents) {
-    const bool is_unnamed = extent.dim == unknown_dim();
+    // A formula is checked when the input meets its annotation again, in the call of `main`.
+    const bool is_unnamed =
+        extent.dim == unknown_dim() || !(extent.dim.is_constant() || extent.dim.is_symbol());
     shape.push_back(is_unnamed ? Dim::symbol(fmt::format("{}.dim{}", name, shape.size())) : extent.dim);
   }
   return value_of(builder().term(function_.add_input(name, {type->dtype, shape})));

@@ -37,18 +37,25 @@ void expect_inside(const Dim& position, const Dim& extent) {
     fail("there is no position {} among {}", position, extent);
 }
 
-Term take_element(Elaborator& elaborator, ops::Point& point, const syntax::Name* name, Term x, const std::vector<Bounds>& subscripts) {
+Term take_element(Elaborator& elaborator, ops::Point& point, const syntax::Name* name, Term x,
+                  const std::vector<Bounds>& subscripts) {
   Terms positions;
   for (const Bounds& subscript : subscripts) {
     if (subscript.is_range) fail("an index of a formula cannot be used beside a range, or in one");
     const auto* at = subscript.start->as<Integer>();
-    const bool is_from_end = at != nullptr && at->value.constant().value_or(0) < 0 && std::ssize(positions) < x.rank();
-    positions.push_back(elaborator.tensor(is_from_end ? Value{Integer{at->value + x.dim(std::ssize(positions))}} : *subscript.start));
+    const bool is_from_end =
+        at != nullptr && at->value.constant().value_or(0) < 0 && std::ssize(positions) < x.rank();
+    positions.push_back(elaborator.tensor(
+        is_from_end ? Value{Integer{at->value + x.dim(std::ssize(positions))}} : *subscript.start));
   }
   return point.element(name != nullptr ? name->text : "(...)", x, positions);
 }
 
-const std::map<std::string_view, const ops::Combiner*> combiners{{"=", nullptr}, {"+=", &ops::summing}, {"*=", &ops::multiplying}, {"max=", &ops::maximizing}, {"min=", &ops::minimizing}};
+const std::map<std::string_view, const ops::Combiner*> combiners{{"=", nullptr},
+                                                                 {"+=", &ops::summing},
+                                                                 {"*=", &ops::multiplying},
+                                                                 {"max=", &ops::maximizing},
+                                                                 {"min=", &ops::minimizing}};
 
 }  // namespace
 
@@ -78,7 +85,8 @@ Value evaluate_indexing(Elaborator& elaborator, const syntax::Indexing& indexing
 
   Term x = elaborator.tensor(subject);
   if (indexing.is_element)
-    return value_of(take_element(elaborator, *context.scope.point, indexing.subject->as<syntax::Name>(), x, subscripts));
+    return value_of(
+        take_element(elaborator, *context.scope.point, indexing.subject->as<syntax::Name>(), x, subscripts));
   if (std::ssize(subscripts) > x.rank())
     fail("{} cannot take {}", x.type(), counted(subscripts.size(), "subscript"));
   std::int64_t axis = 0;
@@ -97,7 +105,8 @@ Value evaluate_indexing(Elaborator& elaborator, const syntax::Indexing& indexing
 }
 
 Value evaluate_formula(Elaborator& elaborator, const syntax::Formula& formula, const Context& context) {
-  ops::Formula left_side{mapped(formula.left, [](const Binder& index) { return index.name; }), combiners.at(formula.mark)};
+  ops::Formula left_side{mapped(formula.left, [](const Binder& index) { return index.name; }),
+                         combiners.at(formula.mark)};
   for (const syntax::Formula::Range& range : formula.ranges) {
     const Value first = elaborator.evaluate(*range.first, context);
     const Value end = elaborator.evaluate(*range.end, context);

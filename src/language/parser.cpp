@@ -266,7 +266,8 @@ class Parser {
     const auto* indexing = left.as<Indexing>();
     const Binder defined = name_in(indexing != nullptr ? indexing->subject : nullptr);
     Formula result;
-    for (const Subscript& at : indexing->subscripts) result.left.push_back(name_in(at.is_range ? nullptr : at.start));
+    for (const Subscript& at : indexing->subscripts)
+      result.left.push_back(name_in(at.is_range ? nullptr : at.start));
     const Place place = here();
     result.mark = lexer_.take().text;
     if (!result.mark.ends_with('=')) result.mark += lexer_.take().text;

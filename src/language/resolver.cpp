@@ -252,7 +252,7 @@ class Resolver {
                              resolve(inner.arguments);
                            },
                            [&](Indexing& indexing) { resolve(indexing); },
-[&](Formula& formula) { resolve(formula); },
+                           [&](Formula& formula) { resolve(formula); },
                            [&](Lambda& lambda) { resolve(*lambda.function); },
                            [&](If& choice) { resolve({choice.condition, choice.if_true, choice.if_false}); },
                            [&](Match& match) { resolve(match); },

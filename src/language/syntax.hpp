@@ -228,7 +228,8 @@ struct Block {
 struct Expression {
   Place place;
   std::variant<syntax::Literal, syntax::Name, syntax::Tuple, syntax::Row, syntax::Spread, syntax::Field,
-               syntax::Call, syntax::Indexing, syntax::Formula, syntax::Lambda, syntax::If, syntax::Match, syntax::Block>
+               syntax::Call, syntax::Indexing, syntax::Formula, syntax::Lambda, syntax::If, syntax::Match,
+               syntax::Block>
       form;
 
   template <class Form>

@@ -37,7 +37,7 @@ class Tally {
   bool is_real_ = false;
 };
 
-/// Of constants, a constant.
+/// Of small constants, a constant.
 Term stack(const Terms& items) {
   const ValueType type = items.front().type();
   for (const Term item : items) {
@@ -46,7 +46,8 @@ Term stack(const Terms& items) {
       fail("one item of this row is {} and another is {}", type, item.type());
   }
   const auto constants = mapped(items, ops::constant_value);
-  if (contains(constants, nullptr))
+  constexpr std::int64_t most_copied = 1 << 20;
+  if (contains(constants, nullptr) || constants.front()->elements() > most_copied / std::ssize(items))
     return ops::concat(mapped(items, [](Term item) { return ops::with_rank(item, item.rank() + 1); }), 0);
   const auto fill = [&](std::span<std::byte> memory) {
     for (std::size_t i = 0; i < items.size(); ++i)

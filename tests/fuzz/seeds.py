@@ -1,5 +1,6 @@
 """Writes small valid files for the fuzzer to start from: seeds.py FOLDER."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -25,6 +26,10 @@ def main(folder):
             continue
     for path in [*TESTS.rglob("*.graph"), *TESTS.rglob("*.ingot")]:
         write(path.suffix[1:], path.name, path.read_bytes())
+    for number, text in enumerate(
+        re.findall("```graph\n([^`]*)", (TESTS.parent / "docs/language.md").read_text())
+    ):
+        write("graph", f"manual{number}", text.encode())
     (folder / "npy").mkdir(exist_ok=True)
     for dtype in ["?", "i1", "<u2", ">i4", "<f2", ">f8"]:
         for order in "CF":
