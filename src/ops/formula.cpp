@@ -81,10 +81,11 @@ class Indices final : public Point {
 };
 
 /// Moves what is the same for all values of the indices out of `code`, to where `builder` builds.
-void hoist_invariants(graph::Builder& builder, Block& code, const Index& symbols) {
+Variables hoist_invariants(graph::Builder& builder, Block& code, const Index& indices) {
+  Variables variables{indices};
   std::unordered_set<const Node*> varying{&code.nodes().back()};
   const auto varies_itself = [&](const Node& node) {
-    return node.as<Element>() != nullptr || mentions_any(dims_of(*node.op()), symbols) ||
+    return node.as<Element>() != nullptr || variables.are_in(dims_of(*node.op())) ||
            std::ranges::any_of(node.operands(),
                                [&](const graph::Value* x) { return varying.contains(x->producer()); });
   };
@@ -99,14 +100,20 @@ void hoist_invariants(graph::Builder& builder, Block& code, const Index& symbols
     }
     if (varies) {
       varying.insert(&node);
+      variables.note(node);
     } else {
       builder.block().adopt(place.position(), node);
     }
   }
   builder.block().erase(place);
+  for_each_block(code, [&](const Block& block) {
+    for (const Node& node : block.nodes()) variables.note(node);
+  });
+  return variables;
 }
 
-IndexSpace survey(graph::Builder& builder, Block& code, const Indices& indices, std::int64_t rank) {
+IndexSpace survey(graph::Builder& builder, Block& code, const Indices& indices, const Variables& variables,
+                  std::int64_t rank) {
   std::vector<Subscript> subscripts;
   Integers leaps(indices.names.size());  // for each index, how many subscripts skip through memory along it
   for_each_block(code, [&](Block& block) {
@@ -114,7 +121,7 @@ IndexSpace survey(graph::Builder& builder, Block& code, const Indices& indices, 
       if (node.as<Element>() == nullptr) continue;
       const std::int64_t axes = std::ssize(node.operand(0)->shape());
       for (const std::int64_t axis : count_from(0, axes)) {
-        const auto subscript = affine_subscript(builder.term(node.result()), axis, indices.symbols);
+        const auto subscript = affine_subscript(builder.term(node.result()), axis, variables);
         if (!subscript) continue;
         subscripts.push_back(*subscript);
         for (std::size_t i = 0; i < leaps.size(); ++i)
@@ -174,9 +181,9 @@ Term formula(graph::Builder& builder, const Formula& left_side, FunctionRef<Term
     fail("index {} is not on the left, so the formula needs +=, *=, max= or min=",
          quote(indices.names[rank]));
 
-  hoist_invariants(builder, *code, indices.symbols);
-  const IndexSpace space = survey(builder, *code, indices, rank);
-  Lifter lifter(builder, indices.symbols, space, *code);
+  const Variables variables = hoist_invariants(builder, *code, indices.symbols);
+  const IndexSpace space = survey(builder, *code, indices, variables, rank);
+  Lifter lifter(builder, variables, space, *code);
   const Labels kept = count_from(0, rank);
   Indexed result = how == &summing ? sum(lifter, space, scalar, kept) : lifter.lift(scalar);
   if (how != nullptr && how != &summing)

@@ -53,7 +53,15 @@ Indexed IndexSpace::spread(const Indexed& x, const Labels& labels) const {
 
 Indexed reduced_to(const Combiner& how, const Indexed& x, const Labels& kept) {
   const Labels left = among(x.labels, kept);
-  return {reshape(reduce(how, x.term, x.axes_of(without(x.labels, kept))), x.dims_of(left)), left};
+  Integers axes = x.axes_of(without(x.labels, kept));
+  Term partial = x.term;
+  // Few results are few tasks. With the outermost axis left for later, threads share what is never stored.
+  constexpr std::int64_t few = 16;
+  if (axes.size() > 1 && !is_narrow_float(partial.dtype()) && estimate(product(x.dims_of(left))) <= few) {
+    partial = reduce(how, partial, part(axes, 1, axes.size()));
+    axes.resize(1);
+  }
+  return {reshape(reduce(how, partial, axes), x.dims_of(left)), left};
 }
 
 }  // namespace ingot::ops

@@ -1,7 +1,5 @@
 #include "ops/lifting.hpp"
 
-#include <functional>
-
 #include "ops/elementwise.hpp"
 #include "ops/gather.hpp"
 #include "ops/generators.hpp"
@@ -49,37 +47,50 @@ Indexed gathered(const IndexSpace& space, const Indexed& x, const Labels& picked
 
 }  // namespace
 
-bool mentions_any(const std::vector<Dim>& dims, const Index& symbols) {
-  return std::ranges::any_of(
-      dims, [&](const Dim& dim) { return std::ranges::any_of(symbols, std::bind_front(mentions, dim)); });
+void Variables::note(const Node& node) {
+  const auto* reading = node.as<ReadDim>();
+  if (reading == nullptr || contains(symbols, reading->symbol)) return;
+  symbols.push_back(reading->symbol);
+  scalars.push_back(node.operand(0));
 }
 
-std::optional<Subscript> affine_subscript(Term element, std::int64_t axis, const Index& indices) {
+bool Variables::are_in(const std::vector<Dim>& dims) const {
+  std::vector<Dim> used;
+  for (const Dim& dim : dims) collect_symbols(dim, used);
+  return std::ranges::any_of(
+      used, [&](const Dim& symbol) { return contains(indices, symbol) || contains(symbols, symbol); });
+}
+
+std::optional<Subscript> affine_subscript(Term element, std::int64_t axis, const Variables& variables) {
   const auto value = symbolic_values(element.operand(axis + 1));
   if (!value) return std::nullopt;
   Subscript subscript{value->front(), {}, element.operand(0).dim(axis), element.made_by<Element>()->text};
-  for (const Dim& index : indices) {
+  for (const Dim& index : variables.indices) {
     const auto step = stride_along(subscript.start, index);
-    if (!step || mentions_any({*step}, indices)) return std::nullopt;
+    if (!step || variables.are_in({*step})) return std::nullopt;
     subscript.steps.push_back(*step);
     subscript.start = subscript.start - *step * index;
   }
-  return subscript;
+  return variables.are_in({subscript.start}) ? std::nullopt : std::optional(subscript);
 }
 
-Lifter::Lifter(graph::Builder& builder, const Index& indices, const IndexSpace& space, const Block& code)
-    : builder_(builder), indices_(indices), space_(space) {
+Lifter::Lifter(graph::Builder& builder, Variables variables, const IndexSpace& space, const Block& code)
+    : builder_(builder), variables_(std::move(variables)), space_(space) {
   enter(code);
 }
 
 void Lifter::enter(const Block& block) {
   blocks_.push_back(&block);
   for (const Node& node : block.nodes()) {
-    if (!node.op()->defined_symbols().empty()) refuse(node);
+    // A symbol that has a range would need a check for each point.
+    for (const Dim& symbol : node.op()->defined_symbols()) {
+      if (symbol.range() != Range()) refuse(node);
+    }
+    variables_.note(node);
     if (has_effects(node)) lift_node(node);  // which refuses it, unless it only calls what has none
   }
   for (const graph::Requirement& requirement : block.requirements()) {
-    if (mentions_any({requirement.dim}, indices_))
+    if (variables_.are_in({requirement.dim}))
       fail("a formula cannot check this for each value of its indices: {}", requirement.message);
     builder_.block().require(requirement);
   }
@@ -146,7 +157,7 @@ Indexed Lifter::lift_operator(const Node& node) {
   if (node.results().size() != 1 || !node.regions().empty() || has_effects(node)) refuse(node);
   if (node.as<Element>() != nullptr) return lift_element(builder_.term(node.result()));
   const bool is_scalar = node.result()->shape().empty();
-  if (mentions_any(dims_of(*node.op()), indices_)) {
+  if (variables_.are_in(dims_of(*node.op()))) {
     const auto* numbers = node.as<Dims>();
     if (numbers == nullptr || !is_scalar) refuse(node);
     const Indexed value = lift_dim(numbers->values.front());
@@ -172,7 +183,7 @@ Indexed Lifter::lift_element(Term element) {
   // An axis that data picks from stays whole in the view, under a negative label.
   const std::int64_t rank = tensor.term.rank();
   const auto subscripts = mapped(
-      count_from(0, rank), [&](std::int64_t axis) { return affine_subscript(element, axis, indices_); });
+      count_from(0, rank), [&](std::int64_t axis) { return affine_subscript(element, axis, variables_); });
   Labels labels;
   Labels picked;
   Lifted positions;
@@ -202,12 +213,12 @@ Indexed Lifter::lift_element(Term element) {
 
 Indexed Lifter::lift_dim(const Dim& dim) {
   const auto number = [&](const Dim& value) { return Indexed{scalar_of(builder_, value, DType::i64)}; };
-  if (!mentions_any({dim}, indices_)) return number(dim);
+  if (!variables_.are_in({dim})) return number(dim);
   Indexed sum = number(dim.constant_term());
   for (const Monomial& monomial : dim.terms()) {
     Indexed term = number(monomial.coefficient);
     for (const auto& atom : monomial.factors) {
-      const bool varies = mentions_any({Dim(atom)}, indices_);
+      const bool varies = variables_.are_in({Dim(atom)});
       term = mapped_by(space_, multiply, {term, varies ? lift_atom(*atom) : number(Dim(atom))});
     }
     sum = mapped_by(space_, add, {sum, term});
@@ -217,7 +228,12 @@ Indexed Lifter::lift_dim(const Dim& dim) {
 
 Indexed Lifter::lift_atom(const Atom& atom) {
   if (atom.kind == Atom::Kind::symbol) {
-    const std::int64_t label = std::ranges::find(indices_, atom.name, &Dim::name) - indices_.begin();
+    const auto place_in = [&](const std::vector<Dim>& symbols) -> std::int64_t {
+      return std::ranges::find(symbols, atom.name, &Dim::name) - symbols.begin();
+    };
+    const std::int64_t label = place_in(variables_.indices);
+    if (label == std::ssize(variables_.indices))
+      return lift(builder_.term(variables_.scalars[place_in(variables_.symbols)]));
     return {iota(builder_, space_.extents[label]), {label}};
   }
   const Indexed left = lift_dim(atom.left);

@@ -18,14 +18,25 @@ struct Element final : Define<Element> {
   Types infer(Inference& operands) const override { return {{operands[0].dtype, {}}}; }
 };
 
-/// The subscript of an `element` along an axis, if it is affine in `indices`.
-std::optional<Subscript> affine_subscript(Term element, std::int64_t axis, const Index& indices);
+/// The symbols of scalar code that differ from point to point.
+struct Variables {
+  Index indices;
+  /// Those that `read_dim` gives the value of a scalar, and those scalars.
+  std::vector<Dim> symbols{};
+  std::vector<graph::Value*> scalars{};
+
+  /// Notes the symbol that a node reads, if it does.
+  void note(const graph::Node& node);
+  bool are_in(const std::vector<Dim>& dims) const;
+};
+
+/// The subscript of an `element` along an axis, if it is affine in the indices.
+std::optional<Subscript> affine_subscript(Term element, std::int64_t axis, const Variables& variables);
 
 class Lifter {
  public:
-  /// `indices` are the symbols that stand for the indices in `code`. All else that it uses, `builder` can
-  /// see.
-  Lifter(graph::Builder& builder, const Index& indices, const IndexSpace& space, const graph::Block& code);
+  /// Whatever `code` uses from outside itself, `builder` can see.
+  Lifter(graph::Builder& builder, Variables variables, const IndexSpace& space, const graph::Block& code);
 
   /// Whether a term is made by the code that is being lifted.
   bool is_inside(Term term) const;
@@ -47,13 +58,11 @@ class Lifter {
   Indexed lift_atom(const Atom& atom);
 
   graph::Builder& builder_;
-  const Index& indices_;
+  Variables variables_;
   const IndexSpace& space_;
   std::vector<const graph::Block*> blocks_;
   std::unordered_map<const graph::Node*, Lifted> results_;
   std::unordered_map<const graph::Value*, Indexed> arguments_;
 };
-
-bool mentions_any(const std::vector<Dim>& dims, const Index& symbols);
 
 }  // namespace ingot::ops

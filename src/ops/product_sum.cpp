@@ -90,7 +90,9 @@ std::optional<Indexed> convolve(const IndexSpace& space, const Indexed& left, co
                                 const Labels& kept) {
   const Roles roles(left, right, kept);
   const std::int64_t groups = product(left.dims_of(roles.batch)).constant().value_or(0);
-  const auto windows = groups > 0 ? as_windows(left, roles) : std::nullopt;
+  // One output channel would leave most lanes idle.
+  const bool has_channels = groups > 1 || (groups == 1 && !roles.columns.empty());
+  const auto windows = has_channels ? as_windows(left, roles) : std::nullopt;
   if (!windows) return std::nullopt;
   const Labels images = without(roles.rows, windows->positions);
   const Labels channels = without(roles.inner, windows->taps);
