@@ -184,6 +184,7 @@ class Resolver {
       resolve(formula.right);
       formula_ = nullptr;
     });
+    if (!presumed_.empty()) fail_at(presumed_.front()->place, "{} is not defined", presumed_.front()->name);
   }
 
   void resolve(Indexing& indexing) {
@@ -196,8 +197,8 @@ class Resolver {
   }
 
   void resolve(Name& name, const Place& place, const Call* call) {
-    if (subscript_depth_ > 0 && !name.is_builtin && find(name.text) == nullptr && !is_builtin(name.text))
-      declare_index(module_->implied.emplace_back(Binder{name.text, place}));
+    if (formula_ != nullptr && !name.is_builtin && find(name.text) == nullptr && !is_builtin(name.text))
+      declare_index(*presumed_.emplace_back(&module_->implied.emplace_back(Binder{name.text, place})));
     const Meaning* meaning = name.is_builtin ? nullptr : find(name.text);
     if (meaning == nullptr) {
       if (!is_builtin(name.text)) fail_at(place, "{} is not defined", name.text);
@@ -205,6 +206,7 @@ class Resolver {
     }
     name.binder = meaning->binder;
     name.variant = meaning->variant;
+    if (subscript_depth_ > 0) std::erase(presumed_, name.binder);
     if (formula_ != nullptr && contains(formula_->indices, name.binder)) ++index_uses_;
     if (meaning->siblings != nullptr && meaning->siblings->current != nullptr)
       meaning->siblings->mentions.push_back({meaning->siblings->current, meaning->function, call});
@@ -277,6 +279,8 @@ class Resolver {
   // Of the formula whose right side is being resolved.
   Formula* formula_ = nullptr;
   std::unordered_map<std::string, Meaning>* formula_scope_ = nullptr;
+  /// Undefined names that are taken for indices, and that no subscript has used yet.
+  std::vector<const Binder*> presumed_;
   int subscript_depth_ = 0;
   int index_uses_ = 0;
 };

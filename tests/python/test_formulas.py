@@ -120,6 +120,7 @@ def test_a_gradient_sums_over_the_windows_that_read_an_element():
         ),
         ("y[i] = v[i - 1]", "v[i - 1] reads from -1"),
         ("y[i] = v[i] where i in 0:4", 'as index "i" takes 4 values'),
+        ("y[i] += scale * v[i]", "scale is not defined"),
         ("y[i] = a[i]", "a[i] needs a subscript for each axis"),
         ("y[i] = v[i] * u", "not a scalar"),
         ("y[i] = sum(v[i] * u)", "a formula cannot compute"),
