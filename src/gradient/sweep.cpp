@@ -27,10 +27,10 @@ Term Adjoints::take(const Value* value) {
   return sum ? sum.mapped() : Term();
 }
 
-std::vector<std::pair<Value*, Term>> Adjoints::rest() const {
+std::vector<std::pair<Value*, Term>> Adjoints::take_all() {
   std::vector<std::pair<Value*, Term>> rest;
   for (Value* value : order_) {
-    if (const auto sum = sums_.find(value); sum != sums_.end()) rest.emplace_back(value, sum->second);
+    if (const Term adjoint = take(value)) rest.emplace_back(value, adjoint);
   }
   return rest;
 }

@@ -19,8 +19,8 @@ class Adjoints {
   void add(graph::Value* value, Term adjoint);
   /// No term if there is none.
   Term take(const graph::Value* value);
-  /// Those that were never taken, in order.
-  std::vector<std::pair<graph::Value*, Term>> rest() const;
+  /// In the order in which they were first added.
+  std::vector<std::pair<graph::Value*, Term>> take_all();
 
  private:
   std::unordered_map<const graph::Value*, Term> sums_;

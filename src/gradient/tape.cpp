@@ -162,7 +162,7 @@ class Taper final : public Sweeper {
       send(adjoints, value, turn ? row(content, *turn) : content);
     }
     for (const Node* node : std::views::reverse(run.nodes)) sweep(*node, adjoints);
-    for (const auto& [value, adjoint] : adjoints.rest()) {
+    for (const auto& [value, adjoint] : adjoints.take_all()) {
       const Term cell = cells_.at(value);
       ops::write(cell, read_cell(symbols(), cell, adjoint) + adjoint);
     }

@@ -138,6 +138,15 @@ TEST(Builder, NamesWhatDoesNotFit) {
   EXPECT_EQ(x.dim(-1).number(), 3);
 }
 
+TEST(Builder, GivesProgramsThatHaveGradients) {
+  Builder builder;
+  const Value x = builder.input("x", DType::f32, {"n"});
+  builder.output("twice", x + x);
+  builder.output("y", sum(x * x, {0}));
+  const Model model = compile(grad(builder.finish(), {"x"}, "y"), {.target = "interpreter"});
+  EXPECT_THAT(values_of(model(Array::of<float>({2}, {1, 3}))[1]), ElementsAre(2, 6));
+}
+
 TEST(Builder, RefusesASymbolThatNoInputDefines) {
   Builder builder;
   builder.output("y", broadcast_to(builder.input("x", DType::f32, {}), {"stray"}));

@@ -223,6 +223,15 @@ CASES = {
         yield last
       }
     """ + REPEAT + "y = call(repeat, count, x)", needs_tape=True),
+    "value used in a loop and after it": Case(STEP + REPEAT + """
+      first = call(repeat, count, x)
+      symbol t: [0, n - 1]
+      going, last = loop(always, first, count = n, turn = t) (go: bool[], h: f64[3]) {
+        next = multiply(h, w)
+        yield go, next
+      }
+      y = add(last, w)
+    """, needs_tape=True),
     "closures that a loop composes": Case(STEP + f"""
       symbol t: [0, n - 1]
       going, composed = loop(always, step, count = n, turn = t) (go: bool[], inner: {UNARY}) {{

@@ -1,12 +1,14 @@
 """ingot.grad through control flow and objects, against central differences in f64."""
 
 import re
-
-import numpy as np
-import pytest
-from differentiable import CASES, Case
+from pathlib import Path
 
 import ingot
+import numpy as np
+import onnx_models
+import pytest
+from differentiable import CASES, FOLD_LIST, FOLD_TREE, Case
+from ingot import Data
 
 VARIABLES = ["x", "w", "rows"]
 ON_OBJECTS = re.compile(r"\b(closure|call|reference|read|write|construct|match)\(")
@@ -51,6 +53,17 @@ def test_gradients_agree_with_differences(name):
         expect_gradients(model, gradients, "loss", values)
 
 
+@pytest.mark.parametrize(
+    "name", ["carried values swap", "loop that breaks and stacks", "growing loop", "references"]
+)
+def test_compiled_gradients_are_the_interpreted_ones(name):
+    derived = ingot.grad(ingot.parse(CASES[name].text()), VARIABLES)
+    compiled, interpreted = ingot.compile(derived), interpret(derived)
+    for values in (inputs(), inputs(length=1, flag=False, count=0)):
+        for got, expected in zip(compiled(*values.values()), interpreted(*values.values()), strict=True):
+            np.testing.assert_allclose(got, expected, rtol=1e-10, atol=1e-14)
+
+
 @pytest.mark.parametrize("name", [name for name, case in CASES.items() if not case.needs_tape])
 def test_a_first_order_program_needs_no_objects(name):
     assert not ON_OBJECTS.search(str(ingot.grad(ingot.parse(CASES[name].text()), VARIABLES)))
@@ -90,6 +103,81 @@ def test_a_loop_scatters_the_rows_that_it_read_once():
     assert text.count("= scatter_sum(") == 1
 
 
+def test_the_gradient_of_a_list_is_a_list():
+    program = ingot.parse(Case(FOLD_LIST + "y = call(fold, list)").text(", list: data(List)"))
+    model, derived = ingot.compile(program), ingot.compile(ingot.grad(program, "list"))
+    items, direction = np.random.default_rng(0).normal(size=(2, 4, 3))
+    gradient = derived.run(inputs() | {"list": list(items)})["dloss_dlist"]
+    expected = slope(
+        lambda at: model.run(inputs() | {"list": list(at["list"])})["loss"],
+        {"list": items},
+        "list",
+        direction,
+    )
+    np.testing.assert_allclose(np.sum(gradient * direction), expected, rtol=1e-6)
+    assert derived.run(inputs() | {"list": []})["dloss_dlist"] == []
+
+
+def tree_of(extra):
+    return Data(
+        "Node",
+        Data("Leaf", 2, extra),
+        Data("Node", Data("Leaf", 0, np.zeros(0)), Data("Leaf", 2, np.ones(1))),
+    )
+
+
+def test_a_tree_is_an_input_or_a_variable():
+    program = ingot.parse(Case(FOLD_TREE + "y = call(walk, tree)").text(", tree: data(Tree)"))
+    model, extra, direction = interpret(program), np.array([0.3, -0.5]), np.array([1.0, 2.0])
+    values = inputs() | {"tree": tree_of(extra)}
+    constant = ingot.grad(program, VARIABLES)
+    assert "Tree'" not in str(constant)
+    expect_gradients(model, ingot.compile(constant), "loss", values)
+
+    word, gradient = ingot.compile(ingot.grad(program, "tree")).run(values)["dloss_dtree"].fields[0].fields
+    expected = slope(
+        lambda at: model.run(values | {"tree": tree_of(at["extra"])})["loss"],
+        {"extra": extra},
+        "extra",
+        direction,
+    )
+    assert word == 2
+    np.testing.assert_allclose(gradient @ direction, expected, rtol=1e-6)
+
+
+def test_effects_happen_once_and_other_results_pass_through():
+    program = ingot.parse("""ingot 1
+    fn main(x: f64, items: List<f64>) {
+      let calls = ref(0);
+      let scaled = List.map(fn(item) { calls := *calls + 1; if item > 0 { item * x } else { x } }, items);
+      (y = List.fold(fn(a, b) => a + b, x, scaled), scaled = scaled, calls = *calls)
+    }""")
+    y, dy_dx, scaled, calls = ingot.compile(ingot.grad(program, "x"))(2.0, [3.0, -1.0, 5.0])
+    assert (y, dy_dx, scaled, calls) == (20, 10, [6, 2, 10], 3)
+
+
+def test_a_long_tape_takes_no_stack():
+    program = ingot.parse("""ingot 1
+    fn repeat(left, sum, x) { if left == 0 { sum } else { repeat(left - 1, sum + x * x, x) } }
+    fn main(x: f64, count: i64) { repeat(count, x, x) }""")
+    derived = ingot.grad(program, "x")
+    assert ingot.compile(derived)(3.0, 100_000) == (900_003, 600_001)
+    assert interpret(derived)(3.0, 1100) == (9903, 6601)  # its calls nest at most 1000 deep
+
+
+def test_an_onnx_lstm_of_any_length():
+    model = onnx_models.parse("""
+      lstm (double[length, 2, 3] x, double[2, 16, 3] w, double[2, 16, 4] r) => (double loss) {
+        y = LSTM <hidden_size = 4, direction = "bidirectional"> (x, w, r)
+        loss = ReduceSumSquare <keepdims = 0> (y)
+      }""")
+    derived = ingot.grad(model, ["x", "w", "r"])
+    assert not ON_OBJECTS.search(str(derived))
+    normal = np.random.default_rng(0).normal
+    values = {"x": normal(size=(5, 2, 3)), "w": normal(size=(2, 16, 3)), "r": normal(size=(2, 16, 4))}
+    expect_gradients(interpret(model), ingot.compile(derived), "loss", values, values)
+
+
 def function(inputs, body):
     return ingot.parse(f"ingot 1\nfunction main({inputs}) {{ {body} }}")
 
@@ -108,6 +196,31 @@ def test_the_result_comes_first_and_other_outputs_last():
         "dy_dx": [[3]],
     }
     assert list(got) == ["y", "dy_dw", "dy_dx_", "e", "dy_dx"]
+
+
+WITHOUT_RULE = """
+  y = if(flag) {
+    odd = append(x, x, axis = 0, start = 1) from ["odd one"]
+    total = reduce_sum(odd, axes = [0])
+    product = multiply(total, w)
+    yield product
+  } { yield w }
+  return y
+"""
+
+
+def test_an_operator_needs_a_rule_only_if_a_gradient_reaches_it():
+    program = function("x: f64[1], w: f64[1], flag: bool[]", WITHOUT_RULE)
+    assert interpret(ingot.grad(program, "w"))([2.0], [3.0], True) == (12, 4)
+    with pytest.raises(ingot.Error, match=re.escape('cannot differentiate append (from "odd one")')):
+        ingot.grad(program, "x")
+
+
+def test_the_manual():
+    page = (Path(__file__).parents[2] / "docs/gradients.md").read_text()
+    names = {}
+    exec(page.split("```python")[1].split("```")[0], names)
+    assert names["y"] == pytest.approx(np.sin(1))
 
 
 def test_a_long_block():
