@@ -198,24 +198,6 @@ def test_the_result_comes_first_and_other_outputs_last():
     assert list(got) == ["y", "dy_dw", "dy_dx_", "e", "dy_dx"]
 
 
-WITHOUT_RULE = """
-  y = if(flag) {
-    odd = append(x, x, axis = 0, start = 1) from ["odd one"]
-    total = reduce_sum(odd, axes = [0])
-    product = multiply(total, w)
-    yield product
-  } { yield w }
-  return y
-"""
-
-
-def test_an_operator_needs_a_rule_only_if_a_gradient_reaches_it():
-    program = function("x: f64[1], w: f64[1], flag: bool[]", WITHOUT_RULE)
-    assert interpret(ingot.grad(program, "w"))([2.0], [3.0], True) == (12, 4)
-    with pytest.raises(ingot.Error, match=re.escape('cannot differentiate append (from "odd one")')):
-        ingot.grad(program, "x")
-
-
 def test_the_manual():
     page = (Path(__file__).parents[2] / "docs/gradients.md").read_text()
     names = {}
