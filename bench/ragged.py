@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from inputs import Arrays
 from report import cpu_name
 from timing import median_ratio, take_turns, time_calls
 
@@ -48,7 +49,7 @@ def main() -> None:
     print(f"LSTM of width {WIDTH}, {BATCH} items of up to {STEPS} steps, one thread of {cpu_name()}\n")
     print("| Lengths | Active rows | With, ms | Without, ms | Speed-up |\n|---|---|---|---|---|")
     for name, lengths in batches.items():
-        inputs = {"x": x, "lengths": random.permutation(lengths).astype(np.int32)}
+        inputs: Arrays = {"x": x, "lengths": random.permutation(lengths).astype(np.int32)}
         results = [each.run(inputs)["y"] for each in compiled.values()]
         np.testing.assert_allclose(results[0], results[1], atol=1e-6)
         times = take_turns(

@@ -48,6 +48,8 @@ Term View::fold(graph::Builder& builder, const Terms& operands, const TensorType
     if (std::ranges::count_if(row, is_step) > 1) return {};
     cut.steps[axis] = row[walker];
     cut.shape[axis] = shape[walker];
+    // An empty view may start anywhere, but a slice only at the end of its axis.
+    if (!surely_at_most(1, shape[walker])) cut.starts[axis] = min(starts[axis], x.dim(axis));
     walkers.push_back(walker);
   }
   if (!std::ranges::is_permutation(walkers, count_from(0, std::ssize(shape)))) return {};

@@ -143,6 +143,8 @@ def test_what_cannot_be_proved_is_checked_at_run_time():
 def test_windows_that_do_not_fit_give_no_elements():
     pooled = ingot.compile(program_of("y[i] max= u[2 * i + k] where k in 0:4")[0])
     assert [len(pooled(floats(length))) for length in range(7)] == [0, 0, 0, 0, 1, 1, 2]
+    differences = ingot.compile(program_of("y[i] = u[i + 2] - u[i]")[0])
+    assert [len(differences(floats(length))) for length in range(4)] == [0, 0, 0, 1]
 
 
 @pytest.mark.parametrize(
