@@ -130,7 +130,7 @@ class Runner {
     const Signature& signature = module_->signature();
     const auto given = required(values, count, "inputs");
     check_count(signature, count);
-    inputs_.assign(count, {});
+    inputs_.assign(count, {.dtype = DType::i64});
     for (std::size_t i = 0; i < count; ++i) {
       const Port& port = signature.inputs[i];
       if (port.data_type.empty()) inputs_[i] = to_input(ValueCourier::tensor_in(given[i], port));
