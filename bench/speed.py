@@ -22,6 +22,7 @@ import others
 import programs
 import results
 import startup
+import training
 from catalog import CONVOLUTIONAL, HELD_OUT, MAIN
 from comparison import UnfitError
 from engines import PEERS
@@ -88,8 +89,16 @@ SUITES = {
         rounds=3,
         options=["environments"],
     ),
+    "training": Suite(
+        "A training step, beside PyTorch eager",
+        training.SUBJECTS,
+        training.measure,
+        training.report,
+        rounds=6,
+        options=["environments"],
+    ),
 }
-USUAL_SUITES = [name for name in SUITES if name != "others"]
+USUAL_SUITES = [name for name, suite in SUITES.items() if "environments" not in suite.options]
 
 
 def run_suite(name: str, arguments: argparse.Namespace, path: Path) -> None:

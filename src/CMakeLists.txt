@@ -14,6 +14,7 @@ ingot_layer(loops USES ops)
 ingot_layer(interpreter USES loops)
 ingot_layer(passes USES interpreter)
 ingot_layer(gradient USES passes)
+ingot_layer(training USES gradient)
 ingot_layer(instr USES ops)
 
 ingot_layer(cpu USES passes instr runtime LINKS ${CMAKE_DL_LIBS} EXCEPT llvm)
@@ -46,7 +47,7 @@ find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 ingot_layer(import USES language LINKS nlohmann_json::nlohmann_json ${ZIP_LIBRARY})
 target_include_directories(ingot_import SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 
-ingot_layer(api USES driver gradient import interpreter runtime)
+ingot_layer(api USES driver gradient import interpreter runtime training)
 target_compile_definitions(ingot_api PRIVATE INGOT_VERSION="${PROJECT_VERSION}")
 
 find_package(CLI11 REQUIRED)

@@ -9,7 +9,7 @@ add_subdirectory(objects)
 add_subdirectory(api)
 ingot_test(cpu USES driver)
 add_subdirectory(gpu)
-ingot_test(driver)
+ingot_test(driver USES training)
 ingot_test(measure)
 
 add_executable(operator_table ${PROJECT_SOURCE_DIR}/tools/operator_table.cpp)

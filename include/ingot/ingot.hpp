@@ -13,6 +13,7 @@
 #include "ingot/place.hpp"
 #include "ingot/program.hpp"
 #include "ingot/stateful.hpp"
+#include "ingot/trainer.hpp"
 
 namespace ingot::inline v1 {
 

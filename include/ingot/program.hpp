@@ -9,6 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "ingot/array.hpp"
+
 namespace ingot::inline v1 {
 
 /// The shapes of inputs, by name.
@@ -28,6 +30,11 @@ class Program {
   std::string text() const;
   /// Writes a `.graph` file, and large weights to a `.safetensors` file beside it.
   void save(const std::filesystem::path& path) const;
+
+  /// Copies of the constants that have names, as the float initializers of an ONNX model do.
+  std::map<std::string, Array> weights() const;
+  /// A program with copies of these arrays for some weights. An input that is named becomes a weight.
+  Program with_weights(const std::map<std::string, Array>& arrays) const;
 
  private:
   friend struct Internals;

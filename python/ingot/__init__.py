@@ -5,8 +5,11 @@ from ingot._data import Data
 from ingot._gradient import grad
 from ingot._native import DeviceArray, Error, Model, Port, Program, Stateful, load, parse
 from ingot._native import version as __version__
+from ingot._training import SGD, Adam, Trainer
 
 __all__ = [
+    "SGD",
+    "Adam",
     "Data",
     "DeviceArray",
     "Error",
@@ -14,6 +17,7 @@ __all__ = [
     "Port",
     "Program",
     "Stateful",
+    "Trainer",
     "__version__",
     "compile",
     "grad",

@@ -14,6 +14,9 @@ class Error(Exception): ...
 
 @final
 class Program:
+    @property
+    def weights(self) -> dict[str, NDArray[Any]]: ...
+    def with_weights(self, weights: Mapping[str, object]) -> Program: ...
     def save(self, path: _Path) -> None: ...
 
 @final
@@ -64,6 +67,48 @@ class Model:
     def __call__(self, *inputs: object) -> NDArray[Any] | Any: ...
     def stateful(self, carry: Mapping[str, str]) -> Stateful: ...
     def save(self, path: _Path) -> None: ...
+
+@final
+class SGD:
+    def __init__(
+        self, learning_rate: float, momentum: float, weight_decay: float, nesterov: bool, /
+    ) -> None: ...
+
+@final
+class Adam:
+    def __init__(
+        self,
+        learning_rate: float,
+        beta1: float,
+        beta2: float,
+        epsilon: float,
+        weight_decay: float,
+        decoupled: bool,
+        /,
+    ) -> None: ...
+
+@final
+class Trainer:
+    learning_rate: float
+    def __new__(
+        cls,
+        program: Program,
+        optimizer: SGD | Adam,
+        loss: str,
+        output: str | None,
+        trainable: list[str] | None,
+        target: str,
+        shapes: _Shapes,
+        dims: dict[str, int],
+        disable: set[str],
+        threads: int | None,
+        cache: bool,
+        /,
+    ) -> Trainer: ...
+    def step(self, inputs: Mapping[str, object], labels: object) -> float: ...
+    @property
+    def weights(self) -> dict[str, NDArray[Any]]: ...
+    def program(self) -> Program: ...
 
 def parse(text: str) -> Program: ...
 def grad(program: Program, wrt: list[str], of: int | str, /) -> Program: ...

@@ -13,6 +13,7 @@
 #include "data.hpp"
 #include "device_arrays.hpp"
 #include "ingot/command.hpp"
+#include "training.hpp"
 
 namespace ingot::python {
 namespace {
@@ -180,8 +181,9 @@ void bind_error(nb::module_& module) {
 }
 
 void bind_program(nb::module_& module) {
-  nb::class_<Program>(module, "Program", "A model in Graph IR. str() gives its text.")
-      .def("__str__", &Program::text, WithoutGil())
+  nb::class_<Program> program(module, "Program", "A model in Graph IR. str() gives its text.");
+  bind_training(module, program);
+  program.def("__str__", &Program::text, WithoutGil())
       .def("save", &Program::save, "path"_a, WithoutGil(),
            "Writes a .graph file, and large weights beside it.");
   module.def("parse", &Program::parse, "text"_a, WithoutGil(), "Reads the text of a Program.");

@@ -9,6 +9,8 @@
 namespace ingot::api {
 namespace {
 
+std::byte* memory_to_write(const Array& output) { return const_cast<std::byte*>(Internals::data_of(output)); }
+
 /// An empty array keeps the place of each value of a data type.
 std::vector<Array> arrays_among(std::span<const Data> arguments, const runtime::Signature& signature) {
   std::vector<Array> arrays(arguments.size());
@@ -43,6 +45,12 @@ class Native final : public Engine {
       return runtime::Destination(block.get(), place());
     });
     return outputs;
+  }
+
+  void run_into(std::span<const runtime::Input> inputs, std::span<const Array> outputs) const override {
+    module_.run(inputs, [&](std::size_t index, std::span<const std::int64_t>, std::size_t) {
+      return runtime::Destination(memory_to_write(outputs[index]), outputs[index].place());
+    });
   }
 
   std::vector<Data> call(std::span<const Data> arguments) const override {
@@ -123,6 +131,12 @@ class Interpreting final : public Engine {
 };
 
 }  // namespace
+
+void Engine::run_into(std::span<const runtime::Input> inputs, std::span<const Array> outputs) const {
+  const std::vector<Array> results = run(inputs, {});
+  for (std::size_t i = 0; i < results.size(); ++i)
+    std::ranges::copy(results[i].bytes(), memory_to_write(outputs[i]));
+}
 
 std::unique_ptr<Engine> native_engine(runtime::Image image, std::optional<std::int64_t> threads) {
   return std::make_unique<Native>(std::move(image), threads);

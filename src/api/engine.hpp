@@ -20,6 +20,8 @@ class Engine {
   /// has, for each output, the host or `place()`; if it is empty, all go to the host.
   virtual std::vector<Array> run(std::span<const runtime::Input> inputs,
                                  std::span<const Place> places) const = 0;
+  /// The same, into arrays of the outputs' types that only the caller holds.
+  virtual void run_into(std::span<const runtime::Input> inputs, std::span<const Array> outputs) const;
   /// For a model that has ports of data types, and so runs on the host. There is an argument for each input.
   virtual std::vector<Data> call(std::span<const Data> arguments) const = 0;
 };

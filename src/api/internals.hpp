@@ -71,7 +71,9 @@ std::optional<std::filesystem::path> tuning_file(const Options& options);
 
 /// For a CPU target. It comes from the compile cache, or goes there, if the options and the environment
 /// allow.
-runtime::Image compile_image(const Program& program, const Options& options);
+runtime::Image compile_image(const Program& program, const Options& options, std::size_t overwritten = 0);
+/// Compiles so that the first so many outputs may be given the memory of as many inputs.
+Model compile_overwriting(const Program& program, const Options& options, std::size_t overwritten);
 
 std::vector<Port> publish(const runtime::Signature& signature, const std::vector<runtime::Port>& ports);
 

@@ -30,9 +30,10 @@ std::optional<std::filesystem::path> api::tuning_file(const Options& options) {
   return std::get<bool>(options.tuning) ? driver::TuningRecords::default_file() : std::nullopt;
 }
 
-runtime::Image api::compile_image(const Program& program, const Options& options) {
+runtime::Image api::compile_image(const Program& program, const Options& options, std::size_t overwritten) {
   const graph::Program& source = Internals::unwrap(program);
-  const driver::Options settings = Internals::unwrap(options);
+  driver::Options settings = Internals::unwrap(options);
+  settings.overwritten = overwritten;
   const cpu::Target target = driver::target_of(settings);
   const auto cache = options.cache ? driver::Cache::from_environment() : std::nullopt;
   if (!cache) return driver::compile(source, settings, target);
@@ -42,6 +43,17 @@ runtime::Image api::compile_image(const Program& program, const Options& options
   runtime::Image image = driver::compile(source, settings, target);
   cache->store(key, image);
   return image;
+}
+
+Model api::compile_overwriting(const Program& program, const Options& options, std::size_t overwritten) {
+  const std::int64_t threads = runtime::choose_thread_count(options.threads);
+  if (options.target == "interpreter") {
+    return Internals::wrap(api::interpreting_engine(
+        driver::graph_at(driver::Stage::graph, Internals::unwrap(program), Internals::unwrap(options))));
+  }
+  runtime::Image image = api::compile_image(program, options, overwritten);
+  if (!runs_here(image)) return Internals::wrap(api::foreign_engine(std::move(image)));
+  return Internals::wrap(api::native_engine(std::move(image), threads));
 }
 
 inline namespace v1 {
@@ -96,14 +108,7 @@ driver::Options Internals::unwrap(const Options& options) {
 }
 
 Model compile(const Program& program, const Options& options) {
-  const std::int64_t threads = runtime::choose_thread_count(options.threads);
-  if (options.target == "interpreter") {
-    return Internals::wrap(api::interpreting_engine(
-        driver::graph_at(driver::Stage::graph, Internals::unwrap(program), Internals::unwrap(options))));
-  }
-  runtime::Image image = api::compile_image(program, options);
-  if (!runs_here(image)) return Internals::wrap(api::foreign_engine(std::move(image)));
-  return Internals::wrap(api::native_engine(std::move(image), threads));
+  return api::compile_overwriting(program, options, 0);
 }
 
 Model Model::load(const std::filesystem::path& path, std::optional<std::int64_t> threads) {

@@ -25,6 +25,8 @@ struct Options {
   /// They overrule the cost model.
   TuningRecords records;
   std::string precision = "f32";
+  /// So many of the first outputs may be given the memory of as many inputs, in order.
+  std::size_t overwritten = 0;
 };
 
 }  // namespace ingot::driver

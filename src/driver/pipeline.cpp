@@ -6,6 +6,7 @@
 #include "driver/ports.hpp"
 #include "gpu/schedules.hpp"
 #include "graph/verifier.hpp"
+#include "instr/overwriting.hpp"
 #include "instr/passes.hpp"
 #include "passes/evaluation.hpp"
 #include "passes/passes.hpp"
@@ -13,7 +14,8 @@
 
 namespace ingot::driver {
 
-Pipeline pipeline_for(const cpu::Target& target, const std::optional<gpu::Target>& device) {
+Pipeline pipeline_for(const cpu::Target& target, const std::optional<gpu::Target>& device,
+                      std::size_t overwritten) {
   constexpr bool required = false;
   const auto keeps = [=](const graph::Node& composite) {
     return device ? gpu::keeps_whole(composite, *device) : cpu::keeps_whole(composite);
@@ -75,6 +77,8 @@ Pipeline pipeline_for(const cpu::Target& target, const std::optional<gpu::Target
           {
               {"order", instr::order_for_least_memory},
               {"elide-copies", instr::elide_copies},
+              {"overwrite", [=](instr::Program& program) { instr::allow_overwriting(program, overwritten); },
+               required},
               {"in-place", instr::compute_in_place},
               {"place", instr::place_buffers, required},
               {"release", instr::release_after_last_use, required},
@@ -198,7 +202,7 @@ class Compilation {
 };
 
 Compilation begin(const graph::Program& program, const Options& options, const cpu::Target& target) {
-  Pipeline pipeline = pipeline_for(target, device_of(options));
+  Pipeline pipeline = pipeline_for(target, device_of(options), options.overwritten);
   check_disabled(pipeline, options);
   return {specialize(program, options), options, std::move(pipeline)};
 }

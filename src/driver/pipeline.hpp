@@ -37,7 +37,9 @@ inline std::optional<gpu::Target> device_of(const Options& options) {
   return gpu::target_named(options.target, options.precision);
 }
 
-Pipeline pipeline_for(const cpu::Target& target, const std::optional<gpu::Target>& device = std::nullopt);
+/// `overwritten` is that of `Options`.
+Pipeline pipeline_for(const cpu::Target& target, const std::optional<gpu::Target>& device = std::nullopt,
+                      std::size_t overwritten = 0);
 
 /// Throws if `options` disables a pass that is unknown or required.
 void check_disabled(const Pipeline& pipeline, const Options& options);

@@ -18,7 +18,8 @@ Value weight(Arguments& arguments) {
   if (!session.program.weights_file) fail("the text names no weights file");
   if (!session.load_weight) fail("text with stored weights must be read from its file");
   const Tensor tensor = session.load_weight(*session.program.weights_file, *name.as<std::string>());
-  return value_of(ops::constant(elaborator.builder(), tensor));
+  return value_of(elaborator.builder().add(
+      ops::Constant(tensor, is_float(tensor.dtype()) ? *name.as<std::string>() : "")));
 }
 
 Value list(Arguments& arguments) {

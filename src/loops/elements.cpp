@@ -188,7 +188,13 @@ Val Elements::reduce(const Node& reduction, const Index& index, int width) {
 }
 
 void Elements::owning(const Index& index, FunctionRef<void()> body) {
-  owned_offset_ = flatten(index, group_.root()->shape());
+  Index place = index;
+  const Value* stored = group_.root();
+  for (const Node* node : group_.rearrangements()) {
+    place = node->as<ops::Rearrangement>()->destination(place, node->operand(0)->shape());
+    stored = node->result();
+  }
+  owned_offset_ = flatten(place, stored->shape());
   body();
   owned_offset_.reset();
 }

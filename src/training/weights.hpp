@@ -1,0 +1,32 @@
+// A weight is a constant with a name. Several constants may be the same weight.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "passes/copier.hpp"
+
+namespace ingot::training {
+
+using Weights = std::map<std::string, Tensor>;
+
+Weights weights_of(const graph::Function& function);
+
+/// The weights that are a batch norm's mean or variance.
+std::set<std::string> statistics_of(const graph::Function& function);
+
+/// Gives weights other values of their types. An input that is named becomes a weight.
+graph::Function with_weights(const graph::Function& function, const Weights& weights);
+
+/// Copies blocks with terms in the place of some weights.
+class WeightReplacer final : public passes::Copier {
+ public:
+  using Copier::Copier;
+
+  std::map<std::string, graph::Term> replacements;
+
+ private:
+  graph::Terms copy_node(const graph::Node& node, const graph::Terms& operands) override;
+};
+
+}  // namespace ingot::training
