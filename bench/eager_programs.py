@@ -1,6 +1,6 @@
 """The models of examples/recurrent in PyTorch eager, for a worker in an environment that has it.
 
-Each uses PyTorch's own fused cell or layer where there is one, and records nothing for gradients.
+Each uses PyTorch's own fused cell or layer where there is one, and records no gradients when timed.
 """
 
 from collections.abc import Callable, Mapping
@@ -97,3 +97,21 @@ def load_eager(path: Path, shapes: Shapes, threads: int) -> Session:
         torch.inference_mode()(program),
         lambda results: {key: np.array(value) for key, value in results.items()},
     )
+
+
+def load_tree_gradients(path: Path, shapes: Shapes, threads: int) -> Session:
+    """A run takes a tree and its label, and gives the cross-entropy and each weight's gradient."""
+    import torch
+
+    with np.load(path) as arrays:
+        weights = {name: torch.from_numpy(array).requires_grad_() for name, array in arrays.items()}
+
+    def run(inputs: Tensors) -> Tensors:
+        scores = tree_lstm(torch, weights)({"tree": inputs["tree"]})["tree"]
+        loss = torch.nn.functional.cross_entropy(scores, torch.tensor(inputs["label"]))
+        gradients = torch.autograd.grad(loss, list(weights.values()), materialize_grads=True)
+        return {"loss": loss.detach().numpy()} | {
+            name: gradient.numpy() for name, gradient in zip(weights, gradients, strict=True)
+        }
+
+    return Session(run)

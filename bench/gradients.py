@@ -18,6 +18,7 @@ from gradient_networks import NETWORKS, OPTIMIZERS, STEPS, load_gradients, load_
 from inputs import Arrays
 from others import TOOLCHAIN
 from report import table_of
+from tree_gradients import check_tree_lstm
 from worker import Worker
 
 Check = tuple[str, Arrays, Arrays]  # what is compared, Ingot's arrays and PyTorch's
@@ -44,7 +45,7 @@ def check_network(name: str, worker: Worker, folder: Path) -> Iterator[Check]:
 
 CHECKS: dict[str, Callable[[Worker, Path], Iterator[Check]]] = {
     name: partial(check_network, name) for name in NETWORKS
-}
+} | {"tree_lstm": check_tree_lstm}
 
 
 def worst_error(actual: Arrays, expected: Arrays) -> float:

@@ -165,6 +165,25 @@ def test_a_long_tape_takes_no_stack():
     assert interpret(derived)(3.0, 1100) == (9903, 6601)  # its calls nest at most 1000 deep
 
 
+def test_grad_inside_a_program_sees_the_dims_and_values_around_it():
+    program = ingot.parse("""ingot 1
+    fn power(x, k) { if k == 0 { 1.0 } else { x * power(x, k - 1) } }
+    fn main(x: f32[n], k: i64) {
+      let calls = ref(0);
+      let total = loop(n, 0.0, fn(total, i) {
+        let f = fn(front) { calls := *calls + 1; power(sum(front * x[:i + 1]), k) / n };
+        total + sum(grad(f)(ones([i + 1])).1)
+      });
+      (total, *calls)
+    }""")
+    assert interpret(program)([1.0, 2.0], 2) == (1 + 9, 2)
+
+
+def test_grad_refuses_a_reference_from_outside_that_it_would_pass_through():
+    with pytest.raises(ingot.Error, match=re.escape("a gradient passes through a ref(f32[])")):
+        ingot.parse("ingot 1 fn main(x: f32) { let kept = ref(x); grad(fn(y) { kept := y * y; *kept })(x) }")
+
+
 def test_an_onnx_lstm_of_any_length():
     model = onnx_models.parse("""
       lstm (double[length, 2, 3] x, double[2, 16, 3] w, double[2, 16, 4] r) => (double loss) {
