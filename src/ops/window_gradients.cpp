@@ -73,6 +73,17 @@ Term is_first_maximum(Term elements, Term maxima, const Shape& taps) {
   return equal(numbers, reduce(minimizing, candidates, alternate_axes(2, taps.size())));
 }
 
+/// From [batch, spatial..., groups × channels] to [channels, spatial..., groups × batch].
+Term with_channels_for_batch(Term image, std::int64_t groups) {
+  const std::int64_t last = image.rank() - 1;
+  // A reshape would cost a division by the batch for each element.
+  if (groups == 1) return transpose(image, joined(joined({last}, count_from(1, last)), {0}));
+  const Dim channels = image.dim(last) / groups;
+  const Term grouped = reshape(image, joined(part(image.shape(), 0, last), {groups, channels}));
+  return reshape(transpose(grouped, joined(joined({last + 1}, count_from(1, last + 1)), {0})),
+                 joined(joined({channels}, spatial(image)), {groups * image.dim(0)}));
+}
+
 /// The adjoint slides over the input, whose batch is summed over as channels are, and whose channels are the
 /// batch.
 Term correlate(const Conv& forward, Term x, Term adjoint, const Shape& weights) {
@@ -82,12 +93,9 @@ Term correlate(const Conv& forward, Term x, Term adjoint, const Shape& weights) 
   // A window cannot be empty.
   const Shape stops = mapped(spatial(adjoint), [](const Dim& count) { return max(count, 1); });
   const Term image = visited(x, window, stops, part(weights, 0, last - 1), 0);
-  const Dim& channels = weights[last - 1];
-  const Term grouped = reshape(image, joined(part(image.shape(), 0, last), {forward.groups, channels}));
-  const Term turned = reshape(transpose(grouped, joined(joined({last + 1}, count_from(1, last + 1)), {0})),
-                              joined(joined({channels}, spatial(image)), {forward.groups * x.dim(0)}));
   const Term filter = move_axis(framed(adjoint, none, stops, 0), 0, last - 1);
-  const Term sums = conv(turned, filter, {window.dilations, window.strides, none, none}, forward.groups);
+  const Term sums = conv(with_channels_for_batch(image, forward.groups), filter,
+                         {window.dilations, window.strides, none, none}, forward.groups);
   return move_axis(sums, 0, last - 1);
 }
 
