@@ -56,6 +56,8 @@ class Sweeper : public passes::Copier {
   struct History {
     Dim turns;
     Terms stacks;
+    /// In place of stacks, if shapes change.
+    Term list;
   };
 
   /// A loop's reading of some rows of a tensor from outside.
@@ -70,6 +72,9 @@ class Sweeper : public passes::Copier {
 
   // In loops.cpp.
   Terms record_loop(const graph::Node& node, const Terms& operands);
+  Terms record_changing_loop(const graph::Node& node, const Terms& operands);
+  /// The values with which the last turn in the list began, and then the rest of the list.
+  Terms take_latest(const graph::Node& node, Term list);
   void sweep_loop(const graph::Node& node, const Terms& seeds, Adjoints& adjoints);
   std::vector<Lookup> lookups_in(const graph::Block& body, const Values& outer) const;
   Term positions_of(const Lookup& lookup) const;

@@ -26,11 +26,9 @@ bool can_sweep(const Node& node, const Activity& activity, const Lifting& liftin
   const auto is_lifted = [&](const Value* value) { return lifting.is_lifted(value->type()); };
   if (node.op()->has_effects() || std::ranges::any_of(joined(node.operands(), node.results()), is_lifted))
     return false;
-  if (const auto* loop = node.as<ops::Loop>(); loop != nullptr && activity.is_active(node)) {
-    const bool can_stack =
-        loop->joins.empty() && std::ranges::all_of(node.operand_types(), &ValueType::is_tensor);
-    if (!can_stack) return false;
-  }
+  if (node.as<ops::Loop>() != nullptr && activity.is_active(node) &&
+      !std::ranges::all_of(node.operand_types(), &ValueType::is_tensor))
+    return false;
   return std::ranges::all_of(node.regions(), [&](const auto& region) {
     return std::ranges::all_of(region->nodes(),
                                [&](const Node& inner) { return can_sweep(inner, activity, lifting); });

@@ -24,6 +24,7 @@ data Box { Empty, Full(fn(f64[3]) -> (f64[3])) }
 class Case:
     body: str
     needs_tape: bool = False
+    needs_list: bool = False
 
     def text(self, more_inputs=""):
         """The result is the sum of sin(y), so that no derivative vanishes."""
@@ -208,7 +209,7 @@ CASES = {
       }
       together = concat(grown, stack, axis = 0)
       squares = multiply(together, together)
-    """ + SUM_OF_STACK + "y = add(flat, x)", needs_tape=True),
+    """ + SUM_OF_STACK + "y = add(flat, x)", needs_list=True),
     "tail recursion": Case(STEP + REPEAT + "y = call(repeat, count, x)", needs_tape=True),
     "loop in a recursive function": Case("""
       step = closure(types = [fn(f64[3]) -> (f64[3])]) (given: f64[3]) {

@@ -65,8 +65,9 @@ def test_compiled_gradients_are_the_interpreted_ones(name):
 
 
 @pytest.mark.parametrize("name", [name for name, case in CASES.items() if not case.needs_tape])
-def test_a_first_order_program_needs_no_objects(name):
-    assert not ON_OBJECTS.search(str(ingot.grad(ingot.parse(CASES[name].text()), VARIABLES)))
+def test_a_first_order_program_needs_no_closure_or_reference(name):
+    found = set(ON_OBJECTS.findall(str(ingot.grad(ingot.parse(CASES[name].text()), VARIABLES))))
+    assert found == ({"construct", "match"} if CASES[name].needs_list else set())
 
 
 def of_a_scalar(case):
