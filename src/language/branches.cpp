@@ -5,6 +5,14 @@
 
 namespace ingot::language {
 
+struct Elaborator::Matching {
+  const syntax::Match& match;
+  /// For each arm that is shared, its closure.
+  const Values& shared;
+  const Context& context;
+  const Destination& tail;
+};
+
 /// Branches that end a region have its destination. Any others get one of their own.
 Value Elaborator::join(Site& site, const Destination* tail, FunctionRef<Terms(const Destination&)> branches) {
   if (tail != nullptr) return {Delivered{branches(*tail)}};
@@ -38,28 +46,48 @@ Value Elaborator::evaluate_if(const Expression& whole, const Context& context, c
   });
 }
 
+Value Elaborator::evaluate_arm(const syntax::Arm& arm, const Values& named, const Context& context,
+                               const Destination& tail) {
+  Scope& scope = new_scope(&context.scope);
+  for (std::size_t i = 0; i < named.size(); ++i) scope.values[arm.names[i]] = named[i];
+  return evaluate(*arm.body, {scope, context.site}, &tail);
+}
+
 Value Elaborator::evaluate_match(const Expression& whole, const Context& context, const Destination* tail) {
   const auto& match = *whole.as<syntax::Match>();
   const Value subject = evaluate(*match.subject, context);
+  const Values shared = mapped(match.arms, [&](const syntax::Arm& arm) -> Value {
+    if (!arm.is_shared) return {};
+    Site& site = context.site.child(&arm);
+    Type type = type_at(site);
+    solver().unify(type, function_type(arm.names.size()));
+    const auto body = [&](const Values& named, const Destination& result) {
+      return evaluate_arm(arm, named, context, result);
+    };
+    return {Object{closure(type, site, body).value(), solved(type)}};
+  });
   return join(context.site.child(&whole), tail, [&](const Destination& destination) {
-    return follow(match, match.decision, {subject}, context, destination);
+    return follow({match, shared, context, destination}, match.decision, {subject});
   });
 }
 
-Terms Elaborator::follow(const syntax::Match& match, const Decision& decision, const Values& slots,
-                         const Context& context, const Destination& tail) {
+Terms Elaborator::follow(const Matching& matching, const Decision& decision, const Values& slots) {
   const auto level = session_.budget.descend();
+  const Destination& tail = matching.tail;
   if (decision.test == nullptr) {
-    Scope& scope = new_scope(&context.scope);
-    for (const auto& [binder, slot] : decision.bindings) scope.values[binder] = slots[slot];
-    return evaluate(*match.arms[decision.arm].body, {scope, context.site}, &tail).as<Delivered>()->terms;
+    const syntax::Arm& arm = matching.match.arms[decision.arm];
+    const Values named = mapped(decision.named_slots, [&](std::size_t slot) { return slots[slot]; });
+    Site& site = matching.context.site.child(&decision);
+    return deliver(arm.is_shared ? apply(matching.shared[decision.arm], {named, site, &tail})
+                                 : evaluate_arm(arm, named, matching.context, tail),
+                   tail, site);
   }
 
   const Pattern& test = *decision.test;
   const Value& subject = slots[decision.slot];
   if (subject.is_unknown()) return placeholders(tail.layout);
   const auto go_on = [&](std::size_t outcome, const Values& parts) {
-    return follow(match, decision.outcomes[outcome], joined(slots, parts), context, tail);
+    return follow(matching, decision.outcomes[outcome], joined(slots, parts));
   };
   if (test.kind == Pattern::Kind::tuple)
     return go_on(0, blaming(test.binder.place, [&] { return items_of(subject, test.parts.size()); }));

@@ -86,7 +86,7 @@ Value repeat(Arguments& arguments, bool stacks) {
   };
   const Terms results =
       ops::loop(elaborator.symbols(), count, joined({always}, first), take_turn, stacked.size());
-  const Value last = elaborator.receive(part(results, 1, 1 + carried.size()), state);
+  Value last = elaborator.receive(part(results, 1, 1 + carried.size()), state);
   if (!stacks) return last;
 
   // The stacks are laid out as the rows are. If that has changed meanwhile, the next round tells.

@@ -103,7 +103,7 @@ Value Elaborator::enter(const Function& function, const Scope& outer, const Invo
   Destination tail = *call.tail;
   if (function.result.kind != Annotation::Kind::anything) {
     solver().unify(tail.type, instantiate(function.result, scope));
-    tail.claims.emplace_back(&function.result, &scope);
+    tail.claims.emplace(tail.claims.begin(), &function.result, &scope);
   }
   return evaluate(*function.body, context, &tail);
 }

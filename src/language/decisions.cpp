@@ -12,12 +12,18 @@ struct Test {
   const Pattern* pattern;
 };
 
+struct Binding {
+  const Binder* name;
+  std::size_t slot;
+};
+
 struct Candidate {
-  Decision leaf;
+  std::size_t arm = 0;
+  std::vector<Binding> bindings;
   std::vector<Test> tests;
 
   void hold(const Pattern& pattern, std::size_t slot) {
-    if (pattern.kind == Kind::name) leaf.bindings.emplace_back(&pattern.binder, slot);
+    if (pattern.kind == Kind::name) bindings.push_back({&pattern.binder, slot});
     if (pattern.kind >= Kind::tuple) tests.push_back({slot, &pattern});
   }
 };
@@ -39,18 +45,17 @@ std::string describe(const Pattern& pattern) {
 
 class Decider {
  public:
-  Decider(const std::vector<syntax::Arm>& arms, Budget& budget)
-      : arms_(arms), budget_(budget), is_reached_(arms.size()) {}
+  Decider(std::vector<syntax::Arm>& arms, Budget& budget) : arms_(arms), budget_(budget) {}
 
   Decision run() && {
     std::vector<Candidate> candidates(arms_.size());
     for (std::size_t arm = 0; arm < arms_.size(); ++arm) {
-      candidates[arm].leaf.arm = arm;
+      candidates[arm].arm = arm;
       candidates[arm].hold(arms_[arm].pattern, 0);
     }
     Decision decision = decide(candidates);
     for (std::size_t arm = 0; arm < arms_.size(); ++arm) {
-      if (!is_reached_[arm])
+      if (arms_[arm].leaves == 0)
         fail_at(arms_[arm].pattern.binder.place, "earlier arms take all that this one does");
     }
     return decision;
@@ -67,6 +72,7 @@ class Decider {
   std::string spell(std::size_t slot) const {
     const Finding& found = findings_[slot];
     std::vector<std::string> parts;
+    parts.reserve(found.parts);
     for (std::size_t i = 0; i < found.parts; ++i) parts.push_back(spell(found.first_part + i));
     return parts.empty() ? found.head : fmt::format("{}({})", found.head, join(parts));
   }
@@ -97,13 +103,19 @@ class Decider {
     return decision;
   }
 
+  Decision reach(const Candidate& candidate) {
+    syntax::Arm& arm = arms_[candidate.arm];
+    if (arm.leaves++ == 0)
+      arm.names = mapped(candidate.bindings, [](const Binding& binding) { return binding.name; });
+    return {.arm = candidate.arm, .named_slots = mapped(arm.names, [&](const Binder* name) {
+                                    return std::ranges::find(candidate.bindings, name, &Binding::name)->slot;
+                                  })};
+  }
+
   Decision decide(const std::vector<Candidate>& candidates) {
     const auto level = budget_.descend();
     if (candidates.empty()) fail("this match has no arm for {}", spell(0));
-    if (candidates.front().tests.empty()) {
-      is_reached_[candidates.front().leaf.arm] = true;
-      return candidates.front().leaf;
-    }
+    if (candidates.front().tests.empty()) return reach(candidates.front());
     const Test test = candidates.front().tests.front();
     const Pattern& pattern = *test.pattern;
     Decision decision{&pattern, test.slot};
@@ -128,14 +140,13 @@ class Decider {
     return decision;
   }
 
-  const std::vector<syntax::Arm>& arms_;
+  std::vector<syntax::Arm>& arms_;
   Budget& budget_;
-  std::vector<bool> is_reached_;
   std::vector<Finding> findings_{1};
 };
 
 }  // namespace
 
-Decision decide(const std::vector<syntax::Arm>& arms, Budget& budget) { return Decider(arms, budget).run(); }
+Decision decide(std::vector<syntax::Arm>& arms, Budget& budget) { return Decider(arms, budget).run(); }
 
 }  // namespace ingot::language

@@ -6,6 +6,6 @@ namespace ingot::language {
 
 /// Turns resolved arms into tests that look at each part of the subject once. A value that no arm takes is an
 /// error that spells it, and so is an arm that no value reaches.
-Decision decide(const std::vector<syntax::Arm>& arms, Budget& budget);
+Decision decide(std::vector<syntax::Arm>& arms, Budget& budget);
 
 }  // namespace ingot::language

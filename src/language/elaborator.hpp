@@ -103,6 +103,8 @@ class Elaborator {
   /// Whether `?` is exactly that, as in a declaration, or accepts any dim.
   enum class Unknowns : bool { lenient, fixed };
 
+  struct Matching;
+
   // entry.cpp
   void start_round();
   void check(const Function& function);
@@ -123,8 +125,9 @@ class Elaborator {
   Value evaluate_match(const Expression& whole, const Context& context, const Destination* tail);
   Value join(Site& site, const Destination* tail, FunctionRef<Terms(const Destination&)> branches);
   Terms branch(Term condition, FunctionRef<Terms(bool)> side);
-  Terms follow(const syntax::Match& match, const Decision& decision, const Values& slots,
-               const Context& context, const Destination& tail);
+  Value evaluate_arm(const syntax::Arm& arm, const Values& named, const Context& context,
+                     const Destination& tail);
+  Terms follow(const Matching& matching, const Decision& decision, const Values& slots);
 
   // calls.cpp
   Value function_value(const Function& function, const Scope& scope);

@@ -160,8 +160,8 @@ Terms Elaborator::pass(const Value& value, Type type, Site& site) {
 Terms Elaborator::deliver(const Value& value, const Destination& destination, Site& site) {
   if (const auto* delivered = value.as<Delivered>()) return delivered->terms;
   Value result = value;
-  for (auto claim = destination.claims.rbegin(); claim != destination.claims.rend(); ++claim)
-    result = ascribe(result, *claim->first, new_scope(claim->second));
+  for (const auto& [annotation, scope] : destination.claims)
+    result = ascribe(result, *annotation, new_scope(scope));
   return fit(pass(result, destination.type, site), destination.layout);
 }
 

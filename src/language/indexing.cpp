@@ -64,7 +64,7 @@ Value evaluate_indexing(Elaborator& elaborator, const syntax::Indexing& indexing
   bool is_known = !subject.is_unknown();
   const auto evaluate = [&](const Expression* bound) -> std::optional<Value> {
     if (bound == nullptr) return std::nullopt;
-    const Value value = elaborator.evaluate(*bound, context);
+    Value value = elaborator.evaluate(*bound, context);
     is_known &= !value.is_unknown();
     return value;
   };

@@ -250,7 +250,17 @@ class Parser {
   }
 
   bool at_definition() const { return lexer_.at("fn") && lexer_.peek_further().kind == Token::Kind::word; }
-  bool at_braced() const { return lexer_.at("if") || lexer_.at("match") || lexer_.at("{"); }
+
+  /// A statement or an arm, and whether it ended with its braces, so that it needs no separator. An infix
+  /// operator carries it on. `-x` and `*r` start the next, while `- x` and `* r` are infix.
+  std::pair<Expression*, bool> clause() {
+    if (!lexer_.at("if") && !lexer_.at("match") && !lexer_.at("{")) return {expression(), false};
+    Expression* braced = primary();
+    const bool is_prefix =
+        (lexer_.at("-") || lexer_.at("*")) && lexer_.peek().text.end() == lexer_.peek_further().text.begin();
+    Expression* whole = is_prefix ? braced : infixed(braced, 0);
+    return {whole, whole == braced};
+  }
 
   bool at_formula() const {
     const bool is_word = (lexer_.at("max") || lexer_.at("min")) && lexer_.peek_further().text == "=";
@@ -296,9 +306,7 @@ class Parser {
         while (at_definition()) definitions.functions.push_back(function(true));
         result.statements.emplace_back(std::move(definitions));
       } else {
-        // A statement that starts with braces ends with them, so that no `;` is needed after it.
-        const bool is_braced = at_braced();
-        Expression* value = is_braced ? primary() : expression();
+        const auto [value, is_braced] = clause();
         if (at_formula()) {
           result.statements.emplace_back(formula(*value));
           continue;
@@ -323,7 +331,10 @@ class Parser {
 
   Expression* expression(int least_precedence = 0) {
     const auto level = budget_.descend();
-    Expression* left = prefixed();
+    return infixed(prefixed(), least_precedence);
+  }
+
+  Expression* infixed(Expression* left, int least_precedence) {
     for (bool has_compared = false;;) {
       const auto* infix = std::ranges::find(infixes, lexer_.peek().text, &Infix::mark);
       if (infix == infixes.end() || infix->precedence < least_precedence) return left;
@@ -425,8 +436,8 @@ class Parser {
     while (!lexer_.accept("}")) {
       Arm& arm = result.arms.emplace_back(Arm{pattern()});
       lexer_.expect("=>");
-      const bool is_braced = at_braced();
-      arm.body = is_braced ? primary() : expression();
+      const auto [body, is_braced] = clause();
+      arm.body = body;
       if (!lexer_.accept(",") && !is_braced && !lexer_.at("}")) lexer_.fail_expecting(R"("," or "}")");
     }
     return make(place, std::move(result));

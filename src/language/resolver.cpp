@@ -53,8 +53,8 @@ class Resolver {
   }
 
   const Meaning* find(const std::string& name) const {
-    for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
-      if (const auto found = scope->find(name); found != scope->end()) return &found->second;
+    for (std::size_t depth = scopes_.size(); depth-- > 0;) {
+      if (const auto found = scopes_[depth].find(name); found != scopes_[depth].end()) return &found->second;
     }
     return nullptr;
   }
@@ -227,13 +227,25 @@ class Resolver {
 
   void resolve(Match& match) {
     resolve(match.subject);
+    const std::size_t outside = most_copies_;
+    std::vector<std::size_t> inside;
     for (Arm& arm : match.arms) {
+      most_copies_ = 1;
       in_scope([&] {
         declare(arm.pattern);
         resolve(arm.body);
       });
+      inside.push_back(most_copies_);
     }
     match.decision = decide(match.arms, budget_);
+
+    constexpr std::size_t many_copies = 16;
+    most_copies_ = outside;
+    for (std::size_t i = 0; i < match.arms.size(); ++i) {
+      Arm& arm = match.arms[i];
+      arm.is_shared = arm.leaves > 1 && inside[i] > 1 && arm.leaves * inside[i] > many_copies;
+      most_copies_ = std::max(most_copies_, inside[i] * (arm.is_shared ? 1 : arm.leaves));
+    }
   }
 
   void resolve(const std::vector<Expression*>& expressions) {
@@ -275,6 +287,8 @@ class Resolver {
   std::deque<std::unordered_map<std::string, Meaning>> scopes_;
   std::unordered_map<std::string, TypeDeclaration*> types_;
   std::deque<Siblings> siblings_;
+  /// Of any one expression, in what has been resolved of the innermost arm.
+  std::size_t most_copies_ = 1;
 
   // Of the formula whose right side is being resolved.
   Formula* formula_ = nullptr;

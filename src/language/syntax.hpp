@@ -69,7 +69,8 @@ struct Decision {
   std::vector<Decision> outcomes;
 
   std::size_t arm = 0;
-  std::vector<std::pair<const Binder*, std::size_t>> bindings;
+  /// For each of the arm's names.
+  std::vector<std::size_t> named_slots;
 };
 
 struct Parameter {
@@ -209,6 +210,14 @@ struct If {
 struct Arm {
   Pattern pattern;
   Expression* body;
+
+  // The resolver's.
+  /// How many ways through the decision end here.
+  std::size_t leaves = 0;
+  /// Those that its pattern binds.
+  std::vector<const Binder*> names;
+  /// Whether its leaves call one closure, since a copy in each would multiply the copies inside it.
+  bool is_shared = false;
 };
 
 struct Match {

@@ -114,7 +114,7 @@ struct Destination {
   Layout layout;
   /// Whether it is a function's result, so that a call which gives it is a tail call.
   bool is_result = false;
-  /// What the functions that end here say of their results.
+  /// What the functions that end here say of their results, the innermost first.
   std::vector<std::pair<const Annotation*, const Scope*>> claims;
 };
 

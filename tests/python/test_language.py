@@ -81,6 +81,11 @@ MEANINGS = {
     ),
     "literal branches": ("x * if sum(x) > 0 { 2 } else { 0.5 }", "", X * 2),
     "branches of two sizes": ("if n > 5 { x } else { concat(x, x, axis = 0) }", "", np.vstack([X, X])),
+    "statements in braces": (
+        "let r = ref(x); if n > 1 { r := -x; } if n > 1 { if true {} *r } else { x } * 2",
+        "",
+        -2 * X,
+    ),
     "short circuit": ("n > 5 && x[5, 0] > 0 || n == 2", "", np.True_),
     "mutual recursion": ("(even(n + 9), odd(n + 9))", PARITY, (np.False_, np.True_)),
     "local recursion": ("fn power(k) { if k == 0 { x / x } else { x * power(k - 1) } } power(3)", "", X**3),
@@ -312,6 +317,23 @@ def test_calls_of_calls_do_not_multiply():
 def test_runaway_programs_are_refused(text, message):
     with pytest.raises(ingot.Error, match=rf"^<text>:\d+:\d+: .*{message}"):
         parse(text)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_arms_within_arms_do_not_multiply(target):
+    arms = "".join(
+        f"match (pick(k / {3**level}), y) {{ (A, y) => y + {level}, (_, y) => " for level in range(12)
+    )
+    program = parse(f"""type Letter {{ A, B, C, D }}
+        fn pick(k) {{ match k % 3 {{ 0 => A, 1 => B, _ => D }} }}
+        fn main(k: i64, y: f32[n]) {{ {arms} -y {"}" * 12} }}""")
+    assert len(str(program).splitlines()) < 2000
+    model = ingot.compile(program, target, disable=["evaluate"])  # which would inline the arms again
+    assert [model(k, X[0]).tolist() for k in (0, 3**7 - 1, 3**12 - 1)] == [
+        [1, 2, 3],
+        [8, 9, 10],
+        [-1, -2, -3],
+    ]
 
 
 def test_main_names_its_inputs_and_outputs():
