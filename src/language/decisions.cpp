@@ -54,9 +54,8 @@ class Decider {
       candidates[arm].hold(arms_[arm].pattern, 0);
     }
     Decision decision = decide(candidates);
-    for (std::size_t arm = 0; arm < arms_.size(); ++arm) {
-      if (arms_[arm].leaves == 0)
-        fail_at(arms_[arm].pattern.binder.place, "earlier arms take all that this one does");
+    for (const syntax::Arm& arm : arms_) {
+      if (arm.leaves == 0) fail_at(arm.pattern.binder.place, "earlier arms take all that this one does");
     }
     return decision;
   }
