@@ -26,10 +26,10 @@ namespace {
 using graph::Block;
 using graph::Node;
 
-// The bounds, in nodes that are copied.
-constexpr std::int64_t spare_fuel = 20'000;
+// The bounds, in nodes that are copied more than once. Both rounds share the fuel.
+constexpr std::int64_t spare_fuel = 4'000;
 constexpr std::int64_t fuel_for_each_node = 8;
-constexpr std::int64_t longest_unrolling = 4'000;
+constexpr std::int64_t longest_unrolling = 2'000;
 constexpr int deepest_inlining = 128;
 constexpr std::int64_t most_unrolled_turns = 32;
 
@@ -54,6 +54,7 @@ struct Round {
   int nesting = 0;
   int inlining = 0;
   bool is_only_copying = false;
+  std::int64_t copied = 0;
 };
 
 /// Gives a variable a value until the end of a scope.
@@ -100,7 +101,8 @@ class Evaluator final : public Copier {
   using Enter = FunctionRef<Terms(const Terms& contents, FunctionRef<Terms()> body)>;
 
   Terms copy_node(const Node& node, const Terms& operands) override {
-    --round_.fuel;
+    ++round_.copied;
+    if (round_.inlining > 0) --round_.fuel;
     if (round_.is_only_copying) return Copier::copy_node(node, operands);
     if (node.as<ops::Closure>() != nullptr)
       return close_over([&] { return Copier::copy_node(node, operands); });
@@ -176,6 +178,7 @@ class Evaluator final : public Copier {
     while (true) {
       const Checkpoint start = checkpoint();
       const std::int64_t effects = store_.unknown_effects();
+      const std::int64_t copied = round_.copied;
       const Terms initial = contents();
       std::vector<Store::Reference> written = carried;
       std::vector<Store::Reference> lost;
@@ -208,6 +211,7 @@ class Evaluator final : public Copier {
         return results;
       }
       return_to(start);
+      round_.fuel -= round_.copied - copied;
       for (const Store::Reference each : lost) store_.set(each, {});
       std::erase_if(written, [&](Store::Reference each) { return contains(lost, each); });
       carried = written;
@@ -251,6 +255,7 @@ class Evaluator final : public Copier {
     const bool has_objects = std::ranges::any_of(operands, [](Term x) { return !x.type().is_tensor(); });
     if (has_objects && round_.fuel > 0 && count.is_constant() && count.value() <= most_unrolled_turns &&
         op.stacks.empty() && ops::never_breaks(body) && ops::splat_value(operands[0]) == 1) {
+      const Setting deeper(round_.inlining, round_.inlining + 1);
       for (std::int64_t turn = 0; turn < count.value(); ++turn) operands = take_turn(turn, operands);
       return operands;
     }
@@ -387,13 +392,13 @@ Census census_of(const graph::Function& function) {
 }  // namespace
 
 void evaluate_partially(graph::Function& function) {
+  std::int64_t fuel = spare_fuel + (fuel_for_each_node * census_of(function).nodes);
   for (const bool enters_closures : {false, true}) {
-    const auto [nodes, has_objects] = census_of(function);
-    if (!has_objects) return;
+    if (!census_of(function).has_objects) return;
     graph::Function copy;
     graph::Builder builder(*copy.body);
     ops::FreshSymbols symbols(copy);
-    Round round{spare_fuel + (fuel_for_each_node * nodes), enters_closures};
+    Round round{fuel, enters_closures};
     try {
       Evaluator(builder, symbols, round).copy_function(function, copy);
     } catch (const InternalError&) {
@@ -401,6 +406,7 @@ void evaluate_partially(graph::Function& function) {
     } catch (const Error&) {
       return;  // a part is wrong for the shapes that are now known, and fails only if it is reached
     }
+    fuel = round.fuel;
     function = std::move(copy);
     drop_unread_references(function);
   }

@@ -2,11 +2,13 @@
 
 import re
 import struct
+import subprocess
 from pathlib import Path
 
 import ingot
 import numpy as np
 import pytest
+from command import COMMAND
 
 TARGETS = ["interpreter", "cpu"]
 X = np.arange(1.0, 7.0, dtype=np.float32).reshape(2, 3)
@@ -301,6 +303,12 @@ def test_calls_of_calls_do_not_multiply():
     )
 
 
+def test_partial_evaluation_stops_inlining(tmp_path):
+    parse(main_of("f40(x)", doubling(40, "y + 1"))).save(path := tmp_path / "doubling.graph")
+    shown = subprocess.run([COMMAND, "show", path, "--stage", "optimized"], capture_output=True, check=True)
+    assert len(shown.stdout.splitlines()) < 10 * len(path.read_text().splitlines()) + 5000
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -328,7 +336,7 @@ def test_arms_within_arms_do_not_multiply(target):
         fn pick(k) {{ match k % 3 {{ 0 => A, 1 => B, _ => D }} }}
         fn main(k: i64, y: f32[n]) {{ {arms} -y {"}" * 12} }}""")
     assert len(str(program).splitlines()) < 2000
-    model = ingot.compile(program, target, disable=["evaluate"])  # which would inline the arms again
+    model = ingot.compile(program, target)
     assert [model(k, X[0]).tolist() for k in (0, 3**7 - 1, 3**12 - 1)] == [
         [1, 2, 3],
         [8, 9, 10],
