@@ -1,4 +1,4 @@
-"""A module that was compiled for OpenCL in version 1 of the format, and that every later Ingot must run."""
+"""Modules in version 1 of the format, for OpenCL and with data types, that every later Ingot must run."""
 
 import platform
 from pathlib import Path
@@ -16,7 +16,7 @@ X = np.array([[1, 0], [0, 1], [2, -1]], "f")
 
 @pytest.mark.parametrize(("column", "flag", "expected"), [(0, False, [1, 4, -2]), (2, True, [6, 12, 0])])
 @pytest.mark.parametrize("rows", [3, 1])
-def test_it_runs(column, flag, expected, rows):
+def test_the_one_for_opencl_runs(column, flag, expected, rows):
     chosen, same = ingot.load(STORED)(X[:rows], np.array([column]), np.array(flag))
     assert_same(chosen, np.array(expected, "f")[:rows, None])
     assert_same(same, X[:rows])
@@ -25,3 +25,9 @@ def test_it_runs(column, flag, expected, rows):
 def test_its_kernel_reports_a_failed_check():
     with pytest.raises(ingot.Error, match="an index is out of range"):
         ingot.load(STORED)(X, np.array([3]), np.array(False))
+
+
+def test_the_one_with_data_types_runs():
+    tree = ingot.Data("Node", X[2], [ingot.Data("Node", X[:, 0], [])])
+    items, scale = ingot.load(STORED.with_name("version1-data.ingot"))(tree, 2.0)
+    assert ([item.tolist() for item in items], scale) == ([[4, -2], [2, 0, 4]], 2)
