@@ -5,6 +5,7 @@
 #include <llvm-c/Target.h>
 #include <llvm-c/TargetMachine.h>
 #include <llvm-c/Transforms/PassBuilder.h>
+#include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/Module.h>
@@ -61,6 +62,27 @@ void pin_divisions(llvm::Function& function) {
   }
 }
 
+/// LLVM 22 turns a masked store of one lane into a scalar store, and forgets a truncation that it has folded
+/// into it. So that is done here first.
+void unmask_single_lanes(llvm::Function& function) {
+  for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function))) {
+    const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
+    if (call == nullptr || call->getIntrinsicID() != llvm::Intrinsic::masked_store) continue;
+    const auto* mask = llvm::dyn_cast<llvm::Constant>(call->getArgOperand(2));
+    std::vector<unsigned> active;
+    for (unsigned lane = 0; mask != nullptr && mask->getAggregateElement(lane) != nullptr; ++lane) {
+      if (mask->getAggregateElement(lane)->isOneValue()) active.push_back(lane);
+    }
+    if (active.size() != 1) continue;
+    llvm::IRBuilder<> ir(&instruction);
+    llvm::Value* const element = ir.CreateExtractElement(call->getArgOperand(0), active.front());
+    ir.CreateAlignedStore(element,
+                          ir.CreateConstGEP1_32(element->getType(), call->getArgOperand(1), active.front()),
+                          llvm::Align(1));
+    instruction.eraseFromParent();
+  }
+}
+
 }  // namespace
 
 std::string emit(const Routine& routine, const Target& target, Format format) {
@@ -88,6 +110,7 @@ std::string emit(const Routine& routine, const Target& target, Format format) {
   invariant(LLVMRunPasses(module.get(), passes, machine.get(), options.get()) == nullptr,
             "LLVM lacks a pass");
   pin_divisions(function);
+  unmask_single_lanes(function);
   if (format == Format::llvm) return owned(LLVMPrintModuleToString(module.get()), LLVMDisposeMessage).get();
 
   LLVMMemoryBufferRef output = nullptr;
