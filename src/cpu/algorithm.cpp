@@ -22,15 +22,23 @@ double real(std::int64_t count) { return static_cast<double>(count); }
 /// The sizes of one matrix product.
 struct Sizes {
   std::int64_t rows;
+  /// In steps of a register tile.
   std::int64_t depth;
   std::int64_t columns;
   DType dtype;
+  std::int64_t step_bytes = size_of(dtype);
+  Method method = Method::plain;
 
-  double weight_bytes() const { return real(depth) * real(columns) * real(size_of(dtype)); }
+  double weight_bytes() const { return real(depth) * real(columns) * real(step_bytes); }
 };
 
 Sizes sizes_of(const Product& all) {
-  return {typical(product(all.rows)), typical(product(all.depth)), typical(all.columns), all.dtype};
+  return {typical(product(all.rows)),
+          typical(all.steps()),
+          typical(all.columns),
+          all.dtype,
+          all.step_bytes,
+          all.method};
 }
 
 /// Loads count a little even when they hide, so that of two tiles the squarer wins.
@@ -41,7 +49,7 @@ double step_cycles(double rows, double vectors) {
 
 double arithmetic_cycles(const Target& target, const Sizes& sizes, std::int64_t width) {
   const std::int64_t vectors = width / target.lanes(sizes.dtype);
-  const double tiles = real(ceil_divide(sizes.rows, tallest_tile(target, vectors)));
+  const double tiles = real(ceil_divide(sizes.rows, tallest_tile(target, vectors, sizes.method)));
   const double height = real(sizes.rows) / tiles;
   const double entry_and_exit = 8 + (height * real(vectors));
   return real(ceil_divide(sizes.columns, width)) * tiles *
@@ -124,7 +132,10 @@ std::string to_string(const Algorithm& algorithm) {
 bool has_winograd_tiles(const graph::Node& contraction) { return !winograd_tiles(contraction).empty(); }
 
 Algorithm choose_algorithm(const Target& target, const graph::Node& contraction, bool allows_winograd) {
-  const Sizes sizes = sizes_of(Product(contraction));
+  Sizes sizes = sizes_of(Product(contraction));
+  // Winograd's algorithm would magnify the errors of bf16, so it stays in f32, and has a faster rival.
+  if (allows_winograd && target.allows_bf16 && sizes.dtype == DType::f32)
+    sizes.depth = ceil_divide(sizes.depth, 2);
   std::multimap<double, Algorithm> costs;
   for (const Integers& tile :
        joined({{}}, allows_winograd ? winograd_tiles(contraction) : std::vector<Integers>())) {

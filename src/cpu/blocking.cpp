@@ -48,15 +48,14 @@ std::int64_t count_streams(const Target& target, DType dtype, std::int64_t width
 Blocking choose_blocking(const Target& target, const graph::Node& contraction, std::int64_t width) {
   const Product all(contraction);
   const std::int64_t rows = typical(product(all.rows));
-  const std::int64_t depth = typical(product(all.depth));
-  const std::int64_t height = tallest_tile(target, width / target.lanes(all.dtype));
+  const std::int64_t depth = typical(all.steps());
+  const std::int64_t height = all.tallest_tile(target, width);
   const std::int64_t room = target.level2_bytes / 2;
 
   // Weights that stay in cache cost nothing to meet again, so blocks are short and results stream out in
   // order.
-  Blocking best{
-      .tiles = ceil_divide(48, height), .panels = 1, .depth = room / 2 / (width * size_of(all.dtype))};
-  if (typical(all.columns) > room / size_of(all.dtype) / depth) {
+  Blocking best{.tiles = ceil_divide(48, height), .panels = 1, .depth = room / 2 / (width * all.step_bytes)};
+  if (typical(all.columns) > room / all.step_bytes / depth) {
     // Windows overlap, so a row of a convolution takes less room than its depth.
     const std::int64_t row_bytes = std::max<std::int64_t>(
         typical(contraction.operand(0)->type().bytes()) / typical(product(all.batch)) / rows / all.groups, 1);
@@ -72,7 +71,7 @@ Blocking choose_blocking(const Target& target, const graph::Node& contraction, s
     best.panels = std::max(best.panels, count_streams(target, all.dtype, width));
   return advised_blocking(
       target, contraction, width, best,
-      {most_in(product(all.rows), height), most_in(all.columns, width), most_in(product(all.depth), 1)});
+      {most_in(product(all.rows), height), most_in(all.columns, width), most_in(all.steps(), 1)});
 }
 
 Blocking choose_winograd_blocking(const Target& target, const graph::Node& convolution, std::int64_t width) {

@@ -1,46 +1,70 @@
 // Prepares contractions for the register tile. The second operand is packed in the order in which the tile
 // reads it: at compile time if it is a constant, and otherwise by whichever kernel makes it. A direct
 // convolution's padding becomes a `pad` of its input, so that the tile's inner loop has no conditions.
+#include "cpu/packing.hpp"
+
 #include <numeric>
-#include <utility>
 
 #include "cpu/algorithm.hpp"
 #include "cpu/schedules.hpp"
 #include "interpreter/interpreter.hpp"
+#include "ops/decode.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/generators.hpp"
 #include "ops/matmul.hpp"
 #include "ops/movement.hpp"
 #include "ops/winograd.hpp"
-#include "passes/rewrite.hpp"
+#include "passes/codes.hpp"
 
 namespace ingot::cpu {
 namespace {
 
 using namespace ops;
 
-bool needs_packing(Term y) {
-  const auto* convolution = y.made_by<Conv>();
-  return y.made_by<Contraction>() != nullptr && is_float(y.dtype()) && !is_narrow_float(y.dtype()) &&
-         y.operand(0).type().elements() != 0 && y.operand(1).type().elements() != 0 &&
-         y.operand(1).made_by<Unpack>() == nullptr &&
-         (convolution == nullptr || !convolution->is_depthwise(y.operand(1).shape()));
+bool is_float_product(Term y) {
+  return is_dense_product(y) && !y.made_by<Contraction>()->widens && is_float(y.dtype()) &&
+         !is_narrow_float(y.dtype());
 }
 
-Term in_panels(Term weights, std::int64_t width, std::int64_t groups) {
-  return weights.builder().add(Unpack(weights.dim(-1), groups), {pack(weights, width, groups)});
+bool needs_packing(Term y, const Target& target) {
+  if (!is_dense_product(y)) return false;
+  return y.made_by<Contraction>()->widens ? has_dot(target, y.operand(0).dtype(), y.operand(1).dtype())
+                                          : is_float_product(y);
+}
+
+Term in_panels(Term weights, std::int64_t width, std::int64_t groups, std::int64_t interleave = 1) {
+  return weights.builder().add(Unpack(weights.dim(-1), groups, interleave),
+                               {pack(weights, width, groups, interleave)});
+}
+
+/// Adds `count` zeros to each of `groups` runs along an axis.
+Term deepened(Term x, std::int64_t axis, std::int64_t groups, const Dim& count) {
+  if (count == 0) return x;
+  Shape shape = x.shape();
+  shape[axis] = shape[axis] / groups;
+  shape.insert(shape.begin() + axis, groups);
+  const Term runs = placed(reshape(x, shape), axis + 1, 0, shape[axis + 1] + count);
+  shape = x.shape();
+  shape[axis] += groups * count;
+  return reshape(runs, shape);
 }
 
 Term directly(Term y, std::int64_t width) {
-  const Term weights = in_panels(y.operand(1), width, y.made_by<Contraction>()->column_groups());
-  const auto* convolution = y.made_by<Conv>();
-  if (convolution == nullptr) return y.builder().add(y.value()->producer()->op(), {y.operand(0), weights});
-  Window window = convolution->window;
-  const auto take = [](Shape& amounts) {
-    return joined(joined({0}, std::exchange(amounts, Shape(amounts.size(), 0))), {0});
-  };
-  const Term padded = pad(y.operand(0), take(window.before), take(window.after), scalar_like(y, 0));
-  return conv(padded, weights, window, convolution->groups);
+  const Product all(*y.value()->producer());
+  const Dim missing = round_up(all.depth.back(), all.stride) - all.depth.back();
+  const Term weights = deepened(y.operand(1), y.operand(1).rank() - 2, 1, missing);
+  return with_packed_weights(y, deepened(y.operand(0), y.operand(0).rank() - 1, all.groups, missing),
+                             in_panels(weights, width, all.groups, all.stride));
+}
+
+/// Where the target has no dot for two integers, it has one for words. That of bytes would saturate.
+Term widen_to_words(Term y, const Target& target) {
+  if (!is_dense_product(y) || !y.made_by<Contraction>()->widens || needs_packing(y, target)) return {};
+  const Term x = y.operand(0);
+  const Term weights = y.operand(1);
+  if (is_float(x.dtype()) || x.dtype() == DType::u16 || weights.dtype() == DType::u16) return {};
+  const bool fits_byte = highest_value(weights.dtype()) <= highest_value(DType::i8);
+  return contract(y, cast(x, DType::i16), cast(weights, fits_byte ? DType::i8 : DType::i16), true);
 }
 
 Tensor transform_weights(const Tensor& weights, const Integers& tile) {
@@ -66,7 +90,7 @@ Term by_winograd(Term y, const Algorithm& algorithm) {
 /// algorithm, that lets a NaN reach outputs which do not depend on it.
 Term widen_groups(Term y, const Target& target) {
   const auto* convolution = y.made_by<Conv>();
-  if (convolution == nullptr || !needs_packing(y) || constant_value(y.operand(1)) == nullptr) return {};
+  if (convolution == nullptr || !is_dense_product(y) || constant_value(y.operand(1)) == nullptr) return {};
   const Term weights = y.operand(1);
   const std::int64_t columns = weights.dim(-1).value() / convolution->groups;
   const std::int64_t together =
@@ -80,26 +104,44 @@ Term widen_groups(Term y, const Target& target) {
   const Term is_own = equal(reshape(numbers, {together, 1, 1, 1, 1}), reshape(numbers, {together, 1}));
   const Term wide = reshape(select(is_own, own, scalar_like(own, 0)),
                             joined(window, {together * weights.dim(-2), weights.dim(-1)}));
-  return conv(y.operand(0), constant(y.builder(), *interpreter::evaluate_constant(wide.value())),
-              convolution->window, convolution->groups / together);
+  Conv joint = *convolution;
+  joint.groups /= together;
+  return y.builder().add(joint, {y.operand(0), passes::precomputed(wide)});
 }
 
 }  // namespace
 
+bool is_dense_product(Term y) {
+  const auto* convolution = y.made_by<Conv>();
+  return y.made_by<Contraction>() != nullptr && y.operand(0).type().elements() != 0 &&
+         y.operand(1).type().elements() != 0 && y.operand(1).made_by<Unpack>() == nullptr &&
+         y.operand(1).made_by<Decode>() == nullptr &&
+         (convolution == nullptr || !convolution->is_depthwise(y.operand(1).shape()));
+}
+
+Term with_packed_weights(Term y, Term x, Term weights) {
+  if (y.made_by<Conv>() == nullptr) return y.builder().add(y.value()->producer()->op(), {x, weights});
+  Conv convolution = *y.made_by<Conv>();
+  const Term padded = convolution.window.pad_ahead(x, scalar_like(x, 0));
+  return y.builder().add(convolution, {padded, weights});
+}
+
 void choose_winograd(graph::Function& function, const Target& target) {
   const auto choose = [&](Term y) -> Term {
-    if (!needs_packing(y) || !has_winograd_tiles(*y.value()->producer())) return {};
+    if (!is_float_product(y) || !has_winograd_tiles(*y.value()->producer())) return {};
     const Algorithm algorithm = choose_algorithm(target, *y.value()->producer(), true);
-    return algorithm.tile.empty() ? directly(y, algorithm.width) : by_winograd(y, algorithm);
+    if (!algorithm.tile.empty()) return by_winograd(y, algorithm);
+    return target.allows_bf16 ? Term() : directly(y, algorithm.width);
   };
   passes::rewrite(function, {[&](Term y) { return widen_groups(y, target); }, choose});
 }
 
 void pack_contractions(graph::Function& function, const Target& target) {
-  passes::rewrite(function, {[&](Term y) -> Term {
-                    if (!needs_packing(y)) return {};
-                    return directly(y, choose_algorithm(target, *y.value()->producer(), false).width);
-                  }});
+  const auto choose = [&](Term y) -> Term {
+    if (!needs_packing(y, target)) return {};
+    return directly(y, choose_algorithm(target, *y.value()->producer(), false).width);
+  };
+  passes::rewrite(function, {[&](Term y) { return widen_to_words(y, target); }, choose});
 }
 
 }  // namespace ingot::cpu

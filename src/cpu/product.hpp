@@ -1,19 +1,38 @@
 // Contractions as the CPU's schedules and its cost model see them.
 #pragma once
 
-#include "cpu/target.hpp"
+#include "cpu/register_tile.hpp"
 #include "graph/attribute_text.hpp"
 #include "loops/product.hpp"
 
 namespace ingot::cpu {
 
-using loops::Product;
+/// A contraction's sizes, and the steps in which a register tile takes its depth.
+struct Product : loops::Product {
+  explicit Product(const graph::Node& contraction);
+
+  Dim steps() const { return ceil_divide(product(depth), stride); }
+  int tallest_tile(const Target& target, std::int64_t width) const {
+    return cpu::tallest_tile(target, width / target.lanes(dtype), method);
+  }
+
+  Method method = Method::plain;
+  /// How much of the depth one step takes, and how many bytes of each column of the second operand.
+  std::int64_t stride = 1;
+  std::int64_t step_bytes;
+};
+
+/// Whether a register tile can widen the products of these dtypes.
+bool has_dot(const Target& target, DType left, DType right);
 
 /// The most vectors side by side in a register tile.
 inline constexpr std::int64_t widest_tile = 4;
 
 /// Whether a node is a contraction that is as `pack_contractions` leaves one. Text from a user may not be.
 bool is_packed(const graph::Node& node, const Target& target);
+
+/// The columns in a panel of what an `unpack` or a `decode` reads.
+std::int64_t panel_width(const graph::Node& unpacking);
 
 /// A positive value that a dim may well have.
 inline std::int64_t typical(const Dim& dim) { return std::max<std::int64_t>(estimate(dim), 1); }

@@ -27,10 +27,11 @@ Stretch share_of(kernel::Builder& code, const Dim& total, const Dim& shares, con
   return {first, named(code, (share + 1) * total / shares - first, total)};
 }
 
-int tallest_tile(const Target& target, std::int64_t vectors) {
+int tallest_tile(const Target& target, std::int64_t vectors, Method method) {
   // Each row needs a general register for its address.
   constexpr std::int64_t most_rows = 10;
-  const int temporaries = target.has_fused_multiply_add ? 1 : 2;
+  const bool is_fused = method == Method::dotted_words ? target.has_byte_dot : target.has_fused_multiply_add;
+  const std::int64_t temporaries = (is_fused ? 1 : 2) + (method == Method::decoded ? vectors : 0);
   return static_cast<int>(std::min((target.vector_registers - vectors - temporaries) / vectors, most_rows));
 }
 
@@ -80,6 +81,30 @@ void RegisterTile::step(FunctionRef<Val(int)> left, FunctionRef<Val(const Dim&)>
       }
     }
   });
+}
+
+void RegisterTile::dot(int count, FunctionRef<Val(int, const Dim&)> left,
+                       FunctionRef<Val(const Dim&)> right) const {
+  const auto vector_of = [&](int lanes, FunctionRef<Val(const Dim&)> element) {
+    Val vector;
+    code_.lanes(lanes, [&](const Dim& lane) {
+      vector = element(lane);
+      vector = code_.across_lanes(is_float(vector.dtype()) ? narrow(vector, DType::bf16) : vector);
+    });
+    return vector;
+  };
+  const auto columns = mapped(count_from(0, vectors_), [&](std::int64_t vector) {
+    const Val stored =
+        vector_of(lanes_ * count, [&](const Dim& lane) { return right(vector * lanes_ * count + lane); });
+    return count == 2 && stored.dtype() == DType::i8 ? convert(stored, DType::i16) : stored;
+  });
+  for (int row = 0; row < height_; ++row) {
+    const Val factors = vector_of(count, [&](const Dim& i) { return left(row, i); });
+    for (std::int64_t vector = 0; vector < vectors_; ++vector) {
+      const kernel::Variable& sum = sums_[(row * vectors_) + vector];
+      sum.set(kernel::dot(factors, columns[vector], sum.get()));
+    }
+  }
 }
 
 void RegisterTile::for_each(FunctionRef<void(int, const Dim&, const kernel::Variable&)> visit) const {

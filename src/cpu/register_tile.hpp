@@ -48,8 +48,16 @@ inline Dim named(kernel::Builder& code, const Dim& dim, const Dim& high) {
   return dim.is_constant() ? dim : code.symbol_for(code.value(dim), 0, high);
 }
 
+/// What a register tile does in one step.
+enum class Method : std::uint8_t {
+  plain,         ///< a multiply-add
+  dotted,        ///< a dot of bytes or of bf16
+  dotted_words,  ///< a dot of i16, which on most processors is a product and then a sum
+  decoded,       ///< a multiply-add for each code in a byte
+};
+
 /// The most rows of a tile that is `vectors` wide.
-int tallest_tile(const Target& target, std::int64_t vectors);
+int tallest_tile(const Target& target, std::int64_t vectors, Method method = Method::plain);
 
 /// The rows of a product, dealt out to tiles.
 class RowTiles {
@@ -84,6 +92,9 @@ class RegisterTile {
 
   /// Adds `left(row) * right(column)` to each sum.
   void step(FunctionRef<Val(int row)> left, FunctionRef<Val(const Dim& column)> right) const;
+  /// The same for `count` products at once, where `right` has each column's factors side by side.
+  void dot(int count, FunctionRef<Val(int row, const Dim& i)> left,
+           FunctionRef<Val(const Dim& place)> right) const;
 
   void for_each(FunctionRef<void(int row, const Dim& column, const kernel::Variable& sum)> visit) const;
   /// In memory, rows are `stride` elements apart.

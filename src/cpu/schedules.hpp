@@ -11,6 +11,10 @@ bool keeps_whole(const graph::Node& composite);
 
 /// Gives each convolution to Winograd's algorithm, if that is the fastest for it.
 void choose_winograd(graph::Function& function, const Target& target);
+/// Rounds the operands of the contractions that are left, where the weights are constant.
+void multiply_in_bf16(graph::Function& function);
+/// Packs the codes of the weights that floats are multiplied by, for the register tile to decode.
+void pack_codes(graph::Function& function, const Target& target);
 /// Lays out the operands of contractions for the register tile.
 void pack_contractions(graph::Function& function, const Target& target);
 /// Joins `fused` convolutions and pools where the images between them would not stay in cache.

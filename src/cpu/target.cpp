@@ -27,6 +27,8 @@ Target with_features(std::string_view name, std::vector<std::string> features, s
   const bool is_v4 = contains(features, "avx512vl") && contains(features, "avx512bw");
   const bool is_v3 = contains(features, "avx2");
   const bool fuses = contains(features, "fma");
+  const bool dots_bytes = contains(features, is_v4 ? "avx512vnni" : "avxvnni");
+  const bool dots_bf16 = is_v4 && contains(features, "avx512bf16");
   return {.name = std::string(name),
           .features = std::move(features),
           .tuning = std::move(tuning),
@@ -34,6 +36,8 @@ Target with_features(std::string_view name, std::vector<std::string> features, s
           .vector_registers = is_v4 ? 32 : 16,
           .has_fused_multiply_add = fuses,
           .has_mask_registers = is_v4,
+          .has_byte_dot = dots_bytes,
+          .has_bf16_dot = dots_bf16,
           .level2_bytes = is_v4 ? 1 << 20 : 512 << 10};
 }
 

@@ -24,9 +24,14 @@ struct Target {
   bool has_fused_multiply_add;
   /// Whether a load or store under a mask is as quick as a plain one.
   bool has_mask_registers;
+  /// Whether one instruction adds four products of bytes to each i32, or two of bf16 to each f32.
+  bool has_byte_dot;
+  bool has_bf16_dot;
   std::int64_t level2_bytes;
   /// What has been measured on this processor. Without it, the cost model decides.
   Advisor advisor;
+  /// Whether products of f32 may round their operands to bf16.
+  bool allows_bf16 = false;
 
   int lanes(DType dtype) const { return vector_bytes / static_cast<int>(size_of(arithmetic_dtype(dtype))); }
 };

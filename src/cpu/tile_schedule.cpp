@@ -104,7 +104,8 @@ class TileSchedule {
       code_.loop(block.tiles.count, [&](const Dim& tile) {
         std::optional<Prefetch> prefetch;
         if (blocking_.prefetches)
-          prefetch.emplace(code_, next, runs_.length() * steps_.length(), width_, block.tiles.count, tile);
+          prefetch.emplace(code_, next, runs_.length() * steps_.length(), contraction_.step_size(),
+                           block.tiles.count, tile);
         if (pieces_ != 1) {
           const Val strip = code_.address(strips_, (at[1] * tile_blocks_.length() + tile) * strip_size());
           return add_piece(panel, block.tiles.first + tile, at[0], strip, prefetch);

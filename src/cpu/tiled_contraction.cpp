@@ -27,7 +27,7 @@ TiledContraction::TiledContraction(loops::Elements& elements, const graph::Node&
       types_(node.operand_types()),
       product_(node),
       packed_(node.operand(1)->producer()->operand(0)),
-      width_(packed_->shape().back().value()),
+      width_(panel_width(*node.operand(1)->producer())),
       lanes_(target.lanes(product_.dtype)),
       epilogue_(epilogue_of(node)) {
   split_depth();
@@ -47,7 +47,7 @@ ops::Summand TiledContraction::summand(const Index& index, const Index& point) c
 void TiledContraction::split_depth() {
   const Shape& depth = product_.depth;
   const auto is_even = [&](std::size_t outer) {
-    if (node_.operand(0)->producer() != nullptr) return false;
+    if (node_.operand(0)->producer() != nullptr || product_.method == Method::decoded) return false;
     const Shape run = part(depth, outer, depth.size());
     const Dim step = Dim::symbol("#step", 0, ingot::product(run) - 1);
     const Index point = joined(Index(outer), unflatten(step, run));
@@ -60,21 +60,27 @@ void TiledContraction::split_depth() {
   while (outer > 0 && is_even(outer - 1)) --outer;
   runs_ = part(depth, 0, outer);
   run_ = part(depth, outer, depth.size());
+  run_steps_ = ingot::product(run_) / product_.stride;
 }
 
 /// A run of several axes is addressed by its stride, so that no step divides.
-Val TiledContraction::factor(const Index& index, const Index& outer_point, const Dim& step) const {
+Val TiledContraction::factor(const Index& index, const Index& outer_point, const Dim& place) const {
   const graph::Value* operand = node_.operand(0);
-  if (run_.size() == 1) return elements_.at(operand, summand(index, joined(outer_point, {step})).factors[0]);
+  if (run_.size() == 1) return elements_.at(operand, summand(index, joined(outer_point, {place})).factors[0]);
   const Index first = summand(index, joined(outer_point, Index(run_.size()))).factors[0];
-  return code_.load(elements_.pointer(operand), elements_.offset(operand, first) + step * run_stride_);
+  return code_.load(elements_.pointer(operand), elements_.offset(operand, first) + place * run_stride_);
+}
+
+Val TiledContraction::decoded(const Panel& panel, const Index& point, const Dim& column) const {
+  return elements_.at(node_.operand(1),
+                      summand(index_of(panel, 0, panel.number * width_ + column), point).factors[1]);
 }
 
 Dim TiledContraction::start_of(const Panel& panel, const Piece& piece) const {
   const Index corner = summand(index_of(panel, 0, 0), Index(product_.depth.size())).factors[1];
   const Index first = joined({panel.group * panels() + panel.number}, part(corner, 0, corner.size() - 1));
   return elements_.offset(packed_, joined(first, {0})) +
-         (piece.runs.first * ingot::product(run_) + piece.steps.first) * width_;
+         (piece.runs.first * run_steps_ + piece.steps.first) * step_size();
 }
 
 RegisterTile TiledContraction::tile(int height, std::int64_t panels) const {
@@ -87,18 +93,28 @@ void TiledContraction::add(const RegisterTile& tile, const std::vector<Panel>& p
   const auto starts = mapped(panels, [&](const Panel& panel) { return start_of(panel, piece); });
   code_.loop(piece.runs.count, [&](const Dim& run) {
     code_.loop(piece.steps.count, [&](const Dim& along) {
-      const Dim step = run * ingot::product(run_) + along;
+      const Dim step = run * run_steps_ + along;
       const Index outer_point = unflatten(piece.runs.first + run, runs_);
+      const Dim first = (piece.steps.first + along) * product_.stride;
+      const auto left = [&](int row, const Dim& i) {
+        return factor(index_of(panels.front(), first_row + row, 0), outer_point, first + i);
+      };
+      const auto stored = [&](const Dim& place) {
+        const std::int64_t panel = place.constant_term() / step_size();
+        return code_.load(weights, starts[panel] + (step - panel) * step_size() + place);
+      };
+
       if (prefetch) prefetch->at_step(code_, weights, step);
-      tile.step(
-          [&](int row) {
-            return factor(index_of(panels.front(), first_row + row, 0), outer_point,
-                          piece.steps.first + along);
-          },
-          [&](const Dim& column) {
-            const std::int64_t panel = column.constant_term() / width_;
-            return code_.load(weights, starts[panel] + (step - panel) * width_ + column);
-          });
+      if (product_.method == Method::plain) return tile.step([&](int row) { return left(row, 0); }, stored);
+      if (product_.method != Method::decoded)
+        return tile.dot(static_cast<int>(product_.stride), left, stored);
+      for (std::int64_t i = 0; i < product_.stride; ++i) {
+        tile.step([&](int row) { return left(row, i); },
+                  [&](const Dim& column) {
+                    const std::int64_t panel = column.constant_term() / width_;
+                    return decoded(panels[panel], joined(outer_point, {first + i}), column - panel * width_);
+                  });
+      }
     });
   });
 }
@@ -136,7 +152,7 @@ void TiledContraction::finish(const Panel& panel, const Stretch& rows, Val sums,
 bool TiledContraction::finishes_in_registers() const {
   constexpr std::int64_t few_steps = 256;
   return epilogue_ == Epilogue::brief && product_.columns % width_ == 0 &&
-         ingot::product(product_.rows).is_constant() && estimate(ingot::product(product_.depth)) <= few_steps;
+         ingot::product(product_.rows).is_constant() && estimate(product_.steps()) <= few_steps;
 }
 
 void TiledContraction::compute(const Panel& panel, const RowTiles& tiles, const Dim& number, Val strip,

@@ -32,8 +32,10 @@ class TiledContraction {
   const Product& product() const { return product_; }
   std::int64_t width() const { return width_; }
   Dim panels() const { return ceil_divide(product_.columns, width_); }
-  int tallest_tile() const { return cpu::tallest_tile(target_, width_ / lanes_); }
-  Piece whole_depth() const { return {{0, ingot::product(runs_)}, {0, ingot::product(run_)}}; }
+  int tallest_tile() const { return product_.tallest_tile(target_, width_); }
+  Piece whole_depth() const { return {{0, ingot::product(runs_)}, {0, run_steps_}}; }
+  /// How many elements of the packed operand a panel has for each step.
+  std::int64_t step_size() const { return packed_->shape().back().value(); }
   /// Where the packed operand has a piece of a panel.
   Dim start_of(const Panel& panel, const Piece& piece) const;
 
@@ -56,7 +58,8 @@ class TiledContraction {
   Index index_of(const Panel& panel, const Dim& row, const Dim& column) const;
   ops::Summand summand(const Index& index, const Index& point) const;
   void split_depth();
-  Val factor(const Index& index, const Index& outer_point, const Dim& step) const;
+  Val factor(const Index& index, const Index& outer_point, const Dim& place) const;
+  Val decoded(const Panel& panel, const Index& point, const Dim& column) const;
   bool finishes_in_registers() const;
 
   loops::Elements& elements_;
@@ -72,6 +75,7 @@ class TiledContraction {
   /// The depth's axes, outside and inside the inner loop.
   Shape runs_;
   Shape run_;
+  Dim run_steps_;
   Dim run_stride_;
 };
 

@@ -40,6 +40,8 @@ Pipeline pipeline_for(const cpu::Target& target, const std::optional<gpu::Target
               {"simplify", passes::simplify_algebra},
               {"common-code", passes::eliminate_common_code},
               {"recognize", passes::recognize_composites},
+              on_cpu("realize", passes::realize),
+              on_cpu("decode-weights", [=](graph::Function& function) { cpu::pack_codes(function, target); }),
               {"lower", [=](graph::Function& function) { passes::lower_composites(function, keeps); },
                required},
               {"fold-constants", passes::fold_constants},
@@ -47,11 +49,13 @@ Pipeline pipeline_for(const cpu::Target& target, const std::optional<gpu::Target
                       passes::multiply_outer_products),
               {"layout", passes::sink_transposes},
               {"simplify", passes::simplify},
+              on_cpu("merge-rescales", passes::merge_rescales),
               {"fold-scales", passes::fold_scales},
               {"common-code", passes::eliminate_common_code},
               {"merge-products", passes::merge_products},
               {"split-reductions", passes::split_reductions},
               on_cpu("winograd", [=](graph::Function& function) { cpu::choose_winograd(function, target); }),
+              only_if(!device && target.allows_bf16, "bf16", cpu::multiply_in_bf16),
               on_cpu("pack", [=](graph::Function& function) { cpu::pack_contractions(function, target); }),
               {"fold-constants", passes::fold_constants},
               {"simplify", passes::simplify},
@@ -92,6 +96,9 @@ Pipeline pipeline_for(const cpu::Target& target, const std::optional<gpu::Target
 cpu::Target target_of(const Options& options) {
   if (device_of(options)) return cpu::target_named("x86-64-v2");
   cpu::Target target = cpu::target_named(options.target);
+  target.allows_bf16 = options.precision == "bf16";
+  if (target.allows_bf16 && !target.has_bf16_dot)
+    fail("precision bf16 needs a processor with avx512bf16, which the target {} lacks", target.name);
   if (Answers answers = options.records.answers_for(target); !answers.empty())
     target.advisor = std::bind_front(choose, std::move(answers));
   return target;

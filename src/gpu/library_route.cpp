@@ -177,7 +177,7 @@ std::vector<Dim> describe_contraction(const loops::Group& group, const loops::Ke
   const Node& node = *group.anchors().front();
   const Value* sums = node.result();
   const auto* contraction = node.as<ops::Contraction>();
-  if (contraction == nullptr || arithmetic_dtype(sums->dtype()) != DType::f32 ||
+  if (contraction == nullptr || contraction->widens || arithmetic_dtype(sums->dtype()) != DType::f32 ||
       group.root()->shape() != sums->shape() || !kernel.function.failures.empty())
     return {};
   const Dim multiplications = sums->type().elements() * product(contraction->domain(node.operand_types()));

@@ -45,7 +45,7 @@ std::optional<Target> target_named(std::string_view name, std::string_view preci
   std::optional<Target> target = device_named(name);
   if (wanted == Precision::tf32 && !(target && target->has_tensor_cores()))
     fail("precision tf32 needs cuda:sm_80 or later, and the target is {}", target ? target->name : name);
-  if (wanted != Precision::f32 && !target)
+  if (wanted == Precision::f16 && !target)
     fail("precision {} needs a GPU target, and the target is {}", precision, name);
   if (target) target->precision = wanted;
   return target;

@@ -117,7 +117,8 @@ class TileSchedule {
 }  // namespace
 
 std::optional<loops::Kernel> schedule_tiles(const loops::Group& group, const Target& target) {
-  if (group.anchors().front()->as<ops::Contraction>() == nullptr) return std::nullopt;
+  const auto* contraction = group.anchors().front()->as<ops::Contraction>();
+  if (contraction == nullptr || contraction->widens) return std::nullopt;
   // A tile of a few rows or columns would multiply mostly zeros.
   constexpr std::int64_t fewest = 4;
   const loops::Product sizes(*group.anchors().front());

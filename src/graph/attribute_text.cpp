@@ -74,10 +74,7 @@ std::vector<std::string> spell_attributes(const Operator& op, const PrintOptions
                          [](const Integers* integers) { return to_string(*integers); },
                          []<class Field>(const Field* field) { return fmt::format("{}", *field); }};
   std::vector<Attribute> attributes = attributes_of(op);
-  std::erase_if(attributes, [](const Attribute& attribute) {
-    const auto* const* text = std::get_if<std::string*>(&attribute.field);
-    return text != nullptr && (*text)->empty();
-  });
+  std::erase_if(attributes, [](const Attribute& attribute) { return attribute.is_unsaid; });
   return mapped(attributes, [&](const Attribute& attribute) {
     return fmt::format("{} = {}", attribute.name, std::visit(spell, attribute.field));
   });

@@ -61,6 +61,8 @@ struct Attribute {
   std::variant<bool*, std::int64_t*, double*, DType*, std::string*, Dim*, Integers*, Shape*, Tensor*,
                ValueType*, std::vector<ValueType>*>
       field;
+  /// Whether it has a default that text leaves unsaid.
+  bool is_unsaid = false;
 };
 
 class Operator;

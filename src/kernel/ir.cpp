@@ -19,6 +19,7 @@ const OpcodeTraits& traits(Opcode opcode) {
       {"/", 2},
       {"%", 2},
       {"multiply_add", 3},
+      {"dot", 3},
       {"square_root", 1},
       {"floor", 1},
       {"round", 1},

@@ -32,8 +32,8 @@ enum class Opcode : std::uint8_t {
   constant,     ///< `immediate` is the integer, or the bits of a double
   lane_number,  ///< 0, 1, 2, ...
   thread,       ///< its number in the team that runs this task
-  splat,
-  take_lanes,  ///< lanes from `immediate` on
+  splat,        ///< repeats a scalar, or a few lanes
+  take_lanes,   ///< lanes from `immediate` on
   any,
   add,
   subtract,
@@ -41,6 +41,9 @@ enum class Opcode : std::uint8_t {
   divide,  ///< of integers, towards zero; the builder keeps the divisor from being one that traps
   remainder,
   multiply_add,  ///< fused or not, as the target likes
+  /// (left, right, sums): adds to each sum the products of as many adjacent lanes as fill its width. A CPU
+  /// has it for u8 × i8 and i16 × i16 in i32, where it is exact, and for the bits of bf16 in f32.
+  dot,
   square_root,
   floor,
   round,  ///< to nearest, ties to even

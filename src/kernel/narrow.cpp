@@ -44,6 +44,13 @@ Val widen_float(Val word, const NarrowFloat& format) {
 
 Val narrow_float(Val value, const NarrowFloat& format) {
   const int dropped_bits = single_fraction_bits - format.fraction_bits;
+  if (format.bias == single_bias) {
+    // A carry out of the fraction is the next exponent, or infinity.
+    const Val word = bitcast(value, DType::u32);
+    const Val nearest =
+        (word + ((1 << (dropped_bits - 1)) - 1) + ((word >> dropped_bits) & 1)) >> dropped_bits;
+    return select(is_nan(value), (word >> 31 << format.sign_bit) | format.nan, nearest);
+  }
   const Val size = abs(value);
 
   // Just under half a unit, plus the unit's lowest bit, rounds ties to even.
@@ -51,11 +58,9 @@ Val narrow_float(Val value, const NarrowFloat& format) {
   const Val half = ((rebiased >> dropped_bits) & 1) + ((1 << (dropped_bits - 1)) - 1);
   Val magnitude = min((rebiased + half) >> dropped_bits, format.overflow);
 
-  if (format.bias != single_bias) {
-    const double least_normal = std::ldexp(1.0, 1 - format.bias);
-    const Val units = round(min(size, least_normal) * std::ldexp(1 / least_normal, format.fraction_bits));
-    magnitude = select(size < least_normal, bitcast(convert(units, DType::i32), DType::u32), magnitude);
-  }
+  const double least_normal = std::ldexp(1.0, 1 - format.bias);
+  const Val units = round(min(size, least_normal) * std::ldexp(1 / least_normal, format.fraction_bits));
+  magnitude = select(size < least_normal, bitcast(convert(units, DType::i32), DType::u32), magnitude);
   magnitude = select(is_nan(value), format.nan, magnitude);
   const Val result = magnitude | (bitcast(value, DType::u32) >> 31 << format.sign_bit);
   return format.specials == Specials::negative_zero ? select(magnitude == 0, 0, result) : result;

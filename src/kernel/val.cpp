@@ -94,6 +94,12 @@ Val multiply_add(Val left, Val right, Val addend) {
                                        : operands[0] * operands[1] + operands[2];
 }
 
+Val dot(Val left, Val right, Val sums) {
+  Builder& builder = sums.builder();
+  return builder.emit(Opcode::dot, sums.type(),
+                      {left.as(builder, {left.dtype(), right.lanes()}), right, sums});
+}
+
 Val min(Val left, Val right) { return unless_nan(right, select(right < left, right, left)); }
 Val max(Val left, Val right) { return unless_nan(right, select(left < right, right, left)); }
 

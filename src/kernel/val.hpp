@@ -61,6 +61,8 @@ inline Val operator>=(Val left, Val right) { return right <= left; }
 /// At least one alternative must not be a literal.
 Val select(Val condition, Val if_true, Val if_false);
 Val multiply_add(Val left, Val right, Val addend);
+/// See `Opcode::dot`. `left` may have only the lanes for one sum, which all then share.
+Val dot(Val left, Val right, Val sums);
 
 /// NaN if either is. One instruction when `right` is a constant.
 Val min(Val left, Val right);

@@ -97,6 +97,11 @@ Val Elements::compute(const Value* value, const Index& index) {
   if (node == nullptr) return load(value, index);
   if (const auto* generator = node->as<ops::Generator>()) return generator->element(code_, index);
   if (const auto* movement = node->as<ops::Movement>()) return move(*node, *movement, index);
+  if (const auto* lookup = node->as<ops::Lookup>()) {
+    return lookup->element(code_, index, node->operand_types(), [&](std::size_t operand, const Index& where) {
+      return at(node->operand(operand), where);
+    });
+  }
   const auto* elementwise = node->as<ops::Elementwise>();
   if (elementwise == nullptr)
     broken(fmt::format("no schedule computes {} before it is read", describe(*node)));
@@ -170,7 +175,8 @@ void Elements::accumulate(const Node& reduction, const ops::Summand& summand, co
   const Val first = at(reduction.operand(0), summand.factors[0]);
   if (summand.factors.size() == 2) {
     const Val second = at(reduction.operand(1), summand.factors[1]);
-    return total.set(multiply_add(first, second, total.get()));
+    const Val sum = total.get();
+    return total.set(multiply_add(convert(first, sum.dtype()), convert(second, sum.dtype()), sum));
   }
   const Val before = total.get();
   total.set(code_.in_active_lanes(reduction.as<ops::Reduction>()->combiner().combine(before, first), before));

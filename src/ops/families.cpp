@@ -133,6 +133,35 @@ Terms Movement::gradient(const Terms& operands, Term /*result*/, Term adjoint) c
 
 const Combiner& Contraction::combiner() const { return summing; }
 
+DType Contraction::result_dtype(const Inference& operands) const {
+  operands.expect_operands(2);
+  const DType left = operands[0].dtype;
+  if (!widens) {
+    operands.expect_one_dtype();
+    operands.expect(left != DType::boolean, "takes numbers");
+    return left;
+  }
+  const auto is_short = [](DType dtype) { return is_integer(dtype) && size_of(dtype) <= 2; };
+  operands.expect(is_float(left) ? is_narrow(left) && operands[1].dtype == left
+                                 : is_short(left) && is_short(operands[1].dtype),
+                  "it widens only integers of up to 16 bits, or one narrow float");
+  return is_float(left) ? DType::f32 : DType::i32;
+}
+
+Terms Contraction::widening_gradient(const Terms& operands, Term adjoint) const {
+  const std::shared_ptr<Operator> plain = clone();
+  dynamic_cast<Contraction&>(*plain).widens = false;
+  return pull_back(operands, adjoint, [&](const Terms& x) {
+    return adjoint.builder().add(graph::Op(plain), {widened(x[0]), widened(x[1])});
+  });
+}
+
+Term contract(Term like, Term left, Term right, bool widens) {
+  const std::shared_ptr<graph::Operator> op = like.made_by<Contraction>()->clone();
+  dynamic_cast<Contraction&>(*op).widens = widens;
+  return like.builder().add(graph::Op(op), {left, right});
+}
+
 Terms Composite::gradient(const Terms& operands, Term /*result*/, Term adjoint) const {
   return pull_back(operands, adjoint, [&](const Terms& x) { return lower(x).front(); });
 }

@@ -31,6 +31,13 @@ class Elementwise : public graph::Operator {
   virtual bool is_costly() const { return false; }
 };
 
+/// Computes each element from a few of its operands', whose places follow from its index.
+class Lookup : public graph::Operator {
+ public:
+  using Read = FunctionRef<Val(std::size_t operand, const Index& index)>;
+  virtual Val element(kernel::Builder& code, const Index& index, const Types& operands, Read read) const = 0;
+};
+
 /// An element of an operand, which exists where no condition is negative.
 struct Source {
   std::size_t operand;
@@ -100,10 +107,23 @@ class Reduction : public graph::Operator {
 /// A sum of products of two operands. The last axis of the second runs along the last axis of the result.
 class Contraction : public Reduction {
  public:
+  /// Whether it sums integers of up to 16 bits, which may differ in dtype, in i32, or narrow floats in f32.
+  bool widens = false;
+
+  std::vector<Attribute> attributes() override { return {{"widens", &widens, !widens}}; }
   const Combiner& combiner() const override;
   /// The result's last axis falls into this many runs, and the first operand's index is the same within each.
   virtual std::int64_t column_groups() const { return 1; }
+
+ protected:
+  /// Checks the number of the operands and their dtypes.
+  DType result_dtype(const Inference& operands) const;
+  /// That of the same sum over operands which are cast first.
+  Terms widening_gradient(const Terms& operands, Term adjoint) const;
 };
+
+/// The contraction that made `like`, with other operands.
+Term contract(Term like, Term left, Term right, bool widens);
 
 /// Means what its lowering means.
 class Composite : public graph::Operator {

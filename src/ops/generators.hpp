@@ -14,7 +14,9 @@ struct Constant final : Define<Constant, Generator> {
 
   explicit Constant(Tensor value = {}, std::string weight = {})
       : value(std::move(value)), weight(std::move(weight)) {}
-  std::vector<Attribute> attributes() override { return {{"value", &value}, {"weight", &weight}}; }
+  std::vector<Attribute> attributes() override {
+    return {{"value", &value}, {"weight", &weight, weight.empty()}};
+  }
   Types infer(Inference& operands) const override;
   Val element(kernel::Builder& code, const Index& index) const override;
 };

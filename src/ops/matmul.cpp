@@ -22,15 +22,13 @@ Term as_rows(Term x) { return reshape(x, {product(part(x.shape(), 0, x.rank() - 
 }  // namespace
 
 Types MatMul::infer(Inference& operands) const {
-  operands.expect_operands(2);
-  operands.expect_one_dtype();
-  operands.expect(operands[0].dtype != DType::boolean, "takes numbers");
+  const DType dtype = result_dtype(operands);
   const Shape& left = operands[0].shape;
   const Shape& right = operands[1].shape;
   operands.expect(left.size() >= 2 && right.size() >= 2, "takes matrices");
   operands.require_equal(left.back(), right[right.size() - 2], "the inner dims differ");
   const Shape batch = infer_broadcast(operands, {batch_of(left), batch_of(right)});
-  return {{operands[0].dtype, joined(batch, {left[left.size() - 2], right.back()})}};
+  return {{dtype, joined(batch, {left[left.size() - 2], right.back()})}};
 }
 
 Summand MatMul::summand(const Index& index, const Index& point, const Types& operands) const {
@@ -42,6 +40,7 @@ Summand MatMul::summand(const Index& index, const Index& point, const Types& ope
 }
 
 Terms MatMul::gradient(const Terms& operands, Term /*result*/, Term adjoint) const {
+  if (widens) return widening_gradient(operands, adjoint);
   const Term left = operands[0];
   const Term right = operands[1];
   // One product sums over the batch too, where a product for each item would fill memory with their results.

@@ -204,19 +204,24 @@ Terms Concat::gradient(const Terms& operands, Term /*result*/, Term adjoint) con
 
 Types Unpack::infer(Inference& operands) const {
   operands.expect_operands(1);
-  const Shape& packed = operands[0].shape;
-  operands.expect(packed.size() >= 2 && packed.back().constant().value_or(0) > 0 && groups > 0 &&
+  Shape packed = operands[0].shape;
+  operands.expect(packed.size() >= (interleave == 1 ? 2 : 3) && packed.back().constant().value_or(0) > 0 &&
+                      groups > 0 && interleave > 0 && packed.back() % interleave == 0 &&
                       columns % groups == 0 &&
-                      packed.front() == ceil_divide(columns / groups, packed.back()) * groups,
+                      packed.front() == ceil_divide(columns / groups, packed.back() / interleave) * groups,
                   "the operand is not these columns, packed");
+  packed.end()[-2] = packed.end()[-2] * interleave;
   return {{operands[0].dtype, joined(part(packed, 1, packed.size() - 1), {columns})}};
 }
 
 std::vector<Source> Unpack::sources(const Index& index, const Site& site) const {
   const Shape& packed = site.operands[0].shape;
+  const Dim width = packed.back() / interleave;
   const Index column = unflatten(index.back(), {groups, columns / groups});
-  Index source = joined({column[0] * (packed.front() / groups) + column[1] / packed.back()}, index);
-  source.back() = column[1] % packed.back();
+  Index source = joined({column[0] * (packed.front() / groups) + column[1] / width}, index);
+  Dim& row = source.end()[-2];
+  source.back() = column[1] % width * interleave + row % interleave;
+  row = row / interleave;
   return {{0, source}};
 }
 
@@ -276,14 +281,20 @@ Term spaced_out(Term x, std::int64_t axis, std::int64_t step) {
   return reshape(placed(reshape(x, split), axis + 1, 0, step), shape);
 }
 
-Term pack(Term x, std::int64_t width, std::int64_t groups) {
-  const Shape rows = part(x.shape(), 0, x.rank() - 1);
+Term pack(Term x, std::int64_t width, std::int64_t groups, std::int64_t interleave) {
+  Shape rows = part(x.shape(), 0, x.rank() - 1);
   const Dim columns = x.dim(-1) / groups;
   const Dim panels = ceil_divide(columns, width);
   const Shape none(x.rank() + 1, 0);
   const Term filled = pad(reshape(x, joined(rows, {groups, columns})), none,
                           joined(Shape(x.rank(), 0), {panels * width - columns}), scalar_like(x, 0));
-  return move_axis(reshape(filled, joined(rows, {groups * panels, width})), x.rank() - 1, 0);
+  if (interleave == 1)
+    return move_axis(reshape(filled, joined(rows, {groups * panels, width})), x.rank() - 1, 0);
+
+  rows.back() = rows.back() / interleave;
+  const Term split = reshape(filled, joined(rows, {interleave, groups * panels, width}));
+  return reshape(move_axis(move_axis(split, x.rank() - 1, x.rank() + 1), x.rank() - 1, 0),
+                 joined(joined({groups * panels}, rows), {width * interleave}));
 }
 
 }  // namespace ingot::ops

@@ -91,9 +91,13 @@ struct Unpack final : Define<Unpack, Movement> {
   static constexpr auto mnemonic = "unpack";
   Dim columns;
   std::int64_t groups;
+  std::int64_t interleave;
 
-  explicit Unpack(Dim columns = 0, std::int64_t groups = 1) : columns(std::move(columns)), groups(groups) {}
-  std::vector<Attribute> attributes() override { return {{"columns", &columns}, {"groups", &groups}}; }
+  explicit Unpack(Dim columns = 0, std::int64_t groups = 1, std::int64_t interleave = 1)
+      : columns(std::move(columns)), groups(groups), interleave(interleave) {}
+  std::vector<Attribute> attributes() override {
+    return {{"columns", &columns}, {"groups", &groups}, {"interleave", &interleave, interleave == 1}};
+  }
   Types infer(Inference& operands) const override;
   Term fold(graph::Builder& /*builder*/, const Terms& /*operands*/,
             const TensorType& /*result*/) const override {
@@ -122,7 +126,8 @@ Term placed(Term x, std::int64_t axis, const Dim& start, const Dim& extent);
 Term spaced_out(Term x, std::int64_t axis, std::int64_t step);
 
 /// Cuts the last axis into panels of `width` columns, which become the first axis. Each of `groups` equal
-/// runs of columns starts a panel, and zeros fill its last.
-Term pack(Term x, std::int64_t width, std::int64_t groups);
+/// runs of columns starts a panel, and zeros fill its last. Each `interleave` rows become one, in which
+/// the elements of a column are adjacent.
+Term pack(Term x, std::int64_t width, std::int64_t groups, std::int64_t interleave = 1);
 
 }  // namespace ingot::ops

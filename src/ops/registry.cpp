@@ -7,6 +7,7 @@
 #include "ops/boxes.hpp"
 #include "ops/composites.hpp"
 #include "ops/control.hpp"
+#include "ops/decode.hpp"
 #include "ops/determinant.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/gather.hpp"
@@ -38,7 +39,9 @@ std::vector<graph::Op> list_operators() {
     all.push_back(std::make_shared<Reduce>(*how));
   }
   for (const Combiner* how : {&summing, &maximizing}) all.push_back(std::make_shared<Pool>(*how));
-  all = joined(all, defaults<View, Argsort, FindTrue, Scatter, Suppress, AlignBoxes, Determinant>());
+  all = joined(
+      all,
+      defaults<View, Argsort, FindTrue, Scatter, Suppress, AlignBoxes, Determinant, Requantize, Decode>());
   for (const Combiner* how : {&summing, &multiplying, &maximizing, &minimizing})
     all.push_back(std::make_shared<Scatter>(how));
   for (const Combiner* how : {&summing, &multiplying, &log_adding})

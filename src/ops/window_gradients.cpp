@@ -108,6 +108,7 @@ Term correlate_depthwise(const Conv& forward, Term x, Term adjoint, const Shape&
 }  // namespace
 
 Terms Conv::gradient(const Terms& operands, Term /*result*/, Term adjoint) const {
+  if (widens) return widening_gradient(operands, adjoint);
   const Term x = operands[0];
   const Term weights = operands[1];
   const std::int64_t axes = weights.rank() - 2;

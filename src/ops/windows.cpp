@@ -1,5 +1,8 @@
 #include "ops/windows.hpp"
 
+#include <utility>
+
+#include "ops/movement.hpp"
 #include "ops/reductions.hpp"
 
 namespace ingot::ops {
@@ -10,6 +13,13 @@ std::vector<Attribute> Window::attributes() {
 
 bool Window::is_padded() const {
   return std::ranges::any_of(joined(before, after), [](const Dim& amount) { return amount != 0; });
+}
+
+Term Window::pad_ahead(Term x, Term fill) {
+  const auto take = [](Shape& amounts) {
+    return joined(joined({0}, std::exchange(amounts, Shape(amounts.size(), 0))), {0});
+  };
+  return pad(x, take(before), take(after), fill);
 }
 
 Shape Window::slide(Inference& operands, const Shape& size) const {
@@ -51,9 +61,8 @@ Summand Window::read(const Index& index, const Index& taps, const Dim& channel, 
 }
 
 Types Conv::infer(Inference& operands) const {
-  operands.expect_operands(2);
-  operands.expect_one_dtype();
-  return infer_for(operands, operands[1].shape);
+  const DType dtype = result_dtype(operands);
+  return {{dtype, infer_for(operands, operands[1].shape).front().shape}};
 }
 
 Types Conv::infer_for(Inference& operands, const Shape& weights) const {

@@ -14,6 +14,8 @@ struct Window {
 
   std::vector<Attribute> attributes();
   bool is_padded() const;
+  /// `x` with this window's padding, which the window then lacks.
+  Term pad_ahead(Term x, Term fill);
 
   /// [batch, spatial...] of the result, for a window of `size` taps.
   Shape slide(Inference& operands, const Shape& size) const;
@@ -30,7 +32,9 @@ struct Conv final : Define<Conv, Contraction> {
   std::int64_t groups;
 
   explicit Conv(Window window = {}, std::int64_t groups = 1) : window(std::move(window)), groups(groups) {}
-  std::vector<Attribute> attributes() override { return joined(window.attributes(), {{"groups", &groups}}); }
+  std::vector<Attribute> attributes() override {
+    return joined(joined(window.attributes(), {{"groups", &groups}}), Contraction::attributes());
+  }
   Types infer(Inference& operands) const override;
   /// The type rule, for the first operand and weights of this shape.
   Types infer_for(Inference& operands, const Shape& weights) const;

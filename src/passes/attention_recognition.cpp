@@ -142,7 +142,8 @@ struct Masks {
 }  // namespace
 
 Term recognize_attention(Term y) {
-  if (y.made_by<MatMul>() == nullptr || batch_of(y.operand(0)) != batch_of(y)) return {};
+  if (y.made_by<MatMul>() == nullptr || y.made_by<MatMul>()->widens || batch_of(y.operand(0)) != batch_of(y))
+    return {};
   Attention how;
   const Term weights = parse_weights(y.operand(0), how);
   auto scores = weights ? parse_scores(weights.operand(0)) : std::nullopt;

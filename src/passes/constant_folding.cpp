@@ -4,6 +4,8 @@
 #include "interpreter/interpreter.hpp"
 #include "ops/generators.hpp"
 #include "ops/movement.hpp"
+#include "ops/quantization.hpp"
+#include "passes/fusibility.hpp"
 #include "passes/passes.hpp"
 #include "passes/rewrite.hpp"
 
@@ -23,7 +25,9 @@ bool is_worth_storing(Term result, const std::vector<Tensor>& operands) {
 
 Term fold_constant(Term term) {
   const graph::Op& op = term.value()->producer()->op();
-  if (term.made_by<ops::Constant>() != nullptr || term.made_by<ops::Unpack>() != nullptr) return {};
+  if (term.made_by<ops::Constant>() != nullptr || unpacks(*term.value()->producer())) return {};
+  // Later passes compute on short codes.
+  if (term.made_by<ops::Dequantize>() != nullptr && size_of(term.operand(0).dtype()) <= 2) return {};
   std::vector<Tensor> operands;
   for (const Term operand : term.operands()) {
     const Tensor* value = ops::constant_value(operand);

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "ops/assemble.hpp"
+#include "ops/decode.hpp"
 #include "ops/generators.hpp"
 #include "ops/irregular.hpp"
 #include "ops/movement.hpp"
@@ -125,11 +126,16 @@ bool is_computed(const Node& node) {
   if (const auto* constant = node.as<ops::Constant>()) return constant->value.is_splat();
   if (node.as<ops::Assemble>() != nullptr) return false;
   return node.as<ops::Generator>() != nullptr || node.as<ops::Elementwise>() != nullptr ||
-         node.as<ops::Movement>() != nullptr || is_anchor(node) || node.as<ops::Irregular>() != nullptr;
+         node.as<ops::Movement>() != nullptr || node.as<ops::Lookup>() != nullptr || is_anchor(node) ||
+         node.as<ops::Irregular>() != nullptr;
+}
+
+bool unpacks(const Node& node) {
+  return node.as<ops::Unpack>() != nullptr || node.as<ops::Decode>() != nullptr;
 }
 
 bool is_immediate(const Node& node) {
-  return node.as<ops::Unpack>() != nullptr || (node.as<ops::Generator>() != nullptr && is_computed(node));
+  return unpacks(node) || (node.as<ops::Generator>() != nullptr && is_computed(node));
 }
 
 bool is_alias(const Node& node) {

@@ -11,6 +11,9 @@ bool is_anchor(const graph::Node& node);
 /// Whether a node is computed by a kernel, as weights and control flow are not.
 bool is_computed(const graph::Node& node);
 
+/// Whether a node gives a contraction its packed weights. Its operands must be whole and in memory.
+bool unpacks(const graph::Node& node);
+
 /// Whether a node costs nothing inside a kernel, so that every kernel that uses it gets a copy.
 bool is_immediate(const graph::Node& node);
 

@@ -9,8 +9,8 @@ namespace ingot::passes {
 
 void multiply_outer_products(graph::Function& function) {
   rewrite(function, {[](Term y) {
-            const bool is_outer =
-                y.made_by<ops::MatMul>() != nullptr && is_float(y.dtype()) && y.operand(0).dim(-1) == 1;
+            const bool is_outer = y.made_by<ops::MatMul>() != nullptr && is_float(y.dtype()) &&
+                                  y.operand(0).dtype() == y.dtype() && y.operand(0).dim(-1) == 1;
             return is_outer ? y.operand(0) * y.operand(1) : Term();
           }});
 }

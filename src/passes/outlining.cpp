@@ -3,7 +3,6 @@
 #include "passes/outlining.hpp"
 
 #include "ops/control.hpp"
-#include "ops/movement.hpp"
 #include "passes/fusibility.hpp"
 #include "passes/passes.hpp"
 #include "passes/rewrite.hpp"
@@ -40,9 +39,7 @@ class Region {
   Value* inner(Value* value, const Node& reader) {
     const Node* producer = value->producer();
     if (producer != nullptr && &producer->block() == body_.get()) return value;
-    // What is unpacked must be in memory.
-    const bool is_copied =
-        producer != nullptr && is_immediate(*producer) && reader.as<ops::Unpack>() == nullptr;
+    const bool is_copied = producer != nullptr && is_immediate(*producer) && !unpacks(reader);
     auto& known = is_copied ? copies_ : arguments_;
     if (known.contains(value)) return known[value];
     if (!is_copied) {

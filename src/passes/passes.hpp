@@ -19,6 +19,9 @@ void simplify_algebra(graph::Function& function);
 void recognize_composites(graph::Function& function);
 /// Leaves those that a back end `keeps`.
 void lower_composites(graph::Function& function, FunctionRef<bool(const graph::Node&)> keeps);
+/// Computes on codes where the function would dequantize them first.
+void realize(graph::Function& function);
+void merge_rescales(graph::Function& function);
 void sink_transposes(graph::Function& function);
 void fold_scales(graph::Function& function);
 void merge_products(graph::Function& function);

@@ -5,6 +5,7 @@
 
 #include "ops/elementwise.hpp"
 #include "ops/movement.hpp"
+#include "passes/fusibility.hpp"
 
 namespace ingot::passes {
 namespace {
@@ -79,8 +80,7 @@ std::optional<std::vector<RowAxis>> operand_rows(const Node& node, std::int64_t 
 
 bool can_be_skipped(const Node& node) {
   return node.is_used() && !has_effects(node) && node.op()->defined_symbols().empty() &&
-         node.as<Generator>() == nullptr &&
-         (node.as<Unpack>() == nullptr || node.result()->uses().size() == 1) &&
+         node.as<Generator>() == nullptr && (!unpacks(node) || node.result()->uses().size() == 1) &&
          std::ranges::all_of(types_of(node.results()), &ValueType::is_tensor);
 }
 

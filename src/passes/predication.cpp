@@ -49,7 +49,7 @@ double work_of(const Node& node) {
 /// An operator for another number of rows. Only a movement's `shape` says how many there are.
 graph::Op with_rows(const graph::Operator& op, std::int64_t axis, const Dim& rows) {
   std::unique_ptr<graph::Operator> copy = op.clone();
-  for (const auto& [name, field] : copy->attributes()) {
+  for (const auto& [name, field, is_unsaid] : copy->attributes()) {
     if (name == "shape") (*std::get<Shape*>(field))[axis] = rows;
   }
   return copy;

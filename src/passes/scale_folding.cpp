@@ -101,7 +101,7 @@ Term carried(Term scale, Term y, Towards side) {
 /// `y * scale`, where the scale is in the weights of the contraction that `y` comes from.
 Term scaled_at_source(Term y, Term scale, int depth) {
   if (!y.has_one_use() || depth == 0) return {};
-  if (has_constant_weights(y))
+  if (has_constant_weights(y) && y.operand(1).dtype() == y.dtype())
     return is_constant_row(scale) ? with_operands(y, {y.operand(0), y.operand(1) * as_vector(scale)})
                                   : Term();
   if (const auto shifted = match_shifted(y)) {

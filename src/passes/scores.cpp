@@ -48,7 +48,7 @@ std::vector<std::pair<Term, Adjustment>> readings(Term x) {
 std::optional<Scores> parse(Term outer, int most_adjustments) {
   const Term x = before_idle_steps(outer);
   if (!x.has_one_use()) return std::nullopt;
-  if (x.made_by<MatMul>() != nullptr) return Scores{x};
+  if (x.made_by<MatMul>() != nullptr && !x.made_by<MatMul>()->widens) return Scores{x};
   if (most_adjustments == 0) return std::nullopt;
   for (const auto& [operand, adjustment] : readings(x)) {
     if (auto scores = operand.shape() == x.shape() ? parse(operand, most_adjustments - 1) : std::nullopt) {

@@ -7,6 +7,7 @@
 //   - and a slice that no kernel took in, because several read it, gives up its own kernel.
 #include "ops/assemble.hpp"
 #include "ops/control.hpp"
+#include "passes/fusibility.hpp"
 #include "passes/outlining.hpp"
 #include "passes/passes.hpp"
 #include "passes/rewrite.hpp"
@@ -63,9 +64,8 @@ bool takes_strides(const graph::Use& use) {
   const Value* argument = use.node->regions().front()->arguments()[use.operand];
   return std::ranges::none_of(argument->uses(), [&](const graph::Use& inner) {
     const auto* reshaping = inner.node->as<Reshape>();
-    return inner.node->as<Unpack>() != nullptr ||
-           (reshaping != nullptr && !reshaping->shape.empty() &&
-            !surely_at_most(reshaping->shape.back(), argument->shape().back()));
+    return unpacks(*inner.node) || (reshaping != nullptr && !reshaping->shape.empty() &&
+                                    !surely_at_most(reshaping->shape.back(), argument->shape().back()));
   });
 }
 

@@ -77,6 +77,19 @@ void Trial::allow_rounding() {
   if (device_)
     device_->precision =
         one_of<gpu::Precision>({f32, f16, f16, bf16, device_->has_tensor_cores() ? tf32 : f32});
+  if (!device_) vary_dots();
+  target_.allows_bf16 = target_.has_bf16_dot;
+}
+
+void Trial::vary_dots() {
+  if (device_ || between(0, 2) == 0) return;
+  target_.has_byte_dot = target_.vector_bytes >= 32;
+  target_.has_bf16_dot = target_.vector_bytes == 64;
+  const auto take = [&](const char* feature) {
+    if (contains(runtime::host_cpu().features, feature)) target_.features.emplace_back(feature);
+  };
+  if (target_.vector_bytes == 32) take("avxvnni");
+  if (target_.vector_bytes == 64) std::ranges::for_each(std::array{"avx512vnni", "avx512bf16"}, take);
 }
 
 std::int64_t Trial::between(std::int64_t low, std::int64_t high) {
@@ -120,8 +133,8 @@ Term Trial::input(Tensor value) {
   return term;
 }
 
-Term Trial::weight(const Integers& shape, DType dtype) {
-  return ops::constant(builder_, random_tensor(dtype, shape, -9, 9));
+Term Trial::weight(const Integers& shape, DType dtype, std::int64_t low, std::int64_t high) {
+  return ops::constant(builder_, random_tensor(dtype, shape, low, high));
 }
 
 void Trial::finish(const Terms& results) {
@@ -165,6 +178,7 @@ void Trial::expect_agreement(const Terms& results) {
     const std::vector<Tensor> wanted = interpreter::run(program_.main(), inputs_);
     const std::vector<Tensor> got = run_compiled(between(1, 3));
     DType coarsest = device_ ? device_->storage() : DType::f32;
+    if (target_.allows_bf16) coarsest = DType::bf16;
     if (device_ && device_->precision == gpu::Precision::tf32) coarsest = DType::f16;  // of as many digits
     for (std::size_t i = 0; i < wanted.size(); ++i) expect_close(got[i], wanted[i], coarsest);
   } catch (const Error& error) {

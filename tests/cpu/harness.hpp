@@ -36,13 +36,15 @@ class Trial {
   /// Floats are in (-1, 1), and integers in [low, high].
   Term input(const Shape& shape, DType dtype = DType::f32, std::int64_t low = -9, std::int64_t high = 9);
   Term input(Tensor value);
-  Term weight(const Integers& shape, DType dtype = DType::f32);
+  Term weight(const Integers& shape, DType dtype = DType::f32, std::int64_t low = -9, std::int64_t high = 9);
 
   graph::Builder& builder() { return builder_; }
   const graph::Function& function() const { return program_.main(); }
 
-  /// On a device, picks a precision, and then expects agreement only to that.
+  /// Picks a precision, and then expects agreement only to that.
   void allow_rounding();
+  /// Gives a CPU the instructions for dots, or none. Where this machine lacks them, they are spelt out.
+  void vary_dots();
   void expect_agreement(const Terms& results);
   /// The error that both the interpreter and compiled code give must hold this text.
   void expect_failure(const Terms& results, const std::string& text);

@@ -275,9 +275,11 @@ TEST_F(Gradient, IsTestedForEveryOperator) {
     if (!op->takes_objects()) untested.insert(op->name());
   }
   // These have no operand, no float result, or a region.
-  for (const char* name : {"dims", "iota", "equal", "less_equal", "and", "or", "xor", "not", "shift_left",
-                           "shift_right", "argsort", "find_true", "suppress", "read_dim", "fused"})
+  for (const char* name :
+       {"dims", "iota", "equal", "less_equal", "and", "or", "xor", "not", "shift_left", "shift_right",
+        "argsort", "find_true", "suppress", "read_dim", "fused", "requantize"})
     untested.erase(name);
+  untested.erase("decode");  // which only a CPU's pipeline makes, of constants
   for (const Case& given : all_cases()) {
     const Function function = parse(given);
     for (const graph::Node& node : function.body->nodes()) untested.erase(node.op()->name());

@@ -1,0 +1,56 @@
+// Rounds the operands of products to bf16, of which a register tile takes two in each step. Sums stay in f32.
+// A cast joins the kernel that makes its operand only if nothing else reads that. So a convolution's input is
+// rounded for its elementwise readers too, such as a residual sum: images are large beside the work on them.
+#include "cpu/packing.hpp"
+#include "cpu/schedules.hpp"
+#include "ops/elementwise.hpp"
+#include "ops/generators.hpp"
+#include "ops/windows.hpp"
+#include "passes/rewrite.hpp"
+
+namespace ingot::cpu {
+namespace {
+
+using namespace ops;
+
+bool is_rounded(Term y) {
+  return is_dense_product(y) && y.operand(0).dtype() == DType::f32 && constant_value(y.operand(1)) != nullptr;
+}
+
+/// Gives all readers of `x` its rounded value, if each is elementwise or a product that will round it.
+void round_at_source(Term x) {
+  graph::Node* source = x.value()->producer();
+  const std::vector<graph::Use> uses = x.value()->uses();
+  const auto can_take = [&](const graph::Use& use) {
+    return use.node->as<Elementwise>() != nullptr ||
+           (use.node->as<Conv>() != nullptr && is_rounded(x.builder().term(use.node->result())));
+  };
+  if (source == nullptr || x.made_by<Cast>() != nullptr || !std::ranges::all_of(uses, can_take)) return;
+  graph::Builder builder(*std::next(source->position()));
+  builder.origins = source->origins;
+  const Term rounded = widened(cast(builder.term(x.value()), DType::bf16));
+  for (const auto& [reader, operand] : uses) reader->set_operand(operand, rounded.value());
+}
+
+Term rounded(Term x) {
+  const bool is_already = x.made_by<Cast>() != nullptr && x.operand(0).dtype() == DType::bf16;
+  return is_already ? x.operand(0) : cast(x, DType::bf16);
+}
+
+}  // namespace
+
+void multiply_in_bf16(graph::Function& function) {
+  graph::for_each_block(*function.body, [](graph::Block& block) {
+    for (graph::Node& node : block.nodes()) {
+      graph::Builder builder(node);
+      if (node.as<Conv>() != nullptr && is_rounded(builder.term(node.result())))
+        round_at_source(builder.term(node.operand(0)));
+    }
+  });
+  passes::rewrite(function, {[](Term y) {
+                    return is_rounded(y) ? contract(y, rounded(y.operand(0)), rounded(y.operand(1)), true)
+                                         : Term();
+                  }});
+}
+
+}  // namespace ingot::cpu

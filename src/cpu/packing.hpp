@@ -1,0 +1,14 @@
+// What the passes that prepare contractions share.
+#pragma once
+
+#include "graph/builder.hpp"
+
+namespace ingot::cpu {
+
+/// Whether `y` is a contraction that suits a register tile, and is not yet packed.
+bool is_dense_product(graph::Term y);
+
+/// The contraction `y` with these operands, and with a convolution's padding made explicit.
+graph::Term with_packed_weights(graph::Term y, graph::Term x, graph::Term weights);
+
+}  // namespace ingot::cpu
