@@ -81,7 +81,40 @@ Kernel with_longest_sweep(const Group& group, const Shape& shape, int width,
 
 constexpr std::int64_t task_elements = 2048;
 
+/// Rows of a few bytes, such as pixels, would leave most lanes idle. So each lane takes a whole row, and
+/// stores it as one word, if the elements then come in whole vectors.
+std::optional<Kernel> map_short_rows(const Group& group, int width) {
+  const Value* result = group.result();
+  const Shape& shape = result->shape();
+  const DType dtype = result->dtype();
+  const std::int64_t length = shape.size() > 1 ? shape.back().constant().value_or(0) : 0;
+  const std::int64_t bytes = length * size_of(dtype);
+  if (length < 2 || (bytes != 4 && bytes != 8) || dtype == DType::boolean ||
+      group.result_strides() != dense_strides(shape))
+    return std::nullopt;
+
+  const DType word = integer_dtype(static_cast<int>(bytes), false);
+  const Shape rows = part(shape, 0, shape.size() - 1);
+  const auto build = [&](Elements& elements, const Sweep& sweep) {
+    kernel::Builder& code = elements.code();
+    sweep.in_parallel(code, task_elements / length, [&](const Index& row) {
+      Val packed = code.integer(word, 0);
+      for (std::int64_t i = 0; i < length; ++i) {
+        const Val element = elements.at(result, joined(row, {i}));
+        const Val bits = bitcast(is_narrow(dtype) ? narrow(element, dtype) : element,
+                                 integer_dtype(traits(dtype).bytes, false));
+        packed = packed | (convert(bits, word) << (8 * size_of(dtype) * i));
+      }
+      code.store(code.as_pointer(elements.result_pointer(), word), flatten(row, rows), packed);
+    });
+  };
+  if (count_scattered(group, [&](Elements& trial) { build(trial, {rows, 1, width}); }) != 0)
+    return std::nullopt;
+  return with_longest_sweep(group, rows, width, build);
+}
+
 Kernel map_elements(const Group& group, int width) {
+  if (auto kernel = map_short_rows(group, width)) return std::move(*kernel);
   return with_longest_sweep(group, group.root()->shape(), width, [](Elements& elements, const Sweep& sweep) {
     sweep.in_parallel(elements.code(), task_elements, [&](const Index& index) { elements.store(index); });
   });

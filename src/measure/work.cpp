@@ -48,7 +48,10 @@ Operations count_operations(const graph::Node& fused) {
     const Dim performed = operations_of(node);
     const auto* winograd = node.as<ops::WinogradConv>();
     total.defined += winograd != nullptr ? direct_operations_of(node, *winograd) : performed;
-    total.performed += performed;
+    // A dot takes as many products as fill a sum's width.
+    const bool dots = node.as<ops::Contraction>() != nullptr && node.as<ops::Contraction>()->widens;
+    total.performed +=
+        dots ? performed * size_of(node.operand(0)->dtype()) / size_of(node.result()->dtype()) : performed;
   }
   return total;
 }

@@ -9,7 +9,7 @@ namespace ingot::measure {
 struct Operations {
   /// As the model defines its operators, whatever the algorithm.
   Dim defined;
-  /// By the chosen algorithms, which for Winograd's convolution are fewer.
+  /// By the chosen algorithms, in the time of an f32's: Winograd's convolution and dots take fewer.
   Dim performed;
 };
 

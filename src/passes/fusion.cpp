@@ -2,8 +2,12 @@
 // holds its last node's immediate post-dominator, together with all that lies between them, so a group always
 // has one result and never waits on itself. `can_share_kernel` judges each such union by operator family.
 //
-// There are three sweeps, so that the most valuable fusion wins a contested node: contractions and pools take
-// their epilogues, then row reductions take theirs, and then whatever is left joins its readers.
+// There are sweeps, so that the most valuable fusion wins a contested node: contractions and pools take
+// their epilogues, then row reductions take theirs, and then whatever is left joins its readers. A
+// fourth is for groups that end by rounding to codes or to bf16. Until then, what widens those again joins
+// its own readers, so that it is the narrow value that is stored.
+#include "ops/elementwise.hpp"
+#include "ops/quantization.hpp"
 #include "ops/reductions.hpp"
 #include "passes/fusibility.hpp"
 #include "passes/outlining.hpp"
@@ -17,7 +21,15 @@ using graph::Node;
 /// LLVM's time grows faster than a kernel does.
 constexpr std::size_t largest_group = 48;
 
-enum class Sweep : std::uint8_t { epilogues, rows, rest };
+enum class Sweep : std::uint8_t { epilogues, rows, rest, roundings };
+
+bool is_widened_again(const Node& node) {
+  const bool rounds = node.as<ops::Requantize>() != nullptr ||
+                      (node.as<ops::Cast>() != nullptr && node.result()->dtype() == DType::bf16);
+  return rounds && std::ranges::any_of(node.result()->uses(), [](const graph::Use& use) {
+           return use.node->as<ops::Cast>() != nullptr && is_float(use.node->result()->dtype());
+         });
+}
 
 class Fuser {
  public:
@@ -32,7 +44,7 @@ class Fuser {
   }
 
   void run() {
-    for (const Sweep sweep : {Sweep::epilogues, Sweep::rows, Sweep::rest}) {
+    for (const Sweep sweep : {Sweep::epilogues, Sweep::rows, Sweep::rest, Sweep::roundings}) {
       for (const Vertex& vertex : vertices_) {
         if (!vertex.members.empty() && vertex.dominator != none && sweep_of(vertex.members) <= sweep)
           grow(vertex);
@@ -81,6 +93,7 @@ class Fuser {
   }
 
   Sweep sweep_of(const std::vector<int>& members) const {
+    if (is_widened_again(*vertices_[members.back()].node)) return Sweep::roundings;
     for (const Node* node : nodes_of(members)) {
       if (is_anchor(*node)) return ops::reduces_rows(*node) ? Sweep::rows : Sweep::epilogues;
     }

@@ -211,6 +211,15 @@ TEST_P(OnEachTarget, ProductsInBf16) {
   });
 }
 
+TEST_P(OnEachTarget, PlanesBecomePixelsOfOneWord) {
+  for_trials(4, [](Trial& trial) {
+    const Term planes =
+        trial.input({trial.between(2, 3), trial.maybe_symbolic(3), trial.maybe_symbolic(trial.awkward(49))});
+    const Term pixels = move_axis(trial.coin() ? quantized(trial, planes) : cast(planes, bf16), 0, 2);
+    trial.expect_agreement({pad(pixels, {1, 2, 0}, {0, 1, 4 - planes.dim(0)}, scalar_like(pixels, 7))});
+  });
+}
+
 TEST_P(OnEachTarget, ALastLaneIsStoredAtItsOwnWidth) {
   for_trials(1, [](Trial& trial) {
     const Term x = trial.input({33}, i32);
