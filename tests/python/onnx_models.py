@@ -46,13 +46,18 @@ def assert_same(actual, expected):
         np.testing.assert_array_equal(actual, expected)
 
 
-def assert_agrees(model, target, *feeds):
-    """Compiles once, and holds each feed's outputs against ONNX Runtime's."""
+def onnx_runtime(model):
+    """A session that runs each node as it is written."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
-    reference = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    return onnxruntime.InferenceSession(model.SerializeToString(), options)
+
+
+def assert_agrees(model, target, *feeds):
+    """Compiles once, and holds each feed's outputs against ONNX Runtime's."""
+    reference = onnx_runtime(model)
     compiled = ingot.compile(model, target=target)
     for feed in feeds:
         for actual, expected in zip(compiled.run(feed).values(), reference.run(None, feed), strict=True):
@@ -104,4 +109,7 @@ class Case:
                 initializers.append(
                     numpy_helper.from_array(value.value if isinstance(value, Weight) else value, name)
                 )
-        return make_model([self.node], inputs, self.node.output, initializers, self.opset), feed
+        model = make_model([self.node], inputs, self.node.output, initializers, self.opset)
+        if self.node.domain:
+            model.opset_import.append(helper.make_opsetid(self.node.domain, 1))
+        return model, feed

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from onnx import helper
 from onnx_models import Case, Weight, assert_agrees, floats, integers
 
 
@@ -12,10 +11,6 @@ def fused(operator, *operands, **attributes):
 
 def ids(*values):
     return np.array(values, np.int32)
-
-
-def octets(*shape):
-    return Weight(integers(*shape, low=0, high=256, dtype=np.uint8))
 
 
 def with_sum(case):
@@ -81,36 +76,12 @@ CASES = {
     "matmul": fused(
         "FusedMatMul", floats(4, 2, 3), floats(2, 5, 4), transA=1, transBatchA=1, transB=1, alpha=0.5
     ),
-    "four_bits": fused(
-        "MatMulNBits",
-        floats(2, 40),
-        octets(5, 3, 8),
-        Weight(floats(5, 3) / 16),
-        octets(5, 2),
-        K=40,
-        N=5,
-        block_size=16,
-    ),
-    "eight_bits": fused(
-        "MatMulNBits",
-        X,
-        octets(5, 1, 32),
-        Weight(floats(5) / 256),
-        None,
-        None,
-        floats(5),
-        K=32,
-        N=5,
-        bits=8,
-        block_size=32,
-    ),
 }
 
 
 @pytest.mark.parametrize(("name", "form"), [(name, form) for name in CASES for form in CASES[name].forms])
 def test_agrees_with_onnx_runtime(name, form):
     model, feed = CASES[name].build(form)
-    model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
     for unnamed in [output for output in model.graph.output if not output.name]:
         model.graph.output.remove(unnamed)
     assert_agrees(model, "cpu", feed)

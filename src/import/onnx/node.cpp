@@ -1,5 +1,6 @@
 #include "import/onnx/node.hpp"
 
+#include "import/onnx/operators.hpp"
 #include "import/onnx/sparse.hpp"
 #include "interpreter/interpreter.hpp"
 #include "ops/generators.hpp"
@@ -151,6 +152,15 @@ std::optional<Integers> Node::axes(std::size_t input, std::int64_t rank) {
     axes.push_back(normal);
   }
   return axes;
+}
+
+Terms Node::apply(std::string_view name, std::int64_t opset, const Terms& inputs) {
+  const Operator* entry = find_operator(name, opset);
+  if (entry == nullptr) fail("there is no {} in opset {}", name, opset);
+  Node other(translator_, proto_, opset, Values(inputs.begin(), inputs.end()));
+  const Values outputs = entry->translate(other).values;
+  disregard(other.attributes_read_);
+  return mapped(outputs, [](const Value& output) { return output.is_given() ? output.tensor() : Term(); });
 }
 
 void Node::refuse_unread() const {

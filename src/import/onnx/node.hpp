@@ -72,6 +72,9 @@ class Node {
   /// The list "axes", as distinct axes among `rank`. They decide types, so they must be constants.
   std::optional<Integers> axes(std::size_t input, std::int64_t rank);
 
+  /// The outputs of the operator `name` at that opset, given this node's attributes and other inputs.
+  Terms apply(std::string_view name, std::int64_t opset, const Terms& inputs);
+
   void refuse_unread() const;
 
  private:

@@ -1,17 +1,21 @@
 #include "import/onnx/operators.hpp"
 
 namespace ingot::onnx {
+namespace {
+
+std::span<const Operator> entries_named(std::string_view name) {
+  const Operators& all = all_operators();
+  return {std::ranges::lower_bound(all, name, std::less(), &Operator::name),
+          std::ranges::upper_bound(all, name, std::less(), &Operator::name)};
+}
+
+}  // namespace
 
 std::string full_name(const NodeProto& node) {
   return node.domain.empty() ? std::string(node.op_type) : fmt::format("{}.{}", node.domain, node.op_type);
 }
 
-std::span<const Operator> entries_for(const NodeProto& node) {
-  const std::string name = full_name(node);
-  const Operators& all = all_operators();
-  return {std::ranges::lower_bound(all, name, std::less(), &Operator::name),
-          std::ranges::upper_bound(all, name, std::less(), &Operator::name)};
-}
+std::span<const Operator> entries_for(const NodeProto& node) { return entries_named(full_name(node)); }
 
 const Operators& all_operators() {
   static const Operators table = [] {
@@ -33,6 +37,7 @@ const Operators& all_operators() {
              matrix_operators,
              microsoft_attention_operators,
              microsoft_operators,
+             microsoft_quantization_operators,
              normalization_operators,
              packing_operators,
              quantization_operators,
@@ -60,9 +65,12 @@ const Operators& all_operators() {
 
 const Operator* find_operator(const Opsets& opsets, const NodeProto& node) {
   const auto opset = opsets.find(node.domain);
-  if (opset == opsets.end()) return nullptr;
-  for (const Operator& entry : entries_for(node)) {
-    if (entry.first_opset <= opset->second) return &entry;
+  return opset != opsets.end() ? find_operator(full_name(node), opset->second) : nullptr;
+}
+
+const Operator* find_operator(std::string_view name, std::int64_t opset) {
+  for (const Operator& entry : entries_named(name)) {
+    if (entry.first_opset <= opset) return &entry;
   }
   return nullptr;
 }

@@ -46,6 +46,7 @@ Operators loss_operators();
 Operators matrix_operators();
 Operators microsoft_attention_operators();
 Operators microsoft_operators();
+Operators microsoft_quantization_operators();
 Operators normalization_operators();
 Operators packing_operators();
 Operators quantization_operators();
@@ -69,6 +70,7 @@ const Operators& all_operators();
 std::span<const Operator> entries_for(const NodeProto& node);
 /// Null if Ingot lacks the node's operator at these opsets.
 const Operator* find_operator(const Opsets& opsets, const NodeProto& node);
+const Operator* find_operator(std::string_view name, std::int64_t opset);
 
 std::string full_name(const NodeProto& node);
 

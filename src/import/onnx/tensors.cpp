@@ -2,6 +2,7 @@
 
 #include <array>
 #include <charconv>
+#include <numeric>
 
 namespace ingot::onnx {
 namespace {
@@ -56,19 +57,19 @@ int stored_bits(const TensorProto& tensor, DType dtype) {
   return bits == 6 && !tensor.integers.empty() ? 8 : bits;
 }
 
-/// Gives a byte to each element of a little-endian stream of bits.
-Tensor unpack(const SharedBytes& packed, DType dtype, const Integers& shape, int bits) {
-  return Tensor::create(dtype, shape, [&](std::span<std::byte> elements) {
-    const std::byte* next = packed.data.get();
+template <int Bits>
+void unpack_stream(const std::byte* packed, std::span<std::byte> elements) {
+  const auto unpack_group = [=](std::size_t first, std::size_t count) {
     unsigned window = 0;
-    int held = 0;
-    for (std::byte& element : elements) {
-      for (; held < bits; held += 8) window |= std::to_integer<unsigned>(*next++) << held;
-      element = static_cast<std::byte>(window & ((1U << bits) - 1));
-      window >>= bits;
-      held -= bits;
-    }
-  });
+    std::memcpy(&window, packed + (first * Bits / 8), ((count * Bits) + 7) / 8);
+    for (std::size_t i = 0; i < count; ++i)
+      elements[first + i] = static_cast<std::byte>((window >> (i * Bits)) & ((1U << Bits) - 1));
+  };
+  // The fewest elements that fill whole bytes. With a constant count of them, the loop becomes vector code.
+  constexpr std::size_t group = 8 / std::gcd(8, Bits);
+  const std::size_t whole = elements.size() / group;
+  for (std::size_t i = 0; i < whole; ++i) unpack_group(i * group, group);
+  if (const std::size_t rest = elements.size() % group) unpack_group(whole * group, rest);
 }
 
 std::size_t external_number(const TensorProto& tensor, std::string_view key, std::size_t fallback) {
@@ -95,6 +96,17 @@ DType to_dtype(std::int64_t data_type) {
   return *dtype;
 }
 
+Tensor unpack_bits(const std::byte* packed, DType dtype, const Integers& shape) {
+  return Tensor::create(dtype, shape, [&](std::span<std::byte> elements) {
+    switch (traits(dtype).bits) {
+      case 2: return unpack_stream<2>(packed, elements);
+      case 4: return unpack_stream<4>(packed, elements);
+      case 6: return unpack_stream<6>(packed, elements);
+      default: broken("a dtype of whole bytes is not packed");
+    }
+  });
+}
+
 Tensor TensorReader::read(const TensorProto& tensor) {
   const TensorType type{to_dtype(tensor.data_type), to_shape(tensor.dims)};
   if (type.rank() > highest_rank) fail("it has {} axes, and the limit is {}", type.rank(), highest_rank);
@@ -106,7 +118,7 @@ Tensor TensorReader::read(const TensorProto& tensor) {
   const SharedBytes data =
       tensor.is_external ? external_data(tensor, needed) : embedded_data(tensor, type.dtype);
   if (data.size != needed) fail("it has {} bytes of data, but {} takes {}", data.size, type, needed);
-  if (bits < 8) return unpack(data, type.dtype, tensor.dims, bits);
+  if (bits < 8) return unpack_bits(data.data.get(), type.dtype, tensor.dims);
   const Tensor view(type.dtype, tensor.dims, data.data);
   // Kernels count on a boolean's byte being 0 or 1.
   return type.dtype == DType::boolean ? Tensor::of_integers(type.dtype, tensor.dims, view.integers()) : view;

@@ -11,6 +11,9 @@ namespace ingot::onnx {
 /// The dtype for a TensorProto.DataType.
 DType to_dtype(std::int64_t data_type);
 
+/// Gives a byte to each element of a little-endian stream of bits. The dtype has fewer than eight.
+Tensor unpack_bits(const std::byte* packed, DType dtype, const Integers& shape);
+
 /// Makes a model's tensors views of the files that hold them.
 class TensorReader {
  public:

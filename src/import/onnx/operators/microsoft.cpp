@@ -3,7 +3,6 @@
 #include "ops/composites.hpp"
 #include "ops/gather.hpp"
 #include "ops/matmul.hpp"
-#include "ops/quantization.hpp"
 
 namespace ingot::onnx {
 namespace {
@@ -73,31 +72,6 @@ Term fused_matmul(Node& node) {
   return ops::matmul(left, operand(1, "transBatchB", "transB")) * node.real("alpha", 1);
 }
 
-Term matmul_n_bits(Node& node) {
-  node.disregard({"accuracy_level"});  // it allows less precision, and asks for none
-  node.expect("weight_prepacked", 0);
-  const std::int64_t bits = node.integer("bits", 4);
-  if (bits != 2 && bits != 4 && bits != 8) fail("bits = {} is not supported", bits);
-  const Dim depth = count_attribute(node, "K");
-  const Dim columns = count_attribute(node, "N");
-  const std::int64_t block_size = count_attribute(node, "block_size");
-  const Shape blocks{columns, ceil_divide(depth, block_size)};
-  const auto unpacked = [&](Term bytes, const Dim& count) {
-    const Term rows = ops::reshape(bytes, {columns, bytes.type().elements() / columns});
-    return ops::slice(bit_fields(rows, static_cast<int>(bits)), 1, 0, count);
-  };
-
-  Term zero = node.optional(3);
-  if (!zero) {
-    zero = ops::broadcast(ops::scalar_of(node.builder(), 1 << (bits - 1), DType::u8), blocks);
-  } else {
-    zero = is_float(zero.dtype()) ? ops::reshape(zero, blocks) : unpacked(zero, blocks[1]);
-  }
-  const Term codes = ops::cast(unpacked(node[1], depth), zero.dtype());
-  const Term weights = ops::dequantize(codes, ops::reshape(node[2], blocks), zero, {1, block_size});
-  return plus_optional(ops::matmul(node[0], swap_last_axes(weights)), node.optional(5));
-}
-
 }  // namespace
 
 Operators microsoft_operators() {
@@ -109,7 +83,6 @@ Operators microsoft_operators() {
        rounded_once([](Node& node, Term x) { return ops::gelu(plus_optional(x, node.optional(1)), true); })},
       {"com.microsoft.FusedMatMul", 1, fused_matmul},
       {"com.microsoft.Gelu", 1, [](Node& node) { return ops::gelu(node[0]); }},
-      {"com.microsoft.MatMulNBits", 1, matmul_n_bits},
       {"com.microsoft.QuickGelu", 1,
        rounded_once([](Node& node, Term x) { return x * ops::sigmoid(x * node.real("alpha", 1.702)); })},
       {"com.microsoft.SkipLayerNormalization", 1, skip_layer_norm},

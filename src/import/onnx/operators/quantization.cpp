@@ -1,6 +1,7 @@
-// Linear quantization. Products of integers are summed exactly, in i32.
+// ONNX's own quantized operators.
 #include "ops/quantization.hpp"
 
+#include "import/onnx/operators/codes.hpp"
 #include "import/onnx/operators/convolution.hpp"
 #include "import/onnx/operators/formulas.hpp"
 #include "ops/matmul.hpp"
@@ -8,10 +9,8 @@
 namespace ingot::onnx {
 namespace {
 
+using namespace codes;
 using namespace formulas;
-
-/// A scale or zero point of one element is for the whole tensor, whatever its rank.
-Term parameter(Term x) { return x.type().elements() == 1 ? as_scalar(x) : x; }
 
 ops::Granularity read_granularity(Node& node, Term scale) {
   const std::int64_t axis = node.integer("axis", 1);
@@ -60,58 +59,42 @@ Terms quantize_dynamically(Node& node) {
   return {ops::quantize(x, scale, zero), scale, zero};
 }
 
-/// A vector runs along `axis` of `x`. Anything else broadcasts as it is.
-Term spread(Term given, Term x, std::int64_t axis) {
-  const Term values = parameter(given);
-  return values.rank() == 1 ? along(values, axis, x.rank()) : values;
+Term integer_matmul(Node& node) {
+  const Term left = by_rows(centred(node[0], node.optional(2)));
+  return ops::matmul(left, by_columns(centred(node[1], node.optional(3))));
 }
 
-Term centred(Term x, Term zero, std::int64_t axis) {
-  const DType wide = is_float(x.dtype()) ? DType::f32 : DType::i32;
-  return zero ? ops::cast(x, wide) - ops::cast(spread(zero, x, axis), wide) : ops::cast(x, wide);
+Term integer_conv(Node& node) {
+  const Term x = by_axis(centred(node[0], node.optional(2)), 1);
+  return convolve(node, x, by_axis(centred(node[1], node.optional(3)), 0), {});
 }
 
-Term integer_matmul(Term left, Term left_zero, Term right, Term right_zero) {
-  const Term rows = centred(left, left_zero, -2);
-  const Term columns = centred(right, right_zero, -1);
-  if (rows.dtype() == columns.dtype()) return ops::matmul(rows, columns);
-  return ops::matmul(ops::cast(rows, DType::f32), ops::cast(columns, DType::f32));
+Term quantized_matmul(Node& node) {
+  const Term left = by_rows(read_codes(node, 0));
+  return quantized(ops::matmul(left, by_columns(read_codes(node, 3))), node[6], node[7], -2);
 }
 
-Term integer_conv(Node& node, Term x_zero, Term weights, Term weights_zero, Term bias) {
-  const Term x = centred(node[0], x_zero, 1);
-  return convolve(node, x, centred(weights, weights_zero, 0), bias);
-}
-
-/// The result of a QLinear operator, whose first input's scale runs along one axis of the sums and whose
-/// second's along another.
-Term requantized(Node& node, Term sums, std::int64_t first_axis, std::int64_t second_axis) {
-  const auto scale = [&](std::size_t input, std::int64_t axis) {
-    return ops::cast(spread(node[input], sums, axis), DType::f32);
-  };
-  const Term factor = scale(1, first_axis) * scale(4, second_axis) / scale(6, first_axis);
-  return ops::quantize(ops::cast(sums, DType::f32) * factor, ops::scalar_like(factor, 1), as_scalar(node[7]));
+Term quantized_conv(Node& node) {
+  const Codes input = read_codes(node, 0);
+  const Codes weights = read_codes(node, 3);
+  const Term x = by_tensor(input);
+  const Term y = convolve(node, x, by_axis(weights, 0), product_bias(node.optional(8), input, weights));
+  return quantized(y, node[6], node[7], 1);
 }
 
 }  // namespace
 
 Operators quantization_operators() {
   return {
-      {"ConvInteger", 10,
-       [](Node& node) { return integer_conv(node, node.optional(2), node[1], node.optional(3), {}); }},
+      {"ConvInteger", 10, integer_conv},
       {"DequantizeLinear", 10, dequantize_linear},
       {"DynamicQuantizeLinear", 11, quantize_dynamically},
-      {"MatMulInteger", 10,
-       [](Node& node) { return integer_matmul(node[0], node.optional(2), node[1], node.optional(3)); }},
-      {"QLinearConv", 10,
-       [](Node& node) {
-         return requantized(node, integer_conv(node, node[2], node[3], node[5], node.optional(8)), 0, 1);
-       }},
-      {"QLinearMatMul", 10,
-       [](Node& node) {
-         return requantized(node, integer_matmul(node[0], node[2], node[3], node[5]), -2, -1);
-       }},
+      {"MatMulInteger", 10, integer_matmul},
+      {"QLinearConv", 10, quantized_conv},
+      {"QLinearMatMul", 10, quantized_matmul},
       {"QuantizeLinear", 10, quantize_linear},
+      {"com.microsoft.DequantizeLinear", 1, dequantize_linear},
+      {"com.microsoft.QuantizeLinear", 1, quantize_linear},
   };
 }
 
