@@ -17,19 +17,26 @@ using namespace ops;
 using passes::Coded;
 using passes::precomputed;
 
-/// Each `8 / bits` rows of bytes as one, with the first in its low bits.
-Term squeezed(Term codes, std::int64_t bits) {
-  const std::int64_t axis = codes.rank() - 2;
-  const std::int64_t count = 8 / bits;
-  if (count == 1) return codes;
-  Term bytes;
-  for (std::int64_t i = 0; i < count; ++i) {
-    const Term rows = bitcast(slice(codes, axis, i, codes.dim(axis) / count, count), DType::u8);
-    const Term field = bit_and(rows, scalar_like(rows, (1 << bits) - 1));
-    bytes =
-        i == 0 ? field : bit_or(bytes, shift_left(field, scalar_of(codes.builder(), i * bits, DType::u8)));
-  }
-  return precomputed(bitcast(bytes, codes.dtype()));
+/// Each `8 / bits` rows of codes as one of bytes, with the first in the low bits. Codes are counted from
+/// `origin`.
+Tensor squeezed(const Tensor& codes, int bits, int origin, DType dtype) {
+  const Tensor dense = codes.dense();
+  const std::int64_t columns = codes.shape().back();
+  const int count = 8 / bits;
+  const int unused_bits = is_signed_integer(codes.dtype()) ? 8 - traits(codes.dtype()).bits : 0;
+  Integers shape = codes.shape();
+  shape.end()[-2] /= count;
+  return Tensor::create(dtype, shape, [&](std::span<std::byte> bytes) {
+    std::ranges::fill(bytes, std::byte{0});
+    for (std::int64_t row = 0; row < codes.elements() / columns; ++row) {
+      const std::byte* __restrict const from = dense.data() + (row * columns);
+      std::byte* __restrict const to = bytes.data() + (row / count * columns);
+      for (std::int64_t i = 0; i < columns; ++i) {
+        const int code = (static_cast<std::int8_t>(from[i] << unused_bits) >> unused_bits) - origin;
+        to[i] |= static_cast<std::byte>((code & ((1 << bits) - 1)) << (row % count * bits));
+      }
+    }
+  });
 }
 
 /// Scales are a fifth of 4-bit weights in blocks of 32, so they are stored in half the space if that is
@@ -60,12 +67,10 @@ Term pack_weights(Term y, const Target& target) {
     zero = granularity.spread(zero, codes);
   }
 
-  std::int64_t bits = traits(codes.dtype()).bits;
+  int bits = traits(codes.dtype()).bits;
   // Codes about the middle of their range are signed ones, which need no offsets.
-  const double middle = is_signed_integer(codes.dtype()) ? 0 : 1 << (bits - 1);
+  const int middle = is_signed_integer(codes.dtype()) ? 0 : 1 << (bits - 1);
   const bool is_symmetric = passes::is_all(zero, middle);
-  codes = widened(codes);
-  if (is_symmetric) codes = bitcast(codes - scalar_like(codes, middle), DType::i8);
   while (rows % (8 / bits) != 0 || block_size % (8 / bits) != 0) bits *= 2;
 
   const std::int64_t width = choose_algorithm(target, *y.value()->producer(), false).width;
@@ -75,7 +80,9 @@ Term pack_weights(Term y, const Target& target) {
                                             parameter.rank() > 0 ? parameter.dim(-1) : 1});
     return shortened(pack(broadcast(matrix, shape), width, 1));
   };
-  Terms operands{pack(squeezed(precomputed(codes), bits), width, 1), in_panels(scale)};
+  const Tensor bytes = squeezed(*constant_value(codes), bits, is_symmetric ? middle : 0,
+                                is_symmetric ? DType::i8 : arithmetic_dtype(codes.dtype()));
+  Terms operands{pack(constant(y.builder(), bytes), width, 1), in_panels(scale)};
   if (!is_symmetric) operands.push_back(in_panels(negate(cast(zero, DType::f32) * scale)));
   return with_packed_weights(y, y.operand(0), y.builder().add(Decode(columns, bits, block_size), operands));
 }

@@ -96,6 +96,10 @@ class RegisterTile {
   void dot(int count, FunctionRef<Val(int row, const Dim& i)> left,
            FunctionRef<Val(const Dim& place)> right) const;
 
+  /// The vector of sums that starts at a column.
+  Val at(int row, const Dim& column) const {
+    return sums_[(row * vectors_) + (column.constant_term() / lanes_)].get();
+  }
   void for_each(FunctionRef<void(int row, const Dim& column, const kernel::Variable& sum)> visit) const;
   /// In memory, rows are `stride` elements apart.
   void load(Val memory, const Dim& stride) const;

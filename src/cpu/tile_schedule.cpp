@@ -88,7 +88,7 @@ class TileSchedule {
         return block.panel(named(code_, min(first + i, block.panels.end() - 1), contraction_.panels() - 1));
       });
       const RegisterTile sums = contraction_.tile(1, streams);
-      contraction_.add(sums, panels, 0, contraction_.whole_depth());
+      contraction_.add_row(sums, panels);
       sums.store(strips_, 0);
       code_.loop(min(block.panels.end() - first, streams), [&](const Dim& i) {
         finish(block.panel(first + i), {0, 1}, code_.address(strips_, i * width_));

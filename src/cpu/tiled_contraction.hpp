@@ -43,6 +43,10 @@ class TiledContraction {
   RegisterTile tile(int height, std::int64_t panels = 1) const;
   void add(const RegisterTile& tile, const std::vector<Panel>& panels, const Dim& first_row,
            const Piece& piece, const std::optional<Prefetch>& prefetch = {}) const;
+  /// Adds the whole depth for the only row.
+  void add_row(const RegisterTile& tile, const std::vector<Panel>& panels) const {
+    product_.method == Method::decoded ? add_decoded_row(tile, panels) : add(tile, panels, 0, whole_depth());
+  }
 
   /// Gives a sink the sums in memory, by one loop that keeps a long epilogue's code small.
   void finish(const Panel& panel, const Stretch& rows, Val sums, Sink sink) const;
@@ -60,6 +64,7 @@ class TiledContraction {
   void split_depth();
   Val factor(const Index& index, const Index& outer_point, const Dim& place) const;
   Val decoded(const Panel& panel, const Index& point, const Dim& column) const;
+  void add_decoded_row(const RegisterTile& totals, const std::vector<Panel>& panels) const;
   bool finishes_in_registers() const;
 
   loops::Elements& elements_;
