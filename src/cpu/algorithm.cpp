@@ -51,9 +51,11 @@ double arithmetic_cycles(const Target& target, const Sizes& sizes, std::int64_t 
   const std::int64_t vectors = width / target.lanes(sizes.dtype);
   const double tiles = real(ceil_divide(sizes.rows, tallest_tile(target, vectors, sizes.method)));
   const double height = real(sizes.rows) / tiles;
+  // A product and a sum share three or four units, where a multiply-add has two to itself.
+  const double slowness = sizes.method == Method::dotted_words && !target.has_byte_dot ? 1.3 : 1;
   const double entry_and_exit = 8 + (height * real(vectors));
   return real(ceil_divide(sizes.columns, width)) * tiles *
-         ((real(sizes.depth) * step_cycles(height, real(vectors))) + entry_and_exit);
+         ((real(sizes.depth) * step_cycles(height, real(vectors)) * slowness) + entry_and_exit);
 }
 
 /// Prefetching hides most of the lesser cost. Processors with wider vectors have quicker memory too.
@@ -121,6 +123,23 @@ double winograd_cycles(const Target& target, const graph::Node& node, const Algo
                                     direct.weight_bytes());
 }
 
+/// `direct` are the sizes of the direct sum.
+std::multimap<double, Algorithm> costs_of(const Target& target, const graph::Node& contraction,
+                                          const Sizes& direct, bool allows_winograd) {
+  std::multimap<double, Algorithm> costs;
+  for (const Integers& tile :
+       joined({{}}, allows_winograd ? winograd_tiles(contraction) : std::vector<Integers>())) {
+    for (std::int64_t vectors = 1; vectors <= widest_tile; ++vectors) {
+      const Algorithm algorithm{tile, vectors * target.lanes(direct.dtype),
+                                !tile.empty() && stores_planes(target, contraction, tile)};
+      costs.emplace(tile.empty() ? direct_cycles(target, direct, algorithm.width)
+                                 : winograd_cycles(target, contraction, algorithm),
+                    algorithm);
+    }
+  }
+  return costs;
+}
+
 }  // namespace
 
 std::string to_string(const Algorithm& algorithm) {
@@ -136,17 +155,7 @@ Algorithm choose_algorithm(const Target& target, const graph::Node& contraction,
   // Winograd's algorithm would magnify the errors of bf16, so it stays in f32, and has a faster rival.
   if (allows_winograd && target.allows_bf16 && sizes.dtype == DType::f32)
     sizes.depth = ceil_divide(sizes.depth, 2);
-  std::multimap<double, Algorithm> costs;
-  for (const Integers& tile :
-       joined({{}}, allows_winograd ? winograd_tiles(contraction) : std::vector<Integers>())) {
-    for (std::int64_t vectors = 1; vectors <= widest_tile; ++vectors) {
-      const Algorithm algorithm{tile, vectors * target.lanes(sizes.dtype),
-                                !tile.empty() && stores_planes(target, contraction, tile)};
-      costs.emplace(tile.empty() ? direct_cycles(target, sizes, algorithm.width)
-                                 : winograd_cycles(target, contraction, algorithm),
-                    algorithm);
-    }
-  }
+  const auto costs = costs_of(target, contraction, sizes, allows_winograd);
 
   // The best two widths of each patch, so that the answers are not all of one kind, and the direct sum
   // always.
@@ -157,6 +166,17 @@ Algorithm choose_algorithm(const Target& target, const graph::Node& contraction,
       plans.push_back(algorithm);
   }
   return advised(target, "algorithm", contraction, "", plans);
+}
+
+bool is_faster_in_integers(const Target& target, const graph::Node& contraction,
+                           std::int64_t activation_bytes) {
+  const Sizes floats = sizes_of(Product(contraction));
+  const std::int64_t stride = activation_bytes == 1 && target.has_byte_dot ? 4 : 2;
+  const Sizes integers{floats.rows,    ceil_divide(floats.depth, stride),
+                       floats.columns, DType::i32,
+                       stride,         stride == 4 ? Method::dotted : Method::dotted_words};
+  return costs_of(target, contraction, integers, false).begin()->first <
+         costs_of(target, contraction, floats, true).begin()->first;
 }
 
 std::int64_t choose_panel_width(const Target& target, DType dtype, const Dim& rows, const Dim& columns) {

@@ -22,6 +22,11 @@ bool has_winograd_tiles(const graph::Node& contraction);
 /// The fastest of the direct algorithms, and of Winograd's too if `allows_winograd`.
 Algorithm choose_algorithm(const Target& target, const graph::Node& contraction, bool allows_winograd);
 
+/// Whether the direct sum over integers of this size would be faster than any algorithm for this float
+/// product.
+bool is_faster_in_integers(const Target& target, const graph::Node& contraction,
+                           std::int64_t activation_bytes);
+
 /// The width for a product that is part of a larger kernel.
 std::int64_t choose_panel_width(const Target& target, DType dtype, const Dim& rows, const Dim& columns);
 
