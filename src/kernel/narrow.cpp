@@ -1,5 +1,6 @@
 // Conversions between narrow dtypes and their arithmetic dtypes. They are done in integer arithmetic, because
-// LLVM makes library calls of them on targets that lack an instruction. Every GPU has one for f16.
+// LLVM makes library calls of them on targets that lack an instruction. Every GPU has one for f16, and some
+// CPUs round to bf16.
 #include <cmath>
 
 #include "kernel/builder.hpp"
@@ -66,16 +67,12 @@ Val narrow_float(Val value, const NarrowFloat& format) {
   return format.specials == Specials::negative_zero ? select(magnitude == 0, 0, result) : result;
 }
 
-bool has_instruction(Val value, DType narrow) {
-  return narrow == DType::f16 && value.builder().processor() == Processor::gpu;
-}
-
 Val widen_anew(Val bits, DType narrow) {
   if (is_integer(narrow)) {
     const int spare_bits = 8 - traits(narrow).bits;
     return bitcast(bits, arithmetic_dtype(narrow)) << spare_bits >> spare_bits;
   }
-  if (has_instruction(bits, narrow))
+  if (narrow == DType::f16 && bits.builder().processor() == Processor::gpu)
     return bits.builder().emit(Opcode::from_half, {DType::f32, bits.lanes()}, {bits});
   const Val word = convert(bits, DType::u32);
   return bitcast(narrow == DType::f8e8m0 ? widen_exponent(word) : widen_float(word, NarrowFloat(narrow)),
@@ -92,7 +89,7 @@ Val widen(Val bits, DType narrow) {
 
 Val narrow(Val value, DType narrow) {
   if (const auto bits = value.builder().bits_of(value, narrow)) return *bits;
-  if (has_instruction(value, narrow))
+  if (narrow == (value.builder().processor() == Processor::gpu ? DType::f16 : DType::bf16))
     return value.builder().emit(Opcode::to_half, {DType::u16, value.lanes()}, {value});
   if (is_integer(narrow)) return bitcast(value, DType::u8) & ((1 << traits(narrow).bits) - 1);
   return convert(narrow == DType::f8e8m0 ? narrow_exponent(value) : narrow_float(value, NarrowFloat(narrow)),

@@ -228,6 +228,7 @@ class Translator {
       case Opcode::any: return ir_.CreateOrReduce(x[0]);
       case Opcode::select: return ir_.CreateSelect(x[0], x[1], x[2]);
       case Opcode::convert: return convert(x[0], operand, instruction.type);
+      case Opcode::to_half: return to_bf16(x[0], operand.lanes);
       case Opcode::bitcast: return ir_.CreateBitCast(x[0], type);
       case Opcode::advance: return ir_.CreateGEP(in_memory(operand.dtype), x[0], x[1]);
       case Opcode::text: return ir_.CreateGlobalString(instruction.text, "", 0, &module_);
@@ -272,6 +273,19 @@ class Translator {
         llvm::CastInst::getCastOpcode(x, is_signed_integer(from.dtype), type, to_signed), x, type);
     // A float that does not fit gives some integer, and not LLVM's poison.
     return x->getType()->isFPOrFPVectorTy() && type->isIntOrIntVectorTy() ? ir_.CreateFreeze(result) : result;
+  }
+
+  /// The instruction takes subnormals for zero, so it is only for a compile that asks for less precision.
+  Value* to_bf16(Value* x, int lanes) {
+    llvm::Type* const halves = type_of({DType::u16, lanes});
+    if (target_.allows_bf16 && contains(target_.features, "avx512bf16") && lanes >= 8)
+      return ir_.CreateBitCast(ir_.CreateFPTrunc(x, with_lanes(ir_.getBFloatTy(), lanes)), halves);
+    Value* const word = ir_.CreateBitCast(x, type_of({DType::u32, lanes}));
+    Value* const half = ir_.CreateAdd(ir_.CreateAnd(ir_.CreateLShr(word, 16), 1),
+                                      llvm::ConstantInt::get(word->getType(), 0x7fff));
+    Value* const nan = ir_.CreateOr(ir_.CreateAnd(word, 0x80000000), 0x7fc00000);
+    Value* const rounded = ir_.CreateSelect(ir_.CreateFCmpUNO(x, x), nan, ir_.CreateAdd(word, half));
+    return ir_.CreateTrunc(ir_.CreateLShr(rounded, 16), halves);
   }
 
   /// Several lanes are repeated as one integer, which a load can broadcast.
