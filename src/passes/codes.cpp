@@ -2,7 +2,7 @@
 
 #include "interpreter/interpreter.hpp"
 #include "ops/elementwise.hpp"
-#include "ops/generators.hpp"
+#include "passes/weights.hpp"
 
 namespace ingot::passes {
 
@@ -48,6 +48,14 @@ Coded Coded::with_sign(bool is_signed) const {
                                                                     precomputed(convert(codes.operand(2)))})
                                     : precomputed(convert(codes));
   return {new_codes, scale, new_zero, granularity, accumulator};
+}
+
+bool is_made_of_codes(Term x) {
+  for (const Function* step : {&multiply, &subtract}) {
+    if (step->made(x) && is_constant_row(x.operand(1))) x = x.operand(0);
+  }
+  return x.made_by<Cast>() != nullptr && is_float(x.dtype()) && is_integer(x.operand(0).dtype()) &&
+         size_of(x.operand(0).dtype()) <= 2;
 }
 
 bool is_all(Term x, double value) {

@@ -22,11 +22,17 @@ struct Coded {
   Coded with_sign(bool is_signed) const;
 };
 
+/// Whether `x` is the lowering of a `dequantize` with constant parameters, or a part of one. It is as cheap
+/// to compute again as to read.
+bool is_made_of_codes(Term x);
+
 /// Whether `x` is a constant, and each of its elements is `value`.
 bool is_all(Term x, double value);
 
 /// A constant in place of a term that depends on nothing else, however large the steps to it are.
 Term precomputed(Term x);
+
+void dequantize_for_each_reader(graph::Function& function);
 
 /// The rule that makes a product of two dequantized values one of integers.
 Term multiply_codes(Term y);

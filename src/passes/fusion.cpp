@@ -9,6 +9,7 @@
 #include "ops/elementwise.hpp"
 #include "ops/quantization.hpp"
 #include "ops/reductions.hpp"
+#include "passes/codes.hpp"
 #include "passes/fusibility.hpp"
 #include "passes/outlining.hpp"
 #include "passes/passes.hpp"
@@ -129,6 +130,7 @@ class Fuser {
 }  // namespace
 
 void fuse(graph::Function& function) {
+  dequantize_for_each_reader(function);
   for_each_unfused_block(*function.body, [](graph::Block& block) { Fuser(block).run(); });
 }
 

@@ -103,13 +103,6 @@ bool peel_clamp(Term& x, Requantize& op, const Ratio& ratio, Term zero) {
   return true;
 }
 
-/// Whether a value with other readers is still as cheap to take apart as to read.
-bool is_dequantized(Term x) {
-  if (const auto scaled = match(x, multiply)) x = scaled->operand;
-  if (const auto centred = match(x, subtract, true)) x = centred->operand;
-  return integers_in(x) && size_of(x.operand(0).dtype()) <= 2;
-}
-
 /// A sum of terms with constant factors, and a constant.
 class LinearSum {
  public:
@@ -146,7 +139,7 @@ class LinearSum {
 
   void collect(Term x, Ratio ratio, int depth) {
     constexpr int deepest = 8;
-    if (depth < deepest && (x.has_one_use() || is_dequantized(x))) {
+    if (depth < deepest && (x.has_one_use() || is_made_of_codes(x))) {
       if (peel_scale(x, ratio)) return collect(x, ratio, depth + 1);
       if (const auto shifted = add.made(x) ? match(x, add) : match(x, subtract, true)) {
         add_constant((add.made(x) ? shifted->row : negate(shifted->row)) * ratio.value());
