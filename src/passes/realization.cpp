@@ -51,6 +51,30 @@ Term moved_by_tensor(Term y, const Coded& x) {
   return only_chooses && y.operands().size() == 1 ? with_operands(y, {x.codes}) : Term();
 }
 
+/// How many times `part` goes into `whole`, or 0 if that is not known to leave no rest.
+std::int64_t multiple_of(const Shape& whole, const Shape& part) {
+  if (product(whole) == product(part)) return 1;
+  const std::int64_t divisor = product(part).constant().value_or(0);
+  const std::int64_t dividend = product(whole).constant().value_or(0);
+  return divisor != 0 && dividend % divisor == 0 ? dividend / divisor : 0;
+}
+
+/// The axis of a reshape's result that holds all of one of its operand's, as [outer, that one, inner].
+struct Holder {
+  std::int64_t axis;
+  std::int64_t outer;
+  std::int64_t inner;
+};
+
+std::optional<Holder> find_holder(const Shape& from, std::int64_t axis, const Shape& to) {
+  for (const std::int64_t each : count_from(0, std::ssize(to))) {
+    const std::int64_t outer = multiple_of(part(from, 0, axis), part(to, 0, each));
+    const std::int64_t inner = multiple_of(part(from, axis + 1, from.size()), part(to, each + 1, to.size()));
+    if (outer != 0 && inner != 0 && to[each] == from[axis] * outer * inner) return Holder{each, outer, inner};
+  }
+  return std::nullopt;
+}
+
 /// `y`, whose first operand has several scales, which must move with the codes.
 std::optional<Coded> moved_with_scales(Term y, Coded x) {
   auto& [axis, block_size] = x.granularity;
@@ -62,6 +86,11 @@ std::optional<Coded> moved_with_scales(Term y, Coded x) {
   operands[0] = x.codes;
   const auto like_codes = [&](Term parameter) {
     return with_operands(y, joined({parameter}, part(operands, 1, operands.size())));
+  };
+  const auto shape_of_blocks = [&](std::int64_t new_axis) {
+    Shape shape = y.shape();
+    shape[new_axis] = x.scale.dim(x.granularity.axis);
+    return shape;
   };
 
   if (const auto* transposing = y.made_by<Transpose>()) {
@@ -82,12 +111,19 @@ std::optional<Coded> moved_with_scales(Term y, Coded x) {
     move_parameters([&, axis = axis](Term row) {
       return slice(row, 0, slicing->starts[axis], slicing->shape[axis], slicing->steps[axis]);
     });
-  } else if (y.made_by<Reshape>() != nullptr && block_size == 0) {
-    const Dim before = product(part(x.codes.shape(), 0, axis));
-    const Dim extent = x.codes.dim(axis);
-    for (axis = 0; axis < y.rank() && (product(part(y.shape(), 0, axis)) != before || y.dim(axis) != extent);)
-      ++axis;
-    if (axis == y.rank()) return std::nullopt;
+  } else if (slicing != nullptr) {
+    if (slicing->steps[axis] != 1 || y.dim(axis) != x.codes.dim(axis)) return std::nullopt;
+    const Shape shape = shape_of_blocks(axis);
+    move_parameters([&](Term blocks) { return slice(blocks, slicing->starts, slicing->steps, shape); });
+  } else if (y.made_by<Reshape>() != nullptr) {
+    const auto holder = find_holder(x.codes.shape(), axis, y.shape());
+    if (!holder || (block_size != 0 && holder->outer * holder->inner != 1)) return std::nullopt;
+    const Shape shape = block_size != 0 ? shape_of_blocks(holder->axis) : Shape{y.dim(holder->axis)};
+    move_parameters([&](Term parameter) {
+      const Dim count = parameter.type().elements();
+      return reshape(broadcast(reshape(parameter, {count, 1}), {holder->outer, count, holder->inner}), shape);
+    });
+    axis = holder->axis;
   } else {
     return std::nullopt;
   }
@@ -121,6 +157,26 @@ Term move_codes(Term y) {
   return x && x->codes ? x->dequantized() : Term();
 }
 
+/// Exporters put such a pair on both sides of whatever moves elements.
+Term cancel_round_trip(Term y) {
+  const auto* quantizing = y.made_by<Quantize>();
+  const auto x = quantizing != nullptr ? Coded::of(y.operand(0)) : std::nullopt;
+  if (!x || x->scale.dtype() != DType::f32 || quantizing->rounding.name == "down") return {};
+  const double scale = splat_value(x->scale).value_or(0);
+  const bool is_exact = x->is_by_tensor() && scale > 0x1p-60 && scale < 0x1p60;
+  return is_exact && are_equal(x->scale, y.operand(1)) && are_equal(x->zero, y.operand(2)) ? x->codes
+                                                                                           : Term();
+}
+
+/// Weights are decoded to f32, in which a product of narrow floats sums in any case.
+Term widen_decoding(Term y) {
+  const bool is_narrow_product = y.made_by<Contraction>() != nullptr && is_narrow_float(y.dtype());
+  auto weights = is_narrow_product ? Coded::of(y.operand(1)) : std::nullopt;
+  if (!weights) return {};
+  weights->scale = precomputed(widened(weights->scale));
+  return cast(contract(y, widened(y.operand(0)), weights->dequantized(), false), y.dtype());
+}
+
 Term quantize_earlier(Term y) {
   if (y.made_by<Quantize>() == nullptr || y.operand(1).rank() != 0 || !is_integer(y.dtype())) return {};
   const Term x = y.operand(0);
@@ -136,7 +192,8 @@ Term quantize_earlier(Term y) {
 
 void realize(graph::Function& function) {
   rewrite(function, {&choose_sign});
-  rewrite(function, {&move_codes, &quantize_earlier, &sum_codes, &multiply_codes});
+  rewrite(function,
+          {&move_codes, &cancel_round_trip, &quantize_earlier, &sum_codes, &multiply_codes, &widen_decoding});
   eliminate_common_code(function);
 }
 

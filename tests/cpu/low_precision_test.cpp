@@ -10,6 +10,7 @@
 #include "ops/movement.hpp"
 #include "ops/quantization.hpp"
 #include "ops/reductions.hpp"
+#include "ops/transposed_conv.hpp"
 #include "random_parts.hpp"
 
 namespace ingot::testing {
@@ -142,6 +143,17 @@ TEST_P(OnEachTarget, IntegerConvolution) {
   });
 }
 
+TEST_P(OnEachTarget, IntegerTransposedConvolution) {
+  for_trials(2, [](Trial& trial) {
+    const std::int64_t taps = trial.between(2, 4);
+    const std::int64_t channels = trial.awkward(9);
+    const Term x = activation(trial, {1, 5, channels});
+    const Term y =
+        transposed_conv(x, weights(trial, {taps, channels, trial.awkward(17)}), {{2}, {1}, {1}, {0}}, 1, {8});
+    trial.expect_agreement({y});
+  });
+}
+
 TEST_P(OnEachTarget, IntegerRegions) {
   for_trials(5, [](Trial& trial) {
     trial.vary_dots();
@@ -177,6 +189,25 @@ TEST_P(OnEachTarget, WeightsThatAreDecoded) {
                               zero_points(trial, parameters, code), {block == 0 ? 1 : 0, block});
     const Term x = trial.input({trial.maybe_symbolic(trial.coin() ? 1 : trial.awkward(33)), depth});
     trial.expect_agreement({with_epilogue(trial, matmul(x, w))});
+  });
+}
+
+TEST_P(OnEachTarget, ScalesFollowCodesThroughSlicesAndReshapes) {
+  for_trials(3, [](Trial& trial) {
+    Terms results;
+    for (const std::int64_t block_size : {0, 2, 3}) {
+      const Integers shape{3, 4, 6};
+      const std::int64_t axis = trial.between(0, 2);
+      Integers parameters = block_size == 0 ? Integers{shape[axis]} : shape;
+      if (block_size != 0) parameters[axis] = (shape[axis] + block_size - 1) / block_size;
+      const Term x =
+          dequantize(codes(trial, to_shape(shape), u8, false), powers_of_two(trial, parameters, -7),
+                     zero_points(trial, parameters, u8), {axis, block_size});
+      results.push_back(slice(x, trial.between(0, 2), 1, 2));
+      results.push_back(
+          reshape(x, trial.one_of<Shape>({{12, 6}, {3, 24}, {3, 4, 2, 3}, {1, 3, 4, 6}, {6, 12}})));
+    }
+    trial.expect_agreement(results);
   });
 }
 

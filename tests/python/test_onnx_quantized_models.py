@@ -113,6 +113,19 @@ TRANSFORMER = Network(
 )
 
 
+UPSAMPLER = Network(
+    """upsampler (float[batch, 8, 4, 4] x) => (float[batch, 6, 16, 16] y) <float[4] twice = {1, 1, 2, 2}> {
+      a = ConvTranspose<strides = [2, 2], pads = [1, 1, 1, 1]>(x, spread, spread_bias)
+      b = Relu(a)
+      c = Resize<mode = "nearest">(b, , twice)
+      y = Conv(c, mix)
+    }""",
+    {"spread": (8, 16, 4, 4), "spread_bias": (16,), "mix": (6, 16, 1, 1)},
+    lambda seed: floats(1, 8, 4, 4, seed=seed),
+    weighted_products=2,
+)
+
+
 class Samples(quantization.CalibrationDataReader):
     def __init__(self, network):
         self.feeds = ({"x": network.draw(seed)} for seed in range(1, 9))
@@ -183,6 +196,7 @@ FILES = {
     "cnn-operators-i8-i8-channel": (CNN, static(OPERATORS, I8, I8, by_channel=True)),
     "cnn-optimized": (CNN, optimized(static(OPERATORS, U8, I8, by_channel=True))),
     "cnn-dynamic-u8": (CNN, dynamic(U8)),
+    "upsampler-qdq-u8-i8-channel": (UPSAMPLER, static(QDQ, U8, I8, by_channel=True)),
     "mlp-qdq-u8-u8-channel": (MLP, static(QDQ, U8, U8, by_channel=True)),
     "mlp-qdq-i16-i16": (MLP, static(QDQ, I16, I16)),
     "mlp-operators-u8-i8": (MLP, static(OPERATORS, U8, I8)),

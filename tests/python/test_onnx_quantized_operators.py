@@ -4,7 +4,9 @@ saturate on a CPU without VNNI."""
 import ingot
 import ml_dtypes
 import numpy as np
+import onnx
 import pytest
+from command import output_of
 from onnx import helper
 from onnx_models import Case, Weight, assert_agrees, floats, integers, onnx_runtime
 
@@ -174,7 +176,7 @@ def test_rows_may_have_their_own_zero_points(form, shape):
 
 
 @pytest.mark.parametrize("by", [(2,), (2, 32)])
-def test_a_quantized_lstm_is_the_lstm_of_its_weights(by):
+def test_a_quantized_lstm_is_the_lstm_of_its_weights(by, tmp_path):
     weights = [octets(2, 6, 32) // 2, octets(2, 8, 32) // 2]
     parameters = [(scales(*by, about=0.01, seed=i).value, np.full(by, 60 + i, np.uint8)) for i in range(2)]
     numbers = [
@@ -191,6 +193,8 @@ def test_a_quantized_lstm_is_the_lstm_of_its_weights(by):
         np.testing.assert_allclose(actual, expected, atol=1e-5, strict=True)
     # ONNX Runtime quantizes the activations too.
     np.testing.assert_allclose(results[0], onnx_runtime(model).run(None, feed)[0], atol=0.03)
+    onnx.save(model, tmp_path / "lstm.onnx")
+    assert output_of(f"show {tmp_path}/lstm.onnx --stage fused").count("= decode(") == 4
 
 
 @pytest.mark.parametrize(

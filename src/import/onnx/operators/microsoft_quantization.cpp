@@ -163,9 +163,9 @@ Term matmul_n_bits(Node& node) {
   const std::int64_t block_size = count_attribute(node, "block_size");
   const Shape blocks{count_attribute(node, "N"), ceil_divide(depth, block_size)};
 
-  const Term x = ops::widened(node[0]);
+  const Term x = node[0];
   const Term values = unpacked_rows(node[1], dtype, {blocks[0], depth}, "B");
-  const Term scales = ops::reshape(ops::widened(node[2]), blocks);
+  const Term scales = ops::reshape(node[2], blocks);
   const Term given = node.optional(3);
   const bool is_packed = given && !is_float(given.dtype());
   const Term zero =
@@ -174,10 +174,11 @@ Term matmul_n_bits(Node& node) {
                                           swap_last_axes(zero), {0, block_size}));
   if (given && !is_packed) {
     // A zero point that is no code shifts all the weights of its block, which takes one small product more.
-    const Term shifts = (middle_of(dtype) - ops::reshape(ops::widened(given), blocks)) * scales;
-    y = y + ops::matmul(block_sums(x, blocks[1], block_size), swap_last_axes(shifts));
+    const Term shifts = (middle_of(dtype) - ops::reshape(ops::widened(given), blocks)) * ops::widened(scales);
+    y = ops::widened(y) +
+        ops::matmul(block_sums(ops::widened(x), blocks[1], block_size), swap_last_axes(shifts));
   }
-  return ops::cast(plus_optional(y, node.optional(5)), node[0].dtype());
+  return ops::cast(plus_optional(y, node.optional(5)), x.dtype());
 }
 
 /// The table of GatherBlockQuantized, whose bytes hold several codes each.
