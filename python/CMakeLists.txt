@@ -4,7 +4,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARI
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS native/arrays.cpp native/data.cpp
-                    native/device_arrays.cpp native/module.cpp native/training.cpp)
+                    native/device_arrays.cpp native/module.cpp native/quantization.cpp native/training.cpp)
 target_link_libraries(_native PRIVATE ingot::compiler Python::NumPy)
 target_include_directories(_native PRIVATE ${PROJECT_BINARY_DIR}/layers/runtime)  # for the template in fold.hpp
 

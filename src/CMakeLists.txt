@@ -37,6 +37,7 @@ target_include_directories(ingot_driver SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_options(ingot_driver INTERFACE LINKER:--build-id=sha1)  # which the compile cache's keys hold
 
 ingot_layer(measure USES driver)
+ingot_layer(quantization USES driver LINKS nlohmann_json::nlohmann_json)
 
 include(${PROJECT_SOURCE_DIR}/cmake/Pages.cmake)
 ingot_layer(language USES gradient)
@@ -47,12 +48,12 @@ find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 ingot_layer(import USES language LINKS nlohmann_json::nlohmann_json ${ZIP_LIBRARY})
 target_include_directories(ingot_import SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 
-ingot_layer(api USES driver gradient import interpreter runtime training)
+find_path(STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb REQUIRED)
+find_library(STB_LIBRARY stb REQUIRED)
+ingot_layer(api USES driver gradient import interpreter quantization runtime training LINKS ${STB_LIBRARY})
+target_include_directories(ingot_api SYSTEM PRIVATE ${STB_INCLUDE_DIR})
 target_compile_definitions(ingot_api PRIVATE INGOT_VERSION="${PROJECT_VERSION}")
 
 find_package(CLI11 REQUIRED)
-find_path(STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb REQUIRED)
-find_library(STB_LIBRARY stb REQUIRED)
-ingot_layer(cli USES api measure LINKS CLI11::CLI11 nlohmann_json::nlohmann_json ${STB_LIBRARY})
-target_include_directories(ingot_cli SYSTEM PRIVATE ${STB_INCLUDE_DIR})
+ingot_layer(cli USES api measure LINKS CLI11::CLI11 nlohmann_json::nlohmann_json)
 ingot_page(ingot_cli cli/page/profile.html STYLE profile.css SCRIPTS elements.js plots.js graph.js profile.js)

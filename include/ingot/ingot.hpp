@@ -12,6 +12,8 @@
 #include "ingot/model.hpp"
 #include "ingot/place.hpp"
 #include "ingot/program.hpp"
+#include "ingot/quantization.hpp"
+#include "ingot/scheme.hpp"
 #include "ingot/stateful.hpp"
 #include "ingot/trainer.hpp"
 

@@ -18,6 +18,7 @@
 #include "ingot/array.hpp"
 #include "ingot/data.hpp"
 #include "ingot/program.hpp"
+#include "ingot/quantization.hpp"
 
 namespace ingot::inline v1 {
 
@@ -43,8 +44,17 @@ struct Options {
   /// Whether to use what `ingot tune` has recorded in its default file, or another file of records to use.
   std::variant<bool, std::filesystem::path> tuning = true;
   /// On a GPU, `f16`, `bf16` or `tf32` lets matrix products and convolutions round their f32 operands to
-  /// that.
+  /// that. On a CPU, `bf16` does, and `int8`, `w8` and `w4` quantize.
   std::string precision = "f32";
+  /// The data from which quantization takes its ranges. Without any, `int8` finds them in each run.
+  Calibration calibration{};
+  /// Quantizes by this, in place of a precision's own.
+  std::optional<Scheme> scheme{};
+  /// Exceptions to the precision or scheme.
+  QuantizationRules rules{};
+  /// The most relative error that quantization may cause in any output, on the calibration data. The most
+  /// sensitive layers stay float to meet it, and so do those that integers would slow.
+  std::optional<double> budget{};
 };
 
 /// An input or an output of a model.

@@ -3,25 +3,37 @@
 from ingot._compiler import compile, read
 from ingot._data import Data
 from ingot._gradient import grad
-from ingot._native import DeviceArray, Error, Model, Port, Program, Stateful, load, parse
+from ingot._native import CalibrationProfile, DeviceArray, Error, Model, Port, Program, Stateful, load, parse
 from ingot._native import version as __version__
+from ingot._quantization import LayerReport, OutputReport, QuantizationReport, Quantized, calibrate, quantize
+from ingot._schemes import CalibrationFiles, Encoding, Scheme
 from ingot._training import SGD, Adam, Trainer
 
 __all__ = [
     "SGD",
     "Adam",
+    "CalibrationFiles",
+    "CalibrationProfile",
     "Data",
     "DeviceArray",
+    "Encoding",
     "Error",
+    "LayerReport",
     "Model",
+    "OutputReport",
     "Port",
     "Program",
+    "QuantizationReport",
+    "Quantized",
+    "Scheme",
     "Stateful",
     "Trainer",
     "__version__",
+    "calibrate",
     "compile",
     "grad",
     "load",
     "parse",
+    "quantize",
     "read",
 ]

@@ -6,6 +6,7 @@ from typing import Protocol, runtime_checkable
 
 from ingot import _native
 from ingot._native import Error, Model, Program
+from ingot._schemes import Calibration, Precision, Rules, Settings
 
 
 @runtime_checkable
@@ -34,9 +35,12 @@ def compile(
     source: Source,
     target: str = "cpu",
     shapes: Shapes | None = None,
-    precision: str = "f32",
-    *,
+    precision: Precision = "f32",
+    calibration: Calibration = None,
     threads: int | None = None,
+    *,
+    rules: Rules | None = None,
+    budget: float | None = None,
     dims: Mapping[str, int] | None = None,
     disable: Iterable[str] = (),
     cache: bool = True,
@@ -46,11 +50,16 @@ def compile(
 
     `shapes` fixes the dims of inputs, and `dims` fixes symbolic dims by name. `threads` is the most that a
     run uses. `disable` names passes to leave out. `cache=False` leaves the compile cache alone.
-    On a GPU, a `precision` of f16, bf16 or tf32 lets matrix products and convolutions round their operands.
     `tuning` names a file of records from `ingot tune`, or says whether to use those of the default file.
+
+    A `precision` of bf16, or on a GPU f16 or tf32, lets matrix products and convolutions round their
+    operands. On a CPU, int8, w8, w4 or a Scheme quantizes them. `calibration` is an iterable of
+    {name: array}, a path or a profile. `rules` gives operators or nodes, by name, another precision.
+    `budget` is the most relative error in any output; layers stay float to meet it.
     """
     passes = {disable} if isinstance(disable, str) else set(disable)
     fixed_shapes, fixed_dims = dict(shapes or {}), dict(dims or {})
+    settings = Settings(precision, calibration, rules, budget)
     return _native.compile(
-        read(source, shapes), target, fixed_shapes, precision, fixed_dims, passes, threads, cache, tuning
+        read(source, shapes), target, fixed_shapes, settings, fixed_dims, passes, threads, cache, tuning
     )

@@ -5,6 +5,8 @@ from typing import Any, TypeAlias, final
 import numpy as np
 from numpy.typing import NDArray
 
+from ingot._schemes import Settings
+
 _Path: TypeAlias = str | os.PathLike[str]
 _Shapes: TypeAlias = dict[str, Sequence[int]]
 
@@ -69,6 +71,14 @@ class Model:
     def save(self, path: _Path) -> None: ...
 
 @final
+class CalibrationProfile:
+    @staticmethod
+    def load(path: _Path) -> CalibrationProfile: ...
+    def save(self, path: _Path) -> None: ...
+    @property
+    def runs(self) -> int: ...
+
+@final
 class SGD:
     def __init__(
         self, learning_rate: float, momentum: float, weight_decay: float, nesterov: bool, /
@@ -119,11 +129,17 @@ def compile(
     program: Program,
     target: str,
     shapes: _Shapes,
-    precision: str,
+    quantization: Settings,
     dims: dict[str, int],
     disable: set[str],
     threads: int | None,
     cache: bool,
     tuning: bool | _Path,
 ) -> Model: ...
+def calibrate(
+    program: Program, shapes: _Shapes, threads: int | None, settings: Settings
+) -> CalibrationProfile: ...
+def quantize(
+    program: Program, shapes: _Shapes, threads: int | None, settings: Settings, by_layer: bool
+) -> tuple[Program, tuple[list[Any], list[Any], int]]: ...
 def command(arguments: list[bytes], /) -> int: ...

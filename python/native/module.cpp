@@ -13,6 +13,7 @@
 #include "data.hpp"
 #include "device_arrays.hpp"
 #include "ingot/command.hpp"
+#include "quantization.hpp"
 #include "training.hpp"
 
 namespace ingot::python {
@@ -246,20 +247,20 @@ void bind_model(nb::module_& module) {
   module.def(
       "compile",
       [](const Program& program, const std::string& target, const Shapes& shapes,
-         const std::string& precision, const std::map<std::string, std::int64_t>& dims,
+         nb::handle quantization, const std::map<std::string, std::int64_t>& dims,
          const std::set<std::string>& disable, std::optional<std::int64_t> threads, bool cache,
          const decltype(Options::tuning)& tuning) {
-        const Options options{.target = target,
+        Options options{.target = target,
                               .shapes = shapes,
                               .dims = dims,
                               .threads = threads,
                               .disable = disable,
                               .cache = cache,
-                              .tuning = tuning,
-                              .precision = precision};
+                              .tuning = tuning};
+        set_quantization(options, quantization);
         return BoundModel(without_gil([&] { return compile(program, options); }));
       },
-      "program"_a, "target"_a, "shapes"_a, "precision"_a, "dims"_a, "disable"_a, "threads"_a.none(),
+      "program"_a, "target"_a, "shapes"_a, "quantization"_a, "dims"_a, "disable"_a, "threads"_a.none(),
       "cache"_a, "tuning"_a);
 }
 
@@ -280,4 +281,5 @@ NB_MODULE(_native, module) {
   ingot::python::bind_program(module);
   ingot::python::bind_device_array(module);
   ingot::python::bind_model(module);
+  ingot::python::bind_quantization(module);
 }

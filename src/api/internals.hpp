@@ -9,6 +9,9 @@
 namespace ingot::api {
 class Engine;
 }
+namespace ingot::quantization {
+struct Profile;
+}
 
 namespace ingot::inline v1 {
 
@@ -54,6 +57,9 @@ struct Internals {
   static Model wrap(std::unique_ptr<const api::Engine> engine);
   static const api::Engine& unwrap(const Model& model);
   static driver::Options unwrap(const Options& options);
+
+  static CalibrationProfile wrap(quantization::Profile profile);
+  static std::shared_ptr<const quantization::Profile> unwrap(const CalibrationProfile& profile);
 };
 
 }  // namespace ingot::inline v1

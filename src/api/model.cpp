@@ -3,6 +3,7 @@
 
 #include "api/engine.hpp"
 #include "api/internals.hpp"
+#include "api/quantization.hpp"
 #include "driver/cache.hpp"
 #include "driver/cache_key.hpp"
 #include "driver/pipeline.hpp"
@@ -108,7 +109,10 @@ driver::Options Internals::unwrap(const Options& options) {
 }
 
 Model compile(const Program& program, const Options& options) {
-  return api::compile_overwriting(program, options, 0);
+  if (!api::asks_to_quantize(options)) return api::compile_overwriting(program, options, 0);
+  // The cache's key is of the quantized program, which holds all that the data and the settings changed.
+  return api::compile_overwriting(api::quantize(program, options, quantization::Detail::weights).program,
+                                  api::after_quantization(options), 0);
 }
 
 Model Model::load(const std::filesystem::path& path, std::optional<std::int64_t> threads) {

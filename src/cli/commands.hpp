@@ -1,10 +1,11 @@
 // The subcommands. Each prints its result, or throws.
 #pragma once
 
-#include "cli/image.hpp"
+#include "api/image.hpp"
 #include "cli/terminal.hpp"
 #include "driver/pipeline.hpp"
 #include "ingot/ingot.hpp"
+#include "quantization/quantizer.hpp"
 
 namespace ingot::cli {
 
@@ -20,7 +21,10 @@ struct Request {
 
   /// Each is FILE or NAME=FILE.
   std::vector<std::string> inputs;
-  Normalization normalization;
+  api::Normalization normalization;
+
+  /// Of calibration, if it is not the scheme's.
+  std::string method;
 
   std::int64_t warmup = 3;
   std::optional<std::int64_t> runs;
@@ -36,6 +40,8 @@ struct Request {
 };
 
 void compile(const Request& request);
+void quantize(const Request& request);
+void calibrate(const Request& request);
 void run(const Request& request);
 void bench(const Request& request);
 void profile(const Request& request);
@@ -45,14 +51,15 @@ void devices(const Request& request);
 /// Returns whether compiled code agrees with the interpreter.
 bool check(const Request& request);
 
-/// A source model that has been read, and options that report progress for as long as this lasts.
+/// A source model that has been read, and quantized if that was asked for; and options that report progress for as long as this lasts.
 struct Source {
-  explicit Source(const Request& request);
+  explicit Source(const Request& request, quantization::Detail detail = quantization::Detail::weights);
   runtime::Image compile() const;
 
   Progress progress;
   Program program;
   Options options;
+  std::optional<QuantizationReport> cost;
 };
 
 /// Compiles a source model, or loads a compiled one.

@@ -91,7 +91,7 @@ NamedArrays read_inputs(const Request& request, const std::vector<Port>& ports) 
   for (const Offer& offer : joined(named, positional)) {
     const Port& port = port_for(offer);
     if (arrays.contains(port.name)) fail("input {} is given twice", quote(port.name));
-    arrays[port.name] = offer.array ? *offer.array : read_image(offer.file, port, request.normalization);
+    arrays[port.name] = offer.array ? *offer.array : api::read_image(offer.file, port, request.normalization);
   }
   return arrays;
 }

@@ -1,5 +1,6 @@
 #include "api/engine.hpp"
 #include "api/internals.hpp"
+#include "api/quantization.hpp"
 #include "cli/commands.hpp"
 
 namespace ingot::cli {
@@ -10,6 +11,10 @@ void refuse_compiler_options(const Request& request) {
   for (const auto& [flag, is_given] :
        {std::pair{"--target", options.target != Options().target},
         {"--precision", options.precision != Options().precision},
+        {"--calibration", options.calibration.index() != 0},
+        {"--method", options.scheme.has_value()},
+        {"--rule", !options.rules.empty()},
+        {"--budget", options.budget.has_value()},
         {"--shape", !options.shapes.empty()},
         {"--dim", !options.dims.empty()},
         {"--disable", !options.disable.empty()},
@@ -25,8 +30,13 @@ Program read(const Request& request, const Progress& progress) {
 
 }  // namespace
 
-Source::Source(const Request& request) : program(read(request, progress)), options(request.options) {
+Source::Source(const Request& request, quantization::Detail detail) : program(read(request, progress)), options(request.options) {
   options.progress = std::cref(progress);
+  if (!api::asks_to_quantize(options)) return;
+  Quantized quantized = api::quantize(program, options, detail);
+  program = std::move(quantized.program);
+  cost = std::move(quantized.report);
+  options = api::after_quantization(options);
 }
 
 runtime::Image Source::compile() const {

@@ -45,6 +45,10 @@ std::string format_seconds(double seconds) {
   return fmt::format("{:.2f} us", seconds * 1e6);
 }
 
+std::string count_of(std::int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 std::string labelled(std::string_view label, std::string_view value) {
   return fmt::format("{:<11}{}\n", label, printable(value));
 }

@@ -13,17 +13,9 @@
 namespace ingot::driver {
 namespace {
 
-std::string hash(std::span<const std::byte> bytes) {
+std::string hash_bytes(std::span<const std::byte> bytes) {
   const XXH128_hash_t value = XXH3_128bits(bytes.data(), bytes.size());
   return fmt::format("{:016x}{:016x}", value.high64, value.low64);
-}
-
-/// Reads the elements in the order in which they lie, so that a transposed weight is not copied.
-std::string hash(const Tensor& tensor) {
-  Integers axes = count_from(0, std::ssize(tensor.shape()));
-  std::ranges::sort(axes, std::greater(), [&](std::int64_t axis) { return tensor.strides()[axis]; });
-  const Tensor dense = tensor.view(permuted(tensor.shape(), axes), permuted(tensor.strides(), axes)).dense();
-  return to_string(axes) + hash(std::span(dense.data(), dense.bytes()));
 }
 
 /// The notes of the loaded files that hold this code, the back end and LLVM; making a target has loaded the
@@ -40,7 +32,7 @@ std::string compiler_build() {
     for (const auto& segment : segments) {
       if (segment.p_type != PT_NOTE) continue;
       const auto* notes = std::bit_cast<const std::byte*>(file->dlpi_addr + segment.p_vaddr);
-      *static_cast<std::string*>(result) += hash(std::span(notes, segment.p_memsz));
+      *static_cast<std::string*>(result) += hash_bytes(std::span(notes, segment.p_memsz));
     }
     return 0;
   };
@@ -74,12 +66,22 @@ std::string describe(const cpu::Target& target) {
 
 }  // namespace
 
+std::string hash(std::string_view text) { return hash_bytes(std::as_bytes(std::span(text))); }
+
+// A transposed weight is not copied.
+std::string hash(const Tensor& tensor) {
+  Integers axes = count_from(0, std::ssize(tensor.shape()));
+  std::ranges::sort(axes, std::greater(), [&](std::int64_t axis) { return tensor.strides()[axis]; });
+  const Tensor dense = tensor.view(permuted(tensor.shape(), axes), permuted(tensor.strides(), axes)).dense();
+  return to_string(axes) + hash_bytes(std::span(dense.data(), dense.bytes()));
+}
+
 std::string cache_key(const graph::Program& program, const Options& options, const cpu::Target& target) {
   const std::string text =
       join({compiler_build(), describe(options, target), describe(target),
             to_string(program, {.store = [](const Tensor& weight) { return hash(weight); }})},
            "\n");
-  return hash(std::as_bytes(std::span(text)));
+  return hash(text);
 }
 
 }  // namespace ingot::driver

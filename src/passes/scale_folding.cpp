@@ -5,6 +5,8 @@
 //   (x * s + t)·w       →   x·(s * w) + t·w
 //
 // On its way a scale crosses transposes and reshapes and, if it is positive, ReLU and max pooling.
+#include "passes/scale_folding.hpp"
+
 #include <cmath>
 
 #include "ops/elementwise.hpp"
@@ -189,6 +191,10 @@ Term fold_scale_forward(Term y) {
 }
 
 }  // namespace
+
+void fold_scales_backward(graph::Function& function) {
+  rewrite(function, {&fold_constant, &fold_scale_backward, &merge_shifts});
+}
 
 void fold_scales(graph::Function& function) {
   rewrite(function, {&fold_constant, &fold_scale_backward, &merge_shifts, &fold_scale_forward});

@@ -5,7 +5,7 @@
 
 #include "ingot/model.hpp"
 
-namespace ingot::cli {
+namespace ingot::api {
 
 /// A pixel from 0 to 1 becomes (pixel - mean) / deviation. Each list is empty, one number, or one per
 /// channel.
@@ -18,4 +18,4 @@ struct Normalization {
 /// An integer input gets pixels from 0 to 255.
 Array read_image(const std::filesystem::path& path, const Port& port, const Normalization& normalization);
 
-}  // namespace ingot::cli
+}  // namespace ingot::api

@@ -1,4 +1,4 @@
-#include "cli/image.hpp"
+#include "api/image.hpp"
 
 #include <stb_image.h>
 #include <stb_image_resize.h>
@@ -8,7 +8,7 @@
 #include "api/internals.hpp"
 #include "support/file.hpp"
 
-namespace ingot::cli {
+namespace ingot::api {
 namespace {
 
 constexpr int most_pixels_on_a_side = 1 << 14;
@@ -105,4 +105,4 @@ Array read_image(const std::filesystem::path& path, const Port& port, const Norm
       Tensor(image.dtype(), part(batch, batch.size() - port.shape.size(), batch.size()), image.storage()));
 }
 
-}  // namespace ingot::cli
+}  // namespace ingot::api

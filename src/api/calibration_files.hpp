@@ -1,0 +1,14 @@
+#pragma once
+
+#include "ingot/model.hpp"
+#include "quantization/quantizer.hpp"
+
+namespace ingot::api {
+
+/// A profile, or batches that are read a file at a time.
+quantization::Evidence open_calibration(const CalibrationFiles& files, const std::vector<Port>& inputs);
+
+/// Orders and converts arrays as a run would. An error starts with `name`.
+quantization::Batch as_batch(std::string name, const NamedArrays& arrays, const std::vector<Port>& inputs);
+
+}  // namespace ingot::api

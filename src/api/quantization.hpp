@@ -1,0 +1,17 @@
+// Quantization is a step before the compiler: from a program and options to another program and simpler ones.
+#pragma once
+
+#include "ingot/model.hpp"
+#include "quantization/quantizer.hpp"
+
+namespace ingot::api {
+
+/// Throws if the options have calibration data, rules or a budget that nothing would use.
+bool asks_to_quantize(const Options& options);
+
+Quantized quantize(const Program& program, const Options& options, quantization::Detail detail);
+
+/// What is left to say of the compile of a quantized program.
+Options after_quantization(Options options);
+
+}  // namespace ingot::api

@@ -1,0 +1,13 @@
+// What quantization cost, for people and for programs.
+#pragma once
+
+#include "cli/json.hpp"
+#include "ingot/scheme.hpp"
+
+namespace ingot::cli {
+
+Json to_json(const QuantizationReport& report);
+std::string summary_of(const QuantizationReport& report);
+std::string table_of_layers(const QuantizationReport& report);
+
+}  // namespace ingot::cli

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "graph/builder.hpp"
+#include "quantization/annotation.hpp"
+#include "quantization/profile.hpp"
+
+namespace ingot::quantization {
+
+/// Gives what the readers of the layer at a position read, from its float result and its quantized one.
+using Outcome = FunctionRef<graph::Term(std::size_t position, graph::Term exact, graph::Term quantized)>;
+
+/// Carries out a plan for the function, which then has none of the plan's nodes. `profile` may be null if
+/// nothing is observed. Returns a row of the report for each layer.
+std::vector<QuantizationReport::Layer> insert_quantization(
+    graph::Function& function, const Plan& plan, const Profile* profile,
+    Outcome outcome = [](std::size_t, graph::Term, graph::Term quantized) { return quantized; });
+
+}  // namespace ingot::quantization

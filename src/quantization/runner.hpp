@@ -1,0 +1,36 @@
+#pragma once
+
+#include "driver/options.hpp"
+#include "graph/ir.hpp"
+#include "runtime/module.hpp"
+
+namespace ingot::quantization {
+
+/// The inputs of one run, in order.
+using Sample = std::vector<Tensor>;
+
+/// How the models that calibrate and measure are compiled and run.
+struct Workshop {
+  driver::Options options;
+  std::optional<std::int64_t> threads;
+
+  void report(std::string_view step, std::int64_t done = 0, std::int64_t total = 0) const {
+    if (options.progress) options.progress(step, done, total);
+  }
+};
+
+/// A function, compiled for this machine.
+class Runner {
+ public:
+  Runner(graph::Function function, const Workshop& workshop);
+
+  std::vector<Tensor> operator()(const Sample& sample) const;
+
+ private:
+  runtime::Module module_;
+};
+
+/// Makes these values the function's only outputs.
+void set_outputs(graph::Function& function, const std::vector<graph::Value*>& values);
+
+}  // namespace ingot::quantization
