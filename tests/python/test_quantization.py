@@ -1,0 +1,452 @@
+import json
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import ingot
+import numpy as np
+import pytest
+from ingot import Encoding, Scheme
+from numpy.testing import assert_allclose, assert_array_equal
+from quantizable import (
+    count_of,
+    images,
+    language_model,
+    linear,
+    network,
+    normal,
+    perceptron,
+    relative_error,
+    residual_network,
+    rows,
+    tokens,
+)
+
+ROOT = Path(__file__).parents[2]
+# Only the activations' codes then differ from the float model.
+PLAIN = Scheme(smoothing=False, bias_correction=False, method="minmax")
+IDENTITY = np.eye(64, dtype=np.float32)
+
+
+def raises(text):
+    return pytest.raises(ingot.Error, match=re.escape(text))
+
+
+def first_output(model, inputs):
+    return next(iter(model.run(inputs).values()))
+
+
+def error_of(source, inputs, precision, calibration=None, **options):
+    exact = first_output(ingot.compile(source, "interpreter"), inputs)
+    model = ingot.compile(source, precision=precision, calibration=calibration, **options)
+    return relative_error(first_output(model, inputs), exact)
+
+
+def program_of(source, precision="int8", calibration=None, **options):
+    return ingot.quantize(source, precision, calibration, by_layer=False, **options).program
+
+
+def precisions_of(source, precision="int8", calibration=None, **options):
+    report = ingot.quantize(source, precision, calibration, by_layer=False, **options).report
+    return [layer.float_because or layer.precision for layer in report.layers]
+
+
+def interpreted(source, precision, x, calibration=None):
+    return ingot.compile(source, "interpreter", precision=precision, calibration=calibration)(x)
+
+
+@pytest.mark.parametrize(
+    ("make", "data"), [(residual_network, images), (language_model, tokens)], ids=["residual", "language"]
+)
+@pytest.mark.parametrize(
+    ("precision", "is_calibrated", "most"),
+    [("int8", True, 0.03), ("int8", False, 0.02), ("w8", False, 0.015), ("w4", False, 0.15), ("w4", True, 0.15)],
+)
+def test_each_precision_stays_near_f32_on_other_data(make, data, precision, is_calibrated, most):
+    calibration = [data(seed=seed) for seed in (1, 2)] if is_calibrated else None
+    assert 1e-4 < error_of(make(), data(), precision, calibration) < most
+
+
+def test_the_digit_classifier_loses_under_half_a_point():
+    datasets = pytest.importorskip("sklearn.datasets")
+    pixels, labels = datasets.load_digits(return_X_y=True)
+    pixels = pixels.astype(np.float32).reshape(-1, 1, 8, 8) / 16
+    source = ROOT / "examples/digits/digits.onnx"
+    # Most of these digits trained it, so they are also tried with noise, which makes many of them close calls.
+    quantized = ingot.compile(source, precision="int8", calibration=[{"pixels": pixels[:100]}])
+    exact = ingot.compile(source)
+    noisy = np.clip(np.tile(pixels[100:], (4, 1, 1, 1)) + 0.3 * normal(4 * 1697, 1, 8, 8), 0, 1)
+    for x, answers, ceiling in [(pixels[100:], labels[100:], 1), (noisy, np.tile(labels[100:], 4), 0.95)]:
+        accuracy = np.mean(exact(x).argmax(axis=1) == answers)
+        assert 0.5 < accuracy <= ceiling
+        assert accuracy - np.mean(quantized(x).argmax(axis=1) == answers) < 0.005
+
+
+def test_a_convolutional_region_is_quantized_once_for_each_stored_value():
+    program = program_of(residual_network(), calibration=[images()])
+    # The input, `lit`, `block`, `between`, `projection`, `features` and the mean. The pool moves codes.
+    assert count_of("quantize", program) == 7
+    assert count_of("batch_norm", program) == 0
+
+
+def test_a_residual_stream_that_feeds_a_layer_norm_stays_float():
+    text = str(program_of(language_model(), PLAIN, [tokens()]))
+    decoded = re.findall(r"(%\S+)[^\n]* = dequantize", text)
+    sums = re.findall(r"= add[^\n]*", text)
+    assert len(decoded) == 7
+    assert len(sums) == 2
+    assert not any(re.search(rf"{name}\b", line) for name in decoded for line in sums)
+
+
+def test_a_quantized_program_is_saved_and_compiled_for_any_target(tmp_path):
+    program = program_of(residual_network(), calibration=[images()])
+    program.save(tmp_path / "residual.graph")
+    x = images(2, seed=1)["x"]
+    expected = ingot.compile(program, "interpreter")(x)
+    # A code may round the other way where sums differ in their last bit.
+    for target in ("cpu", "x86-64-v2", "opencl"):
+        assert relative_error(ingot.compile(tmp_path / "residual.graph", target)(x), expected) < 5e-3
+
+
+@pytest.mark.parametrize("precision", ["int8", "w8", "w4"])
+def test_a_module_with_tied_embeddings_is_under_30_percent(tmp_path, precision):
+    source = network(
+        """tied (int64[n] ids) => (float[n, 4096] y) {
+            embedded = Gather(table, ids)
+            mixed = MatMul(embedded, w)
+            turned = Transpose(table)
+            y = MatMul(mixed, turned)
+        }""",
+        table=(4096, 256),
+        w=(256, 256),
+    )
+    ingot.compile(source).save(tmp_path / "f32.ingot")
+    ingot.compile(source, precision=precision).save(tmp_path / "small.ingot")
+    assert (tmp_path / "small.ingot").stat().st_size < 0.3 * (tmp_path / "f32.ingot").stat().st_size
+
+
+def test_w4_leaves_a_table_and_the_layer_that_scores_it_eight_bits():
+    assert precisions_of(language_model(), "w4") == ["i8", "f32 x i4/32", "f32 x i4/32", "f32 x i8"]
+
+
+def test_a_cache_still_grows_in_place():
+    program = program_of(language_model(), "w8")
+    model = ingot.compile(program)
+    decoder = model.stateful({"present": "past"})
+    past = np.zeros((0, 128), np.float32)
+    for ids in ([3, 1, 4], [1], [5]):
+        logits, past = model(ids, past)
+        assert_array_equal(decoder.run({"ids": ids})["logits"], logits)
+
+
+def test_products_in_a_loop_find_their_ranges_as_they_run():
+    source = network(
+        "recurrent (float[steps, 1, 32] x) => (float[steps, 1, 1, 32] y) { y = LSTM<hidden_size = 32>(x, w, r) }",
+        w=normal(1, 128, 32) / 6,
+        r=normal(1, 128, 32, seed=1) / 6,
+    )
+    data = [{"x": normal(64, 1, 32)}]
+    assert precisions_of(source, calibration=data) == ["u8 x i8", "dynamic u8 x i8"]
+    assert error_of(source, {"x": normal(9, 1, 32)}, "int8", data) < 0.03
+
+
+def test_weights_on_the_left_and_in_half_precision_are_quantized_too():
+    left = network("left (float[64, n] x) => (float[64, n] y) { y = MatMul(w, x) }", w=(64, 64))
+    half = network(
+        "half (float16[n, 64] x) => (float16[n, 64] y) { y = MatMul(x, w) }", w=normal(64, 64).astype("f2")
+    )
+    assert 2e-3 < error_of(left, {"x": normal(64, 5)}, "w8") < 0.01
+    assert 2e-3 < error_of(half, {"x": normal(5, 64) / 8}, "w8") < 0.01
+
+
+def test_weights_that_are_not_finite_stay_float():
+    weights = normal(64, 96)
+    weights[3, 5] = -np.inf
+    assert precisions_of(perceptron(w1=weights), "w8") == ["non-finite", "f32 x i8", "f32 x i8"]
+
+
+@pytest.mark.parametrize("calibration", [None, [{"x": np.zeros((4, 64), np.float32)}]])
+def test_zeros_stay_zeros(calibration):
+    weights = normal(64, 32)
+    weights[:, 7] = 0
+    model = ingot.compile(linear(weights), precision="int8", calibration=calibration)
+    assert_array_equal(model(np.zeros((2, 64), np.float32)), np.zeros((2, 32)))
+    assert_array_equal(model(normal(2, 64))[:, 7], [0, 0])
+    assert model(np.zeros((0, 64), np.float32)).shape == (0, 32)
+
+
+def on_grid(values, axis, encoding):
+    """The nearest of the codes that just cover the values along an axis."""
+    low, high = values.min(axis, keepdims=True, initial=0), values.max(axis, keepdims=True, initial=0)
+    codes = 2**encoding.bits
+    scale = 2 * np.maximum(-low, high) / (codes - 2) if encoding.symmetric else (high - low) / (codes - 1)
+    if encoding.power_of_two:
+        scale = 2 ** np.ceil(np.log2(scale))
+    zero = codes // 2 if encoding.symmetric else np.rint(-low / scale)
+    return (np.clip(np.rint(values / scale) + zero, 0, codes - 1) - zero) * scale
+
+
+def assert_on_grid(actual, expected):
+    """A value within a rounding error of a tie may take either code."""
+    assert np.mean(~np.isclose(actual, expected, rtol=0, atol=2e-6 * np.abs(expected).max())) < 0.005
+
+
+@pytest.mark.parametrize(
+    "encoding",
+    [
+        Encoding(),
+        Encoding(by="tensor"),
+        Encoding(signed=False, symmetric=False),
+        Encoding(signed=False, power_of_two=True),
+        Encoding(bits=12, symmetric=False, by="group", group_size=16),
+        Encoding(bits=3, by="tensor"),
+    ],
+    ids=repr,
+)
+def test_weights_take_the_codes_that_their_encoding_describes(encoding):
+    weights = normal(64, 40) * normal(40)
+    shape, axis = {"tensor": ((-1,), 0), "channel": ((64, 40), 0), "group": ((4, 16, 40), 1)}[encoding.by]
+    actual = interpreted(linear(weights), Scheme(encoding, activations=None), IDENTITY)
+    assert_on_grid(actual, on_grid(weights.reshape(shape), axis, encoding).reshape(64, 40))
+
+
+@pytest.mark.parametrize("is_calibrated", [True, False])
+@pytest.mark.parametrize(
+    "encoding",
+    [
+        Encoding(signed=False, symmetric=False, by="tensor"),
+        Encoding(by="tensor", power_of_two=True),
+        Encoding(bits=16, by="tensor"),
+        Encoding(symmetric=False, by="group", group_size=16),
+    ],
+    ids=repr,
+)
+def test_activations_take_the_codes_that_their_encoding_describes(encoding, is_calibrated):
+    x = normal(32, 64) + 1
+    shape = (-1, 16) if encoding.by == "group" else (1, -1) if is_calibrated else x.shape
+    scheme = replace(PLAIN, activations=encoding)
+    actual = interpreted(linear(IDENTITY), scheme, x, [{"x": x}] if is_calibrated else None)
+    assert_on_grid(actual, on_grid(x.reshape(shape), 1, encoding).reshape(x.shape))
+
+
+def test_activations_by_channel_have_a_scale_each():
+    x = normal(32, 64) * np.geomspace(0.05, 5, 64, dtype=np.float32)
+    actual = interpreted(linear(IDENTITY), replace(PLAIN, activations=Encoding()), x, [{"x": x}])
+    assert_on_grid(actual, on_grid(x, 0, Encoding()))
+
+
+@pytest.mark.parametrize(
+    ("rounding", "expected"),
+    [("even", [0, 2, -2, 1]), ("away", [1, 2, -2, 1]), ("up", [1, 2, -1, 1]), ("down", [0, 1, -2, 0])],
+)
+def test_a_scheme_chooses_how_activations_round(rounding, expected):
+    x = np.zeros((1, 64), np.float32)
+    x[0, :5] = [0.5, 1.5, -1.5, 0.75, 127]
+    scheme = replace(PLAIN, activations=Encoding(by="tensor"), rounding=rounding)
+    assert_allclose(ingot.compile(linear(IDENTITY), precision=scheme, calibration=[{"x": x}])(x)[0, :4], expected)
+
+
+def test_a_new_scheme_needs_no_change_to_the_passes():
+    shifts_only = Scheme(
+        weights=Encoding(bits=6, power_of_two=True),
+        activations=Encoding(bits=16, power_of_two=True, by="tensor"),
+        accumulator="i64",
+        rounding="up",
+        method="percentile",
+        percentile=100,
+    )
+    program, report = ingot.quantize(residual_network(), shifts_only, [images(64, seed=1)], by_layer=False)
+    assert {layer.precision for layer in report.layers} == {"i16 x i6"}
+    assert "accumulator = i64" in str(program)
+    assert 0 < error_of(residual_network(), images(), shifts_only, [images(64, seed=1)]) < 0.05
+
+
+def test_searching_a_blocks_scale_beats_covering_it():
+    weights = normal(64, 512)
+    actual = interpreted(linear(weights), "w4", IDENTITY)
+    blocks = weights.reshape(2, 32, 512)
+    asymmetric = on_grid(blocks, 1, Encoding(bits=4, symmetric=False))
+    assert relative_error(actual, weights) < 0.85 * relative_error(on_grid(blocks, 1, Encoding(bits=4)), blocks)
+    assert relative_error(actual, weights) < 1.02 * relative_error(asymmetric, blocks)
+    assert max(len(np.unique(column)) for column in actual[:32].T) == 16
+
+
+def test_smoothing_tames_channels_of_outliers():
+    sizes = np.where(np.arange(64) % 32 == 0, 100, 1).astype(np.float32)
+    source = linear(normal(64, 64) / sizes[:, None])
+    data, inputs = [{"x": rows(seed=1)["x"] * sizes}], {"x": rows()["x"] * sizes}
+    assert error_of(source, inputs, "int8", data) < 0.1 * error_of(source, inputs, Scheme(smoothing=False), data)
+
+
+def test_bias_correction_removes_the_mean_error():
+    source, x = linear(normal(64, 64)), rows()["x"] + 10
+    coarse = Scheme(Encoding(bits=4), activations=None, smoothing=False)
+    exact = ingot.compile(source, "interpreter")(x)
+    assert np.abs(np.mean(interpreted(source, coarse, x, [{"x": x}]) - exact, axis=0)).max() < 1e-3
+    assert np.abs(np.mean(interpreted(source, coarse, x) - exact, axis=0)).max() > 1
+
+
+def test_each_method_clips_a_long_tail_in_its_own_way():
+    x = np.random.default_rng(0).laplace(size=(8192, 64)).astype(np.float32)
+    x[0, 0] = 40
+    profile = ingot.calibrate(linear(IDENTITY), [{"x": x}])
+    results = {
+        method: ingot.compile(
+            linear(IDENTITY), precision=replace(PLAIN, method=method, percentile=99.9), calibration=profile
+        )(x)
+        for method in ("minmax", "percentile", "kl", "mse")
+    }
+    assert results["minmax"].max() == pytest.approx(40, rel=0.01)
+    assert results["percentile"].max() == pytest.approx(np.percentile(x, 99.9), rel=0.02)
+    assert results["percentile"].min() == pytest.approx(np.percentile(x, 0.1), rel=0.02)
+    assert 7 < results["kl"].max() < 20
+    assert min(results, key=lambda method: relative_error(results[method], x)) == "mse"
+
+
+def test_rules_go_by_node_and_then_by_operator():
+    rules = {"matmul": "w8", "second": "f32", "y": Scheme(Encoding(bits=5))}
+    assert precisions_of(perceptron(), rules=rules) == ["f32 x i8", "rule", "dynamic u8 x i5"]
+    assert precisions_of(perceptron(), "f32", rules={"second": "w4"}) == ["rule", "f32 x i4/32", "rule"]
+
+
+def test_a_rule_keeps_an_operator_from_reading_codes():
+    program = program_of(residual_network(), calibration=[images()], rules={"reduce_sum": "f32"})
+    # Neither `features` nor `projection` ends in codes any more.
+    assert count_of("quantize", program) == 5
+
+
+def test_a_report_holds_the_errors_of_each_layer_alone_and_of_all():
+    data = rows()
+    program, report = ingot.quantize(perceptron(), "int8", [data])
+    exact, near = (ingot.compile(source)(data["x"]) for source in (perceptron(), program))
+    assert [(layer.nodes[0], layer.operator, layer.weights) for layer in report.layers] == [
+        ("first", "matmul", 64 * 96),
+        ("second", "matmul", 96 * 64),
+        ("y", "matmul", 64 * 32),
+    ]
+    assert (report.runs, report.outputs[0].name) == (1, "y")
+    assert report.outputs[0].error == pytest.approx(relative_error(near, exact), rel=1e-3)
+    assert report.outputs[0].top1_agreement == np.mean(near.argmax(1) == exact.argmax(1))
+    alone = error_of(perceptron(), data, "f32", [data], rules={"second": "int8"})
+    assert report.layers[1].sensitivity == pytest.approx(alone, rel=0.02)
+    assert report.layers[2].error == pytest.approx(report.layers[2].sensitivity, rel=1e-3)
+
+
+def test_a_budget_leaves_the_most_sensitive_layer_in_float():
+    # The second layer's large weights meet an input that is always 0, and drown the rest of their columns.
+    first, bias, second = normal(64, 96), normal(96), normal(96, 64)
+    first[:, 0], bias[0], second[0] = 0, 0, 200
+    source, data = perceptron(w1=first, b1=bias, w2=second), [rows()]
+    assert error_of(source, rows(), PLAIN, data) > 0.1
+    assert precisions_of(source, PLAIN, data, budget=0.04) == ["u8 x i8", "sensitive", "u8 x i8"]
+    assert error_of(source, rows(), PLAIN, data, budget=0.04) <= 0.04
+    assert precisions_of(source, PLAIN, data, budget=0) == ["sensitive"] * 3
+
+
+def test_a_budget_leaves_a_layer_that_is_too_thin_in_float():
+    source = perceptron(w3=(64, 4))
+    source.graph.output[0].type.tensor_type.shape.dim[1].dim_value = 4
+    assert precisions_of(source, calibration=[rows()], budget=1) == ["u8 x i8", "u8 x i8", "slower"]
+
+
+def test_a_profile_stands_for_its_data_however_that_came(tmp_path):
+    x = rows()["x"]
+    expected = str(program_of(perceptron(), calibration=[{"x": x}]))
+    buffer = np.empty((64, 64), np.float64)
+
+    def reusing_one_buffer():
+        for part in np.split(x, 4):
+            buffer[:] = part
+            yield {"x": buffer}
+
+    profile = ingot.calibrate(perceptron(), reusing_one_buffer())
+    profile.save(tmp_path / "profile.json")
+    loaded = ingot.CalibrationProfile.load(tmp_path / "profile.json")
+    assert profile.runs == loaded.runs == 4
+    for calibration in (profile, loaded, tmp_path / "profile.json", {"x": x}, [{"x": row} for row in x]):
+        assert str(program_of(perceptron(), calibration=calibration)) == expected
+
+
+def test_data_need_not_have_the_shapes_that_are_fixed():
+    model = ingot.compile(perceptron(), "cpu", {"x": (1, 64)}, "int8", [rows()], 1)
+    assert (model.inputs[0].shape, model.threads) == ((1, 64), 1)
+    fixed = network("fixed (float[2, 64] x) => (float[2, 64] y) { y = MatMul(x, w) }", w=(64, 64))
+    assert ingot.calibrate(fixed, [rows(6)]).runs == 3
+    assert ingot.calibrate(fixed, [{"x": normal(5, 2, 64)}]).runs == 5
+
+
+def test_a_profile_of_version_1_is_still_read():
+    source = ROOT / "tests/python/stored/doubling.graph"
+    profile = source.with_name("version1.calibration.json")
+    # It saw inputs from -1 to 1.55, so that its codes are 0.01 apart.
+    model = ingot.compile(source, precision=PLAIN, calibration=profile)
+    assert_allclose(model([[0.123, 9], [-9, -0.456]]), [[0.24, 3.1], [-2, -0.92]], rtol=1e-5)
+
+
+def test_a_profile_that_does_not_belong_is_refused(tmp_path):
+    path = tmp_path / "profile.json"
+    ingot.calibrate(perceptron(), [rows()]).save(path)
+    with raises("the calibration profile is of another model"):
+        program_of(perceptron(w3=normal(64, 32)), calibration=path)
+    contents = json.loads(path.read_text())
+    name, statistics = next(iter(contents["activations"].items()))
+    for change, message in [
+        ({"ingot_calibration_version": 2}, "of version 2, and this Ingot reads version 1"),
+        ({"activations": {name: {**statistics, "lows": [0]}}}, "is damaged at the input of"),
+        ({"activations": {}}, 'calibration saw nothing of the input of matmul "first"'),
+        ({"runs": "many"}, "is not a calibration profile"),
+    ]:
+        path.write_text(json.dumps({**contents, **change}))
+        with raises(message):
+            program_of(perceptron(), calibration=path)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"calibration": []}, "the calibration data is empty"),
+        ({"calibration": [rows(0)]}, "calibration sample 0: it has no elements"),
+        ({"calibration": [rows(), {"x": normal(4, 63)}]}, 'calibration sample 1: input "x" has shape [4, 63]'),
+        ({"calibration": [{"x": np.full((1, 64), np.nan)}]}, 'input "x" holds a NaN or an infinity'),
+        ({"calibration": [{"x": np.full((1, 64), 3e38)}]}, "the model computes a NaN or an infinity from it"),
+        ({"calibration": [{"z": 1.0}]}, 'calibration sample 0: the model has no input "z"'),
+        ({"calibration": [{"x": np.ones((1, 64), int)}]}, 'input "x" has dtype int64'),
+        ({"calibration": normal(2, 64)}, "a calibration sample is a dict from input names to arrays"),
+        ({"calibration": 5}, "calibration is an iterable of dicts, a path or a profile, not int"),
+        ({"calibration": "/no/such.npz"}, "there is no calibration data at /no/such.npz"),
+        ({"calibration": [rows()], "precision": "f32"}, "the precision f32 has no use for calibration data"),
+        ({"budget": 0.1}, "an accuracy budget needs calibration data"),
+        ({"budget": -1, "calibration": [rows()]}, "an accuracy budget is an error of 0 or more"),
+        ({"rules": {"third": "f32"}}, 'a rule names "third", which is no node of the model'),
+        ({"rules": {"first": "int7"}}, 'a rule is a scheme, f32, int8, w8, w4; not "int7"'),
+        ({"precision": "int4"}, 'there is no precision "int4"; there are f32, tf32, f16, bf16, int8, w8, w4'),
+        ({"target": "opencl"}, "precision int8 needs a CPU target, and the target is opencl"),
+        ({"precision": Scheme(Encoding(bits=1))}, "weights have 2 to 16 bits, not 1"),
+        ({"precision": Scheme(activations=Encoding(bits=4))}, "activations have 8 or 16 bits, not 4"),
+        ({"precision": Scheme(Encoding(by="group", group_size=0))}, "a group of weights has 1 to"),
+        ({"precision": Scheme(method="best")}, 'there is no calibration method "best"'),
+        ({"precision": Scheme(percentile="99")}, "percentile cannot be '99'"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_requests_are_refused(options, message):
+    with raises(message):
+        ingot.compile(perceptron(), **{"precision": "int8", **options})
+
+
+def test_an_error_of_the_datas_own_iterator_reaches_the_caller():
+    def failing():
+        yield rows()
+        raise KeyError("lost")
+
+    with pytest.raises(KeyError, match="lost"):
+        ingot.calibrate(perceptron(), failing())
+
+
+def test_the_cache_tells_data_and_settings_apart(tmp_path, monkeypatch):
+    monkeypatch.setenv("INGOT_CACHE", "1")
+    monkeypatch.setenv("INGOT_CACHE_DIR", str(tmp_path))
+    requests = [("int8", [rows()]), ("int8", [rows(seed=1)]), (PLAIN, [rows()]), ("int8", None), ("w8", None)]
+    for precision, calibration in 2 * requests:
+        ingot.compile(perceptron(), precision=precision, calibration=calibration)
+    assert len(list(tmp_path.iterdir())) == len(requests)
