@@ -246,17 +246,16 @@ void bind_model(nb::module_& module) {
       "Loads a .ingot file, which holds native code: trust it as you would a shared library.");
   module.def(
       "compile",
-      [](const Program& program, const std::string& target, const Shapes& shapes,
-         nb::handle quantization, const std::map<std::string, std::int64_t>& dims,
-         const std::set<std::string>& disable, std::optional<std::int64_t> threads, bool cache,
-         const decltype(Options::tuning)& tuning) {
+      [](const Program& program, const std::string& target, const Shapes& shapes, nb::handle quantization,
+         const std::map<std::string, std::int64_t>& dims, const std::set<std::string>& disable,
+         std::optional<std::int64_t> threads, bool cache, const decltype(Options::tuning)& tuning) {
         Options options{.target = target,
-                              .shapes = shapes,
-                              .dims = dims,
-                              .threads = threads,
-                              .disable = disable,
-                              .cache = cache,
-                              .tuning = tuning};
+                        .shapes = shapes,
+                        .dims = dims,
+                        .threads = threads,
+                        .disable = disable,
+                        .cache = cache,
+                        .tuning = tuning};
         set_quantization(options, quantization);
         return BoundModel(without_gil([&] { return compile(program, options); }));
       },

@@ -39,7 +39,8 @@ Scheme to_scheme(nb::handle object) {
                 .tables = to_encoding(object.attr("tables"))};
   std::string accumulator;
   read(object, "accumulator", accumulator);
-  if (!accumulators.contains(accumulator)) throw Error("an accumulator is i16, i32, i64 or f32, not " + accumulator);
+  if (!accumulators.contains(accumulator))
+    throw Error("an accumulator is i16, i32, i64 or f32, not " + accumulator);
   scheme.accumulator = accumulators.at(accumulator);
   read(object, "dynamic", scheme.dynamic);
   read(object, "rounding", scheme.rounding);
@@ -87,14 +88,17 @@ Options options_of(const Shapes& shapes, std::optional<std::int64_t> threads, nb
 /// The fields of each row, in the order of Python's classes.
 nb::tuple to_python(const QuantizationReport& report) {
   nb::list layers;
-  for (const auto& [nodes, op, weights, precision, reason, weight_error, error, sensitivity] : report.layers) {
+  for (const auto& [nodes, op, weights, precision, reason, weight_error, error, sensitivity] :
+       report.layers) {
     nb::list names;
     for (const std::string& node : nodes) names.append(to_str(node));
-    layers.append(nb::make_tuple(nb::tuple(names), op, weights, precision, reason.empty() ? std::nullopt : std::optional(reason),
-                                 weight_error, error, sensitivity));
+    layers.append(nb::make_tuple(nb::tuple(names), op, weights, precision,
+                                 reason.empty() ? std::nullopt : std::optional(reason), weight_error, error,
+                                 sensitivity));
   }
   nb::list outputs;
-  for (const auto& [name, error, agreement] : report.outputs) outputs.append(nb::make_tuple(to_str(name), error, agreement));
+  for (const auto& [name, error, agreement] : report.outputs)
+    outputs.append(nb::make_tuple(to_str(name), error, agreement));
   return nb::make_tuple(layers, outputs, report.runs);
 }
 
@@ -110,27 +114,31 @@ void set_quantization(Options& options, nb::handle settings) {
   }
   for (const auto& [name, rule] : nb::cast<nb::dict>(settings.attr("rules"))) {
     using Rule = QuantizationRules::mapped_type;
-    options.rules[nb::cast<std::string>(name)] = nb::isinstance<nb::str>(rule) ? Rule(nb::cast<std::string>(rule)) : Rule(to_scheme(rule));
+    options.rules[nb::cast<std::string>(name)] =
+        nb::isinstance<nb::str>(rule) ? Rule(nb::cast<std::string>(rule)) : Rule(to_scheme(rule));
   }
   options.calibration = to_calibration(settings.attr("calibration"));
   read(settings, "budget", options.budget);
 }
 
 void bind_quantization(nb::module_& module) {
-  nb::class_<CalibrationProfile>(module, "CalibrationProfile", "The statistics of a model's activations on some data.")
+  nb::class_<CalibrationProfile>(module, "CalibrationProfile",
+                                 "The statistics of a model's activations on some data.")
       .def_static("load", &CalibrationProfile::load, "path"_a, WithoutGil())
       .def("save", &CalibrationProfile::save, "path"_a, WithoutGil(), "Writes a .json file.")
       .def_prop_ro("runs", &CalibrationProfile::runs, "How many it was taken from.");
   module.def(
       "calibrate",
-      [](const Program& program, const Shapes& shapes, std::optional<std::int64_t> threads, nb::handle settings) {
+      [](const Program& program, const Shapes& shapes, std::optional<std::int64_t> threads,
+         nb::handle settings) {
         const Options options = options_of(shapes, threads, settings);
         return without_gil([&] { return calibrate(program, options); });
       },
       "program"_a, "shapes"_a, "threads"_a.none(), "settings"_a);
   module.def(
       "quantize",
-      [](const Program& program, const Shapes& shapes, std::optional<std::int64_t> threads, nb::handle settings, bool by_layer) {
+      [](const Program& program, const Shapes& shapes, std::optional<std::int64_t> threads,
+         nb::handle settings, bool by_layer) {
         const Options options = options_of(shapes, threads, settings);
         const Quantized result = without_gil([&] { return quantize(program, options, by_layer); });
         return nb::make_tuple(result.program, to_python(result.report));

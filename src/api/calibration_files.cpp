@@ -15,13 +15,16 @@ constexpr std::array<std::string_view, 3> array_extensions{".npz", ".npy", ".pb"
 constexpr std::array<std::string_view, 5> image_extensions{".png", ".jpg", ".jpeg", ".bmp", ".gif"};
 
 bool is_image(const fs::path& file) { return contains(image_extensions, extension_of(file)); }
-bool is_data(const fs::path& file) { return is_image(file) || contains(array_extensions, extension_of(file)); }
+bool is_data(const fs::path& file) {
+  return is_image(file) || contains(array_extensions, extension_of(file));
+}
 
 /// At any depth, in the order of their names. Hidden files, labels and notes are left out.
 std::vector<fs::path> data_in(const fs::path& folder) {
   std::vector<fs::path> files;
   std::error_code fault;
-  for (fs::recursive_directory_iterator entry(folder, fault), end; !fault && entry != end; entry.increment(fault)) {
+  for (fs::recursive_directory_iterator entry(folder, fault), end; !fault && entry != end;
+       entry.increment(fault)) {
     if (entry->path().filename().string().starts_with('.')) {
       entry.disable_recursion_pending();
     } else if (std::error_code broken_link; is_data(entry->path()) && !entry->is_directory(broken_link)) {
@@ -30,7 +33,8 @@ std::vector<fs::path> data_in(const fs::path& folder) {
   }
   if (fault) fail("cannot read {}: {}", folder.string(), fault.message());
   if (files.empty())
-    fail("{} holds no calibration data: no .npz, .npy or .pb file, and no PNG, JPEG, BMP or GIF image", folder.string());
+    fail("{} holds no calibration data: no .npz, .npy or .pb file, and no PNG, JPEG, BMP or GIF image",
+         folder.string());
   std::ranges::sort(files);
   return files;
 }
@@ -43,21 +47,25 @@ NamedArrays read_archive(const fs::path& file, const std::vector<Port>& inputs) 
   for (std::size_t position = 0; position < inputs.size(); ++position) {
     const std::string& name = inputs[position].name;
     auto found = std::ranges::find(entries, name, &ArchiveEntry::name);
-    if (found == entries.end()) found = std::ranges::find(entries, fmt::format("arr_{}", position), &ArchiveEntry::name);
+    if (found == entries.end())
+      found = std::ranges::find(entries, fmt::format("arr_{}", position), &ArchiveEntry::name);
     if (entries.size() == 1 && inputs.size() == 1) found = entries.begin();
     if (found == entries.end()) {
       const auto names = mapped(entries, [](const ArchiveEntry& entry) { return quote(entry.name); });
-      fail("{} has no array for input {}; it has {}", file.string(), quote(name), names.empty() ? "none" : join(names));
+      fail("{} has no array for input {}; it has {}", file.string(), quote(name),
+           names.empty() ? "none" : join(names));
     }
     arrays[name] = Internals::wrap(found->tensor);
   }
   return arrays;
 }
 
-NamedArrays read_data(const fs::path& file, const std::vector<Port>& inputs, const Normalization& normalization) {
+NamedArrays read_data(const fs::path& file, const std::vector<Port>& inputs,
+                      const Normalization& normalization) {
   if (extension_of(file) == ".npz") return read_archive(file, inputs);
   if (inputs.size() != 1)
-    fail("{} holds one array, and the model takes {}; save them by name in .npz files", file.string(), inputs.size());
+    fail("{} holds one array, and the model takes {}; save them by name in .npz files", file.string(),
+         inputs.size());
   const Port& input = inputs.front();
   if (is_image(file)) return {{input.name, read_image(file, input, normalization)}};
   const auto read_pb = [&] {
@@ -71,7 +79,8 @@ NamedArrays read_data(const fs::path& file, const std::vector<Port>& inputs, con
 
 quantization::Batch as_batch(std::string name, const NamedArrays& arrays, const std::vector<Port>& inputs) {
   try {
-    return {name, mapped(converted(inputs, in_order(inputs, arrays)), [](const Array& array) { return Internals::unwrap(array); })};
+    return {name, mapped(converted(inputs, in_order(inputs, arrays)),
+                         [](const Array& array) { return Internals::unwrap(array); })};
   } catch (const Error& error) {
     fail("{}: {}", name, error.what());
   }
@@ -85,7 +94,10 @@ quantization::Evidence open_calibration(const CalibrationFiles& files, const std
   if (!is_folder && extension_of(path) == ".json")
     return std::make_shared<const quantization::Profile>(quantization::Profile::read(path));
   if (!is_folder && !is_data(path))
-    fail("{} is not calibration data, which is an .npz or .npy file, a folder of those or of images, or a .json profile", path.string());
+    fail(
+        "{} is not calibration data, which is an .npz or .npy file, a folder of those or of images, or a "
+        ".json profile",
+        path.string());
 
   return [inputs, normalization = Normalization{files.mean, files.deviation},
           paths = is_folder ? data_in(path) : std::vector{path},

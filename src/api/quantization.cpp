@@ -25,14 +25,16 @@ std::optional<Scheme> checked(const std::variant<std::string, Scheme>& choice) {
 
 Policy policy_of(const Options& options) {
   Policy policy{scheme_named(options.precision)};
-  if (policy.scheme && options.scheme) fail("give the precision {} or a scheme, but not both", options.precision);
+  if (policy.scheme && options.scheme)
+    fail("give the precision {} or a scheme, but not both", options.precision);
   if (options.scheme) policy.scheme = checked(*options.scheme);
   for (const auto& [name, choice] : options.rules) policy.rules[name] = checked(choice);
   return policy;
 }
 
 bool quantizes(const Policy& policy) {
-  return policy.scheme || std::ranges::any_of(policy.rules, [](const auto& rule) { return rule.second.has_value(); });
+  return policy.scheme ||
+         std::ranges::any_of(policy.rules, [](const auto& rule) { return rule.second.has_value(); });
 }
 
 Workshop workshop_of(const Options& options) {
@@ -41,14 +43,19 @@ Workshop workshop_of(const Options& options) {
 
 /// With the shapes that the options fix, to which images are resized.
 std::vector<Port> inputs_of(const Program& program, const Workshop& workshop) {
-  const runtime::Signature signature = driver::signature_of(driver::specialize(Internals::unwrap(program), workshop.options));
-  if (!signature.data_types.empty()) fail("a model with ports of data types cannot be calibrated; without calibration, int8 finds ranges as it runs");
+  const runtime::Signature signature =
+      driver::signature_of(driver::specialize(Internals::unwrap(program), workshop.options));
+  if (!signature.data_types.empty())
+    fail(
+        "a model with ports of data types cannot be calibrated; without calibration, int8 finds ranges as it "
+        "runs");
   return api::publish(signature, signature.inputs);
 }
 
 Evidence evidence_of(const Calibration& calibration, const Program& program, const Workshop& workshop) {
   const auto numbered = [&](SampleStream stream) -> Evidence {
-    return [stream = std::move(stream), inputs = inputs_of(program, workshop), count = 0]() mutable -> std::optional<Batch> {
+    return [stream = std::move(stream), inputs = inputs_of(program, workshop),
+            count = 0]() mutable -> std::optional<Batch> {
       const std::optional<NamedArrays> arrays = stream();
       if (!arrays) return std::nullopt;
       return api::as_batch(fmt::format("calibration sample {}", count++), *arrays, inputs);
@@ -62,7 +69,9 @@ Evidence evidence_of(const Calibration& calibration, const Program& program, con
                    });
                  },
                  [&](const SampleStream& stream) { return numbered(std::cref(stream)); },
-                 [&](const CalibrationFiles& files) { return api::open_calibration(files, inputs_of(program, workshop)); },
+                 [&](const CalibrationFiles& files) {
+                   return api::open_calibration(files, inputs_of(program, workshop));
+                 },
                  [](const CalibrationProfile& profile) { return Evidence(Internals::unwrap(profile)); }},
       calibration);
 }
@@ -77,20 +86,25 @@ bool api::asks_to_quantize(const Options& options) {
   for (const auto& [what, is_given] : {std::pair{"calibration data", options.calibration.index() != 0},
                                        {"an accuracy budget", options.budget.has_value()},
                                        {"rules that leave layers in float", !options.rules.empty()}}) {
-    if (is_given) fail("the precision {} has no use for {}; these have: {}", options.precision, what, join(scheme_names()));
+    if (is_given)
+      fail("the precision {} has no use for {}; these have: {}", options.precision, what,
+           join(scheme_names()));
   }
   return false;
 }
 
 Quantized api::quantize(const Program& program, const Options& options, Detail detail) {
   if (!asks_to_quantize(options))
-    fail("the precision {} quantizes nothing; give a scheme, or one of {}", options.precision, join(scheme_names()));
+    fail("the precision {} quantizes nothing; give a scheme, or one of {}", options.precision,
+         join(scheme_names()));
   if (options.target == "opencl" || options.target.starts_with("cuda")) {
     fail("{} needs a CPU target, and the target is {}",
-         scheme_named(options.precision) ? "precision " + options.precision : "a quantization scheme", options.target);
+         scheme_named(options.precision) ? "precision " + options.precision : "a quantization scheme",
+         options.target);
   }
   const Workshop workshop = workshop_of(options);
-  const Request request{policy_of(options), evidence_of(options.calibration, program, workshop), options.budget, detail};
+  const Request request{policy_of(options), evidence_of(options.calibration, program, workshop),
+                        options.budget, detail};
   auto [function, report] = quantization::quantize(Internals::unwrap(program).main(), request, workshop);
   graph::Program quantized;
   quantized.functions.push_back(std::move(function));
@@ -113,14 +127,17 @@ struct CalibrationProfile::State {
 };
 
 CalibrationProfile Internals::wrap(Profile profile) {
-  return CalibrationProfile(std::make_shared<const CalibrationProfile::State>(CalibrationProfile::State{std::move(profile)}));
+  return CalibrationProfile(
+      std::make_shared<const CalibrationProfile::State>(CalibrationProfile::State{std::move(profile)}));
 }
 
 std::shared_ptr<const Profile> Internals::unwrap(const CalibrationProfile& profile) {
   return {profile.state_, &profile.state_->profile};
 }
 
-CalibrationProfile CalibrationProfile::load(const std::filesystem::path& path) { return Internals::wrap(Profile::read(path)); }
+CalibrationProfile CalibrationProfile::load(const std::filesystem::path& path) {
+  return Internals::wrap(Profile::read(path));
+}
 
 void CalibrationProfile::save(const std::filesystem::path& path) const {
   if (extension_of(path) != ".json") fail("cannot save {}: a profile's file ends in .json", path.string());
@@ -141,7 +158,8 @@ CalibrationProfile calibrate(const Program& program, const Options& options) {
   const Evidence evidence = evidence_of(options.calibration, program, workshop);
   const auto* batches = std::get_if<Batches>(&evidence);
   if (batches == nullptr) fail("calibration needs data: arrays or images, and not a profile");
-  return Internals::wrap(take_profile(Internals::unwrap(program).main(), policy_of(options), *batches, workshop));
+  return Internals::wrap(
+      take_profile(Internals::unwrap(program).main(), policy_of(options), *batches, workshop));
 }
 
 Quantized quantize(const Program& program, const Options& options, bool by_layer) {

@@ -16,7 +16,8 @@ namespace {
 using api::own_copy;
 
 Model compile_step(training::Step& step, const Options& options) {
-  if (api::asks_to_quantize(options)) fail("a training step cannot be quantized; quantize the trained program");
+  if (api::asks_to_quantize(options))
+    fail("a training step cannot be quantized; quantize the trained program");
   graph::Program program;
   program.functions.push_back(std::move(step.function));
   return api::compile_overwriting(Internals::wrap(std::move(program)), options, step.state.size());

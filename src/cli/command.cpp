@@ -46,8 +46,12 @@ CLI::Option* add_repeated(CLI::App& command, const std::string& flag, const std:
 }
 
 void add_calibration(CLI::App& command, Request& request) {
-  command.add_option_function<std::string>("--calibration", [&](const std::string& path) { request.options.calibration = CalibrationFiles{path}; },
-                     "An .npz file, a folder of arrays or images, or a .json profile")->option_text("DATA");
+  command
+      .add_option_function<std::string>(
+          "--calibration",
+          [&](const std::string& path) { request.options.calibration = CalibrationFiles{path}; },
+          "An .npz file, a folder of arrays or images, or a .json profile")
+      ->option_text("DATA");
   const auto add_list = [&](const std::string& flag, std::vector<double>& list, const std::string& help) {
     return command.add_option(flag, list, help)
         ->delimiter(',')
@@ -61,15 +65,24 @@ void add_calibration(CLI::App& command, Request& request) {
 void add_quantization(CLI::App& command, Request& request) {
   Options& options = request.options;
   add_calibration(command, request);
-  command.add_option("--method", request.method, "How data gives a range: mse (the default), minmax, percentile or kl")
-      ->needs("--calibration")->option_text("M");
-  add_repeated(command, "--rule", "NAME=P", "Another precision for a node, or for an operator", [&](const std::string& text) {
-    const std::size_t equals = text.rfind('=');
-    if (equals == std::string::npos) throw CLI::ValidationError("--rule", quote(text) + " is not like conv=f32");
-    options.rules[text.substr(0, equals)] = text.substr(equals + 1);
-  });
-  command.add_option("--budget", options.budget, "The most error in any output, such as 0.01; layers stay float to meet it")
-      ->needs("--calibration")->check(CLI::NonNegativeNumber)->option_text("E");
+  command
+      .add_option("--method", request.method,
+                  "How data gives a range: mse (the default), minmax, percentile or kl")
+      ->needs("--calibration")
+      ->option_text("M");
+  add_repeated(command, "--rule", "NAME=P", "Another precision for a node, or for an operator",
+               [&](const std::string& text) {
+                 const std::size_t equals = text.rfind('=');
+                 if (equals == std::string::npos)
+                   throw CLI::ValidationError("--rule", quote(text) + " is not like conv=f32");
+                 options.rules[text.substr(0, equals)] = text.substr(equals + 1);
+               });
+  command
+      .add_option("--budget", options.budget,
+                  "The most error in any output, such as 0.01; layers stay float to meet it")
+      ->needs("--calibration")
+      ->check(CLI::NonNegativeNumber)
+      ->option_text("E");
 }
 
 /// Hands on what some flags say about others.
@@ -88,7 +101,8 @@ void settle(Request& request) {
   for (auto& [name, rule] : options.rules) {
     if (std::get<std::string>(rule) == "int8") rule = with_method("int8");
   }
-  if (options.precision == "int8") options.scheme = with_method(std::exchange(options.precision, Options().precision));
+  if (options.precision == "int8")
+    options.scheme = with_method(std::exchange(options.precision, Options().precision));
 }
 
 CLI::App& add_command(CLI::App& app, Request& request, const std::string& name, const std::string& help) {
@@ -99,7 +113,9 @@ CLI::App& add_command(CLI::App& app, Request& request, const std::string& name, 
       .add_option("--target", options.target,
                   "cpu (the default), cuda, opencl, interpreter, or x86-64-v2, -v3 or -v4")
       ->option_text("TARGET");
-  command.add_option("--precision", options.precision, "f32 (the default) or bf16; on a CPU int8, w8 or w4; on a GPU tf32 or f16")
+  command
+      .add_option("--precision", options.precision,
+                  "f32 (the default) or bf16; on a CPU int8, w8 or w4; on a GPU tf32 or f16")
       ->option_text("P");
   add_quantization(command, request);
   command.parse_complete_callback([&] { settle(request); });
@@ -150,7 +166,8 @@ void define_compile(CLI::App& app, Request& request) {
 }
 
 void define_quantize(CLI::App& app, Request& request) {
-  CLI::App& command = add_command(app, request, "quantize", "Quantize a model, and report each layer's error");
+  CLI::App& command =
+      add_command(app, request, "quantize", "Quantize a model, and report each layer's error");
   command.get_option("--precision")->description("int8 (the default), w8 or w4");
   command.preparse_callback([&](std::size_t /*arguments*/) { request.options.precision = "int8"; });
   command.add_option("-o,--output", request.output, "Write the quantized program")->option_text("OUT.graph");
@@ -158,9 +175,12 @@ void define_quantize(CLI::App& app, Request& request) {
 }
 
 void define_calibrate(CLI::App& app, Request& request) {
-  CLI::App& command = add_command(app, request, "calibrate", "Save a profile of a model's activations, for --calibration");
+  CLI::App& command =
+      add_command(app, request, "calibrate", "Save a profile of a model's activations, for --calibration");
   command.get_option("--calibration")->required();
-  command.add_option("-o,--output", request.output, "The file to write")->required()->option_text("PROFILE.json");
+  command.add_option("-o,--output", request.output, "The file to write")
+      ->required()
+      ->option_text("PROFILE.json");
   command.callback([&] { calibrate(request); });
 }
 
@@ -267,13 +287,14 @@ Status execute(int argument_count, const char* const* arguments) {
   CLI::App app("Compiles a trained neural network into native code.", "ingot");
   app.set_version_flag("--version", fmt::format("ingot {}", version()), "Print the version and exit");
   app.require_subcommand(0, 1);
-  for (const auto define : {define_compile, define_quantize, define_calibrate, define_run, define_bench, define_profile, define_tune,
-                            define_show, define_check, define_devices})
+  for (const auto define : {define_compile, define_quantize, define_calibrate, define_run, define_bench,
+                            define_profile, define_tune, define_show, define_check, define_devices})
     define(app, request);
   try {
     app.parse(argument_count, arguments);
     if (app.get_subcommands().empty())
-      throw CLI::RequiredError("a command (compile, quantize, calibrate, run, bench, profile, tune, show, check or devices)");
+      throw CLI::RequiredError(
+          "a command (compile, quantize, calibrate, run, bench, profile, tune, show, check or devices)");
   } catch (const CLI::Success& help) {
     app.exit(help);
   } catch (const CLI::RuntimeError&) {

@@ -51,7 +51,8 @@ void devices(const Request& request);
 /// Returns whether compiled code agrees with the interpreter.
 bool check(const Request& request);
 
-/// A source model that has been read, and quantized if that was asked for; and options that report progress for as long as this lasts.
+/// A source model that has been read, and quantized if that was asked for; and options that report progress
+/// for as long as this lasts.
 struct Source {
   explicit Source(const Request& request, quantization::Detail detail = quantization::Detail::weights);
   runtime::Image compile() const;

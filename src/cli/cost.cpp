@@ -11,7 +11,9 @@ using Output = QuantizationReport::Output;
 
 Json or_null(std::optional<double> number) { return number ? Json(*number) : Json(); }
 
-std::string percent(std::optional<double> share) { return share ? fmt::format("{:.2f}%", 100 * *share) : "-"; }
+std::string percent(std::optional<double> share) {
+  return share ? fmt::format("{:.2f}%", 100 * *share) : "-";
+}
 
 std::string describe(const Layer& layer) {
   return layer.precision + (layer.float_because.empty() ? "" : " (" + layer.float_because + ")");
@@ -31,7 +33,8 @@ Json to_json(const QuantizationReport& report) {
             {"sensitivity", or_null(layer.sensitivity)}};
   });
   const auto outputs = mapped(report.outputs, [](const Output& output) -> Json {
-    return {{"name", output.name}, {"error", output.error}, {"top1_agreement", or_null(output.top1_agreement)}};
+    return {
+        {"name", output.name}, {"error", output.error}, {"top1_agreement", or_null(output.top1_agreement)}};
   });
   return {{"layers", layers}, {"outputs", outputs}, {"runs", report.runs}};
 }
@@ -41,30 +44,37 @@ std::string summary_of(const QuantizationReport& report) {
   std::map<std::string, std::int64_t> counts;
   for (const Layer& layer : report.layers) ++counts[describe(layer)];
   if (counts.empty()) return labelled("layers", "none has float weights to quantize");
-  const auto kinds = mapped(counts, [](const auto& kind) { return fmt::format("{} in {}", kind.second, kind.first); });
+  const auto kinds =
+      mapped(counts, [](const auto& kind) { return fmt::format("{} in {}", kind.second, kind.first); });
   std::string text = labelled("layers", join(kinds));
 
   if (const auto worst = std::ranges::max(report.layers, {}, &Layer::weight_error).weight_error)
     text += labelled("weights", fmt::format("off by up to {}", percent(worst)));
-  if (report.outputs.empty()) return text + labelled("outputs", "not measured; that takes --calibration with data");
+  if (report.outputs.empty())
+    return text + labelled("outputs", "not measured; that takes --calibration with data");
   for (const Output& output : part(report.outputs, 0, std::min(report.outputs.size(), most_outputs))) {
-    const std::string top = output.top1_agreement ? ", top-1 agrees in " + percent(output.top1_agreement) : "";
+    const std::string top =
+        output.top1_agreement ? ", top-1 agrees in " + percent(output.top1_agreement) : "";
     text += labelled("output", fmt::format("{}: off by {}{}", output.name, percent(output.error), top));
   }
   if (report.outputs.size() > most_outputs) {
     const auto rest = std::span(report.outputs).subspan(most_outputs);
-    text += labelled("output", fmt::format("{} more: off by up to {}", rest.size(), percent(std::ranges::max(rest, {}, &Output::error).error)));
+    text += labelled("output", fmt::format("{} more: off by up to {}", rest.size(),
+                                           percent(std::ranges::max(rest, {}, &Output::error).error)));
   }
-  return text + labelled("measured", fmt::format("against f32, in {} on the calibration data", count_of(report.runs, "run")));
+  return text + labelled("measured", fmt::format("against f32, in {} on the calibration data",
+                                                 count_of(report.runs, "run")));
 }
 
 std::string table_of_layers(const QuantizationReport& report) {
   if (report.layers.empty()) return "";
   constexpr auto line = "{:<8}{:>11}  {:<20}{:>13}{:>9}{:>13}  {}\n";
-  std::string text = fmt::format(line, "layer", "weights", "precision", "weight error", "error", "sensitivity", "nodes");
+  std::string text =
+      fmt::format(line, "layer", "weights", "precision", "weight error", "error", "sensitivity", "nodes");
   for (const Layer& layer : report.layers) {
-    text += fmt::format(line, layer.operator_name, layer.weights, describe(layer), percent(layer.weight_error),
-                        percent(layer.error), percent(layer.sensitivity), printable(join(layer.nodes)));
+    text +=
+        fmt::format(line, layer.operator_name, layer.weights, describe(layer), percent(layer.weight_error),
+                    percent(layer.error), percent(layer.sensitivity), printable(join(layer.nodes)));
   }
   return text + "\n";
 }

@@ -30,7 +30,8 @@ Program read(const Request& request, const Progress& progress) {
 
 }  // namespace
 
-Source::Source(const Request& request, quantization::Detail detail) : program(read(request, progress)), options(request.options) {
+Source::Source(const Request& request, quantization::Detail detail)
+    : program(read(request, progress)), options(request.options) {
   options.progress = std::cref(progress);
   if (!api::asks_to_quantize(options)) return;
   Quantized quantized = api::quantize(program, options, detail);

@@ -11,8 +11,8 @@ namespace ingot::cli {
 /// terminal.
 std::string printable(std::string_view text, std::string_view allowed = "");
 
-std::string format_bytes(std::int64_t bytes);  ///< 44.7 MB
-std::string format_seconds(double seconds);    ///< 1.25 ms
+std::string format_bytes(std::int64_t bytes);                     ///< 44.7 MB
+std::string format_seconds(double seconds);                       ///< 1.25 ms
 std::string count_of(std::int64_t count, std::string_view noun);  ///< 2 runs
 
 /// A line of a summary, whose values line up.

@@ -37,10 +37,10 @@ enum class Role : std::uint8_t {
 const std::map<std::string_view, Role>& roles() {
   using enum Role;
   static const std::map<std::string_view, Role> table{
-      {"matmul", product},   {"conv", product},      {"reshape", moves},       {"transpose", moves},
-      {"slice", moves},      {"broadcast", moves},   {"gather", moves},        {"max_pool", moves},
-      {"concat", computes},  {"pad", computes},      {"sum_pool", computes},   {"reduce_sum", computes},
-      {"add", computes},     {"multiply", computes}, {"divide", computes},     {"relu", computes},
+      {"matmul", product},   {"conv", product},      {"reshape", moves},     {"transpose", moves},
+      {"slice", moves},      {"broadcast", moves},   {"gather", moves},      {"max_pool", moves},
+      {"concat", computes},  {"pad", computes},      {"sum_pool", computes}, {"reduce_sum", computes},
+      {"add", computes},     {"multiply", computes}, {"divide", computes},   {"relu", computes},
       {"minimum", computes}, {"maximum", computes},
   };
   return table;
@@ -105,7 +105,8 @@ class Annotator {
     const auto* rule = rule_for(node);
     if (rule != nullptr && !(*rule && has_plain_codes(**rule))) return Role::floats;
     if (listed != roles().end()) return listed->second;
-    return rule != nullptr && node.regions().empty() && node.results().size() == 1 ? Role::computes : Role::floats;
+    return rule != nullptr && node.regions().empty() && node.results().size() == 1 ? Role::computes
+                                                                                   : Role::floats;
   }
 
   std::string new_name(const Node& node) {
@@ -130,8 +131,10 @@ class Annotator {
       } else if (layer.is_lookup()) {
         layer.scheme->weights = layer.scheme->tables;
         layer.scheme->activations.reset();
-      } else if (is_depthwise(node) && !(layer.scheme->activations && !layer.scheme->dynamic && is_observed(node))) {
-        layer.float_because = "slower";  // it has few weights to save, and no depth to pay for finding a range
+      } else if (is_depthwise(node) &&
+                 !(layer.scheme->activations && !layer.scheme->dynamic && is_observed(node))) {
+        layer.float_because =
+            "slower";  // it has few weights to save, and no depth to pay for finding a range
       }
       if (!layer.float_because.empty()) layer.scheme.reset();
       positions_[&node] = plan_.layers.size();
@@ -157,7 +160,8 @@ class Annotator {
   /// The position of the layer whose input this is, if there is one.
   std::optional<std::size_t> product_at(const Use& use) const {
     const auto found = positions_.find(use.node);
-    const bool is_input = found != positions_.end() && use.operand == 0 && !plan_.layers[found->second].is_lookup();
+    const bool is_input =
+        found != positions_.end() && use.operand == 0 && !plan_.layers[found->second].is_lookup();
     return is_input ? std::optional(found->second) : std::nullopt;
   }
 
@@ -178,7 +182,9 @@ class Annotator {
     const auto note = [&](const Value* value) {
       const auto schemes = mapped(value->uses(), [&](const Use& use) { return codes_taken_by(use); });
       if (value->dtype() != DType::f32 || schemes.empty() || contains(schemes, nullptr)) return;
-      const auto is_alike = [&](const Scheme* scheme) { return scheme->activations == schemes[0]->activations; };
+      const auto is_alike = [&](const Scheme* scheme) {
+        return scheme->activations == schemes[0]->activations;
+      };
       if (std::ranges::all_of(schemes, is_alike)) ends_in_codes_[value] = schemes[0];
     };
     for (auto node = body_.nodes().rbegin(); node != body_.nodes().rend(); ++node)
@@ -193,10 +199,12 @@ class Annotator {
   }
 
   const Node* find_source(const Node& node) const {
-    if (positions_.contains(&node)) return codes_taken_by({const_cast<Node*>(&node), 0}) != nullptr ? &node : nullptr;
+    if (positions_.contains(&node))
+      return codes_taken_by({const_cast<Node*>(&node), 0}) != nullptr ? &node : nullptr;
     if (node.as<ops::Elementwise>() == nullptr) return nullptr;
     for (const Value* operand : node.operands()) {
-      if (source_of(operand) != nullptr && operand->shape() == node.result()->shape()) return source_of(operand);
+      if (source_of(operand) != nullptr && operand->shape() == node.result()->shape())
+        return source_of(operand);
     }
     return nullptr;
   }
@@ -222,7 +230,8 @@ class Annotator {
       return std::ranges::count_if(uses, [&](const Use& use) { return positions_.contains(use.node); }) == 1;
     };
     return activation.is_observed && !activation.is_inherited && activation.sharers.empty() &&
-           !(is_moved && ends_in_codes_.contains(producer->operand(0)) && source_of(producer->operand(0)) != nullptr) &&
+           !(is_moved && ends_in_codes_.contains(producer->operand(0)) &&
+             source_of(producer->operand(0)) != nullptr) &&
            std::ranges::all_of(activation.products, has_own_weights);
   }
 
@@ -243,7 +252,8 @@ class Annotator {
       });
       if (alike == activations.end()) {
         const std::string name = "the input of " + plan_.layers[*readers.begin()].name;
-        alike = activations.insert(alike, {.value = value, .name = name, .scheme = *layer.scheme, .is_observed = observed});
+        alike = activations.insert(
+            alike, {.value = value, .name = name, .scheme = *layer.scheme, .is_observed = observed});
       }
       alike->products.push_back(position);
     }
@@ -259,9 +269,11 @@ class Annotator {
     const auto end = ends_in_codes_.find(value);
 
     std::vector<Activation> activations = inputs_at(value);
-    if (end != ends_in_codes_.end() && activations.empty() && source_of(value) != nullptr && is_stored(value)) {
+    if (end != ends_in_codes_.end() && activations.empty() && source_of(value) != nullptr &&
+        is_stored(value)) {
       const std::string& maker = name.empty() ? plan_.layers[positions_.at(producer)].name : name;
-      activations.push_back({.value = value, .name = "the result of " + maker, .scheme = *end->second, .is_observed = true});
+      activations.push_back(
+          {.value = value, .name = "the result of " + maker, .scheme = *end->second, .is_observed = true});
     }
     if (is_inherited || (end != ends_in_codes_.end() && !activations.empty())) {
       as_codes_.insert(value);
@@ -305,7 +317,10 @@ void check_rules(const Policy& policy, const graph::Function& source) {
   });
   for (const auto& [name, scheme] : policy.rules) {
     if (!names.contains(name))
-      fail("a rule names {}, which is no node of the model, nor an operator such as conv, matmul, gather or add", quote(name));
+      fail(
+          "a rule names {}, which is no node of the model, nor an operator such as conv, matmul, gather or "
+          "add",
+          quote(name));
   }
 }
 

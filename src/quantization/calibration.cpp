@@ -10,7 +10,8 @@ constexpr std::int64_t most_kept_bytes = std::int64_t{64} << 20;
 
 /// The caller's memory lasts only until the next batch.
 Tensor copy_of(const Tensor& array) {
-  return Tensor::create(array.dtype(), array.shape(), [&](std::span<std::byte> bytes) { array.copy_to(bytes.data()); });
+  return Tensor::create(array.dtype(), array.shape(),
+                        [&](std::span<std::byte> bytes) { array.copy_to(bytes.data()); });
 }
 
 /// Returns the names of the new outputs.
@@ -22,7 +23,8 @@ std::vector<std::string> instrument(graph::Function& function, Policy policy) {
       if (activation.is_observed) observed.emplace(activation.name, activation.value);
     }
   }
-  if (!observed.empty()) set_outputs(function, mapped(observed, [](const auto& entry) { return entry.second; }));
+  if (!observed.empty())
+    set_outputs(function, mapped(observed, [](const auto& entry) { return entry.second; }));
   return mapped(observed, [](const auto& entry) { return entry.first; });
 }
 

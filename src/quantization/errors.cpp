@@ -108,37 +108,41 @@ std::vector<Yardstick::LayerErrors> Yardstick::measure_layers(Policy policy, con
   policy.isolates = true;
   graph::Function probe = passes::specialize(prepared_, {});
   const Plan plan = annotate(probe, policy);
-  const auto is_quantized = mapped(plan.layers, [](const Layer& layer) { return layer.scheme.has_value(); });
   graph::Value* const chosen = probe.add_input("#layer", {DType::i64, {}});
   std::vector<std::optional<std::size_t>> sums_at(plan.layers.size());
-  insert_quantization(probe, plan, &profile, [&](std::size_t position, Term exact, Term quantized) {
+  std::vector<graph::Value*> sums;
+  insert_alternatives(plan, profile, [&](std::size_t position, Term exact, Term quantized) {
     const Term number = exact.builder().term(chosen);
-    const Term result = ops::select(ops::equal(number, ops::scalar_like(number, static_cast<double>(position))), quantized, exact);
+    const Term is_chosen = ops::equal(number, ops::scalar_like(number, static_cast<double>(position)));
+    const Term result = ops::select(is_chosen, quantized, exact);
     if (&exact.builder().block() == probe.body.get()) {
-      sums_at[position] = probe.output_names.size();
-      set_outputs(probe, joined(probe.body->results(), {sum_of_squares(result - exact).value(), sum_of_squares(exact).value()}));
+      sums_at[position] = probe.output_names.size() + sums.size();
+      for (const Term x : {result - exact, exact}) sums.push_back(sum_of_squares(x).value());
     }
     return result;
   });
+  set_outputs(probe, joined(probe.body->results(), sums));
   const Runner run(std::move(probe), workshop_);
 
   const auto samples = std::span(samples_).first(std::min(samples_.size(), most_samples_by_layer));
   const auto expected = mapped(samples, [&](const Sample& sample) { return exact_(sample); });
-  std::vector<LayerErrors> layers(is_quantized.size());
+  std::vector<LayerErrors> layers(plan.layers.size());
   for (std::int64_t position = 0; position < std::ssize(layers); ++position) {
-    if (!is_quantized[position]) continue;
+    if (!plan.layers[position].scheme) continue;
     workshop_.report("measuring each layer", position, std::ssize(layers));
     const auto at = sums_at[position];
     Tallies tallies(prepared_.output_names);
     double noise = 0;
     double signal = 0;
     for (std::size_t i = 0; i < samples.size(); ++i) {
-      const std::vector<Tensor> outputs = run(joined(samples[i], {Tensor::of_integers(DType::i64, {}, {position})}));
+      const std::vector<Tensor> outputs =
+          run(joined(samples[i], {Tensor::of_integers(DType::i64, {}, {position})}));
       tallies.add(outputs, expected[i]);
       noise += at ? outputs[*at].reals()[0] : 0;
       signal += at ? outputs[*at + 1].reals()[0] : 0;
     }
-    layers[position] = {at ? std::optional(relative_error(noise, signal)) : std::nullopt, worst(tallies.results())};
+    layers[position] = {at ? std::optional(relative_error(noise, signal)) : std::nullopt,
+                        worst(tallies.results())};
   }
   return layers;
 }

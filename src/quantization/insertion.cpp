@@ -24,7 +24,8 @@ using graph::Builder;
 using graph::Node;
 
 Term through_codes(Term x, Term scale, Term zero_point, Granularity granularity, const Scheme& scheme) {
-  return dequantize(quantize(x, scale, zero_point, granularity, true, {scheme.rounding}), scale, zero_point, granularity);
+  return dequantize(quantize(x, scale, zero_point, granularity, true, {scheme.rounding}), scale, zero_point,
+                    granularity);
 }
 
 Term with_static_range(Term x, Interval interval, const Scheme& scheme, const Encoding& encoding) {
@@ -59,14 +60,18 @@ Term with_dynamic_range(Term x, Granularity granularity, const Scheme& scheme, c
                                        : maximum(extremes(maximizing, x, granularity), zero) - low;
   Term scale = maximum(span * (1.0 / codes.steps), scalar_like(x, least_scale));
   if (encoding.power_of_two) scale = power_of_two_from(scale);
-  const Term zero_point = encoding.symmetric ? scalar_like(x, codes.middle) : codes.lowest - ops::round(low / scale);
-  return through_codes(x, scale, broadcast(cast(zero_point, dtype_of(encoding)), scale.shape()), granularity, scheme);
+  const Term zero_point =
+      encoding.symmetric ? scalar_like(x, codes.middle) : codes.lowest - ops::round(low / scale);
+  return through_codes(x, scale, broadcast(cast(zero_point, dtype_of(encoding)), scale.shape()), granularity,
+                       scheme);
 }
 
 const Tensor& weights_in(const Layer& layer) { return layer.weights()->producer()->as<Constant>()->value; }
 
 Tensor transposed(const Tensor& matrix) {
-  return matrix.shape().size() != 2 ? matrix : matrix.view(permuted(matrix.shape(), {1, 0}), permuted(matrix.strides(), {1, 0}));
+  return matrix.shape().size() != 2
+             ? matrix
+             : matrix.view(permuted(matrix.shape(), {1, 0}), permuted(matrix.strides(), {1, 0}));
 }
 
 Term decoded(Builder& builder, const EncodedWeights& weights, DType accumulator) {
@@ -79,13 +84,18 @@ Term merge_biases(Term y) {
   const auto is_biased = [](Term sum) { return add.made(sum) && passes::is_constant_row(sum.operand(1)); };
   if (!is_biased(y) || !is_biased(y.operand(0)) || !y.operand(0).has_one_use()) return {};
   const Term product = y.operand(0).operand(0);
-  return product.made_by<Contraction>() != nullptr ? product + (y.operand(0).operand(1) + y.operand(1)) : Term();
+  return product.made_by<Contraction>() != nullptr ? product + (y.operand(0).operand(1) + y.operand(1))
+                                                   : Term();
 }
 
 Term put_bias_second(Term y) {
-  const bool is_first = add.made(y) && passes::is_constant_row(y.operand(0)) && constant_value(y.operand(1)) == nullptr;
+  const bool is_first =
+      add.made(y) && passes::is_constant_row(y.operand(0)) && constant_value(y.operand(1)) == nullptr;
   return is_first ? y.operand(1) + y.operand(0) : Term();
 }
+
+/// To fold everything would undo the quantization of weights.
+Term fold_sum(Term y) { return add.made(y) ? passes::fold_constant(y) : Term(); }
 
 class Inserter {
  public:
@@ -117,11 +127,13 @@ class Inserter {
     if (found == profile_->activations.end()) {
       // To store a value as codes only saves time.
       if (activation.products.empty()) return nullptr;
-      fail("calibration saw nothing of {}; calibrate this model again, on data that reaches that layer", activation.name);
+      fail("calibration saw nothing of {}; calibrate this model again, on data that reaches that layer",
+           activation.name);
     }
     const bool fits = std::ranges::all_of(activation.products, [&](std::size_t position) {
       const Layer& layer = plan_.layers[position];
-      return layer.weights()->shape().end()[-2] * layer.node->as<Contraction>()->column_groups() == std::ssize(found->second.lows);
+      return layer.weights()->shape().end()[-2] * layer.node->as<Contraction>()->column_groups() ==
+             std::ssize(found->second.lows);
     });
     if (!fits) fail("the calibration profile is of another model: {} has other channels", activation.name);
     return &found->second;
@@ -131,7 +143,8 @@ class Inserter {
   Node& place_for(const Activation& activation) const {
     if (activation.sharers.empty()) return *plan_.layers[activation.products.front()].node;
     const Node* producer = activation.value->producer();
-    return producer != nullptr ? *std::next(producer->position()) : activation.sharers.front().node->block().nodes().front();
+    return producer != nullptr ? *std::next(producer->position())
+                               : activation.sharers.front().node->block().nodes().front();
   }
 
   /// A matmul's rows have a range each, which costs nothing more and keeps a batch's items apart.
@@ -154,7 +167,8 @@ class Inserter {
       return Weights(weights_in(layer), layer.node->as<Contraction>()->column_groups());
     });
     InputChannels input = statistics != nullptr ? describe_input(*statistics, scheme) : InputChannels();
-    if (statistics != nullptr && activation.may_smooth) input.factors = choose_smoothing(*statistics, scheme, weights);
+    if (statistics != nullptr && activation.may_smooth)
+      input.factors = choose_smoothing(*statistics, scheme, weights);
     // Weights that layers share must get the same codes in each.
     if (!activation.may_smooth) input.importances.clear();
 
@@ -168,16 +182,19 @@ class Inserter {
     if (const auto& encoding = scheme.activations; encoding && activation.is_dynamic()) {
       x = with_dynamic_range(x, dynamic_granularity(activation, *encoding), scheme, *encoding);
     } else if (encoding && statistics != nullptr && !activation.is_inherited) {
-      const Interval interval = input.factors.empty() ? choose_interval(*statistics, scheme) : smoothed_interval(*statistics, input.factors);
+      const Interval interval = input.factors.empty() ? choose_interval(*statistics, scheme)
+                                                      : smoothed_interval(*statistics, input.factors);
       x = with_static_range(x, interval, scheme, *encoding);
     }
 
     for (const auto& [reader, operand] : activation.sharers) reader->set_operand(operand, x.value());
     for (std::size_t i = 0; i < weights.size(); ++i)
-      quantize_product(activation, activation.products[i], x.value(), weights[i].encode(scheme.weights, input));
+      quantize_product(activation, activation.products[i], x.value(),
+                       weights[i].encode(scheme.weights, input));
   }
 
-  void quantize_product(const Activation& activation, std::size_t position, graph::Value* x, const EncodedWeights& weights) {
+  void quantize_product(const Activation& activation, std::size_t position, graph::Value* x,
+                        const EncodedWeights& weights) {
     const Scheme& scheme = activation.scheme;
     Node& node = *plan_.layers[position].node;
     Builder builder(node);
@@ -189,7 +206,8 @@ class Inserter {
     quantized_[position] = y.value();
 
     const std::string input = scheme.activations ? describe(*scheme.activations) : "f32";
-    rows_[position].precision = fmt::format("{}{} x {}", activation.is_dynamic() ? "dynamic " : "", input, describe(scheme.weights));
+    rows_[position].precision =
+        fmt::format("{}{} x {}", activation.is_dynamic() ? "dynamic " : "", input, describe(scheme.weights));
     rows_[position].weight_error = weights.error;
   }
 
@@ -227,12 +245,19 @@ class Inserter {
 }  // namespace
 
 std::vector<QuantizationReport::Layer> insert_quantization(graph::Function& function, const Plan& plan,
-                                                           const Profile* profile, Outcome outcome) {
-  auto rows = Inserter(plan, profile, outcome).run();
+                                                           const Profile* profile) {
+  const auto quantized_alone = [](std::size_t /*position*/, Term /*exact*/, Term quantized) {
+    return quantized;
+  };
+  auto rows = Inserter(plan, profile, quantized_alone).run();
   passes::eliminate_dead_code(function);
-  passes::rewrite(function, {&put_bias_second, &merge_biases, [](Term y) { return add.made(y) ? passes::fold_constant(y) : Term(); }});
+  passes::rewrite(function, {&put_bias_second, &merge_biases, &fold_sum});
   passes::eliminate_common_code(function);
   return rows;
+}
+
+void insert_alternatives(const Plan& plan, const Profile& profile, Outcome outcome) {
+  Inserter(plan, &profile, outcome).run();
 }
 
 }  // namespace ingot::quantization

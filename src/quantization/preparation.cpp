@@ -23,9 +23,10 @@ using namespace ops;
 
 /// What these compute inside stays float, and is no concern of a rule for `add` or `reduce_sum`.
 bool stays_whole(const graph::Node& node) {
-  return contains(std::array<std::string_view, 6>{Attention::mnemonic, LayerNorm::mnemonic, RmsNorm::mnemonic,
-                                                  Softmax::mnemonic, Quantize::mnemonic, Dequantize::mnemonic},
-                  node.op()->name());
+  return contains(
+      std::array<std::string_view, 6>{Attention::mnemonic, LayerNorm::mnemonic, RmsNorm::mnemonic,
+                                      Softmax::mnemonic, Quantize::mnemonic, Dequantize::mnemonic},
+      node.op()->name());
 }
 
 /// `w·x` becomes `(xᵀ·wᵀ)ᵀ`.

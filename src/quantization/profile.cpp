@@ -36,8 +36,10 @@ Profile Profile::read(const std::filesystem::path& path) {
   try {
     const nlohmann::json contents = nlohmann::json::parse(file.text());
     if (const auto found = contents.at(version_key).get<std::int64_t>(); found != version) {
-      fail("{} is a calibration profile of version {}, and this Ingot reads version {}; upgrade Ingot, or calibrate again",
-           path.string(), found, version);
+      fail(
+          "{} is a calibration profile of version {}, and this Ingot reads version {}; upgrade Ingot, or "
+          "calibrate again",
+          path.string(), found, version);
     }
     contents.at("model").get_to(profile.model);
     contents.at("runs").get_to(profile.runs);

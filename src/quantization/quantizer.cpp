@@ -28,11 +28,15 @@ bool is_slowed(const Layer& layer) {
 class Quantizer {
  public:
   Quantizer(const graph::Function& source, const Request& request, const Workshop& workshop)
-      : request_(request), workshop_(workshop), prepared_(prepare(source, workshop.options)), policy_(request.policy) {
+      : request_(request),
+        workshop_(workshop),
+        prepared_(prepare(source, workshop.options)),
+        policy_(request.policy) {
     if (const auto* batches = std::get_if<Batches>(&request.evidence)) {
       auto [profile, samples] = calibrate(prepared_, policy_, *batches, workshop);
       profile_ = std::make_shared<const Profile>(std::move(profile));
-      if (request.budget || request.detail >= Detail::outputs) yardstick_.emplace(prepared_, std::move(samples), workshop);
+      if (request.budget || request.detail >= Detail::outputs)
+        yardstick_.emplace(prepared_, std::move(samples), workshop);
     } else if (const auto* profile = std::get_if<std::shared_ptr<const Profile>>(&request.evidence)) {
       profile_ = *profile;
     }
@@ -58,7 +62,8 @@ class Quantizer {
   Result attempt(const Policy& policy) const {
     workshop_.report("quantizing");
     Result result{passes::specialize(prepared_, {})};
-    result.report.layers = insert_quantization(result.function, annotate(result.function, policy), profile_.get());
+    result.report.layers =
+        insert_quantization(result.function, annotate(result.function, policy), profile_.get());
     if (yardstick_) {
       result.report.outputs = yardstick_->measure(result.function);
       result.report.runs = yardstick_->samples();
@@ -77,7 +82,9 @@ class Quantizer {
   Result within_budget(double budget, const std::vector<Yardstick::LayerErrors>& errors) const {
     Integers order = count_from(0, std::ssize(errors));
     std::erase_if(order, [&](std::int64_t position) { return !errors[position].of_outputs; });
-    std::ranges::stable_sort(order, std::greater(), [&](std::int64_t position) { return errors[position].of_outputs; });
+    std::ranges::sort(order, std::greater(), [&](std::int64_t position) {
+      return std::pair(errors[position].of_outputs, position);
+    });
     const auto with_floats = [&](std::size_t count) {
       Policy policy = policy_;
       for (const std::int64_t position : part(order, 0, count)) policy.exempt[position] = "sensitive";
@@ -107,7 +114,8 @@ class Quantizer {
 
 }  // namespace
 
-Profile take_profile(const graph::Function& source, const Policy& policy, const Batches& batches, const Workshop& workshop) {
+Profile take_profile(const graph::Function& source, const Policy& policy, const Batches& batches,
+                     const Workshop& workshop) {
   check_rules(policy, source);
   Profile profile = calibrate(prepare(source, workshop.options), policy, batches, workshop).profile;
   profile.model = fingerprint(source);
@@ -117,7 +125,8 @@ Profile take_profile(const graph::Function& source, const Policy& policy, const 
 Result quantize(const graph::Function& source, const Request& request, const Workshop& workshop) {
   check_rules(request.policy, source);
   if (request.budget) {
-    if (const bool fits = *request.budget >= 0; !fits) fail("an accuracy budget is an error of 0 or more, such as 0.01, not {}", *request.budget);
+    if (const bool fits = *request.budget >= 0; !fits)
+      fail("an accuracy budget is an error of 0 or more, such as 0.01, not {}", *request.budget);
     if (!std::holds_alternative<Batches>(request.evidence))
       fail("an accuracy budget needs calibration data to measure errors on; a profile holds none");
   }

@@ -24,7 +24,8 @@ struct Result {
   QuantizationReport report;
 };
 
-Profile take_profile(const graph::Function& source, const Policy& policy, const Batches& batches, const Workshop& workshop);
+Profile take_profile(const graph::Function& source, const Policy& policy, const Batches& batches,
+                     const Workshop& workshop);
 
 Result quantize(const graph::Function& source, const Request& request, const Workshop& workshop);
 

@@ -18,9 +18,11 @@ Bins bins_of(const Statistics& statistics) {
   const Interval seen = statistics.interval();
   const auto elements = static_cast<double>(statistics.rows * statistics.channels());
   Bins bins;
-  for (double centre = (statistics.bin_width() / 2) - statistics.reach; const auto count : statistics.counts) {
+  for (double centre = (statistics.bin_width() / 2) - statistics.reach;
+       const auto count : statistics.counts) {
     if (count > 0)
-      bins.push_back({std::clamp<double>(centre, seen.low, seen.high), static_cast<double>(count) / elements});
+      bins.push_back(
+          {std::clamp<double>(centre, seen.low, seen.high), static_cast<double>(count) / elements});
     centre += statistics.bin_width();
   }
   return bins;
@@ -58,7 +60,8 @@ double divergence(const Bins& bins, Grid grid, const Codes& codes) {
   const auto code_of = [&](const Bin& bin) { return std::rint(bin.value / grid.scale); };
   double total = 0;
   for (auto bin = kept.begin(); bin != kept.end();) {
-    const auto end = std::find_if(bin, kept.end(), [&](const Bin& next) { return code_of(next) != code_of(*bin); });
+    const auto end =
+        std::find_if(bin, kept.end(), [&](const Bin& next) { return code_of(next) != code_of(*bin); });
     const double q = share_of(bin, end) / static_cast<double>(end - bin) / inside;
     for (; bin != end; ++bin) {
       const double clipped = (bin == kept.begin() ? below : 0) + (bin + 1 == kept.end() ? above : 0);
@@ -114,10 +117,12 @@ struct Method {
 
 constexpr std::array<Method, 4> methods{{
     {"minmax", [](const Statistics& seen, const Encoding&, double) { return seen.interval(); }},
-    {"percentile",
-     [](const Statistics& seen, const Encoding&, double kept) { return without_tails(seen, 1 - (kept / 100)); }},
-    {"kl", [](const Statistics& seen, const Encoding& codes, double) { return least_costly(seen, codes, divergence); }},
-    {"mse", [](const Statistics& seen, const Encoding& codes, double) { return least_costly(seen, codes, squared_error); }},
+    {"percentile", [](const Statistics& seen, const Encoding&,
+                      double kept) { return without_tails(seen, 1 - (kept / 100)); }},
+    {"kl", [](const Statistics& seen, const Encoding& codes,
+              double) { return least_costly(seen, codes, divergence); }},
+    {"mse", [](const Statistics& seen, const Encoding& codes,
+               double) { return least_costly(seen, codes, squared_error); }},
 }};
 
 }  // namespace

@@ -21,7 +21,8 @@ Runner::Runner(graph::Function function, const Workshop& workshop)
     : module_(compile_here(std::move(function), workshop), workshop.threads) {}
 
 std::vector<Tensor> Runner::operator()(const Sample& sample) const {
-  const auto inputs = mapped(sample, [](const Tensor& x) { return runtime::Input{x.dtype(), x.shape(), x.data()}; });
+  const auto inputs =
+      mapped(sample, [](const Tensor& x) { return runtime::Input{x.dtype(), x.shape(), x.data()}; });
   std::vector<Tensor> outputs(module_.signature().outputs.size());
   module_.run(inputs, [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t /*bytes*/) {
     void* memory = nullptr;
@@ -36,7 +37,8 @@ void set_outputs(graph::Function& function, const std::vector<graph::Value*>& va
   function.body->erase(function.body->nodes().back());
   graph::Builder builder(*function.body);
   builder.yield(builder.terms(values));
-  function.output_names = mapped(count_from(0, std::ssize(values)), [](std::int64_t i) { return fmt::format("#{}", i); });
+  function.output_names =
+      mapped(count_from(0, std::ssize(values)), [](std::int64_t i) { return fmt::format("#{}", i); });
 }
 
 }  // namespace ingot::quantization

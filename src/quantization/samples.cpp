@@ -16,7 +16,9 @@ bool ends_like(const Integers& extents, const Shape& shape, std::size_t axes) {
                     [](std::int64_t extent, const Dim& dim) { return dim.is_symbol() || dim == extent; });
 }
 
-Tensor reshaped(const Tensor& dense, Integers shape) { return {dense.dtype(), std::move(shape), dense.storage()}; }
+Tensor reshaped(const Tensor& dense, Integers shape) {
+  return {dense.dtype(), std::move(shape), dense.storage()};
+}
 
 Tensor items(const Tensor& array, std::int64_t first, std::int64_t count) {
   Integers shape = array.shape();
@@ -49,13 +51,15 @@ std::vector<Sample> unstack(Sample arrays, const graph::Function& function) {
     const Shape& shape = inputs[i]->shape();
     const Integers extents = arrays[i].shape();
     if (extents.size() == shape.size() + 1 && ends_like(extents, shape, shape.size())) stacked.push_back(i);
-    if (const Integers one = joined({1}, extents); one.size() == shape.size() && ends_like(one, shape, one.size()))
+    if (const Integers one = joined({1}, extents);
+        one.size() == shape.size() && ends_like(one, shape, one.size()))
       arrays[i] = reshaped(arrays[i], one);
   }
   if (stacked.empty()) return {arrays};
   std::vector<Sample> samples = cut(arrays, stacked, 1, function);
   for (Sample& sample : samples) {
-    for (const std::size_t i : stacked) sample[i] = reshaped(sample[i], part(sample[i].shape(), 1, sample[i].shape().size()));
+    for (const std::size_t i : stacked)
+      sample[i] = reshaped(sample[i], part(sample[i].shape(), 1, sample[i].shape().size()));
   }
   return samples;
 }
@@ -81,14 +85,17 @@ std::vector<Sample> cut_batch_axis(const Sample& arrays, const graph::Function& 
   for (std::size_t i = 0; i < arrays.size(); ++i) {
     const Shape& shape = inputs[i]->shape();
     const bool starts_alike = !shape.empty() && shape[0] == batch;
-    if (arrays[i].shape().size() != shape.size() || !ends_like(arrays[i].shape(), shape, shape.size() - (starts_alike ? 1 : 0)))
+    if (arrays[i].shape().size() != shape.size() ||
+        !ends_like(arrays[i].shape(), shape, shape.size() - (starts_alike ? 1 : 0)))
       return {arrays};
     if (starts_alike) batched.push_back(i);
     if (batch.is_symbol() && std::ranges::count(shape, batch) > (starts_alike ? 1 : 0)) return {arrays};
   }
   const std::int64_t extent = arrays[0].shape()[0];
   if (extent == 0) return {arrays};
-  if (!batch.is_symbol()) return batch != 0 && extent % batch == 0 ? cut(arrays, batched, batch.value(), function) : std::vector{arrays};
+  if (!batch.is_symbol())
+    return batch != 0 && extent % batch == 0 ? cut(arrays, batched, batch.value(), function)
+                                             : std::vector<Sample>{arrays};
   const std::int64_t item_bytes = (output_bytes(arrays, function) / extent) + 1;
   return cut(arrays, batched, std::max<std::int64_t>(most_output_bytes / item_bytes, 1), function);
 }
@@ -98,7 +105,11 @@ void check_values(const Batch& batch, const graph::Function& function) {
   const auto is_empty = [](const Tensor& array) { return array.elements() == 0; };
   if (!batch.arrays.empty() && std::ranges::all_of(batch.arrays, is_empty)) fail("it has no elements");
   for (std::size_t i = 0; const Tensor& array : batch.arrays) {
-    const bool is_sound = array.dtype() == DType::f32 ? is_finite(array) : !is_float(array.dtype()) || std::ranges::all_of(array.reals(), [](double x) { return std::isfinite(x); });
+    const bool is_sound = array.dtype() == DType::f32
+                              ? is_finite(array)
+                              : !is_float(array.dtype()) || std::ranges::all_of(array.reals(), [](double x) {
+                                  return std::isfinite(x);
+                                });
     if (!is_sound) fail("input {} holds a NaN or an infinity", quote(function.input_names[i]));
     ++i;
   }
@@ -109,7 +120,8 @@ void check_values(const Batch& batch, const graph::Function& function) {
 std::vector<Sample> cut_into_samples(const Batch& batch, const graph::Function& function) {
   check_values(batch, function);
   std::vector<Sample> samples;
-  for (const Sample& arrays : unstack(batch.arrays, function)) samples = joined(std::move(samples), cut_batch_axis(arrays, function));
+  for (const Sample& arrays : unstack(batch.arrays, function))
+    samples = joined(std::move(samples), cut_batch_axis(arrays, function));
   return samples;
 }
 

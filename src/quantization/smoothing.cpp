@@ -28,7 +28,8 @@ ByChannel relative(ByChannel sizes, float floor) {
 }
 
 ByChannel by_channel(const Statistics& statistics, const auto& number) {
-  return mapped(count_from(0, std::ssize(statistics.lows)), [&](std::int64_t k) { return static_cast<float>(number(k)); });
+  return mapped(count_from(0, std::ssize(statistics.lows)),
+                [&](std::int64_t k) { return static_cast<float>(number(k)); });
 }
 
 }  // namespace
@@ -46,16 +47,22 @@ InputChannels describe_input(const Statistics& statistics, const Scheme& scheme)
 Interval smoothed_interval(const Statistics& statistics, const ByChannel& factors) {
   Interval all;
   for (std::size_t k = 0; k < factors.size(); ++k)
-    all = {std::min(all.low, statistics.lows[k] / factors[k]), std::max(all.high, statistics.highs[k] / factors[k])};
+    all = {std::min(all.low, statistics.lows[k] / factors[k]),
+           std::max(all.high, statistics.highs[k] / factors[k])};
   return all;
 }
 
-ByChannel choose_smoothing(const Statistics& statistics, const Scheme& scheme, std::span<const Weights> readers) {
+ByChannel choose_smoothing(const Statistics& statistics, const Scheme& scheme,
+                           std::span<const Weights> readers) {
   constexpr float floor = 1.0F / 256;
   const InputChannels plain = describe_input(statistics, scheme);
-  const ByChannel input_sizes = relative(by_channel(statistics, [&](std::size_t k) {
-    return scheme.activations ? statistics.interval(k).magnitude() : std::sqrt(plain.importances[k]);
-  }), floor);
+  const ByChannel input_sizes = relative(by_channel(statistics,
+                                                    [&](std::size_t k) {
+                                                      return scheme.activations
+                                                                 ? statistics.interval(k).magnitude()
+                                                                 : std::sqrt(plain.importances[k]);
+                                                    }),
+                                         floor);
   if (scheme.activations && scheme.activations->by == "channel") return input_sizes;
   // Factors would make scales that are no powers of two.
   if (!scheme.smoothing || (scheme.activations && scheme.activations->power_of_two)) return {};
@@ -76,13 +83,15 @@ ByChannel choose_smoothing(const Statistics& statistics, const Scheme& scheme, s
     if (!scheme.activations) return 0.0;
     const ByChannel& factors = candidate.factors;
     double amplified = 0;
-    for (std::size_t k = 0; k < squares.size(); ++k) amplified += squares[k] * (factors.empty() ? 1 : factors[k] * factors[k]);
+    for (std::size_t k = 0; k < squares.size(); ++k)
+      amplified += squares[k] * (factors.empty() ? 1 : factors[k] * factors[k]);
     if (factors.empty()) return amplified * least_noise(statistics, *scheme.activations);
     const double step = grid_over(smoothed_interval(statistics, factors), *scheme.activations).scale;
     return amplified * statistics.nonzero_share() * step * step / 12;
   });
   for (const Weights& weights : readers)
-    std::ranges::transform(errors, weights.estimate_errors(scheme.weights, candidates), errors.begin(), std::plus());
+    std::ranges::transform(errors, weights.estimate_errors(scheme.weights, candidates), errors.begin(),
+                           std::plus());
   errors[0] /= least_gain;
   return candidates[std::ranges::min_element(errors) - errors.begin()].factors;
 }

@@ -10,7 +10,8 @@ InputChannels describe_input(const Statistics& statistics, const Scheme& scheme)
 
 /// The factors by which to divide the channels of an input, and to multiply the weights of all `readers`.
 /// There are none if that would not pay.
-ByChannel choose_smoothing(const Statistics& statistics, const Scheme& scheme, std::span<const Weights> readers);
+ByChannel choose_smoothing(const Statistics& statistics, const Scheme& scheme,
+                           std::span<const Weights> readers);
 
 /// What covers the input once it is divided.
 Interval smoothed_interval(const Statistics& statistics, const ByChannel& factors);

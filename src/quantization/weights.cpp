@@ -45,7 +45,8 @@ struct Grids {
 
 Row codes_for(const Row& values, const Row& reciprocals, const Row& zero_points, const Codes& codes) {
   return row_of([&](std::int64_t j) {
-    return rounded(std::min(std::max((values[j] * reciprocals[j]) + zero_points[j], codes.lowest), codes.highest));
+    return rounded(
+        std::min(std::max((values[j] * reciprocals[j]) + zero_points[j], codes.lowest), codes.highest));
   });
 }
 
@@ -133,7 +134,8 @@ class Output {
     };
     if (dtype_ == DType::f32) return store([](float value) { return value; });
     const int mask = (1 << traits(dtype_).bits) - 1;
-    if (size_of(dtype_) == 1) return store([=](float code) { return static_cast<std::uint8_t>(static_cast<int>(code) & mask); });
+    if (size_of(dtype_) == 1)
+      return store([=](float code) { return static_cast<std::uint8_t>(static_cast<int>(code) & mask); });
     store([](float code) { return static_cast<std::uint16_t>(static_cast<int>(code)); });
   }
 
@@ -176,7 +178,8 @@ class Weights::Panel {
     const std::int64_t across = matrix.strides()[1];
     for (std::int64_t i = 0; i < std::ssize(values_); ++i) {
       values_[i] = {};
-      for (std::int64_t j = 0; j < columns_; ++j) values_[i][j] = load(matrix.data(), (i * down) + ((first_ + j) * across));
+      for (std::int64_t j = 0; j < columns_; ++j)
+        values_[i][j] = load(matrix.data(), (i * down) + ((first_ + j) * across));
     }
     return true;
   }
@@ -187,7 +190,8 @@ class Weights::Panel {
   bool is_one_group() const { return channel(0, 0) == channel(0, columns_ - 1); }
 
   std::int64_t channel(std::int64_t row, std::int64_t column) const {
-    const std::int64_t group = (first_ + std::min(column, columns_ - 1)) * weights_.groups_ / weights_.shape_.back();
+    const std::int64_t group =
+        (first_ + std::min(column, columns_ - 1)) * weights_.groups_ / weights_.shape_.back();
     return (group * weights_.depth_) + (row % weights_.depth_);
   }
 
@@ -236,7 +240,8 @@ void smooth(const auto& panel, const InputChannels& divided, Smoothed& result) {
 }
 
 Interval hull(std::span<const Interval> intervals, Interval all = {}) {
-  for (const Interval& interval : intervals) all = {std::min(all.low, interval.low), std::max(all.high, interval.high)};
+  for (const Interval& interval : intervals)
+    all = {std::min(all.low, interval.low), std::max(all.high, interval.high)};
   return all;
 }
 
@@ -247,7 +252,8 @@ double total(const Row& row) { return std::accumulate(row.begin(), row.end(), 0.
 bool is_finite(const Tensor& weights) {
   Integers axes = count_from(0, std::ssize(weights.shape()));
   std::ranges::sort(axes, std::greater(), [&](std::int64_t axis) { return weights.strides()[axis]; });
-  const Tensor dense = weights.view(permuted(weights.shape(), axes), permuted(weights.strides(), axes)).dense();
+  const Tensor dense =
+      weights.view(permuted(weights.shape(), axes), permuted(weights.strides(), axes)).dense();
   constexpr std::uint32_t exponent = 0x7f800000;
   std::uint32_t faults = 0;
   for (std::int64_t i = 0; i < dense.elements(); ++i)
@@ -280,7 +286,8 @@ void Weights::measure_channels(ByChannel& magnitudes, ByChannel& squares) const 
   }
 }
 
-std::vector<double> Weights::estimate_errors(const Encoding& encoding, std::span<const InputChannels> inputs) const {
+std::vector<double> Weights::estimate_errors(const Encoding& encoding,
+                                             std::span<const InputChannels> inputs) const {
   const std::vector<Block> blocks = blocks_of(matrix_.shape()[0], depth_, encoding);
   const std::vector<InputChannels> divided = mapped(inputs, after_division);
   std::vector<Smoothed> smoothed(inputs.size());
@@ -325,7 +332,8 @@ EncodedWeights Weights::encode(const Encoding& encoding, const InputChannels& in
   }
   const auto grids_for = [&](const Block& block) {
     if (encoding.by == "tensor") return grids_over(whole, encoding);
-    if (encoding.bits < 8) return search_grids(block.of(smoothed.values), block.of(smoothed.importances), encoding);
+    if (encoding.bits < 8)
+      return search_grids(block.of(smoothed.values), block.of(smoothed.importances), encoding);
     Grids grids = grids_over(intervals_of(block.of(smoothed.values)), encoding);
     if (encoding.bits == 8) grids.scales = storable(grids.scales, encoding);
     return grids;
@@ -351,7 +359,9 @@ EncodedWeights Weights::encode(const Encoding& encoding, const InputChannels& in
         const Row& values = smoothed.values[i];
         const Row chosen = codes_for(values, reciprocals, grids.zero_points, limits);
         codes.write(i, panel.first(), chosen);
-        const Row errors = row_of([&](std::int64_t j) { return values[j] - ((chosen[j] - grids.zero_points[j]) * grids.scales[j]); });
+        const Row errors = row_of([&](std::int64_t j) {
+          return values[j] - ((chosen[j] - grids.zero_points[j]) * grids.scales[j]);
+        });
         losses = row_of([&](std::int64_t j) { return losses[j] + (errors[j] * smoothed.means[i][j]); });
         noises = row_of([&](std::int64_t j) { return noises[j] + (errors[j] * errors[j]); });
         signals = row_of([&](std::int64_t j) { return signals[j] + (values[j] * values[j]); });
@@ -374,8 +384,14 @@ EncodedWeights Weights::encode(const Encoding& encoding, const InputChannels& in
     grids[last - 1] = ceil_divide(depth_, encoding.group_size).value();
   }
   // Equal zero points take no room.
-  const Tensor zeros = encoding.symmetric ? zero_points.as({}).view(grids, Integers(grids.size())) : zero_points.as(grids);
-  return {codes.as(shape_), scales.as(grids), zeros, granularity, lost, signal > 0 ? std::sqrt(noise / signal) : 0};
+  const Tensor zeros =
+      encoding.symmetric ? zero_points.as({}).view(grids, Integers(grids.size())) : zero_points.as(grids);
+  return {codes.as(shape_),
+          scales.as(grids),
+          zeros,
+          granularity,
+          lost,
+          signal > 0 ? std::sqrt(noise / signal) : 0};
 }
 
 }  // namespace ingot::quantization

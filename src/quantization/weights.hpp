@@ -36,7 +36,8 @@ struct InputChannels {
   ByChannel importances;
 };
 
-/// [taps..., depth, columns] in f32. Each of `groups` equal runs of columns reads `depth` channels of its own.
+/// [taps..., depth, columns] in f32. Each of `groups` equal runs of columns reads `depth` channels of its
+/// own.
 class Weights {
  public:
   Weights(const Tensor& values, std::int64_t groups);

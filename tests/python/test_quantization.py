@@ -60,9 +60,10 @@ def interpreted(source, precision, x, calibration=None):
 )
 @pytest.mark.parametrize(
     ("precision", "is_calibrated", "most"),
-    [("int8", True, 0.03), ("int8", False, 0.02), ("w8", False, 0.015), ("w4", False, 0.15), ("w4", True, 0.15)],
+    [("int8", True, 0.03), ("int8", False, 0.02), ("w8", False, 0.015), ("w4", False, 0.2), ("w4", True, 0.15)],
 )
 def test_each_precision_stays_near_f32_on_other_data(make, data, precision, is_calibrated, most):
+    """Four bits put a layer off by 8%, and the errors of up to six layers in a row add as squares."""
     calibration = [data(seed=seed) for seed in (1, 2)] if is_calibrated else None
     assert 1e-4 < error_of(make(), data(), precision, calibration) < most
 
