@@ -1,5 +1,7 @@
 #include "passes/rewrite.hpp"
 
+#include <unordered_set>
+
 #include "ops/objects.hpp"
 
 namespace ingot::passes {
@@ -60,8 +62,9 @@ class Rewriter {
       }
       std::vector<Node*> producers = mapped(joined(node.operands(), ops::captures_of(node).values),
                                             [](const graph::Value* value) { return value->producer(); });
-      std::ranges::sort(producers);
-      producers.erase(std::unique(producers.begin(), producers.end()), producers.end());
+      // In the operands' order, which that of inherited origins follows.
+      std::unordered_set<const Node*> seen;
+      std::erase_if(producers, [&](const Node* producer) { return !seen.insert(producer).second; });
       if (&node == &*cursor_) ++cursor_;
       node.block().erase(node);
       std::ranges::copy_if(producers, std::back_inserter(doomed),
