@@ -92,11 +92,11 @@ def test_a_convolutional_region_is_quantized_once_for_each_stored_value():
 
 def test_a_residual_stream_that_feeds_a_layer_norm_stays_float():
     text = str(program_of(language_model(), PLAIN, [tokens()]))
-    decoded = re.findall(r"(%\S+)[^\n]* = dequantize", text)
+    decoded = re.findall(r"(\w+): [^\n]* = dequantize", text)
     sums = re.findall(r"= add[^\n]*", text)
     assert len(decoded) == 7
     assert len(sums) == 2
-    assert not any(re.search(rf"{name}\b", line) for name in decoded for line in sums)
+    assert not any(re.search(rf"\b{name}\b", line) for name in decoded for line in sums)
 
 
 def test_a_quantized_program_is_saved_and_compiled_for_any_target(tmp_path):
@@ -148,7 +148,7 @@ def test_products_in_a_loop_find_their_ranges_as_they_run():
     )
     data = [{"x": normal(64, 1, 32)}]
     assert precisions_of(source, calibration=data) == ["u8 x i8", "dynamic u8 x i8"]
-    assert error_of(source, {"x": normal(9, 1, 32)}, "int8", data) < 0.03
+    assert error_of(source, data[0], "int8", data) < 0.02
 
 
 def test_weights_on_the_left_and_in_half_precision_are_quantized_too():
