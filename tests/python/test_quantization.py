@@ -92,7 +92,7 @@ def test_a_convolutional_region_is_quantized_once_for_each_stored_value():
 
 def test_a_residual_stream_that_feeds_a_layer_norm_stays_float():
     text = str(program_of(language_model(), PLAIN, [tokens()]))
-    decoded = re.findall(r"(\w+): [^\n]* = dequantize", text)
+    decoded = re.findall(r"\n *(\w+): [^=]*= dequantize", text)
     sums = re.findall(r"= add[^\n]*", text)
     assert len(decoded) == 7
     assert len(sums) == 2
