@@ -2,25 +2,10 @@
 
 #include "import/onnx/operators.hpp"
 #include "import/onnx/sparse.hpp"
-#include "interpreter/interpreter.hpp"
 #include "ops/generators.hpp"
 #include "ops/movement.hpp"
 
 namespace ingot::onnx {
-
-std::int64_t normalize_axis(std::int64_t axis, std::int64_t rank) {
-  if (axis < -rank || axis >= rank) fail("there is no axis {} in a tensor of rank {}", axis, rank);
-  return axis < 0 ? axis + rank : axis;
-}
-
-Term as_scalar(Term x) { return ops::reshape(x, {}); }
-
-std::optional<Dims> known_dims(Term x) {
-  if (is_float(x.dtype())) fail("it takes integers where it has {}", x.type());
-  if (auto values = ops::symbolic_values(x)) return values;
-  const auto value = interpreter::evaluate_constant(x.value());
-  return value ? std::optional(to_shape(value->integers())) : std::nullopt;
-}
 
 Node::Node(Translator& translator, const NodeProto& proto, std::int64_t opset, Values inputs)
     : translator_(translator),

@@ -1,19 +1,15 @@
 #pragma once
 
+#include "import/formulas.hpp"
 #include "import/onnx/translator.hpp"
 
 namespace ingot::onnx {
 
 using Dims = std::vector<Dim>;
 
-/// An axis among `rank`, where negative ones count from the end.
-std::int64_t normalize_axis(std::int64_t axis, std::int64_t rank);
-
-/// The one element of a tensor. Exporters often write a vector where ONNX asks for a scalar.
-Term as_scalar(Term x);
-
-/// The elements of an integer tensor, if they are known without running the model.
-std::optional<Dims> known_dims(Term x);
+using ingot::formulas::as_scalar;
+using ingot::formulas::known_dims;
+using ingot::formulas::normalize_axis;
 
 /// A node, as the function that translates its operator sees it. The node is refused if that function leaves
 /// an input or an attribute unread, so nothing that a model asks for is passed over.

@@ -2,23 +2,12 @@
 
 #include <unordered_map>
 
+#include "import/context.hpp"
 #include "import/onnx/choices.hpp"
 #include "import/onnx/tensors.hpp"
 #include "import/onnx/value.hpp"
 
 namespace ingot::onnx {
-
-/// Runs `action`, and puts `context()` in front of any fault that it finds in the model.
-template <class Action>
-auto in_context(FunctionRef<std::string()> context, const Action& action) {
-  try {
-    return action();
-  } catch (const InternalError&) {
-    throw;
-  } catch (const Error& error) {
-    fail("{}: {}", context(), error.what());
-  }
-}
 
 using Scope = std::unordered_map<std::string_view, Value>;
 
