@@ -158,6 +158,7 @@ MODELS = {
 
 CONVOLUTIONAL = ("resnet18", "resnet50", "vgg16", "mobilenetv2", "efficientnet")
 MAIN = (*CONVOLUTIONAL, "vit", "bert", "minilm", "lstm", "gru", "mlp")
+QUANTIZED = ("resnet18", "resnet50", "mobilenetv2", "bert", "minilm")
 # These show whether the compiler's rules are general, for as long as no rule is made by looking at them.
 HELD_OUT = ("densenet121", "convnext", "inception3", "regnety", "whisper-encoder")
 

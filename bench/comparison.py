@@ -11,6 +11,8 @@ TOLERANCE = 1e-4  # in relative L2 error
 # For each --precision, against f32. The narrow ones get 16 times the rounding of one operand.
 TOLERANCES = {"f32": TOLERANCE, "tf32": 2**-7, "f16": 2**-7, "bf16": 2**-4}
 LEAST_VARIATION = 100 * TOLERANCE
+# What quantization costs depends on the model, so its bound is a share of what another input would change.
+QUANTIZED_SHARE = 0.5
 
 
 class UnfitError(Exception):
@@ -55,3 +57,13 @@ def check_agreement(outputs: Mapping[str, Arrays]) -> float:
 def check_variation(outputs: Arrays, outputs_for_other_inputs: Arrays) -> None:
     if relative_error(outputs_for_other_inputs, outputs) < LEAST_VARIATION:
         raise UnfitError("the outputs do not vary with the input")
+
+
+def check_within(engine: str, error: float, bound: float) -> None:
+    if error > bound:
+        raise UnfitError(f"{engine} differs from float32 by {error:.2g}, which is more than {bound:.2g}")
+
+
+def quantized_bound(exact: Arrays, exact_for_other_inputs: Arrays) -> float:
+    check_variation(exact, exact_for_other_inputs)
+    return QUANTIZED_SHARE * relative_error(exact_for_other_inputs, exact)

@@ -112,9 +112,13 @@ def weight_bytes(graph: onnx.GraphProto) -> int:
     return sum(len(weight.raw_data) for weight in graph.initializer if weight.name in read)
 
 
+def in_steps(tokens: Any) -> list[Any]:
+    """The prompt, and then single tokens."""
+    return np.split(tokens, range(PROMPT_TOKENS, PROMPT_TOKENS + STEPS + 1), axis=1)[:-1]
+
+
 def text(seed: int) -> list[Any]:
-    tokens = inputs.words(1, PROMPT_TOKENS + STEPS, seed)["input_ids"]
-    return np.split(tokens, range(PROMPT_TOKENS, PROMPT_TOKENS + STEPS), axis=1)
+    return in_steps(inputs.words(1, PROMPT_TOKENS + STEPS, seed)["input_ids"])
 
 
 def logits_of(decoder: Decoder, steps: list[Any]) -> Arrays:

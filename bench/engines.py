@@ -1,4 +1,4 @@
-"""Ingot and its peers behind one signature. All compute in float32 and are told the same shapes.
+"""Ingot and its peers behind one signature. All are told the same shapes, and default to float32.
 
 An engine is imported when it is first used, so only those in use need be installed.
 """
@@ -92,17 +92,17 @@ def load_onnxruntime(path: Path, shapes: Shapes, threads: int) -> Session:
     return Session(partial(session.run, names), partial(named_copies, names))
 
 
-def compile_openvino(path: Path, shapes: Shapes, threads: int) -> Any:
+def compile_openvino(path: Path, shapes: Shapes, threads: int, precision: str = "f32") -> Any:
     import openvino
 
     core = openvino.Core()
     model = core.read_model(path)
     model.reshape({name: list(shape) for name, shape in shapes.items()})
-    return core.compile_model(model, "CPU", openvino_settings(threads))
+    return core.compile_model(model, "CPU", openvino_settings(threads, precision))
 
 
-def load_openvino(path: Path, shapes: Shapes, threads: int) -> Session:
-    compiled = compile_openvino(path, shapes, threads)
+def load_openvino(path: Path, shapes: Shapes, threads: int, precision: str = "f32") -> Session:
+    compiled = compile_openvino(path, shapes, threads, precision)
     names = [output.any_name for output in compiled.outputs]
     call = partial(compiled.create_infer_request().infer, share_inputs=True, share_outputs=True)
     return Session(call, lambda results: named_copies(names, results.to_tuple()))

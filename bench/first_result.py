@@ -10,10 +10,10 @@ import pickle
 import sys
 
 
-def openvino_settings(threads: int) -> dict[str, object]:
+def openvino_settings(threads: int, precision: str = "f32") -> dict[str, object]:
     return {
         "PERFORMANCE_HINT": "LATENCY",
-        "INFERENCE_PRECISION_HINT": "f32",  # the default is bfloat16 where the CPU has it
+        "INFERENCE_PRECISION_HINT": precision,  # its default is bfloat16 where the CPU has it
         "INFERENCE_NUM_THREADS": threads,
         "ENABLE_HYPER_THREADING": True,  # or it may take fewer threads than the others
         "ENABLE_CPU_PINNING": False,  # pinning would reach the calling thread, which all engines share

@@ -16,6 +16,11 @@ def cpu_name() -> str:
     return cpu_fact("model name")
 
 
+def cpu_has(extension: str) -> bool:
+    """Any of its forms counts: "vnni" is in both avx_vnni and avx512_vnni."""
+    return extension in cpu_fact("(?:flags|Features)")
+
+
 def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]], labels: int) -> str:
     """The first `labels` columns are set to the left, and the figures after them to the right."""
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]

@@ -20,13 +20,14 @@ class Result:
     error: float = 0.0  # Ingot's worst against any rival
     figures: dict[str, float] = field(default_factory=dict)  # whatever else the suite measures
     absent: dict[str, str] = field(default_factory=dict)  # why a rival was not timed
+    scores: dict[str, dict[str, float]] = field(default_factory=dict)  # each rival's own figures
 
     def milliseconds(self, rival: str) -> float:
         return median(self.rounds[rival])
 
-    def speedup(self, rivals: Iterable[str]) -> float:
+    def speedup(self, rivals: Iterable[str], ours: str = "ingot") -> float:
         """Ingot's, over the fastest of the rivals."""
-        return min(median_ratio(self.rounds[rival], self.rounds["ingot"]) for rival in rivals)
+        return min(median_ratio(self.rounds[rival], self.rounds[ours]) for rival in rivals)
 
 
 @dataclass

@@ -15,18 +15,22 @@ from pathlib import Path
 
 import ingot
 
+import accuracy
+import bf16
 import contributions
 import decoding
+import int8
 import latency
 import others
 import programs
 import results
 import startup
 import training
-from catalog import CONVOLUTIONAL, HELD_OUT, MAIN
+import w4
+from catalog import CONVOLUTIONAL, HELD_OUT, MAIN, QUANTIZED
 from comparison import UnfitError
 from engines import PEERS
-from report import cpu_name
+from report import cpu_has, cpu_name
 from results import Record, Result
 from timing import positive
 from worker import WorkerError
@@ -41,6 +45,7 @@ class Suite:
     rounds: int
     threads: Sequence[int] = (1, 2)
     options: Sequence[str] = ()  # of the command line, which `measure` takes by name
+    extension: str = ""  # which the CPU must have
 
 
 SUITES = {
@@ -61,6 +66,17 @@ SUITES = {
         rounds=4,
     ),
     "decoding": Suite("GPT-2, one token at a time", ["gpt2"], decoding.measure, decoding.report, rounds=6),
+    "int8": Suite("Quantized to int8", QUANTIZED, int8.measure, int8.report, rounds=5),
+    "bf16": Suite("In bfloat16", MAIN, bf16.measure, bf16.report, rounds=6, extension="bf16"),
+    "w4": Suite("GPT-2 decoding with 8- and 4-bit weights", ["gpt2"], w4.measure, w4.report, rounds=5),
+    "accuracy": Suite(
+        "What quantization costs in accuracy",
+        accuracy.SUBJECTS,
+        accuracy.measure,
+        accuracy.report,
+        rounds=1,
+        threads=[2],
+    ),
     "startup": Suite(
         "From process start to first result", MAIN, startup.measure, startup.report, rounds=5, threads=[2]
     ),
@@ -178,6 +194,9 @@ def main() -> None:
     for name in arguments.suites:
         path = arguments.results / f"{name}.json"
         if not arguments.again:
+            if not cpu_has(extension := SUITES[name].extension):
+                print(f"The suite {name} is left out, since this CPU has no {extension}.", end="\n\n")
+                continue
             run_suite(name, arguments, path)
         record = Record.load(path)
         print(describe(SUITES[name], record), end="\n\n", flush=True)

@@ -59,6 +59,9 @@ need_system_packages() { need_packages "${system_packages[@]}"; }
 
 need_opencl() { need_packages "${opencl_packages[@]}"; }
 
+# The photographs and the text that bench/samples.py reads.
+need_samples() { need_packages fortunes gcompris-qt-data; }
+
 # Sets `llvm` to the prefix of an LLVM 22 that has clang, LLD and their libraries.
 need_llvm() {
   local from_apt=/usr/lib/llvm-22 from_conda=$root/.toolchain/llvm

@@ -7,16 +7,22 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
+from PIL import Image
 from small_models import IDS, X, pick
 
+import accuracy
 import chart
+import int8
 import latency
+import samples
 import timing
 from bandwidth import Reader
 from catalog import HELD_OUT, MAIN, for_batch
-from comparison import UnfitError, check_agreement, check_variation
+from comparison import UnfitError, check_agreement, check_variation, check_within, quantized_bound
 from decoding import weight_bytes
 from engines import load_ingot
+from quantizers import split_gemms
 from report import figure
 from results import Record, Result
 from worker import Worker, WorkerError
@@ -110,3 +116,70 @@ def test_the_chart_labels_each_bar():
 
 def test_figures_keep_three_digits():
     assert list(map(figure, [0.002041, 8.372, 30.94, 2674.2])) == ["0.00204", "8.37", "30.9", "2674"]
+
+
+def test_quantization_must_change_an_answer_less_than_another_input_does():
+    bound = quantized_bound({"y": np.array([3.0, 4.0])}, {"y": np.array([3.0, 5.0])})
+    assert bound == pytest.approx(0.1)
+    check_within("ingot", 0.09, bound)
+    with pytest.raises(UnfitError, match=r"ingot differs from float32 by 0\.11"):
+        check_within("ingot", 0.11, bound)
+
+
+def test_int8_is_judged_by_the_fastest_form_of_a_peer_and_the_smaller_float_size():
+    times = {
+        "ingot": 2,
+        int8.FLOAT: 3,
+        int8.ARRIVED: 1,
+        "onnxruntime, static": 5,
+        "openvino, a": 6,
+        "openvino, b": 4,
+    }
+    sizes = {"int8 module": 35, "f32 module": 200, "f32 ONNX file": 100}
+    scores = {rival: {"error": 0.1} for rival in times}
+    text = int8.report([Result("a", 1, {rival: [ms] for rival, ms in times.items()}, 0.1, sizes, {}, scores)])
+    assert "geometric mean of at least 1.05, threads: 1: 2.000, met" in text
+    assert "threads: 1: 1.50, MISSED" in text
+    assert "modules under 30% of f32: 35.0%, MISSED" in text
+
+
+def test_accuracy_is_judged_against_the_peers_best_setting_of_the_same_precision():
+    perplexities = {"f32": 30, "w8: ingot": 31, "w8: onnxruntime, a": 32}
+    perplexities |= {"w4: ingot": 40, "w4: onnxruntime, a": 39, "w4: onnxruntime, b": 50}
+    scores = {rival: {"perplexity": value} for rival, value in perplexities.items()}
+    text = accuracy.report([Result("gpt2", 1, figures={"samples": 64, "pretrained": True}, scores=scores)])
+    assert "gpt2: 64 passages" in text
+    assert "w8, perplexity no worse than onnxruntime's 32.00: 31.00, met" in text
+    assert "w4, perplexity no worse than onnxruntime's 39.00: 40.00, MISSED" in text
+
+
+def test_a_guess_among_equals_has_their_number_as_its_perplexity():
+    inputs = {"input_ids": np.array([[0, 1, 2]])}
+    logits = np.array([[[-99, 0, 0, -99], [0, -99, 0, -99], [9, 0, 0, 0]]], "f")
+    surprises = accuracy.surprise(lambda _: {"logits": logits}, inputs)
+    assert accuracy.judge_predictions(surprises, surprises)["perplexity"] == pytest.approx(2)
+
+
+def test_no_source_both_calibrates_and_evaluates():
+    calibration, evaluation = samples.set_apart(range(100))
+    assert len(calibration) == samples.CALIBRATION_SAMPLES
+    assert sorted(calibration + evaluation) == list(range(100))
+    picture = Image.radial_gradient("L")
+    other = Image.linear_gradient("L")
+    assert list(samples.distinct([picture, picture.resize((100, 100)), other])) == [picture, other]
+
+
+def test_splitting_gemms_changes_no_result():
+    weights = [
+        numpy_helper.from_array(np.arange(4.0).reshape(2, 2), "w"),
+        numpy_helper.from_array(np.ones(2), "b"),
+    ]
+    nodes = [
+        helper.make_node("Gemm", ["w", "w", "b"], ["x"], alpha=1.0),
+        helper.make_node("Gemm", ["x", "w", "b"], ["y"], transB=1),
+    ]
+    graph = helper.make_graph(nodes, "two", [], [helper.make_empty_tensor_value_info("y")], weights)
+    before = ReferenceEvaluator(helper.make_model(graph)).run(None, {})
+    split_gemms(graph)
+    assert [node.op_type for node in graph.node] == ["MatMul", "Add", "Gemm"]
+    np.testing.assert_array_equal(ReferenceEvaluator(helper.make_model(graph)).run(None, {}), before)
