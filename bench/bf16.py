@@ -1,14 +1,14 @@
 """The suite that times Ingot beside OpenVINO when both may compute in bfloat16."""
 
 from functools import partial
-from statistics import geometric_mean
 
 import ingot
 
 from catalog import MODELS
 from comparison import TOLERANCES, check_variation, check_within, relative_error
 from engines import Session, load_onnxruntime, load_openvino, shapes_of
-from report import figure, table_of, verdict
+from latency import summarize
+from report import figure, table_of
 from results import Result, by_threads
 from timing import take_turns
 
@@ -42,7 +42,7 @@ def report(results: list[Result]) -> str:
             | {f"{engine} error": f"{scores['error']:.1e}" for engine, scores in result.scores.items()}
             for result, speedup in zip(group, speedups, strict=True)
         ]
-        for label, value in (("geometric mean", geometric_mean(speedups)), ("minimum", min(speedups))):
-            rows.append({"model": f"**{label}**", "threads": str(threads), "speed-up": f"**{value:.2f}**"})
-            verdicts.append(verdict(f"{label} of at least 1, threads: {threads}", f"{value:.3f}", value >= 1))
+        summary, judged = summarize(speedups, threads, mean_goal=1, least_goal=1)
+        rows += summary
+        verdicts += judged
     return "\n".join([table_of(rows), "", *verdicts])

@@ -6,7 +6,6 @@ A peer runs in each of its forms, and the fastest counts, however inexact it is.
 import tempfile
 from functools import cache, partial
 from pathlib import Path
-from statistics import geometric_mean
 
 import ingot
 
@@ -14,6 +13,7 @@ from catalog import MODELS, Model
 from comparison import UnfitError, check_within, quantized_bound, relative_error
 from engines import PEERS, Session, load_onnxruntime, load_openvino, shapes_of
 from inputs import Arrays
+from latency import summarize
 from quantizers import FAST, NNCF, STATIC
 from report import cpu_has, figure, table_of, verdict
 from results import Result, by_threads
@@ -123,19 +123,11 @@ def report(results: list[Result]) -> str:
     rows: list[dict[str, str]] = []
     verdicts = []
     for threads, group in by_threads(results).items():
-        where = f"threads: {threads}"
-        mean = geometric_mean(each.speedup(forms(each)) for each in group)
+        summary, judged = summarize((each.speedup(forms(each)) for each in group), threads, MEAN_GOAL)
         least = min(each.speedup([FLOAT]) for each in group)
-        rows += map(time_row, group)
-        rows.append({"model": "**geometric mean**", "threads": str(threads), "speed-up": f"**{mean:.2f}**"})
-        verdicts += [
-            verdict(f"geometric mean of at least {MEAN_GOAL}, {where}", f"{mean:.3f}", mean >= MEAN_GOAL),
-            verdict(
-                f"each {FLOAT_GOAL} times as fast as onnxruntime in f32 (a goal with VNNI), {where}",
-                f"{least:.2f}",
-                least >= FLOAT_GOAL,
-            ),
-        ]
+        goal = f"with VNNI, each {FLOAT_GOAL} times as fast as onnxruntime in f32, threads: {threads}"
+        rows += [*map(time_row, group), *summary]
+        verdicts += [*judged, verdict(goal, f"{least:.2f}", least >= FLOAT_GOAL)]
     largest = max(share for each in results for share in size_shares(each).values())
     verdicts.append(verdict(f"modules under {SIZE_GOAL:.0%} of f32", f"{largest:.1%}", largest < SIZE_GOAL))
     verdicts += [

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from statistics import geometric_mean
 
@@ -62,6 +62,27 @@ def check_error(results: Sequence[Result]) -> str:
     return verdict(f"relative error within {TOLERANCE:.0e}", f"{worst:.1e}", worst <= TOLERANCE)
 
 
+def summarize(
+    speedups: Iterable[float], threads: int, mean_goal: float, least_goal: float | None = None
+) -> tuple[list[dict[str, str]], list[str]]:
+    """The rows that end a group of speed-ups, and the verdicts on them."""
+    ordered = sorted(speedups)
+    summaries = [
+        ("geometric mean", geometric_mean(ordered), mean_goal),
+        ("the same without the best", geometric_mean(ordered[:-1] or ordered), None),
+        ("minimum", ordered[0], least_goal),
+    ]
+    rows = [
+        {"model": f"**{label}**", "threads": str(threads), "speed-up": f"**{value:.2f}**"}
+        for label, value, _ in summaries
+    ]
+    return rows, [
+        verdict(f"{label} of at least {goal}, threads: {threads}", f"{value:.3f}", value >= goal)
+        for label, value, goal in summaries
+        if goal is not None
+    ]
+
+
 def report(results: list[Result], mean_goal: float, least_goal: float | None = None) -> str:
     rows, verdicts = [], []
     for threads, group in by_threads(results).items():
@@ -72,18 +93,9 @@ def report(results: list[Result], mean_goal: float, least_goal: float | None = N
                 | {"speed-up": f"{speedup(result):.2f}", "error": f"{result.error:.1e}"}
                 | {"compile s": f"{result.figures['compile seconds']:.1f}"}
             )
-        speedups = sorted(map(speedup, group))
-        summaries = [
-            ("geometric mean", geometric_mean(speedups), mean_goal),
-            ("the same without the best", geometric_mean(speedups[:-1] or speedups), None),
-            ("minimum", speedups[0], least_goal),
-        ]
-        for label, value, goal in summaries:
-            rows.append({"model": f"**{label}**", "threads": str(threads), "speed-up": f"**{value:.2f}**"})
-            if goal is not None:
-                verdicts.append(
-                    verdict(f"{label} of at least {goal}, threads: {threads}", f"{value:.3f}", value >= goal)
-                )
+        summary, judged = summarize(map(speedup, group), threads, mean_goal, least_goal)
+        rows += summary
+        verdicts += judged
     slowest = max(result.figures["compile seconds"] for result in results)
     verdicts += [
         check_error(results),
