@@ -5,7 +5,7 @@ the best of several. What ONNX Runtime computes is kept beside the models.
 """
 
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from typing import Any
 import ingot
 import numpy as np
 
-from catalog import MODELS, QUANTIZED, Kind
+from catalog import MODELS, QUANTIZED, Kind, Model
 from decoding import EMPTY_CACHE
 from engines import load_onnxruntime
 from inputs import Arrays, Runner
@@ -21,7 +21,7 @@ from int8 import compile_int8
 from quantizers import CAREFUL
 from report import table_of, verdict
 from results import Result
-from samples import digits, samples_for
+from samples import Samples, digits, samples_for
 
 SUBJECTS = (*QUANTIZED, "gpt2", "digits")
 DIGITS = Path(__file__).parents[1] / "examples/digits/digits.onnx"
@@ -101,6 +101,23 @@ def observe_onnxruntime(task: Task, path: Path, samples: Sequence[Arrays], threa
     return np.load(kept)
 
 
+def compile_ours(model: Model, precision: str, threads: int) -> Iterator[tuple[str, ingot.Model]]:
+    """Narrow weights need no calibration, and ONNX Runtime's get none, so they are judged both ways."""
+    if precision == "int8":
+        yield "ingot", compile_int8(model, threads)
+        return
+    passages = [inputs | EMPTY_CACHE for inputs in samples_for(model).calibration]
+    for label, calibration in (("ingot, calibrated", passages), ("ingot, not calibrated", None)):
+        yield (
+            label,
+            ingot.compile(model.path(), precision=precision, calibration=calibration, threads=threads),
+        )
+
+
+def count(samples: Samples) -> dict[str, float]:
+    return {"samples": len(samples.evaluation), "calibration samples": len(samples.calibration)}
+
+
 def measure_digits(threads: int) -> Result:
     samples, labels = digits()
     models = {
@@ -113,8 +130,7 @@ def measure_digits(threads: int) -> Result:
     for name, model in models.items():
         answers = [model.run(inputs)["probabilities"].argmax() for inputs in samples.evaluation]
         scores[name] = {"correct %": 100 * float(np.equal(answers, labels).mean())}
-    counts: dict[str, float] = {"samples": len(labels), "calibration samples": len(samples.calibration)}
-    return Result("digits", threads, figures=counts, scores=scores)
+    return Result("digits", threads, figures=count(samples), scores=scores)
 
 
 def measure(name: str, threads: int, _rounds: int) -> Result:
@@ -123,20 +139,14 @@ def measure(name: str, threads: int, _rounds: int) -> Result:
     model = MODELS[name]
     task, samples = TASKS[model.kind], samples_for(model)
     found = {FLOAT: observe_onnxruntime(task, model.path(), samples.evaluation, threads)}
-    counts: dict[str, float] = {
-        "samples": len(samples.evaluation),
-        "pretrained": model.weights == "pretrained",
-    }
     for precision, recipes in CAREFUL[model.kind].items():
-        if precision == "int8":
-            ours, counts["calibration samples"] = compile_int8(model, threads), len(samples.calibration)
-        else:
-            ours = ingot.compile(model.path(), precision=precision, threads=threads)
-        found[f"{precision}: ingot"] = observe_all(task, ours.run, samples.evaluation)
+        for label, ours in compile_ours(model, precision, threads):
+            found[f"{precision}: {label}"] = observe_all(task, ours.run, samples.evaluation)
         for recipe in recipes:
             rival = f"{precision}: onnxruntime, {recipe.name}"
             found[rival] = observe_onnxruntime(task, recipe.path(model), samples.evaluation, threads)
     scores = {rival: task.judge(observations, found[FLOAT]) for rival, observations in found.items()}
+    counts = count(samples) | {"pretrained": model.weights == "pretrained"}
     return Result(name, threads, figures=counts, scores=scores)
 
 
@@ -150,9 +160,11 @@ def heading(result: Result) -> str:
         if result.model == "digits"
         else TASKS[MODELS[result.model].kind].samples
     )
-    parts = [f"{result.model}: {result.figures['samples']} {what}"]
-    if "calibration samples" in result.figures:
-        parts.append(f"calibrated on {result.figures['calibration samples']} others")
+    counts = result.figures
+    parts = [
+        f"{result.model}: {counts['samples']} {what}",
+        f"{counts['calibration samples']} others calibrate",
+    ]
     if not result.figures.get("pretrained", True):
         parts.append("RANDOM weights, so no goal applies")
     return "; ".join(parts)
@@ -169,13 +181,12 @@ def verdicts_on(result: Result) -> list[str]:
         return []
     kind, measure_name = MODELS[result.model].kind, next(iter(result.scores[FLOAT]))
     best, lines = TASKS[kind].best, []
-    for precision in CAREFUL[kind]:
-        ours = deciding[f"{precision}: ingot"]
-        theirs = best(score for rival, score in deciding.items() if rival.startswith(f"{precision}: onnx"))
-        goal = (
-            f"{result.model} in {precision}, {measure_name} no worse than onnxruntime's {precisely(theirs)}"
-        )
-        lines.append(verdict(goal, precisely(ours), best(ours, theirs) == ours))
+    for rival, ours in deciding.items():
+        precision, _, quantizer = rival.partition(": ")
+        if quantizer.startswith("ingot"):
+            theirs = best(deciding[peer] for peer in deciding if peer.startswith(f"{precision}: onnxruntime"))
+            goal = f"{result.model}, {rival}: {measure_name} no worse than onnxruntime's {precisely(theirs)}"
+            lines.append(verdict(goal, precisely(ours), best(ours, theirs) == ours))
     return lines
 
 

@@ -147,10 +147,19 @@ def test_accuracy_is_judged_against_the_peers_best_setting_of_the_same_precision
     perplexities = {"f32": 30, "w8: ingot": 31, "w8: onnxruntime, a": 32}
     perplexities |= {"w4: ingot": 40, "w4: onnxruntime, a": 39, "w4: onnxruntime, b": 50}
     scores = {rival: {"perplexity": value} for rival, value in perplexities.items()}
-    text = accuracy.report([Result("gpt2", 1, figures={"samples": 64, "pretrained": True}, scores=scores)])
+    text = accuracy.report(
+        [
+            Result(
+                "gpt2",
+                1,
+                figures={"samples": 64, "calibration samples": 32, "pretrained": True},
+                scores=scores,
+            )
+        ]
+    )
     assert "gpt2: 64 passages" in text
-    assert "w8, perplexity no worse than onnxruntime's 32.00: 31.00, met" in text
-    assert "w4, perplexity no worse than onnxruntime's 39.00: 40.00, MISSED" in text
+    assert "w8: ingot: perplexity no worse than onnxruntime's 32.00: 31.00, met" in text
+    assert "w4: ingot: perplexity no worse than onnxruntime's 39.00: 40.00, MISSED" in text
 
 
 def test_a_guess_among_equals_has_their_number_as_its_perplexity():
