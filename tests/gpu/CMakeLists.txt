@@ -16,9 +16,12 @@ foreach(name libcublasLt.so.13 libcudnn.so.9)
   file(CREATE_LINK ../libcuda_emulator.so ${emulator}/libraries/${name} SYMBOLIC)
 endforeach()
 
-# The property tests of the CPU, on each device.
-add_test(NAME opencl COMMAND cpu_test)
-set_tests_properties(opencl PROPERTIES ENVIRONMENT INGOT_TEST_DEVICE=opencl)
+# The property tests of the CPU, on each device. PoCL compiles on one core, and takes longer than all other tests.
+foreach(shard 0 1)
+  add_test(NAME opencl_${shard} COMMAND cpu_test)
+  set_tests_properties(opencl_${shard} PROPERTIES
+    ENVIRONMENT "INGOT_TEST_DEVICE=opencl;GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=${shard}")
+endforeach()
 add_test(NAME emulated_cuda COMMAND cpu_test)
 set_tests_properties(emulated_cuda PROPERTIES ENVIRONMENT "INGOT_TEST_DEVICE=cuda;LD_LIBRARY_PATH=${emulator}")
 
