@@ -231,6 +231,8 @@ runtime::Image compile(const graph::Program& program, const Options& options, co
 
 graph::Function graph_at(Stage stage, const graph::Program& program, const Options& options) {
   const bool is_interpreted = stage == Stage::graph && options.target == "interpreter";
+  if (is_interpreted && options.precision == "bf16")
+    fail("the interpreter has no precision bf16; choose a CPU or a GPU");
   return std::move(begin(program, options, is_interpreted ? cpu::target_named("cpu") : target_of(options))
                        .transform(stage));
 }
