@@ -4,13 +4,22 @@
 #include "cli/json.hpp"
 #include "cli/workload.hpp"
 #include "driver/comparison.hpp"
+#include "ops/quantization.hpp"
 
 namespace ingot::cli {
 namespace {
 
+bool quantizes(const graph::Function& function) {
+  bool found = false;
+  graph::for_each_block(*function.body, [&](const graph::Block& block) {
+    found = found || std::ranges::any_of(block.nodes(), &graph::Node::as<ops::Quantize>);
+  });
+  return found;
+}
+
 std::optional<driver::Difference> find_difference(const Request& request) {
   const Workload workload(request);
-  const bool rounds = workload.device && workload.device->precision != gpu::Precision::f32;
+  const bool rounds = workload.options.precision != "f32" || quantizes(workload.program.main());
   return driver::check(
       workload.program, workload.options, driver::pipeline_for(workload.target, workload.device),
       mapped(workload.inputs, [](const Array& input) { return Internals::unwrap(input); }),
