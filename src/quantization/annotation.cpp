@@ -75,6 +75,13 @@ bool has_plain_codes(const Scheme& scheme) {
   return scheme.activations && scheme.activations->by == "tensor" && !scheme.dynamic;
 }
 
+/// Scales by channel are factors of smoothing. Any others would spoil scales that are powers of two.
+bool allows_smoothing(const Scheme& scheme) {
+  if (scheme.activations && scheme.activations->by == "channel") return true;
+  return scheme.smoothing && !scheme.weights.power_of_two &&
+         !(scheme.activations && scheme.activations->power_of_two);
+}
+
 class Annotator {
  public:
   Annotator(graph::Function& function, const Policy& policy) : body_(*function.body), policy_(policy) {}
@@ -229,7 +236,8 @@ class Annotator {
       const auto& uses = plan_.layers[position].weights()->uses();
       return std::ranges::count_if(uses, [&](const Use& use) { return positions_.contains(use.node); }) == 1;
     };
-    return activation.is_observed && !activation.is_inherited && activation.sharers.empty() &&
+    return allows_smoothing(activation.scheme) && !activation.products.empty() && !activation.is_inherited &&
+           activation.sharers.empty() &&
            !(is_moved && ends_in_codes_.contains(producer->operand(0)) &&
              source_of(producer->operand(0)) != nullptr) &&
            std::ranges::all_of(activation.products, has_own_weights);

@@ -74,6 +74,11 @@ Tensor transposed(const Tensor& matrix) {
              : matrix.view(permuted(matrix.shape(), {1, 0}), permuted(matrix.strides(), {1, 0}));
 }
 
+Term row_of(Builder& builder, const auto& numbers) {
+  return constant(builder,
+                  Tensor::of_reals(DType::f32, {std::ssize(numbers)}, {numbers.begin(), numbers.end()}));
+}
+
 Term decoded(Builder& builder, const EncodedWeights& weights, DType accumulator) {
   return dequantize(constant(builder, weights.codes), constant(builder, weights.scales),
                     constant(builder, weights.zero_points), weights.granularity, accumulator);
@@ -164,11 +169,14 @@ class Inserter {
     if (statistics == nullptr && activation.products.empty()) return;
     const std::vector<Weights> weights = mapped(activation.products, [&](std::size_t position) {
       const Layer& layer = plan_.layers[position];
-      return Weights(weights_in(layer), layer.node->as<Contraction>()->column_groups());
+      Weights each(weights_in(layer), layer.node->as<Contraction>()->column_groups());
+      if (activation.may_smooth && scheme.smoothing) each.centre();
+      return each;
     });
     InputChannels input = statistics != nullptr ? describe_input(*statistics, scheme) : InputChannels();
-    if (statistics != nullptr && activation.may_smooth)
-      input.factors = choose_smoothing(*statistics, scheme, weights);
+    if (activation.may_smooth)
+      input.factors =
+          statistics != nullptr ? choose_smoothing(*statistics, scheme, weights) : lift_small_rows(weights);
     // Weights that layers share must get the same codes in each.
     if (!activation.may_smooth) input.importances.clear();
 
@@ -177,7 +185,7 @@ class Inserter {
     Term x = builder.term(activation.value);
     if (!input.factors.empty()) {
       const auto reciprocals = mapped(input.factors, [](float factor) { return 1.0 / factor; });
-      x = x * constant(builder, Tensor::of_reals(DType::f32, {std::ssize(reciprocals)}, reciprocals));
+      x = x * row_of(builder, reciprocals);
     }
     if (const auto& encoding = scheme.activations; encoding && activation.is_dynamic()) {
       x = with_dynamic_range(x, dynamic_granularity(activation, *encoding), scheme, *encoding);
@@ -190,19 +198,22 @@ class Inserter {
     for (const auto& [reader, operand] : activation.sharers) reader->set_operand(operand, x.value());
     for (std::size_t i = 0; i < weights.size(); ++i)
       quantize_product(activation, activation.products[i], x.value(),
-                       weights[i].encode(scheme.weights, input));
+                       weights[i].encode(scheme.weights, input), weights[i].centres());
   }
 
   void quantize_product(const Activation& activation, std::size_t position, graph::Value* x,
-                        const EncodedWeights& weights) {
+                        const EncodedWeights& weights, const ByChannel& centres) {
     const Scheme& scheme = activation.scheme;
     Node& node = *plan_.layers[position].node;
     Builder builder(node);
     Term y = builder.add(node.op(), {builder.term(x), decoded(builder, weights, scheme.accumulator)});
+    if (!centres.empty()) {
+      const Term exact = builder.term(activation.value);
+      y = y + reduce(summing, exact * row_of(builder, centres), {exact.rank() - 1});
+    }
     // Each matrix of a batch of weights would need a correction of its own.
     const bool is_batch = node.as<MatMul>() != nullptr && weights.codes.shape().size() > 2;
-    if (activation.is_observed && scheme.bias_correction && !is_batch)
-      y = y + constant(builder, Tensor::of_reals(DType::f32, {std::ssize(weights.lost)}, weights.lost));
+    if (activation.is_observed && scheme.bias_correction && !is_batch) y = y + row_of(builder, weights.lost);
     quantized_[position] = y.value();
 
     const std::string input = scheme.activations ? describe(*scheme.activations) : "f32";

@@ -32,6 +32,18 @@ ByChannel by_channel(const Statistics& statistics, const auto& number) {
                 [&](std::int64_t k) { return static_cast<float>(number(k)); });
 }
 
+/// Of the weights that each channel meets.
+struct Measures {
+  ByChannel magnitudes;
+  ByChannel squares;
+};
+
+Measures measure(std::span<const Weights> readers) {
+  Measures all{ByChannel(readers.front().channels()), ByChannel(readers.front().channels())};
+  for (const Weights& weights : readers) weights.measure_channels(all.magnitudes, all.squares);
+  return all;
+}
+
 }  // namespace
 
 InputChannels describe_input(const Statistics& statistics, const Scheme& scheme) {
@@ -44,12 +56,29 @@ InputChannels describe_input(const Statistics& statistics, const Scheme& scheme)
           })};
 }
 
+// A channel's extremes are those of far fewer elements than the tensor's, so other data will pass them.
 Interval smoothed_interval(const Statistics& statistics, const ByChannel& factors) {
+  const float headroom = 1 + (12 / std::sqrt(static_cast<float>(statistics.rows)));
+  const Interval whole = statistics.interval();
   Interval all;
-  for (std::size_t k = 0; k < factors.size(); ++k)
-    all = {std::min(all.low, statistics.lows[k] / factors[k]),
-           std::max(all.high, statistics.highs[k] / factors[k])};
+  for (std::size_t k = 0; k < factors.size(); ++k) {
+    all.low = std::min(all.low, std::max(statistics.lows[k] * headroom, whole.low) / factors[k]);
+    all.high = std::max(all.high, std::min(statistics.highs[k] * headroom, whole.high) / factors[k]);
+  }
   return all;
+}
+
+ByChannel lift_small_rows(std::span<const Weights> readers) {
+  constexpr float least_lift = 4;
+  constexpr float most_lift = 256;
+  const ByChannel magnitudes = measure(readers).magnitudes;
+  ByChannel sorted = magnitudes;
+  std::ranges::sort(sorted);
+  const float usual = sorted[sorted.size() / 2];
+  const ByChannel factors = mapped(magnitudes, [&](float magnitude) {
+    return magnitude > 0 ? std::clamp(usual / magnitude, 1.0F, most_lift) : 1;
+  });
+  return std::ranges::max(factors) >= least_lift ? factors : ByChannel();
 }
 
 ByChannel choose_smoothing(const Statistics& statistics, const Scheme& scheme,
@@ -64,12 +93,8 @@ ByChannel choose_smoothing(const Statistics& statistics, const Scheme& scheme,
                                                     }),
                                          floor);
   if (scheme.activations && scheme.activations->by == "channel") return input_sizes;
-  // Factors would make scales that are no powers of two.
-  if (!scheme.smoothing || (scheme.activations && scheme.activations->power_of_two)) return {};
 
-  ByChannel magnitudes(statistics.channels());
-  ByChannel squares(statistics.channels());
-  for (const Weights& weights : readers) weights.measure_channels(magnitudes, squares);
+  const auto [magnitudes, squares] = measure(readers);
   const ByChannel weight_sizes = relative(magnitudes, floor);
 
   std::vector<InputChannels> candidates(strengths.size() + 1, plain);

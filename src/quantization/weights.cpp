@@ -177,9 +177,10 @@ class Weights::Panel {
     const std::int64_t down = matrix.strides()[0];
     const std::int64_t across = matrix.strides()[1];
     for (std::int64_t i = 0; i < std::ssize(values_); ++i) {
+      const float centre = weights_.centres_.empty() ? 0 : weights_.centres_[i];
       values_[i] = {};
       for (std::int64_t j = 0; j < columns_; ++j)
-        values_[i][j] = load(matrix.data(), (i * down) + ((first_ + j) * across));
+        values_[i][j] = load(matrix.data(), (i * down) + ((first_ + j) * across)) - centre;
     }
     return true;
   }
@@ -265,6 +266,28 @@ Weights::Weights(const Tensor& values, std::int64_t groups)
     : shape_(values.shape()), matrix_(values), depth_(shape_[shape_.size() - 2]), groups_(groups) {
   if (shape_.size() > 2)
     matrix_ = {DType::f32, {values.elements() / shape_.back(), shape_.back()}, values.dense().storage()};
+}
+
+void Weights::centre() {
+  // The extra product costs little beside so many columns.
+  constexpr std::int64_t fewest_columns = 256;
+  constexpr double mostly = 0.95;
+  if (shape_.size() != 2 || shape_[1] < fewest_columns) return;
+  std::vector<Row> sums(depth_);
+  std::vector<Row> squares(depth_);
+  for (Panel panel(*this); panel.next();) {
+    for (std::int64_t k = 0; const Row& row : panel.values()) {
+      sums[k] = row_of([&](std::int64_t j) { return sums[k][j] + row[j]; });
+      squares[k] = row_of([&](std::int64_t j) { return squares[k][j] + (row[j] * row[j]); });
+      ++k;
+    }
+  }
+  const ByChannel means = mapped(
+      sums, [&](const Row& row) { return static_cast<float>(total(row) / static_cast<double>(shape_[1])); });
+  const auto is_mostly_mean = [&](std::int64_t k) {
+    return means[k] * total(sums[k]) > mostly * total(squares[k]);
+  };
+  if (std::ranges::any_of(count_from(0, depth_), is_mostly_mean)) centres_ = means;
 }
 
 void Weights::measure_channels(ByChannel& magnitudes, ByChannel& squares) const {

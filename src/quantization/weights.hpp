@@ -44,6 +44,11 @@ class Weights {
 
   std::int64_t channels() const { return depth_ * groups_; }
 
+  /// If some row of a matrix is nearly constant, as in a language model's last layer, takes each row's mean
+  /// out of it. The product must then add `x·centres()` to every column.
+  void centre();
+  const ByChannel& centres() const { return centres_; }
+
   /// Raises `magnitudes` to those of the weights that each channel meets, and adds to their sums of squares.
   void measure_channels(ByChannel& magnitudes, ByChannel& squares) const;
   /// For each of some inputs: the squared error that rounding the weights would add to a row of the result.
@@ -58,6 +63,7 @@ class Weights {
   Tensor matrix_;
   std::int64_t depth_;
   std::int64_t groups_;
+  ByChannel centres_;
 };
 
 }  // namespace ingot::quantization
