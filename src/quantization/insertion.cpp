@@ -13,6 +13,7 @@
 #include "passes/passes.hpp"
 #include "passes/rewrite.hpp"
 #include "passes/weights.hpp"
+#include "quantization/guessing.hpp"
 #include "quantization/ranges.hpp"
 #include "quantization/smoothing.hpp"
 
@@ -163,6 +164,15 @@ class Inserter {
     return has_rows ? Granularity{last, layer.weights()->shape().end()[-2].value()} : Granularity{};
   }
 
+  static InputChannels input_of(const Activation& activation, Term x, const Statistics* statistics, std::span<const Weights> readers) {
+    if (statistics == nullptr) return activation.may_smooth ? guess_input(x, readers) : InputChannels();
+    InputChannels input = describe_input(*statistics, activation.scheme);
+    // Weights that layers share must get the same codes in each.
+    if (!activation.may_smooth) return {.means = input.means};
+    input.factors = choose_smoothing(*statistics, activation.scheme, readers);
+    return input;
+  }
+
   void quantize_readers(const Activation& activation) {
     const Scheme& scheme = activation.scheme;
     const Statistics* statistics = statistics_of(activation);
@@ -173,14 +183,8 @@ class Inserter {
       if (activation.may_smooth && scheme.smoothing) each.centre();
       return each;
     });
-    InputChannels input = statistics != nullptr ? describe_input(*statistics, scheme) : InputChannels();
-    if (activation.may_smooth)
-      input.factors =
-          statistics != nullptr ? choose_smoothing(*statistics, scheme, weights) : lift_small_rows(weights);
-    // Weights that layers share must get the same codes in each.
-    if (!activation.may_smooth) input.importances.clear();
-
     Builder builder(place_for(activation));
+    const InputChannels input = input_of(activation, builder.term(activation.value), statistics, weights);
     if (const Node* producer = activation.value->producer()) builder.origins = producer->origins;
     Term x = builder.term(activation.value);
     if (!input.factors.empty()) {

@@ -18,7 +18,7 @@ namespace {
 /// A strength below 1 leaves a channel room for more than calibration saw of it.
 constexpr std::array strengths{0.3F, 0.5F, 0.7F};
 /// The estimates favour smoothing, which is fitted more closely to the data.
-constexpr double least_gain = 1.25;
+constexpr double least_gain = 1.5;
 
 /// Relative to the greatest. A channel that was all but silent may not stay so.
 ByChannel relative(ByChannel sizes, float floor) {
@@ -30,18 +30,6 @@ ByChannel relative(ByChannel sizes, float floor) {
 ByChannel by_channel(const Statistics& statistics, const auto& number) {
   return mapped(count_from(0, std::ssize(statistics.lows)),
                 [&](std::int64_t k) { return static_cast<float>(number(k)); });
-}
-
-/// Of the weights that each channel meets.
-struct Measures {
-  ByChannel magnitudes;
-  ByChannel squares;
-};
-
-Measures measure(std::span<const Weights> readers) {
-  Measures all{ByChannel(readers.front().channels()), ByChannel(readers.front().channels())};
-  for (const Weights& weights : readers) weights.measure_channels(all.magnitudes, all.squares);
-  return all;
 }
 
 }  // namespace
@@ -58,7 +46,7 @@ InputChannels describe_input(const Statistics& statistics, const Scheme& scheme)
 
 // A channel's extremes are those of far fewer elements than the tensor's, so other data will pass them.
 Interval smoothed_interval(const Statistics& statistics, const ByChannel& factors) {
-  const float headroom = 1 + (12 / std::sqrt(static_cast<float>(statistics.rows)));
+  const float headroom = 2 + (12 / std::sqrt(static_cast<float>(statistics.rows)));
   const Interval whole = statistics.interval();
   Interval all;
   for (std::size_t k = 0; k < factors.size(); ++k) {
@@ -66,19 +54,6 @@ Interval smoothed_interval(const Statistics& statistics, const ByChannel& factor
     all.high = std::max(all.high, std::min(statistics.highs[k] * headroom, whole.high) / factors[k]);
   }
   return all;
-}
-
-ByChannel lift_small_rows(std::span<const Weights> readers) {
-  constexpr float least_lift = 4;
-  constexpr float most_lift = 256;
-  const ByChannel magnitudes = measure(readers).magnitudes;
-  ByChannel sorted = magnitudes;
-  std::ranges::sort(sorted);
-  const float usual = sorted[sorted.size() / 2];
-  const ByChannel factors = mapped(magnitudes, [&](float magnitude) {
-    return magnitude > 0 ? std::clamp(usual / magnitude, 1.0F, most_lift) : 1;
-  });
-  return std::ranges::max(factors) >= least_lift ? factors : ByChannel();
 }
 
 ByChannel choose_smoothing(const Statistics& statistics, const Scheme& scheme,
@@ -94,7 +69,7 @@ ByChannel choose_smoothing(const Statistics& statistics, const Scheme& scheme,
                                          floor);
   if (scheme.activations && scheme.activations->by == "channel") return input_sizes;
 
-  const auto [magnitudes, squares] = measure(readers);
+  const auto [magnitudes, squares] = measure_channels(readers);
   const ByChannel weight_sizes = relative(magnitudes, floor);
 
   std::vector<InputChannels> candidates(strengths.size() + 1, plain);

@@ -13,10 +13,6 @@ InputChannels describe_input(const Statistics& statistics, const Scheme& scheme)
 ByChannel choose_smoothing(const Statistics& statistics, const Scheme& scheme,
                            std::span<const Weights> readers);
 
-/// The same without statistics. Rows of weights that are far smaller than the rest are scaled up, which costs
-/// the rest nothing. Such rows tend to meet the largest activations.
-ByChannel lift_small_rows(std::span<const Weights> readers);
-
 /// What covers the input once it is divided.
 Interval smoothed_interval(const Statistics& statistics, const ByChannel& factors);
 

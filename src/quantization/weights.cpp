@@ -290,7 +290,8 @@ void Weights::centre() {
   if (std::ranges::any_of(count_from(0, depth_), is_mostly_mean)) centres_ = means;
 }
 
-void Weights::measure_channels(ByChannel& magnitudes, ByChannel& squares) const {
+void Weights::measure_channels(ChannelSizes& sizes) const {
+  auto& [magnitudes, squares] = sizes;
   for (Panel panel(*this); panel.next();) {
     const std::int64_t run = panel.is_one_group() ? width : 1;
     for (std::int64_t i = 0; i < std::ssize(panel.values()); ++i) {
@@ -307,6 +308,12 @@ void Weights::measure_channels(ByChannel& magnitudes, ByChannel& squares) const 
       }
     }
   }
+}
+
+ChannelSizes measure_channels(std::span<const Weights> readers) {
+  ChannelSizes sizes{ByChannel(readers.front().channels()), ByChannel(readers.front().channels())};
+  for (const Weights& weights : readers) weights.measure_channels(sizes);
+  return sizes;
 }
 
 std::vector<double> Weights::estimate_errors(const Encoding& encoding,

@@ -36,6 +36,12 @@ struct InputChannels {
   ByChannel importances;
 };
 
+/// Of the weights that each channel of an input meets.
+struct ChannelSizes {
+  ByChannel magnitudes;
+  ByChannel squares;
+};
+
 /// [taps..., depth, columns] in f32. Each of `groups` equal runs of columns reads `depth` channels of its
 /// own.
 class Weights {
@@ -49,8 +55,8 @@ class Weights {
   void centre();
   const ByChannel& centres() const { return centres_; }
 
-  /// Raises `magnitudes` to those of the weights that each channel meets, and adds to their sums of squares.
-  void measure_channels(ByChannel& magnitudes, ByChannel& squares) const;
+  /// Raises the magnitudes to those of these weights, and adds to the sums of squares.
+  void measure_channels(ChannelSizes& sizes) const;
   /// For each of some inputs: the squared error that rounding the weights would add to a row of the result.
   std::vector<double> estimate_errors(const Encoding& encoding, std::span<const InputChannels> inputs) const;
   EncodedWeights encode(const Encoding& encoding, const InputChannels& input) const;
@@ -65,5 +71,7 @@ class Weights {
   std::int64_t groups_;
   ByChannel centres_;
 };
+
+ChannelSizes measure_channels(std::span<const Weights> readers);
 
 }  // namespace ingot::quantization
