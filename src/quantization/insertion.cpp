@@ -164,7 +164,8 @@ class Inserter {
     return has_rows ? Granularity{last, layer.weights()->shape().end()[-2].value()} : Granularity{};
   }
 
-  static InputChannels input_of(const Activation& activation, Term x, const Statistics* statistics, std::span<const Weights> readers) {
+  static InputChannels input_of(const Activation& activation, Term x, const Statistics* statistics,
+                                std::span<const Weights> readers) {
     if (statistics == nullptr) return activation.may_smooth ? guess_input(x, readers) : InputChannels();
     InputChannels input = describe_input(*statistics, activation.scheme);
     // Weights that layers share must get the same codes in each.
@@ -195,7 +196,7 @@ class Inserter {
       x = with_dynamic_range(x, dynamic_granularity(activation, *encoding), scheme, *encoding);
     } else if (encoding && statistics != nullptr && !activation.is_inherited) {
       const Interval interval = input.factors.empty() ? choose_interval(*statistics, scheme)
-                                                      : smoothed_interval(*statistics, input.factors);
+                                                      : smoothed_interval(*statistics, *encoding, input.factors);
       x = with_static_range(x, interval, scheme, *encoding);
     }
 

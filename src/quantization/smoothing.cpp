@@ -18,7 +18,7 @@ namespace {
 /// A strength below 1 leaves a channel room for more than calibration saw of it.
 constexpr std::array strengths{0.3F, 0.5F, 0.7F};
 /// The estimates favour smoothing, which is fitted more closely to the data.
-constexpr double least_gain = 1.5;
+constexpr double least_gain = 1.25;
 
 /// Relative to the greatest. A channel that was all but silent may not stay so.
 ByChannel relative(ByChannel sizes, float floor) {
@@ -30,6 +30,12 @@ ByChannel relative(ByChannel sizes, float floor) {
 ByChannel by_channel(const Statistics& statistics, const auto& number) {
   return mapped(count_from(0, std::ssize(statistics.lows)),
                 [&](std::int64_t k) { return static_cast<float>(number(k)); });
+}
+
+/// A channel's extremes are those of far fewer elements than the tensor's, so other data will pass them: the
+/// further, the fewer rows there were, and the more seldom it fires, as after a ReLU.
+float headroom_for(const Statistics& statistics) {
+  return static_cast<float>(1 + (12 / std::sqrt(statistics.rows)) + (8 * (1 - statistics.nonzero_share())));
 }
 
 }  // namespace
@@ -44,9 +50,8 @@ InputChannels describe_input(const Statistics& statistics, const Scheme& scheme)
           })};
 }
 
-// A channel's extremes are those of far fewer elements than the tensor's, so other data will pass them.
-Interval smoothed_interval(const Statistics& statistics, const ByChannel& factors) {
-  const float headroom = 2 + (12 / std::sqrt(static_cast<float>(statistics.rows)));
+Interval smoothed_interval(const Statistics& statistics, const Encoding& encoding, const ByChannel& factors) {
+  const float headroom = encoding.by == "channel" ? 1 : headroom_for(statistics);
   const Interval whole = statistics.interval();
   Interval all;
   for (std::size_t k = 0; k < factors.size(); ++k) {
@@ -86,7 +91,7 @@ ByChannel choose_smoothing(const Statistics& statistics, const Scheme& scheme,
     for (std::size_t k = 0; k < squares.size(); ++k)
       amplified += squares[k] * (factors.empty() ? 1 : factors[k] * factors[k]);
     if (factors.empty()) return amplified * least_noise(statistics, *scheme.activations);
-    const double step = grid_over(smoothed_interval(statistics, factors), *scheme.activations).scale;
+    const double step = grid_over(smoothed_interval(statistics, *scheme.activations, factors), *scheme.activations).scale;
     return amplified * statistics.nonzero_share() * step * step / 12;
   });
   for (const Weights& weights : readers)

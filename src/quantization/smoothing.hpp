@@ -14,6 +14,6 @@ ByChannel choose_smoothing(const Statistics& statistics, const Scheme& scheme,
                            std::span<const Weights> readers);
 
 /// What covers the input once it is divided.
-Interval smoothed_interval(const Statistics& statistics, const ByChannel& factors);
+Interval smoothed_interval(const Statistics& statistics, const Encoding& encoding, const ByChannel& factors);
 
 }  // namespace ingot::quantization

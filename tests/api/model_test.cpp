@@ -23,6 +23,27 @@ std::filesystem::path temporary(const std::string& name) {
 const Array x = Array::of<float>({1, 2}, {1, 2});
 const Array three = Array::of<int>({}, {3});
 
+TEST(Quantization, TakesSamplesOrTheirProfile) {
+  Builder builder;
+  const Value weights = builder.constant(Array::of<float>({2, 2}, {1, 0, 0, 1}));
+  builder.output("y", matmul(builder.input("x", DType::f32, {"batch", 2}), weights));
+  const Program program = builder.finish();
+  const std::vector<NamedArrays> samples{{{"x", Array::of<float>({2, 2}, {0, 255, 255, 0})}}};
+  Scheme scheme = Scheme::named("int8");
+  scheme.method = "minmax";
+
+  const auto [quantized, report] = quantize(program, {.calibration = samples, .scheme = scheme});
+  EXPECT_EQ(report.layers.at(0).precision, "u8 x i8");
+  EXPECT_LT(report.outputs.at(0).error, 1e-6);
+  const CalibrationProfile profile = calibrate(program, {.calibration = samples});
+  for (const Model& model :
+       {compile(quantized), compile(program, {.calibration = profile, .scheme = scheme})}) {
+    EXPECT_THAT(values_of(model(Array::of<float>({1, 2}, {7.4F, 300}))[0]),
+                ElementsAre(testing::FloatEq(7), testing::FloatEq(255)));
+  }
+  EXPECT_THAT([&] { compile(program, {.precision = "w4", .scheme = scheme}); }, fails_with("but not both"));
+}
+
 TEST(Array, CopiesOrViews) {
   const std::vector<double> values{1, 2, 3, 4};
   EXPECT_NE(Array::of({2, 2}, values).values<double>().data(), values.data());

@@ -279,6 +279,42 @@ def test_smoothing_tames_channels_of_outliers():
     assert error_of(source, inputs, "int8", data) < 0.1 * error_of(source, inputs, Scheme(smoothing=False), data)
 
 
+def test_smoothing_leaves_room_for_channels_that_calibration_saw_little_of():
+    sizes = np.where(np.arange(64) == 0, 30, 1).astype(np.float32)
+    source, x = linear(normal(64, 64) / sizes[:, None]), rows()["x"] * sizes
+    few = rows(4, seed=1)["x"] * sizes
+    few[0, 0], few[1, 0] = x[:, 0].min(), x[:, 0].max()
+    assert error_of(source, {"x": x}, "int8", [{"x": few}]) < 0.05
+
+
+@pytest.mark.parametrize("precision", ["w8", "int8"])
+def test_a_huge_input_that_meets_a_nearly_constant_row_needs_no_calibration(precision):
+    """That is how a language model's last layer shifts all its logits."""
+    weights, x = normal(64, 512), normal(8, 64)
+    weights[0], x[:, 0] = weights[0] / 1000 - 1, x[:, 0] * 100 + 1000
+    exact = x @ weights
+    assert np.std(ingot.compile(linear(weights), precision=precision)(x) - exact) < 0.02 * np.std(exact[0])
+
+
+def test_weights_after_a_norms_large_gains_are_rounded_with_more_care():
+    gain = np.where(np.arange(64) % 32 == 0, 8, 1).astype(np.float32)
+    source = network(
+        "normed (float[n, 64] x) => (float[n, 64] y) { normal = LayerNormalization(x, gain) y = MatMul(normal, w) }",
+        gain=gain,
+        w=(64, 64),
+    )
+    careless = Scheme(Encoding(bits=4, by="group"), activations=None, smoothing=False)
+    assert error_of(source, rows(), "w4") < 0.75 * error_of(source, rows(), careless)
+
+
+def test_layers_that_share_weights_share_their_codes():
+    source = network(
+        "twice (float[n, 64] x) => (float[n, 64] y) { a = MatMul(x, w) b = Exp(a) y = MatMul(b, w) }", w=(64, 64)
+    )
+    for precision in ("int8", "w4"):
+        assert len(re.findall(r"value = i[48]\[64, 64\]", str(program_of(source, precision, [rows()])))) == 1
+
+
 def test_bias_correction_removes_the_mean_error():
     source, x = linear(normal(64, 64)), rows()["x"] + 10
     coarse = Scheme(Encoding(bits=4), activations=None, smoothing=False)
