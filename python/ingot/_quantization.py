@@ -80,5 +80,7 @@ def quantize(
     program, (layers, outputs, runs) = _native.quantize(
         read(source, shapes), dict(shapes or {}), threads, settings, by_layer
     )
-    report = QuantizationReport([LayerReport(*row) for row in layers], [OutputReport(*row) for row in outputs], runs)
+    report = QuantizationReport(
+        [LayerReport(*row) for row in layers], [OutputReport(*row) for row in outputs], runs
+    )
     return Quantized(program, report)

@@ -81,7 +81,9 @@ def _opened(calibration: Calibration) -> Iterator[Sample] | CalibrationFiles | C
     if isinstance(calibration, str | os.PathLike):
         return CalibrationFiles(calibration)
     if not isinstance(calibration, Iterable):
-        raise Error(f"calibration is an iterable of dicts, a path or a profile, not {type(calibration).__name__}")
+        raise Error(
+            f"calibration is an iterable of dicts, a path or a profile, not {type(calibration).__name__}"
+        )
     return map(_checked, [calibration] if isinstance(calibration, Mapping) else calibration)
 
 

@@ -93,16 +93,19 @@ void settle(Request& request) {
     files->deviation = request.normalization.deviations;
   }
   if (request.method.empty()) return;
-  const auto with_method = [&](const std::string& precision) {
-    Scheme scheme = Scheme::named(precision);
-    scheme.method = request.method;
-    return scheme;
-  };
-  for (auto& [name, rule] : options.rules) {
-    if (std::get<std::string>(rule) == "int8") rule = with_method("int8");
+  Scheme scheme = Scheme::named("int8");
+  scheme.method = request.method;
+  bool is_used = options.precision == "int8";
+  if (is_used) {
+    options.precision = Options().precision;
+    options.scheme = scheme;
   }
-  if (options.precision == "int8")
-    options.scheme = with_method(std::exchange(options.precision, Options().precision));
+  for (auto& [name, rule] : options.rules) {
+    if (std::get<std::string>(rule) != "int8") continue;
+    rule = scheme;
+    is_used = true;
+  }
+  if (!is_used) throw CLI::ValidationError("--method", "only the precision int8 has ranges to choose");
 }
 
 CLI::App& add_command(CLI::App& app, Request& request, const std::string& name, const std::string& help) {

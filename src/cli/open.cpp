@@ -10,9 +10,8 @@ void refuse_compiler_options(const Request& request) {
   const Options& options = request.options;
   for (const auto& [flag, is_given] :
        {std::pair{"--target", options.target != Options().target},
-        {"--precision", options.precision != Options().precision},
+        {"--precision", options.precision != Options().precision || options.scheme},
         {"--calibration", options.calibration.index() != 0},
-        {"--method", options.scheme.has_value()},
         {"--rule", !options.rules.empty()},
         {"--budget", options.budget.has_value()},
         {"--shape", !options.shapes.empty()},

@@ -16,6 +16,7 @@
 #include "ops/elementwise.hpp"
 #include "ops/gather.hpp"
 #include "ops/generators.hpp"
+#include "ops/movement.hpp"
 #include "ops/registry.hpp"
 #include "ops/windows.hpp"
 #include "quantization/weights.hpp"
@@ -206,8 +207,8 @@ class Annotator {
   }
 
   const Node* find_source(const Node& node) const {
-    if (positions_.contains(&node))
-      return codes_taken_by({const_cast<Node*>(&node), 0}) != nullptr ? &node : nullptr;
+    if (const auto found = positions_.find(&node); found != positions_.end())
+      return codes_taken_by({plan_.layers[found->second].node, 0}) != nullptr ? &node : nullptr;
     if (node.as<ops::Elementwise>() == nullptr) return nullptr;
     for (const Value* operand : node.operands()) {
       if (source_of(operand) != nullptr && operand->shape() == node.result()->shape())
@@ -225,21 +226,19 @@ class Annotator {
     });
   }
 
-  /// Scaling it must not keep `quantize` from moving up to a producer, nor make copies of shared weights.
+  /// Scaling it must not keep `quantize` from rising to the parts of a concat, nor make copies of shared weights.
   bool may_smooth(const Activation& activation) const {
     const Node* producer = activation.value->producer();
     while (producer != nullptr && producer->as<ops::Rearrangement>() != nullptr)
       producer = producer->operand(0)->producer();
-    const bool is_moved = producer != nullptr && !positions_.contains(producer) &&
-                          (role_of(*producer) == Role::moves || producer->as<ops::Movement>() != nullptr);
+    const bool is_joined = producer != nullptr && producer->as<ops::Concat>() != nullptr && ends_in_codes_.contains(producer->result());
     const auto has_own_weights = [&](std::size_t position) {
       const auto& uses = plan_.layers[position].weights()->uses();
       return std::ranges::count_if(uses, [&](const Use& use) { return positions_.contains(use.node); }) == 1;
     };
     return allows_smoothing(activation.scheme) && !activation.products.empty() && !activation.is_inherited &&
            activation.sharers.empty() &&
-           !(is_moved && ends_in_codes_.contains(producer->operand(0)) &&
-             source_of(producer->operand(0)) != nullptr) &&
+!is_joined &&
            std::ranges::all_of(activation.products, has_own_weights);
   }
 

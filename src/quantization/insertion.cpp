@@ -195,8 +195,9 @@ class Inserter {
     if (const auto& encoding = scheme.activations; encoding && activation.is_dynamic()) {
       x = with_dynamic_range(x, dynamic_granularity(activation, *encoding), scheme, *encoding);
     } else if (encoding && statistics != nullptr && !activation.is_inherited) {
-      const Interval interval = input.factors.empty() ? choose_interval(*statistics, scheme)
-                                                      : smoothed_interval(*statistics, *encoding, input.factors);
+      const Interval interval = input.factors.empty()
+                                    ? choose_interval(*statistics, scheme)
+                                    : smoothed_interval(*statistics, *encoding, input.factors);
       x = with_static_range(x, interval, scheme, *encoding);
     }
 

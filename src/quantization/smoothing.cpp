@@ -91,7 +91,8 @@ ByChannel choose_smoothing(const Statistics& statistics, const Scheme& scheme,
     for (std::size_t k = 0; k < squares.size(); ++k)
       amplified += squares[k] * (factors.empty() ? 1 : factors[k] * factors[k]);
     if (factors.empty()) return amplified * least_noise(statistics, *scheme.activations);
-    const double step = grid_over(smoothed_interval(statistics, *scheme.activations, factors), *scheme.activations).scale;
+    const double step =
+        grid_over(smoothed_interval(statistics, *scheme.activations, factors), *scheme.activations).scale;
     return amplified * statistics.nonzero_share() * step * step / 12;
   });
   for (const Weights& weights : readers)

@@ -19,14 +19,16 @@ def network(graph, **weights):
     for seed, (name, weight) in enumerate(weights.items()):
         if isinstance(weight, tuple):
             depth = np.prod(weight[1:]) if len(weight) == 4 else weight[0]
-            weight = normal(*weight, seed=seed) / np.float32(np.sqrt(depth))  # noqa: PLW2901
+            weight = normal(*weight, seed=seed) / np.float32(np.sqrt(depth))
         model.graph.initializer.append(numpy_helper.from_array(weight, name))
     return model
 
 
 def linear(weights):
     depth, columns = weights.shape
-    return network(f"linear (float[n, {depth}] x) => (float[n, {columns}] y) {{ y = MatMul(x, w) }}", w=weights)
+    return network(
+        f"linear (float[n, {depth}] x) => (float[n, {columns}] y) {{ y = MatMul(x, w) }}", w=weights
+    )
 
 
 def perceptron(**weights):
@@ -85,7 +87,8 @@ def images(count=16, seed=0):
 def language_model():
     """Tied embeddings, a cache, and a residual stream that feeds a layer norm."""
     return network(
-        """language (int64[n] ids, float[length, 128] past) => (float[n, 512] logits, float[all, 128] present) {
+        """language (int64[n] ids, float[length, 128] past)
+            => (float[n, 512] logits, float[all, 128] present) {
             embedded = Gather(table, ids)
             normal = LayerNormalization(embedded, gain)
             keys = MatMul(normal, w1)

@@ -42,13 +42,23 @@ def error_of(source, inputs, precision, calibration=None, **options):
     return relative_error(first_output(model, inputs), exact)
 
 
-def program_of(source, precision="int8", calibration=None, **options):
-    return ingot.quantize(source, precision, calibration, by_layer=False, **options).program
+def quantized(source, precision="int8", calibration=None, **options):
+    """From a profile, which spares the compiles that measure errors."""
+    if isinstance(calibration, list | dict):
+        calibration = ingot.calibrate(source, calibration)
+    return ingot.quantize(source, precision, calibration, **options)
 
 
-def precisions_of(source, precision="int8", calibration=None, **options):
-    report = ingot.quantize(source, precision, calibration, by_layer=False, **options).report
+def program_of(*arguments, **options):
+    return quantized(*arguments, **options).program
+
+
+def precisions_in(report):
     return [layer.float_because or layer.precision for layer in report.layers]
+
+
+def precisions_of(*arguments, **options):
+    return precisions_in(quantized(*arguments, **options).report)
 
 
 def interpreted(source, precision, x, calibration=None):
@@ -60,7 +70,13 @@ def interpreted(source, precision, x, calibration=None):
 )
 @pytest.mark.parametrize(
     ("precision", "is_calibrated", "most"),
-    [("int8", True, 0.03), ("int8", False, 0.02), ("w8", False, 0.015), ("w4", False, 0.2), ("w4", True, 0.15)],
+    [
+        ("int8", True, 0.03),
+        ("int8", False, 0.02),
+        ("w8", False, 0.015),
+        ("w4", False, 0.2),
+        ("w4", True, 0.15),
+    ],
 )
 def test_each_precision_stays_near_f32_on_other_data(make, data, precision, is_calibrated, most):
     """Four bits put a layer off by 8%, and the errors of up to six layers in a row add as squares."""
@@ -73,7 +89,7 @@ def test_the_digit_classifier_loses_under_half_a_point():
     pixels, labels = datasets.load_digits(return_X_y=True)
     pixels = pixels.astype(np.float32).reshape(-1, 1, 8, 8) / 16
     source = ROOT / "examples/digits/digits.onnx"
-    # Most of these digits trained it, so they are also tried with noise, which makes many of them close calls.
+    # Most of these digits trained it, so they are also tried with noise, which makes many close calls.
     quantized = ingot.compile(source, precision="int8", calibration=[{"pixels": pixels[:100]}])
     exact = ingot.compile(source)
     noisy = np.clip(np.tile(pixels[100:], (4, 1, 1, 1)) + 0.3 * normal(4 * 1697, 1, 8, 8), 0, 1)
@@ -142,13 +158,14 @@ def test_a_cache_still_grows_in_place():
 
 def test_products_in_a_loop_find_their_ranges_as_they_run():
     source = network(
-        "recurrent (float[steps, 1, 32] x) => (float[steps, 1, 1, 32] y) { y = LSTM<hidden_size = 32>(x, w, r) }",
+        "lstm (float[n, 1, 32] x) => (float[n, 1, 1, 32] y) { y = LSTM<hidden_size = 32>(x, w, r) }",
         w=normal(1, 128, 32) / 6,
         r=normal(1, 128, 32, seed=1) / 6,
     )
     data = [{"x": normal(64, 1, 32)}]
-    assert precisions_of(source, calibration=data) == ["u8 x i8", "dynamic u8 x i8"]
-    assert error_of(source, data[0], "int8", data) < 0.02
+    report = ingot.quantize(source, "int8", data).report
+    assert precisions_in(report) == ["u8 x i8", "dynamic u8 x i8"]
+    assert 0 < report.layers[1].sensitivity < report.outputs[0].error < 0.02
 
 
 def test_weights_on_the_left_and_in_half_precision_are_quantized_too():
@@ -244,7 +261,9 @@ def test_a_scheme_chooses_how_activations_round(rounding, expected):
     x = np.zeros((1, 64), np.float32)
     x[0, :5] = [0.5, 1.5, -1.5, 0.75, 127]
     scheme = replace(PLAIN, activations=Encoding(by="tensor"), rounding=rounding)
-    assert_allclose(ingot.compile(linear(IDENTITY), precision=scheme, calibration=[{"x": x}])(x)[0, :4], expected)
+    assert_allclose(
+        ingot.compile(linear(IDENTITY), precision=scheme, calibration=[{"x": x}])(x)[0, :4], expected
+    )
 
 
 def test_a_new_scheme_needs_no_change_to_the_passes():
@@ -256,10 +275,11 @@ def test_a_new_scheme_needs_no_change_to_the_passes():
         method="percentile",
         percentile=100,
     )
-    program, report = ingot.quantize(residual_network(), shifts_only, [images(64, seed=1)], by_layer=False)
+    program, report = quantized(residual_network(), shifts_only, [images(64, seed=1)])
     assert {layer.precision for layer in report.layers} == {"i16 x i6"}
     assert "accumulator = i64" in str(program)
-    assert 0 < error_of(residual_network(), images(), shifts_only, [images(64, seed=1)]) < 0.05
+    x = images()["x"]
+    assert 0 < relative_error(ingot.compile(program)(x), interpreted(residual_network(), "f32", x)) < 0.05
 
 
 def test_searching_a_blocks_scale_beats_covering_it():
@@ -267,7 +287,9 @@ def test_searching_a_blocks_scale_beats_covering_it():
     actual = interpreted(linear(weights), "w4", IDENTITY)
     blocks = weights.reshape(2, 32, 512)
     asymmetric = on_grid(blocks, 1, Encoding(bits=4, symmetric=False))
-    assert relative_error(actual, weights) < 0.85 * relative_error(on_grid(blocks, 1, Encoding(bits=4)), blocks)
+    assert relative_error(actual, weights) < 0.85 * relative_error(
+        on_grid(blocks, 1, Encoding(bits=4)), blocks
+    )
     assert relative_error(actual, weights) < 1.02 * relative_error(asymmetric, blocks)
     assert max(len(np.unique(column)) for column in actual[:32].T) == 16
 
@@ -276,7 +298,9 @@ def test_smoothing_tames_channels_of_outliers():
     sizes = np.where(np.arange(64) % 32 == 0, 100, 1).astype(np.float32)
     source = linear(normal(64, 64) / sizes[:, None])
     data, inputs = [{"x": rows(seed=1)["x"] * sizes}], {"x": rows()["x"] * sizes}
-    assert error_of(source, inputs, "int8", data) < 0.1 * error_of(source, inputs, Scheme(smoothing=False), data)
+    assert error_of(source, inputs, "int8", data) < 0.1 * error_of(
+        source, inputs, Scheme(smoothing=False), data
+    )
 
 
 def test_smoothing_leaves_room_for_channels_that_calibration_saw_little_of():
@@ -299,7 +323,7 @@ def test_a_huge_input_that_meets_a_nearly_constant_row_needs_no_calibration(prec
 def test_weights_after_a_norms_large_gains_are_rounded_with_more_care():
     gain = np.where(np.arange(64) % 32 == 0, 8, 1).astype(np.float32)
     source = network(
-        "normed (float[n, 64] x) => (float[n, 64] y) { normal = LayerNormalization(x, gain) y = MatMul(normal, w) }",
+        "normed (float[n, 64] x) => (float[n, 64] y) { a = LayerNormalization(x, gain) y = MatMul(a, w) }",
         gain=gain,
         w=(64, 64),
     )
@@ -309,7 +333,8 @@ def test_weights_after_a_norms_large_gains_are_rounded_with_more_care():
 
 def test_layers_that_share_weights_share_their_codes():
     source = network(
-        "twice (float[n, 64] x) => (float[n, 64] y) { a = MatMul(x, w) b = Exp(a) y = MatMul(b, w) }", w=(64, 64)
+        "twice (float[n, 64] x) => (float[n, 64] y) { a = MatMul(x, w) b = Exp(a) y = MatMul(b, w) }",
+        w=(64, 64),
     )
     for precision in ("int8", "w4"):
         assert len(re.findall(r"value = i[48]\[64, 64\]", str(program_of(source, precision, [rows()])))) == 1
@@ -374,16 +399,23 @@ def test_a_budget_leaves_the_most_sensitive_layer_in_float():
     first, bias, second = normal(64, 96), normal(96), normal(96, 64)
     first[:, 0], bias[0], second[0] = 0, 0, 200
     source, data = perceptron(w1=first, b1=bias, w2=second), [rows()]
-    assert error_of(source, rows(), PLAIN, data) > 0.1
-    assert precisions_of(source, PLAIN, data, budget=0.04) == ["u8 x i8", "sensitive", "u8 x i8"]
-    assert error_of(source, rows(), PLAIN, data, budget=0.04) <= 0.04
-    assert precisions_of(source, PLAIN, data, budget=0) == ["sensitive"] * 3
+    program, report = ingot.quantize(source, PLAIN, data, budget=0.04)
+    assert precisions_in(report) == ["u8 x i8", "sensitive", "u8 x i8"]
+    assert report.layers[1].sensitivity > 0.1
+    x = data[0]["x"]
+    assert relative_error(interpreted(program, "f32", x), interpreted(source, "f32", x)) <= 0.04
+
+
+def test_a_budget_of_nothing_leaves_all_in_float():
+    report = ingot.quantize(linear(normal(64, 64)), "w8", [rows()], budget=0).report
+    assert (precisions_in(report), report.outputs[0].error) == (["sensitive"], 0)
 
 
 def test_a_budget_leaves_a_layer_that_is_too_thin_in_float():
     source = perceptron(w3=(64, 4))
     source.graph.output[0].type.tensor_type.shape.dim[1].dim_value = 4
-    assert precisions_of(source, calibration=[rows()], budget=1) == ["u8 x i8", "u8 x i8", "slower"]
+    report = ingot.quantize(source, "int8", [rows()], budget=1, by_layer=False).report
+    assert precisions_in(report) == ["u8 x i8", "u8 x i8", "slower"]
 
 
 def test_a_profile_stands_for_its_data_however_that_came(tmp_path):
@@ -443,7 +475,10 @@ def test_a_profile_that_does_not_belong_is_refused(tmp_path):
     [
         ({"calibration": []}, "the calibration data is empty"),
         ({"calibration": [rows(0)]}, "calibration sample 0: it has no elements"),
-        ({"calibration": [rows(), {"x": normal(4, 63)}]}, 'calibration sample 1: input "x" has shape [4, 63]'),
+        (
+            {"calibration": [rows(), {"x": normal(4, 63)}]},
+            'calibration sample 1: input "x" has shape [4, 63]',
+        ),
         ({"calibration": [{"x": np.full((1, 64), np.nan)}]}, 'input "x" holds a NaN or an infinity'),
         ({"calibration": [{"x": np.full((1, 64), 3e38)}]}, "the model computes a NaN or an infinity from it"),
         ({"calibration": [{"z": 1.0}]}, 'calibration sample 0: the model has no input "z"'),

@@ -30,18 +30,24 @@ def test_one_command_gives_a_model_and_says_what_it_cost():
     exact, near = ingot.compile("net.onnx")(rows()["x"]), ingot.load("net.ingot")(rows()["x"])
     assert said == pytest.approx(np.linalg.norm(near - exact) / np.linalg.norm(exact), abs=1e-4)
 
-    assert "not measured; that takes --calibration" in output_of("compile net.onnx --precision w4 -o net.ingot")
+    assert "not measured; that takes --calibration" in output_of(
+        "compile net.onnx --precision w4 -o net.ingot"
+    )
     cost = json.loads(output_of("compile net.onnx --precision w4 -o net.ingot --json"))["quantization"]
     assert [layer["weight_error"] for layer in cost["layers"]] == pytest.approx([0.08] * 3, abs=0.005)
 
 
 def test_quantize_reports_each_layer_and_saves_a_program():
-    line = "quantize net.onnx --calibration data.npz --rule second=f32 --method minmax"
-    assert re.search(r"matmul +6144  f32 \(rule\) +- +- +-  second\n", output_of(f"{line} -o net.graph"))
-    report = json.loads(output_of(f"{line} --json"))
-    program, expected = ingot.quantize("net.onnx", ingot.Scheme(method="minmax"), "data.npz", rules={"second": "f32"})
-    assert [layer["sensitivity"] for layer in report["layers"]] == [layer.sensitivity for layer in expected.layers]
-    np.testing.assert_array_equal(ingot.compile("net.graph")(rows()["x"]), ingot.compile(program)(rows()["x"]))
+    text = output_of(
+        "quantize net.onnx --calibration data.npz --rule second=f32 --method minmax -o net.graph"
+    )
+    assert re.search(r"matmul +6144  u8 x i8( +\d\.\d\d%){3}  first\n", text)
+    assert re.search(r"matmul +6144  f32 \(rule\) +- +- +-  second\n", text)
+    expected = ingot.compile(
+        "net.onnx", "interpreter", None, ingot.Scheme(method="minmax"), "data.npz", rules={"second": "f32"}
+    )
+    x = rows(8)["x"]
+    np.testing.assert_array_equal(ingot.compile("net.graph", "interpreter")(x), expected(x))
 
 
 def test_a_budget_is_met():
@@ -72,7 +78,9 @@ def test_arrays_give_one_profile_however_they_are_saved():
         np.save(f"folder/inner/{number}.npy", row)
     Path("folder/README.txt").write_text("Eight rows.")
     Path("folder/._0.npy").write_text("A Mac's notes on a file.")
-    first, *rest = (profile_of(data) for data in ("named.npz", "positional.npz", "other.npz", "one.npy", "folder"))
+    first, *rest = (
+        profile_of(data) for data in ("named.npz", "positional.npz", "other.npz", "one.npy", "folder")
+    )
     assert all(other["activations"] == first["activations"] for other in rest)
 
 
@@ -99,7 +107,11 @@ def test_bad_data_is_named():
     for model, data, message in [
         ("net", "empty", "empty holds no calibration data"),
         ("net", "notes.txt", "notes.txt is not calibration data"),
-        ("net", "images.npz", 'images.npz: input "x" has shape [16, 3, 16, 16]; the model takes float32[n, 64]'),
+        (
+            "net",
+            "images.npz",
+            'images.npz: input "x" has shape [16, 3, 16, 16]; the model takes float32[n, 64]',
+        ),
         ("net", "infinite.npz", 'infinite.npz: input "x" holds a NaN or an infinity'),
         ("language", "partial.npz", 'partial.npz has no array for input "past"; it has "ids"'),
         ("language", "ids.npy", "ids.npy holds one array, and the model takes 2"),
@@ -114,5 +126,10 @@ def test_flags_that_would_do_nothing_are_refused():
     assert "w4 needs a CPU target" in error_of("show net.onnx --precision w4 --target cuda:sm_90")
     assert "--calibration applies to a source model" in error_of("show net.ingot --calibration data.npz")
     assert "--budget requires --calibration" in error_of("quantize net.onnx --budget 0.1", status=2)
+    assert "only the precision int8 has ranges" in error_of(
+        "show net.onnx --precision w4 --calibration data.npz --method kl", status=2
+    )
     assert "is not like conv=f32" in error_of("quantize net.onnx --rule conv", status=2)
-    assert "a profile's file ends in .json" in error_of("calibrate net.onnx --calibration data.npz -o data.npz")
+    assert "a profile's file ends in .json" in error_of(
+        "calibrate net.onnx --calibration data.npz -o data.npz"
+    )
