@@ -226,19 +226,20 @@ class Annotator {
     });
   }
 
-  /// Scaling it must not keep `quantize` from rising to the parts of a concat, nor make copies of shared weights.
+  /// Scaling it must not keep `quantize` from rising to the parts of a concat, nor make copies of shared
+  /// weights.
   bool may_smooth(const Activation& activation) const {
     const Node* producer = activation.value->producer();
     while (producer != nullptr && producer->as<ops::Rearrangement>() != nullptr)
       producer = producer->operand(0)->producer();
-    const bool is_joined = producer != nullptr && producer->as<ops::Concat>() != nullptr && ends_in_codes_.contains(producer->result());
+    const bool is_joined = producer != nullptr && producer->as<ops::Concat>() != nullptr &&
+                           ends_in_codes_.contains(producer->result());
     const auto has_own_weights = [&](std::size_t position) {
       const auto& uses = plan_.layers[position].weights()->uses();
       return std::ranges::count_if(uses, [&](const Use& use) { return positions_.contains(use.node); }) == 1;
     };
     return allows_smoothing(activation.scheme) && !activation.products.empty() && !activation.is_inherited &&
-           activation.sharers.empty() &&
-!is_joined &&
+           activation.sharers.empty() && !is_joined &&
            std::ranges::all_of(activation.products, has_own_weights);
   }
 
