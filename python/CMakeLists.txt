@@ -4,15 +4,17 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARI
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS native/arrays.cpp native/data.cpp
-                    native/device_arrays.cpp native/module.cpp native/quantization.cpp native/training.cpp)
+                    native/device_arrays.cpp native/importer.cpp native/module.cpp native/quantization.cpp
+                    native/training.cpp)
 target_link_libraries(_native PRIVATE ingot::compiler Python::NumPy)
-target_include_directories(_native PRIVATE ${PROJECT_BINARY_DIR}/layers/runtime)  # for the template in fold.hpp
+# For api/importer.hpp, and the template in runtime/fold.hpp.
+target_include_directories(_native PRIVATE ${PROJECT_BINARY_DIR}/layers/api ${PROJECT_BINARY_DIR}/layers/runtime)
 
 # The build tree holds an importable package: the module, beside links to the sources.
 set(package ${CMAKE_CURRENT_BINARY_DIR}/ingot)
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH "$ORIGIN")
 file(MAKE_DIRECTORY ${package})
-file(GLOB sources CONFIGURE_DEPENDS ingot/*.py ingot/*.pyi ingot/py.typed)
+file(GLOB sources CONFIGURE_DEPENDS ingot/*.py ingot/*.pyi ingot/py.typed ingot/_torch)
 foreach(source IN LISTS sources)
   cmake_path(GET source FILENAME name)
   file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)

@@ -150,17 +150,22 @@ need_python() {
   pip_install .venv "$1"
 }
 
-# PyTorch only exports models, so it gets an environment of its own. conda-forge comes first because it has
-# a build for the CPU alone, where pip's default brings gigabytes of CUDA libraries.
+# Installs PyTorch and a list of requirements, by default those of the exporters. It gets an environment of its
+# own, with .venv's version of Python, so that it imports the same build of Ingot. conda-forge comes first
+# because it has a build for the CPU alone, where pip's default brings gigabytes of CUDA libraries.
 need_pytorch() {
-  local prefix=$root/.toolchain/pytorch
-  cmp -s requirements/export.txt "$prefix/export.txt" && return
-  if conda_client >/dev/null; then
-    conda_create "$prefix" python=3.12 pip 'pytorch-cpu>=2.9' torchvision
-  else
-    python3 -m venv --clear "$prefix"
+  local prefix=$root/.toolchain/pytorch version
+  version=$(python3 -c 'import sysconfig; print(sysconfig.get_python_version())')
+  local link=$prefix/lib/python$version/site-packages/ingot.pth
+  if [[ ! -f $link ]]; then
+    if conda_client >/dev/null; then
+      conda_create "$prefix" "python=$version" pip 'pytorch-cpu>=2.9' torchvision
+    else
+      python3 -m venv --clear "$prefix"
+    fi
   fi
-  pip_install "$prefix" export
+  echo "$root/build/python" >"$link"
+  pip_install "$prefix" "${1:-export}"
 }
 
 # Another compiler, which only a benchmark uses, and which that can do without.

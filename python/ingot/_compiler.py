@@ -1,10 +1,11 @@
 """From any source of a model to a Program, and from that to a Model."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Protocol, runtime_checkable
 
-from ingot import _native
+from ingot import _native, _torch
 from ingot._native import Error, Model, Program
 from ingot._schemes import Calibration, Precision, Rules, Settings
 
@@ -16,19 +17,38 @@ class ModelProto(Protocol):
     def SerializeToString(self) -> bytes: ...
 
 
-Source = str | os.PathLike[str] | ModelProto | Program
+@runtime_checkable
+class ExportedProgram(Protocol):
+    """A torch.export.ExportedProgram, recognised without importing PyTorch."""
+
+    def run_decompositions(self) -> object: ...
+
+
+Source = str | os.PathLike[str] | ModelProto | ExportedProgram | Program
 Shapes = Mapping[str, Sequence[int]]
+
+# The formats that are read in Python, by extension.
+READERS: dict[str, Callable[[Path], Program]] = {".pt2": _torch.read_file}
 
 
 def read(source: Source, shapes: Shapes | None = None) -> Program:
-    """Reads a path or an onnx.ModelProto. `shapes` only gives a rank to an input that has no shape."""
+    """Reads a path, an onnx.ModelProto or a torch.export.ExportedProgram.
+
+    `shapes` only gives a rank to an input that has no shape.
+    """
     if isinstance(source, Program):
         return source
     if isinstance(source, str | os.PathLike):
-        return _native.read_file(source, dict(shapes or {}))
+        reader = READERS.get(Path(source).suffix.lower())
+        return reader(Path(source)) if reader else _native.read_file(source, dict(shapes or {}))
+    if isinstance(source, ExportedProgram):
+        return _torch.read_exported(source)
     if isinstance(source, ModelProto):
         return _native.read_onnx(source.SerializeToString(), dict(shapes or {}))
-    raise Error(f"a model is a path, an onnx.ModelProto or an ingot.Program, not {type(source).__name__}")
+    raise Error(
+        "a model is a path, an onnx.ModelProto, a torch.export.ExportedProgram or an ingot.Program, "
+        f"not {type(source).__name__}"
+    )
 
 
 def compile(
@@ -46,7 +66,7 @@ def compile(
     cache: bool = True,
     tuning: bool | str | os.PathLike[str] = True,
 ) -> Model:
-    """Compiles a path, an onnx.ModelProto or a Program.
+    """Compiles a path, an onnx.ModelProto, a torch.export.ExportedProgram or a Program.
 
     `shapes` fixes the dims of inputs, and `dims` fixes symbolic dims by name. `threads` is the most that a
     run uses. `disable` names passes to leave out. `cache=False` leaves the compile cache alone.

@@ -66,8 +66,13 @@ Array view_of(nb::handle dense, const Port& port) {
 Array from_any(nb::handle object, const Port& port, nb::object& keeper) {
   nb::object source = nb::borrow(object);
   if (!PyArray_Check(object.ptr()) && nb::hasattr(object, "__dlpack__")) {
-    if (is_on_cuda(object)) return from_cuda(object, port, keeper);
-    source = nb::module_::import_("numpy").attr("from_dlpack")(object);
+    // PyTorch lends no tensor that records gradients.
+    if (nb::getattr(object, "requires_grad", nb::none()).is(nb::bool_(true)))
+      source = object.attr("detach")();
+    // NumPy's DLPack lacks the narrow floats.
+    const bool is_foreign = port.dtype == DType::bf16 || port.dtype >= DType::f8e4m3fn;
+    if (is_foreign || is_on_cuda(source)) return from_dlpack(source, port, keeper);
+    source = nb::module_::import_("numpy").attr("from_dlpack")(source);
   }
   keeper = own(
       PyArray_CheckFromAny(source.ptr(), nullptr, 0, 0, NPY_ARRAY_CARRAY_RO | NPY_ARRAY_NOTSWAPPED, nullptr));

@@ -31,12 +31,13 @@ Array moved(const Array& array, Place place) {
 
 nb::object ask_for_capsule(nb::handle object) {
   const nb::object method = object.attr("__dlpack__");
+  const nb::object stream = is_on_cuda(object) ? nb::cast(dlpack::default_stream) : nb::none();
   try {
     const dlpack::Version version;
-    return method("stream"_a = dlpack::default_stream, "max_version"_a = Pair(version.major, version.minor));
+    return method("stream"_a = stream, "max_version"_a = Pair(version.major, version.minor));
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_TypeError)) throw;
-    return method("stream"_a = dlpack::default_stream);
+    return method("stream"_a = stream);
   }
 }
 
@@ -87,7 +88,7 @@ Array gather(const Array& array, const std::int64_t* strides, std::int64_t eleme
       position -= strides[axis] * std::exchange(index[axis], 0);
     }
   }
-  return Array::view(array.dtype(), shape, dense.data()).to(array.place());
+  return Array::copy(array.dtype(), shape, dense).to(array.place());
 }
 
 // To other libraries.
@@ -170,7 +171,7 @@ bool is_on_cuda(nb::handle object) {
   return !method.is_none() && nb::object(method()[0]).equal(nb::int_(dlpack::cuda));
 }
 
-Array from_cuda(nb::handle object, const Port& port, nb::object& keeper) {
+Array from_dlpack(nb::handle object, const Port& port, nb::object& keeper) {
   if (nb::isinstance<Array>(object)) return nb::cast<const Array&>(object);
   keeper = ask_for_capsule(object);
   const dlpack::Tensor& tensor = tensor_in(keeper, port);
@@ -179,9 +180,12 @@ Array from_cuda(nb::handle object, const Port& port, nb::object& keeper) {
     refuse(port, "has a dtype that Ingot lacks (DLPack's code " + std::to_string(tensor.type.code) + ", of " +
                      std::to_string(tensor.type.bits) + " bits)");
   }
+  const bool is_host = tensor.device.kind == dlpack::cpu;
+  if (!is_host && tensor.device.kind != dlpack::cuda)
+    refuse(port, "is neither on the host nor on a CUDA device");
   Array array = Array::view(element->dtype, Array::Shape(tensor.shape, tensor.shape + tensor.rank),
                             static_cast<const std::byte*>(tensor.data) + tensor.byte_offset, {},
-                            {Place::Kind::cuda, tensor.device.number});
+                            is_host ? Place{} : Place{Place::Kind::cuda, tensor.device.number});
   if (is_dense(array, tensor.strides)) return array;
   return without_gil([&] { return gather(array, tensor.strides, tensor.type.bits / 8); });
 }

@@ -12,7 +12,7 @@
 
 #include "data.hpp"
 #include "device_arrays.hpp"
-#include "ingot/command.hpp"
+#include "importer.hpp"
 #include "quantization.hpp"
 #include "training.hpp"
 
@@ -263,22 +263,15 @@ void bind_model(nb::module_& module) {
       "cache"_a, "tuning"_a);
 }
 
-int command(const std::vector<nb::bytes>& arguments) {
-  std::vector<const char*> strings;
-  strings.reserve(arguments.size());
-  for (const nb::bytes& argument : arguments) strings.push_back(argument.c_str());
-  return without_gil([&] { return run_command(static_cast<int>(strings.size()), strings.data()); });
-}
-
 }  // namespace
 }  // namespace ingot::python
 
 NB_MODULE(_native, module) {
   module.attr("version") = ingot::version();
-  module.def("command", &ingot::python::command);
   ingot::python::bind_error(module);
   ingot::python::bind_program(module);
   ingot::python::bind_device_array(module);
   ingot::python::bind_model(module);
   ingot::python::bind_quantization(module);
+  ingot::python::bind_importer(module);
 }

@@ -1,6 +1,7 @@
+#include "api/builder.hpp"
+
 #include <algorithm>
 
-#include "api/internals.hpp"
 #include "graph/verifier.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/generators.hpp"
@@ -105,12 +106,8 @@ Value Builder::constant(const Array& array) {
 
 Value Builder::apply(std::string_view name, const std::vector<Value>& operands,
                      const Attributes& attributes) {
-  const graph::Op op = make_operator(name, attributes);
   const auto terms = mapped(operands, [&](const Value& value) { return Internals::unwrap(state_, value); });
-  // A function, unlike its bare operator, broadcasts dims that may turn out to be 1.
-  const auto* map = dynamic_cast<const ops::Map*>(op.get());
-  const bool broadcasts = map != nullptr && !terms.empty();
-  return Internals::wrap(state_, broadcasts ? map->function(terms) : state_->open().add(op, terms));
+  return Internals::wrap(state_, api::apply(state_->open(), name, terms, attributes));
 }
 
 void Builder::output(const std::string& name, const Value& value) {
@@ -124,17 +121,33 @@ Program Builder::finish() {
   graph::Builder& builder = state_->open();
   if (state_->outputs.empty()) fail("the program has no output; name one with Builder::output");
   builder.yield(state_->outputs);
+  return api::finish(state_->function);
+}
+
+}  // namespace ingot::inline v1
+
+namespace ingot::api {
+
+graph::Term apply(graph::Builder& builder, std::string_view name, const graph::Terms& operands,
+                  const Attributes& attributes) {
+  const graph::Op op = make_operator(name, attributes);
+  // A function, unlike its bare operator, broadcasts dims that may turn out to be 1.
+  const auto* map = dynamic_cast<const ops::Map*>(op.get());
+  return map != nullptr && !operands.empty() ? map->function(operands) : builder.add(op, operands);
+}
+
+Program finish(graph::Function& function) {
   graph::Program program;
-  program.functions.push_back(std::move(state_->function));
+  program.functions.push_back(std::move(function));
   // Type rules cannot see that a dim names a symbol which no input defines.
   if (const auto fault = graph::find_fault(program.main())) throw Error(fault->message);
   return Internals::wrap(std::move(program));
 }
 
-}  // namespace ingot::inline v1
-
-std::int64_t ingot::api::resolve_axis(std::int64_t axis, const TensorType& type) {
+std::int64_t resolve_axis(std::int64_t axis, const TensorType& type) {
   const std::int64_t rank = std::ssize(type.shape);
   if (axis < -rank || axis >= rank) fail("a value of type {} has no axis {}", type, axis);
   return axis < 0 ? axis + rank : axis;
 }
+
+}  // namespace ingot::api

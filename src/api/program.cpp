@@ -22,6 +22,12 @@ Program Internals::wrap(graph::Program program) {
 
 Program Program::read(const std::filesystem::path& path, const Shapes& shapes) {
   if (api::is_compiled(path)) fail("{} is compiled already; this needs its source model", path.string());
+  if (extension_of(path) == ".pt2") {
+    fail(
+        "only PyTorch reads {}, so it needs Ingot's Python package: run `python -m ingot` with the same "
+        "arguments, or call ingot.compile",
+        path.string());
+  }
   return Internals::wrap(extension_of(path) == ".graph" ? read_graph_file(path) : import_onnx(path, shapes));
 }
 

@@ -111,7 +111,9 @@ void settle(Request& request) {
 CLI::App& add_command(CLI::App& app, Request& request, const std::string& name, const std::string& help) {
   CLI::App& command = *app.add_subcommand(name, help);
   Options& options = request.options;
-  command.add_option("MODEL", request.model, "An .onnx, .graph or .ingot file")->required()->option_text(" ");
+  command.add_option("MODEL", request.model, "An .onnx, .pt2, .mlir, .tflite, .graph or .ingot file")
+      ->required()
+      ->option_text(" ");
   command
       .add_option("--target", options.target,
                   "cpu (the default), cuda, opencl, interpreter, or x86-64-v2, -v3 or -v4")
@@ -285,8 +287,8 @@ Status report(Status status, std::string_view message) {
   return status;
 }
 
-Status execute(int argument_count, const char* const* arguments) {
-  Request request;
+Status execute(int argument_count, const char* const* arguments, const Readers& readers) {
+  Request request{.readers = readers};
   CLI::App app("Compiles a trained neural network into native code.", "ingot");
   app.set_version_flag("--version", fmt::format("ingot {}", version()), "Print the version and exit");
   app.require_subcommand(0, 1);
@@ -316,5 +318,9 @@ Status execute(int argument_count, const char* const* arguments) {
 }  // namespace ingot::cli
 
 int ingot::v1::run_command(int argument_count, const char* const* arguments) {
-  return cli::execute(argument_count, arguments);
+  return cli::execute(argument_count, arguments, {});
+}
+
+int ingot::v1::run_command(int argument_count, const char* const* arguments, const Readers& readers) {
+  return cli::execute(argument_count, arguments, readers);
 }

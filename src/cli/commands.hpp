@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/image.hpp"
+#include "api/importer.hpp"
 #include "cli/terminal.hpp"
 #include "driver/pipeline.hpp"
 #include "ingot/ingot.hpp"
@@ -15,6 +16,7 @@ inline constexpr std::int64_t most_profiled_runs = 10'000;
 /// What the command line says.
 struct Request {
   std::string model;
+  Readers readers;
   Options options;
   bool json = false;
   std::string output;
@@ -50,6 +52,8 @@ void show(const Request& request);
 void devices(const Request& request);
 /// Returns whether compiled code agrees with the interpreter.
 bool check(const Request& request);
+
+Program read_model(const Request& request, const Progress& progress);
 
 /// A source model that has been read, and quantized if that was asked for; and options that report progress
 /// for as long as this lasts.

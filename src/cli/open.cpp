@@ -2,6 +2,7 @@
 #include "api/internals.hpp"
 #include "api/quantization.hpp"
 #include "cli/commands.hpp"
+#include "support/extension.hpp"
 
 namespace ingot::cli {
 namespace {
@@ -22,15 +23,17 @@ void refuse_compiler_options(const Request& request) {
   }
 }
 
-Program read(const Request& request, const Progress& progress) {
+}  // namespace
+
+Program read_model(const Request& request, const Progress& progress) {
   progress("reading the model");
+  const auto reader = request.readers.find(extension_of(request.model));
+  if (reader != request.readers.end()) return reader->second(request.model);
   return Program::read(request.model, request.options.shapes);
 }
 
-}  // namespace
-
 Source::Source(const Request& request, quantization::Detail detail)
-    : program(read(request, progress)), options(request.options) {
+    : program(read_model(request, progress)), options(request.options) {
   options.progress = std::cref(progress);
   if (!api::asks_to_quantize(options)) return;
   Quantized quantized = api::quantize(program, options, detail);

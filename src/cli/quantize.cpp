@@ -9,7 +9,7 @@ void calibrate(const Request& request) {
     const Progress progress;
     Options options = request.options;
     options.progress = std::cref(progress);
-    return ingot::calibrate(Program::read(request.model, options.shapes), options);
+    return ingot::calibrate(read_model(request, progress), options);
   }();
   profile.save(request.output);
   if (request.json) return print_json({{"output", request.output}, {"runs", profile.runs()}});
@@ -22,7 +22,7 @@ void quantize(const Request& request) {
     const Progress progress;
     Options options = request.options;
     options.progress = std::cref(progress);
-    return ingot::quantize(Program::read(request.model, options.shapes), options);
+    return ingot::quantize(read_model(request, progress), options);
   }();
   if (!request.output.empty()) program.save(request.output);
   if (request.json) return print_json(to_json(report));

@@ -1,0 +1,122 @@
+"""From a torch.export.ExportedProgram, or its file, to a Program."""
+
+import contextlib
+import logging
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.export.graph_signature import InputKind, OutputKind
+
+from ingot._native import Error, Program
+from ingot._torch import graph
+
+
+def load(path: Path) -> Any:
+    with _quietly() as logged, path.open("rb") as file:
+        try:
+            return torch.export.load(file)
+        except Exception as error:
+            # It logs the true fault, and then fails to read the file in an older format.
+            cause: BaseException = logged[0] if logged else error
+            while cause.__cause__ is not None:
+                cause = cause.__cause__
+            raise Error(f"PyTorch {torch.__version__} cannot load {path}: {_summary(cause)}") from cause
+
+
+def read(program: Any, subject: str) -> Program:
+    guards = program._guards_code
+    program = _decomposed(program, subject)
+    graph.refuse_obstacles(program.graph_module, subject)
+    try:
+        return graph.translate(program.graph_module, _inputs(program), _output_names(program), guards)
+    except Error as error:
+        raise Error(f"{subject}: {error}") from None
+
+
+def _summary(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[list[BaseException]]:
+    """Holds back PyTorch's warnings about its own workings, and collects the exceptions that it logs."""
+    logged: list[BaseException] = []
+
+    def collect(record: logging.LogRecord) -> bool:
+        if record.exc_info and record.exc_info[1]:
+            logged.append(record.exc_info[1])
+        return False
+
+    logger = logging.getLogger("torch.export")
+    logger.addFilter(collect)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield logged
+    finally:
+        logger.removeFilter(collect)
+
+
+def _decomposed(program: Any, subject: str) -> Any:
+    """Also makes the graph functional. That is slow, so a graph that needs neither is left alone."""
+    lacking = {culprit.target for node in program.graph.nodes for _, culprit in graph.obstacles(node)}
+    if not lacking:
+        return program
+    # An operator of the table is decomposed too, if some node uses it in a way that the table lacks.
+    rules = {target: rule for target, rule in graph.all_decompositions().items() if target in lacking}
+    table = torch.export.default_decompositions().materialize()
+    table = {target: rule for target, rule in table.items() if target.namespace != "aten"}
+    try:
+        with _quietly():
+            return program.run_decompositions(table | graph.decompositions() | rules)
+    except Exception as error:
+        raise Error(f"PyTorch cannot decompose {subject}: {_summary(error)}") from error
+
+
+def _inputs(program: Any) -> list[graph.Input]:
+    """A buffer that the model changes is an input. The others, and the parameters, are weights."""
+    signature = program.graph_signature
+    changed = {spec.target for spec in signature.output_specs if spec.kind != OutputKind.USER_OUTPUT}
+    stored = {**program.constants, **program.state_dict}
+    inputs = []
+    for spec in signature.input_specs:
+        if spec.kind in (InputKind.CUSTOM_OBJ, InputKind.TOKEN):
+            raise Error(f'"{spec.arg.name}" is an object or an effect, and Ingot has only tensors')
+        if spec.kind == InputKind.USER_INPUT:
+            inputs.append(graph.Input(spec.arg.name))
+        else:
+            inputs.append(graph.Input(spec.target, None if spec.target in changed else stored[spec.target]))
+    return inputs
+
+
+def _output_names(program: Any) -> list[str]:
+    """A result is named by its path in what `forward` returns, and the new value of `x` is `x.next`."""
+    results = iter(_paths(program.call_spec.out_spec))
+    names: list[str] = []
+    for spec in program.graph_signature.output_specs:
+        is_result = spec.kind in (OutputKind.USER_OUTPUT, OutputKind.LOSS_OUTPUT)
+        is_gradient = spec.kind in (OutputKind.GRADIENT_TO_PARAMETER, OutputKind.GRADIENT_TO_USER_INPUT)
+        name = next(results) if is_result else f"{spec.target}.{'grad' if is_gradient else 'next'}"
+        while name in names:
+            name += "_"
+        names.append(name)
+    return names
+
+
+def _paths(tree: Any, path: str = "") -> Iterator[str]:
+    if tree.is_leaf():
+        yield path or "output"
+        return
+    # The context of a dict is its keys, that of a dataclass starts with them, and a named tuple's is its type.
+    keys = getattr(tree.context, "_fields", tree.context)
+    if isinstance(keys, list) and keys and isinstance(keys[0], list):
+        keys = keys[0]
+    has_keys = isinstance(keys, list | tuple) and len(keys) == tree.num_children
+    for position in range(tree.num_children):
+        if has_keys:
+            step = f"{path}.{keys[position]}" if path else str(keys[position])
+        else:
+            step = f"{path}.{position}" if path else f"output_{position}"
+        yield from _paths(tree.child(position), step)

@@ -1,0 +1,226 @@
+"""Operators that read or write elements at positions which are data."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from ingot._builder import LONGEST_AXIS, Number, Shape, Size, Term, is_float, product
+from ingot._torch.table import Call, enter_all, is_wanted, translates, with_axis
+
+
+def coordinates_of(mask: Term) -> Term:
+    """[axes, true elements]."""
+    return mask.with_rank(1).lower("NonZero")
+
+
+class Subscripts:
+    """The tensors in `x[i, :, j]`, as positions of one shape for some axes."""
+
+    def __init__(self, x: Term, indices: Sequence[Term | None]) -> None:
+        positions: list[Term | None] = []
+        for index in indices:
+            if index is not None and index.dtype in ("bool", "uint8"):
+                found = coordinates_of(index)
+                positions += [found.slice(0, axis, 1).flattened() for axis in range(found.shape[0])]  # type: ignore[arg-type]
+            else:
+                positions.append(None if index is None else index.cast("int64"))
+        self.axes = [axis for axis, index in enumerate(positions) if index is not None]
+        self.positions = [index for index in positions if index is not None]
+        self.shape = sum(self.positions[1:], self.positions[0]).shape
+        # The order that puts the subscripted axes first.
+        self.order = self.axes + [axis for axis in range(x.rank) if axis not in self.axes]
+        # Where the positions' axes are in the selection: in place of adjacent axes, and otherwise first.
+        self.place = self.axes[0] if self.axes[-1] - self.axes[0] == len(self.axes) - 1 else 0
+        rest = [x.shape[axis] for axis in self.order[len(self.axes) :]]
+        self.selection = [*rest[: self.place], *self.shape, *rest[self.place :]]
+
+    def points(self) -> Term:
+        first, *others = [index.broadcast(self.shape).unsqueeze(-1) for index in self.positions]
+        return first.apply("concat", *others, axis=len(self.shape))
+
+
+def exchange(x: Term, first: int, second: int) -> Term:
+    """Exchanges the `first` leading axes with the `second` that follow them."""
+    return x.transpose([*range(first, first + second), *range(first), *range(first + second, x.rank)])
+
+
+@translates("index _unsafe_index")
+def index(_: Call, x: Term, indices: Sequence[Term | None]) -> Term:
+    subscripts = Subscripts(x, indices)
+    if len(subscripts.axes) == 1:
+        return x.apply("gather", subscripts.positions[0], axis=subscripts.axes[0])
+    selected = x.transpose(subscripts.order).apply("gather_points", subscripts.points())
+    return exchange(selected, len(subscripts.shape), subscripts.place)
+
+
+def fitted(values: Term, shape: Shape) -> Term:
+    """Values may have more leading axes of extent 1 than what they are assigned to."""
+    return values.reshape(values.shape[max(values.rank - len(shape), 0) :]).broadcast(shape)
+
+
+@translates("index_put _unsafe_index_put")
+def index_put(_: Call, x: Term, indices: Sequence[Term | None], values: Term, accumulates: bool) -> Term:
+    x = x.widened() if accumulates else x
+    values, mask = x.like(values), indices[0]
+    if len(indices) == 1 and mask is not None and mask.dtype == "bool" and product(values.shape) == 1:
+        chosen = mask.reshape([*mask.shape, *[1] * (x.rank - mask.rank)])
+        return (x + values.reshape([]) if accumulates else values.reshape([])).where(chosen, x)
+
+    subscripts = Subscripts(x, indices)
+    updates = fitted(values, subscripts.selection)
+    if len(subscripts.axes) == 1:
+        axis = subscripts.axes[0]
+        updates = updates.reshape([*x.shape[:axis], product(subscripts.shape), *x.shape[axis + 1 :]])
+        how = "scatter_sum" if accumulates else "scatter"
+        return x.apply(how, subscripts.positions[0].along(axis, x.rank), updates, axis=axis)
+    updates = exchange(updates, subscripts.place, len(subscripts.shape))
+    reduction = "add" if accumulates else "none"
+    changed = x.transpose(subscripts.order).lower(
+        "ScatterND", subscripts.points(), updates, reduction=reduction
+    )
+    return changed.transpose([subscripts.order.index(axis) for axis in range(x.rank)])
+
+
+@translates("index_select")
+def index_select(_: Call, x: Term, dim: int, positions: Term) -> Term:
+    x, axis = with_axis(x, dim)
+    return x.apply("gather", positions.flattened(), axis=axis)
+
+
+@translates("gather")
+def gather(call: Call, x: Term, dim: int, positions: Term, is_sparse: bool) -> Term:
+    if product(positions.shape) == 0:
+        return call.builder.full(call.shape, 0, call.dtype)
+    x, axis = with_axis(x, dim)
+    return x.apply("gather_along", positions.with_rank(1), axis=axis)
+
+
+def scattered(how: str, x: Term, dim: int, positions: Term, source: Term | Number) -> Term:
+    if product(positions.shape) == 0:
+        return x
+    x, axis = with_axis(x, dim)
+    positions, updates = positions.with_rank(1), x.like(source)
+    updates = updates.crop(positions.shape) if updates.rank > 0 else updates.broadcast(positions.shape)
+    return x.apply(how, positions, updates, axis=axis)
+
+
+@translates("scatter")
+def scatter(
+    _: Call, x: Term, dim: int, positions: Term, source: Term | Number, reduce: str | None = None
+) -> Term:
+    if reduce is None:
+        return scattered("scatter", x, dim, positions, source)
+    return scattered(
+        "scatter_sum" if reduce == "add" else "scatter_product", x.widened(), dim, positions, source
+    )
+
+
+def extreme(dtype: str, sign: int) -> Number:
+    if is_float(dtype):
+        return sign * math.inf
+    limits = torch.iinfo(getattr(torch, dtype))
+    return int(limits.max if sign > 0 else limits.min)
+
+
+@translates("scatter_reduce")
+def scatter_reduce(
+    call: Call, x: Term, dim: int, positions: Term, source: Term, reduce: str, keeps: bool
+) -> Term:
+    x = x.widened()
+    how, neutral = {
+        "sum": ("sum", 0),
+        "mean": ("sum", 0),
+        "prod": ("product", 1),
+        "amax": ("max", extreme(x.dtype, -1)),
+        "amin": ("min", extreme(x.dtype, 1)),
+    }[reduce]
+    start = x if keeps else scattered("scatter", x, dim, positions, neutral)
+    total = scattered(f"scatter_{how}", start, dim, positions, source)
+    if reduce != "mean":
+        return total
+    counts = scattered("scatter_sum", call.builder.full(x.shape, keeps, x.dtype), dim, positions, 1).maximum(
+        1
+    )
+    return total / counts if is_float(x.dtype) else (total - total.lower("Mod", counts)) / counts
+
+
+@translates("masked_scatter")
+def masked_scatter(call: Call, x: Term, mask: Term, source: Term) -> Term:
+    mask = mask.broadcast(call.shape).flattened()
+    # An element that the mask leaves alone reads a zero that is put in front.
+    numbers = mask.cast("int64").apply("cumulative_sum", axis=0).where(mask, 0)
+    padded = source.flattened().apply("pad", source.like(0), before=[1], after=[0])
+    kept = x.broadcast(call.shape).flattened()
+    return padded.apply("gather", numbers, axis=0).where(mask, kept).reshape(call.shape)
+
+
+@translates("masked_select")
+def masked_select(_: Call, x: Term, mask: Term) -> Term:
+    shape = x.where(mask, x).shape
+    return x.broadcast(shape).flattened().lower("Compress", mask.broadcast(shape).flattened())
+
+
+@translates("nonzero")
+def nonzero(_: Call, x: Term) -> Term:
+    return coordinates_of(x).slice(0, 0, x.rank).transpose([1, 0])
+
+
+def runs_of(starts: Term, total: Size) -> Term:
+    """For each of `total` places, how many of the `starts` are not after it."""
+    marks = starts.builder.full([total + 1], 0, "int64")
+    marks = marks.apply("scatter_sum", starts, marks.like(1).broadcast(starts.shape), axis=0)
+    return marks.apply("cumulative_sum", axis=0).crop([total])
+
+
+@translates("repeat_interleave.Tensor")
+def repeat_interleave(call: Call, counts: Term, stated_total: Size | None) -> Term:
+    counts = counts.cast("int64")
+    call.builder.read(counts.minimum(0).reduce("sum", [0]), 0, 0)
+    total = call.builder.read(counts.reduce("sum", [0]), 0, LONGEST_AXIS)
+    return runs_of(counts.apply("cumulative_sum", axis=0), total)
+
+
+def refuses_training(node: Any) -> str | None:
+    return "in training" if any(is_wanted(node, result) for result in (1, 2, 3)) else None
+
+
+@translates("_embedding_bag _embedding_bag_forward_only", unless=refuses_training)
+def embedding_bag(
+    call: Call,
+    table: Term,
+    positions: Term,
+    offsets: Term,
+    scales_gradient: bool,
+    mode: int,
+    is_sparse: bool,
+    factors: Term | None,
+    has_end: bool,
+    padding: int,
+) -> list[Term | None]:
+    count = call.shape[0]
+    rows = table.apply("gather", positions, axis=0).widened()
+    rows = rows if factors is None else rows * factors.unsqueeze(1)
+    # One more bag takes the padding.
+    bags = (runs_of(offsets, positions.shape[0]) - 1).where(~positions.equals(padding), count).unsqueeze(1)
+
+    def combined(how: str, neutral: float, updates: Term) -> Term:
+        start = call.builder.full([count + 1, updates.shape[1]], neutral, rows.dtype)
+        return start.apply(how, bags, updates, axis=0).slice(0, 0, count)
+
+    sizes = combined("scatter_sum", 0, rows.like(1).broadcast(bags.shape))
+    by_mode = [
+        lambda: combined("scatter_sum", 0, rows),
+        lambda: combined("scatter_sum", 0, rows) / sizes.maximum(1),
+        lambda: combined("scatter_max", -math.inf, rows).where(sizes > 0, 0),
+    ]
+    return [by_mode[mode](), None, None, None]
+
+
+enter_all(
+    {
+        "embedding": lambda _, table, positions, *__: table.apply("gather", positions, axis=0),
+        "scatter_add": lambda _, x, *rest: scattered("scatter_sum", x.widened(), *rest),
+    }
+)

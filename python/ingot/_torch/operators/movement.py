@@ -1,0 +1,209 @@
+"""Operators that move elements to places that their shapes decide."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from torch.fx.experimental.symbolic_shapes import statically_known_true
+
+from ingot._builder import LONGEST_AXIS, Number, Shape, Size, Term, clamp, is_less, product
+from ingot._native import greatest
+from ingot._torch.table import Call, enter_all, examples_of, translates, with_axis
+
+
+def from_start(position: Size, extent: Size) -> Size:
+    """A negative position counts from the end."""
+    position = clamp(position, -LONGEST_AXIS, LONGEST_AXIS) if isinstance(position, int) else position
+    return position + extent * is_less(position, 0)
+
+
+def bound(position: Size | None, extent: Size, otherwise: Size) -> Size:
+    return otherwise if position is None else clamp(from_start(position, extent), 0, extent)
+
+
+@translates("slice")
+def slice_axis(call: Call, x: Term, dim: int, start: Size | None, end: Size | None, step: Size) -> Term:
+    extent, stated = x.shape[dim], call.example.shape[dim]
+    first = bound(start, extent, 0)
+    if call.symbols.knows(stated):
+        return x.slice(dim, first, call.symbols[stated], step)
+    return x.slice(dim, first, (greatest(bound(end, extent, extent) - first, 0) + step - 1) // step, step)
+
+
+@translates("slice_scatter")
+def replace_slice(
+    _: Call, x: Term, source: Term, dim: int, start: Size | None, end: Size | None, step: Size
+) -> Term:
+    axis, source = dim % x.rank, source.cast(x.dtype)
+    extent, count = x.shape[axis], source.shape[axis]
+    first = bound(start, extent, 0)
+    if step != 1:
+        return x.apply("scatter", source.positions(axis) * step + first, source, axis=axis)
+    rest = x.slice(axis, first + count, extent - first - count)
+    return x.slice(axis, 0, first).apply("concat", source, rest, axis=axis)
+
+
+@translates("select_scatter")
+def replace_row(call: Call, x: Term, source: Term, dim: int, index: Size) -> Term:
+    return replace_slice(call, x, source.unsqueeze(dim), dim, index, None, 1)
+
+
+@translates("split_with_sizes")
+def split(call: Call, x: Term, sizes: Shape, dim: int) -> list[Term]:
+    start: Size = 0
+    parts = []
+    for size in sizes:
+        parts.append(x.slice(dim, start, size))
+        start += size
+    call.builder.native.require_equal(
+        start, x.shape[dim], "the sizes of the parts do not add up to the whole"
+    )
+    return parts
+
+
+@translates("cat")
+def concatenate(call: Call, tensors: Sequence[Term], dim: int) -> Term:
+    # An empty vector may stand among tensors of any rank.
+    parts = [part.cast(call.dtype) for part in tensors if part.rank == call.example.ndim]
+    return call.builder.apply("concat", *parts, axis=dim % call.example.ndim)
+
+
+@translates("flip")
+def flip(_: Call, x: Term, dims: Sequence[int]) -> Term:
+    for dim in dims if x.rank > 0 else ():
+        x = x.slice(dim, x.shape[dim] - 1, x.shape[dim], -1)
+    return x
+
+
+@translates("repeat")
+def repeat(call: Call, x: Term, counts: Shape) -> Term:
+    pairs = list(zip(counts, x.with_rank(len(counts)).shape, strict=True))
+    spread = x.reshape([size for _, extent in pairs for size in (1, extent)])
+    return spread.broadcast([size for pair in pairs for size in pair]).reshape(call.shape)
+
+
+def margins(x: Term, amounts: Shape) -> tuple[list[Size], list[Size]]:
+    """PyTorch lists what comes before and after each axis, from the last axis on."""
+    unpadded: list[Size] = [0] * (x.rank - len(amounts) // 2)
+    return [*unpadded, *amounts[-2::-2]], [*unpadded, *amounts[::-2]]
+
+
+@translates("constant_pad_nd")
+def pad(_: Call, x: Term, amounts: Shape, value: Number) -> Term:
+    before, after = margins(x, amounts)
+    return x.apply("pad", x.like(value), before=before, after=after)
+
+
+def pad_from_inside(call: Call, x: Term, amounts: Shape, mode: str) -> Term:
+    """Unlike in ONNX, what a negative amount crops can still be reflected."""
+    before, after = margins(x, amounts)
+    padded = x.lower("Pad", call.builder.sizes([greatest(amount, 0) for amount in before + after]), mode=mode)
+    starts = [greatest(0 - amount, 0) for amount in before]
+    return padded.apply("slice", starts=starts, steps=[1] * x.rank, shape=call.shape)
+
+
+def view(x: Term, shape: Shape, starts: Shape, steps: dict[tuple[int, int], Size]) -> Term:
+    """`steps` tells how far an axis of `x` moves for each step along an axis of the result."""
+    matrix = [steps.get((row, column), 0) for row in range(x.rank) for column in range(len(shape))]
+    return x.apply("view", starts=starts, steps=matrix, shape=shape)
+
+
+@translates("diagonal")
+def diagonal(call: Call, x: Term, offset: int, dim1: int, dim2: int) -> Term:
+    rows, columns = dim1 % x.rank, dim2 % x.rank
+    others = [axis for axis in range(x.rank) if axis not in (rows, columns)]
+    starts = [{rows: max(-offset, 0), columns: max(offset, 0)}.get(axis, 0) for axis in range(x.rank)]
+    moves = [*zip(others, range(len(others)), strict=True), (rows, len(others)), (columns, len(others))]
+    return view(x, call.shape, starts, dict.fromkeys(moves, 1))
+
+
+@translates("unfold")
+def unfold(call: Call, x: Term, dim: int, size: Size, step: Size) -> Term:
+    if x.rank == 0:
+        return x.broadcast(call.shape)
+    x, axis = with_axis(x, dim)
+    steps: dict[tuple[int, int], Size] = {(other, other): 1 for other in range(x.rank)}
+    return view(x, call.shape, [0] * x.rank, steps | {(axis, axis): step, (axis, x.rank): 1})
+
+
+def memory_order(example: Any) -> list[int] | None:
+    """The axes of a tensor from the outermost in memory, if its elements lie there side by side."""
+    remaining, order, span = list(range(example.ndim)), list[int](), 1
+    while remaining:
+        follows = [
+            axis
+            for axis in remaining
+            if statically_known_true(example.shape[axis] == 1)
+            or statically_known_true(example.stride(axis) == span)
+        ]
+        if not follows:
+            return None
+        axis = min(follows, key=lambda axis: not statically_known_true(example.shape[axis] == 1))
+        remaining.remove(axis)
+        order.insert(0, axis)
+        span *= example.shape[axis]
+    return order
+
+
+def refuses_views(node: Any) -> str | None:
+    x = examples_of(node)[0]
+    is_whole = memory_order(x) is not None and statically_known_true(
+        x.untyped_storage().nbytes() == x.numel() * x.element_size()
+    )
+    return None if is_whole or statically_known_true(x.numel() == 0) else "of a part of another tensor"
+
+
+def as_stored(call: Call, x: Term) -> tuple[Term, list[int]]:
+    order = memory_order(examples_of(call.node)[0]) or list(range(x.rank))
+    return x.transpose(order), order
+
+
+@translates("as_strided as_strided_copy", unless=refuses_views)
+def as_strided(call: Call, x: Term, shape: Shape, strides: Shape, offset: Size | None) -> Term:
+    steps = {(0, axis): stride for axis, stride in enumerate(strides)}
+    return view(as_stored(call, x)[0].flattened(), shape, [offset or 0], steps)
+
+
+@translates("as_strided_scatter", unless=refuses_views)
+def replace_strided(
+    call: Call, x: Term, source: Term, shape: Shape, strides: Shape, offset: Size | None
+) -> Term:
+    stored, order = as_stored(call, x)
+    steps = {(0, axis): stride for axis, stride in enumerate(strides)}
+    places = view(call.builder.iota(product(x.shape)), shape, [offset or 0], steps)
+    changed = stored.flattened().apply("scatter", places.flattened(), x.like(source).flattened(), axis=0)
+    return changed.reshape(stored.shape).transpose([order.index(axis) for axis in range(x.rank)])
+
+
+@translates("resize", unless=refuses_views)
+def resize(call: Call, x: Term, shape: Shape) -> Term:
+    memory = as_stored(call, x)[0].flattened()
+    return memory.apply("pad", x.like(0), before=[0], after=[product(shape) - memory.shape[0]]).reshape(shape)
+
+
+def swap(x: Term, first: int, second: int) -> Term:
+    order = list(range(x.rank))
+    if x.rank > 1:
+        order[first], order[second] = order[second], order[first]
+    return x.transpose(order)
+
+
+enter_all(
+    {
+        "view.default _unsafe_view reshape flatten.using_ints unflatten.int squeeze unsqueeze": (
+            lambda call, x, *_: x.reshape(call.shape)
+        ),
+        "expand": lambda call, x, *_: x.broadcast(call.shape),
+        "permute": lambda _, x, dims: x.transpose([dim % x.rank for dim in dims]),
+        "transpose": lambda _, x, first, second: swap(x, first, second),
+        "t": lambda _, x: swap(x, 0, -1),
+        "select": lambda _, x, dim, index: x.slice(dim, from_start(index, x.shape[dim]), 1),
+        "reflection_pad1d reflection_pad2d reflection_pad3d": lambda *given: pad_from_inside(
+            *given, mode="reflect"
+        ),
+        "replication_pad1d replication_pad2d replication_pad3d": lambda *given: pad_from_inside(
+            *given, mode="edge"
+        ),
+        "tril": lambda _, x, diagonal: x.where(x.positions(-1) - x.positions(-2) <= diagonal, 0),
+        "triu": lambda _, x, diagonal: x.where(x.positions(-1) - x.positions(-2) >= diagonal, 0),
+    }
+)

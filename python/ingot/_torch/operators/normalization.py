@@ -1,0 +1,87 @@
+"""Layers that normalize. Their statistics are computed apart, and only if the graph reads them."""
+
+import torch
+
+from ingot._builder import Shape, Size, Term, arithmetic
+from ingot._torch.table import Call, translates
+
+
+def affine(x: Term, weight: Term | None, bias: Term | None = None) -> Term:
+    x = x if weight is None else x * weight
+    return x if bias is None else x + bias
+
+
+def inverse_rms(x: Term, axis: int, epsilon: float) -> Term:
+    return 1 / ((x * x).mean(range(axis, x.rank)) + epsilon).apply("sqrt")
+
+
+def statistics(call: Call, x: Term, axis: int, epsilon: float) -> list[Term | None]:
+    """The mean, and one over the standard deviation, of the axes from `axis` on."""
+    if not (call.wants(1) or call.wants(2)):
+        return [None, None]
+    mean = x.widened().mean(range(axis, x.rank))
+    return [mean, inverse_rms(x.widened() - mean, axis, epsilon)]
+
+
+@translates("layer_norm")
+def layer_norm(
+    _: Call, x: Term, shape: Shape, weight: Term | None, bias: Term | None, epsilon: float, *__: bool
+) -> Term:
+    return affine(
+        x.widened().apply("layer_norm", axis=x.rank - len(shape), epsilon=float(epsilon)), weight, bias
+    )
+
+
+@translates("native_layer_norm")
+def native_layer_norm(
+    call: Call, x: Term, shape: Shape, weight: Term | None, bias: Term | None, epsilon: float
+) -> list[Term | None]:
+    return [
+        layer_norm(call, x, shape, weight, bias, epsilon),
+        *statistics(call, x, x.rank - len(shape), epsilon),
+    ]
+
+
+@translates("rms_norm")
+def rms_norm(_: Call, x: Term, shape: Shape, weight: Term | None, epsilon: float | None) -> Term:
+    epsilon = torch.finfo(getattr(torch, arithmetic(x.dtype))).eps if epsilon is None else epsilon
+    return affine(x.widened().apply("rms_norm", axis=x.rank - len(shape), epsilon=float(epsilon)), weight)
+
+
+@translates("native_group_norm")
+def group_norm(
+    call: Call,
+    x: Term,
+    weight: Term | None,
+    bias: Term | None,
+    batch: Size,
+    channels: Size,
+    pixels: Size,
+    groups: int,
+    epsilon: float,
+) -> list[Term | None]:
+    grouped = x.reshape([batch, groups, channels // groups * pixels])
+    normal = grouped.widened().apply("layer_norm", axis=2, epsilon=float(epsilon)).reshape(x.shape)
+    weight, bias = (None if vector is None else vector.along(1, x.rank) for vector in (weight, bias))
+    return [affine(normal, weight, bias), *statistics(call, grouped, 2, epsilon)]
+
+
+@translates("_native_batch_norm_legit_no_training")
+def batch_norm(
+    call: Call,
+    x: Term,
+    weight: Term | None,
+    bias: Term | None,
+    mean: Term,
+    variance: Term,
+    momentum: float,
+    epsilon: float,
+) -> list[Term]:
+    x = x if mean.dtype == x.dtype else x.widened()
+    given = [1 if weight is None else weight, 0 if bias is None else bias, mean, variance]
+    vectors = [x.like(vector).broadcast(mean.shape) for vector in given]  # type: ignore[arg-type]
+    normal = x.apply("batch_norm", *vectors, axis=1, epsilon=float(epsilon))
+    # The statistics that it saves are empty on a CPU.
+    saved = [mean, 1 / (variance.widened() + epsilon).apply("sqrt")]
+    shapes = [[call.symbols[example.shape[0]]] for example in call.node.meta["val"][1:]]
+    return [normal, *(vector.crop(shape) for vector, shape in zip(saved, shapes, strict=True))]

@@ -1,0 +1,122 @@
+"""The table of operators, which the modules of operators/ fill, and what its entries work with."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import torch
+
+from ingot._builder import Builder, Number, Size, Term, arithmetic
+from ingot._torch.scalars import Symbols
+
+# A result's meta["val"] settles these, or they say only how memory is laid out.
+_SETTLED = {"dtype", "layout", "device", "pin_memory", "memory_format", "non_blocking"}
+
+
+def dtype_name(dtype: Any) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
+def arguments_of(node: Any) -> list[Any]:
+    """In the order of the operator's schema, with its defaults."""
+    if not isinstance(node.target, torch._ops.OpOverload):
+        return list(node.args)
+    return [
+        node.args[position]
+        if position < len(node.args)
+        else node.kwargs.get(formal.name, formal.default_value)
+        for position, formal in enumerate(node.target._schema.arguments)
+        if formal.name not in _SETTLED
+    ]
+
+
+def examples_of(node: Any) -> list[Any]:
+    """The arguments as PyTorch traced them: fake tensors, and symbolic numbers."""
+    return list(torch.fx.map_arg(arguments_of(node), lambda operand: operand.meta.get("val")))
+
+
+def is_wanted(node: Any, result: int) -> bool:
+    return any(user.op == "output" or user.args[1:] == (result,) for user in node.users)
+
+
+@dataclass
+class Call:
+    """A node that is being translated. Its dtype and shape are those of its first result."""
+
+    node: Any
+    builder: Builder
+    symbols: Symbols
+    # Translates a graph inside a region, given its arguments.
+    inline: Callable[[Any, Sequence[Any]], list[Term]]
+
+    @property
+    def example(self) -> Any:
+        value = self.node.meta["val"]
+        return value[0] if isinstance(value, list | tuple) else value
+
+    @property
+    def dtype(self) -> str:
+        return dtype_name(self.example.dtype)
+
+    @property
+    def shape(self) -> list[Size]:
+        return [self.symbols[extent] for extent in self.example.shape]
+
+    def wants(self, result: int) -> bool:
+        return is_wanted(self.node, result)
+
+    def promoted(self, value: Term | Number) -> Term:
+        """An operand, in the dtype in which the result is computed."""
+        return self.builder.term(value, arithmetic(self.dtype))
+
+
+@dataclass(frozen=True)
+class Entry:
+    """`translate` takes a Call and the node's arguments, and returns a result or a sequence of them.
+
+    Results are then cast to PyTorch's dtypes, and lose or gain axes of extent 1 to have its ranks. One that
+    is not wanted may be None. `unless` takes the node, and says what of it cannot be translated.
+    """
+
+    translate: Callable[..., Any]
+    unless: Callable[[Any], str | None] | None = None
+
+
+# A name without an overload stands for all that write to no argument.
+ENTRIES: dict[str, Entry] = {}
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def translates(
+    names: str, unless: Callable[[Any], str | None] | None = None
+) -> Callable[[Function], Function]:
+    """Names without `::` are ATen's."""
+
+    def enter(function: Function) -> Function:
+        for name in names.split():
+            ENTRIES[name if "::" in name else f"aten::{name}"] = Entry(function, unless)
+        return function
+
+    return enter
+
+
+def enter_all(functions: dict[str, Callable[..., Any]]) -> None:
+    for names, function in functions.items():
+        translates(names)(function)
+
+
+def find_entry(target: Any) -> Entry | None:
+    if isinstance(target, torch._ops.HigherOrderOperator):
+        return ENTRIES.get(f"higher_order::{target.name()}")
+    if not isinstance(target, torch._ops.OpOverload) or target._schema.is_mutable:
+        return None
+    name = target._schema.name
+    return ENTRIES.get(f"{name}.{target._overloadname}") or ENTRIES.get(name)
+
+
+def with_axis(x: Term, dim: int | None) -> tuple[Term, int]:
+    """A scalar counts as a vector, and without a dim so does any tensor."""
+    if dim is None or x.rank == 0:
+        return x.flattened(), 0
+    return x, dim % x.rank

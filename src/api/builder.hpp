@@ -1,0 +1,14 @@
+// What the public builder shares with the importer's.
+#pragma once
+
+#include "api/internals.hpp"
+
+namespace ingot::api {
+
+graph::Term apply(graph::Builder& builder, std::string_view name, const graph::Terms& operands,
+                  const Attributes& attributes);
+
+/// Moves a function whose body has ended into a program.
+Program finish(graph::Function& function);
+
+}  // namespace ingot::api
