@@ -7,6 +7,9 @@ nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS native/arrays.cpp nat
                     native/device_arrays.cpp native/importer.cpp native/module.cpp native/quantization.cpp
                     native/training.cpp)
 target_link_libraries(_native PRIVATE ingot::compiler Python::NumPy)
+# With an RPATH in place of a RUNPATH, the interpreter's own counts too. So conda's Python finds conda's C++
+# library, without which PyTorch could not be imported after Ingot.
+target_link_options(_native PRIVATE LINKER:--disable-new-dtags)
 # For api/importer.hpp, and the template in runtime/fold.hpp.
 target_include_directories(_native PRIVATE ${PROJECT_BINARY_DIR}/layers/api ${PROJECT_BINARY_DIR}/layers/runtime)
 

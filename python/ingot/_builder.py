@@ -26,8 +26,7 @@ def is_less(left: Size, right: Size) -> Size:
 
 
 def product(shape: Shape) -> Size:
-    total: Size = math.prod(shape)  # type: ignore[arg-type]
-    return total
+    return math.prod(shape)
 
 
 def is_float(dtype: str) -> bool:

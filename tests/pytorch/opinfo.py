@@ -26,7 +26,6 @@ from torch.utils import _pytree as pytree
 
 from agreement import Function, assert_same
 
-OPERATORS = {op.full_name: op for op in op_db}
 KINDS = [
     ("export", torch.float32),
     ("traced", torch.float32),
@@ -53,6 +52,9 @@ def cases_of(op):
         has_gradient = op.supports_autograd and dtype in op.supported_backward_dtypes("cpu")
         if op.supports_dtype(dtype, "cpu") and (route != "gradient" or has_gradient):
             yield op, route, dtype
+
+
+CASES = [case for op in op_db for case in cases_of(op)]
 
 
 def as_function(op, sample, route):
@@ -145,7 +147,7 @@ def main():
     torch.set_num_threads(1)
 
     totals, by_operator, surprises = collections.Counter(), collections.defaultdict(set), 0
-    for op, route, dtype in (case for op in op_db for case in cases_of(op)):
+    for op, route, dtype in CASES:
         name = name_of(op, route, dtype)
         if not re.search(arguments.pattern, name):
             continue

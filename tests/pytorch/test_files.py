@@ -44,6 +44,11 @@ def test_without_pytorch_the_error_says_how_to_install_it():
     assert result.stderr.endswith("it is not installed; run `pip install torch`\n")
 
 
+def test_pytorch_can_be_imported_after_ingot():
+    script = "import sys, ingot; assert 'torch' not in sys.modules; import torch"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
 def test_the_native_command_says_what_to_run_instead():
     program = Path(ingot._native.__file__).parents[2] / "bin" / "ingot"
     result = subprocess.run([program, "show", SMALL], capture_output=True, text=True)

@@ -7,12 +7,10 @@ import opinfo
 import pytest
 from ingot._torch import coverage
 
-EVERY_CASE = [case for op in opinfo.OPERATORS.values() for case in opinfo.cases_of(op)]
-
 
 @pytest.mark.filterwarnings("ignore")
 def test_samples_of_operators_agree():
-    cases = [case for case in EVERY_CASE if not opinfo.expected_reason(opinfo.name_of(*case))]
+    cases = [case for case in opinfo.CASES if not opinfo.expected_reason(opinfo.name_of(*case))]
     agreed, faults = 0, {}
     for case in random.Random(0).sample(cases, 100):
         outcomes, faults[opinfo.name_of(*case)] = opinfo.check_case(*case, most=1)

@@ -109,7 +109,7 @@ def _paths(tree: Any, path: str = "") -> Iterator[str]:
     if tree.is_leaf():
         yield path or "output"
         return
-    # The context of a dict is its keys, that of a dataclass starts with them, and a named tuple's is its type.
+    # A dict's context is its keys, a dataclass's starts with them, and a named tuple's is its type.
     keys = getattr(tree.context, "_fields", tree.context)
     if isinstance(keys, list) and keys and isinstance(keys[0], list):
         keys = keys[0]

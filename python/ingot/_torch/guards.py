@@ -1,4 +1,4 @@
-"""What tracing assumed of the inputs' sizes. PyTorch keeps that as text in Python, which is never run here."""
+"""What tracing assumed of the inputs' sizes. PyTorch keeps that as Python text, which is never run here."""
 
 import ast
 import operator

@@ -9,7 +9,7 @@ from typing import Any
 import sympy
 import torch
 
-from ingot._builder import Builder, Number, Size, Term, is_less
+from ingot._builder import Builder, Number, Size, Term, is_less, product
 from ingot._native import Error, greatest, least
 
 Scalar = Term | Number
@@ -27,7 +27,8 @@ def _either(
 
     def function(builder: Builder, *operands: Any) -> Scalar:
         if not any(isinstance(operand, Term | float) for operand in operands):
-            return functools.reduce(on_sizes, [x + 0 for x in operands])
+            sizes: list[Size] = [x + 0 for x in operands]
+            return functools.reduce(on_sizes, sizes)
         result: Term = functools.reduce(on_reals or on_sizes, [_real(builder, x) for x in operands])  # type: ignore[arg-type]
         return builder.read(result, 0, 1) if result.dtype == "bool" else result
 
@@ -40,8 +41,8 @@ def _differs(x: Size, y: Size) -> Size:
 
 def _power(builder: Builder, base: Any, exponent: Any) -> Scalar:
     if isinstance(exponent, int) and exponent >= 0 and not isinstance(base, Term):
-        return math.prod([base] * exponent)  # type: ignore[no-any-return]
-    return _real(builder, base) ** exponent
+        return product([base] * exponent)
+    return _real(builder, base) ** _real(builder, exponent)
 
 
 def _whole(rounding: str | None) -> Callable[[Builder, Scalar], Scalar]:

@@ -1,11 +1,17 @@
 """Operators that make a tensor from its shape alone. Memory that PyTorch leaves undefined holds zeros."""
 
+from collections.abc import Callable
+
 from ingot._builder import Number, Term, is_float
 from ingot._torch.table import Call, enter_all, translates
 
 
 def filled(call: Call, value: Term | Number) -> Term:
     return call.builder.full(call.shape, value, call.dtype)
+
+
+def all_of(value: int) -> Callable[..., Term]:
+    return lambda call, *_: filled(call, value)
 
 
 @translates("arange.start_step")
@@ -17,11 +23,9 @@ def arange(call: Call, start: Term | Number, end: Term | Number, step: Term | Nu
 
 enter_all(
     {
-        "empty empty_like empty_permuted empty_strided new_empty new_empty_strided": lambda call, *_: filled(
-            call, 0
-        ),
-        "_efficientzerotensor zeros zeros_like new_zeros": lambda call, *_: filled(call, 0),
-        "ones ones_like new_ones": lambda call, *_: filled(call, 1),
+        "empty empty_like empty_permuted empty_strided new_empty new_empty_strided": all_of(0),
+        "_efficientzerotensor zeros zeros_like new_zeros": all_of(0),
+        "ones ones_like new_ones": all_of(1),
         "full full_like fill": lambda call, _, value: filled(call, value),
         "scalar_tensor": filled,
         "prims::iota": lambda call, length, start, step, _: arange(call, start, length, step),

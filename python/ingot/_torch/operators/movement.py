@@ -1,6 +1,7 @@
 """Operators that move elements to places that their shapes decide."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from torch.fx.experimental.symbolic_shapes import statically_known_true
@@ -93,7 +94,7 @@ def pad(_: Call, x: Term, amounts: Shape, value: Number) -> Term:
     return x.apply("pad", x.like(value), before=before, after=after)
 
 
-def pad_from_inside(call: Call, x: Term, amounts: Shape, mode: str) -> Term:
+def pad_from_inside(mode: str, call: Call, x: Term, amounts: Shape) -> Term:
     """Unlike in ONNX, what a negative amount crops can still be reflected."""
     before, after = margins(x, amounts)
     padded = x.lower("Pad", call.builder.sizes([greatest(amount, 0) for amount in before + after]), mode=mode)
@@ -197,12 +198,8 @@ enter_all(
         "transpose": lambda _, x, first, second: swap(x, first, second),
         "t": lambda _, x: swap(x, 0, -1),
         "select": lambda _, x, dim, index: x.slice(dim, from_start(index, x.shape[dim]), 1),
-        "reflection_pad1d reflection_pad2d reflection_pad3d": lambda *given: pad_from_inside(
-            *given, mode="reflect"
-        ),
-        "replication_pad1d replication_pad2d replication_pad3d": lambda *given: pad_from_inside(
-            *given, mode="edge"
-        ),
+        "reflection_pad1d reflection_pad2d reflection_pad3d": partial(pad_from_inside, "reflect"),
+        "replication_pad1d replication_pad2d replication_pad3d": partial(pad_from_inside, "edge"),
         "tril": lambda _, x, diagonal: x.where(x.positions(-1) - x.positions(-2) <= diagonal, 0),
         "triu": lambda _, x, diagonal: x.where(x.positions(-1) - x.positions(-2) >= diagonal, 0),
     }

@@ -79,7 +79,7 @@ def batch_norm(
 ) -> list[Term]:
     x = x if mean.dtype == x.dtype else x.widened()
     given = [1 if weight is None else weight, 0 if bias is None else bias, mean, variance]
-    vectors = [x.like(vector).broadcast(mean.shape) for vector in given]  # type: ignore[arg-type]
+    vectors = [x.like(vector).broadcast(mean.shape) for vector in given]
     normal = x.apply("batch_norm", *vectors, axis=1, epsilon=float(epsilon))
     # The statistics that it saves are empty on a CPU.
     saved = [mean, 1 / (variance.widened() + epsilon).apply("sqrt")]

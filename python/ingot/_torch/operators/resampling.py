@@ -20,9 +20,9 @@ _METHODS: dict[str, dict[str, Any]] = {
 
 
 def resize(method: dict[str, Any], x: Term, shape: Shape, options: Sequence[Any]) -> Term:
-    """The options are align_corners, unless the method is nearest, and then scales, in a list or one by one."""
+    """The options are align_corners, unless the mode is nearest, and then scales, in a list or not."""
     aligns_corners, *scales = [False, *options] if method["mode"] == "nearest" else options
-    scales = scales[0] if isinstance(scales[0], list | tuple) else scales
+    scales = list(scales[0]) if isinstance(scales[0], list | tuple) else scales
     axes = list(range(2, x.rank))
     if aligns_corners:
         method = method | {"coordinate_transformation_mode": "align_corners"}
