@@ -68,6 +68,7 @@ def quantize(
     rules: Rules | None = None,
     budget: float | None = None,
     by_layer: bool = True,
+    target: str = "cpu",
     shapes: Shapes | None = None,
     threads: int | None = None,
 ) -> Quantized:
@@ -78,7 +79,7 @@ def quantize(
     """
     settings = Settings(precision, calibration, rules, budget)
     program, (layers, outputs, runs) = _native.quantize(
-        read(source, shapes), dict(shapes or {}), threads, settings, by_layer
+        read(source, shapes), target, dict(shapes or {}), threads, settings, by_layer
     )
     report = QuantizationReport(
         [LayerReport(*row) for row in layers], [OutputReport(*row) for row in outputs], runs

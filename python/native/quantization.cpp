@@ -137,13 +137,14 @@ void bind_quantization(nb::module_& module) {
       "program"_a, "shapes"_a, "threads"_a.none(), "settings"_a);
   module.def(
       "quantize",
-      [](const Program& program, const Shapes& shapes, std::optional<std::int64_t> threads,
-         nb::handle settings, bool by_layer) {
-        const Options options = options_of(shapes, threads, settings);
+      [](const Program& program, const std::string& target, const Shapes& shapes,
+         std::optional<std::int64_t> threads, nb::handle settings, bool by_layer) {
+        Options options = options_of(shapes, threads, settings);
+        options.target = target;
         const Quantized result = without_gil([&] { return quantize(program, options, by_layer); });
         return nb::make_tuple(result.program, to_python(result.report));
       },
-      "program"_a, "shapes"_a, "threads"_a.none(), "settings"_a, "by_layer"_a);
+      "program"_a, "target"_a, "shapes"_a, "threads"_a.none(), "settings"_a, "by_layer"_a);
 }
 
 }  // namespace ingot::python

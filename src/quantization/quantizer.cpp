@@ -1,5 +1,6 @@
 #include "quantization/quantizer.hpp"
 
+#include "cpu/algorithm.hpp"
 #include "ops/windows.hpp"
 #include "passes/passes.hpp"
 #include "quantization/errors.hpp"
@@ -10,8 +11,9 @@ namespace ingot::quantization {
 namespace {
 
 /// Integers save a product about a fortieth of a cycle for each multiplication, and it takes about a third of
-/// one to quantize an element of its input, or to rescale one of its result.
-bool is_slowed(const Layer& layer) {
+/// one to quantize an element of its input, or to rescale one of its result. Without VNNI they save less than
+/// Winograd's algorithm does.
+bool is_slowed(const Layer& layer, const cpu::Target& target) {
   constexpr std::int64_t least_products_per_element = 16;
   constexpr std::int64_t fewest_weights = 1024;
   if (!layer.scheme || !layer.scheme->activations) return false;
@@ -22,7 +24,8 @@ bool is_slowed(const Layer& layer) {
   if (convolution != nullptr && convolution->is_depthwise(layer.weights()->shape())) return false;
   const std::int64_t channels = shape.end()[-2] * layer.node->as<ops::Contraction>()->column_groups();
   return weights / std::max(channels, shape.back()) < least_products_per_element ||
-         (convolution == nullptr && weights < fewest_weights);
+         (convolution == nullptr && weights < fewest_weights) ||
+         !cpu::is_faster_in_integers(target, *layer.node, layer.scheme->activations->bits / 8);
 }
 
 class Quantizer {
@@ -73,8 +76,10 @@ class Quantizer {
 
   void exempt_slowed_layers() {
     const std::vector<Layer> layers = annotate(prepared_, policy_).layers;
+    const std::string& name = workshop_.options.target;
+    const cpu::Target target = cpu::target_named(name == "interpreter" ? "cpu" : name);
     for (std::size_t position = 0; position < layers.size(); ++position) {
-      if (is_slowed(layers[position])) policy_.exempt[position] = "slower";
+      if (is_slowed(layers[position], target)) policy_.exempt[position] = "slower";
     }
   }
 

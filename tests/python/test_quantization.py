@@ -125,6 +125,14 @@ def test_a_quantized_program_is_saved_and_compiled_for_any_target(tmp_path):
         assert relative_error(ingot.compile(tmp_path / "residual.graph", target)(x), expected) < 5e-3
 
 
+def test_every_instruction_set_gives_the_same_bits():
+    program = program_of(residual_network(), calibration=[images()])
+    x = images(8, seed=1)["x"]
+    expected = ingot.compile(program, "x86-64-v2")(x)
+    for target in ("x86-64-v3", "cpu"):
+        assert_array_equal(ingot.compile(program, target)(x), expected)
+
+
 @pytest.mark.parametrize("precision", ["int8", "w8", "w4"])
 def test_a_module_with_tied_embeddings_is_under_30_percent(tmp_path, precision):
     source = network(
@@ -416,6 +424,17 @@ def test_a_budget_leaves_a_layer_that_is_too_thin_in_float():
     source.graph.output[0].type.tensor_type.shape.dim[1].dim_value = 4
     report = ingot.quantize(source, "int8", [rows()], budget=1, by_layer=False).report
     assert precisions_in(report) == ["u8 x i8", "u8 x i8", "slower"]
+
+
+def test_a_budget_leaves_to_winograd_what_it_does_faster_without_vnni():
+    text = """ingot 1 function main(x: f32[1, 56, 56, 64], a: f32[3, 3, 64, 64], b: f32[1, 1, 64, 256]) {
+        h = conv(x, a, strides = [1, 1], dilations = [1, 1], before = [1, 1], after = [1, 1])
+        y = conv(h, b, strides = [1, 1], dilations = [1, 1], before = [0, 0], after = [0, 0])
+        return y }"""
+    source = ingot.parse(text).with_weights({"a": normal(3, 3, 64, 64), "b": normal(1, 1, 64, 256)})
+    data = [{"x": normal(1, 56, 56, 64)}]
+    report = ingot.quantize(source, "int8", data, budget=1, by_layer=False, target="x86-64-v3").report
+    assert precisions_in(report) == ["slower", "u8 x i8"]
 
 
 def test_a_profile_stands_for_its_data_however_that_came(tmp_path):
