@@ -195,8 +195,8 @@ class Annotator {
       };
       if (std::ranges::all_of(schemes, is_alike)) ends_in_codes_[value] = schemes[0];
     };
-    for (auto node = body_.nodes().rbegin(); node != body_.nodes().rend(); ++node)
-      std::ranges::for_each(node->results(), note);
+    std::for_each(body_.nodes().rbegin(), body_.nodes().rend(),
+                  [&](const Node& node) { std::ranges::for_each(node.results(), note); });
     std::ranges::for_each(body_.arguments(), note);
   }
 

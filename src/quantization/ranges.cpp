@@ -97,7 +97,7 @@ Interval least_costly(const Statistics& statistics, const Encoding& encoding,
 /// Leaves out that share of the nonzero elements at each end.
 Interval without_tails(const Statistics& statistics, double share) {
   const Bins bins = bins_of(statistics);
-  const auto past_tail = [&](auto bin, auto end) {
+  const auto past_tail = [&](auto bin, const auto& end) {
     for (double left = share * statistics.nonzero_share(); bin != end; ++bin) {
       left -= bin->share;
       if (left < 0) return bin->value;

@@ -65,13 +65,12 @@ ByChannel choose_smoothing(const Statistics& statistics, const Scheme& scheme,
                            std::span<const Weights> readers) {
   constexpr float floor = 1.0F / 256;
   const InputChannels plain = describe_input(statistics, scheme);
-  const ByChannel input_sizes = relative(by_channel(statistics,
-                                                    [&](std::size_t k) {
-                                                      return scheme.activations
-                                                                 ? statistics.interval(k).magnitude()
-                                                                 : std::sqrt(plain.importances[k]);
-                                                    }),
-                                         floor);
+  ByChannel input_sizes = relative(by_channel(statistics,
+                                              [&](std::size_t k) {
+                                                return scheme.activations ? statistics.interval(k).magnitude()
+                                                                          : std::sqrt(plain.importances[k]);
+                                              }),
+                                   floor);
   if (scheme.activations && scheme.activations->by == "channel") return input_sizes;
 
   const auto [magnitudes, squares] = measure_channels(readers);
