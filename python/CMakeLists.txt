@@ -22,6 +22,10 @@ foreach(source IN LISTS sources)
   cmake_path(GET source FILENAME name)
   file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
 endforeach()
+# torch.compile finds its back end by the entry point that pyproject.toml gives to an installed package.
+set(metadata ${CMAKE_CURRENT_BINARY_DIR}/ingot_build_tree-0.dist-info)
+file(WRITE ${metadata}/METADATA "Metadata-Version: 2.1\nName: ingot-build-tree\nVersion: 0\n")
+file(WRITE ${metadata}/entry_points.txt "[torch_dynamo_backends]\ningot = ingot._torch.backend:compile_graph\n")
 
 if(SKBUILD)
   install(TARGETS _native ingot_compiler ingot_llvm LIBRARY DESTINATION ingot COMPONENT wheel NAMELINK_SKIP)

@@ -64,6 +64,7 @@ Array view_of(nb::handle dense, const Port& port) {
 }
 
 Array from_any(nb::handle object, const Port& port, nb::object& keeper) {
+  if (PyCapsule_CheckExact(object.ptr())) return from_dlpack(object, port, keeper);
   nb::object source = nb::borrow(object);
   if (!PyArray_Check(object.ptr()) && nb::hasattr(object, "__dlpack__")) {
     // PyTorch lends no tensor that records gradients.

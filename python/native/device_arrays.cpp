@@ -173,7 +173,7 @@ bool is_on_cuda(nb::handle object) {
 
 Array from_dlpack(nb::handle object, const Port& port, nb::object& keeper) {
   if (nb::isinstance<Array>(object)) return nb::cast<const Array&>(object);
-  keeper = ask_for_capsule(object);
+  keeper = PyCapsule_CheckExact(object.ptr()) ? nb::borrow(object) : ask_for_capsule(object);
   const dlpack::Tensor& tensor = tensor_in(keeper, port);
   const auto* element = std::ranges::find(dlpack::elements, tensor.type, &dlpack::Element::type);
   if (element == dlpack::elements.end()) {

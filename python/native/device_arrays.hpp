@@ -14,8 +14,8 @@ nb::object to_python(Array array);
 /// Whether an object that has `__dlpack__` is on a CUDA device.
 bool is_on_cuda(nb::handle object);
 
-/// Views such an object, or one on the host, copying only what is not dense. The view lasts as long as
-/// `keeper`.
+/// Views such an object, one on the host, or the capsule of either, copying only what is not dense. The view
+/// lasts as long as `keeper`.
 Array from_dlpack(nb::handle object, const Port& port, nb::object& keeper);
 
 }  // namespace ingot::python

@@ -267,6 +267,7 @@ void bind_model(nb::module_& module) {
 }  // namespace ingot::python
 
 NB_MODULE(_native, module) {
+  nanobind::set_leak_warnings(false);  // the caches of torch.compile keep models to the very end
   module.attr("version") = ingot::version();
   ingot::python::bind_error(module);
   ingot::python::bind_program(module);

@@ -120,6 +120,12 @@ def translate(
     return builder.finish({name: term for name, term in zip(names, results, strict=True) if term is not None})
 
 
+def row_major(tensor: torch.Tensor) -> torch.Tensor:
+    """The tensor itself if Ingot can read it, or else a copy. One that maps a file need not be aligned."""
+    dense = tensor.resolve_neg().contiguous()
+    return dense.clone() if dense.data_ptr() % dense.itemsize else dense
+
+
 def _foreign_kind(node: torch.fx.Node) -> str | None:
     for value in pytree.tree_leaves(node.meta.get("val")):
         if isinstance(value, torch.Tensor):
@@ -138,8 +144,7 @@ def _constant(builder: Builder, tensor: torch.Tensor, name: str = "") -> Term:
     if tensor.is_meta or isinstance(tensor, torch._subclasses.FakeTensor):
         raise Error(f'the weight "{name}" has no values; export the model with real weights')
     dtype = dtype_name(tensor.dtype)
-    dense = tensor.detach().cpu().resolve_neg().contiguous()
-    data = dense.as_strided([dense.numel()], [1]).view(torch.uint8).numpy()
+    data = row_major(tensor.detach().cpu()).as_strided([tensor.numel()], [1]).view(torch.uint8).numpy()
     # As from ONNX, only floats are named. The rest then fold, and training leaves them alone.
     return builder.constant(dtype, list(tensor.shape), data, name if is_float(dtype) else "")
 

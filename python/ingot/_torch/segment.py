@@ -1,0 +1,126 @@
+"""A graph that Ingot supports whole, as functions from tensors to tensors that copy none of them.
+
+Ingot's arrays are row-major, and a dense tensor of any other layout is a transpose of such an array. So the
+graph takes and gives each tensor with its axes in the order in which its metadata lays them out in memory,
+and transposes it inside, where that costs little or cancels.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch.fx import GraphModule, Node
+from torch.utils.dlpack import to_dlpack
+
+from ingot import Error, Model, Program
+from ingot._torch.graph import Input, row_major, translate
+
+Compiler = Callable[[Program], Model]
+Function = Callable[[Sequence[Any]], list[Any]]
+Order = list[int] | None  # of axes, from the outermost in memory; None if that is their own order
+
+# NumPy lacks these floats, so they come back as integers.
+_BITS = {torch.bfloat16: torch.int16} | dict.fromkeys(
+    [torch.float8_e4m3fn, torch.float8_e4m3fnuz, torch.float8_e5m2, torch.float8_e5m2fnuz], torch.int8
+)
+
+
+class Segment:
+    def __init__(self, module: GraphModule, compiler: Compiler) -> None:
+        self._module, self._compiler = module, compiler
+        self._inputs = module.graph.find_nodes(op="placeholder")
+        self._input_orders = [_take_in_memory_order(node) for node in self._inputs]
+        output = module.graph.output_node()
+        self._wrappers = [_give_in_memory_order(output, node) for node in output.args[0]]
+
+    def compile(self, constants: Mapping[int, torch.Tensor]) -> Function:
+        """The function takes all the inputs, and ignores those at the positions of `constants`."""
+        inputs = [
+            Input(node.name, _permuted(constants[i], self._input_orders[i]) if i in constants else None)
+            for i, node in enumerate(self._inputs)
+        ]
+        model = self._compiler(translate(self._module, inputs))
+        positions = {each.name: i for i, each in enumerate(inputs)}
+        taken = [positions[port.name] for port in model.inputs]
+        readers = [(i, _reader(self._inputs[i], self._input_orders[i])) for i in taken]
+        wrappers = self._wrappers
+
+        def run(arguments: Sequence[Any]) -> list[Any]:
+            results = model(*[read(arguments[i]) for i, read in readers])
+            if len(wrappers) == 1:
+                return [wrappers[0](results)]
+            return [wrap(result) for wrap, result in zip(wrappers, results, strict=True)]
+
+        return run
+
+
+def _reader(node: Node, order: Order) -> Callable[[Any], Any]:
+    """A capsule is quicker than `numpy()`, which would also fix the size of the caller's storage for good."""
+    if not isinstance(node.meta["val"], torch.Tensor):
+        return lambda number: number
+    if order is None:
+        return lambda tensor: to_dlpack(row_major(tensor))
+    return lambda tensor: to_dlpack(row_major(tensor.permute(order)))
+
+
+def _take_in_memory_order(node: Node) -> Order:
+    value = node.meta["val"]
+    if (order := _memory_order(value)) is not None:
+        with node.graph.inserting_after(node.graph.find_nodes(op="placeholder")[-1]):
+            restored = node.graph.call_function(torch.ops.aten.permute.default, (node, _inverse(order)))
+        node.replace_all_uses_with(restored, lambda user: user is not restored)
+        restored.meta["val"], node.meta["val"] = value, value.permute(order)
+    return order
+
+
+def _give_in_memory_order(output: Node, node: Node) -> Callable[[Any], Any]:
+    """Returns the function that makes PyTorch's value of Ingot's array."""
+    value = node.meta["val"]
+    if not isinstance(value, torch.Tensor):
+        return lambda array: array.item()
+    if (bits := _BITS.get(value.dtype)) is not None:
+        of_bits = _give_in_memory_order(output, _append(output, node, torch.ops.aten.view.dtype, bits))
+        return lambda array: of_bits(array).view(value.dtype)
+    if (order := _memory_order(value)) is None:
+        return torch.from_numpy  # type: ignore[no-any-return]
+    _append(output, node, torch.ops.aten.permute.default, order)
+    axes = _inverse(order)
+    return lambda array: torch.from_numpy(array.transpose(axes))
+
+
+def _append(output: Node, result: Node, target: Any, argument: object) -> Node:
+    """Applies an operator to one of the graph's results."""
+    with output.graph.inserting_before(output):
+        node = output.graph.call_function(target, (result, argument))
+    node.meta["val"] = target(result.meta["val"], argument)
+    output.replace_input_with(result, node)
+    return node
+
+
+def _memory_order(value: object) -> Order:
+    if not isinstance(value, torch.Tensor):
+        return None
+    if value.device.type != "cpu":
+        raise Error(f"Ingot's back end takes tensors on the CPU, and one is on {value.device}")
+    strides = list(map(_magnitude, value.stride()))
+    # An axis that takes no steps through memory stays where it is.
+    moving = [axis for axis, size in enumerate(value.shape) if _magnitude(size) > 1 and strides[axis] > 0]
+    places = dict(zip(moving, sorted(moving, key=lambda axis: -strides[axis]), strict=True))
+    order = [places.get(axis, axis) for axis in range(value.ndim)]
+    return None if order == sorted(order) else order
+
+
+def _magnitude(size: int | torch.SymInt) -> int:
+    """Strides are products of sizes, so any large sizes order them. Comparing SymInts would add guards."""
+    if isinstance(size, int):
+        return size
+    expression = size.node.expr
+    return int(expression.subs(dict.fromkeys(expression.free_symbols, 1 << 12)))
+
+
+def _inverse(order: list[int]) -> list[int]:
+    return [order.index(axis) for axis in range(len(order))]
+
+
+def _permuted(tensor: torch.Tensor, order: Order) -> torch.Tensor:
+    return tensor.detach() if order is None else tensor.detach().permute(order)
