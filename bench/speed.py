@@ -24,7 +24,10 @@ import latency
 import others
 import programs
 import results
+import routes
 import startup
+import torch_catalog
+import torch_speed
 import training
 import w4
 from catalog import CONVOLUTIONAL, HELD_OUT, MAIN, QUANTIZED
@@ -103,6 +106,22 @@ SUITES = {
         others.measure,
         others.report,
         rounds=3,
+        options=["environments"],
+    ),
+    "torch": Suite(
+        "torch.compile with Ingot, beside its default back end",
+        torch_catalog.SUBJECTS,
+        torch_speed.measure,
+        torch_speed.report,
+        rounds=4,
+        options=["environments"],
+    ),
+    "routes": Suite(
+        "One model by way of each format",
+        routes.SUBJECTS,
+        routes.measure,
+        routes.report,
+        rounds=5,
         options=["environments"],
     ),
     "training": Suite(

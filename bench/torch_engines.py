@@ -1,0 +1,83 @@
+"""The ways to compile a PyTorch module, and the workers in which they run."""
+
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import cache, lru_cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from catalog import FOLDER, Model
+from engines import Session, Shapes
+from worker import Worker
+
+if TYPE_CHECKING:
+    from exporting import Network
+
+Subject = Model | str  # of catalog.py, or of torch_catalog.py
+Route = Callable[["Network"], Session]
+
+VARIABLES = {
+    "INGOT_CACHE": "0",
+    "TORCHINDUCTOR_CACHE_DIR": str(FOLDER / "compiled/inductor"),
+    "TORCHINDUCTOR_COMPILE_THREADS": "1",  # a pool of compilers would still be starting during the timing
+    "CXX": "g++",  # Inductor's default, which ./dev has changed for the build
+}
+
+
+def by_compile(network: "Network", backend: str = "ingot") -> Session:
+    """As one graph or not at all."""
+    import torch
+
+    torch.compiler.reset()
+    compiled = replace(network, module=torch.compile(network.module, backend=backend, fullgraph=True))
+    compiled.run(network.example)
+    return Session(compiled.run)
+
+
+def by_export(network: "Network") -> Session:
+    import ingot
+    import torch
+
+    program = torch.export.export(network.module, tuple(map(torch.from_numpy, network.example.values())))
+    model, (output,) = ingot.compile(program, threads=torch.get_num_threads(), cache=False), network.outputs
+    return Session(lambda arrays: model(*(arrays[name] for name in network.example)), lambda y: {output: y})
+
+
+@lru_cache(maxsize=1)
+def network_of(subject: Subject) -> "Network":
+    """Its example is the input that is timed."""
+    import networks
+    import torch_networks
+
+    if isinstance(subject, str):
+        return torch_networks.load_network(subject)
+    network, timed = networks.load_network(subject), subject.timed_inputs()
+    return replace(network, example={name: timed[name] for name in network.example})
+
+
+def load(subject: Subject, route: Route, path: Path, shapes: Shapes, threads: int) -> Session:
+    import torch
+
+    torch.set_num_threads(threads)
+    return route(network_of(subject))
+
+
+@cache
+def lasting_worker(environments: Path, number: int) -> Worker:
+    """PyTorch takes long to import, so a worker lasts as long as this process."""
+    return Worker((environments / "pytorch").resolve() / "bin/python", VARIABLES)
+
+
+def load_workers(
+    subject: Subject, routes: Mapping[str, Route], threads: int, environments: Path
+) -> dict[str, Worker]:
+    """One for each route. They load at once, since tracing takes longer than timing."""
+    workers = {name: lasting_worker(environments, number) for number, name in enumerate(routes)}
+
+    def load_one(name: str) -> None:
+        workers[name].load(partial(load, subject, routes[name]), Path(), {}, threads)
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(load_one, routes))
+    return workers

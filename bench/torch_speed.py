@@ -1,0 +1,44 @@
+"""The suite that times torch.compile with Ingot beside torch.compile with its default back end, Inductor.
+
+Each has a process of its own, and is called as its users call it, under no_grad. Inductor's cache is kept in
+the folder `compiled` beside the models.
+"""
+
+from functools import partial
+from pathlib import Path
+
+from comparison import check_agreement, check_variation
+from latency import check_error, summarize
+from report import figure, table_of
+from results import Result, by_threads
+from timing import take_turns
+from torch_catalog import timed_inputs
+from torch_engines import by_compile, load_workers
+
+GOAL = 1.3
+
+
+def measure(name: str, threads: int, rounds: int, environments: Path) -> Result:
+    routes = {backend: partial(by_compile, backend=backend) for backend in ("ingot", "inductor")}
+    workers, inputs = load_workers(name, routes, threads, environments), timed_inputs(name)
+    outputs = {backend: worker.run(inputs) for backend, worker in workers.items()}
+    error = check_agreement(outputs)
+    check_variation(outputs["ingot"], workers["ingot"].run(timed_inputs(name, seed=1)))
+    turns = {backend: partial(worker.time, inputs) for backend, worker in workers.items()}
+    return Result(name, threads, take_turns(turns, rounds), error)
+
+
+def report(results: list[Result]) -> str:
+    rows, verdicts = [], []
+    for threads, group in by_threads(results).items():
+        speedups = [result.speedup(["inductor"]) for result in group]
+        for result, speedup in zip(group, speedups, strict=True):
+            rows.append(
+                {"model": result.model, "threads": str(threads)}
+                | {f"{backend} ms": figure(result.milliseconds(backend)) for backend in result.rounds}
+                | {"speed-up": f"{speedup:.2f}", "error": f"{result.error:.1e}"}
+            )
+        summary, judged = summarize(speedups, threads, GOAL)
+        rows += summary
+        verdicts += judged
+    return "\n".join([table_of(rows), "", *verdicts, check_error(results)])
