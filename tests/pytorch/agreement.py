@@ -24,7 +24,8 @@ def to_tensor(array):
 
 
 def assert_same(arrays, expected):
-    wanted = [torch.as_tensor(leaf) for leaf in pytree.tree_leaves(expected) if leaf is not None]
+    leaves = [leaf for leaf in pytree.tree_leaves(expected) if leaf is not None]
+    wanted = [leaf if isinstance(leaf, torch.Tensor) else torch.from_numpy(np.array(leaf)) for leaf in leaves]
     arrays = arrays if isinstance(arrays, tuple) else [arrays]
     for array, tensor in zip(arrays, wanted, strict=True):
         tolerance = TOLERANCES.get(tensor.dtype, 0)

@@ -36,6 +36,8 @@ KINDS = [
 ]
 EXPECTED = tomllib.loads(Path(__file__).with_name("opinfo_expected_failures.toml").read_text())
 
+LACKING = collections.Counter()
+
 
 def name_of(op, route, dtype):
     return f"{op.full_name} {route} {str(dtype).removeprefix('torch.')}"
@@ -106,6 +108,7 @@ def check_sample(op, sample, route, compiles):
         program = ingot.read(captured) if route == "export" else graph.translate(captured, inputs)
     except ingot.Error as error:
         if "that Ingot lacks" in str(error) or "Ingot has no dtype" in str(error):
+            LACKING.update(re.findall(r"(?:aten|prims)\.[^(]+", str(error)))
             return "refused"
         if "PyTorch cannot decompose" in str(error):
             return "not captured by PyTorch"
@@ -139,7 +142,9 @@ def main():
     parser.add_argument("pattern", nargs="?", default="", help="check only the cases whose names match")
     parser.add_argument("--samples", type=int, default=8, help="the most for each case; default: 8")
     parser.add_argument("--exports", type=int, default=2, help="the same by the slow route; default: 2")
-    parser.add_argument("--verbose", action="store_true", help="print each case's outcomes")
+    parser.add_argument(
+        "--verbose", action="store_true", help="print each case's outcomes, and what was refused"
+    )
     arguments = parser.parse_args()
     os.environ.update(INGOT_CACHE="0", INGOT_VERIFY="1")
     warnings.simplefilter("ignore")
@@ -161,6 +166,8 @@ def main():
         if fault and not expected_reason(name):
             surprises += 1
             print(f"FAILED {name}: {fault}", flush=True)
+    if arguments.verbose:
+        print("lacking:", ", ".join(name.strip() for name in sorted(LACKING)))
     print("samples:", ", ".join(f"{count} {outcome}" for outcome, count in totals.most_common()))
     worst_first = ["fail", "refused", "agree", "compiled and agree", "not captured by PyTorch"]
     verdicts = collections.Counter(

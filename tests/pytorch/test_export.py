@@ -142,6 +142,15 @@ def test_while_loop_runs_until_its_condition_fails():
     agrees(function, *cases, dynamic=[{0: Dim.DYNAMIC}, None])
 
 
+def test_integers_may_be_inputs_and_be_carried():
+    def function(x, count):
+        return torch.while_loop(lambda turn, _: turn < count, lambda turn, x: (turn + 1, x * 2), (0, x))
+
+    agrees(
+        function, [torch.ones(2), 3], [torch.ones(2), 5], dynamic=[None, Dim.DYNAMIC], target="interpreter"
+    )
+
+
 def test_inputs_and_outputs_are_named_by_their_paths():
     pair = collections.namedtuple("Pair", ["low", "high"])
     torch.utils._pytree._register_namedtuple(pair, serialized_type_name="Pair")

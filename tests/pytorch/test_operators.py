@@ -5,7 +5,8 @@ from pathlib import Path
 
 import opinfo
 import pytest
-from ingot._torch import coverage
+import torch
+from ingot._torch import coverage, graph, table
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -17,6 +18,20 @@ def test_samples_of_operators_agree():
         agreed += outcomes["agree"] + outcomes["compiled and agree"]
     assert {name: fault for name, fault in faults.items() if fault} == {}
     assert agreed >= 60
+
+
+def test_core_aten_is_covered_but_for_random_and_complex_numbers():
+    names = [
+        name.removeprefix("aten::").partition(".")
+        for name in torch._C._dispatch_get_all_op_names()
+        if name.startswith("aten::")
+    ]
+    every = [getattr(getattr(torch.ops.aten, name), overload or "default") for name, _, overload in names]
+    # Functionalization replaces those that write to an argument.
+    core = [op for op in every if torch.Tag.core in op.tags and not op._schema.is_mutable]
+    lacking = {op._opname for op in core if not table.find_entry(op) and op not in graph.decompositions()}
+    assert len(core) > 180
+    assert lacking == {"_fft_c2r", "_fft_r2c", "rand", "randn", "randperm"}
 
 
 def test_the_manual_lists_the_table():

@@ -31,7 +31,8 @@ def _expect_archive(path: Path) -> None:
             if all(part.header_offset > 0 for part in archive.infolist()):
                 raise zipfile.BadZipFile("its end is missing")
             names = {name.rpartition("/")[2] for name in archive.namelist()}
-            damaged = archive.testzip()
+            # PyTorch can be told to write no checksums.
+            damaged = archive.testzip() if any(part.CRC for part in archive.infolist()) else None
     except OSError as error:
         raise Error(f"cannot read {path}: {error.strerror or error}") from error
     except Exception as error:  # zipfile has many ways to fail

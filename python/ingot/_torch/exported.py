@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import re
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -27,7 +28,7 @@ def load(path: Path) -> Any:
 
 
 def read(program: Any, subject: str) -> Program:
-    guards = program._guards_code
+    guards = _guards(program)
     program = _decomposed(program, subject)
     graph.refuse_obstacles(program.graph_module, subject)
     try:
@@ -50,13 +51,15 @@ def _quietly() -> Iterator[list[BaseException]]:
             logged.append(record.exc_info[1])
         return False
 
-    logger = logging.getLogger("torch.export")
-    logger.addFilter(collect)
+    loggers = [logging.getLogger(name) for name in ("torch.export", "torch._export.serde.serialize")]
+    for logger in loggers:
+        logger.addFilter(collect)
     try:
         with warnings.catch_warnings(action="ignore"):
             yield logged
     finally:
-        logger.removeFilter(collect)
+        for logger in loggers:
+            logger.removeFilter(collect)
 
 
 def _decomposed(program: Any, subject: str) -> Any:
@@ -73,6 +76,17 @@ def _decomposed(program: Any, subject: str) -> Any:
             return program.run_decompositions(table | graph.decompositions() | rules)
     except Exception as error:
         raise Error(f"PyTorch cannot decompose {subject}: {_summary(error)}") from error
+
+
+def _guards(program: Any) -> list[str]:
+    """Strict tracing refers to the inputs by their positions."""
+    names = [
+        spec.arg.name for spec in program.graph_signature.input_specs if spec.kind == InputKind.USER_INPUT
+    ]
+    return [
+        re.sub(r"L\['flat_args'\]\[(\d+)\]", lambda found: f"L['{names[int(found[1])]}']", guard)
+        for guard in program._guards_code
+    ]
 
 
 def _inputs(program: Any) -> list[graph.Input]:

@@ -29,7 +29,7 @@ _DTYPES = {
 _FURTHER_DECOMPOSED = """
     _batch_norm_no_update _batch_norm_with_update_functional _native_batch_norm_legit
     _native_batch_norm_legit_functional batch_norm_backward native_batch_norm
-    addmv bucketize diagonal_scatter dist index_reduce narrow_copy permute_copy unbind_copy view_copy
+    addmv dist narrow_copy permute_copy unbind_copy view_copy
 """
 
 
@@ -178,6 +178,8 @@ def _declare(symbols: Symbols, placeholders: Sequence[torch.fx.Node], inputs: Se
         if isinstance(example, SYMBOLIC):
             argument = arguments[position]
             arguments[position] = _conform(symbols, argument, example) if isinstance(argument, Term) else None
+            if isinstance(example, torch.SymInt) and isinstance(argument, Term):
+                _require_range(builder, example, arguments[position], given.name)
         elif given.value is not None:
             arguments[position] = _conform(symbols, arguments[position], example)
     for expression, (extent, dim) in named.items():
@@ -189,7 +191,7 @@ def _declare(symbols: Symbols, placeholders: Sequence[torch.fx.Node], inputs: Se
     ]
 
 
-def _require_range(builder: Builder, extent: Any, size: Size, name: Dim) -> None:
+def _require_range(builder: Builder, extent: Any, size: Size, name: Dim | str) -> None:
     bounds = extent.node.shape_env.bound_sympy(extent.node.expr)
     # PyTorch traces as if no dim were 0 or 1, and then allows both.
     if bounds.lower > 2:

@@ -33,7 +33,7 @@ _BY_NAME = {target.__name__: target for target in FUNCTIONS}
 
 
 def require(builder: Builder, guard: str, inputs: Mapping[str, Any]) -> None:
-    """`inputs` are the user's, in order and by their placeholders' names."""
+    """`inputs` go by their placeholders' names."""
     if re.search(r"\.(stride|storage_offset)\(", guard):
         return  # Graph IR has no strides
     wording = re.sub(r"L\['(\w+)'\]", r"\1", guard).replace(".size()", ".shape")
@@ -44,7 +44,8 @@ def require(builder: Builder, guard: str, inputs: Mapping[str, Any]) -> None:
     def evaluate(node: ast.expr) -> Any:
         match node:
             case ast.Constant(int() | float() as number):
-                return number
+                # The end of an open slice is 2**63 - 1, which leaves no room for arithmetic.
+                return min(number, 2**60)
             case ast.UnaryOp(how, operand):
                 return apply(_OPERATORS[type(how)], operand)
             case ast.BinOp(left, how, right) | ast.Compare(left, [how], [right]):
@@ -55,11 +56,7 @@ def require(builder: Builder, guard: str, inputs: Mapping[str, Any]) -> None:
                 return apply(_BY_NAME.get(name) or _BY_NAME[f"sym_{name}"], *operands)
             case ast.Subscript(ast.Call(ast.Attribute(source, "size")), ast.Constant(axis)):
                 return evaluate(source).shape[axis]
-        match _keys(node):
-            case ["flat_args", int(position)]:
-                return list(inputs.values())[position]
-            case keys:
-                return inputs[re.sub(r"\W", "_", "_".join(map(str, keys))).lower()]
+        return inputs[re.sub(r"\W", "_", "_".join(map(str, _keys(node)))).lower()]
 
     try:
         holds = evaluate(ast.parse(guard, mode="eval").body)

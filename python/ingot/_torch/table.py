@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import torch
+from torch._prims_common import ELEMENTWISE_TYPE_PROMOTION_KIND, elementwise_dtypes
 
 from ingot._builder import Builder, Number, Size, Term, arithmetic
 from ingot._torch.scalars import Symbols
@@ -15,6 +16,12 @@ _SETTLED = {"dtype", "layout", "device", "pin_memory", "memory_format", "non_blo
 
 def dtype_name(dtype: Any) -> str:
     return str(dtype).removeprefix("torch.")
+
+
+def common_dtype(*examples: Any) -> str:
+    """What PyTorch promotes operands to, where the result's dtype does not tell."""
+    kind = ELEMENTWISE_TYPE_PROMOTION_KIND.DEFAULT
+    return dtype_name(elementwise_dtypes(*examples, type_promotion_kind=kind)[1])
 
 
 def arguments_of(node: Any) -> list[Any]:
@@ -36,7 +43,7 @@ def examples_of(node: Any) -> list[Any]:
 
 
 def is_wanted(node: Any, result: int) -> bool:
-    return any(user.op == "output" or user.args[1:] == (result,) for user in node.users)
+    return any(user.op == "output" or (user.args[1:] == (result,) and user.users) for user in node.users)
 
 
 @dataclass

@@ -6,10 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch._prims_common import ELEMENTWISE_TYPE_PROMOTION_KIND, elementwise_dtypes
 
 from ingot._builder import Number, Term, is_float
-from ingot._torch.table import Call, arguments_of, dtype_name, enter_all, examples_of, translates
+from ingot._torch.table import Call, arguments_of, common_dtype, enter_all, examples_of, translates
 
 Operand = Term | Number
 Formula = Callable[..., Term]
@@ -37,8 +36,7 @@ def exactly(name: str) -> Formula:
 
 def comparing(formula: Formula) -> Formula:
     def translate(call: Call, x: Operand, y: Operand) -> Term:
-        kind = ELEMENTWISE_TYPE_PROMOTION_KIND.DEFAULT
-        dtype = dtype_name(elementwise_dtypes(*examples_of(call.node), type_promotion_kind=kind)[1])
+        dtype = common_dtype(*examples_of(call.node))
         return formula(call.builder.term(x, dtype), call.builder.term(y, dtype))
 
     return translate
@@ -103,7 +101,7 @@ def divide(call: Call, x: Operand, y: Operand, rounding: str | None = None) -> T
     x, y = call.promoted(x), call.promoted(y)
     if rounding == "floor":
         return floor_quotient(x, y)
-    return truncated(x / y) if rounding == "trunc" else x / y
+    return truncated((x / y).cast(call.dtype)) if rounding == "trunc" else x / y
 
 
 @translates("round")
@@ -172,6 +170,7 @@ enter_all(
         **{name: lowering(name.title()) for name in ("tan", "asin", "acos", "sinh", "cosh")},
         **{name: lowering(name.title()) for name in ("asinh", "acosh", "atanh")},
         "rsqrt": promoting(lambda x: 1 / x.apply("sqrt")),
+        "ldexp": promoting(lambda x, exponent: x * x.like(2) ** exponent),
         "exp2": promoting(lambda x: x.like(2) ** x),
         "log2": promoting(lambda x: x.apply("log") / math.log(2)),
         "log10": promoting(lambda x: x.apply("log") / math.log(10)),
@@ -183,6 +182,9 @@ enter_all(
         "leaky_relu": promoting(lambda x, slope: (x * slope).where(x < 0, x)),
         "hardsigmoid": promoting(lambda x: x.lower("HardSigmoid", alpha=1 / 6)),
         "hardswish": lowering("HardSwish"),
+        "hardshrink_backward softshrink_backward": promoting(
+            lambda dy, x, limit: dy.where(~(abs(x) <= limit), 0)
+        ),
         "mish": lowering("Mish"),
         # Truths and bits.
         "eq": comparing(Term.equals),

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from ingot._builder import LONGEST_AXIS, Number, Shape, Size, Term, is_float, product
-from ingot._torch.table import Call, enter_all, is_wanted, translates, with_axis
+from ingot._torch.table import Call, common_dtype, enter_all, examples_of, is_wanted, translates, with_axis
 
 
 def coordinates_of(mask: Term) -> Term:
@@ -167,6 +167,38 @@ def nonzero(_: Call, x: Term) -> Term:
     return coordinates_of(x).slice(0, 0, x.rank).transpose([1, 0])
 
 
+@translates("searchsorted")
+def search(
+    call: Call,
+    rows: Term,
+    values: Term | Number,
+    is_narrow: bool,
+    right: bool,
+    side: str | None,
+    order: Term | None,
+) -> Term:
+    """A binary search, in which all the values take their steps together."""
+    dtype, axis, extent = common_dtype(*examples_of(call.node)[:2]), rows.rank - 1, rows.shape[-1]
+    rows = (rows if order is None else rows.apply("gather_along", order, axis=axis)).cast(dtype)
+    sought = call.builder.term(values, dtype)
+    sought = sought.flattened() if rows.rank == 1 else sought
+
+    def halve(_: Term, step: Term, found: Term) -> list[Term]:
+        further = found + step
+        last = rows.apply("gather_along", further.minimum(extent) - 1, axis=axis)
+        is_past = last > sought if right or side == "right" else last >= sought
+        return [step > 1, (step + 1) / 2, found.where(is_past | (further > extent), further)]
+
+    step = call.builder.term(extent, "int64")
+    start = [step > 0, (step + 1) / 2, step.like(0).broadcast(sought.shape)]
+    return call.builder.loop(start, halve)[2].reshape(call.shape)
+
+
+@translates("bucketize")
+def bucketize(call: Call, values: Term | Number, boundaries: Term, is_narrow: bool, right: bool) -> Term:
+    return search(call, boundaries, values, is_narrow, right, None, None)
+
+
 def runs_of(starts: Term, total: Size) -> Term:
     """For each of `total` places, how many of the `starts` are not after it."""
     marks = starts.builder.full([total + 1], 0, "int64")
@@ -221,6 +253,7 @@ def embedding_bag(
 enter_all(
     {
         "embedding": lambda _, table, positions, *__: table.apply("gather", positions, axis=0),
+        "take": lambda _, x, positions: x.flattened().apply("gather", positions, axis=0),
         "scatter_add": lambda _, x, *rest: scattered("scatter_sum", x.widened(), *rest),
     }
 )

@@ -1,6 +1,6 @@
 """Operators that move elements to places that their shapes decide."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -99,7 +99,13 @@ def pad_from_inside(mode: str, call: Call, x: Term, amounts: Shape) -> Term:
     before, after = margins(x, amounts)
     padded = x.lower("Pad", call.builder.sizes([greatest(amount, 0) for amount in before + after]), mode=mode)
     starts = [greatest(0 - amount, 0) for amount in before]
-    return padded.apply("slice", starts=starts, steps=[1] * x.rank, shape=call.shape)
+    shape = [first + extent + last for first, extent, last in zip(before, x.shape, after, strict=True)]
+    return padded.apply("slice", starts=starts, steps=[1] * x.rank, shape=shape)
+
+
+@translates("replication_pad1d_backward replication_pad2d_backward replication_pad3d_backward")
+def replication_backward(call: Call, adjoint: Term, x: Term, amounts: Shape) -> Term:
+    return call.builder.pull_back(lambda x: pad_from_inside("edge", call, x, amounts), [x], adjoint)[0]
 
 
 def view(x: Term, shape: Shape, starts: Shape, steps: dict[tuple[int, int], Size]) -> Term:
@@ -108,13 +114,27 @@ def view(x: Term, shape: Shape, starts: Shape, steps: dict[tuple[int, int], Size
     return x.apply("view", starts=starts, steps=matrix, shape=shape)
 
 
-@translates("diagonal")
-def diagonal(call: Call, x: Term, offset: int, dim1: int, dim2: int) -> Term:
+def diagonal(x: Term, shape: Shape, offset: int, dim1: int, dim2: int) -> Term:
     rows, columns = dim1 % x.rank, dim2 % x.rank
     others = [axis for axis in range(x.rank) if axis not in (rows, columns)]
     starts = [{rows: max(-offset, 0), columns: max(offset, 0)}.get(axis, 0) for axis in range(x.rank)]
     moves = [*zip(others, range(len(others)), strict=True), (rows, len(others)), (columns, len(others))]
-    return view(x, call.shape, starts, dict.fromkeys(moves, 1))
+    return view(x, shape, starts, dict.fromkeys(moves, 1))
+
+
+def replaced(x: Term, part: Callable[[Term], Term], source: Term) -> Term:
+    """`x` with `source` in place of the elements that `part` takes from it."""
+    places = part(x.builder.iota(product(x.shape)).reshape(x.shape))
+    return (
+        x.flattened()
+        .apply("scatter", places.flattened(), x.like(source).flattened(), axis=0)
+        .reshape(x.shape)
+    )
+
+
+@translates("diagonal_scatter")
+def replace_diagonal(_: Call, x: Term, source: Term, *which: int) -> Term:
+    return replaced(x, lambda whole: diagonal(whole, source.shape, *which), source)
 
 
 @translates("unfold")
@@ -158,10 +178,14 @@ def as_stored(call: Call, x: Term) -> tuple[Term, list[int]]:
     return x.transpose(order), order
 
 
+def strided(memory: Term, shape: Shape, strides: Shape, offset: Size | None) -> Term:
+    steps = {(0, axis): stride for axis, stride in enumerate(strides)}
+    return view(memory.flattened(), shape, [offset or 0], steps)
+
+
 @translates("as_strided as_strided_copy", unless=refuses_views)
 def as_strided(call: Call, x: Term, shape: Shape, strides: Shape, offset: Size | None) -> Term:
-    steps = {(0, axis): stride for axis, stride in enumerate(strides)}
-    return view(as_stored(call, x)[0].flattened(), shape, [offset or 0], steps)
+    return strided(as_stored(call, x)[0], shape, strides, offset)
 
 
 @translates("as_strided_scatter", unless=refuses_views)
@@ -169,10 +193,8 @@ def replace_strided(
     call: Call, x: Term, source: Term, shape: Shape, strides: Shape, offset: Size | None
 ) -> Term:
     stored, order = as_stored(call, x)
-    steps = {(0, axis): stride for axis, stride in enumerate(strides)}
-    places = view(call.builder.iota(product(x.shape)), shape, [offset or 0], steps)
-    changed = stored.flattened().apply("scatter", places.flattened(), x.like(source).flattened(), axis=0)
-    return changed.reshape(stored.shape).transpose([order.index(axis) for axis in range(x.rank)])
+    changed = replaced(stored, lambda whole: strided(whole, shape, strides, offset), source)
+    return changed.transpose([order.index(axis) for axis in range(x.rank)])
 
 
 @translates("resize", unless=refuses_views)
@@ -197,6 +219,7 @@ enter_all(
         "permute": lambda _, x, dims: x.transpose([dim % x.rank for dim in dims]),
         "transpose": lambda _, x, first, second: swap(x, first, second),
         "t": lambda _, x: swap(x, 0, -1),
+        "diagonal": lambda call, x, *which: diagonal(x, call.shape, *which),
         "select": lambda _, x, dim, index: x.slice(dim, from_start(index, x.shape[dim]), 1),
         "reflection_pad1d reflection_pad2d reflection_pad3d": partial(pad_from_inside, "reflect"),
         "replication_pad1d replication_pad2d replication_pad3d": partial(pad_from_inside, "edge"),

@@ -1,10 +1,10 @@
 """Operators that read an image between its pixels, and their gradients, which Graph IR derives."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ingot._builder import Shape, Term
-from ingot._torch.table import Call, translates
+from ingot._torch.table import Call, arguments_of, translates
 
 _NEAREST = {"mode": "nearest", "coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
 _NEAREST_EXACT = {"mode": "nearest", "nearest_mode": "round_prefer_ceil"}
@@ -30,7 +30,9 @@ def resize(method: dict[str, Any], x: Term, shape: Shape, options: Sequence[Any]
     if aligns_corners or None in scales or all(map(is_exact, x.shape[2:], shape[2:], scales)):
         return x.lower("Resize", None, None, x.builder.sizes(shape[2:]), axes=axes, **method)
     factors = [x.builder.term(scale, "float64").reshape([1]) for scale in scales]
-    return x.lower("Resize", None, x.builder.apply("concat", *factors, axis=0), axes=axes, **method)
+    return x.lower("Resize", None, x.builder.apply("concat", *factors, axis=0), axes=axes, **method).crop(
+        shape
+    )
 
 
 def is_exact(extent: Any, resized: Any, scale: Any) -> bool:
@@ -38,11 +40,16 @@ def is_exact(extent: Any, resized: Any, scale: Any) -> bool:
 
 
 def enter_method(name: str, method: dict[str, Any]) -> None:
-    @translates(name)
+    def refusal(position: int) -> Callable[[Any], str | None]:
+        return lambda node: (
+            "with align_corners" if "antialias" in method and arguments_of(node)[position] else None
+        )
+
+    @translates(name, refusal(2))
     def forward(call: Call, x: Term, _: Any, *options: Any) -> Term:
         return resize(method, x, call.shape, options)
 
-    @translates(f"{name}_backward")
+    @translates(f"{name}_backward", refusal(3))
     def backward(call: Call, adjoint: Term, _: Any, shape: Shape, *options: Any) -> Term:
         anywhere = adjoint.like(0).broadcast(shape)
         return call.builder.pull_back(

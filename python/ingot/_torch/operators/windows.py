@@ -1,12 +1,13 @@
 """Convolution and pooling, and their gradients, which Graph IR derives."""
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from ingot._builder import Shape, Size, Term, product
 from ingot._native import greatest
-from ingot._torch.table import Call, translates
+from ingot._torch.table import Call, is_wanted, translates
 
 Amounts = Sequence[int]
 
@@ -142,13 +143,24 @@ def average_pool(
     return sums.move_axis(-1, 1) / divisor
 
 
-def adaptive_bins(x: Term, axis: int, count: Size) -> Term:
-    """The means of `count` runs that cover an axis, and may overlap."""
+def adaptive_runs(x: Term, axis: int, count: Size, how: str, neutral: float) -> Term:
+    """The means or maxima of `count` runs that cover an axis, and may overlap."""
     extent, spread = x.shape[axis], x.unsqueeze(axis)
     run, place = x.builder.iota(count).along(axis, spread.rank), spread.positions(axis + 1)
     start, end = run * extent / count, (run * extent + (extent + count - 1)) / count
-    means = spread.where((start <= place) & (place < end), 0).reduce("sum", [axis + 1]) / (end - start)
-    return means.reshape([*x.shape[:axis], count, *x.shape[axis + 1 :]])
+    totals = spread.where((start <= place) & (place < end), neutral).reduce(how, [axis + 1])
+    totals = totals / (end - start) if how == "sum" else totals
+    return totals.reshape([*x.shape[:axis], count, *x.shape[axis + 1 :]])
+
+
+def adaptive_max_pool(call: Call, x: Term, size: Shape) -> list[Term | None]:
+    for axis in range(x.rank - len(size), x.rank):
+        x = adaptive_runs(x, axis, call.shape[axis], "max", -math.inf)
+    return [x, None]
+
+
+def refuses_positions(node: Any) -> str | None:
+    return "with its indices" if is_wanted(node, 1) else None
 
 
 def adaptive_average_pool(axes: int, shape: Shape, x: Term, *_: Any) -> Term:
@@ -160,7 +172,7 @@ def adaptive_average_pool(axes: int, shape: Shape, x: Term, *_: Any) -> Term:
         if len(size) == axes:
             return average_pool(axes, shape, x, size, size, [0], False, True)
     for axis in spatial:
-        x = adaptive_bins(x, axis, shape[axis])
+        x = adaptive_runs(x, axis, shape[axis], "sum", 0)
     return x
 
 
@@ -181,6 +193,7 @@ def enter_pools(axes: int) -> None:
     translates(f"avg_pool{axes}d")(forward_of(average_pool, axes))
     translates(f"adaptive_avg_pool{axes}d")(forward_of(adaptive_average_pool, axes))
     if axes > 1:
+        translates(f"adaptive_max_pool{axes}d", refuses_positions)(adaptive_max_pool)
         translates(f"_adaptive_avg_pool{axes}d")(forward_of(adaptive_average_pool, axes))
         translates(f"max_pool{axes}d_with_indices_backward")(functools.partial(max_pool_backward, axes))
         translates(f"avg_pool{axes}d_backward")(backward_of(average_pool, axes))
