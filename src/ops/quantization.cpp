@@ -80,6 +80,12 @@ Term rounded(Term x, const Rounding& rounding) {
 
 /// `x` is less than 2^22 in magnitude.
 Val rounded_to_integer(Val x, const Rounding& rounding) {
+  if (rounding.name == "away") {
+    // Adding the float just below a half, with the sign of `x`, carries at a tie and not before.
+    constexpr std::int32_t almost_half_bits = 0x3effffff;
+    const Val sign = kernel::bitcast(x, DType::i32) & std::numeric_limits<std::int32_t>::min();
+    return convert(x + kernel::bitcast(sign | almost_half_bits, DType::f32), DType::i32);
+  }
   if (rounding.name != "even") {
     x = rounded(x, rounding, Val(0).as(x.builder(), x.type()), kernel::floor, kernel::round,
                 [](Val a, Val b, Val yes, Val no) { return kernel::select(a < b, yes, no); });
