@@ -2,6 +2,7 @@
 
 #include "kernel/builder.hpp"
 #include "ops/elementwise.hpp"
+#include "ops/generators.hpp"
 #include "ops/gradients.hpp"
 
 namespace ingot::ops {
@@ -44,8 +45,17 @@ Types Reduce::infer(Inference& operands) const {
   return {result};
 }
 
-Term Reduce::fold(graph::Builder& /*builder*/, const Terms& operands, const TensorType& result) const {
-  return operands[0].type() == result ? operands[0] : Term();
+Term Reduce::fold(graph::Builder& builder, const Terms& operands, const TensorType& result) const {
+  if (operands[0].type() == result) return operands[0];
+  // Exporters count elements as the product of a shape.
+  const auto values = symbolic_values(operands[0]);
+  if (&how != &multiplying || result.elements() != 1 || !values) return {};
+  try {
+    const Dim count = product(*values);
+    return fits(count, result.dtype) ? dims(builder, result, {count}) : Term();
+  } catch (const DimOverflow&) {
+    return {};  // the kernel wraps around
+  }
 }
 
 Summand Reduce::summand(const Index& index, const Index& point, const Types& /*operands*/) const {
