@@ -11,6 +11,7 @@
 #include "passes/evaluation.hpp"
 #include "passes/passes.hpp"
 #include "passes/predication.hpp"
+#include "passes/sequence_loops.hpp"
 
 namespace ingot::driver {
 
@@ -39,6 +40,7 @@ Pipeline pipeline_for(const cpu::Target& target, const std::optional<gpu::Target
               {"fold-constants", passes::fold_constants},
               {"simplify", passes::simplify_algebra},
               {"common-code", passes::eliminate_common_code},
+              {"hoist-sequences", passes::hoist_sequences},
               {"recognize", passes::recognize_composites},
               on_cpu("realize", passes::realize),
               on_cpu("decode-weights", [=](graph::Function& function) { cpu::pack_codes(function, target); }),
