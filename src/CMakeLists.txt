@@ -47,6 +47,8 @@ find_library(ZIP_LIBRARY zip REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 ingot_layer(import USES language LINKS nlohmann_json::nlohmann_json ${ZIP_LIBRARY})
 target_include_directories(ingot_import SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
+find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/verifier.h REQUIRED)
+target_include_directories(ingot_import SYSTEM PRIVATE ${FLATBUFFERS_INCLUDE_DIR})
 
 find_path(STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb REQUIRED)
 find_library(STB_LIBRARY stb REQUIRED)

@@ -1,13 +1,33 @@
-// Prints the importer's table of ONNX operators, with which docs/onnx.md ends.
+// Prints an importer's table of operators, with which docs/FORMAT.md ends: operator_table FORMAT.
 #include <iostream>
 
 #include "import/onnx/operators.hpp"
+#include "import/tflite/operators.hpp"
 
-int main() {
+namespace {
+
+void print_onnx() {
   // An operator's oldest entry comes last.
   std::map<std::string_view, std::int64_t> first_opsets;
   for (const ingot::onnx::Operator& entry : ingot::onnx::all_operators())
     first_opsets[entry.name] = entry.first_opset;
   std::cout << "| Operator | From opset |\n|---|---|\n";
   for (const auto& [name, opset] : first_opsets) std::cout << "| " << name << " | " << opset << " |\n";
+}
+
+void print_tflite() {
+  std::cout << "| Operator |\n|---|\n";
+  for (const auto& [name, entry] : ingot::tflite::all_operators()) std::cout << "| " << name << " |\n";
+}
+
+}  // namespace
+
+int main(int count, char** arguments) {
+  const std::map<std::string_view, void (*)()> printers{{"onnx", print_onnx}, {"tflite", print_tflite}};
+  const auto printer = printers.find(count == 2 ? arguments[1] : "");
+  if (printer == printers.end()) {
+    std::cerr << "usage: operator_table FORMAT\n";
+    return 2;
+  }
+  printer->second();
 }

@@ -4,8 +4,8 @@
 
 system_packages=(
   ccache cmake g++ git ninja-build python3-dev python3-venv time
-  libcli11-dev libfmt-dev libgmock-dev libgtest-dev libprotozero-dev libstb-dev libxxhash-dev libzip-dev
-  libzstd-dev nlohmann-json3-dev zlib1g-dev
+  libcli11-dev libflatbuffers-dev libfmt-dev libgmock-dev libgtest-dev libprotozero-dev libstb-dev libxxhash-dev
+  libzip-dev libzstd-dev nlohmann-json3-dev zlib1g-dev
 )
 opencl_packages=(ocl-icd-libopencl1 oclgrind pocl-opencl-icd)
 llvm_apt_packages=(
@@ -166,6 +166,13 @@ need_pytorch() {
   fi
   echo "$root/build/python" >"$link"
   pip_install "$prefix" "${1:-export}"
+}
+
+# TensorFlow only converts models, too.
+need_tensorflow() {
+  local prefix=$root/.toolchain/tensorflow
+  [[ -x $prefix/bin/pip ]] || python3 -m venv "$prefix"
+  pip_install "$prefix" tensorflow
 }
 
 # Another compiler, which only a benchmark uses, and which that can do without.

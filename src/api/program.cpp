@@ -2,6 +2,7 @@
 #include "graph/printer.hpp"
 #include "import/graph/graph_file.hpp"
 #include "import/onnx/importer.hpp"
+#include "import/tflite/importer.hpp"
 #include "language/language.hpp"
 #include "support/extension.hpp"
 #include "support/file.hpp"
@@ -28,6 +29,8 @@ Program Program::read(const std::filesystem::path& path, const Shapes& shapes) {
         "arguments, or call ingot.compile",
         path.string());
   }
+  if (extension_of(path) == ".tflite")
+    return Internals::wrap(import_tflite(map_file(path), path.string(), shapes));
   return Internals::wrap(extension_of(path) == ".graph" ? read_graph_file(path) : import_onnx(path, shapes));
 }
 

@@ -7,6 +7,7 @@
 #include "graph/verifier.hpp"
 #include "import/numpy/numpy_files.hpp"
 #include "import/onnx/importer.hpp"
+#include "import/tflite/importer.hpp"
 #include "language/language.hpp"
 #include "passes/passes.hpp"
 #include "runtime/encoding.hpp"
@@ -39,6 +40,7 @@ void read_module(const SharedBytes& file) {
 
 const std::map<std::string, void (*)(const SharedBytes&)> readers{
     {"onnx", [](const SharedBytes& file) { exercise(import_onnx(file, "file")); }},
+    {"tflite", [](const SharedBytes& file) { exercise(import_tflite(file, "file")); }},
     {"graph", [](const SharedBytes& file) { exercise(language::read(file.text(), "file")); }},
     {"npy", [](const SharedBytes& file) { encode_npy(decode_npy(file, "file")); }},
     {"ingot", read_module},

@@ -14,7 +14,7 @@ TESTS = Path(__file__).parents[1]
 def main(folder):
     def write(reader, name, data):
         (folder / reader).mkdir(parents=True, exist_ok=True)
-        if len(data) < 4096 or reader == "ingot":
+        if len(data) < 4096 or reader in ["ingot", "tflite"]:
             (folder / reader / name).write_bytes(data)
 
     cases = [case for case in load_model_tests(kind="node") if len(case.model.graph.node) == 1]
@@ -24,7 +24,7 @@ def main(folder):
             write("graph", case.name, str(ingot.read(case.model)).encode())
         except ingot.Error:
             continue
-    for path in [*TESTS.rglob("*.graph"), *TESTS.rglob("*.ingot")]:
+    for path in [*TESTS.rglob("*.graph"), *TESTS.rglob("*.ingot"), *TESTS.rglob("*.tflite")]:
         write(path.suffix[1:], path.name, path.read_bytes())
     for number, text in enumerate(
         re.findall("```graph\n([^`]*)", (TESTS.parent / "docs/language.md").read_text())

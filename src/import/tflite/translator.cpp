@@ -1,0 +1,84 @@
+#include "import/tflite/translator.hpp"
+
+#include "import/context.hpp"
+#include "import/tflite/operators.hpp"
+
+namespace ingot::tflite {
+
+const Operators& all_operators() {
+  static const Operators all = [] {
+    Operators operators;
+    for (const auto family : {control_operators, elementwise_operators, layer_operators, movement_operators,
+                              recurrent_operators, selection_operators})
+      operators.merge(family());
+    return operators;
+  }();
+  return all;
+}
+
+Frame::Frame(const Subgraph& subgraph, graph::Builder& builder, bool names_weights)
+    : subgraph_(subgraph), builder_(builder) {
+  if (!names_weights) return;
+  for (const TensorInfo& tensor : subgraph.tensors) ++namesakes_[tensor.name];
+}
+
+const TensorInfo& Frame::info(std::int64_t tensor) const {
+  const TensorInfo& info = subgraph_.tensors[tensor];
+  if (!info.obstacle.empty())
+    fail("the tensor {} {}, which is not supported", quote(info.name), info.obstacle);
+  return info;
+}
+
+Term Frame::read(std::int64_t tensor) {
+  Term& term = terms_[tensor];
+  if (term) return term;
+  const TensorInfo& source = info(tensor);
+  if (source.is_variable) {
+    const Term zero = formulas::zeros(builder_, source.is_quantized() ? DType::f32 : source.dtype, {});
+    return term = ops::broadcast(stored_as(zero, source), to_shape(source.shape));
+  }
+  if (!source.is_constant()) fail("nothing defines the tensor {}", quote(source.name));
+  const bool is_weight = is_float(source.dtype) && !source.shape.empty() && namesakes_[source.name] == 1;
+  return term = builder_.add(ops::Constant(source.value(), std::string(is_weight ? source.name : "")));
+}
+
+Translator::Translator(const Model& model, graph::Function& function)
+    : model(model), lowerings(function), builder(lowerings.builder()), outermost(*function.body) {
+  for (const Subgraph& subgraph : model.subgraphs) allowance_ += 64 * std::ssize(subgraph.operations);
+}
+
+Terms Translator::run(Frame& frame) {
+  const Subgraph& subgraph = frame.subgraph();
+  const graph::Origins outer = builder.origins;
+  for (const Operation& operation : subgraph.operations) {
+    if (--allowance_ < 0) fail("its loops and branches nest too deeply for their types to be found");
+    const std::string_view label = subgraph.label(operation);
+    builder.origins = {std::string(label)};
+    in_context([&] { return fmt::format("node {} ({})", quote(label), operation.name); },
+               [&] {
+                 const Operator& entry = all_operators().at(operation.name);
+                 Node node(*this, frame, operation);
+                 if (!entry.takes_any_kind) node.expect_numbers();
+                 node.finish(entry.translate(node).terms);
+               });
+  }
+  builder.origins = outer;
+  return mapped(subgraph.outputs, [&](std::int64_t output) { return frame.read(output); });
+}
+
+Terms Translator::call(std::int64_t subgraph, const Terms& arguments) {
+  Frame frame(model.subgraphs[subgraph], builder);
+  const Integers& inputs = frame.subgraph().inputs;
+  if (inputs.size() != arguments.size())
+    fail("subgraph {} has {} inputs where it should have {}", subgraph, inputs.size(), arguments.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i) frame.write(inputs[i], arguments[i]);
+  return run(frame);
+}
+
+std::int64_t Translator::resource_number(std::string_view name) {
+  const std::int64_t number = std::ranges::find(resources, name, &Resource::name) - resources.begin();
+  if (number == std::ssize(resources)) resources.push_back({std::string(name)});
+  return number;
+}
+
+}  // namespace ingot::tflite

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <map>
+
+#include "support/containers.hpp"
+#include "support/error.hpp"
+#include "support/text.hpp"
+
+namespace ingot {
+
+/// For each operator that Ingot lacks, where a model uses it.
+using UnknownOperators = std::map<std::string, std::vector<std::string>>;
+
+/// Lists them all in one error, if there are any. A `noun` goes before the places of each.
+inline void refuse_unknown(std::string_view model, const UnknownOperators& unknown,
+                           std::string_view noun = "") {
+  if (unknown.empty()) return;
+  const auto plural = [](const auto& items) { return items.size() == 1 ? "" : "s"; };
+  const auto describe = [&](const auto& use) {
+    const auto& [name, places] = use;
+    const std::size_t shown = std::min<std::size_t>(places.size(), 3);
+    return fmt::format("{} ({}{}{})", name, noun.empty() ? "" : fmt::format("{}{} ", noun, plural(places)),
+                       join(part(places, 0, shown)),
+                       shown == places.size() ? "" : fmt::format(" and {} more", places.size() - shown));
+  };
+  fail("{} uses {} operator{} that Ingot lacks: {}", model, unknown.size(), plural(unknown),
+       join(mapped(unknown, describe)));
+}
+
+}  // namespace ingot
