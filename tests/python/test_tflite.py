@@ -180,6 +180,22 @@ def test_dynamic_range_weights_stay_codes_and_mean_their_floats(tmp_path):
     assert "decode" in output_of(f"show {path} --stage fused")
 
 
+def test_int4_weights_lie_two_to_a_byte(tmp_path):
+    packed = Tensor(RANDOM.integers(-128, 128, (5, 8), np.int8), scale=0.1)
+    x, y = Tensor((3, 16), "int8", 0.02, -7), Tensor((3, 5), "int8", 0.05, 4)
+    model = single_operator("FULLY_CONNECTED", [x, packed, None], [y], "FullyConnected")
+    vars(model.subgraphs[0].tensors[1]).update(type=schema.TensorType.INT4, shape=[5, 16])
+    assert_within_one_step(layer_differences(pack(model, tmp_path / "model.tflite"), tmp_path))
+
+
+def test_states_serve_any_batch(tmp_path):
+    model = single_operator("RNN", [(1, 3), *PLAIN_CELL[:3], state(1, 4)], [(1, 4)], "RNN")
+    model.subgraphs[0].tensors[0].shapeSignature = [-1, 3]
+    path, x = pack(model, tmp_path / "model.tflite"), weights(5, 3)
+    expected = [Reference(path)([item[None]])[0][0] for item in x]
+    np.testing.assert_allclose(ingot.compile(path)(x), expected, atol=1e-5)
+
+
 def test_old_uint8_weights_have_a_zero_point(tmp_path):
     kernel = Tensor(RANDOM.integers(256, size=(4, 3, 3, 2), dtype=np.uint8), scale=0.01, zero=119)
     bias = Tensor(numbers(-900, 0, 77, 4000), scale=0.0002)

@@ -26,10 +26,8 @@ Term run_through_time(const Node& node, Term shares, const Integers& states, boo
   Terms initial{ops::scalar_of(node.builder(), 1, DType::boolean)};
   for (const std::int64_t input : states) {
     const Term state = of_rank(node.stored(input), 2);
-    // A converter writes one batch into the variables, but their zeros serve any.
-    const bool is_fresh = state.made_by<ops::Constant>() != nullptr && ops::splat_value(state);
-    const Term source = is_fresh ? ops::slice(state, 0, 0, 1) : state;
-    initial.push_back(ops::broadcast(source, {row[0], state.dim(1)}));
+    // Where the batch is open, a converter gives the variables one item, whose zeros serve for all.
+    initial.push_back(ops::broadcast(state, {row[0], state.dim(1)}));
   }
   const auto take_turn = [&](const Dim& time, const Terms& carried) {
     const Terms next =
