@@ -74,6 +74,13 @@ def test_an_operator_of_the_table_is_decomposed_where_the_table_lacks_its_use():
     agrees(nn.LSTM(3, 4, proj_size=2).eval(), [torch.randn(2, 1, 3)], target="interpreter")
 
 
+def test_a_custom_operator_that_is_made_of_others():
+    library = torch.library.Library("ingot_test", "DEF")
+    library.define("twice(Tensor x) -> Tensor")
+    library.impl("twice", lambda x: x + x, "CompositeImplicitAutograd")
+    agrees(torch.ops.ingot_test.twice, [torch.randn(3)], target="interpreter")
+
+
 def test_derived_dims_and_ranges_are_checked():
     half = Dim("half", min=3, max=8)
     model = agrees(

@@ -69,11 +69,13 @@ def _decomposed(program: Any, subject: str) -> Any:
         return program
     # An operator of the table is decomposed too, if some node uses it in a way that the table lacks.
     rules = {target: rule for target, rule in graph.all_decompositions().items() if target in lacking}
-    table = torch.export.default_decompositions().materialize()
-    table = {target: rule for target, rule in table.items() if target.namespace != "aten"}
+    if any(getattr(target, "namespace", "aten") != "aten" for target in lacking):
+        # Other libraries' operators may be loaded at any time, and looking for them is slow.
+        every = torch.export.default_decompositions().materialize()
+        rules |= {target: rule for target, rule in every.items() if target.namespace != "aten"}
     try:
         with _quietly():
-            return program.run_decompositions(table | graph.decompositions() | rules)
+            return program.run_decompositions(graph.decompositions() | rules)
     except Exception as error:
         raise Error(f"PyTorch cannot decompose {subject}: {_summary(error)}") from error
 
