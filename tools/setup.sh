@@ -173,6 +173,8 @@ need_tensorflow() {
   local prefix=$root/.toolchain/tensorflow
   [[ -x $prefix/bin/pip ]] || python3 -m venv "$prefix"
   pip_install "$prefix" tensorflow
+  # Only Keras 2 converts to the fused LSTM. It would bring the GPU's build of TensorFlow along.
+  "$prefix/bin/python" -m pip install --quiet --disable-pip-version-check --no-deps 'tf-keras~=2.22.0' >&2
 }
 
 # Another compiler, which only a benchmark uses, and which that can do without.
