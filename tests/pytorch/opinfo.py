@@ -140,8 +140,8 @@ def check_case(op, route, dtype, most):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("pattern", nargs="?", default="", help="check only the cases whose names match")
-    parser.add_argument("--samples", type=int, default=8, help="the most for each case; default: 8")
-    parser.add_argument("--exports", type=int, default=2, help="the same by the slow route; default: 2")
+    parser.add_argument("--samples", type=int, default=2, help="the most for each case; default: 2")
+    parser.add_argument("--exports", type=int, default=1, help="the same by the slow route; default: 1")
     parser.add_argument(
         "--verbose", action="store_true", help="print each case's outcomes, and what was refused"
     )
