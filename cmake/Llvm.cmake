@@ -1,5 +1,5 @@
-# Defines the target llvm_and_lld. LLVM's own CMake package is not used, because it insists on every tool and
-# library of the distribution being installed, and Ingot needs three.
+# Defines the targets llvm_and_lld and mlir. LLVM's own CMake package is not used, because it insists on every tool
+# and library of the distribution being installed, and Ingot needs four.
 find_program(LLVM_CONFIG NAMES llvm-config-22 llvm-config HINTS /usr/lib/llvm-22/bin)
 if(LLVM_CONFIG)
   execute_process(COMMAND ${LLVM_CONFIG} --version --includedir --libdir OUTPUT_VARIABLE llvm_facts
@@ -9,13 +9,15 @@ if(LLVM_CONFIG)
 endif()
 if(NOT llvm_version MATCHES "^22\\.")
   unset(LLVM_CONFIG CACHE)
-  message(FATAL_ERROR "Ingot needs LLVM 22 and LLD. On Debian, install llvm-22-dev and liblld-22-dev; "
-                      "elsewhere, put the prefix of conda-forge's llvmdev and lld in CMAKE_PREFIX_PATH.")
+  message(FATAL_ERROR "Ingot needs LLVM 22, LLD and MLIR. On Debian, install llvm-22-dev, liblld-22-dev and "
+                      "libmlir-22-dev; elsewhere, put the prefix of conda-forge's llvmdev, lld and mlir in "
+                      "CMAKE_PREFIX_PATH.")
 endif()
 
 find_library(LLVM_LIBRARY NAMES LLVM-22 LLVM HINTS ${llvm_libraries} REQUIRED)
 find_library(LLD_ELF_LIBRARY lldELF HINTS ${llvm_libraries} REQUIRED)
 find_library(LLD_COMMON_LIBRARY lldCommon HINTS ${llvm_libraries} REQUIRED)
+find_library(MLIR_LIBRARY MLIR HINTS ${llvm_libraries} REQUIRED)
 find_library(ZLIB_LIBRARY z HINTS ${llvm_libraries} REQUIRED)
 find_library(ZSTD_LIBRARY zstd HINTS ${llvm_libraries} REQUIRED)
 
@@ -23,3 +25,7 @@ add_library(llvm_and_lld INTERFACE)
 target_include_directories(llvm_and_lld SYSTEM INTERFACE ${llvm_headers})
 target_link_libraries(llvm_and_lld INTERFACE ${LLD_ELF_LIBRARY} ${LLD_COMMON_LIBRARY} ${LLVM_LIBRARY}
                                              ${ZLIB_LIBRARY} ${ZSTD_LIBRARY})
+
+add_library(mlir INTERFACE)
+target_include_directories(mlir SYSTEM INTERFACE ${llvm_headers})
+target_link_libraries(mlir INTERFACE ${MLIR_LIBRARY} ${LLVM_LIBRARY})

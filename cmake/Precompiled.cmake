@@ -18,7 +18,7 @@ set(common algorithm array filesystem functional list map memory optional ranges
            unordered_map unordered_set variant vector fmt/core.h)
 
 get_directory_property(layers DIRECTORY src BUILDSYSTEM_TARGETS)
-list(REMOVE_ITEM layers ingot_runtime ingot_llvm ingot_cli)
+list(REMOVE_ITEM layers ingot_runtime ingot_llvm ingot_mlir ingot_cli)
 ingot_precompile(TARGETS ${layers} HEADERS ${common})
 ingot_precompile(TARGETS ingot_cli HEADERS ${common} nlohmann/json.hpp)
 

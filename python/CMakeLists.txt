@@ -28,5 +28,5 @@ file(WRITE ${metadata}/METADATA "Metadata-Version: 2.1\nName: ingot-build-tree\n
 file(WRITE ${metadata}/entry_points.txt "[torch_dynamo_backends]\ningot = ingot._torch.backend:compile_graph\n")
 
 if(SKBUILD)
-  install(TARGETS _native ingot_compiler ingot_llvm LIBRARY DESTINATION ingot COMPONENT wheel NAMELINK_SKIP)
+  install(TARGETS _native ingot_compiler ingot_llvm ingot_mlir LIBRARY DESTINATION ingot COMPONENT wheel NAMELINK_SKIP)
 endif()

@@ -45,10 +45,18 @@ ingot_page(ingot_language language/prelude.graph)
 
 find_library(ZIP_LIBRARY zip REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
-ingot_layer(import USES language LINKS nlohmann_json::nlohmann_json ${ZIP_LIBRARY})
+ingot_layer(import USES language LINKS nlohmann_json::nlohmann_json ${ZIP_LIBRARY} ${CMAKE_DL_LIBS}
+            EXCEPT tosa/mlir)
 target_include_directories(ingot_import SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/verifier.h REQUIRED)
 target_include_directories(ingot_import SYSTEM PRIVATE ${FLATBUFFERS_INCLUDE_DIR})
+
+# So is import/tosa/mlir, which import/tosa/reader.cpp loads.
+add_library(ingot_mlir SHARED import/tosa/mlir/parser.cpp)
+target_include_directories(ingot_mlir PRIVATE $<TARGET_PROPERTY:ingot_import,INTERFACE_INCLUDE_DIRECTORIES>)
+target_link_libraries(ingot_mlir PRIVATE ingot_support mlir)
+ingot_exports(ingot_mlir ingot_parse_mlir)
+add_dependencies(ingot_import ingot_mlir)
 
 find_path(STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb REQUIRED)
 find_library(STB_LIBRARY stb REQUIRED)

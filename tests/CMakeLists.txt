@@ -15,7 +15,7 @@ ingot_test(measure)
 add_executable(operator_table ${PROJECT_SOURCE_DIR}/tools/operator_table.cpp)
 target_link_libraries(operator_table PRIVATE ingot_import)
 set_target_properties(operator_table PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-foreach(format onnx tflite)
+foreach(format onnx tflite tosa)
   add_test(NAME ${format}_table_is_current
            COMMAND bash -c "diff <($<TARGET_FILE:operator_table> ${format}) <(sed -n '/^| Operator |/,$p' docs/${format}.md)"
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

@@ -3,6 +3,7 @@
 
 #include "import/onnx/operators.hpp"
 #include "import/tflite/operators.hpp"
+#include "import/tosa/importer.hpp"
 
 namespace {
 
@@ -20,10 +21,13 @@ void print_tflite() {
   for (const auto& [name, entry] : ingot::tflite::all_operators()) std::cout << "| " << name << " |\n";
 }
 
+void print_tosa() { std::cout << ingot::tosa_coverage(); }
+
 }  // namespace
 
 int main(int count, char** arguments) {
-  const std::map<std::string_view, void (*)()> printers{{"onnx", print_onnx}, {"tflite", print_tflite}};
+  const std::map<std::string_view, void (*)()> printers{
+      {"onnx", print_onnx}, {"tflite", print_tflite}, {"tosa", print_tosa}};
   const auto printer = printers.find(count == 2 ? arguments[1] : "");
   if (printer == printers.end()) {
     std::cerr << "usage: operator_table FORMAT\n";

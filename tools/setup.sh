@@ -9,9 +9,10 @@ system_packages=(
 )
 opencl_packages=(ocl-icd-libopencl1 oclgrind pocl-opencl-icd)
 llvm_apt_packages=(
-  clang-22 clang-format-22 clang-tidy-22 libclang-rt-22-dev liblld-22-dev lld-22 llvm-22-dev llvm-22-tools
+  clang-22 clang-format-22 clang-tidy-22 libclang-rt-22-dev liblld-22-dev libmlir-22-dev lld-22
+  llvm-22-dev llvm-22-tools
 )
-llvm_conda_packages=(clang-tools=22 clangxx=22 lld=22 llvm-tools=22 llvmdev=22 zlib)
+llvm_conda_packages=(clang-tools=22 clangxx=22 lld=22 llvm-tools=22 llvmdev=22 mlir=22 zlib)
 
 say() { echo "dev: $*" >&2; }
 
@@ -62,19 +63,19 @@ need_opencl() { need_packages "${opencl_packages[@]}"; }
 # The photographs and the text that bench/samples.py reads.
 need_samples() { need_packages fortunes gcompris-qt-data; }
 
-# Sets `llvm` to the prefix of an LLVM 22 that has clang, LLD and their libraries.
+# Sets `llvm` to the prefix of an LLVM 22 that has clang, LLD, MLIR and their libraries.
 need_llvm() {
   local from_apt=/usr/lib/llvm-22 from_conda=$root/.toolchain/llvm
   if apt_installed "${llvm_apt_packages[@]}"; then
     llvm=$from_apt
-  elif [[ -f $from_conda/.complete ]]; then
+  elif [[ $(cat "$from_conda/.complete" 2>/dev/null) == "${llvm_conda_packages[*]}" ]]; then
     llvm=$from_conda
   elif have apt-get && apt_get update && apt-cache show llvm-22-dev &>/dev/null; then
     apt_install "${llvm_apt_packages[@]}"
     llvm=$from_apt
   elif conda_client >/dev/null; then
     conda_create "$from_conda" "${llvm_conda_packages[@]}"
-    touch "$from_conda/.complete"
+    echo "${llvm_conda_packages[*]}" >"$from_conda/.complete"
     llvm=$from_conda
   else
     fail "Ingot needs LLVM 22, which apt does not offer here. Either add a source of these packages:" \

@@ -3,6 +3,7 @@
 #include "import/graph/graph_file.hpp"
 #include "import/onnx/importer.hpp"
 #include "import/tflite/importer.hpp"
+#include "import/tosa/importer.hpp"
 #include "language/language.hpp"
 #include "support/extension.hpp"
 #include "support/file.hpp"
@@ -31,6 +32,8 @@ Program Program::read(const std::filesystem::path& path, const Shapes& shapes) {
   }
   if (extension_of(path) == ".tflite")
     return Internals::wrap(import_tflite(map_file(path), path.string(), shapes));
+  if (extension_of(path) == ".mlir" || extension_of(path) == ".mlirbc")
+    return Internals::wrap(import_tosa(map_file(path).text(), path.string(), shapes));
   return Internals::wrap(extension_of(path) == ".graph" ? read_graph_file(path) : import_onnx(path, shapes));
 }
 

@@ -111,7 +111,8 @@ void settle(Request& request) {
 CLI::App& add_command(CLI::App& app, Request& request, const std::string& name, const std::string& help) {
   CLI::App& command = *app.add_subcommand(name, help);
   Options& options = request.options;
-  command.add_option("MODEL", request.model, "An .onnx, .pt2, .mlir, .tflite, .graph or .ingot file")
+  command
+      .add_option("MODEL", request.model, "An .onnx, .tflite, .pt2, .mlir, .mlirbc, .graph or .ingot file")
       ->required()
       ->option_text(" ");
   command

@@ -4,6 +4,7 @@
 
 #include "import/onnx/operators.hpp"
 #include "import/onnx/order.hpp"
+#include "import/unknown.hpp"
 
 namespace ingot::onnx {
 namespace {
@@ -24,13 +25,6 @@ std::string describe_unknown(const Opsets& opsets, const NodeProto& node) {
                                : fmt::format("{} of opset {}", name, opset->second);
 }
 
-std::string describe_users(const Names& nodes) {
-  const std::size_t shown = std::min<std::size_t>(nodes.size(), 3);
-  return fmt::format("node{} {}{}", nodes.size() == 1 ? "" : "s",
-                     join(mapped(part(nodes, 0, shown), spell_name)),
-                     shown == nodes.size() ? "" : fmt::format(" and {} more", nodes.size() - shown));
-}
-
 class Surveyor {
  public:
   explicit Surveyor(const ModelProto& model) : model_(model) {}
@@ -48,7 +42,7 @@ class Surveyor {
       if (model_.function_for(node) != nullptr) {
         include(visit_callee(node, depth + 1));
       } else {
-        unknown[describe_unknown(opsets, node)].push_back(node.name);
+        unknown[describe_unknown(opsets, node)].push_back(spell_name(node.name));
       }
     }
     check_depth(extent.depth);
@@ -56,8 +50,7 @@ class Surveyor {
     return extent;
   }
 
-  /// The nodes that use each.
-  std::map<std::string, Names> unknown;
+  UnknownOperators unknown;
   std::vector<const GraphProto*> graphs;
 
  private:
@@ -89,12 +82,7 @@ std::int64_t survey(const ModelProto& model, std::string_view name) {
   const auto context = [&] { return std::string(name); };
   Surveyor surveyor(model);
   const Extent extent = in_context(context, [&] { return surveyor.visit(model.graph, model.opsets, 0); });
-  if (const auto& unknown = surveyor.unknown; !unknown.empty()) {
-    fail("{} uses {} operator{} that Ingot lacks: {}", name, unknown.size(), unknown.size() == 1 ? "" : "s",
-         join(mapped(unknown, [](const auto& use) {
-           return fmt::format("{} ({})", use.first, describe_users(use.second));
-         })));
-  }
+  refuse_unknown(name, surveyor.unknown, "node");
   in_context(context, [&] {
     for (const GraphProto* graph : surveyor.graphs) topological_order(*graph);
   });
