@@ -19,6 +19,13 @@ function(ingot_layer name)
   list(TRANSFORM layer_USES PREPEND ingot_)
 
   add_library(ingot_${name} STATIC ${sources})
+  # A unity build compiles each folder as one file.
+  set_target_properties(ingot_${name} PROPERTIES UNITY_BUILD_MODE GROUP)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH parent)
+    cmake_path(GET parent FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
   target_include_directories(ingot_${name} PUBLIC $<BUILD_INTERFACE:${view}>
                                                   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   target_link_libraries(ingot_${name} PUBLIC ${layer_USES} PRIVATE ${layer_LINKS})

@@ -6,6 +6,7 @@ find_package(nanobind CONFIG REQUIRED)
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS native/arrays.cpp native/data.cpp
                     native/device_arrays.cpp native/importer.cpp native/module.cpp native/quantization.cpp
                     native/training.cpp)
+set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF)
 target_link_libraries(_native PRIVATE ingot::compiler Python::NumPy)
 # With an RPATH in place of a RUNPATH, the interpreter's own counts too. So conda's Python finds conda's C++
 # library, without which PyTorch could not be imported after Ingot.

@@ -41,6 +41,8 @@ ingot_layer(quantization USES driver LINKS nlohmann_json::nlohmann_json)
 
 include(${PROJECT_SOURCE_DIR}/cmake/Pages.cmake)
 ingot_layer(language USES gradient)
+# These two see the syntax tree's names, which the elaborator's values have too.
+set_source_files_properties(language/parser.cpp language/resolver.cpp PROPERTIES UNITY_GROUP syntax)
 ingot_page(ingot_language language/prelude.graph)
 
 find_library(ZIP_LIBRARY zip REQUIRED)

@@ -9,7 +9,7 @@
 namespace ingot::cli {
 namespace {
 
-constexpr std::int64_t fewest_runs = 5;
+constexpr std::int64_t fewest_profiled_runs = 5;
 
 double ratio(double numerator, double denominator) { return denominator > 0 ? numerator / denominator : 0; }
 
@@ -96,7 +96,7 @@ std::pair<Json, Json> take_profile(const Request& request) {
   const measure::Profile profile =
       measure::profile(model, inputs, workload.target, [&](std::int64_t runs, double seconds) {
         if (request.runs) return runs < *request.runs;
-        return runs < fewest_runs || (runs < most_profiled_runs && seconds < request.seconds);
+        return runs < fewest_profiled_runs || (runs < most_profiled_runs && seconds < request.seconds);
       });
   return {describe(request, workload, model, profile),
           mapped(profile.events, [](const measure::Event& event) { return describe(event); })};

@@ -44,7 +44,7 @@ std::string spell(const Json& number) {
   return number.is_number_float() ? fmt::format("{:.6g}", number.get<double>()) : number.dump();
 }
 
-std::string describe(const ArchiveEntry& output) {
+std::string line_for(const ArchiveEntry& output) {
   const Tensor& tensor = output.tensor;
   const Json summary = summarize(output);
   std::string text = fmt::format("{}: {}{}\n  [{}{}]\n", printable(output.name), name_of(tensor.dtype()),
@@ -72,7 +72,7 @@ void run(const Request& request) {
   if (!request.output.empty()) write_npz(request.output, outputs);
 
   if (request.json) return print_json({{"outputs", mapped(outputs, summarize)}});
-  print(join(mapped(outputs, describe), ""));
+  print(join(mapped(outputs, line_for), ""));
 }
 
 }  // namespace ingot::cli

@@ -8,13 +8,13 @@ namespace ingot::cli {
 namespace {
 
 /// A string without its quotes, a list of those, or any other value as JSON.
-std::string plain(const Json& value) {
-  if (value.is_array()) return join(mapped(value, plain));
+std::string unquoted(const Json& value) {
+  if (value.is_array()) return join(mapped(value, unquoted));
   return printable(value.is_string() ? value.get<std::string>() : value.dump());
 }
 
 std::string plain_bytes(const Json& bytes) {
-  return bytes.is_number() ? format_bytes(bytes.get<std::int64_t>()) : plain(bytes) + " bytes";
+  return bytes.is_number() ? format_bytes(bytes.get<std::int64_t>()) : unquoted(bytes) + " bytes";
 }
 
 std::string text_of_summary(const runtime::Signature& signature, const Json& summary) {
@@ -23,15 +23,15 @@ std::string text_of_summary(const runtime::Signature& signature, const Json& sum
   const auto ports = [&](std::string_view label, const std::vector<runtime::Port>& list) {
     for (const runtime::Port& port : list) row(label, port.name + ": " + describe(signature, port));
   };
-  row("target", plain(summary.at("target")));
+  row("target", unquoted(summary.at("target")));
   ports("input", signature.inputs);
   ports("output", signature.outputs);
   row("weights", plain_bytes(summary.at("weight_bytes")));
   row("workspace", plain_bytes(summary.at("workspace_bytes")));
   row("kernels", std::to_string(summary.at("kernels").size()));
   for (const Json& kernel : summary.at("kernels")) {
-    text += fmt::format("  {}: {} -> {}\n", plain(kernel.at("name")), plain(kernel.at("operators")),
-                        plain(kernel.at("result")));
+    text += fmt::format("  {}: {} -> {}\n", unquoted(kernel.at("name")), unquoted(kernel.at("operators")),
+                        unquoted(kernel.at("result")));
   }
   return text;
 }

@@ -50,7 +50,7 @@ Node* link_of(const Node& fused, const Target& target) {
   return is_linked ? maker : nullptr;
 }
 
-void join(const Run& run) {
+void make_chain(const Run& run) {
   std::vector<Node*> nodes;
   for (Node* fused : run) nodes = joined(std::move(nodes), passes::dissolve(*fused));
   std::erase_if(nodes, [](const Node* node) { return passes::is_immediate(*node); });
@@ -64,7 +64,7 @@ void cut_and_join(const Run& run, const Target& target) {
     const Node& stage = *stage_in(*fused, target);
     if (stage.operands().size() > 1) weight_bytes += estimate(stage.operand(1)->type().bytes());
   }
-  if (run.size() <= longest_chain && weight_bytes <= target.level2_bytes / 2) return join(run);
+  if (run.size() <= longest_chain && weight_bytes <= target.level2_bytes / 2) return make_chain(run);
   const std::size_t cut =
       std::ranges::min_element(run.begin(), run.end() - 1, {}, image_bytes) - run.begin() + 1;
   cut_and_join(part(run, 0, cut), target);

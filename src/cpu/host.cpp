@@ -83,7 +83,7 @@ void HostRoutine::get_arena() {
       is_possible = is_possible & is_modest(bytes);
     }
   }
-  const Val bytes = select(is_possible, host_.value(program_.arena_bytes), -1);
+  const Val bytes = kernel::select(is_possible, host_.value(program_.arena_bytes), -1);
   host_.set_global(GlobalLayout::arena, host_.memory_from(offsetof(abi::Host, workspace), {bytes}));
 }
 
@@ -222,7 +222,7 @@ void HostRoutine::run(const instr::Allocate& /*allocate*/, const Instruction& in
           ? host_.memory_from(offsetof(abi::Host, output),
                               {host_.value(buffer.place), host_.array_of(host_.values(buffer.type.shape))})
           : host_.memory_from(offsetof(abi::Host, allocate),
-                              {select(is_modest(bytes), host_.value(bytes), -1)});
+                              {kernel::select(is_modest(bytes), host_.value(bytes), -1)});
   bind(instruction.operands[0], memory, memory);
 }
 
@@ -258,7 +258,7 @@ void HostRoutine::run(const instr::Loop& loop, const Instruction& instruction) {
   const auto goes_on = [&] { return load(instruction.operands[0], DType::boolean); };
   // A read waits for a device, so a condition that cannot change is read once.
   const Val most = host_.value(loop.count);
-  const Val count = loop.can_break ? most : select(goes_on(), most, 0);
+  const Val count = loop.can_break ? most : kernel::select(goes_on(), most, 0);
   host_.define(loop.turn, 0);
   code_.repeat(
       [&] {

@@ -134,8 +134,9 @@ std::pair<Dim, Dim> next_piece(kernel::Builder& code, const Stretch& panels, con
   const Val next_depth = code.value(depth + 1);
   const Val stays = next_panel < code.value(panels.end());
   const Val deepens = ~stays & (next_depth < code.value(depths));
-  return {code.symbol_for(select(deepens, code.value(panels.first), next_panel), 0, dim_range.high),
-          code.symbol_for(select(stays, code.value(depth), select(deepens, next_depth, 0)), 0, depths - 1)};
+  return {code.symbol_for(kernel::select(deepens, code.value(panels.first), next_panel), 0, dim_range.high),
+          code.symbol_for(kernel::select(stays, code.value(depth), kernel::select(deepens, next_depth, 0)), 0,
+                          depths - 1)};
 }
 
 }  // namespace ingot::cpu

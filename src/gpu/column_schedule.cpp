@@ -9,7 +9,7 @@
 namespace ingot::gpu {
 namespace {
 
-constexpr std::int64_t threads = 256;
+constexpr std::int64_t team_size = 256;
 constexpr std::int64_t enough_threads = 1 << 15;
 constexpr std::int64_t fewest_steps = 4;
 constexpr std::int64_t fewest_sharers = 4;
@@ -35,13 +35,13 @@ std::optional<loops::Kernel> schedule_columns(const loops::Group& group, const T
   // At least two vectors side by side fill the smallest piece of memory that a device fetches.
   const auto sharers = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(
       std::min({estimate(steps) / fewest_steps,
-                enough_threads / std::max<std::int64_t>(estimate(vectors.count()), 1), threads / 2})));
+                enough_threads / std::max<std::int64_t>(estimate(vectors.count()), 1), team_size / 2})));
   if (sharers < fewest_sharers) return std::nullopt;
-  const std::int64_t across = threads / sharers;
+  const std::int64_t across = team_size / sharers;
 
   loops::Elements elements(group);
   kernel::Builder& code = elements.code();
-  Team team(elements, target, threads);
+  Team team(elements, target, team_size);
   const Dim sharer = team.thread() / across;
   code.parallel({ceil_divide(vectors.count(), across)}, [&](const Index& task) {
     const Dim number = task[0] * across + team.thread() % across;

@@ -5,8 +5,6 @@
 namespace ingot::language {
 namespace {
 
-using Kind = Pattern::Kind;
-
 struct Test {
   std::size_t slot;
   const Pattern* pattern;
@@ -23,8 +21,8 @@ struct Candidate {
   std::vector<Test> tests;
 
   void hold(const Pattern& pattern, std::size_t slot) {
-    if (pattern.kind == Kind::name) bindings.push_back({&pattern.binder, slot});
-    if (pattern.kind >= Kind::tuple) tests.push_back({slot, &pattern});
+    if (pattern.kind == Pattern::Kind::name) bindings.push_back({&pattern.binder, slot});
+    if (pattern.kind >= Pattern::Kind::tuple) tests.push_back({slot, &pattern});
   }
 };
 
@@ -38,9 +36,9 @@ struct Outcome {
 };
 
 std::string describe(const Pattern& pattern) {
-  if (pattern.kind == Kind::tuple) return "a tuple of " + counted(pattern.parts.size(), "item");
-  if (pattern.kind == Kind::constructor) return "the type " + pattern.variant->owner->name;
-  return pattern.kind == Kind::boolean ? "a boolean" : "an integer";
+  if (pattern.kind == Pattern::Kind::tuple) return "a tuple of " + counted(pattern.parts.size(), "item");
+  if (pattern.kind == Pattern::Kind::constructor) return "the type " + pattern.variant->owner->name;
+  return pattern.kind == Pattern::Kind::boolean ? "a boolean" : "an integer";
 }
 
 class Decider {
@@ -123,13 +121,13 @@ class Decider {
     };
     const auto is_equal = [&](const Pattern& other) { return other.number == pattern.number; };
     const auto is_unequal = [&](const Pattern& other) { return other.number != pattern.number; };
-    if (pattern.kind == Kind::tuple) {
+    if (pattern.kind == Pattern::Kind::tuple) {
       add({"", pattern.parts.size(), is_equal});
-    } else if (pattern.kind == Kind::constructor) {
+    } else if (pattern.kind == Pattern::Kind::constructor) {
       for (const Variant& variant : pattern.variant->owner->variants)
         add({variant.name, variant.fields.size(),
              [&](const Pattern& other) { return other.variant == &variant; }});
-    } else if (pattern.kind == Kind::boolean) {
+    } else if (pattern.kind == Pattern::Kind::boolean) {
       add({fmt::format("{}", pattern.number != 0), 0, is_equal});
       add({fmt::format("{}", pattern.number == 0), 0, is_unequal});
     } else {

@@ -45,7 +45,7 @@ class Side {
         bin_((space.at(1, {box, 3 - std::int64_t(axis)}) - start_) / alignment.size[axis]),
         samples_(alignment.samples) {
     if (samples_ != 0) return;
-    const Val spanned = select(bin_ > 0, ceil(bin_), 0);
+    const Val spanned = kernel::select(bin_ > 0, kernel::ceil(bin_), 0);
     code_.check(spanned <= most_samples,
                 fmt::format("a bin of a box spans more than {} pixels", most_samples));
     samples_ = code_.symbol_for(convert(spanned, DType::i64), 0, most_samples);
@@ -56,7 +56,7 @@ class Side {
   /// Up to a pixel outside of the image, its edge stands in.
   Sample sample(const Dim& bin, const Dim& number) const {
     const Val point = start_ + real(bin) * bin_ + (real(number) + 0.5) * bin_ / real(samples_);
-    const Val inside = min(select(point > 0, point, 0), real(pixels_ - 1));
+    const Val inside = min(kernel::select(point > 0, point, 0), real(pixels_ - 1));
     const Val whole = min(convert(inside, DType::i64), code_.value(pixels_ - 1));
     const Dim low = code_.symbol_for(whole, 0, pixels_ - 1);
     const Val fraction = inside - convert(whole, inside.dtype());
@@ -165,7 +165,7 @@ void AlignBoxes::program(Workspace& space) const {
         code.branch(y.is_inside & x.is_inside, take_corners, [&] { take(zero); });
       });
       space.store(joined(task, {column, channel}),
-                  select(count > 0, takes_maximum ? total.get() : total.get() / count, zero));
+                  kernel::select(count > 0, takes_maximum ? total.get() : total.get() / count, zero));
     };
     code.loop(size[1], [&](const Dim& column) {
       space.across({images[3]}, [&](const Index& channel) { pool(column, channel[0]); }, vectors);

@@ -33,7 +33,7 @@ Val Dims::element(kernel::Builder& code, const Index& index) const {
   const Val position = code.value(flatten(index, to_shape(shape)));
   Val result = code.value(values.front());
   for (std::size_t i = 1; i < values.size(); ++i)
-    result = select(position == i, code.value(values[i]), result);
+    result = kernel::select(position == i, code.value(values[i]), result);
   return convert(result, dtype);
 }
 

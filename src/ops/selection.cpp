@@ -55,15 +55,15 @@ class MergeSort {
       const Val left = lefts_taken.get();
       const Val right = code_.value(step) - left;
       // A run that is used up offers its pair's first element, which is there to be read and is not taken.
-      const Val left_place = from + begin + select(left < lefts, left, 0);
-      const Val right_place = from + begin + select(right < rights, span + right, 0);
+      const Val left_place = from + begin + kernel::select(left < lefts, left, 0);
+      const Val right_place = from + begin + kernel::select(right < rights, span + right, 0);
       const Val a = code_.load(keys_, as_dim(left_place));
       const Val b = code_.load(keys_, as_dim(right_place));
       const Val overtakes = order_.descending ? sorts_before(a, b) : sorts_before(b, a);
       const Val takes_left = (left < lefts) & ((right == rights) | ~overtakes);
-      code_.store(keys_, to + step, select(takes_left, a, b));
+      code_.store(keys_, to + step, kernel::select(takes_left, a, b));
       code_.store(positions_, to + step,
-                  code_.load(positions_, as_dim(select(takes_left, left_place, right_place))));
+                  code_.load(positions_, as_dim(kernel::select(takes_left, left_place, right_place))));
       lefts_taken.set(left + convert(takes_left, DType::i64));
     });
   }

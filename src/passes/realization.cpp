@@ -11,15 +11,12 @@
 #include "ops/windows.hpp"
 #include "passes/codes.hpp"
 #include "passes/passes.hpp"
+#include "passes/weights.hpp"
 
 namespace ingot::passes {
 namespace {
 
 using namespace ops;
-
-Term with_operands(Term y, const Terms& operands) {
-  return y.builder().add(y.value()->producer()->op(), operands);
-}
 
 /// Whether `y` is the largest of some elements, which is so of their codes too.
 bool takes_largest(Term y, Term scale) {

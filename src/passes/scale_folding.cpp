@@ -71,10 +71,6 @@ std::optional<WithConstant> match_shifted(Term y) {
 
 Term as_vector(Term row) { return reshape(row, {row.type().elements()}); }
 
-Term with_operands(Term y, const Terms& operands) {
-  return y.builder().add(y.value()->producer()->op(), operands);
-}
-
 bool keeps_order(Term y) {
   const auto* pool = y.made_by<Pool>();
   return relu.made(y) || (pool != nullptr && &pool->how == &maximizing);

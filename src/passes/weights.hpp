@@ -8,6 +8,11 @@ namespace ingot::passes {
 using graph::Term;
 using graph::Terms;
 
+/// The operator that made `y`, on other operands.
+inline Term with_operands(Term y, const Terms& operands) {
+  return y.builder().add(y.value()->producer()->op(), operands);
+}
+
 inline bool has_constant_weights(Term y) {
   return y.made_by<ops::Contraction>() != nullptr && ops::constant_value(y.operand(1)) != nullptr;
 }

@@ -50,10 +50,6 @@ std::array<char, 8> padded(std::string_view text) {
   return field;
 }
 
-std::string_view as_text(std::span<const std::byte> bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
-
 template <typename Record>
 void store(std::span<std::byte> file, std::size_t offset, const Record& record) {
   std::memcpy(&file[offset], &record, sizeof record);

@@ -30,4 +30,8 @@ std::vector<Section> read_container(std::string_view name, std::span<const std::
 
 [[noreturn]] void refuse_as_corrupt(std::string_view name, std::string_view reason);
 
+inline std::string_view as_text(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
 }  // namespace ingot::runtime

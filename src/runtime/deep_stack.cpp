@@ -17,20 +17,20 @@ constexpr std::size_t shallow_bytes = std::size_t{1} << 20;
 /// Below the floor: the frame that finds it, and the kernels and host functions of the one before.
 constexpr std::size_t reserve_bytes = std::size_t{32} << 20;
 
-struct Extent {
+struct StackSpan {
   const void* bottom = nullptr;
   std::size_t bytes = 0;
 };
 
 // AddressSanitizer must be told of each change of stack.
-void announce_switch([[maybe_unused]] void** saved, [[maybe_unused]] Extent to) {
+void announce_switch([[maybe_unused]] void** saved, [[maybe_unused]] StackSpan to) {
 #ifdef __SANITIZE_ADDRESS__
   __sanitizer_start_switch_fiber(saved, to.bottom, to.bytes);
 #endif
 }
 
-Extent confirm_switch([[maybe_unused]] void* saved) {
-  Extent from;
+StackSpan confirm_switch([[maybe_unused]] void* saved) {
+  StackSpan from;
 #ifdef __SANITIZE_ADDRESS__
   __sanitizer_finish_switch_fiber(saved, &from.bottom, &from.bytes);
 #endif
@@ -38,7 +38,7 @@ Extent confirm_switch([[maybe_unused]] void* saved) {
 }
 
 void start(const std::function<void()>* body) {
-  const Extent from = confirm_switch(nullptr);
+  const StackSpan from = confirm_switch(nullptr);
   (*body)();
   announce_switch(nullptr, from);
 }

@@ -18,10 +18,6 @@ constexpr std::string_view summary_tag = "summary";
 constexpr std::string_view device_tag = "device";
 constexpr std::string_view kernels_tag = "kernels";
 
-std::string_view as_text(std::span<const std::byte> bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
-
 }  // namespace
 
 Image Image::open(const std::filesystem::path& path) { return {path.native(), Mapping::of_file(path)}; }

@@ -11,16 +11,16 @@ namespace {
 
 using enum Atom::Kind;
 
-constexpr Range unbounded;
+constexpr Range all_integers;
 
 std::int64_t saturating_multiply(std::int64_t left, std::int64_t right) {
   if (left == 0 || right == 0) return 0;
-  const auto is_infinite = [](std::int64_t x) { return x == unbounded.low || x == unbounded.high; };
+  const auto is_infinite = [](std::int64_t x) { return x == all_integers.low || x == all_integers.high; };
   std::int64_t product = 0;
   if (!is_infinite(left) && !is_infinite(right) && !__builtin_mul_overflow(left, right, &product)) {
     return product;
   }
-  return (left < 0) == (right < 0) ? unbounded.high : unbounded.low;
+  return (left < 0) == (right < 0) ? all_integers.high : all_integers.low;
 }
 
 Range operator*(Range a, Range b) {
@@ -35,7 +35,7 @@ Range operator+(Range a, Range b) {
     std::int64_t sum = 0;
     return x == infinite || y == infinite || __builtin_add_overflow(x, y, &sum) ? infinite : sum;
   };
-  return {bound(a.low, b.low, unbounded.low), bound(a.high, b.high, unbounded.high)};
+  return {bound(a.low, b.low, all_integers.low), bound(a.high, b.high, all_integers.high)};
 }
 
 /// Atoms whose bounds mention other atoms go first, so that those can cancel.
@@ -73,7 +73,7 @@ class Prover {
     switch (atom.kind) {
       case symbol: {
         const Dim& bound = rises ? atom.left : atom.right;
-        return bound != unbounded.low && bound != unbounded.high && holds_at(bound);
+        return bound != all_integers.low && bound != all_integers.high && holds_at(bound);
       }
       case minimum:
       case maximum:
@@ -110,7 +110,7 @@ Proof prove_at_most(const Dim& left, const Dim& right) {
   if (left.is_constant() && right.is_constant())
     return left.value() <= right.value() ? Proof::yes : Proof::no;
   // Every dim is an int64, even one whose range is unbounded.
-  if (left == unbounded.low || right == unbounded.high) return Proof::yes;
+  if (left == all_integers.low || right == all_integers.high) return Proof::yes;
   if (left.range().high < right.range().low) return Proof::yes;
   if (left.range().low > right.range().high) return Proof::no;
   try {

@@ -24,10 +24,6 @@ inline std::string read_file(const std::filesystem::path& path) {
   return text.str();
 }
 
-inline std::string_view as_text(std::span<const std::byte> bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
-
 /// The message of the `Kind` that `action` throws.
 template <typename Kind = Error>
 std::string error_of(const auto& action) {

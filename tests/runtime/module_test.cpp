@@ -18,7 +18,7 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 using Floats = std::vector<float>;
 using Extra = std::array<std::int64_t, 3>;
-using Shape = std::span<const std::int64_t>;
+using ShapeView = std::span<const std::int64_t>;
 
 void run_into(OutputAllocator allocate, const Module& module, const Floats& x, const Floats& y,
               const Extra& extra = {}) {
@@ -31,7 +31,7 @@ void run_into(OutputAllocator allocate, const Module& module, const Floats& x, c
 
 std::array<Floats, 2> run(const Module& module, const Floats& x, const Floats& y, const Extra& extra = {}) {
   std::array<Floats, 2> outputs;
-  const auto allocate = [&](std::size_t index, Shape shape, std::size_t /*bytes*/) {
+  const auto allocate = [&](std::size_t index, ShapeView shape, std::size_t /*bytes*/) {
     outputs[index].resize(shape[0]);
     return outputs[index].data();
   };
@@ -71,8 +71,8 @@ TEST_F(ModuleTest, WritesOutputsAtAnyAlignment) {
   const Module module(model_image());
   for (const int offset : {0, 1, 0}) {
     alignas(abi::alignment) std::array<std::array<float, 16>, 2> outputs{};
-    run_into([&](std::size_t index, Shape, std::size_t) { return &outputs[index][offset]; }, module, {1, 2},
-             {1, 1});
+    run_into([&](std::size_t index, ShapeView, std::size_t) { return &outputs[index][offset]; }, module,
+             {1, 2}, {1, 1});
     EXPECT_THAT(std::span(outputs[0]).subspan(offset, 3), ElementsAre(2, 4, 0));
   }
 }

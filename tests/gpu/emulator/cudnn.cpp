@@ -14,7 +14,7 @@ using namespace emulator;
 namespace {
 
 constexpr int bad_parameter = 2000;
-constexpr int unsupported = 3000;
+constexpr int not_supported = 3000;
 
 enum Kind : std::uint8_t {
   function = 0,
@@ -257,7 +257,7 @@ int cudnnBackendFinalize(Descriptor* made) {
   if (made->attributes.size() != schema_of(made->kind).size()) return bad_parameter;
   if (made->kind == operation && !Convolution(*made).is_valid()) return bad_parameter;
   if (made->kind == plan && (made->part(401).engine->refuses || has_quirk("refusing-libraries")))
-    return unsupported;
+    return not_supported;
   return give(&made->is_final, true);
 }
 
@@ -289,7 +289,7 @@ int cudnnBackendExecute(const Library* library, Descriptor* chosen, const Descri
     if (chosen->kind != plan || arguments->kind != pack || !chosen->is_final || !arguments->is_final)
       return bad_parameter;
     // A first run loads its kernels.
-    if (!std::exchange(chosen->has_run, true) && check_outside_capture() != success) return unsupported;
+    if (!std::exchange(chosen->has_run, true) && check_outside_capture() != success) return not_supported;
     const Engine& how = *chosen->part(401).engine;
     const Convolution task = task_of(*chosen->part(401).graph).value();
     const auto numbers_of = [&](const Tensor& each) {

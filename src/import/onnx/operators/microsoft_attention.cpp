@@ -163,7 +163,7 @@ Terms group_query_attention(Node& node) {
   return {ops::cast(heads::merge(y), node[0].dtype()), key, value};
 }
 
-Term rotary_embedding(Node& node) {
+Term microsoft_rotary_embedding(Node& node) {
   node.expect("is_packed_batching", 0);
   if (node.real("scale", 1) != 1) fail("a scale other than 1 is not supported");
   Term positions = ops::cast(node[1], DType::i64);
@@ -182,7 +182,7 @@ Operators microsoft_attention_operators() {
       {"com.microsoft.Attention", 1, projected_attention},
       {"com.microsoft.GroupQueryAttention", 1, group_query_attention},
       {"com.microsoft.MultiHeadAttention", 1, multi_head_attention},
-      {"com.microsoft.RotaryEmbedding", 1, rotary_embedding},
+      {"com.microsoft.RotaryEmbedding", 1, microsoft_rotary_embedding},
   };
 }
 

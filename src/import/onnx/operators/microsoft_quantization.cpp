@@ -65,7 +65,7 @@ Term softmax(Node& node) {
 
 Term where(Node& node) { return result(node, 7, ops::select(node[0], operand(node, 1), operand(node, 4))); }
 
-Term gemm(Node& node) {
+Term quantized_gemm(Node& node) {
   const Codes left = read_codes(node, 0);
   const Codes right = read_codes(node, 3);
   const Term bias = product_bias(node.optional(6), left, right);
@@ -92,14 +92,14 @@ Term matmul_to_float(Node& node) {
                         node.optional(6));
 }
 
-Terms attention(Node& node) {
+Terms quantized_attention(Node& node) {
   return node.apply(
       "com.microsoft.Attention", 1,
       {by_tensor({node[0], node[3], node.optional(6)}), by_columns({node[1], node[4], node.optional(7)}),
        node[2], node.optional(5), node.optional(8)});
 }
 
-Terms embed_layer_norm(Node& node) {
+Terms quantized_embed_layer_norm(Node& node) {
   // Five tensors are followed by the mask, then by their scales, and then by their zero points.
   const Terms tensors = mapped(count_from(2, 7), [&](std::int64_t i) {
     return node.has_input(i) ? by_tensor({node[i], node[i + 6], node.optional(i + 11)}) : Term();
@@ -109,7 +109,7 @@ Terms embed_layer_norm(Node& node) {
 }
 
 /// The operator leaves open how its activations are quantized, and here they are not.
-Terms memory_layer(Node& node) {
+Terms quantized_memory_layer(Node& node) {
   const auto weights = [&](std::size_t input, std::size_t scale) {
     const auto stacked = [](Term x) {
       return x.rank() == 2 ? ops::reshape(x, {x.dim(0), 1, x.dim(1)}) : along(x, 0, 3);
@@ -217,16 +217,16 @@ Term gather_blocks(Node& node) {
 
 Operators microsoft_quantization_operators() {
   return {
-      {"com.microsoft.DynamicQuantizeLSTM", 1, memory_layer},
+      {"com.microsoft.DynamicQuantizeLSTM", 1, quantized_memory_layer},
       {"com.microsoft.DynamicQuantizeMatMul", 1, dynamic_matmul},
       {"com.microsoft.GatherBlockQuantized", 1, gather_blocks},
       {"com.microsoft.MatMulIntegerToFloat", 1, matmul_to_float},
       {"com.microsoft.MatMulNBits", 1, matmul_n_bits},
       {"com.microsoft.NhwcMaxPool", 1,
        [](Node& node) { return channels_last(plain(node, "MaxPool", {channels_first(node[0])})); }},
-      {"com.microsoft.QAttention", 1, attention},
-      {"com.microsoft.QEmbedLayerNormalization", 1, embed_layer_norm},
-      {"com.microsoft.QGemm", 1, gemm},
+      {"com.microsoft.QAttention", 1, quantized_attention},
+      {"com.microsoft.QEmbedLayerNormalization", 1, quantized_embed_layer_norm},
+      {"com.microsoft.QGemm", 1, quantized_gemm},
       {"com.microsoft.QLinearAdd", 1, linear("Add", 2)},
       {"com.microsoft.QLinearAveragePool", 1,
        in_either_layout([](Node& node, Term x) { return pool(node, "AveragePool", x); })},

@@ -46,7 +46,7 @@ struct Layout {
   }
 };
 
-Numerals read_codes(Node& node) {
+Numerals read_numerals(Node& node) {
   if (!node.has("bits")) return {count_attribute(node, "radix"), count_attribute(node, "group_size")};
   const std::int64_t bits = count_attribute(node, "bits");
   if (bits > 8) fail("a code cannot have {} bits", bits);
@@ -55,7 +55,7 @@ Numerals read_codes(Node& node) {
 
 Layout read_layout(Node& node, DType word) {
   if (word != DType::u8 && word != DType::u32) fail("words of {} are not supported", word);
-  const Numerals codes = read_codes(node);
+  const Numerals codes = read_numerals(node);
   if (codes.radix < 2 || codes.radix > 256) fail("radix = {} is not from 2 to 256", codes.radix);
   std::int64_t values = 1;
   for (std::int64_t digit = 0; digit < codes.digits; ++digit) {

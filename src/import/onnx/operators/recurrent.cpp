@@ -218,7 +218,7 @@ Terms layer(Node& node, const CellKind& kind) {
   const Dim hidden = node.has("hidden_size") ? node.integer("hidden_size") : node[2].dim(2);
   const Dim width = kind.gates * hidden;
   const auto or_zeros = [&](Term given, const Shape& shape, std::string_view name) {
-    return given ? with_shape(given, shape, name) : zeros(node.builder(), {dtype, shape});
+    return given ? with_shape(given, shape, name) : ingot::formulas::zeros(node.builder(), dtype, shape);
   };
   const Term weights = with_shape(input(1), {directions, width, node[1].dim(2)}, "W");
   const Term features = with_shape(x, {x.dim(0), batch, weights.dim(2)}, "X");

@@ -7,14 +7,11 @@ namespace ingot::onnx {
 
 Term row_at(Term x, const Dim& turn) {
   const Shape row = part(x.shape(), 1, x.rank());
-  return x.dim(0) == 0 ? zeros(x.builder(), {x.dtype(), row}) : ops::reshape(ops::slice(x, 0, turn, 1), row);
+  return x.dim(0) == 0 ? formulas::zeros(x.builder(), x.dtype(), row)
+                       : ops::reshape(ops::slice(x, 0, turn, 1), row);
 }
 
 Term reversed_rows(Term x) { return ops::slice(x, 0, x.dim(0) - 1, x.dim(0), -1); }
-
-Term zeros(graph::Builder& builder, const TensorType& type) {
-  return ops::broadcast(ops::scalar_of(builder, 0, type.dtype), type.shape);
-}
 
 Terms repeat(Node& node, const Dim& count, const Terms& initial, std::size_t stacked,
              FunctionRef<Terms(const Dim&, const Terms&)> body) {

@@ -9,7 +9,6 @@ namespace ingot::onnx {
 /// types.
 Term row_at(Term x, const Dim& turn);
 Term reversed_rows(Term x);
-Term zeros(graph::Builder& builder, const TensorType& type);
 
 /// Runs `body` exactly `count` times. It returns the next carried values and then `stacked` more, and so does
 /// this.

@@ -97,7 +97,7 @@ Values split_at_sizes(Node& node, Term x, std::int64_t axis, Term sizes) {
   });
 }
 
-Values split(Node& node) {
+Values split_sequence(Node& node) {
   const Term x = node[0];
   const std::int64_t axis = node.axis(x, 0);
   const Term given = node.optional(1);
@@ -160,7 +160,7 @@ Value placeholder(graph::Builder& builder, const TypeProto& type) {
   const auto extent = [](const DimensionProto& dimension) -> Dim {
     return std::max<std::int64_t>(dimension.value, 0);
   };
-  return zeros(builder, {dtype, type.shape ? mapped(*type.shape, extent) : Shape()});
+  return formulas::zeros(builder, dtype, type.shape ? mapped(*type.shape, extent) : Shape());
 }
 
 Value optional(Node& node) {
@@ -195,7 +195,7 @@ Operators sequence_operators() {
          return ops::scalar_of(node.builder(), node.value(0).sequence().length(), DType::i64);
        }},
       {"SequenceMap", 17, map},
-      {"SplitToSequence", 11, split},
+      {"SplitToSequence", 11, split_sequence},
   };
 }
 

@@ -124,13 +124,13 @@ Term tile(Node& node) {
 }
 
 /// How an image's pixels and the channels of a coarser image stand for each other.
-struct Blocks {
+struct PixelBlocks {
   std::int64_t side;
   /// Orders [batch, channels, y, y in block, x, x in block] as the coarser image has them.
   Integers into_depth;
 };
 
-Blocks read_blocks(Node& node) {
+PixelBlocks read_blocks(Node& node) {
   if (node[0].rank() != 4) fail("it takes [batch, channels, height, width], not {}", node[0].type());
   const std::int64_t side = node.integer("blocksize");
   if (side < 1) fail("blocksize = {} is not positive", side);
