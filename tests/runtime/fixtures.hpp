@@ -14,6 +14,7 @@
 #include <utility>
 
 #include "ingot/error.hpp"
+#include "runtime/container.hpp"
 #include "runtime/image.hpp"
 
 namespace ingot::runtime {
