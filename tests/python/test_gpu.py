@@ -167,7 +167,11 @@ def test_exhausted_memory_is_an_error(tmp_path):
         (["bench", "--target", "cuda:hopper"], {}, "names no CUDA architecture"),
         (["bench", "--target", "cuda:sm_19"], NVRTC, "NVRTC cannot compile for cuda:sm_19"),
         (["bench", "--precision", "f16"], {}, "precision f16 needs a GPU target, and the target is cpu"),
-        (["bench", "--target", "interpreter", "--precision", "bf16"], {}, "the interpreter has no precision bf16"),
+        (
+            ["bench", "--target", "interpreter", "--precision", "bf16"],
+            {},
+            "the interpreter has no precision bf16",
+        ),
         (["bench", "--target", "x86-64-v3", "--precision", "bf16"], {}, "needs a processor with avx512bf16"),
         (["bench", "--target", "opencl", "--precision", "tf32"], {}, "tf32 needs cuda:sm_80 or later"),
         (["bench", "--target", "cuda:sm_75", "--precision", "tf32"], {}, "the target is cuda:sm_75"),
