@@ -12,9 +12,10 @@ void dequantize_for_each_reader(graph::Function& function) {
   };
   graph::for_each_block(*function.body, [&](graph::Block& block) {
     // Backwards, so that the copies of a step are readers of the step before.
-    const auto nodes = mapped(block.nodes(), [](const graph::Node& node) { return node.position(); });
-    for (auto next = nodes.rbegin(); next != nodes.rend(); ++next) {
-      graph::Node& node = **next;
+    auto nodes = mapped(block.nodes(), [](const graph::Node& node) { return node.position(); });
+    std::ranges::reverse(nodes);
+    for (const auto position : nodes) {
+      graph::Node& node = *position;
       graph::Builder builder(node);
       if (node.results().size() != 1 || !is_made_of_codes(builder.term(node.result()))) continue;
       const std::vector<graph::Use> uses = node.result()->uses();
