@@ -21,6 +21,7 @@ from quantizable import (
     rows,
     tokens,
 )
+from sklearn.datasets import load_digits
 
 ROOT = Path(__file__).parents[2]
 # Only the activations' codes then differ from the float model.
@@ -85,8 +86,7 @@ def test_each_precision_stays_near_f32_on_other_data(make, data, precision, is_c
 
 
 def test_the_digit_classifier_loses_under_half_a_point():
-    datasets = pytest.importorskip("sklearn.datasets")
-    pixels, labels = datasets.load_digits(return_X_y=True)
+    pixels, labels = load_digits(return_X_y=True)
     pixels = pixels.astype(np.float32).reshape(-1, 1, 8, 8) / 16
     source = ROOT / "examples/digits/digits.onnx"
     # Most of these digits trained it, so they are also tried with noise, which makes many close calls.
