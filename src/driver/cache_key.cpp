@@ -28,7 +28,9 @@ std::string compiler_build() {
       return segment.p_type == PT_LOAD && here - segment.p_vaddr < segment.p_memsz;
     });
     const std::string name = std::filesystem::path(file->dlpi_name).filename();
-    if (!is_ingot && !name.starts_with("libingot_llvm") && !name.starts_with("libLLVM")) return 0;
+    // An OpenCL driver may have loaded another release of LLVM.
+    const bool is_llvm = name.starts_with("libLLVM.so.22") || name.starts_with("libLLVM-22");
+    if (!is_ingot && !is_llvm && !name.starts_with("libingot_llvm")) return 0;
     for (const auto& segment : segments) {
       if (segment.p_type != PT_NOTE) continue;
       const auto* notes = std::bit_cast<const std::byte*>(file->dlpi_addr + segment.p_vaddr);

@@ -56,6 +56,15 @@ def test_the_same_content_hits_from_any_file_or_process(folder):
     assert Path("add.ingot").read_bytes() == (folder / next(iter(stored))).read_bytes()
 
 
+def test_an_opencl_driver_in_the_process_leaves_the_key_as_it_is(folder):
+    use(target="opencl", cache=False)
+    use()
+    stored = entries(folder)
+    onnx.save(adder(), "add.onnx")
+    subprocess.run([COMMAND, "compile", "add.onnx", "-o", "add.ingot"], check=True)
+    assert entries(folder) == stored
+
+
 def test_each_option_has_its_own_entry(folder):
     choices = [
         {},
