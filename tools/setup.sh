@@ -8,6 +8,7 @@ system_packages=(
   libzip-dev libzstd-dev nlohmann-json3-dev zlib1g-dev
 )
 opencl_packages=(ocl-icd-libopencl1 oclgrind pocl-opencl-icd)
+emulator_packages=(nodejs qemu-system-arm qemu-user)
 llvm_apt_packages=(
   clang-22 clang-format-22 clang-tidy-22 libclang-rt-22-dev liblld-22-dev libmlir-22-dev lld-22
   llvm-22-dev llvm-22-tools
@@ -59,6 +60,9 @@ need_packages() {
 need_system_packages() { need_packages "${system_packages[@]}"; }
 
 need_opencl() { need_packages "${opencl_packages[@]}"; }
+
+# They run what is compiled for other processors.
+need_emulators() { need_packages "${emulator_packages[@]}"; }
 
 # The photographs and the text that bench/samples.py reads.
 need_samples() { need_packages fortunes gcompris-qt-data; }
