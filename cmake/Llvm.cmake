@@ -16,6 +16,7 @@ endif()
 
 find_library(LLVM_LIBRARY NAMES LLVM-22 LLVM HINTS ${llvm_libraries} REQUIRED)
 find_library(LLD_ELF_LIBRARY lldELF HINTS ${llvm_libraries} REQUIRED)
+find_library(LLD_WASM_LIBRARY lldWasm HINTS ${llvm_libraries} REQUIRED)
 find_library(LLD_COMMON_LIBRARY lldCommon HINTS ${llvm_libraries} REQUIRED)
 find_library(MLIR_LIBRARY MLIR HINTS ${llvm_libraries} REQUIRED)
 find_library(ZLIB_LIBRARY z HINTS ${llvm_libraries} REQUIRED)
@@ -23,8 +24,8 @@ find_library(ZSTD_LIBRARY zstd HINTS ${llvm_libraries} REQUIRED)
 
 add_library(llvm_and_lld INTERFACE)
 target_include_directories(llvm_and_lld SYSTEM INTERFACE ${llvm_headers})
-target_link_libraries(llvm_and_lld INTERFACE ${LLD_ELF_LIBRARY} ${LLD_COMMON_LIBRARY} ${LLVM_LIBRARY}
-                                             ${ZLIB_LIBRARY} ${ZSTD_LIBRARY})
+target_link_libraries(llvm_and_lld INTERFACE ${LLD_ELF_LIBRARY} ${LLD_WASM_LIBRARY} ${LLD_COMMON_LIBRARY}
+                                             ${LLVM_LIBRARY} ${ZLIB_LIBRARY} ${ZSTD_LIBRARY})
 
 add_library(mlir INTERFACE)
 target_include_directories(mlir SYSTEM INTERFACE ${llvm_headers})

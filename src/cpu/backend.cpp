@@ -26,8 +26,20 @@ std::string emit(const Routine& routine, const Target& target, Format format) {
   return backend().emit(routine, target, format);
 }
 
-std::string link(const std::vector<std::string>& objects) { return backend().link(objects); }
+std::string emit_data(const std::string& name, std::span<const std::byte> bytes, const Target& target) {
+  return backend().emit_data(name, bytes, target);
+}
+
+std::string link(const std::vector<std::string>& objects, const Target& target,
+                 const std::string& file_name) {
+  return backend().link(objects, target, file_name);
+}
+
+std::string archive(const std::vector<std::string>& objects) { return backend().archive(objects); }
 std::string host_processor() { return backend().host_processor(); }
-bool is_processor(const std::string& name) { return backend().is_processor(name); }
+
+std::optional<std::vector<std::string>> features_of(Architecture architecture, const std::string& processor) {
+  return backend().features_of(architecture, processor);
+}
 
 }  // namespace ingot::cpu

@@ -100,7 +100,8 @@ Val HostContext::call(DType result, Val function, const std::vector<Val>& argume
 
 Val HostContext::ask_host(DType result, std::size_t function, const std::vector<Val>& arguments) {
   const Val table = call_field(offsetof(abi::Call, host));
-  return call(result, word_at(table, function / sizeof(std::int64_t)), joined({call_}, arguments));
+  const auto words = mapped(arguments, [](Val argument) { return convert(argument, DType::i64); });
+  return call(result, word_at(table, function / sizeof(std::int64_t)), joined({call_}, words));
 }
 
 void HostContext::run_part(const std::string& name) {

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <ranges>
 
 #include "cpu/llvm/backend.hpp"
 #include "runtime/cpu_features.hpp"
@@ -11,59 +12,101 @@
 namespace ingot::cpu {
 namespace {
 
-struct Level {
+using Features = std::vector<std::string>;
+
+/// The processors that a target's name stands for.
+struct Family {
   std::string_view name;
-  /// Beyond those of the levels before it.
-  std::vector<std::string> features;
+  Architecture architecture;
+  std::string_view typical_processor;
+  /// What they all have.
+  Features features;
+  /// What Ingot uses of those that have it.
+  Features extensions{};
 };
 
-const std::array<Level, 3> levels{{
-    {"x86-64-v2", {"sse3", "ssse3", "sse4.1", "sse4.2", "popcnt"}},
-    {"x86-64-v3", {"avx", "avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe"}},
-    {"x86-64-v4", {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"}},
+const Features x86_v2{"sse3", "ssse3", "sse4.1", "sse4.2", "popcnt"};
+const Features x86_v3 = joined(x86_v2, {"avx", "avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe"});
+const Features x86_v4 = joined(x86_v3, {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"});
+
+const std::array<Family, 7> families{{
+    {"x86-64-v2", Architecture::x86_64, "x86-64-v2", x86_v2},
+    {"x86-64-v3", Architecture::x86_64, "x86-64-v3", x86_v3, {"avxvnni"}},
+    {"x86-64-v4", Architecture::x86_64, "x86-64-v4", x86_v4, {"avx512vnni", "avx512bf16"}},
+    {"aarch64", Architecture::aarch64, "generic", {"neon"}, {"dotprod", "i8mm"}},
+    {"riscv64", Architecture::riscv64, "generic-rv64", {"m", "a", "f", "d", "c"}, {"v"}},
+    {"wasm32", Architecture::wasm32, "generic", {"simd128"}},
+    {"cortex-m4", Architecture::arm, "cortex-m4", {"dsp", "vfp4d16sp"}},
 }};
 
-Target with_features(std::string_view name, std::vector<std::string> features, std::string tuning) {
-  const bool is_v4 = contains(features, "avx512vl") && contains(features, "avx512bw");
-  const bool is_v3 = contains(features, "avx2");
-  const bool fuses = contains(features, "fma");
-  const bool dots_bytes = contains(features, is_v4 ? "avx512vnni" : "avxvnni");
-  const bool dots_bf16 = is_v4 && contains(features, "avx512bf16");
-  return {.name = std::string(name),
-          .features = std::move(features),
-          .tuning = std::move(tuning),
-          .vector_bytes = is_v4 ? 64 : (is_v3 ? 32 : 16),
-          .vector_registers = is_v4 ? 32 : 16,
-          .has_fused_multiply_add = fuses,
-          .has_mask_registers = is_v4,
-          .has_byte_dot = dots_bytes,
-          .has_bf16_dot = dots_bf16,
-          .level2_bytes = is_v4 ? 1 << 20 : 512 << 10};
+Target with_features(std::string_view name, Architecture architecture, Features features,
+                     std::string tuning) {
+  Target target{.name = std::string(name),
+                .architecture = architecture,
+                .features = std::move(features),
+                .tuning = std::move(tuning),
+                .vector_bytes = 16,
+                .vector_registers = 32,
+                .has_fused_multiply_add = architecture != Architecture::wasm32,
+                .level2_bytes = 512 << 10};
+  if (architecture == Architecture::x86_64) {
+    const bool is_v4 = target.has("avx512vl") && target.has("avx512bw");
+    target.vector_bytes = is_v4 ? 64 : (target.has("avx2") ? 32 : 16);
+    target.vector_registers = is_v4 ? 32 : 16;
+    target.has_fused_multiply_add = target.has("fma");
+    target.has_mask_registers = is_v4;
+    target.has_byte_dot = target.has(is_v4 ? "avx512vnni" : "avxvnni");
+    target.has_bf16_dot = is_v4 && target.has("avx512bf16");
+    if (is_v4) target.level2_bytes = 1 << 20;
+  }
+  return target;
 }
 
 Target this_machine() {
   const runtime::CpuRequirements& host = runtime::host_cpu();
   if (!contains(host.features, "sse4.1")) fail("Ingot needs an x86-64 processor of level v2 or later");
-  Target target = with_features("cpu", host.features, host_processor());
+  Target target = with_features("cpu", Architecture::x86_64, host.features, host_processor());
   if (const auto bytes = ::sysconf(_SC_LEVEL2_CACHE_SIZE); bytes > 0) target.level2_bytes = bytes;
   return target;
 }
 
+const Family& family_of(std::string_view name) {
+  const auto found = std::ranges::find(families, name.substr(0, name.find_first_of(":+")), &Family::name);
+  if (found != families.end()) return *found;
+  fail("there is no target {}; choose cpu, cuda, opencl, interpreter, {}", quote(name),
+       join(mapped(families, [](const Family& family) { return std::string(family.name); })));
+}
+
 }  // namespace
+
+std::string_view to_string(Architecture architecture) {
+  constexpr std::array names{"x86_64", "aarch64", "riscv64", "wasm32", "arm"};
+  return names.at(static_cast<std::size_t>(architecture));
+}
+
+bool Target::has(std::string_view feature) const { return contains(features, feature); }
 
 Target target_named(std::string_view name) {
   if (name == "cpu") return this_machine();
-  const std::size_t colon = name.find(':');
-  std::vector<std::string> features;
-  for (const Level& level : levels) {
-    features = joined(std::move(features), level.features);
-    if (level.name != name.substr(0, colon)) continue;
-    const std::string tuning(colon == std::string_view::npos ? level.name : name.substr(colon + 1));
-    if (!is_processor(tuning)) fail("target {} names no x86-64 processor that LLVM knows", quote(name));
-    return with_features(name, std::move(features), tuning);
+  const Family& family = family_of(name);
+  const std::size_t plus = std::min(name.find('+'), name.size());
+  std::string tuning(family.typical_processor);
+  Features wanted;
+  if (plus > family.name.size()) {
+    tuning = name.substr(0, plus).substr(family.name.size() + 1);
+    const auto features = features_of(family.architecture, tuning);
+    if (!features) fail("target {} names no {} processor that LLVM knows", quote(name), family.name);
+    wanted = *features;
   }
-  fail("there is no target {}; choose cpu, cuda, opencl, interpreter, {}", quote(name),
-       join(mapped(levels, [](const Level& level) { return std::string(level.name); })));
+  for (const auto letters : name.substr(plus) | std::views::split('+') | std::views::drop(1)) {
+    if (contains(family.extensions, wanted.emplace_back(letters.begin(), letters.end()))) continue;
+    fail("target {} cannot have the feature {}; {} takes {}", quote(name), quote(wanted.back()), family.name,
+         family.extensions.empty() ? "none" : join(family.extensions));
+  }
+  Features features = family.features;
+  std::ranges::copy_if(family.extensions, std::back_inserter(features),
+                       [&](const std::string& feature) { return contains(wanted, feature); });
+  return with_features(name, family.architecture, std::move(features), std::move(tuning));
 }
 
 }  // namespace ingot::cpu

@@ -11,9 +11,15 @@ namespace ingot::cpu {
 
 inline constexpr std::int64_t cache_line_bytes = 64;
 
+enum class Architecture : std::uint8_t { x86_64, aarch64, riscv64, wasm32, arm };
+
+/// As a `.ingot` file spells it.
+std::string_view to_string(Architecture architecture);
+
 /// What schedules need to know of a processor, and what LLVM does.
 struct Target {
   std::string name;
+  Architecture architecture;
   /// The instructions that code may use, as LLVM's feature names.
   std::vector<std::string> features;
   /// The processor whose timings LLVM should assume.
@@ -33,10 +39,15 @@ struct Target {
   /// Whether products of f32 may round their operands to bf16.
   bool allows_bf16 = false;
 
+  bool has(std::string_view feature) const;
+  /// Generated code holds every address in an i64 all the same.
+  int pointer_bytes() const {
+    return architecture == Architecture::wasm32 || architecture == Architecture::arm ? 4 : 8;
+  }
   int lanes(DType dtype) const { return vector_bytes / static_cast<int>(size_of(arithmetic_dtype(dtype))); }
 };
 
-/// `cpu`, or an x86-64 level with an optional `:CPU-NAME`.
+/// `cpu`, or a family of processors with an optional `:CPU-NAME` and any number of `+FEATURE`.
 Target target_named(std::string_view name);
 
 }  // namespace ingot::cpu

@@ -59,9 +59,12 @@ runtime::Image write_module(const runtime::Signature& signature, const graph::Fu
                          {"workspace_bytes", to_json(substitute(program.arena_bytes, instr::workers(), 1))}};
   const std::string summary = description.dump(-1, ' ', true, Json::error_handler_t::replace);
 
-  runtime::ImageWriter writer(
-      {signature, {"x86_64", target.features}, std::as_bytes(std::span(code)), summary, device},
-      program.weight_bytes.value());
+  runtime::ImageWriter writer({signature,
+                               {std::string(to_string(target.architecture)), target.features},
+                               std::as_bytes(std::span(code)),
+                               summary,
+                               device},
+                              program.weight_bytes.value());
   for (const instr::Buffer& buffer : program.buffers) {
     if (buffer.kind == instr::Buffer::Kind::weight)
       buffer.weight.copy_to(writer.weights().data() + buffer.place.value());

@@ -187,7 +187,7 @@ class Compilation {
 
   runtime::Image compile() {
     const instr::Program program = lower();
-    const std::string code = cpu::link(generator_.emit(cpu::Format::object));
+    const std::string code = cpu::link(generator_.emit(cpu::Format::object), pipeline_.target, "model.so");
     report("packing weights");
     return write_module(ports_.signature(function_), function_, program, generator_, pipeline_, code);
   }

@@ -62,7 +62,7 @@ enum class Opcode : std::uint8_t {
   to_half,    ///< the bits of an f16 on a GPU, and of a bf16 on a CPU
   advance,    ///< a pointer plus a number of elements
   text,       ///< the address of `text`, which ends in a zero
-  function,   ///< the address of the kernel that `text` names
+  function,   ///< the address of the routine that `text` names, or with `immediate` 1 of the data
 
   // Effects. Memory is (pointer, stride, mask): lane i is at `pointer + i * stride`, or at the vector of
   // pointers' lane i. A masked-off lane is not touched and loads as zero. On a GPU, `immediate` says how many

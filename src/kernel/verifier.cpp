@@ -65,7 +65,7 @@ bool types_agree(const Instruction& instruction, const std::vector<Type>& operan
     case repeat:
     case branch: return operands[0] == Type{DType::boolean};
     case report:
-    case leave: return operands[0] == Type{DType::i32};
+    case leave: return operands[0] == Type{DType::i32} || operands[0] == Type{DType::i64};
     default: return true;
   }
 }

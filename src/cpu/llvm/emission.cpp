@@ -9,47 +9,62 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/Module.h>
-#include <llvm/TargetParser/Host.h>
-#include <llvm/TargetParser/X86TargetParser.h>
 
-#include <memory>
-#include <mutex>
-
+#include "cpu/llvm/machine.hpp"
 #include "cpu/llvm/translation.hpp"
-#include "support/containers.hpp"
+#include "support/error.hpp"
 
 namespace ingot::cpu {
 namespace {
-
-constexpr const char* triple = "x86_64-unknown-linux-gnu";
 
 constexpr const char* kernel_passes =
     "function(mem2reg,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),adce)";
 constexpr const char* entry_passes = "function(mem2reg,early-cse,simplifycfg)";
 
-template <class Handle>
-auto owned(Handle* handle, void (*dispose)(Handle*)) {
-  return std::unique_ptr<Handle, void (*)(Handle*)>(handle, dispose);
-}
-
 [[noreturn]] void llvm_failed(char* message) {
   broken(fmt::format("LLVM says: {}", owned(message, LLVMDisposeMessage).get()));
 }
 
-auto target_machine(const Target& target) {
-  static std::once_flag once;
-  std::call_once(once, [] {
-    LLVMInitializeX86TargetInfo();
-    LLVMInitializeX86Target();
-    LLVMInitializeX86TargetMC();
-    LLVMInitializeX86AsmPrinter();
-  });
-  const std::string features =
-      join(mapped(target.features, [](const std::string& name) { return "+" + name; }), ",");
-  return owned(LLVMCreateTargetMachine(LLVMGetTargetFromName("x86-64"), triple, "x86-64", features.c_str(),
-                                       LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall),
-               LLVMDisposeTargetMachine);
-}
+/// An LLVM module under construction.
+class Unit {
+ public:
+  Unit(const std::string& name, const Target& target)
+      : machine_(target_machine(target)),
+        context_(owned(LLVMContextCreate(), LLVMContextDispose)),
+        module_(owned(LLVMModuleCreateWithNameInContext(name.c_str(), context_.get()), LLVMDisposeModule)) {
+    LLVMSetTarget(module_.get(), owned(LLVMGetTargetMachineTriple(machine_.get()), LLVMDisposeMessage).get());
+    LLVMSetModuleDataLayout(module_.get(),
+                            owned(LLVMCreateTargetDataLayout(machine_.get()), LLVMDisposeTargetData).get());
+  }
+
+  llvm::Module& module() const { return *llvm::unwrap(module_.get()); }
+
+  void run(const char* passes) const {
+    char* message = nullptr;
+    if (LLVMVerifyModule(module_.get(), LLVMReturnStatusAction, &message) != 0) llvm_failed(message);
+    LLVMDisposeMessage(message);
+    const auto options = owned(LLVMCreatePassBuilderOptions(), LLVMDisposePassBuilderOptions);
+    invariant(LLVMRunPasses(module_.get(), passes, machine_.get(), options.get()) == nullptr,
+              "LLVM lacks a pass");
+  }
+
+  std::string write(Format format) const {
+    if (format == Format::llvm)
+      return owned(LLVMPrintModuleToString(module_.get()), LLVMDisposeMessage).get();
+    char* message = nullptr;
+    LLVMMemoryBufferRef output = nullptr;
+    const LLVMCodeGenFileType kind = format == Format::object ? LLVMObjectFile : LLVMAssemblyFile;
+    if (LLVMTargetMachineEmitToMemoryBuffer(machine_.get(), module_.get(), kind, &message, &output) != 0)
+      llvm_failed(message);
+    const auto buffer = owned(output, LLVMDisposeMemoryBuffer);
+    return {LLVMGetBufferStart(buffer.get()), LLVMGetBufferSize(buffer.get())};
+  }
+
+ private:
+  Owned<LLVMOpaqueTargetMachine> machine_;
+  Owned<LLVMOpaqueContext> context_;
+  Owned<LLVMOpaqueModule> module_;
+};
 
 /// Loop strength reduction rebuilds addresses from their formulas, and would put a division by a run-time
 /// value back in the innermost loop. It cannot see through a `freeze`.
@@ -86,15 +101,8 @@ void unmask_single_lanes(llvm::Function& function) {
 }  // namespace
 
 std::string emit(const Routine& routine, const Target& target, Format format) {
-  const auto machine = target_machine(target);
-  const auto context = owned(LLVMContextCreate(), LLVMContextDispose);
-  const auto module =
-      owned(LLVMModuleCreateWithNameInContext(routine.name.c_str(), context.get()), LLVMDisposeModule);
-  LLVMSetTarget(module.get(), triple);
-  LLVMSetModuleDataLayout(module.get(),
-                          owned(LLVMCreateTargetDataLayout(machine.get()), LLVMDisposeTargetData).get());
-
-  llvm::Function& function = translate(routine, target, *llvm::unwrap(module.get()));
+  const Unit unit(routine.name, target);
+  llvm::Function& function = translate(routine, target, unit.module());
   const std::string vector_bits = std::to_string(8 * target.vector_bytes);
   function.addFnAttr("tune-cpu", target.tuning);
   function.addFnAttr("prefer-vector-width", vector_bits);
@@ -102,29 +110,23 @@ std::string emit(const Routine& routine, const Target& target, Format format) {
   function.addFnAttr("no-builtins");
   function.setDoesNotThrow();
 
-  char* message = nullptr;
-  if (LLVMVerifyModule(module.get(), LLVMReturnStatusAction, &message) != 0) llvm_failed(message);
-  LLVMDisposeMessage(message);
-  const auto options = owned(LLVMCreatePassBuilderOptions(), LLVMDisposePassBuilderOptions);
-  const char* const passes = routine.role == Routine::Role::kernel ? kernel_passes : entry_passes;
-  invariant(LLVMRunPasses(module.get(), passes, machine.get(), options.get()) == nullptr,
-            "LLVM lacks a pass");
+  unit.run(routine.role == Routine::Role::kernel ? kernel_passes : entry_passes);
   pin_divisions(function);
   unmask_single_lanes(function);
-  if (format == Format::llvm) return owned(LLVMPrintModuleToString(module.get()), LLVMDisposeMessage).get();
-
-  LLVMMemoryBufferRef output = nullptr;
-  const LLVMCodeGenFileType kind = format == Format::object ? LLVMObjectFile : LLVMAssemblyFile;
-  if (LLVMTargetMachineEmitToMemoryBuffer(machine.get(), module.get(), kind, &message, &output) != 0)
-    llvm_failed(message);
-  const auto buffer = owned(output, LLVMDisposeMemoryBuffer);
-  return {LLVMGetBufferStart(buffer.get()), LLVMGetBufferSize(buffer.get())};
+  return unit.write(format);
 }
 
-std::string host_processor() { return llvm::sys::getHostCPUName().str(); }
-
-bool is_processor(const std::string& name) {
-  return llvm::X86::parseArchX86(name, true) != llvm::X86::CK_None;
+std::string emit_data(const std::string& name, std::span<const std::byte> bytes, const Target& target) {
+  const Unit unit(name, target);
+  llvm::Module& module = unit.module();
+  llvm::Constant* const contents = llvm::ConstantDataArray::get(
+      module.getContext(), llvm::ArrayRef(reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size()));
+  llvm::GlobalVariable* const data = module.getOrInsertGlobal(name, contents->getType());
+  data->setInitializer(contents);
+  data->setConstant(true);
+  data->setVisibility(llvm::GlobalValue::HiddenVisibility);
+  data->setAlignment(llvm::Align(cache_line_bytes));
+  return unit.write(Format::object);
 }
 
 }  // namespace ingot::cpu

@@ -2,6 +2,6 @@
 
 namespace ingot::cpu {
 
-constinit const Backend ingot_backend{emit, link, host_processor, is_processor};
+constinit const Backend ingot_backend{emit, emit_data, link, archive, host_processor, features_of};
 
 }  // namespace ingot::cpu

@@ -7,9 +7,11 @@ namespace ingot::cpu {
 
 struct Backend {
   decltype(&cpu::emit) emit;
+  decltype(&cpu::emit_data) emit_data;
   decltype(&cpu::link) link;
+  decltype(&cpu::archive) archive;
   decltype(&cpu::host_processor) host_processor;
-  decltype(&cpu::is_processor) is_processor;
+  decltype(&cpu::features_of) features_of;
 };
 
 extern "C" const Backend ingot_backend;

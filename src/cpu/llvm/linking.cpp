@@ -1,4 +1,5 @@
 #include <lld/Common/Driver.h>
+#include <llvm/Object/ArchiveWriter.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -7,8 +8,10 @@
 #include "cpu/llvm/backend.hpp"
 #include "support/containers.hpp"
 #include "support/file.hpp"
+#include "support/shape.hpp"
 
 LLD_HAS_DRIVER(elf)
+LLD_HAS_DRIVER(wasm)
 
 namespace ingot::cpu {
 namespace {
@@ -36,12 +39,23 @@ class TemporaryFolder {
   std::filesystem::path path_;
 };
 
+/// A WebAssembly module's memory has its stack first, then its weights, and from `__heap_base` on what the
+/// caller adds.
+std::vector<std::string> linker_command(const Target& target, const std::string& file_name) {
+  if (target.architecture != Architecture::wasm32)
+    return {"ld.lld", "--shared", "--no-undefined", "--soname", file_name};
+  return {"wasm-ld",       "--no-entry",          "--export-dynamic", "--export=__heap_base",
+          "--stack-first", "-zstack-size=1048576"};
+}
+
 }  // namespace
 
-std::string link(const std::vector<std::string>& objects) {
+std::string link(const std::vector<std::string>& objects, const Target& target,
+                 const std::string& file_name) {
   const TemporaryFolder folder;
-  const std::string output = folder / "model.so";
-  std::vector<std::string> arguments{"ld.lld", "--shared", "--no-undefined", "--threads=1", "-o", output};
+  const std::string output = folder / file_name;
+  std::vector<std::string> arguments =
+      joined(linker_command(target, file_name), {"--threads=1", "-o", output});
   for (const std::string& object : objects) {
     arguments.push_back(folder / fmt::format("{}.o", arguments.size()));
     write_file(arguments.back(), std::as_bytes(std::span(object)));
@@ -52,10 +66,24 @@ std::string link(const std::vector<std::string>& objects) {
   std::string messages;
   llvm::raw_string_ostream stream(messages);
   const auto pointers = mapped(arguments, [](const std::string& argument) { return argument.c_str(); });
-  if (lld::lldMain(pointers, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode != 0) {
+  if (lld::lldMain(pointers, stream, stream, {{lld::Gnu, &lld::elf::link}, {lld::Wasm, &lld::wasm::link}})
+          .retCode != 0) {
     fail("linking the model failed: {}", messages);
   }
   return std::string(map_file(output).text());
+}
+
+std::string archive(const std::vector<std::string>& objects) {
+  const auto names =
+      mapped(count_from(0, std::ssize(objects)), [](auto i) { return fmt::format("{}.o", i); });
+  std::vector<llvm::NewArchiveMember> members;
+  for (std::size_t i = 0; i < objects.size(); ++i)
+    members.emplace_back(llvm::MemoryBufferRef(objects[i], names[i]));
+  auto file =
+      llvm::writeArchiveToBuffer(members, llvm::SymtabWritingMode::NormalSymtab, llvm::object::Archive::K_GNU,
+                                 /*Deterministic=*/true, /*Thin=*/false);
+  if (!file) broken(fmt::format("LLVM says: {}", llvm::toString(file.takeError())));
+  return (*file)->getBuffer().str();
 }
 
 }  // namespace ingot::cpu

@@ -92,7 +92,10 @@ class Translator {
         is_kernel
             ? std::vector<llvm::Type*>{ir_.getPtrTy(), word, word, word}
             : mapped(source_.parameters, [&](Id parameter) { return type_of(source_[parameter].type); });
-    function_ = declare(routine.name, parameters);
+    const auto leave = std::ranges::find(source_.instructions, Opcode::leave, &Instruction::opcode);
+    llvm::Type* const result =
+        type_of({leave == source_.instructions.end() ? DType::i32 : source_[leave->operands[0]].type.dtype});
+    function_ = declare(routine.name, llvm::FunctionType::get(result, parameters, false));
     if (routine.role == Routine::Role::entry) function_->setVisibility(llvm::GlobalValue::DefaultVisibility);
     ir_.SetInsertPoint(new_block());
     for (std::size_t i = 0; i < source_.parameters.size(); ++i) {
@@ -102,7 +105,7 @@ class Translator {
                                                                   : load_argument(i, source_[parameter].type);
     }
     translate(source_.body);
-    ir_.CreateRet(ir_.getInt32(0));
+    ir_.CreateRet(llvm::Constant::getNullValue(result));
   }
 
   llvm::Function& function() const { return *function_; }
@@ -135,13 +138,19 @@ class Translator {
     return with_lanes(type.dtype == DType::boolean ? ir_.getInt1Ty() : in_memory(type.dtype), type.lanes);
   }
 
-  /// A call has its own type, so a routine that is only called needs no parameters here.
-  llvm::Function* declare(const std::string& name, const std::vector<llvm::Type*>& parameters = {}) {
-    auto* const function =
-        llvm::Function::Create(llvm::FunctionType::get(ir_.getInt32Ty(), parameters, false),
-                               llvm::Function::ExternalLinkage, name, module_);
+  llvm::Function* declare(const std::string& name, llvm::FunctionType* type) {
+    auto* const function = llvm::Function::Create(type, llvm::Function::ExternalLinkage, name, module_);
     function->setVisibility(llvm::GlobalValue::HiddenVisibility);
     return function;
+  }
+
+  /// A call has its own type, so a routine that is only called needs no parameters here.
+  Value* symbol(const std::string& name, bool is_data) {
+    if (Value* const known = module_.getNamedValue(name)) return known;
+    if (!is_data) return declare(name, llvm::FunctionType::get(ir_.getInt32Ty(), false));
+    llvm::GlobalVariable* const data = module_.getOrInsertGlobal(name, ir_.getInt8Ty());
+    data->setVisibility(llvm::GlobalValue::HiddenVisibility);
+    return data;
   }
 
   Value* load_argument(std::size_t number, kernel::Type type) {
@@ -232,8 +241,7 @@ class Translator {
       case Opcode::bitcast: return ir_.CreateBitCast(x[0], type);
       case Opcode::advance: return ir_.CreateGEP(in_memory(operand.dtype), x[0], x[1]);
       case Opcode::text: return ir_.CreateGlobalString(instruction.text, "", 0, &module_);
-      case Opcode::function:
-        return function_->getName() == instruction.text ? function_ : declare(instruction.text);
+      case Opcode::function: return symbol(instruction.text, instruction.immediate == 1);
       case Opcode::local:
         return stack_slot(llvm::ArrayType::get(in_memory(instruction.type.dtype), instruction.immediate));
       case Opcode::load: {
