@@ -2,13 +2,12 @@
 #include "cpu/llvm/translation.hpp"
 
 #include <llvm/IR/IRBuilder.h>
-#include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/Module.h>
 
-#include <array>
 #include <bit>
 #include <map>
 
+#include "cpu/llvm/dots.hpp"
 #include "support/containers.hpp"
 #include "support/shape.hpp"
 
@@ -60,23 +59,6 @@ const std::map<Opcode, llvm::Intrinsic::ID> intrinsics{
     {Opcode::floor, llvm::Intrinsic::floor},
     {Opcode::round, llvm::Intrinsic::roundeven},
 };
-
-/// An instruction for `dot`, by the dtype of its left operand and the number of its sums.
-struct DotInstruction {
-  DType dtype;
-  int sums;
-  std::string_view feature;
-  llvm::Intrinsic::ID intrinsic;
-};
-
-constexpr std::array<DotInstruction, 6> dot_instructions{{
-    {DType::u8, 16, "avx512vnni", llvm::Intrinsic::x86_avx512_vpdpbusd_512},
-    {DType::u8, 8, "avxvnni", llvm::Intrinsic::x86_avx512_vpdpbusd_256},
-    {DType::i16, 16, "avx512bw", llvm::Intrinsic::x86_avx512_pmaddw_d_512},
-    {DType::i16, 8, "avx2", llvm::Intrinsic::x86_avx2_pmadd_wd},
-    {DType::i16, 4, "sse4.1", llvm::Intrinsic::x86_sse2_pmadd_wd},
-    {DType::u16, 16, "avx512bf16", llvm::Intrinsic::x86_avx512bf16_dpbf16ps_512},
-}};
 
 class Translator {
  public:
@@ -232,7 +214,7 @@ class Translator {
         return ir_.CreateTrunc(ir_.getInt64(instruction.immediate), type);
       case Opcode::lane_number: return ir_.CreateStepVector(type);
       case Opcode::splat: return splat(x[0], operand, instruction.type);
-      case Opcode::dot: return dot(x[0], x[1], x[2], operand, instruction.type);
+      case Opcode::dot: return translate_dot(ir_, target_, instruction, operand, x);
       case Opcode::take_lanes: return take_lanes(x[0], instruction.immediate, instruction.type.lanes);
       case Opcode::any: return ir_.CreateOrReduce(x[0]);
       case Opcode::select: return ir_.CreateSelect(x[0], x[1], x[2]);
@@ -300,31 +282,6 @@ class Translator {
   Value* splat(Value* x, kernel::Type from, kernel::Type to) {
     if (from.lanes > 1) x = ir_.CreateBitCast(x, ir_.getIntNTy(8 * size_of(from.dtype) * from.lanes));
     return ir_.CreateBitCast(ir_.CreateVectorSplat(to.lanes / from.lanes, x), type_of(to));
-  }
-
-  Value* dot(Value* left, Value* right, Value* sums, kernel::Type factors, kernel::Type result) {
-    for (const auto& [dtype, lanes, feature, intrinsic] : dot_instructions) {
-      if (dtype != factors.dtype || lanes != result.lanes || !contains(target_.features, feature)) continue;
-      if (dtype == DType::i16) return ir_.CreateAdd(sums, ir_.CreateIntrinsic(intrinsic, {left, right}));
-      llvm::Type* const type =
-          is_float(result.dtype) ? with_lanes(ir_.getBFloatTy(), factors.lanes) : left->getType();
-      return ir_.CreateIntrinsic(intrinsic,
-                                 {sums, ir_.CreateBitCast(left, type), ir_.CreateBitCast(right, type)});
-    }
-
-    const int count = factors.lanes / result.lanes;
-    llvm::Type* const words = type_of({DType::i32, result.lanes});
-    for (int i = 0; i < count; ++i) {
-      const auto picks = mapped(count_from(0, result.lanes), [&](int lane) { return (lane * count) + i; });
-      const auto widen = [&](Value* x, bool is_signed) {
-        Value* const wide = ir_.CreateIntCast(ir_.CreateShuffleVector(x, picks), words, is_signed);
-        return is_float(result.dtype) ? ir_.CreateBitCast(ir_.CreateShl(wide, 16), sums->getType()) : wide;
-      };
-      Value* const first = widen(left, is_signed_integer(factors.dtype));
-      sums = is_float(result.dtype) ? ir_.CreateFAdd(sums, ir_.CreateFMul(first, widen(right, false)))
-                                    : ir_.CreateAdd(sums, ir_.CreateMul(first, widen(right, true)));
-    }
-    return sums;
   }
 
   /// Lanes past the end are zero.
