@@ -31,15 +31,21 @@ add_dependencies(ingot_cpu ingot_llvm)
 
 ingot_layer(gpu USES loops runtime LINKS ${CMAKE_DL_LIBS})
 
+include(${PROJECT_SOURCE_DIR}/cmake/Pages.cmake)
+ingot_layer(standalone USES cpu)
+target_include_directories(ingot_standalone SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+foreach(template header.h.in config.cmake.in main.c.in project.cmake.in ingot_pthread_pool.h)
+  ingot_page(ingot_standalone standalone/templates/${template})
+endforeach()
+
 find_package(nlohmann_json REQUIRED)
-ingot_layer(driver USES cpu gpu LINKS nlohmann_json::nlohmann_json)
+ingot_layer(driver USES cpu gpu standalone LINKS nlohmann_json::nlohmann_json)
 target_include_directories(ingot_driver SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_options(ingot_driver INTERFACE LINKER:--build-id=sha1)  # which the compile cache's keys hold
 
 ingot_layer(measure USES driver)
 ingot_layer(quantization USES driver LINKS nlohmann_json::nlohmann_json)
 
-include(${PROJECT_SOURCE_DIR}/cmake/Pages.cmake)
 ingot_layer(language USES gradient)
 # These two see the syntax tree's names, which the elaborator's values have too.
 set_source_files_properties(language/parser.cpp language/resolver.cpp PROPERTIES UNITY_GROUP syntax)

@@ -9,6 +9,7 @@
 #include "ingot/error.hpp"
 #include "ingot/functions.hpp"
 #include "ingot/gradient.hpp"
+#include "ingot/library.hpp"
 #include "ingot/model.hpp"
 #include "ingot/place.hpp"
 #include "ingot/program.hpp"

@@ -1,6 +1,6 @@
 """Ingot compiles a trained neural network into native code."""
 
-from ingot._compiler import compile, read
+from ingot._compiler import compile, export_library, read
 from ingot._data import Data
 from ingot._gradient import grad
 from ingot._native import CalibrationProfile, DeviceArray, Error, Model, Port, Program, Stateful, load, parse
@@ -31,6 +31,7 @@ __all__ = [
     "__version__",
     "calibrate",
     "compile",
+    "export_library",
     "grad",
     "load",
     "parse",

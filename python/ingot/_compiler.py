@@ -77,9 +77,49 @@ def compile(
     {name: array}, a path or a profile. `rules` gives operators or nodes, by name, another precision.
     `budget` is the most relative error in any output; layers stay float to meet it.
     """
-    passes = {disable} if isinstance(disable, str) else set(disable)
-    fixed_shapes, fixed_dims = dict(shapes or {}), dict(dims or {})
     settings = Settings(precision, calibration, rules, budget)
-    return _native.compile(
-        read(source, shapes), target, fixed_shapes, settings, fixed_dims, passes, threads, cache, tuning
+    options = _options(target, shapes, settings, dims, disable, threads, cache, tuning)
+    return _native.compile(read(source, shapes), options)
+
+
+def export_library(
+    source: Source,
+    folder: str | os.PathLike[str],
+    name: str = "model",
+    *,
+    shared: bool = False,
+    embed_weights: bool = True,
+    target: str = "cpu",
+    shapes: Shapes | None = None,
+    precision: Precision = "f32",
+    calibration: Calibration = None,
+    rules: Rules | None = None,
+    budget: float | None = None,
+    dims: Mapping[str, int] | None = None,
+    disable: Iterable[str] = (),
+    tuning: bool | str | os.PathLike[str] = True,
+) -> list[Path]:
+    """Compiles a model into a C library that needs no runtime, and gives the files that it wrote.
+
+    Unless they are embedded, the weights go to a file beside the library. A main.c or CMakeLists.txt that is
+    in the folder is left alone. The other arguments are those of `compile`.
+    """
+    settings = Settings(precision, calibration, rules, budget)
+    options = _options(target, shapes, settings, dims, disable, None, True, tuning)
+    return _native.export_library(read(source, shapes), folder, name, shared, embed_weights, options)
+
+
+def _options(
+    target: str,
+    shapes: Shapes | None,
+    settings: Settings,
+    dims: Mapping[str, int] | None,
+    disable: Iterable[str],
+    threads: int | None,
+    cache: bool,
+    tuning: bool | str | os.PathLike[str],
+) -> _native.Options:
+    passes = {disable} if isinstance(disable, str) else set(disable)
+    return _native.Options(
+        target, dict(shapes or {}), settings, dict(dims or {}), passes, threads, cache, tuning
     )

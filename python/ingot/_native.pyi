@@ -167,17 +167,24 @@ def grad(program: Program, wrt: list[str], of: int | str, /) -> Program: ...
 def read_file(path: _Path, shapes: _Shapes, /) -> Program: ...
 def read_onnx(model: bytes, shapes: _Shapes, /) -> Program: ...
 def load(path: _Path, threads: int | None = None) -> Model: ...
-def compile(
-    program: Program,
-    target: str,
-    shapes: _Shapes,
-    quantization: Settings,
-    dims: dict[str, int],
-    disable: set[str],
-    threads: int | None,
-    cache: bool,
-    tuning: bool | _Path,
-) -> Model: ...
+
+class Options:
+    def __init__(
+        self,
+        target: str,
+        shapes: _Shapes,
+        quantization: Settings,
+        dims: dict[str, int],
+        disable: set[str],
+        threads: int | None,
+        cache: bool,
+        tuning: bool | _Path,
+    ) -> None: ...
+
+def compile(program: Program, options: Options, /) -> Model: ...
+def export_library(
+    program: Program, folder: _Path, name: str, shared: bool, embed_weights: bool, options: Options, /
+) -> list[Path]: ...
 def calibrate(
     program: Program, shapes: _Shapes, threads: int | None, settings: Settings
 ) -> CalibrationProfile: ...

@@ -244,23 +244,33 @@ void bind_model(nb::module_& module) {
       },
       "path"_a, "threads"_a = nb::none(),
       "Loads a .ingot file, which holds native code: trust it as you would a shared library.");
-  module.def(
-      "compile",
-      [](const Program& program, const std::string& target, const Shapes& shapes, nb::handle quantization,
-         const std::map<std::string, std::int64_t>& dims, const std::set<std::string>& disable,
-         std::optional<std::int64_t> threads, bool cache, const decltype(Options::tuning)& tuning) {
-        Options options{.target = target,
-                        .shapes = shapes,
-                        .dims = dims,
-                        .threads = threads,
-                        .disable = disable,
-                        .cache = cache,
-                        .tuning = tuning};
-        set_quantization(options, quantization);
-        return BoundModel(without_gil([&] { return compile(program, options); }));
-      },
-      "program"_a, "target"_a, "shapes"_a, "quantization"_a, "dims"_a, "disable"_a, "threads"_a.none(),
-      "cache"_a, "tuning"_a);
+  nb::class_<Options>(module, "Options")
+      .def(
+          "__init__",
+          [](Options* self, const std::string& target, const Shapes& shapes, nb::handle quantization,
+             const std::map<std::string, std::int64_t>& dims, const std::set<std::string>& disable,
+             std::optional<std::int64_t> threads, bool cache, const decltype(Options::tuning)& tuning) {
+            Options options{.target = target,
+                            .shapes = shapes,
+                            .dims = dims,
+                            .threads = threads,
+                            .disable = disable,
+                            .cache = cache,
+                            .tuning = tuning};
+            set_quantization(options, quantization);
+            new (self) Options(std::move(options));
+          },
+          "target"_a, "shapes"_a, "quantization"_a, "dims"_a, "disable"_a, "threads"_a.none(), "cache"_a,
+          "tuning"_a);
+  module.def("compile", [](const Program& program, const Options& options) {
+    return BoundModel(without_gil([&] { return compile(program, options); }));
+  });
+  module.def("export_library",
+             [](const Program& program, const std::filesystem::path& folder, const std::string& name,
+                bool shared, bool embed_weights, const Options& options) {
+               return without_gil(
+                   [&] { return export_library(program, folder, {name, shared, embed_weights}, options); });
+             });
 }
 
 }  // namespace

@@ -117,7 +117,8 @@ CLI::App& add_command(CLI::App& app, Request& request, const std::string& name, 
       ->option_text(" ");
   command
       .add_option("--target", options.target,
-                  "cpu (the default), cuda, opencl, interpreter, or x86-64-v2, -v3 or -v4")
+                  "cpu (the default), cuda, opencl, interpreter, x86-64-v2, -v3 or -v4, aarch64, riscv64, "
+                  "wasm32 or cortex-m4")
       ->option_text("TARGET");
   command
       .add_option("--precision", options.precision,
@@ -164,11 +165,25 @@ void add_inputs(CLI::App& command, Request& request) {
 }
 
 void define_compile(CLI::App& app, Request& request) {
-  CLI::App& command = add_command(app, request, "compile", "Compile a model to a .ingot file");
-  command.add_option("-o,--output", request.output, "The file to write")
+  CLI::App& command = add_command(app, request, "compile", "Compile a model to a .ingot file or a C library");
+  command.add_option("-o,--output", request.output, "The file to write, or a library's folder")
       ->required()
-      ->option_text("OUT.ingot");
-  command.callback([&] { compile(request); });
+      ->option_text("OUT");
+  command.add_option("--emit", request.emit, "module (the default), or a static or shared library")
+      ->check(CLI::IsMember({"module", "static", "shared"}))
+      ->option_text("KIND");
+  command.add_option("--name", request.library_name, "Of a library and its functions (default: the model's)")
+      ->option_text("NAME");
+  command.add_option("--weights", request.weights, "Of a library: embedded (the default), or in a file")
+      ->check(CLI::IsMember({"embedded", "file"}))
+      ->option_text("WHERE");
+  command.callback([&] {
+    for (const char* flag : {"--name", "--weights"}) {
+      if (request.emit == "module" && command.count(flag) > 0)
+        throw CLI::ValidationError(flag, "this is for a library; add --emit static or --emit shared");
+    }
+    compile(request);
+  });
 }
 
 void define_quantize(CLI::App& app, Request& request) {

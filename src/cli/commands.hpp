@@ -21,6 +21,11 @@ struct Request {
   bool json = false;
   std::string output;
 
+  /// `module`, `static` or `shared`.
+  std::string emit = "module";
+  std::optional<std::string> library_name;
+  std::string weights = "embedded";
+
   /// Each is FILE or NAME=FILE.
   std::vector<std::string> inputs;
   api::Normalization normalization;

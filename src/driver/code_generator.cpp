@@ -54,8 +54,8 @@ void CodeGenerator::add_entry(const instr::Program& program) {
   for (cpu::Routine& routine : cpu::lower_to_host_code(program)) add(std::move(routine));
 }
 
-std::vector<std::string> CodeGenerator::emit(cpu::Format format) const {
-  const auto routines = std::span(routines_).subspan(device_kernels());
+std::vector<std::string> CodeGenerator::emit(std::span<const cpu::Routine> routines,
+                                             cpu::Format format) const {
   std::vector<std::string> results(routines.size());
   std::atomic<std::int64_t> taken = 0;
   const std::int64_t total = std::ssize(routines);

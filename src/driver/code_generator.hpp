@@ -20,7 +20,10 @@ class CodeGenerator {
   std::size_t kernel_of(const graph::Node& fused) const { return kernels_by_node_.at(&fused); }
 
   /// One result for each routine that the processor runs.
-  std::vector<std::string> emit(cpu::Format format) const;
+  std::vector<std::string> emit(cpu::Format format) const {
+    return emit(std::span(routines_).subspan(device_kernels()), format);
+  }
+  std::vector<std::string> emit(std::span<const cpu::Routine> routines, cpu::Format format) const;
   /// The kernels, for a device to compile.
   std::string device_source() const;
 

@@ -4,6 +4,7 @@
 
 #include "cpu/host.hpp"
 #include "gpu/device_code.hpp"
+#include "instr/passes.hpp"
 #include "ops/control.hpp"
 
 namespace ingot::driver {
@@ -65,10 +66,7 @@ runtime::Image write_module(const runtime::Signature& signature, const graph::Fu
                                summary,
                                device},
                               program.weight_bytes.value());
-  for (const instr::Buffer& buffer : program.buffers) {
-    if (buffer.kind == instr::Buffer::Kind::weight)
-      buffer.weight.copy_to(writer.weights().data() + buffer.place.value());
-  }
+  instr::copy_weights(program, writer.weights().data());
   return std::move(writer).finish();
 }
 

@@ -192,6 +192,15 @@ class Compilation {
     return write_module(ports_.signature(function_), function_, program, generator_, pipeline_, code);
   }
 
+  std::vector<standalone::File> compile_library(const standalone::Settings& settings) {
+    const instr::Program program = lower();
+    return standalone::make_library({settings, ports_.signature(function_), program}, program,
+                                    generator_.routines(), pipeline_.target,
+                                    [&](std::span<const cpu::Routine> routines) {
+                                      return generator_.emit(routines, cpu::Format::object);
+                                    });
+  }
+
  private:
   void report(std::string_view step) const {
     if (options_.progress) options_.progress(step, 0, 0);
@@ -229,6 +238,16 @@ runtime::Image compile(graph::Function function, const Options& options, const P
 
 runtime::Image compile(const graph::Program& program, const Options& options, const cpu::Target& target) {
   return begin(program, options, target).compile();
+}
+
+std::vector<standalone::File> compile_library(const graph::Program& program, Options options,
+                                              const standalone::Settings& settings) {
+  if (options.target == "interpreter" || device_of(options))
+    fail("a stand-alone library is for a CPU target, and {} is none", options.target);
+  const cpu::Target target = target_of(options);
+  check(settings, target);
+  options.disabled.insert("append-in-place");  // a library's outputs never share its inputs' memory
+  return begin(program, options, target).compile_library(settings);
 }
 
 graph::Function graph_at(Stage stage, const graph::Program& program, const Options& options) {

@@ -8,6 +8,7 @@
 #include "instr/ir.hpp"
 #include "loops/elements.hpp"
 #include "runtime/image.hpp"
+#include "standalone/library.hpp"
 
 namespace ingot::driver {
 
@@ -61,6 +62,10 @@ runtime::Image compile(graph::Function function, const Options& options, const P
 
 /// Specializes the program and compiles it.
 runtime::Image compile(const graph::Program& program, const Options& options, const cpu::Target& target);
+
+/// The same, for a C library.
+std::vector<standalone::File> compile_library(const graph::Program& program, Options options,
+                                              const standalone::Settings& settings);
 
 enum class Stage : std::uint8_t { graph, optimized, fused, instr, kernel, source, llvm, assembly };
 

@@ -21,6 +21,8 @@ void elide_copies(Program& program);
 void compute_in_place(Program& program);
 /// Gives weights and arena buffers their offsets.
 void place_buffers(Program& program);
+/// Into memory of `weight_bytes`, at those offsets.
+void copy_weights(const Program& program, std::byte* memory);
 void release_after_last_use(Program& program);
 
 }  // namespace ingot::instr

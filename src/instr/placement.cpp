@@ -85,4 +85,10 @@ void place_buffers(Program& program) {
   place_arena(program, lifetimes);
 }
 
+void copy_weights(const Program& program, std::byte* memory) {
+  for (const Buffer& buffer : program.buffers) {
+    if (buffer.kind == Buffer::Kind::weight) buffer.weight.copy_to(memory + buffer.place.value());
+  }
+}
+
 }  // namespace ingot::instr

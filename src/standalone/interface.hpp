@@ -1,0 +1,49 @@
+// What a stand-alone library shows to C. Its header and its exported code are both made from this.
+#pragma once
+
+#include "instr/ir.hpp"
+#include "runtime/signature.hpp"
+
+namespace ingot::standalone {
+
+struct Settings {
+  /// It starts every name in the header.
+  std::string name;
+  bool is_shared = false;
+  bool embeds_weights = true;
+};
+
+/// The numbers equal those of `ingot_status`.
+enum Status : std::uint8_t { ok = 0, bad_argument = 1, out_of_memory = 3, failed_check = 4 };
+
+struct Port {
+  std::string name;
+  std::string identifier;
+  TensorType type;
+  /// Such an output is left in the workspace.
+  bool depends_on_data = false;
+};
+
+struct Interface {
+  /// Throws if a port is not a tensor.
+  Interface(Settings settings, const runtime::Signature& signature, const instr::Program& program);
+
+  /// Whether all sizes that the caller must know are constants.
+  bool is_fixed() const { return symbols.empty(); }
+  /// The outputs whose shapes are formulas of the dims.
+  std::vector<Port> symbolic_outputs() const;
+
+  Settings settings;
+  std::vector<Dim> symbols;
+  std::vector<std::string> symbol_identifiers;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  /// The room in the workspace for memory that is allocated as the program runs, if any is.
+  std::optional<Dim> heap_bytes;
+  bool has_functions = false;
+};
+
+/// The nearest thing to a text that C and C++ take as a name.
+std::string to_identifier(std::string_view text);
+
+}  // namespace ingot::standalone

@@ -1,0 +1,203 @@
+// Fills the templates of standalone/templates. In those, `$(key)` stands for a value, and a line that starts
+// with `?key ` is there only if that value is not empty.
+#include "standalone/texts.hpp"
+
+#include <cctype>
+#include <map>
+#include <sstream>
+
+namespace ingot::standalone {
+namespace {
+
+constexpr std::string_view header_template =
+#include "header.h.in.inc"
+    ;
+constexpr std::string_view package_template =
+#include "config.cmake.in.inc"
+    ;
+constexpr std::string_view example_template =
+#include "main.c.in.inc"
+    ;
+constexpr std::string_view project_template =
+#include "project.cmake.in.inc"
+    ;
+constexpr std::string_view pool_header =
+#include "ingot_pthread_pool.h.inc"
+    ;
+
+using Blanks = std::map<std::string, std::string>;
+
+std::string fill(std::string_view form, const Blanks& blanks) {
+  std::string text;
+  std::istringstream lines{std::string(form)};
+  for (std::string line; std::getline(lines, line);) {
+    bool is_wanted = true;
+    while (line.starts_with('?')) {
+      const std::size_t space = std::min(line.find(' '), line.size());
+      is_wanted = is_wanted && !blanks.at(line.substr(1, space - 1)).empty();
+      line.erase(0, space + 1);
+    }
+    if (!is_wanted) continue;
+    std::size_t done = 0;
+    for (std::size_t open = line.find("$("); open != std::string::npos; open = line.find("$(", done)) {
+      const std::size_t close = line.find(')', open);
+      text += line.substr(done, open - done) + blanks.at(line.substr(open + 2, close - open - 2));
+      done = close + 1;
+    }
+    text += line.substr(done) + '\n';
+  }
+  return text;
+}
+
+std::string in_capitals(std::string name) {
+  for (char& letter : name) letter = static_cast<char>(std::toupper(letter));
+  return name;
+}
+
+/// Quoted, and with no letter that could open or close a comment or make a trigraph.
+std::string for_comment(std::string_view text) {
+  std::string safe;
+  for (const unsigned char letter : quote(text)) {
+    const bool is_plain = letter != '*' && letter != '?' && letter < 127;
+    safe += is_plain ? std::string(1, static_cast<char>(letter)) : fmt::format("\\x{:02x}", letter);
+  }
+  return safe;
+}
+
+/// A narrow dtype goes as its bits.
+std::string c_type_of(DType dtype) {
+  if (dtype == DType::f32 || dtype == DType::f64) return dtype == DType::f32 ? "float" : "double";
+  const bool is_signed = is_signed_integer(dtype) && !is_narrow(dtype);
+  return fmt::format("{}int{}_t", is_signed ? "" : "u", 8 * size_of(dtype));
+}
+
+/// The pieces of the texts that there is one of for each port or dim.
+class Lists {
+ public:
+  explicit Lists(const Interface& interface) : interface_(interface) {
+    for (std::size_t i = 0; i < interface.symbols.size(); ++i) add_symbol(i);
+    for (const Port& port : interface.inputs) add_port(port, true);
+    for (const Port& port : interface.outputs) add_port(port, false);
+    for (const Port& port : interface.symbolic_outputs())
+      add("shape_members", "  int64_t {}[{}];", port.identifier, port.type.rank());
+  }
+
+  void put_into(Blanks& blanks) {
+    for (const char* key : {"dim_members", "dim_arguments", "port_table", "element_counts", "shape_members",
+                            "allocations", "prints", "frees"})
+      blanks[key] = join(lists_[key], "\n");
+    blanks["parameters"] = join(joined(lists_["parameters"], {""}), ",\n    ");
+    blanks["arguments"] = join(joined(lists_["arguments"], {""}), ", ");
+  }
+
+ private:
+  template <class... Values>
+  void add(const std::string& list, fmt::format_string<Values...> form, Values&&... values) {
+    lists_[list].push_back(fmt::format(form, std::forward<Values>(values)...));
+  }
+
+  void add_symbol(std::size_t number) {
+    const std::string& identifier = interface_.symbol_identifiers[number];
+    add("dim_members", "  int64_t {}; /* {} */", identifier, for_comment(interface_.symbols[number].name()));
+    add("dim_arguments", "  dims.{} = argc > {} ? atoll(argv[{}]) : 1;", identifier, number + 1, number + 1);
+  }
+
+  std::string spell(const Dim& dim) const {
+    bool is_known = true;
+    const Dim in_c = substitute(dim, [&](const Atom& symbol) -> std::optional<Dim> {
+      const auto found = std::ranges::find(interface_.symbols, symbol.name, &Dim::name);
+      is_known = is_known && found != interface_.symbols.end();
+      if (!is_known) return std::nullopt;
+      return Dim::symbol(interface_.symbol_identifiers[found - interface_.symbols.begin()]);
+    });
+    return is_known ? to_string(in_c) : "?";
+  }
+
+  /// The example's expression for it.
+  std::string count_of(const Port& port, bool is_input) const {
+    const std::string& name = port.identifier;
+    if (has_fixed_shape(port)) return count_macro(port);
+    std::vector<std::string> factors;
+    for (const Dim& dim : port.type.shape) {
+      const std::size_t axis = factors.size();
+      factors.push_back(dim.is_constant()      ? to_string(dim)
+                        : is_input             ? "dims." + spell(dim)
+                        : port.depends_on_data ? fmt::format("out_{}_shape[{}]", name, axis)
+                                               : fmt::format("shapes.{}[{}]", name, axis));
+    }
+    return fmt::format("(size_t)({})", join(factors, " * "));
+  }
+
+  static bool has_fixed_shape(const Port& port) {
+    return std::ranges::all_of(port.type.shape, &Dim::is_constant);
+  }
+
+  std::string count_macro(const Port& port) const {
+    return in_capitals(fmt::format("{}_{}_ELEMENTS", interface_.settings.name, port.identifier));
+  }
+
+  void add_port(const Port& port, bool is_input) {
+    const std::string& name = port.identifier;
+    const std::string type = c_type_of(port.type.dtype);
+    const std::string variable = (is_input ? "in_" : "out_") + name;
+    const std::string count = count_of(port, is_input);
+    add("port_table", " *   {:<6}  {}  {}[{}]{}", is_input ? "input" : "output", name, port.type.dtype,
+        join(mapped(port.type.shape, [&](const Dim& dim) { return spell(dim); })),
+        port.name == name ? "" : "  " + for_comment(port.name));
+    if (has_fixed_shape(port))
+      add("element_counts", "#define {} {}", count_macro(port), port.type.bytes() / size_of(port.type.dtype));
+
+    if (port.depends_on_data) {
+      add("parameters", "{0}** {1}, int64_t {1}_shape[{2}]", type, name, port.type.rank());
+      add("arguments", "&{0}, {0}_shape", variable);
+      add("allocations", "  {0}* {1} = NULL;\n  int64_t {1}_shape[{2}];", type, variable, port.type.rank());
+    } else {
+      add("parameters", "{}{}* {}", is_input ? "const " : "", type, name);
+      add("arguments", "{}", variable);
+      add("allocations", "  {0}* {1} = ({0}*)calloc({2}, sizeof({0}));", type, variable, count);
+      add("frees", "  free({});", variable);
+    }
+    if (!is_input) add("prints", R"(    PRINT("{}", {}, {});)", name, variable, count);
+  }
+
+  const Interface& interface_;
+  std::map<std::string, std::vector<std::string>> lists_;
+};
+
+}  // namespace
+
+std::vector<File> write_texts(const Interface& interface, const Facts& facts) {
+  const Settings& settings = interface.settings;
+  const auto only_if = [](bool holds, const std::string& text = "yes") { return holds ? text : ""; };
+  const bool has_threads = facts.target.pointer_bytes() == 8;
+  const bool is_linkable = !facts.library.ends_with(".wasm");
+  Blanks blanks{
+      {"name", settings.name},
+      {"NAME", in_capitals(settings.name)},
+      {"library", facts.library},
+      {"kind", settings.is_shared ? "SHARED" : "STATIC"},
+      {"architecture", std::string(to_string(facts.target.architecture))},
+      {"features", join(facts.target.features, " ")},
+      {"threads", only_if(has_threads)},
+      {"workspace_bytes", only_if(interface.is_fixed(), std::to_string(facts.workspace_bytes))},
+      {"dims_parameter", only_if(!interface.is_fixed(), fmt::format("const {}_dims* dims, ", settings.name))},
+      {"dims_argument", only_if(!interface.is_fixed(), "&dims, ")},
+      {"weight_bytes", only_if(!settings.embeds_weights, std::to_string(facts.weight_file_bytes))},
+      {"weights_parameter", only_if(!settings.embeds_weights, ", const void* weights")},
+      {"weights_argument", only_if(!settings.embeds_weights, ", weights")},
+      {"heap", only_if(interface.heap_bytes.has_value())},
+      {"found_outputs", only_if(std::ranges::any_of(interface.outputs, &Port::depends_on_data))},
+  };
+  Lists(interface).put_into(blanks);
+
+  std::vector<File> files{{settings.name + ".h", fill(header_template, blanks)}};
+  if (has_threads) files.push_back({"ingot_pthread_pool.h", std::string(pool_header)});
+  if (is_linkable) {
+    files.push_back({settings.name + "-config.cmake", fill(package_template, blanks)});
+    files.push_back({"main.c", fill(example_template, blanks), true});
+    files.push_back({"CMakeLists.txt", fill(project_template, blanks), true});
+  }
+  return files;
+}
+
+}  // namespace ingot::standalone

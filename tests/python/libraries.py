@@ -1,0 +1,151 @@
+"""Exports a model as a stand-alone library, and runs that from C on any platform."""
+
+import re
+from dataclasses import dataclass
+
+import ingot
+import numpy as np
+import platforms
+
+DRIVER = """
+#include "{name}.h"
+
+void test_write(const void* data, size_t bytes);
+
+static char memory[{memory_bytes}] __attribute__((aligned(64)));
+static size_t used;
+
+static void* take(size_t bytes) {{
+  void* start = memory + used;
+  used += (bytes + 63) / 64 * 64;
+  return start;
+}}
+
+static size_t size_of(size_t item, const int64_t* shape, size_t rank) {{
+  for (size_t axis = 0; axis < rank; ++axis) item *= (size_t)shape[axis];
+  return item;
+}}
+
+{constants}
+
+int test_main(void) {{
+  {before}
+  ingot_job job = {{0, 0, 0, 0, 0}};
+  job.workspace_bytes = {name}_workspace_bytes({dims}1) + {spare_bytes};
+  job.workspace = take(job.workspace_bytes);
+  if (used > sizeof memory) return 100;
+  const char status = (char){name}_run_with({dims}{arguments}&job{weights});
+  test_write(&status, 1);
+  for (const char* letter = job.error; letter != 0 && *letter != 0; ++letter) test_write(letter, 1);
+  if (status != 0) return 0;
+  {after}
+  return 0;
+}}
+"""
+
+
+class RunError(Exception):
+    def __init__(self, status, message):
+        super().__init__(message)
+        self.status = status
+
+
+@dataclass(frozen=True)
+class Port:
+    """As the header declares it."""
+
+    name: str
+    identifier: str
+    dtype: np.dtype
+    c_type: str
+    dims: list
+
+
+def constant(name, data):
+    items = ",".join(map(str, data)) or "0"
+    return f"static const unsigned char {name}[] __attribute__((aligned(64))) = {{{items}}};"
+
+
+class Library:
+    """`options` are those of `ingot.export_library`."""
+
+    def __init__(self, source, folder, name="net", target="cpu", **options):
+        program = ingot.read(source, options.get("shapes"))
+        self.folder, self.name, self.target = folder, name, target
+        self.files = ingot.export_library(program, folder, name, target=target, **options)
+        self.path = self.files[-1]
+        self.header = (folder / f"{name}.h").read_text()
+        model = ingot.compile(program, target="interpreter", shapes=options.get("shapes"))
+        self.inputs, self.outputs = self._ports("input", model.inputs), self._ports("output", model.outputs)
+
+    def _ports(self, side, ports):
+        rows = re.findall(rf"^ \*   {side} +(\w+) +\w+\[(.*?)\]", self.header, re.MULTILINE)
+        return [
+            Port(
+                port.name,
+                identifier,
+                np.dtype(port.dtype),
+                re.search(rf"(\w+)\*+ {identifier},", self.header)[1],
+                re.split(r", (?![^(]*\))", dims) if dims else [],
+            )
+            for port, (identifier, dims) in zip(ports, rows, strict=True)
+        ]
+
+    def write_driver(self, feeds, memory_bytes=8 << 20, spare_bytes=0):
+        """The program writes a status, and then an error or each output's shape and elements."""
+        constants, before, arguments, after, dims = [], [], [], [], {}
+        for i, port in enumerate(self.inputs):
+            array = np.asarray(feeds[port.name], port.dtype)
+            constants.append(constant(f"input{i}", array.tobytes()))
+            arguments.append(f"(const {port.c_type}*)input{i}")
+            dims |= {dim: size for dim, size in zip(port.dims, array.shape, strict=True) if not dim.isdigit()}
+        if dims:
+            before += [f"{self.name}_dims dims;", *(f"dims.{dim} = {size};" for dim, size in dims.items())]
+        if f"{self.name}_output_shapes" in self.header:
+            before += [f"{self.name}_shapes shapes;", f"{self.name}_output_shapes(&dims, &shapes);"]
+        for i, port in enumerate(self.outputs):
+            rank, is_found = len(port.dims), "?" in port.dims
+            size = f"size_of({port.dtype.itemsize}, shape{i}, {rank})"
+            if is_found or all(dim.isdigit() for dim in port.dims):
+                before.append(
+                    f"int64_t shape{i}[{rank + 1}] = {{{0 if is_found else ', '.join([*port.dims, '0'])}}};"
+                )
+            else:
+                before.append(f"const int64_t* shape{i} = shapes.{port.identifier};")
+            before.append(f"{port.c_type}* output{i} = ({port.c_type}*)take({size});")
+            arguments.append(f"&output{i}, shape{i}" if is_found else f"output{i}")
+            after += [f"test_write(shape{i}, {8 * rank});", f"test_write(output{i}, {size});"]
+        weights = self.folder / f"{self.name}.weights"
+        if weights in self.files:
+            constants.append(constant("weights", weights.read_bytes()))
+        driver = self.folder / "driver.c"
+        driver.write_text(
+            DRIVER.format(
+                name=self.name,
+                memory_bytes=memory_bytes,
+                spare_bytes=spare_bytes,
+                constants="\n".join(constants),
+                before="\n  ".join(before),
+                dims="&dims, " if dims else "",
+                arguments="".join(f"{argument}, " for argument in arguments),
+                weights=", weights" if weights in self.files else "",
+                after="\n  ".join(after),
+            )
+        )
+        return driver
+
+    def read_outputs(self, written):
+        if written[0] != 0:
+            raise RunError(written[0], written[1:].decode())
+        outputs, offset = {}, 1
+        for port in self.outputs:
+            shape = np.frombuffer(written, np.int64, len(port.dims), offset)
+            array = np.frombuffer(written, port.dtype, int(shape.prod()), offset + shape.nbytes)
+            outputs[port.name] = array.reshape(shape)
+            offset += shape.nbytes + array.nbytes
+        return outputs
+
+    def run(self, feeds, memory_bytes=8 << 20, spare_bytes=0, **how):
+        """Like `Model.run`. `how` is for `platforms.run`."""
+        driver = self.write_driver(feeds, memory_bytes, spare_bytes)
+        return self.read_outputs(platforms.run(self.target, [driver], [self.path], self.folder, **how))
