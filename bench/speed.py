@@ -25,6 +25,7 @@ import others
 import programs
 import results
 import routes
+import standalone
 import startup
 import torch_catalog
 import torch_speed
@@ -82,6 +83,13 @@ SUITES = {
     ),
     "startup": Suite(
         "From process start to first result", MAIN, startup.measure, startup.report, rounds=5, threads=[2]
+    ),
+    "library": Suite(
+        "A stand-alone library beside its module",
+        standalone.SUBJECTS,
+        standalone.measure,
+        standalone.report,
+        rounds=8,
     ),
     "passes": Suite(
         "What each pass contributes",

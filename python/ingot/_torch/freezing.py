@@ -13,6 +13,8 @@ import ctypes
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
+from operator import attrgetter
 from threading import Lock
 from typing import Any
 
@@ -39,8 +41,8 @@ class Snapshot:
         tensors = [arguments[i] for i in self.positions]
         self._storages = [tensor.untyped_storage() for tensor in tensors]  # so that no address is used again
         self._addresses = [tensor.data_ptr() for tensor in tensors]
-        self._versioned = [i for i in self.positions if not arguments[i].is_inference()]
-        self._versions = [arguments[i]._version for i in self._versioned]
+        self._is_versioned = [not tensor.is_inference() for tensor in tensors]
+        self._versions = self._versions_of(tensors)
         # One array spans all the tensors, so that one call reads every sample.
         places = [_sampled_bytes(tensor) for tensor in tensors]
         addresses = np.concatenate(places)
@@ -51,11 +53,15 @@ class Snapshot:
 
     def matches(self, arguments: Sequence[Any]) -> bool:
         """The addresses come first, since only they show that the samples can still be read."""
+        tensors = list(map(arguments.__getitem__, self.positions))
         return (
-            [arguments[i].data_ptr() for i in self.positions] == self._addresses
-            and [arguments[i]._version for i in self._versioned] == self._versions
+            list(map(torch.Tensor.data_ptr, tensors)) == self._addresses
+            and self._versions_of(tensors) == self._versions
             and self._memory.take(self._offsets).tobytes() == self._samples
         )
+
+    def _versions_of(self, tensors: Iterable[torch.Tensor]) -> list[int]:
+        return list(map(attrgetter("_version"), compress(tensors, self._is_versioned)))
 
 
 def _sampled_bytes(tensor: torch.Tensor) -> Any:
