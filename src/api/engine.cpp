@@ -27,7 +27,7 @@ class Native final : public Engine {
 
   const runtime::Signature& signature() const override { return module_.signature(); }
   std::int64_t threads() const override { return module_.threads(); }
-  std::span<const std::byte> file() const override { return module_.image().bytes(); }
+  std::span<const std::byte> file() const override { return module_.image().file()->bytes(); }
 
   Place place() const override { return module_.place(); }
 
@@ -74,7 +74,7 @@ class Foreign final : public Engine {
   explicit Foreign(runtime::Image image) : image_(std::move(image)) {}
 
   const runtime::Signature& signature() const override { return image_.contents().signature; }
-  std::span<const std::byte> file() const override { return image_.bytes(); }
+  std::span<const std::byte> file() const override { return image_.file()->bytes(); }
 
   Place place() const override { refuse(); }
   std::vector<Array> run(std::span<const runtime::Input> /*inputs*/,

@@ -75,8 +75,8 @@ bool is_compiled(const std::filesystem::path& path);
 /// The file of tuning records that the options and the environment choose, which may not exist.
 std::optional<std::filesystem::path> tuning_file(const Options& options);
 
-/// For a CPU target. It comes from the compile cache, or goes there, if the options and the environment
-/// allow.
+/// It comes from the compile cache, or goes there, if the options and the environment allow. For a list of
+/// targets it is the best that runs here, in a file with all the others.
 runtime::Image compile_image(const Program& program, const Options& options, std::size_t overwritten = 0);
 /// Compiles so that the first so many outputs may be given the memory of as many inputs.
 Model compile_overwriting(const Program& program, const Options& options, std::size_t overwritten);

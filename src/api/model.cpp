@@ -7,9 +7,11 @@
 #include "driver/cache.hpp"
 #include "driver/cache_key.hpp"
 #include "driver/pipeline.hpp"
+#include "driver/target_list.hpp"
 #include "runtime/errors.hpp"
 #include "runtime/module.hpp"
 #include "runtime/thread_count.hpp"
+#include "runtime/variants.hpp"
 #include "support/file.hpp"
 
 namespace ingot {
@@ -24,6 +26,18 @@ bool runs_here(const runtime::Image& image) {
   }
 }
 
+runtime::Image compile_variant(const graph::Program& source, const driver::Options& settings,
+                               const std::optional<driver::Cache>& cache) {
+  const cpu::Target target = driver::target_of(settings);
+  if (!cache) return driver::compile(source, settings, target);
+
+  const std::string key = driver::cache_key(source, settings, target);
+  if (auto stored = cache->find(key)) return std::move(*stored);
+  runtime::Image image = driver::compile(source, settings, target);
+  cache->store(key, image);
+  return image;
+}
+
 }  // namespace
 
 std::optional<std::filesystem::path> api::tuning_file(const Options& options) {
@@ -32,18 +46,13 @@ std::optional<std::filesystem::path> api::tuning_file(const Options& options) {
 }
 
 runtime::Image api::compile_image(const Program& program, const Options& options, std::size_t overwritten) {
-  const graph::Program& source = Internals::unwrap(program);
   driver::Options settings = Internals::unwrap(options);
   settings.overwritten = overwritten;
-  const cpu::Target target = driver::target_of(settings);
   const auto cache = options.cache ? driver::Cache::from_environment() : std::nullopt;
-  if (!cache) return driver::compile(source, settings, target);
-
-  const std::string key = driver::cache_key(source, settings, target);
-  if (auto stored = cache->find(key)) return std::move(*stored);
-  runtime::Image image = driver::compile(source, settings, target);
-  cache->store(key, image);
-  return image;
+  return runtime::join_variants(mapped(driver::targets_in(options.target), [&](const std::string& target) {
+    settings.target = target;
+    return compile_variant(Internals::unwrap(program), settings, cache);
+  }));
 }
 
 Model api::compile_overwriting(const Program& program, const Options& options, std::size_t overwritten) {
@@ -116,7 +125,7 @@ Model compile(const Program& program, const Options& options) {
 }
 
 Model Model::load(const std::filesystem::path& path, std::optional<std::int64_t> threads) {
-  return Internals::wrap(api::native_engine(runtime::Image::open(path), threads));
+  return Internals::wrap(api::native_engine(runtime::open_best(path), threads));
 }
 
 void Model::save(const std::filesystem::path& path) const { write_file(path, state_->engine->file()); }

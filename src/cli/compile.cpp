@@ -10,7 +10,7 @@ namespace {
 using Paths = std::vector<std::filesystem::path>;
 
 Paths write_module(const Request& request, const Source& source) {
-  write_file(request.output, source.compile().bytes());
+  write_file(request.output, source.compile().file()->bytes());
   return {request.output};
 }
 

@@ -2,6 +2,7 @@
 #include "api/internals.hpp"
 #include "api/quantization.hpp"
 #include "cli/commands.hpp"
+#include "runtime/variants.hpp"
 #include "support/extension.hpp"
 
 namespace ingot::cli {
@@ -63,7 +64,7 @@ Model open_model(const Request& request) {
 runtime::Image open_image(const Request& request) {
   if (!api::is_compiled(request.model)) return Source(request).compile();
   refuse_compiler_options(request);
-  return runtime::Image::open(request.model);
+  return runtime::open_best(request.model);
 }
 
 void refuse_to_overwrite(const Request& request) {

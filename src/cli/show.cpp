@@ -3,6 +3,7 @@
 #include "cli/json.hpp"
 #include "graph/dot.hpp"
 #include "graph/printer.hpp"
+#include "runtime/variants.hpp"
 
 namespace ingot::cli {
 namespace {
@@ -17,6 +18,13 @@ std::string plain_bytes(const Json& bytes) {
   return bytes.is_number() ? format_bytes(bytes.get<std::int64_t>()) : unquoted(bytes) + " bytes";
 }
 
+Json describe_variant(const runtime::Image& variant) {
+  const runtime::Contents& contents = variant.contents();
+  return {{"target", Json::parse(contents.summary).at("target")},
+          {"features", contents.cpu.features},
+          {"runs_here", runtime::can_run(contents.cpu, runtime::host_cpu())}};
+}
+
 std::string text_of_summary(const runtime::Signature& signature, const Json& summary) {
   std::string text;
   const auto row = [&](std::string_view label, const std::string& value) { text += labelled(label, value); };
@@ -24,6 +32,8 @@ std::string text_of_summary(const runtime::Signature& signature, const Json& sum
     for (const runtime::Port& port : list) row(label, port.name + ": " + describe(signature, port));
   };
   row("target", unquoted(summary.at("target")));
+  for (const Json& variant : summary.value("variants", Json::array()))
+    row("variant", unquoted(variant.at("target")) + (variant.at("runs_here") ? "" : " (not for this CPU)"));
   ports("input", signature.inputs);
   ports("output", signature.outputs);
   row("weights", plain_bytes(summary.at("weight_bytes")));
@@ -51,7 +61,9 @@ std::string text_of_stage(const Request& request) {
 void show(const Request& request) {
   if (request.stage || request.dot) return print(printable(text_of_stage(request), "\n\t"));
   const runtime::Image image = open_image(request);
-  const Json summary = Json::parse(image.contents().summary);
+  Json summary = Json::parse(image.contents().summary);
+  if (const auto variants = runtime::variants_of(image); variants.size() > 1)
+    summary["variants"] = mapped(variants, describe_variant);
   if (request.json) return print_json(summary);
   print(text_of_summary(image.contents().signature, summary));
 }

@@ -4,6 +4,7 @@
 #include "driver/code_generator.hpp"
 #include "driver/module_writer.hpp"
 #include "driver/ports.hpp"
+#include "driver/target_list.hpp"
 #include "gpu/schedules.hpp"
 #include "graph/verifier.hpp"
 #include "instr/overwriting.hpp"
@@ -96,6 +97,9 @@ Pipeline pipeline_for(const cpu::Target& target, const std::optional<gpu::Target
 }
 
 cpu::Target target_of(const Options& options) {
+  if (is_target_list(options.target))
+    fail("this needs one target, and {} is a list; only a .ingot module holds several",
+         quote(options.target));
   if (device_of(options)) return cpu::target_named("x86-64-v2");
   cpu::Target target = cpu::target_named(options.target);
   target.allows_bf16 = options.precision == "bf16";

@@ -1,6 +1,7 @@
 #include "quantization/quantizer.hpp"
 
 #include "cpu/algorithm.hpp"
+#include "driver/target_list.hpp"
 #include "ops/windows.hpp"
 #include "passes/passes.hpp"
 #include "quantization/errors.hpp"
@@ -74,12 +75,14 @@ class Quantizer {
     return result;
   }
 
+  /// All targets of a list run one program, in which a layer stays float only if none of them gains.
   void exempt_slowed_layers() {
     const std::vector<Layer> layers = annotate(prepared_, policy_).layers;
     const std::string& name = workshop_.options.target;
-    const cpu::Target target = cpu::target_named(name == "interpreter" ? "cpu" : name);
+    const auto targets = mapped(driver::targets_in(name == "interpreter" ? "cpu" : name), cpu::target_named);
     for (std::size_t position = 0; position < layers.size(); ++position) {
-      if (is_slowed(layers[position], target)) policy_.exempt[position] = "slower";
+      if (std::ranges::all_of(targets, std::bind_front(is_slowed, std::cref(layers[position]))))
+        policy_.exempt[position] = "slower";
     }
   }
 

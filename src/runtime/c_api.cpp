@@ -14,6 +14,7 @@
 #include "runtime/c_values.hpp"
 #include "runtime/errors.hpp"
 #include "runtime/module.hpp"
+#include "runtime/variants.hpp"
 
 namespace ingot::runtime {
 namespace {
@@ -252,7 +253,7 @@ const char* ingot_last_error() { return runtime::last_error.c_str(); }
 ingot_status ingot_module_load(const char* path, int threads, ingot_module** module) {
   return runtime::status_of([&] {
     runtime::required(module, "module") = nullptr;
-    auto image = runtime::Image::open(&runtime::required(path, "path"));
+    auto image = runtime::open_best(&runtime::required(path, "path"));
     const auto requested = threads == 0 ? std::nullopt : std::optional<std::int64_t>(threads);
     *module = new ingot_module{std::make_shared<const runtime::Module>(std::move(image), requested)};
   });

@@ -17,7 +17,8 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 constexpr std::string_view magic = "\x89INGOT\r\n";
-constexpr std::uint32_t current_version = 1;
+/// Version 2 added images. A file without any says 1, so that earlier readers take it.
+constexpr std::uint32_t current_version = 2;
 
 struct Header {
   std::array<char, 8> magic;
@@ -104,7 +105,7 @@ Section read_section(std::string_view name, std::span<const std::byte> file, std
 
   if (entry.offset > file.size() || entry.size > file.size() - entry.offset) refuse("lies outside the file");
   const auto bytes = file.subspan(entry.offset, entry.size);
-  if (tag == weights_tag) {
+  if (tag == weights_tag || tag == image_tag) {
     if (entry.offset % page_bytes != 0) refuse("does not start on a page");
   } else if (checksum(bytes) != entry.checksum) {
     refuse("fails its checksum");
@@ -112,22 +113,35 @@ Section read_section(std::string_view name, std::span<const std::byte> file, std
   return {tag, bytes};
 }
 
+/// Changes the table's last entry, which is that of the weights.
+void amend_weights(std::span<std::byte> file, const auto& amend) {
+  const std::size_t count = load<Header>(file, 0).section_count;
+  auto weights = load<TableEntry>(file, entry_offset(count - 1));
+  amend(weights);
+  store(file, entry_offset(count - 1), weights);
+  store(file, entry_offset(count), checksum(file.first(entry_offset(count))));
+}
+
 }  // namespace
 
-Mapping write_container(std::span<const Section> sections, std::size_t weight_bytes) {
+Mapping write_container(std::span<const Section> sections, std::span<const Room> rooms) {
   std::vector<TableEntry> table;
-  std::size_t end = first_section_offset(sections.size() + 1);
+  std::size_t end = first_section_offset(sections.size() + rooms.size());
   for (const Section& section : sections) {
     table.push_back({padded(section.tag), end, section.bytes.size(), checksum(section.bytes)});
     end += section.bytes.size();
   }
-  const std::size_t weights_offset = round_up(end, page_bytes);
-  table.push_back({padded(weights_tag), weights_offset, weight_bytes, 0});
+  const std::size_t head = round_up(end, page_bytes);
+  std::size_t body = 0;
+  for (const Room& room : rooms) {
+    table.push_back({padded(room.tag), head + room.offset, room.size, 0});
+    body = std::max(body, room.offset + room.size);
+  }
 
-  Mapping mapping = Mapping::anonymous(weights_offset, weight_bytes);
+  Mapping mapping = Mapping::anonymous(head, body);
   const auto file = mapping.bytes();
-  store(file, 0,
-        Header{padded(magic), current_version, static_cast<std::uint32_t>(table.size()), file.size()});
+  const std::uint32_t version = std::ranges::count(rooms, image_tag, &Room::tag) > 0 ? 2 : 1;
+  store(file, 0, Header{padded(magic), version, static_cast<std::uint32_t>(table.size()), file.size()});
   for (std::size_t index = 0; index < table.size(); ++index) store(file, entry_offset(index), table[index]);
   const std::size_t table_end = entry_offset(table.size());
   store(file, table_end, checksum(file.first(table_end)));
@@ -137,12 +151,17 @@ Mapping write_container(std::span<const Section> sections, std::size_t weight_by
   return mapping;
 }
 
+Mapping write_container(std::span<const Section> sections, std::size_t weight_bytes) {
+  return write_container(sections, std::array{Room{weights_tag, 0, weight_bytes}});
+}
+
 void seal_container(std::span<std::byte> file) {
-  const std::size_t count = load<Header>(file, 0).section_count;
-  auto weights = load<TableEntry>(file, entry_offset(count - 1));
-  weights.checksum = checksum(file.last(weights.size));
-  store(file, entry_offset(count - 1), weights);
-  store(file, entry_offset(count), checksum(file.first(entry_offset(count))));
+  amend_weights(file, [&](TableEntry& weights) { weights.checksum = checksum(file.last(weights.size)); });
+}
+
+void stretch_container(std::span<std::byte> file) {
+  store(file, offsetof(Header, file_bytes), std::uint64_t{file.size()});
+  amend_weights(file, [&](TableEntry& weights) { weights.offset = file.size() - weights.size; });
 }
 
 std::vector<Section> read_container(std::string_view name, std::span<const std::byte> file) {
@@ -150,6 +169,21 @@ std::vector<Section> read_container(std::string_view name, std::span<const std::
   for (std::size_t index = 0; index < sections.size(); ++index)
     sections[index] = read_section(name, file, index);
   return sections;
+}
+
+bool has_section(std::string_view name, std::span<const std::byte> file, std::string_view tag) {
+  const std::size_t count = read_header(name, file).section_count;
+  for (std::size_t index = 0; index < count; ++index) {
+    if (load<TableEntry>(file, entry_offset(index)).tag == padded(tag)) return true;
+  }
+  return false;
+}
+
+std::span<const std::byte> find_section(std::string_view name, std::span<const Section> sections,
+                                        std::string_view tag) {
+  const auto found = std::ranges::find(sections, tag, &Section::tag);
+  if (found == sections.end()) refuse_as_corrupt(name, concat("it has no section \"", tag, "\""));
+  return found->bytes;
 }
 
 void refuse_as_corrupt(std::string_view name, std::string_view reason) {

@@ -16,17 +16,37 @@ struct Section {
   std::span<const std::byte> bytes;
 };
 
-/// The one section whose checksum is not verified, because loading must not read it.
+/// These sections start on a page, and no checksum of them is verified, because loading must not read them.
 inline constexpr std::string_view weights_tag = "weights";
+inline constexpr std::string_view image_tag = "image";
 
-/// A file that holds `sections` and ends in `weight_bytes` zeros, page-aligned, for the caller to fill.
+/// The place of such a section in a file's body, which follows the other sections and starts on a page.
+struct Room {
+  std::string_view tag;
+  std::size_t offset;
+  std::size_t size;
+};
+
+/// A file that holds `sections`, and ends in a body of zeros for the caller to fill.
+Mapping write_container(std::span<const Section> sections, std::span<const Room> rooms);
+/// The same with a body of weights.
 Mapping write_container(std::span<const Section> sections, std::size_t weight_bytes);
 
 /// Records the checksum of the weights, once they are filled.
 void seal_container(std::span<std::byte> file);
 
+/// Makes the header at the start of `file` say that its weights are at the end.
+void stretch_container(std::span<std::byte> file);
+
 /// The verified sections of `file`, which errors call `name`. Throws LoadError.
 std::vector<Section> read_container(std::string_view name, std::span<const std::byte> file);
+
+/// Reads only the header. Throws LoadError.
+bool has_section(std::string_view name, std::span<const std::byte> file, std::string_view tag);
+
+/// Throws LoadError if there is none.
+std::span<const std::byte> find_section(std::string_view name, std::span<const Section> sections,
+                                        std::string_view tag);
 
 [[noreturn]] void refuse_as_corrupt(std::string_view name, std::string_view reason);
 

@@ -131,6 +131,13 @@ const CpuRequirements& host_cpu() {
   return cpu;
 }
 
+bool can_run(const CpuRequirements& needed, const CpuRequirements& available) {
+  return needed.architecture == available.architecture &&
+         std::ranges::all_of(needed.features, [&](const std::string& feature) {
+           return std::ranges::count(available.features, feature) > 0;
+         });
+}
+
 void check_cpu(std::string_view name, const CpuRequirements& needed, const CpuRequirements& available) {
   constexpr std::string_view advice = "; compile the model for this machine";
   if (needed.architecture != available.architecture) {

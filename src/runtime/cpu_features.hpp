@@ -19,6 +19,8 @@ std::vector<std::string_view> checkable_features();
 /// This machine's architecture, and the checkable features that its processor and its kernel both support.
 const CpuRequirements& host_cpu();
 
+bool can_run(const CpuRequirements& needed, const CpuRequirements& available);
+
 /// Throws a LoadError, about the module called `name`, unless `available` has all that is `needed`.
 void check_cpu(std::string_view name, const CpuRequirements& needed, const CpuRequirements& available);
 

@@ -74,6 +74,11 @@ class Encoder {
     put(type.second);
   }
 
+  void put(const CpuRequirements& cpu) {
+    put(cpu.architecture);
+    put(cpu.features);
+  }
+
   void put(const DataTail& tail) {
     if (tail.types.empty()) return;
     put(tail.types);
@@ -139,6 +144,7 @@ class Decoder {
   bool get(Growth& growth) { return decode(growth.input, growth.output, growth.axis, growth.added); }
   bool get(Constructor& constructor) { return decode(constructor.name, constructor.fields); }
   bool get(std::pair<std::string, std::vector<Constructor>>& type) { return decode(type.first, type.second); }
+  bool get(CpuRequirements& cpu) { return decode(cpu.architecture, cpu.features); }
   bool get(DataTail& tail) { return rest_.empty() || decode(tail.types, tail.of_ports); }
 
   template <typename Item>
@@ -162,8 +168,10 @@ std::vector<std::byte> encode(const Signature& signature) {
   return Encoder().encode(signature.symbols, signature.inputs, signature.outputs, signature.growths, tail);
 }
 
-std::vector<std::byte> encode(const CpuRequirements& cpu) {
-  return Encoder().encode(cpu.architecture, cpu.features);
+std::vector<std::byte> encode(const CpuRequirements& cpu) { return Encoder().encode(cpu); }
+
+std::vector<std::byte> encode(const std::vector<CpuRequirements>& variants) {
+  return Encoder().encode(variants);
 }
 
 std::optional<Signature> decode_signature(std::span<const std::byte> bytes) {
@@ -186,8 +194,14 @@ std::optional<Signature> decode_signature(std::span<const std::byte> bytes) {
 
 std::optional<CpuRequirements> decode_cpu_requirements(std::span<const std::byte> bytes) {
   CpuRequirements cpu;
-  if (!Decoder(bytes).decode(cpu.architecture, cpu.features)) return std::nullopt;
+  if (!Decoder(bytes).decode(cpu)) return std::nullopt;
   return cpu;
+}
+
+std::optional<std::vector<CpuRequirements>> decode_variants(std::span<const std::byte> bytes) {
+  std::vector<CpuRequirements> variants;
+  if (!Decoder(bytes).decode(variants)) return std::nullopt;
+  return variants;
 }
 
 }  // namespace ingot::runtime

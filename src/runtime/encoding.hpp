@@ -13,9 +13,11 @@ namespace ingot::runtime {
 
 std::vector<std::byte> encode(const Signature& signature);
 std::vector<std::byte> encode(const CpuRequirements& cpu);
+std::vector<std::byte> encode(const std::vector<CpuRequirements>& variants);
 
 /// These return nothing if the bytes are malformed.
 std::optional<Signature> decode_signature(std::span<const std::byte> bytes);
 std::optional<CpuRequirements> decode_cpu_requirements(std::span<const std::byte> bytes);
+std::optional<std::vector<CpuRequirements>> decode_variants(std::span<const std::byte> bytes);
 
 }  // namespace ingot::runtime

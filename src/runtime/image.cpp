@@ -28,21 +28,18 @@ Image Image::read(const std::filesystem::path& path) {
   std::ranges::copy(stored.weights(), writer.weights().begin());
   Image copy = std::move(writer).finish();
   // The copy's header has the checksum of the weights as they are now.
-  const auto head = [](const Image& image) {
-    return std::span(image.bytes().data(), image.weights().data());
-  };
-  if (!std::ranges::equal(head(copy), head(stored)))
+  if (!std::ranges::equal(copy.head(), stored.head()))
     refuse_as_corrupt(stored.name(), "its weights fail their checksum");
   return copy;
 }
 
-Image::Image(std::string name, Mapping mapping) : name_(std::move(name)), mapping_(std::move(mapping)) {
-  const auto sections = read_container(name_, mapping_.bytes());
-  const auto section = [&](std::string_view tag) {
-    const auto found = std::ranges::find(sections, tag, &Section::tag);
-    if (found == sections.end()) refuse_as_corrupt(name_, concat("it has no section \"", tag, "\""));
-    return found->bytes;
-  };
+Image::Image(std::string name, Mapping mapping)
+    : Image(std::move(name), std::make_shared<const Mapping>(std::move(mapping))) {}
+
+Image::Image(std::string name, std::shared_ptr<const Mapping> file, std::span<const std::byte> bytes)
+    : name_(std::move(name)), file_(std::move(file)), bytes_(bytes) {
+  const auto sections = read_container(name_, bytes_);
+  const auto section = [&](std::string_view tag) { return find_section(name_, sections, tag); };
 
   auto signature = decode_signature(section(signature_tag));
   if (!signature) refuse_as_corrupt(name_, "its signature is malformed");

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -13,7 +14,7 @@
 
 namespace ingot::runtime {
 
-/// All that a `.ingot` file holds but its weights.
+/// All that an image holds but its weights.
 struct Contents {
   Signature signature;
   CpuRequirements cpu;
@@ -22,8 +23,8 @@ struct Contents {
   DeviceCode device{};
 };
 
-/// The verified bytes of a `.ingot` file, mapped from disk or fresh from the compiler. None of its code has
-/// run, so an image for another processor can be shown and saved.
+/// The verified bytes of a `.ingot` file, or of one image in a bundle, mapped from disk or fresh from the
+/// compiler. None of its code has run, so an image for another processor can be shown and saved.
 class Image {
  public:
   /// Throws LoadError. The file may be replaced or removed afterwards, but not written in place.
@@ -34,17 +35,26 @@ class Image {
 
   /// Throws LoadError, in which the image is called `name`.
   Image(std::string name, Mapping mapping);
+  /// The same for some of a file's bytes.
+  Image(std::string name, std::shared_ptr<const Mapping> file, std::span<const std::byte> bytes);
 
   const std::string& name() const { return name_; }
   const Contents& contents() const { return contents_; }
   std::span<const std::byte> weights() const { return weights_; }
 
-  /// The whole file.
-  std::span<const std::byte> bytes() const { return mapping_.bytes(); }
+  std::span<const std::byte> bytes() const { return bytes_; }
+  /// All that lies before the weights.
+  std::span<const std::byte> head() const { return {bytes_.data(), weights_.data()}; }
+  /// The whole file, which may hold other images too.
+  const std::shared_ptr<const Mapping>& file() const { return file_; }
 
  private:
+  Image(std::string name, const std::shared_ptr<const Mapping>& file)
+      : Image(std::move(name), file, file->bytes()) {}
+
   std::string name_;
-  Mapping mapping_;
+  std::shared_ptr<const Mapping> file_;
+  std::span<const std::byte> bytes_;
   Contents contents_;
   std::span<const std::byte> weights_;
 };

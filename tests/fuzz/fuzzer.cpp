@@ -33,6 +33,7 @@ void read_module(const SharedBytes& file) {
   const std::span bytes(file.data.get(), file.size);
   runtime::decode_signature(bytes);
   runtime::decode_cpu_requirements(bytes);
+  runtime::decode_variants(bytes);
   runtime::Mapping mapping = runtime::Mapping::anonymous(0, file.size);
   std::ranges::copy(bytes, mapping.bytes().begin());
   const runtime::Image image("file", std::move(mapping));
