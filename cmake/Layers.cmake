@@ -31,6 +31,12 @@ function(ingot_layer name)
   target_link_libraries(ingot_${name} PUBLIC ${layer_USES} PRIVATE ${layer_LINKS})
 endfunction()
 
+# ingot_dependency(NAME library...) names what Ingot links from outside, so that Static.cmake can replace it.
+function(ingot_dependency name)
+  add_library(${name} INTERFACE)
+  target_link_libraries(${name} INTERFACE ${ARGN})
+endfunction()
+
 # Shared libraries lie side by side, in the build tree and once installed, and find each other there.
 set(CMAKE_BUILD_RPATH ${PROJECT_BINARY_DIR}/lib)
 

@@ -22,11 +22,9 @@ find_library(MLIR_LIBRARY MLIR HINTS ${llvm_libraries} REQUIRED)
 find_library(ZLIB_LIBRARY z HINTS ${llvm_libraries} REQUIRED)
 find_library(ZSTD_LIBRARY zstd HINTS ${llvm_libraries} REQUIRED)
 
-add_library(llvm_and_lld INTERFACE)
+set(lld_archives ${LLD_ELF_LIBRARY} ${LLD_WASM_LIBRARY} ${LLD_COMMON_LIBRARY})
+ingot_dependency(llvm_and_lld ${lld_archives} ${LLVM_LIBRARY} ${ZLIB_LIBRARY} ${ZSTD_LIBRARY})
 target_include_directories(llvm_and_lld SYSTEM INTERFACE ${llvm_headers})
-target_link_libraries(llvm_and_lld INTERFACE ${LLD_ELF_LIBRARY} ${LLD_WASM_LIBRARY} ${LLD_COMMON_LIBRARY}
-                                             ${LLVM_LIBRARY} ${ZLIB_LIBRARY} ${ZSTD_LIBRARY})
 
-add_library(mlir INTERFACE)
+ingot_dependency(mlir ${MLIR_LIBRARY} ${LLVM_LIBRARY})
 target_include_directories(mlir SYSTEM INTERFACE ${llvm_headers})
-target_link_libraries(mlir INTERFACE ${MLIR_LIBRARY} ${LLVM_LIBRARY})

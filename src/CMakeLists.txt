@@ -4,9 +4,11 @@ find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 ingot_layer(runtime LINKS Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(ingot_runtime SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 
-find_package(fmt REQUIRED)
+find_package(fmt REQUIRED GLOBAL)
+ingot_dependency(fmt fmt::fmt)
+target_compile_definitions(fmt INTERFACE $<TARGET_PROPERTY:fmt::fmt,INTERFACE_COMPILE_DEFINITIONS>)
 ingot_layer(support)
-target_link_libraries(ingot_support PUBLIC fmt::fmt)
+target_link_libraries(ingot_support PUBLIC fmt)
 ingot_layer(kernel USES support)
 ingot_layer(graph USES support)
 ingot_layer(ops USES graph kernel)
@@ -20,7 +22,6 @@ ingot_layer(instr USES ops)
 ingot_layer(cpu USES passes instr runtime LINKS ${CMAKE_DL_LIBS} EXCEPT llvm)
 
 # cpu/llvm is a library of its own, which cpu/backend.cpp loads.
-include(${PROJECT_SOURCE_DIR}/cmake/Llvm.cmake)
 file(GLOB llvm_sources CONFIGURE_DEPENDS cpu/llvm/*.cpp)
 add_library(ingot_llvm SHARED ${llvm_sources})
 target_include_directories(ingot_llvm PRIVATE $<TARGET_PROPERTY:ingot_cpu,INTERFACE_INCLUDE_DIRECTORIES>)
@@ -52,9 +53,9 @@ set_source_files_properties(language/parser.cpp language/resolver.cpp PROPERTIES
 ingot_page(ingot_language language/prelude.graph)
 
 find_library(ZIP_LIBRARY zip REQUIRED)
+ingot_dependency(zip ${ZIP_LIBRARY})
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
-ingot_layer(import USES language LINKS nlohmann_json::nlohmann_json ${ZIP_LIBRARY} ${CMAKE_DL_LIBS}
-            EXCEPT tosa/mlir)
+ingot_layer(import USES language LINKS nlohmann_json::nlohmann_json zip ${CMAKE_DL_LIBS} EXCEPT tosa/mlir)
 target_include_directories(ingot_import SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/verifier.h REQUIRED)
 target_include_directories(ingot_import SYSTEM PRIVATE ${FLATBUFFERS_INCLUDE_DIR})
@@ -68,7 +69,8 @@ add_dependencies(ingot_import ingot_mlir)
 
 find_path(STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb REQUIRED)
 find_library(STB_LIBRARY stb REQUIRED)
-ingot_layer(api USES driver gradient import interpreter quantization runtime training LINKS ${STB_LIBRARY})
+ingot_dependency(stb ${STB_LIBRARY})
+ingot_layer(api USES driver gradient import interpreter quantization runtime training LINKS stb)
 target_include_directories(ingot_api SYSTEM PRIVATE ${STB_INCLUDE_DIR})
 target_compile_definitions(ingot_api PRIVATE INGOT_VERSION="${PROJECT_VERSION}")
 

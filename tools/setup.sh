@@ -24,11 +24,9 @@ fail() {
 
 have() { command -v "$1" >/dev/null; }
 
-apt_get() {
-  local sudo=()
-  ((EUID == 0)) || sudo=(sudo)
-  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq "$@" >&2
-}
+as_root() { if ((EUID == 0)); then "$@"; else sudo "$@"; fi; }
+
+apt_get() { as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq "$@" >&2; }
 
 apt_installed() {
   (($(dpkg-query -W -f '${db:Status-Status}\n' "$@" 2>/dev/null | grep -cx installed) >= $#))
@@ -102,15 +100,22 @@ need_toolchain() {
   fi
 }
 
+# Prints the address, the suite and the component from which apt takes a package.
+apt_origin() {
+  local address suite
+  read -r address suite _ < <(apt-cache madison "$1" | cut -d '|' -f 3) || fail "apt does not offer $1"
+  echo "$address ${suite/\// }"
+}
+
 # Builds a static library from the source package that a development package came from.
 build_static_library() (
-  local package=$1 folder=$2 address suite
+  local package=$1 folder=$2 origin
   scratch=$(mktemp -d)
   trap 'rm -rf "$scratch"' EXIT
   cd "$scratch"
   say "building a static library from the source of $package"
-  read -r address suite _ < <(apt-cache madison "$package" | cut -d '|' -f 3) || fail "apt does not offer $package"
-  echo "deb-src $address ${suite/\// }" >sources.list
+  origin=$(apt_origin "$package")
+  echo "deb-src $origin" >sources.list
   mkdir -p lists/partial
   # With lists of its own, so that the system's stay as they are.
   local apt=(apt-get -qq -o "APT::Sandbox::User=$(id -un)" -o Dir::Etc::SourceParts=- -o "Dir::Cache=$scratch"
@@ -125,10 +130,26 @@ build_static_library() (
 # Sets `static_libraries` to a folder with fmt and libzip, of which Debian has only shared libraries.
 need_static_libraries() {
   static_libraries=$root/.toolchain/static
+  need_toolchain
   need_packages dpkg-dev xz-utils
   [[ -f $static_libraries/libfmt.a ]] || build_static_library libfmt-dev "$static_libraries" -DFMT_{DOC,TEST}=OFF
   [[ -f $static_libraries/libzip.a ]] || build_static_library libzip-dev "$static_libraries" \
     -DENABLE_{BZIP2,GNUTLS,LZMA,MBEDTLS,OPENSSL,ZSTD}=OFF -DBUILD_{DOC,EXAMPLES,REGRESS,TOOLS}=OFF
+}
+
+# Sets `bare_root` to a folder with this release of Debian: what it calls essential, Python, and the C++ library,
+# which NumPy's wheel needs as Ingot's does.
+need_bare_root() {
+  local address suite _
+  bare_root=$root/.toolchain/bare-root
+  [[ -f $bare_root.complete ]] && return
+  need_packages mmdebstrap
+  say "installing a bare Debian into $bare_root"
+  read -r address suite _ <<<"$(apt_origin base-files)"
+  as_root rm -rf --one-file-system "$bare_root"
+  as_root mmdebstrap --quiet --variant=essential --include=python3-venv,libstdc++6 "$suite" "$bare_root" \
+    "deb $address $suite main" >&2
+  touch "$bare_root.complete"
 }
 
 # Takes the versions of CUDA, cuBLAS and cuDNN. Their headers and stubs come without the libraries.
