@@ -2,6 +2,7 @@
 // into parts, each a routine of its own, because LLVM's time grows faster than a function does.
 #include "cpu/host.hpp"
 
+#include <cmath>
 #include <set>
 
 #include "cpu/host_routine.hpp"
@@ -63,13 +64,15 @@ std::string HostRoutine::add_part(Instructions instructions) && {
   return finish(fmt::format("part{}", whole_.routines.size()), Routine::Role::part);
 }
 
-/// Whether a size is far from overflowing, which is judged in floating point.
+/// Whether a size is far from overflowing. That is judged in f32, which every target has, and products stop
+/// short of infinity, since the next factor may be 0.
 Val HostRoutine::is_modest(const Dim& bytes) {
-  Val total = code_.real(DType::f64, 0);
+  Val total = code_.real(DType::f32, 0);
   for (const Monomial& term : bytes.terms()) {
-    Val magnitude = code_.real(DType::f64, static_cast<double>(term.coefficient));
-    for (const auto& atom : term.factors) magnitude = magnitude * convert(host_.value(Dim(atom)), DType::f64);
-    total = total + abs(magnitude);
+    Val magnitude = code_.real(DType::f32, std::abs(static_cast<double>(term.coefficient)));
+    for (const auto& atom : term.factors)
+      magnitude = min(magnitude * abs(convert(host_.value(Dim(atom)), DType::f32)), 0x1p60);
+    total = total + magnitude;
   }
   return total < 0x1p48;
 }

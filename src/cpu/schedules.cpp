@@ -25,6 +25,7 @@ loops::Kernel schedule(const loops::Group& group, const Target& target) {
       if (auto kernel = special(group, target)) return std::move(*kernel);
     }
   }
+  if (target.lanes(DType::f32) == 1) return loops::schedule_generically(group, 1);
   // Each step of a reduction waits for the one before, so it needs more than one vector in flight.
   return loops::schedule_generically(group, lanes_for(group, target) * (reduces ? 2 : 1));
 }

@@ -39,26 +39,47 @@ const std::array<Family, 7> families{{
     {"cortex-m4", Architecture::arm, "cortex-m4", {"dsp", "vfp4d16sp"}},
 }};
 
+/// The registers that come with a feature.
+struct RegisterFile {
+  std::string_view feature;
+  int bytes;
+  int count;
+};
+
+/// A target uses the first that it has. Where there are no vectors, a register of one lane stands for one.
+constexpr auto register_files = std::to_array<RegisterFile>({
+    {"avx512bw", 64, 32},
+    {"avx2", 32, 16},
+    {"sse4.1", 16, 16},
+    {"neon", 16, 32},
+    {"v", 16, 32},        // the least that RISC-V's vectors may be
+    {"simd128", 16, 16},  // all that an engine on x86 has to give
+    {"f", 4, 24},         // these two count the general registers that addresses leave to sums of integers
+    {"dsp", 4, 11},
+});
+
 Target with_features(std::string_view name, Architecture architecture, Features features,
                      std::string tuning) {
+  const RegisterFile registers = *std::ranges::find_if(
+      register_files, [&](const RegisterFile& file) { return contains(features, file.feature); });
   Target target{.name = std::string(name),
                 .architecture = architecture,
                 .features = std::move(features),
                 .tuning = std::move(tuning),
-                .vector_bytes = 16,
-                .vector_registers = 32,
+                .vector_bytes = registers.bytes,
+                .vector_registers = registers.count,
                 .has_fused_multiply_add = architecture != Architecture::wasm32,
                 .level2_bytes = 512 << 10};
   if (architecture == Architecture::x86_64) {
-    const bool is_v4 = target.has("avx512vl") && target.has("avx512bw");
-    target.vector_bytes = is_v4 ? 64 : (target.has("avx2") ? 32 : 16);
-    target.vector_registers = is_v4 ? 32 : 16;
+    const bool is_v4 = target.has("avx512bw");
     target.has_fused_multiply_add = target.has("fma");
     target.has_mask_registers = is_v4;
     target.has_byte_dot = target.has(is_v4 ? "avx512vnni" : "avxvnni");
     target.has_bf16_dot = is_v4 && target.has("avx512bf16");
     if (is_v4) target.level2_bytes = 1 << 20;
   }
+  // Blocks and chains are then for its RAM, since they decide how much of that a kernel takes.
+  if (target.is_microcontroller()) target.level2_bytes = 16 << 10;
   return target;
 }
 
@@ -97,6 +118,8 @@ Target target_named(std::string_view name) {
     const auto features = features_of(family.architecture, tuning);
     if (!features) fail("target {} names no {} processor that LLVM knows", quote(name), family.name);
     wanted = *features;
+    if (family.architecture == Architecture::arm && !contains(wanted, "vfp4d16sp"))
+      fail("target {} names a processor without the floating-point unit of a Cortex-M4", quote(name));
   }
   for (const auto letters : name.substr(plus) | std::views::split('+') | std::views::drop(1)) {
     if (contains(family.extensions, wanted.emplace_back(letters.begin(), letters.end()))) continue;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -40,11 +41,15 @@ struct Target {
   bool allows_bf16 = false;
 
   bool has(std::string_view feature) const;
+  /// It has no cache, little RAM, and little room for code.
+  bool is_microcontroller() const { return architecture == Architecture::arm; }
   /// Generated code holds every address in an i64 all the same.
   int pointer_bytes() const {
     return architecture == Architecture::wasm32 || architecture == Architecture::arm ? 4 : 8;
   }
-  int lanes(DType dtype) const { return vector_bytes / static_cast<int>(size_of(arithmetic_dtype(dtype))); }
+  int lanes(DType dtype) const {
+    return std::max(vector_bytes / static_cast<int>(size_of(arithmetic_dtype(dtype))), 1);
+  }
 };
 
 /// `cpu`, or a family of processors with an optional `:CPU-NAME` and any number of `+FEATURE`.

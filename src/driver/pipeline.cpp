@@ -57,7 +57,11 @@ Pipeline pipeline_for(const cpu::Target& target, const std::optional<gpu::Target
               {"common-code", passes::eliminate_common_code},
               {"merge-products", passes::merge_products},
               {"split-reductions", passes::split_reductions},
-              on_cpu("winograd", [=](graph::Function& function) { cpu::choose_winograd(function, target); }),
+              on_cpu("winograd",
+                     [=](graph::Function& function) {
+                       // It spends code, weights and scratch memory to save products.
+                       if (!target.is_microcontroller()) cpu::choose_winograd(function, target);
+                     }),
               only_if(!device && target.allows_bf16, "bf16", cpu::multiply_in_bf16),
               on_cpu("pack", [=](graph::Function& function) { cpu::pack_contractions(function, target); }),
               {"fold-constants", passes::fold_constants},
@@ -190,6 +194,11 @@ class Compilation {
   const CodeGenerator& generator() const { return generator_; }
 
   runtime::Image compile() {
+    if (pipeline_.target.pointer_bytes() != sizeof(std::int64_t))
+      fail(
+          "the target {} has no runtime to load a module; make a stand-alone library, with compile --emit "
+          "static",
+          pipeline_.target.name);
     const instr::Program program = lower();
     const std::string code = cpu::link(generator_.emit(cpu::Format::object), pipeline_.target, "model.so");
     report("packing weights");
@@ -198,8 +207,8 @@ class Compilation {
 
   std::vector<standalone::File> compile_library(const standalone::Settings& settings) {
     const instr::Program program = lower();
-    return standalone::make_library({settings, ports_.signature(function_), program}, program,
-                                    generator_.routines(), pipeline_.target,
+    return standalone::make_library({settings, ports_.signature(function_), program, pipeline_.target},
+                                    program, generator_.routines(), pipeline_.target,
                                     [&](std::span<const cpu::Routine> routines) {
                                       return generator_.emit(routines, cpu::Format::object);
                                     });

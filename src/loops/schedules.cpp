@@ -89,7 +89,7 @@ std::optional<Kernel> map_short_rows(const Group& group, int width) {
   const DType dtype = result->dtype();
   const std::int64_t length = shape.size() > 1 ? shape.back().constant().value_or(0) : 0;
   const std::int64_t bytes = length * size_of(dtype);
-  if (length < 2 || (bytes != 4 && bytes != 8) || dtype == DType::boolean ||
+  if (width == 1 || length < 2 || (bytes != 4 && bytes != 8) || dtype == DType::boolean ||
       group.result_strides() != dense_strides(shape))
     return std::nullopt;
 

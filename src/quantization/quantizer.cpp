@@ -13,11 +13,11 @@ namespace {
 
 /// Integers save a product about a fortieth of a cycle for each multiplication, and it takes about a third of
 /// one to quantize an element of its input, or to rescale one of its result. Without VNNI they save less than
-/// Winograd's algorithm does.
+/// Winograd's algorithm does. On a microcontroller the memory that they save counts for more.
 bool is_slowed(const Layer& layer, const cpu::Target& target) {
   constexpr std::int64_t least_products_per_element = 16;
   constexpr std::int64_t fewest_weights = 1024;
-  if (!layer.scheme || !layer.scheme->activations) return false;
+  if (!layer.scheme || !layer.scheme->activations || target.is_microcontroller()) return false;
   const Integers shape = to_integers(layer.weights()->shape()).value();
   const std::int64_t weights = layer.weights()->type().elements().value();
   // A depthwise convolution is bound by memory, so it gains from smaller elements alone.

@@ -12,6 +12,12 @@ struct JobMember {
 };
 constexpr std::int64_t workers_member = 1;
 
+/// WebAssembly's linkers give the whole stack 64 KiB, unless they are told otherwise.
+std::int64_t usual_stack_bytes(const cpu::Target& target) {
+  if (target.is_microcontroller()) return 4 << 10;
+  return target.architecture == cpu::Architecture::wasm32 ? 32 << 10 : 256 << 10;
+}
+
 class ExportedRoutine : public CallRoutine {
  public:
   ExportedRoutine(const Interface& interface, const cpu::Target& target, const std::vector<Service>& services,
@@ -20,7 +26,7 @@ class ExportedRoutine : public CallRoutine {
         interface_(interface),
         services_(services),
         tag_(tag),
-        usual_stack_bytes_(target.architecture == cpu::Architecture::arm ? 4 << 10 : 256 << 10) {
+        usual_stack_bytes_(usual_stack_bytes(target)) {
     words = code.local(DType::i64, sizeof(CallWords) / word_bytes);
   }
 

@@ -49,8 +49,9 @@ std::optional<Dim> at_worst(const Dim& bytes, const std::vector<Dim>& known) {
 }
 
 /// Enough for each allocated buffer once, and a fixed amount for all that has no bound.
-std::optional<Dim> heap_allowance(const instr::Program& program, const Interface& interface) {
-  constexpr std::int64_t for_the_unbounded = 1 << 20;
+std::optional<Dim> heap_allowance(const instr::Program& program, const Interface& interface,
+                                  const cpu::Target& target) {
+  const std::int64_t for_the_unbounded = target.is_microcontroller() ? 16 << 10 : 1 << 20;
   const std::vector<Dim> known = joined(program.symbols, {instr::workers()});
   std::optional<Dim> total;
   bool has_unbounded = interface.has_functions;
@@ -82,7 +83,8 @@ std::string to_identifier(std::string_view text) {
   return name.ends_with("_t") || taken_words.find(" " + name + " ") != std::string::npos ? name + "_1" : name;
 }
 
-Interface::Interface(Settings settings, const runtime::Signature& signature, const instr::Program& program)
+Interface::Interface(Settings settings, const runtime::Signature& signature, const instr::Program& program,
+                     const cpu::Target& target)
     : settings(std::move(settings)), symbols(program.symbols) {
   Namer name_of_port;
   const auto port_of = [&](const runtime::Port& port) {
@@ -107,7 +109,7 @@ Interface::Interface(Settings settings, const runtime::Signature& signature, con
   has_functions = std::ranges::any_of(program.body, [](const instr::Instruction& instruction) {
     return instruction.as<instr::Function>() != nullptr;
   });
-  heap_bytes = heap_allowance(program, *this);
+  heap_bytes = heap_allowance(program, *this, target);
 }
 
 std::vector<Port> Interface::symbolic_outputs() const {

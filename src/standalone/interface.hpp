@@ -1,6 +1,7 @@
 // What a stand-alone library shows to C. Its header and its exported code are both made from this.
 #pragma once
 
+#include "cpu/target.hpp"
 #include "instr/ir.hpp"
 #include "runtime/signature.hpp"
 
@@ -26,7 +27,8 @@ struct Port {
 
 struct Interface {
   /// Throws if a port is not a tensor.
-  Interface(Settings settings, const runtime::Signature& signature, const instr::Program& program);
+  Interface(Settings settings, const runtime::Signature& signature, const instr::Program& program,
+            const cpu::Target& target);
 
   /// Whether all sizes that the caller must know are constants.
   bool is_fixed() const { return symbols.empty(); }

@@ -1,6 +1,7 @@
 #include "standalone/library.hpp"
 
 #include <cstring>
+#include <utility>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -55,7 +56,7 @@ void check(const Settings& settings, const cpu::Target& target) {
   if (!is_identifier(name) || name.find('.') != std::string::npos || name.starts_with('_'))
     fail("a library's name is a letter and then letters, digits and underscores, not {}", quote(name));
   if (to_identifier(name) == "ingot") fail("the name {} is the runtime's; give the library another", name);
-  if (settings.is_shared && target.architecture == cpu::Architecture::arm)
+  if (settings.is_shared && target.is_microcontroller())
     fail("the target {} has no shared libraries; emit a static one", target.name);
 }
 
@@ -75,6 +76,12 @@ std::vector<File> make_library(const Interface& interface, const instr::Program&
                              ? std::max(substitute(needed, instr::workers(), 1).value(), abi::alignment)
                              : 0,
       .weight_file_bytes = std::ssize(weights.file)};
+
+  if (target.pointer_bytes() == 4 &&
+      !std::in_range<std::uint32_t>(facts.workspace_bytes + facts.weight_file_bytes)) {
+    fail("the target {} can address 4 GiB, and this model needs {} bytes for its weights and its workspace",
+         target.name, facts.workspace_bytes + facts.weight_file_bytes);
+  }
 
   const std::vector<Service> services = make_services(interface, target);
   for (const Service& service : services) routines.push_back(service.routine);

@@ -21,6 +21,15 @@ static void* take(size_t bytes) {{
   return start;
 }}
 
+/* A lent pool that needs no threads. */
+static int pool_runs;
+static int32_t backwards(ingot_pool* pool, ingot_kernel kernel, const int64_t* arguments, int64_t tasks) {{
+  int32_t status = 0;
+  for (size_t task = (size_t)tasks; task-- > 0 && status == 0; ++pool_runs)
+    status = kernel(arguments, task, task + 1, task % pool->workers);
+  return status;
+}}
+
 static size_t size_of(size_t item, const int64_t* shape, size_t rank) {{
   for (size_t axis = 0; axis < rank; ++axis) item *= (size_t)shape[axis];
   return item;
@@ -30,14 +39,16 @@ static size_t size_of(size_t item, const int64_t* shape, size_t rank) {{
 
 int test_main(void) {{
   {before}
-  ingot_job job = {{0, 0, 0, 0, 0}};
-  job.workspace_bytes = {name}_workspace_bytes({dims}1) + {spare_bytes};
+  ingot_pool pool = {{backwards, {workers}}};
+  ingot_job job = {{0, 0, pool.workers > 1 ? &pool : 0, {stack_bytes}, 0}};
+  job.workspace_bytes = {name}_workspace_bytes({dims}pool.workers) + {spare_bytes};
   job.workspace = take(job.workspace_bytes);
   if (used > sizeof memory) return 100;
   const char status = (char){name}_run_with({dims}{arguments}&job{weights});
   test_write(&status, 1);
   for (const char* letter = job.error; letter != 0 && *letter != 0; ++letter) test_write(letter, 1);
   if (status != 0) return 0;
+  if (job.pool != 0 && pool_runs == 0) return 101;
   {after}
   return 0;
 }}
@@ -75,7 +86,7 @@ class Library:
         self.files = ingot.export_library(program, folder, name, target=target, **options)
         self.path = self.files[-1]
         self.header = (folder / f"{name}.h").read_text()
-        model = ingot.compile(program, target="interpreter", shapes=options.get("shapes"))
+        model = self.reference = ingot.compile(program, target="interpreter", shapes=options.get("shapes"))
         self.inputs, self.outputs = self._ports("input", model.inputs), self._ports("output", model.outputs)
 
     def _ports(self, side, ports):
@@ -91,13 +102,16 @@ class Library:
             for port, (identifier, dims) in zip(ports, rows, strict=True)
         ]
 
-    def write_driver(self, feeds, memory_bytes=8 << 20, spare_bytes=0):
-        """The program writes a status, and then an error or each output's shape and elements."""
+    def write_driver(self, feeds, memory_bytes=8 << 20, spare_bytes=0, workers=1, stack_bytes=0):
+        """The program writes a status, and then an error or each output's shape and elements.
+
+        Tensors are aligned to their elements and no further. A pool of several workers must be used.
+        """
         constants, before, arguments, after, dims = [], [], [], [], {}
         for i, port in enumerate(self.inputs):
             array = np.asarray(feeds[port.name], port.dtype)
-            constants.append(constant(f"input{i}", array.tobytes()))
-            arguments.append(f"(const {port.c_type}*)input{i}")
+            constants.append(constant(f"input{i}", bytes(array.itemsize) + array.tobytes()))
+            arguments.append(f"(const {port.c_type}*)input{i} + 1")
             dims |= {dim: size for dim, size in zip(port.dims, array.shape, strict=True) if not dim.isdigit()}
         if dims:
             before += [f"{self.name}_dims dims;", *(f"dims.{dim} = {size};" for dim, size in dims.items())]
@@ -112,7 +126,7 @@ class Library:
                 )
             else:
                 before.append(f"const int64_t* shape{i} = shapes.{port.identifier};")
-            before.append(f"{port.c_type}* output{i} = ({port.c_type}*)take({size});")
+            before.append(f"{port.c_type}* output{i} = ({port.c_type}*)take({size} + 8) + 1;")
             arguments.append(f"&output{i}, shape{i}" if is_found else f"output{i}")
             after += [f"test_write(shape{i}, {8 * rank});", f"test_write(output{i}, {size});"]
         weights = self.folder / f"{self.name}.weights"
@@ -124,6 +138,8 @@ class Library:
                 name=self.name,
                 memory_bytes=memory_bytes,
                 spare_bytes=spare_bytes,
+                workers=workers,
+                stack_bytes=stack_bytes,
                 constants="\n".join(constants),
                 before="\n  ".join(before),
                 dims="&dims, " if dims else "",
@@ -145,7 +161,16 @@ class Library:
             offset += shape.nbytes + array.nbytes
         return outputs
 
-    def run(self, feeds, memory_bytes=8 << 20, spare_bytes=0, **how):
+    def run(self, feeds, memory_bytes=8 << 20, spare_bytes=0, workers=1, stack_bytes=0, **how):
         """Like `Model.run`. `how` is for `platforms.run`."""
-        driver = self.write_driver(feeds, memory_bytes, spare_bytes)
+        driver = self.write_driver(feeds, memory_bytes, spare_bytes, workers, stack_bytes)
         return self.read_outputs(platforms.run(self.target, [driver], [self.path], self.folder, **how))
+
+    def assert_agrees(self, feeds, tolerance=1e-4, **how):
+        """With the interpreter. `how` is for `run`."""
+        actual, expected = self.run(feeds, **how), self.reference.run(feeds)
+        assert actual.keys() == expected.keys()
+        for name, array in expected.items():
+            np.testing.assert_allclose(
+                actual[name], array, tolerance, tolerance / 10, err_msg=name, strict=True
+            )

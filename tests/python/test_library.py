@@ -29,13 +29,6 @@ def layers_feeds(batch):
     return dict(zip(("x", "past"), small_models.layers_inputs(batch), strict=True))
 
 
-def assert_agrees(library, source, feeds, **how):
-    actual, expected = library.run(feeds, **how), ingot.compile(source, target="interpreter").run(feeds)
-    assert actual.keys() == expected.keys()
-    for name, array in expected.items():
-        np.testing.assert_allclose(actual[name], array, rtol=1e-4, atol=1e-5, strict=True)
-
-
 def run_c(folder, text, *libraries, **how):
     source = folder / "user.c"
     source.write_text(text)
@@ -50,7 +43,7 @@ def test_symbolic_dims(tmp_path, language, shared, embeds):
     assert library.path.name == ("libnet.so" if shared else "libnet.a")
     for batch in (3, 0):
         feeds = layers_feeds(batch)
-        assert_agrees(library, small_models.layers(), feeds, language=language, flags=["-pedantic"])
+        library.assert_agrees(feeds, language=language, flags=["-pedantic"])
 
 
 def test_fixed_shapes_take_one_call(tmp_path):
@@ -101,23 +94,23 @@ fn main(x: f32[n], turns: i64) {
 def test_sizes_that_depend_on_data(tmp_path):
     library = Library(program(FINDING), tmp_path)
     assert "float** grown, int64_t grown_shape[1]" in library.header
-    assert_agrees(library, program(FINDING), {"x": floats(3), "turns": np.int64(5)})
+    library.assert_agrees({"x": floats(3), "turns": np.int64(5)})
     large = {"x": floats(3), "turns": np.int64(17)}
     with pytest.raises(RunError, match="too small for what this data needs") as failure:
         library.run(large)
     assert failure.value.status == 3
-    assert_agrees(library, program(FINDING), large, spare_bytes=5 << 20)
+    library.assert_agrees(large, spare_bytes=5 << 20)
 
 
 def test_freed_blocks_are_used_again(tmp_path):
     source = ROOT / "tests/objects/tail_calls.graph"
-    assert_agrees(Library(source, tmp_path), source, {"n": np.int64(20001), "x": floats(300)})
+    Library(source, tmp_path).assert_agrees({"n": np.int64(20001), "x": floats(300)})
 
 
 def test_lists_and_the_limit_of_recursion(tmp_path):
     source = ROOT / "tests/objects/map_and_fold.graph"
     library = Library(source, tmp_path)
-    assert_agrees(library, source, {"n": np.int64(101), "x": floats(4)})
+    library.assert_agrees({"n": np.int64(101), "x": floats(4)})
     with pytest.raises(RunError, match="recursion is too deep"):
         library.run({"n": np.int64(10000), "x": floats(4)}, spare_bytes=5 << 20)
 
@@ -237,7 +230,7 @@ def test_names_from_a_model_stay_text(tmp_path, language):
     model = onnx.helper.make_model(onnx.helper.make_graph([node], "names", inputs, [output]))
     library = Library(model, tmp_path)
     assert library.header.isascii()
-    assert_agrees(library, model, {name: floats(i) for i, name in enumerate(names)}, language=language)
+    library.assert_agrees({name: floats(i) for i, name in enumerate(names)}, language=language)
     platforms.output_of(
         [*platforms.LANGUAGES[language], "-x", language, "-fsyntax-only", tmp_path / "main.c"]
     )

@@ -110,7 +110,9 @@ def test_the_cache_keeps_each_variant(monkeypatch):
     assert Path("first.ingot").read_bytes() == Path("second.ingot").read_bytes()
 
 
-@pytest.mark.parametrize("command", ["check", "profile", "tune", "show --stage asm", "compile --emit static -o net"])
+@pytest.mark.parametrize(
+    "command", ["check", "profile", "tune", "show --stage asm", "compile --emit static -o net"]
+)
 def test_what_needs_one_target_refuses_a_list(command):
     assert f'needs one target, and "{LIST}" is a list' in error_of(f"{command} {XOR} --target {LIST}")
 

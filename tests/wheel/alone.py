@@ -14,7 +14,14 @@ SAMPLES = np.loadtxt("digits/samples.txt", dtype=np.float32)
 LABELS, PIXELS = SAMPLES[:, 0], SAMPLES[:, 1:].reshape(-1, 1, 8, 8) / np.float32(16)
 
 # An ELF header has the machine's number at byte 18.
-MACHINES = {"x86-64-v2": 62, "x86-64-v3": 62, "x86-64-v4": 62, "aarch64": 183, "riscv64": 243, "cortex-m4": 40}
+MACHINES = {
+    "x86-64-v2": 62,
+    "x86-64-v3": 62,
+    "x86-64-v4": 62,
+    "aarch64": 183,
+    "riscv64": 243,
+    "cortex-m4": 40,
+}
 
 
 class Alone(unittest.TestCase):
@@ -49,7 +56,9 @@ class Alone(unittest.TestCase):
             np.testing.assert_allclose(model(stored["x"].astype(np.float32)), stored["y"], rtol=1e-4)
 
     def test_tflite(self):
-        compiled, interpreted = (ingot.compile("tflite/classifier.tflite", on) for on in ("cpu", "interpreter"))
+        compiled, interpreted = (
+            ingot.compile("tflite/classifier.tflite", on) for on in ("cpu", "interpreter")
+        )
         shape = [dim if isinstance(dim, int) else 2 for dim in compiled.inputs[0].shape]
         image = np.random.default_rng(0).random(shape, np.float32)
         np.testing.assert_allclose(compiled(image), interpreted(image), atol=1e-5)

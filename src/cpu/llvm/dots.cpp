@@ -4,6 +4,8 @@
 
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/IntrinsicsAArch64.h>
+#include <llvm/IR/IntrinsicsARM.h>
+#include <llvm/IR/IntrinsicsWebAssembly.h>
 #include <llvm/IR/IntrinsicsX86.h>
 
 #include <array>
@@ -14,7 +16,7 @@ namespace ingot::cpu {
 namespace {
 
 /// The operands of an intrinsic. One that takes no sums gives products, to be added to them.
-enum class Takes : std::uint8_t { left_right, right_left, sums_left_right, sums_right_left };
+enum class Takes : std::uint8_t { left_right, right_left, sums_left_right, sums_right_left, words_then_sum };
 
 struct DotInstruction {
   /// Of the left operand.
@@ -42,6 +44,8 @@ constexpr auto dot_instructions = std::to_array<DotInstruction>({
     {{DType::u8, 16}, 4, 2, "i8mm", id::aarch64_neon_usmmla},
     {{DType::u16, 8}, 4, 1, "bf16", id::aarch64_neon_bfdot, Takes::sums_right_left},
     {{DType::u16, 8}, 4, 2, "bf16", id::aarch64_neon_bfmmla},
+    {{DType::i16, 8}, 4, 1, "simd128", id::wasm_dot, Takes::left_right},
+    {{DType::i16, 2}, 1, 1, "dsp", id::arm_smlad, Takes::words_then_sum},
 });
 
 llvm::Value* by_instruction(llvm::IRBuilderBase& ir, const DotInstruction& instruction, llvm::Value* left,
@@ -53,6 +57,9 @@ llvm::Value* by_instruction(llvm::IRBuilderBase& ir, const DotInstruction& instr
     right = ir.CreateBitCast(right, halves);
   }
   const Takes takes = instruction.takes;
+  if (takes == Takes::words_then_sum)
+    return ir.CreateIntrinsic(type, instruction.intrinsic,
+                              {ir.CreateBitCast(left, type), ir.CreateBitCast(right, type), sums});
   if (takes == Takes::right_left || takes == Takes::sums_right_left) std::swap(left, right);
   if (takes == Takes::left_right || takes == Takes::right_left)
     return ir.CreateAdd(sums, ir.CreateIntrinsic(type, instruction.intrinsic, {left, right}));

@@ -5,11 +5,13 @@
 #include <llvm-c/Target.h>
 #include <llvm-c/TargetMachine.h>
 #include <llvm-c/Transforms/PassBuilder.h>
+#include <llvm/Analysis/ConstantFolding.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/Module.h>
 
+#include "cpu/llvm/expansion.hpp"
 #include "cpu/llvm/machine.hpp"
 #include "cpu/llvm/translation.hpp"
 #include "support/error.hpp"
@@ -18,8 +20,8 @@ namespace ingot::cpu {
 namespace {
 
 constexpr const char* kernel_passes =
-    "function(mem2reg,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),adce)";
-constexpr const char* entry_passes = "function(mem2reg,early-cse,simplifycfg)";
+    "mem2reg,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),adce";
+constexpr const char* entry_passes = "mem2reg,early-cse,simplifycfg";
 
 [[noreturn]] void llvm_failed(char* message) {
   broken(fmt::format("LLVM says: {}", owned(message, LLVMDisposeMessage).get()));
@@ -39,13 +41,14 @@ class Unit {
 
   llvm::Module& module() const { return *llvm::unwrap(module_.get()); }
 
-  void run(const char* passes) const {
+  void run(llvm::Function& function, const char* passes) const {
     char* message = nullptr;
     if (LLVMVerifyModule(module_.get(), LLVMReturnStatusAction, &message) != 0) llvm_failed(message);
     LLVMDisposeMessage(message);
     const auto options = owned(LLVMCreatePassBuilderOptions(), LLVMDisposePassBuilderOptions);
-    invariant(LLVMRunPasses(module_.get(), passes, machine_.get(), options.get()) == nullptr,
-              "LLVM lacks a pass");
+    invariant(
+        LLVMRunPassesOnFunction(llvm::wrap(&function), passes, machine_.get(), options.get()) == nullptr,
+        "LLVM lacks a pass");
   }
 
   std::string write(Format format) const {
@@ -98,21 +101,54 @@ void unmask_single_lanes(llvm::Function& function) {
   }
 }
 
-}  // namespace
+/// WebAssembly's linker holds the type that a callee is declared with against its definition's.
+void declare_as_called(llvm::Function& function) {
+  llvm::Module& module = *function.getParent();
+  for (llvm::Instruction& instruction : llvm::instructions(function)) {
+    auto* const call = llvm::dyn_cast<llvm::CallInst>(&instruction);
+    auto* const address =
+        call != nullptr ? llvm::dyn_cast<llvm::Constant>(call->getCalledOperand()) : nullptr;
+    if (address == nullptr) continue;
+    auto* const callee =
+        llvm::dyn_cast<llvm::Function>(llvm::ConstantFoldConstant(address, module.getDataLayout()));
+    if (callee == nullptr) continue;
+    call->setCalledOperand(callee);
+    if (callee->getFunctionType() == call->getFunctionType()) continue;
+    invariant(callee->isDeclaration(), "a routine calls itself with other arguments than it takes");
+    auto* const typed = llvm::Function::Create(call->getFunctionType(), callee->getLinkage(), "", module);
+    typed->setVisibility(callee->getVisibility());
+    typed->takeName(callee);
+    callee->replaceAllUsesWith(typed);
+    callee->eraseFromParent();
+  }
+}
 
-std::string emit(const Routine& routine, const Target& target, Format format) {
-  const Unit unit(routine.name, target);
-  llvm::Function& function = translate(routine, target, unit.module());
+void set_attributes(llvm::Function& function, const Target& target) {
   const std::string vector_bits = std::to_string(8 * target.vector_bytes);
   function.addFnAttr("tune-cpu", target.tuning);
   function.addFnAttr("prefer-vector-width", vector_bits);
   function.addFnAttr("min-legal-vector-width", vector_bits);
   function.addFnAttr("no-builtins");
   function.setDoesNotThrow();
+}
 
-  unit.run(routine.role == Routine::Role::kernel ? kernel_passes : entry_passes);
+}  // namespace
+
+std::string emit(const Routine& routine, const Target& target, Format format) {
+  const Unit unit(routine.name, target);
+  llvm::Function& function = translate(routine, target, unit.module());
+  set_attributes(function, target);
+  unit.run(function, routine.role == Routine::Role::kernel ? kernel_passes : entry_passes);
   pin_divisions(function);
   unmask_single_lanes(function);
+  declare_as_called(function);
+  if (target.architecture == Architecture::arm) {
+    unit.run(function, "scalarizer");
+    for (llvm::Function* const added : expand_library_calls(function, target)) {
+      set_attributes(*added, target);
+      unit.run(*added, kernel_passes);
+    }
+  }
   return unit.write(format);
 }
 

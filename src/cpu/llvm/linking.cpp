@@ -1,9 +1,11 @@
 #include <lld/Common/Driver.h>
 #include <llvm/Object/ArchiveWriter.h>
+#include <llvm/Object/ObjectFile.h>
 #include <unistd.h>
 
 #include <cstdlib>
 #include <mutex>
+#include <set>
 
 #include "cpu/llvm/backend.hpp"
 #include "support/containers.hpp"
@@ -48,6 +50,30 @@ std::vector<std::string> linker_command(const Target& target, const std::string&
           "--stack-first", "-zstack-size=1048576"};
 }
 
+template <class Value>
+Value expected(llvm::Expected<Value> result) {
+  if (!result) broken(fmt::format("LLVM says: {}", llvm::toString(result.takeError())));
+  return std::move(*result);
+}
+
+/// Nothing links a static library here, so this is what keeps one from needing its user's toolchain.
+void refuse_library_calls(const std::vector<llvm::NewArchiveMember>& members) {
+  // A WebAssembly linker makes the last two.
+  std::set<std::string> defined{"memcpy", "memset", "__stack_pointer", "__indirect_function_table"};
+  std::set<std::string> needed;
+  for (const llvm::NewArchiveMember& member : members) {
+    const auto object = expected(llvm::object::ObjectFile::createObjectFile(*member.Buf));
+    for (const llvm::object::SymbolRef& symbol : object->symbols()) {
+      const bool is_needed = (expected(symbol.getFlags()) & llvm::object::SymbolRef::SF_Undefined) != 0;
+      (is_needed ? needed : defined).insert(expected(symbol.getName()).str());
+    }
+  }
+  std::erase_if(needed, [&](const std::string& name) { return defined.contains(name); });
+  if (!needed.empty())
+    fail("on this target the model's code would call {}, and a library may call no other",
+         join({needed.begin(), needed.end()}));
+}
+
 }  // namespace
 
 std::string link(const std::vector<std::string>& objects, const Target& target,
@@ -79,11 +105,11 @@ std::string archive(const std::vector<std::string>& objects) {
   std::vector<llvm::NewArchiveMember> members;
   for (std::size_t i = 0; i < objects.size(); ++i)
     members.emplace_back(llvm::MemoryBufferRef(objects[i], names[i]));
-  auto file =
-      llvm::writeArchiveToBuffer(members, llvm::SymtabWritingMode::NormalSymtab, llvm::object::Archive::K_GNU,
-                                 /*Deterministic=*/true, /*Thin=*/false);
-  if (!file) broken(fmt::format("LLVM says: {}", llvm::toString(file.takeError())));
-  return (*file)->getBuffer().str();
+  refuse_library_calls(members);
+  const auto file = expected(llvm::writeArchiveToBuffer(members, llvm::SymtabWritingMode::NormalSymtab,
+                                                        llvm::object::Archive::K_GNU,
+                                                        /*Deterministic=*/true, /*Thin=*/false));
+  return file->getBuffer().str();
 }
 
 }  // namespace ingot::cpu

@@ -20,6 +20,8 @@ struct Platform {
   const char* processor;
   const char* abi;
   LLVMRelocMode relocation;
+  /// Changes to LLVM's tuning for that processor.
+  const char* tuning = "";
 };
 
 /// In the order of `Architecture`.
@@ -28,7 +30,7 @@ constexpr std::array<Platform, 5> platforms{{
     {"aarch64-unknown-linux-gnu", "generic", "", LLVMRelocPIC},
     {"riscv64-unknown-linux-gnu", "generic-rv64", "lp64d", LLVMRelocPIC},
     {"wasm32-unknown-unknown", "generic", "", LLVMRelocStatic},
-    {"thumbv7em-none-eabihf", "cortex-m4", "", LLVMRelocStatic},
+    {"thumbv7em-unknown-none-eabihf", "cortex-m4", "", LLVMRelocStatic, "-slowfpvfmx"},
 }};
 
 const Platform& platform_of(Architecture architecture) {
@@ -60,7 +62,8 @@ LLVMTargetRef llvm_target(const Platform& platform) {
 Owned<LLVMOpaqueTargetMachine> target_machine(const Target& target) {
   const Platform& platform = platform_of(target.architecture);
   const std::string features =
-      join(mapped(target.features, [](const std::string& name) { return "+" + name; }), ",");
+      join(mapped(target.features, [](const std::string& name) { return "+" + name + ","; }), "") +
+      platform.tuning;
   const auto options = owned(LLVMCreateTargetMachineOptions(), LLVMDisposeTargetMachineOptions);
   LLVMTargetMachineOptionsSetCPU(options.get(), platform.processor);
   LLVMTargetMachineOptionsSetFeatures(options.get(), features.c_str());

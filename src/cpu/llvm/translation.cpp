@@ -78,6 +78,8 @@ class Translator {
     llvm::Type* const result =
         type_of({leave == source_.instructions.end() ? DType::i32 : source_[leave->operands[0]].type.dtype});
     function_ = declare(routine.name, llvm::FunctionType::get(result, parameters, false));
+    // On RISC-V, a caller in C counts on an `int` that fills its register.
+    if (result->isIntegerTy(32)) function_->addRetAttr(llvm::Attribute::SExt);
     if (routine.role == Routine::Role::entry) function_->setVisibility(llvm::GlobalValue::DefaultVisibility);
     ir_.SetInsertPoint(new_block());
     for (std::size_t i = 0; i < source_.parameters.size(); ++i) {
@@ -126,7 +128,7 @@ class Translator {
     return function;
   }
 
-  /// A call has its own type, so a routine that is only called needs no parameters here.
+  /// A routine's type is not known here. A call has its own.
   Value* symbol(const std::string& name, bool is_data) {
     if (Value* const known = module_.getNamedValue(name)) return known;
     if (!is_data) return declare(name, llvm::FunctionType::get(ir_.getInt32Ty(), false));
@@ -157,6 +159,15 @@ class Translator {
     }
   }
 
+  /// As narrow as an address, if the bounds are known to fit. A range of tasks lies within their number.
+  llvm::Type* counter_type(const Instruction& loop) {
+    const bool fits = std::ranges::all_of(loop.operands, [&](Id bound) {
+      const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(value(bound));
+      return constant != nullptr && constant->getValue().isIntN(31);
+    });
+    return ir_.getIntNTy(fits ? 8 * target_.pointer_bytes() : 64);
+  }
+
   void control(Id id, const Instruction& instruction) {
     llvm::BasicBlock* const first = new_block();
     llvm::BasicBlock* const second = new_block();
@@ -179,17 +190,20 @@ class Translator {
       ir_.CreateBr(first);
     } else {
       const bool is_parallel = instruction.opcode == Opcode::parallel;
-      Value* const begin = is_parallel ? function_->getArg(1) : value(instruction.operands[0]);
-      Value* const end = is_parallel ? function_->getArg(2) : value(instruction.operands[1]);
+      llvm::Type* const type = counter_type(instruction);
+      Value* const begin =
+          ir_.CreateTrunc(is_parallel ? function_->getArg(1) : value(instruction.operands[0]), type);
+      Value* const end =
+          ir_.CreateTrunc(is_parallel ? function_->getArg(2) : value(instruction.operands[1]), type);
       llvm::BasicBlock* const before = ir_.GetInsertBlock();
       ir_.CreateCondBr(ir_.CreateICmpSLT(begin, end), first, after);
       ir_.SetInsertPoint(first);
-      llvm::PHINode* const counter = ir_.CreatePHI(ir_.getInt64Ty(), 2);
-      value(id) = counter;
+      llvm::PHINode* const counter = ir_.CreatePHI(type, 2);
+      value(id) = ir_.CreateZExt(counter, ir_.getInt64Ty());
       translate(instruction.blocks[0]);
       ir_.CreateBr(second);
       ir_.SetInsertPoint(second);
-      Value* const next = ir_.CreateNSWAdd(counter, ir_.getInt64(1));
+      Value* const next = ir_.CreateNSWAdd(counter, llvm::ConstantInt::get(type, 1));
       ir_.CreateCondBr(ir_.CreateICmpNE(next, end), first, after);
       counter->addIncoming(begin, before);
       counter->addIncoming(next, second);
@@ -227,17 +241,18 @@ class Translator {
       case Opcode::local:
         return stack_slot(llvm::ArrayType::get(in_memory(instruction.type.dtype), instruction.immediate));
       case Opcode::load: {
-        Value* const loaded = load(access(x, operand.dtype, instruction.type.lanes));
+        Value* const loaded = load(access(instruction, x, instruction.type.lanes));
         return operand.dtype == DType::boolean ? ir_.CreateIsNotNull(loaded) : loaded;
       }
       case Opcode::store: {
-        const Access place = access(x, operand.dtype, source_[instruction.operands[3]].type.lanes);
+        const Access place = access(instruction, x, source_[instruction.operands[3]].type.lanes);
         store(place, operand.dtype == DType::boolean
                          ? ir_.CreateZExt(x[3], with_lanes(place.element, place.lanes))
                          : x[3]);
         return nullptr;
       }
       case Opcode::prefetch:  // for reading, into the second level, as data
+        if (target_.is_microcontroller()) return nullptr;
         return ir_.CreateIntrinsic(llvm::Intrinsic::prefetch, {ir_.getPtrTy()},
                                    {x[0], ir_.getInt32(0), ir_.getInt32(2), ir_.getInt32(1)});
       case Opcode::variable: return stack_slot(type);
@@ -294,10 +309,22 @@ class Translator {
     return ir_.CreateShuffleVector(vector, llvm::Constant::getNullValue(vector->getType()), picks);
   }
 
-  Access access(const std::vector<Value*>& x, DType dtype, int lanes) {
+  /// A tensor is aligned to its own elements, even where a kernel takes it for wider ones.
+  llvm::Align alignment_of(Id pointer) const {
+    const Instruction* origin = &source_[pointer];
+    while (origin->opcode == Opcode::advance || origin->opcode == Opcode::splat)
+      origin = &source_[origin->operands[0]];
+    if (origin->opcode == Opcode::convert) origin = &source_[origin->operands[0]];
+    const std::int64_t bytes = size_of(source_[pointer].type.dtype);
+    return llvm::Align(origin->opcode == Opcode::parameter ? std::min(bytes, size_of(origin->type.dtype))
+                                                           : bytes);
+  }
+
+  Access access(const Instruction& instruction, const std::vector<Value*>& x, int lanes) {
+    const Id pointer = instruction.operands[0];
     Value* const mask =
         x[2]->getType()->isVectorTy() || lanes == 1 ? x[2] : ir_.CreateVectorSplat(lanes, x[2]);
-    return {x[0], x[1], mask, in_memory(dtype), lanes, llvm::Align(size_of(dtype))};
+    return {x[0], x[1], mask, in_memory(source_[pointer].type.dtype), lanes, alignment_of(pointer)};
   }
 
   static bool is_contiguous(const Access& place) {
