@@ -3,9 +3,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARI
                 OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS native/arrays.cpp native/data.cpp
-                    native/device_arrays.cpp native/importer.cpp native/module.cpp native/quantization.cpp
-                    native/training.cpp)
+file(GLOB native_sources CONFIGURE_DEPENDS native/*.cpp)
+nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS ${native_sources})
 set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF)
 target_link_libraries(_native PRIVATE ingot::compiler Python::NumPy)
 # With an RPATH in place of a RUNPATH, the interpreter's own counts too. So conda's Python finds conda's C++
@@ -18,7 +17,8 @@ target_include_directories(_native PRIVATE ${PROJECT_BINARY_DIR}/layers/api ${PR
 set(package ${CMAKE_CURRENT_BINARY_DIR}/ingot)
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH "$ORIGIN")
 file(MAKE_DIRECTORY ${package})
-file(GLOB sources CONFIGURE_DEPENDS ingot/*.py ingot/*.pyi ingot/py.typed ingot/_torch)
+file(GLOB sources CONFIGURE_DEPENDS ingot/*)
+list(FILTER sources EXCLUDE REGEX "/__pycache__$")
 foreach(source IN LISTS sources)
   cmake_path(GET source FILENAME name)
   file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)

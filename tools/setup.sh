@@ -122,8 +122,9 @@ build_static_library() (
     -o "Dir::Etc::SourceList=$scratch/sources.list" -o "Dir::State::Lists=$scratch/lists")
   "${apt[@]}" update
   "${apt[@]}" source "$package"
-  cmake -S ./*/debian/.. -B build -G Ninja -Wno-dev -DCMAKE_BUILD_TYPE=MinSizeRel -DBUILD_SHARED_LIBS=OFF \
-    -DCMAKE_POSITION_INDEPENDENT_CODE=ON -DCMAKE_ARCHIVE_OUTPUT_DIRECTORY="$folder" "${@:3}"
+  cmake -S ./*/debian/.. -B build -G Ninja -Wno-dev --log-level=ERROR --no-warn-unused-cli \
+    -DCMAKE_BUILD_TYPE=MinSizeRel -DBUILD_SHARED_LIBS=OFF -DCMAKE_POSITION_INDEPENDENT_CODE=ON \
+    -DCMAKE_ARCHIVE_OUTPUT_DIRECTORY="$folder" "${@:3}"
   cmake --build build
 ) >/dev/null
 
@@ -131,6 +132,7 @@ build_static_library() (
 need_static_libraries() {
   static_libraries=$root/.toolchain/static
   need_toolchain
+  [[ ! -d $llvm/conda-meta ]] || fail "static links need LLVM 22 from apt. Add a source of: ${llvm_apt_packages[*]}"
   need_packages dpkg-dev xz-utils
   [[ -f $static_libraries/libfmt.a ]] || build_static_library libfmt-dev "$static_libraries" -DFMT_{DOC,TEST}=OFF
   [[ -f $static_libraries/libzip.a ]] || build_static_library libzip-dev "$static_libraries" \
@@ -140,7 +142,7 @@ need_static_libraries() {
 # Sets `bare_root` to a folder with this release of Debian: what it calls essential, Python, and the C++ library,
 # which NumPy's wheel needs as Ingot's does.
 need_bare_root() {
-  local address suite _
+  local address suite
   bare_root=$root/.toolchain/bare-root
   [[ -f $bare_root.complete ]] && return
   need_packages mmdebstrap

@@ -11,6 +11,10 @@ class Bare(unittest.TestCase):
         tools = re.compile(r"(as|cc|clang|gcc|ld|lld)$|lib(fmt|LLVM|MLIR|stb|zip)\b")
         assert [path for path in Path("/usr").rglob("*") if path.is_file() and tools.match(path.name)] == []
 
+    def test_python_has_only_numpy_and_the_installer(self):
+        names = {each.name for each in importlib.metadata.distributions()}
+        assert names - {"pip", "setuptools"} == {"ingot-compiler", "numpy"}
+
     def test_the_wheel_is_manylinux_with_nothing_grafted(self):
         wheel = importlib.metadata.distribution("ingot-compiler")
         assert "manylinux_2_" in wheel.read_text("WHEEL")

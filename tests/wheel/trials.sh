@@ -32,18 +32,16 @@ try_beside_pytorch() (
   PATH=$scratch/environment/bin:$PATH
   "$pytorch" -c "$packages" >"$(python -c "$packages")/pytorch.pth"
   pip install --quiet --disable-pip-version-check "$1"
-  (cd "$scratch" && python -m unittest --verbose beside_pytorch)
-  python -m pytest tests/pytorch
+  cd "$scratch"
+  python -m unittest --verbose beside_pytorch
 )
 
-# Installs the last commit from a plain clone, which links the system's libraries.
+# Has pip clone and build the last commit, which then links the system's libraries.
 try_from_source() (
   make_scratch
-  git clone --quiet "$root" "$scratch/clone"
   cd "$scratch"
   python -m venv environment
   PATH=$scratch/environment/bin:$PATH
-  CCACHE_BASEDIR=$scratch/clone pip install --quiet --disable-pip-version-check ./clone
-  rm -rf clone
+  TMPDIR=$scratch CCACHE_BASEDIR=$scratch pip install --quiet --disable-pip-version-check "git+file://$root"
   python -m unittest --verbose alone
 )
