@@ -8,7 +8,7 @@ from pathlib import Path
 
 import ingot
 import numpy as np
-from command import output_of
+from command import command, command_result
 
 SAMPLES = np.loadtxt("digits/samples.txt", dtype=np.float32)
 LABELS, PIXELS = SAMPLES[:, 0], SAMPLES[:, 1:].reshape(-1, 1, 8, 8) / np.float32(16)
@@ -26,10 +26,8 @@ MACHINES = {
 
 class Alone(unittest.TestCase):
     def test_the_command_reads_digits(self):
-        np.save("pixels.npy", PIXELS)
-        output_of("compile digits/digits.onnx -o digits.ingot")
-        output_of("run digits.ingot -i pixels.npy -o digits.npz")
-        np.testing.assert_array_equal(np.load("digits.npz")["probabilities"].argmax(1), LABELS)
+        command("compile digits/digits.onnx -o digits.ingot")
+        np.testing.assert_array_equal(command_result("digits.ingot", PIXELS).argmax(1), LABELS)
 
     def test_python_reads_digits(self):
         for precision in ("f32", "int8"):
@@ -52,20 +50,19 @@ class Alone(unittest.TestCase):
     def test_tosa(self):
         stored = np.load("tosa/exported.npz")
         for suffix in ("mlir", "mlirbc"):
-            model = ingot.compile(f"tosa/exported.{suffix}")
-            np.testing.assert_allclose(model(stored["x"].astype(np.float32)), stored["y"], rtol=1e-4)
+            y = command_result(f"tosa/exported.{suffix}", stored["x"].astype(np.float32))
+            np.testing.assert_allclose(y, stored["y"], rtol=1e-4)
 
     def test_tflite(self):
-        compiled, interpreted = (
-            ingot.compile("tflite/classifier.tflite", on) for on in ("cpu", "interpreter")
-        )
-        shape = [dim if isinstance(dim, int) else 2 for dim in compiled.inputs[0].shape]
+        path = "tflite/classifier.tflite"
+        interpreted = ingot.compile(path, "interpreter")
+        shape = [dim if isinstance(dim, int) else 2 for dim in interpreted.inputs[0].shape]
         image = np.random.default_rng(0).random(shape, np.float32)
-        np.testing.assert_allclose(compiled(image), interpreted(image), atol=1e-5)
+        np.testing.assert_allclose(command_result(path, image), interpreted(image), atol=1e-5)
 
     def test_a_library_for_every_target(self):
         def emit(target, kind):
-            output_of(f"compile digits/digits.onnx --target {target} --emit {kind} --name net -o {target}")
+            command(f"compile digits/digits.onnx --target {target} --emit {kind} --name net -o {target}")
 
         for target, machine in MACHINES.items():
             emit(target, "static")

@@ -6,7 +6,7 @@ import sys
 import unittest
 
 import numpy as np
-from command import output_of
+from command import command, command_result
 
 COMPILE = """
 import sys, torch
@@ -23,11 +23,9 @@ print(sys.modules["ingot"].__file__)
 class BesidePyTorch(unittest.TestCase):
     def test_the_command_takes_a_pt2(self):
         stored = np.load("small.npz")
-        np.save("image.npy", stored["image"])
-        output_of("compile small.pt2 -o small.ingot")
+        command("compile small.pt2 -o small.ingot")
         for model in ("small.pt2", "small.ingot"):
-            output_of(f"run {model} -i image.npy -o {model}.npz")
-            np.testing.assert_allclose(np.load(f"{model}.npz")["logits"], stored["logits"], atol=1e-5)
+            np.testing.assert_allclose(command_result(model, stored["image"]), stored["logits"], atol=1e-5)
 
     def test_torch_compile_finds_the_back_end_by_its_entry_point(self):
         (entry,) = importlib.metadata.entry_points(group="torch_dynamo_backends", name="ingot")
