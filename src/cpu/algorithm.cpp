@@ -2,6 +2,7 @@
 // Weights are taken to come from memory, as they do in all but the smallest models.
 #include "cpu/algorithm.hpp"
 
+#include <cmath>
 #include <map>
 #include <utility>
 
@@ -25,37 +26,33 @@ struct Sizes {
   /// In steps of a register tile.
   std::int64_t depth;
   std::int64_t columns;
-  DType dtype;
-  std::int64_t step_bytes = size_of(dtype);
-  Method method = Method::plain;
+  Step step;
+  std::int64_t step_bytes = size_of(step.right);
 
   double weight_bytes() const { return real(depth) * real(columns) * real(step_bytes); }
 };
 
 Sizes sizes_of(const Product& all) {
-  return {typical(product(all.rows)),
-          typical(all.steps()),
-          typical(all.columns),
-          all.dtype,
-          all.step_bytes,
-          all.method};
+  return {typical(product(all.rows)), typical(all.steps()), typical(all.columns), all.step, all.step_bytes};
 }
 
 /// Loads count a little even when they hide, so that of two tiles the squarer wins.
-double step_cycles(double rows, double vectors) {
-  const double loads = (rows + vectors) / 2;
-  return std::max({rows * vectors / 2, loads, 4.0}) + (loads / 16);
+double step_cycles(const Target& target, const Step& step, double rows, double vectors) {
+  // A dot of two rows takes as long for one, and an instruction to bring them together.
+  const double products = step.rows == 1 ? rows * vectors : std::ceil(rows / 2) * ((2 * vectors) + 1);
+  const double loads = ((rows / step.per_load(target)) + (vectors * step.rows)) / 2;
+  // A product and a sum share three or four units, where a multiply-add has two to itself.
+  const double slowness = step.method == Method::dotted && !step.is_fused ? 1.3 : 1;
+  return (std::max({products / 2, loads, 4.0}) + (loads / 16)) * slowness;
 }
 
 double arithmetic_cycles(const Target& target, const Sizes& sizes, std::int64_t width) {
-  const std::int64_t vectors = width / target.lanes(sizes.dtype);
-  const double tiles = real(ceil_divide(sizes.rows, tallest_tile(target, vectors, sizes.method)));
+  const std::int64_t vectors = width / target.lanes(sizes.step.sums());
+  const double tiles = real(ceil_divide(sizes.rows, tallest_tile(target, vectors, sizes.step)));
   const double height = real(sizes.rows) / tiles;
-  // A product and a sum share three or four units, where a multiply-add has two to itself.
-  const double slowness = sizes.method == Method::dotted_words && !target.has_byte_dot ? 1.3 : 1;
   const double entry_and_exit = 8 + (height * real(vectors));
   return real(ceil_divide(sizes.columns, width)) * tiles *
-         ((real(sizes.depth) * step_cycles(height, real(vectors)) * slowness) + entry_and_exit);
+         ((real(sizes.depth) * step_cycles(target, sizes.step, height, real(vectors))) + entry_and_exit);
 }
 
 /// Prefetching hides most of the lesser cost. Processors with wider vectors have quicker memory too.
@@ -105,11 +102,11 @@ double winograd_cycles(const Target& target, const graph::Node& node, const Algo
   const ops::WinogradConv op(*node.as<ops::Conv>(), algorithm.tile);
   const Shape& weights = node.operand(1)->shape();
   const double planes = real(product(to_shape(ops::points_for(weights, op.tile))).value());
-  const Sizes direct = sizes_of(Product(node));
+  const Sizes direct = sizes_of(Product(node, target));
   const Sizes sizes{typical(product(op.patches(node.result()->shape()))), weights[op.tile.size()].value(),
-                    direct.columns, direct.dtype};
+                    direct.columns, direct.step};
   // A vector of a plane is loaded, stored, and takes two operations along each axis.
-  const int lanes = target.lanes(sizes.dtype);
+  const int lanes = target.lanes(sizes.step.sums());
   const double vectors =
       real(sizes.rows) * ((real(sizes.depth) / lanes) + real(ceil_divide(sizes.columns, lanes)));
   const double transforms = planes * vectors * real(2 + std::ssize(algorithm.tile));
@@ -130,7 +127,7 @@ std::multimap<double, Algorithm> costs_of(const Target& target, const graph::Nod
   for (const Integers& tile :
        joined({{}}, allows_winograd ? winograd_tiles(contraction) : std::vector<Integers>())) {
     for (std::int64_t vectors = 1; vectors <= widest_tile; ++vectors) {
-      const Algorithm algorithm{tile, vectors * target.lanes(direct.dtype),
+      const Algorithm algorithm{tile, vectors * target.lanes(direct.step.sums()),
                                 !tile.empty() && stores_planes(target, contraction, tile)};
       costs.emplace(tile.empty() ? direct_cycles(target, direct, algorithm.width)
                                  : winograd_cycles(target, contraction, algorithm),
@@ -151,9 +148,9 @@ std::string to_string(const Algorithm& algorithm) {
 bool has_winograd_tiles(const graph::Node& contraction) { return !winograd_tiles(contraction).empty(); }
 
 Algorithm choose_algorithm(const Target& target, const graph::Node& contraction, bool allows_winograd) {
-  Sizes sizes = sizes_of(Product(contraction));
+  Sizes sizes = sizes_of(Product(contraction, target));
   // Winograd's algorithm would magnify the errors of bf16, so it stays in f32, and has a faster rival.
-  if (allows_winograd && target.allows_bf16 && sizes.dtype == DType::f32)
+  if (allows_winograd && target.allows_bf16 && sizes.step.sums() == DType::f32)
     sizes.depth = ceil_divide(sizes.depth, 2);
   const auto costs = costs_of(target, contraction, sizes, allows_winograd);
 
@@ -170,19 +167,24 @@ Algorithm choose_algorithm(const Target& target, const graph::Node& contraction,
 
 bool is_faster_in_integers(const Target& target, const graph::Node& contraction,
                            std::int64_t activation_bytes) {
-  const Sizes floats = sizes_of(Product(contraction));
-  const std::int64_t stride = activation_bytes == 1 && target.has_byte_dot ? 4 : 2;
-  const Sizes integers{floats.rows,    ceil_divide(floats.depth, stride),
-                       floats.columns, DType::i32,
-                       stride,         stride == 4 ? Method::dotted : Method::dotted_words};
-  return costs_of(target, contraction, integers, false).begin()->first <
-         costs_of(target, contraction, floats, true).begin()->first;
+  const Product all(contraction, target);
+  const Sizes floats = sizes_of(all);
+  // In the order in which packing tries them.
+  for (const DType left : {DType::u8, DType::i8, DType::i16}) {
+    const auto dot = best_dot(target, all, left, DType::i8);
+    if (!dot || size_of(left) < activation_bytes) continue;
+    const Sizes integers{floats.rows, ceil_divide(floats.depth, dot->depth), floats.columns, Step(*dot),
+                         dot->depth};
+    return costs_of(target, contraction, integers, false).begin()->first <
+           costs_of(target, contraction, floats, true).begin()->first;
+  }
+  return false;
 }
 
 std::int64_t choose_panel_width(const Target& target, DType dtype, const Dim& rows, const Dim& columns) {
   const auto widths =
       mapped(count_from(1, widest_tile + 1), [&](std::int64_t n) { return n * target.lanes(dtype); });
-  const Sizes sizes{typical(rows), 64, typical(columns), dtype};
+  const Sizes sizes{typical(rows), 64, typical(columns), Step(target, dtype)};
   return std::ranges::min(widths, {},
                           [&](std::int64_t width) { return direct_cycles(target, sizes, width); });
 }

@@ -43,7 +43,7 @@ class AttentionSchedule {
         keys_(node_.operand(key)->shape()[shape_.size() - 2]),
         depth_(node_.operand(key)->shape().back()),
         width_(choose_panel_width(target, dtype_, queries_, shape_.back())),
-        tiles_(queries_, tallest_tile(target, width_ / lanes_)),
+        tiles_(queries_, tallest_tile(target, width_ / lanes_, Step(target, dtype_))),
         blocks_(tiles_.count(), tiles_in_block),
         score_stride_(round_up(keys_, width_) + cache_line_bytes / size_of(dtype_)),
         scores_(elements_.scratch(dtype_, blocks_.length() * tiles_.tallest() * score_stride_)) {}
@@ -168,11 +168,10 @@ class AttentionSchedule {
   void multiply(const Dim& tile, const Dim& steps, Element left, Val panel,
                 FunctionRef<void(const RegisterTile&, const Dim&)> take) {
     tiles_.dispatch(code_, tile, [&](const Dim& first_row, int height) {
-      const RegisterTile sums(code_, target_, dtype_, height, width_);
-      code_.loop(steps, [&](const Dim& step) {
-        sums.step([&](int row) { return left(first_row + row, step); },
-                  [&](const Dim& column) { return code_.load(panel, step * width_ + column); });
-      });
+      const RegisterTile sums(code_, target_, Step(target_, dtype_), height, width_);
+      sums.add(
+          steps, [&](int row, const Dim& step) { return left(first_row + row, step); },
+          [&](const Dim& step, const Dim& column) { return code_.load(panel, step * width_ + column); });
       take(sums, first_row);
     });
   }

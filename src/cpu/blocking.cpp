@@ -39,14 +39,16 @@ std::string to_string(const Blocking& blocking) {
                      blocking.prefetches ? ", prefetched" : "");
 }
 
-std::int64_t count_streams(const Target& target, DType dtype, std::int64_t width) {
+std::int64_t count_streams(const Target& target, const Step& step, std::int64_t width) {
   constexpr std::int64_t most_streams = 4;
-  const std::int64_t sums = target.vector_registers * 3 / 4;
-  return std::min(sums / (width / target.lanes(dtype)), most_streams);
+  std::int64_t sums = target.vector_registers * 3 / 4;
+  // As in a tile, a turn of several steps needs room for their vectors, and more if it decodes them.
+  if (target.multiplies_by_lane) sums = target.vector_registers / (step.method == Method::decoded ? 4 : 2);
+  return std::min(sums / (step.rows * width / target.lanes(step.sums())), most_streams);
 }
 
 Blocking choose_blocking(const Target& target, const graph::Node& contraction, std::int64_t width) {
-  const Product all(contraction);
+  const Product all(contraction, target);
   const std::int64_t rows = typical(product(all.rows));
   const std::int64_t depth = typical(all.steps());
   const std::int64_t height = all.tallest_tile(target, width);
@@ -68,7 +70,7 @@ Blocking choose_blocking(const Target& target, const graph::Node& contraction, s
     }
   }
   if (product(all.rows).range().low <= 1)
-    best.panels = std::max(best.panels, count_streams(target, all.dtype, width));
+    best.panels = std::max(best.panels, count_streams(target, all.step, width));
   return advised_blocking(
       target, contraction, width, best,
       {most_in(product(all.rows), height), most_in(all.columns, width), most_in(all.steps(), 1)});
@@ -79,7 +81,7 @@ Blocking choose_winograd_blocking(const Target& target, const graph::Node& convo
   const Shape& weights = convolution.operand(1)->shape();
   const DType dtype = convolution.result()->dtype();
   const Dim patches = product(op.patches(convolution.result()->shape()));
-  const std::int64_t height = tallest_tile(target, width / target.lanes(dtype));
+  const std::int64_t height = tallest_tile(target, width / target.lanes(dtype), Step(target, dtype));
   const std::int64_t channels = op.channels(weights).value();
   const std::int64_t channel_bytes = product(to_shape(op.points(weights))).value() * size_of(dtype);
   const std::int64_t room = target.level2_bytes / 4;

@@ -27,6 +27,6 @@ Blocking choose_blocking(const Target& target, const graph::Node& contraction, s
 Blocking choose_winograd_blocking(const Target& target, const graph::Node& convolution, std::int64_t width);
 
 /// The most panels of this width that a product of one row reads side by side.
-std::int64_t count_streams(const Target& target, DType dtype, std::int64_t width);
+std::int64_t count_streams(const Target& target, const Step& step, std::int64_t width);
 
 }  // namespace ingot::cpu

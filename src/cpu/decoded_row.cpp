@@ -40,7 +40,7 @@ void TiledContraction::add_decoded_row(const RegisterTile& totals, const std::ve
   const auto& op = *decoding.as<ops::Decode>();
   const Val codes = elements_.pointer(packed_);
   const Index row = index_of(panels.front(), 0, 0);
-  const std::int64_t block_steps = op.block_size / product_.stride;
+  const std::int64_t block_steps = op.block_size / product_.step.depth;
   // Codes of a few bits take so long that the processor does not fetch far enough ahead by itself.
   const auto prefetch = [&](const graph::Value* table, FunctionRef<Dim(const Panel&)> place) {
     if (op.bits == 8) return;
@@ -55,16 +55,17 @@ void TiledContraction::add_decoded_row(const RegisterTile& totals, const std::ve
     const kernel::Variable row_sum = code_.variable(code_.real(DType::f32, 0));
     code_.loop(piece.steps.count, [&](const Dim& step) {
       prefetch(packed_, [&](const Panel& next) { return start_of(next, piece) + step * width_; });
-      for (std::int64_t i = 0; i < product_.stride; ++i) {
+      for (std::int64_t i = 0; i < product_.step.depth; ++i) {
         const Field field(op.bits, i, is_signed_integer(packed_->dtype()));
-        const Val x = factor(row, unflatten(at[0], runs_), (piece.steps.first + step) * product_.stride + i);
+        const Val x =
+            factor(row, unflatten(at[0], runs_), (piece.steps.first + step) * product_.step.depth + i);
         row_sum.set(row_sum.get() + x);
-        sums.step([&](int /*row*/) { return x * field.reciprocal_unit(); },
-                  [&](const Dim& column) {
-                    const std::int64_t panel = column.constant_term() / width_;
-                    return field.of(
-                        code_.load(codes, start_of(panels[panel], piece) + (step - panel) * width_ + column));
-                  });
+        sums.multiply_add([&](int /*row*/) { return x * field.reciprocal_unit(); },
+                          [&](const Dim& column) {
+                            const std::int64_t panel = column.constant_term() / width_;
+                            return field.of(code_.load(
+                                codes, start_of(panels[panel], piece) + (step - panel) * width_ + column));
+                          });
       }
     });
 

@@ -49,12 +49,12 @@ Term deepened(Term x, std::int64_t axis, std::int64_t groups, const Dim& count) 
   return reshape(runs, shape);
 }
 
-Term directly(Term y, std::int64_t width) {
-  const Product all(*y.value()->producer());
-  const Dim missing = round_up(all.depth.back(), all.stride) - all.depth.back();
+Term directly(Term y, const Target& target, std::int64_t width) {
+  const Product all(*y.value()->producer(), target);
+  const Dim missing = round_up(all.depth.back(), all.step.depth) - all.depth.back();
   const Term weights = deepened(y.operand(1), y.operand(1).rank() - 2, 1, missing);
   return with_packed_weights(y, deepened(y.operand(0), y.operand(0).rank() - 1, all.groups, missing),
-                             in_panels(weights, width, all.groups, all.stride));
+                             in_panels(weights, width, all.groups, all.step.depth));
 }
 
 /// Where the target has no dot for two integers, it has one for words. That of bytes would saturate.
@@ -131,7 +131,7 @@ void choose_winograd(graph::Function& function, const Target& target) {
     if (!is_float_product(y) || !has_winograd_tiles(*y.value()->producer())) return {};
     const Algorithm algorithm = choose_algorithm(target, *y.value()->producer(), true);
     if (!algorithm.tile.empty()) return by_winograd(y, algorithm);
-    return target.allows_bf16 ? Term() : directly(y, algorithm.width);
+    return target.allows_bf16 ? Term() : directly(y, target, algorithm.width);
   };
   passes::rewrite(function, {[&](Term y) { return widen_groups(y, target); }, choose});
 }
@@ -139,8 +139,9 @@ void choose_winograd(graph::Function& function, const Target& target) {
 void pack_contractions(graph::Function& function, const Target& target) {
   const auto choose = [&](Term y) -> Term {
     if (!needs_packing(y, target)) return {};
-    return directly(y, choose_algorithm(target, *y.value()->producer(), false).width);
+    return directly(y, target, choose_algorithm(target, *y.value()->producer(), false).width);
   };
+  sign_codes(function, target);
   passes::rewrite(function, {[&](Term y) { return widen_to_words(y, target); }, choose});
 }
 

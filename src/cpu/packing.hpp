@@ -1,6 +1,7 @@
 // What the passes that prepare contractions share.
 #pragma once
 
+#include "cpu/target.hpp"
 #include "graph/builder.hpp"
 
 namespace ingot::cpu {
@@ -10,5 +11,8 @@ bool is_dense_product(graph::Term y);
 
 /// The contraction `y` with these operands, and with a convolution's padding made explicit.
 graph::Term with_packed_weights(graph::Term y, graph::Term x, graph::Term weights);
+
+/// Gives products signed bytes for their first operand, if the target has a dot only for those.
+void sign_codes(graph::Function& function, const Target& target);
 
 }  // namespace ingot::cpu

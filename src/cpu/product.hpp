@@ -9,21 +9,20 @@ namespace ingot::cpu {
 
 /// A contraction's sizes, and the steps in which a register tile takes its depth.
 struct Product : loops::Product {
-  explicit Product(const graph::Node& contraction);
+  Product(const graph::Node& contraction, const Target& target);
 
-  Dim steps() const { return ceil_divide(product(depth), stride); }
+  Dim steps() const { return ceil_divide(product(depth), step.depth); }
   int tallest_tile(const Target& target, std::int64_t width) const {
-    return cpu::tallest_tile(target, width / target.lanes(dtype), method);
+    return cpu::tallest_tile(target, width / target.lanes(dtype), step);
   }
 
-  Method method = Method::plain;
-  /// How much of the depth one step takes, and how many bytes of each column of the second operand.
-  std::int64_t stride = 1;
+  Step step;
+  /// What one step takes of each column of the second operand.
   std::int64_t step_bytes;
 };
 
-/// Whether a register tile can widen the products of these dtypes.
-bool has_dot(const Target& target, DType left, DType right);
+/// Of the target's dots for these dtypes, that which a product of these sizes needs the fewest of.
+std::optional<Dot> best_dot(const Target& target, const loops::Product& sizes, DType left, DType right);
 
 /// The most vectors side by side in a register tile.
 inline constexpr std::int64_t widest_tile = 4;

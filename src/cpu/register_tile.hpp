@@ -48,16 +48,29 @@ inline Dim named(kernel::Builder& code, const Dim& dim, const Dim& high) {
   return dim.is_constant() ? dim : code.symbol_for(code.value(dim), 0, high);
 }
 
-/// What a register tile does in one step.
 enum class Method : std::uint8_t {
-  plain,         ///< a multiply-add
-  dotted,        ///< a dot of bytes or of bf16
-  dotted_words,  ///< a dot of i16, which on most processors is a product and then a sum
-  decoded,       ///< a multiply-add for each code in a byte
+  plain,    ///< a multiply-add
+  dotted,   ///< one of the target's dots
+  decoded,  ///< a multiply-add for each code in a byte
+};
+
+/// What a register tile does in one step.
+struct Step : Dot {
+  explicit Step(const Dot& dot) : Dot(dot), method(Method::dotted) {}
+  Step(const Target& target, DType dtype)
+      : Dot{.left = dtype, .right = dtype, .depth = 1, .is_fused = target.has_fused_multiply_add} {}
+
+  DType sums() const { return is_float(left) ? arithmetic_dtype(left) : DType::i32; }
+  /// For how many steps one load brings a row's factors.
+  int per_load(const Target& target) const {
+    return target.multiplies_by_lane ? std::max(target.vector_bytes / (depth * traits(left).bytes), 1) : 1;
+  }
+
+  Method method = Method::plain;
 };
 
 /// The most rows of a tile that is `vectors` wide.
-int tallest_tile(const Target& target, std::int64_t vectors, Method method = Method::plain);
+int tallest_tile(const Target& target, std::int64_t vectors, const Step& step);
 
 /// The rows of a product, dealt out to tiles.
 class RowTiles {
@@ -86,29 +99,42 @@ class RowTiles {
 /// A few rows by a few vectors of sums, which start at 0.
 class RegisterTile {
  public:
-  RegisterTile(kernel::Builder& code, const Target& target, DType dtype, int height, std::int64_t width);
+  /// The elements of the operands at a depth. `right` has each column's factors for a dot side by side.
+  using Left = FunctionRef<Val(int row, const Dim& depth)>;
+  using Right = FunctionRef<Val(const Dim& depth, const Dim& place)>;
 
-  int height() const { return height_; }
+  /// It has `panels` of `width` columns side by side.
+  RegisterTile(kernel::Builder& code, const Target& target, const Step& step, int height, std::int64_t width,
+               std::int64_t panels = 1);
 
+  /// Adds the products of some steps. Each turn of that loop calls `begin` with its first step.
+  void add(
+      const Dim& steps, Left left, Right right, kernel::Builder::LoopBody begin = [](const Dim&) {}) const;
   /// Adds `left(row) * right(column)` to each sum.
-  void step(FunctionRef<Val(int row)> left, FunctionRef<Val(const Dim& column)> right) const;
-  /// The same for `count` products at once, where `right` has each column's factors side by side.
-  void dot(int count, FunctionRef<Val(int row, const Dim& i)> left,
-           FunctionRef<Val(const Dim& place)> right) const;
+  void multiply_add(FunctionRef<Val(int row)> left, FunctionRef<Val(const Dim& column)> right) const;
 
   /// The vector of sums that starts at a column.
-  Val at(int row, const Dim& column) const {
-    return sums_[(row * vectors_) + (column.constant_term() / lanes_)].get();
-  }
+  Val at(int row, const Dim& column) const { return sum(row, column.constant_term() / lanes_).get(); }
   void for_each(FunctionRef<void(int row, const Dim& column, const kernel::Variable& sum)> visit) const;
   /// In memory, rows are `stride` elements apart.
   void load(Val memory, const Dim& stride) const;
   void store(Val memory, const Dim& stride) const;
 
  private:
+  const kernel::Variable& sum(std::int64_t row, std::int64_t vector) const {
+    return sums_[(row * vectors_) + vector];
+  }
+  Val vector_of(int lanes, FunctionRef<Val(const Dim& lane)> element) const;
+  void take_steps(const Dim& first, int count, Left left, Right right) const;
+  void dot(FunctionRef<Val(int row)> left, FunctionRef<Val(const Dim& place)> right) const;
+  void exchange_halves() const;
+
   kernel::Builder& code_;
+  const Target& target_;
+  Step step_;
   int lanes_;
   int height_;
+  std::int64_t width_;
   std::int64_t vectors_;
   std::vector<kernel::Variable> sums_;
 };

@@ -33,7 +33,7 @@ const std::array<Family, 7> families{{
     {"x86-64-v2", Architecture::x86_64, "x86-64-v2", x86_v2},
     {"x86-64-v3", Architecture::x86_64, "x86-64-v3", x86_v3, {"avxvnni"}},
     {"x86-64-v4", Architecture::x86_64, "x86-64-v4", x86_v4, {"avx512vnni", "avx512bf16"}},
-    {"aarch64", Architecture::aarch64, "generic", {"neon"}, {"dotprod", "i8mm"}},
+    {"aarch64", Architecture::aarch64, "generic", {"neon"}, {"dotprod", "i8mm", "bf16"}},
     {"riscv64", Architecture::riscv64, "generic-rv64", {"m", "a", "f", "d", "c"}, {"v"}},
     {"wasm32", Architecture::wasm32, "generic", {"simd128"}},
     {"cortex-m4", Architecture::arm, "cortex-m4", {"dsp", "vfp4d16sp"}},
@@ -69,17 +69,17 @@ Target with_features(std::string_view name, Architecture architecture, Features 
                 .vector_bytes = registers.bytes,
                 .vector_registers = registers.count,
                 .has_fused_multiply_add = architecture != Architecture::wasm32,
+                .multiplies_by_lane = architecture == Architecture::aarch64,
                 .level2_bytes = 512 << 10};
   if (architecture == Architecture::x86_64) {
     const bool is_v4 = target.has("avx512bw");
     target.has_fused_multiply_add = target.has("fma");
     target.has_mask_registers = is_v4;
-    target.has_byte_dot = target.has(is_v4 ? "avx512vnni" : "avxvnni");
-    target.has_bf16_dot = is_v4 && target.has("avx512bf16");
     if (is_v4) target.level2_bytes = 1 << 20;
   }
   // Blocks and chains are then for its RAM, since they decide how much of that a kernel takes.
   if (target.is_microcontroller()) target.level2_bytes = 16 << 10;
+  target.dots = dots_of(target);
   return target;
 }
 

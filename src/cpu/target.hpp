@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cpu/advice.hpp"
+#include "cpu/dots.hpp"
 #include "support/dtype.hpp"
 
 namespace ingot::cpu {
@@ -31,9 +32,9 @@ struct Target {
   bool has_fused_multiply_add;
   /// Whether a load or store under a mask is as quick as a plain one.
   bool has_mask_registers;
-  /// Whether one instruction adds four products of bytes to each i32, or two of bf16 to each f32.
-  bool has_byte_dot;
-  bool has_bf16_dot;
+  /// Whether a multiply-add or a dot can take a factor from any lane of a register.
+  bool multiplies_by_lane;
+  std::vector<Dot> dots;
   std::int64_t level2_bytes;
   /// What has been measured on this processor. Without it, the cost model decides.
   Advisor advisor;

@@ -80,7 +80,7 @@ class TileSchedule {
 
   void stream(const Block& block) {
     const std::int64_t streams =
-        std::min(panel_blocks_.length().value(), count_streams(target_, product_.dtype, width_));
+        std::min(panel_blocks_.length().value(), count_streams(target_, product_.step, width_));
     code_.loop(ceil_divide(block.panels.count, streams), [&](const Dim& round) {
       const Dim first = block.panels.first + round * streams;
       // Past the end, the last panel is computed again, from cache.

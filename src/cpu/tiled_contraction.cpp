@@ -25,7 +25,7 @@ TiledContraction::TiledContraction(loops::Elements& elements, const graph::Node&
       node_(node),
       target_(target),
       types_(node.operand_types()),
-      product_(node),
+      product_(node, target),
       packed_(node.operand(1)->producer()->operand(0)),
       width_(panel_width(*node.operand(1)->producer())),
       lanes_(target.lanes(product_.dtype)),
@@ -47,7 +47,7 @@ ops::Summand TiledContraction::summand(const Index& index, const Index& point) c
 void TiledContraction::split_depth() {
   const Shape& depth = product_.depth;
   const auto is_even = [&](std::size_t outer) {
-    if (node_.operand(0)->producer() != nullptr || product_.method == Method::decoded) return false;
+    if (node_.operand(0)->producer() != nullptr || product_.step.method == Method::decoded) return false;
     const Shape run = part(depth, outer, depth.size());
     const Dim step = Dim::symbol("#step", 0, ingot::product(run) - 1);
     const Index point = joined(Index(outer), unflatten(step, run));
@@ -60,7 +60,7 @@ void TiledContraction::split_depth() {
   while (outer > 0 && is_even(outer - 1)) --outer;
   runs_ = part(depth, 0, outer);
   run_ = part(depth, outer, depth.size());
-  run_steps_ = ingot::product(run_) / product_.stride;
+  run_steps_ = ingot::product(run_) / product_.step.depth;
 }
 
 /// A run of several axes is addressed by its stride, so that no step divides.
@@ -84,7 +84,7 @@ Dim TiledContraction::start_of(const Panel& panel, const Piece& piece) const {
 }
 
 RegisterTile TiledContraction::tile(int height, std::int64_t panels) const {
-  return {code_, target_, product_.dtype, height, panels * width_};
+  return {code_, target_, product_.step, height, width_, panels};
 }
 
 void TiledContraction::add(const RegisterTile& tile, const std::vector<Panel>& panels, const Dim& first_row,
@@ -92,29 +92,21 @@ void TiledContraction::add(const RegisterTile& tile, const std::vector<Panel>& p
   const Val weights = elements_.pointer(packed_);
   const auto starts = mapped(panels, [&](const Panel& panel) { return start_of(panel, piece); });
   code_.loop(piece.runs.count, [&](const Dim& run) {
-    code_.loop(piece.steps.count, [&](const Dim& along) {
-      const Dim step = run * run_steps_ + along;
-      const Index outer_point = unflatten(piece.runs.first + run, runs_);
-      const Dim first = (piece.steps.first + along) * product_.stride;
-      const auto left = [&](int row, const Dim& i) {
-        return factor(index_of(panels.front(), first_row + row, 0), outer_point, first + i);
-      };
-      const auto stored = [&](const Dim& place) {
-        const std::int64_t panel = place.constant_term() / step_size();
-        return code_.load(weights, starts[panel] + (step - panel) * step_size() + place);
-      };
-
-      if (prefetch) prefetch->at_step(code_, weights, step);
-      if (product_.method == Method::plain) return tile.step([&](int row) { return left(row, 0); }, stored);
-      if (product_.method != Method::decoded)
-        return tile.dot(static_cast<int>(product_.stride), left, stored);
-      for (std::int64_t i = 0; i < product_.stride; ++i) {
-        tile.step([&](int row) { return left(row, i); },
-                  [&](const Dim& column) {
-                    const std::int64_t panel = column.constant_term() / width_;
-                    return decoded(panels[panel], joined(outer_point, {first + i}), column - panel * width_);
-                  });
-      }
+    const Index outer_point = unflatten(piece.runs.first + run, runs_);
+    const Dim first = piece.steps.first * product_.step.depth;
+    const auto left = [&](int row, const Dim& depth) {
+      return factor(index_of(panels.front(), first_row + row, 0), outer_point, first + depth);
+    };
+    const auto right = [&](const Dim& depth, const Dim& place) {
+      const std::int64_t panel = place.constant_term() / step_size();
+      const Dim own = place - panel * step_size();
+      if (product_.step.method == Method::decoded)
+        return decoded(panels[panel], joined(outer_point, {first + depth}), own);
+      const Dim step = run * run_steps_ + depth / product_.step.depth;
+      return code_.load(weights, starts[panel] + step * step_size() + own);
+    };
+    tile.add(piece.steps.count, left, right, [&](const Dim& step) {
+      if (prefetch) prefetch->at_step(code_, weights, run * run_steps_ + step);
     });
   });
 }

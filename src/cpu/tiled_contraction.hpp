@@ -45,7 +45,8 @@ class TiledContraction {
            const Piece& piece, const std::optional<Prefetch>& prefetch = {}) const;
   /// Adds the whole depth for the only row.
   void add_row(const RegisterTile& tile, const std::vector<Panel>& panels) const {
-    product_.method == Method::decoded ? add_decoded_row(tile, panels) : add(tile, panels, 0, whole_depth());
+    product_.step.method == Method::decoded ? add_decoded_row(tile, panels)
+                                            : add(tile, panels, 0, whole_depth());
   }
 
   /// Gives a sink the sums in memory, by one loop that keeps a long epilogue's code small.

@@ -37,7 +37,7 @@ class WinogradSchedule {
         channels_(op_.channels(node_.operand(1)->shape())),
         columns_(node_.operand(1)->shape().back() / op_.direct.groups),
         grid_(op_.patches(node_.result()->shape())),
-        tiles_(product(grid_), tallest_tile(target, width_ / lanes_)),
+        tiles_(product(grid_), tallest_tile(target, width_ / lanes_, Step(target, dtype_))),
         blocking_(choose_winograd_blocking(target, node_, width_)),
         blocks_(tiles_.count(), blocking_.tiles),
         inputs_(planes_of(blocks_.length() * tiles_.tallest(), channels_ * op_.direct.groups)),
@@ -162,14 +162,18 @@ class WinogradSchedule {
         const Dim row = named(code_, first_row - tiles_.rows_of(tiles).first, dim_range.high);
         const Val inputs = code_.address(inputs_.memory, inputs_.offset(piece.plane, row) + first_channel);
         const Val sums = code_.address(sums_.memory, sums_.offset(piece.plane, row) + piece.panel * width_);
-        const RegisterTile tile(code_, target_, dtype_, height, width_);
+        const RegisterTile tile(code_, target_, Step(target_, dtype_), height, width_);
         code_.when(code_.all_nonnegative({piece.channels.first - 1}),
                    [&] { tile.load(sums, sums_.row_stride); });
-        code_.loop(piece.channels.count, [&](const Dim& step) {
-          if (blocking_.prefetches) ahead(number).at_step(code_, elements_.pointer(packed_), step);
-          tile.step([&](int i) { return code_.load(inputs, i * inputs_.row_stride + step); },
-                    [&](const Dim& column) { return code_.load(piece.weights, step * width_ + column); });
-        });
+        tile.add(
+            piece.channels.count,
+            [&](int i, const Dim& step) { return code_.load(inputs, i * inputs_.row_stride + step); },
+            [&](const Dim& step, const Dim& column) {
+              return code_.load(piece.weights, step * width_ + column);
+            },
+            [&](const Dim& step) {
+              if (blocking_.prefetches) ahead(number).at_step(code_, elements_.pointer(packed_), step);
+            });
         tile.store(sums, sums_.row_stride);
       });
     });

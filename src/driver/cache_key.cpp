@@ -60,10 +60,11 @@ std::string describe(const Options& options, const cpu::Target& processor) {
 }
 
 std::string describe(const cpu::Target& target) {
-  const auto& [name, architecture, features, tuning, vector_bytes, registers, fuses, masks, dots_bytes,
-               dots_bf16, level2_bytes, advisor, allows_bf16] = target;
-  return fmt::format("{} [{}] {} {} {} {} {} {} {} {} {}", name, join(features), tuning, vector_bytes,
-                     registers, fuses, masks, dots_bytes, dots_bf16, level2_bytes, allows_bf16);
+  const auto& [name, architecture, features, tuning, vector_bytes, registers, fuses, masks, by_lane, dots,
+               level2_bytes, advisor, allows_bf16] = target;
+  // The dots follow from the features.
+  return fmt::format("{} [{}] {} {} {} {} {} {} {} {}", name, join(features), tuning, vector_bytes, registers,
+                     fuses, masks, by_lane, level2_bytes, allows_bf16);
 }
 
 }  // namespace

@@ -107,8 +107,10 @@ cpu::Target target_of(const Options& options) {
   if (device_of(options)) return cpu::target_named("x86-64-v2");
   cpu::Target target = cpu::target_named(options.target);
   target.allows_bf16 = options.precision == "bf16";
-  if (target.allows_bf16 && !target.has_bf16_dot)
-    fail("precision bf16 needs a processor with avx512bf16, which the target {} lacks", target.name);
+  if (target.allows_bf16 && !cpu::has_dot(target, DType::bf16, DType::bf16)) {
+    fail("precision bf16 needs a processor with {}, which the target {} lacks",
+         target.architecture == cpu::Architecture::aarch64 ? "bf16" : "avx512bf16", target.name);
+  }
   if (Answers answers = options.records.answers_for(target); !answers.empty())
     target.advisor = std::bind_front(choose, std::move(answers));
   return target;

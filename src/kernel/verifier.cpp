@@ -39,7 +39,8 @@ bool types_agree(const Instruction& instruction, const std::vector<Type>& operan
     case select: return operands[0] == truths && operands[1] == result && operands[2] == result;
     case dot:
       return operands[2] == result && operands[0].lanes == operands[1].lanes &&
-             operands[0].lanes * size_of(operands[0].dtype) == result.lanes * size_of(result.dtype);
+             operands[0].lanes % result.lanes == 0 &&
+             operands[0].lanes * size_of(operands[0].dtype) <= result.lanes * size_of(result.dtype);
     case splat:
       return operands[0] == Type{result.dtype, operands[0].lanes, result.is_pointer} &&
              result.lanes % operands[0].lanes == 0;

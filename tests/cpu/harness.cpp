@@ -47,12 +47,34 @@ void expect_close(const Tensor& got, const Tensor& wanted, DType coarsest) {
 
 /// A device's compiler is slow, so it gets one trial in this many.
 constexpr int device_share = 12;
+/// So does NEON, whose schedules differ from SSE's only in their tiles.
+constexpr int neon_share = 4;
 
 const char* tested_device() { return std::getenv("INGOT_TEST_DEVICE"); }
 
 std::vector<const char*> tested_targets() {
   if (tested_device() != nullptr) return {tested_device()};
-  return {"x86-64-v2", "x86-64-v3", "x86-64-v4"};
+  return {"x86-64-v2", "x86-64-v3", "x86-64-v4", "aarch64"};
+}
+
+/// A target's registers, dots and schedules, in those of its instructions that this machine has.
+cpu::Target on_this_machine(cpu::Target target) {
+  if (target.architecture != cpu::Architecture::x86_64) {
+    const cpu::Target host = cpu::target_named("x86-64-v3");
+    target.architecture = host.architecture;
+    target.features = host.features;
+    target.tuning = host.tuning;
+  }
+  std::erase_if(target.features,
+                [](const std::string& feature) { return !contains(runtime::host_cpu().features, feature); });
+  return target;
+}
+
+/// What gives a target more dots.
+std::vector<std::string> extensions_of(const std::string& target) {
+  if (target == "aarch64") return {"+dotprod", "+dotprod+bf16", "+dotprod+i8mm+bf16"};
+  if (target == "x86-64-v4") return {"+avx512vnni+avx512bf16"};
+  return {target == "x86-64-v3" ? "+avxvnni" : ""};
 }
 
 graph::Program one_function() {
@@ -78,18 +100,15 @@ void Trial::allow_rounding() {
     device_->precision =
         one_of<gpu::Precision>({f32, f16, f16, bf16, device_->has_tensor_cores() ? tf32 : f32});
   if (!device_) vary_dots();
-  target_.allows_bf16 = target_.has_bf16_dot;
+  target_.allows_bf16 = cpu::has_dot(target_, DType::bf16, DType::bf16);
 }
 
 void Trial::vary_dots() {
   if (device_ || between(0, 2) == 0) return;
-  target_.has_byte_dot = target_.vector_bytes >= 32;
-  target_.has_bf16_dot = target_.vector_bytes == 64;
-  const auto take = [&](const char* feature) {
-    if (contains(runtime::host_cpu().features, feature)) target_.features.emplace_back(feature);
-  };
-  if (target_.vector_bytes == 32) take("avxvnni");
-  if (target_.vector_bytes == 64) std::ranges::for_each(std::array{"avx512vnni", "avx512bf16"}, take);
+  const cpu::Target extended =
+      on_this_machine(cpu::target_named(target_.name + one_of(extensions_of(target_.name))));
+  target_.dots = extended.dots;
+  target_.features = extended.features;
 }
 
 std::int64_t Trial::between(std::int64_t low, std::int64_t high) {
@@ -198,11 +217,10 @@ void OnEachTarget::for_trials(int count, FunctionRef<void(Trial&)> body) {
 }
 
 void OnEachTarget::for_trials(int count, int on_device, FunctionRef<void(Trial&)> body) {
-  cpu::Target target = driver::target_of({.target = GetParam()});
+  cpu::Target target = on_this_machine(driver::target_of({.target = GetParam()}));
   target.name = GetParam();
   if (tested_device() != nullptr) count = on_device;
-  std::erase_if(target.features,
-                [](const std::string& feature) { return !contains(runtime::host_cpu().features, feature); });
+  if (target.multiplies_by_lane) count = (count + neon_share - 1) / neon_share;
   if (const char* factor = std::getenv("INGOT_TRIALS")) count *= std::stoi(factor);
   for (int number = 0; number < count && !HasFailure(); ++number) {
     SCOPED_TRACE(fmt::format("trial {}", number));

@@ -63,8 +63,8 @@ class Trial {
   std::vector<Tensor> inputs_;
 };
 
-/// Runs for SSE, AVX2 and AVX-512. Where this machine lacks one, its schedules and vector widths still run,
-/// in the instructions that the machine has. With a GPU target in `INGOT_TEST_DEVICE`, it runs for that
+/// Runs for SSE, AVX2, AVX-512 and NEON. Where this machine lacks one, its schedules and vector widths still
+/// run, in the instructions that the machine has. With a GPU target in `INGOT_TEST_DEVICE`, it runs for that
 /// alone.
 class OnEachTarget : public ::testing::TestWithParam<const char*> {
  protected:
