@@ -17,6 +17,7 @@ ingot_layer(interpreter USES loops)
 ingot_layer(passes USES interpreter)
 ingot_layer(gradient USES passes)
 ingot_layer(training USES gradient)
+ingot_layer(partition USES passes)
 ingot_layer(instr USES ops)
 
 ingot_layer(cpu USES passes instr runtime LINKS ${CMAKE_DL_LIBS} EXCEPT llvm)
@@ -70,7 +71,8 @@ add_dependencies(ingot_import ingot_mlir)
 find_path(STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb REQUIRED)
 find_library(STB_LIBRARY stb REQUIRED)
 ingot_dependency(stb ${STB_LIBRARY})
-ingot_layer(api USES driver gradient import interpreter quantization runtime training LINKS stb)
+ingot_layer(api USES driver gradient import interpreter partition quantization runtime training
+            LINKS stb nlohmann_json::nlohmann_json)
 target_include_directories(ingot_api SYSTEM PRIVATE ${STB_INCLUDE_DIR})
 target_compile_definitions(ingot_api PRIVATE INGOT_VERSION="${PROJECT_VERSION}")
 

@@ -3,8 +3,10 @@
 #pragma once
 
 #include "ingot/array.hpp"
+#include "ingot/backend.hpp"
 #include "ingot/builder.hpp"
 #include "ingot/data.hpp"
+#include "ingot/device.hpp"
 #include "ingot/dtype.hpp"
 #include "ingot/error.hpp"
 #include "ingot/functions.hpp"

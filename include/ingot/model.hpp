@@ -17,6 +17,7 @@
 
 #include "ingot/array.hpp"
 #include "ingot/data.hpp"
+#include "ingot/device.hpp"
 #include "ingot/program.hpp"
 #include "ingot/quantization.hpp"
 
@@ -55,6 +56,13 @@ struct Options {
   /// The most relative error that quantization may cause in any output, on the calibration data. The most
   /// sensitive layers stay float to meet it, and so do those that integers would slow.
   std::optional<double> budget{};
+  /// Spreads the model over these, in place of a target.
+  std::vector<Device> devices{};
+  /// For a source node or an operator, by name, the position in `devices` where it must run.
+  std::map<std::string, std::int64_t> pins{};
+  /// The values of symbolic dims for which the cut is chosen and memory is planned. By default a dim that
+  /// leads an input is 1, and any other 64.
+  std::map<std::string, std::int64_t> typical_dims{};
 };
 
 /// An input or an output of a model.
@@ -86,16 +94,23 @@ class Model {
  public:
   /// Loads a `.ingot` file, which holds native code: trust it as you would a shared library.
   static Model load(const std::filesystem::path& path, std::optional<std::int64_t> threads = std::nullopt);
+  /// The same for the contents of such a file, which are copied.
+  static Model from_bytes(std::span<const std::byte> bytes,
+                          std::optional<std::int64_t> threads = std::nullopt);
   /// After a failure, a file that was at `path` is as it was.
   void save(const std::filesystem::path& path) const;
+  /// What `save` writes. They last as long as the model.
+  std::span<const std::byte> bytes() const;
 
   const std::vector<Port>& inputs() const;
   const std::vector<Port>& outputs() const;
   /// Those that its inputs and outputs mention, however deeply.
   const DataTypes& data_types() const;
   std::int64_t threads() const;
-  /// Where its kernels run. Throws if this machine cannot run them.
+  /// Where its kernels run; the host, if it is spread over devices. Throws if this machine cannot run them.
   Place place() const;
+  /// Those that it is spread over, if any. Throws likewise.
+  std::vector<DeviceStatus> devices() const;
 
   /// An input of another dtype is converted if both are floats, or if both are integers and its values fit.
   /// Each is on the host or at `place()`. If any is on a device, so are the outputs.

@@ -15,7 +15,8 @@ typedef enum ingot_status {
   INGOT_ERROR_LOAD = 2,     /**< a file that cannot be read, or cannot run on this machine */
   INGOT_ERROR_MEMORY = 3,   /**< memory that the system refuses, or whose size overflows */
   INGOT_ERROR_RUN = 4,      /**< a check in the model failed, such as an index out of range */
-  INGOT_ERROR_INTERNAL = 5  /**< a fault in Ingot */
+  INGOT_ERROR_INTERNAL = 5, /**< a fault in Ingot */
+  INGOT_ERROR_DEVICE = 6    /**< a device or its driver failed */
 } ingot_status;
 
 /** Why the latest failed call on this thread failed. Never null; valid until another fails on this thread. */
@@ -97,12 +98,12 @@ size_t ingot_module_output_count(const ingot_module* module);
 const ingot_port* ingot_module_input(const ingot_module* module, size_t index);
 const ingot_port* ingot_module_output(const ingot_module* module, size_t index);
 
-/** Where the model's kernels run. */
+/** Where the model's kernels run; the host, if it is spread over several devices. */
 ingot_place ingot_module_place(const ingot_module* module);
 
 /* Running */
 
-/** The memory of one run at a time, kept for the next. Give each calling thread its own. */
+/** The outputs of one run at a time, whose memory is kept for the next. Give each calling thread its own. */
 typedef struct ingot_context ingot_context;
 
 /** Dense and row-major. `data` is aligned to the elements, and may be null if there are none. */

@@ -2,6 +2,7 @@
 
 from ingot._compiler import compile, export_library, read
 from ingot._data import Data
+from ingot._devices import Device, DeviceStatus
 from ingot._gradient import grad
 from ingot._native import CalibrationProfile, DeviceArray, Error, Model, Port, Program, Stateful, load, parse
 from ingot._native import version as __version__
@@ -15,7 +16,9 @@ __all__ = [
     "CalibrationFiles",
     "CalibrationProfile",
     "Data",
+    "Device",
     "DeviceArray",
+    "DeviceStatus",
     "Encoding",
     "Error",
     "LayerReport",

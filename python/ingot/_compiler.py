@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 from ingot import _native, _torch
+from ingot._devices import Device
 from ingot._native import Error, Model, Program
 from ingot._schemes import Calibration, Precision, Rules, Settings
 
@@ -59,6 +60,9 @@ def compile(
     calibration: Calibration = None,
     threads: int | None = None,
     *,
+    devices: Iterable[Device] = (),
+    pins: Mapping[str, int] | None = None,
+    typical_dims: Mapping[str, int] | None = None,
     rules: Rules | None = None,
     budget: float | None = None,
     dims: Mapping[str, int] | None = None,
@@ -76,9 +80,16 @@ def compile(
     operands. On a CPU, int8, w8, w4 or a Scheme quantizes them. `calibration` is an iterable of
     {name: array}, a path or a profile. `rules` gives operators or nodes, by name, another precision.
     `budget` is the most relative error in any output; layers stay float to meet it.
+
+    `devices` spreads the model over several, in place of a target. `pins` gives source nodes or operators, by
+    name, a position among those. `typical_dims` are the values of symbolic dims to choose the cut for.
     """
     settings = Settings(precision, calibration, rules, budget)
     options = _options(target, shapes, settings, dims, disable, threads, cache, tuning)
+    for device in devices:
+        options.add_device(device)
+    options.pins = dict(pins or {})
+    options.typical_dims = dict(typical_dims or {})
     return _native.compile(read(source, shapes), options)
 
 

@@ -12,6 +12,7 @@
 
 #include "data.hpp"
 #include "device_arrays.hpp"
+#include "devices.hpp"
 #include "importer.hpp"
 #include "quantization.hpp"
 #include "training.hpp"
@@ -232,6 +233,15 @@ void bind_model(nb::module_& module) {
       .def_prop_ro("inputs", [](const BoundModel& bound) { return bound.model().inputs(); })
       .def_prop_ro("outputs", [](const BoundModel& bound) { return bound.model().outputs(); })
       .def_prop_ro("threads", [](const BoundModel& bound) { return bound.model().threads(); })
+      .def_prop_ro(
+          "devices",
+          [](const BoundModel& bound) {
+            nb::list statuses;
+            for (const DeviceStatus& status : without_gil([&] { return bound.model().devices(); }))
+              statuses.append(from_status(status));
+            return statuses;
+          },
+          "The status of each device that it is spread over, if any.")
       .def(
           "save",
           [](const BoundModel& bound, const std::filesystem::path& path) { bound.model().save(path); },
@@ -261,7 +271,13 @@ void bind_model(nb::module_& module) {
             new (self) Options(std::move(options));
           },
           "target"_a, "shapes"_a, "quantization"_a, "dims"_a, "disable"_a, "threads"_a.none(), "cache"_a,
-          "tuning"_a);
+          "tuning"_a)
+      .def(
+          "add_device",
+          [](Options& options, nb::handle device) { options.devices.push_back(to_device(device)); },
+          "device"_a.none())
+      .def_rw("pins", &Options::pins)
+      .def_rw("typical_dims", &Options::typical_dims);
   module.def("compile", [](const Program& program, const Options& options) {
     return BoundModel(without_gil([&] { return compile(program, options); }));
   });

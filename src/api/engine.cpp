@@ -4,7 +4,6 @@
 #include "api/translators.hpp"
 #include "driver/pipeline.hpp"
 #include "interpreter/interpreter.hpp"
-#include "runtime/module.hpp"
 
 namespace ingot::api {
 namespace {
@@ -23,24 +22,26 @@ std::vector<Array> arrays_among(std::span<const Data> arguments, const runtime::
 
 class Native final : public Engine {
  public:
-  Native(runtime::Image image, std::optional<std::int64_t> threads) : module_(std::move(image), threads) {}
+  Native(runtime::Image image, std::optional<std::int64_t> threads)
+      : module_(runtime::load(std::move(image), threads)) {}
 
-  const runtime::Signature& signature() const override { return module_.signature(); }
-  std::int64_t threads() const override { return module_.threads(); }
-  std::span<const std::byte> file() const override { return module_.image().file()->bytes(); }
+  const runtime::Signature& signature() const override { return module_->signature(); }
+  std::int64_t threads() const override { return module_->threads(); }
+  std::span<const std::byte> file() const override { return module_->image().file()->bytes(); }
 
-  Place place() const override { return module_.place(); }
+  Place place() const override { return module_->place(); }
+  std::shared_ptr<const runtime::Executable> executable() const override { return module_; }
 
   std::vector<Array> run(std::span<const runtime::Input> inputs,
                          std::span<const Place> places) const override {
     const std::vector<runtime::Port>& ports = signature().outputs;
     std::vector<Array> outputs(ports.size());
-    module_.run(inputs, [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t bytes) {
+    module_->run(inputs, [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t bytes) {
       if (void* memory = nullptr; places.empty() || places[index].is_host()) {
         outputs[index] = Internals::allocate(ports[index].dtype, shape, memory);
         return runtime::Destination(memory);
       }
-      const runtime::DeviceBlock block = module_.allocate_on_device(bytes);
+      const runtime::DeviceBlock block = module_->allocate_on_device(bytes);
       outputs[index] = Internals::wrap(ports[index].dtype, shape, block, place());
       return runtime::Destination(block.get(), place());
     });
@@ -48,7 +49,7 @@ class Native final : public Engine {
   }
 
   void run_into(std::span<const runtime::Input> inputs, std::span<const Array> outputs) const override {
-    module_.run(inputs, [&](std::size_t index, std::span<const std::int64_t>, std::size_t) {
+    module_->run(inputs, [&](std::size_t index, std::span<const std::int64_t>, std::size_t) {
       return runtime::Destination(memory_to_write(outputs[index]), outputs[index].place());
     });
   }
@@ -61,12 +62,12 @@ class Native final : public Engine {
       return memory;
     };
     DataCourier courier(signature(), arguments, outputs);
-    module_.run(as_inputs(arrays_among(arguments, signature())), allocate, &courier);
+    module_->run(as_inputs(arrays_among(arguments, signature())), allocate, {.courier = &courier});
     return outputs;
   }
 
  private:
-  runtime::Module module_;
+  std::shared_ptr<const runtime::Executable> module_;
 };
 
 class Foreign final : public Engine {
@@ -77,6 +78,7 @@ class Foreign final : public Engine {
   std::span<const std::byte> file() const override { return image_.file()->bytes(); }
 
   Place place() const override { refuse(); }
+  std::shared_ptr<const runtime::Executable> executable() const override { refuse(); }
   std::vector<Array> run(std::span<const runtime::Input> /*inputs*/,
                          std::span<const Place> /*places*/) const override {
     refuse();

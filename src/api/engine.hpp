@@ -3,7 +3,7 @@
 
 #include "graph/ir.hpp"
 #include "ingot/data.hpp"
-#include "runtime/image.hpp"
+#include "runtime/executable.hpp"
 
 namespace ingot::api {
 
@@ -14,6 +14,8 @@ class Engine {
   virtual const runtime::Signature& signature() const = 0;
   virtual std::int64_t threads() const { return 1; }
   virtual Place place() const { return {}; }
+  /// Null for the interpreter. Throws if this machine cannot run the model.
+  virtual std::shared_ptr<const runtime::Executable> executable() const { return nullptr; }
   /// The contents of its `.ingot` file.
   virtual std::span<const std::byte> file() const = 0;
   /// Checks the inputs against the signature. An output that is appended in place is left empty. `places`

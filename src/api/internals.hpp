@@ -8,6 +8,16 @@
 
 namespace ingot::api {
 class Engine;
+
+/// What a plug-in's back end made.
+struct ForeignBinary {
+  std::vector<std::byte> program;
+  std::vector<std::byte> weights;
+  std::int64_t workspace_bytes;
+};
+}  // namespace ingot::api
+namespace ingot::partition {
+class Typical;
 }
 namespace ingot::quantization {
 struct Profile;
@@ -21,6 +31,10 @@ struct Program::State {
 
 struct Extent::State {
   Dim dim;
+};
+
+struct Binary::State {
+  std::variant<runtime::Image, api::ForeignBinary> contents;
 };
 
 /// The public classes name this as their one friend.
@@ -56,7 +70,31 @@ struct Internals {
 
   static Model wrap(std::unique_ptr<const api::Engine> engine);
   static const api::Engine& unwrap(const Model& model);
+  /// Throws if they name devices.
   static driver::Options unwrap(const Options& options);
+
+  // A view refers to what it is given.
+  static GraphView view(const graph::Program& program, const partition::Typical& typical) {
+    return {&program, &typical};
+  }
+  static NodeView view(const graph::Node& node, const partition::Typical& typical) {
+    return {&node, &typical};
+  }
+  static ValueView view(const graph::Value* value, const partition::Typical& typical) {
+    return {value, &typical};
+  }
+  static const graph::Program& unwrap(const GraphView& view) {
+    return *static_cast<const graph::Program*>(view.program_);
+  }
+  static const graph::Node& unwrap(const NodeView& view) {
+    return *static_cast<const graph::Node*>(view.node_);
+  }
+  static const graph::Value& unwrap(const ValueView& view) {
+    return *static_cast<const graph::Value*>(view.value_);
+  }
+
+  static Binary wrap(runtime::Image image);
+  static const auto& unwrap(const Binary& binary) { return binary.state_->contents; }
 
   static CalibrationProfile wrap(quantization::Profile profile);
   static std::shared_ptr<const quantization::Profile> unwrap(const CalibrationProfile& profile);
@@ -75,8 +113,11 @@ bool is_compiled(const std::filesystem::path& path);
 /// The file of tuning records that the options and the environment choose, which may not exist.
 std::optional<std::filesystem::path> tuning_file(const Options& options);
 
+/// The same options for this machine's processor, or for their target if they name no devices.
+Options without_devices(Options options);
+
 /// It comes from the compile cache, or goes there, if the options and the environment allow. For a list of
-/// targets it is the best that runs here, in a file with all the others.
+/// targets it is the best that runs here, in a file with all the others; for devices, the front of its file.
 runtime::Image compile_image(const Program& program, const Options& options, std::size_t overwritten = 0);
 /// Compiles so that the first so many outputs may be given the memory of as many inputs.
 Model compile_overwriting(const Program& program, const Options& options, std::size_t overwritten);

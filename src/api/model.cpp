@@ -1,15 +1,15 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "api/backends.hpp"
 #include "api/engine.hpp"
 #include "api/internals.hpp"
+#include "api/provisioner.hpp"
 #include "api/quantization.hpp"
-#include "driver/cache.hpp"
-#include "driver/cache_key.hpp"
 #include "driver/pipeline.hpp"
 #include "driver/target_list.hpp"
+#include "partition/typical.hpp"
 #include "runtime/errors.hpp"
-#include "runtime/module.hpp"
 #include "runtime/thread_count.hpp"
 #include "runtime/variants.hpp"
 #include "support/file.hpp"
@@ -26,18 +26,6 @@ bool runs_here(const runtime::Image& image) {
   }
 }
 
-runtime::Image compile_variant(const graph::Program& source, const driver::Options& settings,
-                               const std::optional<driver::Cache>& cache) {
-  const cpu::Target target = driver::target_of(settings);
-  if (!cache) return driver::compile(source, settings, target);
-
-  const std::string key = driver::cache_key(source, settings, target);
-  if (auto stored = cache->find(key)) return std::move(*stored);
-  runtime::Image image = driver::compile(source, settings, target);
-  cache->store(key, image);
-  return image;
-}
-
 }  // namespace
 
 std::optional<std::filesystem::path> api::tuning_file(const Options& options) {
@@ -45,13 +33,25 @@ std::optional<std::filesystem::path> api::tuning_file(const Options& options) {
   return std::get<bool>(options.tuning) ? driver::TuningRecords::default_file() : std::nullopt;
 }
 
+Options api::without_devices(Options options) {
+  if (options.devices.empty()) return options;
+  options.devices.clear();
+  options.pins.clear();
+  options.typical_dims.clear();
+  return options;
+}
+
 runtime::Image api::compile_image(const Program& program, const Options& options, std::size_t overwritten) {
+  // A partitioned model writes its outputs last, so any may have an input's memory.
+  if (!options.devices.empty()) return provision(Internals::unwrap(program), options);
   driver::Options settings = Internals::unwrap(options);
   settings.overwritten = overwritten;
-  const auto cache = options.cache ? driver::Cache::from_environment() : std::nullopt;
+  const partition::Typical typical;
+  const Part whole{Internals::view(Internals::unwrap(program), typical)};
   return runtime::join_variants(mapped(driver::targets_in(options.target), [&](const std::string& target) {
     settings.target = target;
-    return compile_variant(Internals::unwrap(program), settings, cache);
+    return std::get<runtime::Image>(
+        Internals::unwrap(native_backend(settings, options.cache)->compile(whole)));
   }));
 }
 
@@ -99,6 +99,10 @@ Model Internals::wrap(std::unique_ptr<const api::Engine> engine) {
 const api::Engine& Internals::unwrap(const Model& model) { return *model.state_->engine; }
 
 driver::Options Internals::unwrap(const Options& options) {
+  if (!options.devices.empty())
+    fail("this works on one target, and not on a model that is spread over devices");
+  if (!options.pins.empty() || !options.typical_dims.empty())
+    fail("pins and typical dims are for a model that is spread over devices, and none are given");
   const char* verify = std::getenv("INGOT_VERIFY");
   driver::Options result;
   result.target = options.target;
@@ -128,13 +132,27 @@ Model Model::load(const std::filesystem::path& path, std::optional<std::int64_t>
   return Internals::wrap(api::native_engine(runtime::open_best(path), threads));
 }
 
-void Model::save(const std::filesystem::path& path) const { write_file(path, state_->engine->file()); }
+Model Model::from_bytes(std::span<const std::byte> bytes, std::optional<std::int64_t> threads) {
+  if (bytes.empty()) fail("the model's data is empty");
+  runtime::Mapping file = runtime::Mapping::anonymous(0, bytes.size());
+  std::ranges::copy(bytes, file.bytes().begin());
+  return Internals::wrap(
+      api::native_engine(runtime::open_best("the model's data", std::move(file)), threads));
+}
+
+void Model::save(const std::filesystem::path& path) const { write_file(path, bytes()); }
+std::span<const std::byte> Model::bytes() const { return state_->engine->file(); }
 
 const std::vector<Port>& Model::inputs() const { return state_->inputs; }
 const std::vector<Port>& Model::outputs() const { return state_->outputs; }
 const DataTypes& Model::data_types() const { return state_->data_types; }
 std::int64_t Model::threads() const { return state_->engine->threads(); }
 Place Model::place() const { return state_->engine->place(); }
+
+std::vector<DeviceStatus> Model::devices() const {
+  const auto executable = state_->engine->executable();
+  return executable ? executable->devices() : std::vector<DeviceStatus>();
+}
 
 std::vector<Array> Model::operator()(std::span<const Array> arrays) const {
   runtime::expect_tensors(state_->engine->signature());

@@ -38,7 +38,7 @@ bool quantizes(const Policy& policy) {
 }
 
 Workshop workshop_of(const Options& options) {
-  return {Internals::unwrap(options), runtime::choose_thread_count(options.threads)};
+  return {Internals::unwrap(api::without_devices(options)), runtime::choose_thread_count(options.threads)};
 }
 
 /// With the shapes that the options fix, to which images are resized.
@@ -97,10 +97,11 @@ Quantized api::quantize(const Program& program, const Options& options, Detail d
   if (!asks_to_quantize(options))
     fail("the precision {} quantizes nothing; give a scheme, or one of {}", options.precision,
          join(scheme_names()));
-  if (options.target == "opencl" || options.target.starts_with("cuda")) {
+  for (const Device& device : joined(options.devices, {{options.target}})) {
+    if (!runtime::is_gpu_target(device.target)) continue;
     fail("{} needs a CPU target, and the target is {}",
          scheme_named(options.precision) ? "precision " + options.precision : "a quantization scheme",
-         options.target);
+         device.target);
   }
   const Workshop workshop = workshop_of(options);
   const Request request{policy_of(options), evidence_of(options.calibration, program, workshop),

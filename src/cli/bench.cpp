@@ -81,8 +81,19 @@ void bench(const Request& request) {
     text += fmt::format("{:<12}{}\n", label, format_seconds(seconds));
   }
   report["runs_per_second"] = 1 / mean;
-  if (request.json) return print_json(report);
-  print(text + fmt::format("throughput  {:.1f} runs/s\n", 1 / mean));
+  text += fmt::format("throughput  {:.1f} runs/s\n", 1 / mean);
+  for (const DeviceStatus& status : model.devices()) {
+    Json& devices = report["devices"];
+    std::string line = fmt::format("{}, busy for {} in {}", status.device.target,
+                                   format_seconds(status.busy_seconds), count_of(status.runs, "run"));
+    for (const auto& [name, count] : status.counters) line += fmt::format(", {} {}", count, name);
+    text += labelled(fmt::format("device {}", devices.size()), line);
+    devices.push_back({{"target", status.device.target},
+                       {"runs", status.runs},
+                       {"busy_seconds", status.busy_seconds},
+                       {"counters", status.counters}});
+  }
+  request.json ? print_json(report) : print(text);
 }
 
 }  // namespace ingot::cli

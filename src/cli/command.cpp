@@ -85,6 +85,48 @@ void add_quantization(CLI::App& command, Request& request) {
       ->option_text("E");
 }
 
+/// Reads `opencl,memory=16M,number=1`.
+Device parse_device(const std::string& text) {
+  const std::vector<std::string> fields = CLI::detail::split(text, ',');
+  Device device{fields.front()};
+  const std::map<std::string, std::optional<std::int64_t>*> settings{
+      {"memory", &device.memory}, {"threads", &device.threads}, {"number", &device.number}};
+  for (const std::string& field : std::span(fields).subspan(1)) {
+    const std::size_t equals = field.find('=');
+    const auto setting = settings.find(CLI::detail::trim_copy(field.substr(0, equals)));
+    std::string value = equals != std::string::npos ? field.substr(equals + 1) : "";
+    if (setting == settings.end() || (setting->first == "memory" && !CLI::AsSizeValue(true)(value).empty()) ||
+        !CLI::detail::lexical_cast(value, setting->second->emplace()))
+      throw CLI::ValidationError("--device",
+                                 quote(text) + " is not like opencl,memory=16M,number=1 or cpu,threads=2");
+  }
+  return device;
+}
+
+/// An option that may be repeated, with NAME=N each time.
+CLI::Option* add_numbers(CLI::App& command, const std::string& flag, std::string_view example,
+                         const std::string& help, std::map<std::string, std::int64_t>& numbers) {
+  return add_repeated(command, flag, "NAME=N", help, [=, &numbers](const std::string& text) {
+    const auto named = parse_sizes(text);
+    if (!named || named->second.size() != 1)
+      throw CLI::ValidationError(flag, fmt::format("{} is not like {}", quote(text), example));
+    numbers[named->first] = named->second[0];
+  });
+}
+
+void add_devices(CLI::App& command, Options& options) {
+  add_repeated(command, "--device", "TARGET[,...]",
+               "Spread the model over this too: opencl,memory=16M,number=1",
+               [&](const std::string& text) { options.devices.push_back(parse_device(text)); })
+      ->excludes("--target");
+  add_numbers(command, "--pin", "conv=0", "Keep a node or an operator on the Nth device, from 0",
+              options.pins)
+      ->needs("--device");
+  add_numbers(command, "--typical", "sequence=128", "Choose the cut for this value of a symbolic dim",
+              options.typical_dims)
+      ->needs("--device");
+}
+
 /// Hands on what some flags say about others.
 void settle(Request& request) {
   Options& options = request.options;
@@ -133,12 +175,8 @@ CLI::App& add_command(CLI::App& app, Request& request, const std::string& name, 
                    throw CLI::ValidationError("--shape", quote(text) + " is not like NAME=1x3x224x224");
                  options.shapes[shape->first] = shape->second;
                });
-  add_repeated(command, "--dim", "NAME=N", "Fix a symbolic dim", [&](const std::string& text) {
-    const auto dim = parse_sizes(text);
-    if (!dim || dim->second.size() != 1)
-      throw CLI::ValidationError("--dim", quote(text) + " is not like batch=1");
-    options.dims[dim->first] = dim->second[0];
-  });
+  add_numbers(command, "--dim", "batch=1", "Fix a symbolic dim", options.dims);
+  add_devices(command, options);
   add_repeated(command, "--disable", "PASS", "Leave out a pass", [&](const std::string& pass) {
     options.disable.insert(pass);
   })->delimiter(',');
@@ -269,7 +307,7 @@ void define_show(CLI::App& app, Request& request) {
       ->check(CLI::IsMember(stages))
       ->excludes("--json")
       ->option_text("STAGE");
-  command.add_flag("--dot", request.dot, "Draw the graph, for Graphviz")
+  command.add_flag("--dot", request.dot, "Draw the graph, or the cut for devices, for Graphviz")
       ->excludes("--json")
       ->option_text(" ");
   command.callback([&] {

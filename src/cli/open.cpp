@@ -18,6 +18,7 @@ void refuse_compiler_options(const Request& request) {
         {"--budget", options.budget.has_value()},
         {"--shape", !options.shapes.empty()},
         {"--dim", !options.dims.empty()},
+        {"--device", !options.devices.empty()},
         {"--disable", !options.disable.empty()},
         {"--tuning", std::holds_alternative<std::filesystem::path>(options.tuning)}}) {
     if (is_given) fail("{} is compiled already, and {} applies to a source model", request.model, flag);

@@ -1,6 +1,6 @@
 #include "api/internals.hpp"
 #include "cli/commands.hpp"
-#include "cli/json.hpp"
+#include "cli/cut_views.hpp"
 #include "graph/dot.hpp"
 #include "graph/printer.hpp"
 #include "runtime/variants.hpp"
@@ -38,6 +38,7 @@ std::string text_of_summary(const runtime::Signature& signature, const Json& sum
   ports("output", signature.outputs);
   row("weights", plain_bytes(summary.at("weight_bytes")));
   row("workspace", plain_bytes(summary.at("workspace_bytes")));
+  if (summary.contains("parts")) text += list_cut(summary);
   row("kernels", std::to_string(summary.at("kernels").size()));
   for (const Json& kernel : summary.at("kernels")) {
     text += fmt::format("  {}: {} -> {}\n", unquoted(kernel.at("name")), unquoted(kernel.at("operators")),
@@ -59,9 +60,15 @@ std::string text_of_stage(const Request& request) {
 }  // namespace
 
 void show(const Request& request) {
-  if (request.stage || request.dot) return print(printable(text_of_stage(request), "\n\t"));
+  const bool may_be_cut = !request.options.devices.empty() || api::is_compiled(request.model);
+  if (request.stage || (request.dot && !may_be_cut)) return print(printable(text_of_stage(request), "\n\t"));
   const runtime::Image image = open_image(request);
   Json summary = Json::parse(image.contents().summary);
+  if (request.dot) {
+    if (!summary.contains("parts"))
+      fail("{} is compiled for one target, and has no graph or cut to draw", request.model);
+    return print(printable(draw_cut(summary), "\n"));
+  }
   if (const auto variants = runtime::variants_of(image); variants.size() > 1)
     summary["variants"] = mapped(variants, describe_variant);
   if (request.json) return print_json(summary);

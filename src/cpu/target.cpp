@@ -107,6 +107,11 @@ std::string_view to_string(Architecture architecture) {
 
 bool Target::has(std::string_view feature) const { return contains(features, feature); }
 
+bool is_target_name(std::string_view name) {
+  const std::string_view stem = name.substr(0, name.find_first_of(":+,"));
+  return stem == "cpu" || std::ranges::count(families, stem, &Family::name) > 0;
+}
+
 Target target_named(std::string_view name) {
   if (name == "cpu") return this_machine();
   const Family& family = family_of(name);

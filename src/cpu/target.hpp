@@ -55,5 +55,7 @@ struct Target {
 
 /// `cpu`, or a family of processors with an optional `:CPU-NAME` and any number of `+FEATURE`.
 Target target_named(std::string_view name);
+/// Whether a name starts as one of those does.
+bool is_target_name(std::string_view name);
 
 }  // namespace ingot::cpu

@@ -45,10 +45,15 @@ std::string compiler_build() {
 
 // These two bind every field, so that one which is added and not thought of here does not compile.
 std::string describe(const Options& options, const cpu::Target& processor) {
-  const auto& [target, shapes, dims, disabled, verify, progress, records, precision, overwritten] = options;
+  const auto& [target, shapes, dims, disabled, verify, progress, records, precision, overwritten,
+               summary_threads, summary_dims] = options;
   const auto device = gpu::target_named(target);
   std::string text = fmt::format("target {} {} verify {}", device ? device->name : "", precision, verify);
-  text += fmt::format(" overwritten {}", overwritten);
+  text += fmt::format(" overwritten {} summary {}", overwritten, summary_threads);
+  if (summary_dims) {
+    text += " at";
+    for (const auto& [name, value] : *summary_dims) text += fmt::format(" {} {}", quote(name), value);
+  }
   for (const auto& [name, shape] : shapes) text += fmt::format(" shape {} {}", quote(name), to_string(shape));
   for (const auto& [name, value] : dims) text += fmt::format(" dim {} {}", quote(name), value);
   for (const std::string& name : disabled) text += " disable " + quote(name);

@@ -17,16 +17,11 @@ Json to_json(const Dim& dim) {
   return dim.is_symbol() ? dim.name() : to_string(dim);
 }
 
-Json describe_ports(const runtime::Signature& signature, const std::vector<runtime::Port>& ports) {
-  const auto describe_dim = [&](const runtime::Extent& dim) -> Json {
-    if (const auto* number = std::get_if<std::int64_t>(&dim)) return *number;
-    return describe(signature, dim);
-  };
-  return mapped(ports, [&](const runtime::Port& port) -> Json {
-    if (!port.data_type.empty()) return {{"name", port.name}, {"data_type", port.data_type}};
-    return {
-        {"name", port.name}, {"dtype", to_string(port.dtype)}, {"shape", mapped(port.dims, describe_dim)}};
-  });
+Json describe_size(Dim bytes, const Options& options) {
+  bytes = substitute(bytes, instr::workers(), options.summary_threads);
+  if (!options.summary_dims) return to_json(bytes);
+  for (const auto& [name, value] : *options.summary_dims) bytes = substitute(bytes, Dim::symbol(name), value);
+  return estimate(bytes);
 }
 
 Json describe_kernels(const graph::Function& function, const CodeGenerator& generator) {
@@ -45,9 +40,21 @@ Json describe_kernels(const graph::Function& function, const CodeGenerator& gene
 
 }  // namespace
 
+Json describe_ports(const runtime::Signature& signature, const std::vector<runtime::Port>& ports) {
+  const auto describe_dim = [&](const runtime::Extent& dim) -> Json {
+    if (const auto* number = std::get_if<std::int64_t>(&dim)) return *number;
+    return describe(signature, dim);
+  };
+  return mapped(ports, [&](const runtime::Port& port) -> Json {
+    if (!port.data_type.empty()) return {{"name", port.name}, {"data_type", port.data_type}};
+    return {
+        {"name", port.name}, {"dtype", to_string(port.dtype)}, {"shape", mapped(port.dims, describe_dim)}};
+  });
+}
+
 runtime::Image write_module(const runtime::Signature& signature, const graph::Function& function,
                             const instr::Program& program, const CodeGenerator& generator,
-                            const Pipeline& pipeline, std::string_view code) {
+                            const Pipeline& pipeline, const Options& options, std::string_view code) {
   const cpu::Target& target = pipeline.target;
   const std::string kernels =
       pipeline.device ? gpu::device_code(*pipeline.device, generator.device_source()) : "";
@@ -57,7 +64,7 @@ runtime::Image write_module(const runtime::Signature& signature, const graph::Fu
                          {"outputs", describe_ports(signature, signature.outputs)},
                          {"kernels", describe_kernels(function, generator)},
                          {"weight_bytes", program.weight_bytes.value()},
-                         {"workspace_bytes", to_json(substitute(program.arena_bytes, instr::workers(), 1))}};
+                         {"workspace_bytes", describe_size(program.arena_bytes, options)}};
   const std::string summary = description.dump(-1, ' ', true, Json::error_handler_t::replace);
 
   runtime::ImageWriter writer({signature,

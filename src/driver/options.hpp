@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 
@@ -27,6 +28,9 @@ struct Options {
   std::string precision = "f32";
   /// So many of the first outputs may be given the memory of as many inputs, in order.
   std::size_t overwritten = 0;
+  /// The summary gives sizes for so many threads. Given values for the dims, it has numbers and no formulas.
+  std::int64_t summary_threads = 1;
+  std::optional<std::map<std::string, std::int64_t>> summary_dims;
 };
 
 }  // namespace ingot::driver

@@ -9,6 +9,8 @@
 #include "graph/verifier.hpp"
 #include "instr/overwriting.hpp"
 #include "instr/passes.hpp"
+#include "ops/generators.hpp"
+#include "ops/quantization.hpp"
 #include "passes/evaluation.hpp"
 #include "passes/passes.hpp"
 #include "passes/predication.hpp"
@@ -116,7 +118,35 @@ cpu::Target target_of(const Options& options) {
   return target;
 }
 
-void check_disabled(const Pipeline& pipeline, const Options& options) {
+std::vector<Pass<graph::Function>> passes_before_cut(bool realizes, const Keeps& keeps) {
+  // A weight's codes stay as they are, for whichever back end gets them to decode in its own way.
+  const auto stays = [=](const graph::Node& composite) {
+    const graph::Node* codes = composite.operand(0)->producer();
+    return keeps(composite) || (composite.as<ops::Dequantize>() != nullptr && codes != nullptr &&
+                                codes->as<ops::Constant>() != nullptr);
+  };
+  std::vector<Pass<graph::Function>> passes{
+      {"evaluate", passes::evaluate_partially},
+      {"dead-code", passes::eliminate_dead_code},
+      {"fold-constants", passes::fold_constants},
+      {"simplify", passes::simplify_algebra},
+      {"common-code", passes::eliminate_common_code},
+      {"hoist-sequences", passes::hoist_sequences},
+      {"recognize", passes::recognize_composites},
+      {"realize", realizes ? passes::realize : nullptr},
+      {"lower", [=](graph::Function& function) { passes::lower_composites(function, stays); }, false},
+      {"fold-constants", passes::fold_constants},
+      {"layout", passes::sink_transposes},
+      {"simplify", passes::simplify},
+      {"merge-rescales", realizes ? passes::merge_rescales : nullptr},
+      {"fold-scales", passes::fold_scales},
+      {"common-code", passes::eliminate_common_code},
+  };
+  std::erase_if(passes, [](const Pass<graph::Function>& pass) { return !pass.run; });
+  return passes;
+}
+
+std::vector<std::string> optional_passes(const Pipeline& pipeline) {
   std::vector<std::string> optional;
   const auto collect = [&](const auto& passes) {
     for (const auto& pass : passes) {
@@ -126,6 +156,11 @@ void check_disabled(const Pipeline& pipeline, const Options& options) {
   collect(pipeline.optimization);
   collect(pipeline.fusion);
   collect(pipeline.memory);
+  return optional;
+}
+
+void check_disabled(const Pipeline& pipeline, const Options& options) {
+  const std::vector<std::string> optional = optional_passes(pipeline);
   for (const std::string& name : options.disabled) {
     if (!contains(optional, name))
       fail("no pass {} can be disabled; these can: {}", quote(name), join(optional));
@@ -204,7 +239,8 @@ class Compilation {
     const instr::Program program = lower();
     const std::string code = cpu::link(generator_.emit(cpu::Format::object), pipeline_.target, "model.so");
     report("packing weights");
-    return write_module(ports_.signature(function_), function_, program, generator_, pipeline_, code);
+    return write_module(ports_.signature(function_), function_, program, generator_, pipeline_, options_,
+                        code);
   }
 
   std::vector<standalone::File> compile_library(const standalone::Settings& settings) {

@@ -42,6 +42,15 @@ inline std::optional<gpu::Target> device_of(const Options& options) {
 Pipeline pipeline_for(const cpu::Target& target, const std::optional<gpu::Target>& device = std::nullopt,
                       std::size_t overwritten = 0);
 
+/// Whether a composite should not be lowered.
+using Keeps = std::function<bool(const graph::Node&)>;
+
+/// What is done to a function before it is cut for several devices: the start of every pipeline, so that a
+/// part which goes through its own ends as it would have uncut. Only if it `realizes` does it compute on
+/// codes.
+std::vector<Pass<graph::Function>> passes_before_cut(bool realizes, const Keeps& keeps);
+
+std::vector<std::string> optional_passes(const Pipeline& pipeline);
 /// Throws if `options` disables a pass that is unknown or required.
 void check_disabled(const Pipeline& pipeline, const Options& options);
 
@@ -53,6 +62,9 @@ void run_passes(std::span<const Pass<graph::Function>> passes, graph::Function& 
 graph::Function specialize(const graph::Program& program, const Options& options);
 
 runtime::Signature signature_of(const graph::Function& function);
+/// With other types, which mention the same symbols.
+runtime::Signature signature_of(const graph::Function& function, const std::vector<ValueType>& inputs,
+                                const std::vector<ValueType>& outputs);
 
 /// The image's summary is a JSON object: `target`; `inputs` and `outputs` (name, dtype, shape, where a dim is
 /// a number or the text of an expression); `kernels` (name, operators, origins, result), in the order in

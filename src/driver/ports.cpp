@@ -37,20 +37,26 @@ void add_data_types(runtime::Signature& signature, const ValueType& type, const 
 }  // namespace
 
 runtime::Signature signature_of(const graph::Function& function) {
+  return signature_of(function, graph::types_of(function.body->arguments()),
+                      graph::types_of(function.body->results()));
+}
+
+runtime::Signature signature_of(const graph::Function& function, const std::vector<ValueType>& inputs,
+                                const std::vector<ValueType>& outputs) {
   const std::vector<Dim> symbols = function.input_symbols();
   runtime::Signature signature{mapped(symbols, [](const Dim& symbol) { return symbol.name(); })};
   const auto ports_of = [&](std::string_view side, const std::vector<std::string>& names,
-                            const std::vector<graph::Value*>& values) {
+                            const std::vector<ValueType>& types) {
     std::vector<runtime::Port> ports;
-    for (std::size_t i = 0; i < values.size(); ++i) {
+    for (std::size_t i = 0; i < types.size(); ++i) {
       const std::string subject = fmt::format("{} {}", side, quote(names.at(i)));
-      ports.emplace_back(port_of(values[i]->type(), symbols, subject + " is")).name = names[i];
-      add_data_types(signature, values[i]->type(), subject);
+      ports.emplace_back(port_of(types[i], symbols, subject + " is")).name = names[i];
+      add_data_types(signature, types[i], subject);
     }
     return ports;
   };
-  signature.inputs = ports_of("input", function.input_names, function.body->arguments());
-  signature.outputs = ports_of("output", function.output_names, function.body->results());
+  signature.inputs = ports_of("input", function.input_names, inputs);
+  signature.outputs = ports_of("output", function.output_names, outputs);
   return signature;
 }
 

@@ -5,21 +5,6 @@
 namespace ingot::graph {
 namespace {
 
-/// Graphviz reads backslash escapes and HTML entities in a label, so both are escaped.
-std::string label(const std::vector<std::string>& lines) {
-  constexpr std::size_t widest = 80;
-  std::string text;
-  for (const std::string& line : lines) {
-    for (const char letter : line.size() > widest ? line.substr(0, widest) + "..." : line) {
-      if (letter == '"' || letter == '\\') text += '\\';
-      text += letter;
-      if (letter == '&') text += "amp;";
-    }
-    text += "\\n";
-  }
-  return "\"" + text + "\"";
-}
-
 class Drawing {
  public:
   std::string draw(const Function& function) && {
@@ -34,13 +19,13 @@ class Drawing {
 
  private:
   int vertex(const std::vector<std::string>& lines, std::string_view shape) {
-    text_ += fmt::format("  n{} [shape={}, label={}];\n", count_, shape, label(lines));
+    text_ += fmt::format("  n{} [shape={}, label={}];\n", count_, shape, dot_label(lines));
     return count_++;
   }
 
   void connect(const Value* value, int user) {
     edges_ += fmt::format("  n{} -> n{} [label={}];\n", sources_.at(value), user,
-                          label({to_string(value->type())}));
+                          dot_label({to_string(value->type())}));
   }
 
   void draw(const Block& block, const std::vector<std::string>& names) {
@@ -75,6 +60,21 @@ class Drawing {
 };
 
 }  // namespace
+
+// Graphviz reads backslash escapes and HTML entities in a label, so both are escaped.
+std::string dot_label(const std::vector<std::string>& lines) {
+  constexpr std::size_t widest = 80;
+  std::string text;
+  for (const std::string& line : lines) {
+    for (const char letter : line.size() > widest ? line.substr(0, widest) + "..." : line) {
+      if (letter == '"' || letter == '\\') text += '\\';
+      text += letter;
+      if (letter == '&') text += "amp;";
+    }
+    text += "\\n";
+  }
+  return "\"" + text + "\"";
+}
 
 std::string to_dot(const Function& function) { return Drawing().draw(function); }
 

@@ -2,34 +2,11 @@
 
 #include <ranges>
 
+#include "ops/operation_count.hpp"
 #include "ops/winograd.hpp"
 
 namespace ingot::measure {
 namespace {
-
-Dim operations_in(const graph::Block& block);
-
-Dim operations_of(const graph::Node& node) {
-  if (const auto* composite = node.as<ops::Composite>()) {
-    graph::Block lowered;
-    graph::Builder builder(lowered);
-    composite->lower(mapped(node.operand_types(), [&](const TensorType& type) {
-      return builder.term(lowered.add_argument(type));
-    }));
-    return operations_in(lowered);
-  }
-  if (const auto* reduction = node.as<ops::Reduction>()) {
-    const Dim summands = node.result()->type().elements() * product(reduction->domain(node.operand_types()));
-    return node.as<ops::Contraction>() != nullptr ? 2 * summands : summands;
-  }
-  return node.as<ops::Elementwise>() != nullptr ? node.result()->type().elements() : 0;
-}
-
-Dim operations_in(const graph::Block& block) {
-  Dim total;
-  for (const graph::Node& node : block.nodes()) total += operations_of(node);
-  return total;
-}
 
 /// Those of the convolution that it stands for, whose window has `points - tile + 1` taps along each axis.
 Dim direct_operations_of(const graph::Node& node, const ops::WinogradConv& winograd) {
@@ -45,7 +22,7 @@ Dim direct_operations_of(const graph::Node& node, const ops::WinogradConv& winog
 Operations count_operations(const graph::Node& fused) {
   Operations total;
   for (const graph::Node& node : fused.regions().front()->nodes()) {
-    const Dim performed = operations_of(node);
+    const Dim performed = ops::operations_of(node);
     const auto* winograd = node.as<ops::WinogradConv>();
     total.defined += winograd != nullptr ? direct_operations_of(node, *winograd) : performed;
     // A dot takes as many products as fill a sum's width.

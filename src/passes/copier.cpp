@@ -54,22 +54,27 @@ void Copier::require(const std::vector<graph::Requirement>& requirements) {
   }
 }
 
+Terms Copier::images(const std::vector<graph::Value*>& values) const {
+  return mapped(values, [&](graph::Value* value) { return image(value); });
+}
+
+void Copier::copy(const Node& node) {
+  builder_.origins = node.origins;
+  define(node.results(), copy_node(node, images(node.operands())), node.op()->defined_symbols());
+}
+
 Terms Copier::copy_block(const Block& block, const Terms& arguments, const std::vector<Dim>& symbols) {
-  const auto copies_of = [&](const auto& values) {
-    return mapped(values, [&](graph::Value* value) { return image(value); });
-  };
   define(block.arguments(), arguments, symbols);
   const graph::Origins outer = builder_.origins;
   auto requirements = graph::place_requirements(block);
   require(requirements[nullptr]);
   for (const Node& node : block.nodes()) {
     if (&node == &block.nodes().back()) break;
-    builder_.origins = node.origins;
-    define(node.results(), copy_node(node, copies_of(node.operands())), node.op()->defined_symbols());
+    copy(node);
     if (const auto due = requirements.find(&node); due != requirements.end()) require(due->second);
   }
   builder_.origins = outer;
-  return copies_of(block.results());
+  return images(block.results());
 }
 
 Terms Copier::copy_loop(const Node& node, const ops::Loop& loop, Terms operands) {

@@ -30,13 +30,16 @@ class Copier {
  protected:
   /// Gives the copies of a node's results, from those of its operands.
   virtual Terms copy_node(const graph::Node& node, const Terms& operands);
+  /// Copies a node, and makes the copy stand for it.
+  void copy(const graph::Node& node);
+  void require(const std::vector<graph::Requirement>& requirements);
 
   graph::Builder& builder() const { return builder_; }
   ops::FreshSymbols& symbols() const { return symbols_; }
 
  private:
   void define(const std::vector<graph::Value*>& values, const Terms& copies, const std::vector<Dim>& symbols);
-  void require(const std::vector<graph::Requirement>& requirements);
+  Terms images(const std::vector<graph::Value*>& values) const;
   Terms copy_loop(const graph::Node& node, const ops::Loop& loop, Terms operands);
   Terms copy_on_objects(const graph::Node& node, const Terms& operands);
 

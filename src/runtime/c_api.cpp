@@ -13,7 +13,8 @@
 #include "ingot/runtime.h"
 #include "runtime/c_values.hpp"
 #include "runtime/errors.hpp"
-#include "runtime/module.hpp"
+#include "runtime/executable.hpp"
+#include "runtime/memory.hpp"
 #include "runtime/variants.hpp"
 
 namespace ingot::runtime {
@@ -39,6 +40,8 @@ ingot_status status_of(const auto& action) noexcept {
     return record(INGOT_ERROR_ARGUMENT, error.what());
   } catch (const LoadError& error) {
     return record(INGOT_ERROR_LOAD, error.what());
+  } catch (const DeviceError& error) {
+    return record(INGOT_ERROR_DEVICE, error.what());
   } catch (const MemoryError& error) {
     return record(INGOT_ERROR_MEMORY, error.what());
   } catch (const std::bad_alloc&) {
@@ -104,11 +107,11 @@ class PortTable {
   std::vector<ingot_port> ports_;
 };
 
-/// A context that takes C's tensors and keeps the results of its latest run.
+/// Takes C's tensors, and keeps the results of its latest run.
 class Runner {
  public:
-  explicit Runner(std::shared_ptr<const Module> module)
-      : module_(std::move(module)), context_(*module_), results_(module_->signature().outputs.size()) {}
+  explicit Runner(std::shared_ptr<const Executable> module)
+      : module_(std::move(module)), results_(module_->signature().outputs.size()) {}
 
   void run(const ingot_tensor* tensors, std::size_t tensor_count, const ingot_buffer* buffers,
            std::size_t buffer_count) {
@@ -165,12 +168,11 @@ class Runner {
   void run_into(std::span<const ingot_buffer> given) {
     const bool is_on_host = std::ranges::all_of(inputs_, &Place::is_host, &Input::place);
     const ingot_buffer unasked{.place = to_c(is_on_host ? Place{} : module_->place())};
-    context_.run(
-        inputs_,
-        [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t bytes) {
-          return receive(index, shape, bytes, given.empty() ? unasked : given[index]);
-        },
-        courier_.get());
+    module_->run(inputs_,
+                 [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t bytes) {
+                   return receive(index, shape, bytes, given.empty() ? unasked : given[index]);
+                 },
+                 {.courier = courier_.get()});
     succeeded_ = true;
   }
 
@@ -224,8 +226,7 @@ class Runner {
     return {data, place};
   }
 
-  std::shared_ptr<const Module> module_;
-  Context context_;
+  std::shared_ptr<const Executable> module_;
   std::vector<Input> inputs_;
   std::vector<Result> results_;
   /// Null unless the latest run took values.
@@ -239,7 +240,7 @@ class Runner {
 namespace runtime = ingot::runtime;
 
 struct ingot_module {
-  std::shared_ptr<const runtime::Module> module;
+  std::shared_ptr<const runtime::Executable> module;
   runtime::PortTable inputs{module->signature(), module->signature().inputs};
   runtime::PortTable outputs{module->signature(), module->signature().outputs};
 };
@@ -255,7 +256,7 @@ ingot_status ingot_module_load(const char* path, int threads, ingot_module** mod
     runtime::required(module, "module") = nullptr;
     auto image = runtime::open_best(&runtime::required(path, "path"));
     const auto requested = threads == 0 ? std::nullopt : std::optional<std::int64_t>(threads);
-    *module = new ingot_module{std::make_shared<const runtime::Module>(std::move(image), requested)};
+    *module = new ingot_module{runtime::load(std::move(image), requested)};
   });
 }
 

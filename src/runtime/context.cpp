@@ -52,13 +52,14 @@ constinit const abi::Host Context::host_table{
 };
 
 Context::Context(const Module& module)
-    : abi::Call{.host = &host_table, .weights = module.image().weights().data(), .workers = module.threads()},
+    : abi::Call{.host = &host_table, .weights = module.image().weights().data()},
       module_(module),
       input_data_(module.signature().inputs.size()),
       dim_values_(module.signature().symbols.size() + module.signature().growths.size()),
       in_place_(module.signature().outputs.size()),
       staged_(module.signature().outputs.size()),
-      port_records_(input_data_.size() + staged_.size()) {
+      port_records_(input_data_.size() + staged_.size()),
+      arena_charge_(module.seat_.allowance) {
   inputs = input_data_.data();
   dims = dim_values_.data();
   if (module.device_ == nullptr) return;
@@ -66,7 +67,10 @@ Context::Context(const Module& module)
   weights = static_cast<const std::byte*>(as_pointer(module.device_weights_->address()));
 }
 
-void Context::run(std::span<const Input> arguments, OutputAllocator allocate_output, Courier* courier) {
+void Context::run(std::span<const Input> arguments, OutputAllocator allocate_output,
+                  const RunSettings& settings) {
+  Courier* const courier = settings.courier;
+  workers = settings.is_serial ? 1 : module_.threads();
   if (courier == nullptr) expect_tensors(module_.signature());
   bind_dims(module_.signature(), arguments, dim_values_, module_.place());
   bind_capacities(arguments);
@@ -134,11 +138,14 @@ void Context::bind_capacities(std::span<const Input> arguments) {
 }
 
 std::int32_t Context::parallel_for(abi::Kernel kernel, const std::int64_t* arguments, std::int64_t tasks) {
-  return module_.pool_.parallel_for(kernel, arguments, tasks);
+  if (workers == 1) return tasks > 0 ? kernel(arguments, 0, tasks, 0) : 0;
+  return module_.seat_.pool->parallel_for(kernel, arguments, tasks);
 }
 
 void* Context::workspace(std::int64_t bytes) {
-  return device_ ? as_pointer(device_->workspace(checked_size(bytes))) : arena_.reserve(checked_size(bytes));
+  const std::size_t size = checked_size(bytes);
+  arena_charge_.cover(size);
+  return device_ ? as_pointer(device_->workspace(size)) : arena_.reserve(size);
 }
 
 void* Context::output(std::int64_t index, const std::int64_t* shape) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
@@ -10,39 +9,17 @@
 #include <vector>
 
 #include "runtime/abi.hpp"
+#include "runtime/allowance.hpp"
 #include "runtime/deep_stack.hpp"
 #include "runtime/device_call.hpp"
+#include "runtime/executable.hpp"
 #include "runtime/heap.hpp"
 #include "runtime/memory.hpp"
 #include "runtime/signature.hpp"
 
 namespace ingot::runtime {
 
-class Courier;
 class Module;
-
-/// Refers to, and does not own, a function `(index, shape, bytes) -> Destination` that says where an output
-/// goes. It is called once for each output, in any order, on the calling thread; what it throws, the run
-/// throws. Memory that is where the model runs, and aligned to `abi::alignment`, is written in place.
-class OutputAllocator {
- public:
-  using Shape = std::span<const std::int64_t>;
-
-  template <std::invocable<std::size_t, Shape, std::size_t> Function>
-  OutputAllocator(const Function& function)
-      : function_(&function),
-        call_([](const void* erased, std::size_t index, Shape shape, std::size_t bytes) -> Destination {
-          return (*static_cast<const Function*>(erased))(index, shape, bytes);
-        }) {}
-
-  Destination operator()(std::size_t index, Shape shape, std::size_t bytes) const {
-    return call_(function_, index, shape, bytes);
-  }
-
- private:
-  const void* function_;
-  Destination (*call_)(const void*, std::size_t, Shape, std::size_t);
-};
 
 /// The state of one call at a time: the host that generated code sees. It keeps its memory between calls.
 class Context : private abi::Call {
@@ -52,9 +29,9 @@ class Context : private abi::Call {
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
 
-  /// Throws Error, after which the context is as good as before. Ports of data types need a courier; their
-  /// `arguments` only keep their places.
-  void run(std::span<const Input> arguments, OutputAllocator allocate_output, Courier* courier = nullptr);
+  /// Throws Error, after which the context is as good as before.
+  void run(std::span<const Input> arguments, OutputAllocator allocate_output,
+           const RunSettings& settings = {});
 
   /// Of the latest run. Only a failure, or a cycle of references, leaves any blocks.
   Heap::Usage heap_usage() const { return heap_usage_; }
@@ -103,6 +80,7 @@ class Context : private abi::Call {
   /// The records of the inputs and then the outputs, for those that are of data types.
   std::vector<abi::Value> port_records_;
   Scratch arena_;
+  Charge arena_charge_;
   Heap heap_;
   Heap::Usage heap_usage_;
   DeepStack stack_;

@@ -20,8 +20,8 @@ struct Interface {
   std::string_view name;
   Place::Kind kind;
   std::vector<DeviceDescription> (*list)();
-  void (*check)(std::string_view name, const DeviceCode&);
-  std::unique_ptr<Device> (*open)(std::string_view name, const DeviceCode&);
+  void (*check)(std::string_view name, const DeviceCode&, DeviceNumber);
+  std::unique_ptr<Device> (*open)(std::string_view name, const DeviceCode&, DeviceNumber);
   std::shared_ptr<MemorySpace> (*open_memory)(int number);
 };
 
@@ -30,9 +30,12 @@ constexpr std::array interfaces{Interface{"cuda", Place::Kind::cuda, cuda::list_
                                 Interface{"opencl", Place::Kind::opencl, opencl::list_devices,
                                           opencl::check_device, opencl::open_device, opencl::open_memory}};
 
+const Interface* find_interface(std::string_view target) {
+  return std::ranges::find(interfaces, target.substr(0, target.find(':')), &Interface::name);
+}
+
 const Interface& interface_for(std::string_view name, const DeviceCode& code) {
-  const auto* found =
-      std::ranges::find(interfaces, code.target.substr(0, code.target.find(':')), &Interface::name);
+  const Interface* found = find_interface(code.target);
   if (found == interfaces.end())
     throw LoadError(concat(name, " is for a kind of device that this version of Ingot does not know"));
   return *found;
@@ -76,13 +79,21 @@ std::shared_ptr<MemorySpace> memory_of(Place place) {
   return space;
 }
 
-void check_device(std::string_view name, const DeviceCode& code) {
-  if (!code.target.empty()) interface_for(name, code).check(name, code);
+void check_device(std::string_view name, const DeviceCode& code, DeviceNumber number) {
+  if (code.target.empty()) return;
+  const Interface& interface = interface_for(name, code);
+  if (number && (*number < 0 || *number >= std::ssize(interface.list()))) {
+    throw LoadError(concat(name, " is for ", interface.name, " device number ", *number,
+                           ", which this machine lacks; `ingot devices` lists those that it has"));
+  }
+  interface.check(name, code, number);
 }
 
-std::unique_ptr<Device> open_device(std::string_view name, const DeviceCode& code) {
-  check_device(name, code);
-  return code.target.empty() ? nullptr : interface_for(name, code).open(name, code);
+std::unique_ptr<Device> open_device(std::string_view name, const DeviceCode& code, DeviceNumber number) {
+  check_device(name, code, number);
+  return code.target.empty() ? nullptr : interface_for(name, code).open(name, code, number);
 }
+
+bool is_gpu_target(std::string_view target) { return find_interface(target) != interfaces.end(); }
 
 }  // namespace ingot::runtime

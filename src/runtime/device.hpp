@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -17,8 +18,8 @@ namespace ingot::runtime {
 
 /// A module's kernels, if they are for a device.
 struct DeviceCode {
-  std::string_view target;   ///< `opencl`, `cuda:sm_NN`, or empty
-  std::string_view kernels;  ///< source for OpenCL, and a cubin for CUDA
+  std::string_view target;   ///< `opencl`, `cuda:sm_NN`, a plug-in's, or empty
+  std::string_view kernels;  ///< source for OpenCL, a cubin for CUDA, or a plug-in's program
 };
 
 /// A team is one block of threads. Threads that work alone are launched in blocks all the same.
@@ -113,8 +114,14 @@ std::vector<DeviceDescription> list_devices(std::string_view interface = {});
 /// such device.
 std::shared_ptr<MemorySpace> memory_of(Place place);
 
+/// Among the devices of an interface. Without one, that chooses.
+using DeviceNumber = std::optional<std::int64_t>;
+
 // These throw LoadError, in which the module is called `name`.
-void check_device(std::string_view name, const DeviceCode& code);
-std::unique_ptr<Device> open_device(std::string_view name, const DeviceCode& code);
+void check_device(std::string_view name, const DeviceCode& code, DeviceNumber number = {});
+std::unique_ptr<Device> open_device(std::string_view name, const DeviceCode& code, DeviceNumber number = {});
+
+/// Whether a target is for CUDA or OpenCL.
+bool is_gpu_target(std::string_view target);
 
 }  // namespace ingot::runtime

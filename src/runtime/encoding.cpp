@@ -16,6 +16,9 @@ struct DataTail {
   std::vector<std::string> of_ports;
 };
 
+/// Stands for a setting of a device that is left to its default.
+constexpr std::int64_t unset = -1;
+
 void each_port(auto& signature, const auto& visit) {
   for (auto& port : signature.inputs) visit(port);
   for (auto& port : signature.outputs) visit(port);
@@ -79,6 +82,16 @@ class Encoder {
     put(cpu.features);
   }
 
+  void put(const ingot::Device& device) {
+    put(device.target);
+    for (const auto& setting : {device.memory, device.threads, device.number}) put(setting.value_or(unset));
+  }
+
+  void put(const PlannedPart& part) {
+    put(part.devices);
+    put(part.inputs);
+  }
+
   void put(const DataTail& tail) {
     if (tail.types.empty()) return;
     put(tail.types);
@@ -115,6 +128,12 @@ class Decoder {
   bool get(std::uint64_t& number) { return get_bytes(&number, sizeof number); }
   bool get(std::int64_t& number) { return get_bytes(&number, sizeof number); }
 
+  bool get(std::optional<std::int64_t>& setting) {
+    if (!get(setting.emplace())) return false;
+    if (setting == unset) setting.reset();
+    return true;
+  }
+
   bool get(DType& dtype) {
     std::uint64_t number = 0;
     if (!get(number) || number > std::numeric_limits<std::uint8_t>::max()) return false;
@@ -145,6 +164,10 @@ class Decoder {
   bool get(Constructor& constructor) { return decode(constructor.name, constructor.fields); }
   bool get(std::pair<std::string, std::vector<Constructor>>& type) { return decode(type.first, type.second); }
   bool get(CpuRequirements& cpu) { return decode(cpu.architecture, cpu.features); }
+  bool get(ingot::Device& device) {
+    return decode(device.target, device.memory, device.threads, device.number);
+  }
+  bool get(PlannedPart& part) { return decode(part.devices, part.inputs); }
   bool get(DataTail& tail) { return rest_.empty() || decode(tail.types, tail.of_ports); }
 
   template <typename Item>
@@ -172,6 +195,10 @@ std::vector<std::byte> encode(const CpuRequirements& cpu) { return Encoder().enc
 
 std::vector<std::byte> encode(const std::vector<CpuRequirements>& variants) {
   return Encoder().encode(variants);
+}
+
+std::vector<std::byte> encode(const Plan& plan) {
+  return Encoder().encode(plan.devices, plan.parts, plan.outputs);
 }
 
 std::optional<Signature> decode_signature(std::span<const std::byte> bytes) {
@@ -202,6 +229,12 @@ std::optional<std::vector<CpuRequirements>> decode_variants(std::span<const std:
   std::vector<CpuRequirements> variants;
   if (!Decoder(bytes).decode(variants)) return std::nullopt;
   return variants;
+}
+
+std::optional<Plan> decode_plan(std::span<const std::byte> bytes) {
+  Plan plan;
+  if (!Decoder(bytes).decode(plan.devices, plan.parts, plan.outputs)) return std::nullopt;
+  return plan;
 }
 
 }  // namespace ingot::runtime

@@ -27,6 +27,12 @@ class MemoryError : public Error {
   using Error::Error;
 };
 
+/// A device or its driver failed, so another device may succeed.
+class DeviceError : public Error {
+ public:
+  using Error::Error;
+};
+
 inline void append(std::string& text, std::string_view part) { text += part; }
 void append(std::string& text, std::integral auto part) { text += std::to_string(part); }
 

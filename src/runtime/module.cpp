@@ -10,16 +10,16 @@ namespace ingot::runtime {
 namespace {
 
 /// The check comes first because loading a library may run its code.
-Library load_code(const Image& image) {
-  check_runnable(image);
+Library load_code(const Image& image, DeviceNumber number) {
+  check_module(image, number);
   return {image.name(), image.contents().code};
 }
 
 }  // namespace
 
-void check_runnable(const Image& image) {
+void check_module(const Image& image, DeviceNumber number) {
   check_cpu(image.name(), image.contents().cpu, host_cpu());
-  check_device(image.name(), image.contents().device);
+  check_device(image.name(), image.contents().device, number);
 }
 
 struct Module::PooledContext {
@@ -29,15 +29,21 @@ struct Module::PooledContext {
 };
 
 Module::Module(Image image, std::optional<std::int64_t> threads)
-    : image_(std::move(image)),
-      library_(load_code(image_)),
-      pool_(choose_thread_count(threads)),
-      device_(open_device(image_.name(), image_.contents().device)) {
+    : Module(std::move(image), Seat{std::make_shared<ThreadPool>(choose_thread_count(threads))}) {}
+
+Module::Module(Image image, Seat seat)
+    : Executable(std::move(image)),
+      seat_(std::move(seat)),
+      library_(load_code(this->image(), seat_.number)),
+      weights_charge_(seat_.allowance),
+      device_(open_device(this->image().name(), this->image().contents().device, seat_.number)) {
+  const std::span<const std::byte> weights = this->image().weights();
+  weights_charge_.cover(weights.size());
   if (device_ == nullptr) return;
   device_outputs_ = std::make_shared<DevicePool>(device_->memory());
   device_weights_ = std::make_unique<DeviceMemory>(*device_);
   const std::unique_ptr<Stream> stream = device_->open_stream();
-  stream->upload(device_weights_->reserve(image_.weights().size()), image_.weights());
+  stream->upload(device_weights_->reserve(weights.size()), weights);
   stream->wait();
 }
 
@@ -59,10 +65,11 @@ Module::PooledContext& Module::borrow_context() const {
   return *fresh;
 }
 
-void Module::run(std::span<const Input> inputs, OutputAllocator allocate_output, Courier* courier) const {
+void Module::run(std::span<const Input> inputs, OutputAllocator allocate_output,
+                 const RunSettings& settings) const {
   const auto give_back = [](PooledContext* pooled) { pooled->busy.store(false, std::memory_order_release); };
   const std::unique_ptr<PooledContext, decltype(give_back)> borrowed(&borrow_context(), give_back);
-  borrowed->context.run(inputs, allocate_output, courier);
+  borrowed->context.run(inputs, allocate_output, settings);
 }
 
 }  // namespace ingot::runtime

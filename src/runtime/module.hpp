@@ -14,28 +14,37 @@
 
 namespace ingot::runtime {
 
-/// Throws LoadError if this machine lacks the processor or the device that an image needs.
-void check_runnable(const Image& image);
+/// Throws LoadError if this machine lacks the processor or the GPU that a module needs.
+void check_module(const Image& image, DeviceNumber number = {});
 
-/// A model that is ready to run, from any number of threads at once.
-class Module {
+/// What a module shares with the others on its device.
+struct Seat {
+  std::shared_ptr<ThreadPool> pool;
+  DeviceNumber number{};
+  /// If this is not null, it pays for the weights and the workspaces, and must outlive the module.
+  Allowance* allowance = nullptr;
+};
+
+/// Native code for one CPU or GPU.
+class Module final : public Executable {
  public:
   /// Throws LoadError if this machine cannot run the image. `threads` is as for `choose_thread_count`.
   explicit Module(Image image, std::optional<std::int64_t> threads = std::nullopt);
-  Module(const Module&) = delete;
-  Module& operator=(const Module&) = delete;
-  ~Module();
+  Module(Image image, Seat seat);
+  ~Module() override;
 
-  const Image& image() const { return image_; }
-  const Signature& signature() const { return image_.contents().signature; }
-  std::int64_t threads() const { return pool_.workers(); }
-  /// Where the kernels run.
-  Place place() const { return device_ ? device_->memory()->place() : Place{}; }
-  /// Memory for an output that stays on the device. It may outlive the module.
-  DeviceBlock allocate_on_device(std::size_t bytes) const { return device_outputs_->take(bytes); }
+  /// Runs on an idle context, or a new one if all are in use.
+  void run(std::span<const Input> inputs, OutputAllocator allocate_output,
+           const RunSettings& settings = {}) const override;
 
-  /// Runs on an idle context, or a new one if all are in use. `inputs` are in signature order. Throws Error.
-  void run(std::span<const Input> inputs, OutputAllocator allocate_output, Courier* courier = nullptr) const;
+  std::int64_t threads() const override { return seat_.pool->workers(); }
+  /// On a GPU, one run's transfers hide behind another's kernels.
+  std::int64_t concurrency() const override { return device_ ? 2 : threads(); }
+  Place place() const override { return device_ ? device_->memory()->place() : Place{}; }
+  DeviceBlock allocate_on_device(std::size_t bytes) const override {
+    return device_ ? device_outputs_->take(bytes) : nullptr;
+  }
+  std::unique_ptr<Stream> open_stream() const override { return device_ ? device_->open_stream() : nullptr; }
 
  private:
   friend class Context;
@@ -43,9 +52,9 @@ class Module {
 
   PooledContext& borrow_context() const;
 
-  Image image_;
+  Seat seat_;
   Library library_;
-  mutable ThreadPool pool_;
+  Charge weights_charge_;
   /// These are null unless the kernels run on a device.
   std::unique_ptr<Device> device_;
   std::unique_ptr<DeviceMemory> device_weights_;

@@ -6,7 +6,6 @@
 #include "runtime/thread_pool.hpp"
 
 #include <linux/futex.h>
-#include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -17,6 +16,8 @@
 #include <new>
 #include <thread>
 #include <vector>
+
+#include "runtime/fork.hpp"
 
 namespace ingot::runtime {
 namespace {
@@ -80,13 +81,6 @@ struct alignas(separation) Share {
   abi::Kernel kernel = nullptr;
   const std::int64_t* arguments = nullptr;
 };
-
-/// A number that differs between a process and each of its descendants.
-std::uint64_t fork_depth() {
-  static std::atomic<std::uint64_t> depth = 0;
-  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++depth; });
-  return depth.load(std::memory_order_relaxed);
-}
 
 }  // namespace
 

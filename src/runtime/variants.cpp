@@ -24,9 +24,14 @@ Image best_of(const Bundle& bundle) {
 }  // namespace
 
 Image open_best(const std::filesystem::path& path) {
-  Mapping file = Mapping::of_file(path);
-  if (!is_bundle(path.native(), file.bytes())) return {path.native(), std::move(file)};
-  return best_of({path.native(), std::make_shared<const Mapping>(std::move(file))});
+  return open_best(path.native(), Mapping::of_file(path));
+}
+
+Image open_best(const std::string& name, Mapping file) {
+  if (!is_bundle(name, file.bytes())) return {name, std::move(file)};
+  const bool has_plan = has_section(name, file.bytes(), plan_tag);
+  const Bundle bundle(name, std::make_shared<const Mapping>(std::move(file)));
+  return has_plan ? bundle.image(0) : best_of(bundle);
 }
 
 Image join_variants(std::span<const Image> variants) {
@@ -38,7 +43,7 @@ Image join_variants(std::span<const Image> variants) {
 }
 
 std::vector<Image> variants_of(const Image& image) {
-  if (!is_bundle(image.name(), image.file()->bytes())) return {image};
+  if (!has_section(image.name(), image.file()->bytes(), variants_tag)) return {image};
   const Bundle bundle(image.name(), image.file());
   std::vector<Image> variants;
   variants.reserve(bundle.size());

@@ -9,8 +9,10 @@
 namespace ingot::runtime {
 
 /// The image of a file that has one. Of variants, it is the first that this CPU can run, or else the last,
-/// and no other is read. Throws LoadError.
+/// and no other is read. Of a partitioned model, it is the front. Throws LoadError.
 Image open_best(const std::filesystem::path& path);
+/// The same for a file's bytes, which errors call `name`.
+Image open_best(const std::string& name, Mapping file);
 
 /// Makes one file of variants, which come best first, and gives the same of that.
 Image join_variants(std::span<const Image> variants);

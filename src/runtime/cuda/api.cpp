@@ -68,7 +68,8 @@ void check(Status status, std::string_view action) {
     throw MemoryError(concat("out of memory: the CUDA device has too little for ", action));
   const char* name = nullptr;
   api()->name_error(status, &name);
-  throw Error(concat("CUDA failed with ", name != nullptr ? name : std::to_string(status), " in ", action));
+  throw DeviceError(
+      concat("CUDA failed with ", name != nullptr ? name : std::to_string(status), " in ", action));
 }
 
 }  // namespace ingot::runtime::cuda

@@ -22,8 +22,8 @@ int architecture_of(int device) {
 
 class CudaDevice final : public Device {
  public:
-  explicit CudaDevice(std::string_view code)
-      : Device(memory_of({Place::Kind::cuda, 0})), context_(device_numbered(0)) {
+  CudaDevice(std::string_view code, int number)
+      : Device(memory_of({Place::Kind::cuda, number})), context_(device_numbered(number)) {
     const Context::Scope scope(context_);
     // A copy is aligned as the driver's reader of ELF wants.
     check(api()->load_module(&module_, std::string(code).c_str()), "loading the kernels");
@@ -65,7 +65,7 @@ std::vector<DeviceDescription> list_devices() {
   return descriptions;
 }
 
-void check_device(std::string_view name, const DeviceCode& code) {
+void check_device(std::string_view name, const DeviceCode& code, DeviceNumber number) {
   const std::vector<DeviceDescription> devices = list_devices();
   if (devices.empty())
     throw LoadError(concat(name, " is for CUDA, and this machine has no CUDA driver and device"));
@@ -74,15 +74,16 @@ void check_device(std::string_view name, const DeviceCode& code) {
   if (code.target.starts_with(target_prefix))
     std::from_chars(code.target.data() + target_prefix.size(), code.target.data() + code.target.size(),
                     wanted);
-  if (const int present = architecture_of(device_numbered(0));
+  const auto chosen = static_cast<int>(number.value_or(0));
+  if (const int present = architecture_of(device_numbered(chosen));
       present / 10 != wanted / 10 || present < wanted) {
-    throw LoadError(concat(name, " is for ", code.target, ", and this machine's ", devices.front().name,
-                           " needs ", devices.front().target));
+    throw LoadError(concat(name, " is for ", code.target, ", and this machine's ", devices[chosen].name,
+                           " needs ", devices[chosen].target));
   }
 }
 
-std::unique_ptr<Device> open_device(std::string_view /*name*/, const DeviceCode& code) {
-  return std::make_unique<CudaDevice>(code.kernels);
+std::unique_ptr<Device> open_device(std::string_view /*name*/, const DeviceCode& code, DeviceNumber number) {
+  return std::make_unique<CudaDevice>(code.kernels, static_cast<int>(number.value_or(0)));
 }
 
 }  // namespace ingot::runtime::cuda

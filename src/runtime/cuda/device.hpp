@@ -4,9 +4,9 @@
 
 namespace ingot::runtime::cuda {
 
-// Modules run on the first device, which `CUDA_VISIBLE_DEVICES` chooses.
+// Without a number, modules run on the first device, which `CUDA_VISIBLE_DEVICES` chooses.
 std::vector<DeviceDescription> list_devices();
-void check_device(std::string_view name, const DeviceCode& code);
-std::unique_ptr<Device> open_device(std::string_view name, const DeviceCode& code);
+void check_device(std::string_view name, const DeviceCode& code, DeviceNumber number);
+std::unique_ptr<Device> open_device(std::string_view name, const DeviceCode& code, DeviceNumber number);
 
 }  // namespace ingot::runtime::cuda

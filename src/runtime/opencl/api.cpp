@@ -47,7 +47,7 @@ void check(Status status, std::string_view action) {
   constexpr Status out_of_host_memory = -6;
   if (status == allocation_failure || status == out_of_host_memory)
     throw MemoryError(concat("out of memory: the OpenCL device has too little for ", action));
-  if (status != 0) throw Error(concat("OpenCL failed with status ", status, " in ", action));
+  if (status != 0) throw DeviceError(concat("OpenCL failed with status ", status, " in ", action));
 }
 
 }  // namespace ingot::runtime::opencl

@@ -25,16 +25,16 @@ Handle chosen_device() {
   return devices.empty() ? nullptr : devices.front();
 }
 
-Place chosen_place() {
+Place place_of(DeviceNumber number) {
   const std::vector<Handle> devices = all_devices();
   return {Place::Kind::opencl,
-          static_cast<int>(std::ranges::find(devices, chosen_device()) - devices.begin())};
+          static_cast<int>(number.value_or(std::ranges::find(devices, chosen_device()) - devices.begin()))};
 }
 
 class OpenClDevice final : public Device {
  public:
-  OpenClDevice(std::string_view name, std::string_view source)
-      : Device(memory_of(chosen_place())), program_(build(name, source)) {}
+  OpenClDevice(std::string_view name, std::string_view source, Place place)
+      : Device(memory_of(place)), program_(build(name, source)) {}
 
   std::unique_ptr<Stream> open_stream() override;
   OpenClMemory& buffers() const { return static_cast<OpenClMemory&>(*memory()); }
@@ -154,19 +154,19 @@ std::vector<DeviceDescription> list_devices() {
   return descriptions;
 }
 
-void check_device(std::string_view name, const DeviceCode& /*code*/) {
+void check_device(std::string_view name, const DeviceCode& /*code*/, DeviceNumber number) {
   if (api() == nullptr)
     throw LoadError(concat(name, " is for OpenCL, and this machine has no libOpenCL.so.1"));
   if (all_devices().empty())
     throw LoadError(concat(name, " is for OpenCL, and this machine has no OpenCL device"));
-  if (chosen_device() == nullptr) {
+  if (!number && chosen_device() == nullptr) {
     throw LoadError(concat("INGOT_OPENCL_DEVICE is not the number of a device, from 0 to ",
                            all_devices().size() - 1, "; `ingot devices` lists them"));
   }
 }
 
-std::unique_ptr<Device> open_device(std::string_view name, const DeviceCode& code) {
-  return std::make_unique<OpenClDevice>(name, code.kernels);
+std::unique_ptr<Device> open_device(std::string_view name, const DeviceCode& code, DeviceNumber number) {
+  return std::make_unique<OpenClDevice>(name, code.kernels, place_of(number));
 }
 
 }  // namespace ingot::runtime::opencl

@@ -4,10 +4,10 @@
 
 namespace ingot::runtime::opencl {
 
-// Modules run on the device whose number is in `INGOT_OPENCL_DEVICE`, or else on the first GPU, or else on
-// the first device.
+// Without a number, modules run on the device whose number is in `INGOT_OPENCL_DEVICE`, or else on the first
+// GPU, or else on the first device.
 std::vector<DeviceDescription> list_devices();
-void check_device(std::string_view name, const DeviceCode& code);
-std::unique_ptr<Device> open_device(std::string_view name, const DeviceCode& code);
+void check_device(std::string_view name, const DeviceCode& code, DeviceNumber number);
+std::unique_ptr<Device> open_device(std::string_view name, const DeviceCode& code, DeviceNumber number);
 
 }  // namespace ingot::runtime::opencl

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <new>
+#include <span>
+#include <vector>
+
+#include "runtime/abi.hpp"
+#include "runtime/signature.hpp"
+
+namespace ingot::runtime {
+
+/// A tensor that owns its memory, which is aligned so that a module writes it in place.
+class HostTensor {
+ public:
+  HostTensor() = default;
+  /// It has yet to be written.
+  HostTensor(DType dtype, std::span<const std::int64_t> shape, std::size_t bytes)
+      : dtype_(dtype),
+        shape_(shape.begin(), shape.end()),
+        size_(bytes),
+        data_(static_cast<std::byte*>(operator new(bytes, alignment))) {}
+
+  std::span<const std::int64_t> shape() const { return shape_; }
+  std::span<std::byte> bytes() const { return {data_.get(), size_}; }
+  /// It stays good when the tensor moves.
+  Input view() const { return {dtype_, shape_, data_.get()}; }
+
+ private:
+  static constexpr std::align_val_t alignment{abi::alignment};
+
+  struct Delete {
+    void operator()(std::byte* memory) const { operator delete(memory, alignment); }
+  };
+
+  DType dtype_ = DType::u8;
+  std::vector<std::int64_t> shape_;
+  std::size_t size_ = 0;
+  std::unique_ptr<std::byte, Delete> data_;
+};
+
+}  // namespace ingot::runtime
