@@ -10,18 +10,20 @@ namespace {
 
 nb::object device_class(const char* name) { return nb::module_::import_("ingot._devices").attr(name); }
 
+[[noreturn]] void refuse_device(const std::string& message) { throw nb::type_error(message.c_str()); }
+
 template <class Field>
 void read_device_field(nb::handle device, const char* name, const char* kind, Field& field) {
   if (!nb::try_cast(device.attr(name), field))
-    throw Error(std::string("a device's ") + name + " is " + kind + ", not " +
-                nb::repr(device.attr(name)).c_str());
+    refuse_device(std::string("a device's ") + name + " is " + kind + ", not " +
+                  nb::repr(device.attr(name)).c_str());
 }
 
 }  // namespace
 
 Device to_device(nb::handle device) {
   if (!nb::isinstance(device, device_class("Device")))
-    throw Error(std::string("a device is an ingot.Device, not ") + nb::repr(device).c_str());
+    refuse_device(std::string("a device is an ingot.Device, not ") + nb::repr(device).c_str());
   Device result;
   read_device_field(device, "target", "a string", result.target);
   read_device_field(device, "memory", "a whole number of bytes", result.memory);

@@ -14,7 +14,7 @@ namespace {
 constexpr int most_pixels_on_a_side = 1 << 14;
 
 /// What an input asks of an image. A height or width of 0 takes the image's own.
-struct Layout {
+struct PixelLayout {
   std::int64_t channels;
   std::int64_t height;
   std::int64_t width;
@@ -22,7 +22,7 @@ struct Layout {
 };
 
 /// Channels are the axis of extent 1, 3 or 4 that comes before or after the height and width.
-std::optional<Layout> layout_of(const Port& port) {
+std::optional<PixelLayout> layout_of(const Port& port) {
   Integers dims = mapped(port.shape, [](const auto& dim) {
     return std::holds_alternative<std::int64_t>(dim) ? std::get<std::int64_t>(dim) : 0;
   });
@@ -30,14 +30,14 @@ std::optional<Layout> layout_of(const Port& port) {
   if (dims.size() == 4 && dims[0] <= 1) dims.erase(dims.begin());
   if (dims.size() != 3 || std::ranges::max(dims) > most_pixels_on_a_side) return std::nullopt;
   const auto counts_channels = [](std::int64_t dim) { return dim == 1 || dim == 3 || dim == 4; };
-  if (counts_channels(dims[0])) return Layout{dims[0], dims[1], dims[2], true};
-  if (counts_channels(dims[2])) return Layout{dims[2], dims[0], dims[1], false};
+  if (counts_channels(dims[0])) return PixelLayout{dims[0], dims[1], dims[2], true};
+  if (counts_channels(dims[2])) return PixelLayout{dims[2], dims[0], dims[1], false};
   const bool is_grey_batch = dims[0] == 0 && port.shape.size() == 3;
-  return is_grey_batch ? std::optional(Layout{1, dims[1], dims[2], true}) : std::nullopt;
+  return is_grey_batch ? std::optional(PixelLayout{1, dims[1], dims[2], true}) : std::nullopt;
 }
 
 /// The bytes of an image as [height, width, channels].
-Tensor decode(const std::filesystem::path& path, const Layout& layout) {
+Tensor decode(const std::filesystem::path& path, const PixelLayout& layout) {
   const SharedBytes file = map_file(path);
   const auto size = static_cast<int>(std::min<std::size_t>(file.size, std::numeric_limits<int>::max()));
   const auto channels = static_cast<int>(layout.channels);
@@ -86,7 +86,7 @@ Tensor normalized(const Tensor& pixels, DType dtype, const Normalization& normal
 }  // namespace
 
 Array read_image(const std::filesystem::path& path, const Port& port, const Normalization& normalization) {
-  const std::optional<Layout> layout = layout_of(port);
+  const std::optional<PixelLayout> layout = layout_of(port);
   if (!layout) {
     fail("{} is not a .npy, .npz or .pb file, and input {} takes {}, which is no image", path.string(),
          quote(port.name), type_of(port));

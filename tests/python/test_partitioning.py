@@ -176,8 +176,6 @@ def test_outputs_may_be_inputs_constants_and_each_other():
         ({"disable": ["nothing"]}, 'no pass "nothing" can be disabled'),
         ({"devices": [], "pins": {"p0": 0}}, "are for a model that is spread over devices"),
         ({"devices": [ONE_CORE] * 17}, "at most 16 devices, and 17 are given"),
-        ({"devices": ["cpu"]}, "a device is an ingot.Device, not 'cpu'"),
-        ({"devices": [ingot.Device("cpu", "1G")]}, "memory is a whole number of bytes, not '1G'"),
         ({"devices": [ingot.Device("cpu", 0)]}, 'the memory of "cpu" cannot be 0 bytes'),
         ({"devices": [ingot.Device("cpu", number=1)]}, '"cpu" is a CPU, and has no number'),
         ({"devices": [ingot.Device("opencl", threads=1)]}, '"opencl" is no CPU, and has no threads'),
@@ -190,3 +188,12 @@ def test_outputs_may_be_inputs_constants_and_each_other():
 def test_bad_options_are_refused(options, message):
     with pytest.raises(ingot.Error, match=re.escape(message)):
         ingot.compile(tower(1), **{"devices": [ONE_CORE, ingot.Device("toy")], **options})
+
+
+@pytest.mark.parametrize(
+    ("device", "message"),
+    [("cpu", "a device is an ingot.Device, not 'cpu'"), (ingot.Device("cpu", "1G"), "bytes, not '1G'")],
+)
+def test_a_device_of_the_wrong_type_is_refused(device, message):
+    with pytest.raises(TypeError, match=message):
+        ingot.compile(tower(1), devices=[device])
