@@ -34,6 +34,7 @@ void read_module(const SharedBytes& file) {
   runtime::decode_signature(bytes);
   runtime::decode_cpu_requirements(bytes);
   runtime::decode_variants(bytes);
+  runtime::decode_plan(bytes);
   runtime::Mapping mapping = runtime::Mapping::anonymous(0, file.size);
   std::ranges::copy(bytes, mapping.bytes().begin());
   const runtime::Image image("file", std::move(mapping));

@@ -13,7 +13,7 @@ EMULATOR = COMMAND.parents[1] / "cuda-emulator"
 
 
 @pytest.mark.parametrize(
-    "tests", ["emulated_device_arrays.py", "emulated_graphs.py", "emulated_libraries.py"]
+    "tests", ["emulated_device_arrays.py", "emulated_graphs.py", "emulated_libraries.py", "emulated_parts.py"]
 )
 def test_on_the_emulator(tests):
     result = subprocess.run(

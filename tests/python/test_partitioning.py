@@ -100,6 +100,14 @@ def test_integers_are_the_same_however_they_are_cut():
     assert_array_equal(model.run(images(3))["y"], ingot.compile(quantized).run(images(3))["y"])
 
 
+@pytest.mark.parametrize("precision", ["w8", "w4"])
+def test_weights_stay_codes(precision):
+    whole = ingot.compile(tower(2), precision=precision)
+    model = ingot.compile(tower(2), precision=precision, devices=TWO_CORES, pins={"p0": 0, "p1": 1})
+    assert summary_of(model)["weight_bytes"] == summary_of(whole)["weight_bytes"]
+    assert_array_equal(model(normal(3, 256)), whole(normal(3, 256)))
+
+
 def test_dims_that_are_formulas_cross():
     model = ingot.compile(small_models.attention(), devices=TWO_CORES, pins={"concat": 0, "matmul": 1})
     feeds = [
