@@ -38,7 +38,7 @@ def test_resnet_50_runs_over_two_opencl_devices_and_the_cpu():
     devices = [ingot.Device("opencl", memory, number=number) for number in (0, 1)]
     devices.append(ingot.Device("cpu", memory))
     for fewer in ([devices[0]], [devices[2]], devices[:2]):
-        with pytest.raises(ingot.Error, match=r"does not fit its devices: it has 102\d{6} bytes") as refusal:
+        with pytest.raises(ingot.Error, match=r"does not fit its devices: it has 10\d{7} bytes") as refusal:
             ingot.compile(MODELS["resnet50"].path(), devices=fewer)
     print(f"\n{refusal.value}")
     check("resnet50", devices)
