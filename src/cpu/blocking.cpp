@@ -40,7 +40,7 @@ std::string to_string(const Blocking& blocking) {
 }
 
 std::int64_t count_streams(const Target& target, const Step& step, std::int64_t width) {
-  constexpr std::int64_t most_streams = 4;
+  const std::int64_t most_streams = target.is_microcontroller() ? 1 : 4;
   std::int64_t sums = target.vector_registers * 3 / 4;
   // As in a tile, a turn of several steps needs room for their vectors, and more if it decodes them.
   if (target.multiplies_by_lane) sums = target.vector_registers / (step.method == Method::decoded ? 4 : 2);

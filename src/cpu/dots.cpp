@@ -27,7 +27,14 @@ std::vector<Dot> dots_of(const Target& target) {
       add_if(target.has("i8mm"), {{u8, i8, 4}, {u8, i8, 8, 2}});          // usdot, usmmla
       add_if(target.has("bf16"), {{bf16, bf16, 2}, {bf16, bf16, 4, 2}});  // bfdot, bfmmla
       return dots;
-    default: return {{.left = i16, .right = i16, .depth = 2, .is_fused = false}};
+    case Architecture::riscv64:
+      if (target.has("v")) return {{i16, i16, 1}};  // vwmacc
+      return {{.left = i16, .right = i16, .depth = 1, .is_fused = false, .general_registers = 18}};
+    case Architecture::arm:
+      dots = {{i16, i16, 2}, {u8, i8, 4}, {i8, i8, 4}};  // smlad, for bytes twice
+      for (Dot& dot : dots) dot.general_registers = 9;
+      return dots;
+    default: return {{.left = i16, .right = i16, .depth = 2, .is_fused = false}};  // i32x4.dot_i16x8_s
   }
 }
 

@@ -19,6 +19,8 @@ struct Dot {
   int rows = 1;
   /// Whether it adds them too, or leaves that to another instruction.
   bool is_fused = true;
+  /// On a processor without vectors, how many of the general registers a tile of it may take.
+  int general_registers = 0;
 
   /// Bytes on the right become words in registers.
   bool takes(DType first, DType second) const {

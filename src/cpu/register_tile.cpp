@@ -61,8 +61,10 @@ int tallest_tile(const Target& target, std::int64_t vectors, const Step& step) {
   constexpr std::int64_t most_rows = 10;
   // Beside the sums, registers hold some of the panel, and may hold each row's factors.
   const std::int64_t for_all = registers_for_panel(target, vectors, step);
-  const std::int64_t for_each_row = vectors + (target.multiplies_by_lane ? 1 : 0);
-  const std::int64_t rows = std::min((target.vector_registers - for_all) / for_each_row, most_rows);
+  const bool holds_addresses = step.general_registers > 0;
+  const std::int64_t registers = holds_addresses ? step.general_registers : target.vector_registers;
+  const std::int64_t for_each_row = vectors + (target.multiplies_by_lane || holds_addresses ? 1 : 0);
+  const std::int64_t rows = std::clamp<std::int64_t>((registers - for_all) / for_each_row, 1, most_rows);
   return static_cast<int>(rows - (rows % step.rows));
 }
 
@@ -164,11 +166,10 @@ void RegisterTile::multiply_add(FunctionRef<Val(int)> left, FunctionRef<Val(cons
 }
 
 void RegisterTile::dot(FunctionRef<Val(int)> left, FunctionRef<Val(const Dim&)> right) const {
-  // A dot of little depth takes half a register of the right operand, so two share a load.
+  // A dot of little depth takes half a register of the right operand, and NEON's takes either half.
   const int per_dot = lanes_ * step_.depth / step_.rows;
-  const int per_load = std::max(
-      std::gcd(target_.vector_bytes / traits(step_.right).bytes, static_cast<int>(width_) * step_.depth),
-      per_dot);
+  const int per_register = target_.multiplies_by_lane ? target_.vector_bytes / traits(step_.right).bytes : 1;
+  const int per_load = std::max(std::gcd(per_register, static_cast<int>(width_) * step_.depth), per_dot);
   std::vector<Val> columns;
   for (std::int64_t place = 0; place < vectors_ * lanes_ * step_.depth; place += per_load) {
     const Val stored = vector_of(per_load, [&](const Dim& lane) { return right(place + lane); });

@@ -54,8 +54,8 @@ constexpr auto register_files = std::to_array<RegisterFile>({
     {"neon", 16, 32},
     {"v", 16, 32},        // the least that RISC-V's vectors may be
     {"simd128", 16, 16},  // all that an engine on x86 has to give
-    {"f", 4, 24},         // these two count the general registers that addresses leave to sums of integers
-    {"dsp", 4, 11},
+    {"d", 4, 32},
+    {"vfp4d16sp", 4, 16},  // of 32, since code grows with the tiles
 });
 
 Target with_features(std::string_view name, Architecture architecture, Features features,
@@ -123,8 +123,10 @@ Target target_named(std::string_view name) {
     const auto features = features_of(family.architecture, tuning);
     if (!features) fail("target {} names no {} processor that LLVM knows", quote(name), family.name);
     wanted = *features;
-    if (family.architecture == Architecture::arm && !contains(wanted, "vfp4d16sp"))
-      fail("target {} names a processor without the floating-point unit of a Cortex-M4", quote(name));
+    for (const std::string& feature : family.features) {
+      if (tuning != family.typical_processor && !contains(wanted, feature))
+        fail("target {} names a processor without {}, which {} needs", quote(name), feature, family.name);
+    }
   }
   for (const auto letters : name.substr(plus) | std::views::split('+') | std::views::drop(1)) {
     if (contains(family.extensions, wanted.emplace_back(letters.begin(), letters.end()))) continue;

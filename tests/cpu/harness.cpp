@@ -47,14 +47,14 @@ void expect_close(const Tensor& got, const Tensor& wanted, DType coarsest) {
 
 /// A device's compiler is slow, so it gets one trial in this many.
 constexpr int device_share = 12;
-/// So does NEON, whose schedules differ from SSE's only in their tiles.
-constexpr int neon_share = 4;
+/// So do other architectures, whose schedules differ from SSE's only in their tiles and lanes.
+constexpr int foreign_share = 4;
 
 const char* tested_device() { return std::getenv("INGOT_TEST_DEVICE"); }
 
 std::vector<const char*> tested_targets() {
   if (tested_device() != nullptr) return {tested_device()};
-  return {"x86-64-v2", "x86-64-v3", "x86-64-v4", "aarch64"};
+  return {"x86-64-v2", "x86-64-v3", "x86-64-v4", "aarch64", "cortex-m4"};
 }
 
 /// A target's registers, dots and schedules, in those of its instructions that this machine has.
@@ -220,7 +220,8 @@ void OnEachTarget::for_trials(int count, int on_device, FunctionRef<void(Trial&)
   cpu::Target target = on_this_machine(driver::target_of({.target = GetParam()}));
   target.name = GetParam();
   if (tested_device() != nullptr) count = on_device;
-  if (target.multiplies_by_lane) count = (count + neon_share - 1) / neon_share;
+  if (tested_device() == nullptr && !target.name.starts_with("x86"))
+    count = (count + foreign_share - 1) / foreign_share;
   if (const char* factor = std::getenv("INGOT_TRIALS")) count *= std::stoi(factor);
   for (int number = 0; number < count && !HasFailure(); ++number) {
     SCOPED_TRACE(fmt::format("trial {}", number));

@@ -45,7 +45,7 @@ def test_a_convolutional_network_of_any_batch_on_a_lent_pool(tmp_path, target):
 @pytest.fixture(scope="module")
 def quantized():
     return ingot.quantize(
-        quantizable.residual_network(), "int8", [quantizable.images()], by_layer=False, target="cortex-m4"
+        quantizable.residual_network(), "int8", [quantizable.images()], by_layer=False
     ).program
 
 
@@ -233,6 +233,4 @@ def test_refusals(tmp_path):
     compile_digits = f"compile {DIGITS}/digits.onnx -o {tmp_path}/out --target"
     for target in ("wasm32", "cortex-m4"):
         assert f"{target} has no runtime to load a module" in error_of(f"{compile_digits} {target}")
-    assert "without the floating-point unit" in error_of(
-        f"{compile_digits} cortex-m4:cortex-m3 --emit static"
-    )
+    assert "names a processor without dsp" in error_of(f"{compile_digits} cortex-m4:cortex-m3 --emit static")

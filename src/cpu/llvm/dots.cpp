@@ -2,6 +2,7 @@
 // any target's schedules can run on any processor.
 #include "cpu/llvm/dots.hpp"
 
+#include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/IntrinsicsAArch64.h>
 #include <llvm/IR/IntrinsicsARM.h>
@@ -46,7 +47,28 @@ constexpr auto dot_instructions = std::to_array<DotInstruction>({
     {{DType::u16, 8}, 4, 2, "bf16", id::aarch64_neon_bfmmla},
     {{DType::i16, 8}, 4, 1, "simd128", id::wasm_dot, Takes::left_right},
     {{DType::i16, 2}, 1, 1, "dsp", id::arm_smlad, Takes::words_then_sum},
+    {{DType::u8, 4}, 1, 1, "dsp", id::arm_smlad, Takes::words_then_sum},
+    {{DType::i8, 4}, 1, 1, "dsp", id::arm_smlad, Takes::words_then_sum},
 });
+
+/// A Cortex-M multiplies the halves of two words. Bytes go in two turns, the even ones and the odd.
+llvm::Value* by_halves(llvm::IRBuilderBase& ir, const DotInstruction& instruction, llvm::Value* left,
+                       llvm::Value* right, llvm::Value* sum) {
+  llvm::Type* const type = sum->getType();
+  const DType dtype = instruction.factors.dtype;
+  for (int turn = 0; turn < instruction.factors.lanes / 2; ++turn) {
+    const auto halves = [&](llvm::Value* factors, id::ID extension) -> llvm::Value* {
+      llvm::Value* const word = ir.CreateBitCast(factors, type);
+      if (dtype == DType::i16) return word;
+      llvm::Value* const rotated = ir.CreateIntrinsic(type, id::fshr, {word, word, ir.getInt32(8 * turn)});
+      return ir.CreateIntrinsic(type, extension, {rotated});
+    };
+    sum = ir.CreateIntrinsic(type, instruction.intrinsic,
+                             {halves(left, dtype == DType::u8 ? id::arm_uxtb16 : id::arm_sxtb16),
+                              halves(right, id::arm_sxtb16), sum});
+  }
+  return sum;
+}
 
 llvm::Value* by_instruction(llvm::IRBuilderBase& ir, const DotInstruction& instruction, llvm::Value* left,
                             llvm::Value* right, llvm::Value* sums) {
@@ -57,9 +79,7 @@ llvm::Value* by_instruction(llvm::IRBuilderBase& ir, const DotInstruction& instr
     right = ir.CreateBitCast(right, halves);
   }
   const Takes takes = instruction.takes;
-  if (takes == Takes::words_then_sum)
-    return ir.CreateIntrinsic(type, instruction.intrinsic,
-                              {ir.CreateBitCast(left, type), ir.CreateBitCast(right, type), sums});
+  if (takes == Takes::words_then_sum) return by_halves(ir, instruction, left, right, sums);
   if (takes == Takes::right_left || takes == Takes::sums_right_left) std::swap(left, right);
   if (takes == Takes::left_right || takes == Takes::right_left)
     return ir.CreateAdd(sums, ir.CreateIntrinsic(type, instruction.intrinsic, {left, right}));
@@ -69,6 +89,10 @@ llvm::Value* by_instruction(llvm::IRBuilderBase& ir, const DotInstruction& instr
 /// Some lanes of an operand, in the type of the sums.
 llvm::Value* widened_lanes(llvm::IRBuilderBase& ir, llvm::Value* factors, const std::vector<int>& lanes,
                            bool is_signed, llvm::Type* type) {
+  // RISC-V takes a factor that all lanes share from a general register.
+  if (llvm::Value* const shared = type->isVectorTy() ? llvm::getSplatValue(factors) : nullptr)
+    return ir.CreateVectorSplat(lanes.size(),
+                                widened_lanes(ir, shared, lanes, is_signed, type->getScalarType()));
   if (factors->getType()->isVectorTy())
     factors = type->isVectorTy() ? ir.CreateShuffleVector(factors, lanes)
                                  : ir.CreateExtractElement(factors, lanes[0]);

@@ -1,0 +1,121 @@
+"""Every operator and dtype as a library for RISC-V, WebAssembly and Cortex-M, for `./dev cross`.
+
+With INGOT_SAMPLE=N, each target takes a different one in N of ONNX's tests and of the random graphs.
+"""
+
+import os
+import warnings
+
+import ingot
+import libraries
+import numpy as np
+import pytest
+import quantizable
+import scalar_operators
+from ingot import _onnx_values, onnx_backend
+from onnx import numpy_helper
+from onnx.backend.test.loader import load_model_tests
+from random_graphs import RandomGraph
+from test_onnx_conformance import as_array, assert_similar, is_listed, model_and_data
+
+TARGETS = ("riscv64", "riscv64+v", "wasm32", "cortex-m4")
+SAMPLE = int(os.environ.get("INGOT_SAMPLE", 1))
+
+
+class Library(libraries.Library):
+    def run(self, feeds, **how):
+        try:
+            return super().run(feeds, **how)
+        except AssertionError as error:
+            if "decode_save_opc" in str(error):
+                pytest.xfail(
+                    "QEMU 7.2 aborts at a vfcvt.rtz that is the first float instruction of its block"
+                )
+            raise
+
+
+def sampled(names):
+    return [
+        (target, name)
+        for i, target in enumerate(TARGETS)
+        for name in names[i * SAMPLE // len(TARGETS) :: SAMPLE]
+    ]
+
+
+with warnings.catch_warnings(action="ignore"):
+    CASES = {case.name.removeprefix("test_"): case for case in load_model_tests(kind="node")}
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("dtype", [*scalar_operators.FLOATS, *scalar_operators.INTEGERS])
+def test_every_function_and_cast(tmp_path, target, dtype):
+    expressions = scalar_operators.expressions_of(dtype)
+    library = Library(scalar_operators.program_of(dtype, expressions), tmp_path, target=target)
+    scalar_operators.assert_all_agree(library, dtype, expressions, 3000)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_every_value_of_the_narrow_dtypes(tmp_path, target):
+    dtypes = {
+        dtype: 16 if dtype.endswith("16") else int(dtype[1])
+        for dtype in scalar_operators.NARROW_FLOATS + scalar_operators.NARROW_INTEGERS
+    }
+    parameters = ", ".join(f"of_{dtype}: {dtype}[{1 << bits}]" for dtype, bits in dtypes.items())
+    expressions = [f"cast(of_{dtype}, {to})" for dtype in dtypes for to in scalar_operators.FLOATS]
+    library = Library(
+        ingot.parse(f"ingot 1\nfn main({parameters}) {{ ({', '.join(expressions)}) }}"),
+        tmp_path,
+        target=target,
+    )
+    feeds = {
+        port.name: np.arange(int(port.dims[0]), dtype=f"u{port.dtype.itemsize}").view(port.dtype)
+        for port in library.inputs
+    }
+    for each in zip(
+        library.run(feeds).values(), library.reference.run(feeds).values(), expressions, strict=True
+    ):
+        scalar_operators.assert_same_numbers(*each)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("precision", ["int8", "w8", "w4"])
+def test_every_precision(tmp_path, target, precision):
+    calibration = [quantizable.tokens()] if precision == "int8" else None
+    quantized = ingot.quantize(
+        quantizable.language_model(), precision, calibration, by_layer=False, target=target
+    ).program
+    library = Library(quantized, tmp_path, target=target)
+    for feeds in (quantizable.tokens(1), quantizable.tokens(13)):
+        error = quantizable.relative_error(
+            library.run(feeds)["logits"], library.reference.run(feeds)["logits"]
+        )
+        assert error < (2e-3 if precision == "int8" else 1e-5)
+
+
+@pytest.mark.parametrize(("target", "seed"), sampled(range(200)))
+def test_a_random_graph(tmp_path, target, seed):
+    graph = RandomGraph(seed)
+    library = Library(graph.model, tmp_path, target=target)
+    for actual, expected in zip(
+        library.run(graph.feeds[0]).values(), graph.reference(graph.model)[0], strict=True
+    ):
+        np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-4, strict=True)
+
+
+@pytest.mark.parametrize(("target", "name"), sampled([name for name in sorted(CASES) if not is_listed(name)]))
+def test_an_onnx_node(tmp_path, target, name):
+    model, [(inputs, outputs), *_] = model_and_data(CASES[name])
+    values = {port.name: as_array(value) for port, value in zip(model.graph.input, inputs, strict=True)}
+    known = type(model)()
+    known.CopyFrom(model)
+    for axes in onnx_backend.prepare(model, target="interpreter").given_axes:
+        known.graph.initializer.append(numpy_helper.from_array(np.asarray(values.pop(axes)), axes))
+    library = Library(known, tmp_path, target=target)
+    ports = {port.name: port for port in library.reference.inputs}
+    feeds = {}
+    for port, value in values.items():
+        feeds |= _onnx_values.take_apart(port, value, ports)
+    results = library.run(feeds, spare_bytes=4 << 20)
+    assert_similar(
+        [_onnx_values.assemble(port.name, results) for port in model.graph.output], outputs, CASES[name]
+    )
