@@ -1,9 +1,10 @@
 """The models that Ingot is checked and measured on, where their files lie, and the cases to run them on.
 
-Run as a script, it lists the files that models.py has yet to export.
+Run as a script, it lists the files that models.py has yet to export, of the named models or of all.
 """
 
 import os
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -170,6 +171,6 @@ def for_batch(name: str, batch: int) -> Model:
 
 
 if __name__ == "__main__":
-    for model in MODELS.values():
-        for path in model.missing():
+    for name in sys.argv[1:] or MODELS:
+        for path in MODELS[name].missing():
             print(path)

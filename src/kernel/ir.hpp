@@ -41,8 +41,8 @@ enum class Opcode : std::uint8_t {
   divide,  ///< of integers, towards zero; the builder keeps the divisor from being one that traps
   remainder,
   multiply_add,  ///< fused or not, as the target likes
-  /// (left, right, sums): adds to each sum the products of as many adjacent lanes as fill its width. A CPU
-  /// has it for u8 × i8 and i16 × i16 in i32, where it is exact, and for the bits of bf16 in f32.
+  /// (left, right, sums): adds to each sum the products of its share of the lanes: of integers in i32, or of
+  /// the bits of bf16 in f32. With `immediate` 2, they are two rows and two columns, and the sums a square.
   dot,
   square_root,
   floor,
