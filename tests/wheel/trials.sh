@@ -42,6 +42,7 @@ try_from_source() (
   cd "$scratch"
   python -m venv environment
   PATH=$scratch/environment/bin:$PATH
+  unset CC CXX LDFLAGS CMAKE_PREFIX_PATH  # which ./dev has set, and a user has not
   TMPDIR=$scratch CCACHE_BASEDIR=$scratch pip install --quiet --disable-pip-version-check "git+file://$root"
   python -m unittest --verbose alone
 )
