@@ -114,7 +114,7 @@ class Evaluator final : public Copier {
       if (const Term content = store_.content(operands[0].value())) return {content};
     }
     Terms results = Copier::copy_node(node, operands);
-    if (node.as<ops::Reference>() != nullptr) store_.set(results[0].value(), results[0].operand(0));
+    if (node.as<ops::Reference>() != nullptr) store_.create(results[0].value(), results[0].operand(0));
     if (node.as<ops::Write>() != nullptr)
       note_write(operands[0], builder().term(builder().block().nodes().back().operand(1)));
     if (!node.op()->takes_objects() && results.size() == 1) results[0] = folded(results[0]);

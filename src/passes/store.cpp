@@ -33,6 +33,11 @@ graph::Term Store::content(Reference reference) const {
   return found != contents_.end() ? found->second : graph::Term();
 }
 
+void Store::create(Reference reference, graph::Term content) {
+  captured_.erase(reference);
+  set(reference, content);
+}
+
 void Store::set(Reference reference, graph::Term content) {
   log_.emplace_back(reference, this->content(reference));
   put(reference, content);

@@ -16,6 +16,8 @@ class Store {
 
   /// No term if it is unknown.
   graph::Term content(Reference reference) const;
+  /// For a reference that has just been made. It may have the address of a value that has been erased.
+  void create(Reference reference, graph::Term content);
   void set(Reference reference, graph::Term content);
   void forget_all();
 
