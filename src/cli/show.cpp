@@ -15,7 +15,10 @@ std::string unquoted(const Json& value) {
 }
 
 std::string plain_bytes(const Json& bytes) {
-  return bytes.is_number() ? format_bytes(bytes.get<std::int64_t>()) : unquoted(bytes) + " bytes";
+  if (bytes.is_number()) return format_bytes(bytes.get<std::int64_t>());
+  const std::string formula = unquoted(bytes);
+  return formula.find(" where ") == std::string::npos ? formula + " bytes"
+                                                      : "a long formula of the dims; see --json";
 }
 
 Json describe_variant(const runtime::Image& variant) {
@@ -38,6 +41,10 @@ std::string text_of_summary(const runtime::Signature& signature, const Json& sum
   ports("output", signature.outputs);
   row("weights", plain_bytes(summary.at("weight_bytes")));
   row("workspace", plain_bytes(summary.at("workspace_bytes")));
+  if (summary.contains("peak_bytes")) {
+    row("live peak", plain_bytes(summary.at("peak_bytes")));
+    row("  tensors", plain_bytes(summary.at("peak_tensor_bytes")));
+  }
   if (summary.contains("parts")) text += list_cut(summary);
   row("kernels", std::to_string(summary.at("kernels").size()));
   for (const Json& kernel : summary.at("kernels")) {

@@ -86,6 +86,7 @@ void HostRoutine::get_arena() {
       is_possible = is_possible & is_modest(bytes);
     }
   }
+  run(program_.layout);
   const Val bytes = kernel::select(is_possible, host_.value(program_.arena_bytes), -1);
   host_.set_global(GlobalLayout::arena, host_.memory_from(offsetof(abi::Host, workspace), {bytes}));
 }

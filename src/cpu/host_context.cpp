@@ -8,8 +8,10 @@ using kernel::Opcode;
 using kernel::Val;
 
 GlobalLayout::GlobalLayout(const instr::Program& program) {
-  for (const Dim& symbol : joined(program.symbols, {instr::workers()}))
-    exchange += symbols.try_emplace(symbol.name(), exchange).second ? 1 : 0;
+  std::vector<Dim> shared = joined(program.symbols, {instr::workers()});
+  for (const instr::Instruction& definition : program.layout)
+    shared = joined(std::move(shared), definition.as<instr::Define>()->symbols);
+  for (const Dim& symbol : shared) exchange += symbols.try_emplace(symbol.name(), exchange).second ? 1 : 0;
   words = exchange;
   for_each_instruction(program.body, [&](const instr::Instruction& instruction) {
     const auto* pack = instruction.as<instr::Pack>();

@@ -4,6 +4,7 @@
 
 #include "cpu/host.hpp"
 #include "gpu/device_code.hpp"
+#include "instr/footprint.hpp"
 #include "instr/passes.hpp"
 #include "ops/control.hpp"
 
@@ -12,14 +13,14 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-Json to_json(const Dim& dim) {
-  if (dim.is_constant()) return dim.value();
-  return dim.is_symbol() ? dim.name() : to_string(dim);
+Json to_json(const instr::Footprint& footprint) {
+  if (footprint.bytes.is_constant()) return footprint.bytes.value();
+  return to_string(footprint);
 }
 
-Json describe_size(Dim bytes, const Options& options) {
+Dim as_summarized(const Options& options, Dim bytes) {
   bytes = substitute(bytes, instr::workers(), options.summary_threads);
-  if (!options.summary_dims) return to_json(bytes);
+  if (!options.summary_dims) return bytes;
   for (const auto& [name, value] : *options.summary_dims) bytes = substitute(bytes, Dim::symbol(name), value);
   return estimate(bytes);
 }
@@ -59,12 +60,16 @@ runtime::Image write_module(const runtime::Signature& signature, const graph::Fu
   const std::string kernels =
       pipeline.device ? gpu::device_code(*pipeline.device, generator.device_source()) : "";
   const runtime::DeviceCode device{pipeline.device ? std::string_view(pipeline.device->name) : "", kernels};
-  const Json description{{"target", pipeline.device ? pipeline.device->name : target.name},
-                         {"inputs", describe_ports(signature, signature.inputs)},
-                         {"outputs", describe_ports(signature, signature.outputs)},
-                         {"kernels", describe_kernels(function, generator)},
-                         {"weight_bytes", program.weight_bytes.value()},
-                         {"workspace_bytes", describe_size(program.arena_bytes, options)}};
+  const auto fix = [&](const Dim& bytes) { return as_summarized(options, bytes); };
+  const Json description{
+      {"target", pipeline.device ? pipeline.device->name : target.name},
+      {"inputs", describe_ports(signature, signature.inputs)},
+      {"outputs", describe_ports(signature, signature.outputs)},
+      {"kernels", describe_kernels(function, generator)},
+      {"weight_bytes", program.weight_bytes.value()},
+      {"workspace_bytes", to_json(instr::workspace_of(program, fix))},
+      {"peak_bytes", to_json(instr::peak_of(program, instr::Scratch::included, fix))},
+      {"peak_tensor_bytes", to_json(instr::peak_of(program, instr::Scratch::excluded, fix))}};
   const std::string summary = description.dump(-1, ' ', true, Json::error_handler_t::replace);
 
   runtime::ImageWriter writer({signature,

@@ -68,8 +68,8 @@ runtime::Signature signature_of(const graph::Function& function, const std::vect
 
 /// The image's summary is a JSON object: `target`; `inputs` and `outputs` (name, dtype, shape, where a dim is
 /// a number or the text of an expression); `kernels` (name, operators, origins, result), in the order in
-/// which the program lists them; `weight_bytes`; and `workspace_bytes`, for one thread, a number or an
-/// expression.
+/// which the program lists them; `weight_bytes`; and for one thread `workspace_bytes`, `peak_bytes` and
+/// `peak_tensor_bytes`, each a number or a formula.
 runtime::Image compile(graph::Function function, const Options& options, const Pipeline& pipeline);
 
 /// Specializes the program and compiles it.

@@ -183,6 +183,9 @@ struct Program {
   Block body;
   Dim weight_bytes;
   Dim arena_bytes;
+  /// Defines the symbols that the arena's size and offsets have besides the input dims and the workers. It
+  /// runs once, before the arena is asked for.
+  Block layout;
   /// Whether all buffers are in a device's memory, and the kernels run there.
   bool is_on_device = false;
 

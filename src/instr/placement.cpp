@@ -1,63 +1,80 @@
-// Places buffers. Arena buffers go largest first into the lowest gap that those live at the same time leave,
-// at typical values of the dims. That decides only which lies above which; the offsets then follow as
-// formulas of the dims, so they are right for every shape.
-#include "instr/lifetimes.hpp"
+// Places buffers. Which arena buffer lies above which is chosen at samples of the dims. Each offset is then
+// the highest end of the buffers below, so the arena is right for every shape, and has no slack that its
+// order does not force.
+#include "instr/abbreviations.hpp"
 #include "instr/passes.hpp"
+#include "instr/stacking.hpp"
 
 namespace ingot::instr {
 namespace {
 
 constexpr std::int64_t alignment = 64;
 
-Dim padded_size(const Buffer& buffer) { return round_up(buffer.type.bytes(), alignment); }
+/// A buffer in a branch that these dims cannot take may have a negative size.
+Dim padded_size(const Buffer& buffer) { return max(round_up(buffer.type.bytes(), alignment), 0); }
 
-/// At least `max(a, b)`. Taking the larger coefficient of each term keeps offsets polynomials, where nested
-/// maxima would grow with the program.
-Dim upper_bound(const Dim& a, const Dim& b) {
-  if (surely_at_most(a, b)) return b;
-  if (surely_at_most(b, a)) return a;
-  const Dim difference = b - a;
-  Dim bound = a + std::max<std::int64_t>(difference.constant_term(), 0);
-  for (const Monomial& term : difference.terms()) bound += max(Dim(0, {term}), 0);
-  return bound;
-}
+/// A value for all of the input dims, and a number of workers.
+struct Sample {
+  std::int64_t dim;
+  std::int64_t workers;
 
-void place_arena(Program& program, Lifetimes& lifetimes) {
-  struct Slot {
-    std::int64_t size = 0;
-    std::optional<std::int64_t> offset;
-  };
-  std::vector<Slot> slots(program.buffers.size());
+  std::int64_t evaluate(const Dim& bytes) const {
+    const auto value_of = [&](const Atom& symbol) -> std::optional<Dim> {
+      const bool is_workers = symbol.name == instr::workers().name();
+      return std::clamp(is_workers ? workers : dim, symbol.range.low, symbol.range.high);
+    };
+    try {
+      return std::clamp<std::int64_t>(substitute(bytes, value_of).value(), 1, dim_range.high);
+    } catch (const DimOverflow&) {
+      return dim_range.high;
+    }
+  }
+};
+
+/// They range from where scratch memory is most of an arena to where tensors are.
+constexpr std::array<Sample, std::tuple_size_v<Sampled>> samples{
+    {{2, 4}, {1, 1}, {8, 1}, {32, 16}, {32, 1}, {256, 1}}};
+
+void place_arena(Program& program) {
+  Lifetimes lifetimes(program);
   std::vector<BufferId> buffers;
-  for (std::size_t i = 0; i < slots.size(); ++i) {
+  std::vector<std::size_t> positions(program.buffers.size());
+  for (std::size_t i = 0; i < program.buffers.size(); ++i) {
     if (program.buffers[i].kind != Buffer::Kind::arena || lifetimes.buffers[i].accesses.empty()) continue;
-    slots[i].size = std::clamp<std::int64_t>(estimate(padded_size(program.buffers[i])), 1, dim_range.high);
+    positions[i] = buffers.size();
     buffers.push_back(static_cast<BufferId>(i));
   }
-  const auto slot = [&](BufferId id) -> Slot& { return slots[index_of(id)]; };
-  const auto by_offset = [&](BufferId id) { return slot(id).offset; };
-
-  auto conflicts = arena_conflicts(program);
-  std::ranges::sort(buffers, {}, [&](BufferId id) { return std::pair(-slot(id).size, id); });
+  const std::vector<Dim> sizes = mapped(buffers, [&](BufferId id) { return padded_size(program[id]); });
+  const auto conflicts = arena_conflicts(program);
+  std::vector<Box> boxes;
   for (const BufferId id : buffers) {
-    std::int64_t offset = 0;
-    std::ranges::sort(conflicts[index_of(id)], {}, by_offset);
-    for (const BufferId other : conflicts[index_of(id)]) {
-      if (!slot(other).offset) continue;
-      if (*slot(other).offset >= offset + slot(id).size) break;
-      offset = std::max(offset, *slot(other).offset + slot(other).size);
-    }
-    slot(id).offset = offset;
+    Box box{.life = {lifetimes[id].begin(), lifetimes[id].end},
+            .conflicts =
+                mapped(conflicts[index_of(id)], [&](BufferId other) { return positions[index_of(other)]; })};
+    std::ranges::transform(samples, box.size.begin(),
+                           [&](const Sample& sample) { return sample.evaluate(sizes[boxes.size()]); });
+    boxes.push_back(std::move(box));
   }
 
-  std::ranges::sort(buffers, {}, [&](BufferId id) { return std::pair(by_offset(id), id); });
-  for (const BufferId id : buffers) {
-    const Dim end = program[id].place + padded_size(program[id]);
-    for (const BufferId other : conflicts[index_of(id)]) {
-      if (by_offset(other) > by_offset(id)) program[other].place = upper_bound(program[other].place, end);
+  Abbreviations names;
+  std::vector<Dim> ends(boxes.size());
+  std::vector<bool> is_covered(boxes.size());
+  for (const auto& [box, supports] : stack_boxes(boxes)) {
+    Dims floors;
+    for (const std::size_t support : supports) {
+      floors.insert(ends[support]);
+      is_covered[support] = true;
     }
-    program.arena_bytes = upper_bound(program.arena_bytes, end);
+    Buffer& buffer = program[buffers[box]];
+    buffer.place = names.greatest(floors);
+    ends[box] = buffer.place + names.shorten(sizes[box]);
   }
+  Dims tops;
+  for (std::size_t box = 0; box < boxes.size(); ++box) {
+    if (!is_covered[box]) tops.insert(ends[box]);
+  }
+  program.arena_bytes = names.greatest(tops);
+  program.layout = std::move(names).definitions();
 }
 
 /// In order of use, so that the processor's prefetching runs on from one kernel's weights into the next's.
@@ -80,9 +97,8 @@ void place_weights(Program& program) {
 }  // namespace
 
 void place_buffers(Program& program) {
-  Lifetimes lifetimes(program);
   place_weights(program);
-  place_arena(program, lifetimes);
+  place_arena(program);
 }
 
 void copy_weights(const Program& program, std::byte* memory) {

@@ -72,6 +72,7 @@ std::string to_string(const Program& program) {
   constexpr std::array kinds{"input", "output", "weight", "arena", "heap", "counted", "exchange"};
   std::string text = fmt::format("declare {{  // {} bytes of weights, {} of arena\n", program.weight_bytes,
                                  program.arena_bytes);
+  print(text, program.layout, "  ");
   const Lifetimes lifetimes(program);
   for (std::size_t i = 0; i < program.buffers.size(); ++i) {
     const Buffer& buffer = program.buffers[i];

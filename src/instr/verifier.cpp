@@ -1,3 +1,4 @@
+#include "instr/abbreviations.hpp"
 #include "instr/lifetimes.hpp"
 
 namespace ingot::instr {
@@ -30,14 +31,16 @@ void verify(const Program& program) {
   }
 
   const auto conflicts = arena_conflicts(program);
-  const auto end_of = [](const Buffer& buffer) { return estimate(buffer.place + buffer.type.bytes()); };
+  const Expansion expand(program.layout, [](const Dim& dim) { return Dim(estimate(dim)); });
+  const auto typical = [&](const Dim& dim) { return estimate(expand(dim)); };
+  const auto end_of = [&](const Buffer& buffer) { return typical(buffer.place + buffer.type.bytes()); };
   for (std::size_t id = 0; id < conflicts.size() && program.arena_bytes != 0; ++id) {
     const Buffer& buffer = program.buffers[id];
     for (const BufferId other : conflicts[id]) {
-      invariant(end_of(buffer) <= estimate(program.arena_bytes), "a buffer is outside the arena");
-      invariant(end_of(buffer) <= estimate(program[other].place) ||
-                    end_of(program[other]) <= estimate(buffer.place),
-                "live buffers overlap");
+      invariant(end_of(buffer) <= typical(program.arena_bytes), "a buffer is outside the arena");
+      invariant(
+          end_of(buffer) <= typical(program[other].place) || end_of(program[other]) <= typical(buffer.place),
+          "live buffers overlap");
     }
   }
 }

@@ -6,6 +6,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "instr/footprint.hpp"
 #include "instr/passes.hpp"
 #include "standalone/call.hpp"
 #include "standalone/texts.hpp"
@@ -68,14 +69,13 @@ std::vector<File> make_library(const Interface& interface, const instr::Program&
          program.weight_bytes);
   }
   Weights weights(program);
-  const Dim needed = program.arena_bytes + round_up(interface.heap_bytes.value_or(0), abi::alignment);
-  const Facts facts{
-      .target = target,
-      .library = file_name_of(settings, target),
-      .workspace_bytes = interface.is_fixed()
-                             ? std::max(substitute(needed, instr::workers(), 1).value(), abi::alignment)
-                             : 0,
-      .weight_file_bytes = std::ssize(weights.file)};
+  const auto for_one_worker = [](const Dim& bytes) { return substitute(bytes, instr::workers(), 1); };
+  const Dim needed = instr::workspace_of(program, for_one_worker).bytes +
+                     for_one_worker(round_up(interface.heap_bytes.value_or(0), abi::alignment));
+  const Facts facts{.target = target,
+                    .library = file_name_of(settings, target),
+                    .workspace_bytes = interface.is_fixed() ? std::max(needed.value(), abi::alignment) : 0,
+                    .weight_file_bytes = std::ssize(weights.file)};
 
   if (target.pointer_bytes() == 4 &&
       !std::in_range<std::uint32_t>(facts.workspace_bytes + facts.weight_file_bytes)) {

@@ -16,6 +16,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from small_models import IDS, X, identity, layers, pick, unknown_operator
 
+from workspace import evaluate
+
 INPUTS = "-i x.npy -i ids.npy"
 
 
@@ -318,6 +320,21 @@ def test_show_summarizes_source_and_compiled_alike():
     assert len(summary["kernels"]) == 2
     assert output_of("show pick.onnx") == output_of("show pick.ingot")
     assert "input      x: float32[7, 3]\n" in output_of("show pick.onnx --dim batch=7")
+
+
+def test_show_sets_the_workspace_beside_the_peak_of_what_is_live():
+    Path("rows.graph").write_text(
+        """ingot 1 function main(x: f32[n, 16], w: f32[16, 32], v: f32[32, 48], u: f32[48, 16]) {
+            a = matmul(x, w)  b = matmul(a, v)  y = matmul(b, u)  return y }"""
+    )
+    symbolic = json.loads(output_of("show rows.graph --json"))
+    fixed = json.loads(output_of("show rows.graph --json --dim n=1000"))
+    for sizes, dims in [(fixed, {}), (symbolic, {"n": 1000})]:
+        workspace, peak, tensors = (
+            evaluate(sizes[key], dims) for key in ("workspace_bytes", "peak_bytes", "peak_tensor_bytes")
+        )
+        assert 1000 * (32 + 48) * 4 <= tensors < peak <= workspace < 1.1 * 1000 * (32 + 48) * 4
+    assert "live peak  " in output_of("show rows.graph")
 
 
 def test_show_each_stage():
