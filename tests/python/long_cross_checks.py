@@ -48,8 +48,11 @@ with warnings.catch_warnings(action="ignore"):
 
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("dtype", [*scalar_operators.FLOATS, *scalar_operators.INTEGERS])
-def test_every_function_and_cast(tmp_path, target, dtype):
-    expressions = scalar_operators.expressions_of(dtype)
+@pytest.mark.parametrize("kind", ["function", "cast"])
+def test_every(tmp_path, target, dtype, kind):
+    expressions = [
+        each for each in scalar_operators.expressions_of(dtype) if each.startswith("cast") == (kind == "cast")
+    ]
     library = Library(scalar_operators.program_of(dtype, expressions), tmp_path, target=target)
     scalar_operators.assert_all_agree(library, dtype, expressions, 3000)
 

@@ -13,6 +13,7 @@ import scalar_operators
 from command import error_of, output_of
 from libraries import Library, RunError
 from onnx_models import floats
+from small_models import model_of
 
 ROOT = Path(__file__).parents[2]
 DIGITS = ROOT / "examples/digits"
@@ -54,6 +55,19 @@ def test_int8(tmp_path, quantized, target):
     library, feeds = library_for(target, quantized, tmp_path, dims={"n": 2}), quantizable.images(2, seed=1)
     # The interpreter multiplies floats, so a few codes round the other way.
     assert quantizable.relative_error(library.run(feeds)["y"], library.reference.run(feeds)["y"]) < 2e-3
+
+
+@pytest.mark.parametrize("target", ["riscv64+v", "wasm32", "cortex-m4"])
+def test_products_of_integers_are_exact(tmp_path, target):
+    model = model_of("""
+    products (int8[5, 19] a, uint8[5, 19] b, int8[19, 9] w) => (int32[5, 9] signed, int32[5, 9] unsigned) {
+        signed = MatMulInteger(a, w)
+        unsigned = MatMulInteger(b, w)
+    }""")
+    codes = np.random.default_rng(0).integers(-128, 128, (19, 19), np.int8)
+    a, b, w = codes[:5], codes[5:10].view(np.uint8), codes[:, 10:]
+    outputs = library_for(target, model, tmp_path).run({"a": a, "b": b, "w": w})
+    np.testing.assert_array_equal(list(outputs.values()), np.stack([a, b]) @ w.astype(np.int32))
 
 
 CONTROL = """

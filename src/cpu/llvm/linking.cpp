@@ -103,6 +103,7 @@ std::string archive(const std::vector<std::string>& objects) {
   const auto names =
       mapped(count_from(0, std::ssize(objects)), [](auto i) { return fmt::format("{}.o", i); });
   std::vector<llvm::NewArchiveMember> members;
+  members.reserve(objects.size());
   for (std::size_t i = 0; i < objects.size(); ++i)
     members.emplace_back(llvm::MemoryBufferRef(objects[i], names[i]));
   refuse_library_calls(members);
