@@ -19,5 +19,12 @@ add_test(NAME package COMMAND ${CMAKE_CTEST_COMMAND}
   --build-options -DCMAKE_PREFIX_PATH=${prefix}
                   -DCMAKE_C_COMPILER=${CMAKE_C_COMPILER} -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}
   --test-command ${CMAKE_CTEST_COMMAND} --output-on-failure --no-tests=error)
-set_tests_properties(installed_command installed_runtime package PROPERTIES
+# The plug-in is found with no variable set, and is a project of its own too.
+add_test(NAME installed_accelerator
+         COMMAND ${prefix}/bin/ingot bench ${PROJECT_SOURCE_DIR}/examples/digits/digits.onnx --precision int8
+                 --device npu-sim --device cpu --pin conv=0 --runs 1 --warmup 0)
+add_test(NAME accelerator_alone
+         COMMAND ${CMAKE_COMMAND} --fresh -S ${PROJECT_SOURCE_DIR}/accelerator -B accelerator -G ${CMAKE_GENERATOR}
+                 -DCMAKE_PREFIX_PATH=${prefix} -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER})
+set_tests_properties(installed_command installed_runtime package installed_accelerator accelerator_alone PROPERTIES
                      FIXTURES_REQUIRED installed ENVIRONMENT INGOT_CACHE=0)

@@ -35,6 +35,14 @@ class Alone(unittest.TestCase):
             model = ingot.compile("digits/digits.onnx", precision=precision, calibration=calibration)
             np.testing.assert_array_equal(model(PIXELS).argmax(1), LABELS)
 
+    def test_the_simulated_accelerator_reads_digits(self):
+        program = ingot.quantize("digits/digits.onnx", "int8", [{"pixels": PIXELS}]).program
+        model = ingot.compile(
+            program, devices=[ingot.Device("npu-sim"), ingot.Device("cpu")], pins={"conv": 0}
+        )
+        np.testing.assert_array_equal(model(PIXELS).argmax(1), LABELS)
+        assert model.devices[0].counters["cycles"] > 0
+
     def test_a_saved_model_loads_no_llvm(self):
         ingot.compile("digits/digits.onnx").save("saved.ingot")
         assert "libingot_llvm" in Path("/proc/self/maps").read_text()

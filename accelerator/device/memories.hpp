@@ -1,0 +1,48 @@
+// The device's memories, which watch every access. Two queues may touch the same entry, one of them to write
+// it, only if a chain of tokens leads from the first instruction to the second. So a missing token is a fault
+// even where the timing happens to be kind.
+#pragma once
+
+#include <span>
+
+#include "device/isa.hpp"
+
+namespace npu {
+
+class Memories {
+ public:
+  /// The scratchpads start as zeros.
+  Memories(std::span<const std::byte> constants, std::span<std::byte> tensors);
+
+  /// Says whose accesses follow. A queue's own place in its clock is just past its current instruction.
+  void serve(Queue queue, const Clock& clock);
+
+  /// These throw a `Fault` for a hazard, or for entries that do not exist.
+  std::span<const std::byte> read(Memory memory, Word first, Word count = 1);
+  std::span<std::byte> write(Memory memory, Word first, Word count = 1);
+
+ private:
+  /// Just past the last instruction of each queue that did so.
+  struct History {
+    Clock read{};
+    Clock written{};
+  };
+
+  struct Bank {
+    std::span<std::byte> bytes;
+    std::vector<History> histories;
+  };
+
+  void require_finished(const Clock& accesses, Memory memory, Word entry, const char* own,
+                        const char* theirs) const;
+  Bank& bank(Memory memory) { return banks_[static_cast<std::size_t>(memory)]; }
+
+  std::span<const std::byte> constants_;
+  std::vector<std::vector<std::byte>> scratchpads_;
+  /// That of the constants is empty: nothing writes them, so they need no history.
+  std::array<Bank, 5> banks_;
+  Queue queue_ = load_queue;
+  Clock clock_{};
+};
+
+}  // namespace npu

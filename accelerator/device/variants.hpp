@@ -1,0 +1,23 @@
+// What may follow the colon in the target. The back end and the driver are both told.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace npu {
+
+/// Whether the queues work at the same time, or each instruction waits for the one before.
+enum class Overlap { full, none };
+
+inline std::optional<Overlap> overlap_of(std::string_view variant) {
+  if (variant.empty()) return Overlap::full;
+  if (variant == "serial") return Overlap::none;
+  return std::nullopt;
+}
+
+inline std::string unknown_variant(const std::string& variant) {
+  return "there is no npu-sim:" + variant + "; the targets are npu-sim and npu-sim:serial";
+}
+
+}  // namespace npu
