@@ -21,9 +21,11 @@ function(ingot_product target name)
 endfunction()
 
 ingot_product(ingot_c_runtime runtime LAYERS runtime EXPORTS "ingot_*")
+target_link_options(ingot_c_runtime PRIVATE LINKER:--gc-sections)
 # Mangled names: all of namespace ingot::v1, and the type information of the public exceptions.
 ingot_product(ingot_compiler compiler LAYERS api cli
-              EXPORTS "_ZN5ingot2v1*" "_ZNK5ingot2v1*" "_ZT?N5ingot5ErrorE" "_ZT?N5ingot13InternalErrorE")
+              EXPORTS "_ZN5ingot2v1*" "_ZNK5ingot2v1*" "_ZT?N5ingot5ErrorE" "_ZT?N5ingot13InternalErrorE"
+                      "_ZT?N5ingot14QueueFullErrorE" "_ZT?N5ingot13DeadlineErrorE" "_ZT?N5ingot14CancelledErrorE")
 target_compile_features(ingot_compiler INTERFACE cxx_std_20)
 
 add_executable(ingot src/main.cpp)

@@ -3,6 +3,8 @@
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 ingot_layer(runtime LINKS Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(ingot_runtime SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+# Its library must stay small, and a model's time goes to generated code.
+target_compile_options(ingot_runtime PRIVATE $<$<CONFIG:Release>:-Os> -ffunction-sections -fno-semantic-interposition)
 
 find_package(fmt REQUIRED GLOBAL)
 ingot_dependency(fmt fmt::fmt)

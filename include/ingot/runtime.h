@@ -16,7 +16,11 @@ typedef enum ingot_status {
   INGOT_ERROR_MEMORY = 3,   /**< memory that the system refuses, or whose size overflows */
   INGOT_ERROR_RUN = 4,      /**< a check in the model failed, such as an index out of range */
   INGOT_ERROR_INTERNAL = 5, /**< a fault in Ingot */
-  INGOT_ERROR_DEVICE = 6    /**< a device or its driver failed */
+  INGOT_ERROR_DEVICE = 6,   /**< a device or its driver failed */
+  /* Only a host gives the rest. */
+  INGOT_ERROR_QUEUE_FULL = 7,
+  INGOT_ERROR_DEADLINE = 8,
+  INGOT_ERROR_CANCELLED = 9
 } ingot_status;
 
 /** Why the latest failed call on this thread failed. Never null; valid until another fails on this thread. */

@@ -1,10 +1,24 @@
 """Ingot compiles a trained neural network into native code."""
 
+from ingot import _pickling
 from ingot._compiler import compile, export_library, read
 from ingot._data import Data
 from ingot._devices import Device, DeviceStatus
 from ingot._gradient import grad
-from ingot._native import CalibrationProfile, DeviceArray, Error, Model, Port, Program, Stateful, load, parse
+from ingot._host import Batching, Host, HostCounters
+from ingot._native import (
+    CalibrationProfile,
+    DeadlineError,
+    DeviceArray,
+    Error,
+    Model,
+    Port,
+    Program,
+    QueueFullError,
+    Stateful,
+    load,
+    parse,
+)
 from ingot._native import version as __version__
 from ingot._quantization import LayerReport, OutputReport, QuantizationReport, Quantized, calibrate, quantize
 from ingot._schemes import CalibrationFiles, Encoding, Scheme
@@ -13,14 +27,18 @@ from ingot._training import SGD, Adam, Trainer
 __all__ = [
     "SGD",
     "Adam",
+    "Batching",
     "CalibrationFiles",
     "CalibrationProfile",
     "Data",
+    "DeadlineError",
     "Device",
     "DeviceArray",
     "DeviceStatus",
     "Encoding",
     "Error",
+    "Host",
+    "HostCounters",
     "LayerReport",
     "Model",
     "OutputReport",
@@ -28,6 +46,7 @@ __all__ = [
     "Program",
     "QuantizationReport",
     "Quantized",
+    "QueueFullError",
     "Scheme",
     "Stateful",
     "Trainer",
@@ -41,3 +60,5 @@ __all__ = [
     "quantize",
     "read",
 ]
+
+_pickling.register()

@@ -8,12 +8,12 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
-#include <algorithm>
-
 #include "data.hpp"
 #include "device_arrays.hpp"
 #include "devices.hpp"
+#include "host.hpp"
 #include "importer.hpp"
+#include "ports.hpp"
 #include "quantization.hpp"
 #include "training.hpp"
 
@@ -39,41 +39,24 @@ nb::tuple shape_of(const Port& port) {
   return nb::tuple(dims);
 }
 
-nb::dict as_dict(nb::handle inputs) {
-  if (nb::isinstance<nb::dict>(inputs)) return nb::borrow<nb::dict>(inputs);
-  if (!nb::hasattr(inputs, "keys"))
-    throw Error("run takes a dict of inputs; call the model to give them in order");
-  nb::dict copy;
-  copy.update(inputs);
-  return copy;
-}
-
-std::string as_name(nb::handle name) {
-  if (!nb::isinstance<nb::str>(name)) throw Error("the name of an input is not a string");
-  return nb::cast<std::string>(name);
-}
-
-/// The arrays that there are for `ports`, in their order.
-nb::dict to_dict(const std::vector<Port>& ports, const NamedArrays& arrays) {
-  nb::dict named;
-  for (const Port& port : ports) {
-    if (const auto found = arrays.find(port.name); found != arrays.end())
-      named[to_str(port.name)] = to_python(found->second);
-  }
-  return named;
-}
-
 /// A model with its names as Python strings, so that a run makes none.
 class BoundModel {
  public:
-  explicit BoundModel(Model model)
+  BoundModel(Model model, std::optional<std::int64_t> asked_threads)
       : model_(std::move(model)),
+        asked_threads_(asked_threads),
         input_names_(names_of(model_.inputs())),
         output_names_(names_of(model_.outputs())) {
     import_numpy();
   }
 
   const Model& model() const { return model_; }
+
+  /// The arguments of `load_bytes` that give the model again.
+  nb::tuple state() const {
+    const std::span<const std::byte> file = model_.bytes();
+    return nb::make_tuple(nb::bytes(file.data(), file.size()), asked_threads_);
+  }
 
   nb::dict run(nb::handle inputs) const {
     const nb::dict named = as_dict(inputs);
@@ -135,6 +118,7 @@ class BoundModel {
   }
 
   Model model_;
+  std::optional<std::int64_t> asked_threads_;
   std::vector<nb::str> input_names_;
   std::vector<nb::str> output_names_;
 };
@@ -146,14 +130,7 @@ class BoundStateful {
 
   nb::dict run(nb::handle inputs) {
     std::vector<nb::object> keepers;
-    NamedArrays arrays;
-    for (const auto& [key, input] : as_dict(inputs)) {
-      const std::string name = as_name(key);
-      const auto port = std::ranges::find(model_.inputs(), name, &Port::name);
-      // The model words the error for a name that it lacks.
-      arrays[name] =
-          port != model_.inputs().end() ? from_python(input, *port, keepers.emplace_back()) : Array();
-    }
+    const NamedArrays arrays = from_dict(model_.inputs(), inputs, keepers);
     return to_dict(model_.outputs(), without_gil([&] { return stateful_.run(arrays); }));
   }
 
@@ -167,19 +144,27 @@ class BoundStateful {
   Stateful stateful_;
 };
 
-void bind_error(nb::module_& module) {
-  PyObject* type = PyErr_NewExceptionWithDoc("ingot.Error", "The base of every error that Ingot raises.",
-                                             nullptr, nullptr);
-  module.attr("Error") = nb::handle(type);
+/// A kind that is bound later is tried first.
+template <class Kind>
+nb::handle bind_error(nb::module_& module, const std::string& name, const char* doc, nb::handle base = {}) {
+  PyObject* type = PyErr_NewExceptionWithDoc(("ingot." + name).c_str(), doc, base.ptr(), nullptr);
+  module.attr(name.c_str()) = nb::handle(type);
   nb::register_exception_translator(
       [](const std::exception_ptr& thrown, void* error_type) {
         try {
           std::rethrow_exception(thrown);
-        } catch (const Error& error) {
+        } catch (const Kind& error) {
           PyErr_SetObject(static_cast<PyObject*>(error_type), to_str(error.what()).ptr());
         }
       },
       type);
+  return type;
+}
+
+void bind_errors(nb::module_& module) {
+  const nb::handle base = bind_error<Error>(module, "Error", "The base of every error that Ingot raises.");
+  bind_error<QueueFullError>(module, "QueueFullError", "A host has as many requests as it may.", base);
+  bind_error<DeadlineError>(module, "DeadlineError", "A request was not answered in its time.", base);
 }
 
 void bind_program(nb::module_& module) {
@@ -250,10 +235,19 @@ void bind_model(nb::module_& module) {
   module.def(
       "load",
       [](const std::filesystem::path& path, std::optional<std::int64_t> threads) {
-        return BoundModel(without_gil([&] { return Model::load(path, threads); }));
+        return BoundModel(without_gil([&] { return Model::load(path, threads); }), threads);
       },
       "path"_a, "threads"_a = nb::none(),
       "Loads a .ingot file, which holds native code: trust it as you would a shared library.");
+  module.def(
+      "load_bytes",
+      [](const nb::bytes& file, std::optional<std::int64_t> threads) {
+        const std::span bytes(static_cast<const std::byte*>(file.data()), file.size());
+        return BoundModel(without_gil([&] { return Model::from_bytes(bytes, threads); }), threads);
+      },
+      "file"_a, "threads"_a.none());
+  module.def("state_of", &BoundModel::state);
+  module.def("compiled_of", [](const BoundModel& bound) { return bound.model(); });
   nb::class_<Options>(module, "Options")
       .def(
           "__init__",
@@ -279,7 +273,7 @@ void bind_model(nb::module_& module) {
       .def_rw("pins", &Options::pins)
       .def_rw("typical_dims", &Options::typical_dims);
   module.def("compile", [](const Program& program, const Options& options) {
-    return BoundModel(without_gil([&] { return compile(program, options); }));
+    return BoundModel(without_gil([&] { return compile(program, options); }), options.threads);
   });
   module.def("export_library",
              [](const Program& program, const std::filesystem::path& folder, const std::string& name,
@@ -295,10 +289,11 @@ void bind_model(nb::module_& module) {
 NB_MODULE(_native, module) {
   nanobind::set_leak_warnings(false);  // the caches of torch.compile keep models to the very end
   module.attr("version") = ingot::version();
-  ingot::python::bind_error(module);
+  ingot::python::bind_errors(module);
   ingot::python::bind_program(module);
   ingot::python::bind_device_array(module);
   ingot::python::bind_model(module);
+  ingot::python::bind_host(module);
   ingot::python::bind_quantization(module);
   ingot::python::bind_importer(module);
 }

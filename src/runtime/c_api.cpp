@@ -2,7 +2,6 @@
 #include <functional>
 #include <list>
 #include <memory>
-#include <new>
 #include <optional>
 #include <span>
 #include <string>
@@ -11,6 +10,7 @@
 #include <vector>
 
 #include "ingot/runtime.h"
+#include "runtime/c_boundary.hpp"
 #include "runtime/c_values.hpp"
 #include "runtime/errors.hpp"
 #include "runtime/executable.hpp"
@@ -19,61 +19,6 @@
 
 namespace ingot::runtime {
 namespace {
-
-thread_local std::string last_error;
-
-ingot_status record(ingot_status status, const char* message) noexcept {
-  try {
-    last_error = message;
-  } catch (const std::bad_alloc&) {
-    last_error.clear();
-  }
-  return status;
-}
-
-/// The boundary that no exception crosses.
-ingot_status status_of(const auto& action) noexcept {
-  try {
-    action();
-    return INGOT_OK;
-  } catch (const ArgumentError& error) {
-    return record(INGOT_ERROR_ARGUMENT, error.what());
-  } catch (const LoadError& error) {
-    return record(INGOT_ERROR_LOAD, error.what());
-  } catch (const DeviceError& error) {
-    return record(INGOT_ERROR_DEVICE, error.what());
-  } catch (const MemoryError& error) {
-    return record(INGOT_ERROR_MEMORY, error.what());
-  } catch (const std::bad_alloc&) {
-    return record(INGOT_ERROR_MEMORY, "out of memory");
-  } catch (const InternalError& error) {
-    return record(INGOT_ERROR_INTERNAL, error.what());
-  } catch (const Error& error) {
-    return record(INGOT_ERROR_RUN, error.what());
-  } catch (const std::exception& error) {
-    return record(INGOT_ERROR_INTERNAL, error.what());
-  }
-}
-
-template <typename Value>
-Value& required(Value* pointer, const char* name) {
-  if (pointer == nullptr) throw ArgumentError(concat(name, " is null"));
-  return *pointer;
-}
-
-template <typename Item>
-std::span<const Item> required(const Item* items, std::size_t count, const char* name) {
-  if (count > 0) required(items, name);
-  return {items, count};
-}
-
-ingot_place to_c(Place place) { return {static_cast<std::int32_t>(place.kind), place.number}; }
-
-Place from_c(ingot_place place) {
-  if (place.kind < INGOT_HOST || place.kind > INGOT_OPENCL)
-    throw ArgumentError(concat("a place has the kind ", place.kind, ", which is none of ingot_place's"));
-  return {static_cast<Place::Kind>(place.kind), place.number};
-}
 
 /// Ports as C structures, with the arrays that those point to.
 class PortTable {
@@ -177,15 +122,11 @@ class Runner {
   }
 
   Input to_input(const ingot_tensor& tensor) const {
-    if (tensor.dtype < INGOT_BOOL || tensor.dtype > INGOT_U2) {
-      throw ArgumentError(concat("an input has dtype ", tensor.dtype, ", which is no ingot_dtype"));
-    }
     if (owns(tensor.data)) {
       throw ArgumentError(
           "an input lies in an output of this context, which the run would overwrite; copy it first");
     }
-    return {static_cast<DType>(tensor.dtype), required(tensor.shape, tensor.rank, "an input's shape"),
-            tensor.data, 0, from_c(tensor.place)};
+    return from_c(tensor);
   }
 
   bool owns(const void* data) const {
@@ -249,7 +190,9 @@ struct ingot_context {
   runtime::Runner runner;
 };
 
-const char* ingot_last_error() { return runtime::last_error.c_str(); }
+const std::shared_ptr<const runtime::Executable>& runtime::executable_of(const ingot_module& module) {
+  return module.module;
+}
 
 ingot_status ingot_module_load(const char* path, int threads, ingot_module** module) {
   return runtime::status_of([&] {

@@ -1,4 +1,5 @@
-/* Compiled as strict C99, which proves the header. */
+/* Compiled as strict C99, which proves the headers. */
+#include "ingot/host.h"
 #include "ingot/runtime.h"
 
 /* Runs model/model.cpp, from the file at `path`, on one pair of numbers. */

@@ -1,0 +1,125 @@
+/* Serves modules by name, from one bounded queue. C99; it is part of the runtime library. */
+#ifndef INGOT_HOST_H
+#define INGOT_HOST_H
+
+#include "ingot/runtime.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** Any number of threads may use it at once. The child of a fork may only free it. */
+typedef struct ingot_host ingot_host;
+
+/** As a number of seconds, it is no limit. */
+#define INGOT_FOREVER 1e300
+
+/** A zero stands for the default. */
+typedef struct ingot_host_options {
+  size_t size;          /**< of this structure */
+  int64_t threads;      /**< the cores that all its models share; by default, all that this process may use */
+  int64_t capacity;     /**< the most requests that may be waiting for their answers; by default, 1024 */
+  int64_t trace_events; /**< how many of its latest events it keeps for a trace */
+} ingot_host_options;
+
+/** `options` may be null. On failure `*host` is null. */
+ingot_status ingot_host_create(const ingot_host_options* options, ingot_host** host);
+
+/**
+ * Ignores null. It returns when every request is answered, and until then callbacks may still use the host,
+ * which takes no more requests. If a callback calls this, it returns at once, and the other answers follow.
+ */
+void ingot_host_free(ingot_host* host);
+
+/* Models */
+
+/** Promises that a model treats each row along a symbolic dim by itself, so that requests may share a run. */
+typedef struct ingot_batching {
+  size_t size;         /**< of this structure */
+  int64_t rows;        /**< the most that a batch gathers; a request that has more runs alone */
+  double wait_seconds; /**< how long a request waits for others, though a core is free */
+  const char* dim;     /**< null for the dim that leads the first input */
+} ingot_batching;
+
+/**
+ * The module takes the place of one that has the name, and the caller may free it at once. `batching` may be
+ * null.
+ */
+ingot_status ingot_host_add(ingot_host* host, const char* name, const ingot_module* module,
+                            const ingot_batching* batching);
+
+/** It does not wait. Requests stay with the module that accepted them, which goes after the last. */
+ingot_status ingot_host_remove(ingot_host* host, const char* name);
+
+/* Requests */
+
+/** A host numbers its requests from 1. */
+typedef uint64_t ingot_request;
+
+typedef struct ingot_answer {
+  ingot_request request;
+  ingot_status status;
+  const char* message;         /**< why it failed, or empty */
+  const ingot_tensor* outputs; /**< in the module's order, in the host's memory */
+  size_t output_count;         /**< 0 if it failed */
+} ingot_answer;
+
+/**
+ * The answer lasts only for the call. Callbacks run one at a time, on a thread of the host. One may call any
+ * function here, but must not wait for another answer.
+ */
+typedef void (*ingot_callback)(void* user, const ingot_answer* answer);
+
+/**
+ * Checks and copies `inputs`, which are in the module's order and in the host's memory. If this succeeds, the
+ * callback is called exactly once, perhaps before it returns; otherwise never. `request` may be null.
+ */
+ingot_status ingot_host_submit(ingot_host* host, const char* name, const ingot_tensor* inputs,
+                               size_t input_count, double timeout_seconds, ingot_callback callback,
+                               void* user, ingot_request* request);
+
+/** Returns 1 if that was in time, in which case the answer is INGOT_ERROR_CANCELLED, and otherwise 0. */
+int ingot_host_cancel(ingot_host* host, ingot_request request);
+
+/** Holds an answer, once there is one. It may outlive its host. */
+typedef struct ingot_future ingot_future;
+
+/** As `ingot_host_submit`. On failure `*future` is null. */
+ingot_status ingot_host_submit_future(ingot_host* host, const char* name, const ingot_tensor* inputs,
+                                      size_t input_count, double timeout_seconds, ingot_future** future,
+                                      ingot_request* request);
+
+/** Returns null if there is no answer after so long. The answer lasts as long as the future. */
+const ingot_answer* ingot_future_wait(ingot_future* future, double seconds);
+
+/** Ignores null. It neither waits for the request nor cancels it. */
+void ingot_future_free(ingot_future* future);
+
+/* Watching */
+
+/** Each accepted request is waiting or running, or has ended in one of four ways. */
+typedef struct ingot_host_counters {
+  size_t size; /**< of this structure, which the caller sets */
+  int64_t accepted;
+  int64_t refused; /**< for lack of capacity */
+  int64_t waiting;
+  int64_t running;
+  int64_t succeeded;
+  int64_t failed;
+  int64_t cancelled;
+  int64_t expired;
+  int64_t runs; /**< of modules; a batch is one */
+} ingot_host_counters;
+
+/** Those of one module or, if `name` is null, of all that the host has ever had. */
+ingot_status ingot_host_read_counters(const ingot_host* host, const char* name,
+                                      ingot_host_counters* counters);
+
+/** Writes its latest events in Chrome's format. */
+ingot_status ingot_host_save_trace(const ingot_host* host, const char* path);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

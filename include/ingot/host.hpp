@@ -1,0 +1,54 @@
+#pragma once
+
+#include <exception>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "ingot/model.hpp"
+#include "ingot/serving.hpp"
+
+namespace ingot::inline v1 {
+
+/// Serves models by name, from one bounded queue. Any number of threads may use it at once.
+class Host {
+ public:
+  /// The error is null after a success. Callbacks run one at a time, on a thread of the host. One may use or
+  /// destroy the host, but must not throw, or wait for another answer.
+  using Callback = std::function<void(NamedArrays outputs, std::exception_ptr error)>;
+
+  explicit Host(const HostOptions& options = {});
+  Host(Host&& other) noexcept;
+  Host& operator=(Host&& other) noexcept;
+  /// Closes it.
+  ~Host();
+
+  /// It takes the place of a model that has the name. Requests stay with the model that accepted them.
+  void add(const std::string& name, const Model& model, const std::optional<Batching>& batching = {});
+  void remove(std::string_view name);
+
+  /// Copies the inputs. Unless this throws, the callback is called exactly once.
+  RequestId submit(std::string_view name, const NamedArrays& inputs, Callback callback,
+                   std::optional<double> timeout_seconds = {});
+  /// Whether that was in time, in which case the answer is a CancelledError.
+  bool cancel(RequestId request);
+
+  /// Of all the models that it has ever had.
+  HostCounters counters() const;
+  HostCounters counters(std::string_view name) const;
+  /// Writes its latest events in Chrome's format.
+  void save_trace(const std::filesystem::path& path) const;
+
+  /// Takes no more requests. It returns when all are answered, or at once if a callback calls it.
+  void close();
+
+ private:
+  struct State;
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace ingot::inline v1

@@ -1,0 +1,146 @@
+"""Serving models under load. docs/serving.md describes it."""
+
+import atexit
+import os
+import weakref
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
+
+from ingot import _native
+from ingot._native import Model
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+Outputs: TypeAlias = "dict[str, NDArray[Any]]"
+
+
+@dataclass(frozen=True)
+class Batching:
+    """Promises that a model treats each row along a symbolic dim by itself, so that requests may share a run.
+
+    A batch gathers up to `rows`. A request waits up to `wait` seconds for others, though a core is free.
+    `dim` is by default the one that leads the first input.
+    """
+
+    rows: int
+    wait: float = 0.0
+    _: KW_ONLY
+    dim: str | None = None
+
+
+@dataclass(frozen=True)
+class HostCounters:
+    """Each accepted request is waiting or running, or has ended in one of four ways."""
+
+    accepted: int
+    refused: int
+    waiting: int
+    running: int
+    succeeded: int
+    failed: int
+    cancelled: int
+    expired: int
+    runs: int
+
+
+class Host:
+    """Serves models by name, from one bounded queue. Any number of threads may use it at once.
+
+    Its models share `threads` cores. At most `capacity` requests may be waiting for their answers. It keeps
+    its latest `trace_events` for `save_trace`.
+    """
+
+    def __init__(self, threads: int | None = None, *, capacity: int = 1024, trace_events: int = 0) -> None:
+        self._host = _native.Host(threads, capacity, trace_events)
+        self._unanswered: set[Future[Outputs]] = set()
+        _hosts.add(self)
+
+    def add(self, name: str, model: Model, batching: Batching | None = None) -> None:
+        """The model takes the place of one that has the name."""
+        if not isinstance(model, Model):
+            raise TypeError(f"a host serves an ingot.Model, not {type(model).__name__}")
+        if not isinstance(batching, Batching | None):
+            raise TypeError(f"batching is an ingot.Batching, not {type(batching).__name__}")
+        fields = None if batching is None else (batching.rows, batching.wait, batching.dim or "")
+        self._host.add(name, _native.compiled_of(model), fields)
+
+    def remove(self, name: str) -> None:
+        """It does not wait. Requests stay with the model that accepted them."""
+        self._host.remove(name)
+
+    def submit(
+        self,
+        name: str,
+        inputs: Mapping[str, object],
+        *,
+        timeout: float | None = None,
+        callback: Callable[[Future[Outputs]], object] | None = None,
+    ) -> Future[Outputs]:
+        """Checks and copies the inputs, or raises QueueFullError. The future gives what `Model.run` would.
+
+        After `timeout` seconds it has a DeadlineError. It can be cancelled for as long as it is not done.
+        `callback` is given the future once that is done, and must not wait for another.
+        """
+        future: Future[Outputs] = Future()
+        if callback is not None:
+            future.add_done_callback(callback)
+        self._unanswered.add(future)
+        try:
+            request = self._host.submit(name, inputs, partial(self._deliver, future), timeout)
+        except Exception:
+            self._unanswered.remove(future)
+            raise
+        future.add_done_callback(partial(_forward_cancellation, weakref.ref(self), request))
+        return future
+
+    def counters(self, name: str | None = None) -> HostCounters:
+        """Those of one model, or of all that the host has ever had."""
+        return HostCounters(*self._host.counters(name))
+
+    def save_trace(self, path: str | os.PathLike[str]) -> None:
+        """Writes the latest events in Chrome's format."""
+        self._host.save_trace(path)
+
+    def close(self, *, cancel: bool = False) -> None:
+        """Takes no more requests. It returns when all are answered, or at once if a callback calls it."""
+        if cancel:
+            for future in self._unanswered.copy():
+                future.cancel()
+        self._host.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self.close(cancel=kind is not None)
+
+    def _deliver(self, future: Future[Outputs], answer: _native.Answer) -> None:
+        self._unanswered.remove(future)
+        if not future.set_running_or_notify_cancel():
+            return
+        try:
+            outputs = answer.outputs()
+        except Exception as error:
+            future.set_exception(error.with_traceback(None))  # which would hold the host and the model
+        else:
+            future.set_result(outputs)
+
+
+def _forward_cancellation(owner: weakref.ref[Host], request: int, future: Future[Outputs]) -> None:
+    if future.cancelled() and (host := owner()):
+        host._host.cancel(request)
+
+
+def _close_all() -> None:
+    for host in list(_hosts):
+        host.close()
+    _native.end_answers()
+
+
+# A host that has requests is alive, since they hold it.
+_hosts: weakref.WeakSet[Host] = weakref.WeakSet()
+atexit.register(_close_all)

@@ -1,0 +1,17 @@
+// Between dicts of Python's arrays and those of a model's ports. Every function here needs the GIL.
+#pragma once
+
+#include "arrays.hpp"
+
+namespace ingot::python {
+
+nb::dict as_dict(nb::handle inputs);
+std::string as_name(nb::handle name);
+
+/// Views that last as long as `keepers`. A name that no port has is left for the model to refuse.
+NamedArrays from_dict(const std::vector<Port>& ports, nb::handle inputs, std::vector<nb::object>& keepers);
+
+/// The arrays that there are for `ports`, in their order.
+nb::dict to_dict(const std::vector<Port>& ports, const NamedArrays& arrays);
+
+}  // namespace ingot::python

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ingot/serving.hpp"
+#include "runtime/host_tensor.hpp"
+
+namespace ingot::runtime {
+
+/// One for each input of a model, or for each output.
+using HostTensors = std::vector<HostTensor>;
+
+/// `input` has been checked.
+HostTensor copy_of(const Input& input);
+
+/// Joins the inputs of several requests along a model's batch dim, and splits the outputs there.
+class Batcher {
+ public:
+  /// Throws ArgumentError unless the signature shows where each request's rows are.
+  Batcher(const Signature& signature, const Batching& batching);
+
+  std::int64_t most_rows() const { return most_rows_; }
+  double wait_seconds() const { return wait_seconds_; }
+
+  std::int64_t rows_of(const HostTensors& inputs) const;
+  /// Requests may share a run if this is the same: their other dims, and the inputs that have no rows.
+  std::string kind_of(const HostTensors& inputs) const;
+
+  HostTensors join(std::span<const HostTensors* const> requests) const;
+  /// Rows [first, first + count) of each output.
+  HostTensors slice(const HostTensors& outputs, std::int64_t first, std::int64_t count) const;
+
+ private:
+  std::int64_t most_rows_;
+  double wait_seconds_;
+  std::vector<std::optional<std::size_t>> input_axes_;
+  std::vector<std::size_t> output_axes_;
+};
+
+}  // namespace ingot::runtime

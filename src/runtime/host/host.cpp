@@ -1,0 +1,387 @@
+// One mutex guards the queue, and whichever thread changes that starts all that the scheduler then allows.
+// Workers run the batches. One more thread, the messenger, keeps the time and calls the callbacks, so a slow
+// callback takes no core from a model. All of them sleep until there is something to do.
+//
+// A request is answered by whoever takes it out of `unanswered_`: its run, its deadline or a cancellation.
+// Its inputs are copies, so the last two need not wait for the run.
+//
+// Destroying a model takes long, and destroying a callback may run any code, so neither happens under the
+// mutex.
+#include "runtime/host/host.hpp"
+
+#include <cmath>
+#include <fstream>
+#include <set>
+#include <thread>
+
+#include "runtime/descriptor.hpp"
+#include "runtime/errors.hpp"
+#include "runtime/fork.hpp"
+#include "runtime/host/batch_run.hpp"
+#include "runtime/host/scheduler.hpp"
+#include "runtime/thread_count.hpp"
+
+namespace ingot::runtime {
+namespace {
+
+using Counter = std::int64_t HostCounters::*;
+
+struct Outcome {
+  std::string_view name;
+  Counter counter;
+};
+
+constexpr Outcome success{"succeeded", &HostCounters::succeeded};
+constexpr Outcome failure{"failed", &HostCounters::failed};
+constexpr Outcome cancellation{"cancelled", &HostCounters::cancelled};
+constexpr Outcome expiry{"expired", &HostCounters::expired};
+
+std::int64_t at_least(std::int64_t least, std::int64_t value, std::string_view name) {
+  if (value < least) throw ArgumentError(concat("a host's ", name, " is ", least, " or more, not ", value));
+  return value;
+}
+
+}  // namespace
+
+class Host::Core {
+ public:
+  explicit Core(const HostOptions& options)
+      : cores_(choose_thread_count(options.threads)),
+        capacity_(at_least(1, options.capacity, "capacity")),
+        trace_(static_cast<std::size_t>(at_least(0, options.trace_events, "number of trace events"))),
+        scheduler_(cores_) {}
+
+  static std::shared_ptr<Core> open(const HostOptions& options) {
+    auto core = std::make_shared<Core>(options);
+    core->messenger_ = std::thread([core] { core->carry_answers(); });
+    return core;
+  }
+
+  void add(std::shared_ptr<Service> service) {
+    std::shared_ptr<Service> replaced;
+    const std::scoped_lock lock(mutex_);
+    expect_open();
+    hire_workers(*service);
+    trace_.note("added", *service);
+    std::shared_ptr<Service>& entry = services_[service->name];
+    replaced = std::exchange(entry, std::move(service));
+    if (replaced) retire(*replaced);
+  }
+
+  void remove(std::string_view name) {
+    std::shared_ptr<Service> removed;
+    const std::scoped_lock lock(mutex_);
+    removed = named(name);
+    services_.erase(removed->name);
+    trace_.note("removed", *removed);
+    retire(*removed);
+  }
+
+  std::shared_ptr<Service> find(std::string_view name) const {
+    const std::scoped_lock lock(mutex_);
+    return named(name);
+  }
+
+  /// Spares a request that would be refused the copying of its inputs.
+  void check_room(Service& service) {
+    const std::scoped_lock lock(mutex_);
+    expect_room(service);
+  }
+
+  RequestId enqueue(const std::shared_ptr<Request>& request, std::string kind) {
+    const std::scoped_lock lock(mutex_);
+    expect_room(*request->service);
+    const RequestId id = request->id = ++latest_request_;
+    unanswered_.emplace(id, request);
+    if (request->deadline != never) deadlines_.emplace(request->deadline, id);
+    scheduler_.enqueue(request, std::move(kind));
+    count(*request->service, &HostCounters::accepted);
+    count(*request->service, &HostCounters::waiting);
+    advance();
+    return id;
+  }
+
+  bool cancel(RequestId id) {
+    const std::scoped_lock lock(mutex_);
+    if (!unanswered_.contains(id)) return false;
+    settle(id, cancellation, {.error = std::make_exception_ptr(CancelledError("the request was cancelled"))});
+    advance();
+    return true;
+  }
+
+  HostCounters counters(std::optional<std::string_view> name) const {
+    const std::scoped_lock lock(mutex_);
+    return name ? named(*name)->counters : totals_;
+  }
+
+  const Trace& trace() const { return trace_; }
+
+  void close() {
+    std::unique_lock lock(mutex_);
+    if (!std::exchange(is_closed_, true)) {
+      scheduler_.ripen(never);
+      advance();
+    }
+    if (!is_on_messenger()) has_ended_.wait(lock, [this] { return is_over_; });
+  }
+
+  void let_go() { is_on_messenger() ? messenger_.detach() : messenger_.join(); }
+
+ private:
+  struct Letter {
+    RequestId request;
+    AnswerCallback callback;
+    Answer answer;
+    /// It may be the last to hold its service.
+    std::shared_ptr<Request> keepsake;
+  };
+
+  bool is_on_messenger() const { return std::this_thread::get_id() == messenger_.get_id(); }
+
+  void work(std::size_t worker) {
+    std::unique_lock lock(mutex_);
+    while (true) {
+      has_work_.wait(lock, [this] { return !started_.empty() || is_drained(); });
+      if (started_.empty()) return;
+      std::shared_ptr<Batch> batch = std::move(started_.front());
+      started_.pop_front();
+      if (!started_.empty()) has_work_.notify_one();
+
+      lock.unlock();
+      BatchResult result = run_batch(*batch, trace_, worker);
+      lock.lock();
+      finish(*batch, std::move(result));
+      lock.unlock();
+      batch.reset();
+      lock.lock();
+    }
+  }
+
+  void carry_answers() {
+    std::unique_lock lock(mutex_);
+    while (!is_drained()) {
+      if (outbox_.empty()) {
+        alarm_ = next_alarm();
+        sleep_until(alarm_, has_news_, lock);
+      } else {
+        deliver(lock);
+      }
+      advance();
+    }
+    has_work_.notify_all();
+    lock.unlock();
+    for (std::thread& worker : workers_) worker.join();
+    lock.lock();
+    is_over_ = true;
+    has_ended_.notify_all();
+  }
+
+  // The rest are called with the mutex held.
+
+  void deliver(std::unique_lock<std::mutex>& lock) {
+    {
+      Letter letter = std::move(outbox_.front());
+      outbox_.pop_front();
+      lock.unlock();
+      letter.callback(letter.request, std::move(letter.answer));
+    }
+    lock.lock();
+  }
+
+  void expect_open() const {
+    if (is_closed_) throw ArgumentError("the host is closed");
+  }
+
+  void expect_room(Service& service) {
+    expect_open();
+    if (std::ssize(unanswered_) + std::ssize(outbox_) < capacity_) return;
+    count(service, &HostCounters::refused);
+    trace_.note("refused a request for", service);
+    throw QueueFullError(concat("the host's queue is full: its capacity is ", capacity_));
+  }
+
+  const std::shared_ptr<Service>& named(std::string_view name) const {
+    if (const auto found = services_.find(name); found != services_.end()) return found->second;
+    std::string names;
+    for (const auto& [known, service] : services_)
+      names += concat(names.empty() ? "\"" : ", \"", known, "\"");
+    throw ArgumentError(
+        concat("the host has no model \"", name, "\"; it has ", names.empty() ? "none" : names));
+  }
+
+  /// One for each core, and one for each run that only waits for devices.
+  void hire_workers(const Service& newcomer) {
+    const auto waiters = [](const Service& service) {
+      return service.has_devices ? service.executable->concurrency() : 0;
+    };
+    std::int64_t needed = cores_ + waiters(newcomer);
+    for (const auto& [name, service] : services_) needed += waiters(*service);
+    while (std::ssize(workers_) < needed)
+      workers_.emplace_back([this, worker = workers_.size()] { work(worker); });
+  }
+
+  /// No more requests will come to fill its batches.
+  void retire(const Service& service) {
+    scheduler_.ripen(service);
+    advance();
+  }
+
+  void count(Service& service, Counter counter, std::int64_t change = 1) {
+    totals_.*counter += change;
+    service.counters.*counter += change;
+  }
+
+  void settle(RequestId id, const Outcome& outcome, Answer answer) {
+    std::shared_ptr<Request> request = std::move(unanswered_.extract(id).mapped());
+    const std::optional<Moment> start = request->batch->start;
+    request->is_answered = true;
+    deadlines_.erase({request->deadline, id});
+    scheduler_.withdraw(*request);
+    count(*request->service, start ? &HostCounters::running : &HostCounters::waiting, -1);
+    count(*request->service, outcome.counter);
+    trace_.note(*request, start, outcome.name);
+    outbox_.push_back({id, std::exchange(request->callback, nullptr), std::move(answer), std::move(request)});
+  }
+
+  void expire(Moment moment) {
+    while (!deadlines_.empty() && deadlines_.begin()->first <= moment) {
+      settle(deadlines_.begin()->second, expiry,
+             {.error = std::make_exception_ptr(DeadlineError("the request's deadline has passed"))});
+    }
+  }
+
+  void finish(const Batch& batch, BatchResult result) {
+    expire(now());
+    for (std::size_t index = 0; index < batch.requests.size(); ++index) {
+      Answer& answer = result.answers[index];
+      const Outcome& outcome = answer.error ? failure : success;
+      if (!batch.requests[index]->is_answered) settle(batch.requests[index]->id, outcome, std::move(answer));
+    }
+    count(*batch.service, &HostCounters::runs, result.runs);
+    scheduler_.finish(batch);
+    --unfinished_batches_;
+    advance(1);
+  }
+
+  /// Does all that is due, and wakes whoever has to. `at_hand` workers are about to look for work anyway.
+  void advance(std::size_t at_hand = 0) {
+    const Moment moment = now();
+    expire(moment);
+    scheduler_.ripen(moment);
+    const std::size_t earlier = started_.size();
+    while (std::shared_ptr<Batch> batch = scheduler_.start(moment)) {
+      count(*batch->service, &HostCounters::waiting, -std::ssize(batch->requests));
+      count(*batch->service, &HostCounters::running, std::ssize(batch->requests));
+      ++unfinished_batches_;
+      started_.push_back(std::move(batch));
+    }
+    if (started_.size() > earlier + at_hand) has_work_.notify_one();
+    if (!outbox_.empty() || next_alarm() < alarm_ || is_drained()) has_news_.notify_one();
+  }
+
+  Moment next_alarm() const {
+    return std::min(scheduler_.next_due(), deadlines_.empty() ? never : deadlines_.begin()->first);
+  }
+
+  bool is_drained() const {
+    return is_closed_ && unanswered_.empty() && outbox_.empty() && unfinished_batches_ == 0;
+  }
+
+  const std::int64_t cores_;
+  const std::int64_t capacity_;
+  Trace trace_;
+  std::thread messenger_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable has_work_;
+  std::condition_variable has_news_;
+  std::condition_variable has_ended_;
+  std::vector<std::thread> workers_;
+  std::map<std::string, std::shared_ptr<Service>, std::less<>> services_;
+  Scheduler scheduler_;
+  std::map<RequestId, std::shared_ptr<Request>> unanswered_;
+  std::set<std::pair<Moment, RequestId>> deadlines_;
+  /// Batches that no worker has taken yet.
+  std::deque<std::shared_ptr<Batch>> started_;
+  std::deque<Letter> outbox_;
+  RequestId latest_request_ = 0;
+  std::int64_t unfinished_batches_ = 0;
+  HostCounters totals_;
+  /// When the messenger, if it sleeps, wakes by itself.
+  Moment alarm_ = never;
+  bool is_closed_ = false;
+  bool is_over_ = false;
+};
+
+Host::Host(const HostOptions& options) : fork_depth_(fork_depth()), core_(Core::open(options)) {}
+
+// In the child of a fork, the share of the messenger that is not there keeps the core from being destroyed.
+Host::~Host() {
+  close();
+  if (fork_depth_ == fork_depth()) core_->let_go();
+}
+
+void Host::close() {
+  if (fork_depth_ == fork_depth()) core()->close();
+}
+
+std::shared_ptr<Host::Core> Host::core() const {
+  if (fork_depth_ != fork_depth())
+    throw ArgumentError("a host does not survive a fork; make another in the child");
+  return core_;
+}
+
+void Host::add(const std::string& name, std::shared_ptr<const Executable> executable,
+               const std::optional<Batching>& batching) {
+  const Signature& signature = executable->signature();
+  expect_tensors(signature);
+  auto batcher = batching ? std::optional(Batcher(signature, *batching)) : std::nullopt;
+  const bool has_devices = !executable->place().is_host() || !executable->devices().empty();
+  core()->add(
+      std::make_shared<Service>(Service{name, std::move(executable), std::move(batcher), has_devices}));
+}
+
+void Host::remove(std::string_view name) { core()->remove(name); }
+
+std::shared_ptr<Service> Host::find(std::string_view name) const { return core()->find(name); }
+
+RequestId Host::submit(std::shared_ptr<Service> service, std::span<const Input> inputs,
+                       AnswerCallback callback, std::optional<double> timeout_seconds) {
+  const Moment arrival = now();
+  if (timeout_seconds && std::isnan(*timeout_seconds)) throw ArgumentError("the timeout is not a number");
+  for (const Input& input : inputs) {
+    if (!input.place.is_host())
+      throw ArgumentError(
+          concat("a request has an input on ", describe(input.place), "; copy it from there"));
+  }
+  const Signature& signature = service->executable->signature();
+  std::vector<std::int64_t> dims(signature.symbols.size());
+  bind_dims(signature, inputs, dims);
+  const std::shared_ptr<Core> kept = core();
+  kept->check_room(*service);
+
+  const auto request = std::make_shared<Request>();
+  for (const Input& input : inputs) request->inputs.push_back(copy_of(input));
+  const std::optional<Batcher>& batcher = service->batcher;
+  request->rows = batcher ? batcher->rows_of(request->inputs) : 1;
+  request->arrival = arrival;
+  request->deadline = timeout_seconds ? after(arrival, *timeout_seconds) : never;
+  request->callback = std::move(callback);
+  request->service = std::move(service);
+  return kept->enqueue(request, batcher ? batcher->kind_of(request->inputs) : "");
+}
+
+bool Host::cancel(RequestId request) { return fork_depth_ == fork_depth() && core()->cancel(request); }
+
+HostCounters Host::counters(std::optional<std::string_view> name) const { return core()->counters(name); }
+
+void Host::save_trace(const std::filesystem::path& path) const {
+  const Trace& trace = core()->trace();
+  if (!trace.is_on()) throw ArgumentError("the host keeps no trace; give it a number of trace events");
+  const std::string json = trace.json();
+  std::ofstream file(path);
+  if (!(file << json << std::flush))
+    throw ArgumentError(concat("cannot write ", path.string(), ": ", system_reason()));
+}
+
+}  // namespace ingot::runtime
