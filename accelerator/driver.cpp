@@ -56,7 +56,9 @@ class RoutineRun {
   void run(ingot_driver_call* call, const LoadedPart& part) const {
     std::vector<std::byte*> outputs;
     for (const Port& port : routine_.outputs) {
-      outputs.push_back(static_cast<std::byte*>(call->output(call, port.index, shape_of(port).data())));
+      const auto shape = shape_of(port);
+      outputs.push_back(static_cast<std::byte*>(
+          call->output(call, port.index, shape.size(), shape.data(), samples_ * port.bytes())));
       if (outputs.back() == nullptr) throw std::bad_alloc();
     }
     std::vector<std::byte> tensors(routine_.tensor_lines * line_bytes);

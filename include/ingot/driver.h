@@ -17,8 +17,12 @@ typedef struct ingot_driver_call {
   size_t size; /**< of this structure, which only grows */
   /** Says why the function is about to fail. The text is copied. */
   void (*fail)(struct ingot_driver_call* call, const char* message);
-  /** Only in `run`, and once for each output: host memory to write it to. Null is a failure, already said. */
-  void* (*output)(struct ingot_driver_call* call, size_t index, const int64_t* shape);
+  /**
+   * Only in `run`, and once for each output: host memory to write so many bytes to. It gives null, and has
+   * said why, if there is none or if the output cannot have that shape and size.
+   */
+  void* (*output)(struct ingot_driver_call* call, size_t index, size_t rank, const int64_t* shape,
+                  size_t bytes);
   /** Only in `read_counters`. The name is copied. */
   void (*count)(struct ingot_driver_call* call, const char* name, int64_t value);
 } ingot_driver_call;

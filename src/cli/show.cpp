@@ -48,8 +48,9 @@ std::string text_of_summary(const runtime::Signature& signature, const Json& sum
   if (summary.contains("parts")) text += list_cut(summary);
   row("kernels", std::to_string(summary.at("kernels").size()));
   for (const Json& kernel : summary.at("kernels")) {
-    text += fmt::format("  {}: {} -> {}\n", unquoted(kernel.at("name")), unquoted(kernel.at("operators")),
-                        unquoted(kernel.at("result")));
+    const std::string part = kernel.contains("part") ? "part " + unquoted(kernel.at("part")) + ", " : "";
+    text += fmt::format("  {}{}: {} -> {}\n", part, unquoted(kernel.at("name")),
+                        unquoted(kernel.at("operators")), unquoted(kernel.at("result")));
   }
   return text;
 }

@@ -16,9 +16,10 @@ class DriverCall : public ingot_driver_call {
     fail = [](ingot_driver_call* call, const char* message) {
       guarded(call, [&](DriverCall& self) { self.message_ = message; });
     };
-    output = [](ingot_driver_call* call, std::size_t index, const std::int64_t* shape) {
+    output = [](ingot_driver_call* call, std::size_t index, std::size_t rank, const std::int64_t* shape,
+                std::size_t bytes) {
       void* memory = nullptr;
-      guarded(call, [&](DriverCall& self) { memory = self.allocate(index, shape); });
+      guarded(call, [&](DriverCall& self) { memory = self.allocate(index, {shape, rank}, bytes); });
       return memory;
     };
     count = [](ingot_driver_call* call, const char* name, std::int64_t value) {
@@ -39,7 +40,7 @@ class DriverCall : public ingot_driver_call {
     }
   }
 
-  std::function<void*(std::size_t index, const std::int64_t* shape)> allocate;
+  std::function<void*(std::size_t index, OutputAllocator::Shape shape, std::size_t bytes)> allocate;
   std::map<std::string, std::int64_t> counters;
 
  private:
@@ -102,16 +103,16 @@ class PluginDevice::Part final : public Executable {
 
     std::vector<bool> is_given(signature().outputs.size());
     DriverCall call(device_.target_);
-    call.allocate = [&](std::size_t index, const std::int64_t* extents) {
+    call.allocate = [&](std::size_t index, OutputAllocator::Shape shape, std::size_t bytes) {
       if (index >= is_given.size() || is_given[index])
         refuse("asked for an output twice, or for one too many");
       is_given[index] = true;
       const Port& port = signature().outputs[index];
-      const std::span shape(extents, port.dims.size());
-      const std::optional<std::int64_t> bytes = size_in_bytes(port.dtype, shape);
-      if (!bytes || !has_shape(port, shape, dims))
-        refuse(concat("gave the shape ", describe(shape), " to a ", describe(signature(), port)));
-      return allocate_output(index, shape, static_cast<std::size_t>(*bytes)).data;
+      if (!has_shape(port, shape, dims) ||
+          size_in_bytes(port.dtype, shape) != static_cast<std::int64_t>(bytes))
+        refuse(concat("gave the shape ", describe(shape), " and ", bytes, " bytes to a ",
+                      describe(signature(), port)));
+      return allocate_output(index, shape, bytes).data;
     };
     const std::scoped_lock lock(device_.mutex_);
     call.finish(device_.driver_.run(&call, handle_, tensors.data(), tensors.size()));

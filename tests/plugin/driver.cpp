@@ -23,13 +23,13 @@ struct Part {
 };
 
 struct Register {
-  const std::int64_t* shape;
+  std::span<const std::int64_t> shape;
   std::vector<float> elements;
 };
 
 Register load(const ingot_tensor& input) {
   const auto* first = static_cast<const float*>(input.data);
-  return {input.shape,
+  return {{input.shape, input.rank},
           {first,
            first + std::reduce(input.shape, input.shape + input.rank, std::int64_t{1}, std::multiplies())}};
 }
@@ -51,7 +51,8 @@ ingot_status run(ingot_driver_call* call, void* loaded, const ingot_tensor* inpu
   for (const Step& step : steps) {
     Register result = registers[step.left];
     if (step.code == Step::Code::emit) {
-      void* memory = call->output(call, outputs++, result.shape);
+      void* memory = call->output(call, outputs++, result.shape.size(), result.shape.data(),
+                                  result.elements.size() * sizeof(float));
       if (memory == nullptr) return INGOT_ERROR_MEMORY;
       std::ranges::copy(result.elements, static_cast<float*>(memory));
     } else {
