@@ -66,24 +66,24 @@ void DeviceManager::admit() {
 
 void DeviceManager::run_staged(const Job& job, std::size_t berth) {
   Staging* staging = &parts_.at(job.part).staging[berth];
-  const auto leave = [this, job, berth](const std::exception_ptr& error) {
+  const auto leave = [this, job, berth](std::exception_ptr error) {
     {
       const std::scoped_lock lock(mutex_);
       free_berths_.push_back(berth);
       admit();
     }
-    finish(job, error);
+    finish(job, std::move(error));
   };
   const auto download = [=, this] {
     leave(attempt(job, "download", [&] { staging->download(job.outputs); }));
   };
   const auto compute = [=, this] {
-    const std::exception_ptr error = attempt(job, "", [&] { staging->compute(job.outputs); });
-    error ? leave(error) : transfer_queue_->push(job.ticket, download);
+    std::exception_ptr error = attempt(job, "", [&] { staging->compute(job.outputs); });
+    error ? leave(std::move(error)) : transfer_queue_->push(job.ticket, download);
   };
   transfer_queue_->push(job.ticket, [=, this] {
-    const std::exception_ptr error = attempt(job, "upload", [&] { staging->upload(job.inputs); });
-    error ? leave(error) : compute_queue_->push(job.ticket, compute);
+    std::exception_ptr error = attempt(job, "upload", [&] { staging->upload(job.inputs); });
+    error ? leave(std::move(error)) : compute_queue_->push(job.ticket, compute);
   });
 }
 
@@ -114,9 +114,9 @@ std::exception_ptr DeviceManager::attempt(const Job& job, std::string_view trans
   }
 }
 
-void DeviceManager::finish(const Job& job, const std::exception_ptr& error) {
+void DeviceManager::finish(const Job& job, std::exception_ptr error) {
   --backlog_;
-  job.done(error);
+  job.done(std::move(error));
 }
 
 DeviceStatus DeviceManager::status() const {

@@ -56,7 +56,7 @@ class DeviceManager {
 
   /// Times a step of a job, and gives what it threw.
   std::exception_ptr attempt(const Job& job, std::string_view transfer, const std::function<void()>& step);
-  void finish(const Job& job, const std::exception_ptr& error);
+  void finish(const Job& job, std::exception_ptr error);
 
   std::string name_;
   Allowance allowance_;

@@ -121,12 +121,14 @@ class Executor::Flight {
     for (const Wire wire : executor_.plan_.parts[part].inputs) task.inputs.push_back(wires_[wire]);
     const auto [begin, end] = outputs_of(part);
     manager.submit({part, ticket_, task.inputs, std::span(made_).subspan(begin, end - begin), &settings_,
-                    [this, part](const std::exception_ptr& error) { land(part, error); }});
+                    [this, part](std::exception_ptr error) { land(part, std::move(error)); }});
     ++running_;
   }
 
-  void land(std::size_t part, const std::exception_ptr& error) {
+  void land(std::size_t part, std::exception_ptr outcome) {
     const std::scoped_lock lock(mutex_);
+    // The device lets go of it before the caller wakes: a sanitizer cannot see how an exception is shared.
+    const std::exception_ptr error = std::move(outcome);
     guarded([&] {
       if (!error) return hand_on(part);
       if (tasks_[part].untried.empty() || !is_device_error(error)) std::rethrow_exception(error);
