@@ -25,6 +25,7 @@ import others
 import programs
 import results
 import routes
+import serving
 import standalone
 import startup
 import torch_catalog
@@ -83,6 +84,14 @@ SUITES = {
     ),
     "startup": Suite(
         "From process start to first result", MAIN, startup.measure, startup.report, rounds=5, threads=[2]
+    ),
+    "serving": Suite(
+        f"Under the load of {serving.CLIENTS} clients",
+        serving.SUBJECTS,
+        serving.measure,
+        serving.report,
+        rounds=6,
+        threads=[2],
     ),
     "library": Suite(
         "A stand-alone library beside its module",

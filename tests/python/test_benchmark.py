@@ -16,6 +16,7 @@ import chart
 import int8
 import latency
 import samples
+import serving
 import timing
 from bandwidth import Reader
 from catalog import HELD_OUT, MAIN, for_batch
@@ -51,6 +52,18 @@ def test_a_report_from_saved_results_says_which_goals_are_met(tmp_path):
     text = latency.report(record.results, mean_goal=1.3, least_goal=1.0)
     assert "geometric mean of at least 1.3, threads: 1: 2.000, met" in text
     assert "minimum of at least 1.0, threads: 1: 0.500, MISSED" in text
+
+
+def test_serving_is_judged_against_the_best_arrangement_and_against_one_device():
+    def served(model, times):
+        scores = {label: {"p50": 1, "p99": 2} for label in times}
+        return Result(model, 2, {label: [time] for label, time in times.items()}, scores=scores)
+
+    peers = served("a", {"ingot": 10, "ingot: batches": 8, "onnxruntime: slow": 20, "onnxruntime: fast": 10})
+    devices = served("b", {serving.ONE: 16, serving.PIPELINE: 10, serving.REPLICAS: 8})
+    text = serving.report([peers, devices])
+    assert "at least 1.15: 1.250, met" in text
+    assert "at least 1.7: 1.600, MISSED" in text
 
 
 @pytest.mark.parametrize("wrong", [[1, 1.001], [1, np.nan], [1]])
