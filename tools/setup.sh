@@ -205,6 +205,16 @@ need_tensorflow() {
   "$prefix/bin/python" -m pip install --quiet --disable-pip-version-check --no-deps 'tf-keras~=2.22.0' >&2
 }
 
+# Ray is large, and only its examples need it.
+need_ray() {
+  local prefix=$root/.toolchain/ray
+  need_packages iproute2
+  [[ -x $prefix/bin/pip ]] || python3 -m venv "$prefix"
+  pip_install "$prefix" ray
+  echo "$root/build/python" >"$("$prefix/bin/python" -c 'import site; print(site.getsitepackages()[0])')/ingot.pth"
+  PATH=$PATH:/usr/sbin
+}
+
 # Another compiler, which only a benchmark uses, and which that can do without.
 want_compiler() {
   local prefix=$root/.toolchain/$1

@@ -1,10 +1,11 @@
 """Serving models under load. docs/serving.md describes it."""
 
+from __future__ import annotations
+
 import atexit
 import os
 import weakref
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
@@ -13,9 +14,11 @@ from ingot import _native
 from ingot._native import Model
 
 if TYPE_CHECKING:
+    from concurrent.futures import Future
+
     from numpy.typing import NDArray
 
-Outputs: TypeAlias = "dict[str, NDArray[Any]]"
+    Outputs: TypeAlias = dict[str, NDArray[Any]]
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,8 @@ class Host:
         After `timeout` seconds it has a DeadlineError. It can be cancelled for as long as it is not done.
         `callback` is given the future once that is done, and must not wait for another.
         """
+        from concurrent.futures import Future  # only here, since it would slow every import of Ingot
+
         future: Future[Outputs] = Future()
         if callback is not None:
             future.add_done_callback(callback)
