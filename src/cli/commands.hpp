@@ -74,7 +74,7 @@ struct Source {
 
 /// Compiles a source model, or loads a compiled one.
 Model open_model(const Request& request);
-/// The same without loading any code, so the model may be for another CPU.
+/// The same without loading any code, so the model may be for another CPU. It may have none.
 runtime::Image open_image(const Request& request);
 
 /// Throws if writing the output would destroy the model.

@@ -2,6 +2,7 @@
 #include "api/internals.hpp"
 #include "api/quantization.hpp"
 #include "cli/commands.hpp"
+#include "driver/target_list.hpp"
 #include "runtime/variants.hpp"
 #include "support/extension.hpp"
 
@@ -63,9 +64,16 @@ Model open_model(const Request& request) {
 }
 
 runtime::Image open_image(const Request& request) {
-  if (!api::is_compiled(request.model)) return Source(request).compile();
-  refuse_compiler_options(request);
-  return runtime::open_best(request.model);
+  if (api::is_compiled(request.model)) {
+    refuse_compiler_options(request);
+    return runtime::open_best(request.model);
+  }
+  const Source source(request);
+  const std::string& target = source.options.target;
+  if (!cpu::is_target_name(target) || driver::is_target_list(target) ||
+      driver::has_runtime(cpu::target_named(target)))
+    return source.compile();
+  return driver::image_without_code(Internals::unwrap(source.program), Internals::unwrap(source.options));
 }
 
 void refuse_to_overwrite(const Request& request) {

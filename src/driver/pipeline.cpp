@@ -231,7 +231,7 @@ class Compilation {
   const CodeGenerator& generator() const { return generator_; }
 
   runtime::Image compile() {
-    if (pipeline_.target.pointer_bytes() != sizeof(std::int64_t))
+    if (!has_runtime(pipeline_.target))
       fail(
           "the target {} has no runtime to load a module; make a stand-alone library, with compile --emit "
           "static",
@@ -241,6 +241,11 @@ class Compilation {
     report("packing weights");
     return write_module(ports_.signature(function_), function_, program, generator_, pipeline_, options_,
                         code);
+  }
+
+  runtime::Image describe() {
+    const instr::Program program = lower();
+    return write_module(ports_.signature(function_), function_, program, generator_, pipeline_, options_, "");
   }
 
   std::vector<standalone::File> compile_library(const standalone::Settings& settings) {
@@ -289,6 +294,10 @@ runtime::Image compile(graph::Function function, const Options& options, const P
 
 runtime::Image compile(const graph::Program& program, const Options& options, const cpu::Target& target) {
   return begin(program, options, target).compile();
+}
+
+runtime::Image image_without_code(const graph::Program& program, const Options& options) {
+  return begin(program, options, target_of(options)).describe();
 }
 
 std::vector<standalone::File> compile_library(const graph::Program& program, Options options,

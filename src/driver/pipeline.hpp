@@ -75,7 +75,12 @@ runtime::Image compile(graph::Function function, const Options& options, const P
 /// Specializes the program and compiles it.
 runtime::Image compile(const graph::Program& program, const Options& options, const cpu::Target& target);
 
-/// The same, for a C library.
+/// Whether a module for it could be loaded. Any other target has only libraries.
+inline bool has_runtime(const cpu::Target& target) { return target.pointer_bytes() == sizeof(std::int64_t); }
+/// For the summary of such a target.
+runtime::Image image_without_code(const graph::Program& program, const Options& options);
+
+/// Compiles a program into a C library.
 std::vector<standalone::File> compile_library(const graph::Program& program, Options options,
                                               const standalone::Settings& settings);
 

@@ -248,3 +248,11 @@ def test_refusals(tmp_path):
     for target in ("wasm32", "cortex-m4"):
         assert f"{target} has no runtime to load a module" in error_of(f"{compile_digits} {target}")
     assert "names a processor without dsp" in error_of(f"{compile_digits} cortex-m4:cortex-m3 --emit static")
+
+
+@pytest.mark.parametrize("target", ["wasm32", "cortex-m4"])
+def test_a_target_without_a_runtime_has_a_summary(target, tmp_path):
+    model = f"{DIGITS}/digits.onnx --dim batch=1 --target {target}"
+    summary = json.loads(output_of(f"show {model} --json"))
+    output_of(f"compile {model} --emit static --name net -o {tmp_path}")
+    assert re.search(rf"NET_WORKSPACE_BYTES {summary['workspace_bytes']}\b", (tmp_path / "net.h").read_text())
