@@ -40,7 +40,7 @@ class Binary {
 };
 
 /// The questions are about nodes of the whole model, before it is cut. Any method may throw `ingot::Error`.
-/// A plug-in is asked only about nodes without regions or effects, whose dims are numbers or the inputs'
+/// A plug-in is offered only nodes without regions or effects, whose dims are numbers or the inputs'
 /// symbols.
 class Backend {
  public:
