@@ -74,7 +74,7 @@ void show(const Request& request) {
   Json summary = Json::parse(image.contents().summary);
   if (request.dot) {
     if (!summary.contains("parts"))
-      fail("{} is compiled for one target, and has no graph or cut to draw", request.model);
+      fail("{} is compiled already, and has no graph or cut to draw", request.model);
     return print(printable(draw_cut(summary), "\n"));
   }
   if (const auto variants = runtime::variants_of(image); variants.size() > 1)

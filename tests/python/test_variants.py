@@ -111,7 +111,8 @@ def test_the_cache_keeps_each_variant(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "command", ["check", "profile", "tune", "show --stage asm", "compile --emit static -o net"]
+    "command",
+    ["check", "profile", "tune --tuning new.json", "show --stage asm", "compile --emit static -o net"],
 )
 def test_what_needs_one_target_refuses_a_list(command):
     assert f'needs one target, and "{LIST}" is a list' in error_of(f"{command} {XOR} --target {LIST}")
