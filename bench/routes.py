@@ -17,11 +17,15 @@ from latency import check_error
 from report import figure, table_of, verdict
 from results import Result
 from timing import Turn, take_turns
-from torch_engines import by_compile, by_export, load_workers
+from torch_engines import Route, by_compile, by_export, load_workers
 from worker import Worker
 
 SUBJECTS = ("resnet18", "mobilenetv2", "minilm", "bert")
-FROM_PYTORCH = {"torch.export": by_export, "torch.compile": by_compile}
+FROM_PYTORCH: dict[str, Route] = {
+    "torch.export": by_export,
+    "torch.compile": by_compile,
+    "torch.compile, modules unguarded": partial(by_compile, guards_modules=False),
+}
 MOST_SLOWDOWN = 1.1
 
 

@@ -25,12 +25,16 @@ VARIABLES = {
 }
 
 
-def by_compile(network: "Network", backend: str = "ingot") -> Session:
+def by_compile(network: "Network", backend: str = "ingot", guards_modules: bool = True) -> Session:
     """As one graph or not at all."""
     import torch
 
     torch.compiler.reset()
-    compiled = replace(network, module=torch.compile(network.module, backend=backend, fullgraph=True))
+    options = (
+        None if guards_modules else {"guard_filter_fn": torch.compiler.skip_guard_on_all_nn_modules_unsafe}
+    )
+    module = torch.compile(network.module, backend=backend, fullgraph=True, options=options)
+    compiled = replace(network, module=module)
     compiled.run(network.example)
     return Session(compiled.run)
 

@@ -192,6 +192,14 @@ def test_results_follow_every_change_to_frozen_parameters(models, monkeypatch):
         check(ours, module, x)
 
 
+def test_results_follow_parameters_without_dynamo_s_guards_on_modules():
+    module, x = perceptron(), torch.randn(2, 24)
+    ours = compiled(module, options={"guard_filter_fn": torch.compiler.skip_guard_on_all_nn_modules_unsafe})
+    check(ours, module, x)
+    CHANGES["load_state_dict"](module)
+    check(ours, module, x)
+
+
 def test_evaluation_between_steps_stops_compiling_and_freezes_again_afterwards(models):
     module, x = perceptron(), torch.randn(2, 24)
     ours = compiled(module)
