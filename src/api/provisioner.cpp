@@ -229,11 +229,10 @@ class Provisioner {
       working = std::max(working, costs[unit].working_bytes);
       largest = std::max(largest, {least + costs[unit].working_bytes, unit});
     }
-    std::vector<std::string> limits;
-    for (const Device& device : devices_) {
-      limits.push_back(fmt::format("{} has {}", sites_[limits.size()].name,
-                                   device.memory ? std::to_string(*device.memory) : "no limit"));
-    }
+    const auto limits = mapped(count_from(0, std::ssize(devices_)), [&](std::int64_t site) {
+      const std::optional<std::int64_t> memory = devices_[site].memory;
+      return fmt::format("{} has {}", sites_[site].name, memory ? std::to_string(*memory) : "no limit");
+    });
     fail(
         "the model does not fit its devices: it has {} bytes of weights, and needs up to {} more on each "
         "device to work in{}; {}{}",

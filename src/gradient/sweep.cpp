@@ -35,10 +35,6 @@ std::vector<std::pair<Value*, Term>> Adjoints::take_all() {
   return rest;
 }
 
-Terms Sweeper::images(const Values& values) const {
-  return mapped(values, [&](Value* value) { return image(value); });
-}
-
 Values Sweeper::active(Values values) const {
   std::erase_if(values, [&](const Value* value) { return !activity_.is_active(value); });
   return values;

@@ -48,7 +48,6 @@ class Sweeper : public passes::Copier {
 
  protected:
   Terms copy_node(const graph::Node& node, const Terms& operands) override;
-  Terms images(const Values& values) const;
   const Activity& activity() const { return activity_; }
 
  private:

@@ -120,16 +120,15 @@ class Estimator {
   }
 
   std::vector<std::int64_t> crossing_bytes() const {
-    std::unordered_map<const graph::Value*, std::size_t> last_users;
-    for (std::size_t unit = 0; unit < units_.size(); ++unit) {
-      for (const graph::Value* value : units_[unit].needs.values) last_users[value] = unit;
-    }
     std::vector<std::int64_t> bytes(units_.size() + 1);
-    for (const auto& [value, last] : last_users) {
-      const std::optional<std::size_t> maker = units_.maker_of(value);
-      if (!maker) continue;
-      bytes[*maker + 1] += typical_.bytes(value);
-      bytes[last + 1] -= typical_.bytes(value);
+    std::unordered_set<const graph::Value*> used_later;
+    for (std::size_t unit = units_.size(); unit-- > 0;) {
+      for (const graph::Value* value : units_[unit].needs.values) {
+        const std::optional<std::size_t> maker = units_.maker_of(value);
+        if (!maker || !used_later.insert(value).second) continue;
+        bytes[*maker + 1] += typical_.bytes(value);
+        bytes[unit + 1] -= typical_.bytes(value);
+      }
     }
     std::partial_sum(bytes.begin(), bytes.end(), bytes.begin());
     return bytes;

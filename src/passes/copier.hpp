@@ -25,6 +25,7 @@ class Copier {
   void replace(const graph::Value* value, Term term) { values_[value] = term; }
   void replace(const Dim& symbol, const Dim& dim) { dims_[symbol.name()] = dim; }
   Term image(graph::Value* value) const;
+  Terms images(const std::vector<graph::Value*>& values) const;
   Dim image(const Dim& dim) const;
 
  protected:
@@ -39,7 +40,6 @@ class Copier {
 
  private:
   void define(const std::vector<graph::Value*>& values, const Terms& copies, const std::vector<Dim>& symbols);
-  Terms images(const std::vector<graph::Value*>& values) const;
   Terms copy_loop(const graph::Node& node, const ops::Loop& loop, Terms operands);
   Terms copy_on_objects(const graph::Node& node, const Terms& operands);
 
