@@ -7,6 +7,7 @@
 #include <bit>
 #include <filesystem>
 
+#include "cpu/llvm/backend.hpp"
 #include "gpu/target.hpp"
 #include "graph/printer.hpp"
 
@@ -18,9 +19,10 @@ std::string hash_bytes(std::span<const std::byte> bytes) {
   return fmt::format("{:016x}{:016x}", value.high64, value.low64);
 }
 
-/// The notes of the loaded files that hold this code, the back end and LLVM; making a target has loaded the
-/// last two. Among a file's notes is its build ID, which the linker derives from its contents.
+/// The notes of the files that hold this code, the back end and LLVM. Among a file's notes is its build ID,
+/// which the linker derives from its contents.
 std::string compiler_build() {
+  cpu::host_processor();  // which loads the last two
   const auto visit = [](dl_phdr_info* file, std::size_t /*size*/, void* result) {
     const std::span segments(file->dlpi_phdr, file->dlpi_phnum);
     const auto here = reinterpret_cast<std::uintptr_t>(&compiler_build) - file->dlpi_addr;

@@ -101,6 +101,15 @@ def test_another_build_of_the_compiler_misses(folder, name):
     assert len(entries(folder)) == 2
 
 
+def test_a_process_s_first_compile_has_the_key_of_a_later_one(folder):
+    """Naming a target loads no LLVM, whose build is in the key."""
+    onnx.save(adder(), "add.onnx")
+    use(cache=False)
+    ingot.compile("add.onnx", "x86-64-v2")
+    subprocess.run([COMMAND, "show", "add.onnx", "--target", "x86-64-v2"], check=True)
+    assert len(entries(folder)) == 1
+
+
 def test_three_ways_to_turn_it_off(folder, monkeypatch):
     use(cache=False)
     onnx.save(adder(), "add.onnx")
