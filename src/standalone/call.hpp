@@ -103,7 +103,11 @@ std::vector<Service> make_services(const Interface& interface, const cpu::Target
 using WeightsTag = std::array<std::int64_t, 3>;
 inline constexpr const char* weights_name = "weights";
 
-/// The functions of the header.
+/// The function that compares a file of weights with the checksum in `tag`.
+cpu::Routine make_weights_check(const Interface& interface, const cpu::Target& target, const WeightsTag& tag,
+                                std::int64_t packed_bytes);
+
+/// The other functions of the header.
 std::vector<cpu::Routine> make_exports(const Interface& interface, const cpu::Target& target,
                                        const std::vector<Service>& services, const WeightsTag& tag,
                                        std::int64_t fixed_workspace_bytes);

@@ -23,7 +23,7 @@ struct Weights {
   explicit Weights(const instr::Program& program)
       : file(abi::alignment + program.weight_bytes.value(), '\0') {
     instr::copy_weights(program, reinterpret_cast<std::byte*>(file.data()) + abi::alignment);
-    std::memcpy(tag.data(), "\x89INGOTWT", word_bytes);
+    std::memcpy(tag.data(), weights_magic.data(), word_bytes);
     tag[1] = weights_version;
     tag[2] = static_cast<std::int64_t>(XXH64(packed().data(), packed().size(), 0));
     std::memcpy(file.data(), tag.data(), sizeof(tag));
@@ -87,6 +87,8 @@ std::vector<File> make_library(const Interface& interface, const instr::Program&
   for (const Service& service : services) routines.push_back(service.routine);
   routines = joined(std::move(routines),
                     make_exports(interface, target, services, weights.tag, facts.workspace_bytes));
+  if (!settings.embeds_weights)
+    routines.push_back(make_weights_check(interface, target, weights.tag, std::ssize(weights.packed())));
   const std::string prefix = settings.name + ".";
   for (cpu::Routine& routine : routines) make_private(routine, prefix);
 

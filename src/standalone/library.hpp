@@ -6,6 +6,9 @@
 
 namespace ingot::standalone {
 
+/// The first bytes of a file of weights.
+inline constexpr std::string_view weights_magic = "\x89INGOTWT";
+
 struct File {
   std::string name;
   std::string contents;

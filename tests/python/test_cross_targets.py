@@ -43,6 +43,45 @@ def test_a_convolutional_network_of_any_batch_on_a_lent_pool(tmp_path, target):
     library.assert_agrees(quantizable.images(3), workers=3)
 
 
+CHECK_WEIGHTS = """
+#include "net.h"
+
+void test_write(const void* data, size_t bytes);
+
+static unsigned char weights[] __attribute__((aligned(64))) = {%s};
+
+static void check(size_t bytes) {
+  const char status = (char)net_check_weights(weights, bytes);
+  test_write(&status, 1);
+}
+
+int test_main(void) {
+  check(sizeof weights);
+  check(sizeof weights - 1);
+  for (size_t i = 0; i < sizeof weights; ++i) {
+    weights[i] ^= 0x80;
+    check(sizeof weights);
+    weights[i] ^= 0x80;
+  }
+  return 0;
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("target", "count"),
+    [("cpu", 0), ("cpu", 13), *((each, 111) for each in ["cpu", *platforms.FOREIGN_TARGETS])],
+)
+def test_damage_to_any_byte_of_the_weights_is_found(tmp_path, target, count):
+    source = program(f"fn main(x: u8[{count}], w: u8[{count}]) {{ x + w }}")
+    source = source.with_weights({"w": np.arange(count, dtype=np.uint8)})
+    library = library_for(target, source, tmp_path, embed_weights=False)
+    weights = (tmp_path / "net.weights").read_bytes()
+    (tmp_path / "check.c").write_text(CHECK_WEIGHTS % ",".join(map(str, weights)))
+    sound, short, *damaged = platforms.run(target, [tmp_path / "check.c"], [library.path], tmp_path)
+    assert (sound, short, damaged) == (0, 1, [1] * len(weights))
+
+
 @pytest.fixture(scope="module")
 def quantized():
     return ingot.quantize(
