@@ -42,4 +42,6 @@ std::optional<std::vector<std::string>> features_of(Architecture architecture, c
   return backend().features_of(architecture, processor);
 }
 
+Digest blake3(std::span<const std::byte> bytes) { return backend().blake3(bytes); }
+
 }  // namespace ingot::cpu

@@ -1,48 +1,89 @@
 #include "driver/cache_key.hpp"
 
-#define XXH_INLINE_ALL
 #include <link.h>
-#include <xxhash.h>
 
+#include <atomic>
 #include <bit>
 #include <filesystem>
+#include <future>
 
 #include "cpu/llvm/backend.hpp"
-#include "gpu/target.hpp"
+#include "cpu/llvm/digest.hpp"
+#include "gpu/device_code.hpp"
 #include "graph/printer.hpp"
+#include "runtime/thread_count.hpp"
 
 namespace ingot::driver {
 namespace {
 
+/// A thread is started for each this many bytes of weights.
+constexpr std::int64_t hashed_bytes_per_thread = 4 << 20;
+
 std::string hash_bytes(std::span<const std::byte> bytes) {
-  const XXH128_hash_t value = XXH3_128bits(bytes.data(), bytes.size());
-  return fmt::format("{:016x}{:016x}", value.high64, value.low64);
+  std::string text;
+  for (const std::uint8_t byte : cpu::blake3(bytes)) text += fmt::format("{:02x}", byte);
+  return text;
 }
 
-/// The notes of the files that hold this code, the back end and LLVM. Among a file's notes is its build ID,
-/// which the linker derives from its contents.
-std::string compiler_build() {
-  cpu::host_processor();  // which loads the last two
-  const auto visit = [](dl_phdr_info* file, std::size_t /*size*/, void* result) {
+std::string hash_elements(const Tensor& tensor) {
+  const auto [axes, dense] = in_storage_order(tensor);
+  return to_string(axes) + hash_bytes(std::span(dense.data(), dense.bytes()));
+}
+
+std::vector<std::string> hash_in_parallel(const std::vector<Tensor>& weights) {
+  std::vector<std::string> hashes(weights.size());
+  std::atomic<std::size_t> next = 0;
+  const auto work = [&] {
+    for (std::size_t i = next++; i < weights.size(); i = next++) hashes[i] = hash_elements(weights[i]);
+  };
+  std::int64_t bytes = 0;
+  for (const Tensor& weight : weights) bytes += weight.bytes();
+  const std::int64_t threads =
+      std::min(runtime::choose_thread_count(std::nullopt), bytes / hashed_bytes_per_thread);
+  std::vector<std::future<void>> helpers;
+  for (std::int64_t i = 1; i < threads; ++i) helpers.push_back(std::async(std::launch::async, work));
+  work();
+  for (std::future<void>& helper : helpers) helper.get();
+  return hashes;
+}
+
+/// Identifies the files that hold this code, the back end, LLVM and the device's compiler, by their ELF
+/// notes. Among a file's notes is its build ID, which the linker derives from its contents.
+std::string compiler_builds(const Options& options) {
+  struct Search {
+    std::vector<const void*> addresses;
+    std::vector<std::span<const std::byte>> notes;
+  } search{{reinterpret_cast<const void*>(&compiler_builds)}};
+  cpu::host_processor();  // This loads the back end and LLVM.
+  if (const auto device = gpu::target_named(options.target)) {
+    if (const void* address = gpu::device_compiler(*device)) search.addresses.push_back(address);
+  }
+
+  const auto visit = [](dl_phdr_info* file, std::size_t /*size*/, void* state) {
+    auto& [addresses, notes] = *static_cast<Search*>(state);
     const std::span segments(file->dlpi_phdr, file->dlpi_phnum);
-    const auto here = reinterpret_cast<std::uintptr_t>(&compiler_build) - file->dlpi_addr;
-    const bool is_ingot = std::ranges::any_of(segments, [&](const auto& segment) {
-      return segment.p_type == PT_LOAD && here - segment.p_vaddr < segment.p_memsz;
-    });
+    const auto holds = [&](const void* address) {
+      const auto offset = reinterpret_cast<std::uintptr_t>(address) - file->dlpi_addr;
+      return std::ranges::any_of(segments, [&](const auto& segment) {
+        return segment.p_type == PT_LOAD && offset - segment.p_vaddr < segment.p_memsz;
+      });
+    };
     const std::string name = std::filesystem::path(file->dlpi_name).filename();
     // An OpenCL driver may have loaded another release of LLVM.
     const bool is_llvm = name.starts_with("libLLVM.so.22") || name.starts_with("libLLVM-22");
-    if (!is_ingot && !is_llvm && !name.starts_with("libingot_llvm")) return 0;
+    if (!is_llvm && !name.starts_with("libingot_llvm") && std::ranges::none_of(addresses, holds)) return 0;
     for (const auto& segment : segments) {
-      if (segment.p_type != PT_NOTE) continue;
-      const auto* notes = std::bit_cast<const std::byte*>(file->dlpi_addr + segment.p_vaddr);
-      *static_cast<std::string*>(result) += hash_bytes(std::span(notes, segment.p_memsz));
+      if (segment.p_type == PT_NOTE)
+        notes.emplace_back(std::bit_cast<const std::byte*>(file->dlpi_addr + segment.p_vaddr),
+                           segment.p_memsz);
     }
     return 0;
   };
-  std::string build;
-  dl_iterate_phdr(visit, &build);
-  return build;
+  dl_iterate_phdr(visit, &search);
+  // The order in which the libraries were loaded plays no part.
+  std::vector<std::string> hashes = mapped(search.notes, hash_bytes);
+  std::ranges::sort(hashes);
+  return join(hashes);
 }
 
 // These two bind every field, so that one which is added and not thought of here does not compile.
@@ -76,22 +117,25 @@ std::string describe(const cpu::Target& target) {
 
 }  // namespace
 
-std::string hash(std::string_view text) { return hash_bytes(std::as_bytes(std::span(text))); }
-
-// A transposed weight is not copied.
-std::string hash(const Tensor& tensor) {
+StorageOrder in_storage_order(const Tensor& tensor) {
   Integers axes = count_from(0, std::ssize(tensor.shape()));
   std::ranges::sort(axes, std::greater(), [&](std::int64_t axis) { return tensor.strides()[axis]; });
-  const Tensor dense = tensor.view(permuted(tensor.shape(), axes), permuted(tensor.strides(), axes)).dense();
-  return to_string(axes) + hash_bytes(std::span(dense.data(), dense.bytes()));
+  return {axes, tensor.view(permuted(tensor.shape(), axes), permuted(tensor.strides(), axes)).dense()};
 }
 
 std::string cache_key(const graph::Program& program, const Options& options, const cpu::Target& target) {
-  const std::string text =
-      join({compiler_build(), describe(options, target), describe(target),
-            to_string(program, {.store = [](const Tensor& weight) { return hash(weight); }})},
-           "\n");
-  return hash(text);
+  std::vector<Tensor> weights;
+  const auto set_aside = [&](const Tensor& weight) {
+    weights.push_back(weight);
+    return std::to_string(weights.size());
+  };
+  const std::string program_text = to_string(program, {.store = set_aside});
+  // Each part is preceded by its length, so no two lists of parts give the same text.
+  std::string text;
+  for (const std::string& part : {compiler_builds(options), describe(options, target), describe(target),
+                                  program_text, join(hash_in_parallel(weights))})
+    text += fmt::format("{}:{}", part.size(), part);
+  return hash_bytes(std::as_bytes(std::span(text)));
 }
 
 }  // namespace ingot::driver

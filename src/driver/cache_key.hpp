@@ -6,12 +6,16 @@
 
 namespace ingot::driver {
 
-/// In hexadecimal. A tensor's hash is of its elements, and of the order in which they lie.
-std::string hash(std::string_view text);
-std::string hash(const Tensor& tensor);
+/// A tensor with its axes sorted by decreasing stride, made dense. A transposed weight needs no copy for
+/// that, which makes it cheap to hash.
+struct StorageOrder {
+  Integers axes;
+  Tensor dense;
+};
+StorageOrder in_storage_order(const Tensor& tensor);
 
-/// A hash, in hexadecimal, of all that a compile depends on: the program with its weights, wherever they were
-/// read from, the options, the target and the builds of Ingot and LLVM.
+/// The BLAKE3 hash, in hexadecimal, of all that a compile depends on: the program with its weights, wherever
+/// they were read from, the options, the target, and the builds of Ingot, LLVM and NVRTC.
 std::string cache_key(const graph::Program& program, const Options& options, const cpu::Target& target);
 
 }  // namespace ingot::driver

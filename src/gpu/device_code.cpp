@@ -49,8 +49,13 @@ Nvrtc load_nvrtc() {
   return nvrtc;
 }
 
-std::string compile_cuda(const Target& target, const std::string& source) {
+const Nvrtc& loaded_nvrtc() {
   static const Nvrtc nvrtc = load_nvrtc();
+  return nvrtc;
+}
+
+std::string compile_cuda(const Target& target, const std::string& source) {
+  const Nvrtc& nvrtc = loaded_nvrtc();
   const auto check = [](int status) {
     if (status != 0) fail("NVRTC failed with status {}", status);
   };
@@ -79,6 +84,11 @@ std::string compile_cuda(const Target& target, const std::string& source) {
 
 std::string device_code(const Target& target, const std::string& source) {
   return target.language == Target::Language::cuda ? compile_cuda(target, source) : source;
+}
+
+const void* device_compiler(const Target& target) {
+  return target.language == Target::Language::cuda ? reinterpret_cast<const void*>(loaded_nvrtc().compile)
+                                                   : nullptr;
 }
 
 }  // namespace ingot::gpu

@@ -1,5 +1,8 @@
 #include "quantization/profile.hpp"
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -26,6 +29,17 @@ bool is_sound(const Statistics& statistics) {
          std::ranges::all_of(lows, is_nonnegative, std::negate()) &&
          std::ranges::all_of(highs, is_nonnegative) && std::ranges::all_of(squares, is_nonnegative) &&
          std::ranges::all_of(counts, is_nonnegative);
+}
+
+/// Stored profiles hold these hashes, so they must not change.
+std::string hash_for_profile(const void* data, std::size_t size) {
+  const XXH128_hash_t value = XXH3_128bits(data, size);
+  return fmt::format("{:016x}{:016x}", value.high64, value.low64);
+}
+
+std::string hash_for_profile(const Tensor& tensor) {
+  const auto [axes, dense] = driver::in_storage_order(tensor);
+  return to_string(axes) + hash_for_profile(dense.data(), dense.bytes());
 }
 
 }  // namespace
@@ -66,10 +80,11 @@ std::string fingerprint(const graph::Function& source) {
       const auto* constant = node.as<ops::Constant>();
       if (constant != nullptr && is_float(constant->value.dtype()) && constant->value.elements() > 1 &&
           !constant->value.is_splat())
-        weights.insert(driver::hash(constant->value));
+        weights.insert(hash_for_profile(constant->value));
     }
   });
-  return driver::hash(join(joined(mapped(source.input_names, quote), {weights.begin(), weights.end()})));
+  const std::string text = join(joined(mapped(source.input_names, quote), {weights.begin(), weights.end()}));
+  return hash_for_profile(text.data(), text.size());
 }
 
 }  // namespace ingot::quantization

@@ -5,6 +5,7 @@ add_library(cuda_emulator SHARED ${sources})
 set_source_files_properties(emulator/modules.cpp PROPERTIES COMPILE_DEFINITIONS
   "HOST_COMPILER=\"${CMAKE_CXX_COMPILER}\";BUILTINS=\"${CMAKE_CURRENT_SOURCE_DIR}/emulator/builtins.hpp\"")
 target_link_libraries(cuda_emulator PRIVATE ${CMAKE_DL_LIBS})
+target_link_options(cuda_emulator PRIVATE LINKER:--build-id=sha1)  # as NVRTC has, for the compile cache's keys
 set_target_properties(cuda_emulator PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${emulator} CXX_VISIBILITY_PRESET default)
 file(MAKE_DIRECTORY ${emulator})
 foreach(name libcuda.so.1 libnvrtc.so.13)

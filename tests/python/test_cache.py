@@ -101,6 +101,31 @@ def test_another_build_of_the_compiler_misses(folder, name):
     assert len(entries(folder)) == 2
 
 
+def test_another_build_of_nvrtc_misses(folder):
+    onnx.save(adder(), "add.onnx")
+    emulated = COMMAND.parents[1] / "cuda-emulator/libnvrtc.so.13"
+    contents = bytearray(emulated.read_bytes())
+    line = [COMMAND, "compile", "add.onnx", "--target", "cuda:sm_90", "-o", "add.ingot"]
+    for flipped, count in [(0, 1), (0, 1), (1, 2)]:
+        contents[contents.index(b"\3\0\0\0GNU\0") + 8] ^= flipped  # the build ID
+        Path(emulated.name).write_bytes(contents)
+        subprocess.run(line, env=os.environ | {"LD_LIBRARY_PATH": "."}, check=True)
+        assert len(entries(folder)) == count
+
+
+def test_every_weight_of_a_large_model_is_in_the_key(folder):
+    """Several threads hash these."""
+    size = 1 << 20
+    for changed in [None, None, 0, 1, 2]:
+        model = model_of(f"sum (float[{size}] x) => (float[{size}] y) {{ y = Sum(x, w0, w1, w2) }}")
+        weights = np.arange(3 * size, dtype=np.float32).reshape(3, size) % 7
+        if changed is not None:
+            weights[changed, -1] = 100
+        model.graph.initializer.extend(numpy_helper.from_array(w, f"w{i}") for i, w in enumerate(weights))
+        assert_array_equal(ingot.compile(model)(np.zeros(size, np.float32)), weights.sum(0))
+    assert [len(name) for name in entries(folder)] == [64 + len(".ingot-cache")] * 4
+
+
 def test_a_process_s_first_compile_has_the_key_of_a_later_one(folder):
     """Naming a target loads no LLVM, whose build is in the key."""
     onnx.save(adder(), "add.onnx")

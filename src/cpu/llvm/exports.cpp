@@ -2,6 +2,6 @@
 
 namespace ingot::cpu {
 
-constinit const Backend ingot_backend{emit, emit_data, link, archive, host_processor, features_of};
+constinit const Backend ingot_backend{emit, emit_data, link, archive, host_processor, features_of, blake3};
 
 }  // namespace ingot::cpu

@@ -1,7 +1,9 @@
-// The one symbol of libingot_llvm.so: the functions of backend.hpp, as that library defines them.
+// The one symbol of libingot_llvm.so: the functions of backend.hpp and digest.hpp, as that library defines
+// them.
 #pragma once
 
 #include "cpu/llvm/backend.hpp"
+#include "cpu/llvm/digest.hpp"
 
 namespace ingot::cpu {
 
@@ -12,6 +14,7 @@ struct Backend {
   decltype(&cpu::archive) archive;
   decltype(&cpu::host_processor) host_processor;
   decltype(&cpu::features_of) features_of;
+  decltype(&cpu::blake3) blake3;
 };
 
 extern "C" const Backend ingot_backend;
