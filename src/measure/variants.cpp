@@ -18,7 +18,7 @@ void label_nodes(graph::Function& function) {
 Variant compile_variant(const graph::Program& program, const driver::Options& options,
                         const driver::Answers& answers, Inputs inputs, std::int64_t threads) {
   Variant variant;
-  cpu::Target target = cpu::target_named(options.target);
+  cpu::Target target = driver::target_of(options);
   target.advisor = [&](const cpu::Question& question) {
     variant.questions.push_back(question);
     return driver::choose(answers, question);
