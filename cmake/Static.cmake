@@ -11,7 +11,6 @@ function(ingot_from_archives target)
 endfunction()
 
 ingot_from_archives(fmt ${INGOT_STATIC_LIBRARIES}/libfmt.a)
-ingot_from_archives(stb -l:libstb.a)
 ingot_from_archives(zip ${INGOT_STATIC_LIBRARIES}/libzip.a -l:libz.a arc4random)
 
 file(GLOB llvm_archives ${llvm_libraries}/libLLVM*.a)
@@ -37,7 +36,6 @@ target_link_options(llvm_and_lld INTERFACE ${stand_ins})
 # The licences of what is linked in or compiled in. The Apache licence, to which some refer, is Ingot's own.
 set(licences ${PROJECT_BINARY_DIR}/licenses)
 file(MAKE_DIRECTORY ${licences})
-foreach(package libcli11 libflatbuffers libfmt libprotozero libstb libxxhash libzip libzstd llvm-22 nlohmann-json3
-                zlib1g)
+foreach(package libcli11 libflatbuffers libfmt libprotozero libxxhash libzip libzstd llvm-22 nlohmann-json3 zlib1g)
   file(COPY_FILE /usr/share/doc/${package}-dev/copyright ${licences}/${package}.txt)
 endforeach()

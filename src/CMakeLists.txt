@@ -9,7 +9,7 @@ target_compile_options(ingot_runtime PRIVATE $<$<CONFIG:Release>:-Os> -ffunction
 find_package(fmt REQUIRED GLOBAL)
 ingot_dependency(fmt fmt::fmt)
 target_compile_definitions(fmt INTERFACE $<TARGET_PROPERTY:fmt::fmt,INTERFACE_COMPILE_DEFINITIONS>)
-ingot_layer(support)
+ingot_layer(support LINKS ingot_runtime)  # which reads and writes files for both
 target_link_libraries(ingot_support PUBLIC fmt)
 ingot_layer(kernel USES support)
 ingot_layer(graph USES support)
@@ -44,11 +44,11 @@ endforeach()
 
 find_package(nlohmann_json REQUIRED)
 ingot_layer(driver USES cpu gpu standalone LINKS nlohmann_json::nlohmann_json)
-target_include_directories(ingot_driver SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_options(ingot_driver INTERFACE LINKER:--build-id=sha1)  # which the compile cache's keys hold
 
 ingot_layer(measure USES driver)
 ingot_layer(quantization USES driver LINKS nlohmann_json::nlohmann_json)
+target_include_directories(ingot_quantization SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 
 ingot_layer(language USES gradient)
 # These two see the syntax tree's names, which the elaborator's values have too.
@@ -70,12 +70,8 @@ target_link_libraries(ingot_mlir PRIVATE ingot_support mlir)
 ingot_exports(ingot_mlir ingot_parse_mlir)
 add_dependencies(ingot_import ingot_mlir)
 
-find_path(STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb REQUIRED)
-find_library(STB_LIBRARY stb REQUIRED)
-ingot_dependency(stb ${STB_LIBRARY})
 ingot_layer(api USES driver gradient import interpreter partition quantization runtime training
-            LINKS stb nlohmann_json::nlohmann_json)
-target_include_directories(ingot_api SYSTEM PRIVATE ${STB_INCLUDE_DIR})
+            LINKS nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 target_compile_definitions(ingot_api PRIVATE INGOT_VERSION="${PROJECT_VERSION}")
 
 find_package(CLI11 REQUIRED)

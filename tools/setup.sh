@@ -4,7 +4,7 @@
 
 system_packages=(
   ccache cmake g++ git ninja-build python3-dev python3-venv time
-  libcli11-dev libflatbuffers-dev libfmt-dev libgmock-dev libgtest-dev libprotozero-dev libstb-dev libxxhash-dev
+  libcli11-dev libflatbuffers-dev libfmt-dev libgmock-dev libgtest-dev libprotozero-dev libvips42 libxxhash-dev
   libzip-dev libzstd-dev nlohmann-json3-dev zlib1g-dev
 )
 opencl_packages=(ocl-icd-libopencl1 oclgrind pocl-opencl-icd)

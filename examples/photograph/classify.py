@@ -8,7 +8,6 @@ from pathlib import Path
 import ingot
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
 
 # How ImageNet's pictures were prepared when the network was trained.
 SIZE, MARGIN = 224, 16
@@ -17,11 +16,9 @@ MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 def read_photograph(path: Path) -> NDArray[np.float32]:
     """The middle of the upright picture, as a normalised batch of one with its channels first."""
-    with Image.open(path) as file:
-        upright = ImageOps.exif_transpose(file).convert("RGB")
-    square = ImageOps.fit(upright, (SIZE + 2 * MARGIN, SIZE + 2 * MARGIN), Image.Resampling.BICUBIC)
-    pixels = (np.asarray(ImageOps.crop(square, MARGIN)) / 255 - MEAN) / DEVIATION
-    return np.asarray(pixels.transpose(2, 0, 1)[np.newaxis], dtype=np.float32)
+    side = SIZE + 2 * MARGIN
+    square = ingot.read_image(path, [1, 3, side, side], mean=MEAN, std=DEVIATION, fit="crop")
+    return square[..., MARGIN:-MARGIN, MARGIN:-MARGIN]
 
 
 def classify(source: Path, photograph: Path) -> None:

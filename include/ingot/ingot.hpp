@@ -12,6 +12,7 @@
 #include "ingot/functions.hpp"
 #include "ingot/gradient.hpp"
 #include "ingot/host.hpp"
+#include "ingot/image.hpp"
 #include "ingot/library.hpp"
 #include "ingot/model.hpp"
 #include "ingot/place.hpp"

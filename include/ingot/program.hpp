@@ -19,8 +19,8 @@ using Shapes = std::map<std::string, std::vector<std::int64_t>>;
 /// A model in Graph IR. It is immutable, and copies share it.
 class Program {
  public:
-  /// Reads a `.graph`, ONNX, TOSA or TFLite file. Weights are mapped, so it must not be written in place
-  /// while the program lasts. `shapes` only gives a rank to an input that the file leaves without a shape.
+  /// Reads a `.graph`, ONNX, TOSA or TFLite file, which may be changed or removed afterwards. `shapes` only
+  /// gives a rank to an input that the file leaves without a shape.
   static Program read(const std::filesystem::path& path, const Shapes& shapes = {});
   /// Reads a serialized ONNX model that has no external data.
   static Program from_onnx(std::string bytes, const Shapes& shapes = {});

@@ -41,10 +41,11 @@ class CalibrationProfile {
 /// An `.npz` or `.npy` file, a folder of such files or of images, or a saved profile.
 struct CalibrationFiles {
   std::filesystem::path path;
-  /// An image's pixel, from 0 to 1, becomes (pixel - mean) / deviation. Each is empty, one number, or one
-  /// for each channel.
+  /// These say how images are read, as in `ImageOptions`.
   std::vector<double> mean{};
   std::vector<double> deviation{};
+  std::string fit = "stretch";
+  double fill = 0;
 };
 
 /// Gives the inputs of one run at each call, and nothing after the last.

@@ -6,6 +6,7 @@ from ingot._data import Data
 from ingot._devices import Device, DeviceStatus
 from ingot._gradient import grad
 from ingot._host import Batching, Host, HostCounters
+from ingot._images import read_image
 from ingot._native import (
     CalibrationProfile,
     DeadlineError,
@@ -59,6 +60,7 @@ __all__ = [
     "parse",
     "quantize",
     "read",
+    "read_image",
 ]
 
 _pickling.register()

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from ingot._images import Fit
 from ingot._native import CalibrationProfile, Error
 
 
@@ -44,11 +45,13 @@ class Scheme:
 
 @dataclass(frozen=True)
 class CalibrationFiles:
-    """A path, and how to read its images: a pixel from 0 to 1 becomes (pixel - mean) / std."""
+    """A path, and how to read its images, as for `read_image`."""
 
     path: str | os.PathLike[str]
     mean: Sequence[float] = ()
     std: Sequence[float] = ()
+    fit: Fit = "stretch"
+    fill: float = 0
 
 
 Sample = Mapping[str, object]

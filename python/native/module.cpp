@@ -12,6 +12,7 @@
 #include "device_arrays.hpp"
 #include "devices.hpp"
 #include "host.hpp"
+#include "images.hpp"
 #include "importer.hpp"
 #include "ports.hpp"
 #include "quantization.hpp"
@@ -294,6 +295,7 @@ NB_MODULE(_native, module) {
   ingot::python::bind_device_array(module);
   ingot::python::bind_model(module);
   ingot::python::bind_host(module);
+  ingot::python::bind_images(module);
   ingot::python::bind_quantization(module);
   ingot::python::bind_importer(module);
 }

@@ -76,6 +76,8 @@ Calibration to_calibration(nb::handle data) {
   read(data, "path", files.path);
   read(data, "mean", files.mean);
   read(data, "std", files.deviation);
+  read(data, "fit", files.fit);
+  read(data, "fill", files.fill);
   return files;
 }
 

@@ -1,6 +1,9 @@
 #include "api/calibration_files.hpp"
 
-#include "api/image.hpp"
+#include <set>
+
+#include "api/images/formats.hpp"
+#include "api/images/input.hpp"
 #include "api/internals.hpp"
 #include "import/numpy/numpy_files.hpp"
 #include "import/onnx/importer.hpp"
@@ -12,68 +15,97 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::array<std::string_view, 3> array_extensions{".npz", ".npy", ".pb"};
-constexpr std::array<std::string_view, 5> image_extensions{".png", ".jpg", ".jpeg", ".bmp", ".gif"};
 
-bool is_image(const fs::path& file) { return contains(image_extensions, extension_of(file)); }
-bool is_data(const fs::path& file) {
-  return is_image(file) || contains(array_extensions, extension_of(file));
-}
+bool is_array_file(const fs::path& file) { return contains(array_extensions, extension_of(file)); }
+bool is_data(const fs::path& file) { return is_array_file(file) || is_image_file(file); }
 
-/// At any depth, in the order of their names. Hidden files, labels and notes are left out.
-std::vector<fs::path> data_in(const fs::path& folder) {
-  std::vector<fs::path> files;
-  std::error_code fault;
-  for (fs::recursive_directory_iterator entry(folder, fault), end; !fault && entry != end;
-       entry.increment(fault)) {
-    if (entry->path().filename().string().starts_with('.')) {
-      entry.disable_recursion_pending();
-    } else if (std::error_code broken_link; is_data(entry->path()) && !entry->is_directory(broken_link)) {
-      files.push_back(entry->path());
+/// Finds files at any depth, in the order of their names. It follows links to folders, and enters each folder
+/// once. Hidden files, labels and notes are left out.
+void find_data(const fs::path& folder, std::set<fs::path>& entered, std::vector<fs::path>& files) {
+  if (!entered.insert(fs::canonical(folder)).second) return;
+  const std::set<fs::path> entries{fs::directory_iterator(folder), fs::directory_iterator()};
+  for (const fs::path& entry : entries) {
+    if (entry.filename().string().starts_with('.')) continue;
+    if (std::error_code broken_link; fs::is_directory(entry, broken_link)) {
+      find_data(entry, entered, files);
+    } else if (is_data(entry)) {
+      files.push_back(entry);
     }
   }
-  if (fault) fail("cannot read {}: {}", folder.string(), fault.message());
+}
+
+std::vector<fs::path> data_in(const fs::path& folder) {
+  std::set<fs::path> entered;
+  std::vector<fs::path> files;
+  try {
+    find_data(folder, entered, files);
+  } catch (const fs::filesystem_error& error) {
+    fail("cannot read {}: {}", error.path1().string(), error.code().message());
+  }
   if (files.empty())
-    fail("{} holds no calibration data: no .npz, .npy or .pb file, and no PNG, JPEG, BMP or GIF image",
-         folder.string());
-  std::ranges::sort(files);
+    fail("{} holds no calibration data: no .npz, .npy or .pb file, and no image", folder.string());
   return files;
 }
 
 /// Arrays go by name, and any others, such as labels, are left out. Failing that they go by position, if
 /// `numpy.savez` numbered them or there is just one.
 NamedArrays read_archive(const fs::path& file, const std::vector<Port>& inputs) {
-  const std::vector<ArchiveEntry> entries = read_npz(file);
+  const std::vector<StoredArray> entries = open_npz(file);
   NamedArrays arrays;
   for (std::size_t position = 0; position < inputs.size(); ++position) {
     const std::string& name = inputs[position].name;
-    auto found = std::ranges::find(entries, name, &ArchiveEntry::name);
+    auto found = std::ranges::find(entries, name, &StoredArray::name);
     if (found == entries.end())
-      found = std::ranges::find(entries, fmt::format("arr_{}", position), &ArchiveEntry::name);
+      found = std::ranges::find(entries, fmt::format("arr_{}", position), &StoredArray::name);
     if (entries.size() == 1 && inputs.size() == 1) found = entries.begin();
     if (found == entries.end()) {
-      const auto names = mapped(entries, [](const ArchiveEntry& entry) { return quote(entry.name); });
+      const auto names = mapped(entries, [](const StoredArray& entry) { return quote(entry.name); });
       fail("{} has no array for input {}; it has {}", file.string(), quote(name),
            names.empty() ? "none" : join(names));
     }
-    arrays[name] = Internals::wrap(found->tensor);
+    arrays[name] = Internals::wrap(found->read());
   }
   return arrays;
 }
 
-NamedArrays read_data(const fs::path& file, const std::vector<Port>& inputs,
-                      const Normalization& normalization) {
-  if (extension_of(file) == ".npz") return read_archive(file, inputs);
-  if (inputs.size() != 1)
-    fail("{} holds one array, and the model takes {}; save them by name in .npz files", file.string(),
-         inputs.size());
-  const Port& input = inputs.front();
-  if (is_image(file)) return {{input.name, read_image(file, input, normalization)}};
-  const auto read_pb = [&] {
-    const auto [name, tensor] = import_onnx_tensor(file);
-    return tensor;
-  };
-  return {{input.name, Internals::wrap(extension_of(file) == ".npy" ? read_npy(file) : read_pb())}};
+Tensor read_array(const fs::path& file) {
+  return extension_of(file) == ".npy" ? read_npy(file) : import_onnx_tensor(file).second;
 }
+
+/// Gives a batch for each file, and for each page of a TIFF file.
+class FileBatches {
+ public:
+  FileBatches(std::vector<fs::path> files, std::vector<Port> inputs, ImageOptions options)
+      : files_(std::move(files)), inputs_(std::move(inputs)), options_(std::move(options)) {}
+
+  std::optional<quantization::Batch> operator()() {
+    if (next_file_ == files_.size()) return std::nullopt;
+    const fs::path& file = files_[next_file_];
+    const NamedArrays arrays = read(file);
+    if (next_page_ == 0) ++next_file_;
+    return as_batch(file.string(), arrays, inputs_);
+  }
+
+ private:
+  NamedArrays read(const fs::path& file) {
+    if (extension_of(file) == ".npz") return read_archive(file, inputs_);
+    if (inputs_.size() != 1) {
+      fail("{} holds one array, and the model takes {}; save them by name in .npz files", file.string(),
+           inputs_.size());
+    }
+    const Port& input = inputs_.front();
+    if (is_array_file(file)) return {{input.name, Internals::wrap(read_array(file))}};
+    const Picture picture = decode_image(file, next_page_);
+    next_page_ = (next_page_ + 1) % picture.pages;
+    return {{input.name, as_input(picture, file.string(), input, options_)}};
+  }
+
+  std::vector<fs::path> files_;
+  std::vector<Port> inputs_;
+  ImageOptions options_;
+  std::size_t next_file_ = 0;
+  int next_page_ = 0;
+};
 
 }  // namespace
 
@@ -99,13 +131,8 @@ quantization::Evidence open_calibration(const CalibrationFiles& files, const std
         ".json profile",
         path.string());
 
-  return [inputs, normalization = Normalization{files.mean, files.deviation},
-          paths = is_folder ? data_in(path) : std::vector{path},
-          next = std::size_t{0}]() mutable -> std::optional<quantization::Batch> {
-    if (next == paths.size()) return std::nullopt;
-    const fs::path& file = paths[next++];
-    return as_batch(file.string(), read_data(file, inputs, normalization), inputs);
-  };
+  return FileBatches(is_folder ? data_in(path) : std::vector{path}, inputs,
+                     {files.mean, files.deviation, files.fit, files.fill});
 }
 
 }  // namespace ingot::api

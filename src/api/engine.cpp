@@ -27,7 +27,7 @@ class Native final : public Engine {
 
   const runtime::Signature& signature() const override { return module_->signature(); }
   std::int64_t threads() const override { return module_->threads(); }
-  std::span<const std::byte> file() const override { return module_->image().file()->bytes(); }
+  std::span<const std::byte> file() const override { return module_->image().file_bytes(); }
 
   Place place() const override { return module_->place(); }
   std::shared_ptr<const runtime::Executable> executable() const override { return module_; }
@@ -75,7 +75,7 @@ class Foreign final : public Engine {
   explicit Foreign(runtime::Image image) : image_(std::move(image)) {}
 
   const runtime::Signature& signature() const override { return image_.contents().signature; }
-  std::span<const std::byte> file() const override { return image_.file()->bytes(); }
+  std::span<const std::byte> file() const override { return image_.file_bytes(); }
 
   Place place() const override { refuse(); }
   std::shared_ptr<const runtime::Executable> executable() const override { refuse(); }

@@ -7,6 +7,19 @@
 #include "support/file.hpp"
 
 namespace ingot::inline v1 {
+namespace {
+
+/// An ONNX model's external data is often called NAME.weights too.
+void refuse_foreign_weights(const std::filesystem::path& path) {
+  std::error_code no_such_file;
+  if (path.extension() != ".weights" || !std::filesystem::is_regular_file(path, no_such_file)) return;
+  if (!standalone::weights_magic.starts_with(read_file_start(path, standalone::weights_magic.size()))) {
+    fail("{} exists and does not hold the weights of a library; remove it, or choose another folder or name",
+         path.string());
+  }
+}
+
+}  // namespace
 
 std::vector<std::filesystem::path> export_library(const Program& program, const std::filesystem::path& folder,
                                                   const LibraryOptions& library, const Options& options) {
@@ -20,12 +33,15 @@ std::vector<std::filesystem::path> export_library(const Program& program, const 
   std::filesystem::create_directories(folder, fault);
   if (fault) fail("cannot make the folder {}: {}", folder.string(), fault.message());
 
-  std::vector<std::filesystem::path> written;
+  std::vector<FileToWrite> outputs;
   for (const standalone::File& file : files) {
-    if (file.is_example && std::filesystem::exists(folder / file.name)) continue;
-    write_file(written.emplace_back(folder / file.name), std::as_bytes(std::span(file.contents)));
+    const std::filesystem::path path = folder / file.name;
+    if (file.is_example && std::filesystem::exists(path)) continue;
+    refuse_foreign_weights(path);
+    outputs.push_back({path, std::as_bytes(std::span(file.contents))});
   }
-  return written;
+  write_files(outputs);
+  return mapped(outputs, [](const FileToWrite& output) { return output.path; });
 }
 
 }  // namespace ingot::inline v1

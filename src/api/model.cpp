@@ -129,7 +129,7 @@ Model compile(const Program& program, const Options& options) {
 }
 
 Model Model::load(const std::filesystem::path& path, std::optional<std::int64_t> threads) {
-  return Internals::wrap(api::native_engine(runtime::open_best(path), threads));
+  return Internals::wrap(api::native_engine(runtime::open_best(path, threads), threads));
 }
 
 Model Model::from_bytes(std::span<const std::byte> bytes, std::optional<std::int64_t> threads) {

@@ -11,7 +11,8 @@
 namespace ingot {
 
 bool api::is_compiled(const std::filesystem::path& path) {
-  return extension_of(path) == ".ingot" || map_file(path).text().starts_with("\x89INGOT");
+  constexpr std::string_view magic = "\x89INGOT";
+  return extension_of(path) == ".ingot" || read_file_start(path, magic.size()) == magic;
 }
 
 inline namespace v1 {
@@ -31,9 +32,9 @@ Program Program::read(const std::filesystem::path& path, const Shapes& shapes) {
         path.string());
   }
   if (extension_of(path) == ".tflite")
-    return Internals::wrap(import_tflite(map_file(path), path.string(), shapes));
+    return Internals::wrap(import_tflite(read_file(path), path.string(), shapes));
   if (extension_of(path) == ".mlir" || extension_of(path) == ".mlirbc")
-    return Internals::wrap(import_tosa(map_file(path).text(), path.string(), shapes));
+    return Internals::wrap(import_tosa(read_file(path).text(), path.string(), shapes));
   return Internals::wrap(extension_of(path) == ".graph" ? read_graph_file(path) : import_onnx(path, shapes));
 }
 

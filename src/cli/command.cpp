@@ -58,8 +58,18 @@ void add_calibration(CLI::App& command, Request& request) {
         ->allow_extra_args(false)
         ->option_text("R,G,B");
   };
-  add_list("--mean", request.normalization.means, "Subtract from an image's pixels, which go from 0 to 1");
-  add_list("--std", request.normalization.deviations, "Then divide them by this")->check(CLI::PositiveNumber);
+  add_list("--mean", request.images.mean, "Subtract from an image's pixels, which go from 0 to 1");
+  add_list("--std", request.images.deviation, "Then divide them by this")->check(CLI::PositiveNumber);
+  command
+      .add_option("--fit", request.images.fit,
+                  "How an image is resized: stretch (the default), letterbox or crop")
+      ->check(CLI::IsMember({"stretch", "letterbox", "crop"}))
+      ->option_text("HOW");
+  command
+      .add_option("--fill", request.images.fill, "The grey of a letterbox's bars, from 0 (the default) to 1")
+      ->check(CLI::Range(0.0, 1.0))
+      ->needs("--fit")
+      ->option_text("V");
 }
 
 void add_quantization(CLI::App& command, Request& request) {
@@ -131,8 +141,10 @@ void add_devices(CLI::App& command, Options& options) {
 void settle(Request& request) {
   Options& options = request.options;
   if (auto* files = std::get_if<CalibrationFiles>(&options.calibration)) {
-    files->mean = request.normalization.means;
-    files->deviation = request.normalization.deviations;
+    files->mean = request.images.mean;
+    files->deviation = request.images.deviation;
+    files->fit = request.images.fit;
+    files->fill = request.images.fill;
   }
   if (request.method.empty()) return;
   Scheme scheme = Scheme::named("int8");
@@ -246,7 +258,7 @@ void define_calibrate(CLI::App& app, Request& request) {
 void define_run(CLI::App& app, Request& request) {
   CLI::App& command = add_command(app, request, "run", "Run a model once, and summarize its outputs");
   add_inputs(command, request);
-  command.add_option("-o,--output", request.output, "Write the outputs")->option_text("OUT.npz");
+  command.add_option("-o,--output", request.output, "Write the outputs")->option_text("OUT.npz|OUT.npy");
   command.callback([&] { run(request); });
 }
 

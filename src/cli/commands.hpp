@@ -1,12 +1,12 @@
 // The subcommands. Each prints its result, or throws.
 #pragma once
 
-#include "api/image.hpp"
 #include "api/importer.hpp"
 #include "cli/terminal.hpp"
 #include "driver/pipeline.hpp"
 #include "ingot/ingot.hpp"
 #include "quantization/quantizer.hpp"
+#include "support/file.hpp"
 
 namespace ingot::cli {
 
@@ -28,7 +28,7 @@ struct Request {
 
   /// Each is FILE or NAME=FILE.
   std::vector<std::string> inputs;
-  api::Normalization normalization;
+  ImageOptions images;
 
   /// Of calibration, if it is not the scheme's.
   std::string method;
@@ -77,7 +77,14 @@ Model open_model(const Request& request);
 /// The same without loading any code, so the model may be for another CPU. It may have none.
 runtime::Image open_image(const Request& request);
 
-/// Throws if writing the output would destroy the model.
-void refuse_to_overwrite(const Request& request);
+/// While this exists, no file that the command reads can be overwritten. It fails at once, before any long
+/// work, if the output file cannot be written.
+class OutputGuard : public InputGuard {
+ public:
+  explicit OutputGuard(const Request& request);
+};
+
+/// Whether the output file is standard output, which then gets no report.
+bool writes_to_standard_output(const Request& request);
 
 }  // namespace ingot::cli

@@ -10,7 +10,7 @@ namespace {
 using Paths = std::vector<std::filesystem::path>;
 
 Paths write_module(const Request& request, const Source& source) {
-  write_file(request.output, source.compile().file()->bytes());
+  write_file(request.output, source.compile().file_bytes());
   return {request.output};
 }
 
@@ -26,7 +26,7 @@ Paths write_library(const Request& request, const Source& source) {
 }  // namespace
 
 void compile(const Request& request) {
-  refuse_to_overwrite(request);
+  const OutputGuard guard(request);
   const bool is_library = request.emit != "module";
   const auto start = std::chrono::steady_clock::now();
   const auto [files, cost] = [&] {
@@ -34,6 +34,7 @@ void compile(const Request& request) {
     return std::pair(is_library ? write_library(request, source) : write_module(request, source),
                      source.cost);
   }();
+  if (writes_to_standard_output(request)) return;
   const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 
   std::int64_t bytes = 0;

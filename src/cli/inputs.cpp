@@ -36,16 +36,18 @@ Offer split(const std::string& argument, const std::vector<Port>& ports) {
 }
 
 std::vector<Offer> offers_in_archive(const Offer& wanted, const std::vector<Port>& ports) {
-  std::vector<Offer> offers = mapped(read_npz(wanted.file), [&](const ArchiveEntry& entry) {
-    // This is how numpy.savez names its positional arguments.
-    const bool is_positional = entry.name.starts_with("arr_") && !is_input(ports, entry.name);
-    return Offer{is_positional ? "" : entry.name, wanted.file, Internals::wrap(entry.tensor)};
-  });
-  if (wanted.name.empty()) return offers;
+  const std::vector<StoredArray> entries = open_npz(wanted.file);
+  if (wanted.name.empty()) {
+    return mapped(entries, [&](const StoredArray& entry) {
+      // This is how numpy.savez names its positional arguments.
+      const bool is_positional = entry.name.starts_with("arr_") && !is_input(ports, entry.name);
+      return Offer{is_positional ? "" : entry.name, wanted.file, Internals::wrap(entry.read())};
+    });
+  }
   const auto found =
-      offers.size() == 1 ? offers.begin() : std::ranges::find(offers, wanted.name, &Offer::name);
-  if (found == offers.end()) fail("{} has no array {}", wanted.file.string(), quote(wanted.name));
-  return {{wanted.name, wanted.file, found->array}};
+      entries.size() == 1 ? entries.begin() : std::ranges::find(entries, wanted.name, &StoredArray::name);
+  if (found == entries.end()) fail("{} has no array {}", wanted.file.string(), quote(wanted.name));
+  return {{wanted.name, wanted.file, Internals::wrap(found->read())}};
 }
 
 std::vector<Offer> offers_in(Offer offer, const std::vector<Port>& ports) {
@@ -91,7 +93,7 @@ NamedArrays read_inputs(const Request& request, const std::vector<Port>& ports) 
   for (const Offer& offer : joined(named, positional)) {
     const Port& port = port_for(offer);
     if (arrays.contains(port.name)) fail("input {} is given twice", quote(port.name));
-    arrays[port.name] = offer.array ? *offer.array : api::read_image(offer.file, port, request.normalization);
+    arrays[port.name] = offer.array ? *offer.array : read_image(offer.file, port, request.images);
   }
   return arrays;
 }

@@ -1,3 +1,6 @@
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "api/engine.hpp"
 #include "api/internals.hpp"
 #include "api/quantization.hpp"
@@ -66,7 +69,7 @@ Model open_model(const Request& request) {
 runtime::Image open_image(const Request& request) {
   if (api::is_compiled(request.model)) {
     refuse_compiler_options(request);
-    return runtime::open_best(request.model);
+    return runtime::open_best(request.model, request.options.threads);
   }
   const Source source(request);
   const std::string& target = source.options.target;
@@ -76,11 +79,20 @@ runtime::Image open_image(const Request& request) {
   return driver::image_without_code(Internals::unwrap(source.program), Internals::unwrap(source.options));
 }
 
-void refuse_to_overwrite(const Request& request) {
-  std::error_code no_such_file;
-  if (std::filesystem::equivalent(request.output, request.model, no_such_file)) {
-    fail("{} is the model; choose another output file", request.output);
-  }
+OutputGuard::OutputGuard(const Request& request) {
+  // The runtime reads a compiled model and Python reads a .pt2, so the guard would not see those.
+  protect(request.model);
+  if (request.output.empty()) return;
+  refuse_if_input(request.output);
+  const bool is_folder = request.emit != "module";
+  if (!is_folder) check_writable(request.output);
+}
+
+bool writes_to_standard_output(const Request& request) {
+  struct stat output{};
+  struct stat standard{};
+  return ::stat(request.output.c_str(), &output) == 0 && ::fstat(STDOUT_FILENO, &standard) == 0 &&
+         output.st_dev == standard.st_dev && output.st_ino == standard.st_ino;
 }
 
 }  // namespace ingot::cli

@@ -105,7 +105,7 @@ std::pair<Json, Json> take_profile(const Request& request) {
 }  // namespace
 
 void profile(const Request& request) {
-  refuse_to_overwrite(request);
+  const OutputGuard guard(request);
   auto [report, timeline] = take_profile(request);
   // The file comes first, so that a reader who closes the pipe early still gets it.
   if (!request.output.empty()) {

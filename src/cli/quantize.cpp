@@ -4,7 +4,7 @@
 namespace ingot::cli {
 
 void calibrate(const Request& request) {
-  refuse_to_overwrite(request);
+  const OutputGuard guard(request);
   const CalibrationProfile profile = [&] {
     const Progress progress;
     Options options = request.options;
@@ -17,7 +17,7 @@ void calibrate(const Request& request) {
 }
 
 void quantize(const Request& request) {
-  refuse_to_overwrite(request);
+  const OutputGuard guard(request);
   const auto [program, report] = [&] {
     const Progress progress;
     Options options = request.options;

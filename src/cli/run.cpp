@@ -7,6 +7,7 @@
 #include "cli/inputs.hpp"
 #include "cli/json.hpp"
 #include "import/numpy/numpy_files.hpp"
+#include "support/extension.hpp"
 
 namespace ingot::cli {
 namespace {
@@ -61,16 +62,27 @@ std::string line_for(const ArchiveEntry& output) {
 }  // namespace
 
 void run(const Request& request) {
-  refuse_to_overwrite(request);
+  const OutputGuard guard(request);
   const Model model = open_model(request);
+  const bool writes_one_array = extension_of(request.output) == ".npy";
+  if (writes_one_array && model.outputs().size() != 1) {
+    fail("{} can hold one array, and the model has {}; write them to a .npz file", request.output,
+         count_of(std::ssize(model.outputs()), "output"));
+  }
   const std::vector<Array> results =
       model(api::in_order(model.inputs(), read_inputs(request, model.inputs())));
 
   std::vector<ArchiveEntry> outputs;
   for (const Port& port : model.outputs())
     outputs.push_back({port.name, Internals::unwrap(results[outputs.size()])});
-  if (!request.output.empty()) write_npz(request.output, outputs);
+  if (writes_one_array) {
+    const std::string file = encode_npy(outputs.front().tensor);
+    write_file(request.output, std::as_bytes(std::span(file)));
+  } else if (!request.output.empty()) {
+    write_npz(request.output, outputs);
+  }
 
+  if (writes_to_standard_output(request)) return;
   if (request.json) return print_json({{"outputs", mapped(outputs, summarize)}});
   print(join(mapped(outputs, line_for), ""));
 }

@@ -59,7 +59,7 @@ fs::path Cache::path_of(std::string_view key) const { return (folder_ / key) += 
 
 std::optional<runtime::Image> Cache::find(std::string_view key) const {
   try {
-    runtime::Image image = runtime::Image::read(path_of(key));
+    runtime::Image image = runtime::Image::open(path_of(key));
     mark_as_used(path_of(key));
     return image;
   } catch (const Error&) {
@@ -69,8 +69,7 @@ std::optional<runtime::Image> Cache::find(std::string_view key) const {
 
 void Cache::store(std::string_view key, const runtime::Image& image) const {
   try {
-    // Entries are native code, so a new folder is its owner's alone.
-    if (fs::create_directories(folder_)) fs::permissions(folder_, fs::perms::owner_all);
+    create_private_folder(folder_);
     if (image.bytes().size() <= most_bytes_) {
       write_file(path_of(key), image.bytes());
       mark_as_used(path_of(key));

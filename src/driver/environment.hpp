@@ -13,6 +13,13 @@ inline std::string_view variable(const char* name) {
   return value != nullptr ? value : "";
 }
 
+/// Creates a missing folder for its owner alone, since the cache holds native code and users' weights. Throws
+/// `filesystem_error`.
+inline void create_private_folder(const std::filesystem::path& folder) {
+  if (std::filesystem::create_directories(folder))
+    std::filesystem::permissions(folder, std::filesystem::perms::owner_all);
+}
+
 struct Folders {
   std::filesystem::path compiled;
   std::filesystem::path records;

@@ -25,7 +25,7 @@ std::string processor_of(const cpu::Target& target) {
   return target.name == "cpu" ? "cpu:" + target.tuning : target.name;
 }
 
-fs::path folder_of(const fs::path& file) { return fs::absolute(file).parent_path(); }
+fs::path folder_of(const fs::path& file) { return fs::absolute(follow_links(file)).parent_path(); }
 
 }  // namespace
 
@@ -54,7 +54,7 @@ std::optional<fs::path> TuningRecords::default_file() {
 TuningRecords TuningRecords::read(const fs::path& file) {
   TuningRecords records;
   if (std::error_code unreachable; !fs::exists(file, unreachable)) return records;
-  const SharedBytes bytes = map_file(file);
+  const SharedBytes bytes = read_file(file);
   if (bytes.size == 0) return records;
   try {
     const nlohmann::json contents = nlohmann::json::parse(bytes.text());
@@ -73,10 +73,12 @@ TuningRecords TuningRecords::read(const fs::path& file) {
 }
 
 void TuningRecords::check_writable(const fs::path& file) {
-  std::error_code fault;
-  fs::create_directories(folder_of(file), fault);
-  if (!fault && ::access(folder_of(file).c_str(), W_OK) != 0) fault.assign(errno, std::generic_category());
-  if (fault) fail("cannot write {}: {}", file.string(), fault.message());
+  try {
+    create_private_folder(folder_of(file));  // It may be the compile cache's folder too.
+  } catch (const fs::filesystem_error& error) {
+    fail("cannot write {}: {}", file.string(), error.code().message());
+  }
+  ingot::check_writable(file);
 }
 
 void TuningRecords::store(const fs::path& file, const cpu::Target& target, const Answers& answers) {

@@ -45,7 +45,7 @@ std::string hash_for_profile(const Tensor& tensor) {
 }  // namespace
 
 Profile Profile::read(const std::filesystem::path& path) {
-  const SharedBytes file = map_file(path);
+  const SharedBytes file = read_file(path);
   Profile profile;
   try {
     const nlohmann::json contents = nlohmann::json::parse(file.text());

@@ -24,10 +24,12 @@ std::vector<Sharers> group_by_weights(std::span<const Image> images) {
 
 }  // namespace
 
-Bundle::Bundle(std::string name, std::shared_ptr<const Mapping> file)
-    : name_(std::move(name)), file_(std::move(file)), sections_(read_container(name_, file_->bytes())) {
+Bundle::Bundle(std::string name, std::shared_ptr<const ModuleFile> file)
+    : name_(std::move(name)),
+      file_(std::move(file)),
+      sections_(read_container(name_, *file_, file_->extent())) {
   for (const Section& section : sections_) {
-    if (section.tag == image_tag) images_.push_back(section.bytes);
+    if (section.tag == image_tag) images_.push_back(section);
   }
 }
 
@@ -43,9 +45,9 @@ Bundle Bundle::write(std::span<const Image> images, std::span<const Section> sec
     for (const std::size_t index : group) rooms[index].size = end - rooms[index].offset;
   }
 
-  auto file = std::make_shared<const Mapping>(write_container(sections, rooms));
+  Mapping file = write_container(sections, rooms);
   const auto room_of = [&](std::size_t index) {
-    return file->bytes().last(end).subspan(rooms[index].offset, rooms[index].size);
+    return file.bytes().last(end).subspan(rooms[index].offset, rooms[index].size);
   };
   for (const Sharers& group : groups) {
     const auto weights = images[group.front()].weights();
@@ -55,15 +57,20 @@ Bundle Bundle::write(std::span<const Image> images, std::span<const Section> sec
       stretch_container(room_of(index));
     }
   }
-  return {images.front().name(), std::move(file)};
+  seal_bundle(file.bytes());
+  return {images.front().name(),
+          std::make_shared<const ModuleFile>(std::move(file), ModuleFile::Origin::compiler)};
 }
 
 std::span<const std::byte> Bundle::section(std::string_view tag) const {
   return find_section(name_, sections_, tag);
 }
 
-bool is_bundle(std::string_view name, std::span<const std::byte> file) {
-  return has_section(name, file, image_tag);
+Image Bundle::image(std::size_t index) const {
+  expect_own_image(name_, *file_, images_[index]);
+  return {name_, file_, images_[index].bytes};
 }
+
+bool is_bundle(std::string_view name, const ModuleFile& file) { return has_section(name, file, image_tag); }
 
 }  // namespace ingot::runtime

@@ -11,9 +11,9 @@ namespace ingot::runtime {
 
 class Bundle {
  public:
-  /// Verifies all but the images, and reads none of them. Throws LoadError, in which the file is called
-  /// `name`.
-  Bundle(std::string name, std::shared_ptr<const Mapping> file);
+  /// Verifies all but the images, of which it reads only the headers. Throws LoadError, in which the file is
+  /// called `name`.
+  Bundle(std::string name, std::shared_ptr<const ModuleFile> file);
 
   /// Copies images that ImageWriter made. Weights that are the same in several are stored once.
   static Bundle write(std::span<const Image> images, std::span<const Section> sections);
@@ -22,19 +22,19 @@ class Bundle {
   std::span<const std::byte> section(std::string_view tag) const;
 
   std::size_t size() const { return images_.size(); }
-  /// It shares the file's mapping, and may outlive the bundle. Throws LoadError.
-  Image image(std::size_t index) const { return {name_, file_, images_[index]}; }
+  /// Reads and verifies an image, which may outlive the bundle. Throws LoadError.
+  Image image(std::size_t index) const;
 
   const std::string& name() const { return name_; }
 
  private:
   std::string name_;
-  std::shared_ptr<const Mapping> file_;
+  std::shared_ptr<const ModuleFile> file_;
   std::vector<Section> sections_;
-  std::vector<std::span<const std::byte>> images_;
+  std::vector<Section> images_;
 };
 
 /// Whether a file holds images, and is not one itself. Throws LoadError if its header is damaged.
-bool is_bundle(std::string_view name, std::span<const std::byte> file);
+bool is_bundle(std::string_view name, const ModuleFile& file);
 
 }  // namespace ingot::runtime

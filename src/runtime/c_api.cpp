@@ -197,8 +197,8 @@ const std::shared_ptr<const runtime::Executable>& runtime::executable_of(const i
 ingot_status ingot_module_load(const char* path, int threads, ingot_module** module) {
   return runtime::status_of([&] {
     runtime::required(module, "module") = nullptr;
-    auto image = runtime::open_best(&runtime::required(path, "path"));
     const auto requested = threads == 0 ? std::nullopt : std::optional<std::int64_t>(threads);
+    auto image = runtime::open_best(&runtime::required(path, "path"), requested);
     *module = new ingot_module{runtime::load(std::move(image), requested)};
   });
 }

@@ -1,8 +1,5 @@
 #include "runtime/container.hpp"
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -43,8 +40,6 @@ constexpr std::size_t first_section_offset(std::size_t section_count) {
   return entry_offset(section_count) + sizeof(std::uint64_t);
 }
 
-std::uint64_t checksum(std::span<const std::byte> bytes) { return XXH64(bytes.data(), bytes.size(), 0); }
-
 std::array<char, 8> padded(std::string_view text) {
   std::array<char, 8> field{};
   text.copy(field.data(), field.size());
@@ -64,7 +59,8 @@ Record load(std::span<const std::byte> file, std::size_t offset) {
 }
 
 /// The version is checked before any checksum, since a later version may keep those elsewhere.
-Header read_header(std::string_view name, std::span<const std::byte> file) {
+Header read_header(std::string_view name, const ModuleFile& source, std::span<const std::byte> file) {
+  source.fetch(file.first(std::min(file.size(), page_bytes)));
   const std::string_view text = as_text(file);
   if (text.starts_with("version https://git-lfs.")) {
     throw LoadError(concat(name, " is a Git LFS pointer, not a model; run `git lfs pull`"));
@@ -85,6 +81,7 @@ Header read_header(std::string_view name, std::span<const std::byte> file) {
   const std::size_t header_bytes = first_section_offset(header.section_count);
   if (header_bytes > header.file_bytes) refuse_as_corrupt(name, "its section table is larger than the file");
   require(header_bytes);
+  source.fetch(file.first(header_bytes));
   const std::size_t table_end = entry_offset(header.section_count);
   if (checksum(file.first(table_end)) != load<std::uint64_t>(file, table_end)) {
     refuse_as_corrupt(name, "its header fails its checksum");
@@ -95,7 +92,13 @@ Header read_header(std::string_view name, std::span<const std::byte> file) {
   return header;
 }
 
-Section read_section(std::string_view name, std::span<const std::byte> file, std::size_t index) {
+/// The checksum that ends an image's header. It covers the checksums of all the image's sections.
+std::uint64_t header_checksum(std::span<const std::byte> image) {
+  return load<std::uint64_t>(image, entry_offset(load<Header>(image, 0).section_count));
+}
+
+Section read_section(std::string_view name, const ModuleFile& source, std::span<const std::byte> file,
+                     std::size_t index) {
   const auto entry = load<TableEntry>(file, entry_offset(index));
   std::string_view tag = as_text(file.subspan(entry_offset(index), entry.tag.size()));
   tag = tag.substr(0, tag.find('\0'));
@@ -105,12 +108,16 @@ Section read_section(std::string_view name, std::span<const std::byte> file, std
 
   if (entry.offset > file.size() || entry.size > file.size() - entry.offset) refuse("lies outside the file");
   const auto bytes = file.subspan(entry.offset, entry.size);
-  if (tag == weights_tag || tag == image_tag) {
-    if (entry.offset % page_bytes != 0) refuse("does not start on a page");
-  } else if (checksum(bytes) != entry.checksum) {
-    refuse("fails its checksum");
+  const bool is_paged = tag == weights_tag || tag == image_tag;
+  if (is_paged && entry.offset % page_bytes != 0) refuse("does not start on a page");
+  if (tag == image_tag) {
+    // The image's header is fetched now, so that its sections are held to these checksums whenever they are
+    // read.
+    source.fetch(bytes.first(std::min(bytes.size(), page_bytes)));
+  } else if (!is_paged || source.origin() != ModuleFile::Origin::compiler) {
+    if (source.checksum_of(bytes) != entry.checksum) refuse("fails its checksum");
   }
-  return {tag, bytes};
+  return {tag, bytes, entry.checksum};
 }
 
 /// Changes the table's last entry, which is that of the weights.
@@ -164,17 +171,45 @@ void stretch_container(std::span<std::byte> file) {
   amend_weights(file, [&](TableEntry& weights) { weights.offset = file.size() - weights.size; });
 }
 
-std::vector<Section> read_container(std::string_view name, std::span<const std::byte> file) {
-  std::vector<Section> sections(read_header(name, file).section_count);
+void seal_bundle(std::span<std::byte> file) {
+  const std::size_t count = load<Header>(file, 0).section_count;
+  for (std::size_t index = 0; index < count; ++index) {
+    auto entry = load<TableEntry>(file, entry_offset(index));
+    if (entry.tag == padded(image_tag)) entry.checksum = header_checksum(file.subspan(entry.offset));
+    store(file, entry_offset(index), entry);
+  }
+  store(file, entry_offset(count), checksum(file.first(entry_offset(count))));
+}
+
+std::vector<Section> read_container(std::string_view name, const ModuleFile& file,
+                                    std::span<const std::byte> container) {
+  std::vector<Section> sections(read_header(name, file, container).section_count);
   for (std::size_t index = 0; index < sections.size(); ++index)
-    sections[index] = read_section(name, file, index);
+    sections[index] = read_section(name, file, container, index);
   return sections;
 }
 
-bool has_section(std::string_view name, std::span<const std::byte> file, std::string_view tag) {
-  const std::size_t count = read_header(name, file).section_count;
+void expect_own_image(std::string_view name, const ModuleFile& file, const Section& image) {
+  read_header(name, file, image.bytes);
+  // Bundles from the first release record 0.
+  if (image.checksum != 0 && header_checksum(image.bytes) != image.checksum)
+    refuse_as_corrupt(name, "one of its images belongs to another file");
+}
+
+std::span<const std::byte> read_whole_file(std::string_view name, const ModuleFile& file) {
+  for (const Section& section : read_container(name, file, file.extent())) {
+    if (section.tag != image_tag) continue;
+    expect_own_image(name, file, section);
+    read_container(name, file, section.bytes);
+  }
+  file.fetch(file.extent());
+  return file.extent();
+}
+
+bool has_section(std::string_view name, const ModuleFile& file, std::string_view tag) {
+  const std::size_t count = read_header(name, file, file.extent()).section_count;
   for (std::size_t index = 0; index < count; ++index) {
-    if (load<TableEntry>(file, entry_offset(index)).tag == padded(tag)) return true;
+    if (load<TableEntry>(file.extent(), entry_offset(index)).tag == padded(tag)) return true;
   }
   return false;
 }

@@ -20,25 +20,17 @@ constexpr std::string_view kernels_tag = "kernels";
 
 }  // namespace
 
-Image Image::open(const std::filesystem::path& path) { return {path.native(), Mapping::of_file(path)}; }
-
-Image Image::read(const std::filesystem::path& path) {
-  const Image stored = open(path);
-  ImageWriter writer(stored.contents(), stored.weights().size());
-  std::ranges::copy(stored.weights(), writer.weights().begin());
-  Image copy = std::move(writer).finish();
-  // The copy's header has the checksum of the weights as they are now.
-  if (!std::ranges::equal(copy.head(), stored.head()))
-    refuse_as_corrupt(stored.name(), "its weights fail their checksum");
-  return copy;
+Image Image::open(const std::filesystem::path& path) {
+  return {path.native(), std::make_shared<const ModuleFile>(path)};
 }
 
 Image::Image(std::string name, Mapping mapping)
-    : Image(std::move(name), std::make_shared<const Mapping>(std::move(mapping))) {}
+    : Image(std::move(name),
+            std::make_shared<const ModuleFile>(std::move(mapping), ModuleFile::Origin::compiler)) {}
 
-Image::Image(std::string name, std::shared_ptr<const Mapping> file, std::span<const std::byte> bytes)
+Image::Image(std::string name, std::shared_ptr<const ModuleFile> file, std::span<const std::byte> bytes)
     : name_(std::move(name)), file_(std::move(file)), bytes_(bytes) {
-  const auto sections = read_container(name_, bytes_);
+  const auto sections = read_container(name_, *file_, bytes_);
   const auto section = [&](std::string_view tag) { return find_section(name_, sections, tag); };
 
   auto signature = decode_signature(section(signature_tag));
@@ -55,6 +47,8 @@ Image::Image(std::string name, std::shared_ptr<const Mapping> file, std::span<co
     contents_.device = {as_text(section(device_tag)), as_text(section(kernels_tag))};
   weights_ = section(weights_tag);
 }
+
+std::span<const std::byte> Image::file_bytes() const { return read_whole_file(name_, *file_); }
 
 ImageWriter::ImageWriter(const Contents& contents, std::size_t weight_bytes) : weight_bytes_(weight_bytes) {
   if (!is_well_formed(contents.signature)) throw InternalError("the model's signature is malformed");

@@ -9,7 +9,7 @@
 
 #include "runtime/cpu_features.hpp"
 #include "runtime/device.hpp"
-#include "runtime/memory.hpp"
+#include "runtime/module_file.hpp"
 #include "runtime/signature.hpp"
 
 namespace ingot::runtime {
@@ -23,20 +23,17 @@ struct Contents {
   DeviceCode device{};
 };
 
-/// The verified bytes of a `.ingot` file, or of one image in a bundle, mapped from disk or fresh from the
+/// The verified bytes of a `.ingot` file, or of one image in a bundle, read from disk or fresh from the
 /// compiler. None of its code has run, so an image for another processor can be shown and saved.
 class Image {
  public:
-  /// Throws LoadError. The file may be replaced or removed afterwards, but not written in place.
+  /// Reads a file that holds one image. Throws LoadError.
   static Image open(const std::filesystem::path& path);
 
-  /// Copies a file into memory, where it is as if fresh from the compiler, and verifies its weights too.
-  static Image read(const std::filesystem::path& path);
-
-  /// Throws LoadError, in which the image is called `name`.
+  /// Takes what the compiler has made. Throws LoadError, in which the image is called `name`.
   Image(std::string name, Mapping mapping);
-  /// The same for some of a file's bytes.
-  Image(std::string name, std::shared_ptr<const Mapping> file, std::span<const std::byte> bytes);
+  /// Fetches and verifies the image that is in a range of a file. Throws likewise.
+  Image(std::string name, std::shared_ptr<const ModuleFile> file, std::span<const std::byte> bytes);
 
   const std::string& name() const { return name_; }
   const Contents& contents() const { return contents_; }
@@ -46,14 +43,16 @@ class Image {
   /// All that lies before the weights.
   std::span<const std::byte> head() const { return {bytes_.data(), weights_.data()}; }
   /// The whole file, which may hold other images too.
-  const std::shared_ptr<const Mapping>& file() const { return file_; }
+  const std::shared_ptr<const ModuleFile>& file() const { return file_; }
+  /// The verified bytes of that file, for saving. Throws LoadError.
+  std::span<const std::byte> file_bytes() const;
 
  private:
-  Image(std::string name, const std::shared_ptr<const Mapping>& file)
-      : Image(std::move(name), file, file->bytes()) {}
+  Image(std::string name, const std::shared_ptr<const ModuleFile>& file)
+      : Image(std::move(name), file, file->extent()) {}
 
   std::string name_;
-  std::shared_ptr<const Mapping> file_;
+  std::shared_ptr<const ModuleFile> file_;
   std::span<const std::byte> bytes_;
   Contents contents_;
   std::span<const std::byte> weights_;

@@ -12,15 +12,6 @@
 namespace ingot::runtime {
 namespace {
 
-bool write_all(const Descriptor& file, std::span<const std::byte> bytes) {
-  while (!bytes.empty()) {
-    const ssize_t written = write(file.number(), bytes.data(), bytes.size());
-    if (written < 0) return false;
-    bytes = bytes.subspan(static_cast<std::size_t>(written));
-  }
-  return true;
-}
-
 /// dlopen answers a path that it has seen with the earlier library, and descriptor numbers are reused. So the
 /// path also spells the file's inode number, in binary, with two components that lead nowhere. That is unique
 /// for as long as the library is mapped, and no descriptor has to stay open.
@@ -41,7 +32,7 @@ Library::Library(std::string_view name, std::span<const std::byte> shared_object
 
   const Descriptor file(memfd_create("ingot", MFD_CLOEXEC));
   struct stat status{};
-  if (!file.is_open() || !write_all(file, shared_object) || fstat(file.number(), &status) != 0) {
+  if (!file.is_open() || !file.write_all(shared_object) || fstat(file.number(), &status) != 0) {
     throw failure(system_reason());
   }
 

@@ -1,13 +1,10 @@
 #include "runtime/memory.hpp"
 
-#include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <cstdint>
 
-#include "runtime/descriptor.hpp"
 #include "runtime/errors.hpp"
 
 namespace ingot::runtime {
@@ -32,23 +29,11 @@ Mapping Mapping::anonymous(std::size_t head, std::size_t body) {
   return {pages, length, {start, head + body}};
 }
 
-Mapping Mapping::of_file(const std::filesystem::path& path) {
-  const std::string& name = path.native();
-  // Without O_NONBLOCK, opening a named pipe waits for a writer.
-  const Descriptor file(open(name.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  struct stat status{};
-  if (!file.is_open() || fstat(file.number(), &status) != 0) {
-    throw LoadError(concat("cannot open ", name, ": ", system_reason()));
-  }
-  if (S_ISDIR(status.st_mode)) throw LoadError(concat(name, " is a directory, not a model"));
-  if (!S_ISREG(status.st_mode)) throw LoadError(concat(name, " is not a regular file"));
-  if (status.st_size == 0) throw LoadError(concat(name, " is empty"));
-
-  const auto length = static_cast<std::size_t>(status.st_size);
-  void* pages = mmap(nullptr, length, PROT_READ, MAP_PRIVATE, file.number(), 0);
-  if (pages == MAP_FAILED) throw LoadError(concat("cannot map ", name, ": ", system_reason()));
+std::optional<Mapping> Mapping::of_file(int descriptor, std::size_t length) {
+  void* pages = mmap(nullptr, length, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  if (pages == MAP_FAILED) return std::nullopt;
   if (length >= huge_page_bytes) madvise(pages, length, MADV_HUGEPAGE);
-  return {pages, length, {static_cast<std::byte*>(pages), length}};
+  return Mapping(pages, length, {static_cast<std::byte*>(pages), length});
 }
 
 void Scratch::grow(std::size_t bytes) {

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
 
 namespace ingot::runtime {
@@ -23,8 +24,8 @@ class Mapping {
   /// huge pages. Throws MemoryError.
   static Mapping anonymous(std::size_t head, std::size_t body);
 
-  /// A file, read-only. Throws LoadError.
-  static Mapping of_file(const std::filesystem::path& path);
+  /// The start of an open file, read-only. On failure there is no result, and `errno` has the cause.
+  static std::optional<Mapping> of_file(int descriptor, std::size_t length);
 
   std::span<std::byte> bytes() const { return bytes_; }
 

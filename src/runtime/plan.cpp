@@ -38,7 +38,7 @@ Image join_parts(const Signature& signature, std::string_view summary, const Par
   return Bundle::write(images, std::array{Section{plan_tag, plan}}).image(0);
 }
 
-bool is_partitioned(const Image& image) { return has_section(image.name(), image.file()->bytes(), plan_tag); }
+bool is_partitioned(const Image& image) { return has_section(image.name(), *image.file(), plan_tag); }
 
 Partitioned read_parts(const Image& front) {
   const Bundle bundle(front.name(), front.file());

@@ -21,17 +21,22 @@ Image best_of(const Bundle& bundle) {
   return bundle.image(best - needs->begin());
 }
 
+Image best_in(const std::string& name, std::shared_ptr<const ModuleFile> file) {
+  const std::span<const std::byte> extent = file->extent();
+  if (!is_bundle(name, *file)) return {name, std::move(file), extent};
+  const bool has_plan = has_section(name, *file, plan_tag);
+  const Bundle bundle(name, std::move(file));
+  return has_plan ? bundle.image(0) : best_of(bundle);
+}
+
 }  // namespace
 
-Image open_best(const std::filesystem::path& path) {
-  return open_best(path.native(), Mapping::of_file(path));
+Image open_best(const std::filesystem::path& path, std::optional<std::int64_t> threads) {
+  return best_in(path.native(), std::make_shared<const ModuleFile>(path, threads));
 }
 
 Image open_best(const std::string& name, Mapping file) {
-  if (!is_bundle(name, file.bytes())) return {name, std::move(file)};
-  const bool has_plan = has_section(name, file.bytes(), plan_tag);
-  const Bundle bundle(name, std::make_shared<const Mapping>(std::move(file)));
-  return has_plan ? bundle.image(0) : best_of(bundle);
+  return best_in(name, std::make_shared<const ModuleFile>(std::move(file), ModuleFile::Origin::elsewhere));
 }
 
 Image join_variants(std::span<const Image> variants) {
@@ -43,7 +48,7 @@ Image join_variants(std::span<const Image> variants) {
 }
 
 std::vector<Image> variants_of(const Image& image) {
-  if (!has_section(image.name(), image.file()->bytes(), variants_tag)) return {image};
+  if (!has_section(image.name(), *image.file(), variants_tag)) return {image};
   const Bundle bundle(image.name(), image.file());
   std::vector<Image> variants;
   variants.reserve(bundle.size());

@@ -9,8 +9,9 @@
 namespace ingot::runtime {
 
 /// The image of a file that has one. Of variants, it is the first that this CPU can run, or else the last,
-/// and no other is read. Of a partitioned model, it is the front. Throws LoadError.
-Image open_best(const std::filesystem::path& path);
+/// and no other is read. Of a partitioned model, it is the front. Reading takes at most `threads`
+/// threads. Throws LoadError.
+Image open_best(const std::filesystem::path& path, std::optional<std::int64_t> threads = {});
 /// The same for a file's bytes, which errors call `name`.
 Image open_best(const std::string& name, Mapping file);
 

@@ -3,8 +3,10 @@
 #include <cstddef>
 #include <filesystem>
 #include <memory>
+#include <set>
 #include <span>
 #include <string_view>
+#include <vector>
 
 namespace ingot {
 
@@ -20,10 +22,50 @@ struct SharedBytes {
   }
 };
 
-/// Maps a whole file. Refuses a Git LFS pointer, which is never the file that the user meant.
-SharedBytes map_file(const std::filesystem::path& path);
+/// Copies a whole file into memory, so later writes to the file do not reach the result. Refuses a Git LFS
+/// pointer, which is never the file that the user meant.
+SharedBytes read_file(const std::filesystem::path& path);
+/// The first `count` bytes of a file, or all that it has.
+std::string read_file_start(const std::filesystem::path& path, std::size_t count);
 
-/// Writes a file whole or not at all: after a failure, what was at `path` is as it was.
+/// Writes a file whole or not at all: after a failure or a kill, what was at `path` is as it was, and nothing
+/// else is left. runtime/output_file.hpp says how links, permissions and pipes are treated.
 void write_file(const std::filesystem::path& path, std::span<const std::byte> bytes);
+
+struct FileToWrite {
+  std::filesystem::path path;
+  std::span<const std::byte> bytes;
+  /// If the file is new, it gets the permissions of this one, where that exists.
+  std::filesystem::path sibling{};
+};
+
+/// Writes files that belong together. None is replaced until all have been written.
+void write_files(const std::vector<FileToWrite>& files);
+
+/// Throws what `write_file` would throw for this destination, so that long work need not come first.
+void check_writable(const std::filesystem::path& path);
+
+/// The path that a chain of symbolic links ends at, which need not exist.
+std::filesystem::path follow_links(const std::filesystem::path& path);
+
+/// While a guard exists, its thread cannot overwrite a file that it has read, by any name or link. Only an
+/// importer knows which files a model refers to, so the guard watches `read_file` itself.
+class InputGuard {
+ public:
+  InputGuard();
+  InputGuard(const InputGuard&) = delete;
+  InputGuard& operator=(const InputGuard&) = delete;
+  ~InputGuard();
+
+  /// Counts a file as read, if it exists.
+  void protect(const std::filesystem::path& path);
+  /// Throws if the file has been read.
+  void refuse_if_input(const std::filesystem::path& path) const;
+
+ private:
+  /// The device and inode numbers of each.
+  std::set<std::pair<std::uint64_t, std::uint64_t>> inputs_;
+  InputGuard* outer_;
+};
 
 }  // namespace ingot

@@ -22,7 +22,7 @@ using Tensors = std::vector<Tensor>;
 class Compiled {
  public:
   explicit Compiled(const std::string& name)
-      : program_(graph::parse(map_file("objects/" + name + ".graph").text(), name, ops::all_operators())),
+      : program_(graph::parse(read_file("objects/" + name + ".graph").text(), name, ops::all_operators())),
         module_(compile(program_, {.disabled = {"evaluate"}, .verify = true}, cpu::target_named("cpu")), 1),
         context_(module_) {}
 

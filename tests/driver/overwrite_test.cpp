@@ -101,7 +101,7 @@ TEST(Overwrite, GivesWhatSeparateMemoryWouldAndLosesNothingToAFailure) {
 
 TEST(Overwrite, LeavesNoCopyInATrainingStep) {
   const graph::Program network =
-      graph::parse(map_file("../examples/digits/network.graph").text(), "network", ops::all_operators());
+      graph::parse(read_file("../examples/digits/network.graph").text(), "network", ops::all_operators());
   training::Weights weights;
   for (std::size_t i = 1; i < network.main().input_names.size(); ++i) {
     const Integers shape = *to_integers(network.main().body->arguments()[i]->shape());

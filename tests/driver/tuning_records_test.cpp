@@ -81,7 +81,7 @@ TEST_F(Records, ThatCannotBeReadAreLeftAlone) {
         {"[]", "not a file of tuning records"}}) {
     std::ofstream(file) << text;
     EXPECT_THAT([&] { TuningRecords::store(file, v2, {}); }, ThrowsMessage<Error>(HasSubstr(message)));
-    EXPECT_EQ(map_file(file).text(), text);
+    EXPECT_EQ(read_file(file).text(), text);
   }
 }
 

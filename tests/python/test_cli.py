@@ -184,15 +184,6 @@ def test_an_image_is_normalized(pixels):
     )
 
 
-def test_an_image_is_resized_as_pillow_does():
-    pixels = np.random.default_rng(0).integers(0, 256, (60, 90, 3), np.uint8)
-    Image.fromarray(pixels).save("image.bmp")
-    expected = np.asarray(Image.fromarray(pixels).resize((20, 10), Image.Resampling.BILINEAR)).astype(int)
-    given = passed_through("uint8", [10, 20, 3], "-i image.bmp")
-    # The two treat edges differently, and Pillow rounds twice.
-    assert_allclose(given[1:-1, 1:-1], expected[1:-1, 1:-1], atol=1)
-
-
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

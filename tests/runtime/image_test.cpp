@@ -98,13 +98,39 @@ TEST_F(ImageTest, NoticesDamageToAnyByteBeforeTheWeights) {
   }
 }
 
+TEST_F(ImageTest, NoticesDamageToAnyChunkOfTheWeights) {
+  ImageWriter writer(model_contents(), (5 * InputFile::chunk_bytes) + 3);
+  for (std::size_t i = 0; i < writer.weights().size(); i += 1001)
+    writer.weights()[i] = static_cast<std::byte>(i);
+  const Image image = std::move(writer).finish();
+  std::string file(as_text(image.bytes()));
+  EXPECT_TRUE(as_text(Image::open(write("m.ingot", file)).file_bytes()) == file);
+
+  for (std::size_t offset = file.size() - 1; offset >= image.head().size();
+       offset -= std::min(offset, InputFile::chunk_bytes - 1)) {
+    file[offset] ^= 1;
+    ASSERT_THAT(refusal_of(file), HasSubstr("its section \"weights\" fails its checksum")) << offset;
+    file[offset] ^= 1;
+  }
+}
+
+TEST_F(ImageTest, NoticesAFileThatShrinksWhileItIsRead) {
+  const auto path = write("m.ingot", std::string(5 * InputFile::chunk_bytes, 'x'));
+  const InputFile file(path);
+  std::filesystem::resize_file(path, 2 * InputFile::chunk_bytes);
+  const Mapping memory = Mapping::anonymous(0, file.size());
+  EXPECT_THAT(error_of<LoadError>([&] { file.read(0, memory.bytes(), 2); }), HasSubstr("it has changed"));
+  EXPECT_THAT(error_of<LoadError>([&] { file.expect_unchanged(); }), HasSubstr("it has changed"));
+}
+
 TEST_F(ImageTest, SkipsUnknownSectionsAndRequiresKnownOnes) {
   const Contents contents = model_contents();
   const auto signature = encode(contents.signature);
   const auto cpu = encode(contents.cpu);
   std::vector<Section> sections{{"8letters", cpu}, {"cpu", cpu}, {"summary", {}}, {"ports", signature}};
-  EXPECT_THAT(refusal_of(as_text(write_container(sections, 0).bytes())),
-              HasSubstr("has no section \"code\""));
+  const Mapping incomplete = write_container(sections, 0);
+  seal_container(incomplete.bytes());
+  EXPECT_THAT(refusal_of(as_text(incomplete.bytes())), HasSubstr("has no section \"code\""));
   sections.push_back({"code", contents.code});
   EXPECT_EQ(Image("m", write_container(sections, 0)).contents().signature, contents.signature);
 }

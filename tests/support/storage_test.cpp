@@ -82,8 +82,8 @@ TEST(File, AFailedWriteKeepsTheOldFile) {
   setrlimit(RLIMIT_FSIZE, &usual);
   std::signal(SIGXFSZ, handler);
 
-  EXPECT_EQ(map_file(folder / "file").text(), "old");
-  EXPECT_THROW(map_file(folder), Error);
+  EXPECT_EQ(read_file(folder / "file").text(), "old");
+  EXPECT_THROW(read_file(folder), Error);
   EXPECT_EQ(std::filesystem::remove_all(folder), 2) << "a partial file is left";
 }
 

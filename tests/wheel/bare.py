@@ -5,10 +5,13 @@ import re
 import unittest
 from pathlib import Path
 
+import ingot
+from images import write_image
+
 
 class Bare(unittest.TestCase):
     def test_the_system_has_no_compiler_and_none_of_the_linked_libraries(self):
-        tools = re.compile(r"(as|cc|clang|gcc|ld|lld)$|lib(fmt|LLVM|MLIR|stb|zip)\b")
+        tools = re.compile(r"(as|cc|clang|gcc|ld|lld)$|lib(fmt|LLVM|MLIR|vips|zip)\b")
         assert [path for path in Path("/usr").rglob("*") if path.is_file() and tools.match(path.name)] == []
 
     def test_python_has_only_numpy_and_the_installer(self):
@@ -20,6 +23,10 @@ class Bare(unittest.TestCase):
         assert "manylinux_2_" in wheel.read_text("WHEEL")
         # That is where auditwheel would put a shared library that should have been linked statically.
         assert not any(file.parts[0].endswith(".libs") for file in wheel.files)
+
+    def test_an_image_asks_for_its_library(self):
+        with self.assertRaisesRegex(ingot.Error, "pip install pyvips-binary"):  # noqa: PT027
+            ingot.read_image(write_image(), [1, 1, 2])
 
     def test_the_wheel_has_the_licences(self):
         wheel = importlib.metadata.distribution("ingot-compiler")

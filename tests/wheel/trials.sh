@@ -14,13 +14,15 @@ make_scratch() {
 try_in_bare_root() (
   need_bare_root
   make_scratch
-  pip download --quiet --disable-pip-version-check --dest "$scratch/wheels" "$1" >&2
+  pip download --quiet --disable-pip-version-check --dest "$scratch/wheels" "${1}[images]" >&2
   as_root rm -rf "$bare_root/trial"
   as_root cp -r "$scratch" "$bare_root/trial"
   as_root unshare --mount-proc --root "$bare_root" --wd /trial env -i PATH=/trial/environment/bin:/usr/bin LANG=C.UTF-8 sh -ec '
     python3 -m venv environment
     pip install --quiet --no-index --find-links wheels ingot-compiler
-    python -m unittest --verbose alone bare'
+    python -m unittest --verbose alone bare
+    pip install --quiet --no-index --find-links wheels "ingot-compiler[images]"
+    python -m unittest --verbose images'
 )
 
 # Takes the wheel. The environment borrows PyTorch's packages by their folder, and so without its ingot.pth.

@@ -96,7 +96,7 @@ std::string link(const std::vector<std::string>& objects, const Target& target,
           .retCode != 0) {
     fail("linking the model failed: {}", messages);
   }
-  return std::string(map_file(output).text());
+  return std::string(read_file(output).text());
 }
 
 std::string archive(const std::vector<std::string>& objects) {

@@ -13,8 +13,16 @@ namespace {
 NamedTensors read_weights(const std::filesystem::path& path) {
   if (extension_of(path) != ".npz") return read_safetensors(path);
   NamedTensors weights;
-  for (const auto& [name, tensor] : read_npz(path)) weights.emplace(name, tensor);
+  for (const StoredArray& array : open_npz(path)) weights.emplace(array.name, array.read());
   return weights;
+}
+
+/// If the text is reached through a symbolic link, its weights are beside the link's target, where saving
+/// puts them. Failing that they are beside the link, as in a store that links each file to a blob.
+std::filesystem::path find_weights(const std::filesystem::path& text, const std::string& name) {
+  const std::filesystem::path beside_target = follow_links(text).parent_path() / name;
+  std::error_code unreachable;
+  return std::filesystem::exists(beside_target, unreachable) ? beside_target : text.parent_path() / name;
 }
 
 }  // namespace
@@ -25,12 +33,12 @@ graph::Program read_graph_file(const std::filesystem::path& path) {
     if (std::ranges::any_of(file, [](unsigned char letter) { return letter == '/' || letter < ' '; })) {
       fail("the weights file {} must be a plain name, of a file beside the text", quote(file));
     }
-    if (!weights) weights = read_weights(path.parent_path() / file);
+    if (!weights) weights = read_weights(find_weights(path, file));
     const auto found = weights->find(name);
     if (found == weights->end()) fail("{} has no tensor {}", quote(file), quote(name));
     return found->second;
   };
-  const SharedBytes text = map_file(path);
+  const SharedBytes text = read_file(path);
   return language::read(text.text(), path.string(), load);
 }
 
@@ -40,14 +48,17 @@ void write_graph_file(const graph::Program& program, const std::filesystem::path
     return weights.emplace(fmt::format("w{}", weights.size()), tensor).first->first;
   }};
   std::string text = to_string(program, options);
-  if (!weights.empty()) {
-    // Only now is it known that the text has a weights file to name.
-    options.weights_file = path.filename().string() + ".safetensors";
-    weights.clear();
-    text = to_string(program, options);
-    write_safetensors(weights, path.parent_path() / options.weights_file);
-  }
-  write_file(path, std::as_bytes(std::span(text)));
+  if (weights.empty()) return write_file(path, std::as_bytes(std::span(text)));
+
+  // Only now is it known that the text has a weights file to name.
+  const std::filesystem::path target = follow_links(path);
+  options.weights_file = target.filename().string() + ".safetensors";
+  weights.clear();
+  text = to_string(program, options);
+  write_files({{.path = target.parent_path() / options.weights_file,
+                .bytes = encode_safetensors(weights),
+                .sibling = path},
+               {.path = path, .bytes = std::as_bytes(std::span(text))}});
 }
 
 }  // namespace ingot

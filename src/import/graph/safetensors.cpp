@@ -51,7 +51,7 @@ NamedTensors read_entries(const SharedBytes& file) {
 }  // namespace
 
 NamedTensors read_safetensors(const std::filesystem::path& path) {
-  const SharedBytes file = map_file(path);
+  const SharedBytes file = read_file(path);
   try {
     return read_entries(file);
   } catch (const json::exception&) {
@@ -61,7 +61,7 @@ NamedTensors read_safetensors(const std::filesystem::path& path) {
   }
 }
 
-void write_safetensors(const NamedTensors& tensors, const std::filesystem::path& path) {
+std::vector<std::byte> encode_safetensors(const NamedTensors& tensors) {
   json entries = json::object();
   std::int64_t data_bytes = 0;
   for (const auto& [name, tensor] : tensors) {
@@ -81,7 +81,7 @@ void write_safetensors(const NamedTensors& tensors, const std::filesystem::path&
     tensor.copy_to(next);
     next += tensor.bytes();
   }
-  write_file(path, file);
+  return file;
 }
 
 }  // namespace ingot

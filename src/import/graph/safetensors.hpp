@@ -11,8 +11,8 @@ namespace ingot {
 
 using NamedTensors = std::map<std::string, Tensor>;
 
-/// Views of the mapped file.
+/// The tensors are views of one copy of the file.
 NamedTensors read_safetensors(const std::filesystem::path& path);
-void write_safetensors(const NamedTensors& tensors, const std::filesystem::path& path);
+std::vector<std::byte> encode_safetensors(const NamedTensors& tensors);
 
 }  // namespace ingot

@@ -24,14 +24,28 @@ Archive open_archive(const Buffer& buffer, int flags) {
   return archive;
 }
 
-ArchiveEntry read_entry(zip_t* archive, std::int64_t index, const std::filesystem::path& path) {
-  zip_stat_t status;
-  const Entry entry(zip_fopen_index(archive, index, 0));
-  if (!entry || zip_stat_index(archive, index, 0, &status) != 0) {
-    fail("cannot read {}: {}", path.string(), zip_strerror(archive));
+/// An archive, with the bytes that it reads from.
+struct OpenArchive {
+  explicit OpenArchive(const std::filesystem::path& path)
+      : name(path.string()),
+        file(read_file(path)),
+        buffer(zip_source_buffer_create(file.data.get(), file.size, 0, nullptr)),
+        handle(open_archive(buffer, ZIP_RDONLY)) {
+    if (!handle || file.size == 0) fail("{} is not a .npz file, or is truncated", name);
   }
-  std::string name = status.name;
-  const std::string place = fmt::format("{} in {}", quote(name), path.string());
+
+  [[noreturn]] void refuse() const { fail("cannot read {}: {}", name, zip_strerror(handle.get())); }
+
+  std::string name;
+  SharedBytes file;
+  Buffer buffer;
+  Archive handle;
+};
+
+Tensor read_entry(const OpenArchive& archive, const zip_stat_t& status) {
+  const Entry entry(zip_fopen_index(archive.handle.get(), status.index, 0));
+  if (!entry) archive.refuse();
+  const std::string place = fmt::format("{} in {}", quote(status.name), archive.name);
   const auto size = static_cast<std::int64_t>(status.size);
   if (size < 0) fail("{} is corrupt", place);
   const Tensor bytes = Tensor::create(DType::u8, {size}, [&](std::span<std::byte> memory) {
@@ -41,19 +55,20 @@ ArchiveEntry read_entry(zip_t* archive, std::int64_t index, const std::filesyste
       fail("{} is corrupt", place);
     }
   });
-  if (name.ends_with(suffix)) name.resize(name.size() - suffix.size());
-  return {name, decode_npy({bytes.storage(), status.size}, place)};
+  return decode_npy({bytes.storage(), status.size}, place);
 }
 
 }  // namespace
 
-std::vector<ArchiveEntry> read_npz(const std::filesystem::path& path) {
-  const SharedBytes file = map_file(path);
-  const Buffer buffer(zip_source_buffer_create(file.data.get(), file.size, 0, nullptr));
-  const Archive archive = open_archive(buffer, ZIP_RDONLY);
-  if (!archive || file.size == 0) fail("{} is not a .npz file, or is truncated", path.string());
-  return mapped(count_from(0, zip_get_num_entries(archive.get(), 0)),
-                [&](std::int64_t index) { return read_entry(archive.get(), index, path); });
+std::vector<StoredArray> open_npz(const std::filesystem::path& path) {
+  const auto archive = std::make_shared<const OpenArchive>(path);
+  return mapped(count_from(0, zip_get_num_entries(archive->handle.get(), 0)), [&](std::int64_t index) {
+    zip_stat_t status;
+    if (zip_stat_index(archive->handle.get(), index, 0, &status) != 0) archive->refuse();
+    std::string name = status.name;
+    if (name.ends_with(suffix)) name.resize(name.size() - suffix.size());
+    return StoredArray{name, [archive, status] { return read_entry(*archive, status); }};
+  });
 }
 
 void write_npz(const std::filesystem::path& path, const std::vector<ArchiveEntry>& entries) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 
 #include "support/file.hpp"
 #include "support/tensor.hpp"
@@ -19,10 +20,16 @@ Tensor decode_npy(const SharedBytes& file, const std::string& name);
 std::string encode_npy(const Tensor& tensor);
 
 inline Tensor read_npy(const std::filesystem::path& path) {
-  return decode_npy(map_file(path), path.string());
+  return decode_npy(read_file(path), path.string());
 }
 
-std::vector<ArchiveEntry> read_npz(const std::filesystem::path& path);
+/// An entry of an archive is decoded only when it is read, so an unused one may hold strings or objects.
+struct StoredArray {
+  std::string name;
+  std::function<Tensor()> read;
+};
+
+std::vector<StoredArray> open_npz(const std::filesystem::path& path);
 void write_npz(const std::filesystem::path& path, const std::vector<ArchiveEntry>& entries);
 
 }  // namespace ingot

@@ -166,7 +166,7 @@ graph::Program import_model(SharedBytes bytes, const std::string& name, const st
 }  // namespace onnx
 
 graph::Program import_onnx(const std::filesystem::path& path, const onnx::Shapes& shapes) {
-  return onnx::import_model(map_file(path), path.string(), path, shapes);
+  return onnx::import_model(read_file(path), path.string(), path, shapes);
 }
 
 graph::Program import_onnx(SharedBytes bytes, const std::string& name, const onnx::Shapes& shapes) {
@@ -174,7 +174,7 @@ graph::Program import_onnx(SharedBytes bytes, const std::string& name, const onn
 }
 
 std::pair<std::string, Tensor> import_onnx_tensor(const std::filesystem::path& path) {
-  const SharedBytes bytes = map_file(path);
+  const SharedBytes bytes = read_file(path);
   return in_context([&] { return "cannot read " + path.string() + " as an ONNX tensor"; },
                     [&] {
                       const onnx::TensorProto tensor = onnx::decode_tensor(bytes.text());

@@ -9,7 +9,7 @@
 
 namespace ingot {
 
-/// Reads an ONNX model. Its weights stay views of the mapped files. `shapes` fixes no dim. It gives a rank to
+/// Reads an ONNX model. Its weights stay views of the files' bytes. `shapes` fixes no dim. It gives a rank to
 /// an input that has no shape, makes a true input of one that has an initializer, and tells which branch to
 /// keep where two differ in rank.
 graph::Program import_onnx(const std::filesystem::path& path,

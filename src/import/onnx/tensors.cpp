@@ -144,7 +144,7 @@ SharedBytes TensorReader::external_data(const TensorProto& tensor, std::size_t n
   const auto location = tensor.external_data.find("location");
   if (location == tensor.external_data.end()) fail("its external data has no location");
   const fs::path path = resolve(location->second);
-  if (!files_.contains(path)) files_.emplace(path, map_file(path));
+  if (!files_.contains(path)) files_.emplace(path, read_file(path));
   const SharedBytes& file = files_.at(path);
 
   const std::size_t offset = external_number(tensor, "offset", 0);

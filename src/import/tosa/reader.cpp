@@ -147,7 +147,7 @@ Region read_mlir(std::string_view file) {
   while (::waitpid(child, nullptr, 0) < 0 && errno == EINTR) continue;
 
   Outcome outcome;
-  Channel(map_file(fmt::format("/proc/self/fd/{}", ::fileno(shared.get())))).pass(outcome);
+  Channel(read_file(fmt::format("/proc/self/fd/{}", ::fileno(shared.get())))).pass(outcome);
   if (const auto* fault = std::get_if<std::string>(&outcome)) throw Error(*fault);
   return std::get<Region>(std::move(outcome));
 }

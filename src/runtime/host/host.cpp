@@ -10,15 +10,14 @@
 #include "runtime/host/host.hpp"
 
 #include <cmath>
-#include <fstream>
 #include <set>
 #include <thread>
 
-#include "runtime/descriptor.hpp"
 #include "runtime/errors.hpp"
 #include "runtime/fork.hpp"
 #include "runtime/host/batch_run.hpp"
 #include "runtime/host/scheduler.hpp"
+#include "runtime/output_file.hpp"
 #include "runtime/thread_count.hpp"
 
 namespace ingot::runtime {
@@ -379,9 +378,9 @@ void Host::save_trace(const std::filesystem::path& path) const {
   const Trace& trace = core()->trace();
   if (!trace.is_on()) throw ArgumentError("the host keeps no trace; give it a number of trace events");
   const std::string json = trace.json();
-  std::ofstream file(path);
-  if (!(file << json << std::flush))
-    throw ArgumentError(concat("cannot write ", path.string(), ": ", system_reason()));
+  OutputFile file(path);
+  file.write(std::as_bytes(std::span(json)));
+  file.commit();
 }
 
 }  // namespace ingot::runtime

@@ -1,0 +1,232 @@
+// libvips is declared here and loaded at the first image. It brings a hundred other libraries with it, which
+// a process that reads no image should not wait for, and which a build should not need the headers of.
+#include "api/images/decoder.hpp"
+
+#include <dlfcn.h>
+
+#include <cmath>
+#include <map>
+
+#include "api/images/formats.hpp"
+#include "import/context.hpp"
+#include "support/file.hpp"
+
+namespace ingot::api {
+namespace {
+
+/// A few bytes of a file can claim any size, so an image is refused beyond this one.
+constexpr std::int64_t most_image_samples = std::int64_t{1} << 31;
+constexpr int rows_per_fetch = 64;
+
+struct Vips {
+  using Object = void*;
+  using LogHandler = void (*)(const char* domain, int level, const char* message, void* data);
+
+  int (*init)(const char* program);
+  char* (*error_buffer_copy)();
+  Object (*source_new_from_memory)(const void* data, std::size_t size);
+  Object (*image_new_from_source)(Object source, const char* options, ...);
+  int (*image_get_width)(Object image);
+  int (*image_get_height)(Object image);
+  int (*image_get_bands)(Object image);
+  int (*image_get_format)(Object image);
+  int (*image_get_interpretation)(Object image);
+  int (*image_get_orientation)(Object image);
+  int (*image_get_n_pages)(Object image);
+  std::size_t (*image_get_typeof)(Object image, const char* field);
+  int (*image_get_double)(Object image, const char* field, double* value);
+  Object (*region_new)(Object image);
+  void* (*region_fetch)(Object region, int left, int top, int width, int height, std::size_t* size);
+  // These are GLib's.
+  void (*free)(void* memory);
+  void (*unref)(Object object);
+  unsigned (*log_set_handler)(const char* domain, int levels, LogHandler handler, void* data);
+  void (*log_remove_handler)(const char* domain, unsigned handler);
+};
+
+Vips load_vips() {
+  // The second is the module of the package pyvips-binary, which pip puts beside Ingot's folder.
+  void* library = nullptr;
+  for (const char* name : {"libvips.so.42", "$ORIGIN/../_libvips.abi3.so"})
+    library = library != nullptr ? library : ::dlopen(name, RTLD_LAZY | RTLD_LOCAL);
+  if (library == nullptr) {
+    fail(
+        "reading images needs libvips; install it with `apt install libvips42` or, for Ingot's Python "
+        "package, "
+        "with `pip install pyvips-binary`");
+  }
+  const auto find = [&]<class Function>(Function*& function, const char* name) {
+    function = reinterpret_cast<Function*>(::dlsym(library, name));
+    if (function == nullptr) fail("this libvips lacks {}; reading images needs version 8.12 or later", name);
+  };
+  Vips vips{};
+  find(vips.init, "vips_init");
+  find(vips.error_buffer_copy, "vips_error_buffer_copy");
+  find(vips.source_new_from_memory, "vips_source_new_from_memory");
+  find(vips.image_new_from_source, "vips_image_new_from_source");
+  find(vips.image_get_width, "vips_image_get_width");
+  find(vips.image_get_height, "vips_image_get_height");
+  find(vips.image_get_bands, "vips_image_get_bands");
+  find(vips.image_get_format, "vips_image_get_format");
+  find(vips.image_get_interpretation, "vips_image_get_interpretation");
+  find(vips.image_get_orientation, "vips_image_get_orientation");
+  find(vips.image_get_n_pages, "vips_image_get_n_pages");
+  find(vips.image_get_typeof, "vips_image_get_typeof");
+  find(vips.image_get_double, "vips_image_get_double");
+  find(vips.region_new, "vips_region_new");
+  find(vips.region_fetch, "vips_region_fetch");
+  find(vips.free, "g_free");
+  find(vips.unref, "g_object_unref");
+  find(vips.log_set_handler, "g_log_set_handler");
+  find(vips.log_remove_handler, "g_log_remove_handler");
+  if (vips.init("ingot") != 0) fail("libvips cannot start");
+  return vips;
+}
+
+const Vips& vips() {
+  static const Vips loaded = load_vips();
+  return loaded;
+}
+
+/// While this exists, libvips prints no warnings. Those that matter come back as errors.
+class VipsSilence {
+ public:
+  VipsSilence()
+      : handler_(vips().log_set_handler(
+            "VIPS", warning_level, [](const char*, int, const char*, void*) {}, nullptr)) {}
+  VipsSilence(const VipsSilence&) = delete;
+  VipsSilence& operator=(const VipsSilence&) = delete;
+  ~VipsSilence() { vips().log_remove_handler("VIPS", handler_); }
+
+ private:
+  static constexpr int warning_level = 1 << 4;  // G_LOG_LEVEL_WARNING
+
+  unsigned handler_;
+};
+
+using VipsPointer = std::unique_ptr<void, void (*)(void*)>;
+
+/// Takes ownership of what a call returned, or throws the first line of the call's error.
+VipsPointer take_result(void* result, void (*release)(void*)) {
+  if (result != nullptr) return {result, release};
+  const std::unique_ptr<char, void (*)(void*)> errors(vips().error_buffer_copy(), vips().free);
+  const std::string_view text = errors.get();
+  if (text.find("not in a known format") != std::string_view::npos)
+    fail("it is damaged, or this build of libvips lacks the format; that of `apt install libvips42` has it");
+  fail("{}", text.substr(0, text.find('\n')));
+}
+
+DType sample_dtype(Vips::Object image) {
+  using enum DType;
+  static const std::map<int, DType> by_band_format{{0, u8},  {1, i8},  {2, u16}, {3, i16},
+                                                   {4, u32}, {5, i32}, {6, f32}, {8, f64}};
+  const auto found = by_band_format.find(vips().image_get_format(image));
+  if (found == by_band_format.end()) fail("its samples are complex numbers");
+  return found->second;
+}
+
+Picture::Colours colours_of(Vips::Object image) {
+  // These are values of VipsInterpretation.
+  enum : std::uint8_t {
+    multiband = 0,
+    b_w = 1,
+    cmyk = 15,
+    rgb = 17,
+    srgb = 22,
+    rgb16 = 25,
+    grey16 = 26,
+    scrgb = 28
+  };
+  const int interpretation = vips().image_get_interpretation(image);
+  const int bands = vips().image_get_bands(image);
+  if (interpretation == cmyk && bands >= 4) return Picture::Colours::cmyk;
+  if (!contains(std::vector<int>{multiband, b_w, rgb, srgb, rgb16, grey16, scrgb}, interpretation))
+    fail("its colours are not grey, RGB or CMYK");
+  if (bands > 4) fail("it has {} bands; save it as a .npy file", bands);
+  return bands >= 3 ? Picture::Colours::rgb : Picture::Colours::grey;
+}
+
+double full_scale_of(Vips::Object image, DType dtype) {
+  if (is_float(dtype)) return 1;
+  constexpr const char* field = "ppm-max-value";
+  double stated = 0;
+  if (vips().image_get_typeof(image, field) != 0) vips().image_get_double(image, field, &stated);
+  const bool is_unsigned = dtype == integer_dtype(size_of(dtype), false);
+  return stated > 0 ? stated : std::exp2((8 * size_of(dtype)) - (is_unsigned ? 0 : 1)) - 1;
+}
+
+/// Fetching strips keeps the work on this thread, so libvips starts no pool that a later fork would lose.
+Tensor fetch_samples(Vips::Object image) {
+  const int height = vips().image_get_height(image);
+  const int width = vips().image_get_width(image);
+  const int bands = vips().image_get_bands(image);
+  if (std::int64_t{height} * width > most_image_samples / bands)
+    fail("it is too large, with {} by {} pixels", width, height);
+  const VipsPointer region = take_result(vips().region_new(image), vips().unref);
+  return Tensor::create(sample_dtype(image), {height, width, bands}, [&](std::span<std::byte> memory) {
+    const std::size_t row_bytes = memory.size() / height;
+    for (int top = 0; top < height; top += rows_per_fetch) {
+      const int rows = std::min(rows_per_fetch, height - top);
+      std::size_t size = 0;
+      const VipsPointer strip =
+          take_result(vips().region_fetch(region.get(), 0, top, width, rows, &size), vips().free);
+      invariant(size == rows * row_bytes, "libvips gave a strip of another size");
+      std::memcpy(&memory[top * row_bytes], strip.get(), size);
+    }
+  });
+}
+
+/// An EXIF orientation, from 1 to 8, is an optional transposition followed by mirroring of either axis.
+Tensor turn_upright(const Tensor& samples, int orientation) {
+  const Integers axes = orientation >= 5 ? Integers{1, 0, 2} : Integers{0, 1, 2};
+  const std::array is_mirrored{contains(Integers{3, 4, 7, 8}, orientation),
+                               contains(Integers{2, 3, 6, 7}, orientation)};
+  const Integers shape = permuted(samples.shape(), axes);
+  Integers strides = permuted(samples.strides(), axes);
+  std::int64_t offset = 0;
+  for (std::size_t axis = 0; axis < is_mirrored.size(); ++axis) {
+    if (!is_mirrored[axis]) continue;
+    offset += (shape[axis] - 1) * strides[axis];
+    strides[axis] = -strides[axis];
+  }
+  return samples.view(shape, strides, offset);
+}
+
+Picture decode_bytes(const SharedBytes& file, bool has_pages, int page) {
+  // By default, libvips fills in whatever a truncated file lacks.
+  const std::string options =
+      "access=sequential,fail_on=error" + (has_pages ? fmt::format(",page={}", page) : "");
+  const VipsPointer source =
+      take_result(vips().source_new_from_memory(file.data.get(), file.size), vips().unref);
+  const VipsPointer image =
+      take_result(vips().image_new_from_source(source.get(), options.c_str(), nullptr), vips().unref);
+  const Picture::Colours colours = colours_of(image.get());
+  const Tensor samples = fetch_samples(image.get());
+  return {.samples = turn_upright(samples, vips().image_get_orientation(image.get())),
+          .colours = colours,
+          .full_scale = full_scale_of(image.get(), samples.dtype()),
+          .pages = has_pages ? vips().image_get_n_pages(image.get()) : 1};
+}
+
+}  // namespace
+
+int Picture::colour_bands() const {
+  if (colours == Colours::grey) return 1;
+  return colours == Colours::rgb ? 3 : 4;
+}
+
+Picture decode_image(const std::filesystem::path& path, int page) {
+  const SharedBytes file = read_file(path);
+  const std::optional<std::string_view> format = image_format_of(file.text());
+  if (!format) {
+    fail(
+        "{} is not a .npy, .npz or .pb file, nor an image in a format that Ingot reads, such as JPEG, PNG, "
+        "WebP or TIFF",
+        path.string());
+  }
+  const VipsSilence silence;
+  return in_context([&] { return fmt::format("cannot read {} as {}", path.string(), *format); },
+                    [&] { return decode_bytes(file, format == "TIFF", page); });
+}
+
+}  // namespace ingot::api

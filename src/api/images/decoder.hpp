@@ -1,0 +1,27 @@
+#pragma once
+
+#include <filesystem>
+
+#include "support/tensor.hpp"
+
+namespace ingot::api {
+
+/// An upright image, with the samples that its file holds. A palette has been looked up.
+struct Picture {
+  enum class Colours : std::uint8_t { grey, rgb, cmyk };
+
+  /// A strided view of the shape [height, width, bands]. A band after those of the colours is alpha.
+  Tensor samples;
+  Colours colours;
+  /// The sample that stands for full intensity, such as 255, or 1023 in a 10-bit PGM file.
+  double full_scale;
+  /// How many images the file holds. Only a TIFF file has several: an animation counts as its first frame.
+  int pages;
+
+  int colour_bands() const;
+};
+
+/// Decodes a page of an image file with libvips, and applies its EXIF orientation.
+Picture decode_image(const std::filesystem::path& path, int page = 0);
+
+}  // namespace ingot::api
