@@ -84,4 +84,8 @@ std::vector<std::byte> encode_safetensors(const NamedTensors& tensors) {
   return file;
 }
 
+void write_safetensors(const NamedTensors& tensors, const std::filesystem::path& path) {
+  write_file(path, encode_safetensors(tensors));
+}
+
 }  // namespace ingot

@@ -14,5 +14,6 @@ using NamedTensors = std::map<std::string, Tensor>;
 /// The tensors are views of one copy of the file.
 NamedTensors read_safetensors(const std::filesystem::path& path);
 std::vector<std::byte> encode_safetensors(const NamedTensors& tensors);
+void write_safetensors(const NamedTensors& tensors, const std::filesystem::path& path);
 
 }  // namespace ingot
