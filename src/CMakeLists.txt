@@ -72,6 +72,7 @@ add_dependencies(ingot_import ingot_mlir)
 
 ingot_layer(api USES driver gradient import interpreter partition quantization runtime training
             LINKS nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+target_include_directories(ingot_api SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_compile_definitions(ingot_api PRIVATE INGOT_VERSION="${PROJECT_VERSION}")
 
 find_package(CLI11 REQUIRED)

@@ -63,6 +63,8 @@ struct Options {
   /// The values of symbolic dims for which the cut is chosen and memory is planned. By default a dim that
   /// leads an input is 1, and any other 64.
   std::map<std::string, std::int64_t> typical_dims{};
+  /// Makes random operators repeatable, as `Model::reseed` does. It has no effect on the compiled code.
+  std::optional<std::uint64_t> seed{};
 };
 
 /// An input or an output of a model.
@@ -111,6 +113,12 @@ class Model {
   Place place() const;
   /// Those that it is spread over, if any. Throws likewise.
   std::vector<DeviceStatus> devices() const;
+
+  /// Random operators draw other numbers on every run. After this call, the runs of the model and its copies
+  /// draw the sequence that belongs to `seed`; without it, no two models or processes draw the same.
+  void reseed(std::uint64_t seed) const;
+  /// The seed with which another model would continue this one's sequence, if that has a seed.
+  std::optional<std::uint64_t> next_seed() const;
 
   /// An input of another dtype is converted if both are floats, or if both are integers and its values fit.
   /// Each is on the host or at `place()`. If any is on a device, so are the outputs.

@@ -69,7 +69,7 @@ enum {
 
 /* Modules */
 
-/** A loaded model. It never changes, and any number of threads may use it at once. */
+/** A loaded model. Any number of threads may use it at once. */
 typedef struct ingot_module ingot_module;
 
 /** Stands, in a port's shape, for a dim that is known only at run time. */
@@ -104,6 +104,12 @@ const ingot_port* ingot_module_output(const ingot_module* module, size_t index);
 
 /** Where the model's kernels run; the host, if it is spread over several devices. */
 ingot_place ingot_module_place(const ingot_module* module);
+
+/**
+ * Makes the random operators repeatable: the runs that follow, on any context or host, draw the sequence that
+ * belongs to `seed`. Without this, each module draws numbers that no other does.
+ */
+ingot_status ingot_module_seed(ingot_module* module, uint64_t seed);
 
 /* Running */
 

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <cstdint>
+#include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -17,8 +20,8 @@ struct Training {
   std::string loss = "output";
   /// The name of the output; by default, the first.
   std::optional<std::string> output{};
-  /// The names of the weights to train. By default, all that the loss has a gradient for, except scalars and
-  /// the statistics of batch norm.
+  /// The names of the weights to train. By default, all that the loss has a gradient for, except scalars,
+  /// frozen weights, the statistics of batch norm, masks and tables of positions.
   std::optional<std::vector<std::string>> trainable{};
 };
 
@@ -26,10 +29,18 @@ struct Training {
 /// several threads take turns.
 class Trainer {
  public:
+  /// `options.seed` makes dropout and other random operators repeatable.
   Trainer(const Program& program, const Training& training, const Options& options = {});
   Trainer(Trainer&& other) noexcept;
   Trainer& operator=(Trainer&& other) noexcept;
   ~Trainer();
+
+  /// Writes a checkpoint: the program, the weights, the optimizer's state, the number of steps, the learning
+  /// rate and the random state. After a failure, a file that was at `path` is as it was.
+  void save(const std::filesystem::path& path) const;
+  /// Continues from a checkpoint, which holds no native code. The step is compiled with the `target`,
+  /// `precision`, `shapes`, `dims` and `disable` that the saved trainer had, after `adjust` has seen them.
+  static Trainer load(const std::filesystem::path& path, const std::function<void(Options&)>& adjust = {});
 
   /// The program's inputs.
   const std::vector<Port>& inputs() const;
@@ -39,12 +50,15 @@ class Trainer {
   /// Updates the weights, and returns the loss that they had before. After a failure they are as they were.
   double step(const NamedArrays& arrays, const std::optional<Array>& labels = std::nullopt);
 
+  /// How many steps have succeeded, including those before a checkpoint.
+  std::int64_t steps() const;
   double learning_rate() const;
   void set_learning_rate(double rate);
 
-  /// Copies, on the host, of the weights that are trained.
+  /// Copies, on the host, of the weights that steps change: those that are trained, and running statistics.
   NamedArrays weights() const;
-  /// The program that this was made from, with those weights.
+  /// The program that this was made from, with those weights, in inference mode: dropout does nothing, and
+  /// batch norm uses its running statistics.
   Program program() const;
 
  private:

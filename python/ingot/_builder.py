@@ -164,9 +164,11 @@ class Builder:
     def input(self, name: str, dtype: str, shape: Shape) -> Term:
         return Term(self, self.native.input(name, dtype, shape))
 
-    def constant(self, dtype: str, shape: Sequence[int], data: Any, name: str = "") -> Term:
-        """Shares a vector of bytes. With a name, it is a weight."""
-        return Term(self, self.native.constant(dtype, shape, data, name))
+    def constant(
+        self, dtype: str, shape: Sequence[int], data: Any, name: str = "", frozen: bool = False
+    ) -> Term:
+        """Shares a vector of bytes. With a name, it is a weight, and a trainer takes it unless frozen."""
+        return Term(self, self.native.constant(dtype, shape, data, name, frozen))
 
     def term(self, value: Term | Number, dtype: str) -> Term:
         """Converts as C does."""

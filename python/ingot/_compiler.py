@@ -69,12 +69,14 @@ def compile(
     disable: Iterable[str] = (),
     cache: bool = True,
     tuning: bool | str | os.PathLike[str] = True,
+    seed: int | None = None,
 ) -> Model:
     """Compiles a path, an onnx.ModelProto, a torch.export.ExportedProgram or a Program.
 
     `shapes` fixes the dims of inputs, and `dims` fixes symbolic dims by name. `threads` is the most that a
     run uses. `disable` names passes to leave out. `cache=False` leaves the compile cache alone.
     `tuning` names a file of records from `ingot tune`, or says whether to use those of the default file.
+    Random operators draw other numbers on every run, and a `seed` makes that sequence of runs repeatable.
 
     A `precision` of bf16, or on a GPU f16 or tf32, lets matrix products and convolutions round their
     operands. On a CPU, int8, w8, w4 or a Scheme quantizes them. `calibration` is an iterable of
@@ -88,6 +90,7 @@ def compile(
     options = _options(target, shapes, settings, dims, disable, threads, cache, tuning)
     for device in devices:
         options.add_device(device)
+    options.set_seed(seed)
     options.pins = dict(pins or {})
     options.typical_dims = dict(typical_dims or {})
     return _native.compile(read(source, shapes), options)

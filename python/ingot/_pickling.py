@@ -19,8 +19,8 @@ def scratch_folder() -> AbstractContextManager[str]:
     return tempfile.TemporaryDirectory()
 
 
-def load_model(file: bytes, threads: int | None) -> Model:
-    return _native.load_bytes(file, threads)
+def load_model(file: bytes, threads: int | None, seed: int | None = None) -> Model:
+    return _native.load_bytes(file, threads, seed)
 
 
 def load_program(files: dict[str, bytes]) -> Program:

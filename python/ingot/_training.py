@@ -1,14 +1,18 @@
 """Training steps that compile whole. docs/training.md describes them."""
 
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import astuple, dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 from numpy.typing import NDArray
 
 from ingot import _native
-from ingot._compiler import Shapes, Source, read
+from ingot._compiler import Shapes, Source, _options, read
 from ingot._native import Error, Program
+from ingot._pickling import scratch_folder
+from ingot._schemes import Settings
 
 
 @dataclass(frozen=True)
@@ -55,26 +59,62 @@ class Trainer:
         dims: Mapping[str, int] | None = None,
         disable: Iterable[str] = (),
         cache: bool = True,
+        seed: int | None = None,
     ) -> None:
         if not isinstance(optimizer, SGD | Adam):
             raise Error(f"an optimizer is an ingot.SGD or an ingot.Adam, not {type(optimizer).__name__}")
+        options = _options(
+            target, shapes, Settings("f32", None, None, None), dims, disable, threads, cache, True
+        )
+        options.set_seed(seed)
+        self._threads, self._cache = threads, cache
         self._trainer = _native.Trainer(
             read(source, shapes),
             (_native.SGD if isinstance(optimizer, SGD) else _native.Adam)(*astuple(optimizer)),
             loss,
             output,
             None if trainable is None else _names(trainable),
-            target,
-            dict(shapes or {}),
-            dict(dims or {}),
-            set(_names(disable)),
-            threads,
-            cache,
+            options,
         )
+
+    @classmethod
+    def load(
+        cls,
+        path: str | os.PathLike[str],
+        *,
+        target: str | None = None,
+        threads: int | None = None,
+        cache: bool = True,
+    ) -> Self:
+        """Continues from a checkpoint, by default on the target that saved it. It runs no pickled code."""
+        trainer = cls.__new__(cls)
+        trainer._threads, trainer._cache = threads, cache
+        trainer._trainer = _native.Trainer.load(path, target, threads, cache)
+        return trainer
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a checkpoint, from which `load` continues exactly as this trainer would."""
+        self._trainer.save(path)
+
+    def __getstate__(self) -> dict[str, Any]:
+        with scratch_folder() as folder:
+            self.save(Path(folder, "checkpoint"))
+            return vars(self) | {"_trainer": Path(folder, "checkpoint").read_bytes()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        with scratch_folder() as folder:
+            Path(folder, "checkpoint").write_bytes(state["_trainer"])
+            self._trainer = _native.Trainer.load(Path(folder, "checkpoint"), None, self._threads, self._cache)
 
     def step(self, inputs: Mapping[str, object], labels: object = None) -> float:
         """Updates the weights, and returns the loss that they had before. An error changes nothing."""
         return self._trainer.step(inputs, labels)
+
+    @property
+    def steps(self) -> int:
+        """How many steps have succeeded, including those before a checkpoint."""
+        return self._trainer.steps
 
     @property
     def learning_rate(self) -> float:
@@ -87,11 +127,11 @@ class Trainer:
 
     @property
     def weights(self) -> dict[str, NDArray[Any]]:
-        """Copies of the weights that are trained."""
+        """Copies of the weights that steps change: those that are trained, and running statistics."""
         return self._trainer.weights
 
     def program(self) -> Program:
-        """The source with those weights, to save or to compile for inference."""
+        """The source with those weights, in inference mode, to save or to compile."""
         return self._trainer.program()
 
 

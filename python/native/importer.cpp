@@ -57,9 +57,9 @@ nb::tuple type_of(const Importer& importer, Importer::Term term) {
 }
 
 Importer::Term constant(Importer& importer, const std::string& dtype, const Array::Shape& shape,
-                        const Bytes& bytes, const std::string& name) {
+                        const Bytes& bytes, const std::string& name, bool is_frozen) {
   return importer.constant(
-      Array::view(dtype_named(dtype), shape, bytes.data(), std::make_shared<Bytes>(bytes)), name);
+      Array::view(dtype_named(dtype), shape, bytes.data(), std::make_shared<Bytes>(bytes)), name, is_frozen);
 }
 
 /// A string is the name of a dtype.

@@ -56,7 +56,7 @@ class BoundModel {
   /// The arguments of `load_bytes` that give the model again.
   nb::tuple state() const {
     const std::span<const std::byte> file = model_.bytes();
-    return nb::make_tuple(nb::bytes(file.data(), file.size()), asked_threads_);
+    return nb::make_tuple(nb::bytes(file.data(), file.size()), asked_threads_, model_.next_seed());
   }
 
   nb::dict run(nb::handle inputs) const {
@@ -123,6 +123,11 @@ class BoundModel {
   std::vector<nb::str> input_names_;
   std::vector<nb::str> output_names_;
 };
+
+BoundModel seeded(BoundModel bound, nb::handle seed) {
+  if (const auto number = as_seed(seed)) bound.model().reseed(*number);
+  return bound;
+}
 
 class BoundStateful {
  public:
@@ -235,18 +240,18 @@ void bind_model(nb::module_& module) {
 
   module.def(
       "load",
-      [](const std::filesystem::path& path, std::optional<std::int64_t> threads) {
-        return BoundModel(without_gil([&] { return Model::load(path, threads); }), threads);
+      [](const std::filesystem::path& path, std::optional<std::int64_t> threads, nb::handle seed) {
+        return seeded({without_gil([&] { return Model::load(path, threads); }), threads}, seed);
       },
-      "path"_a, "threads"_a = nb::none(),
+      "path"_a, "threads"_a = nb::none(), nb::kw_only(), "seed"_a = nb::none(),
       "Loads a .ingot file, which holds native code: trust it as you would a shared library.");
   module.def(
       "load_bytes",
-      [](const nb::bytes& file, std::optional<std::int64_t> threads) {
+      [](const nb::bytes& file, std::optional<std::int64_t> threads, nb::handle seed) {
         const std::span bytes(static_cast<const std::byte*>(file.data()), file.size());
-        return BoundModel(without_gil([&] { return Model::from_bytes(bytes, threads); }), threads);
+        return seeded({without_gil([&] { return Model::from_bytes(bytes, threads); }), threads}, seed);
       },
-      "file"_a, "threads"_a.none());
+      "file"_a, "threads"_a.none(), "seed"_a.none());
   module.def("state_of", &BoundModel::state);
   module.def("compiled_of", [](const BoundModel& bound) { return bound.model(); });
   nb::class_<Options>(module, "Options")
@@ -271,6 +276,9 @@ void bind_model(nb::module_& module) {
           "add_device",
           [](Options& options, nb::handle device) { options.devices.push_back(to_device(device)); },
           "device"_a.none())
+      .def(
+          "set_seed", [](Options& options, nb::handle seed) { options.seed = as_seed(seed); },
+          "seed"_a.none())
       .def_rw("pins", &Options::pins)
       .def_rw("typical_dims", &Options::typical_dims);
   module.def("compile", [](const Program& program, const Options& options) {

@@ -22,6 +22,14 @@ std::string as_name(nb::handle name) {
   return nb::cast<std::string>(name);
 }
 
+std::optional<std::uint64_t> as_seed(nb::handle seed) {
+  if (seed.is_none()) return std::nullopt;
+  std::uint64_t number = 0;
+  if (!nb::hasattr(seed, "__index__") || !nb::try_cast(seed.attr("__index__")(), number))
+    throw Error(std::string("a seed is an integer from 0 to 2**64 - 1, not ") + nb::repr(seed).c_str());
+  return number;
+}
+
 NamedArrays from_dict(const std::vector<Port>& ports, nb::handle inputs, std::vector<nb::object>& keepers) {
   NamedArrays arrays;
   for (const auto& [key, input] : as_dict(inputs)) {

@@ -8,6 +8,9 @@ namespace ingot::python {
 nb::dict as_dict(nb::handle inputs);
 std::string as_name(nb::handle name);
 
+/// Takes None, or an integer from 0 to 2**64 - 1.
+std::optional<std::uint64_t> as_seed(nb::handle seed);
+
 /// Views that last as long as `keepers`. A name that no port has is left for the model to refuse.
 NamedArrays from_dict(const std::vector<Port>& ports, nb::handle inputs, std::vector<nb::object>& keepers);
 

@@ -1,8 +1,8 @@
 #include "training.hpp"
 
+#include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
-#include <nanobind/stl/set.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
@@ -56,16 +56,20 @@ double step(Trainer& trainer, nb::handle inputs, nb::handle labels) {
 
 Trainer make_trainer(const Program& program, const Optimizer& optimizer, const std::string& loss,
                      const decltype(Training::output)& output, const decltype(Training::trainable)& trainable,
-                     const std::string& target, const Shapes& shapes, const decltype(Options::dims)& dims,
-                     const std::set<std::string>& disable, std::optional<std::int64_t> threads, bool cache) {
+                     const Options& options) {
   import_numpy();
-  const Options options{.target = target,
-                        .shapes = shapes,
-                        .dims = dims,
-                        .threads = threads,
-                        .disable = disable,
-                        .cache = cache};
   return without_gil([&] { return Trainer(program, {optimizer, loss, output, trainable}, options); });
+}
+
+Trainer load_trainer(const std::filesystem::path& path, const std::optional<std::string>& target,
+                     std::optional<std::int64_t> threads, bool cache) {
+  import_numpy();
+  const auto adjust = [&](Options& options) {
+    options.target = target.value_or(options.target);
+    options.threads = threads;
+    options.cache = cache;
+  };
+  return without_gil([&] { return Trainer::load(path, adjust); });
 }
 
 }  // namespace
@@ -78,6 +82,9 @@ void bind_training(nb::module_& module, nb::class_<Program>& program) {
   nb::class_<Adam>(module, "Adam").def(nb::init<double, double, double, double, double, bool>());
   nb::class_<Trainer>(module, "Trainer")
       .def(nb::new_(&make_trainer))
+      .def_static("load", &load_trainer, "path"_a, "target"_a.none(), "threads"_a.none(), "cache"_a)
+      .def("save", &Trainer::save, WithoutGil())
+      .def_prop_ro("steps", &Trainer::steps, WithoutGil())
       .def("step", &step, "inputs"_a, "labels"_a.none())
       .def_prop_rw("learning_rate", &Trainer::learning_rate, &Trainer::set_learning_rate)
       .def_prop_ro("weights", &weights_of<Trainer>)

@@ -31,6 +31,7 @@ class Native final : public Engine {
 
   Place place() const override { return module_->place(); }
   std::shared_ptr<const runtime::Executable> executable() const override { return module_; }
+  runtime::KeySequence& key_sequence() const override { return module_->key_sequence(); }
 
   std::vector<Array> run(std::span<const runtime::Input> inputs,
                          std::span<const Place> places) const override {
@@ -112,7 +113,7 @@ class Interpreting final : public Engine {
       return Internals::unwrap(
           Array::view(input.dtype, {input.shape.begin(), input.shape.end()}, input.data));
     });
-    return mapped(interpreter::run(function_, arguments), own_copy);
+    return mapped(interpreter::run(function_, arguments, next_keys()), own_copy);
   }
 
   std::vector<Data> call(std::span<const Data> arguments) const override {
@@ -122,12 +123,17 @@ class Interpreting final : public Engine {
     for (const runtime::Port& port : signature_.inputs)
       inputs.push_back(to_interpreter(arguments[inputs.size()], signature_, port));
     std::vector<Data> outputs;
-    for (const interpreter::Datum& result : interpreter::run_on_data(function_, inputs))
+    for (const interpreter::Datum& result : interpreter::run_on_data(function_, inputs, next_keys()))
       outputs.push_back(from_interpreter(result, signature_, signature_.outputs[outputs.size()]));
     return outputs;
   }
 
  private:
+  interpreter::RandomKeys next_keys() const {
+    const auto [fresh, repeatable] = key_sequence().next();
+    return {fresh, repeatable};
+  }
+
   graph::Function function_;
   runtime::Signature signature_;
 };

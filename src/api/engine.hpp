@@ -18,6 +18,8 @@ class Engine {
   virtual std::shared_ptr<const runtime::Executable> executable() const { return nullptr; }
   /// The contents of its `.ingot` file.
   virtual std::span<const std::byte> file() const = 0;
+  /// Each run takes its random keys from here.
+  virtual runtime::KeySequence& key_sequence() const { return key_sequence_; }
   /// Checks the inputs against the signature. An output that is appended in place is left empty. `places`
   /// has, for each output, the host or `place()`; if it is empty, all go to the host.
   virtual std::vector<Array> run(std::span<const runtime::Input> inputs,
@@ -26,6 +28,9 @@ class Engine {
   virtual void run_into(std::span<const runtime::Input> inputs, std::span<const Array> outputs) const;
   /// For a model that has ports of data types, and so runs on the host. There is an argument for each input.
   virtual std::vector<Data> call(std::span<const Data> arguments) const = 0;
+
+ private:
+  mutable runtime::KeySequence key_sequence_;
 };
 
 /// Throws if this machine cannot run the image.

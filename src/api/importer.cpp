@@ -59,8 +59,8 @@ Importer::Term Importer::input(const std::string& name, DType dtype, const Exten
       state_->builder.term(state_->function.add_input(name, {dtype, Internals::unwrap(shape)})));
 }
 
-Importer::Term Importer::constant(const Array& array, const std::string& name) {
-  return state_->number(state_->builder.add(ops::Constant(Internals::unwrap(array), name)));
+Importer::Term Importer::constant(const Array& array, const std::string& name, bool is_frozen) {
+  return state_->number(state_->builder.add(ops::Constant(Internals::unwrap(array), name, is_frozen)));
 }
 
 Importer::Term Importer::scalar(const Extent& value, DType dtype) {

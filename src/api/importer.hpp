@@ -37,7 +37,7 @@ class Importer {
 
   Term input(const std::string& name, DType dtype, const Extents& shape);
   /// Shares the array's memory. It is a weight if it has a name.
-  Term constant(const Array& array, const std::string& name);
+  Term constant(const Array& array, const std::string& name, bool is_frozen);
   Term scalar(const Extent& value, DType dtype);
   Term scalar(double value, DType dtype);
   /// An operator of Graph IR.

@@ -122,10 +122,14 @@ driver::Options Internals::unwrap(const Options& options) {
 }
 
 Model compile(const Program& program, const Options& options) {
-  if (!api::asks_to_quantize(options)) return api::compile_overwriting(program, options, 0);
   // The cache's key is of the quantized program, which holds all that the data and the settings changed.
-  return api::compile_overwriting(api::quantize(program, options, quantization::Detail::weights).program,
-                                  api::after_quantization(options), 0);
+  Model model =
+      api::asks_to_quantize(options)
+          ? api::compile_overwriting(api::quantize(program, options, quantization::Detail::weights).program,
+                                     api::after_quantization(options), 0)
+          : api::compile_overwriting(program, options, 0);
+  if (options.seed) model.reseed(*options.seed);
+  return model;
 }
 
 Model Model::load(const std::filesystem::path& path, std::optional<std::int64_t> threads) {
@@ -148,6 +152,9 @@ const std::vector<Port>& Model::outputs() const { return state_->outputs; }
 const DataTypes& Model::data_types() const { return state_->data_types; }
 std::int64_t Model::threads() const { return state_->engine->threads(); }
 Place Model::place() const { return state_->engine->place(); }
+
+void Model::reseed(std::uint64_t seed) const { state_->engine->key_sequence().reseed(seed); }
+std::optional<std::uint64_t> Model::next_seed() const { return state_->engine->key_sequence().next_seed(); }
 
 std::vector<DeviceStatus> Model::devices() const {
   const auto executable = state_->engine->executable();

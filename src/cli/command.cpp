@@ -214,6 +214,12 @@ void add_inputs(CLI::App& command, Request& request) {
                [&](const std::string& input) { request.inputs.push_back(input); });
 }
 
+void add_seed(CLI::App& command, Request& request) {
+  command.add_option("--seed", request.options.seed, "Make random operators repeatable")
+      ->check(CLI::NonNegativeNumber)
+      ->option_text("S");
+}
+
 void define_compile(CLI::App& app, Request& request) {
   CLI::App& command = add_command(app, request, "compile", "Compile a model to a .ingot file or a C library");
   command.add_option("-o,--output", request.output, "The file to write, or a library's folder")
@@ -258,6 +264,7 @@ void define_calibrate(CLI::App& app, Request& request) {
 void define_run(CLI::App& app, Request& request) {
   CLI::App& command = add_command(app, request, "run", "Run a model once, and summarize its outputs");
   add_inputs(command, request);
+  add_seed(command, request);
   command.add_option("-o,--output", request.output, "Write the outputs")->option_text("OUT.npz|OUT.npy");
   command.callback([&] { run(request); });
 }
@@ -279,6 +286,7 @@ void add_timing(CLI::App& command, Request& request, std::int64_t most_runs) {
 void define_bench(CLI::App& app, Request& request) {
   CLI::App& command = add_command(app, request, "bench", "Measure a model's latency and throughput");
   add_inputs(command, request);
+  add_seed(command, request);
   add_timing(command, request, 100'000'000);
   command.add_flag("--on-device", request.on_device, "Keep the inputs and outputs in a GPU's memory")
       ->option_text(" ");

@@ -62,6 +62,7 @@ Model open_model(const Request& request) {
     const Source source(request);
     return ingot::compile(source.program, source.options);
   }();
+  if (request.options.seed) model.reseed(*request.options.seed);
   runtime::expect_tensors(Internals::unwrap(model).signature());
   return model;
 }

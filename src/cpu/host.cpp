@@ -40,6 +40,11 @@ std::string HostRoutine::finish(std::string name, Routine::Role role) {
 
 void HostRoutine::add_entry(Instructions body) && {
   host_.define(instr::workers(), host_.call_field(offsetof(abi::Call, workers)));
+  for (std::size_t offset = offsetof(abi::Call, random_keys);
+       const Dim& key : instr::random_keys_of(program_)) {
+    host_.define(key, host_.call_field(offset));
+    offset += sizeof(std::uint64_t);
+  }
   const Val dims = host_.call_field(offsetof(abi::Call, dims));
   for (std::size_t i = 0; i < program_.symbols.size(); ++i)
     host_.define(program_.symbols[i], host_.word_at(dims, i));

@@ -8,7 +8,8 @@ using kernel::Opcode;
 using kernel::Val;
 
 GlobalLayout::GlobalLayout(const instr::Program& program) {
-  std::vector<Dim> shared = joined(program.symbols, {instr::workers()});
+  std::vector<Dim> shared =
+      joined(joined(program.symbols, {instr::workers()}), instr::random_keys_of(program));
   for (const instr::Instruction& definition : program.layout)
     shared = joined(std::move(shared), definition.as<instr::Define>()->symbols);
   for (const Dim& symbol : shared) exchange += symbols.try_emplace(symbol.name(), exchange).second ? 1 : 0;

@@ -30,6 +30,7 @@ Tensors run_compiled(runtime::Image image, const Tensors& inputs) {
   const auto arguments = mapped(
       dense, [](const Tensor& input) { return runtime::Input{input.dtype(), input.shape(), input.data()}; });
   Tensors outputs(module.signature().outputs.size());
+  module.key_sequence().reseed(0);  // which gives the interpreter's default keys
   module.run(arguments, [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t /*bytes*/) {
     void* memory = nullptr;
     outputs[index] = Tensor::create(module.signature().outputs[index].dtype, {shape.begin(), shape.end()},

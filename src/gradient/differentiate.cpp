@@ -5,6 +5,7 @@
 #include "gradient/tape.hpp"
 #include "passes/evaluation.hpp"
 #include "passes/passes.hpp"
+#include "passes/random_keys.hpp"
 
 namespace ingot::gradient {
 namespace {
@@ -17,6 +18,7 @@ Function evaluated(const Function& function) {
   graph::Builder builder(*copy.body);
   ops::FreshSymbols symbols(copy);
   passes::Copier(builder, symbols).copy_function(function, copy);
+  passes::split_random_keys(copy);  // so that the reverse sweep draws the same numbers again
   passes::evaluate_partially(copy);
   passes::eliminate_dead_code(copy);
   return copy;

@@ -23,7 +23,6 @@ graph::Terms Lowerings::apply(std::string_view name, const graph::Terms& inputs,
   const onnx::Operator* entry = onnx::find_operator(name, opset);
   if (entry == nullptr) broken(fmt::format("there is no lowering {}", name));
 
-  // Random operators take their seed from the name.
   const std::string origin = builder().origins.empty() ? "" : builder().origins.front();
   onnx::NodeProto proto{.name = origin, .op_type = name, .outputs = onnx::Names(outputs, "wanted")};
   using Value = onnx::AttributeProto::Value;

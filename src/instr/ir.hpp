@@ -196,6 +196,10 @@ struct Program {
 /// The number of threads of a call, on which scratch memory depends.
 Dim workers();
 
+/// The symbols that hold the two random keys of a call, in the order of `abi::RandomKeys`. It is empty for a
+/// program that draws no random numbers.
+std::vector<Dim> random_keys_of(const Program& program);
+
 /// Visits instructions in program order, each before those nested in it.
 void for_each_instruction(Block& block, FunctionRef<void(Instruction&)> visit);
 void for_each_instruction(const Block& block, FunctionRef<void(const Instruction&)> visit);

@@ -5,6 +5,7 @@
 #include "interpreter/machine.hpp"
 #include "loops/schedules.hpp"
 #include "ops/generators.hpp"
+#include "ops/random.hpp"
 
 namespace ingot::interpreter {
 namespace {
@@ -37,12 +38,12 @@ Tensor run_kernel(const Block& body, const Tensors& operands) {
 
 }  // namespace
 
-Tensors run(const graph::Function& function, const Tensors& inputs) {
-  return tensors_in(run_on_data(function, {inputs.begin(), inputs.end()}));
+Tensors run(const graph::Function& function, const Tensors& inputs, RandomKeys keys) {
+  return tensors_in(run_on_data(function, {inputs.begin(), inputs.end()}, keys));
 }
 
-Data run_on_data(const graph::Function& function, const Data& inputs) {
-  return run_block(*function.body, inputs, function.input_symbols());
+Data run_on_data(const graph::Function& function, const Data& inputs, RandomKeys keys) {
+  return run_block(*function.body, inputs, function.input_symbols(), keys);
 }
 
 Tensors apply_operator(const graph::Op& op, const Tensors& operands) {
@@ -63,6 +64,7 @@ std::optional<Tensor> evaluate_constant(const Value* value, FunctionRef<Dim(cons
   for (std::vector<const Value*> pending{value}; !pending.empty();) {
     const Node* node = pending.back()->producer();
     if (node == nullptr || !node->regions().empty() || node->op()->takes_objects()) return std::nullopt;
+    if (node->as<ops::RandomKey>() != nullptr) return std::nullopt;
     const graph::Op op = graph::map_dims(*node->op(), assume);
     if (!to_integers(graph::dims_of(*op))) return std::nullopt;
     const std::size_t waiting = pending.size();

@@ -5,11 +5,18 @@
 
 namespace ingot::interpreter {
 
+/// What the two kinds of `random_key` give in one run. A function must have been through `split_random_keys`.
+struct RandomKeys {
+  std::uint64_t fresh = 0;
+  std::uint64_t repeatable = 0;
+};
+
 /// Runs a function, at any stage of the pipeline, on inputs that fit its signature. Each node's shape is
 /// computed from the data and held against its symbolic type.
-std::vector<Tensor> run(const graph::Function& function, const std::vector<Tensor>& inputs);
+std::vector<Tensor> run(const graph::Function& function, const std::vector<Tensor>& inputs,
+                        RandomKeys keys = {});
 /// The same, where inputs or results may be values of data types.
-Data run_on_data(const graph::Function& function, const Data& inputs);
+Data run_on_data(const graph::Function& function, const Data& inputs, RandomKeys keys = {});
 
 /// Applies one operator that has no regions and no symbolic attributes.
 std::vector<Tensor> apply_operator(const graph::Op& op, const std::vector<Tensor>& operands);

@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "interpreter/interpreter.hpp"
 #include "ops/objects.hpp"
+#include "ops/random.hpp"
 
 namespace ingot::interpreter {
 namespace {
@@ -44,6 +44,7 @@ struct Machine {
   std::unordered_map<const Node*, ops::Captures> captures;
   std::vector<std::weak_ptr<Object>> references;
   int depth = 0;
+  RandomKeys keys;
 };
 
 /// The values and symbols of one call.
@@ -224,6 +225,10 @@ class Frame {
           fail("{} is out of range", value);
         return {};
       }
+      if (const auto* key = node.as<ops::RandomKey>()) {
+        const std::uint64_t bits = key->repeatable ? machine_.keys.repeatable : machine_.keys.fresh;
+        return {Tensor::of_integers(DType::u64, {}, {static_cast<std::int64_t>(bits)})};
+      }
       return apply_operator(graph::map_dims(*node.op(), [&](const Dim& dim) { return evaluate(dim); }),
                             operands);
     } catch (const InternalError&) {
@@ -242,8 +247,9 @@ class Frame {
 
 }  // namespace
 
-Data run_block(const Block& block, const Data& arguments, const std::vector<Dim>& symbols) {
+Data run_block(const Block& block, const Data& arguments, const std::vector<Dim>& symbols, RandomKeys keys) {
   Machine machine;
+  machine.keys = keys;
   return Frame(machine).run(block, arguments, symbols);
 }
 

@@ -1,7 +1,7 @@
 // The interpreter's control flow and objects.
 #pragma once
 
-#include "interpreter/datum.hpp"
+#include "interpreter/interpreter.hpp"
 
 namespace ingot::interpreter {
 
@@ -9,7 +9,8 @@ namespace ingot::interpreter {
 inline constexpr int deepest_calls = 1000;
 
 /// Each of `symbols` takes its value from the arguments' shapes.
-Data run_block(const graph::Block& block, const Data& arguments, const std::vector<Dim>& symbols = {});
+Data run_block(const graph::Block& block, const Data& arguments, const std::vector<Dim>& symbols = {},
+               RandomKeys keys = {});
 
 std::vector<Tensor> tensors_in(const Data& data);
 

@@ -5,6 +5,7 @@
 
 #include "ops/generators.hpp"
 #include "ops/irregular.hpp"
+#include "ops/random.hpp"
 
 namespace ingot::loops {
 namespace {
@@ -16,6 +17,7 @@ std::vector<Dim> symbols_of(const graph::Block& body) {
   }
   for (const Node& node : body.nodes()) {
     for (const Dim& dim : graph::dims_of(*node.op())) collect_symbols(dim, symbols);
+    if (const auto* key = node.as<ops::RandomKey>()) collect_symbols(key->symbol(), symbols);
   }
   return symbols;
 }

@@ -33,9 +33,11 @@ const Run& TimedModel::run(Inputs inputs) {
   run_.tallies.assign(sites_.size(), {});
   run_.events.clear();
   start_ = Clock::now();
-  context_.run(inputs, [&](std::size_t index, std::span<const std::int64_t> /*shape*/, std::size_t bytes) {
+  const auto allocate = [&](std::size_t index, std::span<const std::int64_t> /*shape*/, std::size_t bytes) {
     return outputs_[index].reserve(bytes);
-  });
+  };
+  // Fixed keys give the variants that are compared the same work and the same results.
+  context_.run(inputs, allocate, {.random_keys = abi::RandomKeys{}});
   run_.seconds = seconds_since(start_);
   return run_;
 }

@@ -37,14 +37,18 @@ Term cumulate_backwards(const Combiner& how, Term x, std::int64_t axis) {
 }
 
 /// Before the first zero, a factor's share is the later products over itself. That zero's share is the same
-/// with 1 in its place, and what follows it has none.
+/// with 1 in its place, and what follows it has none. The second zero is treated like the first, which makes
+/// the second derivative exact.
 Term through_products(Term x, Term products, Term adjoint, std::int64_t axis) {
   const Term one = scalar_like(x, 1);
   const Term zero_count = cumulate(summing, cast(is_zero(x), DType::i64), axis);
-  const Term is_first = bit_and(is_zero(x), is_zero(zero_count - 1));
   const auto later = [&](Term y) { return cumulate_backwards(summing, adjoint * y, axis); };
-  return select(is_first, later(cumulate(multiplying, select(is_first, one, x), axis)),
-                later(products) / select(is_zero(x), one, x));
+  Term shares = later(products) / select(is_zero(x), one, x);
+  for (const double ordinal : {1, 2}) {
+    const Term is_that_zero = bit_and(is_zero(x), is_zero(zero_count - ordinal));
+    shares = select(is_that_zero, later(cumulate(multiplying, select(is_that_zero, one, x), axis)), shares);
+  }
+  return shares;
 }
 
 /// The sum over later totals of `adjoint * exp(x - total)`. Only logarithms hold those terms without

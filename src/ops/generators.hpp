@@ -11,11 +11,13 @@ struct Constant final : Define<Constant, Generator> {
   Tensor value;
   /// The name of a weight, by which training finds it. Nothing folds a weight until `specialize` drops that.
   std::string weight;
+  /// A frozen weight, such as a PyTorch buffer, is trained only if the user names it.
+  bool frozen;
 
-  explicit Constant(Tensor value = {}, std::string weight = {})
-      : value(std::move(value)), weight(std::move(weight)) {}
+  explicit Constant(Tensor value = {}, std::string weight = {}, bool frozen = false)
+      : value(std::move(value)), weight(std::move(weight)), frozen(frozen) {}
   std::vector<Attribute> attributes() override {
-    return {{"value", &value}, {"weight", &weight, weight.empty()}};
+    return {{"value", &value}, {"weight", &weight, weight.empty()}, {"frozen", &frozen, !frozen}};
   }
   Types infer(Inference& operands) const override;
   Val element(kernel::Builder& code, const Index& index) const override;

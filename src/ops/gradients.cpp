@@ -15,14 +15,21 @@ Term count(const Grouping& grouping, const Terms& truths, DType dtype) {
 }
 
 /// Each factor receives the product of the others, which is the whole over itself unless there are zeros.
+/// If one of the others is zero, that zero stays a factor, so that the second derivative is exact too.
 Terms share_product(const Grouping& grouping, const Terms& members, Term adjoint) {
   const Terms vanishes = mapped(members, is_zero);
   const Terms nonzero = mapped(members, [](Term x) { return select(is_zero(x), scalar_like(x, 1), x); });
   const Term whole = adjoint * grouping.combine(multiplying, nonzero);
   const Term zero_count = count(grouping, vanishes, DType::i64);
+  const Terms own_zeros = mapped(members, [](Term x) { return masked(is_zero(x), x); });
+  const Term all_zeros = grouping.combine(summing, own_zeros);
   return mapped(count_from(0, std::ssize(members)), [&](std::int64_t i) {
-    const Term has_no_other_zero = equal(grouping.spread(zero_count, i), cast(vanishes[i], DType::i64));
-    return masked(has_no_other_zero, grouping.spread(whole, i) / nonzero[i]);
+    const Term other_zeros = grouping.spread(zero_count, i) - cast(vanishes[i], DType::i64);
+    const Term share = grouping.spread(whole, i) / nonzero[i];
+    // A product that has overflowed must not meet the zero.
+    const Term meets_zero = bit_and(is_zero(other_zeros - 1), is_zero(share - share));
+    return select(is_zero(other_zeros), share,
+                  masked(meets_zero, share) * (grouping.spread(all_zeros, i) - own_zeros[i]));
   });
 }
 

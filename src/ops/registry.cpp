@@ -16,8 +16,10 @@
 #include "ops/movement.hpp"
 #include "ops/objects.hpp"
 #include "ops/quantization.hpp"
+#include "ops/random.hpp"
 #include "ops/reductions.hpp"
 #include "ops/selection.hpp"
+#include "ops/training_hints.hpp"
 #include "ops/view.hpp"
 #include "ops/winograd.hpp"
 
@@ -46,6 +48,7 @@ std::vector<graph::Op> list_operators() {
     all.push_back(std::make_shared<Scatter>(how));
   for (const Combiner* how : {&summing, &multiplying, &log_adding})
     all.push_back(std::make_shared<Cumulate>(*how));
+  all = joined(all, defaults<RandomKey, FoldIn, IfTraining, TrackStatistic, StopGradient>());
   return joined(all, defaults<Closure, Call, Construct, Match, Reference, Read, Write>());
 }
 

@@ -5,6 +5,7 @@
 #include "ops/generators.hpp"
 #include "ops/movement.hpp"
 #include "ops/quantization.hpp"
+#include "ops/random.hpp"
 #include "passes/fusibility.hpp"
 #include "passes/passes.hpp"
 #include "passes/rewrite.hpp"
@@ -26,6 +27,7 @@ bool is_worth_storing(Term result, const std::vector<Tensor>& operands) {
 Term fold_constant(Term term) {
   const graph::Op& op = term.value()->producer()->op();
   if (term.made_by<ops::Constant>() != nullptr || unpacks(*term.value()->producer())) return {};
+  if (term.made_by<ops::RandomKey>() != nullptr) return {};
   // Later passes compute on short codes.
   if (term.made_by<ops::Dequantize>() != nullptr && size_of(term.operand(0).dtype()) <= 2) return {};
   std::vector<Tensor> operands;

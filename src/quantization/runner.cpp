@@ -24,12 +24,14 @@ std::vector<Tensor> Runner::operator()(const Sample& sample) const {
   const auto inputs =
       mapped(sample, [](const Tensor& x) { return runtime::Input{x.dtype(), x.shape(), x.data()}; });
   std::vector<Tensor> outputs(module_.signature().outputs.size());
-  module_.run(inputs, [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t /*bytes*/) {
+  const auto allocate = [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t /*bytes*/) {
     void* memory = nullptr;
     outputs[index] = Tensor::create(module_.signature().outputs[index].dtype, {shape.begin(), shape.end()},
                                     [&](std::span<std::byte> bytes) { memory = bytes.data(); });
     return runtime::Destination(memory);
-  });
+  };
+  // Fixed keys make calibration reproducible, and give models that are compared the same noise.
+  module_.run(inputs, allocate, {.random_keys = abi::RandomKeys{}});
   return outputs;
 }
 

@@ -87,6 +87,12 @@ struct Host {
   const void* (*lower_floor)(Call*);
 };
 
+/// A run derives all its random numbers from these.
+struct RandomKeys {
+  std::uint64_t fresh;
+  std::uint64_t repeatable;  ///< for the nodes that have seeds of their own
+};
+
 /// The start of one call's context. The host keeps its own state behind it.
 struct Call {
   const Host* host;
@@ -95,6 +101,7 @@ struct Call {
   const std::int64_t* dims;   ///< each symbol of the signature, and then the capacity of each growth's input
   std::int64_t workers;
   const std::byte* stack_floor;
+  RandomKeys random_keys;
 };
 
 /// Runs the model. Returns 0, or 1 once the reason for a failure is recorded.

@@ -225,6 +225,10 @@ ingot_place ingot_module_place(const ingot_module* module) {
   return runtime::to_c(module != nullptr ? module->module->place() : ingot::Place{});
 }
 
+ingot_status ingot_module_seed(ingot_module* module, uint64_t seed) {
+  return runtime::status_of([&] { runtime::required(module, "module").module->key_sequence().reseed(seed); });
+}
+
 ingot_status ingot_context_create(const ingot_module* module, ingot_context** context) {
   return runtime::status_of([&] {
     runtime::required(context, "context") = nullptr;

@@ -74,6 +74,7 @@ void Context::run(std::span<const Input> arguments, OutputAllocator allocate_out
   if (courier == nullptr) expect_tensors(module_.signature());
   bind_dims(module_.signature(), arguments, dim_values_, module_.place());
   bind_capacities(arguments);
+  random_keys = settings.random_keys ? *settings.random_keys : module_.key_sequence().next();
   allocate_output_ = &allocate_output;
   if (device_) return run_on_device(arguments);
 

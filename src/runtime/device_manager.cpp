@@ -6,6 +6,11 @@
 #include "runtime/thread_count.hpp"
 
 namespace ingot::runtime {
+namespace {
+
+RunSettings settings_of_part(const Job& job) { return {.random_keys = job.settings->random_keys}; }
+
+}  // namespace
 
 void DeviceManager::check(const ingot::Device& device, const Image& part) {
   if (!is_for_plugin(part)) return check_module(part, device.number);
@@ -55,7 +60,7 @@ void DeviceManager::run_in_place(const Job& job) {
     job.outputs[index] = {part.signature().outputs[index].dtype, shape, bytes};
     return job.outputs[index].bytes().data();
   };
-  finish(job, attempt(job, "", [&] { part.run(job.inputs, allocate); }));
+  finish(job, attempt(job, "", [&] { part.run(job.inputs, allocate, settings_of_part(job)); }));
 }
 
 /// The caller holds the mutex.
@@ -78,7 +83,8 @@ void DeviceManager::run_staged(const Job& job, std::size_t berth) {
     leave(attempt(job, "download", [&] { staging->download(job.outputs); }));
   };
   const auto compute = [=, this] {
-    std::exception_ptr error = attempt(job, "", [&] { staging->compute(job.outputs); });
+    std::exception_ptr error =
+        attempt(job, "", [&] { staging->compute(job.outputs, settings_of_part(job)); });
     error ? leave(std::move(error)) : transfer_queue_->push(job.ticket, download);
   };
   transfer_queue_->push(job.ticket, [=, this] {

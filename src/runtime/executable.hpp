@@ -14,6 +14,7 @@
 #include "ingot/device.hpp"
 #include "runtime/device_pool.hpp"
 #include "runtime/image.hpp"
+#include "runtime/random.hpp"
 
 namespace ingot::runtime {
 
@@ -58,6 +59,8 @@ struct RunSettings {
   Courier* courier = nullptr;
   /// Keeps a module's kernels on the calling thread, for a caller that has other runs for the other cores.
   bool is_serial = false;
+  /// Takes the place of the next keys in the executable's own sequence.
+  std::optional<abi::RandomKeys> random_keys{};
   /// Hears what the devices of a partitioned model do, on their threads.
   const std::function<void(const Activity&)>* observer = nullptr;
   /// Once this is true, a partitioned model starts no more parts, and the run throws.
@@ -73,6 +76,9 @@ class Executable {
 
   const Image& image() const { return image_; }
   const Signature& signature() const { return image_.contents().signature; }
+
+  /// Each run takes its random keys from here.
+  KeySequence& key_sequence() const { return key_sequence_; }
 
   /// `inputs` are in signature order. Throws Error.
   virtual void run(std::span<const Input> inputs, OutputAllocator allocate_output,
@@ -98,6 +104,7 @@ class Executable {
 
  private:
   Image image_;
+  mutable KeySequence key_sequence_;
 };
 
 /// Throws LoadError if this machine lacks a processor, a device or a driver that an image needs.

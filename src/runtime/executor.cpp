@@ -55,6 +55,8 @@ class Executor::Flight {
         tasks_(executor.plan_.parts.size()) {
     std::vector<std::int64_t> dims(executor.signature().symbols.size());
     bind_dims(executor.signature(), inputs, dims);
+    // Parts compute copies of a random tensor, so they must all have the same keys.
+    if (!settings_.random_keys) settings_.random_keys = executor.key_sequence().next();
     for (const std::int64_t dim : dims) {
       made_[wires_.size()] = {DType::u8, std::array<std::int64_t, 2>{0, dim}, 0};
       wires_.push_back(made_[wires_.size()].view());
@@ -151,7 +153,7 @@ class Executor::Flight {
   }
 
   const Executor& executor_;
-  const RunSettings& settings_;
+  RunSettings settings_;
   const std::uint64_t ticket_;
 
   std::mutex mutex_;

@@ -35,11 +35,12 @@ void Staging::upload(std::span<const Input> inputs) {
   transfers_.wait();
 }
 
-void Staging::compute(std::span<HostTensor> outputs) {
-  part_.run(arguments_, [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t bytes) {
+void Staging::compute(std::span<HostTensor> outputs, const RunSettings& settings) {
+  const auto allocate = [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t bytes) {
     outputs[index] = {part_.signature().outputs[index].dtype, shape, bytes};
     return Destination(reserve(outputs_[index], bytes), part_.place());
-  });
+  };
+  part_.run(arguments_, allocate, settings);
 }
 
 void Staging::download(std::span<HostTensor> outputs) {

@@ -17,7 +17,7 @@ class Staging {
 
   void upload(std::span<const Input> inputs);
   /// Gives `outputs` their shapes.
-  void compute(std::span<HostTensor> outputs);
+  void compute(std::span<HostTensor> outputs, const RunSettings& settings);
   void download(std::span<HostTensor> outputs);
 
  private:

@@ -32,6 +32,7 @@ class ExportedRoutine : public CallRoutine {
 
   void run(std::int64_t workspace_bytes) {
     take_ports();
+    take_seed();
     const Val workspace = pointer_parameter();
     take_weights();
     leave(run_model(workspace, word(workspace_bytes), word(0), word(0)));
@@ -40,6 +41,7 @@ class ExportedRoutine : public CallRoutine {
   void run_with() {
     take_dims();
     take_ports();
+    take_seed();
     const Val job = pointer_parameter();
     take_weights();
     const Val status = run_model(member(job, JobMember::workspace), member(job, JobMember::workspace_bytes),
@@ -119,6 +121,14 @@ class ExportedRoutine : public CallRoutine {
       outputs.push_back(port.depends_on_data ? take(port) : word(0));
     }
     set(offsetof(CallWords, outputs), array_of(outputs));
+  }
+
+  /// The run draws what the first run of a module with this seed draws.
+  void take_seed() {
+    if (!interface_.takes_seed) return;
+    const Val seed = code.parameter({DType::i64});
+    set(offsetof(abi::Call, random_keys.fresh), seed);
+    set(offsetof(abi::Call, random_keys.repeatable), seed);
   }
 
   void take_weights() {

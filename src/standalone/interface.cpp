@@ -22,6 +22,8 @@ constexpr std::string_view taken_words =
 /// Gives no identifier twice, nor one that is another's with `_shape` after it.
 class Namer {
  public:
+  void reserve(const std::string& name) { given_.insert(name); }
+
   std::string operator()(std::string_view text) {
     const std::string stem = to_identifier(text);
     std::string name = stem;
@@ -85,8 +87,11 @@ std::string to_identifier(std::string_view text) {
 
 Interface::Interface(Settings settings, const runtime::Signature& signature, const instr::Program& program,
                      const cpu::Target& target)
-    : settings(std::move(settings)), symbols(program.symbols) {
+    : settings(std::move(settings)),
+      symbols(program.symbols),
+      takes_seed(!instr::random_keys_of(program).empty()) {
   Namer name_of_port;
+  if (takes_seed) name_of_port.reserve("seed");
   const auto port_of = [&](const runtime::Port& port) {
     if (!port.data_type.empty())
       fail("a library takes and gives only tensors, and {} is a {}", quote(port.name), port.data_type);

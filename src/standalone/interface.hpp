@@ -43,6 +43,8 @@ struct Interface {
   /// The room in the workspace for memory that is allocated as the program runs, if any is.
   std::optional<Dim> heap_bytes;
   bool has_functions = false;
+  /// Whether the model draws random numbers, so that a run takes a seed.
+  bool takes_seed = false;
 };
 
 /// The nearest thing to a text that C and C++ take as a name.

@@ -78,6 +78,10 @@ class Lists {
     for (std::size_t i = 0; i < interface.symbols.size(); ++i) add_symbol(i);
     for (const Port& port : interface.inputs) add_port(port, true);
     for (const Port& port : interface.outputs) add_port(port, false);
+    if (interface.takes_seed) {
+      add("parameters", "uint64_t seed");
+      add("arguments", "seed");
+    }
     for (const Port& port : interface.symbolic_outputs())
       add("shape_members", "  int64_t {}[{}];", port.identifier, port.type.rank());
   }
@@ -185,6 +189,7 @@ std::vector<File> write_texts(const Interface& interface, const Facts& facts) {
       {"weight_bytes", only_if(!settings.embeds_weights, std::to_string(facts.weight_file_bytes))},
       {"weights_parameter", only_if(!settings.embeds_weights, ", const void* weights")},
       {"weights_argument", only_if(!settings.embeds_weights, ", weights")},
+      {"seed", only_if(interface.takes_seed)},
       {"heap", only_if(interface.heap_bytes.has_value())},
       {"found_outputs", only_if(std::ranges::any_of(interface.outputs, &Port::depends_on_data))},
   };

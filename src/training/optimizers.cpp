@@ -72,15 +72,10 @@ std::size_t count_moments(const Optimizer& optimizer) {
   return std::visit(count, optimizer);
 }
 
-Terms update(const Optimizer& optimizer, const Schedule& schedule, Terms state, Term gradient) {
-  const DType stored = state[0].dtype();
-  const DType wide = arithmetic_dtype(stored);
-  state[0] = ops::widened(state[0]);
-  const Schedule own{ops::cast(schedule.learning_rate, wide), ops::cast(schedule.step, wide)};
-  Terms next = std::visit(
-      [&](const auto& settings) { return advance(settings, own, state, ops::widened(gradient)); }, optimizer);
-  next[0] = ops::cast(next[0], stored);
-  return next;
+Terms update(const Optimizer& optimizer, const Schedule& schedule, const Terms& state, Term gradient) {
+  const DType dtype = gradient.dtype();
+  const Schedule own{ops::cast(schedule.learning_rate, dtype), ops::cast(schedule.step, dtype)};
+  return std::visit([&](const auto& settings) { return advance(settings, own, state, gradient); }, optimizer);
 }
 
 }  // namespace ingot::training

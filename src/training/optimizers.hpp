@@ -21,8 +21,8 @@ struct Schedule {
   graph::Term step;
 };
 
-/// The next values of a weight and of its moments, which follow it in `state`.
-graph::Terms update(const Optimizer& optimizer, const Schedule& schedule, graph::Terms state,
+/// The next values of a weight and of its moments, which follow it in `state`. All have one dtype.
+graph::Terms update(const Optimizer& optimizer, const Schedule& schedule, const graph::Terms& state,
                     graph::Term gradient);
 
 }  // namespace ingot::training

@@ -2,6 +2,7 @@
 
 #include "ops/composites.hpp"
 #include "ops/generators.hpp"
+#include "training/fixed_tables.hpp"
 
 namespace ingot::training {
 namespace {
@@ -40,15 +41,21 @@ Weights weights_of(const graph::Function& function) {
   return weights;
 }
 
-std::set<std::string> statistics_of(const graph::Function& function) {
+std::set<std::string> fixed_weights_of(const graph::Function& function) {
   constexpr std::size_t mean = 3;
   std::set<std::string> names;
   for_each_weight(function, [&](const graph::Node& node, const ops::Constant& constant) {
+    if (constant.frozen || is_fixed_table(constant.value)) names.insert(constant.weight);
     for (const auto& [reader, operand] : node.result()->uses()) {
       if (reader->as<ops::BatchNorm>() != nullptr && operand >= mean) names.insert(constant.weight);
     }
   });
   return names;
+}
+
+std::string changed_by(const std::string& output) {
+  constexpr std::string_view suffix = ".next";
+  return output.ends_with(suffix) ? output.substr(0, output.size() - suffix.size()) : "";
 }
 
 graph::Function with_weights(const graph::Function& function, const Weights& weights) {
@@ -61,10 +68,14 @@ graph::Function with_weights(const graph::Function& function, const Weights& wei
   for (const auto& [name, value] : weights_of(function)) types.emplace(name, value.type());
   const std::vector<graph::Value*> inputs = function.body->arguments();
   for (std::size_t i = 0; i < inputs.size(); ++i) types.emplace(function.input_names[i], inputs[i]->type());
+  std::set<std::string> frozen;
+  for_each_weight(function, [&](const graph::Node&, const ops::Constant& constant) {
+    if (constant.frozen) frozen.insert(constant.weight);
+  });
   for (const auto& [name, value] : weights) {
     if (!types.contains(name)) fail("the program has no weight or input {}", quote(name));
     fit(name, types.at(name), value, copier);
-    copier.replacements[name] = builder.add(ops::Constant(value, name));
+    copier.replacements[name] = builder.add(ops::Constant(value, name, frozen.contains(name)));
   }
 
   graph::Terms arguments;

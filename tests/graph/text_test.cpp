@@ -87,6 +87,11 @@ function main(x: f32[n, 4], "a \"b\"": i64[], c: bool[], image: f32[1, h, 9, 4],
   images = iota(extent = n)
   crops = align_boxes(image, x, images, size = [2, 3], samples = 2)
   volume = determinant(m)
+  key = random_key(repeatable = true)
+  subkey = fold_in(key, key)
+  moded = if_training(x, x)
+  tracked = track_statistic(x, m, m, momentum = 0.9)
+  detached = stop_gradient(x)
   chosen = if(c, joins = [rows]) { yield x } { yield both }
   read_dim("a \"b\"", symbol = any)
   go, last = loop(c, x, count = any, turn = turn) (on: bool[], state: f32[n, 4]) { yield on, state }

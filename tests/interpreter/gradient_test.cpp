@@ -47,6 +47,9 @@ std::vector<Case> elementwise_cases() {
                            {"x: f64[n]", "k = constant(value = f64[] {3}) y = power(x, k)"},
                            {"x: f64[n, 4], z: f64[4]", "c = less(x, z) y = select(c, x, z)"},
                            {"x: f64[n]", "y = cast(x, to = f64)"},
+                           {"x: f64[n], z: f64[n]", "y = if_training(x, z)"},
+                           {"x: f64[n], z: f64[n]", "y = track_statistic(x, z, x, momentum = 0.5)"},
+                           {"x: f64[n]", "k = floor(x) z = stop_gradient(k) y = multiply(x, z)"},
                            {"x: f64[n]", "y = bitcast(x, from = f64, to = f64)"},
                            {"x: f64[n]",
                             "i = bitcast(x, from = f64, to = i64) k = constant(value = i64[] {0}) z = "
@@ -277,7 +280,7 @@ TEST_F(Gradient, IsTestedForEveryOperator) {
   // These have no operand, no float result, or a region.
   for (const char* name :
        {"dims", "iota", "equal", "less_equal", "and", "or", "xor", "not", "shift_left", "shift_right",
-        "argsort", "find_true", "suppress", "read_dim", "fused", "requantize"})
+        "argsort", "find_true", "suppress", "read_dim", "fused", "requantize", "random_key", "fold_in"})
     untested.erase(name);
   untested.erase("decode");  // which only a CPU's pipeline makes, of constants
   for (const Case& given : all_cases()) {
@@ -285,6 +288,16 @@ TEST_F(Gradient, IsTestedForEveryOperator) {
     for (const graph::Node& node : function.body->nodes()) untested.erase(node.op()->name());
   }
   EXPECT_EQ(untested, std::set<std::string_view>());
+}
+
+TEST_F(Gradient, OfProductsIsExactTwiceAtZeros) {
+  const Tensor x = Tensor::of_reals(DType::f64, {4, 4}, {2, 3, 5, 7, 2, 0, 3, 5, 0, 2, 0, 3, 0, 0, 2, 0});
+  for (const char* body : {"y = reduce_product(x, axes = [1])", "y = cumulative_product(x, axis = 1)",
+                           "p = constant(value = i64[4, 4] {0, 0, 0, 0, 1, 1, 1, 1, 0, 0, 0, 1, 2, 2, 2, 2}) "
+                           "y = scatter_product(x, p, x, axis = 1)"}) {
+    SCOPED_TRACE(body);
+    check(parse({"x: f64[4, 4]", body}), {x}, 2);
+  }
 }
 
 TEST_F(Gradient, IsPyTorchsAtTiesZerosAndExtremes) {
@@ -297,6 +310,8 @@ TEST_F(Gradient, IsPyTorchsAtTiesZerosAndExtremes) {
   const std::string window = "size = [2], strides = [1], dilations = [1], before = [0], after = [0]";
   const std::vector<Corner> corners{
       {"y = relu(x)", {2}, {0, 1}, {0, 1}},
+      {"z = stop_gradient(x) y = multiply(x, z)", {1}, {3}, {3}},
+      {"y = reduce_product(x, axes = [0])", {3}, {0, 1e200, 0}, {0, 0, 0}},
       {"y = absolute(x)", {3}, {-1, 0, 1}, {-1, 0, 1}},
       {"k = constant(value = f64[] {1}) y = maximum(x, k)", {3}, {0, 1, 2}, {0, 0.5, 1}},
       {"k = constant(value = f64[] {0}) y = power(x, k)", {1}, {0}, {0}},

@@ -180,3 +180,17 @@ def test_each_thread_replays_its_own_calls():
     with counting("graph launches") as counts, ThreadPoolExecutor(3) as pool:
         list(pool.map(lambda seed: model(**straight_inputs(1 + seed % 7, 2, seed)), range(40)))
     assert counts[0] >= 37
+
+
+def test_a_replayed_graph_draws_new_numbers():
+    source = parse(f"""noisy (float[n, 5] x) => (float[n, 5] y) {{
+        noise = RandomNormalLike(x)
+        {chain("noise", "y")}
+    }}""")
+    device, host = (ingot.compile(source, target, seed=2**63 + 5) for target in ("cuda", "cpu"))
+    with counting("graph launches") as launches:
+        results = [device(floats(3, 5)) for _ in range(4)]
+    assert launches == [3]
+    assert len({result.tobytes() for result in results}) == 4
+    for result in results:
+        assert_same(result, host(floats(3, 5)))

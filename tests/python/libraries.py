@@ -44,7 +44,7 @@ int test_main(void) {{
   job.workspace_bytes = {name}_workspace_bytes({dims}pool.workers) + {spare_bytes};
   job.workspace = take(job.workspace_bytes);
   if (used > sizeof memory) return 100;
-  const char status = (char){name}_run_with({dims}{arguments}&job{weights});
+  const char status = (char){name}_run_with({dims}{arguments}{seed}&job{weights});
   test_write(&status, 1);
   for (const char* letter = job.error; letter != 0 && *letter != 0; ++letter) test_write(letter, 1);
   if (status != 0) return 0;
@@ -102,7 +102,7 @@ class Library:
             for port, (identifier, dims) in zip(ports, rows, strict=True)
         ]
 
-    def write_driver(self, feeds, memory_bytes=8 << 20, spare_bytes=0, workers=1, stack_bytes=0):
+    def write_driver(self, feeds, memory_bytes=8 << 20, spare_bytes=0, workers=1, stack_bytes=0, seed=None):
         """The program writes a status, and then an error or each output's shape and elements.
 
         Tensors are aligned to their elements and no further. A pool of several workers must be used.
@@ -144,6 +144,7 @@ class Library:
                 before="\n  ".join(before),
                 dims="&dims, " if dims else "",
                 arguments="".join(f"{argument}, " for argument in arguments),
+                seed="" if seed is None else f"{seed}u, ",
                 weights=", weights" if weights in self.files else "",
                 after="\n  ".join(after),
             )
@@ -161,9 +162,9 @@ class Library:
             offset += shape.nbytes + array.nbytes
         return outputs
 
-    def run(self, feeds, memory_bytes=8 << 20, spare_bytes=0, workers=1, stack_bytes=0, **how):
+    def run(self, feeds, memory_bytes=8 << 20, spare_bytes=0, workers=1, stack_bytes=0, seed=None, **how):
         """Like `Model.run`. `how` is for `platforms.run`."""
-        driver = self.write_driver(feeds, memory_bytes, spare_bytes, workers, stack_bytes)
+        driver = self.write_driver(feeds, memory_bytes, spare_bytes, workers, stack_bytes, seed)
         return self.read_outputs(platforms.run(self.target, [driver], [self.path], self.folder, **how))
 
     def assert_agrees(self, feeds, tolerance=1e-4, **how):

@@ -178,11 +178,3 @@ def test_random_numbers_have_their_distributions():
     dropped = run(Case("Dropout", np.ones(count, np.float32), np.array(0.75, np.float32), np.array(True)))
     assert set(dropped) == {0, 4}
     assert dropped.mean() == pytest.approx(1, abs=0.04)
-
-
-def test_random_numbers_depend_on_the_seed_alone():
-    def draw(seed, target):
-        return run(Case("RandomUniform", shape=[5, 7], seed=seed), target)
-
-    np.testing.assert_array_equal(draw(1.0, "cpu"), draw(1.0, "interpreter"))
-    assert not np.isin(draw(1.0, "cpu"), draw(2.0, "cpu")).any()

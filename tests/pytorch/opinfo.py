@@ -24,7 +24,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils import _pytree as pytree
 
-from agreement import Function, assert_same
+from agreement import Function, assert_same, to_tensor
 
 KINDS = [
     ("export", torch.float32),
@@ -118,7 +118,10 @@ def check_sample(op, sample, route, compiles):
         names = [port.name for port in model.outputs]
         outputs = model(*tensors) if len(names) > 1 else [model(*tensors)]
         results = [output for name, output in zip(names, outputs, strict=True) if not name.endswith(".next")]
-        assert_same(tuple(results), expected)
+        if any(map(graph.is_random, captured.graph.nodes)):  # test_random.py tests the distributions
+            assert [(to_tensor(x).dtype, x.shape) for x in results] == [(y.dtype, y.shape) for y in expected]
+        else:
+            assert_same(tuple(results), expected)
     return "compiled and agree" if compiles else "agree"
 
 

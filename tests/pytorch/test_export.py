@@ -232,10 +232,10 @@ def test_dtypes_are_promoted_as_in_pytorch():
 def test_one_error_names_all_that_ingot_lacks():
     def function(x):
         inner = torch.cond(x.sum() > 0, lambda x: x.digamma(), lambda x: x + 1, [x])
-        return x.lgamma() + inner.lgamma(), functional.dropout(x, 0.5), torch.fft.rfft(x)
+        return x.lgamma() + inner.lgamma(), torch.poisson(x), torch.fft.rfft(x)
 
     with pytest.raises(ingot.Error) as raised:
         ingot.read(export(function, torch.ones(4)))
     assert str(raised.value).startswith("the model uses 4 operators that Ingot lacks: aten._fft_r2c.default")
-    for part in ["aten.digamma.default (node digamma)", "(nodes lgamma, lgamma_1)", "which is random"]:
+    for part in ["aten.digamma.default (node digamma)", "(nodes lgamma, lgamma_1)", "aten.poisson.default"]:
         assert part in str(raised.value)

@@ -12,7 +12,10 @@ import torch
 from torch.export.graph_signature import InputKind, OutputKind
 
 from ingot._native import Error, Program
-from ingot._torch import graph
+from ingot._torch import graph, training_mode
+
+# The buffers that a norm layer updates in training mode.
+_STATISTICS = ("running_mean", "running_var", "num_batches_tracked")
 
 
 def load(path: Path) -> Any:
@@ -29,7 +32,7 @@ def load(path: Path) -> Any:
 
 def read(program: Any, subject: str) -> Program:
     guards = _guards(program)
-    program = _decomposed(program, subject)
+    program = _decomposed(training_mode.preserved(program), subject)
     graph.refuse_obstacles(program.graph_module, subject)
     try:
         return graph.translate(program.graph_module, _inputs(program), _output_names(program), guards)
@@ -96,14 +99,20 @@ def _inputs(program: Any) -> list[graph.Input]:
     signature = program.graph_signature
     changed = {spec.target for spec in signature.output_specs if spec.kind != OutputKind.USER_OUTPUT}
     stored = {**program.constants, **program.state_dict}
+    # A module in which nothing requires a gradient was frozen for inference, and says nothing about training.
+    parameters = set(signature.parameters)
+    trainable = {name for name in parameters if stored[name].requires_grad} or parameters
     inputs = []
     for spec in signature.input_specs:
         if spec.kind in (InputKind.CUSTOM_OBJ, InputKind.TOKEN):
             raise Error(f'"{spec.arg.name}" is an object or an effect, and Ingot has only tensors')
         if spec.kind == InputKind.USER_INPUT:
             inputs.append(graph.Input(spec.arg.name))
+        elif spec.target in changed:
+            is_statistic = spec.target.rpartition(".")[2] in _STATISTICS
+            inputs.append(graph.Input(spec.target, statistic=stored[spec.target] if is_statistic else None))
         else:
-            inputs.append(graph.Input(spec.target, None if spec.target in changed else stored[spec.target]))
+            inputs.append(graph.Input(spec.target, stored[spec.target], frozen=spec.target not in trainable))
     return inputs
 
 

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from torch.utils import _pytree as pytree
 
-from ingot._builder import LONGEST_AXIS, Builder, Size, Term, is_float
+from ingot._builder import LONGEST_AXIS, Builder, Size, Term
 from ingot._native import Dim, Error, Program
 from ingot._torch import guards, operators  # noqa: F401 (the operators fill the table)
 from ingot._torch.scalars import FUNCTIONS, SYMBOLIC, Symbols, expression_of
@@ -39,6 +39,10 @@ class Input:
 
     name: str
     value: torch.Tensor | None = None
+    # A trainer leaves a frozen weight alone.
+    frozen: bool = False
+    # The first value of an input that is a running statistic, which a trainer keeps as a weight.
+    statistic: torch.Tensor | None = None
 
 
 @functools.cache
@@ -54,7 +58,22 @@ def decompositions() -> dict[Any, Any]:
 
 
 def is_supported(node: torch.fx.Node) -> bool:
-    return not any(obstacles(node))
+    """Whether torch.compile may give it to Ingot. PyTorch's own generator draws the random numbers."""
+    return not any(obstacles(node)) and not is_random(node)
+
+
+def is_random(node: torch.fx.Node) -> bool:
+    """Whether a node, or a graph that it runs, draws random numbers."""
+    if torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()):
+        entry = find_entry(node.target)
+        return entry is None or entry.draws is None or entry.draws(node)
+    inner = [_attribute(operand) for operand in node.all_input_nodes if operand.op == "get_attr"]
+    return any(
+        is_random(member)
+        for each in inner
+        if isinstance(each, torch.fx.GraphModule)
+        for member in each.graph.nodes
+    )
 
 
 def obstacles(node: torch.fx.Node) -> Iterator[tuple[str, torch.fx.Node]]:
@@ -64,8 +83,7 @@ def obstacles(node: torch.fx.Node) -> Iterator[tuple[str, torch.fx.Node]]:
     if node.op == "call_function" and node.target is not operator.getitem and node.target not in FUNCTIONS:
         entry = find_entry(node.target)
         if entry is None:
-            is_random = torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
-            yield (f"{name}, which is random" if is_random else name), node
+            yield name, node
             return
         if entry.unless is not None and (reason := entry.unless(node)):
             yield f"{name} {reason}", node
@@ -117,7 +135,15 @@ def translate(
         guards.require(builder, guard, named)
     results = _Region(symbols).translate(module, arguments)
     names = outputs or [f"output_{position}" for position in range(len(results))]
-    return builder.finish({name: term for name, term in zip(names, results, strict=True) if term is not None})
+    terms = {name: term for name, term in zip(names, results, strict=True) if term is not None}
+    for given in inputs:
+        if given.statistic is not None:
+            weight, latest = (
+                _constant(builder, given.statistic, given.name, True),
+                terms[f"{given.name}.next"],
+            )
+            terms[f"{given.name}.next"] = latest.apply("track_statistic", weight, latest)
+    return builder.finish(terms)
 
 
 def row_major(tensor: torch.Tensor) -> torch.Tensor:
@@ -140,13 +166,12 @@ def _attribute(node: torch.fx.Node) -> Any:
     return operator.attrgetter(node.target)(node.graph.owning_module)
 
 
-def _constant(builder: Builder, tensor: torch.Tensor, name: str = "") -> Term:
+def _constant(builder: Builder, tensor: torch.Tensor, name: str = "", frozen: bool = False) -> Term:
     if tensor.is_meta or isinstance(tensor, torch._subclasses.FakeTensor):
         raise Error(f'the weight "{name}" has no values; export the model with real weights')
     dtype = dtype_name(tensor.dtype)
     data = row_major(tensor.detach().cpu()).as_strided([tensor.numel()], [1]).view(torch.uint8).numpy()
-    # As from ONNX, only floats are named. The rest then fold, and training leaves them alone.
-    return builder.constant(dtype, list(tensor.shape), data, name if is_float(dtype) else "")
+    return builder.constant(dtype, list(tensor.shape), data, name, frozen)
 
 
 def _declare(symbols: Symbols, placeholders: Sequence[torch.fx.Node], inputs: Sequence[Input]) -> list[Any]:
@@ -163,7 +188,11 @@ def _declare(symbols: Symbols, placeholders: Sequence[torch.fx.Node], inputs: Se
 
     def declare(example: Any, given: Input) -> Any:
         if given.value is not None:
-            return _constant(builder, given.value, given.name)
+            # As from ONNX, only floats are named. The rest then fold, and training leaves them alone.
+            is_weight = given.value.is_floating_point()
+            return _constant(
+                builder, given.value, given.name if is_weight else "", is_weight and given.frozen
+            )
         if isinstance(example, torch.Tensor):
             extents = map(expression_of, example.shape)
             shape = [int(extent) if extent.is_number else named[extent][1] for extent in extents]

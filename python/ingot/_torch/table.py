@@ -82,11 +82,13 @@ class Entry:
     """`translate` takes a Call and the node's arguments, and returns a result or a sequence of them.
 
     Results are then cast to PyTorch's dtypes, and lose or gain axes of extent 1 to have its ranks. One that
-    is not wanted may be None. `unless` takes the node, and says what of it cannot be translated.
+    is not wanted may be None. `unless` takes the node, and says what of it cannot be translated. `draws`
+    says whether a node draws random numbers, for an operator that does so only sometimes.
     """
 
     translate: Callable[..., Any]
     unless: Callable[[Any], str | None] | None = None
+    draws: Callable[[Any], bool] | None = None
 
 
 # A name without an overload stands for all that write to no argument.
@@ -96,13 +98,13 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def translates(
-    names: str, unless: Callable[[Any], str | None] | None = None
+    names: str, unless: Callable[[Any], str | None] | None = None, draws: Callable[[Any], bool] | None = None
 ) -> Callable[[Function], Function]:
     """Names without `::` are ATen's."""
 
     def enter(function: Function) -> Function:
         for name in names.split():
-            ENTRIES[name if "::" in name else f"aten::{name}"] = Entry(function, unless)
+            ENTRIES[name if "::" in name else f"aten::{name}"] = Entry(function, unless, draws)
         return function
 
     return enter

@@ -36,6 +36,7 @@ class Node {
   bool has_input(std::size_t input) const { return input < inputs_.size() && inputs_[input].is_given(); }
 
   std::size_t output_count() const { return proto_.outputs.size(); }
+  std::string_view output_name(std::size_t output) const { return proto_.outputs.at(output); }
   bool wants_output(std::size_t output) const;
 
   bool has(std::string_view name) const;

@@ -30,6 +30,7 @@ Operators control_operators();
 Operators elementwise_operators();
 Operators layer_operators();
 Operators movement_operators();
+Operators random_operators();
 Operators recurrent_operators();
 Operators selection_operators();
 

@@ -9,7 +9,7 @@ const Operators& all_operators() {
   static const Operators all = [] {
     Operators operators;
     for (const auto family : {control_operators, elementwise_operators, layer_operators, movement_operators,
-                              recurrent_operators, selection_operators})
+                              random_operators, recurrent_operators, selection_operators})
       operators.merge(family());
     return operators;
   }();

@@ -5,11 +5,16 @@ from collections.abc import Callable
 from typing import Any
 
 from ingot._builder import Size, Term
+from ingot._torch.operators.random import dropped
 from ingot._torch.table import Call, arguments_of, translates
 
 
+def has_dropout(position: int) -> Callable[[Any], bool]:
+    return lambda node: bool(arguments_of(node)[position] != 0)
+
+
 def refuses_dropout(position: int) -> Callable[[Any], str | None]:
-    return lambda node: "with dropout, which is random" if arguments_of(node)[position] != 0 else None
+    return lambda node: "with dropout" if has_dropout(position)(node) else None
 
 
 def in_groups(x: Term, groups: Size) -> Term:
@@ -63,18 +68,27 @@ def attend(query: Term, key: Term, value: Term, mask: Term | None, is_causal: bo
     return result if result.rank == rank else result.reshape([*result.shape[:-4], heads, *result.shape[-2:]])
 
 
+def with_heads_of(query: Term, x: Term) -> Term:
+    """Repeats the keys or values that groups of heads share."""
+    return repeated(x, query.shape[-3]) if min(query.rank, x.rank) > 2 and query.shape[-3] != 1 else x
+
+
+def scores_of(query: Term, key: Term, mask: Term | None, is_causal: bool, scale: Any) -> Term:
+    query, factor = scaled_query(query.widened(), scale)
+    scores = query @ with_heads_of(query, key.widened()).move_axis(-2, -1) * factor
+    if mask is not None:
+        scores = scores.where(mask, -math.inf) if mask.dtype == "bool" else scores + mask
+    return scores.where(scores.positions(-1) <= scores.positions(-2), -math.inf) if is_causal else scores
+
+
 def log_normalizers(query: Term, key: Term, mask: Term | None, is_causal: bool, scale: Any) -> Term:
     """The logarithm of what each query's softmax divides by."""
-    query, factor = scaled_query(query.widened(), scale)
-    scores = query @ repeated(key.widened(), query.shape[-3]).move_axis(-2, -1) * factor
-    scores = scores if mask is None else scores + mask
-    scores = scores.where(scores.positions(-1) <= scores.positions(-2), -math.inf) if is_causal else scores
-    return scores.lower("ReduceLogSumExp", query.builder.sizes([-1]))
+    return scores_of(query, key, mask, is_causal, scale).lower("ReduceLogSumExp", query.builder.sizes([-1]))
 
 
-@translates("scaled_dot_product_attention", unless=refuses_dropout(4))
+@translates("scaled_dot_product_attention", draws=has_dropout(4))
 def attention(
-    _: Call,
+    call: Call,
     query: Term,
     key: Term,
     value: Term,
@@ -84,10 +98,18 @@ def attention(
     scale: Any,
     groups: bool,
 ) -> Term:
-    return attend(query, key, value, mask, is_causal, scale)
+    whole = attend(query, key, value, mask, is_causal, scale)
+    if not has_dropout(4)(call.node):
+        return whole
+    # Dropout needs the weights written out. A query that sees no key gets zeros.
+    scores = scores_of(query, key, mask, is_causal, scale)
+    is_empty = scores.reduce("max", [-1]).equals(-math.inf)
+    weights = scores.where(~is_empty, 0).apply("softmax", axis=scores.rank - 1).where(~is_empty, 0)
+    result = dropped(weights, dropout)[0] @ with_heads_of(query, value.widened())
+    return result.cast(whole.dtype).apply("if_training", whole)
 
 
-@translates("_scaled_dot_product_flash_attention_for_cpu", unless=refuses_dropout(3))
+@translates("_scaled_dot_product_flash_attention_for_cpu", unless=refuses_dropout(3), draws=has_dropout(3))
 def flash_attention(
     call: Call,
     query: Term,
@@ -102,7 +124,9 @@ def flash_attention(
     return [attend(query, key, value, mask, is_causal, scale), normalizers]
 
 
-@translates("_scaled_dot_product_flash_attention_for_cpu_backward", unless=refuses_dropout(6))
+@translates(
+    "_scaled_dot_product_flash_attention_for_cpu_backward", unless=refuses_dropout(6), draws=has_dropout(6)
+)
 def flash_attention_backward(
     call: Call, adjoint: Term, query: Term, key: Term, value: Term, *rest: Any
 ) -> list[Term]:

@@ -3,12 +3,11 @@
 import math
 import operator
 from collections.abc import Callable
-from typing import Any
 
 import torch
 
 from ingot._builder import Number, Term, is_float
-from ingot._torch.table import Call, arguments_of, common_dtype, enter_all, examples_of, translates
+from ingot._torch.table import Call, common_dtype, enter_all, examples_of, translates
 
 Operand = Term | Number
 Formula = Callable[..., Term]
@@ -91,11 +90,6 @@ def scaled(x: Term, factor: Operand) -> Term:
     return x if factor == 1 else x * factor
 
 
-def refuses_training(node: Any) -> str | None:
-    _, probability, training = arguments_of(node)
-    return "in training, which is random" if probability != 0 and training is not False else None
-
-
 @translates("div")
 def divide(call: Call, x: Operand, y: Operand, rounding: str | None = None) -> Term:
     x, y = call.promoted(x), call.promoted(y)
@@ -125,11 +119,6 @@ def elu(call: Call, x: Term, alpha: Operand, scale: Operand, input_scale: Operan
     return scaled(scaled(scaled(x, input_scale).apply("expm1"), alpha).where(x < 0, x), scale)
 
 
-@translates("native_dropout", unless=refuses_training)
-def dropout(call: Call, x: Term, probability: float, training: bool | None) -> list[Term]:
-    return [x, call.builder.full(x.shape, True, "bool")]
-
-
 @translates("view.dtype", unless=lambda node: "to another width" if _changes_width(node) else None)
 def reinterpret(call: Call, x: Term) -> Term:
     return x.apply("bitcast", **{"from": x.dtype, "to": call.dtype})
@@ -141,7 +130,8 @@ def _changes_width(node: torch.fx.Node) -> bool:
 
 enter_all(
     {
-        "_to_copy alias clone detach lift_fresh lift_fresh_copy": lambda _, x: x,
+        "_to_copy alias clone lift_fresh lift_fresh_copy": lambda _, x: x,
+        "detach": lambda _, x: x.apply("stop_gradient") if is_float(x.dtype) else x,
         "prims::convert_element_type": lambda _, x: x,
         "copy": lambda call, _, source: call.builder.term(source, call.dtype).broadcast(call.shape),
         # Arithmetic.

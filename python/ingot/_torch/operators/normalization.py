@@ -2,7 +2,7 @@
 
 import torch
 
-from ingot._builder import Shape, Size, Term, arithmetic
+from ingot._builder import Shape, Size, Term, arithmetic, product
 from ingot._torch.table import Call, translates
 
 
@@ -85,3 +85,41 @@ def batch_norm(
     saved = [mean, 1 / (variance.widened() + epsilon).apply("sqrt")]
     shapes = [[call.symbols[example.shape[0]]] for example in call.node.meta["val"][1:]]
     return [normal, *(vector.crop(shape) for vector, shape in zip(saved, shapes, strict=True))]
+
+
+@translates(
+    "_native_batch_norm_legit_functional", unless=lambda node: None if node.args[5] else "in inference mode"
+)
+def batch_norm_in_training(
+    _: Call,
+    x: Term,
+    weight: Term | None,
+    bias: Term | None,
+    running_mean: Term,
+    running_variance: Term,
+    training: bool,
+    momentum: float,
+    epsilon: float,
+) -> list[Term]:
+    """Gives the result, the batch's mean and inverse deviation, and the next running statistics."""
+    x, axes = x.widened(), [0, *range(2, x.rank)]
+    centre = x.mean(axes)
+    mean, variance = centre.flattened(), ((x - centre) * (x - centre)).mean(axes).flattened()
+
+    def normalized(*moments: Term) -> Term:
+        given = [1 if weight is None else weight, 0 if bias is None else bias, *moments]
+        vectors = [x.like(vector).broadcast(mean.shape) for vector in given]
+        return x.apply("batch_norm", *vectors, axis=1, epsilon=float(epsilon))
+
+    def updated(running: Term, sample: Term) -> Term:
+        running = x.like(running)
+        return (sample * momentum + running * (1 - momentum)).apply("if_training", running)
+
+    count = x.like(product([x.shape[axis] for axis in axes]))
+    return [
+        normalized(mean, variance).apply("if_training", normalized(running_mean, running_variance)),
+        mean,
+        1 / (variance + epsilon).apply("sqrt"),
+        updated(running_mean, mean),
+        updated(running_variance, variance * (count / (count - 1))),
+    ]

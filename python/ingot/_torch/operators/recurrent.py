@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ingot._builder import Term
+from ingot._torch.operators.random import dropped
 from ingot._torch.table import Call, arguments_of, translates
 
 # The lowering, where each of its gates is among PyTorch's, and its activation if that is a choice.
@@ -16,11 +17,14 @@ _CELLS: dict[str, tuple[str, list[int], str | None]] = {
 
 
 def refuses_variants(node: Any) -> str | None:
-    _, _, weights, has_biases, layers, dropout, is_training, is_bidirectional, _ = arguments_of(node)
-    if is_training and dropout != 0 and layers > 1:
-        return "with dropout, which is random"
+    _, _, weights, has_biases, layers, _, _, is_bidirectional, _ = arguments_of(node)
     is_plain = len(weights) == layers * (1 + is_bidirectional) * (2 + 2 * has_biases)
     return None if is_plain else "with projections"
+
+
+def has_dropout(node: Any) -> bool:
+    layers, dropout, is_training = arguments_of(node)[4:7]
+    return bool(is_training and dropout != 0 and layers > 1)
 
 
 def joined(parts: Sequence[Term], axis: int = 0) -> Term:
@@ -35,11 +39,11 @@ def stacked(directions: Sequence[Term], gates: list[int]) -> Term:
     )
 
 
-@translates(" ".join(f"{name}.input" for name in _CELLS), unless=refuses_variants)
+@translates(" ".join(f"{name}.input" for name in _CELLS), unless=refuses_variants, draws=has_dropout)
 def recurrence(
     call: Call, x: Term, initial: Term | Sequence[Term], weights: Sequence[Term], *options: Any
 ) -> list[Term]:
-    has_biases, layers, _, _, is_bidirectional, is_batch_first = options
+    has_biases, layers, dropout, _, is_bidirectional, is_batch_first = options
     lowering, gates, activation = _CELLS[call.node.target.overloadpacket.__name__]
     directions, each = 1 + is_bidirectional, 2 + 2 * has_biases
     settings: dict[str, Any] = {"direction": "bidirectional" if is_bidirectional else "forward"}
@@ -50,6 +54,7 @@ def recurrence(
     x = x.move_axis(0, 1) if is_batch_first else x
     finals = []
     for layer in range(layers):
+        x = dropped(x, dropout)[0] if layer > 0 and has_dropout(call.node) else x
         own = weights[layer * directions * each : (layer + 1) * directions * each]
         of_input, of_state, *biases = (stacked(own[kind::each], gates) for kind in range(each))
         starts = [state.slice(0, layer * directions, directions) for state in states]

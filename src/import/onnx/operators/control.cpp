@@ -184,15 +184,27 @@ Terms scan_batch(Node& node) {
       });
 }
 
+/// PyTorch's exporter stores equal parameters once, and gives the others their names through nodes called
+/// `Identity_N`. Parameters that hold one number throughout, as new biases and gains do, are equal by chance
+/// and not because they are tied, so each becomes a weight again.
+Value identity(Node& node) {
+  Value value = node.value(0);
+  const Form form = form_of(value);
+  if (form.is_optional || form.is_sequence || !node.name().starts_with("Identity_")) return value;
+  const auto* source = node[0].made_by<ops::Constant>();
+  if (source == nullptr || source->weight.empty() || source->value.elements() == 0) return value;
+  const Tensor& tensor = source->value;
+  const bool is_uniform = tensor == tensor.view(tensor.shape(), Integers(tensor.shape().size(), 0));
+  if (!is_uniform || &node[0].value()->producer()->block() != &node.builder().block()) return value;
+  return node.builder().add(ops::Constant(tensor, std::string(node.output_name(0))));
+}
+
 }  // namespace
 
 Operators control_operators() {
   return {
-      {"Identity", 1, [](Node& node) { return node.value(0); }},
-      {"If", 1, branch},
-      {"Loop", 1, loop},
-      {"Scan", 8, scan_batch},
-      {"Scan", 9, scan},
+      {"Identity", 1, identity}, {"If", 1, branch}, {"Loop", 1, loop},
+      {"Scan", 8, scan_batch},   {"Scan", 9, scan},
   };
 }
 

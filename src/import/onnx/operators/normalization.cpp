@@ -1,5 +1,6 @@
 #include "import/onnx/operators/formulas.hpp"
 #include "ops/composites.hpp"
+#include "ops/training_hints.hpp"
 #include "ops/windows.hpp"
 
 namespace ingot::onnx {
@@ -52,17 +53,19 @@ Moments moments(Term x, const Integers& axes) {
 }
 
 /// Normalises by the batch's own statistics. Then come the running statistics, and the batch's.
-Terms train_batch_norm(Node& node, Term x, double momentum) {
+Terms train_batch_norm(Node& node, Term x, Term in_inference, double momentum) {
   const auto [mean, variance] = moments(ops::widened(x), joined({0}, count_from(2, x.rank())));
   const Terms fresh{merge_from(mean, 0), merge_from(variance, 0)};
   Terms outputs{ops::batch_norm(x, merge_from(node[1], 0), merge_from(node[2], 0), fresh[0], fresh[1], 1,
                                 read_epsilon(node))};
   for (const std::size_t i : {0, 1}) {
     const Term earlier = node[3 + i];
-    const Term running = plus_optional(ops::reshape(fresh[i], earlier.shape()) * (1 - momentum),
-                                       ops::widened(earlier) * momentum);
+    const Term sample = ops::reshape(fresh[i], earlier.shape());
+    const Term running = plus_optional(sample * (1 - momentum), ops::widened(earlier) * momentum);
     outputs.push_back(ops::cast(running, earlier.dtype()));
+    outputs.front() = ops::track_statistic(outputs.front(), earlier, sample, momentum);
   }
+  outputs.front() = ops::if_training(outputs.front(), in_inference);
   return joined(outputs, mapped(fresh, [&](Term statistic) { return ops::cast(statistic, x.dtype()); }));
 }
 
@@ -73,10 +76,8 @@ Terms batch_norm(Node& node) {
   const double momentum = node.real("momentum", 0.9);
   const bool is_training = node.opset() < 14 ? node.wants_output(1) : node.flag("training_mode");
   const auto vector = [&](std::size_t input) { return merge_from(node[input], 0); };
-  Terms outputs =
-      is_training
-          ? train_batch_norm(node, x, momentum)
-          : Terms{ops::batch_norm(x, vector(1), vector(2), vector(3), vector(4), 1, read_epsilon(node))};
+  const Term y = ops::batch_norm(x, vector(1), vector(2), vector(3), vector(4), 1, read_epsilon(node));
+  Terms outputs = is_training ? train_batch_norm(node, x, y, momentum) : Terms{y};
   outputs.front() = ops::reshape(outputs.front(), node[0].shape());
   return outputs;
 }

@@ -1,0 +1,85 @@
+#include "training/fixed_tables.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace ingot::training {
+namespace {
+
+/// A view of a tensor as rows of its last axis.
+struct Rows {
+  std::span<const double> values;
+  std::int64_t width;
+
+  std::int64_t count() const { return std::ssize(values) / width; }
+  double at(std::int64_t row, std::int64_t column) const { return values[(row * width) + column]; }
+};
+
+/// An additive mask holds zeros, and numbers so negative that a softmax gives them no weight.
+bool is_additive_mask(std::span<const double> values) {
+  const auto hides = [](double value) { return value <= -1e3; };
+  return std::ranges::any_of(values, hides) &&
+         std::ranges::all_of(values, [&](double value) { return value == 0 || hides(value); });
+}
+
+/// A causal mask is a square that is 1 on one side of its diagonal and 0 on the other.
+bool is_causal_mask(const Rows& rows) {
+  if (rows.width < 3 || rows.count() % rows.width != 0) return false;
+  const double above = rows.at(0, 1);
+  const double diagonal = rows.at(0, 0);
+  if ((above != 0 && above != 1) || (diagonal != 0 && diagonal != 1)) return false;
+  for (std::int64_t row = 0; row < rows.count(); ++row) {
+    for (std::int64_t column = 0; column < rows.width; ++column) {
+      const std::int64_t offset = column - (row % rows.width);
+      if (rows.at(row, column) != (offset == 0 ? diagonal : offset > 0 ? above : 1 - above)) return false;
+    }
+  }
+  return true;
+}
+
+/// Any sinusoid obeys x[i - 1] + x[i + 1] = 2 cos(frequency) x[i]. This fits that factor by least squares.
+bool is_sinusoid(const Rows& rows, std::int64_t column, double tolerance) {
+  const auto neighbours = [&](std::int64_t row) {
+    return rows.at(row - 1, column) + rows.at(row + 1, column);
+  };
+  double products = 0;
+  double squares = 0;
+  for (std::int64_t row = 1; row + 1 < rows.count(); ++row) {
+    products += neighbours(row) * rows.at(row, column);
+    squares += rows.at(row, column) * rows.at(row, column);
+  }
+  const double factor = squares > 0 ? products / squares : 0;
+  for (std::int64_t row = 1; row + 1 < rows.count(); ++row) {
+    if (!(std::abs(neighbours(row) - (factor * rows.at(row, column))) <= tolerance)) return false;
+  }
+  return true;
+}
+
+/// Position 0 gives a first row of zeros and ones, and some column moves far from its start. Those conditions
+/// keep out parameters that start out constant or very small.
+bool is_position_table(const Rows& rows) {
+  constexpr std::int64_t fewest_positions = 5;
+  constexpr double tolerance = 0.02;  // which allows for bf16
+  if (rows.count() < fewest_positions) return false;
+  bool moves = false;
+  for (std::int64_t column = 0; column < rows.width; ++column) {
+    const double first = rows.at(0, column);
+    if ((first != 0 && first != 1) || !is_sinusoid(rows, column, tolerance)) return false;
+    moves = moves || std::abs(rows.at(1, column) - first) > 0.25;
+  }
+  return moves;
+}
+
+}  // namespace
+
+bool is_fixed_table(const Tensor& tensor) {
+  if (tensor.shape().empty() || tensor.elements() == 0) return false;
+  // All of them start in one of these ways, so few parameters need to be read.
+  const double first = tensor.view({}, {}).reals().front();
+  if (first != 0 && first != 1 && !is_additive_mask({&first, 1})) return false;
+  const std::vector<double> values = tensor.reals();
+  const Rows rows{values, tensor.shape().back()};
+  return is_additive_mask(values) || is_causal_mask(rows) || is_position_table(rows);
+}
+
+}  // namespace ingot::training
