@@ -18,6 +18,7 @@ from PIL import Image, ImageOps
 from small_models import convolution, identity
 
 BILINEAR = Image.Resampling.BILINEAR
+ORIENTATION = 0x112
 LOSSLESS = {"lossless": True, "exact": True, "quality": 100, "subsampling": 0}
 
 
@@ -43,7 +44,7 @@ def read(name, channels=3, dtype="uint8", **options):
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_an_image_is_turned_upright(suffix, orientation):
     exif = Image.Exif()
-    exif[0x112] = orientation
+    exif[ORIENTATION] = orientation
     name = save(Image.fromarray(noise(70, 9, 3)), f"image.{suffix}", exif=exif)
     assert_allclose(read(name), np.asarray(ImageOps.exif_transpose(Image.open(name)), int), atol=1)
 
@@ -116,9 +117,11 @@ def test_float_samples_stay_as_they_are():
 
 @pytest.mark.parametrize("fit", ["stretch", "letterbox", "crop"])
 @pytest.mark.parametrize("size", [(10, 20), (33, 7), (150, 210), (60, 90), (2, 2)])
-def test_resizing_agrees_with_pillow(fit, size):
-    samples = noise(60, 90)
-    Image.fromarray(samples).save("image.png")
+@pytest.mark.parametrize("lies_sideways", [False, True])
+def test_resizing_agrees_with_pillow(fit, size, lies_sideways):
+    samples, exif = noise(60, 90), Image.Exif()
+    exif[ORIENTATION] = 6 if lies_sideways else 1
+    Image.fromarray(np.rot90(samples) if lies_sideways else samples).save("image.png", exif=exif)
     image, (height, width) = Image.fromarray(samples / np.float32(255)), size
     if fit == "letterbox":
         content = np.asarray(ImageOps.contain(image, (width, height), BILINEAR))

@@ -42,10 +42,11 @@ std::vector<double> converted_row(const Picture& picture, std::int64_t row, std:
   const bool has_alpha = picture.samples.shape()[2] > alpha_band;
   const auto* pixel = reinterpret_cast<const Sample*>(picture.samples.data()) + (row * strides[0]);
 
+  const double unit = 1 / picture.full_scale;
   std::vector<double> result(width * channels);
   for (std::int64_t column = 0; column < width; ++column) {
     const auto band = [&](int number) {
-      return static_cast<double>(pixel[(column * strides[1]) + number]) / picture.full_scale;
+      return static_cast<double>(pixel[(column * strides[1]) + number]) * unit;
     };
     const auto colour = [&](int number) {
       if (picture.colours == Picture::Colours::cmyk) return (1 - band(number)) * (1 - band(3));
@@ -63,10 +64,8 @@ std::vector<double> converted_row(const Picture& picture, std::int64_t row, std:
   return result;
 }
 
-}  // namespace
-
-std::vector<double> resample(const Picture& picture, const AxisMapping& rows, const AxisMapping& columns,
-                             std::int64_t channels) {
+std::vector<double> resample_by_rows(const Picture& picture, const AxisMapping& rows,
+                                     const AxisMapping& columns, std::int64_t channels) {
   const std::vector<Taps> vertical = triangle_filter(rows, picture.samples.shape()[0]);
   const std::vector<Taps> horizontal = triangle_filter(columns, picture.samples.shape()[1]);
   const std::int64_t row_size = columns.pixels * channels;
@@ -102,6 +101,25 @@ std::vector<double> resample(const Picture& picture, const AxisMapping& rows, co
     }
   }
   return result;
+}
+
+Tensor with_rows_and_columns_swapped(const Tensor& image) {
+  return image.view(permuted(image.shape(), {1, 0, 2}), permuted(image.strides(), {1, 0, 2}));
+}
+
+}  // namespace
+
+std::vector<double> resample(const Picture& picture, const AxisMapping& rows, const AxisMapping& columns,
+                             std::int64_t channels) {
+  const Integers& strides = picture.samples.strides();
+  if (std::abs(strides[0]) >= std::abs(strides[1])) return resample_by_rows(picture, rows, columns, channels);
+  // A photograph that was turned upright lies in memory by columns, and is read much faster in that order.
+  Picture sideways = picture;
+  sideways.samples = with_rows_and_columns_swapped(picture.samples);
+  const std::vector<double> result = resample_by_rows(sideways, columns, rows, channels);
+  return with_rows_and_columns_swapped(
+             Tensor::of_reals(DType::f64, {columns.pixels, rows.pixels, channels}, result))
+      .reals();
 }
 
 }  // namespace ingot::api
