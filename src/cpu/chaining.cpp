@@ -26,7 +26,9 @@ const Node* stage_in(const Node& fused, const Target& target) {
   const loops::Group group(*fused.regions().front());
   if (group.anchors().size() != 1) return nullptr;
   const Node& node = *group.anchors().front();
-  const bool can_be = window_of(node) != nullptr && (slides(node) || is_packed(node, target)) &&
+  // A stage takes the whole depth of a product at once.
+  const bool has_tiles = is_packed(node, target) && !Product(node, target).is_deep();
+  const bool can_be = window_of(node) != nullptr && (slides(node) || has_tiles) &&
                       node.result()->shape().size() == 4 && node.result()->type().elements() != 0 &&
                       node.as<ops::Reduction>()->domain(node.operand_types()).front().is_constant();
   return can_be ? &node : nullptr;

@@ -3,6 +3,7 @@
 
 #include "cpu/register_tile.hpp"
 #include "graph/attribute_text.hpp"
+#include "kernel/summation.hpp"
 #include "loops/product.hpp"
 
 namespace ingot::cpu {
@@ -12,6 +13,8 @@ struct Product : loops::Product {
   Product(const graph::Node& contraction, const Target& target);
 
   Dim steps() const { return ceil_divide(product(depth), step.depth); }
+  /// Whether its sums may be so long that they are taken in blocks.
+  bool is_deep() const { return is_float(dtype) && kernel::product_blocks.apply_to(product(depth)); }
   int tallest_tile(const Target& target, std::int64_t width) const {
     return cpu::tallest_tile(target, width / target.lanes(dtype), step);
   }

@@ -1,5 +1,7 @@
 #include "cpu/sliding_window.hpp"
 
+#include "loops/summation.hpp"
+
 namespace ingot::cpu {
 
 const ops::Window* window_of(const graph::Node& node) {
@@ -76,7 +78,9 @@ void SlidingWindow::compute(const Index& line, const Dim& first, std::int64_t pi
     };
     const auto totals =
         mapped(count_from(0, pixels), [&](std::int64_t) { return elements_.accumulator(node_, lanes_); });
+    const kernel::Summation summation = loops::summation_for(node_, code_, totals, product(domain_));
     for_each_outer_tap(line, {}, [&](const Index& outer_taps) {
+      summation.reserve(domain_[axis_]);
       for (std::int64_t pixel = 0; pixel < pixels; ++pixel) {
         for (std::int64_t tap = 0; tap < domain_[axis_].value(); ++tap) {
           Index point = joined(outer_taps, {tap});
@@ -90,7 +94,7 @@ void SlidingWindow::compute(const Index& line, const Dim& first, std::int64_t pi
       }
     });
     code_.interleave(pixels, [&](std::int64_t pixel) {
-      elements_.pin(node_.result(), totals[pixel].get());
+      elements_.pin(node_.result(), summation.result(pixel));
       sink(index_of(pixel));
     });
   });

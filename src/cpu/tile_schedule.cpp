@@ -7,6 +7,9 @@
 //           take up its sums, add the piece's steps, and put them down
 //           after the last piece, run the epilogue on them
 //
+// A deep product is a blocked summation (kernel/summation.hpp) whose blocks are runs of pieces. Its totals
+// stay in memory, so its register tiles are those of any other product.
+//
 // A product of one row uses each weight once, so it is as fast as memory is. It reads all of a block's panels
 // side by side, because several streams fetch more than one does.
 #include "cpu/blocking.hpp"
@@ -30,14 +33,16 @@ class TileSchedule {
         blocking_(choose_blocking(target, *group.anchors().front(), width_)),
         tile_blocks_(tiles_.count(), blocking_.tiles),
         panel_blocks_(contraction_.panels(), blocking_.panels),
-        steps_(contraction_.whole_depth().steps.count, blocking_.depth),
+        steps_(contraction_.whole_depth().steps.count, longest_piece()),
         runs_(contraction_.whole_depth().runs.count,
-              blocking_.depth / std::max<std::int64_t>(steps_.length().value(), 1)),
+              longest_piece() / std::max<std::int64_t>(steps_.length().value(), 1)),
         pieces_(runs_.pieces() * steps_.pieces()) {}
 
   loops::Kernel build() && {
     const Dim held_tiles = pieces_ == 1 ? 1 : tile_blocks_.length();
-    strips_ = elements_.scratch(product_.dtype, panel_blocks_.length() * held_tiles * strip_size());
+    const Dim held_sums = panel_blocks_.length() * held_tiles * strip_size();
+    strips_ = elements_.scratch(product_.dtype, held_sums);
+    if (product_.is_deep()) totals_ = elements_.scratch(product_.dtype, held_sums);
     const Shape blocks{product_.groups, tile_blocks_.pieces(), panel_blocks_.pieces()};
     code_.parallel(joined(product_.batch, blocks), [&](const Index& task) {
       const std::size_t axes = product_.batch.size();
@@ -69,6 +74,10 @@ class TileSchedule {
 
   std::int64_t strip_size() const { return tiles_.tallest() * width_; }
 
+  std::int64_t longest_piece() const {
+    return product_.is_deep() ? std::min(blocking_.depth, kernel::product_blocks.block) : blocking_.depth;
+  }
+
   Piece piece(const Dim& number) const {
     if (pieces_ == 1) return contraction_.whole_depth();
     return {runs_[number / steps_.pieces()], steps_[number % steps_.pieces()]};
@@ -87,12 +96,26 @@ class TileSchedule {
       const auto panels = mapped(count_from(0, streams), [&](std::int64_t i) {
         return block.panel(named(code_, min(first + i, block.panels.end() - 1), contraction_.panels() - 1));
       });
-      const RegisterTile sums = contraction_.tile(1, streams);
-      contraction_.add_row(sums, panels);
-      sums.store(strips_, 0);
+      add_row(panels);
       code_.loop(min(block.panels.end() - first, streams), [&](const Dim& i) {
         finish(block.panel(first + i), {0, 1}, code_.address(strips_, i * width_));
       });
+    });
+  }
+
+  /// Leaves the sums of the only row in the first strip.
+  void add_row(const std::vector<Panel>& panels) {
+    const RegisterTile sums = contraction_.tile(1, std::ssize(panels));
+    // A decoded row is already summed in blocks, one for each scale.
+    if (!product_.is_deep() || product_.step.method == Method::decoded) {
+      contraction_.add_row(sums, panels);
+      return sums.store(strips_, 0);
+    }
+    code_.loop(pieces_, [&](const Dim& number) {
+      contraction_.add(sums, panels, 0, piece(number));
+      sums.store(strips_, 0);
+      carry(number, 0, std::ssize(panels) * width_);
+      sums.load(strips_, 0);
     });
   }
 
@@ -107,8 +130,8 @@ class TileSchedule {
           prefetch.emplace(code_, next, runs_.length() * steps_.length(), contraction_.step_size(),
                            block.tiles.count, tile);
         if (pieces_ != 1) {
-          const Val strip = code_.address(strips_, (at[1] * tile_blocks_.length() + tile) * strip_size());
-          return add_piece(panel, block.tiles.first + tile, at[0], strip, prefetch);
+          const Dim place = (at[1] * tile_blocks_.length() + tile) * strip_size();
+          return add_piece(panel, block.tiles.first + tile, at[0], place, prefetch);
         }
         contraction_.compute(
             panel, tiles_, block.tiles.first + tile, strips_,
@@ -117,15 +140,35 @@ class TileSchedule {
     });
   }
 
-  void add_piece(const Panel& panel, const Dim& tile, const Dim& number, Val strip,
+  void add_piece(const Panel& panel, const Dim& tile, const Dim& number, const Dim& place,
                  const std::optional<Prefetch>& prefetch) {
+    const Val strip = code_.address(strips_, place);
     tiles_.dispatch(code_, tile, [&](const Dim& first_row, int height) {
       const RegisterTile sums = contraction_.tile(height);
       code_.when(code_.all_nonnegative({number - 1}), [&] { sums.load(strip, width_); });
       contraction_.add(sums, {panel}, first_row, piece(number), prefetch);
       sums.store(strip, width_);
     });
-    code_.when(code_.all_nonnegative({number - (pieces_ - 1)}), [&] { finish(panel, tiles_[tile], strip); });
+    if (product_.is_deep()) carry(number, place, tiles_[tile].count * width_);
+    code_.when(is_last(number), [&] { finish(panel, tiles_[tile], strip); });
+  }
+
+  Val is_last(const Dim& number) { return code_.all_nonnegative({number - (pieces_ - 1)}); }
+
+  /// If piece `number` ends a block, carries the `count` sums at `place` in the strips into their totals. The
+  /// last piece brings the totals back. A product that turns out to have one block does neither.
+  void carry(const Dim& number, const Dim& place, const Dim& count) {
+    const Dim piece_steps = runs_.length() * min(contraction_.whole_depth().steps.count, steps_.length());
+    const Val in_block = code_.value(max(kernel::product_blocks.block / max(piece_steps, 1), 1));
+    const Val ends_block = ((code_.value(number) + 1) % in_block == 0) | is_last(number);
+    code_.when(ends_block & (in_block < code_.value(pieces_)), [&] {
+      code_.vector_loop(count, target_.lanes(product_.dtype), [&](const Dim& i) {
+        const Val total = kernel::select(code_.value(number) < in_block, 0, code_.load(totals_, place + i));
+        const auto [sum, error] = kernel::two_sum(total, code_.load(strips_, place + i));
+        code_.store(totals_, place + i, sum);
+        code_.store(strips_, place + i, kernel::select(is_last(number), sum, error));
+      });
+    });
   }
 
   loops::Elements elements_;
@@ -144,6 +187,8 @@ class TileSchedule {
   Dim pieces_;
   /// The sums of each tile and panel of a block.
   Val strips_;
+  /// What a deep product has carried out of those sums, in the same layout.
+  Val totals_;
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "gpu/schedules.hpp"
 #include "gpu/team.hpp"
+#include "loops/summation.hpp"
 #include "ops/reductions.hpp"
 
 namespace ingot::gpu {
@@ -49,8 +50,10 @@ std::optional<loops::Kernel> schedule_columns(const loops::Group& group, const T
     code.lanes(vectors.width(), [&](const Dim& lane) {
       const Index index = vectors.index(team.below(number, vectors.count()), lane);
       const kernel::Variable total = elements.accumulator(node, vectors.width());
+      const kernel::Summation summation =
+          loops::summation_for(node, code, {total}, ceil_divide(steps, sharers));
       code.when(code.all_nonnegative({spare}), [&] {
-        code.loop(ceil_divide(steps - sharer, sharers), [&](const Dim& turn) {
+        summation.loop(ceil_divide(steps - sharer, sharers), [&](const Dim& turn) {
           const ops::Summand summand =
               reduction->summand(index, unflatten(team.below(turn * sharers + sharer, steps), domain), types);
           code.when(code.all_nonnegative(summand.conditions),
@@ -58,7 +61,7 @@ std::optional<loops::Kernel> schedule_columns(const loops::Group& group, const T
         });
       });
       elements.pin(node.result(),
-                   team.combine(total.get(), reduction->combiner().combine, sharers, across, lane));
+                   team.combine(summation.result(), reduction->combiner().combine, sharers, across, lane));
       code.when(code.all_nonnegative({spare, -sharer}), [&] { elements.store(index); });
     });
   });

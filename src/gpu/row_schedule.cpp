@@ -3,6 +3,7 @@
 // each thread is read once, and stays in registers from pass to pass.
 #include "gpu/schedules.hpp"
 #include "gpu/team.hpp"
+#include "loops/summation.hpp"
 #include "ops/reductions.hpp"
 
 namespace ingot::gpu {
@@ -30,30 +31,33 @@ std::optional<loops::Kernel> schedule_rows(const loops::Group& group, const Targ
 
   const auto reduce_row = [&](const Index& row, const Dim& lane) {
     // A thread past the end reads the last vector again: what a branch computes cannot be kept.
-    const auto for_own_vectors = [&](FunctionRef<void(const Index&, Val is_own)> visit) {
+    const auto for_own_vectors = [&](auto& looper, FunctionRef<void(const Index&, Val is_own)> visit) {
       const auto take = [&](const Dim& turn) {
         const Dim number = turn * team.size() + team.thread();
         visit(rows.summand(row, vectors.index(min(number, count - 1), lane), types).factors[0],
               code.all_nonnegative({count - 1 - number}));
       };
-      if (turns.constant().value_or(most_kept_vectors + 1) > most_kept_vectors) return code.loop(turns, take);
+      if (turns.constant().value_or(most_kept_vectors + 1) > most_kept_vectors)
+        return looper.loop(turns, take);
       for (const std::int64_t turn : count_from(0, turns.value())) take(turn);
     };
     for (const graph::Node* node : group.anchors()) {
       const auto combine = node->as<ops::Reduce>()->how.combine;
       const kernel::Variable total = elements.accumulator(*node, vectors.width());
-      for_own_vectors([&](const Index& index, Val is_own) {
+      const kernel::Summation summation = loops::summation_for(*node, code, {total}, turns);
+      for_own_vectors(summation, [&](const Index& index, Val is_own) {
         const auto step = [&] {
           const Val before = total.get();
           total.set(select(is_own, combine(before, elements.at(node->operand(0), index)), before));
         };
         stores_rows ? elements.owning(index, step) : step();
       });
-      elements.pin(node->result(), team.combine(fold_lanes(total.get(), combine), combine, team.size()));
+      elements.pin(node->result(),
+                   team.combine(fold_lanes(summation.result(), combine), combine, team.size()));
     }
     if (!stores_rows) return code.when(code.value(team.thread()) == 0, [&] { elements.store(row); });
     for_own_vectors(
-        [&](const Index& index, Val is_own) { code.when(is_own, [&] { elements.store(index); }); });
+        code, [&](const Index& index, Val is_own) { code.when(is_own, [&] { elements.store(index); }); });
   };
   code.parallel(first.result()->shape(), [&](const Index& row) {
     code.lanes(vectors.width(), [&](const Dim& lane) { reduce_row(row, lane); });

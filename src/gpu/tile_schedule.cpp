@@ -9,6 +9,7 @@
 //     put the sums in shared memory, and run the epilogue on them in vectors
 #include "gpu/schedules.hpp"
 #include "gpu/tile_plan.hpp"
+#include "loops/summation.hpp"
 
 namespace ingot::gpu {
 namespace {
@@ -73,16 +74,20 @@ class TileSchedule {
   TileSums multiply() {
     TileSums sums(team_, plan_.cores, plan_.tiling);
     const Dim pieces = ceil_divide(product(product_.depth), plan_.steps);
+    const kernel::Summation summation =
+        loops::summation_for(node_, code_, sums.accumulators(), product(product_.depth));
     const std::int64_t ahead = plan_.stages - 1;
     code_.loop(pieces + ahead, [&](const Dim& turn) {
       team_.await(ahead - 1);
       fetch(turn);
       code_.when(code_.all_nonnegative({turn - ahead}), [&] {
         const Dim piece = team_.below(turn - ahead, pieces);
+        summation.reserve(plan_.steps / plan_.tiling.parts);
         sums.add_product(left(piece), right(piece));
       });
       team_.end_batch();
     });
+    summation.finish();
     return sums;
   }
 

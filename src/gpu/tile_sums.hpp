@@ -42,6 +42,10 @@ class TileSums {
 
   /// The rows of `left` are contiguous. So are those of `right`, or on tensor cores its columns.
   void add_product(const SharedMatrix& left, const SharedMatrix& right) const;
+  /// Gives the registers in which this thread holds its sums.
+  std::vector<kernel::Variable> accumulators() const {
+    return mapped(runs_, [](const Run& run) { return run.sums; });
+  }
   void scale_rows(FunctionRef<Val(const Dim& row)> factor) const;
   /// Each part's rows follow those of the one before.
   void store(const SharedMatrix& destination) const;

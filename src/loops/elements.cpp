@@ -3,6 +3,7 @@
 #include <numeric>
 #include <unordered_set>
 
+#include "loops/summation.hpp"
 #include "ops/generators.hpp"
 #include "ops/irregular.hpp"
 #include "ops/random.hpp"
@@ -188,11 +189,12 @@ Val Elements::reduce(const Node& reduction, const Index& index, int width) {
   const auto& op = *reduction.as<ops::Reduction>();
   const ops::Types types = reduction.operand_types();
   const kernel::Variable total = accumulator(reduction, width);
-  code_.nest(op.domain(types), [&](const Index& point) {
+  const kernel::Summation summation = summation_for(reduction, code_, {total}, product(op.domain(types)));
+  summation.nest(op.domain(types), [&](const Index& point) {
     const ops::Summand summand = op.summand(index, point, types);
     code_.when(code_.all_nonnegative(summand.conditions), [&] { accumulate(reduction, summand, total); });
   });
-  return total.get();
+  return summation.result();
 }
 
 void Elements::owning(const Index& index, FunctionRef<void()> body) {

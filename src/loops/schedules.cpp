@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "loops/programs.hpp"
+#include "loops/summation.hpp"
 #include "ops/append.hpp"
 #include "ops/irregular.hpp"
 #include "ops/reductions.hpp"
@@ -38,6 +39,16 @@ struct Sweep {
   void serially(kernel::Builder& code, Visit visit) const {
     code.nest(outer, [&](const Index& start) { over_run(code, start, 0, product(run), visit); });
   }
+
+  /// Does the same in the loops of a sum, to which each visit adds a vector.
+  void serially(kernel::Builder& code, const kernel::Summation& summation, Visit visit) const {
+    code.nest(outer, [&](const Index& start) {
+      summation.vector_loop(product(run), width,
+                            [&](const Dim& step) { visit(joined(start, unflatten(step, run))); });
+    });
+  }
+
+  Dim vectors() const { return product(outer) * ceil_divide(product(run), width); }
 
   /// Each task has about `grain` elements: several short runs, or a piece of a long one.
   void in_parallel(kernel::Builder& code, std::int64_t grain, Visit visit) const {
@@ -194,14 +205,15 @@ Kernel reduce_rows(const Group& group, int width) {
             is_kept ? elements.scratch(arithmetic_dtype(operand->dtype()), product(rows.domain(types)))
                     : Val();
         const kernel::Variable total = elements.accumulator(*node, sweep.width);
-        sweep.serially(code, [&](const Index& point) {
+        const kernel::Summation summation = summation_for(*node, code, {total}, sweep.vectors());
+        sweep.serially(code, summation, [&](const Index& point) {
           const auto step = [&] { elements.accumulate(*node, {{element_of(point)}}, total); };
           stores_rows ? elements.owning(element_of(point), step) : step();
           if (is_kept)
             code.store(kept, flatten(point, rows.domain(types)), elements.at(operand, element_of(point)));
         });
         if (is_kept) keep_row(elements, operand, row, rows.axes, kept);
-        elements.pin(node->result(), fold_lanes(total.get(), node->as<ops::Reduce>()->how.combine));
+        elements.pin(node->result(), fold_lanes(summation.result(), node->as<ops::Reduce>()->how.combine));
       }
       if (!stores_rows) return elements.store(row);
       sweep.serially(code, [&](const Index& point) { elements.store(element_of(point)); });

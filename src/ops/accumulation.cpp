@@ -1,6 +1,7 @@
 #include "ops/accumulation.hpp"
 
 #include "kernel/math.hpp"
+#include "kernel/summation.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/gather.hpp"
 #include "ops/generators.hpp"
@@ -22,12 +23,45 @@ void expect_combinable(const Inference& operands, const Combiner& how) {
   operands.expect(is_float(dtype) || &how != &log_adding, "takes floats");
 }
 
-Val log_add(Val a, Val b) {
+/// Gives how much log(exp(a) + exp(b)) exceeds the greater of `a` and `b`.
+Val log_excess(Val a, Val b) {
   // Equal infinities have no difference.
   const Val small = kernel::exp(kernel::select(a == b, 0, -abs(a - b)));
   // What 1 + small loses to rounding is put back, to first order.
   const Val sum = small + 1;
-  return max(a, b) + (kernel::log(sum) + (small - (sum - 1)) / sum);
+  return kernel::log(sum) + (small - (sum - 1)) / sum;
+}
+
+Val log_add(Val a, Val b) { return max(a, b) + log_excess(a, b); }
+
+using ScanInput = FunctionRef<Val(const Dim& step)>;
+using ScanOutput = FunctionRef<void(const Dim& step, Val total)>;
+
+void scan(kernel::Builder& code, const Combiner& how, Val start, const Dim& steps, ScanInput element,
+          ScanOutput emit) {
+  const kernel::Variable total = code.variable(start);
+  const kernel::Summation summation = &how == &summing
+                                          ? kernel::Summation(code, {total}, steps, kernel::reduction_blocks)
+                                          : kernel::Summation(code, {total});
+  summation.loop(steps, [&](const Dim& step) {
+    total.set(how.combine(total.get(), element(step)));
+    emit(step, summation.result());
+  });
+}
+
+/// The total grows by ever smaller excesses, which Kahan's summation keeps from being rounded away.
+void scan_logarithms(kernel::Builder& code, Val start, const Dim& steps, ScanInput element, ScanOutput emit) {
+  const kernel::Variable total = code.variable(start);
+  const kernel::Variable lost = code.variable(Val(0).as(code, start.type()));
+  code.loop(steps, [&](const Dim& step) {
+    const Val before = total.get();
+    const Val next = element(step);
+    const Val excess = log_excess(before, next) + kernel::select(before < next, 0, lost.get());
+    const auto [sum, error] = kernel::two_sum(max(before, next), excess);
+    total.set(sum);
+    lost.set(error);
+    emit(step, sum);
+  });
 }
 
 Shape after(const Shape& shape, std::int64_t axis) { return part(shape, axis + 1, shape.size()); }
@@ -84,12 +118,12 @@ void Cumulate::program(Workspace& space) const {
   const Val identity = how.identity(code, arithmetic_dtype(space.result().dtype));
   code.parallel(part(shape, 0, axis), [&](const Index& outer) {
     space.across(after(shape, axis), [&](const Index& inner) {
-      const kernel::Variable total = code.variable(code.across_lanes(identity));
-      code.loop(shape[axis], [&](const Dim& step) {
-        const Index index = joined(joined(outer, {step}), inner);
-        total.set(how.combine(total.get(), space.at(0, index)));
-        space.store(index, total.get());
-      });
+      const auto index_of = [&](const Dim& step) { return joined(joined(outer, {step}), inner); };
+      const auto element = [&](const Dim& step) { return space.at(0, index_of(step)); };
+      const auto emit = [&](const Dim& step, Val total) { space.store(index_of(step), total); };
+      const Val start = code.across_lanes(identity);
+      if (&how == &log_adding) return scan_logarithms(code, start, shape[axis], element, emit);
+      scan(code, how, start, shape[axis], element, emit);
     });
   });
 }
@@ -126,6 +160,18 @@ Types Scatter::infer(Inference& operands) const {
   // An empty result runs no program that could find this out. The program counts on it.
   operands.require_at_most(min(updates.elements(), 1), data.shape[axis], "an index is out of range");
   return {data};
+}
+
+// The result's elements are the accumulators, and the positions decide how many terms each gets. So there are
+// no blocks to carry, and a sum that may be long gets a wider dtype instead.
+Term Scatter::fold(graph::Builder& /*builder*/, const Terms& operands, const TensorType& result) const {
+  const Dim& terms = operands[2].dim(axis);
+  if (how != &summing || !is_float(result.dtype) || surely_at_most(terms, 1)) return {};
+  const DType wide =
+      surely_at_most(terms, kernel::product_blocks.block) ? arithmetic_dtype(result.dtype) : DType::f64;
+  if (wide == result.dtype) return {};
+  return cast(scatter(cast(operands[0], wide), operands[1], cast(operands[2], wide), axis, how),
+              result.dtype);
 }
 
 // Only updates that differ along the axis can meet, so tasks share the axes before it and lanes those after.

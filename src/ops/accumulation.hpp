@@ -40,6 +40,7 @@ struct Scatter final : Irregular {
   std::unique_ptr<Operator> clone() const override { return std::make_unique<Scatter>(*this); }
   std::vector<Attribute> attributes() override { return {{"axis", &axis}}; }
   Types infer(Inference& operands) const override;
+  Term fold(graph::Builder& builder, const Terms& operands, const TensorType& result) const override;
   void program(Workspace& space) const override;
   Dim breadth(const Types& operands) const override;
   bool can_work_in_place() const override { return true; }

@@ -17,6 +17,24 @@ Val extreme(kernel::Builder& code, DType dtype, bool greatest) {
   });
 }
 
+/// The mean of integers rounds toward zero. It always fits their dtype, although their sum may not.
+Term integer_mean(Term x, const Integers& axes, const Dim& count) {
+  const Term wide = cast(x, integer_dtype(8, is_signed_integer(x.dtype())));
+  const Term divisor = scalar_of(x.builder(), count, wide.dtype());
+  if (size_of(x.dtype()) < 8) return cast(reduce(summing, wide, axes) / divisor, x.dtype());
+
+  // No dtype is wider, so quotients and remainders are summed apart: the mean is `whole + rest / divisor`.
+  const Term quotients = x / divisor;
+  const Term remainders = reduce(summing, x - quotients * divisor, axes);
+  const Term whole = reduce(summing, quotients, axes) + remainders / divisor;
+  const Term rest = remainders - remainders / divisor * divisor;
+  const Term zero = scalar_like(x, 0);
+  const auto one_if_around_zero = [&](Term low, Term high) {
+    return cast(bit_and(less(low, zero), less(zero, high)), x.dtype());
+  };
+  return whole + one_if_around_zero(whole, rest) - one_if_around_zero(rest, whole);
+}
+
 }  // namespace
 
 const Combiner summing{"reduce_sum",
@@ -85,8 +103,10 @@ Term reduce(const Combiner& how, Term x, Integers axes) {
 }
 
 Term mean(Term x, const Integers& axes) {
-  const Term total = reduce(summing, cast(x, arithmetic_dtype(x.dtype())), axes);
-  return cast(total / scalar_of(x.builder(), product(permuted(x.shape(), axes)), total.dtype()), x.dtype());
+  const Dim count = product(permuted(x.shape(), axes));
+  if (is_integer(x.dtype())) return integer_mean(x, axes, count);
+  const Term total = reduce(summing, widened(x), axes);
+  return cast(total / scalar_of(x.builder(), count, total.dtype()), x.dtype());
 }
 
 }  // namespace ingot::ops

@@ -1,6 +1,6 @@
 // Splits a long reduction that has few rows in two, so that threads can share it. The first reduces blocks of
 // each row, and the second their results. The split depends on the shape alone, so the result does not depend
-// on the number of threads; it also keeps the rounding error of a long sum small.
+// on the number of threads.
 #include "ops/movement.hpp"
 #include "ops/reductions.hpp"
 #include "passes/passes.hpp"

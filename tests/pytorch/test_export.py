@@ -239,3 +239,11 @@ def test_one_error_names_all_that_ingot_lacks():
     assert str(raised.value).startswith("the model uses 4 operators that Ingot lacks: aten._fft_r2c.default")
     for part in ["aten.digamma.default (node digamma)", "(nodes lgamma, lgamma_1)", "aten.poisson.default"]:
         assert part in str(raised.value)
+
+
+def test_instance_norm_of_a_nearly_white_page():
+    net = nn.Sequential(nn.Conv2d(3, 4, 3), nn.InstanceNorm2d(4)).eval()
+    x = torch.ones(1, 3, 540, 960)
+    x[..., :135, :240] = torch.rand(3, 135, 240)
+    actual = ingot.compile(torch.export.export(net, (x,)))(x)
+    np.testing.assert_allclose(actual, net.double()(x.double()).detach(), atol=2e-4)

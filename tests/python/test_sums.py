@@ -1,0 +1,82 @@
+"""A sum is accurate at any length, along any axis, and on every target."""
+
+import os
+import subprocess
+import sys
+from fractions import Fraction
+
+import ingot
+import numpy as np
+import pytest
+import summations
+from onnx_models import TARGETS, Case, Weight
+from summations import SUMS, page
+from test_gpu import EMULATOR
+
+
+@pytest.mark.parametrize("name", SUMS)
+@pytest.mark.parametrize(
+    ("target", "form"), [("interpreter", "fixed"), ("cpu", "fixed"), ("cpu", "symbolic")]
+)
+def test_a_long_sum_is_accurate(name, target, form):
+    assert SUMS[name].error(target, form) <= SUMS[name].tolerance
+
+
+@pytest.mark.parametrize("name", ["outer axis", "inner axis", "running sum", "scatter", "product"])
+def test_a_long_sum_is_accurate_in_opencl(name):
+    assert SUMS[name].error("opencl", "fixed") <= SUMS[name].tolerance
+
+
+def test_long_sums_are_accurate_in_cuda():
+    names = ["outer axis", "inner axis", "wide pool", "product"]
+    subprocess.run(
+        [sys.executable, summations.__file__, "cuda", *names], env=os.environ | EMULATOR, check=True
+    )
+
+
+def test_each_term_counts_once_at_every_length():
+    """Sums of small integers are exact, so they show a block that is dropped or repeated."""
+    program = ingot.parse("""ingot 1
+        fn main(x: f32[m, n], y: f32[n, 21]) {
+          (sum(x, axis = 1), sum(y, axis = 0), sum(x), cumulative_sum(y, axis = 0), x @ y)
+        }""")
+    models = [ingot.compile(program, threads=threads) for threads in (1, 3)]
+    random = np.random.default_rng(0)
+    for length in [edge + step for edge in (1, 64, 128, 1024, 2048, 9216) for step in (-1, 0, 1)]:
+        x = random.integers(-3, 4, (random.choice([1, 2, 13, 70]), length)).astype(np.float32)
+        y = random.integers(-3, 4, (length, 21)).astype(np.float32)
+        for model in models:
+            for actual, exact in zip(
+                model(x, y), [x.sum(1), y.sum(0), x.sum(), y.cumsum(0), x @ y], strict=True
+            ):
+                np.testing.assert_array_equal(actual, exact)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_infinities_survive_the_carries(target):
+    x = page(10_000, 5)
+    x[3, 1], x[3, 2], x[5000, 2], x[3, 3], x[:2, 4] = -np.inf, np.inf, -np.inf, np.nan, 3e38
+    expected = [x[:, 0].sum(dtype=np.float64), -np.inf, np.nan, np.nan, np.inf]
+    for case in Case("ReduceSum", x, (0,)), Case("MatMul", np.ones((1, 10_000), np.float32), x):
+        model, feed = case.build()
+        actual = ingot.compile(model, target=target).run(feed)["y0"]
+        np.testing.assert_allclose(actual, [expected], rtol=summations.PRODUCT)
+
+
+def test_a_running_sum_of_positive_terms_never_falls():
+    x = np.exp(np.random.default_rng(0).normal(0, 8, 50_000)).astype(np.float32)
+    model, _ = Case("CumSum", x, Weight(np.array(0))).build()
+    assert (np.diff(ingot.compile(model)(x)) >= 0).all()
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int32, np.uint32, np.int64, np.uint64])
+def test_the_mean_of_integers_is_exact_where_their_sum_overflows(dtype, target):
+    limits, random = np.iinfo(dtype), np.random.default_rng(0)
+    ranges = [(limits.min, limits.max), (limits.max - 1, limits.max), (limits.min, limits.min + 1)]
+    ranges.append((max(limits.min, -20), 20))
+    x = np.concatenate([random.integers(*ends, (30, 7), dtype, endpoint=True) for ends in ranges])
+    model, _ = Case("ReduceMean", x, (1,), keepdims=0).build("symbolic")
+    assert ingot.compile(model, target=target)(x).tolist() == [
+        int(Fraction(sum(row), 7)) for row in x.tolist()
+    ]
