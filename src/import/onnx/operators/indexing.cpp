@@ -80,7 +80,10 @@ Term extend(Term x, std::int64_t axis, const Dim& before, const Dim& after, std:
   const Term position = ops::iota(x.builder(), total) - number(max(before, 0));
   const auto pick = [&](Term kept) { return ops::gather(x, kept + number(max(-before, 0)), axis); };
   if (mode == "edge") return pick(ops::minimum(ops::maximum(position, number(0)), number(extent - 1)));
-  if (mode == "wrap") return pick(wrapped(position, extent));
+  if (mode == "wrap") {
+    // Whole periods make each position positive. A negative one would count from the end before the crop.
+    return pick(wrapped(position + number(round_up(max(before, 0), max(extent, 1))), extent));
+  }
   const Dim period = 2 * (extent - 1);
   const Term phase = wrapped(ops::absolute(position), period);
   return pick(ops::minimum(phase, number(period) - phase));
