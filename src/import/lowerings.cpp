@@ -1,8 +1,18 @@
 #include "import/lowerings.hpp"
 
+#include "import/onnx/interpolation.hpp"
 #include "import/onnx/operators.hpp"
 
 namespace ingot {
+namespace {
+
+/// Besides ONNX's operators, importers share one that no ONNX model can name.
+const onnx::Operator* find_lowering(std::string_view name) {
+  static const onnx::Operator interpolation{"Interpolate", 1, onnx::interpolate_at_inputs};
+  return name == interpolation.name ? &interpolation : onnx::find_operator(name, Lowerings::opset);
+}
+
+}  // namespace
 
 struct Lowerings::State {
   explicit State(graph::Function& function) : translator(model, {{}, {}}, function, 0, choices) {}
@@ -20,7 +30,7 @@ ops::FreshSymbols& Lowerings::symbols() { return state_->translator.symbols; }
 
 graph::Terms Lowerings::apply(std::string_view name, const graph::Terms& inputs, const Settings& settings,
                               std::size_t outputs) {
-  const onnx::Operator* entry = onnx::find_operator(name, opset);
+  const onnx::Operator* entry = find_lowering(name);
   if (entry == nullptr) broken(fmt::format("there is no lowering {}", name));
 
   const std::string origin = builder().origins.empty() ? "" : builder().origins.front();

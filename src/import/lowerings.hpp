@@ -1,6 +1,7 @@
 // The lowerings that importers share. Resizing, pooling, scattering, recurrent layers and the like are much
 // the same in every format, and ONNX specifies them most exactly and tests them best. So they are written
-// once, in its importer, and the others ask for them by ONNX's names. No ONNX model is made.
+// once, in its importer, and the others ask for them by ONNX's names. No ONNX model is made. There is also
+// "Interpolate" (onnx/interpolation.hpp), a resize whose coordinates the importer computes.
 #pragma once
 
 #include <map>

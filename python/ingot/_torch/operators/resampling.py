@@ -1,64 +1,143 @@
 """Operators that read an image between its pixels, and their gradients, which Graph IR derives."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from ingot._builder import Shape, Term
-from ingot._torch.table import Call, arguments_of, translates
+import torch
 
-_NEAREST = {"mode": "nearest", "coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
-_NEAREST_EXACT = {"mode": "nearest", "nearest_mode": "round_prefer_ceil"}
-_SMOOTHED = {"antialias": True, "exclude_outside": True}
-_METHODS: dict[str, dict[str, Any]] = {
-    **{f"upsample_nearest{axes}d": _NEAREST for axes in (1, 2, 3)},
-    **{f"_upsample_nearest_exact{axes}d": _NEAREST_EXACT for axes in (1, 2, 3)},
-    **{f"upsample_{name}": {"mode": "linear"} for name in ("linear1d", "bilinear2d", "trilinear3d")},
-    "upsample_bicubic2d": {"mode": "cubic"},
-    "_upsample_bilinear2d_aa": {"mode": "linear", **_SMOOTHED},
-    "_upsample_bicubic2d_aa": {"mode": "cubic", "cubic_coeff_a": -0.5, **_SMOOTHED},
-}
+from ingot._builder import Shape, Size, Term, is_less
+from ingot._native import greatest
+from ingot._torch.table import Call, examples_of, translates
 
 
-def resize(method: dict[str, Any], x: Term, shape: Shape, options: Sequence[Any]) -> Term:
-    """The options are align_corners, unless the mode is nearest, and then scales, in a list or not."""
-    aligns_corners, *scales = [False, *options] if method["mode"] == "nearest" else options
-    scales = list(scales[0]) if isinstance(scales[0], list | tuple) else scales
-    axes = list(range(2, x.rank))
-    if aligns_corners:
-        method = method | {"coordinate_transformation_mode": "align_corners"}
-    # A scale places the pixels too, which matters where it gives no whole number of them.
-    if aligns_corners or None in scales or all(map(is_exact, x.shape[2:], shape[2:], scales)):
-        return x.lower("Resize", None, None, x.builder.sizes(shape[2:]), axes=axes, **method)
-    factors = [x.builder.term(scale, "float64").reshape([1]) for scale in scales]
-    return x.lower("Resize", None, x.builder.apply("concat", *factors, axis=0), axes=axes, **method).crop(
-        shape
-    )
+def rounded(x: Term, precision: str = "float32") -> Term:
+    """Each step of a coordinate is taken in float64 and then rounded, so that every target agrees."""
+    return x.cast(precision).cast("float64")
 
 
-def is_exact(extent: Any, resized: Any, scale: Any) -> bool:
-    return isinstance(scale, int | float) and isinstance(extent, int) and extent * scale == resized
+def choose(truth: Size, if_true: Term, if_false: Term) -> Term:
+    return if_true.where(if_true.builder.term(truth, "bool"), if_false)
 
 
-def enter_method(name: str, method: dict[str, Any]) -> None:
-    def refusal(position: int) -> Callable[[Any], str | None]:
-        return lambda node: (
-            "with align_corners" if "antialias" in method and arguments_of(node)[position] else None
+def is_equal(left: Size, right: Size) -> Size:
+    return 1 - is_less(left, right) - is_less(right, left)
+
+
+@dataclass
+class Axis:
+    """One axis of a resize. Its coordinates in the input are rounded as in PyTorch's CPU kernels."""
+
+    pixels: Term  # 0, 1, 2, ... along the result, in float64
+    extent: Size
+    scale: Term | float | None
+    precision: str
+
+    @property
+    def resized(self) -> Size:
+        return self.pixels.shape[0]
+
+    def step(self, precision: str, aligns_corners: bool = False) -> Term:
+        """The distance in the input between two pixels of the result."""
+        real = self.pixels.like
+        if aligns_corners:
+            step = real((self.extent - 1) * is_less(1, self.resized)) / greatest(self.resized - 1, 1)
+        elif self.scale is None or (not isinstance(self.scale, Term) and self.scale <= 0):
+            step = real(self.extent) / self.resized
+        else:
+            step = 1 / real(self.scale)
+        return rounded(step, precision)
+
+    def centers(self, step: Term) -> Term:
+        return rounded((self.pixels + 0.5) * step - 0.5, self.precision)
+
+    def nearest(self, is_exact: bool, is_direct: Size) -> Term:
+        """PyTorch's general kernel and its direct one differ in their rounding and their shortcuts."""
+        step, direct_step = self.step(self.precision), self.step("float32")
+        if is_exact:
+            general, direct = self.centers(step) + 0.5, (self.pixels + 0.5) * direct_step
+        else:
+            for factor in (1, 2):
+                is_multiple = is_equal(self.resized, factor * self.extent)
+                direct_step = choose(is_multiple, step.like(1 / factor), direct_step)
+            general, direct = self.pixels * step, self.pixels * direct_step
+        return rounded(choose(is_direct, direct, general)).apply("floor")
+
+    def step_unless_copied(self, aligns_corners: bool) -> Term:
+        """Linear and antialiased filters copy an axis that keeps its length, whatever its scale."""
+        step = self.step(self.precision, aligns_corners)
+        return choose(is_equal(self.resized, self.extent), step.like(1), step)
+
+
+@dataclass(frozen=True)
+class Method:
+    mode: str
+    is_exact: bool = False
+    antialiases: bool = False
+
+    def coordinates(self, axis: Axis, aligns_corners: bool, is_direct: Size) -> Term:
+        if self.mode == "nearest":
+            return axis.nearest(self.is_exact, is_direct)
+        if self.antialiases:
+            return (
+                rounded((axis.pixels + 0.5) * axis.step_unless_copied(aligns_corners), axis.precision) - 0.5
+            )
+        is_cubic = self.mode == "cubic"
+        step = (
+            axis.step(axis.precision, aligns_corners) if is_cubic else axis.step_unless_copied(aligns_corners)
         )
+        return rounded(axis.pixels * step, axis.precision) if aligns_corners else axis.centers(step)
 
-    @translates(name, refusal(2))
+    def resize(self, x: Term, shape: Shape, options: Sequence[Any], is_direct: Size) -> Term:
+        """The options are align_corners, unless the mode is nearest, and then scales, in a list or not."""
+        aligns_corners, *scales = [False, *options] if self.mode == "nearest" else options
+        if len(scales) == 1 and not isinstance(scales[0], Term | int | float):
+            scales = scales[0] or [None] * (x.rank - 2)
+        precision = "float64" if x.dtype == "float64" else "float32"
+        axes = {
+            number: Axis(x.builder.iota(shape[number]).cast("float64"), x.shape[number], scale, precision)
+            for number, scale in enumerate(scales, 2)
+            if shape[number] != x.shape[number] or scale not in (None, 1)
+        }
+        if not axes:
+            return x
+        inputs = [self.coordinates(axis, aligns_corners, is_direct) for axis in axes.values()]
+        settings = {}
+        if self.antialiases:
+            inputs += [1 / axis.step_unless_copied(aligns_corners) for axis in axes.values()]
+            settings = {"antialias": True, "exclude_outside": True, "cubic_coeff_a": -0.5}
+        return x.lower("Interpolate", *inputs, axes=list(axes), mode=self.mode, **settings)
+
+
+def takes_direct_kernel(example: torch.Tensor, x: Term, shape: Shape) -> Size:
+    """Whether PyTorch finds the nearest pixels with its kernel for small or channels-last images."""
+    is_small = is_less(shape[2] + shape[3], 129) if x.rank == 4 else 0
+    stride = example.stride(1)
+    has_channels_last = x.rank > 3 and isinstance(stride, int) and stride == 1
+    return greatest(is_small, is_less(3, x.shape[1]) if has_channels_last else 0)
+
+
+def enter_method(name: str, method: Method) -> None:
+    @translates(name)
     def forward(call: Call, x: Term, _: Any, *options: Any) -> Term:
-        return resize(method, x, call.shape, options)
+        is_direct = takes_direct_kernel(examples_of(call.node)[0], x, call.shape)
+        return method.resize(x, call.shape, options, is_direct)
 
-    @translates(f"{name}_backward", refusal(3))
+    @translates(f"{name}_backward")
     def backward(call: Call, adjoint: Term, _: Any, shape: Shape, *options: Any) -> Term:
         anywhere = adjoint.like(0).broadcast(shape)
         return call.builder.pull_back(
-            lambda x: resize(method, x, adjoint.shape, options), [anywhere], adjoint
+            lambda x: method.resize(x, adjoint.shape, options, is_direct=1), [anywhere], adjoint
         )[0]
 
 
-for entry in _METHODS.items():
-    enter_method(*entry)
+for spatial_axes, linear in enumerate(("linear", "bilinear", "trilinear"), 1):
+    enter_method(f"upsample_nearest{spatial_axes}d", Method("nearest"))
+    enter_method(f"_upsample_nearest_exact{spatial_axes}d", Method("nearest", is_exact=True))
+    enter_method(f"upsample_{linear}{spatial_axes}d", Method("linear"))
+enter_method("upsample_bicubic2d", Method("cubic"))
+enter_method("_upsample_bilinear2d_aa", Method("linear", antialiases=True))
+enter_method("_upsample_bicubic2d_aa", Method("cubic", antialiases=True))
 
 
 @translates("grid_sampler_2d grid_sampler_3d")

@@ -128,32 +128,54 @@ Shape read_size(const Node& node) {
   return size;
 }
 
-Term resize_bilinear(const Node& node) {
-  enum Field : std::uint8_t { aligns_corners = 2, has_half_pixels };
-  const char* mode = node.options().flag(has_half_pixels) ? "half_pixel" : "asymmetric";
-  if (node.options().flag(aligns_corners)) mode = "align_corners";
-  return node.lower("Resize", {of_rank(node[0], 4), {}, {}, node.list(read_size(node))},
-                    {{"mode", "linear"}, {"coordinate_transformation_mode", mode}, {"axes", Integers{1, 2}}});
+/// Gives the coordinates in the input of the result's pixels, in f64. `from` pixels of the input span `to` of
+/// the result, and `half` is the place of a pixel's centre.
+using Placement = Term (*)(Term pixel, const Dim& from, const Dim& to, double half);
+
+/// Each step is taken in f64 and then rounded, so that every target agrees.
+Term in_single_precision(Term pixel, const Dim& from, const Dim& to, double half) {
+  const auto real = [&](const Dim& dim) { return ops::scalar_of(pixel.builder(), dim, DType::f64); };
+  const auto rounded = [](Term x) { return ops::cast(ops::cast(x, DType::f32), DType::f64); };
+  return rounded((pixel + half) * rounded(real(from) / real(to))) - half;
 }
 
-/// TFLite finds the pixels in f32, and where that rounds below a whole number, it takes the pixel before.
+/// The step has ten bits of fraction, so the coordinates drift along the axis.
+Term in_fixed_point(Term pixel, const Dim& from, const Dim& to, double half) {
+  constexpr std::int64_t unit = 1 << 10;
+  const Term step = ops::scalar_of(pixel.builder(), (from * unit + to / 2) / max(to, 1), DType::f64);
+  return ops::floor((pixel + half) * step) * (1.0 / unit) - half;
+}
+
+/// TFLite places pixels in f32, and where a coordinate rounds below a whole number, the nearest pixel is the
+/// one before. It blends 16-bit images in fixed point.
+Term resize_image(const Node& node, bool is_nearest, bool aligns_corners, bool has_half_pixels) {
+  const Placement place =
+      !is_nearest && node.stored(0).dtype() == DType::i16 ? in_fixed_point : in_single_precision;
+  const double half = has_half_pixels ? 0.5 : 0;
+  const Term x = of_rank(node[0], 4);
+  const Shape size = read_size(node);
+  Terms inputs{x};
+  Integers axes;
+  for (const std::int64_t axis : {1, 2}) {
+    const Dim& to = size[axis - 1];
+    if (to == x.dim(axis) && !(aligns_corners && has_half_pixels)) continue;
+    const Dim corner = aligns_corners ? min(max(to - 1, 0), 1) : 0;
+    const Term pixel = ops::cast(ops::iota(node.builder(), to), DType::f64);
+    const Term coordinate = place(pixel, x.dim(axis) - corner, to - corner, half);
+    inputs.push_back(is_nearest ? ops::floor(coordinate + (half + (aligns_corners ? 0.5 : 0))) : coordinate);
+    axes.push_back(axis);
+  }
+  return node.lower("Interpolate", inputs, {{"mode", is_nearest ? "nearest" : "linear"}, {"axes", axes}});
+}
+
+Term resize_bilinear(const Node& node) {
+  enum Field : std::uint8_t { aligns_corners = 2, has_half_pixels };
+  return resize_image(node, false, node.options().flag(aligns_corners), node.options().flag(has_half_pixels));
+}
+
 Term resize_nearest(const Node& node) {
   enum Field : std::uint8_t { aligns_corners, has_half_pixels };
-  const bool aligns = node.options().flag(aligns_corners);
-  const auto real = [&](const Dim& dim) { return ops::scalar_of(node.builder(), dim, DType::f32); };
-  const Shape size = read_size(node);
-  Term x = of_rank(node[0], 4);
-  for (const std::int64_t axis : {2, 1}) {
-    const Dim from = x.dim(axis);
-    const Dim& to = size[axis - 1];
-    const Term span = real(aligns ? from - 1 : from);
-    const Term scale = span / real(max(aligns ? to - 1 : to, 1));
-    const Term pixel = ops::cast(ops::iota(node.builder(), to), DType::f32);
-    const Term place = (pixel + (node.options().flag(has_half_pixels) ? 0.5 : 0)) * scale;
-    const Term nearest = ops::floor(place + (aligns ? 0.5 : 0));
-    x = ops::gather(x, ops::cast(ops::minimum(nearest, real(from - 1)), DType::i64), axis);
-  }
-  return x;
+  return resize_image(node, true, node.options().flag(aligns_corners), node.options().flag(has_half_pixels));
 }
 
 std::int64_t last_axis(Term x) { return normalize_axis(-1, x.rank()); }
