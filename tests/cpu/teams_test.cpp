@@ -73,6 +73,16 @@ TEST_P(OnEachTarget, LongSumsForFewResults) {
   });
 }
 
+TEST_P(OnEachTarget, ProductsOfSeveralBlocks) {
+  for_trials(4, 2, [](Trial& trial) {
+    const DType dtype = random_float(trial);
+    const std::int64_t depth = trial.between(8200, 9300);
+    const Term x = trial.input({trial.maybe_symbolic(trial.one_of<std::int64_t>({1, 5, 14})), depth}, dtype);
+    trial.expect_agreement(
+        {with_epilogue(trial, matmul(x, trial.weight({depth, extent(trial, 24)}, dtype)) * 0.03)});
+  });
+}
+
 TEST_P(OnEachTarget, RowsInRegistersAndInLoops) {
   for_trials(2, 6, [](Trial& trial) {
     const DType dtype = trial.one_of<DType>({DType::f32, DType::f32, DType::f16, DType::f64});
