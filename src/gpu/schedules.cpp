@@ -65,8 +65,11 @@ loops::Kernel schedule(const loops::Group& group, const Target& target) {
     return schedule_program(group, *last);
   if (group.anchors().empty() || group.result()->type().elements() == 0) return schedule_elements(group);
   for (const auto for_teams : {schedule_attention, schedule_tiles, schedule_rows, schedule_columns}) {
-    if (auto kernel = for_teams(group, target); kernel && !may_leave(kernel->function))
-      return std::move(*kernel);
+    auto kernel = for_teams(group, target);
+    if (!kernel) continue;
+    invariant(kernel->function.threads == 1 || !may_leave(kernel->function),
+              "a check in a prologue or an epilogue ends one thread of a block");
+    return std::move(*kernel);
   }
   return ops::reduces_rows(*group.anchors().front()) ? loops::schedule_generically(group, 1)
                                                      : schedule_elements(group);

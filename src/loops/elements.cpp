@@ -130,13 +130,13 @@ Val Elements::load(const Value* argument, const Index& index) {
   return code_.load(memory.pointer, where);
 }
 
-Dim Elements::position(Val given, const Dim& extent) {
+Dim Elements::position(Val given, const Dim& extent, bool skips_empty) {
   const Val signed_position = convert(given, DType::i64);
   const Val limit = code_.value(extent);
   const Val wrapped = select(signed_position < 0, signed_position + limit, signed_position);
   const Val is_inside = bitcast(wrapped, DType::u64) < bitcast(limit, DType::u64);
   const std::string failure = "an index is out of range";
-  if (code_.has_teams() && surely_at_most(1, extent)) {
+  if (code_.has_teams() && (skips_empty || surely_at_most(1, extent))) {
     code_.expect(is_inside, failure);
     return code_.symbol_for(select(is_inside, wrapped, 0), 0, extent - 1);
   }
@@ -146,14 +146,17 @@ Dim Elements::position(Val given, const Dim& extent) {
 
 Val Elements::move(const Node& node, const ops::Movement& movement, const Index& index) {
   const ops::Types types = node.operand_types();
+  // A GPU's thread goes on with position 0 after a failed check, and an empty axis has no element there.
+  std::vector<Dim> last_positions;
   const auto read_position = [&](std::size_t operand, const Index& where, const Dim& extent) {
-    return position(at(node.operand(operand), where), extent);
+    if (code_.has_teams()) last_positions.push_back(extent - 1);
+    return position(at(node.operand(operand), where), extent, /*skips_empty=*/true);
   };
   std::optional<kernel::Variable> element;
   std::optional<Val> missing;  // the lanes that no source has filled so far
   for (const ops::Source& source : movement.sources(index, {types, read_position})) {
     const auto read = [&] { return at(node.operand(source.operand), source.index); };
-    const Val exists = code_.all_nonnegative(source.conditions);
+    const Val exists = code_.all_nonnegative(joined(source.conditions, last_positions));
     const auto known = code_.constant_of(exists);
     if (known == 0) continue;
     if (known && !element) return read();
@@ -165,7 +168,7 @@ Val Elements::move(const Node& node, const ops::Movement& movement, const Index&
     if (known) break;
     missing = missing ? *missing & ~exists : ~exists;
   }
-  return element->get();
+  return element ? element->get() : code_.across_lanes(code_.integer(node.result()->dtype(), 0));
 }
 
 kernel::Variable Elements::accumulator(const Node& reduction, int width) {

@@ -80,8 +80,9 @@ class Elements {
     return convert(arguments_.at(argument).pointer, DType::i64) == convert(result_, DType::i64);
   }
   Val result_pointer() const { return result_; }
-  /// An integer as a checked position among `extent`. Negative ones count from the end.
-  Dim position(Val given, const Dim& extent);
+  /// An integer as a checked position among `extent`. Negative ones count from the end. With `skips_empty`,
+  /// the caller touches no element if `extent` is 0, so a GPU's thread can go on after that failure too.
+  Dim position(Val given, const Dim& extent, bool skips_empty = false);
 
   /// A register that starts as the identity of a reduction, and a step of that. The caller sees to the
   /// summand's conditions.

@@ -1,5 +1,6 @@
 // What a GPU's teams must get right: whole vectors and ragged ones, every tiling, and every precision. A CPU
 // runs a few of these too.
+#include "ops/attention.hpp"
 #include "ops/composites.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/gather.hpp"
@@ -99,6 +100,30 @@ TEST_P(OnEachTarget, ACheckFailsInATeam) {
           layer_norm(gather(trial.weight({5, 96}), trial.input({20}, DType::i64, 0, highest), 0), 1, 1e-2);
       highest < 5 ? trial.expect_agreement({y}) : trial.expect_failure({y}, "an index is out of range");
     });
+  }
+}
+
+// A table of symbolic length may be empty, and then has no row for a thread to go on with.
+TEST_P(OnEachTarget, ACheckedLookupJoinsEveryScheduleOfTeams) {
+  using Anchor = std::function<Term(Trial&, Term)>;
+  const std::vector<Anchor> anchors{
+      [](Trial& /*trial*/, Term x) { return attention({}, x, x, x); },
+      [](Trial& trial, Term x) { return matmul(x, trial.weight({16, 16})); },
+      [](Trial& /*trial*/, Term x) { return layer_norm(x, 2, 1e-2); },
+      [](Trial& /*trial*/, Term x) { return reduce(summing, x, {1}); },
+  };
+  for (const Anchor& anchor : anchors) {
+    for (const std::int64_t rows : {5, 3, 0}) {
+      for_trials(1, [&](Trial& trial) {
+        const Term table = trial.input({trial.symbolic(rows), 16});
+        const auto look_up = [&](const Dim& count) {
+          return gather(table, trial.input({2, count}, DType::i64, 0, 4), 0);
+        };
+        const Term anchored = anchor(trial, look_up(70));
+        const Term y = anchored + look_up(anchored.dim(1));
+        rows == 5 ? trial.expect_agreement({y}) : trial.expect_failure({y}, "an index is out of range");
+      });
+    }
   }
 }
 
