@@ -58,10 +58,11 @@ class BackendRep(base.BackendRep):
         self._target = target
         self._threads = threads
         self._inputs = [value.name for value in model.graph.input if value.name not in constants]
+        self._defaults = [value.name for value in model.graph.input if value.name in constants]
         self._compiled: dict[tuple[str, ...], Model] = {}
         self.given_axes: list[str] = []
         try:
-            self._compile_for({})
+            self._compile_for({}, {})
         except Error:
             sources = _axis_sources(model)
             self.given_axes = [name for name in self._inputs if name in sources]
@@ -69,9 +70,13 @@ class BackendRep(base.BackendRep):
                 raise
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
-        """Takes a list, a dict or one array. A sequence is a list, and an absent optional is None."""
+        """Takes a list, a dict or one array. A sequence is a list, and an absent optional is None.
+
+        A dict may also name an input that has an initializer, and then overrides that.
+        """
         feed = self._by_name(inputs)
-        compiled = self._compile_for({name: feed.pop(name) for name in self.given_axes})
+        overridden = {name: np.shape(feed[name]) for name in self._defaults if name in feed}
+        compiled = self._compile_for({name: feed.pop(name) for name in self.given_axes}, overridden)
         ports = {port.name: port for port in compiled.inputs}
         tensors: dict[str, object] = {}
         for name, value in feed.items():
@@ -84,7 +89,7 @@ class BackendRep(base.BackendRep):
 
     def _by_name(self, inputs: Any) -> dict[str, Any]:
         if isinstance(inputs, Mapping):
-            if set(inputs) != set(self._inputs):
+            if set(inputs) - set(self._defaults) != set(self._inputs):
                 raise Error(f"the model takes the inputs {self._inputs}, not {list(inputs)}")
             return dict(inputs)
         values = inputs if isinstance(inputs, Sequence) else [inputs]
@@ -92,15 +97,15 @@ class BackendRep(base.BackendRep):
             raise Error(f"the model takes {len(self._inputs)} inputs, not {len(values)}")
         return dict(zip(self._inputs, values, strict=True))
 
-    def _compile_for(self, axes: Mapping[str, Any]) -> Model:
-        key = tuple(str(np.asarray(value).tolist()) for value in axes.values())
+    def _compile_for(self, axes: Mapping[str, Any], shapes: dict[str, tuple[int, ...]]) -> Model:
+        key = (str(shapes), *(str(np.asarray(value).tolist()) for value in axes.values()))
         if key not in self._compiled:
             model = onnx.ModelProto()
             model.CopyFrom(self._model)
             model.graph.initializer.extend(
                 onnx.numpy_helper.from_array(np.asarray(axes[name]), name) for name in axes
             )
-            self._compiled[key] = compile(model, self._target, threads=self._threads)
+            self._compiled[key] = compile(model, self._target, shapes=shapes, threads=self._threads)
         return self._compiled[key]
 
 

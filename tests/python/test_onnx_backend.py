@@ -15,6 +15,15 @@ def test_a_node_runs_alone():
     assert_same(y, np.minimum(floats(3), 0))
 
 
+def test_a_run_may_override_an_initializer_that_is_an_input():
+    prepared = onnx_backend.prepare(
+        parse("g (float[2] x, float[2] w) => (y) <float[2] w = {1, 2}> { y = Add(x, w) }")
+    )
+    x = np.float32([10, 20])
+    assert prepared.run({"x": x})["y"].tolist() == [11, 22]
+    assert prepared.run({"x": x, "w": -x})["y"].tolist() == [0, 0]
+
+
 def test_only_axes_are_fixed_and_each_value_of_them_is_right():
     prepared = onnx_backend.prepare(
         parse("""g (float[6] x, int64[2] shape, int64[1] axes) => (y) {

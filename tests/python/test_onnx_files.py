@@ -73,6 +73,14 @@ def test_external_data_may_be_unaligned_and_in_a_subfolder(tmp_path, target):
     assert_same(result(path, target), WEIGHT)
 
 
+def test_external_data_of_length_0_is_as_long_as_its_tensor(tmp_path):
+    write(tmp_path / "w.bin", b"pad!" + WEIGHT.tobytes() + b"pad")
+    assert_same(result(write(tmp_path / "net.onnx", external(location="w.bin", offset=4, length=0))), WEIGHT)
+    empty = external(location="w.bin", offset=4096, length=0)
+    empty.graph.initializer[0].dims[0] = 0
+    assert_same(result(write(tmp_path / "empty.onnx", empty)), WEIGHT[:0])
+
+
 def test_a_model_in_the_hugging_face_cache_finds_its_data(tmp_path):
     snapshot = tmp_path / "snapshots" / "main"
     snapshot.mkdir(parents=True)

@@ -160,6 +160,15 @@ def test_a_long_fourier_transform_agrees_with_numpy(length, target):
 
 
 @pytest.mark.parametrize("target", TARGETS)
+def test_a_real_signal_needs_no_last_axis(target):
+    x, window = floats(2, 40), np.hanning(16).astype(np.float32)
+    frames = np.lib.stride_tricks.sliding_window_view(x, 16, axis=1)[:, ::6]
+    spectra = np.fft.rfft(frames.astype(np.float64) * window)
+    expected = np.stack([spectra.real, spectra.imag], axis=-1).astype(np.float32)
+    assert_same(run(Case("STFT", x, Weight(np.array(6)), Weight(window)), target), expected)
+
+
+@pytest.mark.parametrize("target", TARGETS)
 def test_zeros_that_pad_an_input_take_part_in_its_pooling(target):
     model = parse("""net (float[1, 1, 4] x) => (float[1, 1, 3] y) <int64[6] pads = {0, 0, 1, 0, 0, 1}> {
         padded = Pad(x, pads)

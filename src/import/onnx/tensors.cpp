@@ -143,12 +143,15 @@ SharedBytes TensorReader::embedded_data(const TensorProto& tensor, DType dtype) 
 SharedBytes TensorReader::external_data(const TensorProto& tensor, std::size_t needed) {
   const auto location = tensor.external_data.find("location");
   if (location == tensor.external_data.end()) fail("its external data has no location");
+  // A length of 0 is one that is left out, as in ONNX Runtime. An empty tensor needs nothing of its file.
+  const std::size_t given = external_number(tensor, "length", 0);
+  const std::size_t length = given != 0 ? given : needed;
+  if (length == 0) return {};
   const fs::path path = resolve(location->second);
   if (!files_.contains(path)) files_.emplace(path, read_file(path));
   const SharedBytes& file = files_.at(path);
 
   const std::size_t offset = external_number(tensor, "offset", 0);
-  const std::size_t length = external_number(tensor, "length", needed);
   if (offset > file.size || length > file.size - offset) {
     fail("its data is the {} bytes from {} on in {}, which has only {} and may be truncated", length, offset,
          quote(location->second), file.size);

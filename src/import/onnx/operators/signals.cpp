@@ -72,10 +72,11 @@ class Fourier {
   std::int64_t sign_;
 };
 
-Term read_signal(Node& node) {
-  const Term x = node[0];
+Term read_signal(Term x) {
   if (x.rank() < 2) fail("it takes [..., samples, 1 or 2], not {}", x.type());
-  node.builder().require_equal((x.dim(-1) - 1) * (x.dim(-1) - 2), 0, "a number has one or two parts");
+  x.builder().require_equal(
+      (x.dim(-1) - 1) * (x.dim(-1) - 2), 0,
+      fmt::format("the signal has shape {}; its last axis must be 1 (real) or 2 (complex)", x.shape()));
   return ops::cast(x, DType::f64);
 }
 
@@ -114,7 +115,7 @@ Term transform_along(Node& node, Term x, std::int64_t axis) {
 }
 
 Term fourier(Node& node) {
-  const Term x = read_signal(node);
+  const Term x = read_signal(node[0]);
   const Term given = node.optional(2);
   const Term axis =
       given ? given : integer_of(node.builder(), node.opset() < 20 ? node.integer("axis", 1) : -2);
@@ -123,8 +124,10 @@ Term fourier(Node& node) {
 }
 
 Term short_time_fourier(Node& node) {
-  const Term x = read_signal(node);
-  if (x.rank() != 3) fail("it takes [batch, samples, 1 or 2], not {}", x.type());
+  // PyTorch's exporter leaves out the last axis of a real signal, and ONNX Runtime accepts that.
+  const Term signal = node[0];
+  const Term x = read_signal(signal.rank() == 2 ? ops::reshape(signal, joined(signal.shape(), {1})) : signal);
+  if (x.rank() != 3) fail("it takes [batch, samples] or [batch, samples, 1 or 2], not {}", x.type());
   const Dim step = read_dim(node, node[1], {1, dim_range.high});
   const Term window = node.optional(2);
   const Term given = node.optional(3);
