@@ -4,11 +4,16 @@
 #include "api/translators.hpp"
 #include "driver/pipeline.hpp"
 #include "interpreter/interpreter.hpp"
+#include "runtime/stretching.hpp"
 
 namespace ingot::api {
 namespace {
 
 std::byte* memory_to_write(const Array& output) { return const_cast<std::byte*>(Internals::data_of(output)); }
+
+Array view_of(const runtime::Input& input) {
+  return Array::view(input.dtype, {input.shape.begin(), input.shape.end()}, input.data);
+}
 
 /// An empty array keeps the place of each value of a data type.
 std::vector<Array> arrays_among(std::span<const Data> arguments, const runtime::Signature& signature) {
@@ -109,19 +114,24 @@ class Interpreting final : public Engine {
                          std::span<const Place> /*places*/) const override {
     Integers dims(signature_.symbols.size());
     runtime::bind_dims(signature_, inputs, dims);
-    const auto arguments = mapped(inputs, [](const runtime::Input& input) {
-      return Internals::unwrap(
-          Array::view(input.dtype, {input.shape.begin(), input.shape.end()}, input.data));
-    });
+    const runtime::StretchedInputs stretched(signature_, inputs, dims);
+    const auto arguments = mapped(
+        stretched.inputs(), [](const runtime::Input& input) { return Internals::unwrap(view_of(input)); });
     return mapped(interpreter::run(function_, arguments, next_keys()), own_copy);
   }
 
   std::vector<Data> call(std::span<const Data> arguments) const override {
     Integers dims(signature_.symbols.size());
-    runtime::bind_dims(signature_, as_inputs(arrays_among(arguments, signature_)), dims);
+    const std::vector<Array> arrays = arrays_among(arguments, signature_);
+    const std::vector<runtime::Input> given = as_inputs(arrays);
+    runtime::bind_dims(signature_, given, dims);
+    const runtime::StretchedInputs stretched(signature_, given, dims);
     interpreter::Data inputs;
-    for (const runtime::Port& port : signature_.inputs)
-      inputs.push_back(to_interpreter(arguments[inputs.size()], signature_, port));
+    for (const runtime::Port& port : signature_.inputs) {
+      const std::size_t index = inputs.size();
+      const Data argument = port.data_type.empty() ? view_of(stretched.inputs()[index]) : arguments[index];
+      inputs.push_back(to_interpreter(argument, signature_, port));
+    }
     std::vector<Data> outputs;
     for (const interpreter::Datum& result : interpreter::run_on_data(function_, inputs, next_keys()))
       outputs.push_back(from_interpreter(result, signature_, signature_.outputs[outputs.size()]));

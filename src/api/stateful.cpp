@@ -132,22 +132,16 @@ class Stateful::State {
   }
 
   void add_missing(Inputs& inputs) const {
-    Integers dims(signature_.symbols.size());
-    for (const auto& [index, held] : inputs) {
-      const std::vector<runtime::Extent>& declared = signature_.inputs[index].dims;
-      for (std::size_t axis = 0; axis < std::min(declared.size(), held.shape.size()); ++axis) {
-        if (const auto* symbol = std::get_if<runtime::SymbolIndex>(&declared[axis]))
-          dims[symbol->value] = held.shape[axis];
-      }
-    }
+    std::vector<runtime::Input> given(signature_.inputs.size());
+    for (const auto& [index, held] : inputs) given[index].shape = held.shape;
     for (std::size_t index = 0; index < signature_.inputs.size(); ++index) {
       if (inputs.contains(index)) continue;
-      if (std::ranges::count(links_, index, &Link::input) == 0) api::refuse_missing(model_.inputs()[index]);
+      const auto link = std::ranges::find(links_, index, &Link::input);
+      if (link == links_.end()) api::refuse_missing(model_.inputs()[index]);
       const runtime::Port& port = signature_.inputs[index];
       void* memory = nullptr;
       const Array zeros = Internals::allocate(
-          port.dtype, mapped(port.dims, [&](const runtime::Extent& dim) { return value_of(dim, dims); }),
-          memory);
+          port.dtype, runtime::initial_shape(signature_, index, link->output, given), memory);
       std::memset(memory, 0, zeros.bytes().size());
       inputs.emplace(index, zeros);
     }

@@ -1,6 +1,8 @@
 #include "driver/ports.hpp"
 
 #include "driver/pipeline.hpp"
+#include "graph/labels.hpp"
+#include "ops/broadcasting.hpp"
 #include "support/object_type.hpp"
 
 namespace ingot::driver {
@@ -10,8 +12,13 @@ runtime::Extent extent_of(const Dim& dim, const std::vector<Dim>& symbols) {
   if (dim.is_constant()) return dim.value();
   if (dim == unknown_dim()) return "?";
   const auto found = std::ranges::find(symbols, dim);
-  if (found == symbols.end()) return to_string(dim);
-  return runtime::SymbolIndex{static_cast<std::size_t>(found - symbols.begin())};
+  if (found != symbols.end()) return runtime::SymbolIndex{static_cast<std::size_t>(found - symbols.begin())};
+  // What dims of one label broadcast to is shown under that label.
+  const Shape parts = ops::broadcast_parts(dim);
+  const auto is_like_first = [&](const Dim& part) {
+    return contains(symbols, part) && graph::label_of(part) == graph::label_of(parts.front());
+  };
+  return std::ranges::all_of(parts, is_like_first) ? graph::label_of(parts.front()) : to_string(dim);
 }
 
 /// `subject` is for the error.
@@ -44,7 +51,7 @@ runtime::Signature signature_of(const graph::Function& function) {
 runtime::Signature signature_of(const graph::Function& function, const std::vector<ValueType>& inputs,
                                 const std::vector<ValueType>& outputs) {
   const std::vector<Dim> symbols = function.input_symbols();
-  runtime::Signature signature{mapped(symbols, [](const Dim& symbol) { return symbol.name(); })};
+  runtime::Signature signature{mapped(symbols, graph::label_of)};
   const auto ports_of = [&](std::string_view side, const std::vector<std::string>& names,
                             const std::vector<ValueType>& types) {
     std::vector<runtime::Port> ports;
@@ -57,6 +64,7 @@ runtime::Signature signature_of(const graph::Function& function, const std::vect
   };
   signature.inputs = ports_of("input", function.input_names, inputs);
   signature.outputs = ports_of("output", function.output_names, outputs);
+  for (const auto& [input, axis] : function.stretchable) signature.stretchable.push_back({input, axis});
   return signature;
 }
 

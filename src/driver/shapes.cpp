@@ -1,5 +1,6 @@
 // The shapes that a user fixes.
 #include "driver/pipeline.hpp"
+#include "graph/labels.hpp"
 #include "passes/passes.hpp"
 
 namespace ingot::driver {
@@ -13,18 +14,21 @@ std::string listed(const std::vector<std::string>& names) {
 
 graph::Function specialize(const graph::Program& program, const Options& options) {
   const graph::Function& function = program.main();
-  const auto symbols = mapped(function.input_symbols(), [](const Dim& symbol) { return symbol.name(); });
   std::map<std::string, std::int64_t> dims;
-  const auto fix = [&](const std::string& name, std::int64_t value) {
-    if (!contains(symbols, name))
-      fail("the model has no symbolic dim {}; it has {}", quote(name), listed(symbols));
-    if (value < 0 || value > dim_range.high) fail("dim {} cannot be {}", quote(name), value);
-    if (const std::int64_t earlier = dims.try_emplace(name, value).first->second; earlier != value) {
-      fail("dim {} is given as both {} and {}", quote(name), earlier, value);
+  const auto fix = [&](const Dim& symbol, std::int64_t value) {
+    const std::string label = quote(graph::label_of(symbol));
+    if (value < 0 || value > dim_range.high) fail("dim {} cannot be {}", label, value);
+    if (const std::int64_t earlier = dims.try_emplace(symbol.name(), value).first->second; earlier != value) {
+      fail("dim {} is given as both {} and {}", label, earlier, value);
     }
   };
 
-  for (const auto& [name, value] : options.dims) fix(name, value);
+  for (const auto& [label, value] : options.dims) {
+    const std::vector<Dim> symbols = graph::symbols_labelled(function, label);
+    if (symbols.empty())
+      fail("the model has no symbolic dim {}; it has {}", quote(label), listed(graph::labels_of(function)));
+    for (const Dim& symbol : symbols) fix(symbol, value);
+  }
   for (const auto& [name, shape] : options.shapes) {
     const auto found = std::ranges::find(function.input_names, name);
     if (found == function.input_names.end()) {
@@ -36,7 +40,7 @@ graph::Function specialize(const graph::Program& program, const Options& options
       fail("input {} cannot have the shape {}; the model takes {}", quote(name), to_string(shape), declared);
     }
     for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-      if (declared[axis].is_symbol()) fix(declared[axis].name(), shape[axis]);
+      if (declared[axis].is_symbol()) fix(declared[axis], shape[axis]);
     }
   }
   return passes::specialize(function, dims);

@@ -18,6 +18,7 @@ Function evaluated(const Function& function) {
   graph::Builder builder(*copy.body);
   ops::FreshSymbols symbols(copy);
   passes::Copier(builder, symbols).copy_function(function, copy);
+  copy.stretchable.clear();  // a stretched input would get a gradient of another shape than its own
   passes::split_random_keys(copy);  // so that the reverse sweep draws the same numbers again
   passes::evaluate_partially(copy);
   passes::eliminate_dead_code(copy);

@@ -138,12 +138,20 @@ class Block {
   std::vector<Requirement> requirements_;
 };
 
+struct InputAxis {
+  std::size_t input;
+  std::size_t axis;
+  friend auto operator<=>(const InputAxis&, const InputAxis&) = default;
+};
+
 /// Every dim of an input is a constant or a symbol, and the inputs give those symbols their values.
 struct Function {
   std::string name = "main";
   std::vector<std::string> input_names;
   std::vector<std::string> output_names;
   std::unique_ptr<Block> body = std::make_unique<Block>();
+  /// Along these symbolic axes a caller may give extent 1. The input is then broadcast before the body runs.
+  std::vector<InputAxis> stretchable;
 
   Value* add_input(std::string input_name, TensorType type);
   /// The symbols of the inputs, in order of first appearance.

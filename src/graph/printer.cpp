@@ -38,6 +38,8 @@ class Printer {
     }
     line(0, fmt::format("function {}({}) {{", spell_name(function_.name), declare(inputs)));
     declare_symbols(*function_.body);
+    for (const auto& [input, axis] : function_.stretchable)
+      line(1, fmt::format("stretch {}: {}", name(inputs.at(input)), axis));
     print(*function_.body, 1);
     line(0, "}");
     return std::move(text_);

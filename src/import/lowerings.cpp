@@ -15,10 +15,9 @@ const onnx::Operator* find_lowering(std::string_view name) {
 }  // namespace
 
 struct Lowerings::State {
-  explicit State(graph::Function& function) : translator(model, {{}, {}}, function, 0, choices) {}
+  explicit State(graph::Function& function) : translator(model, {{}, {}}, function, 0) {}
 
   onnx::ModelProto model;
-  onnx::Choices choices;
   onnx::Translator translator;
 };
 

@@ -30,13 +30,6 @@ Shape arguments_of_max(const Dim& dim) {
   return joined(arguments_of_max(atom->left), arguments_of_max(atom->right));
 }
 
-/// Undoes `broadcast_of`, so that a dim which meets one of its own parts again stays as it is.
-Shape parts_of(const Dim& dim) {
-  if (dim.terms().size() != 1) return {dim};
-  const Shape parts = arguments_of_max(Dim(dim.terms().front().factors.back()));
-  return broadcast_of(parts) == dim ? parts : Shape{dim};
-}
-
 Dim broadcast_dims(const Dim& left, const Dim& right) {
   if (left == right || right == 1) return left;
   if (left == 1) return right;
@@ -44,12 +37,19 @@ Dim broadcast_dims(const Dim& left, const Dim& right) {
   if (prove_equal(right, 1) == Proof::no) return right;
   if (is_one_of(right, left)) return left;
   if (is_one_of(left, right)) return right;
-  return broadcast_of(joined(parts_of(left), parts_of(right)));
+  // Taking them apart leaves a dim as it is when it meets one of its own parts again.
+  return broadcast_of(joined(broadcast_parts(left), broadcast_parts(right)));
 }
 
 Shape with_rank(const Shape& shape, std::size_t rank) { return joined(Shape(rank - shape.size(), 1), shape); }
 
 }  // namespace
+
+Shape broadcast_parts(const Dim& dim) {
+  if (dim.terms().size() != 1) return {dim};
+  const Shape parts = arguments_of_max(Dim(dim.terms().front().factors.back()));
+  return broadcast_of(parts) == dim ? parts : Shape{dim};
+}
 
 Shape broadcast_shapes(const Shape& left, const Shape& right) {
   const std::size_t rank = std::max(left.size(), right.size());

@@ -12,6 +12,9 @@ Shape infer_broadcast(const Inference& inference, const std::vector<Shape>& shap
 /// The shape that two broadcast to, provided that they do.
 Shape broadcast_shapes(const Shape& left, const Shape& right);
 
+/// The dims that were broadcast together to give `dim`, or else `dim` alone.
+Shape broadcast_parts(const Dim& dim);
+
 /// Whether `y` is a `broadcast` that repeats only along axes that are known to have extent 1.
 bool is_plain_broadcast(Term y);
 

@@ -207,7 +207,7 @@ void guard(FreshSymbols& symbols, Term condition, const std::string& otherwise) 
 }
 
 Terms branch(FreshSymbols& symbols, Term condition, FunctionRef<Terms()> if_true,
-             FunctionRef<Terms()> if_false, FunctionRef<bool()> prefers_true) {
+             FunctionRef<Terms()> if_false) {
   if (const auto known = splat_value(condition)) return *known != 0 ? if_true() : if_false();
   graph::Builder& builder = condition.builder();
   const auto only = [&](bool side, const std::string& fault) {
@@ -228,11 +228,10 @@ Terms branch(FreshSymbols& symbols, Term condition, FunctionRef<Terms()> if_true
   if (std::ranges::all_of(joined(left, right), &ValueType::is_tensor) &&
       std::ranges::equal(left, right, {}, &TensorType::dtype, &TensorType::dtype) &&
       !differ_only_in_dims(left, right)) {
-    const bool side = prefers_true();
-    return only(side,
+    return only(true,
                 fmt::format("these inputs take a branch that gives {}, but the model is compiled for the "
                             "one that gives {}; give their shapes when compiling",
-                            side ? right : left, side ? left : right));
+                            right, left));
   }
   std::vector<Dim> joins;
   join_branches({first.region.get(), second.region.get()},

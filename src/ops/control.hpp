@@ -110,10 +110,9 @@ void guard(FreshSymbols& symbols, Term condition, const std::string& otherwise);
 
 /// Builds only the branch that is taken, if that is known. Exporters write branches that make sense only for
 /// the shapes that lead to them, so where one is ill-typed, the other is built alone, behind a guard. So is
-/// the one that `prefers_true` chooses, where they differ in rank.
-Terms branch(
-    FreshSymbols& symbols, Term condition, FunctionRef<Terms()> if_true, FunctionRef<Terms()> if_false,
-    FunctionRef<bool()> prefers_true = [] { return true; });
+/// the first, where they differ in rank.
+Terms branch(FreshSymbols& symbols, Term condition, FunctionRef<Terms()> if_true,
+             FunctionRef<Terms()> if_false);
 
 /// `initial` starts with the condition. `body` takes the turn and the carried values, and returns those for
 /// the next turn and then `stacked` more. It is built again whenever its results show that another dim

@@ -1,19 +1,20 @@
 #include "partition/typical.hpp"
 
+#include "graph/labels.hpp"
 #include "ops/control.hpp"
 #include "ops/operation_count.hpp"
 
 namespace ingot::partition {
 
-Typical::Typical(const graph::Function& function, std::map<std::string, std::int64_t> given)
-    : dims_(std::move(given)) {
-  const auto names = mapped(function.input_symbols(), [](const Dim& symbol) { return symbol.name(); });
-  for (const auto& [name, value] : dims_) {
+Typical::Typical(const graph::Function& function, const std::map<std::string, std::int64_t>& given) {
+  const std::vector<std::string> names = graph::labels_of(function);
+  for (const auto& [name, value] : given) {
     if (!contains(names, name)) {
       fail("the model has no symbolic dim {} to have a typical value; it has {}", quote(name),
            names.empty() ? "none" : join(mapped(names, quote)));
     }
     if (value < 0 || value > dim_range.high) fail("dim {} cannot be {}", quote(name), value);
+    for (const Dim& symbol : graph::symbols_labelled(function, name)) dims_.emplace(symbol.name(), value);
   }
   for (const graph::Value* input : function.body->arguments()) {
     if (input->shape().size() > 1 && input->shape()[0].is_symbol())

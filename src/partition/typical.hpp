@@ -11,7 +11,7 @@ class Typical {
  public:
   Typical() = default;
   /// A symbol of the inputs that is not `given` is 1 if it leads an input, as a batch does.
-  Typical(const graph::Function& function, std::map<std::string, std::int64_t> given);
+  Typical(const graph::Function& function, const std::map<std::string, std::int64_t>& given);
 
   /// Has every symbol of the inputs.
   const std::map<std::string, std::int64_t>& dims() const { return dims_; }

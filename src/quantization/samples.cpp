@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "graph/labels.hpp"
 #include "quantization/weights.hpp"
 
 namespace ingot::quantization {
@@ -81,15 +82,19 @@ std::vector<Sample> cut_batch_axis(const Sample& arrays, const graph::Function& 
   const std::vector<graph::Value*> inputs = function.body->arguments();
   if (inputs.empty() || inputs[0]->shape().empty()) return {arrays};
   const Dim& batch = inputs[0]->shape()[0];
+  const auto is_batch = [&](const Dim& dim) {
+    return dim.is_symbol() && batch.is_symbol() ? graph::label_of(dim) == graph::label_of(batch)
+                                                : dim == batch;
+  };
   std::vector<std::size_t> batched;
   for (std::size_t i = 0; i < arrays.size(); ++i) {
     const Shape& shape = inputs[i]->shape();
-    const bool starts_alike = !shape.empty() && shape[0] == batch;
+    const bool starts_alike = !shape.empty() && is_batch(shape[0]);
     if (arrays[i].shape().size() != shape.size() ||
         !ends_like(arrays[i].shape(), shape, shape.size() - (starts_alike ? 1 : 0)))
       return {arrays};
     if (starts_alike) batched.push_back(i);
-    if (batch.is_symbol() && std::ranges::count(shape, batch) > (starts_alike ? 1 : 0)) return {arrays};
+    if (batch.is_symbol() && std::ranges::count_if(shape, is_batch) > (starts_alike ? 1 : 0)) return {arrays};
   }
   const std::int64_t extent = arrays[0].shape()[0];
   if (extent == 0) return {arrays};

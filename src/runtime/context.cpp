@@ -8,6 +8,7 @@
 #include "runtime/errors.hpp"
 #include "runtime/module.hpp"
 #include "runtime/records.hpp"
+#include "runtime/stretching.hpp"
 
 namespace ingot::runtime {
 namespace {
@@ -73,6 +74,8 @@ void Context::run(std::span<const Input> arguments, OutputAllocator allocate_out
   workers = settings.is_serial ? 1 : module_.threads();
   if (courier == nullptr) expect_tensors(module_.signature());
   bind_dims(module_.signature(), arguments, dim_values_, module_.place());
+  const StretchedInputs stretched(module_.signature(), arguments, dim_values_);
+  arguments = stretched.inputs();
   bind_capacities(arguments);
   random_keys = settings.random_keys ? *settings.random_keys : module_.key_sequence().next();
   allocate_output_ = &allocate_output;

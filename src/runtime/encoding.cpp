@@ -77,6 +77,11 @@ class Encoder {
     put(type.second);
   }
 
+  void put(const InputAxis& place) {
+    put(place.input);
+    put(place.axis);
+  }
+
   void put(const CpuRequirements& cpu) {
     put(cpu.architecture);
     put(cpu.features);
@@ -163,6 +168,7 @@ class Decoder {
   bool get(Growth& growth) { return decode(growth.input, growth.output, growth.axis, growth.added); }
   bool get(Constructor& constructor) { return decode(constructor.name, constructor.fields); }
   bool get(std::pair<std::string, std::vector<Constructor>>& type) { return decode(type.first, type.second); }
+  bool get(InputAxis& place) { return decode(place.input, place.axis); }
   bool get(CpuRequirements& cpu) { return decode(cpu.architecture, cpu.features); }
   bool get(ingot::Device& device) {
     return decode(device.target, device.memory, device.threads, device.number);
@@ -191,6 +197,8 @@ std::vector<std::byte> encode(const Signature& signature) {
   return Encoder().encode(signature.symbols, signature.inputs, signature.outputs, signature.growths, tail);
 }
 
+std::vector<std::byte> encode(const std::vector<InputAxis>& axes) { return Encoder().encode(axes); }
+
 std::vector<std::byte> encode(const CpuRequirements& cpu) { return Encoder().encode(cpu); }
 
 std::vector<std::byte> encode(const std::vector<CpuRequirements>& variants) {
@@ -217,6 +225,12 @@ std::optional<Signature> decode_signature(std::span<const std::byte> bytes) {
   if ((!tail.types.empty() && ports != tail.of_ports.size()) || !is_well_formed(signature))
     return std::nullopt;
   return signature;
+}
+
+std::optional<std::vector<InputAxis>> decode_axes(std::span<const std::byte> bytes) {
+  std::vector<InputAxis> axes;
+  if (!Decoder(bytes).decode(axes)) return std::nullopt;
+  return axes;
 }
 
 std::optional<CpuRequirements> decode_cpu_requirements(std::span<const std::byte> bytes) {

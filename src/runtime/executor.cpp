@@ -9,6 +9,7 @@
 #include <tuple>
 
 #include "runtime/fork.hpp"
+#include "runtime/stretching.hpp"
 
 namespace ingot::runtime {
 namespace {
@@ -45,7 +46,8 @@ std::int64_t deal_threads(Partitioned& model, std::int64_t threads) {
 /// One run, on its way through the parts.
 class Executor::Flight {
  public:
-  Flight(const Executor& executor, std::span<const Input> inputs, const RunSettings& settings)
+  Flight(const Executor& executor, std::span<const Input> inputs, std::span<const std::int64_t> dims,
+         const RunSettings& settings)
       : executor_(executor),
         settings_(settings),
         ticket_(executor.tickets_++),
@@ -53,8 +55,6 @@ class Executor::Flight {
         made_(executor.readers_.size()),
         unread_(made_.size()),
         tasks_(executor.plan_.parts.size()) {
-    std::vector<std::int64_t> dims(executor.signature().symbols.size());
-    bind_dims(executor.signature(), inputs, dims);
     // Parts compute copies of a random tensor, so they must all have the same keys.
     if (!settings_.random_keys) settings_.random_keys = executor.key_sequence().next();
     for (const std::int64_t dim : dims) {
@@ -198,7 +198,10 @@ void Executor::expect_same_process() const {
 void Executor::run(std::span<const Input> inputs, OutputAllocator allocate_output,
                    const RunSettings& settings) const {
   expect_same_process();
-  Flight flight(*this, inputs, settings);
+  std::vector<std::int64_t> dims(signature().symbols.size());
+  bind_dims(signature(), inputs, dims);
+  const StretchedInputs stretched(signature(), inputs, dims);
+  Flight flight(*this, stretched.inputs(), dims, settings);
   flight.fly();
   for (std::size_t index = 0; index < plan_.outputs.size(); ++index) {
     const HostTensor& output = flight[plan_.outputs[index]];

@@ -62,9 +62,19 @@ bool fits(const Port& port, std::span<const std::int64_t> shape) {
   });
 }
 
-const Port& first_input_with(const Signature& signature, SymbolIndex symbol) {
-  return *std::ranges::find_if(
-      signature.inputs, [&](const Port& port) { return std::ranges::count(port.dims, Extent{symbol}) > 0; });
+/// Whether this axis of an input is broadcast, and so says nothing of its symbol's value.
+bool stretches(const Signature& signature, std::span<const Input> inputs, InputAxis place) {
+  return inputs[place.input].shape[place.axis] == 1 && std::ranges::count(signature.stretchable, place) > 0;
+}
+
+/// The input that gave a symbol its value.
+const Port& setter_of(const Signature& signature, std::span<const Input> inputs, SymbolIndex symbol) {
+  for (std::size_t index = 0;; ++index) {
+    const Port& port = signature.inputs[index];
+    for (std::size_t axis = 0; axis < port.dims.size(); ++axis) {
+      if (port.dims[axis] == Extent{symbol} && !stretches(signature, inputs, {index, axis})) return port;
+    }
+  }
 }
 
 }  // namespace
@@ -123,17 +133,47 @@ void bind_dims(const Signature& signature, std::span<const Input> inputs, std::s
     check_input(signature, port, input, place);
     for (std::size_t axis = 0; axis < port.dims.size(); ++axis) {
       const auto* symbol = std::get_if<SymbolIndex>(&port.dims[axis]);
-      if (symbol == nullptr) continue;
+      if (symbol == nullptr || stretches(signature, inputs, {index, axis})) continue;
       std::int64_t& value = values[symbol->value];
       if (value != unbound && value != input.shape[axis]) {
         refuse_shape(port, input,
                      concat("; the model takes ", describe(signature, port), ", and input \"",
-                            first_input_with(signature, *symbol).name, "\" has set ",
+                            setter_of(signature, inputs, *symbol).name, "\" has set ",
                             signature.symbols[symbol->value], " to ", value));
       }
       value = input.shape[axis];
     }
   }
+  std::ranges::replace(values.first(signature.symbols.size()), unbound, 1);
+}
+
+std::vector<std::int64_t> initial_shape(const Signature& signature, std::size_t input, std::size_t output,
+                                        std::span<const Input> others) {
+  // The largest is the one that any others are broadcast to.
+  const auto largest_among = [&](const auto& matches) {
+    std::optional<std::int64_t> largest;
+    for (std::size_t index = 0; index < others.size(); ++index) {
+      const std::vector<Extent>& dims = signature.inputs[index].dims;
+      for (std::size_t axis = 0; axis < std::min(dims.size(), others[index].shape.size()); ++axis) {
+        if (matches(dims[axis])) largest = std::max(largest.value_or(0), others[index].shape[axis]);
+      }
+    }
+    return largest;
+  };
+  const std::vector<Extent>& next = signature.outputs[output].dims;
+  std::vector<std::int64_t> shape;
+  for (const Extent& dim : signature.inputs[input].dims) {
+    const auto is_namesake = [&](const Extent& other) {
+      return describe(signature, other) == describe(signature, dim);
+    };
+    const auto* constant = std::get_if<std::int64_t>(&dim);
+    auto extent =
+        constant != nullptr ? *constant : largest_among([&](const Extent& other) { return other == dim; });
+    if (!extent && shape.size() < next.size() && is_namesake(next[shape.size()]))
+      extent = largest_among(is_namesake);
+    shape.push_back(extent.value_or(0));
+  }
+  return shape;
 }
 
 bool is_well_formed(const Signature& signature) {
@@ -160,6 +200,13 @@ bool is_well_formed(const Signature& signature) {
     if (input >= signature.inputs.size() || output >= signature.outputs.size() ||
         axis >= signature.inputs[input].dims.size() || !is_valid_dim(added) ||
         std::holds_alternative<std::string>(added)) {
+      return false;
+    }
+  }
+
+  for (const auto& [input, axis] : signature.stretchable) {
+    if (input >= signature.inputs.size() || axis >= signature.inputs[input].dims.size() ||
+        !std::holds_alternative<SymbolIndex>(signature.inputs[input].dims[axis])) {
       return false;
     }
   }

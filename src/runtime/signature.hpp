@@ -49,13 +49,23 @@ struct Growth {
   bool operator==(const Growth&) const = default;
 };
 
+struct InputAxis {
+  std::size_t input;
+  std::size_t axis;
+  bool operator==(const InputAxis&) const = default;
+};
+
 struct Signature {
-  std::vector<std::string> symbols;  ///< each is a dim of at least one input
+  /// Each is a dim of at least one input. Two symbols may have the same name, and still take different
+  /// values.
+  std::vector<std::string> symbols;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::vector<Growth> growths{};
   /// All that the ports mention, however deeply.
   std::map<std::string, std::vector<Constructor>> data_types{};
+  /// Along these symbolic axes an input may have extent 1, whatever the symbol's value. See stretching.hpp.
+  std::vector<InputAxis> stretchable{};
   bool operator==(const Signature&) const = default;
 };
 
@@ -90,8 +100,14 @@ void expect_tensors(const Signature& signature);
 void bind_dims(const Signature& signature, std::span<const Input> inputs, std::span<std::int64_t> values,
                Place place = {});
 
+/// The shape with which an input starts that `output` is carried to. A symbolic dim is 0 unless one of
+/// `others` sets its symbol or, where the output keeps that dim, another of its name. Those without a shape
+/// set nothing.
+std::vector<std::int64_t> initial_shape(const Signature& signature, std::size_t input, std::size_t output,
+                                        std::span<const Input> others);
+
 /// Whether the dtypes and data types exist, no constant is negative, the inputs' dims determine exactly the
-/// symbols, and each growth names ports and an axis that there are.
+/// symbols, and each growth and stretchable axis names ports and an axis that there are.
 bool is_well_formed(const Signature& signature);
 
 /// The size of a tensor; nothing if a dim is negative or the size overflows.

@@ -92,13 +92,15 @@ class ExportedRoutine : public CallRoutine {
   void take_dims() {
     if (interface_.is_fixed()) return;
     const Val dims = code.parameter(kernel::pointer_to(DType::i64));
-    set(offsetof(abi::Call, dims), dims);
-    for (std::size_t i = 0; i < interface_.symbols.size(); ++i) {
-      const Val value = code.load(dims, i);
+    for (std::size_t i = 0; i < interface_.dim_members.size(); ++i) {
+      const auto& [symbol, identifier, base] = interface_.dim_members[i];
+      const Val value = base ? code.load(dims, *base) + code.load(dims, i) : code.load(dims, i);
       require((value >= 0) & (value <= abi::largest_dim),
-              fmt::format("the dim {} is negative or too large", interface_.symbol_identifiers[i]));
-      code.bind(interface_.symbols[i], value);
+              fmt::format("the dim {} is negative or too large", identifier));
+      code.bind(symbol, value);
     }
+    set(offsetof(abi::Call, dims),
+        array_of(mapped(interface_.symbols, [&](const Dim& symbol) { return code.value(symbol); })));
   }
 
   Val array_of(const std::vector<Val>& values) {

@@ -3,6 +3,7 @@
 #include <cctype>
 #include <set>
 
+#include "graph/labels.hpp"
 #include "runtime/abi.hpp"
 
 namespace ingot::standalone {
@@ -36,6 +37,24 @@ class Namer {
  private:
   std::set<std::string> given_;
 };
+
+std::vector<DimMember> members_for(const std::vector<Dim>& symbols) {
+  Namer name_of;
+  std::vector<DimMember> members;
+  std::vector<DimMember> extras;
+  for (const Dim& symbol : symbols) {
+    const std::string label = graph::label_of(symbol);
+    const auto base = std::ranges::find(
+        members, label, [](const DimMember& member) { return graph::label_of(member.symbol); });
+    if (base == members.end()) {
+      members.push_back({symbol, name_of(label)});
+    } else {
+      extras.push_back({symbol, "", base - members.begin()});
+    }
+  }
+  for (DimMember& extra : extras) extra.identifier = name_of("extra " + extra.symbol.name());
+  return joined(std::move(members), extras);
+}
 
 /// A size when what depends on data is as large as it can be. Nothing if that has no useful bound.
 std::optional<Dim> at_worst(const Dim& bytes, const std::vector<Dim>& known) {
@@ -99,8 +118,7 @@ Interface::Interface(Settings settings, const runtime::Signature& signature, con
   };
   inputs = mapped(signature.inputs, port_of);
   outputs = mapped(signature.outputs, port_of);
-  Namer name_of_symbol;
-  symbol_identifiers = mapped(symbols, [&](const Dim& symbol) { return name_of_symbol(symbol.name()); });
+  dim_members = members_for(symbols);
 
   for (const instr::Buffer& buffer : program.buffers) {
     const bool is_input = buffer.kind == instr::Buffer::Kind::input;

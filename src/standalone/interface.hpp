@@ -25,6 +25,15 @@ struct Port {
   bool depends_on_data = false;
 };
 
+/// A member of the caller's structure of dims.
+struct DimMember {
+  Dim symbol;
+  std::string identifier;
+  /// If an earlier member has the same label, this is that one, and the symbol is the sum of the two. So a
+  /// caller who sets only the labels gives equal values to the dims of each.
+  std::optional<std::size_t> base;
+};
+
 struct Interface {
   /// Throws if a port is not a tensor.
   Interface(Settings settings, const runtime::Signature& signature, const instr::Program& program,
@@ -37,7 +46,8 @@ struct Interface {
 
   Settings settings;
   std::vector<Dim> symbols;
-  std::vector<std::string> symbol_identifiers;
+  /// There is one for each symbol. Those that have a base come last.
+  std::vector<DimMember> dim_members;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   /// The room in the workspace for memory that is allocated as the program runs, if any is.

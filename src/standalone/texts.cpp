@@ -6,6 +6,8 @@
 #include <map>
 #include <sstream>
 
+#include "graph/labels.hpp"
+
 namespace ingot::standalone {
 namespace {
 
@@ -75,7 +77,7 @@ std::string c_type_of(DType dtype) {
 class Lists {
  public:
   explicit Lists(const Interface& interface) : interface_(interface) {
-    for (std::size_t i = 0; i < interface.symbols.size(); ++i) add_symbol(i);
+    for (std::size_t i = 0; i < interface.dim_members.size(); ++i) add_dim_member(i);
     for (const Port& port : interface.inputs) add_port(port, true);
     for (const Port& port : interface.outputs) add_port(port, false);
     if (interface.takes_seed) {
@@ -100,21 +102,34 @@ class Lists {
     lists_[list].push_back(fmt::format(form, std::forward<Values>(values)...));
   }
 
-  void add_symbol(std::size_t number) {
-    const std::string& identifier = interface_.symbol_identifiers[number];
-    add("dim_members", "  int64_t {}; /* {} */", identifier, for_comment(interface_.symbols[number].name()));
-    add("dim_arguments", "  dims.{} = argc > {} ? atoll(argv[{}]) : 1;", identifier, number + 1, number + 1);
+  void add_dim_member(std::size_t number) {
+    const auto& [symbol, identifier, base] = interface_.dim_members[number];
+    add("dim_members", "  int64_t {}; /* {} */", identifier,
+        base ? fmt::format("added to {}; 0 unless the inputs differ in it",
+                           interface_.dim_members[*base].identifier)
+             : for_comment(graph::label_of(symbol)));
+    add("dim_arguments", "  dims.{} = argc > {} ? atoll(argv[{}]) : {};", identifier, number + 1, number + 1,
+        base ? 0 : 1);
   }
 
-  std::string spell(const Dim& dim) const {
+  /// A dim as an expression of the members, each after `prefix`.
+  std::string spell(const Dim& dim, const std::string& prefix = "") const {
+    const std::vector<DimMember>& members = interface_.dim_members;
+    const auto named = [&](const DimMember& member) { return Dim::symbol(prefix + member.identifier); };
     bool is_known = true;
     const Dim in_c = substitute(dim, [&](const Atom& symbol) -> std::optional<Dim> {
-      const auto found = std::ranges::find(interface_.symbols, symbol.name, &Dim::name);
-      is_known = is_known && found != interface_.symbols.end();
+      const auto found = std::ranges::find(members, symbol.name,
+                                           [](const DimMember& member) { return member.symbol.name(); });
+      is_known = is_known && found != members.end();
       if (!is_known) return std::nullopt;
-      return Dim::symbol(interface_.symbol_identifiers[found - interface_.symbols.begin()]);
+      return found->base ? named(members[*found->base]) + named(*found) : named(*found);
     });
     return is_known ? to_string(in_c) : "?";
+  }
+
+  std::string factor_for(const Dim& dim) const {
+    const std::string sum = spell(dim, "dims.");
+    return sum.find('+') != std::string::npos ? "(" + sum + ")" : sum;
   }
 
   /// The example's expression for it.
@@ -125,7 +140,7 @@ class Lists {
     for (const Dim& dim : port.type.shape) {
       const std::size_t axis = factors.size();
       factors.push_back(dim.is_constant()      ? to_string(dim)
-                        : is_input             ? "dims." + spell(dim)
+                        : is_input             ? factor_for(dim)
                         : port.depends_on_data ? fmt::format("out_{}_shape[{}]", name, axis)
                                                : fmt::format("shapes.{}[{}]", name, axis));
     }

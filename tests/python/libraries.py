@@ -113,6 +113,9 @@ class Library:
             constants.append(constant(f"input{i}", bytes(array.itemsize) + array.tobytes()))
             arguments.append(f"(const {port.c_type}*)input{i} + 1")
             dims |= {dim: size for dim, size in zip(port.dims, array.shape, strict=True) if not dim.isdigit()}
+        for total in [dim for dim in dims if " + " in dim]:
+            extra, base = sorted(total.split(" + "), key=lambda member: member in dims)
+            dims[extra] = dims.pop(total) - dims[base]
         if dims:
             before += [f"{self.name}_dims dims;", *(f"dims.{dim} = {size};" for dim, size in dims.items())]
         if f"{self.name}_output_shapes" in self.header:

@@ -109,30 +109,6 @@ def test_a_length_past_the_sequence_is_an_error(target):
         ingot.compile(model, target=target).run(feed)
 
 
-def squeezing(rest):
-    """As PyTorch exports x.squeeze(0)."""
-    return parse(f"""g (float[n, 3] x) => (y) <int64[1] one = {{1}}, int64[1] first = {{0}}> {{
-        n = Shape<end = 1>(x)
-        is_one = Equal(n, one)
-        z = If(is_one) <then_branch = yes () => (a) {{ a = Squeeze(x, first) }},
-                        else_branch = no () => (b) {{ b = Identity(x) }}>
-        y = {rest}
-    }}""")
-
-
-def test_of_branches_that_differ_in_rank_the_usual_one_is_kept(target):
-    compiled = ingot.compile(squeezing("Neg(z)"), target=target)
-    with pytest.raises(ingot.Error, match="give their shapes when compiling"):
-        compiled(floats(1, 3))
-    assert_same(compiled(floats(2, 3)), -floats(2, 3))
-
-
-def test_given_shapes_or_what_follows_choose_the_other_branch(target):
-    x = floats(1, 3)
-    assert_same(ingot.compile(squeezing("Neg(z)"), target=target, shapes={"x": (1, 3)})(x), -x[0])
-    assert_same(ingot.compile(squeezing("Transpose<perm = [0]>(z)"), target=target)(x), x[0])
-
-
 @pytest.mark.parametrize(("declared", "dims"), [("3", {}), ("n", {"n": 3})])
 def test_an_ill_typed_branch_fails_only_the_runs_that_take_it(target, declared, dims):
     model = parse(f"""g (bool c, float[{declared}] x) => (y) <int64[1] two = {{2}}> {{

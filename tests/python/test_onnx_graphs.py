@@ -120,17 +120,14 @@ def transposing(shape):
 
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize(
-    "shape", [[None, None], [-1, -1], ["?", "?"], [None, "x_dim0"], ["#0", "a + b"]], ids=str
+    "shape",
+    [[None, None], [-1, -1], ["?", "?"], [None, "x_dim0"], ["#0", "a + b"], ["side", "side"]],
+    ids=str,
 )
-def test_dims_without_a_common_name_are_independent(shape, target):
+def test_dims_are_independent_whatever_their_names(shape, target):
     assert_same(
         ingot.compile(transposing(shape), target=target).run({"x": floats(2, 3)})["y"], floats(2, 3).T
     )
-
-
-def test_dims_of_one_name_are_equal():
-    with pytest.raises(ingot.Error, match="side"):
-        ingot.compile(transposing(["side", "side"])).run({"x": floats(2, 3)})
 
 
 def test_an_input_without_a_shape_needs_one():

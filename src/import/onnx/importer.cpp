@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "graph/labels.hpp"
+#include "import/onnx/dim_names.hpp"
 #include "import/onnx/survey.hpp"
 #include "import/onnx/translator.hpp"
 
@@ -11,47 +13,100 @@ namespace {
 
 using Shapes = std::map<std::string, Integers>;
 
-/// Gives the inputs' dims their symbols. Dims of one name are one symbol, and each unnamed dim is its own.
+/// Gives the inputs' dims their symbols. Each axis has its own, unless `sharing` replaces that by another's.
 class InputSymbols {
  public:
-  explicit InputSymbols(const GraphProto& graph) {
+  InputSymbols(const GraphProto& graph, const DimSharing& sharing) : sharing_(sharing) {
     for (const ValueInfoProto& input : graph.inputs) {
       if (!input.type.shape) continue;
       for (const DimensionProto& dimension : *input.type.shape) taken_.emplace(dimension.name);
     }
   }
 
-  Dim dim(const DimensionProto& dimension, std::string_view input, std::size_t axis) {
+  /// The dim of an axis before any sharing.
+  Dim own_dim(const DimensionProto& dimension, std::string_view input, std::size_t axis) {
     if (dimension.value > dim_range.high)
       fail("its dim {} is past the limit of {}", dimension.value, dim_range.high);
     if (dimension.value >= 0) return dimension.value;
-    const std::string_view name = dimension.name;
+    const std::string name(dimension.name);
     if (contains(Names{"", "?", "-1", "None"}, name)) return fresh(input, axis);
-    if (!name.starts_with('#')) return Dim::symbol(std::string(name));
-    if (!renamed_.contains(name)) renamed_.emplace(name, fresh(input, axis));
-    return renamed_.at(name);
+    if (const auto label = labels_.find(name); label != labels_.end())
+      return unused(fmt::format("{}{}{}", label->second, graph::label_end, stem_of(input)));
+    const bool is_reserved = name.find(graph::label_end) != std::string::npos;
+    return Dim::symbol(labels_[name] = is_reserved ? fresh(input, axis).name() : name);
+  }
+
+  Dim shared(const Dim& own) const {
+    const auto found = own.is_symbol() ? sharing_.replacements.find(own.name()) : sharing_.replacements.end();
+    return found != sharing_.replacements.end() ? Dim::symbol(found->second) : own;
+  }
+  bool is_stretchable(const Dim& own) const {
+    return own.is_symbol() && contains(sharing_.stretchable, own.name());
   }
 
   Dim fresh(std::string_view input, std::size_t axis) {
-    const std::string stem = fmt::format("{}_dim{}", is_identifier(input) ? input : "input", axis);
+    return unused(fmt::format("{}_dim{}", stem_of(input), axis));
+  }
+
+ private:
+  static std::string_view stem_of(std::string_view input) { return is_identifier(input) ? input : "input"; }
+
+  Dim unused(const std::string& stem) {
     std::string name = stem;
     while (!taken_.insert(name).second) name = fmt::format("{}_{}", stem, ++clashes_);
     return Dim::symbol(name);
   }
 
- private:
+  const DimSharing& sharing_;
   std::set<std::string> taken_;
-  /// For the names that Ingot keeps for itself.
-  std::map<std::string_view, Dim> renamed_;
+  /// The label for each name that has come up. The two differ only for a name that Ingot keeps for itself.
+  std::map<std::string, std::string> labels_;
   int clashes_ = 0;
 };
 
 /// Makes a model's inputs and outputs those of a function, which has only tensors.
 class Boundary {
  public:
-  Boundary(const GraphProto& graph, const Shapes& shapes, graph::Function& function, graph::Builder& builder)
-      : symbols_(graph), shapes_(shapes), function_(function), builder_(builder) {}
+  Boundary(const GraphProto& graph, const Shapes& shapes, const DimSharing& sharing,
+           graph::Function& function, Translator& translator)
+      : graph_(graph),
+        symbols_(graph, sharing),
+        shapes_(shapes),
+        function_(function),
+        translator_(translator),
+        builder_(translator.builder) {}
 
+  /// An input that has an initializer is a constant, unless the caller gives it a shape.
+  Scope add_inputs() {
+    const Names initializers = graph_.initializer_names();
+    const std::set<std::string_view> has_initializer(initializers.begin(), initializers.end());
+    Scope inputs;
+    for (const ValueInfoProto& input : graph_.inputs) {
+      if (has_initializer.contains(input.name) && !shapes_.contains(std::string(input.name))) continue;
+      in_context([&] { return "input " + quote(input.name); },
+                 [&] { inputs.emplace(input.name, add_input(input)); });
+    }
+    return inputs;
+  }
+
+  /// The outputs have the forms that the model declares. One whose rank depends on a branch has the rank that
+  /// the caller's shapes lead to, or else the declared one.
+  void add_outputs(const Values& values) {
+    Terms parts;
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      const auto& [name, type] = graph_.outputs[i];
+      const auto rank = translator_.cases.intended_dims.empty() ? form_of(type).rank : std::nullopt;
+      Value value = translator_.cases.with_one_rank(values[i], rank, "output " + quote(name));
+      if (type.data_type && !type.is_optional) value = unwrap(translator_.symbols, value);
+      Form form = form_of(value);
+      form.is_optional = form.is_optional || type.is_optional;
+      function_.output_names = joined(std::move(function_.output_names), form.part_names(name));
+      parts = joined(std::move(parts), take_apart(builder_, {value}, {form}));
+    }
+    builder_.yield(parts);
+  }
+
+ private:
   Value add_input(const ValueInfoProto& input) {
     const TypeProto& type = input.type;
     if (!type.data_type) fail("it is not a tensor, a sequence of tensors, or an optional one of those");
@@ -71,24 +126,6 @@ class Boundary {
     return assemble({form}, parts).front();
   }
 
-  /// The outputs have the forms that the model declares.
-  Terms outputs(const GraphProto& graph, const Values& values, ops::FreshSymbols& symbols) {
-    Terms parts;
-    for (std::size_t i = 0; i < values.size(); ++i) {
-      const auto& [name, type] = graph.outputs[i];
-      const Value value = type.data_type && !type.is_optional ? unwrap(symbols, values[i]) : values[i];
-      Form form = form_of(value);
-      form.is_optional = form.is_optional || type.is_optional;
-      function_.output_names = joined(std::move(function_.output_names), form.part_names(name));
-      parts = joined(std::move(parts), take_apart(builder_, {value}, {form}));
-    }
-    return parts;
-  }
-
-  /// The values that the caller means to give to symbols.
-  std::map<std::string, std::int64_t> intended_dims;
-
- private:
   TensorType tensor_type(const ValueInfoProto& input) {
     TensorType type{to_dtype(*input.type.data_type)};
     const auto given = shapes_.find(std::string(input.name));
@@ -102,54 +139,54 @@ class Boundary {
       const std::size_t axis = type.rank();
       // What stands in for an absent tensor must not decide the dims of others.
       if (input.type.is_optional) dimension.name = {};
-      const Dim& dim = type.shape.emplace_back(symbols_.dim(dimension, input.name, axis));
-      if (dim.is_symbol() && axis < extents.size()) intended_dims.emplace(dim.name(), extents[axis]);
+      const Dim own = symbols_.own_dim(dimension, input.name, axis);
+      const Dim& dim = type.shape.emplace_back(symbols_.shared(own));
+      if (symbols_.is_stretchable(own)) function_.stretchable.push_back({function_.input_names.size(), axis});
+      if (dim.is_symbol() && axis < extents.size())
+        translator_.cases.intended_dims.emplace(dim.name(), extents[axis]);
     }
     type.bytes();  // throws if it overflows
     return type;
   }
 
+  const GraphProto& graph_;
   InputSymbols symbols_;
   const Shapes& shapes_;
   graph::Function& function_;
+  Translator& translator_;
   graph::Builder& builder_;
 };
 
-graph::Function translate_model(const ModelProto& model, const TensorReader& tensors, const Shapes& shapes,
-                                std::int64_t size, Choices& choices) {
-  if (model.graph.outputs.empty()) fail("the model has no outputs");
-  graph::Function function;
-  Translator translator(model, tensors, function, size, choices);
-  Boundary boundary(model.graph, shapes, function, translator.builder);
-  const Names initializers = model.graph.initializer_names();
-  const std::set<std::string_view> has_initializer(initializers.begin(), initializers.end());
-  Scope inputs;
-  for (const ValueInfoProto& input : model.graph.inputs) {
-    if (has_initializer.contains(input.name) && !shapes.contains(std::string(input.name))) continue;
-    in_context([&] { return "input " + quote(input.name); },
-               [&] { inputs.emplace(input.name, boundary.add_input(input)); });
+/// Translates a model on trial if any of its inputs' dims share a name. See dim_names.hpp.
+DimSharing choose_sharing(const ModelProto& model, const TensorReader& tensors, const Shapes& shapes,
+                          std::int64_t size) {
+  const DimSharing none;
+  graph::Function trial;
+  Translator translator(model, tensors, trial, size);
+  Boundary boundary(model.graph, shapes, none, trial, translator);
+  Scope inputs = boundary.add_inputs();
+  if (graph::labels_of(trial).size() == trial.input_symbols().size()) return {};
+  const DimSolver& solver = translator.solver.emplace(trial.input_symbols());
+  try {
+    boundary.add_outputs(translator.translate(model.graph, std::move(inputs)));
+    return share_dims(trial, solver, translator.cases.intended_dims);
+  } catch (const InternalError&) {
+    throw;
+  } catch (const Error&) {
+    return share_by_name(trial, translator.cases.intended_dims);
   }
-  choices.intended_dims = boundary.intended_dims;
-  const Values outputs = translator.translate(model.graph, std::move(inputs));
-  translator.builder.yield(boundary.outputs(model.graph, outputs, translator.symbols));
-  return function;
 }
 
-/// Where a model fails after a choice between branches, other choices get a try. If none helps, the first
-/// fault is the one to report.
 graph::Function translate_model(const ModelProto& model, const TensorReader& tensors, const Shapes& shapes,
                                 std::int64_t size) {
-  std::optional<std::string> fault;
-  for (Choices choices; true;) {
-    try {
-      return translate_model(model, tensors, shapes, size, choices);
-    } catch (const InternalError&) {
-      throw;
-    } catch (const Error& error) {
-      if (!fault) fault = error.what();
-      if (!choices.revise()) throw Error(*fault);
-    }
-  }
+  if (model.graph.outputs.empty()) fail("the model has no outputs");
+  const DimSharing sharing = choose_sharing(model, tensors, shapes, size);
+  graph::Function function;
+  Translator translator(model, tensors, function, size);
+  Boundary boundary(model.graph, shapes, sharing, function, translator);
+  boundary.add_outputs(translator.translate(model.graph, boundary.add_inputs()));
+  translator.check_allowance();
+  return function;
 }
 
 graph::Program import_model(SharedBytes bytes, const std::string& name, const std::filesystem::path& path,

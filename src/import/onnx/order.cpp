@@ -4,15 +4,12 @@
 #include <unordered_set>
 
 namespace ingot::onnx {
-namespace {
 
 Names names_read(const NodeProto& node) {
   Names names = node.inputs;
   for (const GraphProto* graph : node.subgraphs()) names = joined(std::move(names), outer_names(*graph));
   return names;
 }
-
-}  // namespace
 
 Names outer_names(const GraphProto& graph) {
   Names names = mapped(graph.outputs, [](const ValueInfoProto& output) { return output.name; });

@@ -4,6 +4,9 @@
 
 namespace ingot::onnx {
 
+/// A node's inputs, and what its subgraphs take from outside.
+Names names_read(const NodeProto& node);
+
 /// What a subgraph takes from the graphs around it.
 Names outer_names(const GraphProto& graph);
 

@@ -29,19 +29,7 @@ const AttributeProto* find_attribute(const std::vector<AttributeProto>& attribut
   return found != attributes.end() ? &*found : nullptr;
 }
 
-}  // namespace
-
-Translator::Translator(const ModelProto& model, TensorReader tensors, graph::Function& function,
-                       std::int64_t size, Choices& choices)
-    : builder(*function.body),
-      symbols(function),
-      tensors(std::move(tensors)),
-      choices(choices),
-      model_(model),
-      frame_{&model.opsets},
-      allowance_((64 * size) + 20'000) {}
-
-Values Translator::apply(const GraphProto& graph, const Values& arguments) {
+Scope bind_inputs(const GraphProto& graph, const Values& arguments) {
   const Names initializers = graph.initializer_names();
   Names names = mapped(graph.inputs, [](const ValueInfoProto& input) { return input.name; });
   if (names.size() != arguments.size())
@@ -50,14 +38,45 @@ Values Translator::apply(const GraphProto& graph, const Values& arguments) {
     fail("a subgraph has {} inputs where it should have {}", names.size(), arguments.size());
   Scope inputs;
   for (std::size_t i = 0; i < names.size(); ++i) inputs.emplace(names[i], arguments[i]);
-  return translate(graph, std::move(inputs));
+  return inputs;
+}
+
+}  // namespace
+
+Translator::Translator(const ModelProto& model, TensorReader tensors, graph::Function& function,
+                       std::int64_t size)
+    : builder(*function.body),
+      symbols(function),
+      tensors(std::move(tensors)),
+      cases(builder, symbols),
+      model_(model),
+      frame_{&model.opsets},
+      allowance_((64 * size) + 20'000) {}
+
+Values Translator::apply(const GraphProto& graph, const Values& arguments, const Values& like) {
+  return cases.in_region([&] {
+    Values outputs = translate(graph, bind_inputs(graph, arguments));
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      const Term* model = i < like.size() ? std::get_if<Term>(&like[i].contents) : nullptr;
+      const auto rank = model != nullptr ? model->rank() : form_of(graph.outputs[i].type).rank;
+      outputs[i] = cases.with_one_rank(outputs[i], rank, "the body's output " + quote(graph.outputs[i].name));
+    }
+    return outputs;
+  });
+}
+
+void Translator::check_allowance() const {
+  if (allowance_ < 0) fail("its loops and branches nest too deeply for their types to be found");
 }
 
 Values Translator::translate(const GraphProto& graph, Scope inputs) {
   frame_.scopes.push_back(std::move(inputs));
-  const Finally leave([this, outer = builder.origins]() mutable {
+  const bool is_subgraph = frame_.scopes.size() > 1;
+  const Finally leave([this, outer = builder.origins, known = is_subgraph ? solver : std::nullopt]() mutable {
     frame_.scopes.pop_back();
     builder.origins = std::move(outer);
+    // What a subgraph requires holds only when it runs.
+    if (known) solver->solutions = std::move(known->solutions);
   });
   define_initializers(graph);
   for (const NodeProto* node : topological_order(graph)) {
@@ -88,15 +107,28 @@ void Translator::define_initializers(const GraphProto& graph) {
 }
 
 void Translator::translate(const NodeProto& written) {
-  if (--allowance_ < 0) fail("its loops and branches nest too deeply for their types to be found");
   const NodeProto proto = resolve_references(written);
-  const Values inputs =
-      mapped(proto.inputs, [&](std::string_view name) { return name.empty() ? Value() : look_up(name); });
+  const std::size_t known = builder.block().requirements().size();
+  Values outputs = evaluate(proto);
+  if (solver) solver->learn(std::span(builder.block().requirements()).subspan(known));
+  for (std::size_t i = 0; i < proto.outputs.size(); ++i) {
+    if (!proto.outputs[i].empty()) define(proto.outputs[i], std::move(outputs[i]));
+  }
+}
+
+/// Gives a value for each of a node's outputs. One that reads a polymorphic value is built for each case.
+Values Translator::evaluate(const NodeProto& proto) {
+  --allowance_;
+  check_allowance();
   // A missing tensor is a fault of the model, even in a branch whose other faults are left for a run to meet.
-  for (const GraphProto* subgraph : proto.subgraphs()) {
-    for (const std::string_view name : outer_names(*subgraph)) look_up(name);
+  for (const std::string_view name : names_read(proto)) {
+    if (name.empty() || find(name).polymorphic() == nullptr) continue;
+    if (const Value value = look_up(name); value.polymorphic() != nullptr)
+      return cases.for_each_case(*value.polymorphic(), [&] { return evaluate(proto); });
   }
 
+  const Values inputs =
+      mapped(proto.inputs, [&](std::string_view name) { return name.empty() ? Value() : look_up(name); });
   Values outputs;
   if (const Operator* entry = find_operator(*frame_.opsets, proto)) {
     Node node(*this, proto, frame_.opsets->at(proto.domain), inputs);
@@ -105,12 +137,15 @@ void Translator::translate(const NodeProto& written) {
   } else {
     outputs = call(proto, inputs);
   }
-  for (std::size_t i = 0; i < proto.outputs.size(); ++i) {
-    if (proto.outputs[i].empty()) continue;
-    if (i >= outputs.size() || !outputs[i].is_given())
+  outputs.resize(proto.outputs.size());
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (proto.outputs[i].empty()) {
+      outputs[i] = {};
+    } else if (!outputs[i].is_given()) {
       fail("its output {} ({}) is not supported", i, quote(proto.outputs[i]));
-    define(proto.outputs[i], std::move(outputs[i]));
+    }
   }
+  return outputs;
 }
 
 /// An attribute that refers to one that has no value is left out.
@@ -136,7 +171,8 @@ Values Translator::call(const NodeProto& node, const Values& arguments) {
   Frame callee{&function.opsets, builder.origins.front() + "/", joined(node.attributes, function.attributes)};
   std::swap(frame_, callee);
   const Finally leave([&] { std::swap(frame_, callee); });
-  return apply(function.body, joined(arguments, Values(count - arguments.size())));
+  return translate(function.body,
+                   bind_inputs(function.body, joined(arguments, Values(count - arguments.size()))));
 }
 
 void Translator::define(std::string_view name, Value value) {
@@ -145,6 +181,11 @@ void Translator::define(std::string_view name, Value value) {
 }
 
 Value Translator::look_up(std::string_view name) const {
+  const Value value = cases.narrowed(find(name));
+  return solver ? solver->resolved(value) : value;
+}
+
+const Value& Translator::find(std::string_view name) const {
   for (const Scope& scope : std::views::reverse(frame_.scopes)) {
     if (const auto found = scope.find(name); found != scope.end()) return found->second;
   }

@@ -3,7 +3,8 @@
 #include <unordered_map>
 
 #include "import/context.hpp"
-#include "import/onnx/choices.hpp"
+#include "import/onnx/cases.hpp"
+#include "import/onnx/dim_solver.hpp"
 #include "import/onnx/tensors.hpp"
 #include "import/onnx/value.hpp"
 
@@ -15,19 +16,23 @@ using Scope = std::unordered_map<std::string_view, Value>;
 class Translator {
  public:
   /// The model must have passed the survey, which gives its `size`.
-  Translator(const ModelProto& model, TensorReader tensors, graph::Function& function, std::int64_t size,
-             Choices& choices);
+  Translator(const ModelProto& model, TensorReader tensors, graph::Function& function, std::int64_t size);
 
   /// Builds a graph where the builder stands, and returns its outputs. It sees the graphs around it, and an
-  /// input that `inputs` lacks has its initializer.
+  /// input that `inputs` lacks has its initializer. An output may be polymorphic.
   Values translate(const GraphProto& graph, Scope inputs);
-  /// The same, with the inputs in order.
-  Values apply(const GraphProto& graph, const Values& arguments = {});
+  /// The same for the body of an operator, with the inputs in order. Each output has one rank, which is that
+  /// of its counterpart in `like` if it can be.
+  Values apply(const GraphProto& graph, const Values& arguments, const Values& like = {});
+  /// Throws if the model has used up its allowance of nodes, which may have passed for a fault of one branch.
+  void check_allowance() const;
 
   graph::Builder builder;
   ops::FreshSymbols symbols;
   TensorReader tensors;
-  Choices& choices;
+  CaseSplitter cases;
+  /// Only a trial translation has this.
+  std::optional<DimSolver> solver;
 
  private:
   /// The main graph, or one call of a function.
@@ -42,9 +47,12 @@ class Translator {
 
   void define_initializers(const GraphProto& graph);
   void translate(const NodeProto& written);
+  Values evaluate(const NodeProto& proto);
   NodeProto resolve_references(NodeProto node) const;
   Values call(const NodeProto& node, const Values& arguments);
   void define(std::string_view name, Value value);
+  const Value& find(std::string_view name) const;
+  /// The value as it is known where the builder stands.
   Value look_up(std::string_view name) const;
 
   const ModelProto& model_;

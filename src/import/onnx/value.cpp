@@ -19,6 +19,11 @@ void expect(const Value& value, const Form& wanted) {
 
 }  // namespace
 
+Term Selector::is(std::size_t number) const {
+  if (index.dtype() == DType::boolean) return number == 0 ? index : ops::bit_not(index);
+  return ops::equal(index, ops::scalar_of(index.builder(), static_cast<std::int64_t>(number), DType::i64));
+}
+
 Term Value::tensor() const {
   expect(*this, {});
   return std::get<Term>(contents);

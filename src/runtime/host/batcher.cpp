@@ -9,17 +9,16 @@
 namespace ingot::runtime {
 namespace {
 
-SymbolIndex batch_symbol(const Signature& signature, const std::string& name) {
+std::string batch_name(const Signature& signature, const std::string& name) {
   if (name.empty()) {
     const bool has_dims = !signature.inputs.empty() && !signature.inputs[0].dims.empty();
     if (const auto* symbol = has_dims ? std::get_if<SymbolIndex>(&signature.inputs[0].dims[0]) : nullptr)
-      return *symbol;
+      return signature.symbols[symbol->value];
     throw ArgumentError("cannot batch: no symbolic dim leads the model's first input, and none is named");
   }
-  const auto found = std::ranges::find(signature.symbols, name);
-  if (found == signature.symbols.end())
+  if (std::ranges::count(signature.symbols, name) == 0)
     throw ArgumentError(concat("cannot batch along \"", name, "\": it is no symbolic dim of an input"));
-  return {static_cast<std::size_t>(found - signature.symbols.begin())};
+  return name;
 }
 
 HostTensor allocate(DType dtype, std::span<const std::int64_t> shape) {
@@ -64,28 +63,40 @@ Batcher::Batcher(const Signature& signature, const Batching& batching)
     throw ArgumentError(concat("a batch has from 1 to ", abi::largest_dim, " rows, not ", most_rows_));
   if (!(wait_seconds_ >= 0)) throw ArgumentError("the wait for a batch must be 0 seconds or more");
 
-  const Extent dim = batch_symbol(signature, batching.dim);
+  const std::string name = batch_name(signature, batching.dim);
+  const auto is_batch = [&](const Extent& dim) { return describe(signature, dim) == name; };
   const auto axis_in = [&](const Port& port, std::string_view side, std::int64_t least) {
-    const std::int64_t count = std::ranges::count(port.dims, dim);
+    const std::int64_t count = std::ranges::count_if(port.dims, is_batch);
     if (count < least || count > 1) {
-      throw ArgumentError(concat("cannot batch along \"", describe(signature, dim), "\": ", side, " \"",
-                                 port.name, "\" is ", describe(signature, port), ", which ",
+      throw ArgumentError(concat("cannot batch along \"", name, "\": ", side, " \"", port.name, "\" is ",
+                                 describe(signature, port), ", which ",
                                  count == 0 ? "lacks that dim" : "has that dim more than once"));
     }
-    const auto axis = static_cast<std::size_t>(std::ranges::find(port.dims, dim) - port.dims.begin());
+    const auto axis = static_cast<std::size_t>(std::ranges::find_if(port.dims, is_batch) - port.dims.begin());
     return count == 0 ? std::nullopt : std::optional(axis);
   };
   for (const Port& port : signature.inputs) input_axes_.push_back(axis_in(port, "input", 0));
   for (const Port& port : signature.outputs) output_axes_.push_back(*axis_in(port, "output", 1));
 }
 
+std::optional<std::int64_t> Batcher::common_rows(const HostTensors& inputs) const {
+  std::optional<std::int64_t> rows;
+  for (std::size_t index = 0; index < inputs.size(); ++index) {
+    const std::optional<std::size_t> axis = input_axes_[index];
+    if (!axis) continue;
+    const std::int64_t own = inputs[index].shape()[*axis];
+    if (rows.value_or(own) != own) return std::nullopt;
+    rows = own;
+  }
+  return rows;
+}
+
 std::int64_t Batcher::rows_of(const HostTensors& inputs) const {
-  std::size_t index = 0;
-  while (!input_axes_[index]) ++index;
-  return inputs[index].shape()[*input_axes_[index]];
+  return common_rows(inputs).value_or(most_rows_);
 }
 
 std::string Batcher::kind_of(const HostTensors& inputs) const {
+  if (!common_rows(inputs)) return "uneven";
   std::string kind;
   const auto note = [&](std::span<const std::byte> bytes) {
     kind.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());

@@ -25,6 +25,7 @@ class Batcher {
   std::int64_t most_rows() const { return most_rows_; }
   double wait_seconds() const { return wait_seconds_; }
 
+  /// A request whose inputs differ in their numbers of rows counts as a full batch, so that it runs alone.
   std::int64_t rows_of(const HostTensors& inputs) const;
   /// Requests may share a run if this is the same: their other dims, and the inputs that have no rows.
   std::string kind_of(const HostTensors& inputs) const;
@@ -34,6 +35,8 @@ class Batcher {
   HostTensors slice(const HostTensors& outputs, std::int64_t first, std::int64_t count) const;
 
  private:
+  std::optional<std::int64_t> common_rows(const HostTensors& inputs) const;
+
   std::int64_t most_rows_;
   double wait_seconds_;
   std::vector<std::optional<std::size_t>> input_axes_;

@@ -18,6 +18,7 @@
 #include "runtime/host/batch_run.hpp"
 #include "runtime/host/scheduler.hpp"
 #include "runtime/output_file.hpp"
+#include "runtime/stretching.hpp"
 #include "runtime/thread_count.hpp"
 
 namespace ingot::runtime {
@@ -360,7 +361,8 @@ RequestId Host::submit(std::shared_ptr<Service> service, std::span<const Input> 
   kept->check_room(*service);
 
   const auto request = std::make_shared<Request>();
-  for (const Input& input : inputs) request->inputs.push_back(copy_of(input));
+  const StretchedInputs stretched(signature, inputs, dims);
+  for (const Input& input : stretched.inputs()) request->inputs.push_back(copy_of(input));
   const std::optional<Batcher>& batcher = service->batcher;
   request->rows = batcher ? batcher->rows_of(request->inputs) : 1;
   request->arrival = arrival;

@@ -36,19 +36,10 @@ Values branch(Node& node) {
     fail("one branch has {} outputs and the other has {}", if_true.outputs.size(), if_false.outputs.size());
   // A branch that is never taken is not built, and so need not make sense for these shapes.
   if (const auto known = ops::splat_value(condition))
-    return translator.apply(*known != 0 ? if_true : if_false);
-
-  std::optional<Forms> forms;
-  const auto build = [&](const GraphProto& graph) {
-    const Values values = translator.apply(graph);
-    if (!forms) forms = mapped(values, [](const Value& value) { return form_of(value); });
-    learn_ranks(*forms, values);
-    return take_apart(node.builder(), values, *forms);
-  };
-  const Terms parts = ops::branch(
-      node.symbols(), condition, [&] { return build(if_true); }, [&] { return build(if_false); },
-      [&] { return translator.choices.prefers_true(condition); });
-  return assemble(forms.value(), parts);
+    return translator.translate(*known != 0 ? if_true : if_false, {});
+  return translator.cases.branch(
+      condition, [&] { return translator.translate(if_true, {}); },
+      [&] { return translator.translate(if_false, {}); });
 }
 
 /// Exporters write the largest integer for no limit.
@@ -87,7 +78,8 @@ Values loop(Node& node) {
   const auto take_turn = [&](const Dim& turn, const Terms& parts) {
     const Values counters{ops::scalar_of(builder, turn, DType::i64), always};
     const Values outputs =
-        node.translator().apply(body, joined(counters, assemble(forms, part(parts, 1, parts.size()))));
+        node.translator().apply(body, joined(counters, assemble(forms, part(parts, 1, parts.size()))),
+                                joined(Values{always}, initial));
     next = part(outputs, 1, carried + 1);
     return joined(joined({as_condition(outputs[0].tensor())}, take_apart(builder, next, forms)),
                   tensors_of(part(outputs, carried + 1, outputs.size())));
@@ -116,7 +108,8 @@ Terms scan_rows(Node& node, const Terms& states, const Terms& scanned) {
       node, length, states, body.outputs.size() - states.size(), [&](const Dim& turn, const Terms& carried) {
         const Terms arguments = joined(
             carried, mapped(scanned, [&](Term x) { return row_at(ops::slice(x, 0, 0, length), turn); }));
-        return tensors_of(node.translator().apply(body, {arguments.begin(), arguments.end()}));
+        return tensors_of(node.translator().apply(body, {arguments.begin(), arguments.end()},
+                                                  {carried.begin(), carried.end()}));
       });
 }
 
