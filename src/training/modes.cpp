@@ -1,12 +1,44 @@
 #include "training/modes.hpp"
 
+#include "ops/elementwise.hpp"
 #include "ops/generators.hpp"
+#include "ops/movement.hpp"
+#include "ops/random.hpp"
 #include "ops/training_hints.hpp"
 #include "passes/passes.hpp"
 #include "training/weights.hpp"
 
 namespace ingot::training {
 namespace {
+
+using graph::Term;
+
+Term without_casts_and_broadcasts(Term x) {
+  while (x.made_by<ops::Cast>() != nullptr || x.made_by<ops::Broadcast>() != nullptr) x = x.operand(0);
+  return x;
+}
+
+std::optional<float> scalar_constant(Term x) {
+  const auto* constant = without_casts_and_broadcasts(x).made_by<ops::Constant>();
+  if (constant == nullptr || !constant->value.is_splat()) return std::nullopt;
+  return static_cast<float>(constant->value.view({}, {}).reals().front());
+}
+
+bool is_noise(Term x) {
+  for (; x.made_by<ops::Elementwise>() != nullptr || x.made_by<ops::Reshape>() != nullptr; x = x.operand(0)) {
+    if (x.made_by<ops::FoldIn>() != nullptr) return true;
+  }
+  return false;
+}
+
+/// Exporters write the dropout of channels and stochastic depth as a product with `(noise < p) / p`.
+bool is_rescaled_mask(Term x) {
+  if (!ops::divide.made(x)) return false;
+  const Term mask = without_casts_and_broadcasts(x.operand(0));
+  const std::optional<float> probability = scalar_constant(x.operand(1));
+  return probability && ops::less.made(mask) && scalar_constant(mask.operand(1)) == probability &&
+         is_noise(mask.operand(0));
+}
 
 class InferenceCopier final : public passes::Copier {
  public:
@@ -16,10 +48,16 @@ class InferenceCopier final : public passes::Copier {
 
  private:
   graph::Terms copy_node(const graph::Node& node, const graph::Terms& operands) override {
-    const bool switches = node.as<ops::IfTraining>() != nullptr;
-    if (!switches && node.as<ops::TrackStatistic>() == nullptr) return Copier::copy_node(node, operands);
+    if (node.as<ops::IfTraining>() != nullptr) return changed_to(operands[1]);
+    if (node.as<ops::TrackStatistic>() != nullptr) return changed_to(operands[0]);
+    graph::Terms results = Copier::copy_node(node, operands);
+    if (results.size() != 1 || !is_rescaled_mask(results[0])) return results;
+    return changed_to(ops::broadcast(ops::scalar_like(results[0], 1), results[0].shape()));
+  }
+
+  graph::Terms changed_to(Term result) {
     has_changed = true;
-    return {operands[switches ? 1 : 0]};
+    return {result};
   }
 };
 

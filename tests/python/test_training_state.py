@@ -89,6 +89,26 @@ def test_a_batch_norm_in_a_loop_updates_its_statistics_in_each_iteration(target)
     assert_allclose(trainer.weights["mean"], (NORM["mean"] + X.mean(0)) / 8 + NORM["bias"] * 0.75, atol=1e-5)
 
 
+def test_inference_drops_a_mask_that_is_written_out_and_keeps_other_noise():
+    source = with_initializers(
+        """net (float[n, 4] x) => (float[n, 4] y, float[n, 4] sampled) <float keep = {0.8}> {
+            noise = RandomUniformLike(x)
+            kept = Less(noise, keep)
+            mask = Cast<to = 1>(kept)
+            factor = Div(mask, keep)
+            p = MatMul(x, w)
+            y = Mul(p, factor)
+            sampled = RandomNormalLike(x)
+        }""",
+        w=np.eye(4, dtype=np.float32),
+    )
+    trainer = ingot.Trainer(source, ingot.SGD(), "mean_squared_error", target="interpreter")
+    model = ingot.compile(trainer.program(), "interpreter")
+    (y, sampled), (_, again) = model(X), model(X)
+    assert_array_equal(y, X)
+    assert (sampled != again).any()
+
+
 @pytest.mark.parametrize("dtype", ["f16", "bf16"])
 def test_small_updates_of_narrow_weights_add_up_and_survive_a_checkpoint(dtype):
     program = ingot.parse(f"""ingot 1

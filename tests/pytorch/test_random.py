@@ -110,6 +110,14 @@ def test_training_follows_pytorch_and_ends_in_inference_mode():
     assert_same(ingot.compile(trainer.program())(x[:1]), module.eval()(x[:1]))
 
 
+def test_a_batch_without_a_variance_is_refused():
+    x, module = torch.randn(4, 3), nn.BatchNorm1d(3)
+    program = export(module, x, dynamic=[{0: torch.export.Dim("batch")}])
+    trainer = ingot.Trainer(program, ingot.SGD(), "mean_squared_error", target="interpreter")
+    with pytest.raises(ingot.Error, match="several values for each channel"):
+        trainer.step({"input": x[:1]}, x[:1])
+
+
 class Regularized(nn.Module):
     def __init__(self):
         super().__init__()

@@ -115,7 +115,12 @@ def batch_norm_in_training(
         running = x.like(running)
         return (sample * momentum + running * (1 - momentum)).apply("if_training", running)
 
-    count = x.like(product([x.shape[axis] for axis in axes]))
+    size = product([x.shape[axis] for axis in axes])
+    if not isinstance(size, int):  # PyTorch has checked any other size
+        x.builder.native.require_at_most(
+            2, size, "in training, batch norm needs several values for each channel"
+        )
+    count = x.like(size)
     return [
         normalized(mean, variance).apply("if_training", normalized(running_mean, running_variance)),
         mean,

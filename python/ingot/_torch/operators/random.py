@@ -7,8 +7,6 @@ Only exported programs use these. Under torch.compile a node that draws numbers 
 import math
 from typing import Any
 
-import torch
-
 from ingot._builder import Builder, Number, Shape, Term, arithmetic, product
 from ingot._torch.table import Call, arguments_of, enter_all, translates
 
@@ -75,12 +73,7 @@ def randperm(call: Call, *_: object) -> Term:
 
 @translates("bernoulli.p bernoulli.Tensor")
 def bernoulli(call: Call, _: Term, probability: Operand, *__: object) -> Term:
-    probabilities = like_result(call) + probability
-    drawn = probabilities.lower("Bernoulli")
-    # Dropout of channels and stochastic depth divide such a mask by its mean, which in inference gives 1.
-    uses = [(getattr(user.target, "overloadpacket", None), user.args[1:]) for user in call.node.users]
-    is_rescaled = uses == [(torch.ops.aten.div, (probability,))]
-    return drawn.apply("if_training", probabilities) if is_rescaled else drawn
+    return like_result(call).like(probability).broadcast(call.shape).lower("Bernoulli")
 
 
 @translates("multinomial")
