@@ -13,8 +13,13 @@ namespace {
 
 using namespace ops;
 
+/// Weights are constants, or inputs of the program as they are in training. An outer product of an input sums
+/// nothing, and a rotary embedding gets its angles from one, so it keeps its precision.
 bool is_rounded(Term y) {
-  return is_dense_product(y) && y.operand(0).dtype() == DType::f32 && constant_value(y.operand(1)) != nullptr;
+  if (!is_dense_product(y) || y.operand(0).dtype() != DType::f32) return false;
+  const Term weights = y.operand(1);
+  return constant_value(weights) != nullptr ||
+         (is_view_of_input(weights) && weights.type().elements() != weights.dim(-1));
 }
 
 /// Gives all readers of `x` its rounded value, if each is elementwise or a product that will round it.

@@ -13,6 +13,7 @@
 #include "ops/generators.hpp"
 #include "ops/matmul.hpp"
 #include "ops/movement.hpp"
+#include "ops/reductions.hpp"
 #include "ops/winograd.hpp"
 #include "passes/codes.hpp"
 
@@ -55,6 +56,25 @@ Term directly(Term y, const Target& target, std::int64_t width) {
   const Term weights = deepened(y.operand(1), y.operand(1).rank() - 2, 1, missing);
   return with_packed_weights(y, deepened(y.operand(0), y.operand(0).rank() - 1, all.groups, missing),
                              in_panels(weights, width, all.groups, all.step.depth));
+}
+
+/// Weights that are an input would be packed on every run, which costs more than a product of few rows does.
+/// So one row becomes a reduction, and for a few more `x · wᵀ` becomes `(w · xᵀ)ᵀ`, since the tile reads its
+/// first operand where it lies.
+Term read_weights_in_place(Term y) {
+  if (y.made_by<MatMul>() == nullptr || !is_float_product(y)) return {};
+  const Term weights = y.operand(1);
+  if (weights.rank() != 2 || !is_view_of_input(weights)) return {};
+  const Dim rows = product(part(y.shape(), 0, y.rank() - 1));
+  constexpr std::int64_t least_ratio = 8;
+  if (least_ratio * typical(rows) > std::min(typical(weights.dim(0)), typical(weights.dim(1)))) return {};
+
+  const Term x = reshape(y.operand(0), {rows, weights.dim(0)});
+  if (weights.made_by<Transpose>() == nullptr)
+    return rows == 1 ? reshape(reduce(summing, reshape(x, {x.dim(1), 1}) * weights, {0}), y.shape()) : Term();
+  const Term stored = weights.operand(0);
+  if (rows == 1) return reshape(reduce(summing, x * stored, {1}), y.shape());
+  return reshape(transpose(matmul(stored, transpose(x, {1, 0})), {1, 0}), y.shape());
 }
 
 /// Where the target has no dot for two integers, it has one for words. That of bytes would saturate.
@@ -119,6 +139,11 @@ bool is_dense_product(Term y) {
          (convolution == nullptr || !convolution->is_depthwise(y.operand(1).shape()));
 }
 
+bool is_view_of_input(Term x) {
+  while (x.made_by<Movement>() != nullptr && x.operands().size() == 1) x = x.operand(0);
+  return x.value()->producer() == nullptr;
+}
+
 Term with_packed_weights(Term y, Term x, Term weights) {
   if (y.made_by<Conv>() == nullptr) return y.builder().add(y.value()->producer()->op(), {x, weights});
   Conv convolution = *y.made_by<Conv>();
@@ -142,7 +167,8 @@ void pack_contractions(graph::Function& function, const Target& target) {
     return directly(y, target, choose_algorithm(target, *y.value()->producer(), false).width);
   };
   sign_codes(function, target);
-  passes::rewrite(function, {[&](Term y) { return widen_to_words(y, target); }, choose});
+  passes::rewrite(function,
+                  {&read_weights_in_place, [&](Term y) { return widen_to_words(y, target); }, choose});
 }
 
 }  // namespace ingot::cpu

@@ -9,6 +9,9 @@ namespace ingot::cpu {
 /// Whether `y` is a contraction that suits a register tile, and is not yet packed.
 bool is_dense_product(graph::Term y);
 
+/// Whether `x` is an argument, such as an input of the program, or a view of one.
+bool is_view_of_input(graph::Term x);
+
 /// The contraction `y` with these operands, and with a convolution's padding made explicit.
 graph::Term with_packed_weights(graph::Term y, graph::Term x, graph::Term weights);
 

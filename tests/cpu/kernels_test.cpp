@@ -40,6 +40,17 @@ TEST_P(OnEachTarget, MatMulOfInputs) {
   });
 }
 
+TEST_P(OnEachTarget, MatMulOfFewRowsByAnInput) {
+  for_trials(6, [](Trial& trial) {
+    const std::int64_t rows = trial.one_of<std::int64_t>({1, 1, 2, 5, 17});
+    const std::int64_t depth = (8 * rows) + trial.awkward(65);
+    const std::int64_t columns = (8 * rows) + trial.awkward(65);
+    const Term weights = trial.between(0, 3) == 0 ? trial.input({depth, columns})
+                                                  : move_axis(trial.input({columns, depth}), 0, 1);
+    trial.expect_agreement({with_epilogue(trial, matmul(trial.input({1, rows, depth}), weights))});
+  });
+}
+
 TEST_P(OnEachTarget, MatMulDoesNotOverwriteItsPackedOperand) {
   for_trials(1, [](Trial& trial) {
     const Term square = matmul(trial.input({96, 96}), trial.input({96, 96}) * 2);
