@@ -23,8 +23,14 @@ def to_tensor(array):
     return torch.from_numpy(array)
 
 
+def as_pairs(value):
+    """A model takes and gives a complex tensor as a real one, with one more axis."""
+    is_complex = isinstance(value, torch.Tensor) and value.is_complex()
+    return torch.view_as_real(value.resolve_conj()) if is_complex else value
+
+
 def assert_same(arrays, expected):
-    leaves = [leaf for leaf in pytree.tree_leaves(expected) if leaf is not None]
+    leaves = [as_pairs(leaf) for leaf in pytree.tree_leaves(expected) if leaf is not None]
     wanted = [leaf if isinstance(leaf, torch.Tensor) else torch.from_numpy(np.array(leaf)) for leaf in leaves]
     arrays = arrays if isinstance(arrays, tuple) else [arrays]
     for array, tensor in zip(arrays, wanted, strict=True):
@@ -45,5 +51,5 @@ def agrees(module, example, *others, dynamic=None, target="cpu"):
     """Exports for the example, and runs the model on that and on the other inputs."""
     model = ingot.compile(export(module, *example, dynamic=dynamic), target=target)
     for inputs in (example, *others):
-        assert_same(model(*inputs), module(*inputs))
+        assert_same(model(*map(as_pairs, inputs)), module(*inputs))
     return model

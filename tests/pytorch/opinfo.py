@@ -24,7 +24,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils import _pytree as pytree
 
-from agreement import Function, assert_same, to_tensor
+from agreement import Function, as_pairs, assert_same, to_tensor
 
 KINDS = [
     ("export", torch.float32),
@@ -33,6 +33,7 @@ KINDS = [
     ("traced", torch.int64),
     ("traced", torch.bool),
     ("traced", torch.bfloat16),
+    ("traced", torch.complex64),
 ]
 EXPECTED = tomllib.loads(Path(__file__).with_name("opinfo_expected_failures.toml").read_text())
 
@@ -72,7 +73,7 @@ def as_function(op, sample, route):
 
     def backward(first, *others):
         def floats(first):
-            return [result for result in forward(first, *others) if result.is_floating_point()]
+            return [result for result in map(as_pairs, forward(first, *others)) if result.is_floating_point()]
 
         results, pull_back = torch.func.vjp(floats, first)
         ramps = [torch.arange(result.numel()).reshape(result.shape) % 5 * 0.5 - 0.75 for result in results]
@@ -116,7 +117,8 @@ def check_sample(op, sample, route, compiles):
     for target in ["interpreter", "cpu"] if compiles else ["interpreter"]:
         model = ingot.compile(program, target=target, threads=1)
         names = [port.name for port in model.outputs]
-        outputs = model(*tensors) if len(names) > 1 else [model(*tensors)]
+        inputs = [as_pairs(tensor) for tensor in tensors]
+        outputs = model(*inputs) if len(names) > 1 else [model(*inputs)]
         results = [output for name, output in zip(names, outputs, strict=True) if not name.endswith(".next")]
         if any(map(graph.is_random, captured.graph.nodes)):  # test_random.py tests the distributions
             assert [(to_tensor(x).dtype, x.shape) for x in results] == [(y.dtype, y.shape) for y in expected]

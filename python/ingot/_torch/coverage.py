@@ -3,16 +3,20 @@
 import itertools
 
 from ingot._torch import operators  # noqa: F401 (fills the table)
-from ingot._torch.table import ENTRIES
+from ingot._torch.table import COMPLEX_ENTRIES, ENTRIES
+
+
+def _cell(name: str) -> str:
+    takes_complex = name in COMPLEX_ENTRIES or f"aten::{name}" in COMPLEX_ENTRIES
+    return f"`{name}`{'ᶜ' * takes_complex}"
 
 
 def table() -> str:
-    names = sorted(
-        (name.removeprefix("aten::") for name in ENTRIES), key=lambda name: (name.strip("_"), name)
-    )
+    entered = (name.removeprefix("aten::") for name in ENTRIES | COMPLEX_ENTRIES)
+    names = sorted(entered, key=lambda name: (name.strip("_"), name))
     rows = ["| Initial | Operators |", "|---|---|"]
     for initial, group in itertools.groupby(names, key=lambda name: name.strip("_")[0]):
-        rows.append(f"| {initial} | {', '.join(f'`{name}`' for name in group)} |")
+        rows.append(f"| {initial} | {', '.join(map(_cell, group))} |")
     return "\n".join(rows) + "\n"
 
 

@@ -7,7 +7,7 @@ each result is put in terms of PyTorch's dims, which makes the shapes that it ha
 import functools
 import operator
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -16,10 +16,20 @@ from torch.utils import _pytree as pytree
 from ingot._builder import LONGEST_AXIS, Builder, Size, Term
 from ingot._native import Dim, Error, Program
 from ingot._torch import guards, operators  # noqa: F401 (the operators fill the table)
+from ingot._torch.pairs import Complex
 from ingot._torch.scalars import FUNCTIONS, SYMBOLIC, Symbols, expression_of
-from ingot._torch.table import Call, arguments_of, dtype_name, find_entry
+from ingot._torch.table import (
+    COMPLEX_ENTRIES,
+    Call,
+    arguments_of,
+    dtype_name,
+    entry_for,
+    find_entry,
+    has_complex_values,
+)
 
 _DTYPES = {
+    *("complex64", "complex128"),
     *("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
     *("float16", "bfloat16", "float32", "float64"),
     *("float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz"),
@@ -44,6 +54,13 @@ class Input:
     # The first value of an input that is a running statistic, which a trainer keeps as a weight.
     statistic: torch.Tensor | None = None
 
+    def copied(self) -> "Input":
+        value, statistic = (
+            None if tensor is None else tensor.detach().clone(memory_format=torch.contiguous_format)
+            for tensor in (self.value, self.statistic)
+        )
+        return replace(self, value=value, statistic=statistic)
+
 
 @functools.cache
 def all_decompositions() -> dict[Any, Any]:
@@ -54,7 +71,11 @@ def all_decompositions() -> dict[Any, Any]:
 
 def decompositions() -> dict[Any, Any]:
     """Takes a graph to the operators of the table, and leaves those whole."""
-    return {target: rule for target, rule in all_decompositions().items() if find_entry(target) is None}
+    return {
+        target: rule
+        for target, rule in all_decompositions().items()
+        if find_entry(target) is None and find_entry(target, COMPLEX_ENTRIES) is None
+    }
 
 
 def is_supported(node: torch.fx.Node) -> bool:
@@ -81,7 +102,10 @@ def obstacles(node: torch.fx.Node) -> Iterator[tuple[str, torch.fx.Node]]:
     name = str(getattr(node.target, "__name__", node.target))
     name = str(node.target) if isinstance(node.target, torch._ops.OperatorBase) else name
     if node.op == "call_function" and node.target is not operator.getitem and node.target not in FUNCTIONS:
-        entry = find_entry(node.target)
+        entry = entry_for(node)
+        if entry is None and has_complex_values(node):
+            yield f"{name} on complex tensors", node
+            return
         if entry is None:
             yield name, node
             return
@@ -123,6 +147,7 @@ def translate(
 ) -> Program:
     """Takes an Input for each placeholder. One that is a constant, or a size that shapes give, is left out.
 
+    A complex input or output is real, with its two parts on one more axis, as `torch.view_as_real` gives it.
     The outputs are the graph's flat results but for any None, and by default are named by their positions.
     A run checks the `assumptions`, which are an exported program's guards.
     """
@@ -148,15 +173,15 @@ def translate(
 
 def row_major(tensor: torch.Tensor) -> torch.Tensor:
     """The tensor itself if Ingot can read it, or else a copy. One that maps a file need not be aligned."""
-    dense = tensor.resolve_neg().contiguous()
+    dense = tensor.resolve_conj().resolve_neg().contiguous()
     return dense.clone() if dense.data_ptr() % dense.itemsize else dense
 
 
 def _foreign_kind(node: torch.fx.Node) -> str | None:
     for value in pytree.tree_leaves(node.meta.get("val")):
         if isinstance(value, torch.Tensor):
-            if dtype_name(value.dtype) not in _DTYPES:
-                return dtype_name(value.dtype)
+            if (dtype := str(value.dtype).removeprefix("torch.")) not in _DTYPES:
+                return dtype
             if value.is_nested or value.layout != torch.strided:
                 return "nested" if value.is_nested else "sparse"
     return None
@@ -166,12 +191,14 @@ def _attribute(node: torch.fx.Node) -> Any:
     return operator.attrgetter(node.target)(node.graph.owning_module)
 
 
-def _constant(builder: Builder, tensor: torch.Tensor, name: str = "", frozen: bool = False) -> Term:
+def _constant(builder: Builder, tensor: torch.Tensor, name: str = "", frozen: bool = False) -> Term | Complex:
     if tensor.is_meta or isinstance(tensor, torch._subclasses.FakeTensor):
         raise Error(f'the weight "{name}" has no values; export the model with real weights')
-    dtype = dtype_name(tensor.dtype)
+    dtype, shape = dtype_name(tensor.dtype), list(tensor.shape)
     data = row_major(tensor.detach().cpu()).as_strided([tensor.numel()], [1]).view(torch.uint8).numpy()
-    return builder.constant(dtype, list(tensor.shape), data, name, frozen)
+    if tensor.is_complex():
+        return Complex.from_pairs(builder.constant(dtype, [*shape, 2], data, name, frozen))
+    return builder.constant(dtype, shape, data, name, frozen)
 
 
 def _declare(symbols: Symbols, placeholders: Sequence[torch.fx.Node], inputs: Sequence[Input]) -> list[Any]:
@@ -196,6 +223,8 @@ def _declare(symbols: Symbols, placeholders: Sequence[torch.fx.Node], inputs: Se
         if isinstance(example, torch.Tensor):
             extents = map(expression_of, example.shape)
             shape = [int(extent) if extent.is_number else named[extent][1] for extent in extents]
+            if example.is_complex():
+                return Complex.from_pairs(builder.input(given.name, dtype_name(example.dtype), [*shape, 2]))
             return builder.input(given.name, dtype_name(example.dtype), shape)
         if symbols.knows(example):
             return example
@@ -246,6 +275,8 @@ def _conform(symbols: Symbols, value: Any, example: Any) -> Any:
         return value
     if isinstance(example, list | tuple):
         return [_conform(symbols, *pair) for pair in zip(value, example, strict=True)]
+    if isinstance(value, Complex):
+        return value.map(lambda part: _conform(symbols, part, example))
     if isinstance(example, torch.Tensor):
         term = value.cast(dtype_name(example.dtype))
         if term.rank != example.ndim:
@@ -297,7 +328,7 @@ class _Region:
         arguments = torch.fx.map_arg(arguments_of(node), self.values.__getitem__)
         if node.target is operator.getitem:
             return operator.getitem(*arguments)
-        if (entry := find_entry(node.target)) is None:
+        if (entry := entry_for(node)) is None:
             return FUNCTIONS[node.target](self.builder, *arguments)
         return entry.translate(Call(node, self.builder, self.symbols, self._inline), *arguments)
 
@@ -307,6 +338,8 @@ class _Region:
     def _result(self, result: Any) -> Term | None:
         is_node = isinstance(result, torch.fx.Node)
         value, example = (self.values[result], result.meta.get("val")) if is_node else (result, result)
+        if isinstance(value, Complex):
+            return value.pairs()
         if value is None or isinstance(value, Term):
             return value
         if isinstance(value, str):

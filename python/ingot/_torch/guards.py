@@ -34,8 +34,8 @@ _BY_NAME = {target.__name__: target for target in FUNCTIONS}
 
 def require(builder: Builder, guard: str, inputs: Mapping[str, Any]) -> None:
     """`inputs` go by their placeholders' names."""
-    if re.search(r"\.(stride|storage_offset)\(", guard):
-        return  # Graph IR has no strides
+    if re.search(r"\.(stride\(|storage_offset\(|_base\b)", guard):
+        return  # Graph IR has no strides and no views
     wording = re.sub(r"L\['(\w+)'\]", r"\1", guard).replace(".size()", ".shape")
 
     def apply(function: Any, *operands: ast.expr) -> Any:

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import torch
 from torch._prims_common import ELEMENTWISE_TYPE_PROMOTION_KIND, elementwise_dtypes
+from torch.utils import _pytree as pytree
 
 from ingot._builder import Builder, Number, Size, Term, arithmetic
 from ingot._torch.scalars import Symbols
@@ -15,7 +16,8 @@ _SETTLED = {"dtype", "layout", "device", "pin_memory", "memory_format", "non_blo
 
 
 def dtype_name(dtype: Any) -> str:
-    return str(dtype).removeprefix("torch.")
+    """A complex dtype goes by that of its parts."""
+    return str(dtype.to_real()).removeprefix("torch.")
 
 
 def common_dtype(*examples: Any) -> str:
@@ -93,35 +95,53 @@ class Entry:
 
 # A name without an overload stands for all that write to no argument.
 ENTRIES: dict[str, Entry] = {}
+# These take the nodes that have a complex operand or result. Such a value is a pairs.Complex.
+COMPLEX_ENTRIES: dict[str, Entry] = {}
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def translates(
-    names: str, unless: Callable[[Any], str | None] | None = None, draws: Callable[[Any], bool] | None = None
+    names: str,
+    unless: Callable[[Any], str | None] | None = None,
+    draws: Callable[[Any], bool] | None = None,
+    table: dict[str, Entry] = ENTRIES,
 ) -> Callable[[Function], Function]:
     """Names without `::` are ATen's."""
 
     def enter(function: Function) -> Function:
         for name in names.split():
-            ENTRIES[name if "::" in name else f"aten::{name}"] = Entry(function, unless, draws)
+            table[name if "::" in name else f"aten::{name}"] = Entry(function, unless, draws)
         return function
 
     return enter
 
 
-def enter_all(functions: dict[str, Callable[..., Any]]) -> None:
+def enter_all(functions: dict[str, Callable[..., Any]], table: dict[str, Entry] = ENTRIES) -> None:
     for names, function in functions.items():
-        translates(names)(function)
+        translates(names, table=table)(function)
 
 
-def find_entry(target: Any) -> Entry | None:
+def find_entry(target: Any, table: dict[str, Entry] = ENTRIES) -> Entry | None:
     if isinstance(target, torch._ops.HigherOrderOperator):
-        return ENTRIES.get(f"higher_order::{target.name()}")
+        return table.get(f"higher_order::{target.name()}")
     if not isinstance(target, torch._ops.OpOverload) or target._schema.is_mutable:
         return None
     name = target._schema.name
-    return ENTRIES.get(f"{name}.{target._overloadname}") or ENTRIES.get(name)
+    return table.get(f"{name}.{target._overloadname}") or table.get(name)
+
+
+def is_complex(value: object) -> bool:
+    return isinstance(value, complex) or (isinstance(value, torch.Tensor) and value.is_complex())
+
+
+def has_complex_values(node: Any) -> bool:
+    values = [each.meta.get("val") for each in (node, *node.all_input_nodes)]
+    return any(map(is_complex, pytree.tree_leaves((values, node.args, node.kwargs))))
+
+
+def entry_for(node: Any) -> Entry | None:
+    return find_entry(node.target, COMPLEX_ENTRIES if has_complex_values(node) else ENTRIES)
 
 
 def with_axis(x: Term, dim: int | None) -> tuple[Term, int]:

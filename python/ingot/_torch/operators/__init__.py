@@ -2,6 +2,7 @@
 
 from ingot._torch.operators import (
     attention,
+    complex_numbers,
     control,
     elementwise,
     generators,
@@ -13,11 +14,13 @@ from ingot._torch.operators import (
     recurrent,
     reductions,
     resampling,
+    signals,
     windows,
 )
 
 __all__ = [
     "attention",
+    "complex_numbers",
     "control",
     "elementwise",
     "generators",
@@ -29,5 +32,6 @@ __all__ = [
     "recurrent",
     "reductions",
     "resampling",
+    "signals",
     "windows",
 ]

@@ -132,7 +132,7 @@ enter_all(
     {
         "_to_copy alias clone lift_fresh lift_fresh_copy": lambda _, x: x,
         "detach": lambda _, x: x.apply("stop_gradient") if is_float(x.dtype) else x,
-        "prims::convert_element_type": lambda _, x: x,
+        "prims::convert_element_type real _conj _conj_physical conj_physical": lambda _, x: x,
         "copy": lambda call, _, source: call.builder.term(source, call.dtype).broadcast(call.shape),
         # Arithmetic.
         "add": lambda call, x, y, alpha: call.promoted(x) + scaled(call.promoted(y), alpha),
@@ -142,10 +142,11 @@ enter_all(
         "fmod": function("remainder"),
         "remainder": lowering("Mod"),
         "pow": function("power"),
-        "neg": function("negate"),
+        "neg _neg_view": function("negate"),
         "abs": function("absolute"),
         "reciprocal": promoting(lambda x: 1 / x),
-        "sign": promoting(lambda x: x.like(x > 0) - (x < 0)),
+        "sign sgn": promoting(lambda x: x.like(x > 0) - (x < 0)),
+        "angle": promoting(lambda x: x.where(is_nan(x), x.like(x < 0) * math.pi)),
         "copysign": promoting(copy_sign),
         "maximum": exactly("maximum"),
         "minimum": exactly("minimum"),

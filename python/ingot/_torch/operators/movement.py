@@ -1,9 +1,11 @@
 """Operators that move elements to places that their shapes decide."""
 
+import operator
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+import torch
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from ingot._builder import LONGEST_AXIS, Number, Shape, Size, Term, clamp, is_less, product
@@ -66,6 +68,18 @@ def concatenate(call: Call, tensors: Sequence[Term], dim: int) -> Term:
     # An empty vector may stand among tensors of any rank.
     parts = [part.cast(call.dtype) for part in tensors if part.rank == call.example.ndim]
     return call.builder.apply("concat", *parts, axis=dim % call.example.ndim)
+
+
+@translates("squeeze")
+def squeeze(call: Call, x: Term, dims: int | Sequence[int] | None = None) -> Term:
+    """Tracing assumed that no dynamic dim is 1. If one were, PyTorch's result would have a lower rank."""
+    reshapes = torch.ops.aten.view.default, torch.ops.aten.reshape.default
+    if x.rank > 0 and any(user.target not in reshapes for user in call.node.users):
+        for dim in range(x.rank) if dims is None else [dims] if isinstance(dims, int) else dims:
+            if not isinstance(extent := x.shape[dim], int):
+                complaint = f"the model was exported for a squeeze that leaves axis {dim}, and that axis is 1"
+                call.builder.native.require_at_most(1, greatest(extent - 1, 1 - extent), complaint)
+    return x.reshape(call.shape)
 
 
 @translates("flip")
@@ -146,6 +160,27 @@ def unfold(call: Call, x: Term, dim: int, size: Size, step: Size) -> Term:
     return view(x, call.shape, [0] * x.rank, steps | {(axis, axis): step, (axis, x.rank): 1})
 
 
+@translates("unfold_backward")
+def overlap_add(call: Call, frames: Term, shape: Shape, dim: int, size: int, step: int) -> Term:
+    """The adjoint of `unfold`. Each block of `step` results sums its piece of the frames that overlap it."""
+    if not shape:
+        return frames.flattened().reduce("sum", [0])
+    axis, last, overlap = dim % len(shape), len(shape), (size + step - 1) // step
+    blocks = (shape[axis] + step - 1) // step
+    before: list[Size] = [0] * frames.rank
+    after = [*before[:last], overlap * step - size]
+    before[axis], after[axis] = overlap - 1, blocks - frames.shape[axis]
+    frames = frames.widened().broadcast([*shape[:axis], frames.shape[axis], *shape[axis + 1 :], size])
+    padded = frames.apply("pad", frames.like(0), before=before, after=after)
+    # The view has [..., blocks, ..., overlap, step]. Later pieces of a block come from earlier frames.
+    steps: dict[tuple[int, int], Size] = {(other, other): 1 for other in range(last)}
+    steps |= {(axis, last): -1, (last, last): step, (last, last + 1): 1}
+    outer = [*shape[:axis], blocks, *shape[axis + 1 :]]
+    sums = view(padded, [*outer, overlap, step], before, steps).reduce("sum", [last]).reshape([*outer, step])
+    outer[axis] = blocks * step
+    return sums.move_axis(last, axis + 1).reshape(outer).crop(shape)
+
+
 def memory_order(example: Any) -> list[int] | None:
     """The axes of a tensor from the outermost in memory, if its elements lie there side by side."""
     remaining, order, span = list(range(example.ndim)), list[int](), 1
@@ -165,10 +200,17 @@ def memory_order(example: Any) -> list[int] | None:
     return order
 
 
+def base_of(node: Any) -> Any:
+    """The node whose memory it views, or else itself."""
+    maker = node.args[0] if node.target is operator.getitem else node
+    return base_of(maker.args[0]) if getattr(maker.target, "is_view", False) else node
+
+
 def refuses_views(node: Any) -> str | None:
-    x = examples_of(node)[0]
+    # A file does not record which tensors share memory, so the graph must tell.
+    x, base = examples_of(node)[0], base_of(node.args[0]).meta["val"]
     is_whole = memory_order(x) is not None and statically_known_true(
-        x.untyped_storage().nbytes() == x.numel() * x.element_size()
+        base.untyped_storage().nbytes() == x.numel() * x.element_size()
     )
     return None if is_whole or statically_known_true(x.numel() == 0) else "of a part of another tensor"
 
@@ -212,7 +254,7 @@ def swap(x: Term, first: int, second: int) -> Term:
 
 enter_all(
     {
-        "view.default _unsafe_view reshape flatten.using_ints unflatten.int squeeze unsqueeze": (
+        "view.default _unsafe_view reshape flatten.using_ints unflatten.int unsqueeze": (
             lambda call, x, *_: x.reshape(call.shape)
         ),
         "expand": lambda call, x, *_: x.broadcast(call.shape),
