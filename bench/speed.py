@@ -126,7 +126,7 @@ SUITES = {
         options=["environments"],
     ),
     "torch": Suite(
-        "torch.compile with Ingot, beside its default back end",
+        "torch.compile with Ingot, beside its default back end, each with and without freezing",
         torch_catalog.SUBJECTS,
         torch_speed.measure,
         torch_speed.report,

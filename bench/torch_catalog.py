@@ -15,11 +15,11 @@ TORCHVISION = (
     "regnet_y_400mf",
     "convnext_tiny",
 )
-SUBJECTS = (*TORCHVISION, "bert", "gpt2", "vit", "whisper")
+SUBJECTS = (*TORCHVISION, "minilm", "bert", "gpt2", "vit", "whisper")
 
 
 def timed_inputs(name: str, seed: int = 0) -> Arrays:
-    if name == "bert":
+    if name in ("minilm", "bert"):
         return inputs.sentence_pairs(seed=seed)
     if name == "gpt2":
         return {"input_ids": inputs.words(1, 128, seed)["input_ids"]}

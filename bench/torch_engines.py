@@ -25,14 +25,19 @@ VARIABLES = {
 }
 
 
-def by_compile(network: "Network", backend: str = "ingot", guards_modules: bool = True) -> Session:
+def by_compile(
+    network: "Network", backend: str = "ingot", guards_modules: bool = True, freezes: bool = False
+) -> Session:
     """As one graph or not at all."""
     import torch
+    import torch._inductor.config
 
     torch.compiler.reset()
-    options = (
-        None if guards_modules else {"guard_filter_fn": torch.compiler.skip_guard_on_all_nn_modules_unsafe}
-    )
+    options: dict[str, object] = {"freeze": True} if freezes and backend == "ingot" else {}
+    if not guards_modules:
+        options["guard_filter_fn"] = torch.compiler.skip_guard_on_all_nn_modules_unsafe
+    # Dynamo reads Inductor's setting too, so an option would not be enough.
+    torch._inductor.config.freezing = freezes and backend == "inductor"
     module = torch.compile(network.module, backend=backend, fullgraph=True, options=options)
     compiled = replace(network, module=module)
     compiled.run(network.example)

@@ -4,6 +4,7 @@ torchvision's have seeded weights that are settled, and the others are pretraine
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import torch
 import torchvision
@@ -25,9 +26,9 @@ def of_transformers(name: str, module: torch.nn.Module, output: str, **options: 
     return by_name(module, example, {each: {} for each in example}, {output: {}}, **options)
 
 
-def bert() -> Network:
-    module = transformers.BertModel.from_pretrained("google-bert/bert-base-uncased", add_pooling_layer=False)
-    return of_transformers("bert", module, "last_hidden_state")
+def encoder(name: str, source: str) -> Network:
+    module = transformers.BertModel.from_pretrained(source, add_pooling_layer=False)
+    return of_transformers(name, module, "last_hidden_state")
 
 
 def gpt2() -> Network:
@@ -45,7 +46,13 @@ def whisper() -> Network:
     return of_transformers("whisper", module, "logits", use_cache=False)
 
 
-TRANSFORMERS: dict[str, Callable[[], Network]] = {"bert": bert, "gpt2": gpt2, "vit": vit, "whisper": whisper}
+TRANSFORMERS: dict[str, Callable[[], Network]] = {
+    "minilm": partial(encoder, "minilm", "sentence-transformers/all-MiniLM-L6-v2"),
+    "bert": partial(encoder, "bert", "google-bert/bert-base-uncased"),
+    "gpt2": gpt2,
+    "vit": vit,
+    "whisper": whisper,
+}
 
 
 def load_network(name: str) -> Network:

@@ -9,6 +9,9 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include <bit>
+
+#include "api/fingerprint.hpp"
 #include "api/importer.hpp"
 
 namespace ingot::python {
@@ -78,6 +81,16 @@ Importer::Term apply(Importer& importer, const std::string& name, const Importer
   return importer.apply(name, operands, attributes);
 }
 
+/// Each row of `ranges` is an address and a number of bytes.
+nb::tuple fingerprint_of(const nb::ndarray<const std::int64_t, nb::shape<-1, 2>, nb::device::cpu>& ranges,
+                         const Model* helper) {
+  std::vector<std::span<const std::byte>> spans(ranges.shape(0));
+  for (std::size_t i = 0; i < spans.size(); ++i)
+    spans[i] = {std::bit_cast<const std::byte*>(ranges(i, 0)), static_cast<std::size_t>(ranges(i, 1))};
+  const auto [low, high] = without_gil([&] { return fingerprint(spans, helper); });
+  return nb::make_tuple(low, high);
+}
+
 /// The command words an exception as any other fault, with no traceback.
 int command(const std::vector<nb::bytes>& arguments, const Readers& readers) {
   Readers guarded;
@@ -122,6 +135,7 @@ void bind_importer(nb::module_& module) {
       .def("loop", &Importer::loop)
       .def("pull_back", &Importer::pull_back)
       .def("finish", &Importer::finish);
+  module.def("fingerprint", &fingerprint_of, nb::arg("ranges"), nb::arg("helper").none());
   module.def("command", &command);
 }
 

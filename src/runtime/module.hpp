@@ -37,6 +37,7 @@ class Module final : public Executable {
   void run(std::span<const Input> inputs, OutputAllocator allocate_output,
            const RunSettings& settings = {}) const override;
 
+  ThreadPool& pool() const { return *seat_.pool; }
   std::int64_t threads() const override { return seat_.pool->workers(); }
   /// On a GPU, one run's transfers hide behind another's kernels.
   std::int64_t concurrency() const override { return device_ ? 2 : threads(); }

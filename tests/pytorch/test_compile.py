@@ -2,6 +2,7 @@
 
 import copy
 import warnings
+from pathlib import Path
 
 import ingot
 import pytest
@@ -90,6 +91,7 @@ def test_dense_tensors_are_not_copied(monkeypatch):
             return seen["output"]
 
     monkeypatch.setattr(backend, "compile", Spy)
+    monkeypatch.setattr(ingot._native, "compiled_of", lambda spy: None)
     x = torch.randn(2, 3, 4).permute(2, 0, 1)
     y = compiled(lambda x: x.exp())(x)
     assert (x.data_ptr(), y.data_ptr()) == (seen["input"].data_ptr(), seen["output"].ctypes.data)
@@ -119,6 +121,16 @@ def test_views_and_mutations_behave_as_in_eager():
         return x, other, of_input, y, of_result
 
     assert_close(effects(compiled(function)), effects(function), check_stride=True)
+
+
+def test_an_offset_into_the_storage_of_a_later_view_is_refused():
+    def function(x):
+        return x.as_strided([2], [1], 2) + 1
+
+    ours = compiled(function)
+    check(ours, function, torch.randn(6))
+    with pytest.raises(ingot.Error, match="is given a part of another tensor"):
+        check(ours, function, torch.randn(8)[2:])
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float64, torch.int32, torch.bool])
@@ -175,6 +187,9 @@ CHANGES = {
     "new parameter": lambda module: setattr(module[3], "bias", nn.Parameter(torch.randn(3))),
     "new data": lambda module: setattr(module[3].bias, "data", torch.randn(3)),
     "write to data": lambda module: module[3].weight.data.mul_(2),
+    "one element of data": lambda module: module[0].weight.data[5, 7].add_(1),
+    "write through NumPy": lambda module: module[1].running_var.numpy().put(11, 9),
+    "exchange of rows": lambda module: module[0].weight.data[:2].copy_(module[0].weight.data[[1, 0]]),
     "statistics": lambda module: (module.train()(torch.randn(4, 24)), module.eval()),
 }
 
@@ -192,6 +207,82 @@ def test_results_follow_every_change_to_frozen_parameters(models, monkeypatch):
         check(ours, module, x)
 
 
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_change_to_any_one_bit_is_noticed(threads):
+    weights = [torch.zeros(3, 50_000).t(), torch.zeros(7, 9)[1:, ::2], torch.zeros(()), torch.zeros(5).bool()]
+    snapshot = freezing.Snapshot(weights, range(len(weights)), hashes=True)
+    program = ingot.parse("ingot 1 function main(x: f32[1]) { return x }")
+    helper = ingot._native.compiled_of(ingot.compile(program, threads=threads))
+    for weight in weights:
+        bits = weight.view(torch.uint8 if weight.dtype == torch.bool else torch.int32).numpy()
+        for place in 0, bits.size - 1, *torch.randint(bits.size, [20]).tolist():
+            bits.flat[place] ^= 1
+            assert not snapshot.matches(weights, helper)
+            bits.flat[place] ^= 1
+            assert snapshot.matches(weights, helper)
+
+
+@pytest.mark.parametrize("inductor_freezes", [False, True])
+def test_results_follow_a_write_in_inference_mode(inductor_freezes):
+    with torch.inference_mode(), torch._inductor.config.patch(freezing=inductor_freezes):
+        module, x = perceptron(), torch.randn(40, 24)
+        ours = compiled(module)
+        check(ours, module, x)
+        module[0].weight[5, 7] += 1
+        check(ours, module, x)
+
+
+def test_freezing_is_a_promise_not_to_write(models):
+    module, x = perceptron(), torch.randn(2, 24)
+    ours, before = compiled(module, options={"freeze": True}), copy.deepcopy(module)
+    check(ours, module, x)
+    CHANGES["write to data"](module)
+    check(ours, before, x)
+    assert [len(model.inputs) for model in models] == [1]
+    CHANGES["assignment"](module)
+    check(ours, module, x)
+
+
+@pytest.mark.parametrize(("rows", "inputs"), [(1, 4), (4, 4), (40, 2)])
+def test_tables_and_the_weights_of_few_rows_are_read_in_place(models, rows, inputs):
+    module = nn.Sequential(nn.Embedding(50, 70), nn.Linear(70, 45), nn.GELU(), nn.Linear(45, 33, bias=False))
+    ours, tokens = compiled(module), torch.randint(50, [1, rows])
+    check(ours, module, tokens)
+    module[0].weight.data[tokens[0, 0], 3] += 1
+    check(ours, module, tokens)
+    assert [len(model.inputs) for model in models] == [inputs]
+
+
+def error_of(ours, eager, x):
+    return (ours(x) - eager(x)).abs().max().item()
+
+
+def test_weights_stay_quantized_after_a_write(models):
+    module, x = nn.Linear(64, 64), torch.randn(2, 64)
+    ours = compiled(module, options={"precision": "w8"})
+    with torch.no_grad():
+        for _ in range(2):
+            assert 1e-4 < error_of(ours, module, x) < 1e-1
+            module.weight.data.neg_()
+        module.bias.data.add_(1)
+        assert 1e-4 < error_of(ours, module, x) < 1e-1
+        del models[:]
+        module.bias.data.add_(1)
+        assert 1e-4 < error_of(ours, module, x) < 1e-1
+    assert models == []
+    with pytest.raises(Exception, match=r"quantizes weights .* outside torch.no_grad\(\)"):
+        ours(x)
+
+
+@pytest.mark.skipif("bf16" not in Path("/proc/cpuinfo").read_text(), reason="the processor has no bf16")
+@pytest.mark.parametrize("trains", [False, True])
+def test_weights_that_are_inputs_are_rounded_to_bf16(trains):
+    module, x = nn.Linear(64, 64), torch.randn(8, 64)
+    with torch.set_grad_enabled(trains):
+        ours = compiled(module, options={"precision": "bf16", "freeze": False})
+        assert 1e-4 < error_of(ours, module, x) < 1e-1
+
+
 def test_results_follow_parameters_without_dynamo_s_guards_on_modules():
     module, x = perceptron(), torch.randn(2, 24)
     ours = compiled(module, options={"guard_filter_fn": torch.compiler.skip_guard_on_all_nn_modules_unsafe})
@@ -201,7 +292,7 @@ def test_results_follow_parameters_without_dynamo_s_guards_on_modules():
 
 
 def test_evaluation_between_steps_stops_compiling_and_freezes_again_afterwards(models):
-    module, x = perceptron(), torch.randn(2, 24)
+    module, x = perceptron(), torch.randn(40, 24)
     ours = compiled(module)
     for _ in range(20):
         check(ours, module, x)
@@ -213,7 +304,7 @@ def test_evaluation_between_steps_stops_compiling_and_freezes_again_afterwards(m
 
 
 def test_a_restless_buffer_leaves_the_other_parameters_frozen(models):
-    module, x = perceptron(), torch.randn(2, 24)
+    module, x = perceptron(), torch.randn(40, 24)
     ours = compiled(module)
     for _ in range(20):
         check(ours, module, x)
@@ -222,7 +313,7 @@ def test_a_restless_buffer_leaves_the_other_parameters_frozen(models):
 
 
 def test_instances_share_a_graph_and_keep_their_own_parameters(models):
-    modules, x = [perceptron(), perceptron()], torch.randn(2, 24)
+    modules, x = [perceptron(), perceptron()], torch.randn(40, 24)
     ours = compiled(lambda module, x: module(x))
     for module in modules * 5:
         check(ours, lambda module, x: module(x), module, x)
@@ -249,9 +340,6 @@ def test_threads_follow_pytorch_and_options_reach_the_compiler(models):
     finally:
         torch.set_num_threads(before)
     assert [(model.threads, len(model.inputs)) for model in models] == [(3, 9), (1, 9)]
-    with torch.no_grad():
-        error = (compiled(module, options={"precision": "w8"})(x) - module(x)).abs().max()
-    assert 1e-5 < error < 1e-1
 
 
 @pytest.mark.parametrize(
@@ -259,6 +347,8 @@ def test_threads_follow_pytorch_and_options_reach_the_compiler(models):
     [
         ({"options": {"speed": 11}}, "cpu", "no option 'speed'; it has target, precision"),
         ({"options": {"target": "abacus"}}, "cpu", "abacus"),
+        ({"options": {"freeze": "yes"}}, "cpu", "freeze is True, False or None, not 'yes'"),
+        ({"options": {"freeze": False, "precision": "w4"}}, "cpu", "which freeze=False rules out"),
         ({"mode": "max-autotune"}, "cpu", "no mode 'max-autotune'"),
         ({}, "meta", "takes tensors on the CPU, and one is on meta"),
     ],

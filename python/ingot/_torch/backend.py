@@ -6,23 +6,24 @@ what is left of it is an FX graph that calls them.
 """
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import torch
 from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.partitioners import min_cut_rematerialization_partition
-from torch._guards import TracingContext
 from torch.fx import GraphModule, Node
 
 from ingot import Error, compile
 from ingot._torch.freezing import Freezer
 from ingot._torch.graph import decompositions
-from ingot._torch.partition import partition
-from ingot._torch.segment import Compiler, Segment
+from ingot._torch.parameters import is_cheaper_in_place, is_weight, parameters_of
+from ingot._torch.partition import SegmentMaker, partition
+from ingot._torch.segment import Segment
 
 OPTIONS = ("target", "precision", "threads", "rules", "disable", "cache", "tuning", "freeze")
+_FLOAT_PRECISIONS = ("f32", "bf16", "f16", "tf32")
 
 _reported: set[str] = set()
 
@@ -37,14 +38,36 @@ def compile_graph(
         raise Error(f"Ingot has no option {unknown[0]!r}; it has {', '.join(OPTIONS)}")
     # Dynamo calls again when PyTorch's number of threads has changed.
     settings = {"threads": torch.get_num_threads(), **options}
-    freezes = settings.pop("freeze", True)
+    freeze = settings.pop("freeze", None)
+    if freeze not in (None, True, False):
+        raise Error(f"the option freeze is True, False or None, not {freeze!r}")
     compiler = partial(compile, **settings)
+    precisions = [settings.get("precision", "f32"), *(settings.get("rules") or {}).values()]
+    quantizes = any(precision not in _FLOAT_PRECISIONS for precision in precisions)
+    # On a GPU an input is uploaded in each call, and in bf16 it is rounded in each.
+    reads_in_place = settings.get("target", "cpu") == "cpu" and all(each == "f32" for each in precisions)
+
+    def without_constants(graph: GraphModule, reason: str) -> Any:
+        if quantizes:
+            raise Error(f"this precision quantizes weights as it compiles them, which {reason} rules out")
+        return _lower(graph, lambda part, _: Freezer(Segment(part, compiler), [], [], False))
 
     def for_training(graph: GraphModule, _: object) -> Any:
-        return _lower(graph, compiler, set())
+        return without_constants(graph, "a call outside torch.no_grad()")
 
     def for_inference(graph: GraphModule, _: object) -> Any:
-        return _lower(graph, compiler, _parameters_of(graph) if freezes else set())
+        if freeze is False:
+            return without_constants(graph, "freeze=False")
+        constants = parameters_of(graph)
+        if reads_in_place and not freeze:
+            constants = {node for node in constants if not is_cheaper_in_place(node)}
+
+        def make_segment(part: GraphModule, operands: Sequence[Node]) -> Freezer:
+            positions = [i for i, node in enumerate(operands) if node in constants]
+            required = [i for i in positions if quantizes and is_weight(operands[i])]
+            return Freezer(Segment(part, compiler), positions, required, checks_contents=not freeze)
+
+        return _lower(graph, make_segment)
 
     return aot_autograd(
         fw_compiler=for_training,
@@ -55,17 +78,7 @@ def compile_graph(
     )(module, examples)
 
 
-def _parameters_of(module: GraphModule) -> set[Node]:
-    """The inputs that are a module's parameters, buffers or attributes, and that the graph leaves alone."""
-    facts = TracingContext.get().fw_metadata
-    inputs = module.graph.find_nodes(op="placeholder")
-    return {inputs[i] for i in set(facts.static_input_indices) - set(facts.mutated_inp_runtime_indices)}
-
-
-def _lower(module: GraphModule, compiler: Compiler, parameters: Set[Node]) -> Callable[[list[Any]], Any]:
-    def make_segment(part: GraphModule, operands: Sequence[Node]) -> Callable[..., Sequence[Any]]:
-        return Freezer(Segment(part, compiler), [i for i, node in enumerate(operands) if node in parameters])
-
+def _lower(module: GraphModule, make_segment: SegmentMaker) -> Callable[[list[Any]], Any]:
     rest, lacking = partition(module, make_segment)
     for name in sorted(lacking - _reported):
         warnings.warn(f"Ingot lacks {name}, so that runs in PyTorch", stacklevel=1)

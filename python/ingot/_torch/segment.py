@@ -6,17 +6,21 @@ and transposes it inside, where that costs little or cancels.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch.fx import GraphModule, Node
 from torch.utils.dlpack import to_dlpack
 
-from ingot import Error, Model, Program
+from ingot import Error, Model, Program, _native
 from ingot._torch.graph import Input, row_major, translate
+from ingot._torch.operators.movement import base_of
+from ingot._torch.table import arguments_of
+
+aten = torch.ops.aten
 
 Compiler = Callable[[Program], Model]
-Function = Callable[[Sequence[Any]], list[Any]]
 Order = list[int] | None  # of axes, from the outermost in memory; None if that is their own order
 
 # NumPy lacks these floats, so they come back as integers.
@@ -25,16 +29,33 @@ _BITS = {torch.bfloat16: torch.int16} | dict.fromkeys(
 )
 
 
+@dataclass(frozen=True)
+class Function:
+    """A compiled segment. It takes all the inputs, and ignores those that were compiled as constants."""
+
+    model: Model
+    compiled: "_native.Compiled"
+    readers: Sequence[tuple[int, Callable[[Any], Any]]]  # by the positions of the arguments
+    wrappers: Sequence[Callable[[Any], Any]]
+
+    def __call__(self, arguments: Sequence[Any]) -> list[Any]:
+        results = self.model(*[read(arguments[i]) for i, read in self.readers])
+        if len(self.wrappers) == 1:
+            return [self.wrappers[0](results)]
+        return [wrap(result) for wrap, result in zip(self.wrappers, results, strict=True)]
+
+
 class Segment:
     def __init__(self, module: GraphModule, compiler: Compiler) -> None:
         self._module, self._compiler = module, compiler
         self._inputs = module.graph.find_nodes(op="placeholder")
+        self.examples = [node.meta["val"] for node in self._inputs]
+        self._addressed = _addressed_inputs(module)
         self._input_orders = [_take_in_memory_order(node) for node in self._inputs]
         output = module.graph.output_node()
         self._wrappers = [_give_in_memory_order(output, node) for node in output.args[0]]
 
     def compile(self, constants: Mapping[int, torch.Tensor]) -> Function:
-        """The function takes all the inputs, and ignores those at the positions of `constants`."""
         inputs = [
             Input(node.name, _permuted(constants[i], self._input_orders[i]) if i in constants else None)
             for i, node in enumerate(self._inputs)
@@ -43,31 +64,49 @@ class Segment:
         positions = {each.name: i for i, each in enumerate(inputs)}
         taken = [positions[port.name] for port in model.inputs]
         readers = [(i, _reader(self._inputs[i], self._input_orders[i])) for i in taken]
-        wrappers = self._wrappers
-
-        def run(arguments: Sequence[Any]) -> list[Any]:
-            results = model(*[read(arguments[i]) for i, read in readers])
-            if len(wrappers) == 1:
-                return [wrappers[0](results)]
-            return [wrap(result) for wrap, result in zip(wrappers, results, strict=True)]
-
-        return run
+        readers = [
+            (i, _from_start(read) if self._inputs[i] in self._addressed else read) for i, read in readers
+        ]
+        return Function(model, _native.compiled_of(model), readers, self._wrappers)
 
 
 def _reader(node: Node, order: Order) -> Callable[[Any], Any]:
     """A capsule is quicker than `numpy()`, which would also fix the size of the caller's storage for good."""
     if not isinstance(node.meta["val"], torch.Tensor):
         return lambda number: number
+    if node.meta["val"].is_complex():
+        return lambda tensor: to_dlpack(torch.view_as_real(row_major(_permuted(tensor, order))))
     if order is None:
         return lambda tensor: to_dlpack(row_major(tensor))
     return lambda tensor: to_dlpack(row_major(tensor.permute(order)))
+
+
+def _addressed_inputs(module: GraphModule) -> set[Node]:
+    """The tensors that the graph addresses by an offset from the start of their storage."""
+    strided = aten.as_strided.default, aten.as_strided_copy.default, aten.as_strided_scatter.default
+    return {
+        base_of(node.args[0])
+        for node in module.graph.nodes
+        if node.target in strided and arguments_of(node)[-1] is not None
+    }
+
+
+def _from_start(read: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """The traced tensor began its storage, and Dynamo does not check that later ones do."""
+
+    def checked(tensor: torch.Tensor) -> Any:
+        if tensor.storage_offset() != 0:
+            raise Error("as_strided has a storage offset, and is given a part of another tensor; clone that")
+        return read(tensor)
+
+    return checked
 
 
 def _take_in_memory_order(node: Node) -> Order:
     value = node.meta["val"]
     if (order := _memory_order(value)) is not None:
         with node.graph.inserting_after(node.graph.find_nodes(op="placeholder")[-1]):
-            restored = node.graph.call_function(torch.ops.aten.permute.default, (node, _inverse(order)))
+            restored = node.graph.call_function(aten.permute.default, (node, _inverse(order)))
         node.replace_all_uses_with(restored, lambda user: user is not restored)
         restored.meta["val"], node.meta["val"] = value, value.permute(order)
     return order
@@ -79,13 +118,15 @@ def _give_in_memory_order(output: Node, node: Node) -> Callable[[Any], Any]:
     if not isinstance(value, torch.Tensor):
         return lambda array: array.item()
     if (bits := _BITS.get(value.dtype)) is not None:
-        of_bits = _give_in_memory_order(output, _append(output, node, torch.ops.aten.view.dtype, bits))
+        of_bits = _give_in_memory_order(output, _append(output, node, aten.view.dtype, bits))
         return lambda array: of_bits(array).view(value.dtype)
-    if (order := _memory_order(value)) is None:
-        return torch.from_numpy  # type: ignore[no-any-return]
-    _append(output, node, torch.ops.aten.permute.default, order)
-    axes = _inverse(order)
-    return lambda array: torch.from_numpy(array.transpose(axes))
+    order = _memory_order(value)
+    axes = order and _inverse(order)
+    if order is not None:
+        _append(output, node, aten.permute.default, order)
+    if value.is_complex():
+        return lambda pairs: _permuted(torch.view_as_complex(torch.from_numpy(pairs)), axes)
+    return torch.from_numpy if axes is None else lambda array: torch.from_numpy(array.transpose(axes))
 
 
 def _append(output: Node, result: Node, target: Any, argument: object) -> Node:

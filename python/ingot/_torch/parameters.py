@@ -1,0 +1,60 @@
+"""Chooses the inputs of a graph that are worth compiling as constants."""
+
+from collections.abc import Iterator
+
+import torch
+from torch._guards import TracingContext
+from torch.fx import GraphModule, Node
+
+aten = torch.ops.aten
+
+# Up to this many rows, a product is about as fast as memory, so hashing its weights would double its time.
+FEW_ROWS = 16
+# The compiler reads weights in place if both their dims are so many times the rows (src/cpu/packing.cpp).
+LEAST_RATIO = 8
+
+
+def parameters_of(module: GraphModule) -> set[Node]:
+    """The inputs that are a module's parameters, buffers or attributes, and that the graph leaves alone."""
+    facts = TracingContext.get().fw_metadata
+    inputs = module.graph.find_nodes(op="placeholder")
+    positions = set(facts.static_input_indices) - set(facts.mutated_inp_runtime_indices)
+    return {inputs[i] for i in positions if _can_be_constant(inputs[i].meta["val"])}
+
+
+def is_weight(parameter: Node) -> bool:
+    """Whether a quantizing precision may apply to it."""
+    return bool(parameter.meta["val"].is_floating_point() and parameter.meta["val"].ndim >= 2)
+
+
+def is_cheaper_in_place(parameter: Node) -> bool:
+    """Whether its readers take less time to read it as an input than hashing it would add to a call."""
+    return all(_looks_up(reader, view) or _streams(reader, view) for reader, view in _readers_of(parameter))
+
+
+def _can_be_constant(example: object) -> bool:
+    if not isinstance(example, torch.Tensor):
+        return False
+    return all(isinstance(size, int) for size in (*example.shape, *example.stride())) and example.numel() > 0
+
+
+def _readers_of(node: Node) -> Iterator[tuple[Node, Node]]:
+    """Each node that reads it, with the view of it that the node reads."""
+    for user in node.users:
+        yield from _readers_of(user) if getattr(user.target, "is_view", False) else [(user, node)]
+
+
+def _looks_up(reader: Node, table: Node) -> bool:
+    lookups = aten.embedding.default, aten.index_select.default, aten.index.Tensor
+    return reader.target in lookups and reader.args[0] is table and is_weight(table)
+
+
+def _streams(reader: Node, weight: Node) -> bool:
+    """Whether it is a linear layer on few rows. The compiler reads such weights once, where they lie."""
+    if reader.target not in (aten.mm.default, aten.addmm.default) or reader.args[-1] is not weight:
+        return False
+    rows, example = reader.meta["val"].shape[0], weight.meta["val"]
+    if not _can_be_constant(example):  # a view may have dynamic dims
+        return False
+    is_few = isinstance(rows, int) and rows <= FEW_ROWS and LEAST_RATIO * rows <= min(example.shape)
+    return is_few and example.stride(0) == 1 and example.dtype == torch.float32
