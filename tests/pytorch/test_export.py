@@ -99,6 +99,30 @@ def test_derived_dims_and_ranges_are_checked():
             model(*map(torch.randn, sizes))
 
 
+def test_a_lower_bound_of_one_is_checked():
+    dynamic = [{0: Dim("rows", min=1)}]
+    model = agrees(torch.neg, [torch.randn(4)], [torch.randn(1)], dynamic=dynamic, target="interpreter")
+    with pytest.raises(ingot.Error, match=r"was exported for inputs_0.shape\[0\] >= 1"):
+        model(torch.randn(0))
+
+
+def test_a_squeeze_whose_rank_would_differ_from_the_traced_one_is_refused():
+    example, one_row = [torch.randn(4, 1, 3)], [torch.randn(1, 1, 3)]
+    settings = {"dynamic": [{0: Dim.DYNAMIC}], "target": "interpreter"}
+    agrees(lambda x: (x.squeeze(1), x.squeeze().view(-1, 3)), example, one_row, **settings)
+    model = agrees(lambda x: x.squeeze().softmax(0), example, [torch.randn(0, 1, 3)], **settings)
+    with pytest.raises(ingot.Error, match="a squeeze that leaves axis 0, and that axis is 1"):
+        model(*one_row)
+
+
+def test_as_strided_of_a_part_is_refused_in_a_file_too(tmp_path):
+    torch.export.save(
+        export(lambda x: (x + 1)[2:].as_strided([2], [1], 2), torch.randn(8)), tmp_path / "a.pt2"
+    )
+    with pytest.raises(ingot.Error, match="of a part of another tensor"):
+        ingot.read(tmp_path / "a.pt2")
+
+
 def test_what_tracing_assumed_of_sizes_is_checked():
     model = agrees(
         lambda x: x + 1 if x.shape[0] % 3 == 0 else x - 1,
@@ -190,15 +214,17 @@ def test_what_a_model_changes_is_an_input_and_an_output():
     assert model.run({"x": torch.ones(2)})["output"] == 48
 
 
-def test_weights_have_their_names_share_memory_and_outlive_the_module():
+def test_weights_have_their_names_and_do_not_change_with_the_module():
     layer = nn.Linear(2, 1)
-    program = ingot.read(export(layer, torch.ones(2)))
     layer.weight.data.fill_(3)
     layer.bias.data.fill_(1)
+    program = ingot.read(export(layer, torch.ones(2)))
+    interpreted = ingot.compile(program, target="interpreter")
+    layer.weight.data.zero_()
     del layer
     gc.collect()
     assert sorted(program.weights) == ["bias", "weight"]
-    assert ingot.compile(program)(np.ones(2, "float32")) == 7
+    assert ingot.compile(program)(np.ones(2, "float32")) == interpreted(np.ones(2, "float32")) == 7
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.float64])
@@ -232,11 +258,13 @@ def test_dtypes_are_promoted_as_in_pytorch():
 def test_one_error_names_all_that_ingot_lacks():
     def function(x):
         inner = torch.cond(x.sum() > 0, lambda x: x.digamma(), lambda x: x + 1, [x])
-        return x.lgamma() + inner.lgamma(), torch.poisson(x), torch.fft.rfft(x)
+        return x.lgamma() + inner.lgamma(), torch.poisson(x), torch.fft.rfft(x).acos()
 
     with pytest.raises(ingot.Error) as raised:
         ingot.read(export(function, torch.ones(4)))
-    assert str(raised.value).startswith("the model uses 4 operators that Ingot lacks: aten._fft_r2c.default")
+    assert str(raised.value).startswith(
+        "the model uses 4 operators that Ingot lacks: aten.acos.default on complex"
+    )
     for part in ["aten.digamma.default (node digamma)", "(nodes lgamma, lgamma_1)", "aten.poisson.default"]:
         assert part in str(raised.value)
 

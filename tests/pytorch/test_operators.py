@@ -20,7 +20,7 @@ def test_samples_of_operators_agree():
     assert agreed >= 20
 
 
-def test_core_aten_is_covered_but_for_random_and_complex_numbers():
+def test_core_aten_is_covered():
     names = [
         name.removeprefix("aten::").partition(".")
         for name in torch._C._dispatch_get_all_op_names()
@@ -29,9 +29,12 @@ def test_core_aten_is_covered_but_for_random_and_complex_numbers():
     every = [getattr(getattr(torch.ops.aten, name), overload or "default") for name, _, overload in names]
     # Functionalization replaces those that write to an argument.
     core = [op for op in every if torch.Tag.core in op.tags and not op._schema.is_mutable]
-    lacking = {op._opname for op in core if not table.find_entry(op) and op not in graph.decompositions()}
+    entries = table.ENTRIES | table.COMPLEX_ENTRIES
+    lacking = {
+        op._opname for op in core if not table.find_entry(op, entries) and op not in graph.decompositions()
+    }
     assert len(core) > 180
-    assert lacking == {"_fft_c2r", "_fft_r2c", "rand", "randn", "randperm"}
+    assert lacking == set()
 
 
 def test_the_manual_lists_the_table():

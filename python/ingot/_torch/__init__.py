@@ -11,7 +11,7 @@ from ingot._native import Error, Program
 def read_exported(program: Any) -> Program:
     from ingot._torch import exported
 
-    return exported.read(program, "the model")
+    return exported.read(program)
 
 
 def read_file(path: Path) -> Program:
@@ -20,7 +20,7 @@ def read_file(path: Path) -> Program:
         raise Error(f"only PyTorch reads {path}, and it is not installed; run `pip install torch`")
     from ingot._torch import exported
 
-    return exported.read(exported.load(path), str(path))
+    return exported.read_file(path)
 
 
 def _expect_archive(path: Path) -> None:

@@ -1,10 +1,11 @@
 """From a torch.export.ExportedProgram, or its file, to a Program."""
 
 import contextlib
+import copy
 import logging
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,30 +13,39 @@ import torch
 from torch.export.graph_signature import InputKind, OutputKind
 
 from ingot._native import Error, Program
-from ingot._torch import graph, training_mode
+from ingot._torch import archive, graph, training_mode
+from ingot._torch.scalars import expression_of
 
 # The buffers that a norm layer updates in training mode.
 _STATISTICS = ("running_mean", "running_var", "num_batches_tracked")
 
 
-def load(path: Path) -> Any:
-    with _quietly() as logged, path.open("rb") as file:
-        try:
-            return torch.export.load(file)
-        except Exception as error:
-            # It logs the true fault, and then fails to read the file in an older format.
-            cause: BaseException = logged[0] if logged else error
-            while cause.__cause__ is not None:
-                cause = cause.__cause__
-            raise Error(f"PyTorch {torch.__version__} cannot load {path}: {_summary(cause)}") from cause
+def read_file(path: Path) -> Program:
+    try:
+        with _quietly():
+            program, guards = archive.load(path)
+    except Error as error:
+        raise Error(f"cannot load {path}: {error}") from None
+    except Exception as error:
+        cause: BaseException = error
+        while cause.__cause__ is not None:
+            cause = cause.__cause__
+        raise Error(f"PyTorch {torch.__version__} cannot load {path}: {_summary(cause)}") from cause
+    return _translate(program, guards, str(path), copies=False)
 
 
-def read(program: Any, subject: str) -> Program:
-    guards = _guards(program)
+def read(program: Any) -> Program:
+    """The weights are copied, since the program shares them with a module that may change."""
+    return _translate(program, program._guards_code, "the model", copies=True)
+
+
+def _translate(program: Any, guards: Sequence[str], subject: str, copies: bool) -> Program:
+    guards = [*_by_names(guards, program), *_lower_bounds(program)]
     program = _decomposed(training_mode.preserved(program), subject)
     graph.refuse_obstacles(program.graph_module, subject)
     try:
-        return graph.translate(program.graph_module, _inputs(program), _output_names(program), guards)
+        inputs = [each.copied() if copies else each for each in _inputs(program)]
+        return graph.translate(program.graph_module, inputs, _output_names(program), guards)
     except Error as error:
         raise Error(f"{subject}: {error}") from None
 
@@ -45,24 +55,21 @@ def _summary(error: BaseException) -> str:
 
 
 @contextlib.contextmanager
-def _quietly() -> Iterator[list[BaseException]]:
-    """Holds back PyTorch's warnings about its own workings, and collects the exceptions that it logs."""
-    logged: list[BaseException] = []
+def _quietly() -> Iterator[None]:
+    """Holds back PyTorch's warnings about its own workings."""
 
-    def collect(record: logging.LogRecord) -> bool:
-        if record.exc_info and record.exc_info[1]:
-            logged.append(record.exc_info[1])
+    def drop(_: logging.LogRecord) -> bool:
         return False
 
     loggers = [logging.getLogger(name) for name in ("torch.export", "torch._export.serde.serialize")]
     for logger in loggers:
-        logger.addFilter(collect)
+        logger.addFilter(drop)
     try:
         with warnings.catch_warnings(action="ignore"):
-            yield logged
+            yield
     finally:
         for logger in loggers:
-            logger.removeFilter(collect)
+            logger.removeFilter(drop)
 
 
 def _decomposed(program: Any, subject: str) -> Any:
@@ -76,6 +83,9 @@ def _decomposed(program: Any, subject: str) -> Any:
         # Other libraries' operators may be loaded at any time, and looking for them is slow.
         every = torch.export.default_decompositions().materialize()
         rules |= {target: rule for target, rule in every.items() if target.namespace != "aten"}
+    # PyTorch would run the guards as it traces, and those about an example's base then fail.
+    program = copy.copy(program)
+    program._guards_code = []
     try:
         with _quietly():
             return program.run_decompositions(graph.decompositions() | rules)
@@ -83,15 +93,24 @@ def _decomposed(program: Any, subject: str) -> Any:
         raise Error(f"PyTorch cannot decompose {subject}: {_summary(error)}") from error
 
 
-def _guards(program: Any) -> list[str]:
+def _by_names(guards: Sequence[str], program: Any) -> list[str]:
     """Strict tracing refers to the inputs by their positions."""
     names = [
         spec.arg.name for spec in program.graph_signature.input_specs if spec.kind == InputKind.USER_INPUT
     ]
     return [
         re.sub(r"L\['flat_args'\]\[(\d+)\]", lambda found: f"L['{names[int(found[1])]}']", guard)
-        for guard in program._guards_code
+        for guard in guards
     ]
+
+
+def _lower_bounds(program: Any) -> Iterator[str]:
+    """Guards for `Dim(min=1)`. Tracing takes every dim to be at least 2, so the graph does not show these."""
+    names = program.graph_signature.user_inputs
+    for node in program.graph.find_nodes(op="placeholder"):
+        for axis, extent in enumerate(getattr(node.meta["val"], "shape", ()) if node.name in names else ()):
+            if (bounds := program.range_constraints.get(expression_of(extent))) and bounds.lower == 1:
+                yield f"L['{node.name}'].size()[{axis}] >= 1"
 
 
 def _inputs(program: Any) -> list[graph.Input]:
