@@ -10,6 +10,7 @@
 #include "cpu/register_tile.hpp"
 #include "ops/generators.hpp"
 #include "ops/winograd.hpp"
+#include "passes/constants.hpp"
 
 namespace ingot::cpu {
 namespace {
@@ -66,13 +67,30 @@ double direct_cycles(const Target& target, const Sizes& sizes, std::int64_t widt
   return with_fetching(target, arithmetic_cycles(target, sizes, width), sizes.weight_bytes());
 }
 
+/// Whether some window lies wholly in the padding. Its sum is exactly 0, which no test of a patch could tell.
+bool has_empty_windows(const ops::Window& window, const Shape& weights) {
+  return std::ranges::any_of(count_from(0, std::ssize(window.strides)), [&](std::int64_t axis) {
+    const Dim span = (weights[axis] - 1) * window.dilations[axis];
+    return !surely_at_most(window.before[axis], span) || !surely_at_most(window.after[axis], span);
+  });
+}
+
+/// Whether Winograd's transforms would change only the rounding of sums with these weights. The kernel's test
+/// of a patch keeps its inputs below the square root of the largest number, so weights this small are safe.
+bool suit_winograd(const Tensor& weights) {
+  constexpr double largest_weight = 0x1p32;
+  return !passes::counts_exactly(weights) && passes::magnitudes_of(weights).greatest <= largest_weight;
+}
+
 /// The patches that Winograd's algorithm may have, if it applies to this node.
 std::vector<Integers> winograd_tiles(const graph::Node& node) {
   const auto* convolution = node.as<ops::Conv>();
-  const graph::Node* weights = node.operand(1)->producer();
+  const graph::Node* producer = node.operand(1)->producer();
+  const auto* weights = producer != nullptr ? producer->as<ops::Constant>() : nullptr;
   if (convolution == nullptr || convolution->window.strides.size() > 3 ||
       product(to_shape(convolution->window.strides)) != 1 || weights == nullptr ||
-      weights->as<ops::Constant>() == nullptr)
+      !contains(std::array{DType::f32, DType::f64}, weights->value.dtype()) ||
+      has_empty_windows(convolution->window, node.operand(1)->shape()))
     return {};
   std::vector<std::pair<Integers, std::int64_t>> partial{{{}, 1}};
   for (std::size_t axis = 0; axis < convolution->window.strides.size(); ++axis) {
@@ -85,6 +103,7 @@ std::vector<Integers> winograd_tiles(const graph::Node& node) {
     }
   }
   std::erase_if(partial, [](const auto& entry) { return entry.second == 1; });
+  if (partial.empty() || !suit_winograd(weights->value)) return {};
   return mapped(partial, [](const auto& entry) { return entry.first; });
 }
 

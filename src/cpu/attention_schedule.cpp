@@ -16,6 +16,7 @@
 #include "cpu/schedules.hpp"
 #include "instr/ir.hpp"
 #include "kernel/math.hpp"
+#include "kernel/summation.hpp"
 #include "ops/attention.hpp"
 
 namespace ingot::cpu {
@@ -102,16 +103,16 @@ class AttentionSchedule {
       largest.set(code_.in_active_lanes(larger(largest.get(), score), largest.get()));
     });
     const Val top = fold_lanes(largest.get(), larger);
-    const Val shift = op_.zeroes_empty_rows ? select(top == barred, 0, top) : top;
+    const Val shift = select(top == barred, 0, top);
 
     const kernel::Variable sums = filled(0, lanes);
-    code_.vector_loop(seen, lanes, [&](const Dim& column) {
+    const kernel::Summation total(code_, {sums}, ceil_divide(keys_, lanes), kernel::reduction_blocks);
+    total.vector_loop(seen, lanes, [&](const Dim& column) {
       const Val weight = kernel::exp(code_.load(scores, column) - shift);
       code_.store(scores, column, weight);
       sums.set(sums.get() + code_.in_active_lanes(weight, 0));
     });
-    const Val sum = fold_lanes(sums.get(), std::plus());
-    return select(op_.zeroes_empty_rows ? sum == 0 : code_.all_nonnegative({-keys_}), 0, 1 / sum);
+    return op_.normalizer(fold_lanes(total.result(), std::plus()), code_.all_nonnegative({-keys_}));
   }
 
   void attend_alone(const Dim& row) {
@@ -132,10 +133,11 @@ class AttentionSchedule {
     const int lanes = static_cast<int>(std::bit_floor(widest));
     code_.vector_loop(shape_.back(), lanes, [&](const Dim& column) {
       const kernel::Variable sums = filled(0, lanes);
-      code_.loop(seen, [&](const Dim& step) {
+      const kernel::Summation total(code_, {sums}, keys_, kernel::product_blocks);
+      total.loop(seen, [&](const Dim& step) {
         sums.set(multiply_add(code_.load(scores_, step), at(value, step, column), sums.get()));
       });
-      put(row, column, sums.get() * factor);
+      put(row, column, op_.normalized(total.result(), factor));
     });
   }
 
@@ -214,19 +216,31 @@ class AttentionSchedule {
     });
 
     const Val strip = elements_.scratch(dtype_, tiles_.tallest() * width_);
+    const Cut key_blocks(seen, kernel::product_blocks.block);
     for_each_panel(shape_.back(), [&](const Stretch& panel) {
       code_.loop(tiles.count, [&](const Dim& tile) {
-        multiply(
-            tiles.first + tile, seen,
-            [&](const Dim& row, const Dim& step) { return code_.load(scores_of(row), step); },
-            code_.address(values, panel.first * keys_),
-            [&](const RegisterTile& sums, const Dim&) { sums.store(strip, width_); });
+        // Each block of keys is summed from zero, so that a long context does not swamp its last terms.
+        code_.loop(key_blocks.pieces(), [&](const Dim& number) {
+          const Stretch block = key_blocks[number];
+          multiply(
+              tiles.first + tile, block.count,
+              [&](const Dim& row, const Dim& step) { return code_.load(scores_of(row), block.first + step); },
+              code_.address(values, panel.first * keys_ + block.first * width_),
+              [&](const RegisterTile& sums, const Dim&) {
+                code_.when(code_.all_nonnegative({number - 1}), [&] {
+                  sums.for_each([&](int row, const Dim& column, const kernel::Variable& sum) {
+                    sum.set(sum.get() + code_.load(strip, row * width_ + column));
+                  });
+                });
+                sums.store(strip, width_);
+              });
+        });
         const Stretch own = tiles_[tiles.first + tile];
         code_.loop(own.count, [&](const Dim& i) {
           const Dim row = named(code_, own.first + i, queries_ - 1);
           const Val factor = code_.load(factors, row - rows.first);
           code_.vector_loop(panel.count, lanes_, [&](const Dim& column) {
-            put(row, panel.first + column, code_.load(strip, i * width_ + column) * factor);
+            put(row, panel.first + column, op_.normalized(code_.load(strip, i * width_ + column), factor));
           });
         });
       });

@@ -15,20 +15,20 @@ using namespace ops;
 
 /// Weights are constants, or inputs of the program as they are in training. An outer product of an input sums
 /// nothing, and a rotary embedding gets its angles from one, so it keeps its precision.
-bool is_rounded(Term y) {
-  if (!is_dense_product(y) || y.operand(0).dtype() != DType::f32) return false;
+bool is_rounded(Term y, const Target& target) {
+  if (!is_float_product(y, target) || y.dtype() != DType::f32) return false;
   const Term weights = y.operand(1);
   return constant_value(weights) != nullptr ||
          (is_view_of_input(weights) && weights.type().elements() != weights.dim(-1));
 }
 
 /// Gives all readers of `x` its rounded value, if each is elementwise or a product that will round it.
-void round_at_source(Term x) {
+void round_at_source(Term x, const Target& target) {
   graph::Node* source = x.value()->producer();
   const std::vector<graph::Use> uses = x.value()->uses();
   const auto can_take = [&](const graph::Use& use) {
     return use.node->as<Elementwise>() != nullptr ||
-           (use.node->as<Conv>() != nullptr && is_rounded(x.builder().term(use.node->result())));
+           (use.node->as<Conv>() != nullptr && is_rounded(x.builder().term(use.node->result()), target));
   };
   if (source == nullptr || x.made_by<Cast>() != nullptr || !std::ranges::all_of(uses, can_take)) return;
   graph::Builder builder(*std::next(source->position()));
@@ -44,17 +44,18 @@ Term rounded(Term x) {
 
 }  // namespace
 
-void multiply_in_bf16(graph::Function& function) {
-  graph::for_each_block(*function.body, [](graph::Block& block) {
+void multiply_in_bf16(graph::Function& function, const Target& target) {
+  graph::for_each_block(*function.body, [&](graph::Block& block) {
     for (graph::Node& node : block.nodes()) {
       graph::Builder builder(node);
-      if (node.as<Conv>() != nullptr && is_rounded(builder.term(node.result())))
-        round_at_source(builder.term(node.operand(0)));
+      if (node.as<Conv>() != nullptr && is_rounded(builder.term(node.result()), target))
+        round_at_source(builder.term(node.operand(0)), target);
     }
   });
-  passes::rewrite(function, {[](Term y) {
-                    return is_rounded(y) ? contract(y, rounded(y.operand(0)), rounded(y.operand(1)), true)
-                                         : Term();
+  passes::rewrite(function, {[&](Term y) {
+                    return is_rounded(y, target)
+                               ? contract(y, rounded(y.operand(0)), rounded(y.operand(1)), true)
+                               : Term();
                   }});
 }
 

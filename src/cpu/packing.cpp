@@ -7,6 +7,7 @@
 
 #include "cpu/algorithm.hpp"
 #include "cpu/schedules.hpp"
+#include "cpu/sliding_window.hpp"
 #include "interpreter/interpreter.hpp"
 #include "ops/decode.hpp"
 #include "ops/elementwise.hpp"
@@ -22,15 +23,10 @@ namespace {
 
 using namespace ops;
 
-bool is_float_product(Term y) {
-  return is_dense_product(y) && !y.made_by<Contraction>()->widens && is_float(y.dtype()) &&
-         !is_narrow_float(y.dtype());
-}
-
 bool needs_packing(Term y, const Target& target) {
   if (!is_dense_product(y)) return false;
   return y.made_by<Contraction>()->widens ? has_dot(target, y.operand(0).dtype(), y.operand(1).dtype())
-                                          : is_float_product(y);
+                                          : is_float_product(y, target);
 }
 
 Term in_panels(Term weights, std::int64_t width, std::int64_t groups, std::int64_t interleave = 1) {
@@ -61,8 +57,8 @@ Term directly(Term y, const Target& target, std::int64_t width) {
 /// Weights that are an input would be packed on every run, which costs more than a product of few rows does.
 /// So one row becomes a reduction, and for a few more `x · wᵀ` becomes `(w · xᵀ)ᵀ`, since the tile reads its
 /// first operand where it lies.
-Term read_weights_in_place(Term y) {
-  if (y.made_by<MatMul>() == nullptr || !is_float_product(y)) return {};
+Term read_weights_in_place(Term y, const Target& target) {
+  if (y.made_by<MatMul>() == nullptr || !is_float_product(y, target)) return {};
   const Term weights = y.operand(1);
   if (weights.rank() != 2 || !is_view_of_input(weights)) return {};
   const Dim rows = product(part(y.shape(), 0, y.rank() - 1));
@@ -100,17 +96,22 @@ Term by_winograd(Term y, const Algorithm& algorithm) {
   const Conv& direct = *y.made_by<Conv>();
   const auto& [tile, width, stores_planes] = algorithm;
   const Term taps = y.operand(1);
-  const Term weights = stores_planes ? constant(y.builder(), transform_weights(*constant_value(taps), tile))
-                                     : move_axis(taps, taps.rank() - 2, 0);
-  return y.builder().add(WinogradConv(direct, tile, stores_planes),
-                         {y.operand(0), in_panels(weights, width, direct.groups)});
+  Terms operands{y.operand(0)};
+  if (stores_planes) {
+    const Term planes = constant(y.builder(), transform_weights(*constant_value(taps), tile));
+    operands.push_back(in_panels(planes, width, direct.groups));
+  }
+  operands.push_back(in_panels(move_axis(taps, taps.rank() - 2, 0), width, direct.groups));
+  return y.builder().add(WinogradConv(direct, tile, stores_planes), operands);
 }
 
-/// Joins groups that are narrower than a vector, with zeros for the weights between them. Like Winograd's
-/// algorithm, that lets a NaN reach outputs which do not depend on it.
+/// Joins groups of integers that are narrower than a vector, with zeros for the weights between them. Floats
+/// cannot be joined so, because a NaN times zero would reach another group.
 Term widen_groups(Term y, const Target& target) {
   const auto* convolution = y.made_by<Conv>();
-  if (convolution == nullptr || !is_dense_product(y) || constant_value(y.operand(1)) == nullptr) return {};
+  if (convolution == nullptr || is_float(y.dtype()) || !is_dense_product(y) ||
+      constant_value(y.operand(1)) == nullptr)
+    return {};
   const Term weights = y.operand(1);
   const std::int64_t columns = weights.dim(-1).value() / convolution->groups;
   const std::int64_t together =
@@ -144,6 +145,17 @@ bool is_view_of_input(Term x) {
   return x.value()->producer() == nullptr;
 }
 
+bool is_float_product(Term y, const Target& target) {
+  if (!is_dense_product(y) || y.made_by<Contraction>()->widens || !is_float(y.dtype()) ||
+      is_narrow_float(y.dtype()))
+    return false;
+  // A vector that spans several groups takes one factor from each, so it belongs in a sliding window.
+  const std::int64_t columns = (y.dim(-1) / y.made_by<Contraction>()->column_groups()).constant().value_or(0);
+  const std::int64_t lanes = target.lanes(y.dtype());
+  const bool spans_groups = columns > 1 && columns < lanes && lanes % columns == 0;
+  return !spans_groups || !slides(*y.value()->producer());
+}
+
 Term with_packed_weights(Term y, Term x, Term weights) {
   if (y.made_by<Conv>() == nullptr) return y.builder().add(y.value()->producer()->op(), {x, weights});
   Conv convolution = *y.made_by<Conv>();
@@ -153,12 +165,12 @@ Term with_packed_weights(Term y, Term x, Term weights) {
 
 void choose_winograd(graph::Function& function, const Target& target) {
   const auto choose = [&](Term y) -> Term {
-    if (!is_float_product(y) || !has_winograd_tiles(*y.value()->producer())) return {};
+    if (!is_float_product(y, target) || !has_winograd_tiles(*y.value()->producer())) return {};
     const Algorithm algorithm = choose_algorithm(target, *y.value()->producer(), true);
     if (!algorithm.tile.empty()) return by_winograd(y, algorithm);
     return target.allows_bf16 ? Term() : directly(y, target, algorithm.width);
   };
-  passes::rewrite(function, {[&](Term y) { return widen_groups(y, target); }, choose});
+  passes::rewrite(function, {choose});
 }
 
 void pack_contractions(graph::Function& function, const Target& target) {
@@ -166,9 +178,10 @@ void pack_contractions(graph::Function& function, const Target& target) {
     if (!needs_packing(y, target)) return {};
     return directly(y, target, choose_algorithm(target, *y.value()->producer(), false).width);
   };
+  passes::rewrite(function, {[&](Term y) { return widen_groups(y, target); }});
   sign_codes(function, target);
-  passes::rewrite(function,
-                  {&read_weights_in_place, [&](Term y) { return widen_to_words(y, target); }, choose});
+  passes::rewrite(function, {[&](Term y) { return read_weights_in_place(y, target); },
+                             [&](Term y) { return widen_to_words(y, target); }, choose});
 }
 
 }  // namespace ingot::cpu

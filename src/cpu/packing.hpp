@@ -12,6 +12,9 @@ bool is_dense_product(graph::Term y);
 /// Whether `x` is an argument, such as an input of the program, or a view of one.
 bool is_view_of_input(graph::Term x);
 
+/// Whether `y` is such a contraction of f32 or f64, and no sliding window would be faster on this target.
+bool is_float_product(graph::Term y, const Target& target);
+
 /// The contraction `y` with these operands, and with a convolution's padding made explicit.
 graph::Term with_packed_weights(graph::Term y, graph::Term x, graph::Term weights);
 

@@ -45,7 +45,8 @@ template <class Plan>
 Plan advised(const Target& target, const std::string& topic, const graph::Node& node,
              const std::string& detail, const std::vector<Plan>& plans) {
   if (!target.advisor || plans.size() == 1) return plans.front();
-  const auto types = mapped(node.operand_types(), [](const TensorType& type) { return to_string(type); });
+  const auto types =
+      mapped(part(node.operand_types(), 0, 2), [](const TensorType& type) { return to_string(type); });
   const auto arguments = joined(types, graph::spell_attributes(*node.op(), {}));
   const std::string subject =
       fmt::format("{}({}) -> {}{}", node.op()->name(), join(arguments), node.result()->type(), detail);

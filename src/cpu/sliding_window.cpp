@@ -1,6 +1,7 @@
 #include "cpu/sliding_window.hpp"
 
 #include "loops/summation.hpp"
+#include "passes/fusibility.hpp"
 
 namespace ingot::cpu {
 
@@ -12,10 +13,11 @@ const ops::Window* window_of(const graph::Node& node) {
 bool slides(const graph::Node& node) {
   // Taps along the line are unrolled.
   constexpr std::int64_t most_taps = 32;
-  const auto* convolution = node.as<ops::Conv>();
-  if (window_of(node) == nullptr ||
-      (convolution != nullptr && !convolution->is_depthwise(node.operand(1)->shape())))
-    return false;
+  if (window_of(node) == nullptr) return false;
+  if (const auto* convolution = node.as<ops::Conv>()) {
+    const graph::Node* weights = node.operand(1)->producer();
+    if (convolution->groups == 1 || (weights != nullptr && passes::unpacks(*weights))) return false;
+  }
   const Dim taps =
       node.as<ops::Reduction>()->domain(node.operand_types())[window_of(node)->strides.size() - 1];
   return taps.is_constant() && taps.value() <= most_taps;
@@ -79,12 +81,11 @@ void SlidingWindow::compute(const Index& line, const Dim& first, std::int64_t pi
     const auto totals =
         mapped(count_from(0, pixels), [&](std::int64_t) { return elements_.accumulator(node_, lanes_); });
     const kernel::Summation summation = loops::summation_for(node_, code_, totals, product(domain_));
-    for_each_outer_tap(line, {}, [&](const Index& outer_taps) {
+    for_each_outer_tap(line, {}, [&](const Index& outer_taps, const Index& inputs) {
       summation.reserve(domain_[axis_]);
       for (std::int64_t pixel = 0; pixel < pixels; ++pixel) {
         for (std::int64_t tap = 0; tap < domain_[axis_].value(); ++tap) {
-          Index point = joined(outer_taps, {tap});
-          point.resize(domain_.size());
+          const Index point = joined(joined(outer_taps, {tap}), inputs);
           const auto conditions = may_be_padding ? is_inside(axis_, first + pixel, tap) : std::vector<Dim>();
           code_.when(code_.all_nonnegative(conditions), [&] {
             elements_.accumulate(node_, node_.as<ops::Reduction>()->summand(index_of(pixel), point, types_),
@@ -100,11 +101,13 @@ void SlidingWindow::compute(const Index& line, const Dim& first, std::int64_t pi
   });
 }
 
-/// Loops over just those taps of the other axes that miss the padding.
-void SlidingWindow::for_each_outer_tap(const Index& line, const Index& taps,
-                                       FunctionRef<void(const Index&)> body) {
+/// Loops over just those taps of the other axes that miss the padding, and then over the input channels of a
+/// convolution's group.
+void SlidingWindow::for_each_outer_tap(const Index& line, const Index& taps, TapVisitor body) {
   const std::size_t axis = taps.size();
-  if (axis == axis_) return body(taps);
+  if (axis == axis_)
+    return code_.nest(part(domain_, axis_ + 1, domain_.size()),
+                      [&](const Index& inputs) { body(taps, inputs); });
   const Dim start = window_.reach(axis, line[axis + 1], 0);
   const Dim first = max(ceil_divide(-start, window_.dilations[axis]), 0);
   const Dim end = min(ceil_divide(input_extent(axis) - start, window_.dilations[axis]), domain_[axis]);

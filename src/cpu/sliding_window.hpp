@@ -1,7 +1,7 @@
-// A pool or a depthwise convolution, one line of the result at a time. It goes along the line a few pixels at
-// a time, with a vector of channels for each, so that neighbours share their loads and hide each other's
-// latency. Only the pixels at the ends of the line test for padding, and where the line's length is known,
-// not even they.
+// A pool, or a convolution in groups too narrow for a register tile, one line of the result at a time. It
+// goes along the line a few pixels at a time, with a vector of channels for each, so that neighbours share
+// their loads and hide each other's latency. Only the pixels at the ends of the line test for padding, and
+// where the line's length is known, not even they.
 #pragma once
 
 #include "cpu/register_tile.hpp"
@@ -28,11 +28,13 @@ class SlidingWindow {
   void compute_line(const Index& line, Sink sink);
 
  private:
+  using TapVisitor = FunctionRef<void(const Index& taps, const Index& inputs)>;
+
   const Dim& input_extent(std::size_t axis) const { return types_[0].shape[axis + 1]; }
   std::vector<Dim> is_inside(std::size_t axis, const Dim& position, const Dim& tap) const;
   void compute_end(const Index& line, const Dim& begin, const Dim& end, std::int64_t pixels, Sink sink);
   void compute(const Index& line, const Dim& first, std::int64_t pixels, bool may_be_padding, Sink sink);
-  void for_each_outer_tap(const Index& line, const Index& taps, FunctionRef<void(const Index&)> body);
+  void for_each_outer_tap(const Index& line, const Index& taps, TapVisitor body);
 
   loops::Elements& elements_;
   kernel::Builder& code_;

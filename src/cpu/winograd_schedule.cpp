@@ -1,11 +1,12 @@
 // Winograd's convolution, a block of patches at a time, so that its planes never leave the cache.
 //
 //   in parallel, for each block of patches and share of the panels
-//     transform each patch of the input into its row of every plane
+//     transform each patch of the input into its row of every plane, and let the guard test it
 //     for each run of panels
 //       transform their weights, unless the module holds them so
 //       for each plane, panel and register tile: multiply the plane's rows by its weights
-//       transform each patch's sums into its outputs, and run the epilogue on those
+//       transform each patch's sums into its outputs, or sum it directly if it failed the test
+//       run the epilogue on those
 //
 // Threads that share a block each transform it, so panels are shared only if there are too few blocks.
 #include <numeric>
@@ -13,8 +14,8 @@
 #include "cpu/blocking.hpp"
 #include "cpu/register_tile.hpp"
 #include "cpu/schedules.hpp"
+#include "cpu/winograd_guard.hpp"
 #include "instr/ir.hpp"
-#include "ops/winograd.hpp"
 
 namespace ingot::cpu {
 namespace {
@@ -41,7 +42,9 @@ class WinogradSchedule {
         blocking_(choose_winograd_blocking(target, node_, width_)),
         blocks_(tiles_.count(), blocking_.tiles),
         inputs_(planes_of(blocks_.length() * tiles_.tallest(), channels_ * op_.direct.groups)),
-        sums_(planes_of(blocks_.length() * tiles_.tallest(), blocking_.panels * width_)) {}
+        sums_(planes_of(blocks_.length() * tiles_.tallest(), blocking_.panels * width_)),
+        passed_(elements_.scratch(DType::boolean, blocks_.length() * tiles_.tallest() * op_.direct.groups)),
+        guard_(elements_, node_, target) {}
 
   loops::Kernel build() && {
     const Dim& panels = packed_->shape().front();
@@ -103,42 +106,32 @@ class WinogradSchedule {
     });
   }
 
-  /// The index in `image` of a position in a patch, and the conditions that it is inside.
-  ops::Source locate(const Index& patch, const Integers& position, const Shape& before,
-                     const Shape& image) const {
-    ops::Source place{0, {patch[0]}};
-    for (std::size_t axis = 0; axis < axes_; ++axis) {
-      const Dim at = patch[axis + 1] + position[axis] * op_.direct.window.dilations[axis] - before[axis];
-      place.index.push_back(at);
-      place.conditions = joined(place.conditions, {at, image[axis + 1] - 1 - at});
-    }
-    return place;
-  }
-
   void transform_input(const Dim& row, const Index& patch) {
-    const graph::Value* image = node_.operand(0);
-    const auto place_of = [&](const Integers& position) {
-      return locate(patch, position, op_.direct.window.before, image->shape());
-    };
-    const auto transform = [&](FunctionRef<Val(const ops::Source&, const Dim& channel)> read) {
-      code_.vector_loop(channels_ * op_.direct.groups, lanes_, [&](const Dim& channel) {
-        transform_.from_inputs(
-            [&](const Integers& position) { return read(place_of(position), channel); },
-            [&](const Integers& plane, Val value) { store(inputs_, plane, row, channel, value); });
-      });
-    };
-    const auto plainly = [&](const ops::Source& place, const Dim& channel) {
-      return elements_.at(image, joined(place.index, {channel}));
-    };
-    const auto with_padding = [&](const ops::Source& place, const Dim& channel) {
-      const kernel::Variable element = code_.variable(code_.across_lanes(code_.real(dtype_, 0)));
-      code_.when(code_.all_nonnegative(place.conditions), [&] { element.set(plainly(place, channel)); });
-      return element.get();
-    };
+    const auto pixel = [&](const Integers& position) { return guard_.input_at(patch, to_shape(position)); };
     const Integers last = mapped(transform_.points, [](std::int64_t points) { return points - 1; });
     const Val is_inside =
-        code_.all_nonnegative(joined(place_of(Integers(axes_, 0)).conditions, place_of(last).conditions));
-    code_.branch(is_inside, [&] { transform(plainly); }, [&] { transform(with_padding); });
+        code_.all_nonnegative(joined(pixel(Integers(axes_, 0)).conditions, pixel(last).conditions));
+
+    code_.loop(op_.direct.groups, [&](const Dim& group) {
+      const auto transform = [&](WinogradGuard::Observer observe, bool is_padded) {
+        code_.vector_loop(channels_, lanes_, [&](const Dim& own) {
+          const Dim channel = group * channels_ + own;
+          const auto read = [&](const Integers& position) {
+            const Val inputs = is_padded
+                                   ? guard_.read_padded(pixel(position), channel)
+                                   : elements_.at(node_.operand(0), joined(pixel(position).index, {channel}));
+            observe(position, inputs);
+            return inputs;
+          };
+          transform_.from_inputs(
+              read, [&](const Integers& plane, Val value) { store(inputs_, plane, row, channel, value); });
+        });
+      };
+      const Val passes = guard_.test(patch, group, [&](WinogradGuard::Observer observe) {
+        code_.branch(is_inside, [&] { transform(observe, false); }, [&] { transform(observe, true); });
+      });
+      code_.store(passed_, row * op_.direct.groups + group, passes);
+    });
   }
 
   Dim group_of(const Dim& panel) {
@@ -233,21 +226,37 @@ class WinogradSchedule {
     const std::int64_t unit = std::gcd(columns_.value(), width_);
     code_.loop(run.count, [&](const Dim& panel) {
       const Dim first = named(code_, (run.first + panel) % panels, panels - 1) * width_;
-      const Dim start = group_of(run.first + panel) * columns_ + first;
-      code_.vector_loop(min((columns_ - first) / unit, width_ / unit) * unit, lanes_, [&](const Dim& column) {
+      const Dim group = group_of(run.first + panel);
+      const auto for_each_vector = [&](kernel::Builder::LoopBody body) {
+        code_.vector_loop(min((columns_ - first) / unit, width_ / unit) * unit, lanes_, body);
+      };
+      const auto finish = [&](const Index& position, const Dim& column, Val value) {
+        const ops::Source pixel = guard_.output_at(patch, position);
+        code_.when(code_.all_nonnegative(pixel.conditions), [&] {
+          elements_.pin(node_.result(), value);
+          elements_.store(joined(pixel.index, {group * columns_ + first + column}));
+        });
+      };
+      const auto from_planes = [&](const Dim& column) {
         transform_.to_outputs(
             [&](const Integers& plane) {
               return code_.load(sums_.memory,
                                 sums_.offset(plane_number(plane), row) + panel * width_ + column);
             },
-            [&](const Integers& position, Val value) {
-              const ops::Source place = locate(patch, position, Shape(axes_, 0), node_.result()->shape());
-              code_.when(code_.all_nonnegative(place.conditions), [&] {
-                elements_.pin(node_.result(), value);
-                elements_.store(joined(place.index, {start + column}));
-              });
-            });
-      });
+            [&](const Integers& position, Val value) { finish(to_shape(position), column, value); });
+      };
+      const auto directly = [&] {
+        const Val sums = guard_.sum_directly(patch, group, run.first + panel);
+        const Shape tile = to_shape(op_.tile);
+        code_.nest(tile, [&](const Index& position) {
+          for_each_vector([&](const Dim& column) {
+            finish(position, column, code_.load(sums, flatten(position, tile) * width_ + column));
+          });
+        });
+      };
+      code_.branch(
+          code_.load(passed_, row * op_.direct.groups + group), [&] { for_each_vector(from_planes); },
+          directly);
     });
   }
 
@@ -274,6 +283,9 @@ class WinogradSchedule {
   /// Each has a row for each patch of a block.
   Planes inputs_;
   Planes sums_;
+  /// For each patch of a block and each group, whether it passed the guard's test.
+  Val passed_;
+  WinogradGuard guard_;
 };
 
 }  // namespace

@@ -64,7 +64,8 @@ Pipeline pipeline_for(const cpu::Target& target, const std::optional<gpu::Target
                        // It spends code, weights and scratch memory to save products.
                        if (!target.is_microcontroller()) cpu::choose_winograd(function, target);
                      }),
-              only_if(!device && target.allows_bf16, "bf16", cpu::multiply_in_bf16),
+              only_if(!device && target.allows_bf16, "bf16",
+                      [=](graph::Function& function) { cpu::multiply_in_bf16(function, target); }),
               on_cpu("pack", [=](graph::Function& function) { cpu::pack_contractions(function, target); }),
               {"fold-constants", passes::fold_constants},
               {"simplify", passes::simplify},

@@ -168,7 +168,10 @@ class AttentionSchedule {
       weigh(softmax, block * columns);
       code_.barrier();
       sums.scale_rows([&](const Dim& row) { return matrix(Plan::factors).at(0, row); });
-      sums.add_product(matrix(Plan::weights), matrix(Plan::values));
+      // Each block is summed from zero, so that a long context does not swamp its last terms.
+      const TileSums own(team_, plan_.cores, plan_.summing);
+      own.add_product(matrix(Plan::weights), matrix(Plan::values));
+      sums.add(own);
     });
     // The queries are still on their way if there was no key.
     team_.await();
@@ -215,24 +218,25 @@ class AttentionSchedule {
     const Val shift = select(largest == barred, 0, largest);
     const Val shrinking = kernel::exp(before - shift);
     set_factor(shrinking);
-    softmax.total.set(softmax.total.get() * shrinking);
+    const kernel::Variable added = code_.variable(code_.real(plan_.cores.sums, 0));
     for_own_columns([&](const Dim& column) {
       const Val weight = kernel::exp(scores.at(row_, column) - shift);
       matrix(Plan::weights).set(row_, column, weight);
-      softmax.total.set(softmax.total.get() + weight);
+      added.set(added.get() + weight);
     });
+    softmax.total.set(multiply_add(softmax.total.get(), shrinking, added.get()));
   }
 
   void finish(const TileSums& sums, Val total) {
     const SharedMatrix results = team_.matrix(plan_.sums(), plan_.first_byte(Plan::keys));
-    set_factor(select(op_.zeroes_empty_rows ? total == 0 : code_.all_nonnegative({-keys_}), 0, 1 / total));
+    set_factor(op_.normalizer(total, code_.all_nonnegative({-keys_})));
     sums.store(results);
     code_.barrier();
     const Block tile{elements_.group().result()->dtype(), results.rows, results.columns};
     team_.for_each_vector(
         tile, {{queries_}, {node_.result()->shape().back()}, first_query_, 0}, [&](const Spot& spot) {
-          elements_.pin(node_.result(),
-                        results.at(spot.row, spot.column) * matrix(Plan::factors).at(0, spot.row));
+          elements_.pin(node_.result(), op_.normalized(results.at(spot.row, spot.column),
+                                                       matrix(Plan::factors).at(0, spot.row)));
           elements_.store(joined(head_, {spot.rows[0], spot.columns[0]}));
         });
   }

@@ -128,6 +128,11 @@ void TileSums::multiply_in_warps(const SharedMatrix& left, const SharedMatrix& r
   }
 }
 
+void TileSums::add(const TileSums& other) const {
+  for (std::size_t i = 0; i < runs_.size(); ++i)
+    runs_[i].sums.set(runs_[i].sums.get() + other.runs_[i].sums.get());
+}
+
 void TileSums::scale_rows(FunctionRef<Val(const Dim&)> factor) const {
   Val current;
   for (std::size_t i = 0; i < runs_.size(); ++i) {

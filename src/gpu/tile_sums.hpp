@@ -46,6 +46,8 @@ class TileSums {
   std::vector<kernel::Variable> accumulators() const {
     return mapped(runs_, [](const Run& run) { return run.sums; });
   }
+  /// Adds the sums of a tile with the same tiling.
+  void add(const TileSums& other) const;
   void scale_rows(FunctionRef<Val(const Dim& row)> factor) const;
   /// Each part's rows follow those of the one before.
   void store(const SharedMatrix& destination) const;

@@ -132,7 +132,28 @@ Builder::Access Builder::locate(Val pointer, const Dim& offset) {
           is_whole ? std::min(alignment_of(first), vector_.width * size_of(pointer.dtype())) : 0};
 }
 
+/// In `x[lane / 4]`, runs of lanes read one element each. A CPU broadcasts and blends a few of those faster
+/// than it gathers.
+std::optional<Val> Builder::load_runs(Val pointer, const Dim& offset) {
+  constexpr int most_runs = 8;
+  if (processor_ != Processor::cpu || !vector_.lane || vector_.mask || !varies(offset) ||
+      stride_along(offset, *vector_.lane))
+    return std::nullopt;
+  std::vector<std::pair<int, Dim>> runs;
+  for (int lane = 0; lane < vector_.width; ++lane) {
+    const Dim own = substitute(offset, *vector_.lane, lane);
+    if (runs.empty() || runs.back().second != own) runs.emplace_back(lane, own);
+    if (std::ssize(runs) > std::min(most_runs, (lane / 2) + 1) || varies(own)) return std::nullopt;
+  }
+  ++scattered_accesses_;
+  Val blend = across_lanes(load(pointer, runs.front().second));
+  for (const auto& [first, own] : std::span(runs).subspan(1))
+    blend = select(convert(value(*vector_.lane), DType::i32) < first, blend, load(pointer, own));
+  return blend;
+}
+
 Val Builder::load(Val pointer, const Dim& offset) {
+  if (const auto blend = load_runs(pointer, offset)) return *blend;
   const DType dtype = pointer.dtype();
   const auto [operands, lanes, bytes_at_once] = locate(pointer, offset);
   const Val stored = emit(Opcode::load, {stored_dtype(dtype), lanes}, operands, bytes_at_once);

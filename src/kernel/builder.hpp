@@ -154,6 +154,7 @@ class Builder {
   bool varies(const Dim& dim);
   std::int64_t alignment_of(Val pointer) const;
   Access locate(Val pointer, const Dim& offset);
+  std::optional<Val> load_runs(Val pointer, const Dim& offset);
 
   Processor processor_;
   Function function_;

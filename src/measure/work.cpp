@@ -8,13 +8,11 @@
 namespace ingot::measure {
 namespace {
 
-/// Those of the convolution that it stands for, whose window has `points - tile + 1` taps along each axis.
-Dim direct_operations_of(const graph::Node& node, const ops::WinogradConv& winograd) {
+/// The operations of the planes' products, which are most of what Winograd's algorithm performs.
+Dim plane_operations_of(const graph::Node& node, const ops::WinogradConv& winograd) {
   const Shape& weights = node.operand(1)->shape();
-  const Integers points = winograd.points(weights);
-  Dim summands = node.result()->type().elements() * winograd.channels(weights);
-  for (std::size_t axis = 0; axis < points.size(); ++axis) summands *= points[axis] - winograd.tile[axis] + 1;
-  return 2 * summands;
+  return 2 * product(winograd.patches(node.result()->shape())) * product(to_shape(winograd.points(weights))) *
+         winograd.channels(weights) * weights.back();
 }
 
 }  // namespace
@@ -22,9 +20,10 @@ Dim direct_operations_of(const graph::Node& node, const ops::WinogradConv& winog
 Operations count_operations(const graph::Node& fused) {
   Operations total;
   for (const graph::Node& node : fused.regions().front()->nodes()) {
-    const Dim performed = ops::operations_of(node);
+    const Dim defined = ops::operations_of(node);
     const auto* winograd = node.as<ops::WinogradConv>();
-    total.defined += winograd != nullptr ? direct_operations_of(node, *winograd) : performed;
+    const Dim performed = winograd != nullptr ? plane_operations_of(node, *winograd) : defined;
+    total.defined += defined;
     // A dot takes as many products as fill a sum's width.
     const bool dots = node.as<ops::Contraction>() != nullptr && node.as<ops::Contraction>()->widens;
     total.performed +=
@@ -38,7 +37,9 @@ std::vector<Dim> count_bytes_read(const graph::Node& fused) {
   const graph::Block& body = *fused.regions().front();
   std::unordered_map<const graph::Value*, Dim> wanted;
   for (const graph::Node& node : std::views::reverse(body.nodes())) {
-    for (const graph::Value* operand : node.operands()) {
+    // Beside its planes, a Winograd convolution reads its taps only for the rare patch that it sums directly.
+    const std::size_t read = node.as<ops::WinogradConv>() != nullptr ? 2 : node.operands().size();
+    for (const graph::Value* operand : part(node.operands(), 0, read)) {
       const Dim all = operand->type().elements();
       const bool moves = node.as<ops::Movement>() != nullptr;
       wanted[operand] = moves ? min(all, wanted[operand] + wanted[node.result()]) : all;

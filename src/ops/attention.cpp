@@ -61,12 +61,27 @@ Terms Attention::lower(const Terms& operands) const {
     scores =
         select(is_visible(query.builder(), query.dim(-2), key.dim(-2)), scores, scalar_like(scores, barred));
   const auto attend = [&](Term by) { return matmul(softmax(by, last), widened(operands[2])); };
-  if (!zeroes_empty_rows) return {cast(attend(scores), operands[0].dtype())};
+  if (!zeroes_empty_rows && !zeroes_nan_rows) return {cast(attend(scores), operands[0].dtype())};
+  // Softmax gives NaN for exactly the rows whose largest score is not finite.
+  const Term largest = reduce(maximizing, scores, {last});
+  const Term infinity = scalar_like(scores, -barred);
+  const Term is_zeroed = zeroes_nan_rows ? bit_not(less(absolute(largest), infinity))
+                                         : equal(largest, scalar_like(scores, barred));
   // Such a row's scores are replaced too, since their NaN would reach the gradient.
-  const Term is_empty = equal(reduce(maximizing, scores, {last}), scalar_like(scores, barred));
   const Term zero = scalar_like(scores, 0);
-  const Term result = select(is_empty, zero, attend(select(is_empty, zero, scores)));
+  const Term result = select(is_zeroed, zero, attend(select(is_zeroed, zero, scores)));
   return {cast(result, operands[0].dtype())};
+}
+
+Val Attention::normalizer(Val total, Val has_no_keys) const {
+  Val is_zeroed = zeroes_empty_rows ? total == 0 : has_no_keys;
+  if (zeroes_nan_rows) is_zeroed = ~(total > 0);
+  return kernel::select(is_zeroed, 0, 1 / total);
+}
+
+Val Attention::normalized(Val sum, Val normalizer) const {
+  const Val product = sum * normalizer;
+  return zeroes_empty_rows || zeroes_nan_rows ? kernel::select(normalizer == 0, 0, product) : product;
 }
 
 Term attention(const Attention& how, Term query, Term key, Term value, Term keep, Term bias) {

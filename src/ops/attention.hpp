@@ -23,13 +23,24 @@ struct Attention final : Define<Attention, Composite> {
   bool causal = false;
   /// A row whose scores are all -inf gives zeros, where softmax gives NaN.
   bool zeroes_empty_rows = false;
+  /// So does every other row for which softmax gives NaN, as under an exporter's `IsNaN` guard.
+  bool zeroes_nan_rows = false;
 
   std::vector<Attribute> attributes() override {
-    return {
-        {"scale", &scale}, {"fill", &fill}, {"causal", &causal}, {"zeroes_empty_rows", &zeroes_empty_rows}};
+    return {{"scale", &scale},
+            {"fill", &fill},
+            {"causal", &causal},
+            {"zeroes_empty_rows", &zeroes_empty_rows},
+            {"zeroes_nan_rows", &zeroes_nan_rows, !zeroes_nan_rows}};
   }
   Types infer(Inference& operands) const override;
   Terms lower(const Terms& operands) const override;
+
+  // The steps that the CPU's and the GPU's kernels share.
+  /// What a row's weighted sums are multiplied by, given its total weight. It is 0 for a row that gives
+  /// zeros.
+  Val normalizer(Val total, Val has_no_keys) const;
+  Val normalized(Val sum, Val normalizer) const;
 };
 
 /// `keep` and `bias` may be no term, and any operand may lack leading axes.

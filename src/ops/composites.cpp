@@ -108,8 +108,8 @@ Terms BatchNorm::lower(const Terms& operands) const {
   along[axis] = x.dim(axis);
   const auto statistic = [&](std::size_t i) { return reshape(cast(operands[i], x.dtype()), along); };
   const Term factor = statistic(1) / sqrt(statistic(4) + epsilon);
-  const Term shift = statistic(2) - statistic(3) * factor;
-  return {cast(x * factor + shift, operands[0].dtype())};
+  // The mean comes off first, or one that is far larger than the spread would cancel after rounding.
+  return {cast((x - statistic(3)) * factor + statistic(2), operands[0].dtype())};
 }
 
 Types Gelu::infer(Inference& operands) const { return like_first_float(operands, 1); }

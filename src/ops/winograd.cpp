@@ -5,8 +5,6 @@
 #include <cmath>
 #include <map>
 
-#include "ops/elementwise.hpp"
-#include "ops/generators.hpp"
 #include "ops/movement.hpp"
 
 namespace ingot::ops {
@@ -45,7 +43,6 @@ double divisor_at(const std::vector<double>& pairs, double point) {
 }
 
 double multiply_add(double x, double factor, double addend) { return (x * factor) + addend; }
-Term multiply_add(Term x, double factor, Term addend) { return x * factor + addend; }
 
 template <class Number>
 Number add_multiple(Number sum, double factor, Number x) {
@@ -186,7 +183,7 @@ Integers WinogradConv::points(const Shape& weights) const {
 }
 
 Types WinogradConv::infer(Inference& operands) const {
-  operands.expect_operands(2);
+  operands.expect_operands(transformed ? 3 : 2);
   operands.expect_one_dtype();
   operands.expect(operands[0].dtype == DType::f32 || operands[0].dtype == DType::f64, "takes f32 or f64");
   const Shape& weights = operands[1].shape;
@@ -203,6 +200,9 @@ Types WinogradConv::infer(Inference& operands) const {
                     "no transform has this tile and this window");
   }
   operands.expect(direct.window.strides == Integers(axes, 1), "takes strides of 1");
+  operands.expect(
+      operands.operands().back().shape == joined(joined({channels(weights)}, size), {weights.back()}),
+      "the planes are not those of these taps");
   return direct.infer_for(operands, joined(size, {channels(weights), weights.back()}));
 }
 
@@ -216,65 +216,7 @@ Shape WinogradConv::patches(const Shape& result) const {
 }
 
 Terms WinogradConv::lower(const Terms& operands) const {
-  const Term x = operands[0];
-  const std::int64_t axes = std::ssize(tile);
-  const Term weights = transformed ? operands[1] : move_axis(operands[1], 0, axes);
-  const WinogradTransform<Term> transform{points(operands[1].shape()), tile};
-  const Window& window = direct.window;
-
-  // A spatial axis is three: [blocks, tile, dilation]. A block has a patch for each step of the dilation.
-  Shape extents{x.dim(0)};
-  Shape covered{x.dim(0)};
-  Shape split{x.dim(0)};
-  Shape grid{x.dim(0)};
-  Shape ending{0};
-  Integers interleaving{0};
-  for (std::int64_t axis = 0; axis < axes; ++axis) {
-    const std::int64_t dilation = window.dilations[axis];
-    const std::int64_t overlap = (transform.points[axis] - tile[axis]) * dilation;
-    extents.push_back(max(x.dim(axis + 1) + window.before[axis] + window.after[axis] - overlap, 0));
-    const Dim blocks = ceil_divide(extents.back(), tile[axis] * dilation);
-    covered.push_back(blocks * tile[axis] * dilation);
-    split = joined(split, {blocks, tile[axis], dilation});
-    grid = joined(grid, {blocks, 1, dilation});
-    ending.push_back(window.after[axis] + covered.back() - extents.back() + (tile[axis] - 1) * dilation);
-    interleaving = joined(interleaving, {(2 * axis) + 1, (2 * axes) + 1 + axis, (2 * axis) + 2});
-  }
-  const Term padded = pad(x, joined(joined({0}, window.before), {0}), joined(ending, {0}), scalar_like(x, 0));
-  const auto crop = [](Term image, const Index& start, const Shape& size) {
-    return slice(image, start, Index(image.rank(), 1), joined(size, {image.dim(-1)}));
-  };
-
-  const auto matrix_at = [&](const Integers& position) {
-    return crop(weights, joined(to_shape(position), {0, 0}), joined(Shape(axes, 1), {weights.dim(-2)}));
-  };
-  std::map<Integers, Term> planes;
-  if (!transformed)
-    transform.from_taps(matrix_at, [&](const Integers& plane, Term own) { planes[plane] = own; });
-
-  std::map<Integers, Term> sums;
-  transform.from_inputs(
-      [&](const Integers& position) {
-        Index start(x.rank(), 0);
-        for (std::int64_t axis = 0; axis < axes; ++axis)
-          start[axis + 1] = position[axis] * window.dilations[axis];
-        const Term shifted = reshape(crop(padded, start, covered), joined(split, {x.dim(-1)}));
-        return reshape(crop(shifted, Index(shifted.rank(), 0), grid), joined(patches(extents), {x.dim(-1)}));
-      },
-      [&](const Integers& plane, Term inputs) {
-        const Window pointwise{window.strides, window.strides, Shape(axes, 0), Shape(axes, 0)};
-        sums[plane] =
-            conv(inputs, transformed ? matrix_at(plane) : planes.at(plane), pointwise, direct.groups);
-      });
-  std::map<Integers, Term> outputs;
-  transform.to_outputs([&](const Integers& plane) { return sums.at(plane); },
-                       [&](const Integers& position, Term y) { outputs[position] = y; });
-
-  for (std::int64_t axis = axes; axis-- > 0;) grid.erase(grid.begin() + (3 * axis) + 2);
-  const Term side_by_side = concat(mapped(outputs, [](const auto& entry) { return entry.second; }), axes + 1);
-  const Term whole = transpose(reshape(side_by_side, joined(joined(grid, to_shape(tile)), {weights.dim(-1)})),
-                               joined(interleaving, {(3 * axes) + 1}));
-  return {crop(reshape(whole, joined(covered, {weights.dim(-1)})), Index(x.rank(), 0), extents)};
+  return {operands[0].builder().add(direct, {operands[0], move_axis(operands.back(), 0, std::ssize(tile))})};
 }
 
 }  // namespace ingot::ops

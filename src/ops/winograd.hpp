@@ -12,9 +12,9 @@ namespace ingot::ops {
 /// twice as badly as six, which a sensitive model shows.
 inline constexpr std::array<std::int64_t, 3> winograd_point_counts{1, 4, 6};
 
-/// A convolution of stride 1, in patches of `tile` outputs, which are as far apart as the taps are. The
-/// weights are [channels / groups, window..., outputs], or if they are `transformed` already, [points...,
-/// channels / groups, outputs].
+/// A convolution of stride 1, in patches of `tile` outputs, which are as far apart as the taps are. It means
+/// what the direct sum does. The last operand is the taps, [channels / groups, window..., outputs]. If they
+/// are `transformed` in advance, their planes come before them, as [points..., channels / groups, outputs].
 struct WinogradConv final : Define<WinogradConv, Composite> {
   static constexpr auto mnemonic = "winograd_conv";
   Conv direct;
@@ -40,8 +40,8 @@ Integers points_for(const Shape& taps, const Integers& tile);
 /// The matrix [planes, taps] that transforms weights.
 Tensor winograd_matrix(const Integers& points, const Integers& tile, DType dtype);
 
-/// The transforms of one tile. `Number` is a `Term` in the lowering and a `Val` in a kernel, where it matters
-/// that each is read as late and written as early as can be.
+/// The transforms of one tile. `Number` is a `double` at compile time and a `Val` in a kernel, where it
+/// matters that each is read as late and written as early as can be.
 template <class Number>
 struct WinogradTransform {
   using Read = FunctionRef<Number(const Integers& position)>;

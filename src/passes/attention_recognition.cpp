@@ -33,17 +33,18 @@ Term parse_weights(Term weights, Attention& how) {
     const bool is_private = found[guarded].value()->uses().size() == 3 && x.operand(0).has_one_use() &&
                             x.operand(0).operand(0).has_one_use();
     if (!is_private || found[guarded].shape() != x.shape()) return {};
-    how.zeroes_empty_rows = true;
+    how.zeroes_nan_rows = true;
     x = found[guarded];
   }
   const auto* softmax = x.made_by<Softmax>();
   return softmax != nullptr && softmax->axis == x.rank() - 1 ? x : Term();
 }
 
-/// Takes constant factors off `x`, and from under the views that lead to it.
+/// Takes constant factors off `x`, and from under the views that lead to it. One that is far from 1 stays,
+/// since it may be what keeps the product in range.
 Term unscaled(Term x, double& scale, int depth = 8) {
   if (depth == 0 || !x.has_one_use()) return x;
-  if (const auto scaled = as_scaled(x)) {
+  if (const auto scaled = as_scaled(x); scaled && is_moderate(scale * scaled->factor)) {
     scale *= scaled->factor;
     return unscaled(scaled->operand, scale, depth - 1);
   }
@@ -132,7 +133,9 @@ struct Masks {
       bias = ops::select(condition, widened(bias), scalar_like(zero, fill));
       how.fill = 0;
     } else {
-      if (bias && std::isfinite(fill)) bias = ops::select(condition, widened(bias), zero);
+      // The bias is added after the fill. Only a finite one leaves a fill of -inf as it is.
+      if (bias && (std::isfinite(fill) || !is_mild_bias(bias)))
+        bias = ops::select(condition, widened(bias), zero);
       how.fill = fill;
     }
     keep = keep ? bit_and(keep, condition) : condition;

@@ -124,11 +124,11 @@ std::optional<Branch> follow(Node& product) {
 }
 
 bool are_alike(const Branch& left, const Branch& right) {
-  const auto depth = [](const Branch& branch) {
-    const Shape& weights = branch.product->operand(1)->shape();
-    return part(weights, 0, weights.size() - 1);
+  const auto column = [](const Branch& branch) {
+    const TensorType& weights = branch.product->operand(1)->type();
+    return TensorType{weights.dtype, part(weights.shape, 0, weights.rank() - 1)};
   };
-  return *left.product->op() == *right.product->op() && depth(left) == depth(right) &&
+  return *left.product->op() == *right.product->op() && column(left) == column(right) &&
          left.epilogue == right.epilogue;
 }
 

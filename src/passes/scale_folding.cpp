@@ -1,10 +1,14 @@
-// Folds constant scales and shifts into the weights and bias of a contraction. Batch normalisation lowers to
-// just those, so it vanishes, as do a layer norm's gain and the normalisation of an input:
+// Folds constant scales into the weights of a contraction, and shifts into its bias. Batch normalisation
+// lowers to just those, so it vanishes after a convolution, as does the scale of an input:
 //
 //   (x·w + b) * s + t   →   x·(w * s) + (b * s + t)
-//   (x * s + t)·w       →   x·(s * w) + t·w
+//   (x * s)·w           →   x·(s * w)
 //
 // On its way a scale crosses transposes and reshapes and, if it is positive, ReLU and max pooling.
+//
+// A scale stays where it is if the new weights would overflow or underflow, or if the old ones count exactly.
+// A shift never moves past the contraction that follows it: `(x - mean)·w` would become the difference of two
+// large sums, which cancels.
 #include "passes/scale_folding.hpp"
 
 #include <cmath>
@@ -14,6 +18,7 @@
 #include "ops/movement.hpp"
 #include "ops/reductions.hpp"
 #include "ops/windows.hpp"
+#include "passes/constants.hpp"
 #include "passes/passes.hpp"
 #include "passes/rewrite.hpp"
 #include "passes/weights.hpp"
@@ -37,6 +42,19 @@ bool holds_for_all(Term constant, bool (*holds)(double)) {
   return std::ranges::all_of(constant_value(constant)->reals(), holds);
 }
 
+bool is_finite_constant(Term x) {
+  return constant_value(x) != nullptr &&
+         holds_for_all(x, [](double element) { return std::isfinite(element); });
+}
+
+/// Whether a contraction gives the same sums, but for rounding, with a scale in its constant weights.
+bool can_scale_weights(Term y, Term scale) {
+  if (y.operand(1).dtype() != y.dtype() || !is_constant_row(scale)) return false;
+  const Tensor& weights = *constant_value(y.operand(1));
+  const Tensor& factors = *constant_value(scale);
+  return multiply_safely(weights, factors) && (are_powers_of_two(factors) || !counts_exactly(weights));
+}
+
 /// The constant that a term of constants is.
 Term evaluated(Term term) {
   const Term folded = fold_constant(term);
@@ -56,10 +74,7 @@ std::optional<WithConstant> match(Term y, const Function& function, const Functi
   const auto long_axes = std::ranges::count_if(given.shape(), [](const Dim& dim) { return dim != 1; });
   if (constant_value(given) == nullptr || long_axes > 1 || operand.type() != y.type()) return std::nullopt;
   const Term constant = inverts ? evaluated(invert(given)) : given;
-  if (constant_value(constant) == nullptr ||
-      !holds_for_all(constant, [](double x) { return std::isfinite(x); }))
-    return std::nullopt;
-  return WithConstant{operand, constant};
+  return is_finite_constant(constant) ? std::optional(WithConstant{operand, constant}) : std::nullopt;
 }
 
 std::optional<WithConstant> match_scaled(Term y) {
@@ -78,7 +93,7 @@ bool keeps_order(Term y) {
 
 enum class Towards : std::uint8_t { operand, result };
 
-/// What a scale or shift on one side of the rearrangement `y` is on the other, if it stays a small constant.
+/// What a scale on one side of the rearrangement `y` is on the other, if it stays a small constant.
 Term rearranged(Term constant, Term y, Towards side) {
   if (constant.type().elements() == 1) return reshape(constant, {});
   if (const auto* op = y.made_by<Transpose>())
@@ -99,10 +114,11 @@ Term carried(Term scale, Term y, Towards side) {
 /// `y * scale`, where the scale is in the weights of the contraction that `y` comes from.
 Term scaled_at_source(Term y, Term scale, int depth) {
   if (!y.has_one_use() || depth == 0) return {};
-  if (has_constant_weights(y) && y.operand(1).dtype() == y.dtype())
-    return is_constant_row(scale) ? with_operands(y, {y.operand(0), y.operand(1) * as_vector(scale)})
-                                  : Term();
+  if (has_constant_weights(y))
+    return can_scale_weights(y, scale) ? with_operands(y, {y.operand(0), y.operand(1) * as_vector(scale)})
+                                       : Term();
   if (const auto shifted = match_shifted(y)) {
+    if (!multiply_safely(*constant_value(shifted->constant), *constant_value(scale))) return {};
     const Term product = scaled_at_source(shifted->operand, scale, depth - 1);
     return product ? product + shifted->constant * scale : Term();
   }
@@ -119,41 +135,28 @@ Term fold_scale_backward(Term y) {
 Term merge_shifts(Term y) {
   const auto outer = match_shifted(y);
   const auto inner = outer && outer->operand.has_one_use() ? match_shifted(outer->operand) : std::nullopt;
-  const bool are_biases = inner && has_constant_weights(inner->operand) && is_constant_row(inner->constant) &&
-                          is_constant_row(outer->constant);
-  return are_biases ? inner->operand + (inner->constant + outer->constant) : Term();
+  if (!inner || !has_constant_weights(inner->operand) || !is_constant_row(inner->constant) ||
+      !is_constant_row(outer->constant))
+    return {};
+  const Term weights = inner->operand.operand(1);
+  if (weights.dtype() != y.dtype() || counts_exactly(*constant_value(weights))) return {};
+  const Term bias = evaluated(inner->constant + outer->constant);
+  return is_finite_constant(bias) ? inner->operand + bias : Term();
 }
 
-/// `operand * scale + shift`. There may be no shift.
-struct Affine {
-  Term operand;
-  Term scale;
-  Term shift;
-};
-
-/// A shift counts only after a scale. One that centres an input exactly would cancel, rounded, in the sums.
-std::optional<Affine> as_affine(Term x, int depth) {
-  if (const auto scaled = match_scaled(x)) return Affine{scaled->operand, scaled->constant};
-  if (const auto shifted = match_shifted(x)) {
-    const auto scaled = shifted->operand.has_one_use() ? match_scaled(shifted->operand) : std::nullopt;
-    return scaled ? std::optional(Affine{scaled->operand, scaled->constant, shifted->constant})
-                  : std::nullopt;
-  }
-  const bool rearranges = x.made_by<Rearrangement>() != nullptr;
-  if (depth == 0 || !(rearranges || keeps_order(x)) || !x.operand(0).has_one_use()) return std::nullopt;
-  const auto inner = as_affine(x.operand(0), depth - 1);
-  if (!inner || (inner->shift && !rearranges)) return std::nullopt;
-  const Term scale = carried(inner->scale, x, Towards::result);
-  const Term shift = inner->shift ? rearranged(inner->shift, x, Towards::result) : Term();
-  if (!scale || (inner->shift && !shift)) return std::nullopt;
-  return Affine{with_operands(x, {inner->operand}), scale, shift};
+/// Reads `x` as a product with a constant scale, which it carries through the operators that follow that.
+std::optional<WithConstant> with_scale_last(Term x, int depth) {
+  if (const auto scaled = match_scaled(x)) return scaled;
+  const bool commutes = x.made_by<Rearrangement>() != nullptr || keeps_order(x);
+  if (depth == 0 || !commutes || !x.operand(0).has_one_use()) return std::nullopt;
+  const auto inner = with_scale_last(x.operand(0), depth - 1);
+  const Term scale = inner ? carried(inner->constant, x, Towards::result) : Term();
+  return scale ? std::optional(WithConstant{with_operands(x, {inner->operand}), scale}) : std::nullopt;
 }
 
-/// Padding is zero after the shift, so it would need a bias of its own.
-bool absorbs(Term y, bool shift) {
-  const auto* convolution = y.made_by<Conv>();
+bool absorbs(Term y, Term scale) {
   return has_constant_weights(y) && y.operand(1).type().elements().value() <= most_weights &&
-         (convolution != nullptr ? !(shift && convolution->window.is_padded()) : y.operand(1).rank() == 2);
+         (y.made_by<Conv>() != nullptr || y.operand(1).rank() == 2) && can_scale_weights(y, scale);
 }
 
 /// A constant along the input's last axis, as the [depth, columns] of the weights that meet it.
@@ -169,21 +172,15 @@ Term over_weights(Term row, Term y) {
 
 Term fold_scale_forward(Term y) {
   if (!has_constant_weights(y) || y.operand(0).value()->uses().size() > farthest) return {};
-  const auto affine = as_affine(y.operand(0), farthest);
-  if (!affine || !is_constant_row(affine->scale) || (affine->shift && !is_constant_row(affine->shift)))
-    return {};
+  const auto scaled = with_scale_last(y.operand(0), farthest);
+  if (!scaled) return {};
   // Unless every reader does without it, the scaled input is computed all the same.
   const bool vanishes = std::ranges::all_of(y.operand(0).value()->uses(), [&](const graph::Use& use) {
     return use.node->as<Contraction>() != nullptr &&
-           absorbs(y.builder().term(use.node->result()), bool(affine->shift));
+           absorbs(y.builder().term(use.node->result()), scaled->constant);
   });
-  if (!vanishes) return {};
-
-  const Term weights = y.operand(1);
-  const Term product = with_operands(y, {affine->operand, weights * over_weights(affine->scale, y)});
-  if (!affine->shift) return product;
-  return product + as_vector(reduce(summing, weights * over_weights(affine->shift, y),
-                                    count_from(0, weights.rank() - 1)));
+  return vanishes ? with_operands(y, {scaled->operand, y.operand(1) * over_weights(scaled->constant, y)})
+                  : Term();
 }
 
 }  // namespace

@@ -88,17 +88,8 @@ std::optional<Term> without_causality(Term condition, Term product, int depth = 
   return std::nullopt;
 }
 
-/// Whether an adjustment leaves ordinary scores ordinary, as a learned bias of positions does.
 bool is_mild(const Adjustment& adjustment) {
-  constexpr double bound = 1e10;
-  if (adjustment.kind == Kind::scale) return adjustment.number < bound && adjustment.number > 1 / bound;
-  Term source = adjustment.operand;
-  while (source.made_by<Gather>() != nullptr ||
-         (source.made_by<Movement>() != nullptr && source.operands().size() == 1))
-    source = source.operand(0);
-  const Tensor* table = constant_value(source);
-  return adjustment.kind == Kind::add && table != nullptr &&
-         std::ranges::all_of(table->reals(), [](double x) { return std::abs(x) < bound; });
+  return adjustment.kind == Kind::scale || (adjustment.kind == Kind::add && is_mild_bias(adjustment.operand));
 }
 
 /// Takes causality out of one adjustment, if it is there and may be applied last.
@@ -156,7 +147,19 @@ std::optional<Scaled> as_scaled(Term x) {
   const Match found{form, x};
   if (!found || found[operand].shape() != x.shape()) return std::nullopt;
   const double number = found.number(factor);
-  return number > 0 && std::isfinite(number) ? std::optional(Scaled{found[operand], number}) : std::nullopt;
+  return is_moderate(number) ? std::optional(Scaled{found[operand], number}) : std::nullopt;
+}
+
+bool is_moderate(double factor) { return factor >= 0x1p-10 && factor <= 0x1p10; }
+
+bool is_mild_bias(Term bias) {
+  constexpr double bound = 1e10;
+  while (bias.made_by<Gather>() != nullptr ||
+         (bias.made_by<Movement>() != nullptr && bias.operands().size() == 1))
+    bias = bias.operand(0);
+  const Tensor* table = constant_value(bias);
+  return table != nullptr &&
+         std::ranges::all_of(table->reals(), [](double x) { return std::abs(x) < bound; });
 }
 
 std::optional<Scores> parse_scores(Term x) {

@@ -37,8 +37,13 @@ struct Scaled {
   graph::Term operand;
   double factor;
 };
-/// Matches a product with, or a quotient by, a positive number.
+/// Whether a factor is positive and near enough to 1 that moving it brings no ordinary score out of range.
+bool is_moderate(double factor);
+/// Matches a product with, or a quotient by, a moderate number.
 std::optional<Scaled> as_scaled(graph::Term x);
+
+/// Whether a bias is proved to leave ordinary scores ordinary, as a learned table of positions does.
+bool is_mild_bias(graph::Term bias);
 
 /// Nothing unless `x` is such scores, and nothing else uses any stage of them. A mask that is proved to be
 /// causal becomes `is_causal`.

@@ -1,5 +1,5 @@
 // Algebraic simplification: a table of local rules. None changes a finite result by more than the rounding
-// of one operation, and none loses a NaN or an infinity.
+// of one operation, and none loses a NaN, an infinity or the sign of a zero.
 #include <cmath>
 
 #include "ops/broadcasting.hpp"
@@ -18,23 +18,29 @@ using namespace ops;
 /// Operands have changed since the node was built, so its own folding may now apply.
 Term fold_again(Term y) { return y.value()->producer()->op()->fold(y.builder(), y.operands(), y.type()); }
 
-/// x + 0, 1 * x and the like.
+/// Whether `x` never holds -0, the one number that adding +0 changes. A contraction's sums start from +0.
+bool lacks_negative_zero(Term x) { return !is_float(x.dtype()) || x.made_by<Contraction>() != nullptr; }
+
+/// x + -0, 1 * x and the like.
 Term drop_identity(Term y) {
   struct Identity {
     const Function& function;
     std::size_t side;
     double value;
   };
-  static constexpr std::array<Identity, 7> identities{{{add, 0, 0},
-                                                       {add, 1, 0},
+  static constexpr std::array<Identity, 7> identities{{{add, 0, -0.0},
+                                                       {add, 1, -0.0},
                                                        {subtract, 1, 0},
                                                        {multiply, 0, 1},
                                                        {multiply, 1, 1},
                                                        {divide, 1, 1},
                                                        {power, 1, 1}}};
   for (const auto& [function, side, value] : identities) {
-    if (function.made(y) && splat_value(y.operand(side)) == value)
-      return broadcast(y.operand(1 - side), y.shape());
+    const auto constant = function.made(y) ? splat_value(y.operand(side)) : std::nullopt;
+    if (constant != value) continue;
+    const Term x = y.operand(1 - side);
+    if (std::signbit(*constant) == std::signbit(value) || lacks_negative_zero(x))
+      return broadcast(x, y.shape());
   }
   return {};
 }

@@ -4,12 +4,12 @@
 #include <sys/mman.h>
 
 #include <cmath>
+#include <set>
 
 #include "driver/pipeline.hpp"
 #include "graph/printer.hpp"
 #include "interpreter/interpreter.hpp"
 #include "ops/generators.hpp"
-#include "runtime/module.hpp"
 
 namespace ingot::testing {
 namespace {
@@ -24,8 +24,12 @@ std::shared_ptr<std::byte> fenced(std::size_t bytes, std::size_t alignment) {
   return {base + ((size - page - bytes) / alignment * alignment), [=](std::byte*) { munmap(base, size); }};
 }
 
-/// `coarsest` is the dtype of least precision that went into a result in f32.
-void expect_close(const Tensor& got, const Tensor& wanted, DType coarsest) {
+bool are_same(double x, double y) { return x == y || (std::isnan(x) && std::isnan(y)); }
+
+/// `coarsest` is the dtype of least precision that went into a result in f32. The elements at the places
+/// `excused` may be anything.
+void expect_close(const Tensor& got, const Tensor& wanted, DType coarsest,
+                  const std::set<std::size_t>& excused = {}) {
   ASSERT_EQ(to_string(got.type()), to_string(wanted.type()));
   if (!is_float(got.dtype())) {
     EXPECT_EQ(got.integers(), wanted.integers());
@@ -40,7 +44,7 @@ void expect_close(const Tensor& got, const Tensor& wanted, DType coarsest) {
   const int lost_bits = is_narrow_float(dtype) ? 2 : 7;
   const double tolerance = std::ldexp(scale, lost_bits - traits(dtype).fraction_bits);
   for (std::size_t i = 0; i < a.size(); ++i) {
-    if (a[i] == b[i] || (std::isnan(a[i]) && std::isnan(b[i]))) continue;
+    if (are_same(a[i], b[i]) || excused.contains(i)) continue;
     ASSERT_NEAR(a[i], b[i], tolerance) << "at element " << i;
   }
 }
@@ -162,12 +166,14 @@ void Trial::finish(const Terms& results) {
     program_.main().output_names.push_back(fmt::format("y{}", i));
 }
 
-std::vector<Tensor> Trial::run_compiled(std::int64_t threads) const {
-  const runtime::Module module(driver::compile(driver::specialize(program_, {}), {.verify = true},
-                                               driver::pipeline_for(target_, device_)),
-                               threads);
+runtime::Image Trial::compiled() const {
+  return driver::compile(driver::specialize(program_, {}), {.verify = true},
+                         driver::pipeline_for(target_, device_));
+}
+
+std::vector<Tensor> Trial::run(const runtime::Module& module, const std::vector<Tensor>& arguments) {
   std::vector<std::shared_ptr<std::byte>> copies;
-  const auto inputs = mapped(inputs_, [&](const Tensor& tensor) {
+  const auto inputs = mapped(arguments, [&](const Tensor& tensor) {
     tensor.copy_to(copies.emplace_back(fenced(tensor.bytes(), size_of(tensor.dtype()))).get());
     return runtime::Input{tensor.dtype(), tensor.shape(), copies.back().get()};
   });
@@ -177,8 +183,8 @@ std::vector<Tensor> Trial::run_compiled(std::int64_t threads) const {
     outputs[index] = Tensor(module.signature().outputs[index].dtype, {shape.begin(), shape.end()}, memory);
     return memory.get();
   });
-  for (std::size_t i = 0; i < inputs_.size(); ++i) {
-    EXPECT_TRUE(Tensor(inputs_[i].dtype(), inputs_[i].shape(), copies[i]) == inputs_[i])
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    EXPECT_TRUE(Tensor(arguments[i].dtype(), arguments[i].shape(), copies[i]) == arguments[i])
         << "an input was written";
   }
   for (const Tensor& output : outputs) {
@@ -188,6 +194,48 @@ std::vector<Tensor> Trial::run_compiled(std::int64_t threads) const {
   return outputs;
 }
 
+DType Trial::coarsest() const {
+  if (!device_) return target_.allows_bf16 ? DType::bf16 : DType::f32;
+  return device_->precision == gpu::Precision::tf32 ? DType::f16
+                                                    : device_->storage();  // f16 has TF32's digits
+}
+
+void Trial::expect_containment(const runtime::Module& module, const std::vector<Tensor>& wanted) {
+  Integers candidates = count_from(0, std::ssize(inputs_));
+  std::erase_if(candidates,
+                [&](std::int64_t i) { return !is_float(inputs_[i].dtype()) || inputs_[i].elements() == 0; });
+  if (candidates.empty()) return;
+  const std::int64_t victim = one_of(candidates);
+  const std::int64_t place = between(0, inputs_[victim].elements() - 1);
+  const auto planted = [&](double poison) {
+    std::vector<double> elements = inputs_[victim].reals();
+    elements[place] = poison;
+    std::vector<Tensor> inputs = inputs_;
+    inputs[victim] = Tensor::of_reals(inputs_[victim].dtype(), inputs_[victim].shape(), elements);
+    return inputs;
+  };
+  const auto poison = one_of<double>({std::nan(""), std::numeric_limits<double>::infinity(), 1e9});
+  SCOPED_TRACE(fmt::format("with {} in element {} of x{}", poison, place, victim + 1));
+
+  // No one value shows every dependence, since a cast or a comparison may swallow a NaN.
+  std::vector<std::set<std::size_t>> dependent(wanted.size());
+  for (const double probe : {poison, poison == 1e9 ? std::nan("") : 1e9}) {
+    const std::vector<Tensor> disturbed = interpreter::run(program_.main(), planted(probe));
+    for (std::size_t i = 0; i < wanted.size(); ++i) {
+      if (disturbed[i].type() != wanted[i].type()) return;
+      const std::vector<double> before = wanted[i].reals();
+      const std::vector<double> after = disturbed[i].reals();
+      for (std::size_t j = 0; j < before.size(); ++j) {
+        if (!are_same(before[j], after[j])) dependent[i].insert(j);
+      }
+    }
+  }
+  const std::vector<Tensor> got = run(module, planted(poison));
+  for (std::size_t i = 0; i < wanted.size(); ++i) {
+    if (is_float(wanted[i].dtype())) expect_close(got[i], wanted[i], coarsest(), dependent[i]);
+  }
+}
+
 void Trial::expect_agreement(const Terms& results) {
   finish(results);
   SCOPED_TRACE(
@@ -195,11 +243,10 @@ void Trial::expect_agreement(const Terms& results) {
       join(mapped(dims_, [](const auto& dim) { return fmt::format("{} = {}", dim.first, dim.second); })));
   try {
     const std::vector<Tensor> wanted = interpreter::run(program_.main(), inputs_);
-    const std::vector<Tensor> got = run_compiled(between(1, 3));
-    DType coarsest = device_ ? device_->storage() : DType::f32;
-    if (target_.allows_bf16) coarsest = DType::bf16;
-    if (device_ && device_->precision == gpu::Precision::tf32) coarsest = DType::f16;  // of as many digits
-    for (std::size_t i = 0; i < wanted.size(); ++i) expect_close(got[i], wanted[i], coarsest);
+    const runtime::Module module(compiled(), between(1, 3));
+    const std::vector<Tensor> got = run(module, inputs_);
+    for (std::size_t i = 0; i < wanted.size(); ++i) expect_close(got[i], wanted[i], coarsest());
+    expect_containment(module, wanted);
   } catch (const Error& error) {
     ADD_FAILURE() << error.what();
   }
@@ -209,7 +256,7 @@ void Trial::expect_failure(const Terms& results, const std::string& text) {
   finish(results);
   const auto fails = ::testing::ThrowsMessage<Error>(::testing::HasSubstr(text));
   EXPECT_THAT([&] { interpreter::run(program_.main(), inputs_); }, fails);
-  EXPECT_THAT([&] { run_compiled(2); }, fails);
+  EXPECT_THAT([&] { run(runtime::Module(compiled(), 2), inputs_); }, fails);
 }
 
 void OnEachTarget::for_trials(int count, FunctionRef<void(Trial&)> body) {

@@ -9,6 +9,7 @@
 #include "cpu/target.hpp"
 #include "gpu/target.hpp"
 #include "graph/builder.hpp"
+#include "runtime/module.hpp"
 
 namespace ingot::testing {
 
@@ -45,6 +46,8 @@ class Trial {
   void allow_rounding();
   /// Gives a CPU the instructions for dots, or none. Where this machine lacks them, they are spelt out.
   void vary_dots();
+  /// Compiled code must give the interpreter's results. Then one element of an input becomes a NaN, an
+  /// infinity or 1e9, and each result that the interpreter leaves as it was must still agree.
   void expect_agreement(const Terms& results);
   /// The error that both the interpreter and compiled code give must hold this text.
   void expect_failure(const Terms& results, const std::string& text);
@@ -52,7 +55,10 @@ class Trial {
  private:
   Tensor random_tensor(DType dtype, const Integers& shape, std::int64_t low, std::int64_t high);
   void finish(const Terms& results);
-  std::vector<Tensor> run_compiled(std::int64_t threads) const;
+  runtime::Image compiled() const;
+  static std::vector<Tensor> run(const runtime::Module& module, const std::vector<Tensor>& arguments);
+  DType coarsest() const;
+  void expect_containment(const runtime::Module& module, const std::vector<Tensor>& wanted);
 
   cpu::Target target_;
   std::optional<gpu::Target> device_;

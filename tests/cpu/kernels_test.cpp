@@ -89,7 +89,7 @@ TEST_P(OnEachTarget, ConvolutionInNarrowGroups) {
     const Slide slide = random_slide(trial);
     const std::int64_t channels = trial.between(1, 4);
     const Term weights =
-        trial.weight(joined(slide.size, {channels, 12 * trial.one_of<std::int64_t>({2, 4})}));
+        trial.weight(joined(slide.size, {channels, 12 * trial.one_of<std::int64_t>({2, 4, 8})}));
     trial.expect_agreement({conv(image(trial, slide, 12 * channels), weights, slide.window, 12)});
   });
 }

@@ -66,6 +66,7 @@ Term random_attention(Trial& trial, const Shape& sizes, DType dtype) {
   how.fill = trial.coin() ? -9 : -std::numeric_limits<double>::infinity();
   how.causal = trial.coin();
   how.zeroes_empty_rows = trial.coin();
+  how.zeroes_nan_rows = how.zeroes_empty_rows && trial.coin();
   const Dim shared = trial.coin() ? 1 : heads;
   const Terms operands{projection(heads, queries, depth), projection(shared, keys, depth),
                        projection(shared, keys, width),

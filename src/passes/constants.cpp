@@ -1,0 +1,100 @@
+#include "passes/constants.hpp"
+
+#include <bit>
+#include <cmath>
+#include <limits>
+
+namespace ingot::passes {
+namespace {
+
+/// The same elements in the order of their addresses and without repeats, which is usually a dense view.
+Tensor in_memory_order(const Tensor& tensor) {
+  Integers axes = count_from(0, std::ssize(tensor.shape()));
+  std::erase_if(axes,
+                [&](std::int64_t axis) { return tensor.strides()[axis] == 0 && tensor.elements() > 0; });
+  std::ranges::sort(axes, std::greater(), [&](std::int64_t axis) { return tensor.strides()[axis]; });
+  return tensor.view(permuted(tensor.shape(), axes), permuted(tensor.strides(), axes));
+}
+
+template <class Real>
+Real element_at(const std::byte* data, std::int64_t offset) {
+  Real element;
+  std::memcpy(&element, data + (offset * std::int64_t{sizeof(Real)}), sizeof(Real));
+  return element;
+}
+
+/// Without their signs, the bits of floats are in the order of their magnitudes, and integers compare faster.
+template <class Real, class Bits>
+Magnitudes magnitudes_in(const Tensor& dense) {
+  constexpr Bits all_but_sign = std::numeric_limits<Bits>::max() >> 1;
+  Bits below_least = std::numeric_limits<Bits>::max();
+  Bits greatest = 0;
+  for (std::int64_t i = 0; i < dense.elements(); ++i) {
+    const Bits magnitude = element_at<Bits>(dense.data(), i) & all_but_sign;
+    below_least = std::min<Bits>(below_least, magnitude - 1);  // a zero wraps around
+    greatest = std::max(greatest, magnitude);
+  }
+  if (greatest == 0) return {1, 1};
+  return {std::bit_cast<Real>(below_least + 1), std::bit_cast<Real>(greatest)};
+}
+
+/// The greatest power of two that divides a finite, nonzero number.
+double lowest_bit(double number) {
+  constexpr int digits = std::numeric_limits<double>::digits;
+  int exponent = 0;
+  const auto significand =
+      static_cast<std::uint64_t>(std::ldexp(std::frexp(std::abs(number), &exponent), digits));
+  return std::ldexp(1.0, exponent - digits + std::countr_zero(significand));
+}
+
+bool column_counts_exactly(const Tensor& weights, std::int64_t column) {
+  // This leaves f32 a few bits for the inputs. Weights that were learned in bf16 span more.
+  constexpr double most_units = 0x1p20;
+  const Integers& shape = weights.shape();
+  double unit = std::numeric_limits<double>::infinity();
+  double total = 0;
+  for (std::int64_t row = 0; row < weights.elements() / shape.back(); ++row) {
+    std::int64_t offset = column * weights.strides().back();
+    std::int64_t rest = row;
+    for (std::size_t axis = shape.size() - 1; axis-- > 0; rest /= shape[axis])
+      offset += rest % shape[axis] * weights.strides()[axis];
+    const double weight = weights.dtype() == DType::f32 ? element_at<float>(weights.data(), offset)
+                                                        : element_at<double>(weights.data(), offset);
+    if (weight == 0) continue;
+    if (!std::isfinite(weight)) return false;
+    unit = std::min(unit, lowest_bit(weight));
+    total += std::abs(weight);
+    if (total > most_units * unit) return false;
+  }
+  return total > 0;
+}
+
+}  // namespace
+
+Magnitudes magnitudes_of(const Tensor& tensor) {
+  const Tensor dense = in_memory_order(tensor).dense();
+  return dense.dtype() == DType::f32 ? magnitudes_in<float, std::uint32_t>(dense)
+                                     : magnitudes_in<double, std::uint64_t>(dense);
+}
+
+bool multiply_safely(const Tensor& left, const Tensor& right) {
+  const Magnitudes first = magnitudes_of(left);
+  const Magnitudes second = magnitudes_of(right);
+  const auto is_normal = [&](double product) {
+    return left.dtype() == DType::f32 ? std::isnormal(static_cast<float>(product)) : std::isnormal(product);
+  };
+  return is_normal(first.least * second.least) && is_normal(first.greatest * second.greatest);
+}
+
+bool are_powers_of_two(const Tensor& factors) {
+  return std::ranges::all_of(factors.reals(), [](double factor) {
+    return std::isnormal(factor) && lowest_bit(factor) == std::abs(factor);
+  });
+}
+
+bool counts_exactly(const Tensor& weights) {
+  return std::ranges::any_of(count_from(0, weights.shape().back()),
+                             [&](std::int64_t column) { return column_counts_exactly(weights, column); });
+}
+
+}  // namespace ingot::passes

@@ -1,0 +1,28 @@
+// What the values of a constant allow. A rewrite that changes weights looks at them first, so that it changes
+// only rounding (docs/numerics.md). All the tensors here are f32 or f64.
+#pragma once
+
+#include "support/tensor.hpp"
+
+namespace ingot::passes {
+
+/// The least and the greatest magnitude among a tensor's nonzero elements. The greatest is NaN if any element
+/// is, and both are 1 if all are zero.
+struct Magnitudes {
+  double least;
+  double greatest;
+};
+Magnitudes magnitudes_of(const Tensor& tensor);
+
+/// Whether every product of an element of `left` with one of `right` is zero or a normal number of their
+/// dtype, so that none overflows and none loses digits to underflow.
+bool multiply_safely(const Tensor& left, const Tensor& right);
+
+/// Whether multiplying by these factors is exact.
+bool are_powers_of_two(const Tensor& factors);
+
+/// Whether some column of a contraction's weights, along their last axis, sums small integers exactly. That
+/// is so of a kernel of ones, of a Sobel filter and of a binomial blur, but not of learned weights.
+bool counts_exactly(const Tensor& weights);
+
+}  // namespace ingot::passes
