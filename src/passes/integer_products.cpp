@@ -84,8 +84,17 @@ class IntegerProduct {
       weights_.codes = precomputed(centred(weights_, DType::i16));
       weights_.zero = scalar_like(weights_.codes, 0);
     }
-    if (!is_all(x_.zero, 0)) x_.codes = convolution_->window.pad_ahead(x_.codes, x_.zero);
+    if (!is_all(x_.zero, 0)) x_.codes = padded_with_zero_point();
     convolution_->widens = true;
+  }
+
+  /// Padding takes one value. Where each image has its own zero point, an exclusive or makes that 0, and
+  /// back.
+  Term padded_with_zero_point() {
+    Window& window = convolution_->window;
+    if (x_.zero.rank() == 0) return window.pad_ahead(x_.codes, x_.zero);
+    if (window.before == Shape(window.before.size(), 0) && window.after == window.before) return x_.codes;
+    return bit_xor(window.pad_ahead(bit_xor(x_.codes, x_.zero), scalar_like(x_.codes, 0)), x_.zero);
   }
 
   Term multiply(Term weights) const {
@@ -120,7 +129,9 @@ Term multiply_codes(Term y) {
 
   const bool is_convolution = y.made_by<Conv>() != nullptr;
   const std::int64_t rank = right->codes.rank();
-  if (is_convolution && (!left->is_by_tensor() || !to_integers(right->codes.shape()))) return {};
+  const bool is_even_in_each_image =
+      left->is_by_tensor() || (left->granularity.axis == 0 && left->granularity.block_size == 0);
+  if (is_convolution && (!is_even_in_each_image || !to_integers(right->codes.shape()))) return {};
   const Integers depth_axes = count_from(is_convolution ? 0 : rank - 2, rank - 1);
   const auto x = as_factor(left->with_sign(size_of(left->codes.dtype()) == 2), {left->codes.rank() - 1});
   const auto weights = as_factor(right->with_sign(true), depth_axes);

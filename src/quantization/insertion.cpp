@@ -35,9 +35,11 @@ Term with_static_range(Term x, Interval interval, const Scheme& scheme, const En
   return through_codes(x, scalar_like(x, grid.scale), zero_point, {}, scheme);
 }
 
-/// The greatest or least of each block of `x`, or zero, in the shape of a scale.
+/// The greatest or least of each block of `x`, or zero, in the shape of a scale. Without blocks it is that
+/// of each image, so that the images of a batch do not change each other's results.
 Term extremes(const Combiner& how, Term x, Granularity granularity) {
-  if (granularity.block_size == 0) return reshape(reduce(how, x, count_from(0, x.rank())), {});
+  if (granularity.block_size == 0)
+    return reshape(reduce(how, x, count_from(1, x.rank())), x.dim(0) == 1 ? Shape() : Shape{x.dim(0)});
   const Shape rows = part(x.shape(), 0, x.rank() - 1);
   const Dim blocks = ceil_divide(x.dim(-1), granularity.block_size);
   if (blocks == 1) return reduce(how, x, {x.rank() - 1});

@@ -541,3 +541,20 @@ def test_the_cache_tells_data_and_settings_apart(tmp_path, monkeypatch):
     for precision, calibration in 2 * requests:
         ingot.compile(perceptron(), precision=precision, calibration=calibration)
     assert len(list(tmp_path.iterdir())) == len(requests)
+
+
+@pytest.mark.parametrize("target", ["cpu", "x86-64-v2", "interpreter"])
+def test_ranges_that_a_run_finds_keep_the_images_of_a_batch_apart(target):
+    source = network(
+        """f (float[n, 16, 9, 9] x) => (float[n, 16, 9, 9] y) {
+          a = Conv<pads = [1, 1, 1, 1]>(x, v)  b = Relu(a)  y = Conv(b, w) }""",
+        v=(16, 16, 3, 3),
+        w=(16, 16, 1, 1),
+    )
+    model, x = ingot.compile(source, target, precision="int8"), normal(3, 16, 9, 9)
+    x[1] += 2
+    alone = np.concatenate([model(image[None]) for image in x[:2]])
+    assert relative_error(alone, ingot.compile(source, "interpreter")(x[:2])) < 0.03
+    for neighbour in (1e9, np.nan):
+        x[2, 0, 0, 0] = neighbour
+        assert_array_equal(model(x)[:2], alone)
