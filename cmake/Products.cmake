@@ -25,7 +25,8 @@ target_link_options(ingot_c_runtime PRIVATE LINKER:--gc-sections)
 # Mangled names: all of namespace ingot::v1, and the type information of the public exceptions.
 ingot_product(ingot_compiler compiler LAYERS api cli
               EXPORTS "_ZN5ingot2v1*" "_ZNK5ingot2v1*" "_ZT?N5ingot5ErrorE" "_ZT?N5ingot13InternalErrorE"
-                      "_ZT?N5ingot14QueueFullErrorE" "_ZT?N5ingot13DeadlineErrorE" "_ZT?N5ingot14CancelledErrorE")
+                      "_ZT?N5ingot14QueueFullErrorE" "_ZT?N5ingot13DeadlineErrorE" "_ZT?N5ingot14CancelledErrorE"
+                      "_ZT?N5ingot7StoppedE")
 target_compile_features(ingot_compiler INTERFACE cxx_std_20)
 
 add_executable(ingot src/main.cpp)

@@ -42,7 +42,8 @@ class Host {
   /// Writes its latest events in Chrome's format.
   void save_trace(const std::filesystem::path& path) const;
 
-  /// Takes no more requests. It returns when all are answered, or at once if a callback calls it.
+  /// Takes no more requests. It returns when all are answered, or at once if a callback calls it. If a
+  /// `StopScope` ends the wait, the requests that are left are cancelled.
   void close();
 
  private:

@@ -1,5 +1,5 @@
 // The C++20 API: builds, reads, compiles and runs programs. Link with `ingot::compiler`.
-// Every failure is an `ingot::Error`.
+// Every failure is an `ingot::Error`. Work that was asked to stop throws `ingot::Stopped`.
 #pragma once
 
 #include "ingot/array.hpp"
@@ -21,6 +21,7 @@
 #include "ingot/scheme.hpp"
 #include "ingot/serving.hpp"
 #include "ingot/stateful.hpp"
+#include "ingot/stop.hpp"
 #include "ingot/trainer.hpp"
 
 namespace ingot::inline v1 {

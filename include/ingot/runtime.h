@@ -17,10 +17,9 @@ typedef enum ingot_status {
   INGOT_ERROR_RUN = 4,      /**< a check in the model failed, such as an index out of range */
   INGOT_ERROR_INTERNAL = 5, /**< a fault in Ingot */
   INGOT_ERROR_DEVICE = 6,   /**< a device or its driver failed */
-  /* Only a host gives the rest. */
-  INGOT_ERROR_QUEUE_FULL = 7,
-  INGOT_ERROR_DEADLINE = 8,
-  INGOT_ERROR_CANCELLED = 9
+  INGOT_ERROR_QUEUE_FULL = 7, /**< only from a host */
+  INGOT_ERROR_DEADLINE = 8,   /**< only from a host */
+  INGOT_ERROR_CANCELLED = 9   /**< a run was stopped, or a host's request was cancelled */
 } ingot_status;
 
 /** Why the latest failed call on this thread failed. Never null; valid until another fails on this thread. */
@@ -152,6 +151,13 @@ ingot_status ingot_run(ingot_context* context, const ingot_tensor* inputs, size_
  * the context owns that, last until the context's next run begins.
  */
 const ingot_tensor* ingot_context_output(const ingot_context* context, size_t index);
+
+/**
+ * Makes the context's current run, and every later one until `ingot_context_resume`, end early with
+ * INGOT_ERROR_CANCELLED. Any thread may call these two, and so may a signal handler. They ignore null.
+ */
+void ingot_context_stop(ingot_context* context);
+void ingot_context_resume(ingot_context* context);
 
 /* Lists, trees and other values of data types */
 

@@ -9,9 +9,11 @@ from ingot._compiler import READERS
 
 
 def main() -> int:
-    # Python's handlers would wait for native code to return.
-    for number in (signal.SIGINT, signal.SIGPIPE):
-        signal.signal(number, signal.SIG_DFL)
+    # These end the process as they do the C++ program: at once, and with no traceback. A job that a shell has
+    # put in the background ignores SIGINT, and must go on doing so.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
     return _native.command([os.fsencode(argument) for argument in sys.argv], READERS)
 
 

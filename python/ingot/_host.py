@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import atexit
 import os
+import sys
 import weakref
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
@@ -111,7 +113,10 @@ class Host:
         self._host.save_trace(path)
 
     def close(self, *, cancel: bool = False) -> None:
-        """Takes no more requests. It returns when all are answered, or at once if a callback calls it."""
+        """Takes no more requests. It returns when all are answered, or at once if a callback calls it.
+
+        Ctrl-C ends the wait, and cancels the requests that are left.
+        """
         if cancel:
             for future in self._unanswered.copy():
                 future.cancel()
@@ -141,9 +146,14 @@ def _forward_cancellation(owner: weakref.ref[Host], request: int, future: Future
 
 
 def _close_all() -> None:
-    for host in list(_hosts):
-        host.close()
-    _native.end_answers()
+    """A program that Ctrl-C has ended, before this or during it, waits for no answers."""
+    was_interrupted = isinstance(getattr(sys, "last_value", None), KeyboardInterrupt)
+    with ExitStack() as stack:
+        stack.callback(_native.end_answers)
+        for host in list(_hosts):
+            if was_interrupted:
+                host.close(cancel=True)
+            stack.push(host)
 
 
 # A host that has requests is alive, since they hold it.

@@ -4,15 +4,11 @@
 #include <nanobind/nanobind.h>
 
 #include "ingot/ingot.hpp"
+#include "signals.hpp"
 
 namespace ingot::python {
 
 namespace nb = nanobind;
-
-auto without_gil(const auto& work) {
-  const nb::gil_scoped_release released;
-  return work();
-}
 
 /// A model's text need not be UTF-8.
 nb::str to_str(const std::string& text);

@@ -67,7 +67,16 @@ class BoundHost {
       : host_({threads, capacity, trace_events}) {}
   BoundHost(const BoundHost&) = delete;
   BoundHost& operator=(const BoundHost&) = delete;
-  ~BoundHost() { close(); }
+  /// Ctrl-C cannot be raised from here, so it only cancels the requests that are left.
+  ~BoundHost() {
+    try {
+      close();
+    } catch (nb::python_error& raised) {
+      raised.discard_as_unraisable("closing a host");
+      const nb::gil_scoped_release released;
+      const Host ended = std::move(host_);
+    }
+  }
 
   void add(const std::string& name, const Model& model,
            const std::optional<std::tuple<std::int64_t, double, std::string>>& batching) {

@@ -22,7 +22,6 @@ namespace ingot::python {
 namespace {
 
 using namespace nb::literals;
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 
 std::vector<nb::str> names_of(const std::vector<Port>& ports) {
   std::vector<nb::str> names;

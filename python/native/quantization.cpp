@@ -11,7 +11,6 @@ namespace ingot::python {
 namespace {
 
 using namespace nb::literals;
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 
 template <class Field>
 void read(nb::handle object, const char* name, Field& field) {

@@ -13,7 +13,6 @@ namespace ingot::python {
 namespace {
 
 using namespace nb::literals;
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 using Keepers = std::vector<nb::object>;
 
 /// Views, which last as long as the keepers. Whoever gets them words the error for a name that is no port's.

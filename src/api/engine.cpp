@@ -2,9 +2,11 @@
 
 #include "api/internals.hpp"
 #include "api/translators.hpp"
+#include "driver/index_checks.hpp"
 #include "driver/pipeline.hpp"
 #include "interpreter/interpreter.hpp"
 #include "runtime/stretching.hpp"
+#include "support/stopping.hpp"
 
 namespace ingot::api {
 namespace {
@@ -42,7 +44,7 @@ class Native final : public Engine {
                          std::span<const Place> places) const override {
     const std::vector<runtime::Port>& ports = signature().outputs;
     std::vector<Array> outputs(ports.size());
-    module_->run(inputs, [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t bytes) {
+    execute(inputs, [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t bytes) {
       if (void* memory = nullptr; places.empty() || places[index].is_host()) {
         outputs[index] = Internals::allocate(ports[index].dtype, shape, memory);
         return runtime::Destination(memory);
@@ -55,7 +57,7 @@ class Native final : public Engine {
   }
 
   void run_into(std::span<const runtime::Input> inputs, std::span<const Array> outputs) const override {
-    module_->run(inputs, [&](std::size_t index, std::span<const std::int64_t>, std::size_t) {
+    execute(inputs, [&](std::size_t index, std::span<const std::int64_t>, std::size_t) {
       return runtime::Destination(memory_to_write(outputs[index]), outputs[index].place());
     });
   }
@@ -68,11 +70,17 @@ class Native final : public Engine {
       return memory;
     };
     DataCourier courier(signature(), arguments, outputs);
-    module_->run(as_inputs(arrays_among(arguments, signature())), allocate, {.courier = &courier});
+    execute(as_inputs(arrays_among(arguments, signature())), allocate, {.courier = &courier});
     return outputs;
   }
 
  private:
+  void execute(std::span<const runtime::Input> inputs, runtime::OutputAllocator allocate,
+               runtime::RunSettings settings = {}) const {
+    settings.stop = current_stop_flag();
+    module_->run(inputs, allocate, settings);
+  }
+
   std::shared_ptr<const runtime::Executable> module_;
 };
 
@@ -117,7 +125,8 @@ class Interpreting final : public Engine {
     const runtime::StretchedInputs stretched(signature_, inputs, dims);
     const auto arguments = mapped(
         stretched.inputs(), [](const runtime::Input& input) { return Internals::unwrap(view_of(input)); });
-    return mapped(interpreter::run(function_, arguments, next_keys()), own_copy);
+    return mapped(explaining(inputs, [&] { return interpreter::run(function_, arguments, next_keys()); }),
+                  own_copy);
   }
 
   std::vector<Data> call(std::span<const Data> arguments) const override {
@@ -133,7 +142,8 @@ class Interpreting final : public Engine {
       inputs.push_back(to_interpreter(argument, signature_, port));
     }
     std::vector<Data> outputs;
-    for (const interpreter::Datum& result : interpreter::run_on_data(function_, inputs, next_keys()))
+    for (const interpreter::Datum& result :
+         explaining(given, [&] { return interpreter::run_on_data(function_, inputs, next_keys()); }))
       outputs.push_back(from_interpreter(result, signature_, signature_.outputs[outputs.size()]));
     return outputs;
   }
@@ -142,6 +152,17 @@ class Interpreting final : public Engine {
   interpreter::RandomKeys next_keys() const {
     const auto [fresh, repeatable] = key_sequence().next();
     return {fresh, repeatable};
+  }
+
+  /// Words a bad index as compiled code does.
+  template <class Run>
+  std::invoke_result_t<Run> explaining(std::span<const runtime::Input> inputs, const Run& run) const {
+    try {
+      return run();
+    } catch (const interpreter::BadIndex& fault) {
+      throw runtime::IndexError({driver::describe_check(fault.use, function_), fault.index, fault.extent},
+                                signature_, inputs);
+    }
   }
 
   graph::Function function_;

@@ -2,6 +2,7 @@
 
 #include "api/engine.hpp"
 #include "api/internals.hpp"
+#include "support/stopping.hpp"
 
 namespace ingot::inline v1 {
 namespace {
@@ -28,7 +29,7 @@ Host& Host::operator=(Host&& other) noexcept = default;
 
 // It is closed first, since callbacks may use it until then.
 Host::~Host() {
-  if (state_) close();
+  if (state_) state_->host.close();
 }
 
 void Host::add(const std::string& name, const Model& model, const std::optional<Batching>& batching) {
@@ -59,6 +60,6 @@ HostCounters Host::counters() const { return state_->host.counters(); }
 HostCounters Host::counters(std::string_view name) const { return state_->host.counters(name); }
 void Host::save_trace(const std::filesystem::path& path) const { state_->host.save_trace(path); }
 
-void Host::close() { state_->host.close(); }
+void Host::close() { state_->host.close(current_stop_flag()); }
 
 }  // namespace ingot::inline v1

@@ -1,12 +1,11 @@
 // The step's first outputs are given the memory of its first inputs, where the model runs, so the weights and
 // the optimizer's moments never move.
-#include <mutex>
-
 #include "api/checkpoint.hpp"
 #include "api/engine.hpp"
 #include "api/internals.hpp"
 #include "api/quantization.hpp"
 #include "api/translators.hpp"
+#include "api/turns.hpp"
 #include "training/modes.hpp"
 #include "training/optimizers.hpp"
 #include "training/step.hpp"
@@ -68,6 +67,7 @@ class Trainer::State {
     if (labels) data.push_back(api::converted(*labels, *given_labels));
 
     const std::scoped_lock lock(turn_);
+    turn_.refuse_reentry("step a trainer");
     auto& [learning_rate, steps, keys] = progress_;
     const auto real = [&](double value) {
       return own_copy(Tensor::of_reals(model_.outputs().back().dtype, {}, {value}));
@@ -192,7 +192,7 @@ class Trainer::State {
   Model model_;
   std::vector<training::Variable> variables_;
 
-  mutable std::mutex turn_;
+  mutable api::Turns turn_;
   std::vector<Array> held_;
   api::TrainerProgress progress_;
 };

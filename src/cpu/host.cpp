@@ -1,5 +1,8 @@
 // Instr IR as native code, which reaches threads and memory through the host's table. A long block is cut
 // into parts, each a routine of its own, because LLVM's time grows faster than a function does.
+//
+// The host can stop a call at any kernel that is large enough to share among threads. Smaller ones add up
+// only in loops and recursion, so those count their instructions, and poll the host after every few thousand.
 #include "cpu/host.hpp"
 
 #include <cmath>
@@ -14,6 +17,18 @@ namespace {
 /// Below this many operations, waking the other threads costs more than it saves.
 constexpr std::int64_t least_shared_work = 1 << 16;
 constexpr std::size_t longest_part = 64;
+constexpr std::int64_t instructions_between_polls = 4096;
+
+/// How far a block brings the next poll. A large copy counts as many instructions.
+std::int64_t polling_weight(Instructions block) {
+  std::int64_t weight = 1;
+  for (const instr::Instruction& instruction : block) {
+    const auto* copy = instruction.as<instr::Copy>();
+    weight += copy == nullptr || surely_at_most(copy->bytes, least_shared_work) ? 1 : 128;
+    for (const instr::Block& inner : instruction.blocks) weight += polling_weight(inner);
+  }
+  return weight;
+}
 
 static_assert(abi::largest_dim == dim_range.high);
 
@@ -45,6 +60,7 @@ void HostRoutine::add_entry(Instructions body) && {
     host_.define(key, host_.call_field(offset));
     offset += sizeof(std::uint64_t);
   }
+  host_.set_global(GlobalLayout::countdown, host_.word(instructions_between_polls));
   const Val dims = host_.call_field(offsetof(abi::Call, dims));
   for (std::size_t i = 0; i < program_.symbols.size(); ++i)
     host_.define(program_.symbols[i], host_.word_at(dims, i));
@@ -120,6 +136,18 @@ Val HostRoutine::load(const Operand& operand, DType dtype) {
   return code_.load(code_.as_pointer(address, dtype), 0);
 }
 
+void HostRoutine::poll_before(Instructions block) {
+  const auto poll = [&] { host_.memory_from(offsetof(abi::Host, poll), {}); };
+  // A device's kernels may be of any size, and each costs more than a poll.
+  if (program_.is_on_device) return poll();
+  const Val left = host_.global(GlobalLayout::countdown) - polling_weight(block);
+  host_.set_global(GlobalLayout::countdown, left);
+  code_.when(left < 0, [&] {
+    host_.set_global(GlobalLayout::countdown, host_.word(instructions_between_polls));
+    poll();
+  });
+}
+
 void HostRoutine::run(Instructions block) {
   if (block.size() <= longest_part) {
     for (const Instruction& instruction : block) {
@@ -139,14 +167,13 @@ void HostRoutine::run(const instr::Launch& launch, const Instruction& instructio
       mapped(instruction.operands, [&](const Operand& operand) { return address_of(operand); });
   words.resize(launch.arguments + 2, host_.word(0));
   const std::vector<Val> integers = host_.values(joined(launch.symbols, {launch.scratch_bytes}));
-  program_.is_on_device ? enqueue(launch, words, integers)
-                        : call(launch, host_.array_of(joined(words, integers)));
+  program_.is_on_device ? enqueue(launch, words, integers) : call(launch, joined(words, integers));
 }
 
 void HostRoutine::enqueue(const instr::Launch& launch, const std::vector<Val>& addresses,
                           const std::vector<Val>& integers) {
   const auto messages =
-      mapped(launch.failures, [&](const std::string& message) { return host_.text(message); });
+      mapped(launch.failures, [&](const instr::Failure& failure) { return host_.text(failure.message); });
   const std::vector<Val> header =
       host_.values({static_cast<std::int64_t>(launch.kernel), launch.team, launch.tasks, launch.workers,
                     std::ssize(addresses), std::ssize(integers), std::ssize(messages)});
@@ -157,21 +184,38 @@ void HostRoutine::enqueue(const instr::Launch& launch, const std::vector<Val>& a
       {host_.array_of(joined(words, host_.values(launch.contraction)))});
 }
 
-void HostRoutine::call(const instr::Launch& launch, Val arguments) {
+void HostRoutine::call(const instr::Launch& launch, const std::vector<Val>& words) {
+  const Val arguments = host_.array_of(words);
   const Val function = host_.routine(kernel_name(launch.kernel));
   const Val tasks = host_.value(launch.tasks);
   const Val zero = host_.word(0);
 
   const kernel::Variable status = code_.variable(code_.integer(DType::i32, 0));
   code_.branch(
-      code_.all_nonnegative({host_.current(launch.work) - least_shared_work, launch.tasks - 2}),
+      code_.all_nonnegative({host_.current(launch.work) - least_shared_work}),
       [&] {
-        status.set(
-            host_.ask_host(DType::i32, offsetof(abi::Host, parallel_for), {function, arguments, tasks}));
+        if (!launch.is_stoppable)
+          return status.set(
+              host_.ask_host(DType::i32, offsetof(abi::Host, parallel_for), {function, arguments, tasks}));
+        status.set(host_.ask_host(DType::i32, offsetof(abi::Host, stoppable_for),
+                                  {function, arguments, tasks, host_.value(launch.work)}));
+        code_.when(status.get() == abi::stopped, [&] { host_.leave_failed(); });
       },
       [&] { status.set(host_.call(DType::i32, function, {arguments, zero, tasks, zero})); });
-  for (std::size_t i = 0; i < launch.failures.size(); ++i)
-    host_.fail_unless(status.get() != i + 1, launch.failures[i]);
+  for (std::size_t i = 0; i < launch.failures.size(); ++i) {
+    const instr::Failure& failure = launch.failures[i];
+    if (!failure.is_bad_index) {
+      host_.fail_unless(status.get() != i + 1, failure.message);
+      continue;
+    }
+    code_.when(status.get() == i + 1, [&] {
+      const std::size_t report = words.size() + (2 * i);
+      host_.ask_host(
+          DType::i32, offsetof(abi::Host, fail_index),
+          {host_.text(failure.message), code_.load(arguments, report), code_.load(arguments, report + 1)});
+      host_.leave_failed();
+    });
+  }
 }
 
 void HostRoutine::copy(Val destination, Val source, const Dim& bytes) {
@@ -209,7 +253,9 @@ void HostRoutine::run(const instr::Read& read, const Instruction& instruction) {
   const Atom& bounds = *read.symbol.atom();
   host_.define(read.symbol, value);
   host_.fail_unless((host_.value(bounds.left) <= value) & (value <= host_.value(bounds.right)),
-                    read.description + ": the value is out of range", {read.symbol});
+                    fmt::format("{}: the value is out of range; it must be from {} to {}", read.description,
+                                bounds.left, bounds.right),
+                    joined({read.symbol}, symbols_of(bounds.right)));
 }
 
 void HostRoutine::bind(const Operand& operand, Val owner, Val word) {
@@ -275,6 +321,7 @@ void HostRoutine::run(const instr::Loop& loop, const Instruction& instruction) {
         return loop.can_break ? has_turns & goes_on() : has_turns;
       },
       [&] {
+        poll_before(instruction.blocks[0]);
         run(instruction.blocks[0]);
         host_.define(loop.turn, host_.value(loop.turn) + 1);
       });

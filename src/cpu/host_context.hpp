@@ -15,9 +15,11 @@ struct GlobalLayout {
   explicit GlobalLayout(const instr::Program& program);
 
   static constexpr std::int64_t arena = 0;
+  /// How many more instructions loops and functions may run before they poll the host.
+  static constexpr std::int64_t countdown = 1;
   std::map<std::string, std::int64_t> symbols;
   /// It is last, and as long as the longest record.
-  std::int64_t exchange = 1;
+  std::int64_t exchange = 2;
   std::int64_t words = 0;
 };
 
@@ -87,10 +89,10 @@ class HostContext {
   void run_part(const std::string& name);
   Val memory_from(std::size_t function, const std::vector<Val>& arguments);
   void fail_unless(Val holds, const std::string& message, const std::vector<Dim>& symbols = {});
+  void leave_failed() { leave(code_.integer(DType::i32, 1)); }
 
  private:
   Val address_of(kernel::Opcode opcode, const std::string& name);
-  void leave_failed() { leave(code_.integer(DType::i32, 1)); }
   /// The array that has a symbol's value, and its place there.
   std::pair<Val, std::int64_t> home_of(const Dim& symbol) const;
 

@@ -28,6 +28,7 @@ void HostRoutine::add_function(Instructions body) && {
   code_.repeat(
       [&] {
         host_.set_slot(FrameLayout::outcome, host_.word(returned));
+        poll_before(body);
         run(body);
         return host_.slot(FrameLayout::outcome) == host_.word(calls_itself);
       },

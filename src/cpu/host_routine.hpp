@@ -39,11 +39,14 @@ class HostRoutine {
   Val load(const Operand& operand, DType dtype);
   void copy(Val destination, Val source, const Dim& bytes);
 
+  /// Lets the host stop the call before `block`, which is the body of a loop or of a function.
+  void poll_before(Instructions block);
+
   void run(Instructions block);
   void run(const instr::Launch& launch, const Instruction& instruction);
   void enqueue(const instr::Launch& launch, const std::vector<Val>& addresses,
                const std::vector<Val>& integers);
-  void call(const instr::Launch& launch, Val arguments);
+  void call(const instr::Launch& launch, const std::vector<Val>& words);
   void run(const instr::Copy& action, const Instruction& instruction);
   void run(const instr::Check& check, const Instruction& instruction);
   void run(const instr::Define& define, const Instruction& instruction);

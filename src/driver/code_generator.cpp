@@ -4,12 +4,14 @@
 #include <future>
 
 #include "cpu/host.hpp"
+#include "driver/index_checks.hpp"
 #include "gpu/copy_kernel.hpp"
 #include "gpu/library_route.hpp"
 #include "gpu/schedules.hpp"
 #include "gpu/source.hpp"
 #include "ops/control.hpp"
 #include "runtime/thread_count.hpp"
+#include "support/stopping.hpp"
 
 namespace ingot::driver {
 
@@ -24,7 +26,9 @@ std::size_t CodeGenerator::number_of(const kernel::Function& kernel) {
   return entry->second;
 }
 
-instr::Launch CodeGenerator::add_kernel(const graph::Node& fused, std::vector<ops::StridedView> layouts) {
+instr::Launch CodeGenerator::add_kernel(const graph::Function& function, const graph::Node& fused,
+                                        std::vector<ops::StridedView> layouts) {
+  check_stop();
   const auto processor = pipeline_.device ? kernel::Processor::gpu : kernel::Processor::cpu;
   const loops::Group group(*fused.regions().front(), std::move(layouts), processor);
   const loops::Kernel kernel = pipeline_.schedule(group);
@@ -41,8 +45,12 @@ instr::Launch CodeGenerator::add_kernel(const graph::Node& fused, std::vector<op
                        .overwritable = kernel.overwritable,
                        .description = description,
                        .failures = mapped(kernel.function.failures, [&](const std::string& failure) {
-                         return description + ": " + failure;
+                         return instr::Failure{description + ": " + failure};
                        })};
+  for (const auto& [status, use] : kernel.index_checks) {
+    launch.failures[status - 1] = {
+        .message = describe_check(use, function, &fused).encode(function.input_names), .is_bad_index = true};
+  }
   if (pipeline_.device)
     launch.contraction =
         gpu::describe_contraction(group, kernel, *pipeline_.device,
@@ -62,6 +70,7 @@ std::vector<std::string> CodeGenerator::emit(std::span<const cpu::Routine> routi
   const auto work = [&](bool reports) {
     // From the end, because the entry point is last and may take the longest.
     for (std::int64_t done = taken++; done < total; done = taken++) {
+      check_stop();
       if (reports && options_.progress) options_.progress("generating code", done, total);
       results[total - 1 - done] = cpu::emit(routines[total - 1 - done], pipeline_.target, format);
     }
@@ -70,7 +79,12 @@ std::vector<std::string> CodeGenerator::emit(std::span<const cpu::Routine> routi
   for (std::int64_t i = 1; i < std::min(runtime::choose_thread_count(std::nullopt), total); ++i) {
     helpers.push_back(std::async(std::launch::async, work, false));
   }
-  work(true);
+  try {
+    work(true);
+  } catch (...) {
+    taken = total;  // the helpers end after their current routines
+    throw;
+  }
   for (std::future<void>& helper : helpers) helper.get();
   return results;
 }

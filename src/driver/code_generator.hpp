@@ -12,7 +12,9 @@ class CodeGenerator {
  public:
   CodeGenerator(const Pipeline& pipeline, const Options& options) : pipeline_(pipeline), options_(options) {}
 
-  instr::Launch add_kernel(const graph::Node& fused, std::vector<ops::StridedView> layouts);
+  /// `fused` is a node of `function`.
+  instr::Launch add_kernel(const graph::Function& function, const graph::Node& fused,
+                           std::vector<ops::StridedView> layouts);
   void add_entry(const instr::Program& program);
 
   const std::vector<cpu::Routine>& routines() const { return routines_; }

@@ -15,6 +15,7 @@
 #include "passes/passes.hpp"
 #include "passes/predication.hpp"
 #include "passes/sequence_loops.hpp"
+#include "support/stopping.hpp"
 
 namespace ingot::driver {
 
@@ -174,6 +175,7 @@ template <class Ir>
 void run(std::span<const Pass<Ir>> passes, Ir& ir, const Options& options) {
   for (const Pass<Ir>& pass : passes) {
     if (options.disabled.contains(std::string(pass.name))) continue;
+    check_stop();
     try {
       pass.run(ir);
       if (options.verify) verify(ir);
@@ -220,7 +222,7 @@ class Compilation {
     report("scheduling");
     instr::Program program =
         instr::lower(function_, [&](const graph::Node& fused, std::vector<ops::StridedView> layouts) {
-          return generator_.add_kernel(fused, std::move(layouts));
+          return generator_.add_kernel(function_, fused, std::move(layouts));
         });
     program.is_on_device = pipeline_.device.has_value();
     program.symbols = ports_.call_dims(function_);

@@ -192,6 +192,17 @@ class Printer {
     line("}}");
   }
 
+  /// Fills in the `abi::Failure`, if this thread is the first to fail.
+  void print_failure(const Instruction& instruction) {
+    const std::string claim =
+        fmt::format("atomic_cmpxchg(failure, 0, (uint)earlier_failures + {})", operand(instruction, 0));
+    if (instruction.operands.size() == 1) return line("{};", claim);
+    line("if ({} == 0) {{", claim);
+    for (const std::size_t word : {1, 2})
+      line("  ((__global ulong*)failure)[{}] = {};", word, operand(instruction, word));
+    line("}}");
+  }
+
   void print_simple(Id id) {
     const Instruction& instruction = kernel_[id];
     const auto x = [&](std::size_t number, int lane = 0) { return operand(instruction, number, lane); };
@@ -243,7 +254,7 @@ class Printer {
                 x(7), x(7, 1)));
       case report:
       case leave:
-        line("atomic_cmpxchg(failure, 0, (uint)earlier_failures + {});", x(0));
+        print_failure(instruction);
         if (instruction.opcode == leave) line("return;");
         return;
       case load:

@@ -192,9 +192,11 @@ void Sweeper::sweep_loop(const Node& node, const Terms& seeds, Adjoints& adjoint
   for (const auto& [lookup, axis] : lookups) {
     const Term table = image(lookup->operand(0));
     const Term positions = *share++;
-    const Term rows = ops::gather(table, positions, axis);
+    const auto* gather = lookup->as<ops::Gather>();
+    const ops::Gather all_rows(axis, gather == nullptr || gather->wraps);
+    const Term rows = table.builder().add(all_rows, {table, positions});
     const Term adjoint = ops::with_shape(ops::move_axis(*share++, 0, axis), rows.shape());
-    send(adjoints, lookup->operand(0), ops::Gather(axis).gradient({table, positions}, rows, adjoint)[0]);
+    send(adjoints, lookup->operand(0), all_rows.gradient({table, positions}, rows, adjoint)[0]);
   }
 }
 

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "support/stopping.hpp"
+
 namespace ingot::graph {
 
 Terms Term::operands() const { return builder_->terms(value_->producer()->operands()); }
@@ -11,6 +13,7 @@ Terms Builder::terms(const std::vector<Value*>& values) {
 }
 
 std::vector<TensorType> Builder::infer(const Operator& op, const Terms& operands, const Regions& regions) {
+  check_stop();
   Inference inference(op.name(), mapped(operands, [](Term operand) { return operand.type(); }),
                       mapped(regions, [](const auto& region) -> const Block* { return region.get(); }));
   if (!op.takes_objects()) inference.expect_tensors();

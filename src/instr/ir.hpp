@@ -49,6 +49,13 @@ struct Operand {
   Access access = Access::in;
 };
 
+/// The error for a check of a kernel.
+struct Failure {
+  std::string message;
+  /// If so, the kernel also reports the index and the extent, and the message is a `runtime::IndexCheck`.
+  bool is_bad_index = false;
+};
+
 /// Runs a kernel on its arguments, its result and, if it has any, its scratch memory.
 struct Launch {
   const graph::Node* fused;  ///< in the function that was lowered
@@ -65,9 +72,11 @@ struct Launch {
   std::vector<std::size_t> overwritable;
   std::string description;
   /// The error for each status from 1 on.
-  std::vector<std::string> failures;
+  std::vector<Failure> failures;
   /// The words of an `abi::Contraction`, if a library may take the kernel's place.
   std::vector<Dim> contraction;
+  /// Whether a call may stop before this kernel or within it.
+  bool is_stoppable = true;
 };
 
 /// (destination, source).

@@ -1,9 +1,9 @@
 // Outputs that lie in their inputs' memory, as a training step's weights do.
 //
 // The instructions that write such outputs sink, with all that depends on them, to the end of the program:
-// the *commit*. Nothing in it can fail, and every other reader of the inputs has run by then. An output that
-// cannot be written there, or whose input is still read afterwards, is computed in the arena and copied last
-// of all.
+// the *commit*. Nothing in it can fail or be stopped, and every other reader of the inputs has run by then.
+// An output that cannot be written there, or whose input is still read afterwards, is computed in the arena
+// and copied last of all.
 #include "instr/overwriting.hpp"
 
 #include <map>
@@ -63,6 +63,9 @@ class Overwriting {
     body.erase(end, body.end());
 
     const std::size_t commit = sink_writers();
+    for (Instruction& instruction : std::span(body).subspan(commit)) {
+      if (auto* launch = std::get_if<Launch>(&instruction.action)) launch->is_stoppable = false;
+    }
     stage(find_unsafe(commit));
     if (program_.is_on_device) await_failures(commit);
     body = joined(std::move(body), functions);

@@ -4,6 +4,7 @@
 #include "instr/abbreviations.hpp"
 #include "instr/passes.hpp"
 #include "instr/stacking.hpp"
+#include "support/stopping.hpp"
 
 namespace ingot::instr {
 namespace {
@@ -103,6 +104,7 @@ void place_buffers(Program& program) {
 
 void copy_weights(const Program& program, std::byte* memory) {
   for (const Buffer& buffer : program.buffers) {
+    check_stop();
     if (buffer.kind == Buffer::Kind::weight) buffer.weight.copy_to(memory + buffer.place.value());
   }
 }

@@ -31,8 +31,14 @@ Tensor run_kernel(const Block& body, const Tensors& operands) {
     const Integers arguments =
         joined(mapped(operands, [](const Tensor& tensor) { return address_of(tensor.data()); }),
                {address_of(result.data()), address_of(scratch.data()), 0, 0});
-    if (const auto status = evaluate(kernel.function, arguments))
-      throw Error(kernel.function.failures[status - 1]);
+    const auto [status, index, extent] = evaluate(kernel.function, arguments);
+    if (status == 0) return;
+    const std::string& failure = kernel.function.failures[status - 1];
+    if (!kernel.index_checks.contains(status)) throw Error(failure);
+    loops::IndexUse use = kernel.index_checks.at(status);
+    use.node = nullptr;  // it is of `body`, which is about to go
+    throw BadIndex(fmt::format("{}: it is {}, and the axis has {} elements", failure, index, extent), use,
+                   index, extent);
   });
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "interpreter/datum.hpp"
+#include "loops/elements.hpp"
 
 namespace ingot::interpreter {
 
@@ -9,6 +10,16 @@ namespace ingot::interpreter {
 struct RandomKeys {
   std::uint64_t fresh = 0;
   std::uint64_t repeatable = 0;
+};
+
+/// An index that is out of range. The use names a node of the function that was run.
+struct BadIndex : Error {
+  BadIndex(const std::string& message, loops::IndexUse use, std::int64_t index, std::int64_t extent)
+      : Error(message), use(use), index(index), extent(extent) {}
+
+  loops::IndexUse use;
+  std::int64_t index;
+  std::int64_t extent;
 };
 
 /// Runs a function, at any stage of the pipeline, on inputs that fit its signature. Each node's shape is

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "interpreter/lane_arithmetic.hpp"
+#include "support/stopping.hpp"
 
 namespace ingot::interpreter {
 namespace {
@@ -41,10 +42,10 @@ class Evaluator {
     for (std::size_t i = 0; i < slots_.size(); ++i) prepare(function.instructions[i], slots_[i]);
   }
 
-  std::int32_t run(std::span<const std::int64_t> arguments) {
+  Outcome run(std::span<const std::int64_t> arguments) {
     for (std::size_t i = 0; i < arguments.size(); ++i) word(function_.parameters.at(i)) = arguments[i];
     run(function_.body);
-    return status_.value_or(0);
+    return outcome_.value_or(Outcome());
   }
 
  private:
@@ -83,12 +84,14 @@ class Evaluator {
   }
 
   void run(const kernel::Block& block) {
+    constexpr std::uint32_t blocks_between_checks = 1024;
+    if (++blocks_run_ % blocks_between_checks == 0) check_stop();
     for (const Id id : block) {
       if (Slot& own = slot(id); own.function != nullptr) {
         own.function(own.lanes);
       } else {
         step(function_[id], own);
-        if (status_) return;
+        if (outcome_) return;
       }
     }
   }
@@ -117,7 +120,7 @@ class Evaluator {
   }
 
   void count(const Instruction& loop, Slot& counter, std::int64_t begin, std::int64_t end) {
-    for (counter.words[0] = begin; counter.words[0] < end && !status_; ++counter.words[0])
+    for (counter.words[0] = begin; counter.words[0] < end && !outcome_; ++counter.words[0])
       run(loop.blocks[0]);
   }
 
@@ -154,13 +157,16 @@ class Evaluator {
       case Opcode::loop: count(instruction, own, word(operands[0]), word(operands[1])); break;
       case Opcode::parallel: count(instruction, own, 0, word(operands[0])); break;
       case Opcode::repeat:
-        for (run(instruction.blocks[0]); !status_ && truth(operands[0]);) {
+        for (run(instruction.blocks[0]); !outcome_ && truth(operands[0]);) {
           run(instruction.blocks[1]);
-          if (!status_) run(instruction.blocks[0]);
+          if (!outcome_) run(instruction.blocks[0]);
         }
         break;
       case Opcode::branch: run(instruction.blocks[truth(operands[0]) ? 0 : 1]); break;
-      case Opcode::leave: status_ = lane<std::int32_t>(slot(operands[0]).data()); break;
+      case Opcode::leave:
+        outcome_ = {lane<std::int32_t>(slot(operands[0]).data())};
+        if (operands.size() > 1) outcome_ = {outcome_->status, word(operands[1]), word(operands[2])};
+        break;
       case Opcode::constant:
       case Opcode::lane_number:
       case Opcode::local:
@@ -172,12 +178,13 @@ class Evaluator {
 
   const kernel::Function& function_;
   std::vector<Slot> slots_;
-  std::optional<std::int32_t> status_;
+  std::optional<Outcome> outcome_;
+  std::uint32_t blocks_run_ = 0;
 };
 
 }  // namespace
 
-std::int32_t evaluate(const kernel::Function& function, std::span<const std::int64_t> arguments) {
+Outcome evaluate(const kernel::Function& function, std::span<const std::int64_t> arguments) {
   return Evaluator(function).run(arguments);
 }
 

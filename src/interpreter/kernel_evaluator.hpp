@@ -6,8 +6,15 @@
 
 namespace ingot::interpreter {
 
-/// Runs all tasks of a kernel, one after another, and returns its status. An argument is an i64 or an
+/// How a kernel ended. Only a check of an index gives the last two.
+struct Outcome {
+  std::int32_t status = 0;
+  std::int64_t index = 0;
+  std::int64_t extent = 0;
+};
+
+/// Runs all tasks of a kernel, one after another. An argument is an i64 or an
 /// address. Each instruction works on a whole vector, so wide vectors make interpretation cheap.
-std::int32_t evaluate(const kernel::Function& function, std::span<const std::int64_t> arguments);
+Outcome evaluate(const kernel::Function& function, std::span<const std::int64_t> arguments);
 
 }  // namespace ingot::interpreter

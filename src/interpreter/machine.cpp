@@ -4,6 +4,7 @@
 
 #include "ops/objects.hpp"
 #include "ops/random.hpp"
+#include "support/stopping.hpp"
 
 namespace ingot::interpreter {
 namespace {
@@ -55,6 +56,7 @@ class Frame {
   /// If the block `ends_call`, a call that ends it is left in `tail_call_`.
   Data run(const Block& block, const Data& arguments, const std::vector<Dim>& symbols = {},
            bool ends_call = false) {
+    check_stop();
     define(block.arguments(), arguments, symbols);
     auto requirements = graph::place_requirements(block);
     check(requirements[nullptr]);
@@ -217,12 +219,13 @@ class Frame {
   }
 
   Tensors compute(const Node& node, const Tensors& operands) {
+    check_stop();
     try {
       if (const auto* read = node.as<ops::ReadDim>()) {
         const Atom& symbol = *read->symbol.atom();
         const std::int64_t value = dims_[symbol.name] = operands[0].integers()[0];
         if (value < symbol.left.value() || value > evaluate(symbol.right).value())
-          fail("{} is out of range", value);
+          fail("{} is out of range; it must be from {} to {}", value, symbol.left, evaluate(symbol.right));
         return {};
       }
       if (const auto* key = node.as<ops::RandomKey>()) {
@@ -233,6 +236,11 @@ class Frame {
                             operands);
     } catch (const InternalError&) {
       throw;
+    } catch (const BadIndex& fault) {
+      const std::string message = fmt::format("{}: {}", describe(node), fault.what());
+      // Within a composite's lowering, the operand was one of another node.
+      if (fault.use.node != nullptr) throw Error(message);
+      throw BadIndex(message, {&node, fault.use.operand, fault.use.wraps}, fault.index, fault.extent);
     } catch (const Error& error) {
       fail("{}: {}", describe(node), error.what());
     }

@@ -2,6 +2,7 @@
 #include "kernel/builder.hpp"
 
 #include <bit>
+#include <limits>
 
 namespace ingot::kernel {
 
@@ -207,6 +208,23 @@ void Builder::fail_unless(Val condition, const std::string& failure, Opcode how)
   if (!contains(failures, failure)) failures.push_back(failure);
   const Val status = integer(DType::i32, std::ranges::find(failures, failure) - failures.begin() + 1);
   when(~condition, [&] { emit(how, {}, {status}); });
+}
+
+std::int32_t Builder::add_failure(std::string message) {
+  function_.failures.push_back(std::move(message));
+  return static_cast<std::int32_t>(function_.failures.size());
+}
+
+void Builder::check_index(Val is_inside, Val index, Val extent, std::int32_t status, Opcode how) {
+  when(~is_inside, [&] {
+    // Pure values move to the outermost scope that they can. A variable keeps these out of the passing path.
+    Val culprit = convert(variable(index).get(), DType::i64);
+    if (culprit.lanes() > 1) {
+      const Val lowest = integer(DType::i64, std::numeric_limits<std::int64_t>::min());
+      culprit = fold_lanes(in_active_lanes(culprit, lowest), [](Val a, Val b) { return max(a, b); });
+    }
+    emit(how, {}, {integer(DType::i32, status), culprit, extent});
+  });
 }
 
 Dim Builder::thread_in_team(std::int64_t threads) {

@@ -89,6 +89,11 @@ class Builder {
   void expect(Val condition, const std::string& failure) {
     fail_unless(condition, failure, has_teams() ? Opcode::report : Opcode::leave);
   }
+  /// Gives the status of a new failure.
+  std::int32_t add_failure(std::string message);
+  /// Fails with `status` unless the index is inside, and reports it and the extent. `how` is `leave`, or
+  /// `report` for a thread of a team.
+  void check_index(Val is_inside, Val index, Val extent, std::int32_t status, Opcode how);
 
   // Teams, which only a GPU has.
   /// Makes each task the work of this many threads, and gives the number of this one.

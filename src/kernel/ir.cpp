@@ -49,7 +49,7 @@ const OpcodeTraits& traits(Opcode opcode) {
       {"call", -1},
       {"shared", 0},
       {"barrier", 0, 0, false},
-      {"report", 1, 0, false},
+      {"report", -1, 0, false},
       {"shuffle", 1},
       {"copy_later", 2, 0, false},
       {"end_batch", 0, 0, false},
@@ -60,7 +60,7 @@ const OpcodeTraits& traits(Opcode opcode) {
       {"parallel", 1, 1},
       {"repeat", 1, 2, false},
       {"if", 1, 2, false},
-      {"return", 1, 0, false},
+      {"return", -1, 0, false},
   }};
   return table[static_cast<std::size_t>(opcode)];
 }

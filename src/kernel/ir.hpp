@@ -79,7 +79,7 @@ enum class Opcode : std::uint8_t {
   // Effects of a GPU's teams. Every thread of the team, or of the warp, must come to those that wait.
   shared,   ///< `immediate` elements for the whole team
   barrier,  ///< waits for the team, whose stores to shared memory can then be read
-  report,   ///< (status): fails the call, but goes on, since the team would wait for a thread that left
+  report,   ///< as `leave`, but it goes on, since the team would wait for a thread that left
 
   // These are CUDA's alone.
   shuffle,     ///< (value): that of the thread whose number differs in the bits of `immediate`
@@ -99,7 +99,7 @@ enum class Opcode : std::uint8_t {
   parallel,  ///< (tasks): the one loop of a kernel that threads share
   repeat,    ///< (condition): runs the first block, and while the condition holds, the second and again
   branch,    ///< (condition)
-  leave,     ///< (status): returns from the function
+  leave,     ///< (status), or in a kernel (status, index, extent) for a bad index: returns
 };
 
 struct OpcodeTraits {

@@ -66,7 +66,9 @@ bool types_agree(const Instruction& instruction, const std::vector<Type>& operan
     case repeat:
     case branch: return operands[0] == Type{DType::boolean};
     case report:
-    case leave: return operands[0] == Type{DType::i32} || operands[0] == Type{DType::i64};
+    case leave:
+      return operands == std::vector{Type{DType::i32}} || operands == std::vector{Type{DType::i64}} ||
+             operands == std::vector<Type>{{DType::i32}, {DType::i64}, {DType::i64}};
     default: return true;
   }
 }

@@ -130,27 +130,28 @@ Val Elements::load(const Value* argument, const Index& index) {
   return code_.load(memory.pointer, where);
 }
 
-Dim Elements::position(Val given, const Dim& extent, bool skips_empty) {
+Dim Elements::position(const IndexUse& use, Val given, const Dim& extent, bool skips_empty) {
   const Val signed_position = convert(given, DType::i64);
   const Val limit = code_.value(extent);
-  const Val wrapped = select(signed_position < 0, signed_position + limit, signed_position);
+  const Val wrapped =
+      use.wraps ? select(signed_position < 0, signed_position + limit, signed_position) : signed_position;
   const Val is_inside = bitcast(wrapped, DType::u64) < bitcast(limit, DType::u64);
-  const std::string failure = "an index is out of range";
-  if (code_.has_teams() && (skips_empty || surely_at_most(1, extent))) {
-    code_.expect(is_inside, failure);
-    return code_.symbol_for(select(is_inside, wrapped, 0), 0, extent - 1);
-  }
-  code_.check(is_inside, failure);
-  return code_.symbol_for(wrapped, 0, extent - 1);
+  std::int32_t& status = index_statuses_[use.node][extent];
+  if (status == 0) index_checks_.emplace(status = code_.add_failure("an index is out of range"), use);
+  // A thread of a team must not leave, so it goes on with the first element.
+  const bool goes_on = code_.has_teams() && (skips_empty || surely_at_most(1, extent));
+  code_.check_index(is_inside, given, limit, status,
+                    goes_on ? kernel::Opcode::report : kernel::Opcode::leave);
+  return code_.symbol_for(goes_on ? select(is_inside, wrapped, 0) : wrapped, 0, extent - 1);
 }
 
 Val Elements::move(const Node& node, const ops::Movement& movement, const Index& index) {
   const ops::Types types = node.operand_types();
   // A GPU's thread goes on with position 0 after a failed check, and an empty axis has no element there.
   std::vector<Dim> last_positions;
-  const auto read_position = [&](std::size_t operand, const Index& where, const Dim& extent) {
+  const auto read_position = [&](std::size_t operand, const Index& where, const Dim& extent, bool wraps) {
     if (code_.has_teams()) last_positions.push_back(extent - 1);
-    return position(at(node.operand(operand), where), extent, /*skips_empty=*/true);
+    return position({&node, operand, wraps}, at(node.operand(operand), where), extent, /*skips_empty=*/true);
   };
   std::optional<kernel::Variable> element;
   std::optional<Val> missing;  // the lanes that no source has filled so far
@@ -249,8 +250,8 @@ Kernel Elements::finish() && {
     }
   }
   Dim tasks = code_.tasks();
-  return {std::move(code_).finish(), std::move(symbols_),    std::move(tasks), scratch_bytes_,
-          work_of(group_.body()),    std::move(overwritable)};
+  return {std::move(code_).finish(), std::move(symbols_),     std::move(tasks),        scratch_bytes_,
+          work_of(group_.body()),    std::move(overwritable), std::move(index_checks_)};
 }
 
 int count_scattered(const Group& group, FunctionRef<void(Elements&)> body) {

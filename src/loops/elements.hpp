@@ -16,6 +16,17 @@ using graph::Node;
 using graph::Value;
 using kernel::Val;
 
+/// An operand whose elements a node uses as indices.
+struct IndexUse {
+  const Node* node;
+  std::size_t operand;
+  /// Whether a negative one counts from the end.
+  bool wraps;
+};
+
+/// By the status with which a kernel fails them.
+using IndexChecks = std::map<std::int32_t, IndexUse>;
+
 /// A group as loops. The parameters are its arguments, its result, all workers' scratch memory, `symbols`,
 /// the bytes of scratch memory that each worker has, and the number of this worker.
 struct Kernel {
@@ -28,6 +39,7 @@ struct Kernel {
   Dim work;
   /// The arguments whose memory the result may take.
   std::vector<std::size_t> overwritable;
+  IndexChecks index_checks;
 };
 
 /// The nodes of one kernel, with one result, and how its arguments and its result lie in memory.
@@ -80,9 +92,9 @@ class Elements {
     return convert(arguments_.at(argument).pointer, DType::i64) == convert(result_, DType::i64);
   }
   Val result_pointer() const { return result_; }
-  /// An integer as a checked position among `extent`. Negative ones count from the end. With `skips_empty`,
-  /// the caller touches no element if `extent` is 0, so a GPU's thread can go on after that failure too.
-  Dim position(Val given, const Dim& extent, bool skips_empty = false);
+  /// An integer as a checked position among `extent`. With `skips_empty`, the caller touches no element if
+  /// `extent` is 0, so a GPU's thread can go on after that failure too.
+  Dim position(const IndexUse& use, Val given, const Dim& extent, bool skips_empty = false);
 
   /// A register that starts as the identity of a reduction, and a step of that. The caller sees to the
   /// summand's conditions.
@@ -133,6 +145,9 @@ class Elements {
   Dim scratch_bytes_;
   std::vector<Dim> symbols_;
   std::optional<Dim> owned_offset_;
+  IndexChecks index_checks_;
+  /// Workers may fail at once, and would mix their reports if one status stood for several extents.
+  std::map<const Node*, std::map<Dim, std::int32_t, DimOrder>> index_statuses_;
   std::unordered_map<const Value*, Val> pinned_;
   std::unordered_map<const Value*, Load> kept_;
   std::unordered_map<const Value*, std::map<Index, Val, IndexOrder>> computed_;

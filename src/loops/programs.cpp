@@ -22,7 +22,9 @@ class KernelWorkspace final : public ops::Workspace {
   Val at(std::size_t operand, const Index& index) override {
     return elements_.at(node_.operand(operand), index);
   }
-  Dim position(Val given, const Dim& extent) override { return elements_.position(given, extent); }
+  Dim position(std::size_t operand, const Index& index, const Dim& extent, bool wraps) override {
+    return elements_.position({&node_, operand, wraps}, at(operand, index), extent);
+  }
 
   Val load(const Index& index) override { return code().load(elements_.result_pointer(), offset(index)); }
   void store(const Index& index, Val element) override {

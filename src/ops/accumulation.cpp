@@ -135,8 +135,8 @@ Terms Cumulate::gradient(const Terms& operands, Term result, Term adjoint) const
   return {(&how == &multiplying ? through_products : through_log_sums)(operands[0], result, adjoint, axis)};
 }
 
-Scatter::Scatter(const Combiner* how, std::int64_t axis)
-    : how(how), axis(axis), name_(how != nullptr ? renamed(*how, "scatter") : "scatter") {}
+Scatter::Scatter(const Combiner* how, std::int64_t axis, bool wraps)
+    : how(how), axis(axis), wraps(wraps), name_(how != nullptr ? renamed(*how, "scatter") : "scatter") {}
 
 Types Scatter::infer(Inference& operands) const {
   operands.expect_operands(3);
@@ -158,7 +158,8 @@ Types Scatter::infer(Inference& operands) const {
                                "the updates are larger than the data off the axis");
   }
   // An empty result runs no program that could find this out. The program counts on it.
-  operands.require_at_most(min(updates.elements(), 1), data.shape[axis], "an index is out of range");
+  operands.require_at_most(min(updates.elements(), 1), data.shape[axis],
+                           "an index is out of range, since the axis is empty");
   return {data};
 }
 
@@ -182,7 +183,7 @@ void Scatter::program(Workspace& space) const {
   const auto update = [&](const Index& index) {
     Index place = index;
     place[axis] =
-        space.position(space.at(1, broadcast_index(index, space.operand(1).shape)), max(data[axis], 1));
+        space.position(1, broadcast_index(index, space.operand(1).shape), max(data[axis], 1), wraps);
     const Val element = space.at(2, index);
     space.store(place, how != nullptr ? how->combine(space.load(place), element) : element);
   };
@@ -207,7 +208,7 @@ Dim Scatter::breadth(const Types& operands) const { return product(after(operand
 Terms Scatter::gradient(const Terms& operands, Term result, Term adjoint) const {
   const Term positions = operands[1];
   const Shape& updates = operands[2].shape();
-  const auto gathered = [&](Term x) { return gather_along(x, broadcast(positions, updates), axis); };
+  const auto gathered = [&](Term x) { return gather_along(x, broadcast(positions, updates), axis, wraps); };
   if (how == nullptr) {
     // Scattering the updates' numbers tells which of those that meet has stayed.
     const Shape along = joined({updates[axis]}, Shape(updates.size() - axis - 1, 1));
@@ -230,8 +231,8 @@ Term cumulate(const Combiner& how, Term x, std::int64_t axis) {
   return x.builder().add(Cumulate(how, axis), {x});
 }
 
-Term scatter(Term data, Term positions, Term updates, std::int64_t axis, const Combiner* how) {
-  return data.builder().add(Scatter(how, axis), {data, positions, updates});
+Term scatter(Term data, Term positions, Term updates, std::int64_t axis, const Combiner* how, bool wraps) {
+  return data.builder().add(Scatter(how, axis, wraps), {data, positions, updates});
 }
 
 }  // namespace ingot::ops

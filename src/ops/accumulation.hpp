@@ -34,11 +34,13 @@ struct Cumulate final : Irregular {
 struct Scatter final : Irregular {
   const Combiner* how;
   std::int64_t axis;
+  /// Whether a negative position counts from the end. Otherwise it is out of range.
+  bool wraps;
 
-  explicit Scatter(const Combiner* how = nullptr, std::int64_t axis = 0);
+  explicit Scatter(const Combiner* how = nullptr, std::int64_t axis = 0, bool wraps = true);
   std::string_view name() const override { return name_; }
   std::unique_ptr<Operator> clone() const override { return std::make_unique<Scatter>(*this); }
-  std::vector<Attribute> attributes() override { return {{"axis", &axis}}; }
+  std::vector<Attribute> attributes() override { return {{"axis", &axis}, {"wraps", &wraps, wraps}}; }
   Types infer(Inference& operands) const override;
   Term fold(graph::Builder& builder, const Terms& operands, const TensorType& result) const override;
   void program(Workspace& space) const override;
@@ -51,6 +53,7 @@ struct Scatter final : Irregular {
 };
 
 Term cumulate(const Combiner& how, Term x, std::int64_t axis);
-Term scatter(Term data, Term positions, Term updates, std::int64_t axis, const Combiner* how = nullptr);
+Term scatter(Term data, Term positions, Term updates, std::int64_t axis, const Combiner* how = nullptr,
+             bool wraps = true);
 
 }  // namespace ingot::ops

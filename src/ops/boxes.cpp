@@ -103,7 +103,9 @@ void Suppress::program(Workspace& space) const {
       const Val earlier = kept_count.get();
       const kernel::Variable keeps = code.variable((candidate >= 0) & (earlier < space.at(3, {})));
       code.when(keeps.get(), [&] {
-        const Box box = read_box(space, row[0], space.position(candidate, space.operand(0).shape[1]));
+        const Box box =
+            read_box(space, row[0],
+                     space.position(1, joined(row, {rank}), space.operand(0).shape[1], /*wraps=*/false));
         const Dim count = code.symbol_for(earlier, 0, candidates - 1);
         space.across({count}, [&](const Index& index) {
           const auto at = [&](int coordinate) { return code.load(kept, coordinate * candidates + index[0]); };
@@ -131,7 +133,8 @@ Types AlignBoxes::infer(Inference& operands) const {
   operands.expect(is_integer(operands[2].dtype) && operands[2].rank() == 1,
                   "the image numbers are not a vector of integers");
   operands.require_equal(operands[2].shape[0], boxes.shape[0], "each box needs an image number");
-  operands.require_at_most(min(boxes.shape[0], 1), images.shape[0], "an index is out of range");
+  operands.require_at_most(min(boxes.shape[0], 1), images.shape[0],
+                           "an index is out of range, since there are no images");
   operands.expect(size.size() == 2 && size[0] > 0 && size[1] > 0, "the size is not a height and a width");
   operands.expect(samples >= 0 && samples <= most_samples,
                   fmt::format("a side has 0 to {} samples", most_samples));
@@ -146,7 +149,7 @@ void AlignBoxes::program(Workspace& space) const {
   const Combiner& how = takes_maximum ? maximizing : summing;
   const Val zero = code.real(space.operand(1).dtype, 0);
   code.parallel({space.result().shape[0], size[0]}, [&](const Index& task) {
-    const Dim image = space.position(space.at(2, {task[0]}), max(images[0], 1));
+    const Dim image = space.position(2, {task[0]}, max(images[0], 1), /*wraps=*/false);
     const Side height(space, *this, task[0], 0);
     const Side width(space, *this, task[0], 1);
     const Val count = convert(code.value(height.samples() * width.samples()), zero.dtype());

@@ -30,9 +30,9 @@ std::optional<std::vector<Dim>> move_values(const Movement& movement, const Term
     is_known = is_known && position >= 0 && position < std::ssize((*values)[operand]);
     return is_known ? (*values)[operand][position] : 0;
   };
-  const auto position = [&](std::size_t operand, const Index& index, const Dim& extent) {
+  const auto position = [&](std::size_t operand, const Index& index, const Dim& extent, bool wraps) {
     const Dim given = element(operand, index);
-    const Dim wrapped = given.constant().value_or(0) < 0 ? given + extent : given;
+    const Dim wrapped = wraps && given.constant().value_or(0) < 0 ? given + extent : given;
     is_known = is_known && surely_at_most(0, wrapped) && surely_at_most(wrapped, extent - 1);
     return is_known ? wrapped : 0;
   };
@@ -55,7 +55,7 @@ std::optional<std::vector<Dim>> move_values(const Movement& movement, const Term
 
 std::optional<Index> sole_source(const Movement& movement, const Index& index, const Types& operands) {
   bool reads_data = false;
-  const auto position = [&](std::size_t, const Index&, const Dim&) {
+  const auto position = [&](std::size_t, const Index&, const Dim&, bool) {
     reads_data = true;
     return Dim(0);
   };

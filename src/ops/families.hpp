@@ -48,8 +48,9 @@ struct Source {
 /// What an index map may consult.
 struct Site {
   const Types& operands;
-  /// The element of an integer operand, as a position among `extent`. Negative ones count from the end.
-  FunctionRef<Dim(std::size_t operand, const Index& index, const Dim& extent)> position;
+  /// The element of an integer operand, as a position among `extent`. If it `wraps`, a negative one counts
+  /// from the end.
+  FunctionRef<Dim(std::size_t operand, const Index& index, const Dim& extent, bool wraps)> position;
 };
 
 /// Copies each element from an operand.

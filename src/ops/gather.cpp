@@ -35,7 +35,8 @@ Term Gather::fold(graph::Builder& builder, const Terms& operands, const TensorTy
   if (positions && positions->size() == 1) {
     const Dim& given = positions->front();
     const Dim& extent = operands[0].dim(axis);
-    if (const Proof is_forward = prove_at_most(0, given); is_forward != Proof::unknown) {
+    if (const Proof is_forward = prove_at_most(0, given);
+        is_forward == Proof::yes || (wraps && is_forward == Proof::no)) {
       const Dim start = is_forward == Proof::yes ? given : given + extent;
       if (prove_at_most(0, start) != Proof::no && prove_at_most(start, extent - 1) != Proof::no) {
         return reshape(slice(operands[0], axis, start, 1), result.shape);
@@ -48,7 +49,7 @@ Term Gather::fold(graph::Builder& builder, const Terms& operands, const TensorTy
 std::vector<Source> Gather::sources(const Index& index, const Site& site) const {
   const std::size_t end = axis + site.operands[1].rank();
   return {{0, spliced(index, axis, end,
-                      {site.position(1, part(index, axis, end), site.operands[0].shape[axis])})}};
+                      {site.position(1, part(index, axis, end), site.operands[0].shape[axis], wraps)})}};
 }
 
 Terms Gather::gradient(const Terms& operands, Term /*result*/, Term adjoint) const {
@@ -56,7 +57,7 @@ Terms Gather::gradient(const Terms& operands, Term /*result*/, Term adjoint) con
   const Dim count = operands[1].type().elements();
   const Term positions = reshape(operands[1], spliced(Shape(x.rank(), 1), axis, axis + 1, {count}));
   const Term updates = reshape(adjoint, spliced(x.shape(), axis, axis + 1, {count}));
-  return {scatter(zeros(x, x.shape()), positions, updates, axis, &summing), {}};
+  return {scatter(zeros(x, x.shape()), positions, updates, axis, &summing, wraps), {}};
 }
 
 Types GatherAlong::infer(Inference& operands) const {
@@ -72,11 +73,12 @@ Types GatherAlong::infer(Inference& operands) const {
 }
 
 std::vector<Source> GatherAlong::sources(const Index& index, const Site& site) const {
-  return {{0, spliced(index, axis, axis + 1, {site.position(1, index, site.operands[0].shape[axis])})}};
+  return {
+      {0, spliced(index, axis, axis + 1, {site.position(1, index, site.operands[0].shape[axis], wraps)})}};
 }
 
 Terms GatherAlong::gradient(const Terms& operands, Term /*result*/, Term adjoint) const {
-  return {scatter(zeros(adjoint, operands[0].shape()), operands[1], adjoint, axis, &summing), {}};
+  return {scatter(zeros(adjoint, operands[0].shape()), operands[1], adjoint, axis, &summing, wraps), {}};
 }
 
 Types GatherPoints::infer(Inference& operands) const {
@@ -98,21 +100,21 @@ std::vector<Source> GatherPoints::sources(const Index& index, const Site& site) 
   const Shape& points = site.operands[1].shape;
   const Index point = part(index, 0, points.size() - 1);
   const Index coordinates = mapped(count_from(0, points.back().value()), [&](std::int64_t i) {
-    return site.position(1, joined(point, {i}), site.operands[0].shape[batch_axes + i]);
+    return site.position(1, joined(point, {i}), site.operands[0].shape[batch_axes + i], wraps);
   });
   return {{0, spliced(index, batch_axes, point.size(), coordinates)}};
 }
 
-Term gather(Term x, Term positions, std::int64_t axis) {
-  return x.builder().add(Gather(axis), {x, positions});
+Term gather(Term x, Term positions, std::int64_t axis, bool wraps) {
+  return x.builder().add(Gather(axis, wraps), {x, positions});
 }
 
-Term gather_along(Term x, Term positions, std::int64_t axis) {
-  return x.builder().add(GatherAlong(axis), {x, positions});
+Term gather_along(Term x, Term positions, std::int64_t axis, bool wraps) {
+  return x.builder().add(GatherAlong(axis, wraps), {x, positions});
 }
 
-Term gather_points(Term x, Term positions, std::int64_t batch_axes) {
-  return x.builder().add(GatherPoints(batch_axes), {x, positions});
+Term gather_points(Term x, Term positions, std::int64_t batch_axes, bool wraps) {
+  return x.builder().add(GatherPoints(batch_axes, wraps), {x, positions});
 }
 
 }  // namespace ingot::ops

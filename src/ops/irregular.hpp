@@ -19,9 +19,9 @@ class Workspace {
 
   /// An element of an operand.
   virtual Val at(std::size_t operand, const Index& index) = 0;
-  /// An integer as a position among `extent`. A negative one counts from the end, and one that is out of
-  /// range fails the call.
-  virtual Dim position(Val given, const Dim& extent) = 0;
+  /// The same, as a position among `extent`. If it `wraps`, a negative one counts from the end. One that is
+  /// out of range fails the call.
+  virtual Dim position(std::size_t operand, const Index& index, const Dim& extent, bool wraps) = 0;
 
   /// The elements of the result.
   virtual Val load(const Index& index) = 0;

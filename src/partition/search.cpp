@@ -10,6 +10,8 @@
 #include <limits>
 #include <set>
 
+#include "support/stopping.hpp"
+
 namespace ingot::partition {
 namespace {
 
@@ -69,6 +71,7 @@ class Search {
         std::clamp<std::size_t>(1'000'000 / (1 + (costs_.size() * sites_.size())), 8, 256);
     std::vector<Candidate> beam{{std::vector<Burden>(sites_.size())}};
     for (std::size_t unit = 0; unit < costs_.size() && !beam.empty(); ++unit) {
+      check_stop();
       std::vector<Candidate> next;
       for (const Candidate& candidate : beam) {
         for (std::size_t site = 0; site < sites_.size(); ++site) {

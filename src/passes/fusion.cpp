@@ -13,6 +13,7 @@
 #include "passes/fusibility.hpp"
 #include "passes/outlining.hpp"
 #include "passes/passes.hpp"
+#include "support/stopping.hpp"
 
 namespace ingot::passes {
 namespace {
@@ -47,6 +48,7 @@ class Fuser {
   void run() {
     for (const Sweep sweep : {Sweep::epilogues, Sweep::rows, Sweep::rest, Sweep::roundings}) {
       for (const Vertex& vertex : vertices_) {
+        check_stop();
         if (!vertex.members.empty() && vertex.dominator != none && sweep_of(vertex.members) <= sweep)
           grow(vertex);
       }

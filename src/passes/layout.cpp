@@ -54,7 +54,7 @@ Term compute_before(Term y, Term x, const Integers& permutation) {
   if (const auto* op = y.made_by<Pad>()) return pad(x, undo(op->before), undo(op->after), y.operand(1));
   if (const auto* op = y.made_by<Broadcast>()) return broadcast(x, undo(op->shape));
   if (const auto* op = y.made_by<Gather>(); op != nullptr && y.operand(1).rank() == 1) {
-    return gather(x, y.operand(1), permutation[op->axis]);
+    return gather(x, y.operand(1), permutation[op->axis], op->wraps);
   }
   return {};
 }

@@ -44,7 +44,8 @@ std::optional<std::vector<Source>> reads_of(const Node& node, const Index& index
     const auto [factors, conditions] = reduction->summand(index, point, types);
     for (const Index& factor : factors) reads.push_back({reads.size(), factor, conditions});
   } else if (const auto* movement = node.as<Movement>()) {
-    const auto position = [&](std::size_t operand, const Index& where, const Dim& /*extent*/) {
+    const auto position = [&](std::size_t operand, const Index& where, const Dim& /*extent*/,
+                              bool /*wraps*/) {
       reads.push_back({operand, where});
       return Dim::symbol("#position");
     };

@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "ops/objects.hpp"
+#include "support/stopping.hpp"
 
 namespace ingot::passes {
 namespace {
@@ -17,6 +18,7 @@ class Rewriter {
 
   void run() {
     for (cursor_ = block_.nodes().begin(); cursor_ != block_.nodes().end();) {
+      check_stop();
       Node& node = *cursor_;
       if (is_dead(node)) {
         erase(node, {});

@@ -46,7 +46,7 @@ Term widen_layer(Term y) {
     return cast(contract(y, widened(y.operand(0)), widened(y.operand(1)), false), y.dtype());
   const auto* lookup = y.made_by<Gather>();
   if (lookup == nullptr || constant_value(y.operand(0)) == nullptr) return {};
-  return cast(gather(widened(y.operand(0)), y.operand(1), lookup->axis), y.dtype());
+  return cast(gather(widened(y.operand(0)), y.operand(1), lookup->axis, lookup->wraps), y.dtype());
 }
 
 void normalize_layers(graph::Function& function) {

@@ -2,6 +2,7 @@
 
 #include "driver/pipeline.hpp"
 #include "graph/builder.hpp"
+#include "support/stopping.hpp"
 
 namespace ingot::quantization {
 namespace {
@@ -30,8 +31,9 @@ std::vector<Tensor> Runner::operator()(const Sample& sample) const {
                                     [&](std::span<std::byte> bytes) { memory = bytes.data(); });
     return runtime::Destination(memory);
   };
+  check_stop();
   // Fixed keys make calibration reproducible, and give models that are compared the same noise.
-  module_.run(inputs, allocate, {.random_keys = abi::RandomKeys{}});
+  module_.run(inputs, allocate, {.random_keys = abi::RandomKeys{}, .stop = current_stop_flag()});
   return outputs;
 }
 

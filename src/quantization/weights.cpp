@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "support/stopping.hpp"
+
 namespace ingot::quantization {
 namespace {
 
@@ -170,6 +172,7 @@ class Weights::Panel {
   explicit Panel(const Weights& weights) : weights_(weights), values_(weights.matrix_.shape()[0]) {}
 
   bool next() {
+    check_stop();
     const Tensor& matrix = weights_.matrix_;
     first_ += width;
     columns_ = std::min(width, matrix.shape()[1] - first_);

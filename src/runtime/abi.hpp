@@ -10,7 +10,8 @@ namespace ingot::abi {
 struct Call;
 
 /// Runs tasks [begin, end) of a kernel and returns 0, or a positive number that names a failed check.
-/// Ranges that run at the same time have different `worker`s, all below `Call::workers`.
+/// Ranges that run at the same time have different `worker`s, all below `Call::workers`. Two words for each
+/// check follow the arguments, where the check of an index that fails leaves the index and the extent.
 using Kernel = std::int32_t (*)(const std::int64_t* arguments, std::int64_t begin, std::int64_t end,
                                 std::int64_t worker);
 
@@ -25,6 +26,16 @@ struct Launch {
   std::int64_t integers;
   std::int64_t failures;
 };
+
+/// Where a device's kernels report the first check that fails. Only that of an index sets the last two.
+struct Failure {
+  std::int64_t number = 0;
+  std::int64_t index = 0;
+  std::int64_t extent = -1;
+};
+
+/// The status of a kernel whose call was stopped.
+inline constexpr std::int32_t stopped = -1;
 
 /// What lies just before the memory that `Host::allocate` gives, unless that is a device's.
 struct Header {
@@ -85,6 +96,14 @@ struct Host {
   const void* (*run_on_deep_stack)(Call*, Routine, std::int64_t* state);
   /// A function whose frame is below `Call::stack_floor` asks for this before it goes on.
   const void* (*lower_floor)(Call*);
+
+  /// Returns null if the call is to stop. Loops and functions ask this every so often.
+  const void* (*poll)(Call*);
+  /// As `parallel_for`, but it may return `stopped` with tasks undone. `work` is roughly their operations.
+  std::int32_t (*stoppable_for)(Call*, Kernel, const std::int64_t* arguments, std::int64_t tasks,
+                                std::int64_t work);
+  /// As `fail`, for an index that is out of range. `check` is an encoded `IndexCheck` (bad_index.hpp).
+  void (*fail_index)(Call*, const char* check, std::int64_t index, std::int64_t extent);
 };
 
 /// A run derives all its random numbers from these.

@@ -91,6 +91,8 @@ class Runner {
     }
   }
 
+  StopFlag& stop() { return stop_; }
+
   const ingot_value* value(std::size_t index) const {
     return succeeded_ && courier_ && index < results_.size() ? &courier_->output(index) : nullptr;
   }
@@ -117,7 +119,7 @@ class Runner {
                  [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t bytes) {
                    return receive(index, shape, bytes, given.empty() ? unasked : given[index]);
                  },
-                 {.courier = courier_.get()});
+                 {.courier = courier_.get(), .stop = &stop_});
     succeeded_ = true;
   }
 
@@ -172,6 +174,7 @@ class Runner {
   std::vector<Result> results_;
   /// Null unless the latest run took values.
   std::unique_ptr<ValueCourier> courier_;
+  StopFlag stop_;
   bool succeeded_ = false;
 };
 
@@ -246,6 +249,14 @@ ingot_status ingot_run(ingot_context* context, const ingot_tensor* inputs, size_
 
 const ingot_tensor* ingot_context_output(const ingot_context* context, size_t index) {
   return context != nullptr ? context->runner.result(index) : nullptr;
+}
+
+void ingot_context_stop(ingot_context* context) {
+  if (context != nullptr) context->runner.stop().raise();
+}
+
+void ingot_context_resume(ingot_context* context) {
+  if (context != nullptr) context->runner.stop().lower();
 }
 
 ingot_status ingot_run_values(ingot_context* context, const ingot_value* inputs, size_t input_count) {

@@ -40,6 +40,8 @@ ingot_status record_current_exception() noexcept {
     return record(INGOT_ERROR_DEADLINE, error.what());
   } catch (const CancelledError& error) {
     return record(INGOT_ERROR_CANCELLED, error.what());
+  } catch (const Stopped& error) {
+    return record(INGOT_ERROR_CANCELLED, error.what());
   } catch (const InternalError& error) {
     return record(INGOT_ERROR_INTERNAL, error.what());
   } catch (const Error& error) {

@@ -5,9 +5,11 @@
 #include <string>
 #include <utility>
 
+#include "runtime/bad_index.hpp"
 #include "runtime/errors.hpp"
 #include "runtime/module.hpp"
 #include "runtime/records.hpp"
+#include "runtime/stopping.hpp"
 #include "runtime/stretching.hpp"
 
 namespace ingot::runtime {
@@ -50,6 +52,9 @@ constinit const abi::Host Context::host_table{
     .launch_contraction = guarded<&Context::launch<true>>,
     .run_on_deep_stack = guarded<&Context::run_on_deep_stack>,
     .lower_floor = guarded<&Context::lower_floor>,
+    .poll = guarded<&Context::poll>,
+    .stoppable_for = guarded<&Context::stoppable_for>,
+    .fail_index = guarded<&Context::fail_index>,
 };
 
 Context::Context(const Module& module)
@@ -79,12 +84,17 @@ void Context::run(std::span<const Input> arguments, OutputAllocator allocate_out
   bind_capacities(arguments);
   random_keys = settings.random_keys ? *settings.random_keys : module_.key_sequence().next();
   allocate_output_ = &allocate_output;
+  stop_ = settings.stop;
+  if (stop_ != nullptr && stop_->is_raised()) throw Stopped();
   if (device_) return run_on_device(arguments);
 
   std::ranges::transform(arguments, input_data_.begin(), &Input::data);
   for (StagedOutput& staged : staged_) staged.destination = {};
   try {
     courier != nullptr ? run_with(*courier) : run_entry();
+  } catch (const IndexError& error) {
+    heap_usage_ = heap_.clear();
+    throw IndexError(error.fault(), module_.signature(), arguments);
   } catch (...) {
     heap_usage_ = heap_.clear();
     throw;
@@ -102,6 +112,9 @@ void Context::run_on_device(std::span<const Input> arguments) {
       input_data_[i] = as_pointer(device_->input(i, arguments[i]));
     run_entry();
     device_->finish();
+  } catch (const IndexError& error) {
+    device_->abandon();
+    throw IndexError(error.fault(), module_.signature(), arguments, &device_->stream());
   } catch (...) {
     device_->abandon();
     throw;
@@ -144,6 +157,27 @@ void Context::bind_capacities(std::span<const Input> arguments) {
 std::int32_t Context::parallel_for(abi::Kernel kernel, const std::int64_t* arguments, std::int64_t tasks) {
   if (workers == 1) return tasks > 0 ? kernel(arguments, 0, tasks, 0) : 0;
   return module_.seat_.pool->parallel_for(kernel, arguments, tasks);
+}
+
+// To `guarded`, 0 is a failure, and for a kernel it is a success. So this keeps its own exceptions.
+std::int32_t Context::stoppable_for(abi::Kernel kernel, const std::int64_t* arguments, std::int64_t tasks,
+                                    std::int64_t work) noexcept try {
+  if (stop_ != nullptr) stop_->check();
+  if (stop_ == nullptr || work < 2 * SlicedKernel::slice_work) return parallel_for(kernel, arguments, tasks);
+  SlicedKernel sliced(kernel, arguments, tasks, work, *stop_);
+  const auto argument = std::bit_cast<std::int64_t>(&sliced);
+  const std::int32_t status = parallel_for(SlicedKernel::run, &argument, tasks);
+  sliced.throw_if_stopped();
+  return status;
+} catch (...) {
+  error_ = std::current_exception();
+  return abi::stopped;
+}
+
+const void* Context::poll() {
+  if (device_) device_->limit_backlog();
+  if (stop_ != nullptr) stop_->check();
+  return this;
 }
 
 void* Context::workspace(std::int64_t bytes) {
@@ -216,6 +250,10 @@ void Context::fail(const char* message, std::int64_t count, const char* const* n
   }
   if (count > 0) text += ")";
   if (!error_) error_ = std::make_exception_ptr(Error(text));
+}
+
+void Context::fail_index(const char* check, std::int64_t index, std::int64_t extent) {
+  if (!error_) error_ = std::make_exception_ptr(IndexError({IndexCheck::decode(check), index, extent}));
 }
 
 }  // namespace ingot::runtime

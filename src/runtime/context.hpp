@@ -53,11 +53,15 @@ class Context : private abi::Call {
 
   // The entries of abi::Host. They may throw: `guarded` keeps exceptions out of generated code.
   std::int32_t parallel_for(abi::Kernel kernel, const std::int64_t* arguments, std::int64_t tasks);
+  std::int32_t stoppable_for(abi::Kernel kernel, const std::int64_t* arguments, std::int64_t tasks,
+                             std::int64_t work) noexcept;
+  const void* poll();
   void* workspace(std::int64_t bytes);
   void* output(std::int64_t index, const std::int64_t* shape);
   void* allocate(std::int64_t bytes);
   void release(void* block);
   void fail(const char* message, std::int64_t count, const char* const* names, const std::int64_t* values);
+  void fail_index(const char* check, std::int64_t index, std::int64_t extent);
   void mark(std::int64_t number, const std::int64_t* values) const { on_mark(number, values); }
   template <bool has_contraction>
   const void* launch(const abi::Launch* launch);
@@ -89,6 +93,7 @@ class Context : private abi::Call {
 
   // These last for one call.
   const OutputAllocator* allocate_output_ = nullptr;
+  StopFlag* stop_ = nullptr;
   std::exception_ptr error_;
 };
 

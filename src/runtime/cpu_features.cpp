@@ -126,6 +126,12 @@ std::vector<std::string_view> checkable_features() {
   return names;
 }
 
+CpuidTest cpuid_test_for(std::string_view feature) {
+  const auto found = std::ranges::find(features, feature, &Feature::name);
+  if (found == features.end()) throw InternalError(concat("the CPU feature ", feature, " cannot be checked"));
+  return {found->word.leaf, found->word.subleaf, found->word.place, found->bit, found->state};
+}
+
 const CpuRequirements& host_cpu() {
   static const CpuRequirements cpu = detect();
   return cpu;

@@ -16,6 +16,18 @@ struct CpuRequirements {
 /// The x86-64 features that the runtime can look for. The compiler enables no others.
 std::vector<std::string_view> checkable_features();
 
+/// Where the CPUID instruction reports a feature.
+struct CpuidTest {
+  unsigned leaf;
+  unsigned subleaf;
+  unsigned word;  ///< EAX, EBX, ECX or EDX, from 0
+  unsigned bit;
+  unsigned state;  ///< the bits of XCR0 that must be set too
+};
+
+/// For one of the checkable features.
+CpuidTest cpuid_test_for(std::string_view feature);
+
 /// This machine's architecture, and the checkable features that its processor and its kernel both support.
 const CpuRequirements& host_cpu();
 

@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "runtime/abi.hpp"
 #include "runtime/contraction.hpp"
 #include "runtime/memory_space.hpp"
 
@@ -61,8 +62,9 @@ class Stream {
 
   /// Returns when all its work is done.
   virtual void wait() = 0;
-  /// Waits, and gives the first failure that a kernel has reported since it was last asked, or 0.
-  virtual std::uint32_t take_failure() = 0;
+  /// Waits, and gives the first failure that a kernel has reported since it was last asked. Its number
+  /// is 0 if there is none.
+  virtual abi::Failure take_failure() = 0;
 };
 
 /// A device with one module's kernels loaded. Any number of threads may use it.

@@ -3,7 +3,7 @@
 #include <bit>
 #include <utility>
 
-#include "ingot/error.hpp"
+#include "runtime/bad_index.hpp"
 
 namespace ingot::runtime {
 
@@ -15,9 +15,19 @@ DeviceCall::DeviceCall(Device& device, std::size_t inputs, std::size_t outputs)
 
 void DeviceCall::throw_any_failure() {
   if (messages_.empty()) return;
-  const std::uint32_t number = stream_->take_failure();
-  if (number != 0) throw Error(messages_.at(number - 1));
-  messages_.clear();
+  const auto [number, index, extent] = stream_->take_failure();
+  if (number == 0) return messages_.clear();
+  const char* message = messages_.at(number - 1);
+  if (extent < 0) throw Error(message);
+  throw IndexError({IndexCheck::decode(message), index, extent});
+}
+
+void DeviceCall::limit_backlog() {
+  constexpr std::int64_t most_queued = 2048;
+  if (backlog_ < most_queued) return;
+  backlog_ = 0;
+  stream_->wait();
+  throw_any_failure();
 }
 
 void DeviceCall::begin() {
@@ -26,6 +36,7 @@ void DeviceCall::begin() {
   blocks_.clear();
   deliveries_.clear();
   has_awaited_caller_ = false;
+  backlog_ = 0;
 }
 
 bool DeviceCall::borrow(Address memory) {
@@ -95,12 +106,14 @@ void DeviceCall::launch(const abi::Launch& launch, bool has_contraction) {
   const auto* contraction = reinterpret_cast<const abi::Contraction*>(messages.data() + messages.size());
   const std::int64_t earlier = std::ssize(messages_);
   for (const std::int64_t message : messages) messages_.push_back(std::bit_cast<const char*>(message));
+  ++backlog_;
   stream_->launch({launch.kernel, launch.team, addresses, integers, launch.tasks, launch.workers, earlier,
                    has_contraction ? contraction : nullptr});
 }
 
 const std::int64_t* DeviceCall::read(Address source, std::size_t bytes) {
   stream_->download(std::as_writable_bytes(std::span(&word_, 1)).first(bytes), source);
+  backlog_ = 0;
   throw_any_failure();
   return &word_;
 }

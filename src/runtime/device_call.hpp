@@ -23,6 +23,10 @@ class DeviceCall {
   void finish();
   /// Waits for the kernels of a call that has failed, since the caller may free the memory that they use.
   void abandon() noexcept;
+  /// Waits for the device if it is far behind. Otherwise a loop that reads nothing would queue all its
+  /// iterations at once, and could not be stopped.
+  void limit_backlog();
+  Stream& stream() const { return *stream_; }
 
   // What is behind the entries of `abi::Host`.
   Address workspace(std::size_t bytes) { return arena_.reserve(bytes); }
@@ -31,6 +35,7 @@ class DeviceCall {
   void release(Address block);
   void launch(const abi::Launch& launch, bool has_contraction);
   void copy(Address destination, Address source, std::size_t bytes) {
+    ++backlog_;
     stream_->copy(destination, source, bytes);
   }
   const std::int64_t* read(Address source, std::size_t bytes);
@@ -56,6 +61,8 @@ class DeviceCall {
   std::map<Address, std::unique_ptr<DeviceMemory>> blocks_;
   /// The messages of the checks in the kernels that have been launched since a failure was last looked for.
   std::vector<const char*> messages_;
+  /// The launches and copies since the device was last waited for.
+  std::int64_t backlog_ = 0;
   std::int64_t word_ = 0;
   std::unique_ptr<Stream> stream_;
 };

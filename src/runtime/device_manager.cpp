@@ -8,7 +8,9 @@
 namespace ingot::runtime {
 namespace {
 
-RunSettings settings_of_part(const Job& job) { return {.random_keys = job.settings->random_keys}; }
+RunSettings settings_of_part(const Job& job) {
+  return {.random_keys = job.settings->random_keys, .stop = job.settings->stop};
+}
 
 }  // namespace
 
@@ -97,7 +99,7 @@ std::exception_ptr DeviceManager::attempt(const Job& job, std::string_view trans
                                           const std::function<void()>& step) {
   const RunSettings& settings = *job.settings;
   try {
-    if (settings.is_abandoned != nullptr && *settings.is_abandoned) throw Error("the run was abandoned");
+    if (settings.stop != nullptr) settings.stop->check();
     const auto begin = Activity::Clock::now();
     step();
     const auto end = Activity::Clock::now();

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "ingot/device.hpp"
+#include "ingot/stop.hpp"
 #include "runtime/device_pool.hpp"
 #include "runtime/image.hpp"
 #include "runtime/random.hpp"
@@ -63,8 +64,8 @@ struct RunSettings {
   std::optional<abi::RandomKeys> random_keys{};
   /// Hears what the devices of a partitioned model do, on their threads.
   const std::function<void(const Activity&)>* observer = nullptr;
-  /// Once this is true, a partitioned model starts no more parts, and the run throws.
-  const std::atomic<bool>* is_abandoned = nullptr;
+  /// The run throws what a check of this throws. It has then overwritten no input.
+  StopFlag* stop = nullptr;
 };
 
 /// Any number of threads may run it at once.

@@ -8,7 +8,9 @@
 #include <set>
 #include <tuple>
 
+#include "runtime/bad_index.hpp"
 #include "runtime/fork.hpp"
+#include "runtime/stopping.hpp"
 #include "runtime/stretching.hpp"
 
 namespace ingot::runtime {
@@ -49,12 +51,15 @@ class Executor::Flight {
   Flight(const Executor& executor, std::span<const Input> inputs, std::span<const std::int64_t> dims,
          const RunSettings& settings)
       : executor_(executor),
+        callers_stop_(settings.stop),
+        stop_([this] { return callers_stop_ != nullptr && callers_stop_->is_raised(); }),
         settings_(settings),
         ticket_(executor.tickets_++),
         wires_(inputs.begin(), inputs.end()),
         made_(executor.readers_.size()),
         unread_(made_.size()),
         tasks_(executor.plan_.parts.size()) {
+    settings_.stop = &stop_;
     // Parts compute copies of a random tensor, so they must all have the same keys.
     if (!settings_.random_keys) settings_.random_keys = executor.key_sequence().next();
     for (const std::int64_t dim : dims) {
@@ -78,7 +83,15 @@ class Executor::Flight {
       }
       announce(0, executor_.first_outputs_.front());
     });
-    has_landed_.wait(lock, [&] { return running_ == 0; });
+    const auto is_over = [&] { return running_ == 0; };
+    try {
+      wait_unless_stopped(has_landed_, lock, callers_stop_, is_over);
+    } catch (...) {
+      stop_.raise();
+      lock.lock();
+      has_landed_.wait(lock, is_over);
+      throw;
+    }
     if (error_) std::rethrow_exception(error_);
   }
 
@@ -99,6 +112,7 @@ class Executor::Flight {
       if (!error_) action();
     } catch (...) {
       error_ = std::current_exception();
+      stop_.raise();
     }
   }
 
@@ -133,10 +147,22 @@ class Executor::Flight {
     const std::exception_ptr error = std::move(outcome);
     guarded([&] {
       if (!error) return hand_on(part);
-      if (tasks_[part].untried.empty() || !is_device_error(error)) std::rethrow_exception(error);
+      if (tasks_[part].untried.empty() || !is_device_error(error)) rethrow(part, error);
       start(part);
     });
     if (--running_ == 0) has_landed_.notify_one();
+  }
+
+  /// A part blames a bad index on its own inputs, and the caller knows only the model's.
+  [[noreturn]] void rethrow(std::size_t part, const std::exception_ptr& error) const {
+    try {
+      std::rethrow_exception(error);
+    } catch (const IndexError& of_part) {
+      BadIndex fault = of_part.fault();
+      for (std::size_t& input : fault.check.inputs) input = executor_.plan_.parts[part].inputs[input];
+      const Signature& signature = executor_.signature();
+      throw IndexError(fault, signature, std::span(wires_).first(signature.inputs.size()));
+    }
   }
 
   void hand_on(std::size_t part) {
@@ -153,6 +179,9 @@ class Executor::Flight {
   }
 
   const Executor& executor_;
+  StopFlag* const callers_stop_;
+  /// The parts check this one, since only the calling thread may poll the caller's. An error raises it too.
+  StopFlag stop_;
   RunSettings settings_;
   const std::uint64_t ticket_;
 

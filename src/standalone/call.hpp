@@ -14,7 +14,11 @@ struct CallWords {
   abi::Host host;
   std::int64_t status;
   std::int64_t error;
+  std::int64_t bad_index;
+  std::int64_t axis_size;
   std::int64_t pool;
+  /// The address of the caller's flag, or 0.
+  std::int64_t stop;
   std::int64_t stack_bytes;
   /// The part of the workspace that has not been given out.
   std::int64_t free;
@@ -54,6 +58,10 @@ class CallRoutine {
   }
   void set_member(Val structure, std::int64_t number, Val value) {
     code.store(code.as_pointer(structure, size_type_), number, convert(as_word(value), size_type_));
+  }
+  /// The address of a member, if only pointers and `size_t`s come before it.
+  Val address_of_member(Val structure, std::int64_t number) {
+    return structure + number * size_of(size_type_);
   }
   Val pointer_parameter() { return as_word(code.parameter(kernel::pointer_to(DType::u8))); }
   Val size_parameter() { return as_word(code.parameter({size_type_})); }

@@ -8,7 +8,7 @@ using kernel::Val;
 
 /// The members of `ingot_job` and `ingot_pool`, in order.
 struct JobMember {
-  enum : std::uint8_t { workspace, workspace_bytes, pool, stack_bytes, error };
+  enum : std::uint8_t { workspace, workspace_bytes, pool, stack_bytes, error, stop, bad_index };
 };
 constexpr std::int64_t workers_member = 1;
 
@@ -35,6 +35,7 @@ class ExportedRoutine : public CallRoutine {
     take_seed();
     const Val workspace = pointer_parameter();
     take_weights();
+    set(offsetof(CallWords, stop), 0);
     leave(run_model(workspace, word(workspace_bytes), word(0), word(0)));
   }
 
@@ -44,9 +45,17 @@ class ExportedRoutine : public CallRoutine {
     take_seed();
     const Val job = pointer_parameter();
     take_weights();
+    set(offsetof(CallWords, stop), member(job, JobMember::stop));
+    set(offsetof(CallWords, bad_index), -1);
+    set(offsetof(CallWords, axis_size), -1);
     const Val status = run_model(member(job, JobMember::workspace), member(job, JobMember::workspace_bytes),
                                  member(job, JobMember::pool), member(job, JobMember::stack_bytes));
     set_member(job, JobMember::error, get(offsetof(CallWords, error)));
+    code.when(status != 0, [&] {
+      const Val report = address_of_member(job, JobMember::bad_index);
+      write(report, get(offsetof(CallWords, bad_index)));
+      write(report + word_bytes, get(offsetof(CallWords, axis_size)));
+    });
     leave(status);
   }
 

@@ -15,7 +15,7 @@ struct Settings {
 };
 
 /// The numbers equal those of `ingot_status`.
-enum Status : std::uint8_t { ok = 0, bad_argument = 1, out_of_memory = 3, failed_check = 4 };
+enum Status : std::uint8_t { ok = 0, bad_argument = 1, out_of_memory = 3, failed_check = 4, stopped = 9 };
 
 struct Port {
   std::string name;

@@ -18,9 +18,27 @@ class ServiceRoutine : public CallRoutine {
   void parallel_for() {
     const auto [kernel, arguments, tasks] = parameters<3>();
     const Val pool = get(offsetof(CallWords, pool));
-    code.when(pool == 0,
+    code.when((pool == 0) | (tasks < 2),
               [&] { leave(call(DType::i32, kernel, {pointer(arguments), word(0), tasks, word(0)})); });
     leave(call(DType::i32, member(pool, 0), {pointer(pool), pointer(kernel), pointer(arguments), tasks}));
+  }
+
+  void stoppable_for() {
+    const auto [kernel, arguments, tasks, work] = parameters<4>();
+    code.when(call(DType::i64, routine("poll"), {words}) == 0,
+              [&] { leave(code.integer(DType::i32, abi::stopped)); });
+    leave(call(DType::i32, routine("parallel_for"), {words, kernel, arguments, tasks}));
+  }
+
+  void poll() {
+    const Val flag = get(offsetof(CallWords, stop));
+    code.when(flag != 0, [&] {
+      code.when(code.load(code.as_pointer(flag, DType::i32), 0) != 0, [&] {
+        note_failure(stopped, text("the run was stopped"));
+        leave(word(0));
+      });
+    });
+    leave(word(1));
   }
 
   void workspace() {
@@ -104,6 +122,13 @@ class ServiceRoutine : public CallRoutine {
 
   void fail() { note_failure(failed_check, parameters<4>().front()); }
 
+  void fail_index() {
+    const auto [message, index, extent] = parameters<3>();
+    note_failure(failed_check, message);
+    set(offsetof(CallWords, bad_index), index);
+    set(offsetof(CallWords, axis_size), extent);
+  }
+
   /// The stack is the caller's, of which the job says how much there is.
   void run_on_deep_stack() {
     const auto [function, state] = parameters<2>();
@@ -156,6 +181,9 @@ std::vector<Service> make_services(const Interface& interface, const cpu::Target
   add(offsetof(abi::Host, workspace), "workspace", &ServiceRoutine::workspace);
   add(offsetof(abi::Host, output), "output", &ServiceRoutine::output);
   add(offsetof(abi::Host, fail), "fail", &ServiceRoutine::fail);
+  add(offsetof(abi::Host, stoppable_for), "stoppable_for", &ServiceRoutine::stoppable_for);
+  add(offsetof(abi::Host, poll), "poll", &ServiceRoutine::poll);
+  add(offsetof(abi::Host, fail_index), "fail_index", &ServiceRoutine::fail_index);
   if (interface.heap_bytes) {
     add(offsetof(abi::Host, allocate), "allocate", &ServiceRoutine::allocate);
     add(offsetof(abi::Host, release), "release", &ServiceRoutine::release);

@@ -25,6 +25,7 @@ constexpr std::string_view project_template =
     ;
 constexpr std::string_view pool_header =
 #include "ingot_pthread_pool.h.inc"
+#include "standalone/processor_check.hpp"
     ;
 
 using Blanks = std::map<std::string, std::string>;
@@ -190,6 +191,8 @@ std::vector<File> write_texts(const Interface& interface, const Facts& facts) {
   const auto only_if = [](bool holds, const std::string& text = "yes") { return holds ? text : ""; };
   const bool has_threads = facts.target.pointer_bytes() == 8;
   const bool is_linkable = !facts.library.ends_with(".wasm");
+  const bool is_x86 = facts.target.architecture == cpu::Architecture::x86_64;
+  const std::string processor_check = write_processor_check(facts.target);
   Blanks blanks{
       {"name", settings.name},
       {"NAME", in_capitals(settings.name)},
@@ -197,6 +200,9 @@ std::vector<File> write_texts(const Interface& interface, const Facts& facts) {
       {"kind", settings.is_shared ? "SHARED" : "STATIC"},
       {"architecture", std::string(to_string(facts.target.architecture))},
       {"features", join(facts.target.features, " ")},
+      {"processor_check", processor_check},
+      {"cpuid", only_if(is_x86)},
+      {"hwcap", only_if(!is_x86 && !processor_check.empty())},
       {"threads", only_if(has_threads)},
       {"workspace_bytes", only_if(interface.is_fixed(), std::to_string(facts.workspace_bytes))},
       {"dims_parameter", only_if(!interface.is_fixed(), fmt::format("const {}_dims* dims, ", settings.name))},

@@ -39,10 +39,8 @@ Term cross_entropy(Term output, Term labels) {
 
   const Term label = reshape(labels, log_total.shape());
   const Term counts = bit_not(equal(label, scalar_like(label, ignored)));
-  // A gather would count any other negative label from the end, so those are put out of range.
-  const Term past_end = scalar_of(label.builder(), scores.dim(last), DType::i64);
-  const Term position = masked(counts, ops::select(less(label, scalar_like(label, 0)), past_end, label));
-  const Term losses = log_total - (gather_along(scores, position, last) - shift);
+  const Term losses =
+      log_total - (gather_along(scores, masked(counts, label), last, /*wraps=*/false) - shift);
   return total(masked(counts, losses)) / total(cast(counts, scores.dtype()));
 }
 

@@ -78,7 +78,7 @@ TEST(Builder, AFailedCheckEndsTheKernel) {
   });
   const Function function = std::move(code).finish();
   const Integers numbers{7, 7, 0, 7};
-  EXPECT_EQ(interpreter::evaluate(function, Integers{address_of(numbers)}), 1);
+  EXPECT_EQ(interpreter::evaluate(function, Integers{address_of(numbers)}).status, 1);
   EXPECT_THAT(function.failures, testing::ElementsAre("a zero"));
   EXPECT_THAT(numbers, testing::ElementsAre(0, 1, 0, 7));
 }

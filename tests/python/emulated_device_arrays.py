@@ -139,8 +139,9 @@ def test_a_run_that_fails_on_the_host_still_waits_for_its_uploads():
 
 
 def test_a_failed_check_leaves_no_work_behind(model):
-    with raises("an index is out of range"):
-        model(Producer(X), np.array([0, 3]))
+    for ids in (np.array([0, 3]), Producer(np.array([0, 3]))):
+        with raises('an index is out of range: input "ids" holds 3 at [1]'):
+            model(Producer(X), ids)
     assert_array_equal(model(Producer(X + 1), IDS)[1].numpy(), X[:, IDS] + 1)
 
 

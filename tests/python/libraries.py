@@ -40,7 +40,7 @@ static size_t size_of(size_t item, const int64_t* shape, size_t rank) {{
 int test_main(void) {{
   {before}
   ingot_pool pool = {{backwards, {workers}}};
-  ingot_job job = {{0, 0, pool.workers > 1 ? &pool : 0, {stack_bytes}, 0}};
+  ingot_job job = {{0, 0, pool.workers > 1 ? &pool : 0, {stack_bytes}, 0, 0, 0, 0}};
   job.workspace_bytes = {name}_workspace_bytes({dims}pool.workers) + {spare_bytes};
   job.workspace = take(job.workspace_bytes);
   if (used > sizeof memory) return 100;

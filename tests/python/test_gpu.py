@@ -85,7 +85,7 @@ def test_a_precision_halves_the_weights_and_is_not_mistaken_for_another_in_the_c
 def test_a_failed_check_is_an_error_and_leaves_the_model_usable():
     model = ingot.compile(small_models.pick(), "opencl")
     x = np.arange(6, dtype="f").reshape(2, 3)
-    with pytest.raises(ingot.Error, match=r"gather.*an index is out of range"):
+    with pytest.raises(ingot.Error, match=r'"ids" holds 3 at \[1\]; .* takes -3 to 2'):
         model(x, np.array([0, 3]))
     assert_same(model(x, np.array([2, -3]))[1], x[:, [2, 0]])
 

@@ -153,7 +153,7 @@ static float x[ONE_X_ELEMENTS], alone[ONE_Y_ELEMENTS], pixels[64], scores[10];
 static ingot_pool* pool;
 
 static void* run_often(void* unused) {
-  ingot_job job = {0, one_workspace_bytes(pool->workers), pool, 0, 0};
+  ingot_job job = {0, one_workspace_bytes(pool->workers), pool, 0, 0, 0, 0, 0};
   float* y = (float*)malloc(sizeof alone);
   if (posix_memalign(&job.workspace, 64, job.workspace_bytes) != 0) abort();
   for (int i = 0; i < 50; ++i) {

@@ -87,8 +87,8 @@ def test_a_failed_step_changes_nothing(target):
         ingot.Trainer(linear(), ingot.Adam(0.1), "cross_entropy", target=target) for _ in range(2)
     )
     faults = [
-        (X, [0, 1, 2, 3], '"cross_entropy".*out of range'),
-        (X, [0, -1, 2, 0], "out of range"),
+        (X, [0, 1, 2, 3], r'"labels" holds 3 at \[3\]; node "cross_entropy" takes 0 to 2'),
+        (X, [0, -1, 2, 0], "holds -1"),
         (X, [0, 1], "labels"),
         (X, None, r"the labels are missing; the loss takes int64\[n\]"),
         (X.T, CLASSES, 'input "x"'),

@@ -90,12 +90,11 @@ TEST(Executor, RunsIndependentPartsAtOnce) {
   EXPECT_TRUE(rendezvous.has_met());
 }
 
-TEST(Executor, StartsNoPartOfAnAbandonedRun) {
+TEST(Executor, StartsNoPartOfAStoppedRun) {
   const auto model = load(front_of(two_stages(4)));
-  std::atomic<bool> is_abandoned = false;
-  const Observer observer = upon("part 0", [&] { is_abandoned = true; });
-  EXPECT_EQ(error_of([&] { run_stages(*model, {.observer = &observer, .is_abandoned = &is_abandoned}); }),
-            "the run was abandoned");
+  StopFlag stop;
+  const Observer observer = upon("part 0", [&] { stop.raise(); });
+  EXPECT_THROW(run_stages(*model, {.observer = &observer, .stop = &stop}), Stopped);
   EXPECT_EQ(model->devices()[1].runs, 0);
 }
 

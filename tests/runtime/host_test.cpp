@@ -32,7 +32,7 @@ class Puppet final : public Executable {
   struct Run {
     std::vector<float> x;
     bool is_serial;
-    const std::atomic<bool>* is_abandoned;
+    const StopFlag* stop;
   };
 
   /// One that has a `concurrency` is as if spread over devices.
@@ -47,7 +47,7 @@ class Puppet final : public Executable {
            const RunSettings& settings) const override {
     const std::span x(static_cast<const float*>(inputs[0].data), inputs[0].shape[0]);
     std::unique_lock lock(mutex_);
-    runs_[x[0]] = {{x.begin(), x.end()}, settings.is_serial, settings.is_abandoned};
+    runs_[x[0]] = {{x.begin(), x.end()}, settings.is_serial, settings.stop};
     news_.notify_all();
     news_.wait(lock, [&] { return is_free_ || released_.contains(x[0]); });
     if (std::ranges::min(x) < 0) throw Error("it is negative");
@@ -194,11 +194,11 @@ TEST(Host, AnswersACancellationOrADeadlineWithoutWaitingForARun) {
   EXPECT_FALSE(host.cancel(waiting.id));
   EXPECT_THROW(waiting.get(), CancelledError);
 
-  const std::atomic<bool>& is_abandoned = *model->await(1).is_abandoned;
-  EXPECT_FALSE(is_abandoned);
+  const StopFlag& stop = *model->await(1).stop;
+  EXPECT_FALSE(stop.is_raised());
   EXPECT_TRUE(host.cancel(running.id));
   EXPECT_THROW(running.get(), CancelledError);
-  EXPECT_TRUE(is_abandoned);
+  EXPECT_TRUE(stop.is_raised());
   model->release();
   host.close();
   EXPECT_EQ(host.counters(), (HostCounters{.accepted = 4, .cancelled = 2, .expired = 2, .runs = 1}));
@@ -226,10 +226,10 @@ TEST(Host, AbandonsABatchOnlyWhenNoRequestWantsIt) {
   const auto model = add_puppet(host, "m", 1, 0, Batching{2, an_hour});
   const std::array ids{submit(host, "m", {1}).id, submit(host, "m", {2}).id};
   for (const RequestId id : ids) {
-    EXPECT_FALSE(*model->await(1).is_abandoned);
+    EXPECT_FALSE(model->await(1).stop->is_raised());
     host.cancel(id);
   }
-  EXPECT_TRUE(*model->await(1).is_abandoned);
+  EXPECT_TRUE(model->await(1).stop->is_raised());
   model->release();
 }
 

@@ -142,6 +142,13 @@ class Translator {
                           ir_.CreateConstGEP1_64(ir_.getInt64Ty(), function_->getArg(0), number));
   }
 
+  /// Each check has its own two words after the arguments, so workers that fail different ones do not clash.
+  void report_index(std::int64_t status, Value* index, Value* extent) {
+    std::int64_t word = std::ssize(source_.parameters) - 1 + (2 * (status - 1));
+    for (Value* const reported : {index, extent})
+      ir_.CreateStore(reported, ir_.CreateConstGEP1_64(ir_.getInt64Ty(), function_->getArg(0), word++));
+  }
+
   Value* stack_slot(llvm::Type* type) {
     return llvm::IRBuilder<>(&function_->getEntryBlock(), function_->getEntryBlock().begin())
         .CreateAlloca(type);
@@ -264,6 +271,7 @@ class Translator {
         return ir_.CreateCall(llvm::FunctionType::get(type, types, false), x[0], arguments);
       }
       case Opcode::leave:
+        if (x.size() > 1) report_index(source_[instruction.operands[0]].immediate, x[1], x[2]);
         ir_.CreateRet(x[0]);
         ir_.SetInsertPoint(new_block());
         return nullptr;

@@ -160,7 +160,8 @@ Operators structure_operators() {
       {"dim", [](Node& node) { return vector_of(node, {node[0].dim(node.axis())}); }, Version::newer},
       {"div_ceil_shape", on_shapes(ceil_divide, divides), Version::newer},
       {"div_floor_shape", on_shapes(operator/, divides), Version::newer},
-      {"gather", [](Node& node) { return ops::gather_points(node[0], row_numbers(node), 1); }},
+      {"gather",
+       [](Node& node) { return ops::gather_points(node[0], row_numbers(node), 1, /*wraps=*/false); }},
       {"identity", [](Node& node) { return node[0]; }},
       {"max_shape", on_shapes(max), Version::newer},
       {"min_shape", on_shapes(min), Version::newer},
@@ -169,7 +170,10 @@ Operators structure_operators() {
       {"pad", pad},
       {"reshape", reshape},
       {"reverse", [](Node& node) { return ops::reversed(node[0], node.axis()); }},
-      {"scatter", [](Node& node) { return ops::scatter(node[0], row_numbers(node), node[2], 1); }},
+      {"scatter",
+       [](Node& node) {
+         return ops::scatter(node[0], row_numbers(node), node[2], 1, nullptr, /*wraps=*/false);
+       }},
       {"slice", slice},
       {"slice_shape", slice_shape, Version::newer},
       {"sub_shape", on_shapes(operator-), Version::newer},

@@ -17,11 +17,11 @@ CudaStream::CudaStream(const Shared& shared)
           create(api()->destroy_stream, "opening a stream",
                  [](Handle* stream) { return api()->create_stream(stream, independent_of_default_stream); })),
       failure_(create(api()->free_on_host, "opening a stream",
-                      [](Handle* word) { return api()->allocate_on_host(word, sizeof(std::uint32_t)); })),
+                      [](Handle* memory) { return api()->allocate_on_host(memory, sizeof(abi::Failure)); })),
       kernels_(context_, shared.module, std::bit_cast<Address>(failure_.get())),
       contractor_(shared, *this, stream_.get(), kernels_),
       replayer_(stream_.get(), shared.settings) {
-  *static_cast<std::uint32_t*>(failure_.get()) = 0;
+  *static_cast<abi::Failure*>(failure_.get()) = {};
 }
 
 CudaStream::~CudaStream() {
@@ -80,9 +80,9 @@ void CudaStream::wait() {
   check(api()->wait_for_stream(stream_.get()), "a kernel or a copy");
 }
 
-std::uint32_t CudaStream::take_failure() {
+abi::Failure CudaStream::take_failure() {
   wait();
-  return std::exchange(*static_cast<std::uint32_t*>(failure_.get()), 0);
+  return std::exchange(*static_cast<abi::Failure*>(failure_.get()), {});
 }
 
 }  // namespace ingot::runtime::cuda

@@ -21,7 +21,7 @@ class CudaStream final : public Stream {
 
   void submit() override;
   void wait() override;
-  std::uint32_t take_failure() override;
+  abi::Failure take_failure() override;
 
  private:
   void bound_held();
@@ -30,7 +30,7 @@ class CudaStream final : public Stream {
   /// Only while the stream is destroyed, for the members below.
   std::optional<Context::Scope> last_scope_;
   Owned stream_;
-  /// A word of the host's memory that kernels can write, so reading it takes no download.
+  /// An `abi::Failure` in the host's memory that kernels can write, so reading it takes no download.
   Owned failure_;
   Kernels kernels_;
   Contractor contractor_;

@@ -5,7 +5,7 @@ namespace {
 
 class BatchRun {
  public:
-  BatchRun(const Batch& batch, Trace& trace, std::size_t worker)
+  BatchRun(Batch& batch, Trace& trace, std::size_t worker)
       : batch_(batch), service_(*batch.service), trace_(trace), worker_(worker) {}
 
   BatchResult finish() && {
@@ -24,7 +24,7 @@ class BatchRun {
       std::vector<const HostTensors*> parts;
       parts.reserve(batch_.requests.size());
       for (const auto& request : batch_.requests) parts.push_back(&request->inputs);
-      const HostTensors outputs = run(service_.batcher->join(parts), batch_.is_abandoned);
+      const HostTensors outputs = run(service_.batcher->join(parts), batch_.abandoned);
       std::int64_t first = 0;
       for (std::size_t index = 0; index < parts.size(); ++index) {
         const std::int64_t rows = batch_.requests[index]->rows;
@@ -35,11 +35,11 @@ class BatchRun {
   }
 
   void attempt_alone(std::size_t index) {
-    const Request& request = *batch_.requests[index];
-    if (request.is_answered) return;
+    Request& request = *batch_.requests[index];
+    if (request.answered.is_raised()) return;
     Answer& answer = result_.answers[index] = {};
     answer.error = attempt(Requests(batch_.requests).subspan(index, 1),
-                           [&] { answer.outputs = run(request.inputs, request.is_answered); });
+                           [&] { answer.outputs = run(request.inputs, request.answered); });
   }
 
   /// Gives what the action threw.
@@ -56,7 +56,7 @@ class BatchRun {
     return error;
   }
 
-  HostTensors run(const HostTensors& inputs, const std::atomic<bool>& is_abandoned) const {
+  HostTensors run(const HostTensors& inputs, StopFlag& stop) const {
     std::vector<Input> views;
     views.reserve(inputs.size());
     for (const HostTensor& input : inputs) views.push_back(input.view());
@@ -69,14 +69,13 @@ class BatchRun {
     const std::function<void(const Activity&)> observer = [this](const Activity& activity) {
       trace_.note(service_, activity);
     };
-    service_.executable->run(views, allocate,
-                             {.is_serial = batch_.is_serial,
-                              .observer = trace_.is_on() ? &observer : nullptr,
-                              .is_abandoned = &is_abandoned});
+    service_.executable->run(
+        views, allocate,
+        {.is_serial = batch_.is_serial, .observer = trace_.is_on() ? &observer : nullptr, .stop = &stop});
     return outputs;
   }
 
-  const Batch& batch_;
+  Batch& batch_;
   const Service& service_;
   Trace& trace_;
   std::size_t worker_;
@@ -85,7 +84,7 @@ class BatchRun {
 
 }  // namespace
 
-BatchResult run_batch(const Batch& batch, Trace& trace, std::size_t worker) {
+BatchResult run_batch(Batch& batch, Trace& trace, std::size_t worker) {
   return BatchRun(batch, trace, worker).finish();
 }
 

@@ -13,6 +13,6 @@ struct BatchResult {
 
 /// Runs a batch that has started, on the calling thread. If that fails, each of its requests runs alone, so
 /// that only those at fault fail.
-BatchResult run_batch(const Batch& batch, Trace& trace, std::size_t worker);
+BatchResult run_batch(Batch& batch, Trace& trace, std::size_t worker);
 
 }  // namespace ingot::runtime

@@ -3,7 +3,7 @@
 // callback takes no core from a model. All of them sleep until there is something to do.
 //
 // A request is answered by whoever takes it out of `unanswered_`: its run, its deadline or a cancellation.
-// Its inputs are copies, so the last two need not wait for the run.
+// Its inputs are copies, so the last two need not wait for the run, which stops once no request wants it.
 //
 // Destroying a model takes long, and destroying a callback may run any code, so neither happens under the
 // mutex.
@@ -18,6 +18,7 @@
 #include "runtime/host/batch_run.hpp"
 #include "runtime/host/scheduler.hpp"
 #include "runtime/output_file.hpp"
+#include "runtime/stopping.hpp"
 #include "runtime/stretching.hpp"
 #include "runtime/thread_count.hpp"
 
@@ -104,7 +105,7 @@ class Host::Core {
   bool cancel(RequestId id) {
     const std::scoped_lock lock(mutex_);
     if (!unanswered_.contains(id)) return false;
-    settle(id, cancellation, {.error = std::make_exception_ptr(CancelledError("the request was cancelled"))});
+    settle_as_cancelled(id);
     advance();
     return true;
   }
@@ -116,13 +117,21 @@ class Host::Core {
 
   const Trace& trace() const { return trace_; }
 
-  void close() {
+  void close(StopFlag* stop) {
     std::unique_lock lock(mutex_);
     if (!std::exchange(is_closed_, true)) {
       scheduler_.ripen(never);
       advance();
     }
-    if (!is_on_messenger()) has_ended_.wait(lock, [this] { return is_over_; });
+    if (is_on_messenger()) return;
+    try {
+      wait_unless_stopped(has_ended_, lock, stop, [this] { return is_over_; });
+    } catch (...) {
+      lock.lock();
+      while (!unanswered_.empty()) settle_as_cancelled(unanswered_.begin()->first);
+      advance();
+      throw;
+    }
   }
 
   void let_go() { is_on_messenger() ? messenger_.detach() : messenger_.join(); }
@@ -234,13 +243,17 @@ class Host::Core {
   void settle(RequestId id, const Outcome& outcome, Answer answer) {
     std::shared_ptr<Request> request = std::move(unanswered_.extract(id).mapped());
     const std::optional<Moment> start = request->batch->start;
-    request->is_answered = true;
+    request->answered.raise();
     deadlines_.erase({request->deadline, id});
     scheduler_.withdraw(*request);
     count(*request->service, start ? &HostCounters::running : &HostCounters::waiting, -1);
     count(*request->service, outcome.counter);
     trace_.note(*request, start, outcome.name);
     outbox_.push_back({id, std::exchange(request->callback, nullptr), std::move(answer), std::move(request)});
+  }
+
+  void settle_as_cancelled(RequestId id) {
+    settle(id, cancellation, {.error = std::make_exception_ptr(CancelledError("the request was cancelled"))});
   }
 
   void expire(Moment moment) {
@@ -255,7 +268,8 @@ class Host::Core {
     for (std::size_t index = 0; index < batch.requests.size(); ++index) {
       Answer& answer = result.answers[index];
       const Outcome& outcome = answer.error ? failure : success;
-      if (!batch.requests[index]->is_answered) settle(batch.requests[index]->id, outcome, std::move(answer));
+      if (!batch.requests[index]->answered.is_raised())
+        settle(batch.requests[index]->id, outcome, std::move(answer));
     }
     count(*batch.service, &HostCounters::runs, result.runs);
     scheduler_.finish(batch);
@@ -321,8 +335,8 @@ Host::~Host() {
   if (fork_depth_ == fork_depth()) core_->let_go();
 }
 
-void Host::close() {
-  if (fork_depth_ == fork_depth()) core()->close();
+void Host::close(StopFlag* stop) {
+  if (fork_depth_ == fork_depth()) core()->close(stop);
 }
 
 std::shared_ptr<Host::Core> Host::core() const {

@@ -27,8 +27,8 @@ class Host {
   HostCounters counters(std::optional<std::string_view> name = {}) const;
   void save_trace(const std::filesystem::path& path) const;
 
-  /// It does not throw.
-  void close();
+  /// It throws only if `stop` ends the wait, and then cancels the requests that are left.
+  void close(StopFlag* stop = nullptr);
 
  private:
   class Core;

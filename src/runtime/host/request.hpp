@@ -1,7 +1,6 @@
 // What a host keeps for a model, for a request, and for the requests that run together.
 #pragma once
 
-#include <atomic>
 #include <exception>
 #include <functional>
 #include <memory>
@@ -45,8 +44,8 @@ struct Request {
   AnswerCallback callback;
   /// Good until it is answered.
   Batch* batch = nullptr;
-  /// A run that is for it alone reads this without the host's mutex.
-  std::atomic<bool> is_answered = false;
+  /// Raised once it has its answer, which stops a run that is for it alone.
+  StopFlag answered;
 };
 
 /// The requests of one run. For a model that is not batched, that is one.
@@ -66,7 +65,8 @@ struct Batch {
   std::optional<Moment> start;
   bool is_serial = true;
   std::size_t unanswered = 0;
-  std::atomic<bool> is_abandoned = false;
+  /// Raised once all its requests have their answers, which stops its run.
+  StopFlag abandoned;
 };
 
 }  // namespace ingot::runtime

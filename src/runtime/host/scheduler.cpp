@@ -77,7 +77,7 @@ void Scheduler::seal(const Batch& batch) {
 void Scheduler::withdraw(Request& request) {
   Batch& batch = *request.batch;
   if (batch.start) {
-    if (--batch.unanswered == 0) batch.is_abandoned = true;
+    if (--batch.unanswered == 0) batch.abandoned.raise();
     return;
   }
   batch.rows -= request.rows;

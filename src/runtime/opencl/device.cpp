@@ -116,16 +116,16 @@ class OpenClStream final : public Stream {
 
   void wait() override { check(api()->finish(queue_.get()), "a kernel or a copy"); }
 
-  std::uint32_t take_failure() override {
-    std::uint32_t number = 0;
-    download(std::as_writable_bytes(std::span(&number, 1)), failure_.address());
-    if (number != 0) clear_failure();
-    return number;
+  abi::Failure take_failure() override {
+    abi::Failure failure;
+    download(std::as_writable_bytes(std::span(&failure, 1)), failure_.address());
+    if (failure.number != 0) clear_failure();
+    return failure;
   }
 
  private:
   void clear_failure() {
-    static constexpr std::uint32_t none = 0;
+    static constexpr abi::Failure none;
     OpenClStream::upload(failure_.reserve(sizeof none), std::as_bytes(std::span(&none, 1)));
   }
 

@@ -24,4 +24,23 @@ void test_write(const void* data, size_t bytes) {
   }
 }
 
-void _start(void) { system_call(exit_call, test_main(), 0, 0); }
+static const unsigned long* auxiliary_vector;
+
+unsigned long getauxval(unsigned long type) {
+  const unsigned long* entry = auxiliary_vector;
+  while (entry[0] != 0 && entry[0] != type) entry += 2;
+  return entry[1];
+}
+
+// The stack holds the number of arguments, those and the environment, each ended by a null, and then the vector.
+void start_with(const unsigned long* stack) {
+  for (auxiliary_vector = stack + stack[0] + 2; *auxiliary_vector++ != 0;) {
+  }
+  system_call(exit_call, test_main(), 0, 0);
+}
+
+#ifdef __aarch64__
+__asm__(".text; .globl _start; _start: mov x0, sp; b start_with");
+#else
+__asm__(".text; .globl _start; _start: mv a0, sp; tail start_with");
+#endif

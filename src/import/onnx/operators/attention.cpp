@@ -103,7 +103,7 @@ Term flex_attention(Node& node) {
 Term rotary_embedding(Node& node) {
   const Term positions = node.optional(3);
   const auto table = [&](std::size_t input) {
-    return positions ? ops::gather(node[input], positions, 0) : node[input];
+    return positions ? ops::gather(node[input], positions, 0, /*wraps=*/false) : node[input];
   };
   const Term cosines = table(1);
   return heads::rotated_input(node, cosines, table(2));

@@ -19,12 +19,12 @@ Term negative_log_likelihood(Node& node, Term logarithms) {
     labels = keep(counts, labels, 0);
   }
   const Term given = node.optional(2);
-  const Term weights = given ? ops::gather(ops::widened(of_rank(given, 1)), labels, 0)
+  const Term weights = given ? ops::gather(ops::widened(of_rank(given, 1)), labels, 0, /*wraps=*/false)
                              : ops::broadcast(ops::scalar_like(logarithms, 1), labels.shape());
   Shape column = labels.shape();
   column.insert(column.begin() + 1, 1);
-  const Term chosen =
-      ops::reshape(ops::gather_along(logarithms, ops::reshape(labels, column), 1), labels.shape());
+  const Term chosen = ops::reshape(
+      ops::gather_along(logarithms, ops::reshape(labels, column), 1, /*wraps=*/false), labels.shape());
   const Term losses = keep(counts, ops::negate(chosen) * weights, 0);
 
   const std::string_view reduction = node.choice("reduction", {"mean", "sum", "none"});

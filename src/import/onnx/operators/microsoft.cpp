@@ -48,7 +48,7 @@ Terms embed_layer_norm(Node& node) {
   node.disregard({"mask_index_type"});  // it is for shape inference
   const Term words = of_rank(node[0], 2);
   const auto embedded = [&](std::size_t table, Term ids) {
-    return ops::widened(ops::gather(node[table], ids, 0));
+    return ops::widened(ops::gather(node[table], ids, 0, /*wraps=*/false));
   };
   Term sum = embedded(2, words);
   sum = sum + embedded(3, node.optional(8) ? node[8] : positions_along(words, 1));

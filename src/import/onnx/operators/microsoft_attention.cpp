@@ -144,8 +144,8 @@ Terms group_query_attention(Node& node) {
   const Terms rotary{node.optional(7), node.optional(8), node.optional(9)};
   if (node.flag("do_rotary")) {
     const Term positions = rotary[2] ? rotary[2] : merge_from(held, 1) + ops::iota(node.builder(), tokens);
-    const Term cosines = ops::gather(node[7], positions, 0);
-    const Term sines = ops::gather(node[8], positions, 0);
+    const Term cosines = ops::gather(node[7], positions, 0, /*wraps=*/false);
+    const Term sines = ops::gather(node[8], positions, 0, /*wraps=*/false);
     for (const std::size_t i : {0, 1}) parts[i] = heads::rotated(parts[i], cosines, sines, is_interleaved);
   }
   const Dim capacity = node.optional(3) ? max(of_rank(node[3], 4).dim(2), total) : total;
@@ -171,8 +171,8 @@ Term microsoft_rotary_embedding(Node& node) {
     const Dim tokens = node[0].rank() == 3 ? node[0].dim(1) : of_rank(node[0], 4).dim(2);
     positions = ops::with_rank(as_scalar(positions) + ops::iota(node.builder(), tokens), 2);
   }
-  const Term cosines = ops::gather(node[2], positions, 0);
-  return heads::rotated_input(node, cosines, ops::gather(node[3], positions, 0));
+  const Term cosines = ops::gather(node[2], positions, 0, /*wraps=*/false);
+  return heads::rotated_input(node, cosines, ops::gather(node[3], positions, 0, /*wraps=*/false));
 }
 
 }  // namespace

@@ -73,7 +73,8 @@ Term unpool(Node& node) {
     shape.push_back(spread(window, axis, extents[axis], size[axis]) - window.before[axis] -
                     window.after[axis]);
   if (const Term given = node.optional(2)) shape = node.dims(given, dim_range);
-  return ops::reshape(ops::scatter(zeros_like(x, {product(shape)}), flattened(node[1]), flattened(x), 0),
+  return ops::reshape(ops::scatter(zeros_like(x, {product(shape)}), flattened(node[1]), flattened(x), 0,
+                                   nullptr, /*wraps=*/false),
                       shape);
 }
 

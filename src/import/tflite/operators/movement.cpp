@@ -257,7 +257,7 @@ Term gather(const Node& node) {
   const std::int64_t axis = normalize_axis(node.options().integer(0), x.rank());
   std::int64_t shared = node.options().integer(1);
   if (shared < 0) shared += positions.rank();
-  if (shared == 0) return ops::gather(x, positions, axis);
+  if (shared == 0) return ops::gather(x, positions, axis, /*wraps=*/false);
   if (shared < 0 || shared > std::min(axis, positions.rank()))
     fail("{} and {} cannot share {} batch axes", x.type(), positions.type(), shared);
 
@@ -270,7 +270,7 @@ Term gather(const Node& node) {
   spaced[axis] = product(own);
   const Term all =
       ops::broadcast(ops::reshape(positions, spaced), joined(joined(outer, {product(own)}), inner));
-  return ops::reshape(ops::gather_along(x, all, axis), joined(joined(outer, own), inner));
+  return ops::reshape(ops::gather_along(x, all, axis, /*wraps=*/false), joined(joined(outer, own), inner));
 }
 
 /// The starts move back as far as the update needs to fit.
@@ -304,11 +304,13 @@ Operators movement_operators() {
       {"CONCATENATION", {concatenate}},
       {"DEPTH_TO_SPACE", between_space_and_depth("DepthToSpace")},
       {"DYNAMIC_UPDATE_SLICE", {update_slice}},
-      {"EMBEDDING_LOOKUP", {[](const Node& node) { return ops::gather(node[1], node[0], 0); }}},
+      {"EMBEDDING_LOOKUP",
+       {[](const Node& node) { return ops::gather(node[1], node[0], 0, /*wraps=*/false); }}},
       {"EXPAND_DIMS",
        {[](const Node& node) { return with_new_axis(node[0], node.axis(1, node.stored(0).rank() + 1)); }}},
       {"GATHER", {gather}},
-      {"GATHER_ND", {[](const Node& node) { return ops::gather_points(node[0], node[1], 0); }}},
+      {"GATHER_ND",
+       {[](const Node& node) { return ops::gather_points(node[0], node[1], 0, /*wraps=*/false); }}},
       {"MIRROR_PAD", {mirror_pad}},
       {"PACK", {pack}},
       {"PAD", {pad}},

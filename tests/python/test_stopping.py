@@ -1,0 +1,154 @@
+"""Ctrl-C, deadlines and cancellations end work that would otherwise never end."""
+
+import itertools
+import signal
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+
+import ingot
+import numpy as np
+import pytest
+import quantizable
+
+FOREVER = 2**40 - 1
+LOOP = "ingot 1\nfn main(x: f32[rows], n: i64) { loop(n, x, fn(y, i) => y + 1) }"
+X = np.zeros(2, np.float32)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return ingot.compile(ingot.parse(LOOP), threads=1)
+
+
+@contextmanager
+def signalled(handler):
+    """Calls the handler again and again, each time that the process has computed for 20 ms."""
+    before = signal.signal(signal.SIGVTALRM, handler)
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0.02, 0.02)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before)
+
+
+def interrupt(*_):
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+    raise KeyboardInterrupt
+
+
+@contextmanager
+def interrupted():
+    with pytest.raises(KeyboardInterrupt), signalled(interrupt):
+        yield
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"target": "interpreter"},
+        {"target": "opencl"},
+        {"devices": [ingot.Device("opencl"), ingot.Device()]},
+    ],
+)
+def test_a_run_is_interrupted_and_the_model_still_works(options):
+    model = ingot.compile(ingot.parse(LOOP), **options)
+    model(X, 1)
+    with interrupted():
+        model(X, FOREVER)
+    assert model(X, 3).tolist() == [3, 3]
+
+
+def test_a_compile_is_interrupted_while_it_calibrates():
+    with interrupted():
+        ingot.calibrate(quantizable.perceptron(), itertools.repeat(quantizable.rows(4)))
+
+
+def test_a_handler_that_returns_loses_no_work(model):
+    nested = []
+    turns = 2**20
+    # A run that ends before its first poll calls the handler only once, afterwards.
+    while len(nested) < 2:
+        nested.clear()
+        turns *= 4
+        with signalled(lambda *_: nested.append(model(X, 2).tolist())):
+            result = model(X, turns)
+        assert result.tolist() == [min(turns, 2**24)] * 2
+    assert nested == [[2, 2]] * len(nested)
+
+
+def test_a_handler_may_read_the_trainer_that_it_interrupts_and_not_step_it():
+    program = ingot.parse("""ingot 1
+    fn main(w: f32[2], n: i64) { sum(w * loop(n, 0.0, fn(total, i) => total + 1)) }""")
+    trainer, seen = ingot.Trainer(program.with_weights({"w": X}), ingot.SGD(1.0)), []
+
+    def save_and_step(*_):
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        seen.append(trainer.weights()["w"].tolist())
+        trainer.step({"n": 1})
+
+    trainer.step({"n": 2})
+    with pytest.raises(ingot.Error, match="cannot step a trainer from a signal"), signalled(save_and_step):
+        trainer.step({"n": FOREVER})
+    assert seen == [[-2, -2]]
+    trainer.step({"n": 1})
+    assert trainer.weights()["w"].tolist() == [-3, -3]
+
+
+def test_a_signal_leaves_other_threads_alone(model):
+    results = []
+    thread = threading.Thread(target=lambda: results.append(model(X, 2**26).tolist()))
+    thread.start()
+    with interrupted():
+        model(X, FOREVER)
+    thread.join()
+    assert results == [[2**24] * 2]
+
+
+def test_a_deadline_or_a_cancellation_frees_the_core(model):
+    with ingot.Host(threads=1) as host:
+        host.add("m", model)
+        late, unwanted, good = (
+            host.submit("m", {"x": X, "n": n}, timeout=timeout)
+            for n, timeout in ((FOREVER, 0.05), (FOREVER, None), (3, None))
+        )
+        assert isinstance(late.exception(), ingot.DeadlineError)
+        while host.counters().waiting > 1:
+            pass
+        assert unwanted.cancel()
+        assert next(iter(good.result().values())).tolist() == [3, 3]
+
+
+def test_a_batch_runs_on_for_the_requests_that_are_left(model):
+    with ingot.Host(threads=1) as host:
+        host.add("m", model, ingot.Batching(rows=4, wait=3600))
+        unwanted, wanted = (host.submit("m", {"x": X, "n": 2**25}) for _ in range(2))
+        unwanted.cancel()
+        assert next(iter(wanted.result().values())).tolist() == [2**24] * 2
+        assert host.counters().runs == 1
+
+
+def test_an_interrupted_close_cancels_the_requests(model):
+    host = ingot.Host(threads=1)
+    host.add("m", model)
+    futures = [host.submit("m", {"x": X, "n": FOREVER}) for _ in range(2)]
+    with interrupted():
+        host.close()
+    host.close()
+    assert all("cancelled" in str(future.exception()) for future in futures)
+
+
+def test_a_program_that_ctrl_c_ends_waits_for_no_request():
+    script = f"""if True:
+        import ingot, signal
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        host = ingot.Host()
+        host.add("m", ingot.compile(ingot.parse({LOOP!r})))
+        host.submit("m", {{"x": [0.0], "n": {FOREVER}}})
+        signal.raise_signal(signal.SIGINT)
+    """
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=600, check=False)
+    assert ended.returncode == -signal.SIGINT, ended.stderr
