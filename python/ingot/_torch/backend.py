@@ -18,6 +18,7 @@ from torch.fx import GraphModule, Node
 from ingot import Error, compile
 from ingot._torch.freezing import Freezer
 from ingot._torch.graph import decompositions
+from ingot._torch.operators.indexing import check_one_hot_labels
 from ingot._torch.parameters import is_cheaper_in_place, is_weight, parameters_of
 from ingot._torch.partition import SegmentMaker, partition
 from ingot._torch.segment import Segment
@@ -69,6 +70,7 @@ def compile_graph(
 
         return _lower(graph, make_segment)
 
+    check_one_hot_labels(module)
     return aot_autograd(
         fw_compiler=for_training,
         bw_compiler=for_training,

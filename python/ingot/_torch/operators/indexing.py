@@ -1,13 +1,23 @@
-"""Operators that read or write elements at positions which are data."""
+"""Operators that read or write elements at positions which are data.
+
+A negative position counts from the end only where it does in PyTorch: in subscripts, `take` and `index_fill`.
+The other operators refuse it, so they say `wraps=False`.
+"""
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import torch
 
-from ingot._builder import LONGEST_AXIS, Number, Shape, Size, Term, is_float, product
+from ingot._builder import LONGEST_AXIS, Number, Shape, Size, Term, clamp, is_float, product
 from ingot._torch.table import Call, common_dtype, enter_all, examples_of, is_wanted, translates, with_axis
+
+
+def checked(positions: Term, extent: Size) -> Term:
+    """The same positions, in int64. Computing them fails the run unless they are from 0 to `extent - 1`."""
+    return positions.builder.iota(extent).apply("gather", positions, axis=0, wraps=False)
 
 
 def coordinates_of(mask: Term) -> Term:
@@ -86,7 +96,53 @@ def index_put(_: Call, x: Term, indices: Sequence[Term | None], values: Term, ac
 @translates("index_select")
 def index_select(_: Call, x: Term, dim: int, positions: Term) -> Term:
     x, axis = with_axis(x, dim)
-    return x.apply("gather", positions.flattened(), axis=axis)
+    return x.apply("gather", positions.flattened(), axis=axis, wraps=False)
+
+
+def scattered_slices(how: str, x: Term, dim: int, positions: Term, source: Term) -> Term:
+    """Undoes `index_select`. PyTorch's decomposition is `index_put`, which accepts negative positions."""
+    x, axis = with_axis(x, dim)
+    updates = source.reshape([*x.shape[:axis], product(positions.shape), *x.shape[axis + 1 :]])
+    return x.apply(how, positions.along(axis, x.rank), updates, axis=axis, wraps=False)
+
+
+@translates("index_add")
+def index_add(_: Call, x: Term, dim: int, positions: Term, source: Term, alpha: Number) -> Term:
+    return scattered_slices("scatter_sum", x.widened(), dim, positions, source.widened() * alpha)
+
+
+@translates("index_fill")
+def index_fill(_: Call, x: Term, dim: int, positions: Term, value: Term | Number) -> Term:
+    """PyTorch's decomposition is `index_copy`, which refuses negative positions."""
+    x, axis = with_axis(x, dim)
+    updates = x.like(value).broadcast([*x.shape[:axis], product(positions.shape), *x.shape[axis + 1 :]])
+    return x.apply("scatter", positions.along(axis, x.rank), updates, axis=axis)
+
+
+def unpool(axes: int, call: Call, x: Term, positions: Term, *_: object) -> Term:
+    """The positions count within the last `axes` axes of the result."""
+    first = x.rank - axes
+    zeros = call.builder.full(call.shape, 0, x.dtype).flattened(first)
+    planes = zeros.apply("scatter", positions.flattened(first), x.flattened(first), axis=first, wraps=False)
+    return planes.reshape(call.shape)
+
+
+@translates("one_hot", unless=lambda node: "without num_classes" if examples_of(node)[1] == -1 else None)
+def one_hot(call: Call, labels: Term, classes: Size) -> Term:
+    return checked(labels, classes).unsqueeze(-1).equals(call.builder.iota(classes))
+
+
+def check_one_hot_labels(module: torch.fx.GraphModule) -> None:
+    """AOTAutograd turns `one_hot` into a bare comparison, so Dynamo's graph gets the check before that."""
+    for node in module.graph.find_nodes(op="call_function", target=torch.nn.functional.one_hot):
+        node.target = _checked_one_hot
+    module.recompile()
+
+
+def _checked_one_hot(input: torch.Tensor, num_classes: int = -1) -> torch.Tensor:
+    if num_classes != -1:
+        input = torch.arange(num_classes).index_select(0, input.flatten()).view(input.shape)
+    return torch.nn.functional.one_hot(input, num_classes)
 
 
 @translates("gather")
@@ -94,7 +150,7 @@ def gather(call: Call, x: Term, dim: int, positions: Term, is_sparse: bool) -> T
     if product(positions.shape) == 0:
         return call.builder.full(call.shape, 0, call.dtype)
     x, axis = with_axis(x, dim)
-    return x.apply("gather_along", positions.with_rank(1), axis=axis)
+    return x.apply("gather_along", positions.with_rank(1), axis=axis, wraps=False)
 
 
 def scattered(how: str, x: Term, dim: int, positions: Term, source: Term | Number) -> Term:
@@ -103,7 +159,7 @@ def scattered(how: str, x: Term, dim: int, positions: Term, source: Term | Numbe
     x, axis = with_axis(x, dim)
     positions, updates = positions.with_rank(1), x.like(source)
     updates = updates.crop(positions.shape) if updates.rank > 0 else updates.broadcast(positions.shape)
-    return x.apply(how, positions, updates, axis=axis)
+    return x.apply(how, positions, updates, axis=axis, wraps=False)
 
 
 @translates("scatter")
@@ -179,7 +235,7 @@ def search(
 ) -> Term:
     """A binary search, in which all the values take their steps together."""
     dtype, axis, extent = common_dtype(*examples_of(call.node)[:2]), rows.rank - 1, rows.shape[-1]
-    rows = (rows if order is None else rows.apply("gather_along", order, axis=axis)).cast(dtype)
+    rows = (rows if order is None else rows.apply("gather_along", order, axis=axis, wraps=False)).cast(dtype)
     sought = call.builder.term(values, dtype)
     sought = sought.flattened() if rows.rank == 1 else sought
 
@@ -202,7 +258,7 @@ def bucketize(call: Call, values: Term | Number, boundaries: Term, is_narrow: bo
 def runs_of(starts: Term, total: Size) -> Term:
     """For each of `total` places, how many of the `starts` are not after it."""
     marks = starts.builder.full([total + 1], 0, "int64")
-    marks = marks.apply("scatter_sum", starts, marks.like(1).broadcast(starts.shape), axis=0)
+    marks = marks.apply("scatter_sum", starts, marks.like(1).broadcast(starts.shape), axis=0, wraps=False)
     return marks.apply("cumulative_sum", axis=0).crop([total])
 
 
@@ -232,10 +288,16 @@ def embedding_bag(
     padding: int,
 ) -> list[Term | None]:
     count = call.shape[0]
-    rows = table.apply("gather", positions, axis=0).widened()
+    rows = table.apply("gather", positions, axis=0, wraps=False).widened()
     rows = rows if factors is None else rows * factors.unsqueeze(1)
+    # The first offset must be 0. Adding it changes nothing else, and keeps its check alive.
+    first = checked(offsets.crop([clamp(offsets.shape[0], 0, 1)]), 1).reduce("sum", [0])
     # One more bag takes the padding.
-    bags = (runs_of(offsets, positions.shape[0]) - 1).where(~positions.equals(padding), count).unsqueeze(1)
+    bags = (
+        (runs_of(offsets, positions.shape[0]) - 1 + first)
+        .where(~positions.equals(padding), count)
+        .unsqueeze(1)
+    )
 
     def combined(how: str, neutral: float, updates: Term) -> Term:
         start = call.builder.full([count + 1, updates.shape[1]], neutral, rows.dtype)
@@ -252,7 +314,10 @@ def embedding_bag(
 
 enter_all(
     {
-        "embedding": lambda _, table, positions, *__: table.apply("gather", positions, axis=0),
+        "embedding": lambda _, table, positions, *__: table.apply("gather", positions, axis=0, wraps=False),
+        "index_copy": lambda _, *operands: scattered_slices("scatter", *operands),
+        "max_unpool2d": partial(unpool, 2),
+        "max_unpool3d": partial(unpool, 3),
         "take": lambda _, x, positions: x.flattened().apply("gather", positions, axis=0),
         "scatter_add": lambda _, x, *rest: scattered("scatter_sum", x.widened(), *rest),
     }
