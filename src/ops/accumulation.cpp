@@ -171,7 +171,7 @@ Term Scatter::fold(graph::Builder& /*builder*/, const Terms& operands, const Ten
   const DType wide =
       surely_at_most(terms, kernel::product_blocks.block) ? arithmetic_dtype(result.dtype) : DType::f64;
   if (wide == result.dtype) return {};
-  return cast(scatter(cast(operands[0], wide), operands[1], cast(operands[2], wide), axis, how),
+  return cast(scatter(cast(operands[0], wide), operands[1], cast(operands[2], wide), axis, how, wraps),
               result.dtype);
 }
 

@@ -87,7 +87,7 @@ def test_a_handler_may_read_the_trainer_that_it_interrupts_and_not_step_it():
 
     def save_and_step(*_):
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        seen.append(trainer.weights()["w"].tolist())
+        seen.append(trainer.weights["w"].tolist())
         trainer.step({"n": 1})
 
     trainer.step({"n": 2})
@@ -95,7 +95,7 @@ def test_a_handler_may_read_the_trainer_that_it_interrupts_and_not_step_it():
         trainer.step({"n": FOREVER})
     assert seen == [[-2, -2]]
     trainer.step({"n": 1})
-    assert trainer.weights()["w"].tolist() == [-3, -3]
+    assert trainer.weights["w"].tolist() == [-3, -3]
 
 
 def test_a_signal_leaves_other_threads_alone(model):
