@@ -42,6 +42,7 @@ typedef struct ingot_batching {
 } ingot_batching;
 
 /**
+ * A host keeps no state: each variable `v` of the module is an input of a request, and `v.next` an output.
  * The module takes the place of one that has the name, and the caller may free it at once. `batching` may be
  * null.
  */

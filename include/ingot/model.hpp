@@ -91,7 +91,8 @@ using NamedArrays = std::map<std::string, Array>;
 
 class Stateful;
 
-/// A compiled model. Copies share it, and any number of threads may run it at once.
+/// A compiled model. Copies share it, and any number of threads may run it at once. If it has variables, the
+/// copies share those too, and runs take turns.
 class Model {
  public:
   /// Loads a `.ingot` file, which holds native code: trust it as you would a shared library.
@@ -99,13 +100,15 @@ class Model {
   /// The same for the contents of such a file, which are copied.
   static Model from_bytes(std::span<const std::byte> bytes,
                           std::optional<std::int64_t> threads = std::nullopt);
-  /// After a failure, a file that was at `path` is as it was.
+  /// After a failure, a file that was at `path` is as it was. The file has the variables' initial values.
   void save(const std::filesystem::path& path) const;
   /// What `save` writes. They last as long as the model.
   std::span<const std::byte> bytes() const;
 
   const std::vector<Port>& inputs() const;
   const std::vector<Port>& outputs() const;
+  /// State that lasts from one run to the next. A run that fails leaves it as it was.
+  const std::vector<Port>& variables() const;
   /// Those that its inputs and outputs mention, however deeply.
   const DataTypes& data_types() const;
   std::int64_t threads() const;
@@ -134,8 +137,14 @@ class Model {
   /// The same, where inputs and outputs may be of data types.
   std::vector<Data> call(const std::vector<Data>& arguments) const;
 
-  /// `carry` gives, for each output to keep, the input that it becomes: `{{"present", "past"}}`.
-  Stateful stateful(const std::map<std::string, std::string>& carry) const;
+  /// A copy on the host of each variable. One whose shape follows the inputs' is absent until the first run.
+  NamedArrays state() const;
+  /// Gives the variables that `state` names copies of those values, and the others their initial values.
+  void reset(const NamedArrays& state = {}) const;
+
+  /// A stream of runs with variables of its own, which start from their initial values. `carry` gives, for
+  /// each other output to keep, the input that it becomes: `{{"present", "past"}}`.
+  Stateful stateful(const std::map<std::string, std::string>& carry = {}) const;
 
  private:
   friend struct Internals;

@@ -21,7 +21,9 @@ class Program {
  public:
   /// Reads a `.graph`, ONNX, TOSA or TFLite file, which may be changed or removed afterwards. `shapes` only
   /// gives a rank to an input that the file leaves without a shape.
-  static Program read(const std::filesystem::path& path, const Shapes& shapes = {});
+  /// `entry` chooses among the signatures of a TFLite file, or the functions of a TOSA file.
+  static Program read(const std::filesystem::path& path, const Shapes& shapes = {},
+                      const std::string& entry = {});
   /// Reads a serialized ONNX model that has no external data.
   static Program from_onnx(std::string bytes, const Shapes& shapes = {});
   static Program parse(std::string_view text);
@@ -35,6 +37,9 @@ class Program {
   std::map<std::string, Array> weights() const;
   /// A program with copies of these arrays for some weights. An input that is named becomes a weight.
   Program with_weights(const std::map<std::string, Array>& arrays) const;
+  /// A program in which each input `v` that is named is a variable, with a copy of that initial value. The
+  /// output `v.next` is its next value. A scalar fills the variable.
+  Program with_variables(const std::map<std::string, Array>& initial_values) const;
 
  private:
   friend struct Internals;

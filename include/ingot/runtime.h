@@ -101,6 +101,12 @@ size_t ingot_module_output_count(const ingot_module* module);
 const ingot_port* ingot_module_input(const ingot_module* module, size_t index);
 const ingot_port* ingot_module_output(const ingot_module* module, size_t index);
 
+/** Variables are state that lasts between runs. Each context keeps its own, and they are not among the ports.
+ */
+size_t ingot_module_variable_count(const ingot_module* module);
+/** Returns null if there is no such variable. */
+const ingot_port* ingot_module_variable(const ingot_module* module, size_t index);
+
 /** Where the model's kernels run; the host, if it is spread over several devices. */
 ingot_place ingot_module_place(const ingot_module* module);
 
@@ -112,7 +118,10 @@ ingot_status ingot_module_seed(ingot_module* module, uint64_t seed);
 
 /* Running */
 
-/** The outputs of one run at a time, whose memory is kept for the next. Give each calling thread its own. */
+/**
+ * The outputs of one run at a time, whose memory is kept for the next, and the model's variables. Give each
+ * calling thread its own, and each stream of a model that has variables.
+ */
 typedef struct ingot_context ingot_context;
 
 /** Dense and row-major. `data` is aligned to the elements, and may be null if there are none. */
@@ -141,7 +150,7 @@ void ingot_context_free(ingot_context* context);
  * Runs the model on `inputs`, in the module's order. Pass a buffer for each output, or none at all to leave
  * the outputs to the context, which keeps them on the device if any input is there. A run that is given CUDA
  * memory first waits for the default stream, and every run is complete when it returns. After a failure the
- * context is still usable, and the buffers hold nothing of use.
+ * context is still usable, its variables are as they were, and the buffers hold nothing of use.
  */
 ingot_status ingot_run(ingot_context* context, const ingot_tensor* inputs, size_t input_count,
                        const ingot_buffer* buffers, size_t buffer_count);
@@ -158,6 +167,15 @@ const ingot_tensor* ingot_context_output(const ingot_context* context, size_t in
  */
 void ingot_context_stop(ingot_context* context);
 void ingot_context_resume(ingot_context* context);
+
+/** Gives the context's variables their initial values again. Ignores null. */
+void ingot_context_reset(ingot_context* context);
+
+/**
+ * Describes the current value of a variable, which after a run is where the model runs. Its shape and its
+ * data last until the context's next run or reset.
+ */
+ingot_status ingot_context_variable(ingot_context* context, size_t index, ingot_tensor* value);
 
 /* Lists, trees and other values of data types */
 

@@ -32,16 +32,20 @@ Shapes = Mapping[str, Sequence[int]]
 READERS: dict[str, Callable[[Path], Program]] = {".pt2": _torch.read_file}
 
 
-def read(source: Source, shapes: Shapes | None = None) -> Program:
+def read(source: Source, shapes: Shapes | None = None, *, entry: str = "") -> Program:
     """Reads a path, an onnx.ModelProto or a torch.export.ExportedProgram.
 
-    `shapes` only gives a rank to an input that has no shape.
+    `shapes` only gives a rank to an input that has no shape. `entry` chooses among the signatures of a TFLite
+    file, or the functions of a TOSA file.
     """
+    if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() not in READERS:
+        return _native.read_file(source, dict(shapes or {}), entry)
+    if entry:
+        raise Error("only a TFLite or TOSA file has entries to choose from")
     if isinstance(source, Program):
         return source
     if isinstance(source, str | os.PathLike):
-        reader = READERS.get(Path(source).suffix.lower())
-        return reader(Path(source)) if reader else _native.read_file(source, dict(shapes or {}))
+        return READERS[Path(source).suffix.lower()](Path(source))
     if isinstance(source, ExportedProgram):
         return _torch.read_exported(source)
     if isinstance(source, ModelProto):

@@ -1,9 +1,10 @@
-"""A model pickles as its .ingot file, and a program as its .graph file and weights.
+"""A model pickles as its .ingot file and its variables, and a program as its .graph file and weights.
 
 Stored pickles name the two functions that load them.
 """
 
 import copyreg
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -19,15 +20,19 @@ def scratch_folder() -> AbstractContextManager[str]:
     return tempfile.TemporaryDirectory()
 
 
-def load_model(file: bytes, threads: int | None, seed: int | None = None) -> Model:
-    return _native.load_bytes(file, threads, seed)
+def load_model(
+    file: bytes, threads: int | None, seed: int | None = None, state: Mapping[str, object] | None = None
+) -> Model:
+    model = _native.load_bytes(file, threads, seed)
+    model.reset(state)
+    return model
 
 
 def load_program(files: dict[str, bytes]) -> Program:
     with scratch_folder() as folder:
         for name, contents in files.items():
             Path(folder, name).write_bytes(contents)
-        return _native.read_file(Path(folder, GRAPH), {})
+        return _native.read_file(Path(folder, GRAPH), {}, "")
 
 
 def files_of(program: Program) -> dict[str, bytes]:
@@ -37,5 +42,5 @@ def files_of(program: Program) -> dict[str, bytes]:
 
 
 def register() -> None:
-    copyreg.pickle(Model, lambda model: (load_model, _native.state_of(model)))
+    copyreg.pickle(Model, lambda model: (load_model, (*_native.state_of(model), model.state)))
     copyreg.pickle(Program, lambda program: (load_program, (files_of(program),)))

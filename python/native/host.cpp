@@ -56,7 +56,9 @@ struct BoundAnswer {
 
   nb::dict take() const {
     if (error) std::rethrow_exception(error);
-    return to_dict(model.outputs(), outputs);
+    std::vector<Port> ports = model.outputs();
+    for (const Port& variable : model.variables()) ports.push_back({variable.name + ".next"});
+    return to_dict(ports, outputs);
   }
 };
 
@@ -95,7 +97,7 @@ class BoundHost {
     if (Doorway::instance().is_barred()) throw Error("a host takes no requests once Python is exiting");
     if (!nb::hasattr(inputs, "keys")) throw Error("submit takes a dict of inputs");
     std::vector<nb::object> keepers;
-    const NamedArrays arrays = from_dict(named(name).inputs(), inputs, keepers);
+    const NamedArrays arrays = from_dict(inputs_with_variables(named(name)), inputs, keepers);
     // Reading the inputs may have let another thread replace the model.
     const auto callback = [model = named(name), target = nb::handle(deliver)](NamedArrays outputs,
                                                                               std::exception_ptr error) {

@@ -39,6 +39,29 @@ nb::tuple shape_of(const Port& port) {
   return nb::tuple(dims);
 }
 
+/// These two serve a model and a stream of its runs alike.
+nb::dict read_state(const auto& keeper, const std::vector<Port>& ports) {
+  return to_dict(ports, without_gil([&] { return keeper.state(); }));
+}
+
+void reset_state(auto& keeper, const std::vector<Port>& ports, nb::handle state) {
+  if (!state.is_none() && !nb::hasattr(state, "keys"))
+    throw Error("reset takes a dict of arrays, as `state` is");
+  std::vector<nb::object> keepers;
+  const NamedArrays arrays = state.is_none() ? NamedArrays() : from_dict(ports, state, keepers);
+  without_gil([&] { keeper.reset(arrays); });
+}
+
+Program with_variables(const Program& program, nb::handle initial_values) {
+  if (!nb::hasattr(initial_values, "keys")) throw Error("with_variables takes a dict of initial values");
+  import_numpy();
+  std::vector<nb::object> keepers;
+  NamedArrays arrays;
+  for (const auto& [key, value] : as_dict(initial_values))
+    arrays[as_name(key)] = from_python(value, {as_name(key)}, keepers.emplace_back());
+  return without_gil([&] { return program.with_variables(arrays); });
+}
+
 /// A model with its names as Python strings, so that a run makes none.
 class BoundModel {
  public:
@@ -131,21 +154,20 @@ BoundModel seeded(BoundModel bound, nb::handle seed) {
 class BoundStateful {
  public:
   BoundStateful(const BoundModel& bound, const std::map<std::string, std::string>& carry)
-      : model_(bound.model()), stateful_(model_.stateful(carry)) {}
+      : model_(bound.model()), inputs_(inputs_with_variables(model_)), stateful_(model_.stateful(carry)) {}
 
   nb::dict run(nb::handle inputs) {
     std::vector<nb::object> keepers;
-    const NamedArrays arrays = from_dict(model_.inputs(), inputs, keepers);
+    const NamedArrays arrays = from_dict(inputs_, inputs, keepers);
     return to_dict(model_.outputs(), without_gil([&] { return stateful_.run(arrays); }));
   }
 
-  nb::dict state() const {
-    return to_dict(model_.inputs(), without_gil([&] { return stateful_.state(); }));
-  }
-  void reset() { stateful_.reset(); }
+  nb::dict state() const { return read_state(stateful_, inputs_); }
+  void reset(nb::handle state) { reset_state(stateful_, inputs_, state); }
 
  private:
   Model model_;
+  std::vector<Port> inputs_;
   Stateful stateful_;
 };
 
@@ -176,6 +198,8 @@ void bind_program(nb::module_& module) {
   nb::class_<Program> program(module, "Program", "A model in Graph IR. str() gives its text.");
   bind_training(module, program);
   program.def("__str__", &Program::text, WithoutGil())
+      .def("with_variables", &with_variables, "initial_values"_a,
+           "A Program that keeps each named input `v` between calls. The output `v.next` is its next value.")
       .def("save", &Program::save, "path"_a, WithoutGil(),
            "Writes a .graph file, and large weights beside it.");
   module.def("parse", &Program::parse, "text"_a, WithoutGil(), "Reads the text of a Program.");
@@ -204,12 +228,12 @@ void bind_model(nb::module_& module) {
       .def_prop_ro("shape", &shape_of, "Each dim is a number, or the text of a symbol or expression.")
       .def("__repr__", [](const Port& port) { return to_str(port.name + ": " + type_of(port)); });
 
-  nb::class_<BoundStateful>(module, "Stateful", "A model that keeps some outputs as its next inputs.")
+  nb::class_<BoundStateful>(module, "Stateful", "A stream of runs, with state of its own.")
       .def("run", &BoundStateful::run, "inputs"_a,
            "Takes arrays by name, and returns the outputs that are not carried.")
-      .def("reset", &BoundStateful::reset, WithoutGil(), "Forgets what is kept.")
-      .def_prop_ro("state", &BoundStateful::state,
-                   "A NumPy copy of what is kept, by the names of the inputs.");
+      .def("reset", &BoundStateful::reset, "state"_a = nb::none(),
+           "Forgets what is kept, and keeps `state` instead.")
+      .def_prop_ro("state", &BoundStateful::state, "A NumPy copy of what is kept, by name.");
 
   nb::class_<BoundModel>(module, "Model", "A compiled model. Several threads may run it at once.")
       .def("run", &BoundModel::run, "inputs"_a, "Takes arrays by name, and returns a dict in output order.")
@@ -219,7 +243,20 @@ void bind_model(nb::module_& module) {
           [](const BoundModel& bound, const std::map<std::string, std::string>& carry) {
             return BoundStateful(bound, carry);
           },
-          "carry"_a, "`carry` gives, for each output to keep, the input that it becomes.")
+          "carry"_a = nb::dict(),
+          "A stream with its own variables. `carry` gives, for each other output to keep, the input that it "
+          "becomes.")
+      .def(
+          "reset",
+          [](const BoundModel& bound, nb::handle state) {
+            reset_state(bound.model(), bound.model().variables(), state);
+          },
+          "state"_a = nb::none(), "Gives the variables the values in `state`, or else their initial ones.")
+      .def_prop_ro(
+          "state",
+          [](const BoundModel& bound) { return read_state(bound.model(), bound.model().variables()); },
+          "A NumPy copy of each variable, by name.")
+      .def_prop_ro("variables", [](const BoundModel& bound) { return bound.model().variables(); })
       .def_prop_ro("inputs", [](const BoundModel& bound) { return bound.model().inputs(); })
       .def_prop_ro("outputs", [](const BoundModel& bound) { return bound.model().outputs(); })
       .def_prop_ro("threads", [](const BoundModel& bound) { return bound.model().threads(); })

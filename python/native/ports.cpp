@@ -30,6 +30,12 @@ std::optional<std::uint64_t> as_seed(nb::handle seed) {
   return number;
 }
 
+std::vector<Port> inputs_with_variables(const Model& model) {
+  std::vector<Port> ports = model.inputs();
+  ports.insert(ports.end(), model.variables().begin(), model.variables().end());
+  return ports;
+}
+
 NamedArrays from_dict(const std::vector<Port>& ports, nb::handle inputs, std::vector<nb::object>& keepers) {
   NamedArrays arrays;
   for (const auto& [key, input] : as_dict(inputs)) {

@@ -11,6 +11,9 @@ std::string as_name(nb::handle name);
 /// Takes None, or an integer from 0 to 2**64 - 1.
 std::optional<std::uint64_t> as_seed(nb::handle seed);
 
+/// The inputs and the variables of a model, which are what a stream or a host takes by name.
+std::vector<Port> inputs_with_variables(const Model& model);
+
 /// Views that last as long as `keepers`. A name that no port has is left for the model to refuse.
 NamedArrays from_dict(const std::vector<Port>& ports, nb::handle inputs, std::vector<nb::object>& keepers);
 

@@ -5,6 +5,7 @@
 #include "driver/module_writer.hpp"
 #include "partition/layouts.hpp"
 #include "runtime/container.hpp"
+#include "runtime/variables.hpp"
 
 namespace ingot::api {
 namespace {
@@ -89,8 +90,9 @@ std::int64_t bytes_on(std::size_t device, const std::vector<CompiledPiece>& part
 std::string summarize_cut(const runtime::Signature& signature, const runtime::Plan& plan,
                           const std::vector<CompiledPiece>& parts) {
   Json summary{{"target", join(mapped(plan.devices, [](const Device& device) { return device.target; }))},
-               {"inputs", driver::describe_ports(signature, signature.inputs)},
-               {"outputs", driver::describe_ports(signature, signature.outputs)},
+               {"inputs", driver::describe_ports(signature, without_variables(signature).inputs)},
+               {"outputs", driver::describe_ports(signature, without_variables(signature).outputs)},
+               {"variables", driver::describe_ports(signature, variable_ports(signature))},
                {"kernels", Json::array()},
                {"weight_bytes", 0},
                {"workspace_bytes", 0},

@@ -46,6 +46,14 @@ RequestId Host::submit(std::string_view name, const NamedArrays& inputs, Callbac
   const std::shared_ptr<runtime::Service> service = state_->host.find(name);
   const runtime::Signature& signature = service->executable->signature();
   const std::vector<Port> ports = api::publish(signature, signature.inputs);
+  for (const runtime::Variable& variable : signature.variables) {
+    if (const std::string& kept = ports[variable.input].name; !inputs.contains(kept)) {
+      fail(
+          "variable {} is missing; a host keeps no state, so a request gives each variable, and its answer "
+          "has {}",
+          quote(kept), quote(signature.outputs[variable.output].name));
+    }
+  }
   const std::vector<Array> arrays = api::converted(ports, api::in_order(ports, inputs));
   auto call = [model = service->executable, callback = std::move(callback)](RequestId,
                                                                             runtime::Answer answer) {

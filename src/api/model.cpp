@@ -6,11 +6,13 @@
 #include "api/internals.hpp"
 #include "api/provisioner.hpp"
 #include "api/quantization.hpp"
+#include "api/session.hpp"
 #include "driver/pipeline.hpp"
 #include "driver/target_list.hpp"
 #include "partition/typical.hpp"
 #include "runtime/errors.hpp"
 #include "runtime/thread_count.hpp"
+#include "runtime/variables.hpp"
 #include "runtime/variants.hpp"
 #include "support/file.hpp"
 
@@ -71,8 +73,11 @@ inline namespace v1 {
 struct Model::State {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
+  std::vector<Port> variables;
   DataTypes data_types;
   std::unique_ptr<const api::Engine> engine;
+  /// Null unless there are variables.
+  std::unique_ptr<api::Session> session;
 };
 
 std::string type_of(const Port& port) {
@@ -91,9 +96,12 @@ Model Internals::wrap(std::unique_ptr<const api::Engine> engine) {
       return DataConstructor{constructor.name, api::publish(signature, constructor.fields)};
     });
   }
-  return Model(std::make_shared<const Model::State>(Model::State{api::publish(signature, signature.inputs),
-                                                                 api::publish(signature, signature.outputs),
-                                                                 std::move(data_types), std::move(engine)}));
+  const runtime::Signature visible = without_variables(signature);
+  auto session = signature.variables.empty() ? nullptr : std::make_unique<api::Session>(*engine);
+  return Model(std::make_shared<const Model::State>(
+      Model::State{api::publish(signature, visible.inputs), api::publish(signature, visible.outputs),
+                   api::publish(signature, variable_ports(signature)), std::move(data_types),
+                   std::move(engine), std::move(session)}));
 }
 
 const api::Engine& Internals::unwrap(const Model& model) { return *model.state_->engine; }
@@ -149,6 +157,7 @@ std::span<const std::byte> Model::bytes() const { return state_->engine->file();
 
 const std::vector<Port>& Model::inputs() const { return state_->inputs; }
 const std::vector<Port>& Model::outputs() const { return state_->outputs; }
+const std::vector<Port>& Model::variables() const { return state_->variables; }
 const DataTypes& Model::data_types() const { return state_->data_types; }
 std::int64_t Model::threads() const { return state_->engine->threads(); }
 Place Model::place() const { return state_->engine->place(); }
@@ -162,6 +171,7 @@ std::vector<DeviceStatus> Model::devices() const {
 }
 
 std::vector<Array> Model::operator()(std::span<const Array> arrays) const {
+  if (state_->session) return state_->session->run(arrays);
   runtime::expect_tensors(state_->engine->signature());
   const Place device = api::device_among(arrays);
   const std::vector<Place> places(device.is_host() ? 0 : outputs().size(), device);
@@ -171,7 +181,8 @@ std::vector<Array> Model::operator()(std::span<const Array> arrays) const {
 }
 
 std::vector<Data> Model::call(const std::vector<Data>& arguments) const {
-  runtime::check_count(state_->engine->signature(), arguments.size());
+  if (arguments.size() != inputs().size())
+    runtime::check_count(without_variables(state_->engine->signature()), arguments.size());
   if (!data_types().empty()) return state_->engine->call(arguments);
   const std::vector<Array> results =
       (*this)(mapped(arguments, [](const Data& data) { return data.array(); }));
@@ -183,6 +194,13 @@ NamedArrays Model::run(const NamedArrays& arrays) const {
   NamedArrays named;
   for (std::size_t i = 0; i < results.size(); ++i) named.emplace(outputs()[i].name, results[i]);
   return named;
+}
+
+NamedArrays Model::state() const { return state_->session ? state_->session->state() : NamedArrays(); }
+
+void Model::reset(const NamedArrays& state) const {
+  if (state_->session) return state_->session->reset(state);
+  if (!state.empty()) fail("the state has no {}; the model has no variables", quote(state.begin()->first));
 }
 
 }  // namespace v1

@@ -1,10 +1,13 @@
 #include "api/internals.hpp"
+#include "api/translators.hpp"
 #include "graph/printer.hpp"
+#include "graph/verifier.hpp"
 #include "import/graph/graph_file.hpp"
 #include "import/onnx/importer.hpp"
 #include "import/tflite/importer.hpp"
 #include "import/tosa/importer.hpp"
 #include "language/language.hpp"
+#include "passes/copier.hpp"
 #include "support/extension.hpp"
 #include "support/file.hpp"
 
@@ -23,7 +26,7 @@ Program Internals::wrap(graph::Program program) {
   return Program(std::make_shared<const Program::State>(Program::State{std::move(program)}));
 }
 
-Program Program::read(const std::filesystem::path& path, const Shapes& shapes) {
+Program Program::read(const std::filesystem::path& path, const Shapes& shapes, const std::string& entry) {
   if (api::is_compiled(path)) fail("{} is compiled already; this needs its source model", path.string());
   if (extension_of(path) == ".pt2") {
     fail(
@@ -32,9 +35,11 @@ Program Program::read(const std::filesystem::path& path, const Shapes& shapes) {
         path.string());
   }
   if (extension_of(path) == ".tflite")
-    return Internals::wrap(import_tflite(read_file(path), path.string(), shapes));
+    return Internals::wrap(import_tflite(read_file(path), path.string(), shapes, entry));
   if (extension_of(path) == ".mlir" || extension_of(path) == ".mlirbc")
-    return Internals::wrap(import_tosa(read_file(path).text(), path.string(), shapes));
+    return Internals::wrap(import_tosa(read_file(path).text(), path.string(), shapes, entry));
+  if (!entry.empty())
+    fail("only a TFLite or TOSA file has entries to choose from, and {} is neither", path.string());
   return Internals::wrap(extension_of(path) == ".graph" ? read_graph_file(path) : import_onnx(path, shapes));
 }
 
@@ -45,6 +50,24 @@ Program Program::from_onnx(std::string bytes, const Shapes& shapes) {
 }
 
 Program Program::parse(std::string_view text) { return Internals::wrap(language::read(text, "<text>")); }
+
+Program Program::with_variables(const NamedArrays& initial_values) const {
+  graph::Program program;
+  graph::Function& copy = program.functions.emplace_back();
+  graph::Builder builder(*copy.body);
+  ops::FreshSymbols symbols(copy);
+  passes::Copier(builder, symbols).copy_function(state_->program.main(), copy);
+  for (const auto& [name, array] : initial_values) {
+    const std::size_t input = std::ranges::find(copy.input_names, name) - copy.input_names.begin();
+    const DType dtype =
+        input < copy.input_names.size() ? copy.body->arguments()[input]->dtype() : array.dtype();
+    const Tensor initial =
+        Internals::unwrap(api::own_copy(Internals::unwrap(api::converted({name, dtype}, array))));
+    if (const auto fault = graph::find_variable_fault(copy, name, initial)) throw Error(*fault);
+    copy.variables.insert_or_assign(name, initial);
+  }
+  return Internals::wrap(std::move(program));
+}
 
 std::string Program::text() const { return to_string(state_->program); }
 

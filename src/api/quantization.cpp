@@ -4,6 +4,7 @@
 #include "api/internals.hpp"
 #include "driver/pipeline.hpp"
 #include "runtime/thread_count.hpp"
+#include "runtime/variables.hpp"
 #include "support/extension.hpp"
 #include "support/file.hpp"
 
@@ -49,7 +50,7 @@ std::vector<Port> inputs_of(const Program& program, const Workshop& workshop) {
     fail(
         "a model with ports of data types cannot be calibrated; without calibration, int8 finds ranges as it "
         "runs");
-  return api::publish(signature, signature.inputs);
+  return api::publish(signature, without_variables(signature).inputs);
 }
 
 Evidence evidence_of(const Calibration& calibration, const Program& program, const Workshop& workshop) {

@@ -18,14 +18,20 @@ constexpr std::int64_t fewest_runs = 5;
 /// The seconds of each run, in ascending order.
 std::vector<double> time_runs(const Request& request, const Model& model, const std::vector<Array>& inputs) {
   const Progress progress;
+  // Each run starts from the same state, since one that goes on may reach the end of a cache.
+  const NamedArrays state = model.state();
   progress("warming up");
-  for (std::int64_t run = 0; run < request.warmup; ++run) model(inputs);
+  for (std::int64_t run = 0; run < request.warmup; ++run) {
+    model.reset(state);
+    model(inputs);
+  }
 
   progress("timing");
   std::vector<double> times;
   const std::int64_t runs = request.runs.value_or(fewest_runs);
   const double seconds = request.runs ? 0 : request.seconds;
   for (double total = 0; std::ssize(times) < runs || total < seconds;) {
+    model.reset(state);
     const auto start = Clock::now();
     model(inputs);
     total += times.emplace_back(std::chrono::duration<double>(Clock::now() - start).count());

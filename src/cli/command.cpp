@@ -180,6 +180,9 @@ CLI::App& add_command(CLI::App& app, Request& request, const std::string& name, 
       ->option_text("P");
   add_quantization(command, request);
   command.parse_complete_callback([&] { settle(request); });
+  command
+      .add_option("--entry", request.entry, "The signature of a TFLite file, or the function of a TOSA file")
+      ->option_text("NAME");
   add_repeated(command, "--shape", "NAME=1x3x224x224", "Fix the shape of an input",
                [&](const std::string& text) {
                  const auto shape = parse_sizes(text);

@@ -16,6 +16,8 @@ inline constexpr std::int64_t most_profiled_runs = 10'000;
 /// What the command line says.
 struct Request {
   std::string model;
+  /// The signature or the function to read, of a file that has several.
+  std::string entry;
   Readers readers;
   Options options;
   bool json = false;

@@ -20,6 +20,7 @@ void refuse_compiler_options(const Request& request) {
         {"--calibration", options.calibration.index() != 0},
         {"--rule", !options.rules.empty()},
         {"--budget", options.budget.has_value()},
+        {"--entry", !request.entry.empty()},
         {"--shape", !options.shapes.empty()},
         {"--dim", !options.dims.empty()},
         {"--device", !options.devices.empty()},
@@ -34,8 +35,10 @@ void refuse_compiler_options(const Request& request) {
 Program read_model(const Request& request, const Progress& progress) {
   progress("reading the model");
   const auto reader = request.readers.find(extension_of(request.model));
-  if (reader != request.readers.end()) return reader->second(request.model);
-  return Program::read(request.model, request.options.shapes);
+  if (reader == request.readers.end())
+    return Program::read(request.model, request.options.shapes, request.entry);
+  if (!request.entry.empty()) fail("only a TFLite or TOSA file has entries to choose from");
+  return reader->second(request.model);
 }
 
 Source::Source(const Request& request, quantization::Detail detail)

@@ -69,12 +69,16 @@ void run(const Request& request) {
     fail("{} can hold one array, and the model has {}; write them to a .npz file", request.output,
          count_of(std::ssize(model.outputs()), "output"));
   }
-  const std::vector<Array> results =
-      model(api::in_order(model.inputs(), read_inputs(request, model.inputs())));
+  // The state ends with the process, so a variable may be given as an input, and its next value is an output.
+  Stateful stream = model.stateful();
+  const NamedArrays results = stream.run(read_inputs(request, joined(model.inputs(), model.variables())));
+  const NamedArrays state = stream.state();
 
   std::vector<ArchiveEntry> outputs;
   for (const Port& port : model.outputs())
-    outputs.push_back({port.name, Internals::unwrap(results[outputs.size()])});
+    outputs.push_back({port.name, Internals::unwrap(results.at(port.name))});
+  for (const Port& port : model.variables())
+    outputs.push_back({graph::next_of(port.name), Internals::unwrap(state.at(port.name))});
   if (writes_one_array) {
     const std::string file = encode_npy(outputs.front().tensor);
     write_file(request.output, std::as_bytes(std::span(file)));

@@ -3,6 +3,7 @@
 #include "cli/cut_views.hpp"
 #include "graph/dot.hpp"
 #include "graph/printer.hpp"
+#include "runtime/variables.hpp"
 #include "runtime/variants.hpp"
 
 namespace ingot::cli {
@@ -37,8 +38,9 @@ std::string text_of_summary(const runtime::Signature& signature, const Json& sum
   row("target", unquoted(summary.at("target")));
   for (const Json& variant : summary.value("variants", Json::array()))
     row("variant", unquoted(variant.at("target")) + (variant.at("runs_here") ? "" : " (not for this CPU)"));
-  ports("input", signature.inputs);
-  ports("output", signature.outputs);
+  ports("input", without_variables(signature).inputs);
+  ports("output", without_variables(signature).outputs);
+  ports("variable", variable_ports(signature));
   row("weights", plain_bytes(summary.at("weight_bytes")));
   row("workspace", plain_bytes(summary.at("workspace_bytes")));
   if (summary.contains("peak_bytes")) {

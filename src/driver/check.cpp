@@ -61,6 +61,7 @@ Function cut(Function function, std::size_t count) {
   body.insert(body.nodes().end(), std::make_shared<graph::Yield>(), live, {});
   function.output_names =
       mapped(count_from(0, std::ssize(live)), [](std::int64_t i) { return std::to_string(i); });
+  function.variables.clear();
   passes::eliminate_dead_code(function);
   return function;
 }

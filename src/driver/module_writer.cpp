@@ -7,6 +7,7 @@
 #include "instr/footprint.hpp"
 #include "instr/passes.hpp"
 #include "ops/control.hpp"
+#include "runtime/variables.hpp"
 
 namespace ingot::driver {
 namespace {
@@ -63,8 +64,9 @@ runtime::Image write_module(const runtime::Signature& signature, const graph::Fu
   const auto fix = [&](const Dim& bytes) { return as_summarized(options, bytes); };
   const Json description{
       {"target", pipeline.device ? pipeline.device->name : target.name},
-      {"inputs", describe_ports(signature, signature.inputs)},
-      {"outputs", describe_ports(signature, signature.outputs)},
+      {"inputs", describe_ports(signature, without_variables(signature).inputs)},
+      {"outputs", describe_ports(signature, without_variables(signature).outputs)},
+      {"variables", describe_ports(signature, variable_ports(signature))},
       {"kernels", describe_kernels(function, generator)},
       {"weight_bytes", program.weight_bytes.value()},
       {"workspace_bytes", to_json(instr::workspace_of(program, fix))},

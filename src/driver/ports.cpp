@@ -2,6 +2,7 @@
 
 #include "driver/pipeline.hpp"
 #include "graph/labels.hpp"
+#include "graph/verifier.hpp"
 #include "ops/broadcasting.hpp"
 #include "support/object_type.hpp"
 
@@ -41,6 +42,34 @@ void add_data_types(runtime::Signature& signature, const ValueType& type, const 
   }
 }
 
+/// Whether a tensor has elements, and all have the same bits.
+bool is_uniform(const Tensor& tensor) {
+  if (tensor.is_splat() || tensor.elements() == 0) return tensor.is_splat();
+  const Tensor dense = tensor.dense();
+  const std::span bytes(dense.data(), dense.bytes());
+  return std::equal(bytes.begin() + size_of(tensor.dtype()), bytes.end(), bytes.begin());
+}
+
+void add_variables(runtime::Signature& signature, const graph::Function& function) {
+  for (std::size_t input = 0; input < function.input_names.size(); ++input) {
+    const auto found = function.variables.find(function.input_names[input]);
+    if (found == function.variables.end()) continue;
+    const auto& [name, initial] = *found;
+    // Fixing a dim can make a shape that the initial value does not have.
+    if (const auto fault = graph::find_variable_fault(function, name, initial)) throw Error(*fault);
+    if (!signature.data_types.empty())
+      fail("a model with ports of data types cannot have the variable {}", quote(name));
+    const std::vector<std::string>& outputs = function.output_names;
+    const std::size_t output = std::ranges::find(outputs, graph::next_of(name)) - outputs.begin();
+    // A cache of zeros would otherwise take its whole size in the file.
+    const bool is_fill = function.body->arguments()[input]->type() == initial.type() && is_uniform(initial);
+    const Tensor stored = is_fill ? initial.view({}, {}) : initial;
+    runtime::Variable& variable = signature.variables.emplace_back(
+        runtime::Variable{input, output, stored.shape(), std::string(stored.bytes(), '\0')});
+    stored.copy_to(reinterpret_cast<std::byte*>(variable.bytes.data()));
+  }
+}
+
 }  // namespace
 
 runtime::Signature signature_of(const graph::Function& function) {
@@ -65,6 +94,7 @@ runtime::Signature signature_of(const graph::Function& function, const std::vect
   signature.inputs = ports_of("input", function.input_names, inputs);
   signature.outputs = ports_of("output", function.output_names, outputs);
   for (const auto& [input, axis] : function.stretchable) signature.stretchable.push_back({input, axis});
+  add_variables(signature, function);
   return signature;
 }
 

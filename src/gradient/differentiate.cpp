@@ -18,7 +18,7 @@ Function evaluated(const Function& function) {
   graph::Builder builder(*copy.body);
   ops::FreshSymbols symbols(copy);
   passes::Copier(builder, symbols).copy_function(function, copy);
-  copy.stretchable.clear();  // a stretched input would get a gradient of another shape than its own
+  copy.stretchable.clear();         // a stretched input would get a gradient of another shape than its own
   passes::split_random_keys(copy);  // so that the reverse sweep draws the same numbers again
   passes::evaluate_partially(copy);
   passes::eliminate_dead_code(copy);
@@ -100,7 +100,7 @@ Function differentiate(const Function& function, const std::vector<std::string>&
   check_result(source, of);
   const Activity activity(body, variables, body.results()[of]);
 
-  Function derived{.name = source.name};
+  Function derived{.name = source.name, .variables = source.variables};
   derived.output_names = in_order(output_names(source, wrt, of), body.results().size(), of);
   graph::Builder builder(*derived.body);
   ops::FreshSymbols symbols(derived);

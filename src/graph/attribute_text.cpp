@@ -57,6 +57,8 @@ std::string spell_content(const Tensor& tensor, const PrintOptions& options) {
   return options.store ? "stored " + quote(options.store(tensor)) : spell_bytes(tensor);
 }
 
+}  // namespace
+
 std::string spell_tensor(const Tensor& tensor, const PrintOptions& options) {
   const Tensor distinct = distinct_part(tensor);
   const std::string content = spell_content(distinct, options);
@@ -65,8 +67,6 @@ std::string spell_tensor(const Tensor& tensor, const PrintOptions& options) {
   return fmt::format("{} {}{}", tensor.type(),
                      is_implied ? "" : "repeats " + to_string(distinct.shape()) + " ", content);
 }
-
-}  // namespace
 
 std::vector<std::string> spell_attributes(const Operator& op, const PrintOptions& options) {
   const Overloaded spell{[&](const Tensor* tensor) { return spell_tensor(*tensor, options); },

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <list>
+#include <map>
 #include <memory>
 #include <string>
 #include <unordered_map>
@@ -152,11 +153,18 @@ struct Function {
   std::unique_ptr<Block> body = std::make_unique<Block>();
   /// Along these symbolic axes a caller may give extent 1. The input is then broadcast before the body runs.
   std::vector<InputAxis> stretchable;
+  /// The initial value of each variable, by its name. A variable `v` is state that lasts between calls: the
+  /// function reads it from the input `v` and gives its next value as the output `v.next`, so passes need
+  /// not know of it. An initial value has the input's rank, or is a scalar that fills it.
+  std::map<std::string, Tensor> variables{};
 
   Value* add_input(std::string input_name, TensorType type);
   /// The symbols of the inputs, in order of first appearance.
   std::vector<Dim> input_symbols() const;
 };
+
+/// The name of the output that holds a variable's next value.
+inline std::string next_of(std::string_view variable) { return std::string(variable) + ".next"; }
 
 struct Program {
   /// The first is the entry point.

@@ -120,6 +120,8 @@ class FunctionParser {
         types_.declare_symbol();
       } else if (accept_keyword("stretch")) {
         parse_stretch();
+      } else if (accept_keyword("variable")) {
+        parse_variable();
       } else if (accept_keyword("require")) {
         parse_requirement();
       } else {
@@ -147,6 +149,14 @@ class FunctionParser {
     const std::size_t input = std::ranges::find(inputs, parse_use()) - inputs.begin();
     lexer_.expect(":");
     function_.stretchable.push_back({input, static_cast<std::size_t>(parse_number<std::int64_t>(lexer_))});
+  }
+
+  void parse_variable() {
+    if (scopes_.size() > 1) fail("a variable belongs to the function, and not to a region");
+    const std::string name = lexer_.take_name();
+    lexer_.expect("=");
+    if (!function_.variables.emplace(name, parse_constant()).second)
+      fail("two variables are named {}", quote(name));
   }
 
   void parse_requirement() {
@@ -178,6 +188,13 @@ class FunctionParser {
     return source_.load_weight(*source_.weights_file, name);
   }
 
+  Tensor parse_constant() {
+    const Token token = lexer_.peek();
+    const ValueType type = types_.type();
+    if (!type.is_tensor()) lexer_.fail_at(token, "a constant is a tensor");
+    return parse_tensor(lexer_, type, [&](const std::string& weight) { return load(weight); });
+  }
+
   void parse_attribute(Operator& op, std::vector<std::string>& given) {
     const Token token = lexer_.peek();
     const std::string name = lexer_.take_name();
@@ -191,7 +208,6 @@ class FunctionParser {
     if (contains(given, name)) lexer_.fail_at(token, name + " is given twice");
     given.push_back(name);
     lexer_.expect("=");
-    const auto stored = [&](const std::string& weight) { return load(weight); };
     std::visit(Overloaded{[&](bool* field) { *field = parse_boolean(lexer_); },
                           [&](std::int64_t* field) { *field = parse_number<std::int64_t>(lexer_); },
                           [&](double* field) { *field = parse_number<double>(lexer_); },
@@ -205,11 +221,7 @@ class FunctionParser {
                             lexer_.expect("[");
                             *field = types_.closed_types("]");
                           },
-                          [&](Tensor* field) {
-                            const ValueType type = types_.type();
-                            if (!type.is_tensor()) lexer_.fail_at(token, "a constant is a tensor");
-                            *field = parse_tensor(lexer_, type, stored);
-                          }},
+                          [&](Tensor* field) { *field = parse_constant(); }},
                found->field);
   }
 

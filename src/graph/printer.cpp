@@ -37,6 +37,8 @@ class Printer {
       names_[inputs[i]] = spell_name(function_.input_names[i]);
     }
     line(0, fmt::format("function {}({}) {{", spell_name(function_.name), declare(inputs)));
+    for (const auto& [variable, initial] : function_.variables)
+      line(1, fmt::format("variable {} = {}", spell_name(variable), spell_tensor(initial, options_)));
     declare_symbols(*function_.body);
     for (const auto& [input, axis] : function_.stretchable)
       line(1, fmt::format("stretch {}: {}", name(inputs.at(input)), axis));

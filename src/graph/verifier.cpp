@@ -38,6 +38,9 @@ class Verifier {
     expect(function_.output_names.size() == function_.body->results().size(),
            "the outputs and their names differ in number");
     if (escaped_ != nullptr) throw Fault{"a value is used outside the function", escaped_->producer()};
+    for (const auto& [name, initial] : function_.variables) {
+      if (const auto message = find_variable_fault(function_, name, initial)) throw Fault{*message};
+    }
   }
 
  private:
@@ -187,6 +190,30 @@ std::optional<Fault> find_fault(const Function& function) {
   } catch (const Fault& fault) {
     return fault;
   }
+}
+
+std::optional<std::string> find_variable_fault(const Function& function, const std::string& name,
+                                               const Tensor& initial) {
+  const auto input = std::ranges::find(function.input_names, name);
+  const auto output = std::ranges::find(function.output_names, next_of(name));
+  if (input == function.input_names.end() || output == function.output_names.end())
+    return fmt::format("the variable {0} needs an input {0} and an output {1}", quote(name),
+                       quote(next_of(name)));
+  const ValueType& type = function.body->arguments()[input - function.input_names.begin()]->type();
+  const ValueType& next = function.body->results()[output - function.output_names.begin()]->type();
+  const auto may_be_equal = [](const Dim& left, const Dim& right) {
+    return left == right || !left.is_constant() || !right.is_constant();
+  };
+  const auto fits = [&](const ValueType& value) {
+    return type.is_tensor() && value.is_tensor() && value.dtype == type.dtype &&
+           std::ranges::equal(type.shape, value.shape, may_be_equal);
+  };
+  if (!fits(next))
+    return fmt::format("the variable {} is {}, and its next value is {}", quote(name), type, next);
+  if (!fits(initial.shape().empty() ? ValueType{initial.dtype(), type.shape} : initial.type()))
+    return fmt::format("the variable {} is {}, and its initial value is {}", quote(name), type,
+                       initial.type());
+  return std::nullopt;
 }
 
 void verify(const Function& function) {

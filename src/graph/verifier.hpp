@@ -19,4 +19,8 @@ struct Fault {
 
 std::optional<Fault> find_fault(const Function& function);
 
+/// Says why an input cannot be a variable with this initial value, if it cannot.
+std::optional<std::string> find_variable_fault(const Function& function, const std::string& name,
+                                               const Tensor& initial);
+
 }  // namespace ingot::graph

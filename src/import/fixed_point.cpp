@@ -1,5 +1,7 @@
 #include "import/fixed_point.hpp"
 
+#include <cmath>
+
 #include "ops/gather.hpp"
 #include "ops/quantization.hpp"
 
@@ -39,6 +41,21 @@ Term scale(Term x, Term multiplier, Term shift, Rounds rounds) {
     half = ops::select(is_below(x, 0), half - nudge, half + nudge);
   }
   return ops::shift_right(cast(x, DType::i64) * cast(multiplier, DType::i64) + half, count);
+}
+
+Term rescale(Term x, double factor) {
+  if (const bool fits = factor >= 0 && factor < 0x1p29; !fits)
+    fail("it cannot rescale integers by {}", factor);
+  int exponent = 0;
+  std::int64_t multiplier = std::llround(std::ldexp(std::frexp(factor, &exponent), 31));
+  if (multiplier == std::int64_t{1} << 31) {
+    multiplier /= 2;
+    ++exponent;
+  }
+  const auto number = [&](std::int64_t value) { return ops::scalar_of(x.builder(), value, DType::i64); };
+  // A smaller factor leaves nothing of an i32.
+  if (exponent < -31) return cast(x, DType::i64) * number(0);
+  return scale(x, number(multiplier), number(31 - exponent), Rounds::twice);
 }
 
 Term bit_length(Term x) {

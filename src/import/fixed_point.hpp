@@ -27,6 +27,10 @@ enum class Rounds : std::uint8_t {
 /// integers of any dtype, and broadcast.
 Term scale(Term x, Term multiplier, Term shift, Rounds rounds = Rounds::once);
 
+/// `x * factor` in i64, as TFLite's kernels compute it: the factor is rounded to 31 bits, and the product
+/// twice.
+Term rescale(Term x, double factor);
+
 /// How many bits an integer has after its leading zeros.
 Term bit_length(Term x);
 

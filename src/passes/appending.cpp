@@ -36,6 +36,7 @@ graph::Function widen_inputs(graph::Function& function, const std::vector<Growth
   }
 
   graph::Function widened{.name = function.name, .output_names = function.output_names};
+  widened.variables = function.variables;
   graph::Block& body = *widened.body;
   graph::Builder builder(body);
   for (std::size_t i = 0; i < types.size(); ++i) widened.add_input(names[i], types[i]);

@@ -12,6 +12,7 @@ using graph::Node;
 void Copier::copy_function(const graph::Function& source, graph::Function& copy) {
   copy.name = source.name;
   copy.output_names = source.output_names;
+  copy.variables = source.variables;
   Terms inputs;
   for (ValueType type : types_of(source.body->arguments())) {
     for (Dim& dim : type.shape) dim = image(dim);

@@ -1,6 +1,7 @@
 #include "quantization/calibration.hpp"
 
 #include "passes/passes.hpp"
+#include "runtime/variables.hpp"
 
 namespace ingot::quantization {
 namespace {
@@ -13,6 +14,47 @@ Tensor copy_of(const Tensor& array) {
   return Tensor::create(array.dtype(), array.shape(),
                         [&](std::span<std::byte> bytes) { array.copy_to(bytes.data()); });
 }
+
+/// The samples are consecutive calls of one stream, so each run sees the variables that the last one left.
+class CarriedState {
+ public:
+  explicit CarriedState(const runtime::Signature& signature) : signature_(signature) {}
+
+  /// Puts the variables among the other inputs.
+  Sample added_to(Sample sample) const {
+    for (const runtime::Variable& variable : signature_.variables)
+      sample.emplace(sample.begin() + static_cast<std::ptrdiff_t>(variable.input), DType::u8, Integers(),
+                     nullptr);
+    for (const runtime::Variable& variable : signature_.variables) {
+      const bool follows_inputs = !has_initial_shape(signature_, variable);
+      const Tensor initial = latest_.empty() || follows_inputs ? first_value(variable, sample) : Tensor();
+      // A variable with a row for each item of a batch starts again when the batch changes its size.
+      const bool starts = latest_.empty() || (follows_inputs && initial.elements() > 0 &&
+                                              initial.shape() != latest_[variable.output].shape());
+      sample[variable.input] = starts ? initial : latest_[variable.output];
+    }
+    return sample;
+  }
+
+  void keep(const std::vector<Tensor>& outputs) {
+    latest_.resize(outputs.size());
+    for (const runtime::Variable& variable : signature_.variables)
+      latest_[variable.output] = outputs[variable.output];
+  }
+
+ private:
+  Tensor first_value(const runtime::Variable& variable, const Sample& sample) const {
+    const auto inputs = mapped(sample, [](const Tensor& x) { return runtime::Input{x.dtype(), x.shape()}; });
+    const auto value =
+        std::make_shared<const runtime::HostTensor>(initial_value(signature_, variable, inputs));
+    return {
+        value->view().dtype, {value->shape().begin(), value->shape().end()}, {value, value->bytes().data()}};
+  }
+
+  const runtime::Signature& signature_;
+  /// The variables' next values, at their places among the outputs. It is empty before the first run.
+  std::vector<Tensor> latest_;
+};
 
 /// Returns the names of the new outputs.
 std::vector<std::string> instrument(graph::Function& function, Policy policy) {
@@ -50,12 +92,16 @@ Observations calibrate(const graph::Function& prepared, const Policy& policy, co
   const std::vector<std::string> names = instrument(instrumented, policy);
   const Runner run(passes::specialize(instrumented, {}), workshop);
 
+  CarriedState state(run.signature());
   Observations observations;
   auto& [profile, kept] = observations;
   for (std::int64_t kept_bytes = 0; batch; batch = batches()) {
     try {
-      for (const Sample& sample : cut_into_samples(*batch, instrumented)) {
-        observe(profile, names, run(sample));
+      for (const Sample& inputs : cut_into_samples(*batch, instrumented)) {
+        const Sample sample = state.added_to(inputs);
+        const std::vector<Tensor> outputs = run(sample);
+        state.keep(outputs);
+        observe(profile, names, outputs);
         workshop.report(fmt::format("calibrating, run {}", profile.runs));
         if (kept.size() == most_kept_samples || kept_bytes >= most_kept_bytes) continue;
         kept.push_back(mapped(sample, copy_of));

@@ -38,11 +38,17 @@ std::vector<Tensor> Runner::operator()(const Sample& sample) const {
 }
 
 void set_outputs(graph::Function& function, const std::vector<graph::Value*>& values) {
+  std::vector<graph::Value*> results = values;
+  std::vector<std::string> names =
+      mapped(count_from(0, std::ssize(values)), [](std::int64_t i) { return fmt::format("#{}", i); });
+  for (const auto& [variable, initial] : function.variables) {
+    const auto next = std::ranges::find(function.output_names, names.emplace_back(graph::next_of(variable)));
+    results.push_back(function.body->results()[next - function.output_names.begin()]);
+  }
   function.body->erase(function.body->nodes().back());
   graph::Builder builder(*function.body);
-  builder.yield(builder.terms(values));
-  function.output_names =
-      mapped(count_from(0, std::ssize(values)), [](std::int64_t i) { return fmt::format("#{}", i); });
+  builder.yield(builder.terms(results));
+  function.output_names = std::move(names);
 }
 
 }  // namespace ingot::quantization

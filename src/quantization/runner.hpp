@@ -25,12 +25,13 @@ class Runner {
   Runner(graph::Function function, const Workshop& workshop);
 
   std::vector<Tensor> operator()(const Sample& sample) const;
+  const runtime::Signature& signature() const { return module_.signature(); }
 
  private:
   runtime::Module module_;
 };
 
-/// Makes these values the function's only outputs.
+/// Makes these values the function's outputs. Only the next values of its variables follow them.
 void set_outputs(graph::Function& function, const std::vector<graph::Value*>& values);
 
 }  // namespace ingot::quantization

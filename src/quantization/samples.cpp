@@ -10,6 +10,22 @@ namespace {
 
 constexpr std::int64_t most_output_bytes = std::int64_t{128} << 20;
 
+/// The inputs of a function that the data fills, which are all but its variables, and its outputs.
+struct Callee {
+  explicit Callee(const graph::Function& function) : outputs(function.body->results()) {
+    for (std::size_t i = 0; graph::Value* input : function.body->arguments()) {
+      const std::string& name = function.input_names[i++];
+      if (function.variables.contains(name)) continue;
+      names.push_back(name);
+      inputs.push_back(input);
+    }
+  }
+
+  std::vector<std::string> names;
+  std::vector<graph::Value*> inputs;
+  std::vector<graph::Value*> outputs;
+};
+
 /// Whether the last so many axes fit.
 bool ends_like(const Integers& extents, const Shape& shape, std::size_t axes) {
   return axes <= std::min(extents.size(), shape.size()) &&
@@ -29,12 +45,12 @@ Tensor items(const Tensor& array, std::int64_t first, std::int64_t count) {
 
 /// Cuts the first axis of the chosen arrays into parts of `step`, and repeats the others.
 std::vector<Sample> cut(const Sample& arrays, const std::vector<std::size_t>& chosen, std::int64_t step,
-                        const graph::Function& function) {
+                        const Callee& callee) {
   const std::int64_t extent = arrays[chosen[0]].shape()[0];
   for (const std::size_t i : chosen) {
     if (arrays[i].shape()[0] != extent) {
-      fail("input {} has {} items, and input {} has {}", quote(function.input_names[chosen[0]]), extent,
-           quote(function.input_names[i]), arrays[i].shape()[0]);
+      fail("input {} has {} items, and input {} has {}", quote(callee.names[chosen[0]]), extent,
+           quote(callee.names[i]), arrays[i].shape()[0]);
     }
   }
   std::vector<Sample> samples;
@@ -45,8 +61,8 @@ std::vector<Sample> cut(const Sample& arrays, const std::vector<std::size_t>& ch
   return samples;
 }
 
-std::vector<Sample> unstack(Sample arrays, const graph::Function& function) {
-  const std::vector<graph::Value*> inputs = function.body->arguments();
+std::vector<Sample> unstack(Sample arrays, const Callee& callee) {
+  const std::vector<graph::Value*>& inputs = callee.inputs;
   std::vector<std::size_t> stacked;
   for (std::size_t i = 0; i < arrays.size(); ++i) {
     const Shape& shape = inputs[i]->shape();
@@ -57,7 +73,7 @@ std::vector<Sample> unstack(Sample arrays, const graph::Function& function) {
       arrays[i] = reshaped(arrays[i], one);
   }
   if (stacked.empty()) return {arrays};
-  std::vector<Sample> samples = cut(arrays, stacked, 1, function);
+  std::vector<Sample> samples = cut(arrays, stacked, 1, callee);
   for (Sample& sample : samples) {
     for (const std::size_t i : stacked)
       sample[i] = reshaped(sample[i], part(sample[i].shape(), 1, sample[i].shape().size()));
@@ -65,10 +81,10 @@ std::vector<Sample> unstack(Sample arrays, const graph::Function& function) {
   return samples;
 }
 
-std::int64_t output_bytes(const Sample& sample, const graph::Function& function) {
+std::int64_t output_bytes(const Sample& sample, const Callee& callee) {
   Dim bytes = 0;
-  for (const graph::Value* output : function.body->results()) bytes += output->type().bytes();
-  for (std::size_t i = 0; const graph::Value* input : function.body->arguments()) {
+  for (const graph::Value* output : callee.outputs) bytes += output->type().bytes();
+  for (std::size_t i = 0; const graph::Value* input : callee.inputs) {
     const Integers& extents = sample[i++].shape();
     for (std::size_t axis = 0; axis < std::min(extents.size(), input->shape().size()); ++axis) {
       if (input->shape()[axis].is_symbol()) bytes = substitute(bytes, input->shape()[axis], extents[axis]);
@@ -78,8 +94,8 @@ std::int64_t output_bytes(const Sample& sample, const graph::Function& function)
 }
 
 /// The batch axis is the first of the first input, and of those that start with the same dim.
-std::vector<Sample> cut_batch_axis(const Sample& arrays, const graph::Function& function) {
-  const std::vector<graph::Value*> inputs = function.body->arguments();
+std::vector<Sample> cut_batch_axis(const Sample& arrays, const Callee& callee) {
+  const std::vector<graph::Value*>& inputs = callee.inputs;
   if (inputs.empty() || inputs[0]->shape().empty()) return {arrays};
   const Dim& batch = inputs[0]->shape()[0];
   const auto is_batch = [&](const Dim& dim) {
@@ -99,13 +115,13 @@ std::vector<Sample> cut_batch_axis(const Sample& arrays, const graph::Function& 
   const std::int64_t extent = arrays[0].shape()[0];
   if (extent == 0) return {arrays};
   if (!batch.is_symbol())
-    return batch != 0 && extent % batch == 0 ? cut(arrays, batched, batch.value(), function)
+    return batch != 0 && extent % batch == 0 ? cut(arrays, batched, batch.value(), callee)
                                              : std::vector<Sample>{arrays};
-  const std::int64_t item_bytes = (output_bytes(arrays, function) / extent) + 1;
-  return cut(arrays, batched, std::max<std::int64_t>(most_output_bytes / item_bytes, 1), function);
+  const std::int64_t item_bytes = (output_bytes(arrays, callee) / extent) + 1;
+  return cut(arrays, batched, std::max<std::int64_t>(most_output_bytes / item_bytes, 1), callee);
 }
 
-void check_values(const Batch& batch, const graph::Function& function) {
+void check_values(const Batch& batch, const Callee& callee) {
   // A cache that has yet to grow is empty by rights.
   const auto is_empty = [](const Tensor& array) { return array.elements() == 0; };
   if (!batch.arrays.empty() && std::ranges::all_of(batch.arrays, is_empty)) fail("it has no elements");
@@ -115,7 +131,7 @@ void check_values(const Batch& batch, const graph::Function& function) {
                               : !is_float(array.dtype()) || std::ranges::all_of(array.reals(), [](double x) {
                                   return std::isfinite(x);
                                 });
-    if (!is_sound) fail("input {} holds a NaN or an infinity", quote(function.input_names[i]));
+    if (!is_sound) fail("input {} holds a NaN or an infinity", quote(callee.names[i]));
     ++i;
   }
 }
@@ -123,10 +139,11 @@ void check_values(const Batch& batch, const graph::Function& function) {
 }  // namespace
 
 std::vector<Sample> cut_into_samples(const Batch& batch, const graph::Function& function) {
-  check_values(batch, function);
+  const Callee callee(function);
+  check_values(batch, callee);
   std::vector<Sample> samples;
-  for (const Sample& arrays : unstack(batch.arrays, function))
-    samples = joined(std::move(samples), cut_batch_axis(arrays, function));
+  for (const Sample& arrays : unstack(batch.arrays, callee))
+    samples = joined(std::move(samples), cut_batch_axis(arrays, callee));
   return samples;
 }
 

@@ -6,7 +6,8 @@
 
 namespace ingot::quantization {
 
-/// Some of the user's data: a dense array for each input, which may hold the inputs of many runs.
+/// Some of the user's data: a dense array for each input that is no variable, which may hold the inputs of
+/// many runs.
 struct Batch {
   /// For messages, such as "calibration sample 3".
   std::string name;

@@ -15,6 +15,7 @@
 #include "runtime/errors.hpp"
 #include "runtime/executable.hpp"
 #include "runtime/memory.hpp"
+#include "runtime/variables.hpp"
 #include "runtime/variants.hpp"
 
 namespace ingot::runtime {
@@ -23,8 +24,8 @@ namespace {
 /// Ports as C structures, with the arrays that those point to.
 class PortTable {
  public:
-  PortTable(const Signature& signature, const std::vector<Port>& ports) {
-    for (const Port& port : ports) {
+  PortTable(const Signature& signature, std::vector<Port> ports) : sources_(std::move(ports)) {
+    for (const Port& port : sources_) {
       Dims& dims = dims_.emplace_back();
       for (const Extent& dim : port.dims) {
         const auto* constant = std::get_if<std::int64_t>(&dim);
@@ -47,6 +48,7 @@ class PortTable {
     std::vector<const char*> text;
   };
 
+  std::vector<Port> sources_;
   std::list<std::string> strings_;
   std::list<Dims> dims_;
   std::vector<ingot_port> ports_;
@@ -56,7 +58,10 @@ class PortTable {
 class Runner {
  public:
   explicit Runner(std::shared_ptr<const Executable> module)
-      : module_(std::move(module)), results_(module_->signature().outputs.size()) {}
+      : module_(std::move(module)),
+        visible_(without_variables(module_->signature())),
+        variables_(*module_),
+        results_(visible_.outputs.size()) {}
 
   void run(const ingot_tensor* tensors, std::size_t tensor_count, const ingot_buffer* buffers,
            std::size_t buffer_count) {
@@ -76,15 +81,14 @@ class Runner {
   void run(const ingot_value* values, std::size_t count) {
     succeeded_ = false;
     const auto earlier = std::move(courier_);
-    const Signature& signature = module_->signature();
     const auto given = required(values, count, "inputs");
-    check_count(signature, count);
+    check_count(visible_, count);
     inputs_.assign(count, {.dtype = DType::i64});
     for (std::size_t i = 0; i < count; ++i) {
-      const Port& port = signature.inputs[i];
+      const Port& port = visible_.inputs[i];
       if (port.data_type.empty()) inputs_[i] = to_input(ValueCourier::tensor_in(given[i], port));
     }
-    courier_ = std::make_unique<ValueCourier>(signature, given, std::bind_front(&Runner::to_input, this));
+    courier_ = std::make_unique<ValueCourier>(visible_, given, std::bind_front(&Runner::to_input, this));
     run_into({});
     for (std::size_t i = 0; i < results_.size(); ++i) {
       if (const ingot_tensor* tensor = result(i)) courier_->output(i).tensor = *tensor;
@@ -99,7 +103,17 @@ class Runner {
 
   const ingot_tensor* result(std::size_t index) const {
     if (!succeeded_ || index >= results_.size()) return nullptr;
-    return module_->signature().outputs[index].data_type.empty() ? &results_[index].tensor : nullptr;
+    return visible_.outputs[index].data_type.empty() ? &results_[index].tensor : nullptr;
+  }
+
+  void reset() { variables_.reset(); }
+
+  ingot_tensor variable(std::size_t index) {
+    if (const std::size_t count = module_->signature().variables.size(); index >= count)
+      throw ArgumentError(concat("there is no variable ", index, "; the model has ", count));
+    const Input value = variables_.value(index);
+    return {static_cast<ingot_dtype>(value.dtype), value.shape.size(), value.shape.data(), value.data,
+            to_c(value.place)};
   }
 
  private:
@@ -115,11 +129,10 @@ class Runner {
   void run_into(std::span<const ingot_buffer> given) {
     const bool is_on_host = std::ranges::all_of(inputs_, &Place::is_host, &Input::place);
     const ingot_buffer unasked{.place = to_c(is_on_host ? Place{} : module_->place())};
-    module_->run(inputs_,
-                 [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t bytes) {
-                   return receive(index, shape, bytes, given.empty() ? unasked : given[index]);
-                 },
-                 {.courier = courier_.get(), .stop = &stop_});
+    const auto allocate = [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t bytes) {
+      return receive(index, shape, bytes, given.empty() ? unasked : given[index]);
+    };
+    variables_.run(inputs_, allocate, {.courier = courier_.get(), .stop = &stop_});
     succeeded_ = true;
   }
 
@@ -151,7 +164,7 @@ class Runner {
 
   Destination receive(std::size_t index, std::span<const std::int64_t> shape, std::size_t bytes,
                       ingot_buffer buffer) {
-    const Port& port = module_->signature().outputs[index];
+    const Port& port = visible_.outputs[index];
     if (buffer.data != nullptr && buffer.bytes < bytes) {
       throw ArgumentError(concat("output \"", port.name, "\" has shape ", describe(shape), " and needs ",
                                  bytes, " bytes; its buffer has ", buffer.bytes));
@@ -170,6 +183,8 @@ class Runner {
   }
 
   std::shared_ptr<const Executable> module_;
+  Signature visible_;
+  VariableStore variables_;
   std::vector<Input> inputs_;
   std::vector<Result> results_;
   /// Null unless the latest run took values.
@@ -185,8 +200,9 @@ namespace runtime = ingot::runtime;
 
 struct ingot_module {
   std::shared_ptr<const runtime::Executable> module;
-  runtime::PortTable inputs{module->signature(), module->signature().inputs};
-  runtime::PortTable outputs{module->signature(), module->signature().outputs};
+  runtime::PortTable inputs{module->signature(), without_variables(module->signature()).inputs};
+  runtime::PortTable outputs{module->signature(), without_variables(module->signature()).outputs};
+  runtime::PortTable variables{module->signature(), variable_ports(module->signature())};
 };
 
 struct ingot_context {
@@ -224,6 +240,14 @@ const ingot_port* ingot_module_output(const ingot_module* module, size_t index) 
   return module != nullptr ? module->outputs.find(index) : nullptr;
 }
 
+size_t ingot_module_variable_count(const ingot_module* module) {
+  return module != nullptr ? module->variables.size() : 0;
+}
+
+const ingot_port* ingot_module_variable(const ingot_module* module, size_t index) {
+  return module != nullptr ? module->variables.find(index) : nullptr;
+}
+
 ingot_place ingot_module_place(const ingot_module* module) {
   return runtime::to_c(module != nullptr ? module->module->place() : ingot::Place{});
 }
@@ -257,6 +281,16 @@ void ingot_context_stop(ingot_context* context) {
 
 void ingot_context_resume(ingot_context* context) {
   if (context != nullptr) context->runner.stop().lower();
+}
+
+void ingot_context_reset(ingot_context* context) {
+  if (context != nullptr) context->runner.reset();
+}
+
+ingot_status ingot_context_variable(ingot_context* context, size_t index, ingot_tensor* value) {
+  return runtime::status_of([&] {
+    runtime::required(value, "value") = runtime::required(context, "context").runner.variable(index);
+  });
 }
 
 ingot_status ingot_run_values(ingot_context* context, const ingot_value* inputs, size_t input_count) {

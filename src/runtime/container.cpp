@@ -14,8 +14,8 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 constexpr std::string_view magic = "\x89INGOT\r\n";
-/// Version 2 added images. A file without any says 1, so that earlier readers take it.
-constexpr std::uint32_t current_version = 2;
+/// Version 2 added images. Version 3 added variables, and code that reads more of `abi::Call`.
+constexpr std::uint32_t current_version = 3;
 
 struct Header {
   std::array<char, 8> magic;
@@ -147,8 +147,8 @@ Mapping write_container(std::span<const Section> sections, std::span<const Room>
 
   Mapping mapping = Mapping::anonymous(head, body);
   const auto file = mapping.bytes();
-  const std::uint32_t version = std::ranges::count(rooms, image_tag, &Room::tag) > 0 ? 2 : 1;
-  store(file, 0, Header{padded(magic), version, static_cast<std::uint32_t>(table.size()), file.size()});
+  store(file, 0,
+        Header{padded(magic), current_version, static_cast<std::uint32_t>(table.size()), file.size()});
   for (std::size_t index = 0; index < table.size(); ++index) store(file, entry_offset(index), table[index]);
   const std::size_t table_end = entry_offset(table.size());
   store(file, table_end, checksum(file.first(table_end)));

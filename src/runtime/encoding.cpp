@@ -10,7 +10,7 @@
 namespace ingot::runtime {
 namespace {
 
-/// The end of a signature that has data types. `of_ports` has a name for each port that `each_port` visits.
+/// The data types of a signature. `of_ports` has a name for each port that `each_port` visits.
 struct DataTail {
   std::vector<std::pair<std::string, std::vector<Constructor>>> types;
   std::vector<std::string> of_ports;
@@ -98,9 +98,15 @@ class Encoder {
   }
 
   void put(const DataTail& tail) {
-    if (tail.types.empty()) return;
     put(tail.types);
     put(tail.of_ports);
+  }
+
+  void put(const Variable& variable) {
+    put(variable.input);
+    put(variable.output);
+    put(variable.shape);
+    put(variable.bytes);
   }
 
   template <typename Item>
@@ -121,6 +127,9 @@ class Decoder {
   bool decode(Fields&... fields) {
     return (get(fields) && ...);
   }
+
+  /// The same for a field at the end, which files of an earlier version lack.
+  bool decode_unless_ended(auto& field) { return rest_.empty() || get(field); }
 
  private:
   bool get_bytes(void* destination, std::size_t count) {
@@ -174,7 +183,10 @@ class Decoder {
     return decode(device.target, device.memory, device.threads, device.number);
   }
   bool get(PlannedPart& part) { return decode(part.devices, part.inputs); }
-  bool get(DataTail& tail) { return rest_.empty() || decode(tail.types, tail.of_ports); }
+  bool get(DataTail& tail) { return decode(tail.types, tail.of_ports); }
+  bool get(Variable& variable) {
+    return decode(variable.input, variable.output, variable.shape, variable.bytes);
+  }
 
   template <typename Item>
   bool get(std::vector<Item>& items) {
@@ -194,7 +206,8 @@ class Decoder {
 std::vector<std::byte> encode(const Signature& signature) {
   DataTail tail{{signature.data_types.begin(), signature.data_types.end()}, {}};
   each_port(signature, [&](const Port& port) { tail.of_ports.push_back(port.data_type); });
-  return Encoder().encode(signature.symbols, signature.inputs, signature.outputs, signature.growths, tail);
+  return Encoder().encode(signature.symbols, signature.inputs, signature.outputs, signature.growths, tail,
+                          signature.variables);
 }
 
 std::vector<std::byte> encode(const std::vector<InputAxis>& axes) { return Encoder().encode(axes); }
@@ -212,8 +225,9 @@ std::vector<std::byte> encode(const Plan& plan) {
 std::optional<Signature> decode_signature(std::span<const std::byte> bytes) {
   Signature signature;
   DataTail tail;
-  if (!Decoder(bytes).decode(signature.symbols, signature.inputs, signature.outputs, signature.growths,
-                             tail)) {
+  Decoder decoder(bytes);
+  if (!decoder.decode(signature.symbols, signature.inputs, signature.outputs, signature.growths) ||
+      !decoder.decode_unless_ended(tail) || !decoder.decode_unless_ended(signature.variables)) {
     return std::nullopt;
   }
   signature.data_types = {tail.types.begin(), tail.types.end()};

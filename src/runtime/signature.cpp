@@ -77,6 +77,22 @@ const Port& setter_of(const Signature& signature, std::span<const Input> inputs,
   }
 }
 
+bool are_variables_well_formed(const Signature& signature) {
+  std::size_t first_free_input = 0;
+  for (const auto& [input, output, shape, bytes] : signature.variables) {
+    if (input < first_free_input || input >= signature.inputs.size() || output >= signature.outputs.size() ||
+        std::ranges::count(signature.variables, output, &Variable::output) > 1)
+      return false;
+    const Port& port = signature.inputs[input];
+    const Port& next = signature.outputs[output];
+    if (next.dtype != port.dtype || next.dims.size() != port.dims.size() ||
+        (!shape.empty() && !fits(port, shape)) || size_in_bytes(port.dtype, shape) != std::ssize(bytes))
+      return false;
+    first_free_input = input + 1;
+  }
+  return signature.variables.empty() || signature.data_types.empty();
+}
+
 }  // namespace
 
 void check_count(const Signature& signature, std::size_t inputs) {
@@ -136,10 +152,13 @@ void bind_dims(const Signature& signature, std::span<const Input> inputs, std::s
       if (symbol == nullptr || stretches(signature, inputs, {index, axis})) continue;
       std::int64_t& value = values[symbol->value];
       if (value != unbound && value != input.shape[axis]) {
-        refuse_shape(port, input,
-                     concat("; the model takes ", describe(signature, port), ", and input \"",
-                            setter_of(signature, inputs, *symbol).name, "\" has set ",
-                            signature.symbols[symbol->value], " to ", value));
+        const bool is_variable = std::ranges::count(signature.variables, index, &Variable::input) > 0;
+        refuse_shape(
+            port, input,
+            concat("; the model takes ", describe(signature, port), ", and input \"",
+                   setter_of(signature, inputs, *symbol).name, "\" has set ",
+                   signature.symbols[symbol->value], " to ", value,
+                   is_variable ? "; it is a variable, so reset the state before that dim changes" : ""));
       }
       value = input.shape[axis];
     }
@@ -210,6 +229,7 @@ bool is_well_formed(const Signature& signature) {
       return false;
     }
   }
+  if (!are_variables_well_formed(signature)) return false;
 
   std::vector<bool> bound(signature.symbols.size());
   for (const Port& port : signature.inputs) {

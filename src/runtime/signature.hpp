@@ -55,6 +55,17 @@ struct InputAxis {
   bool operator==(const InputAxis&) const = default;
 };
 
+/// An input that keeps its value between calls, and the output that holds its next value. Generated code
+/// treats both as it does any other port, and whoever calls that code keeps the state (variables.hpp).
+struct Variable {
+  std::size_t input;
+  std::size_t output;
+  /// The initial value. It has the rank of the input, or it is a scalar that fills the input.
+  std::vector<std::int64_t> shape;
+  std::string bytes;
+  bool operator==(const Variable&) const = default;
+};
+
 struct Signature {
   /// Each is a dim of at least one input. Two symbols may have the same name, and still take different
   /// values.
@@ -66,6 +77,8 @@ struct Signature {
   std::map<std::string, std::vector<Constructor>> data_types{};
   /// Along these symbolic axes an input may have extent 1, whatever the symbol's value. See stretching.hpp.
   std::vector<InputAxis> stretchable{};
+  /// They are in the order of their inputs.
+  std::vector<Variable> variables{};
   bool operator==(const Signature&) const = default;
 };
 
@@ -107,7 +120,8 @@ std::vector<std::int64_t> initial_shape(const Signature& signature, std::size_t 
                                         std::span<const Input> others);
 
 /// Whether the dtypes and data types exist, no constant is negative, the inputs' dims determine exactly the
-/// symbols, and each growth and stretchable axis names ports and an axis that there are.
+/// symbols, each growth and stretchable axis names ports and an axis that there are, and each variable fits
+/// its ports.
 bool is_well_formed(const Signature& signature);
 
 /// The size of a tensor; nothing if a dim is negative or the size overflows.

@@ -110,6 +110,8 @@ std::vector<Service> make_services(const Interface& interface, const cpu::Target
 /// A file of weights starts with these words, and zeros up to `abi::alignment`.
 using WeightsTag = std::array<std::int64_t, 3>;
 inline constexpr const char* weights_name = "weights";
+/// The data that holds `StateMember::initial` of each variable in turn.
+inline constexpr const char* initial_state_name = "initial_state";
 
 /// The function that compares a file of weights with the checksum in `tag`.
 cpu::Routine make_weights_check(const Interface& interface, const cpu::Target& target, const WeightsTag& tag,

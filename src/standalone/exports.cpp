@@ -30,6 +30,24 @@ class ExportedRoutine : public CallRoutine {
     words = code.local(DType::i64, sizeof(CallWords) / word_bytes);
   }
 
+  void init() {
+    const Val address = pointer_parameter();
+    code.when(address == 0, [&] { leave(code.integer(DType::i32, bad_argument)); });
+    const Val state = pointer(address);
+    const Val initial_values = pointer(data(initial_state_name));
+    std::int64_t start = 0;
+    for (const StateMember& variable : interface_.variables) {
+      const std::int64_t period = std::ssize(variable.initial);
+      if (period == 0) continue;
+      code.loop(variable.port.type.bytes(), [&](const Dim& byte) {
+        code.store(state, byte + variable.port.state_offset.value(),
+                   code.load(initial_values, byte % period + start));
+      });
+      start += period;
+    }
+    leave(code.integer(DType::i32, ok));
+  }
+
   void run(std::int64_t workspace_bytes) {
     take_ports();
     take_seed();
@@ -72,8 +90,8 @@ class ExportedRoutine : public CallRoutine {
     enter();
     code.bind(instr::workers(), workers);
     const Val arena = get(offsetof(CallWords, arena_bytes));
-    const Val total =
-        max(arena + code.value(round_up(interface_.heap_bytes.value_or(0), abi::alignment)), abi::alignment);
+    const Dim rest = round_up(interface_.heap_bytes.value_or(0), abi::alignment) + interface_.staging_bytes();
+    const Val total = max(arena + code.value(rest), abi::alignment);
     leave(as_size(kernel::select(arena < 0, 0, total)));
   }
 
@@ -88,13 +106,21 @@ class ExportedRoutine : public CallRoutine {
   }
 
  private:
-  void require(Val holds, std::string message) { requirements_.emplace_back(holds, std::move(message)); }
+  struct Condition {
+    Val holds;
+    std::string message;
+    Status status;
+  };
+
+  void require(Val holds, std::string message, Status status = bad_argument) {
+    requirements_.push_back({holds, std::move(message), status});
+  }
 
   Val status_of_requirements() {
     set(offsetof(CallWords, status), static_cast<int>(ok));
     set(offsetof(CallWords, error), 0);
-    for (const auto& requirement : requirements_)
-      code.when(~requirement.first, [&] { note_failure(bad_argument, text(requirement.second)); });
+    for (const Condition& requirement : requirements_)
+      code.when(~requirement.holds, [&] { note_failure(requirement.status, text(requirement.message)); });
     return get(offsetof(CallWords, status));
   }
 
@@ -119,7 +145,13 @@ class ExportedRoutine : public CallRoutine {
   }
 
   void take_ports() {
+    if (!interface_.variables.empty()) {
+      state_ = pointer_parameter();
+      require(state_ != 0, "the state is null");
+    }
     const auto take = [&](const Port& port) {
+      // `stage_variables` moves an output from here to the workspace.
+      if (port.state_offset) return state_ + *port.state_offset;
       const Val address = pointer_parameter();
       const Val bytes = port.depends_on_data ? word(1) : code.value(port.type.bytes());
       require((address != 0) | (bytes == 0), port.identifier + " is null");
@@ -158,7 +190,8 @@ class ExportedRoutine : public CallRoutine {
 
   Val run_model(Val workspace, Val bytes, Val pool, Val stack_bytes) {
     require(is_aligned(workspace), "the workspace is null, or is not aligned to 64 bytes");
-    set(offsetof(CallWords, free), workspace);
+    if (!interface_.variables.empty()) stage_variables(workspace, bytes);
+    set(offsetof(CallWords, free), workspace + interface_.staging_bytes());
     set(offsetof(CallWords, end), workspace + bytes);
     set(offsetof(CallWords, pool), pool);
     set(offsetof(abi::Call, workers), 1);
@@ -171,7 +204,28 @@ class ExportedRoutine : public CallRoutine {
       set(offsetof(CallWords, free_lists), lists);
     }
     enter();
+    if (!interface_.variables.empty())
+      code.when(get(offsetof(CallWords, status)) == 0, [&] { commit_variables(workspace); });
     return convert(get(offsetof(CallWords, status)), DType::i32);
+  }
+
+  /// The next values go to the start of the workspace, so that a run which fails leaves the state as it was.
+  void stage_variables(Val workspace, Val bytes) {
+    require(bytes >= interface_.staging_bytes(), "the workspace is too small for the state", out_of_memory);
+    for (std::size_t i = 0; i < interface_.outputs.size(); ++i) {
+      if (const auto offset = interface_.outputs[i].state_offset)
+        write(get(offsetof(CallWords, outputs)) + i * 2 * word_bytes, workspace + *offset);
+    }
+  }
+
+  void commit_variables(Val workspace) {
+    constexpr int chunk = 32;
+    const Val to = pointer(state_);
+    const Val from = pointer(workspace);
+    const auto move = [&](const Dim& byte) { code.store(to, byte, code.load(from, byte)); };
+    const std::int64_t whole = interface_.state_bytes / chunk * chunk;
+    code.vector_loop(whole, chunk, move);
+    code.loop(interface_.state_bytes - whole, [&](const Dim& byte) { move(byte + whole); });
   }
 
   void enter() {
@@ -186,7 +240,9 @@ class ExportedRoutine : public CallRoutine {
   const WeightsTag& tag_;
   std::int64_t usual_stack_bytes_;
   /// What the arguments must meet, and the error if they do not.
-  std::vector<std::pair<Val, std::string>> requirements_;
+  std::vector<Condition> requirements_;
+  /// The address of the caller's state, if there are variables.
+  Val state_;
 };
 
 }  // namespace
@@ -201,6 +257,7 @@ std::vector<cpu::Routine> make_exports(const Interface& interface, const cpu::Ta
     routines.push_back(std::move(routine).finish(fmt::format("{}_{}", interface.settings.name, name),
                                                  cpu::Routine::Role::entry));
   };
+  if (!interface.variables.empty()) add("init", &ExportedRoutine::init);
   if (interface.is_fixed()) add("run", [&](ExportedRoutine& routine) { routine.run(fixed_workspace_bytes); });
   add("run_with", &ExportedRoutine::run_with);
   add("workspace_bytes", &ExportedRoutine::workspace_bytes);

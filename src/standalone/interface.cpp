@@ -111,6 +111,7 @@ Interface::Interface(Settings settings, const runtime::Signature& signature, con
       takes_seed(!instr::random_keys_of(program).empty()) {
   Namer name_of_port;
   if (takes_seed) name_of_port.reserve("seed");
+  if (!signature.variables.empty()) name_of_port.reserve("state");
   const auto port_of = [&](const runtime::Port& port) {
     if (!port.data_type.empty())
       fail("a library takes and gives only tensors, and {} is a {}", quote(port.name), port.data_type);
@@ -129,11 +130,36 @@ Interface::Interface(Settings settings, const runtime::Signature& signature, con
     for (const Dim& dim : buffer.type.shape) collect_symbols(dim, mentioned);
     port.depends_on_data = mentioned.size() > symbols.size();
   }
+  Namer name_of_member;
+  for (const runtime::Variable& variable : signature.variables) {
+    inputs[variable.input].identifier = name_of_member(inputs[variable.input].name);
+    add_variable(variable);
+  }
   has_functions = std::ranges::any_of(program.body, [](const instr::Instruction& instruction) {
     return instruction.as<instr::Function>() != nullptr;
   });
   heap_bytes = heap_allowance(program, *this, target);
 }
+
+/// Members are laid out as C lays them out: each at the next multiple of the size of its elements.
+void Interface::add_variable(const runtime::Variable& variable) {
+  Port& input = inputs[variable.input];
+  Port& output = outputs[variable.output];
+  if (!input.type.bytes().is_constant() || output.type != input.type) {
+    fail(
+        "a library's state has a fixed size, and the variable {} is {} and then {}; fix the dims that it "
+        "follows",
+        quote(input.name), input.type, output.type);
+  }
+  const std::int64_t element = size_of(input.type.dtype);
+  const std::int64_t offset = round_up(Dim(state_bytes), element).value();
+  input.state_offset = output.state_offset = offset;
+  // C has no empty arrays.
+  state_bytes = offset + std::max(input.type.bytes().value(), element);
+  variables.push_back({input, variable.bytes});
+}
+
+std::int64_t Interface::staging_bytes() const { return round_up(Dim(state_bytes), abi::alignment).value(); }
 
 std::vector<Port> Interface::symbolic_outputs() const {
   std::vector<Port> ports = outputs;

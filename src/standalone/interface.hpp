@@ -23,6 +23,15 @@ struct Port {
   TensorType type;
   /// Such an output is left in the workspace.
   bool depends_on_data = false;
+  /// For the input and the output of a variable, which are no parameters, its offset in the caller's state.
+  std::optional<std::int64_t> state_offset{};
+};
+
+/// A member of the structure that holds the caller's state.
+struct StateMember {
+  Port port;
+  /// The bytes of the initial value, or of one element that fills the member.
+  std::string initial;
 };
 
 /// A member of the caller's structure of dims.
@@ -35,12 +44,14 @@ struct DimMember {
 };
 
 struct Interface {
-  /// Throws if a port is not a tensor.
+  /// Throws if a port is not a tensor, or the size of a variable is not a constant.
   Interface(Settings settings, const runtime::Signature& signature, const instr::Program& program,
             const cpu::Target& target);
 
   /// Whether all sizes that the caller must know are constants.
   bool is_fixed() const { return symbols.empty(); }
+  /// The room at the start of the workspace for the variables' next values.
+  std::int64_t staging_bytes() const;
   /// The outputs whose shapes are formulas of the dims.
   std::vector<Port> symbolic_outputs() const;
 
@@ -50,11 +61,16 @@ struct Interface {
   std::vector<DimMember> dim_members;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
+  std::vector<StateMember> variables;
+  std::int64_t state_bytes = 0;
   /// The room in the workspace for memory that is allocated as the program runs, if any is.
   std::optional<Dim> heap_bytes;
   bool has_functions = false;
   /// Whether the model draws random numbers, so that a run takes a seed.
   bool takes_seed = false;
+
+ private:
+  void add_variable(const runtime::Variable& variable);
 };
 
 /// The nearest thing to a text that C and C++ take as a name.

@@ -1,6 +1,7 @@
 #include "standalone/library.hpp"
 
 #include <cstring>
+#include <functional>
 #include <utility>
 
 #define XXH_INLINE_ALL
@@ -70,7 +71,7 @@ std::vector<File> make_library(const Interface& interface, const instr::Program&
   }
   Weights weights(program);
   const auto for_one_worker = [](const Dim& bytes) { return substitute(bytes, instr::workers(), 1); };
-  const Dim needed = instr::workspace_of(program, for_one_worker).bytes +
+  const Dim needed = instr::workspace_of(program, for_one_worker).bytes + interface.staging_bytes() +
                      for_one_worker(round_up(interface.heap_bytes.value_or(0), abi::alignment));
   const Facts facts{.target = target,
                     .library = file_name_of(settings, target),
@@ -98,6 +99,10 @@ std::vector<File> make_library(const Interface& interface, const instr::Program&
     objects.push_back(cpu::emit_data(prefix + weights_name, weights.packed(), target));
   } else {
     files.push_back({settings.name + ".weights", std::move(weights.file)});
+  }
+  if (!interface.variables.empty()) {
+    const std::string initial = join(mapped(interface.variables, std::mem_fn(&StateMember::initial)), "");
+    objects.push_back(cpu::emit_data(prefix + initial_state_name, std::as_bytes(std::span(initial)), target));
   }
   files.push_back({facts.library,
                    settings.is_shared ? cpu::link(objects, target, facts.library) : cpu::archive(objects)});

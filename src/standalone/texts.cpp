@@ -79,6 +79,7 @@ class Lists {
  public:
   explicit Lists(const Interface& interface) : interface_(interface) {
     for (std::size_t i = 0; i < interface.dim_members.size(); ++i) add_dim_member(i);
+    if (!interface.variables.empty()) add_state();
     for (const Port& port : interface.inputs) add_port(port, true);
     for (const Port& port : interface.outputs) add_port(port, false);
     if (interface.takes_seed) {
@@ -91,7 +92,7 @@ class Lists {
 
   void put_into(Blanks& blanks) {
     for (const char* key : {"dim_members", "dim_arguments", "port_table", "element_counts", "shape_members",
-                            "allocations", "prints", "frees"})
+                            "state_members", "allocations", "prints", "frees"})
       blanks[key] = join(lists_[key], "\n");
     blanks["parameters"] = join(joined(lists_["parameters"], {""}), ",\n    ");
     blanks["arguments"] = join(joined(lists_["arguments"], {""}), ", ");
@@ -156,7 +157,19 @@ class Lists {
     return in_capitals(fmt::format("{}_{}_ELEMENTS", interface_.settings.name, port.identifier));
   }
 
+  void add_state() {
+    add("parameters", "{}_state* state", interface_.settings.name);
+    add("arguments", "&state");
+    for (const StateMember& variable : interface_.variables) {
+      const Port& port = variable.port;
+      add("state_members", "  {} {}[{}]; /* {}{} */", c_type_of(port.type.dtype), port.identifier,
+          max(port.type.elements(), 1), port.type,
+          port.name == port.identifier ? "" : " " + for_comment(port.name));
+    }
+  }
+
   void add_port(const Port& port, bool is_input) {
+    if (port.state_offset) return;
     const std::string& name = port.identifier;
     const std::string type = c_type_of(port.type.dtype);
     const std::string variable = (is_input ? "in_" : "out_") + name;

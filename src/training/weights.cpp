@@ -60,6 +60,8 @@ std::string changed_by(const std::string& output) {
 
 graph::Function with_weights(const graph::Function& function, const Weights& weights) {
   graph::Function copy{.name = function.name, .output_names = function.output_names};
+  copy.variables = function.variables;
+  std::erase_if(copy.variables, [&](const auto& variable) { return weights.contains(variable.first); });
   graph::Builder builder(*copy.body);
   ops::FreshSymbols symbols(copy);
   WeightReplacer copier(builder, symbols);

@@ -12,11 +12,13 @@ from tflite_models import (
     STORED,
     Reference,
     Tensor,
+    Writer,
     alone,
     assert_agrees,
     assert_within_one_step,
     draw_inputs,
     layer_differences,
+    make_sparse,
     name_of,
     operators_in,
     pack,
@@ -88,6 +90,12 @@ def composite():
     return model
 
 
+def sparse_weights(compressed, shape=(4, 6), dtype="float32", **layout):
+    values = (20 * weights(*shape) * (RANDOM.random(shape) < 0.3)).astype(dtype)
+    model = single_operator("DENSIFY", [values], [Tensor(shape, dtype)])
+    return make_sparse(model, model.subgraphs[0].tensors[0], compressed, **layout)
+
+
 TANH, RELU = schema.ActivationFunctionType.TANH, schema.ActivationFunctionType.RELU
 PLAIN_CELL = [weights(4, 3), weights(4, 4), weights(4), state(2, 4)]
 POOL = {"strideW": 2, "strideH": 1, "filterWidth": 3, "filterHeight": 2}
@@ -95,6 +103,7 @@ POOL = {"strideW": 2, "strideH": 1, "filterWidth": 3, "filterHeight": 2}
 # What today's converter does not write, or not from small models.
 WRITTEN = {
     "composite": composite(),
+    "densify": sparse_weights([1]),
     "embedding": single_operator("EMBEDDING_LOOKUP", [Tensor((4,), "int32"), weights(3, 5)], [(4, 5)]),
     "expand_dims": single_operator("EXPAND_DIMS", [(2, 3), numbers(-2)], [(2, 1, 3)]),
     "l2_pool": single_operator("L2_POOL_2D", [(1, 4, 5, 2)], [(1, 4, 3, 2)], "Pool2D", **POOL),
@@ -136,6 +145,9 @@ WRITTEN = {
         "StridedSlice",
         **{"shrinkAxisMask": 1, "ellipsisMask": 2, "newAxisMask": 4, "endMask": 8},
     ),
+    "svdf": single_operator(
+        "SVDF", [(2, 3), weights(8, 3), weights(8, 5), weights(4), state(2, 40)], [(2, 4)], "SVDF", rank=2
+    ),
     "update": single_operator(
         "DYNAMIC_UPDATE_SLICE", [(3, 4, 5), (2, 4, 2), Tensor((3,), "int32")], [(3, 4, 5)]
     ),
@@ -171,7 +183,9 @@ def test_every_operator_is_tested():
     listed = set(re.findall(r"\w+", page.split("| Operator |")[1]))
     stored = [unpack(STORED / f"{name}.tflite") for name in [*FLOAT_MODELS, *INTEGER_MODELS, "local"]]
     models = [*stored, *WRITTEN.values()]
-    assert listed == set().union(*map(operators_in, models))
+    # LiteRT draws other random numbers, so test_random_numbers.py checks these by their distributions.
+    random = {"MULTINOMIAL", "RANDOM_STANDARD_NORMAL", "RANDOM_UNIFORM"}
+    assert listed == random.union(*map(operators_in, models))
 
 
 def test_dynamic_range_weights_stay_codes_and_mean_their_floats(tmp_path):
@@ -188,12 +202,57 @@ def test_int4_weights_lie_two_to_a_byte(tmp_path):
     assert_within_one_step(layer_differences(pack(model, tmp_path / "model.tflite"), tmp_path))
 
 
-def test_states_serve_any_batch(tmp_path):
-    model = single_operator("RNN", [(1, 3), *PLAIN_CELL[:3], state(1, 4)], [(1, 4)], "RNN")
-    model.subgraphs[0].tensors[0].shapeSignature = [-1, 3]
-    path, x = pack(model, tmp_path / "model.tflite"), weights(5, 3)
-    expected = [Reference(path)([item[None]])[0][0] for item in x]
-    np.testing.assert_allclose(ingot.compile(path)(x), expected, atol=1e-5)
+@pytest.mark.parametrize(
+    ("compressed", "layout"),
+    [
+        ([0, 1], {"dtype": "int8", "index_type": "Uint8"}),
+        ([1], {"order": [1, 0], "index_type": "Uint16"}),
+        ([1], {"blocks": {0: 2, 1: 3}}),
+        ([1], {"blocks": {1: 2}}),
+        ([3], {"shape": (3, 1, 2, 8), "dtype": "float16"}),
+    ],
+)
+def test_sparse_layouts(compressed, layout, tmp_path):
+    assert_agrees(pack(sparse_weights(compressed, **layout), tmp_path / "model.tflite"), tolerance=0)
+
+
+def test_product_reads_sparse_weights(tmp_path):
+    matrix, x = weights(4, 8) * (RANDOM.random((4, 8)) < 0.3), weights(2, 8)
+    model = single_operator("FULLY_CONNECTED", [(2, 8), matrix, None], [(2, 4)], "FullyConnected")
+    path = pack(make_sparse(model, model.subgraphs[0].tensors[1], [1], {1: 4}), tmp_path / "model.tflite")
+    np.testing.assert_allclose(ingot.compile(path)(x), x @ matrix.T, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("field", "values", "message"),
+    [
+        ("arraySegments", [0, 1], "it has too few segments"),
+        ("arraySegments", [0, 99, 99, 99, 99], "its segment from 0 to 99 is not among"),
+        ("arrayIndices", [6] * 24, "its index 6 is not below 6"),
+        ("arrayIndices", [-1] * 24, "its index -1 is not below 6"),
+    ],
+)
+def test_bad_sparse_index_is_named(field, values, message, tmp_path):
+    model = sparse_weights([1])
+    getattr(model.subgraphs[0].tensors[0].sparsity.dimMetadata[1], field).values = values
+    with pytest.raises(ingot.Error, match=f'the sparse constant "t0": {message}'):
+        ingot.read(pack(model, tmp_path / "model.tflite"))
+
+
+def test_one_of_several_signatures_is_chosen_by_name(tmp_path):
+    first = Writer()
+    model = first.give(*first("NEG", [(2,)], [(2,)]))
+    second = Writer(model)
+    second.give(*second("SQUARE", [(2,)], [(2,)]))
+    model.signatureDefs = [
+        schema.SignatureDefT([], [], key, number) for number, key in enumerate(["neg", "square"])
+    ]
+    path, x = pack(model, tmp_path / "model.tflite"), np.float32([2, 3])
+    assert 'it has the signatures "neg", "square"; choose one with --entry' in error_of(f"show {path}")
+    assert 'it has no signature "cube"; it has "neg", "square"' in error_of(f"show {path} --entry cube")
+    assert ingot.compile(ingot.read(path, entry="square"))(x).tolist() == [4, 9]
+    model.signatureDefs[1].signatureKey = "serving_default"
+    assert ingot.compile(pack(model, tmp_path / "default.tflite"))(x).tolist() == [4, 9]
 
 
 def test_old_uint8_weights_have_a_zero_point(tmp_path):
@@ -267,28 +326,6 @@ def test_loop_of_keras_has_static_shapes_and_constant_weights():
     assert (fused.count("= unpack("), fused.count("= concat(")) == (5, 0)
 
 
-def variables_of(model):
-    """The shape of each, by its name."""
-    graph = model.subgraphs[0]
-    shapes = {tensor.name.decode(): tuple(tensor.shape) for tensor in graph.tensors if tensor.isVariable}
-    for operator in graph.operators:
-        if isinstance(operator.builtinOptions, schema.VarHandleOptionsT):
-            shapes[operator.builtinOptions.sharedName.decode()] = (1, 3)
-    return shapes
-
-
-@pytest.mark.parametrize("name", ["counter", "fused_lstm"])
-def test_variables_last_between_calls_if_they_are_named(name):
-    path = STORED / f"{name}.tflite"
-    shapes = variables_of(unpack(path))
-    model = ingot.compile(path, shapes=shapes).stateful({f"{each}.next": each for each in shapes})
-    reference, [x] = Reference(path), draw_inputs(path)
-    first = {each: np.zeros(shape, np.float32) for each, shape in shapes.items()}
-    [early], [late] = (model.run({"x": x} | states).values() for states in [first, {}])
-    np.testing.assert_allclose([early, late], reference([x]) + reference([x]), atol=1e-5)
-    assert np.abs(early - late).max() > 0.01
-
-
 def test_command_runs_a_model(tmp_path):
     [x] = draw_inputs(CLASSIFIER)
     np.save(tmp_path / "x.npy", x)
@@ -301,7 +338,7 @@ def test_command_runs_a_model(tmp_path):
 def test_one_error_names_all_that_is_lacking(tmp_path):
     model = unpack(STORED / "lacking.flex.tflite")
     for number, custom in [
-        (schema.BuiltinOperator.SVDF, None),
+        (schema.BuiltinOperator.SKIP_GRAM, None),
         (32, "Warp\x1b"),
         (32, "Warp\x1b"),
         (999, None),
@@ -310,7 +347,7 @@ def test_one_error_names_all_that_is_lacking(tmp_path):
         model.operatorCodes.append(schema.OperatorCodeT(builtinCode=number, customCode=custom))
     model.subgraphs[0].tensors[0].name = "x"
     error = error_of(f"show {pack(model, tmp_path / 'model.tflite')}")
-    assert "model.tflite uses 5 operators that Ingot lacks: SVDF (node x), " in error
+    assert "model.tflite uses 5 operators that Ingot lacks: SKIP_GRAM (node x), " in error
     for name in ["TensorFlow's FlexErf", "TensorFlow's FlexMatrixDeterminant", "builtin operator 999"]:
         assert name in error
     assert r'custom "Warp\x1b" (nodes x, x)' in error
@@ -341,7 +378,7 @@ def kernel_of(model):
         (kernel_of, {"buffer": 1000}, "it refers to buffer 1000"),
         (kernel_of, {"shape": [8, 3, 3, 4]}, "has 216 bytes of data, but .* takes 288"),
         (kernel_of, {"type": schema.TensorType.STRING}, "has the data type string"),
-        (kernel_of, {"sparsity": schema.SparsityParametersT()}, "is sparse, which is not supported"),
+        (kernel_of, {"sparsity": schema.SparsityParametersT()}, "the sparse constant .* one for each axis"),
         (lambda model: kernel_of(model).quantization, {"zeroPoint": [300]}, "has the zero point 300"),
         (lambda model: kernel_of(model).quantization, {"scale": [np.nan] * 8}, "has the scale nan"),
     ],

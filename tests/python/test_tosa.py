@@ -76,10 +76,25 @@ def test_later_spelling(write):
 
 
 def test_variables():
-    carry = {f"{name}.next": name for name in ("total", "total.present", "large")}
-    model = ingot.compile(STORED / "variables.mlir").stateful(carry)
-    assert [model.run({"arg0": np.array(x, i32)})["result0"] for x in (3, 0, 1, 2)] == [106, 106, 107, 110]
-    assert model.state["large"] == 2
+    model = ingot.compile(STORED / "variables.mlir")
+    assert [model(x) for x in (3, 0, 1, 2)] == [106, 106, 107, 110]
+    assert model.state == {"total": 110, "large": 2}
+
+
+def test_one_of_several_functions_is_chosen_by_name(write):
+    vector = "tensor<2xf32>"
+    path = write(
+        "".join(
+            f"func.func @{name}(%x: {vector}) -> {vector} {{\n"
+            f"%y = tosa.{name} %x : ({vector}) -> {vector}\n return %y : {vector}\n}}\n"
+            for name in ("floor", "ceil")
+        )
+    )
+    with pytest.raises(ingot.Error, match='it has the public functions "floor", "ceil"; choose one'):
+        ingot.read(path)
+    with pytest.raises(ingot.Error, match='it has no function "round"'):
+        ingot.read(path, entry="round")
+    assert ingot.compile(ingot.read(path, entry="ceil"))(f32([0.5, -1.5])).tolist() == [1, -1]
 
 
 @pytest.mark.parametrize("name", ["conv2d", "transpose_conv2d", "avg_pool2d", "resize", "argmax", "gather"])

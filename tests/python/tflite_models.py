@@ -46,18 +46,21 @@ class Tensor:
     is_variable: bool = False
 
 
-def single_operator(name, inputs, outputs, kind=None, **options):
-    """`kind` names the table of the options. An input that is `None` is left out."""
-    graph = schema.SubGraphT(tensors=[], inputs=[])
-    number = getattr(schema.BuiltinOperator, name)
-    code = schema.OperatorCodeT(deprecatedBuiltinCode=min(number, 127), builtinCode=number)
-    model = schema.ModelT(version=3, operatorCodes=[code], subgraphs=[graph], buffers=[schema.BufferT()])
+class Writer:
+    """Writes one subgraph of a model. The first writer makes the model, and the later ones take it."""
 
-    def add(given, is_input):
-        if given is None:
-            return -1
+    def __init__(self, model=None):
+        self.model = model or schema.ModelT(3, operatorCodes=[], subgraphs=[], buffers=[schema.BufferT()])
+        self.graph = schema.SubGraphT(tensors=[], inputs=[], outputs=[], operators=[])
+        self.number = len(self.model.subgraphs)
+        self.model.subgraphs.append(self.graph)
+
+    def tensor(self, given, is_input=True):
+        """Gives the index of a new tensor. An index stays as it is, and `None` is an omitted input."""
+        if given is None or isinstance(given, int):
+            return -1 if given is None else given
         given = given if isinstance(given, Tensor) else Tensor(given)
-        index, is_constant = len(graph.tensors), isinstance(given.content, np.ndarray)
+        index, is_constant = len(self.graph.tensors), isinstance(given.content, np.ndarray)
         dtype = given.content.dtype.name if is_constant else given.dtype
         tensor = schema.TensorT(
             shape=given.content.shape if is_constant else given.content,
@@ -68,19 +71,83 @@ def single_operator(name, inputs, outputs, kind=None, **options):
         if given.scale is not None:
             tensor.quantization = schema.QuantizationParametersT(scale=[given.scale], zeroPoint=[given.zero])
         if is_constant:
-            tensor.buffer = len(model.buffers)
-            model.buffers.append(schema.BufferT(data=np.frombuffer(given.content.tobytes(), np.uint8)))
+            tensor.buffer = len(self.model.buffers)
+            self.model.buffers.append(schema.BufferT(data=np.frombuffer(given.content.tobytes(), np.uint8)))
         elif is_input and not given.is_variable:
-            graph.inputs.append(index)
-        graph.tensors.append(tensor)
+            self.graph.inputs.append(index)
+        self.graph.tensors.append(tensor)
         return index
 
-    operator = schema.OperatorT(inputs=[add(each, True) for each in inputs])
-    operator.outputs = graph.outputs = [add(each, False) for each in outputs]
-    if kind:
-        operator.builtinOptionsType = getattr(schema.BuiltinOptions, f"{kind}Options")
-        operator.builtinOptions = getattr(schema, f"{kind}OptionsT")(**options)
-    graph.operators = [operator]
+    def __call__(self, name, inputs, outputs, kind=None, **options):
+        """Adds an operator, and gives its outputs. `kind` names the table of the options."""
+        number = getattr(schema.BuiltinOperator, name)
+        operator = schema.OperatorT(len(self.model.operatorCodes), [self.tensor(each) for each in inputs])
+        self.model.operatorCodes.append(schema.OperatorCodeT(min(number, 127), builtinCode=number))
+        operator.outputs = [self.tensor(each, is_input=False) for each in outputs]
+        if kind:
+            operator.builtinOptionsType = getattr(schema.BuiltinOptions, f"{kind}Options")
+            operator.builtinOptions = getattr(schema, f"{kind}OptionsT")(**options)
+        self.graph.operators.append(operator)
+        return operator.outputs
+
+    def handle(self, name, container=""):
+        [handle] = self(
+            "VAR_HANDLE", [], [Tensor((), "resource")], "VarHandle", container=container, sharedName=name
+        )
+        return handle
+
+    def read(self, name, tensor):
+        return self("READ_VARIABLE", [self.handle(name)], [tensor])[0]
+
+    def assign(self, name, value):
+        self("ASSIGN_VARIABLE", [self.handle(name), value], [])
+
+    def initialize(self, **values):
+        """Adds a CALL_ONCE of a new subgraph that assigns those constants."""
+        initializer = Writer(self.model)
+        for name, value in values.items():
+            initializer.assign(name, value)
+        self("CALL_ONCE", [], [], "CallOnce", initSubgraphIndex=initializer.number)
+
+    def give(self, *outputs):
+        self.graph.outputs = list(outputs)
+        return self.model
+
+
+def single_operator(name, inputs, outputs, kind=None, **options):
+    write = Writer()
+    return write.give(*write(name, inputs, outputs, kind, **options))
+
+
+def make_sparse(model, tensor, compressed, blocks=None, order=None, index_type="Int32"):
+    """Stores a constant in TFLite's sparse format.
+
+    `blocks` has the size for each axis that is cut into blocks. `order` lists the axes, and then the blocks,
+    as they are traversed. `compressed` has the levels that list their indices.
+    """
+    blocks, buffer, rank = blocks or {}, model.buffers[tensor.buffer], len(tensor.shape)
+    dense = buffer.data.reshape(*tensor.shape, -1)
+    for axis, size in blocks.items():
+        cut = dense.reshape(*dense.shape[:axis], -1, size, *dense.shape[axis + 1 :])
+        dense = np.moveaxis(cut, axis + 1, -2)
+    order = order or list(range(rank + len(blocks)))
+    nodes, levels = [dense.transpose(*order, -1)], []
+    for level, axis in enumerate(order):
+        kept = [
+            [i for i, child in enumerate(node) if level not in compressed or child.any()] for node in nodes
+        ]
+        nodes = [node[i] for node, indices in zip(nodes, kept, strict=True) for i in indices]
+        if level in compressed:
+            kind, vector = (
+                getattr(schema.SparseIndexVector, f"{index_type}Vector"),
+                getattr(schema, f"{index_type}VectorT"),
+            )
+            segments, indices = np.cumsum([0, *map(len, kept)]).tolist(), [i for each in kept for i in each]
+            levels.append(schema.DimensionMetadataT(1, 0, kind, vector(segments), kind, vector(indices)))
+        else:
+            levels.append(schema.DimensionMetadataT(0, dense.shape[axis]))
+    tensor.sparsity = schema.SparsityParametersT(order, list(blocks) or None, levels)
+    buffer.data = np.concatenate(nodes)
     return model
 
 
@@ -144,9 +211,14 @@ def assert_agrees(path, *input_sets, reference=None, tolerance=1e-5, **options):
     """Floats agree to `tolerance` of the largest, and anything else exactly."""
     model = ingot.compile(path, **options)
     for inputs in input_sets or [draw_inputs(path)]:
+        model.reset()
         expected = Reference(reference or path)(inputs)
         for (name, ours), theirs in zip(run(model, inputs).items(), expected, strict=True):
-            scale = np.abs(theirs[np.abs(theirs) < 1e30]).max(initial=0) if theirs.dtype.kind == "f" else 0
+            scale = (
+                np.abs(theirs[np.abs(theirs) < np.float64(1e30)]).max(initial=0)
+                if theirs.dtype.kind == "f"
+                else 0
+            )
             np.testing.assert_allclose(
                 ours, theirs, rtol=0, atol=tolerance * scale, err_msg=name, strict=True
             )

@@ -198,7 +198,7 @@ def test_inputs_and_outputs_are_named_by_their_paths():
     assert outputs["total"].tolist() == [0, 4, 16]
 
 
-def test_what_a_model_changes_is_an_input_and_an_output():
+def test_a_changed_buffer_is_a_variable_and_a_changed_argument_an_output():
     class Counter(nn.Module):
         def __init__(self):
             super().__init__()
@@ -209,9 +209,28 @@ def test_what_a_model_changes_is_an_input_and_an_output():
             self.total += x.mul_(2) + self.step
             return self.total.sum()
 
-    model = ingot.compile(export(Counter(), torch.ones(2))).stateful(carry={"total.next": "total"})
-    assert model.run({"total": torch.zeros(2), "x": torch.ones(2)})["x.next"].tolist() == [2, 2]
+    model = ingot.compile(export(Counter(), torch.ones(2)))
+    assert model.run({"x": torch.ones(2)})["x.next"].tolist() == [2, 2]
     assert model.run({"x": torch.ones(2)})["output"] == 48
+    stream = model.stateful(carry={"total.next": "total"})
+    assert stream.run({"total": torch.ones(2), "x": torch.ones(2)})["output"] == 26
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.int64])
+def test_a_variable_starts_as_the_buffer_was(dtype):
+    class Cache(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("rows", torch.arange(6).reshape(2, 3).T.to(dtype), persistent=False)
+
+        def forward(self, x):
+            self.rows[1] += x.to(dtype)
+            return self.rows.float()
+
+    module, x = Cache(), torch.ones(2)
+    model = ingot.compile(export(Cache(), x))
+    for _ in range(3):
+        assert model(x).tolist() == module(x).tolist()
 
 
 def test_weights_have_their_names_and_do_not_change_with_the_module():

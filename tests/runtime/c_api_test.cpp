@@ -125,5 +125,43 @@ TEST_F(CApi, RefusesBadArguments) {
   EXPECT_EQ(run(), INGOT_ERROR_ARGUMENT);
 }
 
+#ifdef __x86_64__
+TEST_F(CApi, KeepsVariablesInEachContextOfAStoredFileOfVersion3) {
+  ingot_module* counter = nullptr;
+  ASSERT_EQ(ingot_module_load("runtime/stored/version3.ingot", 1, &counter), INGOT_OK);
+  EXPECT_EQ(ingot_module_input_count(counter), 1);
+  EXPECT_EQ(ingot_module_output_count(counter), 1);
+  ASSERT_EQ(ingot_module_variable_count(counter), 2);
+  EXPECT_STREQ(ingot_module_variable(counter, 1)->name, "calls");
+  std::array<ingot_context*, 2> streams{};
+  for (ingot_context*& stream : streams) ASSERT_EQ(ingot_context_create(counter, &stream), INGOT_OK);
+  ingot_module_free(counter);
+
+  const auto add = [](ingot_context* stream, std::int64_t index) {
+    const ingot_tensor input{INGOT_I64, 0, nullptr, &index};
+    if (ingot_run(stream, &input, 1, nullptr, 0) != INGOT_OK) return -1.0F;
+    return *static_cast<const float*>(ingot_context_output(stream, 0)->data);
+  };
+  const auto calls = [](ingot_context* stream) {
+    ingot_tensor value{};
+    EXPECT_EQ(ingot_context_variable(stream, 1, &value), INGOT_OK);
+    return std::span(static_cast<const std::int8_t*>(value.data), value.shape[0]);
+  };
+  EXPECT_THAT(calls(streams[0]), ElementsAre(5, 5, 5));
+  EXPECT_EQ(add(streams[0], 0), 101);
+  EXPECT_EQ(add(streams[1], 2), 105);
+  EXPECT_EQ(add(streams[0], 3), -1);
+  EXPECT_EQ(add(streams[0], 1), 104);
+  EXPECT_EQ(add(streams[0], 1), 107);
+  EXPECT_THAT(calls(streams[0]), ElementsAre(8, 8, 8));
+  ingot_context_reset(streams[0]);
+  EXPECT_EQ(add(streams[0], 1), 103);
+  EXPECT_EQ(add(streams[1], 0), 106);
+  ingot_tensor value{};
+  EXPECT_EQ(ingot_context_variable(streams[0], 2, &value), INGOT_ERROR_ARGUMENT);
+  for (ingot_context* stream : streams) ingot_context_free(stream);
+}
+#endif
+
 }  // namespace
 }  // namespace ingot::runtime

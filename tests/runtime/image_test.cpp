@@ -76,8 +76,8 @@ TEST_F(ImageTest, NamesWhatAFileIsInstead) {
 
 TEST_F(ImageTest, RefusesANewerVersion) {
   std::string file = small_file();
-  file[8] = 3;
-  EXPECT_THAT(refusal_of(file), HasSubstr("has format version 3"));
+  file[8] = 4;
+  EXPECT_THAT(refusal_of(file), HasSubstr("has format version 4"));
 }
 
 TEST_F(ImageTest, NoticesTruncation) {

@@ -45,7 +45,9 @@ def _translate(program: Any, guards: Sequence[str], subject: str, copies: bool) 
     graph.refuse_obstacles(program.graph_module, subject)
     try:
         inputs = [each.copied() if copies else each for each in _inputs(program)]
-        return graph.translate(program.graph_module, inputs, _output_names(program), guards)
+        result = graph.translate(program.graph_module, inputs, _output_names(program), guards)
+        variables = _variables(program)
+        return result.with_variables(variables) if variables else result
     except Error as error:
         raise Error(f"{subject}: {error}") from None
 
@@ -133,6 +135,21 @@ def _inputs(program: Any) -> list[graph.Input]:
         else:
             inputs.append(graph.Input(spec.target, stored[spec.target], frozen=spec.target not in trainable))
     return inputs
+
+
+def _variables(program: Any) -> dict[str, torch.Tensor]:
+    """The initial value of each buffer or parameter that the model changes."""
+    stored = {**program.constants, **program.state_dict}
+    variables = {}
+    for spec in program.graph_signature.output_specs:
+        if spec.kind in (OutputKind.BUFFER_MUTATION, OutputKind.PARAMETER_MUTATION):
+            value = stored[spec.target].detach()
+            if value.is_meta or isinstance(value, torch._subclasses.FakeTensor):
+                raise Error(f'the buffer "{spec.target}" has no values; export the model with real weights')
+            # NumPy lacks the narrow floats. They are exact in float32, and the program converts them back.
+            is_narrow = value.is_floating_point() and value.itemsize < 4
+            variables[spec.target] = (value.float() if is_narrow else value).cpu()
+    return variables
 
 
 def _output_names(program: Any) -> list[str]:

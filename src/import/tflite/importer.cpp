@@ -1,10 +1,9 @@
 #include "import/tflite/importer.hpp"
 
-#include <set>
-
 #include "import/context.hpp"
 #include "import/tflite/operators.hpp"
 #include "import/unknown.hpp"
+#include "interpreter/interpreter.hpp"
 
 namespace ingot {
 namespace tflite {
@@ -30,7 +29,6 @@ class Surveyor {
     for (const Operation& operation : subgraph.operations) {
       if (!all_operators().contains(operation.name))
         unknown[operation.name].push_back(spell_name(subgraph.label(operation)));
-      if (operation.name == "VAR_HANDLE") resources.insert(operation.options.text(1));
       for (const std::int64_t callee : operation.callees)
         height = std::max(height, visit(callee, depth + 1) + 1);
     }
@@ -38,8 +36,6 @@ class Surveyor {
   }
 
   UnknownOperators unknown;
-  /// The names of the resource variables.
-  std::set<std::string_view> resources;
 
  private:
   const Model& model_;
@@ -54,8 +50,37 @@ std::string fresh_name(std::string_view stem, std::map<std::string, int>& taken)
   return name;
 }
 
-/// Makes the entry subgraph's inputs and outputs those of a function, and so the variables that `shapes`
-/// names.
+/// Evaluates the model's initializers, and gives the value that they leave in each resource variable, by its
+/// number.
+std::map<std::size_t, Tensor> initial_values_of(const Model& model, const VariableSurvey& survey) {
+  if (survey.initializers().empty()) return {};
+  graph::Function function;
+  Translator translator(model, survey, function, [&](std::size_t number, const Shape& /*shape*/) -> Term {
+    fail("an initializer cannot use the variable tensor {}", quote(survey.entries()[number].name));
+  });
+  for (const std::int64_t subgraph : survey.initializers()) translator.call(subgraph, {});
+  std::map<std::size_t, Tensor> values;
+  for (std::size_t number = 0; number < survey.entries().size(); ++number) {
+    if (survey.entries()[number].tensor != nullptr || !translator.variables[number]) continue;
+    // This runs no loop, so that reading a file always ends.
+    const std::optional<Tensor> value = interpreter::evaluate_constant(translator.variables[number].value());
+    if (!value)
+      fail("the initial value of the variable {} is not a constant expression",
+           quote(survey.entries()[number].name));
+    values.emplace(number, *value);
+  }
+  return values;
+}
+
+/// A view that repeats one zero.
+Tensor zeros_view(DType dtype, const Integers& shape) {
+  if (std::ranges::any_of(shape, [](std::int64_t dim) { return dim < 0; }))
+    fail("a variable has the shape {}", to_string(shape));
+  TensorType{dtype, to_shape(shape)}.bytes();  // throws if it overflows
+  return Tensor::of_integers(dtype, {}, {0}).view(shape, Integers(shape.size(), 0));
+}
+
+/// Makes the entry subgraph's inputs and outputs, and the variables that it writes, those of a function.
 class Boundary {
  public:
   Boundary(const Model& model, const Shapes& shapes, graph::Function& function)
@@ -63,38 +88,36 @@ class Boundary {
         subgraph_(model.subgraphs[model.entry]),
         shapes_(shapes),
         function_(function),
-        translator_(model, function),
-        frame_(subgraph_, translator_.builder, true) {}
+        survey_(model),
+        translator_(model, survey_, function, std::bind_front(&Boundary::add_variable_tensor, this)),
+        frame_(subgraph_, translator_, true) {}
 
-  void translate(const std::set<std::string_view>& resources) {
+  void translate() {
     for (std::size_t i = 0; i < subgraph_.inputs.size(); ++i)
       frame_.write(subgraph_.inputs[i], add_input(model_.input_names[i], subgraph_.inputs[i]));
-    Integers variables = count_from(0, std::ssize(subgraph_.tensors));
-    std::erase_if(variables, [&](std::int64_t tensor) {
-      return !subgraph_.tensors[tensor].is_variable || !is_given(subgraph_.tensors[tensor].name);
-    });
-    for (const std::int64_t tensor : variables)
-      frame_.write(tensor, add_input(subgraph_.tensors[tensor].name, tensor));
-    for (const std::string_view name : resources) {
-      if (is_given(name)) translator_.resources.push_back({std::string(name), add_resource(name), true});
-    }
+    add_resources();
 
-    const Terms outputs = translator_.run(frame_);
-    for (std::size_t i = 0; i < outputs.size(); ++i) {
+    Terms results = translator_.run(frame_);
+    for (std::size_t i = 0; i < results.size(); ++i) {
       port(subgraph_.outputs[i]);
-      add_output(model_.output_names[i], outputs[i]);
+      const std::string_view name = model_.output_names[i];
+      function_.output_names.push_back(fresh_name(name.empty() ? "output" : name, outputs_));
     }
-    for (const std::int64_t tensor : variables)
-      add_output(std::string(subgraph_.tensors[tensor].name) + ".next", frame_.read(tensor));
-    for (const Resource& resource : translator_.resources) {
-      if (resource.is_input) add_output(resource.name + ".next", resource.value);
+    for (const Declared& variable : declared_) {
+      function_.output_names.push_back(graph::next_of(variable.name));
+      results.push_back(next_value(variable));
     }
-    if (results_.empty()) fail("the model has no outputs");
-    translator_.builder.yield(results_);
+    if (results.empty()) fail("the model has no outputs");
+    translator_.builder.yield(results);
   }
 
  private:
-  bool is_given(std::string_view name) const { return shapes_.contains(std::string(name)); }
+  /// One of the function's variables.
+  struct Declared {
+    std::size_t number;
+    std::string name;
+    TensorType type;
+  };
 
   const TensorInfo& port(std::int64_t tensor) const {
     const TensorInfo& info = frame_.info(tensor);
@@ -103,58 +126,111 @@ class Boundary {
     return info;
   }
 
+  Dim fresh_symbol(std::string_view name, std::size_t axis) {
+    return Dim::symbol(
+        fresh_name(fmt::format("{}_dim{}", is_identifier(name) ? name : "input", axis), symbols_));
+  }
+
   Term add_input(std::string_view name, std::int64_t tensor) {
     const TensorInfo& info = port(tensor);
     Integers extents = info.signature;
-    if (extents.empty() && !info.has_rank && is_given(name))
+    if (extents.empty() && !info.has_rank && shapes_.contains(std::string(name)))
       extents.resize(shapes_.at(std::string(name)).size(), -1);
     TensorType type{info.dtype};
-    for (const std::int64_t extent : extents) {
-      const std::string stem = fmt::format("{}_dim{}", is_identifier(name) ? name : "input", type.rank());
-      type.shape.push_back(extent == -1 ? Dim::symbol(fresh_name(stem, symbols_)) : extent);
-    }
-    return add_input(name, type);
+    for (const std::int64_t extent : extents)
+      type.shape.push_back(extent == -1 ? fresh_symbol(name, type.rank()) : extent);
+    return add_argument(fresh_name(name.empty() ? "input" : name, inputs_), type);
   }
 
-  Term add_resource(std::string_view name) {
-    return add_input(name, {DType::f32, to_shape(shapes_.at(std::string(name)))});
-  }
-
-  Term add_input(std::string_view name, const TensorType& type) {
+  Term add_argument(const std::string& name, const TensorType& type) {
     type.bytes();  // throws if it overflows
-    return translator_.builder.term(
-        function_.add_input(fresh_name(name.empty() ? "input" : name, inputs_), type));
+    return translator_.builder.term(function_.add_input(name, type));
   }
 
-  void add_output(std::string_view name, Term value) {
-    function_.output_names.push_back(fresh_name(name.empty() ? "output" : name, outputs_));
-    results_.push_back(value);
+  /// A resource variable that the entry never assigns is a constant, as a weight is.
+  void add_resources() {
+    const std::map<std::size_t, Tensor> initial_values = initial_values_of(model_, survey_);
+    const std::set<std::size_t> written = survey_.written_by({model_.entry});
+    for (std::size_t number = 0; number < survey_.entries().size(); ++number) {
+      const std::vector<const TensorInfo*>& assigned = survey_.entries()[number].assigned;
+      const bool is_initialized = initial_values.contains(number);
+      if (!is_initialized && assigned.empty()) continue;
+      const Tensor initial = is_initialized ? initial_values.at(number)
+                                            : zeros_view(assigned.front()->dtype, assigned.front()->shape);
+      const Term value = written.contains(number)
+                             ? add_variable(number, shape_of_resource(number, initial), initial)
+                             : ops::constant(translator_.builder, initial);
+      translator_.variables.start(number, value, is_initialized);
+    }
+  }
+
+  /// An axis along which some assigned tensor may differ from the initial value is a symbol.
+  Shape shape_of_resource(std::size_t number, const Tensor& initial) {
+    const VariableSurvey::Entry& entry = survey_.entries()[number];
+    Shape shape = to_shape(initial.shape());
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      const auto differs = [&](const TensorInfo* tensor) {
+        return tensor->signature.size() == shape.size() && shape[axis] != tensor->signature[axis];
+      };
+      if (std::ranges::any_of(entry.assigned, differs)) shape[axis] = fresh_symbol(entry.name, axis);
+    }
+    return shape;
+  }
+
+  Term add_variable_tensor(std::size_t number, const Shape& shape) {
+    return add_variable(number, shape, initial_element(*survey_.entries()[number].tensor));
+  }
+
+  Term add_variable(std::size_t number, const Shape& shape, const Tensor& initial) {
+    const std::string_view given = survey_.entries()[number].name;
+    const std::string_view stem = given.empty() ? "state" : given;
+    std::string name = fresh_name(stem, inputs_);
+    while (contains(model_.output_names, graph::next_of(name))) name = fresh_name(stem, inputs_);
+    function_.variables.emplace(name, initial);
+    return add_argument(name, declared_.emplace_back(Declared{number, name, {initial.dtype(), shape}}).type);
+  }
+
+  Term next_value(const Declared& variable) {
+    const Term next = translator_.variables[variable.number];
+    const std::string misfit = fmt::format("the variable {} is {}, and is assigned {}", quote(variable.name),
+                                           variable.type, next.type());
+    if (next.dtype() != variable.type.dtype || next.type().rank() != variable.type.rank())
+      throw Error(misfit);
+    Shape shape = next.shape();
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      if (!variable.type.shape[axis].is_constant()) continue;
+      translator_.builder.require_equal(shape[axis], variable.type.shape[axis], misfit);
+      shape[axis] = variable.type.shape[axis];
+    }
+    return ops::reshape(next, shape);
   }
 
   const Model& model_;
   const Subgraph& subgraph_;
   const Shapes& shapes_;
   graph::Function& function_;
+  VariableSurvey survey_;
   Translator translator_;
   Frame frame_;
   std::map<std::string, int> inputs_;
   std::map<std::string, int> outputs_;
   std::map<std::string, int> symbols_;
-  Terms results_;
+  std::vector<Declared> declared_;
 };
 
 }  // namespace
 }  // namespace tflite
 
-graph::Program import_tflite(const SharedBytes& file, const std::string& name, const tflite::Shapes& shapes) {
+graph::Program import_tflite(const SharedBytes& file, const std::string& name, const tflite::Shapes& shapes,
+                             const std::string& entry) {
   const auto context = [&] { return name; };
-  const tflite::Model model = in_context(context, [&] { return tflite::decode_model(file); });
+  const tflite::Model model = in_context(context, [&] { return tflite::decode_model(file, entry); });
   tflite::Surveyor surveyor(model);
   in_context(context, [&] { surveyor.visit(model.entry); });
   refuse_unknown(name, surveyor.unknown, "node");
   graph::Program program;
   graph::Function& function = program.functions.emplace_back();
-  in_context(context, [&] { tflite::Boundary(model, shapes, function).translate(surveyor.resources); });
+  in_context(context, [&] { tflite::Boundary(model, shapes, function).translate(); });
   return program;
 }
 

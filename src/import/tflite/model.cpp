@@ -5,6 +5,8 @@
 #include <sstream>
 
 #include "import/onnx/tensors.hpp"
+#include "import/tflite/sparsity.hpp"
+#include "ops/generators.hpp"
 
 namespace ingot::tflite {
 namespace {
@@ -129,11 +131,11 @@ class Decoder {
         buffers_(mapped(root_.tables(buffers), [&](const Table& each) { return decode_buffer(each, file); })),
         subgraphs_(root_.tables(subgraphs)) {}
 
-  Model model() const {
+  Model model(std::string_view signature) const {
     if (root_.integer(version) != 3)
       fail("version {} of the schema is not supported", root_.integer(version));
     Model model{mapped(subgraphs_, [&](const Table& each) { return subgraph(each); })};
-    apply_signature(model);
+    apply_signature(model, signature);
     return model;
   }
 
@@ -168,7 +170,7 @@ class Decoder {
     tensor.kind = data_type.kind;
     tensor.dtype = data_type.dtype.value_or(DType::u8);
     if (!data_type.dtype) tensor.obstacle = fmt::format("has the data type {} ({})", data_type.name, number);
-    if (table.table(sparsity)) tensor.obstacle = "is sparse";
+    tensor.sparsity = table.table(sparsity);
     if (table.integer(external_buffer) != 0) tensor.obstacle = "lies in another file";
     if (std::max(tensor.shape.size(), tensor.signature.size()) > highest_rank)
       tensor.obstacle = fmt::format("has more than {} axes", highest_rank);
@@ -214,12 +216,17 @@ class Decoder {
     });
   }
 
-  void apply_signature(Model& model) const {
+  void apply_signature(Model& model, std::string_view name) const {
     enum Field : std::uint8_t { inputs, outputs, key, subgraph = 4 };
-    Table chosen;
-    for (const Table& signature : root_.tables(signatures)) {
-      if (!chosen || signature.text(key) == "serving_default") chosen = signature;
+    const std::vector<Table> all = root_.tables(signatures);
+    const auto keys = mapped(all, [](const Table& signature) { return signature.text(key); });
+    const std::size_t found = std::ranges::find(keys, name.empty() ? "serving_default" : name) - keys.begin();
+    if (found == all.size() && (!name.empty() || all.size() > 1)) {
+      const std::string choices = keys.empty() ? "none" : join(mapped(keys, quote));
+      if (!name.empty()) fail("it has no signature {}; it has {}", quote(name), choices);
+      fail("it has the signatures {}; choose one with --entry, or with `entry` of ingot.read", choices);
     }
+    const Table chosen = all.empty() ? Table() : all[found < all.size() ? found : 0];
     model.entry = checked(chosen.integer(subgraph), subgraphs_.size(), "subgraph");
     const Subgraph& entry = model.subgraphs[model.entry];
     model.input_names = port_names(chosen.tables(inputs), entry, entry.inputs);
@@ -234,9 +241,24 @@ class Decoder {
 
 }  // namespace
 
+float TensorInfo::scale() const {
+  if (scales.elements() != 1)
+    fail("the tensor {} has {} scales, where it needs one", quote(name), scales.elements());
+  return static_cast<float>(scales.reals().front());
+}
+
+std::int64_t TensorInfo::zero_point() const {
+  if (zero_points.elements() > 1)
+    fail("the tensor {} has {} zero points, where it needs one", quote(name), zero_points.elements());
+  const std::int64_t zero = zero_points.elements() > 0 ? zero_points.integers().front() : 0;
+  if (!ops::fits(zero, dtype)) fail("the tensor {} of {} has the zero point {}", quote(name), dtype, zero);
+  return zero;
+}
+
 Tensor TensorInfo::value() const {
   if (std::ranges::any_of(shape, [](std::int64_t dim) { return dim < 0; }))
     fail("the constant {} has the shape {}", quote(name), to_string(shape));
+  if (sparsity) return densify(*this);
   const TensorType type{dtype, to_shape(shape)};
   const int bits = traits(dtype).bits;
   const std::size_t needed = (bits < 8 ? ceil_divide(type.elements() * bits, 8) : type.bytes()).value();
@@ -253,10 +275,10 @@ std::string_view Subgraph::label(const Operation& operation) const {
   return operation.outputs.empty() ? operation.name : tensors[operation.outputs.front()].name;
 }
 
-Model decode_model(const SharedBytes& file) {
+Model decode_model(const SharedBytes& file, std::string_view signature) {
   if (file.size < 8 || file.text().substr(4, 4) != "TFL3")
     fail("it is not a TFLite model, whose bytes 4 to 7 are \"TFL3\"");
-  return Decoder(file).model();
+  return Decoder(file).model(signature);
 }
 
 }  // namespace ingot::tflite

@@ -19,6 +19,8 @@ struct TensorInfo {
   /// Whether it is the state of a recurrent operator.
   bool is_variable = false;
   SharedBytes data;
+  /// Present if `data` has only some of a constant's elements.
+  Table sparsity;
   /// Vectors: empty, of one element, or along `quantized_axis`.
   Tensor scales;
   Tensor zero_points;
@@ -27,7 +29,11 @@ struct TensorInfo {
   std::string obstacle;
 
   bool is_quantized() const { return is_integer(dtype) && scales.elements() > 0; }
-  bool is_constant() const { return !is_variable && (data.size > 0 || contains(shape, 0)); }
+  bool is_constant() const { return !is_variable && (data.size > 0 || sparsity || contains(shape, 0)); }
+  /// These two throw unless the whole tensor has one scale.
+  float scale() const;
+  std::int64_t zero_point() const;
+  /// It is dense, however the file stores it.
   Tensor value() const;
 };
 
@@ -58,12 +64,13 @@ struct Subgraph {
 
 struct Model {
   std::vector<Subgraph> subgraphs;
-  /// The subgraph of the default signature, and that signature's names for its inputs and outputs.
+  /// The subgraph of the chosen signature, and that signature's names for its inputs and outputs.
   std::int64_t entry = 0;
   std::vector<std::string_view> input_names;
   std::vector<std::string_view> output_names;
 };
 
-Model decode_model(const SharedBytes& file);
+/// `signature` may be empty if the file has at most one, or has `serving_default`.
+Model decode_model(const SharedBytes& file, std::string_view signature);
 
 }  // namespace ingot::tflite

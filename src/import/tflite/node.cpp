@@ -62,7 +62,7 @@ Node::Node(Translator& translator, Frame& frame, const Operation& operation)
   // Reading builds the constants here, and not in some region that the operation makes.
   Terms integers;
   for (const std::int64_t tensor : operation.inputs) {
-    const Term x = tensor != no_tensor ? frame.read(tensor) : Term();
+    const Term x = tensor != no_tensor && !frame.info(tensor).is_variable ? frame.read(tensor) : Term();
     if (x && x.dtype() == DType::i32) integers.push_back(x);
   }
   is_on_dims_ = ops::symbolic_values(integers) &&
@@ -108,6 +108,18 @@ Term Node::bias(std::size_t input, const TensorInfo& factor, const TensorInfo& w
       .scales = Tensor::of_reals(DType::f32, weights.scales.shape(),
                                  mapped(weights.scales.reals(), [&](double scale) { return scale * step; }))};
   return real_of(formulas::merge_from(stored(input), 0), steps);
+}
+
+Term Node::state(std::size_t input, const Dim& batch) const {
+  // Where the batch is open, a converter gives the variable one row. Here it has as many as the batch.
+  const auto variable = translator_.variables.survey().number_of(this->input(input));
+  const bool is_open = variable && contains(translator_.function.input_symbols(), batch);
+  const Term value =
+      formulas::of_rank(is_open ? translator_.variables.read(*variable, batch) : stored(input), 2);
+  builder().require_equal(value.dim(0), batch,
+                          fmt::format("the variable {} does not have a row for each item of the batch",
+                                      quote(this->input(input).name)));
+  return ops::reshape(value, {batch, value.dim(1)});
 }
 
 void Node::update(std::size_t input, Term real) const {

@@ -42,6 +42,8 @@ class Node {
   /// An optional bias for the product of two tensors. As in TFLite's kernels, its codes count steps of the
   /// product, whatever scale they claim.
   Term bias(std::size_t input, const TensorInfo& factor, const TensorInfo& weights) const;
+  /// A variable among the inputs, as the file types it, which has a row for each item of a batch.
+  Term state(std::size_t input, const Dim& batch) const;
   /// Gives a variable among the inputs its next value.
   void update(std::size_t input, Term real) const;
 

@@ -16,8 +16,8 @@ const Operators& all_operators() {
   return all;
 }
 
-Frame::Frame(const Subgraph& subgraph, graph::Builder& builder, bool names_weights)
-    : subgraph_(subgraph), builder_(builder) {
+Frame::Frame(const Subgraph& subgraph, Translator& translator, bool names_weights)
+    : subgraph_(subgraph), translator_(translator) {
   if (!names_weights) return;
   for (const TensorInfo& tensor : subgraph.tensors) ++namesakes_[tensor.name];
 }
@@ -30,20 +30,31 @@ const TensorInfo& Frame::info(std::int64_t tensor) const {
 }
 
 Term Frame::read(std::int64_t tensor) {
+  Variables& variables = translator_.variables;
+  if (const auto variable = variables.survey().number_of(info(tensor))) return variables.read(*variable);
   Term& term = terms_[tensor];
   if (term) return term;
   const TensorInfo& source = info(tensor);
-  if (source.is_variable) {
-    const Term zero = formulas::zeros(builder_, source.is_quantized() ? DType::f32 : source.dtype, {});
-    return term = ops::broadcast(stored_as(zero, source), to_shape(source.shape));
-  }
   if (!source.is_constant()) fail("nothing defines the tensor {}", quote(source.name));
   const bool is_weight = is_float(source.dtype) && !source.shape.empty() && namesakes_[source.name] == 1;
-  return term = builder_.add(ops::Constant(source.value(), std::string(is_weight ? source.name : "")));
+  return term = translator_.builder.add(
+             ops::Constant(source.value(), std::string(is_weight ? source.name : "")));
 }
 
-Translator::Translator(const Model& model, graph::Function& function)
-    : model(model), lowerings(function), builder(lowerings.builder()), outermost(*function.body) {
+void Frame::write(std::int64_t tensor, Term value) {
+  Variables& variables = translator_.variables;
+  if (const auto variable = variables.survey().number_of(subgraph_.tensors[tensor]))
+    return variables.write(*variable, value);
+  terms_[tensor] = value;
+}
+
+Translator::Translator(const Model& model, const VariableSurvey& survey, graph::Function& function,
+                       Variables::Declare declare)
+    : model(model),
+      function(function),
+      lowerings(function),
+      builder(lowerings.builder()),
+      variables(survey, builder, std::move(declare)) {
   for (const Subgraph& subgraph : model.subgraphs) allowance_ += 64 * std::ssize(subgraph.operations);
 }
 
@@ -57,6 +68,7 @@ Terms Translator::run(Frame& frame) {
     in_context([&] { return fmt::format("node {} ({})", quote(label), operation.name); },
                [&] {
                  const Operator& entry = all_operators().at(operation.name);
+                 variables.restart_tensors(operation.callees);
                  Node node(*this, frame, operation);
                  if (!entry.takes_any_kind) node.expect_numbers();
                  node.finish(entry.translate(node).terms);
@@ -67,18 +79,12 @@ Terms Translator::run(Frame& frame) {
 }
 
 Terms Translator::call(std::int64_t subgraph, const Terms& arguments) {
-  Frame frame(model.subgraphs[subgraph], builder);
+  Frame frame(model.subgraphs[subgraph], *this);
   const Integers& inputs = frame.subgraph().inputs;
   if (inputs.size() != arguments.size())
     fail("subgraph {} has {} inputs where it should have {}", subgraph, inputs.size(), arguments.size());
   for (std::size_t i = 0; i < inputs.size(); ++i) frame.write(inputs[i], arguments[i]);
   return run(frame);
-}
-
-std::int64_t Translator::resource_number(std::string_view name) {
-  const std::int64_t number = std::ranges::find(resources, name, &Resource::name) - resources.begin();
-  if (number == std::ssize(resources)) resources.push_back({std::string(name)});
-  return number;
 }
 
 }  // namespace ingot::tflite

@@ -7,6 +7,7 @@
 #include "import/tosa/node.hpp"
 #include "import/tosa/reader.hpp"
 #include "import/unknown.hpp"
+#include "interpreter/interpreter.hpp"
 
 namespace ingot {
 namespace tosa {
@@ -45,12 +46,18 @@ std::string context_of(const Operation& operation) {
 struct Survey {
   explicit Survey(const Region& file) { visit(file); }
 
-  /// The function `main`, or else `forward`, or else the first that is public.
-  const Region& entry() const {
-    for (const std::string& name : joined({"main", "forward"}, exported)) {
+  /// The function of that name. Without a name it is `main`, or else `forward`, or else the only public one.
+  const Region& entry(const std::string& chosen) const {
+    const std::string choices = join(mapped(exported, quote));
+    if (!chosen.empty() && !functions.contains(chosen))
+      fail("it has no function {}; its public functions are {}", quote(chosen), choices);
+    for (const std::string& name : {chosen.empty() ? "main" : chosen, std::string("forward")}) {
       if (functions.contains(name)) return *functions.at(name);
     }
-    fail("it has no public function");
+    if (exported.empty()) fail("it has no public function");
+    if (exported.size() > 1)
+      fail("it has the public functions {}; choose one with --entry, or with `entry` of ingot.read", choices);
+    return *functions.at(exported.front());
   }
 
   std::map<std::string, const Region*> functions;
@@ -94,8 +101,7 @@ class Translator {
         lowerings_(function),
         allowance_((64 * survey.operations) + 100'000) {}
 
-  void translate_entry(const Shapes& shapes) {
-    const Region& entry = survey_.entry();
+  void translate_entry(const Region& entry, const Shapes& shapes) {
     const Terms inputs = mapped(entry.arguments, [&](const Value& argument) {
       const std::string name = fmt::format("arg{}", function_.input_names.size());
       return in_context(
@@ -109,7 +115,7 @@ class Translator {
     for (std::size_t i = 0; i < outputs.size(); ++i)
       function_.output_names.push_back(fmt::format("result{}", i));
     for (const auto& [name, value] : variables_) {
-      function_.output_names.push_back(name + ".next");
+      function_.output_names.push_back(graph::next_of(name));
       outputs.push_back(value);
     }
     if (outputs.empty()) fail("the model has no outputs");
@@ -151,8 +157,7 @@ class Translator {
     return builder().term(function_.add_input(name, type));
   }
 
-  /// A variable is an input and an output, which the caller carries from one run to the next. So is a flag
-  /// that tells it from its initial value.
+  /// TOSA leaves a variable without an initial value undefined until it is written. Here it is zeros.
   void declare(const Operation& operation) {
     const auto no_regions = [](const Region&, const Terms&) { return Terms(); };
     Node node(operation, {}, lowerings_, variables_, no_regions);
@@ -161,13 +166,15 @@ class Translator {
     const Integers extents = node.integers("var_shape", rank);
     if (std::ranges::any_of(extents, [](std::int64_t extent) { return extent < 0; }))
       fail("its shape is dynamic");
-    Term value = add_input(name, node.tensor("type").dtype(), extents);
+    const Term value = add_input(name, node.tensor("type").dtype(), extents);
+    Tensor initial = Tensor::of_integers(value.dtype(), {}, {0});
     if (node.has("initial_value")) {
-      const Term initial =
-          ops::reshape(ops::constant(builder(), node.tensor("initial_value")), value.shape());
-      value = ops::select(add_input(name + ".present", DType::boolean, {}), value, initial);
-      variables_[name + ".present"] = ops::scalar_of(builder(), 1, DType::boolean);
+      const Term given = ops::constant(builder(), node.tensor("initial_value"));
+      if (given.dtype() != value.dtype())
+        fail("it is {}, and its initial value is {}", value.type(), given.type());
+      initial = interpreter::evaluate_constant(ops::reshape(given, value.shape()).value()).value();
     }
+    function_.variables.emplace(name, initial);
     variables_[name] = value;
   }
 
@@ -236,14 +243,16 @@ class Translator {
 }  // namespace
 }  // namespace tosa
 
-graph::Program import_tosa(std::string_view file, const std::string& name, const tosa::Shapes& shapes) {
+graph::Program import_tosa(std::string_view file, const std::string& name, const tosa::Shapes& shapes,
+                           const std::string& entry) {
   const auto context = [&] { return name; };
   const tosa::Region tree = in_context(context, [&] { return tosa::read_mlir(file); });
   const tosa::Survey survey = in_context(context, [&] { return tosa::Survey(tree); });
   refuse_unknown(name, survey.unknown);
   graph::Program program;
-  in_context(context,
-             [&] { tosa::Translator(survey, program.functions.emplace_back()).translate_entry(shapes); });
+  in_context(context, [&] {
+    tosa::Translator(survey, program.functions.emplace_back()).translate_entry(survey.entry(entry), shapes);
+  });
   return program;
 }
 

@@ -1,6 +1,4 @@
 // Operators that run subgraphs, and resource variables.
-#include <utility>
-
 #include "import/tflite/operators.hpp"
 
 namespace ingot::tflite {
@@ -14,12 +12,17 @@ Term as_condition(const Terms& values) {
 }
 
 Terms branch(const Node& node) {
+  Variables& variables = node.translator().variables;
+  const Integers& callees = node.operation().callees;
+  const Terms before = variables.pack(callees, {});
   const auto side = [&](std::size_t callee) {
-    return [&node, callee] {
-      return node.translator().call(node.operation().callees[callee], node.all_stored(1));
+    return [&, callee] {
+      variables.unpack(callees, before);
+      return variables.pack(callees, node.translator().call(callees[callee], node.all_stored(1)));
     };
   };
-  return ops::branch(node.symbols(), as_condition({node.stored(0)}), side(0), side(1));
+  return variables.unpack(callees,
+                          ops::branch(node.symbols(), as_condition({node.stored(0)}), side(0), side(1)));
 }
 
 /// Null for an input or a constant.
@@ -44,27 +47,31 @@ class While {
         test_.outputs.size() != 1)
       fail("its subgraphs do not take and give its {} values", count);
     for (std::size_t i = 0; i < count; ++i) roles_.push_back(role_of(i));
-    turns_ = turns_while(test_.outputs.front());
+    // A test that assigns a variable must run, even if the number of iterations is known.
+    if (node.translator().variables.survey().written_by({node.operation().callees[0]}).empty())
+      turns_ = turns_while(test_.outputs.front());
     // Nothing else bounds a counter, so it could wrap around.
     if (!turns_) std::ranges::replace(roles_, Role::counter, Role::carried);
   }
 
   Terms run() const {
+    Translator& translator = node_.translator();
+    Variables& variables = translator.variables;
+    const Integers& callees = node_.operation().callees;
     const Term always = ops::scalar_of(node_.builder(), 1, DType::boolean);
     const auto goes_on = [&](const Terms& values) {
-      Terms kept{turns_ ? always
-                        : as_condition(node_.translator().call(node_.operation().callees[0], values))};
+      Terms kept{turns_ ? always : as_condition(translator.call(callees[0], values))};
       for (std::size_t i = 0; i < values.size(); ++i) {
         if (roles_[i] == Role::carried) kept.push_back(values[i]);
       }
-      return kept;
+      return variables.pack(callees, std::move(kept));
+    };
+    const auto take_turn = [&](const Dim& turn, const Terms& carried) {
+      return goes_on(translator.call(callees[1], values_at(turn, variables.unpack(callees, carried))));
     };
     const Dim count = turns_.value_or(dim_range.high);
     return values_at(
-        count,
-        ops::loop(node_.symbols(), count, goes_on(initial_), [&](const Dim& turn, const Terms& carried) {
-          return goes_on(node_.translator().call(node_.operation().callees[1], values_at(turn, carried)));
-        }));
+        count, variables.unpack(callees, ops::loop(node_.symbols(), count, goes_on(initial_), take_turn)));
   }
 
  private:
@@ -134,37 +141,28 @@ class While {
   std::optional<Dim> turns_;
 };
 
-Terms initialize(const Node& node) {
-  Translator& translator = node.translator();
-  const bool was_initializing = std::exchange(translator.is_initializing, true);
-  translator.call(node.operation().callees[0], {});
-  translator.is_initializing = was_initializing;
-  return {};
-}
+/// The importer has run its subgraph already, to find the variables' initial values.
+Terms initialize(const Node& /*node*/) { return {}; }
 
+/// A handle holds the number of its variable.
 Term handle(const Node& node) {
-  return as_scalar(node.list({node.translator().resource_number(node.options().text(1))}));
+  const std::size_t number = node.translator().variables.survey().number_of(node.operation());
+  return as_scalar(node.list({static_cast<std::int64_t>(number)}));
 }
 
-Resource& resource_of(const Node& node) {
-  std::vector<Resource>& all = node.translator().resources;
+std::size_t resource_of(const Node& node) {
+  const auto& entries = node.translator().variables.survey().entries();
   const Integers number = node.integers(0);
-  if (number.size() != 1 || number[0] < 0 || number[0] >= std::ssize(all))
+  if (number.size() != 1 || number[0] < 0 || number[0] >= std::ssize(entries) ||
+      entries[number[0]].tensor != nullptr)
     fail("its input 0 is not a variable");
-  return all[number[0]];
+  return number[0];
 }
 
-Term read_variable(const Node& node) {
-  const Resource& resource = resource_of(node);
-  if (!resource.value) fail("the variable {} has no value yet", quote(resource.name));
-  return resource.value;
-}
+Term read_variable(const Node& node) { return node.translator().variables.read(resource_of(node)); }
 
 Terms assign_variable(const Node& node) {
-  Resource& resource = resource_of(node);
-  if (&node.builder().block() != &node.translator().outermost)
-    fail("assigning the variable {} inside a loop or a branch is not supported", quote(resource.name));
-  if (!resource.is_input || !node.translator().is_initializing) resource.value = node.stored(1);
+  node.translator().variables.write(resource_of(node), node.stored(1));
   return {};
 }
 

@@ -1,6 +1,7 @@
 // Operators that compute each element by itself, and those that make tensors out of dims.
 #include <numbers>
 
+#include "import/fixed_point.hpp"
 #include "import/tflite/operators.hpp"
 #include "ops/broadcasting.hpp"
 #include "ops/composites.hpp"
@@ -142,6 +143,17 @@ Term broadcast_shapes(const Node& node) {
   return node.list(ops::broadcast_shapes(first, node.dims(1)));
 }
 
+/// Between codes of which either is wider than a byte, all of LiteRT's kernels compute in fixed point.
+Term change_scale(const Node& node) {
+  const TensorInfo& from = node.input(0);
+  const TensorInfo& to = node.output();
+  if (!from.is_quantized() || !to.is_quantized() || (size_of(from.dtype) == 1 && size_of(to.dtype) == 1))
+    return node[0];
+  const Term centred = ops::cast(node.stored(0), DType::i64) - static_cast<double>(from.zero_point());
+  const Term steps = fixed_point::rescale(centred, static_cast<double>(from.scale()) / to.scale());
+  return fixed_point::saturate(steps + static_cast<double>(to.zero_point()), to.dtype);
+}
+
 }  // namespace
 
 Operators elementwise_operators() {
@@ -159,6 +171,7 @@ Operators elementwise_operators() {
       {"CEIL", unary(cref(ops::ceil))},
       {"COMPLEX_ABS", {magnitude, true}},
       {"COS", unary(cref(ops::cos))},
+      {"DENSIFY", {[](const Node& node) { return node.stored(0); }}},
       {"DEQUANTIZE", unary(&ops::widened)},
       {"DIV", {[](const Node& node) { return node.activated(node.lower("Div", {node[0], node[1]}), 0); }}},
       {"ELU", lowered("Elu")},
@@ -195,7 +208,7 @@ Operators elementwise_operators() {
       {"ONE_HOT", {one_hot}},
       {"POW", binary(cref(ops::power))},
       {"PRELU", binary(&leaky)},
-      {"QUANTIZE", unary(std::identity())},
+      {"QUANTIZE", {change_scale}},
       {"RANGE", lowered("Range")},
       {"RANK", {[](const Node& node) { return as_scalar(node.list({node.stored(0).rank()})); }, true}},
       {"REAL", {[](const Node& node) { return part_of(node, 0); }, true}},

@@ -1,6 +1,7 @@
 // Recurrent layers, whose states are variables among their inputs. As in ONNX's, the inputs' share of every
 // gate is one product, made before the loop. TFLite's LSTM has what that one lacks: a clip of the cell, a
 // projection, layer normalization, and states that are codes.
+#include "import/fixed_point.hpp"
 #include "import/tflite/operators.hpp"
 #include "ops/composites.hpp"
 #include "ops/matmul.hpp"
@@ -24,11 +25,7 @@ Term time_first(Term x, bool is_time_major) {
 Term run_through_time(const Node& node, Term shares, const Integers& states, bool is_time_major, Step step) {
   const Shape row = part(shares.shape(), 1, 3);
   Terms initial{ops::scalar_of(node.builder(), 1, DType::boolean)};
-  for (const std::int64_t input : states) {
-    const Term state = of_rank(node.stored(input), 2);
-    // Where the batch is open, a converter gives the variables one item, whose zeros serve for all.
-    initial.push_back(ops::broadcast(state, {row[0], state.dim(1)}));
-  }
+  for (const std::int64_t input : states) initial.push_back(node.state(input, row[0]));
   const auto take_turn = [&](const Dim& time, const Terms& carried) {
     const Terms next =
         step(ops::reshape(ops::slice(shares, 0, time, 1), row), part(carried, 1, carried.size()));
@@ -160,12 +157,82 @@ Term memory_layer(const Node& node) {
   return MemoryLayer(node).run(node.options().flag(is_time_major));
 }
 
+/// SVDF factors a filter over features and time into `rank` pairs of vectors for each unit. Each call applies
+/// the feature weights to one frame, and pushes the results onto the state, which has the latest few of each
+/// filter. The time weights then apply to that history.
+class LowRankFilter {
+ public:
+  explicit LowRankFilter(const Node& node)
+      : node_(node), x_(of_rank(node.stored(frame), 2)), rank_(node.options().integer(rank)) {
+    const Term weights = of_rank(node.stored(time_weights), 2);
+    if (rank_ < 1 || weights.dim(0) % rank_ != 0)
+      fail("its rank {} does not divide its {} filters", rank_, weights.dim(0));
+    history_ = ops::reshape(node.state(state, x_.dim(0)), joined({x_.dim(0)}, weights.shape()));
+  }
+
+  Term run() const { return node_.input(frame).is_quantized() ? on_codes() : on_reals(); }
+
+ private:
+  enum Input : std::uint8_t { frame, feature_weights, time_weights, bias, state };
+  enum Field : std::uint8_t { rank, activation };
+
+  Term on_reals() const {
+    const Term history = push(ops::matmul(x_, swap_last_axes(of_rank(node_[feature_weights], 2))));
+    return node_.activated(plus_optional(sum_by_unit(history * node_[time_weights]), node_.optional(bias)),
+                           activation);
+  }
+
+  /// This follows TFLite's integer kernel to the bit, since a step of error would stay in the state. That
+  /// kernel leaves the activation to the range of its output.
+  Term on_codes() const {
+    const Term weights = of_rank(node_.stored(feature_weights), 2);
+    if (x_.dtype() != DType::i8 || weights.dtype() != DType::i8 || history_.dtype() != DType::i16 ||
+        node_.stored(time_weights).dtype() != DType::i16 || node_.output().dtype != DType::i8)
+      fail("of the integer SVDFs, only that of int8 with int16 state and time weights is supported");
+    const auto scale = [&](Input input) { return node_.input(input).scale(); };
+    const auto centred = [](Term codes, std::int64_t zero) {
+      return fixed_point::centred(codes, ops::scalar_of(codes.builder(), zero, codes.dtype()));
+    };
+    const Term features =
+        ops::matmul(centred(x_, node_.input(frame).zero_point()), centred(swap_last_axes(weights), 0));
+    const Term history = push(fixed_point::saturate(
+        fixed_point::rescale(features, scale(frame) * scale(feature_weights) / scale(state)), DType::i16));
+    Term sums =
+        sum_by_unit(ops::cast(history, DType::i32) * ops::cast(node_.stored(time_weights), DType::i32));
+    if (node_.has(bias)) sums = sums + node_.stored(bias);
+    const TensorInfo& output = node_.output();
+    const Term steps = fixed_point::rescale(sums, scale(state) * scale(time_weights) / output.scale());
+    return fixed_point::saturate(steps + static_cast<double>(output.zero_point()), DType::i8);
+  }
+
+  /// Drops the oldest result of each filter and appends the newest. Gives [batch, filters, memory].
+  Term push(Term newest) const {
+    const Term history = ops::concat(
+        {ops::slice(history_, 2, 1, history_.dim(2) - 1), ops::reshape(newest, joined(newest.shape(), {1}))},
+        2);
+    node_.update(state, merge_from(history, 1));
+    return history;
+  }
+
+  Term sum_by_unit(Term products) const {
+    const Shape units{products.dim(0), products.dim(1) / rank_};
+    const Term rows = ops::reshape(products, joined(units, {products.dim(2) * rank_}));
+    return ops::reshape(ops::reduce(ops::summing, rows, {2}), units);
+  }
+
+  const Node& node_;
+  Term x_;
+  std::int64_t rank_;
+  Term history_;
+};
+
 }  // namespace
 
 Operators recurrent_operators() {
   return {
       {"LSTM", {memory_step}},
       {"RNN", {[](const Node& node) { return plain_layer(node, 0, true); }}},
+      {"SVDF", {[](const Node& node) { return LowRankFilter(node).run(); }}},
       {"UNIDIRECTIONAL_SEQUENCE_LSTM", {memory_layer}},
       {"UNIDIRECTIONAL_SEQUENCE_RNN",
        {[](const Node& node) { return plain_layer(node, 1, node.options().flag(0)); }}},
