@@ -61,7 +61,7 @@ class Archive:
         entries["config"][name] = entry
         self.parts |= {config: json.dumps(entries), f"data/{kind}/{record}": contents}
 
-    def add_node(self, target, **arguments):
+    def add_node(self, target, /, **arguments):
         inputs = [{"name": name, "arg": value, "kind": 1} for name, value in arguments.items()]
         node = {"target": target, "inputs": inputs, "outputs": [], "metadata": {}, "name": "added"}
         self.module["graph"]["nodes"].append(node)
@@ -127,6 +127,8 @@ def test_what_is_not_needed_is_never_read(archive, change):
 
 
 SYMBOL, PICKLED = "Symbol('s40', positive=True, integer=True)", "is pickled and is not plain tensors"
+# Python reads both as __dict__.
+WIDE_LETTER, WIDE_LINE = "__\N{FULLWIDTH LATIN SMALL LETTER D}ict__", "_\N{FULLWIDTH LOW LINE}dict__"
 REFUSED = {
     "weight": (lambda a: a.add_entry("weights", "head.bias", "weight_9", saved(a.payload)), PICKLED),
     "constant": (lambda a: a.add_entry("constants", "c", "tensor_0", saved(a.payload)), PICKLED),
@@ -145,6 +147,20 @@ REFUSED = {
     "guard": (lambda a: a.program.update(guards_code=[a.code]), "which Ingot cannot check"),
     "input's name": (lambda a: a.replace("image", f"image={a.code}"), "in place of a name"),
     "weight's name": (lambda a: a.replace("head.bias", f'head."+str({a.code})+"'), "of a weight's name"),
+    "name that Python normalizes": (lambda a: a.replace("image", WIDE_LETTER), "in place of a name"),
+    "weight's name that Python normalizes": (
+        lambda a: a.replace("head.bias", f"head.{WIDE_LINE}"),
+        "of a weight's name",
+    ),
+    "weight's name with FX's marker": (lambda a: a.replace("head.bias", "head.# COUNTER: 1"), "FX's source"),
+    "argument with FX's marker": (
+        lambda a: a.add_node(
+            "torch.ops.aten._assert_scalar.default",
+            self={"as_bool": True},
+            assert_msg={"as_string": "# COUNTER: 1"},
+        ),
+        "FX's source",
+    ),
     "function": (
         lambda a: a.add_node("torch.serialization.os.mkdir", path={"as_string": str(a.marker)}),
         "Ingot lacks: torch.serialization.os.mkdir",
@@ -169,6 +185,22 @@ def test_what_could_run_code_is_refused(archive, change):
     apply(archive)
     with pytest.raises(ingot.Error, match=message):
         archive.read()
+
+
+def test_another_librarys_operator_is_given_no_text(archive):
+    """Like torchvision's write_file, this one runs its own code even on fake tensors."""
+
+    def mark(path, x):
+        Path(path).touch()
+
+    with torch.library._scoped_library("marking", "DEF") as library:
+        library.define("mark(str path, Tensor x) -> ()")
+        library.impl("mark", mark, "CompositeImplicitAutograd")
+        path, image = {"as_string": str(archive.marker)}, {"as_tensor": {"name": "image"}}
+        archive.add_node("torch.ops.marking.mark.default", path=path, x=image)
+        archive.module["graph"]["nodes"][-1]["outputs"] = [{"as_none": True}]
+        with pytest.raises(ingot.Error, match=r"marking\.mark\.default, which takes text"):
+            archive.read()
 
 
 def test_an_ordinary_file_gives_the_model_that_its_program_gives(tmp_path):

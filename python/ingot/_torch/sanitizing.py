@@ -10,6 +10,7 @@ import dataclasses
 import json
 import operator
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -64,16 +65,25 @@ def _visit(value: Any, rule: Callable[[str], Any] | None = None) -> Any:
 
 
 def _check_name(name: str) -> str:
-    if not re.fullmatch(r"\w*", name):
+    """Python normalizes identifiers, so a name in any other form would mean something else in FX's source."""
+    if not re.fullmatch(r"\w*", name) or not unicodedata.is_normalized("NFKC", name):
         raise Error(f"it has {name!r} in place of a name")
     return name
 
 
 def _check_weight_name(name: str) -> str:
     """FX puts each part of it between quotes without escaping it, and follows the parts as attributes."""
-    if not name.isprintable() or re.search(r"""["'\\]|(^|\.)__\w+__(\.|$)""", name):
+    is_plain = name.isprintable() and unicodedata.is_normalized("NFKC", name)
+    if not is_plain or re.search(r"""["'\\]|(^|\.)__\w+__(\.|$)""", name):
         raise Error(f"it has {name!r} in place of a weight's name")
-    return name
+    return _check_text(name)
+
+
+def _check_text(text: str) -> str:
+    """FX deletes each line that has its marker, even inside quotes, and that would leave a name unbound."""
+    if "# COUNTER:" in text:
+        raise Error(f"it has the text {text!r}, which would change FX's source")
+    return text
 
 
 # Operators
@@ -103,6 +113,12 @@ def _check_operator(name: str) -> str:
             target = getattr(getattr(getattr(torch.ops, library), function, None), overload, None)
             if not isinstance(target, torch._ops.OpOverload):
                 raise Error(f"it uses {name}, which is not registered; import the package that defines it")
+            # Another library's operator may run its own code on fake tensors, and text may name a file.
+            if library != "aten" and _takes(target, "str"):
+                raise Error(
+                    f"it uses {library}.{function}.{overload}, which takes text and could act on it; "
+                    "if you trust the file, pass torch.export.load(path) to Ingot"
+                )
             is_allowed = _is_only_traced(target)
         case _:
             is_allowed = name in _PYTHON_FUNCTIONS
@@ -119,8 +135,12 @@ def _is_only_traced(target: Any) -> bool:
     """
     if find_entry(target) is not None or target in graph.all_decompositions():
         return True
-    types = " ".join(str(formal.type) for formal in target._schema.arguments if not formal.is_out)
-    return torch._C._dispatch_has_kernel(target.name()) and ("Tensor" in types or "str" not in types)
+    takes_only_text = _takes(target, "str") and not _takes(target, "Tensor")
+    return torch._C._dispatch_has_kernel(target.name()) and not takes_only_text
+
+
+def _takes(target: Any, type_name: str) -> bool:
+    return any(type_name in str(formal.type) for formal in target._schema.arguments if not formal.is_out)
 
 
 # Sizes
@@ -163,7 +183,7 @@ _RULES: dict[str, Callable[[str], Any]] = {
     "expr_str": _parse_size,
     **dict.fromkeys(["target", "as_operator"], _check_operator),
     **dict.fromkeys(["parameter_name", "buffer_name", "tensor_constant_name"], _check_weight_name),
-    **dict.fromkeys(["as_string", "as_strings"], str),  # FX writes an operator's arguments with repr.
+    **dict.fromkeys(["as_string", "as_strings"], _check_text),  # FX writes these with repr.
 }
 
 
