@@ -154,3 +154,20 @@ def test_complex_tensors_of_any_layout_cross_to_and_from_pytorch():
 def test_any_other_operator_on_complex_tensors_is_refused_by_name():
     with pytest.raises(ingot.Error, match=r"aten.tanh.default on complex tensors \(node tanh\)"):
         ingot.read(export(torch.tanh, complex_noise(2)))
+
+
+def test_a_complex_parameter_is_trained():
+    class Filter(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.gains = nn.Parameter(complex_noise(5))
+
+        def forward(self, x):
+            return fft.irfft(fft.rfft(x) * self.gains)
+
+    module, x, labels = Filter(), torch.randn(3, 8), torch.randn(3, 8)
+    trainer = ingot.Trainer(export(module, x), ingot.SGD(0.1), "mean_squared_error", target="interpreter")
+    trainer.step({"x": x}, labels)
+    nn.functional.mse_loss(module(x), labels).backward()
+    torch.optim.SGD(module.parameters(), 0.1).step()
+    assert_close(torch.from_numpy(trainer.weights["gains"]), torch.view_as_real(module.gains.detach()))

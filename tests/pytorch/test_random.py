@@ -63,6 +63,30 @@ def test_distributions_are_pytorchs():
         assert np.abs(shares[0] - shares[1]).max() < 0.02, name
 
 
+# Each function has a row of parameters that PyTorch accepts, and then rows that it refuses.
+PARAMETERS = {
+    "multinomial": (lambda x: torch.multinomial(x, 1), [0, 2], [[-1, 2], [0, 0], [1, np.nan], [1, np.inf]]),
+    "bernoulli": (torch.bernoulli, [0, 1], [[-0.1, 1], [0, 1.1], [0, np.nan]]),
+    "bernoulli_": (lambda x: torch.empty_like(x).bernoulli_(x), [0, 1], [[0, 1.1]]),
+    "normal": (lambda x: torch.normal(1.0, x), [0, 2], [[-1, 2], [1, np.nan]]),
+}
+
+
+@pytest.mark.parametrize("name", PARAMETERS)
+def test_parameters_that_pytorch_refuses_are_refused(name):
+    function, good, refused = PARAMETERS[name]
+    x = torch.tensor([good, good], dtype=torch.float32)
+    model = ingot.compile(export(function, x, dynamic=[{0: torch.export.Dim("batch")}]))
+    assert model(x).flat[0] == function(x)[0, 0]
+    assert len(model(x[:0])) == 0
+    for row in refused:
+        x[1] = torch.tensor(row)
+        with pytest.raises(RuntimeError):
+            function(x)
+        with pytest.raises(ingot.Error, match=f"{name.rstrip('_')} needs"):
+            model(x)
+
+
 def test_torch_compile_follows_manual_seed():
     def function(x):
         return functional.dropout(x.sin(), 0.5) + torch.randn_like(x) + torch.bernoulli(x) * torch.rand(1)
@@ -140,3 +164,18 @@ def test_every_kind_of_dropout_is_fresh_in_training_and_gone_afterwards():
     )
     assert len({trainer.step({"x": x}, labels) for _ in range(3)}) == 3
     assert_same(ingot.compile(trainer.program(), "interpreter")(x), module.eval()(x))
+
+
+def test_an_unoptimized_onnx_export_trains_like_its_module(tmp_path):
+    """The exporter's optimizer would fold the batch norm, and merge the layer norms' equal gains."""
+    torch.manual_seed(0)
+    layers = nn.Conv1d(2, 4, 2), nn.BatchNorm1d(4), nn.LayerNorm(4), nn.Linear(4, 4), nn.LayerNorm(4)
+    module, x, labels = nn.Sequential(*layers).eval(), torch.randn(3, 2, 5), torch.randn(3, 4, 4)
+    torch.onnx.export(module, (x,), tmp_path / "net.onnx", input_names=["x"], optimize=False, verbose=False)
+    trainer = ingot.Trainer(tmp_path / "net.onnx", ingot.SGD(0.1), "mean_squared_error", target="interpreter")
+    trainer.step({"x": x}, labels)
+    functional.mse_loss(module(x), labels).backward()
+    torch.optim.SGD(module.parameters(), 0.1).step()
+    parameters = dict(module.named_parameters())
+    assert set(trainer.weights) == set(parameters)
+    assert_same(tuple(trainer.weights.values()), [parameters[name] for name in trainer.weights])

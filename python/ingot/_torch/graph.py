@@ -216,7 +216,7 @@ def _declare(symbols: Symbols, placeholders: Sequence[torch.fx.Node], inputs: Se
     def declare(example: Any, given: Input) -> Any:
         if given.value is not None:
             # As from ONNX, only floats are named. The rest then fold, and training leaves them alone.
-            is_weight = given.value.is_floating_point()
+            is_weight = given.value.is_floating_point() or given.value.is_complex()
             return _constant(
                 builder, given.value, given.name if is_weight else "", is_weight and given.frozen
             )

@@ -8,6 +8,7 @@ import math
 from typing import Any
 
 from ingot._builder import Builder, Number, Shape, Term, arithmetic, product
+from ingot._torch.operators.control import require
 from ingot._torch.table import Call, arguments_of, enter_all, translates
 
 Operand = Term | Number
@@ -26,6 +27,10 @@ def unit_uniform(call: Call) -> Term:
 def random_bits(builder: Builder, shape: Shape) -> Term:
     counters = builder.iota(product(shape)).cast("uint64")
     return builder.apply("random_key").apply("fold_in", counters).reshape(shape)
+
+
+def require_all(call: Call, holds: Term, message: str) -> None:
+    require(call, holds.flattened().reduce("min", [0]), message)
 
 
 def dropped(x: Term, probability: Operand) -> list[Term]:
@@ -52,6 +57,8 @@ def uniform(call: Call, _: object, low: float, high: float, *__: object) -> Term
 
 @translates("normal")
 def normal(call: Call, mean: Operand, deviation: Operand, *_: object) -> Term:
+    if isinstance(deviation, Term):
+        require_all(call, deviation >= 0, "normal needs deviations of at least 0")
     return like_result(call).lower("RandomNormalLike") * deviation + mean
 
 
@@ -73,12 +80,22 @@ def randperm(call: Call, *_: object) -> Term:
 
 @translates("bernoulli.p bernoulli.Tensor")
 def bernoulli(call: Call, _: Term, probability: Operand, *__: object) -> Term:
+    if isinstance(probability, Term):
+        require_all(
+            call, (probability >= 0) & (probability <= 1), "bernoulli needs probabilities from 0 to 1"
+        )
     return like_result(call).like(probability).broadcast(call.shape).lower("Bernoulli")
 
 
 @translates("multinomial")
 def multinomial(call: Call, weights: Term, samples: int, replacement: bool, *_: object) -> Term:
-    logits = weights.widened().with_rank(2).apply("log")
+    weights = weights.widened().with_rank(2)
+    require_all(
+        call,
+        (weights >= 0) & (weights < math.inf) & (weights.reduce("max", [1]) > 0),
+        "multinomial needs weights that are finite, not negative, and not all 0 in any row",
+    )
+    logits = weights.apply("log")
     if replacement:
         return logits.lower("Multinomial", sample_size=samples)
     # The classes that are greatest under Gumbel noise are a sample without replacement.
@@ -115,6 +132,6 @@ enter_all(
         "normal_functional": lambda call, _, *arguments: normal(call, *arguments),
         "log_normal": lambda call, _, *arguments: normal(call, *arguments).apply("exp"),
         "randint_like": lambda call, _, *arguments: randint(call, *arguments),
-        "bernoulli": lambda _, probabilities, *__: probabilities.lower("Bernoulli"),
+        "bernoulli": lambda call, probabilities, *_: bernoulli(call, probabilities, probabilities),
     }
 )
