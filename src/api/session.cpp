@@ -68,7 +68,8 @@ void Session::add_link(std::size_t output, std::size_t input, const runtime::Var
 std::vector<Array> Session::run(std::span<const Array> arrays) {
   if (arrays.size() != free_inputs_.size())
     runtime::check_count(without_variables(signature_), arrays.size());
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(turn_);
+  turn_.refuse_reentry("run a stateful model");
   Inputs inputs = kept_;
   for (std::size_t i = 0; i < arrays.size(); ++i)
     inputs[free_inputs_[i]].emplace(converted(inputs_[free_inputs_[i]], arrays[i]));
@@ -76,7 +77,8 @@ std::vector<Array> Session::run(std::span<const Array> arrays) {
 }
 
 NamedArrays Session::run(const NamedArrays& arrays) {
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(turn_);
+  turn_.refuse_reentry("run a stateful model");
   Inputs inputs = kept_;
   Place place;
   for (const auto& [name, array] : arrays) {
@@ -113,7 +115,7 @@ std::vector<Array> Session::step(Inputs inputs, Place place) {
 }
 
 NamedArrays Session::state() const {
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(turn_);
   NamedArrays copies;
   for (const Link& link : links_) {
     const std::string& name = inputs_[link.input].name;
@@ -144,7 +146,8 @@ void Session::reset(const NamedArrays& state) {
     runtime::check_input(signature_, signature_.inputs[link->input], as_inputs({&copy, 1}).front());
     next[link->input].emplace(copy);
   }
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(turn_);
+  turn_.refuse_reentry("reset a stateful model");
   kept_ = std::move(next);
 }
 

@@ -1,9 +1,8 @@
 // One stream of runs of a model, and the state that it keeps between them.
 #pragma once
 
-#include <mutex>
-
 #include "api/engine.hpp"
+#include "api/turns.hpp"
 #include "ingot/model.hpp"
 
 namespace ingot::api {
@@ -61,7 +60,7 @@ class Session {
   /// The positions of the ports that no link joins.
   std::vector<std::size_t> free_inputs_;
   std::vector<std::size_t> free_outputs_;
-  mutable std::mutex mutex_;
+  mutable Turns turn_;
   Inputs kept_;
 };
 

@@ -134,7 +134,8 @@ def test_a_counted_loop_does_not_wait_for_each_turn():
         with counting("waits") as counts:
             model(count=np.array(count), x=floats(3, 5))
         waits += counts
-    assert waits[0] == waits[1]
+    # It waits once in 2,048 launches, so that it can be stopped.
+    assert waits[1] == waits[0] + 1
 
 
 def test_graphs_are_bounded_and_sequences_that_never_repeat_make_none():
