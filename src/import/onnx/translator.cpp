@@ -97,7 +97,7 @@ void Translator::define_initializers(const GraphProto& graph) {
                  const Tensor value = read();
                  // Only the outermost graph's names are sure to mean one tensor each.
                  const bool is_weight = &graph == &model_.graph && is_float(value.dtype());
-                 define(name, builder.add(ops::Constant(value, std::string(is_weight ? name : ""))));
+                 define(name, builder.add(stored_constant(value, is_weight ? name : "")));
                });
   };
   for (const TensorProto& dense : graph.initializers)
