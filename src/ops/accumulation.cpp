@@ -64,6 +64,15 @@ void scan_logarithms(kernel::Builder& code, Val start, const Dim& steps, ScanInp
   });
 }
 
+/// Takes one step of Kahan's summation. The total at `place` is followed by its error along `pair_axis`.
+void add_compensated(Workspace& space, const Index& place, std::int64_t pair_axis, Val term) {
+  Index beside = place;
+  beside[pair_axis] = 1;
+  const auto [sum, error] = kernel::two_sum(space.load(place), term + space.load(beside));
+  space.store(place, sum);
+  space.store(beside, error);
+}
+
 Shape after(const Shape& shape, std::int64_t axis) { return part(shape, axis + 1, shape.size()); }
 
 Term cumulate_backwards(const Combiner& how, Term x, std::int64_t axis) {
@@ -149,6 +158,12 @@ Types Scatter::infer(Inference& operands) const {
   operands.expect(positions.rank() == data.rank() && updates.rank() == data.rank(),
                   "the operands differ in rank");
   if (how != nullptr) expect_combinable(operands, *how);
+  if (compensated) {
+    operands.expect(how == &summing && is_float(data.dtype), "only a sum of floats can be compensated");
+    operands.expect(
+        axis + 1 < std::ssize(data.shape) && data.shape[axis + 1] == 2 && updates.shape[axis + 1] == 1,
+        "a compensated sum needs a next axis of 2 in the data, and of 1 in the updates");
+  }
   for (const std::int64_t other : count_from(0, std::ssize(data.shape))) {
     if (positions.shape[other] != 1)
       operands.require_equal(positions.shape[other], updates.shape[other],
@@ -164,15 +179,23 @@ Types Scatter::infer(Inference& operands) const {
 }
 
 // The result's elements are the accumulators, and the positions decide how many terms each gets. So there are
-// no blocks to carry, and a sum that may be long gets a wider dtype instead.
-Term Scatter::fold(graph::Builder& /*builder*/, const Terms& operands, const TensorType& result) const {
+// no blocks to carry, and in a sum that may be long each element keeps its rounding error beside it instead.
+Term Scatter::fold(graph::Builder& builder, const Terms& operands, const TensorType& result) const {
   const Dim& terms = operands[2].dim(axis);
-  if (how != &summing || !is_float(result.dtype) || surely_at_most(terms, 1)) return {};
-  const DType wide =
-      surely_at_most(terms, kernel::product_blocks.block) ? arithmetic_dtype(result.dtype) : DType::f64;
-  if (wide == result.dtype) return {};
-  return cast(scatter(cast(operands[0], wide), operands[1], cast(operands[2], wide), axis, how, wraps),
-              result.dtype);
+  if (how != &summing || compensated || !is_float(result.dtype) || surely_at_most(terms, 1)) return {};
+  if (is_narrow_float(result.dtype))
+    return cast(builder.add(*this, {widened(operands[0]), operands[1], widened(operands[2])}), result.dtype);
+  if (surely_at_most(terms, kernel::product_blocks.block)) return {};
+
+  const auto with_next_axis = [&](Term x) {
+    return reshape(x, joined(joined(part(x.shape(), 0, axis + 1), {1}), after(x.shape(), axis)));
+  };
+  const Term totals = with_next_axis(operands[0]);
+  const Term pairs = concat({totals, zeros(totals, totals.shape())}, axis + 1);
+  Scatter kahan = *this;
+  kahan.compensated = true;
+  const Term sums = builder.add(kahan, {pairs, with_next_axis(operands[1]), with_next_axis(operands[2])});
+  return reshape(slice(sums, axis + 1, 0, 1), result.shape);
 }
 
 // Only updates that differ along the axis can meet, so tasks share the axes before it and lanes those after.
@@ -185,6 +208,7 @@ void Scatter::program(Workspace& space) const {
     place[axis] =
         space.position(1, broadcast_index(index, space.operand(1).shape), max(data[axis], 1), wraps);
     const Val element = space.at(2, index);
+    if (compensated) return add_compensated(space, place, axis + 1, element);
     space.store(place, how != nullptr ? how->combine(space.load(place), element) : element);
   };
   code.parallel(part(data, 0, axis), [&](const Index& outer) {

@@ -36,11 +36,16 @@ struct Scatter final : Irregular {
   std::int64_t axis;
   /// Whether a negative position counts from the end. Otherwise it is out of range.
   bool wraps;
+  /// Whether a sum is Kahan's. The axis after `axis` then has the extent 2 in the data, for each total and
+  /// its rounding error, and 1 in the updates.
+  bool compensated = false;
 
   explicit Scatter(const Combiner* how = nullptr, std::int64_t axis = 0, bool wraps = true);
   std::string_view name() const override { return name_; }
   std::unique_ptr<Operator> clone() const override { return std::make_unique<Scatter>(*this); }
-  std::vector<Attribute> attributes() override { return {{"axis", &axis}, {"wraps", &wraps, wraps}}; }
+  std::vector<Attribute> attributes() override {
+    return {{"axis", &axis}, {"wraps", &wraps, wraps}, {"compensated", &compensated, !compensated}};
+  }
   Types infer(Inference& operands) const override;
   Term fold(graph::Builder& builder, const Terms& operands, const TensorType& result) const override;
   void program(Workspace& space) const override;

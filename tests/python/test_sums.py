@@ -63,6 +63,36 @@ def test_infinities_survive_the_carries(target):
         np.testing.assert_allclose(actual, [expected], rtol=summations.PRODUCT)
 
 
+LONG_SCATTER = """ingot 1
+    fn main(x: f32[3, n, 5], i: i64[3, m, 5], u: f32[3, m, 5]) { scatter_sum(x, i, u, axis = 1) }"""
+
+
+@pytest.mark.parametrize("target", [*TARGETS, "opencl"])
+def test_a_long_scatter_along_a_middle_axis(target):
+    x, updates = page(3, 4, 5), page(3, 5000, 5)
+    updates[0, 7, 0], updates[1, 7, 1] = np.inf, np.nan
+    positions = np.random.default_rng(0).integers(-4, 4, updates.shape)
+    exact = x.astype(np.float64)
+    np.add.at(exact, (np.arange(3)[:, None, None], positions, np.arange(5)), updates)
+    actual = ingot.compile(ingot.parse(LONG_SCATTER), target=target)(x, positions, updates)
+    np.testing.assert_allclose(actual, exact, rtol=2e-7)
+
+
+def test_a_long_scatter_suits_a_device_without_f64():
+    assert "f64" not in str(ingot.parse(LONG_SCATTER))
+
+
+def test_a_long_scatter_has_the_gradient_of_a_short_one():
+    program = ingot.parse("""ingot 1
+        fn main(x: f32[4], i: i64[m], u: f32[m], w: f32[4]) { sum(scatter_sum(x, i, u, axis = 0) * w) }""")
+    positions, weights = np.array([3, 0, 3, -2]), np.float32([1, 2, 3, 4])
+    *_, to_x, to_updates = ingot.compile(ingot.grad(program, ["x", "u"]))(
+        page(4), positions, page(4), weights
+    )
+    np.testing.assert_array_equal(to_x, weights)
+    np.testing.assert_array_equal(to_updates, weights[positions])
+
+
 def test_a_running_sum_of_positive_terms_never_falls():
     x = np.exp(np.random.default_rng(0).normal(0, 8, 50_000)).astype(np.float32)
     model, _ = Case("CumSum", x, Weight(np.array(0))).build()
