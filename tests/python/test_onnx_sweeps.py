@@ -194,3 +194,14 @@ def test_antialiasing_keeps_a_nan_within_its_filters():
     model, _ = Case("Resize", x, None, None, (16,), mode="linear", antialias=1).build()
     distances = abs((np.arange(16) + 0.5) * 2.5 - 0.5 - 20)
     np.testing.assert_array_equal(np.isnan(ingot.compile(model)(x)), distances < 2.5)
+
+
+@pytest.mark.parametrize("mode", ["linear", "cubic"])
+@pytest.mark.parametrize("form", ["symbolic", "run_time"])
+def test_a_nan_stays_in_its_image_and_channel(mode, form):
+    """In these forms only a run can tell that the batch and the channels keep their lengths."""
+    x = floats(3, 3, 6, 6)
+    x[1, 1, 2, 2] = np.nan
+    case = Case("Resize", x, None, None, [3, 3, 12, 12], mode=mode)
+    model, feed = case.build(form)
+    assert_same(ingot.compile(model).run(feed)["y0"], by_onnx_runtime(case))

@@ -18,7 +18,8 @@ namespace {
 struct Filter {
   Term positions;
   Term weights;
-  /// Whether some taps lie beyond the filter's support, where a NaN or an infinity must not count.
+  /// Whether a tap of weight 0 is no part of the filter, so that a NaN or an infinity under it must not
+  /// count.
   bool has_spare_taps;
 };
 
@@ -43,7 +44,9 @@ Filter make_filter(Node& node, const Interpolation& method, const AxisSamples& s
     weights = ops::select(ops::equal(ops::cast(positions, DType::f64), pixel), weights, real(0));
   if (method.excludes_outside || method.antialiases)
     weights = weights / ops::reduce(ops::summing, weights, {0});
-  return {positions, weights, method.antialiases};
+  // An axis that turns out to keep its length, such as the batch, must not mix a NaN into its neighbours.
+  const bool may_keep_length = (pixels - extent).constant().value_or(0) == 0;
+  return {positions, weights, method.antialiases || may_keep_length};
 }
 
 Term apply_filter(Term x, std::int64_t axis, const Filter& filter) {
