@@ -2,7 +2,6 @@
 
 #include "ops/composites.hpp"
 #include "ops/generators.hpp"
-#include "training/fixed_tables.hpp"
 
 namespace ingot::training {
 namespace {
@@ -45,7 +44,7 @@ std::set<std::string> fixed_weights_of(const graph::Function& function) {
   constexpr std::size_t mean = 3;
   std::set<std::string> names;
   for_each_weight(function, [&](const graph::Node& node, const ops::Constant& constant) {
-    if (constant.frozen || is_fixed_table(constant.value)) names.insert(constant.weight);
+    if (constant.frozen) names.insert(constant.weight);
     for (const auto& [reader, operand] : node.result()->uses()) {
       if (reader->as<ops::BatchNorm>() != nullptr && operand >= mean) names.insert(constant.weight);
     }

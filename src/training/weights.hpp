@@ -12,8 +12,7 @@ using Weights = std::map<std::string, Tensor>;
 
 Weights weights_of(const graph::Function& function);
 
-/// The weights that are no parameters: frozen ones, the mean and variance of a batch norm, masks and tables
-/// of positions.
+/// The weights that are no parameters: frozen ones, and the mean and variance of a batch norm.
 std::set<std::string> fixed_weights_of(const graph::Function& function);
 
 /// An output named `x.next` is the next value of `x`. This gives that `x`, and nothing for any other output.

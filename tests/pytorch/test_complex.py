@@ -171,3 +171,19 @@ def test_a_complex_parameter_is_trained():
     nn.functional.mse_loss(module(x), labels).backward()
     torch.optim.SGD(module.parameters(), 0.1).step()
     assert_close(torch.from_numpy(trainer.weights["gains"]), torch.view_as_real(module.gains.detach()))
+
+
+def test_a_complex_buffer_lasts_between_calls():
+    class Rotor(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("phase", complex_noise(3))
+
+        def forward(self, x):
+            self.phase.mul_(1j)
+            return self.phase.real * x
+
+    module, x = Rotor(), torch.randn(3)
+    model = ingot.compile(export(module, x), "interpreter")
+    for _ in range(3):
+        assert_close(torch.from_numpy(model(x)), module(x))

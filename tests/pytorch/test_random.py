@@ -179,3 +179,13 @@ def test_an_unoptimized_onnx_export_trains_like_its_module(tmp_path):
     parameters = dict(module.named_parameters())
     assert set(trainer.weights) == set(parameters)
     assert_same(tuple(trainer.weights.values()), [parameters[name] for name in trainer.weights])
+
+
+def test_a_parameter_that_starts_out_like_a_mask_is_trained():
+    module = nn.Linear(4, 4)
+    with torch.no_grad():
+        module.weight.copy_(torch.ones(4, 4).tril())
+    trainer = ingot.Trainer(
+        export(module, torch.randn(2, 4)), ingot.SGD(), "mean_squared_error", target="interpreter"
+    )
+    assert set(trainer.weights) == {"weight", "bias"}

@@ -146,6 +146,7 @@ def _variables(program: Any) -> dict[str, torch.Tensor]:
             value = stored[spec.target].detach()
             if value.is_meta or isinstance(value, torch._subclasses.FakeTensor):
                 raise Error(f'the buffer "{spec.target}" has no values; export the model with real weights')
+            value = torch.view_as_real(value) if value.is_complex() else value
             # NumPy lacks the narrow floats. They are exact in float32, and the program converts them back.
             is_narrow = value.is_floating_point() and value.itemsize < 4
             variables[spec.target] = (value.float() if is_narrow else value).cpu()

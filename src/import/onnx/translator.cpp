@@ -3,6 +3,7 @@
 #include <ranges>
 #include <utility>
 
+#include "import/fixed_tables.hpp"
 #include "import/onnx/operators.hpp"
 #include "import/onnx/order.hpp"
 #include "import/onnx/sparse.hpp"

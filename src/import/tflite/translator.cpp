@@ -1,6 +1,7 @@
 #include "import/tflite/translator.hpp"
 
 #include "import/context.hpp"
+#include "import/fixed_tables.hpp"
 #include "import/tflite/operators.hpp"
 
 namespace ingot::tflite {
@@ -37,8 +38,7 @@ Term Frame::read(std::int64_t tensor) {
   const TensorInfo& source = info(tensor);
   if (!source.is_constant()) fail("nothing defines the tensor {}", quote(source.name));
   const bool is_weight = is_float(source.dtype) && !source.shape.empty() && namesakes_[source.name] == 1;
-  return term = translator_.builder.add(
-             ops::Constant(source.value(), std::string(is_weight ? source.name : "")));
+  return term = translator_.builder.add(stored_constant(source.value(), is_weight ? source.name : ""));
 }
 
 void Frame::write(std::int64_t tensor, Term value) {

@@ -189,7 +189,7 @@ Value identity(Node& node) {
   const Tensor& tensor = source->value;
   const bool is_uniform = tensor == tensor.view(tensor.shape(), Integers(tensor.shape().size(), 0));
   if (!is_uniform || &node[0].value()->producer()->block() != &node.builder().block()) return value;
-  return node.builder().add(ops::Constant(tensor, std::string(node.output_name(0))));
+  return node.builder().add(ops::Constant(tensor, std::string(node.output_name(0)), source->frozen));
 }
 
 }  // namespace
