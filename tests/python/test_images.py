@@ -32,7 +32,7 @@ def noise(*shape, dtype=np.uint8):
 
 
 def save(image, name, **options):
-    image.save(name, **({} if name.endswith(".tiff") else LOSSLESS), **options)
+    image.save(name, **({} if name.endswith((".tiff", ".jp2")) else LOSSLESS), **options)
     return name
 
 
@@ -56,6 +56,7 @@ def test_an_image_is_turned_upright(suffix, orientation):
         *((mode, "tiff") for mode in ["1", "L", "LA", "P", "RGB", "RGBA", "CMYK"]),
         *((mode, "jpg") for mode in ["L", "RGB", "CMYK"]),
         *((mode, "bmp") for mode in ["L", "P", "RGB"]),
+        *((mode, "jp2") for mode in ["L", "RGB"]),
         ("RGBA", "webp"),
         ("P", "gif"),
         ("RGB", "ppm"),
@@ -67,6 +68,36 @@ def test_any_kind_of_colour_fits_any_number_of_channels(mode, suffix):
     for channels, wanted in [(1, "L"), (3, "RGB"), (4, "RGBA")]:
         expected = np.atleast_3d(np.asarray(Image.open(name).convert("RGBA").convert(wanted), int))
         assert_allclose(read(name, channels), expected, atol=1)
+
+
+@pytest.mark.parametrize("options", [{}, {"compression": "tiff_lzw"}, {"big_tiff": True}])
+def test_ycbcr_in_a_tiff_file_is_refused_unless_it_is_jpeg(options):
+    image = Image.new("RGB", (8, 8), (200, 30, 90))
+    image.convert("YCbCr").save("jpeg.tiff", compression="jpeg")
+    assert_allclose(read("jpeg.tiff"), np.asarray(image, int), atol=3)
+
+    image.convert("YCbCr").save("raw.tiff", **options)
+    with pytest.raises(ingot.Error, match="its colours are YCbCr"):
+        read("raw.tiff")
+
+    image.save("pages.tiff", save_all=True, append_images=[image, image.convert("YCbCr")], **options)
+    assert_array_equal(read("pages.tiff"), image)
+    with pytest.raises(ingot.Error, match="its colours are YCbCr"):
+        ingot.calibrate(convolution(3, 8), "pages.tiff")
+
+
+@pytest.mark.parametrize("mode", ["YCbCr", "CMYK"])
+def test_a_jpeg_2000_file_of_other_colours_is_refused(mode):
+    Image.new(mode, (8, 8)).save("image.jp2")
+    with pytest.raises(ingot.Error, match=f"its colours are {mode}"):
+        read("image.jp2")
+
+
+def test_a_tiff_file_may_be_big_endian():
+    samples = noise(6, 8, dtype=np.uint16)
+    Image.frombytes("I;16B", (8, 6), samples.astype(">u2").tobytes()).save("image.tiff")
+    assert Path("image.tiff").read_bytes().startswith(b"MM")
+    assert_array_equal(read("image.tiff", 1, "uint16")[..., 0], samples)
 
 
 def test_a_palette_may_have_transparency():

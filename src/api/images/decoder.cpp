@@ -52,8 +52,7 @@ Vips load_vips() {
   if (library == nullptr) {
     fail(
         "reading images needs libvips; install it with `apt install libvips42` or, for Ingot's Python "
-        "package, "
-        "with `pip install pyvips-binary`");
+        "package, with `pip install pyvips-binary`");
   }
   const auto find = [&]<class Function>(Function*& function, const char* name) {
     function = reinterpret_cast<Function*>(::dlsym(library, name));
@@ -193,6 +192,7 @@ Tensor turn_upright(const Tensor& samples, int orientation) {
 }
 
 Picture decode_bytes(const SharedBytes& file, bool has_pages, int page) {
+  refuse_unconverted_colours(file.text(), page);
   // By default, libvips fills in whatever a truncated file lacks.
   const std::string options =
       "access=sequential,fail_on=error" + (has_pages ? fmt::format(",page={}", page) : "");
