@@ -15,9 +15,10 @@ const onnx::Operator* find_lowering(std::string_view name) {
 }  // namespace
 
 struct Lowerings::State {
-  explicit State(graph::Function& function) : translator(model, {{}, {}}, function, 0) {}
+  explicit State(graph::Function& function) : translator(model, tensors, function, 0) {}
 
   onnx::ModelProto model;
+  onnx::TensorReader tensors{{}, {}};
   onnx::Translator translator;
 };
 

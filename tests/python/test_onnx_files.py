@@ -1,11 +1,13 @@
 """How ONNX files store their tensors, and what happens when they are damaged."""
 
+from pathlib import Path
+
 import ingot
 import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
-from onnx_models import TARGETS, assert_same, floats, integers, make_model
+from onnx_models import TARGETS, assert_same, floats, integers, make_model, parse
 
 WEIGHT = floats(2, 3)
 
@@ -79,6 +81,19 @@ def test_external_data_of_length_0_is_as_long_as_its_tensor(tmp_path):
     empty = external(location="w.bin", offset=4096, length=0)
     empty.graph.initializer[0].dims[0] = 0
     assert_same(result(write(tmp_path / "empty.onnx", empty)), WEIGHT[:0])
+
+
+def test_external_data_is_read_once_where_dims_share_a_name(tmp_path):
+    def bytes_read():
+        return int(Path("/proc/self/io").read_text().split()[1])
+
+    model = parse("g (float[n] a, float[n] b) => (y, z) { y = Add(a, b)  z = Identity(w) }")
+    model.graph.initializer.extend(external(location="w.bin").graph.initializer)
+    size = write(tmp_path / "w.bin", bytes(4 << 20)).stat().st_size
+    path = write(tmp_path / "net.onnx", model)
+    before = bytes_read()
+    ingot.read(path)
+    assert (bytes_read() - before) // size == 1
 
 
 def test_a_model_in_the_hugging_face_cache_finds_its_data(tmp_path):

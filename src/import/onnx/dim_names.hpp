@@ -6,8 +6,7 @@
 //
 //   - Dims that an operator requires to be equal are one symbol.
 //   - Dims that are broadcast together are one symbol, if broadcasting the inputs before the model runs
-//   provably
-//     gives the same results (stretch_proof.hpp). Their axes are then stretchable.
+//     provably gives the same results (stretch_proof.hpp). Their axes are then stretchable.
 //   - Any others stay distinct symbols with one label (graph/labels.hpp), which is right for every call.
 //
 // A model with attention would lose its fused kernels to run-time broadcasts. There, dims that meet in any

@@ -158,7 +158,7 @@ class Boundary {
 };
 
 /// Translates a model on trial if any of its inputs' dims share a name. See dim_names.hpp.
-DimSharing choose_sharing(const ModelProto& model, const TensorReader& tensors, const Shapes& shapes,
+DimSharing choose_sharing(const ModelProto& model, TensorReader& tensors, const Shapes& shapes,
                           std::int64_t size) {
   const DimSharing none;
   graph::Function trial;
@@ -177,7 +177,7 @@ DimSharing choose_sharing(const ModelProto& model, const TensorReader& tensors, 
   }
 }
 
-graph::Function translate_model(const ModelProto& model, const TensorReader& tensors, const Shapes& shapes,
+graph::Function translate_model(const ModelProto& model, TensorReader& tensors, const Shapes& shapes,
                                 std::int64_t size) {
   if (model.graph.outputs.empty()) fail("the model has no outputs");
   const DimSharing sharing = choose_sharing(model, tensors, shapes, size);
@@ -193,9 +193,10 @@ graph::Program import_model(SharedBytes bytes, const std::string& name, const st
                             const Shapes& shapes) {
   const ModelProto model = decode_model(bytes.text(), name);
   const std::int64_t size = survey(model, name);
+  TensorReader tensors(std::move(bytes), path);
   graph::Program program;
-  program.functions.push_back(in_context(
-      [&] { return name; }, [&] { return translate_model(model, {std::move(bytes), path}, shapes, size); }));
+  program.functions.push_back(
+      in_context([&] { return name; }, [&] { return translate_model(model, tensors, shapes, size); }));
   return program;
 }
 

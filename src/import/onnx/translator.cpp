@@ -44,11 +44,11 @@ Scope bind_inputs(const GraphProto& graph, const Values& arguments) {
 
 }  // namespace
 
-Translator::Translator(const ModelProto& model, TensorReader tensors, graph::Function& function,
+Translator::Translator(const ModelProto& model, TensorReader& tensors, graph::Function& function,
                        std::int64_t size)
     : builder(*function.body),
       symbols(function),
-      tensors(std::move(tensors)),
+      tensors(tensors),
       cases(builder, symbols),
       model_(model),
       frame_{&model.opsets},

@@ -16,7 +16,7 @@ using Scope = std::unordered_map<std::string_view, Value>;
 class Translator {
  public:
   /// The model must have passed the survey, which gives its `size`.
-  Translator(const ModelProto& model, TensorReader tensors, graph::Function& function, std::int64_t size);
+  Translator(const ModelProto& model, TensorReader& tensors, graph::Function& function, std::int64_t size);
 
   /// Builds a graph where the builder stands, and returns its outputs. It sees the graphs around it, and an
   /// input that `inputs` lacks has its initializer. An output may be polymorphic.
@@ -29,7 +29,7 @@ class Translator {
 
   graph::Builder builder;
   ops::FreshSymbols symbols;
-  TensorReader tensors;
+  TensorReader& tensors;
   CaseSplitter cases;
   /// Only a trial translation has this.
   std::optional<DimSolver> solver;
