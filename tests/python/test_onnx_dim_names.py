@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from pathlib import Path
 
 import ingot
 import numpy as np
@@ -223,3 +224,10 @@ def test_names_in_graph_text_are_constraints():
     program = ingot.parse("ingot 1 function main(a: f32[n], b: f32[n]) { y = add(a, b) return y }")
     with pytest.raises(ingot.Error, match="has set n to 3"):
         ingot.compile(program, target="interpreter")(floats(3), np.float32([1]))
+
+
+def test_stored_graph_text_stretches_its_inputs():
+    model = ingot.compile(Path(__file__).parents[1] / "graph/stored/stretch.graph", target="interpreter")
+    assert [port.shape for port in model.inputs] == [("batch", "n")] * 3
+    y = model(np.float32([[1, 2], [3, 4]]), np.float32([[10]]), np.float32([[5], [6]]))
+    assert y.tolist() == [[5, 11, 12], [6, 13, 14]]
