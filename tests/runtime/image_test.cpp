@@ -135,16 +135,26 @@ TEST_F(ImageTest, SkipsUnknownSectionsAndRequiresKnownOnes) {
   EXPECT_EQ(Image("m", write_container(sections, 0)).contents().signature, contents.signature);
 }
 
-TEST(Encoding, RefusesAnyPartOfASignature) {
+TEST(Encoding, RefusesAnyPartOfASignatureButThoseOfEarlierVersions) {
   const auto bytes = encode(model_contents().signature);
+  int accepted = 0;
   for (std::size_t size = 0; size < bytes.size(); ++size) {
-    EXPECT_FALSE(decode_signature(std::span(bytes).first(size))) << size;
+    const auto decoded = decode_signature(std::span(bytes).first(size));
+    if (!decoded) continue;
+    ++accepted;
+    EXPECT_EQ(*decoded, model_contents().signature) << size;
   }
+  // Before version 3, a signature ended after its growths or after its data types.
+  EXPECT_EQ(accepted, 2);
 }
 
 TEST(Encoding, RefusesASignatureThatMakesNoSense) {
   const std::vector<Signature> signatures{
       {.symbols = {"unbound"}},
+      {.inputs = {{"v", DType::i8, {2}}}, .variables = {{0, 0, {}, "a"}}},
+      {.inputs = {{"v", DType::i8, {2}}},
+       .outputs = {{"w", DType::i8, {2}}},
+       .variables = {{0, 0, {2}, "a"}}},
       {.inputs = {{"x", DType::f32, {SymbolIndex{0}}}}},
       {.inputs = {{"x", DType::f32, {"2*n"}}}},
       {.inputs = {{"x", DType::f32, {-1}}}},
