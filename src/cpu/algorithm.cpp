@@ -79,7 +79,9 @@ bool has_empty_windows(const ops::Window& window, const Shape& weights) {
 /// of a patch keeps its inputs below the square root of the largest number, so weights this small are safe.
 bool suit_winograd(const Tensor& weights) {
   constexpr double largest_weight = 0x1p32;
-  return !passes::counts_exactly(weights) && passes::magnitudes_of(weights).greatest <= largest_weight;
+  const double greatest = passes::magnitudes_of(weights).greatest;
+  return greatest <= largest_weight && !passes::counts_exactly(weights) &&
+         !passes::masks_a_tap(weights, greatest);
 }
 
 /// The patches that Winograd's algorithm may have, if it applies to this node.

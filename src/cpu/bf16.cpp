@@ -13,13 +13,11 @@ namespace {
 
 using namespace ops;
 
-/// Weights are constants, or inputs of the program as they are in training. An outer product of an input sums
-/// nothing, and a rotary embedding gets its angles from one, so it keeps its precision.
+/// Weights are constants, or inputs of the program as they are in training.
 bool is_rounded(Term y, const Target& target) {
   if (!is_float_product(y, target) || y.dtype() != DType::f32) return false;
   const Term weights = y.operand(1);
-  return constant_value(weights) != nullptr ||
-         (is_view_of_input(weights) && weights.type().elements() != weights.dim(-1));
+  return constant_value(weights) != nullptr || is_view_of_input(weights);
 }
 
 /// Gives all readers of `x` its rounded value, if each is elementwise or a product that will round it.

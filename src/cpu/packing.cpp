@@ -8,6 +8,7 @@
 #include "cpu/algorithm.hpp"
 #include "cpu/schedules.hpp"
 #include "cpu/sliding_window.hpp"
+#include "cpu/winograd_guard.hpp"
 #include "interpreter/interpreter.hpp"
 #include "ops/decode.hpp"
 #include "ops/elementwise.hpp"
@@ -96,12 +97,14 @@ Term by_winograd(Term y, const Algorithm& algorithm) {
   const Conv& direct = *y.made_by<Conv>();
   const auto& [tile, width, stores_planes] = algorithm;
   const Term taps = y.operand(1);
-  Terms operands{y.operand(0)};
+  const Tensor& values = *constant_value(taps);
+  const Term packed_taps = in_panels(move_axis(taps, taps.rank() - 2, 0), width, direct.groups);
+  Terms operands{y.operand(0), packed_taps,
+                 constant(y.builder(), channel_sensitivities(values, direct.groups))};
   if (stores_planes) {
-    const Term planes = constant(y.builder(), transform_weights(*constant_value(taps), tile));
-    operands.push_back(in_panels(planes, width, direct.groups));
+    operands[1] = in_panels(constant(y.builder(), transform_weights(values, tile)), width, direct.groups);
+    operands.push_back(packed_taps);
   }
-  operands.push_back(in_panels(move_axis(taps, taps.rank() - 2, 0), width, direct.groups));
   return y.builder().add(WinogradConv(direct, tile, stores_planes), operands);
 }
 

@@ -11,7 +11,7 @@ bool keeps_whole(const graph::Node& composite);
 
 /// Gives each convolution to Winograd's algorithm, if that is the fastest for it.
 void choose_winograd(graph::Function& function, const Target& target);
-/// Rounds the operands of the contractions that are left, where the weights are constant.
+/// Rounds the operands of the contractions that are left, where the weights are constants or inputs.
 void multiply_in_bf16(graph::Function& function, const Target& target);
 /// Packs the codes of the weights that floats are multiplied by, for the register tile to decode.
 void pack_codes(graph::Function& function, const Target& target);

@@ -5,6 +5,8 @@
 #include "cpu/winograd_guard.hpp"
 
 #include <limits>
+#include <numeric>
+#include <utility>
 
 namespace ingot::cpu {
 namespace {
@@ -26,13 +28,31 @@ Val total_of(const kernel::Variable& lanes) { return fold_lanes(lanes.get(), std
 
 }  // namespace
 
+Tensor channel_sensitivities(const Tensor& weights, std::int64_t groups) {
+  const std::int64_t channels = weights.shape().end()[-2];
+  const std::int64_t columns = weights.shape().back() / groups;
+  const std::vector<double> values = weights.reals();
+  std::vector<double> sums(groups * channels);
+  for (std::int64_t run = 0; run < std::ssize(values) / columns; ++run) {
+    const auto first = values.begin() + (run * columns);
+    sums[(run % groups * channels) + (run / groups % channels)] +=
+        std::inner_product(first, first + columns, first, 0.0);
+  }
+  for (std::int64_t group = 0; group < groups; ++group) {
+    const std::span own = std::span(sums).subspan(group * channels, channels);
+    const double greatest = std::ranges::max(own);
+    for (double& sum : own) sum = greatest > 0 ? sum / greatest : 1;
+  }
+  return Tensor::of_reals(weights.dtype(), {groups * channels}, sums);
+}
+
 WinogradGuard::WinogradGuard(loops::Elements& elements, const graph::Node& convolution, const Target& target)
     : elements_(elements),
       code_(elements.code()),
       target_(target),
       node_(convolution),
       op_(*convolution.as<ops::WinogradConv>()),
-      taps_(convolution.operands().back()->producer()->operand(0)),
+      taps_(convolution.operand(op_.taps_operand())->producer()->operand(0)),
       dtype_(convolution.result()->dtype()),
       lanes_(target.lanes(dtype_)),
       width_(taps_->shape().back().value()),
@@ -88,20 +108,38 @@ Val WinogradGuard::is_bounded(Val patch_energy, Val window_energy, const Index& 
          ~code_.all_nonnegative(output_at(patch, output).conditions);
 }
 
-Val WinogradGuard::test(const Index& patch, const Dim& group, FunctionRef<void(Observer)> transform) {
-  const std::vector<Probe> probes = choose_probes();
-  // The other inputs take turns at two sums, because each multiply-add waits for the one before it.
-  const auto energies = mapped(count_from(0, std::ssize(probes) + 2), [&](std::int64_t) { return zeros(); });
-  transform([&](const Integers& position, Val inputs) {
-    const auto probe = std::ranges::find(probes, position, &Probe::input);
-    const std::int64_t turn = probe == probes.end() ? flatten(to_shape(position), points_).value() % 2 : 0;
-    const kernel::Variable& energy = energies[probe - probes.begin() + turn];
-    energy.set(code_.in_active_lanes(multiply_add(inputs, inputs, energy.get()), energy.get()));
-  });
+void WinogradGuard::add_energy(const kernel::Variable& energy, const Dim& channel, Val squares) const {
+  const Val before = energy.get();
+  energy.set(code_.in_active_lanes(multiply_add(squares, elements_.at(node_.operand(2), {channel}), before),
+                                   before));
+}
 
-  const kernel::Variable all = energies.back();
-  for (const kernel::Variable& energy : std::span(energies).first(probes.size() + 1))
-    all.set(all.get() + energy.get());
+Val WinogradGuard::transform_and_test(const Index& patch, const Dim& group, Transform transform) {
+  const std::vector<Probe> probes = choose_probes();
+  const auto energies = mapped(probes, [&](const Probe&) { return zeros(); });
+  const kernel::Variable all = zeros();
+  const auto transform_all = [&](bool is_padded) {
+    code_.vector_loop(channels_, lanes_, [&](const Dim& own) {
+      const Dim channel = group * channels_ + own;
+      // The inputs take turns at two sums, because each multiply-add waits for the one before it.
+      std::array<Val, 2> squares{0, 0};
+      transform(channel, [&](const Integers& position) {
+        const ops::Source pixel = input_at(patch, to_shape(position));
+        const Val inputs = is_padded ? read_padded(pixel, channel)
+                                     : elements_.at(node_.operand(0), joined(pixel.index, {channel}));
+        squares = {squares[1], multiply_add(inputs, inputs, squares[0])};
+        if (const auto probe = std::ranges::find(probes, position, &Probe::input); probe != probes.end())
+          add_energy(energies[probe - probes.begin()], channel, inputs * inputs);
+        return inputs;
+      });
+      add_energy(all, channel, squares[0] + squares[1]);
+    });
+  };
+  const Index last = mapped(points_, [](const Dim& points) { return points - 1; });
+  const Val is_inside = code_.all_nonnegative(
+      joined(input_at(patch, Index(last.size())).conditions, input_at(patch, last).conditions));
+  code_.branch(is_inside, [&] { transform_all(false); }, [&] { transform_all(true); });
+
   const Val patch_energy = total_of(all);
   const kernel::Variable passes = code_.variable(code_.integer(DType::boolean, 1));
   for (std::size_t i = 0; i < probes.size(); ++i)
@@ -117,7 +155,7 @@ Val WinogradGuard::test_windows(const Index& patch, const Dim& group, Val patch_
     const kernel::Variable energy = zeros();
     code_.vector_loop(channels_, lanes_, [&](const Dim& channel) {
       const Val inputs = read_padded(input_at(patch, position), group * channels_ + channel);
-      energy.set(code_.in_active_lanes(multiply_add(inputs, inputs, energy.get()), energy.get()));
+      add_energy(energy, group * channels_ + channel, inputs * inputs);
     });
     code_.store(pixel_energies, flatten(position, points_), total_of(energy));
   });

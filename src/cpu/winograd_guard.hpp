@@ -2,9 +2,9 @@
 //
 // The transforms mix all the inputs of a patch, so each output gets an error in proportion to the whole
 // patch, even to inputs outside its own window. The guard compares *energies*, which are sums of squares over
-// a group's channels. A patch passes if its energy is finite and at most a fixed multiple of that of each
-// window in it. Any other patch is summed directly: one with a NaN, a no-data pixel, or the edge of an empty
-// region.
+// a group's channels, each times its *sensitivity*. A patch passes if its energy is finite and at most a
+// fixed multiple of that of each window in it. Any other patch is summed directly: one with a NaN, a no-data
+// pixel, or the edge of an empty region.
 #pragma once
 
 #include "cpu/register_tile.hpp"
@@ -13,22 +13,23 @@
 
 namespace ingot::cpu {
 
+/// For each input channel of a convolution, the sum of its weights' squares over the greatest such sum in its
+/// group. A channel with large inputs and small weights then hides nothing in the others.
+Tensor channel_sensitivities(const Tensor& weights, std::int64_t groups);
+
 /// A patch is given as the index of its first output, without a channel.
 class WinogradGuard {
  public:
-  /// Takes a vector of channels of the input at a position in the patch.
-  using Observer = FunctionRef<void(const Integers& position, Val inputs)>;
+  /// Transforms one vector of a patch's channels, and reads each of their positions once.
+  using Transform = FunctionRef<void(const Dim& channel, ops::WinogradTransform<Val>::Read read)>;
 
   WinogradGuard(loops::Elements& elements, const graph::Node& convolution, const Target& target);
 
-  /// The element of the input, or of the result, at a position in a patch, and the conditions that it exists.
-  ops::Source input_at(const Index& patch, const Index& position) const;
+  /// The element of the result at a position in a patch, and the conditions that it exists.
   ops::Source output_at(const Index& patch, const Index& position) const;
-  /// One channel of such an input, or 0 in the padding.
-  Val read_padded(const ops::Source& pixel, const Dim& channel) const;
 
-  /// Whether a patch passes. `transform` must show its observer each of the group's inputs once.
-  Val test(const Index& patch, const Dim& group, FunctionRef<void(Observer)> transform);
+  /// Feeds a group's inputs to `transform`, and gives whether the patch passes.
+  Val transform_and_test(const Index& patch, const Dim& group, Transform transform);
 
   /// Sums a patch directly, for one panel of the weights. Gives memory that holds [outputs, panel's width].
   Val sum_directly(const Index& patch, const Dim& group, const Dim& panel);
@@ -40,7 +41,10 @@ class WinogradGuard {
     Integers output;
   };
 
+  ops::Source input_at(const Index& patch, const Index& position) const;
+  Val read_padded(const ops::Source& pixel, const Dim& channel) const;
   std::vector<Probe> choose_probes() const;
+  void add_energy(const kernel::Variable& energy, const Dim& channel, Val squares) const;
   Val is_bounded(Val patch_energy, Val window_energy, const Index& patch, const Index& output) const;
   Val test_windows(const Index& patch, const Dim& group, Val patch_energy);
   Dim point_under(const Index& output, const Index& tap) const;

@@ -107,28 +107,10 @@ class WinogradSchedule {
   }
 
   void transform_input(const Dim& row, const Index& patch) {
-    const auto pixel = [&](const Integers& position) { return guard_.input_at(patch, to_shape(position)); };
-    const Integers last = mapped(transform_.points, [](std::int64_t points) { return points - 1; });
-    const Val is_inside =
-        code_.all_nonnegative(joined(pixel(Integers(axes_, 0)).conditions, pixel(last).conditions));
-
     code_.loop(op_.direct.groups, [&](const Dim& group) {
-      const auto transform = [&](WinogradGuard::Observer observe, bool is_padded) {
-        code_.vector_loop(channels_, lanes_, [&](const Dim& own) {
-          const Dim channel = group * channels_ + own;
-          const auto read = [&](const Integers& position) {
-            const Val inputs = is_padded
-                                   ? guard_.read_padded(pixel(position), channel)
-                                   : elements_.at(node_.operand(0), joined(pixel(position).index, {channel}));
-            observe(position, inputs);
-            return inputs;
-          };
-          transform_.from_inputs(
-              read, [&](const Integers& plane, Val value) { store(inputs_, plane, row, channel, value); });
-        });
-      };
-      const Val passes = guard_.test(patch, group, [&](WinogradGuard::Observer observe) {
-        code_.branch(is_inside, [&] { transform(observe, false); }, [&] { transform(observe, true); });
+      const Val passes = guard_.transform_and_test(patch, group, [&](const Dim& channel, auto read) {
+        transform_.from_inputs(
+            read, [&](const Integers& plane, Val value) { store(inputs_, plane, row, channel, value); });
       });
       code_.store(passed_, row * op_.direct.groups + group, passes);
     });

@@ -38,7 +38,7 @@ std::vector<Dim> count_bytes_read(const graph::Node& fused) {
   std::unordered_map<const graph::Value*, Dim> wanted;
   for (const graph::Node& node : std::views::reverse(body.nodes())) {
     // Beside its planes, a Winograd convolution reads its taps only for the rare patch that it sums directly.
-    const std::size_t read = node.as<ops::WinogradConv>() != nullptr ? 2 : node.operands().size();
+    const std::size_t read = node.as<ops::WinogradConv>() != nullptr ? 3 : node.operands().size();
     for (const graph::Value* operand : part(node.operands(), 0, read)) {
       const Dim all = operand->type().elements();
       const bool moves = node.as<ops::Movement>() != nullptr;

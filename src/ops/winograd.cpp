@@ -183,7 +183,7 @@ Integers WinogradConv::points(const Shape& weights) const {
 }
 
 Types WinogradConv::infer(Inference& operands) const {
-  operands.expect_operands(transformed ? 3 : 2);
+  operands.expect_operands(transformed ? 4 : 3);
   operands.expect_one_dtype();
   operands.expect(operands[0].dtype == DType::f32 || operands[0].dtype == DType::f64, "takes f32 or f64");
   const Shape& weights = operands[1].shape;
@@ -201,8 +201,10 @@ Types WinogradConv::infer(Inference& operands) const {
   }
   operands.expect(direct.window.strides == Integers(axes, 1), "takes strides of 1");
   operands.expect(
-      operands.operands().back().shape == joined(joined({channels(weights)}, size), {weights.back()}),
+      operands[taps_operand()].shape == joined(joined({channels(weights)}, size), {weights.back()}),
       "the planes are not those of these taps");
+  operands.expect(operands[2].shape == Shape{channels(weights) * direct.groups},
+                  "it needs a sensitivity for each channel");
   return direct.infer_for(operands, joined(size, {channels(weights), weights.back()}));
 }
 
@@ -216,7 +218,8 @@ Shape WinogradConv::patches(const Shape& result) const {
 }
 
 Terms WinogradConv::lower(const Terms& operands) const {
-  return {operands[0].builder().add(direct, {operands[0], move_axis(operands.back(), 0, std::ssize(tile))})};
+  return {operands[0].builder().add(direct,
+                                    {operands[0], move_axis(operands[taps_operand()], 0, std::ssize(tile))})};
 }
 
 }  // namespace ingot::ops

@@ -13,8 +13,12 @@ namespace ingot::ops {
 inline constexpr std::array<std::int64_t, 3> winograd_point_counts{1, 4, 6};
 
 /// A convolution of stride 1, in patches of `tile` outputs, which are as far apart as the taps are. It means
-/// what the direct sum does. The last operand is the taps, [channels / groups, window..., outputs]. If they
-/// are `transformed` in advance, their planes come before them, as [points..., channels / groups, outputs].
+/// what the direct sum does. After the input, its operands are:
+///
+///     weights        the taps, [channels / groups, window..., outputs]; or if they are `transformed`, their
+///                    planes, [points..., channels / groups, outputs]
+///     sensitivities  [channels], how much each channel counts in the test that keeps errors local
+///     taps           only if the weights are `transformed`
 struct WinogradConv final : Define<WinogradConv, Composite> {
   static constexpr auto mnemonic = "winograd_conv";
   Conv direct;
@@ -26,6 +30,7 @@ struct WinogradConv final : Define<WinogradConv, Composite> {
   std::vector<Attribute> attributes() override {
     return joined(direct.attributes(), {{"tile", &tile}, {"transformed", &transformed}});
   }
+  std::size_t taps_operand() const { return transformed ? 3 : 1; }
   /// [batch, spatial...]: how many patches cover a result of this shape.
   Shape patches(const Shape& result) const;
   Integers points(const Shape& weights) const;

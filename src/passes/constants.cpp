@@ -23,6 +23,15 @@ Real element_at(const std::byte* data, std::int64_t offset) {
   return element;
 }
 
+/// The element at a position in row-major order.
+double real_at(const Tensor& tensor, std::int64_t position) {
+  std::int64_t offset = 0;
+  for (std::size_t axis = tensor.shape().size(); axis-- > 0; position /= tensor.shape()[axis])
+    offset += position % tensor.shape()[axis] * tensor.strides()[axis];
+  return tensor.dtype() == DType::f32 ? element_at<float>(tensor.data(), offset)
+                                      : element_at<double>(tensor.data(), offset);
+}
+
 /// Without their signs, the bits of floats are in the order of their magnitudes, and integers compare faster.
 template <class Real, class Bits>
 Magnitudes magnitudes_in(const Tensor& dense) {
@@ -50,16 +59,10 @@ double lowest_bit(double number) {
 bool column_counts_exactly(const Tensor& weights, std::int64_t column) {
   // This leaves f32 a few bits for the inputs. Weights that were learned in bf16 span more.
   constexpr double most_units = 0x1p20;
-  const Integers& shape = weights.shape();
   double unit = std::numeric_limits<double>::infinity();
   double total = 0;
-  for (std::int64_t row = 0; row < weights.elements() / shape.back(); ++row) {
-    std::int64_t offset = column * weights.strides().back();
-    std::int64_t rest = row;
-    for (std::size_t axis = shape.size() - 1; axis-- > 0; rest /= shape[axis])
-      offset += rest % shape[axis] * weights.strides()[axis];
-    const double weight = weights.dtype() == DType::f32 ? element_at<float>(weights.data(), offset)
-                                                        : element_at<double>(weights.data(), offset);
+  for (std::int64_t position = column; position < weights.elements(); position += weights.shape().back()) {
+    const double weight = real_at(weights, position);
     if (weight == 0) continue;
     if (!std::isfinite(weight)) return false;
     unit = std::min(unit, lowest_bit(weight));
@@ -95,6 +98,19 @@ bool are_powers_of_two(const Tensor& factors) {
 bool counts_exactly(const Tensor& weights) {
   return std::ranges::any_of(count_from(0, weights.shape().back()),
                              [&](std::int64_t column) { return column_counts_exactly(weights, column); });
+}
+
+bool masks_a_tap(const Tensor& weights, double greatest) {
+  const std::int64_t tap_size = weights.shape().end()[-2] * weights.shape().back();
+  const auto counts = [&](std::int64_t position) {
+    return std::abs(real_at(weights, position)) > greatest * 0x1p-10;
+  };
+  for (std::int64_t first = 0; first < weights.elements(); first += tap_size) {
+    std::int64_t position = first;
+    while (position < first + tap_size && !counts(position)) ++position;
+    if (position == first + tap_size) return true;
+  }
+  return false;
 }
 
 }  // namespace ingot::passes

@@ -25,4 +25,7 @@ bool are_powers_of_two(const Tensor& factors);
 /// is so of a kernel of ones, of a Sobel filter and of a binomial blur, but not of learned weights.
 bool counts_exactly(const Tensor& weights);
 
+/// Whether all of a convolution's weights at some tap are zero, or tiny beside the `greatest` of all.
+bool masks_a_tap(const Tensor& weights, double greatest);
+
 }  // namespace ingot::passes

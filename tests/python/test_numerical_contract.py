@@ -141,6 +141,28 @@ def test_an_infinity_keeps_its_sign_through_a_convolution():
     assert_agrees(convolution(), x=x)
 
 
+def test_a_large_channel_with_small_weights_hides_no_outlier():
+    w, x = floats(64, 64, 3, 3) / 24, floats(1, 64, 20, 20)
+    w[:, 0] *= 1e-6
+    x[0, 0] *= 1e6
+    model = model_of("(float[1,64,20,20] x) => (y) { y = Conv<pads=[1,1,1,1]>(x, w) }", w=w)
+    compiled = ingot.compile(model)
+    before = compiled(x)
+    x[0, 1, 9, 9] = -1e7
+    after = compiled(x)
+    after[..., 8:11, 8:11] = before[..., 8:11, 8:11]
+    np.testing.assert_allclose(after, before, atol=2e-5)
+
+
+def test_a_masked_tap_hides_a_huge_pixel():
+    w, x = floats(64, 64, 3, 3) / 24, floats(1, 64, 20, 20)
+    w[:, :, 2] = 0
+    x[0, :, 19] = 1e9
+    y = ingot.compile(model_of("(float[1,64,20,20] x) => (y) { y = Conv(x, w) }", w=w))(x)
+    windows = np.lib.stride_tricks.sliding_window_view(x[0].astype(float), (3, 3), (1, 2))
+    np.testing.assert_allclose(y[0], np.einsum("ocij,chwij->ohw", w, windows), atol=2e-5)
+
+
 def test_a_kernel_of_ones_counts_exactly():
     text = "(float[1,32,24,24] x) => (y) { c = Conv<pads=[1,1,1,1]>(x, w) a = Div(c, n) y = Floor(a) }"
     x = (floats(1, 32, 24, 24) > 0).astype(f32)
