@@ -14,6 +14,8 @@ namespace nb = nanobind;
 /// While it lives, the GIL is released, and long work on the main thread runs the handlers of pending signals
 /// ten times a second. What a handler raises, such as KeyboardInterrupt, ends the work. If it returns, the
 /// work goes on. Short work never takes the GIL and makes no system call.
+///
+/// A run may take the GIL while it holds its object's lock, so whatever waits for that lock must use this.
 class Interruptible {
  public:
   Interruptible() = default;

@@ -85,7 +85,7 @@ void bind_training(nb::module_& module, nb::class_<Program>& program) {
       .def("save", &Trainer::save, WithoutGil())
       .def_prop_ro("steps", &Trainer::steps, WithoutGil())
       .def("step", &step, "inputs"_a, "labels"_a.none())
-      .def_prop_rw("learning_rate", &Trainer::learning_rate, &Trainer::set_learning_rate)
+      .def_prop_rw("learning_rate", &Trainer::learning_rate, &Trainer::set_learning_rate, WithoutGil())
       .def_prop_ro("weights", &weights_of<Trainer>)
       .def("program", &Trainer::program, WithoutGil());
 }

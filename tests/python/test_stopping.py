@@ -80,10 +80,27 @@ def test_a_handler_that_returns_loses_no_work(model):
     assert nested == [[2, 2]] * len(nested)
 
 
-def test_a_handler_may_read_the_trainer_that_it_interrupts_and_not_step_it():
+@pytest.fixture
+def trainer():
     program = ingot.parse("""ingot 1
     fn main(w: f32[2], n: i64) { sum(w * loop(n, 0.0, fn(total, i) => total + 1)) }""")
-    trainer, seen = ingot.Trainer(program.with_weights({"w": X}), ingot.SGD(1.0)), []
+    return ingot.Trainer(program.with_weights({"w": X}), ingot.SGD(1.0))
+
+
+def test_a_step_is_interrupted_while_another_thread_waits_for_the_learning_rate(trainer):
+    def halve():
+        trainer.learning_rate /= 2
+
+    thread = threading.Timer(0.03, halve)
+    thread.start()
+    with interrupted():
+        trainer.step({"n": FOREVER})
+    thread.join()
+    assert (trainer.learning_rate, trainer.steps) == (0.5, 0)
+
+
+def test_a_handler_may_read_the_trainer_that_it_interrupts_and_not_step_it(trainer):
+    seen = []
 
     def save_and_step(*_):
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
