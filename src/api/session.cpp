@@ -27,6 +27,21 @@ std::int64_t added_by(const Growth& growth, const Integers& dims) {
 
 Array host_copy(const Array& array) { return own_copy(Internals::unwrap(array)); }
 
+/// A copy on the host of the part of `memory` that is in use, which has `shape`.
+Array without_room(const Array& memory, const Array::Shape& shape, const Growth& growth) {
+  return with_extent(memory.to({}), growth.axis, shape[growth.axis], shape[growth.axis]);
+}
+
+/// Whether a run with these dims broadcasts an input of this shape before it starts.
+bool is_broadcast_first(const runtime::Signature& signature, std::size_t input, const Array::Shape& shape,
+                        const Integers& dims) {
+  return std::ranges::any_of(signature.stretchable, [&](const runtime::InputAxis& place) {
+    if (place.input != input) return false;
+    const auto symbol = std::get<runtime::SymbolIndex>(signature.inputs[input].dims[place.axis]);
+    return shape[place.axis] != dims[symbol.value];
+  });
+}
+
 }  // namespace
 
 Session::Session(const Engine& engine, const std::map<std::string, std::string>& carry)
@@ -101,14 +116,22 @@ std::vector<Array> Session::step(Inputs inputs, Place place) {
   std::vector<Place> places(outputs_.size(), place);
   for (const auto& [output, input, variable, growth] : links_) {
     places[output] = engine_.place();
-    if (growth != nullptr) make_room(inputs[input].value(), *growth, added_by(*growth, dims));
+    if (growth == nullptr) continue;
+    Held& held = inputs[input].value();
+    // The model sees a copy of an input that is broadcast, so it cannot append to that one in place.
+    if (is_broadcast_first(signature_, input, held.shape, dims)) {
+      held = Held(without_room(held.memory, held.shape, *growth));
+    } else {
+      make_room(held, *growth, added_by(*growth, dims));
+    }
   }
 
   const std::vector<Array> results = engine_.run(as_arguments(inputs), places);
   Inputs next(inputs.size());
   for (const auto& [output, input, variable, growth] : links_) {
-    Held& held = next[input].emplace(growth != nullptr ? inputs[input].value() : Held(results[output]));
-    if (growth != nullptr) held.shape[growth->axis] += added_by(*growth, dims);
+    const bool has_appended = growth != nullptr && inputs[input].value().has_room();
+    Held& held = next[input].emplace(has_appended ? inputs[input].value() : Held(results[output]));
+    if (has_appended) held.shape[growth->axis] += added_by(*growth, dims);
   }
   kept_ = std::move(next);
   return mapped(free_outputs_, [&](std::size_t output) { return results[output]; });
@@ -126,8 +149,7 @@ NamedArrays Session::state() const {
     } else if (link.growth == nullptr) {
       copies[name] = host_copy(held->memory);
     } else {
-      const std::int64_t length = held->shape[link.growth->axis];
-      copies[name] = with_extent(held->memory.to({}), link.growth->axis, length, length);
+      copies[name] = without_room(held->memory, held->shape, *link.growth);
     }
   }
   return copies;

@@ -268,3 +268,17 @@ def test_a_library_needs_state_of_a_fixed_size(tmp_path):
         ingot.export_library(ingot.parse(CELL), tmp_path)
     ingot.export_library(ingot.parse(CELL), tmp_path, dims={"batch": 2})
     assert "float h[64];" in (tmp_path / "model.h").read_text()
+
+
+@pytest.mark.parametrize("target", ["interpreter", "cpu", "opencl"])
+def test_a_cache_that_is_broadcast_keeps_growing(target):
+    program = ingot.parse("""ingot 1
+    function main(x: f32[batch, n], past: f32[batch, m]) {
+      stretch past: 0
+      y = concat(past, x, axis = 1)
+      return present = y
+    }""")
+    stream = ingot.compile(program, target=target).stateful({"present": "past"})
+    for x in ([[1, 2]], [[3], [4]], [[5], [6]]):
+        stream.run({"x": np.float32(x)})
+    assert state_of(stream) == {"past": [[1, 2, 3, 5], [1, 2, 4, 6]]}
