@@ -81,6 +81,7 @@ void DeviceCall::finish() {
 void DeviceCall::abandon() noexcept {
   try {
     stream_->wait();
+    blocks_.clear();
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the first failure is the one to report
   }
 }
