@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "graph/labels.hpp"
+#include "standalone/processor_check.hpp"
 
 namespace ingot::standalone {
 namespace {
@@ -25,7 +26,6 @@ constexpr std::string_view project_template =
     ;
 constexpr std::string_view pool_header =
 #include "ingot_pthread_pool.h.inc"
-#include "standalone/processor_check.hpp"
     ;
 
 using Blanks = std::map<std::string, std::string>;
