@@ -161,6 +161,30 @@ TEST_F(CApi, KeepsVariablesInEachContextOfAStoredFileOfVersion3) {
   EXPECT_EQ(ingot_context_variable(streams[0], 2, &value), INGOT_ERROR_ARGUMENT);
   for (ingot_context* stream : streams) ingot_context_free(stream);
 }
+
+// The file is tests/graph/stored/stretch.graph, compiled for x86-64-v2.
+TEST_F(CApi, BroadcastsAnInputOfAStoredFileWithAStretchSection) {
+  ingot_module* stored = nullptr;
+  ASSERT_EQ(ingot_module_load("runtime/stored/version3-stretch.ingot", 1, &stored), INGOT_OK);
+  ingot_context* caller = nullptr;
+  ASSERT_EQ(ingot_context_create(stored, &caller), INGOT_OK);
+  ingot_module_free(stored);
+
+  const std::array<float, 4> x{1, 2, 3, 4};
+  const float bias = 10;
+  const std::array<float, 2> past{5, 6};
+  const std::array<std::int64_t, 2> square{2, 2};
+  const std::array<std::int64_t, 2> single{1, 1};
+  const std::array<std::int64_t, 2> column{2, 1};
+  const std::array<ingot_tensor, 3> tensors{{{INGOT_F32, 2, square.data(), x.data()},
+                                             {INGOT_F32, 2, single.data(), &bias},
+                                             {INGOT_F32, 2, column.data(), past.data()}}};
+  ASSERT_EQ(ingot_run(caller, tensors.data(), tensors.size(), nullptr, 0), INGOT_OK);
+  const ingot_tensor& y = *ingot_context_output(caller, 0);
+  ASSERT_THAT(std::span(y.shape, y.rank), ElementsAre(2, 3));
+  EXPECT_THAT(std::span(static_cast<const float*>(y.data), 6), ElementsAre(5, 11, 12, 6, 13, 14));
+  ingot_context_free(caller);
+}
 #endif
 
 }  // namespace
