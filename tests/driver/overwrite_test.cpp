@@ -114,7 +114,7 @@ TEST(Overwrite, LeavesNoCopyInATrainingStep) {
     training::Step step = training::make_step(model, {optimizer, "cross_entropy"});
     graph::Program program;
     program.functions.push_back(std::move(step.function));
-    EXPECT_THAT(code_at(Stage::instr, program, {.overwritten = step.state.size()}),
+    EXPECT_THAT(code_at(Stage::instr, program, {.overwritten = step.variables.size()}),
                 Not(HasSubstr("  copy ")));
   }
 }
