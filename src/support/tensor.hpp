@@ -9,7 +9,7 @@
 
 namespace ingot {
 
-/// An immutable, strided view of shared memory. A weight stays a view of its mapped file through
+/// An immutable, strided view of shared memory. A weight stays a view of its file's bytes through
 /// transposes, slices and broadcasts, and is copied once, into the module. Elements need not be aligned.
 class Tensor {
  public:

@@ -88,6 +88,17 @@ def test_tflite_refuses_a_negative_index_as_litert_does(name, kind, shape, tmp_p
         ingot.compile(path)(*inputs)
 
 
+def test_a_tflite_scatter_refuses_a_negative_index(tmp_path):
+    inputs = [Tensor((2, 2), "int32"), (2,), Tensor(np.array([3, 4], np.int32), "int32")]
+    model = ingot.compile(
+        pack(single_operator("SCATTER_ND", inputs, [(3, 4)], "ScatterNd"), tmp_path / "m.tflite")
+    )
+    updates = np.array([5, 7], np.float32)
+    assert model(np.array([[0, 1], [2, 3]]), updates).ravel().tolist() == [0, 5, *[0] * 9, 7]
+    with pytest.raises(ingot.Error, match=r"-1.* takes 0 to 3"):
+        model(np.array([[0, 1], [2, -1]]), updates)
+
+
 def test_tosa_refuses_a_negative_index(tmp_path):
     table, rows = "tensor<1x4x2xf32>", "tensor<1x3x2xf32>"
     (path := tmp_path / "m.mlir").write_text(f"""

@@ -222,7 +222,8 @@ UNARY = ": (tensor<2xf32>) -> tensor<2xf32>"
 RESOURCE = '%y = "tosa.const"() <{values = dense_resource<blob> : tensor<2xf32>}> : () -> tensor<2xf32>'
 NESTED = '"tosa.cond_if"() ({' * 70 + "}) : () -> ()" * 70
 DOUBLING = "func.func private @f40() { return }" + "".join(
-    f"func.func @f{i}() {{ {f'call @f{i + 1}() : () -> () ' * 2} return }}" for i in range(40)
+    f"func.func {'private' * (i > 0)} @f{i}() {{ {f'call @f{i + 1}() : () -> () ' * 2} return }}"
+    for i in range(40)
 )
 FAULTS = {
     "": "it has no public function",

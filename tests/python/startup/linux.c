@@ -32,7 +32,8 @@ unsigned long getauxval(unsigned long type) {
   return entry[1];
 }
 
-// The stack holds the number of arguments, those and the environment, each ended by a null, and then the vector.
+// The stack holds the number of arguments, those and the environment, each ended by a null, and then the
+// vector.
 void start_with(const unsigned long* stack) {
   for (auxiliary_vector = stack + stack[0] + 2; *auxiliary_vector++ != 0;) {
   }

@@ -106,9 +106,9 @@ Term update_cache(Node& node) {
     fail("{} cannot update axis {} of {}", update.type(), axis, cache.type());
   Term positions = along(ops::iota(node.builder(), update.dim(axis)), axis, cache.rank());
   if (const Term starts = node.optional(2)) positions = positions + along(starts, 0, cache.rank());
-  if (node.choice("mode", {"linear", "circular"}) == "circular")
-    positions = wrapped(positions, cache.dim(axis));
-  return ops::scatter(cache, positions, update, axis);
+  const bool is_circular = node.choice("mode", {"linear", "circular"}) == "circular";
+  if (is_circular) positions = wrapped(positions, cache.dim(axis));
+  return ops::scatter(cache, positions, update, axis, nullptr, /*wraps=*/is_circular);
 }
 
 }  // namespace

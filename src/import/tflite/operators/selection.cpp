@@ -3,6 +3,7 @@
 
 #include "import/tflite/operators.hpp"
 #include "ops/accumulation.hpp"
+#include "ops/gather.hpp"
 #include "ops/quantization.hpp"
 
 namespace ingot::tflite {
@@ -57,16 +58,30 @@ Terms unique(const Node& node) {
   return {all[0], all[2]};
 }
 
+/// The same points, after a check of each coordinate. ONNX's scatter would count a negative one from the end.
+Term checked_points(Term points, const Shape& shape) {
+  const std::int64_t axes = points.rank() > 0 ? points.dim(-1).constant().value_or(0) : 0;
+  if (axes == 0 || axes > std::ssize(shape)) return points;
+  const std::int64_t last = points.rank() - 1;
+  const auto checked = [&](std::int64_t axis) {
+    return ops::gather(ops::iota(points.builder(), shape[axis]), ops::slice(points, last, axis, 1), 0,
+                       /*wraps=*/false);
+  };
+  return ops::concat(mapped(count_from(0, axes), checked), last);
+}
+
 Term scatter_points(const Node& node) {
   const Term updates = node[1];
   const Term blank = zeros(node.builder(), updates.dtype(), node.dims(2));
-  return node.lower("ScatterND", {blank, node[0], updates}, {{"reduction", "add"}});
+  return node.lower("ScatterND", {blank, checked_points(node[0], blank.shape()), updates},
+                    {{"reduction", "add"}});
 }
 
 Term sparse_to_dense(const Node& node) {
   const Term blank = ops::broadcast(as_scalar(node[3]), node.dims(1));
   const Term points = node[0].rank() < 2 ? along(node[0], 0, 2) : node[0];
-  return node.lower("ScatterND", {blank, points, ops::broadcast(node[2], {points.dim(0)})});
+  return node.lower("ScatterND",
+                    {blank, checked_points(points, blank.shape()), ops::broadcast(node[2], {points.dim(0)})});
 }
 
 /// Combines the items of the first input into the segments that the second gives them. Those of a negative
