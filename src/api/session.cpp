@@ -203,7 +203,7 @@ void Session::make_room(Held& held, const Growth& growth, std::int64_t added) co
 
 std::vector<runtime::Input> Session::as_arguments(const Inputs& inputs) const {
   std::vector<runtime::Input> arguments = mapped(inputs, [](const std::optional<Held>& held) {
-    if (!held) return runtime::Input{};
+    if (!held) return runtime::Input{.dtype = DType::f32};
     return runtime::Input{held->memory.dtype(), held->shape, Internals::data_of(held->memory), 0,
                           held->memory.place()};
   });

@@ -56,7 +56,7 @@ Program Program::with_weights(const NamedArrays& arrays) const {
 
 class Trainer::State {
  public:
-  State(Program source, const Training& training, const Options& options)
+  State(const Program& source, const Training& training, const Options& options)
       : State(source, training::make_step(Internals::unwrap(source).main(), training), training, options) {}
 
   double step(const NamedArrays& arrays, const std::optional<Array>& given_labels) {

@@ -78,7 +78,8 @@ void VariableStore::run(std::span<const Input> inputs, OutputAllocator allocate_
   check_count(visible_, inputs.size());
   arguments_.assign(inputs.begin(), inputs.end());
   for (const Variable& variable : variables)
-    arguments_.insert(arguments_.begin() + static_cast<std::ptrdiff_t>(variable.input), Input{});
+    arguments_.insert(arguments_.begin() + static_cast<std::ptrdiff_t>(variable.input),
+                      Input{.dtype = DType::f32});
   for (std::size_t i = 0; i < slots_.size(); ++i) {
     if (!has_run_) slots_[i].current = {initial_value(signature, variables[i], arguments_)};
     arguments_[variables[i].input] = slots_[i].current.view();

@@ -38,7 +38,7 @@ void DimSolver::learn(std::span<const graph::Requirement> requirements) {
 
 Dim DimSolver::resolved(const Dim& dim) const {
   if (dim.is_constant() || solutions.empty()) return dim;
-  const Dim replaced = substitute(dim, [&](const Atom& symbol) {
+  Dim replaced = substitute(dim, [&](const Atom& symbol) {
     const auto found = solutions.find(symbol.name);
     return found != solutions.end() ? std::optional(found->second) : std::nullopt;
   });

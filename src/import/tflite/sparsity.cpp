@@ -94,7 +94,7 @@ Tensor expand_levels(const TensorInfo& tensor) {
   if (tensor.dtype == DType::boolean || traits(tensor.dtype).bits < 8)
     fail("a sparse {} is not supported", type);
   if (type.bytes().value() > most_dense_bytes) fail("{} takes more than {} bytes", type, most_dense_bytes);
-  const Tensor layout(tensor.dtype, tensor.shape, nullptr);
+  Tensor layout(tensor.dtype, tensor.shape, nullptr);
   if (layout.elements() == 0) return layout;
   const std::vector<Level> levels = levels_of(tensor, layout.strides());
   const std::int64_t size = size_of(tensor.dtype);
