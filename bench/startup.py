@@ -4,6 +4,7 @@ Each engine starts from a form that it saved itself, with all of its optimising 
 cache. Peak memory is resident memory, so it counts the pages of mapped files that were read.
 """
 
+import compileall
 import os
 import pickle
 import subprocess
@@ -32,6 +33,8 @@ ENVIRONMENT = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
 def save_ingot(source: Path, shapes: Shapes, threads: int, path: Path) -> None:
     import ingot
 
+    # pip has compiled the peers to bytecode, and a build tree has none if Python is told to write none.
+    compileall.compile_dir(Path(ingot.__file__).parent, quiet=1)
     ingot.compile(source, shapes=shapes, threads=threads, cache=False).save(path)
 
 

@@ -1,7 +1,6 @@
 """Models from PyTorch. It is optional and slow to import, so only the modules below this one need it."""
 
 import importlib.util
-import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +24,8 @@ def read_file(path: Path) -> Program:
 
 def _expect_archive(path: Path) -> None:
     """Names the usual mistakes, of which PyTorch would report only the consequences."""
+    import zipfile  # at the top, it would be a fifth of the time that importing Ingot takes
+
     try:
         with zipfile.ZipFile(path) as archive:
             # Of a file that is cut short, zipfile finds the archive of sample inputs that lies inside.
