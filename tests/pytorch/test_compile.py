@@ -253,6 +253,17 @@ def test_tables_and_the_weights_of_few_rows_are_read_in_place(models, rows, inpu
     assert [len(model.inputs) for model in models] == [inputs]
 
 
+def test_a_misaligned_table_is_a_constant_and_still_followed(models):
+    module, tokens = nn.Embedding(50, 70), torch.randint(50, [1, 4])
+    memory = bytearray(1) + module.weight.detach().numpy().tobytes()
+    module.weight.data = torch.frombuffer(memory, dtype=torch.float32, offset=1).reshape(50, 70)
+    ours = compiled(module)
+    check(ours, module, tokens)
+    assert [len(model.inputs) for model in models] == [1]
+    module.weight.data[tokens[0, 0], 3] += 1
+    check(ours, module, tokens)
+
+
 def error_of(ours, eager, x):
     return (ours(x) - eager(x)).abs().max().item()
 

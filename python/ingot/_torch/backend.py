@@ -51,7 +51,7 @@ def compile_graph(
     def without_constants(graph: GraphModule, reason: str) -> Any:
         if quantizes:
             raise Error(f"this precision quantizes weights as it compiles them, which {reason} rules out")
-        return _lower(graph, lambda part, _: Freezer(Segment(part, compiler), [], [], False))
+        return _lower(graph, lambda part, _: Freezer(Segment(part, compiler), [], [], [], False))
 
     def for_training(graph: GraphModule, _: object) -> Any:
         return without_constants(graph, "a call outside torch.no_grad()")
@@ -60,13 +60,13 @@ def compile_graph(
         if freeze is False:
             return without_constants(graph, "freeze=False")
         constants = parameters_of(graph)
-        if reads_in_place and not freeze:
-            constants = {node for node in constants if not is_cheaper_in_place(node)}
+        cheap = set(filter(is_cheaper_in_place, constants)) if reads_in_place and not freeze else set()
 
         def make_segment(part: GraphModule, operands: Sequence[Node]) -> Freezer:
             positions = [i for i, node in enumerate(operands) if node in constants]
             required = [i for i in positions if quantizes and is_weight(operands[i])]
-            return Freezer(Segment(part, compiler), positions, required, checks_contents=not freeze)
+            in_place = [i for i in positions if operands[i] in cheap]
+            return Freezer(Segment(part, compiler), positions, required, in_place, checks_contents=not freeze)
 
         return _lower(graph, make_segment)
 

@@ -71,18 +71,25 @@ class Instance:
 class Freezer:
     """Calls a segment, of whose inputs those at the positions `parameters` may be constants.
 
-    Those at the positions `required` are never inputs, so a change to one compiles again at once. Without
-    `checks_contents`, only a replaced tensor counts as a change.
+    Those at the positions `required` are never inputs, so a change to one compiles again at once. Those at
+    the positions `in_place` are always inputs, unless the first call finds them misaligned, as the tensors of
+    a mapped file can be: each call would then copy them. Without `checks_contents`, only a replaced tensor
+    counts as a change.
     """
 
     __name__ = "segment"  # for the source that FX writes
 
     def __init__(
-        self, segment: Segment, parameters: Sequence[int], required: Sequence[int], checks_contents: bool
+        self,
+        segment: Segment,
+        parameters: Sequence[int],
+        required: Sequence[int],
+        in_place: Sequence[int],
+        checks_contents: bool,
     ) -> None:
         self._segment, self._parameters, self._required = segment, parameters, required
-        self._checks_contents = checks_contents
-        self._largest = max(parameters, key=lambda i: segment.examples[i].nbytes, default=None)
+        self._in_place, self._checks_contents = in_place, checks_contents
+        self._largest: int | None = None
         self._instances = WeakIdKeyDictionary()
         self._is_first_call = True
         self._interval = FIRST_INTERVAL
@@ -97,6 +104,8 @@ class Freezer:
 
     def _choose(self, arguments: Sequence[Any]) -> Function:
         with self._lock:
+            if self._is_first_call:
+                self._select_parameters(arguments)
             if self._largest is None:
                 return self._general
             key = arguments[self._largest]
@@ -112,6 +121,11 @@ class Freezer:
             if frozen is None or len(frozen.parameters.positions) < len(self._parameters):
                 self._review(instance, arguments)
             return instance.frozen.function if instance.frozen else self._general
+
+    def _select_parameters(self, arguments: Sequence[Any]) -> None:
+        inputs = {i for i in self._in_place if arguments[i].data_ptr() % arguments[i].itemsize == 0}
+        self._parameters = [i for i in self._parameters if i not in inputs]
+        self._largest = max(self._parameters, key=lambda i: arguments[i].nbytes, default=None)
 
     def _add_instance(self, key: torch.Tensor, arguments: Sequence[Any]) -> Instance:
         instance = Instance(self._freeze(arguments, self._parameters) if self._is_first_call else None)
