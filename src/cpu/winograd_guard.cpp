@@ -1,4 +1,4 @@
-// The test has two stages. The first costs a multiply-add for each input, as the transform reads it. It takes
+// The test has two stages. The first costs a multiply-add for each input. It takes
 // a few pixels as probes, so that every window holds one, and a window has at least its probe's energy. In
 // F(4×4, 3×3) those are the four pixels in the middle. Only where that fails does the second stage add up
 // each window.
@@ -119,20 +119,28 @@ Val WinogradGuard::transform_and_test(const Index& patch, const Dim& group, Tran
   const auto energies = mapped(probes, [&](const Probe&) { return zeros(); });
   const kernel::Variable all = zeros();
   const auto transform_all = [&](bool is_padded) {
+    const auto read = [&](const Index& position, const Dim& channel) {
+      const ops::Source pixel = input_at(patch, position);
+      return is_padded ? read_padded(pixel, channel)
+                       : elements_.at(node_.operand(0), joined(pixel.index, {channel}));
+    };
+    // The energies have a loop of their own, since the transform leaves no register for them.
     code_.vector_loop(channels_, lanes_, [&](const Dim& own) {
       const Dim channel = group * channels_ + own;
-      // The inputs take turns at two sums, because each multiply-add waits for the one before it.
-      std::array<Val, 2> squares{0, 0};
-      transform(channel, [&](const Integers& position) {
-        const ops::Source pixel = input_at(patch, to_shape(position));
-        const Val inputs = is_padded ? read_padded(pixel, channel)
-                                     : elements_.at(node_.operand(0), joined(pixel.index, {channel}));
-        squares = {squares[1], multiply_add(inputs, inputs, squares[0])};
-        if (const auto probe = std::ranges::find(probes, position, &Probe::input); probe != probes.end())
-          add_energy(energies[probe - probes.begin()], channel, inputs * inputs);
-        return inputs;
-      });
-      add_energy(all, channel, squares[0] + squares[1]);
+      // The inputs take turns at several sums, because each multiply-add waits for the one before it.
+      std::array<Val, 4> squares{0, 0, 0, 0};
+      for (const std::int64_t point : count_from(0, product(points_).value())) {
+        const Val inputs = read(unflatten(point, points_), channel);
+        Val& sum = squares[point % squares.size()];
+        sum = multiply_add(inputs, inputs, sum);
+        const auto probe = std::ranges::find(probes, *to_integers(unflatten(point, points_)), &Probe::input);
+        if (probe != probes.end()) add_energy(energies[probe - probes.begin()], channel, inputs * inputs);
+      }
+      add_energy(all, channel, (squares[0] + squares[1]) + (squares[2] + squares[3]));
+    });
+    code_.vector_loop(channels_, lanes_, [&](const Dim& own) {
+      const Dim channel = group * channels_ + own;
+      transform(channel, [&](const Integers& position) { return read(to_shape(position), channel); });
     });
   };
   const Index last = mapped(points_, [](const Dim& points) { return points - 1; });
