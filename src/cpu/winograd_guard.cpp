@@ -5,7 +5,6 @@
 #include "cpu/winograd_guard.hpp"
 
 #include <limits>
-#include <numeric>
 #include <utility>
 
 namespace ingot::cpu {
@@ -30,20 +29,23 @@ Val total_of(const kernel::Variable& lanes) { return fold_lanes(lanes.get(), std
 
 Tensor channel_sensitivities(const Tensor& weights, std::int64_t groups) {
   const std::int64_t channels = weights.shape().end()[-2];
-  const std::int64_t columns = weights.shape().back() / groups;
+  const std::int64_t outputs = weights.shape().back();
   const std::vector<double> values = weights.reals();
-  std::vector<double> sums(groups * channels);
-  for (std::int64_t run = 0; run < std::ssize(values) / columns; ++run) {
-    const auto first = values.begin() + (run * columns);
-    sums[(run % groups * channels) + (run / groups % channels)] +=
-        std::inner_product(first, first + columns, first, 0.0);
+  std::vector<double> squares(channels * outputs);
+  for (std::size_t first = 0; first < values.size(); first += squares.size()) {
+    for (std::size_t i = 0; i < squares.size(); ++i) squares[i] += values[first + i] * values[first + i];
   }
-  for (std::int64_t group = 0; group < groups; ++group) {
-    const std::span own = std::span(sums).subspan(group * channels, channels);
+  std::vector<double> sensitivities(groups * channels);
+  for (std::int64_t output = 0; output < outputs; ++output) {
+    const auto own = mapped(count_from(0, channels),
+                            [&](std::int64_t channel) { return squares[(channel * outputs) + output]; });
     const double greatest = std::ranges::max(own);
-    for (double& sum : own) sum = greatest > 0 ? sum / greatest : 1;
+    if (greatest == 0) continue;
+    const auto group = sensitivities.begin() + (output / (outputs / groups) * channels);
+    for (std::int64_t channel = 0; channel < channels; ++channel)
+      group[channel] = std::max(group[channel], own[channel] / greatest);
   }
-  return Tensor::of_reals(weights.dtype(), {groups * channels}, sums);
+  return Tensor::of_reals(weights.dtype(), {groups * channels}, sensitivities);
 }
 
 WinogradGuard::WinogradGuard(loops::Elements& elements, const graph::Node& convolution, const Target& target)
@@ -127,7 +129,7 @@ Val WinogradGuard::transform_and_test(const Index& patch, const Dim& group, Tran
     // The energies have a loop of their own, since the transform leaves no register for them.
     code_.vector_loop(channels_, lanes_, [&](const Dim& own) {
       const Dim channel = group * channels_ + own;
-      // The inputs take turns at several sums, because each multiply-add waits for the one before it.
+      // Four accumulators hide the multiply-add's latency.
       std::array<Val, 4> squares{0, 0, 0, 0};
       for (const std::int64_t point : count_from(0, product(points_).value())) {
         const Val inputs = read(unflatten(point, points_), channel);

@@ -13,8 +13,9 @@
 
 namespace ingot::cpu {
 
-/// For each input channel of a convolution, the sum of its weights' squares over the greatest such sum in its
-/// group. A channel with large inputs and small weights then hides nothing in the others.
+/// For each input channel of a convolution, the most that any output relies on it: the sum of its weights'
+/// squares, over that of the channel with the output's largest weights. A channel with large inputs and small
+/// weights then hides nothing in the others.
 Tensor channel_sensitivities(const Tensor& weights, std::int64_t groups);
 
 /// A patch is given as the index of its first output, without a channel.

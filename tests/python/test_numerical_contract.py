@@ -154,6 +154,18 @@ def test_a_large_channel_with_small_weights_hides_no_outlier():
     np.testing.assert_allclose(after, before, atol=2e-5)
 
 
+def test_an_outlier_is_contained_in_a_channel_that_only_a_faint_filter_reads():
+    w, x = floats(64, 64, 3, 3) / 24, floats(1, 64, 20, 20)
+    w[:, 5], w[0] = 0, 0
+    w[0, 5] = floats(3, 3) * 1e-7
+    compiled = ingot.compile(model_of("(float[1,64,20,20] x) => (y) { y = Conv<pads=[1,1,1,1]>(x, w) }", w=w))
+    before = compiled(x)[0, 0]
+    x[0, 5, 9, 9] = 1e9
+    after = compiled(x)[0, 0]
+    after[8:11, 8:11] = before[8:11, 8:11]
+    np.testing.assert_allclose(after, before, atol=2e-5 * before.std())
+
+
 def test_a_masked_tap_hides_a_huge_pixel():
     w, x = floats(64, 64, 3, 3) / 24, floats(1, 64, 20, 20)
     w[:, :, 2] = 0

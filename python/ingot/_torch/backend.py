@@ -40,7 +40,7 @@ def compile_graph(
     # Dynamo calls again when PyTorch's number of threads has changed.
     settings = {"threads": torch.get_num_threads(), **options}
     freeze = settings.pop("freeze", None)
-    if freeze not in (None, True, False):
+    if not isinstance(freeze, bool | None):
         raise Error(f"the option freeze is True, False or None, not {freeze!r}")
     compiler = partial(compile, **settings)
     precisions = [settings.get("precision", "f32"), *(settings.get("rules") or {}).values()]
@@ -51,7 +51,8 @@ def compile_graph(
     def without_constants(graph: GraphModule, reason: str) -> Any:
         if quantizes:
             raise Error(f"this precision quantizes weights as it compiles them, which {reason} rules out")
-        return _lower(graph, lambda part, _: Freezer(Segment(part, compiler), [], [], [], False))
+        unfrozen = partial(Freezer, parameters=[], required=[], in_place=[], checks_contents=False)
+        return _lower(graph, lambda part, _: unfrozen(Segment(part, compiler)))
 
     def for_training(graph: GraphModule, _: object) -> Any:
         return without_constants(graph, "a call outside torch.no_grad()")

@@ -104,7 +104,7 @@ class Freezer:
 
     def _choose(self, arguments: Sequence[Any]) -> Function:
         with self._lock:
-            if self._is_first_call:
+            if self._is_first_call and self._parameters:
                 self._select_parameters(arguments)
             if self._largest is None:
                 return self._general
