@@ -1,21 +1,24 @@
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
                     $<$<BOOL:${INGOT_WARNINGS_AS_ERRORS}>:-Werror>)
 
-# ingot_layer(NAME [USES layer...] [LINKS library...] [EXCEPT subfolder])
+# ingot_layer(NAME FOLDER [USES layer...] [LINKS library...] [EXCEPT subfolder...])
 #
-# Makes src/NAME the library ingot_NAME. A layer sees the headers of the layers that it uses and no others:
-# its include directory holds one link, to its own folder.
-function(ingot_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 layer "" "EXCEPT" "USES;LINKS")
-  set(folder ${PROJECT_SOURCE_DIR}/src/${name})
+# Makes src/FOLDER the library ingot_NAME. A layer sees the headers of the layers that it uses and no others,
+# because its include directory holds links to its own files alone. The excepted subfolders are other libraries.
+function(ingot_layer name folder)
+  cmake_parse_arguments(PARSE_ARGV 2 layer "" "" "USES;LINKS;EXCEPT")
+  set(root ${PROJECT_SOURCE_DIR}/src/${folder})
   set(view ${PROJECT_BINARY_DIR}/layers/${name})
-  file(MAKE_DIRECTORY ${view})
-  file(CREATE_LINK ${folder} ${view}/${name} SYMBOLIC)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  if(layer_EXCEPT)
-    file(GLOB apart ${folder}/${layer_EXCEPT}/*.cpp)
-    list(REMOVE_ITEM sources ${apart})
-  endif()
+  file(GLOB entries CONFIGURE_DEPENDS RELATIVE ${root} ${root}/*)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${root}/*.cpp)
+  foreach(subfolder IN LISTS layer_EXCEPT)
+    list(REMOVE_ITEM entries ${subfolder})
+    list(FILTER sources EXCLUDE REGEX "/src/${folder}/${subfolder}/")
+  endforeach()
+  file(MAKE_DIRECTORY ${view}/${folder})
+  foreach(entry IN LISTS entries)
+    file(CREATE_LINK ${root}/${entry} ${view}/${folder}/${entry} SYMBOLIC)
+  endforeach()
   list(TRANSFORM layer_USES PREPEND ingot_)
 
   add_library(ingot_${name} STATIC ${sources})

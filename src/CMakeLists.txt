@@ -1,7 +1,7 @@
 # The layers, lowest first.
 
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
-ingot_layer(runtime LINKS Threads::Threads ${CMAKE_DL_LIBS})
+ingot_layer(runtime runtime LINKS Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(ingot_runtime SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 # Its library must stay small, and a model's time goes to generated code.
 target_compile_options(ingot_runtime PRIVATE $<$<CONFIG:Release>:-Os> -ffunction-sections -fno-semantic-interposition)
@@ -9,72 +9,71 @@ target_compile_options(ingot_runtime PRIVATE $<$<CONFIG:Release>:-Os> -ffunction
 find_package(fmt REQUIRED GLOBAL)
 ingot_dependency(fmt fmt::fmt)
 target_compile_definitions(fmt INTERFACE $<TARGET_PROPERTY:fmt::fmt,INTERFACE_COMPILE_DEFINITIONS>)
-ingot_layer(support LINKS ingot_runtime)  # which reads and writes files for both
+ingot_layer(support support LINKS ingot_runtime)  # which reads and writes files for both
 target_link_libraries(ingot_support PUBLIC fmt)
-ingot_layer(kernel USES support)
-ingot_layer(graph USES support)
-ingot_layer(ops USES graph kernel)
-ingot_layer(loops USES ops)
-ingot_layer(interpreter USES loops)
-ingot_layer(passes USES interpreter)
-ingot_layer(gradient USES passes)
-ingot_layer(training USES gradient)
-ingot_layer(partition USES passes)
-ingot_layer(instr USES ops)
+ingot_layer(kernel ir/kernel USES support)
+ingot_layer(graph ir/graph USES support)
+ingot_layer(ops ir/ops USES graph kernel)
+ingot_layer(loops backend/loops USES ops)
+ingot_layer(interpreter ir/interpreter USES loops)
+ingot_layer(passes transform USES interpreter EXCEPT gradient training partition)
+ingot_layer(gradient transform/gradient USES passes)
+ingot_layer(training transform/training USES gradient)
+ingot_layer(partition transform/partition USES passes)
+ingot_layer(instr ir/instr USES ops)
 
-ingot_layer(cpu USES passes instr runtime LINKS ${CMAKE_DL_LIBS} EXCEPT llvm)
+ingot_layer(cpu backend/cpu USES passes instr runtime LINKS ${CMAKE_DL_LIBS} EXCEPT llvm)
 
-# cpu/llvm is a library of its own, which cpu/backend.cpp loads.
-file(GLOB llvm_sources CONFIGURE_DEPENDS cpu/llvm/*.cpp)
+# cpu/llvm is a library of its own, which backend/cpu/llvm.cpp loads.
+file(GLOB llvm_sources CONFIGURE_DEPENDS backend/cpu/llvm/*.cpp)
 add_library(ingot_llvm SHARED ${llvm_sources})
-target_include_directories(ingot_llvm PRIVATE $<TARGET_PROPERTY:ingot_cpu,INTERFACE_INCLUDE_DIRECTORIES>)
+target_include_directories(ingot_llvm PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(ingot_llvm PRIVATE ingot_kernel llvm_and_lld)
 ingot_exports(ingot_llvm ingot_backend)
 target_link_options(ingot_llvm PRIVATE LINKER:--build-id=sha1)
 add_dependencies(ingot_cpu ingot_llvm)
 
-ingot_layer(gpu USES loops runtime LINKS ${CMAKE_DL_LIBS})
+ingot_layer(gpu backend/gpu USES loops runtime LINKS ${CMAKE_DL_LIBS})
 
 include(${PROJECT_SOURCE_DIR}/cmake/Pages.cmake)
-ingot_layer(standalone USES cpu)
+ingot_layer(standalone backend/standalone USES cpu)
 target_include_directories(ingot_standalone SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 foreach(template header.h.in config.cmake.in main.c.in project.cmake.in ingot_pthread_pool.h)
-  ingot_page(ingot_standalone standalone/templates/${template})
+  ingot_page(ingot_standalone backend/standalone/templates/${template})
 endforeach()
 
 find_package(nlohmann_json REQUIRED)
-ingot_layer(driver USES cpu gpu standalone LINKS nlohmann_json::nlohmann_json)
+ingot_layer(driver driver USES cpu gpu standalone LINKS nlohmann_json::nlohmann_json EXCEPT measure quantizer)
 target_link_options(ingot_driver INTERFACE LINKER:--build-id=sha1)  # which the compile cache's keys hold
 
-ingot_layer(measure USES driver)
-ingot_layer(quantization USES driver LINKS nlohmann_json::nlohmann_json)
+ingot_layer(measure driver/measure USES driver)
+ingot_layer(quantization driver/quantizer USES driver LINKS nlohmann_json::nlohmann_json)
 target_include_directories(ingot_quantization SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 
-ingot_layer(language USES gradient)
-# These two see the syntax tree's names, which the elaborator's values have too.
-set_source_files_properties(language/parser.cpp language/resolver.cpp PROPERTIES UNITY_GROUP syntax)
-ingot_page(ingot_language language/prelude.graph)
+ingot_layer(language frontend/language USES gradient)
+ingot_page(ingot_language frontend/language/prelude.graph)
 
 find_library(ZIP_LIBRARY zip REQUIRED)
 ingot_dependency(zip ${ZIP_LIBRARY})
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
-ingot_layer(import USES language LINKS nlohmann_json::nlohmann_json zip ${CMAKE_DL_LIBS} EXCEPT tosa/mlir)
+ingot_layer(import frontend USES language LINKS nlohmann_json::nlohmann_json zip ${CMAKE_DL_LIBS}
+            EXCEPT language tosa/mlir)
 target_include_directories(ingot_import SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/verifier.h REQUIRED)
 target_include_directories(ingot_import SYSTEM PRIVATE ${FLATBUFFERS_INCLUDE_DIR})
 
-# So is import/tosa/mlir, which import/tosa/reader.cpp loads.
-add_library(ingot_mlir SHARED import/tosa/mlir/parser.cpp)
+# So is frontend/tosa/mlir, which frontend/tosa/reader.cpp loads.
+add_library(ingot_mlir SHARED frontend/tosa/mlir/parser.cpp)
 target_include_directories(ingot_mlir PRIVATE $<TARGET_PROPERTY:ingot_import,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_libraries(ingot_mlir PRIVATE ingot_support mlir)
 ingot_exports(ingot_mlir ingot_parse_mlir)
 add_dependencies(ingot_import ingot_mlir)
 
-ingot_layer(api USES driver gradient import interpreter partition quantization runtime training
+ingot_layer(api api USES driver gradient import interpreter partition quantization runtime training
             LINKS nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 target_include_directories(ingot_api SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_compile_definitions(ingot_api PRIVATE INGOT_VERSION="${PROJECT_VERSION}")
 
 find_package(CLI11 REQUIRED)
-ingot_layer(cli USES api measure LINKS CLI11::CLI11 nlohmann_json::nlohmann_json)
+ingot_layer(cli cli USES api measure LINKS CLI11::CLI11 nlohmann_json::nlohmann_json)
 ingot_page(ingot_cli cli/page/profile.html STYLE profile.css SCRIPTS elements.js plots.js graph.js profile.js)

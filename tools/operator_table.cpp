@@ -1,9 +1,9 @@
 // Prints an importer's table of operators, with which docs/FORMAT.md ends: operator_table FORMAT.
 #include <iostream>
 
-#include "import/onnx/operators.hpp"
-#include "import/tflite/operators.hpp"
-#include "import/tosa/importer.hpp"
+#include "frontend/onnx/operators.hpp"
+#include "frontend/tflite/operators.hpp"
+#include "frontend/tosa/importer.hpp"
 
 namespace {
 

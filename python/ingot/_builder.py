@@ -194,7 +194,7 @@ class Builder:
         return Term(self, self.native.apply(name, _numbers(operands), attributes))
 
     def lower(self, name: str, inputs: Sequence[Term | None], outputs: int, **settings: object) -> list[Term]:
-        """A lowering of src/import/lowerings.hpp, by ONNX's names."""
+        """A lowering of src/frontend/lowerings/lowerings.hpp, by ONNX's names."""
         for key, setting in settings.items():
             if any(
                 isinstance(item, Dim | Term) for item in (setting if isinstance(setting, list) else [setting])

@@ -3,7 +3,7 @@
 
 #include "api/internals.hpp"
 #include "runtime/abi.hpp"
-#include "runtime/device_pool.hpp"
+#include "runtime/devices/device_pool.hpp"
 #include "runtime/signature.hpp"
 
 namespace ingot::inline v1 {

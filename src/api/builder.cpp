@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "graph/verifier.hpp"
-#include "ops/elementwise.hpp"
-#include "ops/generators.hpp"
-#include "ops/registry.hpp"
+#include "ir/graph/verifier.hpp"
+#include "ir/ops/elementwise.hpp"
+#include "ir/ops/generators.hpp"
+#include "ir/ops/registry.hpp"
 
 namespace ingot::inline v1 {
 

@@ -5,8 +5,8 @@
 #include "api/images/formats.hpp"
 #include "api/images/input.hpp"
 #include "api/internals.hpp"
-#include "import/numpy/numpy_files.hpp"
-#include "import/onnx/importer.hpp"
+#include "frontend/numpy/numpy_files.hpp"
+#include "frontend/onnx/importer.hpp"
 #include "support/extension.hpp"
 
 namespace ingot::api {

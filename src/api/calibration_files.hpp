@@ -1,7 +1,7 @@
 #pragma once
 
+#include "driver/quantizer/quantizer.hpp"
 #include "ingot/model.hpp"
-#include "quantization/quantizer.hpp"
 
 namespace ingot::api {
 

@@ -4,7 +4,7 @@
 #include "api/translators.hpp"
 #include "driver/index_checks.hpp"
 #include "driver/pipeline.hpp"
-#include "interpreter/interpreter.hpp"
+#include "ir/interpreter/interpreter.hpp"
 #include "runtime/stretching.hpp"
 #include "support/stopping.hpp"
 

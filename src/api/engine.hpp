@@ -1,8 +1,8 @@
 // The ways in which a model runs.
 #pragma once
 
-#include "graph/ir.hpp"
 #include "ingot/data.hpp"
+#include "ir/graph/ir.hpp"
 #include "runtime/executable.hpp"
 
 namespace ingot::api {

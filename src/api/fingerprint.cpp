@@ -8,7 +8,7 @@
 
 #include "api/engine.hpp"
 #include "api/internals.hpp"
-#include "runtime/module.hpp"
+#include "runtime/module/module.hpp"
 
 namespace ingot::inline v1 {
 namespace {

@@ -1,13 +1,13 @@
 #include <algorithm>
 
 #include "api/internals.hpp"
-#include "ops/composites.hpp"
-#include "ops/elementwise.hpp"
-#include "ops/gather.hpp"
-#include "ops/generators.hpp"
-#include "ops/matmul.hpp"
-#include "ops/movement.hpp"
-#include "ops/reductions.hpp"
+#include "ir/ops/composites.hpp"
+#include "ir/ops/contraction/matmul.hpp"
+#include "ir/ops/elementwise.hpp"
+#include "ir/ops/generators.hpp"
+#include "ir/ops/movement/gather.hpp"
+#include "ir/ops/movement/movement.hpp"
+#include "ir/ops/reductions.hpp"
 
 namespace ingot::inline v1 {
 namespace {

@@ -1,10 +1,10 @@
 #include "api/importer.hpp"
 
 #include "api/builder.hpp"
-#include "gradient/sweep.hpp"
-#include "import/lowerings.hpp"
-#include "ops/elementwise.hpp"
-#include "ops/generators.hpp"
+#include "frontend/lowerings/lowerings.hpp"
+#include "ir/ops/elementwise.hpp"
+#include "ir/ops/generators.hpp"
+#include "transform/gradient/sweep.hpp"
 
 namespace ingot::inline v1 {
 

@@ -15,7 +15,7 @@ class Importer {
   using Term = std::size_t;
   using Terms = std::vector<Term>;
   using Body = std::function<Terms(const Terms&)>;
-  /// As in import/lowerings.hpp.
+  /// As in frontend/lowerings/lowerings.hpp.
   using Settings =
       std::map<std::string, std::variant<std::int64_t, double, std::string, std::vector<std::int64_t>,
                                          std::vector<double>, std::vector<std::string>>>;

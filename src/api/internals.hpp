@@ -2,9 +2,9 @@
 #pragma once
 
 #include "driver/options.hpp"
-#include "graph/builder.hpp"
 #include "ingot/ingot.hpp"
-#include "runtime/image.hpp"
+#include "ir/graph/builder.hpp"
+#include "runtime/module/image.hpp"
 
 namespace ingot::api {
 class Engine;

@@ -2,8 +2,8 @@
 
 #include "api/internals.hpp"
 #include "api/quantization.hpp"
+#include "backend/standalone/library.hpp"
 #include "driver/pipeline.hpp"
-#include "standalone/library.hpp"
 #include "support/file.hpp"
 
 namespace ingot::inline v1 {

@@ -1,20 +1,20 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "api/backends.hpp"
+#include "api/devices/backends.hpp"
+#include "api/devices/provisioner.hpp"
 #include "api/engine.hpp"
 #include "api/internals.hpp"
-#include "api/provisioner.hpp"
 #include "api/quantization.hpp"
 #include "api/session.hpp"
 #include "driver/pipeline.hpp"
 #include "driver/target_list.hpp"
-#include "partition/typical.hpp"
 #include "runtime/errors.hpp"
-#include "runtime/thread_count.hpp"
+#include "runtime/module/variants.hpp"
+#include "runtime/system/thread_count.hpp"
 #include "runtime/variables.hpp"
-#include "runtime/variants.hpp"
 #include "support/file.hpp"
+#include "transform/partition/typical.hpp"
 
 namespace ingot {
 namespace {

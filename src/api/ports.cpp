@@ -1,6 +1,6 @@
 // From the arrays that a caller gives to those that a model takes.
 #include "api/internals.hpp"
-#include "ops/generators.hpp"
+#include "ir/ops/generators.hpp"
 
 namespace ingot {
 namespace {

@@ -1,15 +1,15 @@
 #include "api/internals.hpp"
 #include "api/translators.hpp"
-#include "graph/printer.hpp"
-#include "graph/verifier.hpp"
-#include "import/graph/graph_file.hpp"
-#include "import/onnx/importer.hpp"
-#include "import/tflite/importer.hpp"
-#include "import/tosa/importer.hpp"
-#include "language/language.hpp"
-#include "passes/copier.hpp"
+#include "frontend/graph/graph_file.hpp"
+#include "frontend/language/language.hpp"
+#include "frontend/onnx/importer.hpp"
+#include "frontend/tflite/importer.hpp"
+#include "frontend/tosa/importer.hpp"
+#include "ir/graph/printer.hpp"
+#include "ir/graph/verifier.hpp"
 #include "support/extension.hpp"
 #include "support/file.hpp"
+#include "transform/rewrite/copier.hpp"
 
 namespace ingot {
 

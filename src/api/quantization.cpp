@@ -3,7 +3,7 @@
 #include "api/calibration_files.hpp"
 #include "api/internals.hpp"
 #include "driver/pipeline.hpp"
-#include "runtime/thread_count.hpp"
+#include "runtime/system/thread_count.hpp"
 #include "runtime/variables.hpp"
 #include "support/extension.hpp"
 #include "support/file.hpp"

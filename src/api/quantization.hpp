@@ -1,8 +1,8 @@
 // Quantization is a step before the compiler: from a program and options to another program and simpler ones.
 #pragma once
 
+#include "driver/quantizer/quantizer.hpp"
 #include "ingot/model.hpp"
-#include "quantization/quantizer.hpp"
 
 namespace ingot::api {
 

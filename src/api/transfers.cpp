@@ -3,8 +3,8 @@
 #include <cstring>
 
 #include "api/internals.hpp"
-#include "runtime/device.hpp"
-#include "runtime/device_pool.hpp"
+#include "runtime/devices/device.hpp"
+#include "runtime/devices/device_pool.hpp"
 
 namespace ingot {
 namespace {

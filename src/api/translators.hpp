@@ -4,7 +4,7 @@
 #include <deque>
 
 #include "ingot/model.hpp"
-#include "interpreter/datum.hpp"
+#include "ir/interpreter/datum.hpp"
 #include "runtime/records.hpp"
 
 namespace ingot::api {

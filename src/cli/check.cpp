@@ -4,7 +4,7 @@
 #include "cli/json.hpp"
 #include "cli/workload.hpp"
 #include "driver/comparison.hpp"
-#include "ops/quantization.hpp"
+#include "ir/ops/quantization.hpp"
 
 namespace ingot::cli {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/profile_views.hpp"
-#include "runtime/thread_count.hpp"
+#include "runtime/system/thread_count.hpp"
 
 namespace ingot::cli {
 namespace {

@@ -4,8 +4,8 @@
 #include "api/importer.hpp"
 #include "cli/terminal.hpp"
 #include "driver/pipeline.hpp"
+#include "driver/quantizer/quantizer.hpp"
 #include "ingot/ingot.hpp"
-#include "quantization/quantizer.hpp"
 #include "support/file.hpp"
 
 namespace ingot::cli {

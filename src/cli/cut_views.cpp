@@ -1,7 +1,7 @@
 #include "cli/cut_views.hpp"
 
 #include "cli/terminal.hpp"
-#include "graph/dot.hpp"
+#include "ir/graph/dot.hpp"
 #include "support/containers.hpp"
 
 namespace ingot::cli {

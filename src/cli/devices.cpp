@@ -1,7 +1,7 @@
 #include "cli/commands.hpp"
 #include "cli/json.hpp"
-#include "runtime/device.hpp"
-#include "runtime/thread_count.hpp"
+#include "runtime/devices/device.hpp"
+#include "runtime/system/thread_count.hpp"
 
 namespace ingot::cli {
 

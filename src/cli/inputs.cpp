@@ -4,8 +4,8 @@
 #include <random>
 
 #include "api/internals.hpp"
-#include "import/numpy/numpy_files.hpp"
-#include "import/onnx/importer.hpp"
+#include "frontend/numpy/numpy_files.hpp"
+#include "frontend/onnx/importer.hpp"
 #include "support/extension.hpp"
 
 namespace ingot::cli {

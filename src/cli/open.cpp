@@ -6,7 +6,7 @@
 #include "api/quantization.hpp"
 #include "cli/commands.hpp"
 #include "driver/target_list.hpp"
-#include "runtime/variants.hpp"
+#include "runtime/module/variants.hpp"
 #include "support/extension.hpp"
 
 namespace ingot::cli {

@@ -1,4 +1,4 @@
-#include "measure/profile.hpp"
+#include "driver/measure/profile.hpp"
 
 #include "api/internals.hpp"
 #include "cli/json.hpp"

@@ -6,7 +6,7 @@
 #include "cli/commands.hpp"
 #include "cli/inputs.hpp"
 #include "cli/json.hpp"
-#include "import/numpy/numpy_files.hpp"
+#include "frontend/numpy/numpy_files.hpp"
 #include "support/extension.hpp"
 
 namespace ingot::cli {

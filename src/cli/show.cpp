@@ -1,10 +1,10 @@
 #include "api/internals.hpp"
 #include "cli/commands.hpp"
 #include "cli/cut_views.hpp"
-#include "graph/dot.hpp"
-#include "graph/printer.hpp"
+#include "ir/graph/dot.hpp"
+#include "ir/graph/printer.hpp"
+#include "runtime/module/variants.hpp"
 #include "runtime/variables.hpp"
-#include "runtime/variants.hpp"
 
 namespace ingot::cli {
 namespace {

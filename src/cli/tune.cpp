@@ -4,8 +4,8 @@
 #include "api/internals.hpp"
 #include "cli/json.hpp"
 #include "cli/workload.hpp"
-#include "measure/tuner.hpp"
-#include "measure/variants.hpp"
+#include "driver/measure/tuner.hpp"
+#include "driver/measure/variants.hpp"
 
 namespace ingot::cli {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "api/internals.hpp"
 #include "cli/inputs.hpp"
-#include "runtime/thread_count.hpp"
+#include "runtime/system/thread_count.hpp"
 
 namespace ingot::cli {
 

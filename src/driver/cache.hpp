@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <optional>
 
-#include "runtime/image.hpp"
+#include "runtime/module/image.hpp"
 
 namespace ingot::driver {
 

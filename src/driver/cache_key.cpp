@@ -7,11 +7,11 @@
 #include <filesystem>
 #include <future>
 
-#include "cpu/llvm/backend.hpp"
-#include "cpu/llvm/digest.hpp"
-#include "gpu/device_code.hpp"
-#include "graph/printer.hpp"
-#include "runtime/thread_count.hpp"
+#include "backend/cpu/digest.hpp"
+#include "backend/cpu/llvm.hpp"
+#include "backend/gpu/device_code.hpp"
+#include "ir/graph/printer.hpp"
+#include "runtime/system/thread_count.hpp"
 
 namespace ingot::driver {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "cpu/target.hpp"
+#include "backend/cpu/target.hpp"
 #include "driver/options.hpp"
-#include "graph/ir.hpp"
+#include "ir/graph/ir.hpp"
 
 namespace ingot::driver {
 

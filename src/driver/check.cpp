@@ -9,11 +9,11 @@
 
 #include "driver/comparison.hpp"
 #include "driver/ports.hpp"
-#include "interpreter/interpreter.hpp"
-#include "ops/control.hpp"
-#include "ops/generators.hpp"
-#include "passes/passes.hpp"
-#include "runtime/module.hpp"
+#include "ir/interpreter/interpreter.hpp"
+#include "ir/ops/control.hpp"
+#include "ir/ops/generators.hpp"
+#include "runtime/module/module.hpp"
+#include "transform/passes.hpp"
 
 namespace ingot::driver {
 namespace {

@@ -3,14 +3,14 @@
 #include <atomic>
 #include <future>
 
-#include "cpu/host.hpp"
+#include "backend/cpu/host/host.hpp"
+#include "backend/gpu/copy_kernel.hpp"
+#include "backend/gpu/library_route.hpp"
+#include "backend/gpu/schedules.hpp"
+#include "backend/gpu/source.hpp"
 #include "driver/index_checks.hpp"
-#include "gpu/copy_kernel.hpp"
-#include "gpu/library_route.hpp"
-#include "gpu/schedules.hpp"
-#include "gpu/source.hpp"
-#include "ops/control.hpp"
-#include "runtime/thread_count.hpp"
+#include "ir/ops/control.hpp"
+#include "runtime/system/thread_count.hpp"
 #include "support/stopping.hpp"
 
 namespace ingot::driver {
@@ -38,7 +38,7 @@ instr::Launch CodeGenerator::add_kernel(const graph::Function& function, const g
                        .symbols = kernel.symbols,
                        .tasks = kernel.tasks,
                        .workers = pipeline_.device ? gpu::count_workers(kernel) : instr::workers(),
-                       .team = kernel.function.threads,
+                       .threads_per_task = kernel.function.threads,
                        .work = kernel.work,
                        .scratch_bytes = kernel.scratch_bytes,
                        .arguments = fused.operands().size(),

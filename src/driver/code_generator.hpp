@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "cpu/llvm/backend.hpp"
+#include "backend/cpu/llvm.hpp"
 #include "driver/pipeline.hpp"
 
 namespace ingot::driver {

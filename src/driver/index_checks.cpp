@@ -4,9 +4,9 @@
 
 #include <set>
 
-#include "ops/control.hpp"
-#include "ops/elementwise.hpp"
-#include "ops/gather.hpp"
+#include "ir/ops/control.hpp"
+#include "ir/ops/elementwise.hpp"
+#include "ir/ops/movement/gather.hpp"
 
 namespace ingot::driver {
 namespace {

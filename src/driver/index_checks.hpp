@@ -1,6 +1,6 @@
 #pragma once
 
-#include "loops/elements.hpp"
+#include "backend/loops/elements.hpp"
 #include "runtime/bad_index.hpp"
 
 namespace ingot::driver {

@@ -2,11 +2,11 @@
 
 #include <nlohmann/json.hpp>
 
-#include "cpu/host.hpp"
-#include "gpu/device_code.hpp"
-#include "instr/footprint.hpp"
-#include "instr/passes.hpp"
-#include "ops/control.hpp"
+#include "backend/cpu/host/host.hpp"
+#include "backend/gpu/device_code.hpp"
+#include "ir/instr/footprint.hpp"
+#include "ir/instr/passes.hpp"
+#include "ir/ops/control.hpp"
 #include "runtime/variables.hpp"
 
 namespace ingot::driver {

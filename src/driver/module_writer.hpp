@@ -3,7 +3,7 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include "driver/code_generator.hpp"
-#include "runtime/image.hpp"
+#include "runtime/module/image.hpp"
 
 namespace ingot::driver {
 

@@ -1,14 +1,14 @@
 // From Graph IR to a module.
 #pragma once
 
-#include "cpu/target.hpp"
+#include "backend/cpu/target.hpp"
+#include "backend/gpu/target.hpp"
+#include "backend/loops/elements.hpp"
+#include "backend/standalone/library.hpp"
 #include "driver/options.hpp"
-#include "gpu/target.hpp"
-#include "graph/ir.hpp"
-#include "instr/ir.hpp"
-#include "loops/elements.hpp"
-#include "runtime/image.hpp"
-#include "standalone/library.hpp"
+#include "ir/graph/ir.hpp"
+#include "ir/instr/ir.hpp"
+#include "runtime/module/image.hpp"
 
 namespace ingot::driver {
 

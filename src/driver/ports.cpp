@@ -1,9 +1,9 @@
 #include "driver/ports.hpp"
 
 #include "driver/pipeline.hpp"
-#include "graph/labels.hpp"
-#include "graph/verifier.hpp"
-#include "ops/broadcasting.hpp"
+#include "ir/graph/labels.hpp"
+#include "ir/graph/verifier.hpp"
+#include "ir/ops/broadcasting.hpp"
 #include "support/object_type.hpp"
 
 namespace ingot::driver {

@@ -1,8 +1,8 @@
 // The ports that a caller sees, and how those of the compiled function differ from them.
 #pragma once
 
-#include "passes/appending.hpp"
 #include "runtime/signature.hpp"
+#include "transform/layout/appending.hpp"
 
 namespace ingot::driver {
 

@@ -1,7 +1,7 @@
 // The shapes that a user fixes.
 #include "driver/pipeline.hpp"
-#include "graph/labels.hpp"
-#include "passes/passes.hpp"
+#include "ir/graph/labels.hpp"
+#include "transform/passes.hpp"
 
 namespace ingot::driver {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <ranges>
 
-#include "cpu/target.hpp"
+#include "backend/cpu/target.hpp"
 #include "support/containers.hpp"
 #include "support/error.hpp"
 

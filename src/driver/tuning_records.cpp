@@ -6,9 +6,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "cpu/target.hpp"
+#include "backend/cpu/target.hpp"
 #include "driver/environment.hpp"
-#include "runtime/descriptor.hpp"
+#include "runtime/system/descriptor.hpp"
 #include "support/error.hpp"
 #include "support/file.hpp"
 

@@ -19,7 +19,7 @@ using Kernel = std::int32_t (*)(const std::int64_t* arguments, std::int64_t begi
 /// the message of each of its checks.
 struct Launch {
   std::int64_t kernel;
-  std::int64_t team;  ///< the threads that share a task
+  std::int64_t threads_per_task;  ///< the threads that share a task
   std::int64_t tasks;
   std::int64_t workers;
   std::int64_t addresses;

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "ingot/error.hpp"
-#include "runtime/device.hpp"
+#include "runtime/devices/device.hpp"
 #include "runtime/signature.hpp"
 
 namespace ingot::runtime {

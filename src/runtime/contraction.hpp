@@ -57,7 +57,7 @@ constexpr std::int64_t fewest_multiplications(Problem::Kind kind) {
 
 /// A kernel that runs before or after the library. It takes the arguments of the launch, but for its scratch
 /// memory, which is `bytes` that all its workers share. There is none if `bytes` is 0.
-struct Assistant {
+struct HelperKernel {
   std::int64_t kernel;
   std::int64_t tasks;
   std::int64_t workers;
@@ -75,9 +75,9 @@ struct Contraction {
   /// From the first element of the launch's result to the end of its last.
   std::int64_t result_bytes;
   /// Writes the second operand to its scratch memory, in the order that the library takes.
-  Assistant packer;
+  HelperKernel packer;
   /// Makes the result from sums in its scratch memory. Without it, the sums are the result.
-  Assistant epilogue;
+  HelperKernel epilogue;
 };
 
 }  // namespace ingot::abi

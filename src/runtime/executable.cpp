@@ -1,8 +1,8 @@
 #include "runtime/executable.hpp"
 
-#include "runtime/executor.hpp"
-#include "runtime/module.hpp"
-#include "runtime/thread_count.hpp"
+#include "runtime/devices/executor.hpp"
+#include "runtime/module/module.hpp"
+#include "runtime/system/thread_count.hpp"
 
 namespace ingot::runtime {
 

@@ -13,8 +13,8 @@
 
 #include "ingot/device.hpp"
 #include "ingot/stop.hpp"
-#include "runtime/device_pool.hpp"
-#include "runtime/image.hpp"
+#include "runtime/devices/device_pool.hpp"
+#include "runtime/module/image.hpp"
 #include "runtime/random.hpp"
 
 namespace ingot::runtime {

@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "ingot/error.hpp"
-#include "runtime/fork.hpp"
+#include "runtime/system/fork.hpp"
 
 namespace ingot::runtime {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/fold.hpp"
-#include "runtime/heap.hpp"
+#include "runtime/module/heap.hpp"
 #include "runtime/signature.hpp"
 
 namespace ingot::runtime {

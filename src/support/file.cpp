@@ -5,8 +5,8 @@
 #include <list>
 #include <utility>
 
-#include "runtime/input_file.hpp"
-#include "runtime/output_file.hpp"
+#include "runtime/system/input_file.hpp"
+#include "runtime/system/output_file.hpp"
 #include "support/error.hpp"
 
 namespace ingot {

@@ -29,7 +29,7 @@ SharedBytes read_file(const std::filesystem::path& path);
 std::string read_file_start(const std::filesystem::path& path, std::size_t count);
 
 /// Writes a file whole or not at all: after a failure or a kill, what was at `path` is as it was, and nothing
-/// else is left. runtime/output_file.hpp says how links, permissions and pipes are treated.
+/// else is left. runtime/system/output_file.hpp says how links, permissions and pipes are treated.
 void write_file(const std::filesystem::path& path, std::span<const std::byte> bytes);
 
 struct FileToWrite {

@@ -1,10 +1,10 @@
 #include "harness.hpp"
-#include "ops/control.hpp"
-#include "ops/elementwise.hpp"
-#include "ops/generators.hpp"
-#include "ops/matmul.hpp"
-#include "ops/movement.hpp"
-#include "ops/reductions.hpp"
+#include "ir/ops/contraction/matmul.hpp"
+#include "ir/ops/control.hpp"
+#include "ir/ops/elementwise.hpp"
+#include "ir/ops/generators.hpp"
+#include "ir/ops/movement/movement.hpp"
+#include "ir/ops/reductions.hpp"
 
 namespace ingot::testing {
 namespace {

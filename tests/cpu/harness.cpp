@@ -7,9 +7,9 @@
 #include <set>
 
 #include "driver/pipeline.hpp"
-#include "graph/printer.hpp"
-#include "interpreter/interpreter.hpp"
-#include "ops/generators.hpp"
+#include "ir/graph/printer.hpp"
+#include "ir/interpreter/interpreter.hpp"
+#include "ir/ops/generators.hpp"
 
 namespace ingot::testing {
 namespace {

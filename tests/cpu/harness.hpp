@@ -6,10 +6,10 @@
 #include <map>
 #include <random>
 
-#include "cpu/target.hpp"
-#include "gpu/target.hpp"
-#include "graph/builder.hpp"
-#include "runtime/module.hpp"
+#include "backend/cpu/target.hpp"
+#include "backend/gpu/target.hpp"
+#include "ir/graph/builder.hpp"
+#include "runtime/module/module.hpp"
 
 namespace ingot::testing {
 

@@ -3,15 +3,15 @@
 #include <numeric>
 
 #include "harness.hpp"
-#include "interpreter/interpreter.hpp"
-#include "ops/accumulation.hpp"
-#include "ops/boxes.hpp"
-#include "ops/determinant.hpp"
-#include "ops/elementwise.hpp"
-#include "ops/generators.hpp"
-#include "ops/movement.hpp"
-#include "ops/reductions.hpp"
-#include "ops/selection.hpp"
+#include "ir/interpreter/interpreter.hpp"
+#include "ir/ops/elementwise.hpp"
+#include "ir/ops/generators.hpp"
+#include "ir/ops/irregular/accumulation.hpp"
+#include "ir/ops/irregular/boxes.hpp"
+#include "ir/ops/irregular/determinant.hpp"
+#include "ir/ops/irregular/selection.hpp"
+#include "ir/ops/movement/movement.hpp"
+#include "ir/ops/reductions.hpp"
 
 namespace ingot::testing {
 namespace {

@@ -3,14 +3,14 @@
 #include <cmath>
 
 #include "harness.hpp"
-#include "ops/elementwise.hpp"
-#include "ops/gather.hpp"
-#include "ops/generators.hpp"
-#include "ops/matmul.hpp"
-#include "ops/movement.hpp"
-#include "ops/quantization.hpp"
-#include "ops/reductions.hpp"
-#include "ops/transposed_conv.hpp"
+#include "ir/ops/contraction/matmul.hpp"
+#include "ir/ops/contraction/transposed_conv.hpp"
+#include "ir/ops/elementwise.hpp"
+#include "ir/ops/generators.hpp"
+#include "ir/ops/movement/gather.hpp"
+#include "ir/ops/movement/movement.hpp"
+#include "ir/ops/quantization.hpp"
+#include "ir/ops/reductions.hpp"
 #include "random_parts.hpp"
 
 namespace ingot::testing {

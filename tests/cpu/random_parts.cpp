@@ -1,8 +1,8 @@
 #include "random_parts.hpp"
 
-#include "ops/attention.hpp"
-#include "ops/elementwise.hpp"
-#include "ops/movement.hpp"
+#include "ir/ops/contraction/attention.hpp"
+#include "ir/ops/elementwise.hpp"
+#include "ir/ops/movement/movement.hpp"
 
 namespace ingot::testing {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "harness.hpp"
-#include "ops/windows.hpp"
+#include "ir/ops/contraction/windows.hpp"
 
 namespace ingot::testing {
 

@@ -1,12 +1,12 @@
 // Attention, written out in random ways, is recognised and keeps its meaning.
 #include "harness.hpp"
-#include "ops/attention.hpp"
-#include "ops/composites.hpp"
-#include "ops/elementwise.hpp"
-#include "ops/generators.hpp"
-#include "ops/matmul.hpp"
-#include "ops/movement.hpp"
-#include "passes/passes.hpp"
+#include "ir/ops/composites.hpp"
+#include "ir/ops/contraction/attention.hpp"
+#include "ir/ops/contraction/matmul.hpp"
+#include "ir/ops/elementwise.hpp"
+#include "ir/ops/generators.hpp"
+#include "ir/ops/movement/movement.hpp"
+#include "transform/passes.hpp"
 
 namespace ingot::testing {
 namespace {

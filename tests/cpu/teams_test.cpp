@@ -1,12 +1,12 @@
 // What a GPU's teams must get right: whole vectors and ragged ones, every tiling, and every precision. A CPU
 // runs a few of these too.
-#include "ops/attention.hpp"
-#include "ops/composites.hpp"
-#include "ops/elementwise.hpp"
-#include "ops/gather.hpp"
-#include "ops/matmul.hpp"
-#include "ops/movement.hpp"
-#include "ops/reductions.hpp"
+#include "ir/ops/composites.hpp"
+#include "ir/ops/contraction/attention.hpp"
+#include "ir/ops/contraction/matmul.hpp"
+#include "ir/ops/elementwise.hpp"
+#include "ir/ops/movement/gather.hpp"
+#include "ir/ops/movement/movement.hpp"
+#include "ir/ops/reductions.hpp"
 #include "random_parts.hpp"
 
 namespace ingot::testing {

@@ -1,13 +1,13 @@
 // Values that share memory: the parts of concatenations, slices, and a loop's rows and states.
 #include "harness.hpp"
-#include "ops/assemble.hpp"
-#include "ops/control.hpp"
-#include "ops/elementwise.hpp"
-#include "ops/generators.hpp"
-#include "ops/matmul.hpp"
-#include "ops/reductions.hpp"
-#include "ops/selection.hpp"
-#include "ops/windows.hpp"
+#include "ir/ops/contraction/matmul.hpp"
+#include "ir/ops/contraction/windows.hpp"
+#include "ir/ops/control.hpp"
+#include "ir/ops/elementwise.hpp"
+#include "ir/ops/generators.hpp"
+#include "ir/ops/irregular/selection.hpp"
+#include "ir/ops/movement/assemble.hpp"
+#include "ir/ops/reductions.hpp"
 
 namespace ingot::testing {
 namespace {

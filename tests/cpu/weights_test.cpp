@@ -1,11 +1,11 @@
 // The passes that change weights keep a program's meaning.
 #include "harness.hpp"
-#include "ops/composites.hpp"
-#include "ops/elementwise.hpp"
-#include "ops/generators.hpp"
-#include "ops/matmul.hpp"
-#include "ops/movement.hpp"
-#include "ops/windows.hpp"
+#include "ir/ops/composites.hpp"
+#include "ir/ops/contraction/matmul.hpp"
+#include "ir/ops/contraction/windows.hpp"
+#include "ir/ops/elementwise.hpp"
+#include "ir/ops/generators.hpp"
+#include "ir/ops/movement/movement.hpp"
 
 namespace ingot::testing {
 namespace {

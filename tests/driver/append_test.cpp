@@ -3,9 +3,9 @@
 #include <array>
 
 #include "driver/pipeline.hpp"
-#include "graph/parser.hpp"
-#include "ops/registry.hpp"
-#include "runtime/module.hpp"
+#include "ir/graph/parser.hpp"
+#include "ir/ops/registry.hpp"
+#include "runtime/module/module.hpp"
 
 namespace ingot::driver {
 namespace {

@@ -5,9 +5,9 @@
 #include <limits>
 
 #include "driver/comparison.hpp"
-#include "graph/parser.hpp"
-#include "ops/registry.hpp"
-#include "passes/rewrite.hpp"
+#include "ir/graph/parser.hpp"
+#include "ir/ops/registry.hpp"
+#include "transform/rewrite/rewrite.hpp"
 
 namespace ingot::driver {
 namespace {

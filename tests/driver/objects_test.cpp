@@ -5,10 +5,10 @@
 
 #include "driver/comparison.hpp"
 #include "driver/pipeline.hpp"
-#include "graph/parser.hpp"
-#include "interpreter/interpreter.hpp"
-#include "ops/registry.hpp"
-#include "runtime/module.hpp"
+#include "ir/graph/parser.hpp"
+#include "ir/interpreter/interpreter.hpp"
+#include "ir/ops/registry.hpp"
+#include "runtime/module/module.hpp"
 #include "support/file.hpp"
 
 namespace ingot::driver {

@@ -3,13 +3,13 @@
 #include <array>
 
 #include "driver/pipeline.hpp"
-#include "graph/parser.hpp"
-#include "interpreter/interpreter.hpp"
-#include "ops/registry.hpp"
-#include "runtime/module.hpp"
+#include "ir/graph/parser.hpp"
+#include "ir/interpreter/interpreter.hpp"
+#include "ir/ops/registry.hpp"
+#include "runtime/module/module.hpp"
 #include "support/file.hpp"
-#include "training/step.hpp"
-#include "training/weights.hpp"
+#include "transform/training/step.hpp"
+#include "transform/training/weights.hpp"
 
 namespace ingot::driver {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "driver/cache_key.hpp"
 #include "driver/pipeline.hpp"
-#include "graph/builder.hpp"
+#include "ir/graph/builder.hpp"
 #include "support/file.hpp"
 
 namespace ingot::driver {

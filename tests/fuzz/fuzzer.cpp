@@ -3,15 +3,15 @@
 #include <cstdlib>
 #include <map>
 
-#include "graph/printer.hpp"
-#include "graph/verifier.hpp"
-#include "import/numpy/numpy_files.hpp"
-#include "import/onnx/importer.hpp"
-#include "import/tflite/importer.hpp"
-#include "language/language.hpp"
-#include "passes/passes.hpp"
-#include "runtime/encoding.hpp"
-#include "runtime/image.hpp"
+#include "frontend/language/language.hpp"
+#include "frontend/numpy/numpy_files.hpp"
+#include "frontend/onnx/importer.hpp"
+#include "frontend/tflite/importer.hpp"
+#include "ir/graph/printer.hpp"
+#include "ir/graph/verifier.hpp"
+#include "runtime/module/encoding.hpp"
+#include "runtime/module/image.hpp"
+#include "transform/passes.hpp"
 
 namespace ingot {
 namespace {

@@ -15,7 +15,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 CUDA = ROOT / "src/runtime/cuda"
-NVRTC = ROOT / "src/gpu/device_code.cpp"
+NVRTC = ROOT / "src/backend/gpu/device_code.cpp"
 # By the stem of their files: the namespace, and the library whose symbols NVIDIA lists in a stub.
 INTERFACES = {
     "api": ("ingot::runtime::cuda", "libcuda.so"),

@@ -1,9 +1,9 @@
 // What the public interface cannot reach: each of Ingot's own operators has a rule.
-#include "gradient/differentiate.hpp"
+#include "transform/gradient/differentiate.hpp"
 
 #include <gmock/gmock.h>
 
-#include "ops/elementwise.hpp"
+#include "ir/ops/elementwise.hpp"
 
 namespace ingot::gradient {
 namespace {

@@ -1,10 +1,10 @@
-#include "graph/printer.hpp"
-#include "graph/verifier.hpp"
-#include "ops/elementwise.hpp"
-#include "ops/gather.hpp"
-#include "ops/generators.hpp"
-#include "ops/matmul.hpp"
-#include "ops/movement.hpp"
+#include "ir/graph/printer.hpp"
+#include "ir/graph/verifier.hpp"
+#include "ir/ops/contraction/matmul.hpp"
+#include "ir/ops/elementwise.hpp"
+#include "ir/ops/generators.hpp"
+#include "ir/ops/movement/gather.hpp"
+#include "ir/ops/movement/movement.hpp"
 #include "text.hpp"
 
 namespace ingot::graph {

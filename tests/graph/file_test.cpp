@@ -1,9 +1,9 @@
 #include <unistd.h>
 
-#include "graph/printer.hpp"
-#include "import/graph/graph_file.hpp"
-#include "interpreter/interpreter.hpp"
-#include "ops/generators.hpp"
+#include "frontend/graph/graph_file.hpp"
+#include "ir/graph/printer.hpp"
+#include "ir/interpreter/interpreter.hpp"
+#include "ir/ops/generators.hpp"
 #include "support/file.hpp"
 #include "text.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <gmock/gmock.h>
 
-#include "graph/parser.hpp"
-#include "ops/registry.hpp"
+#include "ir/graph/parser.hpp"
+#include "ir/ops/registry.hpp"
 
 namespace ingot::graph {
 

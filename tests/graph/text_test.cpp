@@ -3,11 +3,11 @@
 #include <random>
 #include <set>
 
-#include "graph/dot.hpp"
-#include "graph/printer.hpp"
-#include "graph/verifier.hpp"
-#include "ops/elementwise.hpp"
-#include "ops/generators.hpp"
+#include "ir/graph/dot.hpp"
+#include "ir/graph/printer.hpp"
+#include "ir/graph/verifier.hpp"
+#include "ir/ops/elementwise.hpp"
+#include "ir/ops/generators.hpp"
 
 namespace ingot::graph {
 namespace {

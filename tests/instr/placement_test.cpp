@@ -3,10 +3,10 @@
 
 #include <random>
 
-#include "instr/abbreviations.hpp"
-#include "instr/footprint.hpp"
-#include "instr/lifetimes.hpp"
-#include "instr/passes.hpp"
+#include "ir/instr/abbreviations.hpp"
+#include "ir/instr/footprint.hpp"
+#include "ir/instr/lifetimes.hpp"
+#include "ir/instr/passes.hpp"
 
 namespace ingot::instr {
 namespace {

@@ -6,14 +6,14 @@
 #include <random>
 #include <set>
 
-#include "graph/parser.hpp"
-#include "graph/verifier.hpp"
-#include "interpreter/interpreter.hpp"
-#include "ops/elementwise.hpp"
-#include "ops/generators.hpp"
-#include "ops/gradients.hpp"
-#include "ops/movement.hpp"
-#include "ops/registry.hpp"
+#include "ir/graph/parser.hpp"
+#include "ir/graph/verifier.hpp"
+#include "ir/interpreter/interpreter.hpp"
+#include "ir/ops/elementwise.hpp"
+#include "ir/ops/generators.hpp"
+#include "ir/ops/gradients.hpp"
+#include "ir/ops/movement/movement.hpp"
+#include "ir/ops/registry.hpp"
 
 namespace ingot {
 namespace {

@@ -1,10 +1,10 @@
-#include "interpreter/interpreter.hpp"
+#include "ir/interpreter/interpreter.hpp"
 
 #include <gmock/gmock.h>
 
-#include "graph/parser.hpp"
-#include "ops/generators.hpp"
-#include "ops/registry.hpp"
+#include "ir/graph/parser.hpp"
+#include "ir/ops/generators.hpp"
+#include "ir/ops/registry.hpp"
 
 namespace ingot::interpreter {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "interpreter/kernel_evaluator.hpp"
-#include "kernel/builder.hpp"
+#include "ir/interpreter/kernel_evaluator.hpp"
+#include "ir/kernel/builder.hpp"
 
 namespace ingot::kernel {
 

@@ -1,4 +1,4 @@
-#include "kernel/math.hpp"
+#include "ir/kernel/math.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,5 +1,5 @@
 // The tuner on a machine whose times are made up, and on whose clock only the tuner's own work counts.
-#include "measure/tuner.hpp"
+#include "driver/measure/tuner.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,9 +1,9 @@
-#include "measure/variants.hpp"
+#include "driver/measure/variants.hpp"
 
 #include <gmock/gmock.h>
 
-#include "graph/parser.hpp"
-#include "ops/registry.hpp"
+#include "ir/graph/parser.hpp"
+#include "ir/ops/registry.hpp"
 
 namespace ingot::measure {
 namespace {

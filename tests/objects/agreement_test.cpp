@@ -1,15 +1,15 @@
 #include <gmock/gmock.h>
 
 #include "driver/pipeline.hpp"
-#include "graph/parser.hpp"
-#include "graph/printer.hpp"
-#include "graph/verifier.hpp"
-#include "interpreter/interpreter.hpp"
-#include "ops/registry.hpp"
-#include "passes/evaluation.hpp"
+#include "ir/graph/parser.hpp"
+#include "ir/graph/printer.hpp"
+#include "ir/graph/verifier.hpp"
+#include "ir/interpreter/interpreter.hpp"
+#include "ir/ops/registry.hpp"
 #include "random_program.hpp"
-#include "runtime/context.hpp"
-#include "runtime/module.hpp"
+#include "runtime/module/context.hpp"
+#include "runtime/module/module.hpp"
+#include "transform/simplify/evaluation.hpp"
 
 namespace ingot::testing {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <random>
 
-#include "ops/elementwise.hpp"
-#include "ops/generators.hpp"
-#include "ops/movement.hpp"
-#include "ops/objects.hpp"
-#include "ops/reductions.hpp"
+#include "ir/ops/elementwise.hpp"
+#include "ir/ops/generators.hpp"
+#include "ir/ops/movement/movement.hpp"
+#include "ir/ops/objects.hpp"
+#include "ir/ops/reductions.hpp"
 
 namespace ingot::testing {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/ir.hpp"
+#include "ir/graph/ir.hpp"
 
 namespace ingot::testing {
 

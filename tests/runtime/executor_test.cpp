@@ -1,4 +1,4 @@
-#include "runtime/executor.hpp"
+#include "runtime/devices/executor.hpp"
 
 #include <array>
 #include <future>

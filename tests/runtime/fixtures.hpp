@@ -14,8 +14,8 @@
 #include <utility>
 
 #include "ingot/error.hpp"
-#include "runtime/container.hpp"
-#include "runtime/image.hpp"
+#include "runtime/module/container.hpp"
+#include "runtime/module/image.hpp"
 
 namespace ingot::runtime {
 

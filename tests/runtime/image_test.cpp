@@ -1,4 +1,4 @@
-#include "runtime/image.hpp"
+#include "runtime/module/image.hpp"
 
 #include <sys/stat.h>
 
@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "fixtures.hpp"
-#include "runtime/container.hpp"
-#include "runtime/encoding.hpp"
 #include "runtime/errors.hpp"
+#include "runtime/module/container.hpp"
+#include "runtime/module/encoding.hpp"
 
 namespace ingot::runtime {
 namespace {

@@ -1,4 +1,4 @@
-#include "runtime/module.hpp"
+#include "runtime/module/module.hpp"
 
 #include <array>
 #include <list>

@@ -13,8 +13,8 @@
 
 #include "fixtures.hpp"
 #include "runtime/errors.hpp"
-#include "runtime/thread_count.hpp"
-#include "runtime/thread_pool.hpp"
+#include "runtime/system/thread_count.hpp"
+#include "runtime/system/thread_pool.hpp"
 
 namespace ingot::runtime {
 namespace {

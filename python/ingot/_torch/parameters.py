@@ -10,7 +10,7 @@ aten = torch.ops.aten
 
 # Up to this many rows, a product is about as fast as memory, so hashing its weights would double its time.
 FEW_ROWS = 16
-# The compiler reads weights in place if both their dims are so many times the rows (src/cpu/packing.cpp).
+# The compiler reads weights in place if both their dims are so many times the rows (src/backend/cpu/passes/packing.cpp).
 LEAST_RATIO = 8
 
 

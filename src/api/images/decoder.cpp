@@ -8,7 +8,7 @@
 #include <map>
 
 #include "api/images/formats.hpp"
-#include "import/context.hpp"
+#include "frontend/lowerings/context.hpp"
 #include "support/file.hpp"
 
 namespace ingot::api {

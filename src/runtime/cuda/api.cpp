@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "runtime/driver_library.hpp"
 #include "runtime/errors.hpp"
+#include "runtime/system/driver_library.hpp"
 
 namespace ingot::runtime::cuda {
 namespace {

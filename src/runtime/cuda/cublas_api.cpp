@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "runtime/driver_library.hpp"
+#include "runtime/system/driver_library.hpp"
 
 namespace ingot::runtime::cuda::cublas {
 namespace {

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "runtime/cuda/cublas_api.hpp"
-#include "runtime/driver_library.hpp"
+#include "runtime/system/driver_library.hpp"
 
 namespace ingot::runtime::cuda::cudnn {
 namespace {

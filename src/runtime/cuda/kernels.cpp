@@ -23,7 +23,7 @@ Step Kernels::launch(const Dispatch& dispatch) {
                                dispatch.earlier_failures});
   return {.function = function,
           .blocks = static_cast<unsigned>(dispatch.blocks()),
-          .threads = static_cast<unsigned>(threads_in_block(dispatch.team)),
+          .threads = static_cast<unsigned>(threads_in_block(dispatch.threads_per_task)),
           .arguments = words_};
 }
 

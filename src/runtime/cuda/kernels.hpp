@@ -4,7 +4,7 @@
 
 #include "runtime/cuda/context.hpp"
 #include "runtime/cuda/steps.hpp"
-#include "runtime/device.hpp"
+#include "runtime/devices/device.hpp"
 
 namespace ingot::runtime::cuda {
 

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "runtime/memory_space.hpp"
+#include "runtime/devices/memory_space.hpp"
 
 namespace ingot::runtime::cuda {
 

@@ -19,7 +19,7 @@ CudaStream::CudaStream(const Shared& shared)
       failure_(create(api()->free_on_host, "opening a stream",
                       [](Handle* memory) { return api()->allocate_on_host(memory, sizeof(abi::Failure)); })),
       kernels_(context_, shared.module, std::bit_cast<Address>(failure_.get())),
-      contractor_(shared, *this, stream_.get(), kernels_),
+      autotuner_(shared, *this, stream_.get(), kernels_),
       replayer_(stream_.get(), shared.settings) {
   *static_cast<abi::Failure*>(failure_.get()) = {};
 }
@@ -54,7 +54,7 @@ void CudaStream::copy(Address destination, Address source, std::size_t bytes) {
 }
 
 void CudaStream::launch(const Dispatch& dispatch) {
-  if (dispatch.contraction == nullptr || !contractor_.take_over(dispatch, held_))
+  if (dispatch.contraction == nullptr || !autotuner_.take_over(dispatch, held_))
     held_.add(kernels_.launch(dispatch));
   bound_held();
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/cuda/contractor.hpp"
+#include "runtime/cuda/autotuner.hpp"
 #include "runtime/cuda/graph.hpp"
 
 namespace ingot::runtime::cuda {
@@ -33,7 +33,7 @@ class CudaStream final : public Stream {
   /// An `abi::Failure` in the host's memory that kernels can write, so reading it takes no download.
   Owned failure_;
   Kernels kernels_;
-  Contractor contractor_;
+  Autotuner autotuner_;
   Replayer replayer_;
   Steps held_;
   /// Whether the driver has been given work since the last wait.

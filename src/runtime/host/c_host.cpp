@@ -1,5 +1,5 @@
 #include "ingot/host.h"
-#include "runtime/c_boundary.hpp"
+#include "runtime/c/c_boundary.hpp"
 #include "runtime/host/host.hpp"
 
 namespace ingot::runtime {

@@ -14,13 +14,13 @@
 #include <thread>
 
 #include "runtime/errors.hpp"
-#include "runtime/fork.hpp"
 #include "runtime/host/batch_run.hpp"
 #include "runtime/host/scheduler.hpp"
-#include "runtime/output_file.hpp"
 #include "runtime/stopping.hpp"
 #include "runtime/stretching.hpp"
-#include "runtime/thread_count.hpp"
+#include "runtime/system/fork.hpp"
+#include "runtime/system/output_file.hpp"
+#include "runtime/system/thread_count.hpp"
 
 namespace ingot::runtime {
 namespace {

@@ -108,7 +108,7 @@ class OpenClStream final : public Stream {
     pass(memory_.locate(failure_.address()).first);
     pass(dispatch.earlier_failures);
 
-    const std::size_t block = threads_in_block(dispatch.team);
+    const std::size_t block = threads_in_block(dispatch.threads_per_task);
     const std::size_t threads = dispatch.blocks() * block;
     check(api()->run_kernel(queue_.get(), kernel, 1, nullptr, &threads, &block, 0, nullptr, nullptr),
           "a launch");

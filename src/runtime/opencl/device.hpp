@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/device.hpp"
+#include "runtime/devices/device.hpp"
 
 namespace ingot::runtime::opencl {
 

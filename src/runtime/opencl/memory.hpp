@@ -5,7 +5,7 @@
 #include <mutex>
 #include <utility>
 
-#include "runtime/memory_space.hpp"
+#include "runtime/devices/memory_space.hpp"
 #include "runtime/opencl/objects.hpp"
 
 namespace ingot::runtime::opencl {

@@ -1,0 +1,119 @@
+#include "ingot/graph_view.hpp"
+
+#include "api/internals.hpp"
+#include "ir/graph/printer.hpp"
+#include "ir/ops/generators.hpp"
+#include "transform/partition/typical.hpp"
+
+namespace ingot::inline v1 {
+namespace {
+
+const partition::Typical& typical_in(const void* setting) {
+  return *static_cast<const partition::Typical*>(setting);
+}
+
+std::vector<ValueView> views_of(const std::vector<graph::Value*>& values, const void* setting) {
+  return mapped(values,
+                [&](const graph::Value* value) { return Internals::view(value, typical_in(setting)); });
+}
+
+NodeView::Attribute published(const graph::Attribute& attribute) {
+  using Result = NodeView::Attribute;
+  return std::visit(
+      Overloaded{[](Dim* dim) { return dim->is_constant() ? Result(dim->value()) : Result(to_string(*dim)); },
+                 [](Shape* dims) {
+                   const std::optional<Integers> numbers = to_integers(*dims);
+                   return numbers ? Result(*numbers) : Result(to_string(*dims));
+                 },
+                 [](Tensor* tensor) { return Result(Internals::wrap(*tensor)); },
+                 [](ValueType* type) { return Result(to_string(*type)); },
+                 [](std::vector<ValueType>* types) { return Result(to_string(*types)); },
+                 [](auto* field) { return Result(*field); }},
+      attribute.field);
+}
+
+}  // namespace
+
+DType ValueView::dtype() const { return Internals::unwrap(*this).dtype(); }
+
+ValueView::Shape ValueView::shape() const {
+  return mapped(Internals::unwrap(*this).shape(), [](const Dim& dim) -> Shape::value_type {
+    if (dim.is_constant()) return dim.value();
+    return dim.is_symbol() ? dim.name() : to_string(dim);
+  });
+}
+
+std::optional<Array::Shape> ValueView::fixed_shape() const {
+  return to_integers(Internals::unwrap(*this).shape());
+}
+Array::Shape ValueView::typical_shape() const {
+  return mapped(Internals::unwrap(*this).shape(), typical_in(setting_));
+}
+std::int64_t ValueView::typical_bytes() const {
+  return typical_in(setting_).bytes(&Internals::unwrap(*this));
+}
+
+std::optional<NodeView> ValueView::producer() const {
+  const graph::Node* node = Internals::unwrap(*this).producer();
+  return node != nullptr ? std::optional(Internals::view(*node, typical_in(setting_))) : std::nullopt;
+}
+
+std::vector<NodeView> ValueView::users() const {
+  std::vector<NodeView> nodes;
+  for (const graph::Use& use : Internals::unwrap(*this).uses()) {
+    if (use.node->as<graph::Yield>() == nullptr)
+      nodes.push_back(Internals::view(*use.node, typical_in(setting_)));
+  }
+  return nodes;
+}
+
+bool ValueView::is_constant() const {
+  const graph::Node* node = Internals::unwrap(*this).producer();
+  return node != nullptr && node->as<ops::Constant>() != nullptr;
+}
+
+Array ValueView::constant() const {
+  const graph::Value& value = Internals::unwrap(*this);
+  if (!is_constant()) fail("a back end asked for the elements of a {} that is no constant", value.type());
+  return Internals::wrap(value.producer()->as<ops::Constant>()->value);
+}
+
+std::string_view NodeView::name() const { return Internals::unwrap(*this).op()->name(); }
+
+std::optional<NodeView::Attribute> NodeView::attribute(std::string_view name) const {
+  for (const graph::Attribute& each : graph::attributes_of(*Internals::unwrap(*this).op())) {
+    if (each.name == name) return published(each);
+  }
+  return std::nullopt;
+}
+
+std::vector<ValueView> NodeView::operands() const {
+  return views_of(Internals::unwrap(*this).operands(), setting_);
+}
+std::vector<ValueView> NodeView::results() const {
+  return views_of(Internals::unwrap(*this).results(), setting_);
+}
+const std::vector<std::string>& NodeView::origins() const { return Internals::unwrap(*this).origins; }
+double NodeView::operations() const { return typical_in(setting_).operations(Internals::unwrap(*this)); }
+
+std::vector<ValueView> GraphView::inputs() const {
+  return views_of(Internals::unwrap(*this).main().body->arguments(), setting_);
+}
+
+std::vector<NodeView> GraphView::nodes() const {
+  std::vector<NodeView> nodes =
+      mapped(Internals::unwrap(*this).main().body->nodes(),
+             [&](const graph::Node& node) { return Internals::view(node, typical_in(setting_)); });
+  nodes.pop_back();
+  return nodes;
+}
+
+std::vector<ValueView> GraphView::outputs() const {
+  return views_of(Internals::unwrap(*this).main().body->results(), setting_);
+}
+
+std::string GraphView::text() const {
+  return to_string(Internals::unwrap(*this).main(), {.elide_constants = true});
+}
+
+}  // namespace ingot::inline v1

@@ -1,0 +1,235 @@
+// The step's first outputs are given the memory of its first inputs, where the model runs, so the weights and
+// the optimizer's moments never move.
+#include "api/engine.hpp"
+#include "api/internals.hpp"
+#include "api/quantization.hpp"
+#include "api/training/checkpoint.hpp"
+#include "api/translators.hpp"
+#include "api/turns.hpp"
+#include "transform/training/modes.hpp"
+#include "transform/training/optimizers.hpp"
+#include "transform/training/step.hpp"
+#include "transform/training/weights.hpp"
+
+namespace ingot {
+namespace {
+
+using api::own_copy;
+
+Program program_of(graph::Function function) {
+  graph::Program program;
+  program.functions.push_back(std::move(function));
+  return Internals::wrap(std::move(program));
+}
+
+Model compile_step(training::Step& step, const Options& options) {
+  if (api::asks_to_quantize(options))
+    fail("a training step cannot be quantized; quantize the trained program");
+  return api::compile_overwriting(program_of(std::move(step.function)), options, step.variables.size());
+}
+
+}  // namespace
+
+inline namespace v1 {
+
+NamedArrays Program::weights() const {
+  NamedArrays arrays;
+  for (const auto& [name, value] : training::weights_of(state_->program.main()))
+    arrays.emplace(name, own_copy(value));
+  return arrays;
+}
+
+Program Program::with_weights(const NamedArrays& arrays) const {
+  const graph::Function& function = state_->program.main();
+  std::map<std::string, DType> dtypes;
+  for (const auto& [name, value] : training::weights_of(function)) dtypes.emplace(name, value.dtype());
+  const std::vector<graph::Value*> inputs = function.body->arguments();
+  for (std::size_t i = 0; i < inputs.size(); ++i) dtypes.emplace(function.input_names[i], inputs[i]->dtype());
+
+  training::Weights weights;
+  for (const auto& [name, array] : arrays) {
+    const Array fitted = dtypes.contains(name) ? api::converted({name, dtypes.at(name)}, array) : array;
+    weights.emplace(name, Internals::unwrap(own_copy(Internals::unwrap(fitted))));
+  }
+  return program_of(training::with_weights(function, weights));
+}
+
+class Trainer::State {
+ public:
+  State(const Program& source, const Training& training, const Options& options)
+      : State(source, training::make_step(Internals::unwrap(source).main(), training), training, options) {}
+
+  double step(const NamedArrays& arrays, const std::optional<Array>& given_labels) {
+    if (labels && !given_labels) fail("the labels are missing; the loss takes {}", type_of(*labels));
+    if (given_labels && !labels)
+      fail("there are labels, but no loss that takes them; the program's output is the loss");
+    std::vector<Array> data = api::converted(inputs, api::in_order(inputs, arrays));
+    if (labels) data.push_back(api::converted(*labels, *given_labels));
+
+    const std::scoped_lock lock(turn_);
+    turn_.refuse_reentry("step a trainer");
+    auto& [learning_rate, steps, keys] = progress_;
+    const auto real = [&](double value) {
+      return own_copy(Tensor::of_reals(model_.outputs().back().dtype, {}, {value}));
+    };
+    const auto word = [](std::uint64_t bits) {
+      return own_copy(Tensor::of_integers(DType::u64, {}, {static_cast<std::int64_t>(bits)}));
+    };
+    const std::array<Array, training::step_scalars> scalars{
+        real(learning_rate), real(static_cast<double>(steps + 1)), word(keys.fresh), word(keys.repeatable)};
+    const Array loss = real(0);
+    Internals::unwrap(model_).run_into(
+        joined(joined(api::as_inputs(held_), api::as_inputs(scalars)), api::as_inputs(data)),
+        joined(held_, {loss}));
+    ++steps;
+    keys.fresh += runtime::key_increment;
+    keys.repeatable += runtime::key_increment;
+    return Internals::unwrap(loss).reals().front();
+  }
+
+  api::TrainerProgress progress() const {
+    const std::scoped_lock lock(turn_);
+    return progress_;
+  }
+
+  void set_learning_rate(double rate) {
+    training::check_setting("the learning rate", rate);
+    const std::scoped_lock lock(turn_);
+    progress_.learning_rate = rate;
+  }
+
+  NamedArrays weights() const {
+    const std::scoped_lock lock(turn_);
+    return copy_weights();
+  }
+
+  Program program() const {
+    return program_of(training::in_inference_mode(Internals::unwrap(source_.with_weights(weights())).main()));
+  }
+
+  api::Checkpoint checkpoint() const {
+    const std::scoped_lock lock(turn_);
+    api::Checkpoint checkpoint{source_.with_weights(copy_weights()), training_, options_, progress_};
+    for (std::size_t i = 0; i < held_.size(); ++i) {
+      if (const auto name = stored_name(variables_[i])) checkpoint.state.emplace(*name, copy_variable(i));
+    }
+    return checkpoint;
+  }
+
+  /// This trainer was made from the checkpoint's program, so it has the weights already.
+  void resume(const api::Checkpoint& checkpoint) {
+    for (std::size_t i = 0; i < held_.size(); ++i) {
+      const auto name = stored_name(variables_[i]);
+      if (!name) continue;
+      const auto found = checkpoint.state.find(*name);
+      const TensorType type = variables_[i].initial.type();
+      if (found == checkpoint.state.end() || found->second.type() != type)
+        fail("the checkpoint lacks the state {}, of type {}", quote(*name), type);
+      held_[i] = Internals::wrap(found->second).to(model_.place());
+    }
+    training::check_setting("the learning rate", checkpoint.progress.learning_rate);
+    progress_ = checkpoint.progress;
+  }
+
+  std::vector<Port> inputs;
+  std::optional<Port> labels;
+
+ private:
+  State(Program source, training::Step step, Training training, const Options& options)
+      : source_(std::move(source)),
+        source_weights_(training::weights_of(Internals::unwrap(source_).main())),
+        training_(std::move(training)),
+        options_{.target = options.target,
+                 .shapes = options.shapes,
+                 .dims = options.dims,
+                 .disable = options.disable,
+                 .precision = options.precision},
+        model_(compile_step(step, options)),
+        variables_(std::move(step.variables)),
+        held_(mapped(variables_, [&](const training::Variable& each) {
+          return own_copy(each.initial).to(model_.place());
+        })) {
+    training_.trainable = std::move(step.trained);
+    progress_.learning_rate =
+        std::visit([](const auto& how) { return how.learning_rate; }, training_.optimizer);
+    runtime::KeySequence keys;
+    if (options.seed) keys.reseed(*options.seed);
+    progress_.random_keys = keys.next();
+
+    const std::size_t first = held_.size() + training::step_scalars;
+    const std::size_t end = first + Internals::unwrap(source_).main().input_names.size();
+    inputs = part(model_.inputs(), first, end);
+    if (end < model_.inputs().size()) labels = model_.inputs().back();
+  }
+
+  /// A variable has no name in a checkpoint if the program there holds all its bits.
+  std::optional<std::string> stored_name(const training::Variable& variable) const {
+    if (variable.moment > 0) return fmt::format("moment{}/{}", variable.moment, variable.weight);
+    if (variable.initial.dtype() == source_weights_.at(variable.weight).dtype()) return std::nullopt;
+    return "master/" + variable.weight;
+  }
+
+  // The callers of these two hold the mutex.
+  Tensor copy_variable(std::size_t number) const {
+    return Internals::unwrap(own_copy(Internals::unwrap(held_[number])));
+  }
+
+  NamedArrays copy_weights() const {
+    NamedArrays copies;
+    for (std::size_t i = 0; i < variables_.size(); ++i) {
+      const auto& [name, moment, initial] = variables_[i];
+      if (moment > 0) continue;
+      const Port port{name, source_weights_.at(name).dtype()};
+      copies.emplace(name, api::converted(port, Internals::wrap(copy_variable(i))));
+    }
+    return copies;
+  }
+
+  Program source_;
+  training::Weights source_weights_;
+  Training training_;
+  Options options_;
+  Model model_;
+  std::vector<training::Variable> variables_;
+
+  mutable api::Turns turn_;
+  std::vector<Array> held_;
+  api::TrainerProgress progress_;
+};
+
+Trainer::Trainer(const Program& program, const Training& training, const Options& options)
+    : state_(std::make_unique<State>(
+          program_of(training::with_statistics_as_weights(Internals::unwrap(program).main())), training,
+          options)) {}
+
+Trainer Trainer::load(const std::filesystem::path& path, const std::function<void(Options&)>& adjust) {
+  api::Checkpoint checkpoint = api::read_checkpoint(path);
+  if (adjust) adjust(checkpoint.options);
+  Trainer trainer(checkpoint.program, checkpoint.training, checkpoint.options);
+  trainer.state_->resume(checkpoint);
+  return trainer;
+}
+
+void Trainer::save(const std::filesystem::path& path) const {
+  api::write_checkpoint(state_->checkpoint(), path);
+}
+
+Trainer::Trainer(Trainer&& other) noexcept = default;
+Trainer& Trainer::operator=(Trainer&& other) noexcept = default;
+Trainer::~Trainer() = default;
+
+const std::vector<Port>& Trainer::inputs() const { return state_->inputs; }
+const std::optional<Port>& Trainer::labels() const { return state_->labels; }
+
+double Trainer::step(const NamedArrays& arrays, const std::optional<Array>& labels) {
+  return state_->step(arrays, labels);
+}
+
+std::int64_t Trainer::steps() const { return state_->progress().steps; }
+double Trainer::learning_rate() const { return state_->progress().learning_rate; }
+void Trainer::set_learning_rate(double rate) { state_->set_learning_rate(rate); }
+NamedArrays Trainer::weights() const { return state_->weights(); }
+Program Trainer::program() const { return state_->program(); }
+
+}  // namespace v1
+}  // namespace ingot

@@ -1,0 +1,213 @@
+// Costs are cycles of a core that starts two multiply-adds and two loads in each, and waits four for a sum.
+// Weights are taken to come from memory, as they do in all but the smallest models.
+#include "backend/cpu/algorithm.hpp"
+
+#include <cmath>
+#include <map>
+#include <utility>
+
+#include "backend/cpu/blocking.hpp"
+#include "backend/cpu/schedules/register_tile.hpp"
+#include "ir/ops/contraction/winograd.hpp"
+#include "ir/ops/generators.hpp"
+#include "transform/rewrite/constants.hpp"
+
+namespace ingot::cpu {
+namespace {
+
+constexpr std::size_t most_answers = 6;
+/// More points round worse, and take more code than they save products.
+constexpr std::int64_t most_planes = 36;
+
+double real(std::int64_t count) { return static_cast<double>(count); }
+
+/// The sizes of one matrix product.
+struct Sizes {
+  std::int64_t rows;
+  /// In steps of a register tile.
+  std::int64_t depth;
+  std::int64_t columns;
+  Step step;
+  std::int64_t step_bytes = size_of(step.right);
+
+  double weight_bytes() const { return real(depth) * real(columns) * real(step_bytes); }
+};
+
+Sizes sizes_of(const Product& all) {
+  return {typical(product(all.rows)), typical(all.steps()), typical(all.columns), all.step, all.step_bytes};
+}
+
+/// Loads count a little even when they hide, so that of two tiles the squarer wins.
+double step_cycles(const Target& target, const Step& step, double rows, double vectors) {
+  // A dot of two rows takes as long for one, and an instruction to bring them together.
+  const double products = step.rows == 1 ? rows * vectors : std::ceil(rows / 2) * ((2 * vectors) + 1);
+  const double loads = ((rows / step.per_load(target)) + (vectors * step.rows)) / 2;
+  // A product and a sum share three or four units, where a multiply-add has two to itself.
+  const double slowness = step.method == Method::dotted && !step.is_fused ? 1.3 : 1;
+  return (std::max({products / 2, loads, 4.0}) + (loads / 16)) * slowness;
+}
+
+double arithmetic_cycles(const Target& target, const Sizes& sizes, std::int64_t width) {
+  const std::int64_t vectors = width / target.lanes(sizes.step.sums());
+  const double tiles = real(ceil_divide(sizes.rows, tallest_tile(target, vectors, sizes.step)));
+  const double height = real(sizes.rows) / tiles;
+  const double entry_and_exit = 8 + (height * real(vectors));
+  return real(ceil_divide(sizes.columns, width)) * tiles *
+         ((real(sizes.depth) * step_cycles(target, sizes.step, height, real(vectors))) + entry_and_exit);
+}
+
+/// Prefetching hides most of the lesser cost. Processors with wider vectors have quicker memory too.
+double with_fetching(const Target& target, double cycles, double bytes) {
+  constexpr double cycles_for_vector = 7;
+  const double fetching = bytes / target.vector_bytes * cycles_for_vector;
+  return std::max(cycles, fetching) + (std::min(cycles, fetching) / 4);
+}
+
+double direct_cycles(const Target& target, const Sizes& sizes, std::int64_t width) {
+  return with_fetching(target, arithmetic_cycles(target, sizes, width), sizes.weight_bytes());
+}
+
+/// Whether some window lies wholly in the padding. Its sum is exactly 0, which no test of a patch could tell.
+bool has_empty_windows(const ops::Window& window, const Shape& weights) {
+  return std::ranges::any_of(count_from(0, std::ssize(window.strides)), [&](std::int64_t axis) {
+    const Dim span = (weights[axis] - 1) * window.dilations[axis];
+    return !surely_at_most(window.before[axis], span) || !surely_at_most(window.after[axis], span);
+  });
+}
+
+/// Whether Winograd's transforms would change only the rounding of sums with these weights. The kernel's test
+/// of a patch keeps its inputs below the square root of the largest number, so weights this small are safe.
+bool suit_winograd(const Tensor& weights) {
+  constexpr double largest_weight = 0x1p32;
+  const double greatest = passes::magnitudes_of(weights).greatest;
+  return greatest <= largest_weight && !passes::counts_exactly(weights) &&
+         !passes::masks_a_tap(weights, greatest);
+}
+
+/// The patches that Winograd's algorithm may have, if it applies to this node.
+std::vector<Integers> winograd_tiles(const graph::Node& node) {
+  const auto* convolution = node.as<ops::Conv>();
+  const graph::Node* producer = node.operand(1)->producer();
+  const auto* weights = producer != nullptr ? producer->as<ops::Constant>() : nullptr;
+  if (convolution == nullptr || convolution->window.strides.size() > 3 ||
+      product(to_shape(convolution->window.strides)) != 1 || weights == nullptr ||
+      !contains(std::array{DType::f32, DType::f64}, weights->value.dtype()) ||
+      has_empty_windows(convolution->window, node.operand(1)->shape()))
+    return {};
+  std::vector<std::pair<Integers, std::int64_t>> partial{{{}, 1}};
+  for (std::size_t axis = 0; axis < convolution->window.strides.size(); ++axis) {
+    const std::int64_t taps = node.operand(1)->shape()[axis].value();
+    for (const auto& [tile, planes] : std::exchange(partial, {})) {
+      for (const std::int64_t points : ops::winograd_point_counts) {
+        if ((taps == 1 ? points == 1 : points > taps) && planes * points <= most_planes)
+          partial.emplace_back(joined(tile, {points - taps + 1}), planes * points);
+      }
+    }
+  }
+  std::erase_if(partial, [](const auto& entry) { return entry.second == 1; });
+  if (partial.empty() || !suit_winograd(weights->value)) return {};
+  return mapped(partial, [](const auto& entry) { return entry.first; });
+}
+
+/// Planes are up to four times the weights, so only small ones are stored.
+bool stores_planes(const Target& target, const graph::Node& node, const Integers& tile) {
+  const std::int64_t most_bytes = std::min<std::int64_t>(6 * target.level2_bytes, 3 << 20);
+  const Shape& weights = node.operand(1)->shape();
+  const Dim planes = product(to_shape(ops::points_for(weights, tile)));
+  return (planes * weights[tile.size()] * weights.back()).value() * size_of(node.result()->dtype()) <=
+         most_bytes;
+}
+
+/// Of one group, as the direct sum's are.
+double winograd_cycles(const Target& target, const graph::Node& node, const Algorithm& algorithm) {
+  const ops::WinogradConv op(*node.as<ops::Conv>(), algorithm.tile);
+  const Shape& weights = node.operand(1)->shape();
+  const double planes = real(product(to_shape(ops::points_for(weights, op.tile))).value());
+  const Sizes direct = sizes_of(Product(node, target));
+  const Sizes sizes{typical(product(op.patches(node.result()->shape()))), weights[op.tile.size()].value(),
+                    direct.columns, direct.step};
+  // A vector of a plane is loaded, stored, and takes two operations along each axis.
+  const int lanes = target.lanes(sizes.step.sums());
+  const double vectors =
+      real(sizes.rows) * ((real(sizes.depth) / lanes) + real(ceil_divide(sizes.columns, lanes)));
+  const double transforms = planes * vectors * real(2 + std::ssize(algorithm.tile));
+  if (algorithm.stores_planes) return transforms + (planes * direct_cycles(target, sizes, algorithm.width));
+
+  const double making =
+      2 * real(sizes.depth * ceil_divide(sizes.columns, algorithm.width) * (algorithm.width / lanes)) *
+      real(ceil_divide(sizes.rows, most_patches));
+  return transforms + with_fetching(target,
+                                    planes * (making + arithmetic_cycles(target, sizes, algorithm.width)),
+                                    direct.weight_bytes());
+}
+
+/// `direct` are the sizes of the direct sum.
+std::multimap<double, Algorithm> costs_of(const Target& target, const graph::Node& contraction,
+                                          const Sizes& direct, bool allows_winograd) {
+  std::multimap<double, Algorithm> costs;
+  for (const Integers& tile :
+       joined({{}}, allows_winograd ? winograd_tiles(contraction) : std::vector<Integers>())) {
+    for (std::int64_t vectors = 1; vectors <= widest_tile; ++vectors) {
+      const Algorithm algorithm{tile, vectors * target.lanes(direct.step.sums()),
+                                !tile.empty() && stores_planes(target, contraction, tile)};
+      costs.emplace(tile.empty() ? direct_cycles(target, direct, algorithm.width)
+                                 : winograd_cycles(target, contraction, algorithm),
+                    algorithm);
+    }
+  }
+  return costs;
+}
+
+}  // namespace
+
+std::string to_string(const Algorithm& algorithm) {
+  const auto patch = mapped(algorithm.tile, [](std::int64_t extent) { return std::to_string(extent); });
+  return fmt::format("{}, {} columns", patch.empty() ? "direct" : "winograd " + join(patch, "x"),
+                     algorithm.width);
+}
+
+bool has_winograd_tiles(const graph::Node& contraction) { return !winograd_tiles(contraction).empty(); }
+
+Algorithm choose_algorithm(const Target& target, const graph::Node& contraction, bool allows_winograd) {
+  Sizes sizes = sizes_of(Product(contraction, target));
+  // Winograd's algorithm would magnify the errors of bf16, so it stays in f32, and has a faster rival.
+  if (allows_winograd && target.allows_bf16 && sizes.step.sums() == DType::f32)
+    sizes.depth = ceil_divide(sizes.depth, 2);
+  const auto costs = costs_of(target, contraction, sizes, allows_winograd);
+
+  // The best two widths of each patch, so that the answers are not all of one kind, and the direct sum
+  // always.
+  std::vector<Algorithm> plans;
+  for (const auto& [cycles, algorithm] : costs) {
+    const auto alike = std::ranges::count(plans, algorithm.tile, &Algorithm::tile);
+    if (plans.size() < most_answers ? alike < 2 : alike == 0 && algorithm.tile.empty())
+      plans.push_back(algorithm);
+  }
+  return advised(target, "algorithm", contraction, "", plans);
+}
+
+bool is_faster_in_integers(const Target& target, const graph::Node& contraction,
+                           std::int64_t activation_bytes) {
+  const Product all(contraction, target);
+  const Sizes floats = sizes_of(all);
+  // In the order in which packing tries them.
+  for (const DType left : {DType::u8, DType::i8, DType::i16}) {
+    const auto dot = best_dot(target, all, left, DType::i8);
+    if (!dot || size_of(left) < activation_bytes) continue;
+    const Sizes integers{floats.rows, ceil_divide(floats.depth, dot->depth), floats.columns, Step(*dot),
+                         dot->depth};
+    return costs_of(target, contraction, integers, false).begin()->first <
+           costs_of(target, contraction, floats, true).begin()->first;
+  }
+  return false;
+}
+
+std::int64_t choose_panel_width(const Target& target, DType dtype, const Dim& rows, const Dim& columns) {
+  const auto widths =
+      mapped(count_from(1, widest_tile + 1), [&](std::int64_t n) { return n * target.lanes(dtype); });
+  const Sizes sizes{typical(rows), 64, typical(columns), Step(target, dtype)};
+  return std::ranges::min(widths, {},
+                          [&](std::int64_t width) { return direct_cycles(target, sizes, width); });
+}
+
+}  // namespace ingot::cpu

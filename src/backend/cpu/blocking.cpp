@@ -1,0 +1,107 @@
+#include "backend/cpu/blocking.hpp"
+
+#include <bit>
+
+#include "backend/cpu/schedules/register_tile.hpp"
+#include "ir/ops/contraction/winograd.hpp"
+
+namespace ingot::cpu {
+namespace {
+
+/// As many columns as make a block's rows cheap to fetch again for the next.
+constexpr std::int64_t block_columns = 128;
+
+/// `best` and its neighbours, as far as they differ for a product of the size of `whole`.
+Blocking advised_blocking(const Target& target, const graph::Node& node, std::int64_t width,
+                          const Blocking& best, const Blocking& whole) {
+  const auto [tiles, panels, depth, prefetches] = best;
+  std::vector<Blocking> plans;
+  for (Blocking plan :
+       {best, Blocking{tiles * 2, panels, depth, prefetches}, Blocking{tiles / 2, panels, depth, prefetches},
+        Blocking{tiles, panels * 4, depth, prefetches}, Blocking{tiles, panels * 4, depth / 2, prefetches},
+        Blocking{tiles, panels / 2, depth * 4, prefetches}, Blocking{tiles, panels, depth, !prefetches}}) {
+    for (const auto field : {&Blocking::tiles, &Blocking::panels, &Blocking::depth})
+      plan.*field = std::clamp<std::int64_t>(plan.*field, 1, whole.*field);
+    if (!contains(plans, plan)) plans.push_back(plan);
+  }
+  return advised(target, "blocks", node, fmt::format(", {} columns", width), plans);
+}
+
+/// How many stretches of `length` there are in `total` at most.
+std::int64_t most_in(const Dim& total, std::int64_t length) {
+  return std::max<std::int64_t>(ceil_divide(std::min(total.range().high, dim_range.high), length), 1);
+}
+
+}  // namespace
+
+std::string to_string(const Blocking& blocking) {
+  return fmt::format("{} tiles, {} panels, {} steps{}", blocking.tiles, blocking.panels, blocking.depth,
+                     blocking.prefetches ? ", prefetched" : "");
+}
+
+std::int64_t count_streams(const Target& target, const Step& step, std::int64_t width) {
+  const std::int64_t most_streams = target.is_microcontroller() ? 1 : 4;
+  std::int64_t sums = target.vector_registers * 3 / 4;
+  // As in a tile, a turn of several steps needs room for their vectors, and more if it decodes them.
+  if (target.multiplies_by_lane) sums = target.vector_registers / (step.method == Method::decoded ? 4 : 2);
+  return std::min(sums / (step.rows * width / target.lanes(step.sums())), most_streams);
+}
+
+Blocking choose_blocking(const Target& target, const graph::Node& contraction, std::int64_t width) {
+  const Product all(contraction, target);
+  const std::int64_t rows = typical(product(all.rows));
+  const std::int64_t depth = typical(all.steps());
+  const std::int64_t height = all.tallest_tile(target, width);
+  const std::int64_t room = target.level2_bytes / 2;
+
+  // Weights that stay in cache cost nothing to meet again, so blocks are short and results stream out in
+  // order.
+  Blocking best{.tiles = ceil_divide(48, height), .panels = 1, .depth = room / 2 / (width * all.step_bytes)};
+  if (typical(all.columns) > room / all.step_bytes / depth) {
+    // Windows overlap, so a row of a convolution takes less room than its depth.
+    const std::int64_t row_bytes = std::max<std::int64_t>(
+        typical(contraction.operand(0)->type().bytes()) / typical(product(all.batch)) / rows / all.groups, 1);
+    const std::int64_t block_rows = std::clamp<std::int64_t>(room / row_bytes, 128, 512);
+    best.tiles = ceil_divide(block_rows, height);
+    best.prefetches = true;
+    if (const std::int64_t bytes = std::min(block_rows, rows) * row_bytes; bytes > room * 8 / 5) {
+      best.depth = std::min(best.depth, ceil_divide(depth, ceil_divide(bytes, room)));
+      best.panels = ceil_divide(block_columns, width);
+    }
+  }
+  if (product(all.rows).range().low <= 1)
+    best.panels = std::max(best.panels, count_streams(target, all.step, width));
+  return advised_blocking(
+      target, contraction, width, best,
+      {most_in(product(all.rows), height), most_in(all.columns, width), most_in(all.steps(), 1)});
+}
+
+Blocking choose_winograd_blocking(const Target& target, const graph::Node& convolution, std::int64_t width) {
+  const auto& op = *convolution.as<ops::WinogradConv>();
+  const Shape& weights = convolution.operand(1)->shape();
+  const DType dtype = convolution.result()->dtype();
+  const Dim patches = product(op.patches(convolution.result()->shape()));
+  const std::int64_t height = tallest_tile(target, width / target.lanes(dtype), Step(target, dtype));
+  const std::int64_t channels = op.channels(weights).value();
+  const std::int64_t channel_bytes = product(to_shape(op.points(weights))).value() * size_of(dtype);
+  const std::int64_t room = target.level2_bytes / 4;
+
+  // Each block reads all the weights. Stored ones are small, and come from the third level, which is quick.
+  const std::int64_t rows =
+      op.transformed
+          ? std::clamp<std::int64_t>(room / (channel_bytes * channels * op.direct.groups), 18, most_patches)
+          : most_patches;
+  const Blocking best{
+      .tiles = ceil_divide(rows, height),
+      .panels = ceil_divide(block_columns, width),
+      .depth = op.transformed
+                   ? channels
+                   : std::max<std::int64_t>(
+                         std::bit_floor<std::uint64_t>(target.level2_bytes / 3 / (channel_bytes * width)), 1),
+      .prefetches = convolution.operand(1)->type().bytes().value() > 2 * room};
+  return advised_blocking(target, convolution, width, best,
+                          {most_in(patches, height),
+                           most_in(weights.back() / op.direct.groups, width) * op.direct.groups, channels});
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,348 @@
+// Instr IR as native code, which reaches threads and memory through the host's table. A long block is cut
+// into parts, each a routine of its own, because LLVM's time grows faster than a function does.
+//
+// The host can stop a call at any kernel that is large enough to share among threads. Smaller ones add up
+// only in loops and recursion, so those count their instructions, and poll the host after every few thousand.
+#include "backend/cpu/host/host.hpp"
+
+#include <cmath>
+#include <set>
+
+#include "backend/cpu/host/host_routine.hpp"
+#include "runtime/abi.hpp"
+
+namespace ingot::cpu {
+namespace {
+
+/// Below this many operations, waking the other threads costs more than it saves.
+constexpr std::int64_t least_shared_work = 1 << 16;
+constexpr std::size_t longest_part = 64;
+constexpr std::int64_t instructions_between_polls = 4096;
+
+/// How far a block brings the next poll. A large copy counts as many instructions.
+std::int64_t polling_weight(Instructions block) {
+  std::int64_t weight = 1;
+  for (const instr::Instruction& instruction : block) {
+    const auto* copy = instruction.as<instr::Copy>();
+    weight += copy == nullptr || surely_at_most(copy->bytes, least_shared_work) ? 1 : 128;
+    for (const instr::Block& inner : instruction.blocks) weight += polling_weight(inner);
+  }
+  return weight;
+}
+
+static_assert(abi::largest_dim == dim_range.high);
+
+}  // namespace
+
+using instr::Buffer;
+using instr::Instruction;
+using instr::Operand;
+using kernel::Val;
+
+HostRoutine::HostRoutine(HostProgram& whole, const FrameLayout& layout, HostContext::Role role,
+                         std::optional<std::size_t> function)
+    : whole_(whole),
+      program_(whole.program),
+      layout_(layout),
+      function_(function),
+      host_(whole.globals, layout, role),
+      code_(host_.code()) {}
+
+std::string HostRoutine::finish(std::string name, Routine::Role role) {
+  whole_.routines.push_back({name, role, std::move(code_).finish()});
+  return name;
+}
+
+void HostRoutine::add_entry(Instructions body) && {
+  host_.define(instr::workers(), host_.call_field(offsetof(abi::Call, workers)));
+  for (std::size_t offset = offsetof(abi::Call, random_keys);
+       const Dim& key : instr::random_keys_of(program_)) {
+    host_.define(key, host_.call_field(offset));
+    offset += sizeof(std::uint64_t);
+  }
+  host_.set_global(GlobalLayout::countdown, host_.word(instructions_between_polls));
+  const Val dims = host_.call_field(offsetof(abi::Call, dims));
+  for (std::size_t i = 0; i < program_.symbols.size(); ++i)
+    host_.define(program_.symbols[i], host_.word_at(dims, i));
+
+  // Dims that fail the first checks may give any size, so the arena comes after those.
+  const auto work = std::ranges::find_if(
+      body, [](const Instruction& instruction) { return instruction.as<instr::Check>() == nullptr; });
+  run({body.begin(), work});
+  get_arena();
+  if (body.size() == program_.body.size()) {
+    run({work, body.end()});
+  } else {
+    const std::string main =
+        HostRoutine(whole_, layout_, HostContext::Role::function).add_part({work, body.end()});
+    host_.memory_from(offsetof(abi::Host, run_on_deep_stack), {host_.routine(main), host_.globals()});
+  }
+  finish(abi::entry_name, Routine::Role::entry);
+}
+
+std::string HostRoutine::add_part(Instructions instructions) && {
+  run(instructions);
+  return finish(fmt::format("part{}", whole_.routines.size()), Routine::Role::part);
+}
+
+/// Whether a size is far from overflowing. That is judged in f32, which every target has, and products stop
+/// short of infinity, since the next factor may be 0.
+Val HostRoutine::is_modest(const Dim& bytes) {
+  Val total = code_.real(DType::f32, 0);
+  for (const Monomial& term : bytes.terms()) {
+    Val magnitude = code_.real(DType::f32, std::abs(static_cast<double>(term.coefficient)));
+    for (const auto& atom : term.factors)
+      magnitude = min(magnitude * abs(convert(host_.value(Dim(atom)), DType::f32)), 0x1p60);
+    total = total + magnitude;
+  }
+  return total < 0x1p48;
+}
+
+void HostRoutine::get_arena() {
+  Val is_possible = code_.integer(DType::boolean, 1);
+  std::set<Dim, DimOrder> sizes;
+  for (const Buffer& buffer : program_.buffers) {
+    const Dim bytes = buffer.type.bytes();
+    if (buffer.kind == Buffer::Kind::arena && !bytes.is_constant() && sizes.insert(bytes).second) {
+      is_possible = is_possible & is_modest(bytes);
+    }
+  }
+  run(program_.layout);
+  const Val bytes = kernel::select(is_possible, host_.value(program_.arena_bytes), -1);
+  host_.set_global(GlobalLayout::arena, host_.memory_from(offsetof(abi::Host, workspace), {bytes}));
+}
+
+Val HostRoutine::address_of(const Operand& operand) {
+  const Buffer& buffer = program_[operand.buffer];
+  switch (buffer.kind) {
+    case Buffer::Kind::input:
+      return host_.word_at(host_.call_field(offsetof(abi::Call, inputs)), buffer.place.value()) +
+             host_.value(operand.offset);
+    case Buffer::Kind::weight:
+      return host_.call_field(offsetof(abi::Call, weights)) + host_.value(buffer.place + operand.offset);
+    case Buffer::Kind::arena:
+      return host_.global(GlobalLayout::arena) + host_.value(buffer.place + operand.offset);
+    case Buffer::Kind::exchange: return host_.exchange();
+    case Buffer::Kind::counted:
+      return host_.slot(layout_.allocations.at(operand.buffer) + 1) + host_.value(operand.offset);
+    default: return host_.slot(layout_.allocations.at(operand.buffer)) + host_.value(operand.offset);
+  }
+}
+
+Val HostRoutine::load(const Operand& operand, DType dtype) {
+  Val address = address_of(operand);
+  if (program_.is_on_device)
+    address = host_.memory_from(offsetof(abi::Host, read), {address, host_.word(size_of(dtype))});
+  return code_.load(code_.as_pointer(address, dtype), 0);
+}
+
+void HostRoutine::poll_before(Instructions block) {
+  const auto poll = [&] { host_.memory_from(offsetof(abi::Host, poll), {}); };
+  // A device's kernels may be of any size, and each costs more than a poll.
+  if (program_.is_on_device) return poll();
+  const Val left = host_.global(GlobalLayout::countdown) - polling_weight(block);
+  host_.set_global(GlobalLayout::countdown, left);
+  code_.when(left < 0, [&] {
+    host_.set_global(GlobalLayout::countdown, host_.word(instructions_between_polls));
+    poll();
+  });
+}
+
+void HostRoutine::run(Instructions block) {
+  if (block.size() <= longest_part) {
+    for (const Instruction& instruction : block) {
+      std::visit([&](const auto& action) { run(action, instruction); }, instruction.action);
+    }
+    return;
+  }
+  const std::size_t length = std::max(longest_part, (block.size() / longest_part) + 1);
+  for (std::size_t first = 0; first < block.size(); first += length) {
+    const Instructions part = block.subspan(first, std::min(length, block.size() - first));
+    host_.run_part(HostRoutine(whole_, layout_, HostContext::Role::part, function_).add_part(part));
+  }
+}
+
+void HostRoutine::run(const instr::Launch& launch, const Instruction& instruction) {
+  std::vector<Val> words =
+      mapped(instruction.operands, [&](const Operand& operand) { return address_of(operand); });
+  words.resize(launch.arguments + 2, host_.word(0));
+  const std::vector<Val> integers = host_.values(joined(launch.symbols, {launch.scratch_bytes}));
+  program_.is_on_device ? enqueue(launch, words, integers) : call(launch, joined(words, integers));
+}
+
+void HostRoutine::enqueue(const instr::Launch& launch, const std::vector<Val>& addresses,
+                          const std::vector<Val>& integers) {
+  const auto messages =
+      mapped(launch.failures, [&](const instr::Failure& failure) { return host_.text(failure.message); });
+  const std::vector<Val> header =
+      host_.values({static_cast<std::int64_t>(launch.kernel), launch.threads_per_task, launch.tasks,
+                    launch.workers, std::ssize(addresses), std::ssize(integers), std::ssize(messages)});
+  invariant(header.size() * sizeof(std::int64_t) == sizeof(abi::Launch), "a launch lacks a field");
+  const std::vector<Val> words = joined(joined(header, addresses), joined(integers, messages));
+  host_.memory_from(
+      launch.contraction.empty() ? offsetof(abi::Host, launch) : offsetof(abi::Host, launch_contraction),
+      {host_.array_of(joined(words, host_.values(launch.contraction)))});
+}
+
+void HostRoutine::call(const instr::Launch& launch, const std::vector<Val>& words) {
+  const Val arguments = host_.array_of(words);
+  const Val function = host_.routine(kernel_name(launch.kernel));
+  const Val tasks = host_.value(launch.tasks);
+  const Val zero = host_.word(0);
+
+  const kernel::Variable status = code_.variable(code_.integer(DType::i32, 0));
+  code_.branch(
+      code_.all_nonnegative({host_.current(launch.work) - least_shared_work}),
+      [&] {
+        if (!launch.is_stoppable)
+          return status.set(
+              host_.ask_host(DType::i32, offsetof(abi::Host, parallel_for), {function, arguments, tasks}));
+        status.set(host_.ask_host(DType::i32, offsetof(abi::Host, stoppable_for),
+                                  {function, arguments, tasks, host_.value(launch.work)}));
+        code_.when(status.get() == abi::stopped, [&] { host_.leave_failed(); });
+      },
+      [&] { status.set(host_.call(DType::i32, function, {arguments, zero, tasks, zero})); });
+  for (std::size_t i = 0; i < launch.failures.size(); ++i) {
+    const instr::Failure& failure = launch.failures[i];
+    if (!failure.is_bad_index) {
+      host_.fail_unless(status.get() != i + 1, failure.message);
+      continue;
+    }
+    code_.when(status.get() == i + 1, [&] {
+      const std::size_t report = words.size() + (2 * i);
+      host_.ask_host(
+          DType::i32, offsetof(abi::Host, fail_index),
+          {host_.text(failure.message), code_.load(arguments, report), code_.load(arguments, report + 1)});
+      host_.leave_failed();
+    });
+  }
+}
+
+void HostRoutine::copy(Val destination, Val source, const Dim& bytes) {
+  if (program_.is_on_device) {
+    host_.memory_from(offsetof(abi::Host, copy), {destination, source, host_.value(bytes)});
+    return;
+  }
+  constexpr int chunk = 32;
+  const Val to = code_.as_pointer(destination, DType::u8);
+  const Val from = code_.as_pointer(source, DType::u8);
+  const auto move = [&](const Dim& byte) { code_.store(to, byte, code_.load(from, byte)); };
+  const Dim whole = host_.current(bytes) / chunk * chunk;
+  code_.vector_loop(whole, chunk, move);
+  code_.loop(bytes - whole, [&](const Dim& byte) { move(whole + byte); });
+}
+
+void HostRoutine::run(const instr::Copy& action, const Instruction& instruction) {
+  copy(address_of(instruction.operands[0]), address_of(instruction.operands[1]), action.bytes);
+}
+
+void HostRoutine::run(const instr::Check& check, const Instruction& /*instruction*/) {
+  const auto& [kind, dim, message] = check.requirement;
+  const Val value = host_.value(dim);
+  host_.fail_unless(kind == graph::Requirement::Kind::zero ? value == 0 : value >= 0, message,
+                    symbols_of(dim));
+}
+
+void HostRoutine::run(const instr::Define& define, const Instruction& /*instruction*/) {
+  const std::vector<Val> values = host_.values(define.values);
+  for (std::size_t i = 0; i < values.size(); ++i) host_.define(define.symbols[i], values[i]);
+}
+
+void HostRoutine::run(const instr::Read& read, const Instruction& instruction) {
+  const Val value = load(instruction.operands[0], DType::i64);
+  const Atom& bounds = *read.symbol.atom();
+  host_.define(read.symbol, value);
+  host_.fail_unless((host_.value(bounds.left) <= value) & (value <= host_.value(bounds.right)),
+                    fmt::format("{}: the value is out of range; it must be from {} to {}", read.description,
+                                bounds.left, bounds.right),
+                    joined({read.symbol}, symbols_of(bounds.right)));
+}
+
+void HostRoutine::bind(const Operand& operand, Val owner, Val word) {
+  const std::int64_t slot = layout_.allocations.at(operand.buffer);
+  host_.set_slot(slot, owner);
+  if (program_[operand.buffer].kind == Buffer::Kind::counted) host_.set_slot(slot + 1, word);
+}
+
+Val HostRoutine::owner_of(const Operand& operand) {
+  return program_[operand.buffer].owns_memory() ? host_.slot(layout_.allocations.at(operand.buffer))
+                                                : host_.word(0);
+}
+
+void HostRoutine::run(const instr::Allocate& /*allocate*/, const Instruction& instruction) {
+  const Buffer& buffer = program_[instruction.operands[0].buffer];
+  const Dim bytes = buffer.type.bytes();
+  const Val memory =
+      buffer.kind == Buffer::Kind::output
+          ? host_.memory_from(offsetof(abi::Host, output),
+                              {host_.value(buffer.place), host_.array_of(host_.values(buffer.type.shape))})
+          : host_.memory_from(offsetof(abi::Host, allocate),
+                              {kernel::select(is_modest(bytes), host_.value(bytes), -1)});
+  bind(instruction.operands[0], memory, memory);
+}
+
+void HostRoutine::run(const instr::Release& /*release*/, const Instruction& instruction) {
+  host_.ask_host(DType::i32, offsetof(abi::Host, release), {owner_of(instruction.operands[0])});
+}
+
+/// The room is a power of two, so the number of rows tells when it is used up.
+void HostRoutine::run(const instr::Grow& grow, const Instruction& instruction) {
+  const Operand& stack = instruction.operands[0];
+  const Val rows = host_.value(grow.rows);
+  code_.when((rows & (rows - 1)) == 0, [&] {
+    const Val bytes = host_.value(max(2 * grow.rows, 1) * grow.row_bytes);
+    const Val larger = host_.memory_from(offsetof(abi::Host, allocate), {bytes});
+    copy(larger, address_of(stack), grow.rows * grow.row_bytes);
+    run(instr::Release{}, instruction);
+    bind(stack, larger, larger);
+  });
+}
+
+void HostRoutine::run(const instr::Mark& mark, const Instruction& /*instruction*/) {
+  host_.ask_host(DType::i32, offsetof(abi::Host, mark),
+                 {host_.word(mark.number), host_.array_of(host_.values(mark.values))});
+}
+
+void HostRoutine::run(const instr::Branch& /*branch*/, const Instruction& instruction) {
+  code_.branch(
+      load(instruction.operands[0], DType::boolean), [&] { run(instruction.blocks[0]); },
+      [&] { run(instruction.blocks[1]); });
+}
+
+void HostRoutine::run(const instr::Loop& loop, const Instruction& instruction) {
+  const auto goes_on = [&] { return load(instruction.operands[0], DType::boolean); };
+  // A read waits for a device, so a condition that cannot change is read once.
+  const Val most = host_.value(loop.count);
+  const Val count = loop.can_break ? most : kernel::select(goes_on(), most, 0);
+  host_.define(loop.turn, 0);
+  code_.repeat(
+      [&] {
+        const Val has_turns = host_.value(loop.turn) < count;
+        return loop.can_break ? has_turns & goes_on() : has_turns;
+      },
+      [&] {
+        poll_before(instruction.blocks[0]);
+        run(instruction.blocks[0]);
+        host_.define(loop.turn, host_.value(loop.turn) + 1);
+      });
+}
+
+std::string kernel_name(std::size_t number) { return fmt::format("kernel{}", number); }
+
+std::vector<Routine> lower_to_host_code(const instr::Program& program) {
+  HostProgram whole{program, GlobalLayout(program)};
+  const auto functions = std::ranges::find_if(program.body, [](const Instruction& instruction) {
+    return instruction.as<instr::Function>() != nullptr;
+  });
+  for (const Instruction& definition : Instructions(functions, program.body.end())) {
+    const instr::Block& body = definition.blocks[0];
+    HostRoutine(whole, FrameLayout(program, body), HostContext::Role::function,
+                definition.as<instr::Function>()->number)
+        .add_function(body);
+  }
+  const Instructions main(program.body.begin(), functions);
+  HostRoutine(whole, FrameLayout(program, main), HostContext::Role::entry).add_entry(main);
+  return std::move(whole.routines);
+}
+
+}  // namespace ingot::cpu

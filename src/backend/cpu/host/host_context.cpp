@@ -1,0 +1,130 @@
+#include "backend/cpu/host/host_context.hpp"
+
+#include "runtime/abi.hpp"
+
+namespace ingot::cpu {
+
+using kernel::Opcode;
+using kernel::Val;
+
+GlobalLayout::GlobalLayout(const instr::Program& program) {
+  std::vector<Dim> shared =
+      joined(joined(program.symbols, {instr::workers()}), instr::random_keys_of(program));
+  for (const instr::Instruction& definition : program.layout)
+    shared = joined(std::move(shared), definition.as<instr::Define>()->symbols);
+  for (const Dim& symbol : shared) exchange += symbols.try_emplace(symbol.name(), exchange).second ? 1 : 0;
+  words = exchange;
+  for_each_instruction(program.body, [&](const instr::Instruction& instruction) {
+    const auto* pack = instruction.as<instr::Pack>();
+    if (pack == nullptr || program[instruction.operands[0].buffer].kind != instr::Buffer::Kind::exchange)
+      return;
+    words = std::max(words, exchange + (2 * (std::ssize(instruction.operands) - 1)) + std::ssize(pack->dims));
+  });
+}
+
+FrameLayout::FrameLayout(const instr::Program& program, Instructions body) {
+  const auto add = [&](const std::vector<Dim>& defined) {
+    for (const Dim& dim : defined)
+      words += dim.is_symbol() && symbols.try_emplace(dim.name(), words).second ? 1 : 0;
+  };
+  const auto pass = [&](std::size_t length) { longest_array = std::max(longest_array, length); };
+  const auto note = [&](const instr::Instruction& instruction) {
+    for (const instr::Operand& operand : instruction.operands) {
+      if (operand.access != instr::Access::bind || !allocations.try_emplace(operand.buffer, words).second)
+        continue;
+      const instr::Buffer& buffer = program[operand.buffer];
+      words += buffer.kind == instr::Buffer::Kind::counted ? 2 : 1;
+      if (buffer.kind == instr::Buffer::Kind::output) pass(buffer.type.rank());
+    }
+    std::visit(
+        Overloaded{[&](const instr::Define& define) { add(define.symbols); },
+                   [&](const instr::Read& read) { add({read.symbol}); },
+                   [&](const instr::Loop& loop) { add({loop.turn}); },
+                   [&](const instr::Unpack& unpack) { add(unpack.dims); },
+                   [&](const instr::Launch& launch) {
+                     pass(launch.arguments + launch.symbols.size() + 3 + (2 * launch.failures.size()) +
+                          launch.contraction.size() + (sizeof(abi::Launch) / sizeof(std::int64_t)));
+                   },
+                   [&](const instr::Check& check) { pass(2 * symbols_of(check.requirement.dim).size()); },
+                   [&](const instr::Mark& mark) { pass(mark.values.size()); }, [](const auto&) {}},
+        instruction.action);
+  };
+  for (const instr::Instruction& instruction : body) {
+    note(instruction);
+    for (const instr::Block& block : instruction.blocks) for_each_instruction(block, note);
+  }
+}
+
+HostContext::HostContext(const GlobalLayout& globals, const FrameLayout& layout, Role role)
+    : global_layout_(globals),
+      layout_(layout),
+      call_(code_.parameter(kernel::pointer_to(DType::i64))),
+      globals_(role == Role::entry ? code_.local(DType::i64, globals.words) : code_.parameter(call_.type())),
+      frame_(role != Role::part ? code_.local(DType::i64, layout.words) : code_.parameter(call_.type())),
+      array_(code_.local(DType::i64, layout.longest_array)) {}
+
+std::pair<Val, std::int64_t> HostContext::home_of(const Dim& symbol) const {
+  const auto global = global_layout_.symbols.find(symbol.name());
+  if (global != global_layout_.symbols.end()) return {globals_, global->second};
+  const auto own = layout_.symbols.find(symbol.name());
+  if (own == layout_.symbols.end()) broken(fmt::format("the symbol {} is never defined", symbol));
+  return {frame_, own->second};
+}
+
+void HostContext::define(const Dim& symbol, Val value) {
+  const auto [array, place] = home_of(symbol);
+  code_.store(array, place, value);
+}
+
+Dim HostContext::current(const Dim& dim) {
+  for (const Dim& symbol : symbols_of(dim)) {
+    const auto [array, place] = home_of(symbol);
+    code_.bind(symbol, code_.load(array, place));
+  }
+  return dim;
+}
+
+std::vector<Val> HostContext::values(const std::vector<Dim>& dims) {
+  return mapped(dims, [&](const Dim& dim) { return value(dim); });
+}
+
+Val HostContext::array_of(const std::vector<Val>& words) {
+  for (std::size_t i = 0; i < words.size(); ++i) code_.store(array_, i, words[i]);
+  return array_;
+}
+
+Val HostContext::address_of(Opcode opcode, const std::string& name) {
+  return convert(code_.emit(opcode, kernel::pointer_to(DType::u8), {}, 0, name), DType::i64);
+}
+
+Val HostContext::call(DType result, Val function, const std::vector<Val>& arguments) {
+  return code_.emit(Opcode::call, {result}, joined({code_.as_pointer(function, DType::u8)}, arguments));
+}
+
+Val HostContext::ask_host(DType result, std::size_t function, const std::vector<Val>& arguments) {
+  const Val table = call_field(offsetof(abi::Call, host));
+  const auto words = mapped(arguments, [](Val argument) { return convert(argument, DType::i64); });
+  return call(result, word_at(table, function / sizeof(std::int64_t)), joined({call_}, words));
+}
+
+void HostContext::run_part(const std::string& name) {
+  code_.when(call(DType::i32, routine(name), {call_, globals_, frame_}) != 0, [&] { leave_failed(); });
+}
+
+Val HostContext::memory_from(std::size_t function, const std::vector<Val>& arguments) {
+  const Val memory = ask_host(DType::i64, function, arguments);
+  code_.when(memory == 0, [&] { leave_failed(); });
+  return memory;
+}
+
+void HostContext::fail_unless(Val holds, const std::string& message, const std::vector<Dim>& symbols) {
+  code_.when(~holds, [&] {
+    const auto names = mapped(symbols, [&](const Dim& symbol) { return text(to_string(symbol)); });
+    const Val array = array_of(joined(names, values(symbols)));
+    ask_host(DType::i32, offsetof(abi::Host, fail),
+             {text(message), word(symbols.size()), array, code_.address(array, symbols.size())});
+    leave_failed();
+  });
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,125 @@
+// Host code for records and functions. A function's body is in a loop, which a tail call of itself takes
+// again. For any other tail call it returns, and its caller then calls what is in the exchange.
+#include "backend/cpu/host/host_routine.hpp"
+#include "runtime/abi.hpp"
+
+namespace ingot::cpu {
+namespace {
+
+/// How a function's body ends. The first three are also the status that it returns.
+enum Outcome : std::int8_t { returned, failed, calls_other, calls_itself };
+
+constexpr std::int64_t word_bytes = sizeof(std::int64_t);
+
+/// Where a field of the header is, in words from the memory that it belongs to.
+constexpr std::int64_t in_header(std::size_t offset) {
+  return -static_cast<std::int64_t>(sizeof(abi::Header) - offset) / word_bytes;
+}
+
+std::string function_name(std::size_t number) { return fmt::format("function{}", number); }
+
+}  // namespace
+
+using kernel::Val;
+
+void HostRoutine::add_function(Instructions body) && {
+  code_.when(host_.frame() < host_.call_field(offsetof(abi::Call, stack_floor)),
+             [&] { host_.memory_from(offsetof(abi::Host, lower_floor), {}); });
+  code_.repeat(
+      [&] {
+        host_.set_slot(FrameLayout::outcome, host_.word(returned));
+        poll_before(body);
+        run(body);
+        return host_.slot(FrameLayout::outcome) == host_.word(calls_itself);
+      },
+      [] {});
+  host_.leave(convert(host_.slot(FrameLayout::outcome), DType::i32));
+  finish(function_name(function_.value()), Routine::Role::part);
+}
+
+void HostRoutine::run(const instr::Function& /*function*/, const Instruction& /*instruction*/) {
+  broken("a function is defined inside a block");
+}
+
+void HostRoutine::run(const instr::Call& action, const Instruction& /*instruction*/) {
+  if (action.is_tail)
+    return host_.set_slot(FrameLayout::outcome,
+                          host_.word(action.function == function_ ? calls_itself : calls_other));
+
+  const auto callee = [&] { return host_.word_at(host_.exchange(), 1); };
+  const kernel::Variable status = code_.variable(
+      host_.call_function(action.function ? host_.routine(function_name(*action.function)) : callee()));
+  code_.repeat([&] { return status.get() == int{calls_other}; },
+               [&] { status.set(host_.call_function(callee())); });
+  code_.when(status.get() == int{failed}, [&] { host_.leave(status.get()); });
+}
+
+Val HostRoutine::record_of(const Operand& operand) {
+  return program_[operand.buffer].owns_memory() ? owner_of(operand) : address_of(operand);
+}
+
+void HostRoutine::retain(Val owner) {
+  constexpr std::int64_t count = in_header(offsetof(abi::Header, count));
+  code_.when(owner != 0, [&] { host_.set_word_at(owner, count, host_.word_at(owner, count) + 1); });
+}
+
+/// With a count for whatever will hold it.
+Val HostRoutine::counted_owner_of(const Operand& operand) {
+  const Val owner = owner_of(operand);
+  if (program_[operand.buffer].owns_memory() && operand.access != instr::Access::move) retain(owner);
+  return owner;
+}
+
+void HostRoutine::run(const instr::Create& create, const Instruction& instruction) {
+  Val record = host_.word(0);
+  if (const std::int64_t words = (2 * create.values) + create.dims; words > 0) {
+    record = host_.memory_from(offsetof(abi::Host, allocate), {host_.word(words * word_bytes)});
+    host_.set_word_at(record, in_header(offsetof(abi::Header, values)), host_.word(create.values));
+  }
+  bind(instruction.operands[0], record, host_.word(create.constructor));
+}
+
+void HostRoutine::run(const instr::Share& share, const Instruction& instruction) {
+  const Operand& source = instruction.operands[1];
+  const Val word = share.function ? host_.routine(function_name(*share.function)) : address_of(source);
+  bind(instruction.operands[0], counted_owner_of(source), word);
+}
+
+void HostRoutine::run(const instr::Pack& pack, const Instruction& instruction) {
+  const Val record = record_of(instruction.operands[0]);
+  std::int64_t place = 0;
+  for (const Operand& value : std::span(instruction.operands).subspan(1)) {
+    host_.set_word_at(record, place++, counted_owner_of(value));
+    host_.set_word_at(record, place++, address_of(value));
+  }
+  for (const Dim& dim : pack.dims) host_.set_word_at(record, place++, host_.value(dim));
+}
+
+void HostRoutine::run(const instr::Unpack& unpack, const Instruction& instruction) {
+  const Val record = record_of(instruction.operands[0]);
+  std::int64_t place = 0;
+  for (const Operand& value : std::span(instruction.operands).subspan(1)) {
+    const Val owner = host_.word_at(record, place++);
+    if (!unpack.empties) retain(owner);
+    bind(value, owner, host_.word_at(record, place++));
+  }
+  for (const Dim& dim : unpack.dims) {
+    if (dim.is_symbol()) host_.define(dim, host_.word_at(record, place));
+    ++place;
+  }
+}
+
+/// By bisection. The blocks are those from number `first` on.
+void HostRoutine::choose(Val number, std::int64_t first, std::span<const instr::Block> blocks) {
+  if (blocks.size() == 1) return run(blocks.front());
+  const std::int64_t half = std::ssize(blocks) / 2;
+  code_.branch(
+      number < first + half, [&] { choose(number, first, blocks.first(half)); },
+      [&] { choose(number, first + half, blocks.subspan(half)); });
+}
+
+void HostRoutine::run(const instr::Switch& /*choice*/, const Instruction& instruction) {
+  choose(address_of(instruction.operands[0]), 0, instruction.blocks);
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,82 @@
+// The writer of one routine of host code, which host.cpp and host_objects.cpp share.
+#pragma once
+
+#include "backend/cpu/host/host_context.hpp"
+#include "backend/cpu/llvm.hpp"
+
+namespace ingot::cpu {
+
+struct HostProgram {
+  const instr::Program& program;
+  GlobalLayout globals;
+  std::vector<Routine> routines{};
+};
+
+class HostRoutine {
+ public:
+  /// `function` is the one that this is, or is a part of.
+  HostRoutine(HostProgram& whole, const FrameLayout& layout, HostContext::Role role,
+              std::optional<std::size_t> function = std::nullopt);
+
+  void add_entry(Instructions body) &&;
+  void add_function(Instructions body) &&;
+
+ private:
+  using Instruction = instr::Instruction;
+  using Operand = instr::Operand;
+  using Val = kernel::Val;
+
+  std::string add_part(Instructions instructions) &&;
+  std::string finish(std::string name, Routine::Role role);
+
+  // Memory.
+  Val is_modest(const Dim& bytes);
+  void get_arena();
+  /// Of an object, this is its second word.
+  Val address_of(const Operand& operand);
+  Val owner_of(const Operand& operand);
+  void bind(const Operand& operand, Val owner, Val word);
+  Val load(const Operand& operand, DType dtype);
+  void copy(Val destination, Val source, const Dim& bytes);
+
+  /// Lets the host stop the call before `block`, which is the body of a loop or of a function.
+  void poll_before(Instructions block);
+
+  void run(Instructions block);
+  void run(const instr::Launch& launch, const Instruction& instruction);
+  void enqueue(const instr::Launch& launch, const std::vector<Val>& addresses,
+               const std::vector<Val>& integers);
+  void call(const instr::Launch& launch, const std::vector<Val>& words);
+  void run(const instr::Copy& action, const Instruction& instruction);
+  void run(const instr::Check& check, const Instruction& instruction);
+  void run(const instr::Define& define, const Instruction& instruction);
+  void run(const instr::Read& read, const Instruction& instruction);
+  void run(const instr::Allocate& allocate, const Instruction& instruction);
+  void run(const instr::Release& release, const Instruction& instruction);
+  void run(const instr::Grow& grow, const Instruction& instruction);
+  void run(const instr::Mark& mark, const Instruction& instruction);
+  void run(const instr::Branch& branch, const Instruction& instruction);
+  void run(const instr::Loop& loop, const Instruction& instruction);
+
+  // Objects.
+  Val record_of(const Operand& operand);
+  void retain(Val owner);
+  Val counted_owner_of(const Operand& operand);
+  void choose(Val number, std::int64_t first, std::span<const instr::Block> blocks);
+  void run(const instr::Create& create, const Instruction& instruction);
+  void run(const instr::Share& share, const Instruction& instruction);
+  void run(const instr::Pack& pack, const Instruction& instruction);
+  void run(const instr::Unpack& unpack, const Instruction& instruction);
+  void run(const instr::Switch& choice, const Instruction& instruction);
+  void run(const instr::Call& action, const Instruction& instruction);
+  static void run(const instr::Function& function, const Instruction& instruction);
+
+  HostProgram& whole_;
+  const instr::Program& program_;
+  const FrameLayout& layout_;
+  std::optional<std::size_t> function_;
+  HostContext host_;
+  kernel::Builder& code_;
+};
+
+}  // namespace ingot::cpu

@@ -1,0 +1,26 @@
+// The arithmetic that a Cortex-M4 lacks, as routines on 64-bit words.
+#pragma once
+
+#include "backend/cpu/llvm.hpp"
+
+namespace ingot::cpu {
+
+/// Each takes and gives u64s, which for a float are its bits. Floats round to nearest, ties to even.
+enum class SoftOperation : std::uint8_t {
+  u64_divide,
+  f64_add,
+  f64_multiply,
+  f64_divide,
+  f64_square_root,
+  f64_compare,  ///< 1 for equal, 2 for greater, 4 for less and 8 for unordered, as in LLVM's predicates
+  f64_from_f32,
+  f32_from_f64,
+  f64_from_u64,
+  f32_from_u64,
+  u64_from_f64,  ///< of the magnitude, towards zero
+};
+
+std::string name_of(SoftOperation operation);
+Routine routine_for(SoftOperation operation);
+
+}  // namespace ingot::cpu

@@ -1,0 +1,418 @@
+// Kernel IR to LLVM IR, one instruction at a time.
+#include "backend/cpu/llvm/translation.hpp"
+
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/Module.h>
+
+#include <bit>
+#include <map>
+
+#include "backend/cpu/llvm/dots.hpp"
+#include "support/containers.hpp"
+#include "support/shape.hpp"
+
+namespace ingot::cpu {
+namespace {
+
+using kernel::Id;
+using kernel::Instruction;
+using kernel::Opcode;
+using llvm::Value;
+
+/// LLVM's choice of instruction for floats, signed integers and unsigned ones.
+template <class Code>
+struct ByKind {
+  Code floating;
+  Code with_sign;
+  Code without_sign;
+
+  Code operator()(DType dtype) const {
+    return is_float(dtype) ? floating : (is_signed_integer(dtype) ? with_sign : without_sign);
+  }
+};
+
+using Binary = llvm::Instruction;
+constexpr Binary::BinaryOps no_operation = Binary::BinaryOpsEnd;
+const std::map<Opcode, ByKind<Binary::BinaryOps>> binary_operations{
+    {Opcode::add, {Binary::FAdd, Binary::Add, Binary::Add}},
+    {Opcode::subtract, {Binary::FSub, Binary::Sub, Binary::Sub}},
+    {Opcode::multiply, {Binary::FMul, Binary::Mul, Binary::Mul}},
+    {Opcode::divide, {Binary::FDiv, Binary::SDiv, Binary::UDiv}},
+    {Opcode::remainder, {no_operation, Binary::SRem, Binary::URem}},
+    {Opcode::bit_and, {no_operation, Binary::And, Binary::And}},
+    {Opcode::bit_or, {no_operation, Binary::Or, Binary::Or}},
+    {Opcode::bit_xor, {no_operation, Binary::Xor, Binary::Xor}},
+    {Opcode::shift_left, {no_operation, Binary::Shl, Binary::Shl}},
+    {Opcode::shift_right, {no_operation, Binary::AShr, Binary::LShr}},
+};
+
+using Compare = llvm::CmpInst;
+const std::map<Opcode, ByKind<Compare::Predicate>> comparisons{
+    {Opcode::equal, {Compare::FCMP_OEQ, Compare::ICMP_EQ, Compare::ICMP_EQ}},
+    {Opcode::less, {Compare::FCMP_OLT, Compare::ICMP_SLT, Compare::ICMP_ULT}},
+    {Opcode::less_equal, {Compare::FCMP_OLE, Compare::ICMP_SLE, Compare::ICMP_ULE}},
+};
+
+const std::map<Opcode, llvm::Intrinsic::ID> intrinsics{
+    {Opcode::multiply_add, llvm::Intrinsic::fmuladd},
+    {Opcode::square_root, llvm::Intrinsic::sqrt},
+    {Opcode::floor, llvm::Intrinsic::floor},
+    {Opcode::round, llvm::Intrinsic::roundeven},
+};
+
+class Translator {
+ public:
+  Translator(const Routine& routine, const Target& target, llvm::Module& module)
+      : source_(routine.function),
+        target_(target),
+        module_(module),
+        ir_(module.getContext()),
+        values_(source_.instructions.size()) {
+    const bool is_kernel = routine.role == Routine::Role::kernel;
+    llvm::Type* const word = ir_.getInt64Ty();
+    const std::vector<llvm::Type*> parameters =
+        is_kernel
+            ? std::vector<llvm::Type*>{ir_.getPtrTy(), word, word, word}
+            : mapped(source_.parameters, [&](Id parameter) { return type_of(source_[parameter].type); });
+    const auto leave = std::ranges::find(source_.instructions, Opcode::leave, &Instruction::opcode);
+    llvm::Type* const result =
+        type_of({leave == source_.instructions.end() ? DType::i32 : source_[leave->operands[0]].type.dtype});
+    function_ = declare(routine.name, llvm::FunctionType::get(result, parameters, false));
+    // On RISC-V, a caller in C counts on an `int` that fills its register.
+    if (result->isIntegerTy(32)) function_->addRetAttr(llvm::Attribute::SExt);
+    if (routine.role == Routine::Role::entry) function_->setVisibility(llvm::GlobalValue::DefaultVisibility);
+    ir_.SetInsertPoint(new_block());
+    for (std::size_t i = 0; i < source_.parameters.size(); ++i) {
+      const Id parameter = source_.parameters[i];
+      value(parameter) = !is_kernel                               ? function_->getArg(i)
+                         : parameter == source_.parameters.back() ? function_->getArg(3)
+                                                                  : load_argument(i, source_[parameter].type);
+    }
+    translate(source_.body);
+    ir_.CreateRet(llvm::Constant::getNullValue(result));
+  }
+
+  llvm::Function& function() const { return *function_; }
+
+ private:
+  /// An access to memory, as Kernel IR describes it.
+  struct Access {
+    Value* pointer;
+    Value* stride;
+    Value* mask;
+    llvm::Type* element;
+    int lanes;
+    llvm::Align alignment;
+  };
+
+  Value*& value(Id id) { return values_[static_cast<std::size_t>(id)]; }
+  llvm::BasicBlock* new_block() { return llvm::BasicBlock::Create(ir_.getContext(), "", function_); }
+
+  static llvm::Type* with_lanes(llvm::Type* scalar, int lanes) {
+    return lanes == 1 ? scalar : llvm::FixedVectorType::get(scalar, lanes);
+  }
+
+  llvm::Type* in_memory(DType dtype) {
+    if (dtype == DType::f32) return ir_.getFloatTy();
+    return dtype == DType::f64 ? ir_.getDoubleTy() : ir_.getIntNTy(8 * size_of(dtype));
+  }
+
+  llvm::Type* type_of(kernel::Type type) {
+    if (type.is_pointer) return with_lanes(ir_.getPtrTy(), type.lanes);
+    return with_lanes(type.dtype == DType::boolean ? ir_.getInt1Ty() : in_memory(type.dtype), type.lanes);
+  }
+
+  llvm::Function* declare(const std::string& name, llvm::FunctionType* type) {
+    auto* const function = llvm::Function::Create(type, llvm::Function::ExternalLinkage, name, module_);
+    function->setVisibility(llvm::GlobalValue::HiddenVisibility);
+    return function;
+  }
+
+  /// A routine's type is not known here. A call has its own.
+  Value* symbol(const std::string& name, bool is_data) {
+    if (Value* const known = module_.getNamedValue(name)) return known;
+    if (!is_data) return declare(name, llvm::FunctionType::get(ir_.getInt32Ty(), false));
+    llvm::GlobalVariable* const data = module_.getOrInsertGlobal(name, ir_.getInt8Ty());
+    data->setVisibility(llvm::GlobalValue::HiddenVisibility);
+    return data;
+  }
+
+  Value* load_argument(std::size_t number, kernel::Type type) {
+    return ir_.CreateLoad(type_of(type),
+                          ir_.CreateConstGEP1_64(ir_.getInt64Ty(), function_->getArg(0), number));
+  }
+
+  /// Each check has its own two words after the arguments, so workers that fail different ones do not clash.
+  void report_index(std::int64_t status, Value* index, Value* extent) {
+    std::int64_t word = std::ssize(source_.parameters) - 1 + (2 * (status - 1));
+    for (Value* const reported : {index, extent})
+      ir_.CreateStore(reported, ir_.CreateConstGEP1_64(ir_.getInt64Ty(), function_->getArg(0), word++));
+  }
+
+  Value* stack_slot(llvm::Type* type) {
+    return llvm::IRBuilder<>(&function_->getEntryBlock(), function_->getEntryBlock().begin())
+        .CreateAlloca(type);
+  }
+
+  void translate(const kernel::Block& block) {
+    for (const Id id : block) {
+      const Instruction& instruction = source_[id];
+      if (instruction.blocks.empty()) {
+        value(id) =
+            compute(instruction, mapped(instruction.operands, [&](Id operand) { return value(operand); }));
+      } else {
+        control(id, instruction);
+      }
+    }
+  }
+
+  /// As narrow as an address, if the bounds are known to fit. A range of tasks lies within their number.
+  llvm::Type* counter_type(const Instruction& loop) {
+    const bool fits = std::ranges::all_of(loop.operands, [&](Id bound) {
+      const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(value(bound));
+      return constant != nullptr && constant->getValue().isIntN(31);
+    });
+    return ir_.getIntNTy(fits ? 8 * target_.pointer_bytes() : 64);
+  }
+
+  void control(Id id, const Instruction& instruction) {
+    llvm::BasicBlock* const first = new_block();
+    llvm::BasicBlock* const second = new_block();
+    llvm::BasicBlock* const after = new_block();
+    const auto fill = [&](llvm::BasicBlock* start, const kernel::Block& block) {
+      ir_.SetInsertPoint(start);
+      translate(block);
+    };
+    if (instruction.opcode == Opcode::branch) {
+      ir_.CreateCondBr(value(instruction.operands[0]), first, second);
+      fill(first, instruction.blocks[0]);
+      ir_.CreateBr(after);
+      fill(second, instruction.blocks[1]);
+      ir_.CreateBr(after);
+    } else if (instruction.opcode == Opcode::repeat) {
+      ir_.CreateBr(first);
+      fill(first, instruction.blocks[0]);
+      ir_.CreateCondBr(value(instruction.operands[0]), second, after);
+      fill(second, instruction.blocks[1]);
+      ir_.CreateBr(first);
+    } else {
+      const bool is_parallel = instruction.opcode == Opcode::parallel;
+      llvm::Type* const type = counter_type(instruction);
+      Value* const begin =
+          ir_.CreateTrunc(is_parallel ? function_->getArg(1) : value(instruction.operands[0]), type);
+      Value* const end =
+          ir_.CreateTrunc(is_parallel ? function_->getArg(2) : value(instruction.operands[1]), type);
+      llvm::BasicBlock* const before = ir_.GetInsertBlock();
+      ir_.CreateCondBr(ir_.CreateICmpSLT(begin, end), first, after);
+      ir_.SetInsertPoint(first);
+      llvm::PHINode* const counter = ir_.CreatePHI(type, 2);
+      value(id) = ir_.CreateZExt(counter, ir_.getInt64Ty());
+      translate(instruction.blocks[0]);
+      ir_.CreateBr(second);
+      ir_.SetInsertPoint(second);
+      Value* const next = ir_.CreateNSWAdd(counter, llvm::ConstantInt::get(type, 1));
+      ir_.CreateCondBr(ir_.CreateICmpNE(next, end), first, after);
+      counter->addIncoming(begin, before);
+      counter->addIncoming(next, second);
+    }
+    ir_.SetInsertPoint(after);
+  }
+
+  Value* compute(const Instruction& instruction, const std::vector<Value*>& x) {
+    const Opcode opcode = instruction.opcode;
+    const kernel::Type operand = x.empty() ? kernel::Type() : source_[instruction.operands[0]].type;
+    llvm::Type* const type = type_of(instruction.type);
+    if (const auto binary = binary_operations.find(opcode); binary != binary_operations.end()) {
+      return ir_.CreateBinOp(binary->second(operand.dtype), x[0], x[1]);
+    }
+    if (comparisons.contains(opcode)) return ir_.CreateCmp(comparisons.at(opcode)(operand.dtype), x[0], x[1]);
+    if (intrinsics.contains(opcode)) return ir_.CreateIntrinsic(intrinsics.at(opcode), {type}, x);
+
+    switch (opcode) {
+      case Opcode::constant:
+        if (is_float(instruction.type.dtype))
+          return llvm::ConstantFP::get(type, std::bit_cast<double>(instruction.immediate));
+        return ir_.CreateTrunc(ir_.getInt64(instruction.immediate), type);
+      case Opcode::lane_number: return ir_.CreateStepVector(type);
+      case Opcode::splat: return splat(x[0], operand, instruction.type);
+      case Opcode::dot: return translate_dot(ir_, target_, instruction, operand, x);
+      case Opcode::take_lanes: return take_lanes(x[0], instruction.immediate, instruction.type.lanes);
+      case Opcode::any: return ir_.CreateOrReduce(x[0]);
+      case Opcode::select: return ir_.CreateSelect(x[0], x[1], x[2]);
+      case Opcode::convert: return convert(x[0], operand, instruction.type);
+      case Opcode::to_half: return to_bf16(x[0], operand.lanes);
+      case Opcode::bitcast: return ir_.CreateBitCast(x[0], type);
+      case Opcode::advance: return ir_.CreateGEP(in_memory(operand.dtype), x[0], x[1]);
+      case Opcode::text: return ir_.CreateGlobalString(instruction.text, "", 0, &module_);
+      case Opcode::function: return symbol(instruction.text, instruction.immediate == 1);
+      case Opcode::local:
+        return stack_slot(llvm::ArrayType::get(in_memory(instruction.type.dtype), instruction.immediate));
+      case Opcode::load: {
+        Value* const loaded = load(access(instruction, x, instruction.type.lanes));
+        return operand.dtype == DType::boolean ? ir_.CreateIsNotNull(loaded) : loaded;
+      }
+      case Opcode::store: {
+        const Access place = access(instruction, x, source_[instruction.operands[3]].type.lanes);
+        store(place, operand.dtype == DType::boolean
+                         ? ir_.CreateZExt(x[3], with_lanes(place.element, place.lanes))
+                         : x[3]);
+        return nullptr;
+      }
+      case Opcode::prefetch:  // for reading, into the second level, as data
+        if (target_.is_microcontroller()) return nullptr;
+        return ir_.CreateIntrinsic(llvm::Intrinsic::prefetch, {ir_.getPtrTy()},
+                                   {x[0], ir_.getInt32(0), ir_.getInt32(2), ir_.getInt32(1)});
+      case Opcode::variable: return stack_slot(type);
+      case Opcode::read: return ir_.CreateLoad(type, x[0]);
+      case Opcode::write: return ir_.CreateStore(x[1], x[0]);
+      case Opcode::call: {
+        const std::vector<Value*> arguments = part(x, 1, x.size());
+        const auto types = mapped(arguments, [](const Value* argument) { return argument->getType(); });
+        return ir_.CreateCall(llvm::FunctionType::get(type, types, false), x[0], arguments);
+      }
+      case Opcode::leave:
+        if (x.size() > 1) report_index(source_[instruction.operands[0]].immediate, x[1], x[2]);
+        ir_.CreateRet(x[0]);
+        ir_.SetInsertPoint(new_block());
+        return nullptr;
+      default: broken("an opcode has no translation");
+    }
+  }
+
+  Value* convert(Value* x, kernel::Type from, kernel::Type to) {
+    llvm::Type* const type = type_of(to);
+    const bool to_signed = is_signed_integer(to.dtype);
+    Value* const result = ir_.CreateCast(
+        llvm::CastInst::getCastOpcode(x, is_signed_integer(from.dtype), type, to_signed), x, type);
+    // A float that does not fit gives some integer, and not LLVM's poison.
+    return x->getType()->isFPOrFPVectorTy() && type->isIntOrIntVectorTy() ? ir_.CreateFreeze(result) : result;
+  }
+
+  /// The instruction takes subnormals for zero, so it is only for a compile that asks for less precision.
+  Value* to_bf16(Value* x, int lanes) {
+    llvm::Type* const halves = type_of({DType::u16, lanes});
+    if (target_.allows_bf16 && contains(target_.features, "avx512bf16") && lanes >= 8)
+      return ir_.CreateBitCast(ir_.CreateFPTrunc(x, with_lanes(ir_.getBFloatTy(), lanes)), halves);
+    Value* const word = ir_.CreateBitCast(x, type_of({DType::u32, lanes}));
+    Value* const half = ir_.CreateAdd(ir_.CreateAnd(ir_.CreateLShr(word, 16), 1),
+                                      llvm::ConstantInt::get(word->getType(), 0x7fff));
+    Value* const nan = ir_.CreateOr(ir_.CreateAnd(word, 0x80000000), 0x7fc00000);
+    Value* const rounded = ir_.CreateSelect(ir_.CreateFCmpUNO(x, x), nan, ir_.CreateAdd(word, half));
+    return ir_.CreateTrunc(ir_.CreateLShr(rounded, 16), halves);
+  }
+
+  /// Several lanes are repeated as one integer, which a load can broadcast.
+  Value* splat(Value* x, kernel::Type from, kernel::Type to) {
+    if (from.lanes > 1) x = ir_.CreateBitCast(x, ir_.getIntNTy(8 * size_of(from.dtype) * from.lanes));
+    return ir_.CreateBitCast(ir_.CreateVectorSplat(to.lanes / from.lanes, x), type_of(to));
+  }
+
+  /// Lanes past the end are zero.
+  Value* take_lanes(Value* vector, int first, int count) {
+    if (count == 1) return ir_.CreateExtractElement(vector, first);
+    const int available =
+        static_cast<int>(llvm::cast<llvm::FixedVectorType>(vector->getType())->getNumElements());
+    std::vector<int> picks(count);
+    for (int i = 0; i < count; ++i) picks[i] = std::min(first + i, available);
+    return ir_.CreateShuffleVector(vector, llvm::Constant::getNullValue(vector->getType()), picks);
+  }
+
+  /// A tensor is aligned to its own elements, even where a kernel takes it for wider ones.
+  llvm::Align alignment_of(Id pointer) const {
+    const Instruction* origin = &source_[pointer];
+    while (origin->opcode == Opcode::advance || origin->opcode == Opcode::splat)
+      origin = &source_[origin->operands[0]];
+    if (origin->opcode == Opcode::convert) origin = &source_[origin->operands[0]];
+    const std::int64_t bytes = size_of(source_[pointer].type.dtype);
+    return llvm::Align(origin->opcode == Opcode::parameter ? std::min(bytes, size_of(origin->type.dtype))
+                                                           : bytes);
+  }
+
+  Access access(const Instruction& instruction, const std::vector<Value*>& x, int lanes) {
+    const Id pointer = instruction.operands[0];
+    Value* const mask =
+        x[2]->getType()->isVectorTy() || lanes == 1 ? x[2] : ir_.CreateVectorSplat(lanes, x[2]);
+    return {x[0], x[1], mask, in_memory(source_[pointer].type.dtype), lanes, alignment_of(pointer)};
+  }
+
+  static bool is_contiguous(const Access& place) {
+    const auto* stride = llvm::dyn_cast<llvm::ConstantInt>(place.stride);
+    return !place.pointer->getType()->isVectorTy() && stride != nullptr && stride->isOne();
+  }
+
+  /// The number of active lanes, if they are known to be the first, and to be best reached without a mask.
+  std::optional<int> leading_lanes(const Access& place) const {
+    const auto* mask = llvm::dyn_cast<llvm::Constant>(place.mask);
+    if (mask == nullptr || place.pointer->getType()->isVectorTy()) return std::nullopt;
+    if (mask->isAllOnesValue()) return place.lanes;
+    int count = 0;
+    for (int lane = 0; lane < place.lanes; ++lane) {
+      if (mask->getAggregateElement(lane)->isOneValue() && count++ != lane) return std::nullopt;
+    }
+    return target_.has_mask_registers && is_contiguous(place) ? std::nullopt : std::optional(count);
+  }
+
+  Value* lane_pointer(const Access& place, int lane) {
+    return ir_.CreateGEP(place.element, place.pointer, ir_.CreateMul(place.stride, ir_.getInt64(lane)));
+  }
+
+  Value* lane_pointers(const Access& place) {
+    if (place.pointer->getType()->isVectorTy()) return place.pointer;
+    Value* const numbers = ir_.CreateStepVector(with_lanes(ir_.getInt64Ty(), place.lanes));
+    return ir_.CreateGEP(place.element, place.pointer,
+                         ir_.CreateMul(numbers, ir_.CreateVectorSplat(place.lanes, place.stride)));
+  }
+
+  Value* load(const Access& place) {
+    llvm::Type* const type = with_lanes(place.element, place.lanes);
+    Value* result = llvm::Constant::getNullValue(type);
+    const auto count = leading_lanes(place);
+    if (!count) {
+      return is_contiguous(place)
+                 ? ir_.CreateMaskedLoad(type, place.pointer, place.alignment, place.mask, result)
+                 : ir_.CreateMaskedGather(type, lane_pointers(place), place.alignment, place.mask, result);
+    }
+    if (place.lanes == 1) return ir_.CreateAlignedLoad(type, place.pointer, place.alignment);
+    if (is_contiguous(place) && *count > 1) {
+      return take_lanes(
+          ir_.CreateAlignedLoad(with_lanes(place.element, *count), place.pointer, place.alignment), 0,
+          place.lanes);
+    }
+    for (int lane = 0; lane < *count; ++lane) {
+      result = ir_.CreateInsertElement(
+          result, ir_.CreateAlignedLoad(place.element, lane_pointer(place, lane), place.alignment), lane);
+    }
+    return result;
+  }
+
+  void store(const Access& place, Value* stored) {
+    const auto count = leading_lanes(place);
+    if (!count && is_contiguous(place)) {
+      ir_.CreateMaskedStore(stored, place.pointer, place.alignment, place.mask);
+    } else if (!count) {
+      ir_.CreateMaskedScatter(stored, lane_pointers(place), place.alignment, place.mask);
+    } else if (is_contiguous(place) && *count > 0) {
+      ir_.CreateAlignedStore(*count == place.lanes ? stored : take_lanes(stored, 0, *count), place.pointer,
+                             place.alignment);
+    } else {
+      for (int lane = 0; lane < *count; ++lane) {
+        ir_.CreateAlignedStore(take_lanes(stored, lane, 1), lane_pointer(place, lane), place.alignment);
+      }
+    }
+  }
+
+  const kernel::Function& source_;
+  const Target& target_;
+  llvm::Module& module_;
+  llvm::IRBuilder<> ir_;
+  llvm::Function* function_ = nullptr;
+  std::vector<Value*> values_;
+};
+
+}  // namespace
+
+llvm::Function& translate(const Routine& routine, const Target& target, llvm::Module& module) {
+  return Translator(routine, target, module).function();
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,60 @@
+// Rounds the operands of products to bf16, of which a register tile takes two in each step. Sums stay in f32.
+// A cast joins the kernel that makes its operand only if nothing else reads that. So a convolution's input is
+// rounded for its elementwise readers too, such as a residual sum: images are large beside the work on them.
+#include "backend/cpu/passes/packing.hpp"
+#include "backend/cpu/schedules/schedules.hpp"
+#include "ir/ops/contraction/windows.hpp"
+#include "ir/ops/elementwise.hpp"
+#include "ir/ops/generators.hpp"
+#include "transform/rewrite/rewrite.hpp"
+
+namespace ingot::cpu {
+namespace {
+
+using namespace ops;
+
+/// Weights are constants, or inputs of the program as they are in training.
+bool is_rounded(Term y, const Target& target) {
+  if (!is_float_product(y, target) || y.dtype() != DType::f32) return false;
+  const Term weights = y.operand(1);
+  return constant_value(weights) != nullptr || is_view_of_input(weights);
+}
+
+/// Gives all readers of `x` its rounded value, if each is elementwise or a product that will round it.
+void round_at_source(Term x, const Target& target) {
+  graph::Node* source = x.value()->producer();
+  const std::vector<graph::Use> uses = x.value()->uses();
+  const auto can_take = [&](const graph::Use& use) {
+    return use.node->as<Elementwise>() != nullptr ||
+           (use.node->as<Conv>() != nullptr && is_rounded(x.builder().term(use.node->result()), target));
+  };
+  if (source == nullptr || x.made_by<Cast>() != nullptr || !std::ranges::all_of(uses, can_take)) return;
+  graph::Builder builder(*std::next(source->position()));
+  builder.origins = source->origins;
+  const Term rounded = widened(cast(builder.term(x.value()), DType::bf16));
+  for (const auto& [reader, operand] : uses) reader->set_operand(operand, rounded.value());
+}
+
+Term rounded(Term x) {
+  const bool is_already = x.made_by<Cast>() != nullptr && x.operand(0).dtype() == DType::bf16;
+  return is_already ? x.operand(0) : cast(x, DType::bf16);
+}
+
+}  // namespace
+
+void multiply_in_bf16(graph::Function& function, const Target& target) {
+  graph::for_each_block(*function.body, [&](graph::Block& block) {
+    for (graph::Node& node : block.nodes()) {
+      graph::Builder builder(node);
+      if (node.as<Conv>() != nullptr && is_rounded(builder.term(node.result()), target))
+        round_at_source(builder.term(node.operand(0)), target);
+    }
+  });
+  passes::rewrite(function, {[&](Term y) {
+                    return is_rounded(y, target)
+                               ? contract(y, rounded(y.operand(0)), rounded(y.operand(1)), true)
+                               : Term();
+                  }});
+}
+
+}  // namespace ingot::cpu

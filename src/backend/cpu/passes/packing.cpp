@@ -1,0 +1,190 @@
+// Prepares contractions for the register tile. The second operand is packed in the order in which the tile
+// reads it: at compile time if it is a constant, and otherwise by whichever kernel makes it. A direct
+// convolution's padding becomes a `pad` of its input, so that the tile's inner loop has no conditions.
+#include "backend/cpu/passes/packing.hpp"
+
+#include <numeric>
+
+#include "backend/cpu/algorithm.hpp"
+#include "backend/cpu/schedules/schedules.hpp"
+#include "backend/cpu/schedules/sliding_window.hpp"
+#include "backend/cpu/schedules/winograd_guard.hpp"
+#include "ir/interpreter/interpreter.hpp"
+#include "ir/ops/contraction/decode.hpp"
+#include "ir/ops/contraction/matmul.hpp"
+#include "ir/ops/contraction/winograd.hpp"
+#include "ir/ops/elementwise.hpp"
+#include "ir/ops/generators.hpp"
+#include "ir/ops/movement/movement.hpp"
+#include "ir/ops/reductions.hpp"
+#include "transform/quantize/dequantized.hpp"
+
+namespace ingot::cpu {
+namespace {
+
+using namespace ops;
+
+bool needs_packing(Term y, const Target& target) {
+  if (!is_dense_product(y)) return false;
+  return y.made_by<Contraction>()->widens ? has_dot(target, y.operand(0).dtype(), y.operand(1).dtype())
+                                          : is_float_product(y, target);
+}
+
+Term in_panels(Term weights, std::int64_t width, std::int64_t groups, std::int64_t interleave = 1) {
+  return weights.builder().add(Unpack(weights.dim(-1), groups, interleave),
+                               {pack(weights, width, groups, interleave)});
+}
+
+/// Adds `count` zeros to each of `groups` runs along an axis.
+Term deepened(Term x, std::int64_t axis, std::int64_t groups, const Dim& count) {
+  if (count == 0) return x;
+  Shape shape = x.shape();
+  shape[axis] = shape[axis] / groups;
+  shape.insert(shape.begin() + axis, groups);
+  const Term runs = placed(reshape(x, shape), axis + 1, 0, shape[axis + 1] + count);
+  shape = x.shape();
+  shape[axis] += groups * count;
+  return reshape(runs, shape);
+}
+
+Term directly(Term y, const Target& target, std::int64_t width) {
+  const Product all(*y.value()->producer(), target);
+  const Dim missing = round_up(all.depth.back(), all.step.depth) - all.depth.back();
+  const Term weights = deepened(y.operand(1), y.operand(1).rank() - 2, 1, missing);
+  return with_packed_weights(y, deepened(y.operand(0), y.operand(0).rank() - 1, all.groups, missing),
+                             in_panels(weights, width, all.groups, all.step.depth));
+}
+
+/// Weights that are an input would be packed on every run, which costs more than a product of few rows does.
+/// So one row becomes a reduction, and for a few more `x · wᵀ` becomes `(w · xᵀ)ᵀ`, since the tile reads its
+/// first operand where it lies.
+Term read_weights_in_place(Term y, const Target& target) {
+  if (y.made_by<MatMul>() == nullptr || !is_float_product(y, target)) return {};
+  const Term weights = y.operand(1);
+  if (weights.rank() != 2 || !is_view_of_input(weights)) return {};
+  const Dim rows = product(part(y.shape(), 0, y.rank() - 1));
+  constexpr std::int64_t least_ratio = 8;
+  if (least_ratio * typical(rows) > std::min(typical(weights.dim(0)), typical(weights.dim(1)))) return {};
+
+  const Term x = reshape(y.operand(0), {rows, weights.dim(0)});
+  if (weights.made_by<Transpose>() == nullptr)
+    return rows == 1 ? reshape(reduce(summing, reshape(x, {x.dim(1), 1}) * weights, {0}), y.shape()) : Term();
+  const Term stored = weights.operand(0);
+  if (rows == 1) return reshape(reduce(summing, x * stored, {1}), y.shape());
+  return reshape(transpose(matmul(stored, transpose(x, {1, 0})), {1, 0}), y.shape());
+}
+
+/// Where the target has no dot for two integers, it has one for words. That of bytes would saturate.
+Term widen_to_words(Term y, const Target& target) {
+  if (!is_dense_product(y) || !y.made_by<Contraction>()->widens || needs_packing(y, target)) return {};
+  const Term x = y.operand(0);
+  const Term weights = y.operand(1);
+  if (is_float(x.dtype()) || x.dtype() == DType::u16 || weights.dtype() == DType::u16) return {};
+  const bool fits_byte = highest_value(weights.dtype()) <= highest_value(DType::i8);
+  return contract(y, cast(x, DType::i16), cast(weights, fits_byte ? DType::i8 : DType::i16), true);
+}
+
+Tensor transform_weights(const Tensor& weights, const Integers& tile) {
+  const Integers points = points_for(weights.type().shape, tile);
+  const Tensor matrix = winograd_matrix(points, tile, weights.dtype());
+  const std::int64_t taps = matrix.shape()[1];
+  const Tensor rows(weights.dtype(), {taps, weights.elements() / taps}, weights.dense().storage());
+  return {weights.dtype(), joined(points, part(weights.shape(), points.size(), points.size() + 2)),
+          interpreter::apply_operator(std::make_shared<MatMul>(), {matrix, rows}).front().storage()};
+}
+
+Term by_winograd(Term y, const Algorithm& algorithm) {
+  const Conv& direct = *y.made_by<Conv>();
+  const auto& [tile, width, stores_planes] = algorithm;
+  const Term taps = y.operand(1);
+  const Tensor& values = *constant_value(taps);
+  const Term packed_taps = in_panels(move_axis(taps, taps.rank() - 2, 0), width, direct.groups);
+  Terms operands{y.operand(0), packed_taps,
+                 constant(y.builder(), channel_sensitivities(values, direct.groups))};
+  if (stores_planes) {
+    operands[1] = in_panels(constant(y.builder(), transform_weights(values, tile)), width, direct.groups);
+    operands.push_back(packed_taps);
+  }
+  return y.builder().add(WinogradConv(direct, tile, stores_planes), operands);
+}
+
+/// Joins groups of integers that are narrower than a vector, with zeros for the weights between them. Floats
+/// cannot be joined so, because a NaN times zero would reach another group.
+Term widen_groups(Term y, const Target& target) {
+  const auto* convolution = y.made_by<Conv>();
+  if (convolution == nullptr || is_float(y.dtype()) || !is_dense_product(y) ||
+      constant_value(y.operand(1)) == nullptr)
+    return {};
+  const Term weights = y.operand(1);
+  const std::int64_t columns = weights.dim(-1).value() / convolution->groups;
+  const std::int64_t together =
+      std::gcd(std::max<std::int64_t>(target.lanes(y.dtype()) / columns, 1), convolution->groups);
+  if (together == 1) return {};
+
+  const Shape window = part(weights.shape(), 0, weights.rank() - 2);
+  const Term own = reshape(
+      weights, joined(window, {1, weights.dim(-2), convolution->groups / together, together, columns}));
+  const Term numbers = iota(y.builder(), together);
+  const Term is_own = equal(reshape(numbers, {together, 1, 1, 1, 1}), reshape(numbers, {together, 1}));
+  const Term wide = reshape(select(is_own, own, scalar_like(own, 0)),
+                            joined(window, {together * weights.dim(-2), weights.dim(-1)}));
+  Conv joint = *convolution;
+  joint.groups /= together;
+  return y.builder().add(joint, {y.operand(0), passes::precomputed(wide)});
+}
+
+}  // namespace
+
+bool is_dense_product(Term y) {
+  const auto* convolution = y.made_by<Conv>();
+  return y.made_by<Contraction>() != nullptr && y.operand(0).type().elements() != 0 &&
+         y.operand(1).type().elements() != 0 && y.operand(1).made_by<Unpack>() == nullptr &&
+         y.operand(1).made_by<Decode>() == nullptr &&
+         (convolution == nullptr || !convolution->is_depthwise(y.operand(1).shape()));
+}
+
+bool is_view_of_input(Term x) {
+  while (x.made_by<Movement>() != nullptr && x.operands().size() == 1) x = x.operand(0);
+  return x.value()->producer() == nullptr;
+}
+
+bool is_float_product(Term y, const Target& target) {
+  if (!is_dense_product(y) || y.made_by<Contraction>()->widens || !is_float(y.dtype()) ||
+      is_narrow_float(y.dtype()))
+    return false;
+  // A vector that spans several groups takes one factor from each, so it belongs in a sliding window.
+  const std::int64_t columns = (y.dim(-1) / y.made_by<Contraction>()->column_groups()).constant().value_or(0);
+  const std::int64_t lanes = target.lanes(y.dtype());
+  const bool spans_groups = columns > 1 && columns < lanes && lanes % columns == 0;
+  return !spans_groups || !slides(*y.value()->producer());
+}
+
+Term with_packed_weights(Term y, Term x, Term weights) {
+  if (y.made_by<Conv>() == nullptr) return y.builder().add(y.value()->producer()->op(), {x, weights});
+  Conv convolution = *y.made_by<Conv>();
+  const Term padded = convolution.window.pad_ahead(x, scalar_like(x, 0));
+  return y.builder().add(convolution, {padded, weights});
+}
+
+void choose_winograd(graph::Function& function, const Target& target) {
+  const auto choose = [&](Term y) -> Term {
+    if (!is_float_product(y, target) || !has_winograd_tiles(*y.value()->producer())) return {};
+    const Algorithm algorithm = choose_algorithm(target, *y.value()->producer(), true);
+    if (!algorithm.tile.empty()) return by_winograd(y, algorithm);
+    return target.allows_bf16 ? Term() : directly(y, target, algorithm.width);
+  };
+  passes::rewrite(function, {choose});
+}
+
+void pack_contractions(graph::Function& function, const Target& target) {
+  const auto choose = [&](Term y) -> Term {
+    if (!needs_packing(y, target)) return {};
+    return directly(y, target, choose_algorithm(target, *y.value()->producer(), false).width);
+  };
+  passes::rewrite(function, {[&](Term y) { return widen_groups(y, target); }});
+  sign_codes(function, target);
+  passes::rewrite(function, {[&](Term y) { return read_weights_in_place(y, target); },
+                             [&](Term y) { return widen_to_words(y, target); }, choose});
+}
+
+}  // namespace ingot::cpu

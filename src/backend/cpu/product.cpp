@@ -1,0 +1,79 @@
+#include "backend/cpu/product.hpp"
+
+#include "ir/ops/contraction/decode.hpp"
+#include "ir/ops/contraction/windows.hpp"
+#include "ir/ops/movement/movement.hpp"
+
+namespace ingot::cpu {
+namespace {
+
+std::optional<Dot> dot_of(const graph::Node& contraction, const loops::Product& sizes, const Target& target) {
+  if (!contraction.as<ops::Contraction>()->widens) return std::nullopt;
+  const DType left = contraction.operand(0)->dtype();
+  const DType right = contraction.operand(1)->dtype();
+  const graph::Node* weights = contraction.operand(1)->producer();
+  const auto* unpack = weights != nullptr ? weights->as<ops::Unpack>() : nullptr;
+  if (unpack == nullptr) return best_dot(target, sizes, left, right);
+
+  // Packing has settled it, whatever later passes did to the rows.
+  const auto found = std::ranges::find_if(
+      target.dots, [&](const Dot& dot) { return dot.takes(left, right) && dot.depth == unpack->interleave; });
+  return found != target.dots.end() ? std::optional(*found) : std::nullopt;
+}
+
+Step step_of(const graph::Node& contraction, const loops::Product& sizes, const Target& target) {
+  Step step(target, sizes.dtype);
+  const graph::Node* weights = contraction.operand(1)->producer();
+  if (const auto* decode = weights != nullptr ? weights->as<ops::Decode>() : nullptr) {
+    step.method = Method::decoded;
+    step.depth = static_cast<int>(decode->codes_in_byte());
+  } else if (const auto dot = dot_of(contraction, sizes, target)) {
+    step = Step(*dot);
+  }
+  return step;
+}
+
+}  // namespace
+
+Product::Product(const graph::Node& contraction, const Target& target)
+    : loops::Product(contraction),
+      step(step_of(contraction, *this, target)),
+      step_bytes(step.method == Method::decoded ? 1 : step.depth * size_of(contraction.operand(1)->dtype())) {
+}
+
+std::optional<Dot> best_dot(const Target& target, const loops::Product& sizes, DType left, DType right) {
+  std::vector<Dot> dots = target.dots;
+  std::erase_if(dots, [&](const Dot& dot) { return !dot.takes(left, right); });
+  if (dots.empty()) return std::nullopt;
+  const std::int64_t rows = typical(product(sizes.rows));
+  return std::ranges::min(dots, {}, [&](const Dot& dot) {
+    // Half of a dot of two rows is wasted on a single one.
+    return ceil_divide(typical(sizes.depth.back()), dot.depth) * (rows == 1 ? dot.rows : 1);
+  });
+}
+
+bool is_packed(const graph::Node& node, const Target& target) {
+  const auto* contraction = node.as<ops::Contraction>();
+  const graph::Node* weights = contraction != nullptr ? node.operand(1)->producer() : nullptr;
+  if (weights == nullptr || (node.as<ops::Conv>() != nullptr && node.as<ops::Conv>()->window.is_padded()))
+    return false;
+  const auto* unpack = weights->as<ops::Unpack>();
+  if (unpack == nullptr && weights->as<ops::Decode>() == nullptr) return false;
+
+  const Product all(node, target);
+  const bool has_arithmetic = contraction->widens ? all.step.method == Method::dotted
+                                                  : is_float(all.dtype) && !is_narrow_float(all.dtype);
+  const bool is_in_order = unpack != nullptr
+                               ? unpack->groups == all.groups && unpack->interleave == all.step.depth
+                               : all.groups == 1;
+  const std::int64_t width = panel_width(*weights);
+  return has_arithmetic && is_in_order && width % target.lanes(all.dtype) == 0 &&
+         width <= widest_tile * target.lanes(all.dtype);
+}
+
+std::int64_t panel_width(const graph::Node& unpacking) {
+  const auto* unpack = unpacking.as<ops::Unpack>();
+  return unpacking.operand(0)->shape().back().value() / (unpack != nullptr ? unpack->interleave : 1);
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,57 @@
+// Contractions as the CPU's schedules and its cost model see them.
+#pragma once
+
+#include "backend/cpu/schedules/register_tile.hpp"
+#include "backend/loops/product.hpp"
+#include "ir/graph/attribute_text.hpp"
+#include "ir/kernel/summation.hpp"
+
+namespace ingot::cpu {
+
+/// A contraction's sizes, and the steps in which a register tile takes its depth.
+struct Product : loops::Product {
+  Product(const graph::Node& contraction, const Target& target);
+
+  Dim steps() const { return ceil_divide(product(depth), step.depth); }
+  /// Whether its sums may be so long that they are taken in blocks.
+  bool is_deep() const { return is_float(dtype) && kernel::product_blocks.apply_to(product(depth)); }
+  int tallest_tile(const Target& target, std::int64_t width) const {
+    return cpu::tallest_tile(target, width / target.lanes(dtype), step);
+  }
+
+  Step step;
+  /// What one step takes of each column of the second operand.
+  std::int64_t step_bytes;
+};
+
+/// Of the target's dots for these dtypes, that which a product of these sizes needs the fewest of.
+std::optional<Dot> best_dot(const Target& target, const loops::Product& sizes, DType left, DType right);
+
+/// The most vectors side by side in a register tile.
+inline constexpr std::int64_t widest_tile = 4;
+
+/// Whether a node is a contraction that is as `pack_contractions` leaves one. Text from a user may not be.
+bool is_packed(const graph::Node& node, const Target& target);
+
+/// The columns in a panel of what an `unpack` or a `decode` reads.
+std::int64_t panel_width(const graph::Node& unpacking);
+
+/// A positive value that a dim may well have.
+inline std::int64_t typical(const Dim& dim) { return std::max<std::int64_t>(estimate(dim), 1); }
+
+/// The first of `plans` for a node, unless the target's advisor knows better. `detail` tells the node from
+/// others of its operator and types.
+template <class Plan>
+Plan advised(const Target& target, const std::string& topic, const graph::Node& node,
+             const std::string& detail, const std::vector<Plan>& plans) {
+  if (!target.advisor || plans.size() == 1) return plans.front();
+  const auto types =
+      mapped(part(node.operand_types(), 0, 2), [](const TensorType& type) { return to_string(type); });
+  const auto arguments = joined(types, graph::spell_attributes(*node.op(), {}));
+  const std::string subject =
+      fmt::format("{}({}) -> {}{}", node.op()->name(), join(arguments), node.result()->type(), detail);
+  const auto answers = mapped(plans, [](const Plan& plan) { return to_string(plan); });
+  return plans.at(target.advisor({topic, subject, answers, node.origins}));
+}
+
+}  // namespace ingot::cpu

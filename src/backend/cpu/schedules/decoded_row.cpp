@@ -1,0 +1,87 @@
+// One row times weights that are decoded. Each weight is used once, so decoding is most of the work, and is
+// cut to a mask or a shift and a conversion. A code stays where that leaves it in its word, and the row's
+// element makes up for it. Scales and offsets apply to the sums of a block:
+//
+//   Σ x (code · scale + offset)  =  scale Σ x · code  +  offset Σ x
+#include <cmath>
+
+#include "backend/cpu/schedules/tiled_contraction.hpp"
+#include "ir/ops/contraction/decode.hpp"
+
+namespace ingot::cpu {
+namespace {
+
+/// The code at one position in a byte, times a power of two.
+class Field {
+ public:
+  Field(std::int64_t bits, std::int64_t position, bool is_signed)
+      : bits_(bits), start_(position * bits), shift_(is_signed && !is_last() ? 32 - bits - start_ : 0) {}
+
+  double reciprocal_unit() const { return std::ldexp(1.0, static_cast<int>(-(start_ + shift_))); }
+
+  Val of(Val byte) const {
+    const std::int64_t mask = (is_last() ? -1 : (1 << bits_) - 1) * (1 << start_);
+    return convert((convert(byte, DType::i32) & mask) << shift_, DType::f32);
+  }
+
+ private:
+  bool is_last() const { return start_ + bits_ == 8; }
+
+  std::int64_t bits_;
+  std::int64_t start_;
+  /// Brings a sign bit to the top.
+  std::int64_t shift_;
+};
+
+}  // namespace
+
+void TiledContraction::add_decoded_row(const RegisterTile& totals, const std::vector<Panel>& panels) const {
+  const graph::Node& decoding = *node_.operand(1)->producer();
+  const auto& op = *decoding.as<ops::Decode>();
+  const Val codes = elements_.pointer(packed_);
+  const Index row = index_of(panels.front(), 0, 0);
+  const std::int64_t block_steps = op.block_size / product_.step.depth;
+  // Codes of a few bits take so long that the processor does not fetch far enough ahead by itself.
+  const auto prefetch = [&](const graph::Value* table, FunctionRef<Dim(const Panel&)> place) {
+    if (op.bits == 8) return;
+    for (const auto& [outer, group, number] : panels)
+      code_.prefetch(elements_.pointer(table), place({outer, group, number + std::ssize(panels)}));
+  };
+
+  code_.nest({ingot::product(runs_), ceil_divide(run_steps_, block_steps)}, [&](const Index& at) {
+    const Dim& block = at[1];
+    const Piece piece{{at[0], 1}, {block * block_steps, min(run_steps_ - block * block_steps, block_steps)}};
+    const RegisterTile sums = tile(1, std::ssize(panels));
+    const kernel::Variable row_sum = code_.variable(code_.real(DType::f32, 0));
+    code_.loop(piece.steps.count, [&](const Dim& step) {
+      prefetch(packed_, [&](const Panel& next) { return start_of(next, piece) + step * width_; });
+      for (std::int64_t i = 0; i < product_.step.depth; ++i) {
+        const Field field(op.bits, i, is_signed_integer(packed_->dtype()));
+        const Val x =
+            factor(row, unflatten(at[0], runs_), (piece.steps.first + step) * product_.step.depth + i);
+        row_sum.set(row_sum.get() + x);
+        sums.multiply_add([&](int /*row*/) { return x * field.reciprocal_unit(); },
+                          [&](const Dim& column) {
+                            const std::int64_t panel = column.constant_term() / width_;
+                            return field.of(code_.load(
+                                codes, start_of(panels[panel], piece) + (step - panel) * width_ + column));
+                          });
+      }
+    });
+
+    for (const graph::Value* table : part(decoding.operands(), 1, decoding.operands().size())) {
+      for (std::int64_t column = 0; column < width_; column += cache_line_bytes / size_of(table->dtype()))
+        prefetch(table,
+                 [&](const Panel& next) { return elements_.offset(table, {next.number, block, column}); });
+    }
+    totals.for_each([&](int /*row*/, const Dim& column, const kernel::Variable& total) {
+      const std::int64_t panel = column.constant_term() / width_;
+      const Index place{panels[panel].number, block, column - panel * width_};
+      total.set(multiply_add(sums.at(0, column), elements_.at(decoding.operand(1), place), total.get()));
+      if (decoding.operands().size() == 3)
+        total.set(multiply_add(row_sum.get(), elements_.at(decoding.operand(2), place), total.get()));
+    });
+  });
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,122 @@
+// Convolutions and pools, a line of pixels at a time. In a chain of them, a stage makes each line just before
+// the next stage needs it, and keeps only its last few, in a ring. So the wide images inside a MobileNet
+// block never leave the cache, and no line is computed twice but at the top of a band.
+//
+//   in parallel, for each image and band of the result's lines
+//     for each line of the band
+//       for each line under its window that the stage before has yet to make
+//         make that, in the same way
+//       compute the line, and run its epilogue
+#include <bit>
+
+#include "backend/cpu/schedules/schedules.hpp"
+#include "backend/cpu/schedules/sliding_window.hpp"
+#include "backend/cpu/schedules/tiled_contraction.hpp"
+#include "ir/instr/ir.hpp"
+
+namespace ingot::cpu {
+namespace {
+
+using Sink = FunctionRef<void(const Index&)>;
+
+class ChainSchedule {
+ public:
+  ChainSchedule(const loops::Group& group, const Target& target)
+      : elements_(group, {instr::workers()}),
+        code_(elements_.code()),
+        target_(target),
+        stages_(group.anchors()) {}
+
+  loops::Kernel build() && {
+    const Shape& shape = stages_.back()->result()->shape();
+    const Dim bands = count_shares(shape[0], shape[1]);
+    code_.parallel({shape[0], bands}, [&](const Index& task) {
+      for (std::size_t stage = 1; stage < stages_.size(); ++stage)
+        made_.push_back(code_.variable(code_.value(0)));
+      const Stretch band = share_of(code_, shape[1], bands, task[1]);
+      code_.loop(band.count, [&](const Dim& step) {
+        compute_line(stages_.size() - 1, {task[0], named(code_, band.first + step, shape[1] - 1)},
+                     [&](const Index& index) { elements_.store(index); });
+      });
+    });
+    return std::move(elements_).finish();
+  }
+
+ private:
+  void compute_line(std::size_t stage, const Index& line, Sink sink) {
+    if (stage > 0) make_input(stage, line);
+    const graph::Node& node = *stages_[stage];
+    if (slides(node))
+      return SlidingWindow(elements_, node, target_, {0, node.result()->shape().back()})
+          .compute_line(line, sink);
+
+    const TiledContraction contraction(elements_, node, target_);
+    const RowTiles tiles(node.result()->shape()[2], contraction.tallest_tile());
+    const Val strip = elements_.scratch(node.result()->dtype(), tiles.tallest() * contraction.width());
+    code_.nest({contraction.product().groups, contraction.panels(), tiles.count()}, [&](const Index& at) {
+      contraction.compute({line, at[0], at[1]}, tiles, at[2], strip, sink);
+    });
+  }
+
+  /// Sees that the ring of a stage's input has what this line reads, and that reads go there.
+  void make_input(std::size_t stage, const Index& line) {
+    const graph::Node& reader = *stages_[stage];
+    const graph::Value* image = reader.operand(0);
+    const Shape& shape = image->shape();
+    const ops::Window& window = *window_of(reader);
+    const Dim last_tap = reader.as<ops::Reduction>()->domain(reader.operand_types()).front() - 1;
+    const auto span = static_cast<std::uint64_t>((last_tap * window.dilations[0] + 1).value());
+    const auto slots = static_cast<std::int64_t>(std::bit_ceil(span));
+
+    const Val ring = elements_.scratch(image->dtype(), slots * shape[2] * shape[3]);
+    const auto offset = [&code = code_, slots, shape](const Index& index) {
+      const Dim slot = code.symbol_for(code.value(index[1]) & (slots - 1), 0, slots - 1);
+      return (slot * shape[2] + index[2]) * shape[3] + index[3];
+    };
+
+    const kernel::Variable& made = made_[stage - 1];
+    const Dim first =
+        code_.symbol_for(max(made.get(), code_.value(window.reach(0, line[1], 0))), 0, dim_range.high);
+    const Dim end = min(window.reach(0, line[1], last_tap) + 1, shape[1]);
+    code_.loop(end - first, [&](const Dim& step) {
+      compute_line(stage - 1, {line[0], named(code_, first + step, shape[1] - 1)},
+                   [&](const Index& index) { code_.store(ring, offset(index), elements_.at(image, index)); });
+    });
+    made.set(code_.value(max(first, end)));
+    elements_.keep(
+        image, [&code = code_, ring, offset](const Index& index) { return code.load(ring, offset(index)); });
+  }
+
+  loops::Elements elements_;
+  kernel::Builder& code_;
+  const Target& target_;
+  const std::vector<const graph::Node*>& stages_;
+  /// For each stage but the last, the first line that it has not made or passed over.
+  std::vector<kernel::Variable> made_;
+};
+
+loops::Kernel slide_alone(const loops::Group& group, const Target& target) {
+  loops::Elements elements(group);
+  const graph::Node& node = *group.anchors().front();
+  const Shape& shape = node.result()->shape();
+  // A sequence is only one line, so threads share its channels.
+  constexpr std::int64_t shared_channels = 64;
+  const bool is_shared = shape.size() == 3 && shape.back() % shared_channels == 0;
+  const Dim count = is_shared ? shared_channels : shape.back();
+  const Shape lines = part(shape, 0, shape.size() - 2);
+  elements.code().parallel(joined(lines, {is_shared ? shape.back() / count : 1}), [&](const Index& task) {
+    SlidingWindow(elements, node, target, {task.back() * count, count})
+        .compute_line(part(task, 0, lines.size()), [&](const Index& index) { elements.store(index); });
+  });
+  return std::move(elements).finish();
+}
+
+}  // namespace
+
+std::optional<loops::Kernel> schedule_lines(const loops::Group& group, const Target& target) {
+  const graph::Node& first = *group.anchors().front();
+  if (window_of(first) != nullptr && group.anchors().size() > 1) return ChainSchedule(group, target).build();
+  return slides(first) ? std::optional(slide_alone(group, target)) : std::nullopt;
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,201 @@
+// A contraction by itself, in blocks that suit the caches.
+//
+//   in parallel, for each batch, group, block of tiles and block of panels
+//     for each piece of the depth, which keeps the tiles' piece of the first operand in cache
+//       for each panel
+//         for each tile
+//           take up its sums, add the piece's steps, and put them down
+//           after the last piece, run the epilogue on them
+//
+// A deep product is a blocked summation (ir/kernel/summation.hpp) whose blocks are runs of pieces. Its totals
+// stay in memory, so its register tiles are those of any other product.
+//
+// A product of one row uses each weight once, so it is as fast as memory is. It reads all of a block's panels
+// side by side, because several streams fetch more than one does.
+#include "backend/cpu/blocking.hpp"
+#include "backend/cpu/schedules/schedules.hpp"
+#include "backend/cpu/schedules/tiled_contraction.hpp"
+
+namespace ingot::cpu {
+namespace {
+
+class TileSchedule {
+ public:
+  TileSchedule(const loops::Group& group, const Target& target)
+      : elements_(group),
+        code_(elements_.code()),
+        target_(target),
+        contraction_(elements_, *group.anchors().front(), target),
+        product_(contraction_.product()),
+        width_(contraction_.width()),
+        rows_(product(product_.rows)),
+        tiles_(rows_, contraction_.tallest_tile()),
+        blocking_(choose_blocking(target, *group.anchors().front(), width_)),
+        tile_blocks_(tiles_.count(), blocking_.tiles),
+        panel_blocks_(contraction_.panels(), blocking_.panels),
+        steps_(contraction_.whole_depth().steps.count, longest_piece()),
+        runs_(contraction_.whole_depth().runs.count,
+              longest_piece() / std::max<std::int64_t>(steps_.length().value(), 1)),
+        pieces_(runs_.pieces() * steps_.pieces()) {}
+
+  loops::Kernel build() && {
+    const Dim held_tiles = pieces_ == 1 ? 1 : tile_blocks_.length();
+    const Dim held_sums = panel_blocks_.length() * held_tiles * strip_size();
+    strips_ = elements_.scratch(product_.dtype, held_sums);
+    if (product_.is_deep()) totals_ = elements_.scratch(product_.dtype, held_sums);
+    const Shape blocks{product_.groups, tile_blocks_.pieces(), panel_blocks_.pieces()};
+    code_.parallel(joined(product_.batch, blocks), [&](const Index& task) {
+      const std::size_t axes = product_.batch.size();
+      const Block block{part(task, 0, axes), task[axes], tile_blocks_[task[axes + 1]],
+                        panel_blocks_[task[axes + 2]]};
+      code_.branch(has_one_row(), [&] { stream(block); }, [&] { multiply(block); });
+    });
+    return std::move(elements_).finish();
+  }
+
+ private:
+  using Panel = TiledContraction::Panel;
+  using Piece = TiledContraction::Piece;
+
+  struct Block {
+    Index batch;
+    Dim group;
+    Stretch tiles;
+    Stretch panels;
+
+    Panel panel(const Dim& number) const { return {batch, group, number}; }
+  };
+
+  /// A convolution of symbolic size seldom turns out to have one pixel, and is not worth the code for that.
+  Val has_one_row() {
+    const bool may_have = rows_ == 1 || product_.depth.size() == 1;
+    return may_have ? code_.all_nonnegative({1 - rows_, rows_ - 1}) : code_.integer(DType::boolean, 0);
+  }
+
+  std::int64_t strip_size() const { return tiles_.tallest() * width_; }
+
+  std::int64_t longest_piece() const {
+    return product_.is_deep() ? std::min(blocking_.depth, kernel::product_blocks.block) : blocking_.depth;
+  }
+
+  Piece piece(const Dim& number) const {
+    if (pieces_ == 1) return contraction_.whole_depth();
+    return {runs_[number / steps_.pieces()], steps_[number % steps_.pieces()]};
+  }
+
+  void finish(const Panel& panel, const Stretch& rows, Val sums) {
+    contraction_.finish(panel, rows, sums, [&](const Index& index) { elements_.store(index); });
+  }
+
+  void stream(const Block& block) {
+    const std::int64_t streams =
+        std::min(panel_blocks_.length().value(), count_streams(target_, product_.step, width_));
+    code_.loop(ceil_divide(block.panels.count, streams), [&](const Dim& round) {
+      const Dim first = block.panels.first + round * streams;
+      // Past the end, the last panel is computed again, from cache.
+      const auto panels = mapped(count_from(0, streams), [&](std::int64_t i) {
+        return block.panel(named(code_, min(first + i, block.panels.end() - 1), contraction_.panels() - 1));
+      });
+      add_row(panels);
+      code_.loop(min(block.panels.end() - first, streams), [&](const Dim& i) {
+        finish(block.panel(first + i), {0, 1}, code_.address(strips_, i * width_));
+      });
+    });
+  }
+
+  /// Leaves the sums of the only row in the first strip.
+  void add_row(const std::vector<Panel>& panels) {
+    const RegisterTile sums = contraction_.tile(1, std::ssize(panels));
+    // A decoded row is already summed in blocks, one for each scale.
+    if (!product_.is_deep() || product_.step.method == Method::decoded) {
+      contraction_.add_row(sums, panels);
+      return sums.store(strips_, 0);
+    }
+    code_.loop(pieces_, [&](const Dim& number) {
+      contraction_.add(sums, panels, 0, piece(number));
+      sums.store(strips_, 0);
+      carry(number, 0, std::ssize(panels) * width_);
+      sums.load(strips_, 0);
+    });
+  }
+
+  void multiply(const Block& block) {
+    code_.nest({pieces_, block.panels.count}, [&](const Index& at) {
+      const Panel panel = block.panel(block.panels.first + at[1]);
+      const auto [next_panel, next_depth] = next_piece(code_, block.panels, panel.number, pieces_, at[0]);
+      const Dim next = contraction_.start_of(block.panel(next_panel), piece(next_depth));
+      code_.loop(block.tiles.count, [&](const Dim& tile) {
+        std::optional<Prefetch> prefetch;
+        if (blocking_.prefetches)
+          prefetch.emplace(code_, next, runs_.length() * steps_.length(), contraction_.step_size(),
+                           block.tiles.count, tile);
+        if (pieces_ != 1) {
+          const Dim place = (at[1] * tile_blocks_.length() + tile) * strip_size();
+          return add_piece(panel, block.tiles.first + tile, at[0], place, prefetch);
+        }
+        contraction_.compute(
+            panel, tiles_, block.tiles.first + tile, strips_,
+            [&](const Index& index) { elements_.store(index); }, prefetch);
+      });
+    });
+  }
+
+  void add_piece(const Panel& panel, const Dim& tile, const Dim& number, const Dim& place,
+                 const std::optional<Prefetch>& prefetch) {
+    const Val strip = code_.address(strips_, place);
+    tiles_.dispatch(code_, tile, [&](const Dim& first_row, int height) {
+      const RegisterTile sums = contraction_.tile(height);
+      code_.when(code_.all_nonnegative({number - 1}), [&] { sums.load(strip, width_); });
+      contraction_.add(sums, {panel}, first_row, piece(number), prefetch);
+      sums.store(strip, width_);
+    });
+    if (product_.is_deep()) carry(number, place, tiles_[tile].count * width_);
+    code_.when(is_last(number), [&] { finish(panel, tiles_[tile], strip); });
+  }
+
+  Val is_last(const Dim& number) { return code_.all_nonnegative({number - (pieces_ - 1)}); }
+
+  /// If piece `number` ends a block, carries the `count` sums at `place` in the strips into their totals. The
+  /// last piece brings the totals back. A product that turns out to have one block does neither.
+  void carry(const Dim& number, const Dim& place, const Dim& count) {
+    const Dim piece_steps = runs_.length() * min(contraction_.whole_depth().steps.count, steps_.length());
+    const Val in_block = code_.value(max(kernel::product_blocks.block / max(piece_steps, 1), 1));
+    const Val ends_block = ((code_.value(number) + 1) % in_block == 0) | is_last(number);
+    code_.when(ends_block & (in_block < code_.value(pieces_)), [&] {
+      code_.vector_loop(count, target_.lanes(product_.dtype), [&](const Dim& i) {
+        const Val total = kernel::select(code_.value(number) < in_block, 0, code_.load(totals_, place + i));
+        const auto [sum, error] = kernel::two_sum(total, code_.load(strips_, place + i));
+        code_.store(totals_, place + i, sum);
+        code_.store(strips_, place + i, kernel::select(is_last(number), sum, error));
+      });
+    });
+  }
+
+  loops::Elements elements_;
+  kernel::Builder& code_;
+  const Target& target_;
+  TiledContraction contraction_;
+  const Product& product_;
+  std::int64_t width_;
+  Dim rows_;
+  RowTiles tiles_;
+  Blocking blocking_;
+  Cut tile_blocks_;
+  Cut panel_blocks_;
+  Cut steps_;
+  Cut runs_;
+  Dim pieces_;
+  /// The sums of each tile and panel of a block.
+  Val strips_;
+  /// What a deep product has carried out of those sums, in the same layout.
+  Val totals_;
+};
+
+}  // namespace
+
+std::optional<loops::Kernel> schedule_tiles(const loops::Group& group, const Target& target) {
+  if (!is_packed(*group.anchors().front(), target)) return std::nullopt;
+  return TileSchedule(group, target).build();
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,166 @@
+#include "backend/cpu/schedules/tiled_contraction.hpp"
+
+namespace ingot::cpu {
+
+TiledContraction::Epilogue TiledContraction::epilogue_of(const graph::Node& anchor) {
+  constexpr std::size_t few_nodes = 8;
+  std::vector<const graph::Node*> nodes{&anchor};
+  Epilogue kind = Epilogue::brief;
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    for (const auto& [reader, operand] : nodes[i]->result()->uses()) {
+      if (reader->results().empty() || reader->as<ops::Reduction>() != nullptr || contains(nodes, reader))
+        continue;
+      const auto* elementwise = reader->as<ops::Elementwise>();
+      if (elementwise != nullptr && elementwise->is_costly()) return Epilogue::costly;
+      nodes.push_back(reader);
+      if (elementwise == nullptr || nodes.size() > few_nodes) kind = Epilogue::lengthy;
+    }
+  }
+  return kind;
+}
+
+TiledContraction::TiledContraction(loops::Elements& elements, const graph::Node& node, const Target& target)
+    : elements_(elements),
+      code_(elements.code()),
+      node_(node),
+      target_(target),
+      types_(node.operand_types()),
+      product_(node, target),
+      packed_(node.operand(1)->producer()->operand(0)),
+      width_(panel_width(*node.operand(1)->producer())),
+      lanes_(target.lanes(product_.dtype)),
+      epilogue_(epilogue_of(node)) {
+  split_depth();
+}
+
+Index TiledContraction::index_of(const Panel& panel, const Dim& row, const Dim& column) const {
+  const Shape& shape = node_.result()->shape();
+  return joined(joined(panel.outer, unflatten(row, part(shape, panel.outer.size(), shape.size() - 1))),
+                {panel.group * product_.columns + column});
+}
+
+ops::Summand TiledContraction::summand(const Index& index, const Index& point) const {
+  return node_.as<ops::Contraction>()->summand(index, point, types_);
+}
+
+/// The inner loop takes as many of the depth's last axes as the first operand holds evenly spaced.
+void TiledContraction::split_depth() {
+  const Shape& depth = product_.depth;
+  const auto is_even = [&](std::size_t outer) {
+    if (node_.operand(0)->producer() != nullptr || product_.step.method == Method::decoded) return false;
+    const Shape run = part(depth, outer, depth.size());
+    const Dim step = Dim::symbol("#step", 0, ingot::product(run) - 1);
+    const Index point = joined(Index(outer), unflatten(step, run));
+    const Index element = summand(Index(node_.result()->shape().size()), point).factors[0];
+    const auto stride = stride_along(elements_.offset(node_.operand(0), element), step);
+    run_stride_ = stride.value_or(run_stride_);
+    return stride.has_value();
+  };
+  std::size_t outer = depth.size() - 1;
+  while (outer > 0 && is_even(outer - 1)) --outer;
+  runs_ = part(depth, 0, outer);
+  run_ = part(depth, outer, depth.size());
+  run_steps_ = ingot::product(run_) / product_.step.depth;
+}
+
+/// A run of several axes is addressed by its stride, so that no step divides.
+Val TiledContraction::factor(const Index& index, const Index& outer_point, const Dim& place) const {
+  const graph::Value* operand = node_.operand(0);
+  if (run_.size() == 1) return elements_.at(operand, summand(index, joined(outer_point, {place})).factors[0]);
+  const Index first = summand(index, joined(outer_point, Index(run_.size()))).factors[0];
+  return code_.load(elements_.pointer(operand), elements_.offset(operand, first) + place * run_stride_);
+}
+
+Val TiledContraction::decoded(const Panel& panel, const Index& point, const Dim& column) const {
+  return elements_.at(node_.operand(1),
+                      summand(index_of(panel, 0, panel.number * width_ + column), point).factors[1]);
+}
+
+Dim TiledContraction::start_of(const Panel& panel, const Piece& piece) const {
+  const Index corner = summand(index_of(panel, 0, 0), Index(product_.depth.size())).factors[1];
+  const Index first = joined({panel.group * panels() + panel.number}, part(corner, 0, corner.size() - 1));
+  return elements_.offset(packed_, joined(first, {0})) +
+         (piece.runs.first * run_steps_ + piece.steps.first) * step_size();
+}
+
+RegisterTile TiledContraction::tile(int height, std::int64_t panels) const {
+  return {code_, target_, product_.step, height, width_, panels};
+}
+
+void TiledContraction::add(const RegisterTile& tile, const std::vector<Panel>& panels, const Dim& first_row,
+                           const Piece& piece, const std::optional<Prefetch>& prefetch) const {
+  const Val weights = elements_.pointer(packed_);
+  const auto starts = mapped(panels, [&](const Panel& panel) { return start_of(panel, piece); });
+  code_.loop(piece.runs.count, [&](const Dim& run) {
+    const Index outer_point = unflatten(piece.runs.first + run, runs_);
+    const Dim first = piece.steps.first * product_.step.depth;
+    const auto left = [&](int row, const Dim& depth) {
+      return factor(index_of(panels.front(), first_row + row, 0), outer_point, first + depth);
+    };
+    const auto right = [&](const Dim& depth, const Dim& place) {
+      const std::int64_t panel = place.constant_term() / step_size();
+      const Dim own = place - panel * step_size();
+      if (product_.step.method == Method::decoded)
+        return decoded(panels[panel], joined(outer_point, {first + depth}), own);
+      const Dim step = run * run_steps_ + depth / product_.step.depth;
+      return code_.load(weights, starts[panel] + step * step_size() + own);
+    };
+    tile.add(piece.steps.count, left, right, [&](const Dim& step) {
+      if (prefetch) prefetch->at_step(code_, weights, run * run_steps_ + step);
+    });
+  });
+}
+
+void TiledContraction::finish(const Panel& panel, const Stretch& rows, Val sums, Sink sink) const {
+  const Shape& shape = node_.result()->shape();
+  const Dim last_row = ingot::product(part(shape, panel.outer.size(), shape.size() - 1)) - 1;
+  const Dim whole_panels = product_.columns / width_;
+  const auto give = [&](const Dim& step, const Dim& first_column, const Dim& column) {
+    elements_.pin(node_.result(), code_.load(sums, step * width_ + column));
+    sink(index_of(panel, named(code_, rows.first + step, last_row), first_column + column));
+  };
+  const auto whole = [&] {
+    const Dim first_column = named(code_, panel.number, whole_panels - 1) * width_;
+    const std::int64_t vectors = width_ / lanes_;
+    constexpr std::int64_t chains = 6;
+    const std::int64_t together = epilogue_ == Epilogue::costly ? ceil_divide(chains, vectors) : 1;
+    code_.interleaved_loop(rows.count, together, [&](const Dim& step) {
+      code_.interleave(vectors, [&](std::int64_t vector) {
+        code_.lanes(lanes_, [&](const Dim& lane) { give(step, first_column, vector * lanes_ + lane); });
+      });
+    });
+  };
+  const auto ragged = [&] {
+    code_.loop(rows.count, [&](const Dim& step) {
+      code_.vector_loop(product_.columns % width_, lanes_,
+                        [&](const Dim& column) { give(step, whole_panels * width_, column); });
+    });
+  };
+  if (product_.columns % width_ == 0) return whole();
+  code_.branch(code_.all_nonnegative({whole_panels - 1 - panel.number}), whole, ragged);
+}
+
+/// That spares the sums a trip through memory, which counts after few steps, but repeats the epilogue's code.
+bool TiledContraction::finishes_in_registers() const {
+  constexpr std::int64_t few_steps = 256;
+  return epilogue_ == Epilogue::brief && product_.columns % width_ == 0 &&
+         ingot::product(product_.rows).is_constant() && estimate(product_.steps()) <= few_steps;
+}
+
+void TiledContraction::compute(const Panel& panel, const RowTiles& tiles, const Dim& number, Val strip,
+                               Sink sink, const std::optional<Prefetch>& prefetch) const {
+  const bool is_direct = finishes_in_registers();
+  tiles.dispatch(code_, number, [&](const Dim& first_row, int height) {
+    const RegisterTile sums = tile(height);
+    add(sums, {panel}, first_row, whole_depth(), prefetch);
+    if (!is_direct) return sums.store(strip, width_);
+    const Dim first_column = named(code_, panel.number, panels() - 1) * width_;
+    sums.for_each([&](int row, const Dim& column, const kernel::Variable& sum) {
+      elements_.pin(node_.result(), sum.get());
+      sink(index_of(panel, first_row + row, first_column + column));
+    });
+  });
+  if (!is_direct) finish(panel, tiles[number], strip, sink);
+}
+
+}  // namespace ingot::cpu

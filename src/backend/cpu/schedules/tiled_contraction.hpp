@@ -1,0 +1,88 @@
+// A matrix product or a convolution as register tiles. A tile is a few rows of the result by one panel of the
+// packed operand. Each step loads the panel's vectors, and multiplies them by one element from each row of
+// the other operand; the contraction's own index formula says where those are.
+#pragma once
+
+#include "backend/cpu/product.hpp"
+#include "backend/cpu/schedules/register_tile.hpp"
+#include "backend/loops/elements.hpp"
+
+namespace ingot::cpu {
+
+class TiledContraction {
+ public:
+  /// Takes the element at an index of the result, which is pinned.
+  using Sink = FunctionRef<void(const Index&)>;
+
+  /// The columns of one panel, in the rows whose indices start with `outer`. Rows are numbered along the rest
+  /// of the axes.
+  struct Panel {
+    Index outer;
+    Dim group;
+    Dim number;
+  };
+  /// Some of the depth, which is runs of evenly spaced steps.
+  struct Piece {
+    Stretch runs;
+    Stretch steps;
+  };
+
+  TiledContraction(loops::Elements& elements, const graph::Node& node, const Target& target);
+
+  const Product& product() const { return product_; }
+  std::int64_t width() const { return width_; }
+  Dim panels() const { return ceil_divide(product_.columns, width_); }
+  int tallest_tile() const { return product_.tallest_tile(target_, width_); }
+  Piece whole_depth() const { return {{0, ingot::product(runs_)}, {0, run_steps_}}; }
+  /// How many elements of the packed operand a panel has for each step.
+  std::int64_t step_size() const { return packed_->shape().back().value(); }
+  /// Where the packed operand has a piece of a panel.
+  Dim start_of(const Panel& panel, const Piece& piece) const;
+
+  /// A tile of several panels has them side by side.
+  RegisterTile tile(int height, std::int64_t panels = 1) const;
+  void add(const RegisterTile& tile, const std::vector<Panel>& panels, const Dim& first_row,
+           const Piece& piece, const std::optional<Prefetch>& prefetch = {}) const;
+  /// Adds the whole depth for the only row.
+  void add_row(const RegisterTile& tile, const std::vector<Panel>& panels) const {
+    product_.step.method == Method::decoded ? add_decoded_row(tile, panels)
+                                            : add(tile, panels, 0, whole_depth());
+  }
+
+  /// Gives a sink the sums in memory, by one loop that keeps a long epilogue's code small.
+  void finish(const Panel& panel, const Stretch& rows, Val sums, Sink sink) const;
+  /// Computes a tile over the whole depth, and gives it to a sink. `strip` is memory for its sums.
+  void compute(const Panel& panel, const RowTiles& tiles, const Dim& number, Val strip, Sink sink,
+               const std::optional<Prefetch>& prefetch = {}) const;
+
+ private:
+  /// What follows the contraction, up to the result or the next stage of a chain.
+  enum class Epilogue : std::uint8_t { brief, lengthy, costly };
+  static Epilogue epilogue_of(const graph::Node& anchor);
+
+  Index index_of(const Panel& panel, const Dim& row, const Dim& column) const;
+  ops::Summand summand(const Index& index, const Index& point) const;
+  void split_depth();
+  Val factor(const Index& index, const Index& outer_point, const Dim& place) const;
+  Val decoded(const Panel& panel, const Index& point, const Dim& column) const;
+  void add_decoded_row(const RegisterTile& totals, const std::vector<Panel>& panels) const;
+  bool finishes_in_registers() const;
+
+  loops::Elements& elements_;
+  kernel::Builder& code_;
+  const graph::Node& node_;
+  const Target& target_;
+  ops::Types types_;
+  Product product_;
+  const graph::Value* packed_;
+  std::int64_t width_;
+  int lanes_;
+  Epilogue epilogue_;
+  /// The depth's axes, outside and inside the inner loop.
+  Shape runs_;
+  Shape run_;
+  Dim run_steps_;
+  Dim run_stride_;
+};
+
+}  // namespace ingot::cpu

@@ -1,0 +1,71 @@
+// Keeps the rounding errors of Winograd's convolution local.
+//
+// The transforms mix all the inputs of a patch, so each output gets an error in proportion to the whole
+// patch, even to inputs outside its own window. The guard compares *energies*, which are sums of squares over
+// a group's channels, each times its *sensitivity*. A patch passes if its energy is finite and at most a
+// fixed multiple of that of each window in it. Any other patch is summed directly: one with a NaN, a no-data
+// pixel, or the edge of an empty region.
+#pragma once
+
+#include "backend/cpu/schedules/register_tile.hpp"
+#include "backend/loops/elements.hpp"
+#include "ir/ops/contraction/winograd.hpp"
+
+namespace ingot::cpu {
+
+/// For each input channel of a convolution, the most that any output relies on it: the sum of its weights'
+/// squares, over that of the channel with the output's largest weights. A channel with large inputs and small
+/// weights then hides nothing in the others.
+Tensor channel_sensitivities(const Tensor& weights, std::int64_t groups);
+
+/// A patch is given as the index of its first output, without a channel.
+class WinogradGuard {
+ public:
+  /// Transforms one vector of a patch's channels, and reads each of their positions once.
+  using Transform = FunctionRef<void(const Dim& channel, ops::WinogradTransform<Val>::Read read)>;
+
+  WinogradGuard(loops::Elements& elements, const graph::Node& convolution, const Target& target);
+
+  /// The element of the result at a position in a patch, and the conditions that it exists.
+  ops::Source output_at(const Index& patch, const Index& position) const;
+
+  /// Feeds a group's inputs to `transform`, and gives whether the patch passes.
+  Val transform_and_test(const Index& patch, const Dim& group, Transform transform);
+
+  /// Sums a patch directly, for one panel of the weights. Gives memory that holds [outputs, panel's width].
+  Val sum_directly(const Index& patch, const Dim& group, const Dim& panel);
+
+ private:
+  /// An input that lies in the windows of some neighbouring outputs, of which `output` is the first.
+  struct Probe {
+    Integers input;
+    Integers output;
+  };
+
+  ops::Source input_at(const Index& patch, const Index& position) const;
+  Val read_padded(const ops::Source& pixel, const Dim& channel) const;
+  std::vector<Probe> choose_probes() const;
+  void add_energy(const kernel::Variable& energy, const Dim& channel, Val squares) const;
+  Val is_bounded(Val patch_energy, Val window_energy, const Index& patch, const Index& output) const;
+  Val test_windows(const Index& patch, const Dim& group, Val patch_energy);
+  Dim point_under(const Index& output, const Index& tap) const;
+  kernel::Variable zeros() const;
+
+  loops::Elements& elements_;
+  kernel::Builder& code_;
+  const Target& target_;
+  const graph::Node& node_;
+  const ops::WinogradConv& op_;
+  const graph::Value* taps_;
+  DType dtype_;
+  int lanes_;
+  std::int64_t width_;
+  /// The extents of a patch's inputs, of its outputs and of a window.
+  Shape points_;
+  Shape tile_;
+  Shape window_;
+  /// The number of channels in a group.
+  Dim channels_;
+};
+
+}  // namespace ingot::cpu

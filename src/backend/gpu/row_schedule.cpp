@@ -1,0 +1,68 @@
+// Reductions along rows, such as those of softmax and layer norm, with a team for each row. Each thread
+// reduces the vectors that are a team apart, and the team combines those results. A row of a few vectors for
+// each thread is read once, and stays in registers from pass to pass.
+#include "backend/gpu/schedules.hpp"
+#include "backend/gpu/thread_block.hpp"
+#include "backend/loops/summation.hpp"
+#include "ir/ops/reductions.hpp"
+
+namespace ingot::gpu {
+namespace {
+
+constexpr std::int64_t shortest_row = 16;
+constexpr std::int64_t most_kept_vectors = 4;
+
+}  // namespace
+
+std::optional<loops::Kernel> schedule_rows(const loops::Group& group, const Target& target) {
+  const graph::Node& first = *group.anchors().front();
+  if (!ops::reduces_rows(first)) return std::nullopt;
+  const auto& rows = *first.as<ops::Reduce>();
+  const ops::Types types = first.operand_types();
+  if (estimate(product(rows.domain(types))) < shortest_row) return std::nullopt;
+  const Vectors vectors(rows.domain(types), types[0].dtype);
+  const Dim count = vectors.count();
+  const bool stores_rows = group.root()->shape() == types[0].shape;
+
+  loops::Elements elements(group);
+  kernel::Builder& code = elements.code();
+  ThreadBlock team(elements, target, ThreadBlock::size_for(estimate(count)));
+  const Dim turns = ceil_divide(count, team.size());
+
+  const auto reduce_row = [&](const Index& row, const Dim& lane) {
+    // A thread past the end reads the last vector again: what a branch computes cannot be kept.
+    const auto for_own_vectors = [&](auto& looper, FunctionRef<void(const Index&, Val is_own)> visit) {
+      const auto take = [&](const Dim& turn) {
+        const Dim number = turn * team.size() + team.thread();
+        visit(rows.summand(row, vectors.index(min(number, count - 1), lane), types).factors[0],
+              code.all_nonnegative({count - 1 - number}));
+      };
+      if (turns.constant().value_or(most_kept_vectors + 1) > most_kept_vectors)
+        return looper.loop(turns, take);
+      for (const std::int64_t turn : count_from(0, turns.value())) take(turn);
+    };
+    for (const graph::Node* node : group.anchors()) {
+      const auto combine = node->as<ops::Reduce>()->how.combine;
+      const kernel::Variable total = elements.accumulator(*node, vectors.width());
+      const kernel::Summation summation = loops::summation_for(*node, code, {total}, turns);
+      for_own_vectors(summation, [&](const Index& index, Val is_own) {
+        const auto step = [&] {
+          const Val before = total.get();
+          total.set(select(is_own, combine(before, elements.at(node->operand(0), index)), before));
+        };
+        stores_rows ? elements.owning(index, step) : step();
+      });
+      elements.pin(node->result(),
+                   team.combine(fold_lanes(summation.result(), combine), combine, team.size()));
+    }
+    if (!stores_rows) return code.when(code.value(team.thread()) == 0, [&] { elements.store(row); });
+    for_own_vectors(
+        code, [&](const Index& index, Val is_own) { code.when(is_own, [&] { elements.store(index); }); });
+  };
+  code.parallel(first.result()->shape(), [&](const Index& row) {
+    code.lanes(vectors.width(), [&](const Dim& lane) { reduce_row(row, lane); });
+  });
+  return std::move(elements).finish();
+}
+
+}  // namespace ingot::gpu

@@ -1,0 +1,74 @@
+// The cost model of tiles. Large tiles read the operands fewer times, but a product at batch 1 has too few of
+// them to occupy a device. The rates are round figures for a recent large GPU, and were not fitted to
+// measurements.
+#include "backend/gpu/tile_plan.hpp"
+
+#include <cmath>
+
+namespace ingot::gpu {
+namespace {
+
+constexpr double multiprocessors = 128;
+// In cycles of one of them.
+constexpr double memory_latency = 800;
+constexpr double barrier_latency = 60;
+constexpr double fetched_bytes = 32;
+constexpr double shared_bytes = 128;
+constexpr double thread_products = 128;
+constexpr double tensor_product_bytes = 2048;
+
+constexpr std::int64_t most_stages = 4;
+
+std::vector<TilePlan> possible_plans(const Target& target, const Cores& cores) {
+  constexpr std::array<std::pair<std::int64_t, std::int64_t>, 9> tiles{
+      {{128, 64}, {64, 64}, {128, 32}, {64, 32}, {32, 64}, {32, 32}, {64, 16}, {16, 32}, {16, 16}}};
+  std::vector<TilePlan> plans;
+  for (const auto& [rows, columns] : tiles) {
+    for (const std::int64_t parts : {1, 2, 4, 8, 16}) {
+      const auto tiling = Tiling::of(cores, TilePlan::threads, rows, columns, parts);
+      for (const std::int64_t steps : {16, 32, 64, 128}) {
+        if (!tiling || steps < parts * cores.steps()) continue;
+        TilePlan plan{cores, *tiling, steps, 2};
+        if (target.has_tensor_cores())
+          plan.stages = std::clamp<std::int64_t>(target.shared_bytes() / plan.stage_bytes(), 2, most_stages);
+        if (plan.shared_bytes() <= target.shared_bytes()) plans.push_back(plan);
+      }
+    }
+  }
+  return plans;
+}
+
+double cycles(const TilePlan& plan, const loops::Product& sizes) {
+  const auto real = [](const Dim& dim) { return static_cast<double>(estimate(dim)); };
+  const auto& [rows, columns, parts, own_rows, own_columns] = plan.tiling;
+  const double size = real(size_of(plan.cores.operands));
+  const double sums = real(rows * columns);
+  const double fetched = real((rows + columns) * plan.steps) * size;
+
+  // Threads that read the same operand do so at once.
+  const double read = sums / real(own_rows * own_columns) * real(own_rows + own_columns) * size /
+                      (plan.cores.are_tensor ? 1 : 2);
+  const double rate = plan.cores.are_tensor ? tensor_product_bytes / size : thread_products;
+  const double busy =
+      barrier_latency +
+      std::max(fetched / fetched_bytes, real(plan.steps) * std::max(sums / rate, read / shared_bytes));
+
+  const double teams = real(product(sizes.batch) * sizes.groups) *
+                       std::ceil(real(product(sizes.rows)) / real(rows)) *
+                       std::ceil(real(sizes.columns) / real(columns));
+  const double in_each = std::ceil(teams / multiprocessors);
+  // A few teams on one multiprocessor hide each other's waiting.
+  const double waiting = memory_latency / real(plan.stages - 1) / std::min(in_each, 3.0);
+  const double pieces = std::ceil(real(product(sizes.depth)) / real(plan.steps));
+  return in_each * ((pieces * std::max(busy, waiting)) + (2 * real(plan.sums().bytes()) / shared_bytes));
+}
+
+}  // namespace
+
+TilePlan plan_tiles(const Target& target, const loops::Product& product) {
+  const std::vector<TilePlan> plans = possible_plans(target, Cores(target, product.dtype));
+  if (target.advisor) return plans.at(target.advisor(plans.size()));
+  return std::ranges::min(plans, {}, [&](const TilePlan& plan) { return cycles(plan, product); });
+}
+
+}  // namespace ingot::gpu

@@ -1,0 +1,151 @@
+#include "backend/gpu/tile_sums.hpp"
+
+namespace ingot::gpu {
+namespace {
+
+using kernel::Opcode;
+
+/// A tensor core's operands and sums come in blocks of eight rows. A warp's threads lie on a block four to a
+/// row.
+constexpr std::int64_t block = 8;
+constexpr std::int64_t in_row = 4;
+
+bool fits_tensor_cores(const Target& target, DType dtype) {
+  const bool is_rounded = dtype == DType::f32 && target.precision != Precision::f32;
+  return target.has_tensor_cores() && (is_rounded || dtype == DType::f16 || dtype == DType::bf16);
+}
+
+}  // namespace
+
+Cores::Cores(const Target& target, DType dtype)
+    : are_tensor(fits_tensor_cores(target, dtype)), operands(arithmetic_dtype(dtype)), sums(operands) {
+  if (are_tensor) operands = dtype == DType::f32 ? target.storage() : dtype;
+}
+
+std::optional<Tiling> Tiling::of(const Cores& cores, std::int64_t threads, std::int64_t rows,
+                                 std::int64_t columns, std::int64_t parts) {
+  const std::int64_t in_thread = rows * columns * parts / threads;
+  if (in_thread < (cores.are_tensor ? 8 : 2) || in_thread * size_of(cores.sums) > 256) return std::nullopt;
+  const std::int64_t in_unit = in_thread * cores.threads_in_unit();
+  // The nearer to a square, the fewer operands each sum costs.
+  const std::int64_t own_rows = cores.are_tensor ? std::min<std::int64_t>(rows, in_unit >= 1024 ? 32 : 16)
+                                                 : std::max<std::int64_t>(in_unit / 4, 1);
+  if (own_rows > rows || in_unit / own_rows > columns) return std::nullopt;
+  return Tiling{rows, columns, parts, own_rows, in_unit / own_rows};
+}
+
+TileSums::TileSums(const ThreadBlock& team, const Cores& cores, const Tiling& tiling)
+    : code_(team.code()),
+      cores_(cores),
+      tiling_(tiling),
+      unit_(unflatten(team.thread() / cores.threads_in_unit(),
+                      {tiling.parts, tiling.rows / tiling.own_rows, tiling.columns / tiling.own_columns})),
+      member_(team.thread() % cores.threads_in_unit()),
+      width_(cores.are_tensor ? 2 : static_cast<int>(tiling.own_columns)) {
+  const auto add_run = [&](const Dim& row, const Dim& column) {
+    runs_.push_back({row, unit_[2] * tiling.own_columns + column,
+                     code_.variable(Val(0).as(code_, {cores.sums, width_}))});
+  };
+  if (!cores.are_tensor) {
+    // Neighbouring threads have neighbouring rows, which lie in different banks.
+    for (std::int64_t i = 0; i < tiling.own_rows; ++i)
+      add_run(i * (tiling.rows / tiling.own_rows) + unit_[1], 0);
+    return;
+  }
+  for (std::int64_t row = 0; row < tiling.own_rows; row += block) {
+    for (std::int64_t column = 0; column < tiling.own_columns; column += block)
+      add_run(unit_[1] * tiling.own_rows + row + member_ / in_row, column + member_ % in_row * width_);
+  }
+}
+
+void TileSums::add_product(const SharedMatrix& left, const SharedMatrix& right) const {
+  const std::int64_t steps = left.columns / tiling_.parts;
+  code_.loop(steps / cores_.steps(), [&](const Dim& turn) {
+    const Dim step = unit_[0] * steps + turn * cores_.steps();
+    cores_.are_tensor ? multiply_in_warps(left, right, step) : multiply_in_threads(left, right, step);
+  });
+}
+
+void TileSums::multiply_in_threads(const SharedMatrix& left, const SharedMatrix& right,
+                                   const Dim& step) const {
+  const int steps = static_cast<int>(cores_.steps());
+  std::vector<Val> rows;
+  code_.lanes(width_, [&](const Dim& lane) {
+    for (int i = 0; i < steps; ++i) rows.push_back(right.at(step + i, runs_.front().column + lane));
+  });
+  code_.lanes(steps, [&](const Dim& lane) {
+    for (const Run& run : runs_) {
+      const Val factors = left.at(run.row, step + lane);
+      Val sums = run.sums.get();
+      for (int i = 0; i < steps; ++i) sums = multiply_add(take_lanes(factors, i), rows[i], sums);
+      run.sums.set(sums);
+    }
+  });
+}
+
+std::vector<Val> TileSums::load_blocks(const SharedMatrix& matrix, const Dim& row, const Dim& column,
+                                       bool transposes) const {
+  const Val words =
+      code_.emit(Opcode::load_blocks, {DType::u32, 4},
+                 {code_.address(matrix.memory, matrix.offset(row, column))}, transposes ? 1 : 0);
+  return mapped(std::array{0, 1, 2, 3}, [&](int i) { return take_lanes(words, i); });
+}
+
+std::vector<Val> TileSums::load_columns(const SharedMatrix& right, const Dim& step, const Dim& column) const {
+  const std::int64_t half = cores_.steps() / 2;
+  const Dim own_column = column + member_ / (2 * block) * block;
+  if (right.row_stride == 1)
+    return load_blocks(right, step + member_ / block % 2 * half, own_column + member_ % block, false);
+  if (cores_.operands != DType::f32)
+    return load_blocks(right, step + member_ % (2 * block), own_column, true);
+  return mapped(count_from(0, 4), [&](std::int64_t i) {
+    return bitcast(
+        right.at(step + i % 2 * half + member_ % in_row, column + i / 2 * block + member_ / in_row),
+        DType::u32);
+  });
+}
+
+void TileSums::multiply_in_warps(const SharedMatrix& left, const SharedMatrix& right, const Dim& step) const {
+  const std::int64_t across = tiling_.own_columns / block;
+  std::vector<Val> columns;
+  for (std::int64_t j = 0; j < across; j += 2)
+    columns = joined(columns, load_columns(right, step, unit_[2] * tiling_.own_columns + j * block));
+
+  for (std::int64_t i = 0; i < tiling_.own_rows / block; i += 2) {
+    const std::vector<Val> rows =
+        load_blocks(left, unit_[1] * tiling_.own_rows + i * block + member_ % (2 * block),
+                    step + member_ / (2 * block) * (cores_.steps() / 2), false);
+    for (std::int64_t j = 0; j < across; ++j) {
+      const kernel::Variable& upper = runs_[(i * across) + j].sums;
+      const kernel::Variable& lower = runs_[((i + 1) * across) + j].sums;
+      const Val sums =
+          code_.emit(Opcode::multiply_blocks, {DType::f32, 4},
+                     joined(rows, {columns[2 * j], columns[(2 * j) + 1], upper.get(), lower.get()}),
+                     static_cast<std::int64_t>(cores_.operands));
+      upper.set(take_lanes(sums, 0, 2));
+      lower.set(take_lanes(sums, 2, 2));
+    }
+  }
+}
+
+void TileSums::add(const TileSums& other) const {
+  for (std::size_t i = 0; i < runs_.size(); ++i)
+    runs_[i].sums.set(runs_[i].sums.get() + other.runs_[i].sums.get());
+}
+
+void TileSums::scale_rows(FunctionRef<Val(const Dim&)> factor) const {
+  Val current;
+  for (std::size_t i = 0; i < runs_.size(); ++i) {
+    if (i == 0 || runs_[i].row != runs_[i - 1].row) current = factor(runs_[i].row);
+    runs_[i].sums.set(runs_[i].sums.get() * current);
+  }
+}
+
+void TileSums::store(const SharedMatrix& destination) const {
+  code_.lanes(width_, [&](const Dim& lane) {
+    for (const Run& run : runs_)
+      destination.set(unit_[0] * tiling_.rows + run.row, run.column + lane, run.sums.get());
+  });
+}
+
+}  // namespace ingot::gpu

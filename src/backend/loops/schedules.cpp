@@ -1,0 +1,241 @@
+// Three loop nests cover every group. Without a reduction, lanes run along the result. They do so too for a
+// reduction that keeps the innermost axis, each lane with its own accumulator. Where the innermost axis is
+// reduced, lanes run along each row and are combined at its end, and one task makes all passes over a row.
+#include "backend/loops/schedules.hpp"
+
+#include <bit>
+
+#include "backend/loops/programs.hpp"
+#include "backend/loops/summation.hpp"
+#include "ir/ops/irregular/irregular.hpp"
+#include "ir/ops/movement/append.hpp"
+#include "ir/ops/reductions.hpp"
+
+namespace ingot::loops {
+namespace {
+
+using Visit = FunctionRef<void(const Index&)>;
+
+/// A shape as outer loops around one run of lanes, which spans its last axes.
+struct Sweep {
+  Shape outer;
+  Shape run;
+  int width;
+
+  Sweep(const Shape& shape, std::size_t run_axes, int widest)
+      : outer(part(shape, 0, shape.size() - run_axes)),
+        run(part(shape, outer.size(), shape.size())),
+        width(widest) {
+    const std::int64_t longest = std::clamp<std::int64_t>(product(run).range().high, 1, widest);
+    width = static_cast<int>(std::bit_ceil(static_cast<std::uint64_t>(longest)));
+  }
+
+  void over_run(kernel::Builder& code, const Index& start, const Dim& first, const Dim& count,
+                Visit visit) const {
+    code.vector_loop(count, width,
+                     [&](const Dim& step) { visit(joined(start, unflatten(first + step, run))); });
+  }
+
+  void serially(kernel::Builder& code, Visit visit) const {
+    code.nest(outer, [&](const Index& start) { over_run(code, start, 0, product(run), visit); });
+  }
+
+  /// Does the same in the loops of a sum, to which each visit adds a vector.
+  void serially(kernel::Builder& code, const kernel::Summation& summation, Visit visit) const {
+    code.nest(outer, [&](const Index& start) {
+      summation.vector_loop(product(run), width,
+                            [&](const Dim& step) { visit(joined(start, unflatten(step, run))); });
+    });
+  }
+
+  Dim vectors() const { return product(outer) * ceil_divide(product(run), width); }
+
+  /// Each task has about `grain` elements: several short runs, or a piece of a long one.
+  void in_parallel(kernel::Builder& code, std::int64_t grain, Visit visit) const {
+    const Dim length = product(run);
+    const std::int64_t piece = round_up(grain, width).value();
+    if (length.range().high > 2 * piece) {
+      return code.parallel(joined(outer, {ceil_divide(length, piece)}), [&](const Index& task) {
+        const Dim first = task.back() * piece;
+        const Dim count = length % piece == 0 ? piece : min(length - first, piece);
+        over_run(code, part(task, 0, outer.size()), first, count, visit);
+      });
+    }
+    std::size_t shared = outer.size();
+    while (shared > 1 && estimate(product(part(outer, shared - 1, outer.size())) * length) <= 4 * grain)
+      --shared;
+    code.parallel(part(outer, 0, shared), [&](const Index& task) {
+      code.nest(part(outer, shared, outer.size()),
+                [&](const Index& rest) { over_run(code, joined(task, rest), 0, length, visit); });
+    });
+  }
+};
+
+/// The sweep with the longest run that leaves vectors as whole as the shortest does.
+Sweep longest_sweep(const Group& group, const Shape& shape, int width,
+                    FunctionRef<void(Elements&, const Sweep&)> build) {
+  std::size_t axes = std::min<std::size_t>(shape.size(), 1);
+  while (axes < shape.size() && shape[shape.size() - axes] == 1) ++axes;
+  const auto is_whole = [&](std::size_t run_axes) {
+    return count_scattered(group, [&](Elements& trial) { build(trial, {shape, run_axes, width}); }) == 0;
+  };
+  while (axes < shape.size() && (shape[shape.size() - axes - 1] == 1 || is_whole(axes + 1))) ++axes;
+  return {shape, axes, width};
+}
+
+Kernel with_longest_sweep(const Group& group, const Shape& shape, int width,
+                          FunctionRef<void(Elements&, const Sweep&)> build) {
+  Elements elements(group);
+  build(elements, longest_sweep(group, shape, width, build));
+  return std::move(elements).finish();
+}
+
+constexpr std::int64_t task_elements = 2048;
+
+/// Rows of a few bytes, such as pixels, would leave most lanes idle. So each lane takes a whole row, and
+/// stores it as one word, if the elements then come in whole vectors.
+std::optional<Kernel> map_short_rows(const Group& group, int width) {
+  const Value* result = group.result();
+  const Shape& shape = result->shape();
+  const DType dtype = result->dtype();
+  const std::int64_t length = shape.size() > 1 ? shape.back().constant().value_or(0) : 0;
+  const std::int64_t bytes = length * size_of(dtype);
+  if (width == 1 || length < 2 || (bytes != 4 && bytes != 8) || dtype == DType::boolean ||
+      group.result_strides() != dense_strides(shape))
+    return std::nullopt;
+
+  const DType word = integer_dtype(static_cast<int>(bytes), false);
+  const Shape rows = part(shape, 0, shape.size() - 1);
+  const auto build = [&](Elements& elements, const Sweep& sweep) {
+    kernel::Builder& code = elements.code();
+    sweep.in_parallel(code, task_elements / length, [&](const Index& row) {
+      Val packed = code.integer(word, 0);
+      for (std::int64_t i = 0; i < length; ++i) {
+        const Val element = elements.at(result, joined(row, {i}));
+        const Val bits = bitcast(is_narrow(dtype) ? narrow(element, dtype) : element,
+                                 integer_dtype(traits(dtype).bytes, false));
+        packed = packed | (convert(bits, word) << (8 * size_of(dtype) * i));
+      }
+      code.store(code.as_pointer(elements.result_pointer(), word), flatten(row, rows), packed);
+    });
+  };
+  if (count_scattered(group, [&](Elements& trial) { build(trial, {rows, 1, width}); }) != 0)
+    return std::nullopt;
+  return with_longest_sweep(group, rows, width, build);
+}
+
+Kernel map_elements(const Group& group, int width) {
+  if (auto kernel = map_short_rows(group, width)) return std::move(*kernel);
+  return with_longest_sweep(group, group.root()->shape(), width, [](Elements& elements, const Sweep& sweep) {
+    sweep.in_parallel(elements.code(), task_elements, [&](const Index& index) { elements.store(index); });
+  });
+}
+
+/// Skips the elements that are in their places already.
+Kernel map_appended(const Group& group, const Node& node, int width) {
+  const auto& append = *node.as<ops::Append>();
+  const Shape& shape = group.result()->shape();
+  const Dim& extent = shape[append.axis];
+  Elements elements(group);
+  kernel::Builder& code = elements.code();
+  const Val is_in_place = elements.overwrites(node.operand(0));
+  const auto choose = [&](const Dim& in_place, const Dim& otherwise) {
+    return code.symbol_for(select(is_in_place, code.value(in_place), code.value(otherwise)), 0, extent);
+  };
+  const Dim first = choose(append.start, 0);
+  Shape written = part(shape, append.axis, shape.size());
+  written[0] = choose(node.operand(1)->shape()[append.axis], extent);
+  code.parallel(part(shape, 0, append.axis), [&](const Index& task) {
+    Sweep(written, 1, width).serially(code, [&](Index index) {
+      index[0] += first;
+      elements.store(joined(task, index));
+    });
+  });
+  return std::move(elements).finish();
+}
+
+Kernel reduce_across_lanes(const Group& group, int width) {
+  const Node& node = *group.anchors().front();
+  const Shape domain = node.as<ops::Reduction>()->domain(node.operand_types());
+  const std::int64_t grain = std::max<std::int64_t>(task_elements / (estimate(product(domain)) + 1), 1);
+  return with_longest_sweep(group, group.root()->shape(), width, [&](Elements& elements, const Sweep& sweep) {
+    kernel::Builder& code = elements.code();
+    sweep.in_parallel(code, grain, [&](const Index& index) {
+      elements.pin(node.result(), elements.reduce(node, index, sweep.width));
+      elements.store(index);
+    });
+  });
+}
+
+/// Whether computing `value` again takes more than reading it back.
+bool is_costly(const Value* value, int depth = 4) {
+  const Node* node = value->producer();
+  if (node == nullptr || depth == 0 || node->as<ops::Reduction>() != nullptr) return false;
+  const auto* elementwise = node->as<ops::Elementwise>();
+  return (elementwise != nullptr && elementwise->is_costly()) ||
+         std::ranges::any_of(node->operands(), [&](const Value* operand) {
+           return operand->shape() == value->shape() && is_costly(operand, depth - 1);
+         });
+}
+
+/// From now on the elements of `value` that differ from `row` only along `axes` are read from `memory`.
+void keep_row(Elements& elements, const Value* value, const Index& row, const Integers& axes, Val memory) {
+  elements.keep(value, [=, &code = elements.code()](const Index& index) -> std::optional<Val> {
+    Index start = index;
+    for (const std::int64_t axis : axes) start[axis] = 0;
+    if (start != row) return std::nullopt;
+    return code.load(memory, flatten(permuted(index, axes), permuted(value->shape(), axes)));
+  });
+}
+
+Kernel reduce_rows(const Group& group, int width) {
+  const Node& first = *group.anchors().front();
+  const auto& rows = *first.as<ops::Reduce>();
+  const ops::Types types = first.operand_types();
+  const bool stores_rows = group.root()->shape() == types[0].shape;
+
+  return with_longest_sweep(group, rows.domain(types), width, [&](Elements& elements, const Sweep& sweep) {
+    kernel::Builder& code = elements.code();
+    code.parallel(first.result()->shape(), [&](const Index& row) {
+      const auto element_of = [&](const Index& point) { return rows.summand(row, point, types).factors[0]; };
+      for (const Node* node : group.anchors()) {
+        const Value* operand = node->operand(0);
+        const bool is_kept = operand->uses().size() > 1 && is_costly(operand);
+        const Val kept =
+            is_kept ? elements.scratch(arithmetic_dtype(operand->dtype()), product(rows.domain(types)))
+                    : Val();
+        const kernel::Variable total = elements.accumulator(*node, sweep.width);
+        const kernel::Summation summation = summation_for(*node, code, {total}, sweep.vectors());
+        sweep.serially(code, summation, [&](const Index& point) {
+          const auto step = [&] { elements.accumulate(*node, {{element_of(point)}}, total); };
+          stores_rows ? elements.owning(element_of(point), step) : step();
+          if (is_kept)
+            code.store(kept, flatten(point, rows.domain(types)), elements.at(operand, element_of(point)));
+        });
+        if (is_kept) keep_row(elements, operand, row, rows.axes, kept);
+        elements.pin(node->result(), fold_lanes(summation.result(), node->as<ops::Reduce>()->how.combine));
+      }
+      if (!stores_rows) return elements.store(row);
+      sweep.serially(code, [&](const Index& point) { elements.store(element_of(point)); });
+    });
+  });
+}
+
+}  // namespace
+
+const Node* append_to_argument(const Group& group) {
+  const Node* node = group.result()->producer();
+  const bool appends = node != nullptr && node->as<ops::Append>() != nullptr;
+  return appends && node->operand(0)->producer() == nullptr ? node : nullptr;
+}
+
+Kernel schedule_generically(const Group& group, int width) {
+  if (const Node* append = append_to_argument(group)) return map_appended(group, *append, width);
+  const Node* last = group.result()->producer();
+  if (last != nullptr && last->as<ops::Irregular>() != nullptr) return follow_program(group, width);
+  if (group.anchors().empty()) return map_elements(group, width);
+  return ops::reduces_rows(*group.anchors().front()) ? reduce_rows(group, width)
+                                                     : reduce_across_lanes(group, width);
+}
+
+}  // namespace ingot::loops

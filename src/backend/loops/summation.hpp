@@ -1,0 +1,17 @@
+#pragma once
+
+#include "ir/kernel/summation.hpp"
+#include "ir/ops/reductions.hpp"
+
+namespace ingot::loops {
+
+/// Gives the loops in which a reduction or a contraction adds up to `terms` terms to each accumulator.
+inline kernel::Summation summation_for(const graph::Node& reduction, kernel::Builder& code,
+                                       std::vector<kernel::Variable> accumulators, const Dim& terms) {
+  if (&reduction.as<ops::Reduction>()->combiner() != &ops::summing) return {code, std::move(accumulators)};
+  const bool is_product = reduction.as<ops::Contraction>() != nullptr;
+  return {code, std::move(accumulators), terms,
+          is_product ? kernel::product_blocks : kernel::reduction_blocks};
+}
+
+}  // namespace ingot::loops

@@ -1,0 +1,268 @@
+// The functions that a library's header declares. Each fills in a call and runs the module's own entry point.
+#include "backend/standalone/call.hpp"
+
+namespace ingot::standalone {
+namespace {
+
+using kernel::Val;
+
+/// The members of `ingot_job` and `ingot_pool`, in order.
+struct JobMember {
+  enum : std::uint8_t { workspace, workspace_bytes, pool, stack_bytes, error, stop, bad_index };
+};
+constexpr std::int64_t workers_member = 1;
+
+/// WebAssembly's linkers give the whole stack 64 KiB, unless they are told otherwise.
+std::int64_t usual_stack_bytes(const cpu::Target& target) {
+  if (target.is_microcontroller()) return 4 << 10;
+  return target.architecture == cpu::Architecture::wasm32 ? 32 << 10 : 256 << 10;
+}
+
+class ExportedRoutine : public CallRoutine {
+ public:
+  ExportedRoutine(const Interface& interface, const cpu::Target& target, const std::vector<Service>& services,
+                  const WeightsTag& tag)
+      : CallRoutine(target),
+        interface_(interface),
+        services_(services),
+        tag_(tag),
+        usual_stack_bytes_(usual_stack_bytes(target)) {
+    words = code.local(DType::i64, sizeof(CallWords) / word_bytes);
+  }
+
+  void init() {
+    const Val address = pointer_parameter();
+    code.when(address == 0, [&] { leave(code.integer(DType::i32, bad_argument)); });
+    const Val state = pointer(address);
+    const Val initial_values = pointer(data(initial_state_name));
+    std::int64_t start = 0;
+    for (const StateMember& variable : interface_.variables) {
+      const std::int64_t period = std::ssize(variable.initial);
+      if (period == 0) continue;
+      code.loop(variable.port.type.bytes(), [&](const Dim& byte) {
+        code.store(state, byte + variable.port.state_offset.value(),
+                   code.load(initial_values, byte % period + start));
+      });
+      start += period;
+    }
+    leave(code.integer(DType::i32, ok));
+  }
+
+  void run(std::int64_t workspace_bytes) {
+    take_ports();
+    take_seed();
+    const Val workspace = pointer_parameter();
+    take_weights();
+    set(offsetof(CallWords, stop), 0);
+    leave(run_model(workspace, word(workspace_bytes), word(0), word(0)));
+  }
+
+  void run_with() {
+    take_dims();
+    take_ports();
+    take_seed();
+    const Val job = pointer_parameter();
+    take_weights();
+    set(offsetof(CallWords, stop), member(job, JobMember::stop));
+    set(offsetof(CallWords, bad_index), -1);
+    set(offsetof(CallWords, axis_size), -1);
+    const Val status = run_model(member(job, JobMember::workspace), member(job, JobMember::workspace_bytes),
+                                 member(job, JobMember::pool), member(job, JobMember::stack_bytes));
+    set_member(job, JobMember::error, get(offsetof(CallWords, error)));
+    code.when(status != 0, [&] {
+      const Val report = address_of_member(job, JobMember::bad_index);
+      write(report, get(offsetof(CallWords, bad_index)));
+      write(report + word_bytes, get(offsetof(CallWords, axis_size)));
+    });
+    leave(status);
+  }
+
+  /// The entry point checks the dims, and then asks for its arena before it reads any tensor. So it is run
+  /// with less than no room, and what it asked for is the answer.
+  void workspace_bytes() {
+    take_dims();
+    const Val workers = size_parameter();
+    require((workers > 0) & (workers < 1 << 20), "");
+    set(offsetof(abi::Call, workers), workers);
+    set(offsetof(CallWords, arena_bytes), -1);
+    set(offsetof(CallWords, free), 0);
+    set(offsetof(CallWords, end), -1);
+    enter();
+    code.bind(instr::workers(), workers);
+    const Val arena = get(offsetof(CallWords, arena_bytes));
+    const Dim rest = round_up(interface_.heap_bytes.value_or(0), abi::alignment) + interface_.staging_bytes();
+    const Val total = max(arena + code.value(rest), abi::alignment);
+    leave(as_size(kernel::select(arena < 0, 0, total)));
+  }
+
+  void output_shapes() {
+    take_dims();
+    const Val shapes = code.parameter(kernel::pointer_to(DType::i64));
+    std::int64_t place = 0;
+    for (const Port& port : interface_.symbolic_outputs()) {
+      for (const Dim& dim : port.type.shape) code.store(shapes, place++, code.value(dim));
+    }
+    leave(convert(status_of_requirements(), DType::i32));
+  }
+
+ private:
+  struct Condition {
+    Val holds;
+    std::string message;
+    Status status;
+  };
+
+  void require(Val holds, std::string message, Status status = bad_argument) {
+    requirements_.push_back({holds, std::move(message), status});
+  }
+
+  Val status_of_requirements() {
+    set(offsetof(CallWords, status), static_cast<int>(ok));
+    set(offsetof(CallWords, error), 0);
+    for (const Condition& requirement : requirements_)
+      code.when(~requirement.holds, [&] { note_failure(requirement.status, text(requirement.message)); });
+    return get(offsetof(CallWords, status));
+  }
+
+  void take_dims() {
+    if (interface_.is_fixed()) return;
+    const Val dims = code.parameter(kernel::pointer_to(DType::i64));
+    for (std::size_t i = 0; i < interface_.dim_members.size(); ++i) {
+      const auto& [symbol, identifier, base] = interface_.dim_members[i];
+      const Val value = base ? code.load(dims, *base) + code.load(dims, i) : code.load(dims, i);
+      require((value >= 0) & (value <= abi::largest_dim),
+              fmt::format("the dim {} is negative or too large", identifier));
+      code.bind(symbol, value);
+    }
+    set(offsetof(abi::Call, dims),
+        array_of(mapped(interface_.symbols, [&](const Dim& symbol) { return code.value(symbol); })));
+  }
+
+  Val array_of(const std::vector<Val>& values) {
+    const Val array = code.local(DType::i64, std::max<std::size_t>(values.size(), 1));
+    for (std::size_t i = 0; i < values.size(); ++i) code.store(array, i, values[i]);
+    return array;
+  }
+
+  void take_ports() {
+    if (!interface_.variables.empty()) {
+      state_ = pointer_parameter();
+      require(state_ != 0, "the state is null");
+    }
+    const auto take = [&](const Port& port) {
+      // `stage_variables` moves an output from here to the workspace.
+      if (port.state_offset) return state_ + *port.state_offset;
+      const Val address = pointer_parameter();
+      const Val bytes = port.depends_on_data ? word(1) : code.value(port.type.bytes());
+      require((address != 0) | (bytes == 0), port.identifier + " is null");
+      return address;
+    };
+    set(offsetof(abi::Call, inputs), array_of(mapped(interface_.inputs, take)));
+    std::vector<Val> outputs;
+    for (const Port& port : interface_.outputs) {
+      outputs.push_back(take(port));
+      outputs.push_back(port.depends_on_data ? take(port) : word(0));
+    }
+    set(offsetof(CallWords, outputs), array_of(outputs));
+  }
+
+  /// The run draws what the first run of a module with this seed draws.
+  void take_seed() {
+    if (!interface_.takes_seed) return;
+    const Val seed = code.parameter({DType::i64});
+    set(offsetof(abi::Call, random_keys.fresh), seed);
+    set(offsetof(abi::Call, random_keys.repeatable), seed);
+  }
+
+  void take_weights() {
+    if (interface_.settings.embeds_weights) return set(offsetof(abi::Call, weights), data(weights_name));
+    const Val file = pointer_parameter();
+    const kernel::Variable is_own = code.variable(is_aligned(file));
+    code.when(is_own.get(), [&] {
+      for (std::size_t i = 0; i < tag_.size(); ++i)
+        is_own.set(is_own.get() & (read(file + i * word_bytes) == tag_[i]));
+    });
+    require(is_own.get(), "the weights are not this library's, or are not aligned to 64 bytes");
+    set(offsetof(abi::Call, weights), file + abi::alignment);
+  }
+
+  static Val is_aligned(Val address) { return (address != 0) & ((address & (abi::alignment - 1)) == 0); }
+
+  Val run_model(Val workspace, Val bytes, Val pool, Val stack_bytes) {
+    require(is_aligned(workspace), "the workspace is null, or is not aligned to 64 bytes");
+    if (!interface_.variables.empty()) stage_variables(workspace, bytes);
+    set(offsetof(CallWords, free), workspace + interface_.staging_bytes());
+    set(offsetof(CallWords, end), workspace + bytes);
+    set(offsetof(CallWords, pool), pool);
+    set(offsetof(abi::Call, workers), 1);
+    code.when(pool != 0, [&] { set(offsetof(abi::Call, workers), member(pool, workers_member)); });
+    require(get(offsetof(abi::Call, workers)) > 0, "the pool has no workers");
+    set(offsetof(CallWords, stack_bytes), kernel::select(stack_bytes == 0, usual_stack_bytes_, stack_bytes));
+    if (interface_.heap_bytes) {
+      const Val lists = code.local(DType::i64, block_sizes);
+      code.loop(block_sizes, [&](const Dim& size) { code.store(lists, size, word(0)); });
+      set(offsetof(CallWords, free_lists), lists);
+    }
+    enter();
+    if (!interface_.variables.empty())
+      code.when(get(offsetof(CallWords, status)) == 0, [&] { commit_variables(workspace); });
+    return convert(get(offsetof(CallWords, status)), DType::i32);
+  }
+
+  /// The next values go to the start of the workspace, so that a run which fails leaves the state as it was.
+  void stage_variables(Val workspace, Val bytes) {
+    require(bytes >= interface_.staging_bytes(), "the workspace is too small for the state", out_of_memory);
+    for (std::size_t i = 0; i < interface_.outputs.size(); ++i) {
+      if (const auto offset = interface_.outputs[i].state_offset)
+        write(get(offsetof(CallWords, outputs)) + i * 2 * word_bytes, workspace + *offset);
+    }
+  }
+
+  void commit_variables(Val workspace) {
+    constexpr int chunk = 32;
+    const Val to = pointer(state_);
+    const Val from = pointer(workspace);
+    const auto move = [&](const Dim& byte) { code.store(to, byte, code.load(from, byte)); };
+    const std::int64_t whole = interface_.state_bytes / chunk * chunk;
+    code.vector_loop(whole, chunk, move);
+    code.loop(interface_.state_bytes - whole, [&](const Dim& byte) { move(byte + whole); });
+  }
+
+  void enter() {
+    set(offsetof(abi::Call, host), code.address(words, offsetof(CallWords, host) / word_bytes));
+    for (const Service& service : services_)
+      set(offsetof(CallWords, host) + service.offset, routine(service.routine.name));
+    code.when(status_of_requirements() == 0, [&] { call(DType::i32, routine(abi::entry_name), {words}); });
+  }
+
+  const Interface& interface_;
+  const std::vector<Service>& services_;
+  const WeightsTag& tag_;
+  std::int64_t usual_stack_bytes_;
+  /// What the arguments must meet, and the error if they do not.
+  std::vector<Condition> requirements_;
+  /// The address of the caller's state, if there are variables.
+  Val state_;
+};
+
+}  // namespace
+
+std::vector<cpu::Routine> make_exports(const Interface& interface, const cpu::Target& target,
+                                       const std::vector<Service>& services, const WeightsTag& tag,
+                                       std::int64_t fixed_workspace_bytes) {
+  std::vector<cpu::Routine> routines;
+  const auto add = [&](std::string_view name, const auto& build) {
+    ExportedRoutine routine(interface, target, services, tag);
+    std::invoke(build, routine);
+    routines.push_back(std::move(routine).finish(fmt::format("{}_{}", interface.settings.name, name),
+                                                 cpu::Routine::Role::entry));
+  };
+  if (!interface.variables.empty()) add("init", &ExportedRoutine::init);
+  if (interface.is_fixed()) add("run", [&](ExportedRoutine& routine) { routine.run(fixed_workspace_bytes); });
+  add("run_with", &ExportedRoutine::run_with);
+  add("workspace_bytes", &ExportedRoutine::workspace_bytes);
+  if (!interface.symbolic_outputs().empty()) add("output_shapes", &ExportedRoutine::output_shapes);
+  return routines;
+}
+
+}  // namespace ingot::standalone

@@ -1,0 +1,112 @@
+#include "backend/standalone/library.hpp"
+
+#include <cstring>
+#include <functional>
+#include <utility>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "backend/standalone/call.hpp"
+#include "backend/standalone/texts.hpp"
+#include "ir/instr/footprint.hpp"
+#include "ir/instr/passes.hpp"
+
+namespace ingot::standalone {
+namespace {
+
+/// Code reaches its data by offsets of 32 bits, and a program may link more than one model.
+constexpr std::int64_t most_embedded_bytes = 1 << 30;
+constexpr std::int64_t weights_version = 1;
+
+/// What a file of weights holds: the tag, and then the weights as the code reads them.
+struct Weights {
+  explicit Weights(const instr::Program& program)
+      : file(abi::alignment + program.weight_bytes.value(), '\0') {
+    instr::copy_weights(program, reinterpret_cast<std::byte*>(file.data()) + abi::alignment);
+    std::memcpy(tag.data(), weights_magic.data(), word_bytes);
+    tag[1] = weights_version;
+    tag[2] = static_cast<std::int64_t>(XXH64(packed().data(), packed().size(), 0));
+    std::memcpy(file.data(), tag.data(), sizeof(tag));
+  }
+
+  std::span<const std::byte> packed() const { return std::as_bytes(std::span(file)).subspan(abi::alignment); }
+
+  std::string file;
+  WeightsTag tag{};
+};
+
+/// Gives a routine, and all that it names, a prefix that no name in C can have.
+void make_private(cpu::Routine& routine, const std::string& prefix) {
+  if (routine.name == abi::entry_name) routine.role = cpu::Routine::Role::part;
+  if (routine.role != cpu::Routine::Role::entry) routine.name.insert(0, prefix);
+  for (kernel::Instruction& instruction : routine.function.instructions) {
+    if (instruction.opcode == kernel::Opcode::function) instruction.text.insert(0, prefix);
+  }
+}
+
+std::string file_name_of(const Settings& settings, const cpu::Target& target) {
+  if (!settings.is_shared) return fmt::format("lib{}.a", settings.name);
+  return target.architecture == cpu::Architecture::wasm32 ? settings.name + ".wasm"
+                                                          : fmt::format("lib{}.so", settings.name);
+}
+
+}  // namespace
+
+void check(const Settings& settings, const cpu::Target& target) {
+  const std::string& name = settings.name;
+  if (!is_identifier(name) || name.find('.') != std::string::npos || name.starts_with('_'))
+    fail("a library's name is a letter and then letters, digits and underscores, not {}", quote(name));
+  if (to_identifier(name) == "ingot") fail("the name {} is the runtime's; give the library another", name);
+  if (settings.is_shared && target.is_microcontroller())
+    fail("the target {} has no shared libraries; emit a static one", target.name);
+}
+
+std::vector<File> make_library(const Interface& interface, const instr::Program& program,
+                               std::vector<cpu::Routine> routines, const cpu::Target& target, Emitter emit) {
+  const Settings& settings = interface.settings;
+  if (settings.embeds_weights && program.weight_bytes.value() > most_embedded_bytes) {
+    fail("a library embeds at most 1 GiB of weights, and this model has {} bytes; put them in a file",
+         program.weight_bytes);
+  }
+  Weights weights(program);
+  const auto for_one_worker = [](const Dim& bytes) { return substitute(bytes, instr::workers(), 1); };
+  const Dim needed = instr::workspace_of(program, for_one_worker).bytes + interface.staging_bytes() +
+                     for_one_worker(round_up(interface.heap_bytes.value_or(0), abi::alignment));
+  const Facts facts{.target = target,
+                    .library = file_name_of(settings, target),
+                    .workspace_bytes = interface.is_fixed() ? std::max(needed.value(), abi::alignment) : 0,
+                    .weight_file_bytes = std::ssize(weights.file)};
+
+  if (target.pointer_bytes() == 4 &&
+      !std::in_range<std::uint32_t>(facts.workspace_bytes + facts.weight_file_bytes)) {
+    fail("the target {} can address 4 GiB, and this model needs {} bytes for its weights and its workspace",
+         target.name, facts.workspace_bytes + facts.weight_file_bytes);
+  }
+
+  const std::vector<Service> services = make_services(interface, target);
+  for (const Service& service : services) routines.push_back(service.routine);
+  routines = joined(std::move(routines),
+                    make_exports(interface, target, services, weights.tag, facts.workspace_bytes));
+  if (!settings.embeds_weights)
+    routines.push_back(make_weights_check(interface, target, weights.tag, std::ssize(weights.packed())));
+  const std::string prefix = settings.name + ".";
+  for (cpu::Routine& routine : routines) make_private(routine, prefix);
+
+  std::vector<std::string> objects = emit(routines);
+  std::vector<File> files = write_texts(interface, facts);
+  if (settings.embeds_weights) {
+    objects.push_back(cpu::emit_data(prefix + weights_name, weights.packed(), target));
+  } else {
+    files.push_back({settings.name + ".weights", std::move(weights.file)});
+  }
+  if (!interface.variables.empty()) {
+    const std::string initial = join(mapped(interface.variables, std::mem_fn(&StateMember::initial)), "");
+    objects.push_back(cpu::emit_data(prefix + initial_state_name, std::as_bytes(std::span(initial)), target));
+  }
+  files.push_back({facts.library,
+                   settings.is_shared ? cpu::link(objects, target, facts.library) : cpu::archive(objects)});
+  return files;
+}
+
+}  // namespace ingot::standalone

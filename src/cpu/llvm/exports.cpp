@@ -1,7 +1,0 @@
-#include "cpu/llvm/exports.hpp"
-
-namespace ingot::cpu {
-
-constinit const Backend ingot_backend{emit, emit_data, link, archive, host_processor, features_of, blake3};
-
-}  // namespace ingot::cpu

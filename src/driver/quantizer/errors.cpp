@@ -1,0 +1,150 @@
+#include "driver/quantizer/errors.hpp"
+
+#include <cmath>
+
+#include "driver/quantizer/insertion.hpp"
+#include "ir/ops/elementwise.hpp"
+#include "ir/ops/generators.hpp"
+#include "ir/ops/reductions.hpp"
+#include "transform/passes.hpp"
+
+namespace ingot::quantization {
+namespace {
+
+using graph::Term;
+
+/// Each layer costs a run of these.
+constexpr std::size_t most_samples_by_layer = 4;
+
+double relative_error(double noise, double signal) {
+  if (std::isnan(noise)) return std::numeric_limits<double>::infinity();
+  return noise == 0 ? 0 : std::sqrt(noise / signal);
+}
+
+/// The differences of one output, over any number of runs.
+class Tally {
+ public:
+  void add(const Tensor& actual, const Tensor& expected) {
+    is_float_ = is_float(expected.dtype());
+    const std::vector<double> exact = expected.reals();
+    // An output whose shape depends on data may lose it, and is then all wrong.
+    const bool is_alike = actual.shape() == expected.shape();
+    const std::vector<double> near = is_alike ? actual.reals() : std::vector<double>(exact.size());
+    for (std::size_t i = 0; i < exact.size(); ++i) {
+      if (!is_float_) {
+        noise_ += is_alike && near[i] == exact[i] ? 0 : 1;
+        signal_ += 1;
+      } else if (std::isfinite(exact[i])) {
+        noise_ += (near[i] - exact[i]) * (near[i] - exact[i]);
+        signal_ += exact[i] * exact[i];
+      }
+    }
+    const std::size_t width = expected.shape().empty() ? 1 : expected.shape().back();
+    for (std::size_t start = 0; is_float_ && width > 1 && start < exact.size(); start += width, ++rows_) {
+      const auto greatest = [&](const std::vector<double>& values) {
+        return std::ranges::max_element(std::span(values).subspan(start, width)) - std::span(values).begin();
+      };
+      agreements_ += is_alike && greatest(near) == greatest(exact) ? 1 : 0;
+    }
+  }
+
+  QuantizationReport::Output result(const std::string& name) const {
+    return {name, is_float_ ? relative_error(noise_, signal_) : noise_ / std::max(signal_, 1.0),
+            rows_ > 0 ? std::optional(agreements_ / rows_) : std::nullopt};
+  }
+
+ private:
+  bool is_float_ = true;
+  double noise_ = 0;
+  double signal_ = 0;
+  double rows_ = 0;
+  double agreements_ = 0;
+};
+
+class Tallies {
+ public:
+  explicit Tallies(const std::vector<std::string>& names) : names_(&names), tallies_(names.size()) {}
+
+  void add(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected) {
+    for (std::size_t i = 0; i < tallies_.size(); ++i) tallies_[i].add(actual[i], expected[i]);
+  }
+  OutputErrors results() const {
+    OutputErrors outputs;
+    for (const Tally& tally : tallies_) outputs.push_back(tally.result((*names_)[outputs.size()]));
+    return outputs;
+  }
+
+ private:
+  const std::vector<std::string>* names_;
+  std::vector<Tally> tallies_;
+};
+
+Term sum_of_squares(Term x) { return ops::reduce(ops::summing, x * x, count_from(0, x.rank())); }
+
+}  // namespace
+
+double worst(const OutputErrors& outputs) {
+  return outputs.empty() ? 0 : std::ranges::max(outputs, {}, &QuantizationReport::Output::error).error;
+}
+
+Yardstick::Yardstick(const graph::Function& prepared, std::vector<Sample> samples, const Workshop& workshop)
+    : prepared_(prepared),
+      samples_(std::move(samples)),
+      workshop_(workshop),
+      exact_(passes::specialize(prepared, {}), workshop) {}
+
+OutputErrors Yardstick::measure(const graph::Function& quantized) const {
+  workshop_.report("measuring the error");
+  const Runner run(passes::specialize(quantized, {}), workshop_);
+  Tallies tallies(prepared_.output_names);
+  for (const Sample& sample : samples_) tallies.add(run(sample), exact_(sample));
+  return tallies.results();
+}
+
+// One model has every layer both ways, and an input that chooses the one to quantize. Predication skips the
+// side that is not chosen. After the model's own outputs come two sums of squares for each layer.
+std::vector<Yardstick::LayerErrors> Yardstick::measure_layers(Policy policy, const Profile& profile) const {
+  workshop_.report("measuring each layer");
+  policy.isolates = true;
+  graph::Function probe = passes::specialize(prepared_, {});
+  const Plan plan = annotate(probe, policy);
+  graph::Value* const chosen = probe.add_input("#layer", {DType::i64, {}});
+  std::vector<std::optional<std::size_t>> sums_at(plan.layers.size());
+  std::vector<graph::Value*> sums;
+  insert_alternatives(plan, profile, [&](std::size_t position, Term exact, Term quantized) {
+    const Term number = exact.builder().term(chosen);
+    const Term is_chosen = ops::equal(number, ops::scalar_like(number, static_cast<double>(position)));
+    const Term result = ops::select(is_chosen, quantized, exact);
+    if (&exact.builder().block() == probe.body.get()) {
+      sums_at[position] = probe.output_names.size() + sums.size();
+      for (const Term x : {result - exact, exact}) sums.push_back(sum_of_squares(x).value());
+    }
+    return result;
+  });
+  set_outputs(probe, joined(probe.body->results(), sums));
+  const Runner run(std::move(probe), workshop_);
+
+  const auto samples = std::span(samples_).first(std::min(samples_.size(), most_samples_by_layer));
+  const auto expected = mapped(samples, [&](const Sample& sample) { return exact_(sample); });
+  std::vector<LayerErrors> layers(plan.layers.size());
+  for (std::int64_t position = 0; position < std::ssize(layers); ++position) {
+    if (!plan.layers[position].scheme) continue;
+    workshop_.report("measuring each layer", position, std::ssize(layers));
+    const auto at = sums_at[position];
+    Tallies tallies(prepared_.output_names);
+    double noise = 0;
+    double signal = 0;
+    for (std::size_t i = 0; i < samples.size(); ++i) {
+      const std::vector<Tensor> outputs =
+          run(joined(samples[i], {Tensor::of_integers(DType::i64, {}, {position})}));
+      tallies.add(outputs, expected[i]);
+      noise += at ? outputs[*at].reals()[0] : 0;
+      signal += at ? outputs[*at + 1].reals()[0] : 0;
+    }
+    layers[position] = {at ? std::optional(relative_error(noise, signal)) : std::nullopt,
+                        worst(tallies.results())};
+  }
+  return layers;
+}
+
+}  // namespace ingot::quantization

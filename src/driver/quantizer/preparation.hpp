@@ -1,0 +1,12 @@
+#pragma once
+
+#include "driver/options.hpp"
+#include "ir/graph/ir.hpp"
+
+namespace ingot::quantization {
+
+/// The float function that is calibrated and quantized: batch norm is folded, layouts are settled and
+/// products of one input are merged. It keeps its symbolic dims, so that data of any shape calibrates it.
+graph::Function prepare(const graph::Function& source, const driver::Options& options);
+
+}  // namespace ingot::quantization

@@ -1,0 +1,147 @@
+#include "driver/quantizer/quantizer.hpp"
+
+#include "backend/cpu/algorithm.hpp"
+#include "driver/quantizer/errors.hpp"
+#include "driver/quantizer/insertion.hpp"
+#include "driver/quantizer/preparation.hpp"
+#include "driver/target_list.hpp"
+#include "ir/ops/contraction/windows.hpp"
+#include "transform/passes.hpp"
+
+namespace ingot::quantization {
+namespace {
+
+/// Integers save a product about a fortieth of a cycle for each multiplication, and it takes about a third of
+/// one to quantize an element of its input, or to rescale one of its result. Without VNNI they save less than
+/// Winograd's algorithm does. On a microcontroller the memory that they save counts for more.
+bool is_slowed(const Layer& layer, const cpu::Target& target) {
+  constexpr std::int64_t least_products_per_element = 16;
+  constexpr std::int64_t fewest_weights = 1024;
+  if (!layer.scheme || !layer.scheme->activations || target.is_microcontroller()) return false;
+  const Integers shape = to_integers(layer.weights()->shape()).value();
+  const std::int64_t weights = layer.weights()->type().elements().value();
+  // A depthwise convolution is bound by memory, so it gains from smaller elements alone.
+  const auto* convolution = layer.node->as<ops::Conv>();
+  if (convolution != nullptr && convolution->is_depthwise(layer.weights()->shape())) return false;
+  const std::int64_t channels = shape.end()[-2] * layer.node->as<ops::Contraction>()->column_groups();
+  return weights / std::max(channels, shape.back()) < least_products_per_element ||
+         (convolution == nullptr && weights < fewest_weights) ||
+         !cpu::is_faster_in_integers(target, *layer.node, layer.scheme->activations->bits / 8);
+}
+
+class Quantizer {
+ public:
+  Quantizer(const graph::Function& source, const Request& request, const Workshop& workshop)
+      : request_(request),
+        workshop_(workshop),
+        prepared_(prepare(source, workshop.options)),
+        policy_(request.policy) {
+    if (const auto* batches = std::get_if<Batches>(&request.evidence)) {
+      auto [profile, samples] = calibrate(prepared_, policy_, *batches, workshop);
+      profile_ = std::make_shared<const Profile>(std::move(profile));
+      if (request.budget || request.detail >= Detail::outputs)
+        yardstick_.emplace(prepared_, std::move(samples), workshop);
+    } else if (const auto* profile = std::get_if<std::shared_ptr<const Profile>>(&request.evidence)) {
+      profile_ = *profile;
+    }
+    policy_.is_calibrated = profile_ != nullptr;
+  }
+
+  Result run() && {
+    if (request_.budget) exempt_slowed_layers();
+    Result result = attempt(policy_);
+    const bool is_over = request_.budget && worst(result.report.outputs) > *request_.budget;
+    if (!yardstick_ || !(is_over || request_.detail == Detail::layers)) return result;
+
+    const auto errors = yardstick_->measure_layers(policy_, *profile_);
+    if (is_over) result = within_budget(*request_.budget, errors);
+    for (std::size_t position = 0; position < errors.size(); ++position) {
+      result.report.layers[position].error = errors[position].own;
+      result.report.layers[position].sensitivity = errors[position].of_outputs;
+    }
+    return result;
+  }
+
+ private:
+  Result attempt(const Policy& policy) const {
+    workshop_.report("quantizing");
+    Result result{passes::specialize(prepared_, {})};
+    result.report.layers =
+        insert_quantization(result.function, annotate(result.function, policy), profile_.get());
+    if (yardstick_) {
+      result.report.outputs = yardstick_->measure(result.function);
+      result.report.runs = yardstick_->samples();
+    }
+    return result;
+  }
+
+  /// All targets of a list run one program, in which a layer stays float only if none of them gains.
+  void exempt_slowed_layers() {
+    const std::vector<Layer> layers = annotate(prepared_, policy_).layers;
+    const std::string& name = workshop_.options.target;
+    const auto targets = mapped(driver::targets_in(name == "interpreter" ? "cpu" : name), cpu::target_named);
+    for (std::size_t position = 0; position < layers.size(); ++position) {
+      if (std::ranges::all_of(targets, std::bind_front(is_slowed, std::cref(layers[position]))))
+        policy_.exempt[position] = "slower";
+    }
+  }
+
+  /// Bisects for how many of the most sensitive layers must stay float. If all do, nothing is lost.
+  Result within_budget(double budget, const std::vector<Yardstick::LayerErrors>& errors) const {
+    Integers order = count_from(0, std::ssize(errors));
+    std::erase_if(order, [&](std::int64_t position) { return !errors[position].of_outputs; });
+    std::ranges::sort(order, std::greater(), [&](std::int64_t position) {
+      return std::pair(errors[position].of_outputs, position);
+    });
+    const auto with_floats = [&](std::size_t count) {
+      Policy policy = policy_;
+      for (const std::int64_t position : part(order, 0, count)) policy.exempt[position] = "sensitive";
+      return attempt(policy);
+    };
+
+    std::optional<Result> best;
+    for (std::size_t too_few = 0, enough = order.size(); enough - too_few > 1;) {
+      const std::size_t count = (too_few + enough) / 2;
+      if (Result result = with_floats(count); worst(result.report.outputs) <= budget) {
+        best = std::move(result);
+        enough = count;
+      } else {
+        too_few = count;
+      }
+    }
+    return best ? std::move(*best) : with_floats(order.size());
+  }
+
+  const Request& request_;
+  const Workshop& workshop_;
+  graph::Function prepared_;
+  Policy policy_;
+  std::shared_ptr<const Profile> profile_;
+  std::optional<Yardstick> yardstick_;
+};
+
+}  // namespace
+
+Profile take_profile(const graph::Function& source, const Policy& policy, const Batches& batches,
+                     const Workshop& workshop) {
+  check_rules(policy, source);
+  Profile profile = calibrate(prepare(source, workshop.options), policy, batches, workshop).profile;
+  profile.model = fingerprint(source);
+  return profile;
+}
+
+Result quantize(const graph::Function& source, const Request& request, const Workshop& workshop) {
+  check_rules(request.policy, source);
+  if (request.budget) {
+    if (const bool fits = *request.budget >= 0; !fits)
+      fail("an accuracy budget is an error of 0 or more, such as 0.01, not {}", *request.budget);
+    if (!std::holds_alternative<Batches>(request.evidence))
+      fail("an accuracy budget needs calibration data to measure errors on; a profile holds none");
+  }
+  const auto* profile = std::get_if<std::shared_ptr<const Profile>>(&request.evidence);
+  if (profile != nullptr && (*profile)->model != fingerprint(source))
+    fail("the calibration profile is of another model, or of other weights; calibrate this one");
+  return Quantizer(source, request, workshop).run();
+}
+
+}  // namespace ingot::quantization

@@ -1,0 +1,54 @@
+#include "driver/quantizer/runner.hpp"
+
+#include "driver/pipeline.hpp"
+#include "ir/graph/builder.hpp"
+#include "support/stopping.hpp"
+
+namespace ingot::quantization {
+namespace {
+
+runtime::Image compile_here(graph::Function function, const Workshop& workshop) {
+  driver::Options options;
+  options.verify = workshop.options.verify;
+  options.disabled = workshop.options.disabled;
+  graph::Program program;
+  program.functions.push_back(std::move(function));
+  return driver::compile(program, options, driver::target_of(options));
+}
+
+}  // namespace
+
+Runner::Runner(graph::Function function, const Workshop& workshop)
+    : module_(compile_here(std::move(function), workshop), workshop.threads) {}
+
+std::vector<Tensor> Runner::operator()(const Sample& sample) const {
+  const auto inputs =
+      mapped(sample, [](const Tensor& x) { return runtime::Input{x.dtype(), x.shape(), x.data()}; });
+  std::vector<Tensor> outputs(module_.signature().outputs.size());
+  const auto allocate = [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t /*bytes*/) {
+    void* memory = nullptr;
+    outputs[index] = Tensor::create(module_.signature().outputs[index].dtype, {shape.begin(), shape.end()},
+                                    [&](std::span<std::byte> bytes) { memory = bytes.data(); });
+    return runtime::Destination(memory);
+  };
+  check_stop();
+  // Fixed keys make calibration reproducible, and give models that are compared the same noise.
+  module_.run(inputs, allocate, {.random_keys = abi::RandomKeys{}, .stop = current_stop_flag()});
+  return outputs;
+}
+
+void set_outputs(graph::Function& function, const std::vector<graph::Value*>& values) {
+  std::vector<graph::Value*> results = values;
+  std::vector<std::string> names =
+      mapped(count_from(0, std::ssize(values)), [](std::int64_t i) { return fmt::format("#{}", i); });
+  for (const auto& [variable, initial] : function.variables) {
+    const auto next = std::ranges::find(function.output_names, names.emplace_back(graph::next_of(variable)));
+    results.push_back(function.body->results()[next - function.output_names.begin()]);
+  }
+  function.body->erase(function.body->nodes().back());
+  graph::Builder builder(*function.body);
+  builder.yield(builder.terms(results));
+  function.output_names = std::move(names);
+}
+
+}  // namespace ingot::quantization

@@ -1,0 +1,171 @@
+#include "frontend/graph/safetensors.hpp"
+
+#include <array>
+#include <cctype>
+#include <nlohmann/json.hpp>
+
+#include "frontend/onnx/tensors.hpp"
+#include "support/file.hpp"
+
+namespace ingot {
+namespace {
+
+using nlohmann::json;
+
+constexpr std::size_t size_bytes = sizeof(std::uint64_t);
+constexpr auto metadata_key = "__metadata__";
+
+struct FormatDType {
+  std::string_view name;
+  DType dtype;
+};
+
+/// All of the format's dtypes but C64. Those of fewer than 8 bits are packed, the first in the lowest bits.
+constexpr auto format_dtypes = std::to_array<FormatDType>({
+    {"BOOL", DType::boolean},
+    {"U8", DType::u8},
+    {"U16", DType::u16},
+    {"U32", DType::u32},
+    {"U64", DType::u64},
+    {"I8", DType::i8},
+    {"I16", DType::i16},
+    {"I32", DType::i32},
+    {"I64", DType::i64},
+    {"F16", DType::f16},
+    {"BF16", DType::bf16},
+    {"F32", DType::f32},
+    {"F64", DType::f64},
+    {"F8_E4M3", DType::f8e4m3fn},
+    {"F8_E4M3FNUZ", DType::f8e4m3fnuz},
+    {"F8_E5M2", DType::f8e5m2},
+    {"F8_E5M2FNUZ", DType::f8e5m2fnuz},
+    {"F8_E8M0", DType::f8e8m0},
+    {"F6_E2M3", DType::f6e2m3},
+    {"F6_E3M2", DType::f6e3m2},
+    {"F4", DType::f4e2m1},
+});
+
+/// A tensor that the format cannot hold is stored as U8, with a byte for each element, and this entry of the
+/// metadata has its true dtype.
+std::string dtype_key(const std::string& name) { return "ingot.dtype." + name; }
+
+struct Encoding {
+  DType dtype;
+  /// Of each element in the file.
+  int bits;
+};
+
+Encoding encoding_of(const std::string& name, const json& entry, const json& metadata) {
+  std::string spelling = entry.at("dtype").get<std::string>();
+  const auto* listed = std::ranges::find(format_dtypes, spelling, &FormatDType::name);
+  if (spelling == "U8" && metadata.contains(dtype_key(name))) {
+    spelling = metadata.at(dtype_key(name)).get<std::string>();
+  } else if (listed != format_dtypes.end()) {
+    return {listed->dtype, traits(listed->dtype).bits};
+  }
+  // Earlier releases wrote Ingot's own names in capitals, with a byte for each element of a narrow dtype.
+  std::string own = spelling;
+  for (char& letter : own) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  const auto dtype = dtype_named(own);
+  if (!dtype) fail("{} has the dtype {}, which Ingot lacks", quote(name), quote(spelling));
+  return {*dtype, static_cast<int>(8 * size_of(*dtype))};
+}
+
+Tensor read_entry(const std::string& name, const json& entry, const Encoding& encoding,
+                  const SharedBytes& file, std::string_view data) {
+  const auto shape = entry.at("shape").get<Integers>();
+  if (shape.size() > highest_rank || std::ranges::any_of(shape, [](std::int64_t dim) { return dim < 0; })) {
+    fail("{} has an impossible shape", quote(name));
+  }
+  const auto [begin, end] = entry.at("data_offsets").get<std::array<std::uint64_t, 2>>();
+  if (begin > end || end > data.size()) fail("{} lies beyond the end of the file", quote(name));
+  if (std::cmp_not_equal((product(to_shape(shape)) * encoding.bits).value(), 8 * (end - begin)))
+    fail("the bytes of {} do not fit its shape", quote(name));
+  const auto bytes = file.share(data.data() + begin);
+  return encoding.bits < 8 ? onnx::unpack_bits(bytes.get(), encoding.dtype, shape)
+                           : Tensor(encoding.dtype, shape, bytes);
+}
+
+/// Null if the format lacks the dtype, or if the elements do not fill whole bytes, which it demands.
+const FormatDType* format_dtype_for(const Tensor& tensor) {
+  const auto* listed = std::ranges::find(format_dtypes, tensor.dtype(), &FormatDType::dtype);
+  const bool fills_bytes = tensor.elements() * traits(tensor.dtype()).bits % 8 == 0;
+  return listed != format_dtypes.end() && fills_bytes ? listed : nullptr;
+}
+
+std::int64_t stored_bytes(const Tensor& tensor) {
+  return format_dtype_for(tensor) != nullptr ? tensor.elements() * traits(tensor.dtype()).bits / 8
+                                             : tensor.bytes();
+}
+
+/// `destination` has `stored_bytes` of zeros.
+void store_elements(const Tensor& tensor, std::byte* destination) {
+  if (stored_bytes(tensor) == tensor.bytes()) return tensor.copy_to(destination);
+  const std::int64_t bits = traits(tensor.dtype()).bits;
+  const Tensor dense = tensor.dense();
+  for (std::int64_t i = 0; i < dense.elements(); ++i) {
+    const std::int64_t first = i * bits;
+    const unsigned window = (std::to_integer<unsigned>(dense.data()[i]) & ((1U << bits) - 1)) << (first % 8);
+    destination[first / 8] |= static_cast<std::byte>(window);
+    if (first % 8 + bits > 8) destination[first / 8 + 1] |= static_cast<std::byte>(window >> 8);
+  }
+}
+
+NamedTensors read_entries(const SharedBytes& file) {
+  std::uint64_t header_bytes = 0;
+  if (file.size >= size_bytes) std::memcpy(&header_bytes, file.data.get(), size_bytes);
+  if (file.size < size_bytes || header_bytes > file.size - size_bytes) fail("its header is cut short");
+  const json header = json::parse(file.text().substr(size_bytes, header_bytes));
+  const std::string_view data = file.text().substr(size_bytes + header_bytes);
+  const json metadata = header.contains(metadata_key) ? header.at(metadata_key) : json();
+  NamedTensors tensors;
+  for (const auto& [name, entry] : header.get_ref<const json::object_t&>()) {
+    if (name != metadata_key)
+      tensors.emplace(name, read_entry(name, entry, encoding_of(name, entry, metadata), file, data));
+  }
+  return tensors;
+}
+
+}  // namespace
+
+NamedTensors read_safetensors(const std::filesystem::path& path) {
+  const SharedBytes file = read_file(path);
+  try {
+    return read_entries(file);
+  } catch (const json::exception&) {
+    fail("cannot read {} as safetensors: its header is malformed", path.string());
+  } catch (const Error& error) {
+    fail("cannot read {} as safetensors: {}", path.string(), error.what());
+  }
+}
+
+std::vector<std::byte> encode_safetensors(const NamedTensors& tensors) {
+  json entries = json::object();
+  std::int64_t data_bytes = 0;
+  for (const auto& [name, tensor] : tensors) {
+    const FormatDType* listed = format_dtype_for(tensor);
+    if (listed == nullptr) entries[metadata_key][dtype_key(name)] = to_string(tensor.dtype());
+    entries[name] = {{"dtype", listed != nullptr ? listed->name : "U8"},
+                     {"shape", tensor.shape()},
+                     {"data_offsets", {data_bytes, data_bytes + stored_bytes(tensor)}}};
+    data_bytes += stored_bytes(tensor);
+  }
+  std::string header = entries.dump();
+  header.append(-header.size() % size_bytes, ' ');  // aligns the data
+  const std::uint64_t header_bytes = header.size();
+
+  std::vector<std::byte> file(size_bytes + header_bytes + data_bytes);
+  std::memcpy(file.data(), &header_bytes, size_bytes);
+  std::byte* next = std::ranges::copy(std::as_bytes(std::span(header)), file.data() + size_bytes).out;
+  for (const auto& [name, tensor] : tensors) {
+    store_elements(tensor, next);
+    next += stored_bytes(tensor);
+  }
+  return file;
+}
+
+void write_safetensors(const NamedTensors& tensors, const std::filesystem::path& path) {
+  write_file(path, encode_safetensors(tensors));
+}
+
+}  // namespace ingot

@@ -1,0 +1,120 @@
+// `if` and `match`. Every branch is checked, even one that is known not to run.
+#include "frontend/language/elaborator.hpp"
+#include "ir/ops/elementwise.hpp"
+#include "ir/ops/objects.hpp"
+
+namespace ingot::language {
+
+struct Elaborator::Matching {
+  const syntax::Match& match;
+  /// For each arm that is shared, its closure.
+  const Values& shared;
+  const Context& context;
+  const Destination& tail;
+};
+
+/// Branches that end a region have its destination. Any others get one of their own.
+Value Elaborator::join(Site& site, const Destination* tail, FunctionRef<Terms(const Destination&)> branches) {
+  if (tail != nullptr) return {Delivered{branches(*tail)}};
+  Type type = type_at(site);
+  return receive(branches({type, layout(type)}), type);
+}
+
+Terms Elaborator::branch(Term condition, FunctionRef<Terms(bool)> side) {
+  graph::Regions regions;
+  for (const bool truth : {true, false})
+    regions.push_back(builder().region({}, [&](const Terms&) { return side(truth); }));
+  ops::If op;
+  ops::join_branches({regions[0].get(), regions[1].get()},
+                     [&] { return op.joins.emplace_back(symbols_.next()); });
+  return builder().terms(
+      builder().insert(std::make_shared<ops::If>(op), {condition}, std::move(regions)).results());
+}
+
+Value Elaborator::evaluate_if(const Expression& whole, const Context& context, const Destination* tail) {
+  const auto& choice = *whole.as<syntax::If>();
+  const Value condition = evaluate(*choice.condition, context);
+  if (condition.is_unknown()) return {};
+  blaming(choice.condition->place,
+          [&] { solver().unify(tensor_type({DType::boolean, {}}), type_of(condition)); });
+  return join(context.site.child(&whole), tail, [&](const Destination& destination) {
+    return branch(tensor(condition), [&](bool truth) {
+      return evaluate(truth ? *choice.if_true : *choice.if_false, context, &destination)
+          .as<Delivered>()
+          ->terms;
+    });
+  });
+}
+
+Value Elaborator::evaluate_arm(const syntax::Arm& arm, const Values& named, const Context& context,
+                               const Destination& tail) {
+  Scope& scope = new_scope(&context.scope);
+  for (std::size_t i = 0; i < named.size(); ++i) scope.values[arm.names[i]] = named[i];
+  return evaluate(*arm.body, {scope, context.site}, &tail);
+}
+
+Value Elaborator::evaluate_match(const Expression& whole, const Context& context, const Destination* tail) {
+  const auto& match = *whole.as<syntax::Match>();
+  const Value subject = evaluate(*match.subject, context);
+  const Values shared = mapped(match.arms, [&](const syntax::Arm& arm) -> Value {
+    if (!arm.is_shared) return {};
+    Site& site = context.site.child(&arm);
+    Type type = type_at(site);
+    solver().unify(type, function_type(arm.names.size()));
+    const auto body = [&](const Values& named, const Destination& result) {
+      return evaluate_arm(arm, named, context, result);
+    };
+    return {Object{closure(type, site, body).value(), solved(type)}};
+  });
+  return join(context.site.child(&whole), tail, [&](const Destination& destination) {
+    return follow({match, shared, context, destination}, match.decision, {subject});
+  });
+}
+
+Terms Elaborator::follow(const Matching& matching, const Decision& decision, const Values& slots) {
+  const auto level = session_.budget.descend();
+  const Destination& tail = matching.tail;
+  if (decision.test == nullptr) {
+    const syntax::Arm& arm = matching.match.arms[decision.arm];
+    const Values named = mapped(decision.named_slots, [&](std::size_t slot) { return slots[slot]; });
+    Site& site = matching.context.site.child(&decision);
+    return deliver(arm.is_shared ? apply(matching.shared[decision.arm], {named, site, &tail})
+                                 : evaluate_arm(arm, named, matching.context, tail),
+                   tail, site);
+  }
+
+  const Pattern& test = *decision.test;
+  const Value& subject = slots[decision.slot];
+  if (subject.is_unknown()) return placeholders(tail.layout);
+  const auto go_on = [&](std::size_t outcome, const Values& parts) {
+    return follow(matching, decision.outcomes[outcome], joined(slots, parts));
+  };
+  if (test.kind == Pattern::Kind::tuple)
+    return go_on(0, blaming(test.binder.place, [&] { return items_of(subject, test.parts.size()); }));
+
+  if (test.kind == Pattern::Kind::constructor) {
+    const TypeDeclaration& declaration = *test.variant->owner;
+    blaming(test.binder.place, [&] { solver().unify(data_type(declaration), type_of(subject)); });
+    const Object& object = *subject.as<Object>();
+    return ops::match(symbols_, handle(object), [&](std::size_t number, const Terms& fields) {
+      Values parts;
+      for (Type field : fields_of(declaration.variants[number], object.type))
+        parts.push_back(load(fields[parts.size()], field));
+      return go_on(number, parts);
+    });
+  }
+
+  const Term is_equal = blaming(test.binder.place, [&] {
+    if (test.kind == Pattern::Kind::boolean) {
+      solver().unify(tensor_type({DType::boolean, {}}), type_of(subject));
+      return test.number != 0 ? tensor(subject) : ops::bit_not(tensor(subject));
+    }
+    const Term scalar = subject.is_tensor() ? tensor(subject) : Term();
+    if (!scalar || scalar.rank() != 0 || !is_integer(scalar.dtype()))
+      fail("expected an integer, but found {}", describe(subject));
+    return ops::equal(scalar, number({Integer{test.number}}, scalar.dtype()));
+  });
+  return branch(is_equal, [&](bool truth) { return go_on(truth ? 0 : 1, {}); });
+}
+
+}  // namespace ingot::language

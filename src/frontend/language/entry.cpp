@@ -1,0 +1,148 @@
+// The program's borders: its top-level items, and the inputs and outputs of `main`.
+#include "frontend/language/elaborator.hpp"
+#include "ir/ops/objects.hpp"
+
+namespace ingot::language {
+namespace {
+
+struct Unchecked {};
+
+void expect_data(const ValueType& type) {
+  DataFamily family;
+  collect_data_types(type, family);
+  Layout parts{type};
+  for (const auto& [name, constructors] : family) {
+    for (const Constructor& constructor : constructors) parts = joined(std::move(parts), constructor.fields);
+  }
+  for (const ValueType& inner : parts) {
+    if (!inner.is_tensor() && object_of(inner, ObjectType::Kind::data) == nullptr)
+      fail("inputs and outputs cannot hold functions or references, such as {}", inner);
+  }
+}
+
+std::string name_of_item(const std::string& tuple, const Labels& labels, std::size_t item) {
+  if (tuple.empty()) return labels[item].empty() ? fmt::format("output{}", item) : labels[item];
+  return fmt::format("{}.{}", tuple, labels[item].empty() ? std::to_string(item) : labels[item]);
+}
+
+}  // namespace
+
+void Elaborator::start_round() {
+  solver().start_round();
+  for (const Module* module : {&session_.prelude, &session_.program}) {
+    for (const Function* function : module->definitions.functions)
+      globals_.values[&function->binder] = function_value(*function, globals_);
+    for (const Let& let : module->lets) evaluate_let(let, {globals_, session_.root});
+  }
+}
+
+void Elaborator::check(const Function& function) {
+  Site& site = session_.root.child(&function);
+  Values arguments;
+  for (const Parameter& parameter : function.parameters) {
+    Type type = instantiate(parameter.annotation, new_scope(&globals_));
+    if (!solver().is_definite(type)) return;
+    arguments.push_back(receive(placeholders(layout(type)), type));
+  }
+  apply(globals_.values.at(&function.binder), {arguments, site});
+}
+
+bool Elaborator::check(const std::vector<const Function*>& functions) {
+  start_round();
+  is_checking_ = true;
+  for (const Function* function : functions) {
+    try {
+      blaming(function->binder.place, [&] { check(*function); });
+    } catch (const Unchecked&) {
+      continue;
+    }
+  }
+  return !solver().has_progressed();
+}
+
+void Elaborator::refuse_unknown(const std::string& message) const {
+  if (is_checking_) throw Unchecked();
+  throw Error(message);
+}
+
+Value Elaborator::add_input(const std::string& name, Type type) {
+  if (type->kind == TypeNode::Kind::tuple) {
+    Values items;
+    for (Type item : type->parts)
+      items.push_back(add_input(name_of_item(name, type->labels, items.size()), item));
+    return tuple(std::move(items), type->labels);
+  }
+  if (type->kind != TypeNode::Kind::tensor) {
+    expect_data(stored(type));
+    return {Object{function_.add_input(name, stored(type)), type}};
+  }
+  Shape shape;
+  for (const Extent& extent : type->extents) {
+    // A formula is checked when the input meets its annotation again, in the call of `main`.
+    const bool is_unnamed =
+        extent.dim == unknown_dim() || !(extent.dim.is_constant() || extent.dim.is_symbol());
+    shape.push_back(is_unnamed ? Dim::symbol(fmt::format("{}.dim{}", name, shape.size())) : extent.dim);
+  }
+  return value_of(builder().term(function_.add_input(name, {type->dtype, shape})));
+}
+
+void Elaborator::add_outputs(const std::string& name, const Value& value, Site& site, Terms& outputs) {
+  const auto level = session_.budget.descend();
+  if (const auto* tuple = value.as<Tuple>()) {
+    for (std::size_t i = 0; i < tuple->items->size(); ++i)
+      add_outputs(name_of_item(name, tuple->labels, i), (*tuple->items)[i], site.child(nullptr, i), outputs);
+    return;
+  }
+  if (value.is_unknown()) {
+    if (solver().has_progressed() || doubt_) return;
+    fail(
+        "nothing tells the type of this result, since it is never made; annotate the function that should "
+        "make it");
+  }
+  const std::string output = name.empty() ? "output" : name;
+  if (contains(function_.output_names, output)) fail("two outputs are named {}", quote(output));
+  function_.output_names.push_back(output);
+  outputs.push_back(value.is_tensor() ? tensor(value) : pass(value, type_of(value), site).front());
+  expect_data(outputs.back().type());
+}
+
+/// The dims that the parameters' tensors name become the program's symbols.
+void Elaborator::name_dims(const Annotation& annotation, Scope& scope) {
+  if (annotation.kind == Annotation::Kind::tuple) {
+    for (const Annotation& item : annotation.parts) name_dims(item, scope);
+  }
+  for (const Expression* dim : annotation.dims) {
+    const auto* name = dim != nullptr ? dim->as<syntax::Name>() : nullptr;
+    if (name == nullptr || name->binder == nullptr || scope.find(name->binder) != nullptr) continue;
+    scope.values[name->binder] = {Integer{named_dims_.emplace_back(Dim::symbol(name->text))}};
+  }
+}
+
+std::optional<graph::Function> Elaborator::run(const Function& entry) {
+  start_round();
+  Scope& scope = new_scope(&globals_);
+  for (const Parameter& parameter : entry.parameters) name_dims(parameter.annotation, scope);
+  const Values inputs = mapped(entry.parameters, [&](const Parameter& parameter) {
+    const Binder& binder = parameter.pattern.binder;
+    return blaming(binder.place, [&] {
+      if (parameter.pattern.kind != Pattern::Kind::name ||
+          parameter.annotation.kind == Annotation::Kind::anything)
+        fail("an input needs a name and a type");
+      return add_input(binder.name, instantiate(parameter.annotation, scope, Unknowns::fixed));
+    });
+  });
+  named_dims_ = function_.input_symbols();
+
+  Terms outputs;
+  Site& site = session_.root.child(&entry);
+  blaming(entry.body->as<syntax::Block>()->result->place, [&] {
+    add_outputs("", apply(globals_.values.at(&entry.binder), {inputs, site}), site.child(nullptr), outputs);
+  });
+  if (solver().has_progressed()) return std::nullopt;
+  if (doubt_) throw graph::TextError(*doubt_);
+  invariant(!is_stale_, "the last round of elaboration has a placeholder for a value that exists");
+  builder().yield(outputs);
+  return std::move(function_);
+}
+
+}  // namespace ingot::language

@@ -1,0 +1,68 @@
+#include "frontend/language/language.hpp"
+
+#include "frontend/language/elaborator.hpp"
+#include "frontend/language/syntax/parser.hpp"
+#include "frontend/language/syntax/resolver.hpp"
+#include "ir/graph/verifier.hpp"
+#include "ir/ops/registry.hpp"
+#include "transform/passes.hpp"
+
+namespace ingot::language {
+namespace {
+
+constexpr std::string_view prelude_text =
+#include "prelude.graph.inc"
+    ;
+
+/// Both forms have one header, and the first word after it tells them apart.
+bool is_language(std::string_view text, std::string_view file_name) {
+  graph::Lexer lexer(text, file_name);
+  if (!lexer.accept("ingot")) return false;
+  lexer.take();
+  if (lexer.accept("weights")) lexer.take();
+  return !lexer.at("function") && !lexer.at("data");
+}
+
+graph::Function elaborate(Session& session, const Function& entry) {
+  while (true) {
+    if (auto function = Elaborator(session).run(entry)) return std::move(*function);
+  }
+}
+
+void check_uncalled(Session& session) {
+  std::vector<const Function*> uncalled;
+  for (const Function* function : session.program.definitions.functions) {
+    if (!session.entered.contains(function)) uncalled.push_back(function);
+  }
+  for (bool is_settled = uncalled.empty(); !is_settled;) is_settled = Elaborator(session).check(uncalled);
+}
+
+}  // namespace
+
+graph::Program read(std::string_view text, std::string_view file_name,
+                    const graph::WeightLoader& load_weight) {
+  if (!is_language(text, file_name)) return graph::parse(text, file_name, ops::all_operators(), load_weight);
+
+  Budget budget;
+  const Source prelude_source{"<prelude>", prelude_text, true};
+  const Source source{std::string(file_name), text.substr(text.starts_with("\xef\xbb\xbf") ? 3 : 0)};
+  const auto prelude = parse(prelude_source, budget);
+  const auto module = parse(source, budget);
+  resolve(*prelude, *module, budget);
+
+  const std::vector<Function*>& functions = module->definitions.functions;
+  const auto main =
+      std::ranges::find(functions, "main", [](const Function* function) { return function->binder.name; });
+  if (main == functions.end()) fail_at(module->end, "there is no fn main");
+  Session session{budget, *prelude, *module, load_weight};
+  graph::Program program;
+  blaming((*main)->binder.place, [&] {
+    graph::Function& function = program.functions.emplace_back(elaborate(session, **main));
+    check_uncalled(session);
+    passes::eliminate_dead_code(function);
+    if (const auto fault = find_fault(function)) throw Error(fault->message);
+  });
+  return program;
+}
+
+}  // namespace ingot::language

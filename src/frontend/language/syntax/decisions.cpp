@@ -1,0 +1,149 @@
+// The arms that are still possible are candidates, each with the tests that it has yet to pass. The first
+// test of the first candidate is made, and each outcome goes on with the candidates that agree with it.
+#include "frontend/language/syntax/decisions.hpp"
+
+namespace ingot::language {
+namespace {
+
+struct Test {
+  std::size_t slot;
+  const Pattern* pattern;
+};
+
+struct Binding {
+  const Binder* name;
+  std::size_t slot;
+};
+
+struct Candidate {
+  std::size_t arm = 0;
+  std::vector<Binding> bindings;
+  std::vector<Test> tests;
+
+  void hold(const Pattern& pattern, std::size_t slot) {
+    if (pattern.kind == Pattern::Kind::name) bindings.push_back({&pattern.binder, slot});
+    if (pattern.kind >= Pattern::Kind::tuple) tests.push_back({slot, &pattern});
+  }
+};
+
+/// One outcome of a test: how such a value is written, and which patterns take it.
+struct Outcome {
+  std::string head;
+  std::size_t parts;
+  FunctionRef<bool(const Pattern&)> agrees;
+  /// Whether patterns that agree have still to be tested, as do other integers where it is not this one.
+  bool is_open = false;
+};
+
+std::string describe(const Pattern& pattern) {
+  if (pattern.kind == Pattern::Kind::tuple) return "a tuple of " + counted(pattern.parts.size(), "item");
+  if (pattern.kind == Pattern::Kind::constructor) return "the type " + pattern.variant->owner->name;
+  return pattern.kind == Pattern::Kind::boolean ? "a boolean" : "an integer";
+}
+
+class Decider {
+ public:
+  Decider(std::vector<syntax::Arm>& arms, Budget& budget) : arms_(arms), budget_(budget) {}
+
+  Decision run() && {
+    std::vector<Candidate> candidates(arms_.size());
+    for (std::size_t arm = 0; arm < arms_.size(); ++arm) {
+      candidates[arm].arm = arm;
+      candidates[arm].hold(arms_[arm].pattern, 0);
+    }
+    Decision decision = decide(candidates);
+    for (const syntax::Arm& arm : arms_) {
+      if (arm.leaves == 0) fail_at(arm.pattern.binder.place, "earlier arms take all that this one does");
+    }
+    return decision;
+  }
+
+ private:
+  /// What the tests on the way here have found in a slot.
+  struct Finding {
+    std::string head = "_";
+    std::size_t first_part = 0;
+    std::size_t parts = 0;
+  };
+
+  std::string spell(std::size_t slot) const {
+    const Finding& found = findings_[slot];
+    std::vector<std::string> parts;
+    parts.reserve(found.parts);
+    for (std::size_t i = 0; i < found.parts; ++i) parts.push_back(spell(found.first_part + i));
+    return parts.empty() ? found.head : fmt::format("{}({})", found.head, join(parts));
+  }
+
+  Decision follow(const std::vector<Candidate>& candidates, const Test& test, const Outcome& outcome) {
+    const std::size_t first = findings_.size();
+    std::vector<Candidate> left;
+    for (Candidate candidate : candidates) {
+      const auto level = budget_.descend();
+      if (const auto own = std::ranges::find(candidate.tests, test.slot, &Test::slot);
+          own != candidate.tests.end()) {
+        const Pattern& pattern = *own->pattern;
+        if (describe(pattern) != describe(*test.pattern)) {
+          fail_at(pattern.binder.place, "this pattern is for {}, and an earlier one for {}",
+                  describe(pattern), describe(*test.pattern));
+        }
+        if (!outcome.agrees(pattern)) continue;
+        if (!outcome.is_open) candidate.tests.erase(own);
+        for (std::size_t i = 0; i < outcome.parts; ++i) candidate.hold(pattern.parts[i], first + i);
+      }
+      left.push_back(std::move(candidate));
+    }
+    findings_.resize(first + outcome.parts);
+    findings_[test.slot] = {outcome.head, first, outcome.parts};
+    Decision decision = decide(left);
+    findings_.resize(first);
+    findings_[test.slot] = {};
+    return decision;
+  }
+
+  Decision reach(const Candidate& candidate) {
+    syntax::Arm& arm = arms_[candidate.arm];
+    if (arm.leaves++ == 0)
+      arm.names = mapped(candidate.bindings, [](const Binding& binding) { return binding.name; });
+    return {.arm = candidate.arm, .named_slots = mapped(arm.names, [&](const Binder* name) {
+                                    return std::ranges::find(candidate.bindings, name, &Binding::name)->slot;
+                                  })};
+  }
+
+  Decision decide(const std::vector<Candidate>& candidates) {
+    const auto level = budget_.descend();
+    if (candidates.empty()) fail("this match has no arm for {}", spell(0));
+    if (candidates.front().tests.empty()) return reach(candidates.front());
+    const Test test = candidates.front().tests.front();
+    const Pattern& pattern = *test.pattern;
+    Decision decision{&pattern, test.slot};
+    const auto add = [&](const Outcome& outcome) {
+      decision.outcomes.push_back(follow(candidates, test, outcome));
+    };
+    const auto is_equal = [&](const Pattern& other) { return other.number == pattern.number; };
+    const auto is_unequal = [&](const Pattern& other) { return other.number != pattern.number; };
+    if (pattern.kind == Pattern::Kind::tuple) {
+      add({"", pattern.parts.size(), is_equal});
+    } else if (pattern.kind == Pattern::Kind::constructor) {
+      for (const Variant& variant : pattern.variant->owner->variants)
+        add({variant.name, variant.fields.size(),
+             [&](const Pattern& other) { return other.variant == &variant; }});
+    } else if (pattern.kind == Pattern::Kind::boolean) {
+      add({fmt::format("{}", pattern.number != 0), 0, is_equal});
+      add({fmt::format("{}", pattern.number == 0), 0, is_unequal});
+    } else {
+      add({std::to_string(pattern.number), 0, is_equal});
+      add({"_", 0, is_unequal, true});
+    }
+    return decision;
+  }
+
+  std::vector<syntax::Arm>& arms_;
+  Budget& budget_;
+  std::vector<Finding> findings_{1};
+};
+
+}  // namespace
+
+Decision decide(std::vector<syntax::Arm>& arms, Budget& budget) { return Decider(arms, budget).run(); }
+
+}  // namespace ingot::language

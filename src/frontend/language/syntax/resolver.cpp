@@ -1,0 +1,310 @@
+#include "frontend/language/syntax/resolver.hpp"
+
+#include <unordered_map>
+#include <utility>
+
+#include "frontend/language/builtins.hpp"
+#include "frontend/language/syntax/decisions.hpp"
+#include "frontend/language/syntax/recursion.hpp"
+
+namespace ingot::language {
+namespace {
+
+using namespace syntax;
+
+/// Definitions whose bodies are being resolved.
+struct Siblings {
+  Function* current = nullptr;
+  std::vector<Mention> mentions;
+};
+
+struct Meaning {
+  const Binder* binder = nullptr;
+  const Variant* variant = nullptr;
+  Function* function = nullptr;
+  Siblings* siblings = nullptr;
+};
+
+class Resolver {
+ public:
+  explicit Resolver(Budget& budget) : budget_(budget) {}
+
+  /// Its names stay in sight.
+  void resolve(Module& module) {
+    module_ = &module;
+    scopes_.emplace_back();
+    for (TypeDeclaration& type : module.types) declare(type);
+    for (Let& let : module.lets) declare(let.pattern);
+    Siblings& siblings = declare(module.definitions);
+    for (TypeDeclaration& type : module.types) resolve(type);
+    for (Let& let : module.lets) {
+      resolve(let.annotation);
+      resolve(let.value);
+    }
+    resolve(module.definitions, siblings);
+  }
+
+ private:
+  template <class Work>
+  void in_scope(const Work& work) {
+    scopes_.emplace_back();
+    work();
+    scopes_.pop_back();
+  }
+
+  const Meaning* find(const std::string& name) const {
+    for (std::size_t depth = scopes_.size(); depth-- > 0;) {
+      if (const auto found = scopes_[depth].find(name); found != scopes_[depth].end()) return &found->second;
+    }
+    return nullptr;
+  }
+
+  void declare(const std::string& name, const Place& place, const Meaning& meaning) {
+    if (!scopes_.back().emplace(name, meaning).second) fail_at(place, "{} is already defined", name);
+  }
+
+  void declare(const Binder& binder) { declare(binder.name, binder.place, {&binder}); }
+
+  void declare(TypeDeclaration& type) {
+    if (dtype_named(type.name) || type.name == "Ref") fail_at(type.place, "{} is a built-in type", type.name);
+    if (TypeDeclaration* hidden = std::exchange(types_[type.name], &type)) {
+      if (!hidden->place.source->is_prelude) fail_at(type.place, "{} is already defined", type.name);
+      hidden->name = "prelude." + hidden->name;  // Graph IR tells data types by their names
+    }
+    for (Variant& variant : type.variants) {
+      variant.owner = &type;
+      declare(variant.name, variant.place, {.variant = &variant});
+    }
+  }
+
+  Siblings& declare(const Definitions& definitions) {
+    Siblings& siblings = siblings_.emplace_back();
+    for (Function* function : definitions.functions) {
+      const Binder& binder = function->binder;
+      declare(binder.name, binder.place, {&binder, nullptr, function, &siblings});
+    }
+    return siblings;
+  }
+
+  void declare(Pattern& pattern) {
+    const auto& [name, place, is_generic] = pattern.binder;
+    if (pattern.kind == Pattern::Kind::name) declare(pattern.binder);
+    if (pattern.kind == Pattern::Kind::constructor) {
+      const Meaning* meaning = find(name);
+      if (meaning == nullptr || meaning->variant == nullptr)
+        fail_at(place, "there is no constructor {}", name);
+      pattern.variant = meaning->variant;
+      if (const std::size_t fields = pattern.variant->fields.size(); fields != pattern.parts.size())
+        fail_at(place, "{} has {}, not {}", name, counted(fields, "field"), pattern.parts.size());
+    }
+    for (Pattern& inner : pattern.parts) declare(inner);
+  }
+
+  /// Declares what `work` does, and lets that hide earlier names of the same scope.
+  template <class Work>
+  void redeclare(const Work& work) {
+    scopes_.emplace_back();
+    work();
+    for (const auto& [name, meaning] : scopes_.back()) scopes_[scopes_.size() - 2][name] = meaning;
+    scopes_.pop_back();
+  }
+
+  /// A dim that is a new name stands for whatever it meets.
+  void imply_dims(const Annotation& type) {
+    for (const Expression* dim : type.dims) {
+      if (dim != nullptr && dim->as<Spread>() != nullptr) dim = dim->as<Spread>()->row;
+      const Name* name = dim != nullptr ? dim->as<Name>() : nullptr;
+      if (name != nullptr && find(name->text) == nullptr)
+        declare(module_->implied.emplace_back(Binder{name->text, dim->place, true}));
+    }
+    for (const Annotation& inner : type.parts) imply_dims(inner);
+  }
+
+  void resolve(TypeDeclaration& type) {
+    in_scope([&] {
+      for (const Binder& generic : type.generics) declare(generic);
+      if (type.alias) resolve(*type.alias);
+      for (Variant& variant : type.variants) {
+        for (Annotation& field : variant.fields) resolve(field);
+      }
+    });
+  }
+
+  void resolve(Annotation& type) {
+    for (Expression* dim : type.dims) resolve(dim);
+    for (Annotation& inner : type.parts) resolve(inner);
+    const Meaning* meaning = find(type.name);
+    const Binder* binder = meaning != nullptr ? meaning->binder : nullptr;
+    if (type.kind == Annotation::Kind::tensor && !dtype_named(type.name)) {
+      if (binder == nullptr) fail_at(type.place, "there is no dtype {}", type.name);
+      type.binder = binder;
+    } else if (type.kind == Annotation::Kind::named) {
+      if (binder != nullptr && binder->is_generic) {
+        type.binder = binder;
+      } else if (types_.contains(type.name)) {
+        type.declaration = types_.at(type.name);
+      } else {
+        fail_at(type.place, "there is no type {}", type.name);
+      }
+      const std::size_t wanted = type.binder != nullptr ? 0 : type.declaration->generics.size();
+      if (type.parts.size() != wanted)
+        fail_at(type.place, "{} takes {}, not {}", type.name, counted(wanted, "type"), type.parts.size());
+    }
+  }
+
+  void resolve(Function& function) {
+    in_scope([&] {
+      for (const Binder& generic : function.generics) declare(generic);
+      for (const Parameter& parameter : function.parameters) imply_dims(parameter.annotation);
+      for (Parameter& parameter : function.parameters) resolve(parameter.annotation);
+      resolve(function.result);
+      for (Parameter& parameter : function.parameters) declare(parameter.pattern);
+      resolve(function.body);
+    });
+  }
+
+  void resolve(const Definitions& definitions, Siblings& siblings) {
+    for (Function* function : definitions.functions) resolve(*(siblings.current = function));
+    siblings.current = nullptr;
+    find_recursion(definitions, siblings.mentions, budget_);
+  }
+
+  void declare_index(const Binder& index) {
+    if (formula_scope_->emplace(index.name, Meaning{&index}).second) formula_->indices.push_back(&index);
+  }
+
+  void resolve(Formula& formula) {
+    if (formula_ != nullptr) fail("a formula cannot hold another");
+    for (const Formula::Range& range : formula.ranges) resolve({range.first, range.end});
+    in_scope([&] {
+      formula_ = &formula;
+      formula_scope_ = &scopes_.back();
+      for (const Binder& index : formula.left) declare_index(index);
+      for (const Formula::Range& range : formula.ranges) declare_index(range.index);
+      resolve(formula.right);
+      formula_ = nullptr;
+    });
+    if (!presumed_.empty()) fail_at(presumed_.front()->place, "{} is not defined", presumed_.front()->name);
+  }
+
+  void resolve(Indexing& indexing) {
+    resolve(indexing.subject);
+    const int uses = index_uses_;
+    const int outer = std::exchange(subscript_depth_, formula_ != nullptr ? subscript_depth_ + 1 : 0);
+    for (const Subscript& at : indexing.subscripts) resolve({at.start, at.stop, at.step});
+    subscript_depth_ = outer;
+    indexing.is_element = index_uses_ != uses;
+  }
+
+  void resolve(Name& name, const Place& place, const Call* call) {
+    if (formula_ != nullptr && !name.is_builtin && find(name.text) == nullptr && !is_builtin(name.text))
+      declare_index(*presumed_.emplace_back(&module_->implied.emplace_back(Binder{name.text, place})));
+    const Meaning* meaning = name.is_builtin ? nullptr : find(name.text);
+    if (meaning == nullptr) {
+      if (!is_builtin(name.text)) fail_at(place, "{} is not defined", name.text);
+      return;
+    }
+    name.binder = meaning->binder;
+    name.variant = meaning->variant;
+    if (subscript_depth_ > 0) std::erase(presumed_, name.binder);
+    if (formula_ != nullptr && contains(formula_->indices, name.binder)) ++index_uses_;
+    if (meaning->siblings != nullptr && meaning->siblings->current != nullptr)
+      meaning->siblings->mentions.push_back({meaning->siblings->current, meaning->function, call});
+  }
+
+  void resolve(Statement& statement) {
+    if (Let* let = std::get_if<Let>(&statement)) {
+      resolve(let->value);
+      imply_dims(let->annotation);
+      resolve(let->annotation);
+      redeclare([&] { declare(let->pattern); });
+      return;
+    }
+    Siblings* siblings = nullptr;
+    redeclare([&] { siblings = &declare(std::get<Definitions>(statement)); });
+    resolve(std::get<Definitions>(statement), *siblings);
+  }
+
+  void resolve(Match& match) {
+    resolve(match.subject);
+    const std::size_t outside = most_copies_;
+    std::vector<std::size_t> inside;
+    for (Arm& arm : match.arms) {
+      most_copies_ = 1;
+      in_scope([&] {
+        declare(arm.pattern);
+        resolve(arm.body);
+      });
+      inside.push_back(most_copies_);
+    }
+    match.decision = decide(match.arms, budget_);
+
+    constexpr std::size_t many_copies = 16;
+    most_copies_ = outside;
+    for (std::size_t i = 0; i < match.arms.size(); ++i) {
+      Arm& arm = match.arms[i];
+      arm.is_shared = arm.leaves > 1 && inside[i] > 1 && arm.leaves * inside[i] > many_copies;
+      most_copies_ = std::max(most_copies_, inside[i] * (arm.is_shared ? 1 : arm.leaves));
+    }
+  }
+
+  void resolve(const std::vector<Expression*>& expressions) {
+    for (Expression* expression : expressions) resolve(expression);
+  }
+
+  /// `call` is the one of which this is the function.
+  void resolve(Expression* expression, const Call* call = nullptr) {
+    if (expression == nullptr) return;
+    const Overloaded cases{[](Literal&) {},
+                           [&](Name& name) { resolve(name, expression->place, call); },
+                           [&](Tuple& tuple) { resolve(tuple.items); },
+                           [&](Row& row) { resolve(row.items); },
+                           [&](Spread& spread) { resolve(spread.row); },
+                           [&](Field& field) { resolve(field.tuple); },
+                           [&](Call& inner) {
+                             resolve(inner.function, &inner);
+                             resolve(inner.arguments);
+                           },
+                           [&](Indexing& indexing) { resolve(indexing); },
+                           [&](Formula& formula) { resolve(formula); },
+                           [&](Lambda& lambda) { resolve(*lambda.function); },
+                           [&](If& choice) { resolve({choice.condition, choice.if_true, choice.if_false}); },
+                           [&](Match& match) { resolve(match); },
+                           [&](Block& block) {
+                             in_scope([&] {
+                               for (Statement& statement : block.statements) resolve(statement);
+                               resolve(block.result);
+                             });
+                           }};
+    blaming(expression->place, [&] {
+      const auto level = budget_.descend();
+      std::visit(cases, expression->form);
+    });
+  }
+
+  Budget& budget_;
+  Module* module_ = nullptr;
+  std::deque<std::unordered_map<std::string, Meaning>> scopes_;
+  std::unordered_map<std::string, TypeDeclaration*> types_;
+  std::deque<Siblings> siblings_;
+  /// Of any one expression, in what has been resolved of the innermost arm.
+  std::size_t most_copies_ = 1;
+
+  // Of the formula whose right side is being resolved.
+  Formula* formula_ = nullptr;
+  std::unordered_map<std::string, Meaning>* formula_scope_ = nullptr;
+  /// Undefined names that are taken for indices, and that no subscript has used yet.
+  std::vector<const Binder*> presumed_;
+  int subscript_depth_ = 0;
+  int index_uses_ = 0;
+};
+
+}  // namespace
+
+void resolve(Module& prelude, Module& program, Budget& budget) {
+  Resolver resolver(budget);
+  resolver.resolve(prelude);
+  resolver.resolve(program);
+}
+
+}  // namespace ingot::language

@@ -1,0 +1,262 @@
+#include "frontend/onnx/dim_names.hpp"
+
+#include <functional>
+#include <set>
+#include <unordered_set>
+
+#include "frontend/onnx/stretch_proof.hpp"
+#include "ir/graph/labels.hpp"
+#include "ir/ops/broadcasting.hpp"
+#include "ir/ops/composites.hpp"
+#include "ir/ops/contraction/attention.hpp"
+#include "ir/ops/contraction/matmul.hpp"
+#include "ir/ops/movement/gather.hpp"
+#include "ir/ops/movement/movement.hpp"
+
+namespace ingot::onnx {
+namespace {
+
+using GivenDims = std::map<std::string, std::int64_t>;
+
+/// Disjoint sets of dims (union-find). A set is led by the member that was seen first.
+class DimSets {
+ public:
+  explicit DimSets(const std::vector<Dim>& dims = {}) {
+    for (const Dim& dim : dims) number_of(dim);
+  }
+
+  void unite(const Dim& left, const Dim& right) {
+    const std::size_t one = root(number_of(left));
+    const std::size_t other = root(number_of(right));
+    parents_[std::max(one, other)] = std::min(one, other);
+  }
+  Dim leader(const Dim& dim) {
+    const std::size_t number = root(number_of(dim));
+    return dims_[number];
+  }
+
+  /// Those with several members.
+  std::vector<std::vector<Dim>> sets() const {
+    std::vector<std::vector<Dim>> all(dims_.size());
+    for (std::size_t number = 0; number < dims_.size(); ++number) all[root(number)].push_back(dims_[number]);
+    std::erase_if(all, [](const std::vector<Dim>& set) { return set.size() < 2; });
+    return all;
+  }
+
+ private:
+  std::size_t number_of(const Dim& dim) {
+    const auto [entry, is_new] = numbers_.try_emplace(dim, dims_.size());
+    if (is_new) {
+      dims_.push_back(dim);
+      parents_.push_back(entry->second);
+    }
+    return entry->second;
+  }
+  std::size_t root(std::size_t number) const {
+    while (parents_[number] != number) number = parents_[number];
+    return number;
+  }
+
+  std::map<Dim, std::size_t, DimOrder> numbers_;
+  std::vector<Dim> dims_;
+  std::vector<std::size_t> parents_;
+};
+
+bool has_attention(const graph::Function& function) {
+  bool is_whole = false;
+  bool has_weights = false;
+  bool has_product = false;
+  for_each_block(*function.body, [&](const graph::Block& block) {
+    for (const graph::Node& node : block.nodes()) {
+      is_whole = is_whole || node.as<ops::Attention>() != nullptr;
+      has_weights = has_weights || (node.as<ops::Softmax>() != nullptr && node.result()->type().rank() > 2);
+      has_product = has_product || node.as<ops::MatMul>() != nullptr;
+    }
+  });
+  return is_whole || (has_weights && has_product);
+}
+
+/// Visits the two dims of each axis that a block broadcasts.
+void for_each_broadcast(const graph::Block& block, FunctionRef<void(const Dim&, const Dim&)> visit) {
+  for (const graph::Node& node : block.nodes()) {
+    if (node.as<ops::Broadcast>() == nullptr) continue;
+    const Shape& from = node.operand(0)->shape();
+    for (std::int64_t axis = -std::ssize(from); axis < 0; ++axis)
+      visit(from.end()[axis], node.result()->shape().end()[axis]);
+  }
+}
+
+/// Visits the dims of one label that face each other across a reshape, or across a lookup at positions that
+/// only shapes decide. Exporters read an attention mask in those two ways.
+void for_each_namesake(const graph::Function& function, FunctionRef<void(const Dim&, const Dim&)> visit) {
+  const auto visit_if_alike = [&](const Dim& left, const Dim& right) {
+    const std::vector<Dim> parts = ops::broadcast_parts(right);
+    for (const Dim& own : ops::broadcast_parts(left)) {
+      for (const Dim& other : parts) {
+        if (own.is_symbol() && other.is_symbol() && graph::label_of(own) == graph::label_of(other))
+          visit(own, other);
+      }
+    }
+  };
+  std::unordered_set<const graph::Node*> from_shapes;
+  const auto is_from_shapes = [&](const graph::Value* value) {
+    return from_shapes.contains(value->producer());
+  };
+  for_each_block(*function.body, [&](const graph::Block& block) {
+    for (const graph::Node& node : block.nodes()) {
+      if (node.regions().empty() && std::ranges::all_of(node.operands(), is_from_shapes))
+        from_shapes.insert(&node);
+      if (node.as<ops::Reshape>() != nullptr && !node.operand(0)->shape().empty() &&
+          !node.result()->shape().empty())
+        visit_if_alike(node.operand(0)->shape().front(), node.result()->shape().front());
+      const bool looks_up = node.as<ops::Gather>() != nullptr || node.as<ops::GatherPoints>() != nullptr;
+      if (!looks_up || !is_from_shapes(node.operand(1))) continue;
+      for (const Dim& symbol : symbols_of(node.operand(0)->type().elements())) {
+        for (const Dim& dim : node.operand(1)->shape()) visit_if_alike(symbol, dim);
+      }
+    }
+  });
+}
+
+/// The dims that `dim` is the broadcast of. A slice that is clamped to its axis stands for both its bounds.
+Shape alternatives_in(const Dim& dim) {
+  Shape all;
+  for (const Dim& part : ops::broadcast_parts(dim)) {
+    const Atom* atom = part.atom();
+    const bool is_clamped = atom != nullptr && atom->kind == Atom::Kind::minimum;
+    all =
+        joined(std::move(all),
+               is_clamped ? joined(alternatives_in(atom->left), alternatives_in(atom->right)) : Shape{part});
+  }
+  return all;
+}
+
+/// The sets of dims, of any form, that the operators expect to be equal.
+std::vector<std::vector<Dim>> meetings_in(const graph::Function& function, const DimSolver& solver) {
+  DimSets meetings;
+  const auto meet = [&](const Dim& left, const Dim& right) {
+    if (left == right) return;
+    Shape parts = joined(alternatives_in(solver.resolved(left)), alternatives_in(solver.resolved(right)));
+    std::erase_if(parts, [](const Dim& dim) { return dim.is_constant(); });
+    for (const Dim& dim : parts) meetings.unite(parts.front(), dim);
+  };
+  for_each_namesake(function, meet);
+  for_each_block(*function.body, [&](const graph::Block& block) {
+    for_each_broadcast(block, meet);
+    for (const auto& [kind, dim, message] : block.requirements()) {
+      if (kind != graph::Requirement::Kind::zero) continue;
+      Dim positive = std::max<std::int64_t>(dim.constant_term(), 0);
+      for (const Monomial& term : dim.terms()) positive += term.coefficient > 0 ? Dim(0, {term}) : Dim(0);
+      meet(positive, positive - dim);
+    }
+  });
+  return meetings.sets();
+}
+
+/// Replaces each symbol by its `image`. The new ones are at least 2, so that a dim which is broadcast with
+/// itself simplifies to that dim.
+Dim with_symbols(const Dim& dim, FunctionRef<Dim(const Dim&)> image) {
+  return substitute(dim, [&](const Atom& symbol) {
+    return std::optional(Dim::symbol(image(Dim::symbol(symbol.name)).name(), Range{2, dim_range.high}));
+  });
+}
+
+/// If two dims become the same once one symbol of each label takes another's place, this unites those
+/// symbols. So `past#0 + n` and `past#1 + n` unite the two pasts, while `total` and `past + n` unite nothing,
+/// even where all three have one name.
+void unite_counterparts(const Dim& left, const Dim& right, DimSets& symbols) {
+  const auto leader = [&](const Dim& symbol) { return symbols.leader(symbol); };
+  const Dim one = with_symbols(left, leader);
+  const Dim other = with_symbols(right, leader);
+  std::map<std::string, Dim> counterparts;
+  for (const Dim& own : symbols_of(one)) {
+    for (const Dim& theirs : symbols_of(other)) {
+      if (!mentions(other, own) && !mentions(one, theirs) && graph::label_of(own) == graph::label_of(theirs))
+        counterparts.emplace(own.name(), theirs);
+    }
+  }
+  const auto counterpart = [&](const Dim& symbol) {
+    return counterparts.contains(symbol.name()) ? counterparts.at(symbol.name()) : symbol;
+  };
+  if (counterparts.empty() || with_symbols(one, counterpart) != other) return;
+  for (const auto& [name, theirs] : counterparts)
+    symbols.unite(Dim::symbol(name), Dim::symbol(theirs.name()));
+}
+
+/// The sets of symbols that are expected to be equal in the calls that the model was made for.
+std::vector<std::vector<Dim>> expected_sets(const graph::Function& trial, const DimSolver& solver,
+                                            bool of_any_form) {
+  DimSets symbols(trial.input_symbols());
+  const auto unite_all = [&](const std::vector<Dim>& dims) {
+    for (const Dim& dim : dims) symbols.unite(dims.front(), dim);
+  };
+  for (const auto& [name, solution] : solver.solutions)
+    unite_all(joined({Dim::symbol(name)}, namesakes_in(solution)));
+  for_each_broadcast(
+      *trial.body, [&](const Dim& /*from*/, const Dim& to) { unite_all(namesakes_in(solver.resolved(to))); });
+  if (!of_any_form) return symbols.sets();
+
+  // Symbols go first, so that formulas are compared in terms of their leaders.
+  const std::vector<std::vector<Dim>> meetings = meetings_in(trial, solver);
+  for (const bool of_symbols : {true, false}) {
+    for (std::vector<Dim> dims : meetings) {
+      std::erase_if(dims, [&](const Dim& dim) { return dim.is_symbol() != of_symbols; });
+      constexpr std::size_t most_compared = 16;
+      for (std::size_t i = 0; i < dims.size(); ++i) {
+        for (const Dim& earlier : part(dims, i - std::min(i, most_compared), i))
+          unite_counterparts(earlier, dims[i], symbols);
+      }
+    }
+  }
+  return symbols.sets();
+}
+
+bool are_given_alike(const std::vector<Dim>& symbols, const GivenDims& given) {
+  std::set<std::int64_t> values;
+  for (const Dim& symbol : symbols) {
+    if (given.contains(symbol.name())) values.insert(given.at(symbol.name()));
+  }
+  return values.size() < 2;
+}
+
+void share(const std::vector<Dim>& symbols, DimSharing& sharing) {
+  for (const Dim& symbol : part(symbols, 1, symbols.size()))
+    sharing.replacements.emplace(symbol.name(), symbols.front().name());
+}
+
+}  // namespace
+
+DimSharing share_dims(const graph::Function& trial, const DimSolver& solver, const GivenDims& given) {
+  const bool prefers_sharing = has_attention(trial);
+  const StretchProof proof(trial, solver);
+  DimSharing sharing;
+  for (const std::vector<Dim>& symbols : expected_sets(trial, solver, prefers_sharing)) {
+    std::vector<Dim> free = symbols;
+    std::erase_if(free, [&](const Dim& symbol) { return solver.solutions.contains(symbol.name()); });
+    const std::vector<Dim> stretchable =
+        free.size() > 1 ? proof.stretchable(free, free.size() == symbols.size()) : std::vector<Dim>();
+    if (are_given_alike(symbols, given) && (prefers_sharing || stretchable == free)) {
+      share(symbols, sharing);
+      sharing.stretchable =
+          joined(std::move(sharing.stretchable), mapped(stretchable, std::mem_fn(&Dim::name)));
+      continue;
+    }
+    for (const Dim& symbol : free) {
+      std::vector<Dim> equal = symbols;
+      std::erase_if(equal, [&](const Dim& other) { return solver.resolved(other) != symbol; });
+      share(equal, sharing);
+    }
+  }
+  return sharing;
+}
+
+DimSharing share_by_name(const graph::Function& trial, const GivenDims& given) {
+  DimSharing sharing;
+  for (const std::string& label : graph::labels_of(trial)) {
+    const std::vector<Dim> symbols = graph::symbols_labelled(trial, label);
+    if (are_given_alike(symbols, given)) share(symbols, sharing);
+  }
+  return sharing;
+}
+
+}  // namespace ingot::onnx

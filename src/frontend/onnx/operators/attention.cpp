@@ -1,0 +1,122 @@
+#include "frontend/onnx/operators/formulas.hpp"
+#include "frontend/onnx/operators/heads.hpp"
+#include "ir/ops/composites.hpp"
+#include "ir/ops/movement/gather.hpp"
+
+namespace ingot::onnx {
+namespace {
+
+using namespace formulas;
+
+/// The mask as an addend of the scores. It bars the keys that it is too short to reach.
+Term mask_bias(Term mask, Term scores) {
+  const Term bias = mask.dtype() == DType::boolean ? keep(mask, ops::scalar_like(scores, 0), -infinity)
+                                                   : ops::cast(mask, scores.dtype());
+  if (bias.rank() == 0) return bias;
+  mask.builder().require_at_most(bias.dim(-1), scores.dim(3), "the mask is longer than the keys");
+  const Shape after = joined(Shape(bias.rank() - 1, 0), {scores.dim(3) - bias.dim(-1)});
+  return ops::pad(bias, Shape(bias.rank(), 0), after, ops::scalar_like(bias, -infinity));
+}
+
+std::int64_t window_size(Node& node, std::string_view name) {
+  const std::int64_t size = node.integer(name, -1);
+  if (size < -1) fail("{} = {} is neither a size nor -1", name, size);
+  return size;
+}
+
+/// All that the mask, the padding, causality and the window add to the scores, or no term if nothing.
+Term total_bias(Node& node, Term scores) {
+  const Term mask = node.optional(3);
+  const Term past = node.optional(4);
+  const Term lengths = node.optional(6);
+  if (past && lengths) fail("it has both a past and nonpad_kv_seqlen");
+  Term bias = mask ? mask_bias(mask, scores) : Term();
+  const auto allow = [&](Term is_visible) {
+    bias = keep(is_visible, bias ? bias : ops::scalar_like(scores, 0), -infinity);
+  };
+  const auto integer = [&](const Dim& value) { return ops::scalar_of(node.builder(), value, DType::i64); };
+
+  Term offset = integer(past ? past.dim(2) : 0);
+  if (lengths) {
+    allow(ops::less(positions_along(scores, 3), heads::per_sample(lengths)));
+    offset = heads::per_sample(lengths) - integer(scores.dim(2));
+  }
+  const Term lead = heads::lead(scores, offset);
+  const std::int64_t left = window_size(node, "left_window_size");
+  const std::int64_t right = window_size(node, "right_window_size");
+  const bool is_causal = node.flag("is_causal");
+  if (left >= 0) allow(ops::less_equal(integer(-left), lead));
+  if (right >= 0 || is_causal) allow(ops::less_equal(lead, integer(is_causal ? 0 : right)));
+  return bias;
+}
+
+/// Narrow floats are always computed in f32, so only a wider precision changes anything.
+Term in_softmax_precision(Node& node, Term scores) {
+  return dtype_attribute(node, "softmax_precision") == DType::f64 ? ops::cast(scores, DType::f64) : scores;
+}
+
+Terms attention(Node& node) {
+  const auto as_heads = [&](std::size_t input, std::string_view count) {
+    if (node[input].rank() == 3) return heads::split(node[input], count_attribute(node, count));
+    node.disregard({count});
+    return of_rank(node[input], 4);
+  };
+  if (!node.optional(4) != !node.optional(5)) fail("it has only one of past_key and past_value");
+  const Term query = as_heads(0, "q_num_heads");
+  const Term key = heads::appended(node.optional(4), as_heads(1, "kv_num_heads"));
+  const Term value = heads::appended(node.optional(5), as_heads(2, "kv_num_heads"));
+
+  const Term scores = heads::scores(query, key, node.real("scale", 0));
+  const Term capped = heads::capped(scores, node.real("softcap", 0));
+  const Term bias = total_bias(node, scores);
+  const Term biased = ops::broadcast(plus_optional(capped, bias), scores.shape());
+  const Term weights = ops::softmax(in_softmax_precision(node, biased), 3);
+  // A query that sees no key gives zeros, where softmax gives NaN. Causality always shows the first.
+  const bool may_be_blind =
+      node.optional(3) || node.optional(6) || window_size(node, "left_window_size") >= 0;
+  const auto unless_blind = [&](Term x) {
+    if (!may_be_blind) return x;
+    const Term best = ops::reduce(ops::maximizing, ops::with_rank(bias, 4), {3});
+    return keep(ops::bit_not(is_equal(best, -infinity)), x, 0);
+  };
+  const Term y = ops::cast(unless_blind(heads::weighted(weights, value)), query.dtype());
+
+  const Terms stages{scores, capped, biased, unless_blind(weights)};
+  const std::int64_t stage = node.integer("qk_matmul_output_mode", 0);
+  if (stage < 0 || stage >= std::ssize(stages)) fail("qk_matmul_output_mode = {} is not supported", stage);
+  return {node[0].rank() == 3 ? heads::merge(y) : y, key, value, ops::cast(stages[stage], query.dtype())};
+}
+
+Term flex_attention(Node& node) {
+  const Term scores = heads::scores(node[0], node[1], node.real("scale", 0));
+  const DType precision = dtype_attribute(node, "softmax_precision").value_or(scores.dtype());
+  const auto modified = [&](std::string_view name, Term x) {
+    if (!node.has(name)) return x;
+    const Values results = node.translator().apply(node.graph(name), {x});
+    if (results.size() != 1) fail("its {} has {} outputs", name, results.size());
+    return ops::broadcast(results.front().tensor(), x.shape());
+  };
+  const Term weights = ops::softmax(modified("score_mod", ops::cast(scores, precision)), 3);
+  return ops::cast(heads::weighted(modified("prob_mod", weights), node[2]), node[0].dtype());
+}
+
+Term rotary_embedding(Node& node) {
+  const Term positions = node.optional(3);
+  const auto table = [&](std::size_t input) {
+    return positions ? ops::gather(node[input], positions, 0, /*wraps=*/false) : node[input];
+  };
+  const Term cosines = table(1);
+  return heads::rotated_input(node, cosines, table(2));
+}
+
+}  // namespace
+
+Operators attention_operators() {
+  return {
+      {"Attention", 23, attention},
+      {"RotaryEmbedding", 23, rotary_embedding},
+      {"ai.onnx.preview.FlexAttention", 1, flex_attention},
+  };
+}
+
+}  // namespace ingot::onnx

@@ -1,0 +1,54 @@
+#include "frontend/onnx/operators/formulas.hpp"
+
+namespace ingot::onnx {
+namespace {
+
+using namespace formulas;
+
+Term as_float(Term x) { return x.dtype() == DType::f64 ? x : ops::cast(x, DType::f32); }
+
+/// The sign is ignored, as ONNX leaves that open.
+Term to_power_of_two(Term x, std::string_view rounding, bool saturates) {
+  constexpr DType format = DType::f8e8m0;
+  const Term size = ops::absolute(as_float(x));
+  const Term held = clamp(size, lowest_value(format), highest_value(format));
+  Term power = ops::cast(ops::cast(held, format), held.dtype());
+  if (rounding == "up") power = ops::select(ops::less(power, held), power * 2, power);
+  if (rounding == "down") power = ops::select(ops::less(held, power), power * 0.5, power);
+  if (!saturates) power = keep(ops::equal(held, size), power, std::numeric_limits<double>::quiet_NaN());
+  return ops::cast(power, format);
+}
+
+/// ONNX leaves open what becomes of a float that is out of range. Its reference gives 0.
+Term to_narrow_integer(Term x, DType to) {
+  const Term reaches = is_above(x, lowest_value(to) - 1);
+  return ops::cast(keep(ops::bit_and(reaches, is_below(x, highest_value(to) + 1)), x, 0), to);
+}
+
+Term cast(Node& node, DType to) {
+  const Term x = node[0];
+  const bool saturates = node.flag("saturate", true);
+  const std::string_view rounding = node.choice("round_mode", {"up", "down", "nearest"});
+  if (to == DType::f8e8m0) return to_power_of_two(x, rounding, saturates);
+  if (is_narrow_integer(to) && is_float(x.dtype())) return to_narrow_integer(as_float(x), to);
+  if (!saturates || !is_float(to) || traits(to).bits != 8) return ops::cast(x, to);
+
+  const Term wide = as_float(x);
+  const Term held = clamp(wide, lowest_value(to), highest_value(to));
+  // Before opset 24, the formats without a negative zero made NaN of an infinity even so.
+  const bool spares_infinity = node.opset() < 24 && traits(to).specials == Specials::negative_zero;
+  return ops::cast(spares_infinity ? ops::select(is_below(ops::absolute(wide), infinity), held, wide) : held,
+                   to);
+}
+
+}  // namespace
+
+Operators cast_operators() {
+  return {
+      {"BitCast", 26, [](Node& node) { return ops::bitcast(node[0], to_dtype(node.integer("to"))); }},
+      {"Cast", 6, [](Node& node) { return cast(node, to_dtype(node.integer("to"))); }},
+      {"CastLike", 15, [](Node& node) { return cast(node, node[1].dtype()); }},
+  };
+}
+
+}  // namespace ingot::onnx

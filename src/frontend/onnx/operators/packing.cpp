@@ -1,0 +1,98 @@
+// Pack and Unpack, as changes of base along the last axis: from codes to groups, to bits, to words, and back.
+#include <bit>
+
+#include "frontend/onnx/operators/formulas.hpp"
+
+namespace ingot::onnx {
+namespace {
+
+using namespace formulas;
+
+/// Numbers of `digits` digits in `radix`, the least significant first.
+struct Numerals {
+  std::int64_t radix;
+  std::int64_t digits;
+
+  Term places(graph::Builder& builder) const {
+    Integers powers{1};
+    while (std::ssize(powers) < digits) powers.push_back(powers.back() * radix);
+    return ops::constant(builder, Tensor::of_integers(DType::i64, {digits}, powers));
+  }
+
+  /// The digits of each number, in its place.
+  Term spell(Term numbers) const {
+    const Term shifted = ops::reshape(numbers, joined(numbers.shape(), {1})) / places(numbers.builder());
+    return merge_from(ops::remainder(shifted, ops::scalar_like(shifted, radix)), numbers.rank() - 1);
+  }
+
+  /// The first `count` numbers. Zeros make up for missing digits.
+  Term read(Term spelled, const Dim& count) const {
+    const Shape rows = part(spelled.shape(), 0, spelled.rank() - 1);
+    const Shape after = joined(Shape(rows.size(), 0), {count * digits - spelled.dim(-1)});
+    const Term whole = ops::pad(spelled, Shape(spelled.rank(), 0), after, ops::scalar_like(spelled, 0));
+    const Term terms = ops::reshape(whole, joined(rows, {count, digits})) * places(spelled.builder());
+    return ops::reshape(ops::reduce(ops::summing, terms, {spelled.rank()}), joined(rows, {count}));
+  }
+};
+
+struct Layout {
+  Numerals codes;
+  Numerals group_bits;
+  Numerals word_bits;
+
+  Dim groups(const Dim& count) const { return ceil_divide(count, codes.digits); }
+  Dim words(const Dim& count) const {
+    return ceil_divide(groups(count) * group_bits.digits, word_bits.digits);
+  }
+};
+
+Numerals read_numerals(Node& node) {
+  if (!node.has("bits")) return {count_attribute(node, "radix"), count_attribute(node, "group_size")};
+  const std::int64_t bits = count_attribute(node, "bits");
+  if (bits > 8) fail("a code cannot have {} bits", bits);
+  return {1 << bits, 1};
+}
+
+Layout read_layout(Node& node, DType word) {
+  if (word != DType::u8 && word != DType::u32) fail("words of {} are not supported", word);
+  const Numerals codes = read_numerals(node);
+  if (codes.radix < 2 || codes.radix > 256) fail("radix = {} is not from 2 to 256", codes.radix);
+  std::int64_t values = 1;
+  for (std::int64_t digit = 0; digit < codes.digits; ++digit) {
+    if (__builtin_mul_overflow(values, codes.radix, &values)) fail("a group has more than 63 bits");
+  }
+  const auto width = static_cast<std::int64_t>(std::bit_width(static_cast<std::uint64_t>(values - 1)));
+  return {codes, {2, width}, {2, traits(word).bits}};
+}
+
+Term along_rows(Node& node, DType result, FunctionRef<Term(Term)> convert) {
+  const Term x = node[0];
+  const std::int64_t axis = node.axis(x, -1);
+  const Term rows = ops::cast(ops::move_axis(x, axis, x.rank() - 1), DType::i64);
+  return ops::move_axis(ops::cast(convert(rows), result), x.rank() - 1, axis);
+}
+
+Term pack(Node& node) {
+  const DType word = dtype_attribute(node, "output_type").value_or(DType::u8);
+  const Layout layout = read_layout(node, word);
+  return along_rows(node, word, [&](Term codes) {
+    const Term groups = layout.codes.read(codes, layout.groups(codes.dim(-1)));
+    return layout.word_bits.read(layout.group_bits.spell(groups), layout.words(codes.dim(-1)));
+  });
+}
+
+Term unpack(Node& node) {
+  const Layout layout = read_layout(node, node[0].dtype());
+  const Dim count = node.dims(as_scalar(node[1]), dim_range).front();
+  return along_rows(node, DType::u8, [&](Term words) {
+    node.builder().require_equal(words.dim(-1), layout.words(count), "the words do not hold `count` codes");
+    const Term groups = layout.group_bits.read(layout.word_bits.spell(words), layout.groups(count));
+    return ops::slice(layout.codes.spell(groups), words.rank() - 1, 0, count);
+  });
+}
+
+}  // namespace
+
+Operators packing_operators() { return {{"Pack", 29, pack}, {"Unpack", 29, unpack}}; }
+
+}  // namespace ingot::onnx

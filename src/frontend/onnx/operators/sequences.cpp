@@ -1,0 +1,202 @@
+// Operators on sequences and optionals.
+#include "frontend/onnx/operators.hpp"
+#include "frontend/onnx/operators/repetition.hpp"
+#include "ir/ops/elementwise.hpp"
+#include "ir/ops/generators.hpp"
+#include "ir/ops/movement/movement.hpp"
+#include "ir/ops/reductions.hpp"
+
+namespace ingot::onnx {
+namespace {
+
+/// A sequence of a constant length above this is packed, so that a graph's size does not follow a tensor's.
+constexpr std::int64_t longest_list = 1024;
+
+Term item_at(Node& node, const Sequence& sequence, const Dim& position) {
+  return sequence.at(node.builder(), node.symbols(), position);
+}
+
+/// An input as a position up to `last`, which is also the default. Negative ones count back from `length`.
+Dim position_of(Node& node, std::size_t input, const Dim& length, const Dim& last) {
+  Dim position = last;
+  if (const Term given = node.optional(input)) {
+    position = node.dims(as_scalar(given), {-dim_range.high, dim_range.high}).front();
+    position = position - clamp(position, -1, 0) * length;
+  }
+  const std::string fault = "the position is outside the sequence";
+  node.builder().require_at_most(0, position, fault);
+  node.builder().require_at_most(position, last, fault);
+  return position;
+}
+
+/// The sequences whose tensors `items` gives, position by position.
+Values tabulate(Node& node, const Dim& length, FunctionRef<Terms(const Dim&)> items) {
+  graph::Builder& builder = node.builder();
+  Values sequences;
+  // A trial, which is thrown away, tells the dtypes.
+  builder.region({}, [&](const Terms&) {
+    for (const Term item : items(node.symbols().next())) sequences.emplace_back(Sequence(item.dtype(), {}));
+    return Terms();
+  });
+  const auto extend = [&](Values values, const Dim& position) {
+    const Terms next = items(position);
+    for (std::size_t i = 0; i < values.size(); ++i)
+      values[i] = values[i].sequence().inserted(node.symbols(), values[i].sequence().length(), next[i]);
+    return values;
+  };
+  Forms forms(sequences.size(), {.is_sequence = true});
+  const Terms parts = repeat(node, length, take_apart(builder, sequences, forms), 0,
+                             [&](const Dim& turn, const Terms& carried) {
+                               const Values longer = extend(assemble(forms, carried), turn);
+                               forms = mapped(longer, [](const Value& value) { return form_of(value); });
+                               return take_apart(builder, longer, forms);
+                             });
+  return assemble(forms, parts);
+}
+
+/// The same, as lists where the length allows.
+Values collect(Node& node, const Dim& length, FunctionRef<Terms(const Dim&)> items) {
+  const std::int64_t count = length.constant().value_or(0);
+  if (count == 0 || count > longest_list) return tabulate(node, length, items);
+  const std::vector<Terms> rows = mapped(count_from(0, count), items);
+  return mapped(count_from(0, std::ssize(rows[0])), [&](std::int64_t i) -> Value {
+    return Sequence(rows[0][i].dtype(), mapped(rows, [&](const Terms& row) { return row[i]; }));
+  });
+}
+
+Value at(Node& node) {
+  const Sequence sequence = node.value(0).sequence();
+  if (!node.has_input(1)) fail("it has no position");
+  return item_at(node, sequence, position_of(node, 1, sequence.length(), sequence.length() - 1));
+}
+
+Value insert(Node& node) {
+  const Sequence sequence = node.value(0).sequence();
+  return sequence.inserted(node.symbols(), position_of(node, 2, sequence.length(), sequence.length()),
+                           node[1]);
+}
+
+Value erase(Node& node) {
+  const Sequence sequence = node.value(0).sequence();
+  return sequence.erased(node.builder(), node.symbols(),
+                         position_of(node, 1, sequence.length(), sequence.length() - 1));
+}
+
+Values split_at_sizes(Node& node, Term x, std::int64_t axis, Term sizes) {
+  const auto sum_of = [&](const Dim& start, const Dim& count) {
+    return node.dims(ops::reduce(ops::summing, ops::slice(sizes, 0, start, count), {0}), dim_range).front();
+  };
+  const auto known = known_dims(sizes);
+  Index starts{0};
+  for (const Dim& size : known.value_or(Dims())) starts.push_back(starts.back() + size);
+  node.builder().require_equal(known ? starts.back() : sum_of(0, sizes.dim(0)), x.dim(axis),
+                               fmt::format("the parts do not make up axis {} of {}", axis, x.type()));
+  return collect(node, sizes.dim(0), [&](const Dim& i) -> Terms {
+    if (known && i.is_constant()) return {ops::slice(x, axis, starts[i.value()], (*known)[i.value()])};
+    return {ops::slice(x, axis, sum_of(0, i), sum_of(i, 1))};
+  });
+}
+
+Values split_sequence(Node& node) {
+  const Term x = node[0];
+  const std::int64_t axis = node.axis(x, 0);
+  const Term given = node.optional(1);
+  const bool keeps_axis = node.flag("keepdims", true) || given;
+  if (given && given.rank() != 0)
+    return split_at_sizes(node, x, axis, ops::reshape(given, {given.type().elements()}));
+  const Dim& extent = x.dim(axis);
+  if (extent == 0) return {Sequence(x.dtype(), {})};
+  const Dim size = given ? node.dims(given, {1, dim_range.high}).front() : 1;
+  node.builder().require_at_most(1, size, "a part is empty");
+  return collect(node, ceil_divide(extent, size), [&](const Dim& i) -> Terms {
+    if (keeps_axis) return {ops::slice(x, axis, i * size, size == 1 ? size : min(size, extent - i * size))};
+    return {row_at(ops::move_axis(x, axis, 0), i)};
+  });
+}
+
+Term concatenate(Node& node) {
+  const Sequence sequence = node.value(0).sequence();
+  node.builder().require_at_most(1, sequence.length(), "the sequence is empty");
+  const Term first = item_at(node, sequence, 0);
+  const bool stacks = node.flag("new_axis");
+  const std::int64_t axis = normalize_axis(node.integer("axis"), first.rank() + (stacks ? 1 : 0));
+  if (const Terms* items = sequence.items()) {
+    const auto raised = [&](Term item) {
+      return ops::move_axis(ops::with_rank(item, first.rank() + 1), 0, axis);
+    };
+    return ops::concat(stacks ? mapped(*items, raised) : *items, axis);
+  }
+  if (stacks) {
+    const auto row = [&](const Dim& turn, const Terms&) { return Terms{item_at(node, sequence, turn)}; };
+    return ops::move_axis(repeat(node, sequence.length(), {}, 1, row).front(), 0, axis);
+  }
+  const auto extend = [&](const Dim& turn, const Terms& carried) {
+    return Terms{ops::concat({carried[0], item_at(node, sequence, turn + 1)}, axis)};
+  };
+  return repeat(node, sequence.length() - 1, {first}, 0, extend).front();
+}
+
+Values map(Node& node) {
+  const Values inputs = node.values();
+  const Dim length = node.value(0).sequence().length();
+  for (const Value& input : inputs) {
+    if (form_of(input).is_sequence)
+      node.builder().require_equal(input.sequence().length(), length, "the sequences differ in length");
+  }
+  return collect(node, length, [&](const Dim& position) {
+    const Values arguments = mapped(inputs, [&](const Value& input) {
+      return form_of(input).is_sequence ? item_at(node, input.sequence(), position) : input;
+    });
+    return mapped(node.translator().apply(node.graph("body"), arguments),
+                  [](const Value& value) { return value.tensor(); });
+  });
+}
+
+/// What stands in for the contents of an absent value.
+Value placeholder(graph::Builder& builder, const TypeProto& type) {
+  if (!type.data_type) fail("its type is not that of a tensor or a sequence of tensors");
+  const DType dtype = to_dtype(*type.data_type);
+  if (type.is_sequence) return Sequence(Sequence(dtype, {}).packed(builder), form_of(type).rank);
+  const auto extent = [](const DimensionProto& dimension) -> Dim {
+    return std::max<std::int64_t>(dimension.value, 0);
+  };
+  return formulas::zeros(builder, dtype, type.shape ? mapped(*type.shape, extent) : Shape());
+}
+
+Value optional(Node& node) {
+  node.disregard({"type"});
+  Value value = node.has_input(0) ? node.value(0) : placeholder(node.builder(), node.type("type"));
+  if (value.is_present) fail("its input is optional already");
+  value.is_present = ops::scalar_of(node.builder(), node.has_input(0) ? 1 : 0, DType::boolean);
+  return value;
+}
+
+Term has_element(Node& node) {
+  const Term flag = node.has_input(0) ? node.value(0).is_present : Term();
+  return flag ? flag : ops::scalar_of(node.builder(), node.has_input(0) ? 1 : 0, DType::boolean);
+}
+
+}  // namespace
+
+Operators sequence_operators() {
+  return {
+      {"ConcatFromSequence", 11, concatenate},
+      {"Optional", 15, optional},
+      {"OptionalGetElement", 15, [](Node& node) { return unwrap(node.symbols(), node.value(0)); }},
+      {"OptionalHasElement", 15, has_element},
+      {"SequenceAt", 11, at},
+      {"SequenceConstruct", 11, [](Node& node) -> Value { return Sequence(node[0].dtype(), node.inputs()); }},
+      {"SequenceEmpty", 11,
+       [](Node& node) -> Value { return Sequence(to_dtype(node.integer("dtype", 1)), {}); }},
+      {"SequenceErase", 11, erase},
+      {"SequenceInsert", 11, insert},
+      {"SequenceLength", 11,
+       [](Node& node) {
+         return ops::scalar_of(node.builder(), node.value(0).sequence().length(), DType::i64);
+       }},
+      {"SequenceMap", 17, map},
+      {"SplitToSequence", 11, split_sequence},
+  };
+}
+
+}  // namespace ingot::onnx

@@ -1,0 +1,178 @@
+#include "frontend/onnx/tensors.hpp"
+
+#include <array>
+#include <charconv>
+#include <numeric>
+
+namespace ingot::onnx {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct DataType {
+  std::string_view name;
+  std::optional<DType> dtype;
+};
+
+/// By number.
+constexpr auto data_types = std::to_array<DataType>({
+    {"undefined"},
+    {"float", DType::f32},
+    {"uint8", DType::u8},
+    {"int8", DType::i8},
+    {"uint16", DType::u16},
+    {"int16", DType::i16},
+    {"int32", DType::i32},
+    {"int64", DType::i64},
+    {"string"},
+    {"bool", DType::boolean},
+    {"float16", DType::f16},
+    {"double", DType::f64},
+    {"uint32", DType::u32},
+    {"uint64", DType::u64},
+    {"complex64"},
+    {"complex128"},
+    {"bfloat16", DType::bf16},
+    {"float8e4m3fn", DType::f8e4m3fn},
+    {"float8e4m3fnuz", DType::f8e4m3fnuz},
+    {"float8e5m2", DType::f8e5m2},
+    {"float8e5m2fnuz", DType::f8e5m2fnuz},
+    {"uint4", DType::u4},
+    {"int4", DType::i4},
+    {"float4e2m1", DType::f4e2m1},
+    {"float8e8m0", DType::f8e8m0},
+    {"uint2", DType::u2},
+    {"int2", DType::i2},
+    {"float6e2m3", DType::f6e2m3},
+    {"float6e3m2", DType::f6e3m2},
+});
+
+SharedBytes bytes_of(const Tensor& tensor) {
+  return {tensor.storage(), static_cast<std::size_t>(tensor.bytes())};
+}
+
+/// The bits that the file gives to each element. Only in a list of numbers does a 6-bit float have a byte.
+int stored_bits(const TensorProto& tensor, DType dtype) {
+  const int bits = traits(dtype).bits;
+  return bits == 6 && !tensor.integers.empty() ? 8 : bits;
+}
+
+template <int Bits>
+void unpack_stream(const std::byte* packed, std::span<std::byte> elements) {
+  const auto unpack_group = [=](std::size_t first, std::size_t count) {
+    unsigned window = 0;
+    std::memcpy(&window, packed + (first * Bits / 8), ((count * Bits) + 7) / 8);
+    for (std::size_t i = 0; i < count; ++i)
+      elements[first + i] = static_cast<std::byte>((window >> (i * Bits)) & ((1U << Bits) - 1));
+  };
+  // The fewest elements that fill whole bytes. With a constant count of them, the loop becomes vector code.
+  constexpr std::size_t group = 8 / std::gcd(8, Bits);
+  const std::size_t whole = elements.size() / group;
+  for (std::size_t i = 0; i < whole; ++i) unpack_group(i * group, group);
+  if (const std::size_t rest = elements.size() % group) unpack_group(whole * group, rest);
+}
+
+std::size_t external_number(const TensorProto& tensor, std::string_view key, std::size_t fallback) {
+  const auto entry = tensor.external_data.find(key);
+  if (entry == tensor.external_data.end()) return fallback;
+  const std::string_view text = entry->second;
+  std::size_t number = 0;
+  const auto [end, fault] = std::from_chars(text.begin(), text.end(), number);
+  if (fault != std::errc() || end != text.end())
+    fail("the {} of its external data is {}, not a number of bytes", key, quote(text));
+  return number;
+}
+
+bool is_inside(const fs::path& file, const fs::path& folder) {
+  return std::ranges::mismatch(folder, file).in1 == folder.end();
+}
+
+}  // namespace
+
+DType to_dtype(std::int64_t data_type) {
+  if (data_type < 0 || data_type >= std::ssize(data_types)) fail("data type {} is not supported", data_type);
+  const auto& [name, dtype] = data_types[data_type];
+  if (!dtype) fail("the data type {} is not supported", name);
+  return *dtype;
+}
+
+Tensor unpack_bits(const std::byte* packed, DType dtype, const Integers& shape) {
+  return Tensor::create(dtype, shape, [&](std::span<std::byte> elements) {
+    switch (traits(dtype).bits) {
+      case 2: return unpack_stream<2>(packed, elements);
+      case 4: return unpack_stream<4>(packed, elements);
+      case 6: return unpack_stream<6>(packed, elements);
+      default: broken("a dtype of whole bytes is not packed");
+    }
+  });
+}
+
+Tensor TensorReader::read(const TensorProto& tensor) {
+  const TensorType type{to_dtype(tensor.data_type), to_shape(tensor.dims)};
+  if (type.rank() > highest_rank) fail("it has {} axes, and the limit is {}", type.rank(), highest_rank);
+  for (const std::int64_t dim : tensor.dims) {
+    if (dim < dim_range.low || dim > dim_range.high) fail("{} is not a possible shape", type.shape);
+  }
+  const int bits = stored_bits(tensor, type.dtype);
+  const std::size_t needed = (bits < 8 ? ceil_divide(type.elements() * bits, 8) : type.bytes()).value();
+  const SharedBytes data =
+      tensor.is_external ? external_data(tensor, needed) : embedded_data(tensor, type.dtype);
+  if (data.size != needed) fail("it has {} bytes of data, but {} takes {}", data.size, type, needed);
+  if (bits < 8) return unpack_bits(data.data.get(), type.dtype, tensor.dims);
+  const Tensor view(type.dtype, tensor.dims, data.data);
+  // Kernels count on a boolean's byte being 0 or 1.
+  return type.dtype == DType::boolean ? Tensor::of_integers(type.dtype, tensor.dims, view.integers()) : view;
+}
+
+SharedBytes TensorReader::embedded_data(const TensorProto& tensor, DType dtype) const {
+  const bool has_varints = !tensor.integers.empty();
+  const bool takes_varints = tensor.pieces.empty() && dtype != DType::f32 && dtype != DType::f64;
+  if ((has_varints && !takes_varints) || tensor.dtype_of_pieces.value_or(dtype) != dtype)
+    fail("its data is in a field that is not for {}", dtype);
+  if (has_varints) {
+    const DType bits = integer_dtype(size_of(dtype), false);
+    return bytes_of(Tensor::of_integers(bits, {std::ssize(tensor.integers)}, tensor.integers));
+  }
+  if (tensor.pieces.size() == 1) return {model_.share(tensor.pieces[0].data()), tensor.pieces[0].size()};
+
+  const auto whole = std::make_shared<std::string>();
+  for (const std::string_view piece : tensor.pieces) whole->append(piece);
+  return {{whole, reinterpret_cast<const std::byte*>(whole->data())}, whole->size()};
+}
+
+SharedBytes TensorReader::external_data(const TensorProto& tensor, std::size_t needed) {
+  const auto location = tensor.external_data.find("location");
+  if (location == tensor.external_data.end()) fail("its external data has no location");
+  // A length of 0 is one that is left out, as in ONNX Runtime. An empty tensor needs nothing of its file.
+  const std::size_t given = external_number(tensor, "length", 0);
+  const std::size_t length = given != 0 ? given : needed;
+  if (length == 0) return {};
+  const fs::path path = resolve(location->second);
+  if (!files_.contains(path)) files_.emplace(path, read_file(path));
+  const SharedBytes& file = files_.at(path);
+
+  const std::size_t offset = external_number(tensor, "offset", 0);
+  if (offset > file.size || length > file.size - offset) {
+    fail("its data is the {} bytes from {} on in {}, which has only {} and may be truncated", length, offset,
+         quote(location->second), file.size);
+  }
+  return {file.share(file.data.get() + offset), length};
+}
+
+/// A model is not trusted, so it may read only from its own folder, whatever links lie there.
+fs::path TensorReader::resolve(std::string_view location) const {
+  if (path_.empty()) fail("its data is in the file {}; give the model by its path", quote(location));
+  std::error_code fault;
+  const fs::path folder = fs::canonical(fs::absolute(path_).parent_path(), fault);
+  const fs::path named = (folder / location).lexically_normal();
+  if (!fault && fs::path(location).is_relative() && is_inside(named, folder)) {
+    fs::path file = fs::canonical(named, fault);
+    if (fault) fail("cannot read its data from {}, beside the model: {}", quote(location), fault.message());
+    // In a Hugging Face cache, the model and its data are both links into one other folder.
+    if (is_inside(file, folder) || file.parent_path() == fs::canonical(path_, fault).parent_path())
+      return file;
+  }
+  fail("its data is in {}, which is outside the model's folder", quote(location));
+}
+
+}  // namespace ingot::onnx

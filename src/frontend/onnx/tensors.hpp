@@ -1,0 +1,36 @@
+#pragma once
+
+#include <filesystem>
+
+#include "frontend/onnx/proto.hpp"
+#include "support/file.hpp"
+#include "support/tensor.hpp"
+
+namespace ingot::onnx {
+
+/// The dtype for a TensorProto.DataType.
+DType to_dtype(std::int64_t data_type);
+
+/// Gives a byte to each element of a little-endian stream of bits. The dtype has fewer than eight.
+Tensor unpack_bits(const std::byte* packed, DType dtype, const Integers& shape);
+
+/// Makes a model's tensors views of the files that hold them.
+class TensorReader {
+ public:
+  /// `path` is empty for a model in memory.
+  TensorReader(SharedBytes model, std::filesystem::path path)
+      : model_(std::move(model)), path_(std::move(path)) {}
+
+  Tensor read(const TensorProto& tensor);
+
+ private:
+  SharedBytes embedded_data(const TensorProto& tensor, DType dtype) const;
+  SharedBytes external_data(const TensorProto& tensor, std::size_t needed);
+  std::filesystem::path resolve(std::string_view location) const;
+
+  SharedBytes model_;
+  std::filesystem::path path_;
+  std::map<std::filesystem::path, SharedBytes> files_;
+};
+
+}  // namespace ingot::onnx

@@ -1,0 +1,196 @@
+#include "frontend/onnx/translator.hpp"
+
+#include <ranges>
+#include <utility>
+
+#include "frontend/lowerings/fixed_tables.hpp"
+#include "frontend/onnx/operators.hpp"
+#include "frontend/onnx/order.hpp"
+#include "frontend/onnx/sparse.hpp"
+#include "ir/ops/generators.hpp"
+
+namespace ingot::onnx {
+namespace {
+
+/// Undoes something at the end of a block. Translation goes on after a fault in a branch.
+template <class Action>
+class Finally {
+ public:
+  explicit Finally(Action action) : action_(std::move(action)) {}
+  Finally(const Finally&) = delete;
+  Finally& operator=(const Finally&) = delete;
+  ~Finally() { action_(); }
+
+ private:
+  Action action_;
+};
+
+const AttributeProto* find_attribute(const std::vector<AttributeProto>& attributes, std::string_view name) {
+  const auto found = std::ranges::find(attributes, name, &AttributeProto::name);
+  return found != attributes.end() ? &*found : nullptr;
+}
+
+Scope bind_inputs(const GraphProto& graph, const Values& arguments) {
+  const Names initializers = graph.initializer_names();
+  Names names = mapped(graph.inputs, [](const ValueInfoProto& input) { return input.name; });
+  if (names.size() != arguments.size())
+    std::erase_if(names, [&](std::string_view name) { return contains(initializers, name); });
+  if (names.size() != arguments.size())
+    fail("a subgraph has {} inputs where it should have {}", names.size(), arguments.size());
+  Scope inputs;
+  for (std::size_t i = 0; i < names.size(); ++i) inputs.emplace(names[i], arguments[i]);
+  return inputs;
+}
+
+}  // namespace
+
+Translator::Translator(const ModelProto& model, TensorReader& tensors, graph::Function& function,
+                       std::int64_t size)
+    : builder(*function.body),
+      symbols(function),
+      tensors(tensors),
+      cases(builder, symbols),
+      model_(model),
+      frame_{&model.opsets},
+      allowance_((64 * size) + 20'000) {}
+
+Values Translator::apply(const GraphProto& graph, const Values& arguments, const Values& like) {
+  return cases.in_region([&] {
+    Values outputs = translate(graph, bind_inputs(graph, arguments));
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      const Term* model = i < like.size() ? std::get_if<Term>(&like[i].contents) : nullptr;
+      const auto rank = model != nullptr ? model->rank() : form_of(graph.outputs[i].type).rank;
+      outputs[i] = cases.with_one_rank(outputs[i], rank, "the body's output " + quote(graph.outputs[i].name));
+    }
+    return outputs;
+  });
+}
+
+void Translator::check_allowance() const {
+  if (allowance_ < 0) fail("its loops and branches nest too deeply for their types to be found");
+}
+
+Values Translator::translate(const GraphProto& graph, Scope inputs) {
+  frame_.scopes.push_back(std::move(inputs));
+  const bool is_subgraph = frame_.scopes.size() > 1;
+  const Finally leave([this, outer = builder.origins, known = is_subgraph ? solver : std::nullopt]() mutable {
+    frame_.scopes.pop_back();
+    builder.origins = std::move(outer);
+    // What a subgraph requires holds only when it runs.
+    if (known) solver->solutions = std::move(known->solutions);
+  });
+  define_initializers(graph);
+  for (const NodeProto* node : topological_order(graph)) {
+    builder.origins = {frame_.path + std::string(node->name)};
+    in_context([&] { return fmt::format("node {} ({})", quote(node->name), spell_name(node->op_type)); },
+               [&] { translate(*node); });
+  }
+  return mapped(graph.outputs, [&](const ValueInfoProto& output) { return look_up(output.name); });
+}
+
+void Translator::define_initializers(const GraphProto& graph) {
+  const Scope inputs = frame_.scopes.back();
+  const auto initialize = [&](std::string_view name, FunctionRef<Tensor()> read) {
+    if (inputs.contains(name)) return;
+    builder.origins = {std::string(name)};
+    in_context([&] { return "initializer " + quote(name); },
+               [&] {
+                 const Tensor value = read();
+                 // Only the outermost graph's names are sure to mean one tensor each.
+                 const bool is_weight = &graph == &model_.graph && is_float(value.dtype());
+                 define(name, builder.add(stored_constant(value, is_weight ? name : "")));
+               });
+  };
+  for (const TensorProto& dense : graph.initializers)
+    initialize(dense.name, [&] { return tensors.read(dense); });
+  for (const SparseTensorProto& sparse : graph.sparse_initializers)
+    initialize(sparse.values.name, [&] { return densify(tensors, sparse); });
+}
+
+void Translator::translate(const NodeProto& written) {
+  const NodeProto proto = resolve_references(written);
+  const std::size_t known = builder.block().requirements().size();
+  Values outputs = evaluate(proto);
+  if (solver) solver->learn(std::span(builder.block().requirements()).subspan(known));
+  for (std::size_t i = 0; i < proto.outputs.size(); ++i) {
+    if (!proto.outputs[i].empty()) define(proto.outputs[i], std::move(outputs[i]));
+  }
+}
+
+/// Gives a value for each of a node's outputs. One that reads a polymorphic value is built for each case.
+Values Translator::evaluate(const NodeProto& proto) {
+  --allowance_;
+  check_allowance();
+  // A missing tensor is a fault of the model, even in a branch whose other faults are left for a run to meet.
+  for (const std::string_view name : names_read(proto)) {
+    if (name.empty() || find(name).polymorphic() == nullptr) continue;
+    if (const Value value = look_up(name); value.polymorphic() != nullptr)
+      return cases.for_each_case(*value.polymorphic(), [&] { return evaluate(proto); });
+  }
+
+  const Values inputs =
+      mapped(proto.inputs, [&](std::string_view name) { return name.empty() ? Value() : look_up(name); });
+  Values outputs;
+  if (const Operator* entry = find_operator(*frame_.opsets, proto)) {
+    Node node(*this, proto, frame_.opsets->at(proto.domain), inputs);
+    outputs = entry->translate(node).values;
+    node.refuse_unread();
+  } else {
+    outputs = call(proto, inputs);
+  }
+  outputs.resize(proto.outputs.size());
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (proto.outputs[i].empty()) {
+      outputs[i] = {};
+    } else if (!outputs[i].is_given()) {
+      fail("its output {} ({}) is not supported", i, quote(proto.outputs[i]));
+    }
+  }
+  return outputs;
+}
+
+/// An attribute that refers to one that has no value is left out.
+NodeProto Translator::resolve_references(NodeProto node) const {
+  for (AttributeProto& attribute : std::exchange(node.attributes, {})) {
+    if (!attribute.reference.empty()) {
+      const AttributeProto* given = find_attribute(frame_.attributes, attribute.reference);
+      if (given == nullptr || std::holds_alternative<std::monostate>(given->value)) continue;
+      if (std::holds_alternative<std::shared_ptr<const GraphProto>>(given->value))
+        fail("a graph as the attribute {} of a function is not supported", quote(given->name));
+      attribute = {attribute.name, given->value};
+    }
+    node.attributes.push_back(std::move(attribute));
+  }
+  return node;
+}
+
+Values Translator::call(const NodeProto& node, const Values& arguments) {
+  const FunctionProto& function = *model_.function_for(node);
+  const std::size_t count = function.body.inputs.size();
+  if (arguments.size() > count)
+    fail("it gives {} inputs to a function that takes {}", arguments.size(), count);
+  Frame callee{&function.opsets, builder.origins.front() + "/", joined(node.attributes, function.attributes)};
+  std::swap(frame_, callee);
+  const Finally leave([&] { std::swap(frame_, callee); });
+  return translate(function.body,
+                   bind_inputs(function.body, joined(arguments, Values(count - arguments.size()))));
+}
+
+void Translator::define(std::string_view name, Value value) {
+  if (!frame_.scopes.back().emplace(name, std::move(value)).second)
+    fail("the tensor {} is defined twice", quote(name));
+}
+
+Value Translator::look_up(std::string_view name) const {
+  const Value value = cases.narrowed(find(name));
+  return solver ? solver->resolved(value) : value;
+}
+
+const Value& Translator::find(std::string_view name) const {
+  for (const Scope& scope : std::views::reverse(frame_.scopes)) {
+    if (const auto found = scope.find(name); found != scope.end()) return found->second;
+  }
+  fail("nothing defines the tensor {}", quote(name));
+}
+
+}  // namespace ingot::onnx

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "frontend/lowerings/context.hpp"
+#include "frontend/onnx/cases.hpp"
+#include "frontend/onnx/dim_solver.hpp"
+#include "frontend/onnx/tensors.hpp"
+#include "frontend/onnx/value.hpp"
+
+namespace ingot::onnx {
+
+using Scope = std::unordered_map<std::string_view, Value>;
+
+/// Builds a model's graphs into one function. The model's own functions are expanded where they are called.
+class Translator {
+ public:
+  /// The model must have passed the survey, which gives its `size`.
+  Translator(const ModelProto& model, TensorReader& tensors, graph::Function& function, std::int64_t size);
+
+  /// Builds a graph where the builder stands, and returns its outputs. It sees the graphs around it, and an
+  /// input that `inputs` lacks has its initializer. An output may be polymorphic.
+  Values translate(const GraphProto& graph, Scope inputs);
+  /// The same for the body of an operator, with the inputs in order. Each output has one rank, which is that
+  /// of its counterpart in `like` if it can be.
+  Values apply(const GraphProto& graph, const Values& arguments, const Values& like = {});
+  /// Throws if the model has used up its allowance of nodes, which may have passed for a fault of one branch.
+  void check_allowance() const;
+
+  graph::Builder builder;
+  ops::FreshSymbols symbols;
+  TensorReader& tensors;
+  CaseSplitter cases;
+  /// Only a trial translation has this.
+  std::optional<DimSolver> solver;
+
+ private:
+  /// The main graph, or one call of a function.
+  struct Frame {
+    const Opsets* opsets;
+    /// Goes in front of its nodes' names.
+    std::string path;
+    std::vector<AttributeProto> attributes;
+    /// The innermost is last.
+    std::vector<Scope> scopes;
+  };
+
+  void define_initializers(const GraphProto& graph);
+  void translate(const NodeProto& written);
+  Values evaluate(const NodeProto& proto);
+  NodeProto resolve_references(NodeProto node) const;
+  Values call(const NodeProto& node, const Values& arguments);
+  void define(std::string_view name, Value value);
+  const Value& find(std::string_view name) const;
+  /// The value as it is known where the builder stands.
+  Value look_up(std::string_view name) const;
+
+  const ModelProto& model_;
+  Frame frame_;
+  /// How many more nodes may be translated. Branches and loops are built more than once, and nesting
+  /// multiplies that.
+  std::int64_t allowance_;
+};
+
+}  // namespace ingot::onnx

@@ -1,0 +1,91 @@
+#include "frontend/onnx/value.hpp"
+
+#include "ir/ops/elementwise.hpp"
+
+namespace ingot::onnx {
+namespace {
+
+std::string describe(const Form& form) {
+  return fmt::format("{} {}", form.is_optional ? "an optional" : "a",
+                     form.is_sequence ? "sequence" : "tensor");
+}
+
+void expect(const Value& value, const Form& wanted) {
+  const Form form = form_of(value);
+  if (!value.is_given()) fail("it takes {} where one is left out", describe(wanted));
+  if (form.is_sequence != wanted.is_sequence || (form.is_optional && !wanted.is_optional))
+    fail("it takes {} where it has {}", describe(wanted), describe(form));
+}
+
+}  // namespace
+
+Term Selector::is(std::size_t number) const {
+  if (index.dtype() == DType::boolean) return number == 0 ? index : ops::bit_not(index);
+  return ops::equal(index, ops::scalar_of(index.builder(), static_cast<std::int64_t>(number), DType::i64));
+}
+
+Term Value::tensor() const {
+  expect(*this, {});
+  return std::get<Term>(contents);
+}
+
+const Sequence& Value::sequence() const {
+  expect(*this, {.is_sequence = true});
+  return std::get<Sequence>(contents);
+}
+
+Value unwrap(ops::FreshSymbols& symbols, Value value) {
+  if (value.is_present)
+    ops::guard(symbols, value.is_present, "an optional value is needed, but it is absent");
+  value.is_present = {};
+  return value;
+}
+
+std::vector<std::string> Form::part_names(std::string_view name) const {
+  Names suffixes = is_sequence ? Names{".elements", ".shapes"} : Names{""};
+  if (is_optional) suffixes.insert(suffixes.begin(), ".present");
+  return mapped(suffixes, [&](std::string_view suffix) { return fmt::format("{}{}", name, suffix); });
+}
+
+Form form_of(const Value& value) {
+  const auto* sequence = std::get_if<Sequence>(&value.contents);
+  return {static_cast<bool>(value.is_present), sequence != nullptr,
+          sequence != nullptr ? sequence->rank() : std::nullopt};
+}
+
+Form form_of(const TypeProto& type) {
+  const bool has_rank = type.shape && type.shape->size() <= highest_rank;
+  return {type.is_optional, type.is_sequence,
+          has_rank ? std::optional(std::ssize(*type.shape)) : std::nullopt};
+}
+
+Terms take_apart(graph::Builder& builder, const Values& values, const Forms& forms) {
+  Terms parts;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const Value& value = values[i];
+    expect(value, forms.at(i));
+    if (forms[i].is_optional)
+      parts.push_back(value.is_present ? value.is_present : ops::scalar_of(builder, 1, DType::boolean));
+    if (const auto* sequence = std::get_if<Sequence>(&value.contents)) {
+      const auto [elements, shapes] = sequence->packed(builder);
+      parts.insert(parts.end(), {elements, shapes});
+    } else {
+      parts.push_back(std::get<Term>(value.contents));
+    }
+  }
+  return parts;
+}
+
+Values assemble(const Forms& forms, const Terms& parts) {
+  std::size_t used = 0;
+  const auto next = [&] { return parts.at(used++); };
+  return mapped(forms, [&](const Form& form) {
+    const Term is_present = form.is_optional ? next() : Term();
+    Value value =
+        form.is_sequence ? Value(Sequence(Sequence::Packed{next(), next()}, form.rank)) : Value(next());
+    value.is_present = is_present;
+    return value;
+  });
+}
+
+}  // namespace ingot::onnx

@@ -1,0 +1,99 @@
+#include "frontend/tflite/flatbuffer.hpp"
+
+#include <flatbuffers/table.h>
+
+namespace ingot::tflite {
+
+struct Table::File {
+  // Weights may follow the part that a FlatBuffer's offsets can reach.
+  explicit File(const SharedBytes& bytes)
+      : bytes(bytes),
+        start(reinterpret_cast<const std::uint8_t*>(bytes.data.get())),
+        verifier(start, std::min<std::size_t>(bytes.size, FLATBUFFERS_MAX_BUFFER_SIZE - 1), 1,
+                 std::numeric_limits<flatbuffers::uoffset_t>::max()),
+        allowance((4 * bytes.size) + 4096) {}
+
+  void check(bool is_sound, std::string_view what, const std::uint8_t* place) const {
+    if (!is_sound)
+      fail("it is damaged or cut short: {} at byte {} does not fit the file", what, place - start);
+  }
+
+  /// Many offsets may lead to one long list, so a small file could ask for any amount of work.
+  void spend(std::size_t items) {
+    if (items > allowance) fail("it is damaged: its lists are far longer than the file");
+    allowance -= items;
+  }
+
+  const std::uint8_t* follow(const std::uint8_t* place) const {
+    const flatbuffers::uoffset_t offset = verifier.VerifyOffset(place - start);
+    check(offset != 0, "the offset", place);
+    return place + offset;
+  }
+
+  SharedBytes bytes;
+  const std::uint8_t* start;
+  flatbuffers::Verifier verifier;
+  std::size_t allowance;
+};
+
+Table::Table(std::shared_ptr<File> file, const std::uint8_t* start) : file_(std::move(file)), start_(start) {
+  file_->check(file_->verifier.VerifyTableStart(start) && file_->verifier.EndTable(), "the table", start);
+}
+
+Table Table::root_of(const SharedBytes& file) {
+  const auto state = std::make_shared<File>(file);
+  return {state, state->follow(state->start)};
+}
+
+const std::uint8_t* Table::locate(int field, std::size_t bytes) const {
+  if (start_ == nullptr) return nullptr;
+  const auto slot = static_cast<flatbuffers::voffset_t>(4 + (2 * field));
+  const auto offset = reinterpret_cast<const flatbuffers::Table*>(start_)->GetOptionalFieldOffset(slot);
+  if (offset == 0) return nullptr;
+  file_->check(file_->verifier.VerifyFieldStruct(start_, offset, bytes, 1), "a field of the table", start_);
+  return start_ + offset;
+}
+
+const std::uint8_t* Table::follow(int field) const {
+  const std::uint8_t* place = locate(field, sizeof(flatbuffers::uoffset_t));
+  return place != nullptr ? file_->follow(place) : nullptr;
+}
+
+Tensor Table::vector(int field, DType dtype) const {
+  const std::uint8_t* start = follow(field);
+  if (start == nullptr) return {dtype, {0}, nullptr};
+  file_->check(file_->verifier.VerifyVectorOrString(start, size_of(dtype)), "the list", start);
+  const auto length = flatbuffers::ReadScalar<flatbuffers::uoffset_t>(start);
+  return {dtype, {length}, file_->bytes.share(start + sizeof length)};
+}
+
+Integers Table::integers(int field) const {
+  const Tensor list = vector(field, DType::i32);
+  if (list.elements() == 0) return {};
+  file_->spend(list.elements());
+  return list.integers();
+}
+
+std::string_view Table::text(int field) const {
+  const Tensor letters = vector(field, DType::u8);
+  if (letters.elements() == 0) return {};
+  file_->spend(letters.elements());
+  return {reinterpret_cast<const char*>(letters.data()), static_cast<std::size_t>(letters.elements())};
+}
+
+Table Table::table(int field) const {
+  const std::uint8_t* start = follow(field);
+  return start != nullptr ? Table(file_, start) : Table();
+}
+
+std::vector<Table> Table::tables(int field) const {
+  const Tensor offsets = vector(field, DType::u32);
+  if (offsets.elements() == 0) return {};
+  file_->spend(offsets.bytes());
+  const auto* first = reinterpret_cast<const std::uint8_t*>(offsets.data());
+  return mapped(count_from(0, offsets.elements()), [&](std::int64_t i) {
+    return Table(file_, file_->follow(first + (i * sizeof(flatbuffers::uoffset_t))));
+  });
+}
+
+}  // namespace ingot::tflite

@@ -1,0 +1,182 @@
+#include "frontend/tflite/node.hpp"
+
+#include <cmath>
+
+#include "ir/ops/quantization.hpp"
+
+namespace ingot::tflite {
+namespace {
+
+struct Parameters {
+  Term scale;
+  Term zero_point;
+  ops::Granularity granularity;
+};
+
+Parameters parameters_of(const TensorInfo& tensor, Term x) {
+  const std::vector<double> scales = tensor.scales.reals();
+  Integers zeros = tensor.zero_points.elements() > 0 ? tensor.zero_points.integers() : Integers{0};
+  if (zeros.size() == 1) zeros.resize(scales.size(), zeros.front());
+  if (zeros.size() != scales.size())
+    fail("the tensor {} has {} scales and {} zero points", quote(tensor.name), scales.size(), zeros.size());
+  for (const double scale : scales) {
+    if (!std::isfinite(scale) || scale < 0) fail("the tensor {} has the scale {}", quote(tensor.name), scale);
+  }
+  for (const std::int64_t zero : zeros) {
+    if (!ops::fits(zero, tensor.dtype))
+      fail("the tensor {} of {} has the zero point {}", quote(tensor.name), tensor.dtype, zero);
+  }
+  const Integers shape = scales.size() > 1 ? tensor.scales.shape() : Integers();
+  return {ops::constant(x.builder(), Tensor::of_reals(DType::f32, shape, scales)),
+          ops::constant(x.builder(), Tensor::of_integers(tensor.dtype, shape, zeros)),
+          {shape.empty() ? 0 : tensor.quantized_axis}};
+}
+
+/// Dims stay dims.
+Term as_integers(Term x, DType dtype) {
+  const auto* known = x.made_by<ops::Dims>();
+  const bool holds_dims = known != nullptr && (dtype == DType::i32 || dtype == DType::i64);
+  return holds_dims && x.dtype() != dtype ? ops::dims(x.builder(), {dtype, x.shape()}, known->values)
+                                          : ops::cast(x, dtype);
+}
+
+}  // namespace
+
+Term real_of(Term stored, const TensorInfo& tensor) {
+  if (!tensor.is_quantized()) return stored;
+  const auto [scale, zero_point, granularity] = parameters_of(tensor, stored);
+  return ops::dequantize(stored, scale, zero_point, granularity);
+}
+
+Term stored_as(Term real, const TensorInfo& tensor) {
+  if (is_integer(real.dtype()) && is_integer(tensor.dtype)) return as_integers(real, tensor.dtype);
+  if (real.dtype() == tensor.dtype) return real;
+  if (!tensor.is_quantized())
+    fail("it gives {} for the tensor {}, which holds {}", real.type(), quote(tensor.name), tensor.dtype);
+  const auto [scale, zero_point, granularity] = parameters_of(tensor, real);
+  return ops::quantize(ops::cast(real, DType::f32), scale, zero_point, granularity, true, {"away"});
+}
+
+Node::Node(Translator& translator, Frame& frame, const Operation& operation)
+    : translator_(translator), frame_(frame), operation_(operation) {
+  // Reading builds the constants here, and not in some region that the operation makes.
+  Terms integers;
+  for (const std::int64_t tensor : operation.inputs) {
+    const Term x = tensor != no_tensor && !frame.info(tensor).is_variable ? frame.read(tensor) : Term();
+    if (x && x.dtype() == DType::i32) integers.push_back(x);
+  }
+  is_on_dims_ = ops::symbolic_values(integers) &&
+                std::ranges::any_of(integers, [](Term x) { return x.made_by<ops::Dims>() != nullptr; });
+}
+
+bool Node::has(std::size_t input) const {
+  return input < operation_.inputs.size() && operation_.inputs[input] != no_tensor;
+}
+
+std::int64_t Node::tensor_index(std::size_t input) const {
+  if (!has(input)) fail("its input {} is missing", input);
+  return operation_.inputs[input];
+}
+
+const TensorInfo& Node::output(std::size_t output) const {
+  if (output >= operation_.outputs.size()) fail("its output {} is missing", output);
+  return frame_.info(operation_.outputs[output]);
+}
+
+Term Node::operator[](std::size_t input) const {
+  const Term x = real_of(stored(input), this->input(input));
+  return is_on_dims_ && x.dtype() == DType::i32 ? as_integers(x, DType::i64) : x;
+}
+
+Terms Node::inputs() const {
+  const std::int64_t count = std::max<std::int64_t>(std::ssize(operation_.inputs), 1);
+  return mapped(count_from(0, count), [&](std::int64_t input) { return (*this)[input]; });
+}
+
+Terms Node::all_stored(std::size_t first) const {
+  Terms terms;
+  for (std::size_t input = first; input < operation_.inputs.size(); ++input) terms.push_back(stored(input));
+  return terms;
+}
+
+Term Node::bias(std::size_t input, const TensorInfo& factor, const TensorInfo& weights) const {
+  if (!has(input) || is_float(stored(input).dtype()) || !factor.is_quantized()) return optional(input);
+  const double step = factor.scales.reals().front();
+  const TensorInfo steps{
+      .name = this->input(input).name,
+      .dtype = stored(input).dtype(),
+      .scales = Tensor::of_reals(DType::f32, weights.scales.shape(),
+                                 mapped(weights.scales.reals(), [&](double scale) { return scale * step; }))};
+  return real_of(formulas::merge_from(stored(input), 0), steps);
+}
+
+Term Node::state(std::size_t input, const Dim& batch) const {
+  // Where the batch is open, a converter gives the variable one row. Here it has as many as the batch.
+  const auto variable = translator_.variables.survey().number_of(this->input(input));
+  const bool is_open = variable && contains(translator_.function.input_symbols(), batch);
+  const Term value =
+      formulas::of_rank(is_open ? translator_.variables.read(*variable, batch) : stored(input), 2);
+  builder().require_equal(value.dim(0), batch,
+                          fmt::format("the variable {} does not have a row for each item of the batch",
+                                      quote(this->input(input).name)));
+  return ops::reshape(value, {batch, value.dim(1)});
+}
+
+void Node::update(std::size_t input, Term real) const {
+  if (!this->input(input).is_variable) fail("its state {} is not a variable", quote(this->input(input).name));
+  frame_.write(tensor_index(input), stored_as(real, this->input(input)));
+}
+
+std::vector<Dim> Node::dims(std::size_t input, Range range) const {
+  if (auto known = formulas::known_dims(stored(input))) return *known;
+  return ops::read_dims(symbols(), stored(input), range);
+}
+
+Integers Node::integers(std::size_t input) const {
+  const auto known = formulas::known_dims(stored(input));
+  const auto values = known ? to_integers(*known) : std::nullopt;
+  if (!values) fail("its input {} decides the form of its result, so it must be a constant", input);
+  return *values;
+}
+
+std::int64_t Node::axis(std::size_t input, std::int64_t rank) const {
+  const Integers axes = integers(input);
+  if (axes.size() != 1) fail("it has {} axes where it takes one", axes.size());
+  return formulas::normalize_axis(axes.front(), rank);
+}
+
+Term Node::list(const std::vector<Dim>& values) const {
+  return ops::dims(builder(), {DType::i64, {std::ssize(values)}}, values);
+}
+
+Term Node::activated(Term x, int field) const {
+  enum Activation : std::uint8_t { none, relu, relu_n1_to_1, relu6, tanh };
+  switch (options().choice(field)) {
+    case none: return x;
+    case relu: return ops::relu(x);
+    case relu_n1_to_1: return formulas::clamp(x, -1, 1);
+    case relu6: return formulas::clamp(x, 0, 6);
+    case tanh: return ops::tanh(x);
+    default: fail("the fused activation {} is not supported", options().choice(field));
+  }
+}
+
+Term Node::lower_on_image(std::string_view name, Term image, const Lowerings::Settings& settings) const {
+  return ops::move_axis(lower(name, {ops::move_axis(formulas::of_rank(image, 4), 3, 1)}, settings), 1, 3);
+}
+
+void Node::expect_numbers() const {
+  for (const std::int64_t tensor : joined(operation_.inputs, operation_.outputs)) {
+    if (tensor != no_tensor && frame_.info(tensor).kind != TensorInfo::Kind::number)
+      fail("it takes only real numbers, which the tensor {} does not hold", quote(frame_.info(tensor).name));
+  }
+}
+
+void Node::finish(const Terms& results) const {
+  if (std::ssize(results) != output_count())
+    fail("it has {} outputs where it should have {}", output_count(), results.size());
+  for (std::size_t i = 0; i < results.size(); ++i)
+    frame_.write(operation_.outputs[i], stored_as(results[i], output(i)));
+}
+
+}  // namespace ingot::tflite

@@ -1,0 +1,51 @@
+// Random operators. As in LiteRT, a node with seeds gives the same sequence of results in every process, and
+// advances from one run to the next.
+#include <bit>
+
+#include "frontend/lowerings/distributions.hpp"
+#include "frontend/tflite/operators.hpp"
+
+namespace ingot::tflite {
+namespace {
+
+/// `RandomOptions` has two seeds, and both are 0 for a node that has none.
+Term random_key_of(const Node& node) {
+  const auto first = node.options().scalar<std::uint64_t>(0);
+  const auto second = node.options().scalar<std::uint64_t>(1);
+  const auto seed = static_cast<std::int64_t>(first ^ std::rotl(second, 32));
+  return distributions::new_key(node.builder(),
+                                first != 0 || second != 0 ? std::optional(seed) : std::nullopt);
+}
+
+DType random_dtype_of(const Node& node) {
+  const DType dtype = node.output().dtype;
+  if (!is_float(dtype)) fail("its output is {}, and it draws only floats", dtype);
+  return dtype;
+}
+
+Term random_uniform(const Node& node) {
+  return distributions::uniform(random_key_of(node), random_dtype_of(node), node.dims(0), 0, 1);
+}
+
+Term random_normal(const Node& node) {
+  return distributions::normal(random_key_of(node), random_dtype_of(node), node.dims(0), 0, 1);
+}
+
+Term multinomial(const Node& node) {
+  const std::vector<Dim> samples = node.dims(1);
+  if (samples.size() != 1) fail("the number of samples is {}, and must be a scalar", node[1].type());
+  return ops::cast(distributions::categorical(random_key_of(node), node[0], samples.front()),
+                   node.output().dtype);
+}
+
+}  // namespace
+
+Operators random_operators() {
+  return {
+      {"MULTINOMIAL", {multinomial}},
+      {"RANDOM_STANDARD_NORMAL", {random_normal}},
+      {"RANDOM_UNIFORM", {random_uniform}},
+  };
+}
+
+}  // namespace ingot::tflite

@@ -1,0 +1,189 @@
+// TOSA's operators that compute no element: constants, shapes, movement, variables and control flow. A shape
+// is a small vector of i64, which the builder folds to dims.
+#include "frontend/tosa/node.hpp"
+#include "ir/ops/irregular/accumulation.hpp"
+#include "ir/ops/movement/gather.hpp"
+
+namespace ingot::tosa {
+namespace {
+
+using namespace formulas;
+
+Term vector_of(Node& node, const Shape& dims) {
+  return ops::dims(node.builder(), {DType::i64, {std::ssize(dims)}}, dims);
+}
+
+/// The elements of quantized types are stored without their sign.
+Term constant(Node& node) {
+  const Term stored = ops::constant(node.builder(), node.tensor(node.has("value") ? "value" : "values"));
+  const DType dtype = node.result_dtype();
+  return is_integer(dtype) && is_integer(stored.dtype()) ? ops::cast(stored, dtype) : stored;
+}
+
+Term reshape(Node& node) {
+  Shape shape = node.dims(1, "new_shape");
+  if (const auto open = std::ranges::find(shape, Dim(-1)); open != shape.end()) {
+    *open = 1;
+    *open = node[0].type().elements() / max(product(shape), 1);
+  }
+  return ops::reshape(node[0], shape);
+}
+
+Term slice(Node& node) {
+  const Term x = node[0];
+  const Shape starts = node.dims(1, "start", x.rank());
+  Shape sizes = node.dims(2, "size", x.rank());
+  for (const std::int64_t axis : count_from(0, x.rank())) {
+    if (sizes[axis] == -1) sizes[axis] = x.dim(axis) - starts[axis];
+  }
+  return ops::slice(x, starts, Index(x.rank(), 1), sizes);
+}
+
+Term pad(Node& node) {
+  const Term x = node[0];
+  const Shape pairs = node.dims(1, "padding", 2 * x.rank());
+  const auto side = [&](std::int64_t which) {
+    return mapped(count_from(0, x.rank()), [&](std::int64_t axis) { return pairs[(2 * axis) + which]; });
+  };
+  return ops::pad(x, side(0), side(1), node.zero_point(2, "input_zp", x.dtype()));
+}
+
+Term transpose(Node& node) {
+  const auto permutation = to_integers(node.dims(1, "perms"));
+  if (!permutation) fail("its permutation is not a constant");
+  return ops::transpose(node[0], *permutation);
+}
+
+Term tile(Node& node) {
+  return node.lowerings("Tile", {node[0], vector_of(node, node.dims(1, "multiples", node[0].rank()))});
+}
+
+/// Rows of [batch, rows, channels] are named by [batch, indices].
+Term row_numbers(Node& node) {
+  of_rank(node[0], 3);
+  return ops::reshape(node[1], joined(of_rank(node[1], 2).shape(), {1}));
+}
+
+Term slice_shape(Node& node) {
+  const Dim start = node.dims(1, "start", 1)[0];
+  return ops::slice(of_rank(node[0], 1), 0, start, node.dims(2, "size", 1)[0]);
+}
+
+auto on_shapes(Dim (*function)(const Dim&, const Dim&), bool divides = false) {
+  return [=](Node& node) {
+    Shape left = node.dims(0, "first shape");
+    const Shape right = node.dims(1, "second shape", left.size());
+    for (std::size_t i = 0; i < left.size(); ++i) {
+      if (divides) node.builder().require_at_most(1, right[i], "its divisor is not positive");
+      left[i] = function(left[i], right[i]);
+    }
+    return vector_of(node, left);
+  };
+}
+
+Term condition(Term x) {
+  if (x.dtype() != DType::boolean) fail("its condition is {}", x.type());
+  return as_scalar(x);
+}
+
+/// Wherever a variable is declared, the importer has made it an input already.
+Terms pass_declaration(Node& node) {
+  for (const std::string_view name : {"name", "sym_name", "var_shape", "type", "initial_value"})
+    node.has(name);
+  return {};
+}
+
+Term& variable(Node& node) {
+  const auto found = node.variables.find(node.text("name"));
+  if (found == node.variables.end()) fail("nothing declares the variable {}", quote(node.text("name")));
+  return found->second;
+}
+
+Terms write_variable(Node& node) {
+  Term& held = variable(node);
+  if (node[0].dtype() != held.dtype()) fail("it writes {} to a variable of {}", node[0].type(), held.type());
+  held = ops::reshape(node[0], held.shape());
+  return {};
+}
+
+/// Variables pass in and out of regions behind the other values.
+Terms with_variables(const Node& node, Terms values) {
+  for (const auto& [name, value] : node.variables) values.push_back(value);
+  return values;
+}
+
+Terms take_variables(Node& node, Terms values) {
+  const std::size_t count = values.size() - node.variables.size();
+  for (std::size_t next = count; auto& [name, value] : node.variables) value = values[next++];
+  return part(values, 0, count);
+}
+
+Terms rest_of(const Terms& terms) { return part(terms, 1, terms.size()); }
+
+/// Regions without arguments use the values around them.
+Terms choose(Node& node) {
+  const Variables before = node.variables;
+  const auto side = [&](std::size_t region) {
+    node.variables = before;
+    const Terms arguments = node.argument_count(region) == 0 ? Terms() : rest_of(node.operands());
+    return with_variables(node, node.apply(region, arguments));
+  };
+  return take_variables(node, ops::branch(
+                                  node.lowerings.symbols(), condition(node[0]), [&] { return side(0); },
+                                  [&] { return side(1); }));
+}
+
+/// Ingot's loop carries its condition, so that is built before the loop and at the end of its body.
+Terms repeat(Node& node) {
+  const auto carried = [&](const Terms& state) {
+    const Terms verdict = node.apply(0, state);
+    if (verdict.size() != 1) fail("its condition gives {} values", verdict.size());
+    return with_variables(node, joined({condition(verdict[0])}, state));
+  };
+  const auto state_of = [&](const Terms& all) { return rest_of(take_variables(node, all)); };
+  return state_of(ops::loop(
+      node.lowerings.symbols(), dim_range.high, carried(node.operands()),
+      [&](const Dim& /*turn*/, const Terms& all) { return carried(node.apply(1, state_of(all))); }));
+}
+
+}  // namespace
+
+Operators structure_operators() {
+  constexpr bool divides = true;
+  return {
+      {"add_shape", on_shapes(operator+), Version::newer},
+      {"concat", [](Node& node) { return ops::concat(node.operands(), node.axis()); }},
+      {"concat_shape", [](Node& node) { return ops::concat(node.operands(), 0); }, Version::newer},
+      {"cond_if", choose},
+      {"const", constant},
+      {"const_shape", constant},
+      {"dim", [](Node& node) { return vector_of(node, {node[0].dim(node.axis())}); }, Version::newer},
+      {"div_ceil_shape", on_shapes(ceil_divide, divides), Version::newer},
+      {"div_floor_shape", on_shapes(operator/, divides), Version::newer},
+      {"gather",
+       [](Node& node) { return ops::gather_points(node[0], row_numbers(node), 1, /*wraps=*/false); }},
+      {"identity", [](Node& node) { return node[0]; }},
+      {"max_shape", on_shapes(max), Version::newer},
+      {"min_shape", on_shapes(min), Version::newer},
+      {"mod_shape", on_shapes(operator%, divides), Version::newer},
+      {"mul_shape", on_shapes(operator*), Version::newer},
+      {"pad", pad},
+      {"reshape", reshape},
+      {"reverse", [](Node& node) { return ops::reversed(node[0], node.axis()); }},
+      {"scatter",
+       [](Node& node) {
+         return ops::scatter(node[0], row_numbers(node), node[2], 1, nullptr, /*wraps=*/false);
+       }},
+      {"slice", slice},
+      {"slice_shape", slice_shape, Version::newer},
+      {"sub_shape", on_shapes(operator-), Version::newer},
+      {"tile", tile},
+      {"transpose", transpose},
+      {"variable", pass_declaration},
+      {"variable_read", variable},
+      {"variable_write", write_variable},
+      {"while_loop", repeat},
+  };
+}
+
+}  // namespace ingot::tosa

@@ -1,0 +1,170 @@
+#include "ir/graph/ir.hpp"
+
+namespace ingot::graph {
+
+void Value::replace_uses_with(Value* other) {
+  invariant(other->type() == type_, "a value is replaced by one of another type");
+  while (other != this && !uses_.empty()) uses_.back().node->set_operand(uses_.back().operand, other);
+}
+
+void merge(Origins& origins, const Origins& more) {
+  constexpr std::size_t most = 16;
+  for (const std::string& name : more) {
+    if (origins.size() < most && !contains(origins, name)) origins.push_back(name);
+  }
+}
+
+Node::Node(Op op, const std::vector<Value*>& operands, const std::vector<TensorType>& results,
+           Regions regions)
+    : op_(std::move(op)), operands_(operands), use_slots_(operands.size()), regions_(std::move(regions)) {
+  for (std::size_t index = 0; index < operands_.size(); ++index) link(index);
+  for (const TensorType& type : results) results_.push_back(std::make_unique<Value>(type, this));
+}
+
+Node::~Node() {
+  for (std::size_t index = 0; index < operands_.size(); ++index) unlink(index);
+}
+
+void Node::link(std::size_t index) {
+  use_slots_[index] = operands_[index]->uses_.size();
+  operands_[index]->uses_.push_back({this, index});
+}
+
+void Node::unlink(std::size_t index) {
+  std::vector<Use>& uses = operands_[index]->uses_;
+  const Use moved = uses.back();
+  uses[use_slots_[index]] = moved;
+  moved.node->use_slots_[moved.operand] = use_slots_[index];
+  uses.pop_back();
+}
+
+void Node::set_operand(std::size_t index, Value* value) {
+  unlink(index);
+  operands_[index] = value;
+  link(index);
+}
+
+std::vector<TensorType> Node::operand_types() const { return types_of(operands_); }
+
+std::vector<Value*> Node::results() const {
+  return mapped(results_, [](const auto& result) { return result.get(); });
+}
+
+Value* Node::result() const {
+  invariant(results_.size() == 1, "a node does not have exactly one result");
+  return results_.front().get();
+}
+
+bool Node::is_used() const {
+  return std::ranges::any_of(results_, [](const auto& result) { return !result->uses().empty(); });
+}
+
+Block::~Block() {
+  // Users go before what they use.
+  while (!nodes_.empty()) nodes_.pop_back();
+}
+
+Value* Block::add_argument(TensorType type) {
+  return arguments_.emplace_back(std::make_unique<Value>(std::move(type), nullptr)).get();
+}
+
+std::vector<Value*> Block::arguments() const {
+  return mapped(arguments_, [](const auto& argument) { return argument.get(); });
+}
+
+Node& Block::insert(std::list<Node>::iterator before, Op op, const std::vector<Value*>& operands,
+                    const std::vector<TensorType>& results, Regions regions) {
+  const auto position = nodes_.emplace(before, std::move(op), operands, results, std::move(regions));
+  position->block_ = this;
+  position->position_ = position;
+  return *position;
+}
+
+void Block::adopt(std::list<Node>::iterator before, Node& node) {
+  nodes_.splice(before, node.block_->nodes_, node.position_);
+  node.block_ = this;
+}
+
+void Block::erase(Node& node) {
+  invariant(node.block_ == this && !node.is_used(), "a node is erased while it is used");
+  nodes_.erase(node.position_);
+}
+
+void Block::require(const Requirement& requirement) {
+  const auto same = [&](const Requirement& known) {
+    return known.kind == requirement.kind && known.dim == requirement.dim;
+  };
+  if (std::ranges::none_of(requirements_, same)) requirements_.push_back(requirement);
+}
+
+void Block::truncate(std::size_t nodes, std::size_t requirements) {
+  while (nodes_.size() > nodes) erase(nodes_.back());
+  requirements_.resize(requirements);
+}
+
+Value* Function::add_input(std::string input_name, TensorType type) {
+  if (contains(input_names, input_name)) fail("two inputs are named {}", quote(input_name));
+  if (type.rank() > highest_rank) fail("input {} has more than {} axes", quote(input_name), highest_rank);
+  for (const Dim& dim : type.shape) {
+    const bool is_valid = dim.is_symbol()
+                              ? dim.range() == dim_range && !dim.name().starts_with('#')
+                              : dim.is_constant() && dim.value() >= 0 && dim.value() <= dim_range.high;
+    if (!is_valid) fail("input {} cannot have the type {}", quote(input_name), type);
+  }
+  input_names.push_back(std::move(input_name));
+  return body->add_argument(std::move(type));
+}
+
+std::vector<Dim> Function::input_symbols() const {
+  std::vector<Dim> symbols;
+  for (const Value* input : body->arguments()) {
+    for (const Dim& dim : input->shape()) collect_symbols(dim, symbols);
+  }
+  return symbols;
+}
+
+bool has_effects(const Node& node) {
+  if (node.op()->has_effects()) return true;
+  return node.op()->runs_regions() && std::ranges::any_of(node.regions(), [](const auto& region) {
+           return std::ranges::any_of(region->nodes(), has_effects);
+         });
+}
+
+std::vector<ValueType> types_of(const std::vector<Value*>& values) {
+  return mapped(values, [](const Value* value) { return value->type(); });
+}
+
+void for_each_block(Block& block, FunctionRef<void(Block&)> visit) {
+  visit(block);
+  for (const Node& node : block.nodes()) {
+    for (const auto& region : node.regions()) for_each_block(*region, visit);
+  }
+}
+
+std::unordered_map<const Node*, std::vector<Requirement>> place_requirements(const Block& block) {
+  std::unordered_map<std::string, std::size_t> defined_at;
+  std::vector<const Node*> definers{nullptr};
+  for (const Node& node : block.nodes()) {
+    for (const Dim& symbol : node.op()->defined_symbols()) {
+      defined_at[symbol.name()] = definers.size();
+      definers.push_back(&node);
+    }
+  }
+  std::unordered_map<const Node*, std::vector<Requirement>> places;
+  for (const Requirement& requirement : block.requirements()) {
+    std::vector<Dim> symbols;
+    collect_symbols(requirement.dim, symbols);
+    std::size_t last = 0;
+    for (const Dim& symbol : symbols) last = std::max(last, defined_at[symbol.name()]);
+    places[definers[last]].push_back(requirement);
+  }
+  return places;
+}
+
+std::string describe(const Origins& origins) {
+  return origins.empty() ? "" : fmt::format(" (from {})", join(mapped(origins, quote)));
+}
+
+std::string describe(const Node& node) { return std::string(node.op()->name()) + describe(node.origins); }
+
+}  // namespace ingot::graph

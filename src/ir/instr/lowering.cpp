@@ -1,0 +1,293 @@
+// From fused Graph IR to Instr IR. Results reach outputs, joins and a loop's next turn by copies, most of
+// which a later pass removes.
+#include "ir/instr/lowering.hpp"
+
+#include <ranges>
+#include <utility>
+
+#include "ir/ops/generators.hpp"
+#include "ir/ops/movement/assemble.hpp"
+
+namespace ingot::instr {
+
+using graph::Node;
+using graph::Value;
+
+Lowering::Lowering(const graph::Function& function, KernelMaker make_kernel) : make_kernel_(make_kernel) {
+  program_.symbols = function.input_symbols();
+  const auto declare_ports = [&](Buffer::Kind kind, const Values& values) {
+    const TensorType record_of_one{DType::i64, {2}};
+    Operands ports;
+    for (const Value* value : values)
+      ports.push_back(declare(kind, value->type().is_tensor() ? value->type() : record_of_one, ports.size()));
+    return ports;
+  };
+  const Values arguments = function.body->arguments();
+  const Values& results = function.body->results();
+  const Operands inputs = declare_ports(Buffer::Kind::input, arguments);
+  const Operands outputs = declare_ports(Buffer::Kind::output, results);
+  const auto allocate_outputs = [&](bool early) {
+    for (const Operand& output : outputs) {
+      if (is_known_early(program_[output.buffer].type) == early) ready_to_write(output);
+    }
+  };
+
+  lower_block(*function.body, [&] {
+    allocate_outputs(true);
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      places_[arguments[i]] = inputs[i];
+      if (!arguments[i]->type().is_tensor()) unpack(inputs[i], {arguments[i]});
+    }
+  });
+  allocate_outputs(false);
+  for (std::size_t i = 0; i < results.size(); ++i)
+    results[i]->type().is_tensor() ? copy(outputs[i], places_.at(results[i]))
+                                   : pack(outputs[i], {results[i]});
+  std::ranges::move(functions_, std::back_inserter(program_.body));
+}
+
+Block Lowering::nested(FunctionRef<void()> fill) {
+  Block inner;
+  Block* const outer = std::exchange(block_, &inner);
+  fill();
+  block_ = outer;
+  return inner;
+}
+
+bool Lowering::is_known_early(const TensorType& type) const {
+  std::vector<Dim> symbols = joined(program_.symbols, {workers()});
+  for (const Dim& dim : type.shape) collect_symbols(dim, symbols);
+  return symbols.size() == program_.symbols.size() + 1;
+}
+
+Operand Lowering::declare(Buffer::Kind kind, const TensorType& type, std::int64_t number, Tensor weight) {
+  program_.buffers.push_back({kind, type, number, std::move(weight)});
+  return {static_cast<BufferId>(program_.buffers.size() - 1), 0};
+}
+
+Operand Lowering::declare_temporary(const TensorType& type) {
+  if (!type.is_tensor()) return declare(Buffer::Kind::counted, type);
+  return declare(is_known_early(type) ? Buffer::Kind::arena : Buffer::Kind::heap, type);
+}
+
+Operand Lowering::ready_to_write(const Operand& temporary) {
+  emit(Allocate{}, {bound(temporary)});
+  return written(temporary);
+}
+
+void Lowering::copy(const Operand& destination, const Operand& source) {
+  emit(Copy{program_[destination.buffer].type.bytes()},
+       {written(destination), {source.buffer, source.offset}});
+}
+
+Lowering::Operands Lowering::places_of(const Values& values) const {
+  return mapped(values, [&](const Value* value) { return places_.at(value); });
+}
+
+/// Gives values buffers that more than one place writes.
+void Lowering::declare_joins(const Values& values) {
+  for (const Value* value : values) places_[value] = declare_temporary(value->type());
+}
+
+/// Sets `targets`, and the symbols among their dims that are `joins`, all at once.
+void Lowering::assign(const Values& targets, const Values& values, const std::vector<Dim>& joins) {
+  const Operands destinations = places_of(targets);
+  Operands sources = places_of(values);
+  const auto is_unchanged = [&](std::size_t i) { return values[i] == targets[i]; };
+  Define define;
+  for (std::size_t i = 0; i < targets.size(); ++i) {
+    if (is_unchanged(i)) continue;
+    const bool is_target = std::ranges::any_of(
+        destinations, [&](const Operand& destination) { return destination.buffer == sources[i].buffer; });
+    if (is_target || (!joins.empty() && !sources[i].offset.is_constant())) {
+      const Operand saved = declare_temporary(values[i]->type());
+      emit(Share{}, {bound(saved), std::exchange(sources[i], saved)});
+    }
+    for (std::size_t axis = 0; axis < targets[i]->shape().size(); ++axis) {
+      if (!contains(joins, targets[i]->shape()[axis])) continue;
+      define.symbols.push_back(targets[i]->shape()[axis]);
+      define.values.push_back(values[i]->shape()[axis]);
+    }
+  }
+  if (!define.symbols.empty()) emit(std::move(define));
+  for (std::size_t i = 0; i < targets.size(); ++i) {
+    if (!is_unchanged(i)) emit(Share{}, {bound(destinations[i]), sources[i]});
+  }
+}
+
+std::vector<Dim> Lowering::strides_of(const Value* value) const {
+  const auto view = strides_.find(value);
+  return view != strides_.end() ? view->second : dense_strides(value->shape());
+}
+
+/// Makes `view` the elements of `whole` from `start` on. It is dense unless it is given strides.
+void Lowering::place_view(const Value* view, const Value* whole, const Dim& start) {
+  const Operand memory = places_.at(whole);
+  places_[view] = {memory.buffer, memory.offset + start * size_of(view->dtype())};
+}
+
+/// Backwards, since an `assemble` may be a part of a later one.
+void Lowering::place_parts(const graph::Block& block) {
+  for (const Node& node : std::views::reverse(block.nodes())) {
+    const auto* assembling = node.as<ops::Assemble>();
+    if (assembling == nullptr) continue;
+    const Value* whole = node.result();
+    if (!places_.contains(whole)) {
+      places_[whole] = declare_temporary(whole->type());
+      unstarted_wholes_.insert(places_[whole].buffer);
+    }
+    const std::vector<Dim> strides = strides_of(whole);
+    Dim start = 0;
+    for (const Value* part : node.operands()) {
+      place_view(part, whole, start * strides[assembling->axis]);
+      strides_[part] = strides;
+      start += part->shape()[assembling->axis];
+    }
+  }
+}
+
+void Lowering::lower_view(const Node& node, const ops::Movement& movement) {
+  const Value* whole = node.operand(0);
+  const Shape& shape = node.result()->shape();
+  const auto run =
+      strides_.contains(whole) ? std::nullopt : as_dense_run(movement, node.operand_types(), shape);
+  if (run) return place_view(node.result(), whole, *run);
+  const ops::StridedView view = as_view(movement, node.operand_types(), shape, strides_of(whole)).value();
+  place_view(node.result(), whole, view.offset);
+  strides_[node.result()] = view.strides;
+}
+
+void Lowering::lower_kernel(const Node& node, Operands operands) {
+  const Value* result = node.result();
+  const auto layout_of = [&](const Value* value) -> ops::StridedView {
+    return {strides_of(value),
+            places_.contains(value) ? places_.at(value).offset / size_of(value->dtype()) : 0};
+  };
+  Launch launch = make_kernel_(node, mapped(joined(node.operands(), node.results()), layout_of));
+  if (places_.contains(result)) {
+    launch.overwritable.clear();
+    if (const BufferId whole = places_.at(result).buffer; unstarted_wholes_.erase(whole) != 0)
+      ready_to_write({whole, 0});
+    operands.push_back(written(places_.at(result)));
+  } else {
+    places_[result] = declare_temporary(result->type());
+    operands.push_back(ready_to_write(places_[result]));
+  }
+  std::erase_if(launch.overwritable,
+                [&](std::size_t argument) { return strides_.contains(node.operand(argument)); });
+  if (launch.scratch_bytes != 0)
+    operands.push_back(
+        ready_to_write(declare_temporary({DType::u8, {launch.workers, launch.scratch_bytes}})));
+  emit(std::move(launch), std::move(operands));
+}
+
+void Lowering::lower_block(const graph::Block& block, FunctionRef<void()> after_checks, const Node* end) {
+  place_parts(block);
+  auto requirements = graph::place_requirements(block);
+  const auto check_after = [&](const Node* node) {
+    for (const graph::Requirement& requirement : requirements[node]) emit(Check{requirement});
+  };
+  check_after(nullptr);
+  after_checks();
+  for (const Node& node : block.nodes()) {
+    if (&node == end) return;
+    lower_node(node);
+    if (requirements.contains(&node)) check_after(&node);
+  }
+}
+
+void Lowering::lower_choice(const Node& node, FunctionRef<void(const graph::Block&)> lower_region) {
+  const Operand chooser = places_.at(node.operand(0));
+  std::vector<Block> blocks = mapped(node.regions(), [&](const auto& region) {
+    return nested([&] {
+      if (!region->arguments().empty()) unpack(chooser, region->arguments());
+      lower_region(*region);
+    });
+  });
+  node.as<ops::If>() != nullptr ? emit(Branch{}, {chooser}, std::move(blocks))
+                                : emit(Switch{}, {chooser}, std::move(blocks));
+}
+
+void Lowering::lower_node(const Node& node) {
+  Operands operands = places_of(node.operands());
+  if (node.as<ops::Fused>() != nullptr) {
+    lower_kernel(node, std::move(operands));
+  } else if (const auto* constant = node.as<ops::Constant>()) {
+    places_[node.result()] = declare(Buffer::Kind::weight, constant->value.type(), 0, constant->value);
+  } else if (const auto* view = node.as<ops::Movement>()) {
+    if (node.as<ops::Assemble>() == nullptr) lower_view(node, *view);
+  } else if (const auto* read = node.as<ops::ReadDim>()) {
+    emit(Read{read->symbol, describe(node)}, std::move(operands));
+  } else if (is_choice(node)) {
+    declare_joins(node.results());
+    lower_choice(node, [&](const graph::Block& region) {
+      lower_block(region);
+      assign(node.results(), region.results(), node.op()->defined_symbols());
+    });
+  } else if (node.as<ops::OnObjects>() != nullptr) {
+    lower_on_objects(node);
+  } else if (const auto* loop = node.as<ops::Loop>()) {
+    lower_loop(node, *loop);
+  } else {
+    invariant(node.as<graph::Yield>() != nullptr, "an operator is in no kernel");
+  }
+}
+
+Lowering::Stack Lowering::declare_stack(const Value* value, const Value* row, const ops::Loop& loop,
+                                        bool never_breaks) {
+  const TensorType whole{row->dtype(), joined({max(loop.count, 0)}, row->shape())};
+  const bool grows = !never_breaks || part(value->shape(), 1, value->shape().size()) != row->shape();
+  places_[value] = declare_temporary(grows ? value->type() : whole);
+  const Node* maker = row->producer();
+  const bool is_made_there = !grows && maker != nullptr && !places_.contains(row) &&
+                             (maker->as<ops::Fused>() != nullptr || maker->as<ops::Assemble>() != nullptr);
+  if (is_made_there) place_view(row, value, loop.turn * row->type().elements());
+  return {value, row, grows};
+}
+
+void Lowering::push(const Stack& stack, const ops::Loop& loop, const std::string& description) {
+  for (std::size_t axis = 0; axis < stack.row->shape().size(); ++axis) {
+    const Dim& before = stack.value->shape()[axis + 1];
+    const Dim& now = stack.row->shape()[axis];
+    if (before == now) continue;
+    emit(Check{{graph::Requirement::Kind::zero, min(loop.turn, 1) * (now - before),
+                fmt::format("{}: {}", description, ops::uneven_rows)}});
+    emit(Define{{before}, {now}});
+  }
+  const BufferId buffer = places_.at(stack.value).buffer;
+  const Dim bytes = stack.row->type().bytes();
+  if (stack.grows) emit(Grow{loop.turn, bytes}, {{buffer, 0, Access::inout}});
+  if (places_.at(stack.row).buffer == buffer) return;
+  emit(Copy{bytes}, {{buffer, loop.turn * bytes, Access::out}, places_.at(stack.row)});
+}
+
+void Lowering::lower_loop(const Node& node, const ops::Loop& loop) {
+  const graph::Block& body = *node.regions()[0];
+  const Values carried = body.arguments();
+  const Values results = node.results();
+  declare_joins(carried);
+  assign(carried, node.operands(), loop.joins);
+
+  Operands operands{places_.at(carried[0])};
+  std::vector<Stack> stacks;
+  if (!loop.stacks.empty()) emit(Define{loop.stacks, std::vector<Dim>(loop.stacks.size(), 0)});
+  for (std::size_t i = carried.size(); i < results.size(); ++i) {
+    stacks.push_back(declare_stack(results[i], body.results()[i], loop, ops::never_breaks(body)));
+    operands.push_back(ready_to_write(places_.at(results[i])));
+  }
+  emit(Loop{loop.count, loop.turn, !ops::never_breaks(body)}, std::move(operands), {nested([&] {
+         lower_block(body);
+         for (const Stack& stack : stacks) push(stack, loop, describe(node));
+         if (!stacks.empty()) emit(Define{{loop.stacks.front()}, {loop.turn + 1}});
+         assign(carried, body.results(), loop.joins);
+       })});
+  for (std::size_t i = 0; i < carried.size(); ++i) places_[results[i]] = places_.at(carried[i]);
+}
+
+Program lower(const graph::Function& function, KernelMaker make_kernel) {
+  Program program = Lowering(function, make_kernel).finish();
+  choose_counted_buffers(program);
+  return program;
+}
+
+}  // namespace ingot::instr

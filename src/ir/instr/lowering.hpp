@@ -1,0 +1,101 @@
+// The state of lowering to Instr IR, which lowering.cpp and object_lowering.cpp share.
+#pragma once
+
+#include <set>
+
+#include "ir/instr/passes.hpp"
+#include "ir/ops/objects.hpp"
+
+namespace ingot::instr {
+
+class Lowering {
+ public:
+  Lowering(const graph::Function& function, KernelMaker make_kernel);
+
+  Program finish() && { return std::move(program_); }
+
+ private:
+  using Node = graph::Node;
+  using Value = graph::Value;
+  using Operands = std::vector<Operand>;
+  using Values = std::vector<Value*>;
+
+  /// A stack has all its memory from the start if its size is known then, and otherwise grows.
+  struct Stack {
+    const Value* value;
+    const Value* row;
+    bool grows;
+  };
+
+  /// What the functions of a closure need of the one that makes them.
+  struct Environment {
+    Operands buffers;
+    std::vector<Dim> symbols;
+  };
+
+  static Operand written(const Operand& operand) { return {operand.buffer, operand.offset, Access::out}; }
+  static Operand bound(const Operand& operand) { return {operand.buffer, 0, Access::bind}; }
+  static bool is_choice(const Node& node) {
+    return node.as<ops::If>() != nullptr || node.as<ops::Match>() != nullptr;
+  }
+
+  template <class Action>
+  void emit(Action action, Operands operands = {}, std::vector<Block> blocks = {}) {
+    block_->push_back({std::move(action), std::move(operands), std::move(blocks)});
+  }
+  Block nested(FunctionRef<void()> fill);
+
+  // Buffers and views.
+  bool is_known_early(const TensorType& type) const;
+  Operand declare(Buffer::Kind kind, const TensorType& type, std::int64_t number = 0, Tensor weight = {});
+  Operand declare_temporary(const TensorType& type);
+  Operand ready_to_write(const Operand& temporary);
+  void copy(const Operand& destination, const Operand& source);
+  Operands places_of(const Values& values) const;
+  void declare_joins(const Values& values);
+  void assign(const Values& targets, const Values& values, const std::vector<Dim>& joins);
+  std::vector<Dim> strides_of(const Value* value) const;
+  void place_view(const Value* view, const Value* whole, const Dim& start);
+  void place_parts(const graph::Block& block);
+
+  // Nodes.
+  /// Stops before `end`.
+  void lower_block(
+      const graph::Block& block, FunctionRef<void()> after_checks = [] {}, const Node* end = nullptr);
+  void lower_node(const Node& node);
+  void lower_view(const Node& node, const ops::Movement& movement);
+  void lower_kernel(const Node& node, Operands operands);
+  void lower_choice(const Node& node, FunctionRef<void(const graph::Block&)> lower_region);
+  Stack declare_stack(const Value* value, const Value* row, const ops::Loop& loop, bool never_breaks);
+  void push(const Stack& stack, const ops::Loop& loop, const std::string& description);
+  void lower_loop(const Node& node, const ops::Loop& loop);
+
+  // Objects.
+  Operand exchange();
+  void pack(const Operand& record, const Values& values);
+  Operands declare_counted(const Values& values);
+  void unpack(const Operand& record, const Values& values);
+  Operand create(const ValueType& type, std::size_t constructor, const Operands& values,
+                 std::vector<Dim> dims);
+  Environment environment_of(const Node& closure) const;
+  void bind_functions(const Values& values, std::size_t first, const Operand& environment);
+  void lower_closure(const Node& node, const ops::Closure& closure);
+  void lower_call(const Node& node, bool is_tail);
+  void lower_and_return(const graph::Block& block);
+  void lower_on_objects(const Node& node);
+
+  KernelMaker make_kernel_;
+  Program program_;
+  Block* block_ = &program_.body;
+  std::unordered_map<const Value*, Operand> places_;
+  /// Of the values that may not be dense. Only kernels and other views read those.
+  std::unordered_map<const Value*, std::vector<Dim>> strides_;
+  /// The buffers of `assemble` nodes that have no part yet.
+  std::set<BufferId> unstarted_wholes_;
+  /// By number.
+  Block functions_;
+  std::unordered_map<const Value*, std::size_t> known_functions_;
+  std::optional<Operand> exchange_;
+};
+
+}  // namespace ingot::instr

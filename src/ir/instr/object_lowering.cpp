@@ -1,0 +1,126 @@
+// Lowers objects to records, and converts closures. A function names what it captures by the buffers and
+// symbols of its maker, so a captured view is still a view. Weights, inputs and input dims need no capturing.
+#include "ir/instr/lowering.hpp"
+
+namespace ingot::instr {
+namespace {
+
+std::vector<Dim> dims_of(const std::vector<graph::Value*>& values) {
+  std::vector<Dim> dims;
+  for (const graph::Value* value : values) dims = joined(std::move(dims), value->shape());
+  return dims;
+}
+
+}  // namespace
+
+Operand Lowering::exchange() {
+  if (!exchange_) exchange_ = declare(Buffer::Kind::exchange, {DType::i64, {}});
+  return *exchange_;
+}
+
+void Lowering::pack(const Operand& record, const Values& values) {
+  emit(Pack{dims_of(values)}, joined({written(record)}, places_of(values)));
+}
+
+Lowering::Operands Lowering::declare_counted(const Values& values) {
+  return mapped(values, [&](const Value* value) {
+    return bound(places_[value] = declare(Buffer::Kind::counted, value->type()));
+  });
+}
+
+void Lowering::unpack(const Operand& record, const Values& values) {
+  const bool empties = program_[record.buffer].kind == Buffer::Kind::exchange;
+  emit(Unpack{dims_of(values), empties}, joined({record}, declare_counted(values)));
+}
+
+Operand Lowering::create(const ValueType& type, std::size_t constructor, const Operands& values,
+                         std::vector<Dim> dims) {
+  Operand object = declare_temporary(type);
+  emit(Create{constructor, values.size(), dims.size()}, {bound(object)});
+  if (!values.empty() || !dims.empty()) emit(Pack{std::move(dims)}, joined({written(object)}, values));
+  return object;
+}
+
+Lowering::Environment Lowering::environment_of(const Node& closure) const {
+  auto [values, symbols] = ops::captures_of(closure);
+  std::set<BufferId> buffers;
+  for (const Value* value : values) {
+    const Operand& place = places_.at(value);
+    for (const Dim& dim : joined(strides_of(value), {place.offset})) collect_symbols(dim, symbols);
+    const Buffer::Kind kind = program_[place.buffer].kind;
+    if (kind != Buffer::Kind::weight && kind != Buffer::Kind::input) buffers.insert(place.buffer);
+  }
+  std::erase_if(symbols, [&](const Dim& symbol) { return contains(program_.symbols, symbol); });
+  return {mapped(buffers, [](BufferId buffer) { return Operand{buffer, 0}; }), std::move(symbols)};
+}
+
+/// `values` are the functions from number `first` on.
+void Lowering::bind_functions(const Values& values, std::size_t first, const Operand& environment) {
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (values[i]->uses().empty()) continue;
+    known_functions_[values[i]] = first + i;
+    emit(Share{first + i}, joined(declare_counted({values[i]}), {environment}));
+  }
+}
+
+void Lowering::lower_closure(const Node& node, const ops::Closure& closure) {
+  const Environment captured = environment_of(node);
+  const std::size_t first = functions_.size();
+  functions_.resize(first + node.regions().size());
+  for (std::size_t i = 0; i < node.regions().size(); ++i) {
+    const graph::Block& region = *node.regions()[i];
+    const Values arguments = region.arguments();
+    const Values parameters = part(arguments, closure.selves(), arguments.size());
+    Block body = nested([&] {
+      const Operand own = declare_temporary(closure.types[i]);
+      emit(Unpack{dims_of(parameters), true}, joined({exchange(), bound(own)}, declare_counted(parameters)));
+      if (!captured.buffers.empty() || !captured.symbols.empty())
+        emit(Unpack{captured.symbols, false}, joined({own}, mapped(captured.buffers, bound)));
+      bind_functions(part(arguments, 0, closure.selves()), first, own);
+      lower_and_return(region);
+    });
+    functions_[first + i].action = Function{first + i};
+    functions_[first + i].blocks.push_back(std::move(body));
+  }
+  if (!closure.types.empty())
+    bind_functions(node.results(), first, create(closure.types[0], 0, captured.buffers, captured.symbols));
+}
+
+void Lowering::lower_call(const Node& node, bool is_tail) {
+  const auto known = known_functions_.find(node.operand(0));
+  pack(exchange(), node.operands());
+  emit(Call{known != known_functions_.end() ? std::optional(known->second) : std::nullopt, is_tail});
+  if (!is_tail) unpack(exchange(), node.results());
+}
+
+/// Each branch of a choice that ends a function returns by itself, so a call that ends it is a tail call.
+void Lowering::lower_and_return(const graph::Block& block) {
+  const Node* last = block.nodes().size() > 1 ? &*std::prev(block.nodes().end(), 2) : nullptr;
+  if (last == nullptr || !ops::ends_block(*last) || (last->as<ops::Call>() == nullptr && !is_choice(*last))) {
+    lower_block(block);
+    return pack(exchange(), block.results());
+  }
+  lower_block(block, [] {}, last);
+  if (!is_choice(*last)) return lower_call(*last, true);
+  lower_choice(*last, [&](const graph::Block& region) { lower_and_return(region); });
+}
+
+void Lowering::lower_on_objects(const Node& node) {
+  const auto create_result = [&](std::size_t constructor) {
+    places_[node.result()] =
+        create(node.result()->type(), constructor, places_of(node.operands()), dims_of(node.operands()));
+  };
+  if (const auto* closure = node.as<ops::Closure>()) return lower_closure(node, *closure);
+  if (node.as<ops::Call>() != nullptr) return lower_call(node, false);
+  if (const auto* construct = node.as<ops::Construct>()) return create_result(construct->number());
+  if (node.as<ops::Reference>() != nullptr) return create_result(0);
+
+  const Operand cell = places_.at(node.operand(0));
+  if (node.as<ops::Read>() != nullptr) return unpack(cell, node.results());
+  invariant(node.as<ops::Write>() != nullptr, "an operator on objects has no lowering");
+  // Nothing uses the old content, so it is released.
+  emit(Unpack{{}, true}, {cell, bound(declare(Buffer::Kind::counted, node.operand(1)->type()))});
+  pack(cell, {node.operand(1)});
+}
+
+}  // namespace ingot::instr

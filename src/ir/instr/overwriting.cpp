@@ -1,0 +1,185 @@
+// Outputs that lie in their inputs' memory, as a training step's weights do.
+//
+// The instructions that write such outputs sink, with all that depends on them, to the end of the program:
+// the *commit*. Nothing in it can fail or be stopped, and every other reader of the inputs has run by then.
+// An output that cannot be written there, or whose input is still read afterwards, is computed in the arena
+// and copied last of all.
+#include "ir/instr/overwriting.hpp"
+
+#include <map>
+#include <ranges>
+#include <set>
+
+#include "ir/instr/lifetimes.hpp"
+
+namespace ingot::instr {
+namespace {
+
+using enum Buffer::Kind;
+
+bool cannot_fail(const Instruction& instruction) {
+  const auto* launch = instruction.as<Launch>();
+  return launch != nullptr ? launch->failures.empty() : instruction.as<Copy>() != nullptr;
+}
+
+/// Its own, and those of the instructions nested in it.
+std::vector<Operand> operands_of(const Instruction& instruction) {
+  std::vector<Operand> all = instruction.operands;
+  for (const Block& block : instruction.blocks)
+    for_each_instruction(block,
+                         [&](const Instruction& inner) { all = joined(std::move(all), inner.operands); });
+  return all;
+}
+
+/// The buffers that some instructions touch.
+class Footprint {
+ public:
+  void add(const Instruction& instruction) {
+    for (const Operand& operand : operands_of(instruction))
+      is_written_[operand.buffer] |= operand.access != Access::in;
+  }
+
+  /// Whether an instruction must keep its side of them.
+  bool meets(const Instruction& instruction) const {
+    return std::ranges::any_of(operands_of(instruction), [&](const Operand& operand) {
+      const auto found = is_written_.find(operand.buffer);
+      return found != is_written_.end() && (found->second || operand.access != Access::in);
+    });
+  }
+
+ private:
+  std::unordered_map<BufferId, bool> is_written_;
+};
+
+class Overwriting {
+ public:
+  Overwriting(Program& program, std::size_t count) : program_(program), count_(std::int64_t(count)) {}
+
+  void run() {
+    Block& body = program_.body;
+    const auto end =
+        std::ranges::find_if(body, [](const Instruction& x) { return x.as<Function>() != nullptr; });
+    const Block functions(end, body.end());
+    body.erase(end, body.end());
+
+    const std::size_t commit = sink_writers();
+    for (Instruction& instruction : std::span(body).subspan(commit)) {
+      if (auto* launch = std::get_if<Launch>(&instruction.action)) launch->is_stoppable = false;
+    }
+    stage(find_unsafe(commit));
+    if (program_.is_on_device) await_failures(commit);
+    body = joined(std::move(body), functions);
+  }
+
+ private:
+  /// The number of the input or output that a buffer is, if it is one of those that share memory.
+  std::optional<std::int64_t> port(const Operand& operand, Buffer::Kind kind) const {
+    const Buffer& buffer = program_[operand.buffer];
+    return buffer.kind == kind && buffer.place.value() < count_ ? buffer.place.constant() : std::nullopt;
+  }
+
+  bool writes_port(const Operand& operand) const {
+    return operand.access != Access::in && port(operand, output);
+  }
+
+  /// A counted buffer may be an input under another name.
+  bool may_hide_input(const Instruction& instruction) const {
+    return std::ranges::any_of(instruction.operands,
+                               [&](const Operand& x) { return program_[x.buffer].kind == counted; });
+  }
+
+  /// Returns where the commit starts.
+  std::size_t sink_writers() {
+    Block& body = program_.body;
+    std::vector<bool> can_sink(body.size());
+    Footprint fixed;
+    for (std::size_t i = body.size(); i-- > 0;) {
+      can_sink[i] = cannot_fail(body[i]) && !may_hide_input(body[i]) && !fixed.meets(body[i]);
+      if (!can_sink[i]) fixed.add(body[i]);
+    }
+    Block early;
+    Block late;
+    Footprint sunk;
+    for (std::size_t i = 0; i < body.size(); ++i) {
+      const bool writes =
+          std::ranges::any_of(body[i].operands, [&](const Operand& x) { return writes_port(x); });
+      const bool sinks = can_sink[i] && (writes || sunk.meets(body[i]));
+      if (sinks) sunk.add(body[i]);
+      (sinks ? late : early).push_back(std::move(body[i]));
+    }
+    const std::size_t commit = early.size();
+    body = joined(std::move(early), late);
+    return commit;
+  }
+
+  /// Whether a launch reads each element of its input `number` only to compute the same element of that
+  /// output.
+  bool reads_in_step(const Instruction& instruction, std::size_t argument, std::int64_t number) const {
+    const auto* launch = instruction.as<Launch>();
+    return launch != nullptr && contains(launch->overwritable, argument) &&
+           port(instruction.operands[launch->arguments], output) == number &&
+           instruction.operands[argument].offset == instruction.operands[launch->arguments].offset;
+  }
+
+  /// The outputs that are written before the commit, or before the last reading of their inputs.
+  std::set<BufferId> find_unsafe(std::size_t commit) const {
+    std::map<std::int64_t, BufferId> written;
+    std::set<BufferId> unsafe;
+    for (std::size_t i = 0; i < program_.body.size(); ++i) {
+      const Instruction& instruction = program_.body[i];
+      if (instruction.as<Allocate>() != nullptr) continue;
+      const std::vector<Operand> operands = operands_of(instruction);
+      std::set<std::int64_t> begun_here;
+      for (const Operand& operand :
+           operands | std::views::filter([&](const Operand& x) { return writes_port(x); })) {
+        const std::int64_t number = program_[operand.buffer].place.value();
+        if (written.emplace(number, operand.buffer).second) begun_here.insert(number);
+        if (i < commit) unsafe.insert(operand.buffer);
+      }
+      for (std::size_t k = 0; k < operands.size(); ++k) {
+        const auto number = port(operands[k], input);
+        if (number && written.contains(*number) &&
+            !(begun_here.contains(*number) && reads_in_step(instruction, k, *number)))
+          unsafe.insert(written.at(*number));
+      }
+    }
+    return unsafe;
+  }
+
+  BufferId declare(Buffer buffer) {
+    program_.buffers.push_back(std::move(buffer));
+    return static_cast<BufferId>(program_.buffers.size() - 1);
+  }
+
+  void stage(const std::set<BufferId>& outputs) {
+    std::map<BufferId, BufferId> stages;
+    for (const BufferId id : outputs) stages[id] = declare({arena, program_[id].type});
+    for_each_instruction(program_.body, [&](Instruction& instruction) {
+      for (Operand& operand : instruction.operands) {
+        if (instruction.as<Allocate>() == nullptr && stages.contains(operand.buffer))
+          operand.buffer = stages.at(operand.buffer);
+      }
+    });
+    for (const auto& [id, staged] : stages)
+      program_.body.push_back({Copy{program_[id].type.bytes()}, {{id, 0, Access::out}, {staged, 0}}});
+  }
+
+  /// A device goes on after a kernel fails. The host hears of that when it reads a value, be it any.
+  void await_failures(std::size_t commit) {
+    const Tensor zero = Tensor::of_integers(DType::i64, {}, {0});
+    const Instruction read{Read{Dim::symbol("#commit"), "the commit"},
+                           {{declare({weight, zero.type(), 0, zero}), 0}}};
+    program_.body.insert(program_.body.begin() + std::ptrdiff_t(commit), read);
+  }
+
+  Program& program_;
+  std::int64_t count_;
+};
+
+}  // namespace
+
+void allow_overwriting(Program& program, std::size_t count) {
+  if (count > 0) Overwriting(program, count).run();
+}
+
+}  // namespace ingot::instr

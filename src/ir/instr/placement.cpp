@@ -1,0 +1,112 @@
+// Places buffers. Which arena buffer lies above which is chosen at samples of the dims. Each offset is then
+// the highest end of the buffers below, so the arena is right for every shape, and has no slack that its
+// order does not force.
+#include "ir/instr/abbreviations.hpp"
+#include "ir/instr/passes.hpp"
+#include "ir/instr/stacking.hpp"
+#include "support/stopping.hpp"
+
+namespace ingot::instr {
+namespace {
+
+constexpr std::int64_t alignment = 64;
+
+/// A buffer in a branch that these dims cannot take may have a negative size.
+Dim padded_size(const Buffer& buffer) { return max(round_up(buffer.type.bytes(), alignment), 0); }
+
+/// A value for all of the input dims, and a number of workers.
+struct Sample {
+  std::int64_t dim;
+  std::int64_t workers;
+
+  std::int64_t evaluate(const Dim& bytes) const {
+    const auto value_of = [&](const Atom& symbol) -> std::optional<Dim> {
+      const bool is_workers = symbol.name == instr::workers().name();
+      return std::clamp(is_workers ? workers : dim, symbol.range.low, symbol.range.high);
+    };
+    try {
+      return std::clamp<std::int64_t>(substitute(bytes, value_of).value(), 1, dim_range.high);
+    } catch (const DimOverflow&) {
+      return dim_range.high;
+    }
+  }
+};
+
+/// They range from where scratch memory is most of an arena to where tensors are.
+constexpr std::array<Sample, std::tuple_size_v<Sampled>> samples{
+    {{2, 4}, {1, 1}, {8, 1}, {32, 16}, {32, 1}, {256, 1}}};
+
+void place_arena(Program& program) {
+  Lifetimes lifetimes(program);
+  std::vector<BufferId> buffers;
+  std::vector<std::size_t> positions(program.buffers.size());
+  for (std::size_t i = 0; i < program.buffers.size(); ++i) {
+    if (program.buffers[i].kind != Buffer::Kind::arena || lifetimes.buffers[i].accesses.empty()) continue;
+    positions[i] = buffers.size();
+    buffers.push_back(static_cast<BufferId>(i));
+  }
+  const std::vector<Dim> sizes = mapped(buffers, [&](BufferId id) { return padded_size(program[id]); });
+  const auto conflicts = arena_conflicts(program);
+  std::vector<Box> boxes;
+  for (const BufferId id : buffers) {
+    Box box{.life = {lifetimes[id].begin(), lifetimes[id].end},
+            .conflicts =
+                mapped(conflicts[index_of(id)], [&](BufferId other) { return positions[index_of(other)]; })};
+    std::ranges::transform(samples, box.size.begin(),
+                           [&](const Sample& sample) { return sample.evaluate(sizes[boxes.size()]); });
+    boxes.push_back(std::move(box));
+  }
+
+  Abbreviations names;
+  std::vector<Dim> ends(boxes.size());
+  std::vector<bool> is_covered(boxes.size());
+  for (const auto& [box, supports] : stack_boxes(boxes)) {
+    Dims floors;
+    for (const std::size_t support : supports) {
+      floors.insert(ends[support]);
+      is_covered[support] = true;
+    }
+    Buffer& buffer = program[buffers[box]];
+    buffer.place = names.greatest(floors);
+    ends[box] = buffer.place + names.shorten(sizes[box]);
+  }
+  Dims tops;
+  for (std::size_t box = 0; box < boxes.size(); ++box) {
+    if (!is_covered[box]) tops.insert(ends[box]);
+  }
+  program.arena_bytes = names.greatest(tops);
+  program.layout = std::move(names).definitions();
+}
+
+/// In order of use, so that the processor's prefetching runs on from one kernel's weights into the next's.
+void place_weights(Program& program) {
+  std::vector<bool> is_placed(program.buffers.size());
+  for_each_instruction(program.body, [&](const Instruction& instruction) {
+    for (const Operand& operand : instruction.operands) {
+      Buffer& buffer = program[operand.buffer];
+      if (buffer.kind != Buffer::Kind::weight || is_placed[index_of(operand.buffer)]) continue;
+      is_placed[index_of(operand.buffer)] = true;
+      buffer.place = program.weight_bytes;
+      program.weight_bytes += padded_size(buffer);
+    }
+  });
+  for (std::size_t i = 0; i < program.buffers.size(); ++i) {
+    if (!is_placed[i]) program.buffers[i].weight = {};
+  }
+}
+
+}  // namespace
+
+void place_buffers(Program& program) {
+  place_weights(program);
+  place_arena(program);
+}
+
+void copy_weights(const Program& program, std::byte* memory) {
+  for (const Buffer& buffer : program.buffers) {
+    check_stop();
+    if (buffer.kind == Buffer::Kind::weight) buffer.weight.copy_to(memory + buffer.place.value());
+  }
+}
+
+}  // namespace ingot::instr

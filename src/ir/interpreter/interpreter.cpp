@@ -1,0 +1,90 @@
+// Each node is typed again, with the dims that this run has, and becomes a generic kernel of its own.
+#include "ir/interpreter/interpreter.hpp"
+
+#include "backend/loops/schedules.hpp"
+#include "ir/interpreter/kernel_evaluator.hpp"
+#include "ir/interpreter/machine.hpp"
+#include "ir/ops/generators.hpp"
+#include "ir/ops/random.hpp"
+
+namespace ingot::interpreter {
+namespace {
+
+using graph::Block;
+using graph::Node;
+using graph::Value;
+using Tensors = std::vector<Tensor>;
+
+constexpr int row_width = 256;
+
+std::int64_t address_of(const std::byte* data) { return reinterpret_cast<std::int64_t>(data); }
+
+Tensor run_kernel(const Block& body, const Tensors& operands) {
+  const TensorType& type = body.results().front()->type();
+  return Tensor::create(type.dtype, to_integers(type.shape).value(), [&](std::span<std::byte> result) {
+    if (result.empty()) return;
+    const loops::Group group(body, mapped(operands, [](const Tensor& tensor) {
+                               return ops::StridedView{to_shape(tensor.strides()), 0};
+                             }));
+    const loops::Kernel kernel = loops::schedule_generically(group, row_width);
+    std::vector<std::byte> scratch(kernel.scratch_bytes.value());
+    const Integers arguments =
+        joined(mapped(operands, [](const Tensor& tensor) { return address_of(tensor.data()); }),
+               {address_of(result.data()), address_of(scratch.data()), 0, 0});
+    const auto [status, index, extent] = evaluate(kernel.function, arguments);
+    if (status == 0) return;
+    const std::string& failure = kernel.function.failures[status - 1];
+    if (!kernel.index_checks.contains(status)) throw Error(failure);
+    loops::IndexUse use = kernel.index_checks.at(status);
+    use.node = nullptr;  // it is of `body`, which is about to go
+    throw BadIndex(fmt::format("{}: it is {}, and the axis has {} elements", failure, index, extent), use,
+                   index, extent);
+  });
+}
+
+}  // namespace
+
+Tensors run(const graph::Function& function, const Tensors& inputs, RandomKeys keys) {
+  return tensors_in(run_on_data(function, {inputs.begin(), inputs.end()}, keys));
+}
+
+Data run_on_data(const graph::Function& function, const Data& inputs, RandomKeys keys) {
+  return run_block(*function.body, inputs, function.input_symbols(), keys);
+}
+
+Tensors apply_operator(const graph::Op& op, const Tensors& operands) {
+  if (const auto* constant = dynamic_cast<const ops::Constant*>(op.get())) return {constant->value};
+  Block body;
+  graph::Builder builder(body);
+  const graph::Terms arguments = mapped(
+      operands, [&](const Tensor& operand) { return builder.term(body.add_argument(operand.type())); });
+  const auto* composite = dynamic_cast<const ops::Composite*>(op.get());
+  builder.yield(composite != nullptr ? composite->lower(arguments)
+                                     : builder.terms(builder.insert(op, arguments).results()));
+  return composite != nullptr ? tensors_in(run_block(body, {operands.begin(), operands.end()}))
+                              : Tensors{run_kernel(body, operands)};
+}
+
+std::optional<Tensor> evaluate_constant(const Value* value, FunctionRef<Dim(const Dim&)> assume) {
+  std::unordered_map<const Value*, Tensor> known;
+  for (std::vector<const Value*> pending{value}; !pending.empty();) {
+    const Node* node = pending.back()->producer();
+    if (node == nullptr || !node->regions().empty() || node->op()->takes_objects()) return std::nullopt;
+    if (node->as<ops::RandomKey>() != nullptr) return std::nullopt;
+    const graph::Op op = graph::map_dims(*node->op(), assume);
+    if (!to_integers(graph::dims_of(*op))) return std::nullopt;
+    const std::size_t waiting = pending.size();
+    std::ranges::copy_if(node->operands(), std::back_inserter(pending),
+                         [&](const Value* operand) { return !known.contains(operand); });
+    if (pending.size() != waiting) continue;
+    if (!known.contains(pending.back())) {
+      const Tensors results = apply_operator(
+          op, mapped(node->operands(), [&](const Value* operand) { return known.at(operand); }));
+      for (std::size_t i = 0; i < results.size(); ++i) known.emplace(node->results()[i], results[i]);
+    }
+    pending.pop_back();
+  }
+  return known.at(value);
+}
+
+}  // namespace ingot::interpreter

@@ -1,0 +1,72 @@
+// Blocked summation with compensation, from which every long sum of floats is built.
+//
+// The terms of a block are added to a plain accumulator, so the inner loop is the one that a short sum has.
+// Between blocks, the accumulator is *carried* into a total, and what that addition loses to rounding becomes
+// the start of the next block:
+//
+//   for each block
+//     (total, accumulator) = two_sum(total, accumulator)
+//     for each term of the block
+//       accumulator += term
+//   sum = total + accumulator
+//
+// A carry is exact, so the whole sum has the relative error of one block, whatever its length. Unlike
+// pairwise summation, this needs no stack, and so it suits a length that only a run can tell.
+#pragma once
+
+#include "ir/kernel/builder.hpp"
+
+namespace ingot::kernel {
+
+struct RoundedSum {
+  Val sum;
+  Val error;
+};
+
+/// Knuth's TwoSum: `sum + error` is exactly `left + right`. A sum that is not finite has the error 0.
+RoundedSum two_sum(Val left, Val right);
+
+/// Says which sums are cut into blocks, and how many terms a block has.
+struct SumBlocks {
+  std::int64_t longest_plain_sum;
+  std::int64_t block;
+
+  bool apply_to(const Dim& terms) const { return !surely_at_most(terms, longest_plain_sum); }
+};
+
+inline constexpr SumBlocks reduction_blocks{.longest_plain_sum = 128, .block = 64};
+/// A product's accumulators fill the registers, so a carry costs a trip through memory and must be rare.
+inline constexpr SumBlocks product_blocks{.longest_plain_sum = 8192, .block = 1024};
+
+/// The loops of one sum, or of several that advance together. The caller's loop body adds to the
+/// accumulators.
+class Summation {
+ public:
+  /// This one never carries. It suits maxima, products and integers, whose order of combination is harmless.
+  Summation(Builder& code, std::vector<Variable> accumulators);
+  /// Each accumulator takes at most `terms` terms in all. A sum that is surely short never carries.
+  Summation(Builder& code, std::vector<Variable> accumulators, const Dim& terms, SumBlocks blocks);
+
+  /// These are the builder's loops, in which each iteration adds one term.
+  void loop(const Dim& extent, Builder::LoopBody body) const;
+  void nest(const Shape& extents, FunctionRef<void(const Index&)> body) const;
+  void vector_loop(const Dim& extent, int width, Builder::LoopBody body) const;
+  /// A caller with loops of its own announces each run of terms. A run that would overfill the block starts a
+  /// new one.
+  void reserve(const Dim& terms) const;
+
+  /// Gives the sum so far of one accumulator's terms.
+  Val result(std::size_t number = 0) const;
+  /// Ends the summation, and leaves each result in its accumulator.
+  void finish() const;
+
+ private:
+  Builder& code_;
+  std::vector<Variable> accumulators_;
+  std::vector<Variable> totals_;
+  std::int64_t block_ = 0;
+  /// The number of terms in the current block. A sum that never carries has no such count.
+  std::optional<Variable> filled_;
+};
+
+}  // namespace ingot::kernel

@@ -1,0 +1,90 @@
+// Arithmetic that builds Kernel IR. A scalar that meets a vector is repeated across its lanes, and a C++
+// number takes the type of the value that it meets.
+#pragma once
+
+#include <concepts>
+#include <variant>
+
+#include "ir/kernel/ir.hpp"
+#include "support/function_ref.hpp"
+
+namespace ingot::kernel {
+
+class Builder;
+
+class Val {
+ public:
+  Val() = default;
+  Val(Builder& builder, Id id) : builder_(&builder), content_(id) {}
+  template <std::integral Integer>
+  Val(Integer literal) : content_(static_cast<std::int64_t>(literal)) {}
+  Val(double literal) : content_(literal) {}
+
+  bool is_literal() const { return builder_ == nullptr; }
+  Builder& builder() const { return *builder_; }
+  Id id() const { return std::get<Id>(content_); }
+  Type type() const;
+  DType dtype() const { return type().dtype; }
+  int lanes() const { return type().lanes; }
+
+  /// This literal or value, with that type's dtype and lanes.
+  Val as(Builder& builder, Type type) const;
+
+ private:
+  Builder* builder_ = nullptr;
+  std::variant<std::int64_t, double, Id> content_;
+};
+
+/// Integers wrap around. Integer division truncates, and division by zero divides by one.
+Val operator+(Val left, Val right);
+Val operator-(Val left, Val right);
+Val operator*(Val left, Val right);
+Val operator/(Val left, Val right);
+Val operator%(Val left, Val right);
+Val operator-(Val value);
+
+Val operator&(Val left, Val right);
+Val operator|(Val left, Val right);
+Val operator^(Val left, Val right);
+Val operator<<(Val left, Val right);
+Val operator>>(Val left, Val right);
+/// Logical on booleans, and bitwise on integers.
+Val operator~(Val value);
+
+Val operator==(Val left, Val right);
+Val operator<(Val left, Val right);
+Val operator<=(Val left, Val right);
+inline Val operator!=(Val left, Val right) { return ~(left == right); }
+inline Val operator>(Val left, Val right) { return right < left; }
+inline Val operator>=(Val left, Val right) { return right <= left; }
+
+/// At least one alternative must not be a literal.
+Val select(Val condition, Val if_true, Val if_false);
+Val multiply_add(Val left, Val right, Val addend);
+/// See `Opcode::dot`. `left` may have only the lanes for one sum, which all then share.
+Val dot(Val left, Val right, Val sums);
+
+/// NaN if either is. One instruction when `right` is a constant.
+Val min(Val left, Val right);
+Val max(Val left, Val right);
+Val abs(Val value);
+Val is_nan(Val value);
+Val sqrt(Val value);
+Val floor(Val value);
+Val ceil(Val value);
+Val round(Val value);
+
+/// A conversion to a narrow dtype rounds or wraps to that format, and gives its arithmetic dtype.
+Val convert(Val value, DType dtype);
+Val bitcast(Val value, DType dtype);
+
+Val any(Val truths);
+Val take_lanes(Val vector, int first, int count = 1);
+/// Combines a power of two of lanes, pairwise, into a scalar.
+Val fold_lanes(Val vector, FunctionRef<Val(Val, Val)> combine);
+
+/// The arithmetic value for the bits of a narrow dtype, and back.
+Val widen(Val bits, DType narrow);
+Val narrow(Val value, DType narrow);
+
+}  // namespace ingot::kernel

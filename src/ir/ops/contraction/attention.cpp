@@ -1,0 +1,95 @@
+#include "ir/ops/contraction/attention.hpp"
+
+#include <limits>
+
+#include "ir/ops/broadcasting.hpp"
+#include "ir/ops/composites.hpp"
+#include "ir/ops/contraction/matmul.hpp"
+#include "ir/ops/elementwise.hpp"
+#include "ir/ops/generators.hpp"
+#include "ir/ops/movement/movement.hpp"
+#include "ir/ops/reductions.hpp"
+
+namespace ingot::ops {
+namespace {
+
+constexpr double barred = -std::numeric_limits<double>::infinity();
+
+/// [queries, keys]: whether causality lets the one see the other.
+Term is_visible(graph::Builder& builder, const Dim& queries, const Dim& keys) {
+  const Term last = iota(builder, queries) + scalar_of(builder, keys - queries, DType::i64);
+  return less_equal(iota(builder, keys), reshape(last, {queries, 1}));
+}
+
+}  // namespace
+
+Types Attention::infer(Inference& operands) const {
+  operands.expect_operands(5);
+  const DType dtype = operands[0].dtype;
+  const std::size_t rank = operands[0].rank();
+  operands.expect(is_float(dtype), "takes floats");
+  operands.expect(rank >= 2, "takes matrices");
+  for (std::size_t i = 0; i < 5; ++i) {
+    operands.expect(operands[i].rank() == rank, "the ranks differ");
+    operands.expect(operands[i].dtype == (i == 3 ? DType::boolean : dtype),
+                    "takes one dtype, but for a boolean fourth operand");
+  }
+  const auto rows = [&](std::size_t operand) { return operands[operand].shape[rank - 2]; };
+  const auto columns = [&](std::size_t operand) { return operands[operand].shape[rank - 1]; };
+  operands.require_equal(columns(0), columns(1), "the query and the key differ in depth");
+  operands.require_equal(rows(1), rows(2), "the keys and the values differ in number");
+  for (const std::size_t mask : {3, 4}) {
+    operands.expect(
+        (rows(mask) == 1 || rows(mask) == rows(0)) && (columns(mask) == 1 || columns(mask) == rows(1)),
+        "a mask does not broadcast to the scores");
+  }
+  const Shape batch = infer_broadcast(operands, mapped(operands.operands(), [&](const TensorType& type) {
+                                        return part(type.shape, 0, rank - 2);
+                                      }));
+  return {{dtype, joined(batch, {rows(0), columns(2)})}};
+}
+
+Terms Attention::lower(const Terms& operands) const {
+  const Term query = widened(operands[0]);
+  const Term key = widened(operands[1]);
+  const Term keep = operands[3];
+  const std::int64_t last = query.rank() - 1;
+
+  Term scores = matmul(query, move_axis(key, last, last - 1)) * scale;
+  scores = select(keep, scores, scalar_like(scores, fill)) + widened(operands[4]);
+  if (causal)
+    scores =
+        select(is_visible(query.builder(), query.dim(-2), key.dim(-2)), scores, scalar_like(scores, barred));
+  const auto attend = [&](Term by) { return matmul(softmax(by, last), widened(operands[2])); };
+  if (!zeroes_empty_rows && !zeroes_nan_rows) return {cast(attend(scores), operands[0].dtype())};
+  // Softmax gives NaN for exactly the rows whose largest score is not finite.
+  const Term largest = reduce(maximizing, scores, {last});
+  const Term infinity = scalar_like(scores, -barred);
+  const Term is_zeroed = zeroes_nan_rows ? bit_not(less(absolute(largest), infinity))
+                                         : equal(largest, scalar_like(scores, barred));
+  // Such a row's scores are replaced too, since their NaN would reach the gradient.
+  const Term zero = scalar_like(scores, 0);
+  const Term result = select(is_zeroed, zero, attend(select(is_zeroed, zero, scores)));
+  return {cast(result, operands[0].dtype())};
+}
+
+Val Attention::normalizer(Val total, Val has_no_keys) const {
+  Val is_zeroed = zeroes_empty_rows ? total == 0 : has_no_keys;
+  if (zeroes_nan_rows) is_zeroed = ~(total > 0);
+  return kernel::select(is_zeroed, 0, 1 / total);
+}
+
+Val Attention::normalized(Val sum, Val normalizer) const {
+  const Val product = sum * normalizer;
+  return zeroes_empty_rows || zeroes_nan_rows ? kernel::select(normalizer == 0, 0, product) : product;
+}
+
+Term attention(const Attention& how, Term query, Term key, Term value, Term keep, Term bias) {
+  const Terms operands{query, key, value, keep ? keep : cast(scalar_like(query, 1), DType::boolean),
+                       bias ? bias : scalar_like(query, 0)};
+  const std::int64_t rank = std::ranges::max(mapped(operands, [](Term x) { return x.rank(); }));
+  return query.builder().add(
+      how, broadcast_unproved(mapped(operands, [&](Term x) { return with_rank(x, rank); }), 2));
+}
+
+}  // namespace ingot::ops

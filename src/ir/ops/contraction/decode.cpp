@@ -1,0 +1,49 @@
+#include "ir/ops/contraction/decode.hpp"
+
+#include "ir/kernel/builder.hpp"
+
+namespace ingot::ops {
+
+Types Decode::infer(Inference& operands) const {
+  const bool has_offsets = operands.operands().size() == 3;
+  operands.expect_operands(has_offsets ? 3 : 2);
+  operands.expect(bits == 2 || bits == 4 || bits == 8, "codes have 2, 4 or 8 bits");
+  const auto codes = to_integers(operands[0].shape).value_or(Integers());
+  operands.expect((operands[0].dtype == DType::i8 || operands[0].dtype == DType::u8) && codes.size() >= 3 &&
+                      codes.back() > 0 && columns > 0 &&
+                      codes.front() == ceil_divide(Dim(columns), codes.back()),
+                  "the codes are not these columns, packed");
+  Shape shape = part(operands[0].shape, 1, codes.size());
+  shape.back() = columns;
+  Dim& rows = shape.end()[-2];
+  rows = rows * codes_in_byte();
+  operands.expect(block_size > 0 && block_size % codes_in_byte() == 0, "a block is not whole bytes");
+  for (std::size_t i = 1; i < operands.operands().size(); ++i) {
+    operands.expect(
+        arithmetic_dtype(operands[i].dtype) == DType::f32 &&
+            operands[i].shape == Shape{codes.front(), ceil_divide(rows, block_size), codes.back()},
+        "the scales or the offsets do not fit the codes");
+  }
+  return {{DType::f32, shape}};
+}
+
+Val Decode::element(kernel::Builder& code, const Index& index, const Types& operands, Read read) const {
+  const Dim& width = operands[0].shape.back();
+  const Dim& row = index.end()[-2];
+  Index place = joined({index.back() / width}, index);
+  place.back() = index.back() % width;
+  place.end()[-2] = row / codes_in_byte();
+  const Index block{place.front(), place.end()[-2] / (block_size / codes_in_byte()), place.back()};
+
+  const Val byte = convert(read(0, place), DType::i32);
+  const Dim position = row % codes_in_byte();
+  const Val shift = convert(code.value(position * bits), DType::i32);
+  Val number = byte >> shift;
+  if (position != codes_in_byte() - 1)
+    number = operands[0].dtype == DType::i8 ? byte << (32 - bits - shift) >> (32 - bits)
+                                            : number & ((1 << bits) - 1);
+  const Val steps = convert(number, DType::f32);
+  return operands.size() == 3 ? multiply_add(steps, read(1, block), read(2, block)) : steps * read(1, block);
+}
+
+}  // namespace ingot::ops

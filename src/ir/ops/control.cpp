@@ -1,0 +1,295 @@
+#include "ir/ops/control.hpp"
+
+#include <utility>
+
+#include "ir/ops/elementwise.hpp"
+#include "ir/ops/generators.hpp"
+#include "ir/ops/movement/movement.hpp"
+
+namespace ingot::ops {
+namespace {
+
+using graph::Block;
+
+const TensorType condition_type{DType::boolean, {}};
+
+bool differ_only_in_dims(const Types& left, const Types& right) {
+  return std::ranges::equal(left, right, [](const TensorType& a, const TensorType& b) {
+    return a.is_tensor() && b.is_tensor() ? a.dtype == b.dtype && a.rank() == b.rank() : a == b;
+  });
+}
+
+/// `left`, with `fresh()` for each dim that `keep(dim)` refuses or on which `right` disagrees.
+Types join_types(Types left, const Types& right, FunctionRef<bool(const Dim&)> keep,
+                 FunctionRef<Dim()> fresh) {
+  for (std::size_t i = 0; i < left.size(); ++i) {
+    for (std::size_t axis = 0; axis < left[i].rank(); ++axis) {
+      Dim& dim = left[i].shape[axis];
+      if (dim != right[i].shape[axis] || !keep(dim)) dim = fresh();
+    }
+  }
+  return left;
+}
+
+bool is_dim_symbol(const Dim& dim) { return dim.is_symbol() && dim.range() == dim_range; }
+
+/// The types of a loop's stacked results, whose symbols come from `fresh`.
+Types stack_types(const Block& body, std::vector<Dim> inner_symbols, FunctionRef<Dim()> fresh) {
+  Types types = types_of(part(body.results(), body.arguments().size(), body.results().size()));
+  if (types.empty()) return {};
+  if (!std::ranges::all_of(types, &ValueType::is_tensor))
+    fail("a loop can stack only tensors, and not {}", types);
+  for (const graph::Node& node : body.nodes())
+    inner_symbols = joined(std::move(inner_symbols), node.op()->defined_symbols());
+  const Dim turns = fresh();
+  for (TensorType& type : types) {
+    for (Dim& dim : type.shape) {
+      if (std::ranges::any_of(inner_symbols, [&](const Dim& symbol) { return mentions(dim, symbol); }))
+        dim = fresh();
+    }
+    type.shape.insert(type.shape.begin(), turns);
+  }
+  return types;
+}
+
+/// A branch's region, or else what is wrong with it.
+struct Attempt {
+  std::unique_ptr<Block> region;
+  std::string fault;
+};
+
+Attempt attempt(graph::Builder& builder, FunctionRef<Terms()> side) {
+  const graph::Origins origins = builder.origins;
+  try {
+    return {builder.region({}, [&](const Terms&) { return side(); })};
+  } catch (const InternalError&) {
+    throw;
+  } catch (const Error& error) {
+    builder.origins = origins;
+    return {nullptr, error.what()};
+  }
+}
+
+/// Gives a symbol to each carried dim that `next` changes, and says whether there was one.
+bool widen(Types& carried, const Types& next, FreshSymbols& symbols, std::vector<Dim>& joins) {
+  const std::vector<Dim> known = std::exchange(joins, {});
+  for (std::size_t i = 0; i < carried.size(); ++i) {
+    for (std::size_t axis = 0; axis < carried[i].rank(); ++axis) {
+      Dim& dim = carried[i].shape[axis];
+      if (contains(known, dim)) {
+        joins.push_back(dim);
+      } else if (dim != next[i].shape[axis]) {
+        dim = joins.emplace_back(symbols.next());
+      }
+    }
+  }
+  return joins.size() != known.size();
+}
+
+}  // namespace
+
+Dim ListedSymbols::operator()() const {
+  operands_.expect(used_ < symbols_.size(), "it has more open dims than it lists symbols for");
+  operands_.expect(is_dim_symbol(symbols_[used_]), "a symbol that it lists is not a fresh dim");
+  return symbols_[used_++];
+}
+
+void ListedSymbols::expect_all_used() const {
+  operands_.expect(used_ == symbols_.size(), "it lists more symbols than it has open dims");
+}
+
+Types join_branches(const std::vector<const Block*>& regions, FunctionRef<Dim()> fresh) {
+  const auto branches = mapped(regions, [](const Block* region) { return types_of(region->results()); });
+  Types results = branches.front();
+  for (const Types& other : branches) {
+    if (!differ_only_in_dims(results, other))
+      fail("one branch gives {} and the other gives {}", results, other);
+  }
+  // A symbol is defined once, so a dim that several branches have is of outer symbols.
+  std::vector<Dim> inner;
+  if (regions.size() == 1) {
+    for (const graph::Value* field : regions.front()->arguments())
+      inner = joined(std::move(inner), field->shape());
+    std::erase_if(inner, [](const Dim& dim) { return dim.is_constant(); });
+    for (const graph::Node& node : regions.front()->nodes())
+      inner = joined(std::move(inner), node.op()->defined_symbols());
+  }
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    for (std::size_t axis = 0; axis < results[i].rank(); ++axis) {
+      Dim& dim = results[i].shape[axis];
+      const bool differs =
+          std::ranges::any_of(branches, [&](const Types& other) { return other[i].shape[axis] != dim; });
+      if (differs || std::ranges::any_of(inner, [&](const Dim& symbol) { return mentions(dim, symbol); }))
+        dim = fresh();
+    }
+  }
+  return results;
+}
+
+Types If::infer(Inference& operands) const {
+  operands.expect_operands(1, 2);
+  operands.expect(operands[0] == condition_type, "the condition is not a boolean scalar");
+  for (const Block* region : operands.regions())
+    operands.expect(region->arguments().empty(), "a branch has arguments");
+  const ListedSymbols listed(operands, joins);
+  Types results = join_branches(operands.regions(), listed);
+  listed.expect_all_used();
+  return results;
+}
+
+Types Loop::infer(Inference& operands) const {
+  operands.expect_operands(operands.operands().size(), 1);
+  const Block& body = *operands.regions()[0];
+  const Types carried = types_of(body.arguments());
+  operands.expect(!carried.empty() && carried[0] == condition_type,
+                  "the first argument is not a boolean scalar");
+  operands.expect(turn.is_symbol() && turn.range().low == 0 && surely_at_most(count, turn.atom()->right + 1),
+                  "the turn is not a symbol that can count the turns");
+  operands.expect(body.results().size() >= carried.size(), "the region has too few results");
+  for (const Types& given : {operands.operands(), types_of(part(body.results(), 0, carried.size()))}) {
+    operands.expect(differ_only_in_dims(carried, given), "a carried value changes its dtype or rank");
+    std::size_t used = 0;
+    const Types joined_types = join_types(
+        carried, given, [&](const Dim& dim) { return !contains(joins, dim); },
+        [&] { return used < joins.size() ? joins[used++] : Dim(-1); });
+    operands.expect(
+        joined_types == carried && used == joins.size() && std::ranges::all_of(joins, is_dim_symbol),
+        "the joins are not the dims that change");
+  }
+  const ListedSymbols listed(operands, stacks);
+  const Types stacked = stack_types(body, joined(joins, {turn}), listed);
+  listed.expect_all_used();
+  return joined(carried, stacked);
+}
+
+bool never_breaks(const Block& body) { return body.results().front() == body.arguments().front(); }
+
+Types ReadDim::infer(Inference& operands) const {
+  operands.expect_operands(1);
+  operands.expect(operands[0] == TensorType{DType::i64, {}}, "takes an i64 scalar");
+  operands.expect(symbol.is_symbol(), "it defines no symbol");
+  return {};
+}
+
+Types Fused::infer(Inference& operands) const {
+  operands.expect_operands(operands.operands().size(), 1);
+  const Block& body = *operands.regions()[0];
+  operands.expect(types_of(body.arguments()) == operands.operands(), "the region takes other arguments");
+  operands.expect(body.results().size() == 1, "the region does not have one result");
+  return types_of(body.results());
+}
+
+std::vector<std::string> operators_in(const graph::Node& fused) {
+  std::vector<std::string> names;
+  for (const graph::Node& node : fused.regions().front()->nodes()) {
+    const bool works =
+        node.as<Constant>() == nullptr && node.as<Unpack>() == nullptr && node.as<graph::Yield>() == nullptr;
+    if (works) names.emplace_back(node.op()->name());
+  }
+  return names;
+}
+
+Dim FreshSymbols::next(std::int64_t low, const Dim& high) {
+  const std::vector<Dim> taken = function_.input_symbols();
+  while (true) {
+    Dim symbol = Dim::symbol(fmt::format("s{}", count_++), low, high);
+    if (!contains(taken, symbol)) return symbol;
+  }
+}
+
+void FreshSymbols::count_rebuild() {
+  constexpr int most = 10'000;
+  if (++rebuilds_ > most) fail("its nested branches and loops take more than {} attempts to type", most);
+}
+
+void guard(FreshSymbols& symbols, Term condition, const std::string& otherwise) {
+  condition.builder().require_equal(read_dims(symbols, condition, {0, 1}).front(), 1, otherwise);
+}
+
+Terms branch(FreshSymbols& symbols, Term condition, FunctionRef<Terms()> if_true,
+             FunctionRef<Terms()> if_false) {
+  if (const auto known = splat_value(condition)) return *known != 0 ? if_true() : if_false();
+  graph::Builder& builder = condition.builder();
+  const auto only = [&](bool side, const std::string& fault) {
+    symbols.count_rebuild();
+    guard(symbols, side ? condition : bit_not(condition), fault);
+    return side ? if_true() : if_false();
+  };
+  Attempt first = attempt(builder, if_true);
+  Attempt second = attempt(builder, if_false);
+  if (!first.region && !second.region) throw Error(first.fault);
+  if (!first.region || !second.region) {
+    return only(first.region != nullptr,
+                "these inputs take a branch that cannot be compiled: " + first.fault + second.fault);
+  }
+
+  const Types left = types_of(first.region->results());
+  const Types right = types_of(second.region->results());
+  if (std::ranges::all_of(joined(left, right), &ValueType::is_tensor) &&
+      std::ranges::equal(left, right, {}, &TensorType::dtype, &TensorType::dtype) &&
+      !differ_only_in_dims(left, right)) {
+    return only(true,
+                fmt::format("these inputs take a branch that gives {}, but the model is compiled for the "
+                            "one that gives {}; give their shapes when compiling",
+                            right, left));
+  }
+  std::vector<Dim> joins;
+  join_branches({first.region.get(), second.region.get()},
+                [&] { return joins.emplace_back(symbols.next()); });
+  graph::Regions regions;
+  regions.push_back(std::move(first.region));
+  regions.push_back(std::move(second.region));
+  return builder.terms(
+      builder.insert(std::make_shared<If>(joins), {condition}, std::move(regions)).results());
+}
+
+Terms loop(FreshSymbols& symbols, const Dim& count, const Terms& initial,
+           FunctionRef<Terms(const Dim&, const Terms&)> body, std::size_t stacked) {
+  if (stacked == 0 && surely_at_most(count, 0)) return initial;
+  graph::Builder& builder = initial.at(0).builder();
+  Loop op(count, symbols.next(0, surely_at_most(count, 0) ? 0 : count - 1));
+  const auto take_turn = [&](const Terms& arguments) {
+    Terms results = body(op.turn, arguments);
+    if (results.size() != arguments.size() + stacked)
+      fail("a loop's body gives {} values where it should give {}", results.size(),
+           arguments.size() + stacked);
+    // The condition is true inside the region, and passing it on is how a loop says that it never breaks.
+    if (results[0].type() == condition_type && splat_value(results[0]) == 1) results[0] = arguments[0];
+    return results;
+  };
+
+  Types carried = mapped(initial, [](Term value) { return value.type(); });
+  graph::Regions regions(1);
+  for (bool is_settled = false; !is_settled;) {
+    regions[0] = builder.region(carried, take_turn);
+    const Types next = types_of(part(regions[0]->results(), 0, carried.size()));
+    if (!differ_only_in_dims(carried, next)) fail("a loop starts with {} and goes on with {}", carried, next);
+    is_settled = !widen(carried, next, symbols, op.joins);
+    if (!is_settled) symbols.count_rebuild();
+  }
+  stack_types(*regions[0], joined(op.joins, {op.turn}),
+              [&] { return op.stacks.emplace_back(symbols.next()); });
+
+  const bool takes_all = never_breaks(*regions[0]) && splat_value(initial[0]) == 1;
+  Terms results =
+      builder.terms(builder.insert(std::make_shared<Loop>(op), initial, std::move(regions)).results());
+  // This slice is the whole stack, under a type that is known before the loop.
+  for (std::size_t i = initial.size(); takes_all && i < results.size(); ++i)
+    results[i] = slice(results[i], 0, 0, max(count, 0));
+  return results;
+}
+
+std::vector<Dim> read_dims(FreshSymbols& symbols, Term x, Range range) {
+  // A formula that holds an earlier one several times grows exponentially, so a long one gets a name.
+  const auto is_short = [](const Dim& dim) { return to_string(dim).size() <= 500; };
+  if (auto values = symbolic_values(x); values && std::ranges::all_of(*values, is_short)) return *values;
+  if (is_float(x.dtype()) || !is_small(x.shape())) fail("a tensor of type {} cannot give dims", x.type());
+  const Term flat = reshape(cast(x, DType::i64), {x.type().elements()});
+  return mapped(count_from(0, flat.dim(0).value()), [&](std::int64_t i) {
+    Dim symbol = symbols.next(range.low, range.high);
+    x.builder().insert(std::make_shared<ReadDim>(symbol), {reshape(slice(flat, 0, i, 1), {})});
+    return symbol;
+  });
+}
+
+}  // namespace ingot::ops

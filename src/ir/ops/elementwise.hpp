@@ -1,0 +1,129 @@
+// Elementwise operators. Each `Function` is a definition, a builder (`exp(x)`) and a pattern (`exp.made(y)`).
+#pragma once
+
+#include <array>
+#include <span>
+
+#include "ir/kernel/math.hpp"
+#include "ir/ops/families.hpp"
+
+namespace ingot::ops {
+
+/// The dtypes that a function takes and gives.
+struct Signature {
+  std::string_view domain;
+  bool (*accepts)(DType);
+  bool gives_boolean = false;
+  bool takes_condition = false;  ///< a boolean first operand
+};
+
+namespace signatures {
+constexpr bool any_dtype(DType /*dtype*/) { return true; }
+/// Narrow integers are moved, compared and cast, but have no arithmetic.
+inline bool is_whole_bytes(DType dtype) { return is_integer(dtype) && !is_narrow(dtype); }
+inline constexpr Signature floats{"floats", is_float};
+inline constexpr Signature numbers{"numbers",
+                                   [](DType dtype) { return is_float(dtype) || is_whole_bytes(dtype); }};
+inline constexpr Signature integers{"integers", is_whole_bytes};
+inline constexpr Signature bits{"integers or booleans",
+                                [](DType dtype) { return dtype == DType::boolean || is_whole_bytes(dtype); }};
+inline constexpr Signature anything{"anything", any_dtype};
+inline constexpr Signature comparison{"anything", any_dtype, true};
+inline constexpr Signature choice{"anything", any_dtype, false, true};
+}  // namespace signatures
+
+enum class Cost : std::uint8_t { cheap, costly };
+
+struct Function {
+  std::string_view name;
+  const Signature& signature;
+  std::variant<Val (*)(Val), Val (*)(Val, Val), Val (*)(Val, Val, Val)> meaning;
+  /// What each operand `x[i]` receives, before its broadcast is undone, if the result `y` receives `dy`. Null
+  /// if the function is constant between its steps.
+  Terms (*derivative)(const Terms& x, Term y, Term dy) = nullptr;
+  Cost cost = Cost::cheap;
+
+  std::size_t arity() const { return meaning.index() + 1; }
+
+  /// Operands broadcast as in NumPy.
+  Term operator()(const Terms& operands) const;
+  Term operator()(Term x) const { return (*this)(Terms{x}); }
+  Term operator()(Term x, Term y) const { return (*this)(Terms{x, y}); }
+  Term operator()(Term x, Term y, Term z) const { return (*this)(Terms{x, y, z}); }
+
+  /// Whether `term` is a result of this function.
+  bool made(Term term) const;
+};
+
+// functions.cpp defines them.
+extern const Function add, subtract, multiply, divide, remainder, negate, absolute, minimum, maximum, relu,
+    power;
+extern const Function floor, ceil, round, sqrt, exp, log, expm1, log1p, sin, cos, atan, tanh, erf, sigmoid;
+extern const Function equal, less, less_equal, select;
+extern const Function bit_and, bit_or, bit_xor, bit_not, shift_left, shift_right;
+extern const std::span<const Function* const> all_functions;
+
+/// The operator that applies a `Function`.
+struct Map final : Elementwise {
+  const Function& function;
+
+  explicit Map(const Function& function) : function(function) {}
+  std::string_view name() const override { return function.name; }
+  std::unique_ptr<Operator> clone() const override { return std::make_unique<Map>(*this); }
+  Types infer(Inference& operands) const override;
+  Term fold(graph::Builder& builder, const Terms& operands, const TensorType& result) const override;
+  Val scalar(const std::vector<Val>& operands) const override;
+  bool is_costly() const override { return function.cost == Cost::costly; }
+  Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
+};
+
+/// Converts as C does; a float is true unless it is zero.
+struct Cast final : Define<Cast, Elementwise> {
+  static constexpr auto mnemonic = "cast";
+  DType to;
+
+  explicit Cast(DType to = DType::f32) : to(to) {}
+  std::vector<Attribute> attributes() override { return {{"to", &to}}; }
+  Types infer(Inference& operands) const override;
+  Term fold(graph::Builder& builder, const Terms& operands, const TensorType& result) const override;
+  Val scalar(const std::vector<Val>& operands) const override { return convert(operands[0], to); }
+  Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
+};
+
+/// Reads the bits of one dtype as another of the same width.
+struct Bitcast final : Define<Bitcast, Elementwise> {
+  static constexpr auto mnemonic = "bitcast";
+  DType from;
+  DType to;
+
+  explicit Bitcast(DType from = DType::f32, DType to = DType::u32) : from(from), to(to) {}
+  std::vector<Attribute> attributes() override { return {{"from", &from}, {"to", &to}}; }
+  Types infer(Inference& operands) const override;
+  Val scalar(const std::vector<Val>& operands) const override;
+  Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
+};
+
+Term cast(Term x, DType to);
+Term bitcast(Term x, DType to);
+/// `x` in its arithmetic dtype. A formula of several steps computes in that, and rounds once.
+Term widened(Term x);
+
+/// A dim as a scalar of any dtype.
+Term scalar_of(graph::Builder& builder, const Dim& value, DType dtype);
+
+}  // namespace ingot::ops
+
+namespace ingot::graph {
+
+// Beside `Term`, where lookup finds them. A number becomes a scalar of the term's dtype.
+Term operator+(Term x, Term y);
+Term operator-(Term x, Term y);
+Term operator*(Term x, Term y);
+Term operator/(Term x, Term y);
+Term operator+(Term x, double y);
+Term operator-(Term x, double y);
+Term operator-(double x, Term y);
+Term operator*(Term x, double y);
+Term operator/(double x, Term y);
+
+}  // namespace ingot::graph

@@ -1,0 +1,180 @@
+// A sum of a product of indexed tensors. The pair that takes the fewest multiplications goes first, and is
+// summed along the labels that nothing else needs. A pair becomes a `conv` if one of them is windows that
+// slide over the other's taps, a `matmul` if that would use each element more than once, and otherwise a
+// reduction of a product.
+#include <functional>
+#include <numeric>
+
+#include "ir/ops/contraction/matmul.hpp"
+#include "ir/ops/contraction/windows.hpp"
+#include "ir/ops/elementwise.hpp"
+#include "ir/ops/formula/indexed.hpp"
+#include "ir/ops/generators.hpp"
+#include "ir/ops/movement/movement.hpp"
+#include "ir/ops/movement/view.hpp"
+#include "ir/ops/reductions.hpp"
+
+namespace ingot::ops {
+namespace {
+
+/// The part that each label plays in a product of two matrices.
+struct Roles {
+  Labels batch;
+  Labels inner;
+  Labels rows;
+  Labels columns;
+
+  Roles(const Indexed& left, const Indexed& right, const Labels& kept)
+      : batch(among(among(left.labels, right.labels), kept)),
+        inner(without(among(left.labels, right.labels), kept)),
+        rows(without(left.labels, right.labels)),
+        columns(without(right.labels, left.labels)) {}
+};
+
+std::vector<Labels> singly(const Labels& labels) {
+  return mapped(labels, [](std::int64_t label) { return Labels{label}; });
+}
+
+Indexed split(const IndexSpace& space, Term merged, const Labels& labels) {
+  return {reshape(merged, permuted(space.extents, labels)), labels};
+}
+
+/// A view as the input of a convolution.
+struct Windows {
+  /// What the view reads, with a position's label on each axis along which windows slide.
+  Indexed image;
+  Labels positions;
+  Labels taps;
+  Window window;
+};
+
+std::optional<Windows> as_windows(const Indexed& x, const Roles& roles) {
+  const auto* view = x.term.made_by<View>();
+  if (view == nullptr) return std::nullopt;
+  Windows found;
+  Slice cut(view->starts, Index(view->starts.size(), 1), Shape(view->starts.size(), 1));
+  Shape shape;
+  for (std::size_t axis = 0; axis < view->starts.size(); ++axis) {
+    const Index steps = view->steps_along(axis);
+    const auto step = [&](std::int64_t label) { return steps[x.axes_of({label})[0]]; };
+    Labels walkers = x.labels;
+    std::erase_if(walkers, [&](std::int64_t label) { return step(label) == 0; });
+    if (walkers.empty()) continue;
+    if (walkers.size() == 1) {
+      cut.steps[axis] = step(walkers[0]);
+      cut.shape[axis] = x.dims_of(walkers)[0];
+    } else {
+      const Labels taps = among(walkers, roles.inner);
+      if (walkers.size() != 2 || taps.size() != 1) return std::nullopt;
+      walkers = joined(among(walkers, roles.rows), taps);
+      const Integers strides = to_integers(mapped(walkers, step)).value_or(Integers());
+      if (strides.size() != 2 || std::ranges::min(strides) < 1 || !surely_at_most(1, x.dims_of(taps)[0]))
+        return std::nullopt;
+      found.positions.push_back(walkers[0]);
+      found.taps.push_back(walkers[1]);
+      found.window.strides.push_back(strides[0]);
+      found.window.dilations.push_back(strides[1]);
+      cut.shape[axis] = Reach(0, to_shape(strides), x.dims_of(walkers)).greatest + 1;
+    }
+    found.image.labels.push_back(walkers[0]);
+    shape.push_back(cut.shape[axis]);
+  }
+  if (found.taps.empty() || !std::ranges::is_permutation(joined(found.image.labels, found.taps), x.labels))
+    return std::nullopt;
+  found.window.before = found.window.after = Shape(found.taps.size(), 0);
+  found.image.term = reshape(x.term.builder().add(std::move(cut), x.term.operands()), shape);
+  return found;
+}
+
+std::optional<Indexed> convolve(const IndexSpace& space, const Indexed& left, const Indexed& right,
+                                const Labels& kept) {
+  const Roles roles(left, right, kept);
+  const std::int64_t groups = product(left.dims_of(roles.batch)).constant().value_or(0);
+  // One output channel would leave most lanes idle.
+  const bool has_channels = groups > 1 || (groups == 1 && !roles.columns.empty());
+  const auto windows = has_channels ? as_windows(left, roles) : std::nullopt;
+  if (!windows) return std::nullopt;
+  const Labels images = without(roles.rows, windows->positions);
+  const Labels channels = without(roles.inner, windows->taps);
+  const Labels outputs = joined(roles.batch, roles.columns);
+  const Term input = windows->image.merged(
+      joined(joined({images}, singly(windows->positions)), {joined(roles.batch, channels)}));
+  const Term weights = right.merged(joined(singly(windows->taps), {channels, outputs}));
+  return split(space, conv(input, weights, windows->window, groups),
+               joined(joined(images, windows->positions), outputs));
+}
+
+bool is_weight(const Indexed& x) { return constant_value(x.term) != nullptr; }
+
+/// The second operand of a `matmul` is packed, which costs a weight nothing, and gives the result's last
+/// axis.
+bool is_better_second(const Indexed& x, const Indexed& other, const Labels& kept) {
+  if (is_weight(x) != is_weight(other)) return is_weight(x);
+  const Labels own = without(among(kept, joined(x.labels, other.labels)), among(x.labels, other.labels));
+  return !own.empty() && contains(x.labels, own.back());
+}
+
+Indexed multiplied(const IndexSpace& space, const Indexed& left, const Indexed& right) {
+  return space.map(std::make_shared<Map>(multiply), {left, right});
+}
+
+Indexed contract(const IndexSpace& space, Indexed left, Indexed right, const Labels& kept) {
+  left = reduced_to(summing, left, joined(kept, right.labels));
+  right = reduced_to(summing, right, joined(kept, left.labels));
+  if (auto result = convolve(space, left, right, kept)) return *result;
+  if (auto result = convolve(space, right, left, kept)) return *result;
+
+  if (is_better_second(left, right, kept)) std::swap(left, right);
+  const auto [batch, inner, rows, columns] = Roles(left, right, kept);
+  if (inner.empty() || columns.empty() || (rows.empty() && !is_weight(right)))
+    return reduced_to(summing, multiplied(space, left, right), kept);
+  const Term first = left.merged(joined(singly(batch), {rows, inner}));
+  const Term second = right.merged(joined(singly(batch), {inner, columns}));
+  return split(space, matmul(first, second), joined(joined(batch, rows), columns));
+}
+
+std::pair<std::size_t, std::size_t> cheapest_pair(const IndexSpace& space,
+                                                  const std::vector<Indexed>& factors) {
+  constexpr std::size_t most_candidates = 16;  // which keeps a long product from taking cubic time
+  std::pair<std::size_t, std::size_t> best{0, 1};
+  std::optional<std::pair<bool, double>> least;
+  for (std::size_t second = 1; second < std::min(factors.size(), most_candidates); ++second) {
+    for (std::size_t first = 0; first < second; ++first) {
+      double steps = 1;
+      for (const Dim& extent : permuted(space.extents, united(factors[first].labels, factors[second].labels)))
+        steps *= static_cast<double>(estimate(extent));
+      // An outer product looks cheap, but only makes the later ones larger.
+      const std::pair cost(among(factors[first].labels, factors[second].labels).empty(), steps);
+      if (least && *least <= cost) continue;
+      least = cost;
+      best = {first, second};
+    }
+  }
+  return best;
+}
+
+}  // namespace
+
+Indexed sum_of_product(const IndexSpace& space, std::vector<Indexed> factors, const Labels& kept) {
+  // What is the same throughout a sum multiplies it afterwards, as an epilogue.
+  const auto is_summed = [&](const Indexed& x) { return !without(x.labels, kept).empty(); };
+  std::vector<Indexed> scales = factors;
+  std::erase_if(scales, is_summed);
+  std::erase_if(factors, std::not_fn(is_summed));
+
+  while (factors.size() > 1) {
+    const auto [first, second] = cheapest_pair(space, factors);
+    Labels needed = kept;
+    for (std::size_t i = 0; i < factors.size(); ++i) {
+      if (i != first && i != second) needed = united(needed, factors[i].labels);
+    }
+    factors[first] = contract(space, factors[first], factors[second], needed);
+    factors.erase(factors.begin() + static_cast<std::ptrdiff_t>(second));
+  }
+  if (!factors.empty()) scales.insert(scales.begin(), reduced_to(summing, factors.front(), kept));
+  return std::accumulate(
+      scales.begin() + 1, scales.end(), scales.front(),
+      [&](const Indexed& left, const Indexed& right) { return multiplied(space, left, right); });
+}
+
+}  // namespace ingot::ops

@@ -1,0 +1,75 @@
+// Operators without operands, and the symbolic values that small integer tensors carry.
+#pragma once
+
+#include "ir/ops/families.hpp"
+
+namespace ingot::ops {
+
+/// Only a splat has an `element`; any other constant is read from memory.
+struct Constant final : Define<Constant, Generator> {
+  static constexpr auto mnemonic = "constant";
+  Tensor value;
+  /// The name of a weight, by which training finds it. Nothing folds a weight until `specialize` drops that.
+  std::string weight;
+  /// A frozen weight, such as a PyTorch buffer, is trained only if the user names it.
+  bool frozen;
+
+  explicit Constant(Tensor value = {}, std::string weight = {}, bool frozen = false)
+      : value(std::move(value)), weight(std::move(weight)), frozen(frozen) {}
+  std::vector<Attribute> attributes() override {
+    return {{"value", &value}, {"weight", &weight, weight.empty()}, {"frozen", &frozen, !frozen}};
+  }
+  Types infer(Inference& operands) const override;
+  Val element(kernel::Builder& code, const Index& index) const override;
+};
+
+/// A small integer tensor whose elements are dims, in row-major order.
+struct Dims final : Define<Dims, Generator> {
+  static constexpr auto mnemonic = "dims";
+  DType dtype;
+  Integers shape;
+  std::vector<Dim> values;
+
+  explicit Dims(DType dtype = DType::i64, Integers shape = {}, std::vector<Dim> values = {})
+      : dtype(dtype), shape(std::move(shape)), values(std::move(values)) {}
+  std::vector<Attribute> attributes() override {
+    return {{"dtype", &dtype}, {"shape", &shape}, {"values", &values}};
+  }
+  Types infer(Inference& operands) const override;
+  Term fold(graph::Builder& builder, const Terms& operands, const TensorType& result) const override;
+  Val element(kernel::Builder& code, const Index& index) const override;
+};
+
+/// The i64 vector 0, 1, ..., extent - 1.
+struct Iota final : Define<Iota, Generator> {
+  static constexpr auto mnemonic = "iota";
+  Dim extent;
+
+  explicit Iota(Dim extent = 0) : extent(std::move(extent)) {}
+  std::vector<Attribute> attributes() override { return {{"extent", &extent}}; }
+  Types infer(Inference& operands) const override;
+  Term fold(graph::Builder& builder, const Terms& operands, const TensorType& result) const override;
+  Val element(kernel::Builder& code, const Index& index) const override;
+};
+
+Term constant(graph::Builder& builder, Tensor value);
+Term dims(graph::Builder& builder, const TensorType& type, std::vector<Dim> values);
+Term iota(graph::Builder& builder, Dim extent);
+
+/// A scalar of the same dtype as `like`.
+Term scalar_like(Term like, double value);
+
+/// Null unless it is a constant, and no named weight.
+const Tensor* constant_value(Term term);
+/// The number that every element is, if it is a constant splat.
+std::optional<double> splat_value(Term term);
+
+/// Whether a tensor of this shape can carry symbolic values.
+bool is_small(const Shape& shape);
+/// The elements of a small integer or boolean tensor, if they are known as dims.
+std::optional<std::vector<Dim>> symbolic_values(Term term);
+std::optional<std::vector<std::vector<Dim>>> symbolic_values(const Terms& terms);
+/// Whether a dim is surely representable in an integer or boolean dtype.
+bool fits(const Dim& value, DType dtype);
+
+}  // namespace ingot::ops

@@ -1,0 +1,262 @@
+#include "ir/ops/irregular/accumulation.hpp"
+
+#include "ir/kernel/math.hpp"
+#include "ir/kernel/summation.hpp"
+#include "ir/ops/elementwise.hpp"
+#include "ir/ops/generators.hpp"
+#include "ir/ops/gradients.hpp"
+#include "ir/ops/movement/gather.hpp"
+#include "ir/ops/movement/movement.hpp"
+#include "ir/ops/reductions.hpp"
+
+namespace ingot::ops {
+namespace {
+
+/// "reduce_sum" with another first word.
+std::string renamed(const Combiner& how, std::string_view word) {
+  return fmt::format("{}{}", word, how.reduction.substr(how.reduction.find('_')));
+}
+
+void expect_combinable(const Inference& operands, const Combiner& how) {
+  const DType dtype = operands[0].dtype;
+  operands.expect(dtype != DType::boolean || &how == &maximizing || &how == &minimizing, "takes numbers");
+  operands.expect(is_float(dtype) || &how != &log_adding, "takes floats");
+}
+
+/// Gives how much log(exp(a) + exp(b)) exceeds the greater of `a` and `b`.
+Val log_excess(Val a, Val b) {
+  // Equal infinities have no difference.
+  const Val small = kernel::exp(kernel::select(a == b, 0, -abs(a - b)));
+  // What 1 + small loses to rounding is put back, to first order.
+  const Val sum = small + 1;
+  return kernel::log(sum) + (small - (sum - 1)) / sum;
+}
+
+Val log_add(Val a, Val b) { return max(a, b) + log_excess(a, b); }
+
+using ScanInput = FunctionRef<Val(const Dim& step)>;
+using ScanOutput = FunctionRef<void(const Dim& step, Val total)>;
+
+void scan(kernel::Builder& code, const Combiner& how, Val start, const Dim& steps, ScanInput element,
+          ScanOutput emit) {
+  const kernel::Variable total = code.variable(start);
+  const kernel::Summation summation = &how == &summing
+                                          ? kernel::Summation(code, {total}, steps, kernel::reduction_blocks)
+                                          : kernel::Summation(code, {total});
+  summation.loop(steps, [&](const Dim& step) {
+    total.set(how.combine(total.get(), element(step)));
+    emit(step, summation.result());
+  });
+}
+
+/// The total grows by ever smaller excesses, which Kahan's summation keeps from being rounded away.
+void scan_logarithms(kernel::Builder& code, Val start, const Dim& steps, ScanInput element, ScanOutput emit) {
+  const kernel::Variable total = code.variable(start);
+  const kernel::Variable lost = code.variable(Val(0).as(code, start.type()));
+  code.loop(steps, [&](const Dim& step) {
+    const Val before = total.get();
+    const Val next = element(step);
+    const Val excess = log_excess(before, next) + kernel::select(before < next, 0, lost.get());
+    const auto [sum, error] = kernel::two_sum(max(before, next), excess);
+    total.set(sum);
+    lost.set(error);
+    emit(step, sum);
+  });
+}
+
+/// Takes one step of Kahan's summation. The total at `place` is followed by its error along `pair_axis`.
+void add_compensated(Workspace& space, const Index& place, std::int64_t pair_axis, Val term) {
+  Index beside = place;
+  beside[pair_axis] = 1;
+  const auto [sum, error] = kernel::two_sum(space.load(place), term + space.load(beside));
+  space.store(place, sum);
+  space.store(beside, error);
+}
+
+Shape after(const Shape& shape, std::int64_t axis) { return part(shape, axis + 1, shape.size()); }
+
+Term cumulate_backwards(const Combiner& how, Term x, std::int64_t axis) {
+  return reversed(cumulate(how, reversed(x, axis), axis), axis);
+}
+
+/// Before the first zero, a factor's share is the later products over itself. That zero's share is the same
+/// with 1 in its place, and what follows it has none. The second zero is treated like the first, which makes
+/// the second derivative exact.
+Term through_products(Term x, Term products, Term adjoint, std::int64_t axis) {
+  const Term one = scalar_like(x, 1);
+  const Term zero_count = cumulate(summing, cast(is_zero(x), DType::i64), axis);
+  const auto later = [&](Term y) { return cumulate_backwards(summing, adjoint * y, axis); };
+  Term shares = later(products) / select(is_zero(x), one, x);
+  for (const double ordinal : {1, 2}) {
+    const Term is_that_zero = bit_and(is_zero(x), is_zero(zero_count - ordinal));
+    shares = select(is_that_zero, later(cumulate(multiplying, select(is_that_zero, one, x), axis)), shares);
+  }
+  return shares;
+}
+
+/// The sum over later totals of `adjoint * exp(x - total)`. Only logarithms hold those terms without
+/// overflow, so the adjoint is written as a difference of two positive ones.
+Term through_log_sums(Term x, Term totals, Term adjoint, std::int64_t axis) {
+  const auto later = [&](Term weights) {
+    return exp(x + cumulate_backwards(log_adding, log(weights) - totals, axis));
+  };
+  const Term largest = reduce(maximizing, absolute(adjoint), {axis});
+  const Term offset = select(is_zero(largest), scalar_like(x, 1), largest * 2);
+  return later(offset + adjoint) - later(offset);
+}
+
+}  // namespace
+
+const Combiner log_adding{"reduce_log_sum_exp",
+                          [](kernel::Builder& code, DType dtype) { return maximizing.identity(code, dtype); },
+                          log_add};
+
+Cumulate::Cumulate(const Combiner& how, std::int64_t axis)
+    : how(how), axis(axis), name_(renamed(how, "cumulative")) {}
+
+Types Cumulate::infer(Inference& operands) const {
+  operands.expect_operands(1);
+  operands.expect_axis(axis, operands[0].rank());
+  expect_combinable(operands, how);
+  return {operands[0]};
+}
+
+void Cumulate::program(Workspace& space) const {
+  kernel::Builder& code = space.code();
+  const Shape& shape = space.result().shape;
+  const Val identity = how.identity(code, arithmetic_dtype(space.result().dtype));
+  code.parallel(part(shape, 0, axis), [&](const Index& outer) {
+    space.across(after(shape, axis), [&](const Index& inner) {
+      const auto index_of = [&](const Dim& step) { return joined(joined(outer, {step}), inner); };
+      const auto element = [&](const Dim& step) { return space.at(0, index_of(step)); };
+      const auto emit = [&](const Dim& step, Val total) { space.store(index_of(step), total); };
+      const Val start = code.across_lanes(identity);
+      if (&how == &log_adding) return scan_logarithms(code, start, shape[axis], element, emit);
+      scan(code, how, start, shape[axis], element, emit);
+    });
+  });
+}
+
+Dim Cumulate::breadth(const Types& operands) const { return product(after(operands[0].shape, axis)); }
+
+Terms Cumulate::gradient(const Terms& operands, Term result, Term adjoint) const {
+  if (&how == &summing) return {cumulate_backwards(summing, adjoint, axis)};
+  return {(&how == &multiplying ? through_products : through_log_sums)(operands[0], result, adjoint, axis)};
+}
+
+Scatter::Scatter(const Combiner* how, std::int64_t axis, bool wraps)
+    : how(how), axis(axis), wraps(wraps), name_(how != nullptr ? renamed(*how, "scatter") : "scatter") {}
+
+Types Scatter::infer(Inference& operands) const {
+  operands.expect_operands(3);
+  const TensorType& data = operands[0];
+  const TensorType& positions = operands[1];
+  const TensorType& updates = operands[2];
+  operands.expect_axis(axis, data.rank());
+  operands.expect(positions.dtype == DType::i32 || positions.dtype == DType::i64, "positions are i32 or i64");
+  operands.expect(updates.dtype == data.dtype, "the updates and the data differ in dtype");
+  operands.expect(positions.rank() == data.rank() && updates.rank() == data.rank(),
+                  "the operands differ in rank");
+  if (how != nullptr) expect_combinable(operands, *how);
+  if (compensated) {
+    operands.expect(how == &summing && is_float(data.dtype), "only a sum of floats can be compensated");
+    operands.expect(
+        axis + 1 < std::ssize(data.shape) && data.shape[axis + 1] == 2 && updates.shape[axis + 1] == 1,
+        "a compensated sum needs a next axis of 2 in the data, and of 1 in the updates");
+  }
+  for (const std::int64_t other : count_from(0, std::ssize(data.shape))) {
+    if (positions.shape[other] != 1)
+      operands.require_equal(positions.shape[other], updates.shape[other],
+                             "the positions do not fit the updates");
+    if (other != axis)
+      operands.require_at_most(updates.shape[other], data.shape[other],
+                               "the updates are larger than the data off the axis");
+  }
+  // An empty result runs no program that could find this out. The program counts on it.
+  operands.require_at_most(min(updates.elements(), 1), data.shape[axis],
+                           "an index is out of range, since the axis is empty");
+  return {data};
+}
+
+// The result's elements are the accumulators, and the positions decide how many terms each gets. So there are
+// no blocks to carry, and in a sum that may be long each element keeps its rounding error beside it instead.
+Term Scatter::fold(graph::Builder& builder, const Terms& operands, const TensorType& result) const {
+  const Dim& terms = operands[2].dim(axis);
+  if (how != &summing || compensated || !is_float(result.dtype) || surely_at_most(terms, 1)) return {};
+  if (is_narrow_float(result.dtype))
+    return cast(builder.add(*this, {widened(operands[0]), operands[1], widened(operands[2])}), result.dtype);
+  if (surely_at_most(terms, kernel::product_blocks.block)) return {};
+
+  const auto with_next_axis = [&](Term x) {
+    return reshape(x, joined(joined(part(x.shape(), 0, axis + 1), {1}), after(x.shape(), axis)));
+  };
+  const Term totals = with_next_axis(operands[0]);
+  const Term pairs = concat({totals, zeros(totals, totals.shape())}, axis + 1);
+  Scatter kahan = *this;
+  kahan.compensated = true;
+  const Term sums = builder.add(kahan, {pairs, with_next_axis(operands[1]), with_next_axis(operands[2])});
+  return reshape(slice(sums, axis + 1, 0, 1), result.shape);
+}
+
+// Only updates that differ along the axis can meet, so tasks share the axes before it and lanes those after.
+void Scatter::program(Workspace& space) const {
+  kernel::Builder& code = space.code();
+  const Shape& data = space.result().shape;
+  const Shape& updates = space.operand(2).shape;
+  const auto update = [&](const Index& index) {
+    Index place = index;
+    place[axis] =
+        space.position(1, broadcast_index(index, space.operand(1).shape), max(data[axis], 1), wraps);
+    const Val element = space.at(2, index);
+    if (compensated) return add_compensated(space, place, axis + 1, element);
+    space.store(place, how != nullptr ? how->combine(space.load(place), element) : element);
+  };
+  code.parallel(part(data, 0, axis), [&](const Index& outer) {
+    code.when(~space.is_in_place(), [&] {
+      space.across(part(data, axis, data.size()), [&](const Index& rest) {
+        space.store(joined(outer, rest), space.at(0, joined(outer, rest)));
+      });
+    });
+    const auto room = mapped(count_from(0, axis), [&](std::int64_t i) { return updates[i] - 1 - outer[i]; });
+    code.when(code.all_nonnegative(room), [&] {
+      code.loop(updates[axis], [&](const Dim& step) {
+        space.across(after(updates, axis),
+                     [&](const Index& inner) { update(joined(joined(outer, {step}), inner)); });
+      });
+    });
+  });
+}
+
+Dim Scatter::breadth(const Types& operands) const { return product(after(operands[0].shape, axis - 1)); }
+
+Terms Scatter::gradient(const Terms& operands, Term result, Term adjoint) const {
+  const Term positions = operands[1];
+  const Shape& updates = operands[2].shape();
+  const auto gathered = [&](Term x) { return gather_along(x, broadcast(positions, updates), axis, wraps); };
+  if (how == nullptr) {
+    // Scattering the updates' numbers tells which of those that meet has stayed.
+    const Shape along = joined({updates[axis]}, Shape(updates.size() - axis - 1, 1));
+    const Term numbers = broadcast(reshape(iota(adjoint.builder(), along[0]) + 1, along), updates);
+    const Term stayed = scatter(zeros(numbers, adjoint.shape()), positions, numbers, axis);
+    return {
+        masked(is_zero(stayed), adjoint), {}, masked(equal(gathered(stayed), numbers), gathered(adjoint))};
+  }
+  const auto combine = [&](const Combiner& by, const Terms& x) {
+    return scatter(x[0], positions, x[1], axis, &by);
+  };
+  const auto spread = [&](Term groups, std::size_t member) {
+    return member == 0 ? groups : gathered(groups);
+  };
+  const Terms shares = share_out(*how, {combine, spread}, {operands[0], operands[2]}, result, adjoint);
+  return {shares[0], {}, shares[1]};
+}
+
+Term cumulate(const Combiner& how, Term x, std::int64_t axis) {
+  return x.builder().add(Cumulate(how, axis), {x});
+}
+
+Term scatter(Term data, Term positions, Term updates, std::int64_t axis, const Combiner* how, bool wraps) {
+  return data.builder().add(Scatter(how, axis, wraps), {data, positions, updates});
+}
+
+}  // namespace ingot::ops

@@ -1,0 +1,64 @@
+// Operators that combine elements in an order that matters, and keep every total.
+#pragma once
+
+#include "ir/ops/irregular/irregular.hpp"
+
+namespace ingot::ops {
+
+/// log(exp(a) + exp(b)), without overflow.
+extern const Combiner log_adding;
+
+/// Each element combined with all before it along `axis`: `cumulative_sum`, `cumulative_product` and so on.
+struct Cumulate final : Irregular {
+  const Combiner& how;
+  std::int64_t axis;
+
+  explicit Cumulate(const Combiner& how, std::int64_t axis = 0);
+  std::string_view name() const override { return name_; }
+  std::unique_ptr<Operator> clone() const override { return std::make_unique<Cumulate>(*this); }
+  std::vector<Attribute> attributes() override { return {{"axis", &axis}}; }
+  Types infer(Inference& operands) const override;
+  void program(Workspace& space) const override;
+  Dim breadth(const Types& operands) const override;
+  bool can_work_in_place() const override { return true; }
+  Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
+
+ private:
+  std::string name_;
+};
+
+/// Takes data, positions and updates of one rank, and undoes `gather_along`: each update goes to its own
+/// index in the data, with its position in place of the index along `axis`. The positions broadcast. Updates
+/// arrive in order, and with `scatter` the last one stays, while `scatter_sum` and the like combine them with
+/// the data.
+struct Scatter final : Irregular {
+  const Combiner* how;
+  std::int64_t axis;
+  /// Whether a negative position counts from the end. Otherwise it is out of range.
+  bool wraps;
+  /// Whether a sum is Kahan's. The axis after `axis` then has the extent 2 in the data, for each total and
+  /// its rounding error, and 1 in the updates.
+  bool compensated = false;
+
+  explicit Scatter(const Combiner* how = nullptr, std::int64_t axis = 0, bool wraps = true);
+  std::string_view name() const override { return name_; }
+  std::unique_ptr<Operator> clone() const override { return std::make_unique<Scatter>(*this); }
+  std::vector<Attribute> attributes() override {
+    return {{"axis", &axis}, {"wraps", &wraps, wraps}, {"compensated", &compensated, !compensated}};
+  }
+  Types infer(Inference& operands) const override;
+  Term fold(graph::Builder& builder, const Terms& operands, const TensorType& result) const override;
+  void program(Workspace& space) const override;
+  Dim breadth(const Types& operands) const override;
+  bool can_work_in_place() const override { return true; }
+  Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
+
+ private:
+  std::string name_;
+};
+
+Term cumulate(const Combiner& how, Term x, std::int64_t axis);
+Term scatter(Term data, Term positions, Term updates, std::int64_t axis, const Combiner* how = nullptr,
+             bool wraps = true);
+
+}  // namespace ingot::ops

@@ -1,0 +1,40 @@
+// Operators that choose elements by their values. They give positions, which a gather then follows.
+#pragma once
+
+#include "ir/ops/irregular/irregular.hpp"
+
+namespace ingot::ops {
+
+/// The i64 positions of the first `count` elements along `axis`, were they sorted. Equal elements keep their
+/// order, and NaN is greater than any number.
+struct Argsort final : Define<Argsort, Irregular> {
+  static constexpr auto mnemonic = "argsort";
+  std::int64_t axis;
+  Dim count;
+  bool descending;
+
+  explicit Argsort(std::int64_t axis = 0, Dim count = 0, bool descending = false)
+      : axis(axis), count(std::move(count)), descending(descending) {}
+  std::vector<Attribute> attributes() override {
+    return {{"axis", &axis}, {"count", &count}, {"descending", &descending}};
+  }
+  Types infer(Inference& operands) const override;
+  void program(Workspace& space) const override;
+  Dim breadth(const Types& operands) const override { return operands[0].shape[axis] / 2; }
+};
+
+/// The i64 positions of the first `count` true elements of a vector. Too few of those fail the call.
+struct FindTrue final : Define<FindTrue, Irregular> {
+  static constexpr auto mnemonic = "find_true";
+  Dim count;
+
+  explicit FindTrue(Dim count = 0) : count(std::move(count)) {}
+  std::vector<Attribute> attributes() override { return {{"count", &count}}; }
+  Types infer(Inference& operands) const override;
+  void program(Workspace& space) const override;
+};
+
+Term argsort(Term x, std::int64_t axis, Dim count, bool descending = false);
+Term find_true(Term truths, Dim count);
+
+}  // namespace ingot::ops

@@ -1,0 +1,133 @@
+// Operators that move elements and compute nothing. Axes are never negative.
+#pragma once
+
+#include "ir/ops/families.hpp"
+
+namespace ingot::ops {
+
+struct Reshape final : Define<Reshape, Rearrangement> {
+  static constexpr auto mnemonic = "reshape";
+  Shape shape;
+
+  explicit Reshape(Shape shape = {}) : shape(std::move(shape)) {}
+  std::vector<Attribute> attributes() override { return {{"shape", &shape}}; }
+  Types infer(Inference& operands) const override;
+  Term fold(graph::Builder& builder, const Terms& operands, const TensorType& result) const override;
+  std::vector<Source> sources(const Index& index, const Site& site) const override;
+  Index destination(const Index& index, const Shape& operand) const override;
+  Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
+};
+
+/// Axis `i` of the result is axis `permutation[i]` of the operand.
+struct Transpose final : Define<Transpose, Rearrangement> {
+  static constexpr auto mnemonic = "transpose";
+  Integers permutation;
+
+  explicit Transpose(Integers permutation = {}) : permutation(std::move(permutation)) {}
+  std::vector<Attribute> attributes() override { return {{"permutation", &permutation}}; }
+  Types infer(Inference& operands) const override;
+  Term fold(graph::Builder& builder, const Terms& operands, const TensorType& result) const override;
+  std::vector<Source> sources(const Index& index, const Site& site) const override;
+  Index destination(const Index& index, const Shape& operand) const override;
+  Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
+};
+
+/// Adds leading axes, and repeats along those of extent 1.
+struct Broadcast final : Define<Broadcast, Movement> {
+  static constexpr auto mnemonic = "broadcast";
+  Shape shape;
+
+  explicit Broadcast(Shape shape = {}) : shape(std::move(shape)) {}
+  std::vector<Attribute> attributes() override { return {{"shape", &shape}}; }
+  Types infer(Inference& operands) const override;
+  std::vector<Source> sources(const Index& index, const Site& site) const override;
+  Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
+};
+
+/// Takes `shape` elements, from `starts` in `steps`, along each axis.
+struct Slice final : Define<Slice, Movement> {
+  static constexpr auto mnemonic = "slice";
+  Index starts;
+  Index steps;
+  Shape shape;
+
+  explicit Slice(Index starts = {}, Index steps = {}, Shape shape = {})
+      : starts(std::move(starts)), steps(std::move(steps)), shape(std::move(shape)) {}
+  std::vector<Attribute> attributes() override {
+    return {{"starts", &starts}, {"steps", &steps}, {"shape", &shape}};
+  }
+  Types infer(Inference& operands) const override;
+  std::vector<Source> sources(const Index& index, const Site& site) const override;
+  Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
+};
+
+/// Surrounds the first operand with the second, a scalar. Negative amounts crop.
+struct Pad final : Define<Pad, Movement> {
+  static constexpr auto mnemonic = "pad";
+  Shape before;
+  Shape after;
+
+  explicit Pad(Shape before = {}, Shape after = {}) : before(std::move(before)), after(std::move(after)) {}
+  std::vector<Attribute> attributes() override { return {{"before", &before}, {"after", &after}}; }
+  Types infer(Inference& operands) const override;
+  std::vector<Source> sources(const Index& index, const Site& site) const override;
+  Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
+};
+
+struct Concat final : Define<Concat, Movement> {
+  static constexpr auto mnemonic = "concat";
+  std::int64_t axis;
+
+  explicit Concat(std::int64_t axis = 0) : axis(axis) {}
+  std::vector<Attribute> attributes() override { return {{"axis", &axis}}; }
+  Types infer(Inference& operands) const override;
+  std::vector<Source> sources(const Index& index, const Site& site) const override;
+  Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
+};
+
+/// Undoes `pack`: [panels, ..., width] becomes [..., columns]. A contraction reads its second operand through
+/// this, and so knows how that is laid out. It never folds, since folding would undo the packing.
+struct Unpack final : Define<Unpack, Movement> {
+  static constexpr auto mnemonic = "unpack";
+  Dim columns;
+  std::int64_t groups;
+  std::int64_t interleave;
+
+  explicit Unpack(Dim columns = 0, std::int64_t groups = 1, std::int64_t interleave = 1)
+      : columns(std::move(columns)), groups(groups), interleave(interleave) {}
+  std::vector<Attribute> attributes() override {
+    return {{"columns", &columns}, {"groups", &groups}, {"interleave", &interleave, interleave == 1}};
+  }
+  Types infer(Inference& operands) const override;
+  Term fold(graph::Builder& /*builder*/, const Terms& /*operands*/,
+            const TensorType& /*result*/) const override {
+    return {};
+  }
+  std::vector<Source> sources(const Index& index, const Site& site) const override;
+};
+
+Term reshape(Term x, Shape shape);
+Term transpose(Term x, Integers permutation);
+Term broadcast(Term x, Shape shape);
+Term slice(Term x, Index starts, Index steps, Shape shape);
+/// Along one axis only.
+Term slice(Term x, std::int64_t axis, const Dim& start, const Dim& count, const Dim& step = 1);
+Term pad(Term x, Shape before, Shape after, Term fill);
+Term concat(const Terms& parts, std::int64_t axis);
+
+/// Adds leading axes of extent 1.
+Term with_rank(Term x, std::int64_t rank);
+/// Moves one axis and keeps the order of the rest.
+Term move_axis(Term x, std::int64_t from, std::int64_t to);
+Term reversed(Term x, std::int64_t axis);
+/// Lays `x` from `start` on over `extent` zeros along an axis. What falls outside of them is cut off.
+Term placed(Term x, std::int64_t axis, const Dim& start, const Dim& extent);
+/// Follows each element along an axis with `step - 1` zeros.
+Term spaced_out(Term x, std::int64_t axis, std::int64_t step);
+
+/// Cuts the last axis into panels of `width` columns, which become the first axis. Each of `groups` equal
+/// runs of columns starts a panel, and zeros fill its last. Each `interleave` rows become one, in which
+/// the elements of a column are adjacent.
+Term pack(Term x, std::int64_t width, std::int64_t groups, std::int64_t interleave = 1);
+
+}  // namespace ingot::ops

@@ -1,0 +1,75 @@
+#include "ir/ops/movement/view.hpp"
+
+#include "ir/ops/generators.hpp"
+#include "ir/ops/irregular/accumulation.hpp"
+#include "ir/ops/movement/movement.hpp"
+#include "ir/ops/reductions.hpp"
+
+namespace ingot::ops {
+
+Reach::Reach(const Dim& start, const Index& steps, const Shape& shape) : least(start), greatest(start) {
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    least += min(steps[axis], 0) * (shape[axis] - 1);
+    greatest += max(steps[axis], 0) * (shape[axis] - 1);
+  }
+}
+
+std::array<Dim, 2> margins(const Reach& reach, const Shape& shape, const Dim& extent) {
+  Dim has_elements = 1;
+  for (const Dim& dim : shape) has_elements = min(has_elements, dim);
+  const auto unless_empty = [&](const Dim& margin) {
+    return surely_at_most(0, margin) ? 0 : margin * has_elements;
+  };
+  return {unless_empty(reach.least), unless_empty(extent - 1 - reach.greatest)};
+}
+
+Types View::infer(Inference& operands) const {
+  operands.expect_operands(1);
+  const Shape& from = operands[0].shape;
+  operands.expect(starts.size() == from.size() && steps.size() == from.size() * shape.size(),
+                  "it needs a start and a row of steps for each axis");
+  for (std::size_t axis = 0; axis < from.size(); ++axis) {
+    for (const Dim& margin : margins({starts[axis], steps_along(axis), shape}, shape, from[axis]))
+      operands.require_at_most(0, margin, "the view leaves its operand");
+  }
+  return {{operands[0].dtype, shape}};
+}
+
+Term View::fold(graph::Builder& builder, const Terms& operands, const TensorType& result) const {
+  if (const Term folded = Movement::fold(builder, operands, result)) return folded;
+  const Term x = operands[0];
+  Slice cut(starts, Index(x.rank(), 1), Shape(x.rank(), 1));
+  Integers walkers;  // for each axis of `x` that is not fixed, the axis of the result that walks it
+  for (const std::int64_t axis : count_from(0, x.rank())) {
+    const Index row = steps_along(axis);
+    const auto is_step = [](const Dim& step) { return step != 0; };
+    const std::int64_t walker = std::ranges::find_if(row, is_step) - row.begin();
+    if (walker == std::ssize(row)) continue;
+    if (std::ranges::count_if(row, is_step) > 1) return {};
+    cut.steps[axis] = row[walker];
+    cut.shape[axis] = shape[walker];
+    // An empty view may start anywhere, but a slice only at the end of its axis.
+    if (!surely_at_most(1, shape[walker])) cut.starts[axis] = min(starts[axis], x.dim(axis));
+    walkers.push_back(walker);
+  }
+  if (!std::ranges::is_permutation(walkers, count_from(0, std::ssize(shape)))) return {};
+  return transpose(reshape(builder.add(std::move(cut), {x}), permuted(shape, walkers)), inverse(walkers));
+}
+
+Terms View::gradient(const Terms& operands, Term /*result*/, Term adjoint) const {
+  const Term x = operands[0];
+  const Dim elements = x.type().elements();
+  const Term positions = x.builder().add(*this, {reshape(iota(x.builder(), elements), x.shape())});
+  const Shape flat{product(shape)};
+  const Term zeros = broadcast(scalar_like(x, 0), {elements});
+  return {reshape(scatter(zeros, reshape(positions, flat), reshape(adjoint, flat), 0, &summing), x.shape())};
+}
+
+std::vector<Source> View::sources(const Index& index, const Site& /*site*/) const {
+  Index source = starts;
+  for (std::size_t axis = 0; axis < source.size(); ++axis)
+    source[axis] += offset_of(index, steps_along(axis));
+  return {{0, source}};
+}
+
+}  // namespace ingot::ops

@@ -1,0 +1,25 @@
+#include "ir/ops/operation_count.hpp"
+
+#include "ir/ops/families.hpp"
+
+namespace ingot::ops {
+
+Dim operations_of(const graph::Node& node) {
+  if (const auto* composite = node.as<Composite>()) {
+    graph::Block lowered;
+    graph::Builder builder(lowered);
+    composite->lower(mapped(node.operand_types(), [&](const TensorType& type) {
+      return builder.term(lowered.add_argument(type));
+    }));
+    Dim total;
+    for (const graph::Node& step : lowered.nodes()) total += operations_of(step);
+    return total;
+  }
+  if (const auto* reduction = node.as<Reduction>()) {
+    const Dim summands = node.result()->type().elements() * product(reduction->domain(node.operand_types()));
+    return node.as<Contraction>() != nullptr ? 2 * summands : summands;
+  }
+  return node.as<Elementwise>() != nullptr ? node.result()->type().elements() : 0;
+}
+
+}  // namespace ingot::ops

@@ -1,0 +1,39 @@
+// Reductions along whole axes.
+#pragma once
+
+#include "ir/ops/families.hpp"
+
+namespace ingot::ops {
+
+extern const Combiner summing;
+extern const Combiner multiplying;
+extern const Combiner maximizing;
+extern const Combiner minimizing;
+
+/// The axes ascend, and stay in the result with extent 1.
+struct Reduce final : Reduction {
+  const Combiner& how;
+  Integers axes;
+
+  explicit Reduce(const Combiner& how, Integers axes = {}) : how(how), axes(std::move(axes)) {}
+  std::string_view name() const override { return how.reduction; }
+  std::unique_ptr<Operator> clone() const override { return std::make_unique<Reduce>(*this); }
+  std::vector<Attribute> attributes() override { return {{"axes", &axes}}; }
+  Types infer(Inference& operands) const override;
+  Term fold(graph::Builder& builder, const Terms& operands, const TensorType& result) const override;
+
+  const Combiner& combiner() const override { return how; }
+  Shape domain(const Types& operands) const override { return permuted(operands[0].shape, axes); }
+  Summand summand(const Index& index, const Index& point, const Types& operands) const override;
+  /// Equal extremes share it evenly.
+  Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
+};
+
+/// Whether a node is a `Reduce` whose axes include the innermost that has more than one element.
+bool reduces_rows(const graph::Node& node);
+
+/// The axes may come in any order.
+Term reduce(const Combiner& how, Term x, Integers axes);
+Term mean(Term x, const Integers& axes);
+
+}  // namespace ingot::ops

@@ -1,0 +1,139 @@
+// A CPU or a plug-in's device reads and writes the host's memory, so a job is one step on its compute queue.
+// A GPU's job takes three: an upload and a download on the transfer queue, and the part between them.
+#include "runtime/devices/device_manager.hpp"
+
+#include "runtime/module/plan.hpp"
+#include "runtime/system/thread_count.hpp"
+
+namespace ingot::runtime {
+namespace {
+
+RunSettings settings_of_part(const Job& job) {
+  return {.random_keys = job.settings->random_keys, .stop = job.settings->stop};
+}
+
+}  // namespace
+
+void DeviceManager::check(const ingot::Device& device, const Image& part) {
+  if (!is_for_plugin(part)) return check_module(part, device.number);
+  driver_for(part.contents().device.target);
+}
+
+DeviceManager::DeviceManager(std::size_t position, ingot::Device device)
+    : name_(concat("device ", position, " (", device.target, ")")),
+      allowance_(name_, device.memory),
+      pool_(std::make_shared<ThreadPool>(choose_thread_count(device.threads.value_or(1)))),
+      status_{std::move(device)} {
+  while (std::ssize(free_buffer_sets_) < buffer_sets) free_buffer_sets_.push_back(free_buffer_sets_.size());
+}
+
+void DeviceManager::load(std::size_t number, Image part) {
+  const DeviceNumber unit = status_.device.number;
+  Part& loaded = parts_[number];
+  if (is_for_plugin(part)) {
+    if (!plugin_) plugin_.emplace(part.contents().device.target, unit);
+    loaded.executable = plugin_->load(std::move(part), allowance_);
+  } else {
+    loaded.executable = std::make_unique<const Module>(std::move(part), Seat{pool_, unit, &allowance_});
+  }
+  status_.parts.push_back(static_cast<std::int64_t>(number));
+  if (!compute_queue_) compute_queue_.emplace();
+
+  loaded.transfers = loaded.executable->open_stream();
+  if (!loaded.transfers) return;
+  while (std::ssize(loaded.staging) < buffer_sets)
+    loaded.staging.emplace_back(*loaded.executable, *loaded.transfers, allowance_);
+  if (!transfer_queue_) transfer_queue_.emplace();
+}
+
+void DeviceManager::submit(Job job) {
+  ++backlog_;
+  const std::uint64_t ticket = job.ticket;
+  if (!transfer_queue_)
+    return compute_queue_->push(ticket, [this, job = std::move(job)] { run_in_place(job); });
+  const std::scoped_lock lock(mutex_);
+  unadmitted_.emplace(ticket, std::move(job));
+  admit();
+}
+
+void DeviceManager::run_in_place(const Job& job) {
+  const Executable& part = *parts_.at(job.part).executable;
+  const auto allocate = [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t bytes) {
+    job.outputs[index] = {part.signature().outputs[index].dtype, shape, bytes};
+    return job.outputs[index].bytes().data();
+  };
+  finish(job, attempt(job, "", [&] { part.run(job.inputs, allocate, settings_of_part(job)); }));
+}
+
+/// The caller holds the mutex.
+void DeviceManager::admit() {
+  for (; !unadmitted_.empty() && !free_buffer_sets_.empty(); free_buffer_sets_.pop_back())
+    run_staged(unadmitted_.extract(unadmitted_.begin()).mapped(), free_buffer_sets_.back());
+}
+
+void DeviceManager::run_staged(const Job& job, std::size_t buffer_set) {
+  Staging* staging = &parts_.at(job.part).staging[buffer_set];
+  const auto leave = [this, job, buffer_set](std::exception_ptr error) {
+    {
+      const std::scoped_lock lock(mutex_);
+      free_buffer_sets_.push_back(buffer_set);
+      admit();
+    }
+    finish(job, std::move(error));
+  };
+  const auto download = [=, this] {
+    leave(attempt(job, "download", [&] { staging->download(job.outputs); }));
+  };
+  const auto compute = [=, this] {
+    std::exception_ptr error =
+        attempt(job, "", [&] { staging->compute(job.outputs, settings_of_part(job)); });
+    error ? leave(std::move(error)) : transfer_queue_->push(job.ticket, download);
+  };
+  transfer_queue_->push(job.ticket, [=, this] {
+    std::exception_ptr error = attempt(job, "upload", [&] { staging->upload(job.inputs); });
+    error ? leave(std::move(error)) : compute_queue_->push(job.ticket, compute);
+  });
+}
+
+std::exception_ptr DeviceManager::attempt(const Job& job, std::string_view transfer,
+                                          const std::function<void()>& step) {
+  const RunSettings& settings = *job.settings;
+  try {
+    if (settings.stop != nullptr) settings.stop->check();
+    const auto begin = Activity::Clock::now();
+    step();
+    const auto end = Activity::Clock::now();
+    if (settings.observer != nullptr) {
+      (*settings.observer)({transfer.empty() ? name_ : name_ + " transfers",
+                            concat(transfer, transfer.empty() ? "part " : " for part ", job.part), begin,
+                            end});
+    }
+    if (!transfer.empty()) return nullptr;
+    const std::scoped_lock lock(mutex_);
+    ++status_.runs;
+    status_.busy_seconds += std::chrono::duration<double>(end - begin).count();
+    return nullptr;
+  } catch (const DeviceError&) {
+    const std::scoped_lock lock(mutex_);
+    ++status_.faults;
+    return std::current_exception();
+  } catch (...) {
+    return std::current_exception();
+  }
+}
+
+void DeviceManager::finish(const Job& job, std::exception_ptr error) {
+  --backlog_;
+  job.done(std::move(error));
+}
+
+DeviceStatus DeviceManager::status() const {
+  std::unique_lock lock(mutex_);
+  DeviceStatus status = status_;
+  lock.unlock();
+  status.memory_bytes = allowance_.used();
+  if (plugin_) status.counters = plugin_->counters();
+  return status;
+}
+
+}  // namespace ingot::runtime

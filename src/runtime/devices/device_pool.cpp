@@ -1,0 +1,90 @@
+#include "runtime/devices/device_pool.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+
+#include "runtime/errors.hpp"
+#include "runtime/system/memory.hpp"
+
+namespace ingot::runtime {
+
+/// The deleter of a block.
+struct Lease {
+  std::shared_ptr<MemorySpace> space;
+  std::weak_ptr<DevicePool> pool;
+  std::size_t bytes;
+  bool is_lent = false;
+
+  void operator()(std::byte* memory) const {
+    const auto address = std::bit_cast<Address>(memory);
+    if (const auto home = pool.lock()) return home->keep(bytes, address, is_lent);
+    space->release(address);
+  }
+};
+
+namespace {
+
+/// Four sizes to each doubling, so that outputs whose shapes vary share blocks.
+std::size_t block_size(std::size_t bytes) {
+  constexpr std::size_t least = 512;
+  return bytes <= least ? least : round_up(bytes, std::bit_floor(bytes) / 4);
+}
+
+}  // namespace
+
+DeviceBlock allocate_block(std::shared_ptr<MemorySpace> space, std::size_t bytes) {
+  const Address address = space->allocate(std::max<std::size_t>(bytes, 1));
+  return {std::bit_cast<std::byte*>(address), Lease{std::move(space), {}, bytes}};
+}
+
+void mark_as_lent(const std::shared_ptr<const std::byte>& memory) {
+  if (auto* lease = std::get_deleter<Lease>(memory)) std::atomic_ref(lease->is_lent).store(true);
+}
+
+DeviceBlock DevicePool::take(std::size_t bytes) {
+  const std::size_t size = block_size(bytes);
+  const Address reused = reuse(size);
+  return {std::bit_cast<std::byte*>(reused != 0 ? reused : allocate(size)),
+          Lease{space_, weak_from_this(), size}};
+}
+
+/// 0 if there is none.
+Address DevicePool::reuse(std::size_t bytes) {
+  std::unique_lock lock(mutex_);
+  if (!returned_.empty()) {
+    // DLPack does not say on which streams an array was used, nor whether they still exist, so all are
+    // awaited. That is without the lock, which their work may need in order to drop a block.
+    Blocks awaited = std::exchange(returned_, {});
+    lock.unlock();
+    space_->wait_for_others();
+    lock.lock();
+    idle_.merge(awaited);
+  }
+  const auto found = idle_.lower_bound({bytes, 0});
+  return found != idle_.end() && found->first == bytes ? idle_.extract(found).value().second : 0;
+}
+
+Address DevicePool::allocate(std::size_t bytes) {
+  try {
+    return space_->allocate(bytes);
+  } catch (const MemoryError&) {
+    release_idle();
+    return space_->allocate(bytes);
+  }
+}
+
+void DevicePool::keep(std::size_t bytes, Address address, bool was_lent) {
+  const std::scoped_lock lock(mutex_);
+  (was_lent ? returned_ : idle_).emplace(bytes, address);
+}
+
+void DevicePool::release_idle() {
+  std::unique_lock lock(mutex_);
+  Blocks blocks = std::exchange(idle_, {});
+  blocks.merge(returned_);
+  lock.unlock();
+  for (const auto& [bytes, address] : blocks) space_->release(address);
+}
+
+}  // namespace ingot::runtime

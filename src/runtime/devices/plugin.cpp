@@ -1,0 +1,44 @@
+#include "runtime/devices/plugin.hpp"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <sstream>
+
+#include "runtime/errors.hpp"
+
+namespace ingot::runtime {
+namespace {
+
+std::string locate_plugin(const std::string& file) {
+  const char* variable = std::getenv("INGOT_PLUGIN_PATH");
+  std::istringstream folders(variable != nullptr ? variable : "");
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    std::string path = concat(folder, "/", file);
+    if (!folder.empty() && access(path.c_str(), F_OK) == 0) return path;
+  }
+  return file;
+}
+
+}  // namespace
+
+PluginTarget::PluginTarget(std::string_view target) : name(target.substr(0, target.find(':'))) {
+  if (name.size() < target.size()) variant = target.substr(name.size() + 1);
+}
+
+void* PluginTarget::find(std::string_view role, const char* symbol) const {
+  if (name.empty() || name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-") != std::string::npos)
+    throw LoadError("the name of a device's target has only lower-case letters, digits, _ and -");
+  const std::string file = concat("libingot-", role, "-", name, ".so");
+  void* library = dlopen(locate_plugin(file).c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) {
+    throw LoadError(concat("\"", name, "\" is no target of Ingot's own, and its plug-in does not load: ",
+                           dlerror(), "; INGOT_PLUGIN_PATH lists the folders to look in"));
+  }
+  void* found = dlsym(library, symbol);
+  if (found == nullptr) throw LoadError(concat(file, " does not export ", symbol));
+  return found;
+}
+
+}  // namespace ingot::runtime

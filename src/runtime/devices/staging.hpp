@@ -1,0 +1,41 @@
+#pragma once
+
+#include <deque>
+
+#include "runtime/devices/allowance.hpp"
+#include "runtime/executable.hpp"
+#include "runtime/host_tensor.hpp"
+
+namespace ingot::runtime {
+
+/// A GPU's copies of the inputs and outputs of one run of a part, in three steps that other threads may take.
+/// The memory is kept for the next run. Each method throws Error.
+class Staging {
+ public:
+  /// All three must outlive it.
+  Staging(const Executable& part, Stream& transfers, Allowance& allowance);
+
+  void upload(std::span<const Input> inputs);
+  /// Gives `outputs` their shapes.
+  void compute(std::span<HostTensor> outputs, const RunSettings& settings);
+  void download(std::span<HostTensor> outputs);
+
+ private:
+  struct Buffer {
+    explicit Buffer(Allowance* allowance) : charge(allowance) {}
+
+    Charge charge;
+    DeviceBlock block;
+    std::size_t bytes = 0;
+  };
+
+  std::byte* reserve(Buffer& buffer, std::size_t bytes) const;
+
+  const Executable& part_;
+  Stream& transfers_;
+  std::deque<Buffer> inputs_;
+  std::deque<Buffer> outputs_;
+  std::vector<Input> arguments_;
+};
+
+}  // namespace ingot::runtime

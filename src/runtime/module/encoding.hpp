@@ -1,0 +1,28 @@
+// The contents of a module's structured sections, to and from bytes. docs/runtime.md gives the layout.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "runtime/module/plan.hpp"
+#include "runtime/signature.hpp"
+#include "runtime/system/cpu_features.hpp"
+
+namespace ingot::runtime {
+
+std::vector<std::byte> encode(const Signature& signature);
+std::vector<std::byte> encode(const std::vector<InputAxis>& axes);
+std::vector<std::byte> encode(const CpuRequirements& cpu);
+std::vector<std::byte> encode(const std::vector<CpuRequirements>& variants);
+std::vector<std::byte> encode(const Plan& plan);
+
+/// These return nothing if the bytes are malformed.
+std::optional<Signature> decode_signature(std::span<const std::byte> bytes);
+std::optional<std::vector<InputAxis>> decode_axes(std::span<const std::byte> bytes);
+std::optional<CpuRequirements> decode_cpu_requirements(std::span<const std::byte> bytes);
+std::optional<std::vector<CpuRequirements>> decode_variants(std::span<const std::byte> bytes);
+std::optional<Plan> decode_plan(std::span<const std::byte> bytes);
+
+}  // namespace ingot::runtime

@@ -1,0 +1,98 @@
+#include "runtime/module/heap.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <span>
+#include <utility>
+
+#include "runtime/errors.hpp"
+#include "runtime/system/memory.hpp"
+
+namespace ingot::runtime {
+namespace {
+
+/// Up to the next number of three significant bits, so that there are few sizes and a quarter at most is
+/// wasted.
+std::size_t size_class(std::size_t lines) {
+  const std::size_t slack = std::bit_floor(lines) / 4;
+  return slack == 0 ? lines : (lines + slack - 1) & ~(slack - 1);
+}
+
+}  // namespace
+
+Heap::Lines Heap::get_lines(std::size_t lines) {
+  Lines memory(static_cast<std::byte*>(std::aligned_alloc(line_bytes, (lines + 1) * line_bytes)));
+  if (!memory) throw MemoryError(concat("out of memory: cannot allocate ", lines * line_bytes, " bytes"));
+  return memory;
+}
+
+void* Heap::cut(std::size_t lines) {
+  if (lines > lines_left_) {
+    if (used_chunks_ == chunks_.size()) chunks_.push_back(get_lines(chunk_lines));
+    ++used_chunks_;
+    lines_left_ = chunk_lines;
+  }
+  const std::size_t first = 1 + chunk_lines - std::exchange(lines_left_, lines_left_ - lines);
+  return chunks_[used_chunks_ - 1].get() + (first * line_bytes);
+}
+
+void* Heap::allocate(std::size_t bytes) {
+  std::size_t lines = round_up(bytes + sizeof(abi::Header), line_bytes) / line_bytes;
+  void* memory = nullptr;
+  if (lines > most_small_lines) {
+    Lines block = get_lines(lines);
+    memory = block.get() + line_bytes;
+    large_.emplace(memory, std::move(block));
+  } else {
+    lines = size_class(lines);
+    void*& next = free_lists_[lines];
+    memory = next != nullptr ? std::exchange(next, *static_cast<void**>(next)) : cut(lines);
+  }
+  header_of(memory) = {.for_host = static_cast<std::int64_t>(lines), .values = 0, .count = 1};
+  ++usage_.blocks;
+  usage_.bytes += lines * line_bytes;
+  usage_.peak_bytes = std::max(usage_.peak_bytes, usage_.bytes);
+  return memory;
+}
+
+void Heap::free(void* memory) {
+  const auto lines = static_cast<std::size_t>(header_of(memory).for_host);
+  --usage_.blocks;
+  usage_.bytes -= lines * line_bytes;
+  if (lines > most_small_lines) {
+    large_.erase(memory);
+  } else {
+    *static_cast<void**>(memory) = std::exchange(free_lists_[lines], memory);
+  }
+}
+
+void Heap::retain(void* memory) {
+  if (memory != nullptr) ++header_of(memory).count;
+}
+
+void Heap::release(void* memory) {
+  // Dead blocks wait in a list that runs through their counts.
+  void* dead = nullptr;
+  const auto drop = [&](void* block) {
+    if (block != nullptr && --header_of(block).count == 0)
+      header_of(block).count = std::bit_cast<std::int64_t>(std::exchange(dead, block));
+  };
+  drop(memory);
+  while (dead != nullptr) {
+    void* const block = std::exchange(dead, std::bit_cast<void*>(header_of(dead).count));
+    for (const abi::Value& value : std::span(static_cast<abi::Value*>(block), header_of(block).values))
+      drop(value.owner);
+    free(block);
+  }
+}
+
+Heap::Usage Heap::clear() {
+  if (usage_.peak_bytes == 0) return {};
+  free_lists_ = {};
+  chunks_.resize(std::min(chunks_.size(), kept_chunks));
+  used_chunks_ = lines_left_ = 0;
+  large_.clear();
+  return std::exchange(usage_, {});
+}
+
+}  // namespace ingot::runtime

@@ -1,0 +1,157 @@
+#include "transform/fuse/fusibility.hpp"
+
+#include <set>
+
+#include "ir/ops/contraction/decode.hpp"
+#include "ir/ops/generators.hpp"
+#include "ir/ops/irregular/irregular.hpp"
+#include "ir/ops/movement/assemble.hpp"
+#include "ir/ops/movement/movement.hpp"
+#include "ir/ops/reductions.hpp"
+
+namespace ingot::passes {
+namespace {
+
+using graph::Node;
+using graph::Value;
+using Nodes = std::vector<Node*>;
+
+/// The place in `nodes` of the node that makes `value`, or -1.
+int place_of(const Nodes& nodes, const Value* value) {
+  const auto found = std::ranges::find(nodes, value->producer());
+  return found != nodes.end() ? static_cast<int>(found - nodes.begin()) : -1;
+}
+
+/// Whether a node reads the elements of an operand more than once each.
+bool rereads(const Node& node, const Value* operand) {
+  if (is_anchor(node)) return node.as<ops::Reduce>() == nullptr;
+  if (node.as<ops::Rearrangement>() != nullptr || node.as<ops::Concat>() != nullptr) return false;
+  const Dim elements = operand->type().elements();
+  if (node.as<ops::Pad>() != nullptr || elements == 1) return false;
+  return !surely_at_most(node.result()->type().elements(), elements);
+}
+
+/// The steps through memory of a value that is an argument, or views of one.
+std::optional<std::vector<Dim>> strides_of(const Nodes& nodes, const Value* value) {
+  if (place_of(nodes, value) < 0) return dense_strides(value->shape());
+  const Node& producer = *value->producer();
+  const auto* movement = producer.as<ops::Movement>();
+  const auto source = movement != nullptr ? strides_of(nodes, producer.operand(0)) : std::nullopt;
+  const auto view =
+      source ? as_view(*movement, producer.operand_types(), value->shape(), *source) : std::nullopt;
+  return view ? std::optional(view->strides) : std::nullopt;
+}
+
+/// Any anchor but a plain reduction reads its operands in its inner loop, so only through views of whole
+/// rows.
+bool has_plain_operands(const Nodes& nodes, const Node& anchor) {
+  return std::ranges::all_of(anchor.operands(), [&](const Value* operand) {
+    const auto strides = strides_of(nodes, operand);
+    return strides && (strides->empty() || strides->back() == 1 || strides->back() == 0);
+  });
+}
+
+bool reductions_agree(const Nodes& nodes, const Nodes& reductions) {
+  const Node& first = *reductions.front();
+  if (!ops::reduces_rows(first)) {
+    return reductions.size() == 1 && (first.as<ops::Reduce>() != nullptr || has_plain_operands(nodes, first));
+  }
+  return std::ranges::all_of(reductions, [&](const Node* other) {
+    return ops::reduces_rows(*other) && other->as<ops::Reduce>()->axes == first.as<ops::Reduce>()->axes &&
+           other->operand(0)->shape() == first.operand(0)->shape();
+  });
+}
+
+/// A reduction's result exists one element at a time, so all that follows must want just that element. Each
+/// node that follows is in a frame: the last rearrangement on the way to it, which all ways must agree on.
+/// Returns which nodes follow, if they all can.
+std::optional<std::vector<bool>> follow_reductions(const Nodes& nodes, const Node* first) {
+  std::vector<bool> follows(nodes.size());
+  std::vector<const Node*> frames(nodes.size());
+  for (std::size_t i = 0; i < nodes.size() && first != nullptr; ++i) {
+    const Node& node = *nodes[i];
+    const bool reduces = is_anchor(node);
+    const bool rearranges = node.as<ops::Rearrangement>() != nullptr;
+    for (const Value* operand : node.operands()) {
+      const int from = place_of(nodes, operand);
+      if (from < 0 || !follows[from]) continue;
+      if (follows[i] && frames[i] != frames[from]) return std::nullopt;
+      follows[i] = true;
+      frames[i] = frames[from];
+
+      const Shape& shape = node.result()->shape();
+      const bool spreads_over_row =
+          frames[i] == nullptr && ops::reduces_rows(*first) && shape == first->operand(0)->shape();
+      const bool is_in_step =
+          node.as<ops::Elementwise>() != nullptr && (shape == operand->shape() || spreads_over_row);
+      if (!is_in_step && !rearranges && !(reduces && frames[i] == nullptr)) return std::nullopt;
+    }
+    if (follows[i] && rearranges) frames[i] = &node;
+    if (reduces) follows[i] = true;
+  }
+  return follows;
+}
+
+/// Producers are inlined into their readers, once for each distinct index at which they are read.
+bool repeats_work(const Nodes& nodes, const std::vector<bool>& follows) {
+  constexpr std::size_t most_views = 8;
+  std::vector<std::set<int>> indices(nodes.size());
+  std::vector<bool> is_reread(nodes.size());
+  int next_index = 0;
+  for (std::size_t i = nodes.size(); i-- > 0;) {
+    const Node& node = *nodes[i];
+    const bool moves = node.as<ops::Movement>() != nullptr;
+    if (follows[i] || indices[i].empty()) {
+      indices[i] = {0};
+      is_reread[i] = false;
+    }
+    if (moves ? indices[i].size() > most_views : indices[i].size() > 1 || is_reread[i]) return true;
+    for (const Value* operand : node.operands()) {
+      const int from = place_of(nodes, operand);
+      if (from < 0) continue;
+      for (const int index : indices[i]) indices[from].insert(moves ? ++next_index : index);
+      if ((is_reread[i] || rereads(node, operand)) && operand->type().elements() != 1) is_reread[from] = true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+bool is_anchor(const Node& node) {
+  return node.as<ops::Reduction>() != nullptr || node.as<ops::Composite>() != nullptr;
+}
+
+bool is_computed(const Node& node) {
+  if (const auto* constant = node.as<ops::Constant>()) return constant->value.is_splat();
+  if (node.as<ops::Assemble>() != nullptr) return false;
+  return node.as<ops::Generator>() != nullptr || node.as<ops::Elementwise>() != nullptr ||
+         node.as<ops::Movement>() != nullptr || node.as<ops::Lookup>() != nullptr || is_anchor(node) ||
+         node.as<ops::Irregular>() != nullptr;
+}
+
+bool unpacks(const Node& node) {
+  return node.as<ops::Unpack>() != nullptr || node.as<ops::Decode>() != nullptr;
+}
+
+bool is_immediate(const Node& node) {
+  return unpacks(node) || (node.as<ops::Generator>() != nullptr && is_computed(node));
+}
+
+bool is_alias(const Node& node) {
+  const auto* movement = node.as<ops::Movement>();
+  return movement != nullptr && as_dense_run(*movement, node.operand_types(), node.result()->shape());
+}
+
+bool can_share_kernel(const Nodes& nodes) {
+  if (std::ranges::any_of(nodes, [](const Node* node) { return node->as<ops::Irregular>() != nullptr; }))
+    return false;
+  Nodes reductions;
+  std::ranges::copy_if(nodes, std::back_inserter(reductions),
+                       [](const Node* node) { return is_anchor(*node); });
+  if (!reductions.empty() && !reductions_agree(nodes, reductions)) return false;
+  const auto follows = follow_reductions(nodes, reductions.empty() ? nullptr : reductions.front());
+  return follows && !repeats_work(nodes, *follows);
+}
+
+}  // namespace ingot::passes

@@ -1,0 +1,27 @@
+// Which nodes may share a kernel.
+#pragma once
+
+#include "ir/graph/ir.hpp"
+
+namespace ingot::passes {
+
+/// Whether a node decides its kernel's loops: a reduction, or a composite that the back end keeps whole.
+bool is_anchor(const graph::Node& node);
+
+/// Whether a node is computed by a kernel, as weights and control flow are not.
+bool is_computed(const graph::Node& node);
+
+/// Whether a node gives a contraction its packed weights. Its operands must be whole and in memory.
+bool unpacks(const graph::Node& node);
+
+/// Whether a node costs nothing inside a kernel, so that every kernel that uses it gets a copy.
+bool is_immediate(const graph::Node& node);
+
+/// Whether a node's result is a dense run of its operand's memory, and so needs no kernel by itself.
+bool is_alias(const graph::Node& node);
+
+/// Whether a schedule exists for these nodes, and does no costly work twice. They are in program order, and
+/// only the last is used by other nodes.
+bool can_share_kernel(const std::vector<graph::Node*>& nodes);
+
+}  // namespace ingot::passes

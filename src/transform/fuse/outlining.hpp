@@ -1,0 +1,16 @@
+#pragma once
+
+#include "ir/graph/ir.hpp"
+
+namespace ingot::passes {
+
+/// Moves nodes, of which only the last is used by others, into a new `fused` node.
+void outline(const std::vector<graph::Node*>& nodes);
+
+/// Puts the nodes of a `fused` node in its place, and returns them.
+std::vector<graph::Node*> dissolve(graph::Node& fused);
+
+/// Visits every block but the regions of `fused` nodes, the innermost first.
+void for_each_unfused_block(graph::Block& block, FunctionRef<void(graph::Block&)> visit);
+
+}  // namespace ingot::passes

@@ -1,0 +1,166 @@
+#include "transform/fuse/predicates.hpp"
+
+#include <ranges>
+#include <unordered_set>
+
+#include "ir/ops/elementwise.hpp"
+#include "ir/ops/movement/movement.hpp"
+#include "transform/fuse/fusibility.hpp"
+
+namespace ingot::passes {
+namespace {
+
+using namespace ops;
+using graph::Node;
+using graph::Value;
+
+bool applies(const Function& function, const Node& node) {
+  return node.as<Map>() != nullptr && &node.as<Map>()->function == &function;
+}
+
+bool can_be_flag(const Value* value) {
+  return value->dtype() == DType::boolean && !contains(value->shape(), 0) &&
+         std::ranges::count(value->shape(), Dim(1)) + 1 >= std::ssize(value->shape());
+}
+
+/// What must hold for a condition to be true, in terms of the flag that it reshapes or negates.
+Predicate predicate_of(Value* condition) {
+  Predicate predicate{condition, true};
+  while (const Node* node = predicate.flag->producer()) {
+    const bool negates = applies(bit_not, *node);
+    if (!negates && (node->as<Reshape>() == nullptr || !can_be_flag(node->operand(0)))) break;
+    predicate = {node->operand(0), predicate.side != negates};
+  }
+  return predicate;
+}
+
+/// The elements of its operands that a node reads for one element of its result.
+std::optional<std::vector<Source>> reads_of(const Node& node, const Index& index, const Index& point) {
+  const Types types = node.operand_types();
+  std::vector<Source> reads;
+  if (node.as<Elementwise>() != nullptr) {
+    for (const TensorType& type : types) reads.push_back({reads.size(), broadcast_index(index, type.shape)});
+  } else if (const auto* reduction = node.as<Reduction>()) {
+    const auto [factors, conditions] = reduction->summand(index, point, types);
+    for (const Index& factor : factors) reads.push_back({reads.size(), factor, conditions});
+  } else if (const auto* movement = node.as<Movement>()) {
+    const auto position = [&](std::size_t operand, const Index& where, const Dim& /*extent*/,
+                              bool /*wraps*/) {
+      reads.push_back({operand, where});
+      return Dim::symbol("#position");
+    };
+    for (const Source& source : movement->sources(index, {types, position})) reads.push_back(source);
+  } else {
+    return std::nullopt;
+  }
+  return reads;
+}
+
+/// The row axes of a node's operands, if it computes each row along `axis` from the same row of those.
+std::optional<std::vector<RowAxis>> operand_rows(const Node& node, std::int64_t axis) {
+  const Shape& shape = node.result()->shape();
+  const auto* reduction = node.as<Reduction>();
+  const Index all =
+      symbolic_index(joined(shape, reduction != nullptr ? reduction->domain(node.operand_types()) : Shape()));
+  const auto reads = reads_of(node, part(all, 0, shape.size()), part(all, shape.size(), all.size()));
+  if (!reads) return std::nullopt;
+  const auto has_row = [&](const Dim& dim) { return mentions(dim, all[axis]); };
+  std::vector<RowAxis> axes(node.operands().size());
+  for (const auto& [operand, index, conditions] : *reads) {
+    const auto uses = std::ranges::count_if(joined(index, conditions), has_row);
+    if (uses == 0) continue;
+    const std::int64_t own = std::ranges::find(index, all[axis]) - index.begin();
+    if (uses > 1 || own == std::ssize(index) || node.operand(operand)->shape()[own] != shape[axis])
+      return std::nullopt;
+    axes[operand] = own;
+  }
+  // A contraction's second operand is packed by now, and cannot give up rows.
+  if (node.as<Contraction>() != nullptr && axes[1]) return std::nullopt;
+  return std::ranges::any_of(axes, &RowAxis::has_value) ? std::optional(axes) : std::nullopt;
+}
+
+bool can_be_skipped(const Node& node) {
+  return node.is_used() && !has_effects(node) && node.op()->defined_symbols().empty() &&
+         node.as<Generator>() == nullptr && (!unpacks(node) || node.result()->uses().size() == 1) &&
+         std::ranges::all_of(types_of(node.results()), &ValueType::is_tensor);
+}
+
+class Analysis {
+ public:
+  explicit Analysis(graph::Block& block) {
+    for (const Node& node : block.nodes()) {
+      if (applies(select, node) && can_be_flag(node.operand(0)))
+        flags_.insert(predicate_of(node.operand(0)).flag);
+    }
+    if (flags_.empty()) return;
+    for (const Node& node : std::views::reverse(block.nodes())) {
+      for (const auto& region : node.regions()) {
+        for_each_block(*region, [&](const graph::Block& inner) {
+          for (const Node& nested : inner.nodes()) holders_[&nested] = &node;
+        });
+      }
+      if (auto found = can_be_skipped(node) ? examine(node) : std::nullopt)
+        predicated.emplace(&node, std::move(*found));
+    }
+  }
+
+  std::unordered_map<const Node*, Predicated> predicated;
+
+ private:
+  std::optional<Predicated> examine(const Node& node) const {
+    std::optional<Predicated> common;
+    for (const Value* result : node.results()) {
+      if (flags_.contains(result)) return std::nullopt;
+      for (const graph::Use& use : result->uses()) {
+        const auto need = need_of(use);
+        if (!need || (common && (common->predicate != need->predicate || common->axis != need->axis)))
+          return std::nullopt;
+        common = need;
+      }
+    }
+    if (!common || !common->axis) return common;
+    const auto axes = node.results().size() == 1 ? operand_rows(node, *common->axis) : std::nullopt;
+    return axes ? std::optional(Predicated{common->predicate, common->axis, *axes}) : std::nullopt;
+  }
+
+  /// Under what a use needs its value, if not always. Of two flags, the one that applies later counts.
+  std::optional<Predicated> need_of(const graph::Use& use) const {
+    const auto holder = holders_.find(use.node);
+    const auto reader = predicated.find(holder != holders_.end() ? holder->second : use.node);
+    if (reader == predicated.end()) return holder == holders_.end() ? chosen(use) : std::nullopt;
+    const auto& [predicate, axis, operand_axes] = reader->second;
+    if (!axis) return Predicated{predicate};
+    if (!operand_axes[use.operand]) return std::nullopt;
+    return Predicated{predicate, operand_axes[use.operand]};
+  }
+
+  /// Under what a `select` reads one of its sides. `and` and `or` with a flag choose as well.
+  std::optional<Predicated> chosen(const graph::Use& use) const {
+    const Node& node = *use.node;
+    const bool selects = applies(select, node) && use.operand != 0;
+    if (!selects && !applies(bit_and, node) && !applies(bit_or, node)) return std::nullopt;
+    Value* condition = node.operand(selects ? 0 : 1 - use.operand);
+    if (!can_be_flag(condition)) return std::nullopt;
+    Predicate predicate = predicate_of(condition);
+    if (!flags_.contains(predicate.flag)) return std::nullopt;
+    if (use.operand == 2 || applies(bit_or, node)) predicate.side = !predicate.side;
+    if (!predicate.is_by_rows()) return Predicated{predicate};
+
+    const Shape& shape = node.operand(use.operand)->shape();
+    const auto rows = std::ranges::find_if(condition->shape(), [](const Dim& dim) { return dim != 1; });
+    const std::int64_t axis = std::ssize(shape) - (condition->shape().end() - rows);
+    return axis >= 0 && shape[axis] == *rows ? std::optional(Predicated{predicate, axis}) : std::nullopt;
+  }
+
+  std::unordered_set<const Value*> flags_;
+  /// For each node in a region, the node of the block that holds it.
+  std::unordered_map<const Node*, const Node*> holders_;
+};
+
+}  // namespace
+
+std::unordered_map<const Node*, Predicated> find_predicated(graph::Block& block) {
+  return Analysis(block).predicated;
+}
+
+}  // namespace ingot::passes

@@ -1,0 +1,187 @@
+// Builds a graph of where floats flow, whose vertices are values and slots. The active ones lie on a path
+// from a variable to the result, so two searches find them, whatever cycles loops and recursion make.
+#include "transform/gradient/activity.hpp"
+
+#include "ir/ops/objects.hpp"
+
+namespace ingot::gradient {
+namespace {
+
+using graph::Block;
+using graph::Node;
+
+/// A value, or the name of a slot.
+using Place = std::variant<const graph::Value*, std::string>;
+using Places = std::vector<Place>;
+using Edges = std::unordered_map<Place, Places>;
+
+std::string slot_name(const ValueType& object, std::size_t group, std::size_t slot) {
+  return fmt::format("{} {} {}", object, group, slot);
+}
+
+std::unordered_set<Place> reached(const Edges& edges, Places pending) {
+  std::unordered_set<Place> found;
+  while (!pending.empty()) {
+    const auto [place, is_new] = found.insert(std::move(pending.back()));
+    pending.pop_back();
+    if (const auto next = edges.find(*place); is_new && next != edges.end())
+      pending = joined(std::move(pending), next->second);
+  }
+  return found;
+}
+
+Places float_slots_in(const ValueType& type) {
+  Places slots;
+  for (const ValueType& object : objects_in(type)) {
+    const std::vector<Types> groups = slots_of(object);
+    for (std::size_t group = 0; group < groups.size(); ++group) {
+      for (std::size_t slot = 0; slot < groups[group].size(); ++slot) {
+        if (is_float_tensor(groups[group][slot])) slots.emplace_back(slot_name(object, group, slot));
+      }
+    }
+  }
+  return slots;
+}
+
+class Flow {
+ public:
+  explicit Flow(const Block& body) { add(body); }
+
+  const Edges& forward() const { return forward_; }
+  const Edges& backward() const { return backward_; }
+
+ private:
+  void link(const Place& from, const Place& to) {
+    forward_[from].push_back(to);
+    backward_[to].push_back(from);
+  }
+
+  /// One by one, as far as both go.
+  void pass(const Values& from, const Values& to) {
+    for (std::size_t i = 0; i < std::min(from.size(), to.size()); ++i) {
+      if (is_float_tensor(from[i]->type())) link(from[i], to[i]);
+    }
+  }
+
+  void store(const Values& values, const ValueType& object, std::size_t group = 0) {
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      if (is_float_tensor(values[i]->type())) link(values[i], slot_name(object, group, i));
+    }
+  }
+
+  void load(const Values& values, const ValueType& object, std::size_t group = 0) {
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      if (is_float_tensor(values[i]->type())) link(slot_name(object, group, i), values[i]);
+    }
+  }
+
+  void add(const Block& block) {
+    for (const Node& node : block.nodes()) {
+      for (const auto& region : node.regions()) add(*region);
+      if (node.as<ops::OnObjects>() != nullptr) {
+        add_on_objects(node);
+      } else if (node.as<ops::Loop>() != nullptr) {
+        add_loop(node);
+      } else if (node.as<ops::If>() != nullptr) {
+        for (const auto& branch : node.regions()) pass(branch->results(), node.results());
+      } else {
+        add_operator(node);
+      }
+    }
+  }
+
+  void add_operator(const Node& node) {
+    for (const graph::Value* result : node.results()) {
+      for (const graph::Value* operand : node.operands()) {
+        if (is_float_tensor(operand->type()) && is_float_tensor(result->type())) link(operand, result);
+      }
+    }
+  }
+
+  void add_loop(const Node& loop) {
+    const Block& body = *loop.regions()[0];
+    const Values carried = body.arguments();
+    pass(loop.operands(), carried);
+    pass(body.results(), carried);
+    pass(joined(carried, part(body.results(), carried.size(), body.results().size())), loop.results());
+  }
+
+  void add_on_objects(const Node& node) {
+    const graph::Regions& regions = node.regions();
+    const auto from = [](std::size_t first, const Values& values) {
+      return part(values, first, values.size());
+    };
+    if (const auto* closure = node.as<ops::Closure>()) {
+      for (std::size_t i = 0; i < regions.size(); ++i) {
+        load(from(closure->selves(), regions[i]->arguments()), closure->types[i], parameter_slots);
+        store(regions[i]->results(), closure->types[i], result_slots);
+      }
+    } else if (node.as<ops::Call>() != nullptr) {
+      store(from(1, node.operands()), node.operand(0)->type(), parameter_slots);
+      load(node.results(), node.operand(0)->type(), result_slots);
+    } else if (const auto* data = node.as<ops::Construct>()) {
+      store(node.operands(), data->type, data->number());
+    } else if (node.as<ops::Match>() != nullptr) {
+      for (std::size_t i = 0; i < regions.size(); ++i) {
+        load(regions[i]->arguments(), node.operand(0)->type(), i);
+        pass(regions[i]->results(), node.results());
+      }
+    } else if (node.as<ops::Reference>() != nullptr) {
+      store(node.operands(), node.result()->type());
+    } else if (node.as<ops::Read>() != nullptr) {
+      load(node.results(), node.operand(0)->type());
+    } else {
+      store({node.operand(1)}, node.operand(0)->type());
+    }
+  }
+
+  Edges forward_;
+  Edges backward_;
+};
+
+}  // namespace
+
+bool is_float_tensor(const ValueType& type) { return type.is_tensor() && is_float(type.dtype); }
+
+std::vector<Types> slots_of(const ValueType& type) {
+  const ObjectType& object = *type.object;
+  if (object.kind == ObjectType::Kind::function) return {object.parameters, object.results};
+  if (object.kind == ObjectType::Kind::reference) return {object.results};
+  return mapped(constructors_of(type), [](const Constructor& constructor) { return constructor.fields; });
+}
+
+Types objects_in(const ValueType& type) {
+  Types found;
+  for (Types pending{type}; !pending.empty();) {
+    const ValueType next = std::move(pending.back());
+    pending.pop_back();
+    if (next.is_tensor() || contains(found, next)) continue;
+    found.push_back(next);
+    for (const Types& group : slots_of(next)) pending = joined(std::move(pending), group);
+  }
+  return found;
+}
+
+Activity::Activity(const Block& body, const Values& variables, const graph::Value* result) {
+  Places slots;
+  for (const graph::Value* variable : variables)
+    slots = joined(std::move(slots), float_slots_in(variable->type()));
+  const Flow flow(body);
+  const auto varied = reached(flow.forward(), joined(slots, Places(variables.begin(), variables.end())));
+  for (const Place& place : reached(flow.backward(), joined(slots, {result}))) {
+    if (!varied.contains(place)) continue;
+    std::visit(Overloaded{[&](const graph::Value* value) { values_.insert(value); },
+                          [&](const std::string& slot) { slots_.insert(slot); }},
+               place);
+  }
+}
+
+bool Activity::is_active(const Node& node) const {
+  return std::ranges::any_of(node.results(), [&](const graph::Value* result) { return is_active(result); });
+}
+
+bool Activity::is_active(const ValueType& object, std::size_t group, std::size_t slot) const {
+  return slots_.contains(slot_name(object, group, slot));
+}
+
+}  // namespace ingot::gradient

@@ -1,0 +1,114 @@
+// Differentiates part of a function by making it a function of its own, and copying the gradient of that
+// back. The closures and constants that the part uses come along, so that their code and values can be seen.
+// Anything else from outside, and each symbol, becomes an input. Those bindings fold away on the way back.
+#include "ir/ops/elementwise.hpp"
+#include "ir/ops/generators.hpp"
+#include "ir/ops/objects.hpp"
+#include "transform/gradient/activity.hpp"
+#include "transform/gradient/differentiate.hpp"
+#include "transform/rewrite/copier.hpp"
+
+namespace ingot::gradient {
+namespace {
+
+using graph::Node;
+using graph::Value;
+
+/// What the regions of a node need from around it.
+struct Surroundings {
+  /// Each comes after those that it uses.
+  std::vector<const Node*> definitions;
+  Values values;
+  std::vector<Dim> symbols;
+};
+
+Surroundings surroundings_of(const Node& part) {
+  Surroundings found;
+  std::unordered_set<const void*> seen;
+  // A node goes to `definitions` when it is met for the second time, after all that it uses.
+  for (std::vector<std::pair<const Node*, bool>> pending{{&part, false}}; !pending.empty();) {
+    const auto [node, is_done] = pending.back();
+    pending.pop_back();
+    if (is_done) found.definitions.push_back(node);
+    if (!seen.insert(node).second) continue;
+    if (node != &part) pending.emplace_back(node, true);
+    const ops::Captures captures = ops::captures_of(*node);
+    for (const Dim& symbol : captures.symbols) collect_symbols(symbol, found.symbols);
+    for (Value* value : captures.values) {
+      const Node* producer = value->producer();
+      if (producer != nullptr &&
+          (producer->as<ops::Closure>() != nullptr || producer->as<ops::Constant>() != nullptr)) {
+        pending.emplace_back(producer, false);
+      } else if (seen.insert(value).second) {
+        found.values.push_back(value);
+      }
+    }
+  }
+  return found;
+}
+
+class Extractor final : public passes::Copier {
+ public:
+  Extractor(graph::Function& function, graph::Builder& builder, ops::FreshSymbols& symbols)
+      : Copier(builder, symbols), function_(function) {}
+
+  /// Builds the function, and gives the arguments that make it do what `part` does on `variables`.
+  Terms extract(const Node& part, const Terms& variables) {
+    graph::Builder& outer = variables.front().builder();
+    Surroundings around = surroundings_of(part);
+    for (const Term variable : variables) {
+      for (const Dim& dim : variable.shape()) collect_symbols(dim, around.symbols);
+    }
+    for (const Dim& symbol : around.symbols) {
+      const Term scalar = add_input("symbol", ops::scalar_of(outer, symbol, DType::i64));
+      replace(symbol, ops::read_dims(symbols(), scalar, symbol.range()).front());
+    }
+    for (Value* value : around.values) replace(value, add_input("capture", outer.term(value)));
+    for (const Node* node : around.definitions) {
+      const Terms copies = copy_node(*node, {});
+      for (std::size_t i = 0; i < copies.size(); ++i) replace(node->results()[i], copies[i]);
+    }
+    const Terms results =
+        copy_block(*part.regions()[0],
+                   mapped(variables, [&](Term variable) { return add_input("argument", variable); }));
+    builder().yield(results);
+    function_.output_names.assign(results.size(), "result");
+    return arguments_;
+  }
+
+ private:
+  Term add_input(const std::string& kind, Term argument) {
+    ValueType type = argument.type();
+    for (Dim& dim : type.shape) dim = dim.is_constant() ? dim : symbols().next();
+    arguments_.push_back(argument);
+    const Term input = builder().term(function_.add_input(fmt::format("{} {}", kind, ++counts_[kind]), type));
+    return ops::with_shape(input, mapped(argument.shape(), [&](const Dim& dim) { return image(dim); }));
+  }
+
+  graph::Function& function_;
+  Terms arguments_;
+  std::map<std::string, int> counts_;
+};
+
+}  // namespace
+
+Terms differentiate(ops::FreshSymbols& symbols, const Terms& variables,
+                    FunctionRef<Terms(const Terms&)> body) {
+  if (variables.empty()) fail("a gradient needs at least one argument to be taken with respect to");
+  graph::Builder& builder = variables.front().builder();
+  graph::Regions regions;
+  regions.push_back(builder.region(mapped(variables, [](Term variable) { return variable.type(); }), body));
+  const Node holder(std::make_shared<ops::Closure>(), {}, {}, std::move(regions));
+
+  graph::Function function;
+  graph::Builder inner(*function.body);
+  ops::FreshSymbols inner_symbols(function);
+  const Terms arguments = Extractor(function, inner, inner_symbols).extract(holder, variables);
+
+  const std::vector<std::string>& names = function.input_names;
+  const graph::Function derived =
+      differentiate(function, part(names, names.size() - variables.size(), names.size()));
+  return passes::Copier(builder, symbols).copy_block(*derived.body, arguments, derived.input_symbols());
+}
+
+}  // namespace ingot::gradient

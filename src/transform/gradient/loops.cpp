@@ -1,0 +1,203 @@
+// The reverse of a loop over tensors. The loop stacks the values with which each turn begins, or lists them
+// if their shapes change. A second loop takes the turns backwards, computes each again from its row, and
+// sweeps it. That one carries the adjoints of the carried values, and a sum for each tensor that the body
+// reads from outside.
+//
+// A body that reads a row of a sequence would add a whole sequence to its sum on every turn. So the adjoints
+// of such lookups are stacked instead, and scattered once.
+#include <ranges>
+
+#include "ir/ops/elementwise.hpp"
+#include "ir/ops/generators.hpp"
+#include "ir/ops/movement/gather.hpp"
+#include "ir/ops/movement/movement.hpp"
+#include "ir/ops/objects.hpp"
+#include "transform/gradient/sweep.hpp"
+
+namespace ingot::gradient {
+namespace {
+
+using graph::Block;
+using graph::Node;
+using graph::Value;
+
+/// The axis along which a node takes a fixed number of whole rows of its first operand, if it does.
+std::optional<std::int64_t> lookup_axis(const Node& node) {
+  if (const auto* gather = node.as<ops::Gather>())
+    return to_integers(node.operand(1)->shape()) ? std::optional(gather->axis) : std::nullopt;
+  const auto* slice = node.as<ops::Slice>();
+  if (slice == nullptr) return std::nullopt;
+  std::optional<std::int64_t> found;
+  for (std::int64_t axis = 0; axis < std::ssize(slice->shape); ++axis) {
+    if (slice->starts[axis] == 0 && slice->steps[axis] == 1 &&
+        slice->shape[axis] == node.operand(0)->shape()[axis])
+      continue;
+    if (found || slice->shape[axis] != 1) return std::nullopt;
+    found = axis;
+  }
+  return found;
+}
+
+/// Those of `outer` that the body uses in a node that `counts`.
+Values used_by(const Block& body, Values outer, FunctionRef<bool(const Node&)> counts) {
+  std::unordered_set<const Value*> used;
+  for (const Node& node : body.nodes()) {
+    if (!counts(node)) continue;
+    for (const Value* value : joined(node.operands(), ops::captures_of(node).values)) used.insert(value);
+  }
+  std::erase_if(outer, [&](const Value* value) { return !used.contains(value); });
+  return outer;
+}
+
+/// A list of the values of these types, the latest first.
+ValueType history_type(const std::vector<ValueType>& carried) {
+  const std::vector<ValueType> fields = mapped(carried, closed);
+  const std::string name = "History" + to_string(fields);
+  return data_type(name, std::make_shared<const DataFamily>(DataFamily{
+                             {name, {{"Start", {}}, {"Turn", joined(fields, {data_type(name)})}}}}));
+}
+
+}  // namespace
+
+Term row(Term stack, const Dim& turn) {
+  return ops::reshape(ops::slice(stack, 0, turn, 1), part(stack.shape(), 1, stack.shape().size()));
+}
+
+Terms Sweeper::record_loop(const Node& node, const Terms& operands) {
+  const ops::Loop& loop = *node.as<ops::Loop>();
+  if (!loop.joins.empty()) return record_changing_loop(node, operands);
+  const std::size_t results = node.results().size();
+  const auto body = [&](const Dim& turn, const Terms& carried) {
+    replace(loop.turn, turn);
+    return joined(copy_block(*node.regions()[0], carried), part(carried, 1, carried.size()));
+  };
+  const Terms all = ops::loop(symbols(), image(loop.count), operands, body, results - 1);
+  histories_[&node] = {.turns = all.back().dim(0), .stacks = part(all, results, all.size())};
+  return part(all, 0, results);
+}
+
+/// It carries the list last, and stacks its condition to count its turns.
+Terms Sweeper::record_changing_loop(const Node& node, const Terms& operands) {
+  const ops::Loop& loop = *node.as<ops::Loop>();
+  const Block& region = *node.regions()[0];
+  const std::size_t own = operands.size();
+  const ValueType type = history_type(types_of(part(region.arguments(), 1, own)));
+  const auto body = [&](const Dim& turn, const Terms& carried) {
+    replace(loop.turn, turn);
+    const Term longer = ops::construct(builder(), type, "Turn", part(carried, 1, own + 1));
+    const Terms next = copy_block(region, part(carried, 0, own), loop.joins);
+    return joined(joined(part(next, 0, own), {longer}), joined(part(next, own, next.size()), {carried[0]}));
+  };
+  const Terms all = ops::loop(symbols(), image(loop.count),
+                              joined(operands, {ops::construct(builder(), type, "Start", {})}), body,
+                              node.results().size() - own + 1);
+  histories_[&node] = {.turns = all.back().dim(0), .list = all[own]};
+  return joined(part(all, 0, own), part(all, own + 1, all.size() - 1));
+}
+
+Terms Sweeper::take_latest(const Node& node, Term list) {
+  const std::vector<Dim>& joins = node.as<ops::Loop>()->joins;
+  const Values arguments = node.regions()[0]->arguments();
+  // The list has an item for each turn, so its start is never reached.
+  Terms fields = ops::match(symbols(), list, [&](std::size_t constructor, const Terms& own) {
+    return constructor != 0 ? own : joined(images(part(node.operands(), 1, arguments.size())), {list});
+  });
+  for (std::size_t i = 1; i < arguments.size(); ++i) {
+    fields[i - 1] = ops::with_shape(fields[i - 1], mapped(arguments[i]->shape(), [&](const Dim& dim) {
+                                      return contains(joins, dim) ? unknown_dim() : image(dim);
+                                    }));
+  }
+  return fields;
+}
+
+std::vector<Sweeper::Lookup> Sweeper::lookups_in(const Block& body, const Values& outer) const {
+  const std::unordered_set<const Value*> tables(outer.begin(), outer.end());
+  std::vector<Lookup> lookups;
+  for (const Node& node : body.nodes()) {
+    const auto axis = lookup_axis(node);
+    if (axis && tables.contains(node.operand(0)) && activity_.is_active(node))
+      lookups.push_back({&node, *axis});
+  }
+  return lookups;
+}
+
+Term Sweeper::positions_of(const Lookup& lookup) const {
+  const auto* slice = lookup.node->as<ops::Slice>();
+  if (slice == nullptr) return image(lookup.node->operand(1));
+  return ops::dims(builder(), {DType::i64, {1}}, {image(slice->starts[lookup.axis])});
+}
+
+void Sweeper::sweep_loop(const Node& node, const Terms& seeds, Adjoints& adjoints) {
+  const Block& body = *node.regions()[0];
+  const ops::Loop& loop = *node.as<ops::Loop>();
+  const Values arguments = body.arguments();
+  const History history = histories_.at(&node);
+
+  const Values outer = active(ops::captures_of(node).values);
+  const std::vector<Lookup> lookups = lookups_in(body, outer);
+  std::unordered_set<const Node*> deferred;
+  for (const Lookup& lookup : lookups) deferred.insert(lookup.node);
+  const Values summed = used_by(body, outer, [&](const Node& user) {
+    return (activity_.is_active(user) || &user == &body.nodes().back()) && !deferred.contains(&user);
+  });
+
+  // What the reverse carries: `sources` receive it at the start of a turn, and `targets` give it at the end.
+  Values sources;
+  Values targets;
+  Values receivers;
+  Terms initial{ops::scalar_of(builder(), 1, DType::boolean)};
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    if (!activity_.is_active(arguments[i])) continue;
+    sources.push_back(body.results()[i]);
+    targets.push_back(arguments[i]);
+    receivers.push_back(node.operand(i));
+    initial.push_back(seeds[i] ? seeds[i] : zeros(builder(), image(node.results()[i]).type()));
+  }
+  for (Value* value : summed) {
+    for (Values* values : {&sources, &targets, &receivers}) values->push_back(value);
+    initial.push_back(take_or_zeros(adjoints, value));
+  }
+
+  if (history.list) initial.push_back(history.list);
+
+  const auto undo_turn = [&](const Dim& step, const Terms& carried) {
+    const Dim turn = history.turns - 1 - step;
+    replace(loop.turn, turn);
+    const Terms recalled = history.list
+                               ? take_latest(node, carried.back())
+                               : mapped(history.stacks, [&](Term stack) { return row(stack, turn); });
+    record(body, joined({initial[0]}, part(recalled, 0, arguments.size() - 1)), loop.joins);
+    Adjoints inner;
+    for (std::size_t i = 0; i < sources.size(); ++i) send(inner, sources[i], carried[i + 1]);
+    for (std::size_t i = arguments.size(); i < seeds.size(); ++i) {
+      if (seeds[i]) send(inner, body.results()[i], row(seeds[i], turn));
+    }
+    for (const Node& member : std::views::reverse(body.nodes())) {
+      if (!deferred.contains(&member)) sweep(member, inner);
+    }
+    Terms next =
+        joined({carried[0]}, mapped(targets, [&](Value* value) { return take_or_zeros(inner, value); }));
+    if (history.list) next.push_back(recalled.back());
+    for (const Lookup& lookup : lookups)
+      next = joined(std::move(next), {positions_of(lookup), take_or_zeros(inner, lookup.node->result())});
+    return next;
+  };
+  const std::vector<Dim> last_dims = mapped(loop.joins, [&](const Dim& dim) { return image(dim); });
+  const Terms shares = ops::loop(symbols(), history.turns, initial, undo_turn, 2 * lookups.size());
+  for (std::size_t i = 0; i < last_dims.size(); ++i) replace(loop.joins[i], last_dims[i]);
+
+  auto share = shares.begin() + 1;
+  for (Value* receiver : receivers) send(adjoints, receiver, *share++);
+  share = shares.begin() + std::ssize(initial);
+  for (const auto& [lookup, axis] : lookups) {
+    const Term table = image(lookup->operand(0));
+    const Term positions = *share++;
+    const auto* gather = lookup->as<ops::Gather>();
+    const ops::Gather all_rows(axis, gather == nullptr || gather->wraps);
+    const Term rows = table.builder().add(all_rows, {table, positions});
+    const Term adjoint = ops::with_shape(ops::move_axis(*share++, 0, axis), rows.shape());
+    send(adjoints, lookup->operand(0), all_rows.gradient({table, positions}, rows, adjoint)[0]);
+  }
+}
+
+}  // namespace ingot::gradient

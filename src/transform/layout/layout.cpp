@@ -1,0 +1,85 @@
+// Layout. Convolutions and pools are channels-last, so an importer wraps those of a channels-first model in
+// transposes. This pass sinks each transpose past the operators that do not care about the order of axes,
+// until it meets its inverse and both vanish. One sweep is enough, since a node's operands are done first.
+#include "ir/ops/elementwise.hpp"
+#include "ir/ops/generators.hpp"
+#include "ir/ops/movement/gather.hpp"
+#include "ir/ops/movement/movement.hpp"
+#include "ir/ops/reductions.hpp"
+#include "transform/passes.hpp"
+#include "transform/rewrite/rewrite.hpp"
+
+namespace ingot::passes {
+namespace {
+
+using namespace ops;
+
+double size(Term x) { return static_cast<double>(estimate(x.type().elements())); }
+
+/// The operands of `y` with their axes in the order from before a transpose, if that moves little data.
+std::optional<Terms> untransposed_operands(Term y, const Integers& permutation) {
+  Terms operands = y.operands();
+  double saved = 0;
+  for (const Term operand : operands) {
+    if (const auto* other = operand.made_by<Transpose>();
+        other != nullptr && other->permutation == permutation) {
+      saved += size(operand);
+    } else if (constant_value(operand) == nullptr && operand.rank() != 0) {
+      if (2 * size(operand) > size(y)) return std::nullopt;
+      saved -= size(operand);
+    }
+  }
+  // Without a gain, the transposes that this adds would be sunk in their turn, for ever.
+  if (saved <= 0) return std::nullopt;
+  for (Term& operand : operands) {
+    if (operand.rank() != 0) operand = transpose(with_rank(operand, y.rank()), inverse(permutation));
+  }
+  return operands;
+}
+
+/// What `y` computes, on `x` in place of `transpose(x, permutation)`.
+Term compute_before(Term y, Term x, const Integers& permutation) {
+  const auto undo = [&](const Shape& axes) { return permuted(axes, inverse(permutation)); };
+  if (y.made_by<Elementwise>() != nullptr) {
+    const auto operands = untransposed_operands(y, permutation);
+    return operands ? y.builder().add(y.value()->producer()->op(), *operands) : Term();
+  }
+  if (const auto* op = y.made_by<Concat>()) {
+    const auto parts = untransposed_operands(y, permutation);
+    return parts ? concat(*parts, permutation[op->axis]) : Term();
+  }
+  if (const auto* op = y.made_by<Reduce>()) return reduce(op->how, x, permuted(permutation, op->axes));
+  if (const auto* op = y.made_by<Slice>())
+    return slice(x, undo(op->starts), undo(op->steps), undo(op->shape));
+  if (const auto* op = y.made_by<Pad>()) return pad(x, undo(op->before), undo(op->after), y.operand(1));
+  if (const auto* op = y.made_by<Broadcast>()) return broadcast(x, undo(op->shape));
+  if (const auto* op = y.made_by<Gather>(); op != nullptr && y.operand(1).rank() == 1) {
+    return gather(x, y.operand(1), permutation[op->axis], op->wraps);
+  }
+  return {};
+}
+
+Term sink_transpose(Term y) {
+  const bool any_operand = y.made_by<Elementwise>() != nullptr || y.made_by<Concat>() != nullptr;
+  for (const Term operand : y.operands()) {
+    if (const auto* transposing = operand.made_by<Transpose>();
+        transposing != nullptr && operand.rank() == y.rank()) {
+      if (const Term inner = compute_before(y, operand.operand(0), transposing->permutation)) {
+        return transpose(inner, transposing->permutation);
+      }
+    }
+    if (!any_operand) break;
+  }
+  return {};
+}
+
+Term cancel_transposes(Term y) {
+  const auto* outer = y.made_by<Transpose>();
+  return outer != nullptr ? outer->fold(y.builder(), y.operands(), y.type()) : Term();
+}
+
+}  // namespace
+
+void sink_transposes(graph::Function& function) { rewrite(function, {&cancel_transposes, &sink_transpose}); }
+
+}  // namespace ingot::passes

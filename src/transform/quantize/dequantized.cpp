@@ -1,0 +1,73 @@
+#include "transform/quantize/dequantized.hpp"
+
+#include "ir/interpreter/interpreter.hpp"
+#include "ir/ops/elementwise.hpp"
+#include "transform/rewrite/weights.hpp"
+
+namespace ingot::passes {
+
+using namespace ops;
+
+namespace {
+
+/// Looks only a little way back, so that a pass which asks at each node stays linear.
+bool is_of_constants(Term x) {
+  constexpr std::size_t most_visits = 64;
+  Terms upstream{x};
+  for (std::size_t i = 0; i < upstream.size(); ++i) {
+    if (upstream[i].value()->producer() == nullptr || i == most_visits) return false;
+    upstream = joined(upstream, upstream[i].operands());
+  }
+  return true;
+}
+
+}  // namespace
+
+std::optional<Coded> Coded::of(Term x) {
+  const auto* op = x.made_by<Dequantize>();
+  if (op == nullptr || !is_integer(x.operand(0).dtype()) || size_of(x.operand(0).dtype()) > 2)
+    return std::nullopt;
+  return Coded{x.operand(0), x.operand(1), x.operand(2), op->granularity, op->accumulator};
+}
+
+// Flipping the top bit moves codes and zero points alike by half their range.
+Coded Coded::with_sign(bool is_signed) const {
+  const int bytes = traits(codes.dtype()).bytes;
+  const DType wanted = integer_dtype(bytes, is_signed);
+  const auto convert = [&](Term x) {
+    if (x.dtype() == wanted || (is_narrow(x.dtype()) && !is_signed_integer(x.dtype())))
+      return cast(x, wanted);
+    x = bitcast(widened(x), wanted);
+    if (is_signed_integer(codes.dtype()) == is_signed) return x;
+    return bit_xor(x, scalar_like(x, is_signed ? lowest_value(wanted) : 1 << ((8 * bytes) - 1)));
+  };
+  const Term new_zero = precomputed(convert(zero));
+  const auto* source = codes.made_by<Quantize>();
+  const bool is_made_so = source != nullptr && codes.dtype() != wanted && !is_narrow(codes.dtype());
+  const Term new_codes = is_made_so ? codes.builder().add(*source, {codes.operand(0), codes.operand(1),
+                                                                    precomputed(convert(codes.operand(2)))})
+                                    : precomputed(convert(codes));
+  return {new_codes, scale, new_zero, granularity, accumulator};
+}
+
+bool is_made_of_codes(Term x) {
+  for (const Function* step : {&multiply, &subtract}) {
+    if (step->made(x) && is_constant_row(x.operand(1))) x = x.operand(0);
+  }
+  return x.made_by<Cast>() != nullptr && is_float(x.dtype()) && is_integer(x.operand(0).dtype()) &&
+         size_of(x.operand(0).dtype()) <= 2;
+}
+
+bool is_all(Term x, double value) {
+  const Tensor* tensor = constant_value(x);
+  if (tensor == nullptr || tensor->is_splat()) return splat_value(x) == value;
+  return std::ranges::all_of(tensor->reals(), [&](double element) { return element == value; });
+}
+
+Term precomputed(Term x) {
+  if (x.made_by<Constant>() != nullptr || !is_of_constants(x)) return x;
+  const auto value = interpreter::evaluate_constant(x.value());
+  return value ? constant(x.builder(), *value) : x;
+}
+
+}  // namespace ingot::passes

@@ -1,0 +1,150 @@
+// A contraction of dequantized operands, as one of their codes. With zero points `a` and `b` that do not vary
+// along its depth,
+//
+//   Σ (x - a)(w - b)  =  Σ xw  -  a Σ w  -  b (Σ x - a·depth)
+//
+// Weights are mostly constant and symmetric, and then all but the first term is a constant row. The terms may
+// wrap around, as long as their sum fits. A convolution is padded with `a`, which stands for 0.
+#include "ir/ops/contraction/windows.hpp"
+#include "ir/ops/elementwise.hpp"
+#include "ir/ops/generators.hpp"
+#include "ir/ops/movement/movement.hpp"
+#include "ir/ops/reductions.hpp"
+#include "transform/quantize/dequantized.hpp"
+
+namespace ingot::passes {
+namespace {
+
+using namespace ops;
+
+/// An operand whose scale and zero point broadcast over the result.
+struct Factor {
+  Term codes;
+  Term scale;
+  Term zero;
+};
+
+std::optional<Factor> as_factor(const Coded& x, const Integers& depth_axes) {
+  const Term scale = x.granularity.spread(x.scale, x.codes);
+  const auto varies = [&](std::int64_t axis) { return with_rank(scale, x.codes.rank()).dim(axis) != 1; };
+  if (!scale || std::ranges::any_of(depth_axes, varies)) return std::nullopt;
+  const Term zero = is_all(x.zero, 0) ? scalar_like(x.zero, 0) : x.granularity.spread(x.zero, x.codes);
+  return Factor{x.codes, scale, zero};
+}
+
+Term centred(const Factor& x, DType dtype) { return cast(x.codes, dtype) - cast(x.zero, dtype); }
+
+/// The most by which a code can differ from its zero point.
+double farthest_code(const Factor& x) {
+  const double low = lowest_value(x.codes.dtype());
+  const double high = highest_value(x.codes.dtype());
+  const auto zero = splat_value(x.zero);
+  return zero ? std::max(high - *zero, *zero - low) : high - low;
+}
+
+class IntegerProduct {
+ public:
+  IntegerProduct(Term y, const Factor& x, const Factor& weights, Integers depth_axes)
+      : y_(y),
+        x_(x),
+        weights_(weights),
+        depth_axes_(std::move(depth_axes)),
+        depth_(product(permuted(weights.codes.shape(), depth_axes_))) {
+    if (y.made_by<Conv>() != nullptr) convolution_ = *y.made_by<Conv>();
+  }
+
+  bool fits_in(DType accumulator) const {
+    const double room = highest_value(accumulator) / farthest_code(x_);
+    if (static_cast<double>(depth_.range().high) * farthest_code(weights_) <= room) return true;
+    const Term sums = precomputed(reduce(summing, absolute(centred(weights_, DType::f64)), depth_axes_));
+    return constant_value(sums) != nullptr &&
+           std::ranges::all_of(constant_value(sums)->reals(), [&](double sum) { return sum <= room; });
+  }
+
+  Term sum_in(DType accumulator) {
+    if (accumulator != DType::i32)
+      return contract(y_, centred(x_, accumulator), centred(weights_, accumulator), false);
+    if (convolution_) prepare_convolution();
+
+    Term sums = multiply(weights_.codes);
+    const Term a = cast(x_.zero, DType::i32);
+    if (!is_all(x_.zero, 0))
+      sums = sums + precomputed(negate(a) *
+                                precomputed(reduce(summing, cast(weights_.codes, DType::i32), depth_axes_)));
+    if (!is_all(weights_.zero, 0))
+      sums = sums - cast(weights_.zero, DType::i32) *
+                        (sums_of_rows() - a * scalar_of(y_.builder(), depth_, DType::i32));
+    return sums;
+  }
+
+ private:
+  void prepare_convolution() {
+    // Each group would need its own sums of rows. Its weights are few.
+    if (convolution_->groups > 1 && !is_all(weights_.zero, 0) && size_of(weights_.codes.dtype()) == 1) {
+      weights_.codes = precomputed(centred(weights_, DType::i16));
+      weights_.zero = scalar_like(weights_.codes, 0);
+    }
+    if (!is_all(x_.zero, 0)) x_.codes = padded_with_zero_point();
+    convolution_->widens = true;
+  }
+
+  /// Padding takes one value. Where each image has its own zero point, an exclusive or makes that 0, and
+  /// back.
+  Term padded_with_zero_point() {
+    Window& window = convolution_->window;
+    if (x_.zero.rank() == 0) return window.pad_ahead(x_.codes, x_.zero);
+    if (window.before == Shape(window.before.size(), 0) && window.after == window.before) return x_.codes;
+    return bit_xor(window.pad_ahead(bit_xor(x_.codes, x_.zero), scalar_like(x_.codes, 0)), x_.zero);
+  }
+
+  Term multiply(Term weights) const {
+    return convolution_ ? y_.builder().add(*convolution_, {x_.codes, weights})
+                        : contract(y_, x_.codes, weights, true);
+  }
+
+  Term sums_of_rows() const {
+    const Term x = x_.codes;
+    if (!convolution_) return reduce(summing, cast(x, DType::i32), {x.rank() - 1});
+    if (convolution_->groups > 1)
+      return multiply(broadcast(scalar_like(weights_.codes, 1), weights_.codes.shape()));
+    const Integers taps = *to_integers(part(weights_.codes.shape(), 0, x.rank() - 2));
+    return sum_pool(reduce(summing, cast(x, DType::i32), {x.rank() - 1}), taps, convolution_->window);
+  }
+
+  Term y_;
+  std::optional<Conv> convolution_;
+  Factor x_;
+  Factor weights_;
+  Integers depth_axes_;
+  Dim depth_;
+};
+
+}  // namespace
+
+Term multiply_codes(Term y) {
+  if (y.made_by<Contraction>() == nullptr || y.made_by<Contraction>()->widens) return {};
+  const auto left = Coded::of(y.operand(0));
+  const auto right = Coded::of(y.operand(1));
+  if (!left || !right || is_float(right->accumulator)) return {};
+
+  const bool is_convolution = y.made_by<Conv>() != nullptr;
+  const std::int64_t rank = right->codes.rank();
+  const bool is_even_in_each_image =
+      left->is_by_tensor() || (left->granularity.axis == 0 && left->granularity.block_size == 0);
+  if (is_convolution && (!is_even_in_each_image || !to_integers(right->codes.shape()))) return {};
+  const Integers depth_axes = count_from(is_convolution ? 0 : rank - 2, rank - 1);
+  const auto x = as_factor(left->with_sign(size_of(left->codes.dtype()) == 2), {left->codes.rank() - 1});
+  const auto weights = as_factor(right->with_sign(true), depth_axes);
+  if (!x || !weights) return {};
+
+  // A product of integers wraps around in any case.
+  IntegerProduct product(y, *x, *weights, depth_axes);
+  if (is_float(y.dtype()) && !product.fits_in(right->accumulator)) return {};
+  const Term sums =
+      cast(product.sum_in(is_float(y.dtype()) ? right->accumulator : y.dtype()), arithmetic_dtype(y.dtype()));
+  const Term by_row = widened(x->scale);
+  const Term by_column = widened(weights->scale);
+  return cast(by_row.rank() == 0 ? sums * (by_row * by_column) : sums * by_column * by_row, y.dtype());
+}
+
+}  // namespace ingot::passes

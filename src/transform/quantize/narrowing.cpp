@@ -1,0 +1,154 @@
+// Stores what contractions multiply in fewer bits. It runs on whole kernels, so it adds none: the kernel that
+// makes such a value rounds it last, and each that reads it widens it first. Values that are views of one
+// another share a buffer, and so a dtype. A buffer that is an input, an output or carried by control flow
+// keeps its own.
+#include <unordered_set>
+
+#include "ir/interpreter/interpreter.hpp"
+#include "ir/ops/contraction/attention.hpp"
+#include "ir/ops/control.hpp"
+#include "ir/ops/elementwise.hpp"
+#include "ir/ops/generators.hpp"
+#include "ir/ops/irregular/irregular.hpp"
+#include "ir/ops/movement/append.hpp"
+#include "transform/fuse/outlining.hpp"
+#include "transform/passes.hpp"
+
+namespace ingot::passes {
+namespace {
+
+using namespace ops;
+using graph::Node;
+using graph::Value;
+
+/// Of a value in a kernel.
+bool is_multiplied(const Value* value) {
+  return std::ranges::any_of(value->uses(), [](const graph::Use& use) {
+    if (use.node->as<Movement>() != nullptr) return is_multiplied(use.node->result());
+    return use.node->as<Contraction>() != nullptr ||
+           (use.node->as<Attention>() != nullptr && use.operand <= Attention::value);
+  });
+}
+
+bool is_view(const Node* node) { return node != nullptr && node->as<Movement>() != nullptr; }
+
+/// The values, outside kernels, that lie in the buffer of this one.
+std::vector<const Value*> views_of(const Value* first) {
+  std::vector<const Value*> views{first};
+  std::unordered_set<const Value*> seen{first};
+  const auto add = [&](const Value* value) {
+    if (seen.insert(value).second) views.push_back(value);
+  };
+  for (std::size_t i = 0; i < views.size(); ++i) {  // NOLINT(modernize-loop-convert): it grows
+    if (is_view(views[i]->producer())) std::ranges::for_each(views[i]->producer()->operands(), add);
+    for (const graph::Use& use : views[i]->uses()) {
+      if (is_view(use.node)) add(use.node->result());
+    }
+  }
+  return views;
+}
+
+bool can_be_narrow(const Value* value) {
+  const Node* maker = value->producer();
+  if (maker == nullptr || value->dtype() != DType::f32) return false;
+  if (maker->as<Fused>() != nullptr) {
+    // These store their results themselves.
+    const Node* last = maker->regions().front()->results().front()->producer();
+    if (last->as<Irregular>() != nullptr || last->as<Append>() != nullptr) return false;
+  } else if (!is_view(maker) && maker->as<Constant>() == nullptr) {
+    return false;
+  }
+  return std::ranges::all_of(value->uses(), [](const graph::Use& use) {
+    return is_view(use.node) || use.node->as<Fused>() != nullptr;
+  });
+}
+
+/// The readers are ill-typed until their own turns come.
+void redirect_uses(const Value* from, Value* to) {
+  for (const graph::Use& use : std::vector(from->uses())) {
+    if (use.node != to->producer()) use.node->set_operand(use.operand, to);
+  }
+}
+
+class Narrowing {
+ public:
+  explicit Narrowing(DType dtype) : dtype_(dtype) {}
+
+  void choose(const graph::Block& block) {
+    for (const Node& node : block.nodes()) {
+      if (node.as<Fused>() == nullptr) continue;
+      const std::vector<Value*> arguments = node.regions().front()->arguments();
+      for (std::size_t i = 0; i < arguments.size(); ++i) {
+        if (is_narrow_.contains(node.operand(i)) || !is_multiplied(arguments[i])) continue;
+        const std::vector<const Value*> views = views_of(node.operand(i));
+        const bool can = std::ranges::all_of(views, can_be_narrow);
+        for (const Value* view : views) is_narrow_[view] = can;
+      }
+    }
+  }
+
+  /// In program order, so a node's operands have their new dtypes when its turn comes.
+  void retype(graph::Block& block) {
+    for (auto next = block.nodes().begin(); next != block.nodes().end();) {
+      Node& node = *next++;
+      const auto choice = is_narrow_.extract(node.results().size() == 1 ? node.result() : nullptr);
+      const bool narrows = choice && choice.mapped();
+      if (node.as<Fused>() != nullptr) {
+        retype_kernel(node, narrows);
+      } else if (narrows) {
+        replace(node);
+      } else {
+        for (const auto& region : node.regions()) retype(*region);
+      }
+    }
+  }
+
+ private:
+  void replace(Node& node) const {
+    graph::Op op = node.op();
+    if (const auto* weight = node.as<Constant>())
+      op = std::make_shared<Constant>(
+          interpreter::apply_operator(std::make_shared<Cast>(dtype_), {weight->value}).front());
+    Node& narrow =
+        node.block().insert(node.position(), op, node.operands(), {{dtype_, node.result()->shape()}});
+    narrow.origins = node.origins;
+    redirect_uses(node.result(), narrow.result());
+    node.block().erase(node);
+  }
+
+  void retype_kernel(Node& kernel, bool narrows_result) const {
+    graph::Block& block = kernel.block();
+    const auto insert_cast = [&](std::list<Node>::iterator place, Value* value, DType to) {
+      return &block.insert(place, std::make_shared<Cast>(to), {value}, {{to, value->shape()}});
+    };
+    std::vector<Node*> nodes;
+    const std::vector<Value*> arguments = kernel.regions().front()->arguments();
+    for (std::size_t i = 0; i < arguments.size(); ++i) {
+      if (kernel.operand(i)->dtype() == arguments[i]->dtype()) continue;
+      nodes.push_back(insert_cast(kernel.position(), kernel.operand(i), arguments[i]->dtype()));
+      kernel.set_operand(i, nodes.back()->result());
+    }
+    if (nodes.empty() && !narrows_result) return;
+
+    Node* rounding =
+        narrows_result ? insert_cast(std::next(kernel.position()), kernel.result(), dtype_) : nullptr;
+    if (narrows_result) redirect_uses(kernel.result(), rounding->result());
+    nodes = joined(nodes, dissolve(kernel));
+    if (narrows_result) nodes.push_back(rounding);
+    outline(nodes);
+  }
+
+  DType dtype_;
+  /// For each value that has been considered, until its node is replaced.
+  std::unordered_map<const Value*, bool> is_narrow_;
+};
+
+}  // namespace
+
+void narrow_operands(graph::Function& function, DType dtype) {
+  Narrowing narrowing(dtype);
+  for_each_unfused_block(*function.body, [&](const graph::Block& block) { narrowing.choose(block); });
+  narrowing.retype(*function.body);
+}
+
+}  // namespace ingot::passes

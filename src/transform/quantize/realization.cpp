@@ -1,0 +1,197 @@
+// Realizes a quantized function, in which floats pass between `dequantize` and `quantize`, as arithmetic on
+// codes. Each `dequantize` sinks through whatever only moves or chooses elements, and each `quantize` rises
+// through the same, so that those work on codes. A product of two dequantized values becomes one of integers
+// (integer_products.cpp). What is left between such a product and the next `quantize` is elementwise, and
+// `merge_rescales` shortens it.
+#include "ir/ops/contraction/windows.hpp"
+#include "ir/ops/elementwise.hpp"
+#include "ir/ops/generators.hpp"
+#include "ir/ops/movement/gather.hpp"
+#include "ir/ops/movement/movement.hpp"
+#include "ir/ops/reductions.hpp"
+#include "transform/passes.hpp"
+#include "transform/quantize/dequantized.hpp"
+#include "transform/rewrite/weights.hpp"
+
+namespace ingot::passes {
+namespace {
+
+using namespace ops;
+
+/// Whether `y` is the largest of some elements, which is so of their codes too.
+bool takes_largest(Term y, Term scale) {
+  const auto* pool = y.made_by<Pool>();
+  return pool != nullptr && &pool->how == &maximizing && splat_value(scale).value_or(0) > 0;
+}
+
+bool are_equal(Term a, Term b) {
+  return a.value() == b.value() || (constant_value(a) != nullptr && constant_value(b) != nullptr &&
+                                    *constant_value(a) == *constant_value(b));
+}
+
+/// The codes of `y`, whose first operand has one scale.
+Term moved_by_tensor(Term y, const Coded& x) {
+  if (y.made_by<Pad>() != nullptr)
+    return splat_value(y.operand(1)) == 0 ? with_operands(y, {x.codes, x.zero}) : Term();
+  if (y.made_by<Concat>() != nullptr) {
+    Terms parts;
+    for (const Term operand : y.operands()) {
+      const auto other = Coded::of(operand);
+      if (!other || !are_equal(other->scale, x.scale) || !are_equal(other->zero, x.zero)) return {};
+      parts.push_back(other->codes);
+    }
+    return with_operands(y, parts);
+  }
+  if (y.made_by<Gather>() != nullptr) return with_operands(y, {x.codes, y.operand(1)});
+  const bool only_chooses =
+      y.made_by<Movement>() != nullptr || (takes_largest(y, x.scale) && !is_narrow(x.codes.dtype()));
+  return only_chooses && y.operands().size() == 1 ? with_operands(y, {x.codes}) : Term();
+}
+
+/// How many times `part` goes into `whole`, or 0 if that is not known to leave no rest.
+std::int64_t multiple_of(const Shape& whole, const Shape& part) {
+  if (product(whole) == product(part)) return 1;
+  const std::int64_t divisor = product(part).constant().value_or(0);
+  const std::int64_t dividend = product(whole).constant().value_or(0);
+  return divisor != 0 && dividend % divisor == 0 ? dividend / divisor : 0;
+}
+
+/// The axis of a reshape's result that holds all of one of its operand's, as [outer, that one, inner].
+struct Holder {
+  std::int64_t axis;
+  std::int64_t outer;
+  std::int64_t inner;
+};
+
+std::optional<Holder> find_holder(const Shape& from, std::int64_t axis, const Shape& to) {
+  for (const std::int64_t each : count_from(0, std::ssize(to))) {
+    const std::int64_t outer = multiple_of(part(from, 0, axis), part(to, 0, each));
+    const std::int64_t inner = multiple_of(part(from, axis + 1, from.size()), part(to, each + 1, to.size()));
+    if (outer != 0 && inner != 0 && to[each] == from[axis] * outer * inner) return Holder{each, outer, inner};
+  }
+  return std::nullopt;
+}
+
+/// `y`, whose first operand has several scales, which must move with the codes.
+std::optional<Coded> moved_with_scales(Term y, Coded x) {
+  auto& [axis, block_size] = x.granularity;
+  const auto move_parameters = [&](FunctionRef<Term(Term)> move) {
+    x.scale = move(x.scale);
+    x.zero = move(x.zero);
+  };
+  Terms operands = y.operands();
+  operands[0] = x.codes;
+  const auto like_codes = [&](Term parameter) {
+    return with_operands(y, joined({parameter}, part(operands, 1, operands.size())));
+  };
+  const auto shape_of_blocks = [&](std::int64_t new_axis) {
+    Shape shape = y.shape();
+    shape[new_axis] = x.scale.dim(x.granularity.axis);
+    return shape;
+  };
+
+  if (const auto* transposing = y.made_by<Transpose>()) {
+    axis = inverse(transposing->permutation)[axis];
+    if (block_size != 0) move_parameters(like_codes);
+  } else if (const auto* gathering = y.made_by<Gather>()) {
+    if (gathering->axis == axis) {
+      // One scale for each row is also a block as long as the row, and blocks can be gathered.
+      const auto length = x.codes.dim(-1).constant();
+      if (block_size != 0 || axis == x.codes.rank() - 1 || length.value_or(0) == 0) return std::nullopt;
+      const Shape rows = joined(part(x.codes.shape(), 0, x.codes.rank() - 1), {1});
+      move_parameters([&](Term row) { return broadcast(x.granularity.spread(row, x.codes), rows); });
+      x.granularity = {x.codes.rank() - 1, *length};
+    }
+    if (axis > gathering->axis) axis += operands[1].rank() - 1;
+    if (block_size != 0) move_parameters(like_codes);
+  } else if (const auto* slicing = y.made_by<Slice>(); slicing != nullptr && block_size == 0) {
+    move_parameters([&, axis = axis](Term row) {
+      return slice(row, 0, slicing->starts[axis], slicing->shape[axis], slicing->steps[axis]);
+    });
+  } else if (slicing != nullptr) {
+    if (slicing->steps[axis] != 1 || y.dim(axis) != x.codes.dim(axis)) return std::nullopt;
+    const Shape shape = shape_of_blocks(axis);
+    move_parameters([&](Term blocks) { return slice(blocks, slicing->starts, slicing->steps, shape); });
+  } else if (y.made_by<Reshape>() != nullptr) {
+    const auto holder = find_holder(x.codes.shape(), axis, y.shape());
+    if (!holder || (block_size != 0 && holder->outer * holder->inner != 1)) return std::nullopt;
+    const Shape shape = block_size != 0 ? shape_of_blocks(holder->axis) : Shape{y.dim(holder->axis)};
+    move_parameters([&](Term parameter) {
+      const Dim count = parameter.type().elements();
+      return reshape(broadcast(reshape(parameter, {count, 1}), {holder->outer, count, holder->inner}), shape);
+    });
+    axis = holder->axis;
+  } else {
+    return std::nullopt;
+  }
+  x.codes = with_operands(y, operands);
+  return x;
+}
+
+/// A sum over windows is a depthwise convolution with ones.
+Term sum_codes(Term y) {
+  const auto* pool = y.made_by<Pool>();
+  const auto x = pool != nullptr && &pool->how == &summing ? Coded::of(y.operand(0)) : std::nullopt;
+  if (!x || !x->is_by_tensor() || y.dim(-1).constant().value_or(0) == 0) return {};
+  const auto byte = [&](std::int64_t value) { return scalar_of(y.builder(), value, DType::i8); };
+  const Term ones = broadcast(byte(1), joined(to_shape(pool->size), {1, y.dim(-1)}));
+  return conv(y.operand(0), dequantize(ones, scalar_like(y, 1), byte(0)), pool->window, y.dim(-1).value());
+}
+
+/// Products take unsigned bytes and signed words, which a `quantize` can make as well as any others.
+Term choose_sign(Term y) {
+  const auto x = Coded::of(y);
+  if (!x || x->codes.made_by<Quantize>() == nullptr) return {};
+  const DType dtype = x->codes.dtype();
+  return dtype == DType::i8 || dtype == DType::u16 ? x->with_sign(dtype == DType::u16).dequantized() : Term();
+}
+
+Term move_codes(Term y) {
+  auto x = y.operands().empty() ? std::nullopt : Coded::of(y.operand(0));
+  if (!x) return {};
+  x = x->is_by_tensor() ? Coded{moved_by_tensor(y, *x), x->scale, x->zero, {}, x->accumulator}
+                        : moved_with_scales(y, *x);
+  return x && x->codes ? x->dequantized() : Term();
+}
+
+/// Exporters put such a pair on both sides of whatever moves elements.
+Term cancel_round_trip(Term y) {
+  const auto* quantizing = y.made_by<Quantize>();
+  const auto x = quantizing != nullptr ? Coded::of(y.operand(0)) : std::nullopt;
+  if (!x || x->scale.dtype() != DType::f32 || quantizing->rounding.name == "down") return {};
+  const double scale = splat_value(x->scale).value_or(0);
+  const bool is_exact = x->is_by_tensor() && scale > 0x1p-60 && scale < 0x1p60;
+  return is_exact && are_equal(x->scale, y.operand(1)) && are_equal(x->zero, y.operand(2)) ? x->codes
+                                                                                           : Term();
+}
+
+/// Weights are decoded to f32, in which a product of narrow floats sums in any case.
+Term widen_decoding(Term y) {
+  const bool is_narrow_product = y.made_by<Contraction>() != nullptr && is_narrow_float(y.dtype());
+  auto weights = is_narrow_product ? Coded::of(y.operand(1)) : std::nullopt;
+  if (!weights) return {};
+  weights->scale = precomputed(widened(weights->scale));
+  return cast(contract(y, widened(y.operand(0)), weights->dequantized(), false), y.dtype());
+}
+
+Term quantize_earlier(Term y) {
+  if (y.made_by<Quantize>() == nullptr || y.operand(1).rank() != 0 || !is_integer(y.dtype())) return {};
+  const Term x = y.operand(0);
+  const bool commutes = x.made_by<Rearrangement>() != nullptr || x.made_by<Concat>() != nullptr ||
+                        (takes_largest(x, y.operand(1)) && !is_narrow(y.dtype()));
+  if (!commutes || !x.has_one_use()) return {};
+  return with_operands(x, mapped(x.operands(), [&](Term part) {
+                         return with_operands(y, {part, y.operand(1), y.operand(2)});
+                       }));
+}
+
+}  // namespace
+
+void realize(graph::Function& function) {
+  rewrite(function, {&choose_sign});
+  rewrite(function,
+          {&move_codes, &cancel_round_trip, &quantize_earlier, &sum_codes, &multiply_codes, &widen_decoding});
+  eliminate_common_code(function);
+}
+
+}  // namespace ingot::passes

@@ -1,0 +1,187 @@
+// Shortens the arithmetic between an integer product and the codes that are made of it. A bias that is a
+// whole number of steps joins the integer sum, clamps become the limits of `requantize`, and each term of a
+// sum is scaled once:
+//
+//   requantize(relu(sums * a + b + (codes - z) * c) / s)   →   requantize(sums * (a/s) + codes * (c/s) + d)
+//
+// That moves roundings, so it is done only to values whose last bits no specification fixes.
+#include <cmath>
+
+#include "ir/ops/elementwise.hpp"
+#include "ir/ops/generators.hpp"
+#include "ir/ops/movement/movement.hpp"
+#include "transform/passes.hpp"
+#include "transform/quantize/dequantized.hpp"
+#include "transform/rewrite/weights.hpp"
+
+namespace ingot::passes {
+namespace {
+
+using namespace ops;
+
+struct WithRow {
+  Term operand;
+  Term row;
+};
+
+/// Matches `function(operand, constant row)`, in either order unless `is_ordered`.
+std::optional<WithRow> match(Term y, const Function& function, bool is_ordered = false) {
+  if (!function.made(y)) return std::nullopt;
+  if (is_constant_row(y.operand(1))) return WithRow{y.operand(0), y.operand(1)};
+  if (!is_ordered && is_constant_row(y.operand(0))) return WithRow{y.operand(1), y.operand(0)};
+  return std::nullopt;
+}
+
+/// The operand of a cast from integers.
+Term integers_in(Term x) {
+  return x.made_by<Cast>() != nullptr && is_integer(x.operand(0).dtype()) ? x.operand(0) : Term();
+}
+
+Term absorb_bias(Term y) {
+  const auto biased = match(y, add);
+  const auto scaled = biased && y.dtype() == DType::f32 ? match(biased->operand, multiply) : std::nullopt;
+  Term sums = scaled ? integers_in(scaled->operand) : Term();
+  if (!sums) return {};
+  const auto corrected = match(sums, add);
+  const auto* product = (corrected ? corrected->operand : sums).made_by<Contraction>();
+  if (product == nullptr || !product->widens) return {};
+
+  const Term steps = precomputed(cast(biased->row, DType::f64) / cast(scaled->row, DType::f64));
+  // As whole as two roundings to f32 leave it, and small enough that no real model's sum wraps around.
+  const auto is_whole = [](double x) {
+    return std::abs(x - std::round(x)) <= std::abs(x) * 0x1p-22 && std::abs(x) < 0x1p24;
+  };
+  if (!std::ranges::all_of(constant_value(steps)->reals(), is_whole)) return {};
+  const Term bias = cast(round(steps), DType::i32);
+  sums = corrected ? corrected->operand + precomputed(corrected->row + bias) : sums + precomputed(bias);
+  return cast(sums, DType::f32) * scaled->row;
+}
+
+/// Whether a value comes of a sum or a function whose rounding is up to the implementation.
+bool is_inexact(Term x) {
+  constexpr std::size_t most_visits = 32;
+  Terms upstream{x};
+  for (std::size_t i = 0; i < upstream.size() && i < most_visits; ++i) {
+    const Term each = upstream[i];
+    if (each.made_by<Reduction>() != nullptr || each.made_by<Composite>() != nullptr) return true;
+    if (each.made_by<Elementwise>() == nullptr && each.made_by<Movement>() == nullptr) continue;
+    std::ranges::copy_if(each.operands(), std::back_inserter(upstream),
+                         [](Term operand) { return constant_value(operand) == nullptr; });
+  }
+  return false;
+}
+
+/// A constant row, which is divided last, as the operators' own definitions do.
+struct Ratio {
+  Term numerator;
+  Term denominator;
+
+  Term value() const { return precomputed(numerator / denominator); }
+};
+
+/// Takes a constant factor or divisor off `x` and into `ratio`, if it is positive.
+bool peel_scale(Term& x, Ratio& ratio) {
+  const auto scaled = divide.made(x) ? match(x, divide, true) : match(x, multiply);
+  const auto is_usual = [](double scale) { return scale > 0x1p-60 && scale < 0x1p60; };
+  if (!scaled || !std::ranges::all_of(constant_value(scaled->row)->reals(), is_usual)) return false;
+  Term& side = divide.made(x) ? ratio.denominator : ratio.numerator;
+  side = precomputed(side * scaled->row);
+  x = scaled->operand;
+  return true;
+}
+
+/// Takes a clamp off `x` and into the limits of `op`.
+bool peel_clamp(Term& x, Requantize& op, const Ratio& ratio, Term zero) {
+  auto clamped = maximum.made(x) ? match(x, maximum) : match(x, minimum);
+  if (relu.made(x)) clamped = {x.operand(0), scalar_like(x, 0)};
+  if (!clamped) return false;
+  const Term limit = precomputed(x.builder().add(op, {clamped->row, ratio.value(), zero}));
+  const Integers limits = constant_value(limit)->integers();
+  if (limits.empty() || std::ranges::min(limits) != std::ranges::max(limits)) return false;
+  (minimum.made(x) ? op.high : op.low) = limits.front();
+  x = clamped->operand;
+  return true;
+}
+
+/// A sum of terms with constant factors, and a constant.
+class LinearSum {
+ public:
+  LinearSum(Term x, const Ratio& ratio) { collect(x, ratio, 0); }
+
+  /// The operands of a `requantize` that computes it.
+  WithRow operands() {
+    if (terms_.size() == 1 && !shift_) return terms_.front();
+    Term sum;
+    for (auto [x, factor] : terms_) {
+      // One constant serves, in place of one on either side of the cast.
+      const auto corrected = shift_ && integers_in(x) ? match(x.operand(0), add) : std::nullopt;
+      if (corrected && corrected->operand.made_by<Contraction>() != nullptr) {
+        add_constant(cast(corrected->row, DType::f32) * factor);
+        x = cast(corrected->operand, DType::f32);
+      }
+      if (!is_all(factor, 1)) x = x * factor;
+      sum = sum ? sum + x : x;
+    }
+    return {shift_ ? sum + shift_ : sum, scalar_like(sum, 1)};
+  }
+
+  /// The codes that it is, once `zero` is added.
+  Term as_codes(Term zero) const {
+    const Term codes = terms_.size() == 1 ? integers_in(terms_.front().operand) : Term();
+    const auto offset = splat_value(zero);
+    const bool is_same = codes && codes.dtype() == zero.dtype() && !is_narrow(codes.dtype()) && offset &&
+                         is_all(terms_.front().row, 1) && (shift_ ? is_all(shift_, -*offset) : offset == 0);
+    return is_same ? codes : Term();
+  }
+
+ private:
+  void add_constant(Term row) { shift_ = precomputed(shift_ ? shift_ + row : row); }
+
+  void collect(Term x, Ratio ratio, int depth) {
+    constexpr int deepest = 8;
+    if (depth < deepest && (x.has_one_use() || is_made_of_codes(x))) {
+      if (peel_scale(x, ratio)) return collect(x, ratio, depth + 1);
+      if (const auto shifted = add.made(x) ? match(x, add) : match(x, subtract, true)) {
+        add_constant((add.made(x) ? shifted->row : negate(shifted->row)) * ratio.value());
+        return collect(shifted->operand, ratio, depth + 1);
+      }
+      if (add.made(x)) {
+        for (const Term operand : x.operands()) collect(operand, ratio, depth + 1);
+        return;
+      }
+    }
+    terms_.push_back({x, ratio.value()});
+  }
+
+  std::vector<WithRow> terms_;
+  Term shift_;
+};
+
+Term merge_into_requantize(Term y) {
+  if (y.made_by<Requantize>() == nullptr) return {};
+  Requantize op = *y.made_by<Requantize>();
+  Term x = y.operand(0);
+  const Term zero = y.operand(2);
+  if (splat_value(y.operand(1)) != 1 || !is_constant_row(zero) || !is_inexact(x)) return {};
+
+  Ratio ratio{y.operand(1), y.operand(1)};
+  while (x.has_one_use() && (peel_scale(x, ratio) || peel_clamp(x, op, ratio, zero))) {
+  }
+  if (x.value() == y.operand(0).value()) return {};
+
+  LinearSum sum(x, ratio);
+  if (Term codes = sum.as_codes(zero)) {
+    const Requantize whole(op.to);
+    if (op.low != whole.low) codes = maximum(codes, scalar_of(y.builder(), op.low, op.to));
+    if (op.high != whole.high) codes = minimum(codes, scalar_of(y.builder(), op.high, op.to));
+    return broadcast(codes, y.shape());
+  }
+  const auto [operand, multiplier] = sum.operands();
+  return broadcast(y.builder().add(op, {operand, multiplier, zero}), y.shape());
+}
+
+}  // namespace
+
+void merge_rescales(graph::Function& function) { rewrite(function, {&absorb_bias, &merge_into_requantize}); }
+
+}  // namespace ingot::passes

@@ -1,0 +1,183 @@
+// Finds `matmul(softmax(scores), value)` and restates it as one `attention`.
+//
+// Exporters regroup the batch axes on the way: [batch * heads] for a product, [batch, heads] for a mask, and
+// [batch, groups, heads] to repeat shared keys. All operands are brought to the finest of these groupings.
+// There the reshapes cancel, and what was repeated is simply broadcast.
+#include "transform/recognize/attention_recognition.hpp"
+
+#include <cmath>
+
+#include "ir/ops/broadcasting.hpp"
+#include "ir/ops/composites.hpp"
+#include "ir/ops/contraction/attention.hpp"
+#include "ir/ops/contraction/matmul.hpp"
+#include "ir/ops/elementwise.hpp"
+#include "ir/ops/generators.hpp"
+#include "ir/ops/movement/movement.hpp"
+#include "transform/recognize/scores.hpp"
+#include "transform/rewrite/pattern.hpp"
+
+namespace ingot::passes {
+namespace {
+
+using namespace ops;
+using Kind = Adjustment::Kind;
+
+/// The softmax that `weights` are, if nothing else reads it. A guard may have put zeros for its NaNs.
+Term parse_weights(Term weights, Attention& how) {
+  static const Pattern guarded = any();
+  static const Pattern guard{"select", {{"not", {{"equal", {guarded, guarded}}}}, 0, guarded}};
+  Term x = before_idle_steps(weights);
+  if (!x.has_one_use()) return {};
+  if (const Match found{guard, x}) {
+    const bool is_private = found[guarded].value()->uses().size() == 3 && x.operand(0).has_one_use() &&
+                            x.operand(0).operand(0).has_one_use();
+    if (!is_private || found[guarded].shape() != x.shape()) return {};
+    how.zeroes_nan_rows = true;
+    x = found[guarded];
+  }
+  const auto* softmax = x.made_by<Softmax>();
+  return softmax != nullptr && softmax->axis == x.rank() - 1 ? x : Term();
+}
+
+/// Takes constant factors off `x`, and from under the views that lead to it. One that is far from 1 stays,
+/// since it may be what keeps the product in range.
+Term unscaled(Term x, double& scale, int depth = 8) {
+  if (depth == 0 || !x.has_one_use()) return x;
+  if (const auto scaled = as_scaled(x); scaled && is_moderate(scale * scaled->factor)) {
+    scale *= scaled->factor;
+    return unscaled(scaled->operand, scale, depth - 1);
+  }
+  if (x.made_by<Rearrangement>() == nullptr) return x;
+  const Term operand = unscaled(x.operand(0), scale, depth - 1);
+  return operand.value() == x.operand(0).value() ? x
+                                                 : x.builder().add(x.value()->producer()->op(), {operand});
+}
+
+/// Swaps the last two axes, beneath any regrouping of the others, where it can cancel an earlier swap.
+Term transposed(Term x) {
+  if (!regroups_batch(x)) return move_axis(x, x.rank() - 1, x.rank() - 2);
+  return reshape(transposed(x.operand(0)), joined(batch_of(x), {x.dim(-1), x.dim(-2)}));
+}
+
+/// Splits the axes of `shape`, which broadcasts to `batch`, as `finer` splits those of `batch`.
+std::optional<Shape> refined(const Shape& shape, const Shape& batch, const Shape& finer) {
+  Shape result;
+  for (std::size_t axis = 0; axis < batch.size(); ++axis) {
+    for (Dim run = 1; run != batch[axis];) {
+      if (result.size() == finer.size()) return std::nullopt;
+      run *= finer[result.size()];
+      result.push_back(shape[axis] == 1 ? 1 : finer[result.size()]);
+    }
+  }
+  if (product(part(finer, result.size(), finer.size())) != 1) return std::nullopt;
+  result.resize(finer.size(), 1);
+  return result;
+}
+
+/// An operand, and the batch axes that it broadcasts to.
+struct Placed {
+  Term& term;
+  Shape batch;
+  bool is_mask = false;
+};
+
+Shape finest_batch(const std::vector<Placed>& operands) {
+  Shape finest = operands.front().batch;
+  const auto consider = [&](const Shape& batch) {
+    if (batch.size() > finest.size() && refined(finest, finest, batch)) finest = batch;
+  };
+  for (const Placed& operand : operands) consider(operand.batch);
+  for (const Placed& operand : operands) {
+    if (regroups_batch(operand.term)) consider(batch_of(operand.term.operand(0)));
+  }
+  return finest;
+}
+
+/// Gives an operand the axes of `batch`, and drops what merely repeats it.
+bool regroup(const Placed& operand, const Shape& batch) {
+  const auto once = [&](Term y) {
+    if (!is_plain_broadcast(y)) return y;
+    const Term source = with_rank(y.operand(0), y.rank());
+    return operand.is_mask || (source.dim(-2) == y.dim(-2) && source.dim(-1) == y.dim(-1)) ? source : y;
+  };
+  const Term x = once(with_rank(operand.term, std::ssize(operand.batch) + 2));
+  const auto shape = refined(batch_of(x), operand.batch, batch);
+  if (!shape) return false;
+  operand.term = once(reshape(x, joined(*shape, {x.dim(-2), x.dim(-1)})));
+  return true;
+}
+
+/// The adjustments so far, as `select(keep, scale * product, fill) + bias`.
+struct Masks {
+  Attention& how;
+  Term keep;
+  Term bias;
+
+  void scale(double factor) {
+    how.scale *= factor;
+    how.fill *= factor;
+    if (bias && factor != 1) bias = widened(bias) * factor;
+  }
+
+  void add(Term addend) {
+    if (splat_value(addend) != 0) bias = bias ? widened(bias) + widened(addend) : addend;
+  }
+
+  void restrict(Term condition, double fill, Term like) {
+    if (splat_value(condition) == 1) return;
+    const Term zero = scalar_like(widened(like), 0);
+    if (keep && how.fill != fill) {
+      // There is one fill, so with two, both go into the bias.
+      add(ops::select(keep, zero, scalar_like(zero, how.fill)));
+      bias = ops::select(condition, widened(bias), scalar_like(zero, fill));
+      how.fill = 0;
+    } else {
+      // The bias is added after the fill. Only a finite one leaves a fill of -inf as it is.
+      if (bias && (std::isfinite(fill) || !is_mild_bias(bias)))
+        bias = ops::select(condition, widened(bias), zero);
+      how.fill = fill;
+    }
+    keep = keep ? bit_and(keep, condition) : condition;
+  }
+};
+
+}  // namespace
+
+Term recognize_attention(Term y) {
+  if (y.made_by<MatMul>() == nullptr || y.made_by<MatMul>()->widens || batch_of(y.operand(0)) != batch_of(y))
+    return {};
+  Attention how;
+  const Term weights = parse_weights(y.operand(0), how);
+  auto scores = weights ? parse_scores(weights.operand(0)) : std::nullopt;
+  if (!scores) return {};
+  how.causal = scores->is_causal;
+
+  Term query = unscaled(scores->product.operand(0), how.scale);
+  Term key = transposed(unscaled(scores->product.operand(1), how.scale));
+  Term value = y.operand(1);
+  std::vector<Placed> operands{
+      {key, batch_of(scores->product)}, {value, batch_of(y)}, {query, batch_of(scores->product)}};
+  for (Adjustment& adjustment : scores->adjustments) {
+    if (adjustment.operand) operands.push_back({adjustment.operand, adjustment.batch, true});
+  }
+  const Shape batch = finest_batch(operands);
+  if (!std::ranges::all_of(operands, [&](const Placed& operand) { return regroup(operand, batch); }))
+    return {};
+
+  Masks masks{how};
+  for (const Adjustment& adjustment : scores->adjustments) {
+    switch (adjustment.kind) {
+      case Kind::scale: masks.scale(adjustment.number); break;
+      case Kind::add: masks.add(adjustment.operand); break;
+      case Kind::keep: masks.restrict(adjustment.operand, adjustment.number, query); break;
+    }
+  }
+  const bool is_mixed = value.dtype() != query.dtype() || (masks.bias && masks.bias.dtype() != query.dtype());
+  const auto common = [&](Term x) { return x && is_mixed ? widened(x) : x; };
+  const Term result =
+      attention(how, common(query), common(key), common(value), masks.keep, common(masks.bias));
+  return cast(reshape(broadcast(result, joined(batch, {y.dim(-2), y.dim(-1)})), y.shape()), y.dtype());
+}
+
+}  // namespace ingot::passes

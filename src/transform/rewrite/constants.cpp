@@ -1,0 +1,116 @@
+#include "transform/rewrite/constants.hpp"
+
+#include <bit>
+#include <cmath>
+#include <limits>
+
+namespace ingot::passes {
+namespace {
+
+/// The same elements in the order of their addresses and without repeats, which is usually a dense view.
+Tensor in_memory_order(const Tensor& tensor) {
+  Integers axes = count_from(0, std::ssize(tensor.shape()));
+  std::erase_if(axes,
+                [&](std::int64_t axis) { return tensor.strides()[axis] == 0 && tensor.elements() > 0; });
+  std::ranges::sort(axes, std::greater(), [&](std::int64_t axis) { return tensor.strides()[axis]; });
+  return tensor.view(permuted(tensor.shape(), axes), permuted(tensor.strides(), axes));
+}
+
+template <class Real>
+Real element_at(const std::byte* data, std::int64_t offset) {
+  Real element;
+  std::memcpy(&element, data + (offset * std::int64_t{sizeof(Real)}), sizeof(Real));
+  return element;
+}
+
+/// The element at a position in row-major order.
+double real_at(const Tensor& tensor, std::int64_t position) {
+  std::int64_t offset = 0;
+  for (std::size_t axis = tensor.shape().size(); axis-- > 0; position /= tensor.shape()[axis])
+    offset += position % tensor.shape()[axis] * tensor.strides()[axis];
+  return tensor.dtype() == DType::f32 ? element_at<float>(tensor.data(), offset)
+                                      : element_at<double>(tensor.data(), offset);
+}
+
+/// Without their signs, the bits of floats are in the order of their magnitudes, and integers compare faster.
+template <class Real, class Bits>
+Magnitudes magnitudes_in(const Tensor& dense) {
+  constexpr Bits all_but_sign = std::numeric_limits<Bits>::max() >> 1;
+  Bits below_least = std::numeric_limits<Bits>::max();
+  Bits greatest = 0;
+  for (std::int64_t i = 0; i < dense.elements(); ++i) {
+    const Bits magnitude = element_at<Bits>(dense.data(), i) & all_but_sign;
+    below_least = std::min<Bits>(below_least, magnitude - 1);  // a zero wraps around
+    greatest = std::max(greatest, magnitude);
+  }
+  if (greatest == 0) return {1, 1};
+  return {std::bit_cast<Real>(below_least + 1), std::bit_cast<Real>(greatest)};
+}
+
+/// The greatest power of two that divides a finite, nonzero number.
+double lowest_bit(double number) {
+  constexpr int digits = std::numeric_limits<double>::digits;
+  int exponent = 0;
+  const auto significand =
+      static_cast<std::uint64_t>(std::ldexp(std::frexp(std::abs(number), &exponent), digits));
+  return std::ldexp(1.0, exponent - digits + std::countr_zero(significand));
+}
+
+bool column_counts_exactly(const Tensor& weights, std::int64_t column) {
+  // This leaves f32 a few bits for the inputs. Weights that were learned in bf16 span more.
+  constexpr double most_units = 0x1p20;
+  double unit = std::numeric_limits<double>::infinity();
+  double total = 0;
+  for (std::int64_t position = column; position < weights.elements(); position += weights.shape().back()) {
+    const double weight = real_at(weights, position);
+    if (weight == 0) continue;
+    if (!std::isfinite(weight)) return false;
+    unit = std::min(unit, lowest_bit(weight));
+    total += std::abs(weight);
+    if (total > most_units * unit) return false;
+  }
+  return total > 0;
+}
+
+}  // namespace
+
+Magnitudes magnitudes_of(const Tensor& tensor) {
+  const Tensor dense = in_memory_order(tensor).dense();
+  return dense.dtype() == DType::f32 ? magnitudes_in<float, std::uint32_t>(dense)
+                                     : magnitudes_in<double, std::uint64_t>(dense);
+}
+
+bool multiply_safely(const Tensor& left, const Tensor& right) {
+  const Magnitudes first = magnitudes_of(left);
+  const Magnitudes second = magnitudes_of(right);
+  const auto is_normal = [&](double product) {
+    return left.dtype() == DType::f32 ? std::isnormal(static_cast<float>(product)) : std::isnormal(product);
+  };
+  return is_normal(first.least * second.least) && is_normal(first.greatest * second.greatest);
+}
+
+bool are_powers_of_two(const Tensor& factors) {
+  return std::ranges::all_of(factors.reals(), [](double factor) {
+    return std::isnormal(factor) && lowest_bit(factor) == std::abs(factor);
+  });
+}
+
+bool counts_exactly(const Tensor& weights) {
+  return std::ranges::any_of(count_from(0, weights.shape().back()),
+                             [&](std::int64_t column) { return column_counts_exactly(weights, column); });
+}
+
+bool masks_a_tap(const Tensor& weights, double greatest) {
+  const std::int64_t tap_size = weights.shape().end()[-2] * weights.shape().back();
+  const auto counts = [&](std::int64_t position) {
+    return std::abs(real_at(weights, position)) > greatest * 0x1p-10;
+  };
+  for (std::int64_t first = 0; first < weights.elements(); first += tap_size) {
+    std::int64_t position = first;
+    while (position < first + tap_size && !counts(position)) ++position;
+    if (position == first + tap_size) return true;
+  }
+  return false;
+}
+
+}  // namespace ingot::passes

@@ -1,0 +1,158 @@
+#include "transform/rewrite/copier.hpp"
+
+#include "ir/ops/elementwise.hpp"
+#include "ir/ops/movement/movement.hpp"
+#include "ir/ops/objects.hpp"
+
+namespace ingot::passes {
+
+using graph::Block;
+using graph::Node;
+
+void Copier::copy_function(const graph::Function& source, graph::Function& copy) {
+  copy.name = source.name;
+  copy.output_names = source.output_names;
+  copy.variables = source.variables;
+  Terms inputs;
+  for (ValueType type : types_of(source.body->arguments())) {
+    for (Dim& dim : type.shape) dim = image(dim);
+    inputs.push_back(builder_.term(copy.add_input(source.input_names[inputs.size()], type)));
+  }
+  for (const graph::InputAxis& place : source.stretchable) {
+    if (inputs[place.input].shape()[place.axis].is_symbol()) copy.stretchable.push_back(place);
+  }
+  builder_.yield(copy_block(*source.body, inputs));
+}
+
+Term Copier::image(graph::Value* value) const {
+  const auto entry = values_.find(value);
+  return entry != values_.end() ? entry->second : builder_.term(value);
+}
+
+Dim Copier::image(const Dim& dim) const {
+  return substitute(dim, [&](const Atom& symbol) {
+    const auto entry = dims_.find(symbol.name);
+    return entry != dims_.end() ? std::optional(entry->second) : std::nullopt;
+  });
+}
+
+void Copier::define(const std::vector<graph::Value*>& values, const Terms& copies,
+                    const std::vector<Dim>& symbols) {
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    values_[values[i]] = copies[i];
+    for (std::int64_t axis = 0; axis < copies[i].rank() && !symbols.empty(); ++axis) {
+      const Dim& dim = values[i]->shape()[axis];
+      if (contains(symbols, dim)) dims_[dim.name()] = copies[i].dim(axis);
+    }
+  }
+}
+
+void Copier::require(const std::vector<graph::Requirement>& requirements) {
+  builder_.origins.clear();
+  for (const auto& [kind, dim, message] : requirements) {
+    if (kind == graph::Requirement::Kind::zero) {
+      builder_.require_equal(image(dim), 0, message);
+    } else {
+      builder_.require_at_most(0, image(dim), message);
+    }
+  }
+}
+
+Terms Copier::images(const std::vector<graph::Value*>& values) const {
+  return mapped(values, [&](graph::Value* value) { return image(value); });
+}
+
+void Copier::copy(const Node& node) {
+  builder_.origins = node.origins;
+  define(node.results(), copy_node(node, images(node.operands())), node.op()->defined_symbols());
+}
+
+Terms Copier::copy_block(const Block& block, const Terms& arguments, const std::vector<Dim>& symbols) {
+  define(block.arguments(), arguments, symbols);
+  const graph::Origins outer = builder_.origins;
+  auto requirements = graph::place_requirements(block);
+  require(requirements[nullptr]);
+  for (const Node& node : block.nodes()) {
+    if (&node == &block.nodes().back()) break;
+    copy(node);
+    if (const auto due = requirements.find(&node); due != requirements.end()) require(due->second);
+  }
+  builder_.origins = outer;
+  return images(block.results());
+}
+
+Terms Copier::copy_loop(const Node& node, const ops::Loop& loop, Terms operands) {
+  const auto stacks = part(node.results(), operands.size(), node.results().size());
+  const Dim count = image(loop.count);
+  const auto body = [&](const Dim& turn, const Terms& carried) {
+    dims_[loop.turn.name()] = turn;
+    return copy_block(*node.regions()[0], carried, loop.joins);
+  };
+  if (!surely_at_most(count, 0)) return ops::loop(symbols_, count, operands, body, stacks.size());
+
+  // A body that never runs need not type-check.
+  for (const Dim& symbol : loop.stacks) dims_[symbol.name()] = 0;
+  for (const graph::Value* stack : stacks) {
+    const Term zero = ops::scalar_of(builder_, 0, stack->dtype());
+    operands.push_back(
+        ops::broadcast(zero, mapped(stack->shape(), [&](const Dim& dim) { return image(dim); })));
+  }
+  return operands;
+}
+
+Terms Copier::copy_on_objects(const Node& node, const Terms& operands) {
+  const auto copy_region = [&](std::size_t number, const Terms& arguments) {
+    return copy_block(*node.regions()[number], arguments, node.op()->region_symbols());
+  };
+  if (const auto* closure = node.as<ops::Closure>()) {
+    if (closure->recursive) {
+      return ops::recursive_closures(symbols_, builder_, closure->types,
+                                     [&](std::size_t number, const Terms& selves, const Terms& arguments) {
+                                       return copy_region(number, joined(selves, arguments));
+                                     });
+    }
+    Terms functions;
+    for (const ValueType& type : closure->types) {
+      functions.push_back(ops::closure(symbols_, builder_, type, [&](const Terms& arguments) {
+        return copy_region(functions.size(), arguments);
+      }));
+    }
+    return functions;
+  }
+  if (const auto* data = node.as<ops::Construct>())
+    return {ops::construct(builder_, data->type, data->constructor, operands)};
+  if (const auto* cell = node.as<ops::Reference>()) return {ops::reference(operands[0], cell->content)};
+  if (node.as<ops::Call>() != nullptr)
+    return ops::call(symbols_, operands[0], part(operands, 1, operands.size()));
+  if (node.as<ops::Match>() != nullptr) return ops::match(symbols_, operands[0], copy_region);
+  if (node.as<ops::Read>() != nullptr) return {ops::read(symbols_, operands[0])};
+  ops::write(operands[0], operands[1]);
+  return {};
+}
+
+Terms Copier::copy_node(const Node& node, const Terms& operands) {
+  const auto& regions = node.regions();
+  if (node.as<ops::Fused>() != nullptr) return copy_block(*regions[0], operands);
+  if (node.as<ops::If>() != nullptr) {
+    return ops::branch(
+        symbols_, operands[0], [&] { return copy_block(*regions[0], {}); },
+        [&] { return copy_block(*regions[1], {}); });
+  }
+  if (const auto* loop = node.as<ops::Loop>()) return copy_loop(node, *loop, operands);
+  if (const auto* read = node.as<ops::ReadDim>()) {
+    dims_[read->symbol.name()] = ops::read_dims(symbols_, operands[0], read->symbol.range()).front();
+    return {};
+  }
+  if (node.as<ops::OnObjects>() != nullptr) return copy_on_objects(node, operands);
+  try {
+    if (const auto* map = node.as<ops::Map>()) return {map->function(operands)};
+    return {builder_.add(graph::map_dims(*node.op(), [&](const Dim& dim) { return image(dim); }), operands)};
+  } catch (const InternalError&) {
+    throw;
+  } catch (const Error& error) {
+    if (node.origins.empty()) throw;
+    fail("node {}: {}", quote(node.origins.front()), error.what());
+  }
+}
+
+}  // namespace ingot::passes

@@ -1,0 +1,150 @@
+#include "transform/rewrite/masks.hpp"
+
+#include <cmath>
+
+#include "ir/interpreter/interpreter.hpp"
+#include "ir/ops/elementwise.hpp"
+#include "ir/ops/generators.hpp"
+
+namespace ingot::passes {
+namespace {
+
+using namespace ops;
+
+/// A `Step` whose two values keep their dtype.
+struct Choice {
+  Dim margin;
+  Tensor values;
+};
+
+/// The element of a table of integers, if it grows evenly along each axis.
+std::optional<Dim> progression(const Tensor& table, const Index& index) {
+  if (table.elements() == 0 || table.dtype() == DType::u64) return std::nullopt;
+  if (table.is_splat()) return table.view({}, {}).integers().front();
+  const Integers values = table.integers();
+  Dim formula = values.front();
+  std::int64_t stride = 1;
+  for (std::size_t axis = index.size(); axis-- > 0; stride *= table.shape()[axis]) {
+    if (table.shape()[axis] == 1) continue;
+    const Dim slope = Dim(values[stride]) - values.front();
+    for (std::int64_t i = stride; i < stride * table.shape()[axis]; ++i) {
+      if (values[i - stride] + slope != values[i]) return std::nullopt;
+    }
+    formula += slope * index[axis];
+  }
+  return formula;
+}
+
+/// The element of a table that has one value up to some diagonal and another above it.
+std::optional<Choice> triangle(const Tensor& table, const Index& index) {
+  if (table.is_splat()) return Choice{0, table.view({2}, {0})};
+  const std::size_t rank = index.size();
+  if (rank < 2 || table.elements() == 0) return std::nullopt;
+  const std::int64_t rows = table.shape()[rank - 2];
+  const std::int64_t columns = table.shape()[rank - 1];
+  const std::int64_t lower_left = (rows - 1) * table.strides()[rank - 2];
+  const std::int64_t upper_right = (columns - 1) * table.strides()[rank - 1];
+  const Tensor corners = table.view({2}, {upper_right - lower_left}, lower_left);
+  const std::vector<double> sides = corners.reals();
+  // Larger integers that differ may be one double.
+  if (is_integer(table.dtype()) && std::max(std::abs(sides[0]), std::abs(sides[1])) >= 0x1p53)
+    return std::nullopt;
+
+  const std::vector<double> values = table.reals();
+  const std::int64_t diagonal = std::count(values.begin(), values.begin() + columns, sides[0]) - 1;
+  for (std::int64_t i = 0; i < table.elements(); ++i) {
+    if (values[i] != sides[i % columns <= (i / columns % rows) + diagonal ? 0 : 1]) return std::nullopt;
+  }
+  return Choice{index[rank - 2] + diagonal - index[rank - 1], corners};
+}
+
+class Tracer {
+ public:
+  std::optional<Choice> choice(Term x, const Index& index) {
+    if (!spend()) return std::nullopt;
+    if (const Tensor* table = constant_value(x)) return triangle(*table, index);
+    if (const auto source = source_of(x, index)) return choice(x.operand(0), *source);
+    if (less.made(x) || less_equal.made(x)) {
+      if (const auto sides = operand_numbers(x, index)) {
+        return Choice{(*sides)[1] - (*sides)[0] - (less.made(x) ? 1 : 0),
+                      Tensor::of_integers(DType::boolean, {2}, {1, 0})};
+      }
+    }
+    return x.made_by<Elementwise>() != nullptr ? applied(x, index) : std::nullopt;
+  }
+
+ private:
+  bool spend() { return budget_-- > 0; }
+
+  static std::optional<Index> source_of(Term x, const Index& index) {
+    const auto* movement = x.made_by<Movement>();
+    if (movement == nullptr) return std::nullopt;
+    return sole_source(*movement, index, x.value()->producer()->operand_types());
+  }
+
+  /// Runs an elementwise operator on both values, if its operands change at the same margin.
+  std::optional<Choice> applied(Term x, const Index& index) {
+    Dim margin = 0;
+    std::vector<Tensor> operands;
+    for (const Term operand : x.operands()) {
+      const auto known = choice(operand, broadcast_index(index, operand.shape()));
+      if (!known) return std::nullopt;
+      const bool is_inside = surely_at_most(0, known->margin);
+      if (!is_inside && margin != 0 && margin != known->margin) return std::nullopt;
+      if (!is_inside) margin = known->margin;
+      operands.push_back(is_inside ? known->values.view({2}, {0}) : known->values);
+    }
+    return Choice{margin, interpreter::apply_operator(x.value()->producer()->op(), operands).front()};
+  }
+
+  std::optional<std::vector<Dim>> operand_numbers(Term x, const Index& index) {
+    std::vector<Dim> numbers;
+    for (const Term operand : x.operands()) {
+      const auto known = number(operand, broadcast_index(index, operand.shape()));
+      if (!known) return std::nullopt;
+      numbers.push_back(*known);
+    }
+    return numbers;
+  }
+
+  /// The element of an integer tensor, provided that it cannot have wrapped around.
+  std::optional<Dim> number(Term x, const Index& index) {
+    if (!is_integer(x.dtype()) || !spend()) return std::nullopt;
+    if (x.made_by<Iota>() != nullptr) return index.front();
+    if (const Tensor* table = constant_value(x)) return progression(*table, index);
+    if (const auto* list = x.made_by<Dims>(); list != nullptr && list->values.size() == 1)
+      return list->values[0];
+    if (const auto source = source_of(x, index)) return number(x.operand(0), *source);
+    const bool converts = x.made_by<Cast>() != nullptr;
+    const auto sides = converts || add.made(x) || subtract.made(x) ? operand_numbers(x, index) : std::nullopt;
+    if (!sides) return std::nullopt;
+    const Dim value = sides->front() + (converts ? 0 : add.made(x) ? sides->back() : -sides->back());
+    const Range range = value.range();
+    const bool is_exact = fits(value, x.dtype()) && range.low != Range().low && range.high != Range().high;
+    return is_exact ? std::optional(value) : std::nullopt;
+  }
+
+  int budget_ = 64;
+};
+
+}  // namespace
+
+std::optional<double> Step::uniform() const {
+  if (inside == outside || surely_at_most(0, margin)) return inside;
+  return surely_at_most(margin, -1) ? std::optional(outside) : std::nullopt;
+}
+
+std::optional<Step> as_step(Term mask, const Index& index) {
+  try {
+    const auto choice = Tracer().choice(mask, index);
+    if (!choice) return std::nullopt;
+    const std::vector<double> values = choice->values.reals();
+    return Step{choice->margin, values[0], values[1]};
+  } catch (const InternalError&) {
+    throw;
+  } catch (const Error&) {
+    return std::nullopt;  // a dim overflowed, or an integer was divided by zero
+  }
+}
+
+}  // namespace ingot::passes

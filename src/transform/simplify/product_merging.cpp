@@ -1,0 +1,220 @@
+// Merges contractions of one input with constant weights, such as the projections of query, key and value:
+//
+//   f(x·a + p), f(x·b + q)   →   slices of f(x·[a b] + [p q])
+//
+// The input is then read once, threads meet once, and narrow products fill a tile together. A branch takes
+// part only if it keeps its epilogue `f` and needs no kernel to copy its slice out.
+#include <unordered_set>
+
+#include "ir/ops/contraction/matmul.hpp"
+#include "ir/ops/contraction/windows.hpp"
+#include "ir/ops/elementwise.hpp"
+#include "ir/ops/generators.hpp"
+#include "ir/ops/movement/append.hpp"
+#include "ir/ops/movement/movement.hpp"
+#include "transform/passes.hpp"
+#include "transform/rewrite/weights.hpp"
+
+namespace ingot::passes {
+namespace {
+
+using namespace ops;
+using graph::Node;
+using graph::Value;
+
+constexpr std::size_t longest_epilogue = 24;
+constexpr std::size_t most_kinds_of_branch = 16;
+
+/// An operand within an epilogue: an earlier stage, or else a constant that varies along the columns alone.
+struct Input {
+  std::optional<std::size_t> stage;
+  Value* constant = nullptr;
+
+  friend bool operator==(const Input& left, const Input& right) {
+    return left.stage == right.stage && (left.stage || left.constant->dtype() == right.constant->dtype());
+  }
+};
+
+struct Stage {
+  graph::Op op;
+  std::vector<Input> inputs;
+
+  friend bool operator==(const Stage& left, const Stage& right) {
+    return *left.op == *right.op && left.inputs == right.inputs;
+  }
+};
+
+/// A product, its bias if it has one, and the elementwise work that follows. Stage 0 is the biased product.
+struct Branch {
+  Node* product;
+  Value* bias = nullptr;
+  std::vector<Stage> epilogue;
+  Value* result = nullptr;
+};
+
+/// How the readers of a value would take its being a slice. The worst answer decides.
+enum class Reading : std::uint8_t { in_epilogue, from_memory, by_copy };
+
+Reading reading_of(const Value* value, bool is_rearranged = false, int depth = 4) {
+  const auto by = [&](const graph::Use& use) {
+    const Node& reader = *use.node;
+    if (reader.as<Elementwise>() != nullptr) return Reading::in_epilogue;
+    if (reader.as<Rearrangement>() != nullptr)
+      return depth > 0 ? reading_of(reader.result(), true, depth - 1) : Reading::by_copy;
+    const bool indexes = reader.as<Slice>() != nullptr || reader.as<Pad>() != nullptr ||
+                         reader.as<Append>() != nullptr || reader.as<Composite>() != nullptr ||
+                         (reader.as<Reduction>() != nullptr && use.operand == 0 && !is_rearranged);
+    return indexes ? Reading::from_memory : Reading::by_copy;
+  };
+  return value->uses().empty() ? Reading::by_copy : std::ranges::max(mapped(value->uses(), by));
+}
+
+std::optional<Stage> as_stage(Node& node, const std::vector<Value*>& stages) {
+  if (node.as<Elementwise>() == nullptr || node.result()->shape() != stages.front()->shape())
+    return std::nullopt;
+  graph::Builder builder(node);
+  Stage stage{node.op()};
+  for (Value* operand : node.operands()) {
+    if (const auto found = std::ranges::find(stages, operand); found != stages.end()) {
+      stage.inputs.push_back({found - stages.begin()});
+    } else if (is_constant_row(builder.term(operand))) {
+      stage.inputs.push_back({std::nullopt, operand});
+    } else {
+      return std::nullopt;
+    }
+  }
+  return stage;
+}
+
+std::optional<Branch> follow(Node& product) {
+  graph::Builder builder(product);
+  const Term y = builder.term(product.result());
+  const bool has_plain_columns = has_constant_weights(y) && y.made_by<Contraction>()->column_groups() == 1 &&
+                                 (y.made_by<MatMul>() == nullptr || y.operand(1).rank() == 2);
+  if (!has_plain_columns) return std::nullopt;
+
+  Branch branch{&product};
+  std::vector<Value*> stages{y.value()};
+  if (y.has_one_use()) {
+    const auto [reader, side] = y.value()->uses().front();
+    if (as_stage(*reader, stages) && add.made(builder.term(reader->result()))) {
+      branch.bias = reader->operand(1 - side);
+      stages = {reader->result()};
+    }
+  }
+  std::unordered_set<const Node*> taken;
+  for (std::size_t i = 0; i < stages.size() && stages.size() <= longest_epilogue; ++i) {
+    for (const graph::Use& use : stages[i]->uses()) {
+      const auto stage = taken.contains(use.node) ? std::nullopt : as_stage(*use.node, stages);
+      if (!stage) continue;
+      taken.insert(use.node);
+      branch.epilogue.push_back(*stage);
+      stages.push_back(use.node->result());
+    }
+  }
+  branch.result = stages.back();
+  const auto is_inner = [&](const Value* stage) {
+    return stage == branch.result || std::ranges::all_of(stage->uses(), [&](const graph::Use& use) {
+             return taken.contains(use.node);
+           });
+  };
+  const bool pays = branch.bias != y.value() && std::ranges::all_of(stages, is_inner) &&
+                    reading_of(branch.result) == Reading::from_memory;
+  return pays ? std::optional(branch) : std::nullopt;
+}
+
+bool are_alike(const Branch& left, const Branch& right) {
+  const auto column = [](const Branch& branch) {
+    const TensorType& weights = branch.product->operand(1)->type();
+    return TensorType{weights.dtype, part(weights.shape, 0, weights.rank() - 1)};
+  };
+  return *left.product->op() == *right.product->op() && column(left) == column(right) &&
+         left.epilogue == right.epilogue;
+}
+
+/// Builds before `first`, which none of the products precedes.
+void merge(Node& first, const std::vector<Branch>& branches) {
+  graph::Builder builder(first);
+  builder.origins = {};
+  for (const Branch& branch : branches) graph::merge(builder.origins, branch.product->origins);
+  // A constant may stand later in the block, so each is built again.
+  const auto again = [&](Value* value) { return constant(builder, *constant_value(builder.term(value))); };
+  const auto columns = [](const Branch& branch) { return branch.result->shape().back(); };
+  const auto side_by_side = [&](FunctionRef<Term(const Branch&)> row_of) {
+    const Terms rows = mapped(branches, row_of);
+    const auto is_same_splat = [&](Term row) {
+      return splat_value(row) && *constant_value(row) == *constant_value(rows.front());
+    };
+    if (std::ranges::all_of(rows, is_same_splat) && rows.front().type().elements() == 1) return rows.front();
+    Terms parts;
+    for (std::size_t i = 0; i < rows.size(); ++i)
+      parts.push_back(broadcast(reshape(rows[i], {rows[i].type().elements()}), {columns(branches[i])}));
+    return concat(parts, 0);
+  };
+
+  const Terms weights =
+      mapped(branches, [&](const Branch& branch) { return again(branch.product->operand(1)); });
+  const Term product =
+      builder.add(branches.front().product->op(),
+                  {builder.term(first.operand(0)), concat(weights, weights.front().rank() - 1)});
+  Terms stages{product + side_by_side([&](const Branch& branch) {
+                 return branch.bias != nullptr ? again(branch.bias) : scalar_like(product, 0);
+               })};
+  for (std::size_t number = 0; number < branches.front().epilogue.size(); ++number) {
+    const Stage& stage = branches.front().epilogue[number];
+    Terms operands;
+    for (const Input& input : stage.inputs) {
+      operands.push_back(input.stage ? stages[*input.stage] : side_by_side([&](const Branch& branch) {
+        return again(branch.epilogue[number].inputs[operands.size()].constant);
+      }));
+    }
+    stages.push_back(builder.add(stage.op, operands));
+  }
+
+  Dim start = 0;
+  for (const Branch& branch : branches) {
+    builder.origins = branch.result->producer()->origins;
+    branch.result->replace_uses_with(
+        slice(stages.back(), product.rank() - 1, start, columns(branch)).value());
+    start += columns(branch);
+  }
+}
+
+void merge_in(graph::Block& block) {
+  std::unordered_map<const Value*, std::size_t> numbers;
+  std::vector<std::vector<Node*>> siblings;
+  for (Node& node : block.nodes()) {
+    if (node.as<Contraction>() == nullptr) continue;
+    const auto [entry, is_new] = numbers.try_emplace(node.operand(0), siblings.size());
+    if (is_new) siblings.emplace_back();
+    siblings[entry->second].push_back(&node);
+  }
+  for (const std::vector<Node*>& products : siblings) {
+    if (products.size() < 2) continue;
+    std::vector<std::vector<Branch>> kinds;
+    for (Node* product : products) {
+      const auto branch = follow(*product);
+      if (!branch) continue;
+      const auto kind =
+          std::ranges::find_if(kinds, [&](const auto& others) { return are_alike(others.front(), *branch); });
+      if (kind != kinds.end()) {
+        kind->push_back(*branch);
+      } else if (kinds.size() < most_kinds_of_branch) {
+        kinds.push_back({*branch});
+      }
+    }
+    for (const std::vector<Branch>& branches : kinds) {
+      if (branches.size() > 1) merge(*branches.front().product, branches);
+    }
+  }
+}
+
+}  // namespace
+
+void merge_products(graph::Function& function) {
+  graph::for_each_block(*function.body, &merge_in);
+  eliminate_dead_code(function);
+  fold_constants(function);
+}
+
+}  // namespace ingot::passes

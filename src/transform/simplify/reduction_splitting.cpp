@@ -1,0 +1,39 @@
+// Splits a long reduction that has few rows in two, so that threads can share it. The first reduces blocks of
+// each row, and the second their results. The split depends on the shape alone, so the result does not depend
+// on the number of threads.
+#include "ir/ops/movement/movement.hpp"
+#include "ir/ops/reductions.hpp"
+#include "transform/passes.hpp"
+#include "transform/rewrite/rewrite.hpp"
+
+namespace ingot::passes {
+namespace {
+
+using namespace ops;
+
+constexpr std::int64_t block = 1 << 13;
+constexpr std::int64_t enough_rows = 16;
+
+Term split_reduction(Term y) {
+  const auto* reduction = y.made_by<Reduce>();
+  if (reduction == nullptr || reduction->axes.empty() || is_narrow_float(y.dtype())) return {};
+  const Term x = y.operand(0);
+  const Dim rows = y.type().elements();
+  const Dim length = product(permuted(x.shape(), reduction->axes));
+  const bool is_trailing = reduction->axes == count_from(reduction->axes.front(), x.rank());
+  if (!is_trailing || !surely_at_most(rows, enough_rows) || !surely_at_most(8 * block, length)) return {};
+
+  const Term flat = reshape(x, {rows, length});
+  const Dim blocks = length / block;
+  const Term whole = reshape(slice(flat, 1, 0, blocks * block), {rows * blocks, block});
+  Terms partial{reshape(reduce(reduction->how, whole, {1}), {rows, blocks})};
+  if (length % block != 0)
+    partial.push_back(reduce(reduction->how, slice(flat, 1, blocks * block, length % block), {1}));
+  return reshape(reduce(reduction->how, concat(partial, 1), {1}), y.shape());
+}
+
+}  // namespace
+
+void split_reductions(graph::Function& function) { rewrite(function, {&split_reduction}); }
+
+}  // namespace ingot::passes

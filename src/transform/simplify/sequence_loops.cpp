@@ -1,0 +1,203 @@
+// Loops over sequences. A recurrent layer that is written as a plain loop takes row `turn` of its input,
+// multiplies that by weights, and lays its result into row `turn` of a tensor that it carries. If the loop
+// takes every row, the products become one before it, which reads the weights once, and the carried tensor
+// becomes a stacked result, which is not copied on every turn.
+#include "transform/simplify/sequence_loops.hpp"
+
+#include "ir/ops/contraction/matmul.hpp"
+#include "ir/ops/generators.hpp"
+#include "ir/ops/movement/movement.hpp"
+#include "transform/passes.hpp"
+#include "transform/rewrite/copier.hpp"
+
+namespace ingot::passes {
+namespace {
+
+using graph::Block;
+using graph::Node;
+using graph::Value;
+
+template <class Kind>
+const Node* made_by(const Value* value) {
+  return value->producer() != nullptr && value->producer()->as<Kind>() != nullptr ? value->producer()
+                                                                                  : nullptr;
+}
+
+/// Whether `part` is `count` items from `start` along an axis of `whole`, and all of its other axes.
+bool is_part(const Value* part, const Value* whole, std::size_t axis, const Dim& start, const Dim& count) {
+  const Node* node = made_by<ops::Slice>(part);
+  if (node == nullptr || node->operand(0) != whole) return false;
+  ops::Slice expected(Index(whole->shape().size(), 0), Index(whole->shape().size(), 1), whole->shape());
+  expected.starts[axis] = start;
+  expected.shape[axis] = count;
+  const ops::Slice& slice = *node->as<ops::Slice>();
+  return slice.starts == expected.starts && slice.steps == expected.steps && slice.shape == expected.shape;
+}
+
+/// What can leave a loop.
+class Plan {
+ public:
+  /// A product whose left operand is the items at `turn` along an axis of `sequence`.
+  struct Product {
+    const Node* node;
+    Value* sequence;
+    std::int64_t axis;
+  };
+
+  explicit Plan(const Node& node) {
+    loop_ = node.as<ops::Loop>();
+    if (loop_ == nullptr) return;
+    body_ = node.regions().front().get();
+    const Node* start = made_by<ops::Constant>(node.operand(0));
+    if (start == nullptr || start->as<ops::Constant>()->value.integers() != Integers{1} ||
+        !ops::never_breaks(*body_) || surely_at_most(loop_->count, 0) || !loop_->joins.empty())
+      return;
+    arguments_ = body_->arguments();
+    for (const Node& each : body_->nodes()) consider_product(each);
+    for (std::size_t i = 0; i < arguments_.size(); ++i) consider_carried(i);
+  }
+
+  bool is_empty() const { return products.empty() && rows.empty(); }
+  bool is_inside(const Value* value) const {
+    return value->producer() != nullptr ? &value->producer()->block() == body_ : contains(arguments_, value);
+  }
+
+  std::vector<Product> products;
+  /// What each turn lays into a carried value, by that value's number.
+  std::map<std::size_t, Value*> rows;
+
+ private:
+  /// Whether it comes from outside, or from that in a few steps of constant shapes.
+  bool is_invariant(const Value* value, int steps = 3) const {
+    if (!is_inside(value)) return true;
+    const Node* node = value->producer();
+    return node != nullptr && steps > 0 && node->regions().empty() && !node->op()->takes_objects() &&
+           node->results().size() == 1 && to_integers(graph::dims_of(*node->op())) &&
+           std::ranges::all_of(node->operands(), [&](const Value* operand) {
+             return to_integers(operand->shape()) && is_invariant(operand, steps - 1);
+           });
+  }
+
+  void consider_product(const Node& node) {
+    if (node.as<ops::MatMul>() == nullptr) return;
+    const Value* left = node.operand(0);
+    const Value* weights = node.operand(1);
+    if (weights->shape().size() != 2 || weights->shape()[0] != left->shape().back() || !is_invariant(weights))
+      return;
+    const Value* items = made_by<ops::Reshape>(left) != nullptr ? left->producer()->operand(0) : left;
+    if (made_by<ops::Slice>(items) == nullptr || items->type().elements() != left->type().elements()) return;
+    Value* sequence = items->producer()->operand(0);
+    if (!std::ranges::all_of(left->shape(), [&](const Dim& dim) {
+          return dim.is_constant() || contains(items->shape(), dim);
+        }))
+      return;
+    for (const std::int64_t axis : count_from(0, std::ssize(sequence->shape()))) {
+      if (sequence->shape()[axis] == loop_->count && is_part(items, sequence, axis, loop_->turn, 1) &&
+          is_invariant(sequence))
+        products.push_back({&node, sequence, axis});
+    }
+  }
+
+  void consider_carried(std::size_t number) {
+    const Value* old = arguments_[number];
+    const Node* next = made_by<ops::Concat>(body_->results()[number]);
+    if (next == nullptr || next->as<ops::Concat>()->axis != 0 || next->operands().size() != 3) return;
+    const Dim& turn = loop_->turn;
+    const auto is_read_once = [](const Value* value) { return value->uses().size() == 1; };
+    // No turn can tell the rows that are not written yet from any others.
+    if (old->uses().size() == 2 && old->shape()[0] == loop_->count && is_read_once(next->result()) &&
+        is_part(next->operand(0), old, 0, 0, turn) && is_read_once(next->operand(0)) &&
+        is_part(next->operand(2), old, 0, turn + 1, loop_->count - turn - 1) &&
+        is_read_once(next->operand(2)))
+      rows.emplace(number, next->operand(1));
+  }
+
+  const ops::Loop* loop_ = nullptr;
+  const Block* body_ = nullptr;
+  std::vector<Value*> arguments_;
+};
+
+class Hoister final : public Copier {
+ public:
+  using Copier::Copier;
+
+ private:
+  Terms copy_node(const Node& node, const Terms& operands) override {
+    if (const auto found = shares_.find(&node); found != shares_.end()) return {found->second};
+    const Plan plan(node);
+    return plan.is_empty() ? Copier::copy_node(node, operands) : rebuild(node, plan, operands);
+  }
+
+  Term copy_outside(const Plan& plan, Value* value) {
+    if (!plan.is_inside(value)) return image(value);
+    const Node& node = *value->producer();
+    return Copier::copy_node(
+        node, mapped(node.operands(), [&](Value* each) { return copy_outside(plan, each); }))[0];
+  }
+
+  Term multiply_all(const Plan& plan, const Plan::Product& product) {
+    const Term sequence = ops::move_axis(copy_outside(plan, product.sequence), product.axis, 0);
+    const Shape left = mapped(product.node->operand(0)->shape(), [&](const Dim& dim) { return image(dim); });
+    const Term weights = copy_outside(plan, product.node->operand(1));
+    return builder().add(product.node->op(),
+                         {ops::reshape(sequence, joined({sequence.dim(0)}, left)), weights});
+  }
+
+  Terms rebuild(const Node& node, const Plan& plan, const Terms& operands) {
+    const ops::Loop& loop = *node.as<ops::Loop>();
+    const Terms products =
+        mapped(plan.products, [&](const Plan::Product& each) { return multiply_all(plan, each); });
+    const auto without_stacked = [&](const Terms& values) {
+      Terms kept;
+      for (std::size_t i = 0; i < values.size(); ++i) {
+        if (!plan.rows.contains(i)) kept.push_back(values[i]);
+      }
+      return kept;
+    };
+    const auto with_stacked = [&](Terms kept, const Terms& stacked) {
+      auto next = stacked.begin();
+      for (const auto& [number, row] : plan.rows) kept.insert(kept.begin() + number, *next++);
+      return kept;
+    };
+    const auto row_of = [](Term x, const Dim& item) {
+      return ops::reshape(ops::slice(x, 0, item, 1), part(x.shape(), 1, x.rank()));
+    };
+
+    const auto take_turn = [&](const Dim& turn, const Terms& carried) {
+      replace(loop.turn, turn);
+      for (std::size_t i = 0; i < products.size(); ++i)
+        shares_[plan.products[i].node] = row_of(products[i], turn);
+      // What reads the stand-ins for the stacked values is dead.
+      const Terms stand_ins = mapped(plan.rows, [&](const auto& row) { return operands[row.first]; });
+      const Terms next = copy_block(*node.regions().front(), with_stacked(carried, stand_ins));
+      return joined(without_stacked(next),
+                    mapped(plan.rows, [&](const auto& row) { return row_of(image(row.second), 0); }));
+    };
+    const std::size_t stacked = node.results().size() - operands.size() + plan.rows.size();
+    const Terms results =
+        ops::loop(symbols(), image(loop.count), without_stacked(operands), take_turn, stacked);
+    const std::size_t others = results.size() - plan.rows.size();
+    return with_stacked(part(results, 0, others), part(results, others, results.size()));
+  }
+
+  /// For each hoisted product, this turn's part of it.
+  std::unordered_map<const Node*, Term> shares_;
+};
+
+}  // namespace
+
+void hoist_sequences(graph::Function& function) {
+  bool gains = false;
+  graph::for_each_block(*function.body, [&](const Block& block) {
+    for (const Node& node : block.nodes()) gains = gains || !Plan(node).is_empty();
+  });
+  if (!gains) return;
+  graph::Function copy;
+  graph::Builder builder(*copy.body);
+  ops::FreshSymbols symbols(copy);
+  Hoister(builder, symbols).copy_function(function, copy);
+  function = std::move(copy);
+  eliminate_dead_code(function);
+}
+
+}  // namespace ingot::passes

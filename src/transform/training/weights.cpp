@@ -1,0 +1,99 @@
+#include "transform/training/weights.hpp"
+
+#include "ir/ops/composites.hpp"
+#include "ir/ops/generators.hpp"
+
+namespace ingot::training {
+namespace {
+
+void for_each_weight(const graph::Function& function,
+                     FunctionRef<void(const graph::Node&, const ops::Constant&)> visit) {
+  graph::for_each_block(*function.body, [&](const graph::Block& block) {
+    for (const graph::Node& node : block.nodes()) {
+      const auto* constant = node.as<ops::Constant>();
+      if (constant != nullptr && !constant->weight.empty()) visit(node, *constant);
+    }
+  });
+}
+
+/// Checks a value against the type of a weight or an input, and gives the symbols in that their values.
+void fit(const std::string& name, const ValueType& type, const Tensor& value, passes::Copier& copier) {
+  ValueType fitted = type;
+  for (std::size_t axis = 0; axis < std::min(type.rank(), value.shape().size()); ++axis) {
+    Dim& dim = fitted.shape[axis];
+    if (copier.image(dim).is_symbol()) copier.replace(dim, value.shape()[axis]);
+    dim = copier.image(dim);
+  }
+  if (fitted != value.type())
+    fail("weight {} is {}, and cannot be given {}", quote(name), fitted, value.type());
+}
+
+}  // namespace
+
+Weights weights_of(const graph::Function& function) {
+  Weights weights;
+  for_each_weight(function, [&](const graph::Node&, const ops::Constant& constant) {
+    const auto [entry, is_new] = weights.emplace(constant.weight, constant.value);
+    if (!is_new && entry->second != constant.value)
+      fail("two different weights are named {}", quote(constant.weight));
+  });
+  return weights;
+}
+
+std::set<std::string> fixed_weights_of(const graph::Function& function) {
+  constexpr std::size_t mean = 3;
+  std::set<std::string> names;
+  for_each_weight(function, [&](const graph::Node& node, const ops::Constant& constant) {
+    if (constant.frozen) names.insert(constant.weight);
+    for (const auto& [reader, operand] : node.result()->uses()) {
+      if (reader->as<ops::BatchNorm>() != nullptr && operand >= mean) names.insert(constant.weight);
+    }
+  });
+  return names;
+}
+
+std::string changed_by(const std::string& output) {
+  constexpr std::string_view suffix = ".next";
+  return output.ends_with(suffix) ? output.substr(0, output.size() - suffix.size()) : "";
+}
+
+graph::Function with_weights(const graph::Function& function, const Weights& weights) {
+  graph::Function copy{.name = function.name, .output_names = function.output_names};
+  copy.variables = function.variables;
+  std::erase_if(copy.variables, [&](const auto& variable) { return weights.contains(variable.first); });
+  graph::Builder builder(*copy.body);
+  ops::FreshSymbols symbols(copy);
+  WeightReplacer copier(builder, symbols);
+
+  std::map<std::string, ValueType> types;
+  for (const auto& [name, value] : weights_of(function)) types.emplace(name, value.type());
+  const std::vector<graph::Value*> inputs = function.body->arguments();
+  for (std::size_t i = 0; i < inputs.size(); ++i) types.emplace(function.input_names[i], inputs[i]->type());
+  std::set<std::string> frozen;
+  for_each_weight(function, [&](const graph::Node&, const ops::Constant& constant) {
+    if (constant.frozen) frozen.insert(constant.weight);
+  });
+  for (const auto& [name, value] : weights) {
+    if (!types.contains(name)) fail("the program has no weight or input {}", quote(name));
+    fit(name, types.at(name), value, copier);
+    copier.replacements[name] = builder.add(ops::Constant(value, name, frozen.contains(name)));
+  }
+
+  graph::Terms arguments;
+  for (const std::string& name : function.input_names) {
+    ValueType type = inputs[arguments.size()]->type();
+    for (Dim& dim : type.shape) dim = copier.image(dim);
+    arguments.push_back(weights.contains(name) ? copier.replacements.at(name)
+                                               : builder.term(copy.add_input(name, type)));
+  }
+  builder.yield(copier.copy_block(*function.body, arguments));
+  return copy;
+}
+
+graph::Terms WeightReplacer::copy_node(const graph::Node& node, const graph::Terms& operands) {
+  const auto* constant = node.as<ops::Constant>();
+  const auto found = constant != nullptr ? replacements.find(constant->weight) : replacements.end();
+  return found != replacements.end() ? graph::Terms{found->second} : Copier::copy_node(node, operands);
+}
+
+}  // namespace ingot::training
