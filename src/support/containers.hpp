@@ -1,3 +1,4 @@
+// Small helpers on vectors and ranges.
 #pragma once
 
 #include <algorithm>
@@ -7,7 +8,7 @@
 
 namespace ingot {
 
-/// The vector of `function(item)` for each item.
+/// Returns the vector of `function(item)` for each item.
 template <class Items, class Function>
 auto mapped(const Items& items, const Function& function) {
   std::vector<std::decay_t<decltype(function(*std::begin(items)))>> results;
@@ -21,13 +22,14 @@ bool contains(const Items& items, const Item& item) {
   return std::find(std::begin(items), std::end(items), item) != std::end(items);
 }
 
+/// Returns the concatenation of two vectors.
 template <class Item>
 std::vector<Item> joined(std::vector<Item> first, const std::vector<Item>& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
 }
 
-/// Items [begin, end).
+/// Returns a copy of the items in [begin, end).
 template <class Item>
 std::vector<Item> part(const std::vector<Item>& items, std::size_t begin, std::size_t end) {
   return {items.begin() + begin, items.begin() + end};

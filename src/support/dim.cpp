@@ -81,7 +81,7 @@ std::optional<std::int64_t> Dim::constant() const {
 }
 
 std::int64_t Dim::value() const {
-  invariant(is_constant(), "a symbolic dim stands where a constant must");
+  invariant(is_constant(), "expected a constant dim, but it is symbolic");
   return constant_;
 }
 

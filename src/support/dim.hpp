@@ -25,10 +25,10 @@ struct Range {
   friend bool operator==(const Range&, const Range&) = default;
 };
 
-/// What a tensor's dim may be.
+/// The range of a tensor's dim.
 inline constexpr Range dim_range{0, (std::int64_t{1} << 40) - 1};
 
-/// Thrown where arithmetic on dims leaves int64.
+/// Thrown if arithmetic on dims overflows int64, or if a polynomial has too many terms or too high a degree.
 class DimOverflow : public Error {
  public:
   DimOverflow() : Error("a size overflows 64 bits") {}
@@ -37,32 +37,35 @@ class DimOverflow : public Error {
 struct Atom;
 struct Monomial;
 
-/// An int64 polynomial over atoms, in a canonical form, so `==` is cheap and true only of equal values.
-/// `/` and `%` round down; what they give for a symbolic divisor that turns out to be 0 is unspecified.
+/// An int64 polynomial over atoms, such as `2 * n + (h - 1) / 2`. The form is canonical, so `==` is cheap.
+/// Dims that compare equal have equal values, but the converse may need `prove_equal`. `/` and `%` round
+/// down; their result is unspecified if a symbolic divisor is 0 at run time.
 class Dim {
  public:
   Dim(std::int64_t constant = 0) : constant_(constant) {}
   explicit Dim(std::shared_ptr<const Atom> atom);
   Dim(std::int64_t constant, std::vector<Monomial> terms);
 
-  /// Symbols are told apart by name alone. Names that start with # are kept for Ingot's loops and buffers.
+  /// Symbols are identified by name alone. Names that start with # are reserved for Ingot's loops and
+  /// buffers.
   static Dim symbol(std::string name, Range range = dim_range);
-  /// A symbol in [low, high], where `high` may itself be symbolic.
+  /// Returns a symbol in [low, high], where `high` may itself be symbolic.
   static Dim symbol(std::string name, std::int64_t low, const Dim& high);
 
   bool is_constant() const { return terms_ == nullptr; }
   std::optional<std::int64_t> constant() const;
-  /// The constant that this must be.
+  /// Returns the value of this dim, which must be a constant.
   std::int64_t value() const;
 
   std::int64_t constant_term() const { return constant_; }
   std::span<const Monomial> terms() const;
-  /// The atom that this is, if it is just one.
+  /// Returns the atom if this dim is a single atom, and null otherwise.
   const Atom* atom() const;
   bool is_symbol() const;
-  /// The name of the symbol that this must be.
+  /// Returns the name of this dim, which must be a symbol.
   const std::string& name() const;
 
+  /// Returns conservative bounds, computed by interval arithmetic.
   Range range() const;
 
   friend bool operator==(const Dim& left, const Dim& right);
@@ -74,13 +77,13 @@ class Dim {
   std::shared_ptr<const std::vector<Monomial>> terms_;
 };
 
-/// What a polynomial cannot express.
+/// A variable of the polynomial: a symbol, or a non-polynomial operation on the dims `left` and `right`.
 struct Atom {
   enum class Kind : std::uint8_t { symbol, quotient, remainder, minimum, maximum };
 
   Kind kind;
-  Dim left;   ///< of a symbol, its least value
-  Dim right;  ///< of a symbol, its greatest value
+  Dim left;   ///< the first operand, or a symbol's lower bound
+  Dim right;  ///< the second operand, or a symbol's upper bound
   Range range;
   std::string name;
 };
@@ -91,7 +94,8 @@ struct Monomial {
 };
 
 std::strong_ordering order(const Atom& left, const Atom& right);
-/// Graded lexicographic order, which ignores coefficients. A dim's terms descend in it.
+/// Compares in graded lexicographic order, ignoring coefficients. A dim's terms are sorted in descending
+/// order.
 std::strong_ordering order(const Monomial& left, const Monomial& right);
 
 struct DimOrder {
@@ -113,15 +117,16 @@ inline Dim ceil_divide(const Dim& dividend, const Dim& divisor) { return (divide
 inline Dim round_up(const Dim& dim, const Dim& multiple) { return ceil_divide(dim, multiple) * multiple; }
 inline Dim clamp(const Dim& dim, const Dim& low, const Dim& high) { return min(max(dim, low), high); }
 
-/// Writes each outermost `a % b` as `a - a / b * b`, so that the digits of a number recombine.
+/// Rewrites each outermost `a % b` as `a - a / b * b`, so that a split index recombines: `i / 4 * 4 + i % 4`
+/// becomes `i`.
 Dim expand_remainders(const Dim& dim);
 
-/// A number that divides every value of `dim`. All numbers divide 0, so that gives 0.
+/// Returns a number that divides every value of `dim`: the GCD of its coefficients. The result for 0 is 0.
 std::int64_t common_factor(const Dim& dim);
 
 enum class Proof : std::uint8_t { no, yes, unknown };
 
-/// `yes` and `no` hold for every value of the symbols.
+/// Tries to decide a comparison. `yes` and `no` hold for every value of the symbols.
 Proof prove_at_most(const Dim& left, const Dim& right);
 Proof prove_equal(const Dim& left, const Dim& right);
 inline bool surely_at_most(const Dim& left, const Dim& right) {
@@ -132,22 +137,23 @@ inline bool surely_at_most(const Dim& left, const Dim& right) {
 Dim substitute(const Dim& dim, FunctionRef<std::optional<Dim>(const Atom&)> replacement);
 Dim substitute(const Dim& dim, const Dim& symbol, const Dim& replacement);
 
-/// Adds the symbols of `dim` that `symbols` lacks.
+/// Appends the symbols of `dim` that are not yet in `symbols`.
 void collect_symbols(const Dim& dim, std::vector<Dim>& symbols);
 std::vector<Dim> symbols_of(const Dim& dim);
 bool mentions(const Dim& dim, const Dim& symbol);
 
-/// `slope * variable + rest`, where neither has `variable` as a factor.
+/// The form `slope * variable + rest`, where neither `slope` nor `rest` has `variable` as a factor.
 struct Linear {
   Dim slope;
   Dim rest;
 };
-/// Nothing if `variable`, an atom, is raised to a power.
+/// Writes `dim` as a linear function of an atom. Returns nullopt if the atom is raised to a power.
 std::optional<Linear> split_linear(const Dim& dim, const Atom& variable);
-/// How much `dim` grows with each step of `symbol`, if that is the same for every step.
+/// Returns how much `dim` grows when `symbol` grows by 1, if that does not depend on `symbol`.
 std::optional<Dim> stride_along(const Dim& dim, const Dim& symbol);
 
-/// A typical value, for choices that affect only speed or size.
+/// Returns a typical value, for choices that affect only speed or size. Each symbol counts as 64, clamped to
+/// its range.
 std::int64_t estimate(const Dim& dim);
 
 std::string to_string(const Dim& dim);

@@ -1,4 +1,9 @@
-// Division, remainder, minimum and maximum. Each simplifies what it can and makes an atom of the rest.
+// Division, remainder, minimum and maximum of dims. Each operation applies the rewrite rules that it can
+// prove, and wraps what remains in an atom. For example, if 0 <= j < 4:
+//
+//   (4 * i + j) / 4  ->  i          (4 * i + j) % 4  ->  j
+//   i / 2 / 4        ->  i / 8      i % 8 % 4        ->  i % 4
+//   min(j, 4)        ->  j
 #include <algorithm>
 #include <numeric>
 
@@ -29,22 +34,23 @@ Range range_of(Atom::Kind kind, Range a, Range b) {
           a.high == unbounded.high ? a.high : floor_divide(a.high, a.high < 0 ? most : least)};
 }
 
-/// Atoms share their operands, so a few steps can make a formula that no traversal would finish.
-void spend_on(const Dim& dim, int& atoms_left) {
+/// Deducts the size of `dim`, as a tree, from a budget of atoms. Atoms share their operands, so a few
+/// operations can build an exponentially large formula that no traversal would finish.
+void charge_size(const Dim& dim, int& atoms_left) {
   for (const Monomial& term : dim.terms()) {
     for (const auto& atom : term.factors) {
       if (--atoms_left < 0) fail("the formula of a dim grows too long");
       if (atom->kind == symbol) continue;
-      spend_on(atom->left, atoms_left);
-      spend_on(atom->right, atoms_left);
+      charge_size(atom->left, atoms_left);
+      charge_size(atom->right, atoms_left);
     }
   }
 }
 
 Dim make_atom(Atom::Kind kind, const Dim& left, const Dim& right) {
   int atoms_left = 20'000;
-  spend_on(left, atoms_left);
-  spend_on(right, atoms_left);
+  charge_size(left, atoms_left);
+  charge_size(right, atoms_left);
   const Range range = range_of(kind, left.range(), right.range());
   if (range.low == range.high) return range.low;
   return Dim(std::make_shared<const Atom>(Atom{kind, left, right, range, {}}));
@@ -54,6 +60,7 @@ const Atom* as(Atom::Kind kind, const Dim& dim) {
   return dim.atom() != nullptr && dim.atom()->kind == kind ? dim.atom() : nullptr;
 }
 
+/// Whether `0 <= dim < base` can be proved.
 bool is_digit(const Dim& dim, const Dim& base) {
   return surely_at_most(0, dim) && surely_at_most(dim + 1, base);
 }
@@ -64,7 +71,7 @@ struct Division {
   Dim rest;
 };
 
-/// Takes out the terms whose coefficients are multiples of a positive constant.
+/// Divides by a positive constant: the terms whose coefficients are multiples of it go to `whole`.
 Division take_multiples(const Dim& dividend, std::int64_t divisor) {
   std::vector<Monomial> whole;
   std::vector<Monomial> rest;
@@ -94,7 +101,7 @@ std::optional<Dim> divide_exactly(const Monomial& dividend, const Monomial& divi
   return wanted == divisor.factors.end() ? std::optional(result) : std::nullopt;
 }
 
-/// Long division of polynomials. It ends because each step leaves only lower terms in place of one.
+/// Polynomial long division. The loop terminates because each step replaces a term with lower-order ones.
 Division long_division(const Dim& dividend, const Dim& divisor) {
   Division division{0, dividend};
   for (std::size_t next = 0; next < division.rest.terms().size();) {
@@ -104,7 +111,7 @@ Division long_division(const Dim& dividend, const Dim& divisor) {
       ++next;
     }
   }
-  // Dividing by a sum can leave more than there was.
+  // Dividing by a sum can leave a remainder that is more complex than the dividend; such a result is dropped.
   const bool is_sum = divisor.terms().size() > 1 || divisor.constant_term() != 0;
   return is_sum && division.rest != 0 && !is_digit(division.rest, divisor) ? Division{0, dividend} : division;
 }
@@ -114,7 +121,7 @@ Division split(const Dim& dividend, const Dim& divisor) {
   return divisor.is_constant() ? take_multiples(dividend, divisor.value()) : long_division(dividend, divisor);
 }
 
-/// A factor of a constant divisor in which the dividend is `high * base + low`, with `low` a digit.
+/// A dividend written as `high * base + low`, where `base` is a factor of the divisor and `0 <= low < base`.
 struct Digits {
   std::int64_t base;
   Dim high;
@@ -133,7 +140,8 @@ std::optional<Digits> split_digits(const Dim& dividend, const Dim& divisor) {
   return best;
 }
 
-/// `x % m`, where `m` is a constant multiple of `divisor`.
+/// Matches `dim` against `x % m`, where `m` is a constant multiple of `divisor`. Returns null if it does not
+/// match.
 const Atom* as_remainder_of_multiple(const Dim& dim, const Dim& divisor) {
   const Atom* inner = as(remainder, dim);
   return inner != nullptr && inner->right.is_constant() && divisor.is_constant() &&

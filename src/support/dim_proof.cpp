@@ -1,7 +1,9 @@
 // Ranges of dims, and proofs of inequalities between them.
 //
-// To show that a polynomial is not negative, first try interval arithmetic. Failing that, take one atom,
-// find the sign of its slope, and replace the atom by the symbolic bound that makes the polynomial least.
+// To show that a polynomial is non-negative, the prover first tries interval arithmetic. If that fails, it
+// eliminates one atom at a time (symbolic range propagation): it finds the sign of the atom's coefficient,
+// and replaces the atom with the symbolic bound that minimizes the polynomial. For example, if i is in [0, n
+// - 1], then `n - 1 - i` is least at i = n - 1, where it is 0. The search has a fixed budget of steps.
 #include <algorithm>
 
 #include "support/dim.hpp"
@@ -38,8 +40,8 @@ Range operator+(Range a, Range b) {
   return {bound(a.low, b.low, all_integers.low), bound(a.high, b.high, all_integers.high)};
 }
 
-/// Atoms whose bounds mention other atoms go first, so that those can cancel.
-int urgency(const Atom& atom) {
+/// Atoms whose bounds mention other atoms are eliminated first, so that those other atoms can cancel.
+int elimination_priority(const Atom& atom) {
   if (atom.kind != symbol) return 2;
   return atom.right.is_constant() ? 0 : 1;
 }
@@ -53,7 +55,7 @@ class Prover {
     for (int level = 2; level >= 0; --level) {
       for (const Monomial& term : dim.terms()) {
         for (const auto& atom : term.factors) {
-          if (urgency(*atom) == level && eliminate(dim, *atom)) return true;
+          if (elimination_priority(*atom) == level && eliminate(dim, *atom)) return true;
         }
       }
     }

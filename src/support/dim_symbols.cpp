@@ -10,12 +10,12 @@ namespace {
 
 using enum Atom::Kind;
 
-/// The polynomial `dim`, with `image(atom)` for each of its atoms.
-Dim map_atoms(const Dim& dim, FunctionRef<Dim(const std::shared_ptr<const Atom>&)> image) {
+/// Returns `dim` with each atom replaced by `transform(atom)`.
+Dim map_atoms(const Dim& dim, FunctionRef<Dim(const std::shared_ptr<const Atom>&)> transform) {
   Dim sum = dim.constant_term();
   for (const Monomial& term : dim.terms()) {
     Dim product = term.coefficient;
-    for (const auto& atom : term.factors) product *= image(atom);
+    for (const auto& atom : term.factors) product *= transform(atom);
     sum += product;
   }
   return sum;

@@ -1,3 +1,4 @@
+// The properties of each dtype, and scalar conversions for the narrow dtypes, which have no C++ type.
 #pragma once
 
 #include <cstdint>
@@ -14,11 +15,11 @@ namespace ingot {
 
 enum class DTypeKind : std::uint8_t { boolean, signed_integer, unsigned_integer, floating };
 
-/// Which of a float's bit patterns are not numbers.
+/// How a floating-point format encodes NaN and infinity.
 enum class Specials : std::uint8_t {
-  ieee,           ///< the top exponent holds the infinities and NaN
-  all_ones,       ///< the top magnitude is NaN
-  negative_zero,  ///< is NaN, and the bias is one more
+  ieee,           ///< the highest exponent encodes the infinities and NaN
+  all_ones,       ///< the all-ones magnitude is NaN; there is no infinity
+  negative_zero,  ///< the bits of -0 are NaN, and the exponent bias is one higher
   none,
 };
 
@@ -27,7 +28,7 @@ struct DTypeTraits {
   std::string_view name;
   DTypeKind kind;
   int bytes;
-  int bits;  ///< fewer than a byte's lie at its low end, under zeros
+  int bits;  ///< a sub-byte value occupies the low bits of its byte, and the other bits are zero
   int exponent_bits = 0;
   int fraction_bits = 0;
   Specials specials = Specials::ieee;
@@ -37,7 +38,7 @@ const DTypeTraits& traits(DType dtype);
 std::string to_string(DType dtype);
 std::optional<DType> dtype_named(std::string_view name);
 
-/// The integer dtype of that size.
+/// Returns the integer dtype of that size and signedness.
 DType integer_dtype(int bytes, bool is_signed);
 
 inline std::int64_t size_of(DType dtype) { return traits(dtype).bytes; }
@@ -51,7 +52,7 @@ inline bool is_narrow_integer(DType dtype) { return is_integer(dtype) && traits(
 inline bool is_narrow(DType dtype) { return is_narrow_float(dtype) || is_narrow_integer(dtype); }
 DType arithmetic_dtype(DType dtype);
 
-/// The least and the greatest finite value, as near as a double comes.
+/// Return the least and the greatest finite value of a dtype, rounded to a double.
 double lowest_value(DType dtype);
 double highest_value(DType dtype);
 
@@ -74,7 +75,7 @@ decltype(auto) with_native_type(DType dtype, const Function& function) {
   }
 }
 
-/// The layout of a narrow float with a sign, which is any but f8e8m0. A magnitude is the bits below the sign.
+/// The bit layout of a signed narrow float (every one but f8e8m0). A magnitude is the bits below the sign.
 struct NarrowFloat {
   explicit NarrowFloat(DType dtype);
 
@@ -83,12 +84,12 @@ struct NarrowFloat {
   int bias;
   Specials specials;
   std::uint32_t highest;   ///< the greatest finite magnitude
-  std::uint32_t overflow;  ///< what anything greater becomes: infinity, or else NaN, or else `highest`
-  std::uint32_t nan;       ///< what NaN becomes: negative zero if there is none
+  std::uint32_t overflow;  ///< the encoding of greater values: infinity, or else NaN, or else `highest`
+  std::uint32_t nan;       ///< the encoding of NaN; negative zero if the format has no NaN
 };
 
-/// The value of a narrow dtype's bits, and the bits for a value. Floats round to nearest, ties to even (in
-/// f8e8m0, up), and integers wrap around.
+/// Convert between a narrow dtype's bits and its value. Floats round to nearest, with ties to even (in
+/// f8e8m0, ties round up), and integers wrap around.
 double decode_narrow(DType dtype, std::uint32_t bits);
 std::uint32_t encode_narrow(DType dtype, double value);
 

@@ -1,3 +1,4 @@
+// File name extensions, normalized for comparison.
 #pragma once
 
 #include <cctype>
@@ -6,7 +7,7 @@
 
 namespace ingot {
 
-/// In lower case, with its dot.
+/// Returns the extension in lower case, with its dot.
 inline std::string extension_of(const std::filesystem::path& path) {
   std::string extension = path.extension();
   for (char& letter : extension) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));

@@ -1,3 +1,4 @@
+// Reading whole files, writing files atomically, and protecting a command's inputs from being overwritten.
 #pragma once
 
 #include <cstddef>
@@ -10,13 +11,13 @@
 
 namespace ingot {
 
-/// Bytes, and whatever keeps them alive.
+/// A range of bytes with shared ownership.
 struct SharedBytes {
   std::shared_ptr<const std::byte> data;
   std::size_t size = 0;
 
   std::string_view text() const { return {reinterpret_cast<const char*>(data.get()), size}; }
-  /// A pointer to one of these bytes that shares in their ownership.
+  /// Returns a pointer into these bytes that shares their ownership.
   std::shared_ptr<const std::byte> share(const void* inside) const {
     return {data, static_cast<const std::byte*>(inside)};
   }
@@ -25,27 +26,27 @@ struct SharedBytes {
 /// Copies a whole file into memory, so later writes to the file do not reach the result. Refuses a Git LFS
 /// pointer, which is never the file that the user meant.
 SharedBytes read_file(const std::filesystem::path& path);
-/// The first `count` bytes of a file, or all that it has.
+/// Returns the first `count` bytes of a file, or the whole file if it is shorter.
 std::string read_file_start(const std::filesystem::path& path, std::size_t count);
 
-/// Writes a file whole or not at all: after a failure or a kill, what was at `path` is as it was, and nothing
-/// else is left. runtime/system/output_file.hpp says how links, permissions and pipes are treated.
+/// Writes a file atomically: if the write fails or the process is killed, `path` is unchanged and no
+/// temporary file remains. runtime/system/output_file.hpp says how links, permissions and pipes are treated.
 void write_file(const std::filesystem::path& path, std::span<const std::byte> bytes);
 
 struct FileToWrite {
   std::filesystem::path path;
   std::span<const std::byte> bytes;
-  /// If the file is new, it gets the permissions of this one, where that exists.
+  /// A new file copies the permissions of `sibling`, if that exists.
   std::filesystem::path sibling{};
 };
 
 /// Writes files that belong together. None is replaced until all have been written.
 void write_files(const std::vector<FileToWrite>& files);
 
-/// Throws what `write_file` would throw for this destination, so that long work need not come first.
+/// Throws what `write_file` would throw for this destination, so that a command can fail before long work.
 void check_writable(const std::filesystem::path& path);
 
-/// The path that a chain of symbolic links ends at, which need not exist.
+/// Resolves a chain of symbolic links. The final path need not exist.
 std::filesystem::path follow_links(const std::filesystem::path& path);
 
 /// While a guard exists, its thread cannot overwrite a file that it has read, by any name or link. Only an
@@ -63,7 +64,7 @@ class InputGuard {
   void refuse_if_input(const std::filesystem::path& path) const;
 
  private:
-  /// The device and inode numbers of each.
+  /// The device and inode numbers of each protected file.
   std::set<std::pair<std::uint64_t, std::uint64_t>> inputs_;
   InputGuard* outer_;
 };

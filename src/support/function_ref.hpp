@@ -1,3 +1,4 @@
+// A non-owning reference to a callable, like `llvm::function_ref` or C++26's `std::function_ref`.
 #pragma once
 
 #include <concepts>

@@ -1,6 +1,7 @@
-// The types of objects: values of a data type, functions and references. They live on the heap, and outlive
-// the scopes of symbols, so the types that they mention are *closed*: each dim is a constant or `?`. A tensor
-// that goes in carries its extents along, and each `?` becomes a fresh symbol where it comes out.
+// The types of objects: values of algebraic data types, closures and mutable references. Objects live on the
+// heap and outlive the scopes of symbols, so the tensor types inside them are *closed*: each dim is a
+// constant or `?`. A tensor stored in an object carries its extents, and each `?` becomes a fresh symbol
+// where the tensor is read back.
 #pragma once
 
 #include <map>
@@ -14,8 +15,8 @@ struct Constructor {
   std::vector<ValueType> fields;
 };
 
-/// Data types that may mention each other, by name. Such a mention has no family, so that nothing owns
-/// itself.
+/// A group of mutually recursive data types, by name. A field that refers to a member of the group has a null
+/// `family`, which avoids an ownership cycle.
 using DataFamily = std::map<std::string, std::vector<Constructor>>;
 
 struct ObjectType {
@@ -26,27 +27,27 @@ struct ObjectType {
   std::string name;
   std::shared_ptr<const DataFamily> family;
   std::vector<ValueType> parameters;
-  /// Of a function. A reference has one, which is its content.
+  /// A function's result types, or the single type that a reference holds.
   std::vector<ValueType> results;
 };
 
-/// The `?`.
+/// Returns the dim `?`, whose value is known only at run time.
 Dim unknown_dim();
-/// The type with `?` for each dim that is not a constant.
+/// Returns `type` with `?` for each dim that is not a constant.
 ValueType closed(ValueType type);
-/// Whether a value of type `given` is one of the closed type `wanted`.
+/// Whether a value of type `given` is also a value of the closed type `wanted`.
 bool conforms(const ValueType& given, const ValueType& wanted);
 
-// These close the types that they are given.
+// These constructors apply `closed` to their argument types.
 ValueType function_type(const std::vector<ValueType>& parameters, const std::vector<ValueType>& results);
 ValueType reference_type(const ValueType& content);
 ValueType data_type(std::string name, std::shared_ptr<const DataFamily> family = nullptr);
 
-/// Null unless it is an object of that kind.
+/// Returns the object type if `type` is an object of that kind, and null otherwise.
 const ObjectType* object_of(const ValueType& type, ObjectType::Kind kind);
-/// Of a data type. Each data type among their fields has its family.
+/// Returns the constructors of a data type, with `family` filled in for the data types in their fields.
 std::vector<Constructor> constructors_of(const ValueType& type);
-/// Adds each data type that `type` mentions, however deeply.
+/// Adds to `found` each data type that `type` mentions, transitively.
 void collect_data_types(const ValueType& type, DataFamily& found);
 
 }  // namespace ingot

@@ -1,3 +1,4 @@
+// Symbolic shapes, the types of values, and row-major index arithmetic.
 #pragma once
 
 #include <cstdint>
@@ -29,7 +30,7 @@ struct ValueType {
   Dim elements() const;
   Dim bytes() const { return elements() * size_of(dtype); }
 };
-/// One that is known to be a tensor's.
+/// A `ValueType` that is known to describe a tensor.
 using TensorType = ValueType;
 
 bool operator==(const ValueType& left, const ValueType& right);
@@ -37,27 +38,27 @@ std::string to_string(const ValueType& type);
 
 Dim product(const Shape& shape);
 inline Shape to_shape(const Integers& extents) { return {extents.begin(), extents.end()}; }
-/// Nothing if a dim is symbolic.
+/// Returns nullopt if a dim is symbolic.
 std::optional<Integers> to_integers(const Shape& shape);
 
-/// [begin, end).
+/// Returns the integers in [begin, end).
 Integers count_from(std::int64_t begin, std::int64_t end);
 
-/// The steps, in elements, of a dense row-major tensor.
+/// Returns the strides, in elements, of a dense row-major tensor.
 std::vector<Dim> dense_strides(const Shape& shape);
 Dim offset_of(const Index& index, const std::vector<Dim>& strides);
 
-/// The row-major position of `index`, and its inverse.
+/// Convert between an index and its row-major position.
 Dim flatten(const Index& index, const Shape& shape);
 Index unflatten(const Dim& position, const Shape& shape);
 
-/// Symbols that range over `shape`, for asking what an index map does.
+/// Returns an index of symbols that range over `shape`. Applying an index map to it shows what the map does.
 Index symbolic_index(const Shape& shape);
 
-/// The index that an operand of `shape` has under NumPy's broadcasting.
+/// Maps an index of a result to the index of an operand of `shape`, under NumPy's broadcasting.
 Index broadcast_index(const Index& index, const Shape& shape);
 
-/// Item `i` of the result is item `permutation[i]`.
+/// Returns the vector whose item `i` is `items[permutation[i]]`.
 template <class Item>
 std::vector<Item> permuted(const std::vector<Item>& items, const Integers& permutation) {
   return mapped(permutation, [&](std::int64_t from) { return items[from]; });

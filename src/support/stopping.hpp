@@ -1,17 +1,17 @@
-// The flag of this thread's innermost `StopScope`. It belongs to the thread, and is not passed along, because
-// the compiler may run a model from almost anywhere: adding one node to a graph can fold a constant.
+// Cooperative cancellation. The flag of the innermost `StopScope` is thread-local, and not a parameter,
+// because the compiler may run a model from almost anywhere: adding one node to a graph can fold a constant.
 #pragma once
 
 #include "ingot/stop.hpp"
 
 namespace ingot {
 
-/// Null outside any scope.
+/// Returns this thread's flag, or null outside any `StopScope`.
 StopFlag* current_stop_flag();
-/// Returns the flag that was current before.
+/// Installs `flag` for this thread, and returns the previous one.
 StopFlag* exchange_stop_flag(StopFlag* flag);
 
-/// Throws `Stopped` if this thread's work is to stop. Every loop that may take long calls it.
+/// Throws `Stopped` if this thread's work has been cancelled. Every long-running loop calls this function.
 void check_stop();
 
 }  // namespace ingot

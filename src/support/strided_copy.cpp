@@ -1,6 +1,7 @@
-// Weights are transposed and packed by this one copy, so it has to run near memory speed. Axes that are
-// contiguous together merge. What is left is copied a plane at a time, where the plane spans the axis that
-// the destination holds contiguously and the one along which the source moves least.
+// A cache-blocked strided copy. Weights are transposed and packed by this one copy, so it has to run near
+// memory speed. Adjacent axes that are contiguous in the source are merged. The rest is copied one 2-D plane
+// at a time. A plane spans the destination's innermost axis and, of the other axes, the one with the smallest
+// source stride.
 #include "support/strided_copy.hpp"
 
 #include <algorithm>
@@ -13,7 +14,7 @@
 namespace ingot {
 namespace {
 
-/// Strides are in bytes.
+/// An axis, with its strides in bytes in the source (`from`) and in the destination (`to`).
 struct Axis {
   std::int64_t extent = 1;
   std::int64_t from = 0;

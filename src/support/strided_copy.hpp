@@ -1,3 +1,4 @@
+// The copy that makes a strided view dense.
 #pragma once
 
 #include <cstddef>

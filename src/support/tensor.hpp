@@ -1,3 +1,4 @@
+// The compiler's tensor of known values, which holds constants, weights and the interpreter's data.
 #pragma once
 
 #include <cstddef>
@@ -13,21 +14,21 @@ namespace ingot {
 /// transposes, slices and broadcasts, and is copied once, into the module. Elements need not be aligned.
 class Tensor {
  public:
-  /// An empty vector.
+  /// Constructs an empty tensor of type f32[0].
   Tensor() : Tensor(DType::f32, {0}, nullptr) {}
-  /// A dense view. Use `shared_ptr`'s aliasing constructor to point into a larger allocation.
+  /// Constructs a dense view. Use `shared_ptr`'s aliasing constructor to point into a larger allocation.
   Tensor(DType dtype, Integers shape, std::shared_ptr<const std::byte> data);
   Tensor(DType dtype, Integers shape, Integers strides, std::shared_ptr<const std::byte> data);
 
-  /// A new dense tensor, aligned to 64 bytes, which `fill` writes.
+  /// Allocates a dense tensor, aligned to 64 bytes, and calls `fill` to write its elements.
   static Tensor create(DType dtype, Integers shape, FunctionRef<void(std::span<std::byte>)> fill);
-  /// A new dense tensor of values in row-major order, converted to `dtype`.
+  /// Create a dense tensor from values in row-major order, which are converted to `dtype`.
   static Tensor of_integers(DType dtype, Integers shape, const Integers& values);
   static Tensor of_reals(DType dtype, Integers shape, const std::vector<double>& values);
 
   DType dtype() const { return dtype_; }
   const Integers& shape() const { return shape_; }
-  /// In elements; any may be zero or negative.
+  /// The strides, in elements. A stride may be zero or negative.
   const Integers& strides() const { return strides_; }
   TensorType type() const { return {dtype_, to_shape(shape_)}; }
   std::int64_t elements() const { return elements_; }
@@ -37,17 +38,17 @@ class Tensor {
   const std::shared_ptr<const std::byte>& storage() const { return data_; }
 
   bool is_dense() const;
-  /// Whether there are elements and they are all one element of memory.
+  /// Whether the tensor is a non-empty broadcast of a single stored element.
   bool is_splat() const;
 
-  /// Another view of the same memory, which starts `offset` elements further on.
+  /// Returns another view of the same memory, which starts `offset` elements after this one.
   Tensor view(Integers shape, Integers strides, std::int64_t offset = 0) const;
-  /// This tensor if it is dense, and otherwise a dense copy.
+  /// Returns this tensor if it is dense, and otherwise a dense copy.
   Tensor dense() const;
   /// Writes `bytes()` bytes, in row-major order.
   void copy_to(std::byte* destination) const;
 
-  /// The elements in row-major order. Only an integer or boolean tensor has `integers`.
+  /// Return the elements in row-major order. `integers` requires an integer or boolean dtype.
   Integers integers() const;
   std::vector<double> reals() const;
 

@@ -1,3 +1,4 @@
+// Quoting and joining of strings, and a fmt formatter for every type that has a `to_string`.
 #pragma once
 
 #include <fmt/core.h>
@@ -8,14 +9,14 @@
 
 namespace ingot {
 
-/// `text` in double quotes, with backslash escapes (\", \\ and \xHH) for whatever could end the quotation or
-/// control a terminal.
+/// Returns `text` in double quotes, with backslash escapes (\", \\ and \xHH) for every byte that could end
+/// the quotation or control a terminal.
 std::string quote(std::string_view text);
 
 /// Whether `text` is a letter or underscore followed by letters, digits, underscores and dots.
 bool is_identifier(std::string_view text);
 
-/// An identifier as it is, and anything else quoted.
+/// Returns an identifier unchanged, and any other text quoted.
 std::string spell_name(std::string_view text);
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator = ", ");

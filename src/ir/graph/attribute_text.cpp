@@ -8,7 +8,7 @@ namespace {
 
 constexpr std::int64_t most_listed_elements = 64;
 
-/// The elements that a broadcast view repeats.
+/// Returns the elements that a broadcast view repeats: each axis of stride 0 gets extent 1.
 Tensor distinct_part(const Tensor& tensor) {
   Integers shape = tensor.shape();
   for (std::size_t axis = 0; axis < shape.size() && tensor.elements() != 0; ++axis) {
@@ -17,7 +17,7 @@ Tensor distinct_part(const Tensor& tensor) {
   return tensor.view(shape, tensor.strides());
 }
 
-/// Whether it has a NaN that `nan` and `-nan` do not spell.
+/// Whether the tensor holds a NaN whose bits differ from those of `nan` and `-nan`.
 bool has_nan_payload(const Tensor& tensor) {
   if (!is_float(tensor.dtype())) return false;
   const auto plain = [](double x) {

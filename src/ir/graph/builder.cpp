@@ -55,17 +55,18 @@ std::unique_ptr<Block> Builder::region(const std::vector<TensorType>& arguments,
   auto block = std::make_unique<Block>();
   for (const TensorType& type : arguments) block->add_argument(type);
 
-  struct Return {
+  struct RestoreInsertionPoint {
     Builder& builder;
     Block* block;
     std::list<Node>::iterator before;
-    ~Return() {
+    ~RestoreInsertionPoint() {
       builder.block_ = block;
       builder.before_ = before;
       --builder.depth_;
     }
   };
-  const Return outer{*this, std::exchange(block_, block.get()), std::exchange(before_, block->nodes().end())};
+  const RestoreInsertionPoint outer{*this, std::exchange(block_, block.get()),
+                                    std::exchange(before_, block->nodes().end())};
   ++depth_;
   yield(body(terms(block->arguments())));
   return block;

@@ -1,3 +1,5 @@
+// The builder of Graph IR, and `Term`, the handle with which importers, lowerings and passes write
+// expressions.
 #pragma once
 
 #include <concepts>
@@ -6,8 +8,9 @@
 
 namespace ingot::graph {
 
-/// A value, with the builder that adds what is computed from it. A default term is no value, and is false.
-/// The functions in ops/ take and return terms, so lowerings read like NumPy and patterns like their trees.
+/// A value, paired with the builder that receives the nodes computed from it. A default-constructed term is
+/// null and converts to false. The functions in ops/ take and return terms, so lowerings read like NumPy and
+/// patterns like expression trees.
 class Term {
  public:
   Term() = default;
@@ -24,12 +27,12 @@ class Term {
   /// Negative axes count from the end.
   const Dim& dim(std::int64_t axis) const { return shape().at(axis < 0 ? axis + rank() : axis); }
 
-  /// The operator that made this, if it is a `Kind`.
+  /// Returns the operator that produced this value if it is a `Kind`, and null otherwise.
   template <class Kind>
   const Kind* made_by() const {
     return value_->producer() != nullptr ? value_->producer()->as<Kind>() : nullptr;
   }
-  /// Of the node that made this.
+  /// Returns an operand of the node that produced this value.
   Term operand(std::size_t index) const { return {*builder_, value_->producer()->operand(index)}; }
   std::vector<Term> operands() const;
   bool has_one_use() const { return value_->uses().size() == 1; }
@@ -41,25 +44,25 @@ class Term {
 
 using Terms = std::vector<Term>;
 
-/// Adds nodes at one place in a block. It infers their types, notes what those leave to be checked at run
-/// time, and folds what it can.
+/// Adds nodes at an insertion point in a block. The builder infers their types, records the shape conditions
+/// that must be checked at run time, and folds what it can.
 class Builder {
  public:
   /// Builds at the end of a block.
   explicit Builder(Block& block) : block_(&block), before_(block.nodes().end()) {}
-  /// Builds just before a node, and with its origins.
+  /// Builds just before `node`. New nodes inherit its origins.
   explicit Builder(Node& node) : origins(node.origins), block_(&node.block()), before_(node.position()) {}
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
 
-  /// The one result of an operator, which may fold to something else.
+  /// Applies an operator that has one result. If the operator folds, returns the simpler term instead.
   Term add(const Op& op, const Terms& operands = {});
   template <std::derived_from<Operator> Kind>
   Term add(Kind op, const Terms& operands = {}) {
     return add(std::make_shared<const Kind>(std::move(op)), operands);
   }
 
-  /// Adds exactly this node.
+  /// Adds exactly this node, without folding.
   Node& insert(Op op, const Terms& operands, Regions regions = {});
 
   /// Builds a region: `body` gets its arguments, builds with this same builder, and returns its results.
@@ -68,7 +71,8 @@ class Builder {
   /// Ends the block.
   void yield(const Terms& results);
 
-  /// An error now if it is false, and at run time if it turns out to be.
+  /// Require a condition on dims. If it is provably false these throw `otherwise`, and if it is undecided
+  /// they add a run-time check.
   void require_equal(const Dim& left, const Dim& right, const std::string& otherwise);
   void require_at_most(const Dim& left, const Dim& right, const std::string& otherwise);
 
@@ -76,7 +80,7 @@ class Builder {
   Terms terms(const std::vector<Value*>& values);
   Block& block() const { return *block_; }
 
-  /// Given to each new node.
+  /// The origins that each new node gets.
   Origins origins;
 
  private:

@@ -1,13 +1,14 @@
+// Exports Graph IR in Graphviz's DOT language.
 #pragma once
 
 #include "ir/graph/ir.hpp"
 
 namespace ingot::graph {
 
-/// A drawing for Graphviz, in which each region is a cluster.
+/// Returns the function as a DOT graph, in which each region is a cluster.
 std::string to_dot(const Function& function);
 
-/// Lines of any text as a quoted label. Long ones are cut short.
+/// Returns arbitrary lines of text as a quoted DOT label. Long lines are truncated.
 std::string dot_label(const std::vector<std::string>& lines);
 
 }  // namespace ingot::graph

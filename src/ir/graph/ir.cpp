@@ -60,7 +60,7 @@ bool Node::is_used() const {
 }
 
 Block::~Block() {
-  // Users go before what they use.
+  // Nodes are destroyed in reverse order, so that users go before the values that they use.
   while (!nodes_.empty()) nodes_.pop_back();
 }
 
@@ -109,7 +109,8 @@ Value* Function::add_input(std::string input_name, TensorType type) {
     const bool is_valid = dim.is_symbol()
                               ? dim.range() == dim_range && !dim.name().starts_with('#')
                               : dim.is_constant() && dim.value() >= 0 && dim.value() <= dim_range.high;
-    if (!is_valid) fail("input {} cannot have the type {}", quote(input_name), type);
+    if (!is_valid)
+      fail("input {} has type {}; a dim must be a plain symbol or in [0, 2^40)", quote(input_name), type);
   }
   input_names.push_back(std::move(input_name));
   return body->add_argument(std::move(type));
@@ -152,10 +153,8 @@ std::unordered_map<const Node*, std::vector<Requirement>> place_requirements(con
   }
   std::unordered_map<const Node*, std::vector<Requirement>> places;
   for (const Requirement& requirement : block.requirements()) {
-    std::vector<Dim> symbols;
-    collect_symbols(requirement.dim, symbols);
     std::size_t last = 0;
-    for (const Dim& symbol : symbols) last = std::max(last, defined_at[symbol.name()]);
+    for (const Dim& symbol : symbols_of(requirement.dim)) last = std::max(last, defined_at[symbol.name()]);
     places[definers[last]].push_back(requirement);
   }
   return places;

@@ -1,5 +1,5 @@
-// Graph IR: functions in A-normal form. Values are in SSA form and know their uses; a node may hold regions,
-// which see the values before it.
+// Graph IR: functions in A-normal form. Values are in SSA form and have use lists. As in MLIR, a node may
+// hold regions (nested blocks), which can use the values defined before the node.
 #pragma once
 
 #include <list>
@@ -30,7 +30,7 @@ class Value {
   const TensorType& type() const { return type_; }
   DType dtype() const { return type_.dtype; }
   const Shape& shape() const { return type_.shape; }
-  /// Null for an argument.
+  /// Returns the defining node, or null for a block's argument.
   Node* producer() const { return producer_; }
   const std::vector<Use>& uses() const { return uses_; }
 
@@ -47,11 +47,13 @@ class Value {
 /// The names of the source model's nodes that a node came from.
 using Origins = std::vector<std::string>;
 
-/// Adds the names that `origins` lacks, up to a number that keeps long chains of rewrites cheap.
+/// Appends the names of `more` that are not in `origins`, up to a limit that keeps long chains of rewrites
+/// cheap.
 void merge(Origins& origins, const Origins& more);
 
 using Regions = std::vector<std::unique_ptr<Block>>;
 
+/// One application of an operator to operands.
 class Node {
  public:
   Node(Op op, const std::vector<Value*>& operands, const std::vector<TensorType>& results, Regions regions);
@@ -60,7 +62,7 @@ class Node {
   ~Node();
 
   const Op& op() const { return op_; }
-  /// The operator, if it is a `Kind`.
+  /// Returns the operator if it is a `Kind`, and null otherwise.
   template <class Kind>
   const Kind* as() const {
     return dynamic_cast<const Kind*>(op_.get());
@@ -72,7 +74,7 @@ class Node {
   std::vector<TensorType> operand_types() const;
 
   std::vector<Value*> results() const;
-  /// The only result.
+  /// Returns the result of a node that has exactly one.
   Value* result() const;
   bool is_used() const;
 
@@ -90,7 +92,7 @@ class Node {
 
   Op op_;
   std::vector<Value*> operands_;
-  /// Where each operand lists this use, so that dropping a use takes constant time.
+  /// The position of this use in each operand's use list, so that removing a use takes constant time.
   std::vector<std::size_t> use_slots_;
   std::vector<std::unique_ptr<Value>> results_;
   Regions regions_;
@@ -105,6 +107,7 @@ struct Yield final : Define<Yield> {
   bool takes_objects() const override { return true; }
 };
 
+/// A list of nodes that ends in a `Yield`. A block is the body of a function or a region of a node.
 class Block {
  public:
   Block() = default;
@@ -119,18 +122,19 @@ class Block {
   const std::list<Node>& nodes() const { return nodes_; }
   const std::vector<Value*>& results() const { return nodes_.back().operands(); }
 
-  /// Takes the types on trust; `Builder` infers them.
+  /// Inserts a node without checking its result types. `Builder` infers them.
   Node& insert(std::list<Node>::iterator before, Op op, const std::vector<Value*>& operands,
                const std::vector<TensorType>& results, Regions regions = {});
-  /// Takes a node from the block that has it.
+  /// Moves a node here from the block that owns it.
   void adopt(std::list<Node>::iterator before, Node& node);
   void erase(Node& node);
 
-  /// Each is checked whenever the block runs, as soon as its symbols have values.
+  /// The conditions on dims that are checked whenever the block runs, each as soon as its symbols have
+  /// values.
   const std::vector<Requirement>& requirements() const { return requirements_; }
   void require(const Requirement& requirement);
 
-  /// Erases all but the first so many nodes and requirements.
+  /// Keeps only the first `nodes` nodes and the first `requirements` requirements.
   void truncate(std::size_t nodes, std::size_t requirements);
 
  private:
@@ -145,17 +149,19 @@ struct InputAxis {
   friend auto operator<=>(const InputAxis&, const InputAxis&) = default;
 };
 
-/// Every dim of an input is a constant or a symbol, and the inputs give those symbols their values.
+/// A function with named inputs and outputs. Every dim of an input is a constant or a symbol, and the inputs'
+/// shapes bind those symbols.
 struct Function {
   std::string name = "main";
   std::vector<std::string> input_names;
   std::vector<std::string> output_names;
   std::unique_ptr<Block> body = std::make_unique<Block>();
-  /// Along these symbolic axes a caller may give extent 1. The input is then broadcast before the body runs.
+  /// The symbolic axes for which a caller may pass extent 1. The input is then broadcast before the body
+  /// runs.
   std::vector<InputAxis> stretchable;
   /// The initial value of each variable, by its name. A variable `v` is state that lasts between calls: the
-  /// function reads it from the input `v` and gives its next value as the output `v.next`, so passes need
-  /// not know of it. An initial value has the input's rank, or is a scalar that fills it.
+  /// function reads it from the input `v` and returns its next value as the output `v.next`, so passes need
+  /// no special case. An initial value has the input's rank, or is a scalar that is broadcast.
   std::map<std::string, Tensor> variables{};
 
   Value* add_input(std::string input_name, TensorType type);
@@ -167,14 +173,15 @@ struct Function {
 inline std::string next_of(std::string_view variable) { return std::string(variable) + ".next"; }
 
 struct Program {
-  /// The first is the entry point.
+  /// The first function is the entry point.
   std::vector<Function> functions;
 
   Function& main() { return functions.front(); }
   const Function& main() const { return functions.front(); }
 };
 
-/// Regions may nest this deep. Traversals recurse on the nesting, and never on the length of a block.
+/// The maximum nesting depth of regions. Traversals recurse on the nesting, and never on the length of a
+/// block.
 inline constexpr int deepest_nesting = 64;
 
 /// Whether running a node has effects, its own or those of its regions.
@@ -185,10 +192,11 @@ std::vector<ValueType> types_of(const std::vector<Value*>& values);
 /// Visits `block` and then the blocks nested in it.
 void for_each_block(Block& block, FunctionRef<void(Block&)> visit);
 
-/// A block's requirements, by the node after which their symbols all have values. Null is the block's start.
+/// Groups a block's requirements by the node after which all their symbols have values. The null key stands
+/// for the start of the block.
 std::unordered_map<const Node*, std::vector<Requirement>> place_requirements(const Block& block);
 
-/// For messages: the operator, and the source nodes that it came from.
+/// Describes a node for error messages: its operator, and the source nodes that it came from.
 std::string describe(const Node& node);
 std::string describe(const Origins& origins);
 

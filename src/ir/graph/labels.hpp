@@ -8,6 +8,7 @@ namespace ingot::graph {
 
 inline constexpr char label_end = '#';
 
+/// Returns the symbol's name without its `#suffix`.
 std::string label_of(const Dim& symbol);
 
 /// The distinct labels of the inputs' symbols, in order of first appearance.

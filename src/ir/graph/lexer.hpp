@@ -1,4 +1,4 @@
-// The tokens of Graph IR text. No word is reserved: the parser tells keywords by the token that follows.
+// The lexer of Graph IR text. No word is reserved: the parser recognizes a keyword by the token that follows.
 #pragma once
 
 #include <string>
@@ -13,11 +13,11 @@ struct Token {
   enum class Kind : std::uint8_t { word, number, string, mark, end };
 
   Kind kind = Kind::end;
-  /// A view of the source, so it also says where the token is. A string's includes its quotes.
+  /// A view into the source, which also locates the token. A string token includes its quotes.
   std::string_view text;
 };
 
-/// An error whose message already says where it is.
+/// An error whose message already includes the source location.
 class TextError : public Error {
  public:
   using Error::Error;
@@ -32,16 +32,17 @@ class Lexer {
   Token peek_further() const { return scan(current_); }
   Token take();
 
-  /// These match a word or a mark.
+  /// These match a word or punctuation: `at` tests, `accept` consumes if present, and `expect` consumes or
+  /// throws.
   bool at(std::string_view text) const { return current_.text == text; }
   bool accept(std::string_view text);
   void expect(std::string_view text);
-  /// Items with commas between them, and perhaps after them, and then `close`.
+  /// Parses a comma-separated list, with an optional trailing comma, and the token `close` that ends it.
   void list(std::string_view close, FunctionRef<void()> item);
 
-  /// A string's content.
+  /// Consumes a string literal, and returns its unescaped content.
   std::string take_string();
-  /// A word or a string.
+  /// Consumes a name, which is a word or a string literal.
   std::string take_name();
 
   [[noreturn]] void fail_at(const Token& token, std::string_view message) const;
@@ -55,7 +56,7 @@ class Lexer {
   Token current_;
 };
 
-/// The value of two hexadecimal digits, or -1 if `digits` is anything else.
+/// Returns the value of two hexadecimal digits, or -1 if `digits` is anything else.
 int hex_byte(std::string_view digits);
 
 }  // namespace ingot::graph

@@ -6,9 +6,9 @@
 
 namespace ingot::graph {
 
-std::string Inference::describe(std::string_view fault) const {
+std::string Inference::describe(std::string_view problem) const {
   return fmt::format("{}({}): {}", name_,
-                     join(mapped(operands_, [](const auto& type) { return to_string(type); })), fault);
+                     join(mapped(operands_, [](const auto& type) { return to_string(type); })), problem);
 }
 
 void Inference::expect(bool holds, std::string_view otherwise) const {
@@ -71,7 +71,7 @@ void for_each_dim(const std::vector<Attribute>& attributes, FunctionRef<void(Dim
   }
 }
 
-/// Enough of a tensor to tell most weights apart: its shape, and elements along its diagonal.
+/// Returns a fingerprint that tells most weights apart: the type, and a few elements along the diagonal.
 std::string sample(const Tensor& tensor) {
   constexpr std::int64_t samples = 8;
   std::string text = to_string(tensor.type());
@@ -93,9 +93,9 @@ std::vector<Dim> dims_of(const Operator& op) {
   return dims;
 }
 
-Op map_dims(const Operator& op, FunctionRef<Dim(const Dim&)> image) {
+Op map_dims(const Operator& op, FunctionRef<Dim(const Dim&)> transform) {
   std::unique_ptr<Operator> copy = op.clone();
-  for_each_dim(copy->attributes(), [&](Dim& dim) { dim = image(dim); });
+  for_each_dim(copy->attributes(), [&](Dim& dim) { dim = transform(dim); });
   return copy;
 }
 

@@ -1,4 +1,5 @@
-// What Graph IR knows of an operator. The families in ops/ add what it means.
+// The interface of an operator: its attributes, type rule, folding and gradient. The families in ir/ops add
+// its semantics.
 #pragma once
 
 #include <memory>
@@ -25,7 +26,8 @@ struct Requirement {
   std::string message;
 };
 
-/// The question put to a type rule. Its checks throw an `Error` that names the operator and its operands.
+/// The context of a type rule: the operand types and the regions of one node. Its checks throw an `Error`
+/// that names the operator and the operand types.
 class Inference {
  public:
   Inference(std::string_view name, std::vector<TensorType> operands, std::vector<const Block*> regions = {})
@@ -41,13 +43,14 @@ class Inference {
   void expect_tensors() const;
   void expect_axis(std::int64_t axis, std::size_t rank) const;
 
-  /// An error if it is false, and a requirement if it may be.
+  /// Require a condition on dims. If it is provably false these throw, and if it is undecided they record a
+  /// `Requirement`.
   void require_equal(const Dim& left, const Dim& right, std::string_view otherwise);
   void require_at_most(const Dim& left, const Dim& right, std::string_view otherwise);
   const std::vector<Requirement>& requirements() const { return requirements_; }
 
  private:
-  std::string describe(std::string_view fault) const;
+  std::string describe(std::string_view problem) const;
 
   std::string_view name_;
   std::vector<TensorType> operands_;
@@ -61,7 +64,7 @@ struct Attribute {
   std::variant<bool*, std::int64_t*, double*, DType*, std::string*, Dim*, Integers*, Shape*, Tensor*,
                ValueType*, std::vector<ValueType>*>
       field;
-  /// Whether it has a default that text leaves unsaid.
+  /// Whether the field holds a default value that the printer omits.
   bool is_unsaid = false;
 };
 
@@ -76,28 +79,29 @@ class Operator {
   virtual std::unique_ptr<Operator> clone() const = 0;
   virtual std::vector<Attribute> attributes() { return {}; }
 
-  /// The type rule.
+  /// The type rule: checks the operands, and returns the result types.
   virtual std::vector<TensorType> infer(Inference& operands) const = 0;
 
-  /// Something simpler that gives the one result, or no term. It must be cheap: it runs as nodes are built.
+  /// Returns a simpler term equal to the single result, or a null term. Folding must be cheap, because it
+  /// runs as nodes are built.
   virtual Term fold(Builder& builder, const std::vector<Term>& operands, const TensorType& result) const;
 
-  /// What each operand receives of `adjoint`, the gradient of the one result: a term of its type, or no term
-  /// for nothing. It throws for an operator that has no rule.
+  /// The vector-Jacobian product. Given `adjoint`, the gradient of the single result, returns the gradient of
+  /// each operand: a term of the operand's type, or a null term for zero. Throws if the operator has no rule.
   virtual std::vector<Term> gradient(const std::vector<Term>& operands, Term result, Term adjoint) const;
 
   /// The symbols that get their values when this operator runs.
   virtual std::vector<Dim> defined_symbols() const { return {}; }
-  /// The symbols that only its regions see.
+  /// The symbols that are visible only inside this operator's regions.
   virtual std::vector<Dim> region_symbols() const { return {}; }
-  /// Whether its regions use no value from outside.
+  /// Whether the regions use no outer value, as with MLIR's IsolatedFromAbove.
   virtual bool is_isolated() const { return false; }
-  /// Whether its regions run as part of it, and not later.
+  /// Whether the regions run when the node does. A closure's regions run later.
   virtual bool runs_regions() const { return true; }
-  /// Whether anything but tensors may be its operands or results.
+  /// Whether operands or results may be objects, and not only tensors.
   virtual bool takes_objects() const { return false; }
-  /// Whether it must keep its place among others of which this is true, and run even if its results are
-  /// unused.
+  /// Whether the operator has side effects. Such nodes keep their relative order, and run even if their
+  /// results are unused.
   virtual bool has_effects() const { return false; }
 
  protected:
@@ -106,7 +110,7 @@ class Operator {
   Operator& operator=(const Operator&) = default;
 };
 
-/// The base of an operator `Self` of `Family`, which names itself in `Self::mnemonic`.
+/// The CRTP base of an operator `Self` in `Family`. The operator's name is `Self::mnemonic`.
 template <class Self, class Family = Operator>
 class Define : public Family {
  public:
@@ -116,18 +120,18 @@ class Define : public Family {
   }
 };
 
-/// The attributes of an operator that must not change. Read through them only.
+/// Returns the attributes of a const operator. The caller must not write through their pointers.
 inline std::vector<Attribute> attributes_of(const Operator& op) {
   return const_cast<Operator&>(op).attributes();
 }
 
-/// Every dim in the attributes.
+/// Returns every dim in the attributes.
 std::vector<Dim> dims_of(const Operator& op);
-/// A copy with `image(dim)` for every dim in the attributes.
-Op map_dims(const Operator& op, FunctionRef<Dim(const Dim&)> image);
+/// Returns a copy of `op` in which each dim of the attributes is replaced by `transform(dim)`.
+Op map_dims(const Operator& op, FunctionRef<Dim(const Dim&)> transform);
 
 bool operator==(const Operator& left, const Operator& right);
-/// Equal operators have equal hashes. Little of a large tensor is read.
+/// Equal operators have equal hashes. Only a few elements of a tensor attribute are sampled.
 std::size_t hash(const Operator& op);
 
 }  // namespace ingot::graph

@@ -1,5 +1,5 @@
-// Recursive descent over functions, blocks and statements. Type rules check each node as it is built, and the
-// verifier checks the scopes of symbols afterwards.
+// A recursive-descent parser for functions, blocks and statements. Type rules check each node as it is built,
+// and the verifier checks the scopes of symbols afterwards.
 #include "ir/graph/parser.hpp"
 
 #include <unordered_set>
@@ -13,36 +13,37 @@
 namespace ingot::graph {
 namespace {
 
-/// What all functions of one text share.
-struct Source {
+/// The state that all functions of one text share.
+struct ParseState {
   Lexer lexer;
   const std::vector<Op>& operators;
   const WeightLoader& load_weight;
   std::optional<std::string> weights_file;
   std::shared_ptr<const DataFamily> data_types;
-  /// Takes the blame for errors that know no position: those of type rules and of arithmetic on dims.
+  /// The start of the current statement. Errors without a location, which come from type rules and from
+  /// arithmetic on dims, are reported here.
   Token statement;
 };
 
 class FunctionParser {
  public:
-  explicit FunctionParser(Source& source)
-      : source_(source), lexer_(source.lexer), types_(source.lexer, source.data_types) {}
+  explicit FunctionParser(ParseState& state)
+      : state_(state), lexer_(state.lexer), types_(state.lexer, state.data_types) {}
 
   Function parse() && {
-    const Token start = source_.statement = lexer_.peek();
+    const Token start = state_.statement = lexer_.peek();
     lexer_.expect("function");
     function_.name = lexer_.take_name();
     scopes_.push_back({function_.body.get()});
     lexer_.expect("(");
     lexer_.list(")", [&] {
       const Binding input = parse_binding(true);
-      source_.statement = input.token;
+      state_.statement = input.token;
       bind(input, function_.add_input(input.name, *input.type));
     });
     parse_block("return");
-    if (const auto fault = find_fault(function_))
-      lexer_.fail_at(place_of(*fault).value_or(start), fault->message);
+    if (const auto violation = find_fault(function_))
+      lexer_.fail_at(location_of(*violation).value_or(start), violation->message);
     return std::move(function_);
   }
 
@@ -52,15 +53,15 @@ class FunctionParser {
     std::string name;
     std::optional<TensorType> type;
   };
-  struct Scope {
+  struct NameScope {
     Block* block;
     std::unordered_map<std::string, Value*> values;
   };
 
-  std::optional<Token> place_of(const Fault& fault) const {
-    if (fault.node != nullptr) return node_places_.at(fault.node);
-    for (const auto& [dim, token] : requirement_places_) {
-      if (fault.requirement != nullptr && fault.requirement->dim == dim) return token;
+  std::optional<Token> location_of(const Violation& violation) const {
+    if (violation.node != nullptr) return node_locations_.at(violation.node);
+    for (const auto& [dim, token] : requirement_locations_) {
+      if (violation.requirement != nullptr && violation.requirement->dim == dim) return token;
     }
     return std::nullopt;
   }
@@ -77,7 +78,7 @@ class FunctionParser {
   }
 
   Value* find(const std::string& name) const {
-    for (const Scope& scope : scopes_) {
+    for (const NameScope& scope : scopes_) {
       if (const auto found = scope.values.find(name); found != scope.values.end()) return found->second;
     }
     return nullptr;
@@ -103,7 +104,7 @@ class FunctionParser {
     return use(token, lexer_.take_name());
   }
 
-  /// Whether the next token is this keyword, and not a value of the same name that is being defined.
+  /// Consumes `keyword`, unless the token starts the definition of a value that has the same name.
   bool accept_keyword(std::string_view keyword) {
     if (!lexer_.at(keyword)) return false;
     const std::string_view next = lexer_.peek_further().text;
@@ -112,8 +113,7 @@ class FunctionParser {
 
   void parse_block(std::string_view last_keyword) {
     lexer_.expect("{");
-    for (source_.statement = lexer_.peek(); !accept_keyword(last_keyword);
-         source_.statement = lexer_.peek()) {
+    for (state_.statement = lexer_.peek(); !accept_keyword(last_keyword); state_.statement = lexer_.peek()) {
       if (lexer_.at("}") || accept_keyword("return") || accept_keyword("yield")) {
         fail("this block must end with \"{}\"", last_keyword);
       } else if (accept_keyword("symbol")) {
@@ -133,7 +133,7 @@ class FunctionParser {
     lexer_.list("}",
                 [&] { results.push_back(builder.term(scopes_.size() == 1 ? parse_output() : parse_use())); });
     builder.yield(results);
-    node_places_[&block().nodes().back()] = source_.statement;
+    node_locations_[&block().nodes().back()] = state_.statement;
   }
 
   Value* parse_output() {
@@ -170,28 +170,28 @@ class FunctionParser {
                                       ? lexer_.take_string()
                                       : fmt::format("{} {} {} does not hold", left, relation, right)};
     block().require(requirement);
-    requirement_places_.emplace_back(requirement.dim, source_.statement);
+    requirement_locations_.emplace_back(requirement.dim, state_.statement);
   }
 
   std::unique_ptr<Operator> parse_operator_name() {
     if (lexer_.peek().kind != Token::Kind::word) lexer_.fail_expecting("an operator");
     const Token name = lexer_.take();
-    const auto found = std::ranges::find(source_.operators, name.text, &Operator::name);
-    if (found == source_.operators.end())
+    const auto found = std::ranges::find(state_.operators, name.text, &Operator::name);
+    if (found == state_.operators.end())
       lexer_.fail_at(name, fmt::format("there is no operator {}", name.text));
     return (*found)->clone();
   }
 
   Tensor load(const std::string& name) const {
-    if (!source_.weights_file) fail("{} is stored, but the text names no weights file", quote(name));
-    if (!source_.load_weight) fail("text with stored weights must be read from its file");
-    return source_.load_weight(*source_.weights_file, name);
+    if (!state_.weights_file) fail("{} is stored, but the text names no weights file", quote(name));
+    if (!state_.load_weight) fail("text with stored weights must be read from its file");
+    return state_.load_weight(*state_.weights_file, name);
   }
 
   Tensor parse_constant() {
     const Token token = lexer_.peek();
     const ValueType type = types_.type();
-    if (!type.is_tensor()) lexer_.fail_at(token, "a constant is a tensor");
+    if (!type.is_tensor()) lexer_.fail_at(token, fmt::format("a constant must be a tensor, not {}", type));
     return parse_tensor(lexer_, type, [&](const std::string& weight) { return load(weight); });
   }
 
@@ -251,7 +251,7 @@ class FunctionParser {
   }
 
   bool is_required(const Requirement& requirement) const {
-    return std::ranges::any_of(scopes_, [&](const Scope& scope) {
+    return std::ranges::any_of(scopes_, [&](const NameScope& scope) {
       return std::ranges::any_of(scope.block->requirements(), [&](const Requirement& known) {
         const bool is_mirror = known.kind == Requirement::Kind::zero && known.dim == -requirement.dim;
         return known.kind == requirement.kind && (known.dim == requirement.dim || is_mirror);
@@ -265,9 +265,10 @@ class FunctionParser {
     if (lexer_.peek_further().text != "(")
       lexer_.list("=", [&] { bindings.push_back(parse_binding(false)); });
 
-    // The node is built aside, so that a region does not repeat a requirement of the blocks around it.
-    Block aside;
-    Builder builder(aside);
+    // The node is built in a scratch block, so that requirements which an enclosing block already has can be
+    // dropped.
+    Block scratch;
+    Builder builder(scratch);
     std::unique_ptr<Operator> op = parse_operator_name();
     Terms operands;
     std::vector<std::string> given;
@@ -280,11 +281,11 @@ class FunctionParser {
     while (lexer_.at("(") || lexer_.at("{")) regions.push_back(parse_region());
     builder.origins = parse_origins();
 
-    source_.statement = start;
+    state_.statement = start;
     Node& node = builder.insert(std::move(op), operands, std::move(regions));
     block().adopt(block().nodes().end(), node);
-    node_places_[&node] = start;
-    for (const Requirement& requirement : aside.requirements()) {
+    node_locations_[&node] = start;
+    for (const Requirement& requirement : scratch.requirements()) {
       if (!is_required(requirement)) block().require(requirement);
     }
 
@@ -296,23 +297,23 @@ class FunctionParser {
     for (std::size_t i = 0; i < results.size(); ++i) bind(bindings[i], results[i]);
   }
 
-  Source& source_;
+  ParseState& state_;
   Lexer& lexer_;
   TypeParser types_;
   Function function_;
-  std::vector<Scope> scopes_;
+  std::vector<NameScope> scopes_;
   std::unordered_set<std::string> output_names_;
-  std::unordered_map<const Node*, Token> node_places_;
-  std::vector<std::pair<Dim, Token>> requirement_places_;
+  std::unordered_map<const Node*, Token> node_locations_;
+  std::vector<std::pair<Dim, Token>> requirement_locations_;
 };
 
-/// `data Name { First, Second(field...) }`, any number of times.
-std::shared_ptr<const DataFamily> parse_data_types(Source& source) {
-  Lexer& lexer = source.lexer;
+/// Parses any number of declarations `data Name { First, Second(field...) }`.
+std::shared_ptr<const DataFamily> parse_data_types(ParseState& state) {
+  Lexer& lexer = state.lexer;
   TypeParser types(lexer);
   const auto family = std::make_shared<DataFamily>();
   while (lexer.at("data")) {
-    source.statement = lexer.take();
+    state.statement = lexer.take();
     const auto [entry, is_new] = family->try_emplace(lexer.take_name());
     if (!is_new) fail("two data types are named {}", quote(entry->first));
     std::vector<Constructor>& constructors = entry->second;
@@ -329,21 +330,21 @@ std::shared_ptr<const DataFamily> parse_data_types(Source& source) {
   return family;
 }
 
-Program parse_program(Source& source) {
-  Lexer& lexer = source.lexer;
-  source.statement = lexer.peek();
+Program parse_program(ParseState& state) {
+  Lexer& lexer = state.lexer;
+  state.statement = lexer.peek();
   if (!lexer.accept("ingot")) fail("this is not Graph IR text, which starts with \"ingot {}\"", text_version);
   if (const int version = parse_number<int>(lexer); version != text_version) {
     fail("the text has format version {}, and this Ingot reads version {}", version, text_version);
   }
-  if (lexer.accept("weights")) source.weights_file = lexer.take_string();
-  source.data_types = parse_data_types(source);
+  if (lexer.accept("weights")) state.weights_file = lexer.take_string();
+  state.data_types = parse_data_types(state);
 
   Program program;
   std::unordered_set<std::string> names;
   do {
     const Token start = lexer.peek();
-    const std::string& name = program.functions.emplace_back(FunctionParser(source).parse()).name;
+    const std::string& name = program.functions.emplace_back(FunctionParser(state).parse()).name;
     if (!names.insert(name).second) lexer.fail_at(start, "two functions are named " + quote(name));
   } while (lexer.peek().kind != Token::Kind::end);
   return program;
@@ -353,15 +354,15 @@ Program parse_program(Source& source) {
 
 Program parse(std::string_view text, std::string_view file_name, const std::vector<Op>& operators,
               const WeightLoader& load_weight) {
-  Source source{Lexer(text, file_name), operators, load_weight};
+  ParseState state{Lexer(text, file_name), operators, load_weight};
   try {
-    return parse_program(source);
+    return parse_program(state);
   } catch (const TextError&) {
     throw;
   } catch (const InternalError&) {
     throw;
   } catch (const Error& error) {
-    source.lexer.fail_at(source.statement, error.what());
+    state.lexer.fail_at(state.statement, error.what());
   }
 }
 

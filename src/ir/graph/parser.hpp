@@ -1,4 +1,4 @@
-// Reads the text that docs/graph-text.md describes. The text is not trusted.
+// The parser of Graph IR text, which docs/graph-text.md describes. The text is not trusted.
 #pragma once
 
 #include <functional>
@@ -10,8 +10,8 @@ namespace ingot::graph {
 /// Finds a tensor in the weights file that the text names.
 using WeightLoader = std::function<Tensor(const std::string& file, const std::string& name)>;
 
-/// Builds exactly the nodes of the text, out of `operators` (see `ops::all_operators`). The result passes
-/// `verify`. An `Error` starts with `file_name`, line and column.
+/// Builds exactly the nodes of the text, using `operators` (see `ops::all_operators`). The result passes
+/// `verify`. The message of an `Error` starts with `file_name`, the line and the column.
 Program parse(std::string_view text, std::string_view file_name, const std::vector<Op>& operators,
               const WeightLoader& load_weight = {});
 

@@ -8,7 +8,7 @@
 namespace ingot::graph {
 namespace {
 
-/// `dim`, compared with 0, as two sides without negative terms.
+/// Prints a requirement with its negative terms moved to the right: `n - m >= 0` becomes `n >= m`.
 std::string spell(const Requirement& requirement) {
   std::vector<Monomial> positive;
   std::ranges::copy_if(requirement.dim.terms(), std::back_inserter(positive),
@@ -23,7 +23,7 @@ std::string spell_bound(const Dim& bound, std::int64_t unbounded) {
   return bound == unbounded ? "*" : to_string(bound);
 }
 
-/// Prints a function that fails verification too, since that is when one most wants to see it.
+/// Prints one function. The function need not pass verification, since a broken one most needs to be seen.
 class Printer {
  public:
   Printer(const Function& function, const PrintOptions& options)

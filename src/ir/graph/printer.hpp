@@ -1,4 +1,4 @@
-// Graph IR as text. docs/graph-text.md describes the format.
+// Prints Graph IR as text. docs/graph-text.md describes the format.
 #pragma once
 
 #include <functional>
@@ -11,16 +11,16 @@ using ingot::to_string;  // which the overloads below would hide
 
 inline constexpr int text_version = 1;
 
-/// Says what becomes of large constants. By default each is a hexadecimal string.
+/// How large constants are printed. By default each is a hexadecimal string.
 struct PrintOptions {
-  /// Leaves their elements out. Such text is for display, and does not parse.
+  /// Omits the elements of large constants. Such text is for display, and does not parse.
   bool elide_constants = false;
-  /// Takes a constant into `weights_file`, and returns its name there.
+  /// Stores a constant in `weights_file`, and returns its name there.
   std::function<std::string(const Tensor&)> store;
   std::string weights_file;
 };
 
-/// Either is a whole file, which starts with the format's version.
+/// Both overloads return a whole file, which starts with the format's version.
 std::string to_string(const Program& program, const PrintOptions& options = {});
 std::string to_string(const Function& function, const PrintOptions& options = {});
 

@@ -13,16 +13,14 @@ bool rules_out_zero(const Requirement& requirement, const Dim& symbol) {
 }  // namespace
 
 Dim sharpened(const Block& block, const Dim& dim) {
-  std::vector<Dim> symbols;
-  collect_symbols(dim, symbols);
   const Dim predecessor = Dim::symbol("#predecessor");
   Dim result = dim;
-  for (const Dim& symbol : symbols) {
+  for (const Dim& symbol : symbols_of(dim)) {
     const auto is_reason = [&](const Requirement& requirement) {
       return rules_out_zero(requirement, symbol);
     };
     if (symbol.range() != dim_range || std::ranges::none_of(block.requirements(), is_reason)) continue;
-    // Substituting simplifies every atom again.
+    // Substitution simplifies every atom again, this time knowing that the symbol is at least 1.
     result = substitute(substitute(result, symbol, predecessor + 1), predecessor, symbol - 1);
   }
   return result;

@@ -1,11 +1,13 @@
+// Simplifies a dim using the facts that a block checks at run time.
 #pragma once
 
 #include "ir/graph/ir.hpp"
 
 namespace ingot::graph {
 
-/// A dim that equals `dim` wherever the block's requirements hold, and may be far simpler. A symbol that they
-/// keep from being 0 is taken as positive, so that `n - 1`, say, is known not to be negative.
+/// Returns a dim that equals `dim` whenever the block's requirements hold, and may be far simpler. A symbol
+/// that the requirements keep from being 0 is assumed positive. For example, given `n >= 1`, `max(n - 1, 0)`
+/// becomes `n - 1`.
 Dim sharpened(const Block& block, const Dim& dim);
 
 }  // namespace ingot::graph

@@ -56,7 +56,7 @@ Tensor from_bytes(DType dtype, const Integers& shape, const Bytes& bytes) {
   });
 }
 
-/// A tensor of `shape`, or of ones if the text has one element for all.
+/// Parses a tensor of `shape`. If the text lists a single element, every extent of the result is 1.
 Tensor parse_content(Lexer& lexer, DType dtype, const Integers& shape,
                      FunctionRef<Tensor(const std::string&)> stored) {
   if (lexer.accept("hex")) return from_bytes(dtype, shape, parse_hex(lexer));

@@ -93,7 +93,7 @@ void TypeParser::declare_symbol() {
   lexer_.expect(",");
   const Tree high = lexer_.accept("*") ? Tree{Range().high} : sum(0);
   lexer_.expect("]");
-  if (!symbols_.emplace(name, above(Dim::symbol(name, low, high.dim), high, high)).second) {
+  if (!symbols_.emplace(name, parent_of(Dim::symbol(name, low, high.dim), high, high)).second) {
     lexer_.fail_at(start, fmt::format("the symbol {} is already in use", spell_name(name)));
   }
 }
@@ -105,7 +105,7 @@ std::string TypeParser::symbol_name() {
   return name;
 }
 
-TypeParser::Tree TypeParser::above(const Dim& dim, const Tree& left, const Tree& right) const {
+TypeParser::Tree TypeParser::parent_of(const Dim& dim, const Tree& left, const Tree& right) const {
   const int height = std::max(left.height, right.height) + 1;
   if (height > deepest_dim) fail("a dim nests more than {} deep", deepest_dim);
   return {dim, height};
@@ -127,7 +127,7 @@ TypeParser::Tree TypeParser::product(int nesting) {
     const std::string_view mark = lexer_.take().text;
     const Tree right = factor(nesting);
     left = mark == "*" ? Tree{left.dim * right.dim, std::max(left.height, right.height)}
-                       : above(mark == "/" ? left.dim / right.dim : left.dim % right.dim, left, right);
+                       : parent_of(mark == "/" ? left.dim / right.dim : left.dim % right.dim, left, right);
   }
   return left;
 }
@@ -155,7 +155,7 @@ TypeParser::Tree TypeParser::factor(int nesting) {
     lexer_.expect(",");
     const Tree right = sum(nesting + 1);
     lexer_.expect(")");
-    return above(is_least ? min(left.dim, right.dim) : max(left.dim, right.dim), left, right);
+    return parent_of(is_least ? min(left.dim, right.dim) : max(left.dim, right.dim), left, right);
   }
   if (kind != Token::Kind::word && kind != Token::Kind::string) lexer_.fail_expecting("a dim");
   const std::string name = symbol_name();

@@ -1,4 +1,4 @@
-// The part of the grammar that says what things are: numbers, dims and types.
+// Parses the numbers, dims and types of Graph IR text.
 #pragma once
 
 #include <charconv>
@@ -9,7 +9,7 @@
 
 namespace ingot::graph {
 
-/// A number with its sign, which must fit `Number`. A float may be `inf` or `nan`.
+/// Parses an optionally negative number, which must fit in `Number`. A float may be `inf` or `nan`.
 template <class Number>
 Number parse_number(Lexer& lexer) {
   const Token start = lexer.peek();
@@ -29,25 +29,27 @@ bool parse_boolean(Lexer& lexer);
 Integers parse_integers(Lexer& lexer);
 DType parse_dtype(Lexer& lexer);
 
-/// Knows the symbols of one function.
+/// A recursive-descent parser for dims and types, which holds the symbol table of one function.
 class TypeParser {
  public:
-  /// Data types are those of `family`. Without one they are mentions within a family.
+  /// Names of data types are resolved in `family`, which is null while the declarations themselves are
+  /// parsed.
   explicit TypeParser(Lexer& lexer, std::shared_ptr<const DataFamily> family = nullptr)
       : lexer_(lexer), family_(std::move(family)) {}
 
   Dim dim();
   Shape shape();
   ValueType type();
-  /// One whose dims are constants or `?`.
+  /// Parses a type whose dims are constants or `?`.
   ValueType closed_type(int nesting = 0);
-  /// Closed types, and then `close`.
+  /// Parses a list of closed types, and the token `close` that ends it.
   std::vector<ValueType> closed_types(std::string_view close, int nesting = 0);
-  /// `name: [least, greatest]`.
+  /// Parses `name: [least, greatest]`.
   void declare_symbol();
 
  private:
-  /// Dims are trees, which everything else walks recursively, so their height is limited.
+  /// A dim and the height of its expression tree. The height is limited, because other code walks dims
+  /// recursively.
   struct Tree {
     Dim dim;
     int height = 0;
@@ -59,7 +61,7 @@ class TypeParser {
   Tree sum(int nesting);
   Tree product(int nesting);
   Tree factor(int nesting);
-  Tree above(const Dim& dim, const Tree& left, const Tree& right) const;
+  Tree parent_of(const Dim& dim, const Tree& left, const Tree& right) const;
 
   Lexer& lexer_;
   std::shared_ptr<const DataFamily> family_;

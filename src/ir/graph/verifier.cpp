@@ -15,7 +15,8 @@ bool is_argument_dim(const Node& node, const Dim& dim) {
   return false;
 }
 
-/// Throws the first `Fault` that it finds.
+/// Walks a function in program order, tracking the values and symbols in scope. Throws the first `Violation`
+/// that it finds.
 class Verifier {
  public:
   explicit Verifier(const Function& function) : function_(function) {}
@@ -37,28 +38,26 @@ class Verifier {
     verify(*function_.body, 0);
     expect(function_.output_names.size() == function_.body->results().size(),
            "the outputs and their names differ in number");
-    if (escaped_ != nullptr) throw Fault{"a value is used outside the function", escaped_->producer()};
+    if (escaped_ != nullptr) throw Violation{"a value is used outside the function", escaped_->producer()};
     for (const auto& [name, initial] : function_.variables) {
-      if (const auto message = find_variable_fault(function_, name, initial)) throw Fault{*message};
+      if (const auto message = find_variable_fault(function_, name, initial)) throw Violation{*message};
     }
   }
 
  private:
   struct Visible {
     int depth;
-    /// How many of its listed uses have not been met yet.
+    /// The number of entries in the value's use list that have not been visited yet.
     std::int64_t uses_left;
   };
 
   template <class... Arguments>
   void expect(bool holds, fmt::format_string<const Arguments&...> otherwise, const Arguments&... arguments) {
-    if (!holds) throw Fault{fmt::format(otherwise, arguments...), node_, requirement_};
+    if (!holds) throw Violation{fmt::format(otherwise, arguments...), node_, requirement_};
   }
 
   void check(const Dim& dim) {
-    std::vector<Dim> symbols;
-    collect_symbols(dim, symbols);
-    for (const Dim& symbol : symbols) {
+    for (const Dim& symbol : symbols_of(dim)) {
       expect(visible_symbols_.contains(symbol.name()), "the symbol {} has no value here", symbol);
     }
   }
@@ -98,13 +97,13 @@ class Verifier {
     Inference inference(
         node.op()->name(), node.operand_types(),
         mapped(node.regions(), [](const auto& region) -> const Block* { return region.get(); }));
-    const auto actual = mapped(node.results(), [](const Value* result) { return result->type(); });
+    const auto actual = types_of(node.results());
     try {
       if (!node.op()->takes_objects()) inference.expect_tensors();
       const std::vector<TensorType> inferred = node.op()->infer(inference);
       expect(actual == inferred, "the results are {}, but the type rule gives {}", actual, inferred);
     } catch (const Error& error) {
-      throw Fault{error.what(), &node};
+      throw Violation{error.what(), &node};
     }
   }
 
@@ -125,7 +124,7 @@ class Verifier {
     }
     for (const Dim& dim : mentioned) check(dim);
 
-    // Of the symbols that outlast the node, its regions see those that their arguments give values to.
+    // A symbol that the node defines is visible inside its regions only if a region's argument binds it.
     std::vector<Dim> carried;
     std::vector<Dim> afterwards;
     for (const Dim& symbol : defined)
@@ -172,23 +171,24 @@ class Verifier {
   std::unordered_map<const Value*, Visible> values_;
   std::unordered_set<std::string> defined_symbols_;
   std::unordered_set<std::string> visible_symbols_;
-  /// Values of blocks less deep than this are out of reach.
+  /// The values of blocks shallower than this depth are outside the current isolated region.
   int isolation_depth_ = 0;
-  /// A value with uses that its scope does not hold. It is reported last, since such a user says more.
+  /// A value with uses outside its scope. This error is reported last, since an error at the user is more
+  /// precise.
   const Value* escaped_ = nullptr;
-  // What is being checked.
+  // The location that a violation reports.
   const Node* node_ = nullptr;
   const Requirement* requirement_ = nullptr;
 };
 
 }  // namespace
 
-std::optional<Fault> find_fault(const Function& function) {
+std::optional<Violation> find_fault(const Function& function) {
   try {
     Verifier(function).verify();
     return std::nullopt;
-  } catch (const Fault& fault) {
-    return fault;
+  } catch (const Violation& violation) {
+    return violation;
   }
 }
 
@@ -217,9 +217,9 @@ std::optional<std::string> find_variable_fault(const Function& function, const s
 }
 
 void verify(const Function& function) {
-  if (const auto fault = find_fault(function)) {
-    const std::string place = fault->node != nullptr ? ", at " + describe(*fault->node) : "";
-    broken(fmt::format("in function {}{}: {}", spell_name(function.name), place, fault->message));
+  if (const auto violation = find_fault(function)) {
+    const std::string place = violation->node != nullptr ? ", at " + describe(*violation->node) : "";
+    broken(fmt::format("in function {}{}: {}", spell_name(function.name), place, violation->message));
   }
 }
 

@@ -1,3 +1,4 @@
+// The verifier, which checks the structural invariants and the types of a Graph IR function.
 #pragma once
 
 #include <optional>
@@ -10,16 +11,18 @@ namespace ingot::graph {
 /// one `Yield`, types are those of the type rules, and each symbol is defined once and before it is used.
 void verify(const Function& function);
 
-/// What `verify` objects to. At most one pointer is set; neither is if the signature is at fault.
-struct Fault {
+/// A violated invariant and its location. At most one pointer is set; neither is if the error is in the
+/// signature.
+struct Violation {
   std::string message;
   const Node* node = nullptr;
   const Requirement* requirement = nullptr;
 };
 
-std::optional<Fault> find_fault(const Function& function);
+/// Returns the first violation that `verify` would report, without throwing.
+std::optional<Violation> find_fault(const Function& function);
 
-/// Says why an input cannot be a variable with this initial value, if it cannot.
+/// Returns the reason why input `name` cannot be a variable with this initial value, or nullopt if it can.
 std::optional<std::string> find_variable_fault(const Function& function, const std::string& name,
                                                const Tensor& initial);
 

@@ -1,4 +1,4 @@
-// What the interpreter computes with.
+// The interpreter's run-time values: tensors and reference-counted objects.
 #pragma once
 
 #include <unordered_map>
@@ -13,6 +13,7 @@ using Datum = std::variant<Tensor, std::shared_ptr<Object>>;
 using Data = std::vector<Datum>;
 using SymbolValues = std::unordered_map<std::string, std::int64_t>;
 
+/// A value of a data type, a closure or a mutable reference.
 struct Object {
   explicit Object(std::size_t number, Data parts) : number(number), parts(std::move(parts)) {}
   Object(const Object&) = default;
@@ -20,10 +21,11 @@ struct Object {
   /// Frees a long list without recursion.
   ~Object();
 
-  /// Of the constructor, or of the closure's region.
+  /// The index of the constructor, or of the closure's region.
   std::size_t number;
   /// The fields, the captured values, or the content of a reference.
   Data parts;
+  /// A closure's defining node, and the values of the symbols that it captured.
   const graph::Node* closure = nullptr;
   SymbolValues symbols;
 };

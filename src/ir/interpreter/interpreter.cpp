@@ -1,4 +1,6 @@
-// Each node is typed again, with the dims that this run has, and becomes a generic kernel of its own.
+// Evaluates single operators. Each node's type is inferred again from this run's concrete shapes. The node is
+// then lowered to a generic Kernel IR kernel, which kernel_evaluator.hpp interprets. A composite is evaluated
+// through its lowering. machine.hpp handles control flow.
 #include "ir/interpreter/interpreter.hpp"
 
 #include "backend/loops/schedules.hpp"
@@ -36,7 +38,7 @@ Tensor run_kernel(const Block& body, const Tensors& operands) {
     const std::string& failure = kernel.function.failures[status - 1];
     if (!kernel.index_checks.contains(status)) throw Error(failure);
     loops::IndexUse use = kernel.index_checks.at(status);
-    use.node = nullptr;  // it is of `body`, which is about to go
+    use.node = nullptr;  // the node belongs to `body`, which is about to be destroyed
     throw BadIndex(fmt::format("{}: it is {}, and the axis has {} elements", failure, index, extent), use,
                    index, extent);
   });

@@ -42,13 +42,15 @@ class Evaluator {
     for (std::size_t i = 0; i < slots_.size(); ++i) prepare(function.instructions[i], slots_[i]);
   }
 
-  Outcome run(std::span<const std::int64_t> arguments) {
+  KernelStatus run(std::span<const std::int64_t> arguments) {
     for (std::size_t i = 0; i < arguments.size(); ++i) word(function_.parameters.at(i)) = arguments[i];
     run(function_.body);
-    return outcome_.value_or(Outcome());
+    return outcome_.value_or(KernelStatus());
   }
 
  private:
+  /// The storage of one instruction's result, and the function that computes it if the instruction is
+  /// lanewise.
   struct Slot {
     std::vector<std::int64_t> words;
     int count;
@@ -178,13 +180,13 @@ class Evaluator {
 
   const kernel::Function& function_;
   std::vector<Slot> slots_;
-  std::optional<Outcome> outcome_;
+  std::optional<KernelStatus> outcome_;
   std::uint32_t blocks_run_ = 0;
 };
 
 }  // namespace
 
-Outcome evaluate(const kernel::Function& function, std::span<const std::int64_t> arguments) {
+KernelStatus evaluate(const kernel::Function& function, std::span<const std::int64_t> arguments) {
   return Evaluator(function).run(arguments);
 }
 

@@ -10,6 +10,7 @@ namespace {
 
 using kernel::Opcode;
 
+/// Wraps a stateless scalar lambda in a loop over the lanes.
 template <class Result, class... Operands, class Function>
 constexpr LaneFunction lanewise(Function /*stateless*/) {
   return [](const Lanes& lanes) {
@@ -26,7 +27,8 @@ constexpr LaneFunction lanewise(Function /*stateless*/) {
 
 template <class To, class From>
 To converted(From x) {
-  // C++ leaves a float that does not fit undefined, and Kernel IR leaves only the result unspecified.
+  // An out-of-range conversion is undefined behaviour in C++, but in Kernel IR only its result is
+  // unspecified.
   if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
     using Limits = std::numeric_limits<To>;
     if (!(x > static_cast<From>(Limits::lowest()) && x < std::ldexp(From{1}, Limits::digits)))

@@ -1,3 +1,4 @@
+// The lanewise instructions of Kernel IR, each as a C++ loop over arrays, for the kernel evaluator.
 #pragma once
 
 #include <array>
@@ -16,7 +17,7 @@ struct Lanes {
 
 using LaneFunction = void (*)(const Lanes&);
 
-/// What an instruction does, if it computes each lane from the same lane of its operands.
+/// Returns the function that executes a lanewise instruction, or null for any other opcode.
 LaneFunction lane_function(kernel::Opcode opcode, DType result, DType last_operand);
 
 }  // namespace ingot::interpreter

@@ -24,12 +24,12 @@ Tensor stack(const Tensors& rows) {
                         });
 }
 
-/// What all calls of one run share.
+/// The state that all calls of one run share.
 struct Machine {
   Machine() = default;
   Machine(const Machine&) = delete;
   Machine& operator=(const Machine&) = delete;
-  /// Every cycle of objects passes through a reference.
+  /// Clears the references, which frees every cycle of objects, since each cycle passes through a reference.
   ~Machine() {
     for (const std::weak_ptr<Object>& reference : references) {
       if (const Handle cell = reference.lock()) cell->parts.clear();
@@ -53,7 +53,8 @@ class Frame {
  public:
   explicit Frame(Machine& machine) : machine_(machine) {}
 
-  /// If the block `ends_call`, a call that ends it is left in `tail_call_`.
+  /// Runs a block. `ends_call` means that the block is in tail position: a call at its end is then not made,
+  /// but left in `tail_call_`.
   Data run(const Block& block, const Data& arguments, const std::vector<Dim>& symbols = {},
            bool ends_call = false) {
     check_stop();
@@ -72,7 +73,7 @@ class Frame {
   }
 
  private:
-  struct Entry {
+  struct LiveValue {
     Datum datum;
     std::size_t uses_left;
   };
@@ -81,7 +82,7 @@ class Frame {
     return substitute(dim, [&](const Atom& symbol) { return std::optional<Dim>(dims_.at(symbol.name)); });
   }
 
-  /// Each of `symbols` gets the extent that stands in its place in the data.
+  /// Binds `values` to `data`, and checks their types. Each of `symbols` gets the actual extent of its axis.
   void define(const std::vector<Value*>& values, const Data& data, const std::vector<Dim>& symbols) {
     for (std::size_t i = 0; i < values.size() && !symbols.empty(); ++i) {
       for (std::size_t axis = 0; axis < values[i]->shape().size(); ++axis) {
@@ -101,9 +102,10 @@ class Frame {
     }
   }
 
-  /// Frees a value at its last use. A region may run many times, so its uses of outer values do not count.
+  /// Returns an operand's datum, and frees it at its last use. A region may run many times, so its uses of
+  /// outer values do not count.
   Datum take(const Value* value, const Block& block) {
-    Entry& entry = values_.at(value);
+    LiveValue& entry = values_.at(value);
     const bool is_local = value->producer() != nullptr && &value->producer()->block() == &block;
     return is_local && --entry.uses_left == 0 ? std::exchange(entry.datum, {}) : entry.datum;
   }
@@ -125,8 +127,8 @@ class Frame {
     const auto stacks = part(node.results(), carried.size(), node.results().size());
     std::vector<Tensors> rows(stacks.size());
     const std::int64_t count = evaluate(loop.count).value();
-    for (std::int64_t turn = 0; turn < count && is_true(carried[0]); ++turn) {
-      dims_[loop.turn.name()] = turn;
+    for (std::int64_t iteration = 0; iteration < count && is_true(carried[0]); ++iteration) {
+      dims_[loop.turn.name()] = iteration;
       const Data results = run(body, carried, loop.joins);
       carried = part(results, 0, carried.size());
       for (std::size_t i = 0; i < rows.size(); ++i) {
@@ -145,7 +147,7 @@ class Frame {
     return carried;
   }
 
-  /// All the functions of a closure, from any one.
+  /// Returns all the mutually recursive functions of a closure, given any one of them.
   static Data functions_of(const Object& function) {
     return mapped(count_from(0, std::ssize(function.closure->regions())), [&](std::int64_t number) -> Datum {
       Handle sibling = std::make_shared<Object>(function);
@@ -173,6 +175,7 @@ class Frame {
                joined(selves, part(operands, 1, operands.size())), closure.opened, true);
   }
 
+  /// Calls the function `operands[0]`. The loop is a trampoline for tail calls.
   Data call(Data operands) {
     if (++machine_.depth > deepest_calls)
       fail("calls nest more than {} deep, which is the interpreter's limit", deepest_calls);
@@ -236,20 +239,21 @@ class Frame {
                             operands);
     } catch (const InternalError&) {
       throw;
-    } catch (const BadIndex& fault) {
-      const std::string message = fmt::format("{}: {}", describe(node), fault.what());
-      // Within a composite's lowering, the operand was one of another node.
-      if (fault.use.node != nullptr) throw Error(message);
-      throw BadIndex(message, {&node, fault.use.operand, fault.use.wraps}, fault.index, fault.extent);
+    } catch (const BadIndex& bad_index) {
+      const std::string message = fmt::format("{}: {}", describe(node), bad_index.what());
+      // The error came from a composite's lowering, so its operand number does not apply to this node.
+      if (bad_index.use.node != nullptr) throw Error(message);
+      throw BadIndex(message, {&node, bad_index.use.operand, bad_index.use.wraps}, bad_index.index,
+                     bad_index.extent);
     } catch (const Error& error) {
       fail("{}: {}", describe(node), error.what());
     }
   }
 
   Machine& machine_;
-  std::unordered_map<const Value*, Entry> values_;
+  std::unordered_map<const Value*, LiveValue> values_;
   SymbolValues dims_;
-  /// The function and its arguments.
+  /// A pending tail call: the function and its arguments.
   Data tail_call_;
 };
 
@@ -263,7 +267,7 @@ Data run_block(const Block& block, const Data& arguments, const std::vector<Dim>
 
 Tensors tensors_in(const Data& data) {
   return mapped(data, [](const Datum& datum) {
-    if (!std::holds_alternative<Tensor>(datum)) fail("a value is an object where a tensor is wanted");
+    if (!std::holds_alternative<Tensor>(datum)) fail("expected a tensor, but the value is an object");
     return std::get<Tensor>(datum);
   });
 }

@@ -1,4 +1,11 @@
-// The builder's dims as values, and as the addresses of loads and stores.
+// The part of `Builder` that lowers dims to integer arithmetic, and to the addresses of loads and stores. A
+// vector access is classified by how its offset depends on the lane:
+//
+//   x[i]            uniform: one scalar access
+//   x[i + lane]     contiguous
+//   x[3 * lane]     strided
+//   x[lane / 4]     on a CPU, a load may be a few broadcasts and blends
+//   anything else   a gather or a scatter
 #include <algorithm>
 #include <numeric>
 
@@ -40,7 +47,8 @@ Val Builder::value(const Atom& atom) {
                                : select(rounded_up, rest + right, rest);
 }
 
-/// A GPU takes several instructions for each on 64 bits. Terms may wrap around, as long as their sum fits.
+/// A GPU uses i32 if the dim fits, because each 64-bit operation takes it several instructions. The terms may
+/// wrap around, as long as their sum fits.
 DType Builder::dtype_for(const Dim& dim) const {
   if (processor_ == Processor::cpu) return DType::i64;
   const Range range = dim.range();
@@ -64,7 +72,7 @@ std::vector<Val> Builder::addends(const Dim& dim, DType dtype) {
     sum.push_back(product);
   }
   outermost_first(sum);
-  // Last, where it becomes the displacement of an address that neighbours share.
+  // The constant comes last, so that neighbouring accesses share a base address and differ in a displacement.
   if (dim.constant_term() != 0 || sum.empty()) sum.push_back(integer(dtype, dim.constant_term()));
   return sum;
 }
@@ -86,9 +94,7 @@ Val Builder::all_nonnegative(const std::vector<Dim>& dims) {
 }
 
 bool Builder::varies(const Dim& dim) {
-  std::vector<Dim> symbols;
-  collect_symbols(dim, symbols);
-  return std::ranges::any_of(symbols, [&](const Dim& symbol) { return value(symbol).lanes() > 1; });
+  return std::ranges::any_of(symbols_of(dim), [&](const Dim& symbol) { return value(symbol).lanes() > 1; });
 }
 
 std::int64_t Builder::alignment_of(Val pointer) const {
@@ -101,7 +107,7 @@ Val Builder::address(Val pointer, const Dim& offset) {
   const std::int64_t alignment =
       std::gcd(alignment_of(pointer), common_factor(offset) % widest_access * size_of(pointer.dtype()));
   const Dim variable_part = offset - offset.constant_term();
-  // Narrow terms are summed before they are widened.
+  // 32-bit terms are summed before they are widened to 64 bits.
   const bool is_narrow = variable_part != 0 && dtype_for(variable_part) != DType::i64;
   const std::vector<Val> steps = is_narrow ? std::vector{value(variable_part), value(offset.constant_term())}
                                            : addends(offset, DType::i64);
@@ -163,7 +169,7 @@ Val Builder::load(Val pointer, const Dim& offset) {
 void Builder::store(Val pointer, const Dim& offset, Val value) {
   const DType dtype = pointer.dtype();
   auto [operands, lanes, bytes_at_once] = locate(pointer, offset);
-  // An address that does not vary is that of the only active lane.
+  // If the address is the same for all lanes, only the first lane is active.
   if (!value.is_literal() && value.lanes() > lanes) value = take_lanes(value, 0);
   value = value.as(*this, {arithmetic_dtype(dtype), lanes});
   operands.push_back(is_narrow(dtype) ? narrow(value, dtype) : value);

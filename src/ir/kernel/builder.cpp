@@ -1,4 +1,5 @@
-// Instructions, scopes and control flow.
+// The part of `Builder` that emits instructions and control flow. `emit` deduplicates each pure instruction,
+// and places it in the innermost of its operands' scopes.
 #include "ir/kernel/builder.hpp"
 
 #include <bit>
@@ -64,7 +65,7 @@ Val Builder::integer(DType dtype, std::int64_t value) {
 }
 
 Val Builder::real(DType dtype, double value) {
-  invariant(is_float(dtype), "a real literal meets an integer");
+  invariant(is_float(dtype), "a floating-point literal is used with an integer dtype");
   return emit(Opcode::constant, {arithmetic_dtype(dtype)}, {}, std::bit_cast<std::int64_t>(value));
 }
 
@@ -132,8 +133,8 @@ void Builder::loop(const Dim& extent, LoopBody body) {
 
 void Builder::interleaved_loop(const Dim& extent, std::int64_t together, LoopBody body) {
   const Dim whole = extent / together;
-  loop(whole, [&](const Dim& turn) {
-    interleave(together, [&](std::int64_t step) { body(turn * together + step); });
+  loop(whole, [&](const Dim& group) {
+    interleave(together, [&](std::int64_t step) { body(group * together + step); });
   });
   loop(extent % together, [&](const Dim& step) { body(whole * together + step); });
 }
@@ -149,16 +150,17 @@ void Builder::interleave(std::int64_t steps, FunctionRef<void(std::int64_t)> bod
   const std::span built(block.begin() + start, block.end());
   if (std::ranges::any_of(built, [&](Id id) { return !function_[id].blocks.empty(); })) return;
 
-  // An instruction's turn comes after that of the one before it in its step, and after its operands'.
-  std::map<Id, std::size_t> turns;
-  for (std::size_t i = start, turn = 0; i < block.size(); ++i, ++turn) {
-    if (contains(ends, i)) turn = 0;
+  // Each instruction is ranked after the previous one of its copy and after its operands, and then sorted by
+  // rank.
+  std::map<Id, std::size_t> ranks;
+  for (std::size_t i = start, rank = 0; i < block.size(); ++i, ++rank) {
+    if (contains(ends, i)) rank = 0;
     for (const Id operand : function_[block[i]].operands) {
-      if (turns.contains(operand)) turn = std::max(turn, turns[operand] + 1);
+      if (ranks.contains(operand)) rank = std::max(rank, ranks[operand] + 1);
     }
-    turns[block[i]] = turn;
+    ranks[block[i]] = rank;
   }
-  std::ranges::sort(built, {}, [&](Id id) { return std::pair(turns[id], id); });
+  std::ranges::sort(built, {}, [&](Id id) { return std::pair(ranks[id], id); });
 }
 
 void Builder::nest(const Shape& extents, FunctionRef<void(const Index&)> body) {
@@ -217,13 +219,13 @@ std::int32_t Builder::add_failure(std::string message) {
 
 void Builder::check_index(Val is_inside, Val index, Val extent, std::int32_t status, Opcode how) {
   when(~is_inside, [&] {
-    // Pure values move to the outermost scope that they can. A variable keeps these out of the passing path.
-    Val culprit = convert(variable(index).get(), DType::i64);
-    if (culprit.lanes() > 1) {
+    // Pure values are hoisted as far as possible. Reading through a variable keeps these on the failure path.
+    Val bad_index = convert(variable(index).get(), DType::i64);
+    if (bad_index.lanes() > 1) {
       const Val lowest = integer(DType::i64, std::numeric_limits<std::int64_t>::min());
-      culprit = fold_lanes(in_active_lanes(culprit, lowest), [](Val a, Val b) { return max(a, b); });
+      bad_index = fold_lanes(in_active_lanes(bad_index, lowest), [](Val a, Val b) { return max(a, b); });
     }
-    emit(how, {}, {integer(DType::i32, status), culprit, extent});
+    emit(how, {}, {integer(DType::i32, status), bad_index, extent});
   });
 }
 

@@ -1,7 +1,10 @@
 // Builds a Kernel IR function so that a schedule reads like the loop nest that it produces.
 //
 // Loop counters and addresses are dims, so the builder can tell from an address whether lanes are
-// contiguous. It computes each pure value once, in the outermost scope where its operands are known.
+// contiguous. The builder computes each pure value once (value numbering), in the outermost scope where its
+// operands are known (loop-invariant code motion). For example, this code copies n elements, 8 at a time:
+//
+//   code.vector_loop(n, 8, [&](const Dim& i) { code.store(y, i, code.load(x, i)); });
 #pragma once
 
 #include <map>
@@ -13,7 +16,7 @@
 
 namespace ingot::kernel {
 
-/// A register.
+/// A mutable scalar or vector, meant to live in a register.
 class Variable {
  public:
   explicit Variable(Val cell) : cell_(cell) {}
@@ -39,13 +42,14 @@ class Builder {
   Processor processor() const { return processor_; }
 
   // Values.
-  /// A pointer's address is a multiple of `alignment`.
+  /// Adds a parameter. If it is a pointer, its address must be a multiple of `alignment`.
   Val parameter(Type type, std::int64_t alignment = 1);
   Val integer(DType dtype, std::int64_t value);
   Val real(DType dtype, double value);
-  /// The bits of a constant or of a splat of one.
+  /// Returns the bits of a constant or of a splat of one, and nullopt for any other value.
   std::optional<std::int64_t> constant_of(Val value) const;
   Variable variable(Val initial);
+  /// Allocates an array on the stack.
   Val local(DType dtype, std::int64_t elements);
   Val as_pointer(Val address, DType dtype);
   /// Notes that `value` was widened from these bits of a narrow dtype, so that narrowing it costs nothing.
@@ -53,11 +57,13 @@ class Builder {
   std::optional<Val> bits_of(Val value, DType narrow) const;
 
   // Dims.
+  /// Makes `value` the run-time value of `symbol`.
   void bind(const Dim& symbol, Val value);
-  /// A symbol for an i64 that is known to be in [low, high].
+  /// Returns a new symbol for an i64 value that is known to be in [low, high].
   Dim symbol_for(Val value, std::int64_t low, const Dim& high);
+  /// Emits the arithmetic that computes `dim`, as an i64.
   Val value(const Dim& dim);
-  /// Whether no dim is negative.
+  /// Emits the test that no dim is negative, omitting the comparisons that can be proved.
   Val all_nonnegative(const std::vector<Dim>& dims);
 
   // Memory. Narrow floats load as f32, and are rounded when they are stored.
@@ -65,55 +71,57 @@ class Builder {
   Val load(Val pointer, const Dim& offset);
   void store(Val pointer, const Dim& offset, Val value);
   void prefetch(Val pointer, const Dim& offset);
-  /// How often so far lanes were not side by side: in a load, a store or the division of an index.
+  /// The number of non-contiguous vector accesses and of per-lane index divisions emitted so far.
   int scattered_accesses() const { return scattered_accesses_; }
 
   // Control. Counters go from 0 to `extent - 1`.
   void loop(const Dim& extent, LoopBody body);
-  /// A loop whose steps do not depend on each other, and are taken `together` at a time with their
-  /// instructions in turn. A processor looks too few instructions ahead to overlap long chains of arithmetic
-  /// by itself.
+  /// Emits a loop of independent iterations, unrolled by `together`, with the instructions of the copies
+  /// interleaved. A processor's out-of-order window is too small to overlap long dependency chains by itself.
   void interleaved_loop(const Dim& extent, std::int64_t together, LoopBody body);
-  /// The same, with no loop.
+  /// Emits `steps` copies of `body`, with their instructions interleaved unless they contain control flow.
   void interleave(std::int64_t steps, FunctionRef<void(std::int64_t)> body);
   void nest(const Shape& extents, FunctionRef<void(const Index&)> body);
+  /// Emits the kernel's outermost loop, whose iterations are the tasks that threads share.
   void parallel(const Shape& extents, FunctionRef<void(const Index&)> body);
   const Dim& tasks() const { return tasks_; }
+  /// Emits a while loop.
   void repeat(FunctionRef<Val()> condition, Body body);
   void branch(Val condition, Body if_true, Body if_false);
   /// With a vector condition, masks the loads, stores and checks of `body`, and skips it if no lane is left.
   void when(Val condition, Body body);
-  /// Ends the kernel with this failure unless the condition holds.
+  /// Returns from the kernel with this failure unless the condition holds.
   void check(Val condition, const std::string& failure) { fail_unless(condition, failure, Opcode::leave); }
-  /// The same, where it would be safe to go on. The threads of a team do.
+  /// Like `check`, where it is safe to continue. A thread of a thread block reports the failure and
+  /// continues.
   void expect(Val condition, const std::string& failure) {
     fail_unless(condition, failure, has_thread_blocks() ? Opcode::report : Opcode::leave);
   }
-  /// Gives the status of a new failure.
+  /// Registers a failure message, and returns its status code.
   std::int32_t add_failure(std::string message);
-  /// Fails with `status` unless the index is inside, and reports it and the extent. `how` is `leave`, or
-  /// `report` for a thread of a team.
+  /// Emits a bounds check, which fails with `status` and reports the index and the extent. `how` is `leave`,
+  /// or `report` for a thread of a thread block.
   void check_index(Val is_inside, Val index, Val extent, std::int32_t status, Opcode how);
 
-  // Teams, which only a GPU has.
-  /// Makes each task the work of this many threads, and gives the number of this one.
+  // Thread blocks, which only a GPU has.
+  /// Assigns a block of `threads` threads to each task, and returns the index of this thread in the block.
   Dim thread_in_block(std::int64_t threads);
   bool has_thread_blocks() const { return function_.threads > 1; }
   Val shared(DType dtype, std::int64_t elements);
   void barrier() { emit(Opcode::barrier, {}, {}); }
-  /// Starts to copy a value to shared memory, if all its lanes come straight from one load. Says whether it
-  /// did.
+  /// Starts an asynchronous copy to shared memory (cp.async), if `value` comes straight from one aligned,
+  /// contiguous load. Returns whether the copy was emitted.
   bool copy_later(Val pointer, const Dim& offset, Val value);
 
   // Vectors.
   /// Runs `body` once, on `width` lanes of which the first `count` (at least one) are active.
   void lanes(int width, const Dim& count, LoopBody body);
   void lanes(int width, LoopBody body) { lanes(width, width, body); }
-  /// A loop that takes `width` values of its counter at a time, and the rest under a mask.
+  /// Emits a vectorized loop: `width` iterations at a time, and then the remainder under a mask.
   void vector_loop(const Dim& extent, int width, LoopBody body);
-  /// `value` in the active lanes, and `otherwise` in the rest.
+  /// Returns `value` in the active lanes, and `otherwise` in the rest.
   Val in_active_lanes(Val value, Val otherwise);
-  /// A scalar or vector as a vector of the current width.
+  /// Broadcasts a value to the current vector width.
   Val across_lanes(Val value) { return value.as(*this, {value.dtype(), vector_.width}); }
 
   /// Whether the scope that computed `value` is still open.
@@ -127,7 +135,7 @@ class Builder {
     int serial;
     Block block;
   };
-  /// Where an instruction is: the depth of its scope, and which scope of that depth.
+  /// The scope that holds an instruction, identified by its depth and its serial number.
   struct Place {
     std::size_t depth;
     int serial;
@@ -154,8 +162,9 @@ class Builder {
   Val value(const Atom& atom);
   /// The dtype to compute a dim in.
   DType dtype_for(const Dim& dim) const;
-  /// The terms of a sum, those that can be computed further out first.
+  /// Returns the terms of `dim`, outermost scope first, so that the loop-invariant partial sums are hoisted.
   std::vector<Val> addends(const Dim& dim, DType dtype);
+  /// Whether `dim` differs between lanes.
   bool varies(const Dim& dim);
   std::int64_t alignment_of(Val pointer) const;
   Access locate(Val pointer, const Dim& offset);

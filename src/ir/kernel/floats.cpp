@@ -48,37 +48,37 @@ Decomposition decompose(Val x) {
                                  : decompose_as<double, std::int64_t>(x);
 }
 
-Extended halves(Val x) {
+DoubleDouble halves(Val x) {
   const Val high = bitcast(bits_of(x) & -(std::int64_t{1} << 27), DType::f64);
   return {high, x - high};
 }
 
-Extended extended_sum(Val left, Val right) {
+DoubleDouble extended_sum(Val left, Val right) {
   const Val sum = left + right;
   const Val right_part = sum - left;
   return {sum, (left - (sum - right_part)) + (right - right_part)};
 }
 
-Extended extended_product(Val left, Val right) {
+DoubleDouble extended_product(Val left, Val right) {
   const Val product = left * right;
-  const Extended a = halves(left);
-  const Extended b = halves(right);
+  const DoubleDouble a = halves(left);
+  const DoubleDouble b = halves(right);
   return {product, a.high * b.high - product + a.high * b.low + a.low * b.high + a.low * b.low};
 }
 
-Extended operator+(const Extended& left, const Extended& right) {
-  const Extended sum = extended_sum(left.high, right.high);
+DoubleDouble operator+(const DoubleDouble& left, const DoubleDouble& right) {
+  const DoubleDouble sum = extended_sum(left.high, right.high);
   return {sum.high, sum.low + left.low + right.low};
 }
 
-Extended operator*(const Extended& left, const Extended& right) {
-  const Extended product = extended_product(left.high, right.high);
+DoubleDouble operator*(const DoubleDouble& left, const DoubleDouble& right) {
+  const DoubleDouble product = extended_product(left.high, right.high);
   return {product.high, product.low + left.high * right.low + left.low * right.high};
 }
 
-Extended operator/(Val dividend, const Extended& divisor) {
+DoubleDouble operator/(Val dividend, const DoubleDouble& divisor) {
   const Val quotient = dividend / divisor.high;
-  const Extended back = extended_product(quotient, divisor.high);
+  const DoubleDouble back = extended_product(quotient, divisor.high);
   return {quotient, (dividend - back.high - back.low - quotient * divisor.low) / divisor.high};
 }
 

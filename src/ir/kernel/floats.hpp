@@ -1,4 +1,5 @@
-// What the elementary functions are made of: polynomials, the fields of a float, and pairs of doubles.
+// Building blocks of the elementary functions: polynomials, the fields of a float, and double-double
+// arithmetic.
 #pragma once
 
 #include <initializer_list>
@@ -7,17 +8,17 @@
 
 namespace ingot::kernel {
 
-/// By Horner's rule. The constant term comes first.
+/// Evaluates a polynomial by Horner's rule. The constant term comes first.
 Val polynomial(Val x, std::initializer_list<double> coefficients);
 
-/// The polynomial of `terms` terms in which `coefficient(k)` multiplies the k-th power.
+/// Evaluates the polynomial of `terms` terms in which `coefficient(k)` multiplies the k-th power.
 Val series(Val x, int terms, FunctionRef<double(int)> coefficient);
 inline double factorial(int n) { return n == 0 ? 1 : n * factorial(n - 1); }
 
-/// Keeps NaN.
+/// A NaN passes through unchanged.
 inline Val clamp(Val x, double low, double high) { return min(max(x, low), high); }
 
-/// `magnitude`, which must not be negative, with the sign of `x`.
+/// Returns `magnitude`, which must not be negative, with the sign of `x`, like `copysign`.
 Val with_sign_of(Val x, Val magnitude);
 
 /// `significand * 2^exponent`, both floats, with the significand in [sqrt(1/2), sqrt(2)).
@@ -25,24 +26,26 @@ struct Decomposition {
   Val significand;
   Val exponent;
 };
-/// Of a positive, finite number.
+/// Splits a number, which must be positive and finite, like `frexp`.
 Decomposition decompose(Val x);
 
-/// The sum of two f64 values, of which `low` is tiny beside `high`: a number of about 75 good bits.
-struct Extended {
+/// A double-double: the unevaluated sum of two f64 values, where `low` is tiny beside `high`. The arithmetic
+/// here is accurate to about 75 bits.
+struct DoubleDouble {
   Val high;
   Val low;
 };
 
-/// An f64 in two parts, of 26 and 27 bits: so short that products of such parts hardly round.
-Extended halves(Val x);
+/// Splits an f64 into parts of 26 and 27 bits, so that products of such parts are exact or nearly so.
+DoubleDouble halves(Val x);
 
-/// A result, and what rounding took from it. Neither needs a fused multiply-add.
-Extended extended_sum(Val left, Val right);
-Extended extended_product(Val left, Val right);
+/// Return a rounded result and its rounding error, by Knuth's TwoSum and Dekker's product. Neither needs a
+/// fused multiply-add.
+DoubleDouble extended_sum(Val left, Val right);
+DoubleDouble extended_product(Val left, Val right);
 
-Extended operator+(const Extended& left, const Extended& right);
-Extended operator*(const Extended& left, const Extended& right);
-Extended operator/(Val dividend, const Extended& divisor);
+DoubleDouble operator+(const DoubleDouble& left, const DoubleDouble& right);
+DoubleDouble operator*(const DoubleDouble& left, const DoubleDouble& right);
+DoubleDouble operator/(Val dividend, const DoubleDouble& divisor);
 
 }  // namespace ingot::kernel

@@ -1,3 +1,4 @@
+// The table of each opcode's printed name and arity, in the order of `Opcode`.
 #include "ir/kernel/ir.hpp"
 
 #include <array>

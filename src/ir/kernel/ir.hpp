@@ -10,7 +10,8 @@
 
 namespace ingot::kernel {
 
-/// Only a pointer's dtype may be narrow; what is loaded through it is its bits.
+/// The type of a value. Only a pointer's dtype may be narrow, and a load through such a pointer returns raw
+/// bits.
 struct Type {
   DType dtype = DType::i64;
   int lanes = 1;
@@ -23,26 +24,27 @@ inline Type pointer_to(DType dtype) { return {dtype, 1, true}; }
 
 enum class Processor : std::uint8_t { cpu, gpu };
 
-/// The most bytes that a GPU's thread moves at once. Their address must be a multiple of their number.
+/// The widest memory access of a GPU thread, in bytes. An access must be aligned to its size.
 inline constexpr std::int64_t widest_access = 16;
 
 enum class Opcode : std::uint8_t {
-  // Pure. These never trap, so they may be computed wherever their operands are known.
+  // Pure instructions. They never trap, so they may be computed wherever their operands are known.
   parameter,
   constant,     ///< `immediate` is the integer, or the bits of a double
   lane_number,  ///< 0, 1, 2, ...
-  thread,       ///< its number in the team that runs this task
+  thread,       ///< the index of this thread in its thread block
   splat,        ///< repeats a scalar, or a few lanes
-  take_lanes,   ///< lanes from `immediate` on
-  any,
+  take_lanes,   ///< extracts consecutive lanes, starting at lane `immediate`
+  any,          ///< whether any lane is true
   add,
   subtract,
   multiply,
-  divide,  ///< of integers, towards zero; the builder keeps the divisor from being one that traps
+  divide,  ///< integers round towards zero; the builder replaces a divisor that would trap
   remainder,
-  multiply_add,  ///< fused or not, as the target likes
-  /// (left, right, sums): adds to each sum the products of its share of the lanes: of integers in i32, or of
-  /// the bits of bf16 in f32. With `immediate` 2, they are two rows and two columns, and the sums a square.
+  multiply_add,  ///< fused or not, as the target prefers
+  /// (left, right, sums): a widening dot product, which adds to each sum the products of its group of lanes.
+  /// Integers accumulate in i32, and bf16 (given as bits) in f32. If `immediate` is 2, the operands hold two
+  /// rows and two columns, and the sums are a 2x2 matrix.
   dot,
   square_root,
   floor,
@@ -50,7 +52,7 @@ enum class Opcode : std::uint8_t {
   bit_and,
   bit_or,
   bit_xor,
-  shift_left,  ///< by less than the width
+  shift_left,  ///< the count must be less than the bit width
   shift_right,
   equal,
   less,
@@ -58,15 +60,15 @@ enum class Opcode : std::uint8_t {
   select,
   convert,  ///< between numbers as in C, and between a pointer and i64
   bitcast,
-  from_half,  ///< the f32 for the bits of an f16, on a GPU
-  to_half,    ///< the bits of an f16 on a GPU, and of a bf16 on a CPU
+  from_half,  ///< converts the bits of an f16 to f32, on a GPU
+  to_half,    ///< rounds an f32 to the bits of an f16 on a GPU, and of a bf16 on a CPU
   advance,    ///< a pointer plus a number of elements
-  text,       ///< the address of `text`, which ends in a zero
-  function,   ///< the address of the routine that `text` names, or with `immediate` 1 of the data
+  text,       ///< the address of `text`, as a null-terminated string
+  function,   ///< the address of the function named `text`, or of the data if `immediate` is 1
 
-  // Effects. Memory is (pointer, stride, mask): lane i is at `pointer + i * stride`, or at the vector of
-  // pointers' lane i. A masked-off lane is not touched and loads as zero. On a GPU, `immediate` says how many
-  // bytes of adjacent lanes may move at once.
+  // Instructions with effects. A memory access has the operands (pointer, stride, mask). Lane i is at
+  // `pointer + i * stride`, or at lane i of a vector of pointers. A masked-off lane is not accessed, and
+  // loads as zero. On a GPU, `immediate` is the number of bytes of adjacent lanes that one access may move.
   local,  ///< `immediate` elements of stack memory
   load,
   store,     ///< the value is the last operand
@@ -76,30 +78,32 @@ enum class Opcode : std::uint8_t {
   write,
   call,  ///< (function, arguments...)
 
-  // Effects of a GPU's teams. Every thread of the team, or of the warp, must come to those that wait.
-  shared,   ///< `immediate` elements for the whole team
-  barrier,  ///< waits for the team, whose stores to shared memory can then be read
-  report,   ///< as `leave`, but it goes on, since the team would wait for a thread that left
+  // Instructions of a GPU's thread blocks. Every thread of the block, or of the warp, must reach an
+  // instruction that synchronizes.
+  shared,   ///< `immediate` elements of shared memory
+  barrier,  ///< waits for the thread block, whose stores to shared memory can then be read
+  report,   ///< records a failure like `leave`, but continues, so that later barriers do not hang
 
-  // These are CUDA's alone.
-  shuffle,     ///< (value): that of the thread whose number differs in the bits of `immediate`
-  copy_later,  ///< (shared, global): starts a copy of `immediate` bytes
-  end_batch,   ///< of this thread's copies
-  await,       ///< until only the last `immediate` batches are unfinished
-  /// (shared): four blocks of eight 16-byte rows, each row from one thread's address. Of each block, thread
-  /// `t` gets word `t % 4` of row `t / 4`, after a transposition of 16-bit elements if `immediate` is 1.
+  // Instructions that only CUDA has.
+  shuffle,     ///< (value): a butterfly shuffle, which reads from thread `this ^ immediate`
+  copy_later,  ///< (shared, global): cp.async, which starts a copy of `immediate` bytes
+  end_batch,   ///< cp.async.commit_group, which closes a batch of this thread's copies
+  await,       ///< cp.async.wait_group, which waits until at most `immediate` batches are pending
+  /// (shared): ldmatrix. Loads four blocks of eight 16-byte rows, each row from one thread's address. Thread
+  /// `t` gets word `t % 4` of row `t / 4` of each block, after a transposition of 16-bit elements if
+  /// `immediate` is 1.
   load_blocks,
-  /// (4 words, 2 words, upper sums, lower sums): this thread's four sums after its warp adds the product of
-  /// 16
-  /// rows and 8 columns, 32 bytes deep, of the dtype `immediate`. Operands in f32 are rounded to TF32.
+  /// (4 words, 2 words, upper sums, lower sums): mma.sync on tensor cores. The warp accumulates the product
+  /// of 16 rows and 8 columns, 32 bytes deep, of the dtype `immediate`. The result is this thread's four
+  /// sums. Operands in f32 are rounded to TF32.
   multiply_blocks,
 
-  // Control. A loop's instruction is also its counter.
+  // Control flow. The result of a loop instruction is its counter.
   loop,      ///< (begin, end)
   parallel,  ///< (tasks): the one loop of a kernel that threads share
-  repeat,    ///< (condition): runs the first block, and while the condition holds, the second and again
+  repeat,    ///< (condition): a while loop; the first block computes the condition, the second is the body
   branch,    ///< (condition)
-  leave,     ///< (status), or in a kernel (status, index, extent) for a bad index: returns
+  leave,     ///< (status), or (status, index, extent) for a kernel's failed bounds check: returns
 };
 
 struct OpcodeTraits {
@@ -112,7 +116,7 @@ struct OpcodeTraits {
 const OpcodeTraits& traits(Opcode opcode);
 inline bool is_pure(Opcode opcode) { return opcode < Opcode::local; }
 
-/// An instruction's place in its function, which also names its result.
+/// An instruction's index in its function, which also names its result.
 enum class Id : std::uint32_t {};
 using Block = std::vector<Id>;
 
@@ -125,25 +129,27 @@ struct Instruction {
   std::vector<Block> blocks;
 };
 
-/// Returns 0 when it reaches its end. In a kernel, status `n` means that `failures[n - 1]` happened.
+/// A kernel or a routine. It returns the status 0 when it reaches its end. In a kernel, status `n` means that
+/// `failures[n - 1]` happened.
 struct Function {
   std::vector<Instruction> instructions;
   std::vector<Id> parameters;
   Block body;
   std::vector<std::string> failures;
-  /// How many threads run each task together.
+  /// The size of the thread block that runs each task.
   std::int64_t threads = 1;
 
   const Instruction& operator[](Id id) const { return instructions[static_cast<std::size_t>(id)]; }
 };
 
-/// The dtype of the value that stands for an element in memory.
+/// Returns the dtype that a load or store moves: an unsigned integer for a narrow dtype, and otherwise
+/// `dtype`.
 inline DType stored_dtype(DType dtype) {
   return is_narrow(dtype) ? integer_dtype(traits(dtype).bytes, false) : dtype;
 }
 
 std::string to_string(const Type& type);
-/// The text says all that the function does, so equal text means an identical kernel.
+/// Prints the function. The text is complete, so kernels with equal text are identical.
 std::string to_string(const Function& function);
 
 /// Checks that operands are in scope and that types agree.

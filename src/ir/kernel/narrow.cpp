@@ -1,6 +1,6 @@
 // Conversions between narrow dtypes and their arithmetic dtypes. They are done in integer arithmetic, because
-// LLVM makes library calls of them on targets that lack an instruction. Every GPU has one for f16, and some
-// CPUs round to bf16.
+// LLVM turns them into library calls on targets that lack an instruction. The exceptions have opcodes: every
+// GPU converts f16, and some CPUs round to bf16.
 #include <cmath>
 
 #include "ir/kernel/builder.hpp"
@@ -16,7 +16,7 @@ constexpr std::int64_t half_hidden_bit = 0x400000;
 constexpr std::int64_t exponent_nan = 255;
 
 Val widen_exponent(Val word) {
-  // The least power is a subnormal f32, and the greatest field needs a fraction to be NaN.
+  // In f8e8m0, the field 0 is a subnormal f32, and the field 255 needs a nonzero fraction to become NaN.
   const Val field = word << single_fraction_bits;
   return select((word == 0) | (word == exponent_nan), field | half_hidden_bit, field);
 }
@@ -54,7 +54,7 @@ Val narrow_float(Val value, const NarrowFloat& format) {
   }
   const Val size = abs(value);
 
-  // Just under half a unit, plus the unit's lowest bit, rounds ties to even.
+  // Adding just under half a unit, plus the lowest bit that is kept, rounds to nearest with ties to even.
   const Val rebiased = bitcast(size, DType::u32) - ((single_bias - format.bias) << single_fraction_bits);
   const Val half = ((rebiased >> dropped_bits) & 1) + ((1 << (dropped_bits - 1)) - 1);
   Val magnitude = min((rebiased + half) >> dropped_bits, format.overflow);
@@ -67,7 +67,7 @@ Val narrow_float(Val value, const NarrowFloat& format) {
   return format.specials == Specials::negative_zero ? select(magnitude == 0, 0, result) : result;
 }
 
-Val widen_anew(Val bits, DType narrow) {
+Val emit_widening(Val bits, DType narrow) {
   if (is_integer(narrow)) {
     const int spare_bits = 8 - traits(narrow).bits;
     return bitcast(bits, arithmetic_dtype(narrow)) << spare_bits >> spare_bits;
@@ -82,7 +82,7 @@ Val widen_anew(Val bits, DType narrow) {
 }  // namespace
 
 Val widen(Val bits, DType narrow) {
-  const Val value = widen_anew(bits, narrow);
+  const Val value = emit_widening(bits, narrow);
   if (traits(narrow).bits == 8 * size_of(narrow)) bits.builder().remember_bits(value, narrow, bits);
   return value;
 }

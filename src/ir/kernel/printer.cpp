@@ -1,3 +1,5 @@
+// Prints Kernel IR as text. Constants are printed inline, and other values are numbered in order of
+// appearance.
 #include <bit>
 #include <cctype>
 

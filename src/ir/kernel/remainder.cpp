@@ -1,4 +1,5 @@
-// The remainder of floats by long division in binary, of which no step rounds.
+// `fmod` by binary long division (shift and subtract), in which no step rounds. The first loop doubles the
+// divisor up to the dividend. The second halves it again, and subtracts it wherever it fits.
 #include <limits>
 
 #include "ir/kernel/builder.hpp"

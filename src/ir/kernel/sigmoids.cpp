@@ -1,12 +1,12 @@
-// The S-shaped functions of math.hpp. The fits are minimax in the relative error of the result.
+// `tanh`, `erf` and `sigmoid` of math.hpp. The fits are minimax in the relative error of the result.
 #include "ir/kernel/floats.hpp"
 #include "ir/kernel/math.hpp"
 
 namespace ingot::kernel {
 namespace {
 
-/// x P(x^2) / Q(x^2) up to `end`, where it has all but reached 1. From there it goes on as a straight line,
-/// which the clamp cuts off at exactly 1, however the arithmetic rounds.
+/// Evaluates x P(x^2) / Q(x^2) up to `end`, where the function is almost 1. Beyond `end` it continues as a
+/// straight line, which the clamp cuts off at exactly 1, however the arithmetic rounds.
 Val saturating_rational(Val x, double end, std::initializer_list<double> numerator,
                         std::initializer_list<double> denominator) {
   const Val z = min(x * x, end * end);
@@ -47,14 +47,14 @@ Val double_erf(Val size) {
 
 Val tanh(Val x) {
   if (x.dtype() == DType::f64) return with_sign_of(x, double_tanh(abs(x)));
-  // Degree 9 over 8.
+  // The rational function has degree 9 over 8.
   return saturating_rational(x, 8.25, {1, 0.13431454, 0.0035557942, 2.1618045e-05, 1.4803248e-08},
                              {1, 0.46764782, 0.026105162, 0.00033847964, 8.357727e-07});
 }
 
 Val erf(Val x) {
   if (x.dtype() == DType::f64) return with_sign_of(x, double_erf(abs(x)));
-  // Degree 11 over 10.
+  // The rational function has degree 11 over 10.
   return saturating_rational(x, 3.75,
                              {1.1283792, 0.16085088, 0.049444467, 0.0026529788, 0.00028783458, 2.6589478e-06},
                              {1, 0.47588518, 0.102440596, 0.012731444, 0.0009437864, 4.4510416e-05});

@@ -1,4 +1,4 @@
-// Blocked summation with compensation, from which every long sum of floats is built.
+// Blocked compensated summation (a blocked form of Kahan's), from which every long sum of floats is built.
 //
 // The terms of a block are added to a plain accumulator, so the inner loop is the one that a short sum has.
 // Between blocks, the accumulator is *carried* into a total, and what that addition loses to rounding becomes
@@ -11,7 +11,7 @@
 //   sum = total + accumulator
 //
 // A carry is exact, so the whole sum has the relative error of one block, whatever its length. Unlike
-// pairwise summation, this needs no stack, and so it suits a length that only a run can tell.
+// pairwise summation, this needs no stack, and so it suits a length that is known only at run time.
 #pragma once
 
 #include "ir/kernel/builder.hpp"
@@ -42,20 +42,20 @@ inline constexpr SumBlocks product_blocks{.longest_plain_sum = 8192, .block = 10
 /// accumulators.
 class Summation {
  public:
-  /// This one never carries. It suits maxima, products and integers, whose order of combination is harmless.
+  /// Constructs plain loops that never carry, for maxima, products and integers, which need no compensation.
   Summation(Builder& code, std::vector<Variable> accumulators);
-  /// Each accumulator takes at most `terms` terms in all. A sum that is surely short never carries.
+  /// Constructs a sum of at most `terms` terms for each accumulator. A provably short sum never carries.
   Summation(Builder& code, std::vector<Variable> accumulators, const Dim& terms, SumBlocks blocks);
 
-  /// These are the builder's loops, in which each iteration adds one term.
+  /// These mirror the builder's loops. Each iteration must add one term.
   void loop(const Dim& extent, Builder::LoopBody body) const;
   void nest(const Shape& extents, FunctionRef<void(const Index&)> body) const;
   void vector_loop(const Dim& extent, int width, Builder::LoopBody body) const;
-  /// A caller with loops of its own announces each run of terms. A run that would overfill the block starts a
-  /// new one.
+  /// Announces the next `terms` terms, for a caller that emits its own loops. If they would overfill the
+  /// block, the accumulators are carried and a new block starts.
   void reserve(const Dim& terms) const;
 
-  /// Gives the sum so far of one accumulator's terms.
+  /// Returns the running sum of one accumulator's terms.
   Val result(std::size_t number = 0) const;
   /// Ends the summation, and leaves each result in its accumulator.
   void finish() const;

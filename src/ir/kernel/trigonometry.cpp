@@ -1,4 +1,5 @@
-// The circular functions of math.hpp. Each reduces its argument, and takes a Taylor series of what is left.
+// `sin`, `cos` and `atan` of math.hpp. Each reduces its argument, and evaluates a Taylor series of the
+// reduced value. `sin` and `cos` use Payne-Hanek reduction.
 #include <array>
 #include <numbers>
 #include <span>
@@ -20,7 +21,8 @@ constexpr std::array two_over_pi{
     0x97ffde, 0x05980f, 0xef2f11, 0x8b5a0a, 0x6d1f6d, 0x367ecf, 0x27cb09, 0xb74f46, 0x3f669e, 0x5fea2d,
     0x7527ba, 0xc7ebe5, 0xf17b3d, 0x0739f7, 0x8a5292, 0xea6bfb, 0x5fb11f, 0x8d5d08};
 
-/// A whole number of right angles, known only modulo 4, and up to half of one either way.
+/// The angle `quadrant * pi / 2 + rest`, where `quadrant` is known only modulo 4 and the size of `rest` is at
+/// most pi / 4.
 struct Angle {
   Val quadrant;
   Val rest;
@@ -29,8 +31,8 @@ struct Angle {
 Val modulo_four(Val x) { return multiply_add(round(x * 0.25), -4, x); }
 double alternating(int k) { return k % 2 == 0 ? 1 : -1; }
 
-// Both reductions multiply by 2 / pi a digit at a time. Each product is exact, and so is the dropping of its
-// whole turns, so nothing is lost however many of the leading bits cancel.
+// Both reductions multiply by 2 / pi a digit at a time. Each product is exact, and so is its reduction modulo
+// 4, so no precision is lost however many of the leading bits cancel.
 
 Angle reduce_single(Val x) {
   Val scaled = convert(x, DType::f64);
@@ -44,13 +46,13 @@ Angle reduce_single(Val x) {
 }
 
 Angle reduce_double(Val x) {
-  Extended scaled = halves(x);
+  DoubleDouble scaled = halves(x);
   Angle angle{0, 0};
   Val lost = 0;
   for (const int digit : two_over_pi) {
     scaled = {scaled.high * 0x1p-24, scaled.low * 0x1p-24};
     for (const Val half : {scaled.high, scaled.low}) {
-      const Extended sum = extended_sum(modulo_four(half * digit), angle.rest);
+      const DoubleDouble sum = extended_sum(modulo_four(half * digit), angle.rest);
       angle = {angle.quadrant + round(sum.high), sum.high - round(sum.high)};
       lost = lost + sum.low;
     }
@@ -59,7 +61,7 @@ Angle reduce_double(Val x) {
   return {angle.quadrant, multiply_add(angle.rest, right_angle, low)};
 }
 
-/// The sine of `x` plus some right angles.
+/// Computes sin(x + right_angles * pi / 2).
 Val shifted_sine(Val x, int right_angles) {
   const bool is_single = x.dtype() == DType::f32;
   const Angle angle = is_single ? reduce_single(x) : reduce_double(x);

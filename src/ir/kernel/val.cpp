@@ -8,7 +8,7 @@
 namespace ingot::kernel {
 namespace {
 
-/// Brings operands to one type.
+/// Gives all operands one type, by typing literals and broadcasting scalars.
 std::vector<Val> unify(std::vector<Val> operands, int lanes = 1) {
   const auto typed = std::ranges::find_if(operands, [](Val operand) { return !operand.is_literal(); });
   invariant(typed != operands.end(), "an operation has only literals for operands");
@@ -40,12 +40,12 @@ Val divide(Opcode opcode, Val left, Val right) {
     return arithmetic(opcode, operands);
   }
   if (!is_signed_integer(dividend.dtype())) return arithmetic(opcode, {dividend, max(divisor, 1)});
-  // The least integer over -1 traps as well.
+  // Dividing the least integer by -1 also traps.
   const Val result = arithmetic(opcode, {dividend, select((divisor == 0) | (divisor == -1), 1, divisor)});
   return select(divisor == -1, -result, result);
 }
 
-/// `chosen`, unless `other` is NaN.
+/// Returns `other` if it is NaN, and otherwise `chosen`.
 Val unless_nan(Val other, Val chosen) {
   return is_float(chosen.dtype()) && !is_constant(other) ? select(is_nan(other), other, chosen) : chosen;
 }
@@ -119,7 +119,7 @@ Val convert(Val value, DType dtype) {
   const Type from = value.type();
   if (!from.is_pointer && from.dtype == dtype) return value;
   if (dtype == DType::boolean) return value != 0;
-  // An index that was computed in 32 bits is still that.
+  // Narrowing an index that was widened from i32 returns the original.
   if (const Instruction& source = value.builder().instruction(value);
       source.opcode == Opcode::convert && from.dtype == DType::i64 && dtype == DType::i32) {
     if (const Val original(value.builder(), source.operands[0]); original.type() == Type{dtype, from.lanes})

@@ -1,5 +1,6 @@
-// Arithmetic that builds Kernel IR. A scalar that meets a vector is repeated across its lanes, and a C++
-// number takes the type of the value that it meets.
+// Overloaded arithmetic that emits Kernel IR: `a * b + 1` adds a multiplication and an addition to the
+// operands' builder. A scalar is broadcast to the lanes of a vector operand, and a C++ literal takes the type
+// of the other operand.
 #pragma once
 
 #include <concepts>
@@ -12,6 +13,7 @@ namespace ingot::kernel {
 
 class Builder;
 
+/// A handle to a Kernel IR value, or a C++ literal that has no type yet.
 class Val {
  public:
   Val() = default;
@@ -27,7 +29,7 @@ class Val {
   DType dtype() const { return type().dtype; }
   int lanes() const { return type().lanes; }
 
-  /// This literal or value, with that type's dtype and lanes.
+  /// Gives a literal this type, or broadcasts a value to its lanes. A value must already have the dtype.
   Val as(Builder& builder, Type type) const;
 
  private:
@@ -61,10 +63,10 @@ inline Val operator>=(Val left, Val right) { return right <= left; }
 /// At least one alternative must not be a literal.
 Val select(Val condition, Val if_true, Val if_false);
 Val multiply_add(Val left, Val right, Val addend);
-/// See `Opcode::dot`. `left` may have only the lanes for one sum, which all then share.
+/// See `Opcode::dot`. `left` may have only the lanes for one sum, and is then broadcast to all sums.
 Val dot(Val left, Val right, Val sums);
 
-/// NaN if either is. One instruction when `right` is a constant.
+/// `min` and `max` propagate NaN. Each is one instruction when `right` is a constant.
 Val min(Val left, Val right);
 Val max(Val left, Val right);
 Val abs(Val value);
@@ -74,16 +76,17 @@ Val floor(Val value);
 Val ceil(Val value);
 Val round(Val value);
 
-/// A conversion to a narrow dtype rounds or wraps to that format, and gives its arithmetic dtype.
+/// A conversion to a narrow dtype rounds or wraps to that format, and returns a value of its arithmetic
+/// dtype.
 Val convert(Val value, DType dtype);
 Val bitcast(Val value, DType dtype);
 
 Val any(Val truths);
 Val take_lanes(Val vector, int first, int count = 1);
-/// Combines a power of two of lanes, pairwise, into a scalar.
+/// Reduces a vector to a scalar with a tree of `combine`. The number of lanes must be a power of two.
 Val fold_lanes(Val vector, FunctionRef<Val(Val, Val)> combine);
 
-/// The arithmetic value for the bits of a narrow dtype, and back.
+/// Convert between the bits of a narrow dtype and a value of its arithmetic dtype.
 Val widen(Val bits, DType narrow);
 Val narrow(Val value, DType narrow);
 

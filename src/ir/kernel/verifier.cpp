@@ -1,3 +1,4 @@
+// The verifier of Kernel IR, which checks each instruction's arity, operand types and operand scopes.
 #include <algorithm>
 
 #include "ir/kernel/ir.hpp"
@@ -78,19 +79,19 @@ class Verifier {
   explicit Verifier(const Function& function) : function_(function), visible_(function.instructions.size()) {}
 
   void verify() {
-    show(function_.parameters, true);
+    set_visible(function_.parameters, true);
     enter(function_.body);
   }
 
  private:
-  void show(const Block& block, bool visible) {
+  void set_visible(const Block& block, bool visible) {
     for (const Id id : block) visible_[static_cast<std::size_t>(id)] = visible;
   }
 
   void check(const Instruction& instruction) const {
     const OpcodeTraits& opcode = traits(instruction.opcode);
-    const auto expect = [&](bool holds, std::string_view fault) {
-      if (!holds) broken(fmt::format("in Kernel IR, `{}` has {}", opcode.name, fault));
+    const auto expect = [&](bool holds, std::string_view problem) {
+      if (!holds) broken(fmt::format("in Kernel IR, `{}` has {}", opcode.name, problem));
     };
     expect(opcode.operands < 0 || std::ssize(instruction.operands) == opcode.operands, "the wrong arity");
     expect(std::ssize(instruction.blocks) == opcode.blocks, "the wrong number of blocks");
@@ -101,19 +102,19 @@ class Verifier {
     expect(types_agree(instruction, types), "types that disagree");
   }
 
-  /// Leaves the block's values visible.
+  /// Verifies a block, and leaves its values in scope for the caller to remove.
   void enter(const Block& block) {
     for (const Id id : block) {
       const Instruction& instruction = function_[id];
       const bool is_repeat = instruction.opcode == Opcode::repeat;
       if (!is_repeat) check(instruction);
-      show({id}, true);
+      set_visible({id}, true);
       for (const Block& inner : instruction.blocks) {
         enter(inner);
         if (is_repeat && &inner == &instruction.blocks.front()) check(instruction);
-        show(inner, false);
+        set_visible(inner, false);
       }
-      if (!instruction.blocks.empty()) show({id}, false);
+      if (!instruction.blocks.empty()) set_visible({id}, false);
     }
   }
 
