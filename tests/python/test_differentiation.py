@@ -246,7 +246,7 @@ def test_a_gradient_can_be_saved(tmp_path):
         ([], 0, "at least one input"),
         ([0], 0, "wrt holds the names of inputs"),
         ("x", 1, 'output "x" is f32[n]; sum it or take its mean'),
-        ("x", "i", 'a gradient is that of one float, but output "i" is i64[]'),
+        ("x", "i", 'a gradient needs a single float, but output "i" is i64[]'),
         ("x", 3, "there is no output 3"),
         ("x", -1, "there is no output -1"),
         ("x", "z", 'there is no output "z"; the outputs are "y", "x", "i"'),

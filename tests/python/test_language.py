@@ -248,7 +248,7 @@ FAULTS = [
         "this match has no arm for Cons(None, _)",
     ),
     ("$match (n, true) { (0, _) => 0, (_, true) => 1 }", "", "this match has no arm for (_, false)"),
-    ("match None { _ => 0, $None => 1 }", "", "earlier arms take all that this one does"),
+    ("match None { _ => 0, $None => 1 }", "", "earlier arms make this arm unreachable"),
     (
         "match None { None => 0, $Nil => 1 }",
         "",
@@ -265,7 +265,7 @@ FAULTS = [
     ("$x(1)", "", "expected a function, but found f32[n, 3]"),
     ("$List.map(relu)", "", "List.map takes 2 arguments, not 1"),
     ("$softmax(x, axes = 1)", "", "softmax has no argument axes; it has axis"),
-    ("$x[0, 3]", "", "there is no position 3 among 3"),
+    ("$x[0, 3]", "", "index 3 is out of range for an axis of size 3"),
     ("$(a = x).b", "", "(a: f32[n, 3]) has no field b"),
     (
         "let $(a, b) = (x, x, x); a",
@@ -275,8 +275,8 @@ FAULTS = [
     ("x $x", "", 'expected ";" or "}", but found "x"'),
     ("1 < n $< 3", "", "comparisons do not chain; join them with &&"),
     ("$ref(x)", "", "inputs and outputs cannot hold functions or references, such as ref(f32[?, 3])"),
-    ("f(Nil)", "fn f(rows: List<f32[k]>) { zeros([$k]) }", "no argument tells what k is"),
-    ("$f(1)", "fn f(k) { 1 + f(k) }", "nothing tells the type of this result"),
+    ("f(Nil)", "fn f(rows: List<f32[k]>) { zeros([$k]) }", "cannot infer k from the arguments"),
+    ("$f(1)", "fn f(k) { 1 + f(k) }", "cannot infer the type of this result"),
     ("a", "let a = $b; let b = 1;", "b is used before its let has run"),
     ('$weight("w")', "", "the text names no weights file"),
 ]

@@ -146,7 +146,7 @@ def test_batch_norm_keeps_its_statistics():
 @pytest.mark.parametrize(
     ("attempt", "complaint"),
     [
-        (lambda: ingot.Trainer(linear(), ingot.SGD()), "is f64[n, 3], and no loss"),
+        (lambda: ingot.Trainer(linear(), ingot.SGD()), "is f64[n, 3], not a scalar loss"),
         (lambda: ingot.Trainer(linear(), ingot.SGD(), "hinge"), 'no loss "hinge"; there are cross_entropy'),
         (lambda: ingot.Trainer(linear(), ingot.SGD(), output="z"), 'no output "z"; it has "y", "chances"'),
         (lambda: ingot.Trainer(linear(), ingot.SGD(), trainable="x"), 'no weight "x"'),

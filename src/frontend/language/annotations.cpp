@@ -1,5 +1,6 @@
-// What written types mean. Holding values to annotations takes two steps: generic names first learn their
-// values from all of them, and then each value is made to conform.
+// Type annotations. Checking values against annotations (`ascribe`) takes two steps: `infer_generics` binds
+// the generic names from all the values, and then `conform` checks and converts each value. For example,
+// passing an f32[2, 3] for `x: T[n, 3]` binds T to f32 and n to 2.
 #include "frontend/language/elaborator.hpp"
 #include "ir/ops/objects.hpp"
 
@@ -16,26 +17,23 @@ const Annotation* alias_in(const Annotation& annotation) {
 
 bool is_spread(const Expression* dim) { return dim != nullptr && dim->as<syntax::Spread>() != nullptr; }
 
-/// The binder of `n` or `..n`.
+/// Returns the binder of a dim that is written `n` or `..n`, and otherwise null.
 const Binder* binder_in(const Expression* dim) {
   if (is_spread(dim)) dim = dim->as<syntax::Spread>()->row;
   const auto* name = dim != nullptr ? dim->as<syntax::Name>() : nullptr;
   return name != nullptr ? name->binder : nullptr;
 }
 
-void teach(const Binder* binder, Value value, Scope& scope) {
+/// Binds a generic name to a value, unless it already has a known one.
+void bind_generic(const Binder* binder, Value value, ValueScope& scope) {
   if (binder == nullptr || !binder->is_generic) return;
   if (const Value* known = scope.find(binder); known == nullptr || known->is_unknown())
     scope.values[binder] = std::move(value);
 }
 
-Shape shape_of(const std::vector<Extent>& extents) {
-  return mapped(extents, [](const Extent& extent) { return extent.dim; });
-}
-
 }  // namespace
 
-std::optional<DType> Elaborator::dtype_in(const Annotation& tensor, const Scope& scope) {
+std::optional<DType> Elaborator::dtype_in(const Annotation& tensor, const ValueScope& scope) {
   if (tensor.binder == nullptr) return dtype_named(tensor.name);
   const Value* value = scope.find(tensor.binder);
   if (value == nullptr || value->is_unknown()) return std::nullopt;
@@ -44,8 +42,9 @@ std::optional<DType> Elaborator::dtype_in(const Annotation& tensor, const Scope&
   return *value->as<DType>();
 }
 
-/// Fixed are those that are the same wherever the annotation is used.
-std::optional<std::vector<Extent>> Elaborator::extents_in(const Annotation& tensor, const Scope& scope) {
+/// Evaluates the dims of a tensor annotation, or returns nothing if they cannot be determined yet. A dim is
+/// fixed if it is the same constant wherever the annotation is used.
+std::optional<std::vector<Extent>> Elaborator::extents_in(const Annotation& tensor, const ValueScope& scope) {
   std::vector<Extent> extents;
   for (const Expression* written : tensor.dims) {
     const Binder* binder = binder_in(written);
@@ -60,7 +59,7 @@ std::optional<std::vector<Extent>> Elaborator::extents_in(const Annotation& tens
     if (value.is_unknown()) return std::nullopt;
     const bool is_fixed =
         &scope == &globals_ || formula.as<syntax::Literal>() != nullptr || globals_.find(binder) != nullptr;
-    blaming(formula.place, [&] {
+    locating(formula.place, [&] {
       for (const Dim& extent : is_spread(written) ? dims(value, dim_range) : Shape{dim(value, dim_range)}) {
         if (prove_at_most(0, extent) == Proof::no) fail("a dim cannot be {}", extent);
         extents.push_back({extent, is_fixed && extent.is_constant()});
@@ -71,7 +70,8 @@ std::optional<std::vector<Extent>> Elaborator::extents_in(const Annotation& tens
   return extents;
 }
 
-Type Elaborator::instantiate(const Annotation& annotation, const Scope& scope, Unknowns unknowns) {
+/// Creates the type that an annotation denotes, with a fresh variable for each part that is not known.
+Type Elaborator::instantiate(const Annotation& annotation, const ValueScope& scope, Unknowns unknowns) {
   const auto level = session_.budget.descend();
   if (const Annotation* alias = alias_in(annotation)) return instantiate(*alias, globals_, unknowns);
   const auto compound = [&](Kind kind) {
@@ -114,19 +114,20 @@ Type Elaborator::data_type(const TypeDeclaration& declaration) {
 }
 
 std::vector<Type> Elaborator::fields_of(const Variant& variant, Type data) {
-  Scope& scope = new_scope(&globals_);
+  ValueScope& scope = new_scope(&globals_);
   for (std::size_t i = 0; i < variant.owner->generics.size(); ++i)
     scope.values[&variant.owner->generics[i]] = {solved(data)->parts[i]};
   return mapped(variant.fields,
                 [&](const Annotation& field) { return instantiate(field, scope, Unknowns::fixed); });
 }
 
-/// Without a tensor, the names are noted as not known yet.
-void Elaborator::learn(const Annotation& annotation, const std::optional<ValueType>& tensor, Scope& scope) {
+/// Binds the generic dtype and dims of a tensor annotation. If `tensor` is empty, binds them to `Unknown`.
+void Elaborator::infer_generics(const Annotation& annotation, const std::optional<ValueType>& tensor,
+                                ValueScope& scope) {
   const std::vector<Expression*>& written = annotation.dims;
-  teach(annotation.binder, tensor ? Value{tensor->dtype} : Value(), scope);
+  bind_generic(annotation.binder, tensor ? Value{tensor->dtype} : Value(), scope);
   if (!tensor) {
-    for (const Expression* dim : written) teach(binder_in(dim), {}, scope);
+    for (const Expression* dim : written) bind_generic(binder_in(dim), {}, scope);
     return;
   }
   const auto spreads = static_cast<std::size_t>(std::ranges::count_if(written, is_spread));
@@ -140,42 +141,42 @@ void Elaborator::learn(const Annotation& annotation, const std::optional<ValueTy
     axis += count;
     if (contains(taken, unknown_dim())) continue;
     const Values integers = mapped(taken, [](const Dim& extent) { return Value{Integer{extent}}; });
-    teach(binder_in(dim), is_spread(dim) ? row(integers) : integers.front(), scope);
+    bind_generic(binder_in(dim), is_spread(dim) ? row(integers) : integers.front(), scope);
   }
 }
 
-void Elaborator::learn(const Annotation& annotation, Type type, Scope& scope) {
+void Elaborator::infer_generics(const Annotation& annotation, Type type, ValueScope& scope) {
   type = solved(type);
   const bool is_variable = type->kind == Kind::variable;
   if (annotation.kind == Written::tensor) {
-    if (is_variable) learn(annotation, std::nullopt, scope);
+    if (is_variable) infer_generics(annotation, std::nullopt, scope);
     if (type->kind == Kind::tensor || type->kind == Kind::number)
-      learn(annotation, ValueType{type->dtype, shape_of(type->extents)}, scope);
+      infer_generics(annotation, ValueType{type->dtype, shape_of(type->extents)}, scope);
   } else if (annotation.binder != nullptr) {
-    teach(annotation.binder, {solver().make()}, scope);
+    bind_generic(annotation.binder, {solver().make()}, scope);
   } else if (is_variable || type->parts.size() == annotation.parts.size()) {
     for (std::size_t i = 0; i < annotation.parts.size(); ++i)
-      learn(annotation.parts[i], is_variable ? type : type->parts[i], scope);
+      infer_generics(annotation.parts[i], is_variable ? type : type->parts[i], scope);
   }
 }
 
-void Elaborator::learn(const Annotation& annotation, const Value& value, Scope& scope) {
+void Elaborator::infer_generics(const Annotation& annotation, const Value& value, ValueScope& scope) {
   const auto* tuple = value.as<Tuple>();
   if (annotation.kind == Written::anything || annotation.kind == Written::function) {
     // A known function has no type to learn from until it is called.
-    if (const auto* object = value.as<Object>()) learn(annotation, object->type, scope);
+    if (const auto* object = value.as<Object>()) infer_generics(annotation, object->type, scope);
   } else if (annotation.kind == Written::tuple && tuple != nullptr &&
              tuple->items->size() == annotation.parts.size()) {
     for (std::size_t i = 0; i < annotation.parts.size(); ++i)
-      learn(annotation.parts[i], (*tuple->items)[i], scope);
+      infer_generics(annotation.parts[i], (*tuple->items)[i], scope);
   } else if (annotation.kind == Written::tensor && value.is_tensor()) {
-    learn(annotation, tensor(value, dtype_in(annotation, scope)).type(), scope);
+    infer_generics(annotation, tensor(value, dtype_in(annotation, scope)).type(), scope);
   } else {
-    learn(annotation, type_of(value), scope);
+    infer_generics(annotation, type_of(value), scope);
   }
 }
 
-Value Elaborator::conform_tensor(const Value& value, const Annotation& annotation, const Scope& scope) {
+Value Elaborator::conform_tensor(const Value& value, const Annotation& annotation, const ValueScope& scope) {
   const Term given = tensor(value, dtype_in(annotation, scope));
   const auto extents = extents_in(annotation, scope);
   if (!extents) {
@@ -194,14 +195,14 @@ Value Elaborator::conform_tensor(const Value& value, const Annotation& annotatio
   return value_of(ops::with_shape(given, wanted.shape));
 }
 
-/// A known function stays known, and is held to the annotation at each call.
+/// Wraps a compile-time function so that each call is checked against the annotation. It stays a `Callable`.
 Value Elaborator::conform_function(const Callable& function, const Annotation& annotation,
-                                   const Scope& scope) {
+                                   const ValueScope& scope) {
   const std::size_t arity = annotation.parts.size() - 1;
   if (!function.is_builtin && function.arity != arity)
     fail("expected {}, but found {}", solver().spell(instantiate(annotation, scope)), describe({&function}));
   return callable({function.name, arity, [this, &function, &annotation, &scope](const Invocation& call) {
-                     Scope& own = new_scope(&scope);
+                     ValueScope& own = new_scope(&scope);
                      auto parameters =
                          mapped(annotation.parts, [](const Annotation& inner) { return &inner; });
                      parameters.pop_back();
@@ -211,7 +212,7 @@ Value Elaborator::conform_function(const Callable& function, const Annotation& a
                    }});
 }
 
-Value Elaborator::conform(const Value& value, const Annotation& annotation, const Scope& scope) {
+Value Elaborator::conform(const Value& value, const Annotation& annotation, const ValueScope& scope) {
   const auto level = session_.budget.descend();
   if (annotation.kind == Written::anything || value.is_unknown()) return value;
   if (const Annotation* alias = alias_in(annotation)) return conform(value, *alias, globals_);
@@ -235,23 +236,24 @@ Value Elaborator::conform(const Value& value, const Annotation& annotation, cons
   return value;
 }
 
-Values Elaborator::ascribe(Values values, const std::vector<const Annotation*>& annotations, Scope& scope) {
-  // Literals come last, since they take the dtype that the others give.
+Values Elaborator::ascribe(Values values, const std::vector<const Annotation*>& annotations,
+                           ValueScope& scope) {
+  // Literals come last, since they take their dtype from the other values.
   for (const bool takes_literals : {false, true}) {
     for (std::size_t i = 0; i < values.size(); ++i) {
-      const bool is_literal = values[i].is_number() || values[i].as<Row>() != nullptr;
-      if (is_literal == takes_literals) learn(*annotations[i], values[i], scope);
+      const bool is_literal = values[i].is_number() || values[i].as<RowValue>() != nullptr;
+      if (is_literal == takes_literals) infer_generics(*annotations[i], values[i], scope);
     }
   }
   for (std::size_t i = 0; i < values.size(); ++i) values[i] = conform(values[i], *annotations[i], scope);
   return values;
 }
 
-Value Elaborator::ascribe(const Value& value, const Annotation& annotation, Scope& scope) {
+Value Elaborator::ascribe(const Value& value, const Annotation& annotation, ValueScope& scope) {
   return ascribe(Values{value}, {&annotation}, scope).front();
 }
 
-Values Elaborator::ascribe_arguments(const Function& function, const Values& arguments, Scope& scope) {
+Values Elaborator::ascribe_arguments(const Function& function, const Values& arguments, ValueScope& scope) {
   return ascribe(
       arguments,
       mapped(function.parameters, [](const Parameter& parameter) { return &parameter.annotation; }), scope);

@@ -5,7 +5,7 @@
 namespace ingot::language {
 
 std::int64_t resolve_axis(std::int64_t axis, std::int64_t rank) {
-  if (axis < -rank || axis >= rank) fail("there is no axis {} among {}", axis, rank);
+  if (axis < -rank || axis >= rank) fail("there is no axis {} in a tensor of rank {}", axis, rank);
   return axis < 0 ? axis + rank : axis;
 }
 
@@ -60,8 +60,8 @@ std::int64_t Arguments::constant(const Value& value) const {
 }
 
 Integers Arguments::constants(const Value& value) const {
-  if (value.as<Row>() == nullptr) return {constant(value)};
-  return mapped(*value.as<Row>()->items, [&](const Value& item) { return constant(item); });
+  if (value.as<RowValue>() == nullptr) return {constant(value)};
+  return mapped(*value.as<RowValue>()->items, [&](const Value& item) { return constant(item); });
 }
 
 double Arguments::real(const Value& value) const {

@@ -1,21 +1,23 @@
+// The interface for writing the language's built-in functions: argument parsing, and the tables of functions.
 #pragma once
 
 #include "frontend/language/elaborator.hpp"
 
 namespace ingot::language {
 
-/// A built-in function's view of its call. It takes each argument by its name, or else the next without one.
+/// The arguments of a call of a built-in function. Each `take` consumes the argument of that name, or else
+/// the next positional one.
 class Arguments {
  public:
   Arguments(Elaborator& elaborator, std::string function, const Invocation& call);
 
   std::optional<Value> take_optional(std::string_view name);
   Value take(std::string_view name);
-  /// All that have no name.
+  /// Takes all remaining positional arguments.
   Values take_rest();
-  /// Sets those of an operator's attributes that are named. Axes may count from the end of `rank`.
+  /// Sets each attribute of the operator that the call names. Negative axes count back from `rank`.
   void take_attributes(graph::Operator& op, std::int64_t rank);
-  /// Any that is left is an error.
+  /// Throws if any argument has not been taken.
   void finish() const;
 
   Term tensor(std::string_view name) { return elaborator.tensor(take(name)); }
@@ -26,7 +28,7 @@ class Arguments {
   Integers constants(const Value& value) const;
 
   Elaborator& elaborator;
-  Site& site;
+  CallSite& site;
 
  private:
   std::optional<Value> take_named(std::string_view name);
@@ -35,24 +37,26 @@ class Arguments {
   std::string function_;
   std::deque<Value> unnamed_;
   std::map<std::string, Value, std::less<>> named_;
-  /// The names that it has asked for.
+  /// The names that the function has asked for, which an error message lists.
   std::vector<std::string> known_;
 };
 
+/// Returns the axis as a non-negative number, counting a negative one from the end. Throws if it is out of
+/// range.
 std::int64_t resolve_axis(std::int64_t axis, std::int64_t rank);
 
 struct Builtin {
   std::function<Value(Arguments&)> apply;
-  /// That which it has as a run-time value.
+  /// The number of parameters that the function has when it is used as a run-time value.
   std::size_t arity = 1;
 };
 using Builtins = std::map<std::string, Builtin, std::less<>>;
 
 Value grad(Arguments& arguments);
 
-/// Those of ir/ops/registry.hpp.
+/// Returns the built-in functions for the operators of ir/ops/registry.hpp.
 Builtins operators();
-/// Tensor functions that are made of several operators.
+/// Returns the NumPy-style functions that are composed of several operators.
 Builtins conveniences();
 
 }  // namespace ingot::language

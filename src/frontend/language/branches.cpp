@@ -1,4 +1,4 @@
-// `if` and `match`. Every branch is checked, even one that is known not to run.
+// Elaborates `if` and `match`. Every branch is type-checked, even one that is known not to run.
 #include "frontend/language/elaborator.hpp"
 #include "ir/ops/elementwise.hpp"
 #include "ir/ops/objects.hpp"
@@ -7,14 +7,16 @@ namespace ingot::language {
 
 struct Elaborator::Matching {
   const syntax::Match& match;
-  /// For each arm that is shared, its closure.
+  /// The closure of each shared arm (see `Arm::is_shared`), by the arm's index.
   const Values& shared;
   const Context& context;
   const Destination& tail;
 };
 
-/// Branches that end a region have its destination. Any others get one of their own.
-Value Elaborator::join(Site& site, const Destination* tail, FunctionRef<Terms(const Destination&)> branches) {
+/// Builds branches that deliver to one destination: `tail` if there is one, and otherwise a new one for the
+/// site.
+Value Elaborator::join(CallSite& site, const Destination* tail,
+                       FunctionRef<Terms(const Destination&)> branches) {
   if (tail != nullptr) return {Delivered{branches(*tail)}};
   Type type = type_at(site);
   return receive(branches({type, layout(type)}), type);
@@ -35,8 +37,8 @@ Value Elaborator::evaluate_if(const Expression& whole, const Context& context, c
   const auto& choice = *whole.as<syntax::If>();
   const Value condition = evaluate(*choice.condition, context);
   if (condition.is_unknown()) return {};
-  blaming(choice.condition->place,
-          [&] { solver().unify(tensor_type({DType::boolean, {}}), type_of(condition)); });
+  locating(choice.condition->place,
+           [&] { solver().unify(tensor_type({DType::boolean, {}}), type_of(condition)); });
   return join(context.site.child(&whole), tail, [&](const Destination& destination) {
     return branch(tensor(condition), [&](bool truth) {
       return evaluate(truth ? *choice.if_true : *choice.if_false, context, &destination)
@@ -48,7 +50,7 @@ Value Elaborator::evaluate_if(const Expression& whole, const Context& context, c
 
 Value Elaborator::evaluate_arm(const syntax::Arm& arm, const Values& named, const Context& context,
                                const Destination& tail) {
-  Scope& scope = new_scope(&context.scope);
+  ValueScope& scope = new_scope(&context.scope);
   for (std::size_t i = 0; i < named.size(); ++i) scope.values[arm.names[i]] = named[i];
   return evaluate(*arm.body, {scope, context.site}, &tail);
 }
@@ -58,7 +60,7 @@ Value Elaborator::evaluate_match(const Expression& whole, const Context& context
   const Value subject = evaluate(*match.subject, context);
   const Values shared = mapped(match.arms, [&](const syntax::Arm& arm) -> Value {
     if (!arm.is_shared) return {};
-    Site& site = context.site.child(&arm);
+    CallSite& site = context.site.child(&arm);
     Type type = type_at(site);
     solver().unify(type, function_type(arm.names.size()));
     const auto body = [&](const Values& named, const Destination& result) {
@@ -71,13 +73,14 @@ Value Elaborator::evaluate_match(const Expression& whole, const Context& context
   });
 }
 
+/// Builds the code of a decision tree, given the values in its slots.
 Terms Elaborator::follow(const Matching& matching, const Decision& decision, const Values& slots) {
   const auto level = session_.budget.descend();
   const Destination& tail = matching.tail;
   if (decision.test == nullptr) {
     const syntax::Arm& arm = matching.match.arms[decision.arm];
     const Values named = mapped(decision.named_slots, [&](std::size_t slot) { return slots[slot]; });
-    Site& site = matching.context.site.child(&decision);
+    CallSite& site = matching.context.site.child(&decision);
     return deliver(arm.is_shared ? apply(matching.shared[decision.arm], {named, site, &tail})
                                  : evaluate_arm(arm, named, matching.context, tail),
                    tail, site);
@@ -90,11 +93,11 @@ Terms Elaborator::follow(const Matching& matching, const Decision& decision, con
     return follow(matching, decision.outcomes[outcome], joined(slots, parts));
   };
   if (test.kind == Pattern::Kind::tuple)
-    return go_on(0, blaming(test.binder.place, [&] { return items_of(subject, test.parts.size()); }));
+    return go_on(0, locating(test.binder.place, [&] { return items_of(subject, test.parts.size()); }));
 
   if (test.kind == Pattern::Kind::constructor) {
     const TypeDeclaration& declaration = *test.variant->owner;
-    blaming(test.binder.place, [&] { solver().unify(data_type(declaration), type_of(subject)); });
+    locating(test.binder.place, [&] { solver().unify(data_type(declaration), type_of(subject)); });
     const Object& object = *subject.as<Object>();
     return ops::match(symbols_, handle(object), [&](std::size_t number, const Terms& fields) {
       Values parts;
@@ -104,7 +107,7 @@ Terms Elaborator::follow(const Matching& matching, const Decision& decision, con
     });
   }
 
-  const Term is_equal = blaming(test.binder.place, [&] {
+  const Term is_equal = locating(test.binder.place, [&] {
     if (test.kind == Pattern::Kind::boolean) {
       solver().unify(tensor_type({DType::boolean, {}}), type_of(subject));
       return test.number != 0 ? tensor(subject) : ops::bit_not(tensor(subject));

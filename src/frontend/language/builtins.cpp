@@ -1,3 +1,4 @@
+// The table of built-in functions, and the ones for weights, lists, references and loops.
 #include "frontend/language/builtins.hpp"
 
 #include <limits>
@@ -62,13 +63,13 @@ Value write(Arguments& arguments) {
   return elaborator.tuple({});
 }
 
-/// `loop`, or else `scan`, whose body also gives rows to stack.
+/// Implements `loop`, or with `stacks` set `scan`, whose body also returns rows to stack.
 Value repeat(Arguments& arguments, bool stacks) {
   Elaborator& elaborator = arguments.elaborator;
   const Dim count = elaborator.dim(arguments.take("count"), {dim_range.low - dim_range.high, dim_range.high});
   const Value initial = arguments.take("initial");
   const Value body = arguments.take("body");
-  Site& site = arguments.site.child(&elaborator.session());
+  CallSite& site = arguments.site.child(&elaborator.session());
   Type state = elaborator.type_at(site.child(nullptr, 0));
   Type row = elaborator.type_at(site.child(nullptr, 1));
 
@@ -76,20 +77,20 @@ Value repeat(Arguments& arguments, bool stacks) {
   const Terms first = elaborator.pass(initial, state, site.child(nullptr, 2));
   const Layout carried = elaborator.layout(state);
   const Layout stacked = elaborator.layout(row);
-  const auto take_turn = [&](const Dim& turn, const Terms& given) {
+  const auto iterate = [&](const Dim& iteration, const Terms& given) {
     const Value before = elaborator.receive(part(given, 1, given.size()), state);
-    const Value after = elaborator.apply(body, {{before, {Integer{turn}}}, site});
+    const Value after = elaborator.apply(body, {{before, {Integer{iteration}}}, site});
     const Values results = stacks ? elaborator.items_of(after, 2) : Values{after, elaborator.tuple({})};
     const Terms next = elaborator.fit(elaborator.pass(results[0], state, site.child(nullptr, 3)), carried);
     const Terms rows = elaborator.fit(elaborator.pass(results[1], row, site.child(nullptr, 4)), stacked);
     return joined(joined({given[0]}, next), rows);
   };
   const Terms results =
-      ops::loop(elaborator.symbols(), count, joined({always}, first), take_turn, stacked.size());
+      ops::loop(elaborator.symbols(), count, joined({always}, first), iterate, stacked.size());
   Value last = elaborator.receive(part(results, 1, 1 + carried.size()), state);
   if (!stacks) return last;
 
-  // The stacks are laid out as the rows are. If that has changed meanwhile, the next round tells.
+  // The stacked results have the layout of the rows. If that layout has changed, the next round builds them.
   if (elaborator.layout(row).size() != stacked.size()) return elaborator.tuple({last, {}});
   auto next = results.begin() + 1 + std::ssize(carried);
   const std::function<Value(Type)> gather = [&](Type type) {

@@ -1,4 +1,5 @@
-// The names that need no definition: dtypes, the operators of ir/ops/registry.hpp, and a few conveniences.
+// The language's built-in names: dtypes, the operators of ir/ops/registry.hpp, and some convenience
+// functions.
 #pragma once
 
 #include <string>

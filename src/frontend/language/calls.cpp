@@ -1,7 +1,10 @@
-// A call of a known function takes one of three forms. Most are elaborated in place. A recursive group
-// becomes closures where it is entered, which capture the arguments that its calls only pass on, so weights
-// stay constants and function arguments stay known. A large function becomes one closure for each signature,
-// so that calls of calls of it do not multiply.
+// Elaborates calls. A call of a function that is known at compile time takes one of three forms:
+// - Most calls are inlined.
+// - A recursive group becomes closures at the call that enters it. They capture the arguments that recursive
+//   calls pass on unchanged (the static argument transformation), so weights stay constants and function
+//   arguments stay known.
+// - A large function becomes one closure for each signature (monomorphization), so that nested calls do not
+//   grow the program exponentially.
 #include <utility>
 
 #include "frontend/language/elaborator.hpp"
@@ -22,21 +25,17 @@ void expect_arguments(const std::string& function, std::size_t arity, const Invo
   }
 }
 
-std::size_t count_varying(const Function& function) {
-  return std::ranges::count(function.parameters, false, &Parameter::is_fixed);
-}
-
-/// The text of a value that means the same in any block, or nothing.
+/// Returns a text that identifies a compile-time constant in any block, or nothing for any other value.
 std::optional<std::string> spell_constant(const Value& value) {
   if (const auto* integer = value.as<Integer>(); integer != nullptr && integer->value.is_constant())
     return to_string(integer->value);
   if (const auto* real = value.as<Real>()) return fmt::format("{:a}", real->value);
   if (const auto* text = value.as<std::string>()) return quote(*text);
   if (const auto* dtype = value.as<DType>()) return to_string(*dtype);
-  if (value.as<Row>() == nullptr) return std::nullopt;
+  if (value.as<RowValue>() == nullptr) return std::nullopt;
   std::string text = "[";
-  for (const Value& item : *value.as<Row>()->items) {
-    const auto spelled = item.as<Row>() == nullptr ? spell_constant(item) : std::nullopt;
+  for (const Value& item : *value.as<RowValue>()->items) {
+    const auto spelled = item.as<RowValue>() == nullptr ? spell_constant(item) : std::nullopt;
     if (!spelled) return std::nullopt;
     text += *spelled + ",";
   }
@@ -53,7 +52,7 @@ Type Elaborator::function_type(std::size_t arity) {
   return solver().make(std::move(type));
 }
 
-Value Elaborator::function_value(const Function& function, const Scope& scope) {
+Value Elaborator::function_value(const Function& function, const ValueScope& scope) {
   return callable({function.binder.name.empty() ? "the function" : function.binder.name,
                    function.parameters.size(), [this, &function, &scope](const Invocation& call) {
                      return function.group ? call_recursive(function, scope, call)
@@ -75,8 +74,8 @@ Value Elaborator::apply(const Value& function, const Invocation& call) {
   return call_object(*object, call);
 }
 
-Value Elaborator::construct(const Variant& variant, const Values& fields, Site& site) {
-  Site& own = site.child(&variant);
+Value Elaborator::construct(const Variant& variant, const Values& fields, CallSite& site) {
+  CallSite& own = site.child(&variant);
   Type type = type_at(own);
   solver().unify(type, data_type(*variant.owner));
   Terms terms;
@@ -87,9 +86,10 @@ Value Elaborator::construct(const Variant& variant, const Values& fields, Site& 
   return {Object{ops::construct(builder(), made, variant.name, terms).value(), solved(type)}};
 }
 
-Value Elaborator::enter(const Function& function, const Scope& outer, const Invocation& call) {
+/// Elaborates a function's body inline, on the call's arguments.
+Value Elaborator::enter(const Function& function, const ValueScope& outer, const Invocation& call) {
   session_.entered.insert(&function);
-  Scope& scope = new_scope(&outer);
+  ValueScope& scope = new_scope(&outer);
   const Values arguments = ascribe_arguments(function, call.arguments, scope);
   for (std::size_t i = 0; i < arguments.size(); ++i)
     bind(function.parameters[i].pattern, arguments[i], scope);
@@ -97,18 +97,18 @@ Value Elaborator::enter(const Function& function, const Scope& outer, const Invo
   if (call.tail == nullptr || !call.tail->is_result) {
     const Value result = evaluate(*function.body, context);
     const auto* block = function.body->as<syntax::Block>();
-    return blaming((block != nullptr ? block->result : function.body)->place,
-                   [&] { return ascribe(result, function.result, scope); });
+    return locating((block != nullptr ? block->result : function.body)->place,
+                    [&] { return ascribe(result, function.result, scope); });
   }
   Destination tail = *call.tail;
   if (function.result.kind != Annotation::Kind::anything) {
     solver().unify(tail.type, instantiate(function.result, scope));
-    tail.claims.emplace(tail.claims.begin(), &function.result, &scope);
+    tail.annotations.emplace(tail.annotations.begin(), &function.result, &scope);
   }
   return evaluate(*function.body, context, &tail);
 }
 
-Terms Elaborator::function_body(Type type, const ValueType& signature, const Terms& arguments, Site& site,
+Terms Elaborator::function_body(Type type, const ValueType& signature, const Terms& arguments, CallSite& site,
                                 Body body) {
   const std::vector<Type> parts = solved(type)->parts;
   TypeNode parameters{
@@ -118,7 +118,7 @@ Terms Elaborator::function_body(Type type, const ValueType& signature, const Ter
   return deliver(body(*given.as<Tuple>()->items, tail), tail, site.child(&session_));
 }
 
-Term Elaborator::closure(Type type, Site& site, Body body) {
+Term Elaborator::closure(Type type, CallSite& site, Body body) {
   const ValueType signature = stored(type);
   return ops::closure(symbols_, builder(), signature, [&](const Terms& arguments) {
     return function_body(type, signature, arguments, site, body);
@@ -134,15 +134,16 @@ Value Elaborator::call_object(const Object& function, const Invocation& call) {
   const Terms results = ops::call(symbols_, callee, fit(arguments, callee.type().object->parameters));
   if (call.tail == nullptr || !call.tail->is_result) return receive(results, parts.back());
 
-  // Nothing may follow a tail call, so its caller's caller checks the dims.
+  // No node may follow a tail call, so the dims are checked where the enclosing function is called.
   const Value result = receive(results, parts.back(), false);
   solver().unify(call.tail->type, solver().loosened(parts.back()));
   return {Delivered{fit(lower(result, call.tail->type, call.site), call.tail->layout)}};
 }
 
-Value Elaborator::call_member(const Function& member, const Object& closure, const Scope& outer,
+/// Calls the closure of a member of a recursive group, with only the arguments that are not fixed.
+Value Elaborator::call_member(const Function& member, const Object& closure, const ValueScope& outer,
                               const Invocation& call) {
-  Scope& scope = new_scope(&outer);
+  ValueScope& scope = new_scope(&outer);
   const Values arguments = ascribe_arguments(member, call.arguments, scope);
   Values varying;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
@@ -152,18 +153,19 @@ Value Elaborator::call_member(const Function& member, const Object& closure, con
   return result.as<Delivered>() != nullptr ? result : ascribe(result, member.result, scope);
 }
 
-Value Elaborator::call_recursive(const Function& function, const Scope& outer, const Invocation& call) {
-  // The entry comes first, so that one round carries its arguments' types to the others.
+Value Elaborator::call_recursive(const Function& function, const ValueScope& outer, const Invocation& call) {
+  // The called function comes first, so that one round propagates its arguments' types to the other members.
   std::vector<const Function*> group = *function.group;
   std::ranges::rotate(group, std::ranges::find(group, &function));
-  Site& site = call.site.child(function.group.get());
+  CallSite& site = call.site.child(function.group.get());
   const std::vector<Type> types = mapped(group, [&](const Function* member) {
     Type type = type_at(site.child(member));
-    solver().unify(type, function_type(count_varying(*member)));
+    const std::size_t varying = std::ranges::count(member->parameters, false, &Parameter::is_fixed);
+    solver().unify(type, function_type(varying));
     return solved(type);
   });
 
-  Scope& entry = new_scope(&outer);
+  ValueScope& entry = new_scope(&outer);
   const Values arguments = ascribe_arguments(function, call.arguments, entry);
   std::unordered_map<std::string, Value> fixed;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
@@ -179,7 +181,7 @@ Value Elaborator::call_recursive(const Function& function, const Scope& outer, c
 
   const Layout signatures = mapped(types, [&](Type type) { return stored(type); });
   const auto define_member = [&](std::size_t number, const Terms& selves, const Terms& given) {
-    Scope& scope = new_scope(&outer);
+    ValueScope& scope = new_scope(&outer);
     for (std::size_t i = 0; i < group.size(); ++i) {
       const Function& member = *group[i];
       scope.values[&member.binder] =
@@ -188,7 +190,7 @@ Value Elaborator::call_recursive(const Function& function, const Scope& outer, c
                         const Invocation& inner) { return call_member(member, self, outer, inner); }});
     }
     const Function& member = *group[number];
-    Site& own = site.child(&member);
+    CallSite& own = site.child(&member);
     return function_body(types[number], signatures[number], given, own,
                          [&](const Values& varying, const Destination& tail) {
                            auto next = varying.begin();
@@ -202,7 +204,7 @@ Value Elaborator::call_recursive(const Function& function, const Scope& outer, c
   return call_member(function, {closure.value(), types.front()}, outer, call);
 }
 
-Value Elaborator::call_plain(const Function& function, const Scope& outer, const Invocation& call) {
+Value Elaborator::call_plain(const Function& function, const ValueScope& outer, const Invocation& call) {
   if (large_.contains(&function)) {
     if (const auto result = call_shared(function, call)) return *result;
   }
@@ -213,7 +215,8 @@ Value Elaborator::call_plain(const Function& function, const Scope& outer, const
   return result;
 }
 
-/// Nothing unless the types are definite: two callers might settle any other in different ways.
+/// Calls the function's shared specialization for these arguments. Returns nothing unless all types are
+/// definite, since two callers might solve an open type differently.
 std::optional<Value> Elaborator::call_shared(const Function& function, const Invocation& call) {
   std::string signature;
   Values varying;
@@ -228,12 +231,12 @@ std::optional<Value> Elaborator::call_shared(const Function& function, const Inv
     signature += solver().spell(parameters.emplace_back(type)) + ";";
   }
 
-  Site& site = session_.instances[{&function, signature}];
+  CallSite& site = session_.instances[{&function, signature}];
   Type type = type_at(site);
   solver().unify(type,
                  solver().make({.kind = Kind::function, .parts = joined(parameters, {solver().make()})}));
   if (!shared_.contains(&site)) {
-    // The nodes whose regions are being built come after this one in the outermost block.
+    // The closure goes into the outermost block, where it precedes the nodes whose regions are being built.
     graph::Builder outermost(*function_.body);
     graph::Builder* const inner = std::exchange(builder_, &outermost);
     const std::shared_ptr<void> restorer(nullptr, [&](void*) { builder_ = inner; });

@@ -1,4 +1,4 @@
-// NumPy's habits, on top of the operators.
+// NumPy-style built-in functions, such as `zeros`, `sum` and `argmax`, composed of Graph IR operators.
 #include "frontend/language/arguments.hpp"
 #include "ir/ops/contraction/matmul.hpp"
 #include "ir/ops/elementwise.hpp"
@@ -45,7 +45,7 @@ Builtin reduction(const ops::Combiner& how) {
   return reduction([&how](Term x, const Integers& axes) { return ops::reduce(how, x, axes); });
 }
 
-/// The first position of the extreme, or of NaN, which is the extreme wherever it occurs.
+/// Returns `argmax` or `argmin`, which finds the first position of the extreme. A NaN counts as the extreme.
 Builtin position_of(const ops::Combiner& extreme) {
   return {[&extreme](Arguments& arguments) {
     const Term x = arguments.tensor("x");
@@ -82,7 +82,7 @@ Value transpose(Arguments& arguments) {
   const Term x = arguments.tensor("x");
   if (const auto given = arguments.take_optional("permutation"))
     return value_of(ops::transpose(x, arguments.constants(*given)));
-  if (x.rank() < 2) fail("{} has no two axes to exchange", x.type());
+  if (x.rank() < 2) fail("transpose needs at least 2 axes, but found {}", x.type());
   return value_of(ops::move_axis(x, x.rank() - 1, x.rank() - 2));
 }
 
@@ -94,7 +94,7 @@ Value broadcast(Arguments& arguments) {
 Value cast(Arguments& arguments) {
   const Value x = arguments.take("x");
   const DType to = arguments.dtype("to");
-  // A literal is rounded once.
+  // A literal is created directly in a float target dtype, so that it is rounded only once.
   return value_of(
       ops::cast(x.as<TensorValue>() != nullptr
                     ? arguments.elaborator.tensor(x)
@@ -117,8 +117,8 @@ Value matmul(Arguments& arguments) {
   const Term left = factors[0];
   const Term right = factors[1];
   // Vectors become matrices, so the type rule's message would not have the types that were written.
-  const auto refuse = [&](std::string_view fault) {
-    fail("matmul({}, {}): {}", left.type(), right.type(), fault);
+  const auto refuse = [&](std::string_view reason) {
+    fail("matmul({}, {}): {}", left.type(), right.type(), reason);
   };
   if (left.rank() == 0 || right.rank() == 0) refuse("takes vectors or matrices");
   if (left.dtype() != right.dtype()) refuse("the operands differ in dtype");

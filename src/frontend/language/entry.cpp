@@ -1,10 +1,11 @@
-// The program's borders: its top-level items, and the inputs and outputs of `main`.
+// Elaborates the top level of a program: its global definitions, and the inputs and outputs of `main`.
 #include "frontend/language/elaborator.hpp"
 #include "ir/ops/objects.hpp"
 
 namespace ingot::language {
 namespace {
 
+/// Thrown to skip an uncalled function that cannot be checked without real arguments.
 struct Unchecked {};
 
 void expect_data(const ValueType& type) {
@@ -37,7 +38,7 @@ void Elaborator::start_round() {
 }
 
 void Elaborator::check(const Function& function) {
-  Site& site = session_.root.child(&function);
+  CallSite& site = session_.root.child(&function);
   Values arguments;
   for (const Parameter& parameter : function.parameters) {
     Type type = instantiate(parameter.annotation, new_scope(&globals_));
@@ -52,7 +53,7 @@ bool Elaborator::check(const std::vector<const Function*>& functions) {
   is_checking_ = true;
   for (const Function* function : functions) {
     try {
-      blaming(function->binder.place, [&] { check(*function); });
+      locating(function->binder.place, [&] { check(*function); });
     } catch (const Unchecked&) {
       continue;
     }
@@ -78,7 +79,7 @@ Value Elaborator::add_input(const std::string& name, Type type) {
   }
   Shape shape;
   for (const Extent& extent : type->extents) {
-    // A formula is checked when the input meets its annotation again, in the call of `main`.
+    // A dim that is an expression is checked later, when the call of `main` applies the annotation again.
     const bool is_unnamed =
         extent.dim == unknown_dim() || !(extent.dim.is_constant() || extent.dim.is_symbol());
     shape.push_back(is_unnamed ? Dim::symbol(fmt::format("{}.dim{}", name, shape.size())) : extent.dim);
@@ -86,7 +87,7 @@ Value Elaborator::add_input(const std::string& name, Type type) {
   return value_of(builder().term(function_.add_input(name, {type->dtype, shape})));
 }
 
-void Elaborator::add_outputs(const std::string& name, const Value& value, Site& site, Terms& outputs) {
+void Elaborator::add_outputs(const std::string& name, const Value& value, CallSite& site, Terms& outputs) {
   const auto level = session_.budget.descend();
   if (const auto* tuple = value.as<Tuple>()) {
     for (std::size_t i = 0; i < tuple->items->size(); ++i)
@@ -94,10 +95,8 @@ void Elaborator::add_outputs(const std::string& name, const Value& value, Site& 
     return;
   }
   if (value.is_unknown()) {
-    if (solver().has_progressed() || doubt_) return;
-    fail(
-        "nothing tells the type of this result, since it is never made; annotate the function that should "
-        "make it");
+    if (solver().has_progressed() || deferred_error_) return;
+    fail("cannot infer the type of this result, which is never produced; annotate the function's result");
   }
   const std::string output = name.empty() ? "output" : name;
   if (contains(function_.output_names, output)) fail("two outputs are named {}", quote(output));
@@ -106,8 +105,8 @@ void Elaborator::add_outputs(const std::string& name, const Value& value, Site& 
   expect_data(outputs.back().type());
 }
 
-/// The dims that the parameters' tensors name become the program's symbols.
-void Elaborator::name_dims(const Annotation& annotation, Scope& scope) {
+/// Creates an input symbol for each dim that a parameter's annotation names.
+void Elaborator::name_dims(const Annotation& annotation, ValueScope& scope) {
   if (annotation.kind == Annotation::Kind::tuple) {
     for (const Annotation& item : annotation.parts) name_dims(item, scope);
   }
@@ -120,11 +119,11 @@ void Elaborator::name_dims(const Annotation& annotation, Scope& scope) {
 
 std::optional<graph::Function> Elaborator::run(const Function& entry) {
   start_round();
-  Scope& scope = new_scope(&globals_);
+  ValueScope& scope = new_scope(&globals_);
   for (const Parameter& parameter : entry.parameters) name_dims(parameter.annotation, scope);
   const Values inputs = mapped(entry.parameters, [&](const Parameter& parameter) {
     const Binder& binder = parameter.pattern.binder;
-    return blaming(binder.place, [&] {
+    return locating(binder.place, [&] {
       if (parameter.pattern.kind != Pattern::Kind::name ||
           parameter.annotation.kind == Annotation::Kind::anything)
         fail("an input needs a name and a type");
@@ -134,12 +133,12 @@ std::optional<graph::Function> Elaborator::run(const Function& entry) {
   named_dims_ = function_.input_symbols();
 
   Terms outputs;
-  Site& site = session_.root.child(&entry);
-  blaming(entry.body->as<syntax::Block>()->result->place, [&] {
+  CallSite& site = session_.root.child(&entry);
+  locating(entry.body->as<syntax::Block>()->result->place, [&] {
     add_outputs("", apply(globals_.values.at(&entry.binder), {inputs, site}), site.child(nullptr), outputs);
   });
   if (solver().has_progressed()) return std::nullopt;
-  if (doubt_) throw graph::TextError(*doubt_);
+  if (deferred_error_) throw graph::TextError(*deferred_error_);
   invariant(!is_stale_, "the last round of elaboration has a placeholder for a value that exists");
   builder().yield(outputs);
   return std::move(function_);

@@ -1,3 +1,4 @@
+// The elaborator's walk over expressions: names, tuples, rows, blocks, and the dispatch to the other forms.
 #include "frontend/language/builtins.hpp"
 #include "frontend/language/elaborator.hpp"
 #include "frontend/language/indexing.hpp"
@@ -6,10 +7,11 @@
 namespace ingot::language {
 namespace {
 
-/// Gives the nodes that are built meanwhile their file and line. Those of the prelude keep their caller's.
+/// Tags the nodes built during its lifetime with a file and line. Nodes of the prelude keep their caller's
+/// tag.
 class Origin {
  public:
-  Origin(graph::Builder& builder, const Place& place) : builder_(builder), outer_(builder.origins) {
+  Origin(graph::Builder& builder, const Location& place) : builder_(builder), outer_(builder.origins) {
     const std::string& path = place.source->name;
     if (!place.source->is_prelude)
       builder.origins = {fmt::format("{}:{}", path.substr(path.rfind('/') + 1), place.line)};
@@ -23,8 +25,8 @@ class Origin {
   graph::Origins outer_;
 };
 
-/// Runs a call, and tells an error inside the function where that was called.
-Value tracing(const Value& function, const Place& place, FunctionRef<Value()> call) {
+/// Runs a call, and appends its location to any error from inside the function, to form a call trace.
+Value with_call_trace(const Value& function, const Location& place, FunctionRef<Value()> call) {
   try {
     return call();
   } catch (const graph::TextError& error) {
@@ -46,7 +48,7 @@ Value Elaborator::tuple(Values items, Labels labels) {
 
 Value Elaborator::row(Values items) {
   if (std::ranges::any_of(items, &Value::is_unknown)) return {};
-  return {Row{&lists_.emplace_back(std::move(items))}};
+  return {RowValue{&lists_.emplace_back(std::move(items))}};
 }
 
 const Values& Elaborator::items_of(const Value& tuple, std::size_t count) {
@@ -57,15 +59,15 @@ const Values& Elaborator::items_of(const Value& tuple, std::size_t count) {
   return *given->items;
 }
 
-void Elaborator::bind(const Pattern& pattern, const Value& value, Scope& scope) {
+void Elaborator::bind(const Pattern& pattern, const Value& value, ValueScope& scope) {
   if (pattern.kind == Pattern::Kind::name) scope.values[&pattern.binder] = value;
   if (pattern.kind != Pattern::Kind::tuple) return;
   const Values& items =
-      *blaming(pattern.binder.place, [&] { return &items_of(value, pattern.parts.size()); });
+      *locating(pattern.binder.place, [&] { return &items_of(value, pattern.parts.size()); });
   for (std::size_t i = 0; i < items.size(); ++i) bind(pattern.parts[i], items[i], scope);
 }
 
-Value Elaborator::look_up(const syntax::Name& name, const Place& place, const Scope& scope) {
+Value Elaborator::look_up(const syntax::Name& name, const Location& place, const ValueScope& scope) {
   if (const Variant* variant = name.variant) {
     return callable({variant->name, variant->fields.size(), [this, variant](const Invocation& call) {
                        return construct(*variant, call.arguments, call.site);
@@ -74,9 +76,9 @@ Value Elaborator::look_up(const syntax::Name& name, const Place& place, const Sc
   if (name.binder == nullptr) return builtin(*this, name.text);
   const Value* value = scope.find(name.binder);
   if (value == nullptr && !name.binder->is_generic) fail("{} is used before its let has run", name.text);
-  if (value == nullptr) refuse_unknown(fmt::format("no argument tells what {} is", name.text));
-  if (value->is_unknown() && name.binder->is_generic && !doubt_)
-    doubt_ = fmt::format("{}: no argument tells what {} is", place, name.text);
+  if (value == nullptr) refuse_unknown(fmt::format("cannot infer {} from the arguments", name.text));
+  if (value->is_unknown() && name.binder->is_generic && !deferred_error_)
+    deferred_error_ = fmt::format("{}: cannot infer {} from the arguments", place, name.text);
   return *value;
 }
 
@@ -96,7 +98,7 @@ Value Elaborator::evaluate_row(const syntax::Row& items, const Context& context)
     const Value value = evaluate(*item, context);
     if (item->as<syntax::Spread>() == nullptr || value.is_unknown()) {
       values.push_back(value);
-    } else if (const auto* spread = value.as<Row>()) {
+    } else if (const auto* spread = value.as<RowValue>()) {
       for (const Value& inner : *spread->items) {
         const auto level = session_.budget.descend();
         values.push_back(inner);
@@ -111,7 +113,7 @@ Value Elaborator::evaluate_row(const syntax::Row& items, const Context& context)
 void Elaborator::evaluate_let(const Let& let, const Context& context) {
   const Value value = evaluate(*let.value, context);
   const Origin origin(builder(), let.value->place);
-  bind(let.pattern, blaming(let.value->place, [&] { return ascribe(value, let.annotation, context.scope); }),
+  bind(let.pattern, locating(let.value->place, [&] { return ascribe(value, let.annotation, context.scope); }),
        context.scope);
 }
 
@@ -154,7 +156,7 @@ Value Elaborator::evaluate(const Expression& expression, const Context& context,
       [&](const syntax::Call& call) {
         const Value function = evaluate(*call.function, context);
         const Invocation invocation{each(call.arguments), context.site.child(&expression), tail, call.labels};
-        return tracing(function, expression.place, [&] { return apply(function, invocation); });
+        return with_call_trace(function, expression.place, [&] { return apply(function, invocation); });
       },
       [&](const syntax::Indexing& indexing) { return evaluate_indexing(*this, indexing, context); },
       [&](const syntax::Formula& formula) { return evaluate_formula(*this, formula, context); },
@@ -162,7 +164,7 @@ Value Elaborator::evaluate(const Expression& expression, const Context& context,
       [&](const syntax::If&) { return evaluate_if(expression, context, tail); },
       [&](const syntax::Match&) { return evaluate_match(expression, context, tail); },
       [&](const syntax::Block& block) { return evaluate_block(block, context, tail); }};
-  return blaming(expression.place, [&] {
+  return locating(expression.place, [&] {
     const auto level = session_.budget.descend();
     const Origin origin(builder(), expression.place);
     const Value value = std::visit(cases, expression.form);

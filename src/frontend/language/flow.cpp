@@ -1,4 +1,6 @@
-// How values cross the borders of regions and objects: from the elaborator's forms to terms, and back.
+// Converts between the elaborator's values and IR terms, where a value enters or leaves a region or an
+// object. A tuple is flattened into several terms, a literal becomes a scalar, and a `Callable` becomes a
+// closure.
 #include "frontend/language/elaborator.hpp"
 #include "ir/ops/objects.hpp"
 
@@ -8,10 +10,6 @@ namespace {
 using Kind = TypeNode::Kind;
 
 constexpr auto tuple_constructor = "Tuple";
-
-Shape shape_of(Type type) {
-  return mapped(type->extents, [](const Extent& extent) { return extent.dim; });
-}
 
 bool is_flattened(Type type) { return type->kind == Kind::tuple || type->kind == Kind::variable; }
 
@@ -26,7 +24,7 @@ bool may_be(Term term, const ValueType& wanted) {
 }  // namespace
 
 Type Elaborator::tensor_type(const ValueType& type) {
-  // Only the inputs' symbols are in sight everywhere, and the same in every round.
+  // Only the inputs' symbols are in scope everywhere and the same in every round, so other dims become `?`.
   const auto extent = [&](const Dim& dim) {
     const auto is_input = [&](const Dim& symbol) { return contains(named_dims_, symbol); };
     return Extent{std::ranges::all_of(symbols_of(dim), is_input) ? dim : unknown_dim()};
@@ -43,7 +41,7 @@ Type Elaborator::type_of(const Value& value) {
       [&](const TensorValue& own) {
         return value.is_number() ? own.open : tensor_type(tensor(value).type());
       },
-      [&](const Row&) { return tensor_type(tensor(value).type()); },
+      [&](const RowValue&) { return tensor_type(tensor(value).type()); },
       [&](const Object& object) { return object.type; },
       [&](const Tuple& tuple) {
         const auto items = mapped(*tuple.items, [&](const Value& item) { return type_of(item); });
@@ -54,16 +52,13 @@ Type Elaborator::type_of(const Value& value) {
   return std::visit(cases, value.form);
 }
 
-Type Elaborator::type_at(Site& site) {
+Type Elaborator::type_at(CallSite& site) {
   if (site.type == nullptr) {
     site.type = solver().make();
     solver().note_progress();
   }
   return site.type;
 }
-
-Layout Elaborator::layout(Type type) { return layout(type, nullptr); }
-ValueType Elaborator::stored(Type type) { return stored(type, nullptr); }
 
 Layout Elaborator::layout(Type type, DataFamily* family) {
   const auto level = session_.budget.descend();
@@ -74,11 +69,12 @@ Layout Elaborator::layout(Type type, DataFamily* family) {
   return flat;
 }
 
-/// With a `family`, data types are mentions within it, and join it.
+/// If `family` is given, each data type is added to it and referred to by name only, which allows recursion.
 ValueType Elaborator::stored(Type type, DataFamily* family) {
   const auto level = session_.budget.descend();
   type = solved(type);
-  if (type->kind == Kind::number || type->kind == Kind::tensor) return closed({type->dtype, shape_of(type)});
+  if (type->kind == Kind::number || type->kind == Kind::tensor)
+    return closed({type->dtype, shape_of(type->extents)});
   if (type->kind == Kind::reference) return reference_type(stored(type->parts.front(), family));
   if (type->kind == Kind::function) {
     Layout parameters;
@@ -108,7 +104,7 @@ ValueType Elaborator::stored(Type type, DataFamily* family) {
   return ingot::data_type(name);
 }
 
-/// The results of a call that never returns.
+/// Returns terms of the given types that have no values: the results of a call that never returns.
 Terms Elaborator::placeholders(const Layout& layout) {
   if (layout.empty()) return {};
   const auto recur = [&](std::size_t, const Terms& selves, const Terms&) {
@@ -131,7 +127,7 @@ Term Elaborator::handle(const Object& object) {
   return fit({builder().term(object.ir)}, {stored(object.type)}).front();
 }
 
-Terms Elaborator::lower(const Value& value, Type type, Site& site) {
+Terms Elaborator::lower(const Value& value, Type type, CallSite& site) {
   const auto level = session_.budget.descend();
   type = solved(type);
   if (value.is_unknown()) return placeholders(layout(type));
@@ -149,18 +145,19 @@ Terms Elaborator::lower(const Value& value, Type type, Site& site) {
   })};
 }
 
-Terms Elaborator::pass(const Value& value, Type type, Site& site) {
-  const bool takes_dtype = value.as<Row>() != nullptr && solved(type)->kind == Kind::tensor;
+Terms Elaborator::pass(const Value& value, Type type, CallSite& site) {
+  const bool takes_dtype = value.as<RowValue>() != nullptr && solved(type)->kind == Kind::tensor;
   const Value given = takes_dtype ? value_of(tensor(value, solved(type)->dtype)) : value;
   solver().unify(type, type_of(given));
   Terms terms = lower(given, type, site);
   return fit(std::move(terms), layout(type));
 }
 
-Terms Elaborator::deliver(const Value& value, const Destination& destination, Site& site) {
+/// Converts a value to the results of its region, after checking it against the pending result annotations.
+Terms Elaborator::deliver(const Value& value, const Destination& destination, CallSite& site) {
   if (const auto* delivered = value.as<Delivered>()) return delivered->terms;
   Value result = value;
-  for (const auto& [annotation, scope] : destination.claims)
+  for (const auto& [annotation, scope] : destination.annotations)
     result = ascribe(result, *annotation, new_scope(scope));
   return fit(pass(result, destination.type, site), destination.layout);
 }
@@ -173,7 +170,8 @@ Value Elaborator::receive(const Terms& terms, Type type, bool restores_dims) {
     switch (own->kind) {
       case Kind::variable: return {};
       case Kind::number: return {TensorValue{next++->value(), own}};
-      case Kind::tensor: return value_of(restores_dims ? ops::with_shape(*next++, shape_of(own)) : *next++);
+      case Kind::tensor:
+        return value_of(restores_dims ? ops::with_shape(*next++, shape_of(own->extents)) : *next++);
       case Kind::tuple: return tuple(mapped(own->parts, gather), own->labels);
       default: return {Object{next++->value(), own}};
     }
@@ -181,7 +179,7 @@ Value Elaborator::receive(const Terms& terms, Type type, bool restores_dims) {
   return gather(type);
 }
 
-Term Elaborator::store(const Value& value, Type type, Site& site) {
+Term Elaborator::store(const Value& value, Type type, CallSite& site) {
   const Terms flat = pass(value, type, site);
   auto next = flat.begin();
   const std::function<Term(Type)> pack = [&](Type own) {

@@ -1,4 +1,5 @@
-// `grad(f)` is a function of the same arguments, which gives `(f's result, its gradient for each argument)`.
+// The built-in `grad`. `grad(f)` takes the arguments of `f`, and returns a tuple of the result of `f` and its
+// gradient for each argument.
 #include "frontend/language/arguments.hpp"
 #include "ir/ops/elementwise.hpp"
 #include "transform/gradient/differentiate.hpp"
@@ -18,7 +19,7 @@ void flatten(Elaborator& elaborator, const Value& value, Terms& flat) {
          elaborator.describe(value));
 }
 
-/// Values of the same form, whose tensors are the terms from `next` on.
+/// Undoes `flatten`: returns values with the tuple structure of `form`, whose tensors are read from `next`.
 Values regroup(Elaborator& elaborator, const Values& form, Terms::const_iterator& next) {
   return mapped(form, [&](const Value& value) {
     const auto* tuple = value.as<Tuple>();

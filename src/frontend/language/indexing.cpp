@@ -34,7 +34,7 @@ Term take_range(Elaborator& elaborator, Term x, std::int64_t axis, const Bounds&
 
 void expect_inside(const Dim& position, const Dim& extent) {
   if (surely_at_most(extent, position) || surely_at_most(position, -extent - 1))
-    fail("there is no position {} among {}", position, extent);
+    fail("index {} is out of range for an axis of size {}", position, extent);
 }
 
 Term take_element(Elaborator& elaborator, ops::Point& point, const syntax::Name* name, Term x,
@@ -74,7 +74,7 @@ Value evaluate_indexing(Elaborator& elaborator, const syntax::Indexing& indexing
   if (!is_known) return {};
 
   // An item of a row stays what it is, so `shape(x)[0]` is a dim.
-  if (const auto* row = subject.as<Row>();
+  if (const auto* row = subject.as<RowValue>();
       row != nullptr && subscripts.size() == 1 && !subscripts[0].is_range) {
     if (const auto* at = subscripts[0].start->as<Integer>(); at != nullptr && at->value.is_constant()) {
       const Dim count = std::ssize(*row->items);
@@ -114,7 +114,7 @@ Value evaluate_formula(Elaborator& elaborator, const syntax::Formula& formula, c
     left_side.ranges.push_back({range.index.name, elaborator.dim(first), elaborator.dim(end)});
   }
   const auto right_side = [&](ops::Point& point) {
-    Scope& scope = elaborator.new_scope(&context.scope);
+    ValueScope& scope = elaborator.new_scope(&context.scope);
     scope.point = &point;
     for (const Binder* index : formula.indices)
       scope.values[index] = {Integer{ops::symbolic_values(point.index(index->name))->front()}};

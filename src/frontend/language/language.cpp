@@ -1,3 +1,4 @@
+// The language's front end in order: parse, resolve names, elaborate to a fixed point, and verify.
 #include "frontend/language/language.hpp"
 
 #include "frontend/language/elaborator.hpp"
@@ -14,7 +15,7 @@ constexpr std::string_view prelude_text =
 #include "prelude.graph.inc"
     ;
 
-/// Both forms have one header, and the first word after it tells them apart.
+/// Distinguishes the language from printed Graph IR by the first word after the header, which both share.
 bool is_language(std::string_view text, std::string_view file_name) {
   graph::Lexer lexer(text, file_name);
   if (!lexer.accept("ingot")) return false;
@@ -44,8 +45,8 @@ graph::Program read(std::string_view text, std::string_view file_name,
   if (!is_language(text, file_name)) return graph::parse(text, file_name, ops::all_operators(), load_weight);
 
   Budget budget;
-  const Source prelude_source{"<prelude>", prelude_text, true};
-  const Source source{std::string(file_name), text.substr(text.starts_with("\xef\xbb\xbf") ? 3 : 0)};
+  const SourceFile prelude_source{"<prelude>", prelude_text, true};
+  const SourceFile source{std::string(file_name), text.substr(text.starts_with("\xef\xbb\xbf") ? 3 : 0)};
   const auto prelude = parse(prelude_source, budget);
   const auto module = parse(source, budget);
   resolve(*prelude, *module, budget);
@@ -56,7 +57,7 @@ graph::Program read(std::string_view text, std::string_view file_name,
   if (main == functions.end()) fail_at(module->end, "there is no fn main");
   Session session{budget, *prelude, *module, load_weight};
   graph::Program program;
-  blaming((*main)->binder.place, [&] {
+  locating((*main)->binder.place, [&] {
     graph::Function& function = program.functions.emplace_back(elaborate(session, **main));
     check_uncalled(session);
     passes::eliminate_dead_code(function);

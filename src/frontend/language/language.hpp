@@ -6,7 +6,8 @@
 
 namespace ingot::language {
 
-/// The result passes `verify`. An `Error` starts with `file_name`, line and column.
+/// Returns a program that passes `verify`, or throws an `Error` that starts with `file_name`, line and
+/// column.
 graph::Program read(std::string_view text, std::string_view file_name,
                     const graph::WeightLoader& load_weight = {});
 

@@ -1,5 +1,5 @@
-// The operators of Graph IR, by their names. Operands are arguments without names, and attributes have
-// theirs.
+// Exposes each Graph IR operator as a built-in function of the same name. Operands are positional arguments,
+// and attributes are named arguments.
 #include <array>
 
 #include "frontend/language/arguments.hpp"
@@ -14,12 +14,13 @@
 namespace ingot::language {
 namespace {
 
-/// They belong to later stages, or have syntax of their own.
+/// The operators that are not exposed, because they belong to later stages or have their own syntax.
 constexpr std::array<std::string_view, 8> internal{"constant", "dims",   "read_dim", "fused",
                                                    "unpack",   "append", "assemble", "winograd_conv"};
 constexpr std::array<std::string_view, 3> along_last_axis{"softmax", "layer_norm", "rms_norm"};
 
-/// A function of numbers is a number. It is computed in 64 bits unless an operand has fewer already.
+/// Applies an elementwise function to numbers (scalars without a dtype yet), and returns a number or a
+/// boolean. It computes in 64 bits unless an operand is already narrower.
 Value map_numbers(Elaborator& elaborator, const ops::Function& function, const Values& numbers,
                   Terms operands) {
   Solver& solver = elaborator.solver();
@@ -70,7 +71,7 @@ Builtin comparison(const ops::Function& function, bool swaps, bool negates) {
           2};
 }
 
-/// What people expect, where the operator's own defaults would be an error or a surprise.
+/// Sets the conventional defaults for attributes whose own defaults would be an error or a surprise.
 void preset(graph::Operator& op, Term first) {
   const std::size_t spatial = std::max<std::int64_t>(first.rank() - 2, 0);
   const ops::Window plain{Integers(spatial, 1), Integers(spatial, 1), Shape(spatial, 0), Shape(spatial, 0)};

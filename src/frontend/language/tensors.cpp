@@ -1,4 +1,4 @@
-// How literals and rows become tensors, and tensors dims.
+// Converts literals and rows to tensors, and integer tensors to dims.
 #include "frontend/language/elaborator.hpp"
 #include "ir/ops/elementwise.hpp"
 #include "ir/ops/generators.hpp"
@@ -7,14 +7,15 @@
 namespace ingot::language {
 namespace {
 
-/// The dtype that values have in common, if they are to have one.
-class Tally {
+/// Finds the common dtype of several values: that of the first typed tensor, or else one that suits the
+/// literals.
+class CommonDType {
  public:
-  explicit Tally(Budget& budget) : budget_(budget) {}
+  explicit CommonDType(Budget& budget) : budget_(budget) {}
 
   void add(const Value& value) {
     const auto level = budget_.descend();
-    if (const auto* row = value.as<Row>()) {
+    if (const auto* row = value.as<RowValue>()) {
       for (const Value& item : *row->items) add(item);
     } else if (const auto* tensor = value.as<TensorValue>()) {
       const DType dtype = tensor->open != nullptr ? solved(tensor->open)->dtype : tensor->ir->dtype();
@@ -37,7 +38,7 @@ class Tally {
   bool is_real_ = false;
 };
 
-/// Of small constants, a constant.
+/// Stacks tensors along a new first axis. Small constants are folded into one constant.
 Term stack(const Terms& items) {
   const ValueType type = items.front().type();
   for (const Term item : items) {
@@ -72,10 +73,10 @@ Term Elaborator::number(const Value& value, DType dtype) {
 
 Term Elaborator::tensor(const Value& value, std::optional<DType> dtype) {
   if (!value.is_tensor()) fail("expected a tensor, but found {}", describe(value));
-  Tally tally(session_.budget);
-  tally.add(value);
-  const DType taken = tally.dtype(dtype);
-  if (const auto* row = value.as<Row>()) {
+  CommonDType common(session_.budget);
+  common.add(value);
+  const DType taken = common.dtype(dtype);
+  if (const auto* row = value.as<RowValue>()) {
     if (row->items->empty()) return ops::constant(builder(), Tensor(taken, {0}, nullptr));
     return stack(mapped(*row->items, [&](const Value& item) { return tensor(item, taken); }));
   }
@@ -85,9 +86,9 @@ Term Elaborator::tensor(const Value& value, std::optional<DType> dtype) {
 }
 
 Terms Elaborator::tensors(const Values& values) {
-  Tally tally(session_.budget);
-  for (const Value& value : values) tally.add(value);
-  return mapped(values, [&](const Value& value) { return tensor(value, tally.dtype()); });
+  CommonDType common(session_.budget);
+  for (const Value& value : values) common.add(value);
+  return mapped(values, [&](const Value& value) { return tensor(value, common.dtype()); });
 }
 
 Dim Elaborator::dim(const Value& value, Range range) {
@@ -101,7 +102,7 @@ Dim Elaborator::dim(const Value& value, Range range) {
 }
 
 Shape Elaborator::dims(const Value& value, Range range) {
-  if (const auto* row = value.as<Row>())
+  if (const auto* row = value.as<RowValue>())
     return mapped(*row->items, [&](const Value& item) { return dim(item, range); });
   if (value.is_tensor()) {
     const Term vector = tensor(value);

@@ -7,6 +7,7 @@ namespace {
 
 using Kind = TypeNode::Kind;
 
+/// Unifies two dims, or returns nothing if they conflict.
 std::optional<Extent> merged(const Extent& left, const Extent& right, Dims dims) {
   if (left.dim == right.dim) return Extent{left.dim, left.is_fixed || right.is_fixed};
   if (left.is_fixed && right.is_fixed) return std::nullopt;
@@ -17,7 +18,7 @@ std::optional<Extent> merged(const Extent& left, const Extent& right, Dims dims)
 
 bool is_numeric(const TypeNode& type) { return type.kind == Kind::number || type.kind == Kind::tensor; }
 
-/// Whether the literals of `number` can be of `type`.
+/// Returns whether the literals of `number` can take the type `type`.
 bool adapts(const TypeNode& number, const TypeNode& type) {
   if (!is_numeric(type) || !type.extents.empty() || type.dtype == DType::boolean) return false;
   return is_float(type.dtype) || !is_float(number.dtype);
@@ -71,7 +72,8 @@ bool Solver::merge(Type left, Type right, Dims dims) {
   left = solved(left);
   right = solved(right);
   if (left == right) return true;
-  // `right` gives way if it can. Of two that are alike it is the younger, which is no progress.
+  // `right` is linked to `left`, so make it the less definite one. Of two alike, make it the younger, since
+  // relinking a type from this round does not count as progress.
   if (std::tuple(left->kind, is_float(left->dtype), -left->round) <
       std::tuple(right->kind, is_float(right->dtype), -right->round))
     std::swap(left, right);
@@ -116,9 +118,7 @@ std::string Solver::spell(Type type) {
   switch (type->kind) {
     case Kind::variable: return "_";
     case Kind::number:
-    case Kind::tensor:
-      return to_string(
-          ValueType{type->dtype, mapped(type->extents, [](const Extent& extent) { return extent.dim; })});
+    case Kind::tensor: return to_string(ValueType{type->dtype, shape_of(type->extents)});
     case Kind::tuple:
       for (std::size_t i = 0; i < parts.size(); ++i) {
         if (!type->labels[i].empty()) parts[i] = spell_name(type->labels[i]) + ": " + parts[i];

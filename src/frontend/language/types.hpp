@@ -1,6 +1,6 @@
-// The types that inference solves for. A type stands for all the values that flow into one place, such as a
-// branch's result, a list's item or a recursive function's parameter, and it only ever grows more definite
-// in its structure and more lenient in its dims.
+// Type inference by unification, on a union-find structure. A type describes all the values that flow into
+// one place, such as a branch's result, a list's item or a recursive function's parameter. Unification only
+// makes a type's structure more definite and its dims more general: f32[2] and f32[3] join to f32[?].
 #pragma once
 
 #include "frontend/language/syntax/syntax.hpp"
@@ -8,39 +8,43 @@
 
 namespace ingot::language {
 
-/// A constant, a formula of the dims of `main`, or `?`.
+/// One dim of a tensor type: a constant, an expression of the input dims of `main`, or `?`.
 struct Extent {
   Dim dim;
-  /// Whether an annotation says so. Any other becomes `?` when it meets a different one.
+  /// Whether an annotation fixes the dim. An unfixed dim becomes `?` when it is unified with a different one.
   bool is_fixed = false;
 };
+
+inline Shape shape_of(const std::vector<Extent>& extents) {
+  return mapped(extents, [](const Extent& extent) { return extent.dim; });
+}
 
 struct TypeNode;
 using Type = TypeNode*;
 
 struct TypeNode {
-  /// A `number` is a scalar to which only literals have flowed, so it may yet take any dtype.
+  /// A `number` is a scalar that only literals have flowed into, so it may still take any dtype.
   enum class Kind : std::uint8_t { variable, number, tensor, tuple, function, reference, data };
 
   Kind kind = Kind::variable;
-  /// Of a number, the one that it takes if it meets none: i64 or f32.
+  /// A tensor's dtype, or the dtype that a `number` gets when nothing constrains it: i64 or f32.
   DType dtype = DType::i64;
   std::vector<Extent> extents;
-  /// As in `Annotation`.
+  /// The component types, in the order of `Annotation::parts`.
   std::vector<Type> parts;
   Labels labels;
   const TypeDeclaration* data = nullptr;
 
-  /// The type that this has turned out to be.
+  /// The union-find parent: the type that this one has been unified with, or null.
   Type link = nullptr;
   /// The round of elaboration that made it.
   int round = 0;
 };
 
-/// What a type is by now.
+/// Returns the representative of the type's class (union-find's "find", with path compression).
 Type solved(Type type);
 
-/// Whether two dims that surely differ have `?` in common, or nothing.
+/// What unifying two provably different dims does: `join` yields `?`, and `agree` fails.
 enum class Dims : bool { join, agree };
 
 class Solver {
@@ -49,17 +53,18 @@ class Solver {
 
   Type make(TypeNode node = {});
 
-  /// Makes them one type, or throws an error that spells both.
+  /// Unifies two types, or throws an error that prints both.
   void unify(Type wanted, Type given, Dims dims = Dims::join);
-  /// A type with the same values, which can be unified without changing the dims of this one's tensors.
+  /// Returns a type with the same values, which can be unified without changing the dims of the original.
   Type loosened(Type type);
 
+  /// Prints a type in the language's syntax.
   std::string spell(Type type);
-  /// Whether it has neither variables nor numbers.
+  /// Returns whether the type contains no variable and no `number`.
   bool is_definite(Type type);
 
   void start_round();
-  /// What was built in this round may be wrong, since a type that outlasts the round has changed.
+  /// Requests another round: a persistent type has changed, so what this round built may be wrong.
   void note_progress() { has_progressed_ = true; }
   bool has_progressed() const { return has_progressed_; }
 

@@ -1,5 +1,5 @@
-// What an expression is to the elaborator. Only tensors and objects exist at run time; the rest are gone by
-// then, or turn into those where they flow into a place that has a `Type`.
+// The elaborator's compile-time values. Only tensors and objects exist at run time. The other forms either
+// vanish, or become tensors and objects where they flow into a place that has a `Type`.
 #pragma once
 
 #include <functional>
@@ -14,20 +14,21 @@ namespace ingot::language {
 
 using graph::Term;
 using graph::Terms;
+/// The IR types of the terms that represent one value.
 using Layout = std::vector<ValueType>;
 
 struct Value;
 using Values = std::vector<Value>;
 struct Callable;
 
-/// Comes from a place to which nothing has flowed yet. In the last round that means that it never exists, as
-/// the first item of a list that is always empty does not.
+/// A value from a place that nothing has flowed into yet. In the last round, this means that the value never
+/// exists, like the first item of a list that is always empty.
 struct Unknown {};
 
-/// Thrown out of a builder's callback that has no terms to give, and caught around that builder.
+/// Thrown from a builder's callback that cannot return terms, and caught around the call of that builder.
 struct Abandoned {};
 
-// Literals and dims, which take the dtype that they meet.
+// Literals and dims, which take their dtype from their context.
 struct Integer {
   Dim value;
 };
@@ -37,7 +38,7 @@ struct Real {
 
 struct TensorValue {
   graph::Value* ir;
-  /// For a scalar that is computed from literals alone: its type, which may still be a `number`.
+  /// The type of a scalar that is computed only from literals, which may still be a `number`. Otherwise null.
   Type open = nullptr;
 };
 
@@ -52,19 +53,19 @@ struct Tuple {
   Labels labels;
 };
 
-/// `[a, b, c]`: a shape or a list of axes where one is wanted, and otherwise a tensor.
-struct Row {
+/// `[a, b, c]`, which is a shape or a list of axes where one is expected, and otherwise a tensor.
+struct RowValue {
   const Values* items;
 };
 
-/// The results of the region that an expression has ended.
+/// The value of an expression in tail position, already converted to the results of its region.
 struct Delivered {
   Terms terms;
 };
 
 struct Value {
-  std::variant<Unknown, Integer, Real, TensorValue, Object, Tuple, Row, const Callable*, std::string, DType,
-               Type, Delivered>
+  std::variant<Unknown, Integer, Real, TensorValue, Object, Tuple, RowValue, const Callable*, std::string,
+               DType, Type, Delivered>
       form;
 
   template <class Form>
@@ -74,9 +75,9 @@ struct Value {
   bool is_unknown() const { return as<Unknown>() != nullptr; }
   bool is_tensor() const {
     return as<Integer>() != nullptr || as<Real>() != nullptr || as<TensorValue>() != nullptr ||
-           as<Row>() != nullptr;
+           as<RowValue>() != nullptr;
   }
-  /// Whether it is a scalar that has no dtype yet.
+  /// Returns whether the value is a scalar that has no dtype yet.
   bool is_number() const {
     const auto* tensor = as<TensorValue>();
     if (tensor == nullptr) return as<Integer>() != nullptr || as<Real>() != nullptr;
@@ -86,51 +87,54 @@ struct Value {
 
 inline Value value_of(Term tensor) { return {TensorValue{tensor.value()}}; }
 
-struct Scope {
-  const Scope* outer = nullptr;
-  /// Inside the right side of a formula.
+/// A lexical environment, which maps names to values.
+struct ValueScope {
+  const ValueScope* outer = nullptr;
+  /// The current point of the index space inside the right side of a formula. Otherwise null.
   ops::Point* point = nullptr;
   std::unordered_map<const Binder*, Value> values;
 
-  /// Null for a generic name that has met nothing.
+  /// Returns the name's value, or null for a generic name that is not bound yet.
   const Value* find(const Binder* binder) const {
     const auto found = values.find(binder);
     return found != values.end() ? &found->second : outer != nullptr ? outer->find(binder) : nullptr;
   }
 };
 
-/// An expression, as one chain of calls reaches it. Sites and their types outlast a round.
-struct Site {
+/// An expression in one calling context (chain of calls). Sites form a tree and persist across rounds, so
+/// that each round finds the same type variable for the same expression.
+struct CallSite {
   Type type = nullptr;
-  std::map<std::pair<const void*, std::size_t>, Site> children;
+  std::map<std::pair<const void*, std::size_t>, CallSite> children;
 
-  Site& child(const void* key, std::size_t number = 0) { return children[{key, number}]; }
+  CallSite& child(const void* key, std::size_t number = 0) { return children[{key, number}]; }
 };
 
-/// Where the value of an expression goes if it ends a region.
+/// The destination of an expression in tail position, whose value becomes the results of a region.
 struct Destination {
   Type type;
-  /// That of the type when the region's node was begun, which all its regions must agree on.
+  /// The type's layout when the region's node was begun. All regions of that node must agree on it.
   Layout layout;
-  /// Whether it is a function's result, so that a call which gives it is a tail call.
+  /// Whether the destination is a function's result, so that a call that produces it is a tail call.
   bool is_result = false;
-  /// What the functions that end here say of their results, the innermost first.
-  std::vector<std::pair<const Annotation*, const Scope*>> claims;
+  /// The result annotations of the functions that end here, the innermost first.
+  std::vector<std::pair<const Annotation*, const ValueScope*>> annotations;
 };
 
 struct Invocation {
   Values arguments;
-  Site& site;
-  /// If there is one, the result may be `Delivered`.
+  CallSite& site;
+  /// The destination of a call in tail position. If it is set, the result may be `Delivered`.
   const Destination* tail = nullptr;
-  /// Only built-in functions take any.
+  /// The names of the arguments. Only built-in functions take named arguments.
   Labels labels;
 };
 
-/// A function that is known while compiling. It is elaborated anew for each call, which makes it generic.
+/// A function that is known at compile time. It is elaborated again for each call, which makes it generic.
 struct Callable {
   std::string name;
-  /// Of a built-in function, the arity that it has as a run-time value.
+  /// The number of parameters. For a built-in function, this applies only when it is used as a run-time
+  /// value.
   std::size_t arity;
   std::function<Value(const Invocation&)> apply;
   bool is_builtin = false;

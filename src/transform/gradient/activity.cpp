@@ -1,5 +1,6 @@
-// Builds a graph of where floats flow, whose vertices are values and slots. The active ones lie on a path
-// from a variable to the result, so two searches find them, whatever cycles loops and recursion make.
+// Activity analysis by graph reachability. The vertices of the data-flow graph are float values and slots. A
+// vertex is active if it is on a path from a variable to the result, so a forward and a backward search find
+// them all, whatever cycles loops and recursion make.
 #include "transform/gradient/activity.hpp"
 
 #include "ir/ops/objects.hpp"
@@ -10,17 +11,17 @@ namespace {
 using graph::Block;
 using graph::Node;
 
-/// A value, or the name of a slot.
-using Place = std::variant<const graph::Value*, std::string>;
-using Places = std::vector<Place>;
-using Edges = std::unordered_map<Place, Places>;
+/// A vertex of the data-flow graph: a value, or the name of a slot.
+using Vertex = std::variant<const graph::Value*, std::string>;
+using Vertices = std::vector<Vertex>;
+using Edges = std::unordered_map<Vertex, Vertices>;
 
 std::string slot_name(const ValueType& object, std::size_t group, std::size_t slot) {
   return fmt::format("{} {} {}", object, group, slot);
 }
 
-std::unordered_set<Place> reached(const Edges& edges, Places pending) {
-  std::unordered_set<Place> found;
+std::unordered_set<Vertex> reached(const Edges& edges, Vertices pending) {
+  std::unordered_set<Vertex> found;
   while (!pending.empty()) {
     const auto [place, is_new] = found.insert(std::move(pending.back()));
     pending.pop_back();
@@ -30,8 +31,8 @@ std::unordered_set<Place> reached(const Edges& edges, Places pending) {
   return found;
 }
 
-Places float_slots_in(const ValueType& type) {
-  Places slots;
+Vertices float_slots_in(const ValueType& type) {
+  Vertices slots;
   for (const ValueType& object : objects_in(type)) {
     const std::vector<Types> groups = slots_of(object);
     for (std::size_t group = 0; group < groups.size(); ++group) {
@@ -43,20 +44,21 @@ Places float_slots_in(const ValueType& type) {
   return slots;
 }
 
-class Flow {
+/// The data-flow graph of a block's float tensors, with its edges in both directions.
+class FlowGraph {
  public:
-  explicit Flow(const Block& body) { add(body); }
+  explicit FlowGraph(const Block& body) { add(body); }
 
   const Edges& forward() const { return forward_; }
   const Edges& backward() const { return backward_; }
 
  private:
-  void link(const Place& from, const Place& to) {
+  void link(const Vertex& from, const Vertex& to) {
     forward_[from].push_back(to);
     backward_[to].push_back(from);
   }
 
-  /// One by one, as far as both go.
+  /// Links the values pairwise, up to the length of the shorter list.
   void pass(const Values& from, const Values& to) {
     for (std::size_t i = 0; i < std::min(from.size(), to.size()); ++i) {
       if (is_float_tensor(from[i]->type())) link(from[i], to[i]);
@@ -163,12 +165,12 @@ Types objects_in(const ValueType& type) {
 }
 
 Activity::Activity(const Block& body, const Values& variables, const graph::Value* result) {
-  Places slots;
+  Vertices slots;
   for (const graph::Value* variable : variables)
     slots = joined(std::move(slots), float_slots_in(variable->type()));
-  const Flow flow(body);
-  const auto varied = reached(flow.forward(), joined(slots, Places(variables.begin(), variables.end())));
-  for (const Place& place : reached(flow.backward(), joined(slots, {result}))) {
+  const FlowGraph flow(body);
+  const auto varied = reached(flow.forward(), joined(slots, Vertices(variables.begin(), variables.end())));
+  for (const Vertex& place : reached(flow.backward(), joined(slots, {result}))) {
     if (!varied.contains(place)) continue;
     std::visit(Overloaded{[&](const graph::Value* value) { values_.insert(value); },
                           [&](const std::string& slot) { slots_.insert(slot); }},

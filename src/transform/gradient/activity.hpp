@@ -1,4 +1,4 @@
-// Which values need an adjoint.
+// Activity analysis for automatic differentiation: finds the values that need an adjoint.
 #pragma once
 
 #include <unordered_set>
@@ -14,24 +14,26 @@ using Values = std::vector<graph::Value*>;
 
 bool is_float_tensor(const ValueType& type);
 
-/// The places for values in an object of this type, in groups: the fields of each constructor, a function's
-/// parameters and then its results, or a reference's content.
+/// Returns the *slots* of an object type, which are the types of the values that it holds or passes. They
+/// come in groups: the fields of each constructor, a function's parameters and then its results, or a
+/// reference's content.
 std::vector<Types> slots_of(const ValueType& type);
 inline constexpr std::size_t parameter_slots = 0;
 inline constexpr std::size_t result_slots = 1;
 
-/// The types of the objects that a value of this type is or leads to, once each.
+/// Returns each object type that is reachable from `type`, itself included, once.
 Types objects_in(const ValueType& type);
 
-/// A float tensor is *active* if it depends on a variable and the result depends on it. Objects are told
-/// apart by type alone: a slot is active in all objects of a type, or in none.
+/// A float tensor is *active* if it depends on a variable (an input being differentiated) and the result
+/// depends on it. Objects are distinguished only by type: a slot is active in all objects of a type, or in
+/// none.
 class Activity {
  public:
-  /// Every float slot of a variable that is an object is active, since its gradient has one too.
+  /// If a variable is an object, all its float slots are active, since its gradient has those slots too.
   Activity(const graph::Block& body, const Values& variables, const graph::Value* result);
 
   bool is_active(const graph::Value* value) const { return values_.contains(value); }
-  /// Whether any of its results is.
+  /// Returns whether any result of the node is active.
   bool is_active(const graph::Node& node) const;
   bool is_active(const ValueType& object, std::size_t group, std::size_t slot) const;
   bool has_active_slots() const { return !slots_.empty(); }

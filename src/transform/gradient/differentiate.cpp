@@ -1,5 +1,6 @@
-// Evaluates the function as far as it can, so that helper functions and local references are gone, and finds
-// what is active. If no object is, one sweep gives the gradients. Otherwise the program gets a tape.
+// The driver of differentiation. It partially evaluates the function, which removes helper functions and
+// local references, and runs activity analysis. If no object is active, one reverse pass (sweep.hpp) builds
+// the gradients. Otherwise the program records a tape at run time (tape.hpp).
 #include "transform/gradient/differentiate.hpp"
 
 #include "transform/gradient/tape.hpp"
@@ -13,13 +14,14 @@ namespace {
 using graph::Block;
 using graph::Function;
 
+/// Returns a partially evaluated copy of the function.
 Function evaluated(const Function& function) {
   Function copy;
   graph::Builder builder(*copy.body);
   ops::FreshSymbols symbols(copy);
   passes::Copier(builder, symbols).copy_function(function, copy);
   copy.stretchable.clear();         // a stretched input would get a gradient of another shape than its own
-  passes::split_random_keys(copy);  // so that the reverse sweep draws the same numbers again
+  passes::split_random_keys(copy);  // so that the reverse pass draws the same numbers again
   passes::evaluate_partially(copy);
   passes::eliminate_dead_code(copy);
   return copy;
@@ -54,7 +56,7 @@ void check_result(const Function& function, std::size_t of) {
   if (of >= results.size()) fail("there is no output {} to differentiate, among {}", of, results.size());
   const ValueType& type = results[of]->type();
   if (!is_float_tensor(type) || type.elements() != 1) {
-    fail("a gradient is that of one float, but output {} is {}{}", quote(function.output_names[of]), type,
+    fail("a gradient needs a single float, but output {} is {}{}", quote(function.output_names[of]), type,
          is_float_tensor(type) ? "; sum it or take its mean" : "");
   }
 }
@@ -70,7 +72,7 @@ std::vector<std::string> output_names(const Function& function, const std::vecto
   return names;
 }
 
-/// From the results and then the gradients, to the order that `differentiate` promises.
+/// Reorders (results..., gradients...) to (result `of`, gradients..., other results...).
 template <class Item>
 std::vector<Item> in_order(std::vector<Item> items, std::size_t results, std::size_t of) {
   std::rotate(items.begin(), items.begin() + of, items.begin() + of + 1);
@@ -81,13 +83,13 @@ std::vector<Item> in_order(std::vector<Item> items, std::size_t results, std::si
 Terms differentiate_directly(graph::Builder& builder, ops::FreshSymbols& symbols, const Block& body,
                              const Terms& inputs, const Activity& activity, const Values& variables,
                              std::size_t result) {
-  Sweeper sweeper(builder, symbols, activity);
-  const Terms outputs = sweeper.record(body, inputs);
+  ReverseBuilder reverser(builder, symbols, activity);
+  const Terms outputs = reverser.record(body, inputs);
   Adjoints adjoints;
-  sweeper.send(adjoints, body.results()[result], ones(builder, outputs[result].type()));
-  sweeper.sweep(body, adjoints);
+  reverser.send(adjoints, body.results()[result], ones(builder, outputs[result].type()));
+  reverser.backpropagate(body, adjoints);
   return joined(outputs, mapped(variables, [&](graph::Value* variable) {
-                  return sweeper.take_or_zeros(adjoints, variable);
+                  return reverser.take_or_zeros(adjoints, variable);
                 }));
 }
 

@@ -1,6 +1,7 @@
-// Differentiates part of a function by making it a function of its own, and copying the gradient of that
-// back. The closures and constants that the part uses come along, so that their code and values can be seen.
-// Anything else from outside, and each symbol, becomes an input. Those bindings fold away on the way back.
+// Differentiates part of a function by outlining: the part becomes a function of its own, which is
+// differentiated and then inlined back. The closures and constants that the part uses are copied with it, so
+// that their code and values stay visible. Every other captured value, and each symbol, becomes an input.
+// Those bindings fold away during inlining.
 #include "ir/ops/elementwise.hpp"
 #include "ir/ops/generators.hpp"
 #include "ir/ops/objects.hpp"
@@ -14,18 +15,18 @@ namespace {
 using graph::Node;
 using graph::Value;
 
-/// What the regions of a node need from around it.
-struct Surroundings {
-  /// Each comes after those that it uses.
+/// What the regions of a node capture from the enclosing blocks.
+struct Environment {
+  /// The closures and constants to copy, in topological order.
   std::vector<const Node*> definitions;
   Values values;
   std::vector<Dim> symbols;
 };
 
-Surroundings surroundings_of(const Node& part) {
-  Surroundings found;
+Environment environment_of(const Node& part) {
+  Environment found;
   std::unordered_set<const void*> seen;
-  // A node goes to `definitions` when it is met for the second time, after all that it uses.
+  // This is a post-order walk: a node joins `definitions` on its second visit, after all that it uses.
   for (std::vector<std::pair<const Node*, bool>> pending{{&part, false}}; !pending.empty();) {
     const auto [node, is_done] = pending.back();
     pending.pop_back();
@@ -52,10 +53,10 @@ class Extractor final : public passes::Copier {
   Extractor(graph::Function& function, graph::Builder& builder, ops::FreshSymbols& symbols)
       : Copier(builder, symbols), function_(function) {}
 
-  /// Builds the function, and gives the arguments that make it do what `part` does on `variables`.
+  /// Builds the outlined function. Returns the arguments with which it computes `part` on `variables`.
   Terms extract(const Node& part, const Terms& variables) {
     graph::Builder& outer = variables.front().builder();
-    Surroundings around = surroundings_of(part);
+    Environment around = environment_of(part);
     for (const Term variable : variables) {
       for (const Dim& dim : variable.shape()) collect_symbols(dim, around.symbols);
     }

@@ -45,7 +45,7 @@ Pairing Lifting::pairing(const Values& values) const {
   });
 }
 
-/// A digit for each float slot that the type leads to, which is 1 if that is active.
+/// Returns a digit for each float slot reachable from the type: 1 if the slot is active, and otherwise 0.
 const std::string& Lifting::activity_in(const ValueType& type) const {
   const auto [entry, is_new] = activity_by_type_.try_emplace(to_string(type));
   if (!is_new) return entry->second;
@@ -65,11 +65,12 @@ bool Lifting::is_lifted(const ValueType& type) const {
   return !type.is_tensor() && contains(activity_in(type), '1');
 }
 
-/// The name settles the constructors, so the types of several gradients in one program cannot clash.
+/// The name determines the constructors, so the types of several gradients in one program cannot clash.
 std::string Lifting::lifted_name(const ValueType& data) const {
   return fmt::format("{}'{}", data.object->name, activity_in(data));
 }
 
+/// Returns the lifted types of a group of slots, followed by the types of their cells.
 Types Lifting::translate(const ValueType& object, std::size_t group,
                          FunctionRef<ValueType(const ValueType&)> lift_data) const {
   Types slots = slots_of(object)[group];
@@ -91,6 +92,7 @@ ValueType Lifting::translate(const ValueType& type,
   return reference_type(content.is_tensor() ? dual_type(content) : translate(content, lift_data));
 }
 
+/// Lifts a data type together with all the data types that it refers to.
 ValueType Lifting::lift_family(const ValueType& data) const {
   const auto mention = [&](const ValueType& other) { return data_type(lifted_name(other)); };
   DataFamily family;

@@ -1,6 +1,7 @@
-// The types of objects in a differentiated program. A tensor in an active slot goes with a *cell*: a
-// reference in which its adjoint adds up. An object that holds cells, however deeply, is *lifted* to another
-// type.
+// The types of objects in a program that is differentiated with a tape. A tensor in an active slot is paired
+// with a *cell*: a reference that accumulates its adjoint. The type of an object that holds cells, at any
+// depth, is *lifted* to a type with room for them. For example, if its first field is active, the constructor
+// `Cons(f32, List)` becomes `Cons(f32, List', Ref<f32>)`.
 #pragma once
 
 #include "ir/ops/control.hpp"
@@ -8,33 +9,36 @@
 
 namespace ingot::gradient {
 
-/// For each of a group of values, the content type of its cell, if it has one. The cells follow the group.
+/// The content type of the cell of each value in a group, or nothing for a value without a cell. The cells
+/// are passed after the group's values.
 using Pairing = std::vector<std::optional<ValueType>>;
 
 Term zeros(graph::Builder& builder, const TensorType& type);
 Term ones(graph::Builder& builder, const TensorType& type);
-/// A cell for the adjoint of `value`, which starts at zero.
+/// Creates a cell for the adjoint of `value`, initialized to zero.
 Term new_cell(Term value, const ValueType& content);
-/// What a cell holds, in the shape of its value.
+/// Reads a cell, and gives the result the shape of `value`.
 Term read_cell(ops::FreshSymbols& symbols, Term cell, Term value);
 
-/// What a lifted reference holds in place of a tensor: a tuple of that and its cell.
+/// Returns the type that a lifted reference holds in place of a tensor: a tuple of the tensor and its cell.
 ValueType dual_type(const ValueType& content);
 
 class Lifting {
  public:
   explicit Lifting(const Activity& activity) : activity_(activity) {}
 
+  /// Returns a pairing with a cell for each active slot of the group.
   Pairing pairing(const ValueType& object, std::size_t group = 0) const;
-  /// Gives a cell to each that is active.
+  /// Returns a pairing with a cell for each active value.
   Pairing pairing(const Values& values) const;
 
   bool is_lifted(const ValueType& type) const;
-  /// The type itself, unless it is lifted.
+  /// Returns the lifted type, which is `type` itself if it holds no cells.
   ValueType lifted(const ValueType& type) const;
 
   enum class Conversion : std::uint8_t { add_cells, keep_values, keep_adjoints };
-  /// Builds a value of `type` again as one of the lifted type, or the other way round. Only data can be.
+  /// Rebuilds a value of `type` in the lifted type (`add_cells`), or rebuilds a lifted value in `type` from
+  /// its values or its adjoints. Throws if a function or a reference would have to be converted.
   Term convert(ops::FreshSymbols& symbols, Term value, const ValueType& type, Conversion conversion) const;
 
  private:

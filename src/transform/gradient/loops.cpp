@@ -1,10 +1,14 @@
-// The reverse of a loop over tensors. The loop stacks the values with which each turn begins, or lists them
-// if their shapes change. A second loop takes the turns backwards, computes each again from its row, and
-// sweeps it. That one carries the adjoints of the carried values, and a sum for each tensor that the body
-// reads from outside.
+// Reverse-mode differentiation of a loop over tensors, with a checkpoint at each iteration. The forward loop
+// stacks the values with which each iteration begins, or keeps them in a list if their shapes change. A
+// second loop visits the iterations backwards, recomputes each from its checkpoint, and backpropagates
+// through it. It carries the adjoints of the carried values, and a sum for each tensor that the body
+// captures.
 //
-// A body that reads a row of a sequence would add a whole sequence to its sum on every turn. So the adjoints
-// of such lookups are stacked instead, and scattered once.
+//   forward:  for i in 0..n:    saved[i] = h;  h = f(h, w)
+//   reverse:  for i in n-1..0:  recompute f(saved[i], w);  dw += dh * df/dw;  dh = dh * df/dh
+//
+// A body that reads one row of a sequence would add a whole sequence to its sum in every iteration. So the
+// adjoints of such lookups are stacked instead, and scattered once.
 #include <ranges>
 
 #include "ir/ops/elementwise.hpp"
@@ -21,7 +25,7 @@ using graph::Block;
 using graph::Node;
 using graph::Value;
 
-/// The axis along which a node takes a fixed number of whole rows of its first operand, if it does.
+/// If the node takes a fixed number of whole rows of its first operand, returns the axis of those rows.
 std::optional<std::int64_t> lookup_axis(const Node& node) {
   if (const auto* gather = node.as<ops::Gather>())
     return to_integers(node.operand(1)->shape()) ? std::optional(gather->axis) : std::nullopt;
@@ -38,7 +42,7 @@ std::optional<std::int64_t> lookup_axis(const Node& node) {
   return found;
 }
 
-/// Those of `outer` that the body uses in a node that `counts`.
+/// Returns the values of `outer` that the body uses in a node for which `counts` is true.
 Values used_by(const Block& body, Values outer, FunctionRef<bool(const Node&)> counts) {
   std::unordered_set<const Value*> used;
   for (const Node& node : body.nodes()) {
@@ -49,7 +53,7 @@ Values used_by(const Block& body, Values outer, FunctionRef<bool(const Node&)> c
   return outer;
 }
 
-/// A list of the values of these types, the latest first.
+/// Returns the type of a linked list of checkpoints, the latest first.
 ValueType history_type(const std::vector<ValueType>& carried) {
   const std::vector<ValueType> fields = mapped(carried, closed);
   const std::string name = "History" + to_string(fields);
@@ -59,31 +63,32 @@ ValueType history_type(const std::vector<ValueType>& carried) {
 
 }  // namespace
 
-Term row(Term stack, const Dim& turn) {
-  return ops::reshape(ops::slice(stack, 0, turn, 1), part(stack.shape(), 1, stack.shape().size()));
+Term row(Term stack, const Dim& iteration) {
+  return ops::reshape(ops::slice(stack, 0, iteration, 1), part(stack.shape(), 1, stack.shape().size()));
 }
 
-Terms Sweeper::record_loop(const Node& node, const Terms& operands) {
+Terms ReverseBuilder::record_loop(const Node& node, const Terms& operands) {
   const ops::Loop& loop = *node.as<ops::Loop>();
   if (!loop.joins.empty()) return record_changing_loop(node, operands);
   const std::size_t results = node.results().size();
-  const auto body = [&](const Dim& turn, const Terms& carried) {
-    replace(loop.turn, turn);
+  const auto body = [&](const Dim& iteration, const Terms& carried) {
+    replace(loop.turn, iteration);
     return joined(copy_block(*node.regions()[0], carried), part(carried, 1, carried.size()));
   };
   const Terms all = ops::loop(symbols(), image(loop.count), operands, body, results - 1);
-  histories_[&node] = {.turns = all.back().dim(0), .stacks = part(all, results, all.size())};
+  histories_[&node] = {.trip_count = all.back().dim(0), .stacks = part(all, results, all.size())};
   return part(all, 0, results);
 }
 
-/// It carries the list last, and stacks its condition to count its turns.
-Terms Sweeper::record_changing_loop(const Node& node, const Terms& operands) {
+/// Records a loop whose carried shapes change. The copy carries the list of checkpoints as its last value,
+/// and stacks its condition to get the trip count.
+Terms ReverseBuilder::record_changing_loop(const Node& node, const Terms& operands) {
   const ops::Loop& loop = *node.as<ops::Loop>();
   const Block& region = *node.regions()[0];
   const std::size_t own = operands.size();
   const ValueType type = history_type(types_of(part(region.arguments(), 1, own)));
-  const auto body = [&](const Dim& turn, const Terms& carried) {
-    replace(loop.turn, turn);
+  const auto body = [&](const Dim& iteration, const Terms& carried) {
+    replace(loop.turn, iteration);
     const Term longer = ops::construct(builder(), type, "Turn", part(carried, 1, own + 1));
     const Terms next = copy_block(region, part(carried, 0, own), loop.joins);
     return joined(joined(part(next, 0, own), {longer}), joined(part(next, own, next.size()), {carried[0]}));
@@ -91,14 +96,14 @@ Terms Sweeper::record_changing_loop(const Node& node, const Terms& operands) {
   const Terms all = ops::loop(symbols(), image(loop.count),
                               joined(operands, {ops::construct(builder(), type, "Start", {})}), body,
                               node.results().size() - own + 1);
-  histories_[&node] = {.turns = all.back().dim(0), .list = all[own]};
+  histories_[&node] = {.trip_count = all.back().dim(0), .list = all[own]};
   return joined(part(all, 0, own), part(all, own + 1, all.size() - 1));
 }
 
-Terms Sweeper::take_latest(const Node& node, Term list) {
+Terms ReverseBuilder::take_latest(const Node& node, Term list) {
   const std::vector<Dim>& joins = node.as<ops::Loop>()->joins;
   const Values arguments = node.regions()[0]->arguments();
-  // The list has an item for each turn, so its start is never reached.
+  // The list has an item for each iteration, so the arm for the empty list never runs.
   Terms fields = ops::match(symbols(), list, [&](std::size_t constructor, const Terms& own) {
     return constructor != 0 ? own : joined(images(part(node.operands(), 1, arguments.size())), {list});
   });
@@ -110,7 +115,7 @@ Terms Sweeper::take_latest(const Node& node, Term list) {
   return fields;
 }
 
-std::vector<Sweeper::Lookup> Sweeper::lookups_in(const Block& body, const Values& outer) const {
+std::vector<ReverseBuilder::Lookup> ReverseBuilder::lookups_in(const Block& body, const Values& outer) const {
   const std::unordered_set<const Value*> tables(outer.begin(), outer.end());
   std::vector<Lookup> lookups;
   for (const Node& node : body.nodes()) {
@@ -121,13 +126,13 @@ std::vector<Sweeper::Lookup> Sweeper::lookups_in(const Block& body, const Values
   return lookups;
 }
 
-Term Sweeper::positions_of(const Lookup& lookup) const {
+Term ReverseBuilder::positions_of(const Lookup& lookup) const {
   const auto* slice = lookup.node->as<ops::Slice>();
   if (slice == nullptr) return image(lookup.node->operand(1));
   return ops::dims(builder(), {DType::i64, {1}}, {image(slice->starts[lookup.axis])});
 }
 
-void Sweeper::sweep_loop(const Node& node, const Terms& seeds, Adjoints& adjoints) {
+void ReverseBuilder::reverse_loop(const Node& node, const Terms& seeds, Adjoints& adjoints) {
   const Block& body = *node.regions()[0];
   const ops::Loop& loop = *node.as<ops::Loop>();
   const Values arguments = body.arguments();
@@ -141,7 +146,8 @@ void Sweeper::sweep_loop(const Node& node, const Terms& seeds, Adjoints& adjoint
     return (activity_.is_active(user) || &user == &body.nodes().back()) && !deferred.contains(&user);
   });
 
-  // What the reverse carries: `sources` receive it at the start of a turn, and `targets` give it at the end.
+  // Each adjoint that the reverse loop carries is added to its `sources` entry at the start of an iteration,
+  // taken from its `targets` entry at the end, and added to its `receivers` entry after the loop.
   Values sources;
   Values targets;
   Values receivers;
@@ -160,20 +166,20 @@ void Sweeper::sweep_loop(const Node& node, const Terms& seeds, Adjoints& adjoint
 
   if (history.list) initial.push_back(history.list);
 
-  const auto undo_turn = [&](const Dim& step, const Terms& carried) {
-    const Dim turn = history.turns - 1 - step;
-    replace(loop.turn, turn);
+  const auto reverse_body = [&](const Dim& step, const Terms& carried) {
+    const Dim iteration = history.trip_count - 1 - step;
+    replace(loop.turn, iteration);
     const Terms recalled = history.list
                                ? take_latest(node, carried.back())
-                               : mapped(history.stacks, [&](Term stack) { return row(stack, turn); });
+                               : mapped(history.stacks, [&](Term stack) { return row(stack, iteration); });
     record(body, joined({initial[0]}, part(recalled, 0, arguments.size() - 1)), loop.joins);
     Adjoints inner;
     for (std::size_t i = 0; i < sources.size(); ++i) send(inner, sources[i], carried[i + 1]);
     for (std::size_t i = arguments.size(); i < seeds.size(); ++i) {
-      if (seeds[i]) send(inner, body.results()[i], row(seeds[i], turn));
+      if (seeds[i]) send(inner, body.results()[i], row(seeds[i], iteration));
     }
     for (const Node& member : std::views::reverse(body.nodes())) {
-      if (!deferred.contains(&member)) sweep(member, inner);
+      if (!deferred.contains(&member)) backpropagate(member, inner);
     }
     Terms next =
         joined({carried[0]}, mapped(targets, [&](Value* value) { return take_or_zeros(inner, value); }));
@@ -183,7 +189,7 @@ void Sweeper::sweep_loop(const Node& node, const Terms& seeds, Adjoints& adjoint
     return next;
   };
   const std::vector<Dim> last_dims = mapped(loop.joins, [&](const Dim& dim) { return image(dim); });
-  const Terms shares = ops::loop(symbols(), history.turns, initial, undo_turn, 2 * lookups.size());
+  const Terms shares = ops::loop(symbols(), history.trip_count, initial, reverse_body, 2 * lookups.size());
   for (std::size_t i = 0; i < last_dims.size(); ++i) replace(loop.joins[i], last_dims[i]);
 
   auto share = shares.begin() + 1;

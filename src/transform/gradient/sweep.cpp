@@ -1,5 +1,5 @@
-// The sweep visits nodes last to first, and asks each operator that an adjoint reaches for its rule. A branch
-// keeps nothing for its reverse, which takes the same branch and computes it again.
+// The reverse pass visits nodes from last to first, and applies the gradient rule of each operator that an
+// adjoint reaches. A branch saves nothing: its reverse takes the same branch and recomputes it.
 #include "transform/gradient/sweep.hpp"
 
 #include <ranges>
@@ -35,53 +35,53 @@ std::vector<std::pair<Value*, Term>> Adjoints::take_all() {
   return rest;
 }
 
-Values Sweeper::active(Values values) const {
+Values ReverseBuilder::active(Values values) const {
   std::erase_if(values, [&](const Value* value) { return !activity_.is_active(value); });
   return values;
 }
 
-void Sweeper::send(Adjoints& adjoints, Value* value, Term adjoint) const {
+void ReverseBuilder::send(Adjoints& adjoints, Value* value, Term adjoint) const {
   if (adjoint && activity_.is_active(value))
     adjoints.add(value, ops::with_shape(adjoint, image(value).shape()));
 }
 
-Term Sweeper::take_or_zeros(Adjoints& adjoints, Value* value) const {
+Term ReverseBuilder::take_or_zeros(Adjoints& adjoints, Value* value) const {
   const Term adjoint = adjoints.take(value);
   return adjoint ? adjoint : zeros(builder(), image(value).type());
 }
 
-Terms Sweeper::record(const Block& block, const Terms& arguments, const std::vector<Dim>& symbols) {
+Terms ReverseBuilder::record(const Block& block, const Terms& arguments, const std::vector<Dim>& symbols) {
   recording_.insert(&block);
   Terms results = copy_block(block, arguments, symbols);
   recording_.erase(&block);
   return results;
 }
 
-Terms Sweeper::copy_node(const Node& node, const Terms& operands) {
+Terms ReverseBuilder::copy_node(const Node& node, const Terms& operands) {
   if (node.as<ops::Loop>() != nullptr && activity_.is_active(node) && recording_.contains(&node.block()))
     return record_loop(node, operands);
   return Copier::copy_node(node, operands);
 }
 
-void Sweeper::sweep(const Block& block, Adjoints& adjoints) {
-  for (const Node& node : std::views::reverse(block.nodes())) sweep(node, adjoints);
+void ReverseBuilder::backpropagate(const Block& block, Adjoints& adjoints) {
+  for (const Node& node : std::views::reverse(block.nodes())) backpropagate(node, adjoints);
 }
 
-void Sweeper::sweep(const Node& node, Adjoints& adjoints) {
+void ReverseBuilder::backpropagate(const Node& node, Adjoints& adjoints) {
   const Terms seeds = mapped(node.results(), [&](const Value* result) { return adjoints.take(result); });
   if (std::ranges::none_of(seeds, &Term::operator bool)) return;
   const graph::Origins outer = std::exchange(builder().origins, node.origins);
   if (node.regions().empty()) {
-    sweep_operator(node, seeds[0], adjoints);
+    reverse_operator(node, seeds[0], adjoints);
   } else if (node.as<ops::Loop>() != nullptr) {
-    sweep_loop(node, seeds, adjoints);
+    reverse_loop(node, seeds, adjoints);
   } else {
-    sweep_branches(node, seeds, adjoints);
+    reverse_branches(node, seeds, adjoints);
   }
   builder().origins = outer;
 }
 
-void Sweeper::sweep_operator(const Node& node, Term adjoint, Adjoints& adjoints) {
+void ReverseBuilder::reverse_operator(const Node& node, Term adjoint, Adjoints& adjoints) {
   const graph::Op op = graph::map_dims(*node.op(), [&](const Dim& dim) { return image(dim); });
   Terms shares;
   try {
@@ -94,14 +94,14 @@ void Sweeper::sweep_operator(const Node& node, Term adjoint, Adjoints& adjoints)
   for (std::size_t i = 0; i < shares.size(); ++i) send(adjoints, node.operand(i), shares[i]);
 }
 
-void Sweeper::sweep_branches(const Node& node, const Terms& seeds, Adjoints& adjoints) {
+void ReverseBuilder::reverse_branches(const Node& node, const Terms& seeds, Adjoints& adjoints) {
   const Values outer = active(ops::captures_of(node).values);
   const auto reverse = [&](std::size_t number, const Terms& arguments) {
     const Block& branch = *node.regions()[number];
     record(branch, arguments, node.op()->region_symbols());
     Adjoints inner;
     for (std::size_t i = 0; i < seeds.size(); ++i) send(inner, branch.results()[i], seeds[i]);
-    sweep(branch, inner);
+    backpropagate(branch, inner);
     return mapped(outer, [&](Value* value) { return take_or_zeros(inner, value); });
   };
   const Term choice = image(node.operand(0));

@@ -1,5 +1,8 @@
-// Reverse-mode differentiation without objects. Adjoints are SSA values, and the reverse of a branch or a
-// loop is a branch or a loop.
+// The reverse pass (backpropagation) for code without active objects. Adjoints are SSA values, and the
+// reverse of a branch or a loop is a branch or a loop.
+//
+//   forward:  y = a * b;  z = y + a
+//   reverse:  dy = dz;  da = dz + dy * b;  db = dy * a
 #pragma once
 
 #include "transform/gradient/lifting.hpp"
@@ -7,19 +10,19 @@
 
 namespace ingot::gradient {
 
-/// Thrown for an operator that cannot be differentiated. It is no `Error`, since `ops::branch` would take
-/// that for a branch that is never meant to run.
+/// Thrown for an operator that cannot be differentiated. It does not derive from `Error`, since `ops::branch`
+/// would catch that and assume that the branch is never meant to run.
 struct MissingRule {
   std::string message;
 };
 
-/// The adjoints of values of the source program, while one block is swept. One that is missing is zero.
+/// The adjoints of the source program's values during the reverse pass of one block. A missing one is zero.
 class Adjoints {
  public:
   void add(graph::Value* value, Term adjoint);
-  /// No term if there is none.
+  /// Removes and returns the value's adjoint, or a null term if it has none.
   Term take(const graph::Value* value);
-  /// In the order in which they were first added.
+  /// Removes and returns all adjoints, in the order in which they were first added.
   std::vector<std::pair<graph::Value*, Term>> take_all();
 
  private:
@@ -27,22 +30,22 @@ class Adjoints {
   Values order_;
 };
 
-/// The row of a stack that a turn made.
-Term row(Term stack, const Dim& turn);
+/// Returns the row that one iteration added to a loop's stacked result.
+Term row(Term stack, const Dim& iteration);
 
-/// Copies a program, and builds the reverse of what it has copied.
-class Sweeper : public passes::Copier {
+/// Copies a program (the forward pass), and builds the reverse pass of what it has copied.
+class ReverseBuilder : public passes::Copier {
  public:
-  Sweeper(graph::Builder& builder, ops::FreshSymbols& symbols, const Activity& activity)
+  ReverseBuilder(graph::Builder& builder, ops::FreshSymbols& symbols, const Activity& activity)
       : Copier(builder, symbols), activity_(activity) {}
 
-  /// Copies a block so that its nodes can then be swept.
+  /// Copies a block, and makes its active loops save the checkpoints that `backpropagate` needs.
   Terms record(const graph::Block& block, const Terms& arguments, const std::vector<Dim>& symbols = {});
   /// Turns the adjoints of a node's results into those of its operands and of what its regions capture.
-  void sweep(const graph::Node& node, Adjoints& adjoints);
-  void sweep(const graph::Block& block, Adjoints& adjoints);
+  void backpropagate(const graph::Node& node, Adjoints& adjoints);
+  void backpropagate(const graph::Block& block, Adjoints& adjoints);
 
-  /// Adds to a value's adjoint, if it is active and there is a term.
+  /// Adds to a value's adjoint. Does nothing if the value is inactive or `adjoint` is null.
   void send(Adjoints& adjoints, graph::Value* value, Term adjoint) const;
   Term take_or_zeros(Adjoints& adjoints, graph::Value* value) const;
 
@@ -51,30 +54,30 @@ class Sweeper : public passes::Copier {
   const Activity& activity() const { return activity_; }
 
  private:
-  /// What a loop leaves for its reverse: the values with which its turns began, but for the condition.
+  /// A loop's checkpoints: the carried values, except the condition, at the start of each iteration.
   struct History {
-    Dim turns;
+    Dim trip_count;
     Terms stacks;
-    /// In place of stacks, if shapes change.
+    /// Replaces `stacks` if the carried shapes change.
     Term list;
   };
 
-  /// A loop's reading of some rows of a tensor from outside.
+  /// A gather or slice in a loop's body that reads some rows of a captured tensor.
   struct Lookup {
     const graph::Node* node;
     std::int64_t axis;
   };
 
   Values active(Values values) const;
-  void sweep_operator(const graph::Node& node, Term adjoint, Adjoints& adjoints);
-  void sweep_branches(const graph::Node& node, const Terms& seeds, Adjoints& adjoints);
+  void reverse_operator(const graph::Node& node, Term adjoint, Adjoints& adjoints);
+  void reverse_branches(const graph::Node& node, const Terms& seeds, Adjoints& adjoints);
 
   // In loops.cpp.
   Terms record_loop(const graph::Node& node, const Terms& operands);
   Terms record_changing_loop(const graph::Node& node, const Terms& operands);
-  /// The values with which the last turn in the list began, and then the rest of the list.
+  /// Returns the values of the latest checkpoint in the list, followed by the rest of the list.
   Terms take_latest(const graph::Node& node, Term list);
-  void sweep_loop(const graph::Node& node, const Terms& seeds, Adjoints& adjoints);
+  void reverse_loop(const graph::Node& node, const Terms& seeds, Adjoints& adjoints);
   std::vector<Lookup> lookups_in(const graph::Block& body, const Values& outer) const;
   Term positions_of(const Lookup& lookup) const;
 

@@ -1,10 +1,15 @@
-// The program records its own reverse as it runs. The tape is a reference to a closure, which undoes the
-// latest work and then, by a tail call, the work before that.
+// The program records its reverse pass as it runs. The tape (a Wengert list) is a reference to a chain of
+// closures, or backpropagators. Each one backpropagates through the latest work and then tail-calls the one
+// before it.
 //
-// A block is cut into *runs* of nodes that a sweep can reverse, and each run is one entry of the tape. Within
-// a run adjoints are SSA values. Between runs they pass through cells (lifting.hpp): an entry reads the cells
-// of what its run made, sweeps the run, and adds to the cells of what the run used. The nodes between runs
-// only move values, so they move the cells along with them and have no reverse.
+// A block is cut into *segments* of nodes that `ReverseBuilder` can reverse, and each segment is one entry of
+// the tape. Within a segment, adjoints are SSA values. Between segments they pass through cells
+// (lifting.hpp). The nodes between segments only move values, so they move the cells too and have no reverse.
+//
+//   before:  y = x * x;  z = f(y)
+//   after:   y = x * x;  dy = ref(0);  earlier = *tape
+//            tape := fn() { dx := *dx + *dy * 2 * x;  earlier() }
+//            (z, dz) = f(y, dy)
 //
 // The result is an ordinary program, which can be differentiated again.
 #include "transform/gradient/tape.hpp"
@@ -21,8 +26,8 @@ using graph::Block;
 using graph::Node;
 using graph::Value;
 
-/// Whether a node can be part of a run. Its reverse may compute it again, so it must have no effects.
-bool can_sweep(const Node& node, const Activity& activity, const Lifting& lifting) {
+/// Returns whether a node can be part of a segment. Its reverse may recompute it, so it must have no effects.
+bool can_reverse(const Node& node, const Activity& activity, const Lifting& lifting) {
   const auto is_lifted = [&](const Value* value) { return lifting.is_lifted(value->type()); };
   if (node.op()->has_effects() || std::ranges::any_of(joined(node.operands(), node.results()), is_lifted))
     return false;
@@ -31,7 +36,7 @@ bool can_sweep(const Node& node, const Activity& activity, const Lifting& liftin
     return false;
   return std::ranges::all_of(node.regions(), [&](const auto& region) {
     return std::ranges::all_of(region->nodes(),
-                               [&](const Node& inner) { return can_sweep(inner, activity, lifting); });
+                               [&](const Node& inner) { return can_reverse(inner, activity, lifting); });
   });
 }
 
@@ -42,22 +47,24 @@ void collect_nodes(const Node& node, std::unordered_set<const Node*>& found) {
   }
 }
 
-/// A cell whose content, or one row of it, is part of a value's adjoint.
-struct Outlet {
+/// A cell whose content, or one row of it, contributes to a value's adjoint.
+struct AdjointSource {
   Value* value;
   Term cell;
   std::optional<Dim> row;
 };
 
-struct Run {
+/// The active nodes of one tape entry, and the cells from which their adjoints come.
+struct Segment {
   std::vector<const Node*> nodes;
-  std::vector<Outlet> outlets;
+  std::vector<AdjointSource> sources;
 };
 
-class Taper final : public Sweeper {
+/// Copies a program, and adds the code that records the tape and then runs it.
+class TapeBuilder final : public ReverseBuilder {
  public:
-  Taper(graph::Builder& builder, ops::FreshSymbols& symbols, const Activity& activity)
-      : Sweeper(builder, symbols, activity),
+  TapeBuilder(graph::Builder& builder, ops::FreshSymbols& symbols, const Activity& activity)
+      : ReverseBuilder(builder, symbols, activity),
         lifting_(activity),
         blank_(ops::closure(symbols, builder, function_type({}, {}), [](const Terms&) { return Terms(); })),
         tape_(ops::reference(blank_, blank_.type())) {}
@@ -69,10 +76,10 @@ class Taper final : public Sweeper {
       inputs[i] = lifting_.convert(symbols(), inputs[i], arguments[i]->type(), add_cells);
       if (activity().is_active(arguments[i])) cells_[arguments[i]] = new_cell(inputs[i], inputs[i].type());
     }
-    Run& run = runs_[&body];
+    Segment& segment = segments_[&body];
     Terms outputs = record(body, inputs);
-    const Term seed = cell_of(run, body.results()[result], closed(outputs[result].type()));
-    finish(run);
+    const Term seed = cell_of(segment, body.results()[result], closed(outputs[result].type()));
+    finish(segment);
 
     ops::write(seed, ones(builder(), outputs[result].type()));
     const Term last = ops::read(symbols(), tape_);
@@ -92,43 +99,43 @@ class Taper final : public Sweeper {
 
  protected:
   Terms copy_node(const Node& node, const Terms& operands) override {
-    const auto current = runs_.find(&node.block());
-    if (current == runs_.end()) return Sweeper::copy_node(node, operands);
-    Run& run = current->second;
-    if (can_sweep(node, activity(), lifting_)) {
-      if (activity().is_active(node)) run.nodes.push_back(&node);
+    const auto current = segments_.find(&node.block());
+    if (current == segments_.end()) return ReverseBuilder::copy_node(node, operands);
+    Segment& segment = current->second;
+    if (can_reverse(node, activity(), lifting_)) {
+      if (activity().is_active(node)) segment.nodes.push_back(&node);
       for (const Value* result : node.results()) cells_.erase(result);  // a block may be built twice
-      return Sweeper::copy_node(node, operands);
+      return ReverseBuilder::copy_node(node, operands);
     }
-    if (node.as<ops::Call>() != nullptr) return copy_call(run, node);
-    if (node.as<ops::Loop>() != nullptr) return copy_loop(run, node);
-    if (node.as<ops::Closure>() != nullptr) return copy_closure(run, node);
-    return node.regions().empty() ? copy_storage(run, node) : copy_branches(run, node);
+    if (node.as<ops::Call>() != nullptr) return copy_call(segment, node);
+    if (node.as<ops::Loop>() != nullptr) return copy_loop(segment, node);
+    if (node.as<ops::Closure>() != nullptr) return copy_closure(segment, node);
+    return node.regions().empty() ? copy_storage(segment, node) : copy_branches(segment, node);
   }
 
  private:
-  /// A cell of this type through which an adjoint reaches the value.
-  Term cell_of(Run& run, Value* value, const ValueType& content) {
+  /// Returns a cell with this content type, through which an adjoint reaches the value.
+  Term cell_of(Segment& segment, Value* value, const ValueType& content) {
     const auto own = cells_.find(value);
     if (own != cells_.end() && own->second.type() == reference_type(content)) return own->second;
     const Term cell = new_cell(image(value), content);
     if (activity().is_active(value)) {
-      run.outlets.push_back({value, cell});
+      segment.sources.push_back({value, cell});
       cells_.try_emplace(value, cell);
     }
     return cell;
   }
 
-  /// The copies of values, followed by their cells.
-  Terms paired(Run& run, const Values& values, const Pairing& pairing) {
+  /// Returns the copies of the values, followed by their cells.
+  Terms paired(Segment& segment, const Values& values, const Pairing& pairing) {
     Terms terms = images(values);
     for (std::size_t i = 0; i < values.size(); ++i) {
-      if (const auto& content = pairing[i]) terms.push_back(cell_of(run, values[i], *content));
+      if (const auto& content = pairing[i]) terms.push_back(cell_of(segment, values[i], *content));
     }
     return terms;
   }
 
-  /// Undoes `paired`: notes the cells as those of `values`, and gives the rest.
+  /// Undoes `paired`: records the cells as those of `values`, and returns the other terms.
   Terms unpaired(const Values& values, const Terms& terms, const Pairing& pairing) {
     for (std::size_t i = 0, next = values.size(); i < values.size(); ++i) {
       if (pairing[i]) cells_[values[i]] = terms[next++];
@@ -136,61 +143,64 @@ class Taper final : public Sweeper {
     return part(terms, 0, values.size());
   }
 
-  /// Gives a cell to each value of a run whose adjoint may also come from outside it.
-  void open_outlets(Run& run) {
+  /// Creates a cell for each value of a segment whose adjoint may also come from outside the segment.
+  void add_source_cells(Segment& segment) {
     std::unordered_set<const Node*> members;
-    for (const Node* node : run.nodes) collect_nodes(*node, members);
+    for (const Node* node : segment.nodes) collect_nodes(*node, members);
     const auto may_send = [&](const graph::Use& use) {
       return !members.contains(use.node) &&
              (use.node->op()->takes_objects() || activity().is_active(*use.node));
     };
-    for (const Node* node : run.nodes) {
+    for (const Node* node : segment.nodes) {
       for (Value* value : node->results()) {
         if (activity().is_active(value) && !cells_.contains(value) &&
             std::ranges::any_of(value->uses(), may_send))
-          cell_of(run, value, closed(value->type()));
+          cell_of(segment, value, closed(value->type()));
       }
     }
   }
 
-  void undo(const Run& run) {
+  /// Builds a tape entry's body, which reads the cells of the values that the segment defined, backpropagates
+  /// through the segment, and adds to the cells of the values that it used.
+  void undo(const Segment& segment) {
     Adjoints adjoints;
-    for (const auto& [value, cell, turn] : run.outlets) {
+    for (const auto& [value, cell, iteration] : segment.sources) {
       const Term content = ops::read(symbols(), cell);
-      send(adjoints, value, turn ? row(content, *turn) : content);
+      send(adjoints, value, iteration ? row(content, *iteration) : content);
     }
-    for (const Node* node : std::views::reverse(run.nodes)) sweep(*node, adjoints);
+    for (const Node* node : std::views::reverse(segment.nodes)) backpropagate(*node, adjoints);
     for (const auto& [value, adjoint] : adjoints.take_all()) {
       const Term cell = cells_.at(value);
       ops::write(cell, read_cell(symbols(), cell, adjoint) + adjoint);
     }
   }
 
-  /// Puts a run on the tape, before anything that uses its values can get there, and starts the next.
-  void finish(Run& run) {
-    open_outlets(run);
-    if (!run.outlets.empty()) {
+  /// Pushes a segment onto the tape, and starts the next. This must precede the entry of any user of its
+  /// values.
+  void finish(Segment& segment) {
+    add_source_cells(segment);
+    if (!segment.sources.empty()) {
       const Term earlier = ops::read(symbols(), tape_);
       ops::write(tape_, ops::closure(symbols(), builder(), blank_.type(), [&](const Terms&) {
-                   undo(run);
+                   undo(segment);
                    return ops::call(symbols(), earlier, {});
                  }));
     }
-    run = {};
+    segment = {};
   }
 
   Terms copy_region(const Node& node, std::size_t number, const Terms& given, const Pairing& arguments,
                     const Pairing& results) {
     const Block& block = *node.regions()[number];
-    Run& run = runs_[&block] = {};
+    Segment& segment = segments_[&block] = {};
     record(block, unpaired(block.arguments(), given, arguments), node.op()->region_symbols());
-    Terms terms = paired(run, block.results(), results);
-    finish(run);
+    Terms terms = paired(segment, block.results(), results);
+    finish(segment);
     return terms;
   }
 
-  Terms copy_closure(Run& run, const Node& node) {
-    finish(run);
+  Terms copy_closure(Segment& segment, const Node& node) {
+    finish(segment);
     const ops::Closure& op = *node.as<ops::Closure>();
     const Types types = mapped(op.types, [&](const ValueType& type) { return lifting_.lifted(type); });
     const auto body = [&](std::size_t number, const Terms& selves, const Terms& arguments) {
@@ -208,17 +218,17 @@ class Taper final : public Sweeper {
     return functions;
   }
 
-  Terms copy_call(Run& run, const Node& node) {
+  Terms copy_call(Segment& segment, const Node& node) {
     const ValueType& type = node.operand(0)->type();
-    const Terms arguments = paired(run, part(node.operands(), 1, node.operands().size()),
+    const Terms arguments = paired(segment, part(node.operands(), 1, node.operands().size()),
                                    lifting_.pairing(type, parameter_slots));
-    finish(run);
+    finish(segment);
     return unpaired(node.results(), ops::call(symbols(), image(node.operand(0)), arguments),
                     lifting_.pairing(type, result_slots));
   }
 
-  Terms copy_branches(Run& run, const Node& node) {
-    finish(run);
+  Terms copy_branches(Segment& segment, const Node& node) {
+    finish(segment);
     const Term choice = image(node.operand(0));
     const Pairing results = lifting_.pairing(node.results());
     const auto side = [&](std::size_t number) { return copy_region(node, number, {}, {}, results); };
@@ -232,36 +242,37 @@ class Taper final : public Sweeper {
     return unpaired(node.results(), terms, results);
   }
 
-  Terms copy_loop(Run& run, const Node& node) {
+  Terms copy_loop(Segment& segment, const Node& node) {
     const ops::Loop& loop = *node.as<ops::Loop>();
     const Block& body = *node.regions()[0];
     const Values results = node.results();
     const Pairing pairing = lifting_.pairing(body.arguments());
     const std::size_t carried = pairing.size();
-    const Terms initial = paired(run, node.operands(), pairing);
-    finish(run);
+    const Terms initial = paired(segment, node.operands(), pairing);
+    finish(segment);
 
-    // Each turn's entry reads a row of a stack's cell, so that is made first, and filled when its shape is
-    // known.
+    // Each iteration's tape entry reads a row of the cell of a stacked result. So that cell is created before
+    // the loop, and filled with zeros afterwards, when its shape is known.
     for (std::size_t i = carried; i < results.size(); ++i) {
       if (!activity().is_active(results[i])) continue;
       ValueType empty = results[i]->type();
       for (Dim& dim : empty.shape) dim = dim.constant().value_or(0);
       cells_[results[i]] = ops::reference(zeros(builder(), empty), results[i]->type());
     }
-    const auto take_turn = [&](const Dim& turn, const Terms& given) {
-      replace(loop.turn, turn);
-      Run& inner = runs_[&body] = {};
+    const auto forward_body = [&](const Dim& iteration, const Terms& given) {
+      replace(loop.turn, iteration);
+      Segment& inner = segments_[&body] = {};
       const Terms yielded = record(body, unpaired(body.arguments(), given, pairing), loop.joins);
       const Terms next = paired(inner, part(body.results(), 0, carried), pairing);
       for (std::size_t i = carried; i < results.size(); ++i) {
         if (activity().is_active(results[i]))
-          inner.outlets.push_back({body.results()[i], cells_.at(results[i]), turn});
+          inner.sources.push_back({body.results()[i], cells_.at(results[i]), iteration});
       }
       finish(inner);
       return joined(next, part(yielded, carried, yielded.size()));
     };
-    const Terms all = ops::loop(symbols(), image(loop.count), initial, take_turn, results.size() - carried);
+    const Terms all =
+        ops::loop(symbols(), image(loop.count), initial, forward_body, results.size() - carried);
 
     Terms copies =
         joined(unpaired(part(results, 0, carried), all, pairing), part(all, initial.size(), all.size()));
@@ -272,11 +283,11 @@ class Taper final : public Sweeper {
     return copies;
   }
 
-  /// A run goes on past `construct`, `reference` and `write`. It ends where `read` gives a cell, which may be
-  /// that of one of its own values.
-  Terms copy_storage(Run& run, const Node& node) {
+  /// Copies `construct`, `reference`, `read` or `write`. Only a `read` that yields a cell ends the segment,
+  /// because the cell may belong to one of the segment's own values.
+  Terms copy_storage(Segment& segment, const Node& node) {
     if (const auto* data = node.as<ops::Construct>()) {
-      const Terms fields = paired(run, node.operands(), lifting_.pairing(data->type, data->number()));
+      const Terms fields = paired(segment, node.operands(), lifting_.pairing(data->type, data->number()));
       return {ops::construct(builder(), lifting_.lifted(data->type), data->constructor, fields)};
     }
     const bool is_new = node.as<ops::Reference>() != nullptr;
@@ -286,12 +297,12 @@ class Taper final : public Sweeper {
     if (node.as<ops::Read>() != nullptr) {
       const Term held = ops::read(symbols(), image(node.operand(0)));
       if (!pairing[0]) return {held};
-      finish(run);
+      finish(segment);
       return unpaired(node.results(),
                       ops::match(symbols(), held, [](std::size_t, const Terms& pair) { return pair; }),
                       pairing);
     }
-    const Terms parts = paired(run, {node.operands().back()}, pairing);
+    const Terms parts = paired(segment, {node.operands().back()}, pairing);
     const Term stored = pairing[0] ? ops::construct(builder(), content, "Tuple", parts) : parts[0];
     if (is_new) return {ops::reference(stored, content)};
     ops::write(image(node.operand(0)), stored);
@@ -301,8 +312,8 @@ class Taper final : public Sweeper {
   Lifting lifting_;
   Term blank_;
   Term tape_;
-  /// Of each block that is cut into runs, the one that is not yet on the tape.
-  std::unordered_map<const Block*, Run> runs_;
+  /// The open segment (not yet on the tape) of each block that is cut into segments.
+  std::unordered_map<const Block*, Segment> segments_;
   std::unordered_map<const Value*, Term> cells_;
 };
 
@@ -311,14 +322,14 @@ class Taper final : public Sweeper {
 bool needs_tape(const Block& body, const Activity& activity) {
   const Lifting lifting(activity);
   return activity.has_active_slots() || std::ranges::any_of(body.nodes(), [&](const Node& node) {
-           return activity.is_active(node) && !can_sweep(node, activity, lifting);
+           return activity.is_active(node) && !can_reverse(node, activity, lifting);
          });
 }
 
 Terms differentiate_with_tape(graph::Builder& builder, ops::FreshSymbols& symbols, const Block& body,
                               const Terms& inputs, const Activity& activity, const Values& variables,
                               std::size_t result) {
-  return Taper(builder, symbols, activity).differentiate(body, inputs, variables, result);
+  return TapeBuilder(builder, symbols, activity).differentiate(body, inputs, variables, result);
 }
 
 }  // namespace ingot::gradient

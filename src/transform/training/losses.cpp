@@ -18,7 +18,7 @@ Term total(Term x) { return reshape(reduce(summing, x, count_from(0, x.rank())),
 
 MaybeType no_labels(const TensorType& output) {
   if (output.elements() != 1)
-    fail("the output is {}, and no loss; name a loss, or an output that is one number", output);
+    fail("the output is {}, not a scalar loss; name a loss function, or a scalar output", output);
   return std::nullopt;
 }
 
@@ -27,13 +27,15 @@ MaybeType class_labels(const TensorType& output) {
   return TensorType{DType::i64, part(output.shape, 0, output.rank() - 1)};
 }
 
+/// Returns the mean cross-entropy over the last axis, by log-sum-exp. Labels of -100 are ignored, as in
+/// PyTorch. If the output is a softmax over that axis, its logits are used.
 Term cross_entropy(Term output, Term labels) {
   constexpr std::int64_t ignored = -100;
   const std::int64_t last = output.rank() - 1;
   const auto* normalizing = output.made_by<Softmax>();
   const Term scores =
       widened(normalizing != nullptr && normalizing->axis == last ? output.operand(0) : output);
-  // The shift does not change the loss, and `floor` spares it a gradient.
+  // The shift prevents overflow and does not change the loss. `floor` stops a gradient from flowing into it.
   const Term shift = ops::floor(reduce(maximizing, scores, {last}));
   const Term log_total = ops::log(reduce(summing, ops::exp(scores - shift), {last}));
 

@@ -1,3 +1,4 @@
+// The loss functions that a trainer can name: cross-entropy, mean squared error, or the model's own output.
 #pragma once
 
 #include <optional>
@@ -8,10 +9,10 @@ namespace ingot::training {
 
 struct Loss {
   std::string_view name;
-  /// The type of the labels for an output of floats, if it takes any. Throws for an output that it cannot
-  /// take.
+  /// Returns the type of the labels for a float output, or nothing if the loss takes no labels. Throws if the
+  /// loss does not apply to that output.
   std::optional<TensorType> (*labels_for)(const TensorType& output);
-  /// A scalar.
+  /// Builds the loss, which is a scalar.
   graph::Term (*compute)(graph::Term output, graph::Term labels);
 };
 

@@ -24,6 +24,7 @@ std::optional<float> scalar_constant(Term x) {
   return static_cast<float>(constant->value.view({}, {}).reals().front());
 }
 
+/// Returns whether `x` derives from the random number generator through elementwise operators and reshapes.
 bool is_noise(Term x) {
   for (; x.made_by<ops::Elementwise>() != nullptr || x.made_by<ops::Reshape>() != nullptr; x = x.operand(0)) {
     if (x.made_by<ops::FoldIn>() != nullptr) return true;
@@ -31,7 +32,7 @@ bool is_noise(Term x) {
   return false;
 }
 
-/// Exporters write the dropout of channels and stochastic depth as a product with `(noise < p) / p`.
+/// Matches `(noise < p) / p`, the factor by which exporters write channel dropout and stochastic depth.
 bool is_rescaled_mask(Term x) {
   if (!ops::divide.made(x)) return false;
   const Term mask = without_casts_and_broadcasts(x.operand(0));

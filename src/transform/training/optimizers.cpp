@@ -45,10 +45,11 @@ Terms advance(const Adam& adam, const Schedule& schedule, const Terms& state, Te
   }
   const Term mean = state[1] * adam.beta1 + gradient * (1 - adam.beta1);
   const Term square = state[2] * adam.beta2 + gradient * gradient * (1 - adam.beta2);
-  // 1 - beta^step, which as written would lose most of its digits in the first steps.
-  const auto share = [&](double beta) { return ops::negate(ops::expm1(schedule.step * std::log(beta))); };
-  const Term scale = ops::sqrt(square * (1 / share(adam.beta2))) + adam.epsilon;
-  return {weight - mean * (schedule.learning_rate / share(adam.beta1)) / scale, mean, square};
+  // The bias correction is 1 - beta^step. Without `expm1` it would lose most of its digits in the first
+  // steps.
+  const auto bias = [&](double beta) { return ops::negate(ops::expm1(schedule.step * std::log(beta))); };
+  const Term scale = ops::sqrt(square * (1 / bias(adam.beta2))) + adam.epsilon;
+  return {weight - mean * (schedule.learning_rate / bias(adam.beta1)) / scale, mean, square};
 }
 
 }  // namespace

@@ -1,3 +1,4 @@
+// The optimizers' update rules as Graph IR: SGD, with plain or Nesterov momentum, Adam and AdamW.
 #pragma once
 
 #include "ingot/optimizers.hpp"
@@ -7,21 +8,21 @@ namespace ingot::training {
 
 /// Throws unless the setting is finite and not negative.
 void check_setting(std::string_view name, double value);
-/// The same for each, and checks that they go together.
+/// Throws unless each of the optimizer's settings is in range and they are consistent.
 void check_settings(const Optimizer& optimizer);
 
-/// How many tensors it keeps for each weight. They have its shape and its arithmetic dtype, and start as
-/// zeros.
+/// Returns how many state tensors (moments) the optimizer keeps for each weight. Each has the weight's shape
+/// and arithmetic dtype, and starts as zeros.
 std::size_t count_moments(const Optimizer& optimizer);
 
 /// Scalars that change between the steps of one compiled function.
 struct Schedule {
   graph::Term learning_rate;
-  /// From 1.
+  /// The step number, counted from 1.
   graph::Term step;
 };
 
-/// The next values of a weight and of its moments, which follow it in `state`. All have one dtype.
+/// Returns the next `state`, which is a weight followed by its moments. All terms must have one dtype.
 graph::Terms update(const Optimizer& optimizer, const Schedule& schedule, const graph::Terms& state,
                     graph::Term gradient);
 

@@ -21,6 +21,7 @@ using graph::Term;
 using graph::Terms;
 using Names = std::vector<std::string>;
 
+/// Returns the index of the output that feeds the loss. The default is the first that is not named `x.next`.
 std::size_t find_output(const graph::Function& model, const Training& training) {
   const Names& names = model.output_names;
   const auto is_wanted = [&](const std::string& name) {
@@ -35,6 +36,8 @@ std::size_t find_output(const graph::Function& model, const Training& training) 
   return number;
 }
 
+/// Returns the weights to train. The default is every float weight that is not a scalar, frozen or a
+/// statistic.
 Names choose_weights(const graph::Function& model, const Weights& weights, const Training& training) {
   const std::set<std::string> statistics = tracked_weights(model);
   std::set<std::string> chosen;
@@ -56,8 +59,8 @@ Names choose_weights(const graph::Function& model, const Weights& weights, const
   return {chosen.begin(), chosen.end()};
 }
 
-bool is_nothing(Term gradient) {
-  return gradient.made_by<ops::Broadcast>() != nullptr ? is_nothing(gradient.operand(0))
+bool is_zero(Term gradient) {
+  return gradient.made_by<ops::Broadcast>() != nullptr ? is_zero(gradient.operand(0))
                                                        : ops::splat_value(gradient) == 0;
 }
 
@@ -119,11 +122,11 @@ class StepBuilder {
     differentiate();
   }
 
-  /// The trained weights for which there is a gradient.
+  /// Returns the trained weights whose gradient is not the constant zero.
   Names moved() const {
     Names names;
     for (std::size_t i = 0; i < gradients_.size(); ++i) {
-      if (!is_nothing(gradients_[i])) names.push_back(step_.trained[i]);
+      if (!is_zero(gradients_[i])) names.push_back(step_.trained[i]);
     }
     return names;
   }
@@ -145,6 +148,7 @@ class StepBuilder {
   }
 
  private:
+  /// Reserves and returns a name that is still free, by appending underscores.
   std::string unused(std::string name) {
     while (!taken_.insert(name).second) name += "_";
     return name;
@@ -171,7 +175,8 @@ class StepBuilder {
     for (const std::string& name : statistics_) add_variable(name, 0);
   }
 
-  /// An input's dim cannot be a formula, so each of those is a new symbol.
+  /// Adds the input for the labels. An input's dim cannot be an expression, so any such dim becomes a new
+  /// symbol.
   Term add_labels(TensorType type) {
     const std::vector<Dim> known = model_.input_symbols();
     for (Dim& dim : type.shape) {
@@ -189,7 +194,7 @@ class StepBuilder {
     return loss_.compute(output, ops::reshape(labels_, type->shape));
   }
 
-  /// Gives the loss, and then the next value of each running statistic.
+  /// Builds the forward pass. Returns the loss, and then the next value of each running statistic.
   Terms forward(ops::FreshSymbols& symbols, const Terms& trained) {
     ForwardCopier copier(builder_, symbols);
     copier.fresh_key = keys_[0];
@@ -254,7 +259,7 @@ Step make_step(const graph::Function& source, const Training& training) {
   if (moved == chosen) return std::move(attempt).finish();
   if (training.trainable || moved.empty())
     fail("the loss has no gradient for weight {}", quote(*std::ranges::mismatch(chosen, moved).in1));
-  // The rest stay constants, which weight decay does not reach.
+  // Weights without a gradient stay constants, so that weight decay does not change them.
   return StepBuilder(model, training, weights, moved).finish();
 }
 

@@ -1,4 +1,7 @@
-// A whole training step as one function of Graph IR: the loss, its gradients and the optimizer's update.
+// Builds a whole training step as one Graph IR function: the loss, its gradients and the optimizer's update.
+//
+//   model:  f(x) = x @ W, where W is a weight
+//   step:   (W, learning_rate, ..., x, labels) -> (W - learning_rate * dloss/dW, loss)      with plain SGD
 #pragma once
 
 #include "ingot/trainer.hpp"
@@ -10,13 +13,13 @@ namespace ingot::training {
 /// has an f32 master copy, in which small updates add up.
 struct Variable {
   std::string weight;
-  /// It is 0 for the weight itself, and counts the optimizer's moments from 1.
+  /// 0 for the weight itself, or the number of one of the optimizer's moments, counted from 1.
   std::size_t moment;
   Tensor initial;
 };
 
 struct Step {
-  /// Takes the variables, the `step_scalars`, the model's inputs, and the labels if the loss has any. Gives
+  /// Takes the variables, the `step_scalars`, the model's inputs, and the labels if the loss has any. Returns
   /// the variables' next values, in the same order, and the loss.
   graph::Function function;
   std::vector<std::string> trained;
@@ -24,11 +27,11 @@ struct Step {
   std::vector<Variable> variables;
 };
 
-/// The learning rate and the number of the step from 1, in the loss's dtype, and then the fresh and the
-/// repeatable random key.
+/// The number of scalar inputs of a step. They are the learning rate and the step number (from 1), both in
+/// the loss's dtype, and then the fresh and the repeatable random key.
 inline constexpr std::size_t step_scalars = 4;
 
-/// `source` has been through `with_statistics_as_weights`.
+/// Builds the training step. `source` must be a result of `with_statistics_as_weights`.
 Step make_step(const graph::Function& source, const Training& training);
 
 }  // namespace ingot::training

@@ -16,7 +16,8 @@ void for_each_weight(const graph::Function& function,
   });
 }
 
-/// Checks a value against the type of a weight or an input, and gives the symbols in that their values.
+/// Checks a value against the type of a weight or an input, and binds that type's symbols to the value's
+/// dims.
 void fit(const std::string& name, const ValueType& type, const Tensor& value, passes::Copier& copier) {
   ValueType fitted = type;
   for (std::size_t axis = 0; axis < std::min(type.rank(), value.shape().size()); ++axis) {

@@ -1,4 +1,5 @@
-// A weight is a constant with a name. Several constants may be the same weight.
+// Lists and replaces a function's weights. A weight is a named constant; several constants may be the same
+// weight.
 #pragma once
 
 #include <map>
@@ -12,16 +13,17 @@ using Weights = std::map<std::string, Tensor>;
 
 Weights weights_of(const graph::Function& function);
 
-/// The weights that are no parameters: frozen ones, and the mean and variance of a batch norm.
+/// Returns the weights that are not trainable parameters: frozen ones, and a batch norm's mean and variance.
 std::set<std::string> fixed_weights_of(const graph::Function& function);
 
-/// An output named `x.next` is the next value of `x`. This gives that `x`, and nothing for any other output.
+/// Returns "x" for an output named "x.next", which is the next value of `x`. Returns "" for any other output.
 std::string changed_by(const std::string& output);
 
-/// Gives weights other values of their types. An input that is named becomes a weight.
+/// Returns a copy in which the named weights have new values of the same types. A named input becomes a
+/// weight.
 graph::Function with_weights(const graph::Function& function, const Weights& weights);
 
-/// Copies blocks with terms in the place of some weights.
+/// Copies blocks, and substitutes a term for each weight that is named in `replacements`.
 class WeightReplacer : public passes::Copier {
  public:
   using Copier::Copier;

@@ -1,5 +1,6 @@
-// The arms that are still possible are candidates, each with the tests that it has yet to pass. The first
-// test of the first candidate is made, and each outcome goes on with the candidates that agree with it.
+// The arms that can still match are the candidates, each with the tests that it has yet to pass. The tree
+// makes the first test of the first candidate, and each outcome continues with the candidates that agree with
+// it.
 #include "frontend/language/syntax/decisions.hpp"
 
 namespace ingot::language {
@@ -20,18 +21,19 @@ struct Candidate {
   std::vector<Binding> bindings;
   std::vector<Test> tests;
 
+  /// Adds the binding or the test that matches `pattern` against the value in `slot`.
   void hold(const Pattern& pattern, std::size_t slot) {
     if (pattern.kind == Pattern::Kind::name) bindings.push_back({&pattern.binder, slot});
     if (pattern.kind >= Pattern::Kind::tuple) tests.push_back({slot, &pattern});
   }
 };
 
-/// One outcome of a test: how such a value is written, and which patterns take it.
-struct Outcome {
+/// One outcome of a test: how such a value is printed, and which patterns accept it.
+struct TestOutcome {
   std::string head;
   std::size_t parts;
   FunctionRef<bool(const Pattern&)> agrees;
-  /// Whether patterns that agree have still to be tested, as do other integers where it is not this one.
+  /// Whether the patterns that agree must still be tested. After "not 1", for example, the pattern 2 must be.
   bool is_open = false;
 };
 
@@ -41,9 +43,9 @@ std::string describe(const Pattern& pattern) {
   return pattern.kind == Pattern::Kind::boolean ? "a boolean" : "an integer";
 }
 
-class Decider {
+class MatchCompiler {
  public:
-  Decider(std::vector<syntax::Arm>& arms, Budget& budget) : arms_(arms), budget_(budget) {}
+  MatchCompiler(std::vector<syntax::Arm>& arms, Budget& budget) : arms_(arms), budget_(budget) {}
 
   Decision run() && {
     std::vector<Candidate> candidates(arms_.size());
@@ -53,13 +55,13 @@ class Decider {
     }
     Decision decision = decide(candidates);
     for (const syntax::Arm& arm : arms_) {
-      if (arm.leaves == 0) fail_at(arm.pattern.binder.place, "earlier arms take all that this one does");
+      if (arm.leaves == 0) fail_at(arm.pattern.binder.place, "earlier arms make this arm unreachable");
     }
     return decision;
   }
 
  private:
-  /// What the tests on the way here have found in a slot.
+  /// What the tests on the current path have established about a slot. It serves to print a missing case.
   struct Finding {
     std::string head = "_";
     std::size_t first_part = 0;
@@ -74,7 +76,7 @@ class Decider {
     return parts.empty() ? found.head : fmt::format("{}({})", found.head, join(parts));
   }
 
-  Decision follow(const std::vector<Candidate>& candidates, const Test& test, const Outcome& outcome) {
+  Decision follow(const std::vector<Candidate>& candidates, const Test& test, const TestOutcome& outcome) {
     const std::size_t first = findings_.size();
     std::vector<Candidate> left;
     for (Candidate candidate : candidates) {
@@ -116,7 +118,7 @@ class Decider {
     const Test test = candidates.front().tests.front();
     const Pattern& pattern = *test.pattern;
     Decision decision{&pattern, test.slot};
-    const auto add = [&](const Outcome& outcome) {
+    const auto add = [&](const TestOutcome& outcome) {
       decision.outcomes.push_back(follow(candidates, test, outcome));
     };
     const auto is_equal = [&](const Pattern& other) { return other.number == pattern.number; };
@@ -144,6 +146,6 @@ class Decider {
 
 }  // namespace
 
-Decision decide(std::vector<syntax::Arm>& arms, Budget& budget) { return Decider(arms, budget).run(); }
+Decision decide(std::vector<syntax::Arm>& arms, Budget& budget) { return MatchCompiler(arms, budget).run(); }
 
 }  // namespace ingot::language

@@ -1,4 +1,5 @@
-// Recursive descent, on the tokens of Graph IR text. Infix operators become calls of built-in functions.
+// A recursive-descent parser, with precedence climbing for infix operators, which become calls of built-in
+// functions. It uses the lexer of Graph IR text.
 #include "frontend/language/syntax/parser.hpp"
 
 #include <array>
@@ -53,7 +54,7 @@ bool is_capitalized(std::string_view word) { return word.front() >= 'A' && word.
 
 class Parser {
  public:
-  Parser(const Source& source, Budget& budget)
+  Parser(const SourceFile& source, Budget& budget)
       : lexer_(source.text, source.name),
         budget_(budget),
         place_{&source, 1, 1},
@@ -61,20 +62,20 @@ class Parser {
 
   std::unique_ptr<Module> parse() && {
     if (!lexer_.accept("ingot")) lexer_.fail_expecting(fmt::format("\"ingot {}\"", graph::text_version));
-    const Place start = here();
+    const Location start = here();
     if (const int version = graph::parse_number<int>(lexer_); version != graph::text_version) {
       fail_at(start, "the text has format version {}, and this Ingot reads version {}", version,
               graph::text_version);
     }
     if (lexer_.accept("weights")) module_->weights_file = lexer_.take_string();
-    while (lexer_.peek().kind != Token::Kind::end) blaming(here(), [&] { item(); });
+    while (lexer_.peek().kind != Token::Kind::end) locating(here(), [&] { item(); });
     module_->end = here();
     return std::move(module_);
   }
 
  private:
-  /// Of the next token.
-  Place here() {
+  /// Returns the location of the next token.
+  Location here() {
     for (; counted_ != lexer_.peek().text.data(); ++counted_) {
       const bool starts_character = (*counted_ & 0xc0) != 0x80;
       place_.line += *counted_ == '\n' ? 1 : 0;
@@ -88,19 +89,19 @@ class Parser {
   }
 
   Binder binder(std::string_view wanted = "a name") {
-    // Only a capitalized name may have a dot, as `List.map` does. Any other dot takes a field.
+    // Only a capitalized name may contain a dot, as `List.map` does. Any other dot is a field access.
     const std::string_view word = lexer_.peek().text;
     if (!at_name() || (!is_capitalized(word) && word.find('.') != std::string_view::npos))
       lexer_.fail_expecting(wanted);
-    const Place place = here();
+    const Location place = here();
     return {std::string(lexer_.take().text), place};
   }
 
-  /// `name` and then `mark`, or else nothing. `earlier` gets it.
+  /// Parses an optional label, which is a name followed by `mark`. Appends the name, or "", to `earlier`.
   void label(std::string_view mark, Labels& earlier) {
     std::string name;
     if (lexer_.peek_further().text == mark && lexer_.peek().kind != Token::Kind::mark) {
-      const Place place = here();
+      const Location place = here();
       name = lexer_.take_name();
       if (contains(earlier, name)) fail_at(place, "{} is given twice", spell_name(name));
       lexer_.take();
@@ -109,7 +110,7 @@ class Parser {
   }
 
   template <class Form>
-  Expression* make(const Place& place, Form form) {
+  Expression* make(const Location& place, Form form) {
     return &module_->expressions.emplace_back(Expression{place, std::move(form)});
   }
 
@@ -215,7 +216,7 @@ class Parser {
     return result;
   }
 
-  /// Where nothing can be tested, a capitalized name is a name like any other, as in `let W = ...`.
+  /// Parses an irrefutable pattern. A capitalized name in it is an ordinary name, as in `let W = ...`.
   Pattern binding() {
     Pattern result = pattern();
     for (std::vector pending{&result}; !pending.empty();) {
@@ -251,8 +252,9 @@ class Parser {
 
   bool at_definition() const { return lexer_.at("fn") && lexer_.peek_further().kind == Token::Kind::word; }
 
-  /// A statement or an arm, and whether it ended with its braces, so that it needs no separator. An infix
-  /// operator carries it on. `-x` and `*r` start the next, while `- x` and `* r` are infix.
+  /// Parses a statement or an arm's body. Also returns whether it ended with its closing brace, and so needs
+  /// no separator. An infix operator after the brace continues the clause: `- x` and `* r` are infix, while
+  /// `-x` and `*r` start the next clause.
   std::pair<Expression*, bool> clause() {
     if (!lexer_.at("if") && !lexer_.at("match") && !lexer_.at("{")) return {expression(), false};
     Expression* braced = primary();
@@ -278,7 +280,7 @@ class Parser {
     Formula result;
     for (const Subscript& at : indexing->subscripts)
       result.left.push_back(name_in(at.is_range ? nullptr : at.start));
-    const Place place = here();
+    const Location place = here();
     result.mark = lexer_.take().text;
     if (!result.mark.ends_with('=')) result.mark += lexer_.take().text;
     result.right = expression();
@@ -295,7 +297,7 @@ class Parser {
 
   Expression* block() {
     const auto level = budget_.descend();
-    const Place start = here();
+    const Location start = here();
     Block result;
     lexer_.expect("{");
     while (!lexer_.at("}")) {
@@ -324,7 +326,7 @@ class Parser {
     return make(start, std::move(result));
   }
 
-  Expression* call_builtin(const Place& place, std::string_view name,
+  Expression* call_builtin(const Location& place, std::string_view name,
                            const std::vector<Expression*>& operands) {
     return make(place, Call{make(place, Name{std::string(name), true}), operands, Labels(operands.size())});
   }
@@ -338,7 +340,7 @@ class Parser {
     for (bool has_compared = false;;) {
       const auto* infix = std::ranges::find(infixes, lexer_.peek().text, &Infix::mark);
       if (infix == infixes.end() || infix->precedence < least_precedence) return left;
-      const Place place = here();
+      const Location place = here();
       if (infix->precedence == comparing && std::exchange(has_compared, true))
         fail_at(place, "comparisons do not chain; join them with &&");
       lexer_.take();
@@ -354,7 +356,7 @@ class Parser {
   }
 
   Expression* prefixed() {
-    const Place place = here();
+    const Location place = here();
     for (const auto& [mark, function] : prefixes) {
       if (!lexer_.accept(mark)) continue;
       Expression* operand = expression(prefixing);
@@ -382,7 +384,7 @@ class Parser {
     }
   }
 
-  /// A token may hold dots: `path` is `h`, `0.h` or the like.
+  /// Builds a field access for each part of `path`, such as `h` or `0.h`, since one token may contain dots.
   Expression* fields(Expression* tuple, std::string_view path) {
     while (true) {
       const std::size_t dot = path.find('.');
@@ -404,7 +406,7 @@ class Parser {
     return result;
   }
 
-  /// Up to the closing parenthesis.
+  /// Parses items up to and including the closing parenthesis.
   Tuple tuple_items(bool* has_comma = nullptr) {
     Tuple tuple;
     lexer_.list(")", [&] {
@@ -416,11 +418,11 @@ class Parser {
   }
 
   Expression* row_item() {
-    const Place place = here();
+    const Location place = here();
     return lexer_.accept("..") ? make(place, Spread{expression()}) : expression();
   }
 
-  Expression* conditional(const Place& place) {
+  Expression* conditional(const Location& place) {
     If result{expression(), block()};
     if (!lexer_.accept("else")) {
       result.if_false = make(place, Tuple());
@@ -430,7 +432,7 @@ class Parser {
     return make(place, result);
   }
 
-  Expression* match(const Place& place) {
+  Expression* match(const Location& place) {
     Match result{expression()};
     lexer_.expect("{");
     while (!lexer_.accept("}")) {
@@ -451,7 +453,7 @@ class Parser {
 
   Expression* primary() {
     const auto level = budget_.descend();
-    const Place place = here();
+    const Location place = here();
     const Token token = lexer_.peek();
     if (token.kind == Token::Kind::number) return make(place, number());
     if (token.kind == Token::Kind::string) return make(place, Literal{lexer_.take_string()});
@@ -480,13 +482,15 @@ class Parser {
   graph::Lexer lexer_;
   Budget& budget_;
   std::unique_ptr<Module> module_ = std::make_unique<Module>();
-  /// `place_` is that of the character `counted_`.
-  Place place_;
+  /// The location of the character that `counted_` points to.
+  Location place_;
   const char* counted_;
 };
 
 }  // namespace
 
-std::unique_ptr<Module> parse(const Source& source, Budget& budget) { return Parser(source, budget).parse(); }
+std::unique_ptr<Module> parse(const SourceFile& source, Budget& budget) {
+  return Parser(source, budget).parse();
+}
 
 }  // namespace ingot::language

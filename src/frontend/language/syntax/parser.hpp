@@ -1,10 +1,11 @@
+// Parses the language's text (docs/language.md) into a syntax tree.
 #pragma once
 
 #include "frontend/language/syntax/syntax.hpp"
 
 namespace ingot::language {
 
-/// The module refers to `source`.
-std::unique_ptr<Module> parse(const Source& source, Budget& budget);
+/// Returns the syntax tree, which points to `source` and must not outlive it.
+std::unique_ptr<Module> parse(const SourceFile& source, Budget& budget);
 
 }  // namespace ingot::language

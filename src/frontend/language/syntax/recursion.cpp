@@ -1,4 +1,5 @@
-// Groups are the strongly connected components of the mentions, found as Tarjan does.
+// Recursive groups are the strongly connected components of the graph of mentions, found by Tarjan's
+// algorithm.
 #include "frontend/language/syntax/recursion.hpp"
 
 #include <unordered_map>
@@ -13,7 +14,7 @@ Parameter* parameter_named(Function& function, const std::string& name) {
   return found != function.parameters.end() ? &*found : nullptr;
 }
 
-/// Whether the callee's parameter of this name is given the caller's.
+/// Returns whether the call passes the caller's parameter `name` as the callee's parameter of the same name.
 bool passes_on(const Mention& mention, const std::string& name) {
   const Parameter* own = parameter_named(*mention.caller, name);
   const Parameter* other = parameter_named(*mention.callee, name);
@@ -24,9 +25,9 @@ bool passes_on(const Mention& mention, const std::string& name) {
   return argument != nullptr && argument->binder == &own->pattern.binder;
 }
 
-class Grouper {
+class SccFinder {
  public:
-  Grouper(const std::vector<Mention>& mentions, Budget& budget) : budget_(budget) {
+  SccFinder(const std::vector<Mention>& mentions, Budget& budget) : budget_(budget) {
     for (const Mention& mention : mentions) vertices_[mention.caller].mentions.push_back(mention);
   }
 
@@ -52,10 +53,11 @@ class Grouper {
   struct Vertex {
     std::vector<Mention> mentions;
     bool is_seen = false;
-    /// The lowest place on the stack that it leads to.
+    /// Tarjan's lowlink: the lowest stack position reachable from the vertex, or `grouped` once it is popped.
     std::size_t lowest = 0;
   };
 
+  /// Finishes a component. If it has a cycle, records the group and marks its fixed parameters.
   void close(const std::vector<Function*>& members) {
     std::vector<Mention> inner;
     for (Function* member : members) {
@@ -84,9 +86,9 @@ class Grouper {
 }  // namespace
 
 void find_recursion(const Definitions& definitions, const std::vector<Mention>& mentions, Budget& budget) {
-  Grouper grouper(mentions, budget);
+  SccFinder finder(mentions, budget);
   for (Function* function : definitions.functions)
-    blaming(function->binder.place, [&] { grouper.visit(function); });
+    locating(function->binder.place, [&] { finder.visit(function); });
 }
 
 }  // namespace ingot::language

@@ -12,12 +12,13 @@ namespace {
 
 using namespace syntax;
 
-/// Definitions whose bodies are being resolved.
+/// The state of a `Definitions` while its bodies are resolved: the current function and the call graph.
 struct Siblings {
   Function* current = nullptr;
   std::vector<Mention> mentions;
 };
 
+/// What a name refers to.
 struct Meaning {
   const Binder* binder = nullptr;
   const Variant* variant = nullptr;
@@ -29,7 +30,7 @@ class Resolver {
  public:
   explicit Resolver(Budget& budget) : budget_(budget) {}
 
-  /// Its names stay in sight.
+  /// Resolves a module. Its top-level names stay in scope for the modules that follow.
   void resolve(Module& module) {
     module_ = &module;
     scopes_.emplace_back();
@@ -59,7 +60,7 @@ class Resolver {
     return nullptr;
   }
 
-  void declare(const std::string& name, const Place& place, const Meaning& meaning) {
+  void declare(const std::string& name, const Location& place, const Meaning& meaning) {
     if (!scopes_.back().emplace(name, meaning).second) fail_at(place, "{} is already defined", name);
   }
 
@@ -69,7 +70,7 @@ class Resolver {
     if (dtype_named(type.name) || type.name == "Ref") fail_at(type.place, "{} is a built-in type", type.name);
     if (TypeDeclaration* hidden = std::exchange(types_[type.name], &type)) {
       if (!hidden->place.source->is_prelude) fail_at(type.place, "{} is already defined", type.name);
-      hidden->name = "prelude." + hidden->name;  // Graph IR tells data types by their names
+      hidden->name = "prelude." + hidden->name;  // Graph IR identifies data types by name
     }
     for (Variant& variant : type.variants) {
       variant.owner = &type;
@@ -100,7 +101,7 @@ class Resolver {
     for (Pattern& inner : pattern.parts) declare(inner);
   }
 
-  /// Declares what `work` does, and lets that hide earlier names of the same scope.
+  /// Runs `work`, and lets the names that it declares shadow earlier names of the same scope.
   template <class Work>
   void redeclare(const Work& work) {
     scopes_.emplace_back();
@@ -109,7 +110,7 @@ class Resolver {
     scopes_.pop_back();
   }
 
-  /// A dim that is a new name stands for whatever it meets.
+  /// Declares each undefined name among the dims as an implicit generic, like `n` in `x: f32[n]`.
   void imply_dims(const Annotation& type) {
     for (const Expression* dim : type.dims) {
       if (dim != nullptr && dim->as<Spread>() != nullptr) dim = dim->as<Spread>()->row;
@@ -196,7 +197,7 @@ class Resolver {
     indexing.is_element = index_uses_ != uses;
   }
 
-  void resolve(Name& name, const Place& place, const Call* call) {
+  void resolve(Name& name, const Location& place, const Call* call) {
     if (formula_ != nullptr && !name.is_builtin && find(name.text) == nullptr && !is_builtin(name.text))
       declare_index(*presumed_.emplace_back(&module_->implied.emplace_back(Binder{name.text, place})));
     const Meaning* meaning = name.is_builtin ? nullptr : find(name.text);
@@ -252,7 +253,7 @@ class Resolver {
     for (Expression* expression : expressions) resolve(expression);
   }
 
-  /// `call` is the one of which this is the function.
+  /// Resolves an expression. If the expression is a callee, `call` is its call.
   void resolve(Expression* expression, const Call* call = nullptr) {
     if (expression == nullptr) return;
     const Overloaded cases{[](Literal&) {},
@@ -276,7 +277,7 @@ class Resolver {
                                resolve(block.result);
                              });
                            }};
-    blaming(expression->place, [&] {
+    locating(expression->place, [&] {
       const auto level = budget_.descend();
       std::visit(cases, expression->form);
     });
@@ -287,13 +288,13 @@ class Resolver {
   std::deque<std::unordered_map<std::string, Meaning>> scopes_;
   std::unordered_map<std::string, TypeDeclaration*> types_;
   std::deque<Siblings> siblings_;
-  /// Of any one expression, in what has been resolved of the innermost arm.
+  /// The most copies that decision trees make of any one expression, so far, within the innermost arm.
   std::size_t most_copies_ = 1;
 
-  // Of the formula whose right side is being resolved.
+  // The state of the formula whose right side is being resolved.
   Formula* formula_ = nullptr;
   std::unordered_map<std::string, Meaning>* formula_scope_ = nullptr;
-  /// Undefined names that are taken for indices, and that no subscript has used yet.
+  /// Undefined names that are presumed to be indices, and that no subscript has used yet.
   std::vector<const Binder*> presumed_;
   int subscript_depth_ = 0;
   int index_uses_ = 0;

@@ -2,7 +2,7 @@
 
 namespace ingot::language {
 
-std::string to_string(const Place& place) {
+std::string to_string(const Location& place) {
   return fmt::format("{}:{}:{}", place.source->name, place.line, place.column);
 }
 

@@ -1,4 +1,4 @@
-// Where in a text something was written, and how much work a text may cause. Texts are not trusted.
+// Source locations, errors that carry them, and a limit on the work that an untrusted text may cause.
 #pragma once
 
 #include <cstdint>
@@ -9,32 +9,32 @@
 
 namespace ingot::language {
 
-struct Source {
+struct SourceFile {
   std::string name;
   std::string_view text;
-  /// A fault in the prelude is one of the call that led there, so it is reported at that call.
+  /// Whether this is the prelude. An error in the prelude is reported at the user's call that led there.
   bool is_prelude = false;
 };
 
-struct Place {
-  const Source* source = nullptr;
+struct Location {
+  const SourceFile* source = nullptr;
   int line = 0;
   int column = 0;
 };
 
-/// `file:line:column`.
-std::string to_string(const Place& place);
+/// Formats a location as `file:line:column`.
+std::string to_string(const Location& place);
 
 template <class... Arguments>
-[[noreturn]] void fail_at(const Place& place, fmt::format_string<Arguments...> message,
+[[noreturn]] void fail_at(const Location& place, fmt::format_string<Arguments...> message,
                           Arguments&&... arguments) {
   throw graph::TextError(
       fmt::format("{}: {}", place, fmt::vformat(message, fmt::make_format_args(arguments...))));
 }
 
-/// Runs `work`, and gives `place` to an error that has none yet.
+/// Runs `work`, and adds the location `place` to any error that has none yet.
 template <class Work>
-auto blaming(const Place& place, const Work& work) {
+auto locating(const Location& place, const Work& work) {
   try {
     return work();
   } catch (const graph::TextError&) {
@@ -47,10 +47,11 @@ auto blaming(const Place& place, const Work& work) {
   }
 }
 
-/// "1 field", "2 fields".
+/// Formats a count with its noun: "1 field", "2 fields".
 std::string counted(std::size_t count, std::string_view noun);
 
-/// Every recursion over a program or a type goes through `descend`, which bounds both time and stack.
+/// A limit on time and stack depth. Every recursion over a program or a type must call `descend`, which
+/// throws at the limit, and keep the returned `Level` until it returns.
 class Budget {
  public:
   class [[nodiscard]] Level {

@@ -1,4 +1,4 @@
-// The syntax tree. The parser builds it, and the resolver fills in the fields that are marked as its own.
+// The language's abstract syntax tree. The parser builds it, and the resolver fills in the fields marked so.
 #pragma once
 
 #include <deque>
@@ -16,14 +16,14 @@ struct Function;
 struct TypeDeclaration;
 struct Variant;
 
-/// For each item of a tuple or a call, its name or else nothing.
+/// The name of each item of a tuple or a call, or "" for an unnamed item.
 using Labels = std::vector<std::string>;
 
-/// The introduction of a name. Its address tells it from others of that name.
+/// The declaration of a name. Its address distinguishes it from other declarations of that name.
 struct Binder {
   std::string name;
-  Place place;
-  /// Whether it gets its value from the first type that it is held against.
+  Location place;
+  /// Whether the name is a generic parameter, which is bound by the first type that it is matched against.
   bool is_generic = false;
 };
 
@@ -32,16 +32,17 @@ struct Annotation {
   enum class Kind : std::uint8_t { anything, named, tensor, tuple, function, reference };
 
   Kind kind = Kind::anything;
-  Place place;
-  /// Of a declared type or a generic one; of a tensor's dtype.
+  Location place;
+  /// The name of a declared type, of a generic parameter, or of a tensor's dtype.
   std::string name;
   /// A tensor's dims. Null is `?`.
   std::vector<Expression*> dims;
-  /// A type's arguments, a tuple's items, a function's parameters and then its result, or a content.
+  /// A type's arguments, a tuple's items, a function's parameters and then its result, or a reference's
+  /// content.
   std::vector<Annotation> parts;
   Labels labels;
 
-  // The resolver's: what the name means, unless it is a dtype.
+  // Set by the resolver: what the name refers to, unless it is a dtype.
   const TypeDeclaration* declaration = nullptr;
   const Binder* binder = nullptr;
 };
@@ -50,74 +51,75 @@ struct Pattern {
   enum class Kind : std::uint8_t { wildcard, name, tuple, constructor, boolean, integer };
 
   Kind kind = Kind::wildcard;
-  /// Also holds a constructor's name, and any pattern's place.
+  /// The name that is bound, or the constructor's name. Every kind of pattern keeps its location here.
   Binder binder;
   std::int64_t number = 0;
   std::vector<Pattern> parts;
 
-  /// The resolver's.
+  /// Set by the resolver: the constructor of a constructor pattern.
   const Variant* variant = nullptr;
 };
 
-/// How a `match` finds its arm. Values lie in numbered slots: the subject in the first, and the parts of what
-/// is taken apart in the next free ones.
+/// A node of a `match`'s decision tree. Values are kept in numbered slots: the subject in slot 0, and the
+/// parts of each destructured value in the next free slots.
 struct Decision {
-  /// Whose kind of test is made on `slot`. Null where the arm is known.
+  /// The pattern to test `slot` against, or null at a leaf.
   const Pattern* test = nullptr;
   std::size_t slot = 0;
-  /// One for a tuple, one for each constructor, or one for equal and one for unequal.
+  /// The subtrees: one for a tuple, one for each constructor, or one for equal and one for unequal.
   std::vector<Decision> outcomes;
 
+  /// The arm that a leaf selects.
   std::size_t arm = 0;
-  /// For each of the arm's names.
+  /// The slot of each of that arm's `names`.
   std::vector<std::size_t> named_slots;
 };
 
 struct Parameter {
   Pattern pattern;
   Annotation annotation;
-  /// The resolver's: whether every recursive call passes it on as it is.
+  /// Set by the resolver: whether every recursive call passes the parameter on unchanged.
   bool is_fixed = false;
 };
 
 struct Function {
-  /// Without a name for `fn(x) { ... }`.
+  /// The function's name, which is empty for a lambda.
   Binder binder;
   std::vector<Binder> generics;
   std::vector<Parameter> parameters;
   Annotation result;
   Expression* body = nullptr;
 
-  /// The resolver's: those that it calls and that call it, itself included. Null if it is not recursive.
+  /// Set by the resolver: the mutually recursive functions, this one included. Null if it is not recursive.
   std::shared_ptr<const std::vector<const Function*>> group;
 };
 
 /// A constructor of a data type.
 struct Variant {
   std::string name;
-  Place place;
+  Location place;
   std::vector<Annotation> fields;
-  /// The resolver's.
+  /// Set by the resolver.
   const TypeDeclaration* owner = nullptr;
 };
 
 struct TypeDeclaration {
   std::string name;
-  Place place;
+  Location place;
   std::vector<Binder> generics;
   std::vector<Variant> variants;
-  /// If it is just another name for this.
+  /// The aliased type, if the declaration is `type A = B;`.
   std::optional<Annotation> alias;
 };
 
-/// Also an expression that is evaluated for its effects, with a wildcard for a pattern.
+/// A `let` statement. An expression statement is a `Let` with a wildcard pattern.
 struct Let {
   Pattern pattern;
   Annotation annotation;
   Expression* value = nullptr;
 };
 
-/// Functions that see each other.
+/// Functions that are defined together, and so may call each other.
 struct Definitions {
   std::vector<Function*> functions;
 };
@@ -132,9 +134,9 @@ struct Literal {
 
 struct Name {
   std::string text;
-  /// What an infix operator calls cannot be hidden by a name of the program's.
+  /// Whether the name comes from an operator such as `+`, so that the program's names cannot shadow it.
   bool is_builtin = false;
-  // The resolver's: what it means, unless it is built in.
+  // Set by the resolver: what the name refers to, unless it is built in.
   const Binder* binder = nullptr;
   const Variant* variant = nullptr;
 };
@@ -165,7 +167,7 @@ struct Call {
   Labels labels;
 };
 
-/// A position, which is `start`, or else `start:stop:step`, where any may be null.
+/// Either one position, held in `start`, or a range `start:stop:step`, any part of which may be null.
 struct Subscript {
   bool is_range = false;
   Expression* start = nullptr;
@@ -176,11 +178,11 @@ struct Subscript {
 struct Indexing {
   Expression* subject;
   std::vector<Subscript> subscripts;
-  /// The resolver's: whether a subscript has an index of a formula.
+  /// Set by the resolver: whether a subscript uses an index of a formula.
   bool is_element = false;
 };
 
-/// The right side of `c[i, j] += ... where k in 0:n`, and all of its left side but the name.
+/// A formula `c[i, j] += ... where k in 0:n`, except for the name `c`, which the enclosing `Let` binds.
 struct Formula {
   struct Range {
     Binder index;
@@ -189,11 +191,11 @@ struct Formula {
   };
 
   std::vector<Binder> left;
-  /// `+=` and the like.
+  /// The assignment operator, such as `+=`.
   std::string mark;
   Expression* right;
   std::vector<Range> ranges;
-  /// The resolver's: those on the left, those with ranges, and then the new names in subscripts.
+  /// Set by the resolver: the indices on the left, then those with ranges, then the new names in subscripts.
   std::vector<const Binder*> indices;
 };
 
@@ -211,19 +213,20 @@ struct Arm {
   Pattern pattern;
   Expression* body;
 
-  // The resolver's.
-  /// How many ways through the decision end here.
+  // The resolver sets the remaining fields.
+  /// The number of leaves of the decision tree that select this arm.
   std::size_t leaves = 0;
-  /// Those that its pattern binds.
+  /// The names that the pattern binds.
   std::vector<const Binder*> names;
-  /// Whether its leaves call one closure, since a copy in each would multiply the copies inside it.
+  /// Whether the leaves call one shared closure, since copying the body would multiply the copies nested in
+  /// it.
   bool is_shared = false;
 };
 
 struct Match {
   Expression* subject;
   std::vector<Arm> arms;
-  /// The resolver's.
+  /// Set by the resolver.
   Decision decision;
 };
 
@@ -235,7 +238,7 @@ struct Block {
 }  // namespace syntax
 
 struct Expression {
-  Place place;
+  Location place;
   std::variant<syntax::Literal, syntax::Name, syntax::Tuple, syntax::Row, syntax::Spread, syntax::Field,
                syntax::Call, syntax::Indexing, syntax::Formula, syntax::Lambda, syntax::If, syntax::Match,
                syntax::Block>
@@ -247,17 +250,18 @@ struct Expression {
   }
 };
 
-/// The items of one text. It owns their parts side by side, so that nothing recurses to free them.
+/// The top-level items of one source file. It owns all nodes in flat containers, so destruction does not
+/// recurse.
 struct Module {
   std::optional<std::string> weights_file;
   std::vector<TypeDeclaration> types;
   Definitions definitions;
   std::vector<Let> lets;
-  Place end;
+  Location end;
 
   std::deque<Expression> expressions;
   std::deque<Function> functions;
-  /// The resolver's: names that their first use introduces.
+  /// Set by the resolver: the names that are declared implicitly by their first use.
   std::deque<Binder> implied;
 };
 
