@@ -1,12 +1,14 @@
-// Attention as one kernel, whose scores never leave shared memory. Each row's weights are relative to its
-// largest score so far, and what it has summed shrinks whenever that grows.
+// FlashAttention: attention as one kernel. Softmax is computed online, so the scores never reach global
+// memory. Each row's weights are relative to its running maximum score, and its sums are rescaled when that
+// grows.
 //
-//   in parallel, for each head and block of queries
-//     for each block of the keys that any of them sees
-//       multiply the queries by the keys
-//       turn the scores into weights, with a few threads for each row
-//       scale the sums, and add the product of the weights and the values
-//     divide by each row's total weight, and run the epilogue
+//   in parallel, one thread block for each head and tile of queries Q
+//     for each tile of keys K and values V that the causal mask does not hide entirely
+//       S = mask(scale * Q K^T)
+//       m' = max(m, rowmax(S));  P = exp(S - m')          a few threads share each row
+//       total = total * exp(m - m') + rowsum(P)
+//       O = O * exp(m - m') + P V;  m = m'
+//     run the epilogue on O / total
 #include <bit>
 #include <limits>
 
@@ -21,31 +23,30 @@ namespace {
 using enum ops::Attention::Operand;
 
 constexpr std::int64_t threads = 128;
-constexpr double barred = -std::numeric_limits<double>::infinity();
+constexpr double minus_infinity = -std::numeric_limits<double>::infinity();
 
-struct Plan {
+struct AttentionPlan {
   Cores cores;
-  /// [queries, keys] and [queries, width].
+  /// The tilings of the scores, [queries, keys], and of the output, [queries, width].
   Tiling scoring;
   Tiling summing;
   std::int64_t depth;
 
-  /// In the order in which they lie in shared memory. At the end the sums take the place of the keys and the
-  /// rest.
+  /// The matrices in shared memory, in address order. The finished sums reuse the memory from `keys` on.
   enum Matrix : std::uint8_t { factors, queries, keys, values, scores, weights, end };
 
-  Block block(Matrix matrix) const {
+  TileShape block(Matrix matrix) const {
     const std::int64_t rows = scoring.rows;
     const std::int64_t columns = scoring.columns;
-    return std::array<Block, end>{
-        {{cores.sums, 1, rows},
-         {cores.operands, rows, depth},
-         cores.are_tensor ? Block{cores.operands, columns, depth} : Block{cores.operands, depth, columns},
-         {cores.operands, columns, summing.columns},
-         {cores.sums, rows, columns},
-         {cores.operands, rows, columns}}}[matrix];
+    return std::array<TileShape, end>{{{cores.sums, 1, rows},
+                                       {cores.operands, rows, depth},
+                                       cores.are_tensor ? TileShape{cores.operands, columns, depth}
+                                                        : TileShape{cores.operands, depth, columns},
+                                       {cores.operands, columns, summing.columns},
+                                       {cores.sums, rows, columns},
+                                       {cores.operands, rows, columns}}}[matrix];
   }
-  Block sums() const { return {cores.sums, summing.rows, summing.columns}; }
+  TileShape sums() const { return {cores.sums, summing.rows, summing.columns}; }
 
   std::int64_t first_byte(Matrix matrix) const {
     std::int64_t bytes = 0;
@@ -55,42 +56,42 @@ struct Plan {
   std::int64_t shared_bytes() const { return std::max(first_byte(end), first_byte(keys) + sums().bytes()); }
 };
 
-/// Those that fit in shared memory, the largest blocks first.
-std::vector<Plan> possible_plans(const graph::Node& node, const Target& target) {
+/// Returns the plans that fit in shared memory, with the largest tiles first.
+std::vector<AttentionPlan> possible_plans(const graph::Node& node, const Target& target) {
   constexpr std::int64_t widest_head = 256;
   const auto depth = node.operand(key)->shape().back().constant();
   const auto width = node.result()->shape().back().constant();
   if (!depth || !width || std::max(*depth, *width) > widest_head) return {};
 
   const Cores cores(target, node.result()->dtype());
-  const std::int64_t room = target.shared_bytes() - ThreadBlock::bytes_to_combine(threads, cores.sums);
-  std::vector<Plan> plans;
+  const std::int64_t room = target.shared_bytes() - ThreadBlock::all_reduce_bytes(threads, cores.sums);
+  std::vector<AttentionPlan> plans;
   for (const std::int64_t queries : {64, 32, 16}) {
-    // A narrow head is padded until each unit has enough of it.
+    // A narrow head is padded so that each unit gets enough columns.
     const std::int64_t least = cores.are_tensor ? 8 * threads / queries : 16;
     const auto columns = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(std::max(*width, least)));
     const auto summing = Tiling::of(cores, threads, queries, columns);
     for (const std::int64_t keys : {64, 32, 16}) {
       const auto scoring = Tiling::of(cores, threads, queries, keys);
       if (!scoring || !summing) continue;
-      const Plan plan{cores, *scoring, *summing, round_up(*depth, cores.steps()).value()};
+      const AttentionPlan plan{cores, *scoring, *summing, round_up(*depth, cores.steps()).value()};
       if (plan.shared_bytes() <= room) plans.push_back(plan);
     }
   }
   return plans;
 }
 
-/// The most queries that still leave enough teams to occupy a device.
-Plan choose_plan(const graph::Node& node, const Target& target) {
-  constexpr std::int64_t enough_teams = 256;
-  const std::vector<Plan> plans = possible_plans(node, target);
+/// Chooses the largest tile of queries that still leaves enough thread blocks to occupy a device.
+AttentionPlan choose_plan(const graph::Node& node, const Target& target) {
+  constexpr std::int64_t enough_blocks = 256;
+  const std::vector<AttentionPlan> plans = possible_plans(node, target);
   if (target.advisor) return plans.at(target.advisor(plans.size()));
   const Shape& shape = node.result()->shape();
   const std::int64_t queries = estimate(shape[shape.size() - 2]);
   const std::int64_t all_queries = estimate(product(part(shape, 0, shape.size() - 1)));
-  return *std::ranges::find_if(plans, [&](const Plan& plan) {
+  return *std::ranges::find_if(plans, [&](const AttentionPlan& plan) {
     const std::int64_t rows = plan.scoring.rows;
-    return rows == plans.back().scoring.rows || (rows <= queries && all_queries / rows >= enough_teams);
+    return rows == plans.back().scoring.rows || (rows <= queries && all_queries / rows >= enough_blocks);
   });
 }
 
@@ -102,11 +103,11 @@ class AttentionSchedule {
         node_(*group.anchors().front()),
         op_(*node_.as<ops::Attention>()),
         plan_(choose_plan(node_, target)),
-        team_(elements_, target, threads, plan_.shared_bytes()),
+        thread_block_(elements_, target, threads, plan_.shared_bytes()),
         queries_(rows_of(query)),
         keys_(rows_of(key)),
-        in_row_(threads / plan_.scoring.rows),
-        row_(team_.thread() / in_row_) {}
+        threads_per_row_(threads / plan_.scoring.rows),
+        row_(thread_block_.thread() / threads_per_row_) {}
 
   loops::Kernel build() && {
     const Shape& shape = node_.result()->shape();
@@ -120,19 +121,19 @@ class AttentionSchedule {
   }
 
  private:
-  /// Of this thread's row. The total is of its own keys alone.
+  /// The online softmax state of this thread's row. `total` covers only the keys that this thread handles.
   struct Softmax {
     kernel::Variable largest;
     kernel::Variable total;
   };
 
   Dim rows_of(ops::Attention::Operand operand) const { return node_.operand(operand)->shape().end()[-2]; }
-  SharedMatrix matrix(Plan::Matrix which) const {
-    return team_.matrix(plan_.block(which), plan_.first_byte(which));
+  SharedMatrix matrix(AttentionPlan::Matrix which) const {
+    return thread_block_.matrix(plan_.block(which), plan_.first_byte(which));
   }
-  /// [keys, depth]
+  /// Returns the tile of keys, viewed as [keys, depth].
   SharedMatrix keys() const {
-    return plan_.cores.are_tensor ? matrix(Plan::keys) : matrix(Plan::keys).transposed();
+    return plan_.cores.are_tensor ? matrix(AttentionPlan::keys) : matrix(AttentionPlan::keys).transposed();
   }
 
   Index index_in(ops::Attention::Operand operand, const Dim& row, const Dim& column) const {
@@ -141,44 +142,47 @@ class AttentionSchedule {
 
   void fetch(const SharedMatrix& tile, ops::Attention::Operand operand, const Dim& first_row) {
     const graph::Value* tensor = node_.operand(operand);
-    team_.fetch(tile, {{rows_of(operand)}, {tensor->shape().back()}, first_row, 0}, [&](const Spot& spot) {
-      return Source{tensor, index_in(operand, spot.rows[0], spot.columns[0])};
-    });
+    thread_block_.fetch(tile, {{rows_of(operand)}, {tensor->shape().back()}, first_row, 0},
+                        [&](const TilePosition& position) {
+                          return FetchSource{tensor,
+                                             index_in(operand, position.rows[0], position.columns[0])};
+                        });
   }
 
   void attend() {
     const auto [rows, columns] = std::pair(plan_.scoring.rows, plan_.scoring.columns);
-    const Softmax softmax{code_.variable(code_.real(plan_.cores.sums, barred)),
+    const Softmax softmax{code_.variable(code_.real(plan_.cores.sums, minus_infinity)),
                           code_.variable(code_.real(plan_.cores.sums, 0))};
-    const TileSums sums(team_, plan_.cores, plan_.summing);
-    fetch(matrix(Plan::queries), query, first_query_);
-    team_.end_batch();
+    const TileSums sums(thread_block_, plan_.cores, plan_.summing);
+    fetch(matrix(AttentionPlan::queries), query, first_query_);
+    thread_block_.end_batch();
 
     const Dim seen = op_.causal ? clamp(first_query_ + rows + keys_ - queries_, 0, keys_) : keys_;
     code_.loop(ceil_divide(seen, columns), [&](const Dim& block) {
       code_.barrier();
       fetch(keys(), key, block * columns);
-      fetch(matrix(Plan::values), value, block * columns);
-      team_.end_batch();
-      team_.await();
-      const TileSums scores(team_, plan_.cores, plan_.scoring);
-      scores.add_product(matrix(Plan::queries), keys().transposed());
-      scores.store(matrix(Plan::scores));
+      fetch(matrix(AttentionPlan::values), value, block * columns);
+      thread_block_.end_batch();
+      thread_block_.await();
+      const TileSums scores(thread_block_, plan_.cores, plan_.scoring);
+      scores.add_product(matrix(AttentionPlan::queries), keys().transposed());
+      scores.store(matrix(AttentionPlan::scores));
       code_.barrier();
-      weigh(softmax, block * columns);
+      update_softmax(softmax, block * columns);
       code_.barrier();
-      sums.scale_rows([&](const Dim& row) { return matrix(Plan::factors).at(0, row); });
+      sums.scale_rows([&](const Dim& row) { return matrix(AttentionPlan::factors).at(0, row); });
       // Each block is summed from zero, so that a long context does not swamp its last terms.
-      const TileSums own(team_, plan_.cores, plan_.summing);
-      own.add_product(matrix(Plan::weights), matrix(Plan::values));
+      const TileSums own(thread_block_, plan_.cores, plan_.summing);
+      own.add_product(matrix(AttentionPlan::weights), matrix(AttentionPlan::values));
       sums.add(own);
     });
-    // The queries are still on their way if there was no key.
-    team_.await();
-    finish(sums, team_.combine(softmax.total.get(), std::plus(), in_row_));
+    // If there were no keys, the fetch of the queries is still in flight.
+    thread_block_.await();
+    finish(sums, thread_block_.all_reduce(softmax.total.get(), std::plus(), threads_per_row_));
   }
 
-  /// The masks are read at the nearest place that they have.
+  /// Returns a scaled and masked score of this thread's row. Indices into the masks are clamped to their
+  /// bounds.
   Val score(const Dim& column, const Dim& first_key) {
     const Dim own_query = first_query_ + row_;
     const Dim own_key = first_key + column;
@@ -187,57 +191,61 @@ class AttentionSchedule {
                           index_in(operand, min(own_query, queries_ - 1), min(own_key, keys_ - 1)));
     };
     const Val masked =
-        select(mask(keep), matrix(Plan::scores).at(row_, column) * op_.scale, op_.fill) + mask(bias);
+        select(mask(keep), matrix(AttentionPlan::scores).at(row_, column) * op_.scale, op_.fill) + mask(bias);
     const Dim last_seen = op_.causal ? own_query + keys_ - queries_ : keys_ - 1;
-    return select(code_.all_nonnegative({keys_ - 1 - own_key, last_seen - own_key}), masked, barred);
+    return select(code_.all_nonnegative({keys_ - 1 - own_key, last_seen - own_key}), masked, minus_infinity);
   }
 
+  /// Publishes the factor by which this row's sums are scaled. The row's first thread writes it.
   void set_factor(Val factor) {
-    code_.when(code_.value(team_.thread() % in_row_) == 0,
-               [&] { matrix(Plan::factors).set(0, row_, factor); });
+    code_.when(code_.value(thread_block_.thread() % threads_per_row_) == 0,
+               [&] { matrix(AttentionPlan::factors).set(0, row_, factor); });
   }
 
-  /// The scores pass through shared memory twice, so that a loop holds the code for them once.
-  void weigh(const Softmax& softmax, const Dim& first_key) {
+  /// Performs one step of online softmax, which turns a tile of scores into weights. The masked scores are
+  /// written back to shared memory between the two passes, so that the masking code is emitted only once.
+  void update_softmax(const Softmax& softmax, const Dim& first_key) {
     const auto for_own_columns = [&](FunctionRef<void(const Dim&)> visit) {
-      code_.loop(plan_.scoring.columns / in_row_,
-                 [&](const Dim& i) { visit(i * in_row_ + team_.thread() % in_row_); });
+      code_.loop(plan_.scoring.columns / threads_per_row_, [&](const Dim& i) {
+        visit(i * threads_per_row_ + thread_block_.thread() % threads_per_row_);
+      });
     };
-    // A NaN is passed over here, and reaches the total.
+    // The maximum ignores a NaN, which still propagates through the total.
     const auto larger = [](Val a, Val b) { return select(a < b, b, a); };
-    const SharedMatrix scores = matrix(Plan::scores);
+    const SharedMatrix scores = matrix(AttentionPlan::scores);
     const Val before = softmax.largest.get();
     for_own_columns([&](const Dim& column) {
       const Val own = score(column, first_key);
       scores.set(row_, column, own);
       softmax.largest.set(larger(softmax.largest.get(), own));
     });
-    const Val largest = team_.combine(softmax.largest.get(), larger, in_row_);
+    const Val largest = thread_block_.all_reduce(softmax.largest.get(), larger, threads_per_row_);
     softmax.largest.set(largest);
 
-    const Val shift = select(largest == barred, 0, largest);
-    const Val shrinking = kernel::exp(before - shift);
-    set_factor(shrinking);
+    const Val shift = select(largest == minus_infinity, 0, largest);
+    const Val correction = kernel::exp(before - shift);
+    set_factor(correction);
     const kernel::Variable added = code_.variable(code_.real(plan_.cores.sums, 0));
     for_own_columns([&](const Dim& column) {
       const Val weight = kernel::exp(scores.at(row_, column) - shift);
-      matrix(Plan::weights).set(row_, column, weight);
+      matrix(AttentionPlan::weights).set(row_, column, weight);
       added.set(added.get() + weight);
     });
-    softmax.total.set(multiply_add(softmax.total.get(), shrinking, added.get()));
+    softmax.total.set(multiply_add(softmax.total.get(), correction, added.get()));
   }
 
   void finish(const TileSums& sums, Val total) {
-    const SharedMatrix results = team_.matrix(plan_.sums(), plan_.first_byte(Plan::keys));
+    const SharedMatrix results = thread_block_.matrix(plan_.sums(), plan_.first_byte(AttentionPlan::keys));
     set_factor(op_.normalizer(total, code_.all_nonnegative({-keys_})));
     sums.store(results);
     code_.barrier();
-    const Block tile{elements_.group().result()->dtype(), results.rows, results.columns};
-    team_.for_each_vector(
-        tile, {{queries_}, {node_.result()->shape().back()}, first_query_, 0}, [&](const Spot& spot) {
-          elements_.pin(node_.result(), op_.normalized(results.at(spot.row, spot.column),
-                                                       matrix(Plan::factors).at(0, spot.row)));
-          elements_.store(joined(head_, {spot.rows[0], spot.columns[0]}));
+    const TileShape tile{elements_.group().result()->dtype(), results.rows, results.columns};
+    thread_block_.for_each_vector(
+        tile, {{queries_}, {node_.result()->shape().back()}, first_query_, 0},
+        [&](const TilePosition& position) {
+          elements_.pin(node_.result(), op_.normalized(results.at(position.row, position.column),
+                                                       matrix(AttentionPlan::factors).at(0, position.row)));
+          elements_.store(joined(head_, {position.rows[0], position.columns[0]}));
         });
   }
 
@@ -245,14 +253,14 @@ class AttentionSchedule {
   kernel::Builder& code_;
   const graph::Node& node_;
   const ops::Attention& op_;
-  Plan plan_;
-  ThreadBlock team_;
+  AttentionPlan plan_;
+  ThreadBlock thread_block_;
   Dim queries_;
   Dim keys_;
-  /// The threads that weigh a row of the block together, and this one's row.
-  std::int64_t in_row_;
+  /// The number of threads that share a row of scores, and this thread's row.
+  std::int64_t threads_per_row_;
   Dim row_;
-  // The task.
+  // The coordinates of the current task.
   Index head_;
   Dim first_query_;
 };

@@ -1,5 +1,10 @@
-// Long sums for too few results to occupy a device: a product of one row, or the mean of an image. A team
-// takes a few vectors of the result, and many of its threads share each one's sum.
+// Split-K reduction within a thread block, for long sums with too few results to occupy a device, such as a
+// matrix-vector product or the mean of an image.
+//
+//   in parallel, one thread block for each few vectors of the result
+//     each vector has `splits` threads, and thread s sums terms s, s + splits, s + 2 * splits, ...
+//     all-reduce the partial sums
+//     thread 0 of each vector runs the epilogue, and stores it
 #include <bit>
 
 #include "backend/gpu/schedules.hpp"
@@ -10,12 +15,12 @@
 namespace ingot::gpu {
 namespace {
 
-constexpr std::int64_t team_size = 256;
+constexpr std::int64_t block_size = 256;
 constexpr std::int64_t enough_threads = 1 << 15;
 constexpr std::int64_t fewest_steps = 4;
-constexpr std::int64_t fewest_sharers = 4;
+constexpr std::int64_t min_splits = 4;
 
-/// That of the argument which takes the longest to read.
+/// Returns the dtype of the group's largest argument or result, which dominates its memory traffic.
 DType bulk_dtype(const loops::Group& group) {
   const auto values = joined(group.body().arguments(), group.body().results());
   return std::ranges::max(values, {},
@@ -33,36 +38,36 @@ std::optional<loops::Kernel> schedule_columns(const loops::Group& group, const T
   const Shape domain = reduction->domain(types);
   const Dim steps = product(domain);
   const Vectors vectors(group.root()->shape(), bulk_dtype(group));
-  // At least two vectors side by side fill the smallest piece of memory that a device fetches.
-  const auto sharers = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(
+  // A block keeps at least two adjacent vectors, which fill a device's smallest memory transaction.
+  const auto splits = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(
       std::min({estimate(steps) / fewest_steps,
-                enough_threads / std::max<std::int64_t>(estimate(vectors.count()), 1), team_size / 2})));
-  if (sharers < fewest_sharers) return std::nullopt;
-  const std::int64_t across = team_size / sharers;
+                enough_threads / std::max<std::int64_t>(estimate(vectors.count()), 1), block_size / 2})));
+  if (splits < min_splits) return std::nullopt;
+  const std::int64_t across = block_size / splits;
 
   loops::Elements elements(group);
   kernel::Builder& code = elements.code();
-  ThreadBlock team(elements, target, team_size);
-  const Dim sharer = team.thread() / across;
+  ThreadBlock thread_block(elements, target, block_size);
+  const Dim split = thread_block.thread() / across;
   code.parallel({ceil_divide(vectors.count(), across)}, [&](const Index& task) {
-    const Dim number = task[0] * across + team.thread() % across;
+    const Dim number = task[0] * across + thread_block.thread() % across;
     const Dim spare = vectors.count() - 1 - number;
     code.lanes(vectors.width(), [&](const Dim& lane) {
-      const Index index = vectors.index(team.below(number, vectors.count()), lane);
+      const Index index = vectors.index(thread_block.below(number, vectors.count()), lane);
       const kernel::Variable total = elements.accumulator(node, vectors.width());
       const kernel::Summation summation =
-          loops::summation_for(node, code, {total}, ceil_divide(steps, sharers));
+          loops::summation_for(node, code, {total}, ceil_divide(steps, splits));
       code.when(code.all_nonnegative({spare}), [&] {
-        summation.loop(ceil_divide(steps - sharer, sharers), [&](const Dim& turn) {
-          const ops::Summand summand =
-              reduction->summand(index, unflatten(team.below(turn * sharers + sharer, steps), domain), types);
+        summation.loop(ceil_divide(steps - split, splits), [&](const Dim& iteration) {
+          const ops::Summand summand = reduction->summand(
+              index, unflatten(thread_block.below(iteration * splits + split, steps), domain), types);
           code.when(code.all_nonnegative(summand.conditions),
                     [&] { elements.accumulate(node, summand, total); });
         });
       });
-      elements.pin(node.result(),
-                   team.combine(summation.result(), reduction->combiner().combine, sharers, across, lane));
-      code.when(code.all_nonnegative({spare, -sharer}), [&] { elements.store(index); });
+      elements.pin(node.result(), thread_block.all_reduce(summation.result(), reduction->combiner().combine,
+                                                          splits, across, lane));
+      code.when(code.all_nonnegative({spare, -split}), [&] { elements.store(index); });
     });
   });
   return std::move(elements).finish();

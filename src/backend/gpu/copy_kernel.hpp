@@ -1,11 +1,11 @@
+// The CUDA kernel with which the runtime copies memory within a device.
 #pragma once
 
 #include <string_view>
 
 namespace ingot::gpu {
 
-/// Every CUDA module has this besides its own kernels, and the runtime copies with it. It moves whole words
-/// if both places are aligned to them.
+/// The source that is added to every CUDA module. It copies 8-byte words if both addresses are aligned.
 inline constexpr std::string_view cuda_copy_kernel = R"(
 extern "C" __global__ void copy_bytes(uchar* to, const uchar* from, ulong bytes, ulong threads) {
   ulong thread = blockIdx.x * blockDim.x + threadIdx.x;

@@ -70,7 +70,7 @@ std::string compile_cuda(const Target& target, const std::string& source) {
     return result;
   };
 
-  // Kernel IR says where a multiplication and an addition may fuse.
+  // Contraction into FMAs is off, because Kernel IR states explicitly where a multiply and an add may fuse.
   const std::string architecture = "--gpu-architecture=" + target.name.substr(target.name.find(':') + 1);
   const std::array options{architecture.c_str(), "--fmad=false", "--disable-warnings"};
   if (nvrtc.compile(program, options.size(), options.data()) != 0) {

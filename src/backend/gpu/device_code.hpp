@@ -1,15 +1,16 @@
+// Turns the source of GPU kernels into the code that a module stores.
 #pragma once
 
 #include "backend/gpu/target.hpp"
 
 namespace ingot::gpu {
 
-/// What a module holds of its kernels. OpenCL's stay source, for the driver to compile, and CUDA's become
-/// machine code now, so that the module needs only the driver.
+/// Returns the code to store. OpenCL kernels stay as source, which the driver compiles. CUDA kernels are
+/// compiled to a cubin now, so that running the module needs only the driver.
 std::string device_code(const Target& target, const std::string& source);
 
-/// Loads the library that compiles the target's kernels, and gives an address within it. OpenCL has none, and
-/// gives null.
+/// Loads the library that compiles the target's kernels (NVRTC), and returns an address within it. Returns
+/// null for OpenCL, which has none.
 const void* device_compiler(const Target& target);
 
 }  // namespace ingot::gpu

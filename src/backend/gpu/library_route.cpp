@@ -1,3 +1,5 @@
+// Matches a fused group against the problems that cuBLAS and cuDNN solve. Each operand's index expression is
+// traced back to a kernel argument, and must be affine there, so that an offset and strides describe it.
 #include "backend/gpu/library_route.hpp"
 
 #include "backend/gpu/schedules.hpp"
@@ -25,7 +27,7 @@ Words concatenated(std::initializer_list<Words> parts) {
   return words;
 }
 
-/// Elements of an argument, at even steps along some axes.
+/// A strided view of a kernel argument.
 struct View {
   std::int64_t argument;
   DType dtype;
@@ -33,8 +35,8 @@ struct View {
   std::vector<Dim> strides;
 };
 
-/// How `value` at `index` lies in memory as the symbols `axes` vary, if it is only moved and widened on its
-/// way.
+/// Returns the view that `value[index]` reads as the symbols `axes` vary. Returns nothing unless the value
+/// comes from an argument through movements and casts to f32 alone, with a fixed stride along each axis.
 std::optional<View> view_of(const loops::Group& group, const Value* value, Index index, const Index& axes) {
   for (const Node* node = value->producer(); node != nullptr; node = value->producer()) {
     if (const auto* movement = node->as<ops::Movement>()) {
@@ -69,11 +71,11 @@ bool is_dense(const Shape& shape, const std::vector<Dim>& strides) {
 struct Problem {
   abi::Problem::Kind kind;
   std::array<View, 2> operands;
-  /// An `abi::Matmul` and an `abi::Convolution`.
+  /// The fields of an `abi::Matmul`, followed by those of an `abi::Convolution`.
   Words sizes;
 };
 
-/// Any contraction whose formula is that of a matrix product, as a convolution's with a window of one is.
+/// Matches any contraction that indexes like a matmul, including a 1x1 convolution.
 std::optional<Problem> as_matmul(const loops::Group& group, const Node& node) {
   const loops::Product parts(node);
   if (parts.groups != 1) return std::nullopt;
@@ -89,7 +91,7 @@ std::optional<Problem> as_matmul(const loops::Group& group, const Node& node) {
     if (!view) return false;
     const Dim& down = view->strides[1];
     const Dim& across = view->strides[2];
-    // Windows overlap, and the lines of a matrix may not.
+    // A convolution's windows can overlap, but BLAS needs a leading dimension of at least a row or column.
     return ((across == 1 || columns == 1) && (rows == 1 || prove_at_most(columns, down) != Proof::no)) ||
            ((down == 1 || rows == 1) && (columns == 1 || prove_at_most(rows, across) != Proof::no));
   };
@@ -110,7 +112,7 @@ std::optional<Problem> as_convolution(const loops::Group& group, const Node& nod
   const auto right = view_of(group, node.operand(1), symbolic_index(weights), symbolic_index(weights));
   if (!left || !right || !is_dense(input, left->strides)) return std::nullopt;
 
-  // A line is an image of one row.
+  // A 1-D convolution is treated as a 2-D one of height 1.
   const std::size_t axes = input.size() - 2;
   const auto pair = [&](const Words& dims, std::size_t first, std::int64_t of_one_row) {
     return joined(Words(2 - axes, of_one_row), part(dims, first, first + axes));
@@ -129,14 +131,14 @@ std::optional<Problem> as_convolution(const loops::Group& group, const Node& nod
                                pair(window.after, 0, 0)})};
 }
 
-/// A thread for each vector.
+/// Emits `body` with one thread for each vector.
 void for_each_index(kernel::Builder& code, const Vectors& vectors, FunctionRef<void(const Index&)> body) {
   code.parallel({vectors.count()}, [&](const Index& task) {
     code.lanes(vectors.width(), [&](const Dim& lane) { body(vectors.index(task[0], lane)); });
   });
 }
 
-/// Copies a convolution's weights with their last axis first.
+/// Builds the helper kernel that copies a convolution's weights with their last axis moved first.
 loops::Kernel schedule_packer(const loops::Group& group, const Value* weights, DType dtype) {
   loops::Elements elements(group);
   const std::size_t rank = weights->shape().size();
@@ -149,6 +151,8 @@ loops::Kernel schedule_packer(const loops::Group& group, const Value* weights, D
   return std::move(elements).finish();
 }
 
+/// Builds the helper kernel that runs the group's epilogue on the sums that the library left in scratch
+/// memory.
 loops::Kernel schedule_epilogue(const loops::Group& group, const Value* sums) {
   loops::Elements elements(group);
   const kernel::Val memory = elements.scratch(DType::f32, sums->type().elements());
@@ -159,7 +163,8 @@ loops::Kernel schedule_epilogue(const loops::Group& group, const Value* sums) {
   return std::move(elements).finish();
 }
 
-/// Whether the result is the sums as a library can store them: dense, and in f32 or rounded to `dtype`.
+/// Whether a library can write the result directly: it must be the sums, dense, and in f32 or cast to
+/// `dtype`.
 bool is_just_sums(const loops::Group& group, const Value* sums, DType dtype) {
   const Value* result = group.result();
   const Node* last = result->producer();
@@ -190,12 +195,11 @@ std::vector<Dim> describe_contraction(const loops::Group& group, const loops::Ke
   const DType dtype = left.dtype;
   if (right.dtype != dtype || !contains(std::array{DType::f32, DType::f16, DType::bf16}, dtype)) return {};
 
-  const auto describe = [&](loops::Kernel assistant) -> Words {
-    invariant(assistant.symbols == kernel.symbols && assistant.function.threads == 1,
-              "an assistant takes other arguments");
-    const Dim bytes = std::exchange(assistant.scratch_bytes, 0);
-    return {static_cast<std::int64_t>(add(assistant.function)), assistant.tasks, count_workers(assistant),
-            bytes};
+  const auto describe = [&](loops::Kernel helper) -> Words {
+    invariant(helper.symbols == kernel.symbols && helper.function.threads == 1,
+              "a helper kernel must take its main kernel's symbols, and have one thread for each task");
+    const Dim bytes = std::exchange(helper.scratch_bytes, 0);
+    return {static_cast<std::int64_t>(add(helper.function)), helper.tasks, count_workers(helper), bytes};
   };
   const bool has_packer = problem->kind == abi::Problem::Kind::convolution;
   const bool has_epilogue = !is_just_sums(group, sums, dtype);

@@ -1,5 +1,6 @@
-// A second way to run a group whose anchor is a large matrix product or convolution: a library computes the
-// sums, and small kernels do what comes before and after. The runtime decides which way is faster.
+// An alternative implementation of a fused group that contains a large matmul or convolution: cuBLAS or cuDNN
+// computes the product, and helper kernels repack the weights and run the epilogue. The runtime's autotuner
+// chooses between this and the group's own kernel.
 #pragma once
 
 #include "backend/gpu/target.hpp"
@@ -7,8 +8,8 @@
 
 namespace ingot::gpu {
 
-/// The words of an `abi::Contraction`, or none unless a library can read the operands where they lie.
-/// `kernel` is the group's own. `add` takes each assistant into the module, and gives its number.
+/// Returns the fields of an `abi::Contraction`, or nothing if a library cannot read the operands in place.
+/// `kernel` is the group's own kernel. `add` adds a helper kernel to the module, and returns its number.
 std::vector<Dim> describe_contraction(const loops::Group& group, const loops::Kernel& kernel,
                                       const Target& target,
                                       FunctionRef<std::size_t(const kernel::Function&)> add);

@@ -1,4 +1,5 @@
-// What makes one text of a kernel mean the same in OpenCL C and in CUDA C++.
+// The preludes: macros and functions that give one kernel text the same meaning in OpenCL C and in CUDA C++.
+// On sm_80 and later they also wrap the PTX for asynchronous copies and tensor cores.
 #include "backend/gpu/source.hpp"
 
 namespace ingot::gpu {

@@ -1,6 +1,13 @@
-// Reductions along rows, such as those of softmax and layer norm, with a team for each row. Each thread
-// reduces the vectors that are a team apart, and the team combines those results. A row of a few vectors for
-// each thread is read once, and stays in registers from pass to pass.
+// Block-wide reduction along rows, as in softmax and layer norm.
+//
+//   in parallel, one thread block for each row
+//     for each reduction in the group
+//       thread t reduces vectors t, t + block size, t + 2 * block size, ...
+//       all-reduce the threads' partial results
+//     run the epilogue, and store the row or its one result
+//
+// If each thread has at most four vectors, the loop is unrolled, so the row is read once and stays in
+// registers from one reduction to the next.
 #include "backend/gpu/schedules.hpp"
 #include "backend/gpu/thread_block.hpp"
 #include "backend/loops/summation.hpp"
@@ -26,25 +33,26 @@ std::optional<loops::Kernel> schedule_rows(const loops::Group& group, const Targ
 
   loops::Elements elements(group);
   kernel::Builder& code = elements.code();
-  ThreadBlock team(elements, target, ThreadBlock::size_for(estimate(count)));
-  const Dim turns = ceil_divide(count, team.size());
+  ThreadBlock thread_block(elements, target, ThreadBlock::size_for(estimate(count)));
+  const Dim trip_count = ceil_divide(count, thread_block.size());
 
   const auto reduce_row = [&](const Index& row, const Dim& lane) {
-    // A thread past the end reads the last vector again: what a branch computes cannot be kept.
+    // A thread past the end rereads the last vector, since a value loaded in a branch could not be reused
+    // later.
     const auto for_own_vectors = [&](auto& looper, FunctionRef<void(const Index&, Val is_own)> visit) {
-      const auto take = [&](const Dim& turn) {
-        const Dim number = turn * team.size() + team.thread();
+      const auto take = [&](const Dim& iteration) {
+        const Dim number = iteration * thread_block.size() + thread_block.thread();
         visit(rows.summand(row, vectors.index(min(number, count - 1), lane), types).factors[0],
               code.all_nonnegative({count - 1 - number}));
       };
-      if (turns.constant().value_or(most_kept_vectors + 1) > most_kept_vectors)
-        return looper.loop(turns, take);
-      for (const std::int64_t turn : count_from(0, turns.value())) take(turn);
+      if (trip_count.constant().value_or(most_kept_vectors + 1) > most_kept_vectors)
+        return looper.loop(trip_count, take);
+      for (const std::int64_t iteration : count_from(0, trip_count.value())) take(iteration);
     };
     for (const graph::Node* node : group.anchors()) {
       const auto combine = node->as<ops::Reduce>()->how.combine;
       const kernel::Variable total = elements.accumulator(*node, vectors.width());
-      const kernel::Summation summation = loops::summation_for(*node, code, {total}, turns);
+      const kernel::Summation summation = loops::summation_for(*node, code, {total}, trip_count);
       for_own_vectors(summation, [&](const Index& index, Val is_own) {
         const auto step = [&] {
           const Val before = total.get();
@@ -52,10 +60,10 @@ std::optional<loops::Kernel> schedule_rows(const loops::Group& group, const Targ
         };
         stores_rows ? elements.owning(index, step) : step();
       });
-      elements.pin(node->result(),
-                   team.combine(fold_lanes(summation.result(), combine), combine, team.size()));
+      elements.pin(node->result(), thread_block.all_reduce(fold_lanes(summation.result(), combine), combine,
+                                                           thread_block.size()));
     }
-    if (!stores_rows) return code.when(code.value(team.thread()) == 0, [&] { elements.store(row); });
+    if (!stores_rows) return code.when(code.value(thread_block.thread()) == 0, [&] { elements.store(row); });
     for_own_vectors(
         code, [&](const Index& index, Val is_own) { code.when(is_own, [&] { elements.store(index); }); });
   };

@@ -1,3 +1,8 @@
+// Chooses a group's schedule, and defines the elementwise schedule, which is the fallback:
+//
+//   in parallel, one thread for each vector of the result
+//     compute the vector's reductions, if any, serially
+//     evaluate the fused expression, and store it
 #include "backend/gpu/schedules.hpp"
 
 #include "backend/gpu/thread_block.hpp"
@@ -10,7 +15,8 @@
 namespace ingot::gpu {
 namespace {
 
-/// False for an element that lies in its place already, because the result is an argument with more appended.
+/// Returns a run-time condition that is false for an element which is already in place. That happens when the
+/// kernel appends to an argument in place, as with a KV cache.
 Val needs_storing(loops::Elements& elements, const Index& index) {
   const graph::Node* node = loops::append_to_argument(elements.group());
   if (node == nullptr) return elements.code().integer(DType::boolean, 1);
@@ -21,11 +27,11 @@ Val needs_storing(loops::Elements& elements, const Index& index) {
          elements.code().all_nonnegative({position, added - 1 - position});
 }
 
-/// A thread for each vector, which also sums its windows, its columns or its part of a product.
+/// Builds a kernel with one thread for each vector of the result. The thread also computes any reduction.
 loops::Kernel schedule_elements(const loops::Group& group) {
   const Shape& shape = group.root()->shape();
   Vectors vectors(shape, group.result()->dtype());
-  // Where nothing is summed, a vector may as well run on into the next row.
+  // Without a reduction, a vector may span the end of a row.
   if (vectors.width() == 1 && group.anchors().empty())
     vectors = Vectors::across_rows(shape, group.result()->dtype());
 
@@ -42,17 +48,19 @@ loops::Kernel schedule_elements(const loops::Group& group) {
   return std::move(elements).finish();
 }
 
-/// A thread that leaves would keep its team waiting at the next barrier.
-bool may_leave(const kernel::Function& function) {
+/// Whether a thread may return early, which would deadlock its block at the next barrier.
+bool may_exit_early(const kernel::Function& function) {
   return contains(mapped(function.instructions, [](const auto& each) { return each.opcode; }),
                   kernel::Opcode::leave);
 }
 
+/// Builds an irregular operator's loop program, with a thread block for each task if it has enough
+/// parallelism.
 loops::Kernel schedule_program(const loops::Group& group, const graph::Node& node) {
   const std::int64_t breadth = estimate(node.as<ops::Irregular>()->breadth(node.operand_types()));
   if (breadth >= warp_size / 4) {
     loops::Kernel kernel = loops::follow_program(group, 1, ThreadBlock::size_for(breadth));
-    if (!may_leave(kernel.function)) return kernel;
+    if (!may_exit_early(kernel.function)) return kernel;
   }
   return loops::follow_program(group, 1);
 }
@@ -64,10 +72,10 @@ loops::Kernel schedule(const loops::Group& group, const Target& target) {
       last != nullptr && last->as<ops::Irregular>() != nullptr)
     return schedule_program(group, *last);
   if (group.anchors().empty() || group.result()->type().elements() == 0) return schedule_elements(group);
-  for (const auto for_teams : {schedule_attention, schedule_tiles, schedule_rows, schedule_columns}) {
-    auto kernel = for_teams(group, target);
+  for (const auto block_schedule : {schedule_attention, schedule_tiles, schedule_rows, schedule_columns}) {
+    auto kernel = block_schedule(group, target);
     if (!kernel) continue;
-    invariant(kernel->function.threads == 1 || !may_leave(kernel->function),
+    invariant(kernel->function.threads == 1 || !may_exit_early(kernel->function),
               "a check in a prologue or an epilogue ends one thread of a block");
     return std::move(*kernel);
   }

@@ -1,6 +1,6 @@
-// From fused groups to Kernel IR, for GPUs. A task is the work of one thread, or of a team of threads that
-// share memory and meet at barriers. Neighbouring threads take neighbouring vectors, so their accesses
-// coalesce.
+// GPU schedules, which turn fused groups into Kernel IR. A task is the work of one thread, or of a thread
+// block, whose threads share memory and synchronize at barriers. Adjacent threads take adjacent vectors, so
+// that their memory accesses coalesce.
 #pragma once
 
 #include "backend/gpu/target.hpp"
@@ -8,16 +8,16 @@
 
 namespace ingot::gpu {
 
-/// The best schedule that fits the group.
+/// Builds a group's kernel with the most specialized schedule that applies.
 loops::Kernel schedule(const loops::Group& group, const Target& target);
 
-/// Whether there is a schedule for a composite, which then is not lowered.
+/// Whether a composite operator has a schedule of its own, and so must not be lowered.
 bool keeps_whole(const graph::Node& composite, const Target& target);
 
-/// How many of a kernel's tasks run at a time. Each has scratch memory of its own.
+/// Returns the number of a kernel's tasks that run at a time. Each has its own scratch memory.
 Dim count_workers(const loops::Kernel& kernel);
 
-// The schedules for teams. Each gives nothing for a group that it does not fit.
+// The schedules that use thread blocks. Each returns nothing if it does not apply to the group.
 std::optional<loops::Kernel> schedule_attention(const loops::Group& group, const Target& target);
 std::optional<loops::Kernel> schedule_tiles(const loops::Group& group, const Target& target);
 std::optional<loops::Kernel> schedule_rows(const loops::Group& group, const Target& target);

@@ -1,4 +1,5 @@
-// One statement for each instruction, and for each lane of a vector.
+// The printer from Kernel IR to OpenCL C and CUDA C++. Vectors are scalarized: each lane of each instruction
+// becomes one statement. Only aligned loads and stores stay wide (see `Packet`).
 #include "backend/gpu/source.hpp"
 
 #include "backend/gpu/spelling.hpp"
@@ -54,7 +55,8 @@ class Printer {
     return names(id);
   }
 
-  /// A pointer is into the memory that its first pointer operand is into.
+  /// Returns a pointer's address space qualifier. A derived pointer inherits that of its first pointer
+  /// operand.
   std::string space_of(Id id) const {
     const Instruction& instruction = kernel_[id];
     if (instruction.opcode == Opcode::shared) return "__local ";
@@ -69,7 +71,7 @@ class Printer {
     return type.is_pointer ? space_of(id) + element_name(type.dtype) + "*" : type_name(type.dtype);
   }
 
-  /// A scalar is the same in every lane.
+  /// Returns the text of one lane of an operand. A scalar is broadcast to every lane.
   std::string operand(const Instruction& instruction, std::size_t number, int lane = 0) {
     const std::vector<std::string>& lanes = names(instruction.operands[number]);
     return lanes[lanes.size() == 1 ? 0 : lane];
@@ -81,7 +83,7 @@ class Printer {
     return (is_signed ? "(" + type_name(type.dtype, true) + ")" : "") + operand(instruction, number, lane);
   }
 
-  /// What a lane of a load or store touches.
+  /// Returns the lvalue that one lane of a load or store accesses.
   std::string element(const Instruction& access, int lane) {
     if (lane == 0 || kernel_[access.operands[0]].type.lanes > 1) return "*" + operand(access, 0, lane);
     return fmt::format("{}[{} * {}]", operand(access, 0), with_sign(access, 1), lane);
@@ -142,7 +144,7 @@ class Printer {
     for (const Id id : block) kernel_[id].blocks.empty() ? print_simple(id) : print_control(id);
   }
 
-  /// The packet with this number, of those that a load or store touches.
+  /// Returns the lvalue of packet `number` of a wide load or store.
   std::string in_memory(const Instruction& access, const Packet& packet, int number) {
     return fmt::format("(({}{}*){})[{}]", space_of(access.operands[0]), packet.type(), operand(access, 0),
                        number);
@@ -166,7 +168,7 @@ class Printer {
     }
   }
 
-  /// A function of the prelude that gives four lanes at once.
+  /// Prints a call of a prelude function that returns four lanes at once.
   void call_for_lanes(Id id, const std::string& call) {
     const std::string name = fmt::format("v{}", values_++);
     line("{}4 {} = {};", type_of(id), name, call);
@@ -211,7 +213,7 @@ class Printer {
     };
     using enum Opcode;
     switch (instruction.opcode) {
-      // These need only names.
+      // These instructions print no statement. They only record the text of their lanes.
       case constant: return names(id).push_back(literal(instruction));
       case lane_number:
         return for_lanes(id, [&](int lane) { names(id).push_back(fmt::format("{}ul", lane)); });
@@ -269,11 +271,12 @@ class Printer {
   }
 
   const kernel::Function& kernel_;
-  /// Of each value's lanes.
+  /// The text of each lane of each value.
   std::vector<std::vector<std::string>> names_;
   int values_ = 0;
   std::size_t depth_ = 1;
-  /// Shared memory must be declared in the outermost scope.
+  /// The declarations of arrays. They are hoisted, because shared memory must be declared in the outermost
+  /// scope.
   std::string arrays_;
   std::string body_;
 };

@@ -19,9 +19,10 @@ Dim ThreadBlock::below(const Dim& position, const Dim& end) const {
   return code_.symbol_for(code_.value(position), 0, end - 1);
 }
 
-/// In rounds. Within a warp each joins two threads' values, and otherwise up to sixteen.
-Val ThreadBlock::combine(Val own, FunctionRef<Val(Val, Val)> how, std::int64_t count, std::int64_t stride,
-                         const Dim& lane) {
+/// Reduces within a warp by butterfly shuffles, and then through shared memory, up to 16 values in each
+/// round.
+Val ThreadBlock::all_reduce(Val own, FunctionRef<Val(Val, Val)> how, std::int64_t count, std::int64_t stride,
+                            const Dim& lane) {
   for (; count > 1 && stride < warp_size && target_.has_warps(); count /= 2, stride *= 2)
     own = how(own, code_.emit(Opcode::shuffle, own.type(), {own}, stride));
 
@@ -47,78 +48,81 @@ Val ThreadBlock::combine(Val own, FunctionRef<Val(Val, Val)> how, std::int64_t c
   return own;
 }
 
-SharedMatrix ThreadBlock::matrix(const Block& block, const Dim& first_byte) const {
+SharedMatrix ThreadBlock::matrix(const TileShape& block, const Dim& first_byte) const {
   return {code_.as_pointer(code_.address(matrices_, first_byte), block.dtype), block.rows, block.columns,
           block.row_stride()};
 }
 
-void ThreadBlock::take_turn(const Dim& turn, const Block& tile, const Frame& frame, const Vectors& vectors,
-                            FunctionRef<void(const Spot&)> body) {
+void ThreadBlock::emit_iteration(const Dim& iteration, const TileShape& tile, const TileOrigin& origin,
+                                 const Vectors& vectors, FunctionRef<void(const TilePosition&)> body) {
   const std::int64_t in_row = tile.columns / vectors.width();
-  const Dim number = turn * size_ + thread_;
-  const Dim row = frame.first_row + number / in_row;
-  const Dim vector = frame.first_column / vectors.width() + number % in_row;
+  const Dim number = iteration * size_ + thread_;
+  const Dim row = origin.first_row + number / in_row;
+  const Dim vector = origin.first_column / vectors.width() + number % in_row;
   code_.when(code_.all_nonnegative({tile.rows * in_row - 1 - number}), [&] {
     code_.lanes(vectors.width(), [&](const Dim& lane) {
       body({.row = number / in_row,
             .column = number % in_row * vectors.width() + lane,
-            .rows = unflatten(below(row, product(frame.rows)), frame.rows),
+            .rows = unflatten(below(row, product(origin.rows)), origin.rows),
             .columns = vectors.index(below(vector, vectors.count()), lane),
-            .conditions = {product(frame.rows) - 1 - row, vectors.count() - 1 - vector}});
+            .conditions = {product(origin.rows) - 1 - row, vectors.count() - 1 - vector}});
     });
   });
 }
 
-void ThreadBlock::for_each_vector(const Block& tile, const Frame& frame,
-                                  FunctionRef<void(const Spot&)> body) {
-  const Vectors vectors(frame.columns, tile.dtype,
+void ThreadBlock::for_each_vector(const TileShape& tile, const TileOrigin& origin,
+                                  FunctionRef<void(const TilePosition&)> body) {
+  const Vectors vectors(origin.columns, tile.dtype,
                         std::max<std::int64_t>(tile.rows * tile.columns / size_, 1));
-  code_.loop(count_turns(tile, vectors), [&](const Dim& turn) {
-    take_turn(turn, tile, frame, vectors, [&](const Spot& spot) {
-      code_.when(code_.all_nonnegative(spot.conditions), [&] { body(spot); });
+  code_.loop(count_iterations(tile, vectors), [&](const Dim& iteration) {
+    emit_iteration(iteration, tile, origin, vectors, [&](const TilePosition& position) {
+      code_.when(code_.all_nonnegative(position.conditions), [&] { body(position); });
     });
   });
 }
 
-/// A vector is copied in the background if it lies whole in memory, in the tile's dtype. Any other waits in
-/// registers for the end of the batch, unless that would take too many.
-void ThreadBlock::fetch(const SharedMatrix& tile, const Frame& frame,
-                        FunctionRef<Source(const Spot&)> locate) {
-  constexpr std::int64_t most_turns_held = 16;
-  const Block block{tile.memory.dtype(), tile.rows, tile.columns};
-  const Vectors vectors(frame.columns, block.dtype);
+/// Copies a vector asynchronously (`cp.async`) if it is contiguous in memory and has the tile's dtype. Any
+/// other vector is held in registers until the end of the batch, unless that would take too many registers.
+void ThreadBlock::fetch(const SharedMatrix& tile, const TileOrigin& origin,
+                        FunctionRef<FetchSource(const TilePosition&)> locate) {
+  constexpr std::int64_t max_held_vectors = 16;
+  const TileShape block{tile.memory.dtype(), tile.rows, tile.columns};
+  const Vectors vectors(origin.columns, block.dtype);
 
-  const auto start = [&](const Dim& turn) -> std::function<void()> {
+  const auto start = [&](const Dim& iteration) -> std::function<void()> {
     const kernel::Variable held =
         code_.variable(Val(0).as(code_, {arithmetic_dtype(block.dtype), vectors.width()}));
     bool is_copied = false;
-    take_turn(turn, block, frame, vectors, [&](const Spot& spot) {
-      const Source source = locate(spot);
+    emit_iteration(iteration, block, origin, vectors, [&](const TilePosition& position) {
+      const FetchSource source = locate(position);
       code_.branch(
-          code_.all_nonnegative(joined(spot.conditions, source.conditions)),
+          code_.all_nonnegative(joined(position.conditions, source.conditions)),
           [&] {
             const Val element = elements_.at(source.tensor, source.index);
             is_copied = target_.has_tensor_cores() &&
-                        code_.copy_later(tile.memory, tile.offset(spot.row, spot.column), element);
+                        code_.copy_later(tile.memory, tile.offset(position.row, position.column), element);
             if (!is_copied) held.set(element);
           },
           [&] {
-            if (is_copied) tile.set(spot.row, spot.column, 0);
+            if (is_copied) tile.set(position.row, position.column, 0);
           });
     });
     if (is_copied) return [] {};
     return [=, this] {
-      take_turn(turn, block, frame, vectors,
-                [&](const Spot& spot) { tile.set(spot.row, spot.column, held.get()); });
+      emit_iteration(iteration, block, origin, vectors, [&](const TilePosition& position) {
+        tile.set(position.row, position.column, held.get());
+      });
     };
   };
-  const std::int64_t turns = count_turns(block, vectors).value();
-  if (turns > most_turns_held) return code_.loop(turns, [&](const Dim& turn) { start(turn)(); });
-  for (std::int64_t turn = 0; turn < turns; ++turn) landings_.push_back(start(turn));
+  const std::int64_t trip_count = count_iterations(block, vectors).value();
+  if (trip_count > max_held_vectors)
+    return code_.loop(trip_count, [&](const Dim& iteration) { start(iteration)(); });
+  for (std::int64_t iteration = 0; iteration < trip_count; ++iteration)
+    pending_stores_.push_back(start(iteration));
 }
 
 void ThreadBlock::end_batch() {
-  for (const auto& land : std::exchange(landings_, {})) land();
+  for (const auto& emit_store : std::exchange(pending_stores_, {})) emit_store();
   if (target_.has_tensor_cores()) code_.emit(Opcode::end_batch, {}, {});
 }
 

@@ -1,4 +1,5 @@
-// The threads that share a task, and what they do together.
+// Emits the cooperative operations of a thread block: reductions across threads, and staging tiles in shared
+// memory.
 #pragma once
 
 #include "backend/gpu/target.hpp"
@@ -11,8 +12,8 @@ using kernel::Val;
 
 inline constexpr std::int64_t warp_size = 32;
 
-/// The size of a matrix in shared memory. Rows are padded, so that neighbours start in different banks.
-struct Block {
+/// The dtype and size of a tile in shared memory. Rows are padded to avoid bank conflicts.
+struct TileShape {
   DType dtype;
   std::int64_t rows;
   std::int64_t columns;
@@ -21,6 +22,7 @@ struct Block {
   std::int64_t bytes() const { return rows * row_stride() * size_of(dtype); }
 };
 
+/// A strided view of a matrix in shared memory.
 struct SharedMatrix {
   Val memory;
   std::int64_t rows;
@@ -38,27 +40,27 @@ struct SharedMatrix {
   SharedMatrix transposed() const { return {memory, columns, rows, column_stride, row_stride}; }
 };
 
-/// Where a tile starts in a larger matrix, whose rows and columns each run over some axes of a tensor.
-struct Frame {
+/// The position of a tile in a larger matrix, whose rows and columns each flatten some axes of a tensor.
+struct TileOrigin {
   Shape rows;
   Shape columns;
   Dim first_row;
   Dim first_column;
 };
 
-/// A vector of a tile.
-struct Spot {
-  /// In the tile.
+/// The position of one vector of a tile.
+struct TilePosition {
+  /// The coordinates within the tile.
   Dim row;
   Dim column;
-  /// Along the axes of the frame. They mean nothing where a condition is negative.
+  /// The indices along the tensor axes of the `TileOrigin`. They are valid only if no condition is negative.
   Index rows;
   Index columns;
   std::vector<Dim> conditions;
 };
 
-/// An element of a tensor, which exists where no condition is negative.
-struct Source {
+/// The tensor element to load. It is in bounds only if no condition is negative.
+struct FetchSource {
   const graph::Value* tensor;
   Index index;
   std::vector<Dim> conditions;
@@ -66,11 +68,11 @@ struct Source {
 
 class ThreadBlock {
  public:
-  /// `shared_bytes` is the room for matrices.
+  /// `size` is the number of threads, and `shared_bytes` is the shared memory to reserve for matrices.
   ThreadBlock(loops::Elements& elements, const Target& target, std::int64_t size,
               std::int64_t shared_bytes = 0);
 
-  /// Whole warps, with a thread for each item unless there are very many.
+  /// Returns a block size with one thread for each item, rounded up to whole warps, and at most 256.
   static std::int64_t size_for(std::int64_t items) {
     return std::min<std::int64_t>(round_up(items, warp_size).value(), 256);
   }
@@ -79,34 +81,38 @@ class ThreadBlock {
   std::int64_t size() const { return size_; }
   const Dim& thread() const { return thread_; }
 
-  /// A symbol for a position. It is of use only where that is below `end`.
+  /// Returns a symbol for `position` that the simplifier assumes to be in [0, end). It is valid only where
+  /// that holds.
   Dim below(const Dim& position, const Dim& end) const;
 
-  /// Gives each thread the combination of the values of `count` threads, itself among them, whose numbers are
-  /// `stride` apart. The count is a power of two, or a number of warps. A vector needs its `lane`.
-  Val combine(Val own, FunctionRef<Val(Val, Val)> how, std::int64_t count, std::int64_t stride = 1,
-              const Dim& lane = 0);
-  /// What that needs besides the room for matrices, for scalars.
-  static std::int64_t bytes_to_combine(std::int64_t size, DType dtype) { return size * size_of(dtype); }
+  /// Reduces `own` with `how` across groups of `count` threads whose numbers are `stride` apart, and returns
+  /// the result to every thread of the group. `count` must be a power of two, or a whole number of warps.
+  /// `lane` is required if `own` is a vector.
+  Val all_reduce(Val own, FunctionRef<Val(Val, Val)> how, std::int64_t count, std::int64_t stride = 1,
+                 const Dim& lane = 0);
+  /// Returns the additional shared memory that `all_reduce` needs for scalars.
+  static std::int64_t all_reduce_bytes(std::int64_t size, DType dtype) { return size * size_of(dtype); }
 
-  SharedMatrix matrix(const Block& block, const Dim& first_byte) const;
+  SharedMatrix matrix(const TileShape& block, const Dim& first_byte) const;
 
-  /// Gives each vector of a tile to one thread, which runs `body` in its lanes unless the tile sticks out
-  /// there.
-  void for_each_vector(const Block& tile, const Frame& frame, FunctionRef<void(const Spot&)> body);
+  /// Distributes a tile's vectors over the threads, and runs `body` on each vector that is in bounds.
+  void for_each_vector(const TileShape& tile, const TileOrigin& origin,
+                       FunctionRef<void(const TilePosition&)> body);
 
-  /// Starts to fill a tile, with zeros where it sticks out or has no source.
-  void fetch(const SharedMatrix& tile, const Frame& frame, FunctionRef<Source(const Spot&)> locate);
-  /// Ends a batch of fetches, in the scope that began them. Work since then has hidden their latency.
+  /// Starts to load a tile into shared memory. Elements that are out of bounds become zeros.
+  void fetch(const SharedMatrix& tile, const TileOrigin& origin,
+             FunctionRef<FetchSource(const TilePosition&)> locate);
+  /// Commits the fetches since the last batch, and must be called in the scope that started them. Work
+  /// between the fetches and this call hides their latency.
   void end_batch();
-  /// Waits for the team, and for all its batches but the last `unfinished`.
+  /// Waits until at most `unfinished` batches are in flight, and then synchronizes the block.
   void await(std::int64_t unfinished = 0);
 
  private:
-  /// Runs `body` in the lanes of this thread's vector for one turn, if it has one.
-  void take_turn(const Dim& turn, const Block& tile, const Frame& frame, const Vectors& vectors,
-                 FunctionRef<void(const Spot&)> body);
-  Dim count_turns(const Block& tile, const Vectors& vectors) const {
+  /// Runs `body` on the vector that this thread handles in one iteration, if it has one.
+  void emit_iteration(const Dim& iteration, const TileShape& tile, const TileOrigin& origin,
+                      const Vectors& vectors, FunctionRef<void(const TilePosition&)> body);
+  Dim count_iterations(const TileShape& tile, const Vectors& vectors) const {
     return ceil_divide(tile.rows * tile.columns / vectors.width(), size_);
   }
 
@@ -116,9 +122,10 @@ class ThreadBlock {
   std::int64_t size_;
   Dim thread_;
   Val matrices_;
+  /// The shared memory for `all_reduce`, by dtype and number of lanes.
   std::map<std::pair<DType, int>, Val> exchanges_;
-  /// Stores of what fetches hold in registers.
-  std::vector<std::function<void()>> landings_;
+  /// Emitters of the stores that move fetched vectors from registers to shared memory, for `end_batch`.
+  std::vector<std::function<void()>> pending_stores_;
 };
 
 }  // namespace ingot::gpu

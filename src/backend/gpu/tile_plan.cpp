@@ -1,6 +1,6 @@
-// The cost model of tiles. Large tiles read the operands fewer times, but a product at batch 1 has too few of
-// them to occupy a device. The rates are round figures for a recent large GPU, and were not fitted to
-// measurements.
+// An analytical cost model for tiles, which is evaluated for every plan that fits in shared memory. Large
+// tiles read the operands fewer times, but a product at batch 1 has too few of them to occupy a device. The
+// rates are round figures for a recent large GPU, and were not fitted to measurements.
 #include "backend/gpu/tile_plan.hpp"
 
 #include <cmath>
@@ -9,7 +9,7 @@ namespace ingot::gpu {
 namespace {
 
 constexpr double multiprocessors = 128;
-// In cycles of one of them.
+// Latencies are in cycles, and rates are for one cycle of one multiprocessor.
 constexpr double memory_latency = 800;
 constexpr double barrier_latency = 60;
 constexpr double fetched_bytes = 32;
@@ -45,7 +45,7 @@ double cycles(const TilePlan& plan, const loops::Product& sizes) {
   const double sums = real(rows * columns);
   const double fetched = real((rows + columns) * plan.steps) * size;
 
-  // Threads that read the same operand do so at once.
+  // A read of the same operand by several threads is one broadcast.
   const double read = sums / real(own_rows * own_columns) * real(own_rows + own_columns) * size /
                       (plan.cores.are_tensor ? 1 : 2);
   const double rate = plan.cores.are_tensor ? tensor_product_bytes / size : thread_products;
@@ -53,14 +53,14 @@ double cycles(const TilePlan& plan, const loops::Product& sizes) {
       barrier_latency +
       std::max(fetched / fetched_bytes, real(plan.steps) * std::max(sums / rate, read / shared_bytes));
 
-  const double teams = real(product(sizes.batch) * sizes.groups) *
-                       std::ceil(real(product(sizes.rows)) / real(rows)) *
-                       std::ceil(real(sizes.columns) / real(columns));
-  const double in_each = std::ceil(teams / multiprocessors);
-  // A few teams on one multiprocessor hide each other's waiting.
+  const double thread_blocks = real(product(sizes.batch) * sizes.groups) *
+                               std::ceil(real(product(sizes.rows)) / real(rows)) *
+                               std::ceil(real(sizes.columns) / real(columns));
+  const double in_each = std::ceil(thread_blocks / multiprocessors);
+  // Up to three thread blocks on one multiprocessor hide each other's memory latency.
   const double waiting = memory_latency / real(plan.stages - 1) / std::min(in_each, 3.0);
-  const double pieces = std::ceil(real(product(sizes.depth)) / real(plan.steps));
-  return in_each * ((pieces * std::max(busy, waiting)) + (2 * real(plan.sums().bytes()) / shared_bytes));
+  const double slices = std::ceil(real(product(sizes.depth)) / real(plan.steps));
+  return in_each * ((slices * std::max(busy, waiting)) + (2 * real(plan.sums().bytes()) / shared_bytes));
 }
 
 }  // namespace

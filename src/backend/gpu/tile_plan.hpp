@@ -1,3 +1,4 @@
+// Chooses the tile sizes and the pipeline depth of a matmul or convolution.
 #pragma once
 
 #include "backend/gpu/tile_sums.hpp"
@@ -5,25 +6,26 @@
 
 namespace ingot::gpu {
 
-/// The sizes with which a team computes a tile of a contraction.
+/// The parameters with which a thread block computes one tile of a contraction.
 struct TilePlan {
   static constexpr std::int64_t threads = 256;
 
   Cores cores;
   Tiling tiling;
-  /// Of a piece of the depth.
+  /// The length of a slice of the reduction axis (the tile's K).
   std::int64_t steps;
-  /// How many pieces shared memory holds: the one being multiplied, and those on their way.
+  /// The number of pipeline stages. Shared memory holds the slice being multiplied and those being fetched.
   std::int64_t stages;
 
-  Block left() const { return {cores.operands, tiling.rows, steps}; }
-  Block right() const { return {cores.operands, steps, tiling.columns}; }
+  TileShape left() const { return {cores.operands, tiling.rows, steps}; }
+  TileShape right() const { return {cores.operands, steps, tiling.columns}; }
   std::int64_t stage_bytes() const { return left().bytes() + right().bytes(); }
-  /// At the end they take the place of the pieces.
-  Block sums() const { return {cores.sums, tiling.parts * tiling.rows, tiling.columns}; }
+  /// Returns the shape of the finished sums, which reuse the shared memory of the operands.
+  TileShape sums() const { return {cores.sums, tiling.parts * tiling.rows, tiling.columns}; }
   std::int64_t shared_bytes() const { return std::max(stages * stage_bytes(), sums().bytes()); }
 };
 
+/// Returns the plan with the fewest estimated cycles, unless the target's chooser picks another.
 TilePlan plan_tiles(const Target& target, const loops::Product& product);
 
 }  // namespace ingot::gpu

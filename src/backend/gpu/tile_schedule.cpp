@@ -1,12 +1,11 @@
-// Matrix products and convolutions, with a team for each tile of the result. The contraction's own index
-// formula says where the operands' elements are, so a convolution needs no copy of its windows or its
-// padding.
+// Tiled GEMM with a multistage software pipeline, for matmuls and convolutions. A convolution is an implicit
+// GEMM: the contraction's index formula locates the operands' elements, so no im2col or padded copy is made.
 //
-//   in parallel, for each batch, group and tile
-//     for each piece of the depth
-//       start to fetch both operands' piece to shared memory
-//       multiply an earlier piece, which has arrived
-//     put the sums in shared memory, and run the epilogue on them in vectors
+//   in parallel, one thread block for each batch, group and tile of the result
+//     for each slice k of the reduction axis
+//       start to fetch slice k of both operands into shared memory
+//       multiply slice k - (stages - 1), which has arrived
+//     store the sums in shared memory, and run the epilogue on them in vectors
 #include "backend/gpu/schedules.hpp"
 #include "backend/gpu/tile_plan.hpp"
 #include "backend/loops/summation.hpp"
@@ -22,7 +21,7 @@ class TileSchedule {
         node_(*group.anchors().front()),
         product_(node_),
         plan_(plan_tiles(target, product_)),
-        team_(elements_, target, TilePlan::threads, plan_.shared_bytes()) {}
+        thread_block_(elements_, target, TilePlan::threads, plan_.shared_bytes()) {}
 
   loops::Kernel build() && {
     const Shape tiles{product_.groups, ceil_divide(product(product_.rows), plan_.tiling.rows),
@@ -45,47 +44,51 @@ class TileSchedule {
     return joined(joined(batch_, rows), {group_ * product_.columns + column});
   }
 
-  SharedMatrix left(const Dim& piece) const {
-    return team_.matrix(plan_.left(), piece % plan_.stages * plan_.stage_bytes());
+  SharedMatrix left(const Dim& slice) const {
+    return thread_block_.matrix(plan_.left(), slice % plan_.stages * plan_.stage_bytes());
   }
-  SharedMatrix right(const Dim& piece) const {
-    return team_.matrix(plan_.right(), piece % plan_.stages * plan_.stage_bytes() + plan_.left().bytes());
+  SharedMatrix right(const Dim& slice) const {
+    return thread_block_.matrix(plan_.right(),
+                                slice % plan_.stages * plan_.stage_bytes() + plan_.left().bytes());
   }
 
-  void fetch(const Dim& piece) {
+  void fetch(const Dim& slice) {
     const auto summand = [&](const Index& rows, const Dim& column, const Index& point) {
       return node_.as<ops::Contraction>()->summand(result_index(rows, column), point, node_.operand_types());
     };
-    const Dim step = piece * plan_.steps;
-    team_.fetch(left(piece), {tile_.rows, product_.depth, tile_.first_row, step}, [&](const Spot& spot) {
-      const auto [factors, conditions] = summand(spot.rows, 0, spot.columns);
-      return Source{node_.operand(0), factors[0], conditions};
-    });
+    const Dim step = slice * plan_.steps;
+    thread_block_.fetch(left(slice), {tile_.rows, product_.depth, tile_.first_row, step},
+                        [&](const TilePosition& position) {
+                          const auto [factors, conditions] = summand(position.rows, 0, position.columns);
+                          return FetchSource{node_.operand(0), factors[0], conditions};
+                        });
     // Only the first operand has padding.
-    team_.fetch(right(piece), {product_.depth, tile_.columns, step, tile_.first_column},
-                [&](const Spot& spot) {
-                  return Source{node_.operand(1),
-                                summand(Index(tile_.rows.size()), spot.columns[0], spot.rows).factors[1]};
-                });
+    thread_block_.fetch(
+        right(slice), {product_.depth, tile_.columns, step, tile_.first_column},
+        [&](const TilePosition& position) {
+          return FetchSource{
+              node_.operand(1),
+              summand(Index(tile_.rows.size()), position.columns[0], position.rows).factors[1]};
+        });
   }
 
-  /// One barrier a turn serves twice: the piece to multiply has arrived, and the one to replace has been
-  /// read. The last turns fetch zeros, which nothing reads.
+  /// Emits the main loop. One barrier in each iteration ensures both that the slice to multiply has arrived
+  /// and that the slice to replace has been read. The last iterations fetch zeros, which nothing reads.
   TileSums multiply() {
-    TileSums sums(team_, plan_.cores, plan_.tiling);
-    const Dim pieces = ceil_divide(product(product_.depth), plan_.steps);
+    TileSums sums(thread_block_, plan_.cores, plan_.tiling);
+    const Dim slices = ceil_divide(product(product_.depth), plan_.steps);
     const kernel::Summation summation =
         loops::summation_for(node_, code_, sums.accumulators(), product(product_.depth));
     const std::int64_t ahead = plan_.stages - 1;
-    code_.loop(pieces + ahead, [&](const Dim& turn) {
-      team_.await(ahead - 1);
-      fetch(turn);
-      code_.when(code_.all_nonnegative({turn - ahead}), [&] {
-        const Dim piece = team_.below(turn - ahead, pieces);
+    code_.loop(slices + ahead, [&](const Dim& iteration) {
+      thread_block_.await(ahead - 1);
+      fetch(iteration);
+      code_.when(code_.all_nonnegative({iteration - ahead}), [&] {
+        const Dim slice = thread_block_.below(iteration - ahead, slices);
         summation.reserve(plan_.steps / plan_.tiling.parts);
-        sums.add_product(left(piece), right(piece));
+        sums.add_product(left(slice), right(slice));
       });
-      team_.end_batch();
+      thread_block_.end_batch();
     });
     summation.finish();
     return sums;
@@ -93,17 +96,17 @@ class TileSchedule {
 
   void finish(const TileSums& sums) {
     const Tiling& tiling = plan_.tiling;
-    const SharedMatrix parts = team_.matrix(plan_.sums(), 0);
+    const SharedMatrix parts = thread_block_.matrix(plan_.sums(), 0);
     code_.barrier();
     sums.store(parts);
     code_.barrier();
-    const Block results{elements_.group().result()->dtype(), tiling.rows, tiling.columns};
-    team_.for_each_vector(results, tile_, [&](const Spot& spot) {
-      Val sum = parts.at(spot.row, spot.column);
+    const TileShape results{elements_.group().result()->dtype(), tiling.rows, tiling.columns};
+    thread_block_.for_each_vector(results, tile_, [&](const TilePosition& position) {
+      Val sum = parts.at(position.row, position.column);
       for (std::int64_t i = 1; i < tiling.parts; ++i)
-        sum = sum + parts.at(i * tiling.rows + spot.row, spot.column);
+        sum = sum + parts.at(i * tiling.rows + position.row, position.column);
       elements_.pin(node_.result(), sum);
-      elements_.store(result_index(spot.rows, spot.columns[0]));
+      elements_.store(result_index(position.rows, position.columns[0]));
     });
   }
 
@@ -112,11 +115,11 @@ class TileSchedule {
   const graph::Node& node_;
   loops::Product product_;
   TilePlan plan_;
-  ThreadBlock team_;
-  // The task.
+  ThreadBlock thread_block_;
+  // The coordinates of the current task.
   Index batch_;
   Dim group_;
-  Frame tile_;
+  TileOrigin tile_;
 };
 
 }  // namespace

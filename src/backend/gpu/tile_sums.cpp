@@ -5,8 +5,8 @@ namespace {
 
 using kernel::Opcode;
 
-/// A tensor core's operands and sums come in blocks of eight rows. A warp's threads lie on a block four to a
-/// row.
+/// The fragment layout of `mma.sync`: operands and sums come in blocks of eight rows, with four threads of
+/// the warp on each row.
 constexpr std::int64_t block = 8;
 constexpr std::int64_t in_row = 4;
 
@@ -27,41 +27,42 @@ std::optional<Tiling> Tiling::of(const Cores& cores, std::int64_t threads, std::
   const std::int64_t in_thread = rows * columns * parts / threads;
   if (in_thread < (cores.are_tensor ? 8 : 2) || in_thread * size_of(cores.sums) > 256) return std::nullopt;
   const std::int64_t in_unit = in_thread * cores.threads_in_unit();
-  // The nearer to a square, the fewer operands each sum costs.
+  // A subtile that is closer to a square loads fewer operands for each sum.
   const std::int64_t own_rows = cores.are_tensor ? std::min<std::int64_t>(rows, in_unit >= 1024 ? 32 : 16)
                                                  : std::max<std::int64_t>(in_unit / 4, 1);
   if (own_rows > rows || in_unit / own_rows > columns) return std::nullopt;
   return Tiling{rows, columns, parts, own_rows, in_unit / own_rows};
 }
 
-TileSums::TileSums(const ThreadBlock& team, const Cores& cores, const Tiling& tiling)
-    : code_(team.code()),
+TileSums::TileSums(const ThreadBlock& thread_block, const Cores& cores, const Tiling& tiling)
+    : code_(thread_block.code()),
       cores_(cores),
       tiling_(tiling),
-      unit_(unflatten(team.thread() / cores.threads_in_unit(),
+      unit_(unflatten(thread_block.thread() / cores.threads_in_unit(),
                       {tiling.parts, tiling.rows / tiling.own_rows, tiling.columns / tiling.own_columns})),
-      member_(team.thread() % cores.threads_in_unit()),
+      thread_in_unit_(thread_block.thread() % cores.threads_in_unit()),
       width_(cores.are_tensor ? 2 : static_cast<int>(tiling.own_columns)) {
-  const auto add_run = [&](const Dim& row, const Dim& column) {
-    runs_.push_back({row, unit_[2] * tiling.own_columns + column,
-                     code_.variable(Val(0).as(code_, {cores.sums, width_}))});
+  const auto add_fragment = [&](const Dim& row, const Dim& column) {
+    fragments_.push_back({row, unit_[2] * tiling.own_columns + column,
+                          code_.variable(Val(0).as(code_, {cores.sums, width_}))});
   };
   if (!cores.are_tensor) {
     // Neighbouring threads have neighbouring rows, which lie in different banks.
     for (std::int64_t i = 0; i < tiling.own_rows; ++i)
-      add_run(i * (tiling.rows / tiling.own_rows) + unit_[1], 0);
+      add_fragment(i * (tiling.rows / tiling.own_rows) + unit_[1], 0);
     return;
   }
   for (std::int64_t row = 0; row < tiling.own_rows; row += block) {
     for (std::int64_t column = 0; column < tiling.own_columns; column += block)
-      add_run(unit_[1] * tiling.own_rows + row + member_ / in_row, column + member_ % in_row * width_);
+      add_fragment(unit_[1] * tiling.own_rows + row + thread_in_unit_ / in_row,
+                   column + thread_in_unit_ % in_row * width_);
   }
 }
 
 void TileSums::add_product(const SharedMatrix& left, const SharedMatrix& right) const {
   const std::int64_t steps = left.columns / tiling_.parts;
-  code_.loop(steps / cores_.steps(), [&](const Dim& turn) {
-    const Dim step = unit_[0] * steps + turn * cores_.steps();
+  code_.loop(steps / cores_.steps(), [&](const Dim& iteration) {
+    const Dim step = unit_[0] * steps + iteration * cores_.steps();
     cores_.are_tensor ? multiply_in_warps(left, right, step) : multiply_in_threads(left, right, step);
   });
 }
@@ -71,14 +72,14 @@ void TileSums::multiply_in_threads(const SharedMatrix& left, const SharedMatrix&
   const int steps = static_cast<int>(cores_.steps());
   std::vector<Val> rows;
   code_.lanes(width_, [&](const Dim& lane) {
-    for (int i = 0; i < steps; ++i) rows.push_back(right.at(step + i, runs_.front().column + lane));
+    for (int i = 0; i < steps; ++i) rows.push_back(right.at(step + i, fragments_.front().column + lane));
   });
   code_.lanes(steps, [&](const Dim& lane) {
-    for (const Run& run : runs_) {
-      const Val factors = left.at(run.row, step + lane);
-      Val sums = run.sums.get();
+    for (const Fragment& fragment : fragments_) {
+      const Val factors = left.at(fragment.row, step + lane);
+      Val sums = fragment.sums.get();
       for (int i = 0; i < steps; ++i) sums = multiply_add(take_lanes(factors, i), rows[i], sums);
-      run.sums.set(sums);
+      fragment.sums.set(sums);
     }
   });
 }
@@ -93,15 +94,16 @@ std::vector<Val> TileSums::load_blocks(const SharedMatrix& matrix, const Dim& ro
 
 std::vector<Val> TileSums::load_columns(const SharedMatrix& right, const Dim& step, const Dim& column) const {
   const std::int64_t half = cores_.steps() / 2;
-  const Dim own_column = column + member_ / (2 * block) * block;
+  const Dim own_column = column + thread_in_unit_ / (2 * block) * block;
   if (right.row_stride == 1)
-    return load_blocks(right, step + member_ / block % 2 * half, own_column + member_ % block, false);
+    return load_blocks(right, step + thread_in_unit_ / block % 2 * half, own_column + thread_in_unit_ % block,
+                       false);
   if (cores_.operands != DType::f32)
-    return load_blocks(right, step + member_ % (2 * block), own_column, true);
+    return load_blocks(right, step + thread_in_unit_ % (2 * block), own_column, true);
   return mapped(count_from(0, 4), [&](std::int64_t i) {
-    return bitcast(
-        right.at(step + i % 2 * half + member_ % in_row, column + i / 2 * block + member_ / in_row),
-        DType::u32);
+    return bitcast(right.at(step + i % 2 * half + thread_in_unit_ % in_row,
+                            column + i / 2 * block + thread_in_unit_ / in_row),
+                   DType::u32);
   });
 }
 
@@ -113,11 +115,11 @@ void TileSums::multiply_in_warps(const SharedMatrix& left, const SharedMatrix& r
 
   for (std::int64_t i = 0; i < tiling_.own_rows / block; i += 2) {
     const std::vector<Val> rows =
-        load_blocks(left, unit_[1] * tiling_.own_rows + i * block + member_ % (2 * block),
-                    step + member_ / (2 * block) * (cores_.steps() / 2), false);
+        load_blocks(left, unit_[1] * tiling_.own_rows + i * block + thread_in_unit_ % (2 * block),
+                    step + thread_in_unit_ / (2 * block) * (cores_.steps() / 2), false);
     for (std::int64_t j = 0; j < across; ++j) {
-      const kernel::Variable& upper = runs_[(i * across) + j].sums;
-      const kernel::Variable& lower = runs_[((i + 1) * across) + j].sums;
+      const kernel::Variable& upper = fragments_[(i * across) + j].sums;
+      const kernel::Variable& lower = fragments_[((i + 1) * across) + j].sums;
       const Val sums =
           code_.emit(Opcode::multiply_blocks, {DType::f32, 4},
                      joined(rows, {columns[2 * j], columns[(2 * j) + 1], upper.get(), lower.get()}),
@@ -129,22 +131,22 @@ void TileSums::multiply_in_warps(const SharedMatrix& left, const SharedMatrix& r
 }
 
 void TileSums::add(const TileSums& other) const {
-  for (std::size_t i = 0; i < runs_.size(); ++i)
-    runs_[i].sums.set(runs_[i].sums.get() + other.runs_[i].sums.get());
+  for (std::size_t i = 0; i < fragments_.size(); ++i)
+    fragments_[i].sums.set(fragments_[i].sums.get() + other.fragments_[i].sums.get());
 }
 
 void TileSums::scale_rows(FunctionRef<Val(const Dim&)> factor) const {
   Val current;
-  for (std::size_t i = 0; i < runs_.size(); ++i) {
-    if (i == 0 || runs_[i].row != runs_[i - 1].row) current = factor(runs_[i].row);
-    runs_[i].sums.set(runs_[i].sums.get() * current);
+  for (std::size_t i = 0; i < fragments_.size(); ++i) {
+    if (i == 0 || fragments_[i].row != fragments_[i - 1].row) current = factor(fragments_[i].row);
+    fragments_[i].sums.set(fragments_[i].sums.get() * current);
   }
 }
 
 void TileSums::store(const SharedMatrix& destination) const {
   code_.lanes(width_, [&](const Dim& lane) {
-    for (const Run& run : runs_)
-      destination.set(unit_[0] * tiling_.rows + run.row, run.column + lane, run.sums.get());
+    for (const Fragment& fragment : fragments_)
+      destination.set(unit_[0] * tiling_.rows + fragment.row, fragment.column + lane, fragment.sums.get());
   });
 }
 

@@ -1,60 +1,63 @@
-// A tile of sums in a team's registers. Matrix products, convolutions and attention all multiply with it.
+// Register tiling: a tile of accumulators that is distributed over a thread block's registers. Matmuls,
+// convolutions and attention all multiply with it.
 #pragma once
 
 #include "backend/gpu/thread_block.hpp"
 
 namespace ingot::gpu {
 
-/// What multiplies: each thread by itself, or each warp on a tensor core. Either is a *unit*.
+/// The hardware that multiplies. A *unit* is either one thread that uses FMAs, or one warp that uses tensor
+/// cores.
 struct Cores {
-  /// For a contraction in this dtype.
+  /// Chooses the cores for a contraction in `dtype`.
   Cores(const Target& target, DType dtype);
 
   std::int64_t threads_in_unit() const { return are_tensor ? warp_size : 1; }
-  /// The steps of the depth that a unit takes at once.
+  /// Returns the number of positions along the reduction axis that a unit handles at once.
   std::int64_t steps() const { return are_tensor ? 32 / size_of(operands) : 4; }
 
   bool are_tensor;
-  /// In shared memory.
+  /// The dtype of the operands in shared memory.
   DType operands;
   DType sums;
 };
 
-/// How a team's units share a tile. They form `parts` groups, each of which sums a part of the depth, so a
-/// small tile still has work for all.
+/// The division of a tile among a thread block's units. The units form `parts` groups, each of which sums a
+/// part of the reduction axis (split-K within the block), so that a small tile still has work for every unit.
 struct Tiling {
-  /// Nothing if a unit would get too few sums, or too many. All sizes are powers of two.
+  /// Returns nothing if a unit would get too few sums or too many. All sizes must be powers of two.
   static std::optional<Tiling> of(const Cores& cores, std::int64_t threads, std::int64_t rows,
                                   std::int64_t columns, std::int64_t parts = 1);
 
   std::int64_t rows;
   std::int64_t columns;
   std::int64_t parts;
-  /// Of one unit.
+  /// The size of the subtile that one unit computes.
   std::int64_t own_rows;
   std::int64_t own_columns;
 };
 
 class TileSums {
  public:
-  /// They start at zero.
-  TileSums(const ThreadBlock& team, const Cores& cores, const Tiling& tiling);
+  /// Creates accumulators that are all zero.
+  TileSums(const ThreadBlock& thread_block, const Cores& cores, const Tiling& tiling);
 
-  /// The rows of `left` are contiguous. So are those of `right`, or on tensor cores its columns.
+  /// Accumulates `left` x `right`. The rows of both must be contiguous, except that on tensor cores `right`
+  /// may have contiguous columns instead.
   void add_product(const SharedMatrix& left, const SharedMatrix& right) const;
-  /// Gives the registers in which this thread holds its sums.
+  /// Returns the registers in which this thread holds its sums.
   std::vector<kernel::Variable> accumulators() const {
-    return mapped(runs_, [](const Run& run) { return run.sums; });
+    return mapped(fragments_, [](const Fragment& fragment) { return fragment.sums; });
   }
   /// Adds the sums of a tile with the same tiling.
   void add(const TileSums& other) const;
   void scale_rows(FunctionRef<Val(const Dim& row)> factor) const;
-  /// Each part's rows follow those of the one before.
+  /// Stores the sums. The parts of a split reduction are stored one below another.
   void store(const SharedMatrix& destination) const;
 
  private:
-  /// Sums that lie side by side.
-  struct Run {
+  /// A vector of adjacent sums in one row, which one thread holds.
+  struct Fragment {
     Dim row;
     Dim column;
     kernel::Variable sums;
@@ -62,21 +65,22 @@ class TileSums {
 
   void multiply_in_threads(const SharedMatrix& left, const SharedMatrix& right, const Dim& step) const;
   void multiply_in_warps(const SharedMatrix& left, const SharedMatrix& right, const Dim& step) const;
+  /// Loads four 8x8 matrices with `ldmatrix`.
   std::vector<Val> load_blocks(const SharedMatrix& matrix, const Dim& row, const Dim& column,
                                bool transposes) const;
-  /// The words for 16 columns: two for the first eight, and two for the rest.
+  /// Loads the right operand's words for 16 columns: two for the first eight, and two for the rest.
   std::vector<Val> load_columns(const SharedMatrix& right, const Dim& step, const Dim& column) const;
 
   kernel::Builder& code_;
   Cores cores_;
   Tiling tiling_;
-  /// The unit's part, and its place among the tile's rows and columns.
+  /// The unit's coordinates: its part of the reduction, and the row and column of its subtile.
   Index unit_;
   /// The thread's number in its unit.
-  Dim member_;
+  Dim thread_in_unit_;
   int width_;
-  /// By row, and then by column.
-  std::vector<Run> runs_;
+  /// This thread's fragments, in row-major order.
+  std::vector<Fragment> fragments_;
 };
 
 }  // namespace ingot::gpu

@@ -24,7 +24,7 @@ Vectors Vectors::across_rows(const Shape& shape, DType dtype) {
 
 Index Vectors::index(const Dim& number, const Dim& lane) const {
   if (shape_.empty() || row_factor(shape_) % width_ != 0) return unflatten(number * width_ + lane, shape_);
-  // This way no division sees the lane, even where the row's length is symbolic.
+  // Adding the lane last keeps it out of every division, even if the row's length is symbolic.
   Shape in_vectors = shape_;
   in_vectors.back() = shape_.back() / width_;
   Index index = unflatten(number, in_vectors);

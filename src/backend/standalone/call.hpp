@@ -1,4 +1,5 @@
-// One call of a library, as its own routines see it.
+// The state of one call into a stand-alone library, and the base class for building the library's support
+// routines in Kernel IR.
 #pragma once
 
 #include "backend/cpu/llvm.hpp"
@@ -8,8 +9,9 @@
 
 namespace ingot::standalone {
 
-/// The words on the stack of an exported function. Only their offsets are used here.
-struct CallWords {
+/// The state of a call, which lives on the exported function's stack. The compiler uses only its field
+/// offsets.
+struct CallState {
   abi::Call call;
   abi::Host host;
   std::int64_t status;
@@ -20,21 +22,22 @@ struct CallWords {
   /// The address of the caller's flag, or 0.
   std::int64_t stop;
   std::int64_t stack_bytes;
-  /// The part of the workspace that has not been given out.
+  /// The bounds of the unallocated part of the workspace.
   std::int64_t free;
   std::int64_t end;
   std::int64_t arena_bytes;
-  /// For each output, two of the caller's pointers: to its memory, or to where its address and its shape go.
+  /// The address of a table with two of the caller's pointers for each output. The first is the output's
+  /// memory. If its shape depends on data, they instead say where to store its address and its shape.
   std::int64_t outputs;
-  /// The first free block of each size.
+  /// The address of the heads of the free lists, one for each size class.
   std::int64_t free_lists;
 };
 
 inline constexpr std::int64_t word_bytes = sizeof(std::int64_t);
-/// Four for each power of two.
-inline constexpr std::int64_t block_sizes = 4 * 44;
+/// The number of the allocator's size classes: four for each power of two.
+inline constexpr std::int64_t size_classes = 4 * 44;
 
-/// A routine under construction that works on a `CallWords`. Addresses are i64s.
+/// A builder for a routine that works on a `CallState`. Addresses are i64 values on every target.
 class CallRoutine {
  public:
   using Val = kernel::Val;
@@ -43,7 +46,7 @@ class CallRoutine {
       : size_type_(target.pointer_bytes() == 8 ? DType::i64 : DType::u32) {}
 
   kernel::Builder code;
-  /// Points to the `CallWords`.
+  /// The pointer to the `CallState`.
   Val words;
 
   Val word(std::int64_t value) { return code.integer(DType::i64, value); }
@@ -52,20 +55,20 @@ class CallRoutine {
   Val read(Val address) { return code.load(code.as_pointer(address, DType::i64), 0); }
   void write(Val address, Val value) { code.store(code.as_pointer(address, DType::i64), 0, as_word(value)); }
 
-  /// These reach a C structure whose members are pointers and `size_t`s.
+  /// `member` and `set_member` access a C structure whose members are all pointers or `size_t`s.
   Val member(Val structure, std::int64_t number) {
     return as_word(code.load(code.as_pointer(structure, size_type_), number));
   }
   void set_member(Val structure, std::int64_t number, Val value) {
     code.store(code.as_pointer(structure, size_type_), number, convert(as_word(value), size_type_));
   }
-  /// The address of a member, if only pointers and `size_t`s come before it.
+  /// Returns the address of a member. Only pointers and `size_t`s may come before it.
   Val address_of_member(Val structure, std::int64_t number) {
     return structure + number * size_of(size_type_);
   }
   Val pointer_parameter() { return as_word(code.parameter(kernel::pointer_to(DType::u8))); }
   Val size_parameter() { return as_word(code.parameter({size_type_})); }
-  /// 0 if a `size_t` cannot hold it.
+  /// Converts `bytes` to a `size_t`, or to 0 if it does not fit.
   Val as_size(Val bytes) {
     return size_type_ == DType::i64 ? bytes
                                     : convert(kernel::select((bytes >> 32) == 0, bytes, 0), DType::i32);
@@ -81,8 +84,8 @@ class CallRoutine {
   void leave(Val result) { code.emit(kernel::Opcode::leave, {}, {result}); }
 
   void note_failure(Status status, Val message) {
-    set(offsetof(CallWords, status), static_cast<int>(status));
-    set(offsetof(CallWords, error), message);
+    set(offsetof(CallState, status), static_cast<int>(status));
+    set(offsetof(CallState, error), message);
   }
 
   cpu::Routine finish(std::string name, cpu::Routine::Role role) && {
@@ -98,26 +101,26 @@ class CallRoutine {
   DType size_type_;
 };
 
-/// A function of the `abi::Host`, and its offset there.
+/// The implementation of one callback of `abi::Host`, and the callback's offset in that table.
 struct Service {
   std::size_t offset;
   cpu::Routine routine;
 };
 
-/// Those that a program with this interface may ask for.
+/// Builds the callbacks that a program with this interface may call.
 std::vector<Service> make_services(const Interface& interface, const cpu::Target& target);
 
 /// A file of weights starts with these words, and zeros up to `abi::alignment`.
 using WeightsTag = std::array<std::int64_t, 3>;
 inline constexpr const char* weights_name = "weights";
-/// The data that holds `StateMember::initial` of each variable in turn.
+/// The name of the data symbol that holds every variable's `StateMember::initial`, concatenated.
 inline constexpr const char* initial_state_name = "initial_state";
 
-/// The function that compares a file of weights with the checksum in `tag`.
+/// Builds `NAME_check_weights`, which compares a weights file with the checksum in `tag`.
 cpu::Routine make_weights_check(const Interface& interface, const cpu::Target& target, const WeightsTag& tag,
                                 std::int64_t packed_bytes);
 
-/// The other functions of the header.
+/// Builds the other functions that the header declares.
 std::vector<cpu::Routine> make_exports(const Interface& interface, const cpu::Target& target,
                                        const std::vector<Service>& services, const WeightsTag& tag,
                                        std::int64_t fixed_workspace_bytes);

@@ -1,4 +1,5 @@
-// The functions that a library's header declares. Each fills in a call and runs the module's own entry point.
+// Builds, in Kernel IR, the functions that a library's header declares. A run function validates its
+// arguments, fills in a `CallState` and calls the model's entry point.
 #include "backend/standalone/call.hpp"
 
 namespace ingot::standalone {
@@ -13,7 +14,7 @@ struct JobMember {
 constexpr std::int64_t workers_member = 1;
 
 /// WebAssembly's linkers give the whole stack 64 KiB, unless they are told otherwise.
-std::int64_t usual_stack_bytes(const cpu::Target& target) {
+std::int64_t default_stack_bytes(const cpu::Target& target) {
   if (target.is_microcontroller()) return 4 << 10;
   return target.architecture == cpu::Architecture::wasm32 ? 32 << 10 : 256 << 10;
 }
@@ -26,8 +27,8 @@ class ExportedRoutine : public CallRoutine {
         interface_(interface),
         services_(services),
         tag_(tag),
-        usual_stack_bytes_(usual_stack_bytes(target)) {
-    words = code.local(DType::i64, sizeof(CallWords) / word_bytes);
+        default_stack_bytes_(default_stack_bytes(target)) {
+    words = code.local(DType::i64, sizeof(CallState) / word_bytes);
   }
 
   void init() {
@@ -49,47 +50,47 @@ class ExportedRoutine : public CallRoutine {
   }
 
   void run(std::int64_t workspace_bytes) {
-    take_ports();
+    take_inputs_and_outputs();
     take_seed();
     const Val workspace = pointer_parameter();
     take_weights();
-    set(offsetof(CallWords, stop), 0);
+    set(offsetof(CallState, stop), 0);
     leave(run_model(workspace, word(workspace_bytes), word(0), word(0)));
   }
 
   void run_with() {
     take_dims();
-    take_ports();
+    take_inputs_and_outputs();
     take_seed();
     const Val job = pointer_parameter();
     take_weights();
-    set(offsetof(CallWords, stop), member(job, JobMember::stop));
-    set(offsetof(CallWords, bad_index), -1);
-    set(offsetof(CallWords, axis_size), -1);
+    set(offsetof(CallState, stop), member(job, JobMember::stop));
+    set(offsetof(CallState, bad_index), -1);
+    set(offsetof(CallState, axis_size), -1);
     const Val status = run_model(member(job, JobMember::workspace), member(job, JobMember::workspace_bytes),
                                  member(job, JobMember::pool), member(job, JobMember::stack_bytes));
-    set_member(job, JobMember::error, get(offsetof(CallWords, error)));
+    set_member(job, JobMember::error, get(offsetof(CallState, error)));
     code.when(status != 0, [&] {
       const Val report = address_of_member(job, JobMember::bad_index);
-      write(report, get(offsetof(CallWords, bad_index)));
-      write(report + word_bytes, get(offsetof(CallWords, axis_size)));
+      write(report, get(offsetof(CallState, bad_index)));
+      write(report + word_bytes, get(offsetof(CallState, axis_size)));
     });
     leave(status);
   }
 
-  /// The entry point checks the dims, and then asks for its arena before it reads any tensor. So it is run
-  /// with less than no room, and what it asked for is the answer.
+  /// Builds `NAME_workspace_bytes`. The entry point checks the dims and requests its arena before it reads
+  /// any tensor, so this runs it with a workspace of negative size, and records how much it requests.
   void workspace_bytes() {
     take_dims();
     const Val workers = size_parameter();
     require((workers > 0) & (workers < 1 << 20), "");
     set(offsetof(abi::Call, workers), workers);
-    set(offsetof(CallWords, arena_bytes), -1);
-    set(offsetof(CallWords, free), 0);
-    set(offsetof(CallWords, end), -1);
+    set(offsetof(CallState, arena_bytes), -1);
+    set(offsetof(CallState, free), 0);
+    set(offsetof(CallState, end), -1);
     enter();
     code.bind(instr::workers(), workers);
-    const Val arena = get(offsetof(CallWords, arena_bytes));
+    const Val arena = get(offsetof(CallState, arena_bytes));
     const Dim rest = round_up(interface_.heap_bytes.value_or(0), abi::alignment) + interface_.staging_bytes();
     const Val total = max(arena + code.value(rest), abi::alignment);
     leave(as_size(kernel::select(arena < 0, 0, total)));
@@ -117,11 +118,11 @@ class ExportedRoutine : public CallRoutine {
   }
 
   Val status_of_requirements() {
-    set(offsetof(CallWords, status), static_cast<int>(ok));
-    set(offsetof(CallWords, error), 0);
+    set(offsetof(CallState, status), static_cast<int>(ok));
+    set(offsetof(CallState, error), 0);
     for (const Condition& requirement : requirements_)
       code.when(~requirement.holds, [&] { note_failure(requirement.status, text(requirement.message)); });
-    return get(offsetof(CallWords, status));
+    return get(offsetof(CallState, status));
   }
 
   void take_dims() {
@@ -144,7 +145,7 @@ class ExportedRoutine : public CallRoutine {
     return array;
   }
 
-  void take_ports() {
+  void take_inputs_and_outputs() {
     if (!interface_.variables.empty()) {
       state_ = pointer_parameter();
       require(state_ != 0, "the state is null");
@@ -163,10 +164,10 @@ class ExportedRoutine : public CallRoutine {
       outputs.push_back(take(port));
       outputs.push_back(port.depends_on_data ? take(port) : word(0));
     }
-    set(offsetof(CallWords, outputs), array_of(outputs));
+    set(offsetof(CallState, outputs), array_of(outputs));
   }
 
-  /// The run draws what the first run of a module with this seed draws.
+  /// Declares the seed parameter. A run draws the same numbers as the first run of a module with that seed.
   void take_seed() {
     if (!interface_.takes_seed) return;
     const Val seed = code.parameter({DType::i64});
@@ -191,22 +192,23 @@ class ExportedRoutine : public CallRoutine {
   Val run_model(Val workspace, Val bytes, Val pool, Val stack_bytes) {
     require(is_aligned(workspace), "the workspace is null, or is not aligned to 64 bytes");
     if (!interface_.variables.empty()) stage_variables(workspace, bytes);
-    set(offsetof(CallWords, free), workspace + interface_.staging_bytes());
-    set(offsetof(CallWords, end), workspace + bytes);
-    set(offsetof(CallWords, pool), pool);
+    set(offsetof(CallState, free), workspace + interface_.staging_bytes());
+    set(offsetof(CallState, end), workspace + bytes);
+    set(offsetof(CallState, pool), pool);
     set(offsetof(abi::Call, workers), 1);
     code.when(pool != 0, [&] { set(offsetof(abi::Call, workers), member(pool, workers_member)); });
     require(get(offsetof(abi::Call, workers)) > 0, "the pool has no workers");
-    set(offsetof(CallWords, stack_bytes), kernel::select(stack_bytes == 0, usual_stack_bytes_, stack_bytes));
+    set(offsetof(CallState, stack_bytes),
+        kernel::select(stack_bytes == 0, default_stack_bytes_, stack_bytes));
     if (interface_.heap_bytes) {
-      const Val lists = code.local(DType::i64, block_sizes);
-      code.loop(block_sizes, [&](const Dim& size) { code.store(lists, size, word(0)); });
-      set(offsetof(CallWords, free_lists), lists);
+      const Val lists = code.local(DType::i64, size_classes);
+      code.loop(size_classes, [&](const Dim& size) { code.store(lists, size, word(0)); });
+      set(offsetof(CallState, free_lists), lists);
     }
     enter();
     if (!interface_.variables.empty())
-      code.when(get(offsetof(CallWords, status)) == 0, [&] { commit_variables(workspace); });
-    return convert(get(offsetof(CallWords, status)), DType::i32);
+      code.when(get(offsetof(CallState, status)) == 0, [&] { commit_variables(workspace); });
+    return convert(get(offsetof(CallState, status)), DType::i32);
   }
 
   /// The next values go to the start of the workspace, so that a run which fails leaves the state as it was.
@@ -214,7 +216,7 @@ class ExportedRoutine : public CallRoutine {
     require(bytes >= interface_.staging_bytes(), "the workspace is too small for the state", out_of_memory);
     for (std::size_t i = 0; i < interface_.outputs.size(); ++i) {
       if (const auto offset = interface_.outputs[i].state_offset)
-        write(get(offsetof(CallWords, outputs)) + i * 2 * word_bytes, workspace + *offset);
+        write(get(offsetof(CallState, outputs)) + i * 2 * word_bytes, workspace + *offset);
     }
   }
 
@@ -228,18 +230,19 @@ class ExportedRoutine : public CallRoutine {
     code.loop(interface_.state_bytes - whole, [&](const Dim& byte) { move(byte + whole); });
   }
 
+  /// Fills in the table of callbacks, and calls the entry point if the arguments are valid.
   void enter() {
-    set(offsetof(abi::Call, host), code.address(words, offsetof(CallWords, host) / word_bytes));
+    set(offsetof(abi::Call, host), code.address(words, offsetof(CallState, host) / word_bytes));
     for (const Service& service : services_)
-      set(offsetof(CallWords, host) + service.offset, routine(service.routine.name));
+      set(offsetof(CallState, host) + service.offset, routine(service.routine.name));
     code.when(status_of_requirements() == 0, [&] { call(DType::i32, routine(abi::entry_name), {words}); });
   }
 
   const Interface& interface_;
   const std::vector<Service>& services_;
   const WeightsTag& tag_;
-  std::int64_t usual_stack_bytes_;
-  /// What the arguments must meet, and the error if they do not.
+  std::int64_t default_stack_bytes_;
+  /// The conditions that the arguments must satisfy, each with its error.
   std::vector<Condition> requirements_;
   /// The address of the caller's state, if there are variables.
   Val state_;

@@ -10,7 +10,7 @@ namespace ingot::standalone {
 namespace {
 
 /// Keywords of C and C++, common macros in lower case, and what the header and its example use themselves.
-constexpr std::string_view taken_words =
+constexpr std::string_view reserved_words =
     " alignas alignof and and_eq asm auto bitand bitor bool break case catch char class co_await co_return"
     " co_yield compl complex concept const const_cast consteval constexpr constinit continue decltype default"
     " delete do double dynamic_cast else enum errno explicit export extern false float for friend goto if"
@@ -20,7 +20,7 @@ constexpr std::string_view taken_words =
     " true try typedef typeid typename typeof typeof_unqual union unix unsigned using virtual void volatile"
     " while xor xor_eq dims job weights workspace ";
 
-/// Gives no identifier twice, nor one that is another's with `_shape` after it.
+/// Generates unique identifiers. It also reserves each one with the suffix `_shape`.
 class Namer {
  public:
   void reserve(const std::string& name) { given_.insert(name); }
@@ -56,20 +56,22 @@ std::vector<DimMember> members_for(const std::vector<Dim>& symbols) {
   return joined(std::move(members), extras);
 }
 
-/// A size when what depends on data is as large as it can be. Nothing if that has no useful bound.
-std::optional<Dim> at_worst(const Dim& bytes, const std::vector<Dim>& known) {
+/// Returns an upper bound for a size, in terms of the `known` symbols, or nothing if there is no useful
+/// bound.
+std::optional<Dim> worst_case_size(const Dim& bytes, const std::vector<Dim>& known) {
   constexpr std::int64_t useless_bound = 1 << 24;
   bool is_bounded = true;
   const Dim worst = substitute(bytes, [&](const Atom& symbol) -> std::optional<Dim> {
     if (std::ranges::count(known, symbol.name, &Dim::name) > 0) return std::nullopt;
-    const auto bound = at_worst(symbol.right, known);
+    const auto bound = worst_case_size(symbol.right, known);
     is_bounded = is_bounded && bound && bound->constant().value_or(0) < useless_bound;
     return is_bounded ? bound : Dim(1);
   });
   return is_bounded ? std::optional(worst) : std::nullopt;
 }
 
-/// Enough for each allocated buffer once, and a fixed amount for all that has no bound.
+/// Estimates the heap: enough to allocate each dynamic buffer once, plus a fixed amount if any size is
+/// unbounded.
 std::optional<Dim> heap_allowance(const instr::Program& program, const Interface& interface,
                                   const cpu::Target& target) {
   const std::int64_t for_the_unbounded = target.is_microcontroller() ? 16 << 10 : 1 << 20;
@@ -80,9 +82,9 @@ std::optional<Dim> heap_allowance(const instr::Program& program, const Interface
     const bool is_output = buffer.kind == instr::Buffer::Kind::output;
     if (is_output ? !interface.outputs[buffer.place.value()].depends_on_data : !buffer.owns_memory())
       continue;
-    const auto bytes = at_worst(buffer.type.bytes(), known);
+    const auto bytes = worst_case_size(buffer.type.bytes(), known);
     has_unbounded = has_unbounded || !bytes || buffer.kind == instr::Buffer::Kind::counted;
-    // A stack of rows doubles, and leaves its smaller selves behind.
+    // A loop's stacked result grows by doubling, and its earlier, smaller blocks still take space.
     total = total.value_or(0) + 5 * bytes.value_or(0) + 4 * abi::alignment;
   }
   return total && has_unbounded ? *total + for_the_unbounded : total;
@@ -101,7 +103,8 @@ std::string to_identifier(std::string_view text) {
   }
   if (name.ends_with('_')) name.pop_back();
   if (name.empty() || std::isdigit(name.front()) != 0) name = "x" + name;
-  return name.ends_with("_t") || taken_words.find(" " + name + " ") != std::string::npos ? name + "_1" : name;
+  return name.ends_with("_t") || reserved_words.find(" " + name + " ") != std::string::npos ? name + "_1"
+                                                                                            : name;
 }
 
 Interface::Interface(Settings settings, const runtime::Signature& signature, const instr::Program& program,

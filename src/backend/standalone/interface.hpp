@@ -1,4 +1,4 @@
-// What a stand-alone library shows to C. Its header and its exported code are both made from this.
+// The C interface of a stand-alone library. The header and the exported functions are both generated from it.
 #pragma once
 
 #include "backend/cpu/target.hpp"
@@ -8,22 +8,23 @@
 namespace ingot::standalone {
 
 struct Settings {
-  /// It starts every name in the header.
+  /// The prefix of every name in the header.
   std::string name;
   bool is_shared = false;
   bool embeds_weights = true;
 };
 
-/// The numbers equal those of `ingot_status`.
+/// The status codes of the exported functions. Their values equal those of `ingot_status`.
 enum Status : std::uint8_t { ok = 0, bad_argument = 1, out_of_memory = 3, failed_check = 4, stopped = 9 };
 
+/// An input or output of the model.
 struct Port {
   std::string name;
   std::string identifier;
   TensorType type;
-  /// Such an output is left in the workspace.
+  /// Whether the shape depends on data. Such an output is allocated in the workspace.
   bool depends_on_data = false;
-  /// For the input and the output of a variable, which are no parameters, its offset in the caller's state.
+  /// The offset in the caller's state, if this is a variable's input or output. Those are not C parameters.
   std::optional<std::int64_t> state_offset{};
 };
 
@@ -38,32 +39,32 @@ struct StateMember {
 struct DimMember {
   Dim symbol;
   std::string identifier;
-  /// If an earlier member has the same label, this is that one, and the symbol is the sum of the two. So a
-  /// caller who sets only the labels gives equal values to the dims of each.
+  /// The index of an earlier member with the same label, if any. The symbol's value is then the sum of both
+  /// members, so a caller who leaves this one at 0 gives the same value to all dims with that label.
   std::optional<std::size_t> base;
 };
 
 struct Interface {
-  /// Throws if a port is not a tensor, or the size of a variable is not a constant.
+  /// Throws if an input or output is not a tensor, or if a variable's size is not constant.
   Interface(Settings settings, const runtime::Signature& signature, const instr::Program& program,
             const cpu::Target& target);
 
   /// Whether all sizes that the caller must know are constants.
   bool is_fixed() const { return symbols.empty(); }
-  /// The room at the start of the workspace for the variables' next values.
+  /// Returns the bytes reserved at the start of the workspace for the variables' next values.
   std::int64_t staging_bytes() const;
-  /// The outputs whose shapes are formulas of the dims.
+  /// Returns the outputs whose shapes are formulas of the dims.
   std::vector<Port> symbolic_outputs() const;
 
   Settings settings;
   std::vector<Dim> symbols;
-  /// There is one for each symbol. Those that have a base come last.
+  /// One member for each symbol. Members that have a base come last.
   std::vector<DimMember> dim_members;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::vector<StateMember> variables;
   std::int64_t state_bytes = 0;
-  /// The room in the workspace for memory that is allocated as the program runs, if any is.
+  /// The workspace bytes reserved for allocations during a run, if the program makes any.
   std::optional<Dim> heap_bytes;
   bool has_functions = false;
   /// Whether the model draws random numbers, so that a run takes a seed.
@@ -73,7 +74,7 @@ struct Interface {
   void add_variable(const runtime::Variable& variable);
 };
 
-/// The nearest thing to a text that C and C++ take as a name.
+/// Converts text to a lower-case identifier that is valid in both C and C++.
 std::string to_identifier(std::string_view text);
 
 }  // namespace ingot::standalone

@@ -15,11 +15,12 @@
 namespace ingot::standalone {
 namespace {
 
-/// Code reaches its data by offsets of 32 bits, and a program may link more than one model.
+/// Embedded weights are limited because code addresses data with 32-bit offsets, and one executable may link
+/// several models.
 constexpr std::int64_t most_embedded_bytes = 1 << 30;
 constexpr std::int64_t weights_version = 1;
 
-/// What a file of weights holds: the tag, and then the weights as the code reads them.
+/// The contents of a weights file: the tag, and then the weights in the layout that the code reads.
 struct Weights {
   explicit Weights(const instr::Program& program)
       : file(abi::alignment + program.weight_bytes.value(), '\0') {
@@ -36,7 +37,8 @@ struct Weights {
   WeightsTag tag{};
 };
 
-/// Gives a routine, and all that it names, a prefix that no name in C can have.
+/// Prefixes the name of an internal routine, and the symbols that any routine refers to. The prefix contains
+/// a dot, so the names cannot collide with C identifiers.
 void make_private(cpu::Routine& routine, const std::string& prefix) {
   if (routine.name == abi::entry_name) routine.role = cpu::Routine::Role::part;
   if (routine.role != cpu::Routine::Role::entry) routine.name.insert(0, prefix);
@@ -73,28 +75,28 @@ std::vector<File> make_library(const Interface& interface, const instr::Program&
   const auto for_one_worker = [](const Dim& bytes) { return substitute(bytes, instr::workers(), 1); };
   const Dim needed = instr::workspace_of(program, for_one_worker).bytes + interface.staging_bytes() +
                      for_one_worker(round_up(interface.heap_bytes.value_or(0), abi::alignment));
-  const Facts facts{.target = target,
-                    .library = file_name_of(settings, target),
-                    .workspace_bytes = interface.is_fixed() ? std::max(needed.value(), abi::alignment) : 0,
-                    .weight_file_bytes = std::ssize(weights.file)};
+  const BuildInfo info{.target = target,
+                       .library = file_name_of(settings, target),
+                       .workspace_bytes = interface.is_fixed() ? std::max(needed.value(), abi::alignment) : 0,
+                       .weight_file_bytes = std::ssize(weights.file)};
 
   if (target.pointer_bytes() == 4 &&
-      !std::in_range<std::uint32_t>(facts.workspace_bytes + facts.weight_file_bytes)) {
+      !std::in_range<std::uint32_t>(info.workspace_bytes + info.weight_file_bytes)) {
     fail("the target {} can address 4 GiB, and this model needs {} bytes for its weights and its workspace",
-         target.name, facts.workspace_bytes + facts.weight_file_bytes);
+         target.name, info.workspace_bytes + info.weight_file_bytes);
   }
 
   const std::vector<Service> services = make_services(interface, target);
   for (const Service& service : services) routines.push_back(service.routine);
   routines = joined(std::move(routines),
-                    make_exports(interface, target, services, weights.tag, facts.workspace_bytes));
+                    make_exports(interface, target, services, weights.tag, info.workspace_bytes));
   if (!settings.embeds_weights)
     routines.push_back(make_weights_check(interface, target, weights.tag, std::ssize(weights.packed())));
   const std::string prefix = settings.name + ".";
   for (cpu::Routine& routine : routines) make_private(routine, prefix);
 
   std::vector<std::string> objects = emit(routines);
-  std::vector<File> files = write_texts(interface, facts);
+  std::vector<File> files = write_texts(interface, info);
   if (settings.embeds_weights) {
     objects.push_back(cpu::emit_data(prefix + weights_name, weights.packed(), target));
   } else {
@@ -104,8 +106,8 @@ std::vector<File> make_library(const Interface& interface, const instr::Program&
     const std::string initial = join(mapped(interface.variables, std::mem_fn(&StateMember::initial)), "");
     objects.push_back(cpu::emit_data(prefix + initial_state_name, std::as_bytes(std::span(initial)), target));
   }
-  files.push_back({facts.library,
-                   settings.is_shared ? cpu::link(objects, target, facts.library) : cpu::archive(objects)});
+  files.push_back(
+      {info.library, settings.is_shared ? cpu::link(objects, target, info.library) : cpu::archive(objects)});
   return files;
 }
 

@@ -1,4 +1,4 @@
-// A compiled program as a C library that needs no runtime.
+// Packages a compiled program as a stand-alone C library, which needs no Ingot runtime.
 #pragma once
 
 #include "backend/cpu/llvm.hpp"
@@ -12,17 +12,18 @@ inline constexpr std::string_view weights_magic = "\x89INGOTWT";
 struct File {
   std::string name;
   std::string contents;
-  /// Users make these their own, so one that exists is never replaced.
+  /// Whether this is an example for users to edit. An existing example is never overwritten.
   bool is_example = false;
 };
 
-/// Throws if the target can have no such library, or its name is unfit.
+/// Throws if the target does not support this kind of library, or if the library's name is invalid.
 void check(const Settings& settings, const cpu::Target& target);
 
-/// Gives an object for each routine.
+/// A callback that compiles each routine to an object file.
 using Emitter = FunctionRef<std::vector<std::string>(std::span<const cpu::Routine>)>;
 
-/// `routines` are those that a module of this program would have.
+/// Returns all the files of the library. `routines` are the routines that a module of this program would
+/// have.
 std::vector<File> make_library(const Interface& interface, const instr::Program& program,
                                std::vector<cpu::Routine> routines, const cpu::Target& target, Emitter emit);
 

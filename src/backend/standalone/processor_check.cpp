@@ -30,7 +30,7 @@ HardwareCapability capability_of(cpu::Architecture architecture, const std::stri
   return of_aarch64.at(feature);
 }
 
-/// A condition in C, which calls a function of the header's template.
+/// Returns a C condition that tests for `feature` by calling a function in templates/header.h.in.
 std::string test_for(cpu::Architecture architecture, const std::string& feature) {
   if (architecture == cpu::Architecture::x86_64) {
     const auto [leaf, subleaf, word, bit, state] = runtime::cpuid_test_for(feature);

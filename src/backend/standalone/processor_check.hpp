@@ -1,3 +1,4 @@
+// Generates the C code that checks at run time whether the CPU has the features that a library needs.
 #pragma once
 
 #include <string>
@@ -6,8 +7,9 @@
 
 namespace ingot::standalone {
 
-/// The statements of `NAME_missing_feature`, in C. They are in the header, because the caller's compiler
-/// builds them for the caller's baseline, and because a library calls no other, not even for `getauxval`.
+/// Returns the body of `NAME_missing_feature`. The function is in the header so that the caller's compiler
+/// builds it for the caller's baseline CPU, and because a library must not call into any other, even for
+/// `getauxval`.
 std::string write_processor_check(const cpu::Target& target);
 
 }  // namespace ingot::standalone

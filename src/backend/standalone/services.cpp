@@ -1,5 +1,6 @@
-// The host of a library's code, which is Kernel IR too, so that no C compiler is needed to make it. All
-// memory comes from the caller's workspace: first the arena, and then blocks that are reused by size.
+// The callbacks of `abi::Host` for a stand-alone library, which take the place of the runtime. They are built
+// in Kernel IR, so making a library needs no C compiler. All memory comes from the caller's workspace: first
+// the arena, and then a heap with segregated free lists on top of a bump allocator.
 #include "backend/standalone/call.hpp"
 
 namespace ingot::standalone {
@@ -7,7 +8,7 @@ namespace {
 
 using kernel::Val;
 
-/// A service takes the call, and then words.
+/// Builds one callback, with a method for each. A callback takes the call's state, and then i64 parameters.
 class ServiceRoutine : public CallRoutine {
  public:
   ServiceRoutine(const Interface& interface, const cpu::Target& target)
@@ -17,7 +18,7 @@ class ServiceRoutine : public CallRoutine {
 
   void parallel_for() {
     const auto [kernel, arguments, tasks] = parameters<3>();
-    const Val pool = get(offsetof(CallWords, pool));
+    const Val pool = get(offsetof(CallState, pool));
     code.when((pool == 0) | (tasks < 2),
               [&] { leave(call(DType::i32, kernel, {pointer(arguments), word(0), tasks, word(0)})); });
     leave(call(DType::i32, member(pool, 0), {pointer(pool), pointer(kernel), pointer(arguments), tasks}));
@@ -31,7 +32,7 @@ class ServiceRoutine : public CallRoutine {
   }
 
   void poll() {
-    const Val flag = get(offsetof(CallWords, stop));
+    const Val flag = get(offsetof(CallState, stop));
     code.when(flag != 0, [&] {
       code.when(code.load(code.as_pointer(flag, DType::i32), 0) != 0, [&] {
         note_failure(stopped, text("the run was stopped"));
@@ -43,13 +44,13 @@ class ServiceRoutine : public CallRoutine {
 
   void workspace() {
     const auto [bytes] = parameters<1>();
-    set(offsetof(CallWords, arena_bytes), bytes);
-    leave(cut(bytes, "the workspace is too small for these dims and workers"));
+    set(offsetof(CallState, arena_bytes), bytes);
+    leave(bump_allocate(bytes, "the workspace is too small for these dims and workers"));
   }
 
   void output() {
     const auto [index, shape] = parameters<2>();
-    const Val slots = get(offsetof(CallWords, outputs)) + index * (2 * word_bytes);
+    const Val slots = get(offsetof(CallState, outputs)) + index * (2 * word_bytes);
     for (std::size_t i = 0; i < interface_.outputs.size(); ++i) {
       const Port& port = interface_.outputs[i];
       if (!port.depends_on_data) continue;
@@ -67,14 +68,15 @@ class ServiceRoutine : public CallRoutine {
     }
     // An output of no elements may be null, which would mean a failure.
     const Val memory = read(slots);
-    leave(kernel::select(memory == 0, get(offsetof(CallWords, free)), memory));
+    leave(kernel::select(memory == 0, get(offsetof(CallState, free)), memory));
   }
 
-  /// A block is a line that ends in its header, and then a number of lines that has three significant bits.
+  /// Builds the allocator. A block is one 64-byte line that ends in the header, followed by the data. The
+  /// number of data lines is rounded up to three significant bits, which gives the size class.
   void allocate() {
     const auto [bytes] = parameters<1>();
-    const std::string lack = "the workspace is too small for what this data needs";
-    refuse_unless((bytes >= 0) & (bytes < std::int64_t{1} << 48), lack);
+    const std::string shortage = "the workspace is too small for what this data needs";
+    refuse_unless((bytes >= 0) & (bytes < std::int64_t{1} << 48), shortage);
     const kernel::Variable lines = code.variable(max((bytes + (abi::alignment - 1)) / abi::alignment, 1));
     const kernel::Variable shift = code.variable(word(0));
     code.repeat([&] { return lines.get() > 7; },
@@ -82,18 +84,22 @@ class ServiceRoutine : public CallRoutine {
                   lines.set((lines.get() + 1) >> 1);
                   shift.set(shift.get() + 1);
                 });
-    const Val list = get(offsetof(CallWords, free_lists)) + (4 * shift.get() + lines.get()) * word_bytes;
+    const Val list = get(offsetof(CallState, free_lists)) + (4 * shift.get() + lines.get()) * word_bytes;
     const kernel::Variable memory = code.variable(read(list));
     code.branch(
         memory.get() != 0, [&] { write(list, read(memory.get())); },
-        [&] { memory.set(cut(((lines.get() << shift.get()) + 1) * abi::alignment, lack) + abi::alignment); });
+        [&] {
+          memory.set(bump_allocate(((lines.get() << shift.get()) + 1) * abi::alignment, shortage) +
+                     abi::alignment);
+        });
     write(in_header(memory.get(), offsetof(abi::Header, for_host)), list);
     write(in_header(memory.get(), offsetof(abi::Header, values)), 0);
     write(in_header(memory.get(), offsetof(abi::Header, count)), 1);
     leave(memory.get());
   }
 
-  /// Dead blocks wait in a list that runs through their counts.
+  /// Builds the callback that drops a reference. It frees without recursion: dead blocks form a worklist that
+  /// is linked through their reference count fields.
   void release() {
     const auto [memory] = parameters<1>();
     const kernel::Variable dead = code.variable(word(0));
@@ -125,14 +131,14 @@ class ServiceRoutine : public CallRoutine {
   void fail_index() {
     const auto [message, index, extent] = parameters<3>();
     note_failure(failed_check, message);
-    set(offsetof(CallWords, bad_index), index);
-    set(offsetof(CallWords, axis_size), extent);
+    set(offsetof(CallState, bad_index), index);
+    set(offsetof(CallState, axis_size), extent);
   }
 
-  /// The stack is the caller's, of which the job says how much there is.
+  /// Runs a function on the caller's own stack, limited to the job's `stack_bytes`.
   void run_on_deep_stack() {
     const auto [function, state] = parameters<2>();
-    set(offsetof(abi::Call, stack_floor), convert(words, DType::i64) - get(offsetof(CallWords, stack_bytes)));
+    set(offsetof(abi::Call, stack_floor), convert(words, DType::i64) - get(offsetof(CallState, stack_bytes)));
     leave(convert(call(DType::i32, function, {words, pointer(state)}) == 0, DType::i64));
   }
 
@@ -158,10 +164,11 @@ class ServiceRoutine : public CallRoutine {
     });
   }
 
-  Val cut(Val bytes, const std::string& lack) {
-    const Val start = get(offsetof(CallWords, free));
-    refuse_unless((bytes >= 0) & (bytes <= get(offsetof(CallWords, end)) - start), lack);
-    set(offsetof(CallWords, free), start + bytes);
+  /// Takes `bytes` from the free part of the workspace, or fails with the message `shortage`.
+  Val bump_allocate(Val bytes, const std::string& shortage) {
+    const Val start = get(offsetof(CallState, free));
+    refuse_unless((bytes >= 0) & (bytes <= get(offsetof(CallState, end)) - start), shortage);
+    set(offsetof(CallState, free), start + bytes);
     return start;
   }
 

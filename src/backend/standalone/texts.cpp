@@ -1,5 +1,5 @@
-// Fills the templates of standalone/templates. In those, `$(key)` stands for a value, and a line that starts
-// with `?key ` is there only if that value is not empty.
+// Expands the templates in templates/. In a template, `$(key)` is replaced by a value, and a line that starts
+// with `?key ` is kept only if that value is not empty.
 #include "backend/standalone/texts.hpp"
 
 #include <cctype>
@@ -28,23 +28,23 @@ constexpr std::string_view pool_header =
 #include "ingot_pthread_pool.h.inc"
     ;
 
-using Blanks = std::map<std::string, std::string>;
+using Substitutions = std::map<std::string, std::string>;
 
-std::string fill(std::string_view form, const Blanks& blanks) {
+std::string fill(std::string_view form, const Substitutions& substitutions) {
   std::string text;
   std::istringstream lines{std::string(form)};
   for (std::string line; std::getline(lines, line);) {
     bool is_wanted = true;
     while (line.starts_with('?')) {
       const std::size_t space = std::min(line.find(' '), line.size());
-      is_wanted = is_wanted && !blanks.at(line.substr(1, space - 1)).empty();
+      is_wanted = is_wanted && !substitutions.at(line.substr(1, space - 1)).empty();
       line.erase(0, space + 1);
     }
     if (!is_wanted) continue;
     std::size_t done = 0;
     for (std::size_t open = line.find("$("); open != std::string::npos; open = line.find("$(", done)) {
       const std::size_t close = line.find(')', open);
-      text += line.substr(done, open - done) + blanks.at(line.substr(open + 2, close - open - 2));
+      text += line.substr(done, open - done) + substitutions.at(line.substr(open + 2, close - open - 2));
       done = close + 1;
     }
     text += line.substr(done) + '\n';
@@ -57,7 +57,7 @@ std::string in_capitals(std::string name) {
   return name;
 }
 
-/// Quoted, and with no letter that could open or close a comment or make a trigraph.
+/// Quotes text for a C comment, escaping any character that could open or close a comment or form a trigraph.
 std::string for_comment(std::string_view text) {
   std::string safe;
   for (const unsigned char letter : quote(text)) {
@@ -67,17 +67,18 @@ std::string for_comment(std::string_view text) {
   return safe;
 }
 
-/// A narrow dtype goes as its bits.
+/// Returns the C type of an element. A dtype that C does not have is passed as an unsigned integer of its
+/// size.
 std::string c_type_of(DType dtype) {
   if (dtype == DType::f32 || dtype == DType::f64) return dtype == DType::f32 ? "float" : "double";
   const bool is_signed = is_signed_integer(dtype) && !is_narrow(dtype);
   return fmt::format("{}int{}_t", is_signed ? "" : "u", 8 * size_of(dtype));
 }
 
-/// The pieces of the texts that there is one of for each port or dim.
-class Lists {
+/// Builds the template values that have one entry for each input, output or dim.
+class TemplateLists {
  public:
-  explicit Lists(const Interface& interface) : interface_(interface) {
+  explicit TemplateLists(const Interface& interface) : interface_(interface) {
     for (std::size_t i = 0; i < interface.dim_members.size(); ++i) add_dim_member(i);
     if (!interface.variables.empty()) add_state();
     for (const Port& port : interface.inputs) add_port(port, true);
@@ -90,12 +91,12 @@ class Lists {
       add("shape_members", "  int64_t {}[{}];", port.identifier, port.type.rank());
   }
 
-  void put_into(Blanks& blanks) {
+  void put_into(Substitutions& substitutions) {
     for (const char* key : {"dim_members", "dim_arguments", "port_table", "element_counts", "shape_members",
                             "state_members", "allocations", "prints", "frees"})
-      blanks[key] = join(lists_[key], "\n");
-    blanks["parameters"] = join(joined(lists_["parameters"], {""}), ",\n    ");
-    blanks["arguments"] = join(joined(lists_["arguments"], {""}), ", ");
+      substitutions[key] = join(lists_[key], "\n");
+    substitutions["parameters"] = join(joined(lists_["parameters"], {""}), ",\n    ");
+    substitutions["arguments"] = join(joined(lists_["arguments"], {""}), ", ");
   }
 
  private:
@@ -114,7 +115,8 @@ class Lists {
         base ? 0 : 1);
   }
 
-  /// A dim as an expression of the members, each after `prefix`.
+  /// Prints a dim in terms of the dims structure's members, each with `prefix`, or as "?" if it depends on
+  /// data.
   std::string spell(const Dim& dim, const std::string& prefix = "") const {
     const std::vector<DimMember>& members = interface_.dim_members;
     const auto named = [&](const DimMember& member) { return Dim::symbol(prefix + member.identifier); };
@@ -134,7 +136,7 @@ class Lists {
     return sum.find('+') != std::string::npos ? "(" + sum + ")" : sum;
   }
 
-  /// The example's expression for it.
+  /// Returns the example program's C expression for a tensor's number of elements.
   std::string count_of(const Port& port, bool is_input) const {
     const std::string& name = port.identifier;
     if (has_fixed_shape(port)) return count_macro(port);
@@ -199,42 +201,42 @@ class Lists {
 
 }  // namespace
 
-std::vector<File> write_texts(const Interface& interface, const Facts& facts) {
+std::vector<File> write_texts(const Interface& interface, const BuildInfo& info) {
   const Settings& settings = interface.settings;
   const auto only_if = [](bool holds, const std::string& text = "yes") { return holds ? text : ""; };
-  const bool has_threads = facts.target.pointer_bytes() == 8;
-  const bool is_linkable = !facts.library.ends_with(".wasm");
-  const bool is_x86 = facts.target.architecture == cpu::Architecture::x86_64;
-  const std::string processor_check = write_processor_check(facts.target);
-  Blanks blanks{
+  const bool has_threads = info.target.pointer_bytes() == 8;
+  const bool is_linkable = !info.library.ends_with(".wasm");
+  const bool is_x86 = info.target.architecture == cpu::Architecture::x86_64;
+  const std::string processor_check = write_processor_check(info.target);
+  Substitutions substitutions{
       {"name", settings.name},
       {"NAME", in_capitals(settings.name)},
-      {"library", facts.library},
+      {"library", info.library},
       {"kind", settings.is_shared ? "SHARED" : "STATIC"},
-      {"architecture", std::string(to_string(facts.target.architecture))},
-      {"features", join(facts.target.features, " ")},
+      {"architecture", std::string(to_string(info.target.architecture))},
+      {"features", join(info.target.features, " ")},
       {"processor_check", processor_check},
       {"cpuid", only_if(is_x86)},
       {"hwcap", only_if(!is_x86 && !processor_check.empty())},
       {"threads", only_if(has_threads)},
-      {"workspace_bytes", only_if(interface.is_fixed(), std::to_string(facts.workspace_bytes))},
+      {"workspace_bytes", only_if(interface.is_fixed(), std::to_string(info.workspace_bytes))},
       {"dims_parameter", only_if(!interface.is_fixed(), fmt::format("const {}_dims* dims, ", settings.name))},
       {"dims_argument", only_if(!interface.is_fixed(), "&dims, ")},
-      {"weight_bytes", only_if(!settings.embeds_weights, std::to_string(facts.weight_file_bytes))},
+      {"weight_bytes", only_if(!settings.embeds_weights, std::to_string(info.weight_file_bytes))},
       {"weights_parameter", only_if(!settings.embeds_weights, ", const void* weights")},
       {"weights_argument", only_if(!settings.embeds_weights, ", weights")},
       {"seed", only_if(interface.takes_seed)},
       {"heap", only_if(interface.heap_bytes.has_value())},
       {"found_outputs", only_if(std::ranges::any_of(interface.outputs, &Port::depends_on_data))},
   };
-  Lists(interface).put_into(blanks);
+  TemplateLists(interface).put_into(substitutions);
 
-  std::vector<File> files{{settings.name + ".h", fill(header_template, blanks)}};
+  std::vector<File> files{{settings.name + ".h", fill(header_template, substitutions)}};
   if (has_threads) files.push_back({"ingot_pthread_pool.h", std::string(pool_header)});
   if (is_linkable) {
-    files.push_back({settings.name + "-config.cmake", fill(package_template, blanks)});
-    files.push_back({"main.c", fill(example_template, blanks), true});
-    files.push_back({"CMakeLists.txt", fill(project_template, blanks), true});
+    files.push_back({settings.name + "-config.cmake", fill(package_template, substitutions)});
+    files.push_back({"main.c", fill(example_template, substitutions), true});
+    files.push_back({"CMakeLists.txt", fill(project_template, substitutions), true});
   }
   return files;
 }

@@ -1,19 +1,20 @@
+// Generates the text files that accompany a stand-alone library.
 #pragma once
 
 #include "backend/standalone/library.hpp"
 
 namespace ingot::standalone {
 
-/// What the texts say that the interface does not.
-struct Facts {
+/// The values that the templates need besides the `Interface`.
+struct BuildInfo {
   const cpu::Target& target;
   std::string library;
-  /// For fixed shapes and one worker.
+  /// The workspace size for one worker, or 0 if the shapes are not fixed.
   std::int64_t workspace_bytes;
   std::int64_t weight_file_bytes;
 };
 
-/// The header, the CMake package, the thread pool and the example.
-std::vector<File> write_texts(const Interface& interface, const Facts& facts);
+/// Returns the header, the CMake package, the thread pool's header and the example.
+std::vector<File> write_texts(const Interface& interface, const BuildInfo& info);
 
 }  // namespace ingot::standalone

@@ -1,5 +1,6 @@
-// A library cannot call the xxHash library, so this builds XXH64, with seed 0, in Kernel IR. The length is
-// known when the library is made, so only the loop over whole stripes remains at run time.
+// Builds `NAME_check_weights`, which verifies the tag and the checksum of a weights file. A stand-alone
+// library cannot call xxHash, so XXH64 with seed 0 is written here in Kernel IR. The length is known at
+// compile time, so only the loop over whole stripes remains at run time.
 #include <bit>
 
 #include "backend/standalone/call.hpp"

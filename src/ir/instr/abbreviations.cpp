@@ -3,8 +3,8 @@
 namespace ingot::instr {
 namespace {
 
-constexpr std::size_t most_terms = 4;
-constexpr std::size_t most_nested_maxima = 4;
+constexpr std::size_t max_terms = 4;
+constexpr std::size_t max_nested_maxima = 4;
 
 }  // namespace
 
@@ -23,7 +23,7 @@ Dim Abbreviations::shorten(const Dim& dim) {
     return std::ranges::all_of(term.factors,
                                [](const auto& atom) { return atom->kind == Atom::Kind::symbol; });
   };
-  return dim.terms().size() <= most_terms && std::ranges::all_of(dim.terms(), is_plain) ? dim : name(dim);
+  return dim.terms().size() <= max_terms && std::ranges::all_of(dim.terms(), is_plain) ? dim : name(dim);
 }
 
 Dim Abbreviations::greatest(const Dims& dims) {
@@ -32,7 +32,7 @@ Dim Abbreviations::greatest(const Dims& dims) {
   std::size_t nested = 0;
   for (const Dim& dim : dims) {
     const Dim before = std::exchange(result, max(result, dim));
-    if (result != before && result != dim && ++nested % most_nested_maxima == 0) result = name(result);
+    if (result != before && result != dim && ++nested % max_nested_maxima == 0) result = name(result);
   }
   return shorten(result);
 }

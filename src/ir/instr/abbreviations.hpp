@@ -1,3 +1,4 @@
+// Names for long size expressions: the common subexpressions in the formulas of an arena's offsets.
 #pragma once
 
 #include <map>
@@ -9,16 +10,16 @@ namespace ingot::instr {
 
 using Dims = std::set<Dim, DimOrder>;
 
-/// Keeps dims short, by giving the long ones symbols. Maxima of sums of maxima would otherwise grow
-/// exponentially with a program.
+/// Keeps dims short by replacing long ones with new symbols. Maxima of sums of maxima would otherwise grow
+/// exponentially with the size of a program.
 class Abbreviations {
  public:
-  /// `dim`, which is never negative, or a symbol that stands for it.
+  /// Returns `dim` if it is short, and otherwise a symbol that stands for it. `dim` must not be negative.
   Dim shorten(const Dim& dim);
-  /// The same for the greatest of some, or 0.
+  /// Returns the shortened maximum of `dims`, or 0 if there are none.
   Dim greatest(const Dims& dims);
 
-  /// A `Define` for each symbol, in an order in which they can run.
+  /// Returns a `Define` for each symbol, in dependency order.
   Block definitions() && { return std::move(definitions_); }
 
  private:
@@ -28,7 +29,8 @@ class Abbreviations {
   Block definitions_;
 };
 
-/// What the symbols of some definitions become when a change is made to each value.
+/// Substitutes abbreviations back into dims. `change` is applied to the value of each definition first, for
+/// example to evaluate it at given input dims.
 class Expansion {
  public:
   Expansion(const Block& definitions, FunctionRef<Dim(const Dim&)> change);

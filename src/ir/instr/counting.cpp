@@ -1,6 +1,13 @@
-// Chooses the tensors that get counted blocks: those that go into a record, those that are live across a
-// call, and those that are assigned to a counted buffer. Each is computed straight into its block, so nothing
-// is copied to be passed, returned or stored. The others stay in the arena, and are assigned by copies.
+// Escape analysis: chooses the tensors that live in reference-counted blocks.
+//
+// A tensor escapes if it is stored in a record, is live across a call, or is assigned to a tensor that
+// escapes. It is then computed directly in its block, so passing, returning or storing it needs no copy.
+// Other tensors stay in the arena or on the heap, and assignments to them become copies. If %b does not
+// escape:
+//
+//   allocate bind %a                  launch exp(in %x, out %a)
+//   launch exp(in %x, out %a)    =>   copy out %b, in %a
+//   share bind %b, in %a
 #include "ir/instr/lifetimes.hpp"
 #include "ir/instr/passes.hpp"
 
@@ -9,7 +16,8 @@ namespace {
 
 using enum Buffer::Kind;
 
-void promote(Program& program) {
+/// Changes the kind of every escaping buffer to `counted`, using a worklist.
+void mark_escaping(Program& program) {
   std::vector<BufferId> pending;
   std::vector<std::vector<BufferId>> sources(program.buffers.size());
   for_each_instruction(program.body, [&](const Instruction& instruction) {
@@ -33,31 +41,32 @@ void promote(Program& program) {
   }
 }
 
-void settle(const Program& program, Block& block) {
-  Block settled;
+/// Removes the allocations of arena buffers, and turns each `Share` into an uncounted buffer into a `Copy`.
+void lower_uncounted(const Program& program, Block& block) {
+  Block lowered;
   for (Instruction& instruction : block) {
-    for (Block& inner : instruction.blocks) settle(program, inner);
+    for (Block& inner : instruction.blocks) lower_uncounted(program, inner);
     const bool is_allocation = instruction.as<Allocate>() != nullptr;
     if (is_allocation || instruction.as<Share>() != nullptr) {
       Operand& destination = instruction.operands[0];
       const Buffer& buffer = program[destination.buffer];
       if (is_allocation && buffer.kind == arena) continue;
       if (!is_allocation && buffer.kind != counted) {
-        if (buffer.kind == heap) settled.push_back({Allocate{}, {destination}});
+        if (buffer.kind == heap) lowered.push_back({Allocate{}, {destination}});
         instruction.action = Copy{buffer.type.bytes()};
         destination.access = Access::out;
       }
     }
-    settled.push_back(std::move(instruction));
+    lowered.push_back(std::move(instruction));
   }
-  block = std::move(settled);
+  block = std::move(lowered);
 }
 
 }  // namespace
 
 void choose_counted_buffers(Program& program) {
-  promote(program);
-  settle(program, program.body);
+  mark_escaping(program);
+  lower_uncounted(program, program.body);
 }
 
 }  // namespace ingot::instr

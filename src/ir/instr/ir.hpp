@@ -1,9 +1,11 @@
-// Instr IR: declared buffers, and a program of instructions on them. It is compiled to native code.
+// Instr IR, the level between Graph IR and Kernel IR: a list of buffers, and a program of instructions
+// (kernel launches, copies, control flow) on them. Memory is planned on this IR, and it is compiled to native
+// code.
 //
-// A value that passes between functions, or into an object, is two words: the counted block that keeps it
-// alive, if any, and then a tensor's address, the number of a constructor, or a function's code. A *record*
-// is such pairs followed by dims. The block of an object is a record, and so are a call's arguments and
-// results.
+// A value that is passed between functions or stored in an object takes two words. The first points to the
+// reference-counted block that keeps the value alive, or is null. The second is a tensor's address, a
+// constructor's number or a function's code. A *record* is a sequence of such pairs, followed by dims. An
+// object's block is a record, and so are a call's arguments and results.
 #pragma once
 
 #include <variant>
@@ -19,19 +21,19 @@ struct Buffer {
     input,
     output,
     weight,
-    arena,     ///< its size is a formula of the input dims
-    heap,      ///< its size depends on data, so it is allocated as the program runs
-    counted,   ///< an object, or a tensor that may share its memory; it holds one count on a block
+    arena,     ///< preallocated; the size is a formula of the input dims
+    heap,      ///< allocated during the run, because the size depends on data
+    counted,   ///< an object or a shareable tensor; holds one reference to a reference-counted block
     exchange,  ///< the one record through which all arguments and results pass
   };
 
   Kind kind;
   TensorType type;
-  /// Of an input or output, its number. Of a weight or an arena buffer, its offset in bytes, once placed.
+  /// The number of an input or output, or the byte offset of a weight or an arena buffer once it is placed.
   Dim place;
   Tensor weight;
 
-  /// Whether it must be released.
+  /// Whether the buffer must be released after its last use.
   bool owns_memory() const { return kind == Kind::heap || kind == Kind::counted; }
 };
 
@@ -40,7 +42,7 @@ enum class Access : std::uint8_t {
   out,
   inout,
   bind,  ///< the buffer gets its memory here
-  move,  ///< it is read for the last time, and its count passes on with it
+  move,  ///< the last read of the buffer, which also takes over its reference
 };
 
 struct Operand {
@@ -49,29 +51,31 @@ struct Operand {
   Access access = Access::in;
 };
 
-/// The error for a check of a kernel.
+/// The error to report when one of a kernel's run-time checks fails.
 struct Failure {
   std::string message;
-  /// If so, the kernel also reports the index and the extent, and the message is a `runtime::IndexCheck`.
+  /// Whether this is a bounds check. If so, the kernel also reports the index and the extent, and the message
+  /// is a `runtime::IndexCheck`.
   bool is_bad_index = false;
 };
 
-/// Runs a kernel on its arguments, its result and, if it has any, its scratch memory.
+/// Runs a kernel. The operands are its arguments, then its result, and then its scratch memory, if any.
 struct Launch {
   const graph::Node* fused;  ///< in the function that was lowered
   std::size_t kernel;
   std::vector<Dim> symbols;
   Dim tasks;
-  /// How many tasks may run at a time, and the threads that share each.
+  /// The number of tasks that may run at a time.
   Dim workers;
   std::int64_t threads_per_task;
   Dim work;
   Dim scratch_bytes;  ///< for each worker
+  /// The number of arguments, which is also the position of the result among the operands.
   std::size_t arguments;
-  /// The arguments whose memory the result may take.
+  /// The positions of the arguments that the result may overwrite in place.
   std::vector<std::size_t> overwritable;
   std::string description;
-  /// The error for each status from 1 on.
+  /// The error for each nonzero status of the kernel, starting with status 1.
   std::vector<Failure> failures;
   /// The words of an `abi::Contraction`, if a library may take the kernel's place.
   std::vector<Dim> contraction;
@@ -79,92 +83,98 @@ struct Launch {
   bool is_stoppable = true;
 };
 
-/// (destination, source).
+/// Copies memory. The operands are (destination, source).
 struct Copy {
   Dim bytes;
 };
 
+/// Fails the run unless a condition on dims holds.
 struct Check {
   graph::Requirement requirement;
 };
 
-/// Sets symbols, all at once.
+/// Assigns values to symbols in parallel: all the values are computed before any symbol changes.
 struct Define {
   std::vector<Dim> symbols;
   std::vector<Dim> values;
 };
 
-/// Sets a symbol to an i64 in memory, which must be in its range.
+/// Loads an i64 from memory into a symbol. The value must be in the symbol's range.
 struct Read {
   Dim symbol;
   std::string description;
 };
 
-/// Gets memory for a buffer, of the size that it has now.
+/// Allocates memory for a buffer. The size follows from the current values of the symbols.
 struct Allocate {};
+/// Frees a heap buffer, or drops a counted buffer's reference.
 struct Release {};
 
-/// Makes room for one more row in a heap buffer that has been filled a row at a time. It doubles when full.
+/// Makes room for one more row in a heap buffer that is filled row by row. The capacity doubles when it is
+/// full.
 struct Grow {
   Dim rows;
   Dim row_bytes;
 };
 
-/// Runs one of two blocks, by a boolean in memory.
+/// Runs the first block if a boolean in memory is true, and otherwise the second.
 struct Branch {};
 
-/// Runs a block at most `count` times, while a boolean in memory is true. Any further operands are buffers
-/// that it fills a row at a time.
+/// Runs a block at most `count` times, while the boolean in the first operand is true. Any further operands
+/// are buffers that the loop fills with one row in each iteration.
 struct Loop {
   Dim count;
-  Dim turn;
+  Dim turn;  ///< the induction variable
   /// Whether the block may change the boolean.
   bool can_break;
 };
 
-/// Tells the host that the program has come this far. Only a program that is being measured has any.
+/// A profiling marker: tells the runtime that execution has reached this point. Only profiled programs have
+/// any.
 struct Mark {
   std::int64_t number;
   std::vector<Dim> values;
 };
 
-/// Makes an object, with a record of so many values and dims that is yet to be packed.
+/// Allocates an object whose record has room for `values` values and `dims` dims. A `Pack` then fills it.
 struct Create {
   std::size_t constructor;
   std::size_t values;
   std::size_t dims;
 };
 
-/// (destination, source). With a function, the destination is that, and the source is its environment.
+/// Makes a counted buffer refer to another buffer's value. The operands are (destination, source). If
+/// `function` is set, the destination becomes a closure of that function, with the source as its environment.
 struct Share {
   std::optional<std::size_t> function{};
 };
 
-/// (record, values...)
+/// Stores values and dims in a record. The operands are (record, values...).
 struct Pack {
   std::vector<Dim> dims;
 };
 
-/// (record, values...). Sets those of the dims that are symbols.
+/// Loads values from a record, and assigns those of `dims` that are symbols. The operands are (record,
+/// values...).
 struct Unpack {
   std::vector<Dim> dims;
-  /// Whether the record gives up its counts.
+  /// Whether the values are moved out of the record, with their references, instead of being shared.
   bool empties;
 };
 
-/// Runs the block that has the number of its operand's constructor.
+/// Runs the block whose position is the constructor number of the operand.
 struct Switch {};
 
-/// Runs the function that is first in the exchange, where that leaves its results.
+/// Calls the function that is the first value in the exchange record. The callee leaves its results there.
 struct Call {
   std::optional<std::size_t> function;  ///< if it is known
-  /// Nothing follows a tail call in its function, which it replaces.
+  /// Whether this is a tail call, which replaces the calling function. No instruction may follow one.
   bool is_tail;
 };
 
-/// Defines a function, whose body is its block. These end the program. Each call has its own symbols and
-/// counted buffers. All share the input dims, the inputs, the weights and the arena, of which no buffer is
-/// live across a call.
+/// Defines a function, whose body is the instruction's block. Definitions come last in the program. Each call
+/// has its own symbols and counted buffers. All calls share the input dims, the inputs, the weights and the
+/// arena, so no arena buffer may be live across a call.
 struct Function {
   std::size_t number;
 };
@@ -192,8 +202,8 @@ struct Program {
   Block body;
   Dim weight_bytes;
   Dim arena_bytes;
-  /// Defines the symbols that the arena's size and offsets have besides the input dims and the workers. It
-  /// runs once, before the arena is asked for.
+  /// The `Define` instructions for the auxiliary symbols in the arena's size and offsets. They run once,
+  /// before the arena is requested.
   Block layout;
   /// Whether all buffers are in a device's memory, and the kernels run there.
   bool is_on_device = false;
@@ -202,11 +212,11 @@ struct Program {
   const Buffer& operator[](BufferId id) const { return buffers[static_cast<std::size_t>(id)]; }
 };
 
-/// The number of threads of a call, on which scratch memory depends.
+/// Returns the symbol for a run's number of threads, on which the size of scratch memory depends.
 Dim workers();
 
-/// The symbols that hold the two random keys of a call, in the order of `abi::RandomKeys`. It is empty for a
-/// program that draws no random numbers.
+/// Returns the symbols that hold a run's two random keys, in the order of `abi::RandomKeys`, or none if the
+/// program draws no random numbers.
 std::vector<Dim> random_keys_of(const Program& program);
 
 /// Visits instructions in program order, each before those nested in it.

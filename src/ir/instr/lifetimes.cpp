@@ -3,9 +3,10 @@
 namespace ingot::instr {
 namespace {
 
-class Clock {
+/// Numbers the instructions in program order, and records each access to a buffer.
+class LifetimeBuilder {
  public:
-  explicit Clock(Lifetimes& lifetimes) : lifetimes_(lifetimes) {}
+  explicit LifetimeBuilder(Lifetimes& lifetimes) : lifetimes_(lifetimes) {}
 
   void run(const Block& block) {
     for (const Instruction& instruction : block) {
@@ -54,7 +55,7 @@ void Lifetime::absorb(const Lifetime& other) {
 }
 
 Lifetimes::Lifetimes(const Program& program) : buffers(program.buffers.size()) {
-  Clock(*this).run(program.body);
+  LifetimeBuilder(*this).run(program.body);
 }
 
 bool Lifetimes::spans_call(const Lifetime& lifetime) const {

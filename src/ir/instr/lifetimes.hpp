@@ -1,3 +1,5 @@
+// Liveness analysis: the live interval of each buffer over the linear order of instructions, as in
+// linear-scan register allocation.
 #pragma once
 
 #include "ir/instr/ir.hpp"
@@ -6,15 +8,17 @@ namespace ingot::instr {
 
 inline std::size_t index_of(BufferId id) { return static_cast<std::size_t>(id); }
 
-/// Time counts instructions in program order. One that holds blocks has a tick before them and one after.
+/// A position in program order. An instruction with nested blocks takes one tick before them and one after.
 using Time = std::int64_t;
 
 struct Lifetime {
   std::vector<Time> accesses;  ///< ascending
-  /// When the contents stop mattering. A loop may read on its next turn what was written before it.
+  /// The last time at which the buffer is live. A buffer that is defined before a loop and used in it stays
+  /// live until the loop ends, since the next iteration may read it.
   Time end = -1;
 
   Time begin() const { return accesses.front(); }
+  /// Extends this lifetime to include `other`.
   void absorb(const Lifetime& other);
 };
 
@@ -28,6 +32,7 @@ struct Lifetimes {
 
   Lifetime& operator[](BufferId id) { return buffers[index_of(id)]; }
 
+  /// Whether a call, other than a tail call, occurs within `lifetime`.
   bool spans_call(const Lifetime& lifetime) const;
 
   std::vector<Lifetime> buffers;
@@ -35,7 +40,8 @@ struct Lifetimes {
   std::unordered_map<const Instruction*, Span> instructions;
 };
 
-/// For each arena buffer, the others that are live at some time when it is.
+/// Returns the interference graph: for each arena buffer, the other arena buffers whose lifetimes overlap its
+/// own.
 std::vector<std::vector<BufferId>> arena_conflicts(const Program& program);
 
 }  // namespace ingot::instr

@@ -1,5 +1,9 @@
-// From fused Graph IR to Instr IR. Results reach outputs, joins and a loop's next turn by copies, most of
-// which a later pass removes.
+// Lowers fused Graph IR to Instr IR (bufferization). Each value gets a buffer or a view of one, and each
+// `fused` node becomes a launch. Copies carry results into outputs, out of branches and into a loop's next
+// iteration, as phi nodes are lowered when leaving SSA form. `elide_copies` later removes most of them.
+//
+//   y = fused(x)    =>   launch kernel0(in %x, out %t)
+//   yield y              copy out %y, in %t
 #include "ir/instr/lowering.hpp"
 
 #include <ranges>
@@ -15,17 +19,18 @@ using graph::Value;
 
 Lowering::Lowering(const graph::Function& function, KernelMaker make_kernel) : make_kernel_(make_kernel) {
   program_.symbols = function.input_symbols();
-  const auto declare_ports = [&](Buffer::Kind kind, const Values& values) {
+  const auto declare_all = [&](Buffer::Kind kind, const Values& values) {
     const TensorType record_of_one{DType::i64, {2}};
-    Operands ports;
+    Operands declared;
     for (const Value* value : values)
-      ports.push_back(declare(kind, value->type().is_tensor() ? value->type() : record_of_one, ports.size()));
-    return ports;
+      declared.push_back(
+          declare(kind, value->type().is_tensor() ? value->type() : record_of_one, declared.size()));
+    return declared;
   };
   const Values arguments = function.body->arguments();
   const Values& results = function.body->results();
-  const Operands inputs = declare_ports(Buffer::Kind::input, arguments);
-  const Operands outputs = declare_ports(Buffer::Kind::output, results);
+  const Operands inputs = declare_all(Buffer::Kind::input, arguments);
+  const Operands outputs = declare_all(Buffer::Kind::output, results);
   const auto allocate_outputs = [&](bool early) {
     for (const Operand& output : outputs) {
       if (is_known_early(program_[output.buffer].type) == early) ready_to_write(output);
@@ -84,12 +89,13 @@ Lowering::Operands Lowering::places_of(const Values& values) const {
   return mapped(values, [&](const Value* value) { return places_.at(value); });
 }
 
-/// Gives values buffers that more than one place writes.
+/// Declares buffers for values at which control flow merges (phi nodes), which several paths assign.
 void Lowering::declare_joins(const Values& values) {
   for (const Value* value : values) places_[value] = declare_temporary(value->type());
 }
 
-/// Sets `targets`, and the symbols among their dims that are `joins`, all at once.
+/// Emits a parallel assignment of `values` to `targets`, and to the symbols in their shapes that are in
+/// `joins`.
 void Lowering::assign(const Values& targets, const Values& values, const std::vector<Dim>& joins) {
   const Operands destinations = places_of(targets);
   Operands sources = places_of(values);
@@ -120,13 +126,15 @@ std::vector<Dim> Lowering::strides_of(const Value* value) const {
   return view != strides_.end() ? view->second : dense_strides(value->shape());
 }
 
-/// Makes `view` the elements of `whole` from `start` on. It is dense unless it is given strides.
+/// Makes `view` refer to the elements of `whole` from `start` on. It is dense unless `strides_` has an entry
+/// for it.
 void Lowering::place_view(const Value* view, const Value* whole, const Dim& start) {
   const Operand memory = places_.at(whole);
   places_[view] = {memory.buffer, memory.offset + start * size_of(view->dtype())};
 }
 
-/// Backwards, since an `assemble` may be a part of a later one.
+/// Makes each operand of an `assemble` a view of its result. The walk is backwards, since an `assemble` may
+/// be an operand of a later one.
 void Lowering::place_parts(const graph::Block& block) {
   for (const Node& node : std::views::reverse(block.nodes())) {
     const auto* assembling = node.as<ops::Assemble>();
@@ -134,7 +142,7 @@ void Lowering::place_parts(const graph::Block& block) {
     const Value* whole = node.result();
     if (!places_.contains(whole)) {
       places_[whole] = declare_temporary(whole->type());
-      unstarted_wholes_.insert(places_[whole].buffer);
+      unallocated_assemblies_.insert(places_[whole].buffer);
     }
     const std::vector<Dim> strides = strides_of(whole);
     Dim start = 0;
@@ -166,7 +174,7 @@ void Lowering::lower_kernel(const Node& node, Operands operands) {
   Launch launch = make_kernel_(node, mapped(joined(node.operands(), node.results()), layout_of));
   if (places_.contains(result)) {
     launch.overwritable.clear();
-    if (const BufferId whole = places_.at(result).buffer; unstarted_wholes_.erase(whole) != 0)
+    if (const BufferId whole = places_.at(result).buffer; unallocated_assemblies_.erase(whole) != 0)
       ready_to_write({whole, 0});
     operands.push_back(written(places_.at(result)));
   } else {
@@ -238,9 +246,10 @@ Lowering::Stack Lowering::declare_stack(const Value* value, const Value* row, co
   const TensorType whole{row->dtype(), joined({max(loop.count, 0)}, row->shape())};
   const bool grows = !never_breaks || part(value->shape(), 1, value->shape().size()) != row->shape();
   places_[value] = declare_temporary(grows ? value->type() : whole);
-  const Node* maker = row->producer();
-  const bool is_made_there = !grows && maker != nullptr && !places_.contains(row) &&
-                             (maker->as<ops::Fused>() != nullptr || maker->as<ops::Assemble>() != nullptr);
+  const Node* producer = row->producer();
+  const bool is_made_there =
+      !grows && producer != nullptr && !places_.contains(row) &&
+      (producer->as<ops::Fused>() != nullptr || producer->as<ops::Assemble>() != nullptr);
   if (is_made_there) place_view(row, value, loop.turn * row->type().elements());
   return {value, row, grows};
 }

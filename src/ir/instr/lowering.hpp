@@ -20,14 +20,15 @@ class Lowering {
   using Operands = std::vector<Operand>;
   using Values = std::vector<Value*>;
 
-  /// A stack has all its memory from the start if its size is known then, and otherwise grows.
+  /// A loop result that gains one row in each iteration. It is allocated whole before the loop if its size is
+  /// known then, and otherwise it grows.
   struct Stack {
     const Value* value;
     const Value* row;
     bool grows;
   };
 
-  /// What the functions of a closure need of the one that makes them.
+  /// The buffers and symbols that a closure captures from the enclosing function.
   struct Environment {
     Operands buffers;
     std::vector<Dim> symbols;
@@ -43,12 +44,15 @@ class Lowering {
   void emit(Action action, Operands operands = {}, std::vector<Block> blocks = {}) {
     block_->push_back({std::move(action), std::move(operands), std::move(blocks)});
   }
+  /// Returns the instructions that `fill` emits, as a new block.
   Block nested(FunctionRef<void()> fill);
 
   // Buffers and views.
+  /// Whether a shape depends only on the input dims and the workers, and so is known when a run starts.
   bool is_known_early(const TensorType& type) const;
   Operand declare(Buffer::Kind kind, const TensorType& type, std::int64_t number = 0, Tensor weight = {});
   Operand declare_temporary(const TensorType& type);
+  /// Emits an `Allocate` for a buffer, and returns the buffer as an `out` operand.
   Operand ready_to_write(const Operand& temporary);
   void copy(const Operand& destination, const Operand& source);
   Operands places_of(const Values& values) const;
@@ -59,14 +63,16 @@ class Lowering {
   void place_parts(const graph::Block& block);
 
   // Nodes.
-  /// Stops before `end`.
+  /// Lowers the nodes before `end`, or all of them. `after_checks` runs after the block's initial checks.
   void lower_block(
       const graph::Block& block, FunctionRef<void()> after_checks = [] {}, const Node* end = nullptr);
   void lower_node(const Node& node);
   void lower_view(const Node& node, const ops::Movement& movement);
   void lower_kernel(const Node& node, Operands operands);
+  /// Lowers an `if` or a `match`.
   void lower_choice(const Node& node, FunctionRef<void(const graph::Block&)> lower_region);
   Stack declare_stack(const Value* value, const Value* row, const ops::Loop& loop, bool never_breaks);
+  /// Appends the current iteration's row to a stacked result.
   void push(const Stack& stack, const ops::Loop& loop, const std::string& description);
   void lower_loop(const Node& node, const ops::Loop& loop);
 
@@ -88,11 +94,11 @@ class Lowering {
   Program program_;
   Block* block_ = &program_.body;
   std::unordered_map<const Value*, Operand> places_;
-  /// Of the values that may not be dense. Only kernels and other views read those.
+  /// The strides of the values that may not be dense. Only kernels and other views read such values.
   std::unordered_map<const Value*, std::vector<Dim>> strides_;
-  /// The buffers of `assemble` nodes that have no part yet.
-  std::set<BufferId> unstarted_wholes_;
-  /// By number.
+  /// The buffers of `assemble` nodes that are not allocated yet, because no part has been written.
+  std::set<BufferId> unallocated_assemblies_;
+  /// The function definitions, indexed by function number.
   Block functions_;
   std::unordered_map<const Value*, std::size_t> known_functions_;
   std::optional<Operand> exchange_;

@@ -1,5 +1,8 @@
-// Lowers objects to records, and converts closures. A function names what it captures by the buffers and
-// symbols of its maker, so a captured view is still a view. Weights, inputs and input dims need no capturing.
+// Closure conversion, and the lowering of data types and references to records.
+//
+// A closure becomes a top-level function and an environment record, which the function unpacks on entry. The
+// function refers to its captures by the enclosing function's buffers and symbols, so a captured view is
+// still a view. Weights, inputs and input dims are global, and are not captured.
 #include "ir/instr/lowering.hpp"
 
 namespace ingot::instr {
@@ -54,7 +57,7 @@ Lowering::Environment Lowering::environment_of(const Node& closure) const {
   return {mapped(buffers, [](BufferId buffer) { return Operand{buffer, 0}; }), std::move(symbols)};
 }
 
-/// `values` are the functions from number `first` on.
+/// Binds each of `values` to a closure over `environment`. Their function numbers start at `first`.
 void Lowering::bind_functions(const Values& values, std::size_t first, const Operand& environment) {
   for (std::size_t i = 0; i < values.size(); ++i) {
     if (values[i]->uses().empty()) continue;
@@ -93,7 +96,8 @@ void Lowering::lower_call(const Node& node, bool is_tail) {
   if (!is_tail) unpack(exchange(), node.results());
 }
 
-/// Each branch of a choice that ends a function returns by itself, so a call that ends it is a tail call.
+/// Lowers a function's body and its return. If the body ends in an `if` or a `match`, each branch returns by
+/// itself, so that a call at the end of a branch is a tail call.
 void Lowering::lower_and_return(const graph::Block& block) {
   const Node* last = block.nodes().size() > 1 ? &*std::prev(block.nodes().end(), 2) : nullptr;
   if (last == nullptr || !ops::ends_block(*last) || (last->as<ops::Call>() == nullptr && !is_choice(*last))) {

@@ -1,6 +1,11 @@
-// Orders launches for the least peak memory. Within each run of launches, it computes what each result needs
-// depth first, and of a launch's arguments first the one whose computation needs the most beyond what it
-// leaves behind, which is the best order for a tree. The new order stands only if its peak is lower.
+// The `order` pass: reorders kernel launches to lower the peak of live memory, by Sethi-Ullman ordering
+// generalized to values of different sizes.
+//
+// Each sequence of consecutive launches is scheduled depth first. Among a launch's arguments, the one whose
+// computation needs the most memory beyond its own result goes first, which is the best depth-first order for
+// a tree. The new order is kept only if its peak is lower. If a and b are large and their sums are small:
+//
+//   a = f(x); b = g(x); s = sum(a); t = sum(b)   =>   a = f(x); s = sum(a); b = g(x); t = sum(b)
 #include <span>
 
 #include "ir/instr/lifetimes.hpp"
@@ -11,19 +16,20 @@ namespace {
 
 using Order = std::vector<std::size_t>;
 
-class Run {
+/// The dependency graph of a sequence of consecutive launches.
+class LaunchGraph {
  public:
-  Run(const Program& program, Lifetimes& lifetimes, std::span<const Instruction> launches) {
-    std::unordered_map<BufferId, std::size_t> makers;
+  LaunchGraph(const Program& program, Lifetimes& lifetimes, std::span<const Instruction> launches) {
+    std::unordered_map<BufferId, std::size_t> producers;
     const Time end = lifetimes.instructions.at(&launches.back()).end;
     for (const Instruction& launch : launches) {
       const BufferId result = launch.operands[launch.as<Launch>()->arguments].buffer;
-      Step step{.bytes = static_cast<double>(estimate(program[result].type.bytes())),
-                .outlives = lifetimes[result].end > end};
+      LaunchNode step{.bytes = static_cast<double>(estimate(program[result].type.bytes())),
+                      .outlives = lifetimes[result].end > end};
       for (const Operand& operand : launch.operands) {
-        const auto maker = makers.find(operand.buffer);
-        if (maker != makers.end() && !contains(step.arguments, maker->second))
-          step.arguments.push_back(maker->second);
+        const auto producer = producers.find(operand.buffer);
+        if (producer != producers.end() && !contains(step.arguments, producer->second))
+          step.arguments.push_back(producer->second);
       }
       std::ranges::sort(step.arguments, {},
                         [&](std::size_t i) { return std::pair(steps_[i].bytes - steps_[i].need, i); });
@@ -34,7 +40,7 @@ class Run {
         ++steps_[argument].readers;
       }
       step.need = std::max(step.need, held + step.bytes);
-      makers[result] = steps_.size();
+      producers[result] = steps_.size();
       steps_.push_back(std::move(step));
     }
   }
@@ -59,8 +65,9 @@ class Run {
     return order;
   }
 
+  /// Returns the peak of live bytes if the launches run in `order`.
   double peak(const Order& order) const {
-    std::vector<int> readers = mapped(steps_, [](const Step& step) { return step.readers; });
+    std::vector<int> readers = mapped(steps_, [](const LaunchNode& step) { return step.readers; });
     double live = 0;
     double most = 0;
     for (const std::size_t i : order) {
@@ -74,15 +81,15 @@ class Run {
   }
 
  private:
-  struct Step {
-    double bytes;
-    bool outlives;
-    Order arguments;  ///< those that the run computes
-    double need = 0;
+  struct LaunchNode {
+    double bytes;     ///< the estimated size of the result
+    bool outlives;    ///< whether the result is live after the sequence
+    Order arguments;  ///< the launches in the sequence whose results this one reads
+    double need = 0;  ///< the peak bytes needed to compute the result: its Sethi-Ullman number
     int readers = 0;
   };
 
-  std::vector<Step> steps_;
+  std::vector<LaunchNode> steps_;
 };
 
 void order_block(const Program& program, Lifetimes& lifetimes, Block& block) {
@@ -94,11 +101,11 @@ void order_block(const Program& program, Lifetimes& lifetimes, Block& block) {
     const auto begin = std::find_if(end, block.end(), is_launch);
     if (begin == block.end()) return;
     end = std::find_if_not(begin, block.end(), is_launch);
-    const Run run(program, lifetimes, {begin, end});
-    const Order order = run.depth_first();
+    const LaunchGraph launch_graph(program, lifetimes, {begin, end});
+    const Order order = launch_graph.depth_first();
     Order original = order;
     std::ranges::sort(original);
-    if (run.peak(order) < run.peak(original)) {
+    if (launch_graph.peak(order) < launch_graph.peak(original)) {
       std::ranges::move(mapped(order, [&](std::size_t i) { return std::move(begin[i]); }), begin);
     }
   }

@@ -1,9 +1,12 @@
-// Outputs that lie in their inputs' memory, as a training step's weights do.
+// The `overwrite` pass: input-output aliasing (buffer donation), as for the weights of a training step.
 //
-// The instructions that write such outputs sink, with all that depends on them, to the end of the program:
-// the *commit*. Nothing in it can fail or be stopped, and every other reader of the inputs has run by then.
-// An output that cannot be written there, or whose input is still read afterwards, is computed in the arena
-// and copied last of all.
+// Code sinking moves the instructions that write aliased outputs, and those that depend on them, to the end
+// of the program. That tail is the *commit*. Nothing in it can fail or be stopped. An output is computed in
+// the arena instead, and copied at the very end, if its writer cannot sink or its input is read after the
+// write. If %new_w aliases %w, and the gather can fail:
+//
+//   launch update(in %w, out %new_w)         =>   launch gather(in %w, in %i, out %y)
+//   launch gather(in %w, in %i, out %y)           launch update(in %w, out %new_w)
 #include "ir/instr/overwriting.hpp"
 
 #include <map>
@@ -22,7 +25,7 @@ bool cannot_fail(const Instruction& instruction) {
   return launch != nullptr ? launch->failures.empty() : instruction.as<Copy>() != nullptr;
 }
 
-/// Its own, and those of the instructions nested in it.
+/// Returns the operands of an instruction and of all the instructions nested in it.
 std::vector<Operand> operands_of(const Instruction& instruction) {
   std::vector<Operand> all = instruction.operands;
   for (const Block& block : instruction.blocks)
@@ -31,16 +34,16 @@ std::vector<Operand> operands_of(const Instruction& instruction) {
   return all;
 }
 
-/// The buffers that some instructions touch.
-class Footprint {
+/// The buffers that a set of instructions reads or writes.
+class AccessSet {
  public:
   void add(const Instruction& instruction) {
     for (const Operand& operand : operands_of(instruction))
       is_written_[operand.buffer] |= operand.access != Access::in;
   }
 
-  /// Whether an instruction must keep its side of them.
-  bool meets(const Instruction& instruction) const {
+  /// Whether `instruction` has a data dependence with the set, so that the two cannot be reordered.
+  bool conflicts_with(const Instruction& instruction) const {
     return std::ranges::any_of(operands_of(instruction), [&](const Operand& operand) {
       const auto found = is_written_.find(operand.buffer);
       return found != is_written_.end() && (found->second || operand.access != Access::in);
@@ -72,38 +75,39 @@ class Overwriting {
   }
 
  private:
-  /// The number of the input or output that a buffer is, if it is one of those that share memory.
-  std::optional<std::int64_t> port(const Operand& operand, Buffer::Kind kind) const {
+  /// Returns the operand's input or output number, if its buffer has this `kind` and is one of the aliased
+  /// ones.
+  std::optional<std::int64_t> aliased_number(const Operand& operand, Buffer::Kind kind) const {
     const Buffer& buffer = program_[operand.buffer];
     return buffer.kind == kind && buffer.place.value() < count_ ? buffer.place.constant() : std::nullopt;
   }
 
-  bool writes_port(const Operand& operand) const {
-    return operand.access != Access::in && port(operand, output);
+  bool writes_aliased_output(const Operand& operand) const {
+    return operand.access != Access::in && aliased_number(operand, output);
   }
 
-  /// A counted buffer may be an input under another name.
-  bool may_hide_input(const Instruction& instruction) const {
+  /// Whether an instruction uses a counted buffer, which may be an alias of an input.
+  bool may_alias_input(const Instruction& instruction) const {
     return std::ranges::any_of(instruction.operands,
                                [&](const Operand& x) { return program_[x.buffer].kind == counted; });
   }
 
-  /// Returns where the commit starts.
+  /// Moves the writers of aliased outputs to the end, and returns the position at which the commit starts.
   std::size_t sink_writers() {
     Block& body = program_.body;
     std::vector<bool> can_sink(body.size());
-    Footprint fixed;
+    AccessSet fixed;
     for (std::size_t i = body.size(); i-- > 0;) {
-      can_sink[i] = cannot_fail(body[i]) && !may_hide_input(body[i]) && !fixed.meets(body[i]);
+      can_sink[i] = cannot_fail(body[i]) && !may_alias_input(body[i]) && !fixed.conflicts_with(body[i]);
       if (!can_sink[i]) fixed.add(body[i]);
     }
     Block early;
     Block late;
-    Footprint sunk;
+    AccessSet sunk;
     for (std::size_t i = 0; i < body.size(); ++i) {
       const bool writes =
-          std::ranges::any_of(body[i].operands, [&](const Operand& x) { return writes_port(x); });
-      const bool sinks = can_sink[i] && (writes || sunk.meets(body[i]));
+          std::ranges::any_of(body[i].operands, [&](const Operand& x) { return writes_aliased_output(x); });
+      const bool sinks = can_sink[i] && (writes || sunk.conflicts_with(body[i]));
       if (sinks) sunk.add(body[i]);
       (sinks ? late : early).push_back(std::move(body[i]));
     }
@@ -114,14 +118,14 @@ class Overwriting {
 
   /// Whether a launch reads each element of its input `number` only to compute the same element of that
   /// output.
-  bool reads_in_step(const Instruction& instruction, std::size_t argument, std::int64_t number) const {
+  bool updates_in_place(const Instruction& instruction, std::size_t argument, std::int64_t number) const {
     const auto* launch = instruction.as<Launch>();
     return launch != nullptr && contains(launch->overwritable, argument) &&
-           port(instruction.operands[launch->arguments], output) == number &&
+           aliased_number(instruction.operands[launch->arguments], output) == number &&
            instruction.operands[argument].offset == instruction.operands[launch->arguments].offset;
   }
 
-  /// The outputs that are written before the commit, or before the last reading of their inputs.
+  /// Returns the aliased outputs that are written before the commit, or before the last read of their inputs.
   std::set<BufferId> find_unsafe(std::size_t commit) const {
     std::map<std::int64_t, BufferId> written;
     std::set<BufferId> unsafe;
@@ -131,15 +135,15 @@ class Overwriting {
       const std::vector<Operand> operands = operands_of(instruction);
       std::set<std::int64_t> begun_here;
       for (const Operand& operand :
-           operands | std::views::filter([&](const Operand& x) { return writes_port(x); })) {
+           operands | std::views::filter([&](const Operand& x) { return writes_aliased_output(x); })) {
         const std::int64_t number = program_[operand.buffer].place.value();
         if (written.emplace(number, operand.buffer).second) begun_here.insert(number);
         if (i < commit) unsafe.insert(operand.buffer);
       }
       for (std::size_t k = 0; k < operands.size(); ++k) {
-        const auto number = port(operands[k], input);
+        const auto number = aliased_number(operands[k], input);
         if (number && written.contains(*number) &&
-            !(begun_here.contains(*number) && reads_in_step(instruction, k, *number)))
+            !(begun_here.contains(*number) && updates_in_place(instruction, k, *number)))
           unsafe.insert(written.at(*number));
       }
     }
@@ -151,6 +155,7 @@ class Overwriting {
     return static_cast<BufferId>(program_.buffers.size() - 1);
   }
 
+  /// Redirects `outputs` to new arena buffers, and appends copies from those to the real outputs.
   void stage(const std::set<BufferId>& outputs) {
     std::map<BufferId, BufferId> stages;
     for (const BufferId id : outputs) stages[id] = declare({arena, program_[id].type});
@@ -164,7 +169,8 @@ class Overwriting {
       program_.body.push_back({Copy{program_[id].type.bytes()}, {{id, 0, Access::out}, {staged, 0}}});
   }
 
-  /// A device goes on after a kernel fails. The host hears of that when it reads a value, be it any.
+  /// Inserts a dummy read before the commit. A device keeps running after a kernel fails, and the host learns
+  /// of the failure only when it reads a value back.
   void await_failures(std::size_t commit) {
     const Tensor zero = Tensor::of_integers(DType::i64, {}, {0});
     const Instruction read{Read{Dim::symbol("#commit"), "the commit"},

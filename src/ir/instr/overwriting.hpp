@@ -1,12 +1,13 @@
+// The `overwrite` pass, which makes it safe for outputs to alias inputs (buffer donation).
 #pragma once
 
 #include "ir/instr/ir.hpp"
 
 namespace ingot::instr {
 
-/// Lets a caller give each of the first `count` outputs the memory of the input of the same number, which has
-/// its type. A call that fails leaves those inputs as they were. What computes those outputs must follow the
-/// last `Call`.
+/// Lets a caller pass the same memory for output i and input i, for each i below `count`. The two must have
+/// the same type. A run that fails leaves those inputs unchanged. The instructions that compute those outputs
+/// must come after the last `Call`.
 void allow_overwriting(Program& program, std::size_t count);
 
 }  // namespace ingot::instr

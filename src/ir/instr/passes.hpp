@@ -6,23 +6,29 @@
 
 namespace ingot::instr {
 
-/// A back end's kernel for a `fused` node, given how its operands and then its result lie in their buffers.
+/// A back end's callback that builds the kernel for a `fused` node. It receives the layouts of the node's
+/// operands, followed by the layout of its result.
 using KernelMaker = FunctionRef<Launch(const graph::Node&, std::vector<ops::StridedView>)>;
 
-/// Every value gets a buffer of its own, except for views. A movement outside any kernel is a view of its
-/// operand, the parts of an `assemble` are views of the whole, and a row that a loop stacks is one of the
-/// stack. Each region of a closure becomes a function.
+/// Lowers fused Graph IR to Instr IR. Every value gets its own buffer, except for views: a movement outside
+/// any kernel is a view of its operand, the parts of an `assemble` are views of its result, and a row that a
+/// loop stacks is a view of the stacked result. Each region of a closure becomes a function.
 Program lower(const graph::Function& function, KernelMaker make_kernel);
-/// The last step of that, before which every temporary is allocated and every assignment shares.
+/// Decides which tensors are reference-counted (counting.cpp). This is the last step of `lower`. Before it,
+/// every temporary has an `Allocate` and every assignment is a `Share`.
 void choose_counted_buffers(Program& program);
 
+/// Reorders launches to lower the peak of live memory (ordering.cpp).
 void order_for_least_memory(Program& program);
+/// Removes copies whose source can be computed in the destination (sharing.cpp).
 void elide_copies(Program& program);
+/// Stores kernels' results over arguments that are no longer needed (sharing.cpp).
 void compute_in_place(Program& program);
-/// Gives weights and arena buffers their offsets.
+/// Assigns offsets to weights and arena buffers (placement.cpp).
 void place_buffers(Program& program);
-/// Into memory of `weight_bytes`, at those offsets.
+/// Copies the weights to their offsets in `memory`, which must hold `weight_bytes`.
 void copy_weights(const Program& program, std::byte* memory);
+/// Inserts a `Release` after the last use of each heap or counted buffer (releasing.cpp).
 void release_after_last_use(Program& program);
 
 }  // namespace ingot::instr

@@ -1,6 +1,12 @@
-// Places buffers. Which arena buffer lies above which is chosen at samples of the dims. Each offset is then
-// the highest end of the buffers below, so the arena is right for every shape, and has no slack that its
-// order does not force.
+// The `place` pass: static memory planning, which assigns offsets to weights and arena buffers.
+//
+// Arena buffers whose lifetimes do not overlap may share memory. stacking.cpp chooses which buffer is above
+// which, using sample values of the dims. Each offset is then the symbolic maximum of the ends of the buffers
+// below, so the layout is valid for every shape and has no gaps beyond those that the order forces.
+//
+// For example, if %a and %b are never live together, and %c is live with both and is stacked above them:
+//
+//   %a at 0, %b at 0, %c at max(size(%a), size(%b))
 #include "ir/instr/abbreviations.hpp"
 #include "ir/instr/passes.hpp"
 #include "ir/instr/stacking.hpp"
@@ -11,10 +17,11 @@ namespace {
 
 constexpr std::int64_t alignment = 64;
 
-/// A buffer in a branch that these dims cannot take may have a negative size.
+/// Returns a buffer's aligned size. It is clamped at 0, because a buffer in a branch that the current dims
+/// cannot reach may have a negative size.
 Dim padded_size(const Buffer& buffer) { return max(round_up(buffer.type.bytes(), alignment), 0); }
 
-/// A value for all of the input dims, and a number of workers.
+/// A point at which sizes are evaluated: one value for every input dim, and a number of workers.
 struct Sample {
   std::int64_t dim;
   std::int64_t workers;
@@ -32,7 +39,7 @@ struct Sample {
   }
 };
 
-/// They range from where scratch memory is most of an arena to where tensors are.
+/// The samples range from arenas that are mostly scratch memory to arenas that are mostly tensors.
 constexpr std::array<Sample, std::tuple_size_v<Sampled>> samples{
     {{2, 4}, {1, 1}, {8, 1}, {32, 16}, {32, 1}, {256, 1}}};
 
@@ -78,7 +85,8 @@ void place_arena(Program& program) {
   program.layout = std::move(names).definitions();
 }
 
-/// In order of use, so that the processor's prefetching runs on from one kernel's weights into the next's.
+/// Places weights in order of first use, so that hardware prefetching continues from one kernel's weights
+/// into the next kernel's.
 void place_weights(Program& program) {
   std::vector<bool> is_placed(program.buffers.size());
   for_each_instruction(program.body, [&](const Instruction& instruction) {

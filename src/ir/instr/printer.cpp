@@ -1,3 +1,4 @@
+// Prints Instr IR as text, for `ingot show`: the buffer declarations, and then the instructions.
 #include <array>
 
 #include "ir/instr/lifetimes.hpp"

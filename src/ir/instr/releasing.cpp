@@ -1,6 +1,12 @@
-// Releases each heap or counted buffer exactly once on every path, as soon as nothing more will use it. It
-// walks backwards with the set of live buffers. A block starts by releasing what only other paths need, and a
-// last use that would take a count of its own takes the buffer's.
+// The `release` pass: precise reference counting from a backward liveness analysis, as in Perceus.
+//
+// Each heap or counted buffer is released exactly once on every path, right after its last use. A nested
+// block starts by releasing the buffers that only other paths need. If the last use would take a new
+// reference (a `Pack` or a `Share`), it becomes a move instead. If %a and %b are not used again:
+//
+//   launch exp(in %a, out %b)    =>   launch exp(in %a, out %b)
+//   pack out %r, in %b                release out %a
+//                                     pack out %r, move %b
 #include <ranges>
 #include <set>
 
@@ -25,7 +31,8 @@ class Releaser {
  public:
   explicit Releaser(const Program& program) : program_(program) {}
 
-  /// From what is live after the block to what is live before it.
+  /// Inserts releases into `block`. Takes the buffers that are live after it, and returns those live before
+  /// it.
   Live release_in(Block& block, Live live) const {
     Block reversed;
     for (Instruction& instruction : std::views::reverse(block)) {
@@ -41,7 +48,7 @@ class Releaser {
  private:
   bool is_tracked(const Operand& operand) const { return program_[operand.buffer].owns_memory(); }
 
-  /// What is live before an instruction, given what is live after it. A loop may take no turn.
+  /// Returns the buffers that are live before an instruction with nested blocks. A loop may run zero times.
   Live live_before(const Instruction& instruction, const Live& after) const {
     Live before = instruction.as<Loop>() != nullptr ? after : Live();
     for (const Block& block : instruction.blocks) {
@@ -62,7 +69,8 @@ class Releaser {
     }
   }
 
-  // These step back over an instruction, and give the releases that follow it.
+  // `step` (for a simple instruction) and `enter` (for one with nested blocks) update `live` to the state
+  // before the instruction, and return the releases that must follow it.
   Block step(Instruction& instruction, Live& live) const {
     const bool takes_counts = instruction.as<Pack>() != nullptr || instruction.as<Share>() != nullptr;
     Block after;

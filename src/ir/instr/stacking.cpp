@@ -1,6 +1,9 @@
-// The height of a stack is its longest chain of boxes that rest on each other, and it cannot be less than the
-// peak of live bytes. Boxes go in largest first, each between those of its conflicts where the longest chain
-// through it is shortest, and what lies above it moves up.
+// A greedy-by-size heuristic for dynamic storage allocation, which orients the edges of the interference
+// graph.
+//
+// The height of a stack is its longest chain of boxes that rest on each other, and the peak of live bytes is
+// a lower bound for it. Boxes are inserted largest first. Each is inserted among the boxes that it conflicts
+// with, at the position that minimizes the longest chain through it, and the boxes above it move up.
 #include "ir/instr/stacking.hpp"
 
 #include <deque>
@@ -18,12 +21,12 @@ Sampled operator+(Sampled left, const Sampled& right) {
   return left;
 }
 
-Sampled higher(Sampled left, const Sampled& right) {
+Sampled pointwise_max(Sampled left, const Sampled& right) {
   std::ranges::transform(left, right, left.begin(), std::ranges::max);
   return left;
 }
 
-/// The most that is live at once, which it is when some box begins.
+/// Returns the peak of live bytes. The peak always occurs at the start of some box's lifetime.
 Sampled peak_among(std::span<const Box> boxes) {
   Sampled peak{};
   for (const Box& box : boxes) {
@@ -31,7 +34,7 @@ Sampled peak_among(std::span<const Box> boxes) {
     for (const std::size_t other : box.conflicts) {
       if (boxes[other].life.begin <= box.life.begin) live = live + boxes[other].size;
     }
-    peak = higher(peak, live);
+    peak = pointwise_max(peak, live);
   }
   return peak;
 }
@@ -62,7 +65,8 @@ class Stack {
   }
 
  private:
-  /// What lies on one side of a box: its neighbours, and the longest chain from there on.
+  /// One side of a box (above or below): its direct neighbours, and the length of the longest chain on that
+  /// side.
   struct Side {
     Boxes neighbours;
     Sampled depth{};
@@ -74,7 +78,7 @@ class Stack {
     return boxes;
   }
 
-  /// Over the samples, the sum of a power of the share that some bytes are of the peak.
+  /// Returns the sum, over the samples, of (bytes / peak) ^ power.
   double sum_of_shares(const Sampled& bytes, int power) const {
     double sum = 0;
     for (std::size_t sample = 0; sample < bytes.size(); ++sample) {
@@ -86,10 +90,11 @@ class Stack {
     return sum;
   }
 
-  /// The worst sample counts most.
+  /// Returns the cost of a chain's length. The high power lets the worst sample dominate.
   double cost_of(const Sampled& chain) const { return sum_of_shares(chain, 8); }
 
-  /// It grows along every chain, so any cut through boxes in its order leaves the stack without a cycle.
+  /// Returns a topological key, which increases along every chain. Inserting a box at any position of a list
+  /// that is sorted by this key therefore creates no cycle.
   std::int64_t level(std::size_t box) const {
     const auto total = [](const Side& side) { return std::reduce(side.depth.begin(), side.depth.end()); };
     return total(below_[box]) - total(above_[box]);
@@ -108,7 +113,8 @@ class Stack {
     return placed;
   }
 
-  /// Of boxes that lie ever farther to one side, those that none before them hides.
+  /// Filters boxes that are sorted from nearest to farthest. A box is dropped if its lifetime overlaps that
+  /// of a nearer box that was kept, since the order of those two already implies its position.
   Boxes nearest(Boxes boxes) const {
     std::map<Time, Time> begins_by_end;
     std::erase_if(boxes, [&](std::size_t box) {
@@ -125,12 +131,13 @@ class Stack {
     const Boxes others = placed_conflicts(box);
     std::vector<Sampled> from_above(others.size() + 1);
     for (std::size_t cut = others.size(); cut-- > 0;)
-      from_above[cut] = higher(from_above[cut + 1], boxes_[others[cut]].size + above_[others[cut]].depth);
+      from_above[cut] =
+          pointwise_max(from_above[cut + 1], boxes_[others[cut]].size + above_[others[cut]].depth);
 
     std::pair best(cost_of(boxes_[box].size + from_above[0]), std::size_t{0});
     Sampled from_below{};
     for (std::size_t cut = 1; cut <= others.size(); ++cut) {
-      from_below = higher(from_below, below_[others[cut - 1]].depth + boxes_[others[cut - 1]].size);
+      from_below = pointwise_max(from_below, below_[others[cut - 1]].depth + boxes_[others[cut - 1]].size);
       best = std::min(best, {cost_of(from_below + boxes_[box].size + from_above[cut]), cut});
     }
 
@@ -138,24 +145,24 @@ class Stack {
     is_placed_[box] = true;
     link(box, nearest({std::make_reverse_iterator(cut), others.rend()}), below_, above_);
     link(box, nearest({cut, others.end()}), above_, below_);
-    spread(box, below_, above_);
-    spread(box, above_, below_);
+    propagate_depth(box, below_, above_);
+    propagate_depth(box, above_, below_);
   }
 
   void link(std::size_t box, Boxes neighbours, std::vector<Side>& side, std::vector<Side>& opposite) {
     for (const std::size_t other : neighbours) {
       opposite[other].neighbours.push_back(box);
-      side[box].depth = higher(side[box].depth, side[other].depth + boxes_[other].size);
+      side[box].depth = pointwise_max(side[box].depth, side[other].depth + boxes_[other].size);
     }
     side[box].neighbours = std::move(neighbours);
   }
 
-  /// Tells all that lies on the opposite side of a box how deep this side now is.
-  void spread(std::size_t first, std::vector<Side>& side, const std::vector<Side>& opposite) {
+  /// Propagates the depth on `side` of box `first` to all the boxes on its opposite side.
+  void propagate_depth(std::size_t first, std::vector<Side>& side, const std::vector<Side>& opposite) {
     for (std::deque pending{first}; !pending.empty(); pending.pop_front()) {
       const Sampled reach = side[pending.front()].depth + boxes_[pending.front()].size;
       for (const std::size_t other : opposite[pending.front()].neighbours) {
-        const Sampled depth = higher(side[other].depth, reach);
+        const Sampled depth = pointwise_max(side[other].depth, reach);
         if (std::exchange(side[other].depth, depth) != depth) pending.push_back(other);
       }
     }

@@ -1,5 +1,6 @@
-// Which buffer of an arena lies above which. That is all that is decided when a model is compiled: each
-// buffer then rests on the highest of those below it, whatever their sizes turn out to be.
+// Orders the buffers of an arena by address. Each buffer is a *box*, with a lifetime as its width and a size
+// as its height. Only the order is fixed at compile time. At run time each buffer starts at the highest end
+// of the conflicting buffers below it, so the layout is valid for any sizes.
 #pragma once
 
 #include <array>
@@ -8,23 +9,24 @@
 
 namespace ingot::instr {
 
-/// A number of bytes at each of a few samples of the dims.
+/// A size in bytes, evaluated at each of a few sample values of the dims.
 using Sampled = std::array<std::int64_t, 6>;
 
 struct Box {
   Span life;
   Sampled size;  ///< positive
-  /// The positions of the boxes that are live at some time when this is.
+  /// The indices of the boxes whose lifetimes overlap this box's.
   std::vector<std::size_t> conflicts;
 };
 
 struct Layer {
   std::size_t box;
-  /// Every conflict that lies below it is one of these, or below one of them.
+  /// The boxes that this box rests on. Every conflicting box below it is one of these, or is below one of
+  /// them.
   std::vector<std::size_t> supports;
 };
 
-/// All boxes, each after its supports, such that the stack is low at every sample.
+/// Returns all boxes, each after its supports, in an order that keeps the stack low at every sample.
 std::vector<Layer> stack_boxes(std::span<const Box> boxes);
 
 }  // namespace ingot::instr

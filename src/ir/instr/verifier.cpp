@@ -1,3 +1,4 @@
+// The verifier of Instr IR. Offsets are symbolic, so overlaps are checked only at the dims' estimated values.
 #include "ir/instr/abbreviations.hpp"
 #include "ir/instr/lifetimes.hpp"
 

@@ -19,7 +19,7 @@
 #define INGOT_STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_SEQ_CST)
 #define INGOT_ADD(place, value) __atomic_fetch_add(&(place), value, __ATOMIC_SEQ_CST)
 
-/* Each worker starts on a share of the tasks, so that it meets the same data from kernel to kernel. */
+/* Each worker starts on its own range of tasks, so that it reuses cached data from kernel to kernel. */
 typedef struct ingot_pthread_worker {
   int64_t next;
   int64_t end;
@@ -36,7 +36,7 @@ typedef struct ingot_pthread_pool {
   int32_t status;
   int is_busy;
   int is_closing;
-  /* Odd while a kernel has tasks left. Only then does a worker that has counted itself `inside` go on. */
+  /* An epoch, odd while a kernel has tasks left. A worker increments `inside`, and then works only if so. */
   unsigned turn;
   int inside;
   int sleepers;
@@ -44,7 +44,7 @@ typedef struct ingot_pthread_pool {
   pthread_cond_t wake;
 } ingot_pthread_pool;
 
-/* Takes half of what is left of a share at a time: of its own, and then of the others'. */
+/* Work stealing: repeatedly takes half of what remains of a range, first its own and then the others'. */
 static inline void ingot_pthread_work(ingot_pthread_pool* pool, size_t worker) {
   for (size_t i = 0; i < pool->base.workers; ++i) {
     ingot_pthread_worker* share = &pool->workers[(worker + i) % pool->base.workers];
@@ -59,7 +59,7 @@ static inline void ingot_pthread_work(ingot_pthread_pool* pool, size_t worker) {
   }
 }
 
-/* Spins for about as long as lies between two kernels of a run, and then sleeps. */
+/* Waits for the next epoch. Spins for about the gap between two kernels of a run, and then sleeps. */
 static inline unsigned ingot_pthread_await_turn(ingot_pthread_pool* pool, unsigned last) {
   for (int spins = 0; spins < 1000 && INGOT_LOAD(pool->turn) == last; ++spins) sched_yield();
   if (INGOT_LOAD(pool->turn) == last) {
@@ -112,7 +112,7 @@ static inline int32_t ingot_pthread_run(ingot_pool* base, ingot_kernel kernel, c
   return status;
 }
 
-/** Ignores null. No run may be using the pool. */
+/** Frees a pool, or does nothing if it is null. No run may be using the pool. */
 static inline void ingot_pthread_pool_free(ingot_pool* base) {
   ingot_pthread_pool* pool = (ingot_pthread_pool*)base;
   if (pool == NULL) return;
@@ -124,7 +124,7 @@ static inline void ingot_pthread_pool_free(ingot_pool* base) {
   free(pool);
 }
 
-/** The caller of a run is one of the `workers`, of which there are 1 to 1,024. Returns null on failure. */
+/** Creates a pool of 1 to 1,024 workers, counting the thread that calls a run. Returns null on failure. */
 static inline ingot_pool* ingot_pthread_pool_create(size_t workers) {
   if (workers < 1 || workers > 1024) return NULL;
   ingot_pthread_pool* pool =
