@@ -1,3 +1,4 @@
+// Compiles a model for several devices, by driving the partitioner and each device's back end.
 #pragma once
 
 #include "ingot/model.hpp"
@@ -6,8 +7,8 @@
 
 namespace ingot::api {
 
-/// Cuts a program for the devices of `options`, compiles each part and places it. It gives the front of the
-/// file.
+/// Partitions a program over the devices of `options`, and compiles and places each part. Returns the front
+/// of the file: the image with the model's signature and summary (runtime/module/plan.hpp).
 runtime::Image provision(const graph::Program& program, const Options& options);
 
 }  // namespace ingot::api

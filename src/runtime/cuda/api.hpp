@@ -86,7 +86,7 @@ struct Api {
   Status (*launch_graph)(Handle executable, Handle stream);
 };
 
-/// Null if the driver is not installed, or finds no device.
+/// Loads the driver on first use. Returns null if it is not installed or finds no device.
 const Api* api();
 
 /// Throws Error or MemoryError unless the status is success. `action` is what was being done: "a copy".
@@ -98,7 +98,7 @@ struct Destroy {
 };
 using Owned = std::unique_ptr<void, Destroy>;
 
-/// What `make` gives through its argument.
+/// Calls `make`, which writes a new handle through its argument, and returns an owner of that handle.
 Owned create(Status (*destroy)(Handle), std::string_view action, const auto& make) {
   Handle handle = nullptr;
   check(make(&handle), action);

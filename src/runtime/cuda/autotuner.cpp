@@ -1,3 +1,12 @@
+// Empirical autotuning. A launch is looked up in this stream's plans by its exact sizes, and then in the
+// module's cache by its size class. If both miss, the generated kernel and up to four of the library's plans
+// are timed, and the fastest is cached. For example, a matmul of 300 rows is benchmarked, one of 400 rows
+// then reuses that choice (both are in 256..511), and one of 600 rows is benchmarked again.
+//
+// A library call replaces the generated kernel with up to three steps:
+//   packer (a helper kernel that reorders the right operand)
+//   -> the library's plan
+//   -> epilogue (a helper kernel that computes the fused elementwise work from the sums)
 #include "runtime/cuda/autotuner.hpp"
 
 #include <bit>
@@ -16,31 +25,31 @@ struct Vendor {
   std::unique_ptr<Library> (*open)(Handle stream);
 };
 
-/// By the kind of problem.
+/// Indexed by `abi::Problem::Kind`.
 constexpr std::array vendors{Vendor{"cuBLASLt", open_cublas}, Vendor{"cuDNN", open_cudnn}};
 
 constexpr std::size_t most_candidates = 4;
-/// After this many, a stream leaves new sizes to the generated kernels.
+/// Once a stream has this many choices, it runs the generated kernels for any new sizes.
 constexpr std::size_t most_choices = 8192;
-/// What the libraries ask of a workspace.
-constexpr std::size_t part_alignment = 256;
+/// The alignment that the libraries require of a workspace.
+constexpr std::size_t buffer_alignment = 256;
 
 std::size_t kind_of(const Dispatch& dispatch) {
   return static_cast<std::size_t>(dispatch.contraction->problem.kind);
 }
 
-/// The result is the last address but for that of the scratch memory.
+/// Returns the index of the result among a launch's addresses. Only the scratch memory comes after it.
 std::size_t result_number(const Dispatch& dispatch) { return dispatch.addresses.size() - 2; }
 
-/// Where the library finds and leaves things, if the contractor's own memory is at `memory`.
-struct Places {
-  Places(const Dispatch& dispatch, Address memory) : end(memory) {
+/// The addresses of the library's operands and sums, if the autotuner's scratch memory starts at `memory`.
+struct LibraryBuffers {
+  LibraryBuffers(const Dispatch& dispatch, Address memory) : end(memory) {
     const auto& [problem, operands, result_bytes, packer, epilogue] = *dispatch.contraction;
     const auto given = [&](const abi::Contraction::Operand& operand) -> Address {
       return dispatch.addresses[operand.argument] + operand.offset;
     };
     const auto own = [&](std::size_t bytes) {
-      return std::exchange(end, end + round_up(bytes, part_alignment));
+      return std::exchange(end, end + round_up(bytes, buffer_alignment));
     };
     left = given(operands[0]);
     right = packer.bytes != 0 ? own(packer.bytes) : given(operands[1]);
@@ -50,26 +59,27 @@ struct Places {
   Address left;
   Address right;
   Address sums;
-  /// Of what the assistants use. The workspace follows.
+  /// The end of the buffers that the helper kernels use. The library's workspace starts here.
   Address end;
 };
 
-/// No kernel gains from more than 16 bytes, and a plan that counted on more would not suit the next call.
+/// Returns the common alignment of the library's buffers, capped at 16 bytes. No kernel gains from more, and
+/// a plan that relied on more might not suit the next call.
 std::int64_t alignment_of(const Dispatch& dispatch) {
-  const Places places(dispatch, 0);
-  return std::int64_t{1} << std::countr_zero(places.left | places.right | places.sums | 16U);
+  const LibraryBuffers buffers(dispatch, 0);
+  return std::int64_t{1} << std::countr_zero(buffers.left | buffers.right | buffers.sums | 16U);
 }
 
-Task task_of(const Dispatch& dispatch) {
-  Task task{dispatch.kernel, alignment_of(dispatch)};
-  std::memcpy(&task[2], &dispatch.contraction->problem, sizeof(abi::Problem));
-  return task;
+ProblemKey key_of(const Dispatch& dispatch) {
+  ProblemKey key{dispatch.kernel, alignment_of(dispatch)};
+  std::memcpy(&key[2], &dispatch.contraction->problem, sizeof(abi::Problem));
+  return key;
 }
 
-Task magnitude_of(Task task) {
-  for (std::int64_t& word : std::span(task).subspan(2))
+ProblemKey size_class_of(ProblemKey key) {
+  for (std::int64_t& word : std::span(key).subspan(2))
     word = static_cast<std::int64_t>(std::bit_width(static_cast<std::uint64_t>(word)));
-  return task;
+  return key;
 }
 
 std::string name_of(const Dispatch& dispatch) {
@@ -83,23 +93,23 @@ std::string nanoseconds(double microseconds) {
 
 }  // namespace
 
-bool Autotuner::take_over(const Dispatch& dispatch, Steps& steps) {
+bool Autotuner::try_library(const Dispatch& dispatch, Steps& steps) {
   using enum Settings::Libraries;
   const abi::Problem& problem = dispatch.contraction->problem;
-  const Settings::Libraries use = shared_.settings.libraries;
+  const Settings::Libraries use = state_.settings.libraries;
   if (use == never ||
       problem.multiplications < (use == always ? 1 : abi::fewest_multiplications(problem.kind)))
     return false;
 
-  const Task task = task_of(dispatch);
-  auto choice = choices_.find(task);
+  const ProblemKey key = key_of(dispatch);
+  auto choice = choices_.find(key);
   if (choice == choices_.end()) {
     if (choices_.size() == most_choices) return false;
-    choice = choices_.emplace(task, choose(dispatch, task)).first;
+    choice = choices_.emplace(key, choose(dispatch, key)).first;
   }
   if (choice->second.plan == nullptr) return false;
   try {
-    make_room(dispatch, choice->second);
+    reserve_scratch(dispatch, choice->second);
   } catch (const MemoryError&) {
     return false;
   }
@@ -107,56 +117,58 @@ bool Autotuner::take_over(const Dispatch& dispatch, Steps& steps) {
   return true;
 }
 
-Candidate Autotuner::choose(const Dispatch& dispatch, const Task& task) {
-  const Context::Scope scope(shared_.context);
-  if (shared_.settings.libraries == Settings::Libraries::always) return follow(dispatch, 0);
+Candidate Autotuner::choose(const Dispatch& dispatch, const ProblemKey& key) {
+  const Context::Scope scope(state_.context);
+  if (state_.settings.libraries == Settings::Libraries::always) return use_candidate(dispatch, 0);
 
-  std::unique_lock lock(shared_.verdicts.mutex);
+  std::unique_lock lock(state_.choice_cache.mutex);
   const auto [entry, is_new] =
-      shared_.verdicts.by_magnitude.try_emplace(magnitude_of(task), Verdicts::Verdict{task});
-  Verdicts::Verdict& verdict = entry->second;
-  if (is_new) return race(dispatch, verdict.winner);
+      state_.choice_cache.by_size_class.try_emplace(size_class_of(key), ChoiceCache::CachedChoice{key});
+  ChoiceCache::CachedChoice& cached = entry->second;
+  if (is_new) return benchmark(dispatch, cached.winner);
   lock.unlock();
-  if (!verdict.winner) return {};
-  if (verdict.timed == task) return follow(dispatch, *verdict.winner);
-  // At other sizes the candidates are others too, and the library's own favourite is the best guess.
-  return is_slow_to_plan(dispatch.contraction->problem) ? Candidate{} : follow(dispatch, 0);
+  if (!cached.winner) return {};
+  if (cached.timed == key) return use_candidate(dispatch, *cached.winner);
+  // The library lists different candidates at other sizes, so the winner's number means nothing here. Its
+  // first suggestion is the best guess.
+  return is_slow_to_plan(dispatch.contraction->problem) ? Candidate{} : use_candidate(dispatch, 0);
 }
 
-Candidate Autotuner::follow(const Dispatch& dispatch, std::size_t number) {
+Candidate Autotuner::use_candidate(const Dispatch& dispatch, std::size_t number) {
   std::vector<Candidate> found = candidates(dispatch, number + 1);
   if (found.empty()) return {};
-  shared_.settings.log(concat(name_of(dispatch), " runs on ", vendors[kind_of(dispatch)].name));
+  state_.settings.log(concat(name_of(dispatch), " runs on ", vendors[kind_of(dispatch)].name));
   return std::move(found.back());
 }
 
-Candidate Autotuner::race(const Dispatch& dispatch, std::optional<std::size_t>& winner) {
+Candidate Autotuner::benchmark(const Dispatch& dispatch, std::optional<std::size_t>& winner) {
   const Vendor& vendor = vendors[kind_of(dispatch)];
   std::vector<Candidate> found =
       candidates(dispatch, is_slow_to_plan(dispatch.contraction->problem) ? 1 : most_candidates);
   if (found.empty()) return {};
   stream_.wait();
 
-  // The real result may be in the place of an argument, so the trials write elsewhere.
-  DeviceMemory elsewhere(shared_.device);
+  // The real result may share memory with an argument, so the trials write to a temporary buffer.
+  DeviceMemory trial_result(state_.device);
   std::vector<std::int64_t> addresses(dispatch.addresses.begin(), dispatch.addresses.end());
   Dispatch trial = dispatch;
   trial.addresses = addresses;
   std::string report = name_of(dispatch);
   try {
     std::int64_t& result = addresses[result_number(dispatch)];
-    const std::size_t skew = result % part_alignment;
-    result = static_cast<std::int64_t>(elsewhere.reserve(skew + dispatch.contraction->result_bytes) + skew);
+    const std::size_t skew = result % buffer_alignment;
+    result =
+        static_cast<std::int64_t>(trial_result.reserve(skew + dispatch.contraction->result_bytes) + skew);
 
     Steps steps;
     steps.add(kernels_.launch(trial));
-    double least = measure(steps, handle_, shared_.settings.replays_graphs);
+    double least = measure(steps, handle_, state_.settings.replays_graphs);
     report += concat(" takes ", nanoseconds(least), "; ", vendor.name, " takes");
     for (std::size_t number = 0; number < found.size(); ++number) {
       steps.clear();
-      make_room(trial, found[number]);
+      reserve_scratch(trial, found[number]);
       add_steps(trial, found[number], steps);
-      const double time = measure(steps, handle_, shared_.settings.replays_graphs);
+      const double time = measure(steps, handle_, state_.settings.replays_graphs);
       report += concat(number == 0 ? " " : ", ", nanoseconds(time));
       if (time < least) winner = number;
       least = std::min(least, time);
@@ -164,7 +176,7 @@ Candidate Autotuner::race(const Dispatch& dispatch, std::optional<std::size_t>& 
   } catch (const Error& error) {
     report += concat("; ", error.what());
   }
-  shared_.settings.log(concat(report, "; it runs ", winner ? concat("on ", vendor.name) : "as generated"));
+  state_.settings.log(concat(report, "; it runs ", winner ? concat("on ", vendor.name) : "as generated"));
   return winner ? std::move(found[*winner]) : Candidate{};
 }
 
@@ -175,46 +187,48 @@ std::vector<Candidate> Autotuner::candidates(const Dispatch& dispatch, std::size
     if (library == nullptr) library = vendor.open(handle_);
     std::vector<Candidate> found =
         library->plan(dispatch.contraction->problem, alignment_of(dispatch), count);
-    if (found.empty()) throw Error(concat(vendor.name, " has no way that is exact enough"));
+    if (found.empty()) throw Error(concat(vendor.name, " has no algorithm that is accurate enough"));
     return found;
   } catch (const Error& error) {
-    shared_.settings.log(concat(name_of(dispatch), " runs as generated: ", error.what()));
+    state_.settings.log(concat(name_of(dispatch), " runs as generated: ", error.what()));
     return {};
   }
 }
 
-void Autotuner::make_room(const Dispatch& dispatch, const Candidate& candidate) {
-  const std::size_t bytes = Places(dispatch, 0).end + std::max<std::size_t>(candidate.workspace_bytes, 1);
-  if (bytes <= room_) return;
+void Autotuner::reserve_scratch(const Dispatch& dispatch, const Candidate& candidate) {
+  const std::size_t bytes =
+      LibraryBuffers(dispatch, 0).end + std::max<std::size_t>(candidate.workspace_bytes, 1);
+  if (bytes <= scratch_bytes_) return;
   stream_.submit();
-  room_ = 0;
+  scratch_bytes_ = 0;
   memory_.reserve(bytes);
-  room_ = bytes;
+  scratch_bytes_ = bytes;
 }
 
 void Autotuner::add_steps(const Dispatch& dispatch, const Candidate& candidate, Steps& steps) {
-  const Places places(dispatch, memory_.address());
+  const LibraryBuffers buffers(dispatch, memory_.address());
   const auto addresses = std::bit_cast<std::array<std::int64_t, 4>>(
-      std::array{places.left, places.right, places.sums, places.end});
-  add_assistant(dispatch, dispatch.contraction->packer, places.right, steps);
+      std::array{buffers.left, buffers.right, buffers.sums, buffers.end});
+  add_helper_kernel(dispatch, dispatch.contraction->packer, buffers.right, steps);
   steps.add({.plan = candidate.plan.get(), .arguments = addresses});
-  add_assistant(dispatch, dispatch.contraction->epilogue, places.sums, steps);
+  add_helper_kernel(dispatch, dispatch.contraction->epilogue, buffers.sums, steps);
 }
 
-void Autotuner::add_assistant(const Dispatch& dispatch, const abi::HelperKernel& assistant, Address memory,
-                              Steps& steps) {
-  if (assistant.bytes == 0) return;
-  // The last of each are the scratch memory, and the distance between the workers' parts of it.
+void Autotuner::add_helper_kernel(const Dispatch& dispatch, const abi::HelperKernel& helper, Address memory,
+                                  Steps& steps) {
+  if (helper.bytes == 0) return;
+  // The last address is the scratch memory, and the last integer is the stride between the workers' parts of
+  // it. A helper kernel's workers share one buffer.
   addresses_.assign(dispatch.addresses.begin(), dispatch.addresses.end());
   integers_.assign(dispatch.integers.begin(), dispatch.integers.end());
   addresses_.back() = static_cast<std::int64_t>(memory);
   integers_.back() = 0;
-  steps.add(kernels_.launch({.kernel = assistant.kernel,
+  steps.add(kernels_.launch({.kernel = helper.kernel,
                              .threads_per_task = 1,
                              .addresses = addresses_,
                              .integers = integers_,
-                             .tasks = assistant.tasks,
-                             .workers = assistant.workers}));
+                             .tasks = helper.tasks,
+                             .workers = helper.workers}));
 }
 
 }  // namespace ingot::runtime::cuda

@@ -1,5 +1,6 @@
-// Chooses between a generated kernel and a library, for a launch that describes its contraction. The first
-// launch of a kernel at about some size times both, and the verdict then holds for all the module's streams.
+// The autotuner chooses between a generated kernel and a vendor library (cuBLASLt or cuDNN) for a launch that
+// describes a matmul or a convolution. The first launch of a kernel in each size class benchmarks both, and
+// all the module's streams then use the cached choice.
 #pragma once
 
 #include <map>
@@ -12,64 +13,70 @@
 
 namespace ingot::runtime::cuda {
 
-/// A kernel's number, the alignment of its operands, and the words of its problem.
-using Task = std::array<std::int64_t, 2 + (sizeof(abi::Problem) / sizeof(std::int64_t))>;
+/// Identifies what is tuned: a kernel's number, the alignment of its operands, and the words of its
+/// `abi::Problem`.
+using ProblemKey = std::array<std::int64_t, 2 + (sizeof(abi::Problem) / sizeof(std::int64_t))>;
 
-/// What timing has shown for one module. Sizes that have the same powers of two share a verdict, so symbolic
-/// dims do not mean endless timing.
-struct Verdicts {
-  struct Verdict {
-    Task timed;
+/// The benchmark results of one module. Problems whose sizes have the same bit widths form a size class and
+/// share a choice, so symbolic dims do not cause endless benchmarking.
+struct ChoiceCache {
+  struct CachedChoice {
+    /// The exact problem that was benchmarked.
+    ProblemKey timed;
     /// The number of the library's fastest candidate, if that beat the generated kernel.
     std::optional<std::size_t> winner;
   };
 
-  /// It is held while timing, so that two trials do not disturb each other.
+  /// Held during a benchmark too, so that two benchmarks do not disturb each other.
   std::mutex mutex;
-  std::map<Task, Verdict> by_magnitude;
+  std::map<ProblemKey, CachedChoice> by_size_class;
 };
 
-/// What the streams of one module share.
-struct Shared {
+/// The state that all streams of one module share.
+struct ModuleState {
   Device& device;
   const Context& context;
   Handle module;
   const Settings& settings;
-  Verdicts& verdicts;
+  ChoiceCache& choice_cache;
 };
 
-/// For one stream, whose held steps it submits before it times anything or moves its memory.
+/// The autotuner of one stream. It submits the stream's pending steps before it benchmarks anything or
+/// reallocates its scratch memory.
 class Autotuner {
  public:
-  Autotuner(const Shared& shared, Stream& stream, Handle handle, Kernels& kernels)
-      : shared_(shared), stream_(stream), handle_(handle), kernels_(kernels), memory_(shared.device) {}
+  Autotuner(const ModuleState& state, Stream& stream, Handle handle, Kernels& kernels)
+      : state_(state), stream_(stream), handle_(handle), kernels_(kernels), memory_(state.device) {}
 
-  /// Adds the steps of a library to `steps`, unless the generated kernel is to run.
-  bool take_over(const Dispatch& dispatch, Steps& steps);
+  /// If a library should compute this launch, adds the library's steps to `steps` and returns true. Returns
+  /// false if the generated kernel should run.
+  bool try_library(const Dispatch& dispatch, Steps& steps);
 
  private:
-  // Each gives a candidate with no plan if the generated kernel is to run.
-  Candidate choose(const Dispatch& dispatch, const Task& task);
-  Candidate follow(const Dispatch& dispatch, std::size_t number);
-  Candidate race(const Dispatch& dispatch, std::optional<std::size_t>& winner);
+  // These three return a candidate with a null plan if the generated kernel should run.
+  Candidate choose(const Dispatch& dispatch, const ProblemKey& key);
+  Candidate use_candidate(const Dispatch& dispatch, std::size_t number);
+  Candidate benchmark(const Dispatch& dispatch, std::optional<std::size_t>& winner);
 
+  /// Asks the library for at most `count` plans. A failure is logged, and returns none.
   std::vector<Candidate> candidates(const Dispatch& dispatch, std::size_t count);
-  void make_room(const Dispatch& dispatch, const Candidate& candidate);
+  void reserve_scratch(const Dispatch& dispatch, const Candidate& candidate);
   void add_steps(const Dispatch& dispatch, const Candidate& candidate, Steps& steps);
-  void add_assistant(const Dispatch& dispatch, const abi::HelperKernel& assistant, Address memory,
-                     Steps& steps);
+  void add_helper_kernel(const Dispatch& dispatch, const abi::HelperKernel& helper, Address memory,
+                         Steps& steps);
 
-  Shared shared_;
+  ModuleState state_;
   Stream& stream_;
   Handle handle_;
   Kernels& kernels_;
-  /// By the kind of problem, and null until first used.
+  /// Indexed by `abi::Problem::Kind`. Each is null until first used.
   std::array<std::unique_ptr<Library>, 2> libraries_;
-  /// None is forgotten, since graphs know plans by their addresses.
-  std::map<Task, Candidate> choices_;
-  /// The packed operand, the sums and the workspace of one contraction at a time.
+  /// This stream's plan for each exact problem. Entries are never evicted, since CUDA graphs identify plans
+  /// by their addresses.
+  std::map<ProblemKey, Candidate> choices_;
+  /// Scratch memory for the packed operand, the sums and the workspace of one contraction at a time.
   DeviceMemory memory_;
-  std::size_t room_ = 0;
+  std::size_t scratch_bytes_ = 0;
   std::vector<std::int64_t> addresses_;
   std::vector<std::int64_t> integers_;
 };

@@ -1,3 +1,4 @@
+// RAII wrappers for a CUDA context, and a wait for a whole context that is safe during graph capture.
 #pragma once
 
 #include <mutex>
@@ -16,7 +17,7 @@ inline int device_numbered(int number) {
 /// The device's primary context, which other libraries in the process share.
 class Context {
  public:
-  /// Makes it the calling thread's for a while, and then restores whichever that had.
+  /// Makes the context current on the calling thread, and restores the previous one when destroyed.
   class Scope {
    public:
     explicit Scope(const Context& context) : is_pushed_(api()->push_context(context.handle_) == 0) {}
@@ -42,14 +43,14 @@ class Context {
   Handle handle_ = nullptr;
 };
 
-/// Waiting for a whole context fails, and spoils the capture, while any thread captures one of its streams.
-/// So a capture holds this alone, and waits share it.
+/// Synchronizing a context fails, and invalidates the capture, while any thread captures one of its streams.
+/// So a capture locks this mutex exclusively, and a wait locks it shared.
 inline std::shared_mutex& capture_mutex() {
   static std::shared_mutex mutex;
   return mutex;
 }
 
-/// For all streams of the current context.
+/// Waits for all streams of the current context.
 inline Status wait_for_context() {
   const std::shared_lock lock(capture_mutex());
   return api()->wait_for_context();

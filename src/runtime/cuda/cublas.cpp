@@ -11,7 +11,7 @@ namespace ingot::runtime::cuda {
 namespace cublas {
 namespace {
 
-/// What NVIDIA advises for its largest devices.
+/// The workspace size that NVIDIA recommends for its largest devices.
 constexpr std::uint64_t most_workspace_bytes = std::uint64_t{32} << 20U;
 
 void check(Status status, std::string_view action) {
@@ -25,7 +25,7 @@ Owned made(Status (*destroy)(Handle), Make make, Arguments... arguments) {
   return {handle, {destroy}};
 }
 
-/// The attribute decides the type of `value`.
+/// Sets an attribute. `value` must have exactly the type that cuBLASLt documents for it.
 void set(Api::Set function, const Owned& descriptor, int attribute, auto value) {
   check(function(descriptor.get(), attribute, &value, sizeof value), "describing a product");
 }
@@ -43,14 +43,14 @@ struct Matrix {
   Transposition transposition;
 };
 
-/// The transpose of a batch of our matrices.
+/// Describes the transposes of a batch of our matrices to cuBLASLt.
 Matrix transpose_of(Element element, std::int64_t batch, std::int64_t rows, std::int64_t columns,
                     const std::array<std::int64_t, 3>& strides) {
   const auto [between_matrices, between_rows, between_columns] = strides;
   const bool is_row_major = (columns == 1 || between_columns == 1) && (rows == 1 || between_rows >= columns);
   const bool is_column_major = (rows == 1 || between_rows == 1) && (columns == 1 || between_columns >= rows);
-  if (!is_row_major && !is_column_major) throw Error("cuBLASLt takes no matrix of these strides");
-  if (batch > std::numeric_limits<std::int32_t>::max()) throw Error("cuBLASLt takes no batch so large");
+  if (!is_row_major && !is_column_major) throw Error("cuBLASLt needs row- or column-major matrices");
+  if (batch > std::numeric_limits<std::int32_t>::max()) throw Error("cuBLASLt needs a batch size below 2^31");
 
   const auto layout = [&](std::int64_t length, std::int64_t lines, std::int64_t stride) {
     return made(api()->destroy_layout, api()->create_layout, element, length, lines,
@@ -83,7 +83,7 @@ struct Product {
   Owned operation;
 };
 
-class ProductPlan final : public Plan {
+class ProductPlan final : public LibraryPlan {
  public:
   ProductPlan(Handle library, std::shared_ptr<const Product> product, const Suggestion& suggestion)
       : library_(library), product_(std::move(product)), suggestion_(suggestion) {}
@@ -106,7 +106,7 @@ class ProductPlan final : public Plan {
   Suggestion suggestion_;
 };
 
-/// Each matrix of a batch must be aligned as the first is.
+/// Returns the alignment that every matrix of the batch has, given that of the first.
 std::uint32_t alignment_of_all(const abi::Problem& problem, std::int64_t alignment) {
   const abi::Matmul& sizes = problem.matmul;
   const auto bytes = [](std::int64_t dtype) { return element_of(dtype) == f32 ? 4 : 2; };

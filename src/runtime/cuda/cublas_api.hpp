@@ -80,7 +80,7 @@ struct Api {
                      const Algorithm*, void* workspace, std::size_t workspace_bytes, Handle stream);
 };
 
-/// Null if it is not installed.
+/// Loads cuBLASLt on first use. Returns null if it is not installed.
 const Api* api();
 
 }  // namespace ingot::runtime::cuda::cublas

@@ -10,17 +10,17 @@ namespace {
 
 using enum Attribute;
 
-/// Of the input, the filters and the sums.
+/// The unique ids of the input, the filters and the sums.
 constexpr std::array<std::int64_t, 3> tensor_numbers{1, 2, 3};
 constexpr std::int64_t virtual_number = 4;
-/// Some engines copy all three tensors to another order.
+/// The limit is large because some engines copy all three tensors to another layout.
 constexpr std::size_t most_workspace_bytes = std::size_t{256} << 20U;
 
 void check(Status status, std::string_view action) {
   if (status != 0) throw Error(concat("cuDNN failed with status ", status, " in ", action));
 }
 
-/// An attribute, and the one value or the run of values to give it.
+/// An attribute, and the value or the array of values to set it to.
 struct Setting {
   template <class Value>
   Setting(Attribute attribute, Type type, const Value& value, std::int64_t count = 1)
@@ -49,7 +49,8 @@ Owned describe(Kind kind, std::initializer_list<Setting> settings) {
   return descriptor;
 }
 
-/// The part of `room` that it fills. Descriptors are written into blank ones.
+/// Reads an attribute into `room`, and returns the part that was filled. To read descriptors, `room` must
+/// hold blank ones.
 template <class Value>
 std::span<Value> get(Handle descriptor, Attribute attribute, Type type, std::span<Value> room) {
   std::int64_t count = 0;
@@ -76,7 +77,7 @@ class Description {
                            {graph_library, Type::library, library}});
     Handle heuristic = keep(Kind::heuristic, {{heuristic_graph, Type::descriptor, graph},
                                               {heuristic_mode, Type::heuristic_mode, quick_heuristic}});
-    // All of them, since those that leave f32 whole come after dozens that do not.
+    // Fetch every result, since the engines that keep full f32 precision come after dozens that do not.
     std::int64_t count = 0;
     check(api()->get(heuristic, heuristic_results, Type::descriptor, 0, &count, nullptr),
           "planning a convolution");
@@ -87,7 +88,7 @@ class Description {
         get(heuristic, heuristic_results, Type::descriptor, std::span(configurations_)).size());
   }
 
-  /// The engines that may serve, with their settings, the most promising first.
+  /// Returns the engines that may apply, with their settings, the most promising first.
   const std::vector<Handle>& configurations() const { return configurations_; }
 
   std::vector<Note> notes_on(Handle configuration) {
@@ -104,7 +105,7 @@ class Description {
     return descriptors_.emplace_back(describe(kind, settings)).get();
   }
 
-  /// cuDNN lists the channels second, wherever they are in memory.
+  /// Describes a channels-last tensor. cuDNN lists dims in NCHW order, whatever their order in memory.
   Handle tensor(std::int64_t number, std::int64_t dtype, std::int64_t count,
                 const abi::Convolution::Pair& plane, std::int64_t channels) {
     const auto [height, width] = plane;
@@ -117,8 +118,8 @@ class Description {
                                {tensor_is_virtual, Type::boolean, number == virtual_number}});
   }
 
-  /// A convolution by itself stores its operands' dtype. Wider sums take a second operation, which copies
-  /// them from a tensor that is never in memory.
+  /// Returns the operation graph. A convolution alone stores its operands' dtype. Wider sums need a second
+  /// operation, an identity that copies them from a virtual tensor (one that is never in memory).
   std::vector<Handle> operations_of(const abi::Problem& problem) {
     const abi::Convolution& sizes = problem.convolution;
     const auto sums_numbered = [&](std::int64_t number) {
@@ -127,7 +128,7 @@ class Description {
     const bool widens = problem.sums_dtype != problem.dtype;
     Handle sums = sums_numbered(widens ? virtual_number : tensor_numbers[2]);
     Handle input = tensor(tensor_numbers[0], problem.dtype, sizes.images, sizes.input, sizes.channels);
-    // The numbers of channels tell the groups.
+    // cuDNN infers the number of groups from the channel counts of the input and the filters.
     Handle filters =
         tensor(tensor_numbers[1], problem.dtype, sizes.outputs, sizes.window, sizes.channels / sizes.groups);
     Handle window = keep(Kind::convolution, {{convolution_arithmetic, Type::element, Element::f32},
@@ -168,7 +169,7 @@ bool is_acceptable(Note note, const abi::Problem& problem) {
   }
 }
 
-class ConvolutionPlan final : public Plan {
+class ConvolutionPlan final : public LibraryPlan {
  public:
   ConvolutionPlan(Handle library, std::shared_ptr<const Description> description, Handle configuration)
       : library_(library),

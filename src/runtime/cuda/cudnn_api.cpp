@@ -9,7 +9,7 @@ namespace ingot::runtime::cuda::cudnn {
 namespace {
 
 std::optional<Api> load() {
-  // Some of its engines need cuBLASLt, and end the process if they do not find it.
+  // Some cuDNN engines need cuBLASLt, and end the process if they do not find it.
   if (cublas::api() == nullptr) return std::nullopt;
   DriverLibrary library("libcudnn.so.9");
   Api api{};

@@ -6,7 +6,7 @@
 
 namespace ingot::runtime::cuda::cudnn {
 
-/// Of a descriptor.
+/// The kind of a backend descriptor.
 enum class Kind : int {
   function = 0,       // CUDNN_BACKEND_POINTWISE_DESCRIPTOR
   convolution = 1,    // CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR
@@ -61,7 +61,7 @@ enum class Attribute : int {
   engine_notes = 1303,           // CUDNN_ATTR_ENGINE_NUMERICAL_NOTE
 };
 
-/// Of an attribute.
+/// The type of an attribute's values.
 enum class Type : int {
   library = 0,           // CUDNN_TYPE_HANDLE
   element = 1,           // CUDNN_TYPE_DATA_TYPE
@@ -82,7 +82,7 @@ enum class Element : int {
   bf16 = 9,  // CUDNN_DATA_BFLOAT16
 };
 
-/// What an engine's arithmetic is like.
+/// A numerical note: a property of an engine's arithmetic.
 enum class Note : int {
   tensor_cores = 0,      // CUDNN_NUMERICAL_NOTE_TENSOR_CORE
   narrows_inputs = 1,    // CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS
@@ -109,7 +109,7 @@ struct Api {
   Status (*execute)(Handle library, Handle plan, Handle arguments);
 };
 
-/// Null if it is not installed.
+/// Loads cuDNN on first use. Returns null if it or cuBLASLt is not installed.
 const Api* api();
 
 }  // namespace ingot::runtime::cuda::cudnn

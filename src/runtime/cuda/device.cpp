@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::string_view target_prefix = "cuda:sm_";
 
-/// 90 for sm_90.
+/// Returns the compute capability as one number, such as 90 for sm_90.
 int architecture_of(int device) {
   int major = 0;
   int minor = 0;
@@ -25,7 +25,7 @@ class CudaDevice final : public Device {
   CudaDevice(std::string_view code, int number)
       : Device(memory_of({Place::Kind::cuda, number})), context_(device_numbered(number)) {
     const Context::Scope scope(context_);
-    // A copy is aligned as the driver's reader of ELF wants.
+    // The code is copied to get the alignment that the driver's ELF reader needs.
     check(api()->load_module(&module_, std::string(code).c_str()), "loading the kernels");
   }
   CudaDevice(const CudaDevice&) = delete;
@@ -37,14 +37,14 @@ class CudaDevice final : public Device {
 
   std::unique_ptr<Stream> open_stream() override {
     const Context::Scope scope(context_);
-    return std::make_unique<CudaStream>(Shared{*this, context_, module_, settings_, verdicts_});
+    return std::make_unique<CudaStream>(ModuleState{*this, context_, module_, settings_, choice_cache_});
   }
 
  private:
   Settings settings_;
   Context context_;
   Handle module_ = nullptr;
-  Verdicts verdicts_;
+  ChoiceCache choice_cache_;
 };
 
 }  // namespace
@@ -69,7 +69,7 @@ void check_device(std::string_view name, const DeviceCode& code, DeviceNumber nu
   const std::vector<DeviceDescription> devices = list_devices();
   if (devices.empty())
     throw LoadError(concat(name, " is for CUDA, and this machine has no CUDA driver and device"));
-  // Machine code runs on the later members of its own family.
+  // A cubin runs on devices of the same major version and an equal or later minor version.
   int wanted = 0;
   if (code.target.starts_with(target_prefix))
     std::from_chars(code.target.data() + target_prefix.size(), code.target.data() + code.target.size(),

@@ -1,10 +1,11 @@
+// The CUDA implementation of runtime/devices/device.hpp: lists devices, and loads a module's kernels on one.
 #pragma once
 
 #include "runtime/devices/device.hpp"
 
 namespace ingot::runtime::cuda {
 
-// Without a number, modules run on the first device, which `CUDA_VISIBLE_DEVICES` chooses.
+// If no device number is given, modules run on the first device, which `CUDA_VISIBLE_DEVICES` chooses.
 std::vector<DeviceDescription> list_devices();
 void check_device(std::string_view name, const DeviceCode& code, DeviceNumber number);
 std::unique_ptr<Device> open_device(std::string_view name, const DeviceCode& code, DeviceNumber number);

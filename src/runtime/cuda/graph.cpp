@@ -9,9 +9,10 @@ namespace {
 /// Launching a graph costs about as much as launching a few kernels.
 constexpr std::size_t fewest_steps = 4;
 constexpr std::size_t most_sequences = 64;
-constexpr int patience_after_failure = 100;
+constexpr int runs_before_retry = 100;
 
-/// Only a capture shows a plan's kernels. Ingot's own are not captured, since other threads can spoil that.
+/// Records a library plan's kernels as a graph by stream capture, which is the only way to see them. Ingot's
+/// own kernels are added directly, since other threads can invalidate a capture.
 Owned capture(const Step& step, Handle stream) {
   const std::scoped_lock lock(capture_mutex());
   check(api()->begin_capture(stream, capture_in_this_thread), "capturing a library's kernels");
@@ -75,7 +76,8 @@ Replayer::Sequence& Replayer::sequence_of(const Steps& steps) {
   for (std::size_t i = 0; i < steps.size(); ++i) identities_.push_back(steps[i].identity());
   Sequence& sequence = sequences_[identities_];
   sequence.last_use = ++uses_;
-  // Its patience goes with it, so more sequences than fit make no graphs, and not endless ones.
+  // An evicted sequence loses its countdown too. So if more sequences are in use than fit, no graphs are
+  // built, instead of being rebuilt endlessly.
   if (sequences_.size() > most_sequences)
     sequences_.erase(
         std::ranges::min_element(sequences_, {}, [](const auto& entry) { return entry.second.last_use; }));
@@ -83,9 +85,9 @@ Replayer::Sequence& Replayer::sequence_of(const Steps& steps) {
 }
 
 const Graph* Replayer::graph_of(const Steps& steps) {
-  auto& [patience, last_use, graph] = sequence_of(steps);
-  if (patience > 0) {
-    --patience;
+  auto& [runs_before_graph, last_use, graph] = sequence_of(steps);
+  if (runs_before_graph > 0) {
+    --runs_before_graph;
     return nullptr;
   }
   try {
@@ -97,10 +99,10 @@ const Graph* Replayer::graph_of(const Steps& steps) {
     }
     return &*graph;
   } catch (const Error& error) {
-    // If the fault is not the graph's own, the steps meet it again.
+    // If the graph did not cause the error, running the steps one at a time raises it again.
     settings_.log(concat("gave up a graph of ", steps.size(), " steps: ", error.what()));
     graph.reset();
-    patience = patience_after_failure;
+    runs_before_graph = runs_before_retry;
     return nullptr;
   }
 }

@@ -1,6 +1,6 @@
-// Replay. The host's program runs in full on every call, with its dims, branches and loops, and only writes
-// its steps down. Steps that have come in the same order before are launched as one CUDA graph, in which the
-// few whose sizes or addresses have changed are first patched.
+// Replays launches as CUDA graphs, to cut launch overhead. The CPU side of a model runs in full on every
+// call, with its dims, branches and loops, but only records its steps. A sequence of kernels that has been
+// seen before is launched as one CUDA graph, after patching the nodes whose sizes or addresses changed.
 #pragma once
 
 #include <map>
@@ -11,43 +11,46 @@
 
 namespace ingot::runtime::cuda {
 
-/// A chain with a node for each step. Each method throws Error, after which the graph is of no use.
+/// A linear CUDA graph with a node for each step. Each method throws Error, after which the graph is
+/// unusable.
 class Graph {
  public:
   /// Plans must have run before, since their first run may do what a capture forbids.
   Graph(Steps steps, Handle stream);
 
-  /// To steps of the same identities. Launches that are under way do not change.
+  /// Patches the graph to match `steps`, which must have the same identities in the same order. Launches in
+  /// progress are not affected.
   void update(const Steps& steps);
   void launch() const;
 
  private:
   Steps steps_;
   Handle stream_;
-  /// The driver knows the executable's nodes by those of the graph that it came from.
+  /// Kept because the driver identifies the executable's nodes by those of its source graph.
   Owned source_;
   std::vector<Handle> nodes_;
   Owned executable_;
   KernelCall call_;
 };
 
-/// The graphs of one stream.
+/// One stream's cache of CUDA graphs, keyed by the sequence of step identities, with LRU eviction.
 class Replayer {
  public:
   Replayer(Handle stream, const Settings& settings) : stream_(stream), settings_(settings) {}
 
-  /// Gives steps to the stream, in whichever way is cheapest.
+  /// Submits steps to the stream, as a graph or one at a time.
   void run(const Steps& steps);
 
  private:
   struct Sequence {
-    /// How many more times it runs a step at a time. A graph costs more than one run saves.
-    int patience = 1;
+    /// How many more times the sequence runs step by step. Building a graph costs more than one run saves.
+    int runs_before_graph = 1;
     std::uint64_t last_use = 0;
     std::optional<Graph> graph;
   };
 
   Sequence& sequence_of(const Steps& steps);
+  /// Returns a graph that is up to date with `steps`, or null if they should run one at a time.
   const Graph* graph_of(const Steps& steps);
 
   Handle stream_;

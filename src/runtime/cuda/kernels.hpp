@@ -1,3 +1,4 @@
+// Looks up a module's kernels, and turns launches and copies into steps.
 #pragma once
 
 #include <string>
@@ -8,15 +9,15 @@
 
 namespace ingot::runtime::cuda {
 
-/// One stream's way to a module's kernels. The steps that it gives are valid until the next.
+/// One stream's table of a module's kernels. A step that it returns is valid until the next call.
 class Kernels {
  public:
-  /// `failure` is the word that hears of failed checks.
+  /// `failure` is the address of the `abi::Failure` to which kernels report failed checks.
   Kernels(const Context& context, Handle module, Address failure)
       : context_(context), module_(module), failure_(failure) {}
 
   Step launch(const Dispatch& dispatch);
-  /// By a kernel, so that a graph has one kind of node to patch.
+  /// Copies with a kernel instead of a memcpy, so that a graph has only one kind of node to patch.
   Step copy(Address destination, Address source, std::size_t bytes);
 
  private:
@@ -25,7 +26,7 @@ class Kernels {
   const Context& context_;
   Handle module_;
   Address failure_;
-  /// By number, and null until first used.
+  /// Indexed by kernel number. Each is null until first used.
   std::vector<Handle> functions_;
   Handle copier_ = nullptr;
   std::vector<std::int64_t> words_;

@@ -1,3 +1,4 @@
+// The interface through which the autotuner uses a vendor library: cuBLASLt or cuDNN.
 #pragma once
 
 #include "ingot/dtype.hpp"
@@ -11,20 +12,21 @@ inline bool is_slow_to_plan(const abi::Problem& problem) {
   return problem.kind == abi::Problem::Kind::convolution && problem.sums_dtype != problem.dtype;
 }
 
-/// A plan takes the addresses of its two operands, its sums and its workspace.
+/// One algorithm that a library offers. Its plan runs on four addresses: the two operands, the sums and the
+/// workspace.
 struct Candidate {
-  std::unique_ptr<Plan> plan;
+  std::unique_ptr<LibraryPlan> plan;
   std::size_t workspace_bytes;
 };
 
-/// One stream's use of cuBLASLt or cuDNN. It must outlive its plans, and the context must be current for
-/// both.
+/// One stream's handle to cuBLASLt or cuDNN. It must outlive its plans, and the CUDA context must be current
+/// whenever it or a plan is used.
 class Library {
  public:
   virtual ~Library() = default;
 
-  /// At most `count` ways that sum as exactly as a generated kernel, the most promising first. The operands
-  /// and the sums will be at multiples of `alignment` bytes. Throws Error.
+  /// Returns at most `count` plans that sum as accurately as a generated kernel, the most promising first.
+  /// The operands and the sums will be aligned to `alignment` bytes. Throws Error.
   virtual std::vector<Candidate> plan(const abi::Problem& problem, std::int64_t alignment,
                                       std::size_t count) = 0;
 };

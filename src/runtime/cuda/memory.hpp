@@ -1,3 +1,4 @@
+// The memory of a CUDA device as a `MemorySpace`, with transfers on the legacy default stream.
 #pragma once
 
 #include <memory>

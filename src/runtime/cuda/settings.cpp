@@ -10,7 +10,7 @@
 namespace ingot::runtime::cuda {
 namespace {
 
-/// The position among `choices` of a variable's value.
+/// Returns the index in `choices` of an environment variable's value, or `usual` if it is unset or empty.
 int choice_of(const char* variable, std::initializer_list<std::string_view> choices, int usual) {
   const char* value = std::getenv(variable);
   if (value == nullptr || *value == '\0') return usual;

@@ -1,4 +1,4 @@
-// What the environment says of how CUDA modules run.
+// The `INGOT_CUDA_*` environment variables, which control how CUDA modules run.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +12,8 @@ struct Settings {
   /// Reads the environment. Throws ArgumentError.
   Settings();
 
-  /// Reports a choice that changes only the speed, and so would go unnoticed.
+  /// Prints a line if `INGOT_CUDA_LOG` is 1. It is for choices that change only speed, and so would go
+  /// unnoticed.
   void log(std::string_view line) const;
 
   bool replays_graphs;

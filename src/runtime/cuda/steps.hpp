@@ -1,4 +1,4 @@
-// Work for a stream, written down so that it can be given to the driver a step at a time or as one graph.
+// Recorded work for a stream, which can be submitted to the driver one step at a time or as one CUDA graph.
 #pragma once
 
 #include <algorithm>
@@ -11,10 +11,10 @@ namespace ingot::runtime::cuda {
 
 using Words = std::span<const std::int64_t>;
 
-/// A library's way to compute one thing, at fixed sizes. It launches kernels that Ingot cannot see.
-class Plan {
+/// A vendor library's algorithm for one problem of fixed sizes. It launches kernels that Ingot cannot see.
+class LibraryPlan {
  public:
-  virtual ~Plan() = default;
+  virtual ~LibraryPlan() = default;
   /// Throws Error.
   virtual void run(Handle stream, Words addresses) = 0;
 };
@@ -22,12 +22,12 @@ class Plan {
 /// A launch of a kernel, or a run of a plan.
 struct Step {
   Handle function = nullptr;
-  Plan* plan = nullptr;
+  LibraryPlan* plan = nullptr;
   unsigned blocks = 0;
   unsigned threads = 0;
   Words arguments;
 
-  /// What stays the same when only sizes and addresses change.
+  /// Returns the kernel or the plan, which stays the same when only sizes and addresses change.
   const void* identity() const { return plan != nullptr ? plan : function; }
 
   friend bool operator==(const Step& a, const Step& b) {
@@ -36,10 +36,10 @@ struct Step {
   }
 };
 
-/// A kernel's step in the driver's terms.
+/// Converts a kernel's step to the driver's launch parameters.
 class KernelCall {
  public:
-  /// Valid until the next, and while the step's arguments last.
+  /// The result is valid until the next call, and only while the step's arguments live.
   const KernelNode& describe(const Step& step);
 
  private:
@@ -47,6 +47,7 @@ class KernelCall {
   std::vector<void*> arguments_;
 };
 
+/// A list of steps that owns their arguments.
 class Steps {
  public:
   /// Copies the arguments.
@@ -56,7 +57,7 @@ class Steps {
   std::size_t size() const { return entries_.size(); }
   Step operator[](std::size_t number) const;
 
-  /// A step at a time.
+  /// Submits the steps one at a time, without a graph.
   void run(Handle stream) const;
 
  private:

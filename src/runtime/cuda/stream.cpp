@@ -6,21 +6,21 @@
 namespace ingot::runtime::cuda {
 namespace {
 
-/// The device is idle while steps are held, and a loop may make any number.
-constexpr std::size_t most_held = 1024;
+/// Pending steps are limited because the device idles meanwhile, and a loop may record any number.
+constexpr std::size_t most_pending = 1024;
 
 }  // namespace
 
-CudaStream::CudaStream(const Shared& shared)
-    : context_(shared.context),
+CudaStream::CudaStream(const ModuleState& state)
+    : context_(state.context),
       stream_(
           create(api()->destroy_stream, "opening a stream",
                  [](Handle* stream) { return api()->create_stream(stream, independent_of_default_stream); })),
       failure_(create(api()->free_on_host, "opening a stream",
                       [](Handle* memory) { return api()->allocate_on_host(memory, sizeof(abi::Failure)); })),
-      kernels_(context_, shared.module, std::bit_cast<Address>(failure_.get())),
-      autotuner_(shared, *this, stream_.get(), kernels_),
-      replayer_(stream_.get(), shared.settings) {
+      kernels_(context_, state.module, std::bit_cast<Address>(failure_.get())),
+      autotuner_(state, *this, stream_.get(), kernels_),
+      replayer_(stream_.get(), state.settings) {
   *static_cast<abi::Failure*>(failure_.get()) = {};
 }
 
@@ -49,26 +49,26 @@ void CudaStream::download(std::span<std::byte> destination, Address source) {
 }
 
 void CudaStream::copy(Address destination, Address source, std::size_t bytes) {
-  if (bytes != 0 && destination != source) held_.add(kernels_.copy(destination, source, bytes));
-  bound_held();
+  if (bytes != 0 && destination != source) pending_.add(kernels_.copy(destination, source, bytes));
+  submit_if_full();
 }
 
 void CudaStream::launch(const Dispatch& dispatch) {
-  if (dispatch.contraction == nullptr || !autotuner_.take_over(dispatch, held_))
-    held_.add(kernels_.launch(dispatch));
-  bound_held();
+  if (dispatch.contraction == nullptr || !autotuner_.try_library(dispatch, pending_))
+    pending_.add(kernels_.launch(dispatch));
+  submit_if_full();
 }
 
-void CudaStream::bound_held() {
-  if (held_.size() >= most_held) submit();
+void CudaStream::submit_if_full() {
+  if (pending_.size() >= most_pending) submit();
 }
 
 void CudaStream::submit() {
-  if (held_.size() == 0) return;
+  if (pending_.size() == 0) return;
   const Context::Scope scope(context_);
   // Steps that fail part of the way must not run again.
   const auto clear = [](Steps* steps) { steps->clear(); };
-  const std::unique_ptr<Steps, decltype(clear)> steps(&held_, clear);
+  const std::unique_ptr<Steps, decltype(clear)> steps(&pending_, clear);
   is_busy_ = true;
   replayer_.run(*steps);
 }

@@ -1,3 +1,4 @@
+// The CUDA implementation of `Stream`, which ties together kernels, the autotuner and graph replay.
 #pragma once
 
 #include "runtime/cuda/autotuner.hpp"
@@ -5,11 +6,11 @@
 
 namespace ingot::runtime::cuda {
 
-/// Holds launches and copies back until something needs the device, so that they can be replayed together.
+/// Defers launches and copies until something needs the device, so that they can be replayed as one graph.
 class CudaStream final : public Stream {
  public:
   /// The context must be current.
-  explicit CudaStream(const Shared& shared);
+  explicit CudaStream(const ModuleState& state);
   CudaStream(const CudaStream&) = delete;
   CudaStream& operator=(const CudaStream&) = delete;
   ~CudaStream() override;
@@ -24,18 +25,19 @@ class CudaStream final : public Stream {
   abi::Failure take_failure() override;
 
  private:
-  void bound_held();
+  void submit_if_full();
 
   const Context& context_;
-  /// Only while the stream is destroyed, for the members below.
+  /// Set by the destructor, to keep the context current while the members below are destroyed.
   std::optional<Context::Scope> last_scope_;
   Owned stream_;
-  /// An `abi::Failure` in the host's memory that kernels can write, so reading it takes no download.
+  /// An `abi::Failure` in pinned host memory, which kernels can write and the host can read without a
+  /// download.
   Owned failure_;
   Kernels kernels_;
   Autotuner autotuner_;
   Replayer replayer_;
-  Steps held_;
+  Steps pending_;
   /// Whether the driver has been given work since the last wait.
   bool is_busy_ = false;
 };

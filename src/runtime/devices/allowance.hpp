@@ -1,3 +1,4 @@
+// A memory budget for one device of a partitioned model (`Allowance`), and a buffer's share of it (`Charge`).
 #pragma once
 
 #include <atomic>
@@ -14,7 +15,7 @@ namespace ingot::runtime {
 /// Counts the memory that a model holds on a device, against a limit. Any number of threads may use it.
 class Allowance {
  public:
-  /// Errors call the device `name`.
+  /// `name` is the device's name in error messages.
   Allowance(std::string name, std::optional<std::int64_t> limit) : name_(std::move(name)), limit_(limit) {}
 
   std::int64_t used() const { return used_; }
@@ -35,7 +36,8 @@ class Allowance {
   std::atomic<std::int64_t> used_ = 0;
 };
 
-/// What one buffer that only grows has taken of an allowance, which may be null.
+/// The bytes that one growing buffer has taken from an allowance, which are returned on destruction. A null
+/// allowance means no accounting.
 class Charge {
  public:
   explicit Charge(Allowance* allowance) : allowance_(allowance) {}
@@ -45,7 +47,7 @@ class Charge {
     if (allowance_ != nullptr) allowance_->used_ -= static_cast<std::int64_t>(bytes_);
   }
 
-  /// Throws MemoryError.
+  /// Raises the charge to `bytes` if it is lower. Throws MemoryError if that exceeds the limit.
   void cover(std::size_t bytes) {
     if (allowance_ == nullptr || bytes <= bytes_) return;
     allowance_->take(static_cast<std::int64_t>(bytes - bytes_));

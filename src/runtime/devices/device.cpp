@@ -49,7 +49,7 @@ DeviceMemory::~DeviceMemory() {
 
 Address DeviceMemory::reserve(std::size_t bytes) {
   if (address_ != 0 && bytes <= bytes_) return address_;
-  // First, so that the old and the new never have to fit together.
+  // Free first, so that the old and the new buffer never have to fit together.
   if (address_ != 0) space_->release(std::exchange(address_, 0));
   bytes_ = std::max<std::size_t>(bytes, 1);
   return address_ = space_->allocate(bytes_);

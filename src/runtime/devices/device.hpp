@@ -1,4 +1,5 @@
-// What the runtime needs of a GPU, whichever interface reaches it.
+// The runtime's abstraction of a GPU: devices, streams, launches and memory. runtime/cuda and runtime/opencl
+// implement it, and are called its interfaces.
 #pragma once
 
 #include <cstddef>
@@ -23,12 +24,14 @@ struct DeviceCode {
   std::string_view kernels;  ///< source for OpenCL, a cubin for CUDA, or a plug-in's program
 };
 
-/// A team is one block of threads. Threads that work alone are launched in blocks all the same.
+/// Returns the size of a thread block. A task of several threads is one block. Tasks of a single thread are
+/// launched in blocks of 64.
 inline std::int64_t threads_in_block(std::int64_t threads_per_task) {
   return threads_per_task > 1 ? threads_per_task : 64;
 }
 
-/// One launch of a kernel. The workers, each a thread or a team, take the tasks in turn.
+/// One launch of a kernel. Each worker is a thread or a thread block, and the workers share the tasks
+/// round-robin.
 struct Dispatch {
   std::int64_t kernel;
   std::int64_t threads_per_task;
@@ -38,7 +41,7 @@ struct Dispatch {
   std::int64_t workers;
   /// A kernel that fails its check `n` reports `earlier_failures + n` to its stream.
   std::int64_t earlier_failures;
-  /// What a library may compute instead, or null.
+  /// The matmul or convolution that a vendor library may compute instead, or null.
   const abi::Contraction* contraction;
 
   std::int64_t blocks() const {
@@ -47,26 +50,26 @@ struct Dispatch {
   }
 };
 
-/// Work that a device does in order. One thread at a time may use it. Each method throws Error.
+/// An in-order queue of work on a device. One thread at a time may use it. Each method throws Error.
 class Stream {
  public:
   virtual ~Stream() = default;
 
   /// `source` must last until the stream has been waited for.
   virtual void upload(Address destination, std::span<const std::byte> source) = 0;
-  /// Waits.
+  /// Blocks until the data has arrived.
   virtual void download(std::span<std::byte> destination, Address source) = 0;
 
-  // The stream may hold these two back from the device, until it is asked for anything else.
+  // The stream may defer copies and launches until any other method is called.
   virtual void copy(Address destination, Address source, std::size_t bytes) = 0;
   virtual void launch(const Dispatch& dispatch) = 0;
-  /// Gives the device what is held back.
+  /// Sends deferred work to the device.
   virtual void submit() {}
 
   /// Returns when all its work is done.
   virtual void wait() = 0;
-  /// Waits, and gives the first failure that a kernel has reported since it was last asked. Its number
-  /// is 0 if there is none.
+  /// Waits, and returns the first failure that a kernel has reported since the last call. Its number is 0 if
+  /// there is none.
   virtual abi::Failure take_failure() = 0;
 };
 
@@ -83,7 +86,7 @@ class Device {
   std::shared_ptr<MemorySpace> memory_;
 };
 
-/// Memory of a device, which is kept for as long as it is large enough.
+/// A device buffer that is reallocated only when it must grow.
 class DeviceMemory {
  public:
   explicit DeviceMemory(const Device& device) : space_(device.memory().get()) {}
@@ -91,7 +94,7 @@ class DeviceMemory {
   DeviceMemory& operator=(const DeviceMemory&) = delete;
   ~DeviceMemory();
 
-  /// What it held is lost if it grows.
+  /// Returns the address of at least `bytes` bytes. The contents are lost if the buffer grows.
   Address reserve(std::size_t bytes);
   Address address() const { return address_; }
 
@@ -103,26 +106,28 @@ class DeviceMemory {
 
 struct DeviceDescription {
   std::string target;
-  /// Among those of its interface.
+  /// The device's index among those of its interface (CUDA or OpenCL).
   std::int64_t number;
   std::string name;
   std::string kind;  ///< `gpu`, `cpu` or `accelerator`
   std::uint64_t memory_bytes;
-  /// Whether the modules for its interface run on it.
+  /// Whether this is the default device of its interface.
   bool is_chosen = false;
 };
 
-/// This machine's, of `cuda` or `opencl`, or of both. It loads their drivers.
+/// Lists this machine's devices for `cuda` or `opencl`, or for both if `interface` is empty. Loads their
+/// drivers.
 std::vector<DeviceDescription> list_devices(std::string_view interface = {});
 
-/// The one object for that device's memory, for as long as any holds it. Throws ArgumentError if there is no
-/// such device.
+/// Returns a device's memory space, which all callers share while any holds it. Throws ArgumentError if there
+/// is no such device.
 std::shared_ptr<MemorySpace> memory_of(Place place);
 
-/// Among the devices of an interface. Without one, that chooses.
+/// A device's index among those of its interface. If it is empty, the interface picks its default device.
 using DeviceNumber = std::optional<std::int64_t>;
 
-// These throw LoadError, in which the module is called `name`.
+// These check that this machine can run `code`, and throw LoadError if not, calling the module `name`.
+// `open_device` also loads the kernels, and returns null for a CPU's module.
 void check_device(std::string_view name, const DeviceCode& code, DeviceNumber number = {});
 std::unique_ptr<Device> open_device(std::string_view name, const DeviceCode& code, DeviceNumber number = {});
 

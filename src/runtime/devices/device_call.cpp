@@ -34,12 +34,12 @@ void DeviceCall::begin() {
   if (!messages_.empty()) stream_->take_failure();
   messages_.clear();
   blocks_.clear();
-  deliveries_.clear();
+  output_copies_.clear();
   has_awaited_caller_ = false;
   backlog_ = 0;
 }
 
-bool DeviceCall::borrow(Address memory) {
+bool DeviceCall::can_use_in_place(Address memory) {
   constexpr Address widest_access = 16;
   if (!std::exchange(has_awaited_caller_, true)) device_.memory()->wait_for_queue();
   return memory != 0 && memory % widest_access == 0;
@@ -47,7 +47,7 @@ bool DeviceCall::borrow(Address memory) {
 
 Address DeviceCall::input(std::size_t index, const Input& input) {
   const auto address = std::bit_cast<Address>(input.data);
-  if (!input.place.is_host() && borrow(address)) return address;
+  if (!input.place.is_host() && can_use_in_place(address)) return address;
   const auto bytes = static_cast<std::size_t>(size_in_bytes(input.dtype, input.shape).value_or(0));
   const Address staged = inputs_[index].reserve(bytes);
   if (input.place.is_host()) {
@@ -60,14 +60,14 @@ Address DeviceCall::input(std::size_t index, const Input& input) {
 
 Address DeviceCall::output(std::size_t index, const Destination& destination, std::size_t bytes) {
   const auto address = std::bit_cast<Address>(destination.data);
-  if (!destination.place.is_host() && borrow(address)) return address;
-  deliveries_.push_back({destination, outputs_[index].reserve(bytes), bytes});
-  return deliveries_.back().source;
+  if (!destination.place.is_host() && can_use_in_place(address)) return address;
+  output_copies_.push_back({destination, outputs_[index].reserve(bytes), bytes});
+  return output_copies_.back().source;
 }
 
 void DeviceCall::finish() {
   throw_any_failure();
-  for (const auto& [destination, source, bytes] : deliveries_) {
+  for (const auto& [destination, source, bytes] : output_copies_) {
     if (destination.place.is_host()) {
       stream_->download({static_cast<std::byte*>(destination.data), bytes}, source);
     } else {

@@ -1,3 +1,5 @@
+// The GPU side of a call to a module: it stages inputs and outputs, serves the generated entry point's
+// requests for memory and launches, and turns the kernels' failed checks into exceptions.
 #pragma once
 
 #include <deque>
@@ -9,15 +11,15 @@
 
 namespace ingot::runtime {
 
-/// The part of a context that is on a device: a stream, and the memory of one call at a time. Each method
-/// throws Error.
+/// A context's state on a device: a stream, and the memory of one call at a time. Each method throws Error.
 class DeviceCall {
  public:
   DeviceCall(Device& device, std::size_t inputs, std::size_t outputs);
 
-  /// Forgets what the last call left, however that ended.
+  /// Clears the state of the previous call, whether that succeeded or failed.
   void begin();
-  /// Where kernels can read an input that is on the host or on this device.
+  /// Returns an address at which kernels can read an input, copying it if needed. The input must be on the
+  /// host or on this device.
   Address input(std::size_t index, const Input& input);
   /// Waits for the kernels, and delivers the outputs that they could not write in place.
   void finish();
@@ -28,7 +30,7 @@ class DeviceCall {
   void limit_backlog();
   Stream& stream() const { return *stream_; }
 
-  // What is behind the entries of `abi::Host`.
+  // These implement the entries of `abi::Host`.
   Address workspace(std::size_t bytes) { return arena_.reserve(bytes); }
   Address output(std::size_t index, const Destination& destination, std::size_t bytes);
   Address allocate(std::size_t bytes);
@@ -41,21 +43,24 @@ class DeviceCall {
   const std::int64_t* read(Address source, std::size_t bytes);
 
  private:
-  struct Delivery {
+  /// A copy from a staging buffer to the caller's output, made when the call finishes.
+  struct OutputCopy {
     Destination destination;
     Address source;
     std::size_t bytes;
   };
 
-  /// The caller's work on its memory comes first. Returns whether kernels can use that memory where it is.
-  bool borrow(Address memory);
-  /// Kernels are not waited for, so a failed check is heard of only when the host next needs a value.
+  /// Returns whether kernels can use the caller's device memory in place, which needs 16-byte alignment. The
+  /// first use in a call waits for the work that the caller has queued.
+  bool can_use_in_place(Address memory);
+  /// Throws if a kernel has failed a check. Kernels run asynchronously, so a failure is noticed only when the
+  /// host next waits for the device.
   void throw_any_failure();
 
   Device& device_;
   std::deque<DeviceMemory> inputs_;
   std::deque<DeviceMemory> outputs_;
-  std::vector<Delivery> deliveries_;
+  std::vector<OutputCopy> output_copies_;
   bool has_awaited_caller_ = false;
   DeviceMemory arena_;
   std::map<Address, std::unique_ptr<DeviceMemory>> blocks_;

@@ -1,5 +1,7 @@
-// A CPU or a plug-in's device reads and writes the host's memory, so a job is one step on its compute queue.
-// A GPU's job takes three: an upload and a download on the transfer queue, and the part between them.
+// A CPU or a plug-in's device reads and writes host memory, so its job is one step on the compute queue. A
+// GPU's job has three steps: upload (transfer queue), compute (compute queue) and download (transfer queue).
+// The job holds one of two buffer sets throughout. This is double buffering: one job transfers while another
+// computes.
 #include "runtime/devices/device_manager.hpp"
 
 #include "runtime/module/plan.hpp"
@@ -50,13 +52,13 @@ void DeviceManager::submit(Job job) {
   ++backlog_;
   const std::uint64_t ticket = job.ticket;
   if (!transfer_queue_)
-    return compute_queue_->push(ticket, [this, job = std::move(job)] { run_in_place(job); });
+    return compute_queue_->push(ticket, [this, job = std::move(job)] { run_in_host_memory(job); });
   const std::scoped_lock lock(mutex_);
-  unadmitted_.emplace(ticket, std::move(job));
-  admit();
+  waiting_.emplace(ticket, std::move(job));
+  start_waiting_jobs();
 }
 
-void DeviceManager::run_in_place(const Job& job) {
+void DeviceManager::run_in_host_memory(const Job& job) {
   const Executable& part = *parts_.at(job.part).executable;
   const auto allocate = [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t bytes) {
     job.outputs[index] = {part.signature().outputs[index].dtype, shape, bytes};
@@ -65,10 +67,10 @@ void DeviceManager::run_in_place(const Job& job) {
   finish(job, attempt(job, "", [&] { part.run(job.inputs, allocate, settings_of_part(job)); }));
 }
 
-/// The caller holds the mutex.
-void DeviceManager::admit() {
-  for (; !unadmitted_.empty() && !free_buffer_sets_.empty(); free_buffer_sets_.pop_back())
-    run_staged(unadmitted_.extract(unadmitted_.begin()).mapped(), free_buffer_sets_.back());
+/// Starts waiting jobs while buffer sets are free. The caller must hold the mutex.
+void DeviceManager::start_waiting_jobs() {
+  for (; !waiting_.empty() && !free_buffer_sets_.empty(); free_buffer_sets_.pop_back())
+    run_staged(waiting_.extract(waiting_.begin()).mapped(), free_buffer_sets_.back());
 }
 
 void DeviceManager::run_staged(const Job& job, std::size_t buffer_set) {
@@ -77,7 +79,7 @@ void DeviceManager::run_staged(const Job& job, std::size_t buffer_set) {
     {
       const std::scoped_lock lock(mutex_);
       free_buffer_sets_.push_back(buffer_set);
-      admit();
+      start_waiting_jobs();
     }
     finish(job, std::move(error));
   };

@@ -1,3 +1,4 @@
+// Queues and runs the jobs of one device of a partitioned model, for the executor.
 #pragma once
 
 #include <exception>
@@ -14,9 +15,10 @@ namespace ingot::runtime {
 /// One run of one part. What it refers to must last until it is done.
 struct Job {
   std::size_t part;
-  /// A device takes the lowest first, so a request that has begun is not passed by a later one.
+  /// The priority. A device runs the lowest ticket first, so a later request does not overtake one that has
+  /// begun.
   std::uint64_t ticket;
-  /// On the host.
+  /// Inputs and outputs are in host memory.
   std::span<const Input> inputs;
   std::span<HostTensor> outputs;
   const RunSettings* settings;
@@ -30,31 +32,32 @@ class DeviceManager {
   /// Throws LoadError if this machine cannot run a part on that device.
   static void check(const ingot::Device& device, const Image& part);
 
-  /// `position` is among the model's devices. It starts no thread before it loads a part.
+  /// `position` is the index among the model's devices. No thread starts until a part is loaded.
   DeviceManager(std::size_t position, ingot::Device device);
 
-  /// All parts are loaded before any job comes. Throws Error.
+  /// Loads a part. All parts must be loaded before the first job is submitted. Throws Error.
   void load(std::size_t number, Image part);
 
   // Any number of threads may call these.
   void submit(Job job);
-  /// The jobs that are not done.
+  /// Returns the number of unfinished jobs.
   std::int64_t backlog() const { return backlog_; }
   DeviceStatus status() const;
 
  private:
   struct Part {
     std::unique_ptr<const Executable> executable;
-    // Only a GPU's has these.
+    // Only a part on a GPU has these.
     std::unique_ptr<Stream> transfers;
     std::deque<Staging> staging;
   };
 
-  void run_in_place(const Job& job);
-  void admit();
+  void run_in_host_memory(const Job& job);
+  void start_waiting_jobs();
   void run_staged(const Job& job, std::size_t buffer_set);
 
-  /// Times a step of a job, and gives what it threw.
+  /// Runs and times one step of a job, and returns its exception or null. `transfer` is "upload" or
+  /// "download", or empty for the computation.
   std::exception_ptr attempt(const Job& job, std::string_view transfer, const std::function<void()>& step);
   void finish(const Job& job, std::exception_ptr error);
 
@@ -67,10 +70,11 @@ class DeviceManager {
 
   mutable std::mutex mutex_;
   DeviceStatus status_;
-  std::multimap<std::uint64_t, Job> unadmitted_;
+  /// The jobs that wait for a free buffer set, by ticket.
+  std::multimap<std::uint64_t, Job> waiting_;
   std::vector<std::size_t> free_buffer_sets_;
 
-  // Last, so that their threads end first.
+  // The queues are declared last, so that their threads end before the other members are destroyed.
   std::optional<WorkQueue> compute_queue_;
   std::optional<WorkQueue> transfer_queue_;
 };

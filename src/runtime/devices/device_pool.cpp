@@ -9,8 +9,8 @@
 
 namespace ingot::runtime {
 
-/// The deleter of a block.
-struct Lease {
+/// Returns a block to its pool, or to the driver if there is no pool any more.
+struct BlockDeleter {
   std::shared_ptr<MemorySpace> space;
   std::weak_ptr<DevicePool> pool;
   std::size_t bytes;
@@ -18,14 +18,15 @@ struct Lease {
 
   void operator()(std::byte* memory) const {
     const auto address = std::bit_cast<Address>(memory);
-    if (const auto home = pool.lock()) return home->keep(bytes, address, is_lent);
+    if (const auto owner = pool.lock()) return owner->keep(bytes, address, is_lent);
     space->release(address);
   }
 };
 
 namespace {
 
-/// Four sizes to each doubling, so that outputs whose shapes vary share blocks.
+/// Rounds up to a size class. There are four for each power of two, so that outputs whose shapes vary share
+/// blocks.
 std::size_t block_size(std::size_t bytes) {
   constexpr std::size_t least = 512;
   return bytes <= least ? least : round_up(bytes, std::bit_floor(bytes) / 4);
@@ -35,26 +36,26 @@ std::size_t block_size(std::size_t bytes) {
 
 DeviceBlock allocate_block(std::shared_ptr<MemorySpace> space, std::size_t bytes) {
   const Address address = space->allocate(std::max<std::size_t>(bytes, 1));
-  return {std::bit_cast<std::byte*>(address), Lease{std::move(space), {}, bytes}};
+  return {std::bit_cast<std::byte*>(address), BlockDeleter{std::move(space), {}, bytes}};
 }
 
 void mark_as_lent(const std::shared_ptr<const std::byte>& memory) {
-  if (auto* lease = std::get_deleter<Lease>(memory)) std::atomic_ref(lease->is_lent).store(true);
+  if (auto* deleter = std::get_deleter<BlockDeleter>(memory)) std::atomic_ref(deleter->is_lent).store(true);
 }
 
 DeviceBlock DevicePool::take(std::size_t bytes) {
   const std::size_t size = block_size(bytes);
   const Address reused = reuse(size);
   return {std::bit_cast<std::byte*>(reused != 0 ? reused : allocate(size)),
-          Lease{space_, weak_from_this(), size}};
+          BlockDeleter{space_, weak_from_this(), size}};
 }
 
-/// 0 if there is none.
+/// Returns an idle block of exactly this size, or 0 if there is none.
 Address DevicePool::reuse(std::size_t bytes) {
   std::unique_lock lock(mutex_);
   if (!returned_.empty()) {
-    // DLPack does not say on which streams an array was used, nor whether they still exist, so all are
-    // awaited. That is without the lock, which their work may need in order to drop a block.
+    // DLPack does not say on which streams an array was used, nor whether they still exist, so this waits for
+    // all of them. The lock is released meanwhile, since their work may need it to free a block.
     Blocks awaited = std::exchange(returned_, {});
     lock.unlock();
     space_->wait_for_others();

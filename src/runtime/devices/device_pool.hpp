@@ -1,3 +1,4 @@
+// Reference-counted blocks of device memory, and a caching allocator for them.
 #pragma once
 
 #include <memory>
@@ -9,18 +10,18 @@
 
 namespace ingot::runtime {
 
-/// Memory of a device, which lasts as long as a copy of the pointer does. The host must not follow it.
+/// Reference-counted device memory. The host must not dereference the pointer.
 using DeviceBlock = std::shared_ptr<std::byte>;
 
-/// A block that goes back to the device's driver.
+/// Allocates a block outside any pool, which is freed through the driver.
 DeviceBlock allocate_block(std::shared_ptr<MemorySpace> space, std::size_t bytes);
 
 /// Notes that another library has the address of this memory, and so may still be using it when the last
 /// pointer goes. It does nothing unless the memory is a block.
 void mark_as_lent(const std::shared_ptr<const std::byte>& memory);
 
-/// Keeps the blocks that are dropped, since the driver takes longer over one than a small model takes to run.
-/// Blocks may outlive the pool. Any number of threads may use it.
+/// A caching allocator. It keeps freed blocks for reuse, since the driver takes longer to allocate one than a
+/// small model takes to run. Blocks may outlive the pool. Any number of threads may use it.
 class DevicePool : public std::enable_shared_from_this<DevicePool> {
  public:
   explicit DevicePool(std::shared_ptr<MemorySpace> space) : space_(std::move(space)) {}
@@ -32,7 +33,7 @@ class DevicePool : public std::enable_shared_from_this<DevicePool> {
   DeviceBlock take(std::size_t bytes);
 
  private:
-  friend struct Lease;
+  friend struct BlockDeleter;
   /// Sizes and addresses. The lowest address of a size goes first, so a loop of runs sees the same few.
   using Blocks = std::set<std::pair<std::size_t, Address>>;
 
@@ -44,7 +45,7 @@ class DevicePool : public std::enable_shared_from_this<DevicePool> {
   std::shared_ptr<MemorySpace> space_;
   std::mutex mutex_;
   Blocks idle_;
-  /// Those that other libraries have dropped, but whose streams may not have finished with them.
+  /// Freed blocks that were lent to other libraries, whose streams may still be using them.
   Blocks returned_;
 };
 

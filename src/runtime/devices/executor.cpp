@@ -1,5 +1,7 @@
-// Between parts, every tensor rests on the host. A run has no thread of its own: whichever device finishes a
-// part hands on the parts that waited for it, and the caller sleeps until none is left running.
+// Parts form a DAG whose edges are tensors in host memory. Each part counts its missing inputs, and is
+// submitted to a device when the count reaches zero. A run has no thread of its own: the device thread that
+// finishes a part starts the parts that waited for it, and the caller sleeps until none is running. If a
+// device fails, the part is retried on another replica.
 #include "runtime/devices/executor.hpp"
 
 #include <algorithm>
@@ -27,7 +29,7 @@ bool is_device_error(const std::exception_ptr& error) {
 }
 
 /// Gives each CPU device that has parts its threads, and returns how many they have in all.
-std::int64_t deal_threads(Partitioned& model, std::int64_t threads) {
+std::int64_t distribute_threads(Partitioned& model, std::int64_t threads) {
   std::set<std::size_t> processors;
   for (std::size_t part = 0; part < model.images.size(); ++part) {
     const std::vector<std::size_t>& devices = model.plan.parts[part].devices;
@@ -45,66 +47,68 @@ std::int64_t deal_threads(Partitioned& model, std::int64_t threads) {
 
 }  // namespace
 
-/// One run, on its way through the parts.
-class Executor::Flight {
+/// The state of one run while its parts execute.
+class Executor::ActiveRun {
  public:
-  Flight(const Executor& executor, std::span<const Input> inputs, std::span<const std::int64_t> dims,
-         const RunSettings& settings)
+  ActiveRun(const Executor& executor, std::span<const Input> inputs, std::span<const std::int64_t> dims,
+            const RunSettings& settings)
       : executor_(executor),
         callers_stop_(settings.stop),
         stop_([this] { return callers_stop_ != nullptr && callers_stop_->is_raised(); }),
         settings_(settings),
         ticket_(executor.tickets_++),
-        wires_(inputs.begin(), inputs.end()),
-        made_(executor.readers_.size()),
-        unread_(made_.size()),
-        tasks_(executor.plan_.parts.size()) {
+        edges_(inputs.begin(), inputs.end()),
+        tensors_(executor.readers_.size()),
+        unread_(tensors_.size()),
+        parts_(executor.plan_.parts.size()) {
     settings_.stop = &stop_;
     // Parts compute copies of a random tensor, so they must all have the same keys.
     if (!settings_.random_keys) settings_.random_keys = executor.key_sequence().next();
     for (const std::int64_t dim : dims) {
-      made_[wires_.size()] = {DType::u8, std::array<std::int64_t, 2>{0, dim}, 0};
-      wires_.push_back(made_[wires_.size()].view());
+      tensors_[edges_.size()] = {DType::u8, std::array<std::int64_t, 2>{0, dim}, 0};
+      edges_.push_back(tensors_[edges_.size()].view());
     }
-    wires_.resize(made_.size());
-    for (Wire wire = 0; wire < unread_.size(); ++wire) unread_[wire] = executor.readers_[wire].size();
-    for (const Wire wire : executor.plan_.outputs) ++unread_[wire];
+    edges_.resize(tensors_.size());
+    for (Wire edge = 0; edge < unread_.size(); ++edge) unread_[edge] = executor.readers_[edge].size();
+    for (const Wire edge : executor.plan_.outputs) ++unread_[edge];
   }
 
-  /// Returns when no device has any work of this run. Throws the first error.
-  void fly() {
+  /// Runs all parts, and returns when no device has any work of this run. Throws the first error.
+  void execute() {
     std::unique_lock lock(mutex_);
     guarded([&] {
-      for (std::size_t part = 0; part < tasks_.size(); ++part) {
+      for (std::size_t part = 0; part < parts_.size(); ++part) {
         const PlannedPart& planned = executor_.plan_.parts[part];
-        tasks_[part].missing = planned.inputs.size();
-        tasks_[part].untried = planned.devices;
+        parts_[part].missing = planned.inputs.size();
+        parts_[part].untried = planned.devices;
         if (planned.inputs.empty()) start(part);
       }
-      announce(0, executor_.first_outputs_.front());
+      mark_ready(0, executor_.first_outputs_.front());
     });
     const auto is_over = [&] { return running_ == 0; };
     try {
-      wait_unless_stopped(has_landed_, lock, callers_stop_, is_over);
+      wait_unless_stopped(all_done_, lock, callers_stop_, is_over);
     } catch (...) {
       stop_.raise();
       lock.lock();
-      has_landed_.wait(lock, is_over);
+      all_done_.wait(lock, is_over);
       throw;
     }
     if (error_) std::rethrow_exception(error_);
   }
 
-  const HostTensor& operator[](Wire wire) const { return made_[wire]; }
+  const HostTensor& operator[](Wire edge) const { return tensors_[edge]; }
 
  private:
-  struct Task {
+  struct PartState {
+    /// The number of inputs that are not ready.
     std::size_t missing;
+    /// The devices with a replica of the part on which this run has not tried it.
     std::vector<std::size_t> untried;
     std::vector<Input> inputs;
   };
 
-  // All but `land` are called with the mutex held.
+  // The methods below, except `on_part_done`, are called with the mutex held.
 
   template <class Action>
   void guarded(const Action& action) noexcept {
@@ -116,44 +120,46 @@ class Executor::Flight {
     }
   }
 
-  /// These wires have their tensors.
-  void announce(Wire begin, Wire end) {
-    for (Wire wire = begin; wire < end; ++wire) {
-      for (const std::size_t reader : executor_.readers_[wire]) {
-        if (--tasks_[reader].missing == 0) start(reader);
+  /// Records that these edges have their tensors, and starts the parts that now have all their inputs.
+  void mark_ready(Wire begin, Wire end) {
+    for (Wire edge = begin; edge < end; ++edge) {
+      for (const std::size_t reader : executor_.readers_[edge]) {
+        if (--parts_[reader].missing == 0) start(reader);
       }
     }
   }
 
-  /// On the replica that has least to do, of those that have not failed it.
+  /// Submits a part to the replica with the shortest backlog, among those that this run has not tried.
   void start(std::size_t part) {
-    Task& task = tasks_[part];
+    PartState& state = parts_[part];
     std::deque<DeviceManager>& managers = *executor_.managers_;
     const auto chosen = std::ranges::min_element(
-        task.untried, {}, [&](std::size_t device) { return managers[device].backlog(); });
+        state.untried, {}, [&](std::size_t device) { return managers[device].backlog(); });
     DeviceManager& manager = managers[*chosen];
-    task.untried.erase(chosen);
-    task.inputs.clear();
-    for (const Wire wire : executor_.plan_.parts[part].inputs) task.inputs.push_back(wires_[wire]);
+    state.untried.erase(chosen);
+    state.inputs.clear();
+    for (const Wire edge : executor_.plan_.parts[part].inputs) state.inputs.push_back(edges_[edge]);
     const auto [begin, end] = outputs_of(part);
-    manager.submit({part, ticket_, task.inputs, std::span(made_).subspan(begin, end - begin), &settings_,
-                    [this, part](std::exception_ptr error) { land(part, std::move(error)); }});
+    manager.submit({part, ticket_, state.inputs, std::span(tensors_).subspan(begin, end - begin), &settings_,
+                    [this, part](std::exception_ptr error) { on_part_done(part, std::move(error)); }});
     ++running_;
   }
 
-  void land(std::size_t part, std::exception_ptr outcome) {
+  void on_part_done(std::size_t part, std::exception_ptr outcome) {
     const std::scoped_lock lock(mutex_);
-    // The device lets go of it before the caller wakes: a sanitizer cannot see how an exception is shared.
+    // The device thread drops its reference before the caller wakes, since a sanitizer cannot see the
+    // reference counting of an exception.
     const std::exception_ptr error = std::move(outcome);
     guarded([&] {
-      if (!error) return hand_on(part);
-      if (tasks_[part].untried.empty() || !is_device_error(error)) rethrow(part, error);
+      if (!error) return publish_outputs(part);
+      if (parts_[part].untried.empty() || !is_device_error(error)) rethrow(part, error);
       start(part);
     });
-    if (--running_ == 0) has_landed_.notify_one();
+    if (--running_ == 0) all_done_.notify_one();
   }
 
-  /// A part blames a bad index on its own inputs, and the caller knows only the model's.
+  /// Rethrows a part's error. An IndexError names the part's inputs, so it is translated to the model's,
+  /// which are all that the caller knows.
   [[noreturn]] void rethrow(std::size_t part, const std::exception_ptr& error) const {
     try {
       std::rethrow_exception(error);
@@ -161,17 +167,18 @@ class Executor::Flight {
       BadIndex fault = of_part.fault();
       for (std::size_t& input : fault.check.inputs) input = executor_.plan_.parts[part].inputs[input];
       const Signature& signature = executor_.signature();
-      throw IndexError(fault, signature, std::span(wires_).first(signature.inputs.size()));
+      throw IndexError(fault, signature, std::span(edges_).first(signature.inputs.size()));
     }
   }
 
-  void hand_on(std::size_t part) {
-    for (const Wire wire : executor_.plan_.parts[part].inputs) {
-      if (--unread_[wire] == 0) made_[wire] = {};
+  /// Frees the inputs that a finished part was the last to read, and passes on its outputs.
+  void publish_outputs(std::size_t part) {
+    for (const Wire edge : executor_.plan_.parts[part].inputs) {
+      if (--unread_[edge] == 0) tensors_[edge] = {};
     }
     const auto [begin, end] = outputs_of(part);
-    for (Wire wire = begin; wire < end; ++wire) wires_[wire] = made_[wire].view();
-    announce(begin, end);
+    for (Wire edge = begin; edge < end; ++edge) edges_[edge] = tensors_[edge].view();
+    mark_ready(begin, end);
   }
 
   std::pair<Wire, Wire> outputs_of(std::size_t part) const {
@@ -180,18 +187,20 @@ class Executor::Flight {
 
   const Executor& executor_;
   StopFlag* const callers_stop_;
-  /// The parts check this one, since only the calling thread may poll the caller's. An error raises it too.
+  /// The flag that the parts check, since only the calling thread may poll the caller's. An error raises it
+  /// too.
   StopFlag stop_;
   RunSettings settings_;
   const std::uint64_t ticket_;
 
   std::mutex mutex_;
-  std::condition_variable has_landed_;
-  std::vector<Input> wires_;
-  /// What the wires refer to, but for the caller's inputs.
-  std::vector<HostTensor> made_;
+  std::condition_variable all_done_;
+  std::vector<Input> edges_;
+  /// The tensor that each edge refers to. Those of the caller's inputs stay empty.
+  std::vector<HostTensor> tensors_;
+  /// The number of remaining readers of each edge.
   std::vector<std::size_t> unread_;
-  std::vector<Task> tasks_;
+  std::vector<PartState> parts_;
   std::size_t running_ = 0;
   std::exception_ptr error_;
 };
@@ -201,7 +210,7 @@ Executor::Executor(Image front, std::int64_t threads)
       first_outputs_{first_wire_of_parts(signature())},
       fork_depth_(fork_depth()) {
   Partitioned model = read_parts(image());
-  threads_ = deal_threads(model, threads);
+  threads_ = distribute_threads(model, threads);
   plan_ = std::move(model.plan);
   for (const ingot::Device& device : plan_.devices) managers_->emplace_back(managers_->size(), device);
   for (std::size_t part = 0; part < plan_.parts.size(); ++part) {
@@ -209,13 +218,13 @@ Executor::Executor(Image front, std::int64_t threads)
       (*managers_)[device].load(part, model.images[part]);
     first_outputs_.push_back(first_outputs_.back() + model.images[part].contents().signature.outputs.size());
     readers_.resize(first_outputs_.back());
-    for (const Wire wire : plan_.parts[part].inputs) readers_[wire].push_back(part);
+    for (const Wire edge : plan_.parts[part].inputs) readers_[edge].push_back(part);
   }
   readers_.resize(first_outputs_.back());
 }
 
 Executor::~Executor() {
-  // The child of a fork has none of their threads to wait for.
+  // The child of a fork has none of the managers' threads to join, so it leaks the managers.
   if (fork_depth_ != fork_depth()) std::ignore = managers_.release();
 }
 
@@ -230,10 +239,10 @@ void Executor::run(std::span<const Input> inputs, OutputAllocator allocate_outpu
   std::vector<std::int64_t> dims(signature().symbols.size());
   bind_dims(signature(), inputs, dims);
   const StretchedInputs stretched(signature(), inputs, dims);
-  Flight flight(*this, stretched.inputs(), dims, settings);
-  flight.fly();
+  ActiveRun active(*this, stretched.inputs(), dims, settings);
+  active.execute();
   for (std::size_t index = 0; index < plan_.outputs.size(); ++index) {
-    const HostTensor& output = flight[plan_.outputs[index]];
+    const HostTensor& output = active[plan_.outputs[index]];
     const std::span<const std::byte> bytes = output.bytes();
     auto* memory = static_cast<std::byte*>(allocate_output(index, output.shape(), bytes.size()).data);
     if (memory == nullptr && !bytes.empty()) throw std::bad_alloc();
@@ -241,7 +250,7 @@ void Executor::run(std::span<const Input> inputs, OutputAllocator allocate_outpu
   }
 }
 
-// A device that has a second job waiting never idles between two.
+// Two runs for each device suffice: a device with a second job waiting never idles between jobs.
 std::int64_t Executor::concurrency() const {
   std::set<std::size_t> used;
   for (const PlannedPart& part : plan_.parts) used.insert(part.devices.begin(), part.devices.end());

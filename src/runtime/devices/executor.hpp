@@ -1,3 +1,4 @@
+// Dataflow execution of a model that is partitioned over several devices.
 #pragma once
 
 #include <deque>
@@ -7,8 +8,8 @@
 
 namespace ingot::runtime {
 
-/// Runs a partitioned model. Each part starts as soon as its inputs are there, so parts that do not depend on
-/// each other run at once, and the runs of several callers follow each other through the devices.
+/// Runs a partitioned model. Each part starts as soon as its inputs are ready, so independent parts run in
+/// parallel, and the runs of several callers are pipelined through the devices.
 class Executor final : public Executable {
  public:
   /// `threads` are shared among the CPU devices that have no number of their own. Throws Error.
@@ -23,14 +24,14 @@ class Executor final : public Executable {
   std::vector<DeviceStatus> devices() const override;
 
  private:
-  class Flight;
+  class ActiveRun;
 
   void expect_same_process() const;
 
   Plan plan_;
-  /// Of each part, and then the number of wires.
+  /// The edge of each part's first output, followed by the total number of edges.
   std::vector<Wire> first_outputs_;
-  /// For each wire, the parts that take it, once for each time that they do.
+  /// The parts that read each edge. A part appears once for each of its inputs on that edge.
   std::vector<std::vector<std::size_t>> readers_;
   std::int64_t threads_ = 0;
   std::uint64_t fork_depth_;

@@ -1,3 +1,4 @@
+// The interface to one GPU's memory: allocation, and transfers that belong to no module's stream.
 #pragma once
 
 #include <cstddef>
@@ -8,12 +9,12 @@
 
 namespace ingot::runtime {
 
-/// A place in a device's memory. Adding bytes to it stays inside its allocation, and 0 is no place.
+/// An address in device memory. Byte offsets may be added within an allocation, and 0 is null.
 using Address = std::uint64_t;
 
 /// The memory of one device, which all modules and arrays on that device share. Any number of threads may use
-/// it. It has a queue for transfers, which on CUDA is the default stream: there other libraries leave the
-/// work that makes the arrays which they hand over. A method that may throw throws Error.
+/// it. It has a queue for transfers. On CUDA that is the default stream, where other libraries queue the work
+/// that produces the arrays they pass to Ingot. Methods throw Error.
 class MemorySpace {
  public:
   explicit MemorySpace(Place place) : place_(place) {}
@@ -23,10 +24,10 @@ class MemorySpace {
 
   /// Throws MemoryError.
   virtual Address allocate(std::size_t bytes) = 0;
-  /// Work that a stream has submitted may still use the memory, but not work that it holds back.
+  /// Frees memory. Work that a stream has submitted may still be using it, but deferred work must not.
   virtual void release(Address memory) noexcept = 0;
 
-  // These join the queue, and their memory must stay until it has been waited for.
+  // These are asynchronous. Their memory must stay valid until `wait_for_queue` returns.
   virtual void upload(Address destination, std::span<const std::byte> source) = 0;
   virtual void download(std::span<std::byte> destination, Address source) = 0;
   virtual void copy(Address destination, Address source, std::size_t bytes) = 0;

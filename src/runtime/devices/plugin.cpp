@@ -33,7 +33,7 @@ void* PluginTarget::find(std::string_view role, const char* symbol) const {
   const std::string file = concat("libingot-", role, "-", name, ".so");
   void* library = dlopen(locate_plugin(file).c_str(), RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) {
-    throw LoadError(concat("\"", name, "\" is no target of Ingot's own, and its plug-in does not load: ",
+    throw LoadError(concat("\"", name, "\" is not a built-in target, and its plug-in does not load: ",
                            dlerror(), "; INGOT_PLUGIN_PATH lists the folders to look in"));
   }
   void* found = dlsym(library, symbol);

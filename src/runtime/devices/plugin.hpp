@@ -1,3 +1,4 @@
+// Finds and loads the shared libraries of a device plug-in.
 #pragma once
 
 #include <string>
@@ -5,12 +6,12 @@
 
 namespace ingot::runtime {
 
-/// A target that is a plug-in's: NAME or NAME:VARIANT.
+/// The parsed name of a plug-in's target: NAME or NAME:VARIANT.
 struct PluginTarget {
   explicit PluginTarget(std::string_view target);
 
-  /// A symbol of libingot-ROLE-NAME.so, from a folder of `INGOT_PLUGIN_PATH` or else from wherever the system
-  /// finds libraries, Ingot's own folder included. The library stays loaded. Throws LoadError.
+  /// Returns a symbol of libingot-ROLE-NAME.so. Searches the folders of `INGOT_PLUGIN_PATH`, and then the
+  /// system's library path, which includes Ingot's own folder. The library stays loaded. Throws LoadError.
   void* find(std::string_view role, const char* symbol) const;
 
   std::string name;

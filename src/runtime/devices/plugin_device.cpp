@@ -8,7 +8,8 @@
 namespace ingot::runtime {
 namespace {
 
-/// One call into a driver. No exception passes through the driver: the first waits for `finish`.
+/// The callbacks for one call into a driver. Exceptions must not unwind through the driver, so the first is
+/// stored, and `finish` rethrows it.
 class DriverCall : public ingot_driver_call {
  public:
   explicit DriverCall(std::string_view target)
@@ -70,7 +71,7 @@ const ingot_driver& driver_for(std::string_view target) {
   void* get = PluginTarget(target).find("driver", "ingot_get_driver");
   const ingot_driver* driver = reinterpret_cast<decltype(&ingot_get_driver)>(get)();
   if (driver == nullptr || driver->size < sizeof(ingot_driver))
-    throw LoadError(concat("the driver for ", target, " gives no whole ingot_driver"));
+    throw LoadError(concat("the driver for ", target, " returned a null or too small ingot_driver"));
   return *driver;
 }
 

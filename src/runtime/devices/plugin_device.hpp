@@ -1,4 +1,4 @@
-// The runtime's side of ingot/driver.h.
+// Runs parts on a plug-in's device, through the C driver interface of ingot/driver.h.
 #pragma once
 
 #include <map>
@@ -13,10 +13,10 @@ namespace ingot::runtime {
 /// Whether an image is a part for a plug-in's driver to run.
 bool is_for_plugin(const Image& image);
 
-/// Throws LoadError.
+/// Loads the driver of a plug-in's target. Throws LoadError.
 const ingot_driver& driver_for(std::string_view target);
 
-/// Any number of threads may use it, and the driver hears one at a time.
+/// An open device of a plug-in. Any number of threads may use it; calls into the driver are serialized.
 class PluginDevice {
  public:
   /// Throws Error.

@@ -24,7 +24,7 @@ void Staging::upload(std::span<const Input> inputs) {
     return std::span(static_cast<const std::byte*>(input.data),
                      size_in_bytes(input.dtype, input.shape).value());
   };
-  // What can run out of memory comes before any transfer, since the caller frees the inputs after a failure.
+  // Allocate everything before starting any transfer, since the caller frees the inputs after a failure.
   arguments_.assign(inputs.begin(), inputs.end());
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     arguments_[i].data = reserve(inputs_[i], bytes_of(inputs[i]).size());

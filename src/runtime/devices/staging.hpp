@@ -1,3 +1,4 @@
+// Staging buffers, which move the inputs and outputs of a GPU's part between host and device memory.
 #pragma once
 
 #include <deque>
@@ -8,15 +9,16 @@
 
 namespace ingot::runtime {
 
-/// A GPU's copies of the inputs and outputs of one run of a part, in three steps that other threads may take.
-/// The memory is kept for the next run. Each method throws Error.
+/// One buffer set: the GPU's copies of the inputs and outputs of one run of a part. A run is upload, compute
+/// and download, and each may be on a different thread. The memory is kept for the next run. Each method
+/// throws Error.
 class Staging {
  public:
-  /// All three must outlive it.
+  /// All three arguments must outlive this object.
   Staging(const Executable& part, Stream& transfers, Allowance& allowance);
 
   void upload(std::span<const Input> inputs);
-  /// Gives `outputs` their shapes.
+  /// Runs the part, and allocates `outputs` with their shapes for `download` to fill.
   void compute(std::span<HostTensor> outputs, const RunSettings& settings);
   void download(std::span<HostTensor> outputs);
 

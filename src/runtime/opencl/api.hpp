@@ -20,7 +20,7 @@ inline constexpr Flags all_types = 0xffffffff;
 inline constexpr Flags read_write = 1;
 inline constexpr Flags correctly_rounded_divide_sqrt = 1U << 7U;
 
-/// What can be asked about a device, or about a program's build.
+/// A property that can be queried of a device or of a program's build.
 enum class Property : Count {  // NOLINT(performance-enum-size): OpenCL's size
   type = 0x1000,
   largest_allocation = 0x1010,
@@ -66,7 +66,7 @@ struct Api {
   Action release_kernel;
 };
 
-/// Null if OpenCL is not installed.
+/// Loads OpenCL on first use. Returns null if it is not installed.
 const Api* api();
 
 /// Throws Error or MemoryError unless the status is success. `action` is what was being done: "copying".

@@ -10,7 +10,7 @@
 namespace ingot::runtime::opencl {
 namespace {
 
-/// Null if there is none.
+/// Returns the default device, or null if there is none or `INGOT_OPENCL_DEVICE` names none.
 Handle chosen_device() {
   const std::vector<Handle> devices = all_devices();
   if (const char* wanted = std::getenv("INGOT_OPENCL_DEVICE"); wanted != nullptr && *wanted != '\0') {
@@ -133,7 +133,7 @@ class OpenClStream final : public Stream {
   OpenClMemory& memory_;
   Owned queue_;
   DeviceMemory failure_;
-  /// A kernel holds its arguments, so streams cannot share one.
+  /// An OpenCL kernel object stores its arguments, so each stream needs its own.
   std::map<std::int64_t, Owned> kernels_;
 };
 

@@ -1,4 +1,5 @@
-// OpenCL 1.2 has buffers and no pointers, so an address is the number of a buffer above an offset into it.
+// The memory of an OpenCL device as a `MemorySpace`. OpenCL 1.2 has buffers but no pointers, so an `Address`
+// is synthetic: `buffer_number << 40 | offset`.
 #pragma once
 
 #include <map>
@@ -10,7 +11,7 @@
 
 namespace ingot::runtime::opencl {
 
-/// A buffer belongs to a context, so all modules on a device share this one.
+/// Owns the device's OpenCL context. A buffer belongs to one context, so all modules on a device share it.
 class OpenClMemory final : public MemorySpace {
  public:
   explicit OpenClMemory(int number);
@@ -21,13 +22,13 @@ class OpenClMemory final : public MemorySpace {
   void download(std::span<std::byte> destination, Address source) override;
   void copy(Address destination, Address source, std::size_t bytes) override;
   void wait_for_queue() override;
-  /// No other library can reach these buffers.
+  /// Does nothing, since no other library can reach these buffers.
   void wait_for_others() override {}
 
   Handle device() const { return device_; }
   Handle context() const { return context_.get(); }
   Owned open_queue() const;
-  /// The buffer, which is null for no address, and the offset.
+  /// Splits an address into its buffer and offset. The buffer is null for the null address.
   std::pair<Handle, std::size_t> locate(Address address);
 
   // The same transfers, on any queue.

@@ -12,7 +12,7 @@ std::uint64_t number_of(Handle device, Property property) {
 }
 
 std::vector<Handle> all_devices() {
-  // Some drivers fault if two threads are the first to ask.
+  // The list is made once, since some drivers crash if two threads make the first query together.
   static const std::vector<Handle> devices = [] {
     std::vector<Handle> found;
     if (api() == nullptr) return found;

@@ -1,4 +1,4 @@
-// Making OpenCL's objects, and asking about them.
+// Helpers that create OpenCL objects with RAII ownership, and query their properties.
 #pragma once
 
 #include <memory>
@@ -19,7 +19,7 @@ Owned create(Create function, Api::Action release, std::string_view action, Argu
   return handle;
 }
 
-/// What a function lists, if it is called once for the size and once more for the items.
+/// Calls an OpenCL query twice, for the size and then for the items, and returns the items.
 template <class List, class Size, class Function, class... Arguments>
 List listed(Function function, Arguments... arguments) {
   Size size = 0;
@@ -37,7 +37,7 @@ std::string text_of(Function function, Arguments... arguments) {
 
 std::uint64_t number_of(Handle device, Property property);
 
-/// Those of every platform.
+/// Returns the devices of every platform.
 std::vector<Handle> all_devices();
 
 }  // namespace ingot::runtime::opencl

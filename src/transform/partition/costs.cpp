@@ -8,7 +8,8 @@
 namespace ingot::partition {
 namespace {
 
-/// Whether a part of such nodes learns all its dims from the shapes of its inputs.
+/// Whether every dim in a unit is a constant or an input symbol that appears in the shapes of the unit's
+/// operands. A plug-in's part has no other way to learn a dim.
 bool has_plain_dims(const Unit& unit, const std::vector<Dim>& input_symbols) {
   std::vector<Dim> given;
   for (const graph::Value* value : unit.needs.values) given = joined(std::move(given), value->shape());
@@ -16,7 +17,7 @@ bool has_plain_dims(const Unit& unit, const std::vector<Dim>& input_symbols) {
     return dim.is_constant() || (contains(input_symbols, dim) && contains(given, dim));
   };
   return std::ranges::all_of(given, is_plain) &&
-         std::ranges::all_of(joined(unit.needs.floating, unit.nodes), [&](const graph::Node* node) {
+         std::ranges::all_of(joined(unit.needs.rematerialized, unit.nodes), [&](const graph::Node* node) {
            return node->regions().empty() && node->op()->defined_symbols().empty() &&
                   std::ranges::all_of(graph::dims_of(*node->op()), is_plain) &&
                   std::ranges::all_of(node->results(), [&](const graph::Value* result) {
@@ -25,7 +26,7 @@ bool has_plain_dims(const Unit& unit, const std::vector<Dim>& input_symbols) {
          });
 }
 
-bool answers_to(const Unit& unit, const std::string& name) {
+bool matches_name(const Unit& unit, const std::string& name) {
   return std::ranges::any_of(unit.nodes, [&](const graph::Node* node) {
     return node->op()->name() == name || contains(node->origins, name);
   });
@@ -33,55 +34,61 @@ bool answers_to(const Unit& unit, const std::string& name) {
 
 class Estimator {
  public:
-  Estimator(const Units& units, std::span<const Site> sites, const Typical& typical)
-      : units_(units), sites_(sites), typical_(typical), input_symbols_(units.function().input_symbols()) {}
+  Estimator(const Units& units, std::span<const DeviceInfo> devices, const Typical& typical)
+      : units_(units),
+        devices_(devices),
+        typical_(typical),
+        input_symbols_(units.function().input_symbols()) {}
 
   std::vector<UnitCosts> estimate() {
     const std::vector<std::int64_t> crossing = crossing_bytes();
     std::vector<UnitCosts> costs;
     for (const Unit& unit : units_.all()) {
       const std::int64_t constants = new_constant_bytes(unit);
-      const auto offers = mapped(sites_, [&](const Site& site) {
-        return can_take(site, unit) ? std::optional(offer(site, unit, constants)) : std::nullopt;
+      const auto by_device = mapped(devices_, [&](const DeviceInfo& device) {
+        return can_run(device, unit) ? std::optional(cost(device, unit, constants)) : std::nullopt;
       });
-      if (std::ranges::none_of(offers, &std::optional<Offer>::has_value))
+      if (std::ranges::none_of(by_device, &std::optional<DeviceCost>::has_value))
         fail("none of the devices runs {}; add a cpu to them", describe(*unit.nodes.front()));
-      costs.push_back({offers, working_bytes(unit), crossing[costs.size()], fuses_backward(costs.size())});
+      costs.push_back({by_device, working_bytes(unit), crossing[costs.size()], fuses_backward(costs.size())});
     }
     return costs;
   }
 
  private:
-  bool can_take(const Site& site, const Unit& unit) const {
-    if (!site.takes_objects &&
+  bool can_run(const DeviceInfo& device, const Unit& unit) const {
+    if (!device.takes_objects &&
         std::ranges::any_of(unit.nodes, [](auto* node) { return involves_objects(*node); }))
       return false;
-    if (unit.nodes.front()->as<ops::Constant>() != nullptr) return site.is_general;
-    // Every general part checks the requirements on the inputs' dims, so then there must be one.
+    if (unit.nodes.front()->as<ops::Constant>() != nullptr) return device.is_native;
+    // Only native parts check the requirements on the inputs' dims. If there are any, the first unit must go
+    // to a native device, so that some part does.
     const bool must_check = &unit == &units_[0] && !units_.requirements_after(nullptr).empty();
-    if (!site.is_general && (must_check || !has_plain_dims(unit, input_symbols_))) return false;
-    return std::ranges::all_of(joined(unit.needs.floating, unit.nodes), [&](const graph::Node* node) {
-      return node->as<ops::Constant>() != nullptr || site.supports(*node);
+    if (!device.is_native && (must_check || !has_plain_dims(unit, input_symbols_))) return false;
+    return std::ranges::all_of(joined(unit.needs.rematerialized, unit.nodes), [&](const graph::Node* node) {
+      return node->as<ops::Constant>() != nullptr || device.supports(*node);
     });
   }
 
-  Offer offer(const Site& site, const Unit& unit, std::int64_t constants) const {
-    Offer result{0, unit.nodes.size() == 1 && constants > 0 ? site.weight_bytes(*unit.nodes[0], constants)
-                                                            : constants};
+  DeviceCost cost(const DeviceInfo& device, const Unit& unit, std::int64_t constants) const {
+    DeviceCost result{0, unit.nodes.size() == 1 && constants > 0
+                             ? device.weight_bytes(*unit.nodes[0], constants)
+                             : constants};
     for (const graph::Value* value : unit.needs.values) {
-      if (value->producer() == nullptr) result.seconds += site.transfer_seconds(typical_.bytes(value));
+      if (value->producer() == nullptr) result.seconds += device.transfer_seconds(typical_.bytes(value));
     }
     for (const graph::Node* node : unit.nodes) {
-      if (node->as<ops::Constant>() == nullptr) result.seconds += site.seconds(*node);
+      if (node->as<ops::Constant>() == nullptr) result.seconds += device.seconds(*node);
       for (graph::Value* value : node->results()) {
         if (contains(units_.function().body->results(), value))
-          result.seconds += site.transfer_seconds(typical_.bytes(value));
+          result.seconds += device.transfer_seconds(typical_.bytes(value));
       }
     }
     return result;
   }
 
-  /// A constant counts for its first user alone. If others go elsewhere, compiling their parts shows that.
+  /// Returns the bytes of the constants that this unit is the first to use. If later users go to other
+  /// devices, their copies are discovered when the parts are compiled.
   std::int64_t new_constant_bytes(const Unit& unit) {
     std::int64_t bytes = 0;
     const auto count = [&](const graph::Node& node) {
@@ -89,7 +96,7 @@ class Estimator {
       if (constant != nullptr && !constant->value.is_splat() && counted_.insert(&node).second)
         bytes += constant->value.bytes();
     };
-    for (const graph::Node* node : joined(unit.needs.floating, unit.nodes)) {
+    for (const graph::Node* node : joined(unit.needs.rematerialized, unit.nodes)) {
       count(*node);
       for (const auto& region : node->regions())
         for_each_block(*region,
@@ -98,9 +105,9 @@ class Estimator {
     return bytes;
   }
 
-  /// What is computed elementwise or only moved seldom takes memory of its own.
+  /// Elementwise and movement nodes count as 0: they are usually fused, and need no memory of their own.
   std::int64_t working_bytes(const Unit& unit) const {
-    if (is_light(*unit.nodes.back())) return 0;
+    if (is_fusible(*unit.nodes.back())) return 0;
     std::int64_t bytes = 0;
     for (const graph::Value* value : joined(unit.needs.values, unit.nodes.back()->results())) {
       if (value->producer() != nullptr) bytes += typical_.bytes(value);
@@ -108,25 +115,26 @@ class Estimator {
     return bytes;
   }
 
-  static bool is_light(const graph::Node& node) {
+  static bool is_fusible(const graph::Node& node) {
     return node.as<ops::Elementwise>() != nullptr || node.as<ops::Movement>() != nullptr;
   }
 
   bool fuses_backward(std::size_t unit) const {
-    return is_light(*units_[unit].nodes.front()) &&
+    return is_fusible(*units_[unit].nodes.front()) &&
            std::ranges::any_of(units_[unit].needs.values, [&](const graph::Value* value) {
-             return unit > 0 && units_.maker_of(value) == unit - 1;
+             return unit > 0 && units_.producer_of(value) == unit - 1;
            });
   }
 
+  /// Returns the bytes that are live just before each unit, as the prefix sum of a difference array.
   std::vector<std::int64_t> crossing_bytes() const {
     std::vector<std::int64_t> bytes(units_.size() + 1);
     std::unordered_set<const graph::Value*> used_later;
     for (std::size_t unit = units_.size(); unit-- > 0;) {
       for (const graph::Value* value : units_[unit].needs.values) {
-        const std::optional<std::size_t> maker = units_.maker_of(value);
-        if (!maker || !used_later.insert(value).second) continue;
-        bytes[*maker + 1] += typical_.bytes(value);
+        const std::optional<std::size_t> producer = units_.producer_of(value);
+        if (!producer || !used_later.insert(value).second) continue;
+        bytes[*producer + 1] += typical_.bytes(value);
         bytes[unit + 1] -= typical_.bytes(value);
       }
     }
@@ -135,14 +143,15 @@ class Estimator {
   }
 
   const Units& units_;
-  std::span<const Site> sites_;
+  std::span<const DeviceInfo> devices_;
   const Typical& typical_;
   std::vector<Dim> input_symbols_;
   std::unordered_set<const graph::Node*> counted_;
 };
 
-/// A pin takes those of its units that its site can. A node's pin overrules its operator's.
-void apply_pins(const Units& units, std::span<const Site> sites, const Pins& pins,
+/// Removes the costs on all other devices from each pinned unit. A pin applies to those of its units that its
+/// device can run. A pin by node name overrides a pin by operator.
+void apply_pins(const Units& units, std::span<const DeviceInfo> devices, const Pins& pins,
                 std::vector<UnitCosts>& costs) {
   std::vector<const Pins::value_type*> holders(units.size());
   const auto is_operator = [&](const Pins::value_type& pin, std::size_t unit) {
@@ -150,18 +159,19 @@ void apply_pins(const Units& units, std::span<const Site> sites, const Pins& pin
                                [&](auto* node) { return node->op()->name() == pin.first; });
   };
   for (const Pins::value_type& pin : pins) {
-    const auto& [name, site] = pin;
-    if (site < 0 || site >= std::ssize(sites))
-      fail("{} is pinned to device {}, and the devices go from 0 to {}", quote(name), site, sites.size() - 1);
+    const auto& [name, device] = pin;
+    if (device < 0 || device >= std::ssize(devices))
+      fail("{} is pinned to device {}, and the devices go from 0 to {}", quote(name), device,
+           devices.size() - 1);
     bool is_known = false;
     bool is_met = false;
     for (std::size_t unit = 0; unit < units.size(); ++unit) {
-      if (!answers_to(units[unit], name)) continue;
+      if (!matches_name(units[unit], name)) continue;
       is_known = true;
-      if (!costs[unit].offers[site]) continue;
+      if (!costs[unit].by_device[device]) continue;
       is_met = true;
       const Pins::value_type*& holder = holders[unit];
-      if (holder != nullptr && holder->second != site &&
+      if (holder != nullptr && holder->second != device &&
           is_operator(*holder, unit) == is_operator(pin, unit)) {
         fail("{} and {} are pinned to different devices, but have become one {}", quote(holder->first),
              quote(name), units[unit].nodes.front()->op()->name());
@@ -175,21 +185,21 @@ void apply_pins(const Units& units, std::span<const Site> sites, const Pins& pin
           "lists those of each part",
           quote(name));
     }
-    if (!is_met) fail("{} is pinned to {}, which does not run it", quote(name), sites[site].name);
+    if (!is_met) fail("{} is pinned to {}, which does not run it", quote(name), devices[device].name);
   }
   for (std::size_t unit = 0; unit < units.size(); ++unit) {
-    for (std::int64_t site = 0; holders[unit] != nullptr && site < std::ssize(sites); ++site) {
-      if (site != holders[unit]->second) costs[unit].offers[site].reset();
+    for (std::int64_t device = 0; holders[unit] != nullptr && device < std::ssize(devices); ++device) {
+      if (device != holders[unit]->second) costs[unit].by_device[device].reset();
     }
   }
 }
 
 }  // namespace
 
-std::vector<UnitCosts> estimate_costs(const Units& units, std::span<const Site> sites, const Pins& pins,
-                                      const Typical& typical) {
-  std::vector<UnitCosts> costs = Estimator(units, sites, typical).estimate();
-  apply_pins(units, sites, pins, costs);
+std::vector<UnitCosts> estimate_costs(const Units& units, std::span<const DeviceInfo> devices,
+                                      const Pins& pins, const Typical& typical) {
+  std::vector<UnitCosts> costs = Estimator(units, devices, typical).estimate();
+  apply_pins(units, devices, pins, costs);
   return costs;
 }
 

@@ -1,34 +1,37 @@
-// What each unit would cost on each site.
+// Step 2 of partitioning: the cost model. It asks each device's back end for the time and memory of each unit
+// at typical sizes, and then applies the user's pins, which force units onto devices.
 #pragma once
 
-#include "transform/partition/site.hpp"
+#include "transform/partition/device_info.hpp"
 #include "transform/partition/typical.hpp"
 #include "transform/partition/units.hpp"
 
 namespace ingot::partition {
 
-/// For a source node or an operator, by name, the position of its site.
+/// Maps the name of a source node or of an operator to the index of the device that must run it.
 using Pins = std::map<std::string, std::int64_t>;
 
-struct Offer {
-  /// With the transfers of the function's own inputs and outputs.
+/// The estimated cost of one unit on one device.
+struct DeviceCost {
+  /// Includes the transfers of the function's own inputs and outputs.
   double seconds;
   std::int64_t weight_bytes;
 };
 
 struct UnitCosts {
-  /// One for each site. There is none from a site that cannot take the unit, or that a pin rules out.
-  std::vector<std::optional<Offer>> offers;
-  /// Of its operands and results.
+  /// The cost on each device. It is empty if the device cannot run the unit, or a pin rules it out.
+  std::vector<std::optional<DeviceCost>> by_device;
+  /// The estimated memory of the unit's operands and results.
   std::int64_t working_bytes;
-  /// What units before it have made for it and those after it: a cut just before it moves that.
+  /// The bytes that earlier units produce for this and later units. A cut just before this unit transfers
+  /// them.
   std::int64_t crossing_bytes;
-  /// Whether it would share a kernel with the unit before it.
+  /// Whether the unit would be fused into the kernel of the unit before it.
   bool fuses_backward;
 };
 
-/// Throws if no site can take some unit, or if a pin cannot be met.
-std::vector<UnitCosts> estimate_costs(const Units& units, std::span<const Site> sites, const Pins& pins,
-                                      const Typical& typical);
+/// Returns the costs of each unit. Throws if no device can run some unit, or if a pin cannot be met.
+std::vector<UnitCosts> estimate_costs(const Units& units, std::span<const DeviceInfo> devices,
+                                      const Pins& pins, const Typical& typical);
 
 }  // namespace ingot::partition

@@ -1,30 +1,31 @@
-// From a site for each unit to pieces, and the wires between them.
+// Step 4 of partitioning: groups the assigned units into parts, and connects the parts with edges.
 #pragma once
 
 #include <span>
 
-#include "transform/partition/border.hpp"
-#include "transform/partition/site.hpp"
+#include "transform/partition/boundary.hpp"
+#include "transform/partition/device_info.hpp"
 
 namespace ingot::partition {
 
-struct Piece {
-  std::size_t site;
-  /// Of the whole function, in its order. A piece that only changes layouts has none.
+/// One part before it is compiled: the nodes that run together on a device, and their inputs and outputs.
+struct Subgraph {
+  std::size_t device;
+  /// Nodes of the original function, in program order. A part that only converts layouts has none.
   Nodes nodes{};
-  Border border{};
-  /// The wire of each import, numbered as in runtime/module/plan.hpp.
-  std::vector<std::size_t> wires{};
+  Boundary boundary{};
+  /// The edge of each import, numbered as in runtime/module/plan.hpp.
+  std::vector<std::size_t> edges{};
 };
 
 struct Cut {
-  /// Each takes only what those before it give.
-  std::vector<Piece> pieces;
-  /// The wire of each of the function's outputs.
+  /// The parts, in topological order.
+  std::vector<Subgraph> parts;
+  /// The edge of each of the function's outputs.
   std::vector<std::size_t> outputs;
 };
 
-/// `assignment` has the site of each unit.
-Cut cut(const Units& units, const std::vector<std::size_t>& assignment, std::span<const Site> sites);
+/// `assignment` holds the device of each unit.
+Cut cut(const Units& units, const std::vector<std::size_t>& assignment, std::span<const DeviceInfo> devices);
 
 }  // namespace ingot::partition

@@ -30,7 +30,7 @@ struct Packing {
 
 }  // namespace
 
-Layout normalized(Layout layout, const TensorType& type, std::string_view asker) {
+Layout normalized(Layout layout, const TensorType& type, std::string_view requester) {
   const Layout plain{count_from(0, std::ssize(type.shape)), Integers(type.rank(), 1)};
   if (layout.order.empty()) layout.order = plain.order;
   if (layout.blocks.empty()) layout.blocks = plain.blocks;
@@ -39,7 +39,7 @@ Layout normalized(Layout layout, const TensorType& type, std::string_view asker)
   };
   if (!std::ranges::is_permutation(layout.order, plain.order) ||
       !std::ranges::equal(layout.blocks, type.shape, fits)) {
-    fail("{} asks for the order {} and the blocks {}, which are no layout of {}", asker,
+    fail("{} asks for the order {} and the blocks {}, which are not a valid layout of {}", requester,
          to_string(layout.order), to_string(layout.blocks), type);
   }
   return layout == plain ? Layout() : layout;

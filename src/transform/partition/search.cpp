@@ -1,8 +1,11 @@
-// A beam search along the units. A candidate gives each unit so far a site, and pays for a cut wherever that
-// changes. What counts is the time of the busiest site, which bounds the throughput, and a share of the time
-// of all, which is the latency. Candidates are ranked as if the remaining work could be poured over the sites
-// at no cost. That rank alone would fill the beam with near twins, so it keeps one of those that load the
-// sites alike.
+// Beam search over the units, in program order. A candidate assigns a device to each unit so far, and pays
+// for a transfer wherever the device changes. The objective to minimize is
+//
+//   time of the busiest device + latency_weight * total time of all devices
+//
+// where the first term bounds throughput and the second is the latency. A partial candidate is scored
+// optimistically, as if the remaining work could be divided freely among the devices. That score alone would
+// fill the beam with near duplicates, so only the best of those with similar loads is kept.
 #include "transform/partition/search.hpp"
 
 #include <algorithm>
@@ -15,180 +18,185 @@
 namespace ingot::partition {
 namespace {
 
-/// A second site earns its part if it saves the busiest a quarter of the time that it adds to a run.
+/// Using another device pays off if it saves the busiest one a quarter of the time that it adds to a run.
 constexpr double latency_weight = 0.25;
-/// Of the pass over memory that a kernel takes when it is cut from its producer.
+/// The bandwidth of the extra pass over memory that a node needs when a cut separates it from its producer.
 constexpr double unfused_bytes_per_second = 5e9;
-constexpr double never = std::numeric_limits<double>::infinity();
+constexpr double unlimited = std::numeric_limits<double>::infinity();
 
-struct Burden {
+struct DeviceLoad {
   double seconds = 0;
-  /// Its weights, and what its parts keep for their borders.
+  /// The device's weights, and the staging buffers of its parts' inputs and outputs.
   std::int64_t held_bytes = 0;
   std::int64_t working_bytes = 0;
 
   std::int64_t bytes() const { return held_bytes + working_bytes; }
 };
 
-/// The start of a stretch of units on one site. Candidates share the stretches that they have in common.
-struct Stretch {
+/// A run of consecutive units on one device. Segments form linked lists, so candidates share their common
+/// prefixes.
+struct Segment {
   std::size_t first_unit;
-  std::size_t site;
+  std::size_t device;
   std::optional<std::size_t> previous;
 };
 
 struct Candidate {
-  std::vector<Burden> burdens;
-  /// Its last stretch, which is in `Search::stretches_` only once another follows.
-  std::optional<Stretch> last{};
-  double rank = 0;
+  std::vector<DeviceLoad> loads;
+  /// The last segment, which moves to `BeamSearch::segments_` only once another follows it.
+  std::optional<Segment> last{};
+  double score = 0;
 };
 
-/// What the units from some point on ask for.
-struct Remainder {
-  /// Each at the site that is quickest for it.
+/// Lower bounds on the needs of all units from some position on.
+struct RemainingWork {
+  /// The total time if each unit runs on its fastest device.
   double seconds = 0;
   std::int64_t weight_bytes = 0;
-  /// For each site, that of the units which no other site takes.
-  std::vector<Burden> bound;
+  /// Each device's load from the units that no other device can run.
+  std::vector<DeviceLoad> exclusive;
 };
 
-class Search {
+class BeamSearch {
  public:
-  /// A site stands for so many `copies` of itself, which share its runs. One of none takes no unit.
-  Search(std::span<const UnitCosts> costs, std::span<const Site> sites, std::vector<double> copies)
-      : costs_(costs), sites_(sites), copies_(std::move(copies)), remainders_(costs.size() + 1) {
-    remainders_.back().bound.resize(sites.size());
+  /// Device `d` stands for `replicas[d]` identical devices, which share its runs. A device with 0 replicas
+  /// gets no units.
+  BeamSearch(std::span<const UnitCosts> costs, std::span<const DeviceInfo> devices,
+             std::vector<double> replicas)
+      : costs_(costs), devices_(devices), replicas_(std::move(replicas)), remaining_(costs.size() + 1) {
+    remaining_.back().exclusive.resize(devices.size());
     for (std::size_t unit = costs.size(); unit-- > 0;)
-      remainders_[unit] = with_unit(remainders_[unit + 1], unit);
-    for (std::size_t site = 0; site < sites.size(); ++site) paces_.push_back(pace_of(site));
+      remaining_[unit] = with_unit(remaining_[unit + 1], unit);
+    for (std::size_t device = 0; device < devices.size(); ++device)
+      speeds_.push_back(relative_speed_of(device));
   }
 
-  /// With its rank.
+  /// Returns the best score and its assignment, or nothing if no assignment fits.
   std::optional<std::pair<double, Assignment>> run() {
     // A long function gets a narrow beam, so that the time stays linear in its length.
     const std::size_t width =
-        std::clamp<std::size_t>(1'000'000 / (1 + (costs_.size() * sites_.size())), 8, 256);
-    std::vector<Candidate> beam{{std::vector<Burden>(sites_.size())}};
+        std::clamp<std::size_t>(1'000'000 / (1 + (costs_.size() * devices_.size())), 8, 256);
+    std::vector<Candidate> beam{{std::vector<DeviceLoad>(devices_.size())}};
     for (std::size_t unit = 0; unit < costs_.size() && !beam.empty(); ++unit) {
       check_stop();
       std::vector<Candidate> next;
       for (const Candidate& candidate : beam) {
-        for (std::size_t site = 0; site < sites_.size(); ++site) {
-          if (auto extended = extend(candidate, unit, site)) next.push_back(std::move(*extended));
+        for (std::size_t device = 0; device < devices_.size(); ++device) {
+          if (auto extended = extend(candidate, unit, device)) next.push_back(std::move(*extended));
         }
       }
-      beam = thin_out(std::move(next), width);
+      beam = prune(std::move(next), width);
     }
     if (beam.empty()) return std::nullopt;
-    return std::pair(beam.front().rank, assignment_of(beam.front()));
+    return std::pair(beam.front().score, assignment_of(beam.front()));
   }
 
  private:
-  const Offer* offer(std::size_t unit, std::size_t site) const {
-    const std::optional<Offer>& found = costs_[unit].offers[site];
-    return found && copies_[site] > 0 ? &*found : nullptr;
+  const DeviceCost* cost(std::size_t unit, std::size_t device) const {
+    const std::optional<DeviceCost>& found = costs_[unit].by_device[device];
+    return found && replicas_[device] > 0 ? &*found : nullptr;
   }
 
-  Remainder with_unit(Remainder rest, std::size_t unit) const {
-    Offer least{never, std::numeric_limits<std::int64_t>::max()};
+  RemainingWork with_unit(RemainingWork rest, std::size_t unit) const {
+    DeviceCost least{unlimited, std::numeric_limits<std::int64_t>::max()};
     std::vector<std::size_t> takers;
-    for (std::size_t site = 0; site < sites_.size(); ++site) {
-      const Offer* each = offer(unit, site);
+    for (std::size_t device = 0; device < devices_.size(); ++device) {
+      const DeviceCost* each = cost(unit, device);
       if (each == nullptr) continue;
-      takers.push_back(site);
+      takers.push_back(device);
       least = {std::min(least.seconds, each->seconds), std::min(least.weight_bytes, each->weight_bytes)};
     }
-    invariant(!takers.empty(), "a unit has no site");
+    invariant(!takers.empty(), "a unit has no device");
     rest.seconds += least.seconds;
     rest.weight_bytes += least.weight_bytes;
     if (takers.size() > 1) return rest;
-    rest.bound[takers[0]].seconds += least.seconds;
-    rest.bound[takers[0]].held_bytes += least.weight_bytes;
+    rest.exclusive[takers[0]].seconds += least.seconds;
+    rest.exclusive[takers[0]].held_bytes += least.weight_bytes;
     return rest;
   }
 
-  /// How much of the quickest sites' time one second of this one's saves.
-  double pace_of(std::size_t site) const {
+  /// Returns a device's speed, from 0 to 1, relative to running each of its units on the fastest device.
+  double relative_speed_of(std::size_t device) const {
     double own = 0;
     double quickest = 0;
     for (std::size_t unit = 0; unit < costs_.size(); ++unit) {
-      if (offer(unit, site) == nullptr) continue;
-      own += offer(unit, site)->seconds;
-      quickest += remainders_[unit].seconds - remainders_[unit + 1].seconds;
+      if (cost(unit, device) == nullptr) continue;
+      own += cost(unit, device)->seconds;
+      quickest += remaining_[unit].seconds - remaining_[unit + 1].seconds;
     }
     return own > 0 ? quickest / own : 0;
   }
 
-  std::optional<Candidate> extend(const Candidate& from, std::size_t unit, std::size_t site) {
-    if (offer(unit, site) == nullptr) return std::nullopt;
+  std::optional<Candidate> extend(const Candidate& from, std::size_t unit, std::size_t device) {
+    if (cost(unit, device) == nullptr) return std::nullopt;
     const UnitCosts& costs = costs_[unit];
     Candidate next = from;
-    Burden& burden = next.burdens[site];
-    burden.seconds += offer(unit, site)->seconds;
-    burden.held_bytes += offer(unit, site)->weight_bytes;
-    burden.working_bytes = std::max(burden.working_bytes, costs.working_bytes);
+    DeviceLoad& load = next.loads[device];
+    load.seconds += cost(unit, device)->seconds;
+    load.held_bytes += cost(unit, device)->weight_bytes;
+    load.working_bytes = std::max(load.working_bytes, costs.working_bytes);
     if (!from.last) {
-      next.last = {unit, site, std::nullopt};
-    } else if (from.last->site != site) {
-      for (const std::size_t side : {from.last->site, site}) {
-        next.burdens[side].seconds += sites_[side].transfer_seconds(costs.crossing_bytes);
-        if (sites_[side].stages_borders) next.burdens[side].held_bytes += 2 * costs.crossing_bytes;
+      next.last = {unit, device, std::nullopt};
+    } else if (from.last->device != device) {
+      for (const std::size_t side : {from.last->device, device}) {
+        next.loads[side].seconds += devices_[side].transfer_seconds(costs.crossing_bytes);
+        if (devices_[side].stages_boundaries) next.loads[side].held_bytes += 2 * costs.crossing_bytes;
       }
       if (costs.fuses_backward)
-        burden.seconds += static_cast<double>(costs.crossing_bytes) / unfused_bytes_per_second;
-      stretches_.push_back(*from.last);
-      next.last = {unit, site, stretches_.size() - 1};
+        load.seconds += static_cast<double>(costs.crossing_bytes) / unfused_bytes_per_second;
+      segments_.push_back(*from.last);
+      next.last = {unit, device, segments_.size() - 1};
     }
-    if (!can_fit(next, remainders_[unit + 1])) return std::nullopt;
-    next.rank = rank_of(next, remainders_[unit + 1]);
+    if (!can_fit(next, remaining_[unit + 1])) return std::nullopt;
+    next.score = score_of(next, remaining_[unit + 1]);
     return next;
   }
 
-  bool can_fit(const Candidate& candidate, const Remainder& rest) const {
+  bool can_fit(const Candidate& candidate, const RemainingWork& rest) const {
     double room = 0;
-    for (std::size_t site = 0; site < sites_.size(); ++site) {
-      if (copies_[site] == 0) continue;
-      const std::optional<std::int64_t> memory = sites_[site].memory;
-      const double free = memory ? static_cast<double>(*memory - candidate.burdens[site].bytes()) : never;
-      if (free < static_cast<double>(rest.bound[site].held_bytes)) return false;
+    for (std::size_t device = 0; device < devices_.size(); ++device) {
+      if (replicas_[device] == 0) continue;
+      const std::optional<std::int64_t> memory = devices_[device].memory;
+      const double free = memory ? static_cast<double>(*memory - candidate.loads[device].bytes()) : unlimited;
+      if (free < static_cast<double>(rest.exclusive[device].held_bytes)) return false;
       room += free;
     }
     return room >= static_cast<double>(rest.weight_bytes);
   }
 
-  double rank_of(const Candidate& candidate, const Remainder& rest) const {
+  double score_of(const Candidate& candidate, const RemainingWork& rest) const {
     double busiest = 0;
     double total = rest.seconds;
     double work = rest.seconds;
-    double pace = 0;
-    for (std::size_t site = 0; site < sites_.size(); ++site) {
-      if (copies_[site] == 0) continue;
-      const double seconds = candidate.burdens[site].seconds;
-      busiest = std::max(busiest, (seconds + rest.bound[site].seconds) / copies_[site]);
+    double speed = 0;
+    for (std::size_t device = 0; device < devices_.size(); ++device) {
+      if (replicas_[device] == 0) continue;
+      const double seconds = candidate.loads[device].seconds;
+      busiest = std::max(busiest, (seconds + rest.exclusive[device].seconds) / replicas_[device]);
       total += seconds;
-      work += seconds * paces_[site];
-      pace += paces_[site] * copies_[site];
+      work += seconds * speeds_[device];
+      speed += speeds_[device] * replicas_[device];
     }
-    return std::max(busiest, pace > 0 ? work / pace : 0) + (latency_weight * total);
+    return std::max(busiest, speed > 0 ? work / speed : 0) + (latency_weight * total);
   }
 
-  /// The best, in order, of candidates that differ by a fiftieth in some site's time or memory.
-  std::vector<Candidate> thin_out(std::vector<Candidate> candidates, std::size_t width) const {
+  /// Keeps at most `width` candidates, best first. Time and memory are bucketed in steps of 2%, and of the
+  /// candidates that end on the same device and share all buckets, only the best survives.
+  std::vector<Candidate> prune(std::vector<Candidate> candidates, std::size_t width) const {
     constexpr double steps = 50;
-    std::ranges::sort(candidates, {}, &Candidate::rank);
+    std::ranges::sort(candidates, {}, &Candidate::score);
     std::set<std::vector<double>> seen;
     std::vector<Candidate> kept;
     for (Candidate& candidate : candidates) {
-      std::vector<double> outline{static_cast<double>(candidate.last->site)};
-      for (std::size_t site = 0; site < sites_.size(); ++site) {
-        const Burden& burden = candidate.burdens[site];
-        outline.push_back(std::floor(steps * burden.seconds / (remainders_[0].seconds + 1e-12)));
-        if (const auto memory = sites_[site].memory)
-          outline.push_back(
-              std::floor(steps * static_cast<double>(burden.bytes()) / static_cast<double>(*memory + 1)));
+      std::vector<double> buckets{static_cast<double>(candidate.last->device)};
+      for (std::size_t device = 0; device < devices_.size(); ++device) {
+        const DeviceLoad& load = candidate.loads[device];
+        buckets.push_back(std::floor(steps * load.seconds / (remaining_[0].seconds + 1e-12)));
+        if (const auto memory = devices_[device].memory)
+          buckets.push_back(
+              std::floor(steps * static_cast<double>(load.bytes()) / static_cast<double>(*memory + 1)));
       }
-      if (seen.insert(std::move(outline)).second) kept.push_back(std::move(candidate));
+      if (seen.insert(std::move(buckets)).second) kept.push_back(std::move(candidate));
       if (kept.size() == width) break;
     }
     return kept;
@@ -196,53 +204,55 @@ class Search {
 
   Assignment assignment_of(const Candidate& candidate) const {
     Assignment result{std::vector<std::size_t>(costs_.size()),
-                      mapped(candidate.burdens, [](const Burden& burden) { return burden.bytes(); })};
+                      mapped(candidate.loads, [](const DeviceLoad& load) { return load.bytes(); })};
     std::size_t end = costs_.size();
-    for (std::optional<Stretch> stretch = candidate.last; stretch;) {
-      for (; end > stretch->first_unit; --end) result.sites[end - 1] = stretch->site;
-      stretch = stretch->previous ? std::optional(stretches_[*stretch->previous]) : std::nullopt;
+    for (std::optional<Segment> segment = candidate.last; segment;) {
+      for (; end > segment->first_unit; --end) result.devices[end - 1] = segment->device;
+      segment = segment->previous ? std::optional(segments_[*segment->previous]) : std::nullopt;
     }
     return result;
   }
 
   std::span<const UnitCosts> costs_;
-  std::span<const Site> sites_;
-  std::vector<double> copies_;
-  /// From each unit on.
-  std::vector<Remainder> remainders_;
-  std::vector<double> paces_;
-  std::vector<Stretch> stretches_;
+  std::span<const DeviceInfo> devices_;
+  std::vector<double> replicas_;
+  /// Element `i` covers the units from `i` to the end.
+  std::vector<RemainingWork> remaining_;
+  std::vector<double> speeds_;
+  std::vector<Segment> segments_;
 };
 
-/// Lets the site with the least memory stand for all those of its kind that are offered the same units.
-std::vector<double> copies_of(std::span<const UnitCosts> costs, std::span<const Site> sites) {
+/// Returns a replica count for each device. Among devices of one kind that can run the same units, the one
+/// with the least memory stands for all, and the others get 0.
+std::vector<double> replicas_of(std::span<const UnitCosts> costs, std::span<const DeviceInfo> devices) {
   const auto are_alike = [&](std::size_t one, std::size_t other) {
-    return sites[one].kind == sites[other].kind && std::ranges::all_of(costs, [&](const UnitCosts& unit) {
-             return unit.offers[one].has_value() == unit.offers[other].has_value();
+    return devices[one].kind == devices[other].kind && std::ranges::all_of(costs, [&](const UnitCosts& unit) {
+             return unit.by_device[one].has_value() == unit.by_device[other].has_value();
            });
   };
-  const auto memory = [&](std::size_t site) {
-    return std::pair(sites[site].memory.value_or(std::numeric_limits<std::int64_t>::max()), site);
+  const auto memory = [&](std::size_t device) {
+    return std::pair(devices[device].memory.value_or(std::numeric_limits<std::int64_t>::max()), device);
   };
-  std::vector<double> copies(sites.size());
-  for (std::size_t site = 0; site < sites.size(); ++site) {
-    std::size_t least = site;
-    for (std::size_t other = 0; other < sites.size(); ++other) {
-      if (memory(other) < memory(least) && are_alike(site, other)) least = other;
+  std::vector<double> replicas(devices.size());
+  for (std::size_t device = 0; device < devices.size(); ++device) {
+    std::size_t least = device;
+    for (std::size_t other = 0; other < devices.size(); ++other) {
+      if (memory(other) < memory(least) && are_alike(device, other)) least = other;
     }
-    ++copies[least];
+    ++replicas[least];
   }
-  return copies;
+  return replicas;
 }
 
 }  // namespace
 
-std::optional<Assignment> assign(std::span<const UnitCosts> costs, std::span<const Site> sites) {
-  const std::vector<double> shared = copies_of(costs, sites);
-  const std::vector<double> apart(sites.size(), 1);
-  auto best = Search(costs, sites, shared).run();
+std::optional<Assignment> assign(std::span<const UnitCosts> costs, std::span<const DeviceInfo> devices) {
+  // Search once with equal devices as replicas and once with each on its own, and keep the better.
+  const std::vector<double> shared = replicas_of(costs, devices);
+  const std::vector<double> apart(devices.size(), 1);
+  auto best = BeamSearch(costs, devices, shared).run();
   if (shared != apart) {
-    auto rival = Search(costs, sites, apart).run();
+    auto rival = BeamSearch(costs, devices, apart).run();
     if (rival && (!best || rival->first < best->first)) best = std::move(rival);
   }
   return best ? std::optional(std::move(best->second)) : std::nullopt;

@@ -1,3 +1,6 @@
+// Step 3 of partitioning: assigns each unit to a device, by beam search. For example, four units of 10 ms and
+// 1 GB each, on two equal devices of 3 GB with cheap transfers, are assigned as [0, 0, 1, 1]: one device
+// cannot hold them all, and this balances the load with a single cut.
 #pragma once
 
 #include "transform/partition/costs.hpp"
@@ -5,14 +8,14 @@
 namespace ingot::partition {
 
 struct Assignment {
-  /// The site of each unit.
-  std::vector<std::size_t> sites;
-  /// The estimate for each site.
+  /// The device of each unit.
+  std::vector<std::size_t> devices;
+  /// The estimated memory use of each device.
   std::vector<std::int64_t> bytes;
 };
 
-/// The best that it finds within the sites' memories, or nothing. It leaves sites spare where replicas on
-/// those would do better than parts of their own.
-std::optional<Assignment> assign(std::span<const UnitCosts> costs, std::span<const Site> sites);
+/// Returns the best assignment found that fits the devices' memories, or nothing. Leaves devices unused where
+/// replicas on them would do better than parts of their own.
+std::optional<Assignment> assign(std::span<const UnitCosts> costs, std::span<const DeviceInfo> devices);
 
 }  // namespace ingot::partition

@@ -14,8 +14,8 @@ bool has_object(const std::vector<Value*>& values) {
   return !std::ranges::all_of(values, [](const Value* value) { return value->type().is_tensor(); });
 }
 
-/// Whether it is tied to other nodes by anything but tensors.
-bool is_entangled(const Node& node) {
+/// Whether a node depends on other nodes through anything but tensors.
+bool has_objects_or_effects(const Node& node) {
   return graph::has_effects(node) || has_object(node.operands()) || has_object(node.results()) ||
          has_object(ops::captures_of(node).values);
 }
@@ -23,7 +23,7 @@ bool is_entangled(const Node& node) {
 }  // namespace
 
 bool involves_objects(const Node& node) {
-  return is_entangled(node) || std::ranges::any_of(node.regions(), [](const auto& region) {
+  return has_objects_or_effects(node) || std::ranges::any_of(node.regions(), [](const auto& region) {
            return std::ranges::any_of(region->nodes(), involves_objects);
          });
 }
@@ -31,30 +31,31 @@ bool involves_objects(const Node& node) {
 Units::Units(const graph::Function& function)
     : function_(function), requirements_(graph::place_requirements(*function.body)) {
   const std::list<Node>& nodes = function.body->nodes();
-  auto entangled_left = std::count_if(nodes.begin(), std::prev(nodes.end()), is_entangled);
+  auto tied_left = std::count_if(nodes.begin(), std::prev(nodes.end()), has_objects_or_effects);
   std::unordered_set<const Node*> outputs;
   for (const Value* output : function.body->results()) outputs.insert(output->producer());
   bool is_open = false;
   for (const Node& node : nodes) {
     if (&node == &nodes.back()) break;
-    const bool is_tied = is_entangled(node);
+    const bool is_tied = has_objects_or_effects(node);
     positions_.emplace(&node, positions_.size());
-    const bool floats = !is_tied && !outputs.contains(&node) && node.regions().empty() &&
-                        node.op()->defined_symbols().empty() &&
-                        std::ranges::all_of(node.operands(), [&](const Value* operand) {
-                          return operand->producer() != nullptr && !unit_of_.contains(operand->producer());
-                        });
-    if (floats) continue;
+    const bool is_rematerialized =
+        !is_tied && !outputs.contains(&node) && node.regions().empty() &&
+        node.op()->defined_symbols().empty() &&
+        std::ranges::all_of(node.operands(), [&](const Value* operand) {
+          return operand->producer() != nullptr && !unit_of_.contains(operand->producer());
+        });
+    if (is_rematerialized) continue;
     if (!is_open) units_.emplace_back();
     units_.back().nodes.push_back(&node);
     unit_of_[&node] = units_.size() - 1;
     for (const Dim& symbol : node.op()->defined_symbols()) definers_[symbol.name()] = units_.size() - 1;
-    if (is_tied) is_open = --entangled_left > 0;
+    if (is_tied) is_open = --tied_left > 0;
   }
   for (Unit& unit : units_) unit.needs = needs_of(unit.nodes);
 }
 
-std::optional<std::size_t> Units::maker_of(const Value* value) const {
+std::optional<std::size_t> Units::producer_of(const Value* value) const {
   const auto found = unit_of_.find(value->producer());
   return found != unit_of_.end() ? std::optional(found->second) : std::nullopt;
 }
@@ -99,7 +100,7 @@ Needs Units::needs_of(const Nodes& nodes) const {
       if (seen.contains(producer)) continue;
       if (producer != nullptr && !unit_of_.contains(producer)) {
         seen.insert(producer);
-        needs.floating.push_back(producer);
+        needs.rematerialized.push_back(producer);
         pending.push_back(producer);
       } else if (seen.insert(value).second) {
         needs.values.push_back(value);

@@ -1,4 +1,13 @@
-// A function as a row of units, each of which goes to one device, and as what each needs of those before it.
+// Step 1 of partitioning a function over devices: splits it into a sequence of units, each of which is placed
+// on one device as a whole. The later steps are costs.hpp, search.hpp, cut.hpp and boundary.hpp.
+//
+// A node that depends on no input's elements is rematerialized: it belongs to no unit, and each part that
+// uses it gets a copy. Outputs, and nodes with regions, objects, effects or new symbols, never are.
+//
+//   w = constant      rematerialized
+//   t = transpose(w)  rematerialized
+//   a = matmul(x, t)  unit 0, which needs x and copies of w and t
+//   y = exp(a)        unit 1, which needs a
 #pragma once
 
 #include <unordered_map>
@@ -9,24 +18,24 @@ namespace ingot::partition {
 
 using Nodes = std::vector<const graph::Node*>;
 
-/// What some nodes take from outside themselves, each thing once and in order of first use.
+/// The dependencies of a set of nodes on anything outside it, each listed once, in order of first use.
 struct Needs {
-  /// The floating nodes that they use, however deeply.
-  Nodes floating;
-  /// Inputs of the function, and results of nodes that do not float.
+  /// The rematerialized nodes that the set uses, directly or transitively.
+  Nodes rematerialized;
+  /// Inputs of the function, and results of other units.
   std::vector<graph::Value*> values;
-  /// Those that nodes define. The inputs' symbols go without saying.
+  /// Symbols that other units define. The inputs' symbols are always available, and are not listed.
   std::vector<Dim> symbols;
 };
 
 struct Unit {
-  /// One node, or all from the first that has objects or effects to the last, which only one part can share.
+  /// Usually one node. Objects and effects cannot cross parts, so all nodes from the first that has any to
+  /// the last form a single unit.
   Nodes nodes;
   Needs needs;
 };
 
-/// A node floats if it depends on no input's elements, and is no output. It belongs to no unit: each part
-/// that uses it has a copy.
+/// The units of a function, in program order.
 class Units {
  public:
   /// The function must outlive this, and not change.
@@ -37,14 +46,15 @@ class Units {
   const Unit& operator[](std::size_t unit) const { return units_[unit]; }
   std::size_t size() const { return units_.size(); }
 
-  /// The unit that makes it. Nothing for an input, or the result of a floating node.
-  std::optional<std::size_t> maker_of(const graph::Value* value) const;
-  std::size_t maker_of(const Dim& symbol) const { return definers_.at(symbol.name()); }
+  /// Returns the unit that produces a value, or nothing for an input or the result of a rematerialized node.
+  std::optional<std::size_t> producer_of(const graph::Value* value) const;
+  std::size_t producer_of(const Dim& symbol) const { return definers_.at(symbol.name()); }
 
-  /// Those that can be checked once a node has run, or for null, from the start.
+  /// Returns the shape requirements that can be checked once `node` has run, or at the start if it is null.
   const std::vector<graph::Requirement>& requirements_after(const graph::Node* node) const;
 
   Needs needs_of(const Nodes& nodes) const;
+  /// Sorts nodes into program order.
   Nodes in_order(Nodes nodes) const;
 
  private:
@@ -58,7 +68,7 @@ class Units {
   std::unordered_map<const graph::Node*, std::vector<graph::Requirement>> requirements_;
 };
 
-/// Whether a node has effects, or operands or results that are no tensors, be it only in a region.
+/// Whether a node, or any node in its regions, has effects or has operands or results that are not tensors.
 bool involves_objects(const graph::Node& node);
 
 }  // namespace ingot::partition

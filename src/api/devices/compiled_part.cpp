@@ -1,4 +1,4 @@
-#include "api/devices/compiled_piece.hpp"
+#include "api/devices/compiled_part.hpp"
 
 #include <nlohmann/json.hpp>
 
@@ -14,37 +14,37 @@ using Json = nlohmann::ordered_json;
 
 std::string dump(const Json& summary) { return summary.dump(-1, ' ', true, Json::error_handler_t::replace); }
 
-/// The part that gives a wire, or null for the caller.
-Json source_of(runtime::Wire wire, const runtime::Signature& signature,
-               const std::vector<CompiledPiece>& parts) {
+/// Returns the index of the part that produces an edge, or JSON null if the caller supplies it.
+Json source_of(runtime::Wire edge, const runtime::Signature& signature,
+               const std::vector<CompiledPart>& parts) {
   Json source;
   runtime::Wire first = runtime::first_wire_of_parts(signature);
-  for (std::size_t part = 0; wire >= first; ++part) {
+  for (std::size_t part = 0; edge >= first; ++part) {
     source = part;
-    first += parts[part].piece->border.exports.size();
+    first += parts[part].subgraph->boundary.exports.size();
   }
   return source;
 }
 
-Json describe_piece(const CompiledPiece& part, const runtime::Signature& signature,
-                    const std::vector<CompiledPiece>& parts) {
-  const partition::Piece& piece = *part.piece;
+Json describe_part(const CompiledPart& part, const runtime::Signature& signature,
+                   const std::vector<CompiledPart>& parts) {
+  const partition::Subgraph& subgraph = *part.subgraph;
   std::map<std::string_view, std::int64_t> operators;
   std::set<std::string_view> seen;
   Json origins = Json::array();
-  for (const graph::Node* node : piece.nodes) {
+  for (const graph::Node* node : subgraph.nodes) {
     ++operators[node->op()->name()];
     for (const std::string& origin : node->origins) {
       if (seen.insert(origin).second) origins.push_back(origin);
     }
   }
   Json inputs = Json::array();
-  for (std::size_t i = 0; i < piece.wires.size(); ++i) {
-    const auto* parcel = std::get_if<partition::Parcel>(&piece.border.imports[i]);
-    const std::string type = parcel != nullptr
-                                 ? to_string(partition::packed_type(parcel->value->type(), parcel->layout))
-                                 : "dim " + std::get<Dim>(piece.border.imports[i]).name();
-    inputs.push_back({{"from", source_of(piece.wires[i], signature, parts)}, {"type", type}});
+  for (std::size_t i = 0; i < subgraph.edges.size(); ++i) {
+    const auto* tensor = std::get_if<partition::BoundaryTensor>(&subgraph.boundary.imports[i]);
+    const std::string type = tensor != nullptr
+                                 ? to_string(partition::packed_type(tensor->value->type(), tensor->layout))
+                                 : "dim " + std::get<Dim>(subgraph.boundary.imports[i]).name();
+    inputs.push_back({{"from", source_of(subgraph.edges[i], signature, parts)}, {"type", type}});
   }
   return {{"devices", part.devices},
           {"bytes", part.bytes},
@@ -81,14 +81,14 @@ std::int64_t bytes_held_by(const runtime::Image& image) {
   return summary.at("weight_bytes").get<std::int64_t>() + summary.at("workspace_bytes").get<std::int64_t>();
 }
 
-std::int64_t bytes_on(std::size_t device, const std::vector<CompiledPiece>& parts) {
+std::int64_t bytes_on(std::size_t device, const std::vector<CompiledPart>& parts) {
   std::int64_t bytes = 0;
-  for (const CompiledPiece& part : parts) bytes += contains(part.devices, device) ? part.bytes : 0;
+  for (const CompiledPart& part : parts) bytes += contains(part.devices, device) ? part.bytes : 0;
   return bytes;
 }
 
 std::string summarize_cut(const runtime::Signature& signature, const runtime::Plan& plan,
-                          const std::vector<CompiledPiece>& parts) {
+                          const std::vector<CompiledPart>& parts) {
   Json summary{{"target", join(mapped(plan.devices, [](const Device& device) { return device.target; }))},
                {"inputs", driver::describe_ports(signature, without_variables(signature).inputs)},
                {"outputs", driver::describe_ports(signature, without_variables(signature).outputs)},
@@ -108,7 +108,7 @@ std::string summarize_cut(const runtime::Signature& signature, const runtime::Pl
                                   {"memory", setting(device.memory)},
                                   {"bytes", bytes_on(summary["devices"].size(), parts)}});
   }
-  for (const CompiledPiece& part : parts) {
+  for (const CompiledPart& part : parts) {
     const Json own = Json::parse(part.image.contents().summary);
     for (Json kernel : own.at("kernels")) {
       kernel["part"] = summary["parts"].size();
@@ -116,7 +116,7 @@ std::string summarize_cut(const runtime::Signature& signature, const runtime::Pl
     }
     for (const char* size : {"weight_bytes", "workspace_bytes"})
       summary[size] = summary[size].get<std::int64_t>() + own.at(size).get<std::int64_t>();
-    summary["parts"].push_back(describe_piece(part, signature, parts));
+    summary["parts"].push_back(describe_part(part, signature, parts));
   }
   return dump(summary);
 }
