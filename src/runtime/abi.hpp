@@ -1,5 +1,5 @@
-// The contract between generated code and whatever runs it. Stored code cannot be migrated, so these
-// structures only grow at their ends. Every field is one machine word.
+// The ABI between generated code and its host, which is whatever runs it. Stored code cannot be migrated, so
+// these structures only grow at their ends. Every field is one machine word.
 #pragma once
 
 #include <cstddef>
@@ -9,14 +9,14 @@ namespace ingot::abi {
 
 struct Call;
 
-/// Runs tasks [begin, end) of a kernel and returns 0, or a positive number that names a failed check.
-/// Ranges that run at the same time have different `worker`s, all below `Call::workers`. Two words for each
-/// check follow the arguments, where the check of an index that fails leaves the index and the extent.
+/// Runs tasks [begin, end) of a kernel and returns 0, or a positive number that identifies a failed check.
+/// Ranges that run at the same time have different `worker`s, all below `Call::workers`. The arguments are
+/// followed by two words for each check, in which a failed bounds check stores the index and the extent.
 using Kernel = std::int32_t (*)(const std::int64_t* arguments, std::int64_t begin, std::int64_t end,
                                 std::int64_t worker);
 
-/// A kernel for a device to run. Words follow it: the addresses and the integers that are its arguments, and
-/// the message of each of its checks.
+/// A kernel launch on a device. More words follow it in memory: the kernel's address arguments, its integer
+/// arguments, and the message of each of its checks.
 struct Launch {
   std::int64_t kernel;
   std::int64_t threads_per_task;  ///< the threads that share a task
@@ -27,7 +27,8 @@ struct Launch {
   std::int64_t failures;
 };
 
-/// Where a device's kernels report the first check that fails. Only that of an index sets the last two.
+/// The record in which a device's kernels report the first check that fails. Only a bounds check sets `index`
+/// and `extent`.
 struct Failure {
   std::int64_t number = 0;
   std::int64_t index = 0;
@@ -37,87 +38,90 @@ struct Failure {
 /// The status of a kernel whose call was stopped.
 inline constexpr std::int32_t stopped = -1;
 
-/// What lies just before the memory that `Host::allocate` gives, unless that is a device's.
+/// The header that precedes each reference-counted block from `Host::allocate`. Device memory has no header.
 struct Header {
   std::int64_t for_host;
-  /// The memory starts with so many `Value`s, whose owners are released when it is freed. At first 0.
+  /// The number of `Value`s at the start of the block, initially 0. Freeing the block releases their owners.
   std::int64_t values;
-  std::int64_t count;  ///< at first 1
+  std::int64_t count;  ///< the reference count, initially 1
 };
 
-/// A tensor or an object in a record, where the extents of all the tensors follow the last of these. An input
-/// or output of a data type is a record of one.
+/// A tensor or an object, as a field of a record. A record is an array of these, followed by the extents of
+/// all its tensors. An input or output of a data type is a record with one field.
 struct Value {
-  /// Memory on which this holds a count, or null. That of an object is the record of its fields.
+  /// The block to which this value holds a reference, or null. An object's owner is the record of its fields.
   void* owner;
   /// A tensor's address, the number of a constructor, or a function's code.
   std::int64_t word;
 };
 
-/// Generated code that takes its own state along. Returns as an `Entry` does.
+/// A generated function that takes a pointer to its own state. Its result means the same as an `Entry`'s.
 using Routine = std::int32_t (*)(Call*, std::int64_t* state);
 
-/// What generated code may ask of its host. Memory is aligned to 64 bytes. A function that returns memory
-/// returns null only on failure, even for 0 bytes, and has then recorded the reason itself.
+/// The table of services that generated code may call. Memory is aligned to 64 bytes. A function that returns
+/// memory returns null only on failure, even for 0 bytes, and has then recorded the reason itself.
 struct Host {
   std::int64_t size;  ///< of this table, in bytes
 
   /// Runs tasks [0, tasks) and returns 0, or the status of a range that failed.
   std::int32_t (*parallel_for)(Call*, Kernel, const std::int64_t* arguments, std::int64_t tasks);
 
-  /// The arena. Asked for at most once in a call.
+  /// Returns the arena. Generated code requests it at most once per call.
   void* (*workspace)(Call*, std::int64_t bytes);
 
-  /// Where to write an output. Asked for once for each; its dtype and rank are in the signature.
+  /// Returns the memory for an output. Generated code requests each output once. The signature has its dtype
+  /// and rank.
   void* (*output)(Call*, std::int64_t index, const std::int64_t* shape);
 
-  /// Memory whose size depends on data. Whatever is not released is freed when the call ends.
+  /// Allocates a block whose size depends on data. Blocks that are not released are freed when the call ends.
   void* (*allocate)(Call*, std::int64_t bytes);
-  void (*release)(Call*, void* memory);  ///< gives up one count; ignores null
+  void (*release)(Call*, void* memory);  ///< drops one reference; ignores null
 
   /// Records why the call fails: a message, and the `count` dims that explain it.
   void (*fail)(Call*, const char* message, std::int64_t count, const char* const* names,
                const std::int64_t* values);
 
-  /// Says how far the call has come. Only code that was compiled to be measured calls this.
+  /// Reports the call's progress. Only code that was compiled for profiling calls this.
   void (*mark)(Call*, std::int64_t number, const std::int64_t* values);
 
-  // For a module whose kernels run on a device. The weights, the inputs and all memory from this table are
-  // then the device's, and only these reach them. Each returns null if it fails.
+  // The next four functions serve modules whose kernels run on a device. The weights, the inputs and all
+  // memory from this table are then device memory, which only these functions can access. Each returns null
+  // if it fails.
   const void* (*launch)(Call*, const Launch*);
   const void* (*copy)(Call*, void* destination, const void* source, std::int64_t bytes);
-  /// Waits for the device, and gives a copy of at most 8 bytes, which lasts until the next.
+  /// Waits for the device, and returns a host copy of at most 8 bytes, which is valid until the next read.
   const void* (*read)(Call*, const void* source, std::int64_t bytes);
-  /// A launch whose last word is followed by a `Contraction` (contraction.hpp).
+  /// Performs a launch whose last word is followed by a `Contraction` (contraction.hpp).
   const void* (*launch_contraction)(Call*, const Launch*);
 
-  // For a module that has functions. Each returns null if it fails.
+  // The next two functions serve modules that have closures or recursion. Each returns null if it fails.
   /// Runs a routine on a stack that has room for deep recursion.
   const void* (*run_on_deep_stack)(Call*, Routine, std::int64_t* state);
-  /// A function whose frame is below `Call::stack_floor` asks for this before it goes on.
+  /// Extends the usable stack. A function calls this if its frame is below `Call::stack_floor`.
   const void* (*lower_floor)(Call*);
 
-  /// Returns null if the call is to stop. Loops and functions ask this every so often.
+  /// Returns null if the call must stop. Loops and functions call this periodically.
   const void* (*poll)(Call*);
-  /// As `parallel_for`, but it may return `stopped` with tasks undone. `work` is roughly their operations.
+  /// Works like `parallel_for`, but may return `stopped` with tasks left undone. `work` estimates the
+  /// operations of all the tasks.
   std::int32_t (*stoppable_for)(Call*, Kernel, const std::int64_t* arguments, std::int64_t tasks,
                                 std::int64_t work);
-  /// As `fail`, for an index that is out of range. `check` is an encoded `IndexCheck` (bad_index.hpp).
+  /// Records that an index is out of range. `check` is an encoded `IndexCheck` (bad_index.hpp).
   void (*fail_index)(Call*, const char* check, std::int64_t index, std::int64_t extent);
 };
 
-/// A run derives all its random numbers from these.
+/// The keys from which a run derives all its random numbers.
 struct RandomKeys {
-  std::uint64_t fresh;
+  std::uint64_t fresh;       ///< for the nodes that have no seed
   std::uint64_t repeatable;  ///< for the nodes that have seeds of their own
 };
 
-/// The start of one call's context. The host keeps its own state behind it.
+/// The part of a call's context that generated code reads. The host keeps its own state after it.
 struct Call {
   const Host* host;
   const std::byte* weights;
   const void* const* inputs;  ///< dense, row-major and aligned to their elements, in signature order
-  const std::int64_t* dims;   ///< each symbol of the signature, and then the capacity of each growth's input
+  const std::int64_t* dims;   ///< each symbol's value, and then the capacity of each `Growth`'s input
   std::int64_t workers;
   const std::byte* stack_floor;
   RandomKeys random_keys;

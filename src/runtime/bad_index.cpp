@@ -19,7 +19,7 @@ std::int64_t element_as(const void* data, std::int64_t offset) {
 
 using ElementReader = std::int64_t (*)(const void*, std::int64_t);
 
-/// Null for a dtype that holds no indices.
+/// Returns null for a dtype that cannot hold indices.
 ElementReader reader_of(DType dtype) {
   switch (dtype) {
     case DType::i8: return element_as<std::int8_t>;
@@ -33,8 +33,8 @@ ElementReader reader_of(DType dtype) {
   }
 }
 
-/// The coordinates of the first element that equals `index`. An input with spare capacity is not dense, and
-/// is not searched.
+/// Returns the coordinates of the first element that equals `index`. An input with spare capacity is not
+/// dense, and is not searched.
 std::optional<std::vector<std::int64_t>> locate(std::int64_t index, const Input& input, Stream* stream) {
   const ElementReader read = reader_of(input.dtype);
   if (read == nullptr || input.capacity != 0) return std::nullopt;
@@ -74,7 +74,8 @@ std::string describe_range(const BadIndex& fault) {
 
 }  // namespace
 
-// Three texts follow each other: the message, the node, and the numbers `wraps is_copied inputs...`.
+// The encoding is three null-separated strings: the message, the node, and the numbers `wraps is_copied
+// inputs...`.
 std::string IndexCheck::encode(std::span<const std::string> input_names) const {
   std::string message = concat(out_of_range, " for ", node);
   std::string numbers = concat(int{wraps}, " ", int{is_copied});

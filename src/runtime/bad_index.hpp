@@ -12,33 +12,35 @@
 
 namespace ingot::runtime {
 
-/// What the compiler knows of one check of an index.
+/// What the compiler knows about one bounds check.
 struct IndexCheck {
-  /// Such as `node "embed"`.
+  /// The node that makes the check, such as `node "embed"`.
   std::string node;
   /// Whether a negative index counts from the end.
   bool wraps = true;
   /// The positions of the inputs that the indices come from.
   std::vector<std::size_t> inputs{};
-  /// Whether each index is an element of those, rather than computed from them.
+  /// Whether each index is an element of those inputs, rather than a value computed from them.
   bool is_copied = false;
 
-  /// The text that generated code holds. It starts with a message that ends in a zero byte, which is all that
+  /// Returns the text that generated code embeds. It starts with a null-terminated message, which is all that
   /// a stand-alone library shows, and the fields follow.
   std::string encode(std::span<const std::string> input_names) const;
   static IndexCheck decode(const char* text);
 };
 
+/// A bounds check that has failed, with the index and the extent of its axis.
 struct BadIndex {
   IndexCheck check;
   std::int64_t index;
   std::int64_t extent;
 };
 
-/// It keeps the facts, so that whoever knows the caller's inputs can word it again.
+/// The error for a failed bounds check. It keeps the `BadIndex`, so that a handler that knows the caller's
+/// inputs can throw it again with a fuller message.
 class IndexError : public Error {
  public:
-  /// Without inputs, it names none. `stream` fetches those that are on a device.
+  /// If `inputs` is empty, the message names no input. `stream` downloads the inputs that are on a device.
   explicit IndexError(const BadIndex& fault, const Signature& signature = {},
                       std::span<const Input> inputs = {}, Stream* stream = nullptr);
 

@@ -1,5 +1,6 @@
-// The part of abi.hpp that tells a host what a kernel's matrix product or convolution is, so that a library
-// may compute it. Every field is one machine word, and strides count elements.
+// The part of the ABI (abi.hpp) that describes a kernel's matrix product or convolution to the host, so that
+// a vendor library such as cuBLAS or cuDNN may compute it instead. Every field is one machine word, and
+// strides count elements.
 #pragma once
 
 #include <array>
@@ -7,19 +8,19 @@
 
 namespace ingot::abi {
 
-/// The sums are dense: [batch, rows, columns].
+/// A batched matrix product. Its result, the sums, is dense with shape [batch, rows, columns].
 struct Matmul {
   std::int64_t batch;
   std::int64_t rows;
   std::int64_t columns;
   std::int64_t depth;
-  /// Of each operand: along the batch, its rows and its columns.
+  /// The strides of each operand along its batch, row and column axes.
   std::array<std::int64_t, 3> left;
   std::array<std::int64_t, 3> right;
 };
 
-/// All is dense. The input and the sums are [images, height, width, channels], and the filters are
-/// [outputs, height, width, channels / groups].
+/// A 2-D convolution of dense tensors. The input and the sums are [images, height, width, channels], and the
+/// filters are [outputs, height, width, channels / groups].
 struct Convolution {
   using Pair = std::array<std::int64_t, 2>;
 
@@ -32,11 +33,11 @@ struct Convolution {
   Pair output;
   Pair strides;
   Pair dilations;
-  Pair before;
-  Pair after;
+  Pair before;  ///< the padding at the start of each axis
+  Pair after;   ///< the padding at its end
 };
 
-/// Products are summed in f32, whatever the dtypes.
+/// The computation that a library is asked for. Products are accumulated in f32, whatever the dtypes.
 struct Problem {
   enum class Kind : std::int64_t { matmul, convolution };
 
@@ -45,18 +46,19 @@ struct Problem {
   std::int64_t sums_dtype;
   std::int64_t allows_tf32;
   std::int64_t multiplications;
-  /// The one that `kind` names. The other is zeros.
+  /// Only the member that `kind` names is set. The other is all zeros.
   Matmul matmul;
   Convolution convolution;
 };
 
-/// The least work for which a library may be worth loading and timing.
+/// Returns the size of the smallest problem for which a library may be worth loading and benchmarking.
 constexpr std::int64_t fewest_multiplications(Problem::Kind kind) {
   return std::int64_t{1} << (kind == Problem::Kind::matmul ? 24U : 28U);
 }
 
-/// A kernel that runs before or after the library. It takes the arguments of the launch, but for its scratch
-/// memory, which is `bytes` that all its workers share. There is none if `bytes` is 0.
+/// A generated kernel that runs before or after the library call. It takes the same arguments as the launch,
+/// except that its scratch memory is one block of `bytes` bytes that all its workers share. If `bytes` is 0,
+/// there is no such kernel.
 struct HelperKernel {
   std::int64_t kernel;
   std::int64_t tasks;
@@ -64,7 +66,9 @@ struct HelperKernel {
   std::int64_t bytes;
 };
 
+/// The recipe that replaces a launch by a library call: `packer`, then `problem`, then `epilogue`.
 struct Contraction {
+  /// The location of an operand, as an offset from one of the launch's arguments.
   struct Operand {
     std::int64_t argument;
     std::int64_t offset;  ///< in bytes
@@ -72,11 +76,12 @@ struct Contraction {
 
   Problem problem;
   std::array<Operand, 2> operands;
-  /// From the first element of the launch's result to the end of its last.
+  /// The distance from the first element of the launch's result to the end of its last.
   std::int64_t result_bytes;
-  /// Writes the second operand to its scratch memory, in the order that the library takes.
+  /// The kernel that copies the second operand to its scratch memory, in the layout that the library takes.
   HelperKernel packer;
-  /// Makes the result from sums in its scratch memory. Without it, the sums are the result.
+  /// The kernel that computes the result from the sums in its scratch memory. If there is none, the sums are
+  /// the result.
   HelperKernel epilogue;
 };
 

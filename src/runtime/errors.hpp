@@ -1,4 +1,4 @@
-// The kinds of failure that the C API tells apart, and the means to word them.
+// The exception types that the C API maps to distinct status codes, and `concat` for building their messages.
 #pragma once
 
 #include <concepts>
@@ -36,12 +36,17 @@ class DeviceError : public Error {
 inline void append(std::string& text, std::string_view part) { text += part; }
 void append(std::string& text, std::integral auto part) { text += std::to_string(part); }
 
-/// Strings and integers, end to end. The runtime links no formatting library.
+/// Concatenates strings and integers. The runtime links no formatting library.
 template <typename... Parts>
 [[gnu::cold, gnu::noinline]] std::string concat(const Parts&... parts) {
   std::string text;
   (append(text, parts), ...);
   return text;
+}
+
+/// Throws an ArgumentError that names the input `port`.
+[[noreturn]] void refuse_value(const auto& port, std::string_view complaint) {
+  throw ArgumentError(concat("input \"", port.name, "\" ", complaint));
 }
 
 }  // namespace ingot::runtime

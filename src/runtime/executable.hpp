@@ -1,4 +1,5 @@
-// A loaded model, whatever runs it.
+// The interface of a loaded model. `Module` implements it for one device, and `Executor` for a model that is
+// partitioned over several.
 #pragma once
 
 #include <atomic>
@@ -21,9 +22,10 @@ namespace ingot::runtime {
 
 class Courier;
 
-/// Refers to, and does not own, a function `(index, shape, bytes) -> Destination` that says where an output
-/// goes. It is called once for each output, in any order, on the calling thread; what it throws, the run
-/// throws. Memory that is where the model runs, and aligned to `abi::alignment`, is written in place.
+/// A non-owning reference to a function `(index, shape, bytes) -> Destination` that provides the memory for
+/// an output. The function is called once for each output, in any order, on the calling thread, and its
+/// exceptions propagate from the run. Memory that is on the model's device and aligned to `abi::alignment` is
+/// written in place.
 class OutputAllocator {
  public:
   using Shape = std::span<const std::int64_t>;
@@ -44,31 +46,32 @@ class OutputAllocator {
   Destination (*call_)(const void*, std::size_t, Shape, std::size_t);
 };
 
-/// A stretch of work on behalf of a run. Those of one lane never overlap. The texts last only for the call.
+/// An interval of work for a run, as a trace shows it. Activities in one lane never overlap. The strings are
+/// valid only during the observer's call.
 struct Activity {
   using Clock = std::chrono::steady_clock;
 
-  std::string_view lane;  ///< device 0 (opencl) transfers
-  std::string_view name;  ///< upload for part 2
+  std::string_view lane;  ///< such as "device 0 (opencl) transfers"
+  std::string_view name;  ///< such as "upload for part 2"
   Clock::time_point begin;
   Clock::time_point end;
 };
 
-/// What these point to must last until the run returns.
+/// The options of one run. The objects that they point to must live until the run returns.
 struct RunSettings {
-  /// Carries the values of ports of data types, whose inputs only keep their places.
+  /// Converts the inputs and outputs that have data types. The `Input`s at those positions are placeholders.
   Courier* courier = nullptr;
   /// Keeps a module's kernels on the calling thread, for a caller that has other runs for the other cores.
   bool is_serial = false;
-  /// Takes the place of the next keys in the executable's own sequence.
+  /// The keys to use instead of the next ones in the executable's own sequence.
   std::optional<abi::RandomKeys> random_keys{};
-  /// Hears what the devices of a partitioned model do, on their threads.
+  /// Receives the activities of a partitioned model's devices, on their threads.
   const std::function<void(const Activity&)>* observer = nullptr;
-  /// The run throws what a check of this throws. It has then overwritten no input.
+  /// Stops the run, which then throws what `StopFlag::check` throws. A stopped run has overwritten no input.
   StopFlag* stop = nullptr;
 };
 
-/// Any number of threads may run it at once.
+/// A loaded model. Any number of threads may run it at once.
 class Executable {
  public:
   Executable(const Executable&) = delete;
@@ -78,26 +81,27 @@ class Executable {
   const Image& image() const { return image_; }
   const Signature& signature() const { return image_.contents().signature; }
 
-  /// Each run takes its random keys from here.
+  /// Returns the sequence from which each run takes its random keys.
   KeySequence& key_sequence() const { return key_sequence_; }
 
-  /// `inputs` are in signature order. Throws Error.
+  /// Runs the model on `inputs`, which are in signature order. Throws Error.
   virtual void run(std::span<const Input> inputs, OutputAllocator allocate_output,
                    const RunSettings& settings = {}) const = 0;
 
-  /// The most that compute for it on the host.
+  /// Returns the maximum number of CPU threads that compute for the model.
   virtual std::int64_t threads() const { return 1; }
-  /// How many runs at once keep all that it has busy, if each is serial.
+  /// Returns how many concurrent serial runs it takes to keep all the model's threads or devices busy.
   virtual std::int64_t concurrency() const { return 1; }
-  /// Empty unless it is partitioned.
+  /// Returns the status of each device of a partitioned model, and nothing for any other model.
   virtual std::vector<DeviceStatus> devices() const { return {}; }
 
-  /// Where inputs and outputs may be, besides the host.
+  /// Returns the device on which inputs and outputs may be, besides the host.
   virtual Place place() const { return {}; }
-  // These two give null if that is the host.
-  /// Memory for an output that stays there. It may outlive the executable.
+  /// Allocates memory at `place()` for an output, or returns null if that is the host. The memory may outlive
+  /// the executable.
   virtual DeviceBlock allocate_on_device(std::size_t /*bytes*/) const { return nullptr; }
-  /// For transfers that wait for no run. It must not outlive the executable.
+  /// Opens a stream for transfers that wait for no run, or returns null if `place()` is the host. The stream
+  /// must not outlive the executable.
   virtual std::unique_ptr<Stream> open_stream() const { return nullptr; }
 
  protected:
@@ -111,7 +115,7 @@ class Executable {
 /// Throws LoadError if this machine lacks a processor, a device or a driver that an image needs.
 void check_runnable(const Image& image);
 
-/// Throws LoadError. `threads` is as for `choose_thread_count`.
+/// Loads an image. `threads` is passed to `choose_thread_count`. Throws LoadError.
 std::shared_ptr<const Executable> load(Image image, std::optional<std::int64_t> threads = std::nullopt);
 
 }  // namespace ingot::runtime

@@ -1,6 +1,11 @@
-// The one walk over a value of a data type, which takes it from any form to any other and checks it on the
-// way. It does not recurse, visits a shared part once, and refuses a cycle. It serves the runtime's ports and
-// the public ones alike.
+// A fold (catamorphism) over a value of an algebraic data type. It converts the value between any two
+// representations (Python, C, C++, the interpreter's, records), and checks it against its type on the way.
+// For example, folding `Node(Leaf(a), Leaf(b))` calls, in post-order:
+//
+//     build(Node, {build(Leaf, {tensor(a)}), build(Leaf, {tensor(b)})})
+//
+// The traversal uses an explicit stack, converts a shared subvalue once, and refuses a cycle. It is generic
+// in `Port`, so it works with the runtime's signatures and with the public API's.
 #pragma once
 
 #include <algorithm>
@@ -16,7 +21,7 @@
 
 namespace ingot::runtime {
 
-/// The outermost layer of a value whose parts are `Node`s.
+/// One level of a value: its constructor, and its fields, which are not yet converted.
 template <class Node>
 struct Layer {
   const void* identity;  ///< the same wherever this value is shared; null if it cannot be
@@ -24,12 +29,8 @@ struct Layer {
   std::vector<Node> fields;
 };
 
-[[noreturn]] void refuse_value(const auto& port, std::string_view complaint) {
-  throw ArgumentError(concat("input \"", port.name, "\" ", complaint));
-}
-
-/// A `Translator` has the types `Node` and `Result`, and these, whose errors name the port that they are
-/// given:
+/// The state of one fold. A `Translator` defines the types `Node` (the source representation) and `Result`,
+/// and these methods, whose errors name the `Port` that they are given:
 ///
 ///     Result tensor(const Node&, const Port&);
 ///     Layer<Node> open(const Node&, const Port&);
@@ -45,13 +46,13 @@ class Folder {
 
   Result fold(const Node& root) && {
     for (visit(root, port_); !path_.empty();) {
-      Step& step = path_.back();
-      if (step.visited == step.fields.size()) {
-        finish(step);
+      Frame& frame = path_.back();
+      if (frame.visited == frame.fields.size()) {
+        finish(frame);
         path_.pop_back();
       } else {
-        const Node field = std::move(step.fields[step.visited]);
-        visit(field, step.constructor->fields[step.visited++]);
+        const Node field = std::move(frame.fields[frame.visited]);
+        visit(field, frame.constructor->fields[frame.visited++]);
       }
     }
     return std::move(results_.back());
@@ -60,7 +61,8 @@ class Folder {
  private:
   using Constructor = Types::mapped_type::value_type;
 
-  struct Step {
+  /// A value on the path from the root, of whose fields the first `visited` have been entered.
+  struct Frame {
     const Constructor* constructor;
     std::size_t number;
     std::vector<Node> fields;
@@ -68,14 +70,15 @@ class Folder {
     std::size_t visited = 0;
   };
 
-  /// Such as `tree.Node[1].Leaf[0]`. The items of a list or a tuple just have their numbers.
-  std::string spell_path() const {
+  /// Returns the path to the current value, such as `tree.Node[1].Leaf[0]`. An item of a list or a tuple is
+  /// written as just its index.
+  std::string format_path() const {
     constexpr std::size_t half = 100;
     std::string text;
     std::size_t skipped = 0;
-    for (const Step& step : path_) {
-      const std::string& name = step.constructor->name;
-      const std::size_t field = step.visited - 1;
+    for (const Frame& frame : path_) {
+      const std::string& name = frame.constructor->name;
+      const std::size_t field = frame.visited - 1;
       if (name == "Cons" && field == 1) {
         ++skipped;
       } else if (name == "Cons" || name == "Tuple") {
@@ -89,13 +92,14 @@ class Folder {
     return port_.name + text;
   }
 
-  /// Spelling the path is slow, so only a visit that has failed is made again under that name.
+  /// Formatting the path is slow, so it is done only on failure: the visit is then repeated with the path as
+  /// the name in the error.
   void visit(const Node& node, const Port& port) {
     try {
       enter(node, port);
     } catch (const Error&) {
       Port named = port;
-      named.name = spell_path();
+      named.name = format_path();
       enter(node, named);
       throw;
     }
@@ -127,19 +131,20 @@ class Folder {
         {&*found, static_cast<std::size_t>(found - constructors.begin()), std::move(fields), shared});
   }
 
-  void finish(const Step& step) {
-    Result result = translator_.build(*step.constructor, step.number, std::span(results_).last(step.visited));
-    results_.erase(results_.end() - step.visited, results_.end());
-    if (step.shared != nullptr) *step.shared = result;
+  void finish(const Frame& frame) {
+    Result result =
+        translator_.build(*frame.constructor, frame.number, std::span(results_).last(frame.visited));
+    results_.erase(results_.end() - frame.visited, results_.end());
+    if (frame.shared != nullptr) *frame.shared = result;
     results_.push_back(std::move(result));
   }
 
   const Types& types_;
   const Port& port_;
   Translator& translator_;
-  std::vector<Step> path_;
+  std::vector<Frame> path_;
   std::vector<Result> results_;
-  /// By identity and type. One that is on the path has no result yet.
+  /// The results of shared values, by identity and type. A value that is still on the path has no result yet.
   std::map<std::pair<const void*, const void*>, std::optional<Result>> shared_;
 };
 

@@ -1,3 +1,4 @@
+// An owning tensor in CPU memory, for the copies that the runtime makes of inputs, outputs and variables.
 #pragma once
 
 #include <memory>
@@ -14,7 +15,7 @@ namespace ingot::runtime {
 class HostTensor {
  public:
   HostTensor() = default;
-  /// It has yet to be written.
+  /// Allocates the memory, and leaves it uninitialized.
   HostTensor(DType dtype, std::span<const std::int64_t> shape, std::size_t bytes)
       : dtype_(dtype),
         shape_(shape.begin(), shape.end()),
@@ -23,7 +24,7 @@ class HostTensor {
 
   std::span<const std::int64_t> shape() const { return shape_; }
   std::span<std::byte> bytes() const { return {data_.get(), size_}; }
-  /// It stays good when the tensor moves.
+  /// Returns a view, which stays valid when the tensor is moved.
   Input view() const { return {dtype_, shape_, data_.get()}; }
 
  private:

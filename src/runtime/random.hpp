@@ -17,10 +17,12 @@ class KeySequence {
  public:
   /// Starts the sequence that belongs to this seed. The first keys are the seed itself.
   void reseed(std::uint64_t seed);
-  /// The seed with which another sequence would continue this one. There is none if this was never seeded.
+  /// Returns the seed with which another sequence would continue this one, or nothing if this was never
+  /// seeded.
   std::optional<std::uint64_t> next_seed() const;
 
-  /// Without a seed, the fresh key comes from the system's entropy, and a forked child does not repeat it.
+  /// Returns the next run's keys. If there is no seed, the fresh key comes from the system's entropy, and a
+  /// forked child does not repeat it.
   abi::RandomKeys next();
 
  private:

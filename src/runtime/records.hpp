@@ -1,4 +1,5 @@
-// Values of data types as generated code has them, on their way into a run and out of it.
+// Builds and reads records, which are how generated code represents values of algebraic data types. A record
+// is a reference-counted block that holds a constructor's fields (see `abi::Value`).
 #pragma once
 
 #include "runtime/fold.hpp"
@@ -7,17 +8,18 @@
 
 namespace ingot::runtime {
 
+/// A field of a record. Only a tensor has a shape.
 struct Field {
   abi::Value value;
   std::span<const std::int64_t> shape{};
 };
 
-/// Makes the objects of a run's inputs, and holds a count on each.
+/// Builds the records of a run's inputs, and holds a reference to each until `release_all`.
 class RecordWriter {
  public:
   explicit RecordWriter(Heap& heap) : heap_(heap) {}
 
-  /// The run reads the tensor where it is.
+  /// Returns a field that refers to the caller's tensor, without copying it.
   static Field tensor(const Input& input);
   Field object(std::size_t constructor, std::span<const Field> fields);
   void release_all();
@@ -27,15 +29,17 @@ class RecordWriter {
   std::vector<void*> records_;
 };
 
+/// Returns an object's constructor and fields. `constructors` are those of its data type.
 Layer<Field> open_record(const Field& object, const std::vector<Constructor>& constructors);
-/// The bytes of a tensor.
+/// Returns the elements of a tensor field.
 std::span<const std::byte> bytes_of(const Field& tensor, DType dtype);
 
-/// Carries the inputs and outputs of a run that are of data types.
+/// Converts a run's inputs and outputs of data types between the caller's representation and records.
 class Courier {
  public:
+  /// Converts an input to a record.
   virtual Field bring(std::size_t input, RecordWriter& writer) = 0;
-  /// The object and its tensors last only until this returns.
+  /// Converts an output from a record. The object and its tensors are valid only until this returns.
   virtual void take(std::size_t output, const Field& object) = 0;
 
  protected:

@@ -15,7 +15,7 @@ struct Element {
   std::int64_t bytes;
 };
 
-/// Indexed by DType, whose numbers start at 1.
+/// The name and size of each dtype, indexed by DType, whose numbers start at 1.
 constexpr auto elements = std::to_array<Element>({
     {"unknown", 0},        {"bool", 1},
     {"int8", 1},           {"int16", 2},
@@ -47,12 +47,8 @@ std::string join(const auto& items, const auto& to_text) {
   return text;
 }
 
-[[noreturn]] void refuse(const Port& port, const std::string& complaint) {
-  throw ArgumentError(concat("input \"", port.name, "\" ", complaint));
-}
-
 [[noreturn]] void refuse_shape(const Port& port, const Input& input, const std::string& reason) {
-  refuse(port, concat("has shape ", describe(input.shape), reason));
+  refuse_value(port, concat("has shape ", describe(input.shape), reason));
 }
 
 bool fits(const Port& port, std::span<const std::int64_t> shape) {
@@ -62,17 +58,17 @@ bool fits(const Port& port, std::span<const std::int64_t> shape) {
   });
 }
 
-/// Whether this axis of an input is broadcast, and so says nothing of its symbol's value.
-bool stretches(const Signature& signature, std::span<const Input> inputs, InputAxis place) {
+/// Returns whether this axis of an input is broadcast, and so does not determine its symbol's value.
+bool is_broadcast(const Signature& signature, std::span<const Input> inputs, InputAxis place) {
   return inputs[place.input].shape[place.axis] == 1 && std::ranges::count(signature.stretchable, place) > 0;
 }
 
-/// The input that gave a symbol its value.
-const Port& setter_of(const Signature& signature, std::span<const Input> inputs, SymbolIndex symbol) {
+/// Returns the input that bound a symbol.
+const Port& input_that_binds(const Signature& signature, std::span<const Input> inputs, SymbolIndex symbol) {
   for (std::size_t index = 0;; ++index) {
     const Port& port = signature.inputs[index];
     for (std::size_t axis = 0; axis < port.dims.size(); ++axis) {
-      if (port.dims[axis] == Extent{symbol} && !stretches(signature, inputs, {index, axis})) return port;
+      if (port.dims[axis] == Extent{symbol} && !is_broadcast(signature, inputs, {index, axis})) return port;
     }
   }
 }
@@ -105,10 +101,11 @@ void check_count(const Signature& signature, std::size_t inputs) {
 
 void check_input(const Signature& signature, const Port& port, const Input& input, Place place) {
   if (!input.place.is_host() && input.place != place) {
-    refuse(port, concat("is on ", describe(input.place), ", and the model runs on ", describe(place)));
+    refuse_value(port, concat("is on ", describe(input.place), ", and the model runs on ", describe(place)));
   }
   const auto expected = [&] { return concat("; the model takes ", describe(signature, port)); };
-  if (input.dtype != port.dtype) refuse(port, concat("has dtype ", element_of(input.dtype).name, expected()));
+  if (input.dtype != port.dtype)
+    refuse_value(port, concat("has dtype ", element_of(input.dtype).name, expected()));
   if (!fits(port, input.shape)) refuse_shape(port, input, expected());
   if (std::ranges::any_of(input.shape, [](std::int64_t dim) { return dim < 0 || dim > abi::largest_dim; })) {
     refuse_shape(port, input, concat("; a dim must be from 0 to ", abi::largest_dim));
@@ -117,10 +114,10 @@ void check_input(const Signature& signature, const Port& port, const Input& inpu
   const auto bytes = size_in_bytes(input.dtype, input.shape);
   if (!bytes) refuse_shape(port, input, ", whose size overflows");
   if (*bytes == 0) return;
-  if (input.data == nullptr) refuse(port, "has no data");
+  if (input.data == nullptr) refuse_value(port, "has no data");
   const auto alignment = static_cast<std::uintptr_t>(element_of(input.dtype).bytes);
   if ((reinterpret_cast<std::uintptr_t>(input.data) & (alignment - 1)) != 0) {
-    refuse(port, concat("is not aligned to its elements of ", alignment, " bytes"));
+    refuse_value(port, concat("is not aligned to its elements of ", alignment, " bytes"));
   }
 }
 
@@ -149,14 +146,14 @@ void bind_dims(const Signature& signature, std::span<const Input> inputs, std::s
     check_input(signature, port, input, place);
     for (std::size_t axis = 0; axis < port.dims.size(); ++axis) {
       const auto* symbol = std::get_if<SymbolIndex>(&port.dims[axis]);
-      if (symbol == nullptr || stretches(signature, inputs, {index, axis})) continue;
+      if (symbol == nullptr || is_broadcast(signature, inputs, {index, axis})) continue;
       std::int64_t& value = values[symbol->value];
       if (value != unbound && value != input.shape[axis]) {
         const bool is_variable = std::ranges::count(signature.variables, index, &Variable::input) > 0;
         refuse_shape(
             port, input,
             concat("; the model takes ", describe(signature, port), ", and input \"",
-                   setter_of(signature, inputs, *symbol).name, "\" has set ",
+                   input_that_binds(signature, inputs, *symbol).name, "\" has set ",
                    signature.symbols[symbol->value], " to ", value,
                    is_variable ? "; it is a variable, so reset the state before that dim changes" : ""));
       }
@@ -168,7 +165,7 @@ void bind_dims(const Signature& signature, std::span<const Input> inputs, std::s
 
 std::vector<std::int64_t> initial_shape(const Signature& signature, std::size_t input, std::size_t output,
                                         std::span<const Input> others) {
-  // The largest is the one that any others are broadcast to.
+  // Takes the largest matching extent, since the others may be broadcast to it.
   const auto largest_among = [&](const auto& matches) {
     std::optional<std::int64_t> largest;
     for (std::size_t index = 0; index < others.size(); ++index) {
@@ -182,14 +179,14 @@ std::vector<std::int64_t> initial_shape(const Signature& signature, std::size_t 
   const std::vector<Extent>& next = signature.outputs[output].dims;
   std::vector<std::int64_t> shape;
   for (const Extent& dim : signature.inputs[input].dims) {
-    const auto is_namesake = [&](const Extent& other) {
+    const auto has_same_name = [&](const Extent& other) {
       return describe(signature, other) == describe(signature, dim);
     };
     const auto* constant = std::get_if<std::int64_t>(&dim);
     auto extent =
         constant != nullptr ? *constant : largest_among([&](const Extent& other) { return other == dim; });
-    if (!extent && shape.size() < next.size() && is_namesake(next[shape.size()]))
-      extent = largest_among(is_namesake);
+    if (!extent && shape.size() < next.size() && has_same_name(next[shape.size()]))
+      extent = largest_among(has_same_name);
     shape.push_back(extent.value_or(0));
   }
   return shape;

@@ -1,3 +1,5 @@
+// A compiled model's signature: the names, dtypes and symbolic shapes of its inputs and outputs. Also
+// declares the functions that check a call's arguments against a signature and bind its symbols.
 #pragma once
 
 #include <cstddef>
@@ -20,8 +22,8 @@ struct SymbolIndex {
   bool operator==(const SymbolIndex&) const = default;
 };
 
-/// A constant, a symbol or, for an output or a field alone, the text of an expression, which is only ever
-/// shown.
+/// A dim: a constant, a symbol, or the text of an expression. Only outputs and fields may have the text,
+/// which is for display and is never evaluated.
 using Extent = std::variant<std::int64_t, SymbolIndex, std::string>;
 
 /// An input or an output of a model, or a field of a constructor, which has no name.
@@ -29,7 +31,8 @@ struct Port {
   std::string name;
   DType dtype;
   std::vector<Extent> dims;
-  /// Empty for a tensor. Otherwise the dtype means nothing, and there are no dims.
+  /// The name of an algebraic data type, or empty for a tensor. If it is set, `dtype` is unused and there are
+  /// no dims.
   std::string data_type{};
   bool operator==(const Port&) const = default;
 };
@@ -40,7 +43,8 @@ struct Constructor {
   bool operator==(const Constructor&) const = default;
 };
 
-/// An output that is an input with `added` more along an axis. The model can append to that input in place.
+/// An output that equals an input with `added` more entries appended along an axis, as a KV cache does. The
+/// model can append to that input in place.
 struct Growth {
   std::size_t input;
   std::size_t output;
@@ -56,7 +60,7 @@ struct InputAxis {
 };
 
 /// An input that keeps its value between calls, and the output that holds its next value. Generated code
-/// treats both as it does any other port, and whoever calls that code keeps the state (variables.hpp).
+/// treats them like any other input and output, and its caller keeps the state (variables.hpp).
 struct Variable {
   std::size_t input;
   std::size_t output;
@@ -67,28 +71,29 @@ struct Variable {
 };
 
 struct Signature {
-  /// Each is a dim of at least one input. Two symbols may have the same name, and still take different
-  /// values.
+  /// The names of the symbols. Each symbol is a dim of at least one input. Two symbols may have the same
+  /// name, and still take different values.
   std::vector<std::string> symbols;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::vector<Growth> growths{};
-  /// All that the ports mention, however deeply.
+  /// The constructors of every data type that the inputs and outputs refer to, directly or through fields.
   std::map<std::string, std::vector<Constructor>> data_types{};
-  /// Along these symbolic axes an input may have extent 1, whatever the symbol's value. See stretching.hpp.
+  /// The symbolic axes along which an input may have extent 1, and is then broadcast to the symbol's value.
+  /// See stretching.hpp.
   std::vector<InputAxis> stretchable{};
-  /// They are in the order of their inputs.
+  /// The variables, in the order of their inputs.
   std::vector<Variable> variables{};
   bool operator==(const Signature&) const = default;
 };
 
-/// A caller's tensor: dense, row-major and aligned to its elements. `data` may be null if it has none.
+/// A caller's tensor: dense, row-major and aligned to its elements. `data` may be null if it has no elements.
 struct Input {
   DType dtype;
   std::span<const std::int64_t> shape;
   const void* data;
-  /// If this is not 0, the input is that of a growth and its memory has this extent along the axis, which is
-  /// enough for the output. The output is then written there, and no memory is asked for.
+  /// The extent that the memory has along the axis of a `Growth`, or 0. If it is set, it must be enough for
+  /// the growth's output, which is then written in place and not allocated.
   std::int64_t capacity = 0;
   Place place{};
 };
@@ -101,30 +106,30 @@ struct Destination {
   Place place;
 };
 
-// These throw ArgumentError.
+// The next three checks throw ArgumentError.
 void check_count(const Signature& signature, std::size_t inputs);
 void check_input(const Signature& signature, const Port& port, const Input& input, Place place = {});
-/// For the ways to run a model that know only tensors.
+/// Refuses a signature with data types, for callers that can pass only tensors.
 void expect_tensors(const Signature& signature);
 
-/// Checks `inputs`, but for those of data types, against `signature` and writes the value of each of its
-/// symbols to `values`. Each must be on the host or where the model runs, at `place`. Throws ArgumentError,
-/// and allocates only then.
+/// Checks the tensors among `inputs` against `signature`, and writes the value of each symbol to `values`.
+/// Each tensor must be on the host or at `place`, where the model runs. Throws ArgumentError, and allocates
+/// only in that case.
 void bind_dims(const Signature& signature, std::span<const Input> inputs, std::span<std::int64_t> values,
                Place place = {});
 
-/// The shape with which an input starts that `output` is carried to. A symbolic dim is 0 unless one of
-/// `others` sets its symbol or, where the output keeps that dim, another of its name. Those without a shape
-/// set nothing.
+/// Returns the initial shape of an input whose next value is `output`. A symbolic dim takes its value from an
+/// input in `others` that has the same symbol. Failing that, if the output keeps the dim, a symbol of the
+/// same name will do. Otherwise the dim is 0. Inputs in `others` that have no shape are ignored.
 std::vector<std::int64_t> initial_shape(const Signature& signature, std::size_t input, std::size_t output,
                                         std::span<const Input> others);
 
-/// Whether the dtypes and data types exist, no constant is negative, the inputs' dims determine exactly the
-/// symbols, each growth and stretchable axis names ports and an axis that there are, and each variable fits
-/// its ports.
+/// Returns whether the dtypes and data types exist, no constant is negative, the inputs' dims determine
+/// exactly the symbols, the indices in each growth and stretchable axis are in range, and each variable
+/// matches its input and output.
 bool is_well_formed(const Signature& signature);
 
-/// The size of a tensor; nothing if a dim is negative or the size overflows.
+/// Returns the size of a tensor, or nothing if a dim is negative or the size overflows.
 std::optional<std::int64_t> size_in_bytes(DType dtype, std::span<const std::int64_t> shape);
 
 std::string describe(DType dtype);                                    ///< float32, as in NumPy

@@ -16,12 +16,12 @@ std::int32_t SlicedKernel::run(const std::int64_t* self, std::int64_t begin, std
                                std::int64_t worker) {
   SlicedKernel& sliced = *std::bit_cast<SlicedKernel*>(*self);
   std::int32_t status = 0;
-  for (; begin < end && status == 0 && sliced.may_go_on(worker); begin += sliced.tasks_in_slice_)
+  for (; begin < end && status == 0 && sliced.may_continue(worker); begin += sliced.tasks_in_slice_)
     status = sliced.kernel_(sliced.arguments_, begin, std::min(begin + sliced.tasks_in_slice_, end), worker);
   return status;
 }
 
-bool SlicedKernel::may_go_on(std::int64_t worker) noexcept {
+bool SlicedKernel::may_continue(std::int64_t worker) noexcept {
   try {
     if (worker == 0 && !is_stopped_) stop_.check();
   } catch (...) {

@@ -7,7 +7,7 @@
 namespace ingot::runtime {
 namespace {
 
-/// A copy of `input` in which its one row along `axis` is repeated `extent` times.
+/// Returns a copy of `input` in which its single row along `axis` is repeated `extent` times.
 HostTensor repeat_along(const Input& input, std::size_t axis, std::int64_t extent) {
   std::vector<std::int64_t> shape(input.shape.begin(), input.shape.end());
   shape[axis] = extent;

@@ -9,28 +9,28 @@
 
 namespace ingot::runtime {
 
-/// The signature as a caller sees it when the variables are kept for it.
+/// Returns the signature that a caller sees when the runtime keeps the variables.
 Signature without_variables(const Signature& signature);
-/// The input of each variable.
+/// Returns the input of each variable.
 std::vector<Port> variable_ports(const Signature& signature);
 
-/// Whether the shape of the initial value is known before the first run's inputs are.
+/// Returns whether the shape of the initial value is known without the first run's inputs.
 bool has_initial_shape(const Signature& signature, const Variable& variable);
-/// What a variable holds before its first run. Where a scalar fills it, `initial_shape` finds its shape from
-/// `inputs`.
+/// Returns a variable's value before its first run. If that is a scalar fill, `initial_shape` infers the
+/// shape from `inputs`.
 HostTensor initial_value(const Signature& signature, const Variable& variable,
                          std::span<const Input> inputs = {});
 
-/// Runs an executable, and keeps its variables where it runs. One thread at a time may use it.
+/// Runs an executable, and keeps its variables on the device where it runs. One thread at a time may use it.
 class VariableStore {
  public:
   /// `executable` must outlive the store.
   explicit VariableStore(const Executable& executable);
 
-  /// The inputs and the outputs are those of `without_variables`. A failure leaves the state as it was.
+  /// Runs with the inputs and outputs of `without_variables`. A failure leaves the state unchanged.
   void run(std::span<const Input> inputs, OutputAllocator allocate_output, const RunSettings& settings);
   void reset();
-  /// The current value of a variable, which lasts until the next run or reset.
+  /// Returns the current value of a variable, which is valid until the next run or reset.
   Input value(std::size_t variable);
 
  private:
@@ -43,7 +43,7 @@ class VariableStore {
     Place place;
   };
 
-  /// A run reads one buffer and writes the other, and they change places when it succeeds.
+  /// Double buffering: a run reads `current` and writes `next`, and they are swapped if it succeeds.
   struct Slot {
     Buffer current;
     Buffer next;

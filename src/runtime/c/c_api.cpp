@@ -1,3 +1,5 @@
+// Implements the C API of ingot/runtime.h: loading a module, describing its inputs and outputs, and running
+// it in a context.
 #include <algorithm>
 #include <functional>
 #include <list>
@@ -21,7 +23,7 @@
 namespace ingot::runtime {
 namespace {
 
-/// Ports as C structures, with the arrays that those point to.
+/// The descriptions of inputs or outputs as C structures. The table owns the arrays that they point to.
 class PortTable {
  public:
   PortTable(const Signature& signature, std::vector<Port> ports) : sources_(std::move(ports)) {
@@ -54,7 +56,8 @@ class PortTable {
   std::vector<ingot_port> ports_;
 };
 
-/// Takes C's tensors, and keeps the results of its latest run.
+/// The implementation of `ingot_context`. It runs a model on C tensors, and owns the results of its latest
+/// run.
 class Runner {
  public:
   explicit Runner(std::shared_ptr<const Executable> module)
@@ -66,7 +69,7 @@ class Runner {
   void run(const ingot_tensor* tensors, std::size_t tensor_count, const ingot_buffer* buffers,
            std::size_t buffer_count) {
     succeeded_ = false;
-    const auto earlier = std::move(courier_);
+    const auto earlier = std::move(marshaller_);
     const auto given = required(buffers, buffer_count, "buffers");
     if (!given.empty() && given.size() != results_.size()) {
       throw ArgumentError(concat("buffer_count is ", given.size(),
@@ -80,25 +83,26 @@ class Runner {
 
   void run(const ingot_value* values, std::size_t count) {
     succeeded_ = false;
-    const auto earlier = std::move(courier_);
+    const auto earlier = std::move(marshaller_);
     const auto given = required(values, count, "inputs");
     check_count(visible_, count);
     inputs_.assign(count, {.dtype = DType::i64});
     for (std::size_t i = 0; i < count; ++i) {
       const Port& port = visible_.inputs[i];
-      if (port.data_type.empty()) inputs_[i] = to_input(ValueCourier::tensor_in(given[i], port));
+      if (port.data_type.empty()) inputs_[i] = to_input(ValueMarshaller::tensor_in(given[i], port));
     }
-    courier_ = std::make_unique<ValueCourier>(visible_, given, std::bind_front(&Runner::to_input, this));
+    marshaller_ =
+        std::make_unique<ValueMarshaller>(visible_, given, std::bind_front(&Runner::to_input, this));
     run_into({});
     for (std::size_t i = 0; i < results_.size(); ++i) {
-      if (const ingot_tensor* tensor = result(i)) courier_->output(i).tensor = *tensor;
+      if (const ingot_tensor* tensor = result(i)) marshaller_->output(i).tensor = *tensor;
     }
   }
 
   StopFlag& stop() { return stop_; }
 
   const ingot_value* value(std::size_t index) const {
-    return succeeded_ && courier_ && index < results_.size() ? &courier_->output(index) : nullptr;
+    return succeeded_ && marshaller_ && index < results_.size() ? &marshaller_->output(index) : nullptr;
   }
 
   const ingot_tensor* result(std::size_t index) const {
@@ -117,22 +121,22 @@ class Runner {
   }
 
  private:
-  struct Result {
+  struct OutputSlot {
     ingot_tensor tensor;
     std::vector<std::int64_t> shape;
     Scratch on_host;
     DeviceBlock on_device;
-    /// The part of one of those that the latest run wrote.
+    /// The range of `on_host` or `on_device` that the latest run wrote.
     std::span<const std::byte> owned;
   };
 
   void run_into(std::span<const ingot_buffer> given) {
     const bool is_on_host = std::ranges::all_of(inputs_, &Place::is_host, &Input::place);
-    const ingot_buffer unasked{.place = to_c(is_on_host ? Place{} : module_->place())};
+    const ingot_buffer default_buffer{.place = to_c(is_on_host ? Place{} : module_->place())};
     const auto allocate = [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t bytes) {
-      return receive(index, shape, bytes, given.empty() ? unasked : given[index]);
+      return receive(index, shape, bytes, given.empty() ? default_buffer : given[index]);
     };
-    variables_.run(inputs_, allocate, {.courier = courier_.get(), .stop = &stop_});
+    variables_.run(inputs_, allocate, {.courier = marshaller_.get(), .stop = &stop_});
     succeeded_ = true;
   }
 
@@ -145,14 +149,14 @@ class Runner {
   }
 
   bool owns(const void* data) const {
-    return std::ranges::any_of(results_, [&](const Result& result) {
+    return std::ranges::any_of(results_, [&](const OutputSlot& result) {
       const std::less<const void*> before;
       const auto memory = result.owned;
       return !before(data, memory.data()) && before(data, memory.data() + memory.size());
     });
   }
 
-  void* reserve(Result& result, Place place, std::size_t bytes) const {
+  void* reserve(OutputSlot& result, Place place, std::size_t bytes) const {
     result.owned = {};
     mark_as_lent(result.on_device);
     result.on_device.reset();
@@ -162,6 +166,7 @@ class Runner {
     return memory;
   }
 
+  /// Chooses the memory for an output: the caller's buffer if there is one, and otherwise the context's own.
   Destination receive(std::size_t index, std::span<const std::int64_t> shape, std::size_t bytes,
                       ingot_buffer buffer) {
     const Port& port = visible_.outputs[index];
@@ -174,7 +179,7 @@ class Runner {
       throw ArgumentError(concat("the buffer of output \"", port.name, "\" is on ", describe(place),
                                  ", and the model runs on ", describe(module_->place())));
     }
-    Result& result = results_[index];
+    OutputSlot& result = results_[index];
     void* data = buffer.data != nullptr ? buffer.data : reserve(result, place, bytes);
     result.shape.assign(shape.begin(), shape.end());
     result.tensor = {static_cast<ingot_dtype>(port.dtype), shape.size(), result.shape.data(), data,
@@ -186,9 +191,9 @@ class Runner {
   Signature visible_;
   VariableStore variables_;
   std::vector<Input> inputs_;
-  std::vector<Result> results_;
-  /// Null unless the latest run took values.
-  std::unique_ptr<ValueCourier> courier_;
+  std::vector<OutputSlot> results_;
+  /// Null unless the latest run came from `ingot_run_values`.
+  std::unique_ptr<ValueMarshaller> marshaller_;
   StopFlag stop_;
   bool succeeded_ = false;
 };

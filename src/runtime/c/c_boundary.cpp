@@ -55,13 +55,13 @@ ingot_place to_c(Place place) { return {static_cast<std::int32_t>(place.kind), p
 
 Place from_c(ingot_place place) {
   if (place.kind < INGOT_HOST || place.kind > INGOT_OPENCL)
-    throw ArgumentError(concat("a place has the kind ", place.kind, ", which is none of ingot_place's"));
+    throw ArgumentError(concat("a place has the kind ", place.kind, ", which is not a valid kind"));
   return {static_cast<Place::Kind>(place.kind), place.number};
 }
 
 Input from_c(const ingot_tensor& tensor) {
   if (tensor.dtype < INGOT_BOOL || tensor.dtype > INGOT_U2)
-    throw ArgumentError(concat("an input has dtype ", tensor.dtype, ", which is no ingot_dtype"));
+    throw ArgumentError(concat("an input has dtype ", tensor.dtype, ", which is not an ingot_dtype"));
   return {static_cast<DType>(tensor.dtype), required(tensor.shape, tensor.rank, "an input's shape"),
           tensor.data, 0, from_c(tensor.place)};
 }

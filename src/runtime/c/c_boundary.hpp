@@ -1,4 +1,5 @@
-// What all the functions of the C API share.
+// Helpers for all functions of the C API: turning exceptions into status codes, checking pointers, and
+// converting C structures.
 #pragma once
 
 #include <memory>
@@ -10,10 +11,11 @@
 
 namespace ingot::runtime {
 
-/// For a handler to call. It gives the status for what was caught, and keeps its message as the last error.
+/// Returns the status for the current exception, and stores its message for `ingot_last_error`. It must be
+/// called from a catch block.
 ingot_status record_current_exception() noexcept;
 
-/// The boundary that no exception crosses.
+/// Runs `action`, and turns an exception into a status code, so that none reaches C.
 ingot_status status_of(const auto& action) noexcept {
   try {
     action();
@@ -23,6 +25,7 @@ ingot_status status_of(const auto& action) noexcept {
   }
 }
 
+/// Dereferences an argument. Throws ArgumentError if it is null.
 template <typename Value>
 Value& required(Value* pointer, const char* name) {
   if (pointer == nullptr) throw ArgumentError(concat(name, " is null"));
@@ -36,7 +39,7 @@ std::span<const Item> required(const Item* items, std::size_t count, const char*
 }
 
 ingot_place to_c(Place place);
-// These throw ArgumentError.
+// Both overloads of `from_c` throw ArgumentError for an invalid structure.
 Place from_c(ingot_place place);
 Input from_c(const ingot_tensor& tensor);
 

@@ -2,11 +2,12 @@
 
 namespace ingot::runtime {
 
-struct ValueCourier::Bringer {
+/// The translator for `fold` from an `ingot_value` to a record.
+struct ValueMarshaller::InputTranslator {
   using Node = const ingot_value*;
   using Result = Field;
 
-  const ValueCourier& courier;
+  const ValueMarshaller& courier;
   RecordWriter& writer;
 
   Field tensor(Node value, const Port& port) const {
@@ -31,11 +32,12 @@ struct ValueCourier::Bringer {
   }
 };
 
-struct ValueCourier::Taker {
+/// The translator for `fold` from a record to an `ingot_value`. It copies the tensors.
+struct ValueMarshaller::OutputTranslator {
   using Node = Field;
   using Result = ingot_value;
 
-  ValueCourier& courier;
+  ValueMarshaller& courier;
 
   ingot_value tensor(const Field& field, const Port& port) const {
     const std::span<const std::byte> bytes = bytes_of(field, port.dtype);
@@ -57,18 +59,19 @@ struct ValueCourier::Taker {
   }
 };
 
-const ingot_tensor& ValueCourier::tensor_in(const ingot_value& value, const Port& port) {
+const ingot_tensor& ValueMarshaller::tensor_in(const ingot_value& value, const Port& port) {
   if (value.constructor != nullptr)
     refuse_value(port, concat("has the constructor \"", value.constructor, "\"; the model takes a tensor"));
   return value.tensor;
 }
 
-Field ValueCourier::bring(std::size_t input, RecordWriter& writer) {
-  return fold(signature_.data_types, signature_.inputs[input], &inputs_[input], Bringer{*this, writer});
+Field ValueMarshaller::bring(std::size_t input, RecordWriter& writer) {
+  return fold(signature_.data_types, signature_.inputs[input], &inputs_[input],
+              InputTranslator{*this, writer});
 }
 
-void ValueCourier::take(std::size_t output, const Field& object) {
-  outputs_[output] = fold(signature_.data_types, signature_.outputs[output], object, Taker{*this});
+void ValueMarshaller::take(std::size_t output, const Field& object) {
+  outputs_[output] = fold(signature_.data_types, signature_.outputs[output], object, OutputTranslator{*this});
 }
 
 }  // namespace ingot::runtime

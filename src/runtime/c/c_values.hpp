@@ -1,4 +1,4 @@
-// Between the C interface's values and records.
+// Converts values of data types between the C API's `ingot_value` trees and the records of generated code.
 #pragma once
 
 #include <deque>
@@ -9,18 +9,18 @@
 
 namespace ingot::runtime {
 
-/// The courier of one run. It owns the outputs that it has taken.
-class ValueCourier final : public Courier {
+/// The marshaller for one run of `ingot_run_values`. It owns the outputs that it has converted.
+class ValueMarshaller final : public Courier {
  public:
   using ToInput = std::function<Input(const ingot_tensor&)>;
 
-  ValueCourier(const Signature& signature, std::span<const ingot_value> inputs, ToInput to_input)
+  ValueMarshaller(const Signature& signature, std::span<const ingot_value> inputs, ToInput to_input)
       : signature_(signature),
         inputs_(inputs),
         to_input_(std::move(to_input)),
         outputs_(signature.outputs.size()) {}
 
-  /// Throws if the value has a constructor.
+  /// Returns the tensor in `value`. Throws ArgumentError if the value has a constructor instead.
   static const ingot_tensor& tensor_in(const ingot_value& value, const Port& port);
 
   Field bring(std::size_t input, RecordWriter& writer) override;
@@ -28,14 +28,14 @@ class ValueCourier final : public Courier {
   ingot_value& output(std::size_t index) { return outputs_[index]; }
 
  private:
-  struct Bringer;
-  struct Taker;
+  struct InputTranslator;
+  struct OutputTranslator;
 
   const Signature& signature_;
   std::span<const ingot_value> inputs_;
   ToInput to_input_;
   std::deque<std::vector<ingot_value>> fields_;
-  /// The extents of a tensor, and then its elements.
+  /// The storage of each output tensor: its extents, followed by its elements.
   std::deque<std::vector<std::int64_t>> tensors_;
   std::vector<ingot_value> outputs_;
 };

@@ -42,7 +42,7 @@ class BatchRun {
                            [&] { answer.outputs = run(request.inputs, request.answered); });
   }
 
-  /// Gives what the action threw.
+  /// Runs `action` and records it in the trace. Returns the exception that it threw, or null.
   std::exception_ptr attempt(Requests requests, const auto& action) {
     const Moment begin = now();
     std::exception_ptr error;

@@ -17,7 +17,7 @@ std::string batch_name(const Signature& signature, const std::string& name) {
     throw ArgumentError("cannot batch: no symbolic dim leads the model's first input, and none is named");
   }
   if (std::ranges::count(signature.symbols, name) == 0)
-    throw ArgumentError(concat("cannot batch along \"", name, "\": it is no symbolic dim of an input"));
+    throw ArgumentError(concat("cannot batch along \"", name, "\": no input has that symbolic dim"));
   return name;
 }
 
@@ -27,7 +27,7 @@ HostTensor allocate(DType dtype, std::span<const std::int64_t> shape) {
   return {dtype, shape, static_cast<std::size_t>(*bytes)};
 }
 
-/// It has yet to be written.
+/// Returns an uninitialized tensor like `like`, but with `rows` rows along `axis`.
 HostTensor with_rows(const HostTensor& like, std::size_t axis, std::int64_t rows) {
   std::vector<std::int64_t> shape(like.shape().begin(), like.shape().end());
   shape[axis] = rows;
@@ -39,13 +39,13 @@ template <bool is_to_whole>
 void copy_rows(const HostTensor& part, const HostTensor& whole, std::size_t axis, std::int64_t first) {
   if (part.bytes().empty()) return;
   const auto outer = part.shape().first(axis);
-  const std::int64_t stretches = std::reduce(outer.begin(), outer.end(), std::int64_t{1}, std::multiplies());
-  const std::int64_t stretch_bytes = std::ssize(part.bytes()) / stretches;
-  const std::int64_t row_bytes = stretch_bytes / part.shape()[axis];
-  for (std::int64_t stretch = 0; stretch < stretches; ++stretch) {
-    std::byte* in_part = part.bytes().data() + stretch * stretch_bytes;
-    std::byte* in_whole = whole.bytes().data() + (stretch * whole.shape()[axis] + first) * row_bytes;
-    std::copy_n(is_to_whole ? in_part : in_whole, stretch_bytes, is_to_whole ? in_whole : in_part);
+  const std::int64_t spans = std::reduce(outer.begin(), outer.end(), std::int64_t{1}, std::multiplies());
+  const std::int64_t span_bytes = std::ssize(part.bytes()) / spans;
+  const std::int64_t row_bytes = span_bytes / part.shape()[axis];
+  for (std::int64_t index = 0; index < spans; ++index) {
+    std::byte* in_part = part.bytes().data() + index * span_bytes;
+    std::byte* in_whole = whole.bytes().data() + (index * whole.shape()[axis] + first) * row_bytes;
+    std::copy_n(is_to_whole ? in_part : in_whole, span_bytes, is_to_whole ? in_whole : in_part);
   }
 }
 
@@ -95,11 +95,11 @@ std::int64_t Batcher::rows_of(const HostTensors& inputs) const {
   return common_rows(inputs).value_or(most_rows_);
 }
 
-std::string Batcher::kind_of(const HostTensors& inputs) const {
+std::string Batcher::batch_key(const HostTensors& inputs) const {
   if (!common_rows(inputs)) return "uneven";
-  std::string kind;
+  std::string key;
   const auto note = [&](std::span<const std::byte> bytes) {
-    kind.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+    key.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
   };
   for (std::size_t index = 0; index < inputs.size(); ++index) {
     const std::span<const std::int64_t> shape = inputs[index].shape();
@@ -107,7 +107,7 @@ std::string Batcher::kind_of(const HostTensors& inputs) const {
     note(std::as_bytes(shape.first(axis.value_or(shape.size()))));
     note(axis ? std::as_bytes(shape.subspan(*axis + 1)) : inputs[index].bytes());
   }
-  return kind;
+  return key;
 }
 
 HostTensors Batcher::join(std::span<const HostTensors* const> requests) const {

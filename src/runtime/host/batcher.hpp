@@ -1,3 +1,5 @@
+// The tensor side of dynamic batching. For example, requests with inputs [2, 8] and [1, 8] run as one input
+// [3, 8], and receive rows [0, 2) and [2, 3) of each output. A row is one index along the batch dim.
 #pragma once
 
 #include <optional>
@@ -10,10 +12,10 @@
 
 namespace ingot::runtime {
 
-/// One for each input of a model, or for each output.
+/// A tensor for each input of a model, or for each output.
 using HostTensors = std::vector<HostTensor>;
 
-/// `input` has been checked.
+/// Copies an input, which must have been checked.
 HostTensor copy_of(const Input& input);
 
 /// Joins the inputs of several requests along a model's batch dim, and splits the outputs there.
@@ -25,13 +27,15 @@ class Batcher {
   std::int64_t most_rows() const { return most_rows_; }
   double wait_seconds() const { return wait_seconds_; }
 
-  /// A request whose inputs differ in their numbers of rows counts as a full batch, so that it runs alone.
+  /// Returns the number of rows in a request. A request whose inputs differ in that number counts as a full
+  /// batch, so that it runs alone.
   std::int64_t rows_of(const HostTensors& inputs) const;
-  /// Requests may share a run if this is the same: their other dims, and the inputs that have no rows.
-  std::string kind_of(const HostTensors& inputs) const;
+  /// Returns a key that is equal for requests that may share a run. It holds their other dims, and the
+  /// contents of the inputs that have no batch dim.
+  std::string batch_key(const HostTensors& inputs) const;
 
   HostTensors join(std::span<const HostTensors* const> requests) const;
-  /// Rows [first, first + count) of each output.
+  /// Returns rows [first, first + count) of each output.
   HostTensors slice(const HostTensors& outputs, std::int64_t first, std::int64_t count) const;
 
  private:

@@ -1,3 +1,4 @@
+// Implements the C API of the serving host (ingot/host.h) on top of `runtime::Host`.
 #include "ingot/host.h"
 #include "runtime/c/c_boundary.hpp"
 #include "runtime/host/host.hpp"
@@ -5,10 +6,10 @@
 namespace ingot::runtime {
 namespace {
 
-/// An answer as C sees it, with all that that points to.
-class AnswerInC {
+/// An `ingot_answer`, and the storage that it points to.
+class OwnedAnswer {
  public:
-  AnswerInC(RequestId request, Answer answer) : outputs_(std::move(answer.outputs)) {
+  OwnedAnswer(RequestId request, Answer answer) : outputs_(std::move(answer.outputs)) {
     ingot_status status = INGOT_OK;
     if (answer.error) {
       status = status_of([&] { std::rethrow_exception(answer.error); });
@@ -21,8 +22,8 @@ class AnswerInC {
     }
     answer_ = {request, status, message_.c_str(), tensors_.data(), tensors_.size()};
   }
-  AnswerInC(const AnswerInC&) = delete;
-  AnswerInC& operator=(const AnswerInC&) = delete;
+  OwnedAnswer(const OwnedAnswer&) = delete;
+  OwnedAnswer& operator=(const OwnedAnswer&) = delete;
 
   const ingot_answer* get() const { return &answer_; }
 
@@ -33,7 +34,8 @@ class AnswerInC {
   ingot_answer answer_;
 };
 
-class Mailbox {
+/// The state that a future shares with the callback that fulfils it.
+class FutureState {
  public:
   void put(RequestId request, Answer answer) {
     const std::scoped_lock lock(mutex_);
@@ -50,10 +52,11 @@ class Mailbox {
  private:
   std::mutex mutex_;
   std::condition_variable has_answer_;
-  std::optional<AnswerInC> answer_;
+  std::optional<OwnedAnswer> answer_;
 };
 
-/// For a structure that begins with its size, which later versions may raise.
+/// Dereferences a structure that begins with its own size, and checks that size, which later versions may
+/// raise.
 template <typename Structure>
 Structure& sized(Structure* structure, const char* name) {
   if (required(structure, name).size < sizeof(Structure))
@@ -82,7 +85,7 @@ struct ingot_host {
 };
 
 struct ingot_future {
-  std::shared_ptr<runtime::Mailbox> mailbox = std::make_shared<runtime::Mailbox>();
+  std::shared_ptr<runtime::FutureState> state = std::make_shared<runtime::FutureState>();
 };
 
 ingot_status ingot_host_create(const ingot_host_options* options, ingot_host** host) {
@@ -129,7 +132,7 @@ ingot_status ingot_host_submit(ingot_host* host, const char* name, const ingot_t
   return runtime::status_of([&] {
     runtime::required(callback, "callback");
     const auto call = [callback, user](ingot::RequestId id, runtime::Answer answer) {
-      callback(user, runtime::AnswerInC(id, std::move(answer)).get());
+      callback(user, runtime::OwnedAnswer(id, std::move(answer)).get());
     };
     runtime::submit_from_c(runtime::required(host, "host").host, name, inputs, input_count, timeout_seconds,
                            call, request);
@@ -149,13 +152,13 @@ ingot_status ingot_host_submit_future(ingot_host* host, const char* name, const 
     runtime::required(future, "future") = nullptr;
     auto fresh = std::make_unique<ingot_future>();
     runtime::submit_from_c(runtime::required(host, "host").host, name, inputs, input_count, timeout_seconds,
-                           std::bind_front(&runtime::Mailbox::put, fresh->mailbox), request);
+                           std::bind_front(&runtime::FutureState::put, fresh->state), request);
     *future = fresh.release();
   });
 }
 
 const ingot_answer* ingot_future_wait(ingot_future* future, double seconds) {
-  return future != nullptr ? future->mailbox->wait(runtime::after(runtime::now(), seconds)) : nullptr;
+  return future != nullptr ? future->state->wait(runtime::after(runtime::now(), seconds)) : nullptr;
 }
 
 void ingot_future_free(ingot_future* future) { delete future; }

@@ -1,12 +1,12 @@
-// One mutex guards the queue, and whichever thread changes that starts all that the scheduler then allows.
-// Workers run the batches. One more thread, the messenger, keeps the time and calls the callbacks, so a slow
-// callback takes no core from a model. All of them sleep until there is something to do.
+// One mutex guards the queue, and whichever thread changes the queue starts every batch that the scheduler
+// then allows. Worker threads run the batches. One more thread, the callback thread, handles timers and calls
+// the callbacks, so a slow callback takes no core from a model. All threads sleep until there is work.
 //
-// A request is answered by whoever takes it out of `unanswered_`: its run, its deadline or a cancellation.
-// Its inputs are copies, so the last two need not wait for the run, which stops once no request wants it.
+// A request is answered by whichever event removes it from `unanswered_`: the end of its run, its deadline or
+// a cancellation. Its inputs are copies, so the last two need not wait for the run, which stops once no
+// request needs it.
 //
-// Destroying a model takes long, and destroying a callback may run any code, so neither happens under the
-// mutex.
+// Destroying a model is slow, and destroying a callback may run any code, so neither happens under the mutex.
 #include "runtime/host/host.hpp"
 
 #include <cmath>
@@ -27,15 +27,15 @@ namespace {
 
 using Counter = std::int64_t HostCounters::*;
 
-struct Outcome {
+struct RequestOutcome {
   std::string_view name;
   Counter counter;
 };
 
-constexpr Outcome success{"succeeded", &HostCounters::succeeded};
-constexpr Outcome failure{"failed", &HostCounters::failed};
-constexpr Outcome cancellation{"cancelled", &HostCounters::cancelled};
-constexpr Outcome expiry{"expired", &HostCounters::expired};
+constexpr RequestOutcome success{"succeeded", &HostCounters::succeeded};
+constexpr RequestOutcome failure{"failed", &HostCounters::failed};
+constexpr RequestOutcome cancellation{"cancelled", &HostCounters::cancelled};
+constexpr RequestOutcome expiry{"expired", &HostCounters::expired};
 
 std::int64_t at_least(std::int64_t least, std::int64_t value, std::string_view name) {
   if (value < least) throw ArgumentError(concat("a host's ", name, " is ", least, " or more, not ", value));
@@ -54,7 +54,7 @@ class Host::Core {
 
   static std::shared_ptr<Core> open(const HostOptions& options) {
     auto core = std::make_shared<Core>(options);
-    core->messenger_ = std::thread([core] { core->carry_answers(); });
+    core->callback_thread_ = std::thread([core] { core->run_callback_loop(); });
     return core;
   }
 
@@ -62,7 +62,7 @@ class Host::Core {
     std::shared_ptr<Service> replaced;
     const std::scoped_lock lock(mutex_);
     expect_open();
-    hire_workers(*service);
+    start_workers(*service);
     trace_.note("added", *service);
     std::shared_ptr<Service>& entry = services_[service->name];
     replaced = std::exchange(entry, std::move(service));
@@ -72,7 +72,7 @@ class Host::Core {
   void remove(std::string_view name) {
     std::shared_ptr<Service> removed;
     const std::scoped_lock lock(mutex_);
-    removed = named(name);
+    removed = service_named(name);
     services_.erase(removed->name);
     trace_.note("removed", *removed);
     retire(*removed);
@@ -80,22 +80,22 @@ class Host::Core {
 
   std::shared_ptr<Service> find(std::string_view name) const {
     const std::scoped_lock lock(mutex_);
-    return named(name);
+    return service_named(name);
   }
 
-  /// Spares a request that would be refused the copying of its inputs.
+  /// Throws if the queue is full, so that the inputs of a request that would be refused are not copied.
   void check_room(Service& service) {
     const std::scoped_lock lock(mutex_);
     expect_room(service);
   }
 
-  RequestId enqueue(const std::shared_ptr<Request>& request, std::string kind) {
+  RequestId enqueue(const std::shared_ptr<Request>& request, std::string key) {
     const std::scoped_lock lock(mutex_);
     expect_room(*request->service);
     const RequestId id = request->id = ++latest_request_;
     unanswered_.emplace(id, request);
     if (request->deadline != never) deadlines_.emplace(request->deadline, id);
-    scheduler_.enqueue(request, std::move(kind));
+    scheduler_.enqueue(request, std::move(key));
     count(*request->service, &HostCounters::accepted);
     count(*request->service, &HostCounters::waiting);
     advance();
@@ -112,7 +112,7 @@ class Host::Core {
 
   HostCounters counters(std::optional<std::string_view> name) const {
     const std::scoped_lock lock(mutex_);
-    return name ? named(*name)->counters : totals_;
+    return name ? service_named(*name)->counters : totals_;
   }
 
   const Trace& trace() const { return trace_; }
@@ -120,12 +120,12 @@ class Host::Core {
   void close(StopFlag* stop) {
     std::unique_lock lock(mutex_);
     if (!std::exchange(is_closed_, true)) {
-      scheduler_.ripen(never);
+      scheduler_.make_ready(never);
       advance();
     }
-    if (is_on_messenger()) return;
+    if (is_on_callback_thread()) return;
     try {
-      wait_unless_stopped(has_ended_, lock, stop, [this] { return is_over_; });
+      wait_unless_stopped(has_ended_, lock, stop, [this] { return is_finished_; });
     } catch (...) {
       lock.lock();
       while (!unanswered_.empty()) settle_as_cancelled(unanswered_.begin()->first);
@@ -134,18 +134,22 @@ class Host::Core {
     }
   }
 
-  void let_go() { is_on_messenger() ? messenger_.detach() : messenger_.join(); }
+  void release_callback_thread() {
+    is_on_callback_thread() ? callback_thread_.detach() : callback_thread_.join();
+  }
 
  private:
-  struct Letter {
+  /// An answer that is waiting for its callback to be called.
+  struct Completion {
     RequestId request;
     AnswerCallback callback;
     Answer answer;
-    /// It may be the last to hold its service.
-    std::shared_ptr<Request> keepsake;
+    /// The request may hold the last reference to its service, so it is destroyed with this, outside the
+    /// mutex.
+    std::shared_ptr<Request> keep_alive;
   };
 
-  bool is_on_messenger() const { return std::this_thread::get_id() == messenger_.get_id(); }
+  bool is_on_callback_thread() const { return std::this_thread::get_id() == callback_thread_.get_id(); }
 
   void work(std::size_t worker) {
     std::unique_lock lock(mutex_);
@@ -166,12 +170,12 @@ class Host::Core {
     }
   }
 
-  void carry_answers() {
+  void run_callback_loop() {
     std::unique_lock lock(mutex_);
     while (!is_drained()) {
-      if (outbox_.empty()) {
+      if (completions_.empty()) {
         alarm_ = next_alarm();
-        sleep_until(alarm_, has_news_, lock);
+        sleep_until(alarm_, callback_wakeup_, lock);
       } else {
         deliver(lock);
       }
@@ -181,18 +185,18 @@ class Host::Core {
     lock.unlock();
     for (std::thread& worker : workers_) worker.join();
     lock.lock();
-    is_over_ = true;
+    is_finished_ = true;
     has_ended_.notify_all();
   }
 
-  // The rest are called with the mutex held.
+  // The remaining methods are called with the mutex held.
 
   void deliver(std::unique_lock<std::mutex>& lock) {
     {
-      Letter letter = std::move(outbox_.front());
-      outbox_.pop_front();
+      Completion completion = std::move(completions_.front());
+      completions_.pop_front();
       lock.unlock();
-      letter.callback(letter.request, std::move(letter.answer));
+      completion.callback(completion.request, std::move(completion.answer));
     }
     lock.lock();
   }
@@ -203,13 +207,13 @@ class Host::Core {
 
   void expect_room(Service& service) {
     expect_open();
-    if (std::ssize(unanswered_) + std::ssize(outbox_) < capacity_) return;
+    if (std::ssize(unanswered_) + std::ssize(completions_) < capacity_) return;
     count(service, &HostCounters::refused);
     trace_.note("refused a request for", service);
     throw QueueFullError(concat("the host's queue is full: its capacity is ", capacity_));
   }
 
-  const std::shared_ptr<Service>& named(std::string_view name) const {
+  const std::shared_ptr<Service>& service_named(std::string_view name) const {
     if (const auto found = services_.find(name); found != services_.end()) return found->second;
     std::string names;
     for (const auto& [known, service] : services_)
@@ -218,20 +222,20 @@ class Host::Core {
         concat("the host has no model \"", name, "\"; it has ", names.empty() ? "none" : names));
   }
 
-  /// One for each core, and one for each run that only waits for devices.
-  void hire_workers(const Service& newcomer) {
+  /// Starts workers until there is one for each core, and one for each run that only waits for devices.
+  void start_workers(const Service& added) {
     const auto waiters = [](const Service& service) {
       return service.has_devices ? service.executable->concurrency() : 0;
     };
-    std::int64_t needed = cores_ + waiters(newcomer);
+    std::int64_t needed = cores_ + waiters(added);
     for (const auto& [name, service] : services_) needed += waiters(*service);
     while (std::ssize(workers_) < needed)
       workers_.emplace_back([this, worker = workers_.size()] { work(worker); });
   }
 
-  /// No more requests will come to fill its batches.
+  /// Makes the pending batches of a removed or replaced service ready, since no more requests will fill them.
   void retire(const Service& service) {
-    scheduler_.ripen(service);
+    scheduler_.make_ready(service);
     advance();
   }
 
@@ -240,7 +244,8 @@ class Host::Core {
     service.counters.*counter += change;
   }
 
-  void settle(RequestId id, const Outcome& outcome, Answer answer) {
+  /// Answers a request: updates the counters and the trace, and queues its callback.
+  void settle(RequestId id, const RequestOutcome& outcome, Answer answer) {
     std::shared_ptr<Request> request = std::move(unanswered_.extract(id).mapped());
     const std::optional<Moment> start = request->batch->start;
     request->answered.raise();
@@ -249,7 +254,8 @@ class Host::Core {
     count(*request->service, start ? &HostCounters::running : &HostCounters::waiting, -1);
     count(*request->service, outcome.counter);
     trace_.note(*request, start, outcome.name);
-    outbox_.push_back({id, std::exchange(request->callback, nullptr), std::move(answer), std::move(request)});
+    completions_.push_back(
+        {id, std::exchange(request->callback, nullptr), std::move(answer), std::move(request)});
   }
 
   void settle_as_cancelled(RequestId id) {
@@ -267,7 +273,7 @@ class Host::Core {
     expire(now());
     for (std::size_t index = 0; index < batch.requests.size(); ++index) {
       Answer& answer = result.answers[index];
-      const Outcome& outcome = answer.error ? failure : success;
+      const RequestOutcome& outcome = answer.error ? failure : success;
       if (!batch.requests[index]->answered.is_raised())
         settle(batch.requests[index]->id, outcome, std::move(answer));
     }
@@ -277,11 +283,12 @@ class Host::Core {
     advance(1);
   }
 
-  /// Does all that is due, and wakes whoever has to. `at_hand` workers are about to look for work anyway.
-  void advance(std::size_t at_hand = 0) {
+  /// Expires requests, starts every batch that may start, and wakes the threads that have work.
+  /// `awake_workers` workers are about to look for work anyway.
+  void advance(std::size_t awake_workers = 0) {
     const Moment moment = now();
     expire(moment);
-    scheduler_.ripen(moment);
+    scheduler_.make_ready(moment);
     const std::size_t earlier = started_.size();
     while (std::shared_ptr<Batch> batch = scheduler_.start(moment)) {
       count(*batch->service, &HostCounters::waiting, -std::ssize(batch->requests));
@@ -289,8 +296,8 @@ class Host::Core {
       ++unfinished_batches_;
       started_.push_back(std::move(batch));
     }
-    if (started_.size() > earlier + at_hand) has_work_.notify_one();
-    if (!outbox_.empty() || next_alarm() < alarm_ || is_drained()) has_news_.notify_one();
+    if (started_.size() > earlier + awake_workers) has_work_.notify_one();
+    if (!completions_.empty() || next_alarm() < alarm_ || is_drained()) callback_wakeup_.notify_one();
   }
 
   Moment next_alarm() const {
@@ -298,17 +305,17 @@ class Host::Core {
   }
 
   bool is_drained() const {
-    return is_closed_ && unanswered_.empty() && outbox_.empty() && unfinished_batches_ == 0;
+    return is_closed_ && unanswered_.empty() && completions_.empty() && unfinished_batches_ == 0;
   }
 
   const std::int64_t cores_;
   const std::int64_t capacity_;
   Trace trace_;
-  std::thread messenger_;
+  std::thread callback_thread_;
 
   mutable std::mutex mutex_;
   std::condition_variable has_work_;
-  std::condition_variable has_news_;
+  std::condition_variable callback_wakeup_;
   std::condition_variable has_ended_;
   std::vector<std::thread> workers_;
   std::map<std::string, std::shared_ptr<Service>, std::less<>> services_;
@@ -317,22 +324,22 @@ class Host::Core {
   std::set<std::pair<Moment, RequestId>> deadlines_;
   /// Batches that no worker has taken yet.
   std::deque<std::shared_ptr<Batch>> started_;
-  std::deque<Letter> outbox_;
+  std::deque<Completion> completions_;
   RequestId latest_request_ = 0;
   std::int64_t unfinished_batches_ = 0;
   HostCounters totals_;
-  /// When the messenger, if it sleeps, wakes by itself.
+  /// The time at which the callback thread wakes if nothing notifies it.
   Moment alarm_ = never;
   bool is_closed_ = false;
-  bool is_over_ = false;
+  bool is_finished_ = false;
 };
 
 Host::Host(const HostOptions& options) : fork_depth_(fork_depth()), core_(Core::open(options)) {}
 
-// In the child of a fork, the share of the messenger that is not there keeps the core from being destroyed.
+// In the child of a fork, the missing callback thread's reference keeps the core from being destroyed.
 Host::~Host() {
   close();
-  if (fork_depth_ == fork_depth()) core_->let_go();
+  if (fork_depth_ == fork_depth()) core_->release_callback_thread();
 }
 
 void Host::close(StopFlag* stop) {
@@ -383,7 +390,7 @@ RequestId Host::submit(std::shared_ptr<Service> service, std::span<const Input> 
   request->deadline = timeout_seconds ? after(arrival, *timeout_seconds) : never;
   request->callback = std::move(callback);
   request->service = std::move(service);
-  return kept->enqueue(request, batcher ? batcher->kind_of(request->inputs) : "");
+  return kept->enqueue(request, batcher ? batcher->batch_key(request->inputs) : "");
 }
 
 bool Host::cancel(RequestId request) { return fork_depth_ == fork_depth() && core()->cancel(request); }

@@ -1,3 +1,5 @@
+// The serving host: it holds named models, queues asynchronous requests for them, and runs those in batches
+// on a fixed number of cores.
 #pragma once
 
 #include <filesystem>
@@ -6,7 +8,7 @@
 
 namespace ingot::runtime {
 
-/// What ingot/host.h and ingot/host.hpp describe. Its functions throw Error.
+/// The implementation behind ingot/host.h and ingot/host.hpp, which document its methods. They throw Error.
 class Host {
  public:
   explicit Host(const HostOptions& options = {});
@@ -19,7 +21,7 @@ class Host {
   void remove(std::string_view name);
   std::shared_ptr<Service> find(std::string_view name) const;
 
-  /// The service may have been removed since it was found.
+  /// Queues a request. The service may have been removed since it was found.
   RequestId submit(std::shared_ptr<Service> service, std::span<const Input> inputs, AnswerCallback callback,
                    std::optional<double> timeout_seconds = {});
   bool cancel(RequestId request);
@@ -27,17 +29,19 @@ class Host {
   HostCounters counters(std::optional<std::string_view> name = {}) const;
   void save_trace(const std::filesystem::path& path) const;
 
-  /// It throws only if `stop` ends the wait, and then cancels the requests that are left.
+  /// Refuses new requests, and waits for the pending ones. It throws only if `stop` ends the wait, and then
+  /// cancels the requests that are left.
   void close(StopFlag* stop = nullptr);
 
  private:
   class Core;
 
-  /// A share, since a call may lead to a callback that destroys the host. Throws in the child of a fork.
+  /// Returns a shared reference to the core, since a call may lead to a callback that destroys the host.
+  /// Throws in the child of a fork.
   std::shared_ptr<Core> core() const;
 
   const std::uint64_t fork_depth_;
-  /// Its messenger shares it, since a callback may destroy the host.
+  /// The callback thread shares ownership of the core, since a callback may destroy the host.
   const std::shared_ptr<Core> core_;
 };
 

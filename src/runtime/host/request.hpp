@@ -1,4 +1,4 @@
-// What a host keeps for a model, for a request, and for the requests that run together.
+// The serving host's records for a model, a request, and a batch of requests that run together.
 #pragma once
 
 #include <exception>
@@ -10,30 +10,30 @@
 
 namespace ingot::runtime {
 
-/// A model under its name. Its requests keep it after it is removed.
+/// A model that the host serves under a name. Its requests keep it alive after it is removed.
 struct Service {
   const std::string name;
   const std::shared_ptr<const Executable> executable;
   const std::optional<Batcher> batcher;
-  /// Whether it computes on a GPU or on the threads of its own devices, so that its caller only waits.
+  /// Whether the model computes on a GPU or on the threads of its own devices, so that its caller only waits.
   const bool has_devices;
-  /// The host's mutex guards these.
+  /// The host's mutex guards the counters.
   HostCounters counters{};
 };
 
 struct Answer {
-  /// None if there is an error.
+  /// The outputs, which are empty if there is an error.
   HostTensors outputs{};
   std::exception_ptr error{};
 };
 
-/// It must not throw.
+/// Receives the answer to a request. It must not throw.
 using AnswerCallback = std::function<void(RequestId, Answer)>;
 
 struct Batch;
 
 struct Request {
-  // These are set before it is queued, and then stay.
+  // The members in this group are set before the request is queued, and do not change afterwards.
   RequestId id = 0;
   std::shared_ptr<Service> service;
   HostTensors inputs;
@@ -42,30 +42,30 @@ struct Request {
   Moment deadline;
 
   AnswerCallback callback;
-  /// Good until it is answered.
+  /// The batch that the request belongs to. The pointer is valid until the request is answered.
   Batch* batch = nullptr;
-  /// Raised once it has its answer, which stops a run that is for it alone.
+  /// Raised when the request is answered, which stops a run that serves only this request.
   StopFlag answered;
 };
 
-/// The requests of one run. For a model that is not batched, that is one.
+/// The requests that share one run. A model without batching has one request in each.
 struct Batch {
-  /// That of its first request, so the lowest has waited longest.
+  /// The id of the batch's first request, so the batch with the lowest number has waited longest.
   RequestId number = 0;
   std::shared_ptr<Service> service;
-  /// Until it starts, one that is answered leaves.
+  /// The members of the batch. A request that is answered before the batch starts is removed.
   std::vector<std::shared_ptr<Request>> requests;
   std::int64_t rows = 0;
-  /// See `Batcher::kind_of`.
-  std::string kind;
-  /// When it stops waiting for more rows.
+  /// The `Batcher::batch_key` that all its requests have.
+  std::string key;
+  /// The time at which the batch stops waiting for more rows.
   Moment due = never;
 
-  // These are set when it starts.
+  // The remaining members are set when the batch starts.
   std::optional<Moment> start;
   bool is_serial = true;
   std::size_t unanswered = 0;
-  /// Raised once all its requests have their answers, which stops its run.
+  /// Raised when all the batch's requests are answered, which stops its run.
   StopFlag abandoned;
 };
 

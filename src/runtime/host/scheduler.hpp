@@ -1,3 +1,4 @@
+// The serving host's policy for dynamic batching and for sharing cores. scheduler.cpp describes the rules.
 #pragma once
 
 #include <map>
@@ -13,50 +14,51 @@ class Scheduler {
  public:
   explicit Scheduler(std::int64_t cores) : cores_(cores), free_cores_(cores) {}
 
-  void enqueue(const std::shared_ptr<Request>& request, std::string kind);
-  /// For a request that is answered before its run ends.
+  void enqueue(const std::shared_ptr<Request>& request, std::string key);
+  /// Removes a request that has been answered from its batch, and stops a running batch that no request needs
+  /// any more.
   void withdraw(Request& request);
 
-  /// When the next batch stops waiting for more rows.
+  /// Returns the time at which the next batch stops waiting for more rows.
   Moment next_due() const { return waiting_.empty() ? never : waiting_.begin()->first.first; }
-  /// Ends the wait of the batches that are due by then.
-  void ripen(Moment moment);
-  /// Ends the wait of a service's batches.
-  void ripen(const Service& service);
+  /// Makes the batches that are due by `moment` ready.
+  void make_ready(Moment moment);
+  /// Makes all the batches of a service ready.
+  void make_ready(const Service& service);
 
-  /// Null if nothing may start.
+  /// Starts the next batch and returns it, or returns null if none may start.
   std::shared_ptr<Batch> start(Moment moment);
   void finish(const Batch& batch);
 
  private:
-  /// The work of one service.
-  struct Line {
-    /// By number, those that wait only for a core.
-    std::map<RequestId, std::shared_ptr<Batch>> ripe;
-    /// By kind, those that have room and have not started. They may be ripe.
+  /// The queued and running batches of one service.
+  struct ServiceQueue {
+    /// The batches that wait only for cores, by number.
+    std::map<RequestId, std::shared_ptr<Batch>> ready;
+    /// The batches that have room and have not started, by key. They may also be ready.
     std::map<std::string_view, Batch*> open;
     std::int64_t running = 0;
     std::int64_t cores = 0;
   };
 
-  /// What the oldest batch of a line may do.
-  enum class Verdict { run_serially, run_wide, wait_for_own_runs, wait_for_cores };
+  /// What the oldest ready batch of a queue may do.
+  enum class Decision { run_serially, run_parallel, wait_for_own_runs, wait_for_cores };
 
-  Batch& batch_for(const Request& request, std::string kind);
-  void hurry(Batch& batch, Moment due);
-  void ripen(Batch& batch);
+  Batch& batch_for(const Request& request, std::string key);
+  void advance_due_time(Batch& batch, Moment due);
+  void make_ready(Batch& batch);
   void seal(const Batch& batch);
   void forget_if_idle(const Service& service);
 
   std::int64_t cores_of_devices(const Service& service) const;
-  void account(Line& line, const Batch& batch, std::int64_t change);
-  Verdict judge(const Service& service, const Line& line, bool is_elder_waiting) const;
+  void account(ServiceQueue& queue, const Batch& batch, std::int64_t change);
+  Decision decide(const Service& service, const ServiceQueue& queue, bool is_older_waiting) const;
 
   const std::int64_t cores_;
   std::int64_t free_cores_;
-  /// Only those that have work.
-  std::map<const Service*, Line> lines_;
-  /// The batches that are not ripe, by when they are due and then by number.
+  /// The queues of the services that have work.
+  std::map<const Service*, ServiceQueue> queues_;
+  /// The batches that are not ready, ordered by due time and then by number.
   std::map<std::pair<Moment, RequestId>, std::shared_ptr<Batch>> waiting_;
 };
 

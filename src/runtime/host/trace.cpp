@@ -8,7 +8,7 @@
 namespace ingot::runtime {
 namespace {
 
-/// The bytes of the character that `text` starts with, or 0 if those are not UTF-8.
+/// Returns the length in bytes of the first character of `text`, or 0 if it is not valid UTF-8.
 std::size_t character_bytes(std::string_view text) {
   const auto lead = static_cast<unsigned char>(text.front());
   const auto bytes = static_cast<std::size_t>(std::countl_one(lead));
@@ -54,7 +54,7 @@ std::string Trace::record(std::string_view name, std::string_view phase, Moment 
                 microseconds(moment - origin_));
 }
 
-std::string Trace::stretch(std::string_view name, Moment begin, Moment end) const {
+std::string Trace::duration_record(std::string_view name, Moment begin, Moment end) const {
   return concat(record(name, "X", begin), R"(,"dur":)", microseconds(end - begin));
 }
 
@@ -86,13 +86,13 @@ void Trace::note(std::size_t worker, const Batch& batch, std::span<const std::sh
       service.has_devices ? ""
                           : concat(R"(,"threads":)", batch.is_serial ? 1 : service.executable->threads());
   keep({concat("worker ", worker),
-        {concat(stretch(service.name, begin, now()), R"(,"cat":"run","args":{"requests":[)", members, "]",
-                threads, "}")}});
+        {concat(duration_record(service.name, begin, now()), R"(,"cat":"run","args":{"requests":[)", members,
+                "]", threads, "}")}});
 }
 
 void Trace::note(const Service& service, const Activity& activity) {
   keep({concat(service.name, ": ", activity.lane),
-        {concat(stretch(activity.name, activity.begin, activity.end), R"(,"cat":"device")")}});
+        {concat(duration_record(activity.name, activity.begin, activity.end), R"(,"cat":"device")")}});
 }
 
 void Trace::keep(Event event) {

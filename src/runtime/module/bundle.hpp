@@ -1,4 +1,5 @@
-// A `.ingot` file of several whole images. Its other sections say what they are for.
+// A bundle is a `.ingot` file that holds several complete images. Another section says whether they are
+// variants for several CPUs (variants.hpp) or the parts of a partitioned model (plan.hpp).
 #pragma once
 
 #include <span>
@@ -11,14 +12,14 @@ namespace ingot::runtime {
 
 class Bundle {
  public:
-  /// Verifies all but the images, of which it reads only the headers. Throws LoadError, in which the file is
-  /// called `name`.
+  /// Verifies every section except the images, of which it reads only the headers. Throws LoadError, which
+  /// calls the file `name`.
   Bundle(std::string name, std::shared_ptr<const ModuleFile> file);
 
-  /// Copies images that ImageWriter made. Weights that are the same in several are stored once.
+  /// Builds a bundle from images that ImageWriter made. Weights that several images share are stored once.
   static Bundle write(std::span<const Image> images, std::span<const Section> sections);
 
-  /// Throws LoadError if there is none.
+  /// Returns the section with this tag. Throws LoadError if there is none.
   std::span<const std::byte> section(std::string_view tag) const;
 
   std::size_t size() const { return images_.size(); }
@@ -34,7 +35,7 @@ class Bundle {
   std::vector<Section> images_;
 };
 
-/// Whether a file holds images, and is not one itself. Throws LoadError if its header is damaged.
+/// Returns whether a file is a bundle rather than a single image. Throws LoadError if its header is damaged.
 bool is_bundle(std::string_view name, const ModuleFile& file);
 
 }  // namespace ingot::runtime

@@ -33,7 +33,7 @@ struct TableEntry {
 
 static_assert(sizeof(Header) == 24 && sizeof(TableEntry) == 32);
 
-/// Where an entry of the table starts. The checksum of the header and the table follows the last entry.
+/// Returns the offset of a table entry. The checksum of the header and the table follows the last entry.
 constexpr std::size_t entry_offset(std::size_t index) { return sizeof(Header) + index * sizeof(TableEntry); }
 
 constexpr std::size_t first_section_offset(std::size_t section_count) {
@@ -92,7 +92,7 @@ Header read_header(std::string_view name, const ModuleFile& source, std::span<co
   return header;
 }
 
-/// The checksum that ends an image's header. It covers the checksums of all the image's sections.
+/// Returns the checksum that ends an image's header. It covers the checksums of all the image's sections.
 std::uint64_t header_checksum(std::span<const std::byte> image) {
   return load<std::uint64_t>(image, entry_offset(load<Header>(image, 0).section_count));
 }
@@ -106,13 +106,13 @@ Section read_section(std::string_view name, const ModuleFile& source, std::span<
     refuse_as_corrupt(name, concat("its section \"", tag, "\" ", fault));
   };
 
-  if (entry.offset > file.size() || entry.size > file.size() - entry.offset) refuse("lies outside the file");
+  if (entry.offset > file.size() || entry.size > file.size() - entry.offset) refuse("is outside the file");
   const auto bytes = file.subspan(entry.offset, entry.size);
   const bool is_paged = tag == weights_tag || tag == image_tag;
   if (is_paged && entry.offset % page_bytes != 0) refuse("does not start on a page");
   if (tag == image_tag) {
-    // The image's header is fetched now, so that its sections are held to these checksums whenever they are
-    // read.
+    // The image's header is fetched now, so that its sections are verified against these checksums whenever
+    // they are read.
     source.fetch(bytes.first(std::min(bytes.size(), page_bytes)));
   } else if (!is_paged || source.origin() != ModuleFile::Origin::compiler) {
     if (source.checksum_of(bytes) != entry.checksum) refuse("fails its checksum");
@@ -131,18 +131,18 @@ void amend_weights(std::span<std::byte> file, const auto& amend) {
 
 }  // namespace
 
-Mapping write_container(std::span<const Section> sections, std::span<const Room> rooms) {
+Mapping write_container(std::span<const Section> sections, std::span<const BodySection> layout) {
   std::vector<TableEntry> table;
-  std::size_t end = first_section_offset(sections.size() + rooms.size());
+  std::size_t end = first_section_offset(sections.size() + layout.size());
   for (const Section& section : sections) {
     table.push_back({padded(section.tag), end, section.bytes.size(), checksum(section.bytes)});
     end += section.bytes.size();
   }
   const std::size_t head = round_up(end, page_bytes);
   std::size_t body = 0;
-  for (const Room& room : rooms) {
-    table.push_back({padded(room.tag), head + room.offset, room.size, 0});
-    body = std::max(body, room.offset + room.size);
+  for (const BodySection& placed : layout) {
+    table.push_back({padded(placed.tag), head + placed.offset, placed.size, 0});
+    body = std::max(body, placed.offset + placed.size);
   }
 
   Mapping mapping = Mapping::anonymous(head, body);
@@ -159,14 +159,14 @@ Mapping write_container(std::span<const Section> sections, std::span<const Room>
 }
 
 Mapping write_container(std::span<const Section> sections, std::size_t weight_bytes) {
-  return write_container(sections, std::array{Room{weights_tag, 0, weight_bytes}});
+  return write_container(sections, std::array{BodySection{weights_tag, 0, weight_bytes}});
 }
 
 void seal_container(std::span<std::byte> file) {
   amend_weights(file, [&](TableEntry& weights) { weights.checksum = checksum(file.last(weights.size)); });
 }
 
-void stretch_container(std::span<std::byte> file) {
+void extend_container(std::span<std::byte> file) {
   store(file, offsetof(Header, file_bytes), std::uint64_t{file.size()});
   amend_weights(file, [&](TableEntry& weights) { weights.offset = file.size() - weights.size; });
 }
@@ -189,7 +189,7 @@ std::vector<Section> read_container(std::string_view name, const ModuleFile& fil
   return sections;
 }
 
-void expect_own_image(std::string_view name, const ModuleFile& file, const Section& image) {
+void check_image_in_bundle(std::string_view name, const ModuleFile& file, const Section& image) {
   read_header(name, file, image.bytes);
   // Bundles from the first release record 0.
   if (image.checksum != 0 && header_checksum(image.bytes) != image.checksum)
@@ -199,7 +199,7 @@ void expect_own_image(std::string_view name, const ModuleFile& file, const Secti
 std::span<const std::byte> read_whole_file(std::string_view name, const ModuleFile& file) {
   for (const Section& section : read_container(name, file, file.extent())) {
     if (section.tag != image_tag) continue;
-    expect_own_image(name, file, section);
+    check_image_in_bundle(name, file, section);
     read_container(name, file, section.bytes);
   }
   file.fetch(file.extent());

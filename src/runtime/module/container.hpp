@@ -1,5 +1,5 @@
-// The outer layer of a `.ingot` file: a header, a table and tagged sections, whatever they hold.
-// docs/runtime.md gives the layout.
+// The container format of a `.ingot` file: a header, a section table, and tagged sections with checksums.
+// This layer does not interpret the sections. docs/runtime.md describes the layout.
 #pragma once
 
 #include <cstddef>
@@ -14,30 +14,32 @@ namespace ingot::runtime {
 struct Section {
   std::string_view tag;  ///< at most 8 characters
   std::span<const std::byte> bytes;
-  std::uint64_t checksum = 0;  ///< as the table of a file that was read has it
+  std::uint64_t checksum = 0;  ///< from the section table; set only in reading
 };
 
-/// These sections start on a page.
+/// Sections with these two tags start on a page boundary.
 inline constexpr std::string_view weights_tag = "weights";
 inline constexpr std::string_view image_tag = "image";
 
-/// The place of such a section in a file's body, which follows the other sections and starts on a page.
-struct Room {
+/// The position of a page-aligned section within a file's body. The body follows the other sections, and
+/// starts on a page boundary.
+struct BodySection {
   std::string_view tag;
   std::size_t offset;
   std::size_t size;
 };
 
-/// A file that holds `sections`, and ends in a body of zeros for the caller to fill.
-Mapping write_container(std::span<const Section> sections, std::span<const Room> rooms);
-/// The same with a body of weights.
+/// Returns a file that holds `sections`, and ends in a zeroed body for the caller to fill.
+Mapping write_container(std::span<const Section> sections, std::span<const BodySection> layout);
+/// Returns a file that holds `sections`, and ends in a zeroed section of weights.
 Mapping write_container(std::span<const Section> sections, std::size_t weight_bytes);
 
 /// Records the checksum of the weights, once they are filled.
 void seal_container(std::span<std::byte> file);
 
-/// Makes the header at the start of `file` say that its weights are at the end.
-void stretch_container(std::span<std::byte> file);
+/// Rewrites the header at the start of `file` so that the container spans all of `file`, with its weights at
+/// the end.
+void extend_container(std::span<std::byte> file);
 
 /// Records the checksum of each image's header in a bundle's table, once the images are filled.
 void seal_bundle(std::span<std::byte> file);
@@ -47,16 +49,16 @@ void seal_bundle(std::span<std::byte> file);
 std::vector<Section> read_container(std::string_view name, const ModuleFile& file,
                                     std::span<const std::byte> container);
 
-/// Throws LoadError unless the image in this section of a bundle is the one that the bundle was made with.
-void expect_own_image(std::string_view name, const ModuleFile& file, const Section& image);
+/// Throws LoadError unless the image in this section of a bundle has the checksum that the bundle recorded.
+void check_image_in_bundle(std::string_view name, const ModuleFile& file, const Section& image);
 
 /// Fetches and verifies all of a file, with every image in it. Throws LoadError.
 std::span<const std::byte> read_whole_file(std::string_view name, const ModuleFile& file);
 
-/// Reads only the header. Throws LoadError.
+/// Returns whether a file has a section with this tag. Reads only the header. Throws LoadError.
 bool has_section(std::string_view name, const ModuleFile& file, std::string_view tag);
 
-/// Throws LoadError if there is none.
+/// Returns the contents of the section with this tag. Throws LoadError if there is none.
 std::span<const std::byte> find_section(std::string_view name, std::span<const Section> sections,
                                         std::string_view tag);
 

@@ -20,7 +20,7 @@ std::size_t checked_size(std::int64_t bytes) {
   return static_cast<std::size_t>(bytes);
 }
 
-/// Generated code holds a device's addresses as it does pointers.
+/// Generated code treats device addresses as pointers.
 void* as_pointer(Address address) { return std::bit_cast<void*>(address); }
 Address as_address(const void* pointer) { return std::bit_cast<Address>(pointer); }
 
@@ -65,7 +65,7 @@ Context::Context(const Module& module)
       in_place_(module.signature().outputs.size()),
       staged_(module.signature().outputs.size()),
       port_records_(input_data_.size() + staged_.size()),
-      arena_charge_(module.seat_.allowance) {
+      arena_charge_(module.resources_.allowance) {
   inputs = input_data_.data();
   dims = dim_values_.data();
   if (module.device_ == nullptr) return;
@@ -156,10 +156,11 @@ void Context::bind_capacities(std::span<const Input> arguments) {
 
 std::int32_t Context::parallel_for(abi::Kernel kernel, const std::int64_t* arguments, std::int64_t tasks) {
   if (workers == 1) return tasks > 0 ? kernel(arguments, 0, tasks, 0) : 0;
-  return module_.seat_.pool->parallel_for(kernel, arguments, tasks);
+  return module_.resources_.pool->parallel_for(kernel, arguments, tasks);
 }
 
-// To `guarded`, 0 is a failure, and for a kernel it is a success. So this keeps its own exceptions.
+// `guarded` returns 0 after an exception, but a kernel status of 0 means success. So this function catches
+// its own exceptions.
 std::int32_t Context::stoppable_for(abi::Kernel kernel, const std::int64_t* arguments, std::int64_t tasks,
                                     std::int64_t work) noexcept try {
   if (stop_ != nullptr) stop_->check();

@@ -1,3 +1,5 @@
+// The execution context of a module. It checks a call's inputs, calls the generated entry point, and
+// implements the services that the code calls back (`abi::Host`).
 #pragma once
 
 #include <cstddef>
@@ -21,7 +23,7 @@ namespace ingot::runtime {
 
 class Module;
 
-/// The state of one call at a time: the host that generated code sees. It keeps its memory between calls.
+/// The state of one call at a time. It keeps its memory between calls.
 class Context : private abi::Call {
  public:
   /// `module` must outlive the context.
@@ -29,18 +31,19 @@ class Context : private abi::Call {
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
 
-  /// Throws Error, after which the context is as good as before.
+  /// Runs the module once. Throws Error, after which the context is still usable.
   void run(std::span<const Input> arguments, OutputAllocator allocate_output,
            const RunSettings& settings = {});
 
-  /// Of the latest run. Only a failure, or a cycle of references, leaves any blocks.
+  /// Returns the heap's usage at the end of the latest run. Blocks remain only after a failure or in a
+  /// reference cycle.
   Heap::Usage heap_usage() const { return heap_usage_; }
 
-  /// Hears each `abi::Host::mark`, on the calling thread.
+  /// Receives each `abi::Host::mark`, on the calling thread.
   std::function<void(std::int64_t number, const std::int64_t* values)> on_mark;
 
  private:
-  /// An output on its way to memory that generated code may not write, because it is not aligned.
+  /// An output whose destination is not aligned. Generated code writes `scratch`, which is then copied.
   struct StagedOutput {
     Scratch scratch;
     std::span<std::byte> destination;
@@ -70,6 +73,8 @@ class Context : private abi::Call {
   const void* run_on_deep_stack(abi::Routine routine, std::int64_t* state);
   const void* lower_floor() { return stack_floor = stack_.lower_floor(); }
 
+  /// Calls a method on behalf of generated code. An exception is stored in `error_`, and null or 0 is
+  /// returned.
   template <auto method, typename Result, typename... Arguments>
   static Result guarded(abi::Call* call, Arguments... arguments) noexcept;
 
@@ -78,10 +83,10 @@ class Context : private abi::Call {
   const Module& module_;
   std::vector<const void*> input_data_;
   std::vector<std::int64_t> dim_values_;
-  /// For each output, the memory of the input that it is appended to, or null.
+  /// The memory of the input that each output is appended to in place, or null.
   std::vector<void*> in_place_;
   std::vector<StagedOutput> staged_;
-  /// The records of the inputs and then the outputs, for those that are of data types.
+  /// A record for each input and then each output. Only those of data types are used.
   std::vector<abi::Value> port_records_;
   Scratch arena_;
   Charge arena_charge_;
@@ -91,7 +96,7 @@ class Context : private abi::Call {
   /// Null unless the kernels run on a device.
   std::unique_ptr<DeviceCall> device_;
 
-  // These last for one call.
+  // The remaining members are valid during one call.
   const OutputAllocator* allocate_output_ = nullptr;
   StopFlag* stop_ = nullptr;
   std::exception_ptr error_;

@@ -10,13 +10,14 @@
 namespace ingot::runtime {
 namespace {
 
-/// The data types of a signature. `of_ports` has a name for each port that `each_port` visits.
-struct DataTail {
+/// The optional trailer of a signature, which holds its data types. `of_ports` has the name of the data type
+/// of each input, output and field, in the order of `each_port`.
+struct DataTypeTrailer {
   std::vector<std::pair<std::string, std::vector<Constructor>>> types;
   std::vector<std::string> of_ports;
 };
 
-/// Stands for a setting of a device that is left to its default.
+/// The encoding of a device setting that is left at its default.
 constexpr std::int64_t unset = -1;
 
 void each_port(auto& signature, const auto& visit) {
@@ -29,6 +30,7 @@ void each_port(auto& signature, const auto& visit) {
   }
 }
 
+/// Writes numbers as 64-bit words, and strings and vectors as a length followed by their items.
 class Encoder {
  public:
   template <typename... Fields>
@@ -97,9 +99,9 @@ class Encoder {
     put(part.inputs);
   }
 
-  void put(const DataTail& tail) {
-    put(tail.types);
-    put(tail.of_ports);
+  void put(const DataTypeTrailer& trailer) {
+    put(trailer.types);
+    put(trailer.of_ports);
   }
 
   void put(const Variable& variable) {
@@ -118,7 +120,7 @@ class Encoder {
   std::vector<std::byte> bytes_;
 };
 
-/// Each `get` returns whether it found what it wanted.
+/// Reads what `Encoder` writes. Each `get` returns false if the bytes are malformed or run out.
 class Decoder {
  public:
   explicit Decoder(std::span<const std::byte> bytes) : rest_(bytes) {}
@@ -128,7 +130,7 @@ class Decoder {
     return (get(fields) && ...);
   }
 
-  /// The same for a field at the end, which files of an earlier version lack.
+  /// Decodes a trailing field, which files of an earlier version do not have.
   bool decode_unless_ended(auto& field) { return rest_.empty() || get(field); }
 
  private:
@@ -183,7 +185,7 @@ class Decoder {
     return decode(device.target, device.memory, device.threads, device.number);
   }
   bool get(PlannedPart& part) { return decode(part.devices, part.inputs); }
-  bool get(DataTail& tail) { return decode(tail.types, tail.of_ports); }
+  bool get(DataTypeTrailer& trailer) { return decode(trailer.types, trailer.of_ports); }
   bool get(Variable& variable) {
     return decode(variable.input, variable.output, variable.shape, variable.bytes);
   }
@@ -204,9 +206,9 @@ class Decoder {
 }  // namespace
 
 std::vector<std::byte> encode(const Signature& signature) {
-  DataTail tail{{signature.data_types.begin(), signature.data_types.end()}, {}};
-  each_port(signature, [&](const Port& port) { tail.of_ports.push_back(port.data_type); });
-  return Encoder().encode(signature.symbols, signature.inputs, signature.outputs, signature.growths, tail,
+  DataTypeTrailer trailer{{signature.data_types.begin(), signature.data_types.end()}, {}};
+  each_port(signature, [&](const Port& port) { trailer.of_ports.push_back(port.data_type); });
+  return Encoder().encode(signature.symbols, signature.inputs, signature.outputs, signature.growths, trailer,
                           signature.variables);
 }
 
@@ -224,19 +226,19 @@ std::vector<std::byte> encode(const Plan& plan) {
 
 std::optional<Signature> decode_signature(std::span<const std::byte> bytes) {
   Signature signature;
-  DataTail tail;
+  DataTypeTrailer trailer;
   Decoder decoder(bytes);
   if (!decoder.decode(signature.symbols, signature.inputs, signature.outputs, signature.growths) ||
-      !decoder.decode_unless_ended(tail) || !decoder.decode_unless_ended(signature.variables)) {
+      !decoder.decode_unless_ended(trailer) || !decoder.decode_unless_ended(signature.variables)) {
     return std::nullopt;
   }
-  signature.data_types = {tail.types.begin(), tail.types.end()};
+  signature.data_types = {trailer.types.begin(), trailer.types.end()};
   std::size_t ports = 0;
   each_port(signature, [&](Port& port) {
-    if (ports < tail.of_ports.size()) port.data_type = tail.of_ports[ports];
+    if (ports < trailer.of_ports.size()) port.data_type = trailer.of_ports[ports];
     ++ports;
   });
-  if ((!tail.types.empty() && ports != tail.of_ports.size()) || !is_well_formed(signature))
+  if ((!trailer.types.empty() && ports != trailer.of_ports.size()) || !is_well_formed(signature))
     return std::nullopt;
   return signature;
 }

@@ -1,4 +1,4 @@
-// The contents of a module's structured sections, to and from bytes. docs/runtime.md gives the layout.
+// Serializes and deserializes the structured sections of a module. docs/runtime.md describes the layout.
 #pragma once
 
 #include <cstddef>
@@ -18,7 +18,7 @@ std::vector<std::byte> encode(const CpuRequirements& cpu);
 std::vector<std::byte> encode(const std::vector<CpuRequirements>& variants);
 std::vector<std::byte> encode(const Plan& plan);
 
-/// These return nothing if the bytes are malformed.
+/// Each decoder returns nothing if the bytes are malformed.
 std::optional<Signature> decode_signature(std::span<const std::byte> bytes);
 std::optional<std::vector<InputAxis>> decode_axes(std::span<const std::byte> bytes);
 std::optional<CpuRequirements> decode_cpu_requirements(std::span<const std::byte> bytes);

@@ -11,8 +11,7 @@
 namespace ingot::runtime {
 namespace {
 
-/// Up to the next number of three significant bits, so that there are few sizes and a quarter at most is
-/// wasted.
+/// Rounds a size up to three significant bits, so that there are few classes and at most a quarter is wasted.
 std::size_t size_class(std::size_t lines) {
   const std::size_t slack = std::bit_floor(lines) / 4;
   return slack == 0 ? lines : (lines + slack - 1) & ~(slack - 1);
@@ -20,15 +19,15 @@ std::size_t size_class(std::size_t lines) {
 
 }  // namespace
 
-Heap::Lines Heap::get_lines(std::size_t lines) {
+Heap::Lines Heap::allocate_lines(std::size_t lines) {
   Lines memory(static_cast<std::byte*>(std::aligned_alloc(line_bytes, (lines + 1) * line_bytes)));
   if (!memory) throw MemoryError(concat("out of memory: cannot allocate ", lines * line_bytes, " bytes"));
   return memory;
 }
 
-void* Heap::cut(std::size_t lines) {
+void* Heap::bump_allocate(std::size_t lines) {
   if (lines > lines_left_) {
-    if (used_chunks_ == chunks_.size()) chunks_.push_back(get_lines(chunk_lines));
+    if (used_chunks_ == chunks_.size()) chunks_.push_back(allocate_lines(chunk_lines));
     ++used_chunks_;
     lines_left_ = chunk_lines;
   }
@@ -39,14 +38,14 @@ void* Heap::cut(std::size_t lines) {
 void* Heap::allocate(std::size_t bytes) {
   std::size_t lines = round_up(bytes + sizeof(abi::Header), line_bytes) / line_bytes;
   void* memory = nullptr;
-  if (lines > most_small_lines) {
-    Lines block = get_lines(lines);
+  if (lines > max_small_lines) {
+    Lines block = allocate_lines(lines);
     memory = block.get() + line_bytes;
     large_.emplace(memory, std::move(block));
   } else {
     lines = size_class(lines);
     void*& next = free_lists_[lines];
-    memory = next != nullptr ? std::exchange(next, *static_cast<void**>(next)) : cut(lines);
+    memory = next != nullptr ? std::exchange(next, *static_cast<void**>(next)) : bump_allocate(lines);
   }
   header_of(memory) = {.for_host = static_cast<std::int64_t>(lines), .values = 0, .count = 1};
   ++usage_.blocks;
@@ -59,7 +58,7 @@ void Heap::free(void* memory) {
   const auto lines = static_cast<std::size_t>(header_of(memory).for_host);
   --usage_.blocks;
   usage_.bytes -= lines * line_bytes;
-  if (lines > most_small_lines) {
+  if (lines > max_small_lines) {
     large_.erase(memory);
   } else {
     *static_cast<void**>(memory) = std::exchange(free_lists_[lines], memory);
@@ -71,7 +70,7 @@ void Heap::retain(void* memory) {
 }
 
 void Heap::release(void* memory) {
-  // Dead blocks wait in a list that runs through their counts.
+  // Dead blocks form a worklist that is linked through their `count` fields.
   void* dead = nullptr;
   const auto drop = [&](void* block) {
     if (block != nullptr && --header_of(block).count == 0)

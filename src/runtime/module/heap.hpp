@@ -1,3 +1,4 @@
+// The reference-counted heap of generated code, for objects and for tensors whose size depends on data.
 #pragma once
 
 #include <array>
@@ -12,24 +13,26 @@
 
 namespace ingot::runtime {
 
-/// The counted blocks of one call at a time, each after an `abi::Header`. Small ones are cut from chunks and
-/// reused by size. A header ends the cache line before its memory, where the block before it has left room.
+/// Allocates the blocks of one call at a time, in whole cache lines. Small blocks are bump-allocated from
+/// chunks, and reused through segregated free lists, one for each size class. Large blocks come from
+/// `aligned_alloc`. A block's `abi::Header` is at the end of the preceding cache line, where the previous
+/// block has left room for it.
 class Heap {
  public:
   struct Usage {
-    std::size_t blocks = 0;  ///< that are in use
+    std::size_t blocks = 0;  ///< the number in use
     std::size_t bytes = 0;
     std::size_t peak_bytes = 0;
   };
 
-  /// Throws MemoryError.
+  /// Returns a block with a reference count of 1. Throws MemoryError.
   void* allocate(std::size_t bytes);
-  // These ignore null.
+  // `retain` and `release` ignore null.
   static void retain(void* memory);
-  /// At the last count, frees the memory and releases the values in it, without recursion.
+  /// Drops a reference. If it was the last, frees the block and releases the values in it, without recursion.
   void release(void* memory);
 
-  /// Frees everything, and says how it stood.
+  /// Frees all blocks, and returns the usage just before that.
   Usage clear();
 
   static abi::Header& header_of(void* memory) { return static_cast<abi::Header*>(memory)[-1]; }
@@ -41,18 +44,18 @@ class Heap {
   using Lines = std::unique_ptr<std::byte, Free>;
 
   static constexpr std::size_t line_bytes = abi::alignment;
-  static constexpr std::size_t most_small_lines = 512;
+  static constexpr std::size_t max_small_lines = 512;
   static constexpr std::size_t chunk_lines = 4096;
-  /// Between calls.
+  /// The number of chunks that are kept between calls.
   static constexpr std::size_t kept_chunks = 16;
 
-  /// With one more before them, for a header.
-  static Lines get_lines(std::size_t lines);
-  void* cut(std::size_t lines);
+  /// Allocates `lines` cache lines, and one more before them for a header.
+  static Lines allocate_lines(std::size_t lines);
+  void* bump_allocate(std::size_t lines);
   void free(void* memory);
 
-  /// By size in lines. A free block's first word leads to the next.
-  std::array<void*, most_small_lines + 1> free_lists_{};
+  /// The free lists, indexed by size in cache lines. A free block's first word points to the next.
+  std::array<void*, max_small_lines + 1> free_lists_{};
   std::vector<Lines> chunks_;
   std::size_t used_chunks_ = 0;
   std::size_t lines_left_ = 0;

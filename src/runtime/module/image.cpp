@@ -14,9 +14,10 @@ constexpr std::string_view signature_tag = "ports";
 constexpr std::string_view cpu_tag = "cpu";
 constexpr std::string_view code_tag = "code";
 constexpr std::string_view summary_tag = "summary";
-// Only a model with stretchable axes has this. A reader that skips it refuses the calls that would need it.
+// Only a model with stretchable axes has this section. A reader that skips it refuses the calls that would
+// need it.
 constexpr std::string_view stretch_tag = "stretch";
-// Only a module for a device has these.
+// Only a module for a device has these two sections.
 constexpr std::string_view device_tag = "device";
 constexpr std::string_view kernels_tag = "kernels";
 

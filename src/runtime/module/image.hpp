@@ -1,3 +1,5 @@
+// An image is a compiled model in its stored form: a container (container.hpp) with a signature, code and
+// weights. `Image` reads one, and `ImageWriter` builds one.
 #pragma once
 
 #include <cstddef>
@@ -14,7 +16,7 @@
 
 namespace ingot::runtime {
 
-/// All that an image holds but its weights.
+/// Everything in an image except its weights.
 struct Contents {
   Signature signature;
   CpuRequirements cpu;
@@ -30,9 +32,9 @@ class Image {
   /// Reads a file that holds one image. Throws LoadError.
   static Image open(const std::filesystem::path& path);
 
-  /// Takes what the compiler has made. Throws LoadError, in which the image is called `name`.
+  /// Wraps the compiler's output. Throws LoadError, which calls the image `name`.
   Image(std::string name, Mapping mapping);
-  /// Fetches and verifies the image that is in a range of a file. Throws likewise.
+  /// Fetches and verifies the image in a range of a file. Throws LoadError.
   Image(std::string name, std::shared_ptr<const ModuleFile> file, std::span<const std::byte> bytes);
 
   const std::string& name() const { return name_; }
@@ -40,11 +42,11 @@ class Image {
   std::span<const std::byte> weights() const { return weights_; }
 
   std::span<const std::byte> bytes() const { return bytes_; }
-  /// All that lies before the weights.
+  /// Returns the bytes before the weights.
   std::span<const std::byte> head() const { return {bytes_.data(), weights_.data()}; }
-  /// The whole file, which may hold other images too.
+  /// Returns the whole file, which may hold other images too.
   const std::shared_ptr<const ModuleFile>& file() const { return file_; }
-  /// The verified bytes of that file, for saving. Throws LoadError.
+  /// Returns the verified bytes of the whole file, for saving. Throws LoadError.
   std::span<const std::byte> file_bytes() const;
 
  private:
@@ -63,7 +65,7 @@ class ImageWriter {
  public:
   ImageWriter(const Contents& contents, std::size_t weight_bytes);
 
-  /// Page-aligned, and zero at first.
+  /// Returns the memory for the weights, which is page-aligned and initially zero.
   std::span<std::byte> weights() { return mapping_.bytes().last(weight_bytes_); }
 
   Image finish() &&;

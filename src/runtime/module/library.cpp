@@ -12,9 +12,10 @@
 namespace ingot::runtime {
 namespace {
 
-/// dlopen answers a path that it has seen with the earlier library, and descriptor numbers are reused. So the
-/// path also spells the file's inode number, in binary, with two components that lead nowhere. That is unique
-/// for as long as the library is mapped, and no descriptor has to stay open.
+/// Returns a path to `file` that no other loaded library has. Given a path that it has seen, dlopen returns
+/// the earlier library, and descriptor numbers are reused. So the path also encodes the file's inode number
+/// in binary, as the no-op components "/" and "./". The inode is unique while the library is mapped, so no
+/// descriptor has to stay open.
 std::string unique_path(const Descriptor& file, ino_t inode) {
   std::string path = "/proc/self/fd/";
   for (; inode != 0; inode /= 2) path += inode % 2 == 0 ? "/" : "./";

@@ -1,3 +1,5 @@
+// Loads a module's machine code, which is an ELF shared object, by `dlopen` on an in-memory file
+// (`memfd_create`).
 #pragma once
 
 #include <cstddef>
@@ -12,7 +14,7 @@ namespace ingot::runtime {
 /// A module's code, loaded into this process without touching a disk.
 class Library {
  public:
-  /// Throws LoadError, in which the module is called `name`.
+  /// Throws LoadError, which calls the module `name`.
   Library(std::string_view name, std::span<const std::byte> shared_object);
 
   abi::Entry entry() const { return entry_; }

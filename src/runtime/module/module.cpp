@@ -31,12 +31,12 @@ struct Module::PooledContext {
 Module::Module(Image image, std::optional<std::int64_t> threads)
     : Module(std::move(image), Seat{std::make_shared<ThreadPool>(choose_thread_count(threads))}) {}
 
-Module::Module(Image image, Seat seat)
+Module::Module(Image image, Seat resources)
     : Executable(std::move(image)),
-      seat_(std::move(seat)),
-      library_(load_code(this->image(), seat_.number)),
-      weights_charge_(seat_.allowance),
-      device_(open_device(this->image().name(), this->image().contents().device, seat_.number)) {
+      resources_(std::move(resources)),
+      library_(load_code(this->image(), resources_.number)),
+      weights_charge_(resources_.allowance),
+      device_(open_device(this->image().name(), this->image().contents().device, resources_.number)) {
   const std::span<const std::byte> weights = this->image().weights();
   weights_charge_.cover(weights.size());
   if (device_ == nullptr) return;

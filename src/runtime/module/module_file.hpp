@@ -1,3 +1,4 @@
+// Lazy reading of a `.ingot` file, and the format's checksum.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +15,7 @@ namespace ingot::runtime {
 /// Any number of threads may use it.
 class ModuleFile {
  public:
-  /// The weights of a file that the compiler has just made are not verified.
+  /// Where the bytes came from. The weights of a file that the compiler has just made are not verified.
   enum class Origin : std::uint8_t { compiler, elsewhere };
 
   ModuleFile(Mapping contents, Origin origin) : memory_(std::move(contents)), origin_(origin) {}
@@ -22,7 +23,7 @@ class ModuleFile {
   explicit ModuleFile(const std::filesystem::path& path, std::optional<std::int64_t> threads = {});
 
   Origin origin() const { return origin_; }
-  /// The addresses of the whole file. Only the ranges that have been fetched hold its bytes.
+  /// Returns the address range of the whole file. Only the parts that have been fetched hold its bytes.
   std::span<const std::byte> extent() const { return memory_.bytes(); }
 
   /// Makes a range of `extent()` hold the file's bytes. Throws LoadError.
@@ -47,11 +48,11 @@ class ModuleFile {
   /// The file stays open only while some chunk is missing.
   mutable std::optional<InputFile> source_;
   mutable std::vector<std::uint8_t> is_missing_;
-  /// Images that share their weights would otherwise hash them once each.
+  /// A cache of checksums, so that weights that several images share are hashed once.
   mutable std::vector<KnownChecksum> checksums_;
 };
 
-/// The checksum of the format, which is XXH64 with seed 0.
+/// Computes the format's checksum, which is XXH64 with seed 0.
 std::uint64_t checksum(std::span<const std::byte> bytes);
 
 }  // namespace ingot::runtime

@@ -23,8 +23,8 @@ bool is_consistent(const Signature& signature, const Partitioned& model) {
     if (inputs.size() != own.inputs.size() || !are_below(inputs, sources.size())) return false;
     for (const Port& output : own.outputs) sources.push_back(&output);
   }
-  return std::ranges::equal(plan.outputs, signature.outputs, [&](Wire wire, const Port& output) {
-    const Port* source = wire < sources.size() ? sources[wire] : nullptr;
+  return std::ranges::equal(plan.outputs, signature.outputs, [&](Wire edge, const Port& output) {
+    const Port* source = edge < sources.size() ? sources[edge] : nullptr;
     return source != nullptr && source->dtype == output.dtype && source->dims.size() == output.dims.size();
   });
 }

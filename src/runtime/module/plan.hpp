@@ -1,5 +1,6 @@
-// A model that is cut into parts for several devices. Its file is a bundle of a plan, a front, which has the
-// model's signature and summary but no code, and an image for each part.
+// The stored form of a model that is partitioned over several devices. Its file is a bundle that holds a
+// `PartitionPlan`, a front image, which has the model's signature and summary but no code, and an image for
+// each part.
 #pragma once
 
 #include <cstdint>
@@ -10,41 +11,44 @@
 
 namespace ingot::runtime {
 
-/// The tensors of a run travel on wires. Those are numbered: first the model's inputs, then an empty
-/// `uint8[0, symbol]` for each of its symbols, and then the outputs of each part in turn.
+/// Identifies a tensor that passes into, between or out of the parts. The model's inputs are numbered first,
+/// then an empty `uint8[0, symbol]` that carries the value of each symbol, and then the outputs of each part
+/// in order.
 using Wire = std::size_t;
 
 struct PlannedPart {
-  /// Positions in `Plan::devices`. Each holds a replica.
+  /// The devices that each hold a replica of the part, as positions in `PartitionPlan::devices`.
   std::vector<std::size_t> devices;
-  /// All are of the model's inputs or of earlier parts.
+  /// The source of each input, which is an input or a symbol of the model, or an output of an earlier part.
   std::vector<Wire> inputs;
 };
 
+/// The dataflow graph of the parts, in topological order, and their placement on devices.
 struct Plan {
   std::vector<ingot::Device> devices;
   std::vector<PlannedPart> parts;
-  /// All are of parts.
+  /// The source of each output of the model, which is an output of a part.
   std::vector<Wire> outputs;
 };
 
 struct Partitioned {
   Plan plan;
-  /// One for each part.
+  /// The image of each part.
   std::vector<Image> images;
 };
 
-/// So many runs have their inputs and outputs on a GPU: while one computes, the other downloads or uploads.
+/// Double buffering: the number of runs that have their inputs and outputs on a GPU. One transfers while
+/// another computes.
 inline constexpr std::int64_t buffer_sets = 2;
 
 inline Wire first_wire_of_parts(const Signature& model) { return model.inputs.size() + model.symbols.size(); }
 
-/// Makes one file, and gives its front.
+/// Bundles the parts into one file, and returns its front image.
 Image join_parts(const Signature& signature, std::string_view summary, const Partitioned& model);
 
-/// Whether an image is the front of such a file.
+/// Returns whether an image is the front image of a partitioned model.
 bool is_partitioned(const Image& image);
-/// Throws LoadError.
+/// Reads and verifies the plan and the parts. Throws LoadError.
 Partitioned read_parts(const Image& front);
 
 inline constexpr std::string_view plan_tag = "plan";

@@ -9,7 +9,8 @@
 namespace ingot::runtime {
 namespace {
 
-/// What each image needs. It repeats their own lists, so that choosing reads none of them.
+/// The section that lists each image's CPU requirements. It repeats the images' own lists, so that choosing
+/// one reads none of them.
 constexpr std::string_view variants_tag = "variants";
 
 Image best_of(const Bundle& bundle) {

@@ -1,4 +1,4 @@
-// One model for several instruction sets: a bundle of its variants, of which loading picks one.
+// Multiversioning: a bundle holds variants of one model for several instruction sets, and loading picks one.
 #pragma once
 
 #include <filesystem>
@@ -8,17 +8,17 @@
 
 namespace ingot::runtime {
 
-/// The image of a file that has one. Of variants, it is the first that this CPU can run, or else the last,
-/// and no other is read. Of a partitioned model, it is the front. Reading takes at most `threads`
-/// threads. Throws LoadError.
+/// Opens the image of a file that this machine should use. Among variants, that is the first that this CPU
+/// can run, or else the last, and no other is read. In a partitioned model, it is the front image. Reading
+/// uses at most `threads` threads. Throws LoadError.
 Image open_best(const std::filesystem::path& path, std::optional<std::int64_t> threads = {});
-/// The same for a file's bytes, which errors call `name`.
+/// Does the same for a file that is already in memory. Errors call the file `name`.
 Image open_best(const std::string& name, Mapping file);
 
-/// Makes one file of variants, which come best first, and gives the same of that.
+/// Bundles variants, which are ordered best first, and returns the one that `open_best` would choose.
 Image join_variants(std::span<const Image> variants);
 
-/// All that its file holds, best first.
+/// Returns all the variants in an image's file, best first.
 std::vector<Image> variants_of(const Image& image);
 
 }  // namespace ingot::runtime

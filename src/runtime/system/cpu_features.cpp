@@ -15,29 +15,29 @@ namespace {
 
 enum Register : std::uint8_t { eax, ebx, ecx, edx };
 
-/// One word of the CPUID instruction's answers.
-struct Word {
+/// One output register of the CPUID instruction, for a leaf and a subleaf.
+struct CpuidWord {
   unsigned leaf;
   unsigned subleaf;
   Register place;
 };
 
-constexpr Word basic_ecx{1, 0, ecx};
-constexpr Word basic_edx{1, 0, edx};
-constexpr Word structured_ebx{7, 0, ebx};
-constexpr Word structured_ecx{7, 0, ecx};
-constexpr Word structured_edx{7, 0, edx};
-constexpr Word structured_1_eax{7, 1, eax};
-constexpr Word extended_ecx{0x80000001, 0, ecx};
-constexpr Word extended_edx{0x80000001, 0, edx};
+constexpr CpuidWord basic_ecx{1, 0, ecx};
+constexpr CpuidWord basic_edx{1, 0, edx};
+constexpr CpuidWord structured_ebx{7, 0, ebx};
+constexpr CpuidWord structured_ecx{7, 0, ecx};
+constexpr CpuidWord structured_edx{7, 0, edx};
+constexpr CpuidWord structured_1_eax{7, 1, eax};
+constexpr CpuidWord extended_ecx{0x80000001, 0, ecx};
+constexpr CpuidWord extended_edx{0x80000001, 0, edx};
 
-/// The bits of XCR0 by which the kernel promises to save a set of registers.
+/// The bits of XCR0 by which the operating system promises to save a set of registers.
 constexpr unsigned ymm_state = 0x06;
 constexpr unsigned zmm_state = 0xe6;
 
 struct Feature {
   std::string_view name;
-  Word word;
+  CpuidWord word;
   unsigned bit;
   unsigned state = 0;
 };
@@ -77,7 +77,7 @@ constexpr auto features = std::to_array<Feature>({
     {"avx512cd", structured_ebx, 28, zmm_state},
     {"avx512bw", structured_ebx, 30, zmm_state},
     {"avx512vl", structured_ebx, 31, zmm_state},
-    // In no level
+    // Features outside the x86-64 levels
     {"avx512vbmi", structured_ecx, 1, zmm_state},
     {"avx512vnni", structured_ecx, 11, zmm_state},
     {"avx512fp16", structured_edx, 23, zmm_state},
@@ -87,7 +87,7 @@ constexpr auto features = std::to_array<Feature>({
 
 #if defined(__x86_64__)
 
-bool is_set(Word word, unsigned bit) {
+bool is_set(CpuidWord word, unsigned bit) {
   std::array<unsigned, 4> answer{};
   __get_cpuid_count(word.leaf, word.subleaf, &answer[eax], &answer[ebx], &answer[ecx], &answer[edx]);
   return ((answer[word.place] >> bit) & 1U) != 0;

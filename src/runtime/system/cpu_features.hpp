@@ -1,3 +1,4 @@
+// Detects the features of this machine's CPU, and checks a module's requirements against them.
 #pragma once
 
 #include <string>
@@ -13,7 +14,7 @@ struct CpuRequirements {
   bool operator==(const CpuRequirements&) const = default;
 };
 
-/// The x86-64 features that the runtime can look for. The compiler enables no others.
+/// Returns the x86-64 features that the runtime can detect. The compiler enables no others.
 std::vector<std::string_view> checkable_features();
 
 /// Where the CPUID instruction reports a feature.
@@ -25,15 +26,16 @@ struct CpuidTest {
   unsigned state;  ///< the bits of XCR0 that must be set too
 };
 
-/// For one of the checkable features.
+/// Returns how to detect a feature, which must be one of `checkable_features`.
 CpuidTest cpuid_test_for(std::string_view feature);
 
-/// This machine's architecture, and the checkable features that its processor and its kernel both support.
+/// Returns this machine's architecture, and the checkable features that both its CPU and its operating system
+/// support.
 const CpuRequirements& host_cpu();
 
 bool can_run(const CpuRequirements& needed, const CpuRequirements& available);
 
-/// Throws a LoadError, about the module called `name`, unless `available` has all that is `needed`.
+/// Throws a LoadError about the module `name` unless `available` has everything in `needed`.
 void check_cpu(std::string_view name, const CpuRequirements& needed, const CpuRequirements& available);
 
 }  // namespace ingot::runtime

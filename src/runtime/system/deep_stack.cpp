@@ -14,7 +14,8 @@ namespace ingot::runtime {
 namespace {
 
 constexpr std::size_t shallow_bytes = std::size_t{1} << 20;
-/// Below the floor: the frame that finds it, and the kernels and host functions of the one before.
+/// The headroom below the floor. It holds the frame that detects the overflow, and the kernels and host
+/// functions that the previous frame calls.
 constexpr std::size_t reserve_bytes = std::size_t{32} << 20;
 
 struct StackSpan {

@@ -1,3 +1,4 @@
+// A large separate stack for generated code that recurses. It is entered with `swapcontext`.
 #pragma once
 
 #include <cstddef>
@@ -7,19 +8,20 @@
 
 namespace ingot::runtime {
 
-/// A stack for a program's calls, so that how deep they may go does not depend on the calling thread. Only
-/// the pages that are reached take memory.
+/// A stack whose depth limit does not depend on the calling thread. Only the pages that are touched take
+/// memory.
 class DeepStack {
  public:
-  /// The stated limit.
+  /// The documented limit on a run's stack.
   static constexpr std::size_t most_bytes = std::size_t{256} << 20;
 
-  /// `body` must not throw.
+  /// Runs `body` on this stack. `body` must not throw.
   void run(const std::function<void()>& body);
 
-  /// The lowest address for a frame. It starts high, so that a shallow run has no pages to give back.
+  /// Returns the lowest address that a frame may have. It starts high, so that a shallow run has no pages to
+  /// release afterwards.
   const std::byte* floor() const;
-  /// Throws Error if it is at the limit.
+  /// Lowers the floor to the limit, and returns it. Throws Error if it is already there.
   const std::byte* lower_floor();
 
  private:

@@ -1,3 +1,4 @@
+// An owning wrapper for a POSIX file descriptor.
 #pragma once
 
 #include <unistd.h>
@@ -37,7 +38,7 @@ class Descriptor {
   int number_;
 };
 
-/// Why the latest system call failed.
+/// Returns the message for `errno`.
 inline std::string system_reason() { return std::generic_category().message(errno); }
 
 }  // namespace ingot::runtime

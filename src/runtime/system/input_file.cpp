@@ -16,9 +16,9 @@ namespace ingot::runtime {
 namespace {
 
 /// More threads than this would only wait for memory, or for the thread that computes a checksum.
-constexpr std::size_t most_reading_threads = 4;
+constexpr std::size_t max_reading_threads = 4;
 /// A thread must have about a millisecond of work to be worth starting.
-constexpr std::size_t least_chunks_per_thread = 2;
+constexpr std::size_t min_chunks_per_thread = 2;
 
 constexpr std::string_view changed_while_read = "it has changed since it was opened";
 
@@ -37,7 +37,7 @@ int read_chunk(const Descriptor& file, std::size_t offset, std::span<std::byte> 
 
 }  // namespace
 
-// Without O_NONBLOCK, opening a named pipe would wait for a writer.
+// O_NONBLOCK keeps the opening of a named pipe from waiting for a writer.
 InputFile::InputFile(const std::filesystem::path& path)
     : name_(path.native()), file_(open(name_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
   if (!file_.is_open() || fstat(file_.number(), &status_) != 0) fail(system_reason());
@@ -61,9 +61,9 @@ void InputFile::read(std::size_t offset, std::span<std::byte> memory, std::optio
     return true;
   };
 
-  std::size_t readers = std::min(count / least_chunks_per_thread, most_reading_threads);
+  std::size_t readers = std::min(count / min_chunks_per_thread, max_reading_threads);
   if (readers > 1) readers = std::min<std::size_t>(readers, choose_thread_count(threads));
-  std::array<std::thread, most_reading_threads - 1> helpers;
+  std::array<std::thread, max_reading_threads - 1> helpers;
   try {
     for (std::size_t i = 1; i < readers; ++i) {
       helpers[i - 1] = std::thread([&] {

@@ -1,5 +1,6 @@
-// Files are copied into private memory rather than mapped. A mapping would follow later writes to its file,
-// and would raise SIGBUS once the file is truncated, as `cp` does to its destination.
+// Reads a file in parallel chunks. Files are copied into private memory rather than mapped. A mapping would
+// follow later writes to its file, and would raise SIGBUS once the file is truncated, as `cp` does to its
+// destination.
 #pragma once
 
 #include <sys/stat.h>

@@ -1,3 +1,4 @@
+// Page-aligned memory from `mmap`: an owning mapping, and a scratch buffer that grows.
 #pragma once
 
 #include <cstddef>
@@ -15,16 +16,16 @@ constexpr std::size_t round_up(std::size_t value, std::size_t multiple) {
   return (value + multiple - 1) / multiple * multiple;
 }
 
-/// Pages from the kernel. They stay where they are when the Mapping moves.
+/// An owned range of pages from `mmap`. The pages keep their address when the Mapping is moved.
 class Mapping {
  public:
   Mapping() = default;
 
-  /// `head + body` zeroed bytes, `head` being whole pages. A large body starts on a huge page and asks for
-  /// huge pages. Throws MemoryError.
+  /// Maps `head + body` zeroed bytes, where `head` is a whole number of pages. A large body is aligned to a
+  /// huge page and asks for transparent huge pages. Throws MemoryError.
   static Mapping anonymous(std::size_t head, std::size_t body);
 
-  /// The start of an open file, read-only. On failure there is no result, and `errno` has the cause.
+  /// Maps the start of an open file, read-only. On failure it returns nothing, and `errno` has the cause.
   static std::optional<Mapping> of_file(int descriptor, std::size_t length);
 
   std::span<std::byte> bytes() const { return bytes_; }
@@ -45,7 +46,7 @@ class Mapping {
 /// Memory that is kept from one call to the next, and grows to the largest size asked of it.
 class Scratch {
  public:
-  /// At least `bytes` bytes, page-aligned and never null. Earlier contents may be lost.
+  /// Returns at least `bytes` bytes, page-aligned and never null. Earlier contents may be lost.
   std::byte* reserve(std::size_t bytes) {
     if (bytes > capacity().size() || capacity().empty()) grow(bytes);
     return capacity().data();

@@ -27,7 +27,8 @@ bool names_descriptor(const Path& path) {
   return std::filesystem::equivalent(parent_of(path), "/proc/self/fd", no_such_folder);
 }
 
-/// The compile cache knows this pattern, and removes such files once they are old.
+/// Returns a random temporary name in the folder of `path`. The compile cache knows this pattern, and removes
+/// such files once they are old.
 Path temporary_beside(const Path& path) {
   unsigned number = 0;
   std::ignore = getrandom(&number, sizeof number, 0);

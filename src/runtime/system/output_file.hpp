@@ -1,4 +1,4 @@
-// Writes a file whole or not at all. The contents go to an unnamed file in the destination's folder, which
+// Writes a file atomically. The contents go to an unnamed file (O_TMPFILE) in the destination's folder, which
 // the kernel removes if the process dies, and which takes the destination's name only once it is complete.
 #pragma once
 
@@ -11,9 +11,9 @@
 
 namespace ingot::runtime {
 
-/// A symbolic link is followed, and stays a link. A file that is replaced passes on its owner and
-/// permissions. A pipe, a device or an open descriptor such as /dev/stdout is written to directly. Each
-/// method throws ArgumentError.
+/// A file that is being written. A symbolic link is followed, and stays a link. A file that is replaced
+/// passes on its owner and permissions. A pipe, a device or an open descriptor such as /dev/stdout is written
+/// to directly. Each method throws ArgumentError.
 class OutputFile {
  public:
   /// Fails at once if the destination cannot be written. A new file gets the permissions of the file at
@@ -23,7 +23,8 @@ class OutputFile {
   OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile();
 
-  /// Call this once, and then `commit`. It does all the slow work, and leaves an earlier file as it was.
+  /// Writes the contents, which is all the slow work, and leaves an existing file unchanged. Call this once,
+  /// and then `commit`.
   void write(std::span<const std::byte> bytes);
   void commit();
 
@@ -40,8 +41,8 @@ class OutputFile {
   bool replaces_ = false;
 };
 
-/// The path that a chain of symbolic links ends at, which need not exist. A link to one of this process's
-/// open descriptors is not followed.
+/// Returns the path at the end of a chain of symbolic links, which need not exist. A link to one of this
+/// process's open descriptors is not followed.
 std::filesystem::path follow_links(std::filesystem::path path);
 
 }  // namespace ingot::runtime

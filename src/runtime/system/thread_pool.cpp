@@ -1,8 +1,12 @@
-// A job is dealt into one contiguous share for each worker, so that a worker meets the same data in
-// consecutive kernels. A share is a cache line that holds the job and a count of unclaimed tasks, and an idle
-// worker spins on its own. Lowering that count claims tasks, and is the only way to join a job: so the caller
-// waits for claimed tasks and never for a worker, and a late worker either claims tasks of the job that is
-// current or finds none. The job cannot end, and the line cannot change, while a claim is unreported.
+// Static partitioning with work stealing. A job's tasks are split into one contiguous share for each worker,
+// so that a worker touches the same data in consecutive kernels: 10 tasks on 3 workers are [0, 4), [4, 7) and
+// [7, 10). A worker takes chunks of decreasing size from its own share (guided self-scheduling), and then
+// steals from the others.
+//
+// A share is a cache line that holds the job and a count of unclaimed tasks, and an idle worker spins on its
+// own share before it sleeps. Lowering that count claims tasks, and is the only way to join a job. So the
+// caller waits for claimed tasks and never for a worker, and a late worker either claims tasks of the current
+// job or finds none. The job cannot end, and the share cannot change, until every claim is reported as done.
 #include "runtime/system/thread_pool.hpp"
 
 #include <linux/futex.h>
@@ -22,13 +26,14 @@
 namespace ingot::runtime {
 namespace {
 
-/// Two cache lines, because processors fetch lines in pairs.
-constexpr std::size_t separation = 128;
+/// The alignment that prevents false sharing. It is two cache lines, because processors fetch lines in pairs.
+constexpr std::size_t cache_line_pair = 128;
 
-/// Longer than the gaps between a model's kernels, and too short to matter once the model is done.
-constexpr std::chrono::microseconds patience{200};
+/// How long a thread spins before it sleeps or yields. This is longer than the gaps between a model's
+/// kernels, and too short to matter once the model is done.
+constexpr std::chrono::microseconds spin_time{200};
 
-void relax() {
+void spin_pause() {
 #if defined(__x86_64__)
   __builtin_ia32_pause();
 #elif defined(__aarch64__)
@@ -36,46 +41,47 @@ void relax() {
 #endif
 }
 
-/// Spins until `ready` or until patience runs out, and says which. A short wait never reads the clock.
+/// Spins until `ready` holds or `spin_time` passes, and returns whether it holds. A short wait never reads
+/// the clock.
 bool spin_until(const auto& ready) {
   const auto spin = [&] {
-    for (int turn = 0; turn < 128; ++turn) {
+    for (int iteration = 0; iteration < 128; ++iteration) {
       if (ready()) return true;
-      relax();
+      spin_pause();
     }
     return false;
   };
   if (spin()) return true;
-  const auto deadline = std::chrono::steady_clock::now() + patience;
+  const auto deadline = std::chrono::steady_clock::now() + spin_time;
   while (std::chrono::steady_clock::now() < deadline) {
     if (spin()) return true;
   }
   return false;
 }
 
-/// Where one thread sleeps. It announces itself before its last look for a reason to stay awake, and the
-/// waker gives a reason before it looks for the sleeper, so one of them sees the other.
-class Bed {
+/// Parks one thread on a futex. The sleeper sets `parked_` before it last checks its condition, and the waker
+/// makes the condition true before it reads `parked_`, so no wake-up is lost (as in Dekker's algorithm).
+class Parker {
  public:
   void sleep_unless(const auto& ready) {
-    occupied_.store(1);
+    parked_.store(1);
     std::atomic_thread_fence(std::memory_order_seq_cst);
-    if (!ready()) syscall(SYS_futex, &occupied_, FUTEX_WAIT_PRIVATE, 1, nullptr);
-    occupied_.store(0);
+    if (!ready()) syscall(SYS_futex, &parked_, FUTEX_WAIT_PRIVATE, 1, nullptr);
+    parked_.store(0);
   }
 
-  /// A sequentially consistent fence must come between the reason and this.
+  /// Wakes the thread. A sequentially consistent fence must come between making the condition true and this
+  /// call.
   void wake() {
-    if (occupied_.load() != 0 && occupied_.exchange(0) != 0)
-      syscall(SYS_futex, &occupied_, FUTEX_WAKE_PRIVATE, 1);
+    if (parked_.load() != 0 && parked_.exchange(0) != 0) syscall(SYS_futex, &parked_, FUTEX_WAKE_PRIVATE, 1);
   }
 
  private:
-  alignas(separation) std::atomic<std::uint32_t> occupied_ = 0;
+  alignas(cache_line_pair) std::atomic<std::uint32_t> parked_ = 0;
 };
 
 /// Tasks [end - unclaimed, end) of a job. Only a thread that holds a claim may read the plain fields.
-struct alignas(separation) Share {
+struct alignas(cache_line_pair) Share {
   std::atomic<std::int64_t> unclaimed = 0;
   std::int64_t end = 0;
   abi::Kernel kernel = nullptr;
@@ -85,27 +91,28 @@ struct alignas(separation) Share {
 }  // namespace
 
 /// The threads of one process and what they share.
-class ThreadPool::Crew {
+class ThreadPool::WorkerGroup {
  public:
-  explicit Crew(std::int64_t workers) : workers_(workers), shares_(workers), beds_(workers) {
+  explicit WorkerGroup(std::int64_t workers) : workers_(workers), shares_(workers), parkers_(workers) {
     try {
       for (std::int64_t worker = 1; worker < workers; ++worker)
         threads_.emplace_back([this, worker] { serve(worker); });
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
-      // A worker that the system refuses is one that never wakes: the others take its share.
+      // If the system refuses a thread, the other workers steal its share.
     }
   }
 
-  Crew(const Crew&) = delete;
-  Crew& operator=(const Crew&) = delete;
+  WorkerGroup(const WorkerGroup&) = delete;
+  WorkerGroup& operator=(const WorkerGroup&) = delete;
 
-  ~Crew() {
+  ~WorkerGroup() {
     stopping_.store(true);
     wake(workers_);
     for (std::thread& thread : threads_) thread.join();
   }
 
-  /// A fork copies a crew without its threads, perhaps in mid-job. Such a crew cannot be used or destroyed.
+  /// Returns whether a fork copied this group, without its threads and perhaps in mid-job. Such a group
+  /// cannot be used or destroyed.
   bool is_inherited() const { return fork_depth_ != fork_depth(); }
 
   bool try_acquire() { return !busy_.exchange(true, std::memory_order_acquire); }
@@ -114,7 +121,7 @@ class ThreadPool::Crew {
   std::int32_t run(abi::Kernel kernel, const std::int64_t* arguments, std::int64_t tasks) {
     status_.store(0, std::memory_order_relaxed);
     unfinished_.store(tasks, std::memory_order_relaxed);
-    wake(deal(kernel, arguments, tasks));
+    wake(distribute(kernel, arguments, tasks));
     work(0);
     const auto finished = [this] { return unfinished_.load(std::memory_order_acquire) == 0; };
     if (!spin_until(finished)) {
@@ -125,12 +132,12 @@ class ThreadPool::Crew {
 
  private:
   /// Returns how many workers got a share.
-  std::int64_t deal(abi::Kernel kernel, const std::int64_t* arguments, std::int64_t tasks) {
-    const std::int64_t dealt = std::min(workers_, tasks);
-    const std::int64_t least = tasks / dealt;
-    const std::int64_t larger_shares = tasks % dealt;
+  std::int64_t distribute(abi::Kernel kernel, const std::int64_t* arguments, std::int64_t tasks) {
+    const std::int64_t share_count = std::min(workers_, tasks);
+    const std::int64_t least = tasks / share_count;
+    const std::int64_t larger_shares = tasks % share_count;
     std::int64_t end = 0;
-    for (std::int64_t worker = 0; worker < dealt; ++worker) {
+    for (std::int64_t worker = 0; worker < share_count; ++worker) {
       const std::int64_t size = least + (worker < larger_shares ? 1 : 0);
       end += size;
       Share& share = shares_[worker];
@@ -139,12 +146,12 @@ class ThreadPool::Crew {
       share.arguments = arguments;
       share.unclaimed.store(size, std::memory_order_release);
     }
-    return dealt;
+    return share_count;
   }
 
   void wake(std::int64_t workers) {
     std::atomic_thread_fence(std::memory_order_seq_cst);
-    for (std::int64_t worker = 1; worker < workers; ++worker) beds_[worker].wake();
+    for (std::int64_t worker = 1; worker < workers; ++worker) parkers_[worker].wake();
   }
 
   void serve(std::int64_t worker) {
@@ -153,13 +160,14 @@ class ThreadPool::Crew {
       return shares_[worker].unclaimed.load(std::memory_order_relaxed) > 0 || stopping();
     };
     while (!stopping()) {
-      if (!spin_until(wanted)) beds_[worker].sleep_unless(wanted);
+      if (!spin_until(wanted)) parkers_[worker].sleep_unless(wanted);
       work(worker);
     }
   }
 
-  /// An owner takes half of what is left: few calls for many tasks, and single tasks at the end. A thief
-  /// takes less, so that all can help with the share of a worker that is absent.
+  /// Runs tasks until none is unclaimed. A share's owner claims half of what is left each time, which makes
+  /// few calls for many tasks, and single tasks at the end. A thief claims less, so that all can help with
+  /// the share of an absent worker.
   void work(std::int64_t worker) {
     drain(shares_[worker], worker, 2);
     for (std::int64_t victim = worker + 1; victim < workers_; ++victim)
@@ -185,35 +193,35 @@ class ThreadPool::Crew {
     if (done > 0) unfinished_.fetch_sub(done, std::memory_order_release);
   }
 
-  // Read by all and almost never written.
+  // All threads read these members, which are almost never written.
   const std::uint64_t fork_depth_ = fork_depth();
   const std::int64_t workers_;
   std::vector<Share> shares_;
-  std::vector<Bed> beds_;
+  std::vector<Parker> parkers_;
   std::atomic<bool> stopping_ = false;
 
-  // Touched by callers alone.
-  alignas(separation) std::atomic<bool> busy_ = false;
+  // Only callers touch these members.
+  alignas(cache_line_pair) std::atomic<bool> busy_ = false;
   std::vector<std::thread> threads_;
 
-  // Written by all.
-  alignas(separation) std::atomic<std::int64_t> unfinished_ = 0;
+  // All threads write these members.
+  alignas(cache_line_pair) std::atomic<std::int64_t> unfinished_ = 0;
   std::atomic<std::int32_t> status_ = 0;
 };
 
 ThreadPool::ThreadPool(std::int64_t workers) : workers_(workers) {}
 
 ThreadPool::~ThreadPool() {
-  const Crew* crew = crew_.load();
-  if (crew != nullptr && !crew->is_inherited()) delete crew;
+  const WorkerGroup* group = group_.load();
+  if (group != nullptr && !group->is_inherited()) delete group;
 }
 
-ThreadPool::Crew* ThreadPool::crew() noexcept {
-  Crew* current = crew_.load(std::memory_order_acquire);
+ThreadPool::WorkerGroup* ThreadPool::group() noexcept {
+  WorkerGroup* current = group_.load(std::memory_order_acquire);
   if (current != nullptr && !current->is_inherited()) return current;
   try {
-    auto fresh = std::make_unique<Crew>(workers_);
-    return crew_.compare_exchange_strong(current, fresh.get()) ? fresh.release() : current;
+    auto fresh = std::make_unique<WorkerGroup>(workers_);
+    return group_.compare_exchange_strong(current, fresh.get()) ? fresh.release() : current;
   } catch (const std::bad_alloc&) {
     return nullptr;
   }
@@ -222,10 +230,10 @@ ThreadPool::Crew* ThreadPool::crew() noexcept {
 std::int32_t ThreadPool::parallel_for(abi::Kernel kernel, const std::int64_t* arguments,
                                       std::int64_t tasks) noexcept {
   if (tasks <= 0) return 0;
-  Crew* crew = tasks > 1 && workers_ > 1 ? this->crew() : nullptr;
-  if (crew == nullptr || !crew->try_acquire()) return kernel(arguments, 0, tasks, 0);
-  const std::int32_t status = crew->run(kernel, arguments, tasks);
-  crew->release();
+  WorkerGroup* group = tasks > 1 && workers_ > 1 ? this->group() : nullptr;
+  if (group == nullptr || !group->try_acquire()) return kernel(arguments, 0, tasks, 0);
+  const std::int32_t status = group->run(kernel, arguments, tasks);
+  group->release();
   return status;
 }
 

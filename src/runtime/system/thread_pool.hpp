@@ -1,3 +1,4 @@
+// The fork-join thread pool that runs CPU kernels. thread_pool.cpp describes its work stealing.
 #pragma once
 
 #include <atomic>
@@ -18,17 +19,17 @@ class ThreadPool {
 
   std::int64_t workers() const { return workers_; }
 
-  /// As `abi::Host::parallel_for`. A caller that finds the pool busy runs all its tasks itself.
+  /// Implements `abi::Host::parallel_for`. A caller that finds the pool busy runs all its tasks itself.
   std::int32_t parallel_for(abi::Kernel kernel, const std::int64_t* arguments, std::int64_t tasks) noexcept;
 
  private:
-  class Crew;
+  class WorkerGroup;
 
-  /// This process's crew, or null if there is no memory for one.
-  Crew* crew() noexcept;
+  /// Returns this process's worker group, creating it if needed, or null if there is no memory for one.
+  WorkerGroup* group() noexcept;
 
   std::int64_t workers_;
-  std::atomic<Crew*> crew_ = nullptr;
+  std::atomic<WorkerGroup*> group_ = nullptr;
 };
 
 }  // namespace ingot::runtime

@@ -1,3 +1,4 @@
+// A priority queue of jobs with one background thread.
 #pragma once
 
 #include <condition_variable>
@@ -10,14 +11,15 @@
 
 namespace ingot::runtime {
 
-/// A thread that does one thing at a time, that of the lowest ticket first, and otherwise sleeps.
+/// Runs one job at a time, lowest ticket first, on a thread that sleeps while the queue is empty.
 class WorkQueue {
  public:
   WorkQueue() : thread_([this](const std::stop_token& stop) { serve(stop); }) {}
 
   /// `work` must not throw.
   void push(std::uint64_t ticket, std::function<void()> work) {
-    // Held to the end, since once the work is done the queue may be destroyed.
+    // The lock is held through the notification, since the queue may be destroyed as soon as the work is
+    // done.
     const std::scoped_lock lock(mutex_);
     waiting_.emplace(ticket, std::move(work));
     has_work_.notify_one();
