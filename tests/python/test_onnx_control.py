@@ -37,7 +37,7 @@ def test_the_rows_of_a_stack_must_agree(target):
         }>
     }""")
     compiled = ingot.compile(model, target=target)
-    with pytest.raises(ingot.Error, match="shape changes between turns"):
+    with pytest.raises(ingot.Error, match="shape changes between iterations"):
         compiled(np.array(2), floats(2))
     assert_same(compiled(np.array(1), floats(2))[1], -np.tile(floats(2), (1, 2)))
 

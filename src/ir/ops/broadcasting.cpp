@@ -5,12 +5,13 @@
 namespace ingot::ops {
 namespace {
 
-/// Whether `dim` is 1 wherever `other` is not 0, as the last row of `other` rows is.
+/// Whether `dim` is provably 1 whenever `other` is not 0. An example is `min(other, 1)`, the extent of a
+/// slice that takes the last of `other` rows.
 bool is_one_of(const Dim& dim, const Dim& other) {
   return surely_at_most(dim, 1) && surely_at_most(min(other, 1), dim);
 }
 
-/// The largest, except that 0 and 1 give 0. The formula does not depend on their order.
+/// Returns the largest of the dims, or 0 if any is 0. The expression does not depend on their order.
 Dim broadcast_of(Shape dims) {
   std::ranges::sort(dims, DimOrder());
   dims.erase(std::unique(dims.begin(), dims.end()), dims.end());
@@ -37,7 +38,8 @@ Dim broadcast_dims(const Dim& left, const Dim& right) {
   if (prove_equal(right, 1) == Proof::no) return right;
   if (is_one_of(right, left)) return left;
   if (is_one_of(left, right)) return right;
-  // Taking them apart leaves a dim as it is when it meets one of its own parts again.
+  // Splitting both into parts keeps the result from growing when a dim is broadcast with one of its own
+  // parts.
   return broadcast_of(joined(broadcast_parts(left), broadcast_parts(right)));
 }
 

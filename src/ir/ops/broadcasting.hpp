@@ -1,5 +1,6 @@
-// NumPy's broadcasting over symbolic dims. Operators broadcast only a dim that is the constant 1. Where a dim
-// may turn out to be 1, an explicit `broadcast` comes first, and steps by 0 or 1 as the run decides.
+// NumPy's broadcasting over symbolic dims. An operator broadcasts implicitly only along a dim that is the
+// constant 1. If a symbolic dim may be 1 at run time, the builder inserts an explicit `broadcast`, whose
+// stride along that axis is 0 or 1, depending on the dim's value.
 #pragma once
 
 #include "ir/ops/families.hpp"
@@ -9,10 +10,10 @@ namespace ingot::ops {
 /// The type rule for shapes that differ only where one has the constant 1 or lacks the axis.
 Shape infer_broadcast(const Inference& inference, const std::vector<Shape>& shapes);
 
-/// The shape that two broadcast to, provided that they do.
+/// Returns the broadcast of two shapes. It does not check that they are compatible.
 Shape broadcast_shapes(const Shape& left, const Shape& right);
 
-/// The dims that were broadcast together to give `dim`, or else `dim` alone.
+/// Returns the dims that were broadcast together to make `dim`, or else `dim` alone.
 Shape broadcast_parts(const Dim& dim);
 
 /// Whether `y` is a `broadcast` that repeats only along axes that are known to have extent 1.

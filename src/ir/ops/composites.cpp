@@ -27,15 +27,15 @@ Term over_root_mean_square(Term x, const Integers& axes, double epsilon) {
   return x * (1 / sqrt(mean(x * x, axes) + epsilon));
 }
 
-/// `x * sigmoid(-negated_gate)`, in fewer steps.
+/// Computes `x * sigmoid(-negated_gate)` in fewer operations.
 Term gated(Term x, Term negated_gate) { return x / (exp(negated_gate) + 1); }
 
 /// The gradient of `y = over_root_mean_square(x)`.
-Term through_scaling(Term x, Term y, Term dy, const Integers& axes, double epsilon) {
+Term rms_scaling_gradient(Term x, Term y, Term dy, const Integers& axes, double epsilon) {
   return (dy - y * mean(dy * y, axes)) * (1 / sqrt(mean(x * x, axes) + epsilon));
 }
 
-/// The derivative of `x * sigmoid(gate)`. That of `gated` would divide infinities.
+/// The derivative of `x * sigmoid(gate)`. Differentiating `gated` would divide infinity by infinity.
 Term gated_slope(Term x, Term gate, Term gate_slope) {
   const Term open = sigmoid(gate);
   return open + open * (1 - open) * x * gate_slope;
@@ -74,7 +74,7 @@ Terms LayerNorm::gradient(const Terms& operands, Term result, Term adjoint) cons
   const Term x = widened(operands[0]);
   const Term dy = widened(adjoint);
   const Integers axes = count_from(axis, x.rank());
-  return {cast(through_scaling(x - mean(x, axes), widened(result), dy - mean(dy, axes), axes, epsilon),
+  return {cast(rms_scaling_gradient(x - mean(x, axes), widened(result), dy - mean(dy, axes), axes, epsilon),
                result.dtype())};
 }
 
@@ -87,7 +87,7 @@ Terms RmsNorm::lower(const Terms& operands) const {
 
 Terms RmsNorm::gradient(const Terms& operands, Term result, Term adjoint) const {
   const Integers axes = count_from(axis, result.rank());
-  return {cast(through_scaling(widened(operands[0]), widened(result), widened(adjoint), axes, epsilon),
+  return {cast(rms_scaling_gradient(widened(operands[0]), widened(result), widened(adjoint), axes, epsilon),
                result.dtype())};
 }
 
@@ -108,7 +108,7 @@ Terms BatchNorm::lower(const Terms& operands) const {
   along[axis] = x.dim(axis);
   const auto statistic = [&](std::size_t i) { return reshape(cast(operands[i], x.dtype()), along); };
   const Term factor = statistic(1) / sqrt(statistic(4) + epsilon);
-  // The mean comes off first, or one that is far larger than the spread would cancel after rounding.
+  // The mean is subtracted first. Otherwise, a mean far larger than the spread would cancel after rounding.
   return {cast((x - statistic(3)) * factor + statistic(2), operands[0].dtype())};
 }
 

@@ -1,4 +1,5 @@
-// Operators that mean their lowering. They stay whole until then, so that passes and back ends can see them.
+// Softmax, normalizations and activation functions. Each is a composite: it is defined by its lowering to
+// simpler operators, and stays one node until then, so that passes and back ends can recognize it.
 #pragma once
 
 #include "ir/ops/families.hpp"
@@ -16,7 +17,7 @@ struct Softmax final : Define<Softmax, Composite> {
   Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
-/// Gives mean 0 and variance 1 over the axes from `axis` on. Scale and bias are operators of their own.
+/// Normalizes to mean 0 and variance 1 over the axes from `axis` on. Scale and bias are separate operators.
 struct LayerNorm final : Define<LayerNorm, Composite> {
   static constexpr auto mnemonic = "layer_norm";
   std::int64_t axis;
@@ -29,7 +30,7 @@ struct LayerNorm final : Define<LayerNorm, Composite> {
   Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
-/// Gives a mean square of 1 over the axes from `axis` on.
+/// Normalizes to a mean square of 1 over the axes from `axis` on.
 struct RmsNorm final : Define<RmsNorm, Composite> {
   static constexpr auto mnemonic = "rms_norm";
   std::int64_t axis;
@@ -42,7 +43,8 @@ struct RmsNorm final : Define<RmsNorm, Composite> {
   Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
-/// (x, scale, bias, mean, variance), the last four being vectors along `axis`.
+/// Batch normalization with given statistics. The operands are (x, scale, bias, mean, variance), and the last
+/// four are vectors along `axis`.
 struct BatchNorm final : Define<BatchNorm, Composite> {
   static constexpr auto mnemonic = "batch_norm";
   std::int64_t axis;
@@ -54,6 +56,8 @@ struct BatchNorm final : Define<BatchNorm, Composite> {
   Terms lower(const Terms& operands) const override;
 };
 
+/// The Gaussian error linear unit. `by_tanh` selects the tanh approximation in place of the exact erf
+/// formula.
 struct Gelu final : Define<Gelu, Composite> {
   static constexpr auto mnemonic = "gelu";
   bool by_tanh;

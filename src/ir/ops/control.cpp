@@ -19,7 +19,7 @@ bool differ_only_in_dims(const Types& left, const Types& right) {
   });
 }
 
-/// `left`, with `fresh()` for each dim that `keep(dim)` refuses or on which `right` disagrees.
+/// Returns `left`, with `fresh()` for each dim that fails `keep(dim)` or differs in `right`.
 Types join_types(Types left, const Types& right, FunctionRef<bool(const Dim&)> keep,
                  FunctionRef<Dim()> fresh) {
   for (std::size_t i = 0; i < left.size(); ++i) {
@@ -41,21 +41,21 @@ Types stack_types(const Block& body, std::vector<Dim> inner_symbols, FunctionRef
     fail("a loop can stack only tensors, and not {}", types);
   for (const graph::Node& node : body.nodes())
     inner_symbols = joined(std::move(inner_symbols), node.op()->defined_symbols());
-  const Dim turns = fresh();
+  const Dim trip_count = fresh();
   for (TensorType& type : types) {
     for (Dim& dim : type.shape) {
       if (std::ranges::any_of(inner_symbols, [&](const Dim& symbol) { return mentions(dim, symbol); }))
         dim = fresh();
     }
-    type.shape.insert(type.shape.begin(), turns);
+    type.shape.insert(type.shape.begin(), trip_count);
   }
   return types;
 }
 
-/// A branch's region, or else what is wrong with it.
+/// A branch's region, or else the error from building it.
 struct Attempt {
   std::unique_ptr<Block> region;
-  std::string fault;
+  std::string error_message;
 };
 
 Attempt attempt(graph::Builder& builder, FunctionRef<Terms()> side) {
@@ -70,7 +70,7 @@ Attempt attempt(graph::Builder& builder, FunctionRef<Terms()> side) {
   }
 }
 
-/// Gives a symbol to each carried dim that `next` changes, and says whether there was one.
+/// Replaces each carried dim that differs in `next` with a fresh symbol. Returns whether any was replaced.
 bool widen(Types& carried, const Types& next, FreshSymbols& symbols, std::vector<Dim>& joins) {
   const std::vector<Dim> known = std::exchange(joins, {});
   for (std::size_t i = 0; i < carried.size(); ++i) {
@@ -90,7 +90,7 @@ bool widen(Types& carried, const Types& next, FreshSymbols& symbols, std::vector
 
 Dim ListedSymbols::operator()() const {
   operands_.expect(used_ < symbols_.size(), "it has more open dims than it lists symbols for");
-  operands_.expect(is_dim_symbol(symbols_[used_]), "a symbol that it lists is not a fresh dim");
+  operands_.expect(is_dim_symbol(symbols_[used_]), "each symbol that it lists must be a fresh dim");
   return symbols_[used_++];
 }
 
@@ -105,7 +105,8 @@ Types join_branches(const std::vector<const Block*>& regions, FunctionRef<Dim()>
     if (!differ_only_in_dims(results, other))
       fail("one branch gives {} and the other gives {}", results, other);
   }
-  // A symbol is defined once, so a dim that several branches have is of outer symbols.
+  // A symbol is defined only once, so a dim that several branches share can mention only outer symbols. Inner
+  // symbols therefore need checking only if there is a single branch.
   std::vector<Dim> inner;
   if (regions.size() == 1) {
     for (const graph::Value* field : regions.front()->arguments())
@@ -144,7 +145,7 @@ Types Loop::infer(Inference& operands) const {
   operands.expect(!carried.empty() && carried[0] == condition_type,
                   "the first argument is not a boolean scalar");
   operands.expect(turn.is_symbol() && turn.range().low == 0 && surely_at_most(count, turn.atom()->right + 1),
-                  "the turn is not a symbol that can count the turns");
+                  "the attribute turn must be a symbol whose range covers 0 to count - 1");
   operands.expect(body.results().size() >= carried.size(), "the region has too few results");
   for (const Types& given : {operands.operands(), types_of(part(body.results(), 0, carried.size()))}) {
     operands.expect(differ_only_in_dims(carried, given), "a carried value changes its dtype or rank");
@@ -210,17 +211,17 @@ Terms branch(FreshSymbols& symbols, Term condition, FunctionRef<Terms()> if_true
              FunctionRef<Terms()> if_false) {
   if (const auto known = splat_value(condition)) return *known != 0 ? if_true() : if_false();
   graph::Builder& builder = condition.builder();
-  const auto only = [&](bool side, const std::string& fault) {
+  const auto only = [&](bool side, const std::string& error_message) {
     symbols.count_rebuild();
-    guard(symbols, side ? condition : bit_not(condition), fault);
+    guard(symbols, side ? condition : bit_not(condition), error_message);
     return side ? if_true() : if_false();
   };
   Attempt first = attempt(builder, if_true);
   Attempt second = attempt(builder, if_false);
-  if (!first.region && !second.region) throw Error(first.fault);
+  if (!first.region && !second.region) throw Error(first.error_message);
   if (!first.region || !second.region) {
-    return only(first.region != nullptr,
-                "these inputs take a branch that cannot be compiled: " + first.fault + second.fault);
+    return only(first.region != nullptr, "these inputs take a branch that cannot be compiled: " +
+                                             first.error_message + second.error_message);
   }
 
   const Types left = types_of(first.region->results());
@@ -248,12 +249,12 @@ Terms loop(FreshSymbols& symbols, const Dim& count, const Terms& initial,
   if (stacked == 0 && surely_at_most(count, 0)) return initial;
   graph::Builder& builder = initial.at(0).builder();
   Loop op(count, symbols.next(0, surely_at_most(count, 0) ? 0 : count - 1));
-  const auto take_turn = [&](const Terms& arguments) {
+  const auto build_iteration = [&](const Terms& arguments) {
     Terms results = body(op.turn, arguments);
     if (results.size() != arguments.size() + stacked)
       fail("a loop's body gives {} values where it should give {}", results.size(),
            arguments.size() + stacked);
-    // The condition is true inside the region, and passing it on is how a loop says that it never breaks.
+    // The condition is true inside the region. Yielding that argument marks the loop as `never_breaks`.
     if (results[0].type() == condition_type && splat_value(results[0]) == 1) results[0] = arguments[0];
     return results;
   };
@@ -261,7 +262,7 @@ Terms loop(FreshSymbols& symbols, const Dim& count, const Terms& initial,
   Types carried = mapped(initial, [](Term value) { return value.type(); });
   graph::Regions regions(1);
   for (bool is_settled = false; !is_settled;) {
-    regions[0] = builder.region(carried, take_turn);
+    regions[0] = builder.region(carried, build_iteration);
     const Types next = types_of(part(regions[0]->results(), 0, carried.size()));
     if (!differ_only_in_dims(carried, next)) fail("a loop starts with {} and goes on with {}", carried, next);
     is_settled = !widen(carried, next, symbols, op.joins);
@@ -270,17 +271,18 @@ Terms loop(FreshSymbols& symbols, const Dim& count, const Terms& initial,
   stack_types(*regions[0], joined(op.joins, {op.turn}),
               [&] { return op.stacks.emplace_back(symbols.next()); });
 
-  const bool takes_all = never_breaks(*regions[0]) && splat_value(initial[0]) == 1;
+  const bool runs_to_end = never_breaks(*regions[0]) && splat_value(initial[0]) == 1;
   Terms results =
       builder.terms(builder.insert(std::make_shared<Loop>(op), initial, std::move(regions)).results());
   // This slice is the whole stack, under a type that is known before the loop.
-  for (std::size_t i = initial.size(); takes_all && i < results.size(); ++i)
+  for (std::size_t i = initial.size(); runs_to_end && i < results.size(); ++i)
     results[i] = slice(results[i], 0, 0, max(count, 0));
   return results;
 }
 
 std::vector<Dim> read_dims(FreshSymbols& symbols, Term x, Range range) {
-  // A formula that holds an earlier one several times grows exponentially, so a long one gets a name.
+  // An expression that repeats an earlier one several times grows exponentially, so a long one is replaced by
+  // a symbol.
   const auto is_short = [](const Dim& dim) { return to_string(dim).size() <= 500; };
   if (auto values = symbolic_values(x); values && std::ranges::all_of(*values, is_short)) return *values;
   if (is_float(x.dtype()) || !is_small(x.shape())) fail("a tensor of type {} cannot give dims", x.type());

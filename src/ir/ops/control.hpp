@@ -1,4 +1,8 @@
-// Operators that hold regions or define symbols.
+// Control flow (`if`, `loop`), fused kernels and `read_dim`: the operators that own regions or define
+// symbols.
+//
+// A *join* is a fresh symbol for a dim that depends on the path taken, like an SSA phi for shapes. For
+// example, an `if` whose branches return f32[n, 4] and f32[3, 4] has the type f32[s0, 4], and the join s0.
 #pragma once
 
 #include "ir/ops/families.hpp"
@@ -8,7 +12,8 @@ namespace ingot::ops {
 /// Runs its first region if its boolean scalar is true, and otherwise its second.
 struct If final : Define<If> {
   static constexpr auto mnemonic = "if";
-  /// In order, the result dims that are not one expression of outer symbols in both regions.
+  /// One symbol, in order, for each result dim that is not the same expression of outer symbols in both
+  /// regions.
   std::vector<Dim> joins;
 
   explicit If(std::vector<Dim> joins = {}) : joins(std::move(joins)) {}
@@ -18,19 +23,22 @@ struct If final : Define<If> {
   bool takes_objects() const override { return true; }
 };
 
-/// Carries its operands through its region, whose results are the next turn's arguments, for `count` turns or
-/// until the first of them, a boolean scalar, is false. The results are the values after the last turn. Any
-/// further results of the region are stacked: each gives a result with a row for every turn.
+/// Runs its region `count` times, or until the first loop-carried value, a boolean scalar, is false. The
+/// operands are the initial loop-carried values, and the region's results are the next iteration's arguments.
+/// The node's results are the values after the last iteration. Any further results of the region are stacked
+/// (ONNX's scan outputs): each becomes a result with one row per iteration.
 struct Loop final : Define<Loop> {
   static constexpr auto mnemonic = "loop";
   Dim count;
-  /// The symbol that numbers the turns, from 0.
+  /// The induction variable: a symbol that numbers the iterations from 0.
   Dim turn;
-  /// In order, the argument dims that change between turns. Afterwards they keep their last values.
+  /// One symbol, in order, for each argument dim that changes between iterations. After the loop, each keeps
+  /// its last value.
   std::vector<Dim> joins;
 
-  /// If anything is stacked: the number of turns taken and then, in order, the rows' dims that only the
-  /// region can tell. Those must be the same on every turn, and are 0 if there is none.
+  /// The symbols of the stacked results, if there are any: the trip count and then, in order, the rows' dims
+  /// that are known only inside the region. Those dims must be equal in all iterations, and are 0 if the loop
+  /// never runs.
   std::vector<Dim> stacks;
 
   explicit Loop(Dim count = 0, Dim turn = 0, std::vector<Dim> joins = {}, std::vector<Dim> stacks = {})
@@ -59,15 +67,16 @@ class ListedSymbols {
   mutable std::size_t used_ = 0;
 };
 
-/// The results of regions of which one runs, with `fresh()` for each dim on which they disagree.
+/// Returns the result types of alternative regions, with `fresh()` for each dim on which they disagree.
 Types join_branches(const std::vector<const graph::Block*>& regions, FunctionRef<Dim()> fresh);
 
-inline constexpr auto uneven_rows = "a loop stacks values whose shape changes between turns";
+inline constexpr auto uneven_rows = "a loop stacks values whose shape changes between iterations";
 
-/// Whether a loop with this region takes all its turns, or none.
+/// Whether a loop with this body has no early exit, so that it runs either all its iterations or none.
 bool never_breaks(const graph::Block& body);
 
-/// Gives a symbol the value of an i64 scalar, which must be in the symbol's range. It has no results.
+/// Binds a symbol to the value of an i64 scalar, which must be in the symbol's range. The node has no
+/// results.
 struct ReadDim final : Define<ReadDim> {
   static constexpr auto mnemonic = "read_dim";
   Dim symbol;
@@ -78,7 +87,8 @@ struct ReadDim final : Define<ReadDim> {
   std::vector<Dim> defined_symbols() const override { return {symbol}; }
 };
 
-/// One kernel. Its region takes the operands as arguments, uses no other outer value, and has one result.
+/// A group of nodes that becomes one kernel. The region takes the operands as arguments, uses no other outer
+/// value, and has one result.
 struct Fused final : Define<Fused> {
   static constexpr auto mnemonic = "fused";
 
@@ -89,14 +99,14 @@ struct Fused final : Define<Fused> {
 /// The names of the operators that do a `fused` node's work.
 std::vector<std::string> operators_in(const graph::Node& fused);
 
-/// Names the symbols that are defined at run time. Use one for a whole function.
+/// Generates unique names for symbols that are defined at run time. Use one generator for a whole function.
 class FreshSymbols {
  public:
   explicit FreshSymbols(const graph::Function& function) : function_(function) {}
 
   Dim next(std::int64_t low = dim_range.low, const Dim& high = dim_range.high);
 
-  /// Counts a region that is built again. Nested ones multiply, so past a limit this is an error.
+  /// Records that a region is built again. Rebuilds of nested regions multiply, so this throws past a limit.
   void count_rebuild();
 
  private:
@@ -108,20 +118,21 @@ class FreshSymbols {
 /// Makes a run fail with `otherwise` unless a boolean scalar is true.
 void guard(FreshSymbols& symbols, Term condition, const std::string& otherwise);
 
-/// Builds only the branch that is taken, if that is known. Exporters write branches that make sense only for
-/// the shapes that lead to them, so where one is ill-typed, the other is built alone, behind a guard. So is
-/// the first, where they differ in rank.
+/// Builds an `if`, or only the branch that is taken if the condition is constant. Exporters write branches
+/// that are valid only for the shapes that lead to them. So if one branch is ill-typed, the other is built
+/// alone, behind a `guard`. If their results differ in rank, the first is built alone, in the same way.
 Terms branch(FreshSymbols& symbols, Term condition, FunctionRef<Terms()> if_true,
              FunctionRef<Terms()> if_false);
 
-/// `initial` starts with the condition. `body` takes the turn and the carried values, and returns those for
-/// the next turn and then `stacked` more. It is built again whenever its results show that another dim
+/// Builds a `loop`. `initial` starts with the condition. `body` takes the iteration number and the
+/// loop-carried values, and returns their next values and then `stacked` more. The carried types are found by
+/// fixed-point iteration with widening: `body` is called again whenever its results show that another dim
 /// changes.
 Terms loop(FreshSymbols& symbols, const Dim& count, const Terms& initial,
            FunctionRef<Terms(const Dim&, const Terms&)> body, std::size_t stacked = 0);
 
-/// The elements of an integer tensor of constant shape: its symbolic values if it has them, and otherwise
-/// fresh symbols in `range` that are read at run time.
+/// Returns the elements of an integer tensor of constant shape as dims: its symbolic values if it has them,
+/// and otherwise fresh symbols in `range` that are read at run time.
 std::vector<Dim> read_dims(FreshSymbols& symbols, Term x, Range range = {});
 
 }  // namespace ingot::ops

@@ -27,7 +27,7 @@ MaybeDim chosen(const Values& x) {
   return x[0].is_constant() ? MaybeDim(x[x[0] != 0 ? 1 : 2]) : std::nullopt;
 }
 
-/// What the functions that appear in shape computations do to dims.
+/// How to evaluate a function on dims, so that shape computations fold symbolically.
 struct SymbolicRule {
   const Function& function;
   MaybeDim (*apply)(const Values& x);

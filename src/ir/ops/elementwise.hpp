@@ -1,4 +1,5 @@
-// Elementwise operators. Each `Function` is a definition, a builder (`exp(x)`) and a pattern (`exp.made(y)`).
+// Elementwise operators. A `Function`, such as `exp`, defines an operator, builds it (`exp(x)`) and matches
+// it (`exp.made(y)`).
 #pragma once
 
 #include <array>
@@ -9,7 +10,7 @@
 
 namespace ingot::ops {
 
-/// The dtypes that a function takes and gives.
+/// The dtypes that a function accepts and returns.
 struct Signature {
   std::string_view domain;
   bool (*accepts)(DType);
@@ -38,14 +39,14 @@ struct Function {
   std::string_view name;
   const Signature& signature;
   std::variant<Val (*)(Val), Val (*)(Val, Val), Val (*)(Val, Val, Val)> meaning;
-  /// What each operand `x[i]` receives, before its broadcast is undone, if the result `y` receives `dy`. Null
-  /// if the function is constant between its steps.
+  /// Returns the gradient for each operand `x[i]`, before its broadcast is undone, given the gradient `dy` of
+  /// the result `y`. The pointer is null if the function is piecewise constant.
   Terms (*derivative)(const Terms& x, Term y, Term dy) = nullptr;
   Cost cost = Cost::cheap;
 
   std::size_t arity() const { return meaning.index() + 1; }
 
-  /// Operands broadcast as in NumPy.
+  /// Builds a node that applies this function. The operands broadcast as in NumPy.
   Term operator()(const Terms& operands) const;
   Term operator()(Term x) const { return (*this)(Terms{x}); }
   Term operator()(Term x, Term y) const { return (*this)(Terms{x, y}); }
@@ -55,7 +56,7 @@ struct Function {
   bool made(Term term) const;
 };
 
-// functions.cpp defines them.
+// The functions are defined in functions.cpp.
 extern const Function add, subtract, multiply, divide, remainder, negate, absolute, minimum, maximum, relu,
     power;
 extern const Function floor, ceil, round, sqrt, exp, log, expm1, log1p, sin, cos, atan, tanh, erf, sigmoid;
@@ -90,7 +91,7 @@ struct Cast final : Define<Cast, Elementwise> {
   Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
-/// Reads the bits of one dtype as another of the same width.
+/// Reinterprets the bits of one dtype as another of the same width.
 struct Bitcast final : Define<Bitcast, Elementwise> {
   static constexpr auto mnemonic = "bitcast";
   DType from;
@@ -105,7 +106,8 @@ struct Bitcast final : Define<Bitcast, Elementwise> {
 
 Term cast(Term x, DType to);
 Term bitcast(Term x, DType to);
-/// `x` in its arithmetic dtype. A formula of several steps computes in that, and rounds once.
+/// Casts `x` to its arithmetic dtype, such as f32 for bf16. A formula of several steps computes in that
+/// dtype, and rounds once.
 Term widened(Term x);
 
 /// A dim as a scalar of any dtype.
@@ -115,7 +117,8 @@ Term scalar_of(graph::Builder& builder, const Dim& value, DType dtype);
 
 namespace ingot::graph {
 
-// Beside `Term`, where lookup finds them. A number becomes a scalar of the term's dtype.
+// These operators are in `Term`'s namespace for argument-dependent lookup. A number becomes a scalar of the
+// term's dtype.
 Term operator+(Term x, Term y);
 Term operator-(Term x, Term y);
 Term operator*(Term x, Term y);

@@ -111,7 +111,8 @@ Term Movement::fold(graph::Builder& builder, const Terms& operands, const Tensor
   return values ? dims(builder, result, *values) : Term();
 }
 
-// Moving the elements' numbers in place of the elements tells where each came from.
+// Applying the movement to the elements' flat indices tells where each result element came from. The adjoint
+// is then scatter-added to those indices.
 Terms Movement::gradient(const Terms& operands, Term /*result*/, Term adjoint) const {
   graph::Builder& builder = adjoint.builder();
   Terms numbers = operands;

@@ -1,5 +1,6 @@
-// The families of operators. Each states its meaning in a form from which any back end, and the
-// interpreter, can make a kernel.
+// The base classes of Graph IR's operators. Each family states an operator's semantics in one form, such as a
+// scalar expression or an index map, from which any back end, and the interpreter, can generate a kernel. An
+// `adjoint` is the gradient with respect to an operator's result.
 #pragma once
 
 #include "ir/graph/builder.hpp"
@@ -15,15 +16,15 @@ using graph::Terms;
 using kernel::Val;
 using Types = std::vector<TensorType>;
 
-/// Makes elements out of their index alone.
+/// An operator without operands, which computes each element from its index.
 class Generator : public graph::Operator {
  public:
   virtual Val element(kernel::Builder& code, const Index& index) const = 0;
   Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
-/// Computes each element from the operands' elements at the same index. A dim of 1, or a missing leading
-/// one, broadcasts.
+/// An operator that computes each element from the operands' elements at the same index. A dim of 1, or a
+/// missing leading dim, broadcasts.
 class Elementwise : public graph::Operator {
  public:
   virtual Val scalar(const std::vector<Val>& operands) const = 0;
@@ -31,37 +32,39 @@ class Elementwise : public graph::Operator {
   virtual bool is_costly() const { return false; }
 };
 
-/// Computes each element from a few of its operands', whose places follow from its index.
+/// An operator that computes each element from a few operand elements, whose indices follow from its own.
 class Lookup : public graph::Operator {
  public:
   using Read = FunctionRef<Val(std::size_t operand, const Index& index)>;
   virtual Val element(kernel::Builder& code, const Index& index, const Types& operands, Read read) const = 0;
 };
 
-/// An element of an operand, which exists where no condition is negative.
+/// An operand's element that an index map may read. It applies only where every condition is at least 0.
 struct Source {
   std::size_t operand;
   Index index;
   std::vector<Dim> conditions;
 };
 
-/// What an index map may consult.
-struct Site {
+/// What an index map can query: the operands' types, and the values of index operands.
+struct IndexMapContext {
   const Types& operands;
-  /// The element of an integer operand, as a position among `extent`. If it `wraps`, a negative one counts
-  /// from the end.
+  /// Reads an element of an integer operand as a position in [0, extent). If `wraps` is set, a negative value
+  /// counts from the end.
   FunctionRef<Dim(std::size_t operand, const Index& index, const Dim& extent, bool wraps)> position;
 };
 
-/// Copies each element from an operand.
+/// A data movement: an operator that copies each element from an operand, as its index map says.
 class Movement : public graph::Operator {
  public:
-  /// The element at `index` is the first of these that exists. The last always does.
-  virtual std::vector<Source> sources(const Index& index, const Site& site) const = 0;
+  /// The index map. The result's element at `index` is the first source whose conditions hold. The last
+  /// source always applies. For example, padding a vector of `n` elements by 2 in front maps [i] to operand 0
+  /// at [i - 2] if i - 2 >= 0, and otherwise to operand 1, the fill.
+  virtual std::vector<Source> sources(const Index& index, const IndexMapContext& context) const = 0;
 
-  /// Makes views of constants and follows symbolic values, both from the index map.
+  /// Uses the index map to fold a constant to a strided view, and to propagate symbolic values.
   Term fold(graph::Builder& builder, const Terms& operands, const TensorType& result) const override;
-  /// Right for any index map, but it adds one element at a time.
+  /// The default gradient, a scatter-add. It is correct for any index map, but adds one element at a time.
   Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
@@ -72,32 +75,35 @@ class Rearrangement : public Movement {
   virtual Index destination(const Index& index, const Shape& operand) const = 0;
 };
 
-/// Where the element at `index` comes from, if always from the first operand and whatever the data.
+/// Returns the operand index that `index` maps to, if the source is always the first operand and does not
+/// depend on data.
 std::optional<Index> sole_source(const Movement& movement, const Index& index, const Types& operands);
 
-/// A movement's result as steps through its first operand's memory.
+/// A movement's result as strides and an offset in its first operand's memory.
 struct StridedView {
   std::vector<Dim> strides;
   Dim offset;
 };
 std::optional<StridedView> as_view(const Movement& movement, const Types& operands, const Shape& result,
                                    const std::vector<Dim>& operand_strides);
-/// Where the result starts, in elements, if it is one dense run of a dense operand.
+/// Returns the result's offset in elements, if the result is a contiguous range of a dense operand.
 std::optional<Dim> as_dense_run(const Movement& movement, const Types& operands, const Shape& result);
 
+/// The binary operation of a reduction, with its identity element.
 struct Combiner {
   std::string_view reduction;  ///< the name of the operator that applies it along axes
   Val (*identity)(kernel::Builder& code, DType dtype);
   Val (*combine)(Val accumulated, Val next);
 };
 
-/// The product of one element of each operand. It takes part only where no condition is negative.
+/// One term of a reduction: the product of one element of each operand, at the indices `factors`. The term is
+/// included only where every condition is at least 0.
 struct Summand {
   std::vector<Index> factors;
   std::vector<Dim> conditions;
 };
 
-/// Computes each element by combining summands over a domain.
+/// An operator that computes each element by combining one summand for each point of a domain.
 class Reduction : public graph::Operator {
  public:
   virtual const Combiner& combiner() const = 0;
@@ -108,29 +114,31 @@ class Reduction : public graph::Operator {
 /// A sum of products of two operands. The last axis of the second runs along the last axis of the result.
 class Contraction : public Reduction {
  public:
-  /// Whether it sums integers of up to 16 bits, which may differ in dtype, in i32, or narrow floats in f32.
+  /// Whether the sum is wider than the operands: i32 for integers of up to 16 bits, which may differ in
+  /// dtype, or f32 for narrow floats.
   bool widens = false;
 
   std::vector<Attribute> attributes() override { return {{"widens", &widens, !widens}}; }
   const Combiner& combiner() const override;
-  /// The result's last axis falls into this many runs, and the first operand's index is the same within each.
+  /// The number of equal groups along the result's last axis. Within a group, all columns read the same
+  /// elements of the first operand.
   virtual std::int64_t column_groups() const { return 1; }
 
  protected:
-  /// Checks the number of the operands and their dtypes.
+  /// Checks the number and dtypes of the operands, and returns the result's dtype.
   DType result_dtype(const Inference& operands) const;
-  /// That of the same sum over operands which are cast first.
+  /// The gradient if `widens` is set: that of the same contraction on operands that are cast up first.
   Terms widening_gradient(const Terms& operands, Term adjoint) const;
 };
 
-/// The contraction that made `like`, with other operands.
+/// Applies the contraction that produced `like` to other operands.
 Term contract(Term like, Term left, Term right, bool widens);
 
-/// Means what its lowering means.
+/// An operator that is defined by its lowering to simpler operators.
 class Composite : public graph::Operator {
  public:
   virtual Terms lower(const Terms& operands) const = 0;
-  /// That of the lowering.
+  /// Differentiates the lowering.
   Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 

@@ -1,4 +1,5 @@
-// The elementwise functions: each one's meaning, and then its derivative. At a corner, that is PyTorch's.
+// The table of elementwise functions, each with its scalar definition and its derivative. Where a function is
+// not differentiable, the derivative follows PyTorch's convention.
 #include <numbers>
 
 #include "ir/kernel/builder.hpp"
@@ -9,20 +10,20 @@
 namespace ingot::ops {
 namespace {
 
-/// Fails the call where an integer divisor is zero.
+/// Returns the divisor, after a run-time check that an integer divisor is not zero.
 Val checked_divisor(Val divisor) {
   if (!is_float(divisor.dtype())) divisor.builder().expect(divisor != 0, "an integer is divided by zero");
   return divisor;
 }
 
-/// Has the sign of the dividend.
+/// The remainder with the sign of the dividend, as in C.
 Val truncated_remainder(Val dividend, Val divisor) {
   return is_float(dividend.dtype()) ? float_remainder(dividend, divisor)
                                     : dividend % checked_divisor(divisor);
 }
 
 Val last_bit(Val x) { return traits(x.dtype()).bits - 1; }
-/// True of a count that is negative, or the width or more.
+/// Whether a shift count is negative, or at least the bit width.
 Val shifts_all_out(Val count) { return (count & last_bit(count)) != count; }
 
 Val shifted_left(Val x, Val count) {
@@ -35,16 +36,17 @@ Val shifted_right(Val x, Val count) {
 
 Term is_positive(Term x) { return less(scalar_like(x, 0), x); }
 
-/// Equal operands get half each.
-Terms to_extreme(const Terms& x, Term y, Term dy) {
+/// The derivative of `minimum` and `maximum`. Equal operands get half each.
+Terms extremum_derivative(const Terms& x, Term y, Term dy) {
   const Term share = select(equal(x[0], x[1]), dy * 0.5, dy);
   return {masked(equal(x[0], y), share), masked(equal(x[1], y), share)};
 }
 
-/// x⁰ does not change with x, nor 0ⁿ with n, though the formulas give NaN there.
-Terms through_power(const Terms& x, Term y, Term dy) {
+/// The derivative of `power`. x⁰ does not change with x, nor 0ⁿ with n, though the usual formulas are NaN
+/// there.
+Terms power_derivative(const Terms& x, Term y, Term dy) {
   const Term one = scalar_like(y, 1);
-  // A constant exponent stays one, so that the simplifier sees the derivative of a square.
+  // A constant exponent stays constant, so that the simplifier recognizes the derivative of a square.
   const auto known = splat_value(x[1]);
   const Term lowered =
       known && *known != 0 ? scalar_like(y, *known - 1) : select(is_zero(x[1]), one, x[1] - 1);
@@ -75,11 +77,11 @@ constexpr Function negate{"negate", numbers, +[](Val x) { return -x; },
 constexpr Function absolute{"absolute", numbers, kernel::abs, [](const Terms& x, Term y, Term dy) -> Terms {
                               return {masked(is_positive(y), select(is_positive(x[0]), dy, negate(dy)))};
                             }};
-constexpr Function minimum{"minimum", anything, kernel::min, to_extreme};
-constexpr Function maximum{"maximum", anything, kernel::max, to_extreme};
+constexpr Function minimum{"minimum", anything, kernel::min, extremum_derivative};
+constexpr Function maximum{"maximum", anything, kernel::max, extremum_derivative};
 constexpr Function relu{"relu", numbers, +[](Val x) { return max(x, 0); },
                         [](const Terms&, Term y, Term dy) -> Terms { return {masked(is_positive(y), dy)}; }};
-constexpr Function power{"power", numbers, kernel::pow, through_power, Cost::costly};
+constexpr Function power{"power", numbers, kernel::pow, power_derivative, Cost::costly};
 
 constexpr Function floor{"floor", floats, kernel::floor};
 constexpr Function ceil{"ceil", floats, kernel::ceil};

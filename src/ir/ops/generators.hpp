@@ -5,11 +5,13 @@
 
 namespace ingot::ops {
 
-/// Only a splat has an `element`; any other constant is read from memory.
+/// A constant tensor. `element` works only for a splat, whose elements are all equal. Any other constant is
+/// read from memory.
 struct Constant final : Define<Constant, Generator> {
   static constexpr auto mnemonic = "constant";
   Tensor value;
-  /// The name of a weight, by which training finds it. Nothing folds a weight until `specialize` drops that.
+  /// The name by which training finds a weight, or empty. A named weight is not folded until `specialize`
+  /// drops the name.
   std::string weight;
   /// A frozen weight, such as a PyTorch buffer, is trained only if the user names it.
   bool frozen;
@@ -59,9 +61,9 @@ Term iota(graph::Builder& builder, Dim extent);
 /// A scalar of the same dtype as `like`.
 Term scalar_like(Term like, double value);
 
-/// Null unless it is a constant, and no named weight.
+/// Returns a constant's tensor, or null if the term is not a constant or is a named weight.
 const Tensor* constant_value(Term term);
-/// The number that every element is, if it is a constant splat.
+/// Returns the value of every element, if the term is a constant splat.
 std::optional<double> splat_value(Term term);
 
 /// Whether a tensor of this shape can carry symbolic values.
@@ -69,7 +71,7 @@ bool is_small(const Shape& shape);
 /// The elements of a small integer or boolean tensor, if they are known as dims.
 std::optional<std::vector<Dim>> symbolic_values(Term term);
 std::optional<std::vector<std::vector<Dim>>> symbolic_values(const Terms& terms);
-/// Whether a dim is surely representable in an integer or boolean dtype.
+/// Whether a dim is provably representable in an integer or boolean dtype.
 bool fits(const Dim& value, DType dtype);
 
 }  // namespace ingot::ops

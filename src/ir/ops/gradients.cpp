@@ -14,9 +14,10 @@ Term count(const Grouping& grouping, const Terms& truths, DType dtype) {
   return grouping.combine(summing, mapped(truths, [&](Term truth) { return cast(truth, dtype); }));
 }
 
-/// Each factor receives the product of the others, which is the whole over itself unless there are zeros.
-/// If one of the others is zero, that zero stays a factor, so that the second derivative is exact too.
-Terms share_product(const Grouping& grouping, const Terms& members, Term adjoint) {
+/// The gradient of a product. Each factor receives the product of the others, which is the whole product
+/// divided by that factor unless there are zeros. If one of the others is zero, that zero stays a factor, so
+/// that the second derivative is exact too.
+Terms product_gradient(const Grouping& grouping, const Terms& members, Term adjoint) {
   const Terms vanishes = mapped(members, is_zero);
   const Terms nonzero = mapped(members, [](Term x) { return select(is_zero(x), scalar_like(x, 1), x); });
   const Term whole = adjoint * grouping.combine(multiplying, nonzero);
@@ -26,7 +27,7 @@ Terms share_product(const Grouping& grouping, const Terms& members, Term adjoint
   return mapped(count_from(0, std::ssize(members)), [&](std::int64_t i) {
     const Term other_zeros = grouping.spread(zero_count, i) - cast(vanishes[i], DType::i64);
     const Term share = grouping.spread(whole, i) / nonzero[i];
-    // A product that has overflowed must not meet the zero.
+    // An overflowed product must not be multiplied by the zero, which would make NaN.
     const Term meets_zero = bit_and(is_zero(other_zeros - 1), is_zero(share - share));
     return select(is_zero(other_zeros), share,
                   masked(meets_zero, share) * (grouping.spread(all_zeros, i) - own_zeros[i]));
@@ -48,7 +49,7 @@ Term unbroadcast(Term adjoint, Term operand) {
 
 Terms pull_back(const Terms& operands, Term adjoint, FunctionRef<Term(const Terms&)> formula) {
   graph::Builder& builder = adjoint.builder();
-  // Folding would look through an operand to what made it, so each hides behind an idle cast.
+  // Folding would look through an operand to its producer, so each is hidden behind an identity cast.
   const Terms variables = mapped(operands, [&](Term x) {
     return builder.term(builder.insert(std::make_shared<Cast>(x.dtype()), {x}).result());
   });
@@ -71,13 +72,13 @@ Terms pull_back(const Terms& operands, Term adjoint, FunctionRef<Term(const Term
   return mapped(variables, [&](Term x) { return adjoints[x.value()]; });
 }
 
-Terms share_out(const Combiner& how, const Grouping& grouping, const Terms& members, Term result,
-                Term adjoint) {
+Terms reduction_gradient(const Combiner& how, const Grouping& grouping, const Terms& members, Term result,
+                         Term adjoint) {
   const Integers numbers = count_from(0, std::ssize(members));
   if (&how == &summing)
     return mapped(numbers,
                   [&](std::int64_t i) { return broadcast(grouping.spread(adjoint, i), members[i].shape()); });
-  if (&how == &multiplying) return share_product(grouping, members, adjoint);
+  if (&how == &multiplying) return product_gradient(grouping, members, adjoint);
   const Terms wins =
       mapped(numbers, [&](std::int64_t i) { return equal(members[i], grouping.spread(result, i)); });
   const Term share =

@@ -12,6 +12,7 @@ using graph::Node;
 using graph::Value;
 using Kind = ObjectType::Kind;
 
+/// Replaces each `?` dim with `fresh()`.
 Types open(Types types, FunctionRef<Dim()> fresh) {
   for (ValueType& type : types) {
     for (Dim& dim : type.shape) dim = dim == unknown_dim() ? fresh() : dim;
@@ -19,7 +20,7 @@ Types open(Types types, FunctionRef<Dim()> fresh) {
   return types;
 }
 
-/// With new symbols, which it adds to `opened`.
+/// Replaces each `?` dim with a new symbol, which is appended to `opened`.
 Types open(const Types& types, FreshSymbols& symbols, std::vector<Dim>& opened) {
   return open(types, [&] { return opened.emplace_back(symbols.next()); });
 }
@@ -54,7 +55,7 @@ Types opened_results(const Inference& operands, const ObjectType& object, const 
   return results;
 }
 
-/// What cannot be made to conform is left to the type rule's error.
+/// Applies `with_shape` to each value. A value of the wrong rank is left for the type rule to report.
 Terms conformed(Terms values, const Types& wanted) {
   for (std::size_t i = 0; i < std::min(values.size(), wanted.size()); ++i) {
     if (values[i].type().rank() == wanted[i].rank()) values[i] = with_shape(values[i], wanted[i].shape);

@@ -1,5 +1,9 @@
-// Operators on objects (support/object_type.hpp). Where a tensor comes out of one, the operator lists a fresh
-// symbol for each `?`, in order, as `opened`.
+// Operators on objects: closures, values of algebraic data types, and mutable references
+// (support/object_type.hpp).
+//
+// An object's type writes an unknown dim as `?`. An operator that takes a tensor out of an object *opens* the
+// type: its attribute `opened` lists a fresh symbol for each `?`, in order. For example, reading a reference
+// to f32[?, 4] returns f32[s0, 4], with opened = [s0].
 #pragma once
 
 #include "ir/ops/control.hpp"
@@ -12,8 +16,8 @@ class OnObjects : public graph::Operator {
   bool takes_objects() const override { return true; }
 };
 
-/// Makes a function of each region, which may use any value and symbol around it. Those of a recursive one
-/// take all the functions first, and then their parameters.
+/// Makes one closure per region. A region may capture any enclosing value or symbol. If `recursive` is set,
+/// each region takes all the closures as its first arguments, and then its parameters.
 struct Closure final : Define<Closure, OnObjects> {
   static constexpr auto mnemonic = "closure";
   Types types;
@@ -31,7 +35,7 @@ struct Closure final : Define<Closure, OnObjects> {
   std::size_t selves() const { return recursive ? types.size() : 0; }
 };
 
-/// (function, arguments...)
+/// Calls a closure. The operands are (function, arguments...).
 struct Call final : Define<Call, OnObjects> {
   static constexpr auto mnemonic = "call";
   std::vector<Dim> opened;
@@ -42,7 +46,7 @@ struct Call final : Define<Call, OnObjects> {
   bool has_effects() const override { return true; }
 };
 
-/// A value of a data type, from a constructor's fields.
+/// Makes a value of a data type. The operands are the constructor's fields.
 struct Construct final : Define<Construct, OnObjects> {
   static constexpr auto mnemonic = "construct";
   ValueType type;
@@ -50,12 +54,12 @@ struct Construct final : Define<Construct, OnObjects> {
 
   std::vector<Attribute> attributes() override { return {{"type", &type}, {"constructor", &constructor}}; }
   Types infer(Inference& operands) const override;
-  /// The constructor's place among those of the type.
+  /// The constructor's index in its type.
   std::size_t number() const;
 };
 
-/// Has a region for each constructor of its operand's type, and runs that of the value on its fields. Results
-/// join as those of `if` do.
+/// Pattern matching. The node has one region per constructor of its operand's type, and runs the matching one
+/// with the value's fields as arguments. The result types are joined as for `if`.
 struct Match final : Define<Match, OnObjects> {
   static constexpr auto mnemonic = "match";
   std::vector<Dim> opened;
@@ -67,7 +71,7 @@ struct Match final : Define<Match, OnObjects> {
   std::vector<Dim> region_symbols() const override { return opened; }
 };
 
-/// A new cell, which starts with the operand.
+/// Allocates a mutable cell, initialized with the operand.
 struct Reference final : Define<Reference, OnObjects> {
   static constexpr auto mnemonic = "reference";
   ValueType content;
@@ -77,6 +81,7 @@ struct Reference final : Define<Reference, OnObjects> {
   bool has_effects() const override { return true; }
 };
 
+/// Returns the current content of a reference.
 struct Read final : Define<Read, OnObjects> {
   static constexpr auto mnemonic = "read";
   std::vector<Dim> opened;
@@ -87,7 +92,7 @@ struct Read final : Define<Read, OnObjects> {
   bool has_effects() const override { return true; }
 };
 
-/// (reference, value). It has no results.
+/// Stores into a reference. The operands are (reference, value), and there are no results.
 struct Write final : Define<Write, OnObjects> {
   static constexpr auto mnemonic = "write";
 
@@ -95,29 +100,32 @@ struct Write final : Define<Write, OnObjects> {
   bool has_effects() const override { return true; }
 };
 
-/// Whether a node's results are those of its block, with nothing left to do or check.
+/// Whether a node is in tail position: its results are its block's, and no node or requirement follows it.
 bool ends_block(const graph::Node& node);
 
-/// The values that a node's regions use from outside, and the symbols, in order of first use.
+/// The free values and symbols of a node's regions, in order of first use.
 struct Captures {
   std::vector<graph::Value*> values;
   std::vector<Dim> symbols;
 };
 Captures captures_of(const graph::Node& node);
 
-/// `x` with this shape, which it is required to have. A `?` keeps its dim. An object stays as it is.
+/// Returns `x` retyped to `shape`, and requires that the dims are equal. A `?` keeps the dim of `x`. An
+/// object is returned unchanged.
 Term with_shape(Term x, const Shape& shape);
 
-// Each of these gives what goes into an object the constant dims that its place wants.
+// The builders below apply `with_shape` to each tensor that goes into an object, so that it has the constant
+// dims that the object's type declares.
 Term closure(FreshSymbols& symbols, graph::Builder& builder, const ValueType& type,
              FunctionRef<Terms(const Terms&)> body);
-/// `body` takes the number of a function, all the functions, and that one's arguments.
+/// Builds mutually recursive closures. `body` takes a function's index, all the functions, and that
+/// function's arguments.
 Terms recursive_closures(FreshSymbols& symbols, graph::Builder& builder, const Types& types,
                          FunctionRef<Terms(std::size_t, const Terms&, const Terms&)> body);
 Terms call(FreshSymbols& symbols, Term function, const Terms& arguments);
 Term construct(graph::Builder& builder, const ValueType& type, const std::string& constructor,
                const Terms& fields);
-/// `body` takes the number of a constructor, and its fields.
+/// Builds a `match`. `body` takes a constructor's index and its fields.
 Terms match(FreshSymbols& symbols, Term value, FunctionRef<Terms(std::size_t, const Terms&)> body);
 Term reference(Term initial, const ValueType& content);
 Term read(FreshSymbols& symbols, Term reference);

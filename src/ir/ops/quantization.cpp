@@ -39,7 +39,7 @@ Term with_inner_axis(Term x, std::int64_t axis, const Dim& outer, const Dim& inn
   return reshape(x, shape);
 }
 
-/// Applies an elementwise formula to operands that have been shaped to broadcast.
+/// Applies an elementwise formula to (x, scale, zero_point), after reshaping them to broadcast together.
 Term by_parameters(const Terms& operands, const Granularity& granularity,
                    FunctionRef<Term(Term, Term, Term)> formula) {
   const Term x = operands[0];
@@ -56,12 +56,12 @@ Term by_parameters(const Terms& operands, const Granularity& granularity,
   return slice(reshape(y, whole.shape()), axis, 0, x.dim(axis));
 }
 
-/// A float in which sums of codes are exact.
-DType exact_dtype(DType code) { return size_of(code) < 4 || code == DType::f32 ? DType::f32 : DType::f64; }
+/// A float dtype in which sums of quantized values are exact.
+DType exact_dtype(DType dtype) { return size_of(dtype) < 4 || dtype == DType::f32 ? DType::f32 : DType::f64; }
 
 bool is_short_integer(DType dtype) { return is_integer(dtype) && size_of(dtype) <= 2; }
 
-/// For a `Term` or a `Val`. Adding a half first would round up the float just below it.
+/// Rounds a `Term` or a `Val`. `floor(x + 0.5)` is avoided, since it rounds up the float just below 0.5.
 template <class Real>
 Real rounded(Real x, const Rounding& rounding, Real zero, const auto& floor, const auto& round,
              const auto& if_less) {
@@ -78,7 +78,7 @@ Term rounded(Term x, const Rounding& rounding) {
                  [](Term a, Term b, Term yes, Term no) { return select(less(a, b), yes, no); });
 }
 
-/// `x` is less than 2^22 in magnitude.
+/// Rounds `x` to an i32. Its magnitude must be less than 2^22.
 Val rounded_to_integer(Val x, const Rounding& rounding) {
   if (rounding.name == "away") {
     // Adding the float just below a half, with the sign of `x`, carries at a tie and not before.
@@ -90,7 +90,8 @@ Val rounded_to_integer(Val x, const Rounding& rounding) {
     x = rounded(x, rounding, Val(0).as(x.builder(), x.type()), kernel::floor, kernel::round,
                 [](Val a, Val b, Val yes, Val no) { return kernel::select(a < b, yes, no); });
   }
-  // In this sum one unit is the last bit, so the addition rounds, and leaves the integer in the low bits.
+  // This is magic-number rounding: the sum's last bit is worth 1, so the addition rounds, and leaves the
+  // integer in the low bits.
   constexpr double shifter = 0x1.8p23;
   constexpr std::int32_t shifter_bits = 0x4b400000;
   return kernel::bitcast(x + shifter, DType::i32) - shifter_bits;
@@ -110,24 +111,24 @@ Types Quantize::infer(Inference& operands) const {
   check_parameters(operands, granularity);
   operands.expect(is_float(operands[1].dtype), "the scale is not a float");
   operands.expect(operands[0].dtype == operands[1].dtype, "the tensor and the scale differ in dtype");
-  operands.expect(size_of(operands[2].dtype) <= 4, "codes have at most 32 bits");
-  operands.expect(rounding.is_known(), "the rounding is none of even, away, up and down");
+  operands.expect(size_of(operands[2].dtype) <= 4, "the quantized dtype must have at most 32 bits");
+  operands.expect(rounding.is_known(), "the rounding must be even, away, up or down");
   return {{operands[2].dtype, operands[0].shape}};
 }
 
 Terms Quantize::lower(const Terms& operands) const {
   return {by_parameters(operands, granularity, [&](Term x, Term scale, Term zero_point) {
-    const DType code = zero_point.dtype();
+    const DType quantized = zero_point.dtype();
     Term y = widened(cast(widened(x) / widened(scale), x.dtype()));
-    if (is_short_integer(code) && y.dtype() == DType::f32)
-      return x.builder().add(Requantize(code, rounding), {y, scalar_like(y, 1), zero_point});
-    y = cast(is_integer(code) ? rounded(y, rounding) : y, exact_dtype(code));
+    if (is_short_integer(quantized) && y.dtype() == DType::f32)
+      return x.builder().add(Requantize(quantized, rounding), {y, scalar_like(y, 1), zero_point});
+    y = cast(is_integer(quantized) ? rounded(y, rounding) : y, exact_dtype(quantized));
     y = y + cast(zero_point, y.dtype());
-    if (is_integer(code) || saturates) {
-      y = maximum(y, scalar_like(y, lowest_value(code)));
-      y = minimum(y, scalar_like(y, highest_value(code)));
+    if (is_integer(quantized) || saturates) {
+      y = maximum(y, scalar_like(y, lowest_value(quantized)));
+      y = minimum(y, scalar_like(y, highest_value(quantized)));
     }
-    return cast(y, code);
+    return cast(y, quantized);
   })};
 }
 
@@ -136,9 +137,9 @@ Types Dequantize::infer(Inference& operands) const {
   operands.expect(
       is_float(operands[1].dtype) || (operands[1].dtype == DType::i32 && is_integer(operands[0].dtype)),
       "the scale is not a float");
-  operands.expect(operands[0].dtype == operands[2].dtype, "the codes and the zero point differ in dtype");
+  operands.expect(operands[0].dtype == operands[2].dtype, "the tensor and the zero point differ in dtype");
   operands.expect(contains(std::array{DType::i16, DType::i32, DType::i64, DType::f32}, accumulator),
-                  "the accumulator is none of i16, i32, i64 and f32");
+                  "the accumulator must be i16, i32, i64 or f32");
   return {{operands[1].dtype, operands[0].shape}};
 }
 
@@ -161,10 +162,10 @@ Types Requantize::infer(Inference& operands) const {
   operands.expect(operands[0].dtype == DType::f32 && operands[1].dtype == DType::f32,
                   "the tensor and the multiplier are not f32");
   operands.expect(is_short_integer(to) && operands[2].dtype == to,
-                  "the codes and the zero point are not one integer of up to 16 bits");
+                  "the result and the zero point must have the same integer dtype, of at most 16 bits");
   const Requantize whole(to);
   operands.expect(whole.low <= low && low <= high && high <= whole.high, "the limits are out of range");
-  operands.expect(rounding.is_known(), "the rounding is none of even, away, up and down");
+  operands.expect(rounding.is_known(), "the rounding must be even, away, up or down");
   return {
       {to, infer_broadcast(operands, mapped(operands.operands(), [](const auto& x) { return x.shape; }))}};
 }

@@ -1,25 +1,24 @@
-// Linear quantization: a real is `(code - zero_point) * scale`.
+// The operators of linear (affine) quantization: `real = (quantized - zero_point) * scale`.
 #pragma once
 
 #include "ir/ops/families.hpp"
 
 namespace ingot::ops {
 
-/// Which scale and zero point an element has. Scalars serve the whole tensor. Otherwise they are vectors
-/// along `axis` or, given a `block_size`, have the tensor's shape but for one element to each block along
-/// `axis`.
+/// Selects per-tensor, per-axis or blockwise quantization. A scalar scale and zero point apply to the whole
+/// tensor. Otherwise they are vectors along `axis` or, if `block_size` is not 0, have the tensor's shape
+/// except for one element per block along `axis`.
 struct Granularity {
   std::int64_t axis = 0;
   std::int64_t block_size = 0;
 
   std::vector<Attribute> attributes() { return {{"axis", &axis}, {"block_size", &block_size}}; }
-  /// A scale or zero point, shaped to broadcast over `x`. No term if there are several blocks.
+  /// Reshapes a scale or zero point to broadcast over `x`. Returns a null term if there are several blocks.
   Term spread(Term parameter, Term x) const;
 };
 
-/// How a real becomes an integer: the nearest, with ties to "even", "away" from zero or "up"; or the one
-/// below
-/// ("down").
+/// The rounding mode. "even", "away" (from zero) and "up" round to the nearest integer, and say where ties
+/// go. "down" is the floor.
 struct Rounding {
   std::string name = "even";
 
@@ -27,11 +26,12 @@ struct Rounding {
   bool is_known() const;
 };
 
-/// Takes (x, scale, zero_point), and gives codes of the zero point's dtype. It divides in the dtype of `x`.
+/// Takes (x, scale, zero_point), and returns quantized values of the zero point's dtype. The division is done
+/// in the dtype of `x`.
 struct Quantize final : Define<Quantize, Composite> {
   static constexpr auto mnemonic = "quantize";
   Granularity granularity;
-  /// Whether floats stop at the ends of their range, as integers always do.
+  /// Whether a float result saturates at the ends of its range. An integer result always does.
   bool saturates;
   Rounding rounding;
 
@@ -44,12 +44,12 @@ struct Quantize final : Define<Quantize, Composite> {
   Terms lower(const Terms& operands) const override;
 };
 
-/// Takes (codes, scale, zero_point), and gives numbers of the scale's dtype, which is a float or i32.
+/// Takes (quantized, scale, zero_point), and returns numbers of the scale's dtype, which is a float or i32.
 struct Dequantize final : Define<Dequantize, Composite> {
   static constexpr auto mnemonic = "dequantize";
   Granularity granularity;
-  /// In what a product with these codes as its second operand should sum: i16, i32, i64 or f32. It sums in
-  /// f32 if the integer could overflow.
+  /// The accumulator dtype for a contraction that has this tensor as its second operand: i16, i32, i64 or
+  /// f32. The contraction sums in f32 if the integer could overflow.
   DType accumulator;
 
   explicit Dequantize(Granularity granularity = {}, DType accumulator = DType::i32)
@@ -61,9 +61,10 @@ struct Dequantize final : Define<Dequantize, Composite> {
   Terms lower(const Terms& operands) const override;
 };
 
-/// Takes (x, multiplier, zero_point), which broadcast, and gives `round(x * multiplier) + zero_point` within
-/// [low, high], in the zero point's dtype: an integer of up to 16 bits. `x` and the multiplier are f32. Each
-/// step is rounded by itself, so every target gives the same codes. NaN gives `low`.
+/// Takes (x, multiplier, zero_point), which broadcast, and returns `round(x * multiplier) + zero_point`
+/// clamped to [low, high]. The result has the zero point's dtype, an integer of up to 16 bits. `x` and the
+/// multiplier are f32. Each step is rounded separately, so every target computes the same integers. NaN
+/// becomes `low`.
 struct Requantize final : Define<Requantize, Elementwise> {
   static constexpr auto mnemonic = "requantize";
   DType to;
@@ -71,7 +72,7 @@ struct Requantize final : Define<Requantize, Elementwise> {
   std::int64_t high;
   Rounding rounding;
 
-  /// Over the whole range of `to`.
+  /// Sets `low` and `high` to the whole range of `to`.
   explicit Requantize(DType to = DType::u8, Rounding rounding = {});
   std::vector<Attribute> attributes() override {
     return {{"to", &to}, {"low", &low}, {"high", &high}, rounding.attribute()};

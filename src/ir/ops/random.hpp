@@ -7,13 +7,13 @@
 
 namespace ingot::ops {
 
-/// Gives a key that differs between nodes, between the iterations of a loop, between calls and between runs.
-/// `passes::split_random_keys` runs before any other pass, and leaves at most one node of each kind, at the
-/// start of the function. From then on the operator is pure: it gives the key of the run.
+/// Returns a key that differs between nodes, between the iterations of a loop, between calls and between
+/// runs. `passes::split_random_keys` runs before any other pass, and leaves at most one node of each kind, at
+/// the start of the function. From then on the operator is pure: it returns the key of the run.
 struct RandomKey final : Define<RandomKey, Generator> {
   static constexpr auto mnemonic = "random_key";
-  /// This kind is for a node that has a seed of its own, which it folds into the key. Every process gets the
-  /// same sequence of these keys, and nodes that run in the same iteration get the same key.
+  /// Whether the key is for a node that has a seed of its own, which it folds into the key. Every process
+  /// gets the same sequence of these keys, and nodes that run in the same iteration get the same key.
   bool repeatable;
 
   explicit RandomKey(bool repeatable = false) : repeatable(repeatable) {}
@@ -25,8 +25,8 @@ struct RandomKey final : Define<RandomKey, Generator> {
   Dim symbol() const;
 };
 
-/// (key, counter). Hashes two u64s into a third, which serves as a new key or as 64 random bits. For one key,
-/// the counters 0, 1, 2, ... give the outputs of a SplitMix64 generator.
+/// Hashes two u64s, (key, counter), into a third, which serves as a new key or as 64 random bits. For one
+/// key, the counters 0, 1, 2, ... produce the outputs of a SplitMix64 generator.
 struct FoldIn final : Define<FoldIn, Elementwise> {
   static constexpr auto mnemonic = "fold_in";
 

@@ -23,7 +23,8 @@ Term integer_mean(Term x, const Integers& axes, const Dim& count) {
   const Term divisor = scalar_of(x.builder(), count, wide.dtype());
   if (size_of(x.dtype()) < 8) return cast(reduce(summing, wide, axes) / divisor, x.dtype());
 
-  // No dtype is wider, so quotients and remainders are summed apart: the mean is `whole + rest / divisor`.
+  // No dtype is wider, so quotients and remainders are summed separately. The mean is
+  // `whole + rest / divisor`.
   const Term quotients = x / divisor;
   const Term remainders = reduce(summing, x - quotients * divisor, axes);
   const Term whole = reduce(summing, quotients, axes) + remainders / divisor;
@@ -85,7 +86,7 @@ Summand Reduce::summand(const Index& index, const Index& point, const Types& /*o
 Terms Reduce::gradient(const Terms& operands, Term result, Term adjoint) const {
   const auto combine = [&](const Combiner& by, const Terms& x) { return reduce(by, x[0], axes); };
   const auto spread = [](Term groups, std::size_t) { return groups; };
-  return share_out(how, {combine, spread}, operands, result, adjoint);
+  return reduction_gradient(how, {combine, spread}, operands, result, adjoint);
 }
 
 bool reduces_rows(const graph::Node& node) {

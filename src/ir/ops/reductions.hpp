@@ -10,7 +10,7 @@ extern const Combiner multiplying;
 extern const Combiner maximizing;
 extern const Combiner minimizing;
 
-/// The axes ascend, and stay in the result with extent 1.
+/// Reduces along `axes`, which must be ascending. They stay in the result with extent 1.
 struct Reduce final : Reduction {
   const Combiner& how;
   Integers axes;
@@ -25,7 +25,7 @@ struct Reduce final : Reduction {
   const Combiner& combiner() const override { return how; }
   Shape domain(const Types& operands) const override { return permuted(operands[0].shape, axes); }
   Summand summand(const Index& index, const Index& point, const Types& operands) const override;
-  /// Equal extremes share it evenly.
+  /// Tied minima or maxima share the adjoint evenly.
   Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 

@@ -1,5 +1,5 @@
-// Operators that tell training what a model means. Each gives its first operand unchanged, and
-// `passes::specialize` removes it, so no pass or back end sees one.
+// Operators that annotate a model for training. Each returns its first operand unchanged.
+// `passes::specialize` removes them, so no later pass or back end sees one.
 #pragma once
 
 #include "ir/ops/families.hpp"
@@ -14,17 +14,17 @@ class TrainingHint : public Composite {
   }
 };
 
-/// (in training, in inference). It ends a layer that was exported in training mode, such as dropout. The
-/// program that a trainer hands back has the second operand in its place.
+/// Marks the output of a layer that was exported in training mode, such as dropout. The operands are its
+/// values (in training, in inference). The program that a trainer returns uses the second operand.
 struct IfTraining final : Define<IfTraining, TrainingHint> {
   static constexpr auto mnemonic = "if_training";
 
   Types infer(Inference& operands) const override;
 };
 
-/// (x, statistic, sample), where the statistic is a weight, such as the running mean of a batch norm. Each
-/// time that a training step runs this node, the weight becomes `statistic * momentum + sample * (1 -
-/// momentum)`.
+/// Updates a running statistic, such as the mean of a batch norm. The operands are (x, statistic, sample),
+/// and the statistic is a weight. Each time that a training step runs this node, the weight becomes
+/// `statistic * momentum + sample * (1 - momentum)`.
 struct TrackStatistic final : Define<TrackStatistic, TrainingHint> {
   static constexpr auto mnemonic = "track_statistic";
   double momentum;
@@ -34,7 +34,7 @@ struct TrackStatistic final : Define<TrackStatistic, TrainingHint> {
   Types infer(Inference& operands) const override;
 };
 
-/// No gradient passes through it.
+/// The identity function, with a gradient of zero.
 struct StopGradient final : Define<StopGradient, TrainingHint> {
   static constexpr auto mnemonic = "stop_gradient";
 

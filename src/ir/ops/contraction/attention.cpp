@@ -13,10 +13,10 @@
 namespace ingot::ops {
 namespace {
 
-constexpr double barred = -std::numeric_limits<double>::infinity();
+constexpr double minus_inf = -std::numeric_limits<double>::infinity();
 
-/// [queries, keys]: whether causality lets the one see the other.
-Term is_visible(graph::Builder& builder, const Dim& queries, const Dim& keys) {
+/// The causal mask, [queries, keys]: true where the query may attend to the key.
+Term causal_mask(graph::Builder& builder, const Dim& queries, const Dim& keys) {
   const Term last = iota(builder, queries) + scalar_of(builder, keys - queries, DType::i64);
   return less_equal(iota(builder, keys), reshape(last, {queries, 1}));
 }
@@ -58,15 +58,15 @@ Terms Attention::lower(const Terms& operands) const {
   Term scores = matmul(query, move_axis(key, last, last - 1)) * scale;
   scores = select(keep, scores, scalar_like(scores, fill)) + widened(operands[4]);
   if (causal)
-    scores =
-        select(is_visible(query.builder(), query.dim(-2), key.dim(-2)), scores, scalar_like(scores, barred));
+    scores = select(causal_mask(query.builder(), query.dim(-2), key.dim(-2)), scores,
+                    scalar_like(scores, minus_inf));
   const auto attend = [&](Term by) { return matmul(softmax(by, last), widened(operands[2])); };
   if (!zeroes_empty_rows && !zeroes_nan_rows) return {cast(attend(scores), operands[0].dtype())};
   // Softmax gives NaN for exactly the rows whose largest score is not finite.
   const Term largest = reduce(maximizing, scores, {last});
-  const Term infinity = scalar_like(scores, -barred);
+  const Term infinity = scalar_like(scores, -minus_inf);
   const Term is_zeroed = zeroes_nan_rows ? bit_not(less(absolute(largest), infinity))
-                                         : equal(largest, scalar_like(scores, barred));
+                                         : equal(largest, scalar_like(scores, minus_inf));
   // Such a row's scores are replaced too, since their NaN would reach the gradient.
   const Term zero = scalar_like(scores, 0);
   const Term result = select(is_zeroed, zero, attend(select(is_zeroed, zero, scores)));

@@ -1,3 +1,4 @@
+// Scaled dot-product attention, as one operator.
 #pragma once
 
 #include "ir/ops/families.hpp"
@@ -21,9 +22,9 @@ struct Attention final : Define<Attention, Composite> {
   double fill = 0;
   /// Query `i` sees only the keys `j <= i + keys - queries`. The other scores are -inf.
   bool causal = false;
-  /// A row whose scores are all -inf gives zeros, where softmax gives NaN.
+  /// Whether a row whose scores are all -inf becomes zeros. Plain softmax returns NaN there.
   bool zeroes_empty_rows = false;
-  /// So does every other row for which softmax gives NaN, as under an exporter's `IsNaN` guard.
+  /// Whether every row for which softmax returns NaN becomes zeros, as under an exporter's `IsNaN` guard.
   bool zeroes_nan_rows = false;
 
   std::vector<Attribute> attributes() override {
@@ -37,13 +38,13 @@ struct Attention final : Define<Attention, Composite> {
   Terms lower(const Terms& operands) const override;
 
   // The steps that the CPU's and the GPU's kernels share.
-  /// What a row's weighted sums are multiplied by, given its total weight. It is 0 for a row that gives
-  /// zeros.
+  /// Returns the factor for a row's weighted sums: the reciprocal of its total weight, or 0 for a row that
+  /// must be zeroed.
   Val normalizer(Val total, Val has_no_keys) const;
   Val normalized(Val sum, Val normalizer) const;
 };
 
-/// `keep` and `bias` may be no term, and any operand may lack leading axes.
+/// `keep` and `bias` may be null terms, and any operand may omit leading axes.
 Term attention(const Attention& how, Term query, Term key, Term value, Term keep = {}, Term bias = {});
 
 }  // namespace ingot::ops

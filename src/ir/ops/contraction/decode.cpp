@@ -7,22 +7,22 @@ namespace ingot::ops {
 Types Decode::infer(Inference& operands) const {
   const bool has_offsets = operands.operands().size() == 3;
   operands.expect_operands(has_offsets ? 3 : 2);
-  operands.expect(bits == 2 || bits == 4 || bits == 8, "codes have 2, 4 or 8 bits");
-  const auto codes = to_integers(operands[0].shape).value_or(Integers());
-  operands.expect((operands[0].dtype == DType::i8 || operands[0].dtype == DType::u8) && codes.size() >= 3 &&
-                      codes.back() > 0 && columns > 0 &&
-                      codes.front() == ceil_divide(Dim(columns), codes.back()),
-                  "the codes are not these columns, packed");
-  Shape shape = part(operands[0].shape, 1, codes.size());
+  operands.expect(bits == 2 || bits == 4 || bits == 8, "bits must be 2, 4 or 8");
+  const auto packed = to_integers(operands[0].shape).value_or(Integers());
+  operands.expect(
+      (operands[0].dtype == DType::i8 || operands[0].dtype == DType::u8) && packed.size() >= 3 &&
+          packed.back() > 0 && columns > 0 && packed.front() == ceil_divide(Dim(columns), packed.back()),
+      "the first operand must be i8 or u8 [panels, ..., rows, width], with panels for all columns");
+  Shape shape = part(operands[0].shape, 1, packed.size());
   shape.back() = columns;
   Dim& rows = shape.end()[-2];
   rows = rows * codes_in_byte();
-  operands.expect(block_size > 0 && block_size % codes_in_byte() == 0, "a block is not whole bytes");
+  operands.expect(block_size > 0 && block_size % codes_in_byte() == 0, "a block must fill whole bytes");
   for (std::size_t i = 1; i < operands.operands().size(); ++i) {
     operands.expect(
         arithmetic_dtype(operands[i].dtype) == DType::f32 &&
-            operands[i].shape == Shape{codes.front(), ceil_divide(rows, block_size), codes.back()},
-        "the scales or the offsets do not fit the codes");
+            operands[i].shape == Shape{packed.front(), ceil_divide(rows, block_size), packed.back()},
+        "the scales and offsets must be floats [panels, blocks, width] of at most 32 bits");
   }
   return {{DType::f32, shape}};
 }

@@ -1,15 +1,17 @@
+// On-the-fly dequantization of packed weights, for weight-only quantization.
 #pragma once
 
 #include "ir/ops/families.hpp"
 
 namespace ingot::ops {
 
-/// Weights in f32 from their packed codes. Like `unpack`, it is how a contraction knows the layout of its
-/// second operand, which then exists only in registers.
+/// Computes f32 weights from packed quantized values. Like `unpack`, it tells a contraction the layout of its
+/// second operand, so the f32 weights exist only in registers.
 ///
-/// The codes are [panels, ..., rows, width] bytes, each of which holds `8 / bits` rows of a column, the first
-/// at its low end. They are signed if the bytes are. The scales are [panels, blocks, width] floats, each for
-/// `block_size` rows. A weight is `code * scale`, plus an offset if there is a third operand like the scales.
+/// The first operand is bytes, [panels, ..., rows, width]. Each byte holds `8 / bits` rows of one column, the
+/// first in its low bits. The values are signed if the bytes are. The second operand is the scales,
+/// [panels, blocks, width], with one for every `block_size` rows. A weight is `value * scale`, plus an offset
+/// if there is a third operand, which is shaped like the scales.
 struct Decode final : Define<Decode, Lookup> {
   static constexpr auto mnemonic = "decode";
   std::int64_t columns;

@@ -43,7 +43,8 @@ Terms MatMul::gradient(const Terms& operands, Term /*result*/, Term adjoint) con
   if (widens) return widening_gradient(operands, adjoint);
   const Term left = operands[0];
   const Term right = operands[1];
-  // One product sums over the batch too, where a product for each item would fill memory with their results.
+  // If the batch shares `right`, one product sums over the batch too. A product per batch item would store a
+  // whole gradient for each.
   const bool is_shared = product(batch_of(right.shape())) == 1;
   const Term to_right = is_shared
                             ? reshape(matmul(transposed(as_rows(left)), as_rows(adjoint)), right.shape())

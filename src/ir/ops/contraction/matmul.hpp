@@ -1,3 +1,4 @@
+// Batched matrix multiplication.
 #pragma once
 
 #include "ir/ops/families.hpp"
@@ -14,7 +15,7 @@ struct MatMul final : Define<MatMul, Contraction> {
   Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
-/// As in NumPy: either operand may also be a vector.
+/// Multiplies as `numpy.matmul` does: either operand may also be a vector.
 Term matmul(Term left, Term right);
 
 }  // namespace ingot::ops

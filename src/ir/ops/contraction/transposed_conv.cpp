@@ -1,7 +1,12 @@
-// A transposed convolution of stride s is s ordinary ones, one for each phase: the output's pixels whose
-// positions leave the same remainder by s. Each uses only the taps that fall on its phase, so nothing is
-// multiplied by an inserted zero. Where the stride divides the kernel, as in most networks, the phases are
-// the output channels of one convolution.
+// Polyphase (sub-pixel) decomposition. A transposed convolution of stride s is s ordinary convolutions, one
+// for each *phase*: the output pixels whose positions are equal modulo s. Each uses only the taps that fall
+// on its phase, so nothing is multiplied by an inserted zero. For example, with stride 2 and 4 taps:
+//
+//     y[2i]     = x[i] * w[0] + x[i - 1] * w[2]
+//     y[2i + 1] = x[i] * w[1] + x[i - 1] * w[3]
+//
+// If the stride divides the kernel size, as here and in most networks, the phases become the output channels
+// of one convolution.
 #include "ir/ops/contraction/transposed_conv.hpp"
 
 #include <numeric>
@@ -21,7 +26,8 @@ class Phases {
  public:
   Phases(Term x, Window window, Shape steps) : x_(x), window_(std::move(window)), steps_(std::move(steps)) {}
 
-  /// Splits the axes from `axis` on. For those before it, `plan` has the ordinary convolution's window.
+  /// Splits the spatial axes from `axis` on into phases. `plan` holds the ordinary convolution's window for
+  /// the earlier axes.
   Term convolve(Term weights, std::int64_t axis, const Window& plan) {
     if (axis == axes()) return convolve_planned(weights, plan);
     const std::int64_t taps = weights.dim(axis).value();
@@ -40,7 +46,7 @@ class Phases {
       phases[first * dilation % stride] =
           convolve_backwards(own, axis, plan, first * dilation / stride, dilation / common);
     }
-    // No tap falls on the rest.
+    // The remaining phases have no taps, so they are zero.
     std::ranges::replace_if(
         phases, [](Term phase) { return !phase; }, broadcast(scalar_like(x_, 0), phases[0].shape()));
     return concat(phases, phase_axis(axis));
@@ -50,7 +56,7 @@ class Phases {
   std::int64_t axes() const { return std::ssize(steps_); }
   std::int64_t phase_axis(std::int64_t axis) const { return axes() + 2 + axis; }
 
-  /// Deals the taps out to the phases in turn.
+  /// Distributes the taps round-robin over the phases: tap `t` goes to phase `t % stride`.
   Term merge_phases(Term weights, std::int64_t axis) const {
     Shape shape = weights.shape();
     shape.erase(shape.begin() + phase_axis(axis));
@@ -59,8 +65,7 @@ class Phases {
     return move_axis(reshape(weights, shape), axis + 1, phase_axis(axis));
   }
 
-  /// Tap `t` carries a pixel `delay + t * spacing` steps on, so a step reads the taps from the last to the
-  /// first.
+  /// Convolves with the taps reversed, because tap `t` moves a pixel forward by `delay + t * spacing` steps.
   Term convolve_backwards(Term weights, std::int64_t axis, Window plan, std::int64_t delay,
                           std::int64_t spacing) {
     const Dim& taps = weights.dim(axis);
@@ -73,11 +78,8 @@ class Phases {
 
   Term convolve_planned(Term weights, Window plan) {
     if (++convolutions_ > most_convolutions) fail("it has more than {} phases", most_convolutions);
-    // Unlike a window's padding, this may crop.
-    const auto take = [](Shape& amounts) {
-      return joined(joined({0}, std::exchange(amounts, Shape(amounts.size(), 0))), {0});
-    };
-    const Term padded = pad(x_, take(plan.before), take(plan.after), scalar_like(x_, 0));
+    // The padding is made explicit because it may be negative, which `conv` does not allow.
+    const Term padded = plan.pad_ahead(x_, scalar_like(x_, 0));
     const Shape outputs = part(weights.shape(), axes() + 1, weights.rank());
     const Term merged = reshape(weights, joined(part(weights.shape(), 0, axes() + 1), {product(outputs)}));
     return reshape(conv(padded, merged, plan, outputs[0].value()),
@@ -90,7 +92,7 @@ class Phases {
   std::int64_t convolutions_ = 0;
 };
 
-/// From [batch, steps..., groups, phases..., outputs] to an image.
+/// Interleaves the phases: [batch, steps..., groups, phases..., outputs] becomes an image.
 Term interleave(Term phases, std::int64_t axes) {
   Integers order{0};
   Shape image{phases.dim(0)};
@@ -102,12 +104,12 @@ Term interleave(Term phases, std::int64_t axes) {
                  joined(image, {phases.dim(axes + 1) * phases.dim(-1)}));
 }
 
-/// One convolution, of the input with zeros between its pixels.
+/// The fallback: one convolution of the input with zeros inserted between its pixels.
 Term without_phases(Term x, Term weights, const Window& window, std::int64_t groups, const Shape& extents) {
   Window plan{Integers(extents.size(), 1), window.dilations};
   for (const std::int64_t axis : count_from(0, std::ssize(extents))) {
     weights = reversed(weights, axis);
-    x = spaced_out(x, axis + 1, window.strides[axis]);
+    x = zero_stuffed(x, axis + 1, window.strides[axis]);
     const Dim overhang = (weights.dim(axis) - 1) * window.dilations[axis];
     const Dim before = overhang - window.before[axis];
     const Dim after = extents[axis] + window.before[axis] - x.dim(axis + 1);

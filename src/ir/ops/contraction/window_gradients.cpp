@@ -1,5 +1,5 @@
-// The gradients of convolution and pooling. Both of a convolution's are convolutions, so they get its
-// schedules.
+// The gradients of convolution and pooling. A convolution's gradients for the input and for the weights are
+// both convolutions, so they reuse its schedules. A *stop* is a position of the window: one output pixel.
 #include "ir/ops/contraction/transposed_conv.hpp"
 #include "ir/ops/elementwise.hpp"
 #include "ir/ops/generators.hpp"
@@ -22,7 +22,7 @@ Term framed(Term x, const Shape& before, const Shape& extents, double fill) {
                  joined(joined({x.dim(0)}, extents), {x.dim(-1)}));
 }
 
-/// The part of the padded image that a window reads on its way.
+/// Returns the part of the padded image that the window reads.
 Term visited(Term x, const Window& window, const Shape& stops, const Shape& taps, double fill) {
   const Shape extents = mapped(count_from(0, std::ssize(stops)), [&](std::int64_t axis) {
     return max(window.reach(axis, stops[axis] - 1, taps[axis] - 1) + window.before[axis] + 1, 0);
@@ -30,7 +30,7 @@ Term visited(Term x, const Window& window, const Shape& stops, const Shape& taps
   return framed(x, window.before, extents, fill);
 }
 
-/// [batch, stops, taps, stops, taps, ..., channels]: what each tap reads at each stop of the window.
+/// im2col: returns what each tap reads at each stop, as [batch, stops, taps, stops, taps, ..., channels].
 Term patches(Term x, const Window& window, const Shape& stops, const Shape& taps, double fill) {
   graph::Builder& builder = x.builder();
   const auto multiples = [&](const Dim& count, std::int64_t step) {
@@ -50,14 +50,14 @@ Term patches(Term x, const Window& window, const Shape& stops, const Shape& taps
   return x;
 }
 
-/// An image with one element for each stop, shaped to broadcast over the taps of `patches`.
+/// Reshapes an image with one pixel per stop to broadcast over the taps of `patches`.
 Term at_stops(Term image) {
   Shape shape{image.dim(0)};
   for (const Dim& stops : spatial(image)) shape = joined(shape, {stops, 1});
   return reshape(image, joined(shape, {image.dim(-1)}));
 }
 
-/// Every other axis of `patches`, from the first.
+/// Returns `count` axes of `patches`: `first`, `first + 2`, and so on.
 Integers alternate_axes(std::int64_t first, std::size_t count) {
   return mapped(count_from(0, std::int64_t(count)), [&](std::int64_t axis) { return first + (2 * axis); });
 }
@@ -73,7 +73,7 @@ Term is_first_maximum(Term elements, Term maxima, const Shape& taps) {
   return equal(numbers, reduce(minimizing, candidates, alternate_axes(2, taps.size())));
 }
 
-/// From [batch, spatial..., groups × channels] to [channels, spatial..., groups × batch].
+/// Transposes [batch, spatial..., groups × channels] to [channels, spatial..., groups × batch].
 Term with_channels_for_batch(Term image, std::int64_t groups) {
   const std::int64_t last = image.rank() - 1;
   // A reshape would cost a division by the batch for each element.
@@ -84,8 +84,8 @@ Term with_channels_for_batch(Term image, std::int64_t groups) {
                  joined(joined({channels}, spatial(image)), {groups * image.dim(0)}));
 }
 
-/// The adjoint slides over the input, whose batch is summed over as channels are, and whose channels are the
-/// batch.
+/// The weights' gradient: a convolution of the input with the adjoint as the filter. The input's batch and
+/// channel axes are swapped, so that the batch is summed over.
 Term correlate(const Conv& forward, Term x, Term adjoint, const Shape& weights) {
   const Window& window = forward.window;
   const std::int64_t last = x.rank() - 1;
@@ -99,7 +99,7 @@ Term correlate(const Conv& forward, Term x, Term adjoint, const Shape& weights) 
   return move_axis(sums, 0, last - 1);
 }
 
-/// With one output to a group, `correlate` would use one lane of each vector.
+/// The weights' gradient for a depthwise convolution, where `correlate` would use one lane of each vector.
 Term correlate_depthwise(const Conv& forward, Term x, Term adjoint, const Shape& taps) {
   const Term products = patches(x, forward.window, spatial(adjoint), taps, 0) * at_stops(adjoint);
   return reduce(summing, products, joined({0}, alternate_axes(1, taps.size())));

@@ -38,7 +38,7 @@ Shape Window::slide(Inference& operands, const Shape& size) const {
     operands.require_at_most(0, min(before[axis], after[axis]), "padding is negative");
     const Dim room = input[axis + 1] + before[axis] + after[axis] - ((size[axis] - 1) * dilations[axis] + 1);
     operands.require_at_most(-strides[axis], room, "the window is larger than the padded input");
-    // The requirement makes the maximum idle, but proofs about this dim see only its formula.
+    // The requirement makes the `max` redundant, but proofs about this dim see only its expression.
     result.push_back(max(room / strides[axis] + 1, 0));
   }
   return result;

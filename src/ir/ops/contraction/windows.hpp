@@ -5,7 +5,8 @@
 
 namespace ingot::ops {
 
-/// How a window slides along each spatial axis. Positions in the padding take no part.
+/// The strides, dilations and padding of a sliding window, for each spatial axis. Positions in the padding
+/// contribute nothing. A *tap* is one position within the window.
 struct Window {
   Integers strides;
   Integers dilations;
@@ -14,18 +15,19 @@ struct Window {
 
   std::vector<Attribute> attributes();
   bool is_padded() const;
-  /// `x` with this window's padding, which the window then lacks.
+  /// Makes the padding explicit: returns `x` padded with `fill`, and sets this window's padding to zero.
   Term pad_ahead(Term x, Term fill);
 
-  /// [batch, spatial...] of the result, for a window of `size` taps.
+  /// Checks the window against the first operand, and returns the result's [batch, spatial...] for a window
+  /// of `size` taps.
   Shape slide(Inference& operands, const Shape& size) const;
   /// The input position that `tap` reads for output position `position`.
   Dim reach(std::size_t axis, const Dim& position, const Dim& tap) const;
-  /// The first factor of a summand, and the conditions that it is not padding.
+  /// Returns a summand with the input's index as its only factor, and conditions that exclude the padding.
   Summand read(const Index& index, const Index& taps, const Dim& channel, const Shape& input) const;
 };
 
-/// The weights are [window..., channels / groups, outputs].
+/// A grouped convolution of (input, weights). The weights are [window..., channels / groups, outputs].
 struct Conv final : Define<Conv, Contraction> {
   static constexpr auto mnemonic = "conv";
   Window window;
@@ -65,7 +67,7 @@ struct Pool final : Reduction {
   const Combiner& combiner() const override { return how; }
   Shape domain(const Types& /*operands*/) const override { return to_shape(size); }
   Summand summand(const Index& index, const Index& point, const Types& operands) const override;
-  /// The first of a window's equal maxima takes it all.
+  /// If a window's maxima are tied, the first gets the whole adjoint.
   Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 

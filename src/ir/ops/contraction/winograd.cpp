@@ -1,5 +1,6 @@
-// The points of an axis are 0, pairs p and -p, and infinity. A pair's two values share the sums of their even
-// and their odd terms, which halves the work of a transform.
+// Winograd's transforms, derived from their interpolation points. The points of an axis are 0, pairs p and
+// -p, and infinity. The values at p and -p share the sums of their even and odd terms, which halves the work
+// of a transform.
 #include "ir/ops/contraction/winograd.hpp"
 
 #include <cmath>
@@ -10,7 +11,7 @@
 namespace ingot::ops {
 namespace {
 
-/// Coefficients, the constant one first.
+/// A polynomial's coefficients, from the constant term up.
 using Polynomial = std::vector<double>;
 
 /// Points that are near each other's reciprocals keep the rounding error least.
@@ -36,7 +37,7 @@ double evaluate(const Polynomial& polynomial, double x) {
   return sum;
 }
 
-/// What interpolation divides the value at a finite point by.
+/// The denominator of the Lagrange basis polynomial for a finite point.
 double divisor_at(const std::vector<double>& pairs, double point) {
   return point == 0 ? evaluate(vanishing_at(pairs, 0), 0)
                     : 2 * point * evaluate(vanishing_at(pairs, 1, point), point);
@@ -50,7 +51,7 @@ Number add_multiple(Number sum, double factor, Number x) {
   return factor == 0 ? sum : multiply_add(x, factor, sum);
 }
 
-/// It saves a multiplication if the last factor is 1.
+/// Returns the linear combination of `values`. A last factor of 1 saves a multiplication.
 template <class Number>
 Number combine(const std::vector<double>& factors, const std::vector<Number>& values) {
   std::size_t i = factors.size() - 1;
@@ -119,7 +120,7 @@ std::vector<Integers> positions_in(const Integers& extents) {
                 [&](std::int64_t i) { return *to_integers(unflatten(i, to_shape(extents))); });
 }
 
-/// Transforms the lines along each axis in turn, from the last.
+/// Applies a separable transform: `transform_line` along each axis, from the last axis to the first.
 template <class Number, class Line>
 void separably(Integers extents, const Integers& results, typename WinogradTransform<Number>::Read read,
                Line transform_line, typename WinogradTransform<Number>::Write write) {
@@ -189,7 +190,7 @@ Types WinogradConv::infer(Inference& operands) const {
   const Shape& weights = operands[1].shape;
   const std::size_t axes = tile.size();
   operands.expect(axes <= 3 && weights.size() == axes + 2 && to_integers(weights),
-                  "the weights lack a constant dim for each axis");
+                  "the tile must have at most 3 axes, and the weights a constant shape with 2 more");
   for (const std::int64_t extent : tile)
     operands.expect(extent >= 1 && extent < winograd_point_counts.back(), "no transform has this tile");
   const Integers counts = points(weights);
@@ -202,7 +203,7 @@ Types WinogradConv::infer(Inference& operands) const {
   operands.expect(direct.window.strides == Integers(axes, 1), "takes strides of 1");
   operands.expect(
       operands[taps_operand()].shape == joined(joined({channels(weights)}, size), {weights.back()}),
-      "the planes are not those of these taps");
+      "the taps' shape does not match the weights and the tile");
   operands.expect(operands[2].shape == Shape{channels(weights) * direct.groups},
                   "it needs a sensitivity for each channel");
   return direct.infer_for(operands, joined(size, {channels(weights), weights.back()}));

@@ -1,3 +1,5 @@
+// Builds a formula in four steps: builds the right side as scalar code, hoists what depends on no index,
+// infers the indices' ranges and loop order, and lifts the remaining code to tensors and reduces it.
 #include "ir/ops/formula/formula.hpp"
 
 #include <unordered_set>
@@ -13,8 +15,8 @@ namespace {
 using graph::Block;
 using graph::Node;
 
-/// The indices that a formula has met. Those of the result come first. Each is its range's start plus a
-/// symbol.
+/// The indices that a formula has declared, with the result's first. An index's value is the start of its
+/// range plus a symbol that counts from 0.
 class Indices final : public Point {
  public:
   Indices(graph::Builder& builder, const Formula& left_side) : builder_(builder) {
@@ -59,7 +61,7 @@ class Indices final : public Point {
     constexpr std::size_t most_indices = 2 * highest_rank;
     if (number == most_indices) fail("a formula has more than {} indices", most_indices);
     names.push_back(name);
-    // The address tells it from an index of a formula around this one.
+    // The address distinguishes this symbol from an index of the same name in an enclosing formula.
     symbols.push_back(Dim::symbol(fmt::format("#{}@{}", name, static_cast<const void*>(this))));
     firsts_.emplace_back(0);
     extents.emplace_back();
@@ -80,12 +82,13 @@ class Indices final : public Point {
   Index firsts_;
 };
 
-/// Moves what is the same for all values of the indices out of `code`, to where `builder` builds.
-Variables hoist_invariants(graph::Builder& builder, Block& code, const Index& indices) {
-  Variables variables{indices};
+/// Loop-invariant code motion: moves the nodes that depend on no index from `code` to the builder's block.
+/// Returns the symbols that vary in what remains.
+VaryingSymbols hoist_invariants(graph::Builder& builder, Block& code, const Index& indices) {
+  VaryingSymbols variables{indices};
   std::unordered_set<const Node*> varying{&code.nodes().back()};
   const auto varies_itself = [&](const Node& node) {
-    return node.as<Element>() != nullptr || variables.are_in(dims_of(*node.op())) ||
+    return node.as<Element>() != nullptr || variables.occur_in(dims_of(*node.op())) ||
            std::ranges::any_of(node.operands(),
                                [&](const graph::Value* x) { return varying.contains(x->producer()); });
   };
@@ -112,10 +115,11 @@ Variables hoist_invariants(graph::Builder& builder, Block& code, const Index& in
   return variables;
 }
 
-IndexSpace survey(graph::Builder& builder, Block& code, const Indices& indices, const Variables& variables,
-                  std::int64_t rank) {
+/// Infers each index's extent from the affine subscripts, and chooses the loop order.
+IndexSpace infer_index_space(graph::Builder& builder, Block& code, const Indices& indices,
+                             const VaryingSymbols& variables, std::int64_t rank) {
   std::vector<Subscript> subscripts;
-  Integers leaps(indices.names.size());  // for each index, how many subscripts skip through memory along it
+  Integers jumps(indices.names.size());  // for each index, the number of non-unit-stride accesses
   for_each_block(code, [&](Block& block) {
     for (const Node& node : block.nodes()) {
       if (node.as<Element>() == nullptr) continue;
@@ -124,24 +128,25 @@ IndexSpace survey(graph::Builder& builder, Block& code, const Indices& indices, 
         const auto subscript = affine_subscript(builder.term(node.result()), axis, variables);
         if (!subscript) continue;
         subscripts.push_back(*subscript);
-        for (std::size_t i = 0; i < leaps.size(); ++i)
-          leaps[i] += subscript->steps[i] != 0 && (axis != axes - 1 || subscript->steps[i] != 1) ? 1 : 0;
+        for (std::size_t i = 0; i < jumps.size(); ++i)
+          jumps[i] += subscript->steps[i] != 0 && (axis != axes - 1 || subscript->steps[i] != 1) ? 1 : 0;
       }
     }
   });
   IndexSpace space{infer_extents(builder, indices.names, indices.extents, subscripts),
-                   count_from(0, std::ssize(leaps))};
-  // Lanes run along the result's last axis or along a reduced one, whichever leaps least.
+                   count_from(0, std::ssize(jumps))};
+  // The innermost, vectorized index is the result's last or a reduced one, whichever has the fewest strided
+  // accesses.
   const auto candidates =
       std::ranges::subrange(space.order.begin() + std::max<std::int64_t>(rank - 1, 0), space.order.end());
   const auto lanes =
-      std::ranges::min_element(candidates, {}, [&](std::int64_t label) { return leaps[label]; });
+      std::ranges::min_element(candidates, {}, [&](std::int64_t label) { return jumps[label]; });
   if (lanes != candidates.end()) std::rotate(lanes, lanes + 1, candidates.end());
   return space;
 }
 
-/// The sum of `summand` along all labels but `kept`. Its factors are taken apart, so their product is never
-/// formed.
+/// Sums `summand` along all labels except `kept`. The summand is split into factors, so that their full
+/// product is never materialized.
 Indexed sum(Lifter& lifter, const IndexSpace& space, Term summand, const Labels& kept) {
   std::vector<Indexed> factors;
   std::vector<Indexed> divisors;
@@ -181,8 +186,8 @@ Term formula(graph::Builder& builder, const Formula& left_side, FunctionRef<Term
     fail("index {} is not on the left, so the formula needs +=, *=, max= or min=",
          quote(indices.names[rank]));
 
-  const Variables variables = hoist_invariants(builder, *code, indices.symbols);
-  const IndexSpace space = survey(builder, *code, indices, variables, rank);
+  const VaryingSymbols variables = hoist_invariants(builder, *code, indices.symbols);
+  const IndexSpace space = infer_index_space(builder, *code, indices, variables, rank);
   Lifter lifter(builder, variables, space, *code);
   const Labels kept = count_from(0, rank);
   Indexed result = how == &summing ? sum(lifter, space, scalar, kept) : lifter.lift(scalar);

@@ -1,6 +1,6 @@
 // Index notation, as in Tensor Comprehensions: `c[i, j] += a[i, k] * b[k, j]`. The right side is built once,
-// on scalars, and then becomes ordinary operators on whole tensors. So it fuses, is scheduled and has a
-// gradient as they do.
+// on scalars, and is then lifted to ordinary operators on whole tensors, here a `matmul`. So fusion,
+// scheduling and differentiation need no knowledge of formulas.
 #pragma once
 
 #include "ir/ops/families.hpp"
@@ -14,18 +14,18 @@ struct IndexRange {
   Dim end;
 };
 
-/// All of a formula but its right side.
+/// Everything in a formula except its right side.
 struct Formula {
   /// The indices on the left, one for each axis of the result.
   std::vector<std::string> result;
-  /// What combines the values along every other index (ir/ops/reductions.hpp). Null stands for `=`.
+  /// The reduction over all other indices (ir/ops/reductions.hpp). Null stands for plain assignment, `=`.
   const Combiner* combiner = nullptr;
-  /// Any other index runs from 0, as far as its subscripts stay inside their tensors
+  /// The explicit ranges. Any other index runs from 0, as far as its subscripts stay inside their tensors
   /// (ir/ops/formula/index_ranges.hpp).
   std::vector<IndexRange> ranges{};
 };
 
-/// One value of each index, for which the right side is built.
+/// A symbolic point of the iteration space, through which the right side reads indices and tensor elements.
 class Point {
  public:
   Point() = default;
@@ -33,16 +33,19 @@ class Point {
   Point& operator=(const Point&) = delete;
   virtual ~Point() = default;
 
-  /// An i64 scalar, for a subscript or as a value. The first use of a name declares it.
+  /// Returns an index as an i64 scalar, for use as a subscript or a value. The first use of a name declares
+  /// it.
   virtual Term index(const std::string& name) = 0;
-  /// The scalar `tensor[subscripts...]`, where `name` is the tensor's in messages. Subscripts are integer
-  /// scalars. One that is not affine in the indices is a position for `gather`, and tells nothing of ranges.
+  /// Returns the scalar `tensor[subscripts...]`. `name` names the tensor in error messages. Subscripts are
+  /// integer scalars. A subscript that is not affine in the indices becomes a `gather`, and is not used to
+  /// infer ranges.
   virtual Term element(const std::string& name, Term tensor, const Terms& subscripts) = 0;
 };
 
-/// `right_side` builds a scalar with `builder`. What does not depend on an index may be anything, and is
-/// computed once. What does may use elementwise operators, composites of them, `if` (of which both sides are
-/// computed) and calls of known closures that are not recursive.
+/// Builds a formula and returns its result. `right_side` builds a scalar with `builder`. Code that depends on
+/// no index may use any operator, and is computed once. Code that depends on an index may use elementwise
+/// operators, composites of them, `if` (both branches are computed) and calls of known, non-recursive
+/// closures.
 Term formula(graph::Builder& builder, const Formula& left_side, FunctionRef<Term(Point&)> right_side);
 
 }  // namespace ingot::ops

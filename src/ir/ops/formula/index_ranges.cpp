@@ -18,13 +18,14 @@ bool is_bare(const Subscript& subscript) {
   return indices.size() == 1 && subscript.steps[indices[0]] == 1 && subscript.start == 0;
 }
 
-/// The largest extent that a subscript allows `index`, if the others in it have theirs.
-std::optional<Dim> room_for(std::int64_t index, const Subscript& subscript, const Extents& extents) {
+/// Returns the largest extent of `index` that keeps a subscript in bounds, if the extents of its other
+/// indices are known.
+std::optional<Dim> extent_bound(std::int64_t index, const Subscript& subscript, const Extents& extents) {
   const auto is_open = [&](std::int64_t other) { return other != index && !extents[other]; };
   const Dim& step = subscript.steps[index];
   if (step == 0 || std::ranges::any_of(indices_in(subscript), is_open)) return std::nullopt;
-  const Reach rest(subscript.start, subscript.steps,
-                   mapped(extents, [](const std::optional<Dim>& extent) { return extent.value_or(1); }));
+  const ViewBounds rest(subscript.start, subscript.steps,
+                        mapped(extents, [](const std::optional<Dim>& extent) { return extent.value_or(1); }));
   if (surely_at_most(0, step)) return max((subscript.extent - 1 - rest.greatest) / max(step, 1) + 1, 0);
   if (surely_at_most(step, 0)) return max(rest.least / max(-step, 1) + 1, 0);
   return std::nullopt;
@@ -48,7 +49,7 @@ std::optional<Dim> infer_extent(graph::Builder& builder, std::int64_t index, con
   std::optional<Dim> least;
   std::vector<const Subscript*> uses;
   for (const Subscript& subscript : subscripts) {
-    const auto room = room_for(index, subscript, extents);
+    const auto room = extent_bound(index, subscript, extents);
     if (!room) continue;
     least = min(least.value_or(*room), *room);
     uses.push_back(&subscript);
@@ -61,14 +62,15 @@ void require_inside(graph::Builder& builder, const Subscript& subscript,
                     const std::vector<std::string>& names, const Shape& extents) {
   const Integers indices = indices_in(subscript);
   const Shape own = permuted(extents, indices);
-  const Reach reach(subscript.start, permuted(subscript.steps, indices), own);
+  const ViewBounds bounds(subscript.start, permuted(subscript.steps, indices), own);
   const auto range = [&](std::int64_t index) {
     return fmt::format(", as index {} takes {} values", quote(names[index]), extents[index]);
   };
-  const std::string fault =
-      fmt::format("{} reads from {} to {} along an axis of {} elements{}", subscript.access, reach.least,
-                  reach.greatest, subscript.extent, join(mapped(indices, range), ""));
-  for (const Dim& margin : margins(reach, own, subscript.extent)) builder.require_at_most(0, margin, fault);
+  const std::string message =
+      fmt::format("{} reads from {} to {} along an axis of {} elements{}", subscript.access, bounds.least,
+                  bounds.greatest, subscript.extent, join(mapped(indices, range), ""));
+  for (const Dim& margin : margins(bounds, own, subscript.extent))
+    builder.require_at_most(0, margin, message);
 }
 
 }  // namespace

@@ -35,7 +35,7 @@ Term Indexed::merged(const std::vector<Labels>& groups) const {
 Indexed IndexSpace::map(const graph::Op& op, const std::vector<Indexed>& operands) const {
   Labels labels;
   for (const Indexed& operand : operands) labels = united(labels, operand.labels);
-  // An operand that has every label stays as it lies.
+  // If an operand has every label, the result takes its axis order, so that it needs no transpose.
   const auto whole =
       std::ranges::find(operands, labels.size(), [](const Indexed& x) { return x.labels.size(); });
   labels = whole != operands.end() ? whole->labels : among(order, labels);
@@ -55,7 +55,8 @@ Indexed reduced_to(const Combiner& how, const Indexed& x, const Labels& kept) {
   const Labels left = among(x.labels, kept);
   Integers axes = x.axes_of(without(x.labels, kept));
   Term partial = x.term;
-  // Few results are few tasks. With the outermost axis left for later, threads share what is never stored.
+  // A reduction to few elements has few parallel tasks. Reducing the outermost axis in a second step lets
+  // threads share the work on an operand that is never stored.
   constexpr std::int64_t few = 16;
   if (axes.size() > 1 && !is_narrow_float(partial.dtype()) && estimate(product(x.dims_of(left))) <= few) {
     partial = reduce(how, partial, part(axes, 1, axes.size()));

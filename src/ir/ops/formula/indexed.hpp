@@ -5,42 +5,45 @@
 
 namespace ingot::ops {
 
-/// Indices, each by its number in the formula.
+/// A list of a formula's indices, each identified by its number, like the labels of an einsum.
 using Labels = Integers;
 
+/// Intersection, difference and union of labels. They keep the order of the first argument.
 Labels among(Labels labels, const Labels& others);
 Labels without(Labels labels, const Labels& others);
 inline Labels united(const Labels& first, const Labels& second) {
   return joined(first, without(second, first));
 }
 
-/// A scalar for each value of some indices. Without labels it is any term, and the same for every index.
+/// A tensor with an index label on each axis. If there are no labels, `term` is any value that depends on no
+/// index.
 struct Indexed {
   Term term;
-  /// One for each axis, and none twice.
+  /// One distinct label for each axis.
   Labels labels{};
 
   Integers axes_of(const Labels& wanted) const;
   Shape dims_of(const Labels& wanted) const { return permuted(term.shape(), axes_of(wanted)); }
-  /// With an axis for each of `wanted`, which has extent 1 if that is not among its own labels.
+  /// Transposes the term to the order `wanted`, with an axis of extent 1 for each label that it does not
+  /// have.
   Term arranged(const Labels& wanted) const;
-  /// With an axis for each group of its labels.
+  /// Transposes and reshapes the term so that each group of labels becomes one axis.
   Term merged(const std::vector<Labels>& groups) const;
 };
 
-/// All the indices of a formula.
+/// The iteration space of a formula.
 struct IndexSpace {
   Shape extents;
-  /// The nest of loops that reads memory best, outermost first.
+  /// The loop order with the best memory locality, outermost first.
   Labels order;
 
   /// Applies an elementwise operator.
   Indexed map(const graph::Op& op, const std::vector<Indexed>& operands) const;
-  /// Repeats along those of `labels` that `x` lacks.
+  /// Broadcasts `x` along those of `labels` that it does not have.
   Indexed spread(const Indexed& x, const Labels& labels) const;
 };
 
-/// Combines along all its labels that are not `kept`.
+/// Reduces `x` along all its labels that are not in `kept`.
 Indexed reduced_to(const Combiner& how, const Indexed& x, const Labels& kept);
 
 /// Sums a product along all labels that are not `kept`, a pair of factors at a time

@@ -23,7 +23,7 @@ Indexed mapped_by(const IndexSpace& space, const Function& function, const std::
   return space.map(std::make_shared<Map>(function), operands);
 }
 
-/// Reads `x` along its axes `picked`, at one of `positions` each.
+/// Gathers from `x` along the axes `picked`, with one tensor of `positions` for each.
 Indexed gathered(const IndexSpace& space, const Indexed& x, const Labels& picked,
                  const std::vector<Indexed>& positions) {
   Labels varying;
@@ -47,34 +47,34 @@ Indexed gathered(const IndexSpace& space, const Indexed& x, const Labels& picked
 
 }  // namespace
 
-void Variables::note(const Node& node) {
+void VaryingSymbols::note(const Node& node) {
   const auto* reading = node.as<ReadDim>();
   if (reading == nullptr || contains(symbols, reading->symbol)) return;
   symbols.push_back(reading->symbol);
   scalars.push_back(node.operand(0));
 }
 
-bool Variables::are_in(const std::vector<Dim>& dims) const {
+bool VaryingSymbols::occur_in(const std::vector<Dim>& dims) const {
   std::vector<Dim> used;
   for (const Dim& dim : dims) collect_symbols(dim, used);
   return std::ranges::any_of(
       used, [&](const Dim& symbol) { return contains(indices, symbol) || contains(symbols, symbol); });
 }
 
-std::optional<Subscript> affine_subscript(Term element, std::int64_t axis, const Variables& variables) {
+std::optional<Subscript> affine_subscript(Term element, std::int64_t axis, const VaryingSymbols& variables) {
   const auto value = symbolic_values(element.operand(axis + 1));
   if (!value) return std::nullopt;
   Subscript subscript{value->front(), {}, element.operand(0).dim(axis), element.made_by<Element>()->text};
   for (const Dim& index : variables.indices) {
     const auto step = stride_along(subscript.start, index);
-    if (!step || variables.are_in({*step})) return std::nullopt;
+    if (!step || variables.occur_in({*step})) return std::nullopt;
     subscript.steps.push_back(*step);
     subscript.start = subscript.start - *step * index;
   }
-  return variables.are_in({subscript.start}) ? std::nullopt : std::optional(subscript);
+  return variables.occur_in({subscript.start}) ? std::nullopt : std::optional(subscript);
 }
 
-Lifter::Lifter(graph::Builder& builder, Variables variables, const IndexSpace& space, const Block& code)
+Lifter::Lifter(graph::Builder& builder, VaryingSymbols variables, const IndexSpace& space, const Block& code)
     : builder_(builder), variables_(std::move(variables)), space_(space) {
   enter(code);
 }
@@ -87,10 +87,10 @@ void Lifter::enter(const Block& block) {
       if (symbol.range() != Range()) refuse(node);
     }
     variables_.note(node);
-    if (has_effects(node)) lift_node(node);  // which refuses it, unless it only calls what has none
+    if (has_effects(node)) lift_node(node);  // throws, unless it calls a pure function
   }
   for (const graph::Requirement& requirement : block.requirements()) {
-    if (variables_.are_in({requirement.dim}))
+    if (variables_.occur_in({requirement.dim}))
       fail("a formula cannot check this for each value of its indices: {}", requirement.message);
     builder_.block().require(requirement);
   }
@@ -157,7 +157,7 @@ Indexed Lifter::lift_operator(const Node& node) {
   if (node.results().size() != 1 || !node.regions().empty() || has_effects(node)) refuse(node);
   if (node.as<Element>() != nullptr) return lift_element(builder_.term(node.result()));
   const bool is_scalar = node.result()->shape().empty();
-  if (variables_.are_in(dims_of(*node.op()))) {
+  if (variables_.occur_in(dims_of(*node.op()))) {
     const auto* numbers = node.as<Dims>();
     if (numbers == nullptr || !is_scalar) refuse(node);
     const Indexed value = lift_dim(numbers->values.front());
@@ -180,7 +180,8 @@ Indexed Lifter::lift_operator(const Node& node) {
 Indexed Lifter::lift_element(Term element) {
   Indexed tensor = lift(element.operand(0));
   if (!tensor.labels.empty()) return tensor;  // a scalar, which takes no subscripts
-  // An axis that data picks from stays whole in the view, under a negative label.
+  // An axis with a non-affine subscript stays whole in the view, under a negative label, and is gathered
+  // later.
   const std::int64_t rank = tensor.term.rank();
   const auto subscripts = mapped(
       count_from(0, rank), [&](std::int64_t axis) { return affine_subscript(element, axis, variables_); });
@@ -213,12 +214,12 @@ Indexed Lifter::lift_element(Term element) {
 
 Indexed Lifter::lift_dim(const Dim& dim) {
   const auto number = [&](const Dim& value) { return Indexed{scalar_of(builder_, value, DType::i64)}; };
-  if (!variables_.are_in({dim})) return number(dim);
+  if (!variables_.occur_in({dim})) return number(dim);
   Indexed sum = number(dim.constant_term());
   for (const Monomial& monomial : dim.terms()) {
     Indexed term = number(monomial.coefficient);
     for (const auto& atom : monomial.factors) {
-      const bool varies = variables_.are_in({Dim(atom)});
+      const bool varies = variables_.occur_in({Dim(atom)});
       term = mapped_by(space_, multiply, {term, varies ? lift_atom(*atom) : number(Dim(atom))});
     }
     sum = mapped_by(space_, add, {sum, term});
@@ -243,7 +244,7 @@ Indexed Lifter::lift_atom(const Atom& atom) {
   };
   if (atom.kind == Atom::Kind::minimum) return apply(minimum, left);
   if (atom.kind == Atom::Kind::maximum) return apply(maximum, left);
-  // Dims round down, and operators toward zero.
+  // Division of dims rounds down, but the `divide` operator rounds toward zero.
   Indexed modulus = apply(remainder, apply(add, apply(remainder, left)));
   if (atom.kind == Atom::Kind::remainder) return modulus;
   return apply(divide, mapped_by(space_, subtract, {left, modulus}));

@@ -1,4 +1,7 @@
-// Lifts the scalar code of a formula's right side to operators on whole tensors.
+// Lifts the scalar code of a formula's right side to operators on whole tensors, as JAX's `vmap` does. Each
+// scalar becomes a tensor with one axis for each index that it depends on. For example, `a[i] * b[j]` becomes
+// `multiply(reshape(a, [m, 1]), b)`, with the labels (i, j). An affine subscript becomes a `view`, any other
+// subscript a gather, and an `if` a `select`.
 #pragma once
 
 #include <unordered_map>
@@ -8,39 +11,42 @@
 
 namespace ingot::ops {
 
-/// (tensor, subscripts...). It exists only in scalar code, which no program keeps.
+/// Reads one element. The operands are (tensor, subscripts...). The operator exists only in a formula's
+/// scalar code, which is discarded after lifting.
 struct Element final : Define<Element> {
   static constexpr auto mnemonic = "element";
-  /// For messages.
+  /// The access as it was written, for error messages.
   std::string text;
 
   explicit Element(std::string text) : text(std::move(text)) {}
   Types infer(Inference& operands) const override { return {{operands[0].dtype, {}}}; }
 };
 
-/// The symbols of scalar code that differ from point to point.
-struct Variables {
+/// The symbols of scalar code whose values vary over the iteration space.
+struct VaryingSymbols {
   Index indices;
-  /// Those that `read_dim` gives the value of a scalar, and those scalars.
+  /// The symbols that `read_dim` nodes define, and the scalar that each one reads.
   std::vector<Dim> symbols{};
   std::vector<graph::Value*> scalars{};
 
-  /// Notes the symbol that a node reads, if it does.
+  /// Records the node's symbol, if the node is a `read_dim`.
   void note(const graph::Node& node);
-  bool are_in(const std::vector<Dim>& dims) const;
+  /// Whether any of `dims` mentions a varying symbol.
+  bool occur_in(const std::vector<Dim>& dims) const;
 };
 
 /// The subscript of an `element` along an axis, if it is affine in the indices.
-std::optional<Subscript> affine_subscript(Term element, std::int64_t axis, const Variables& variables);
+std::optional<Subscript> affine_subscript(Term element, std::int64_t axis, const VaryingSymbols& variables);
 
 class Lifter {
  public:
-  /// Whatever `code` uses from outside itself, `builder` can see.
-  Lifter(graph::Builder& builder, Variables variables, const IndexSpace& space, const graph::Block& code);
+  /// Every outer value that `code` uses must be in scope for `builder`.
+  Lifter(graph::Builder& builder, VaryingSymbols variables, const IndexSpace& space,
+         const graph::Block& code);
 
   /// Whether a term is made by the code that is being lifted.
   bool is_inside(Term term) const;
-  /// Builds only what `scalar` needs.
+  /// Lifts `scalar`, and only the nodes that it depends on.
   Indexed lift(Term scalar);
 
  private:
@@ -58,7 +64,7 @@ class Lifter {
   Indexed lift_atom(const Atom& atom);
 
   graph::Builder& builder_;
-  Variables variables_;
+  VaryingSymbols variables_;
   const IndexSpace& space_;
   std::vector<const graph::Block*> blocks_;
   std::unordered_map<const graph::Node*, Lifted> results_;

@@ -1,7 +1,9 @@
-// A sum of a product of indexed tensors. The pair that takes the fewest multiplications goes first, and is
-// summed along the labels that nothing else needs. A pair becomes a `conv` if one of them is windows that
-// slide over the other's taps, a `matmul` if that would use each element more than once, and otherwise a
-// reduction of a product.
+// Lowers a sum of a product of indexed tensors (an einsum) to pairwise contractions, in greedy order. The
+// pair that needs the fewest multiplications goes first, and is summed along the labels that nothing else
+// needs. For example, `y[i] += a[i, j] * b[j, k] * v[k]`, with large square matrices, becomes a · (b · v).
+//
+// A pair becomes a `conv` if one factor is a view of windows that slide over the other's taps, a `matmul` if
+// that would use each element more than once, and otherwise a reduction of a product.
 #include <functional>
 #include <numeric>
 
@@ -17,7 +19,7 @@
 namespace ingot::ops {
 namespace {
 
-/// The part that each label plays in a product of two matrices.
+/// The role of each label in a batched matrix product.
 struct Roles {
   Labels batch;
   Labels inner;
@@ -39,9 +41,10 @@ Indexed split(const IndexSpace& space, Term merged, const Labels& labels) {
   return {reshape(merged, permuted(space.extents, labels)), labels};
 }
 
-/// A view as the input of a convolution.
+/// A sliding-window view, described as the input of a convolution.
 struct Windows {
-  /// What the view reads, with a position's label on each axis along which windows slide.
+  /// The region that the view reads. Each axis along which windows slide has the label of the output
+  /// position.
   Indexed image;
   Labels positions;
   Labels taps;
@@ -74,7 +77,7 @@ std::optional<Windows> as_windows(const Indexed& x, const Roles& roles) {
       found.taps.push_back(walkers[1]);
       found.window.strides.push_back(strides[0]);
       found.window.dilations.push_back(strides[1]);
-      cut.shape[axis] = Reach(0, to_shape(strides), x.dims_of(walkers)).greatest + 1;
+      cut.shape[axis] = ViewBounds(0, to_shape(strides), x.dims_of(walkers)).greatest + 1;
     }
     found.image.labels.push_back(walkers[0]);
     shape.push_back(cut.shape[axis]);
@@ -106,8 +109,8 @@ std::optional<Indexed> convolve(const IndexSpace& space, const Indexed& left, co
 
 bool is_weight(const Indexed& x) { return constant_value(x.term) != nullptr; }
 
-/// The second operand of a `matmul` is packed, which costs a weight nothing, and gives the result's last
-/// axis.
+/// Whether `x` should be the second operand of a `matmul`. That operand is packed, which is free for a
+/// weight, and supplies the result's last axis.
 bool is_better_second(const Indexed& x, const Indexed& other, const Labels& kept) {
   if (is_weight(x) != is_weight(other)) return is_weight(x);
   const Labels own = without(among(kept, joined(x.labels, other.labels)), among(x.labels, other.labels));
@@ -156,7 +159,7 @@ std::pair<std::size_t, std::size_t> cheapest_pair(const IndexSpace& space,
 }  // namespace
 
 Indexed sum_of_product(const IndexSpace& space, std::vector<Indexed> factors, const Labels& kept) {
-  // What is the same throughout a sum multiplies it afterwards, as an epilogue.
+  // A factor that depends on no summed index is applied after the sum, as an epilogue.
   const auto is_summed = [&](const Indexed& x) { return !without(x.labels, kept).empty(); };
   std::vector<Indexed> scales = factors;
   std::erase_if(scales, is_summed);

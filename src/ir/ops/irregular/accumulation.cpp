@@ -12,7 +12,7 @@
 namespace ingot::ops {
 namespace {
 
-/// "reduce_sum" with another first word.
+/// Replaces the first word of the combiner's name: "reduce_sum" becomes "scatter_sum", for example.
 std::string renamed(const Combiner& how, std::string_view word) {
   return fmt::format("{}{}", word, how.reduction.substr(how.reduction.find('_')));
 }
@@ -23,11 +23,11 @@ void expect_combinable(const Inference& operands, const Combiner& how) {
   operands.expect(is_float(dtype) || &how != &log_adding, "takes floats");
 }
 
-/// Gives how much log(exp(a) + exp(b)) exceeds the greater of `a` and `b`.
+/// Returns how much log(exp(a) + exp(b)) exceeds the greater of `a` and `b`.
 Val log_excess(Val a, Val b) {
-  // Equal infinities have no difference.
+  // The difference of equal infinities would be NaN.
   const Val small = kernel::exp(kernel::select(a == b, 0, -abs(a - b)));
-  // What 1 + small loses to rounding is put back, to first order.
+  // This is log1p: a first-order correction restores what `1 + small` loses to rounding.
   const Val sum = small + 1;
   return kernel::log(sum) + (small - (sum - 1)) / sum;
 }
@@ -49,7 +49,8 @@ void scan(kernel::Builder& code, const Combiner& how, Val start, const Dim& step
   });
 }
 
-/// The total grows by ever smaller excesses, which Kahan's summation keeps from being rounded away.
+/// The log-sum-exp scan. The total grows by ever smaller amounts, which Kahan summation keeps from being
+/// rounded away.
 void scan_logarithms(kernel::Builder& code, Val start, const Dim& steps, ScanInput element, ScanOutput emit) {
   const kernel::Variable total = code.variable(start);
   const kernel::Variable lost = code.variable(Val(0).as(code, start.type()));
@@ -79,10 +80,10 @@ Term cumulate_backwards(const Combiner& how, Term x, std::int64_t axis) {
   return reversed(cumulate(how, reversed(x, axis), axis), axis);
 }
 
-/// Before the first zero, a factor's share is the later products over itself. That zero's share is the same
-/// with 1 in its place, and what follows it has none. The second zero is treated like the first, which makes
-/// the second derivative exact.
-Term through_products(Term x, Term products, Term adjoint, std::int64_t axis) {
+/// The gradient of `cumulative_product`. A factor before the first zero gets the later products divided by
+/// itself. The first zero gets the same with 1 in its place, and later factors get nothing. The second zero
+/// is treated like the first, which makes the second derivative exact.
+Term cumprod_gradient(Term x, Term products, Term adjoint, std::int64_t axis) {
   const Term one = scalar_like(x, 1);
   const Term zero_count = cumulate(summing, cast(is_zero(x), DType::i64), axis);
   const auto later = [&](Term y) { return cumulate_backwards(summing, adjoint * y, axis); };
@@ -94,9 +95,10 @@ Term through_products(Term x, Term products, Term adjoint, std::int64_t axis) {
   return shares;
 }
 
-/// The sum over later totals of `adjoint * exp(x - total)`. Only logarithms hold those terms without
-/// overflow, so the adjoint is written as a difference of two positive ones.
-Term through_log_sums(Term x, Term totals, Term adjoint, std::int64_t axis) {
+/// The gradient of `cumulative_log_sum_exp`: the sum over later totals of `adjoint * exp(x - total)`. The
+/// terms avoid overflow only as logarithms, so the adjoint is written as a difference of two positive
+/// tensors.
+Term logcumsumexp_gradient(Term x, Term totals, Term adjoint, std::int64_t axis) {
   const auto later = [&](Term weights) {
     return exp(x + cumulate_backwards(log_adding, log(weights) - totals, axis));
   };
@@ -141,7 +143,8 @@ Dim Cumulate::breadth(const Types& operands) const { return product(after(operan
 
 Terms Cumulate::gradient(const Terms& operands, Term result, Term adjoint) const {
   if (&how == &summing) return {cumulate_backwards(summing, adjoint, axis)};
-  return {(&how == &multiplying ? through_products : through_log_sums)(operands[0], result, adjoint, axis)};
+  return {
+      (&how == &multiplying ? cumprod_gradient : logcumsumexp_gradient)(operands[0], result, adjoint, axis)};
 }
 
 Scatter::Scatter(const Combiner* how, std::int64_t axis, bool wraps)
@@ -172,14 +175,16 @@ Types Scatter::infer(Inference& operands) const {
       operands.require_at_most(updates.shape[other], data.shape[other],
                                "the updates are larger than the data off the axis");
   }
-  // An empty result runs no program that could find this out. The program counts on it.
+  // The program relies on this requirement. It cannot do the check itself, since it does not run for an empty
+  // result.
   operands.require_at_most(min(updates.elements(), 1), data.shape[axis],
                            "an index is out of range, since the axis is empty");
   return {data};
 }
 
-// The result's elements are the accumulators, and the positions decide how many terms each gets. So there are
-// no blocks to carry, and in a sum that may be long each element keeps its rounding error beside it instead.
+// Rewrites a float `scatter_sum` for accuracy. The result's elements are the accumulators, and the positions
+// decide how many terms each gets, so blocked summation does not apply. Instead, if the sum may be long, each
+// element keeps its rounding error beside it (Kahan summation). Narrow floats are summed in f32.
 Term Scatter::fold(graph::Builder& builder, const Terms& operands, const TensorType& result) const {
   const Dim& terms = operands[2].dim(axis);
   if (how != &summing || compensated || !is_float(result.dtype) || surely_at_most(terms, 1)) return {};
@@ -198,7 +203,8 @@ Term Scatter::fold(graph::Builder& builder, const Terms& operands, const TensorT
   return reshape(slice(sums, axis + 1, 0, 1), result.shape);
 }
 
-// Only updates that differ along the axis can meet, so tasks share the axes before it and lanes those after.
+// Only updates that differ along `axis` can collide, so the axes before it are split among tasks, and the
+// axes after it are vectorized.
 void Scatter::program(Workspace& space) const {
   kernel::Builder& code = space.code();
   const Shape& data = space.result().shape;
@@ -234,7 +240,7 @@ Terms Scatter::gradient(const Terms& operands, Term result, Term adjoint) const 
   const Shape& updates = operands[2].shape();
   const auto gathered = [&](Term x) { return gather_along(x, broadcast(positions, updates), axis, wraps); };
   if (how == nullptr) {
-    // Scattering the updates' numbers tells which of those that meet has stayed.
+    // Scattering the updates' indices tells which of several colliding updates won.
     const Shape along = joined({updates[axis]}, Shape(updates.size() - axis - 1, 1));
     const Term numbers = broadcast(reshape(iota(adjoint.builder(), along[0]) + 1, along), updates);
     const Term stayed = scatter(zeros(numbers, adjoint.shape()), positions, numbers, axis);
@@ -247,7 +253,8 @@ Terms Scatter::gradient(const Terms& operands, Term result, Term adjoint) const 
   const auto spread = [&](Term groups, std::size_t member) {
     return member == 0 ? groups : gathered(groups);
   };
-  const Terms shares = share_out(*how, {combine, spread}, {operands[0], operands[2]}, result, adjoint);
+  const Terms shares =
+      reduction_gradient(*how, {combine, spread}, {operands[0], operands[2]}, result, adjoint);
   return {shares[0], {}, shares[1]};
 }
 

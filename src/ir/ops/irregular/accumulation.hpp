@@ -1,4 +1,4 @@
-// Operators that combine elements in an order that matters, and keep every total.
+// Prefix scans (`cumulative_sum` and the like) and scatters. Both combine elements in a fixed order.
 #pragma once
 
 #include "ir/ops/irregular/irregular.hpp"
@@ -8,7 +8,7 @@ namespace ingot::ops {
 /// log(exp(a) + exp(b)), without overflow.
 extern const Combiner log_adding;
 
-/// Each element combined with all before it along `axis`: `cumulative_sum`, `cumulative_product` and so on.
+/// An inclusive scan along `axis`: `cumulative_sum`, `cumulative_product` or `cumulative_log_sum_exp`.
 struct Cumulate final : Irregular {
   const Combiner& how;
   std::int64_t axis;
@@ -27,17 +27,17 @@ struct Cumulate final : Irregular {
   std::string name_;
 };
 
-/// Takes data, positions and updates of one rank, and undoes `gather_along`: each update goes to its own
-/// index in the data, with its position in place of the index along `axis`. The positions broadcast. Updates
-/// arrive in order, and with `scatter` the last one stays, while `scatter_sum` and the like combine them with
-/// the data.
+/// The inverse of `gather_along`, like ONNX's ScatterElements. The operands are (data, positions, updates),
+/// all of one rank. The result starts as the data, and then, for example along axis 1,
+/// `y[i, positions[i, j]] = updates[i, j]`. The positions broadcast. Updates are applied in order: with
+/// `scatter` the last one wins, while `scatter_sum` and the like combine them with the data.
 struct Scatter final : Irregular {
   const Combiner* how;
   std::int64_t axis;
   /// Whether a negative position counts from the end. Otherwise it is out of range.
   bool wraps;
-  /// Whether a sum is Kahan's. The axis after `axis` then has the extent 2 in the data, for each total and
-  /// its rounding error, and 1 in the updates.
+  /// Whether the sum uses Kahan summation. The axis after `axis` then has extent 2 in the data, for each
+  /// total and its rounding error, and 1 in the updates.
   bool compensated = false;
 
   explicit Scatter(const Combiner* how = nullptr, std::int64_t axis = 0, bool wraps = true);

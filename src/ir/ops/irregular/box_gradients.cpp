@@ -1,6 +1,5 @@
-// The gradient of `align_boxes` is that of the same function, written in other operators. A sample's weights
-// are products of one for each axis and none is negative, so averages and maxima can be taken an axis at a
-// time.
+// The gradient of `align_boxes` (RoIAlign), found by writing the same function in differentiable operators.
+// Bilinear weights are separable and non-negative, so averages and maxima can be taken one axis at a time.
 #include "ir/ops/contraction/matmul.hpp"
 #include "ir/ops/elementwise.hpp"
 #include "ir/ops/generators.hpp"
@@ -14,7 +13,7 @@
 namespace ingot::ops {
 namespace {
 
-/// [boxes, bins, taps]: the pixels on either side of each sample along one axis, and their weights.
+/// The pixels on either side of each sample along one axis, and their weights. Both are [boxes, bins, taps].
 struct Taps {
   Term pixels;
   Term weights;
@@ -35,11 +34,11 @@ Taps place_taps(const AlignBoxes& alignment, Term boxes, std::int64_t axis, cons
   const Term count = adapts ? relu(ceil(bin)) : real(alignment.samples);
   const Term divisor = maximum(count, real(1));
   const Term spacing = bin / divisor;
-  // Samples that adapt are over half a pixel apart, so these cover the image, and one place on either side.
+  // Adaptive samples are over half a pixel apart, so these cover the image, and one position on either side.
   const Term numbers =
       adapts ? relu(floor((-1 - start) / maximum(spacing, real(1) * 0.5)) - 1) + ramp(2 * extent + 8)
              : ramp(alignment.samples);
-  // Past its last sample a bin repeats it, which a maximum does not mind.
+  // Past its last sample a bin repeats that sample, which does not change a maximum.
   const Term point = start + (minimum(numbers, count - 1) + 0.5) * spacing;
   const Term exists = alignment.takes_maximum ? less(real(0), count) : less(numbers, count);
   const Term counts = bit_and(exists, bit_and(less_equal(real(-1), point), less_equal(point, real(extent))));
@@ -51,7 +50,7 @@ Taps place_taps(const AlignBoxes& alignment, Term boxes, std::int64_t axis, cons
           concat({masked(counts, (low + 1 - inside) * share), masked(counts, (inside - low) * share)}, 2)};
 }
 
-/// From [boxes, pixels, rest] to [boxes, bins, rest].
+/// Pools along one axis: [boxes, pixels, rest] becomes [boxes, bins, rest].
 Term pool_axis(Term x, const Taps& taps, bool takes_maximum) {
   const Shape& shape = taps.pixels.shape();
   if (!takes_maximum) {

@@ -7,7 +7,7 @@
 namespace ingot::ops {
 namespace {
 
-/// The least corner, and then the greatest.
+/// A box's minimum corner, and then its maximum corner.
 using Box = std::array<Val, 4>;
 
 Val area(const Box& box) { return (box[2] - box[0]) * (box[3] - box[1]); }
@@ -25,7 +25,7 @@ Box read_box(Workspace& space, const Dim& image, const Dim& number) {
   return {min(at(0), at(2)), min(at(1), at(3)), max(at(0), at(2)), max(at(1), at(3))};
 }
 
-/// Bounds the time that a wild box can take.
+/// The limit on samples per side of a bin, which bounds the time that a huge box can take.
 constexpr std::int64_t most_samples = 4096;
 
 /// A point on one axis of an image, between two pixels.
@@ -35,7 +35,7 @@ struct Sample {
   std::array<Val, 2> weights;
 };
 
-/// How one side of a box falls into bins, and those into samples.
+/// Divides one side of a box into bins, and the bins into samples.
 class Side {
  public:
   Side(Workspace& space, const AlignBoxes& alignment, const Dim& box, std::size_t axis)
@@ -53,7 +53,7 @@ class Side {
 
   const Dim& samples() const { return samples_; }
 
-  /// Up to a pixel outside of the image, its edge stands in.
+  /// Locates a sample. A point up to one pixel outside the image is clamped to the edge.
   Sample sample(const Dim& bin, const Dim& number) const {
     const Val point = start_ + real(bin) * bin_ + (real(number) + 0.5) * bin_ / real(samples_);
     const Val inside = min(kernel::select(point > 0, point, 0), real(pixels_ - 1));
@@ -142,7 +142,7 @@ Types AlignBoxes::infer(Inference& operands) const {
 }
 
 void AlignBoxes::program(Workspace& space) const {
-  // Wide lanes share the cost of placing a sample.
+  // Several vectors of channels amortize the cost of locating a sample.
   constexpr int vectors = 4;
   kernel::Builder& code = space.code();
   const Shape& images = space.operand(0).shape;

@@ -1,15 +1,16 @@
-// The operators of object detectors. A box is two opposite corners: four coordinates, one corner's and then
-// the other's.
+// The operators of object detectors: non-maximum suppression and RoIAlign. A box is four coordinates: those
+// of one corner, and then those of the opposite corner.
 #pragma once
 
 #include "ir/ops/irregular/irregular.hpp"
 
 namespace ingot::ops {
 
-/// Takes boxes [batch, boxes, 4], positions among them [batch, classes, candidates], and two scalars. Goes
-/// through each row of candidates, passing over negative ones, and says which it keeps: those whose
-/// intersection over union with each kept box is at most the first scalar, until it has as many as the
-/// second.
+/// Greedy non-maximum suppression. The operands are boxes [batch, boxes, 4], candidates
+/// [batch, classes, candidates], an IoU threshold, and the maximum number to keep per row. A candidate is the
+/// index of a box, and a negative one is skipped. Each row is visited in order, and a candidate is kept if
+/// its intersection over union with every kept box is at most the threshold. The result is true for the kept
+/// candidates.
 struct Suppress final : Define<Suppress, Irregular> {
   static constexpr auto mnemonic = "suppress";
 
@@ -17,15 +18,15 @@ struct Suppress final : Define<Suppress, Irregular> {
   void program(Workspace& space) const override;
 };
 
-/// Takes images [batch, y, x, channels], boxes [boxes, 4] with x first, and the number of each box's image.
-/// Cuts each box into `size` bins, and averages bilinear samples from a grid in each: [boxes, size...,
-/// channels].
+/// RoIAlign. The operands are images [batch, y, x, channels], boxes [boxes, 4] with x first, and the index of
+/// each box's image. Each box is divided into `size` bins, and a grid of bilinear samples is averaged in each
+/// bin. The result is [boxes, size..., channels].
 struct AlignBoxes final : Define<AlignBoxes, Irregular> {
   static constexpr auto mnemonic = "align_boxes";
   Integers size;
-  /// Along each side of a bin. With 0, one for each pixel that the side spans.
+  /// The number of samples along each side of a bin. 0 means one for each pixel that the side spans.
   std::int64_t samples;
-  /// The greatest weighted pixel of any sample takes the place of the average.
+  /// Whether a bin's value is the greatest weighted pixel of any sample, in place of the average.
   bool takes_maximum;
 
   explicit AlignBoxes(Integers size = {}, std::int64_t samples = 0, bool takes_maximum = false)

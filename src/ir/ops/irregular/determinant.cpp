@@ -19,7 +19,7 @@ void Determinant::program(Workspace& space) const {
   kernel::Builder& code = space.code();
   const Dim& n = space.operand(0).shape.back();
   code.parallel(space.result().shape, [&](const Index& batch) {
-    // In f64, the product of the pivots of an f32 matrix does not overflow on its way.
+    // The elimination uses f64, so that partial products of an f32 matrix's pivots do not overflow.
     const Val matrix = space.scratch(DType::f64, n * n);
     const auto get = [&](const Dim& row, const Dim& column) { return code.load(matrix, row * n + column); };
     const auto set = [&](const Dim& row, const Dim& column, Val value) {

@@ -1,3 +1,4 @@
+// The determinant of a batch of square matrices.
 #pragma once
 
 #include "ir/ops/irregular/irregular.hpp"
@@ -10,7 +11,8 @@ struct Determinant final : Define<Determinant, Irregular> {
 
   Types infer(Inference& operands) const override;
   void program(Workspace& space) const override;
-  /// From a determinant for each element, so it is right for a singular matrix, and costs n⁵.
+  /// Computes each element's cofactor as a determinant, which is correct for a singular matrix but costs
+  /// O(n⁵).
   Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 

@@ -1,4 +1,6 @@
-// The family of operators whose elements depend on each other, or on loops that the data decides.
+// The family of irregular operators, such as sorts, scans and scatters, whose elements depend on each other
+// or need data-dependent loops. Each is defined by a small loop program in Kernel IR, the same for all
+// targets.
 #pragma once
 
 #include "ir/kernel/builder.hpp"
@@ -6,7 +8,7 @@
 
 namespace ingot::ops {
 
-/// The memory that a loop program works on.
+/// A loop program's access to its operands, result and scratch memory. The back end implements it.
 class Workspace {
  public:
   virtual ~Workspace() = default;
@@ -14,39 +16,40 @@ class Workspace {
   virtual kernel::Builder& code() = 0;
   virtual const TensorType& operand(std::size_t number) const = 0;
   virtual const TensorType& result() const = 0;
-  /// The lanes of a vector, a power of two.
+  /// The number of lanes in a vector, a power of two.
   virtual int width() const = 0;
 
-  /// An element of an operand.
+  /// Loads an element of an operand.
   virtual Val at(std::size_t operand, const Index& index) = 0;
-  /// The same, as a position among `extent`. If it `wraps`, a negative one counts from the end. One that is
-  /// out of range fails the call.
+  /// Loads an element of an operand as a position in [0, extent). If `wraps` is set, a negative value counts
+  /// from the end. A position that is out of range is a run-time error.
   virtual Dim position(std::size_t operand, const Index& index, const Dim& extent, bool wraps) = 0;
 
-  /// The elements of the result.
+  /// These load and store the elements of the result.
   virtual Val load(const Index& index) = 0;
   virtual void store(const Index& index, Val element) = 0;
-  /// Whether the result lies in the first operand's memory, and so starts with its elements.
+  /// Whether the result reuses the first operand's memory, and so starts with its elements.
   virtual Val is_in_place() = 0;
 
-  /// New memory that only this task uses.
+  /// Allocates memory that only this task uses.
   virtual Val scratch(DType dtype, const Dim& elements) = 0;
 
-  /// A loop whose turns do not depend on each other. The threads of a team share them.
+  /// Emits a loop with independent iterations. On a GPU, the threads of a block share them.
   virtual void for_each(const Dim& count, FunctionRef<void(const Dim&)> body) = 0;
-  /// The same for each index of `shape`, in lanes that fill at most `vectors` vectors.
+  /// Emits a loop with independent iterations over the indices of `shape`. Without thread blocks, it is
+  /// vectorized, at most `vectors` vectors at a time.
   void across(const Shape& shape, FunctionRef<void(const Index&)> body, int vectors = 1);
 };
 
-/// Means what its loop program stores in its one result. It is a kernel by itself.
+/// An operator that is defined by the loop program that stores its one result. It is never fused with others.
 class Irregular : public graph::Operator {
  public:
-  /// May open one parallel loop. It is not asked for a result that is surely empty.
+  /// Emits the loop program, which may open one parallel loop. It is not called for a provably empty result.
   virtual void program(Workspace& space) const = 0;
   /// Whether the program is still right if the result takes the memory of the first operand.
   virtual bool can_work_in_place() const { return false; }
-  /// How many threads could share a task. Each would run all that is outside `for_each` and `across`, so a
-  /// program that offers more than one must store only inside those.
+  /// The number of threads that could share a task. Each thread runs all the code outside `for_each` and
+  /// `across`, so a program that returns more than 1 must store only inside those loops.
   virtual Dim breadth(const Types& /*operands*/) const { return 1; }
 };
 

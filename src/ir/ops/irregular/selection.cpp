@@ -5,9 +5,9 @@ namespace {
 
 Val sorts_before(Val a, Val b) { return is_float(a.dtype()) ? (a < b) | (is_nan(b) & ~is_nan(a)) : a < b; }
 
-/// A merge sort of one row, from the bottom up. Each pass merges pairs of runs from one half of its memory
-/// into the other. A run keeps only as many elements as are wanted in the end, so the best k of n take
-/// O(n log k) steps.
+/// A bottom-up merge sort of one row. Each pass merges pairs of runs from one half of the scratch memory into
+/// the other. A run keeps only as many elements as are wanted in the end, so the best k of n take O(n log k)
+/// steps.
 class MergeSort {
  public:
   MergeSort(Workspace& space, const Argsort& order)
@@ -54,7 +54,7 @@ class MergeSort {
     code_.loop(as_dim(min(lefts + rights, wanted)), [&](const Dim& step) {
       const Val left = lefts_taken.get();
       const Val right = code_.value(step) - left;
-      // A run that is used up offers its pair's first element, which is there to be read and is not taken.
+      // An exhausted run reads the pair's first element instead, which is in bounds and is never selected.
       const Val left_place = from + begin + kernel::select(left < lefts, left, 0);
       const Val right_place = from + begin + kernel::select(right < rights, span + right, 0);
       const Val a = code_.load(keys_, as_dim(left_place));
@@ -74,7 +74,7 @@ class MergeSort {
   Dim length_;
   Val keys_;
   Val positions_;
-  /// Where the half that holds the runs starts.
+  /// The offset of the half of the scratch memory that holds the current runs.
   kernel::Variable half_;
 };
 

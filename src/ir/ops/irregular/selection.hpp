@@ -1,12 +1,13 @@
-// Operators that choose elements by their values. They give positions, which a gather then follows.
+// Operators that select elements by value: argsort (and top-k) and nonzero. They return positions, for use by
+// a gather.
 #pragma once
 
 #include "ir/ops/irregular/irregular.hpp"
 
 namespace ingot::ops {
 
-/// The i64 positions of the first `count` elements along `axis`, were they sorted. Equal elements keep their
-/// order, and NaN is greater than any number.
+/// Returns the i64 positions of the first `count` elements along `axis` in sorted order. The sort is stable,
+/// and NaN is greater than any number.
 struct Argsort final : Define<Argsort, Irregular> {
   static constexpr auto mnemonic = "argsort";
   std::int64_t axis;
@@ -23,7 +24,8 @@ struct Argsort final : Define<Argsort, Irregular> {
   Dim breadth(const Types& operands) const override { return operands[0].shape[axis] / 2; }
 };
 
-/// The i64 positions of the first `count` true elements of a vector. Too few of those fail the call.
+/// Returns the i64 positions of the first `count` true elements of a vector. Fewer true elements are a
+/// run-time error.
 struct FindTrue final : Define<FindTrue, Irregular> {
   static constexpr auto mnemonic = "find_true";
   Dim count;

@@ -14,10 +14,10 @@ Types Append::infer(Inference& operands) const {
   return {result};
 }
 
-std::vector<Source> Append::sources(const Index& index, const Site& site) const {
+std::vector<Source> Append::sources(const Index& index, const IndexMapContext& context) const {
   Source added{1, index};
   const Dim& position = added.index[axis] = index[axis] - start;
-  added.conditions = {position, site.operands[1].shape[axis] - 1 - position};
+  added.conditions = {position, context.operands[1].shape[axis] - 1 - position};
   return {added, {0, index}};
 }
 

@@ -1,10 +1,12 @@
+// Concatenation without a copy.
 #pragma once
 
 #include "ir/ops/movement/movement.hpp"
 
 namespace ingot::ops {
 
-/// A `concat` that is in no kernel: the kernels that make its parts store them in their places.
+/// A `concat` that needs no kernel: the kernels that produce its operands store them directly into the
+/// result.
 struct Assemble final : Define<Assemble, Movement> {
   static constexpr auto mnemonic = "assemble";
   std::int64_t axis;
@@ -12,8 +14,8 @@ struct Assemble final : Define<Assemble, Movement> {
   explicit Assemble(std::int64_t axis = 0) : axis(axis) {}
   std::vector<Attribute> attributes() override { return {{"axis", &axis}}; }
   Types infer(Inference& operands) const override { return Concat(axis).infer(operands); }
-  std::vector<Source> sources(const Index& index, const Site& site) const override {
-    return Concat(axis).sources(index, site);
+  std::vector<Source> sources(const Index& index, const IndexMapContext& context) const override {
+    return Concat(axis).sources(index, context);
   }
 };
 

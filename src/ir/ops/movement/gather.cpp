@@ -15,7 +15,7 @@ void expect_positions(const Inference& operands) {
                   "positions are i32 or i64");
 }
 
-/// `items` with those in [begin, end) replaced.
+/// Returns `items` with the range [begin, end) replaced.
 std::vector<Dim> spliced(const std::vector<Dim>& items, std::size_t begin, std::size_t end,
                          const std::vector<Dim>& replacement) {
   return joined(joined(part(items, 0, begin), replacement), part(items, end, items.size()));
@@ -46,10 +46,11 @@ Term Gather::fold(graph::Builder& builder, const Terms& operands, const TensorTy
   return Movement::fold(builder, operands, result);
 }
 
-std::vector<Source> Gather::sources(const Index& index, const Site& site) const {
-  const std::size_t end = axis + site.operands[1].rank();
-  return {{0, spliced(index, axis, end,
-                      {site.position(1, part(index, axis, end), site.operands[0].shape[axis], wraps)})}};
+std::vector<Source> Gather::sources(const Index& index, const IndexMapContext& context) const {
+  const std::size_t end = axis + context.operands[1].rank();
+  return {
+      {0, spliced(index, axis, end,
+                  {context.position(1, part(index, axis, end), context.operands[0].shape[axis], wraps)})}};
 }
 
 Terms Gather::gradient(const Terms& operands, Term /*result*/, Term adjoint) const {
@@ -72,9 +73,9 @@ Types GatherAlong::infer(Inference& operands) const {
   return {{operands[0].dtype, operands[1].shape}};
 }
 
-std::vector<Source> GatherAlong::sources(const Index& index, const Site& site) const {
-  return {
-      {0, spliced(index, axis, axis + 1, {site.position(1, index, site.operands[0].shape[axis], wraps)})}};
+std::vector<Source> GatherAlong::sources(const Index& index, const IndexMapContext& context) const {
+  return {{0, spliced(index, axis, axis + 1,
+                      {context.position(1, index, context.operands[0].shape[axis], wraps)})}};
 }
 
 Terms GatherAlong::gradient(const Terms& operands, Term /*result*/, Term adjoint) const {
@@ -96,11 +97,11 @@ Types GatherPoints::infer(Inference& operands) const {
       {operands[0].dtype, spliced(data, 0, batch_axes + coordinates, part(points, 0, points.size() - 1))}};
 }
 
-std::vector<Source> GatherPoints::sources(const Index& index, const Site& site) const {
-  const Shape& points = site.operands[1].shape;
+std::vector<Source> GatherPoints::sources(const Index& index, const IndexMapContext& context) const {
+  const Shape& points = context.operands[1].shape;
   const Index point = part(index, 0, points.size() - 1);
   const Index coordinates = mapped(count_from(0, points.back().value()), [&](std::int64_t i) {
-    return site.position(1, joined(point, {i}), site.operands[0].shape[batch_axes + i], wraps);
+    return context.position(1, joined(point, {i}), context.operands[0].shape[batch_axes + i], wraps);
   });
   return {{0, spliced(index, batch_axes, point.size(), coordinates)}};
 }

@@ -1,5 +1,5 @@
-// Movements whose index maps read a second operand, of i32 or i64 positions. A position that is out of range
-// fails the call.
+// The gather operators: movements whose index maps read a second operand, of i32 or i64 positions. A position
+// that is out of range is a run-time error.
 #pragma once
 
 #include "ir/ops/families.hpp"
@@ -14,7 +14,7 @@ class Gathering : public Movement {
   std::vector<Attribute> attributes() override { return {{"wraps", &wraps, wraps}}; }
 };
 
-/// The positions' axes take the place of `axis`, as in `numpy.take`.
+/// Selects slices along `axis`, as `numpy.take` does. The positions' axes replace `axis` in the result.
 struct Gather final : Define<Gather, Gathering> {
   static constexpr auto mnemonic = "gather";
   std::int64_t axis;
@@ -23,11 +23,12 @@ struct Gather final : Define<Gather, Gathering> {
   std::vector<Attribute> attributes() override { return joined({{"axis", &axis}}, Gathering::attributes()); }
   Types infer(Inference& operands) const override;
   Term fold(graph::Builder& builder, const Terms& operands, const TensorType& result) const override;
-  std::vector<Source> sources(const Index& index, const Site& site) const override;
+  std::vector<Source> sources(const Index& index, const IndexMapContext& context) const override;
   Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
-/// The result has the positions' shape, and each replaces its own index along `axis`.
+/// Selects elements, as ONNX's GatherElements does. The result has the positions' shape. For example, along
+/// axis 1, `y[i, j] = x[i, positions[i, j]]`.
 struct GatherAlong final : Define<GatherAlong, Gathering> {
   static constexpr auto mnemonic = "gather_along";
   std::int64_t axis;
@@ -35,11 +36,12 @@ struct GatherAlong final : Define<GatherAlong, Gathering> {
   explicit GatherAlong(std::int64_t axis = 0, bool wraps = true) : axis(axis) { this->wraps = wraps; }
   std::vector<Attribute> attributes() override { return joined({{"axis", &axis}}, Gathering::attributes()); }
   Types infer(Inference& operands) const override;
-  std::vector<Source> sources(const Index& index, const Site& site) const override;
+  std::vector<Source> sources(const Index& index, const IndexMapContext& context) const override;
   Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
-/// The positions' last axis holds coordinates along the axes that follow the `batch_axes` which both share.
+/// Selects by coordinates, as ONNX's GatherND does. Both operands start with the same `batch_axes` axes. The
+/// positions' last axis holds coordinates along the data's next axes.
 struct GatherPoints final : Define<GatherPoints, Gathering> {
   static constexpr auto mnemonic = "gather_points";
   std::int64_t batch_axes;
@@ -51,7 +53,7 @@ struct GatherPoints final : Define<GatherPoints, Gathering> {
     return joined({{"batch_axes", &batch_axes}}, Gathering::attributes());
   }
   Types infer(Inference& operands) const override;
-  std::vector<Source> sources(const Index& index, const Site& site) const override;
+  std::vector<Source> sources(const Index& index, const IndexMapContext& context) const override;
 };
 
 Term gather(Term x, Term positions, std::int64_t axis, bool wraps = true);

@@ -22,8 +22,8 @@ Term Reshape::fold(graph::Builder& builder, const Terms& operands, const TensorT
   return Movement::fold(builder, operands, result);
 }
 
-std::vector<Source> Reshape::sources(const Index& index, const Site& site) const {
-  return {{0, unflatten(flatten(index, shape), site.operands[0].shape)}};
+std::vector<Source> Reshape::sources(const Index& index, const IndexMapContext& context) const {
+  return {{0, unflatten(flatten(index, shape), context.operands[0].shape)}};
 }
 
 Index Reshape::destination(const Index& index, const Shape& operand) const {
@@ -49,7 +49,7 @@ Term Transpose::fold(graph::Builder& builder, const Terms& operands, const Tenso
   return Movement::fold(builder, operands, result);
 }
 
-std::vector<Source> Transpose::sources(const Index& index, const Site& /*site*/) const {
+std::vector<Source> Transpose::sources(const Index& index, const IndexMapContext& /*context*/) const {
   return {{0, permuted(index, inverse(permutation))}};
 }
 
@@ -64,17 +64,17 @@ Terms Transpose::gradient(const Terms& /*operands*/, Term /*result*/, Term adjoi
 Types Broadcast::infer(Inference& operands) const {
   operands.expect_operands(1);
   const Shape& from = operands[0].shape;
-  const std::string fault = fmt::format("it does not broadcast to {}", shape);
-  operands.expect(from.size() <= shape.size(), fault);
+  const std::string message = fmt::format("it does not broadcast to {}", shape);
+  operands.expect(from.size() <= shape.size(), message);
   for (std::size_t axis = 0; axis < from.size(); ++axis) {
     const Dim& to = shape[shape.size() - from.size() + axis];
-    operands.require_equal((from[axis] - 1) * (from[axis] - to), 0, fault);
+    operands.require_equal((from[axis] - 1) * (from[axis] - to), 0, message);
   }
   return {{operands[0].dtype, shape}};
 }
 
-std::vector<Source> Broadcast::sources(const Index& index, const Site& site) const {
-  const Shape& from = site.operands[0].shape;
+std::vector<Source> Broadcast::sources(const Index& index, const IndexMapContext& context) const {
+  const Shape& from = context.operands[0].shape;
   Index source = broadcast_index(index, from);
   for (std::size_t axis = 0; axis < from.size(); ++axis) {
     if (from[axis] != shape[shape.size() - from.size() + axis]) source[axis] *= clamp(from[axis] - 1, 0, 1);
@@ -87,7 +87,7 @@ Terms Broadcast::gradient(const Terms& operands, Term /*result*/, Term adjoint) 
   for (const std::int64_t axis : count_from(adjoint.rank() - x.rank(), adjoint.rank())) {
     const Dim& own = x.dim(axis - adjoint.rank());
     if (own == 1 || own == shape[axis]) continue;
-    // Only the run tells whether this axis was repeated.
+    // Whether this axis was repeated is known only at run time.
     const Term was_repeated = is_zero(scalar_of(x.builder(), own - 1, DType::i64));
     adjoint = select(was_repeated, reduce(summing, adjoint, {axis}), placed(adjoint, axis, 0, own));
   }
@@ -103,15 +103,15 @@ Types Slice::infer(Inference& operands) const {
     const Dim& first = starts[axis];
     const Dim last = first + (shape[axis] - 1) * steps[axis];
     // An empty slice has its last element a step before its first, and may then touch either end.
-    const Dim turn = clamp(steps[axis], 0, 1);
-    operands.require_at_most(0, turn * first + (1 - turn) * last, "the slice starts before its axis");
-    operands.require_at_most(turn * last + (1 - turn) * first, from[axis] - 1,
+    const Dim forward = clamp(steps[axis], 0, 1);
+    operands.require_at_most(0, forward * first + (1 - forward) * last, "the slice starts before its axis");
+    operands.require_at_most(forward * last + (1 - forward) * first, from[axis] - 1,
                              "the slice ends after its axis");
   }
   return {{operands[0].dtype, shape}};
 }
 
-std::vector<Source> Slice::sources(const Index& index, const Site& /*site*/) const {
+std::vector<Source> Slice::sources(const Index& index, const IndexMapContext& /*context*/) const {
   Index source = starts;
   for (std::size_t axis = 0; axis < index.size(); ++axis) source[axis] += index[axis] * steps[axis];
   return {{0, source}};
@@ -123,7 +123,7 @@ Terms Slice::gradient(const Terms& operands, Term result, Term adjoint) const {
   for (const std::int64_t axis : count_from(0, adjoint.rank())) {
     const std::int64_t step = (*strides)[axis];
     const Dim lowest = step > 0 ? starts[axis] : starts[axis] + (shape[axis] - 1) * step;
-    const Term spread = spaced_out(step > 0 ? adjoint : reversed(adjoint, axis), axis, std::abs(step));
+    const Term spread = zero_stuffed(step > 0 ? adjoint : reversed(adjoint, axis), axis, std::abs(step));
     adjoint = placed(spread, axis, lowest, operands[0].dim(axis));
   }
   return {adjoint};
@@ -141,17 +141,17 @@ Types Pad::infer(Inference& operands) const {
     dim += before[axis] + after[axis];
     if (surely_at_most(0, before[axis] + after[axis])) continue;
     operands.require_at_most(0, dim, "it crops more than there is");
-    dim = max(dim, 0);  // so that proofs know it too
+    dim = max(dim, 0);  // so that the prover knows that it is not negative
   }
   return {result};
 }
 
-std::vector<Source> Pad::sources(const Index& index, const Site& site) const {
+std::vector<Source> Pad::sources(const Index& index, const IndexMapContext& context) const {
   Source inside{0, index};
   for (std::size_t axis = 0; axis < index.size(); ++axis) {
     const Dim& position = inside.index[axis] = index[axis] - before[axis];
     if (before[axis] != 0) inside.conditions.push_back(position);
-    if (after[axis] != 0) inside.conditions.push_back(site.operands[0].shape[axis] - 1 - position);
+    if (after[axis] != 0) inside.conditions.push_back(context.operands[0].shape[axis] - 1 - position);
   }
   return {inside, {1, {}}};
 }
@@ -181,10 +181,10 @@ Types Concat::infer(Inference& operands) const {
   return {result};
 }
 
-std::vector<Source> Concat::sources(const Index& index, const Site& site) const {
+std::vector<Source> Concat::sources(const Index& index, const IndexMapContext& context) const {
   std::vector<Source> parts;
   Index rest = index;
-  for (const TensorType& operand : site.operands) {
+  for (const TensorType& operand : context.operands) {
     parts.push_back({parts.size(), rest, {operand.shape[axis] - 1 - rest[axis]}});
     rest[axis] = rest[axis] - operand.shape[axis];
   }
@@ -214,8 +214,8 @@ Types Unpack::infer(Inference& operands) const {
   return {{operands[0].dtype, joined(part(packed, 1, packed.size() - 1), {columns})}};
 }
 
-std::vector<Source> Unpack::sources(const Index& index, const Site& site) const {
-  const Shape& packed = site.operands[0].shape;
+std::vector<Source> Unpack::sources(const Index& index, const IndexMapContext& context) const {
+  const Shape& packed = context.operands[0].shape;
   const Dim width = packed.back() / interleave;
   const Index column = unflatten(index.back(), {groups, columns / groups});
   Index source = joined({column[0] * (packed.front() / groups) + column[1] / width}, index);
@@ -272,7 +272,7 @@ Term placed(Term x, std::int64_t axis, const Dim& start, const Dim& extent) {
   return reshape(pad(x, before, after, scalar_like(x, 0)), shape);
 }
 
-Term spaced_out(Term x, std::int64_t axis, std::int64_t step) {
+Term zero_stuffed(Term x, std::int64_t axis, std::int64_t step) {
   if (step == 1) return x;
   Shape split = x.shape();
   split.insert(split.begin() + axis + 1, 1);

@@ -1,4 +1,5 @@
-// Operators that move elements and compute nothing. Axes are never negative.
+// The basic data movements: reshape, transpose, broadcast, slice, pad, concat, and the packing of matrices
+// into panels. Axes are never negative.
 #pragma once
 
 #include "ir/ops/families.hpp"
@@ -13,7 +14,7 @@ struct Reshape final : Define<Reshape, Rearrangement> {
   std::vector<Attribute> attributes() override { return {{"shape", &shape}}; }
   Types infer(Inference& operands) const override;
   Term fold(graph::Builder& builder, const Terms& operands, const TensorType& result) const override;
-  std::vector<Source> sources(const Index& index, const Site& site) const override;
+  std::vector<Source> sources(const Index& index, const IndexMapContext& context) const override;
   Index destination(const Index& index, const Shape& operand) const override;
   Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
@@ -27,12 +28,12 @@ struct Transpose final : Define<Transpose, Rearrangement> {
   std::vector<Attribute> attributes() override { return {{"permutation", &permutation}}; }
   Types infer(Inference& operands) const override;
   Term fold(graph::Builder& builder, const Terms& operands, const TensorType& result) const override;
-  std::vector<Source> sources(const Index& index, const Site& site) const override;
+  std::vector<Source> sources(const Index& index, const IndexMapContext& context) const override;
   Index destination(const Index& index, const Shape& operand) const override;
   Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
-/// Adds leading axes, and repeats along those of extent 1.
+/// Adds leading axes, and repeats the operand along its axes of extent 1.
 struct Broadcast final : Define<Broadcast, Movement> {
   static constexpr auto mnemonic = "broadcast";
   Shape shape;
@@ -40,11 +41,11 @@ struct Broadcast final : Define<Broadcast, Movement> {
   explicit Broadcast(Shape shape = {}) : shape(std::move(shape)) {}
   std::vector<Attribute> attributes() override { return {{"shape", &shape}}; }
   Types infer(Inference& operands) const override;
-  std::vector<Source> sources(const Index& index, const Site& site) const override;
+  std::vector<Source> sources(const Index& index, const IndexMapContext& context) const override;
   Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
-/// Takes `shape` elements, from `starts` in `steps`, along each axis.
+/// A strided slice. Along each axis, `y[i] = x[start + i * step]`, and `shape` is the result's shape.
 struct Slice final : Define<Slice, Movement> {
   static constexpr auto mnemonic = "slice";
   Index starts;
@@ -57,7 +58,7 @@ struct Slice final : Define<Slice, Movement> {
     return {{"starts", &starts}, {"steps", &steps}, {"shape", &shape}};
   }
   Types infer(Inference& operands) const override;
-  std::vector<Source> sources(const Index& index, const Site& site) const override;
+  std::vector<Source> sources(const Index& index, const IndexMapContext& context) const override;
   Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
@@ -70,7 +71,7 @@ struct Pad final : Define<Pad, Movement> {
   explicit Pad(Shape before = {}, Shape after = {}) : before(std::move(before)), after(std::move(after)) {}
   std::vector<Attribute> attributes() override { return {{"before", &before}, {"after", &after}}; }
   Types infer(Inference& operands) const override;
-  std::vector<Source> sources(const Index& index, const Site& site) const override;
+  std::vector<Source> sources(const Index& index, const IndexMapContext& context) const override;
   Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
@@ -81,7 +82,7 @@ struct Concat final : Define<Concat, Movement> {
   explicit Concat(std::int64_t axis = 0) : axis(axis) {}
   std::vector<Attribute> attributes() override { return {{"axis", &axis}}; }
   Types infer(Inference& operands) const override;
-  std::vector<Source> sources(const Index& index, const Site& site) const override;
+  std::vector<Source> sources(const Index& index, const IndexMapContext& context) const override;
   Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
@@ -103,14 +104,14 @@ struct Unpack final : Define<Unpack, Movement> {
             const TensorType& /*result*/) const override {
     return {};
   }
-  std::vector<Source> sources(const Index& index, const Site& site) const override;
+  std::vector<Source> sources(const Index& index, const IndexMapContext& context) const override;
 };
 
 Term reshape(Term x, Shape shape);
 Term transpose(Term x, Integers permutation);
 Term broadcast(Term x, Shape shape);
 Term slice(Term x, Index starts, Index steps, Shape shape);
-/// Along one axis only.
+/// Slices along one axis only.
 Term slice(Term x, std::int64_t axis, const Dim& start, const Dim& count, const Dim& step = 1);
 Term pad(Term x, Shape before, Shape after, Term fill);
 Term concat(const Terms& parts, std::int64_t axis);
@@ -120,14 +121,17 @@ Term with_rank(Term x, std::int64_t rank);
 /// Moves one axis and keeps the order of the rest.
 Term move_axis(Term x, std::int64_t from, std::int64_t to);
 Term reversed(Term x, std::int64_t axis);
-/// Lays `x` from `start` on over `extent` zeros along an axis. What falls outside of them is cut off.
+/// Pads `x` with zeros along `axis`, so that it begins at `start` in an axis of `extent` elements. Elements
+/// that fall outside are cropped.
 Term placed(Term x, std::int64_t axis, const Dim& start, const Dim& extent);
-/// Follows each element along an axis with `step - 1` zeros.
-Term spaced_out(Term x, std::int64_t axis, std::int64_t step);
+/// Inserts `step - 1` zeros after each element along `axis`.
+Term zero_stuffed(Term x, std::int64_t axis, std::int64_t step);
 
-/// Cuts the last axis into panels of `width` columns, which become the first axis. Each of `groups` equal
-/// runs of columns starts a panel, and zeros fill its last. Each `interleave` rows become one, in which
-/// the elements of a column are adjacent.
+/// Packs a matrix for a GEMM kernel: splits the last axis into panels of `width` columns, and makes the
+/// panels the first axis. For example, [k, 20] with a width of 8 becomes [3, k, 8].
+///
+/// The columns form `groups` equal groups. Each group starts a new panel, and its last panel is padded with
+/// zeros. Every `interleave` rows are merged into one row, in which the elements of a column are adjacent.
 Term pack(Term x, std::int64_t width, std::int64_t groups, std::int64_t interleave = 1);
 
 }  // namespace ingot::ops

@@ -7,20 +7,21 @@
 
 namespace ingot::ops {
 
-Reach::Reach(const Dim& start, const Index& steps, const Shape& shape) : least(start), greatest(start) {
+ViewBounds::ViewBounds(const Dim& start, const Index& steps, const Shape& shape)
+    : least(start), greatest(start) {
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     least += min(steps[axis], 0) * (shape[axis] - 1);
     greatest += max(steps[axis], 0) * (shape[axis] - 1);
   }
 }
 
-std::array<Dim, 2> margins(const Reach& reach, const Shape& shape, const Dim& extent) {
+std::array<Dim, 2> margins(const ViewBounds& bounds, const Shape& shape, const Dim& extent) {
   Dim has_elements = 1;
   for (const Dim& dim : shape) has_elements = min(has_elements, dim);
   const auto unless_empty = [&](const Dim& margin) {
     return surely_at_most(0, margin) ? 0 : margin * has_elements;
   };
-  return {unless_empty(reach.least), unless_empty(extent - 1 - reach.greatest)};
+  return {unless_empty(bounds.least), unless_empty(extent - 1 - bounds.greatest)};
 }
 
 Types View::infer(Inference& operands) const {
@@ -39,7 +40,7 @@ Term View::fold(graph::Builder& builder, const Terms& operands, const TensorType
   if (const Term folded = Movement::fold(builder, operands, result)) return folded;
   const Term x = operands[0];
   Slice cut(starts, Index(x.rank(), 1), Shape(x.rank(), 1));
-  Integers walkers;  // for each axis of `x` that is not fixed, the axis of the result that walks it
+  Integers walkers;  // for each axis of `x` that is not fixed, the result axis that steps along it
   for (const std::int64_t axis : count_from(0, x.rank())) {
     const Index row = steps_along(axis);
     const auto is_step = [](const Dim& step) { return step != 0; };
@@ -65,7 +66,7 @@ Terms View::gradient(const Terms& operands, Term /*result*/, Term adjoint) const
   return {reshape(scatter(zeros, reshape(positions, flat), reshape(adjoint, flat), 0, &summing), x.shape())};
 }
 
-std::vector<Source> View::sources(const Index& index, const Site& /*site*/) const {
+std::vector<Source> View::sources(const Index& index, const IndexMapContext& /*context*/) const {
   Index source = starts;
   for (std::size_t axis = 0; axis < source.size(); ++axis)
     source[axis] += offset_of(index, steps_along(axis));

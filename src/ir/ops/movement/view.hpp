@@ -1,15 +1,17 @@
+// The general strided view, like NumPy's `as_strided`, and the bounds of what such a view reads.
 #pragma once
 
 #include "ir/ops/families.hpp"
 
 namespace ingot::ops {
 
-/// The general affine movement, which also gives diagonals and overlapping windows. Along each axis of the
-/// operand it reads at a start, plus a step for each axis of the result times the index there.
+/// A movement with any affine index map, `y[index] = x[starts + steps · index]`, which can also express
+/// diagonals and overlapping windows. For example, `y[i, j] = x[2 * i + j]` has the starts [0] and the steps
+/// [2, 1].
 struct View final : Define<View, Movement> {
   static constexpr auto mnemonic = "view";
   Index starts;
-  /// Row-major: a row for each axis of the operand.
+  /// A row-major matrix, with a row for each axis of the operand and a column for each axis of the result.
   Index steps;
   Shape shape;
 
@@ -19,10 +21,10 @@ struct View final : Define<View, Movement> {
     return {{"starts", &starts}, {"steps", &steps}, {"shape", &shape}};
   }
   Types infer(Inference& operands) const override;
-  /// Becomes a slice and a transpose, if it can.
+  /// Rewrites the view as a slice and a transpose, if possible.
   Term fold(graph::Builder& builder, const Terms& operands, const TensorType& result) const override;
   Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
-  std::vector<Source> sources(const Index& index, const Site& site) const override;
+  std::vector<Source> sources(const Index& index, const IndexMapContext& context) const override;
 
   /// The row of `steps` for an axis of the operand.
   Index steps_along(std::size_t axis) const {
@@ -30,15 +32,16 @@ struct View final : Define<View, Movement> {
   }
 };
 
-/// The least and the greatest of `start + steps · index` over the indices of a shape that is not empty.
-struct Reach {
+/// The bounds of `start + steps · index` over all indices of a non-empty shape.
+struct ViewBounds {
   Dim least;
   Dim greatest;
 
-  Reach(const Dim& start, const Index& steps, const Shape& shape);
+  ViewBounds(const Dim& start, const Index& steps, const Shape& shape);
 };
 
-/// Two dims, of which neither is negative just if a view of `shape` is empty or reaches only [0, extent).
-std::array<Dim, 2> margins(const Reach& reach, const Shape& shape, const Dim& extent);
+/// Returns two dims that are both at least 0 if and only if a view of `shape` is empty or reads only inside
+/// [0, extent).
+std::array<Dim, 2> margins(const ViewBounds& bounds, const Shape& shape, const Dim& extent);
 
 }  // namespace ingot::ops
