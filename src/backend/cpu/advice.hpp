@@ -1,4 +1,4 @@
-// Where the cost model can be overruled by measurement.
+// The hook by which the autotuner's measurements override the cost model.
 #pragma once
 
 #include <functional>

@@ -1,5 +1,6 @@
-// Costs are cycles of a core that starts two multiply-adds and two loads in each, and waits four for a sum.
-// Weights are taken to come from memory, as they do in all but the smallest models.
+// An analytical cost model for contractions. Costs are in cycles of a core that issues two multiply-adds and
+// two loads per cycle, with a multiply-add latency of four. Weights are assumed to come from main memory, as
+// they do in all but the smallest models.
 #include "backend/cpu/algorithm.hpp"
 
 #include <cmath>
@@ -15,8 +16,9 @@
 namespace ingot::cpu {
 namespace {
 
-constexpr std::size_t most_answers = 6;
-/// More points round worse, and take more code than they save products.
+constexpr std::size_t most_candidates = 6;
+/// The limit on the points of a Winograd patch. More points round worse, and add more code than they save
+/// multiplications.
 constexpr std::int64_t most_planes = 36;
 
 double real(std::int64_t count) { return static_cast<double>(count); }
@@ -24,10 +26,10 @@ double real(std::int64_t count) { return static_cast<double>(count); }
 /// The sizes of one matrix product.
 struct Sizes {
   std::int64_t rows;
-  /// In steps of a register tile.
+  /// The depth, counted in steps of the register tile.
   std::int64_t depth;
   std::int64_t columns;
-  Step step;
+  TileStep step;
   std::int64_t step_bytes = size_of(step.right);
 
   double weight_bytes() const { return real(depth) * real(columns) * real(step_bytes); }
@@ -37,13 +39,14 @@ Sizes sizes_of(const Product& all) {
   return {typical(product(all.rows)), typical(all.steps()), typical(all.columns), all.step, all.step_bytes};
 }
 
-/// Loads count a little even when they hide, so that of two tiles the squarer wins.
-double step_cycles(const Target& target, const Step& step, double rows, double vectors) {
-  // A dot of two rows takes as long for one, and an instruction to bring them together.
+/// Estimates one step of a tile. Loads cost a little even when hidden, so that the squarer of two tiles wins.
+double step_cycles(const Target& target, const TileStep& step, double rows, double vectors) {
+  // A two-row dot takes as long for a single row, and needs one more instruction to pair the rows.
   const double products = step.rows == 1 ? rows * vectors : std::ceil(rows / 2) * ((2 * vectors) + 1);
   const double loads = ((rows / step.per_load(target)) + (vectors * step.rows)) / 2;
-  // A product and a sum share three or four units, where a multiply-add has two to itself.
-  const double slowness = step.method == Method::dotted && !step.is_fused ? 1.3 : 1;
+  // A separate multiply and add share three or four execution units, whereas a multiply-add has two to
+  // itself.
+  const double slowness = step.method == StepMethod::dotted && !step.is_fused ? 1.3 : 1;
   return (std::max({products / 2, loads, 4.0}) + (loads / 16)) * slowness;
 }
 
@@ -56,7 +59,8 @@ double arithmetic_cycles(const Target& target, const Sizes& sizes, std::int64_t 
          ((real(sizes.depth) * step_cycles(target, sizes.step, height, real(vectors))) + entry_and_exit);
 }
 
-/// Prefetching hides most of the lesser cost. Processors with wider vectors have quicker memory too.
+/// Adds the time to fetch `bytes` to `cycles` of arithmetic. Prefetching hides most of the smaller of the
+/// two. Processors with wider vectors are assumed to have faster memory too.
 double with_fetching(const Target& target, double cycles, double bytes) {
   constexpr double cycles_for_vector = 7;
   const double fetching = bytes / target.vector_bytes * cycles_for_vector;
@@ -67,7 +71,7 @@ double direct_cycles(const Target& target, const Sizes& sizes, std::int64_t widt
   return with_fetching(target, arithmetic_cycles(target, sizes, width), sizes.weight_bytes());
 }
 
-/// Whether some window lies wholly in the padding. Its sum is exactly 0, which no test of a patch could tell.
+/// Whether some window may be entirely in the padding. Its sum is exactly 0, which the guard cannot detect.
 bool has_empty_windows(const ops::Window& window, const Shape& weights) {
   return std::ranges::any_of(count_from(0, std::ssize(window.strides)), [&](std::int64_t axis) {
     const Dim span = (weights[axis] - 1) * window.dilations[axis];
@@ -75,8 +79,8 @@ bool has_empty_windows(const ops::Window& window, const Shape& weights) {
   });
 }
 
-/// Whether Winograd's transforms would change only the rounding of sums with these weights. The kernel's test
-/// of a patch keeps its inputs below the square root of the largest number, so weights this small are safe.
+/// Whether Winograd's transforms would change only the rounding of sums with these weights. The guard keeps
+/// inputs below the square root of the largest float, so weights of at most 2^32 cannot cause overflow.
 bool suit_winograd(const Tensor& weights) {
   constexpr double largest_weight = 0x1p32;
   const double greatest = passes::magnitudes_of(weights).greatest;
@@ -84,7 +88,7 @@ bool suit_winograd(const Tensor& weights) {
          !passes::masks_a_tap(weights, greatest);
 }
 
-/// The patches that Winograd's algorithm may have, if it applies to this node.
+/// Returns the candidate output tiles, m in F(m, r) for each axis, or none if Winograd does not apply.
 std::vector<Integers> winograd_tiles(const graph::Node& node) {
   const auto* convolution = node.as<ops::Conv>();
   const graph::Node* producer = node.operand(1)->producer();
@@ -109,7 +113,8 @@ std::vector<Integers> winograd_tiles(const graph::Node& node) {
   return mapped(partial, [](const auto& entry) { return entry.first; });
 }
 
-/// Planes are up to four times the weights, so only small ones are stored.
+/// Whether to store the transformed weights in the module. They are up to four times as large as the
+/// originals, so only small ones are stored.
 bool stores_planes(const Target& target, const graph::Node& node, const Integers& tile) {
   const std::int64_t most_bytes = std::min<std::int64_t>(6 * target.level2_bytes, 3 << 20);
   const Shape& weights = node.operand(1)->shape();
@@ -118,7 +123,7 @@ bool stores_planes(const Target& target, const graph::Node& node, const Integers
          most_bytes;
 }
 
-/// Of one group, as the direct sum's are.
+/// Estimates the cycles for one group, as `direct_cycles` does.
 double winograd_cycles(const Target& target, const graph::Node& node, const Algorithm& algorithm) {
   const ops::WinogradConv op(*node.as<ops::Conv>(), algorithm.tile);
   const Shape& weights = node.operand(1)->shape();
@@ -141,7 +146,7 @@ double winograd_cycles(const Target& target, const graph::Node& node, const Algo
                                     direct.weight_bytes());
 }
 
-/// `direct` are the sizes of the direct sum.
+/// Returns every candidate algorithm, keyed by its estimated cycles. `direct` describes the direct algorithm.
 std::multimap<double, Algorithm> costs_of(const Target& target, const graph::Node& contraction,
                                           const Sizes& direct, bool allows_winograd) {
   std::multimap<double, Algorithm> costs;
@@ -170,17 +175,17 @@ bool has_winograd_tiles(const graph::Node& contraction) { return !winograd_tiles
 
 Algorithm choose_algorithm(const Target& target, const graph::Node& contraction, bool allows_winograd) {
   Sizes sizes = sizes_of(Product(contraction, target));
-  // Winograd's algorithm would magnify the errors of bf16, so it stays in f32, and has a faster rival.
+  // Winograd's algorithm would magnify bf16's errors, so it stays in f32, and competes with a direct
+  // algorithm that takes two products per step.
   if (allows_winograd && target.allows_bf16 && sizes.step.sums() == DType::f32)
     sizes.depth = ceil_divide(sizes.depth, 2);
   const auto costs = costs_of(target, contraction, sizes, allows_winograd);
 
-  // The best two widths of each patch, so that the answers are not all of one kind, and the direct sum
-  // always.
+  // The candidates are the two best widths of each Winograd tile, for variety, and always a direct algorithm.
   std::vector<Algorithm> plans;
   for (const auto& [cycles, algorithm] : costs) {
     const auto alike = std::ranges::count(plans, algorithm.tile, &Algorithm::tile);
-    if (plans.size() < most_answers ? alike < 2 : alike == 0 && algorithm.tile.empty())
+    if (plans.size() < most_candidates ? alike < 2 : alike == 0 && algorithm.tile.empty())
       plans.push_back(algorithm);
   }
   return advised(target, "algorithm", contraction, "", plans);
@@ -190,11 +195,11 @@ bool is_faster_in_integers(const Target& target, const graph::Node& contraction,
                            std::int64_t activation_bytes) {
   const Product all(contraction, target);
   const Sizes floats = sizes_of(all);
-  // In the order in which packing tries them.
+  // The dtypes are in the order in which packing tries them.
   for (const DType left : {DType::u8, DType::i8, DType::i16}) {
     const auto dot = best_dot(target, all, left, DType::i8);
     if (!dot || size_of(left) < activation_bytes) continue;
-    const Sizes integers{floats.rows, ceil_divide(floats.depth, dot->depth), floats.columns, Step(*dot),
+    const Sizes integers{floats.rows, ceil_divide(floats.depth, dot->depth), floats.columns, TileStep(*dot),
                          dot->depth};
     return costs_of(target, contraction, integers, false).begin()->first <
            costs_of(target, contraction, floats, true).begin()->first;
@@ -205,7 +210,7 @@ bool is_faster_in_integers(const Target& target, const graph::Node& contraction,
 std::int64_t choose_panel_width(const Target& target, DType dtype, const Dim& rows, const Dim& columns) {
   const auto widths =
       mapped(count_from(1, widest_tile + 1), [&](std::int64_t n) { return n * target.lanes(dtype); });
-  const Sizes sizes{typical(rows), 64, typical(columns), Step(target, dtype)};
+  const Sizes sizes{typical(rows), 64, typical(columns), TileStep(target, dtype)};
   return std::ranges::min(widths, {},
                           [&](std::int64_t width) { return direct_cycles(target, sizes, width); });
 }

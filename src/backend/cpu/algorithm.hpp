@@ -1,4 +1,5 @@
-// The cost model's first choice: by what algorithm, and in what register tile, to compute a contraction.
+// The cost model's first choice for a contraction: the algorithm (direct or Winograd), and the width of the
+// register tile. blocking.hpp makes the second choice.
 #pragma once
 
 #include "backend/cpu/product.hpp"
@@ -6,11 +7,11 @@
 namespace ingot::cpu {
 
 struct Algorithm {
-  /// The outputs of one patch of Winograd's convolution. Empty for the direct sum.
+  /// The output extents of one Winograd patch: {4, 4} for F(4×4, 3×3). Empty for the direct algorithm.
   Integers tile;
-  /// The columns of a register tile, which is how the second operand is packed.
+  /// The columns of a register tile, and so of a panel of the packed second operand (NR in BLIS).
   std::int64_t width;
-  /// Whether the module holds the weights of its planes, or each run transforms them again.
+  /// Whether the module stores Winograd's transformed weights. Otherwise every run transforms them.
   bool stores_planes = false;
 };
 
@@ -19,15 +20,15 @@ std::string to_string(const Algorithm& algorithm);
 /// Whether Winograd's algorithm applies to a contraction.
 bool has_winograd_tiles(const graph::Node& contraction);
 
-/// The fastest of the direct algorithms, and of Winograd's too if `allows_winograd`.
+/// Returns the fastest direct algorithm, or a Winograd one if that is faster and `allows_winograd`.
 Algorithm choose_algorithm(const Target& target, const graph::Node& contraction, bool allows_winograd);
 
-/// Whether the direct sum over integers of this size would be faster than any algorithm for this float
-/// product.
+/// Whether the direct algorithm on quantized activations of `activation_bytes` would beat every float
+/// algorithm for this contraction.
 bool is_faster_in_integers(const Target& target, const graph::Node& contraction,
                            std::int64_t activation_bytes);
 
-/// The width for a product that is part of a larger kernel.
+/// Returns the panel width for a product inside a larger kernel, such as attention.
 std::int64_t choose_panel_width(const Target& target, DType dtype, const Dim& rows, const Dim& columns);
 
 }  // namespace ingot::cpu

@@ -8,10 +8,10 @@
 namespace ingot::cpu {
 namespace {
 
-/// As many columns as make a block's rows cheap to fetch again for the next.
+/// The columns per block: enough to amortize fetching the block's rows again for the next block.
 constexpr std::int64_t block_columns = 128;
 
-/// `best` and its neighbours, as far as they differ for a product of the size of `whole`.
+/// Offers `best` and its neighbours, clamped to the whole product's size `whole`, to the autotuner.
 Blocking advised_blocking(const Target& target, const graph::Node& node, std::int64_t width,
                           const Blocking& best, const Blocking& whole) {
   const auto [tiles, panels, depth, prefetches] = best;
@@ -27,7 +27,7 @@ Blocking advised_blocking(const Target& target, const graph::Node& node, std::in
   return advised(target, "blocks", node, fmt::format(", {} columns", width), plans);
 }
 
-/// How many stretches of `length` there are in `total` at most.
+/// Returns an upper bound on ceil(total / length), of at least 1.
 std::int64_t most_in(const Dim& total, std::int64_t length) {
   return std::max<std::int64_t>(ceil_divide(std::min(total.range().high, dim_range.high), length), 1);
 }
@@ -39,11 +39,13 @@ std::string to_string(const Blocking& blocking) {
                      blocking.prefetches ? ", prefetched" : "");
 }
 
-std::int64_t count_streams(const Target& target, const Step& step, std::int64_t width) {
+std::int64_t count_streams(const Target& target, const TileStep& step, std::int64_t width) {
   const std::int64_t most_streams = target.is_microcontroller() ? 1 : 4;
   std::int64_t sums = target.vector_registers * 3 / 4;
-  // As in a tile, a turn of several steps needs room for their vectors, and more if it decodes them.
-  if (target.multiplies_by_lane) sums = target.vector_registers / (step.method == Method::decoded ? 4 : 2);
+  // As in a register tile, an iteration of several steps needs registers for their vectors, and more if it
+  // decodes them.
+  if (target.multiplies_by_lane)
+    sums = target.vector_registers / (step.method == StepMethod::decoded ? 4 : 2);
   return std::min(sums / (step.rows * width / target.lanes(step.sums())), most_streams);
 }
 
@@ -54,8 +56,7 @@ Blocking choose_blocking(const Target& target, const graph::Node& contraction, s
   const std::int64_t height = all.tallest_tile(target, width);
   const std::int64_t room = target.level2_bytes / 2;
 
-  // Weights that stay in cache cost nothing to meet again, so blocks are short and results stream out in
-  // order.
+  // Weights that stay in cache are free to read again, so blocks are short and results are written in order.
   Blocking best{.tiles = ceil_divide(48, height), .panels = 1, .depth = room / 2 / (width * all.step_bytes)};
   if (typical(all.columns) > room / all.step_bytes / depth) {
     // Windows overlap, so a row of a convolution takes less room than its depth.
@@ -81,12 +82,12 @@ Blocking choose_winograd_blocking(const Target& target, const graph::Node& convo
   const Shape& weights = convolution.operand(1)->shape();
   const DType dtype = convolution.result()->dtype();
   const Dim patches = product(op.patches(convolution.result()->shape()));
-  const std::int64_t height = tallest_tile(target, width / target.lanes(dtype), Step(target, dtype));
+  const std::int64_t height = tallest_tile(target, width / target.lanes(dtype), TileStep(target, dtype));
   const std::int64_t channels = op.channels(weights).value();
   const std::int64_t channel_bytes = product(to_shape(op.points(weights))).value() * size_of(dtype);
   const std::int64_t room = target.level2_bytes / 4;
 
-  // Each block reads all the weights. Stored ones are small, and come from the third level, which is quick.
+  // Each block reads all the weights. Pre-transformed weights are small, so they come quickly from L3.
   const std::int64_t rows =
       op.transformed
           ? std::clamp<std::int64_t>(room / (channel_bytes * channels * op.direct.groups), 18, most_patches)

@@ -1,21 +1,22 @@
-// The cost model's second choice: how much of a product to keep in the second-level cache at a time.
+// The cost model's second choice for a contraction: cache blocking, as in Goto's GEMM and BLIS. The block
+// sizes keep the operands that are reused in the L2 cache.
 #pragma once
 
 #include "backend/cpu/product.hpp"
 
 namespace ingot::cpu {
 
-/// In one block of Winograd's convolution.
+/// The maximum number of patches in one block of a Winograd convolution.
 inline constexpr std::int64_t most_patches = 64;
 
 struct Blocking {
-  /// Register tiles, which all meet one panel before the next.
+  /// The register tiles per block (MC / MR in BLIS). All are multiplied by one panel before the next panel.
   std::int64_t tiles;
-  /// Panels, which all meet one piece of the depth, or one plane, before the next.
+  /// The panels per block (NC / NR). All are used for one depth slice, or Winograd plane, before the next.
   std::int64_t panels;
-  /// The most steps of such a piece.
+  /// The maximum number of steps in a depth slice (KC).
   std::int64_t depth;
-  /// Whether panels come from too far away for the processor's own prefetching.
+  /// Whether to emit software prefetches, because the hardware's own would bring the panels too late.
   bool prefetches;
 
   friend bool operator==(const Blocking&, const Blocking&) = default;
@@ -26,7 +27,7 @@ std::string to_string(const Blocking& blocking);
 Blocking choose_blocking(const Target& target, const graph::Node& contraction, std::int64_t width);
 Blocking choose_winograd_blocking(const Target& target, const graph::Node& convolution, std::int64_t width);
 
-/// The most panels of this width that a product of one row reads side by side.
-std::int64_t count_streams(const Target& target, const Step& step, std::int64_t width);
+/// Returns how many panels of this width a single-row product (GEMV) may read at the same time.
+std::int64_t count_streams(const Target& target, const TileStep& step, std::int64_t width);
 
 }  // namespace ingot::cpu

@@ -1,3 +1,4 @@
+// Hashing of bytes.
 #pragma once
 
 #include <array>

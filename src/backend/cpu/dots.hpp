@@ -1,4 +1,4 @@
-// The instructions by which processors multiply narrow operands.
+// The widening dot-product instructions of each processor, such as x86's vpdpbusd and Arm's sdot.
 #pragma once
 
 #include <vector>
@@ -13,25 +13,25 @@ struct Target;
 struct Dot {
   DType left;
   DType right;
-  /// How many products it adds to each sum.
+  /// The number of products that the instruction adds to each sum.
   int depth;
-  /// With 2, it multiplies two rows by two columns, into a square of sums.
+  /// 2 for a matrix instruction such as usmmla, which multiplies two rows by two columns into 2×2 sums.
   int rows = 1;
-  /// Whether it adds them too, or leaves that to another instruction.
+  /// Whether the instruction also accumulates. Otherwise a separate add follows it.
   bool is_fused = true;
-  /// On a processor without vectors, how many of the general registers a tile of it may take.
+  /// The general-purpose registers that a tile may use, on a processor without vectors.
   int general_registers = 0;
 
-  /// Bytes on the right become words in registers.
+  /// Whether these operand dtypes fit. An i8 second operand can be widened to i16 in registers.
   bool takes(DType first, DType second) const {
     return first == left && (second == right || (second == DType::i8 && right == DType::i16));
   }
 };
 
-/// Those of a target's architecture and features. Every target has one for words.
+/// Lists the dots of a target's architecture and features. Every target has one for i16.
 std::vector<Dot> dots_of(const Target& target);
 
-/// Whether a register tile can widen the products of these dtypes.
+/// Whether the target has a dot for operands of these dtypes.
 bool has_dot(const Target& target, DType left, DType right);
 
 }  // namespace ingot::cpu

@@ -1,4 +1,4 @@
-// All that Ingot asks of LLVM and LLD. Their headers are slow to compile, and stay inside this folder.
+// The interface to LLVM and LLD. Their headers are slow to compile, so only cpu/llvm/ includes them.
 #pragma once
 
 #include <optional>
@@ -11,7 +11,7 @@
 
 namespace ingot::cpu {
 
-/// A function, and the way in which it is called.
+/// A Kernel IR function with its name and calling convention.
 struct Routine {
   enum class Role : std::uint8_t {
     kernel,  ///< an `abi::Kernel`; its last parameter is the worker, and the others come from the arguments
@@ -26,19 +26,19 @@ struct Routine {
 
 enum class Format : std::uint8_t { llvm, assembly, object };
 
-/// May be called from several threads at once.
+/// Compiles a routine. Several threads may call this at once.
 std::string emit(const Routine& routine, const Target& target, Format format);
 
-/// An object that has these bytes under this name, hidden, read-only and aligned to a cache line.
+/// Returns an object file that defines `name` as these bytes: hidden, read-only and aligned to a cache line.
 std::string emit_data(const std::string& name, std::span<const std::byte> bytes, const Target& target);
 
-/// A shared object, or a WebAssembly module, that needs no other library.
+/// Links a shared object, or a WebAssembly module, that needs no other library.
 std::string link(const std::vector<std::string>& objects, const Target& target, const std::string& file_name);
-/// A static library.
+/// Returns a static library of these objects.
 std::string archive(const std::vector<std::string>& objects);
 
 std::string host_processor();
-/// Nothing if LLVM does not know the processor.
+/// Returns a processor's features, or nothing if LLVM does not know the processor.
 std::optional<std::vector<std::string>> features_of(Architecture architecture, const std::string& processor);
 
 }  // namespace ingot::cpu

@@ -1,5 +1,4 @@
-// The one symbol of libingot_llvm.so: the functions of llvm.hpp and digest.hpp, as that library defines
-// them.
+// The only symbol that libingot_llvm.so exports: a table of the functions in llvm.hpp and digest.hpp.
 #pragma once
 
 #include "backend/cpu/digest.hpp"

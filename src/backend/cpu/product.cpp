@@ -15,20 +15,20 @@ std::optional<Dot> dot_of(const graph::Node& contraction, const loops::Product& 
   const auto* unpack = weights != nullptr ? weights->as<ops::Unpack>() : nullptr;
   if (unpack == nullptr) return best_dot(target, sizes, left, right);
 
-  // Packing has settled it, whatever later passes did to the rows.
+  // Packing has already chosen the dot, even if later passes have changed the number of rows.
   const auto found = std::ranges::find_if(
       target.dots, [&](const Dot& dot) { return dot.takes(left, right) && dot.depth == unpack->interleave; });
   return found != target.dots.end() ? std::optional(*found) : std::nullopt;
 }
 
-Step step_of(const graph::Node& contraction, const loops::Product& sizes, const Target& target) {
-  Step step(target, sizes.dtype);
+TileStep step_of(const graph::Node& contraction, const loops::Product& sizes, const Target& target) {
+  TileStep step(target, sizes.dtype);
   const graph::Node* weights = contraction.operand(1)->producer();
   if (const auto* decode = weights != nullptr ? weights->as<ops::Decode>() : nullptr) {
-    step.method = Method::decoded;
+    step.method = StepMethod::decoded;
     step.depth = static_cast<int>(decode->codes_in_byte());
   } else if (const auto dot = dot_of(contraction, sizes, target)) {
-    step = Step(*dot);
+    step = TileStep(*dot);
   }
   return step;
 }
@@ -38,7 +38,8 @@ Step step_of(const graph::Node& contraction, const loops::Product& sizes, const 
 Product::Product(const graph::Node& contraction, const Target& target)
     : loops::Product(contraction),
       step(step_of(contraction, *this, target)),
-      step_bytes(step.method == Method::decoded ? 1 : step.depth * size_of(contraction.operand(1)->dtype())) {
+      step_bytes(step.method == StepMethod::decoded ? 1
+                                                    : step.depth * size_of(contraction.operand(1)->dtype())) {
 }
 
 std::optional<Dot> best_dot(const Target& target, const loops::Product& sizes, DType left, DType right) {
@@ -47,7 +48,7 @@ std::optional<Dot> best_dot(const Target& target, const loops::Product& sizes, D
   if (dots.empty()) return std::nullopt;
   const std::int64_t rows = typical(product(sizes.rows));
   return std::ranges::min(dots, {}, [&](const Dot& dot) {
-    // Half of a dot of two rows is wasted on a single one.
+    // A two-row dot wastes half its work on a single row.
     return ceil_divide(typical(sizes.depth.back()), dot.depth) * (rows == 1 ? dot.rows : 1);
   });
 }
@@ -61,7 +62,7 @@ bool is_packed(const graph::Node& node, const Target& target) {
   if (unpack == nullptr && weights->as<ops::Decode>() == nullptr) return false;
 
   const Product all(node, target);
-  const bool has_arithmetic = contraction->widens ? all.step.method == Method::dotted
+  const bool has_arithmetic = contraction->widens ? all.step.method == StepMethod::dotted
                                                   : is_float(all.dtype) && !is_narrow_float(all.dtype);
   const bool is_in_order = unpack != nullptr
                                ? unpack->groups == all.groups && unpack->interleave == all.step.depth

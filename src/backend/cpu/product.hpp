@@ -13,34 +13,34 @@ struct Product : loops::Product {
   Product(const graph::Node& contraction, const Target& target);
 
   Dim steps() const { return ceil_divide(product(depth), step.depth); }
-  /// Whether its sums may be so long that they are taken in blocks.
+  /// Whether the sums may be long enough to need blocked summation.
   bool is_deep() const { return is_float(dtype) && kernel::product_blocks.apply_to(product(depth)); }
   int tallest_tile(const Target& target, std::int64_t width) const {
     return cpu::tallest_tile(target, width / target.lanes(dtype), step);
   }
 
-  Step step;
-  /// What one step takes of each column of the second operand.
+  TileStep step;
+  /// The bytes that one step reads from each column of the second operand.
   std::int64_t step_bytes;
 };
 
-/// Of the target's dots for these dtypes, that which a product of these sizes needs the fewest of.
+/// Returns the target's dot for these dtypes that computes this product in the fewest instructions.
 std::optional<Dot> best_dot(const Target& target, const loops::Product& sizes, DType left, DType right);
 
-/// The most vectors side by side in a register tile.
+/// The maximum width of a register tile, in vectors.
 inline constexpr std::int64_t widest_tile = 4;
 
-/// Whether a node is a contraction that is as `pack_contractions` leaves one. Text from a user may not be.
+/// Whether a node is a contraction in the form that `pack_contractions` produces. Hand-written IR may differ.
 bool is_packed(const graph::Node& node, const Target& target);
 
-/// The columns in a panel of what an `unpack` or a `decode` reads.
+/// Returns the panel width of the packed operand of an `unpack` or a `decode`.
 std::int64_t panel_width(const graph::Node& unpacking);
 
-/// A positive value that a dim may well have.
+/// Returns a positive estimate of a dim's value.
 inline std::int64_t typical(const Dim& dim) { return std::max<std::int64_t>(estimate(dim), 1); }
 
-/// The first of `plans` for a node, unless the target's advisor knows better. `detail` tells the node from
-/// others of its operator and types.
+/// Returns the candidate in `plans` that the target's advisor picks, or the first if there is no advisor.
+/// `detail` distinguishes the node from others with the same operator and types.
 template <class Plan>
 Plan advised(const Target& target, const std::string& topic, const graph::Node& node,
              const std::string& detail, const std::vector<Plan>& plans) {

@@ -19,9 +19,9 @@ struct Family {
   std::string_view name;
   Architecture architecture;
   std::string_view typical_processor;
-  /// What they all have.
+  /// The features that all processors of the family have.
   Features features;
-  /// What Ingot uses of those that have it.
+  /// The optional features that Ingot can use.
   Features extensions{};
 };
 
@@ -46,14 +46,14 @@ struct RegisterFile {
   int count;
 };
 
-/// A target uses the first that it has. Where there are no vectors, a register of one lane stands for one.
+/// A target uses the first entry whose feature it has. A scalar register counts as a vector of one lane.
 constexpr auto register_files = std::to_array<RegisterFile>({
     {"avx512bw", 64, 32},
     {"avx2", 32, 16},
     {"sse4.1", 16, 16},
     {"neon", 16, 32},
-    {"v", 16, 32},        // the least that RISC-V's vectors may be
-    {"simd128", 16, 16},  // all that an engine on x86 has to give
+    {"v", 16, 32},        // the minimum length of a RISC-V vector
+    {"simd128", 16, 16},  // the registers of an engine that runs on x86
     {"d", 4, 32},
     {"vfp4d16sp", 4, 16},  // of 32, since code grows with the tiles
 });
@@ -77,7 +77,7 @@ Target with_features(std::string_view name, Architecture architecture, Features 
     target.has_mask_registers = is_v4;
     if (is_v4) target.level2_bytes = 1 << 20;
   }
-  // Blocks and chains are then for its RAM, since they decide how much of that a kernel takes.
+  // A microcontroller has no cache. This size limits blocks and chains, and so the RAM that a kernel takes.
   if (target.is_microcontroller()) target.level2_bytes = 16 << 10;
   target.dots = dots_of(target);
   return target;

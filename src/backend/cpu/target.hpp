@@ -1,3 +1,4 @@
+// The description of a CPU target, and the parsing of target names such as "x86-64-v4+avx512vnni".
 #pragma once
 
 #include <algorithm>
@@ -15,10 +16,10 @@ inline constexpr std::int64_t cache_line_bytes = 64;
 
 enum class Architecture : std::uint8_t { x86_64, aarch64, riscv64, wasm32, arm };
 
-/// As a `.ingot` file spells it.
+/// Returns the architecture's name in a `.ingot` file.
 std::string_view to_string(Architecture architecture);
 
-/// What schedules need to know of a processor, and what LLVM does.
+/// The properties of a processor that the schedules and LLVM need.
 struct Target {
   std::string name;
   Architecture architecture;
@@ -36,15 +37,15 @@ struct Target {
   bool multiplies_by_lane;
   std::vector<Dot> dots;
   std::int64_t level2_bytes;
-  /// What has been measured on this processor. Without it, the cost model decides.
+  /// The source of measured choices for this processor. If it is empty, the cost model decides.
   Advisor advisor;
   /// Whether products of f32 may round their operands to bf16.
   bool allows_bf16 = false;
 
   bool has(std::string_view feature) const;
-  /// It has no cache, little RAM, and little room for code.
+  /// Whether the processor has no cache, little RAM, and little room for code.
   bool is_microcontroller() const { return architecture == Architecture::arm; }
-  /// Generated code holds every address in an i64 all the same.
+  /// Returns the size of a native pointer. Generated code holds every address in an i64 regardless.
   int pointer_bytes() const {
     return architecture == Architecture::wasm32 || architecture == Architecture::arm ? 4 : 8;
   }
@@ -53,9 +54,9 @@ struct Target {
   }
 };
 
-/// `cpu`, or a family of processors with an optional `:CPU-NAME` and any number of `+FEATURE`.
+/// Parses `cpu`, or a family of processors with an optional `:CPU-NAME` and any number of `+FEATURE`.
 Target target_named(std::string_view name);
-/// Whether a name starts as one of those does.
+/// Whether a name starts with `cpu` or with a family of processors.
 bool is_target_name(std::string_view name);
 
 }  // namespace ingot::cpu

@@ -23,6 +23,7 @@ std::vector<Dim> symbols_of(const graph::Block& body) {
   return symbols;
 }
 
+/// Estimates the arithmetic operations of a group.
 Dim work_of(const graph::Block& body) {
   constexpr std::int64_t costly_steps = 16;
   Dim work = 0;
@@ -115,7 +116,7 @@ Val Elements::compute(const Value* value, const Index& index) {
 
 Val Elements::pointer(const Value* argument) {
   Argument& memory = arguments_.at(argument);
-  memory.is_overwritable = false;  // nothing is known of how it is read
+  memory.is_overwritable = false;  // the caller may read any element
   return memory.pointer;
 }
 
@@ -138,16 +139,17 @@ Dim Elements::position(const IndexUse& use, Val given, const Dim& extent, bool s
   const Val is_inside = bitcast(wrapped, DType::u64) < bitcast(limit, DType::u64);
   std::int32_t& status = index_statuses_[use.node][extent];
   if (status == 0) index_checks_.emplace(status = code_.add_failure("an index is out of range"), use);
-  // A thread of a team must not leave, so it goes on with the first element.
+  // A thread of a thread block must not exit early, so it continues with the first element.
   const bool goes_on = code_.has_thread_blocks() && (skips_empty || surely_at_most(1, extent));
   code_.check_index(is_inside, given, limit, status,
                     goes_on ? kernel::Opcode::report : kernel::Opcode::leave);
   return code_.symbol_for(goes_on ? select(is_inside, wrapped, 0) : wrapped, 0, extent - 1);
 }
 
+/// Computes an element of a movement operator: each lane reads the first source whose conditions hold.
 Val Elements::move(const Node& node, const ops::Movement& movement, const Index& index) {
   const ops::Types types = node.operand_types();
-  // A GPU's thread goes on with position 0 after a failed check, and an empty axis has no element there.
+  // A GPU thread continues at position 0 after a failed check, and an empty axis has no element there.
   std::vector<Dim> last_positions;
   const auto read_position = [&](std::size_t operand, const Index& where, const Dim& extent, bool wraps) {
     if (code_.has_thread_blocks()) last_positions.push_back(extent - 1);
@@ -236,7 +238,7 @@ Val Elements::scratch(DType dtype, const Dim& elements) {
   constexpr std::int64_t cache_line = 64;
   const Dim start =
       std::exchange(scratch_bytes_, scratch_bytes_ + round_up(elements * size_of(dtype), cache_line));
-  // Counted in lines, so that its alignment shows.
+  // The offset is counted in cache lines, so that the builder can prove its alignment.
   const Dim own =
       code_.symbol_for(worker_ * (scratch_stride_ / cache_line), 0, Range().high / cache_line) * cache_line;
   return code_.as_pointer(code_.address(scratch_, own + start), dtype);

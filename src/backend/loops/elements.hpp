@@ -1,5 +1,6 @@
-// The load and store callbacks of a fused group. A schedule decides which elements to compute, and in what
-// order; this turns "the element of this value at this index" into code, by inlining the value's producers.
+// Element access for a fused group. A schedule decides which elements to compute, and in what order.
+// `Elements` turns "this value at this index" into Kernel IR by inlining the value's producers, which is how
+// prologues and epilogues are fused. For y = relu(a + b), `store({i})` emits y[i] = max(a[i] + b[i], 0).
 #pragma once
 
 #include <functional>
@@ -20,33 +21,34 @@ using kernel::Val;
 struct IndexUse {
   const Node* node;
   std::size_t operand;
-  /// Whether a negative one counts from the end.
+  /// Whether a negative index counts from the end.
   bool wraps;
 };
 
-/// By the status with which a kernel fails them.
+/// A kernel's index checks, keyed by the status that it returns when the check fails.
 using IndexChecks = std::map<std::int32_t, IndexUse>;
 
-/// A group as loops. The parameters are its arguments, its result, all workers' scratch memory, `symbols`,
-/// the bytes of scratch memory that each worker has, and the number of this worker.
+/// A group lowered to loops. The function's parameters are the group's arguments, its result, all workers'
+/// scratch memory, `symbols`, the bytes of scratch memory per worker, and the number of this worker.
 struct Kernel {
   kernel::Function function;
   std::vector<Dim> symbols;
   Dim tasks;
-  /// For each worker.
+  /// The scratch memory that each worker needs.
   Dim scratch_bytes;
-  /// Roughly, the arithmetic operations of all tasks.
+  /// An estimate of the arithmetic operations of all tasks.
   Dim work;
-  /// The arguments whose memory the result may take.
+  /// The arguments whose memory the result may reuse.
   std::vector<std::size_t> overwritable;
   IndexChecks index_checks;
 };
 
-/// The nodes of one kernel, with one result, and how its arguments and its result lie in memory.
+/// A fused group: the nodes of one kernel, with one result, and the memory layouts of its arguments and
+/// result.
 class Group {
  public:
-  /// `layouts` are those of the arguments and then of the result, in buffers that a GPU has aligned. Any that
-  /// it leaves out fill their buffers.
+  /// `layouts` describes the arguments and then the result; on a GPU their buffers are aligned. A tensor
+  /// without a layout is dense and fills its buffer.
   explicit Group(const graph::Block& body, std::vector<ops::StridedView> layouts = {},
                  kernel::Processor processor = kernel::Processor::cpu);
 
@@ -55,7 +57,7 @@ class Group {
   kernel::Processor processor() const { return processor_; }
   const std::vector<Dim>& strides(std::size_t argument) const { return layouts_[argument].strides; }
   const std::vector<Dim>& result_strides() const { return layouts_.back().strides; }
-  /// Where an argument, or after those the result, starts in its buffer.
+  /// Returns the offset of an argument in its buffer. The number after the last argument's means the result.
   const Dim& start(std::size_t number) const { return layouts_[number].offset; }
 
   /// The nodes that a schedule computes itself, in order: reductions, and composites that were kept whole.
@@ -75,6 +77,7 @@ class Group {
   std::vector<const Node*> rearrangements_;
 };
 
+/// Builds one kernel, and emits the loads, arithmetic and stores for the elements that a schedule asks for.
 class Elements {
  public:
   /// A schedule may use `more_symbols` of the call besides those of the group.
@@ -83,38 +86,42 @@ class Elements {
   kernel::Builder& code() { return code_; }
   const Group& group() const { return group_; }
 
+  /// Returns an element of `value`, and emits the code for it unless that is already in scope.
   Val at(const Value* value, const Index& index);
-  /// The memory of an argument, and where an element is in it.
+  /// Return the address of an argument, and the offset of an element from that address.
   Val pointer(const Value* argument);
   Dim offset(const Value* argument, const Index& index) const;
-  /// Whether the result turns out to have the memory of an argument.
+  /// Tests at run time whether the result shares the memory of an argument.
   Val overwrites(const Value* argument) const {
     return convert(arguments_.at(argument).pointer, DType::i64) == convert(result_, DType::i64);
   }
   Val result_pointer() const { return result_; }
-  /// An integer as a checked position among `extent`. With `skips_empty`, the caller touches no element if
-  /// `extent` is 0, so a GPU's thread can go on after that failure too.
+  /// Emits a bounds check of the index `given` against `extent`, and returns the index as a dim.
+  /// `skips_empty` promises that the caller touches no element if `extent` is 0, so a GPU thread can continue
+  /// after that failure too.
   Dim position(const IndexUse& use, Val given, const Dim& extent, bool skips_empty = false);
 
-  /// A register that starts as the identity of a reduction, and a step of that. The caller sees to the
-  /// summand's conditions.
+  /// `accumulator` returns a variable that holds a reduction's identity, and `accumulate` adds one summand to
+  /// it. The caller must test the summand's conditions.
   kernel::Variable accumulator(const Node& reduction, int width);
   void accumulate(const Node& reduction, const ops::Summand& summand, const kernel::Variable& total);
-  /// All the steps, one after another.
+  /// Emits the whole reduction for one index of its result, as a serial loop.
   Val reduce(const Node& reduction, const Index& index, int width);
 
-  /// From now on `value` is `known`, whatever index it is asked at.
+  /// Makes `at` return `known` for `value` from now on, at every index.
   void pin(const Value* value, Val known) { pinned_[value] = known; }
   /// Computes the result's element for this index of the root, and stores it.
   void store(const Index& index);
 
-  /// From now on the elements of `value` come from `load`, as far as it has them.
+  /// `keep` makes `at` read `value` through `load` from now on. Where `load` returns nothing, the element is
+  /// computed as usual.
   using Load = std::function<std::optional<Val>(const Index&)>;
   void keep(const Value* value, Load load);
-  /// New memory that only this task uses.
+  /// Allocates scratch memory that is private to the worker.
   Val scratch(DType dtype, const Dim& elements);
 
-  /// Runs `body`, which may read the root's element at `index`, a later store of this task, in place.
+  /// Runs `body`, and declares that this task will later store the root's element at `index`. Reading an
+  /// argument at that same offset then does not stop the result from overwriting the argument.
   void owning(const Index& index, FunctionRef<void()> body);
 
   Kernel finish() &&;
@@ -146,14 +153,15 @@ class Elements {
   std::vector<Dim> symbols_;
   std::optional<Dim> owned_offset_;
   IndexChecks index_checks_;
-  /// Workers may fail at once, and would mix their reports if one status stood for several extents.
+  /// One status for each node and extent. Workers may fail at the same time, and would mix their reports if
+  /// one status stood for several extents.
   std::map<const Node*, std::map<Dim, std::int32_t, DimOrder>> index_statuses_;
   std::unordered_map<const Value*, Val> pinned_;
   std::unordered_map<const Value*, Load> kept_;
   std::unordered_map<const Value*, std::map<Index, Val, IndexOrder>> computed_;
 };
 
-/// How many accesses of `body`, built for a kernel that is then thrown away, are not of whole vectors.
+/// Builds `body` in a throwaway kernel, and counts its memory accesses that are not contiguous vectors.
 int count_scattered(const Group& group, FunctionRef<void(Elements&)> body);
 
 }  // namespace ingot::loops

@@ -1,3 +1,4 @@
+// The view of a matmul or a convolution as a batched matrix product (implicit GEMM), for all back ends.
 #pragma once
 
 #include "ir/ops/families.hpp"
@@ -12,8 +13,8 @@ struct Product {
   Shape batch;
   Shape rows;
   std::int64_t groups;
-  Dim columns;  ///< of one group
-  Shape depth;
+  Dim columns;  ///< per group
+  Shape depth;  ///< the reduced axes, which are K in GEMM's terms
   DType dtype;
 };
 

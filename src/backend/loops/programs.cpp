@@ -5,6 +5,7 @@
 namespace ingot::loops {
 namespace {
 
+/// Implements the interface that an irregular operator's loop program is written against.
 class KernelWorkspace final : public ops::Workspace {
  public:
   KernelWorkspace(Elements& elements, const Node& node, int width, std::int64_t threads)
@@ -40,8 +41,8 @@ class KernelWorkspace final : public ops::Workspace {
   void for_each(const Dim& count, FunctionRef<void(const Dim&)> body) override {
     kernel::Builder& code = elements_.code();
     if (threads_ == 1) return code.loop(count, body);
-    code.loop(ceil_divide(count - thread_, threads_), [&](const Dim& turn) {
-      body(code.symbol_for(code.value(turn * threads_ + thread_), 0, count - 1));
+    code.loop(ceil_divide(count - thread_, threads_), [&](const Dim& iteration) {
+      body(code.symbol_for(code.value(iteration * threads_ + thread_), 0, count - 1));
     });
     code.barrier();
   }

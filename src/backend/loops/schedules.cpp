@@ -1,6 +1,11 @@
-// Three loop nests cover every group. Without a reduction, lanes run along the result. They do so too for a
-// reduction that keeps the innermost axis, each lane with its own accumulator. Where the innermost axis is
-// reduced, lanes run along each row and are combined at its end, and one task makes all passes over a row.
+// The generic schedules: three vectorized loop nests that cover every group.
+//
+//   map               parallel for i, vector for j:  y[i, j] = f(x[i, j])
+//   outer reduction   parallel, vector for j:        for k: total += x[k, j];  y[j] = total
+//   row reduction     parallel for i:                vector for k: total += x[i, k];  y[i] = sum of lanes
+//
+// An outer reduction keeps the innermost axis, so each lane has its own accumulator. A row reduction reduces
+// the innermost axis, and one task makes all passes over a row, as softmax needs.
 #include "backend/loops/schedules.hpp"
 
 #include <bit>
@@ -16,13 +21,14 @@ namespace {
 
 using Visit = FunctionRef<void(const Index&)>;
 
-/// A shape as outer loops around one run of lanes, which spans its last axes.
-struct Sweep {
+/// A loop nest over a shape: scalar outer loops around one vector loop, the *run*, which covers the last axes
+/// flattened.
+struct LoopNest {
   Shape outer;
   Shape run;
   int width;
 
-  Sweep(const Shape& shape, std::size_t run_axes, int widest)
+  LoopNest(const Shape& shape, std::size_t run_axes, int widest)
       : outer(part(shape, 0, shape.size() - run_axes)),
         run(part(shape, outer.size(), shape.size())),
         width(widest) {
@@ -40,7 +46,8 @@ struct Sweep {
     code.nest(outer, [&](const Index& start) { over_run(code, start, 0, product(run), visit); });
   }
 
-  /// Does the same in the loops of a sum, to which each visit adds a vector.
+  /// Like the overload above, but runs in the loops of a blocked summation, to which each visit adds a
+  /// vector.
   void serially(kernel::Builder& code, const kernel::Summation& summation, Visit visit) const {
     code.nest(outer, [&](const Index& start) {
       summation.vector_loop(product(run), width,
@@ -50,7 +57,7 @@ struct Sweep {
 
   Dim vectors() const { return product(outer) * ceil_divide(product(run), width); }
 
-  /// Each task has about `grain` elements: several short runs, or a piece of a long one.
+  /// Splits the nest into tasks of about `grain` elements: several short runs, or part of a long one.
   void in_parallel(kernel::Builder& code, std::int64_t grain, Visit visit) const {
     const Dim length = product(run);
     const std::int64_t piece = round_up(grain, width).value();
@@ -71,9 +78,9 @@ struct Sweep {
   }
 };
 
-/// The sweep with the longest run that leaves vectors as whole as the shortest does.
-Sweep longest_sweep(const Group& group, const Shape& shape, int width,
-                    FunctionRef<void(Elements&, const Sweep&)> build) {
+/// Collapses as many trailing axes into the run as keep all vector accesses contiguous.
+LoopNest collapsed_nest(const Group& group, const Shape& shape, int width,
+                        FunctionRef<void(Elements&, const LoopNest&)> build) {
   std::size_t axes = std::min<std::size_t>(shape.size(), 1);
   while (axes < shape.size() && shape[shape.size() - axes] == 1) ++axes;
   const auto is_whole = [&](std::size_t run_axes) {
@@ -83,17 +90,17 @@ Sweep longest_sweep(const Group& group, const Shape& shape, int width,
   return {shape, axes, width};
 }
 
-Kernel with_longest_sweep(const Group& group, const Shape& shape, int width,
-                          FunctionRef<void(Elements&, const Sweep&)> build) {
+Kernel with_collapsed_nest(const Group& group, const Shape& shape, int width,
+                           FunctionRef<void(Elements&, const LoopNest&)> build) {
   Elements elements(group);
-  build(elements, longest_sweep(group, shape, width, build));
+  build(elements, collapsed_nest(group, shape, width, build));
   return std::move(elements).finish();
 }
 
 constexpr std::int64_t task_elements = 2048;
 
-/// Rows of a few bytes, such as pixels, would leave most lanes idle. So each lane takes a whole row, and
-/// stores it as one word, if the elements then come in whole vectors.
+/// Handles rows of 4 or 8 bytes, such as pixels, which would leave most lanes idle. Each lane computes a
+/// whole row and stores it as one word. Returns nothing unless all accesses are then contiguous vectors.
 std::optional<Kernel> map_short_rows(const Group& group, int width) {
   const Value* result = group.result();
   const Shape& shape = result->shape();
@@ -106,9 +113,9 @@ std::optional<Kernel> map_short_rows(const Group& group, int width) {
 
   const DType word = integer_dtype(static_cast<int>(bytes), false);
   const Shape rows = part(shape, 0, shape.size() - 1);
-  const auto build = [&](Elements& elements, const Sweep& sweep) {
+  const auto build = [&](Elements& elements, const LoopNest& nest) {
     kernel::Builder& code = elements.code();
-    sweep.in_parallel(code, task_elements / length, [&](const Index& row) {
+    nest.in_parallel(code, task_elements / length, [&](const Index& row) {
       Val packed = code.integer(word, 0);
       for (std::int64_t i = 0; i < length; ++i) {
         const Val element = elements.at(result, joined(row, {i}));
@@ -121,17 +128,18 @@ std::optional<Kernel> map_short_rows(const Group& group, int width) {
   };
   if (count_scattered(group, [&](Elements& trial) { build(trial, {rows, 1, width}); }) != 0)
     return std::nullopt;
-  return with_longest_sweep(group, rows, width, build);
+  return with_collapsed_nest(group, rows, width, build);
 }
 
 Kernel map_elements(const Group& group, int width) {
   if (auto kernel = map_short_rows(group, width)) return std::move(*kernel);
-  return with_longest_sweep(group, group.root()->shape(), width, [](Elements& elements, const Sweep& sweep) {
-    sweep.in_parallel(elements.code(), task_elements, [&](const Index& index) { elements.store(index); });
-  });
+  return with_collapsed_nest(
+      group, group.root()->shape(), width, [](Elements& elements, const LoopNest& nest) {
+        nest.in_parallel(elements.code(), task_elements, [&](const Index& index) { elements.store(index); });
+      });
 }
 
-/// Skips the elements that are in their places already.
+/// Schedules an `append`. If it runs in place, only the appended elements are written.
 Kernel map_appended(const Group& group, const Node& node, int width) {
   const auto& append = *node.as<ops::Append>();
   const Shape& shape = group.result()->shape();
@@ -146,7 +154,7 @@ Kernel map_appended(const Group& group, const Node& node, int width) {
   Shape written = part(shape, append.axis, shape.size());
   written[0] = choose(node.operand(1)->shape()[append.axis], extent);
   code.parallel(part(shape, 0, append.axis), [&](const Index& task) {
-    Sweep(written, 1, width).serially(code, [&](Index index) {
+    LoopNest(written, 1, width).serially(code, [&](Index index) {
       index[0] += first;
       elements.store(joined(task, index));
     });
@@ -154,20 +162,22 @@ Kernel map_appended(const Group& group, const Node& node, int width) {
   return std::move(elements).finish();
 }
 
+/// Schedules an outer reduction: each lane computes one element of the result.
 Kernel reduce_across_lanes(const Group& group, int width) {
   const Node& node = *group.anchors().front();
   const Shape domain = node.as<ops::Reduction>()->domain(node.operand_types());
   const std::int64_t grain = std::max<std::int64_t>(task_elements / (estimate(product(domain)) + 1), 1);
-  return with_longest_sweep(group, group.root()->shape(), width, [&](Elements& elements, const Sweep& sweep) {
-    kernel::Builder& code = elements.code();
-    sweep.in_parallel(code, grain, [&](const Index& index) {
-      elements.pin(node.result(), elements.reduce(node, index, sweep.width));
-      elements.store(index);
-    });
-  });
+  return with_collapsed_nest(group, group.root()->shape(), width,
+                             [&](Elements& elements, const LoopNest& nest) {
+                               kernel::Builder& code = elements.code();
+                               nest.in_parallel(code, grain, [&](const Index& index) {
+                                 elements.pin(node.result(), elements.reduce(node, index, nest.width));
+                                 elements.store(index);
+                               });
+                             });
 }
 
-/// Whether computing `value` again takes more than reading it back.
+/// Whether recomputing `value` costs more than storing and reloading it.
 bool is_costly(const Value* value, int depth = 4) {
   const Node* node = value->producer();
   if (node == nullptr || depth == 0 || node->as<ops::Reduction>() != nullptr) return false;
@@ -178,7 +188,7 @@ bool is_costly(const Value* value, int depth = 4) {
          });
 }
 
-/// From now on the elements of `value` that differ from `row` only along `axes` are read from `memory`.
+/// Redirects reads of `value` to `memory`, for the elements whose index differs from `row` only along `axes`.
 void keep_row(Elements& elements, const Value* value, const Index& row, const Integers& axes, Val memory) {
   elements.keep(value, [=, &code = elements.code()](const Index& index) -> std::optional<Val> {
     Index start = index;
@@ -188,13 +198,14 @@ void keep_row(Elements& elements, const Value* value, const Index& row, const In
   });
 }
 
+/// Schedules row reductions. A costly operand with several readers is cached in scratch memory.
 Kernel reduce_rows(const Group& group, int width) {
   const Node& first = *group.anchors().front();
   const auto& rows = *first.as<ops::Reduce>();
   const ops::Types types = first.operand_types();
   const bool stores_rows = group.root()->shape() == types[0].shape;
 
-  return with_longest_sweep(group, rows.domain(types), width, [&](Elements& elements, const Sweep& sweep) {
+  return with_collapsed_nest(group, rows.domain(types), width, [&](Elements& elements, const LoopNest& nest) {
     kernel::Builder& code = elements.code();
     code.parallel(first.result()->shape(), [&](const Index& row) {
       const auto element_of = [&](const Index& point) { return rows.summand(row, point, types).factors[0]; };
@@ -204,9 +215,9 @@ Kernel reduce_rows(const Group& group, int width) {
         const Val kept =
             is_kept ? elements.scratch(arithmetic_dtype(operand->dtype()), product(rows.domain(types)))
                     : Val();
-        const kernel::Variable total = elements.accumulator(*node, sweep.width);
-        const kernel::Summation summation = summation_for(*node, code, {total}, sweep.vectors());
-        sweep.serially(code, summation, [&](const Index& point) {
+        const kernel::Variable total = elements.accumulator(*node, nest.width);
+        const kernel::Summation summation = summation_for(*node, code, {total}, nest.vectors());
+        nest.serially(code, summation, [&](const Index& point) {
           const auto step = [&] { elements.accumulate(*node, {{element_of(point)}}, total); };
           stores_rows ? elements.owning(element_of(point), step) : step();
           if (is_kept)
@@ -216,7 +227,7 @@ Kernel reduce_rows(const Group& group, int width) {
         elements.pin(node->result(), fold_lanes(summation.result(), node->as<ops::Reduce>()->how.combine));
       }
       if (!stores_rows) return elements.store(row);
-      sweep.serially(code, [&](const Index& point) { elements.store(element_of(point)); });
+      nest.serially(code, [&](const Index& point) { elements.store(element_of(point)); });
     });
   });
 }

@@ -1,15 +1,15 @@
-// Schedules that are right for every group, on every machine with vectors and threads. A back end uses them
-// where it has nothing better.
+// Generic schedules, which are correct for every group on any machine with vectors and threads. A back end
+// falls back on them where it has no specialized schedule.
 #pragma once
 
 #include "backend/loops/elements.hpp"
 
 namespace ingot::loops {
 
-/// `width` is the most lanes to work on at once, a power of two.
+/// Builds a kernel for any group. `width` is the maximum number of lanes, a power of two.
 Kernel schedule_generically(const Group& group, int width);
 
-/// The node that makes the result, if that is an argument with something appended.
+/// Returns the `append` node that produces the result, if it appends to an argument, and otherwise null.
 const Node* append_to_argument(const Group& group);
 
 }  // namespace ingot::loops

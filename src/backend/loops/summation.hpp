@@ -1,3 +1,4 @@
+// Chooses the blocked summation (ir/kernel/summation.hpp) that limits a reduction's rounding error.
 #pragma once
 
 #include "ir/kernel/summation.hpp"
@@ -5,7 +6,8 @@
 
 namespace ingot::loops {
 
-/// Gives the loops in which a reduction or a contraction adds up to `terms` terms to each accumulator.
+/// Returns the loops in which a reduction or a contraction adds at most `terms` terms to each accumulator.
+/// Only sums are blocked.
 inline kernel::Summation summation_for(const graph::Node& reduction, kernel::Builder& code,
                                        std::vector<kernel::Variable> accumulators, const Dim& terms) {
   if (&reduction.as<ops::Reduction>()->combiner() != &ops::summing) return {code, std::move(accumulators)};

@@ -1,8 +1,9 @@
-// Instr IR as native code, which reaches threads and memory through the host's table. A long block is cut
-// into parts, each a routine of its own, because LLVM's time grows faster than a function does.
+// Lowers Instr IR to Kernel IR: the entry point's code, which launches kernels and runs the control flow. It
+// reaches threads and memory through the runtime's function table, `abi::Host`. A long block is split into
+// *parts*, each a routine of its own, because LLVM's compile time is superlinear in a function's size.
 //
-// The host can stop a call at any kernel that is large enough to share among threads. Smaller ones add up
-// only in loops and recursion, so those count their instructions, and poll the host after every few thousand.
+// The runtime can cancel a call at any kernel that is large enough to run in parallel. Smaller kernels add up
+// only in loops and recursion, so those count instructions and poll the runtime every few thousand.
 #include "backend/cpu/host/host.hpp"
 
 #include <cmath>
@@ -19,7 +20,8 @@ constexpr std::int64_t least_shared_work = 1 << 16;
 constexpr std::size_t longest_part = 64;
 constexpr std::int64_t instructions_between_polls = 4096;
 
-/// How far a block brings the next poll. A large copy counts as many instructions.
+/// Returns what a block subtracts from the countdown to the next poll. A large copy counts as 128
+/// instructions.
 std::int64_t polling_weight(Instructions block) {
   std::int64_t weight = 1;
   for (const instr::Instruction& instruction : block) {
@@ -65,7 +67,7 @@ void HostRoutine::add_entry(Instructions body) && {
   for (std::size_t i = 0; i < program_.symbols.size(); ++i)
     host_.define(program_.symbols[i], host_.word_at(dims, i));
 
-  // Dims that fail the first checks may give any size, so the arena comes after those.
+  // Invalid dims could ask for any size, so the arena is allocated only after the leading checks.
   const auto work = std::ranges::find_if(
       body, [](const Instruction& instruction) { return instruction.as<instr::Check>() == nullptr; });
   run({body.begin(), work});
@@ -75,7 +77,7 @@ void HostRoutine::add_entry(Instructions body) && {
   } else {
     const std::string main =
         HostRoutine(whole_, layout_, HostContext::Role::function).add_part({work, body.end()});
-    host_.memory_from(offsetof(abi::Host, run_on_deep_stack), {host_.routine(main), host_.globals()});
+    host_.checked_call(offsetof(abi::Host, run_on_deep_stack), {host_.routine(main), host_.globals()});
   }
   finish(abi::entry_name, Routine::Role::entry);
 }
@@ -85,9 +87,9 @@ std::string HostRoutine::add_part(Instructions instructions) && {
   return finish(fmt::format("part{}", whole_.routines.size()), Routine::Role::part);
 }
 
-/// Whether a size is far from overflowing. That is judged in f32, which every target has, and products stop
-/// short of infinity, since the next factor may be 0.
-Val HostRoutine::is_modest(const Dim& bytes) {
+/// Tests at run time that a size is far from overflowing. The test is in f32, which every target has.
+/// Products are clamped below infinity, since the next factor may be 0.
+Val HostRoutine::is_safe_size(const Dim& bytes) {
   Val total = code_.real(DType::f32, 0);
   for (const Monomial& term : bytes.terms()) {
     Val magnitude = code_.real(DType::f32, std::abs(static_cast<double>(term.coefficient)));
@@ -104,12 +106,12 @@ void HostRoutine::get_arena() {
   for (const Buffer& buffer : program_.buffers) {
     const Dim bytes = buffer.type.bytes();
     if (buffer.kind == Buffer::Kind::arena && !bytes.is_constant() && sizes.insert(bytes).second) {
-      is_possible = is_possible & is_modest(bytes);
+      is_possible = is_possible & is_safe_size(bytes);
     }
   }
   run(program_.layout);
   const Val bytes = kernel::select(is_possible, host_.value(program_.arena_bytes), -1);
-  host_.set_global(GlobalLayout::arena, host_.memory_from(offsetof(abi::Host, workspace), {bytes}));
+  host_.set_global(GlobalLayout::arena, host_.checked_call(offsetof(abi::Host, workspace), {bytes}));
 }
 
 Val HostRoutine::address_of(const Operand& operand) {
@@ -132,13 +134,13 @@ Val HostRoutine::address_of(const Operand& operand) {
 Val HostRoutine::load(const Operand& operand, DType dtype) {
   Val address = address_of(operand);
   if (program_.is_on_device)
-    address = host_.memory_from(offsetof(abi::Host, read), {address, host_.word(size_of(dtype))});
+    address = host_.checked_call(offsetof(abi::Host, read), {address, host_.word(size_of(dtype))});
   return code_.load(code_.as_pointer(address, dtype), 0);
 }
 
 void HostRoutine::poll_before(Instructions block) {
-  const auto poll = [&] { host_.memory_from(offsetof(abi::Host, poll), {}); };
-  // A device's kernels may be of any size, and each costs more than a poll.
+  const auto poll = [&] { host_.checked_call(offsetof(abi::Host, poll), {}); };
+  // A device's kernels may be of any size, and each launch costs more than a poll.
   if (program_.is_on_device) return poll();
   const Val left = host_.global(GlobalLayout::countdown) - polling_weight(block);
   host_.set_global(GlobalLayout::countdown, left);
@@ -170,6 +172,7 @@ void HostRoutine::run(const instr::Launch& launch, const Instruction& instructio
   program_.is_on_device ? enqueue(launch, words, integers) : call(launch, joined(words, integers));
 }
 
+/// Emits the launch of a kernel on a device.
 void HostRoutine::enqueue(const instr::Launch& launch, const std::vector<Val>& addresses,
                           const std::vector<Val>& integers) {
   const auto messages =
@@ -179,11 +182,13 @@ void HostRoutine::enqueue(const instr::Launch& launch, const std::vector<Val>& a
                     launch.workers, std::ssize(addresses), std::ssize(integers), std::ssize(messages)});
   invariant(header.size() * sizeof(std::int64_t) == sizeof(abi::Launch), "a launch lacks a field");
   const std::vector<Val> words = joined(joined(header, addresses), joined(integers, messages));
-  host_.memory_from(
+  host_.checked_call(
       launch.contraction.empty() ? offsetof(abi::Host, launch) : offsetof(abi::Host, launch_contraction),
       {host_.array_of(joined(words, host_.values(launch.contraction)))});
 }
 
+/// Emits the call of a CPU kernel, on the thread pool if it is large enough, and the handling of its
+/// failures.
 void HostRoutine::call(const instr::Launch& launch, const std::vector<Val>& words) {
   const Val arguments = host_.array_of(words);
   const Val function = host_.routine(kernel_name(launch.kernel));
@@ -196,9 +201,9 @@ void HostRoutine::call(const instr::Launch& launch, const std::vector<Val>& word
       [&] {
         if (!launch.is_stoppable)
           return status.set(
-              host_.ask_host(DType::i32, offsetof(abi::Host, parallel_for), {function, arguments, tasks}));
-        status.set(host_.ask_host(DType::i32, offsetof(abi::Host, stoppable_for),
-                                  {function, arguments, tasks, host_.value(launch.work)}));
+              host_.call_host(DType::i32, offsetof(abi::Host, parallel_for), {function, arguments, tasks}));
+        status.set(host_.call_host(DType::i32, offsetof(abi::Host, stoppable_for),
+                                   {function, arguments, tasks, host_.value(launch.work)}));
         code_.when(status.get() == abi::stopped, [&] { host_.leave_failed(); });
       },
       [&] { status.set(host_.call(DType::i32, function, {arguments, zero, tasks, zero})); });
@@ -210,7 +215,7 @@ void HostRoutine::call(const instr::Launch& launch, const std::vector<Val>& word
     }
     code_.when(status.get() == i + 1, [&] {
       const std::size_t report = words.size() + (2 * i);
-      host_.ask_host(
+      host_.call_host(
           DType::i32, offsetof(abi::Host, fail_index),
           {host_.text(failure.message), code_.load(arguments, report), code_.load(arguments, report + 1)});
       host_.leave_failed();
@@ -220,7 +225,7 @@ void HostRoutine::call(const instr::Launch& launch, const std::vector<Val>& word
 
 void HostRoutine::copy(Val destination, Val source, const Dim& bytes) {
   if (program_.is_on_device) {
-    host_.memory_from(offsetof(abi::Host, copy), {destination, source, host_.value(bytes)});
+    host_.checked_call(offsetof(abi::Host, copy), {destination, source, host_.value(bytes)});
     return;
   }
   constexpr int chunk = 32;
@@ -274,24 +279,24 @@ void HostRoutine::run(const instr::Allocate& /*allocate*/, const Instruction& in
   const Dim bytes = buffer.type.bytes();
   const Val memory =
       buffer.kind == Buffer::Kind::output
-          ? host_.memory_from(offsetof(abi::Host, output),
-                              {host_.value(buffer.place), host_.array_of(host_.values(buffer.type.shape))})
-          : host_.memory_from(offsetof(abi::Host, allocate),
-                              {kernel::select(is_modest(bytes), host_.value(bytes), -1)});
+          ? host_.checked_call(offsetof(abi::Host, output),
+                               {host_.value(buffer.place), host_.array_of(host_.values(buffer.type.shape))})
+          : host_.checked_call(offsetof(abi::Host, allocate),
+                               {kernel::select(is_safe_size(bytes), host_.value(bytes), -1)});
   bind(instruction.operands[0], memory, memory);
 }
 
 void HostRoutine::run(const instr::Release& /*release*/, const Instruction& instruction) {
-  host_.ask_host(DType::i32, offsetof(abi::Host, release), {owner_of(instruction.operands[0])});
+  host_.call_host(DType::i32, offsetof(abi::Host, release), {owner_of(instruction.operands[0])});
 }
 
-/// The room is a power of two, so the number of rows tells when it is used up.
+/// Doubles a growing buffer. Its capacity is a power of two, so it is full when the row count is one too.
 void HostRoutine::run(const instr::Grow& grow, const Instruction& instruction) {
   const Operand& stack = instruction.operands[0];
   const Val rows = host_.value(grow.rows);
   code_.when((rows & (rows - 1)) == 0, [&] {
     const Val bytes = host_.value(max(2 * grow.rows, 1) * grow.row_bytes);
-    const Val larger = host_.memory_from(offsetof(abi::Host, allocate), {bytes});
+    const Val larger = host_.checked_call(offsetof(abi::Host, allocate), {bytes});
     copy(larger, address_of(stack), grow.rows * grow.row_bytes);
     run(instr::Release{}, instruction);
     bind(stack, larger, larger);
@@ -299,8 +304,8 @@ void HostRoutine::run(const instr::Grow& grow, const Instruction& instruction) {
 }
 
 void HostRoutine::run(const instr::Mark& mark, const Instruction& /*instruction*/) {
-  host_.ask_host(DType::i32, offsetof(abi::Host, mark),
-                 {host_.word(mark.number), host_.array_of(host_.values(mark.values))});
+  host_.call_host(DType::i32, offsetof(abi::Host, mark),
+                  {host_.word(mark.number), host_.array_of(host_.values(mark.values))});
 }
 
 void HostRoutine::run(const instr::Branch& /*branch*/, const Instruction& instruction) {
@@ -317,8 +322,8 @@ void HostRoutine::run(const instr::Loop& loop, const Instruction& instruction) {
   host_.define(loop.turn, 0);
   code_.repeat(
       [&] {
-        const Val has_turns = host_.value(loop.turn) < count;
-        return loop.can_break ? has_turns & goes_on() : has_turns;
+        const Val is_in_range = host_.value(loop.turn) < count;
+        return loop.can_break ? is_in_range & goes_on() : is_in_range;
       },
       [&] {
         poll_before(instruction.blocks[0]);

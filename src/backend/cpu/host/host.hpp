@@ -1,3 +1,5 @@
+// Generates the entry point's code from a program in Instr IR. "Host" in this folder is `abi::Host`, the
+// table of runtime functions that generated code calls.
 #pragma once
 
 #include "backend/cpu/llvm.hpp"
@@ -5,11 +7,11 @@
 
 namespace ingot::cpu {
 
-/// The name by which host code calls a kernel.
+/// Returns the symbol name of a kernel.
 std::string kernel_name(std::size_t number);
 
-/// A placed program as Kernel IR. The last routine is the `abi::Entry`, and the others are its parts and
-/// functions.
+/// Lowers a program whose buffers are placed to Kernel IR. The last routine is the `abi::Entry`, and the
+/// others are its parts and the program's functions.
 std::vector<Routine> lower_to_host_code(const instr::Program& program);
 
 }  // namespace ingot::cpu

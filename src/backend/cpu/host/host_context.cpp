@@ -101,7 +101,7 @@ Val HostContext::call(DType result, Val function, const std::vector<Val>& argume
   return code_.emit(Opcode::call, {result}, joined({code_.as_pointer(function, DType::u8)}, arguments));
 }
 
-Val HostContext::ask_host(DType result, std::size_t function, const std::vector<Val>& arguments) {
+Val HostContext::call_host(DType result, std::size_t function, const std::vector<Val>& arguments) {
   const Val table = call_field(offsetof(abi::Call, host));
   const auto words = mapped(arguments, [](Val argument) { return convert(argument, DType::i64); });
   return call(result, word_at(table, function / sizeof(std::int64_t)), joined({call_}, words));
@@ -111,8 +111,8 @@ void HostContext::run_part(const std::string& name) {
   code_.when(call(DType::i32, routine(name), {call_, globals_, frame_}) != 0, [&] { leave_failed(); });
 }
 
-Val HostContext::memory_from(std::size_t function, const std::vector<Val>& arguments) {
-  const Val memory = ask_host(DType::i64, function, arguments);
+Val HostContext::checked_call(std::size_t function, const std::vector<Val>& arguments) {
+  const Val memory = call_host(DType::i64, function, arguments);
   code_.when(memory == 0, [&] { leave_failed(); });
   return memory;
 }
@@ -121,8 +121,8 @@ void HostContext::fail_unless(Val holds, const std::string& message, const std::
   code_.when(~holds, [&] {
     const auto names = mapped(symbols, [&](const Dim& symbol) { return text(to_string(symbol)); });
     const Val array = array_of(joined(names, values(symbols)));
-    ask_host(DType::i32, offsetof(abi::Host, fail),
-             {text(message), word(symbols.size()), array, code_.address(array, symbols.size())});
+    call_host(DType::i32, offsetof(abi::Host, fail),
+              {text(message), word(symbols.size()), array, code_.address(array, symbols.size())});
     leave_failed();
   });
 }

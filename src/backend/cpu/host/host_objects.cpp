@@ -1,5 +1,6 @@
-// Host code for records and functions. A function's body is in a loop, which a tail call of itself takes
-// again. For any other tail call it returns, and its caller then calls what is in the exchange.
+// The entry point's code for reference-counted records and for functions. Tail calls use no stack: a
+// function's body is a loop, which a self tail call repeats. Any other tail call uses a trampoline: the
+// function returns, and its caller calls the function named in the exchange record.
 #include "backend/cpu/host/host_routine.hpp"
 #include "runtime/abi.hpp"
 
@@ -7,11 +8,12 @@ namespace ingot::cpu {
 namespace {
 
 /// How a function's body ends. The first three are also the status that it returns.
-enum Outcome : std::int8_t { returned, failed, calls_other, calls_itself };
+enum FunctionExit : std::int8_t { returned, failed, calls_other, calls_itself };
 
 constexpr std::int64_t word_bytes = sizeof(std::int64_t);
 
-/// Where a field of the header is, in words from the memory that it belongs to.
+/// Converts an offset in `abi::Header` to a negative index, in words, from the memory that follows the
+/// header.
 constexpr std::int64_t in_header(std::size_t offset) {
   return -static_cast<std::int64_t>(sizeof(abi::Header) - offset) / word_bytes;
 }
@@ -24,7 +26,7 @@ using kernel::Val;
 
 void HostRoutine::add_function(Instructions body) && {
   code_.when(host_.frame() < host_.call_field(offsetof(abi::Call, stack_floor)),
-             [&] { host_.memory_from(offsetof(abi::Host, lower_floor), {}); });
+             [&] { host_.checked_call(offsetof(abi::Host, lower_floor), {}); });
   code_.repeat(
       [&] {
         host_.set_slot(FrameLayout::outcome, host_.word(returned));
@@ -63,7 +65,7 @@ void HostRoutine::retain(Val owner) {
   code_.when(owner != 0, [&] { host_.set_word_at(owner, count, host_.word_at(owner, count) + 1); });
 }
 
-/// With a count for whatever will hold it.
+/// Returns the operand's owner with one reference for the receiver: retained, unless the operand is moved.
 Val HostRoutine::counted_owner_of(const Operand& operand) {
   const Val owner = owner_of(operand);
   if (program_[operand.buffer].owns_memory() && operand.access != instr::Access::move) retain(owner);
@@ -73,7 +75,7 @@ Val HostRoutine::counted_owner_of(const Operand& operand) {
 void HostRoutine::run(const instr::Create& create, const Instruction& instruction) {
   Val record = host_.word(0);
   if (const std::int64_t words = (2 * create.values) + create.dims; words > 0) {
-    record = host_.memory_from(offsetof(abi::Host, allocate), {host_.word(words * word_bytes)});
+    record = host_.checked_call(offsetof(abi::Host, allocate), {host_.word(words * word_bytes)});
     host_.set_word_at(record, in_header(offsetof(abi::Header, values)), host_.word(create.values));
   }
   bind(instruction.operands[0], record, host_.word(create.constructor));
@@ -109,7 +111,7 @@ void HostRoutine::run(const instr::Unpack& unpack, const Instruction& instructio
   }
 }
 
-/// By bisection. The blocks are those from number `first` on.
+/// Runs the block that `number` selects, by binary search. `blocks` are numbered from `first`.
 void HostRoutine::choose(Val number, std::int64_t first, std::span<const instr::Block> blocks) {
   if (blocks.size() == 1) return run(blocks.front());
   const std::int64_t half = std::ssize(blocks) / 2;

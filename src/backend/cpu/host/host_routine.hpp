@@ -1,4 +1,4 @@
-// The writer of one routine of host code, which host.cpp and host_objects.cpp share.
+// The class that lowers one routine of the entry point's code. host.cpp and host_objects.cpp implement it.
 #pragma once
 
 #include "backend/cpu/host/host_context.hpp"
@@ -14,7 +14,7 @@ struct HostProgram {
 
 class HostRoutine {
  public:
-  /// `function` is the one that this is, or is a part of.
+  /// `function` is the number of the program's function that this routine is, or is a part of.
   HostRoutine(HostProgram& whole, const FrameLayout& layout, HostContext::Role role,
               std::optional<std::size_t> function = std::nullopt);
 
@@ -30,16 +30,17 @@ class HostRoutine {
   std::string finish(std::string name, Routine::Role role);
 
   // Memory.
-  Val is_modest(const Dim& bytes);
+  Val is_safe_size(const Dim& bytes);
   void get_arena();
-  /// Of an object, this is its second word.
+  /// Returns a tensor's address, or an object's second word: its constructor's number or its code.
   Val address_of(const Operand& operand);
+  /// Returns the heap block that holds the operand, or 0 if it owns none.
   Val owner_of(const Operand& operand);
   void bind(const Operand& operand, Val owner, Val word);
   Val load(const Operand& operand, DType dtype);
   void copy(Val destination, Val source, const Dim& bytes);
 
-  /// Lets the host stop the call before `block`, which is the body of a loop or of a function.
+  /// Emits a check for cancellation before `block`, which is the body of a loop or of a function.
   void poll_before(Instructions block);
 
   void run(Instructions block);

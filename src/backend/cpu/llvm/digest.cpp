@@ -1,3 +1,4 @@
+// Implements digest.hpp with LLVM's BLAKE3.
 #include "backend/cpu/digest.hpp"
 
 #include <llvm/Support/BLAKE3.h>

@@ -1,5 +1,5 @@
-// Kernel IR's `dot` as the processor's own instruction. Where it has none the products are spelt out, so that
-// any target's schedules can run on any processor.
+// Selects the target's intrinsic for Kernel IR's `dot`. Without one, the dot is expanded into multiplies and
+// adds, so that any target's schedules can run on any processor.
 #include "backend/cpu/llvm/dots.hpp"
 
 #include <llvm/Analysis/VectorUtils.h>
@@ -16,11 +16,12 @@
 namespace ingot::cpu {
 namespace {
 
-/// The operands of an intrinsic. One that takes no sums gives products, to be added to them.
+/// The operand order of an intrinsic. One that takes no sums returns products, which a separate add
+/// accumulates.
 enum class Takes : std::uint8_t { left_right, right_left, sums_left_right, sums_right_left, words_then_sum };
 
 struct DotInstruction {
-  /// Of the left operand.
+  /// The type of the left operand.
   kernel::Type factors;
   int sums;
   int rows;
@@ -31,7 +32,8 @@ struct DotInstruction {
 
 namespace id = llvm::Intrinsic;
 
-/// AArch64 takes only an instruction's last operand by the lane.
+/// Some AArch64 entries swap their operands, because only an instruction's last operand can be indexed by
+/// lane.
 constexpr auto dot_instructions = std::to_array<DotInstruction>({
     {{DType::u8, 64}, 16, 1, "avx512vnni", id::x86_avx512_vpdpbusd_512},
     {{DType::u8, 32}, 8, 1, "avxvnni", id::x86_avx512_vpdpbusd_256},
@@ -51,16 +53,17 @@ constexpr auto dot_instructions = std::to_array<DotInstruction>({
     {{DType::i8, 4}, 1, 1, "dsp", id::arm_smlad, Takes::words_then_sum},
 });
 
-/// A Cortex-M multiplies the halves of two words. Bytes go in two turns, the even ones and the odd.
+/// Emits Cortex-M's smlad, which multiplies the 16-bit halves of two words. Bytes take two of them, for the
+/// even bytes and the odd.
 llvm::Value* by_halves(llvm::IRBuilderBase& ir, const DotInstruction& instruction, llvm::Value* left,
                        llvm::Value* right, llvm::Value* sum) {
   llvm::Type* const type = sum->getType();
   const DType dtype = instruction.factors.dtype;
-  for (int turn = 0; turn < instruction.factors.lanes / 2; ++turn) {
+  for (int parity = 0; parity < instruction.factors.lanes / 2; ++parity) {
     const auto halves = [&](llvm::Value* factors, id::ID extension) -> llvm::Value* {
       llvm::Value* const word = ir.CreateBitCast(factors, type);
       if (dtype == DType::i16) return word;
-      llvm::Value* const rotated = ir.CreateIntrinsic(type, id::fshr, {word, word, ir.getInt32(8 * turn)});
+      llvm::Value* const rotated = ir.CreateIntrinsic(type, id::fshr, {word, word, ir.getInt32(8 * parity)});
       return ir.CreateIntrinsic(type, extension, {rotated});
     };
     sum = ir.CreateIntrinsic(type, instruction.intrinsic,
@@ -86,7 +89,7 @@ llvm::Value* by_instruction(llvm::IRBuilderBase& ir, const DotInstruction& instr
   return ir.CreateIntrinsic(type, instruction.intrinsic, {sums, left, right});
 }
 
-/// Some lanes of an operand, in the type of the sums.
+/// Extracts `lanes` of an operand, and widens them to the type of the sums.
 llvm::Value* widened_lanes(llvm::IRBuilderBase& ir, llvm::Value* factors, const std::vector<int>& lanes,
                            bool is_signed, llvm::Type* type) {
   // RISC-V takes a factor that all lanes share from a general register.

@@ -1,3 +1,4 @@
+// Translates Kernel IR's widening `dot` instruction to LLVM IR.
 #pragma once
 
 #include <vector>
@@ -12,7 +13,7 @@ class Value;
 
 namespace ingot::cpu {
 
-/// A `dot` of `operands`, of which the first has the type `factors`.
+/// Emits a `dot` of `operands`, the first of which has the type `factors`.
 llvm::Value* translate_dot(llvm::IRBuilderBase& ir, const Target& target, const kernel::Instruction& dot,
                            kernel::Type factors, const std::vector<llvm::Value*>& operands);
 

@@ -69,8 +69,8 @@ class Unit {
   Owned<LLVMOpaqueModule> module_;
 };
 
-/// Loop strength reduction rebuilds addresses from their formulas, and would put a division by a run-time
-/// value back in the innermost loop. It cannot see through a `freeze`.
+/// Wraps divisions by run-time values in `freeze`. Otherwise loop strength reduction, which rebuilds
+/// addresses from their formulas, would move such a division back into the innermost loop.
 void pin_divisions(llvm::Function& function) {
   for (llvm::Instruction& instruction : llvm::instructions(function)) {
     if (!instruction.isIntDivRem() || llvm::isa<llvm::Constant>(instruction.getOperand(1))) continue;
@@ -80,8 +80,8 @@ void pin_divisions(llvm::Function& function) {
   }
 }
 
-/// LLVM 22 turns a masked store of one lane into a scalar store, and forgets a truncation that it has folded
-/// into it. So that is done here first.
+/// Turns masked stores of one lane into scalar stores. LLVM 22 would do the same, but loses a truncation that
+/// it has folded into the store.
 void unmask_single_lanes(llvm::Function& function) {
   for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function))) {
     const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
@@ -101,7 +101,8 @@ void unmask_single_lanes(llvm::Function& function) {
   }
 }
 
-/// WebAssembly's linker holds the type that a callee is declared with against its definition's.
+/// Declares each callee with the type of its call, because WebAssembly's linker checks declarations against
+/// definitions.
 void declare_as_called(llvm::Function& function) {
   llvm::Module& module = *function.getParent();
   for (llvm::Instruction& instruction : llvm::instructions(function)) {

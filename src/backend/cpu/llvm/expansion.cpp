@@ -1,6 +1,10 @@
-// A Cortex-M4 cannot round a float to a whole number, divide or convert 64-bit integers, or compute in f64.
-// Each such instruction becomes simpler ones, which are expanded in their turn, or a call of soft arithmetic.
-// This comes after LLVM's passes, which have folded constants and narrowed the divisions that they could.
+// Legalization for the Cortex-M4, which cannot round a float to an integer, divide or convert 64-bit
+// integers, or compute in f64. Each such instruction becomes simpler ones, which are expanded in turn, or a
+// call of a soft-float routine (soft_arithmetic.hpp):
+//
+//   urem i64 a, b   =>   a - udiv(a, b) * b   =>   a - ingot.u64_divide(a, b) * b
+//
+// This runs after LLVM's passes, which have folded constants and narrowed the divisions that they could.
 #include "backend/cpu/llvm/expansion.hpp"
 
 #include <llvm/IR/IRBuilder.h>
@@ -24,7 +28,7 @@ class Expander {
   Expander(llvm::Instruction& instruction, const Target& target)
       : instruction_(instruction), target_(target), ir_(&instruction), type_(instruction.getType()) {}
 
-  /// Null if the processor has the instruction.
+  /// Returns the instruction's replacement, or null if the processor supports the instruction.
   Value* expand() {
     if (const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(&instruction_))
       return expand_intrinsic(call->getIntrinsicID());
@@ -54,7 +58,7 @@ class Expander {
     return intrinsic == llvm::Intrinsic::sqrt ? call(f64_square_root, type_, {operand(0)}) : nullptr;
   }
 
-  /// From `whole` on, floats have no fraction, so adding it rounds.
+  /// Rounds to nearest even. Floats of at least `whole` have no fraction bits, so adding it rounds.
   Value* round(Value* x) {
     Value* const whole = llvm::ConstantFP::get(type_, std::ldexp(1.0, type_->getFPMantissaWidth() - 1));
     Value* const size = ir_.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, x);
@@ -114,7 +118,7 @@ class Expander {
 
   Value* magnitude(Value* integer) { return negated_if(ir_.CreateIsNeg(integer), integer); }
 
-  /// Every object has its own copy of the routines that it calls, of which a linker keeps one.
+  /// Returns a soft routine, and adds it to the module if needed. The linker merges the objects' copies.
   llvm::Function* routine(SoftOperation operation) {
     llvm::Module& module = *instruction_.getModule();
     if (llvm::Function* const known = module.getFunction(name_of(operation))) return known;

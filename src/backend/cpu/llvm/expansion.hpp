@@ -1,3 +1,4 @@
+// Expands the operations that a Cortex-M4 does not have, so that its code needs no compiler runtime library.
 #pragma once
 
 #include <vector>
@@ -10,8 +11,8 @@ class Function;
 
 namespace ingot::cpu {
 
-/// Replaces what LLVM would make a call to the toolchain's library, and gives the routines that it has added
-/// to the module for that. The function must have no arithmetic on vectors.
+/// Replaces the instructions that LLVM would turn into library calls, and returns the routines that were
+/// added to the module for them. The function must have no vector arithmetic.
 std::vector<llvm::Function*> expand_library_calls(llvm::Function& function, const Target& target);
 
 }  // namespace ingot::cpu

@@ -1,3 +1,4 @@
+// Defines the function table that libingot_llvm.so exports.
 #include "backend/cpu/llvm_exports.hpp"
 
 namespace ingot::cpu {

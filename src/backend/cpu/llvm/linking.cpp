@@ -1,3 +1,4 @@
+// Links object files in process with LLD, or collects them in a static library.
 #include <lld/Common/Driver.h>
 #include <llvm/Object/ArchiveWriter.h>
 #include <llvm/Object/ObjectFile.h>
@@ -18,7 +19,7 @@ LLD_HAS_DRIVER(wasm)
 namespace ingot::cpu {
 namespace {
 
-/// LLD reads and writes only files.
+/// A folder that is deleted with this object. LLD reads and writes only files.
 class TemporaryFolder {
  public:
   TemporaryFolder() {
@@ -41,8 +42,8 @@ class TemporaryFolder {
   std::filesystem::path path_;
 };
 
-/// A WebAssembly module's memory has its stack first, then its weights, and from `__heap_base` on what the
-/// caller adds.
+/// Returns LLD's arguments. A WebAssembly module's memory holds the stack first, then the weights, and from
+/// `__heap_base` on whatever the caller adds.
 std::vector<std::string> linker_command(const Target& target, const std::string& file_name) {
   if (target.architecture != Architecture::wasm32)
     return {"ld.lld", "--shared", "--no-undefined", "--soname", file_name};
@@ -56,9 +57,10 @@ Value expected(llvm::Expected<Value> result) {
   return std::move(*result);
 }
 
-/// Nothing links a static library here, so this is what keeps one from needing its user's toolchain.
+/// Fails if the objects use undefined symbols. A static library is not linked here, so only this check keeps
+/// it from depending on its user's toolchain.
 void refuse_library_calls(const std::vector<llvm::NewArchiveMember>& members) {
-  // A WebAssembly linker makes the last two.
+  // A WebAssembly linker defines the last two symbols.
   std::set<std::string> defined{"memcpy", "memset", "__stack_pointer", "__indirect_function_table"};
   std::set<std::string> needed;
   for (const llvm::NewArchiveMember& member : members) {
@@ -70,7 +72,7 @@ void refuse_library_calls(const std::vector<llvm::NewArchiveMember>& members) {
   }
   std::erase_if(needed, [&](const std::string& name) { return defined.contains(name); });
   if (!needed.empty())
-    fail("on this target the model's code would call {}, and a library may call no other",
+    fail("on this target the model's code would call {}; a static library must be self-contained",
          join({needed.begin(), needed.end()}));
 }
 

@@ -16,7 +16,7 @@ namespace {
 
 struct Platform {
   const char* triple;
-  /// It has only what all of the architecture's do.
+  /// The baseline processor, with only the features that the whole architecture has.
   const char* processor;
   const char* abi;
   LLVMRelocMode relocation;
@@ -24,7 +24,7 @@ struct Platform {
   const char* tuning = "";
 };
 
-/// In the order of `Architecture`.
+/// The platforms, in the order of `Architecture`.
 constexpr std::array<Platform, 5> platforms{{
     {"x86_64-unknown-linux-gnu", "x86-64", "", LLVMRelocPIC},
     {"aarch64-unknown-linux-gnu", "generic", "", LLVMRelocPIC},

@@ -1,4 +1,4 @@
-// LLVM's description of a target.
+// Creates LLVM's `TargetMachine` for a target, and owns handles of LLVM's C API.
 #pragma once
 
 #include <llvm-c/TargetMachine.h>

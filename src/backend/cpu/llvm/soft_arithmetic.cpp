@@ -1,6 +1,6 @@
-// A float is taken apart into integers, computed on, and rounded as it is put together again. Bits that do
-// not fit on the way are *sticky*: if any is set, so is the lowest bit that is kept, which is all that
-// rounding needs to know of them.
+// Software floating point (IEEE 754), written in Kernel IR. A float is unpacked into an integer significand
+// and exponent, computed on, and rounded as it is packed again. Bits that are shifted out are ORed into the
+// lowest bit that is kept, the *sticky bit*, which is all that rounding needs to know of them.
 #include "backend/cpu/llvm/soft_arithmetic.hpp"
 
 #include <array>
@@ -45,7 +45,7 @@ Val shift_stickily(Val x, Val count) {
   return (x >> places) | as_word((x >> places << places) != x);
 }
 
-/// Of a finite float, without its sign.
+/// Splits the magnitude of a finite float into significand and exponent.
 Scaled unpack_float(Val bits, FloatFormat format) {
   const Val field = convert(bits >> format.fraction_bits, DType::i32) & format.top_field();
   const Val fraction = bits & (bit(format.fraction_bits) - 1);
@@ -53,7 +53,7 @@ Scaled unpack_float(Val bits, FloatFormat format) {
           max(field, 1) - (format.bias() + format.fraction_bits)};
 }
 
-/// With the top bit set, unless it is zero.
+/// Shifts the significand left until its top bit is set, unless it is zero.
 Scaled normalized(const Scaled& x) {
   kernel::Builder& code = x.significand.builder();
   const Variable significand = code.variable(x.significand);
@@ -68,7 +68,7 @@ Scaled normalized(const Scaled& x) {
   return {significand.get(), exponent.get()};
 }
 
-/// The bits of the nearest float. A carry out of the fraction is the next exponent, or infinity.
+/// Returns the bits of the nearest float. A carry out of the fraction raises the exponent, up to infinity.
 Val pack_float(const Scaled& x, FloatFormat format) {
   const auto [significand, exponent] = normalized(x);
   const Val field = min(exponent + (63 + format.bias()), format.top_field());
@@ -78,7 +78,8 @@ Val pack_float(const Scaled& x, FloatFormat format) {
   return kernel::select(significand == 0, 0, min(bits, format.infinity()));
 }
 
-/// Long division, a bit in each step. `bring_down` gives the next bit of the dividend.
+/// Restoring division, one bit per step. `bring_down` returns the next bit of the dividend. Returns the
+/// quotient and the remainder.
 std::pair<Val, Val> divide_bitwise(Val start, Val divisor, int steps, FunctionRef<Val()> bring_down) {
   kernel::Builder& code = divisor.builder();
   const Variable rest = code.variable(start);
@@ -99,7 +100,7 @@ Val take_top_bits(const Variable& source, int count) {
 
 Val divide_words(Val dividend, Val divisor) {
   kernel::Builder& code = dividend.builder();
-  // Indices are small, and the processor divides those by itself.
+  // Fast path: indices are small, and the processor has a 32-bit division.
   code.when(((dividend | divisor) >> 32) == 0, [&] {
     code.emit(kernel::Opcode::leave, {},
               {as_word(convert(dividend, DType::u32) / convert(divisor, DType::u32))});
@@ -125,7 +126,8 @@ Val add_floats(Val left, Val right) {
                         kernel::select(sum == 0, binary64.nan(), large));
 }
 
-/// A product or a quotient, given what it would be if the operands were finite. `a` and `b` are magnitudes.
+/// Applies NaN, infinity and zero to a product or quotient. `finite` is the result for finite operands, and
+/// `a` and `b` are the operands' magnitudes.
 Val with_special_cases(Val finite, Val a, Val b, Val is_infinite, Val is_zero) {
   const Val is_undefined = (max(a, b) > binary64.infinity()) | (is_infinite & is_zero);
   return kernel::select(is_undefined, binary64.nan(),
@@ -160,7 +162,7 @@ Val divide_floats(Val left, Val right) {
                                                           (a == 0) | (b == binary64.infinity()));
 }
 
-/// Each step brings down two bits, and finds one of the root.
+/// Digit-by-digit square root: each step brings down two bits, and finds one bit of the root.
 Val root_of_float(Val bits) {
   constexpr int steps = 57;
   kernel::Builder& code = bits.builder();
@@ -203,14 +205,14 @@ Val whole_part(Val bits) {
   return kernel::select(exponent < 0, significand >> places, significand << places);
 }
 
-/// It has one of the two functions.
+/// A routine's name and builder. Exactly one of the two functions is set.
 struct SoftDefinition {
   std::string_view name;
   Val (*unary)(Val);
   Val (*binary)(Val, Val) = nullptr;
 };
 
-/// In the order of `SoftOperation`.
+/// The routines, in the order of `SoftOperation`.
 constexpr std::array<SoftDefinition, 11> soft_definitions{{
     {"u64_divide", nullptr, divide_words},
     {"f64_add", nullptr, add_floats},

@@ -1,11 +1,12 @@
-// The arithmetic that a Cortex-M4 lacks, as routines on 64-bit words.
+// Software routines for the f64 and 64-bit integer arithmetic that a Cortex-M4 does not have.
 #pragma once
 
 #include "backend/cpu/llvm.hpp"
 
 namespace ingot::cpu {
 
-/// Each takes and gives u64s, which for a float are its bits. Floats round to nearest, ties to even.
+/// Each operation takes and returns u64s; a float is passed as its bits. Floats round to nearest, ties to
+/// even.
 enum class SoftOperation : std::uint8_t {
   u64_divide,
   f64_add,
@@ -17,7 +18,7 @@ enum class SoftOperation : std::uint8_t {
   f32_from_f64,
   f64_from_u64,
   f32_from_u64,
-  u64_from_f64,  ///< of the magnitude, towards zero
+  u64_from_f64,  ///< truncates the magnitude
 };
 
 std::string name_of(SoftOperation operation);

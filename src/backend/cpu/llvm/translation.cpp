@@ -128,7 +128,8 @@ class Translator {
     return function;
   }
 
-  /// A routine's type is not known here. A call has its own.
+  /// Returns a global by name, and declares it if needed. A function's type is a placeholder, since each call
+  /// carries its own.
   Value* symbol(const std::string& name, bool is_data) {
     if (Value* const known = module_.getNamedValue(name)) return known;
     if (!is_data) return declare(name, llvm::FunctionType::get(ir_.getInt32Ty(), false));
@@ -142,7 +143,8 @@ class Translator {
                           ir_.CreateConstGEP1_64(ir_.getInt64Ty(), function_->getArg(0), number));
   }
 
-  /// Each check has its own two words after the arguments, so workers that fail different ones do not clash.
+  /// Stores a bad index and its extent for the caller. Each check has its own two words after the arguments,
+  /// so workers that fail different checks do not clash.
   void report_index(std::int64_t status, Value* index, Value* extent) {
     std::int64_t word = std::ssize(source_.parameters) - 1 + (2 * (status - 1));
     for (Value* const reported : {index, extent})
@@ -166,7 +168,8 @@ class Translator {
     }
   }
 
-  /// As narrow as an address, if the bounds are known to fit. A range of tasks lies within their number.
+  /// Returns a loop counter's type: pointer-sized if the bounds are known to fit, and otherwise i64. A
+  /// parallel loop's range of tasks is bounded by the number of tasks.
   llvm::Type* counter_type(const Instruction& loop) {
     const bool fits = std::ranges::all_of(loop.operands, [&](Id bound) {
       const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(value(bound));
@@ -284,11 +287,12 @@ class Translator {
     const bool to_signed = is_signed_integer(to.dtype);
     Value* const result = ir_.CreateCast(
         llvm::CastInst::getCastOpcode(x, is_signed_integer(from.dtype), type, to_signed), x, type);
-    // A float that does not fit gives some integer, and not LLVM's poison.
+    // `freeze` makes an out-of-range float convert to an arbitrary integer, not to poison.
     return x->getType()->isFPOrFPVectorTy() && type->isIntOrIntVectorTy() ? ir_.CreateFreeze(result) : result;
   }
 
-  /// The instruction takes subnormals for zero, so it is only for a compile that asks for less precision.
+  /// Rounds to nearest even. AVX-512's instruction flushes subnormals to zero, so it is used only if the
+  /// compile allows bf16 precision.
   Value* to_bf16(Value* x, int lanes) {
     llvm::Type* const halves = type_of({DType::u16, lanes});
     if (target_.allows_bf16 && contains(target_.features, "avx512bf16") && lanes >= 8)
@@ -301,13 +305,13 @@ class Translator {
     return ir_.CreateTrunc(ir_.CreateLShr(rounded, 16), halves);
   }
 
-  /// Several lanes are repeated as one integer, which a load can broadcast.
+  /// Broadcasts `x`. A short vector is repeated as one integer, which a load can broadcast.
   Value* splat(Value* x, kernel::Type from, kernel::Type to) {
     if (from.lanes > 1) x = ir_.CreateBitCast(x, ir_.getIntNTy(8 * size_of(from.dtype) * from.lanes));
     return ir_.CreateBitCast(ir_.CreateVectorSplat(to.lanes / from.lanes, x), type_of(to));
   }
 
-  /// Lanes past the end are zero.
+  /// Extracts `count` lanes from `first` on. Lanes past the end are zero.
   Value* take_lanes(Value* vector, int first, int count) {
     if (count == 1) return ir_.CreateExtractElement(vector, first);
     const int available =
@@ -317,7 +321,8 @@ class Translator {
     return ir_.CreateShuffleVector(vector, llvm::Constant::getNullValue(vector->getType()), picks);
   }
 
-  /// A tensor is aligned to its own elements, even where a kernel takes it for wider ones.
+  /// Returns a pointer's alignment. A tensor is aligned only to its own dtype, even if accessed as a wider
+  /// one.
   llvm::Align alignment_of(Id pointer) const {
     const Instruction* origin = &source_[pointer];
     while (origin->opcode == Opcode::advance || origin->opcode == Opcode::splat)
@@ -340,7 +345,8 @@ class Translator {
     return !place.pointer->getType()->isVectorTy() && stride != nullptr && stride->isOne();
   }
 
-  /// The number of active lanes, if they are known to be the first, and to be best reached without a mask.
+  /// Returns the number of active lanes if they are a constant prefix, and an unmasked access is the better
+  /// way.
   std::optional<int> leading_lanes(const Access& place) const {
     const auto* mask = llvm::dyn_cast<llvm::Constant>(place.mask);
     if (mask == nullptr || place.pointer->getType()->isVectorTy()) return std::nullopt;

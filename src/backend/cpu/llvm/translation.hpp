@@ -1,3 +1,4 @@
+// The translation of Kernel IR to LLVM IR.
 #pragma once
 
 #include "backend/cpu/llvm.hpp"

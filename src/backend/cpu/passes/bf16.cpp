@@ -1,6 +1,11 @@
-// Rounds the operands of products to bf16, of which a register tile takes two in each step. Sums stay in f32.
-// A cast joins the kernel that makes its operand only if nothing else reads that. So a convolution's input is
-// rounded for its elementwise readers too, such as a residual sum: images are large beside the work on them.
+// Mixed precision: rounds the operands of f32 contractions to bf16, of which a register tile multiplies two
+// per step. Sums stay in f32.
+//
+//   matmul(x, w)   =>   matmul(cast<bf16>(x), cast<bf16>(w)), widening to f32
+//
+// A cast fuses into its producer's kernel only if it is the only reader. So a convolution's input is rounded
+// for its elementwise readers too, such as a residual sum, because a second copy of an image costs much
+// compared with the work on it.
 #include "backend/cpu/passes/packing.hpp"
 #include "backend/cpu/schedules/schedules.hpp"
 #include "ir/ops/contraction/windows.hpp"
@@ -13,14 +18,15 @@ namespace {
 
 using namespace ops;
 
-/// Weights are constants, or inputs of the program as they are in training.
+/// Whether the pass rounds `y`: an f32 product whose weights are constants, or inputs as in training.
 bool is_rounded(Term y, const Target& target) {
   if (!is_float_product(y, target) || y.dtype() != DType::f32) return false;
   const Term weights = y.operand(1);
   return constant_value(weights) != nullptr || is_view_of_input(weights);
 }
 
-/// Gives all readers of `x` its rounded value, if each is elementwise or a product that will round it.
+/// Makes all readers of `x` use its rounded value, if each is elementwise or a convolution that will round
+/// it.
 void round_at_source(Term x, const Target& target) {
   graph::Node* source = x.value()->producer();
   const std::vector<graph::Use> uses = x.value()->uses();

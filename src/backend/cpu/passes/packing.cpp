@@ -1,6 +1,12 @@
-// Prepares contractions for the register tile. The second operand is packed in the order in which the tile
-// reads it: at compile time if it is a constant, and otherwise by whichever kernel makes it. A direct
-// convolution's padding becomes a `pad` of its input, so that the tile's inner loop has no conditions.
+// Operand packing, as in Goto's GEMM and BLIS: lays out a contraction's second operand in *panels*, in the
+// order in which the register tile reads it. Constants are packed at compile time, and other operands by the
+// kernel that produces them. With a panel width of 16:
+//
+//   matmul(x, w: [K, 64])   =>   matmul(x, unpack(packed: [4, K, 16]))
+//
+// The `unpack` only keeps the types right, and is never materialized. A direct convolution's padding becomes
+// a `pad` of its input, so that the inner loop has no conditions. `choose_winograd` replaces `conv` by
+// `winograd_conv`, with its weights packed likewise, where the cost model favours that.
 #include "backend/cpu/passes/packing.hpp"
 
 #include <numeric>
@@ -35,8 +41,8 @@ Term in_panels(Term weights, std::int64_t width, std::int64_t groups, std::int64
                                {pack(weights, width, groups, interleave)});
 }
 
-/// Adds `count` zeros to each of `groups` runs along an axis.
-Term deepened(Term x, std::int64_t axis, std::int64_t groups, const Dim& count) {
+/// Appends `count` zeros to each of the `groups` equal segments of an axis.
+Term with_padded_depth(Term x, std::int64_t axis, std::int64_t groups, const Dim& count) {
   if (count == 0) return x;
   Shape shape = x.shape();
   shape[axis] = shape[axis] / groups;
@@ -47,17 +53,18 @@ Term deepened(Term x, std::int64_t axis, std::int64_t groups, const Dim& count) 
   return reshape(runs, shape);
 }
 
+/// Packs `y` for the direct algorithm, with its depth padded to whole steps.
 Term directly(Term y, const Target& target, std::int64_t width) {
   const Product all(*y.value()->producer(), target);
   const Dim missing = round_up(all.depth.back(), all.step.depth) - all.depth.back();
-  const Term weights = deepened(y.operand(1), y.operand(1).rank() - 2, 1, missing);
-  return with_packed_weights(y, deepened(y.operand(0), y.operand(0).rank() - 1, all.groups, missing),
+  const Term weights = with_padded_depth(y.operand(1), y.operand(1).rank() - 2, 1, missing);
+  return with_packed_weights(y, with_padded_depth(y.operand(0), y.operand(0).rank() - 1, all.groups, missing),
                              in_panels(weights, width, all.groups, all.step.depth));
 }
 
-/// Weights that are an input would be packed on every run, which costs more than a product of few rows does.
-/// So one row becomes a reduction, and for a few more `x · wᵀ` becomes `(w · xᵀ)ᵀ`, since the tile reads its
-/// first operand where it lies.
+/// Avoids packing weights that are an input, which would happen on every run and cost more than a product of
+/// few rows. A single row becomes a reduction. With a few more rows `x · wᵀ` becomes `(w · xᵀ)ᵀ`, since the
+/// register tile reads its first operand in place.
 Term read_weights_in_place(Term y, const Target& target) {
   if (y.made_by<MatMul>() == nullptr || !is_float_product(y, target)) return {};
   const Term weights = y.operand(1);
@@ -74,8 +81,9 @@ Term read_weights_in_place(Term y, const Target& target) {
   return reshape(transpose(matmul(stored, transpose(x, {1, 0})), {1, 0}), y.shape());
 }
 
-/// Where the target has no dot for two integers, it has one for words. That of bytes would saturate.
-Term widen_to_words(Term y, const Target& target) {
+/// Widens integer operands for which the target has no dot to i16, for which it always has one. x86's byte
+/// instruction vpmaddubsw is not used, because it saturates.
+Term widen_to_i16(Term y, const Target& target) {
   if (!is_dense_product(y) || !y.made_by<Contraction>()->widens || needs_packing(y, target)) return {};
   const Term x = y.operand(0);
   const Term weights = y.operand(1);
@@ -84,6 +92,7 @@ Term widen_to_words(Term y, const Target& target) {
   return contract(y, cast(x, DType::i16), cast(weights, fits_byte ? DType::i8 : DType::i16), true);
 }
 
+/// Computes Winograd's filter transform, G g Gᵀ, at compile time.
 Tensor transform_weights(const Tensor& weights, const Integers& tile) {
   const Integers points = points_for(weights.type().shape, tile);
   const Tensor matrix = winograd_matrix(points, tile, weights.dtype());
@@ -108,8 +117,8 @@ Term by_winograd(Term y, const Algorithm& algorithm) {
   return y.builder().add(WinogradConv(direct, tile, stores_planes), operands);
 }
 
-/// Joins groups of integers that are narrower than a vector, with zeros for the weights between them. Floats
-/// cannot be joined so, because a NaN times zero would reach another group.
+/// Merges groups of an integer convolution that are narrower than a vector, with block-diagonal weights.
+/// Floats cannot be merged, because a NaN times zero would reach another group.
 Term widen_groups(Term y, const Target& target) {
   const auto* convolution = y.made_by<Conv>();
   if (convolution == nullptr || is_float(y.dtype()) || !is_dense_product(y) ||
@@ -152,11 +161,12 @@ bool is_float_product(Term y, const Target& target) {
   if (!is_dense_product(y) || y.made_by<Contraction>()->widens || !is_float(y.dtype()) ||
       is_narrow_float(y.dtype()))
     return false;
-  // A vector that spans several groups takes one factor from each, so it belongs in a sliding window.
+  // A vector that spans several groups needs a different factor for each, so a sliding window suits it
+  // better.
   const std::int64_t columns = (y.dim(-1) / y.made_by<Contraction>()->column_groups()).constant().value_or(0);
   const std::int64_t lanes = target.lanes(y.dtype());
   const bool spans_groups = columns > 1 && columns < lanes && lanes % columns == 0;
-  return !spans_groups || !slides(*y.value()->producer());
+  return !spans_groups || !fits_sliding_window(*y.value()->producer());
 }
 
 Term with_packed_weights(Term y, Term x, Term weights) {
@@ -182,9 +192,9 @@ void pack_contractions(graph::Function& function, const Target& target) {
     return directly(y, target, choose_algorithm(target, *y.value()->producer(), false).width);
   };
   passes::rewrite(function, {[&](Term y) { return widen_groups(y, target); }});
-  sign_codes(function, target);
+  make_operands_signed(function, target);
   passes::rewrite(function, {[&](Term y) { return read_weights_in_place(y, target); },
-                             [&](Term y) { return widen_to_words(y, target); }, choose});
+                             [&](Term y) { return widen_to_i16(y, target); }, choose});
 }
 
 }  // namespace ingot::cpu

@@ -1,6 +1,8 @@
-// Products of floats and quantized weights. The codes are packed into panels, several to a byte where they
-// fit, and the register tile decodes them as it reads them. So a product of a few rows, which is as fast as
-// memory is, gains all that the weights shrink by.
+// Weight-only quantization: packs quantized weights into panels, several values per byte where they fit. The
+// register tile dequantizes them as it reads them, so a memory-bound product of few rows speeds up as much as
+// the weights shrink.
+//
+//   matmul(x, dequantize(q, scale, zero))   =>   matmul(x, decode(packed q, scale, -zero * scale))
 #include "backend/cpu/algorithm.hpp"
 #include "backend/cpu/passes/packing.hpp"
 #include "backend/cpu/schedules/schedules.hpp"
@@ -17,31 +19,31 @@ using namespace ops;
 using passes::Coded;
 using passes::precomputed;
 
-/// Each `8 / bits` rows of codes as one of bytes, with the first in the low bits. Codes are counted from
-/// `origin`.
-Tensor squeezed(const Tensor& codes, int bits, int origin, DType dtype) {
-  const Tensor dense = codes.dense();
-  const std::int64_t columns = codes.shape().back();
+/// Packs each `8 / bits` rows of quantized values into one row of bytes, with the first row in the low bits.
+/// `origin` is subtracted from each value.
+Tensor bit_packed(const Tensor& integers, int bits, int origin, DType dtype) {
+  const Tensor dense = integers.dense();
+  const std::int64_t columns = integers.shape().back();
   const int count = 8 / bits;
-  const int unused_bits = is_signed_integer(codes.dtype()) ? 8 - traits(codes.dtype()).bits : 0;
-  Integers shape = codes.shape();
+  const int unused_bits = is_signed_integer(integers.dtype()) ? 8 - traits(integers.dtype()).bits : 0;
+  Integers shape = integers.shape();
   shape.end()[-2] /= count;
   return Tensor::create(dtype, shape, [&](std::span<std::byte> bytes) {
     std::ranges::fill(bytes, std::byte{0});
-    for (std::int64_t row = 0; row < codes.elements() / columns; ++row) {
+    for (std::int64_t row = 0; row < integers.elements() / columns; ++row) {
       const std::byte* __restrict const from = dense.data() + (row * columns);
       std::byte* __restrict const to = bytes.data() + (row / count * columns);
       for (std::int64_t i = 0; i < columns; ++i) {
-        const int code = (static_cast<std::int8_t>(from[i] << unused_bits) >> unused_bits) - origin;
-        to[i] |= static_cast<std::byte>((code & ((1 << bits) - 1)) << (row % count * bits));
+        const int integer = (static_cast<std::int8_t>(from[i] << unused_bits) >> unused_bits) - origin;
+        to[i] |= static_cast<std::byte>((integer & ((1 << bits) - 1)) << (row % count * bits));
       }
     }
   });
 }
 
-/// Scales are a fifth of 4-bit weights in blocks of 32, so they are stored in half the space if that is
-/// exact.
-Term shortened(Term row) {
+/// Stores scales or offsets as bf16 if that is exact. In f32, scales are a fifth of the size of 4-bit weights
+/// in blocks of 32.
+Term in_bf16_if_exact(Term row) {
   const Term exact = precomputed(row);
   const Term narrow = precomputed(cast(exact, DType::bf16));
   return *constant_value(precomputed(widened(narrow))) == *constant_value(exact) ? narrow : exact;
@@ -52,24 +54,24 @@ Term pack_weights(Term y, const Target& target) {
     return {};
   const auto weights = Coded::of(y.operand(1));
   if (!weights || size_of(weights->codes.dtype()) != 1) return {};
-  auto [codes, scale, zero, granularity, accumulator] = *weights;
+  auto [integers, scale, zero, granularity, accumulator] = *weights;
   if (!std::ranges::all_of(y.operand(1).operands(), constant_value)) return {};
 
-  const std::int64_t rows = codes.dim(-2).value();
-  const std::int64_t columns = codes.dim(-1).value();
+  const std::int64_t rows = integers.dim(-2).value();
+  const std::int64_t columns = integers.dim(-1).value();
   const bool is_blocked = !weights->is_by_tensor() && granularity.block_size != 0;
-  const bool is_by_column = !is_blocked && granularity.axis == codes.rank() - 1;
-  if (!weights->is_by_tensor() && !is_by_column && (codes.rank() != 2 || granularity.axis != 0)) return {};
+  const bool is_by_column = !is_blocked && granularity.axis == integers.rank() - 1;
+  if (!weights->is_by_tensor() && !is_by_column && (integers.rank() != 2 || granularity.axis != 0)) return {};
   const std::int64_t block_size =
       weights->is_by_tensor() || is_by_column ? rows : std::max<std::int64_t>(granularity.block_size, 1);
   if (!is_blocked) {
-    scale = granularity.spread(scale, codes);
-    zero = granularity.spread(zero, codes);
+    scale = granularity.spread(scale, integers);
+    zero = granularity.spread(zero, integers);
   }
 
-  int bits = traits(codes.dtype()).bits;
-  // Codes about the middle of their range are signed ones, which need no offsets.
-  const int middle = is_signed_integer(codes.dtype()) ? 0 : 1 << (bits - 1);
+  int bits = traits(integers.dtype()).bits;
+  // Values whose zero point is the middle of their range are stored as signed, and need no offsets.
+  const int middle = is_signed_integer(integers.dtype()) ? 0 : 1 << (bits - 1);
   const bool is_symmetric = passes::is_all(zero, middle);
   while (rows % (8 / bits) != 0 || block_size % (8 / bits) != 0) bits *= 2;
 
@@ -78,10 +80,10 @@ Term pack_weights(Term y, const Target& target) {
     const Shape shape{ceil_divide(rows, block_size), columns};
     const Term matrix = reshape(parameter, {parameter.rank() > 1 ? parameter.dim(-2) : 1,
                                             parameter.rank() > 0 ? parameter.dim(-1) : 1});
-    return shortened(pack(broadcast(matrix, shape), width, 1));
+    return in_bf16_if_exact(pack(broadcast(matrix, shape), width, 1));
   };
-  const Tensor bytes = squeezed(*constant_value(codes), bits, is_symmetric ? middle : 0,
-                                is_symmetric ? DType::i8 : arithmetic_dtype(codes.dtype()));
+  const Tensor bytes = bit_packed(*constant_value(integers), bits, is_symmetric ? middle : 0,
+                                  is_symmetric ? DType::i8 : arithmetic_dtype(integers.dtype()));
   Terms operands{pack(constant(y.builder(), bytes), width, 1), in_panels(scale)};
   if (!is_symmetric) operands.push_back(in_panels(negate(cast(zero, DType::f32) * scale)));
   return with_packed_weights(y, y.operand(0), y.builder().add(Decode(columns, bits, block_size), operands));

@@ -1,9 +1,9 @@
-// For a target whose dot takes only signed bytes. Flipping the top bit of unsigned codes moves their zero
-// point by 128, and the weights' sums make up for that:
+// Converts u8 × i8 products to i8 × i8, for a target whose dot takes only signed bytes (Arm's sdot). Flipping
+// the top bit of a u8 shifts its zero point by 128, and a constant row of weight sums compensates:
 //
 //   Σ x w  =  Σ (x - 128) w  +  128 Σ w
 //
-// This comes after the rescales are merged, and is exact, so every target rounds the very same floats.
+// The pass runs after the rescales are merged, and is exact, so every target rounds the same floats.
 #include "backend/cpu/passes/packing.hpp"
 #include "ir/ops/contraction/windows.hpp"
 #include "ir/ops/elementwise.hpp"
@@ -25,7 +25,7 @@ constexpr std::int64_t top_bit = 0x80;
 Term with_top_bit_flipped(Term bytes) { return bit_xor(bytes, scalar_like(bytes, top_bit)); }
 
 bool is_flipped(Term y) { return bit_xor.made(y) && splat_value(y.operand(1)) == top_bit; }
-Term as_signed(Term codes) { return precomputed(bitcast(with_top_bit_flipped(codes), DType::i8)); }
+Term as_signed(Term quantized) { return precomputed(bitcast(with_top_bit_flipped(quantized), DType::i8)); }
 
 Term multiply_signed(Term y) {
   if (!is_dense_product(y) || !y.made_by<Contraction>()->widens || y.operand(0).dtype() != DType::u8 ||
@@ -46,7 +46,7 @@ Term multiply_signed(Term y) {
   return sums + precomputed(totals * scalar_like(totals, top_bit));
 }
 
-/// Flips codes before they are moved, so that the kernel which makes them can do it.
+/// Hoists a flip above a pad or a rearrangement, so that it fuses into the kernel that produces the values.
 Term flip_earlier(Term y) {
   if (y.made_by<Bitcast>() == nullptr || y.dtype() != DType::i8 || !is_flipped(y.operand(0))) return {};
   const Term moved = y.operand(0).operand(0);
@@ -55,20 +55,21 @@ Term flip_earlier(Term y) {
                                              : Term();
 }
 
-/// A residual sum flips the codes back, so that they are stored only once.
+/// Makes a cast, as in a residual sum, read the signed values and flip them back, so that only one copy is
+/// stored.
 Term read_signed(Term y) {
   if (y.made_by<Cast>() == nullptr || y.operand(0).dtype() != DType::u8) return {};
-  const Term codes = y.operand(0);
+  const Term quantized = y.operand(0);
   const auto flips = [&](const graph::Use& use) {
     return use.node->as<Elementwise>() != nullptr && is_flipped(y.builder().term(use.node->result()));
   };
-  if (std::ranges::none_of(codes.value()->uses(), flips)) return {};
-  return with_operands(y, {with_top_bit_flipped(bitcast(as_signed(codes), DType::u8))});
+  if (std::ranges::none_of(quantized.value()->uses(), flips)) return {};
+  return with_operands(y, {with_top_bit_flipped(bitcast(as_signed(quantized), DType::u8))});
 }
 
 }  // namespace
 
-void sign_codes(graph::Function& function, const Target& target) {
+void make_operands_signed(graph::Function& function, const Target& target) {
   if (has_dot(target, DType::u8, DType::i8) || !has_dot(target, DType::i8, DType::i8)) return;
   passes::rewrite(function, {&multiply_signed, &flip_earlier});
   passes::rewrite(function, {&read_signed});

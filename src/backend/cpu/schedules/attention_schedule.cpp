@@ -1,13 +1,15 @@
-// Attention as one kernel. Only the scores of a few queries exist at a time.
+// Fused attention, tiled over queries, so that only the scores of one block of queries exist at a time.
+// Unlike FlashAttention, it keeps whole rows of scores in scratch memory, so the softmax is the ordinary one
+// that subtracts the row's maximum, not the online one.
 //
 //   in parallel, for each head and share of the queries
 //     pack the head's keys and values into panels
 //     for each block of queries
-//       multiply them by the keys that any of them sees
-//       turn each row of scores into weights
-//       multiply those by the values, divide by each row's sum, and run the epilogue
+//       scores = Q Kᵀ, for the keys that causality lets any of these queries see
+//       for each row: weights = exp(scores - max(scores))
+//       multiply the weights by V, divide by each row's sum, and run the epilogue
 //
-// Packing does not pay for a few queries, as in decoding. Each of those reads keys and values where they lie.
+// Packing does not pay for fewer than four queries, as in decoding. Each then reads K and V in place.
 #include <bit>
 #include <limits>
 
@@ -24,7 +26,7 @@ namespace {
 
 constexpr std::int64_t fewest_packed_queries = 4;
 constexpr std::int64_t tiles_in_block = 6;
-constexpr double barred = -std::numeric_limits<double>::infinity();
+constexpr double minus_infinity = -std::numeric_limits<double>::infinity();
 
 using Operand = ops::Attention::Operand;
 using enum Operand;
@@ -44,7 +46,7 @@ class AttentionSchedule {
         keys_(node_.operand(key)->shape()[shape_.size() - 2]),
         depth_(node_.operand(key)->shape().back()),
         width_(choose_panel_width(target, dtype_, queries_, shape_.back())),
-        tiles_(queries_, tallest_tile(target, width_ / lanes_, Step(target, dtype_))),
+        tiles_(queries_, tallest_tile(target, width_ / lanes_, TileStep(target, dtype_))),
         blocks_(tiles_.count(), tiles_in_block),
         score_stride_(round_up(keys_, width_) + cache_line_bytes / size_of(dtype_)),
         scores_(elements_.scratch(dtype_, blocks_.length() * tiles_.tallest() * score_stride_)) {}
@@ -58,9 +60,9 @@ class AttentionSchedule {
           code_.all_nonnegative({queries_ - fewest_packed_queries}),
           [&] { attend_in_blocks(shares, task.back()); },
           [&] {
-            const Stretch own = share_of(code_, queries_, shares, task.back());
+            const LoopRange own = share_of(code_, queries_, shares, task.back());
             code_.loop(own.count,
-                       [&](const Dim& i) { attend_alone(named(code_, own.first + i, queries_ - 1)); });
+                       [&](const Dim& i) { attend_alone(as_symbol(code_, own.first + i, queries_ - 1)); });
           });
     });
     return std::move(elements_).finish();
@@ -83,19 +85,19 @@ class AttentionSchedule {
     return code_.variable(Val(number).as(code_, {dtype_, lanes}));
   }
 
-  /// How many keys the queries before `end` see.
+  /// Returns how many keys are visible to the queries before `end`.
   Dim seen_before(const Dim& end) {
-    return op_.causal ? named(code_, clamp(end + keys_ - queries_, 0, keys_), keys_) : keys_;
+    return op_.causal ? as_symbol(code_, clamp(end + keys_ - queries_, 0, keys_), keys_) : keys_;
   }
 
-  /// Turns a query's products with the keys that it sees into weights. Gives what to multiply those by, so
-  /// that they sum to 1.
-  Val weigh(const Dim& row, Val scores) {
+  /// Turns a query's row of Q Kᵀ into unnormalized softmax weights, in place. Returns the normalizer that
+  /// makes them sum to 1.
+  Val softmax_row(const Dim& row, Val scores) {
     const Dim seen = seen_before(row + 1);
     const int lanes = 2 * lanes_;
-    // A NaN is passed over here, and reaches the sum.
+    // The maximum ignores a NaN, which still reaches the sum.
     const auto larger = [](Val a, Val b) { return select(a < b, b, a); };
-    const kernel::Variable largest = filled(barred, lanes);
+    const kernel::Variable largest = filled(minus_infinity, lanes);
     code_.vector_loop(seen, lanes, [&](const Dim& column) {
       const Val score = select(at(keep, row, column), code_.load(scores, column) * op_.scale, op_.fill) +
                         at(bias, row, column);
@@ -103,7 +105,7 @@ class AttentionSchedule {
       largest.set(code_.in_active_lanes(larger(largest.get(), score), largest.get()));
     });
     const Val top = fold_lanes(largest.get(), larger);
-    const Val shift = select(top == barred, 0, top);
+    const Val shift = select(top == minus_infinity, 0, top);
 
     const kernel::Variable sums = filled(0, lanes);
     const kernel::Summation total(code_, {sums}, ceil_divide(keys_, lanes), kernel::reduction_blocks);
@@ -115,6 +117,7 @@ class AttentionSchedule {
     return op_.normalizer(fold_lanes(total.result(), std::plus()), code_.all_nonnegative({-keys_}));
   }
 
+  /// Computes attention for one query, without packing.
   void attend_alone(const Dim& row) {
     const Dim seen = seen_before(row + 1);
     code_.loop(seen, [&](const Dim& column) {
@@ -126,7 +129,7 @@ class AttentionSchedule {
       });
       code_.store(scores_, column, fold_lanes(sums.get(), std::plus()));
     });
-    const Val factor = weigh(row, scores_);
+    const Val factor = softmax_row(row, scores_);
 
     const auto widest =
         static_cast<std::uint64_t>(std::clamp<std::int64_t>(estimate(shape_.back()), 1, 8 * lanes_));
@@ -142,17 +145,17 @@ class AttentionSchedule {
   }
 
   /// Visits the panels of `columns`, with the first column of each and how many it has.
-  void for_each_panel(const Dim& columns, FunctionRef<void(const Stretch&)> body) {
+  void for_each_panel(const Dim& columns, FunctionRef<void(const LoopRange&)> body) {
     code_.loop(ceil_divide(columns, width_), [&](const Dim& panel) {
       const Dim first = panel * width_;
-      body({first, columns % width_ == 0 ? width_ : named(code_, min(columns - first, width_), width_)});
+      body({first, columns % width_ == 0 ? width_ : as_symbol(code_, min(columns - first, width_), width_)});
     });
   }
 
-  /// [panels, steps, width], with zeros past the last column.
+  /// Packs a matrix into scratch memory as [panels, steps, width], with zeros past the last column.
   Val pack(const Dim& steps, const Dim& columns, Element element) {
     const Val memory = elements_.scratch(dtype_, steps * round_up(columns, width_));
-    for_each_panel(columns, [&](const Stretch& panel) {
+    for_each_panel(columns, [&](const LoopRange& panel) {
       const Val start = code_.address(memory, panel.first * steps);
       code_.when(code_.all_nonnegative({width_ - 1 - panel.count}), [&] {
         code_.vector_loop(steps * width_, lanes_, [&](const Dim& i) { code_.store(start, i, 0); });
@@ -166,11 +169,11 @@ class AttentionSchedule {
     return memory;
   }
 
-  /// Multiplies one tile's rows of `left` by a panel. Gives the tile to `take` with its first row.
+  /// Multiplies one tile's rows of `left` by a panel, and passes the sums and their first row to `take`.
   void multiply(const Dim& tile, const Dim& steps, Element left, Val panel,
                 FunctionRef<void(const RegisterTile&, const Dim&)> take) {
     tiles_.dispatch(code_, tile, [&](const Dim& first_row, int height) {
-      const RegisterTile sums(code_, target_, Step(target_, dtype_), height, width_);
+      const RegisterTile sums(code_, target_, TileStep(target_, dtype_), height, width_);
       sums.add(
           steps, [&](int row, const Dim& step) { return left(first_row + row, step); },
           [&](const Dim& step, const Dim& column) { return code_.load(panel, step * width_ + column); });
@@ -183,20 +186,20 @@ class AttentionSchedule {
         pack(depth_, keys_, [&](const Dim& step, const Dim& column) { return at(key, column, step); });
     const Val values = pack(keys_, shape_.back(),
                             [&](const Dim& step, const Dim& column) { return at(value, step, column); });
-    // Shares take blocks in turn, since later causal ones are more work.
-    code_.loop(ceil_divide(blocks_.pieces() - share, shares), [&](const Dim& turn) {
-      attend_block(blocks_[named(code_, turn * shares + share, blocks_.pieces() - 1)], keys, values);
+    // Blocks are dealt to the shares round-robin, since later blocks are more work under a causal mask.
+    code_.loop(ceil_divide(blocks_.pieces() - share, shares), [&](const Dim& iteration) {
+      attend_block(blocks_[as_symbol(code_, iteration * shares + share, blocks_.pieces() - 1)], keys, values);
     });
   }
 
-  void attend_block(const Stretch& tiles, Val keys, Val values) {
-    const Stretch rows = tiles_.rows_of(tiles);
+  void attend_block(const LoopRange& tiles, Val keys, Val values) {
+    const LoopRange rows = tiles_.rows_of(tiles);
     const Dim seen = seen_before(rows.end());
     const auto scores_of = [&](const Dim& row) {
       return code_.address(scores_, (row - rows.first) * score_stride_);
     };
 
-    for_each_panel(seen, [&](const Stretch& panel) {
+    for_each_panel(seen, [&](const LoopRange& panel) {
       code_.loop(tiles.count, [&](const Dim& tile) {
         multiply(
             tiles.first + tile, depth_, [&](const Dim& row, const Dim& step) { return at(query, row, step); },
@@ -209,19 +212,19 @@ class AttentionSchedule {
 
     const Val factors = elements_.scratch(dtype_, blocks_.length() * tiles_.tallest());
     code_.loop(rows.count, [&](const Dim& i) {
-      const Dim row = named(code_, rows.first + i, queries_ - 1);
-      code_.store(factors, i, weigh(row, scores_of(row)));
+      const Dim row = as_symbol(code_, rows.first + i, queries_ - 1);
+      code_.store(factors, i, softmax_row(row, scores_of(row)));
       const Dim own = seen_before(row + 1);
       code_.loop(seen - own, [&](const Dim& unseen) { code_.store(scores_of(row), own + unseen, 0); });
     });
 
     const Val strip = elements_.scratch(dtype_, tiles_.tallest() * width_);
-    const Cut key_blocks(seen, kernel::product_blocks.block);
-    for_each_panel(shape_.back(), [&](const Stretch& panel) {
+    const LoopSplit key_blocks(seen, kernel::product_blocks.block);
+    for_each_panel(shape_.back(), [&](const LoopRange& panel) {
       code_.loop(tiles.count, [&](const Dim& tile) {
         // Each block of keys is summed from zero, so that a long context does not swamp its last terms.
         code_.loop(key_blocks.pieces(), [&](const Dim& number) {
-          const Stretch block = key_blocks[number];
+          const LoopRange block = key_blocks[number];
           multiply(
               tiles.first + tile, block.count,
               [&](const Dim& row, const Dim& step) { return code_.load(scores_of(row), block.first + step); },
@@ -235,9 +238,9 @@ class AttentionSchedule {
                 sums.store(strip, width_);
               });
         });
-        const Stretch own = tiles_[tiles.first + tile];
+        const LoopRange own = tiles_[tiles.first + tile];
         code_.loop(own.count, [&](const Dim& i) {
-          const Dim row = named(code_, own.first + i, queries_ - 1);
+          const Dim row = as_symbol(code_, own.first + i, queries_ - 1);
           const Val factor = code_.load(factors, row - rows.first);
           code_.vector_loop(panel.count, lanes_, [&](const Dim& column) {
             put(row, panel.first + column, op_.normalized(code_.load(strip, i * width_ + column), factor));
@@ -260,7 +263,7 @@ class AttentionSchedule {
   Dim depth_;
   std::int64_t width_;
   RowTiles tiles_;
-  Cut blocks_;
+  LoopSplit blocks_;
   Dim score_stride_;
   Val scores_;
   /// The batch axes of the task.

@@ -1,8 +1,8 @@
-// One row times weights that are decoded. Each weight is used once, so decoding is most of the work, and is
-// cut to a mask or a shift and a conversion. A code stays where that leaves it in its word, and the row's
-// element makes up for it. Scales and offsets apply to the sums of a block:
+// The GEMV micro-kernel for quantized weights. Each weight is used once, so decoding is most of the work, and
+// is reduced to a mask or a shift and a conversion. That leaves a quantized value q multiplied by a power of
+// two, which is divided out of x instead. Scales and offsets are applied once per quantization block:
 //
-//   Σ x (code · scale + offset)  =  scale Σ x · code  +  offset Σ x
+//   Σ x (q · scale + offset)  =  scale Σ x · q  +  offset Σ x
 #include <cmath>
 
 #include "backend/cpu/schedules/tiled_contraction.hpp"
@@ -11,10 +11,10 @@
 namespace ingot::cpu {
 namespace {
 
-/// The code at one position in a byte, times a power of two.
-class Field {
+/// Extracts the quantized value at one position in a byte, multiplied by a power of two.
+class BitField {
  public:
-  Field(std::int64_t bits, std::int64_t position, bool is_signed)
+  BitField(std::int64_t bits, std::int64_t position, bool is_signed)
       : bits_(bits), start_(position * bits), shift_(is_signed && !is_last() ? 32 - bits - start_ : 0) {}
 
   double reciprocal_unit() const { return std::ldexp(1.0, static_cast<int>(-(start_ + shift_))); }
@@ -29,7 +29,7 @@ class Field {
 
   std::int64_t bits_;
   std::int64_t start_;
-  /// Brings a sign bit to the top.
+  /// The left shift that moves the field's sign bit to bit 31.
   std::int64_t shift_;
 };
 
@@ -38,10 +38,10 @@ class Field {
 void TiledContraction::add_decoded_row(const RegisterTile& totals, const std::vector<Panel>& panels) const {
   const graph::Node& decoding = *node_.operand(1)->producer();
   const auto& op = *decoding.as<ops::Decode>();
-  const Val codes = elements_.pointer(packed_);
+  const Val weights = elements_.pointer(packed_);
   const Index row = index_of(panels.front(), 0, 0);
   const std::int64_t block_steps = op.block_size / product_.step.depth;
-  // Codes of a few bits take so long that the processor does not fetch far enough ahead by itself.
+  // Sub-byte values decode so slowly that the hardware prefetcher does not run far enough ahead.
   const auto prefetch = [&](const graph::Value* table, FunctionRef<Dim(const Panel&)> place) {
     if (op.bits == 8) return;
     for (const auto& [outer, group, number] : panels)
@@ -50,21 +50,22 @@ void TiledContraction::add_decoded_row(const RegisterTile& totals, const std::ve
 
   code_.nest({ingot::product(runs_), ceil_divide(run_steps_, block_steps)}, [&](const Index& at) {
     const Dim& block = at[1];
-    const Piece piece{{at[0], 1}, {block * block_steps, min(run_steps_ - block * block_steps, block_steps)}};
+    const DepthSlice slice{{at[0], 1},
+                           {block * block_steps, min(run_steps_ - block * block_steps, block_steps)}};
     const RegisterTile sums = tile(1, std::ssize(panels));
     const kernel::Variable row_sum = code_.variable(code_.real(DType::f32, 0));
-    code_.loop(piece.steps.count, [&](const Dim& step) {
-      prefetch(packed_, [&](const Panel& next) { return start_of(next, piece) + step * width_; });
+    code_.loop(slice.steps.count, [&](const Dim& step) {
+      prefetch(packed_, [&](const Panel& next) { return start_of(next, slice) + step * width_; });
       for (std::int64_t i = 0; i < product_.step.depth; ++i) {
-        const Field field(op.bits, i, is_signed_integer(packed_->dtype()));
+        const BitField field(op.bits, i, is_signed_integer(packed_->dtype()));
         const Val x =
-            factor(row, unflatten(at[0], runs_), (piece.steps.first + step) * product_.step.depth + i);
+            factor(row, unflatten(at[0], runs_), (slice.steps.first + step) * product_.step.depth + i);
         row_sum.set(row_sum.get() + x);
         sums.multiply_add([&](int /*row*/) { return x * field.reciprocal_unit(); },
                           [&](const Dim& column) {
                             const std::int64_t panel = column.constant_term() / width_;
                             return field.of(code_.load(
-                                codes, start_of(panels[panel], piece) + (step - panel) * width_ + column));
+                                weights, start_of(panels[panel], slice) + (step - panel) * width_ + column));
                           });
       }
     });

@@ -1,11 +1,12 @@
-// Convolutions and pools, a line of pixels at a time. In a chain of them, a stage makes each line just before
-// the next stage needs it, and keeps only its last few, in a ring. So the wide images inside a MobileNet
-// block never leave the cache, and no line is computed twice but at the top of a band.
+// Line buffering: computes convolutions and pools one line of pixels at a time. In a chain of them, a stage
+// computes each line just before the next stage needs it, and keeps only its last few in a ring buffer (in
+// Halide's terms, sliding window with storage folding). So the wide images inside a MobileNet block never
+// leave the cache, and lines are computed twice only at the top of a band.
 //
 //   in parallel, for each image and band of the result's lines
 //     for each line of the band
-//       for each line under its window that the stage before has yet to make
-//         make that, in the same way
+//       for each line under its window that the previous stage has not yet computed
+//         compute that line into the ring buffer, recursively
 //       compute the line, and run its epilogue
 #include <bit>
 
@@ -33,9 +34,9 @@ class ChainSchedule {
     code_.parallel({shape[0], bands}, [&](const Index& task) {
       for (std::size_t stage = 1; stage < stages_.size(); ++stage)
         made_.push_back(code_.variable(code_.value(0)));
-      const Stretch band = share_of(code_, shape[1], bands, task[1]);
+      const LoopRange band = share_of(code_, shape[1], bands, task[1]);
       code_.loop(band.count, [&](const Dim& step) {
-        compute_line(stages_.size() - 1, {task[0], named(code_, band.first + step, shape[1] - 1)},
+        compute_line(stages_.size() - 1, {task[0], as_symbol(code_, band.first + step, shape[1] - 1)},
                      [&](const Index& index) { elements_.store(index); });
       });
     });
@@ -46,7 +47,7 @@ class ChainSchedule {
   void compute_line(std::size_t stage, const Index& line, Sink sink) {
     if (stage > 0) make_input(stage, line);
     const graph::Node& node = *stages_[stage];
-    if (slides(node))
+    if (fits_sliding_window(node))
       return SlidingWindow(elements_, node, target_, {0, node.result()->shape().back()})
           .compute_line(line, sink);
 
@@ -58,7 +59,7 @@ class ChainSchedule {
     });
   }
 
-  /// Sees that the ring of a stage's input has what this line reads, and that reads go there.
+  /// Fills the ring buffer of a stage's input with the lines that `line` reads, and redirects reads to it.
   void make_input(std::size_t stage, const Index& line) {
     const graph::Node& reader = *stages_[stage];
     const graph::Value* image = reader.operand(0);
@@ -79,7 +80,7 @@ class ChainSchedule {
         code_.symbol_for(max(made.get(), code_.value(window.reach(0, line[1], 0))), 0, dim_range.high);
     const Dim end = min(window.reach(0, line[1], last_tap) + 1, shape[1]);
     code_.loop(end - first, [&](const Dim& step) {
-      compute_line(stage - 1, {line[0], named(code_, first + step, shape[1] - 1)},
+      compute_line(stage - 1, {line[0], as_symbol(code_, first + step, shape[1] - 1)},
                    [&](const Index& index) { code_.store(ring, offset(index), elements_.at(image, index)); });
     });
     made.set(code_.value(max(first, end)));
@@ -91,15 +92,16 @@ class ChainSchedule {
   kernel::Builder& code_;
   const Target& target_;
   const std::vector<const graph::Node*>& stages_;
-  /// For each stage but the last, the first line that it has not made or passed over.
+  /// The next line that each stage but the last has neither computed nor skipped.
   std::vector<kernel::Variable> made_;
 };
 
+/// Schedules a single pool or narrow grouped convolution, with a task for each line.
 loops::Kernel slide_alone(const loops::Group& group, const Target& target) {
   loops::Elements elements(group);
   const graph::Node& node = *group.anchors().front();
   const Shape& shape = node.result()->shape();
-  // A sequence is only one line, so threads share its channels.
+  // A 1-D input is a single line, so it is split among threads by channels.
   constexpr std::int64_t shared_channels = 64;
   const bool is_shared = shape.size() == 3 && shape.back() % shared_channels == 0;
   const Dim count = is_shared ? shared_channels : shape.back();
@@ -116,7 +118,7 @@ loops::Kernel slide_alone(const loops::Group& group, const Target& target) {
 std::optional<loops::Kernel> schedule_lines(const loops::Group& group, const Target& target) {
   const graph::Node& first = *group.anchors().front();
   if (window_of(first) != nullptr && group.anchors().size() > 1) return ChainSchedule(group, target).build();
-  return slides(first) ? std::optional(slide_alone(group, target)) : std::nullopt;
+  return fits_sliding_window(first) ? std::optional(slide_alone(group, target)) : std::nullopt;
 }
 
 }  // namespace ingot::cpu

@@ -7,7 +7,7 @@
 namespace ingot::cpu {
 namespace {
 
-/// The lanes of `low`, and then those of `high`.
+/// Concatenates the lanes of `low` and `high`.
 Val side_by_side(Val low, Val high) {
   kernel::Builder& code = low.builder();
   Val is_low;
@@ -15,7 +15,7 @@ Val side_by_side(Val low, Val high) {
   return kernel::select(is_low, low, high);
 }
 
-/// `kernel::dot`, or that of two rows by two columns.
+/// Emits `kernel::dot`, or its 2×2 matrix form if `rows` is 2.
 Val add_dot(Val left, Val right, Val sums, int rows) {
   if (rows == 1) return kernel::dot(left, right, sums);
   kernel::Builder& code = sums.builder();
@@ -23,40 +23,41 @@ Val add_dot(Val left, Val right, Val sums, int rows) {
                    {left.as(code, {left.dtype(), right.lanes()}), right, sums}, rows);
 }
 
-/// With the temporaries that a step needs.
-std::int64_t registers_for_panel(const Target& target, std::int64_t vectors, const Step& step) {
-  const std::int64_t scales = step.method == Method::decoded ? vectors : 0;
-  // LLVM takes the short steps of a turn in any order, and would spill unless all their vectors fit at once.
+/// Counts the registers that hold a panel's vectors and the temporaries of a step.
+std::int64_t registers_for_panel(const Target& target, std::int64_t vectors, const TileStep& step) {
+  const std::int64_t scales = step.method == StepMethod::decoded ? vectors : 0;
+  // LLVM reorders the short steps of an iteration freely, and would spill unless all their vectors fit at
+  // once.
   if (target.multiplies_by_lane && step.rows == 1) return (vectors * target.lanes(step.sums())) + scales;
   return (vectors * step.rows) + (step.is_fused ? 1 : 2) + scales;
 }
 
 }  // namespace
 
-Cut::Cut(const Dim& total, std::int64_t longest)
+LoopSplit::LoopSplit(const Dim& total, std::int64_t longest)
     : total_(total), pieces_(max(ceil_divide(total, longest), 1)) {
   length_ = total.is_constant() ? ceil_divide(total, pieces_) : longest;
   if (total.is_constant() && total != 0) pieces_ = ceil_divide(total, length_);
 }
 
-Stretch Cut::operator[](const Dim& piece) const {
+LoopRange LoopSplit::operator[](const Dim& piece) const {
   const Dim first = piece * length_;
   return {first, pieces_ * length_ == total_ ? length_ : min(total_ - first, length_)};
 }
 
 Dim count_shares(const Dim& tasks, const Dim& most) {
-  constexpr std::int64_t enough_turns = 4;
+  constexpr std::int64_t tasks_per_worker = 4;
   const Dim workers = instr::workers();
-  const Dim wanted = min(min(workers, ceil_divide(enough_turns * workers, max(tasks, 1))), most);
+  const Dim wanted = min(min(workers, ceil_divide(tasks_per_worker * workers, max(tasks, 1))), most);
   return max(wanted * min(tasks % workers, 1), 1);
 }
 
-Stretch share_of(kernel::Builder& code, const Dim& total, const Dim& shares, const Dim& share) {
-  const Dim first = named(code, share * total / shares, total);
-  return {first, named(code, (share + 1) * total / shares - first, total)};
+LoopRange share_of(kernel::Builder& code, const Dim& total, const Dim& shares, const Dim& share) {
+  const Dim first = as_symbol(code, share * total / shares, total);
+  return {first, as_symbol(code, (share + 1) * total / shares - first, total)};
 }
 
-int tallest_tile(const Target& target, std::int64_t vectors, const Step& step) {
+int tallest_tile(const Target& target, std::int64_t vectors, const TileStep& step) {
   // Each row needs a general register for its address.
   constexpr std::int64_t most_rows = 10;
   // Beside the sums, registers hold some of the panel, and may hold each row's factors.
@@ -68,34 +69,35 @@ int tallest_tile(const Target& target, std::int64_t vectors, const Step& step) {
   return static_cast<int>(rows - (rows % step.rows));
 }
 
-/// Known rows are shared evenly, since a last tile of a row or two would leave the arithmetic units idle.
+/// A constant number of rows is split evenly, since a last tile of a row or two would leave the arithmetic
+/// units idle.
 Dim RowTiles::first_row(const Dim& tile) const {
   if (!rows_.is_constant()) return tile * tallest_;
   return tile * (rows_ / count_) + min(tile, rows_ % count_);
 }
 
-Stretch RowTiles::operator[](const Dim& tile) const {
+LoopRange RowTiles::operator[](const Dim& tile) const {
   if (!rows_.is_constant()) return {first_row(tile), min(rows_ - first_row(tile), tallest_)};
   return {first_row(tile), rows_ / count_ + clamp(rows_ % count_ - tile, 0, 1)};
 }
 
-Stretch RowTiles::rows_of(const Stretch& tiles) const {
+LoopRange RowTiles::rows_of(const LoopRange& tiles) const {
   return {first_row(tiles.first), min(first_row(tiles.end()), rows_) - first_row(tiles.first)};
 }
 
 void RowTiles::dispatch(kernel::Builder& code, const Dim& tile,
                         FunctionRef<void(const Dim&, int)> body) const {
-  const Stretch rows = (*this)[tile];
+  const LoopRange rows = (*this)[tile];
   const Range range = rows.count.range();
   const auto from = [&](int height, const auto& lower) -> void {
-    const auto this_height = [&] { body(named(code, rows.first, rows_ - height), height); };
+    const auto this_height = [&] { body(as_symbol(code, rows.first, rows_ - height), height); };
     if (height <= std::max<std::int64_t>(range.low, 1)) return this_height();
     code.branch(code.value(rows.count) == height, this_height, [&] { lower(height - 1, lower); });
   };
   from(static_cast<int>(std::min<std::int64_t>(range.high, tallest_)), from);
 }
 
-RegisterTile::RegisterTile(kernel::Builder& code, const Target& target, const Step& step, int height,
+RegisterTile::RegisterTile(kernel::Builder& code, const Target& target, const TileStep& step, int height,
                            std::int64_t width, std::int64_t panels)
     : code_(code),
       target_(target),
@@ -110,18 +112,18 @@ RegisterTile::RegisterTile(kernel::Builder& code, const Target& target, const St
 }
 
 void RegisterTile::add(const Dim& steps, Left left, Right right, kernel::Builder::LoopBody begin) const {
-  const auto take_turns = [&](const Dim& start, const Dim& turns, int together) {
-    code_.loop(turns, [&](const Dim& turn) {
-      begin(start + turn * together);
-      take_steps(start + turn * together, together, left, right);
+  const auto emit_loop = [&](const Dim& start, const Dim& trip_count, int together) {
+    code_.loop(trip_count, [&](const Dim& iteration) {
+      begin(start + iteration * together);
+      take_steps(start + iteration * together, together, left, right);
     });
   };
   const int together = step_.per_load(target_);
-  take_turns(0, steps / together, together);
-  take_turns(steps / together * together, steps % together, 1);
+  emit_loop(0, steps / together, together);
+  emit_loop(steps / together * together, steps % together, 1);
 }
 
-/// Elements of an operand, in the form in which a step takes them.
+/// Builds a vector of an operand's elements, in the dtype that a step takes.
 Val RegisterTile::vector_of(int lanes, FunctionRef<Val(const Dim&)> element) const {
   Val vector;
   code_.lanes(lanes, [&](const Dim& lane) {
@@ -140,7 +142,7 @@ void RegisterTile::take_steps(const Dim& first, int count, Left left, Right righ
   // Each row's factors stay in a register, from whose lanes the instructions take them.
   const auto held = mapped(count_from(0, target_.multiplies_by_lane ? height_ : 0), whole_row);
 
-  const bool is_dotted = step_.method == Method::dotted;
+  const bool is_dotted = step_.method == StepMethod::dotted;
   for (int i = 0; i < depth; i += is_dotted ? step_.depth : 1) {
     const auto columns = [&](const Dim& place) { return right(start + i, place); };
     if (is_dotted) {
@@ -166,7 +168,7 @@ void RegisterTile::multiply_add(FunctionRef<Val(int)> left, FunctionRef<Val(cons
 }
 
 void RegisterTile::dot(FunctionRef<Val(int)> left, FunctionRef<Val(const Dim&)> right) const {
-  // A dot of little depth takes half a register of the right operand, and NEON's takes either half.
+  // A shallow dot reads half a register of the right operand, and NEON's can read either half.
   const int per_dot = lanes_ * step_.depth / step_.rows;
   const int per_register = target_.multiplies_by_lane ? target_.vector_bytes / traits(step_.right).bytes : 1;
   const int per_load = std::max(std::gcd(per_register, static_cast<int>(width_) * step_.depth), per_dot);
@@ -186,7 +188,7 @@ void RegisterTile::dot(FunctionRef<Val(int)> left, FunctionRef<Val(const Dim&)> 
   }
 }
 
-/// Turns the squares of sums that a dot of two rows makes into rows, or back.
+/// Converts the 2×2 blocks of sums that a two-row dot produces into rows, or back.
 void RegisterTile::exchange_halves() const {
   if (step_.rows == 1) return;
   const int half = lanes_ / 2;
@@ -225,7 +227,7 @@ void RegisterTile::store(Val memory, const Dim& stride) const {
   });
 }
 
-std::pair<Dim, Dim> next_piece(kernel::Builder& code, const Stretch& panels, const Dim& panel,
+std::pair<Dim, Dim> next_slice(kernel::Builder& code, const LoopRange& panels, const Dim& panel,
                                const Dim& depths, const Dim& depth) {
   const Val next_panel = code.value(panel + 1);
   const Val next_depth = code.value(depth + 1);

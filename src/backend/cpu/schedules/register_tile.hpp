@@ -1,4 +1,13 @@
-// The register tile, from which every product on a CPU is made, and the cutting of loops that goes with it.
+// The register tile: the GEMM micro-kernel (Goto, BLIS) from which every product on a CPU is built, with
+// helpers that split loops for it. It keeps MR × NR sums in vector registers, and adds an outer product in
+// each step:
+//
+//   for each k
+//     load the NR columns of B[k] as vectors
+//     for each of the MR rows, unrolled:  sums[row] += broadcast(A[row, k]) * B[k]
+//
+// A *panel* is NR columns of the packed B, and the *depth* is the extent of k. With a dot instruction, one
+// step covers several values of k.
 #pragma once
 
 #include "backend/cpu/target.hpp"
@@ -13,22 +22,22 @@ inline std::int64_t ceil_divide(std::int64_t dividend, std::int64_t divisor) {
   return (dividend + divisor - 1) / divisor;
 }
 
-/// Part of a loop: `count` steps from `first`.
-struct Stretch {
+/// A range of a loop: `count` iterations from `first`.
+struct LoopRange {
   Dim first;
   Dim count;
 
   Dim end() const { return first + count; }
 };
 
-/// `total` steps as the fewest stretches of at most `longest`, and at least one.
-class Cut {
+/// Splits `total` iterations into the fewest ranges of at most `longest`, and into at least one.
+class LoopSplit {
  public:
-  Cut(const Dim& total, std::int64_t longest);
+  LoopSplit(const Dim& total, std::int64_t longest);
 
   const Dim& pieces() const { return pieces_; }
   const Dim& length() const { return length_; }
-  Stretch operator[](const Dim& piece) const;
+  LoopRange operator[](const Dim& piece) const;
 
  private:
   Dim total_;
@@ -36,43 +45,43 @@ class Cut {
   Dim length_;
 };
 
-/// Into how many shares, at most `most`, to cut each of some tasks so that all workers are busy to the end.
-/// Shares repeat some of their task's work. The kernel needs the symbol `instr::workers()`.
+/// Returns into how many shares, at most `most`, to split each of `tasks` so that the workers' load is
+/// balanced. Shares repeat some of their task's work. The kernel needs the symbol `instr::workers()`.
 Dim count_shares(const Dim& tasks, const Dim& most);
 
-/// One of `shares` stretches that divide `total` as evenly as can be.
-Stretch share_of(kernel::Builder& code, const Dim& total, const Dim& shares, const Dim& share);
+/// Returns range number `share` when `total` is divided as evenly as possible into `shares`.
+LoopRange share_of(kernel::Builder& code, const Dim& total, const Dim& shares, const Dim& share);
 
-/// A symbol for a dim that is known to be in [0, high]. Addresses made of it stay simple.
-inline Dim named(kernel::Builder& code, const Dim& dim, const Dim& high) {
+/// Replaces a dim that is known to be in [0, high] by a symbol, so that addresses built from it stay simple.
+inline Dim as_symbol(kernel::Builder& code, const Dim& dim, const Dim& high) {
   return dim.is_constant() ? dim : code.symbol_for(code.value(dim), 0, high);
 }
 
-enum class Method : std::uint8_t {
+enum class StepMethod : std::uint8_t {
   plain,    ///< a multiply-add
   dotted,   ///< one of the target's dots
-  decoded,  ///< a multiply-add for each code in a byte
+  decoded,  ///< a multiply-add for each quantized value in a byte
 };
 
 /// What a register tile does in one step.
-struct Step : Dot {
-  explicit Step(const Dot& dot) : Dot(dot), method(Method::dotted) {}
-  Step(const Target& target, DType dtype)
+struct TileStep : Dot {
+  explicit TileStep(const Dot& dot) : Dot(dot), method(StepMethod::dotted) {}
+  TileStep(const Target& target, DType dtype)
       : Dot{.left = dtype, .right = dtype, .depth = 1, .is_fused = target.has_fused_multiply_add} {}
 
   DType sums() const { return is_float(left) ? arithmetic_dtype(left) : DType::i32; }
-  /// For how many steps one load brings a row's factors.
+  /// Returns how many steps' factors of a row one load fetches.
   int per_load(const Target& target) const {
     return target.multiplies_by_lane ? std::max(target.vector_bytes / (depth * traits(left).bytes), 1) : 1;
   }
 
-  Method method = Method::plain;
+  StepMethod method = StepMethod::plain;
 };
 
-/// The most rows of a tile that is `vectors` wide.
-int tallest_tile(const Target& target, std::int64_t vectors, const Step& step);
+/// Returns the maximum height (MR) of a tile that is `vectors` wide and fits in the registers.
+int tallest_tile(const Target& target, std::int64_t vectors, const TileStep& step);
 
-/// The rows of a product, dealt out to tiles.
+/// The division of a product's rows into register tiles.
 class RowTiles {
  public:
   RowTiles(const Dim& rows, int tallest)
@@ -80,9 +89,9 @@ class RowTiles {
 
   int tallest() const { return tallest_; }
   const Dim& count() const { return count_; }
-  /// The rows of one tile, and of several.
-  Stretch operator[](const Dim& tile) const;
-  Stretch rows_of(const Stretch& tiles) const;
+  /// Return the rows of one tile, and of a range of tiles.
+  LoopRange operator[](const Dim& tile) const;
+  LoopRange rows_of(const LoopRange& tiles) const;
 
   /// Registers cannot be indexed, so `body` is built for each height that the tile may have.
   void dispatch(kernel::Builder& code, const Dim& tile,
@@ -96,27 +105,28 @@ class RowTiles {
   Dim count_;
 };
 
-/// A few rows by a few vectors of sums, which start at 0.
+/// A block of accumulators in registers, a few rows by a few vectors, which start at 0.
 class RegisterTile {
  public:
-  /// The elements of the operands at a depth. `right` has each column's factors for a dot side by side.
+  /// Callbacks that return the operands' elements at a depth. In `Right`, the factors that one dot takes from
+  /// a column are adjacent.
   using Left = FunctionRef<Val(int row, const Dim& depth)>;
   using Right = FunctionRef<Val(const Dim& depth, const Dim& place)>;
 
-  /// It has `panels` of `width` columns side by side.
-  RegisterTile(kernel::Builder& code, const Target& target, const Step& step, int height, std::int64_t width,
-               std::int64_t panels = 1);
+  /// The tile spans `panels` panels of `width` columns each.
+  RegisterTile(kernel::Builder& code, const Target& target, const TileStep& step, int height,
+               std::int64_t width, std::int64_t panels = 1);
 
-  /// Adds the products of some steps. Each turn of that loop calls `begin` with its first step.
+  /// Emits the loop over `steps`. Each iteration first calls `begin` with its first step, for prefetching.
   void add(
       const Dim& steps, Left left, Right right, kernel::Builder::LoopBody begin = [](const Dim&) {}) const;
   /// Adds `left(row) * right(column)` to each sum.
   void multiply_add(FunctionRef<Val(int row)> left, FunctionRef<Val(const Dim& column)> right) const;
 
-  /// The vector of sums that starts at a column.
+  /// Returns the vector of sums that starts at a column.
   Val at(int row, const Dim& column) const { return sum(row, column.constant_term() / lanes_).get(); }
   void for_each(FunctionRef<void(int row, const Dim& column, const kernel::Variable& sum)> visit) const;
-  /// In memory, rows are `stride` elements apart.
+  /// Load and store the sums, in memory whose rows are `stride` elements apart.
   void load(Val memory, const Dim& stride) const;
   void store(Val memory, const Dim& stride) const;
 
@@ -131,7 +141,7 @@ class RegisterTile {
 
   kernel::Builder& code_;
   const Target& target_;
-  Step step_;
+  TileStep step_;
   int lanes_;
   int height_;
   std::int64_t width_;
@@ -139,20 +149,21 @@ class RegisterTile {
   std::vector<kernel::Variable> sums_;
 };
 
-/// Weights are met in pieces: a run of panels at one depth, then at the next, and then the next run.
-/// Gives the panel and the depth of the piece that follows, for the tiles of this one to prefetch.
-std::pair<Dim, Dim> next_piece(kernel::Builder& code, const Stretch& panels, const Dim& panel,
+/// Returns the panel and the depth slice that follow the current ones, for prefetching. Weights are visited
+/// in this order: a run of panels at one depth slice, the same run at the next slice, and finally the next
+/// run.
+std::pair<Dim, Dim> next_slice(kernel::Builder& code, const LoopRange& panels, const Dim& panel,
                                const Dim& depths, const Dim& depth);
 
-/// A tile's part in fetching the next piece: from `start`, `pace` elements for each of its own steps.
+/// One tile's share of prefetching the next slice of weights: `pace` elements per step, from `start`.
 struct Prefetch {
   Dim start;
   Dim pace;
 
-  /// `tiles` share a piece of `steps` × `width` elements.
+  /// The slice starts at `piece`, has `steps` × `width` elements, and is shared among `tiles`.
   Prefetch(kernel::Builder& code, const Dim& piece, const Dim& steps, std::int64_t width, const Dim& tiles,
            const Dim& tile)
-      : pace(named(code, ceil_divide(width, max(tiles, 1)), width)) {
+      : pace(as_symbol(code, ceil_divide(width, max(tiles, 1)), width)) {
     start = piece + tile * steps * pace;
   }
 

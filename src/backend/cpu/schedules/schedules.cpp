@@ -1,3 +1,4 @@
+// Picks a group's schedule: the first specialized one that fits, or else a generic one.
 #include "backend/cpu/schedules/schedules.hpp"
 
 #include "backend/loops/schedules.hpp"
@@ -7,7 +8,7 @@
 namespace ingot::cpu {
 namespace {
 
-/// Those of f32, unless the group only pads narrower elements.
+/// Returns the lanes of an f32 vector, or more if the group only pads narrower elements.
 int lanes_for(const loops::Group& group, const Target& target) {
   const bool only_pads = std::ranges::all_of(group.body().nodes(), [](const graph::Node& node) {
     return node.as<ops::Pad>() != nullptr || node.as<ops::Constant>() != nullptr || node.results().empty();

@@ -1,4 +1,4 @@
-// From fused groups to Kernel IR, for CPUs, and the Graph IR passes that prepare for that.
+// The CPU's schedules, which lower fused groups to Kernel IR, and the Graph IR passes that prepare for them.
 #pragma once
 
 #include "backend/cpu/target.hpp"
@@ -9,26 +9,26 @@ namespace ingot::cpu {
 /// Whether a composite has a schedule, and so should not be lowered.
 bool keeps_whole(const graph::Node& composite);
 
-/// Gives each convolution to Winograd's algorithm, if that is the fastest for it.
+/// Replaces each convolution by a Winograd convolution, where the cost model finds that fastest.
 void choose_winograd(graph::Function& function, const Target& target);
-/// Rounds the operands of the contractions that are left, where the weights are constants or inputs.
+/// Rounds the operands of the remaining f32 contractions to bf16, where the weights are constants or inputs.
 void multiply_in_bf16(graph::Function& function, const Target& target);
-/// Packs the codes of the weights that floats are multiplied by, for the register tile to decode.
+/// Packs the quantized weights of float products, for the register tile to decode.
 void pack_codes(graph::Function& function, const Target& target);
 /// Lays out the operands of contractions for the register tile.
 void pack_contractions(graph::Function& function, const Target& target);
 /// Joins `fused` convolutions and pools where the images between them would not stay in cache.
 void chain_kernels(graph::Function& function, const Target& target);
 
-/// The best schedule that fits the group.
+/// Builds a kernel with the best schedule that fits the group.
 loops::Kernel schedule(const loops::Group& group, const Target& target);
 
-// Each gives nothing for a group that it does not fit.
+// Each specialized schedule returns nothing for a group that it does not fit.
 std::optional<loops::Kernel> schedule_attention(const loops::Group& group, const Target& target);
 std::optional<loops::Kernel> schedule_winograd(const loops::Group& group, const Target& target);
-/// Convolutions and pools that each read the one before, or one pool or depthwise convolution.
+/// Fits a chain of convolutions and pools, or one pool or depthwise convolution.
 std::optional<loops::Kernel> schedule_lines(const loops::Group& group, const Target& target);
-/// One contraction with a packed operand.
+/// Fits one contraction with a packed operand.
 std::optional<loops::Kernel> schedule_tiles(const loops::Group& group, const Target& target);
 
 }  // namespace ingot::cpu

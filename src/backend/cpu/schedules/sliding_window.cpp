@@ -10,7 +10,7 @@ const ops::Window* window_of(const graph::Node& node) {
   return node.as<ops::Conv>() != nullptr ? &node.as<ops::Conv>()->window : nullptr;
 }
 
-bool slides(const graph::Node& node) {
+bool fits_sliding_window(const graph::Node& node) {
   // Taps along the line are unrolled.
   constexpr std::int64_t most_taps = 32;
   if (window_of(node) == nullptr) return false;
@@ -24,7 +24,7 @@ bool slides(const graph::Node& node) {
 }
 
 SlidingWindow::SlidingWindow(loops::Elements& elements, const graph::Node& node, const Target& target,
-                             Stretch channels)
+                             LoopRange channels)
     : elements_(elements),
       code_(elements.code()),
       node_(node),
@@ -62,6 +62,8 @@ std::vector<Dim> SlidingWindow::is_inside(std::size_t axis, const Dim& position,
   return {reached, input_extent(axis) - 1 - reached};
 }
 
+/// Computes the pixels at one end of a line, whose windows may reach the padding. A short, constant range is
+/// unrolled, so that its tests fold.
 void SlidingWindow::compute_end(const Index& line, const Dim& begin, const Dim& end, std::int64_t pixels,
                                 Sink sink) {
   if (!begin.is_constant() || !surely_at_most(end, begin + 2 * pixels) || !end.is_constant()) {
@@ -101,7 +103,7 @@ void SlidingWindow::compute(const Index& line, const Dim& first, std::int64_t pi
   });
 }
 
-/// Loops over just those taps of the other axes that miss the padding, and then over the input channels of a
+/// Loops over the other axes' taps that are not in the padding, and then over the input channels of a
 /// convolution's group.
 void SlidingWindow::for_each_outer_tap(const Index& line, const Index& taps, TapVisitor body) {
   const std::size_t axis = taps.size();

@@ -1,7 +1,12 @@
-// A pool, or a convolution in groups too narrow for a register tile, one line of the result at a time. It
-// goes along the line a few pixels at a time, with a vector of channels for each, so that neighbours share
-// their loads and hide each other's latency. Only the pixels at the ends of the line test for padding, and
-// where the line's length is known, not even they.
+// Direct, register-blocked computation of one output line of a pool, or of a convolution whose groups are too
+// narrow for a register tile, such as a depthwise one.
+//
+//   for each block of pixels along the line, and each vector of channels
+//     for each tap of the other axes
+//       for each pixel and each tap along the line, unrolled:  total[pixel] += input * weight
+//
+// Neighbouring pixels share their loads and hide each other's latency. Only the pixels at the ends of the
+// line test for padding, and those tests fold if the line's length is constant.
 #pragma once
 
 #include "backend/cpu/schedules/register_tile.hpp"
@@ -11,18 +16,18 @@
 namespace ingot::cpu {
 
 /// Whether a `SlidingWindow` can compute this node.
-bool slides(const graph::Node& node);
+bool fits_sliding_window(const graph::Node& node);
 
-/// Null unless the node is a convolution or a pool.
+/// Returns the window of a convolution or a pool, and null for any other node.
 const ops::Window* window_of(const graph::Node& node);
 
 class SlidingWindow {
  public:
-  /// Takes the element at an index of the result, which is pinned.
+  /// A callback that consumes the result's element at an index, after `Elements::pin` has set it.
   using Sink = FunctionRef<void(const Index&)>;
 
-  /// It computes only these `channels`.
-  SlidingWindow(loops::Elements& elements, const graph::Node& node, const Target& target, Stretch channels);
+  /// Only the range `channels` is computed.
+  SlidingWindow(loops::Elements& elements, const graph::Node& node, const Target& target, LoopRange channels);
 
   /// `line` is an index without its last spatial axis and its channel.
   void compute_line(const Index& line, Sink sink);
@@ -45,7 +50,7 @@ class SlidingWindow {
   /// The last spatial axis, along which lines run.
   std::size_t axis_;
   Shape domain_;
-  Stretch channels_;
+  LoopRange channels_;
   int lanes_;
   std::int64_t most_pixels_;
 };

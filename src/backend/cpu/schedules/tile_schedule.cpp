@@ -1,17 +1,18 @@
-// A contraction by itself, in blocks that suit the caches.
+// A matmul or a direct convolution as a cache-blocked GEMM, after Goto and BLIS, around the micro-kernel of
+// register_tile.hpp. Only the second operand is packed.
 //
 //   in parallel, for each batch, group, block of tiles and block of panels
-//     for each piece of the depth, which keeps the tiles' piece of the first operand in cache
+//     for each slice of the depth, so that the tiles' part of the first operand stays in cache
 //       for each panel
 //         for each tile
-//           take up its sums, add the piece's steps, and put them down
-//           after the last piece, run the epilogue on them
+//           load its partial sums, add the slice's steps, and store them
+//           after the last slice, run the epilogue on them
 //
-// A deep product is a blocked summation (ir/kernel/summation.hpp) whose blocks are runs of pieces. Its totals
-// stay in memory, so its register tiles are those of any other product.
+// A deep product uses blocked summation (ir/kernel/summation.hpp), whose blocks are runs of slices. Its
+// totals stay in memory, so its register tiles are the same as any other product's.
 //
-// A product of one row uses each weight once, so it is as fast as memory is. It reads all of a block's panels
-// side by side, because several streams fetch more than one does.
+// A product of one row (GEMV) uses each weight once, so it is memory-bound. It reads several panels at the
+// same time, because several streams reach a higher bandwidth than one.
 #include "backend/cpu/blocking.hpp"
 #include "backend/cpu/schedules/schedules.hpp"
 #include "backend/cpu/schedules/tiled_contraction.hpp"
@@ -33,13 +34,13 @@ class TileSchedule {
         blocking_(choose_blocking(target, *group.anchors().front(), width_)),
         tile_blocks_(tiles_.count(), blocking_.tiles),
         panel_blocks_(contraction_.panels(), blocking_.panels),
-        steps_(contraction_.whole_depth().steps.count, longest_piece()),
+        steps_(contraction_.whole_depth().steps.count, longest_slice()),
         runs_(contraction_.whole_depth().runs.count,
-              longest_piece() / std::max<std::int64_t>(steps_.length().value(), 1)),
-        pieces_(runs_.pieces() * steps_.pieces()) {}
+              longest_slice() / std::max<std::int64_t>(steps_.length().value(), 1)),
+        slices_(runs_.pieces() * steps_.pieces()) {}
 
   loops::Kernel build() && {
-    const Dim held_tiles = pieces_ == 1 ? 1 : tile_blocks_.length();
+    const Dim held_tiles = slices_ == 1 ? 1 : tile_blocks_.length();
     const Dim held_sums = panel_blocks_.length() * held_tiles * strip_size();
     strips_ = elements_.scratch(product_.dtype, held_sums);
     if (product_.is_deep()) totals_ = elements_.scratch(product_.dtype, held_sums);
@@ -55,18 +56,19 @@ class TileSchedule {
 
  private:
   using Panel = TiledContraction::Panel;
-  using Piece = TiledContraction::Piece;
+  using DepthSlice = TiledContraction::DepthSlice;
 
   struct Block {
     Index batch;
     Dim group;
-    Stretch tiles;
-    Stretch panels;
+    LoopRange tiles;
+    LoopRange panels;
 
     Panel panel(const Dim& number) const { return {batch, group, number}; }
   };
 
-  /// A convolution of symbolic size seldom turns out to have one pixel, and is not worth the code for that.
+  /// Tests for the GEMV case. A convolution of symbolic size seldom has one pixel, so it gets no code for
+  /// that.
   Val has_one_row() {
     const bool may_have = rows_ == 1 || product_.depth.size() == 1;
     return may_have ? code_.all_nonnegative({1 - rows_, rows_ - 1}) : code_.integer(DType::boolean, 0);
@@ -74,19 +76,20 @@ class TileSchedule {
 
   std::int64_t strip_size() const { return tiles_.tallest() * width_; }
 
-  std::int64_t longest_piece() const {
+  std::int64_t longest_slice() const {
     return product_.is_deep() ? std::min(blocking_.depth, kernel::product_blocks.block) : blocking_.depth;
   }
 
-  Piece piece(const Dim& number) const {
-    if (pieces_ == 1) return contraction_.whole_depth();
+  DepthSlice slice(const Dim& number) const {
+    if (slices_ == 1) return contraction_.whole_depth();
     return {runs_[number / steps_.pieces()], steps_[number % steps_.pieces()]};
   }
 
-  void finish(const Panel& panel, const Stretch& rows, Val sums) {
+  void finish(const Panel& panel, const LoopRange& rows, Val sums) {
     contraction_.finish(panel, rows, sums, [&](const Index& index) { elements_.store(index); });
   }
 
+  /// Computes a block of a single-row product, several panels at a time.
   void stream(const Block& block) {
     const std::int64_t streams =
         std::min(panel_blocks_.length().value(), count_streams(target_, product_.step, width_));
@@ -94,7 +97,8 @@ class TileSchedule {
       const Dim first = block.panels.first + round * streams;
       // Past the end, the last panel is computed again, from cache.
       const auto panels = mapped(count_from(0, streams), [&](std::int64_t i) {
-        return block.panel(named(code_, min(first + i, block.panels.end() - 1), contraction_.panels() - 1));
+        return block.panel(
+            as_symbol(code_, min(first + i, block.panels.end() - 1), contraction_.panels() - 1));
       });
       add_row(panels);
       code_.loop(min(block.panels.end() - first, streams), [&](const Dim& i) {
@@ -107,12 +111,12 @@ class TileSchedule {
   void add_row(const std::vector<Panel>& panels) {
     const RegisterTile sums = contraction_.tile(1, std::ssize(panels));
     // A decoded row is already summed in blocks, one for each scale.
-    if (!product_.is_deep() || product_.step.method == Method::decoded) {
+    if (!product_.is_deep() || product_.step.method == StepMethod::decoded) {
       contraction_.add_row(sums, panels);
       return sums.store(strips_, 0);
     }
-    code_.loop(pieces_, [&](const Dim& number) {
-      contraction_.add(sums, panels, 0, piece(number));
+    code_.loop(slices_, [&](const Dim& number) {
+      contraction_.add(sums, panels, 0, slice(number));
       sums.store(strips_, 0);
       carry(number, 0, std::ssize(panels) * width_);
       sums.load(strips_, 0);
@@ -120,18 +124,18 @@ class TileSchedule {
   }
 
   void multiply(const Block& block) {
-    code_.nest({pieces_, block.panels.count}, [&](const Index& at) {
+    code_.nest({slices_, block.panels.count}, [&](const Index& at) {
       const Panel panel = block.panel(block.panels.first + at[1]);
-      const auto [next_panel, next_depth] = next_piece(code_, block.panels, panel.number, pieces_, at[0]);
-      const Dim next = contraction_.start_of(block.panel(next_panel), piece(next_depth));
+      const auto [next_panel, next_depth] = next_slice(code_, block.panels, panel.number, slices_, at[0]);
+      const Dim next = contraction_.start_of(block.panel(next_panel), slice(next_depth));
       code_.loop(block.tiles.count, [&](const Dim& tile) {
         std::optional<Prefetch> prefetch;
         if (blocking_.prefetches)
           prefetch.emplace(code_, next, runs_.length() * steps_.length(), contraction_.step_size(),
                            block.tiles.count, tile);
-        if (pieces_ != 1) {
+        if (slices_ != 1) {
           const Dim place = (at[1] * tile_blocks_.length() + tile) * strip_size();
-          return add_piece(panel, block.tiles.first + tile, at[0], place, prefetch);
+          return add_slice(panel, block.tiles.first + tile, at[0], place, prefetch);
         }
         contraction_.compute(
             panel, tiles_, block.tiles.first + tile, strips_,
@@ -140,28 +144,29 @@ class TileSchedule {
     });
   }
 
-  void add_piece(const Panel& panel, const Dim& tile, const Dim& number, const Dim& place,
+  void add_slice(const Panel& panel, const Dim& tile, const Dim& number, const Dim& place,
                  const std::optional<Prefetch>& prefetch) {
     const Val strip = code_.address(strips_, place);
     tiles_.dispatch(code_, tile, [&](const Dim& first_row, int height) {
       const RegisterTile sums = contraction_.tile(height);
       code_.when(code_.all_nonnegative({number - 1}), [&] { sums.load(strip, width_); });
-      contraction_.add(sums, {panel}, first_row, piece(number), prefetch);
+      contraction_.add(sums, {panel}, first_row, slice(number), prefetch);
       sums.store(strip, width_);
     });
     if (product_.is_deep()) carry(number, place, tiles_[tile].count * width_);
     code_.when(is_last(number), [&] { finish(panel, tiles_[tile], strip); });
   }
 
-  Val is_last(const Dim& number) { return code_.all_nonnegative({number - (pieces_ - 1)}); }
+  Val is_last(const Dim& number) { return code_.all_nonnegative({number - (slices_ - 1)}); }
 
-  /// If piece `number` ends a block, carries the `count` sums at `place` in the strips into their totals. The
-  /// last piece brings the totals back. A product that turns out to have one block does neither.
+  /// If depth slice `number` ends a summation block, adds the `count` sums at `place` in the strips to their
+  /// totals by TwoSum, and leaves the rounding errors in the strips. The last slice leaves the totals there
+  /// instead. A product with only one block at run time does neither.
   void carry(const Dim& number, const Dim& place, const Dim& count) {
-    const Dim piece_steps = runs_.length() * min(contraction_.whole_depth().steps.count, steps_.length());
-    const Val in_block = code_.value(max(kernel::product_blocks.block / max(piece_steps, 1), 1));
+    const Dim slice_steps = runs_.length() * min(contraction_.whole_depth().steps.count, steps_.length());
+    const Val in_block = code_.value(max(kernel::product_blocks.block / max(slice_steps, 1), 1));
     const Val ends_block = ((code_.value(number) + 1) % in_block == 0) | is_last(number);
-    code_.when(ends_block & (in_block < code_.value(pieces_)), [&] {
+    code_.when(ends_block & (in_block < code_.value(slices_)), [&] {
       code_.vector_loop(count, target_.lanes(product_.dtype), [&](const Dim& i) {
         const Val total = kernel::select(code_.value(number) < in_block, 0, code_.load(totals_, place + i));
         const auto [sum, error] = kernel::two_sum(total, code_.load(strips_, place + i));
@@ -180,14 +185,14 @@ class TileSchedule {
   Dim rows_;
   RowTiles tiles_;
   Blocking blocking_;
-  Cut tile_blocks_;
-  Cut panel_blocks_;
-  Cut steps_;
-  Cut runs_;
-  Dim pieces_;
-  /// The sums of each tile and panel of a block.
+  LoopSplit tile_blocks_;
+  LoopSplit panel_blocks_;
+  LoopSplit steps_;
+  LoopSplit runs_;
+  Dim slices_;
+  /// The partial sums of a block: one *strip* for each tile and panel.
   Val strips_;
-  /// What a deep product has carried out of those sums, in the same layout.
+  /// The running totals of a deep product, in the same layout.
   Val totals_;
 };
 

@@ -43,11 +43,12 @@ ops::Summand TiledContraction::summand(const Index& index, const Index& point) c
   return node_.as<ops::Contraction>()->summand(index, point, types_);
 }
 
-/// The inner loop takes as many of the depth's last axes as the first operand holds evenly spaced.
+/// Splits the depth's axes into outer loops and an inner run. The run takes as many trailing axes as the
+/// first operand stores with one constant stride.
 void TiledContraction::split_depth() {
   const Shape& depth = product_.depth;
   const auto is_even = [&](std::size_t outer) {
-    if (node_.operand(0)->producer() != nullptr || product_.step.method == Method::decoded) return false;
+    if (node_.operand(0)->producer() != nullptr || product_.step.method == StepMethod::decoded) return false;
     const Shape run = part(depth, outer, depth.size());
     const Dim step = Dim::symbol("#step", 0, ingot::product(run) - 1);
     const Index point = joined(Index(outer), unflatten(step, run));
@@ -63,7 +64,8 @@ void TiledContraction::split_depth() {
   run_steps_ = ingot::product(run_) / product_.step.depth;
 }
 
-/// A run of several axes is addressed by its stride, so that no step divides.
+/// Returns an element of the first operand. A run of several axes is addressed by its stride, to avoid
+/// divisions.
 Val TiledContraction::factor(const Index& index, const Index& outer_point, const Dim& place) const {
   const graph::Value* operand = node_.operand(0);
   if (run_.size() == 1) return elements_.at(operand, summand(index, joined(outer_point, {place})).factors[0]);
@@ -76,11 +78,11 @@ Val TiledContraction::decoded(const Panel& panel, const Index& point, const Dim&
                       summand(index_of(panel, 0, panel.number * width_ + column), point).factors[1]);
 }
 
-Dim TiledContraction::start_of(const Panel& panel, const Piece& piece) const {
+Dim TiledContraction::start_of(const Panel& panel, const DepthSlice& slice) const {
   const Index corner = summand(index_of(panel, 0, 0), Index(product_.depth.size())).factors[1];
   const Index first = joined({panel.group * panels() + panel.number}, part(corner, 0, corner.size() - 1));
   return elements_.offset(packed_, joined(first, {0})) +
-         (piece.runs.first * run_steps_ + piece.steps.first) * step_size();
+         (slice.runs.first * run_steps_ + slice.steps.first) * step_size();
 }
 
 RegisterTile TiledContraction::tile(int height, std::int64_t panels) const {
@@ -88,39 +90,39 @@ RegisterTile TiledContraction::tile(int height, std::int64_t panels) const {
 }
 
 void TiledContraction::add(const RegisterTile& tile, const std::vector<Panel>& panels, const Dim& first_row,
-                           const Piece& piece, const std::optional<Prefetch>& prefetch) const {
+                           const DepthSlice& slice, const std::optional<Prefetch>& prefetch) const {
   const Val weights = elements_.pointer(packed_);
-  const auto starts = mapped(panels, [&](const Panel& panel) { return start_of(panel, piece); });
-  code_.loop(piece.runs.count, [&](const Dim& run) {
-    const Index outer_point = unflatten(piece.runs.first + run, runs_);
-    const Dim first = piece.steps.first * product_.step.depth;
+  const auto starts = mapped(panels, [&](const Panel& panel) { return start_of(panel, slice); });
+  code_.loop(slice.runs.count, [&](const Dim& run) {
+    const Index outer_point = unflatten(slice.runs.first + run, runs_);
+    const Dim first = slice.steps.first * product_.step.depth;
     const auto left = [&](int row, const Dim& depth) {
       return factor(index_of(panels.front(), first_row + row, 0), outer_point, first + depth);
     };
     const auto right = [&](const Dim& depth, const Dim& place) {
       const std::int64_t panel = place.constant_term() / step_size();
       const Dim own = place - panel * step_size();
-      if (product_.step.method == Method::decoded)
+      if (product_.step.method == StepMethod::decoded)
         return decoded(panels[panel], joined(outer_point, {first + depth}), own);
       const Dim step = run * run_steps_ + depth / product_.step.depth;
       return code_.load(weights, starts[panel] + step * step_size() + own);
     };
-    tile.add(piece.steps.count, left, right, [&](const Dim& step) {
+    tile.add(slice.steps.count, left, right, [&](const Dim& step) {
       if (prefetch) prefetch->at_step(code_, weights, run * run_steps_ + step);
     });
   });
 }
 
-void TiledContraction::finish(const Panel& panel, const Stretch& rows, Val sums, Sink sink) const {
+void TiledContraction::finish(const Panel& panel, const LoopRange& rows, Val sums, Sink sink) const {
   const Shape& shape = node_.result()->shape();
   const Dim last_row = ingot::product(part(shape, panel.outer.size(), shape.size() - 1)) - 1;
   const Dim whole_panels = product_.columns / width_;
   const auto give = [&](const Dim& step, const Dim& first_column, const Dim& column) {
     elements_.pin(node_.result(), code_.load(sums, step * width_ + column));
-    sink(index_of(panel, named(code_, rows.first + step, last_row), first_column + column));
+    sink(index_of(panel, as_symbol(code_, rows.first + step, last_row), first_column + column));
   };
   const auto whole = [&] {
-    const Dim first_column = named(code_, panel.number, whole_panels - 1) * width_;
+    const Dim first_column = as_symbol(code_, panel.number, whole_panels - 1) * width_;
     const std::int64_t vectors = width_ / lanes_;
     constexpr std::int64_t chains = 6;
     const std::int64_t together = epilogue_ == Epilogue::costly ? ceil_divide(chains, vectors) : 1;
@@ -130,17 +132,18 @@ void TiledContraction::finish(const Panel& panel, const Stretch& rows, Val sums,
       });
     });
   };
-  const auto ragged = [&] {
+  const auto partial = [&] {
     code_.loop(rows.count, [&](const Dim& step) {
       code_.vector_loop(product_.columns % width_, lanes_,
                         [&](const Dim& column) { give(step, whole_panels * width_, column); });
     });
   };
   if (product_.columns % width_ == 0) return whole();
-  code_.branch(code_.all_nonnegative({whole_panels - 1 - panel.number}), whole, ragged);
+  code_.branch(code_.all_nonnegative({whole_panels - 1 - panel.number}), whole, partial);
 }
 
-/// That spares the sums a trip through memory, which counts after few steps, but repeats the epilogue's code.
+/// Whether to run the epilogue straight from registers. That saves storing and reloading the sums, which
+/// matters in a shallow product, but repeats the epilogue's code for each vector.
 bool TiledContraction::finishes_in_registers() const {
   constexpr std::int64_t few_steps = 256;
   return epilogue_ == Epilogue::brief && product_.columns % width_ == 0 &&
@@ -154,7 +157,7 @@ void TiledContraction::compute(const Panel& panel, const RowTiles& tiles, const 
     const RegisterTile sums = tile(height);
     add(sums, {panel}, first_row, whole_depth(), prefetch);
     if (!is_direct) return sums.store(strip, width_);
-    const Dim first_column = named(code_, panel.number, panels() - 1) * width_;
+    const Dim first_column = as_symbol(code_, panel.number, panels() - 1) * width_;
     sums.for_each([&](int row, const Dim& column, const kernel::Variable& sum) {
       elements_.pin(node_.result(), sum.get());
       sink(index_of(panel, first_row + row, first_column + column));

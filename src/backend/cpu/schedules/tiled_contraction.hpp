@@ -1,6 +1,6 @@
-// A matrix product or a convolution as register tiles. A tile is a few rows of the result by one panel of the
-// packed operand. Each step loads the panel's vectors, and multiplies them by one element from each row of
-// the other operand; the contraction's own index formula says where those are.
+// A matmul or a convolution as register tiles (implicit GEMM: no im2col buffer is made). A tile is a few rows
+// of the result by one panel of the packed operand. Each step loads the panel's vectors, and multiplies them
+// by one element from each row of the other operand, which the contraction's own index formula locates.
 #pragma once
 
 #include "backend/cpu/product.hpp"
@@ -11,7 +11,7 @@ namespace ingot::cpu {
 
 class TiledContraction {
  public:
-  /// Takes the element at an index of the result, which is pinned.
+  /// A callback that consumes the result's element at an index, after `Elements::pin` has set it.
   using Sink = FunctionRef<void(const Index&)>;
 
   /// The columns of one panel, in the rows whose indices start with `outer`. Rows are numbered along the rest
@@ -21,10 +21,10 @@ class TiledContraction {
     Dim group;
     Dim number;
   };
-  /// Some of the depth, which is runs of evenly spaced steps.
-  struct Piece {
-    Stretch runs;
-    Stretch steps;
+  /// A part of the depth. The depth is a sequence of *runs*, within which steps are evenly spaced in memory.
+  struct DepthSlice {
+    LoopRange runs;
+    LoopRange steps;
   };
 
   TiledContraction(loops::Elements& elements, const graph::Node& node, const Target& target);
@@ -33,30 +33,30 @@ class TiledContraction {
   std::int64_t width() const { return width_; }
   Dim panels() const { return ceil_divide(product_.columns, width_); }
   int tallest_tile() const { return product_.tallest_tile(target_, width_); }
-  Piece whole_depth() const { return {{0, ingot::product(runs_)}, {0, run_steps_}}; }
+  DepthSlice whole_depth() const { return {{0, ingot::product(runs_)}, {0, run_steps_}}; }
   /// How many elements of the packed operand a panel has for each step.
   std::int64_t step_size() const { return packed_->shape().back().value(); }
-  /// Where the packed operand has a piece of a panel.
-  Dim start_of(const Panel& panel, const Piece& piece) const;
+  /// Returns the offset in the packed operand of a depth slice of a panel.
+  Dim start_of(const Panel& panel, const DepthSlice& slice) const;
 
-  /// A tile of several panels has them side by side.
+  /// Returns a zeroed register tile that is `panels` panels wide.
   RegisterTile tile(int height, std::int64_t panels = 1) const;
   void add(const RegisterTile& tile, const std::vector<Panel>& panels, const Dim& first_row,
-           const Piece& piece, const std::optional<Prefetch>& prefetch = {}) const;
+           const DepthSlice& slice, const std::optional<Prefetch>& prefetch = {}) const;
   /// Adds the whole depth for the only row.
   void add_row(const RegisterTile& tile, const std::vector<Panel>& panels) const {
-    product_.step.method == Method::decoded ? add_decoded_row(tile, panels)
-                                            : add(tile, panels, 0, whole_depth());
+    product_.step.method == StepMethod::decoded ? add_decoded_row(tile, panels)
+                                                : add(tile, panels, 0, whole_depth());
   }
 
-  /// Gives a sink the sums in memory, by one loop that keeps a long epilogue's code small.
-  void finish(const Panel& panel, const Stretch& rows, Val sums, Sink sink) const;
-  /// Computes a tile over the whole depth, and gives it to a sink. `strip` is memory for its sums.
+  /// Runs the epilogue on sums that are in memory, in one loop, which keeps a long epilogue's code small.
+  void finish(const Panel& panel, const LoopRange& rows, Val sums, Sink sink) const;
+  /// Computes a tile over the whole depth, and passes its elements to `sink`. `strip` is memory for its sums.
   void compute(const Panel& panel, const RowTiles& tiles, const Dim& number, Val strip, Sink sink,
                const std::optional<Prefetch>& prefetch = {}) const;
 
  private:
-  /// What follows the contraction, up to the result or the next stage of a chain.
+  /// The cost of the nodes that follow the contraction, up to the result or the next stage of a chain.
   enum class Epilogue : std::uint8_t { brief, lengthy, costly };
   static Epilogue epilogue_of(const graph::Node& anchor);
 

@@ -1,7 +1,7 @@
-// The test has two stages. The first costs a multiply-add for each input. It takes
-// a few pixels as probes, so that every window holds one, and a window has at least its probe's energy. In
-// F(4×4, 3×3) those are the four pixels in the middle. Only where that fails does the second stage add up
-// each window.
+// The guard's test has two stages. The first costs one multiply-add per input. It picks a few pixels as
+// *probes*, such that every window contains one, and uses a probe's energy as a lower bound on its window's.
+// In F(4×4, 3×3) the probes are the four central pixels. Only if that test fails does the second stage sum
+// each window exactly.
 #include "backend/cpu/schedules/winograd_guard.hpp"
 
 #include <limits>
@@ -10,7 +10,8 @@
 namespace ingot::cpu {
 namespace {
 
-/// A patch of even inputs has 4 times a window's energy, so this lets an output's error grow 16-fold.
+/// A patch of uniform inputs has 4 times a window's energy, so this ratio lets an output's error grow
+/// 16-fold.
 constexpr double greatest_energy_ratio = 1024;
 
 ops::Source pixel_at(const ops::Window& window, const Index& corner, const Index& position,
@@ -80,8 +81,8 @@ Val WinogradGuard::read_padded(const ops::Source& pixel, const Dim& channel) con
   return element.get();
 }
 
-/// Along each axis, as many outputs as there are taps share an input. Of the inputs that they share, the one
-/// nearest to the middle of the patch is the least often in the padding.
+/// Picks the probes. Along each axis, as many consecutive outputs as there are taps share an input. Among
+/// shared inputs, the one nearest the patch's centre is chosen, since it is least often in the padding.
 std::vector<WinogradGuard::Probe> WinogradGuard::choose_probes() const {
   std::vector<Probe> probes(1);
   for (std::size_t axis = 0; axis < tile_.size(); ++axis) {
@@ -103,7 +104,7 @@ Dim WinogradGuard::point_under(const Index& output, const Index& tap) const {
   return flatten(output, points_) + flatten(tap, points_);
 }
 
-/// An output past the end of the image is never stored, so any error will do for it.
+/// Tests one output's window. An output past the end of the image is never stored, so it always passes.
 Val WinogradGuard::is_bounded(Val patch_energy, Val window_energy, const Index& patch,
                               const Index& output) const {
   return (patch_energy <= window_energy * greatest_energy_ratio) |
@@ -192,7 +193,7 @@ Val WinogradGuard::sum_directly(const Index& patch, const Dim& group, const Dim&
   });
 
   // A height that divides the outputs needs the code of only one tile.
-  const Step step(target_, dtype_);
+  const TileStep step(target_, dtype_);
   const std::int64_t outputs = product(tile_).value();
   int height = tallest_tile(target_, width_ / lanes_, step);
   while (outputs % height != 0) --height;

@@ -13,12 +13,13 @@
 
 namespace ingot::cpu {
 
-/// For each input channel of a convolution, the most that any output relies on it: the sum of its weights'
-/// squares, over that of the channel with the output's largest weights. A channel with large inputs and small
-/// weights then hides nothing in the others.
+/// Returns, for each input channel, the most that any output relies on it: the sum of the squares of its
+/// weights, divided by the largest such sum of that output. With this weighting, a channel with large inputs
+/// and small weights cannot hide errors in the others.
 Tensor channel_sensitivities(const Tensor& weights, std::int64_t groups);
 
-/// A patch is given as the index of its first output, without a channel.
+/// Emits the guard's test and its fallback. A patch is identified by its first output's index, without a
+/// channel.
 class WinogradGuard {
  public:
   /// Transforms one vector of a patch's channels, and reads each of their positions once.
@@ -26,13 +27,14 @@ class WinogradGuard {
 
   WinogradGuard(loops::Elements& elements, const graph::Node& convolution, const Target& target);
 
-  /// The element of the result at a position in a patch, and the conditions that it exists.
+  /// Returns the result's index for a position in a patch, and the conditions under which it is in bounds.
   ops::Source output_at(const Index& patch, const Index& position) const;
 
-  /// Feeds a group's inputs to `transform`, and gives whether the patch passes.
+  /// Feeds a group's inputs to `transform`, and returns whether the patch passes.
   Val transform_and_test(const Index& patch, const Dim& group, Transform transform);
 
-  /// Sums a patch directly, for one panel of the weights. Gives memory that holds [outputs, panel's width].
+  /// Convolves a patch directly with one panel of the weights. Returns memory that holds [outputs, panel
+  /// width].
   Val sum_directly(const Index& patch, const Dim& group, const Dim& panel);
 
  private:
