@@ -1,4 +1,6 @@
-// What Ingot's compiler calls: the answers that the partitioner needs, and the steps of a compile.
+// The compiler plug-in of npu-sim, a simulated accelerator (docs/accelerator.md). It gives the partitioner
+// cost estimates, and compiles a part: fuse nodes into layers, tile and schedule them, and add dependency
+// tokens.
 #include "ingot/backend.hpp"
 
 #include <algorithm>
@@ -14,8 +16,8 @@
 namespace npu {
 namespace {
 
-/// These are for one sample, and expect a node to share its layer with its neighbours. What a cut between
-/// them would cost, the partitioner adds by `transfer_seconds`.
+/// These overloads estimate a node's cycles for one sample, assuming that it is fused with its neighbours.
+/// The partitioner adds the cost of a cut between them from `transfer_seconds`.
 Word cycles_for(const Product& product, Image result) {
   result.format = Format::u8;
   const Layer layer{
@@ -43,8 +45,8 @@ class Backend final : public ingot::Backend {
     return static_cast<double>(samples * cycles) / hertz;
   }
 
-  /// What crosses a border takes the device's bus, and the link to the host. That is not simulated, and is
-  /// taken to be a few lanes of PCIe.
+  /// A boundary tensor crosses the device's bus and the link to the host. The link is not simulated, and is
+  /// assumed to be a few lanes of PCIe.
   double transfer_seconds(std::int64_t bytes) const override {
     const double link = 20e-6 + (static_cast<double>(bytes) / 2e9);
     return link + (static_cast<double>(burst_cycles(ceil_divide(bytes, line_bytes))) / hertz);

@@ -1,5 +1,5 @@
-// What Ingot's runtime calls. It links nothing of Ingot's. A driver for real hardware would differ only where
-// this one copies to `tensors` and calls `simulate`.
+// The runtime plug-in of npu-sim, which loads and runs compiled parts. It links nothing of Ingot's. A driver
+// for real hardware would differ only where this one copies to `tensors` and calls `simulate`.
 #include "ingot/driver.h"
 
 #include <algorithm>
@@ -37,7 +37,7 @@ ingot_status guarded(ingot_driver_call* call, ingot_status failure, const Body& 
   }
 }
 
-/// One routine on all the samples of its inputs.
+/// A run of one routine on all the samples of its inputs.
 class RoutineRun {
  public:
   RoutineRun(const Routine& routine, std::span<const ingot_tensor> inputs)
@@ -113,7 +113,8 @@ ingot_status load(ingot_driver_call* call, void* device, const void* program, st
 
 void unload(void* part) { delete static_cast<LoadedPart*>(part); }
 
-/// A fault is the program's, and would recur on a replica. So it is no INGOT_ERROR_DEVICE.
+/// Runs a part. A `Fault` is an error in the program, and would recur on a replica, so it is not reported as
+/// INGOT_ERROR_DEVICE.
 ingot_status run(ingot_driver_call* call, void* loaded, const ingot_tensor* inputs, std::size_t count) {
   return guarded(call, INGOT_ERROR_RUN, [&] {
     const auto& part = *static_cast<const LoadedPart*>(loaded);

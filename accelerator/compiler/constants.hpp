@@ -1,4 +1,4 @@
-// Packs a part's constants in the order in which loads read them, with zeros up to whole lanes.
+// Packs a part's constants in the order in which loads read them, padded with zeros to a multiple of `lanes`.
 #pragma once
 
 #include "compiler/layer.hpp"
@@ -8,12 +8,12 @@ namespace npu {
 
 class Constants {
  public:
-  /// The address of what is added next.
+  /// Returns the address of the next constant to be added.
   Word end() const { return std::ssize(bytes_) / line_bytes; }
 
-  /// Takes i8[taps..., input channels, output channels].
+  /// Appends weights of type i8[taps..., input channels, output channels].
   void add_weights(const ingot::Array& weights);
-  /// Takes an element of 32 bits for each channel, or one for all.
+  /// Appends a row of 32-bit elements. `row` has one for each channel, or one for all.
   void add_row(const ingot::Array& row, Word channels);
 
   std::vector<std::byte> bytes() && { return std::move(bytes_); }
@@ -24,7 +24,7 @@ class Constants {
   std::vector<std::byte> bytes_;
 };
 
-/// What `add_weights` makes of that shape.
+/// Returns the number of bytes that `add_weights` appends for weights of this shape.
 Word packed_weight_bytes(const ingot::Array::Shape& shape);
 
 }  // namespace npu

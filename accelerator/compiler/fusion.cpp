@@ -1,6 +1,10 @@
-// One pass decides which values are kept in DRAM. Each of those is the result of a layer, which computes the
-// whole tree of nodes between it and the other kept values. So a convolution takes its padding, its rescaling
-// and a residual sum along, and only bytes cross the bus; and a node that comes alone is a layer too.
+// Greedy fusion of expression trees. One forward pass decides which values are kept in DRAM. Each kept value
+// is the result of a layer, which computes the whole tree of nodes between it and the other kept values. So
+// only bytes cross the bus in this example, which is one layer:
+//
+//   requantize(cast(conv(pad(x), w)) * scale + cast(residual))
+//
+// A node that fuses with nothing is a layer too.
 #include "compiler/fusion.hpp"
 
 #include <map>
@@ -13,11 +17,12 @@ namespace {
 
 using ingot::ValueView;
 
-/// Each step may bring a register, and all of them share the accumulators.
+/// The limit on a layer's vector steps. Each step may need a register, and all registers share the
+/// accumulators.
 constexpr Word most_steps = 12;
 
-/// What a layer takes on by computing a value.
-struct Bulk {
+/// The work that a layer takes on by computing a value.
+struct TreeSize {
   Word steps = 0;
   Word products = 0;
 };
@@ -35,7 +40,7 @@ class Fuser {
       const ValueView result = node.results()[0];
       if (result.is_constant() || batch_of(result) != batch_) continue;
       const Operator& op = operators_.emplace(result, recognize(node).value()).first->second;
-      bulks_[result] = std::visit([this](const auto& each) { return plan(each); }, op);
+      sizes_[result] = std::visit([this](const auto& each) { return plan(each); }, op);
       results.push_back(result);
     }
 
@@ -64,59 +69,63 @@ class Fuser {
     return ports;
   }
 
-  /// A load has one fill, so it does the work of a `pad` and of the product's own padding only if they agree.
+  /// Returns a product's input with its padding. A load has one fill value, so it merges a `pad` with the
+  /// product's own padding only if their fills agree.
   Padding input_of(const Product& product) const {
-    const auto maker = operators_.find(product.input);
-    const auto* padding = maker != operators_.end() ? std::get_if<Padding>(&maker->second) : nullptr;
+    const auto producer = operators_.find(product.input);
+    const auto* padding = producer != operators_.end() ? std::get_if<Padding>(&producer->second) : nullptr;
     if (padding == nullptr || (product.is_padded && padding->fill != 0))
       return {product.input, product.top, product.left, 0};
     return {padding->input, padding->top + product.top, padding->left + product.left, padding->fill};
   }
 
-  Bulk plan(const Padding& padding) {
+  /// Each `plan` keeps in DRAM the operands that cannot be fused, and returns the size of the fused tree.
+  TreeSize plan(const Padding& padding) {
     keep(padding.input);
     return {};
   }
 
-  Bulk plan(const Product& product) {
+  TreeSize plan(const Product& product) {
     keep(input_of(product).input);
     return {.products = 1};
   }
 
-  Bulk plan(const Arithmetic& arithmetic) {
-    Bulk bulk{.steps = 1};
+  TreeSize plan(const Arithmetic& arithmetic) {
+    TreeSize size{.steps = 1};
     for (const ValueView& operand : {arithmetic.left, arithmetic.right}) {
-      if (!operand.is_constant() && !kept_.contains(operand)) take_on(operand, bulk);
+      if (!operand.is_constant() && !kept_.contains(operand)) absorb(operand, size);
       if (arithmetic.left == arithmetic.right) break;
     }
-    return bulk;
+    return size;
   }
 
-  void take_on(const ValueView& operand, Bulk& bulk) {
-    const Bulk more = bulks_.at(operand);
-    const Bulk both{bulk.steps + more.steps, bulk.products + more.products};
-    // To cast bytes again for each reader is cheaper than to store their floats.
+  /// Adds an operand's tree to `size`, or keeps the operand in DRAM if it must not be fused.
+  void absorb(const ValueView& operand, TreeSize& size) {
+    const TreeSize more = sizes_.at(operand);
+    const TreeSize both{size.steps + more.steps, size.products + more.products};
+    // Casting bytes again for each reader is cheaper than storing their floats.
     const bool repeats_work = operand.users().size() > 1 && (more.steps > 1 || more.products > 0);
     if (repeats_work || both.steps > most_steps || both.products > 1)
       keep(operand);
     else
-      bulk = both;
+      size = both;
   }
 
   Layer layer_for(const ValueView& result) {
     Layer layer{.result = kept_.at(result)};
-    layer.outcome = compute(result, layer);
+    layer.output = compute(result, layer);
     layer.rows_address = constants_.end();
     for (const ValueView& row : std::exchange(rows_, {}))
       constants_.add_row(row.constant(), layer.result.image.channels);
     return layer;
   }
 
-  /// These add to the layer what it needs to have a value in a register.
+  /// Adds to the layer the work that computes a value, and returns the register that holds it.
   Register compute(const ValueView& value, Layer& layer) {
     return std::visit([&](const auto& op) { return compute(op, layer); }, operators_.at(value));
   }
 
+  /// Returns the register for an operand: a constant or a kept value is loaded, and any other is computed.
   Register obtain(const ValueView& value, Layer& layer) {
     if (!value.is_constant())
       return kept_.contains(value) ? compute(Padding{value, 0, 0, 0}, layer) : compute(value, layer);
@@ -139,11 +148,11 @@ class Fuser {
     const Register left = obtain(arithmetic.left, layer);
     const Register right = arithmetic.right == arithmetic.left ? left : obtain(arithmetic.right, layer);
     const Register target = left.kind == Register::Kind::row ? right : left;
-    layer.steps.push_back({arithmetic.operation, target, left, right, arithmetic.codes});
+    layer.steps.push_back({arithmetic.operation, target, left, right, arithmetic.requant});
     return target;
   }
 
-  Source source_of(const Padding& padding) const {
+  PaddedTensor source_of(const Padding& padding) const {
     return {kept_.at(padding.input), padding.top, padding.left, padding.fill};
   }
 
@@ -151,12 +160,12 @@ class Fuser {
   Batch batch_;
   Constants& constants_;
 
-  /// By their results.
+  /// The keys are the nodes' results.
   std::map<ValueView, Operator> operators_;
-  std::map<ValueView, Bulk> bulks_;
+  std::map<ValueView, TreeSize> sizes_;
   std::map<ValueView, Tensor> kept_;
   Word lines_ = 0;
-  /// Of the layer that is being made.
+  /// The constant rows of the layer that is being built.
   std::vector<ValueView> rows_;
 };
 

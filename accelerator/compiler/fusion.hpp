@@ -1,4 +1,4 @@
-// From the nodes of a part to layers, and to places in DRAM for the tensors between those.
+// Groups the nodes of a part into layers, and assigns DRAM addresses to the tensors between the layers.
 #pragma once
 
 #include "compiler/constants.hpp"
@@ -8,13 +8,13 @@
 namespace npu {
 
 struct Fused {
-  /// Whole, but for its instructions.
+  /// The routine, complete except for its instructions.
   Routine routine;
-  /// Each comes after those whose results it reads.
+  /// The layers, in topological order.
   std::vector<Layer> layers;
 };
 
-/// Takes the nodes of one batch dim. No node that the device supports joins two.
+/// Fuses the nodes that have the batch dim `batch`. No node that the device supports mixes two batch dims.
 Fused fuse(const ingot::GraphView& graph, const Batch& batch, Constants& constants);
 
 }  // namespace npu

@@ -18,7 +18,8 @@ std::optional<Format> format_of(ingot::DType dtype) {
   }
 }
 
-/// Empty unless all its dims are numbers above zero.
+/// Returns a value's shape without its batch dim. The result is empty unless all those dims are positive
+/// constants.
 std::vector<Word> sample_shape_of(const ingot::ValueView& value) {
   const ingot::ValueView::Shape shape = value.shape();
   std::vector<Word> dims;

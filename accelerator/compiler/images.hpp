@@ -7,16 +7,16 @@
 
 namespace npu {
 
-/// The first dim, if the driver takes a sample at a time along it. Only that one may be symbolic.
+/// The first dim, if the driver runs one sample at a time along it. No other dim may be symbolic.
 using Batch = std::optional<ingot::ValueView::Shape::value_type>;
 Batch batch_of(const ingot::ValueView& value);
 
-/// Nothing for a dtype or a shape that the device cannot hold.
+/// Returns nullopt for a dtype or a shape that the device cannot hold.
 std::optional<Image> image_of(const ingot::ValueView& value);
 
-/// [batch, planes, other axes..., lanes]
+/// Returns the blocked layout [batch, planes, other axes..., lanes]. A plane is a block of `lanes` channels.
 ingot::Layout layout_of(const ingot::ValueView& value);
-/// That, without the batch.
+/// Returns the shape in that layout, without the batch.
 std::vector<Word> packed_shape_of(const ingot::ValueView& value);
 
 }  // namespace npu

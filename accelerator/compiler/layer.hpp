@@ -1,5 +1,5 @@
-// A layer is what the device does in one pass over a result: perhaps a convolution, and then steps of the
-// vector unit. Tiling and scheduling know only this, and nothing of Ingot's graphs.
+// The back end's IR. A layer is what the device does in one pass over a result: an optional convolution, and
+// then steps of the vector unit. Tiling and scheduling see only layers, and never Ingot's graphs.
 #pragma once
 
 #include <optional>
@@ -9,7 +9,8 @@
 
 namespace npu {
 
-/// One sample of a tensor. DRAM holds it as [planes, height, width, lanes].
+/// One sample of a tensor. DRAM holds it as [planes, height, width, lanes], where a plane is a block of
+/// `lanes` channels.
 struct Image {
   Format format;
   Word height, width, channels;
@@ -24,27 +25,28 @@ struct Tensor {
   Word address = 0;
 };
 
-/// A tensor as a load sees it: moved down and to the right, with bytes of `fill` all around.
-struct Source {
+/// A tensor as a load sees it: shifted down by `top` and right by `left`, and surrounded by bytes of `fill`.
+struct PaddedTensor {
   Tensor tensor;
   Word top = 0, left = 0, fill = 0;
 };
 
 /// How a window moves along one axis.
-struct Slide {
+struct WindowAxis {
   Word taps = 1, stride = 1, dilation = 1;
 
-  /// The extent of the input that some adjacent positions read with some adjacent taps.
+  /// Returns the extent of the input that `positions` adjacent outputs read with `some_taps` adjacent taps.
   Word reach(Word positions, Word some_taps) const {
     return ((positions - 1) * stride) + ((some_taps - 1) * dilation) + 1;
   }
 };
 
-/// A matrix product is one of a single tap.
+/// A convolution. A matrix product is a convolution with a single tap.
 struct Convolution {
-  Source input;
-  Slide down, across;
-  /// Among the constants: a square for each [output plane, input plane, tap].
+  PaddedTensor input;
+  WindowAxis down, across;
+  /// The address of the weights among the constants: a lanes × lanes square for each [output plane, input
+  /// plane, tap].
   Word weights = 0;
 
   Word taps() const { return down.taps * across.taps; }
@@ -52,31 +54,32 @@ struct Convolution {
 
 /// Accumulators that hold a tile of some value.
 struct Register {
-  /// The convolution's, one of the layer's operands, or one of its constant rows.
+  /// What the register holds: the convolution's sums, one of the layer's operands, or one of its constant
+  /// rows.
   enum class Kind { sums, operand, row };
 
   Kind kind = Kind::sums;
   Word number = 0;
 };
 
-struct Step {
+struct VectorStep {
   Operation operation;
   Register target, left, right;
-  Codes codes;
+  Requantization requant;
 };
 
 struct Layer {
   Tensor result;
   std::optional<Convolution> convolution{};
-  std::vector<Source> operands{};
-  /// Among the constants: an accumulator for each [row, plane].
+  std::vector<PaddedTensor> operands{};
+  /// The address of the constant rows among the constants: an accumulator for each [row, plane].
   Word rows_address = 0;
   Word rows = 0;
-  std::vector<Step> steps{};
+  std::vector<VectorStep> steps{};
   /// Holds the result after the steps.
-  Register outcome{};
+  Register output{};
 
-  /// Those of a whole tile.
+  /// Returns the number of registers that hold a whole tile, which the constant rows do not.
   Word registers() const { return std::ssize(operands) + (convolution ? 1 : 0); }
 };
 

@@ -15,7 +15,7 @@ using ingot::ValueView;
 bool is_byte(const ValueView& value) { return value.dtype() == DType::u8 || value.dtype() == DType::i8; }
 bool is_activation(const ValueView& value) { return !value.is_constant() && image_of(value); }
 
-/// Whether it is a constant of at most so many axes, but for leading ones of extent 1.
+/// Whether a value is a constant with at most `rank` axes, not counting leading axes of extent 1.
 bool is_constant_of_rank(const ValueView& value, std::size_t rank) {
   if (!value.is_constant()) return false;
   const std::vector<Word> shape = value.typical_shape();
@@ -35,8 +35,8 @@ T attribute(const NodeView& node, std::string_view name) {
   return std::get<T>(node.attribute(name).value());
 }
 
-/// Of an attribute that has an amount for each axis. Empty if one is symbolic, negative or too large for an
-/// instruction.
+/// Returns an attribute that has a number for each axis. The result is empty if a number is symbolic,
+/// negative or too large for an instruction.
 std::vector<Word> amounts(const NodeView& node, std::string_view name) {
   const NodeView::Attribute found = node.attribute(name).value();
   const auto* numbers = std::get_if<std::vector<Word>>(&found);
@@ -70,11 +70,11 @@ std::optional<Operator> as_convolution(const NodeView& node) {
 
   Product product{node.operands()[0], node.operands()[1]};
   const std::vector<Word> taps = product.weights.typical_shape();
-  const auto slide = [&](std::size_t axis) { return Slide{taps[axis], strides[axis], dilations[axis]}; };
-  product.across = slide(strides.size() - 1);
+  const auto along = [&](std::size_t axis) { return WindowAxis{taps[axis], strides[axis], dilations[axis]}; };
+  product.across = along(strides.size() - 1);
   product.left = before.back();
   if (strides.size() == 2) {
-    product.down = slide(0);
+    product.down = along(0);
     product.top = before.front();
   }
   product.is_padded = std::ranges::max(before) > 0 || std::ranges::max(after) > 0;
@@ -93,7 +93,7 @@ std::optional<Operator> as_padding(const NodeView& node) {
   return Padding{input, before.size() == 4 ? before[1] : 0, before[before.size() - 2], *fill & 0xff};
 }
 
-/// The vector unit broadcasts only constant rows.
+/// Returns `arithmetic` if the vector unit can read its operands. The unit broadcasts only constant rows.
 std::optional<Operator> if_operands_fit(const NodeView& node, const Arithmetic& arithmetic) {
   const auto fits = [&](const ValueView& operand) {
     return is_constant_of_rank(operand, 1) ||
@@ -125,8 +125,9 @@ std::optional<Operator> as_requantization(const NodeView& node) {
   const std::optional<Word> zero = constant_byte(operands[2]);
   const auto rounding = roundings.find(attribute<std::string>(node, "rounding"));
   if (!zero || rounding == roundings.end()) return std::nullopt;
-  const Codes codes{*zero, attribute<Word>(node, "low"), attribute<Word>(node, "high"), rounding->second};
-  return if_operands_fit(node, {Operation::requantize, operands[0], operands[1], codes});
+  const Requantization requant{*zero, attribute<Word>(node, "low"), attribute<Word>(node, "high"),
+                               rounding->second};
+  return if_operands_fit(node, {Operation::requantize, operands[0], operands[1], requant});
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
-// The nodes that the device takes. One function both answers `supports` and reads a node for the compiler, so
-// the two cannot disagree.
+// Instruction selection: recognizes the nodes that the device supports. One function both answers `supports`
+// and reads a node for the compiler, so the two cannot disagree.
 #pragma once
 
 #include <variant>
@@ -12,9 +12,9 @@ namespace npu {
 /// A `conv` or a `matmul` of bytes and constant weights.
 struct Product {
   ingot::ValueView input, weights;
-  Slide down{}, across{};
+  WindowAxis down{}, across{};
   Word top = 0, left = 0;
-  /// On any side, with zeros.
+  /// Whether the product pads its input with zeros on any side.
   bool is_padded = false;
 };
 
@@ -24,16 +24,16 @@ struct Padding {
   Word top, left, fill;
 };
 
-/// A step of the vector unit. One operand may be a constant row. A `cast` has the same on both sides.
+/// A step of the vector unit. One operand may be a constant row. A `cast` has its operand on both sides.
 struct Arithmetic {
   Operation operation;
   ingot::ValueView left, right;
-  Codes codes{};
+  Requantization requant{};
 };
 
 using Operator = std::variant<Product, Padding, Arithmetic>;
 
-/// Nothing if the device cannot compute the node exactly as Ingot defines it.
+/// Returns nullopt if the device cannot compute the node exactly as Ingot defines it.
 std::optional<Operator> recognize(const ingot::NodeView& node);
 
 }  // namespace npu

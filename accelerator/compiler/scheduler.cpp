@@ -1,6 +1,12 @@
-// Double buffering. Each scratchpad has two halves, which tiles and chunks take in turn. So the loads of one
-// chunk never touch what the product of the last one reads, nor a tile's sums what the last one's store does,
-// and `add_tokens` finds that they need not wait. That holds across layers too.
+// Emits each layer's tiled loop nest, unrolled, with double buffering:
+//
+//   for each tile of the result:
+//     for each chunk of the depth:  load weights;  load inputs;  multiply
+//     load constant rows and operands;  run the vector steps;  store
+//
+// Each scratchpad has two halves, which tiles and chunks use alternately. So one chunk's loads never touch
+// what the previous multiply reads, and a tile's sums never touch what the previous store reads, and
+// `add_tokens` finds that they need not wait. That holds across layers too.
 #include "compiler/scheduler.hpp"
 
 #include <algorithm>
@@ -14,14 +20,14 @@ struct Range {
   Word first, count;
 };
 
-std::vector<Range> pieces_of(Word extent, Word size) {
-  std::vector<Range> pieces;
+std::vector<Range> split_extent(Word extent, Word size) {
+  std::vector<Range> parts;
   for (Word first = 0; first < extent; first += size)
-    pieces.push_back({first, std::min(size, extent - first)});
-  return pieces;
+    parts.push_back({first, std::min(size, extent - first)});
+  return parts;
 }
 
-/// Of an image, or of a convolution's depth, whose rows and columns are taps.
+/// A box within an image, or within a convolution's depth, where the rows and columns are taps.
 struct Region {
   Range planes, rows, columns;
 
@@ -30,9 +36,9 @@ struct Region {
 
 std::vector<Region> tiles_of(const Image& image, const Tiling& tiling) {
   std::vector<Region> tiles;
-  for (const Range rows : pieces_of(image.height, tiling.tile.rows)) {
-    for (const Range columns : pieces_of(image.width, tiling.tile.columns)) {
-      for (const Range planes : pieces_of(image.planes(), tiling.tile.planes))
+  for (const Range rows : split_extent(image.height, tiling.tile.rows)) {
+    for (const Range columns : split_extent(image.width, tiling.tile.columns)) {
+      for (const Range planes : split_extent(image.planes(), tiling.tile.planes))
         tiles.push_back({planes, rows, columns});
     }
   }
@@ -45,9 +51,9 @@ std::vector<Region> tiles_of(const Image& image, const Tiling& tiling) {
 
 std::vector<Region> chunks_of(const Convolution& convolution, const Chunk& size) {
   std::vector<Region> chunks;
-  for (const Range planes : pieces_of(convolution.input.tensor.image.planes(), size.planes)) {
-    for (const Range rows : pieces_of(convolution.down.taps, size.tap_rows)) {
-      for (const Range columns : pieces_of(convolution.across.taps, size.tap_columns))
+  for (const Range planes : split_extent(convolution.input.tensor.image.planes(), size.planes)) {
+    for (const Range rows : split_extent(convolution.down.taps, size.tap_rows)) {
+      for (const Range columns : split_extent(convolution.across.taps, size.tap_columns))
         chunks.push_back({planes, rows, columns});
     }
   }
@@ -68,7 +74,7 @@ Box box_of(const Tensor& tensor, const Region& region) {
           .row_stride = image.width * lines};
 }
 
-/// A range, as what lies before an axis, on it and after it.
+/// Splits a range into the padding before an axis, the part inside it, and the padding after it.
 struct Clipped {
   Clipped(Range range, Word offset, Word extent)
       : before(std::clamp<Word>(offset - range.first, 0, range.count)),
@@ -79,7 +85,7 @@ struct Clipped {
   Range inside;
 };
 
-Load load_of(const Source& source, const Region& region, Memory target, Word entry = 0) {
+Load load_of(const PaddedTensor& source, const Region& region, Memory target, Word entry = 0) {
   const Clipped rows(region.rows, source.top, source.tensor.image.height);
   const Clipped columns(region.columns, source.left, source.tensor.image.width);
   return {.source = Memory::tensors,
@@ -89,17 +95,18 @@ Load load_of(const Source& source, const Region& region, Memory target, Word ent
           .entry = entry};
 }
 
-/// Some of the constants, which are read as an image is.
+/// Returns a load of constants, which are addressed like an image.
 Load load_of(const Tensor& constants, const Region& region, Memory target, Word entry = 0) {
   return {.source = Memory::constants, .box = box_of(constants, region), .target = target, .entry = entry};
 }
 
-/// Remembers what the halves of a scratchpad hold. A tensor is written only once, so that never goes stale.
-class Halves {
+/// Remembers what the two halves of a scratchpad hold. A tensor is written only once, so the record never
+/// goes stale.
+class DoubleBuffer {
  public:
-  explicit Halves(Word entries) : half_entries_(entries / 2) {}
+  explicit DoubleBuffer(Word entries) : half_entries_(entries / 2) {}
 
-  /// The entry where what it loads will be. It adds the load unless that is there already.
+  /// Returns the entry that will hold the loaded data. Emits the load unless a half holds that data already.
   Word fetch(Load load, std::vector<Instruction>& instructions) {
     if (held_[current_] != load) current_ = 1 - current_;
     const Word entry = current_ * half_entries_;
@@ -133,7 +140,8 @@ class Scheduler {
   std::vector<Instruction> instructions() && { return std::move(instructions_); }
 
  private:
-  /// A tile's half of the accumulators has its rows, its operands and its sums, in that order.
+  /// Returns a register's address. A tile's half of the accumulators holds its constant rows, its operands
+  /// and its sums, in that order.
   Operand place_of(const Register& held, const Layer& layer, const Region& tile) const {
     const Word planes = tile.planes.count;
     if (held.kind == Register::Kind::row) return {accumulators_ + (held.number * planes), 1};
@@ -145,16 +153,16 @@ class Scheduler {
     const auto& [input, down, across, address] = *layer.convolution;
     const Image& image = input.tensor.image;
 
-    // The weights come first: they need not wait for the last layer's stores.
+    // The weights are loaded first, since they need not wait for the previous layer's stores.
     const Tensor squares{
         {Format::square, image.planes(), layer.convolution->taps(), layer.result.image.channels}, address};
     const Range taps{(chunk.rows.first * across.taps) + chunk.columns.first, chunk.pixels()};
     const Word weights =
         weights_.fetch(load_of(squares, {tile.planes, chunk.planes, taps}, Memory::weights), instructions_);
 
-    const auto read_by = [](const Slide& slide, Range positions, Range some_taps) {
-      return Range{(positions.first * slide.stride) + (some_taps.first * slide.dilation),
-                   slide.reach(positions.count, some_taps.count)};
+    const auto read_by = [](const WindowAxis& window, Range positions, Range some_taps) {
+      return Range{(positions.first * window.stride) + (some_taps.first * window.dilation),
+                   window.reach(positions.count, some_taps.count)};
     };
     const Region patch{chunk.planes, read_by(down, tile.rows, chunk.rows),
                        read_by(across, tile.columns, chunk.columns)};
@@ -175,6 +183,7 @@ class Scheduler {
     }});
   }
 
+  /// Emits a tile's epilogue: the loads of its constant rows and operands, and the vector steps.
   void finish(const Layer& layer, const Region& tile) {
     const auto place = [&](const Register& held) { return place_of(held, layer, tile); };
     if (layer.rows > 0) {
@@ -182,25 +191,25 @@ class Scheduler {
       instructions_.push_back({load_of(rows, {{0, 1}, {0, layer.rows}, tile.planes}, Memory::accumulators,
                                        place({Register::Kind::row}).entry)});
     }
-    for (Word number = 0; const Source& operand : layer.operands) {
+    for (Word number = 0; const PaddedTensor& operand : layer.operands) {
       instructions_.push_back(
           {load_of(operand, tile, Memory::accumulators, place({Register::Kind::operand, number++}).entry)});
     }
-    for (const Step& step : layer.steps) {
+    for (const VectorStep& step : layer.steps) {
       instructions_.push_back({Compute{step.operation, place(step.target).entry, place(step.left),
-                                       place(step.right), tile.planes.count, tile.pixels(), step.codes}});
+                                       place(step.right), tile.planes.count, tile.pixels(), step.requant}});
     }
   }
 
   void store(const Layer& layer, const Region& tile) {
     const Word last_plane = tile.planes.first + tile.planes.count - 1;
-    instructions_.push_back({Store{place_of(layer.outcome, layer, tile).entry, box_of(layer.result, tile),
+    instructions_.push_back({Store{place_of(layer.output, layer, tile).entry, box_of(layer.result, tile),
                                    std::min(lanes, layer.result.image.channels - (last_plane * lanes))}});
   }
 
   std::vector<Instruction> instructions_;
-  Halves inputs_{input_entries};
-  Halves weights_{weight_entries};
+  DoubleBuffer inputs_{input_entries};
+  DoubleBuffer weights_{weight_entries};
   /// Where the current tile's half starts.
   Word accumulators_ = 0;
 };

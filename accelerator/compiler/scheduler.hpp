@@ -1,3 +1,4 @@
+// Turns layers into the device's instructions.
 #pragma once
 
 #include <span>
@@ -6,7 +7,7 @@
 
 namespace npu {
 
-/// Instructions that compute the layers if they run one after another. They have no tokens yet.
+/// Returns instructions that compute the layers if they run sequentially. They have no tokens yet.
 std::vector<Instruction> schedule(std::span<const Layer> layers);
 
 }  // namespace npu

@@ -1,4 +1,6 @@
-// It tries every tile that cuts each axis evenly, with the deepest chunk that then fits.
+// Exhaustive search for tile sizes, with an analytical cost model. It tries every tile that splits each axis
+// evenly, with the deepest chunk that then fits. An axis of 10, for example, has the sizes 1, 2, 3, 4, 5 and
+// 10.
 #include "compiler/tiling.hpp"
 
 #include <algorithm>
@@ -7,7 +9,8 @@
 namespace npu {
 namespace {
 
-/// Ascending, up to a limit: for each number of pieces, the least size that covers the extent.
+/// Returns, for each number of parts, the smallest size that covers the extent. The sizes ascend, up to
+/// `limit`.
 std::vector<Word> even_sizes(Word extent, Word limit) {
   std::vector<Word> sizes;
   for (Word size = 1; size <= std::min(extent, limit); ++size) {
@@ -20,7 +23,8 @@ bool fits_accumulators(const Layer& layer, const Tile& tile) {
   return tile.planes * ((layer.registers() * tile.pixels()) + layer.rows) <= accumulator_entries / 2;
 }
 
-/// Nothing if the tile's input is too large even for one tap of one plane.
+/// Returns the largest chunk that fits, or nullopt if the tile's input is too large even for one tap of one
+/// plane.
 std::optional<Chunk> deepest_chunk(const Convolution& convolution, const Tile& tile) {
   const auto& [input, down, across, weights] = convolution;
   const Word planes = input.tensor.image.planes();
@@ -41,11 +45,12 @@ Word copy_cycles(Word bursts, Word columns, Format format) {
 struct Estimate {
   Word computing = 0;
   Word copying = 0;
-  /// The first loads and the last store, which nothing hides.
+  /// The cycles of the first loads and the last store, which overlap with nothing.
   Word exposed = 0;
 
   Word cycles() const { return std::max(computing + exposed, copying); }
-  /// Copies never hide quite as well as that, so of two that are nearly as quick, the one with fewer wins.
+  /// The score to minimize. Copies never overlap perfectly, so of two tilings that are nearly as fast, the
+  /// one that copies less wins.
   Word rank() const { return cycles() + (copying / 4); }
 };
 
@@ -60,7 +65,7 @@ Estimate estimate(const Layer& layer, const Tiling& tiling) {
     return copy_cycles(tile.planes * tile.rows, tile.columns, format);
   };
   Word copies = copy_tile(result.format);
-  for (const Source& operand : layer.operands) copies += copy_tile(operand.tensor.image.format);
+  for (const PaddedTensor& operand : layer.operands) copies += copy_tile(operand.tensor.image.format);
   if (layer.rows > 0) copies += copy_cycles(layer.rows, tile.planes, Format::bits32);
   const Word step = (result.entries() * vector_cycles_per_entry) + (tiles * pipeline_cycles);
   Estimate total{.computing = std::ssize(layer.steps) * step, .copying = tiles * copies, .exposed = copies};

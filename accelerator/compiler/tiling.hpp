@@ -5,14 +5,15 @@
 
 namespace npu {
 
-/// A piece of a result.
+/// The size of a tile of a layer's result.
 struct Tile {
   Word planes = 1, rows = 1, columns = 1;
 
   Word pixels() const { return rows * columns; }
 };
 
-/// A piece of a convolution's depth. Its taps are adjacent in the weights: it has one row, or whole rows.
+/// The size of a part of a convolution's depth (its reduction axes). Its taps are adjacent in the weights: it
+/// is within one row of taps, or has whole rows.
 struct Chunk {
   Word planes = 1, tap_rows = 1, tap_columns = 1;
 
@@ -22,15 +23,15 @@ struct Chunk {
 struct Tiling {
   Tile tile;
   Chunk chunk;
-  /// Whether the outer loop is over the result's planes, so that weights stay, or over its pixels, so that
-  /// inputs do. Either stays only if it is one or two chunks.
+  /// If true, the outer loop is over the result's planes, and the weights stay loaded (weight-stationary).
+  /// Otherwise it is over the pixels, and the inputs stay. Either stays only if it is one or two chunks.
   bool keeps_weights = false;
 };
 
-/// The one that is estimated to be quickest.
+/// Returns the tiling that is estimated to be fastest.
 Tiling choose_tiling(const Layer& layer);
 
-/// With copies overlapped.
+/// Estimates a layer's cycles, assuming that copies overlap with computation.
 Word estimate_cycles(const Layer& layer, const Tiling& tiling);
 
 }  // namespace npu

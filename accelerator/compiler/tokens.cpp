@@ -1,6 +1,12 @@
-// An instruction waits for the last one in each other queue that conflicts with it, unless earlier tokens
-// already imply that that has finished. So a queue waits for ever later instructions of each other, and
-// tokens are taken in the order in which they are sent. All waits point backwards, so none can deadlock.
+// Dependence analysis with vector clocks, for a decoupled access-execute machine such as VTA. An instruction
+// waits for the last conflicting instruction in each other queue, unless earlier tokens already imply that it
+// has finished:
+//
+//   load A;  load B;  multiply A;  load A again
+//
+// Here the multiply waits for the first load, and the third load waits for the multiply. A queue waits for
+// ever later instructions of each other queue, so tokens are taken in the order in which they are sent. All
+// waits point backwards, so none can deadlock.
 #include "compiler/tokens.hpp"
 
 #include <algorithm>
@@ -20,7 +26,7 @@ bool conflict(const std::vector<Access>& these, const std::vector<Access>& those
 struct Issued {
   std::int32_t position;
   std::vector<Access> accesses;
-  /// What its token would tell.
+  /// The instructions that are known to have finished once this one has.
   Clock clock;
 };
 
@@ -42,7 +48,7 @@ void add_tokens(std::span<Instruction> instructions, Overlap overlap) {
         if (overlap == Overlap::full && !conflict(accesses, earlier->accesses)) continue;
         instructions[earlier->position].signals[queue] = true;
         instruction.waits[other] = true;
-        learn(clock, earlier->clock);
+        merge_clock(clock, earlier->clock);
       }
     }
     issued[queue].push_back({position, std::move(accesses), clock});

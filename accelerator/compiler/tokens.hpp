@@ -1,3 +1,4 @@
+// Synchronizes the device's load, compute and store queues with dependency tokens.
 #pragma once
 
 #include <span>
@@ -7,7 +8,7 @@
 
 namespace npu {
 
-/// Makes the queues give what the instructions would if they ran one after another.
+/// Adds waits and signals, so that the concurrent queues give the results of sequential execution.
 void add_tokens(std::span<Instruction> instructions, Overlap overlap);
 
 }  // namespace npu

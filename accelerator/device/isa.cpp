@@ -14,15 +14,15 @@ Word lines_spanned(const Box& box) {
   return box.row_address(box.planes - 1, box.rows - 1) + (box.columns * lines_of(box.format)) - box.address;
 }
 
-Word count_of(std::span<const Walk> nest) {
+Word count_of(std::span<const StridedLoop> nest) {
   Word count = 1;
-  for (const Walk& walk : nest) count *= walk.count;
+  for (const StridedLoop& loop : nest) count *= loop.count;
   return count;
 }
 
-Word last_offset(std::span<const Walk> nest) {
+Word last_offset(std::span<const StridedLoop> nest) {
   Word offset = 0;
-  for (const Walk& walk : nest) offset += (walk.count - 1) * walk.step;
+  for (const StridedLoop& loop : nest) offset += (loop.count - 1) * loop.step;
   return offset;
 }
 
@@ -59,7 +59,8 @@ bool is_within(Field field, Field low, Field high) {
   return low <= field && field <= high;
 }
 
-/// No scratchpad has room for more, and products of a few such numbers cannot overflow.
+/// Whether all fields are valid counts. No scratchpad has room for more than `most`, and products of a few
+/// such numbers cannot overflow.
 bool are_counts(std::initializer_list<Word> fields, Word least = 1) {
   constexpr Word most = std::max({input_entries, weight_entries, accumulator_entries});
   return std::ranges::all_of(fields, [&](Word field) { return is_within(field, least, most); });
@@ -87,18 +88,18 @@ bool is_sound(const Store& store) {
 }
 
 bool is_sound(const Multiply& product) {
-  const auto is_walk = [](const Walk& walk) { return are_counts({walk.count}) && walk.step >= 0; };
-  return are_counts({product.outputs}) && std::ranges::all_of(product.pixels, is_walk) &&
-         std::ranges::all_of(product.depth, is_walk) &&
+  const auto is_loop = [](const StridedLoop& loop) { return are_counts({loop.count}) && loop.step >= 0; };
+  return are_counts({product.outputs}) && std::ranges::all_of(product.pixels, is_loop) &&
+         std::ranges::all_of(product.depth, is_loop) &&
          is_within(product.input_format, Format::u8, Format::i8) && is_flag(product.accumulates);
 }
 
 bool is_sound(const Compute& compute) {
-  const auto& [zero, low, high, rounding] = compute.codes;
-  const auto is_code = [](Word field) { return is_within<Word>(field, -128, 255); };
+  const auto& [zero, low, high, rounding] = compute.requant;
+  const auto is_byte = [](Word field) { return is_within<Word>(field, -128, 255); };
   return is_within(compute.operation, Operation::add_integers, Operation::requantize) &&
          is_flag(compute.left.is_row) && is_flag(compute.right.is_row) &&
-         are_counts({compute.planes, compute.pixels}) && is_code(zero) && is_code(low) && is_code(high) &&
+         are_counts({compute.planes, compute.pixels}) && is_byte(zero) && is_byte(low) && is_byte(high) &&
          is_within(rounding, Rounding::even, Rounding::down);
 }
 
@@ -109,7 +110,7 @@ Queue Instruction::queue() const {
   return std::holds_alternative<Store>(work) ? store_queue : compute_queue;
 }
 
-void learn(Clock& clock, const Clock& other) {
+void merge_clock(Clock& clock, const Clock& other) {
   for (const Queue queue : queues) clock[queue] = std::max(clock[queue], other[queue]);
 }
 

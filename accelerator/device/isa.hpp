@@ -1,5 +1,5 @@
-// The instructions. Stored programs hold their fields in this order, so a change here is a new version of
-// the format (program.hpp).
+// The instruction set of npu-sim. Stored programs hold the fields in this order, so a change here needs a new
+// version of the format (program.hpp).
 #pragma once
 
 #include <array>
@@ -18,7 +18,7 @@ constexpr Word lines_of(Format format) {
   return format == Format::square ? 16 : format == Format::bits32 ? 4 : 1;
 }
 
-/// Planes of rows of adjacent items in DRAM. The address and the strides count lines.
+/// A strided 3-D region of DRAM: planes of rows of adjacent items. The address and the strides count lines.
 struct Box {
   Format format;
   Word address;
@@ -31,7 +31,7 @@ struct Box {
   bool operator==(const Box&) const = default;
 };
 
-/// Entries around each plane, whose bytes are all `fill`.
+/// The padding around each plane, in entries whose bytes are all `fill`.
 struct Margins {
   Word top = 0, bottom = 0, left = 0, right = 0;
   Word fill = 0;
@@ -54,23 +54,23 @@ struct Load {
 struct Store {
   Word entry;
   Box box;
-  /// The other lanes of the last plane become zeros.
+  /// The number of valid lanes in the last plane. The others are stored as zeros.
   Word last_lanes = lanes;
 };
 
 /// A loop over the input scratchpad.
-struct Walk {
+struct StridedLoop {
   Word count = 1;
   Word step = 0;
 };
 
-/// sums[output][pixel] = Σ inputs[pixel + depth] × weights[output][depth], where a pixel and a depth are
-/// each a nest of walks. A square of weights is [output lane][input lane].
+/// sums[output][pixel] = Σ inputs[pixel + depth] × weights[output][depth], where `pixel` and `depth` each
+/// range over a loop nest. A square of weights is [output lane][input lane].
 struct Multiply {
   Word sums, inputs, weights;
   Word outputs = 1;
-  std::array<Walk, 2> pixels{};
-  std::array<Walk, 3> depth{};
+  std::array<StridedLoop, 2> pixels{};
+  std::array<StridedLoop, 3> depth{};
   Format input_format = Format::u8;
   /// 1 to add to the sums that are there.
   Word accumulates = 0;
@@ -90,7 +90,8 @@ enum class Operation : Word {
 
 enum class Rounding : Word { even, away, up, down };
 
-struct Codes {
+/// The zero point, limits and rounding of `Operation::requantize`.
+struct Requantization {
   Word zero = 0, low = 0, high = 0;
   Rounding rounding = Rounding::even;
 };
@@ -107,10 +108,10 @@ struct Compute {
   Word target;
   Operand left, right;
   Word planes = 1, pixels = 1;
-  Codes codes{};
+  Requantization requant{};
 };
 
-/// Each runs its own instructions in order, and knows of the others only by their tokens.
+/// Each queue runs its own instructions in order, and synchronizes with the others only through tokens.
 enum Queue : std::size_t { load_queue, compute_queue, store_queue };
 constexpr std::array queues{load_queue, compute_queue, store_queue};
 template <class T>
@@ -118,20 +119,21 @@ using ByQueue = std::array<T, queues.size()>;
 
 struct Instruction {
   std::variant<Load, Store, Multiply, Compute> work;
-  /// Before it starts, it takes the oldest token that each of these queues has sent to its own.
+  /// The queues from which the instruction takes a token, the oldest, before it starts.
   ByQueue<bool> waits{};
-  /// Once it has finished, it sends a token to each of these.
+  /// The queues to which the instruction sends a token when it has finished.
   ByQueue<bool> signals{};
 
   Queue queue() const;
 };
 
-/// For each queue, the position in the program before which its instructions are known to have finished.
+/// A vector clock: for each queue, the position in the program before which its instructions are known to
+/// have finished.
 using Clock = ByQueue<std::int32_t>;
-/// Makes a clock know all that another does.
-void learn(Clock& clock, const Clock& other);
+/// Sets `clock` to the elementwise maximum of the two clocks.
+void merge_clock(Clock& clock, const Clock& other);
 
-/// The entries from `first` to before `end`. Those in between may be left alone.
+/// A conservative range [first, end) of entries that an instruction reads or writes. It may skip some.
 struct Access {
   Memory memory;
   Word first, end;

@@ -9,13 +9,13 @@ namespace npu {
 /// Any count, address or field of an instruction.
 using Word = std::int64_t;
 
-/// The matrix unit multiplies so many bytes by a square of them in each cycle.
+/// In each cycle, the matrix unit multiplies a vector of `lanes` bytes by a square matrix of that size.
 constexpr Word lanes = 16;
 
-/// Each is an array of entries. The first two are in DRAM, and the rest are scratchpads.
+/// Each memory is an array of entries. The first two are in DRAM, and the rest are scratchpads.
 enum class Memory : Word { constants, tensors, inputs, weights, accumulators };
 
-/// An entry of DRAM.
+/// The size of a line, which is an entry of DRAM.
 constexpr Word line_bytes = 16;
 constexpr Word dram_lines = (Word{256} << 20) / line_bytes;
 constexpr Word input_entries = 2048;
@@ -28,21 +28,21 @@ constexpr Word entry_bytes(Memory memory) {
 }
 
 constexpr double hertz = 250e6;
-/// From the start of a copy until it can use the bus.
+/// The delay from the start of a copy until it can use the bus.
 constexpr Word latency_cycles = 50;
-/// Of the matrix and vector units, before an instruction's first result.
+/// The delay in the matrix and vector units before an instruction's first result.
 constexpr Word pipeline_cycles = 8;
 /// The vector unit is half as wide as an entry.
 constexpr Word vector_cycles_per_entry = 2;
 
-/// How long the bus, which loads and stores share, takes for adjacent lines.
+/// Returns the cycles that the bus, which loads and stores share, takes for a burst of adjacent lines.
 constexpr Word burst_cycles(Word lines) {
   constexpr Word bytes_per_cycle = 4;
   constexpr Word address_cycles = 4;
   return lines == 0 ? 0 : address_cycles + (lines * line_bytes / bytes_per_cycle);
 }
 
-/// A program that breaks the machine's rules.
+/// The error for a program that breaks the machine's rules.
 class Fault : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

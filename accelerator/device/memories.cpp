@@ -32,7 +32,7 @@ Memories::Memories(std::span<const std::byte> constants, std::span<std::byte> te
   bank(Memory::tensors) = {tensors, std::vector<History>(tensors.size() / line_bytes)};
 }
 
-void Memories::serve(Queue queue, const Clock& clock) {
+void Memories::set_current_queue(Queue queue, const Clock& clock) {
   queue_ = queue;
   clock_ = clock;
 }

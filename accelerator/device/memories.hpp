@@ -1,6 +1,6 @@
-// The device's memories, which watch every access. Two queues may touch the same entry, one of them to write
-// it, only if a chain of tokens leads from the first instruction to the second. So a missing token is a fault
-// even where the timing happens to be kind.
+// The device's memories, with a vector-clock race detector. Two queues may touch the same entry, at least one
+// of them to write it, only if a chain of tokens leads from the first instruction to the second. So a missing
+// token is an error even if the timing happens to hide it.
 #pragma once
 
 #include <span>
@@ -14,15 +14,16 @@ class Memories {
   /// The scratchpads start as zeros.
   Memories(std::span<const std::byte> constants, std::span<std::byte> tensors);
 
-  /// Says whose accesses follow. A queue's own place in its clock is just past its current instruction.
-  void serve(Queue queue, const Clock& clock);
+  /// Sets the queue that makes the following accesses. Its own element of `clock` is just past its current
+  /// instruction.
+  void set_current_queue(Queue queue, const Clock& clock);
 
-  /// These throw a `Fault` for a hazard, or for entries that do not exist.
+  /// Both functions throw a `Fault` for a hazard, or for entries that do not exist.
   std::span<const std::byte> read(Memory memory, Word first, Word count = 1);
   std::span<std::byte> write(Memory memory, Word first, Word count = 1);
 
  private:
-  /// Just past the last instruction of each queue that did so.
+  /// For each queue, the position just past its last instruction that read an entry, and that wrote it.
   struct History {
     Clock read{};
     Clock written{};
@@ -39,7 +40,7 @@ class Memories {
 
   std::span<const std::byte> constants_;
   std::vector<std::vector<std::byte>> scratchpads_;
-  /// That of the constants is empty: nothing writes them, so they need no history.
+  /// A bank for each `Memory`. The constants' bank is empty: nothing writes them, so they need no history.
   std::array<Bank, 5> banks_;
   Queue queue_ = load_queue;
   Clock clock_{};

@@ -1,5 +1,6 @@
-// The format is a row of little-endian i32: a mark, the version, and the program. A list is its length and
-// then its items. An instruction is its kind, a bit for each wait and signal, and its fields.
+// Serializes programs. The format is a sequence of little-endian i32: a magic number, the version, and the
+// program. A list is its length and then its items. An instruction is its kind, a bit for each wait and
+// signal, and its fields.
 #include "device/program.hpp"
 
 #include <algorithm>
@@ -11,7 +12,7 @@
 namespace npu {
 namespace {
 
-constexpr Word mark = 0x5355504e;  // "NPUS"
+constexpr Word magic = 0x5355504e;  // "NPUS"
 constexpr Word version = 1;
 
 template <class Work>
@@ -69,7 +70,7 @@ class Reader {
       : rest_(bytes), constant_lines_(constant_lines) {}
 
   Program program() {
-    if (word() != mark) throw Fault("this is no program for npu-sim");
+    if (word() != magic) throw Fault("this is not a program for npu-sim");
     if (const Word found = word(); found != version) {
       throw Fault("the program has version " + std::to_string(found) + ", and this driver reads version " +
                   std::to_string(version) + "; compile the model again");
@@ -124,7 +125,7 @@ class Reader {
       case 1: result.work = work<Store>(); break;
       case 2: result.work = work<Multiply>(); break;
       case 3: result.work = work<Compute>(); break;
-      default: throw Fault("the program has an instruction of no known kind");
+      default: throw Fault("the program has an instruction of unknown kind " + std::to_string(kind));
     }
     validate(result, constant_lines_, tensor_lines_);
     return result;
@@ -150,7 +151,7 @@ class Reader {
 
   std::span<const std::byte> rest_;
   Word constant_lines_;
-  /// Of the routine that is being read.
+  /// The size of the tensor memory of the routine that is being read.
   Word tensor_lines_ = 0;
 };
 
@@ -164,7 +165,7 @@ Word Port::bytes() const {
 
 std::vector<std::byte> encode(const Program& program) {
   Writer writer;
-  writer.write(mark);
+  writer.write(magic);
   writer.write(version);
   writer.write(program);
   return std::move(writer.bytes);

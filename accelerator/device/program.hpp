@@ -1,4 +1,4 @@
-// What the back end gives to the driver, and a .ingot file stores.
+// The compiled program, which the back end produces, a .ingot file stores, and the driver loads.
 #pragma once
 
 #include <span>
@@ -9,18 +9,18 @@ namespace npu {
 
 /// Where the host puts one sample of an input, or finds one of an output.
 struct Port {
-  /// Among the part's inputs, or its outputs.
+  /// The index among the part's inputs, or among its outputs.
   Word index;
   Word address;
   Format format;
-  /// As it is packed, without the batch.
+  /// The packed shape, without the batch.
   std::vector<Word> shape;
 
   Word bytes() const;
 };
 
 struct Routine {
-  /// Whether the ports share a first axis, along which the routine runs once for each sample.
+  /// Whether the inputs and outputs share a first axis, along which the routine runs once for each sample.
   bool is_batched = false;
   Word tensor_lines = 0;
   std::vector<Port> inputs{};
@@ -32,7 +32,7 @@ struct Routine {
 using Program = std::vector<Routine>;
 
 std::vector<std::byte> encode(const Program& program);
-/// Throws a `Fault` for another version, and for a program that is malformed or leaves its memories.
+/// Throws a `Fault` if the program has another version, is malformed, or accesses memory out of range.
 Program decode(std::span<const std::byte> bytes, Word constant_lines);
 
 }  // namespace npu

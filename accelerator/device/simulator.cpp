@@ -1,5 +1,5 @@
-// Of the instructions at the heads of the queues whose tokens have been sent, the one that starts first runs
-// next. So their order in the program means nothing between queues, here as in hardware.
+// Discrete-event simulation. Among the instructions at the heads of the queues whose tokens have been sent,
+// the one that can start first runs next. So program order means nothing between queues, as in hardware.
 #include "device/simulator.hpp"
 
 #include <algorithm>
@@ -13,17 +13,17 @@ namespace npu {
 namespace {
 
 /// The end of an instruction, and all that is known to have finished by then. A token carries one.
-struct Moment {
+struct Timestamp {
   Word cycle = 0;
   Clock clock{};
 };
 
 struct QueueState {
-  /// Positions in the program.
+  /// The positions in the program of the instructions that have yet to run.
   std::deque<std::int32_t> pending;
-  Moment now;
-  /// By their sender.
-  ByQueue<std::deque<Moment>> tokens;
+  Timestamp now;
+  /// The tokens that have arrived and not been taken, by sender.
+  ByQueue<std::deque<Timestamp>> tokens;
 };
 
 class Simulation {
@@ -52,7 +52,8 @@ class Simulation {
  private:
   static std::string name_of(std::int32_t position) { return "instruction " + std::to_string(position); }
 
-  /// Nothing if it has no instruction, or that lacks a token.
+  /// Returns the cycle at which a queue's next instruction can start, or nullopt if there is none or it still
+  /// needs a token.
   std::optional<Word> start_of(const QueueState& state) const {
     if (state.pending.empty()) return std::nullopt;
     Word start = state.now.cycle;
@@ -81,20 +82,20 @@ class Simulation {
     for (const Queue sender : queues) {
       if (!instruction.waits[sender]) continue;
       stall_until(queue, state.tokens[sender].front().cycle);
-      learn(state.now.clock, state.tokens[sender].front().clock);
+      merge_clock(state.now.clock, state.tokens[sender].front().clock);
       state.tokens[sender].pop_front();
     }
 
     state.now.clock[queue] = position + 1;
-    memories_.serve(queue, state.now.clock);
-    spend(instruction, effort_of(position));
+    memories_.set_current_queue(queue, state.now.clock);
+    spend(instruction, execute_at(position));
 
     for (const Queue receiver : queues) {
       if (instruction.signals[receiver]) states_[receiver].tokens[queue].push_back(state.now);
     }
   }
 
-  Effort effort_of(std::int32_t position) {
+  Cost execute_at(std::int32_t position) {
     try {
       return std::visit([&](const auto& work) { return execute(work, memories_); },
                         instructions_[position].work);
@@ -103,21 +104,21 @@ class Simulation {
     }
   }
 
-  void spend(const Instruction& instruction, const Effort& effort) {
+  void spend(const Instruction& instruction, const Cost& cost) {
     const Queue queue = instruction.queue();
     Word& cycle = states_[queue].now.cycle;
-    if (effort.bus_cycles > 0) {
+    if (cost.bus_cycles > 0) {
       cycle += latency_cycles;
       stall_until(queue, bus_free_at_);
-      bus_free_at_ = cycle += effort.bus_cycles;
+      bus_free_at_ = cycle += cost.bus_cycles;
     }
-    cycle += effort.cycles;
+    cycle += cost.cycles;
 
     ++counters_.instructions;
-    counters_.bus_cycles += effort.bus_cycles;
-    counters_.bytes[queue] += effort.bus_bytes;
-    if (std::holds_alternative<Multiply>(instruction.work)) counters_.matrix_cycles += effort.cycles;
-    if (std::holds_alternative<Compute>(instruction.work)) counters_.vector_cycles += effort.cycles;
+    counters_.bus_cycles += cost.bus_cycles;
+    counters_.bytes[queue] += cost.bus_bytes;
+    if (std::holds_alternative<Multiply>(instruction.work)) counters_.matrix_cycles += cost.cycles;
+    if (std::holds_alternative<Compute>(instruction.work)) counters_.vector_cycles += cost.cycles;
   }
 
   void stall_until(Queue queue, Word cycle) {

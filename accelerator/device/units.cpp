@@ -9,7 +9,7 @@
 namespace npu {
 namespace {
 
-/// The bits of an accumulator. Being unsigned, they wrap around.
+/// One lane of an accumulator. It is unsigned, so that integer arithmetic wraps around.
 using Lane = std::uint32_t;
 using Accumulator = std::array<Lane, lanes>;
 
@@ -31,26 +31,27 @@ void widen(std::span<const std::byte> bytes, Format format, Wide* wide) {
     std::ranges::transform(bytes, wide, [](std::byte byte) { return static_cast<std::int8_t>(byte); });
 }
 
-/// Each row is a burst.
-Effort effort_to_copy(const Box& box) {
+/// Returns the bus cost of copying a box. Each row is one burst.
+Cost cost_to_copy(const Box& box) {
   const Word bursts = box.planes * box.rows;
   const Word lines = box.columns * lines_of(box.format);
   return {.bus_cycles = bursts * burst_cycles(lines), .bus_bytes = bursts * lines * line_bytes};
 }
 
-std::vector<Word> offsets_of(std::span<const Walk> nest) {
+std::vector<Word> offsets_of(std::span<const StridedLoop> nest) {
   std::vector<Word> offsets{0};
-  for (const Walk& walk : nest) {
+  for (const StridedLoop& loop : nest) {
     std::vector<Word> inner;
     for (const Word outer : offsets) {
-      for (Word turn = 0; turn < walk.count; ++turn) inner.push_back(outer + (turn * walk.step));
+      for (Word i = 0; i < loop.count; ++i) inner.push_back(outer + (i * loop.step));
     }
     offsets = std::move(inner);
   }
   return offsets;
 }
 
-/// A row of the whole depth for each lane of each output, so that the host can use its own dot products.
+/// Unpacks the weights into a row of the whole depth for each lane of each output, so that the host can use
+/// its own dot-product instructions.
 std::vector<std::int16_t> rows_of_weights(const Multiply& product, Word depth, Memories& memories) {
   std::vector<std::int16_t> rows(product.outputs * lanes * depth * lanes);
   for (Word output = 0; output < product.outputs; ++output) {
@@ -75,12 +76,12 @@ double rounded(double x, Rounding rounding) {
   throw Fault("there is no such rounding");
 }
 
-/// NaN gives the lowest code.
-Word code_of(float steps, const Codes& codes) {
-  const auto least = static_cast<float>(codes.low - codes.zero);
-  const auto most = static_cast<float>(codes.high - codes.zero);
-  return static_cast<Word>(rounded(least < steps ? std::min(steps, most) : least, codes.rounding)) +
-         codes.zero;
+/// Clamps and rounds a scaled value, and adds the zero point. NaN gives the lowest quantized value.
+Word quantize(float steps, const Requantization& requant) {
+  const auto least = static_cast<float>(requant.low - requant.zero);
+  const auto most = static_cast<float>(requant.high - requant.zero);
+  return static_cast<Word>(rounded(least < steps ? std::min(steps, most) : least, requant.rounding)) +
+         requant.zero;
 }
 
 Lane apply(const Compute& compute, Lane left, Lane right) {
@@ -94,14 +95,14 @@ Lane apply(const Compute& compute, Lane left, Lane right) {
     case Operation::subtract_floats: return std::bit_cast<Lane>(x - y);
     case Operation::multiply_floats: return std::bit_cast<Lane>(x * y);
     case Operation::to_float: return std::bit_cast<Lane>(static_cast<float>(static_cast<std::int32_t>(left)));
-    case Operation::requantize: return static_cast<Lane>(code_of(x * y, compute.codes));
+    case Operation::requantize: return static_cast<Lane>(quantize(x * y, compute.requant));
   }
   throw Fault("there is no such operation");
 }
 
 }  // namespace
 
-Effort execute(const Load& load, Memories& memories) {
+Cost execute(const Load& load, Memories& memories) {
   const Box& box = load.box;
   const Margins& margins = load.margins;
   const Word lines = lines_of(box.format);
@@ -117,21 +118,21 @@ Effort execute(const Load& load, Memories& memories) {
     }
   };
 
-  Effort effort = effort_to_copy(box);
+  Cost cost = cost_to_copy(box);
   for (Word plane = 0; plane < box.planes; ++plane) {
     for (Word row = -margins.top; row < box.rows + margins.bottom; ++row) {
       for (Word column = -margins.left; column < box.columns + margins.right; ++column) {
         const bool is_margin = row < 0 || row >= box.rows || column < 0 || column >= box.columns;
         place(is_margin ? fill
                         : memories.read(load.source, box.row_address(plane, row) + (column * lines), lines));
-        effort.cycles += is_margin ? 1 : 0;
+        cost.cycles += is_margin ? 1 : 0;
       }
     }
   }
-  return effort;
+  return cost;
 }
 
-Effort execute(const Store& store, Memories& memories) {
+Cost execute(const Store& store, Memories& memories) {
   const Box& box = store.box;
   const Word lines = lines_of(box.format);
   Word entry = store.entry;
@@ -150,15 +151,15 @@ Effort execute(const Store& store, Memories& memories) {
       }
     }
   }
-  return effort_to_copy(box);
+  return cost_to_copy(box);
 }
 
-Effort execute(const Multiply& product, Memories& memories) {
+Cost execute(const Multiply& product, Memories& memories) {
   const std::vector<Word> pixels = offsets_of(product.pixels);
   const std::vector<Word> depth = offsets_of(product.depth);
   const std::vector<std::int16_t> weights = rows_of_weights(product, std::ssize(depth), memories);
   std::vector<std::int16_t> factors(depth.size() * lanes);
-  Effort effort{.cycles = pipeline_cycles};
+  Cost cost{.cycles = pipeline_cycles};
   for (Word pixel = 0; pixel < std::ssize(pixels); ++pixel) {
     for (std::size_t step = 0; step < depth.size(); ++step) {
       widen(memories.read(Memory::inputs, product.inputs + pixels[pixel] + depth[step]), product.input_format,
@@ -174,13 +175,13 @@ Effort execute(const Multiply& product, Memories& memories) {
         row += std::ssize(factors);
       }
       put(memories, entry, sums);
-      effort.cycles += std::ssize(depth);
+      cost.cycles += std::ssize(depth);
     }
   }
-  return effort;
+  return cost;
 }
 
-Effort execute(const Compute& compute, Memories& memories) {
+Cost execute(const Compute& compute, Memories& memories) {
   const Word entries = compute.planes * compute.pixels;
   for (Word entry = 0; entry < entries; ++entry) {
     const auto fetch = [&](const Operand& operand) {

@@ -1,4 +1,5 @@
-// What may follow the colon in the target. The back end and the driver are both told.
+// The variants of the target, which follow a colon, as in `npu-sim:serial`. The back end and the driver both
+// receive the variant.
 #pragma once
 
 #include <optional>

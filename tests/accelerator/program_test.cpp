@@ -41,7 +41,7 @@ TEST(Format, AnotherVersionOrLengthIsRefused) {
   bytes[4] = std::byte{2};
   expect_refusal(bytes, "has version 2, and this driver reads version 1");
   bytes[0] = std::byte{0};
-  expect_refusal(bytes, "no program for npu-sim");
+  expect_refusal(bytes, "not a program for npu-sim");
 }
 
 TEST(Format, WhatLeavesTheMemoriesIsRefusedAtLoad) {

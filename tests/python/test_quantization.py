@@ -508,7 +508,7 @@ def test_a_profile_that_does_not_belong_is_refused(tmp_path):
         ({"calibration": [rows()], "precision": "f32"}, "the precision f32 has no use for calibration data"),
         ({"budget": 0.1}, "an accuracy budget needs calibration data"),
         ({"budget": -1, "calibration": [rows()]}, "an accuracy budget is an error of 0 or more"),
-        ({"rules": {"third": "f32"}}, 'a rule names "third", which is no node of the model'),
+        ({"rules": {"third": "f32"}}, 'a rule names "third", which is neither a node of the model'),
         ({"rules": {"first": "int7"}}, 'a rule is a scheme, f32, int8, w8, w4; not "int7"'),
         ({"precision": "int4"}, 'there is no precision "int4"; there are f32, tf32, f16, bf16, int8, w8, w4'),
         ({"target": "opencl"}, "precision int8 needs a CPU target, and the target is opencl"),

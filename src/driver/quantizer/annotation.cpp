@@ -1,13 +1,17 @@
-// Annotation. A table gives each operator a role, and the policy gives each node a scheme or none. A sweep
-// backwards finds the values that *end in codes*: every path from them reaches a quantized product through
-// operators that can read codes. A sweep forwards then quantizes
+// Annotation decides which values to quantize. A table gives each operator a role, and the policy gives each
+// node a scheme or none. A backward pass finds the values that *end quantized*: every path from them reaches
+// a quantized product (a matmul or a convolution) through operators that can read quantized values. A forward
+// pass then quantizes
 //
-// - the input of each quantized product. If that ends in codes, all its readers read them, and no float is
-//   stored. Otherwise, as in a residual stream that feeds a layer norm, only the products do.
-// - a product's result that ends in codes and must be stored anyway: for a pool, or as one side of a sum of
-//   two products, since an epilogue has room for only one.
+// - the input of each quantized product. If that input ends quantized, all its readers read the integers, and
+//   no float is stored. Otherwise, as in a residual stream that feeds a layer norm, only the products do.
+// - a product's result that ends quantized and must be stored anyway: for a pool, or as one side of a sum of
+//   two products, since an epilogue has room for only one product.
 //
-// Nothing else is quantized: what lies between a product and the next codes is its epilogue, in registers.
+// Nothing else is quantized: the operators between a product and the next quantized value are its epilogue,
+// which runs in registers. In this example, the starred values are quantized:
+//
+//   x* → conv → add bias → relu* → max_pool → conv → softmax
 #include "driver/quantizer/annotation.hpp"
 
 #include <set>
@@ -29,10 +33,10 @@ using graph::Use;
 using graph::Value;
 
 enum class Role : std::uint8_t {
-  floats,    ///< wants its operands as they are
-  product,   ///< multiplies codes by quantized weights
-  moves,     ///< gives some of its operand's codes, with their scale
-  computes,  ///< reads codes if its result becomes codes in its turn
+  floats,    ///< needs float operands
+  product,   ///< multiplies quantized activations by quantized weights
+  moves,     ///< moves or selects quantized values, and keeps their scale
+  computes,  ///< reads quantized values if its own result ends quantized
 };
 
 const std::map<std::string_view, Role>& roles() {
@@ -47,10 +51,12 @@ const std::map<std::string_view, Role>& roles() {
   return table;
 }
 
-/// A smaller table is no part of a model's size, and a narrower one would be mostly scales.
+/// The size limits for quantizing an embedding table. A smaller table adds little to a model's size, and a
+/// narrower one would be mostly scales.
 constexpr std::int64_t smallest_table = 4096;
 constexpr std::int64_t narrowest_table = 16;
 
+/// Returns the value's tensor if it is an f32 constant that is neither empty nor uniform, and otherwise null.
 const Tensor* matrix_in(const Value* value) {
   const auto* constant = value->producer() != nullptr ? value->producer()->as<ops::Constant>() : nullptr;
   const bool fits = constant != nullptr && value->dtype() == DType::f32 && constant->value.elements() > 0 &&
@@ -71,12 +77,14 @@ bool is_depthwise(const Node& node) {
   return convolution != nullptr && convolution->is_depthwise(node.operand(1)->shape());
 }
 
-/// Whether one scale, known in advance, serves the whole tensor. Only then can any operator read the codes.
-bool has_plain_codes(const Scheme& scheme) {
+/// Whether one scale, known in advance, serves the whole activation. Only then can operators other than
+/// products read the quantized values.
+bool has_static_tensor_scale(const Scheme& scheme) {
   return scheme.activations && scheme.activations->by == "tensor" && !scheme.dynamic;
 }
 
-/// Scales by channel are factors of smoothing. Any others would spoil scales that are powers of two.
+/// Whether a scheme allows smoothing. Per-channel activation scales are implemented as smoothing factors, so
+/// they always do. Other factors would spoil scales that must be powers of two.
 bool allows_smoothing(const Scheme& scheme) {
   if (scheme.activations && scheme.activations->by == "channel") return true;
   return scheme.smoothing && !scheme.weights.power_of_two &&
@@ -87,10 +95,10 @@ class Annotator {
  public:
   Annotator(graph::Function& function, const Policy& policy) : body_(*function.body), policy_(policy) {}
 
-  Plan run() && {
+  QuantPlan run() && {
     find_layers(body_);
-    encode_scores_as_table();
-    if (policy_.is_calibrated && !policy_.isolates) find_ends_in_codes();
+    encode_output_layer_as_table();
+    if (policy_.is_calibrated && !policy_.isolates_layers) find_values_ending_quantized();
     for_each_block(body_, [&](graph::Block& block) {
       for (Value* argument : block.arguments()) visit(argument);
       for (const Node& node : block.nodes()) {
@@ -111,12 +119,13 @@ class Annotator {
   Role role_of(const Node& node) const {
     const auto listed = roles().find(node.op()->name());
     const auto* rule = rule_for(node);
-    if (rule != nullptr && !(*rule && has_plain_codes(**rule))) return Role::floats;
+    if (rule != nullptr && !(*rule && has_static_tensor_scale(**rule))) return Role::floats;
     if (listed != roles().end()) return listed->second;
     return rule != nullptr && node.regions().empty() && node.results().size() == 1 ? Role::computes
                                                                                    : Role::floats;
   }
 
+  /// Returns a unique name for a node, such as `conv "stem" #2`. Stored profiles are keyed by these names.
   std::string new_name(const Node& node) {
     const std::string name =
         fmt::format("{} {}", node.op()->name(), quote(node.origins.empty() ? "" : node.origins.front()));
@@ -141,8 +150,8 @@ class Annotator {
         layer.scheme->activations.reset();
       } else if (is_depthwise(node) &&
                  !(layer.scheme->activations && !layer.scheme->dynamic && is_observed(node))) {
-        layer.float_because =
-            "slower";  // it has few weights to save, and no depth to pay for finding a range
+        // A depthwise convolution has few weights to shrink, and too little work to pay for a dynamic range.
+        layer.float_because = "slower";
       }
       if (!layer.float_because.empty()) layer.scheme.reset();
       positions_[&node] = plan_.layers.size();
@@ -150,9 +159,10 @@ class Annotator {
     }
   }
 
-  /// A language model's last layer has a column for each row of its table. Its errors go straight into the
-  /// probabilities, and its input has the worst outliers of all.
-  void encode_scores_as_table() {
+  /// Gives a language model's output layer the encoding of embedding tables. That layer is the last, and has
+  /// a column for each row of a table. Its errors go straight into the probabilities, and its input has the
+  /// worst outliers of all.
+  void encode_output_layer_as_table() {
     if (plan_.layers.empty()) return;
     Layer& last = plan_.layers.back();
     const Shape& shape = last.weights()->shape();
@@ -165,7 +175,7 @@ class Annotator {
 
   bool is_observed(const Node& node) const { return policy_.is_calibrated && &node.block() == &body_; }
 
-  /// The position of the layer whose input this is, if there is one.
+  /// Returns the position of the product that has this use as its input, if there is one.
   std::optional<std::size_t> product_at(const Use& use) const {
     const auto found = positions_.find(use.node);
     const bool is_input =
@@ -173,77 +183,79 @@ class Annotator {
     return is_input ? std::optional(found->second) : std::nullopt;
   }
 
-  /// The scheme of the codes that a reader can take, if it can take any.
-  const Scheme* codes_taken_by(const Use& use) const {
+  /// Returns the scheme of the quantized values that a reader accepts, or null if it needs floats.
+  const Scheme* scheme_accepted_by(const Use& use) const {
     if (&use.node->block() != &body_) return nullptr;
     if (const auto position = product_at(use)) {
       const std::optional<Scheme>& scheme = plan_.layers[*position].scheme;
-      return scheme && has_plain_codes(*scheme) ? &*scheme : nullptr;
+      return scheme && has_static_tensor_scale(*scheme) ? &*scheme : nullptr;
     }
     const Role role = role_of(*use.node);
     if (role != Role::moves && role != Role::computes) return nullptr;
-    const auto found = ends_in_codes_.find(use.node->result());
-    return found != ends_in_codes_.end() ? found->second : nullptr;
+    const auto found = ends_quantized_.find(use.node->result());
+    return found != ends_quantized_.end() ? found->second : nullptr;
   }
 
-  void find_ends_in_codes() {
+  void find_values_ending_quantized() {
     const auto note = [&](const Value* value) {
-      const auto schemes = mapped(value->uses(), [&](const Use& use) { return codes_taken_by(use); });
+      const auto schemes = mapped(value->uses(), [&](const Use& use) { return scheme_accepted_by(use); });
       if (value->dtype() != DType::f32 || schemes.empty() || contains(schemes, nullptr)) return;
       const auto is_alike = [&](const Scheme* scheme) {
         return scheme->activations == schemes[0]->activations;
       };
-      if (std::ranges::all_of(schemes, is_alike)) ends_in_codes_[value] = schemes[0];
+      if (std::ranges::all_of(schemes, is_alike)) ends_quantized_[value] = schemes[0];
     };
     std::for_each(body_.nodes().rbegin(), body_.nodes().rend(),
                   [&](const Node& node) { std::ranges::for_each(node.results(), note); });
     std::ranges::for_each(body_.arguments(), note);
   }
 
-  /// The quantized product in whose epilogue a value can be computed, if there is one.
-  const Node* source_of(const Value* value) const {
-    const auto found = sources_.find(value);
-    return found != sources_.end() ? found->second : nullptr;
+  /// Returns the quantized product in whose epilogue a value can be computed, or null.
+  const Node* product_of(const Value* value) const {
+    const auto found = products_.find(value);
+    return found != products_.end() ? found->second : nullptr;
   }
 
-  const Node* find_source(const Node& node) const {
+  const Node* find_product(const Node& node) const {
     if (const auto found = positions_.find(&node); found != positions_.end())
-      return codes_taken_by({plan_.layers[found->second].node, 0}) != nullptr ? &node : nullptr;
+      return scheme_accepted_by({plan_.layers[found->second].node, 0}) != nullptr ? &node : nullptr;
     if (node.as<ops::Elementwise>() == nullptr) return nullptr;
     for (const Value* operand : node.operands()) {
-      if (source_of(operand) != nullptr && operand->shape() == node.result()->shape())
-        return source_of(operand);
+      if (product_of(operand) != nullptr && operand->shape() == node.result()->shape())
+        return product_of(operand);
     }
     return nullptr;
   }
 
+  /// Whether a product's result must be stored, because a reduction reads it or it is added to the result of
+  /// another product.
   bool is_stored(const Value* value) const {
     return std::ranges::any_of(value->uses(), [&](const Use& use) {
       if (use.node->as<ops::Reduction>() != nullptr) return true;
       const Value* other = use.node->operand(0);
       return use.node->op()->name() == ops::add.name && other->shape() == value->shape() &&
-             source_of(other) != nullptr && source_of(other) != source_of(value);
+             product_of(other) != nullptr && product_of(other) != product_of(value);
     });
   }
 
-  /// Scaling it must not keep `quantize` from rising to the parts of a concat, nor make copies of shared
-  /// weights.
+  /// Whether an activation may be smoothed. Scaling it must not stop `quantize` from being hoisted to the
+  /// operands of a concat, and must not force copies of shared weights.
   bool may_smooth(const Activation& activation) const {
     const Node* producer = activation.value->producer();
     while (producer != nullptr && producer->as<ops::Rearrangement>() != nullptr)
       producer = producer->operand(0)->producer();
     const bool is_joined = producer != nullptr && producer->as<ops::Concat>() != nullptr &&
-                           ends_in_codes_.contains(producer->result());
+                           ends_quantized_.contains(producer->result());
     const auto has_own_weights = [&](std::size_t position) {
       const auto& uses = plan_.layers[position].weights()->uses();
       return std::ranges::count_if(uses, [&](const Use& use) { return positions_.contains(use.node); }) == 1;
     };
     return allows_smoothing(activation.scheme) && !activation.products.empty() && !activation.is_inherited &&
-           activation.sharers.empty() && !is_joined &&
+           activation.other_readers.empty() && !is_joined &&
            std::ranges::all_of(activation.products, has_own_weights);
   }
 
-  /// One for each scheme by which products read the value.
+  /// Returns an activation for each distinct scheme with which products read the value.
   std::vector<Activation> inputs_at(Value* value) const {
     std::set<std::size_t> readers;
     for (const Use& use : value->uses()) {
@@ -270,25 +282,26 @@ class Annotator {
 
   void visit(Value* value) {
     const Node* producer = value->producer();
-    if (const Node* source = producer != nullptr ? find_source(*producer) : nullptr) sources_[value] = source;
+    if (const Node* source = producer != nullptr ? find_product(*producer) : nullptr)
+      products_[value] = source;
     const std::string name = producer != nullptr && !positions_.contains(producer) ? new_name(*producer) : "";
     const bool is_inherited =
-        producer != nullptr && role_of(*producer) == Role::moves && as_codes_.contains(producer->operand(0));
-    const auto end = ends_in_codes_.find(value);
+        producer != nullptr && role_of(*producer) == Role::moves && quantized_.contains(producer->operand(0));
+    const auto end = ends_quantized_.find(value);
 
     std::vector<Activation> activations = inputs_at(value);
-    if (end != ends_in_codes_.end() && activations.empty() && source_of(value) != nullptr &&
+    if (end != ends_quantized_.end() && activations.empty() && product_of(value) != nullptr &&
         is_stored(value)) {
-      const std::string& maker = name.empty() ? plan_.layers[positions_.at(producer)].name : name;
+      const std::string& origin = name.empty() ? plan_.layers[positions_.at(producer)].name : name;
       activations.push_back(
-          {.value = value, .name = "the result of " + maker, .scheme = *end->second, .is_observed = true});
+          {.value = value, .name = "the result of " + origin, .scheme = *end->second, .is_observed = true});
     }
-    if (is_inherited || (end != ends_in_codes_.end() && !activations.empty())) {
-      as_codes_.insert(value);
-      sources_.erase(value);
+    if (is_inherited || (end != ends_quantized_.end() && !activations.empty())) {
+      quantized_.insert(value);
+      products_.erase(value);
     }
-    if (as_codes_.contains(value) && !is_inherited) {
-      std::ranges::copy_if(value->uses(), std::back_inserter(activations[0].sharers),
+    if (quantized_.contains(value) && !is_inherited) {
+      std::ranges::copy_if(value->uses(), std::back_inserter(activations[0].other_readers),
                            [&](const Use& use) { return !product_at(use); });
     }
     for (Activation& activation : activations) {
@@ -300,13 +313,13 @@ class Annotator {
 
   graph::Block& body_;
   const Policy& policy_;
-  Plan plan_;
+  QuantPlan plan_;
   std::map<std::string, int> name_counts_;
   std::unordered_map<const Node*, std::size_t> positions_;
-  std::unordered_map<const Value*, const Scheme*> ends_in_codes_;
-  std::unordered_map<const Value*, const Node*> sources_;
-  /// The values of which no float is stored.
-  std::unordered_set<const Value*> as_codes_;
+  std::unordered_map<const Value*, const Scheme*> ends_quantized_;
+  std::unordered_map<const Value*, const Node*> products_;
+  /// The values that are stored only in quantized form.
+  std::unordered_set<const Value*> quantized_;
 };
 
 }  // namespace
@@ -326,12 +339,14 @@ void check_rules(const Policy& policy, const graph::Function& source) {
   for (const auto& [name, scheme] : policy.rules) {
     if (!names.contains(name))
       fail(
-          "a rule names {}, which is no node of the model, nor an operator such as conv, matmul, gather or "
-          "add",
+          "a rule names {}, which is neither a node of the model nor an operator such as conv, matmul, "
+          "gather or add",
           quote(name));
   }
 }
 
-Plan annotate(graph::Function& function, const Policy& policy) { return Annotator(function, policy).run(); }
+QuantPlan annotate(graph::Function& function, const Policy& policy) {
+  return Annotator(function, policy).run();
+}
 
 }  // namespace ingot::quantization

@@ -1,4 +1,4 @@
-// Which values of a function become codes, and who reads those.
+// Decides which layers and activations of a function are quantized, and with which schemes.
 #pragma once
 
 #include <map>
@@ -8,12 +8,12 @@
 
 namespace ingot::quantization {
 
-/// A product with constant weights, or a lookup in a constant table.
+/// A matmul or convolution with constant weights (a "product"), or a lookup in a constant embedding table.
 struct Layer {
   graph::Node* node;
-  /// No other layer has it.
+  /// A name that is unique among the layers.
   std::string name;
-  /// Nothing if it stays float, and then there is a reason.
+  /// Empty if the layer stays float, in which case `float_because` holds the reason.
   std::optional<Scheme> scheme;
   std::string float_because{};
 
@@ -21,50 +21,53 @@ struct Layer {
   graph::Value* weights() const { return node->operand(is_lookup() ? 0 : 1); }
 };
 
-/// A value that quantized products read, or that is stored as codes.
+/// A value that quantized products read, or that is stored in quantized form.
 struct Activation {
   graph::Value* value;
-  /// That of its statistics in a profile.
+  /// The key of its statistics in a profile.
   std::string name;
-  /// Without an encoding of activations the value stays float, and its statistics only serve the weights.
+  /// If the scheme has no encoding for activations, the value stays float, and its statistics only guide the
+  /// quantization of the weights.
   Scheme scheme;
-  /// Positions in `Plan::layers`.
+  /// The products that read the value, as positions in `QuantPlan::layers`.
   std::vector<std::size_t> products{};
-  /// The other readers, if they all read the codes.
-  std::vector<graph::Use> sharers{};
-  /// Whether it has statistics. In a loop or a branch it has none.
+  /// The other readers, if they all read the quantized value.
+  std::vector<graph::Use> other_readers{};
+  /// Whether calibration records its statistics. Values inside a loop or a branch have none.
   bool is_observed = false;
-  /// Whether it is moved from an earlier activation's codes, and so needs none of its own.
+  /// Whether the value only moves elements of an earlier quantized activation, and so reuses its scale.
   bool is_inherited = false;
-  /// Whether its channels may be scaled for the sake of its products.
+  /// Whether its channels may be rescaled for smoothing (see smoothing.cpp).
   bool may_smooth = false;
 
-  /// Whether each run finds its range.
+  /// Whether its range is computed at run time (dynamic quantization).
   bool is_dynamic() const;
 };
 
-struct Plan {
+/// What to quantize. `annotate` makes the plan, and `insert_quantization` carries it out.
+struct QuantPlan {
   std::vector<Layer> layers;
   std::vector<Activation> activations;
 };
 
+/// The user's choice of schemes, and the quantizer's own adjustments to it.
 struct Policy {
-  /// Of whatever no rule names. Nothing leaves that float.
+  /// The scheme of the nodes that no rule names. If it is empty, they stay float.
   std::optional<Scheme> scheme;
-  /// By the name of an operator or a source node. A node's rule overrules its operator's.
+  /// Schemes by the name of an operator or a source node. A node's rule overrides its operator's.
   std::map<std::string, std::optional<Scheme>> rules{};
   /// Layers to leave in float, by position, each with its reason.
   std::map<std::size_t, std::string> exempt{};
   /// Whether there will be statistics.
   bool is_calibrated = false;
-  /// Whether only products read codes, so that each layer can be tried by itself.
-  bool isolates = false;
+  /// Whether only products read quantized values, so that each layer's error can be measured alone.
+  bool isolates_layers = false;
 };
 
 /// Throws if a rule names neither an operator nor a node of the source.
 void check_rules(const Policy& policy, const graph::Function& source);
 
-/// The function's layers, and their order, are the same under any policy.
-Plan annotate(graph::Function& function, const Policy& policy);
+/// Plans the quantization of a function. Its layers, and their order, are the same under any policy.
+QuantPlan annotate(graph::Function& function, const Policy& policy);
 
 }  // namespace ingot::quantization

@@ -9,18 +9,19 @@ namespace {
 constexpr std::size_t most_kept_samples = 32;
 constexpr std::int64_t most_kept_bytes = std::int64_t{64} << 20;
 
-/// The caller's memory lasts only until the next batch.
+/// Copies an array, since the caller's memory lasts only until the next batch.
 Tensor copy_of(const Tensor& array) {
   return Tensor::create(array.dtype(), array.shape(),
                         [&](std::span<std::byte> bytes) { array.copy_to(bytes.data()); });
 }
 
-/// The samples are consecutive calls of one stream, so each run sees the variables that the last one left.
+/// The variables of a stateful model. The samples are consecutive calls of one stream, so each run sees the
+/// variables that the previous one left.
 class CarriedState {
  public:
   explicit CarriedState(const runtime::Signature& signature) : signature_(signature) {}
 
-  /// Puts the variables among the other inputs.
+  /// Returns the sample with the variables inserted among its inputs.
   Sample added_to(Sample sample) const {
     for (const runtime::Variable& variable : signature_.variables)
       sample.emplace(sample.begin() + static_cast<std::ptrdiff_t>(variable.input), DType::u8, Integers(),
@@ -56,7 +57,7 @@ class CarriedState {
   std::vector<Tensor> latest_;
 };
 
-/// Returns the names of the new outputs.
+/// Makes the activations to observe the outputs of the function, and returns their names in order.
 std::vector<std::string> instrument(graph::Function& function, Policy policy) {
   policy.is_calibrated = true;
   std::map<std::string, graph::Value*> observed;

@@ -1,3 +1,5 @@
+// Calibration for post-training quantization: runs the float model on sample data, and records statistics of
+// its activations.
 #pragma once
 
 #include "driver/quantizer/annotation.hpp"
@@ -7,13 +9,14 @@
 namespace ingot::quantization {
 
 struct Observations {
-  /// It has yet to be given its model's fingerprint.
+  /// The caller must still set the model's fingerprint in this profile.
   Profile profile;
-  /// The first few, on which to measure errors.
+  /// The first few samples, which are kept for measuring errors.
   std::vector<Sample> samples;
 };
 
-/// Runs a copy of a prepared function whose outputs are all that `int8`, or the policy, could quantize.
+/// Runs a prepared function on all batches, and observes every activation that the `int8` scheme or the
+/// policy could quantize.
 Observations calibrate(const graph::Function& prepared, const Policy& policy, const Batches& batches,
                        const Workshop& workshop);
 

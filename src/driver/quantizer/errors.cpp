@@ -13,7 +13,7 @@ namespace {
 
 using graph::Term;
 
-/// Each layer costs a run of these.
+/// The limit on samples for per-layer errors. It is low because each layer costs a run on each sample.
 constexpr std::size_t most_samples_by_layer = 4;
 
 double relative_error(double noise, double signal) {
@@ -21,13 +21,14 @@ double relative_error(double noise, double signal) {
   return noise == 0 ? 0 : std::sqrt(noise / signal);
 }
 
-/// The differences of one output, over any number of runs.
-class Tally {
+/// Accumulates the error of one output over any number of runs: the relative RMS error and top-1 agreement
+/// for floats, and the fraction of wrong elements for other dtypes.
+class ErrorSum {
  public:
   void add(const Tensor& actual, const Tensor& expected) {
     is_float_ = is_float(expected.dtype());
     const std::vector<double> exact = expected.reals();
-    // An output whose shape depends on data may lose it, and is then all wrong.
+    // If an output's shape depends on data and has changed, all its elements count as wrong.
     const bool is_alike = actual.shape() == expected.shape();
     const std::vector<double> near = is_alike ? actual.reals() : std::vector<double>(exact.size());
     for (std::size_t i = 0; i < exact.size(); ++i) {
@@ -61,22 +62,22 @@ class Tally {
   double agreements_ = 0;
 };
 
-class Tallies {
+class ErrorSums {
  public:
-  explicit Tallies(const std::vector<std::string>& names) : names_(&names), tallies_(names.size()) {}
+  explicit ErrorSums(const std::vector<std::string>& names) : names_(&names), sums_(names.size()) {}
 
   void add(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected) {
-    for (std::size_t i = 0; i < tallies_.size(); ++i) tallies_[i].add(actual[i], expected[i]);
+    for (std::size_t i = 0; i < sums_.size(); ++i) sums_[i].add(actual[i], expected[i]);
   }
   OutputErrors results() const {
     OutputErrors outputs;
-    for (const Tally& tally : tallies_) outputs.push_back(tally.result((*names_)[outputs.size()]));
+    for (const ErrorSum& sum : sums_) outputs.push_back(sum.result((*names_)[outputs.size()]));
     return outputs;
   }
 
  private:
   const std::vector<std::string>* names_;
-  std::vector<Tally> tallies_;
+  std::vector<ErrorSum> sums_;
 };
 
 Term sum_of_squares(Term x) { return ops::reduce(ops::summing, x * x, count_from(0, x.rank())); }
@@ -87,27 +88,28 @@ double worst(const OutputErrors& outputs) {
   return outputs.empty() ? 0 : std::ranges::max(outputs, {}, &QuantizationReport::Output::error).error;
 }
 
-Yardstick::Yardstick(const graph::Function& prepared, std::vector<Sample> samples, const Workshop& workshop)
+ErrorMeter::ErrorMeter(const graph::Function& prepared, std::vector<Sample> samples, const Workshop& workshop)
     : prepared_(prepared),
       samples_(std::move(samples)),
-      workshop_(workshop),
+      settings_(workshop),
       exact_(passes::specialize(prepared, {}), workshop) {}
 
-OutputErrors Yardstick::measure(const graph::Function& quantized) const {
-  workshop_.report("measuring the error");
-  const Runner run(passes::specialize(quantized, {}), workshop_);
-  Tallies tallies(prepared_.output_names);
-  for (const Sample& sample : samples_) tallies.add(run(sample), exact_(sample));
-  return tallies.results();
+OutputErrors ErrorMeter::measure(const graph::Function& quantized) const {
+  settings_.report("measuring the error");
+  const Runner run(passes::specialize(quantized, {}), settings_);
+  ErrorSums errors(prepared_.output_names);
+  for (const Sample& sample : samples_) errors.add(run(sample), exact_(sample));
+  return errors.results();
 }
 
-// One model has every layer both ways, and an input that chooses the one to quantize. Predication skips the
-// side that is not chosen. After the model's own outputs come two sums of squares for each layer.
-std::vector<Yardstick::LayerErrors> Yardstick::measure_layers(Policy policy, const Profile& profile) const {
-  workshop_.report("measuring each layer");
-  policy.isolates = true;
+// To avoid a compile for each layer, one model holds every layer in both float and quantized form, and an
+// extra input selects the layer to quantize. Predication skips the form that is not selected. The model's own
+// outputs are followed by two sums of squares for each layer: the error's and the exact result's.
+std::vector<ErrorMeter::LayerErrors> ErrorMeter::measure_layers(Policy policy, const Profile& profile) const {
+  settings_.report("measuring each layer");
+  policy.isolates_layers = true;
   graph::Function probe = passes::specialize(prepared_, {});
-  const Plan plan = annotate(probe, policy);
+  const QuantPlan plan = annotate(probe, policy);
   graph::Value* const chosen = probe.add_input("#layer", {DType::i64, {}});
   std::vector<std::optional<std::size_t>> sums_at(plan.layers.size());
   std::vector<graph::Value*> sums;
@@ -122,27 +124,27 @@ std::vector<Yardstick::LayerErrors> Yardstick::measure_layers(Policy policy, con
     return result;
   });
   set_outputs(probe, joined(probe.body->results(), sums));
-  const Runner run(std::move(probe), workshop_);
+  const Runner run(std::move(probe), settings_);
 
   const auto samples = std::span(samples_).first(std::min(samples_.size(), most_samples_by_layer));
   const auto expected = mapped(samples, [&](const Sample& sample) { return exact_(sample); });
   std::vector<LayerErrors> layers(plan.layers.size());
   for (std::int64_t position = 0; position < std::ssize(layers); ++position) {
     if (!plan.layers[position].scheme) continue;
-    workshop_.report("measuring each layer", position, std::ssize(layers));
+    settings_.report("measuring each layer", position, std::ssize(layers));
     const auto at = sums_at[position];
-    Tallies tallies(prepared_.output_names);
+    ErrorSums errors(prepared_.output_names);
     double noise = 0;
     double signal = 0;
     for (std::size_t i = 0; i < samples.size(); ++i) {
       const std::vector<Tensor> outputs =
           run(joined(samples[i], {Tensor::of_integers(DType::i64, {}, {position})}));
-      tallies.add(outputs, expected[i]);
+      errors.add(outputs, expected[i]);
       noise += at ? outputs[*at].reals()[0] : 0;
       signal += at ? outputs[*at + 1].reals()[0] : 0;
     }
     layers[position] = {at ? std::optional(relative_error(noise, signal)) : std::nullopt,
-                        worst(tallies.results())};
+                        worst(errors.results())};
   }
   return layers;
 }

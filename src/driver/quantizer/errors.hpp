@@ -1,4 +1,4 @@
-// What quantization costs, measured by running compiled models side by side.
+// Measures quantization error by running the float and the quantized model on the same samples.
 #pragma once
 
 #include "driver/quantizer/annotation.hpp"
@@ -9,27 +9,30 @@ namespace ingot::quantization {
 
 using OutputErrors = std::vector<QuantizationReport::Output>;
 
+/// Returns the largest error of any output.
 double worst(const OutputErrors& outputs);
 
-/// A prepared float function and some samples, against which quantized ones are held.
-class Yardstick {
+/// Compares quantized functions with a prepared float function on some samples.
+class ErrorMeter {
  public:
-  Yardstick(const graph::Function& prepared, std::vector<Sample> samples, const Workshop& workshop);
+  ErrorMeter(const graph::Function& prepared, std::vector<Sample> samples, const Workshop& workshop);
 
   std::int64_t samples() const { return std::ssize(samples_); }
   OutputErrors measure(const graph::Function& quantized) const;
 
   struct LayerErrors {
+    /// The relative error of the layer's own result. It is empty for a layer inside a loop or a branch.
     std::optional<double> own;
+    /// The largest error that the layer causes in the model's outputs: its sensitivity.
     std::optional<double> of_outputs;
   };
-  /// For each layer, when it alone is quantized. One that the policy leaves in float has none.
+  /// Returns the errors of each layer when it alone is quantized. A layer that stays float has none.
   std::vector<LayerErrors> measure_layers(Policy policy, const Profile& profile) const;
 
  private:
   const graph::Function& prepared_;
   std::vector<Sample> samples_;
-  const Workshop& workshop_;
+  const Workshop& settings_;
   Runner exact_;
 };
 

@@ -1,7 +1,8 @@
-// Without data, two signs show which channels of an input are large. Training leaves them small weights. And
-// a norm's result has unit variance, so a channel with a large gain or bias is large; a small gain says
-// nothing, since it often holds down an outlier. Such channels count for more in the search for scales, and
-// their weights are scaled up, as far as that costs the others little.
+// Data-free estimation of outlier channels. Two signs show which channels of an input are large. First,
+// training leaves such channels small weights. Second, a norm's result has unit variance, so a channel with a
+// large gain or bias is large; a small gain says nothing, since it often holds down an outlier. Large
+// channels count for more in the search for scales, and their weights are scaled up, as far as that costs the
+// other channels little.
 #include "driver/quantizer/guessing.hpp"
 
 #include <cmath>
@@ -22,7 +23,8 @@ float median(ByChannel numbers) {
   return std::max(*middle, least_scale);
 }
 
-/// Takes `function(x, constant row)` off `x`, in either order, and returns that row. It is empty otherwise.
+/// If `x` is `function(y, constant row)`, in either order, sets `x` to `y` and returns the row. Otherwise
+/// returns an empty row.
 ByChannel peel_row(Term& x, const Function& function) {
   for (const std::size_t side : {0, 1}) {
     if (!function.made(x) || !passes::is_constant_row(x.operand(side)) ||
@@ -35,7 +37,8 @@ ByChannel peel_row(Term& x, const Function& function) {
   return {};
 }
 
-/// How many times the usual each channel is, if `x` is a norm's result. None is under 1.
+/// Returns each channel's size relative to the median, from 1 to 16, if `x` is the result of a norm.
+/// Otherwise all sizes are 1.
 ByChannel sizes_after_norm(Term x, std::int64_t channels) {
   constexpr float largest = 16;
   while (x.made_by<Reshape>() != nullptr && x.operand(0).rank() > 0 && x.operand(0).dim(-1) == channels)

@@ -1,10 +1,11 @@
+// A substitute for calibration statistics when there is no data.
 #pragma once
 
 #include "driver/quantizer/weights.hpp"
 
 namespace ingot::quantization {
 
-/// What the model itself tells of the input `x` of some layers, for want of statistics.
+/// Estimates smoothing factors and importances for `x`, the input of some layers, from the model alone.
 InputChannels guess_input(graph::Term x, std::span<const Weights> readers);
 
 }  // namespace ingot::quantization

@@ -1,9 +1,10 @@
-// Puts `quantize` and `dequantize` where a plan says. A layer `x·w` becomes
+// Inserts `quantize` and `dequantize` nodes (the QDQ form, or fake quantization) where a plan says. A layer
+// `x·w` becomes
 //
-//   dequantize(quantize(x / s)) · dequantize(codes of s * w) + lost
+//   dequantize(quantize(x / s)) · dequantize(quantized s * w) + bias_correction
 //
-// where `s` are the factors of smoothing and `lost` corrects the bias. The result is still a float function,
-// which any target can run, and which a CPU's passes turn into integer code.
+// where `s` holds the smoothing factors. The result is still a float function, which any target can run, and
+// which a CPU's passes turn into integer arithmetic.
 #include "driver/quantizer/insertion.hpp"
 
 #include "driver/quantizer/guessing.hpp"
@@ -24,7 +25,7 @@ using namespace ops;
 using graph::Builder;
 using graph::Node;
 
-Term through_codes(Term x, Term scale, Term zero_point, Granularity granularity, const Scheme& scheme) {
+Term fake_quantize(Term x, Term scale, Term zero_point, Granularity granularity, const Scheme& scheme) {
   return dequantize(quantize(x, scale, zero_point, granularity, true, {scheme.rounding}), scale, zero_point,
                     granularity);
 }
@@ -32,11 +33,12 @@ Term through_codes(Term x, Term scale, Term zero_point, Granularity granularity,
 Term with_static_range(Term x, Interval interval, const Scheme& scheme, const Encoding& encoding) {
   const Grid grid = grid_over(interval, encoding);
   const Term zero_point = constant(x.builder(), Tensor::of_reals(dtype_of(encoding), {}, {grid.zero_point}));
-  return through_codes(x, scalar_like(x, grid.scale), zero_point, {}, scheme);
+  return fake_quantize(x, scalar_like(x, grid.scale), zero_point, {}, scheme);
 }
 
-/// The greatest or least of each block of `x`, or zero, in the shape of a scale. Without blocks it is that
-/// of each image, so that the images of a batch do not change each other's results.
+/// Returns the maximum or minimum of each block of `x`, in the shape of a scale. A partial block is padded
+/// with zeros. Without blocks it reduces each image, so that the images of a batch do not change each other's
+/// results.
 Term extremes(const Combiner& how, Term x, Granularity granularity) {
   if (granularity.block_size == 0)
     return reshape(reduce(how, x, count_from(1, x.rank())), x.dim(0) == 1 ? Shape() : Shape{x.dim(0)});
@@ -48,24 +50,26 @@ Term extremes(const Combiner& how, Term x, Granularity granularity) {
                  joined(rows, {blocks}));
 }
 
+/// Rounds positive floats up to powers of two.
 Term power_of_two_from(Term positive) {
   constexpr std::int32_t fraction = (1 << 23) - 1;
   const Term bits = bitcast(positive, DType::i32);
   return bitcast(bit_and(bits + fraction, scalar_like(bits, ~fraction)), DType::f32);
 }
 
-/// `grid_over`, as operators.
+/// Dynamic quantization: builds operators that compute `grid_over` at run time, and quantizes `x` with the
+/// result.
 Term with_dynamic_range(Term x, Granularity granularity, const Scheme& scheme, const Encoding& encoding) {
-  const Codes codes(encoding);
+  const QuantRange range(encoding);
   const Term zero = scalar_like(x, 0);
   const Term low = encoding.symmetric ? Term() : minimum(extremes(minimizing, x, granularity), zero);
   const Term span = encoding.symmetric ? extremes(maximizing, absolute(x), granularity) * 2
                                        : maximum(extremes(maximizing, x, granularity), zero) - low;
-  Term scale = maximum(span * (1.0 / codes.steps), scalar_like(x, least_scale));
+  Term scale = maximum(span * (1.0 / range.steps), scalar_like(x, least_scale));
   if (encoding.power_of_two) scale = power_of_two_from(scale);
   const Term zero_point =
-      encoding.symmetric ? scalar_like(x, codes.middle) : codes.lowest - ops::round(low / scale);
-  return through_codes(x, scale, broadcast(cast(zero_point, dtype_of(encoding)), scale.shape()), granularity,
+      encoding.symmetric ? scalar_like(x, range.middle) : range.lowest - ops::round(low / scale);
+  return fake_quantize(x, scale, broadcast(cast(zero_point, dtype_of(encoding)), scale.shape()), granularity,
                        scheme);
 }
 
@@ -83,11 +87,11 @@ Term row_of(Builder& builder, const auto& numbers) {
 }
 
 Term decoded(Builder& builder, const EncodedWeights& weights, DType accumulator) {
-  return dequantize(constant(builder, weights.codes), constant(builder, weights.scales),
+  return dequantize(constant(builder, weights.quantized), constant(builder, weights.scales),
                     constant(builder, weights.zero_points), weights.granularity, accumulator);
 }
 
-/// A correction joins the bias that follows it.
+/// Merges a bias correction with the bias that follows it: `(product + a) + b` → `product + (a + b)`.
 Term merge_biases(Term y) {
   const auto is_biased = [](Term sum) { return add.made(sum) && passes::is_constant_row(sum.operand(1)); };
   if (!is_biased(y) || !is_biased(y.operand(0)) || !y.operand(0).has_one_use()) return {};
@@ -102,13 +106,13 @@ Term put_bias_second(Term y) {
   return is_first ? y.operand(1) + y.operand(0) : Term();
 }
 
-/// To fold everything would undo the quantization of weights.
+/// Folds only constant sums, since folding everything would undo the quantization of the weights.
 Term fold_sum(Term y) { return add.made(y) ? passes::fold_constant(y) : Term(); }
 
 class Inserter {
  public:
-  Inserter(const Plan& plan, const Profile* profile, Outcome outcome)
-      : plan_(plan), profile_(profile), outcome_(outcome), quantized_(plan.layers.size()) {}
+  Inserter(const QuantPlan& plan, const Profile* profile, ChooseResult choose_result)
+      : plan_(plan), profile_(profile), choose_(choose_result), quantized_(plan.layers.size()) {}
 
   std::vector<QuantizationReport::Layer> run() && {
     rows_ = mapped(plan_.layers, [](const Layer& layer) {
@@ -117,7 +121,7 @@ class Inserter {
                                        weights_in(layer).elements(), "f32", layer.float_because};
     });
     for (const Activation& activation : plan_.activations) quantize_readers(activation);
-    // The plan's values are replaced last, so that it stays true until then.
+    // The layers are replaced last, so that the plan's pointers stay valid until then.
     for (std::size_t position = 0; position < plan_.layers.size(); ++position) {
       const Layer& layer = plan_.layers[position];
       if (!layer.scheme) continue;
@@ -128,12 +132,12 @@ class Inserter {
   }
 
  private:
-  /// Null if there are none.
+  /// Returns null if the activation has no statistics.
   const Statistics* statistics_of(const Activation& activation) const {
     if (!activation.is_observed) return nullptr;
     const auto found = profile_->activations.find(activation.name);
     if (found == profile_->activations.end()) {
-      // To store a value as codes only saves time.
+      // No product reads this value. Quantizing it would only save time, so it can stay float.
       if (activation.products.empty()) return nullptr;
       fail("calibration saw nothing of {}; calibrate this model again, on data that reaches that layer",
            activation.name);
@@ -147,15 +151,17 @@ class Inserter {
     return &found->second;
   }
 
-  /// Right after the value's producer, or else before its first product, which may be in a region.
+  /// Returns the node before which an activation is quantized. That is right after its producer if other
+  /// readers share it, and otherwise its first product, which may be in a region.
   Node& place_for(const Activation& activation) const {
-    if (activation.sharers.empty()) return *plan_.layers[activation.products.front()].node;
+    if (activation.other_readers.empty()) return *plan_.layers[activation.products.front()].node;
     const Node* producer = activation.value->producer();
     return producer != nullptr ? *std::next(producer->position())
-                               : activation.sharers.front().node->block().nodes().front();
+                               : activation.other_readers.front().node->block().nodes().front();
   }
 
-  /// A matmul's rows have a range each, which costs nothing more and keeps a batch's items apart.
+  /// Chooses the granularity of dynamic scales. Each row of a matmul's input gets its own range, which costs
+  /// nothing more and keeps the items of a batch independent.
   Granularity dynamic_granularity(const Activation& activation, const Encoding& encoding) const {
     const Layer& layer = plan_.layers[activation.products.front()];
     const std::int64_t last = std::ssize(activation.value->shape()) - 1;
@@ -170,7 +176,7 @@ class Inserter {
                                 std::span<const Weights> readers) {
     if (statistics == nullptr) return activation.may_smooth ? guess_input(x, readers) : InputChannels();
     InputChannels input = describe_input(*statistics, activation.scheme);
-    // Weights that layers share must get the same codes in each.
+    // Weights that several layers share must be quantized identically in each.
     if (!activation.may_smooth) return {.means = input.means};
     input.factors = choose_smoothing(*statistics, activation.scheme, readers);
     return input;
@@ -203,7 +209,7 @@ class Inserter {
       x = with_static_range(x, interval, scheme, *encoding);
     }
 
-    for (const auto& [reader, operand] : activation.sharers) reader->set_operand(operand, x.value());
+    for (const auto& [reader, operand] : activation.other_readers) reader->set_operand(operand, x.value());
     for (std::size_t i = 0; i < weights.size(); ++i)
       quantize_product(activation, activation.products[i], x.value(),
                        weights[i].encode(scheme.weights, input), weights[i].centres());
@@ -220,8 +226,9 @@ class Inserter {
       y = y + reduce(summing, exact * row_of(builder, centres), {exact.rank() - 1});
     }
     // Each matrix of a batch of weights would need a correction of its own.
-    const bool is_batch = node.as<MatMul>() != nullptr && weights.codes.shape().size() > 2;
-    if (activation.is_observed && scheme.bias_correction && !is_batch) y = y + row_of(builder, weights.lost);
+    const bool is_batch = node.as<MatMul>() != nullptr && weights.quantized.shape().size() > 2;
+    if (activation.is_observed && scheme.bias_correction && !is_batch)
+      y = y + row_of(builder, weights.bias_correction);
     quantized_[position] = y.value();
 
     const std::string input = scheme.activations ? describe(*scheme.activations) : "f32";
@@ -230,11 +237,11 @@ class Inserter {
     rows_[position].weight_error = weights.error;
   }
 
-  /// A table's rows are encoded as a product's columns are.
+  /// Quantizes an embedding table. Its rows are encoded like the columns of a product's weights.
   void quantize_table(std::size_t position, const Scheme& scheme) {
     const Layer& layer = plan_.layers[position];
     EncodedWeights table = Weights(transposed(weights_in(layer)), 1).encode(scheme.weights, {});
-    for (Tensor* part : {&table.codes, &table.scales, &table.zero_points}) *part = transposed(*part);
+    for (Tensor* part : {&table.quantized, &table.scales, &table.zero_points}) *part = transposed(*part);
     if (!table.scales.shape().empty()) table.granularity.axis = 1 - table.granularity.axis;
 
     Builder builder(*layer.node);
@@ -249,21 +256,21 @@ class Inserter {
     const std::vector<graph::Use> uses = node.result()->uses();
     Builder builder(*std::next(node.position()));
     builder.origins = node.origins;
-    const Term result = outcome_(position, builder.term(node.result()), builder.term(quantized_[position]));
+    const Term result = choose_(position, builder.term(node.result()), builder.term(quantized_[position]));
     for (const auto& [reader, operand] : uses) reader->set_operand(operand, result.value());
   }
 
-  const Plan& plan_;
+  const QuantPlan& plan_;
   const Profile* profile_;
-  Outcome outcome_;
-  /// For each layer.
+  ChooseResult choose_;
+  /// The quantized result of each layer.
   std::vector<graph::Value*> quantized_;
   std::vector<QuantizationReport::Layer> rows_;
 };
 
 }  // namespace
 
-std::vector<QuantizationReport::Layer> insert_quantization(graph::Function& function, const Plan& plan,
+std::vector<QuantizationReport::Layer> insert_quantization(graph::Function& function, const QuantPlan& plan,
                                                            const Profile* profile) {
   const auto quantized_alone = [](std::size_t /*position*/, Term /*exact*/, Term quantized) {
     return quantized;
@@ -275,8 +282,8 @@ std::vector<QuantizationReport::Layer> insert_quantization(graph::Function& func
   return rows;
 }
 
-void insert_alternatives(const Plan& plan, const Profile& profile, Outcome outcome) {
-  Inserter(plan, &profile, outcome).run();
+void insert_alternatives(const QuantPlan& plan, const Profile& profile, ChooseResult choose_result) {
+  Inserter(plan, &profile, choose_result).run();
 }
 
 }  // namespace ingot::quantization

@@ -1,3 +1,4 @@
+// Rewrites a function into quantized form, as a `QuantPlan` says.
 #pragma once
 
 #include "driver/quantizer/annotation.hpp"
@@ -6,15 +7,15 @@
 
 namespace ingot::quantization {
 
-/// Carries out a plan for the function, after which the plan's nodes are gone. `profile` may be null if
-/// nothing is observed. Returns a row of the report for each layer.
-std::vector<QuantizationReport::Layer> insert_quantization(graph::Function& function, const Plan& plan,
+/// Carries out a plan, which invalidates the plan's nodes. `profile` may be null if no activation is
+/// observed. Returns a row of the report for each layer.
+std::vector<QuantizationReport::Layer> insert_quantization(graph::Function& function, const QuantPlan& plan,
                                                            const Profile* profile);
 
-/// Gives what the readers of the layer at a position read, from its float result and its quantized one.
-using Outcome = FunctionRef<graph::Term(std::size_t position, graph::Term exact, graph::Term quantized)>;
+/// Returns the value that replaces the layer at `position`, given its float and its quantized result.
+using ChooseResult = FunctionRef<graph::Term(std::size_t position, graph::Term exact, graph::Term quantized)>;
 
 /// Builds each quantized layer beside its float one, and erases nothing.
-void insert_alternatives(const Plan& plan, const Profile& profile, Outcome outcome);
+void insert_alternatives(const QuantPlan& plan, const Profile& profile, ChooseResult choose_result);
 
 }  // namespace ingot::quantization

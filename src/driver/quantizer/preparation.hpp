@@ -1,3 +1,4 @@
+// The first step of quantization: simplifies the float model.
 #pragma once
 
 #include "driver/options.hpp"
@@ -5,7 +6,7 @@
 
 namespace ingot::quantization {
 
-/// The float function that is calibrated and quantized: batch norm is folded, layouts are settled and
+/// Returns the float function that is calibrated and quantized: batch norm is folded, layouts are settled and
 /// products of one input are merged. It keeps its symbolic dims, so that data of any shape calibrates it.
 graph::Function prepare(const graph::Function& source, const driver::Options& options);
 

@@ -1,3 +1,4 @@
+// The calibration profile, which can be saved as JSON and used later in place of the data.
 #pragma once
 
 #include <filesystem>
@@ -8,16 +9,16 @@
 
 namespace ingot::quantization {
 
-/// What calibration learns. docs/quantization.md describes its file.
+/// The statistics of a model's activations. docs/quantization.md describes the file.
 struct Profile {
   /// The model's `fingerprint`.
   std::string model;
   std::int64_t runs = 0;
-  /// By the names that `annotate` gives.
+  /// The keys are the activations' names from `annotate`.
   std::map<std::string, Statistics> activations;
 
   static Profile read(const std::filesystem::path& path);
-  /// The contents of its file.
+  /// Returns the contents of the profile's file.
   std::string text() const;
 };
 

@@ -11,9 +11,10 @@
 namespace ingot::quantization {
 namespace {
 
-/// Integers save a product about a fortieth of a cycle for each multiplication, and it takes about a third of
-/// one to quantize an element of its input, or to rescale one of its result. Without VNNI they save less than
-/// Winograd's algorithm does. On a microcontroller the memory that they save counts for more.
+/// Whether quantizing a layer would make it slower on a target. Integers save about a fortieth of a cycle for
+/// each multiplication, but it takes about a third of a cycle to quantize an input element or to rescale an
+/// output element. Without VNNI, integers save less than Winograd's algorithm does. On a microcontroller, the
+/// memory that they save matters more than speed.
 bool is_slowed(const Layer& layer, const cpu::Target& target) {
   constexpr std::int64_t least_products_per_element = 16;
   constexpr std::int64_t fewest_weights = 1024;
@@ -33,27 +34,27 @@ class Quantizer {
  public:
   Quantizer(const graph::Function& source, const Request& request, const Workshop& workshop)
       : request_(request),
-        workshop_(workshop),
+        settings_(workshop),
         prepared_(prepare(source, workshop.options)),
         policy_(request.policy) {
     if (const auto* batches = std::get_if<Batches>(&request.evidence)) {
       auto [profile, samples] = calibrate(prepared_, policy_, *batches, workshop);
       profile_ = std::make_shared<const Profile>(std::move(profile));
       if (request.budget || request.detail >= Detail::outputs)
-        yardstick_.emplace(prepared_, std::move(samples), workshop);
+        meter_.emplace(prepared_, std::move(samples), workshop);
     } else if (const auto* profile = std::get_if<std::shared_ptr<const Profile>>(&request.evidence)) {
       profile_ = *profile;
     }
     policy_.is_calibrated = profile_ != nullptr;
   }
 
-  Result run() && {
+  QuantizedFunction run() && {
     if (request_.budget) exempt_slowed_layers();
-    Result result = attempt(policy_);
+    QuantizedFunction result = attempt(policy_);
     const bool is_over = request_.budget && worst(result.report.outputs) > *request_.budget;
-    if (!yardstick_ || !(is_over || request_.detail == Detail::layers)) return result;
+    if (!meter_ || !(is_over || request_.detail == Detail::layers)) return result;
 
-    const auto errors = yardstick_->measure_layers(policy_, *profile_);
+    const auto errors = meter_->measure_layers(policy_, *profile_);
     if (is_over) result = within_budget(*request_.budget, errors);
     for (std::size_t position = 0; position < errors.size(); ++position) {
       result.report.layers[position].error = errors[position].own;
@@ -63,22 +64,23 @@ class Quantizer {
   }
 
  private:
-  Result attempt(const Policy& policy) const {
-    workshop_.report("quantizing");
-    Result result{passes::specialize(prepared_, {})};
+  QuantizedFunction attempt(const Policy& policy) const {
+    settings_.report("quantizing");
+    QuantizedFunction result{passes::specialize(prepared_, {})};
     result.report.layers =
         insert_quantization(result.function, annotate(result.function, policy), profile_.get());
-    if (yardstick_) {
-      result.report.outputs = yardstick_->measure(result.function);
-      result.report.runs = yardstick_->samples();
+    if (meter_) {
+      result.report.outputs = meter_->measure(result.function);
+      result.report.runs = meter_->samples();
     }
     return result;
   }
 
-  /// All targets of a list run one program, in which a layer stays float only if none of them gains.
+  /// Leaves in float the layers that quantization would slow down. All targets of a list run one program, so
+  /// a layer stays float only if no target gains.
   void exempt_slowed_layers() {
     const std::vector<Layer> layers = annotate(prepared_, policy_).layers;
-    const std::string& name = workshop_.options.target;
+    const std::string& name = settings_.options.target;
     const auto targets = mapped(driver::targets_in(name == "interpreter" ? "cpu" : name), cpu::target_named);
     for (std::size_t position = 0; position < layers.size(); ++position) {
       if (std::ranges::all_of(targets, std::bind_front(is_slowed, std::cref(layers[position]))))
@@ -86,8 +88,9 @@ class Quantizer {
     }
   }
 
-  /// Bisects for how many of the most sensitive layers must stay float. If all do, nothing is lost.
-  Result within_budget(double budget, const std::vector<Yardstick::LayerErrors>& errors) const {
+  /// Finds, by binary search, how many of the most sensitive layers must stay float to meet the budget. If
+  /// all layers stay float, there is no error.
+  QuantizedFunction within_budget(double budget, const std::vector<ErrorMeter::LayerErrors>& errors) const {
     Integers order = count_from(0, std::ssize(errors));
     std::erase_if(order, [&](std::int64_t position) { return !errors[position].of_outputs; });
     std::ranges::sort(order, std::greater(), [&](std::int64_t position) {
@@ -99,10 +102,10 @@ class Quantizer {
       return attempt(policy);
     };
 
-    std::optional<Result> best;
+    std::optional<QuantizedFunction> best;
     for (std::size_t too_few = 0, enough = order.size(); enough - too_few > 1;) {
       const std::size_t count = (too_few + enough) / 2;
-      if (Result result = with_floats(count); worst(result.report.outputs) <= budget) {
+      if (QuantizedFunction result = with_floats(count); worst(result.report.outputs) <= budget) {
         best = std::move(result);
         enough = count;
       } else {
@@ -113,11 +116,11 @@ class Quantizer {
   }
 
   const Request& request_;
-  const Workshop& workshop_;
+  const Workshop& settings_;
   graph::Function prepared_;
   Policy policy_;
   std::shared_ptr<const Profile> profile_;
-  std::optional<Yardstick> yardstick_;
+  std::optional<ErrorMeter> meter_;
 };
 
 }  // namespace
@@ -130,7 +133,7 @@ Profile take_profile(const graph::Function& source, const Policy& policy, const 
   return profile;
 }
 
-Result quantize(const graph::Function& source, const Request& request, const Workshop& workshop) {
+QuantizedFunction quantize(const graph::Function& source, const Request& request, const Workshop& workshop) {
   check_rules(request.policy, source);
   if (request.budget) {
     if (const bool fits = *request.budget >= 0; !fits)

@@ -6,10 +6,10 @@
 namespace ingot::quantization {
 namespace {
 
-/// One that is not empty.
+/// A histogram bin that is not empty.
 struct Bin {
   double value;
-  /// Of all elements.
+  /// The fraction of all elements that are in the bin.
   double share;
 };
 using Bins = std::vector<Bin>;
@@ -28,26 +28,27 @@ Bins bins_of(const Statistics& statistics) {
   return bins;
 }
 
-/// How many steps of a grid a value lies beyond its codes; negative below them.
-double excess(double value, Grid grid, const Codes& codes) {
-  const double code = (value / grid.scale) + grid.zero_point;
-  return code - std::clamp<double>(code, codes.lowest, codes.highest);
+/// Returns by how many steps of the grid a value exceeds the quantized range. It is negative below the range.
+double excess(double value, Grid grid, const QuantRange& range) {
+  const double quantized = (value / grid.scale) + grid.zero_point;
+  return quantized - std::clamp<double>(quantized, range.lowest, range.highest);
 }
 
-double squared_error(const Bins& bins, Grid grid, const Codes& codes) {
+double squared_error(const Bins& bins, Grid grid, const QuantRange& range) {
   constexpr double rounding = 1.0 / 12;
   double total = 0;
   for (const auto& [value, share] : bins) {
-    const double clipped = excess(value, grid, codes);
+    const double clipped = excess(value, grid, range);
     total += share * (rounding + (clipped * clipped));
   }
   return total * grid.scale * grid.scale;
 }
 
-/// The Kullback-Leibler divergence of Q from P. P is the histogram with what is clipped added to its ends. Q
-/// is the histogram of what is not clipped, evened out over the bins of each code.
-double divergence(const Bins& bins, Grid grid, const Codes& codes) {
-  const auto overshoot = [&](const Bin& bin) { return std::round(excess(bin.value, grid, codes)); };
+/// Returns the Kullback-Leibler divergence of Q from P, as in TensorRT's entropy calibration. P is the
+/// histogram with the clipped mass added to its ends. Q is the histogram of the unclipped values, averaged
+/// over the bins of each quantized value.
+double divergence(const Bins& bins, Grid grid, const QuantRange& range) {
+  const auto overshoot = [&](const Bin& bin) { return std::round(excess(bin.value, grid, range)); };
   const auto kept = std::ranges::equal_range(bins, 0.0, {}, overshoot);
   if (kept.empty()) return std::numeric_limits<double>::infinity();
   const auto share_of = [](auto begin, auto end) {
@@ -57,11 +58,11 @@ double divergence(const Bins& bins, Grid grid, const Codes& codes) {
   const double inside = share_of(kept.begin(), kept.end());
   const double above = share_of(kept.end(), bins.end());
 
-  const auto code_of = [&](const Bin& bin) { return std::rint(bin.value / grid.scale); };
+  const auto level_of = [&](const Bin& bin) { return std::rint(bin.value / grid.scale); };
   double total = 0;
   for (auto bin = kept.begin(); bin != kept.end();) {
     const auto end =
-        std::find_if(bin, kept.end(), [&](const Bin& next) { return code_of(next) != code_of(*bin); });
+        std::find_if(bin, kept.end(), [&](const Bin& next) { return level_of(next) != level_of(*bin); });
     const double q = share_of(bin, end) / static_cast<double>(end - bin) / inside;
     for (; bin != end; ++bin) {
       const double clipped = (bin == kept.begin() ? below : 0) + (bin + 1 == kept.end() ? above : 0);
@@ -72,20 +73,22 @@ double divergence(const Bins& bins, Grid grid, const Codes& codes) {
   return total;
 }
 
-/// Draws in the ends of what was seen, by up to a factor of 16: both together, and then each by itself.
+/// Searches for the clipping interval of least cost. It shrinks the observed interval by up to a factor of
+/// 16: both ends together, and then each end alone.
 Interval least_costly(const Statistics& statistics, const Encoding& encoding,
-                      double (*cost)(const Bins&, Grid, const Codes&)) {
+                      double (*cost)(const Bins&, Grid, const QuantRange&)) {
   constexpr int trials = 64;
   const Bins bins = bins_of(statistics);
   const Interval seen = statistics.interval();
   Interval best = seen;
-  double least = cost(bins, grid_over(best, encoding), Codes(encoding));
+  double least = cost(bins, grid_over(best, encoding), QuantRange(encoding));
   for (const auto& [moves_low, moves_high] : {std::pair{true, true}, {true, false}, {false, true}}) {
     for (int trial = 0; trial <= trials; ++trial) {
       const float kept = std::exp2(-4.0F * static_cast<float>(trial) / trials);
       const Interval candidate{moves_low ? seen.low * kept : best.low,
                                moves_high ? seen.high * kept : best.high};
-      if (const double next = cost(bins, grid_over(candidate, encoding), Codes(encoding)); next < least) {
+      if (const double next = cost(bins, grid_over(candidate, encoding), QuantRange(encoding));
+          next < least) {
         least = next;
         best = candidate;
       }
@@ -94,7 +97,7 @@ Interval least_costly(const Statistics& statistics, const Encoding& encoding,
   return best;
 }
 
-/// Leaves out that share of the nonzero elements at each end.
+/// Returns the interval that omits the fraction `share` of the nonzero elements at each end.
 Interval without_tails(const Statistics& statistics, double share) {
   const Bins bins = bins_of(statistics);
   const auto past_tail = [&](auto bin, const auto& end) {
@@ -119,10 +122,10 @@ constexpr std::array<Method, 4> methods{{
     {"minmax", [](const Statistics& seen, const Encoding&, double) { return seen.interval(); }},
     {"percentile", [](const Statistics& seen, const Encoding&,
                       double kept) { return without_tails(seen, 1 - (kept / 100)); }},
-    {"kl", [](const Statistics& seen, const Encoding& codes,
-              double) { return least_costly(seen, codes, divergence); }},
-    {"mse", [](const Statistics& seen, const Encoding& codes,
-               double) { return least_costly(seen, codes, squared_error); }},
+    {"kl", [](const Statistics& seen, const Encoding& encoding,
+              double) { return least_costly(seen, encoding, divergence); }},
+    {"mse", [](const Statistics& seen, const Encoding& encoding,
+               double) { return least_costly(seen, encoding, squared_error); }},
 }};
 
 }  // namespace
@@ -139,7 +142,7 @@ Interval choose_interval(const Statistics& statistics, const Scheme& scheme) {
 
 double least_noise(const Statistics& statistics, const Encoding& encoding) {
   const Grid grid = grid_over(least_costly(statistics, encoding, squared_error), encoding);
-  return squared_error(bins_of(statistics), grid, Codes(encoding));
+  return squared_error(bins_of(statistics), grid, QuantRange(encoding));
 }
 
 }  // namespace ingot::quantization

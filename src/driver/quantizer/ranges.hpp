@@ -1,4 +1,5 @@
-// The calibration methods: from an activation's histogram to the interval that its codes cover.
+// The calibration methods (min-max, percentile, KL divergence and mean squared error), which choose an
+// activation's clipping interval from its histogram.
 #pragma once
 
 #include "driver/quantizer/statistics.hpp"
@@ -7,10 +8,10 @@ namespace ingot::quantization {
 
 const std::vector<std::string>& method_names();
 
-/// By the scheme's method, for its encoding of activations.
+/// Chooses the interval by the scheme's method, for the scheme's encoding of activations.
 Interval choose_interval(const Statistics& statistics, const Scheme& scheme);
 
-/// The mean square error of an element, at the interval where that is least.
+/// Returns an element's mean squared quantization error, at the interval that minimizes it.
 double least_noise(const Statistics& statistics, const Encoding& encoding);
 
 }  // namespace ingot::quantization

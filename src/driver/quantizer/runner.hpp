@@ -1,3 +1,4 @@
+// Compiles and runs the temporary models with which the quantizer calibrates and measures errors.
 #pragma once
 
 #include "driver/options.hpp"

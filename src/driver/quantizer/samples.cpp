@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::int64_t most_output_bytes = std::int64_t{128} << 20;
 
-/// The inputs of a function that the data fills, which are all but its variables, and its outputs.
+/// The signature that the data must fit: a function's inputs, except for its variables, and its outputs.
 struct Callee {
   explicit Callee(const graph::Function& function) : outputs(function.body->results()) {
     for (std::size_t i = 0; graph::Value* input : function.body->arguments()) {
@@ -26,7 +26,7 @@ struct Callee {
   std::vector<graph::Value*> outputs;
 };
 
-/// Whether the last so many axes fit.
+/// Whether the last `axes` extents match those of `shape`. A symbol matches any extent.
 bool ends_like(const Integers& extents, const Shape& shape, std::size_t axes) {
   return axes <= std::min(extents.size(), shape.size()) &&
          std::equal(extents.end() - axes, extents.end(), shape.end() - axes,
@@ -61,6 +61,8 @@ std::vector<Sample> cut(const Sample& arrays, const std::vector<std::size_t>& ch
   return samples;
 }
 
+/// Splits the arrays that have one axis more than their inputs into a sample for each item, and adds an axis
+/// of size 1 to those that have one fewer.
 std::vector<Sample> unstack(Sample arrays, const Callee& callee) {
   const std::vector<graph::Value*>& inputs = callee.inputs;
   std::vector<std::size_t> stacked;
@@ -93,7 +95,8 @@ std::int64_t output_bytes(const Sample& sample, const Callee& callee) {
   return estimate(bytes);
 }
 
-/// The batch axis is the first of the first input, and of those that start with the same dim.
+/// Splits a sample along its batch axis, which is the first axis of the first input and of every input that
+/// starts with the same dim.
 std::vector<Sample> cut_batch_axis(const Sample& arrays, const Callee& callee) {
   const std::vector<graph::Value*>& inputs = callee.inputs;
   if (inputs.empty() || inputs[0]->shape().empty()) return {arrays};
@@ -122,7 +125,7 @@ std::vector<Sample> cut_batch_axis(const Sample& arrays, const Callee& callee) {
 }
 
 void check_values(const Batch& batch, const Callee& callee) {
-  // A cache that has yet to grow is empty by rights.
+  // A key-value cache may start empty, so a batch is an error only if all its arrays are empty.
   const auto is_empty = [](const Tensor& array) { return array.elements() == 0; };
   if (!batch.arrays.empty() && std::ranges::all_of(batch.arrays, is_empty)) fail("it has no elements");
   for (std::size_t i = 0; const Tensor& array : batch.arrays) {

@@ -69,7 +69,7 @@ DType dtype_of(const Encoding& encoding) {
   return integer_dtype(encoding.bits <= 8 ? 1 : 2, encoding.is_signed);
 }
 
-Codes::Codes(const Encoding& encoding) {
+QuantRange::QuantRange(const Encoding& encoding) {
   const auto half = static_cast<float>(1 << (encoding.bits - 1));
   middle = encoding.is_signed ? 0 : half;
   lowest = middle - half;
@@ -78,12 +78,12 @@ Codes::Codes(const Encoding& encoding) {
 }
 
 Grid grid_over(Interval interval, const Encoding& encoding) {
-  const Codes codes(encoding);
+  const QuantRange range(encoding);
   // Only zeros have been seen. A tiny scale would underflow where it meets another.
-  if (interval.magnitude() == 0) return {1, codes.middle};
-  float scale = std::max(interval.span(encoding) / codes.steps, least_scale);
+  if (interval.magnitude() == 0) return {1, range.middle};
+  float scale = std::max(interval.span(encoding) / range.steps, least_scale);
   if (encoding.power_of_two) scale = std::exp2(std::ceil(std::log2(scale)));
-  return {scale, encoding.symmetric ? codes.middle : codes.lowest + std::rint(-interval.low / scale)};
+  return {scale, encoding.symmetric ? range.middle : range.lowest + std::rint(-interval.low / scale)};
 }
 
 }  // namespace ingot::quantization

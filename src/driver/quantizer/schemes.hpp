@@ -1,4 +1,5 @@
-// What a scheme's fields mean. No other file knows a scheme by name.
+// The named quantization schemes, their validation, and the scale and zero point that an encoding gives an
+// interval. No other file knows a scheme by name.
 #pragma once
 
 #include "ingot/scheme.hpp"
@@ -9,28 +10,28 @@ namespace ingot::quantization {
 const std::vector<std::string>& scheme_names();
 std::optional<Scheme> scheme_named(std::string_view name);
 
-/// Throws, naming the field that is out of range.
+/// Throws if a field is out of range, and names the field.
 void check(const Scheme& scheme);
 
-/// Such as "i4/32", for signed codes of four bits in groups of 32.
+/// Returns a short name, such as "i4/32" for signed 4-bit integers in groups of 32.
 std::string describe(const Encoding& encoding);
 
-/// The narrowest that holds the codes.
+/// Returns the narrowest dtype that holds the quantized values.
 DType dtype_of(const Encoding& encoding);
 
-/// The codes that an encoding has.
-struct Codes {
-  explicit Codes(const Encoding& encoding);
+/// The range of integers that an encoding uses.
+struct QuantRange {
+  explicit QuantRange(const Encoding& encoding);
 
   float lowest;
   float highest;
   /// A symmetric encoding's zero point.
   float middle;
-  /// The steps that a range is spread over.
+  /// The number of steps over which an interval is spread.
   float steps;
 };
 
-/// Some reals, and zero.
+/// An interval of real numbers that includes zero.
 struct Interval {
   float low = 0;
   float high = 0;
@@ -40,7 +41,7 @@ struct Interval {
   float span(const Encoding& encoding) const { return encoding.symmetric ? 2 * magnitude() : high - low; }
 };
 
-/// The reals that codes stand for.
+/// The parameters of affine quantization: real = (quantized - zero_point) * scale.
 struct Grid {
   float scale;
   float zero_point;
@@ -49,7 +50,7 @@ struct Grid {
 /// Any scale is at least this, so that it has a finite reciprocal.
 inline constexpr float least_scale = 0x1p-100F;
 
-/// The finest grid that covers an interval.
+/// Returns the finest grid that covers an interval.
 Grid grid_over(Interval interval, const Encoding& encoding);
 
 }  // namespace ingot::quantization

@@ -1,11 +1,11 @@
-// Smoothing. A transformer's activations have a few channels that are tens of times the rest, and one scale
-// for the tensor spends its codes on those. Since x·w = (x / s)·(s * w) for any factor s of each channel, the
-// unevenness can be shared with the weights:
+// Smoothing, as in SmoothQuant. A transformer's activations have a few channels that are tens of times larger
+// than the rest, and one scale for the tensor spends most of its range on those. Since x·w = (x / s)·(s * w)
+// for any factor s of each channel, part of the imbalance can move into the weights:
 //
 //   s = size(x's channel)^a / size(w's row)^(1 - a)
 //
-// For each of a few strengths `a`, and for no smoothing, this estimates the squared error that rounding both
-// sides adds to the product, and it takes the least.
+// For a few strengths `a`, and for no smoothing, this file estimates the squared error that rounding both
+// operands adds to the product, and picks the smallest.
 #include "driver/quantizer/smoothing.hpp"
 
 #include <cmath>
@@ -15,12 +15,14 @@
 namespace ingot::quantization {
 namespace {
 
-/// A strength below 1 leaves a channel room for more than calibration saw of it.
+/// A strength below 1 leaves a channel headroom for larger values than calibration saw.
 constexpr std::array strengths{0.3F, 0.5F, 0.7F};
-/// The estimates favour smoothing, which is fitted more closely to the data.
+/// The factor by which smoothing must reduce the error. The estimates favour smoothing, because it is fitted
+/// more closely to the data.
 constexpr double least_gain = 1.25;
 
-/// Relative to the greatest. A channel that was all but silent may not stay so.
+/// Returns the sizes relative to the largest. Each is at least `floor`, since a channel that was nearly zero
+/// in calibration may not stay so.
 ByChannel relative(ByChannel sizes, float floor) {
   const float greatest = std::max(std::ranges::max(sizes), least_scale);
   for (float& size : sizes) size = std::max(size / greatest, floor);
@@ -32,8 +34,9 @@ ByChannel by_channel(const Statistics& statistics, const auto& number) {
                 [&](std::int64_t k) { return static_cast<float>(number(k)); });
 }
 
-/// A channel's extremes are those of far fewer elements than the tensor's, so other data will pass them: the
-/// further, the fewer rows there were, and the more seldom it fires, as after a ReLU.
+/// Returns the factor by which to widen each channel's observed range. A channel's extremes come from far
+/// fewer elements than the tensor's, so other data will exceed them. The margin grows if there were few rows,
+/// or if most elements are zero, as after a ReLU.
 float headroom_for(const Statistics& statistics) {
   return static_cast<float>(1 + (12 / std::sqrt(statistics.rows)) + (8 * (1 - statistics.nonzero_share())));
 }
@@ -41,7 +44,7 @@ float headroom_for(const Statistics& statistics) {
 }  // namespace
 
 InputChannels describe_input(const Statistics& statistics, const Scheme& scheme) {
-  // A corrected bias makes up for the mean, but not quite for that of other data.
+  // Bias correction cancels the mean of the calibration data, but not quite the mean of other data.
   constexpr double corrected = 0.95;
   const double share = scheme.bias_correction ? corrected : 0;
   return {.means = by_channel(statistics, [&](std::size_t k) { return statistics.mean(k); }),

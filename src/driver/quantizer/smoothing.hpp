@@ -1,3 +1,4 @@
+// Per-channel rescaling that moves outliers from a layer's input into its weights (SmoothQuant).
 #pragma once
 
 #include "driver/quantizer/statistics.hpp"
@@ -5,15 +6,15 @@
 
 namespace ingot::quantization {
 
-/// What a layer's weights should know of its input, before any smoothing.
+/// Returns the means and importances of an input's channels, before any smoothing.
 InputChannels describe_input(const Statistics& statistics, const Scheme& scheme);
 
-/// The factors by which to divide the channels of an input, and to multiply the weights of all `readers`.
-/// There are none if that would not pay.
+/// Returns the factors by which to divide the channels of an input, and to multiply the weights of all
+/// `readers`. The result is empty if smoothing would not reduce the error enough.
 ByChannel choose_smoothing(const Statistics& statistics, const Scheme& scheme,
                            std::span<const Weights> readers);
 
-/// What covers the input once it is divided.
+/// Returns the interval that covers the input after its division by `factors`.
 Interval smoothed_interval(const Statistics& statistics, const Encoding& encoding, const ByChannel& factors);
 
 }  // namespace ingot::quantization

@@ -6,7 +6,8 @@
 namespace ingot::quantization {
 namespace {
 
-/// Doubling the reach merges pairs of bins exactly, so the counts do not depend on the order of the data.
+/// Widens the histogram until it covers `magnitude`. Doubling the reach merges pairs of bins exactly, so the
+/// counts do not depend on the order of the data.
 void widen(Statistics& statistics, float magnitude) {
   if (statistics.reach == 0) statistics.reach = std::exp2(std::ilogb(std::max(magnitude, least_scale)));
   for (; statistics.reach <= magnitude; statistics.reach *= 2) {

@@ -26,13 +26,14 @@ float load(const std::byte* data, std::int64_t offset) {
   return value;
 }
 
-/// To the nearest, for magnitudes under 2^22. Unlike `std::rint`, it needs no instruction that SSE2 lacks.
+/// Rounds to the nearest integer, for magnitudes under 2^22. Unlike `std::rint`, it vectorizes with SSE2
+/// alone.
 float rounded(float x) {
   constexpr float shifter = 0x1.8p23F;
   return (x + shifter) - shifter;
 }
 
-/// A run of rows that share their grids.
+/// Consecutive rows that share a scale and a zero point in each column.
 struct Block {
   std::int64_t first;
   std::int64_t rows;
@@ -45,10 +46,10 @@ struct Grids {
   Row zero_points;
 };
 
-Row codes_for(const Row& values, const Row& reciprocals, const Row& zero_points, const Codes& codes) {
+Row quantize_row(const Row& values, const Row& reciprocals, const Row& zero_points, const QuantRange& range) {
   return row_of([&](std::int64_t j) {
     return rounded(
-        std::min(std::max((values[j] * reciprocals[j]) + zero_points[j], codes.lowest), codes.highest));
+        std::min(std::max((values[j] * reciprocals[j]) + zero_points[j], range.lowest), range.highest));
   });
 }
 
@@ -78,7 +79,8 @@ Grids grids_over(const std::array<Interval, width>& intervals, const Encoding& e
   return grids;
 }
 
-/// The nearest scale that an encoding allows. Groups have many scales, and those in bf16 take half the room.
+/// Returns the nearest scales that an encoding allows. Groups have many scales, so theirs are rounded to
+/// bf16, which takes half the space.
 Row storable(const Row& scales, const Encoding& encoding) {
   const int dropped = encoding.power_of_two ? 23 : encoding.by == "group" ? 16 : 0;
   const std::uint32_t unit = 1U << dropped;
@@ -87,18 +89,19 @@ Row storable(const Row& scales, const Encoding& encoding) {
   });
 }
 
-/// With few codes, the scale that just covers a block is seldom the one of least error, so this tries others.
-/// Symmetric codes have one more below zero than above, and a scale's sign turns that towards the extreme.
+/// Searches for each column's scale of least importance-weighted squared error. With few bits, that is seldom
+/// the scale that just covers the block. A symmetric range has one more integer below zero than above, so the
+/// scale's sign is chosen to put that integer on the side of the largest weight.
 Grids search_grids(Rows values, Rows importances, const Encoding& encoding) {
-  const Codes codes(encoding);
+  const QuantRange range(encoding);
   const auto intervals = intervals_of(values);
   Grids best = grids_over(intervals, encoding);
   const Row covering = !encoding.symmetric ? best.scales : row_of([&](std::int64_t j) {
-    const float step = std::max(intervals[j].magnitude() / (codes.middle - codes.lowest), least_scale);
+    const float step = std::max(intervals[j].magnitude() / (range.middle - range.lowest), least_scale);
     return intervals[j].high > -intervals[j].low ? -step : step;
   });
 
-  // The extreme of a longer block, or for fewer bits, lies further out among what is worth covering.
+  // Longer blocks and fewer bits gain from more clipping, so they try smaller scales too.
   const int trials = values.size() <= 64 && encoding.bits >= 4 ? 12 : 48;
   Row least = row_of([](std::int64_t) { return std::numeric_limits<float>::infinity(); });
   for (int trial = 0; trial < trials; ++trial) {
@@ -107,7 +110,7 @@ Grids search_grids(Rows values, Rows importances, const Encoding& encoding) {
     const Row reciprocals = reciprocals_of(scales);
     Row errors{};
     for (std::size_t i = 0; i < values.size(); ++i) {
-      const Row chosen = codes_for(values[i], reciprocals, best.zero_points, codes);
+      const Row chosen = quantize_row(values[i], reciprocals, best.zero_points, range);
       errors = row_of([&](std::int64_t j) {
         const float error = values[i][j] - ((chosen[j] - best.zero_points[j]) * scales[j]);
         return errors[j] + (importances[i][j] * error * error);
@@ -137,8 +140,8 @@ class Output {
     if (dtype_ == DType::f32) return store([](float value) { return value; });
     const int mask = (1 << traits(dtype_).bits) - 1;
     if (size_of(dtype_) == 1)
-      return store([=](float code) { return static_cast<std::uint8_t>(static_cast<int>(code) & mask); });
-    store([](float code) { return static_cast<std::uint16_t>(static_cast<int>(code)); });
+      return store([=](float value) { return static_cast<std::uint8_t>(static_cast<int>(value) & mask); });
+    store([](float value) { return static_cast<std::uint16_t>(static_cast<int>(value)); });
   }
 
   Tensor as(Integers shape) const { return {dtype_, std::move(shape), {bytes_, bytes_->data()}}; }
@@ -149,7 +152,8 @@ class Output {
   std::shared_ptr<std::vector<std::byte>> bytes_;
 };
 
-/// A group lies within one tap. One that is longer than the depth has nothing over a channel.
+/// Whether scales are per group. A group stays within one filter tap, so one that is longer than the depth is
+/// the same as a scale per channel.
 bool has_groups(const Encoding& encoding, std::int64_t depth) {
   return encoding.by == "group" && encoding.group_size <= depth;
 }
@@ -166,7 +170,7 @@ std::vector<Block> blocks_of(std::int64_t rows, std::int64_t depth, const Encodi
 
 }  // namespace
 
-/// A cursor over the panels. Zeros fill the last.
+/// A cursor over the panels of `width` columns. The last panel is padded with zeros.
 class Weights::Panel {
  public:
   explicit Panel(const Weights& weights) : weights_(weights), values_(weights.matrix_.shape()[0]) {}
@@ -193,15 +197,17 @@ class Weights::Panel {
   Rows values() const { return values_; }
   bool is_one_group() const { return channel(0, 0) == channel(0, columns_ - 1); }
 
+  /// Returns the input channel that multiplies a weight of the panel.
   std::int64_t channel(std::int64_t row, std::int64_t column) const {
     const std::int64_t group =
         (first_ + std::min(column, columns_ - 1)) * weights_.groups_ / weights_.shape_.back();
     return (group * weights_.depth_) + (row % weights_.depth_);
   }
 
-  /// Sets each element to the number of the channel that it meets, or to `otherwise` if there are none.
+  /// Sets each element of `rows` to the entry of `numbers` for its input channel, or to `otherwise` if
+  /// `numbers` is empty.
   void spread(const ByChannel& numbers, float otherwise, std::vector<Row>& rows) const {
-    // Without groups, all panels meet the channels alike.
+    // Without groups, all panels have the same input channels.
     if (!rows.empty() && weights_.groups_ == 1) return;
     rows.resize(values_.size());
     for (std::int64_t i = 0; i < std::ssize(rows); ++i)
@@ -217,7 +223,7 @@ class Weights::Panel {
 
 namespace {
 
-/// An input's numbers, for each weight of a panel.
+/// The fields of `InputChannels`, expanded to an element for each weight of a panel.
 struct Smoothed {
   std::vector<Row> factors;
   std::vector<Row> means;
@@ -259,10 +265,10 @@ bool is_finite(const Tensor& weights) {
   const Tensor dense =
       weights.view(permuted(weights.shape(), axes), permuted(weights.strides(), axes)).dense();
   constexpr std::uint32_t exponent = 0x7f800000;
-  std::uint32_t faults = 0;
+  std::uint32_t non_finite = 0;
   for (std::int64_t i = 0; i < dense.elements(); ++i)
-    faults |= (std::bit_cast<std::uint32_t>(load(dense.data(), i)) & exponent) == exponent ? 1 : 0;
-  return faults == 0;
+    non_finite |= (std::bit_cast<std::uint32_t>(load(dense.data(), i)) & exponent) == exponent ? 1 : 0;
+  return non_finite == 0;
 }
 
 Weights::Weights(const Tensor& values, std::int64_t groups)
@@ -346,7 +352,7 @@ std::vector<double> Weights::estimate_errors(const Encoding& encoding,
   }
   for (std::size_t n = 0; n < inputs.size(); ++n) {
     if (encoding.by == "tensor") errors[n] = importance[n] * std::pow(hulls[n].span(encoding), 2);
-    errors[n] /= 12 * std::pow(Codes(encoding).steps, 2);
+    errors[n] /= 12 * std::pow(QuantRange(encoding).steps, 2);
   }
   return errors;
 }
@@ -355,7 +361,7 @@ EncodedWeights Weights::encode(const Encoding& encoding, const InputChannels& in
   const std::int64_t columns = shape_.back();
   const std::vector<Block> blocks = blocks_of(matrix_.shape()[0], depth_, encoding);
   const InputChannels divided = after_division(input);
-  const Codes limits(encoding);
+  const QuantRange limits(encoding);
   Smoothed smoothed;
 
   std::array<Interval, width> whole{};
@@ -372,10 +378,10 @@ EncodedWeights Weights::encode(const Encoding& encoding, const InputChannels& in
     return grids;
   };
 
-  Output codes(dtype_of(encoding), matrix_.shape()[0], columns);
+  Output quantized(dtype_of(encoding), matrix_.shape()[0], columns);
   Output scales(DType::f32, std::ssize(blocks), columns);
   Output zero_points(dtype_of(encoding), std::ssize(blocks), columns);
-  std::vector<double> lost;
+  std::vector<double> bias_correction;
   double noise = 0;
   double signal = 0;
   for (Panel panel(*this); panel.next();) {
@@ -390,8 +396,8 @@ EncodedWeights Weights::encode(const Encoding& encoding, const InputChannels& in
       const Row reciprocals = reciprocals_of(grids.scales);
       for (std::int64_t i = block.first; i < block.first + block.rows; ++i) {
         const Row& values = smoothed.values[i];
-        const Row chosen = codes_for(values, reciprocals, grids.zero_points, limits);
-        codes.write(i, panel.first(), chosen);
+        const Row chosen = quantize_row(values, reciprocals, grids.zero_points, limits);
+        quantized.write(i, panel.first(), chosen);
         const Row errors = row_of([&](std::int64_t j) {
           return values[j] - ((chosen[j] - grids.zero_points[j]) * grids.scales[j]);
         });
@@ -400,7 +406,7 @@ EncodedWeights Weights::encode(const Encoding& encoding, const InputChannels& in
         signals = row_of([&](std::int64_t j) { return signals[j] + (values[j] * values[j]); });
       }
     }
-    lost.insert(lost.end(), losses.begin(), losses.begin() + panel.columns());
+    bias_correction.insert(bias_correction.end(), losses.begin(), losses.begin() + panel.columns());
     noise += total(noises);
     signal += total(signals);
   }
@@ -416,15 +422,11 @@ EncodedWeights Weights::encode(const Encoding& encoding, const InputChannels& in
     grids = shape_;
     grids[last - 1] = ceil_divide(depth_, encoding.group_size).value();
   }
-  // Equal zero points take no room.
+  // The zero points of a symmetric encoding are all equal, so they are stored as a broadcast.
   const Tensor zeros =
       encoding.symmetric ? zero_points.as({}).view(grids, Integers(grids.size())) : zero_points.as(grids);
-  return {codes.as(shape_),
-          scales.as(grids),
-          zeros,
-          granularity,
-          lost,
-          signal > 0 ? std::sqrt(noise / signal) : 0};
+  return {quantized.as(shape_), scales.as(grids), zeros,
+          granularity,          bias_correction,  signal > 0 ? std::sqrt(noise / signal) : 0};
 }
 
 }  // namespace ingot::quantization

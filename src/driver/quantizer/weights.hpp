@@ -1,5 +1,6 @@
-// Arithmetic on a layer's weights. A model has hundreds of millions, so they are read a panel of columns at
-// a time, in loops that the C++ compiler vectorizes.
+// Quantizes a layer's weights by rounding to nearest, with a search for the scales below 8 bits. A model has
+// hundreds of millions of weights, so they are read a panel of columns at a time, in loops that the C++
+// compiler vectorizes.
 #pragma once
 
 #include <span>
@@ -16,48 +17,49 @@ bool is_finite(const Tensor& weights);
 
 /// The operands of a `dequantize`.
 struct EncodedWeights {
-  Tensor codes;
+  Tensor quantized;
   Tensor scales;
   Tensor zero_points;
   ops::Granularity granularity;
-  /// For each column, what the product loses if the input is its mean.
-  std::vector<double> lost;
-  /// As in a `QuantizationReport`.
+  /// For each column, the amount that rounding the weights takes from the product at the mean input.
+  std::vector<double> bias_correction;
+  /// The relative RMS error of the weights, as `QuantizationReport` shows it.
   double error = 0;
 };
 
-/// What a layer's input is like. Any of these may be empty.
+/// What is known about each channel of a layer's input. Any field may be empty.
 struct InputChannels {
-  /// The input has been divided by these, so the weights are multiplied by them.
+  /// The smoothing factors. The input has been divided by them, so the weights are multiplied by them.
   ByChannel factors;
-  // Of the input before that.
+  // The means and importances describe the input before smoothing.
   ByChannel means;
   /// What a squared error in the channel's weights costs.
   ByChannel importances;
 };
 
-/// Of the weights that each channel of an input meets.
+/// For each input channel, the largest magnitude and the sum of squares of the weights that it multiplies.
 struct ChannelSizes {
   ByChannel magnitudes;
   ByChannel squares;
 };
 
-/// [taps..., depth, columns] in f32. Each of `groups` equal runs of columns reads `depth` channels of its
-/// own.
+/// A layer's f32 weights, of shape [taps..., depth, columns]. The columns form `groups` equal groups, each of
+/// which reads its own `depth` input channels.
 class Weights {
  public:
   Weights(const Tensor& values, std::int64_t groups);
 
   std::int64_t channels() const { return depth_ * groups_; }
 
-  /// If some row of a matrix is nearly constant, as in a language model's last layer, takes each row's mean
-  /// out of it. The product must then add `x·centres()` to every column.
+  /// Subtracts each row's mean from the row, if some row of the matrix is nearly constant, as in a language
+  /// model's last layer. The product must then add `x·centres()` to every column.
   void centre();
   const ByChannel& centres() const { return centres_; }
 
   /// Raises the magnitudes to those of these weights, and adds to the sums of squares.
   void measure_channels(ChannelSizes& sizes) const;
-  /// For each of some inputs: the squared error that rounding the weights would add to a row of the result.
+  /// Estimates, for each candidate input, the squared error that rounding the weights adds to a row of the
+  /// result.
   std::vector<double> estimate_errors(const Encoding& encoding, std::span<const InputChannels> inputs) const;
   EncodedWeights encode(const Encoding& encoding, const InputChannels& input) const;
 

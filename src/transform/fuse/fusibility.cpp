@@ -16,7 +16,7 @@ using graph::Node;
 using graph::Value;
 using Nodes = std::vector<Node*>;
 
-/// The place in `nodes` of the node that makes `value`, or -1.
+/// Returns the index in `nodes` of the producer of `value`, or -1.
 int place_of(const Nodes& nodes, const Value* value) {
   const auto found = std::ranges::find(nodes, value->producer());
   return found != nodes.end() ? static_cast<int>(found - nodes.begin()) : -1;
@@ -31,7 +31,7 @@ bool rereads(const Node& node, const Value* operand) {
   return !surely_at_most(node.result()->type().elements(), elements);
 }
 
-/// The steps through memory of a value that is an argument, or views of one.
+/// Returns the strides of a value that is an argument of the kernel or a view of one, and otherwise nullopt.
 std::optional<std::vector<Dim>> strides_of(const Nodes& nodes, const Value* value) {
   if (place_of(nodes, value) < 0) return dense_strides(value->shape());
   const Node& producer = *value->producer();
@@ -42,8 +42,8 @@ std::optional<std::vector<Dim>> strides_of(const Nodes& nodes, const Value* valu
   return view ? std::optional(view->strides) : std::nullopt;
 }
 
-/// Any anchor but a plain reduction reads its operands in its inner loop, so only through views of whole
-/// rows.
+/// Whether all of an anchor's operands are in memory, with a last stride of 0 or 1. Every anchor but a plain
+/// reduction needs that, because it reads its operands in its inner loop.
 bool has_plain_operands(const Nodes& nodes, const Node& anchor) {
   return std::ranges::all_of(anchor.operands(), [&](const Value* operand) {
     const auto strides = strides_of(nodes, operand);
@@ -51,6 +51,7 @@ bool has_plain_operands(const Nodes& nodes, const Node& anchor) {
   });
 }
 
+/// Whether the anchors can share one loop nest: there is only one, or all reduce the same rows.
 bool reductions_agree(const Nodes& nodes, const Nodes& reductions) {
   const Node& first = *reductions.front();
   if (!ops::reduces_rows(first)) {
@@ -62,9 +63,10 @@ bool reductions_agree(const Nodes& nodes, const Nodes& reductions) {
   });
 }
 
-/// A reduction's result exists one element at a time, so all that follows must want just that element. Each
-/// node that follows is in a frame: the last rearrangement on the way to it, which all ways must agree on.
-/// Returns which nodes follow, if they all can.
+/// Returns which nodes are anchors or depend on one, or nullopt if those cannot form an epilogue. A
+/// reduction's result exists one element at a time, so each dependent node must need just that element. Such
+/// a node's *frame* is the last rearrangement between the reduction and the node, and all paths must agree on
+/// it.
 std::optional<std::vector<bool>> follow_reductions(const Nodes& nodes, const Node* first) {
   std::vector<bool> follows(nodes.size());
   std::vector<const Node*> frames(nodes.size());
@@ -92,7 +94,8 @@ std::optional<std::vector<bool>> follow_reductions(const Nodes& nodes, const Nod
   return follows;
 }
 
-/// Producers are inlined into their readers, once for each distinct index at which they are read.
+/// Whether the kernel would compute an element more than once. Producers are inlined into their readers, once
+/// for each distinct index at which they are read.
 bool repeats_work(const Nodes& nodes, const std::vector<bool>& follows) {
   constexpr std::size_t most_views = 8;
   std::vector<std::set<int>> indices(nodes.size());

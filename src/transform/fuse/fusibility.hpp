@@ -1,4 +1,4 @@
-// Which nodes may share a kernel.
+// The legality and profitability rules of fusion: which nodes may share a kernel.
 #pragma once
 
 #include "ir/graph/ir.hpp"
@@ -8,20 +8,20 @@ namespace ingot::passes {
 /// Whether a node decides its kernel's loops: a reduction, or a composite that the back end keeps whole.
 bool is_anchor(const graph::Node& node);
 
-/// Whether a node is computed by a kernel, as weights and control flow are not.
+/// Whether a node is computed by a kernel. Weights and control flow are not.
 bool is_computed(const graph::Node& node);
 
-/// Whether a node gives a contraction its packed weights. Its operands must be whole and in memory.
+/// Whether a node presents packed weights to a contraction. Its operands must be whole and in memory.
 bool unpacks(const graph::Node& node);
 
 /// Whether a node costs nothing inside a kernel, so that every kernel that uses it gets a copy.
 bool is_immediate(const graph::Node& node);
 
-/// Whether a node's result is a dense run of its operand's memory, and so needs no kernel by itself.
+/// Whether a node's result is a contiguous range of its operand's memory, and so needs no kernel of its own.
 bool is_alias(const graph::Node& node);
 
-/// Whether a schedule exists for these nodes, and does no costly work twice. They are in program order, and
-/// only the last is used by other nodes.
+/// Whether a schedule exists for these nodes that does no costly work twice. The nodes must be in program
+/// order, and only the last may have uses outside them.
 bool can_share_kernel(const std::vector<graph::Node*>& nodes);
 
 }  // namespace ingot::passes

@@ -1,11 +1,15 @@
-// Operator fusion along the post-dominator tree. Every node starts as a group. A group may join the one that
-// holds its last node's immediate post-dominator, together with all that lies between them, so a group always
-// has one result and never waits on itself. `can_share_kernel` judges each such union by operator family.
+// Operator fusion along the post-dominator tree, as in TVM. Every node starts as a group. A group may join
+// the group of its last node's immediate post-dominator, together with all nodes between them, so a group
+// always has one result and there are no cycles. `can_share_kernel` judges each such union by operator
+// family. With braces for `fused` nodes:
 //
-// There are sweeps, so that the most valuable fusion wins a contested node: contractions and pools take
-// their epilogues, then row reductions take theirs, and then whatever is left joins its readers. A
-// fourth is for groups that end by rounding to codes or to bf16. Until then, what widens those again joins
-// its own readers, so that it is the narrow value that is stored.
+//   y = conv(x, w) + b;  z = y * sigmoid(y);  conv(z, v)
+//   →  z = {y = conv(x, w) + b;  y * sigmoid(y)};  {conv(z, v)}
+//
+// Fusion runs in rounds, so that the most valuable fusion wins a contested node: contractions and pools take
+// their epilogues, then row reductions take theirs, and then whatever is left joins its readers. A fourth
+// round is for groups that end by rounding to quantized values or to bf16. By then, the casts that widen
+// those values again have joined their own readers, so the narrow value is the one that is stored.
 #include "ir/ops/elementwise.hpp"
 #include "ir/ops/quantization.hpp"
 #include "ir/ops/reductions.hpp"
@@ -20,10 +24,10 @@ namespace {
 
 using graph::Node;
 
-/// LLVM's time grows faster than a kernel does.
+/// The limit on nodes in a kernel. LLVM's compile time grows faster than a kernel's size.
 constexpr std::size_t largest_group = 48;
 
-enum class Sweep : std::uint8_t { epilogues, rows, rest, roundings };
+enum class FusionRound : std::uint8_t { epilogues, rows, rest, roundings };
 
 bool is_widened_again(const Node& node) {
   const bool rounds = node.as<ops::Requantize>() != nullptr ||
@@ -46,10 +50,11 @@ class Fuser {
   }
 
   void run() {
-    for (const Sweep sweep : {Sweep::epilogues, Sweep::rows, Sweep::rest, Sweep::roundings}) {
+    for (const FusionRound round :
+         {FusionRound::epilogues, FusionRound::rows, FusionRound::rest, FusionRound::roundings}) {
       for (const Vertex& vertex : vertices_) {
         check_stop();
-        if (!vertex.members.empty() && vertex.dominator != none && sweep_of(vertex.members) <= sweep)
+        if (!vertex.members.empty() && vertex.ipdom != none && round_of(vertex.members) <= round)
           grow(vertex);
       }
     }
@@ -62,31 +67,34 @@ class Fuser {
  private:
   static constexpr int none = -1;
 
-  /// Vertices are numbered in program order, and a group has the number of its last.
+  /// A node that may be fused. Vertices are numbered in program order, and a group has the number of its
+  /// last.
   struct Vertex {
     Node* node;
     std::vector<int> readers;
-    int dominator = none;
+    int ipdom = none;  ///< the immediate post-dominator
     int group;
     std::vector<int> members;  ///< ascending; empty unless this is the last of its group
   };
 
+  /// Finds a vertex's readers and its immediate post-dominator. Later vertices must be linked already.
   void link(Vertex& vertex) {
     for (const graph::Use& use : vertex.node->result()->uses()) {
       const auto reader = numbers_.find(use.node);
       vertex.readers.push_back(reader != numbers_.end() ? reader->second : none);
     }
     if (vertex.readers.empty()) return;
-    vertex.dominator = vertex.readers.front();
-    for (const int reader : vertex.readers) vertex.dominator = common_dominator(vertex.dominator, reader);
+    vertex.ipdom = vertex.readers.front();
+    for (const int reader : vertex.readers) vertex.ipdom = common_post_dominator(vertex.ipdom, reader);
   }
 
-  /// Gives up on one that is too far away to fuse with, which keeps the pass linear.
-  int common_dominator(int a, int b) const {
+  /// Returns the nearest common post-dominator. It gives up on one that is too far away to fuse with, which
+  /// keeps the pass linear.
+  int common_post_dominator(int a, int b) const {
     for (std::size_t steps = 0; a != b; ++steps) {
       if (a == none || b == none || steps == largest_group) return none;
       int& earlier = a < b ? a : b;
-      earlier = vertices_[earlier].dominator;
+      earlier = vertices_[earlier].ipdom;
     }
     return a;
   }
@@ -95,16 +103,17 @@ class Fuser {
     return mapped(members, [&](int member) { return vertices_[member].node; });
   }
 
-  Sweep sweep_of(const std::vector<int>& members) const {
-    if (is_widened_again(*vertices_[members.back()].node)) return Sweep::roundings;
+  FusionRound round_of(const std::vector<int>& members) const {
+    if (is_widened_again(*vertices_[members.back()].node)) return FusionRound::roundings;
     for (const Node* node : nodes_of(members)) {
-      if (is_anchor(*node)) return ops::reduces_rows(*node) ? Sweep::rows : Sweep::epilogues;
+      if (is_anchor(*node)) return ops::reduces_rows(*node) ? FusionRound::rows : FusionRound::epilogues;
     }
-    return Sweep::rest;
+    return FusionRound::rest;
   }
 
+  /// Merges the group that ends at `last` into its post-dominator's, with all groups between, if allowed.
   void grow(const Vertex& last) {
-    const int target = vertices_[last.dominator].group;
+    const int target = vertices_[last.ipdom].group;
     std::vector<int> groups{last.group};
     std::vector<int> members;
     for (std::size_t i = 0; i < groups.size(); ++i) {

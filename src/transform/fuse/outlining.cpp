@@ -1,5 +1,7 @@
-// Makes `fused` nodes. A region gets its own copy of each immediate, and an argument for any other outer
-// value.
+// Outlining moves nodes into the region of a `fused` node, which becomes one kernel. The region gets its own
+// copy of each immediate (see `is_immediate`), and an argument for any other outer value:
+//
+//   c = constant 2;  y = x * c   →   y = fused(x) { (a): c = constant 2;  yield a * c }
 #include "transform/fuse/outlining.hpp"
 
 #include "ir/ops/control.hpp"
@@ -23,7 +25,7 @@ class Region {
     body_->adopt(body_->nodes().end(), node);
   }
 
-  /// Stands in for `result` before `place`.
+  /// Inserts the `fused` node before `place`, and replaces the uses of `result` with it.
   void close(Value* result, Block& block, std::list<Node>::iterator place) && {
     Block& body = *body_;
     graph::Regions regions;
@@ -93,7 +95,7 @@ void for_each_unfused_block(Block& block, FunctionRef<void(Block&)> visit) {
 
 void outline_rest(graph::Function& function) {
   for_each_unfused_block(*function.body, [](Block& block) {
-    // Backwards, so that an immediate's readers have taken their copies before it is looked at.
+    // The walk is backwards, so that an immediate's readers have copied it before it is visited.
     auto nodes = mapped(block.nodes(), [](const Node& node) { return node.position(); });
     std::ranges::reverse(nodes);
     for (const auto node : nodes) {

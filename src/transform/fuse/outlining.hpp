@@ -1,10 +1,11 @@
+// Creates and dissolves `fused` nodes, each of which becomes one kernel.
 #pragma once
 
 #include "ir/graph/ir.hpp"
 
 namespace ingot::passes {
 
-/// Moves nodes, of which only the last is used by others, into a new `fused` node.
+/// Moves nodes into a new `fused` node. Only the last may have uses outside them.
 void outline(const std::vector<graph::Node*>& nodes);
 
 /// Puts the nodes of a `fused` node in its place, and returns them.

@@ -18,12 +18,13 @@ bool applies(const Function& function, const Node& node) {
   return node.as<Map>() != nullptr && &node.as<Map>()->function == &function;
 }
 
+/// Whether a value is boolean and not empty, with at most one dim that is not 1.
 bool can_be_flag(const Value* value) {
   return value->dtype() == DType::boolean && !contains(value->shape(), 0) &&
          std::ranges::count(value->shape(), Dim(1)) + 1 >= std::ssize(value->shape());
 }
 
-/// What must hold for a condition to be true, in terms of the flag that it reshapes or negates.
+/// Returns the predicate under which a condition is true, looking through reshapes and negations.
 Predicate predicate_of(Value* condition) {
   Predicate predicate{condition, true};
   while (const Node* node = predicate.flag->producer()) {
@@ -34,7 +35,7 @@ Predicate predicate_of(Value* condition) {
   return predicate;
 }
 
-/// The elements of its operands that a node reads for one element of its result.
+/// Returns the operand elements that a node reads for one element of its result.
 std::optional<std::vector<Source>> reads_of(const Node& node, const Index& index, const Index& point) {
   const Types types = node.operand_types();
   std::vector<Source> reads;
@@ -56,7 +57,7 @@ std::optional<std::vector<Source>> reads_of(const Node& node, const Index& index
   return reads;
 }
 
-/// The row axes of a node's operands, if it computes each row along `axis` from the same row of those.
+/// Returns the row axes of a node's operands, if it computes each row along `axis` from the same row of them.
 std::optional<std::vector<RowAxis>> operand_rows(const Node& node, std::int64_t axis) {
   const Shape& shape = node.result()->shape();
   const auto* reduction = node.as<Reduction>();
@@ -74,7 +75,7 @@ std::optional<std::vector<RowAxis>> operand_rows(const Node& node, std::int64_t 
       return std::nullopt;
     axes[operand] = own;
   }
-  // A contraction's second operand is packed by now, and cannot give up rows.
+  // A contraction's second operand is packed by now, so its rows cannot be gathered.
   if (node.as<Contraction>() != nullptr && axes[1]) return std::nullopt;
   return std::ranges::any_of(axes, &RowAxis::has_value) ? std::optional(axes) : std::nullopt;
 }
@@ -85,9 +86,9 @@ bool can_be_skipped(const Node& node) {
          std::ranges::all_of(types_of(node.results()), &ValueType::is_tensor);
 }
 
-class Analysis {
+class PredicateAnalysis {
  public:
-  explicit Analysis(graph::Block& block) {
+  explicit PredicateAnalysis(graph::Block& block) {
     for (const Node& node : block.nodes()) {
       if (applies(select, node) && can_be_flag(node.operand(0)))
         flags_.insert(predicate_of(node.operand(0)).flag);
@@ -107,6 +108,7 @@ class Analysis {
   std::unordered_map<const Node*, Predicated> predicated;
 
  private:
+  /// Returns the predicate under which a node is needed, if all its uses agree on one.
   std::optional<Predicated> examine(const Node& node) const {
     std::optional<Predicated> common;
     for (const Value* result : node.results()) {
@@ -123,7 +125,8 @@ class Analysis {
     return axes ? std::optional(Predicated{common->predicate, common->axis, *axes}) : std::nullopt;
   }
 
-  /// Under what a use needs its value, if not always. Of two flags, the one that applies later counts.
+  /// Returns the predicate under which a use needs its value, or nullopt if it always does. If two flags
+  /// apply, the later one counts.
   std::optional<Predicated> need_of(const graph::Use& use) const {
     const auto holder = holders_.find(use.node);
     const auto reader = predicated.find(holder != holders_.end() ? holder->second : use.node);
@@ -134,7 +137,8 @@ class Analysis {
     return Predicated{predicate, operand_axes[use.operand]};
   }
 
-  /// Under what a `select` reads one of its sides. `and` and `or` with a flag choose as well.
+  /// Returns the predicate under which a `select` reads one of its sides. `and` and `or` with a flag count as
+  /// selects too.
   std::optional<Predicated> chosen(const graph::Use& use) const {
     const Node& node = *use.node;
     const bool selects = applies(select, node) && use.operand != 0;
@@ -160,7 +164,7 @@ class Analysis {
 }  // namespace
 
 std::unordered_map<const Node*, Predicated> find_predicated(graph::Block& block) {
-  return Analysis(block).predicated;
+  return PredicateAnalysis(block).predicated;
 }
 
 }  // namespace ingot::passes

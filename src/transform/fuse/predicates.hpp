@@ -1,7 +1,7 @@
-// Which nodes of a block matter only under a flag. A flag is the condition of a `select` that is one boolean,
-// or one for each row. A node matters only under it if all that reads the node is that side of such a choice,
-// or matters only under the same flag. For a flag of rows, the node must also compute each row from that row
-// of its operands.
+// The backward analysis behind predication: finds the nodes of a block that are needed only under a flag. A
+// *flag* is the condition of a `select`, if it is one boolean or one for each row. A node is needed only
+// under a flag if each of its readers is the same side of such a `select`, or is itself needed only under
+// that flag. Under a per-row flag, the node must also compute each row from the same row of its operands.
 #pragma once
 
 #include <unordered_map>
@@ -10,8 +10,9 @@
 
 namespace ingot::passes {
 
+/// The condition `flag == side`.
 struct Predicate {
-  /// At most one of its dims is not 1.
+  /// A boolean tensor in which at most one dim is not 1.
   graph::Value* flag;
   bool side;
 
@@ -19,9 +20,10 @@ struct Predicate {
   friend bool operator==(const Predicate&, const Predicate&) = default;
 };
 
-/// The axis of a value along which the rows of a flag lie, if it has one.
+/// The axis of a value that corresponds to the rows of a flag, if there is one.
 using RowAxis = std::optional<std::int64_t>;
 
+/// When a node is needed and, under a per-row flag, the row axes of its result and operands.
 struct Predicated {
   Predicate predicate;
   RowAxis axis;

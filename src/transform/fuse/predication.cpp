@@ -1,9 +1,12 @@
-// Predication. Nodes that matter only under a flag (transform/fuse/predicates.hpp) gather until a choice
-// reads one of them, and move into an `if` there, provided that they are costly enough.
+// Predication, or reverse if-conversion: turns a `select` into a branch. Nodes that are needed only under a
+// flag (transform/fuse/predicates.hpp) are collected until a `select` reads one of them. If they are costly
+// enough, they then move into an `if` at that point:
 //
-// Under a single flag, the other branch does nothing. Under a flag for each row, they run as they are if
-// every row needs them, and otherwise a copy of them runs on just those rows that do, gathered into a smaller
-// batch. What was skipped gets arbitrary values, which no choice takes.
+//   select(flag, matmul(x, w), y)   →   if flag { matmul(x, w) } else { y }
+//
+// Under a per-row flag, the nodes run unchanged if every row is active. Otherwise a copy of them runs on only
+// the active rows, gathered into a smaller batch (stream compaction). Skipped results get arbitrary values,
+// which no `select` chooses.
 #include "transform/fuse/predication.hpp"
 
 #include <map>
@@ -28,7 +31,7 @@ using graph::Node;
 using graph::Value;
 using Values = std::vector<Value*>;
 
-/// What a branch costs, in multiply-adds, and what it costs for each element that crosses it.
+/// The cost of a branch, and of each element that crosses its boundary, in multiply-adds.
 constexpr double branch_cost = 4096;
 constexpr double crossing_cost = 8;
 
@@ -46,7 +49,8 @@ double work_of(const Node& node) {
   return (elements + size(node.operand(0)->shape())) * costly_steps;
 }
 
-/// An operator for another number of rows. Only a movement's `shape` says how many there are.
+/// Returns a copy of an operator for another number of rows. Only a movement's `shape` attribute holds that
+/// number.
 graph::Op with_rows(const graph::Operator& op, std::int64_t axis, const Dim& rows) {
   std::unique_ptr<graph::Operator> copy = op.clone();
   for (const auto& [name, field, is_unsaid] : copy->attributes()) {
@@ -55,7 +59,7 @@ graph::Op with_rows(const graph::Operator& op, std::int64_t axis, const Dim& row
   return copy;
 }
 
-/// Names the numbers of active rows.
+/// Makes a fresh symbol for each count of active rows.
 class RowCounts {
  public:
   explicit RowCounts(graph::Function& function) : taken_(function.input_symbols()) {
@@ -84,11 +88,12 @@ class RowCounts {
 struct Group {
   Predicate predicate;
   std::vector<Node*> nodes{};
-  /// Whether it reads arbitrary values. Then it must be skipped too, since it might fail on them.
-  bool is_bound = false;
+  /// Whether the group reads the arbitrary results of skipped work. If so, it must be skipped too, since it
+  /// might fail on them.
+  bool reads_arbitrary = false;
 };
 
-/// A value of a group, with its uses outside that.
+/// A result of a group, with its uses outside the group.
 struct Exit {
   Value* value;
   std::vector<graph::Use> uses;
@@ -138,21 +143,25 @@ class Predicator {
   }
 
  private:
+  /// Adds a node to the open group of its predicate.
   void join(Node& node, const Predicate& predicate) {
     const auto reads = [&](const auto& nodes) {
       return std::ranges::any_of(node.operands(),
                                  [&](const Value* x) { return nodes.contains(x->producer()); });
     };
-    const bool is_bound = reads(arbitrary_);
-    // Rows are gathered after the movements that bring them, which may take little of something large.
-    if (predicate.is_by_rows() && node.as<Movement>() != nullptr && !is_bound && !reads(waiting_)) return;
+    const bool reads_arbitrary = reads(arbitrary_);
+    // Leading movements stay outside, so rows are gathered after them: they may take a small part of a large
+    // tensor.
+    if (predicate.is_by_rows() && node.as<Movement>() != nullptr && !reads_arbitrary && !reads(waiting_))
+      return;
     Group& group = open_.try_emplace({predicate.flag, predicate.side}, Group{predicate}).first->second;
     group.nodes.push_back(&node);
-    group.is_bound = group.is_bound || is_bound;
+    group.reads_arbitrary = group.reads_arbitrary || reads_arbitrary;
     waiting_.insert(&node);
   }
 
-  /// Closes the groups that a node reads. Unless it is a choice, there are none.
+  /// Closes the open groups that a node reads, and branches around each if that pays. Only a `select`, an
+  /// `and` or an `or` can read an open group.
   void choose(Node& choice) {
     for (std::size_t side = 0; side < choice.operands().size(); ++side) {
       const Node* producer = choice.operand(side)->producer();
@@ -161,7 +170,7 @@ class Predicator {
       const Group group = std::move(open_.extract({predicate.flag, predicate.side}).mapped());
       for (const Node* node : group.nodes) waiting_.erase(node);
       const std::vector<Exit> exits = exits_of(group);
-      if (!group.is_bound && !pays(group, exits)) continue;
+      if (!group.reads_arbitrary && !pays(group, exits)) continue;
 
       // A `select` that is the only reader has nothing to do in the branch that runs all the nodes.
       const bool absorbs = choice.operands().size() == 3 && exits.size() == 1 && exits[0].uses.size() == 1 &&
@@ -179,8 +188,8 @@ class Predicator {
     }
   }
 
-  /// An `if` before `choice` that gives a group's exits, or the choice's result if it is given the group's
-  /// side.
+  /// Inserts an `if` before `choice` that returns the group's exits. If `side` names the operand of `choice`
+  /// that the group computes, the `if` returns the result of `choice` instead.
   Node& add_branch(const Group& group, const std::vector<Exit>& exits, Node& choice,
                    std::optional<std::size_t> side) {
     graph::Builder builder(choice);
@@ -211,6 +220,7 @@ class Predicator {
     return builder.insert(std::make_shared<If>(), {are_all_active}, std::move(regions));
   }
 
+  /// Builds a copy of a group that runs on the active rows, and expands its results to all rows again.
   Terms on_active_rows(const Group& group, const Values& results, Term active) {
     graph::Builder& builder = active.builder();
     const Dim count = counts_.read(active);
@@ -230,7 +240,7 @@ class Predicator {
       compact[{node->result(), facts.axis}] =
           builder.add(with_rows(*node->op(), facts.axis.value(), count), operands);
     }
-    // A row that is not active takes the last one before it that is, or else the padding.
+    // An inactive row takes the last active row before it, or else the padding.
     const Term places = cumulate(summing, cast(active, DType::i64), 0) - 1;
     return mapped(results, [&](Value* result) {
       const std::int64_t axis = predicated_.at(result->producer()).axis.value();
@@ -251,7 +261,7 @@ class Predicator {
   std::unordered_set<const Node*> arbitrary_;
 };
 
-/// Outer blocks go first, so choices among choices become branches in branches.
+/// Predicates a block and then its regions, so nested selects become nested branches.
 void predicate(Block& block, RowCounts& counts, int depth) {
   constexpr int deepest = 8;  // each level may double the code
   Predicator(block, counts).run();

@@ -1,3 +1,4 @@
+// The pass `predicate`, which predication.cpp explains.
 #pragma once
 
 #include "ir/graph/ir.hpp"

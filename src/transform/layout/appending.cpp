@@ -1,9 +1,14 @@
-// Lets an output that is concat(input, more) be its input's memory, with `more` written into spare room.
+// In-place append, as for a key-value cache: lets an output `concat(input, more)` share its input's memory,
+// with `more` written into spare capacity.
 //
-// The input's dim along the axis becomes a new symbol, its capacity, and the concat becomes an `append`.
-// Their readers see slices of the lengths that they saw before, which fusion folds into their indexing. The
-// length is no longer a dim of the input, so a new input with no elements gives it its value. In an ordinary
-// call the capacity is the length, and both ports have the shapes that they had.
+//   cache: [n, 64] → concat(cache, row): [n + 1, 64]
+//   becomes
+//   cache: [capacity, 64], length: [0, n] → append(cache, row) at n: [capacity, 64]
+//
+// The input's dim along the axis becomes a new symbol, its capacity. Other readers see slices of the original
+// lengths, which fusion folds into their indexing. The length is no longer a dim of the input, so a new input
+// with no elements carries it. In an ordinary call the capacity equals the length, and the input and the
+// output have their original shapes.
 #include "transform/layout/appending.hpp"
 
 #include "ir/ops/movement/append.hpp"
@@ -16,7 +21,7 @@ using graph::Node;
 using graph::Term;
 using graph::Value;
 
-/// A name for both the capacity of an input and the input that gives its length.
+/// Returns a fresh name for both an input's capacity and the new input that carries its length.
 std::string unused_name(const graph::Function& function, std::size_t input) {
   const std::vector<Dim> symbols = function.input_symbols();
   std::string name = function.input_names[input] + ".room";
@@ -24,7 +29,7 @@ std::string unused_name(const graph::Function& function, std::size_t input) {
   return name;
 }
 
-/// Moves the body to a function whose inputs have capacities. Returns that.
+/// Moves the body into a new function whose growing inputs have capacities, and returns that function.
 graph::Function widen_inputs(graph::Function& function, const std::vector<Growth>& growths) {
   const std::vector<Value*> inputs = function.body->arguments();
   auto types = mapped(inputs, [](const Value* input) { return input->type(); });

@@ -1,6 +1,10 @@
-// Layout. Convolutions and pools are channels-last, so an importer wraps those of a channels-first model in
-// transposes. This pass sinks each transpose past the operators that do not care about the order of axes,
-// until it meets its inverse and both vanish. One sweep is enough, since a node's operands are done first.
+// Layout propagation by transpose sinking. Convolutions and pools are channels-last, so an importer wraps
+// those of a channels-first model in transposes. This pass sinks each transpose past the operators that work
+// in any order of axes, until it meets its inverse and both cancel:
+//
+//   conv(to_nhwc(relu(to_nchw(conv(x, v)))), w)   →   conv(relu(conv(x, v)), w)
+//
+// One traversal is enough, since a node's operands are rewritten first.
 #include "ir/ops/elementwise.hpp"
 #include "ir/ops/generators.hpp"
 #include "ir/ops/movement/gather.hpp"
@@ -16,7 +20,8 @@ using namespace ops;
 
 double size(Term x) { return static_cast<double>(estimate(x.type().elements())); }
 
-/// The operands of `y` with their axes in the order from before a transpose, if that moves little data.
+/// Returns the operands of `y` with the inverse permutation applied, if that saves more data movement than it
+/// adds.
 std::optional<Terms> untransposed_operands(Term y, const Integers& permutation) {
   Terms operands = y.operands();
   double saved = 0;
@@ -29,7 +34,7 @@ std::optional<Terms> untransposed_operands(Term y, const Integers& permutation) 
       saved -= size(operand);
     }
   }
-  // Without a gain, the transposes that this adds would be sunk in their turn, for ever.
+  // Without a strict gain, the transposes that this adds would themselves be sunk, without end.
   if (saved <= 0) return std::nullopt;
   for (Term& operand : operands) {
     if (operand.rank() != 0) operand = transpose(with_rank(operand, y.rank()), inverse(permutation));
@@ -37,7 +42,8 @@ std::optional<Terms> untransposed_operands(Term y, const Integers& permutation) 
   return operands;
 }
 
-/// What `y` computes, on `x` in place of `transpose(x, permutation)`.
+/// Applies the operator of `y` to `x` in place of `transpose(x, permutation)`. Returns an empty term if it
+/// cannot.
 Term compute_before(Term y, Term x, const Integers& permutation) {
   const auto undo = [&](const Shape& axes) { return permuted(axes, inverse(permutation)); };
   if (y.made_by<Elementwise>() != nullptr) {

@@ -1,10 +1,14 @@
-// Concat and split without copies. In Instr IR a value may be a strided view of a larger buffer, and a kernel
-// is built for the strides of its arguments and of its result. These passes choose such values:
+// Concat and split without copies, by buffer aliasing. In Instr IR a value may be a strided view of a larger
+// buffer, and a kernel is built for the strides of its arguments and its result. Three passes choose such
+// values:
 //
-//   - before fusion, a `concat` whose parts end kernels anyway becomes an `assemble`, which fusion leaves
-//   alone;
-//   - after it, a part that cannot lie in its place gets a kernel that copies it there;
-//   - and a slice that no kernel took in, because several read it, gives up its own kernel.
+//   - `assemble_concats`, before fusion, turns a `concat` whose parts are mostly stored anyway into an
+//     `assemble`, which fusion leaves alone. Each part is then computed straight into the result.
+//   - `copy_stray_parts`, after fusion, adds a copy kernel for each part that cannot be computed in place.
+//   - `slice_in_place` turns a slice that has its own kernel, because several kernels read it, into a view.
+//
+// For example, `concat(conv(x, v), conv(x, w))` takes two kernels, and each writes its channels of one
+// buffer.
 #include "ir/ops/control.hpp"
 #include "ir/ops/movement/assemble.hpp"
 #include "transform/fuse/fusibility.hpp"
@@ -19,10 +23,11 @@ using namespace ops;
 using graph::Node;
 using graph::Value;
 
-/// Shorter runs of elements than this are not worth addressing by themselves.
+/// The fewest contiguous elements for which a strided view is worthwhile.
 constexpr std::int64_t shortest_run = 8;
 
-/// The whole must have memory before its first part is made, so its size cannot wait for any data.
+/// Whether the sizes of a concat's parts depend only on the inputs' dims. The result must be allocated before
+/// its first part is computed, so its size cannot depend on data.
 bool is_sized_by_inputs(const Value* whole, const std::vector<Dim>& input_symbols) {
   std::vector<Dim> symbols = input_symbols;
   for (const Value* part : whole->producer()->operands()) {
@@ -31,7 +36,7 @@ bool is_sized_by_inputs(const Value* whole, const std::vector<Dim>& input_symbol
   return symbols.size() == input_symbols.size();
 }
 
-/// Whether fusion will store a value: it is an epilogue, or is assembled itself.
+/// Whether fusion is likely to store a value, because it is an epilogue or is assembled itself.
 bool ends_kernel(Term part) {
   constexpr std::size_t most_visits = 32;
   Terms upstream{part};
@@ -51,14 +56,15 @@ bool pays_to_assemble(Term whole, const Terms& parts, std::int64_t axis) {
   double stored = 0;
   for (const Term x : parts) {
     if (estimate(product(part(x.shape(), axis, x.rank()))) < shortest_run) return false;
-    const Node* maker = x.value()->producer();
-    if (maker != nullptr && &maker->block() == &whole.builder().block() && ends_kernel(x))
+    const Node* producer = x.value()->producer();
+    if (producer != nullptr && &producer->block() == &whole.builder().block() && ends_kernel(x))
       stored += static_cast<double>(estimate(x.dim(axis)));
   }
   return 2 * stored > static_cast<double>(estimate(whole.dim(axis)));
 }
 
-/// A kernel can read any strides but in a packed operand, and is slow if a reshape joins the short rows.
+/// Whether a reader accepts a strided view. A kernel can read any strides except in a packed operand, but it
+/// is slow if a reshape merges the short rows.
 bool takes_strides(const graph::Use& use) {
   if (use.node->as<Fused>() == nullptr) return false;
   const Value* argument = use.node->regions().front()->arguments()[use.operand];
@@ -69,11 +75,11 @@ bool takes_strides(const graph::Use& use) {
   });
 }
 
-bool can_lie_in(const Node& whole, std::size_t number) {
+bool can_compute_in_place(const Node& whole, std::size_t number) {
   const Value* part = whole.operand(number);
-  const Node* maker = part->producer();
-  return maker != nullptr && &maker->block() == &whole.block() &&
-         (maker->as<Fused>() != nullptr || maker->as<Assemble>() != nullptr) &&
+  const Node* producer = part->producer();
+  return producer != nullptr && &producer->block() == &whole.block() &&
+         (producer->as<Fused>() != nullptr || producer->as<Assemble>() != nullptr) &&
          std::ranges::all_of(part->uses(), [&](const graph::Use& use) {
            return (use.node == &whole && use.operand == number) || takes_strides(use);
          });
@@ -88,7 +94,8 @@ Node& replace(Node& node, const graph::Op& op) {
   return replacement;
 }
 
-/// The slice that is all of a kernel, if it keeps long runs of its operand together.
+/// Returns the slice operator if it is a kernel's only node and keeps long contiguous runs, and otherwise
+/// null.
 graph::Op sole_slice(const Node& node) {
   if (node.as<Fused>() == nullptr || node.operands().size() != 1) return nullptr;
   const std::list<Node>& body = node.regions().front()->nodes();
@@ -113,7 +120,8 @@ void assemble_concats(graph::Function& function) {
       std::vector<Value*> parts;
       Value* whole;
     };
-    // By first part. A concat that extends an earlier one, as in a dense block, holds that as a part.
+    // The latest assembly for each first part. A concat that extends an earlier one, as in a DenseNet block,
+    // takes the earlier result as one part.
     std::unordered_map<const Value*, Assembly> latest;
     for (auto next = block.nodes().begin(); next != block.nodes().end();) {
       Node& node = *next++;
@@ -145,7 +153,7 @@ void copy_stray_parts(graph::Function& function) {
     if (!is_sized_by_inputs(node.result(), input_symbols))
       return outline({&replace(node, std::make_shared<Concat>(assembling->axis))});
     for (std::size_t i = 0; i < node.operands().size(); ++i) {
-      if (can_lie_in(node, i)) continue;
+      if (can_compute_in_place(node, i)) continue;
       graph::Builder builder(node);
       Node& copy = builder.insert(std::make_shared<Reshape>(node.operand(i)->shape()),
                                   {builder.term(node.operand(i))});

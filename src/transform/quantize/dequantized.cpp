@@ -10,7 +10,8 @@ using namespace ops;
 
 namespace {
 
-/// Looks only a little way back, so that a pass which asks at each node stays linear.
+/// Whether `x` depends only on constants. The search is bounded, so that a pass that calls it at each node
+/// stays linear.
 bool is_of_constants(Term x) {
   constexpr std::size_t most_visits = 64;
   Terms upstream{x};
@@ -30,7 +31,7 @@ std::optional<Coded> Coded::of(Term x) {
   return Coded{x.operand(0), x.operand(1), x.operand(2), op->granularity, op->accumulator};
 }
 
-// Flipping the top bit moves codes and zero points alike by half their range.
+// Flipping the top bit shifts both the quantized values and the zero points by half their range.
 Coded Coded::with_sign(bool is_signed) const {
   const int bytes = traits(codes.dtype()).bytes;
   const DType wanted = integer_dtype(bytes, is_signed);
@@ -43,14 +44,15 @@ Coded Coded::with_sign(bool is_signed) const {
   };
   const Term new_zero = precomputed(convert(zero));
   const auto* source = codes.made_by<Quantize>();
-  const bool is_made_so = source != nullptr && codes.dtype() != wanted && !is_narrow(codes.dtype());
-  const Term new_codes = is_made_so ? codes.builder().add(*source, {codes.operand(0), codes.operand(1),
-                                                                    precomputed(convert(codes.operand(2)))})
-                                    : precomputed(convert(codes));
-  return {new_codes, scale, new_zero, granularity, accumulator};
+  const bool can_requantize = source != nullptr && codes.dtype() != wanted && !is_narrow(codes.dtype());
+  const Term new_integers = can_requantize
+                                ? codes.builder().add(*source, {codes.operand(0), codes.operand(1),
+                                                                precomputed(convert(codes.operand(2)))})
+                                : precomputed(convert(codes));
+  return {new_integers, scale, new_zero, granularity, accumulator};
 }
 
-bool is_made_of_codes(Term x) {
+bool is_lowered_dequantize(Term x) {
   for (const Function* step : {&multiply, &subtract}) {
     if (step->made(x) && is_constant_row(x.operand(1))) x = x.operand(0);
   }

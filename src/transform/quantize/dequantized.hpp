@@ -1,4 +1,4 @@
-// Dequantized values, as the passes that compute on their codes see them.
+// Helpers for the passes that replace arithmetic on dequantized floats with arithmetic on their integers.
 #pragma once
 
 #include "ir/ops/quantization.hpp"
@@ -14,27 +14,30 @@ struct Coded {
   ops::Granularity granularity;
   DType accumulator;
 
+  /// Returns nullopt if `x` is not such a `dequantize`.
   static std::optional<Coded> of(Term x);
 
   bool is_by_tensor() const { return scale.rank() == 0; }
   Term dequantized() const { return ops::dequantize(codes, scale, zero, granularity, accumulator); }
-  /// The same numbers, with codes of a whole number of bytes that are signed or not.
+  /// Returns the same real values, represented by whole-byte integers of the given signedness.
   Coded with_sign(bool is_signed) const;
 };
 
-/// Whether `x` is the lowering of a `dequantize` with constant parameters, or a part of one. It is as cheap
-/// to compute again as to read.
-bool is_made_of_codes(Term x);
+/// Whether `x` is the lowering of a `dequantize` with constant parameters, or a part of one. Such a value is
+/// as cheap to recompute as to load.
+bool is_lowered_dequantize(Term x);
 
 /// Whether `x` is a constant, and each of its elements is `value`.
 bool is_all(Term x, double value);
 
-/// A constant in place of a term that depends on nothing else, however large the steps to it are.
+/// Evaluates `x` to a constant if it depends only on constants, however large the intermediate tensors are.
+/// Otherwise returns `x`.
 Term precomputed(Term x);
 
+/// Gives each reader of a dequantized value its own copy of the computation, for fusion to inline.
 void dequantize_for_each_reader(graph::Function& function);
 
-/// The rule that makes a product of two dequantized values one of integers.
-Term multiply_codes(Term y);
+/// The rewrite rule that turns a product of two dequantized values into a product of integers.
+Term multiply_quantized(Term y);
 
 }  // namespace ingot::passes

@@ -1,10 +1,10 @@
-// A contraction of dequantized operands, as one of their codes. With zero points `a` and `b` that do not vary
-// along its depth,
+// Rewrites a matmul or convolution of dequantized operands as one of their integers, with the zero-point
+// expansion of gemmlowp (Jacob et al., 2018). If the zero points `a` and `b` do not vary along the depth,
 //
 //   Σ (x - a)(w - b)  =  Σ xw  -  a Σ w  -  b (Σ x - a·depth)
 //
-// Weights are mostly constant and symmetric, and then all but the first term is a constant row. The terms may
-// wrap around, as long as their sum fits. A convolution is padded with `a`, which stands for 0.
+// Weights are usually constant and symmetric, and then all but the first term is a constant row. The terms
+// may wrap around, as long as their sum fits. A convolution is padded with `a`, which represents 0.
 #include "ir/ops/contraction/windows.hpp"
 #include "ir/ops/elementwise.hpp"
 #include "ir/ops/generators.hpp"
@@ -34,8 +34,8 @@ std::optional<Factor> as_factor(const Coded& x, const Integers& depth_axes) {
 
 Term centred(const Factor& x, DType dtype) { return cast(x.codes, dtype) - cast(x.zero, dtype); }
 
-/// The most by which a code can differ from its zero point.
-double farthest_code(const Factor& x) {
+/// Returns the most by which a quantized value can differ from its zero point.
+double max_distance_from_zero_point(const Factor& x) {
   const double low = lowest_value(x.codes.dtype());
   const double high = highest_value(x.codes.dtype());
   const auto zero = splat_value(x.zero);
@@ -53,9 +53,11 @@ class IntegerProduct {
     if (y.made_by<Conv>() != nullptr) convolution_ = *y.made_by<Conv>();
   }
 
+  /// Whether no sum can overflow the accumulator, judging by the dtypes or else by the actual weights.
   bool fits_in(DType accumulator) const {
-    const double room = highest_value(accumulator) / farthest_code(x_);
-    if (static_cast<double>(depth_.range().high) * farthest_code(weights_) <= room) return true;
+    const double room = highest_value(accumulator) / max_distance_from_zero_point(x_);
+    if (static_cast<double>(depth_.range().high) * max_distance_from_zero_point(weights_) <= room)
+      return true;
     const Term sums = precomputed(reduce(summing, absolute(centred(weights_, DType::f64)), depth_axes_));
     return constant_value(sums) != nullptr &&
            std::ranges::all_of(constant_value(sums)->reals(), [&](double sum) { return sum <= room; });
@@ -79,7 +81,7 @@ class IntegerProduct {
 
  private:
   void prepare_convolution() {
-    // Each group would need its own sums of rows. Its weights are few.
+    // Each group would need its own row sums. Its weights are few, so subtract their zero points ahead.
     if (convolution_->groups > 1 && !is_all(weights_.zero, 0) && size_of(weights_.codes.dtype()) == 1) {
       weights_.codes = precomputed(centred(weights_, DType::i16));
       weights_.zero = scalar_like(weights_.codes, 0);
@@ -88,8 +90,8 @@ class IntegerProduct {
     convolution_->widens = true;
   }
 
-  /// Padding takes one value. Where each image has its own zero point, an exclusive or makes that 0, and
-  /// back.
+  /// Pads the input with its zero point. `pad` takes one value, so if each image has its own zero point, an
+  /// exclusive or maps that to 0 before the padding, and back after it.
   Term padded_with_zero_point() {
     Window& window = convolution_->window;
     if (x_.zero.rank() == 0) return window.pad_ahead(x_.codes, x_.zero);
@@ -121,7 +123,7 @@ class IntegerProduct {
 
 }  // namespace
 
-Term multiply_codes(Term y) {
+Term multiply_quantized(Term y) {
   if (y.made_by<Contraction>() == nullptr || y.made_by<Contraction>()->widens) return {};
   const auto left = Coded::of(y.operand(0));
   const auto right = Coded::of(y.operand(1));
@@ -129,15 +131,15 @@ Term multiply_codes(Term y) {
 
   const bool is_convolution = y.made_by<Conv>() != nullptr;
   const std::int64_t rank = right->codes.rank();
-  const bool is_even_in_each_image =
+  const bool has_one_scale_per_image =
       left->is_by_tensor() || (left->granularity.axis == 0 && left->granularity.block_size == 0);
-  if (is_convolution && (!is_even_in_each_image || !to_integers(right->codes.shape()))) return {};
+  if (is_convolution && (!has_one_scale_per_image || !to_integers(right->codes.shape()))) return {};
   const Integers depth_axes = count_from(is_convolution ? 0 : rank - 2, rank - 1);
   const auto x = as_factor(left->with_sign(size_of(left->codes.dtype()) == 2), {left->codes.rank() - 1});
   const auto weights = as_factor(right->with_sign(true), depth_axes);
   if (!x || !weights) return {};
 
-  // A product of integers wraps around in any case.
+  // Overflow matters only for a float result, since an integer product wraps around in any case.
   IntegerProduct product(y, *x, *weights, depth_axes);
   if (is_float(y.dtype()) && !product.fits_in(right->accumulator)) return {};
   const Term sums =

@@ -1,7 +1,11 @@
-// Stores what contractions multiply in fewer bits. It runs on whole kernels, so it adds none: the kernel that
-// makes such a value rounds it last, and each that reads it widens it first. Values that are views of one
-// another share a buffer, and so a dtype. A buffer that is an input, an output or carried by control flow
-// keeps its own.
+// Mixed precision: stores the f32 operands of contractions in a narrower float. The pass runs after fusion
+// and adds no kernels: the kernel that produces such a value rounds it last, and each kernel that reads it
+// widens it first. With braces for kernels:
+//
+//   y = {relu(x)};  {matmul(y, w)}   →   y = {bf16(relu(x))};  {matmul(f32(y), f32(w in bf16))}
+//
+// Values that are views of one another share a buffer, and so a dtype. A buffer that is an input, an output
+// or carried by control flow keeps its dtype.
 #include <unordered_set>
 
 #include "ir/interpreter/interpreter.hpp"
@@ -21,7 +25,7 @@ using namespace ops;
 using graph::Node;
 using graph::Value;
 
-/// Of a value in a kernel.
+/// Whether a value inside a kernel is a factor of a contraction or of attention, perhaps through views.
 bool is_multiplied(const Value* value) {
   return std::ranges::any_of(value->uses(), [](const graph::Use& use) {
     if (use.node->as<Movement>() != nullptr) return is_multiplied(use.node->result());
@@ -32,7 +36,7 @@ bool is_multiplied(const Value* value) {
 
 bool is_view(const Node* node) { return node != nullptr && node->as<Movement>() != nullptr; }
 
-/// The values, outside kernels, that lie in the buffer of this one.
+/// Returns the values, outside kernels, that share a buffer with `first`.
 std::vector<const Value*> views_of(const Value* first) {
   std::vector<const Value*> views{first};
   std::unordered_set<const Value*> seen{first};
@@ -49,13 +53,13 @@ std::vector<const Value*> views_of(const Value* first) {
 }
 
 bool can_be_narrow(const Value* value) {
-  const Node* maker = value->producer();
-  if (maker == nullptr || value->dtype() != DType::f32) return false;
-  if (maker->as<Fused>() != nullptr) {
-    // These store their results themselves.
-    const Node* last = maker->regions().front()->results().front()->producer();
+  const Node* producer = value->producer();
+  if (producer == nullptr || value->dtype() != DType::f32) return false;
+  if (producer->as<Fused>() != nullptr) {
+    // These operators store their results themselves, so no cast can follow them in the kernel.
+    const Node* last = producer->regions().front()->results().front()->producer();
     if (last->as<Irregular>() != nullptr || last->as<Append>() != nullptr) return false;
-  } else if (!is_view(maker) && maker->as<Constant>() == nullptr) {
+  } else if (!is_view(producer) && producer->as<Constant>() == nullptr) {
     return false;
   }
   return std::ranges::all_of(value->uses(), [](const graph::Use& use) {
@@ -63,7 +67,8 @@ bool can_be_narrow(const Value* value) {
   });
 }
 
-/// The readers are ill-typed until their own turns come.
+/// Makes the readers of `from` read `to`, except for the producer of `to`. They are ill-typed until `retype`
+/// reaches them.
 void redirect_uses(const Value* from, Value* to) {
   for (const graph::Use& use : std::vector(from->uses())) {
     if (use.node != to->producer()) use.node->set_operand(use.operand, to);
@@ -87,7 +92,7 @@ class Narrowing {
     }
   }
 
-  /// In program order, so a node's operands have their new dtypes when its turn comes.
+  /// Applies the choices in program order, so a node's operands have their new dtypes when it is reached.
   void retype(graph::Block& block) {
     for (auto next = block.nodes().begin(); next != block.nodes().end();) {
       Node& node = *next++;
@@ -139,7 +144,7 @@ class Narrowing {
   }
 
   DType dtype_;
-  /// For each value that has been considered, until its node is replaced.
+  /// The choice for each value that has been considered. An entry is removed when its node is replaced.
   std::unordered_map<const Value*, bool> is_narrow_;
 };
 

@@ -1,8 +1,12 @@
-// Realizes a quantized function, in which floats pass between `dequantize` and `quantize`, as arithmetic on
-// codes. Each `dequantize` sinks through whatever only moves or chooses elements, and each `quantize` rises
-// through the same, so that those work on codes. A product of two dequantized values becomes one of integers
-// (integer_products.cpp). What is left between such a product and the next `quantize` is elementwise, and
-// `merge_rescales` shortens it.
+// The pass `realize` (Relay's term; elsewhere QDQ propagation and folding) turns simulated quantization, in
+// which floats pass between `dequantize` and `quantize`, into integer arithmetic. Each `dequantize` sinks
+// below the operators that only move or select elements, and each `quantize` is hoisted above them, so that
+// they work on integers. A product of two dequantized values becomes an integer product
+// (integer_products.cpp). With zero points of 0:
+//
+//   matmul(reshape(dequantize(x, s)), dequantize(w, t))   →   cast(matmul(reshape(x), w)) * (s * t)
+//
+// What remains between such a product and the next `quantize` is elementwise; `merge_rescales` shortens it.
 #include "ir/ops/contraction/windows.hpp"
 #include "ir/ops/elementwise.hpp"
 #include "ir/ops/generators.hpp"
@@ -18,7 +22,7 @@ namespace {
 
 using namespace ops;
 
-/// Whether `y` is the largest of some elements, which is so of their codes too.
+/// Whether `y` is a max pool and the scale is positive, so that the pool commutes with quantization.
 bool takes_largest(Term y, Term scale) {
   const auto* pool = y.made_by<Pool>();
   return pool != nullptr && &pool->how == &maximizing && splat_value(scale).value_or(0) > 0;
@@ -29,7 +33,8 @@ bool are_equal(Term a, Term b) {
                                     *constant_value(a) == *constant_value(b));
 }
 
-/// The codes of `y`, whose first operand has one scale.
+/// Applies the operator of `y` to the integers of its first operand `x`, which has one scale. Returns an
+/// empty term if the operator does not commute with dequantization.
 Term moved_by_tensor(Term y, const Coded& x) {
   if (y.made_by<Pad>() != nullptr)
     return splat_value(y.operand(1)) == 0 ? with_operands(y, {x.codes, x.zero}) : Term();
@@ -48,7 +53,8 @@ Term moved_by_tensor(Term y, const Coded& x) {
   return only_chooses && y.operands().size() == 1 ? with_operands(y, {x.codes}) : Term();
 }
 
-/// How many times `part` goes into `whole`, or 0 if that is not known to leave no rest.
+/// Returns the element count of `whole` divided by that of `part`, or 0 if the division is not provably
+/// exact.
 std::int64_t multiple_of(const Shape& whole, const Shape& part) {
   if (product(whole) == product(part)) return 1;
   const std::int64_t divisor = product(part).constant().value_or(0);
@@ -56,23 +62,25 @@ std::int64_t multiple_of(const Shape& whole, const Shape& part) {
   return divisor != 0 && dividend % divisor == 0 ? dividend / divisor : 0;
 }
 
-/// The axis of a reshape's result that holds all of one of its operand's, as [outer, that one, inner].
-struct Holder {
+/// The axis of a reshape's result that contains a whole axis of its operand, as [outer, that axis, inner].
+struct ContainingAxis {
   std::int64_t axis;
   std::int64_t outer;
   std::int64_t inner;
 };
 
-std::optional<Holder> find_holder(const Shape& from, std::int64_t axis, const Shape& to) {
+std::optional<ContainingAxis> find_containing_axis(const Shape& from, std::int64_t axis, const Shape& to) {
   for (const std::int64_t each : count_from(0, std::ssize(to))) {
     const std::int64_t outer = multiple_of(part(from, 0, axis), part(to, 0, each));
     const std::int64_t inner = multiple_of(part(from, axis + 1, from.size()), part(to, each + 1, to.size()));
-    if (outer != 0 && inner != 0 && to[each] == from[axis] * outer * inner) return Holder{each, outer, inner};
+    if (outer != 0 && inner != 0 && to[each] == from[axis] * outer * inner)
+      return ContainingAxis{each, outer, inner};
   }
   return std::nullopt;
 }
 
-/// `y`, whose first operand has several scales, which must move with the codes.
+/// Applies the movement `y` to the integers of its first operand `x`, which has scales per channel or per
+/// block, and moves the scales and zero points to match. Returns nullopt if they cannot follow.
 std::optional<Coded> moved_with_scales(Term y, Coded x) {
   auto& [axis, block_size] = x.granularity;
   const auto move_parameters = [&](FunctionRef<Term(Term)> move) {
@@ -81,7 +89,7 @@ std::optional<Coded> moved_with_scales(Term y, Coded x) {
   };
   Terms operands = y.operands();
   operands[0] = x.codes;
-  const auto like_codes = [&](Term parameter) {
+  const auto move_like_integers = [&](Term parameter) {
     return with_operands(y, joined({parameter}, part(operands, 1, operands.size())));
   };
   const auto shape_of_blocks = [&](std::int64_t new_axis) {
@@ -92,7 +100,7 @@ std::optional<Coded> moved_with_scales(Term y, Coded x) {
 
   if (const auto* transposing = y.made_by<Transpose>()) {
     axis = inverse(transposing->permutation)[axis];
-    if (block_size != 0) move_parameters(like_codes);
+    if (block_size != 0) move_parameters(move_like_integers);
   } else if (const auto* gathering = y.made_by<Gather>()) {
     if (gathering->axis == axis) {
       // One scale for each row is also a block as long as the row, and blocks can be gathered.
@@ -103,7 +111,7 @@ std::optional<Coded> moved_with_scales(Term y, Coded x) {
       x.granularity = {x.codes.rank() - 1, *length};
     }
     if (axis > gathering->axis) axis += operands[1].rank() - 1;
-    if (block_size != 0) move_parameters(like_codes);
+    if (block_size != 0) move_parameters(move_like_integers);
   } else if (const auto* slicing = y.made_by<Slice>(); slicing != nullptr && block_size == 0) {
     move_parameters([&, axis = axis](Term row) {
       return slice(row, 0, slicing->starts[axis], slicing->shape[axis], slicing->steps[axis]);
@@ -113,14 +121,15 @@ std::optional<Coded> moved_with_scales(Term y, Coded x) {
     const Shape shape = shape_of_blocks(axis);
     move_parameters([&](Term blocks) { return slice(blocks, slicing->starts, slicing->steps, shape); });
   } else if (y.made_by<Reshape>() != nullptr) {
-    const auto holder = find_holder(x.codes.shape(), axis, y.shape());
-    if (!holder || (block_size != 0 && holder->outer * holder->inner != 1)) return std::nullopt;
-    const Shape shape = block_size != 0 ? shape_of_blocks(holder->axis) : Shape{y.dim(holder->axis)};
+    const auto containing = find_containing_axis(x.codes.shape(), axis, y.shape());
+    if (!containing || (block_size != 0 && containing->outer * containing->inner != 1)) return std::nullopt;
+    const Shape shape = block_size != 0 ? shape_of_blocks(containing->axis) : Shape{y.dim(containing->axis)};
     move_parameters([&](Term parameter) {
       const Dim count = parameter.type().elements();
-      return reshape(broadcast(reshape(parameter, {count, 1}), {holder->outer, count, holder->inner}), shape);
+      return reshape(broadcast(reshape(parameter, {count, 1}), {containing->outer, count, containing->inner}),
+                     shape);
     });
-    axis = holder->axis;
+    axis = containing->axis;
   } else {
     return std::nullopt;
   }
@@ -128,8 +137,8 @@ std::optional<Coded> moved_with_scales(Term y, Coded x) {
   return x;
 }
 
-/// A sum over windows is a depthwise convolution with ones.
-Term sum_codes(Term y) {
+/// Rewrites a sum pool of a dequantized value as a depthwise convolution with ones.
+Term sum_pool_as_conv(Term y) {
   const auto* pool = y.made_by<Pool>();
   const auto x = pool != nullptr && &pool->how == &summing ? Coded::of(y.operand(0)) : std::nullopt;
   if (!x || !x->is_by_tensor() || y.dim(-1).constant().value_or(0) == 0) return {};
@@ -138,7 +147,8 @@ Term sum_codes(Term y) {
   return conv(y.operand(0), dequantize(ones, scalar_like(y, 1), byte(0)), pool->window, y.dim(-1).value());
 }
 
-/// Products take unsigned bytes and signed words, which a `quantize` can make as well as any others.
+/// Makes a `quantize` produce u8 in place of i8, and i16 in place of u16. Integer products need those dtypes,
+/// and `quantize` produces them at no extra cost.
 Term choose_sign(Term y) {
   const auto x = Coded::of(y);
   if (!x || x->codes.made_by<Quantize>() == nullptr) return {};
@@ -146,7 +156,7 @@ Term choose_sign(Term y) {
   return dtype == DType::i8 || dtype == DType::u16 ? x->with_sign(dtype == DType::u16).dequantized() : Term();
 }
 
-Term move_codes(Term y) {
+Term sink_dequantize(Term y) {
   auto x = y.operands().empty() ? std::nullopt : Coded::of(y.operand(0));
   if (!x) return {};
   x = x->is_by_tensor() ? Coded{moved_by_tensor(y, *x), x->scale, x->zero, {}, x->accumulator}
@@ -154,7 +164,8 @@ Term move_codes(Term y) {
   return x && x->codes ? x->dequantized() : Term();
 }
 
-/// Exporters put such a pair on both sides of whatever moves elements.
+/// Rewrites `quantize(dequantize(q))` as `q` if the parameters are equal. Exporters put such a pair on both
+/// sides of every operator that moves elements.
 Term cancel_round_trip(Term y) {
   const auto* quantizing = y.made_by<Quantize>();
   const auto x = quantizing != nullptr ? Coded::of(y.operand(0)) : std::nullopt;
@@ -165,7 +176,7 @@ Term cancel_round_trip(Term y) {
                                                                                            : Term();
 }
 
-/// Weights are decoded to f32, in which a product of narrow floats sums in any case.
+/// Dequantizes the weights of a product of narrow floats to f32, in which the product sums in any case.
 Term widen_decoding(Term y) {
   const bool is_narrow_product = y.made_by<Contraction>() != nullptr && is_narrow_float(y.dtype());
   auto weights = is_narrow_product ? Coded::of(y.operand(1)) : std::nullopt;
@@ -174,7 +185,8 @@ Term widen_decoding(Term y) {
   return cast(contract(y, widened(y.operand(0)), weights->dequantized(), false), y.dtype());
 }
 
-Term quantize_earlier(Term y) {
+/// Hoists a per-tensor `quantize` above a rearrangement, a concat or a max pool.
+Term hoist_quantize(Term y) {
   if (y.made_by<Quantize>() == nullptr || y.operand(1).rank() != 0 || !is_integer(y.dtype())) return {};
   const Term x = y.operand(0);
   const bool commutes = x.made_by<Rearrangement>() != nullptr || x.made_by<Concat>() != nullptr ||
@@ -189,8 +201,8 @@ Term quantize_earlier(Term y) {
 
 void realize(graph::Function& function) {
   rewrite(function, {&choose_sign});
-  rewrite(function,
-          {&move_codes, &cancel_round_trip, &quantize_earlier, &sum_codes, &multiply_codes, &widen_decoding});
+  rewrite(function, {&sink_dequantize, &cancel_round_trip, &hoist_quantize, &sum_pool_as_conv,
+                     &multiply_quantized, &widen_decoding});
   eliminate_common_code(function);
 }
 

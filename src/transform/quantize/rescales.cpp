@@ -1,10 +1,10 @@
-// Shortens the arithmetic between an integer product and the codes that are made of it. A bias that is a
-// whole number of steps joins the integer sum, clamps become the limits of `requantize`, and each term of a
-// sum is scaled once:
+// Requantization folding: shortens the arithmetic between an integer product and the next quantized value. A
+// bias that is a whole number of quantization steps joins the integer sum, clamps become the limits of
+// `requantize`, and each term of a sum is scaled once:
 //
-//   requantize(relu(sums * a + b + (codes - z) * c) / s)   →   requantize(sums * (a/s) + codes * (c/s) + d)
+//   requantize(relu(sums * a + b + (q - z) * c) / s)   →   requantize(sums * (a/s) + q * (c/s) + d)
 //
-// That moves roundings, so it is done only to values whose last bits no specification fixes.
+// That changes the rounding, so it is done only to values whose last bits no specification fixes.
 #include <cmath>
 
 #include "ir/ops/elementwise.hpp"
@@ -32,11 +32,12 @@ std::optional<WithRow> match(Term y, const Function& function, bool is_ordered =
   return std::nullopt;
 }
 
-/// The operand of a cast from integers.
+/// Returns the operand of `x` if `x` is a cast from integers, and otherwise an empty term.
 Term integers_in(Term x) {
   return x.made_by<Cast>() != nullptr && is_integer(x.operand(0).dtype()) ? x.operand(0) : Term();
 }
 
+/// Rewrites `cast(sums) * a + b` as `cast(sums + b/a) * a`, if `b/a` is whole.
 Term absorb_bias(Term y) {
   const auto biased = match(y, add);
   const auto scaled = biased && y.dtype() == DType::f32 ? match(biased->operand, multiply) : std::nullopt;
@@ -47,7 +48,7 @@ Term absorb_bias(Term y) {
   if (product == nullptr || !product->widens) return {};
 
   const Term steps = precomputed(cast(biased->row, DType::f64) / cast(scaled->row, DType::f64));
-  // As whole as two roundings to f32 leave it, and small enough that no real model's sum wraps around.
+  // The quotient must be whole to within two f32 roundings, and so small that no real model's sum wraps.
   const auto is_whole = [](double x) {
     return std::abs(x - std::round(x)) <= std::abs(x) * 0x1p-22 && std::abs(x) < 0x1p24;
   };
@@ -57,7 +58,7 @@ Term absorb_bias(Term y) {
   return cast(sums, DType::f32) * scaled->row;
 }
 
-/// Whether a value comes of a sum or a function whose rounding is up to the implementation.
+/// Whether a value derives from a sum or a composite, whose rounding is up to the implementation.
 bool is_inexact(Term x) {
   constexpr std::size_t most_visits = 32;
   Terms upstream{x};
@@ -71,7 +72,7 @@ bool is_inexact(Term x) {
   return false;
 }
 
-/// A constant row, which is divided last, as the operators' own definitions do.
+/// A constant factor, kept as a fraction so that the division comes last, as in the operators' definitions.
 struct Ratio {
   Term numerator;
   Term denominator;
@@ -79,7 +80,7 @@ struct Ratio {
   Term value() const { return precomputed(numerator / denominator); }
 };
 
-/// Takes a constant factor or divisor off `x` and into `ratio`, if it is positive.
+/// Moves a positive constant factor or divisor from `x` into `ratio`. Returns whether there was one.
 bool peel_scale(Term& x, Ratio& ratio) {
   const auto scaled = divide.made(x) ? match(x, divide, true) : match(x, multiply);
   const auto is_usual = [](double scale) { return scale > 0x1p-60 && scale < 0x1p60; };
@@ -90,7 +91,7 @@ bool peel_scale(Term& x, Ratio& ratio) {
   return true;
 }
 
-/// Takes a clamp off `x` and into the limits of `op`.
+/// Moves a clamp from `x` into the limits of `op`. Returns whether it could.
 bool peel_clamp(Term& x, Requantize& op, const Ratio& ratio, Term zero) {
   auto clamped = maximum.made(x) ? match(x, maximum) : match(x, minimum);
   if (relu.made(x)) clamped = {x.operand(0), scalar_like(x, 0)};
@@ -103,17 +104,17 @@ bool peel_clamp(Term& x, Requantize& op, const Ratio& ratio, Term zero) {
   return true;
 }
 
-/// A sum of terms with constant factors, and a constant.
+/// A linear combination: terms with constant factors, plus a constant.
 class LinearSum {
  public:
   LinearSum(Term x, const Ratio& ratio) { collect(x, ratio, 0); }
 
-  /// The operands of a `requantize` that computes it.
+  /// Returns the operand and the multiplier of a `requantize` that computes the sum.
   WithRow operands() {
     if (terms_.size() == 1 && !shift_) return terms_.front();
     Term sum;
     for (auto [x, factor] : terms_) {
-      // One constant serves, in place of one on either side of the cast.
+      // Merge the constant that is added before the cast into the one that is added after it.
       const auto corrected = shift_ && integers_in(x) ? match(x.operand(0), add) : std::nullopt;
       if (corrected && corrected->operand.made_by<Contraction>() != nullptr) {
         add_constant(cast(corrected->row, DType::f32) * factor);
@@ -125,8 +126,9 @@ class LinearSum {
     return {shift_ ? sum + shift_ : sum, scalar_like(sum, 1)};
   }
 
-  /// The codes that it is, once `zero` is added.
-  Term as_codes(Term zero) const {
+  /// If the sum plus `zero` equals an existing quantized value, returns that value, and otherwise an empty
+  /// term.
+  Term as_quantized(Term zero) const {
     const Term codes = terms_.size() == 1 ? integers_in(terms_.front().operand) : Term();
     const auto offset = splat_value(zero);
     const bool is_same = codes && codes.dtype() == zero.dtype() && !is_narrow(codes.dtype()) && offset &&
@@ -139,7 +141,7 @@ class LinearSum {
 
   void collect(Term x, Ratio ratio, int depth) {
     constexpr int deepest = 8;
-    if (depth < deepest && (x.has_one_use() || is_made_of_codes(x))) {
+    if (depth < deepest && (x.has_one_use() || is_lowered_dequantize(x))) {
       if (peel_scale(x, ratio)) return collect(x, ratio, depth + 1);
       if (const auto shifted = add.made(x) ? match(x, add) : match(x, subtract, true)) {
         add_constant((add.made(x) ? shifted->row : negate(shifted->row)) * ratio.value());
@@ -170,7 +172,7 @@ Term merge_into_requantize(Term y) {
   if (x.value() == y.operand(0).value()) return {};
 
   LinearSum sum(x, ratio);
-  if (Term codes = sum.as_codes(zero)) {
+  if (Term codes = sum.as_quantized(zero)) {
     const Requantize whole(op.to);
     if (op.low != whole.low) codes = maximum(codes, scalar_of(y.builder(), op.low, op.to));
     if (op.high != whole.high) codes = minimum(codes, scalar_of(y.builder(), op.high, op.to));
