@@ -8,13 +8,12 @@
 #include "api/quantization.hpp"
 #include "api/session.hpp"
 #include "driver/pipeline.hpp"
-#include "driver/target_list.hpp"
+#include "driver/targets/target_list.hpp"
 #include "runtime/errors.hpp"
 #include "runtime/module/variants.hpp"
 #include "runtime/system/thread_count.hpp"
 #include "runtime/variables.hpp"
 #include "support/file.hpp"
-#include "transform/partition/typical.hpp"
 
 namespace ingot {
 namespace {
@@ -47,13 +46,10 @@ runtime::Image api::compile_image(const Program& program, const Options& options
   // A partitioned model writes its outputs last, so any may have an input's memory.
   if (!options.devices.empty()) return provision(Internals::unwrap(program), options);
   driver::Options settings = Internals::unwrap(options);
-  settings.overwritten = overwritten;
-  const partition::Typical typical;
-  const Part whole{Internals::view(Internals::unwrap(program), typical)};
+  settings.aliasing.overwritten = overwritten;
   return runtime::join_variants(mapped(driver::targets_in(options.target), [&](const std::string& target) {
     settings.target = target;
-    return std::get<runtime::Image>(
-        Internals::unwrap(native_backend(settings, options.cache)->compile(whole)));
+    return compile_native(Internals::unwrap(program), settings, driver::Pipeline(settings), options.cache);
   }));
 }
 
@@ -61,7 +57,7 @@ Model api::compile_overwriting(const Program& program, const Options& options, s
   const std::int64_t threads = runtime::choose_thread_count(options.threads);
   if (options.target == "interpreter") {
     return Internals::wrap(api::interpreting_engine(
-        driver::graph_at(driver::Stage::graph, Internals::unwrap(program), Internals::unwrap(options))));
+        driver::prepare_for_interpreter(Internals::unwrap(program), Internals::unwrap(options))));
   }
   runtime::Image image = api::compile_image(program, options, overwritten);
   if (!runs_here(image)) return Internals::wrap(api::foreign_engine(std::move(image)));
@@ -114,7 +110,7 @@ driver::Options Internals::unwrap(const Options& options) {
   const char* verify = std::getenv("INGOT_VERIFY");
   driver::Options result;
   result.target = options.target;
-  result.precision = options.precision;
+  result.precision = api::float_precision(options.precision);
   result.shapes = options.shapes;
   result.dims = options.dims;
   result.disabled = options.disable;

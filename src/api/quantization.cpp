@@ -2,6 +2,7 @@
 
 #include "api/calibration_files.hpp"
 #include "api/internals.hpp"
+#include "driver/call_signature.hpp"
 #include "driver/pipeline.hpp"
 #include "runtime/system/thread_count.hpp"
 #include "runtime/variables.hpp"
@@ -79,10 +80,16 @@ Evidence evidence_of(const Calibration& calibration, const Program& program, con
 
 }  // namespace
 
+Precision api::float_precision(const std::string& name) {
+  if (scheme_named(name)) return Precision::f32;
+  const auto* found = std::ranges::find(precision_names, name);
+  if (found == precision_names.end())
+    fail("there is no precision {}; there are {}, {}", quote(name), join(std::vector<std::string>(precision_names.begin(), precision_names.end())), join(scheme_names()));
+  return static_cast<Precision>(found - precision_names.begin());
+}
+
 bool api::asks_to_quantize(const Options& options) {
-  const std::vector<std::string> precisions = joined({"f32", "tf32", "f16", "bf16"}, scheme_names());
-  if (!contains(precisions, options.precision))
-    fail("there is no precision {}; there are {}", quote(options.precision), join(precisions));
+  float_precision(options.precision);  // This refuses an unknown name.
   if (quantizes(policy_of(options))) return true;
   for (const auto& [what, is_given] : {std::pair{"calibration data", options.calibration.index() != 0},
                                        {"an accuracy budget", options.budget.has_value()},

@@ -6,6 +6,9 @@
 
 namespace ingot::api {
 
+/// Parses a precision. The float layers of a quantized model compute in f32.
+Precision float_precision(const std::string& name);
+
 /// Throws if the options have calibration data, rules or a budget that nothing would use.
 bool asks_to_quantize(const Options& options);
 

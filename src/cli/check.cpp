@@ -19,9 +19,9 @@ bool quantizes(const graph::Function& function) {
 
 std::optional<driver::Difference> find_difference(const Request& request) {
   const Workload workload(request);
-  const bool rounds = workload.options.precision != "f32" || quantizes(workload.program.main());
+  const bool rounds = workload.options.precision != Precision::f32 || quantizes(workload.program.main());
   return driver::check(
-      workload.program, workload.options, driver::pipeline_for(workload.target, workload.device),
+      workload.program, workload.options, workload.pipeline,
       mapped(workload.inputs, [](const Array& input) { return Internals::unwrap(input); }),
       rounds ? request.tolerance.value_or(driver::usual_tolerance(DType::f16)) : request.tolerance);
 }

@@ -330,6 +330,10 @@ void define_show(CLI::App& app, Request& request) {
       ->check(CLI::IsMember(stages))
       ->excludes("--json")
       ->option_text("STAGE");
+  command.add_option("--pass", request.passes, "Print the graph after this pass alone; may be repeated")
+      ->allow_extra_args(false)
+      ->excludes("--json", "--stage")
+      ->option_text("PASS");
   command.add_flag("--dot", request.dot, "Draw the graph, or the cut for devices, for Graphviz")
       ->excludes("--json")
       ->option_text(" ");

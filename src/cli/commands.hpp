@@ -43,6 +43,7 @@ struct Request {
   double budget = 60;
 
   std::optional<driver::Stage> stage;
+  std::vector<std::string> passes;
   bool dot = false;
 
   std::optional<double> tolerance;
@@ -76,7 +77,7 @@ struct Source {
 
 /// Compiles a source model, or loads a compiled one.
 Model open_model(const Request& request);
-/// The same without loading any code, so the model may be for another CPU. It may have none.
+/// The same without loading any code, so the model may be for another CPU.
 runtime::Image open_image(const Request& request);
 
 /// While this exists, no file that the command reads can be overwritten. It fails at once, before any long

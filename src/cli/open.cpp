@@ -5,7 +5,6 @@
 #include "api/internals.hpp"
 #include "api/quantization.hpp"
 #include "cli/commands.hpp"
-#include "driver/target_list.hpp"
 #include "runtime/module/variants.hpp"
 #include "support/extension.hpp"
 
@@ -51,10 +50,7 @@ Source::Source(const Request& request, quantization::Detail detail)
   options = api::after_quantization(options);
 }
 
-runtime::Image Source::compile() const {
-  if (options.target == "interpreter") fail("the interpreter target makes no code; choose a CPU target");
-  return api::compile_image(program, options);
-}
+runtime::Image Source::compile() const { return api::compile_image(program, options); }
 
 Model open_model(const Request& request) {
   Model model = [&] {
@@ -75,12 +71,7 @@ runtime::Image open_image(const Request& request) {
     refuse_compiler_options(request);
     return runtime::open_best(request.model, request.options.threads);
   }
-  const Source source(request);
-  const std::string& target = source.options.target;
-  if (!cpu::is_target_name(target) || driver::is_target_list(target) ||
-      driver::has_runtime(cpu::target_named(target)))
-    return source.compile();
-  return driver::image_without_code(Internals::unwrap(source.program), Internals::unwrap(source.options));
+  return Source(request).compile();
 }
 
 OutputGuard::OutputGuard(const Request& request) {

@@ -69,8 +69,8 @@ Json describe(const Request& request, const Workload& workload, const measure::T
     least_seconds += std::max(row.arithmetic_seconds, row.memory_seconds);
   }
   return {{"model", std::filesystem::path(request.model).filename().string()},
-          {"target", workload.target.name},
-          {"processor", workload.target.tuning},
+          {"target", workload.pipeline.target->name()},
+          {"processor", workload.pipeline.target->cpu_for("`ingot profile`").tuning},
           {"threads", workload.threads},
           {"inputs", workload.describe_inputs()},
           {"runs", profile.runs},
@@ -85,16 +85,16 @@ Json describe(const Request& request, const Workload& workload, const measure::T
 /// The report, and its timeline.
 std::pair<Json, Json> take_profile(const Request& request) {
   const Workload workload(request);
-  workload.expect_cpu("profile");
+  const cpu::Target& processor = workload.pipeline.target->cpu_for("`ingot profile`");
   measure::TimedModel model(driver::specialize(workload.program, workload.options), workload.options,
-                            driver::pipeline_for(workload.target), workload.threads);
+                            workload.pipeline, workload.threads);
   const std::vector<runtime::Input> inputs = api::as_inputs(workload.inputs);
   workload.source.progress("warming up");
   for (std::int64_t run = 0; run < request.warmup; ++run) model.run(inputs);
 
   workload.source.progress("timing");
   const measure::Profile profile =
-      measure::profile(model, inputs, workload.target, [&](std::int64_t runs, double seconds) {
+      measure::profile(model, inputs, processor, [&](std::int64_t runs, double seconds) {
         if (request.runs) return runs < *request.runs;
         return runs < fewest_profiled_runs || (runs < most_profiled_runs && seconds < request.seconds);
       });

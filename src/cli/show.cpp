@@ -1,6 +1,8 @@
 #include "api/internals.hpp"
 #include "cli/commands.hpp"
 #include "cli/cut_views.hpp"
+#include "driver/call_signature.hpp"
+#include "driver/targets/target_list.hpp"
 #include "ir/graph/dot.hpp"
 #include "ir/graph/printer.hpp"
 #include "runtime/module/variants.hpp"
@@ -63,7 +65,11 @@ std::string text_of_stage(const Request& request) {
   const driver::Options options = Internals::unwrap(source.options);
   const driver::Stage stage = request.stage.value_or(driver::Stage::graph);
   if (stage > driver::Stage::fused) return driver::code_at(stage, program, options);
-  const graph::Function function = driver::graph_at(stage, program, options);
+  const graph::Function function = [&] {
+    if (!request.passes.empty()) return driver::graph_after(request.passes, program, options);
+    const bool is_interpreted = stage == driver::Stage::graph && options.target == "interpreter";
+    return is_interpreted ? driver::prepare_for_interpreter(program, options) : driver::graph_at(stage, program, options);
+  }();
   return request.dot ? to_dot(function) : to_string(function, {.elide_constants = true});
 }
 
@@ -71,7 +77,16 @@ std::string text_of_stage(const Request& request) {
 
 void show(const Request& request) {
   const bool may_be_cut = !request.options.devices.empty() || api::is_compiled(request.model);
-  if (request.stage || (request.dot && !may_be_cut)) return print(printable(text_of_stage(request), "\n\t"));
+  if (request.stage || !request.passes.empty() || (request.dot && !may_be_cut)) return print(printable(text_of_stage(request), "\n\t"));
+  if (!may_be_cut && !driver::is_target_list(request.options.target)) {
+    const Source source(request);
+    const driver::Options options = Internals::unwrap(source.options);
+    const driver::Pipeline pipeline(options);
+    graph::Function function = driver::specialize(Internals::unwrap(source.program), options);
+    const runtime::Signature signature = driver::signature_of(function);
+    const Json summary = Json::parse(driver::summarize(std::move(function), options, pipeline));
+    return request.json ? print_json(summary) : print(text_of_summary(signature, summary));
+  }
   const runtime::Image image = open_image(request);
   Json summary = Json::parse(image.contents().summary);
   if (request.dot) {

@@ -40,7 +40,7 @@ Json tune_and_store(Request request) {
   request.options.tuning = false;  // which would refuse a file that is yet to be made
   const driver::TuningRecords records = driver::TuningRecords::read(*file);
   const Workload workload(request);
-  workload.expect_cpu("tune");
+  const cpu::Target& processor = workload.pipeline.target->cpu_for("`ingot tune`");
   const std::vector<runtime::Input> inputs = api::as_inputs(workload.inputs);
   driver::TuningRecords::check_writable(*file);
 
@@ -56,8 +56,8 @@ Json tune_and_store(Request request) {
       .seconds_left =
           [&] { return Interruption::has_come() ? 0 : request.budget - measure::seconds_since(start); },
       .report = [&](const std::string& line) { workload.source.progress.say(line); }};
-  const measure::Tuning tuning = measure::tune(laboratory, records.answers_for(workload.target));
-  if (!tuning.found.empty()) driver::TuningRecords::store(*file, workload.target, tuning.found);
+  const measure::Tuning tuning = measure::tune(laboratory, records.answers_for(processor));
+  if (!tuning.found.empty()) driver::TuningRecords::store(*file, processor, tuning.found);
 
   return {{"inputs", workload.describe_inputs()},
           {"threads", workload.threads},

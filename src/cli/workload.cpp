@@ -2,6 +2,7 @@
 
 #include "api/internals.hpp"
 #include "cli/inputs.hpp"
+#include "driver/call_signature.hpp"
 #include "runtime/system/thread_count.hpp"
 
 namespace ingot::cli {
@@ -10,22 +11,14 @@ Workload::Workload(const Request& request)
     : source(request),
       program(Internals::unwrap(source.program)),
       options(Internals::unwrap(source.options)),
+      pipeline(options),
       threads(runtime::choose_thread_count(request.options.threads)) {
-  if (options.target == "interpreter") fail("the interpreter target makes no code; choose a CPU target");
-  target = driver::target_of(options);
-  device = driver::device_of(options);
-  driver::check_disabled(driver::pipeline_for(target, device), options);
-
   const runtime::Signature signature = driver::signature_of(driver::specialize(program, options));
   runtime::expect_tensors(signature);
   ports = api::publish(signature, signature.inputs);
   inputs = api::converted(ports, make_up_inputs(ports, read_inputs(request, ports), {}));
   Integers dims(signature.symbols.size());
   runtime::bind_dims(signature, api::as_inputs(inputs), dims);
-}
-
-void Workload::expect_cpu(std::string_view command) const {
-  if (device) fail("`ingot {}` takes only CPU targets, and not {}", command, device->name);
 }
 
 Json Workload::describe_inputs() const {

@@ -9,16 +9,13 @@ namespace ingot::cli {
 /// from.
 struct Workload {
   explicit Workload(const Request& request);
-  /// Throws, with the name of the command, if the target is a GPU.
-  void expect_cpu(std::string_view command) const;
   /// The name, dtype and shape of each.
   Json describe_inputs() const;
 
   Source source;
   const graph::Program& program;
   driver::Options options;
-  cpu::Target target;
-  std::optional<gpu::Target> device;
+  driver::Pipeline pipeline;
   std::int64_t threads;
   std::vector<Port> ports;
   /// Those of `-i`, and seeded ones for the rest. They fit the ports.

@@ -9,7 +9,6 @@
 
 #include "backend/cpu/digest.hpp"
 #include "backend/cpu/llvm.hpp"
-#include "backend/gpu/device_code.hpp"
 #include "ir/graph/printer.hpp"
 #include "runtime/system/thread_count.hpp"
 
@@ -49,15 +48,12 @@ std::vector<std::string> hash_in_parallel(const std::vector<Tensor>& weights) {
 
 /// Identifies the files that hold this code, the back end, LLVM and the device's compiler, by their ELF
 /// notes. Among a file's notes is its build ID, which the linker derives from its contents.
-std::string compiler_builds(const Options& options) {
+std::string compiler_builds(const Target& target) {
   struct Search {
     std::vector<const void*> addresses;
     std::vector<std::span<const std::byte>> notes;
-  } search{{reinterpret_cast<const void*>(&compiler_builds)}};
+  } search{joined(target.compiler_libraries(), {reinterpret_cast<const void*>(&compiler_builds)})};
   cpu::host_processor();  // This loads the back end and LLVM.
-  if (const auto device = gpu::target_named(options.target)) {
-    if (const void* address = gpu::device_compiler(*device)) search.addresses.push_back(address);
-  }
 
   const auto visit = [](dl_phdr_info* file, std::size_t /*size*/, void* state) {
     auto& [addresses, notes] = *static_cast<Search*>(state);
@@ -86,13 +82,13 @@ std::string compiler_builds(const Options& options) {
   return join(hashes);
 }
 
-// These two bind every field, so that one which is added and not thought of here does not compile.
-std::string describe(const Options& options, const cpu::Target& processor) {
-  const auto& [target, shapes, dims, disabled, verify, progress, records, precision, overwritten,
+// This binds every field, so adding one breaks the build until it is considered here. The target's
+// fingerprint covers its name, the precision and the records, and a compile with an advisor is not cached.
+std::string describe(const Options& options) {
+  const auto& [target, precision, shapes, dims, disabled, verify, progress, records, advisor, aliasing,
                summary_threads, summary_dims] = options;
-  const auto device = gpu::target_named(target);
-  std::string text = fmt::format("target {} {} verify {}", device ? device->name : "", precision, verify);
-  text += fmt::format(" overwritten {} summary {}", overwritten, summary_threads);
+  std::string text = fmt::format("verify {} appends {} overwritten {} summary {}", verify, aliasing.appends,
+                                 aliasing.overwritten, summary_threads);
   if (summary_dims) {
     text += " at";
     for (const auto& [name, value] : *summary_dims) text += fmt::format(" {} {}", quote(name), value);
@@ -100,19 +96,7 @@ std::string describe(const Options& options, const cpu::Target& processor) {
   for (const auto& [name, shape] : shapes) text += fmt::format(" shape {} {}", quote(name), to_string(shape));
   for (const auto& [name, value] : dims) text += fmt::format(" dim {} {}", quote(name), value);
   for (const std::string& name : disabled) text += " disable " + quote(name);
-  for (const auto& [subject, topics] : records.answers_for(processor)) {
-    for (const auto& [topic, answer] : topics)
-      text += fmt::format(" tuned {} {} {}", quote(subject), quote(topic), quote(answer));
-  }
   return text;
-}
-
-std::string describe(const cpu::Target& target) {
-  const auto& [name, architecture, features, tuning, vector_bytes, registers, fuses, masks, by_lane, dots,
-               level2_bytes, advisor, allows_bf16] = target;
-  // The dots follow from the features.
-  return fmt::format("{} [{}] {} {} {} {} {} {} {} {}", name, join(features), tuning, vector_bytes, registers,
-                     fuses, masks, by_lane, level2_bytes, allows_bf16);
 }
 
 }  // namespace
@@ -123,7 +107,7 @@ StorageOrder in_storage_order(const Tensor& tensor) {
   return {axes, tensor.view(permuted(tensor.shape(), axes), permuted(tensor.strides(), axes)).dense()};
 }
 
-std::string cache_key(const graph::Program& program, const Options& options, const cpu::Target& target) {
+std::string cache_key(const graph::Program& program, const Options& options, const Target& target) {
   std::vector<Tensor> weights;
   const auto set_aside = [&](const Tensor& weight) {
     weights.push_back(weight);
@@ -132,7 +116,7 @@ std::string cache_key(const graph::Program& program, const Options& options, con
   const std::string program_text = to_string(program, {.store = set_aside});
   // Each part is preceded by its length, so no two lists of parts give the same text.
   std::string text;
-  for (const std::string& part : {compiler_builds(options), describe(options, target), describe(target),
+  for (const std::string& part : {compiler_builds(target), describe(options), target.fingerprint(),
                                   program_text, join(hash_in_parallel(weights))})
     text += fmt::format("{}:{}", part.size(), part);
   return hash_bytes(std::as_bytes(std::span(text)));

@@ -1,8 +1,7 @@
+// The key under which the compile cache stores a module.
 #pragma once
 
-#include "backend/cpu/target.hpp"
-#include "driver/options.hpp"
-#include "ir/graph/ir.hpp"
+#include "driver/targets/target.hpp"
 
 namespace ingot::driver {
 
@@ -16,6 +15,6 @@ StorageOrder in_storage_order(const Tensor& tensor);
 
 /// The BLAKE3 hash, in hexadecimal, of all that a compile depends on: the program with its weights, wherever
 /// they were read from, the options, the target, and the builds of Ingot, LLVM and NVRTC.
-std::string cache_key(const graph::Program& program, const Options& options, const cpu::Target& target);
+std::string cache_key(const graph::Program& program, const Options& options, const Target& target);
 
 }  // namespace ingot::driver

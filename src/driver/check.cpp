@@ -8,7 +8,8 @@
 #include <unordered_map>
 
 #include "driver/comparison.hpp"
-#include "driver/ports.hpp"
+#include "driver/call_signature.hpp"
+#include "driver/pass_manager.hpp"
 #include "ir/interpreter/interpreter.hpp"
 #include "ir/ops/control.hpp"
 #include "ir/ops/generators.hpp"
@@ -84,42 +85,36 @@ class Checker {
       : program_(program),
         options_(options),
         pipeline_(pipeline),
-        passes_(joined(pipeline.optimization, pipeline.fusion)),
+        passes_(passes_of(pipeline.phases)),
         inputs_(inputs),
         tolerance_(tolerance) {}
 
   std::optional<Difference> check() const {
-    check_disabled(pipeline_, options_);
     runtime::Image image = compile(source(), options_, pipeline_);
     runtime::check_runnable(image);
     const auto kernels = nlohmann::json::parse(image.contents().summary).at("kernels");
 
-    report("interpreting");
+    options_.report("interpreting");
     Function function = source();
-    const Ports ports(function);
+    const CallSignature call(function);
     const Tensors expected = interpreter::run(function, inputs_);
     const Symptom symptom =
         differs(function, expected, [&] { return run_compiled(std::move(image), inputs_); });
     if (!symptom) return std::nullopt;
 
     for (std::size_t pass = 0; pass < passes_.size(); ++pass) {
-      report("checking passes", pass, passes_.size());
+      options_.report("checking passes", static_cast<std::int64_t>(pass), std::ssize(passes_));
       run_passes({&passes_[pass], 1}, function, options_);
       if (differs(function, expected,
-                  [&] { return interpreter::run(function, ports.arguments(function, inputs_)); })) {
+                  [&] { return interpreter::run(function, call.arguments(function, inputs_)); })) {
         return blame_pass(*symptom, pass);
       }
     }
-    return blame_kernel(*symptom, function, ports.arguments(function, inputs_), kernels);
+    return blame_kernel(*symptom, function, call.arguments(function, inputs_), kernels);
   }
 
  private:
   Function source() const { return specialize(program_, options_); }
-
-  void report(std::string_view step, std::size_t done = 0, std::size_t total = 0) const {
-    if (options_.progress)
-      options_.progress(step, static_cast<std::int64_t>(done), static_cast<std::int64_t>(total));
-  }
 
   /// To fail where the reference did not is to differ.
   Symptom differs(const Function& function, const Tensors& expected, FunctionRef<Tensors()> compute) const {
@@ -137,15 +132,15 @@ class Checker {
   }
 
   Difference blame_pass(const std::string& symptom, std::size_t pass) const {
-    report("finding the node");
+    options_.report("finding the node");
     const std::size_t position =
         bisect([&] { return source(); },
                [&](Function function) {
-                 const Ports ports(function);
+                 const CallSignature call(function);
                  return differs(function, interpreter::run(function, inputs_),
                                 [&] {
                                   run_passes(std::span(passes_).first(pass + 1), function, options_);
-                                  return interpreter::run(function, ports.arguments(function, inputs_));
+                                  return interpreter::run(function, call.arguments(function, inputs_));
                                 })
                      .has_value();
                });
@@ -160,16 +155,17 @@ class Checker {
   Difference blame_kernel(const std::string& symptom, const Function& fused, const Tensors& arguments,
                           const nlohmann::json& kernels) const {
     Pipeline back_end = pipeline_;
-    back_end.optimization = {};
-    // A cut may make a result of a view, which then needs a kernel.
-    std::erase_if(back_end.fusion, [](const Pass<Function>& pass) { return pass.is_optional; });
+    std::erase_if(back_end.phases, [](const Phase& phase) { return phase.name != PhaseName::outline; });
+    // Only the required passes run again, since a cut may turn a view into a result, which needs a kernel.
+    std::erase_if(back_end.phases.front().passes,
+                  [](const GraphPass& pass) { return pass.need == GraphPass::Need::optional; });
     const Options quiet{.disabled = options_.disabled};
     const auto fuse = [&] {
       Function function = source();
       run_passes(passes_, function, options_);
       return function;
     };
-    report("finding the kernel");
+    options_.report("finding the kernel");
     const std::size_t position = bisect(fuse, [&](Function function) {
       const Tensors expected = interpreter::run(function, arguments);
       const Function names{.output_names = function.output_names};
@@ -193,7 +189,7 @@ class Checker {
   const graph::Program& program_;
   const Options& options_;
   const Pipeline& pipeline_;
-  std::vector<Pass<Function>> passes_;
+  std::vector<GraphPass> passes_;
   const Tensors& inputs_;
   std::optional<double> tolerance_;
 };

@@ -7,6 +7,8 @@
 #include <set>
 
 #include "driver/pipeline.hpp"
+#include "driver/targets/cpu_target.hpp"
+#include "driver/targets/gpu_target.hpp"
 #include "ir/graph/printer.hpp"
 #include "ir/interpreter/interpreter.hpp"
 #include "ir/ops/generators.hpp"
@@ -99,10 +101,10 @@ Trial::Trial(cpu::Target target, std::uint64_t seed)
 }
 
 void Trial::allow_rounding() {
-  using enum gpu::Precision;
+  using enum Precision;
   if (device_)
     device_->precision =
-        one_of<gpu::Precision>({f32, f16, f16, bf16, device_->has_tensor_cores() ? tf32 : f32});
+        one_of<Precision>({f32, f16, f16, bf16, device_->has_tensor_cores() ? tf32 : f32});
   if (!device_) vary_dots();
   target_.allows_bf16 = cpu::has_dot(target_, DType::bf16, DType::bf16);
 }
@@ -167,8 +169,9 @@ void Trial::finish(const Terms& results) {
 }
 
 runtime::Image Trial::compiled() const {
-  return driver::compile(driver::specialize(program_, {}), {.verify = true},
-                         driver::pipeline_for(target_, device_));
+  std::shared_ptr<const driver::Target> target = std::make_shared<driver::CpuTarget>(target_);
+  if (device_) target = std::make_shared<driver::GpuTarget>(*device_);
+  return driver::compile(driver::specialize(program_, {}), {.verify = true}, driver::Pipeline(target, {}));
 }
 
 std::vector<Tensor> Trial::run(const runtime::Module& module, const std::vector<Tensor>& arguments) {
@@ -196,7 +199,7 @@ std::vector<Tensor> Trial::run(const runtime::Module& module, const std::vector<
 
 DType Trial::coarsest() const {
   if (!device_) return target_.allows_bf16 ? DType::bf16 : DType::f32;
-  return device_->precision == gpu::Precision::tf32 ? DType::f16
+  return device_->precision == Precision::tf32 ? DType::f16
                                                     : device_->storage();  // f16 has TF32's digits
 }
 
@@ -264,7 +267,7 @@ void OnEachTarget::for_trials(int count, FunctionRef<void(Trial&)> body) {
 }
 
 void OnEachTarget::for_trials(int count, int on_device, FunctionRef<void(Trial&)> body) {
-  cpu::Target target = on_this_machine(driver::target_of({.target = GetParam()}));
+  cpu::Target target = on_this_machine(cpu::target_named(tested_device() != nullptr ? "x86-64-v2" : GetParam()));
   target.name = GetParam();
   if (tested_device() != nullptr) count = on_device;
   if (tested_device() == nullptr && !target.name.starts_with("x86"))

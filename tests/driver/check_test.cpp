@@ -43,7 +43,7 @@ class Check : public testing::Test {
                         return has(*term.value()->producer(), name) ? term.operand(0) : graph::Term();
                       }});
     };
-    pipeline.optimization.insert(pipeline.optimization.begin() + 4, {"forgetful", wrong});
+    pipeline.phases.front().passes.push_back({"forgetful", wrong});
   }
 
   /// Gives the kernel of one operator another body.
@@ -57,14 +57,14 @@ class Check : public testing::Test {
   }
 
   graph::Program program = graph::parse(text, "<test>", ops::all_operators());
-  Pipeline pipeline = pipeline_for(cpu::target_named("cpu"));
+  Pipeline pipeline{Options()};
 };
 
 TEST_F(Check, FindsNothingInTheRealPipeline) { EXPECT_FALSE(run()); }
 
 TEST_F(Check, NamesAWrongPassAndTheFirstNodeThatItChanges) {
   for (const auto& [name, origin] : {std::pair{"exp", "first"}, {"tanh", "second"}, {"sqrt", "fourth"}}) {
-    pipeline = pipeline_for(pipeline.target);
+    pipeline = Pipeline(Options());
     forget(name);
     const Difference difference = run().value_or(Difference());
     EXPECT_THAT(difference.symptom, HasSubstr("output \"y\" differs in"));
@@ -78,6 +78,13 @@ TEST_F(Check, NamesAWrongPassAndTheFirstNodeThatItChanges) {
 TEST_F(Check, AgreesOnceTheWrongPassIsDisabled) {
   forget("tanh");
   EXPECT_FALSE(run({.disabled = {"forgetful"}}));
+}
+
+TEST_F(Check, RefusesAPhaseThatBreaksItsPostcondition) {
+  pipeline.phases.back().passes.clear();
+  pipeline.phases.back().passes.push_back({"idle", [](graph::Function& /*function*/) {}});
+  EXPECT_THAT([&] { run({.disabled = {"fuse"}, .verify = true}); },
+              testing::ThrowsMessage<InternalError>(HasSubstr("promises that only movement is left outside kernels")));
 }
 
 TEST_F(Check, NamesAWrongKernel) {

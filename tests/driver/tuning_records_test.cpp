@@ -31,13 +31,13 @@ class Records : public testing::Test {
 
 TEST_F(Records, OfVersionOneAdviseTheirOwnTargetByName) {
   Options options{.target = "x86-64-v2", .records = TuningRecords::read(stored)};
-  const cpu::Advisor advise = target_of(options).advisor;
+  const cpu::Advisor advise = resolve_target(options)->cpu_for("the test").advisor;
   EXPECT_EQ(advise({"algorithm", "a subject", {"first", "second"}}), 1);
   EXPECT_EQ(advise({"algorithm", "a subject", {"third", "first", "second"}}), 2);
   EXPECT_EQ(advise({"algorithm", "another subject", {"first", "second"}}), 0);
   EXPECT_EQ(advise({"blocks", "a subject", {"first", "second"}}), 0);
   options.target = "x86-64-v3";
-  EXPECT_FALSE(target_of(options).advisor);
+  EXPECT_FALSE(resolve_target(options)->cpu_for("the test").advisor);
 }
 
 TEST_F(Records, EnterTheCacheKeyOfTheirOwnTarget) {

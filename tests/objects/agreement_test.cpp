@@ -65,7 +65,7 @@ TEST(RandomPrograms, KeepTheirMeaningCompiledAndFreeEveryObject) {
     for (const std::set<std::string>& disabled :
          {std::set<std::string>(), std::set<std::string>{"evaluate"}}) {
       const runtime::Module module(
-          driver::compile(program, {.disabled = disabled, .verify = true}, cpu::target_named("cpu")), 1);
+          driver::compile(program, {.disabled = disabled, .verify = true}), 1);
       expect_agreement([&](const Tensors& inputs) { return compiled(module, inputs); });
     }
   });

@@ -1,7 +1,7 @@
 // Ingot's own back ends, and how to find any other.
 #pragma once
 
-#include "driver/options.hpp"
+#include "driver/pipeline.hpp"
 #include "ingot/backend.hpp"
 
 namespace ingot::api {
@@ -9,8 +9,11 @@ namespace ingot::api {
 /// Whether a target is a CPU's or a GPU's. Any other is a plug-in's.
 bool is_native_target(std::string_view target);
 
-/// For the target of `settings`, which is one of those. It compiles through the compile cache if it
-/// `uses_cache`, and its estimates are for a CPU that has `settings.summary_threads`.
+/// Compiles a program for one of Ingot's own targets, through the compile cache if `uses_cache` is set.
+runtime::Image compile_native(const graph::Program& program, const driver::Options& settings,
+                              const driver::Pipeline& pipeline, bool uses_cache);
+
+/// Returns the back end of such a target. A CPU's estimates assume `settings.summary_threads` threads.
 std::unique_ptr<Backend> native_backend(driver::Options settings, bool uses_cache);
 
 /// Throws if there is no such plug-in.

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "driver/module_writer.hpp"
+#include "driver/summary.hpp"
 #include "runtime/module/container.hpp"
 #include "runtime/variables.hpp"
 #include "transform/partition/layouts.hpp"

@@ -8,13 +8,6 @@
 namespace ingot::gpu {
 namespace {
 
-Precision precision_named(std::string_view name) {
-  const std::vector<std::string> names{"f32", "tf32", "f16", "bf16"};
-  const auto found = std::ranges::find(names, name);
-  if (found == names.end()) fail("there is no precision {}; there are {}", quote(name), join(names));
-  return static_cast<Precision>(found - names.begin());
-}
-
 std::optional<Target> device_named(std::string_view name) {
   if (name == "opencl") return Target{Target::Language::opencl, std::string(name)};
   if (name == "cuda") {
@@ -40,14 +33,12 @@ DType Target::storage() const {
   return precision == Precision::bf16 ? DType::bf16 : DType::f32;
 }
 
-std::optional<Target> target_named(std::string_view name, std::string_view precision) {
-  const Precision wanted = precision_named(precision);
+std::optional<Target> target_named(std::string_view name, Precision precision) {
   std::optional<Target> target = device_named(name);
-  if (wanted == Precision::tf32 && !(target && target->has_tensor_cores()))
-    fail("precision tf32 needs cuda:sm_80 or later, and the target is {}", target ? target->name : name);
-  if (wanted == Precision::f16 && !target)
-    fail("precision {} needs a GPU target, and the target is {}", precision, name);
-  if (target) target->precision = wanted;
+  if (!target) return std::nullopt;
+  if (precision == Precision::tf32 && !target->has_tensor_cores())
+    fail("precision tf32 needs cuda:sm_80 or later, and the target is {}", target->name);
+  target->precision = precision;
   return target;
 }
 

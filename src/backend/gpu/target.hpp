@@ -1,3 +1,4 @@
+// What the GPU schedules need to know about a device.
 #pragma once
 
 #include <functional>
@@ -6,11 +7,9 @@
 #include <string_view>
 
 #include "support/dtype.hpp"
+#include "support/precision.hpp"
 
 namespace ingot::gpu {
-
-/// What the f32 operands of a contraction may be rounded to. Sums are in f32 with any.
-enum class Precision : std::uint8_t { f32, tf32, f16, bf16 };
 
 struct Target {
   enum class Language : std::uint8_t { opencl, cuda };
@@ -25,16 +24,16 @@ struct Target {
   std::function<std::size_t(std::size_t plans)> advisor;
 
   bool has_warps() const { return language == Language::cuda; }
-  /// Those that Ingot uses, and copies to shared memory that run in the background.
+  /// Returns whether it has the `mma.sync` shapes that Ingot uses, and asynchronous copies to shared memory.
   bool has_tensor_cores() const { return architecture >= 80; }
-  /// What every device of the language gives a team unasked.
+  /// Returns the shared memory that a thread block has on every device, without opting in to more.
   std::int64_t shared_bytes() const { return language == Language::cuda ? 48 << 10 : 32 << 10; }
   /// The dtype in which f32 operands are stored.
   DType storage() const;
 };
 
-/// `opencl`, `cuda:sm_NN`, or `cuda` for this machine's device. Nothing if the name is not a GPU target's.
+/// Looks up `opencl`, `cuda:sm_NN`, or `cuda` for this machine's device. Any other name returns nothing.
 /// Throws if the target lacks the precision.
-std::optional<Target> target_named(std::string_view name, std::string_view precision = "f32");
+std::optional<Target> target_named(std::string_view name, Precision precision = Precision::f32);
 
 }  // namespace ingot::gpu

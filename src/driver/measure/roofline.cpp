@@ -8,6 +8,7 @@
 #include <ranges>
 
 #include "driver/measure/timed_model.hpp"
+#include "driver/targets/cpu_target.hpp"
 #include "ir/ops/reductions.hpp"
 #include "transform/passes.hpp"
 
@@ -93,9 +94,8 @@ TimedModel compile(Exercise exercise, const cpu::Target& target, std::int64_t th
   builder.yield({ops::reduce(ops::summing, rows, {1})});
   function.output_names = {"sums"};
 
-  driver::Pipeline pipeline = driver::pipeline_for(target);
-  pipeline.optimization.clear();
-  pipeline.fusion = {{"outline", passes::outline_rest}};
+  driver::Pipeline pipeline(std::make_shared<driver::CpuTarget>(target), {});
+  pipeline.phases = {{driver::PhaseName::outline, {{"outline", passes::outline_rest}}}};
   pipeline.schedule = [=](const loops::Group& group) {
     return schedule(group, exercise, target.lanes(DType::f32));
   };

@@ -5,11 +5,10 @@ namespace {
 
 runtime::Image compile_marked(graph::Function function, const driver::Options& options,
                               driver::Pipeline pipeline, std::vector<Site>& sites) {
-  constexpr bool required = false;
   const graph::Function* fused = nullptr;
-  pipeline.fusion.push_back({"note", [&](graph::Function& result) { fused = &result; }, required});
+  pipeline.phases.back().passes.push_back({"note", [&](graph::Function& result) { fused = &result; }});
   pipeline.memory.push_back(
-      {"mark", [&](instr::Program& program) { sites = mark_sites(program, *fused); }, required});
+      {"mark", [&](instr::Program& program) { sites = mark_sites(program, *fused); }});
   return driver::compile(std::move(function), options, pipeline);
 }
 

@@ -18,20 +18,22 @@ void label_nodes(graph::Function& function) {
 Variant compile_variant(const graph::Program& program, const driver::Options& options,
                         const driver::Answers& answers, Inputs inputs, std::int64_t threads) {
   Variant variant;
-  cpu::Target target = driver::target_of(options);
-  target.advisor = [&](const cpu::Question& question) {
+  driver::Options advised = options;
+  advised.advisor = [&](const cpu::Question& question) {
     variant.questions.push_back(question);
     return driver::choose(answers, question);
   };
-  driver::Pipeline pipeline = driver::pipeline_for(target);
+  driver::Pipeline pipeline(advised);
   // All variants are the same until the first question, so nodes keep the labels that they had just before
   // it.
-  const auto label = [&](graph::Function& function) {
-    if (variant.questions.empty()) label_nodes(function);
-  };
-  for (auto& pass : std::exchange(pipeline.optimization, {})) {
-    pipeline.optimization.push_back({.name = "label", .run = label, .is_optional = false});
-    pipeline.optimization.push_back(std::move(pass));
+  for (driver::Phase& phase : pipeline.phases) {
+    if (phase.name >= driver::PhaseName::fuse) break;
+    for (driver::GraphPass& pass : phase.passes) {
+      pass.run = [&, run = std::move(pass.run)](graph::Function& function) {
+        if (variant.questions.empty()) label_nodes(function);
+        run(function);
+      };
+    }
   }
 
   const auto model = std::make_shared<TimedModel>(driver::specialize(program, options), options,

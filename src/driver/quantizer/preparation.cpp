@@ -1,8 +1,8 @@
-// The start of the compiler's pipeline, as far as it changes what a layer's weights are. It leaves out
-// whatever depends on the target, and leaves a cache's concat for the compile that follows to find.
+// Prepares a function for the quantizer. It runs the compiler's phases for as long as they change the weights
+// of layers, with nothing that depends on a target, and brings each layer into the form `x · constant`.
 #include "driver/quantizer/preparation.hpp"
 
-#include "driver/pipeline.hpp"
+#include "driver/pass_manager.hpp"
 #include "ir/ops/composites.hpp"
 #include "ir/ops/contraction/attention.hpp"
 #include "ir/ops/contraction/matmul.hpp"
@@ -13,15 +13,13 @@
 #include "transform/passes.hpp"
 #include "transform/rewrite/rewrite.hpp"
 #include "transform/rewrite/weights.hpp"
-#include "transform/simplify/evaluation.hpp"
-#include "transform/simplify/scale_folding.hpp"
 
 namespace ingot::quantization {
 namespace {
 
 using namespace ops;
 
-/// What these compute inside stays float, and is no concern of a rule for `add` or `reduce_sum`.
+/// These composites compute in floats, and a user's rule for `add` or `reduce_sum` must not reach inside them.
 bool stays_whole(const graph::Node& node) {
   return contains(
       std::array<std::string_view, 6>{Attention::mnemonic, LayerNorm::mnemonic, RmsNorm::mnemonic,
@@ -56,24 +54,13 @@ void normalize_layers(graph::Function& function) {
 }  // namespace
 
 graph::Function prepare(const graph::Function& source, const driver::Options& options) {
-  const std::vector<driver::Pass<graph::Function>> steps{
-      {"evaluate", passes::evaluate_partially},
-      {"dead-code", passes::eliminate_dead_code},
-      {"fold-constants", passes::fold_constants},
-      {"simplify", passes::simplify_algebra},
-      {"common-code", passes::eliminate_common_code},
-      {"recognize", passes::recognize_composites},
-      {"lower", [](graph::Function& function) { passes::lower_composites(function, &stays_whole); }},
-      {"normalize-layers", normalize_layers},
-      {"layout", passes::sink_transposes},
-      {"simplify", passes::simplify},
-      // A norm's gain evens out the channels that a product reads, so it stays out of that product's weights.
-      {"fold-scales", passes::fold_scales_backward},
-      {"common-code", passes::eliminate_common_code},
-      {"merge-products", passes::merge_products},
-  };
+  using driver::PhaseName;
+  // A norm's gain evens out the channels of the next layer's input, so it must not fold into that layer.
+  const driver::PhaseSettings settings{.keeps_whole = stays_whole,
+                                       .keeps_layer_inputs = true,
+                                       .extensions = {{PhaseName::lower, {{"normalize-layers", normalize_layers}}}}};
   graph::Function function = passes::specialize(source, {});
-  driver::run_passes(steps, function, options);
+  run_phases(graph_phases(settings, {.appends = false}, PhaseName::merge_products), function, options);
   return function;
 }
 

@@ -4,7 +4,7 @@
 #include "driver/quantizer/errors.hpp"
 #include "driver/quantizer/insertion.hpp"
 #include "driver/quantizer/preparation.hpp"
-#include "driver/target_list.hpp"
+#include "driver/targets/target_list.hpp"
 #include "ir/ops/contraction/windows.hpp"
 #include "transform/passes.hpp"
 

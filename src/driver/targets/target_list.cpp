@@ -1,4 +1,4 @@
-#include "driver/target_list.hpp"
+#include "driver/targets/target_list.hpp"
 
 #include <ranges>
 

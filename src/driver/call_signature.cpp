@@ -1,6 +1,5 @@
-#include "driver/ports.hpp"
+#include "driver/call_signature.hpp"
 
-#include "driver/pipeline.hpp"
 #include "ir/graph/labels.hpp"
 #include "ir/graph/verifier.hpp"
 #include "ir/ops/broadcasting.hpp"
@@ -14,7 +13,7 @@ runtime::Extent extent_of(const Dim& dim, const std::vector<Dim>& symbols) {
   if (dim == unknown_dim()) return "?";
   const auto found = std::ranges::find(symbols, dim);
   if (found != symbols.end()) return runtime::SymbolIndex{static_cast<std::size_t>(found - symbols.begin())};
-  // What dims of one label broadcast to is shown under that label.
+  // The broadcast of several dims that share a label is shown under that label.
   const Shape parts = ops::broadcast_parts(dim);
   const auto is_like_first = [&](const Dim& part) {
     return contains(symbols, part) && graph::label_of(part) == graph::label_of(parts.front());
@@ -22,7 +21,7 @@ runtime::Extent extent_of(const Dim& dim, const std::vector<Dim>& symbols) {
   return std::ranges::all_of(parts, is_like_first) ? graph::label_of(parts.front()) : to_string(dim);
 }
 
-/// `subject` is for the error.
+/// `subject` starts the error for a type that cannot be passed.
 runtime::Port port_of(const ValueType& type, const std::vector<Dim>& symbols, const std::string& subject) {
   if (!type.is_tensor() && object_of(type, ObjectType::Kind::data) == nullptr)
     fail("{} {}; only tensors and values of data types pass in and out of a model", subject, type);
@@ -58,7 +57,7 @@ void add_variables(runtime::Signature& signature, const graph::Function& functio
     // Fixing a dim can make a shape that the initial value does not have.
     if (const auto fault = graph::find_variable_fault(function, name, initial)) throw Error(*fault);
     if (!signature.data_types.empty())
-      fail("a model with ports of data types cannot have the variable {}", quote(name));
+      fail("a model with inputs or outputs of data types cannot have the variable {}", quote(name));
     const std::vector<std::string>& outputs = function.output_names;
     const std::size_t output = std::ranges::find(outputs, graph::next_of(name)) - outputs.begin();
     // A cache of zeros would otherwise take its whole size in the file.
@@ -98,17 +97,17 @@ runtime::Signature signature_of(const graph::Function& function, const std::vect
   return signature;
 }
 
-Ports::Ports(const graph::Function& source)
+CallSignature::CallSignature(const graph::Function& source)
     : symbols_(source.input_symbols()),
       signature_(signature_of(source)),
       growths_(passes::find_growths(source)) {}
 
-/// Only `append_in_place` adds inputs, and it is the first pass.
-std::vector<passes::Growth> Ports::growths_in(const graph::Function& compiled) const {
+// No pass but `append_in_place` adds inputs, and it adds one for each growth.
+std::vector<passes::Growth> CallSignature::growths_in(const graph::Function& compiled) const {
   return part(growths_, 0, compiled.input_names.size() - signature_.inputs.size());
 }
 
-runtime::Signature Ports::signature(const graph::Function& compiled) const {
+runtime::Signature CallSignature::signature(const graph::Function& compiled) const {
   runtime::Signature result = signature_;
   for (const auto& [input, output, axis, added] : growths_in(compiled)) {
     result.growths.push_back({input, output, static_cast<std::size_t>(axis), extent_of(added, symbols_)});
@@ -116,14 +115,14 @@ runtime::Signature Ports::signature(const graph::Function& compiled) const {
   return result;
 }
 
-std::vector<Dim> Ports::call_dims(const graph::Function& compiled) const {
+std::vector<Dim> CallSignature::dims(const graph::Function& compiled) const {
   const std::vector<graph::Value*> inputs = compiled.body->arguments();
   return joined(symbols_, mapped(growths_in(compiled), [&](const passes::Growth& growth) {
                   return inputs[growth.input]->shape()[growth.axis];
                 }));
 }
 
-std::vector<Tensor> Ports::arguments(const graph::Function& compiled,
+std::vector<Tensor> CallSignature::arguments(const graph::Function& compiled,
                                      const std::vector<Tensor>& inputs) const {
   return passes::with_lengths(inputs, growths_in(compiled));
 }

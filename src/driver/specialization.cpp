@@ -1,4 +1,4 @@
-// The shapes that a user fixes.
+// Specializes a program to the shapes and dims that the user has fixed, after checking them against it.
 #include "driver/pipeline.hpp"
 #include "ir/graph/labels.hpp"
 #include "transform/passes.hpp"

@@ -1,9 +1,7 @@
-#include "driver/module_writer.hpp"
+#include "driver/summary.hpp"
 
 #include <nlohmann/json.hpp>
 
-#include "backend/cpu/host/host.hpp"
-#include "backend/gpu/device_code.hpp"
 #include "ir/instr/footprint.hpp"
 #include "ir/instr/passes.hpp"
 #include "ir/ops/control.hpp"
@@ -26,12 +24,12 @@ Dim as_summarized(const Options& options, Dim bytes) {
   return estimate(bytes);
 }
 
-Json describe_kernels(const graph::Function& function, const CodeGenerator& generator) {
+Json describe_kernels(const graph::Function& function, const RoutineBuilder& routines) {
   Json kernels = Json::array();
   for_each_block(*function.body, [&](const graph::Block& block) {
     for (const graph::Node& node : block.nodes()) {
       if (node.as<ops::Fused>() == nullptr) continue;
-      kernels.push_back({{"name", cpu::kernel_name(generator.kernel_of(node))},
+      kernels.push_back({{"name", routines.kernel_of(node).name},
                          {"operators", ops::operators_in(node)},
                          {"origins", node.origins},
                          {"result", to_string(node.result()->type())}});
@@ -54,34 +52,21 @@ Json describe_ports(const runtime::Signature& signature, const std::vector<runti
   });
 }
 
-runtime::Image write_module(const runtime::Signature& signature, const graph::Function& function,
-                            const instr::Program& program, const CodeGenerator& generator,
-                            const Pipeline& pipeline, const Options& options, std::string_view code) {
-  const cpu::Target& target = pipeline.target;
-  const std::string kernels =
-      pipeline.device ? gpu::device_code(*pipeline.device, generator.device_source()) : "";
-  const runtime::DeviceCode device{pipeline.device ? std::string_view(pipeline.device->name) : "", kernels};
+std::string write_summary(const std::string& target, const runtime::Signature& signature,
+                          const graph::Function& function, const instr::Program& program,
+                          const RoutineBuilder& routines, const Options& options) {
   const auto fix = [&](const Dim& bytes) { return as_summarized(options, bytes); };
   const Json description{
-      {"target", pipeline.device ? pipeline.device->name : target.name},
+      {"target", target},
       {"inputs", describe_ports(signature, without_variables(signature).inputs)},
       {"outputs", describe_ports(signature, without_variables(signature).outputs)},
       {"variables", describe_ports(signature, variable_ports(signature))},
-      {"kernels", describe_kernels(function, generator)},
+      {"kernels", describe_kernels(function, routines)},
       {"weight_bytes", program.weight_bytes.value()},
       {"workspace_bytes", to_json(instr::workspace_of(program, fix))},
       {"peak_bytes", to_json(instr::peak_of(program, instr::Scratch::included, fix))},
       {"peak_tensor_bytes", to_json(instr::peak_of(program, instr::Scratch::excluded, fix))}};
-  const std::string summary = description.dump(-1, ' ', true, Json::error_handler_t::replace);
-
-  runtime::ImageWriter writer({signature,
-                               {std::string(to_string(target.architecture)), target.features},
-                               std::as_bytes(std::span(code)),
-                               summary,
-                               device},
-                              program.weight_bytes.value());
-  instr::copy_weights(program, writer.weights().data());
-  return std::move(writer).finish();
+  return description.dump(-1, ' ', true, Json::error_handler_t::replace);
 }
 
 }  // namespace ingot::driver

@@ -1,0 +1,60 @@
+#include "driver/pass_manager.hpp"
+
+#include "ir/graph/verifier.hpp"
+#include "support/stopping.hpp"
+#include "transform/fuse/outlining.hpp"
+
+namespace ingot::driver {
+namespace {
+
+template <class Ir>
+void run_each(std::span<const Pass<Ir>> passes, Ir& ir, const Options& options) {
+  for (const Pass<Ir>& pass : passes) {
+    if (options.disabled.contains(std::string(pass.name))) continue;
+    check_stop();
+    try {
+      pass.run(ir);
+      if (options.verify) verify(ir);
+    } catch (const InternalError& error) {
+      throw InternalError(fmt::format("in the pass {}: {}", pass.name, error.what()));
+    }
+  }
+}
+
+void check_postcondition(const Phase& phase, graph::Function& function) {
+  passes::for_each_unfused_block(*function.body, [&](graph::Block& block) {
+    for (const graph::Node& node : block.nodes()) {
+      if (phase.postcondition->holds_for(node)) continue;
+      throw InternalError(fmt::format("the phase that ends with the pass {} promises that {}, but it left {}{}",
+                                      phase.passes.back().name, phase.postcondition->description,
+                                      node.op()->name(), graph::describe(node.origins)));
+    }
+  });
+}
+
+}  // namespace
+
+void run_passes(std::span<const GraphPass> passes, graph::Function& function, const Options& options) {
+  run_each(passes, function, options);
+}
+
+void run_passes(std::span<const InstrPass> passes, instr::Program& program, const Options& options) {
+  run_each(passes, program, options);
+}
+
+void run_phases(std::span<const Phase> phases, graph::Function& function, const Options& options) {
+  const auto is_disabled = [&](const GraphPass& pass) { return options.disabled.contains(std::string(pass.name)); };
+  for (const Phase& phase : phases) {
+    run_passes(phase.passes, function, options);
+    if (options.verify && phase.postcondition && std::ranges::none_of(phase.passes, is_disabled))
+      check_postcondition(phase, function);
+  }
+}
+
+std::vector<GraphPass> passes_of(std::span<const Phase> phases) {
+  std::vector<GraphPass> passes;
+  for (const Phase& phase : phases) passes = joined(std::move(passes), phase.passes);
+  return passes;
+}
+
+}  // namespace ingot::driver

@@ -1,0 +1,73 @@
+// The order of the compiler's passes. phases.cpp holds the one list, which every client runs up to some phase:
+// a compile runs all of it, while the partitioner and the quantizer stop early.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <span>
+
+#include "driver/options.hpp"
+#include "ir/graph/ir.hpp"
+#include "ir/instr/ir.hpp"
+
+namespace ingot::driver {
+
+template <class Ir>
+struct Pass {
+  std::string_view name;
+  std::function<void(Ir&)> run;
+  /// A user may disable an optional pass. A required one is needed for correct code.
+  enum class Need : std::uint8_t { optional, required } need = Need::optional;
+};
+using GraphPass = Pass<graph::Function>;
+using InstrPass = Pass<instr::Program>;
+
+/// The phases over Graph IR, in the order in which they run.
+enum class PhaseName : std::uint8_t {
+  canonicalize,
+  recognize,
+  lower,
+  lay_out,
+  fold_scales,
+  merge_products,
+  select_algorithms,
+  clean_up,
+  fuse,
+  outline,
+};
+
+/// A condition that holds for every node outside kernels once a phase has run.
+struct Postcondition {
+  std::string_view description;
+  std::function<bool(const graph::Node&)> holds_for;
+};
+
+struct Phase {
+  PhaseName name;
+  std::vector<GraphPass> passes;
+  /// `Options::verify` checks this, unless one of the passes is disabled.
+  std::optional<Postcondition> postcondition{};
+};
+
+/// Adapts the phases to whatever consumes their result: a target, the partitioner or the quantizer.
+struct PhaseSettings {
+  /// Returns whether a composite has an implementation of its own, and so must not be lowered.
+  std::function<bool(const graph::Node&)> keeps_whole;
+  /// Quantized layers are rewritten to integer arithmetic. Otherwise they are lowered to floats.
+  bool computes_on_integers = false;
+  /// Contractions will round their f32 operands to a lower precision.
+  bool rounds_operands = false;
+  /// Each layer keeps the input that the model gave it, because the quantizer measures those inputs.
+  bool keeps_layer_inputs = false;
+  /// The consumer's own passes, each of which runs at the end of the phase under which it is listed.
+  std::map<PhaseName, std::vector<GraphPass>> extensions{};
+};
+
+/// Returns the phases from the first through `last`.
+std::vector<Phase> graph_phases(const PhaseSettings& settings, Aliasing aliasing,
+                                PhaseName last = PhaseName::outline);
+
+/// Returns the passes over Instr IR, which plan memory.
+std::vector<InstrPass> memory_passes(Aliasing aliasing);
+
+}  // namespace ingot::driver

@@ -1,0 +1,125 @@
+#include "driver/targets/cpu_target.hpp"
+
+#include "backend/cpu/algorithm.hpp"
+#include "backend/cpu/schedules/schedules.hpp"
+#include "driver/targets/native_code.hpp"
+#include "driver/targets/throughput.hpp"
+#include "ir/ops/contraction/winograd.hpp"
+#include "transform/fuse/predication.hpp"
+
+namespace ingot::driver {
+
+CpuTarget::CpuTarget(const Options& options)
+    : processor_(cpu::target_named(options.target)),
+      recorded_(options.records.answers_for(processor_)),
+      threads_(options.summary_threads),
+      may_use_winograd_(!options.disabled.contains("winograd")) {
+  if (options.precision == Precision::tf32)
+    fail("precision tf32 needs cuda:sm_80 or later, and the target is {}", name());
+  if (options.precision == Precision::f16) fail("precision f16 needs a GPU target, and the target is {}", name());
+  processor_.allows_bf16 = options.precision == Precision::bf16;
+  if (processor_.allows_bf16 && !cpu::has_dot(processor_, DType::bf16, DType::bf16)) {
+    fail("precision bf16 needs a processor with {}, which the target {} lacks",
+         processor_.architecture == cpu::Architecture::aarch64 ? "bf16" : "avx512bf16", name());
+  }
+  if (!recorded_.empty()) processor_.advisor = std::bind_front(choose, recorded_);
+  if (options.advisor) processor_.advisor = options.advisor;
+}
+
+std::string CpuTarget::fingerprint() const {
+  // This binds every field, so adding one breaks the build until it is considered here. The architecture and
+  // the dot-product instructions follow from the features.
+  const auto& [name, architecture, features, tuning, vector_bytes, registers, has_fma, has_masks, by_lane, dots,
+               level2_bytes, advisor, allows_bf16] = processor_;
+  std::string text = fmt::format("{} [{}] {} {} {} {} {} {} {} {}", name, join(features), tuning, vector_bytes,
+                                 registers, has_fma, has_masks, by_lane, level2_bytes, allows_bf16);
+  for (const auto& [subject, topics] : recorded_) {
+    for (const auto& [topic, answer] : topics)
+      text += fmt::format(" tuned {} {} {}", quote(subject), quote(topic), quote(answer));
+  }
+  return text;
+}
+
+PhaseSettings CpuTarget::phase_settings() const {
+  const auto with_processor = [&](void (*pass)(graph::Function&, const cpu::Target&)) {
+    return [pass, processor = processor_](graph::Function& function) { pass(function, processor); };
+  };
+  // The convolutions that Winograd's algorithm does not take are rounded, and packing sees their final dtypes.
+  std::vector<GraphPass> selection{{"winograd", with_processor(cpu::choose_winograd)}};
+  if (processor_.allows_bf16)
+    selection.push_back({"bf16", with_processor(cpu::multiply_in_bf16), GraphPass::Need::required});
+  selection.push_back({"pack", with_processor(cpu::pack_contractions)});
+
+  return {.keeps_whole = cpu::keeps_whole,
+          .computes_on_integers = true,
+          .rounds_operands = processor_.allows_bf16,
+          .extensions = {
+              // Quantized weights must be packed before lowering expands their `dequantize`.
+              {PhaseName::recognize, {{"decode-weights", with_processor(cpu::pack_codes)}}},
+              {PhaseName::select_algorithms, selection},
+              // Predication copies nodes, so it follows packing, or each copy would pack its own weights.
+              {PhaseName::clean_up, {{"predicate", passes::predicate}}},
+              {PhaseName::fuse, {{"chain", with_processor(cpu::chain_kernels)}}},
+          }};
+}
+
+loops::Kernel CpuTarget::schedule(const loops::Group& group) const { return cpu::schedule(group, processor_); }
+
+void CpuTarget::configure(instr::Launch& launch, const loops::Group& /*group*/, const loops::Kernel& /*kernel*/,
+                          KernelSink /*add_helper*/) const {
+  launch.workers = instr::workers();
+}
+
+double CpuTarget::seconds(const graph::Node& node, NodeWork work) const {
+  constexpr double hertz = 2.5e9;
+  const auto threads = static_cast<double>(threads_);
+  const double lanes_per_second = hertz * processor_.lanes(DType::f32) * threads;
+  const Throughput throughput{
+      .contraction_operations_per_second = lanes_per_second * (is_integer_contraction(node) ? 9 : 3),
+      .other_operations_per_second = lanes_per_second / 2,
+      .bytes_per_second = 20e9 * threads,
+      .launch_seconds = 1e-6};
+  return throughput.seconds(node, {work.operations * winograd_factors(node).operations, work.bytes});
+}
+
+// A transfer wakes a thread, whose core then fetches what another core wrote.
+double CpuTarget::transfer_seconds(std::int64_t bytes) const {
+  return 20e-6 + (static_cast<double>(bytes) / 20e9);
+}
+
+std::int64_t CpuTarget::weight_bytes(const graph::Node& node, std::int64_t bytes) const {
+  return static_cast<std::int64_t>(static_cast<double>(bytes) * winograd_factors(node).weight_bytes);
+}
+
+CpuTarget::WinogradFactors CpuTarget::winograd_factors(const graph::Node& node) const {
+  const auto* conv = node.as<ops::Conv>();
+  if (conv == nullptr || node.result()->dtype() != DType::f32 || !may_use_winograd_ ||
+      !cpu::has_winograd_tiles(node))
+    return {};
+  const Shape& weights = node.operand(1)->shape();
+  if (conv->is_depthwise(weights) || product(weights) == 0 || node.result()->type().elements() == 0) return {};
+  const cpu::Algorithm algorithm = cpu::choose_algorithm(processor_, node, true);
+  if (algorithm.tile.empty()) return {};
+
+  const auto count = [](const Shape& shape) { return static_cast<double>(product(shape).value()); };
+  const double planes_per_tap =
+      count(to_shape(ops::points_for(weights, algorithm.tile))) / count(part(weights, 0, algorithm.tile.size()));
+  constexpr double share_of_transforms = 0.25;
+  return {.operations = std::min(1.0, (planes_per_tap / count(to_shape(algorithm.tile))) + share_of_transforms),
+          .weight_bytes = algorithm.stores_planes ? planes_per_tap : 1};
+}
+
+ModuleCode CpuTarget::generate(const Routines& routines, const Options& options) const {
+  if (processor_.pointer_bytes() != sizeof(std::int64_t))
+    fail("the target {} has no runtime to load a module; make a stand-alone library, with compile --emit static",
+         name());
+  return link_module(joined(routines.kernels, routines.entry), processor_, options);
+}
+
+std::string CpuTarget::list(const Routines& routines, Listing listing, const Options& options) const {
+  if (listing == Listing::device_source)
+    fail("only a GPU target has source; for a CPU, see the stages kernel, llvm and asm");
+  return list_native_code(joined(routines.kernels, routines.entry), processor_, listing, options);
+}
+
+}  // namespace ingot::driver
