@@ -140,7 +140,7 @@ Program finish(graph::Function& function) {
   graph::Program program;
   program.functions.push_back(std::move(function));
   // Type rules cannot see that a dim names a symbol which no input defines.
-  if (const auto fault = graph::find_fault(program.main())) throw Error(fault->message);
+  if (const auto fault = graph::find_violation(program.main())) throw Error(fault->message);
   return Internals::wrap(std::move(program));
 }
 

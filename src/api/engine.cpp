@@ -69,8 +69,8 @@ class Native final : public Engine {
       outputs[index] = Internals::allocate(signature().outputs[index].dtype, shape, memory);
       return memory;
     };
-    DataCourier courier(signature(), arguments, outputs);
-    execute(as_inputs(arrays_among(arguments, signature())), allocate, {.courier = &courier});
+    DataMarshaller marshaller(signature(), arguments, outputs);
+    execute(as_inputs(arrays_among(arguments, signature())), allocate, {.marshaller = &marshaller});
     return outputs;
   }
 

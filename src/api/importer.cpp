@@ -118,12 +118,12 @@ Importer::Terms Importer::pull_back(const Terms& variables, const Body& body, Te
   graph::Value* result = block->results().at(0);
 
   const gradient::Activity activity(*block, block->arguments(), result);
-  gradient::Sweeper sweeper(state_->builder, state_->lowerings.symbols(), activity);
+  gradient::ReverseBuilder sweeper(state_->builder, state_->lowerings.symbols(), activity);
   gradient::Adjoints adjoints;
   sweeper.record(*block, values);
   sweeper.send(adjoints, result, state_->terms.at(adjoint));
   try {
-    sweeper.sweep(*block, adjoints);
+    sweeper.backpropagate(*block, adjoints);
   } catch (const gradient::MissingRule& missing) {
     throw Error(missing.message);
   }

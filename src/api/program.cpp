@@ -63,7 +63,7 @@ Program Program::with_variables(const NamedArrays& initial_values) const {
         input < copy.input_names.size() ? copy.body->arguments()[input]->dtype() : array.dtype();
     const Tensor initial =
         Internals::unwrap(api::own_copy(Internals::unwrap(api::converted({name, dtype}, array))));
-    if (const auto fault = graph::find_variable_fault(copy, name, initial)) throw Error(*fault);
+    if (const auto fault = graph::find_variable_violation(copy, name, initial)) throw Error(*fault);
     copy.variables.insert_or_assign(name, initial);
   }
   return Internals::wrap(std::move(program));

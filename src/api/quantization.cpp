@@ -39,14 +39,14 @@ bool quantizes(const Policy& policy) {
          std::ranges::any_of(policy.rules, [](const auto& rule) { return rule.second.has_value(); });
 }
 
-Workshop workshop_of(const Options& options) {
+RunnerSettings runner_settings_of(const Options& options) {
   return {Internals::unwrap(api::without_devices(options)), runtime::choose_thread_count(options.threads)};
 }
 
 /// With the shapes that the options fix, to which images are resized.
-std::vector<Port> inputs_of(const Program& program, const Workshop& workshop) {
+std::vector<Port> inputs_of(const Program& program, const RunnerSettings& settings) {
   const runtime::Signature signature =
-      driver::signature_of(driver::specialize(Internals::unwrap(program), workshop.options));
+      driver::signature_of(driver::specialize(Internals::unwrap(program), settings.options));
   if (!signature.data_types.empty())
     fail(
         "a model with ports of data types cannot be calibrated; without calibration, int8 finds ranges as it "
@@ -54,9 +54,9 @@ std::vector<Port> inputs_of(const Program& program, const Workshop& workshop) {
   return api::publish(signature, without_variables(signature).inputs);
 }
 
-Evidence evidence_of(const Calibration& calibration, const Program& program, const Workshop& workshop) {
+Evidence evidence_of(const Calibration& calibration, const Program& program, const RunnerSettings& settings) {
   const auto numbered = [&](SampleStream stream) -> Evidence {
-    return [stream = std::move(stream), inputs = inputs_of(program, workshop),
+    return [stream = std::move(stream), inputs = inputs_of(program, settings),
             count = 0]() mutable -> std::optional<Batch> {
       const std::optional<NamedArrays> arrays = stream();
       if (!arrays) return std::nullopt;
@@ -72,7 +72,7 @@ Evidence evidence_of(const Calibration& calibration, const Program& program, con
                  },
                  [&](const SampleStream& stream) { return numbered(std::cref(stream)); },
                  [&](const CalibrationFiles& files) {
-                   return api::open_calibration(files, inputs_of(program, workshop));
+                   return api::open_calibration(files, inputs_of(program, settings));
                  },
                  [](const CalibrationProfile& profile) { return Evidence(Internals::unwrap(profile)); }},
       calibration);
@@ -84,7 +84,9 @@ Precision api::float_precision(const std::string& name) {
   if (scheme_named(name)) return Precision::f32;
   const auto* found = std::ranges::find(precision_names, name);
   if (found == precision_names.end())
-    fail("there is no precision {}; there are {}, {}", quote(name), join(std::vector<std::string>(precision_names.begin(), precision_names.end())), join(scheme_names()));
+    fail("there is no precision {}; there are {}, {}", quote(name),
+         join(std::vector<std::string>(precision_names.begin(), precision_names.end())),
+         join(scheme_names()));
   return static_cast<Precision>(found - precision_names.begin());
 }
 
@@ -111,10 +113,10 @@ Quantized api::quantize(const Program& program, const Options& options, Detail d
          scheme_named(options.precision) ? "precision " + options.precision : "a quantization scheme",
          device.target);
   }
-  const Workshop workshop = workshop_of(options);
-  const Request request{policy_of(options), evidence_of(options.calibration, program, workshop),
+  const RunnerSettings settings = runner_settings_of(options);
+  const Request request{policy_of(options), evidence_of(options.calibration, program, settings),
                         options.budget, detail};
-  auto [function, report] = quantization::quantize(Internals::unwrap(program).main(), request, workshop);
+  auto [function, report] = quantization::quantize(Internals::unwrap(program).main(), request, settings);
   graph::Program quantized;
   quantized.functions.push_back(std::move(function));
   return {Internals::wrap(std::move(quantized)), std::move(report)};
@@ -163,12 +165,12 @@ Scheme Scheme::named(std::string_view precision) {
 }
 
 CalibrationProfile calibrate(const Program& program, const Options& options) {
-  const Workshop workshop = workshop_of(options);
-  const Evidence evidence = evidence_of(options.calibration, program, workshop);
+  const RunnerSettings settings = runner_settings_of(options);
+  const Evidence evidence = evidence_of(options.calibration, program, settings);
   const auto* batches = std::get_if<Batches>(&evidence);
   if (batches == nullptr) fail("calibration needs data: arrays or images, and not a profile");
   return Internals::wrap(
-      take_profile(Internals::unwrap(program).main(), policy_of(options), *batches, workshop));
+      take_profile(Internals::unwrap(program).main(), policy_of(options), *batches, settings));
 }
 
 Quantized quantize(const Program& program, const Options& options, bool by_layer) {

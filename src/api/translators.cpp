@@ -98,12 +98,12 @@ Array array_in(const Data& data, const Signature& signature, const runtime::Port
   return array;
 }
 
-Field DataCourier::bring(std::size_t input, runtime::RecordWriter& writer) {
+Field DataMarshaller::bring(std::size_t input, runtime::RecordWriter& writer) {
   return fold(signature_.data_types, signature_.inputs[input], &inputs_[input],
               DataToRecords{{}, signature_, writer, converted_});
 }
 
-void DataCourier::take(std::size_t output, const Field& object) {
+void DataMarshaller::take(std::size_t output, const Field& object) {
   outputs_[output] =
       fold(signature_.data_types, signature_.outputs[output], object, RecordsToData{{}, signature_});
 }

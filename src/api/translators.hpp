@@ -12,9 +12,9 @@ namespace ingot::api {
 /// What a caller gives for a port that is a tensor, converted and checked.
 Array array_in(const Data& data, const runtime::Signature& signature, const runtime::Port& port);
 
-class DataCourier final : public runtime::Courier {
+class DataMarshaller final : public runtime::Marshaller {
  public:
-  DataCourier(const runtime::Signature& signature, std::span<const Data> inputs, std::span<Data> outputs)
+  DataMarshaller(const runtime::Signature& signature, std::span<const Data> inputs, std::span<Data> outputs)
       : signature_(signature), inputs_(inputs), outputs_(outputs) {}
 
   runtime::Field bring(std::size_t input, runtime::RecordWriter& writer) override;

@@ -68,7 +68,8 @@ std::string text_of_stage(const Request& request) {
   const graph::Function function = [&] {
     if (!request.passes.empty()) return driver::graph_after(request.passes, program, options);
     const bool is_interpreted = stage == driver::Stage::graph && options.target == "interpreter";
-    return is_interpreted ? driver::prepare_for_interpreter(program, options) : driver::graph_at(stage, program, options);
+    return is_interpreted ? driver::prepare_for_interpreter(program, options)
+                          : driver::graph_at(stage, program, options);
   }();
   return request.dot ? to_dot(function) : to_string(function, {.elide_constants = true});
 }
@@ -77,7 +78,8 @@ std::string text_of_stage(const Request& request) {
 
 void show(const Request& request) {
   const bool may_be_cut = !request.options.devices.empty() || api::is_compiled(request.model);
-  if (request.stage || !request.passes.empty() || (request.dot && !may_be_cut)) return print(printable(text_of_stage(request), "\n\t"));
+  if (request.stage || !request.passes.empty() || (request.dot && !may_be_cut))
+    return print(printable(text_of_stage(request), "\n\t"));
   if (!may_be_cut && !driver::is_target_list(request.options.target)) {
     const Source source(request);
     const driver::Options options = Internals::unwrap(source.options);

@@ -55,7 +55,7 @@ void add_variables(runtime::Signature& signature, const graph::Function& functio
     if (found == function.variables.end()) continue;
     const auto& [name, initial] = *found;
     // Fixing a dim can make a shape that the initial value does not have.
-    if (const auto fault = graph::find_variable_fault(function, name, initial)) throw Error(*fault);
+    if (const auto fault = graph::find_variable_violation(function, name, initial)) throw Error(*fault);
     if (!signature.data_types.empty())
       fail("a model with inputs or outputs of data types cannot have the variable {}", quote(name));
     const std::vector<std::string>& outputs = function.output_names;
@@ -123,7 +123,7 @@ std::vector<Dim> CallSignature::dims(const graph::Function& compiled) const {
 }
 
 std::vector<Tensor> CallSignature::arguments(const graph::Function& compiled,
-                                     const std::vector<Tensor>& inputs) const {
+                                             const std::vector<Tensor>& inputs) const {
   return passes::with_lengths(inputs, growths_in(compiled));
 }
 

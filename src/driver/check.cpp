@@ -7,8 +7,8 @@
 #include <nlohmann/json.hpp>
 #include <unordered_map>
 
-#include "driver/comparison.hpp"
 #include "driver/call_signature.hpp"
+#include "driver/comparison.hpp"
 #include "driver/pass_manager.hpp"
 #include "ir/interpreter/interpreter.hpp"
 #include "ir/ops/control.hpp"

@@ -25,9 +25,9 @@ void check_postcondition(const Phase& phase, graph::Function& function) {
   passes::for_each_unfused_block(*function.body, [&](graph::Block& block) {
     for (const graph::Node& node : block.nodes()) {
       if (phase.postcondition->holds_for(node)) continue;
-      throw InternalError(fmt::format("the phase that ends with the pass {} promises that {}, but it left {}{}",
-                                      phase.passes.back().name, phase.postcondition->description,
-                                      node.op()->name(), graph::describe(node.origins)));
+      throw InternalError(fmt::format(
+          "the phase that ends with the pass {} promises that {}, but it left {}{}", phase.passes.back().name,
+          phase.postcondition->description, node.op()->name(), graph::describe(node.origins)));
     }
   });
 }
@@ -43,7 +43,9 @@ void run_passes(std::span<const InstrPass> passes, instr::Program& program, cons
 }
 
 void run_phases(std::span<const Phase> phases, graph::Function& function, const Options& options) {
-  const auto is_disabled = [&](const GraphPass& pass) { return options.disabled.contains(std::string(pass.name)); };
+  const auto is_disabled = [&](const GraphPass& pass) {
+    return options.disabled.contains(std::string(pass.name));
+  };
   for (const Phase& phase : phases) {
     run_passes(phase.passes, function, options);
     if (options.verify && phase.postcondition && std::ranges::none_of(phase.passes, is_disabled))

@@ -23,13 +23,13 @@ const Postcondition no_dead_code{"no node is dead", std::not_fn(passes::is_dead)
 const Postcondition transposes_are_merged{"no transpose reads another", [](const Node& node) {
                                             if (node.as<ops::Transpose>() == nullptr) return true;
                                             const Node* source = node.operand(0)->producer();
-                                            return source == nullptr || source->as<ops::Transpose>() == nullptr;
+                                            return source == nullptr ||
+                                                   source->as<ops::Transpose>() == nullptr;
                                           }};
 
-const Postcondition all_work_is_in_kernels{"only movement is left outside kernels", [](const Node& node) {
-                                             return !passes::is_computed(node) ||
-                                                    node.as<ops::Movement>() != nullptr;
-                                           }};
+const Postcondition all_work_is_in_kernels{
+    "only movement is left outside kernels",
+    [](const Node& node) { return !passes::is_computed(node) || node.as<ops::Movement>() != nullptr; }};
 
 /// Returns the pass, or one that `graph_phases` drops.
 GraphPass only_if(bool condition, GraphPass pass) { return condition ? std::move(pass) : GraphPass(); }
@@ -46,7 +46,10 @@ std::vector<Phase> common_phases(const PhaseSettings& settings, Aliasing aliasin
       // then removes calls and references, which would hide the tensor code from every later pass. Transposes
       // are left in place, for the layout phase to cancel.
       {PhaseName::canonicalize,
-       {{"append-in-place", [=](Function& function) { if (aliasing.appends) passes::append_in_place(function); }},
+       {{"append-in-place",
+         [=](Function& function) {
+           if (aliasing.appends) passes::append_in_place(function);
+         }},
         {"evaluate", passes::evaluate_partially},
         {"dead-code", passes::eliminate_dead_code},
         fold_constants,
@@ -67,8 +70,9 @@ std::vector<Phase> common_phases(const PhaseSettings& settings, Aliasing aliasin
        {{"lower", [=](Function& function) { passes::lower_composites(function, keeps_whole); }, required},
         fold_constants,
         only_if(settings.rounds_operands, {"outer-products", passes::multiply_outer_products, required})},
-       Postcondition{"every composite is lowered or kept whole",
-                     [=](const Node& node) { return node.as<ops::Composite>() == nullptr || keeps_whole(node); }}},
+       Postcondition{
+           "every composite is lowered or kept whole",
+           [=](const Node& node) { return node.as<ops::Composite>() == nullptr || keeps_whole(node); }}},
 
       // Transposes sink through elementwise operators, so composites must be lowered to those by now. Once
       // the transposes have cancelled, each layer is next to the scales that follow it.

@@ -1,5 +1,5 @@
-// The order of the compiler's passes. phases.cpp holds the one list, which every client runs up to some phase:
-// a compile runs all of it, while the partitioner and the quantizer stop early.
+// The order of the compiler's passes. phases.cpp holds the one list, which every client runs up to some
+// phase: a compile runs all of it, while the partitioner and the quantizer stop early.
 #pragma once
 
 #include <functional>

@@ -73,14 +73,16 @@ Pipeline::Pipeline(const Options& options) : Pipeline(resolve_target(options), o
   collect_names(passes_of(phases), optional, is_optional);
   collect_names(memory, optional, is_optional);
   for (const std::string& name : options.disabled) {
-    if (!contains(optional, name)) fail("no pass {} can be disabled; these can: {}", quote(name), join(optional));
+    if (!contains(optional, name))
+      fail("no pass {} can be disabled; these can: {}", quote(name), join(optional));
   }
 }
 
 graph::Function prepare_for_interpreter(const graph::Program& program, Options options) {
   if (options.precision != Precision::f32)
     fail("the interpreter has no precision {}; choose a CPU or a GPU", to_string(options.precision));
-  // It runs no passes, but accepts the same names as a CPU, so that switching to it is a change of one option.
+  // It runs no passes, but accepts the same names as a CPU, so that switching to it is a change of one
+  // option.
   options.target = "cpu";
   return graph_at(Stage::graph, program, options);
 }
@@ -90,8 +92,11 @@ runtime::Image compile(graph::Function function, const Options& options, const P
   const ModuleCode code = pipeline.target->generate(lowered.builder.routines(), options);
   options.report("packing weights");
   const std::string summary = lowered.summary(*pipeline.target, options);
-  runtime::ImageWriter writer({lowered.signature, code.requirements, std::as_bytes(std::span(code.shared_object)),
-                               summary, {code.device, code.device_code}},
+  runtime::ImageWriter writer({lowered.signature,
+                               code.requirements,
+                               std::as_bytes(std::span(code.shared_object)),
+                               summary,
+                               {code.device, code.device_code}},
                               lowered.program.weight_bytes.value());
   instr::copy_weights(lowered.program, writer.weights().data());
   return std::move(writer).finish();

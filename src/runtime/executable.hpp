@@ -20,7 +20,7 @@
 
 namespace ingot::runtime {
 
-class Courier;
+class Marshaller;
 
 /// A non-owning reference to a function `(index, shape, bytes) -> Destination` that provides the memory for
 /// an output. The function is called once for each output, in any order, on the calling thread, and its
@@ -60,7 +60,7 @@ struct Activity {
 /// The options of one run. The objects that they point to must live until the run returns.
 struct RunSettings {
   /// Converts the inputs and outputs that have data types. The `Input`s at those positions are placeholders.
-  Courier* courier = nullptr;
+  Marshaller* marshaller = nullptr;
   /// Keeps a module's kernels on the calling thread, for a caller that has other runs for the other cores.
   bool is_serial = false;
   /// The keys to use instead of the next ones in the executable's own sequence.

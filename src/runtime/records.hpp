@@ -35,7 +35,7 @@ Layer<Field> open_record(const Field& object, const std::vector<Constructor>& co
 std::span<const std::byte> bytes_of(const Field& tensor, DType dtype);
 
 /// Converts a run's inputs and outputs of data types between the caller's representation and records.
-class Courier {
+class Marshaller {
  public:
   /// Converts an input to a record.
   virtual Field bring(std::size_t input, RecordWriter& writer) = 0;
@@ -43,7 +43,7 @@ class Courier {
   virtual void take(std::size_t output, const Field& object) = 0;
 
  protected:
-  ~Courier() = default;
+  ~Marshaller() = default;
 };
 
 }  // namespace ingot::runtime

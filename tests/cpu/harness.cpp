@@ -103,8 +103,7 @@ Trial::Trial(cpu::Target target, std::uint64_t seed)
 void Trial::allow_rounding() {
   using enum Precision;
   if (device_)
-    device_->precision =
-        one_of<Precision>({f32, f16, f16, bf16, device_->has_tensor_cores() ? tf32 : f32});
+    device_->precision = one_of<Precision>({f32, f16, f16, bf16, device_->has_tensor_cores() ? tf32 : f32});
   if (!device_) vary_dots();
   target_.allows_bf16 = cpu::has_dot(target_, DType::bf16, DType::bf16);
 }
@@ -199,8 +198,7 @@ std::vector<Tensor> Trial::run(const runtime::Module& module, const std::vector<
 
 DType Trial::coarsest() const {
   if (!device_) return target_.allows_bf16 ? DType::bf16 : DType::f32;
-  return device_->precision == Precision::tf32 ? DType::f16
-                                                    : device_->storage();  // f16 has TF32's digits
+  return device_->precision == Precision::tf32 ? DType::f16 : device_->storage();  // f16 has TF32's digits
 }
 
 void Trial::expect_containment(const runtime::Module& module, const std::vector<Tensor>& wanted) {
@@ -267,7 +265,8 @@ void OnEachTarget::for_trials(int count, FunctionRef<void(Trial&)> body) {
 }
 
 void OnEachTarget::for_trials(int count, int on_device, FunctionRef<void(Trial&)> body) {
-  cpu::Target target = on_this_machine(cpu::target_named(tested_device() != nullptr ? "x86-64-v2" : GetParam()));
+  cpu::Target target =
+      on_this_machine(cpu::target_named(tested_device() != nullptr ? "x86-64-v2" : GetParam()));
   target.name = GetParam();
   if (tested_device() != nullptr) count = on_device;
   if (tested_device() == nullptr && !target.name.starts_with("x86"))

@@ -84,7 +84,8 @@ TEST_F(Check, RefusesAPhaseThatBreaksItsPostcondition) {
   pipeline.phases.back().passes.clear();
   pipeline.phases.back().passes.push_back({"idle", [](graph::Function& /*function*/) {}});
   EXPECT_THAT([&] { run({.disabled = {"fuse"}, .verify = true}); },
-              testing::ThrowsMessage<InternalError>(HasSubstr("promises that only movement is left outside kernels")));
+              testing::ThrowsMessage<InternalError>(
+                  HasSubstr("promises that only movement is left outside kernels")));
 }
 
 TEST_F(Check, NamesAWrongKernel) {

@@ -111,7 +111,7 @@ TEST(Overwrite, LeavesNoCopyInATrainingStep) {
   const graph::Function model = training::with_weights(network.main(), weights);
   for (const Optimizer optimizer : {Optimizer(SGD{}), Optimizer(SGD{.momentum = 0.9, .weight_decay = 0.1}),
                                     Optimizer(Adam{.weight_decay = 0.1})}) {
-    training::Step step = training::make_step(model, {optimizer, "cross_entropy"});
+    training::TrainingStep step = training::make_step(model, {optimizer, "cross_entropy"});
     graph::Program program;
     program.functions.push_back(std::move(step.function));
     EXPECT_THAT(code_at(Stage::instr, program, {.aliasing = {.overwritten = step.variables.size()}}),

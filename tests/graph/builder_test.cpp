@@ -109,7 +109,7 @@ TEST(Verifier, TakesALongChain) {
   for (int i = 0; i < 30000; ++i) sum = sum + x;
   builder.yield({sum});
   function.output_names = {"sum"};
-  EXPECT_FALSE(find_fault(function));
+  EXPECT_FALSE(find_violation(function));
   EXPECT_EQ(parsed(to_string(function)).main().body->nodes().size(), 30001);
 }
 

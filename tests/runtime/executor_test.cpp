@@ -12,7 +12,7 @@ namespace {
 using Observer = std::function<void(const Activity&)>;
 
 /// The model twice, on two devices. Its wires are x, y, extra and n, and then two outputs of each part.
-Partitioned two_stages(Wire second_x) {
+Partitioned two_stages(EdgeId second_x) {
   return {{.devices = {{.threads = 1}, {.threads = 1}},
            .parts = {{{0}, {0, 1, 2}}, {{1}, {second_x, 1, 2}}},
            .outputs = {6, 5}},
@@ -102,7 +102,7 @@ TEST(Executor, StartsNoPartOfAStoppedRun) {
 TEST(Executor, UploadsWhileAGpuComputes) {
   const Image part = Image::open("runtime/stored/version1-opencl.ingot");
   const Signature& signature = part.contents().signature;
-  const Wire first = first_wire_of_parts(signature);
+  const EdgeId first = first_part_output_edge(signature);
   const auto model =
       load(join_parts(signature, "{}", {{{{"opencl"}}, {{{0}, {0, 1, 2}}}, {first, first + 1}}, {part}}));
   EXPECT_TRUE(overlap("part 0", "upload for part 0", [&](const RunSettings& settings) {
@@ -121,12 +121,16 @@ TEST(Executor, UploadsWhileAGpuComputes) {
 }
 #endif
 
-TEST(Plan, IsRefusedIfItDoesNotFitItsParts) {
-  const std::vector<void (*)(Plan&)> faults{
-      [](Plan& plan) { plan.parts[1].inputs[0] = 6; }, [](Plan& plan) { plan.parts[0].inputs.pop_back(); },
-      [](Plan& plan) { plan.parts[0].devices = {2}; }, [](Plan& plan) { plan.parts[0].devices.clear(); },
-      [](Plan& plan) { plan.parts.pop_back(); },       [](Plan& plan) { plan.outputs[0] = 8; },
-      [](Plan& plan) { plan.outputs[0] = 0; },         [](Plan& plan) { plan.outputs.pop_back(); }};
+TEST(PartitionPlan, IsRefusedIfItDoesNotFitItsParts) {
+  const std::vector<void (*)(PartitionPlan&)> faults{
+      [](PartitionPlan& plan) { plan.parts[1].inputs[0] = 6; },
+      [](PartitionPlan& plan) { plan.parts[0].inputs.pop_back(); },
+      [](PartitionPlan& plan) { plan.parts[0].devices = {2}; },
+      [](PartitionPlan& plan) { plan.parts[0].devices.clear(); },
+      [](PartitionPlan& plan) { plan.parts.pop_back(); },
+      [](PartitionPlan& plan) { plan.outputs[0] = 8; },
+      [](PartitionPlan& plan) { plan.outputs[0] = 0; },
+      [](PartitionPlan& plan) { plan.outputs.pop_back(); }};
   for (const auto spoil : faults) {
     Partitioned model = two_stages(4);
     spoil(model.plan);

@@ -29,14 +29,17 @@ class NativeBackend final : public Backend {
     return pipeline_.target->seconds(Internals::unwrap(node), {node.operations(), bytes});
   }
 
-  double transfer_seconds(std::int64_t bytes) const override { return pipeline_.target->transfer_seconds(bytes); }
+  double transfer_seconds(std::int64_t bytes) const override {
+    return pipeline_.target->transfer_seconds(bytes);
+  }
 
   std::int64_t weight_bytes(const NodeView& node, std::int64_t bytes) const override {
     return pipeline_.target->weight_bytes(Internals::unwrap(node), bytes);
   }
 
   Binary compile(const Part& part) const override {
-    return Internals::wrap(api::compile_native(Internals::unwrap(part.graph), settings_, pipeline_, uses_cache_));
+    return Internals::wrap(
+        api::compile_native(Internals::unwrap(part.graph), settings_, pipeline_, uses_cache_));
   }
 
  private:
@@ -62,7 +65,9 @@ bool api::is_native_target(std::string_view target) {
 
 runtime::Image api::compile_native(const graph::Program& program, const driver::Options& settings,
                                    const driver::Pipeline& pipeline, bool uses_cache) {
-  const auto compile = [&] { return driver::compile(driver::specialize(program, settings), settings, pipeline); };
+  const auto compile = [&] {
+    return driver::compile(driver::specialize(program, settings), settings, pipeline);
+  };
   const std::optional<driver::Cache> cache = uses_cache ? driver::Cache::from_environment() : std::nullopt;
   if (!cache) return compile();
 

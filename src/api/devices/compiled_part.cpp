@@ -15,10 +15,10 @@ using Json = nlohmann::ordered_json;
 std::string dump(const Json& summary) { return summary.dump(-1, ' ', true, Json::error_handler_t::replace); }
 
 /// Returns the index of the part that produces an edge, or JSON null if the caller supplies it.
-Json source_of(runtime::Wire edge, const runtime::Signature& signature,
+Json source_of(runtime::EdgeId edge, const runtime::Signature& signature,
                const std::vector<CompiledPart>& parts) {
   Json source;
-  runtime::Wire first = runtime::first_wire_of_parts(signature);
+  runtime::EdgeId first = runtime::first_part_output_edge(signature);
   for (std::size_t part = 0; edge >= first; ++part) {
     source = part;
     first += parts[part].subgraph->boundary.exports.size();
@@ -87,7 +87,7 @@ std::int64_t bytes_on(std::size_t device, const std::vector<CompiledPart>& parts
   return bytes;
 }
 
-std::string summarize_cut(const runtime::Signature& signature, const runtime::Plan& plan,
+std::string summarize_cut(const runtime::Signature& signature, const runtime::PartitionPlan& plan,
                           const std::vector<CompiledPart>& parts) {
   Json summary{{"target", join(mapped(plan.devices, [](const Device& device) { return device.target; }))},
                {"inputs", driver::describe_ports(signature, without_variables(signature).inputs)},

@@ -8,7 +8,10 @@
 #include "api/devices/backends.hpp"
 #include "api/devices/compiled_part.hpp"
 #include "api/internals.hpp"
-#include "driver/pipeline.hpp"
+#include "driver/call_signature.hpp"
+#include "driver/pass_manager.hpp"
+#include "ir/ops/generators.hpp"
+#include "ir/ops/quantization.hpp"
 #include "runtime/system/thread_count.hpp"
 #include "transform/partition/layouts.hpp"
 #include "transform/partition/search.hpp"
@@ -21,6 +24,12 @@ constexpr int most_attempts = 8;
 
 bool is_cpu(const Device& device) {
   return is_native_target(device.target) && !runtime::is_gpu_target(device.target);
+}
+
+/// Quantized weights stay as they are until after the cut, for each back end to decode in its own way.
+bool dequantizes_weights(const graph::Node& node) {
+  const graph::Node* source = node.operand(0)->producer();
+  return node.as<ops::Dequantize>() != nullptr && source != nullptr && source->as<ops::Constant>() != nullptr;
 }
 
 void check_devices(const Options& options) {
@@ -51,7 +60,8 @@ class Provisioner {
         typical_(function_, options.typical_dims) {
     if (!signature_.data_types.empty())
       fail("a model whose inputs or outputs have data types cannot be spread over devices");
-    driver::check_disabled(driver::pipeline_for(cpu::target_named("cpu")), settings_);
+    // The passes that can be disabled are those of a CPU. A device that lacks one ignores its name.
+    std::ignore = driver::Pipeline(settings_);
     for (Device& device : devices_) add_device(device);
   }
 
@@ -77,9 +87,8 @@ class Provisioner {
 
  private:
   std::int64_t threads_of(const Device& cpu_device) const {
-    const std::int64_t even =
-        runtime::choose_thread_count(options_.threads) / std::ranges::count_if(devices_, is_cpu);
-    return cpu_device.threads.value_or(std::max<std::int64_t>(even, 1));
+    return runtime::threads_of_device(cpu_device.threads, runtime::choose_thread_count(options_.threads),
+                                      std::ranges::count_if(devices_, is_cpu));
   }
 
   std::unique_ptr<Backend> backend_for(Device& device) const {
@@ -94,10 +103,7 @@ class Provisioner {
       // The workspace grows with the number of threads, so a memory limit fixes that number.
       if (device.memory) device.threads = settings.summary_threads;
     }
-    const auto known = driver::optional_passes(
-        driver::pipeline_for(driver::target_of(settings), driver::device_of(settings)));
-    std::erase_if(settings.disabled, [&](const std::string& pass) { return !contains(known, pass); });
-    settings.disabled.insert("append-in-place");  // a part's outputs never share its inputs' memory
+    settings.aliasing = {.appends = false};  // A part's outputs never share the memory of its inputs.
     return native_backend(std::move(settings), options_.cache);
   }
 
@@ -121,14 +127,17 @@ class Provisioner {
   }
 
   void optimize() {
-    const auto keeps = [&](const graph::Node& composite) {
-      return std::ranges::any_of(backends_, [&](const auto& backend) {
-        return backend->keeps_whole(Internals::view(composite, typical_));
-      });
+    const auto keeps_whole = [&](const graph::Node& composite) {
+      return dequantizes_weights(composite) || std::ranges::any_of(backends_, [&](const auto& backend) {
+               return backend->keeps_whole(Internals::view(composite, typical_));
+             });
     };
-    const bool realizes = !std::ranges::all_of(device_infos_, &partition::DeviceInfo::stages_boundaries);
-    if (settings_.progress) settings_.progress("partitioning", 0, 0);
-    driver::run_passes(driver::passes_before_cut(realizes, keeps), function_, settings_);
+    const driver::PhaseSettings phases{.keeps_whole = keeps_whole,
+                                       .computes_on_integers = !std::ranges::all_of(
+                                           device_infos_, &partition::DeviceInfo::stages_boundaries)};
+    settings_.report("partitioning");
+    run_phases(graph_phases(phases, {.appends = false}, driver::PhaseName::fold_scales), function_,
+               settings_);
   }
 
   CompiledPart compile(const partition::Units& units, const partition::Subgraph& subgraph) const {
@@ -216,7 +225,7 @@ class Provisioner {
   }
 
   runtime::Image bundle(const std::vector<CompiledPart>& parts,
-                        const std::vector<runtime::Wire>& outputs) const {
+                        const std::vector<runtime::EdgeId>& outputs) const {
     runtime::Partitioned model{{devices_, {}, outputs}, {}};
     for (const CompiledPart& part : parts) {
       model.plan.parts.push_back({part.devices, part.subgraph->edges});

@@ -22,7 +22,7 @@ Program program_of(graph::Function function) {
   return Internals::wrap(std::move(program));
 }
 
-Model compile_step(training::Step& step, const Options& options) {
+Model compile_step(training::TrainingStep& step, const Options& options) {
   if (api::asks_to_quantize(options))
     fail("a training step cannot be quantized; quantize the trained program");
   return api::compile_overwriting(program_of(std::move(step.function)), options, step.variables.size());
@@ -135,7 +135,7 @@ class Trainer::State {
   std::optional<Port> labels;
 
  private:
-  State(Program source, training::Step step, Training training, const Options& options)
+  State(Program source, training::TrainingStep step, Training training, const Options& options)
       : source_(std::move(source)),
         source_weights_(training::weights_of(Internals::unwrap(source_).main())),
         training_(std::move(training)),

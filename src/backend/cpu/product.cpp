@@ -26,7 +26,7 @@ TileStep step_of(const graph::Node& contraction, const loops::Product& sizes, co
   const graph::Node* weights = contraction.operand(1)->producer();
   if (const auto* decode = weights != nullptr ? weights->as<ops::Decode>() : nullptr) {
     step.method = StepMethod::decoded;
-    step.depth = static_cast<int>(decode->codes_in_byte());
+    step.depth = static_cast<int>(decode->values_per_byte());
   } else if (const auto dot = dot_of(contraction, sizes, target)) {
     step = TileStep(*dot);
   }

@@ -57,9 +57,10 @@ bool may_exit_early(const kernel::Function& function) {
 /// Builds an irregular operator's loop program, with a thread block for each task if it has enough
 /// parallelism.
 loops::Kernel schedule_program(const loops::Group& group, const graph::Node& node) {
-  const std::int64_t breadth = estimate(node.as<ops::Irregular>()->breadth(node.operand_types()));
-  if (breadth >= warp_size / 4) {
-    loops::Kernel kernel = loops::follow_program(group, 1, ThreadBlock::size_for(breadth));
+  const std::int64_t max_threads_per_task =
+      estimate(node.as<ops::Irregular>()->max_threads_per_task(node.operand_types()));
+  if (max_threads_per_task >= warp_size / 4) {
+    loops::Kernel kernel = loops::follow_program(group, 1, ThreadBlock::size_for(max_threads_per_task));
     if (!may_exit_early(kernel.function)) return kernel;
   }
   return loops::follow_program(group, 1);

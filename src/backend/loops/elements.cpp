@@ -157,7 +157,7 @@ Val Elements::move(const Node& node, const ops::Movement& movement, const Index&
   };
   std::optional<kernel::Variable> element;
   std::optional<Val> missing;  // the lanes that no source has filled so far
-  for (const ops::Source& source : movement.sources(index, {types, read_position})) {
+  for (const ops::SourceElement& source : movement.sources(index, {types, read_position})) {
     const auto read = [&] { return at(node.operand(source.operand), source.index); };
     const Val exists = code_.all_nonnegative(joined(source.conditions, last_positions));
     const auto known = code_.constant_of(exists);

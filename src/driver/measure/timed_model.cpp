@@ -7,8 +7,7 @@ runtime::Image compile_marked(graph::Function function, const driver::Options& o
                               driver::Pipeline pipeline, std::vector<Site>& sites) {
   const graph::Function* fused = nullptr;
   pipeline.phases.back().passes.push_back({"note", [&](graph::Function& result) { fused = &result; }});
-  pipeline.memory.push_back(
-      {"mark", [&](instr::Program& program) { sites = mark_sites(program, *fused); }});
+  pipeline.memory.push_back({"mark", [&](instr::Program& program) { sites = mark_sites(program, *fused); }});
   return driver::compile(std::move(function), options, pipeline);
 }
 

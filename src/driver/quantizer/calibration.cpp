@@ -85,13 +85,13 @@ void observe(Profile& profile, const std::vector<std::string>& names, const std:
 }  // namespace
 
 Observations calibrate(const graph::Function& prepared, const Policy& policy, const Batches& batches,
-                       const Workshop& workshop) {
+                       const RunnerSettings& settings) {
   std::optional<Batch> batch = batches();
   if (!batch) fail("the calibration data is empty");
-  workshop.report("calibrating");
+  settings.report("calibrating");
   graph::Function instrumented = passes::specialize(prepared, {});
   const std::vector<std::string> names = instrument(instrumented, policy);
-  const Runner run(passes::specialize(instrumented, {}), workshop);
+  const Runner run(passes::specialize(instrumented, {}), settings);
 
   CarriedState state(run.signature());
   Observations observations;
@@ -103,7 +103,7 @@ Observations calibrate(const graph::Function& prepared, const Policy& policy, co
         const std::vector<Tensor> outputs = run(sample);
         state.keep(outputs);
         observe(profile, names, outputs);
-        workshop.report(fmt::format("calibrating, run {}", profile.runs));
+        settings.report(fmt::format("calibrating, run {}", profile.runs));
         if (kept.size() == most_kept_samples || kept_bytes >= most_kept_bytes) continue;
         kept.push_back(mapped(sample, copy_of));
         for (const Tensor& array : sample) kept_bytes += array.bytes();

@@ -88,11 +88,12 @@ double worst(const OutputErrors& outputs) {
   return outputs.empty() ? 0 : std::ranges::max(outputs, {}, &QuantizationReport::Output::error).error;
 }
 
-ErrorMeter::ErrorMeter(const graph::Function& prepared, std::vector<Sample> samples, const Workshop& workshop)
+ErrorMeter::ErrorMeter(const graph::Function& prepared, std::vector<Sample> samples,
+                       const RunnerSettings& settings)
     : prepared_(prepared),
       samples_(std::move(samples)),
-      settings_(workshop),
-      exact_(passes::specialize(prepared, {}), workshop) {}
+      settings_(settings),
+      exact_(passes::specialize(prepared, {}), settings) {}
 
 OutputErrors ErrorMeter::measure(const graph::Function& quantized) const {
   settings_.report("measuring the error");

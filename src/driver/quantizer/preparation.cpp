@@ -19,7 +19,8 @@ namespace {
 
 using namespace ops;
 
-/// These composites compute in floats, and a user's rule for `add` or `reduce_sum` must not reach inside them.
+/// These composites compute in floats, and a user's rule for `add` or `reduce_sum` must not reach inside
+/// them.
 bool stays_whole(const graph::Node& node) {
   return contains(
       std::array<std::string_view, 6>{Attention::mnemonic, LayerNorm::mnemonic, RmsNorm::mnemonic,
@@ -56,9 +57,10 @@ void normalize_layers(graph::Function& function) {
 graph::Function prepare(const graph::Function& source, const driver::Options& options) {
   using driver::PhaseName;
   // A norm's gain evens out the channels of the next layer's input, so it must not fold into that layer.
-  const driver::PhaseSettings settings{.keeps_whole = stays_whole,
-                                       .keeps_layer_inputs = true,
-                                       .extensions = {{PhaseName::lower, {{"normalize-layers", normalize_layers}}}}};
+  const driver::PhaseSettings settings{
+      .keeps_whole = stays_whole,
+      .keeps_layer_inputs = true,
+      .extensions = {{PhaseName::lower, {{"normalize-layers", normalize_layers}}}}};
   graph::Function function = passes::specialize(source, {});
   run_phases(graph_phases(settings, {.appends = false}, PhaseName::merge_products), function, options);
   return function;

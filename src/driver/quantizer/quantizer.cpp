@@ -32,16 +32,16 @@ bool is_slowed(const Layer& layer, const cpu::Target& target) {
 
 class Quantizer {
  public:
-  Quantizer(const graph::Function& source, const Request& request, const Workshop& workshop)
+  Quantizer(const graph::Function& source, const Request& request, const RunnerSettings& settings)
       : request_(request),
-        settings_(workshop),
-        prepared_(prepare(source, workshop.options)),
+        settings_(settings),
+        prepared_(prepare(source, settings.options)),
         policy_(request.policy) {
     if (const auto* batches = std::get_if<Batches>(&request.evidence)) {
-      auto [profile, samples] = calibrate(prepared_, policy_, *batches, workshop);
+      auto [profile, samples] = calibrate(prepared_, policy_, *batches, settings);
       profile_ = std::make_shared<const Profile>(std::move(profile));
       if (request.budget || request.detail >= Detail::outputs)
-        meter_.emplace(prepared_, std::move(samples), workshop);
+        meter_.emplace(prepared_, std::move(samples), settings);
     } else if (const auto* profile = std::get_if<std::shared_ptr<const Profile>>(&request.evidence)) {
       profile_ = *profile;
     }
@@ -116,7 +116,7 @@ class Quantizer {
   }
 
   const Request& request_;
-  const Workshop& settings_;
+  const RunnerSettings& settings_;
   graph::Function prepared_;
   Policy policy_;
   std::shared_ptr<const Profile> profile_;
@@ -126,14 +126,15 @@ class Quantizer {
 }  // namespace
 
 Profile take_profile(const graph::Function& source, const Policy& policy, const Batches& batches,
-                     const Workshop& workshop) {
+                     const RunnerSettings& settings) {
   check_rules(policy, source);
-  Profile profile = calibrate(prepare(source, workshop.options), policy, batches, workshop).profile;
+  Profile profile = calibrate(prepare(source, settings.options), policy, batches, settings).profile;
   profile.model = fingerprint(source);
   return profile;
 }
 
-QuantizedFunction quantize(const graph::Function& source, const Request& request, const Workshop& workshop) {
+QuantizedFunction quantize(const graph::Function& source, const Request& request,
+                           const RunnerSettings& settings) {
   check_rules(request.policy, source);
   if (request.budget) {
     if (const bool fits = *request.budget >= 0; !fits)
@@ -144,7 +145,7 @@ QuantizedFunction quantize(const graph::Function& source, const Request& request
   const auto* profile = std::get_if<std::shared_ptr<const Profile>>(&request.evidence);
   if (profile != nullptr && (*profile)->model != fingerprint(source))
     fail("the calibration profile is of another model, or of other weights; calibrate this one");
-  return Quantizer(source, request, workshop).run();
+  return Quantizer(source, request, settings).run();
 }
 
 }  // namespace ingot::quantization

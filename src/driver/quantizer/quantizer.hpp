@@ -27,8 +27,9 @@ struct QuantizedFunction {
 
 /// Calibrates a model without quantizing it.
 Profile take_profile(const graph::Function& source, const Policy& policy, const Batches& batches,
-                     const Workshop& workshop);
+                     const RunnerSettings& settings);
 
-QuantizedFunction quantize(const graph::Function& source, const Request& request, const Workshop& workshop);
+QuantizedFunction quantize(const graph::Function& source, const Request& request,
+                           const RunnerSettings& settings);
 
 }  // namespace ingot::quantization

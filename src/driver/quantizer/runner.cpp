@@ -7,10 +7,10 @@
 namespace ingot::quantization {
 namespace {
 
-runtime::Image compile_here(graph::Function function, const Workshop& workshop) {
+runtime::Image compile_here(graph::Function function, const RunnerSettings& settings) {
   driver::Options options;
-  options.verify = workshop.options.verify;
-  options.disabled = workshop.options.disabled;
+  options.verify = settings.options.verify;
+  options.disabled = settings.options.disabled;
   graph::Program program;
   program.functions.push_back(std::move(function));
   return driver::compile(program, options, driver::target_of(options));
@@ -18,8 +18,8 @@ runtime::Image compile_here(graph::Function function, const Workshop& workshop) 
 
 }  // namespace
 
-Runner::Runner(graph::Function function, const Workshop& workshop)
-    : module_(compile_here(std::move(function), workshop), workshop.threads) {}
+Runner::Runner(graph::Function function, const RunnerSettings& settings)
+    : module_(compile_here(std::move(function), settings), settings.threads) {}
 
 std::vector<Tensor> Runner::operator()(const Sample& sample) const {
   const auto inputs =

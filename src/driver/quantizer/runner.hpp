@@ -11,7 +11,7 @@ namespace ingot::quantization {
 using Sample = std::vector<Tensor>;
 
 /// How the models that calibrate and measure are compiled and run.
-struct Workshop {
+struct RunnerSettings {
   driver::Options options;
   std::optional<std::int64_t> threads;
 
@@ -23,7 +23,7 @@ struct Workshop {
 /// A function, compiled for this machine.
 class Runner {
  public:
-  Runner(graph::Function function, const Workshop& workshop);
+  Runner(graph::Function function, const RunnerSettings& settings);
 
   std::vector<Tensor> operator()(const Sample& sample) const;
   const runtime::Signature& signature() const { return module_.signature(); }

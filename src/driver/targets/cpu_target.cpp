@@ -16,7 +16,8 @@ CpuTarget::CpuTarget(const Options& options)
       may_use_winograd_(!options.disabled.contains("winograd")) {
   if (options.precision == Precision::tf32)
     fail("precision tf32 needs cuda:sm_80 or later, and the target is {}", name());
-  if (options.precision == Precision::f16) fail("precision f16 needs a GPU target, and the target is {}", name());
+  if (options.precision == Precision::f16)
+    fail("precision f16 needs a GPU target, and the target is {}", name());
   processor_.allows_bf16 = options.precision == Precision::bf16;
   if (processor_.allows_bf16 && !cpu::has_dot(processor_, DType::bf16, DType::bf16)) {
     fail("precision bf16 needs a processor with {}, which the target {} lacks",
@@ -29,10 +30,11 @@ CpuTarget::CpuTarget(const Options& options)
 std::string CpuTarget::fingerprint() const {
   // This binds every field, so adding one breaks the build until it is considered here. The architecture and
   // the dot-product instructions follow from the features.
-  const auto& [name, architecture, features, tuning, vector_bytes, registers, has_fma, has_masks, by_lane, dots,
-               level2_bytes, advisor, allows_bf16] = processor_;
-  std::string text = fmt::format("{} [{}] {} {} {} {} {} {} {} {}", name, join(features), tuning, vector_bytes,
-                                 registers, has_fma, has_masks, by_lane, level2_bytes, allows_bf16);
+  const auto& [name, architecture, features, tuning, vector_bytes, registers, has_fma, has_masks, by_lane,
+               dots, level2_bytes, advisor, allows_bf16] = processor_;
+  std::string text =
+      fmt::format("{} [{}] {} {} {} {} {} {} {} {}", name, join(features), tuning, vector_bytes, registers,
+                  has_fma, has_masks, by_lane, level2_bytes, allows_bf16);
   for (const auto& [subject, topics] : recorded_) {
     for (const auto& [topic, answer] : topics)
       text += fmt::format(" tuned {} {} {}", quote(subject), quote(topic), quote(answer));
@@ -44,7 +46,8 @@ PhaseSettings CpuTarget::phase_settings() const {
   const auto with_processor = [&](void (*pass)(graph::Function&, const cpu::Target&)) {
     return [pass, processor = processor_](graph::Function& function) { pass(function, processor); };
   };
-  // The convolutions that Winograd's algorithm does not take are rounded, and packing sees their final dtypes.
+  // The convolutions that Winograd's algorithm does not take are rounded, and packing sees their final
+  // dtypes.
   std::vector<GraphPass> selection{{"winograd", with_processor(cpu::choose_winograd)}};
   if (processor_.allows_bf16)
     selection.push_back({"bf16", with_processor(cpu::multiply_in_bf16), GraphPass::Need::required});
@@ -55,7 +58,7 @@ PhaseSettings CpuTarget::phase_settings() const {
           .rounds_operands = processor_.allows_bf16,
           .extensions = {
               // Quantized weights must be packed before lowering expands their `dequantize`.
-              {PhaseName::recognize, {{"decode-weights", with_processor(cpu::pack_codes)}}},
+              {PhaseName::recognize, {{"decode-weights", with_processor(cpu::pack_quantized_weights)}}},
               {PhaseName::select_algorithms, selection},
               // Predication copies nodes, so it follows packing, or each copy would pack its own weights.
               {PhaseName::clean_up, {{"predicate", passes::predicate}}},
@@ -63,10 +66,12 @@ PhaseSettings CpuTarget::phase_settings() const {
           }};
 }
 
-loops::Kernel CpuTarget::schedule(const loops::Group& group) const { return cpu::schedule(group, processor_); }
+loops::Kernel CpuTarget::schedule(const loops::Group& group) const {
+  return cpu::schedule(group, processor_);
+}
 
-void CpuTarget::configure(instr::Launch& launch, const loops::Group& /*group*/, const loops::Kernel& /*kernel*/,
-                          KernelSink /*add_helper*/) const {
+void CpuTarget::configure(instr::Launch& launch, const loops::Group& /*group*/,
+                          const loops::Kernel& /*kernel*/, KernelSink /*add_helper*/) const {
   launch.workers = instr::workers();
 }
 
@@ -97,22 +102,26 @@ CpuTarget::WinogradFactors CpuTarget::winograd_factors(const graph::Node& node) 
       !cpu::has_winograd_tiles(node))
     return {};
   const Shape& weights = node.operand(1)->shape();
-  if (conv->is_depthwise(weights) || product(weights) == 0 || node.result()->type().elements() == 0) return {};
+  if (conv->is_depthwise(weights) || product(weights) == 0 || node.result()->type().elements() == 0)
+    return {};
   const cpu::Algorithm algorithm = cpu::choose_algorithm(processor_, node, true);
   if (algorithm.tile.empty()) return {};
 
   const auto count = [](const Shape& shape) { return static_cast<double>(product(shape).value()); };
-  const double planes_per_tap =
-      count(to_shape(ops::points_for(weights, algorithm.tile))) / count(part(weights, 0, algorithm.tile.size()));
+  const double planes_per_tap = count(to_shape(ops::points_for(weights, algorithm.tile))) /
+                                count(part(weights, 0, algorithm.tile.size()));
   constexpr double share_of_transforms = 0.25;
-  return {.operations = std::min(1.0, (planes_per_tap / count(to_shape(algorithm.tile))) + share_of_transforms),
-          .weight_bytes = algorithm.stores_planes ? planes_per_tap : 1};
+  return {
+      .operations = std::min(1.0, (planes_per_tap / count(to_shape(algorithm.tile))) + share_of_transforms),
+      .weight_bytes = algorithm.stores_planes ? planes_per_tap : 1};
 }
 
 ModuleCode CpuTarget::generate(const Routines& routines, const Options& options) const {
   if (processor_.pointer_bytes() != sizeof(std::int64_t))
-    fail("the target {} has no runtime to load a module; make a stand-alone library, with compile --emit static",
-         name());
+    fail(
+        "the target {} has no runtime to load a module; make a stand-alone library, with compile --emit "
+        "static",
+        name());
   return link_module(joined(routines.kernels, routines.entry), processor_, options);
 }
 

@@ -17,7 +17,9 @@ cpu::Target launching_processor() { return cpu::target_named("x86-64-v2"); }
 
 }  // namespace
 
-std::string GpuTarget::fingerprint() const { return fmt::format("{} {}", name(), to_string(device_.precision)); }
+std::string GpuTarget::fingerprint() const {
+  return fmt::format("{} {}", name(), to_string(device_.precision));
+}
 
 std::vector<const void*> GpuTarget::compiler_libraries() const { return {gpu::device_compiler(device_)}; }
 
@@ -28,7 +30,8 @@ const cpu::Target& GpuTarget::cpu_for(std::string_view purpose) const {
 // A GPU does without predication, because reading a flag on the host would wait for the device.
 PhaseSettings GpuTarget::phase_settings() const {
   PhaseSettings settings{
-      .keeps_whole = [device = device_](const graph::Node& composite) { return gpu::keeps_whole(composite, device); },
+      .keeps_whole =
+          [device = device_](const graph::Node& composite) { return gpu::keeps_whole(composite, device); },
       .rounds_operands = device_.precision != Precision::f32};
   // Narrowing works on whole kernels, so that fusion makes the same decisions at every precision.
   if (const DType storage = device_.storage(); storage != DType::f32) {
@@ -48,7 +51,8 @@ void GpuTarget::check_supported(const graph::Function& function) const {
       fail(
           "the target {} runs only programs of tensors, and this one has a value of type {} at run time{}; "
           "compile it for a CPU",
-          name(), value->type(), value->producer() != nullptr ? graph::describe(value->producer()->origins) : "");
+          name(), value->type(),
+          value->producer() != nullptr ? graph::describe(value->producer()->origins) : "");
     }
   });
 }
@@ -64,14 +68,17 @@ void GpuTarget::configure(instr::Launch& launch, const loops::Group& group, cons
 double GpuTarget::seconds(const graph::Node& node, NodeWork work) const {
   const double flops = device_.has_warps() ? 10e12 : 1e12;
   // Integer contractions have no schedule of their own, and so are slow.
-  const Throughput throughput{.contraction_operations_per_second = is_integer_contraction(node) ? flops / 20 : flops,
-                              .other_operations_per_second = flops / 4,
-                              .bytes_per_second = flops / 10,
-                              .launch_seconds = 5e-6};
+  const Throughput throughput{
+      .contraction_operations_per_second = is_integer_contraction(node) ? flops / 20 : flops,
+      .other_operations_per_second = flops / 4,
+      .bytes_per_second = flops / 10,
+      .launch_seconds = 5e-6};
   return throughput.seconds(node, work);
 }
 
-double GpuTarget::transfer_seconds(std::int64_t bytes) const { return 30e-6 + (static_cast<double>(bytes) / 10e9); }
+double GpuTarget::transfer_seconds(std::int64_t bytes) const {
+  return 30e-6 + (static_cast<double>(bytes) / 10e9);
+}
 
 std::int64_t GpuTarget::weight_bytes(const graph::Node& node, std::int64_t bytes) const {
   const bool is_narrowed = node.as<ops::Contraction>() != nullptr && node.result()->dtype() == DType::f32;

@@ -8,8 +8,9 @@
 
 namespace ingot::driver {
 
-std::vector<std::string> emit_in_parallel(std::span<const cpu::Routine> routines, const cpu::Target& processor,
-                                          cpu::Format format, const Options& options) {
+std::vector<std::string> emit_in_parallel(std::span<const cpu::Routine> routines,
+                                          const cpu::Target& processor, cpu::Format format,
+                                          const Options& options) {
   std::vector<std::string> results(routines.size());
   std::atomic<std::int64_t> taken = 0;
   const std::int64_t total = std::ssize(routines);
@@ -37,8 +38,9 @@ std::vector<std::string> emit_in_parallel(std::span<const cpu::Routine> routines
 
 ModuleCode link_module(std::span<const cpu::Routine> routines, const cpu::Target& processor,
                        const Options& options) {
-  return {{std::string(to_string(processor.architecture)), processor.features},
-          cpu::link(emit_in_parallel(routines, processor, cpu::Format::object, options), processor, "model.so")};
+  return {
+      {std::string(to_string(processor.architecture)), processor.features},
+      cpu::link(emit_in_parallel(routines, processor, cpu::Format::object, options), processor, "model.so")};
 }
 
 std::string list_native_code(std::span<const cpu::Routine> routines, const cpu::Target& processor,

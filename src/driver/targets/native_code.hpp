@@ -6,8 +6,9 @@
 namespace ingot::driver {
 
 /// Returns one result for each routine.
-std::vector<std::string> emit_in_parallel(std::span<const cpu::Routine> routines, const cpu::Target& processor,
-                                          cpu::Format format, const Options& options);
+std::vector<std::string> emit_in_parallel(std::span<const cpu::Routine> routines,
+                                          const cpu::Target& processor, cpu::Format format,
+                                          const Options& options);
 
 /// Links the routines into the shared object of a module.
 ModuleCode link_module(std::span<const cpu::Routine> routines, const cpu::Target& processor,

@@ -91,7 +91,7 @@ std::int64_t Arguments::axis(std::int64_t rank, std::int64_t otherwise) {
 }
 
 void Arguments::take_attributes(graph::Operator& op, std::int64_t rank) {
-  for (const auto& [name, field, is_unsaid] : op.attributes()) {
+  for (const auto& [name, field, is_implicit_default] : op.attributes()) {
     if (!named_.contains(name)) {
       known_.emplace_back(name);
       continue;

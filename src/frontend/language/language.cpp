@@ -61,7 +61,7 @@ graph::Program read(std::string_view text, std::string_view file_name,
     graph::Function& function = program.functions.emplace_back(elaborate(session, **main));
     check_uncalled(session);
     passes::eliminate_dead_code(function);
-    if (const auto fault = find_fault(function)) throw Error(fault->message);
+    if (const auto fault = find_violation(function)) throw Error(fault->message);
   });
   return program;
 }

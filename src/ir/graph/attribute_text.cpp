@@ -74,7 +74,7 @@ std::vector<std::string> spell_attributes(const Operator& op, const PrintOptions
                          [](const Integers* integers) { return to_string(*integers); },
                          []<class Field>(const Field* field) { return fmt::format("{}", *field); }};
   std::vector<Attribute> attributes = attributes_of(op);
-  std::erase_if(attributes, [](const Attribute& attribute) { return attribute.is_unsaid; });
+  std::erase_if(attributes, [](const Attribute& attribute) { return attribute.is_implicit_default; });
   return mapped(attributes, [&](const Attribute& attribute) {
     return fmt::format("{} = {}", attribute.name, std::visit(spell, attribute.field));
   });

@@ -65,7 +65,7 @@ struct Attribute {
                ValueType*, std::vector<ValueType>*>
       field;
   /// Whether the field holds a default value that the printer omits.
-  bool is_unsaid = false;
+  bool is_implicit_default = false;
 };
 
 class Operator;

@@ -42,7 +42,7 @@ class FunctionParser {
       bind(input, function_.add_input(input.name, *input.type));
     });
     parse_block("return");
-    if (const auto violation = find_fault(function_))
+    if (const auto violation = find_violation(function_))
       lexer_.fail_at(location_of(*violation).value_or(start), violation->message);
     return std::move(function_);
   }

@@ -40,7 +40,7 @@ class Verifier {
            "the outputs and their names differ in number");
     if (escaped_ != nullptr) throw Violation{"a value is used outside the function", escaped_->producer()};
     for (const auto& [name, initial] : function_.variables) {
-      if (const auto message = find_variable_fault(function_, name, initial)) throw Violation{*message};
+      if (const auto message = find_variable_violation(function_, name, initial)) throw Violation{*message};
     }
   }
 
@@ -183,7 +183,7 @@ class Verifier {
 
 }  // namespace
 
-std::optional<Violation> find_fault(const Function& function) {
+std::optional<Violation> find_violation(const Function& function) {
   try {
     Verifier(function).verify();
     return std::nullopt;
@@ -192,8 +192,8 @@ std::optional<Violation> find_fault(const Function& function) {
   }
 }
 
-std::optional<std::string> find_variable_fault(const Function& function, const std::string& name,
-                                               const Tensor& initial) {
+std::optional<std::string> find_variable_violation(const Function& function, const std::string& name,
+                                                   const Tensor& initial) {
   const auto input = std::ranges::find(function.input_names, name);
   const auto output = std::ranges::find(function.output_names, next_of(name));
   if (input == function.input_names.end() || output == function.output_names.end())
@@ -217,7 +217,7 @@ std::optional<std::string> find_variable_fault(const Function& function, const s
 }
 
 void verify(const Function& function) {
-  if (const auto violation = find_fault(function)) {
+  if (const auto violation = find_violation(function)) {
     const std::string place = violation->node != nullptr ? ", at " + describe(*violation->node) : "";
     broken(fmt::format("in function {}{}: {}", spell_name(function.name), place, violation->message));
   }

@@ -20,10 +20,10 @@ struct Violation {
 };
 
 /// Returns the first violation that `verify` would report, without throwing.
-std::optional<Violation> find_fault(const Function& function);
+std::optional<Violation> find_violation(const Function& function);
 
 /// Returns the reason why input `name` cannot be a variable with this initial value, or nullopt if it can.
-std::optional<std::string> find_variable_fault(const Function& function, const std::string& name,
-                                               const Tensor& initial);
+std::optional<std::string> find_variable_violation(const Function& function, const std::string& name,
+                                                   const Tensor& initial);
 
 }  // namespace ingot::graph

@@ -36,7 +36,7 @@ std::optional<std::vector<Dim>> move_values(const Movement& movement, const Term
     is_known = is_known && surely_at_most(0, wrapped) && surely_at_most(wrapped, extent - 1);
     return is_known ? wrapped : 0;
   };
-  const auto exists = [&](const Source& source) {
+  const auto exists = [&](const SourceElement& source) {
     is_known = is_known && to_integers(source.conditions).has_value();
     return !is_known ||
            std::ranges::all_of(source.conditions, [](const Dim& dim) { return dim.value() >= 0; });
@@ -44,8 +44,8 @@ std::optional<std::vector<Dim>> move_values(const Movement& movement, const Term
 
   std::vector<Dim> moved;
   for (const std::int64_t i : count_from(0, product(result).value())) {
-    const std::vector<Source> sources = movement.sources(unflatten(i, result), {types, position});
-    const Source& source = *std::ranges::find_if(sources, exists);
+    const std::vector<SourceElement> sources = movement.sources(unflatten(i, result), {types, position});
+    const SourceElement& source = *std::ranges::find_if(sources, exists);
     moved.push_back(element(source.operand, source.index));
   }
   return is_known ? std::optional(moved) : std::nullopt;
@@ -59,7 +59,7 @@ std::optional<Index> sole_source(const Movement& movement, const Index& index, c
     reads_data = true;
     return Dim(0);
   };
-  const Source first = movement.sources(index, {operands, position}).front();
+  const SourceElement first = movement.sources(index, {operands, position}).front();
   const bool always =
       std::ranges::all_of(first.conditions, [](const Dim& dim) { return surely_at_most(0, dim); });
   return always && first.operand == 0 && !reads_data ? std::optional(first.index) : std::nullopt;

@@ -40,7 +40,7 @@ class Lookup : public graph::Operator {
 };
 
 /// An operand's element that an index map may read. It applies only where every condition is at least 0.
-struct Source {
+struct SourceElement {
   std::size_t operand;
   Index index;
   std::vector<Dim> conditions;
@@ -60,7 +60,7 @@ class Movement : public graph::Operator {
   /// The index map. The result's element at `index` is the first source whose conditions hold. The last
   /// source always applies. For example, padding a vector of `n` elements by 2 in front maps [i] to operand 0
   /// at [i - 2] if i - 2 >= 0, and otherwise to operand 1, the fill.
-  virtual std::vector<Source> sources(const Index& index, const IndexMapContext& context) const = 0;
+  virtual std::vector<SourceElement> sources(const Index& index, const IndexMapContext& context) const = 0;
 
   /// Uses the index map to fold a constant to a strided view, and to propagate symbolic values.
   Term fold(graph::Builder& builder, const Terms& operands, const TensorType& result) const override;

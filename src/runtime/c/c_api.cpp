@@ -136,7 +136,7 @@ class Runner {
     const auto allocate = [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t bytes) {
       return receive(index, shape, bytes, given.empty() ? default_buffer : given[index]);
     };
-    variables_.run(inputs_, allocate, {.courier = marshaller_.get(), .stop = &stop_});
+    variables_.run(inputs_, allocate, {.marshaller = marshaller_.get(), .stop = &stop_});
     succeeded_ = true;
   }
 

@@ -7,12 +7,12 @@ struct ValueMarshaller::InputTranslator {
   using Node = const ingot_value*;
   using Result = Field;
 
-  const ValueMarshaller& courier;
+  const ValueMarshaller& marshaller;
   RecordWriter& writer;
 
   Field tensor(Node value, const Port& port) const {
-    const Input input = courier.to_input_(tensor_in(*value, port));
-    check_input(courier.signature_, port, input);
+    const Input input = marshaller.to_input_(tensor_in(*value, port));
+    check_input(marshaller.signature_, port, input);
     return RecordWriter::tensor(input);
   }
 
@@ -37,25 +37,25 @@ struct ValueMarshaller::OutputTranslator {
   using Node = Field;
   using Result = ingot_value;
 
-  ValueMarshaller& courier;
+  ValueMarshaller& marshaller;
 
   ingot_value tensor(const Field& field, const Port& port) const {
     const std::span<const std::byte> bytes = bytes_of(field, port.dtype);
     auto& words =
-        courier.tensors_.emplace_back(field.shape.size() + (bytes.size() / sizeof(std::int64_t)) + 1);
+        marshaller.tensors_.emplace_back(field.shape.size() + (bytes.size() / sizeof(std::int64_t)) + 1);
     std::int64_t* const data = std::ranges::copy(field.shape, words.data()).out;
     std::ranges::copy(bytes, reinterpret_cast<std::byte*>(data));
     return {.tensor = {static_cast<ingot_dtype>(port.dtype), field.shape.size(), words.data(), data}};
   }
 
   Layer<Field> open(const Field& field, const Port& port) const {
-    return open_record(field, courier.signature_.data_types.at(port.data_type));
+    return open_record(field, marshaller.signature_.data_types.at(port.data_type));
   }
 
   ingot_value build(const Constructor& constructor, std::size_t /*number*/,
                     std::span<ingot_value> fields) const {
     return {constructor.name.c_str(), fields.size(),
-            courier.fields_.emplace_back(fields.begin(), fields.end()).data()};
+            marshaller.fields_.emplace_back(fields.begin(), fields.end()).data()};
   }
 };
 

@@ -10,7 +10,7 @@
 namespace ingot::runtime {
 
 /// The marshaller for one run of `ingot_run_values`. It owns the outputs that it has converted.
-class ValueMarshaller final : public Courier {
+class ValueMarshaller final : public Marshaller {
  public:
   using ToInput = std::function<Input(const ingot_tensor&)>;
 

@@ -36,7 +36,8 @@ void DeviceManager::load(std::size_t number, Image part) {
     if (!plugin_) plugin_.emplace(part.contents().device.target, unit);
     loaded.executable = plugin_->load(std::move(part), allowance_);
   } else {
-    loaded.executable = std::make_unique<const Module>(std::move(part), Seat{pool_, unit, &allowance_});
+    loaded.executable =
+        std::make_unique<const Module>(std::move(part), SharedResources{pool_, unit, &allowance_});
   }
   status_.parts.push_back(static_cast<std::int64_t>(number));
   if (!compute_queue_) compute_queue_.emplace();

@@ -69,8 +69,8 @@ class Executor::ActiveRun {
       edges_.push_back(tensors_[edges_.size()].view());
     }
     edges_.resize(tensors_.size());
-    for (Wire edge = 0; edge < unread_.size(); ++edge) unread_[edge] = executor.readers_[edge].size();
-    for (const Wire edge : executor.plan_.outputs) ++unread_[edge];
+    for (EdgeId edge = 0; edge < unread_.size(); ++edge) unread_[edge] = executor.readers_[edge].size();
+    for (const EdgeId edge : executor.plan_.outputs) ++unread_[edge];
   }
 
   /// Runs all parts, and returns when no device has any work of this run. Throws the first error.
@@ -97,7 +97,7 @@ class Executor::ActiveRun {
     if (error_) std::rethrow_exception(error_);
   }
 
-  const HostTensor& operator[](Wire edge) const { return tensors_[edge]; }
+  const HostTensor& operator[](EdgeId edge) const { return tensors_[edge]; }
 
  private:
   struct PartState {
@@ -121,8 +121,8 @@ class Executor::ActiveRun {
   }
 
   /// Records that these edges have their tensors, and starts the parts that now have all their inputs.
-  void mark_ready(Wire begin, Wire end) {
-    for (Wire edge = begin; edge < end; ++edge) {
+  void mark_ready(EdgeId begin, EdgeId end) {
+    for (EdgeId edge = begin; edge < end; ++edge) {
       for (const std::size_t reader : executor_.readers_[edge]) {
         if (--parts_[reader].missing == 0) start(reader);
       }
@@ -138,7 +138,7 @@ class Executor::ActiveRun {
     DeviceManager& manager = managers[*chosen];
     state.untried.erase(chosen);
     state.inputs.clear();
-    for (const Wire edge : executor_.plan_.parts[part].inputs) state.inputs.push_back(edges_[edge]);
+    for (const EdgeId edge : executor_.plan_.parts[part].inputs) state.inputs.push_back(edges_[edge]);
     const auto [begin, end] = outputs_of(part);
     manager.submit({part, ticket_, state.inputs, std::span(tensors_).subspan(begin, end - begin), &settings_,
                     [this, part](std::exception_ptr error) { on_part_done(part, std::move(error)); }});
@@ -173,15 +173,15 @@ class Executor::ActiveRun {
 
   /// Frees the inputs that a finished part was the last to read, and passes on its outputs.
   void publish_outputs(std::size_t part) {
-    for (const Wire edge : executor_.plan_.parts[part].inputs) {
+    for (const EdgeId edge : executor_.plan_.parts[part].inputs) {
       if (--unread_[edge] == 0) tensors_[edge] = {};
     }
     const auto [begin, end] = outputs_of(part);
-    for (Wire edge = begin; edge < end; ++edge) edges_[edge] = tensors_[edge].view();
+    for (EdgeId edge = begin; edge < end; ++edge) edges_[edge] = tensors_[edge].view();
     mark_ready(begin, end);
   }
 
-  std::pair<Wire, Wire> outputs_of(std::size_t part) const {
+  std::pair<EdgeId, EdgeId> outputs_of(std::size_t part) const {
     return {executor_.first_outputs_[part], executor_.first_outputs_[part + 1]};
   }
 
@@ -207,7 +207,7 @@ class Executor::ActiveRun {
 
 Executor::Executor(Image front, std::int64_t threads)
     : Executable(std::move(front)),
-      first_outputs_{first_wire_of_parts(signature())},
+      first_outputs_{first_part_output_edge(signature())},
       fork_depth_(fork_depth()) {
   Partitioned model = read_parts(image());
   threads_ = distribute_threads(model, threads);
@@ -218,7 +218,7 @@ Executor::Executor(Image front, std::int64_t threads)
       (*managers_)[device].load(part, model.images[part]);
     first_outputs_.push_back(first_outputs_.back() + model.images[part].contents().signature.outputs.size());
     readers_.resize(first_outputs_.back());
-    for (const Wire edge : plan_.parts[part].inputs) readers_[edge].push_back(part);
+    for (const EdgeId edge : plan_.parts[part].inputs) readers_[edge].push_back(part);
   }
   readers_.resize(first_outputs_.back());
 }

@@ -28,9 +28,9 @@ class Executor final : public Executable {
 
   void expect_same_process() const;
 
-  Plan plan_;
+  PartitionPlan plan_;
   /// The edge of each part's first output, followed by the total number of edges.
-  std::vector<Wire> first_outputs_;
+  std::vector<EdgeId> first_outputs_;
   /// The parts that read each edge. A part appears once for each of its inputs on that edge.
   std::vector<std::vector<std::size_t>> readers_;
   std::int64_t threads_ = 0;

@@ -75,9 +75,9 @@ Context::Context(const Module& module)
 
 void Context::run(std::span<const Input> arguments, OutputAllocator allocate_output,
                   const RunSettings& settings) {
-  Courier* const courier = settings.courier;
+  Marshaller* const marshaller = settings.marshaller;
   workers = settings.is_serial ? 1 : module_.threads();
-  if (courier == nullptr) expect_tensors(module_.signature());
+  if (marshaller == nullptr) expect_tensors(module_.signature());
   bind_dims(module_.signature(), arguments, dim_values_, module_.place());
   const StretchedInputs stretched(module_.signature(), arguments, dim_values_);
   arguments = stretched.inputs();
@@ -91,7 +91,7 @@ void Context::run(std::span<const Input> arguments, OutputAllocator allocate_out
   std::ranges::transform(arguments, input_data_.begin(), &Input::data);
   for (StagedOutput& staged : staged_) staged.destination = {};
   try {
-    courier != nullptr ? run_with(*courier) : run_entry();
+    marshaller != nullptr ? run_with(*marshaller) : run_entry();
   } catch (const IndexError& error) {
     heap_usage_ = heap_.clear();
     throw IndexError(error.fault(), module_.signature(), arguments);
@@ -121,19 +121,19 @@ void Context::run_on_device(std::span<const Input> arguments) {
   }
 }
 
-void Context::run_with(Courier& courier) {
+void Context::run_with(Marshaller& marshaller) {
   const Signature& signature = module_.signature();
   RecordWriter writer(heap_);
   for (std::size_t i = 0; i < signature.inputs.size(); ++i) {
     if (signature.inputs[i].data_type.empty()) continue;
-    port_records_[i] = courier.bring(i, writer).value;
+    port_records_[i] = marshaller.bring(i, writer).value;
     input_data_[i] = &port_records_[i];
   }
   run_entry();
   for (std::size_t i = 0; i < signature.outputs.size(); ++i) {
     if (signature.outputs[i].data_type.empty()) continue;
     const abi::Value& object = port_records_[input_data_.size() + i];
-    courier.take(i, {object});
+    marshaller.take(i, {object});
     heap_.release(object.owner);
   }
   writer.release_all();

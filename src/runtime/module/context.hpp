@@ -51,7 +51,7 @@ class Context : private abi::Call {
 
   void bind_capacities(std::span<const Input> arguments);
   void run_on_device(std::span<const Input> arguments);
-  void run_with(Courier& courier);
+  void run_with(Marshaller& marshaller);
   void run_entry();
 
   // The entries of abi::Host. They may throw: `guarded` keeps exceptions out of generated code.

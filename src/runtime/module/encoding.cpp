@@ -220,7 +220,7 @@ std::vector<std::byte> encode(const std::vector<CpuRequirements>& variants) {
   return Encoder().encode(variants);
 }
 
-std::vector<std::byte> encode(const Plan& plan) {
+std::vector<std::byte> encode(const PartitionPlan& plan) {
   return Encoder().encode(plan.devices, plan.parts, plan.outputs);
 }
 
@@ -261,8 +261,8 @@ std::optional<std::vector<CpuRequirements>> decode_variants(std::span<const std:
   return variants;
 }
 
-std::optional<Plan> decode_plan(std::span<const std::byte> bytes) {
-  Plan plan;
+std::optional<PartitionPlan> decode_plan(std::span<const std::byte> bytes) {
+  PartitionPlan plan;
   if (!Decoder(bytes).decode(plan.devices, plan.parts, plan.outputs)) return std::nullopt;
   return plan;
 }

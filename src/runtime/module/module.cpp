@@ -29,9 +29,9 @@ struct Module::PooledContext {
 };
 
 Module::Module(Image image, std::optional<std::int64_t> threads)
-    : Module(std::move(image), Seat{std::make_shared<ThreadPool>(choose_thread_count(threads))}) {}
+    : Module(std::move(image), SharedResources{std::make_shared<ThreadPool>(choose_thread_count(threads))}) {}
 
-Module::Module(Image image, Seat resources)
+Module::Module(Image image, SharedResources resources)
     : Executable(std::move(image)),
       resources_(std::move(resources)),
       library_(load_code(this->image(), resources_.number)),

@@ -20,7 +20,7 @@ namespace ingot::runtime {
 void check_module(const Image& image, DeviceNumber number = {});
 
 /// The resources that a module shares with the others on its device.
-struct Seat {
+struct SharedResources {
   std::shared_ptr<ThreadPool> pool;
   DeviceNumber number{};
   /// The memory budget that is charged for the weights and the workspaces, or null. It must outlive the
@@ -33,7 +33,7 @@ class Module final : public Executable {
  public:
   /// Throws LoadError if this machine cannot run the image. `threads` is passed to `choose_thread_count`.
   explicit Module(Image image, std::optional<std::int64_t> threads = std::nullopt);
-  Module(Image image, Seat resources);
+  Module(Image image, SharedResources resources);
   ~Module() override;
 
   /// Runs on an idle context, or a new one if all are in use.
@@ -56,7 +56,7 @@ class Module final : public Executable {
 
   PooledContext& borrow_context() const;
 
-  Seat resources_;
+  SharedResources resources_;
   Library library_;
   Charge weights_charge_;
   /// The next three members are null unless the kernels run on a device.

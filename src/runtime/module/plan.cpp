@@ -15,7 +15,7 @@ bool is_consistent(const Signature& signature, const Partitioned& model) {
   const auto are_below = [](const std::vector<std::size_t>& numbers, std::size_t end) {
     return std::ranges::all_of(numbers, [&](std::size_t number) { return number < end; });
   };
-  std::vector<const Port*> sources(first_wire_of_parts(signature));
+  std::vector<const Port*> sources(first_part_output_edge(signature));
   for (std::size_t i = 0; i < images.size(); ++i) {
     const auto& [devices, inputs] = plan.parts[i];
     const Signature& own = images[i].contents().signature;
@@ -23,7 +23,7 @@ bool is_consistent(const Signature& signature, const Partitioned& model) {
     if (inputs.size() != own.inputs.size() || !are_below(inputs, sources.size())) return false;
     for (const Port& output : own.outputs) sources.push_back(&output);
   }
-  return std::ranges::equal(plan.outputs, signature.outputs, [&](Wire edge, const Port& output) {
+  return std::ranges::equal(plan.outputs, signature.outputs, [&](EdgeId edge, const Port& output) {
     const Port* source = edge < sources.size() ? sources[edge] : nullptr;
     return source != nullptr && source->dtype == output.dtype && source->dims.size() == output.dims.size();
   });
@@ -42,7 +42,7 @@ bool is_partitioned(const Image& image) { return has_section(image.name(), *imag
 
 Partitioned read_parts(const Image& front) {
   const Bundle bundle(front.name(), front.file());
-  std::optional<Plan> plan = decode_plan(bundle.section(plan_tag));
+  std::optional<PartitionPlan> plan = decode_plan(bundle.section(plan_tag));
   if (!plan) refuse_as_corrupt(front.name(), "its plan is malformed");
   Partitioned model{std::move(*plan), {}};
   for (std::size_t i = 1; i < bundle.size(); ++i) model.images.push_back(bundle.image(i));

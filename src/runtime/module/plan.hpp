@@ -14,25 +14,25 @@ namespace ingot::runtime {
 /// Identifies a tensor that passes into, between or out of the parts. The model's inputs are numbered first,
 /// then an empty `uint8[0, symbol]` that carries the value of each symbol, and then the outputs of each part
 /// in order.
-using Wire = std::size_t;
+using EdgeId = std::size_t;
 
 struct PlannedPart {
   /// The devices that each hold a replica of the part, as positions in `PartitionPlan::devices`.
   std::vector<std::size_t> devices;
   /// The source of each input, which is an input or a symbol of the model, or an output of an earlier part.
-  std::vector<Wire> inputs;
+  std::vector<EdgeId> inputs;
 };
 
 /// The dataflow graph of the parts, in topological order, and their placement on devices.
-struct Plan {
+struct PartitionPlan {
   std::vector<ingot::Device> devices;
   std::vector<PlannedPart> parts;
   /// The source of each output of the model, which is an output of a part.
-  std::vector<Wire> outputs;
+  std::vector<EdgeId> outputs;
 };
 
 struct Partitioned {
-  Plan plan;
+  PartitionPlan plan;
   /// The image of each part.
   std::vector<Image> images;
 };
@@ -41,7 +41,9 @@ struct Partitioned {
 /// another computes.
 inline constexpr std::int64_t buffer_sets = 2;
 
-inline Wire first_wire_of_parts(const Signature& model) { return model.inputs.size() + model.symbols.size(); }
+inline EdgeId first_part_output_edge(const Signature& model) {
+  return model.inputs.size() + model.symbols.size();
+}
 
 /// Bundles the parts into one file, and returns its front image.
 Image join_parts(const Signature& signature, std::string_view summary, const Partitioned& model);

@@ -36,9 +36,9 @@ Predicate predicate_of(Value* condition) {
 }
 
 /// Returns the operand elements that a node reads for one element of its result.
-std::optional<std::vector<Source>> reads_of(const Node& node, const Index& index, const Index& point) {
+std::optional<std::vector<SourceElement>> reads_of(const Node& node, const Index& index, const Index& point) {
   const Types types = node.operand_types();
-  std::vector<Source> reads;
+  std::vector<SourceElement> reads;
   if (node.as<Elementwise>() != nullptr) {
     for (const TensorType& type : types) reads.push_back({reads.size(), broadcast_index(index, type.shape)});
   } else if (const auto* reduction = node.as<Reduction>()) {
@@ -50,7 +50,7 @@ std::optional<std::vector<Source>> reads_of(const Node& node, const Index& index
       reads.push_back({operand, where});
       return Dim::symbol("#position");
     };
-    for (const Source& source : movement->sources(index, {types, position})) reads.push_back(source);
+    for (const SourceElement& source : movement->sources(index, {types, position})) reads.push_back(source);
   } else {
     return std::nullopt;
   }

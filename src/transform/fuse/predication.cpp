@@ -53,7 +53,7 @@ double work_of(const Node& node) {
 /// number.
 graph::Op with_rows(const graph::Operator& op, std::int64_t axis, const Dim& rows) {
   std::unique_ptr<graph::Operator> copy = op.clone();
-  for (const auto& [name, field, is_unsaid] : copy->attributes()) {
+  for (const auto& [name, field, is_implicit_default] : copy->attributes()) {
     if (name == "shape") (*std::get<Shape*>(field))[axis] = rows;
   }
   return copy;

@@ -24,31 +24,31 @@ bool is_of_constants(Term x) {
 
 }  // namespace
 
-std::optional<Coded> Coded::of(Term x) {
+std::optional<QuantizedValue> QuantizedValue::of(Term x) {
   const auto* op = x.made_by<Dequantize>();
   if (op == nullptr || !is_integer(x.operand(0).dtype()) || size_of(x.operand(0).dtype()) > 2)
     return std::nullopt;
-  return Coded{x.operand(0), x.operand(1), x.operand(2), op->granularity, op->accumulator};
+  return QuantizedValue{x.operand(0), x.operand(1), x.operand(2), op->granularity, op->accumulator};
 }
 
 // Flipping the top bit shifts both the quantized values and the zero points by half their range.
-Coded Coded::with_sign(bool is_signed) const {
-  const int bytes = traits(codes.dtype()).bytes;
+QuantizedValue QuantizedValue::with_sign(bool is_signed) const {
+  const int bytes = traits(integers.dtype()).bytes;
   const DType wanted = integer_dtype(bytes, is_signed);
   const auto convert = [&](Term x) {
     if (x.dtype() == wanted || (is_narrow(x.dtype()) && !is_signed_integer(x.dtype())))
       return cast(x, wanted);
     x = bitcast(widened(x), wanted);
-    if (is_signed_integer(codes.dtype()) == is_signed) return x;
+    if (is_signed_integer(integers.dtype()) == is_signed) return x;
     return bit_xor(x, scalar_like(x, is_signed ? lowest_value(wanted) : 1 << ((8 * bytes) - 1)));
   };
   const Term new_zero = precomputed(convert(zero));
-  const auto* source = codes.made_by<Quantize>();
-  const bool can_requantize = source != nullptr && codes.dtype() != wanted && !is_narrow(codes.dtype());
+  const auto* source = integers.made_by<Quantize>();
+  const bool can_requantize = source != nullptr && integers.dtype() != wanted && !is_narrow(integers.dtype());
   const Term new_integers = can_requantize
-                                ? codes.builder().add(*source, {codes.operand(0), codes.operand(1),
-                                                                precomputed(convert(codes.operand(2)))})
-                                : precomputed(convert(codes));
+                                ? integers.builder().add(*source, {integers.operand(0), integers.operand(1),
+                                                                   precomputed(convert(integers.operand(2)))})
+                                : precomputed(convert(integers));
   return {new_integers, scale, new_zero, granularity, accumulator};
 }
 

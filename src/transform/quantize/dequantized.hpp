@@ -7,20 +7,20 @@
 namespace ingot::passes {
 
 /// The operands and attributes of a `dequantize` of integers of up to 16 bits.
-struct Coded {
-  Term codes;
+struct QuantizedValue {
+  Term integers;
   Term scale;
   Term zero;
   ops::Granularity granularity;
   DType accumulator;
 
   /// Returns nullopt if `x` is not such a `dequantize`.
-  static std::optional<Coded> of(Term x);
+  static std::optional<QuantizedValue> of(Term x);
 
   bool is_by_tensor() const { return scale.rank() == 0; }
-  Term dequantized() const { return ops::dequantize(codes, scale, zero, granularity, accumulator); }
+  Term dequantized() const { return ops::dequantize(integers, scale, zero, granularity, accumulator); }
   /// Returns the same real values, represented by whole-byte integers of the given signedness.
-  Coded with_sign(bool is_signed) const;
+  QuantizedValue with_sign(bool is_signed) const;
 };
 
 /// Whether `x` is the lowering of a `dequantize` with constant parameters, or a part of one. Such a value is

@@ -19,25 +19,25 @@ using namespace ops;
 
 /// An operand whose scale and zero point broadcast over the result.
 struct Factor {
-  Term codes;
+  Term integers;
   Term scale;
   Term zero;
 };
 
-std::optional<Factor> as_factor(const Coded& x, const Integers& depth_axes) {
-  const Term scale = x.granularity.spread(x.scale, x.codes);
-  const auto varies = [&](std::int64_t axis) { return with_rank(scale, x.codes.rank()).dim(axis) != 1; };
+std::optional<Factor> as_factor(const QuantizedValue& x, const Integers& depth_axes) {
+  const Term scale = x.granularity.spread(x.scale, x.integers);
+  const auto varies = [&](std::int64_t axis) { return with_rank(scale, x.integers.rank()).dim(axis) != 1; };
   if (!scale || std::ranges::any_of(depth_axes, varies)) return std::nullopt;
-  const Term zero = is_all(x.zero, 0) ? scalar_like(x.zero, 0) : x.granularity.spread(x.zero, x.codes);
-  return Factor{x.codes, scale, zero};
+  const Term zero = is_all(x.zero, 0) ? scalar_like(x.zero, 0) : x.granularity.spread(x.zero, x.integers);
+  return Factor{x.integers, scale, zero};
 }
 
-Term centred(const Factor& x, DType dtype) { return cast(x.codes, dtype) - cast(x.zero, dtype); }
+Term centred(const Factor& x, DType dtype) { return cast(x.integers, dtype) - cast(x.zero, dtype); }
 
 /// Returns the most by which a quantized value can differ from its zero point.
 double max_distance_from_zero_point(const Factor& x) {
-  const double low = lowest_value(x.codes.dtype());
-  const double high = highest_value(x.codes.dtype());
+  const double low = lowest_value(x.integers.dtype());
+  const double high = highest_value(x.integers.dtype());
   const auto zero = splat_value(x.zero);
   return zero ? std::max(high - *zero, *zero - low) : high - low;
 }
@@ -49,7 +49,7 @@ class IntegerProduct {
         x_(x),
         weights_(weights),
         depth_axes_(std::move(depth_axes)),
-        depth_(product(permuted(weights.codes.shape(), depth_axes_))) {
+        depth_(product(permuted(weights.integers.shape(), depth_axes_))) {
     if (y.made_by<Conv>() != nullptr) convolution_ = *y.made_by<Conv>();
   }
 
@@ -68,11 +68,11 @@ class IntegerProduct {
       return contract(y_, centred(x_, accumulator), centred(weights_, accumulator), false);
     if (convolution_) prepare_convolution();
 
-    Term sums = multiply(weights_.codes);
+    Term sums = multiply(weights_.integers);
     const Term a = cast(x_.zero, DType::i32);
     if (!is_all(x_.zero, 0))
-      sums = sums + precomputed(negate(a) *
-                                precomputed(reduce(summing, cast(weights_.codes, DType::i32), depth_axes_)));
+      sums = sums + precomputed(negate(a) * precomputed(reduce(summing, cast(weights_.integers, DType::i32),
+                                                               depth_axes_)));
     if (!is_all(weights_.zero, 0))
       sums = sums - cast(weights_.zero, DType::i32) *
                         (sums_of_rows() - a * scalar_of(y_.builder(), depth_, DType::i32));
@@ -82,11 +82,11 @@ class IntegerProduct {
  private:
   void prepare_convolution() {
     // Each group would need its own row sums. Its weights are few, so subtract their zero points ahead.
-    if (convolution_->groups > 1 && !is_all(weights_.zero, 0) && size_of(weights_.codes.dtype()) == 1) {
-      weights_.codes = precomputed(centred(weights_, DType::i16));
-      weights_.zero = scalar_like(weights_.codes, 0);
+    if (convolution_->groups > 1 && !is_all(weights_.zero, 0) && size_of(weights_.integers.dtype()) == 1) {
+      weights_.integers = precomputed(centred(weights_, DType::i16));
+      weights_.zero = scalar_like(weights_.integers, 0);
     }
-    if (!is_all(x_.zero, 0)) x_.codes = padded_with_zero_point();
+    if (!is_all(x_.zero, 0)) x_.integers = padded_with_zero_point();
     convolution_->widens = true;
   }
 
@@ -94,22 +94,23 @@ class IntegerProduct {
   /// exclusive or maps that to 0 before the padding, and back after it.
   Term padded_with_zero_point() {
     Window& window = convolution_->window;
-    if (x_.zero.rank() == 0) return window.pad_ahead(x_.codes, x_.zero);
-    if (window.before == Shape(window.before.size(), 0) && window.after == window.before) return x_.codes;
-    return bit_xor(window.pad_ahead(bit_xor(x_.codes, x_.zero), scalar_like(x_.codes, 0)), x_.zero);
+    if (x_.zero.rank() == 0) return window.with_explicit_padding(x_.integers, x_.zero);
+    if (window.before == Shape(window.before.size(), 0) && window.after == window.before) return x_.integers;
+    return bit_xor(window.with_explicit_padding(bit_xor(x_.integers, x_.zero), scalar_like(x_.integers, 0)),
+                   x_.zero);
   }
 
   Term multiply(Term weights) const {
-    return convolution_ ? y_.builder().add(*convolution_, {x_.codes, weights})
-                        : contract(y_, x_.codes, weights, true);
+    return convolution_ ? y_.builder().add(*convolution_, {x_.integers, weights})
+                        : contract(y_, x_.integers, weights, true);
   }
 
   Term sums_of_rows() const {
-    const Term x = x_.codes;
+    const Term x = x_.integers;
     if (!convolution_) return reduce(summing, cast(x, DType::i32), {x.rank() - 1});
     if (convolution_->groups > 1)
-      return multiply(broadcast(scalar_like(weights_.codes, 1), weights_.codes.shape()));
-    const Integers taps = *to_integers(part(weights_.codes.shape(), 0, x.rank() - 2));
+      return multiply(broadcast(scalar_like(weights_.integers, 1), weights_.integers.shape()));
+    const Integers taps = *to_integers(part(weights_.integers.shape(), 0, x.rank() - 2));
     return sum_pool(reduce(summing, cast(x, DType::i32), {x.rank() - 1}), taps, convolution_->window);
   }
 
@@ -125,17 +126,18 @@ class IntegerProduct {
 
 Term multiply_quantized(Term y) {
   if (y.made_by<Contraction>() == nullptr || y.made_by<Contraction>()->widens) return {};
-  const auto left = Coded::of(y.operand(0));
-  const auto right = Coded::of(y.operand(1));
+  const auto left = QuantizedValue::of(y.operand(0));
+  const auto right = QuantizedValue::of(y.operand(1));
   if (!left || !right || is_float(right->accumulator)) return {};
 
   const bool is_convolution = y.made_by<Conv>() != nullptr;
-  const std::int64_t rank = right->codes.rank();
+  const std::int64_t rank = right->integers.rank();
   const bool has_one_scale_per_image =
       left->is_by_tensor() || (left->granularity.axis == 0 && left->granularity.block_size == 0);
-  if (is_convolution && (!has_one_scale_per_image || !to_integers(right->codes.shape()))) return {};
+  if (is_convolution && (!has_one_scale_per_image || !to_integers(right->integers.shape()))) return {};
   const Integers depth_axes = count_from(is_convolution ? 0 : rank - 2, rank - 1);
-  const auto x = as_factor(left->with_sign(size_of(left->codes.dtype()) == 2), {left->codes.rank() - 1});
+  const auto x =
+      as_factor(left->with_sign(size_of(left->integers.dtype()) == 2), {left->integers.rank() - 1});
   const auto weights = as_factor(right->with_sign(true), depth_axes);
   if (!x || !weights) return {};
 

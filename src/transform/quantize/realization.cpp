@@ -35,22 +35,22 @@ bool are_equal(Term a, Term b) {
 
 /// Applies the operator of `y` to the integers of its first operand `x`, which has one scale. Returns an
 /// empty term if the operator does not commute with dequantization.
-Term moved_by_tensor(Term y, const Coded& x) {
+Term moved_by_tensor(Term y, const QuantizedValue& x) {
   if (y.made_by<Pad>() != nullptr)
-    return splat_value(y.operand(1)) == 0 ? with_operands(y, {x.codes, x.zero}) : Term();
+    return splat_value(y.operand(1)) == 0 ? with_operands(y, {x.integers, x.zero}) : Term();
   if (y.made_by<Concat>() != nullptr) {
     Terms parts;
     for (const Term operand : y.operands()) {
-      const auto other = Coded::of(operand);
+      const auto other = QuantizedValue::of(operand);
       if (!other || !are_equal(other->scale, x.scale) || !are_equal(other->zero, x.zero)) return {};
-      parts.push_back(other->codes);
+      parts.push_back(other->integers);
     }
     return with_operands(y, parts);
   }
-  if (y.made_by<Gather>() != nullptr) return with_operands(y, {x.codes, y.operand(1)});
+  if (y.made_by<Gather>() != nullptr) return with_operands(y, {x.integers, y.operand(1)});
   const bool only_chooses =
-      y.made_by<Movement>() != nullptr || (takes_largest(y, x.scale) && !is_narrow(x.codes.dtype()));
-  return only_chooses && y.operands().size() == 1 ? with_operands(y, {x.codes}) : Term();
+      y.made_by<Movement>() != nullptr || (takes_largest(y, x.scale) && !is_narrow(x.integers.dtype()));
+  return only_chooses && y.operands().size() == 1 ? with_operands(y, {x.integers}) : Term();
 }
 
 /// Returns the element count of `whole` divided by that of `part`, or 0 if the division is not provably
@@ -81,14 +81,14 @@ std::optional<ContainingAxis> find_containing_axis(const Shape& from, std::int64
 
 /// Applies the movement `y` to the integers of its first operand `x`, which has scales per channel or per
 /// block, and moves the scales and zero points to match. Returns nullopt if they cannot follow.
-std::optional<Coded> moved_with_scales(Term y, Coded x) {
+std::optional<QuantizedValue> moved_with_scales(Term y, QuantizedValue x) {
   auto& [axis, block_size] = x.granularity;
   const auto move_parameters = [&](FunctionRef<Term(Term)> move) {
     x.scale = move(x.scale);
     x.zero = move(x.zero);
   };
   Terms operands = y.operands();
-  operands[0] = x.codes;
+  operands[0] = x.integers;
   const auto move_like_integers = [&](Term parameter) {
     return with_operands(y, joined({parameter}, part(operands, 1, operands.size())));
   };
@@ -104,11 +104,11 @@ std::optional<Coded> moved_with_scales(Term y, Coded x) {
   } else if (const auto* gathering = y.made_by<Gather>()) {
     if (gathering->axis == axis) {
       // One scale for each row is also a block as long as the row, and blocks can be gathered.
-      const auto length = x.codes.dim(-1).constant();
-      if (block_size != 0 || axis == x.codes.rank() - 1 || length.value_or(0) == 0) return std::nullopt;
-      const Shape rows = joined(part(x.codes.shape(), 0, x.codes.rank() - 1), {1});
-      move_parameters([&](Term row) { return broadcast(x.granularity.spread(row, x.codes), rows); });
-      x.granularity = {x.codes.rank() - 1, *length};
+      const auto length = x.integers.dim(-1).constant();
+      if (block_size != 0 || axis == x.integers.rank() - 1 || length.value_or(0) == 0) return std::nullopt;
+      const Shape rows = joined(part(x.integers.shape(), 0, x.integers.rank() - 1), {1});
+      move_parameters([&](Term row) { return broadcast(x.granularity.spread(row, x.integers), rows); });
+      x.granularity = {x.integers.rank() - 1, *length};
     }
     if (axis > gathering->axis) axis += operands[1].rank() - 1;
     if (block_size != 0) move_parameters(move_like_integers);
@@ -117,11 +117,11 @@ std::optional<Coded> moved_with_scales(Term y, Coded x) {
       return slice(row, 0, slicing->starts[axis], slicing->shape[axis], slicing->steps[axis]);
     });
   } else if (slicing != nullptr) {
-    if (slicing->steps[axis] != 1 || y.dim(axis) != x.codes.dim(axis)) return std::nullopt;
+    if (slicing->steps[axis] != 1 || y.dim(axis) != x.integers.dim(axis)) return std::nullopt;
     const Shape shape = shape_of_blocks(axis);
     move_parameters([&](Term blocks) { return slice(blocks, slicing->starts, slicing->steps, shape); });
   } else if (y.made_by<Reshape>() != nullptr) {
-    const auto containing = find_containing_axis(x.codes.shape(), axis, y.shape());
+    const auto containing = find_containing_axis(x.integers.shape(), axis, y.shape());
     if (!containing || (block_size != 0 && containing->outer * containing->inner != 1)) return std::nullopt;
     const Shape shape = block_size != 0 ? shape_of_blocks(containing->axis) : Shape{y.dim(containing->axis)};
     move_parameters([&](Term parameter) {
@@ -133,14 +133,14 @@ std::optional<Coded> moved_with_scales(Term y, Coded x) {
   } else {
     return std::nullopt;
   }
-  x.codes = with_operands(y, operands);
+  x.integers = with_operands(y, operands);
   return x;
 }
 
 /// Rewrites a sum pool of a dequantized value as a depthwise convolution with ones.
 Term sum_pool_as_conv(Term y) {
   const auto* pool = y.made_by<Pool>();
-  const auto x = pool != nullptr && &pool->how == &summing ? Coded::of(y.operand(0)) : std::nullopt;
+  const auto x = pool != nullptr && &pool->how == &summing ? QuantizedValue::of(y.operand(0)) : std::nullopt;
   if (!x || !x->is_by_tensor() || y.dim(-1).constant().value_or(0) == 0) return {};
   const auto byte = [&](std::int64_t value) { return scalar_of(y.builder(), value, DType::i8); };
   const Term ones = broadcast(byte(1), joined(to_shape(pool->size), {1, y.dim(-1)}));
@@ -150,36 +150,36 @@ Term sum_pool_as_conv(Term y) {
 /// Makes a `quantize` produce u8 in place of i8, and i16 in place of u16. Integer products need those dtypes,
 /// and `quantize` produces them at no extra cost.
 Term choose_sign(Term y) {
-  const auto x = Coded::of(y);
-  if (!x || x->codes.made_by<Quantize>() == nullptr) return {};
-  const DType dtype = x->codes.dtype();
+  const auto x = QuantizedValue::of(y);
+  if (!x || x->integers.made_by<Quantize>() == nullptr) return {};
+  const DType dtype = x->integers.dtype();
   return dtype == DType::i8 || dtype == DType::u16 ? x->with_sign(dtype == DType::u16).dequantized() : Term();
 }
 
 Term sink_dequantize(Term y) {
-  auto x = y.operands().empty() ? std::nullopt : Coded::of(y.operand(0));
+  auto x = y.operands().empty() ? std::nullopt : QuantizedValue::of(y.operand(0));
   if (!x) return {};
-  x = x->is_by_tensor() ? Coded{moved_by_tensor(y, *x), x->scale, x->zero, {}, x->accumulator}
+  x = x->is_by_tensor() ? QuantizedValue{moved_by_tensor(y, *x), x->scale, x->zero, {}, x->accumulator}
                         : moved_with_scales(y, *x);
-  return x && x->codes ? x->dequantized() : Term();
+  return x && x->integers ? x->dequantized() : Term();
 }
 
 /// Rewrites `quantize(dequantize(q))` as `q` if the parameters are equal. Exporters put such a pair on both
 /// sides of every operator that moves elements.
 Term cancel_round_trip(Term y) {
   const auto* quantizing = y.made_by<Quantize>();
-  const auto x = quantizing != nullptr ? Coded::of(y.operand(0)) : std::nullopt;
+  const auto x = quantizing != nullptr ? QuantizedValue::of(y.operand(0)) : std::nullopt;
   if (!x || x->scale.dtype() != DType::f32 || quantizing->rounding.name == "down") return {};
   const double scale = splat_value(x->scale).value_or(0);
   const bool is_exact = x->is_by_tensor() && scale > 0x1p-60 && scale < 0x1p60;
-  return is_exact && are_equal(x->scale, y.operand(1)) && are_equal(x->zero, y.operand(2)) ? x->codes
+  return is_exact && are_equal(x->scale, y.operand(1)) && are_equal(x->zero, y.operand(2)) ? x->integers
                                                                                            : Term();
 }
 
 /// Dequantizes the weights of a product of narrow floats to f32, in which the product sums in any case.
 Term widen_decoding(Term y) {
   const bool is_narrow_product = y.made_by<Contraction>() != nullptr && is_narrow_float(y.dtype());
-  auto weights = is_narrow_product ? Coded::of(y.operand(1)) : std::nullopt;
+  auto weights = is_narrow_product ? QuantizedValue::of(y.operand(1)) : std::nullopt;
   if (!weights) return {};
   weights->scale = precomputed(widened(weights->scale));
   return cast(contract(y, widened(y.operand(0)), weights->dequantized(), false), y.dtype());

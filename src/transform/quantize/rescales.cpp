@@ -129,11 +129,12 @@ class LinearSum {
   /// If the sum plus `zero` equals an existing quantized value, returns that value, and otherwise an empty
   /// term.
   Term as_quantized(Term zero) const {
-    const Term codes = terms_.size() == 1 ? integers_in(terms_.front().operand) : Term();
+    const Term integers = terms_.size() == 1 ? integers_in(terms_.front().operand) : Term();
     const auto offset = splat_value(zero);
-    const bool is_same = codes && codes.dtype() == zero.dtype() && !is_narrow(codes.dtype()) && offset &&
-                         is_all(terms_.front().row, 1) && (shift_ ? is_all(shift_, -*offset) : offset == 0);
-    return is_same ? codes : Term();
+    const bool is_same = integers && integers.dtype() == zero.dtype() && !is_narrow(integers.dtype()) &&
+                         offset && is_all(terms_.front().row, 1) &&
+                         (shift_ ? is_all(shift_, -*offset) : offset == 0);
+    return is_same ? integers : Term();
   }
 
  private:
@@ -172,11 +173,11 @@ Term merge_into_requantize(Term y) {
   if (x.value() == y.operand(0).value()) return {};
 
   LinearSum sum(x, ratio);
-  if (Term codes = sum.as_quantized(zero)) {
+  if (Term integers = sum.as_quantized(zero)) {
     const Requantize whole(op.to);
-    if (op.low != whole.low) codes = maximum(codes, scalar_of(y.builder(), op.low, op.to));
-    if (op.high != whole.high) codes = minimum(codes, scalar_of(y.builder(), op.high, op.to));
-    return broadcast(codes, y.shape());
+    if (op.low != whole.low) integers = maximum(integers, scalar_of(y.builder(), op.low, op.to));
+    if (op.high != whole.high) integers = minimum(integers, scalar_of(y.builder(), op.high, op.to));
+    return broadcast(integers, y.shape());
   }
   const auto [operand, multiplier] = sum.operands();
   return broadcast(y.builder().add(op, {operand, multiplier, zero}), y.shape());

@@ -131,7 +131,7 @@ class StepBuilder {
     return names;
   }
 
-  Step finish() && {
+  TrainingStep finish() && {
     const std::size_t count = step_.trained.size();
     Terms next(state_.size() - next_statistics_.size());
     for (std::size_t i = 0; i < count; ++i) {
@@ -229,7 +229,7 @@ class StepBuilder {
   const std::set<std::string> statistics_ = tracked_weights(model_);
   const Loss& loss_;
   std::size_t output_;
-  Step step_;
+  TrainingStep step_;
   graph::Builder builder_;
   std::set<std::string> taken_;
   Terms state_;
@@ -244,7 +244,7 @@ class StepBuilder {
 
 }  // namespace
 
-Step make_step(const graph::Function& source, const Training& training) {
+TrainingStep make_step(const graph::Function& source, const Training& training) {
   check_settings(training.optimizer);
   graph::Function model = with_weights(source, {});
   passes::split_random_keys(model);

@@ -18,7 +18,7 @@ struct Variable {
   Tensor initial;
 };
 
-struct Step {
+struct TrainingStep {
   /// Takes the variables, the `step_scalars`, the model's inputs, and the labels if the loss has any. Returns
   /// the variables' next values, in the same order, and the loss.
   graph::Function function;
@@ -32,6 +32,6 @@ struct Step {
 inline constexpr std::size_t step_scalars = 4;
 
 /// Builds the training step. `source` must be a result of `with_statistics_as_weights`.
-Step make_step(const graph::Function& source, const Training& training);
+TrainingStep make_step(const graph::Function& source, const Training& training);
 
 }  // namespace ingot::training

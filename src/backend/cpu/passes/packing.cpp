@@ -172,7 +172,7 @@ bool is_float_product(Term y, const Target& target) {
 Term with_packed_weights(Term y, Term x, Term weights) {
   if (y.made_by<Conv>() == nullptr) return y.builder().add(y.value()->producer()->op(), {x, weights});
   Conv convolution = *y.made_by<Conv>();
-  const Term padded = convolution.window.pad_ahead(x, scalar_like(x, 0));
+  const Term padded = convolution.window.with_explicit_padding(x, scalar_like(x, 0));
   return y.builder().add(convolution, {padded, weights});
 }
 

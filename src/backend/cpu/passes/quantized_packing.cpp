@@ -16,8 +16,8 @@ namespace ingot::cpu {
 namespace {
 
 using namespace ops;
-using passes::Coded;
 using passes::precomputed;
+using passes::QuantizedValue;
 
 /// Packs each `8 / bits` rows of quantized values into one row of bytes, with the first row in the low bits.
 /// `origin` is subtracted from each value.
@@ -52,8 +52,8 @@ Term in_bf16_if_exact(Term row) {
 Term pack_weights(Term y, const Target& target) {
   if (!is_dense_product(y) || y.dtype() != DType::f32 || y.made_by<Contraction>()->column_groups() != 1)
     return {};
-  const auto weights = Coded::of(y.operand(1));
-  if (!weights || size_of(weights->codes.dtype()) != 1) return {};
+  const auto weights = QuantizedValue::of(y.operand(1));
+  if (!weights || size_of(weights->integers.dtype()) != 1) return {};
   auto [integers, scale, zero, granularity, accumulator] = *weights;
   if (!std::ranges::all_of(y.operand(1).operands(), constant_value)) return {};
 
@@ -91,7 +91,7 @@ Term pack_weights(Term y, const Target& target) {
 
 }  // namespace
 
-void pack_codes(graph::Function& function, const Target& target) {
+void pack_quantized_weights(graph::Function& function, const Target& target) {
   passes::rewrite(function, {[&](Term y) { return pack_weights(y, target); }});
 }
 

@@ -35,7 +35,7 @@ Term multiply_signed(Term y) {
   Term sums;
   if (const auto* original = y.made_by<Conv>()) {
     Conv convolution = *original;
-    const Term padded = convolution.window.pad_ahead(y.operand(0), scalar_like(y.operand(0), 0));
+    const Term padded = convolution.window.with_explicit_padding(y.operand(0), scalar_like(y.operand(0), 0));
     sums = y.builder().add(convolution, {as_signed(padded), weights});
   } else {
     sums = with_operands(y, {as_signed(y.operand(0)), weights});

@@ -14,7 +14,7 @@ void choose_winograd(graph::Function& function, const Target& target);
 /// Rounds the operands of the remaining f32 contractions to bf16, where the weights are constants or inputs.
 void multiply_in_bf16(graph::Function& function, const Target& target);
 /// Packs the quantized weights of float products, for the register tile to decode.
-void pack_codes(graph::Function& function, const Target& target);
+void pack_quantized_weights(graph::Function& function, const Target& target);
 /// Lays out the operands of contractions for the register tile.
 void pack_contractions(graph::Function& function, const Target& target);
 /// Joins `fused` convolutions and pools where the images between them would not stay in cache.

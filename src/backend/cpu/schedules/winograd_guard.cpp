@@ -14,9 +14,9 @@ namespace {
 /// 16-fold.
 constexpr double greatest_energy_ratio = 1024;
 
-ops::Source pixel_at(const ops::Window& window, const Index& corner, const Index& position,
-                     const Shape& image) {
-  ops::Source pixel{0, corner};
+ops::SourceElement pixel_at(const ops::Window& window, const Index& corner, const Index& position,
+                            const Shape& image) {
+  ops::SourceElement pixel{0, corner};
   for (std::size_t axis = 0; axis < position.size(); ++axis) {
     const Dim& at = pixel.index[axis + 1] += position[axis] * window.dilations[axis];
     pixel.conditions = joined(pixel.conditions, {at, image[axis + 1] - 1 - at});
@@ -64,17 +64,17 @@ WinogradGuard::WinogradGuard(loops::Elements& elements, const graph::Node& convo
       window_(part(taps_->shape(), 2, tile_.size() + 2)),
       channels_(taps_->shape()[1]) {}
 
-ops::Source WinogradGuard::input_at(const Index& patch, const Index& position) const {
+ops::SourceElement WinogradGuard::input_at(const Index& patch, const Index& position) const {
   Index corner = patch;
   for (std::size_t axis = 0; axis < tile_.size(); ++axis) corner[axis + 1] += -op_.direct.window.before[axis];
   return pixel_at(op_.direct.window, corner, position, node_.operand(0)->shape());
 }
 
-ops::Source WinogradGuard::output_at(const Index& patch, const Index& position) const {
+ops::SourceElement WinogradGuard::output_at(const Index& patch, const Index& position) const {
   return pixel_at(op_.direct.window, patch, position, node_.result()->shape());
 }
 
-Val WinogradGuard::read_padded(const ops::Source& pixel, const Dim& channel) const {
+Val WinogradGuard::read_padded(const ops::SourceElement& pixel, const Dim& channel) const {
   const kernel::Variable element = code_.variable(code_.across_lanes(code_.real(dtype_, 0)));
   code_.when(code_.all_nonnegative(pixel.conditions),
              [&] { element.set(elements_.at(node_.operand(0), joined(pixel.index, {channel}))); });
@@ -123,7 +123,7 @@ Val WinogradGuard::transform_and_test(const Index& patch, const Dim& group, Tran
   const kernel::Variable all = zeros();
   const auto transform_all = [&](bool is_padded) {
     const auto read = [&](const Index& position, const Dim& channel) {
-      const ops::Source pixel = input_at(patch, position);
+      const ops::SourceElement pixel = input_at(patch, position);
       return is_padded ? read_padded(pixel, channel)
                        : elements_.at(node_.operand(0), joined(pixel.index, {channel}));
     };

@@ -28,7 +28,7 @@ class WinogradGuard {
   WinogradGuard(loops::Elements& elements, const graph::Node& convolution, const Target& target);
 
   /// Returns the result's index for a position in a patch, and the conditions under which it is in bounds.
-  ops::Source output_at(const Index& patch, const Index& position) const;
+  ops::SourceElement output_at(const Index& patch, const Index& position) const;
 
   /// Feeds a group's inputs to `transform`, and returns whether the patch passes.
   Val transform_and_test(const Index& patch, const Dim& group, Transform transform);
@@ -44,8 +44,8 @@ class WinogradGuard {
     Integers output;
   };
 
-  ops::Source input_at(const Index& patch, const Index& position) const;
-  Val read_padded(const ops::Source& pixel, const Dim& channel) const;
+  ops::SourceElement input_at(const Index& patch, const Index& position) const;
+  Val read_padded(const ops::SourceElement& pixel, const Dim& channel) const;
   std::vector<Probe> choose_probes() const;
   void add_energy(const kernel::Variable& energy, const Dim& channel, Val squares) const;
   Val is_bounded(Val patch_energy, Val window_energy, const Index& patch, const Index& output) const;

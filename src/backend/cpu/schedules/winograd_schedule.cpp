@@ -218,7 +218,7 @@ class WinogradSchedule {
         code_.vector_loop(min((columns_ - first) / unit, width_ / unit) * unit, lanes_, body);
       };
       const auto finish = [&](const Index& position, const Dim& column, Val value) {
-        const ops::Source pixel = guard_.output_at(patch, position);
+        const ops::SourceElement pixel = guard_.output_at(patch, position);
         code_.when(code_.all_nonnegative(pixel.conditions), [&] {
           elements_.pin(node_.result(), value);
           elements_.store(joined(pixel.index, {group * columns_ + first + column}));

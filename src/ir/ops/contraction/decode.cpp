@@ -16,8 +16,8 @@ Types Decode::infer(Inference& operands) const {
   Shape shape = part(operands[0].shape, 1, packed.size());
   shape.back() = columns;
   Dim& rows = shape.end()[-2];
-  rows = rows * codes_in_byte();
-  operands.expect(block_size > 0 && block_size % codes_in_byte() == 0, "a block must fill whole bytes");
+  rows = rows * values_per_byte();
+  operands.expect(block_size > 0 && block_size % values_per_byte() == 0, "a block must fill whole bytes");
   for (std::size_t i = 1; i < operands.operands().size(); ++i) {
     operands.expect(
         arithmetic_dtype(operands[i].dtype) == DType::f32 &&
@@ -32,14 +32,14 @@ Val Decode::element(kernel::Builder& code, const Index& index, const Types& oper
   const Dim& row = index.end()[-2];
   Index place = joined({index.back() / width}, index);
   place.back() = index.back() % width;
-  place.end()[-2] = row / codes_in_byte();
-  const Index block{place.front(), place.end()[-2] / (block_size / codes_in_byte()), place.back()};
+  place.end()[-2] = row / values_per_byte();
+  const Index block{place.front(), place.end()[-2] / (block_size / values_per_byte()), place.back()};
 
   const Val byte = convert(read(0, place), DType::i32);
-  const Dim position = row % codes_in_byte();
+  const Dim position = row % values_per_byte();
   const Val shift = convert(code.value(position * bits), DType::i32);
   Val number = byte >> shift;
-  if (position != codes_in_byte() - 1)
+  if (position != values_per_byte() - 1)
     number = operands[0].dtype == DType::i8 ? byte << (32 - bits - shift) >> (32 - bits)
                                             : number & ((1 << bits) - 1);
   const Val steps = convert(number, DType::f32);

@@ -26,7 +26,7 @@ struct Decode final : Define<Decode, Lookup> {
   Types infer(Inference& operands) const override;
   Val element(kernel::Builder& code, const Index& index, const Types& operands, Read read) const override;
 
-  std::int64_t codes_in_byte() const { return 8 / bits; }
+  std::int64_t values_per_byte() const { return 8 / bits; }
 };
 
 }  // namespace ingot::ops

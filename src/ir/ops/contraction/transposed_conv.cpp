@@ -79,7 +79,7 @@ class Phases {
   Term convolve_planned(Term weights, Window plan) {
     if (++convolutions_ > most_convolutions) fail("it has more than {} phases", most_convolutions);
     // The padding is made explicit because it may be negative, which `conv` does not allow.
-    const Term padded = plan.pad_ahead(x_, scalar_like(x_, 0));
+    const Term padded = plan.with_explicit_padding(x_, scalar_like(x_, 0));
     const Shape outputs = part(weights.shape(), axes() + 1, weights.rank());
     const Term merged = reshape(weights, joined(part(weights.shape(), 0, axes() + 1), {product(outputs)}));
     return reshape(conv(padded, merged, plan, outputs[0].value()),

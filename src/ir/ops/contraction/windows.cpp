@@ -15,7 +15,7 @@ bool Window::is_padded() const {
   return std::ranges::any_of(joined(before, after), [](const Dim& amount) { return amount != 0; });
 }
 
-Term Window::pad_ahead(Term x, Term fill) {
+Term Window::with_explicit_padding(Term x, Term fill) {
   const auto take = [](Shape& amounts) {
     return joined(joined({0}, std::exchange(amounts, Shape(amounts.size(), 0))), {0});
   };

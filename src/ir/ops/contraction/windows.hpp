@@ -16,7 +16,7 @@ struct Window {
   std::vector<Attribute> attributes();
   bool is_padded() const;
   /// Makes the padding explicit: returns `x` padded with `fill`, and sets this window's padding to zero.
-  Term pad_ahead(Term x, Term fill);
+  Term with_explicit_padding(Term x, Term fill);
 
   /// Checks the window against the first operand, and returns the result's [batch, spatial...] for a window
   /// of `size` taps.

@@ -139,7 +139,9 @@ void Cumulate::program(Workspace& space) const {
   });
 }
 
-Dim Cumulate::breadth(const Types& operands) const { return product(after(operands[0].shape, axis)); }
+Dim Cumulate::max_threads_per_task(const Types& operands) const {
+  return product(after(operands[0].shape, axis));
+}
 
 Terms Cumulate::gradient(const Terms& operands, Term result, Term adjoint) const {
   if (&how == &summing) return {cumulate_backwards(summing, adjoint, axis)};
@@ -233,7 +235,9 @@ void Scatter::program(Workspace& space) const {
   });
 }
 
-Dim Scatter::breadth(const Types& operands) const { return product(after(operands[0].shape, axis - 1)); }
+Dim Scatter::max_threads_per_task(const Types& operands) const {
+  return product(after(operands[0].shape, axis - 1));
+}
 
 Terms Scatter::gradient(const Terms& operands, Term result, Term adjoint) const {
   const Term positions = operands[1];

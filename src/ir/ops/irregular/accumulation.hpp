@@ -19,7 +19,7 @@ struct Cumulate final : Irregular {
   std::vector<Attribute> attributes() override { return {{"axis", &axis}}; }
   Types infer(Inference& operands) const override;
   void program(Workspace& space) const override;
-  Dim breadth(const Types& operands) const override;
+  Dim max_threads_per_task(const Types& operands) const override;
   bool can_work_in_place() const override { return true; }
   Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 
@@ -49,7 +49,7 @@ struct Scatter final : Irregular {
   Types infer(Inference& operands) const override;
   Term fold(graph::Builder& builder, const Terms& operands, const TensorType& result) const override;
   void program(Workspace& space) const override;
-  Dim breadth(const Types& operands) const override;
+  Dim max_threads_per_task(const Types& operands) const override;
   bool can_work_in_place() const override { return true; }
   Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 

@@ -36,7 +36,7 @@ struct AlignBoxes final : Define<AlignBoxes, Irregular> {
   }
   Types infer(Inference& operands) const override;
   void program(Workspace& space) const override;
-  Dim breadth(const Types& operands) const override { return operands[0].shape.back(); }
+  Dim max_threads_per_task(const Types& operands) const override { return operands[0].shape.back(); }
   Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 

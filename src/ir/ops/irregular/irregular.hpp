@@ -50,7 +50,7 @@ class Irregular : public graph::Operator {
   virtual bool can_work_in_place() const { return false; }
   /// The number of threads that could share a task. Each thread runs all the code outside `for_each` and
   /// `across`, so a program that returns more than 1 must store only inside those loops.
-  virtual Dim breadth(const Types& /*operands*/) const { return 1; }
+  virtual Dim max_threads_per_task(const Types& /*operands*/) const { return 1; }
 };
 
 }  // namespace ingot::ops

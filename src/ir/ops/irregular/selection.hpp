@@ -21,7 +21,7 @@ struct Argsort final : Define<Argsort, Irregular> {
   }
   Types infer(Inference& operands) const override;
   void program(Workspace& space) const override;
-  Dim breadth(const Types& operands) const override { return operands[0].shape[axis] / 2; }
+  Dim max_threads_per_task(const Types& operands) const override { return operands[0].shape[axis] / 2; }
 };
 
 /// Returns the i64 positions of the first `count` true elements of a vector. Fewer true elements are a

@@ -14,8 +14,8 @@ Types Append::infer(Inference& operands) const {
   return {result};
 }
 
-std::vector<Source> Append::sources(const Index& index, const IndexMapContext& context) const {
-  Source added{1, index};
+std::vector<SourceElement> Append::sources(const Index& index, const IndexMapContext& context) const {
+  SourceElement added{1, index};
   const Dim& position = added.index[axis] = index[axis] - start;
   added.conditions = {position, context.operands[1].shape[axis] - 1 - position};
   return {added, {0, index}};

@@ -16,7 +16,7 @@ struct Append final : Define<Append, Movement> {
   explicit Append(std::int64_t axis = 0, Dim start = 0) : axis(axis), start(std::move(start)) {}
   std::vector<Attribute> attributes() override { return {{"axis", &axis}, {"start", &start}}; }
   Types infer(Inference& operands) const override;
-  std::vector<Source> sources(const Index& index, const IndexMapContext& context) const override;
+  std::vector<SourceElement> sources(const Index& index, const IndexMapContext& context) const override;
 };
 
 }  // namespace ingot::ops

@@ -14,7 +14,7 @@ struct Assemble final : Define<Assemble, Movement> {
   explicit Assemble(std::int64_t axis = 0) : axis(axis) {}
   std::vector<Attribute> attributes() override { return {{"axis", &axis}}; }
   Types infer(Inference& operands) const override { return Concat(axis).infer(operands); }
-  std::vector<Source> sources(const Index& index, const IndexMapContext& context) const override {
+  std::vector<SourceElement> sources(const Index& index, const IndexMapContext& context) const override {
     return Concat(axis).sources(index, context);
   }
 };

@@ -46,7 +46,7 @@ Term Gather::fold(graph::Builder& builder, const Terms& operands, const TensorTy
   return Movement::fold(builder, operands, result);
 }
 
-std::vector<Source> Gather::sources(const Index& index, const IndexMapContext& context) const {
+std::vector<SourceElement> Gather::sources(const Index& index, const IndexMapContext& context) const {
   const std::size_t end = axis + context.operands[1].rank();
   return {
       {0, spliced(index, axis, end,
@@ -73,7 +73,7 @@ Types GatherAlong::infer(Inference& operands) const {
   return {{operands[0].dtype, operands[1].shape}};
 }
 
-std::vector<Source> GatherAlong::sources(const Index& index, const IndexMapContext& context) const {
+std::vector<SourceElement> GatherAlong::sources(const Index& index, const IndexMapContext& context) const {
   return {{0, spliced(index, axis, axis + 1,
                       {context.position(1, index, context.operands[0].shape[axis], wraps)})}};
 }
@@ -97,7 +97,7 @@ Types GatherPoints::infer(Inference& operands) const {
       {operands[0].dtype, spliced(data, 0, batch_axes + coordinates, part(points, 0, points.size() - 1))}};
 }
 
-std::vector<Source> GatherPoints::sources(const Index& index, const IndexMapContext& context) const {
+std::vector<SourceElement> GatherPoints::sources(const Index& index, const IndexMapContext& context) const {
   const Shape& points = context.operands[1].shape;
   const Index point = part(index, 0, points.size() - 1);
   const Index coordinates = mapped(count_from(0, points.back().value()), [&](std::int64_t i) {

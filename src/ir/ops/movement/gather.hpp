@@ -23,7 +23,7 @@ struct Gather final : Define<Gather, Gathering> {
   std::vector<Attribute> attributes() override { return joined({{"axis", &axis}}, Gathering::attributes()); }
   Types infer(Inference& operands) const override;
   Term fold(graph::Builder& builder, const Terms& operands, const TensorType& result) const override;
-  std::vector<Source> sources(const Index& index, const IndexMapContext& context) const override;
+  std::vector<SourceElement> sources(const Index& index, const IndexMapContext& context) const override;
   Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
@@ -36,7 +36,7 @@ struct GatherAlong final : Define<GatherAlong, Gathering> {
   explicit GatherAlong(std::int64_t axis = 0, bool wraps = true) : axis(axis) { this->wraps = wraps; }
   std::vector<Attribute> attributes() override { return joined({{"axis", &axis}}, Gathering::attributes()); }
   Types infer(Inference& operands) const override;
-  std::vector<Source> sources(const Index& index, const IndexMapContext& context) const override;
+  std::vector<SourceElement> sources(const Index& index, const IndexMapContext& context) const override;
   Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
@@ -53,7 +53,7 @@ struct GatherPoints final : Define<GatherPoints, Gathering> {
     return joined({{"batch_axes", &batch_axes}}, Gathering::attributes());
   }
   Types infer(Inference& operands) const override;
-  std::vector<Source> sources(const Index& index, const IndexMapContext& context) const override;
+  std::vector<SourceElement> sources(const Index& index, const IndexMapContext& context) const override;
 };
 
 Term gather(Term x, Term positions, std::int64_t axis, bool wraps = true);

@@ -22,7 +22,7 @@ Term Reshape::fold(graph::Builder& builder, const Terms& operands, const TensorT
   return Movement::fold(builder, operands, result);
 }
 
-std::vector<Source> Reshape::sources(const Index& index, const IndexMapContext& context) const {
+std::vector<SourceElement> Reshape::sources(const Index& index, const IndexMapContext& context) const {
   return {{0, unflatten(flatten(index, shape), context.operands[0].shape)}};
 }
 
@@ -49,7 +49,7 @@ Term Transpose::fold(graph::Builder& builder, const Terms& operands, const Tenso
   return Movement::fold(builder, operands, result);
 }
 
-std::vector<Source> Transpose::sources(const Index& index, const IndexMapContext& /*context*/) const {
+std::vector<SourceElement> Transpose::sources(const Index& index, const IndexMapContext& /*context*/) const {
   return {{0, permuted(index, inverse(permutation))}};
 }
 
@@ -73,7 +73,7 @@ Types Broadcast::infer(Inference& operands) const {
   return {{operands[0].dtype, shape}};
 }
 
-std::vector<Source> Broadcast::sources(const Index& index, const IndexMapContext& context) const {
+std::vector<SourceElement> Broadcast::sources(const Index& index, const IndexMapContext& context) const {
   const Shape& from = context.operands[0].shape;
   Index source = broadcast_index(index, from);
   for (std::size_t axis = 0; axis < from.size(); ++axis) {
@@ -111,7 +111,7 @@ Types Slice::infer(Inference& operands) const {
   return {{operands[0].dtype, shape}};
 }
 
-std::vector<Source> Slice::sources(const Index& index, const IndexMapContext& /*context*/) const {
+std::vector<SourceElement> Slice::sources(const Index& index, const IndexMapContext& /*context*/) const {
   Index source = starts;
   for (std::size_t axis = 0; axis < index.size(); ++axis) source[axis] += index[axis] * steps[axis];
   return {{0, source}};
@@ -146,8 +146,8 @@ Types Pad::infer(Inference& operands) const {
   return {result};
 }
 
-std::vector<Source> Pad::sources(const Index& index, const IndexMapContext& context) const {
-  Source inside{0, index};
+std::vector<SourceElement> Pad::sources(const Index& index, const IndexMapContext& context) const {
+  SourceElement inside{0, index};
   for (std::size_t axis = 0; axis < index.size(); ++axis) {
     const Dim& position = inside.index[axis] = index[axis] - before[axis];
     if (before[axis] != 0) inside.conditions.push_back(position);
@@ -181,8 +181,8 @@ Types Concat::infer(Inference& operands) const {
   return {result};
 }
 
-std::vector<Source> Concat::sources(const Index& index, const IndexMapContext& context) const {
-  std::vector<Source> parts;
+std::vector<SourceElement> Concat::sources(const Index& index, const IndexMapContext& context) const {
+  std::vector<SourceElement> parts;
   Index rest = index;
   for (const TensorType& operand : context.operands) {
     parts.push_back({parts.size(), rest, {operand.shape[axis] - 1 - rest[axis]}});
@@ -214,7 +214,7 @@ Types Unpack::infer(Inference& operands) const {
   return {{operands[0].dtype, joined(part(packed, 1, packed.size() - 1), {columns})}};
 }
 
-std::vector<Source> Unpack::sources(const Index& index, const IndexMapContext& context) const {
+std::vector<SourceElement> Unpack::sources(const Index& index, const IndexMapContext& context) const {
   const Shape& packed = context.operands[0].shape;
   const Dim width = packed.back() / interleave;
   const Index column = unflatten(index.back(), {groups, columns / groups});

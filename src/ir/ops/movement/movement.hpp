@@ -14,7 +14,7 @@ struct Reshape final : Define<Reshape, Rearrangement> {
   std::vector<Attribute> attributes() override { return {{"shape", &shape}}; }
   Types infer(Inference& operands) const override;
   Term fold(graph::Builder& builder, const Terms& operands, const TensorType& result) const override;
-  std::vector<Source> sources(const Index& index, const IndexMapContext& context) const override;
+  std::vector<SourceElement> sources(const Index& index, const IndexMapContext& context) const override;
   Index destination(const Index& index, const Shape& operand) const override;
   Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
@@ -28,7 +28,7 @@ struct Transpose final : Define<Transpose, Rearrangement> {
   std::vector<Attribute> attributes() override { return {{"permutation", &permutation}}; }
   Types infer(Inference& operands) const override;
   Term fold(graph::Builder& builder, const Terms& operands, const TensorType& result) const override;
-  std::vector<Source> sources(const Index& index, const IndexMapContext& context) const override;
+  std::vector<SourceElement> sources(const Index& index, const IndexMapContext& context) const override;
   Index destination(const Index& index, const Shape& operand) const override;
   Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
@@ -41,7 +41,7 @@ struct Broadcast final : Define<Broadcast, Movement> {
   explicit Broadcast(Shape shape = {}) : shape(std::move(shape)) {}
   std::vector<Attribute> attributes() override { return {{"shape", &shape}}; }
   Types infer(Inference& operands) const override;
-  std::vector<Source> sources(const Index& index, const IndexMapContext& context) const override;
+  std::vector<SourceElement> sources(const Index& index, const IndexMapContext& context) const override;
   Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
@@ -58,7 +58,7 @@ struct Slice final : Define<Slice, Movement> {
     return {{"starts", &starts}, {"steps", &steps}, {"shape", &shape}};
   }
   Types infer(Inference& operands) const override;
-  std::vector<Source> sources(const Index& index, const IndexMapContext& context) const override;
+  std::vector<SourceElement> sources(const Index& index, const IndexMapContext& context) const override;
   Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
@@ -71,7 +71,7 @@ struct Pad final : Define<Pad, Movement> {
   explicit Pad(Shape before = {}, Shape after = {}) : before(std::move(before)), after(std::move(after)) {}
   std::vector<Attribute> attributes() override { return {{"before", &before}, {"after", &after}}; }
   Types infer(Inference& operands) const override;
-  std::vector<Source> sources(const Index& index, const IndexMapContext& context) const override;
+  std::vector<SourceElement> sources(const Index& index, const IndexMapContext& context) const override;
   Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
@@ -82,7 +82,7 @@ struct Concat final : Define<Concat, Movement> {
   explicit Concat(std::int64_t axis = 0) : axis(axis) {}
   std::vector<Attribute> attributes() override { return {{"axis", &axis}}; }
   Types infer(Inference& operands) const override;
-  std::vector<Source> sources(const Index& index, const IndexMapContext& context) const override;
+  std::vector<SourceElement> sources(const Index& index, const IndexMapContext& context) const override;
   Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
 };
 
@@ -104,7 +104,7 @@ struct Unpack final : Define<Unpack, Movement> {
             const TensorType& /*result*/) const override {
     return {};
   }
-  std::vector<Source> sources(const Index& index, const IndexMapContext& context) const override;
+  std::vector<SourceElement> sources(const Index& index, const IndexMapContext& context) const override;
 };
 
 Term reshape(Term x, Shape shape);

@@ -66,7 +66,7 @@ Terms View::gradient(const Terms& operands, Term /*result*/, Term adjoint) const
   return {reshape(scatter(zeros, reshape(positions, flat), reshape(adjoint, flat), 0, &summing), x.shape())};
 }
 
-std::vector<Source> View::sources(const Index& index, const IndexMapContext& /*context*/) const {
+std::vector<SourceElement> View::sources(const Index& index, const IndexMapContext& /*context*/) const {
   Index source = starts;
   for (std::size_t axis = 0; axis < source.size(); ++axis)
     source[axis] += offset_of(index, steps_along(axis));

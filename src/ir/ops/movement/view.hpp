@@ -24,7 +24,7 @@ struct View final : Define<View, Movement> {
   /// Rewrites the view as a slice and a transpose, if possible.
   Term fold(graph::Builder& builder, const Terms& operands, const TensorType& result) const override;
   Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
-  std::vector<Source> sources(const Index& index, const IndexMapContext& context) const override;
+  std::vector<SourceElement> sources(const Index& index, const IndexMapContext& context) const override;
 
   /// The row of `steps` for an axis of the operand.
   Index steps_along(std::size_t axis) const {
