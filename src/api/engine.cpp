@@ -2,8 +2,8 @@
 
 #include "api/internals.hpp"
 #include "api/translators.hpp"
+#include "driver/call_signature.hpp"
 #include "driver/index_checks.hpp"
-#include "driver/pipeline.hpp"
 #include "ir/interpreter/interpreter.hpp"
 #include "runtime/stretching.hpp"
 #include "support/stopping.hpp"

@@ -40,4 +40,12 @@ class HostTensor {
   std::unique_ptr<std::byte, Delete> data_;
 };
 
+/// Returns an `OutputAllocator` that makes each output of a run one of `outputs`.
+inline auto allocate_into(std::span<HostTensor> outputs, const Signature& signature) {
+  return [outputs, &signature](std::size_t index, std::span<const std::int64_t> shape, std::size_t bytes) {
+    outputs[index] = {signature.outputs[index].dtype, shape, bytes};
+    return outputs[index].bytes().data();
+  };
+}
+
 }  // namespace ingot::runtime

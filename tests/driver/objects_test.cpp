@@ -23,7 +23,7 @@ class Compiled {
  public:
   explicit Compiled(const std::string& name)
       : program_(graph::parse(read_file("objects/" + name + ".graph").text(), name, ops::all_operators())),
-        module_(compile(program_, {.disabled = {"evaluate"}, .verify = true}, cpu::target_named("cpu")), 1),
+        module_(compile(program_, {.disabled = {"evaluate"}, .verify = true}), 1),
         context_(module_) {}
 
   Tensors run(std::int64_t count) {

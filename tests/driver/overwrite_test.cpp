@@ -81,7 +81,7 @@ TEST(Overwrite, GivesWhatSeparateMemoryWouldAndLosesNothingToAFailure) {
     SCOPED_TRACE(body);
     const graph::Program program = program_of(body);
     EXPECT_EQ(code_at(Stage::instr, program, options).find("  copy ") != std::string::npos, copies);
-    const runtime::Module module(compile(program, options, cpu::target_named("cpu")));
+    const runtime::Module module(compile(program, options));
 
     Call call;
     const Tensor positions =

@@ -47,8 +47,12 @@ TEST_F(Records, EnterTheCacheKeyOfTheirOwnTarget) {
     return empty;
   }();
   const Options tuned{.records = TuningRecords::read(stored)};
-  EXPECT_NE(cache_key(program, tuned, v2), cache_key(program, {}, v2));
-  EXPECT_EQ(cache_key(program, tuned, v3), cache_key(program, {}, v3));
+  const auto key_for = [&](const std::string& target, Options options) {
+    options.target = target;
+    return cache_key(program, options, *resolve_target(options));
+  };
+  EXPECT_NE(key_for("x86-64-v2", tuned), key_for("x86-64-v2", {}));
+  EXPECT_EQ(key_for("x86-64-v3", tuned), key_for("x86-64-v3", {}));
 }
 
 TEST_F(Records, MergeWithEarlierOnes) {

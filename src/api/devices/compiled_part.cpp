@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "driver/call_signature.hpp"
 #include "driver/summary.hpp"
 #include "runtime/module/container.hpp"
 #include "runtime/variables.hpp"

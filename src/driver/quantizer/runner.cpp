@@ -13,7 +13,7 @@ runtime::Image compile_here(graph::Function function, const RunnerSettings& sett
   options.disabled = settings.options.disabled;
   graph::Program program;
   program.functions.push_back(std::move(function));
-  return driver::compile(program, options, driver::target_of(options));
+  return driver::compile(program, options);
 }
 
 }  // namespace

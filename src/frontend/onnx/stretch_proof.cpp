@@ -3,6 +3,7 @@
 #include <ranges>
 #include <unordered_set>
 
+#include "ir/ops/broadcasting.hpp"
 #include "ir/ops/composites.hpp"
 #include "ir/ops/contraction/attention.hpp"
 #include "ir/ops/contraction/matmul.hpp"

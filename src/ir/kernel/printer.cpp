@@ -15,7 +15,7 @@ class Printer {
 
   std::string print() {
     text_ = "(" + join(mapped(function_.parameters, [&](Id id) { return declare(id); })) + ")";
-    text_ += function_.threads > 1 ? fmt::format(" in teams of {} {{\n", function_.threads) : " {\n";
+    text_ += function_.threads > 1 ? fmt::format(" in thread blocks of {} {{\n", function_.threads) : " {\n";
     print(function_.body, 1);
     for (std::size_t i = 0; i < function_.failures.size(); ++i) {
       text_ += fmt::format("  // status {}: {}\n", i + 1, quote(function_.failures[i]));

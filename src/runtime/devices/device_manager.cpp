@@ -61,10 +61,7 @@ void DeviceManager::submit(Job job) {
 
 void DeviceManager::run_in_host_memory(const Job& job) {
   const Executable& part = *parts_.at(job.part).executable;
-  const auto allocate = [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t bytes) {
-    job.outputs[index] = {part.signature().outputs[index].dtype, shape, bytes};
-    return job.outputs[index].bytes().data();
-  };
+  const auto allocate = allocate_into(job.outputs, part.signature());
   finish(job, attempt(job, "", [&] { part.run(job.inputs, allocate, settings_of_part(job)); }));
 }
 

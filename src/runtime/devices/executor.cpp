@@ -14,6 +14,7 @@
 #include "runtime/stopping.hpp"
 #include "runtime/stretching.hpp"
 #include "runtime/system/fork.hpp"
+#include "runtime/system/thread_count.hpp"
 
 namespace ingot::runtime {
 namespace {
@@ -39,7 +40,7 @@ std::int64_t distribute_threads(Partitioned& model, std::int64_t threads) {
   std::int64_t total = 0;
   for (const std::size_t position : processors) {
     std::optional<std::int64_t>& own = model.plan.devices[position].threads;
-    own = own.value_or(std::max<std::int64_t>(threads / std::ssize(processors), 1));
+    own = threads_of_device(own, threads, std::ssize(processors));
     total += *own;
   }
   return std::max<std::int64_t>(total, 1);

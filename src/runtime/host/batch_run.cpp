@@ -60,12 +60,9 @@ class BatchRun {
     std::vector<Input> views;
     views.reserve(inputs.size());
     for (const HostTensor& input : inputs) views.push_back(input.view());
-    const std::vector<Port>& ports = service_.executable->signature().outputs;
-    HostTensors outputs(ports.size());
-    const auto allocate = [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t bytes) {
-      outputs[index] = {ports[index].dtype, shape, bytes};
-      return outputs[index].bytes().data();
-    };
+    const Signature& signature = service_.executable->signature();
+    HostTensors outputs(signature.outputs.size());
+    const auto allocate = allocate_into(outputs, signature);
     const std::function<void(const Activity&)> observer = [this](const Activity& activity) {
       trace_.note(service_, activity);
     };

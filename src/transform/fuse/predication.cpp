@@ -21,6 +21,7 @@
 #include "ir/ops/movement/movement.hpp"
 #include "ir/ops/reductions.hpp"
 #include "transform/fuse/predicates.hpp"
+#include "transform/passes.hpp"
 
 namespace ingot::passes {
 namespace {
@@ -276,6 +277,7 @@ void predicate(Block& block, RowCounts& counts, int depth) {
 void predicate(graph::Function& function) {
   RowCounts counts(function);
   predicate(*function.body, counts, 0);
+  eliminate_dead_code(function);  // The search builds flags that it may not use.
 }
 
 }  // namespace ingot::passes

@@ -177,6 +177,8 @@ Term with_packed_weights(Term y, Term x, Term weights) {
 }
 
 void choose_winograd(graph::Function& function, const Target& target) {
+  // The algorithm saves multiplications at a cost in code, weights and scratch memory.
+  if (target.is_microcontroller()) return;
   const auto choose = [&](Term y) -> Term {
     if (!is_float_product(y, target) || !has_winograd_tiles(*y.value()->producer())) return {};
     const Algorithm algorithm = choose_algorithm(target, *y.value()->producer(), true);
