@@ -44,7 +44,7 @@ function main(x: f32[n, 4], "a \"b\"": i64[], c: bool[], image: f32[1, h, 9, 4],
   m = matmul(x, t)
   features = conv(image, w, strides = [2, 1], dilations = [1, 2], before = [1, 0], after = [0, 1], groups = 2)
   taps = constant(value = f32[4, 3, 1, 2] {0.5})
-  sensitivities = constant(value = f32[4] {1})
+  sensitivities = constant(value = f32[2, 4] {1})
   tiled = winograd_conv(image, taps, sensitivities, strides = [1, 1], dilations = [2, 1], before = [2, 0], after = [2, 0], tile = [4, 1])
   most = max_pool(image, size = [2, 2], strides = [2, 2], dilations = [1, 1], before = [0, 0], after = [0, 0])
   all = sum_pool(image, size = [1, 3], strides = [1, 1], dilations = [1, 1], before = [0, 1], after = [0, 1])

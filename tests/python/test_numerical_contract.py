@@ -135,18 +135,29 @@ def test_winograd_is_accurate_with_and_without_its_guard(window, tmp_path):
     assert np.all(error <= 5e-5 * size)
 
 
-def test_an_infinity_keeps_its_sign_through_a_convolution():
+def test_an_infinity_keeps_its_sign_through_a_convolution(tmp_path):
+    assert "winograd_conv" in optimized(convolution(), tmp_path)
     x = floats(1, 64, 20, 20)
     x[0, 5, 7, 7], x[0, 9, 14, 2] = np.inf, 1e37
     assert_agrees(convolution(), x=x)
 
 
-def test_a_large_channel_with_small_weights_hides_no_outlier():
+def by_winograd(w, folder):
+    model = model_of("(float[1,64,20,20] x) => (y) { y = Conv<pads=[1,1,1,1]>(x, w) }", w=w)
+    assert "winograd_conv" in optimized(model, folder)
+    return ingot.compile(model)
+
+
+@pytest.mark.parametrize("first_filter", ["ordinary", "reads only that channel", "evenly tiny"])
+def test_a_large_channel_with_small_weights_hides_no_outlier(first_filter, tmp_path):
     w, x = floats(64, 64, 3, 3) / 24, floats(1, 64, 20, 20)
     w[:, 0] *= 1e-6
     x[0, 0] *= 1e6
-    model = model_of("(float[1,64,20,20] x) => (y) { y = Conv<pads=[1,1,1,1]>(x, w) }", w=w)
-    compiled = ingot.compile(model)
+    if first_filter == "reads only that channel":
+        w[0, 1:] = 0
+    if first_filter == "evenly tiny":
+        w[0] = floats(64, 3, 3) * 1e-9
+    compiled = by_winograd(w, tmp_path)
     before = compiled(x)
     x[0, 1, 9, 9] = -1e7
     after = compiled(x)
@@ -154,11 +165,11 @@ def test_a_large_channel_with_small_weights_hides_no_outlier():
     np.testing.assert_allclose(after, before, atol=2e-5)
 
 
-def test_an_outlier_is_contained_in_a_channel_that_only_a_faint_filter_reads():
+def test_an_outlier_is_contained_in_a_channel_that_only_a_faint_filter_reads(tmp_path):
     w, x = floats(64, 64, 3, 3) / 24, floats(1, 64, 20, 20)
     w[:, 5], w[0] = 0, 0
     w[0, 5] = floats(3, 3) * 1e-7
-    compiled = ingot.compile(model_of("(float[1,64,20,20] x) => (y) { y = Conv<pads=[1,1,1,1]>(x, w) }", w=w))
+    compiled = by_winograd(w, tmp_path)
     before = compiled(x)[0, 0]
     x[0, 5, 9, 9] = 1e9
     after = compiled(x)[0, 0]

@@ -14,6 +14,9 @@ namespace {
 /// 16-fold.
 constexpr double greatest_energy_ratio = 1024;
 
+/// In trained networks, the greatest reliance on a channel is rarely more than this times the lower quartile.
+constexpr double ordinary_spread = 256;
+
 ops::SourceElement pixel_at(const ops::Window& window, const Index& corner, const Index& position,
                             const Shape& image) {
   ops::SourceElement pixel{0, corner};
@@ -36,17 +39,28 @@ Tensor channel_sensitivities(const Tensor& weights, std::int64_t groups) {
   for (std::size_t first = 0; first < values.size(); first += squares.size()) {
     for (std::size_t i = 0; i < squares.size(); ++i) squares[i] += values[first + i] * values[first + i];
   }
-  std::vector<double> sensitivities(groups * channels);
+  // For each channel, this lists how much each output of its group relies on it.
+  std::vector<std::vector<double>> reliance(groups * channels);
   for (std::int64_t output = 0; output < outputs; ++output) {
     const auto own = mapped(count_from(0, channels),
                             [&](std::int64_t channel) { return squares[(channel * outputs) + output]; });
     const double greatest = std::ranges::max(own);
     if (greatest == 0) continue;
-    const auto group = sensitivities.begin() + (output / (outputs / groups) * channels);
+    const auto group = reliance.begin() + (output / (outputs / groups) * channels);
     for (std::int64_t channel = 0; channel < channels; ++channel)
-      group[channel] = std::max(group[channel], own[channel] / greatest);
+      group[channel].push_back(own[channel] / greatest);
   }
-  return Tensor::of_reals(weights.dtype(), {groups * channels}, sensitivities);
+
+  std::vector<double> in_patch;
+  std::vector<double> in_window;
+  for (std::vector<double>& shares : reliance) {
+    if (shares.empty()) shares = {0};
+    const auto lower_quartile = shares.begin() + (std::ssize(shares) / 4);
+    std::ranges::nth_element(shares, lower_quartile);
+    in_patch.push_back(std::ranges::max(shares));
+    in_window.push_back(std::min(in_patch.back(), ordinary_spread * *lower_quartile));
+  }
+  return Tensor::of_reals(weights.dtype(), {2, groups * channels}, joined(in_patch, in_window));
 }
 
 WinogradGuard::WinogradGuard(loops::Elements& elements, const graph::Node& convolution, const Target& target)
@@ -111,10 +125,11 @@ Val WinogradGuard::is_bounded(Val patch_energy, Val window_energy, const Index& 
          ~code_.all_nonnegative(output_at(patch, output).conditions);
 }
 
-void WinogradGuard::add_energy(const kernel::Variable& energy, const Dim& channel, Val squares) const {
+void WinogradGuard::add_energy(Region region, const kernel::Variable& energy, const Dim& channel,
+                               Val squares) const {
+  const Val sensitivity = elements_.at(node_.operand(2), {static_cast<std::int64_t>(region), channel});
   const Val before = energy.get();
-  energy.set(code_.in_active_lanes(multiply_add(squares, elements_.at(node_.operand(2), {channel}), before),
-                                   before));
+  energy.set(code_.in_active_lanes(multiply_add(squares, sensitivity, before), before));
 }
 
 Val WinogradGuard::transform_and_test(const Index& patch, const Dim& group, Transform transform) {
@@ -137,9 +152,10 @@ Val WinogradGuard::transform_and_test(const Index& patch, const Dim& group, Tran
         Val& sum = squares[point % squares.size()];
         sum = multiply_add(inputs, inputs, sum);
         const auto probe = std::ranges::find(probes, *to_integers(unflatten(point, points_)), &Probe::input);
-        if (probe != probes.end()) add_energy(energies[probe - probes.begin()], channel, inputs * inputs);
+        if (probe != probes.end())
+          add_energy(Region::window, energies[probe - probes.begin()], channel, inputs * inputs);
       }
-      add_energy(all, channel, (squares[0] + squares[1]) + (squares[2] + squares[3]));
+      add_energy(Region::patch, all, channel, (squares[0] + squares[1]) + (squares[2] + squares[3]));
     });
     code_.vector_loop(channels_, lanes_, [&](const Dim& own) {
       const Dim channel = group * channels_ + own;
@@ -166,7 +182,7 @@ Val WinogradGuard::test_windows(const Index& patch, const Dim& group, Val patch_
     const kernel::Variable energy = zeros();
     code_.vector_loop(channels_, lanes_, [&](const Dim& channel) {
       const Val inputs = read_padded(input_at(patch, position), group * channels_ + channel);
-      add_energy(energy, group * channels_ + channel, inputs * inputs);
+      add_energy(Region::window, energy, group * channels_ + channel, inputs * inputs);
     });
     code_.store(pixel_energies, flatten(position, points_), total_of(energy));
   });

@@ -13,9 +13,12 @@
 
 namespace ingot::cpu {
 
-/// Returns, for each input channel, the most that any output relies on it: the sum of the squares of its
-/// weights, divided by the largest such sum of that output. With this weighting, a channel with large inputs
-/// and small weights cannot hide errors in the others.
+/// Returns [2, channels]: the weight of each input channel in the energy of a patch, and in that of a window.
+///
+/// An output *relies* on a channel by the sum of the squares of its weights for that channel, divided by its
+/// largest such sum. In a patch, a channel counts as much as any output relies on it, so that no outlier is
+/// overlooked. In a window it counts less if many outputs rely on it far less, because large values in such a
+/// channel would otherwise excuse the errors of those outputs.
 Tensor channel_sensitivities(const Tensor& weights, std::int64_t groups);
 
 /// Emits the guard's test and its fallback. A patch is identified by its first output's index, without a
@@ -38,6 +41,9 @@ class WinogradGuard {
   Val sum_directly(const Index& patch, const Dim& group, const Dim& panel);
 
  private:
+  /// The part of the input whose energy is summed, which is also a row of the sensitivities.
+  enum class Region : std::uint8_t { patch, window };
+
   /// An input that lies in the windows of some neighbouring outputs, of which `output` is the first.
   struct Probe {
     Integers input;
@@ -47,7 +53,7 @@ class WinogradGuard {
   ops::SourceElement input_at(const Index& patch, const Index& position) const;
   Val read_padded(const ops::SourceElement& pixel, const Dim& channel) const;
   std::vector<Probe> choose_probes() const;
-  void add_energy(const kernel::Variable& energy, const Dim& channel, Val squares) const;
+  void add_energy(Region region, const kernel::Variable& energy, const Dim& channel, Val squares) const;
   Val is_bounded(Val patch_energy, Val window_energy, const Index& patch, const Index& output) const;
   Val test_windows(const Index& patch, const Dim& group, Val patch_energy);
   Dim point_under(const Index& output, const Index& tap) const;

@@ -204,8 +204,8 @@ Types WinogradConv::infer(Inference& operands) const {
   operands.expect(
       operands[taps_operand()].shape == joined(joined({channels(weights)}, size), {weights.back()}),
       "the taps' shape does not match the weights and the tile");
-  operands.expect(operands[2].shape == Shape{channels(weights) * direct.groups},
-                  "it needs a sensitivity for each channel");
+  operands.expect(operands[2].shape == Shape{2, channels(weights) * direct.groups},
+                  "it needs two sensitivities for each channel");
   return direct.infer_for(operands, joined(size, {channels(weights), weights.back()}));
 }
 

@@ -18,7 +18,7 @@ inline constexpr std::array<std::int64_t, 3> winograd_point_counts{1, 4, 6};
 ///
 ///     weights        the taps, [channels / groups, window..., outputs]; or if they are `transformed`, their
 ///                    planes, [points..., channels / groups, outputs]
-///     sensitivities  [channels], how much each channel counts in the test that keeps errors local
+///     sensitivities  [2, channels], how much each channel counts in the test that keeps errors local
 ///     taps           only if the weights are `transformed`
 struct WinogradConv final : Define<WinogradConv, Composite> {
   static constexpr auto mnemonic = "winograd_conv";
