@@ -15,30 +15,32 @@ from pathlib import Path
 
 import ingot
 
-import accuracy
-import bf16
-import contributions
-import decoding
-import int8
-import latency
-import others
-import programs
-import results
-import routes
-import serving
-import standalone
-import startup
-import torch_catalog
-import torch_speed
-import training
-import w4
-from catalog import CONVOLUTIONAL, HELD_OUT, MAIN, QUANTIZED
-from comparison import UnfitError
-from engines import PEERS
-from report import cpu_has, cpu_name
-from results import Record, Result
-from timing import positive
-from worker import WorkerError
+from bench import results
+from bench.comparison import UnfitError
+from bench.engines.sessions import PEERS
+from bench.engines.worker import WorkerError
+from bench.models import torch_catalog
+from bench.models.catalog import CONVOLUTIONAL, HELD_OUT, MAIN, QUANTIZED
+from bench.report import cpu_has, cpu_name
+from bench.results import Record, Result
+from bench.suites import (
+    accuracy,
+    bf16,
+    contributions,
+    decoding,
+    int8,
+    latency,
+    others,
+    programs,
+    routes,
+    serving,
+    standalone,
+    startup,
+    torch_speed,
+    training,
+    w4,
+)
+from bench.timing import positive
 
 
 @dataclass(frozen=True)
@@ -183,6 +185,7 @@ def describe(suite: Suite, record: Record) -> str:
 def parse(suites: Mapping[str, Suite]) -> argparse.Namespace:
     listing = "\n".join(f"  {name:10}{suite.title}" for name, suite in suites.items())
     parser = argparse.ArgumentParser(
+        prog="./dev bench",
         description=__doc__,
         epilog=f"suites:\n{listing}",
         formatter_class=argparse.RawDescriptionHelpFormatter,

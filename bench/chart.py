@@ -9,8 +9,8 @@ from html import escape
 from pathlib import Path
 from statistics import geometric_mean
 
-from latency import speedup
-from results import Record, Result, by_threads
+from bench.results import Record, Result, by_threads
+from bench.suites.latency import speedup
 
 WIDTH, LEFT, RIGHT, TOP, BOTTOM = 640, 124, 44, 58, 28
 BAR, GAP = 11, 9

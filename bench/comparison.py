@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from engines import shapes_of
-from inputs import Arrays, Runner, play
+from bench.engines.sessions import shapes_of
+from bench.models.inputs import Arrays, Runner, play
 
 TOLERANCE = 1e-4  # in relative L2 error
 # For each --precision, against f32. The narrow ones get 16 times the rounding of one operand.

@@ -7,9 +7,10 @@ from pathlib import Path
 from statistics import median
 from typing import Self
 
-from timing import median_ratio
+from bench import ROOT
+from bench.timing import median_ratio
 
-FOLDER = Path(__file__).parents[1] / "build/bench"
+FOLDER = ROOT / "build/bench"
 
 
 @dataclass(frozen=True)

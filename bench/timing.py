@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from statistics import median
 
-from inputs import Arrays
+from bench.models.inputs import Arrays
 
 Turn = Callable[[], float]  # gives milliseconds
 

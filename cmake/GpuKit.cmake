@@ -20,7 +20,7 @@ add_custom_target(gpu_kit DEPENDS ingot cpu_test portable_native)
 set(in_kit COMPONENT gpu_kit EXCLUDE_FROM_ALL)
 install(TARGETS ingot cpu_test ingot_compiler ingot_llvm ingot_mlir RUNTIME ${in_kit} LIBRARY ${in_kit} NAMELINK_SKIP)
 install(TARGETS portable_native DESTINATION python/ingot ${in_kit})
-install(DIRECTORY python/ingot bench/ DESTINATION python ${in_kit}
+install(DIRECTORY python/ingot bench DESTINATION python ${in_kit}
         FILES_MATCHING PATTERN *.py PATTERN __pycache__ EXCLUDE)
 install(PROGRAMS bench/gpu_kit/run DESTINATION . ${in_kit})
 install(FILES LICENSE DESTINATION . ${in_kit})

@@ -52,14 +52,3 @@ function(ingot_exports target)
     LINK_DEPENDS ${script} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib INSTALL_RPATH "$ORIGIN"
     INSTALL_RPATH_USE_LINK_PATH ON)
 endfunction()
-
-# ingot_test(LAYER [USES layer...]) makes tests/LAYER/*.cpp the GoogleTest program LAYER_test.
-function(ingot_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "USES")
-  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/${name}/*.cpp)
-  list(TRANSFORM test_USES PREPEND ingot_)
-  add_executable(${name}_test ${sources})
-  target_compile_options(${name}_test PRIVATE -O0)
-  target_link_libraries(${name}_test PRIVATE ingot_${name} ${test_USES} GTest::gmock GTest::gtest_main)
-  add_test(NAME ${name} COMMAND ${name}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests)
-endfunction()

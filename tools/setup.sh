@@ -62,7 +62,7 @@ need_opencl() { need_packages "${opencl_packages[@]}"; }
 # They run what is compiled for other processors.
 need_emulators() { need_packages "${emulator_packages[@]}"; }
 
-# The photographs and the text that bench/samples.py reads.
+# The photographs and the text that bench/models/samples.py reads.
 need_samples() { need_packages fortunes gcompris-qt-data; }
 
 # Sets `llvm` to the prefix of an LLVM 22 that has clang, LLD, MLIR and their libraries.

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 
 import ingot
 
-import inputs
-from catalog import MODELS
-from report import table_of, verdict
+from bench.models import inputs
+from bench.models.catalog import MODELS
+from bench.report import table_of, verdict
 
 CONVOLUTIONS = 20
 LEAST_SAVING = 1 / 5

@@ -14,10 +14,10 @@ from pathlib import Path
 
 import ingot
 
-from catalog import EXPORTERS, MAIN, MODELS, Model
-from comparison import TOLERANCE, worst_error
-from engines import load_onnxruntime
-from report import cpu_name, table_of
+from bench.comparison import TOLERANCE, worst_error
+from bench.engines.sessions import load_onnxruntime
+from bench.models.catalog import EXPORTERS, MAIN, MODELS, Model
+from bench.report import cpu_name, table_of
 
 COMPILE_SECONDS = 20
 TIMED_COMPILE_SECONDS = 10  # for the models of the benchmark

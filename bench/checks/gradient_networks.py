@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from engines import Session, Shapes
-from inputs import Arrays
+from bench.engines.sessions import Session, Shapes
+from bench.models.inputs import Arrays
 
 STEPS = 3
 CLASSES = 10

@@ -13,13 +13,13 @@ from pathlib import Path
 import ingot
 import numpy as np
 
-from comparison import TOLERANCE
-from gradient_networks import NETWORKS, OPTIMIZERS, STEPS, load_gradients, load_steps, samples
-from inputs import Arrays
-from others import TOOLCHAIN
-from report import table_of
-from tree_gradients import check_tree_lstm
-from worker import Worker
+from bench.checks.gradient_networks import NETWORKS, OPTIMIZERS, STEPS, load_gradients, load_steps, samples
+from bench.checks.tree_gradients import check_tree_lstm
+from bench.comparison import TOLERANCE
+from bench.engines.worker import Worker
+from bench.models.inputs import Arrays
+from bench.report import table_of
+from bench.suites.others import TOOLCHAIN
 
 Check = tuple[str, Arrays, Arrays]  # what is compared, Ingot's arrays and PyTorch's
 

@@ -8,9 +8,9 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from inputs import Arrays
-from report import cpu_name
-from timing import median_ratio, take_turns, time_calls
+from bench.models.inputs import Arrays
+from bench.report import cpu_name
+from bench.timing import median_ratio, take_turns, time_calls
 
 STEPS = 128
 BATCH = 32

@@ -15,13 +15,13 @@ from statistics import median
 
 import numpy as np
 
-import inputs
-from catalog import MODELS
-from comparison import TOLERANCE, relative_error
-from engines import load_ingot, shapes_of
-from inputs import Arrays, Runner
-from report import cpu_name, table_of
-from timing import median_ratio, positive, take_turns
+from bench.comparison import TOLERANCE, relative_error
+from bench.engines.sessions import load_ingot, shapes_of
+from bench.models import inputs
+from bench.models.catalog import MODELS
+from bench.models.inputs import Arrays, Runner
+from bench.report import cpu_name, table_of
+from bench.timing import median_ratio, positive, take_turns
 
 MOST_SLOWDOWN = 1.15
 MOST_GROWTH_MEGABYTES = 5

@@ -4,11 +4,11 @@ import argparse
 import sys
 import warnings
 
-from comparison import TOLERANCE, check_variation, worst_error
-from report import table_of
-from torch_catalog import SUBJECTS, timed_inputs
-from torch_engines import by_compile, by_export
-from torch_networks import load_network
+from bench.comparison import TOLERANCE, check_variation, worst_error
+from bench.engines.torch_routes import by_compile, by_export
+from bench.models.torch_catalog import SUBJECTS, timed_inputs
+from bench.models.torch_networks import load_network
+from bench.report import table_of
 
 ROUTES = {"torch.export": by_export, "torch.compile": by_compile}
 

@@ -8,10 +8,10 @@ from typing import Any
 import ingot
 import numpy as np
 
-from eager_programs import load_tree_gradients
-from inputs import Arrays
-from programs import EXAMPLES, as_pairs, example
-from worker import Worker
+from bench.engines.eager_programs import load_tree_gradients
+from bench.engines.worker import Worker
+from bench.models.inputs import Arrays
+from bench.suites.programs import EXAMPLES, as_pairs, example
 
 SIZES = (1, 20, 200)
 

@@ -12,9 +12,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from catalog import MAIN, MODELS, for_batch
-from engines import Shapes, shapes_of
-from report import figure, table_of, verdict
+from bench.engines.sessions import Shapes, shapes_of
+from bench.models.catalog import MAIN, MODELS, for_batch
+from bench.report import figure, table_of, verdict
 
 MOST_RATIO = 1.1
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from engines import Session, Shapes
+from bench.engines.sessions import Session, Shapes
 
 Tensors = Mapping[str, Any]
 Program = Callable[[Tensors], Tensors]

@@ -15,9 +15,9 @@ from typing import Any
 
 import onnx
 
-from catalog import MODELS
-from engines import Session, Shapes, named_copies
-from inputs import Arrays
+from bench.engines.sessions import Session, Shapes, named_copies
+from bench.models.catalog import MODELS
+from bench.models.inputs import Arrays
 
 IREE_FLAGS = (
     "--iree-hal-target-device=local",
@@ -32,7 +32,7 @@ IREE_FLAGS = (
 @lru_cache(maxsize=1)
 def eager_module(path: Path) -> Session:
     """The module that the file was exported from."""
-    from networks import load_network
+    from bench.models.networks import load_network
 
     return Session(load_network(next(model for model in MODELS.values() if model.path() == path)).run)
 

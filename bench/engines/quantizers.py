@@ -16,9 +16,9 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from catalog import FOLDER, Kind, Model
-from engines import shapes_of
-from samples import samples_for
+from bench.engines.sessions import shapes_of
+from bench.models.catalog import FOLDER, Kind, Model
+from bench.models.samples import samples_for
 
 
 @contextmanager

@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 import onnx
 
-from first_result import openvino_settings
-from inputs import Arrays
-from timing import time_calls
+from bench.engines.first_result import openvino_settings
+from bench.models.inputs import Arrays
+from bench.timing import time_calls
 
 Shapes = Mapping[str, tuple[int, ...]]
 

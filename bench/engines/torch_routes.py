@@ -7,12 +7,12 @@ from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from catalog import FOLDER, Model
-from engines import Session, Shapes
-from worker import Worker
+from bench.engines.sessions import Session, Shapes
+from bench.engines.worker import Worker
+from bench.models.catalog import FOLDER, Model
 
 if TYPE_CHECKING:
-    from exporting import Network
+    from bench.models.exporting import Network
 
 Subject = Model | str  # of catalog.py, or of torch_catalog.py
 Route = Callable[["Network"], Session]
@@ -56,8 +56,7 @@ def by_export(network: "Network") -> Session:
 @lru_cache(maxsize=1)
 def network_of(subject: Subject) -> "Network":
     """Its example is the input that is timed."""
-    import networks
-    import torch_networks
+    from bench.models import networks, torch_networks
 
     if isinstance(subject, str):
         return torch_networks.load_network(subject)

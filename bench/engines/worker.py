@@ -15,8 +15,9 @@ from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
 
-from engines import Session, Shapes
-from inputs import Arrays
+from bench import ROOT
+from bench.engines.sessions import Session, Shapes
+from bench.models.inputs import Arrays
 
 # Limits are on processor time, which a busy machine does not stretch.
 LOAD_SECONDS = 120
@@ -29,8 +30,12 @@ class WorkerError(Exception):
 
 class Worker(AbstractContextManager["Worker"]):
     def __init__(self, python: str | Path, variables: Mapping[str, str]) -> None:
+        search_path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
         self.process = subprocess.Popen(
-            [python, __file__], stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=os.environ | variables
+            [python, "-P", "-m", __name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"PYTHONPATH": search_path} | dict(variables),
         )
 
     def __exit__(self, *_: object) -> None:

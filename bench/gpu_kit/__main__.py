@@ -9,14 +9,14 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata, util
 from pathlib import Path
 
-import gpu_kit
-from gpu_kit.checks import Checks
-from gpu_kit.findings import REHEARSAL, Findings
-from gpu_kit.races import Racer
-from gpu_kit.steps import StepError, Steps
-from gpu_kit.subjects import subjects
-from report import cpu_name
-from timing import positive
+from bench import gpu_kit
+from bench.gpu_kit.checks import Checks
+from bench.gpu_kit.findings import REHEARSAL, Findings
+from bench.gpu_kit.races import Racer
+from bench.gpu_kit.steps import StepError, Steps
+from bench.gpu_kit.subjects import subjects
+from bench.report import cpu_name
+from bench.timing import positive
 
 CHECKING_SHARE = 0.7  # of the time; the rest is for the races
 STEP_SHARE = 0.4  # the most that one check may take

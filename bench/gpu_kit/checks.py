@@ -7,11 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from comparison import TOLERANCES, relative_error
-from engines import shapes_of
-from gpu_kit.findings import Check, Findings, finite
-from gpu_kit.steps import SkippedError, Steps, reason_of, script
-from gpu_kit.subjects import Files, Subject, load
+from bench.comparison import TOLERANCES, relative_error
+from bench.engines.sessions import shapes_of
+from bench.gpu_kit.findings import Check, Findings, finite
+from bench.gpu_kit.steps import SkippedError, Steps, reason_of, script
+from bench.gpu_kit.subjects import Files, Subject, load
 
 # The ways to call a CUDA module many times from Python, each with what it puts in the environment.
 REPLAYS = {
@@ -122,7 +122,7 @@ class Checks:
                 self.threads.submit(self.record, check, measure)
 
     def start_properties(self, shares: int, trials: int) -> None:
-        """The seeded random programs of tests/cpu, on each device, against the interpreter."""
+        """The seeded random programs of tests/backend, on each device, against the interpreter."""
         for target in sorted(self.targets):
             for share in range(shares):
                 check = Check("properties", target, "f32", f"share {share}", outcome="FAILED")

@@ -10,9 +10,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from statistics import median
 
-from comparison import TOLERANCES
-from report import figure, table_of, verdict
-from timing import median_ratio
+from bench.comparison import TOLERANCES
+from bench.report import figure, table_of, verdict
+from bench.timing import median_ratio
 
 # The most that Ingot's time may be, as a share of each rival's.
 GOALS = {"eager": 0.5, "torch.compile": 1.0, "reduce-overhead": 1.0}

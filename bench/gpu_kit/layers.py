@@ -2,7 +2,7 @@
 
 import onnx
 
-from architectures import IMAGES, Graph
+from bench.models.architectures import IMAGES, Graph
 
 WIDTH = 128
 ROWS = (1, "length", WIDTH)

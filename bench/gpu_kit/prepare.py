@@ -8,11 +8,11 @@ from typing import Any, cast
 import numpy as np
 import onnx
 
-from architectures import ARCHITECTURES
-from comparison import TOLERANCES, UnfitError, check_agreement, relative_error
-from gpu_kit.layers import LAYERS
-from gpu_kit.subjects import Files, Subject, load, subjects
-from inputs import Arrays
+from bench.comparison import TOLERANCES, UnfitError, check_agreement, relative_error
+from bench.gpu_kit.layers import LAYERS
+from bench.gpu_kit.subjects import Files, Subject, load, subjects
+from bench.models.architectures import ARCHITECTURES
+from bench.models.inputs import Arrays
 
 
 def write_model(subject: Subject, path: Path, is_rehearsal: bool) -> dict[str, Arrays]:
@@ -20,8 +20,8 @@ def write_model(subject: Subject, path: Path, is_rehearsal: bool) -> dict[str, A
     if not subject.is_timed:
         onnx.save((ARCHITECTURES | LAYERS)[subject.name](), path)
         return {}
-    from exporting import export
-    from gpu_kit.timed import timed_network
+    from bench.gpu_kit.timed import timed_network
+    from bench.models.exporting import export
 
     network = timed_network(subject.name, is_rehearsal)
     export(network, "torchscript", path)

@@ -3,12 +3,12 @@
 import time
 from concurrent.futures import Future
 
-from comparison import TOLERANCES
-from gpu_kit.checks import Checks
-from gpu_kit.findings import GOALS, Race
-from gpu_kit.steps import StepError, reason_of, script
-from gpu_kit.subjects import Subject
-from timing import PAUSE_SECONDS, TURN_SECONDS, Turn
+from bench.comparison import TOLERANCES
+from bench.gpu_kit.checks import Checks
+from bench.gpu_kit.findings import GOALS, Race
+from bench.gpu_kit.steps import StepError, reason_of, script
+from bench.gpu_kit.subjects import Subject
+from bench.timing import PAUSE_SECONDS, TURN_SECONDS, Turn
 
 # Through `ingot bench`. The goals are for the first.
 COMMAND_RIVALS = {"ingot": {}, "ingot, generated kernels": {"INGOT_CUDA_LIBRARIES": "0"}}

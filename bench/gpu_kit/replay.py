@@ -8,10 +8,10 @@ from pathlib import Path
 
 import ingot
 
-from comparison import relative_error
-from gpu_kit.steps import Replies
-from gpu_kit.subjects import Files
-from inputs import Arrays, Runner
+from bench.comparison import relative_error
+from bench.gpu_kit.steps import Replies
+from bench.gpu_kit.subjects import Files
+from bench.models.inputs import Arrays, Runner
 
 PASSES = 2  # over the cases, so that each shape is called four times
 

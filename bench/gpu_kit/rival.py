@@ -11,11 +11,11 @@ from typing import Any
 
 import torch
 
-from comparison import relative_error
-from gpu_kit.steps import Replies
-from gpu_kit.subjects import Files
-from gpu_kit.timed import timed_network
-from timing import time_calls
+from bench.comparison import relative_error
+from bench.gpu_kit.steps import Replies
+from bench.gpu_kit.subjects import Files
+from bench.gpu_kit.timed import timed_network
+from bench.timing import time_calls
 
 Call = Callable[[], Sequence[Any]]
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-import inputs
-from inputs import Arrays
+from bench.models import inputs
+from bench.models.inputs import Arrays
 
 
 @dataclass(frozen=True)

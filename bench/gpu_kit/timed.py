@@ -5,8 +5,8 @@ A rehearsal's are shallow.
 
 import torch
 
-import inputs
-from exporting import SEQUENCES, Network, by_name, settle
+from bench.models import inputs
+from bench.models.exporting import SEQUENCES, Network, by_name, settle
 
 
 def resnet50(is_rehearsal: bool) -> Network:

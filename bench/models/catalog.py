@@ -1,6 +1,6 @@
 """The models that Ingot is checked and measured on, where their files lie, and the cases to run them on.
 
-Run as a script, it lists the files that models.py has yet to export, of the named models or of all.
+Run as a script, it lists the files that export.py has yet to export, of the named models or of all.
 """
 
 import os
@@ -11,8 +11,8 @@ from enum import Enum, auto
 from functools import partial
 from pathlib import Path
 
-import inputs
-from inputs import Arrays
+from bench.models import inputs
+from bench.models.inputs import Arrays
 
 EXPORTERS = ("torchscript", "dynamo", "hub")
 FOLDER = Path(os.environ.get("INGOT_MODELS", Path.home() / ".cache/ingot/models"))

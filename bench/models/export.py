@@ -12,14 +12,15 @@ from pathlib import Path
 
 from huggingface_hub import hf_hub_download
 
-from catalog import FOLDER, MODELS, Kind, Model
-from comparison import TOLERANCE, worst_error
-from engines import load_onnxruntime
-from exporting import export
-from networks import LOADERS, load_network
+from bench import ROOT
+from bench.comparison import TOLERANCE, worst_error
+from bench.engines.sessions import load_onnxruntime
+from bench.models.catalog import FOLDER, MODELS, Kind, Model
+from bench.models.exporting import export
+from bench.models.networks import LOADERS, load_network
 
 # An example's model is exported by the example's own script.
-SCRIPTS = {Kind.GPT2: Path(__file__).parents[1] / "examples/gpt2/export.py"}
+SCRIPTS = {Kind.GPT2: ROOT / "examples/gpt2/export.py"}
 
 
 def export_network(model: Model, folder: Path) -> None:

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch_mlir import fx
 
-from catalog import FOLDER, MODELS, Model
-from networks import load_network
+from bench.models.catalog import FOLDER, MODELS, Model
+from bench.models.networks import load_network
 
 
 def export(model: Model) -> None:

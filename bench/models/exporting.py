@@ -5,8 +5,8 @@ from pathlib import Path
 
 import torch
 
-import inputs
-from inputs import Arrays
+from bench.models import inputs
+from bench.models.inputs import Arrays
 
 Axes = dict[str, dict[int, str]]  # the symbolic dims of each input or output
 

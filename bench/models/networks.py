@@ -15,9 +15,9 @@ import torchvision
 import transformers
 from huggingface_hub import hf_hub_download
 
-import inputs
-from catalog import Kind, Model
-from exporting import BATCH, IMAGES, SEQUENCES, Network, by_name, settle
+from bench.models import inputs
+from bench.models.catalog import Kind, Model
+from bench.models.exporting import BATCH, IMAGES, SEQUENCES, Network, by_name, settle
 
 
 def image_classifier(repository: str) -> Network:

@@ -18,9 +18,9 @@ from typing import Any, TypeVar
 import numpy as np
 from PIL import Image, ImageOps
 
-from catalog import Kind, Model
-from comparison import UnfitError
-from inputs import Arrays
+from bench.comparison import UnfitError
+from bench.models.catalog import Kind, Model
+from bench.models.inputs import Arrays
 
 Source = TypeVar("Source")
 

@@ -1,7 +1,7 @@
 """The models that Ingot takes straight from PyTorch, and their inputs."""
 
-import inputs
-from inputs import Arrays
+from bench.models import inputs
+from bench.models.inputs import Arrays
 
 TORCHVISION = (
     "alexnet",

@@ -10,8 +10,8 @@ import torch
 import torchvision
 import transformers
 
-from exporting import Network, by_name, settle
-from torch_catalog import timed_inputs
+from bench.models.exporting import Network, by_name, settle
+from bench.models.torch_catalog import timed_inputs
 
 
 def classifier(name: str) -> Network:

@@ -13,18 +13,19 @@ from typing import Any
 import ingot
 import numpy as np
 
-from catalog import MODELS, QUANTIZED, Kind, Model
-from decoding import EMPTY_CACHE
-from engines import load_onnxruntime
-from inputs import Arrays, Runner
-from int8 import compile_int8
-from quantizers import CAREFUL
-from report import table_of, verdict
-from results import Result
-from samples import Samples, digits, samples_for
+from bench import ROOT
+from bench.engines.quantizers import CAREFUL
+from bench.engines.sessions import load_onnxruntime
+from bench.models.catalog import MODELS, QUANTIZED, Kind, Model
+from bench.models.inputs import Arrays, Runner
+from bench.models.samples import Samples, digits, samples_for
+from bench.report import table_of, verdict
+from bench.results import Result
+from bench.suites.decoding import EMPTY_CACHE
+from bench.suites.int8 import compile_int8
 
 SUBJECTS = (*QUANTIZED, "gpt2", "digits")
-DIGITS = Path(__file__).parents[1] / "examples/digits/digits.onnx"
+DIGITS = ROOT / "examples/digits/digits.onnx"
 MOST_POINTS_LOST = 0.5
 FLOAT = "f32"
 

@@ -4,13 +4,13 @@ from functools import partial
 
 import ingot
 
-from catalog import MODELS
-from comparison import TOLERANCES, check_variation, check_within, relative_error
-from engines import Session, load_onnxruntime, load_openvino, shapes_of
-from latency import summarize
-from report import figure, table_of
-from results import Result, by_threads
-from timing import take_turns
+from bench.comparison import TOLERANCES, check_variation, check_within, relative_error
+from bench.engines.sessions import Session, load_onnxruntime, load_openvino, shapes_of
+from bench.models.catalog import MODELS
+from bench.report import figure, table_of
+from bench.results import Result, by_threads
+from bench.suites.latency import summarize
+from bench.timing import take_turns
 
 
 def measure(name: str, threads: int, rounds: int) -> Result:

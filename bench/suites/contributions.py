@@ -8,11 +8,11 @@ from statistics import geometric_mean
 
 import ingot
 
-from catalog import MODELS
-from engines import Session, shapes_of
-from latency import race
-from report import figure, table_of
-from results import Result, by_threads
+from bench.engines.sessions import Session, shapes_of
+from bench.models.catalog import MODELS
+from bench.report import figure, table_of
+from bench.results import Result, by_threads
+from bench.suites.latency import race
 
 PASSES = ("winograd", "chain", "recognize", "merge-products", "fuse")
 UNCHANGED = "-"

@@ -14,17 +14,17 @@ from typing import Any
 import numpy as np
 import onnx
 
-import inputs
-from bandwidth import Reader
-from catalog import MODELS
-from comparison import check_agreement, check_variation
-from engines import PEERS, compile_openvino, onnxruntime_options, open_onnxruntime
-from first_result import openvino_settings
-from inputs import Arrays
-from latency import check_error
-from report import table_of, verdict
-from results import Result
-from timing import median_ratio, take_turns
+from bench.comparison import check_agreement, check_variation
+from bench.engines.first_result import openvino_settings
+from bench.engines.sessions import PEERS, compile_openvino, onnxruntime_options, open_onnxruntime
+from bench.models import inputs
+from bench.models.catalog import MODELS
+from bench.models.inputs import Arrays
+from bench.report import table_of, verdict
+from bench.results import Result
+from bench.suites.bandwidth import Reader
+from bench.suites.latency import check_error
+from bench.timing import median_ratio, take_turns
 
 Decoder = Callable[[Iterable[Any]], Iterator[Any]]  # from each step's tokens to its logits, starting afresh
 

@@ -9,16 +9,16 @@ from pathlib import Path
 
 import ingot
 
-from catalog import MODELS, Model
-from comparison import UnfitError, check_within, quantized_bound, relative_error
-from engines import PEERS, Session, load_onnxruntime, load_openvino, shapes_of
-from inputs import Arrays
-from latency import summarize
-from quantizers import FAST, NNCF, STATIC
-from report import cpu_has, figure, table_of, verdict
-from results import Result, by_threads
-from samples import samples_for
-from timing import take_turns
+from bench.comparison import UnfitError, check_within, quantized_bound, relative_error
+from bench.engines.quantizers import FAST, NNCF, STATIC
+from bench.engines.sessions import PEERS, Session, load_onnxruntime, load_openvino, shapes_of
+from bench.models.catalog import MODELS, Model
+from bench.models.inputs import Arrays
+from bench.models.samples import samples_for
+from bench.report import cpu_has, figure, table_of, verdict
+from bench.results import Result, by_threads
+from bench.suites.latency import summarize
+from bench.timing import take_turns
 
 MEAN_GOAL, FLOAT_GOAL, SIZE_GOAL = 1.05, 2, 0.3
 

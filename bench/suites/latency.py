@@ -6,13 +6,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from statistics import geometric_mean
 
-from catalog import Model, for_batch
-from comparison import TOLERANCE, check_agreement, check_variation
-from engines import LOADERS, PEERS, Session, load_ingot, shapes_of
-from report import figure, table_of, verdict
-from results import Result, by_threads
-from timing import take_turns
-from worker import Worker
+from bench.comparison import TOLERANCE, check_agreement, check_variation
+from bench.engines.sessions import LOADERS, PEERS, Session, load_ingot, shapes_of
+from bench.engines.worker import Worker
+from bench.models.catalog import Model, for_batch
+from bench.report import figure, table_of, verdict
+from bench.results import Result, by_threads
+from bench.timing import take_turns
 
 MOST_COMPILE_SECONDS = 10
 

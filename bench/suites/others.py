@@ -12,19 +12,20 @@ from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
-from catalog import FOLDER, MODELS, Model
-from comparison import UnfitError, check_agreement, check_variation
-from engines import Session, load_ingot, shapes_of
-from inputs import Arrays
-from other_engines import load_iree, load_pytorch, load_tvm
-from report import cpu_fact, figure, table_of
-from results import Result
-from timing import take_turns
-from worker import Worker, WorkerError
+from bench import ROOT
+from bench.comparison import UnfitError, check_agreement, check_variation
+from bench.engines.others import load_iree, load_pytorch, load_tvm
+from bench.engines.sessions import Session, load_ingot, shapes_of
+from bench.engines.worker import Worker, WorkerError
+from bench.models.catalog import FOLDER, MODELS, Model
+from bench.models.inputs import Arrays
+from bench.report import cpu_fact, figure, table_of
+from bench.results import Result
+from bench.timing import take_turns
 
 # The larger models would keep the compilers busy for a long time.
 SUBJECTS = ("resnet18", "resnet50", "mobilenetv2", "efficientnet", "minilm", "lstm", "mlp")
-TOOLCHAIN = Path(__file__).parents[1] / ".toolchain"
+TOOLCHAIN = ROOT / ".toolchain"
 
 
 @dataclass(frozen=True)

@@ -13,16 +13,17 @@ from typing import Any
 
 import numpy as np
 
-from comparison import check_agreement, check_variation
-from eager_programs import load_eager
-from engines import Session
-from latency import check_error
-from others import lasting_worker
-from report import figure, table_of, verdict
-from results import Result
-from timing import take_turns
+from bench import ROOT
+from bench.comparison import check_agreement, check_variation
+from bench.engines.eager_programs import load_eager
+from bench.engines.sessions import Session
+from bench.report import figure, table_of, verdict
+from bench.results import Result
+from bench.suites.latency import check_error
+from bench.suites.others import lasting_worker
+from bench.timing import take_turns
 
-EXAMPLES = Path(__file__).parents[1] / "examples/recurrent"
+EXAMPLES = ROOT / "examples/recurrent"
 GOALS = {"tree_lstm": 3, "char_rnn": 3}
 SENTENCE_LENGTHS = range(5, 40, 4)  # one tree of each; a sentence of a treebank has about 20 words
 CHARACTERS = 200

@@ -9,16 +9,16 @@ from pathlib import Path
 
 import numpy as np
 
-from catalog import FOLDER, MODELS
-from comparison import check_agreement, check_variation
-from engines import Session, load_ingot, shapes_of
-from inputs import Arrays
-from latency import check_error
-from report import figure, table_of, verdict
-from results import Result
-from timing import Turn, take_turns
-from torch_engines import Route, by_compile, by_export, load_workers
-from worker import Worker
+from bench.comparison import check_agreement, check_variation
+from bench.engines.sessions import Session, load_ingot, shapes_of
+from bench.engines.torch_routes import Route, by_compile, by_export, load_workers
+from bench.engines.worker import Worker
+from bench.models.catalog import FOLDER, MODELS
+from bench.models.inputs import Arrays
+from bench.report import figure, table_of, verdict
+from bench.results import Result
+from bench.suites.latency import check_error
+from bench.timing import Turn, take_turns
 
 SUBJECTS = ("resnet18", "mobilenetv2", "minilm", "bert")
 FROM_PYTORCH: dict[str, Route] = {

@@ -15,14 +15,14 @@ from queue import SimpleQueue
 import ingot
 import numpy as np
 
-from catalog import MODELS, for_batch
-from comparison import UnfitError, check_agreement, check_variation
-from engines import load_onnxruntime, shapes_of, symbolic_dims
-from inputs import Arrays
-from latency import check_error
-from report import figure, table_of, verdict
-from results import Result
-from timing import take_turns
+from bench.comparison import UnfitError, check_agreement, check_variation
+from bench.engines.sessions import load_onnxruntime, shapes_of, symbolic_dims
+from bench.models.catalog import MODELS, for_batch
+from bench.models.inputs import Arrays
+from bench.report import figure, table_of, verdict
+from bench.results import Result
+from bench.suites.latency import check_error
+from bench.timing import take_turns
 
 Submit = Callable[[Arrays], Future[Arrays]]
 Server = AbstractContextManager[Submit]

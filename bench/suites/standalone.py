@@ -9,12 +9,12 @@ from tempfile import TemporaryDirectory
 import ingot
 import numpy as np
 
-from catalog import MODELS
-from engines import Session, shapes_of
-from inputs import Arrays
-from latency import race
-from report import figure, table_of, verdict
-from results import Result
+from bench.engines.sessions import Session, shapes_of
+from bench.models.catalog import MODELS
+from bench.models.inputs import Arrays
+from bench.report import figure, table_of, verdict
+from bench.results import Result
+from bench.suites.latency import race
 
 SUBJECTS = ("mobilenetv2", "resnet18", "minilm")
 MOST_CODE_BYTES = {"mobilenetv2": 300_000}

@@ -16,15 +16,22 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-import first_result
-from catalog import MODELS
-from comparison import UnfitError, check_agreement, check_variation
-from engines import PEERS, Shapes, compile_openvino, onnxruntime_options, open_onnxruntime, shapes_of
-from inputs import Arrays
-from latency import check_error
-from report import table_of, verdict
-from results import Result
-from timing import take_turns
+from bench.comparison import UnfitError, check_agreement, check_variation
+from bench.engines import first_result
+from bench.engines.sessions import (
+    PEERS,
+    Shapes,
+    compile_openvino,
+    onnxruntime_options,
+    open_onnxruntime,
+    shapes_of,
+)
+from bench.models.catalog import MODELS
+from bench.models.inputs import Arrays
+from bench.report import table_of, verdict
+from bench.results import Result
+from bench.suites.latency import check_error
+from bench.timing import take_turns
 
 # NumPy would start a pool of spinning threads, which no engine uses.
 ENVIRONMENT = os.environ | {"OPENBLAS_NUM_THREADS": "1"}

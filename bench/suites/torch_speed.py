@@ -7,13 +7,13 @@ called under no_grad. Inductor's cache is kept in the folder `compiled` beside t
 from functools import partial
 from pathlib import Path
 
-from comparison import check_agreement, check_variation
-from latency import check_error, summarize
-from report import figure, table_of
-from results import Result, by_threads
-from timing import take_turns
-from torch_catalog import timed_inputs
-from torch_engines import by_compile, load_workers
+from bench.comparison import check_agreement, check_variation
+from bench.engines.torch_routes import by_compile, load_workers
+from bench.models.torch_catalog import timed_inputs
+from bench.report import figure, table_of
+from bench.results import Result, by_threads
+from bench.suites.latency import check_error, summarize
+from bench.timing import take_turns
 
 GOAL = 1.3
 ROUTES = {

@@ -12,15 +12,16 @@ from pathlib import Path
 
 import numpy as np
 
-from comparison import check_agreement
-from engines import Session, Shapes
-from inputs import Arrays
-from others import lasting_worker
-from report import figure, table_of, verdict
-from results import Result
-from timing import take_turns
+from bench import ROOT
+from bench.comparison import check_agreement
+from bench.engines.sessions import Session, Shapes
+from bench.models.inputs import Arrays
+from bench.report import figure, table_of, verdict
+from bench.results import Result
+from bench.suites.others import lasting_worker
+from bench.timing import take_turns
 
-NETWORK = Path(__file__).parents[1] / "examples/digits/network.graph"
+NETWORK = ROOT / "examples/digits/network.graph"
 SHAPES = {
     "filters1": (3, 3, 1, 16),
     "bias1": (16,),

@@ -6,9 +6,15 @@ from typing import Any
 import ingot
 import numpy as np
 
-from catalog import MODELS, Model
-from comparison import check_within, quantized_bound, relative_error
-from decoding import (
+from bench.comparison import check_within, quantized_bound, relative_error
+from bench.engines.quantizers import FAST_WEIGHTS
+from bench.engines.sessions import onnxruntime_options, open_onnxruntime
+from bench.models.catalog import MODELS, Model
+from bench.models.inputs import Arrays
+from bench.models.samples import samples_for
+from bench.report import table_of, verdict
+from bench.results import Result
+from bench.suites.decoding import (
     Decoder,
     decode_ingot,
     decode_onnxruntime,
@@ -17,13 +23,7 @@ from decoding import (
     logits_of,
     time_step,
 )
-from engines import onnxruntime_options, open_onnxruntime
-from inputs import Arrays
-from quantizers import FAST_WEIGHTS
-from report import table_of, verdict
-from results import Result
-from samples import samples_for
-from timing import take_turns
+from bench.timing import take_turns
 
 GOAL = 2.5
 FLOAT = "ingot f32"

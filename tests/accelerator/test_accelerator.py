@@ -2,17 +2,18 @@
 
 import os
 import platform
-from pathlib import Path
 
 import ingot
 import numpy as np
 import pytest
-from cuts import ONE_CORE, cut_of, summary_of
-from integer_networks import IntegerNetwork
 from numpy.testing import assert_array_equal
-from quantizable import images, residual_network
 
-STORED = Path(__file__).parents[1] / "accelerator/stored/version1.ingot"
+from tests.accelerator.integer_networks import IntegerNetwork
+from tests.helpers.partitions import ONE_CORE, cut_of, summary_of
+from tests.helpers.paths import TESTS
+from tests.helpers.quantizable import images, residual_network
+
+STORED = TESTS / "accelerator/stored/version1.ingot"
 DEVICES = [ingot.Device("npu-sim"), ONE_CORE]
 
 

@@ -14,7 +14,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 
 const ingot::Model& mirror() {
-  static const ingot::Model model = ingot::compile(ingot::Program::read("objects/mirror.graph"));
+  static const ingot::Model model = ingot::compile(ingot::Program::read("driver/objects/mirror.graph"));
   return model;
 }
 

@@ -14,7 +14,8 @@ import numpy as np
 import onnx
 import pytest
 from numpy.testing import assert_array_equal
-from small_models import IDS, X, identity, model_of, pick, unknown_operator
+
+from tests.helpers.small_models import IDS, X, identity, model_of, pick, unknown_operator
 
 
 @pytest.fixture(scope="module", params=["interpreter", "cpu"])

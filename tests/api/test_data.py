@@ -3,15 +3,16 @@
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import ingot
 import numpy as np
 import pytest
-from command import error_of, output_of
 from ingot import Data
 
-PROGRAMS = Path(__file__).parents[1] / "objects"
+from tests.helpers.command import error_of, output_of
+from tests.helpers.paths import TESTS
+
+PROGRAMS = TESTS / "driver/objects"
 BARE = Data("Rose", [])
 
 

@@ -15,13 +15,14 @@ import ingot
 import numpy as np
 import onnx
 import pytest
-from command import COMMAND, error_of, execute, output_of
 from numpy.testing import assert_array_equal
 from onnx import numpy_helper
-from small_models import model_of, pick
 
-STORED = Path(__file__).parent / "stored"
-STORED_MODULES = Path(__file__).parents[1] / "runtime/stored"
+from tests.helpers.command import COMMAND, error_of, execute, output_of
+from tests.helpers.paths import TESTS
+from tests.helpers.small_models import model_of, pick
+
+STORED_MODULES = TESTS / "runtime/stored"
 X = np.ones((1, 256), np.float32)
 NOBODY = 65534
 
@@ -167,8 +168,8 @@ def test_a_program_outlives_its_files(source):
     ingot.read("m.onnx").save("m.graph")
     np.savez("m.npz", w0=numpy_helper.to_array(linear().graph.initializer[0]))
     Path("npz.graph").write_text(Path("m.graph").read_text().replace("m.graph.safetensors", "m.npz"))
-    shutil.copy(STORED / "tflite/classifier.tflite", ".")
-    shutil.copy(STORED / "tosa/exported.mlirbc", ".")
+    shutil.copy(TESTS / "frontend/tflite/stored/classifier.tflite", ".")
+    shutil.copy(TESTS / "frontend/tosa/stored/exported.mlirbc", ".")
     program = ingot.read(source)
     text = str(program)
     for path, contents in snapshot().items():
@@ -352,3 +353,9 @@ def test_entries_of_an_archive_that_are_not_used_may_hold_anything():
     assert ingot.calibrate("m.onnx", "data.npz").runs == 1
     output_of("run m.onnx --target interpreter -i x=data.npz -o y.npy")
     assert_array_equal(np.load("y.npy"), expected())
+
+
+def test_an_upper_case_extension_and_old_line_ends_are_read(tmp_path):
+    path = tmp_path / "PROGRAM.GRAPH"
+    path.write_bytes(b"// a comment\ringot 1\rfunction main(x: f32[2]) {\ry = exp(x)\rreturn y\r}\r")
+    assert "exp(x)" in output_of(f"show {path} --stage graph")

@@ -12,10 +12,11 @@ import ingot
 import numpy as np
 import onnx
 import pytest
-from command import error_of, output_of
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
-from small_models import convolution, identity
+
+from tests.helpers.command import error_of, output_of
+from tests.helpers.small_models import convolution, identity
 
 BILINEAR = Image.Resampling.BILINEAR
 ORIENTATION = 0x112

@@ -8,11 +8,12 @@ import sys
 import ingot
 import numpy as np
 import pytest
-import small_models
-from cuts import ONE_CORE
 from numpy.testing import assert_array_equal
-from quantizable import normal
-from small_models import IDS, X
+
+from tests.helpers import small_models
+from tests.helpers.partitions import ONE_CORE
+from tests.helpers.quantizable import normal
+from tests.helpers.small_models import IDS, X
 
 
 @pytest.mark.parametrize("options", [{}, {"devices": [ONE_CORE] * 2, "pins": {"add": 0, "gather": 1}}])

@@ -5,7 +5,8 @@ import ingot
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from small_models import attention, model_of
+
+from tests.helpers.small_models import attention, model_of
 
 CARRY = {"present": "past", "new_total": "total"}
 

@@ -10,7 +10,8 @@ from contextlib import contextmanager
 import ingot
 import numpy as np
 import pytest
-import quantizable
+
+from tests.helpers import quantizable
 
 FOREVER = 2**40 - 1
 LOOP = "ingot 1\nfn main(x: f32[rows], n: i64) { loop(n, x, fn(y, i) => y + 1) }"

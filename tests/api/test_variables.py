@@ -5,16 +5,17 @@ import json
 import pickle
 import re
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import ingot
 import numpy as np
-import platforms
 import pytest
-from command import output_of
 from numpy.testing import assert_allclose
 
-SOURCE = Path(__file__).parents[1] / "runtime/stored/version3.graph"
+from tests.helpers import platforms
+from tests.helpers.command import output_of
+from tests.helpers.paths import TESTS
+
+SOURCE = TESTS / "runtime/stored/version3.graph"
 FIRST = {"total": [100, 200], "calls": [5, 5, 5]}
 
 # A linear recurrence, whose state has a row for each item of the batch.

@@ -9,24 +9,20 @@ import pytest
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 from PIL import Image
-from small_models import IDS, X, pick
 
-import accuracy
-import chart
-import int8
-import latency
-import samples
-import serving
-import timing
-from bandwidth import Reader
-from catalog import HELD_OUT, MAIN, for_batch
-from comparison import UnfitError, check_agreement, check_variation, check_within, quantized_bound
-from decoding import weight_bytes
-from engines import load_ingot
-from quantizers import split_gemms
-from report import figure
-from results import Record, Result
-from worker import Worker, WorkerError
+from bench import chart, timing
+from bench.comparison import UnfitError, check_agreement, check_variation, check_within, quantized_bound
+from bench.engines.quantizers import split_gemms
+from bench.engines.sessions import load_ingot
+from bench.engines.worker import Worker, WorkerError
+from bench.models import samples
+from bench.models.catalog import HELD_OUT, MAIN, for_batch
+from bench.report import figure
+from bench.results import Record, Result
+from bench.suites import accuracy, int8, latency, serving
+from bench.suites.bandwidth import Reader
+from bench.suites.decoding import weight_bytes
+from tests.helpers.small_models import IDS, X, pick
 
 
 def result(model, ingot, onnxruntime, openvino, threads=1):

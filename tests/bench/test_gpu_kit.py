@@ -5,22 +5,20 @@ import os
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import pytest
-from command import COMMAND
-from test_gpu import EMULATOR, NO_DEVICES
 
-from gpu_kit.findings import Check, Findings, Race
-from gpu_kit.steps import SkippedError, StepError, Steps
-
-BENCH = Path(__file__).parents[2] / "bench"
+from bench.gpu_kit.findings import Check, Findings, Race
+from bench.gpu_kit.steps import SkippedError, StepError, Steps
+from tests.helpers.command import COMMAND
+from tests.helpers.gpu import EMULATOR, NO_DEVICES
+from tests.helpers.paths import BUILD, ROOT
 
 
 def kit(folder, *words, **variables):
     return subprocess.run(
-        [sys.executable, "-m", "gpu_kit", f"--output={folder}", *words],
-        env=os.environ | {"PYTHONPATH": f"{BENCH}:{COMMAND.parents[1] / 'python'}"} | variables,
+        [sys.executable, "-m", "bench.gpu_kit", f"--output={folder}", *words],
+        env=os.environ | {"PYTHONPATH": f"{ROOT}:{BUILD / 'python'}"} | variables,
         capture_output=True,
         text=True,
         check=False,

@@ -11,12 +11,12 @@ import ingot
 import numpy as np
 import onnx
 import pytest
-from command import COMMAND, error_of, execute, output_of
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
-from small_models import IDS, X, identity, layers, pick, unknown_operator
 
-from workspace import evaluate
+from bench.checks.workspace import evaluate
+from tests.helpers.command import COMMAND, error_of, execute, output_of
+from tests.helpers.small_models import IDS, X, identity, layers, pick, unknown_operator
 
 INPUTS = "-i x.npy -i ids.npy"
 

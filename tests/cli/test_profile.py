@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from command import error_of, output_of
-from small_models import convolution, identity, layers, model_of, pick, with_weights
+
+from tests.helpers.command import error_of, output_of
+from tests.helpers.small_models import convolution, identity, layers, model_of, pick, with_weights
 
 QUICK = "--runs 3 --warmup 0 --threads 2"
 

@@ -6,9 +6,10 @@ import ingot
 import numpy as np
 import onnx
 import pytest
-from command import error_of, output_of
 from PIL import Image
-from quantizable import images, language_model, perceptron, residual_network, rows, tokens
+
+from tests.helpers.command import error_of, output_of
+from tests.helpers.quantizable import images, language_model, perceptron, residual_network, rows, tokens
 
 
 @pytest.fixture(autouse=True)

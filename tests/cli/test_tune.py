@@ -7,8 +7,9 @@ import ingot
 import numpy as np
 import onnx
 import pytest
-from command import COMMAND, error_of, execute, output_of
-from small_models import convolution, model_of, pick, with_weights
+
+from tests.helpers.command import COMMAND, error_of, execute, output_of
+from tests.helpers.small_models import convolution, model_of, pick, with_weights
 
 NEWER = '{"ingot_tuning_version": 2}'
 SUBJECT = "matmul(f32[48, 96], f32[96, 96]) -> f32[48, 96]"

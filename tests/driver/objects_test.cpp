@@ -18,11 +18,11 @@ using testing::HasSubstr;
 using testing::ThrowsMessage;
 using Tensors = std::vector<Tensor>;
 
-/// A program of tests/objects that takes a count and a vector.
+/// A program of tests/driver/objects that takes a count and a vector.
 class Compiled {
  public:
   explicit Compiled(const std::string& name)
-      : program_(graph::parse(read_file("objects/" + name + ".graph").text(), name, ops::all_operators())),
+      : program_(graph::parse(read_file("driver/objects/" + name + ".graph").text(), name, ops::all_operators())),
         module_(compile(program_, {.disabled = {"evaluate"}, .verify = true}), 1),
         context_(module_) {}
 

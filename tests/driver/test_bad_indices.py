@@ -5,8 +5,9 @@ import re
 import ingot
 import numpy as np
 import pytest
-from quantizable import network, normal
-from tflite_models import Reference, Tensor, pack, single_operator
+
+from tests.helpers.quantizable import network, normal
+from tests.helpers.tflite_models import Reference, Tensor, pack, single_operator
 
 PLACES = {
     "cpu": {"threads": 2},

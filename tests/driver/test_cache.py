@@ -9,9 +9,11 @@ import onnx
 import pytest
 from numpy.testing import assert_array_equal
 from onnx import numpy_helper
-from small_models import model_of
 
-COMMAND = Path(ingot._native.__file__).parents[2] / "bin" / "ingot"
+from tests.helpers.command import COMMAND
+from tests.helpers.paths import BUILD
+from tests.helpers.small_models import model_of
+
 SIZE = 2000
 X = np.ones((1, SIZE), np.float32)
 
@@ -91,7 +93,7 @@ def test_a_change_in_external_weights_misses():
 def test_another_build_of_the_compiler_misses(folder, name):
     onnx.save(adder(), "add.onnx")
     use()
-    library = Path(shutil.copy(COMMAND.parents[1] / "lib" / name, ".")).resolve()
+    library = Path(shutil.copy(BUILD / "lib" / name, ".")).resolve()
     contents = bytearray(library.read_bytes())
     contents[contents.index(b"\x14\0\0\0\3\0\0\0GNU\0") + 12] ^= 1  # the build ID
     library.write_bytes(contents)
@@ -103,7 +105,7 @@ def test_another_build_of_the_compiler_misses(folder, name):
 
 def test_another_build_of_nvrtc_misses(folder):
     onnx.save(adder(), "add.onnx")
-    emulated = COMMAND.parents[1] / "cuda-emulator/libnvrtc.so.13"
+    emulated = BUILD / "cuda-emulator/libnvrtc.so.13"
     contents = bytearray(emulated.read_bytes())
     line = [COMMAND, "compile", "add.onnx", "--target", "cuda:sm_90", "-o", "add.ingot"]
     for flipped, count in [(0, 1), (0, 1), (1, 2)]:

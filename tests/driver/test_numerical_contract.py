@@ -1,15 +1,16 @@
 """What an optimisation may change (docs/numerics.md), on whole models and against ONNX Runtime.
 
-The random programs of tests/cpu check the same containment for each schedule, against the interpreter.
+The random programs of tests/backend check the same containment for each schedule, against the interpreter.
 """
 
 import ingot
 import numpy as np
 import onnx
 import pytest
-from command import output_of
 from onnx import numpy_helper
-from onnx_models import floats, onnx_runtime, parse
+
+from tests.helpers.command import output_of
+from tests.helpers.onnx_models import floats, onnx_runtime, parse
 
 f32 = np.float32
 POISONS = [np.nan, np.inf, -np.inf, 1e9]

@@ -6,7 +6,8 @@ import ingot
 import numpy as np
 import onnx
 import pytest
-from random_graphs import RandomGraph
+
+from tests.helpers.random_graphs import RandomGraph
 
 
 @pytest.mark.parametrize("seed", range(60 * int(os.environ.get("INGOT_TRIALS", 1))))

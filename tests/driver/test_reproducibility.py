@@ -2,13 +2,14 @@
 
 import os
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
-from command import COMMAND
 
-DIGITS = Path(__file__).parents[2] / "examples/digits/digits.onnx"
+from tests.helpers.command import COMMAND
+from tests.helpers.paths import ROOT
+
+DIGITS = ROOT / "examples/digits/digits.onnx"
 
 # Addresses then come in another order, are reused at other times, and hold other rubbish.
 OTHER_ALLOCATOR = "glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0:glibc.malloc.perturb=165"

@@ -4,13 +4,14 @@ import multiprocessing
 import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import ingot
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from small_models import layers, layers_inputs, model_of
+
+from tests.helpers.paths import ROOT
+from tests.helpers.small_models import layers, layers_inputs, model_of
 
 BATCHES = range(1, 9)
 
@@ -43,7 +44,7 @@ def test_a_pass_may_be_left_out(answers, name):
 
 
 def test_the_manual_lists_the_passes():
-    manual = (Path(__file__).parents[2] / "docs/checking.md").read_text()
+    manual = (ROOT / "docs/checking.md").read_text()
     assert re.findall(r"^\| `([a-z-]+)` \|", manual.split("## Passes")[1], re.MULTILINE) == optional_passes()
 
 

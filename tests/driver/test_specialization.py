@@ -1,46 +1,10 @@
-"""Each file in tests/passes is a program, the arguments of `ingot show` for it, and FileCheck lines."""
-
-import re
-import subprocess
-from pathlib import Path
+"""Symbolic dims stay short, and a program whose dims or types would grow without bound is refused."""
 
 import ingot
 import numpy as np
 import pytest
-from onnx_models import parse
 
-CASES = sorted((Path(__file__).parents[1] / "passes").glob("*.graph"))
-
-
-def show(path, *arguments):
-    return subprocess.run(
-        ["ingot", "show", path, *arguments], check=True, stdout=subprocess.PIPE, text=True
-    ).stdout
-
-
-@pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)
-def test_pass(path):
-    text = show(path, *path.read_text().splitlines()[0].removeprefix("// show:").split())
-    verdict = subprocess.run(["FileCheck", path], input=text, capture_output=True, text=True)
-    assert verdict.returncode == 0, verdict.stderr
-
-
-@pytest.mark.parametrize(
-    ("target", "multiply", "register", "sums"),
-    [
-        ("x86-64-v2", "mulps", "xmm", 8),
-        ("x86-64-v3", "vfmadd", "ymm", 12),
-        ("x86-64-v4", "vfmadd", "zmm", 24),
-    ],
-)
-def test_the_tile_fills_the_registers_and_spills_none(tmp_path, target, multiply, register, sums):
-    path = tmp_path / "product.graph"
-    path.write_text("ingot 1 function main(a: f32[360, 256], b: f32[256, 192]) { y = matmul(a, b) return y }")
-    assembly = show(path, "--stage", "asm", "--target", target)
-    loops = re.findall(r"^(\.LBB\w+):\n((?:\t.*\n)+?)\tj\w+\t\1$", assembly, re.MULTILINE)
-    inner = max((body for _, body in loops), key=lambda body: body.count(multiply))
-    assert len(re.findall(rf"{multiply}.*%{register}", inner)) >= sums
-    assert "%rsp" not in inner
+from tests.helpers.onnx_models import parse
 
 
 def test_nested_loops_that_all_grow_are_refused():
@@ -83,12 +47,6 @@ def test_a_formula_that_doubles_at_each_step_is_refused():
         d0 = Shape (x)  m = Shape (y)  {steps} }}""")
     with pytest.raises(ingot.Error, match="grows too long"):
         ingot.compile(model)
-
-
-def test_an_upper_case_extension_and_old_line_ends_are_read(tmp_path):
-    path = tmp_path / "PROGRAM.GRAPH"
-    path.write_bytes(b"// a comment\ringot 1\rfunction main(x: f32[2]) {\ry = exp(x)\rreturn y\r}\r")
-    assert "exp(x)" in show(path, "--stage", "graph")
 
 
 def test_a_quotient_of_dims_is_a_dim_even_if_the_divisor_may_be_zero():

@@ -1,11 +1,10 @@
 """Runs the `ingot` command of this build."""
 
 import subprocess
-from pathlib import Path
 
-import ingot
+from tests.helpers.paths import BUILD
 
-COMMAND = Path(ingot._native.__file__).parents[2] / "bin" / "ingot"
+COMMAND = BUILD / "bin/ingot"
 
 
 def execute(line):

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import ingot
 import numpy as np
-import platforms
+
+from tests.helpers import platforms
 
 DRIVER = """
 #include "{name}.h"

@@ -4,7 +4,8 @@ import json
 import tempfile
 
 import ingot
-from command import output_of
+
+from tests.helpers.command import output_of
 
 ONE_CORE = ingot.Device("cpu", threads=1)
 

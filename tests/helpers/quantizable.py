@@ -4,7 +4,8 @@ import re
 
 import numpy as np
 from onnx import numpy_helper
-from small_models import model_of
+
+from tests.helpers.small_models import model_of
 
 
 def normal(*shape, seed=0):

@@ -7,7 +7,8 @@ Runtime runs it on every feed, with results of a modest size, so proposals need 
 import numpy as np
 import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
-from onnx_models import make_model
+
+from tests.helpers.onnx_models import make_model
 
 EXTENTS = [1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17]
 SMOOTH = [

@@ -3,7 +3,6 @@
 import copy
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
 
 import flatbuffers
 import ingot
@@ -11,7 +10,9 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-STORED = Path(__file__).parent / "stored/tflite"
+from tests.helpers.paths import TESTS
+
+STORED = TESTS / "frontend/tflite/stored"
 OPERATORS = {number: name for name, number in vars(schema.BuiltinOperator).items() if name.isupper()}
 
 

@@ -1,4 +1,5 @@
 # Installs Ingot, moves the prefix, and uses it as an outside project would.
+ingot_tests_need(ingot ingot_c_runtime npu_backend npu_driver)
 set(first ${CMAKE_CURRENT_BINARY_DIR}/installed)
 set(prefix ${CMAKE_CURRENT_BINARY_DIR}/moved)
 add_test(NAME install COMMAND bash -ec "
@@ -9,7 +10,7 @@ set_tests_properties(install PROPERTIES FIXTURES_SETUP installed)
 
 # A compile of TOSA loads both MLIR's library and LLVM's.
 add_test(NAME installed_command
-         COMMAND ${prefix}/bin/ingot compile ${PROJECT_SOURCE_DIR}/tests/python/stored/tosa/exported.mlir -o tosa.ingot)
+         COMMAND ${prefix}/bin/ingot compile ${PROJECT_SOURCE_DIR}/tests/frontend/tosa/stored/exported.mlir -o tosa.ingot)
 add_test(NAME installed_runtime
          COMMAND ${CMAKE_COMMAND} -DLIBRARY=${prefix}/${CMAKE_INSTALL_LIBDIR}/libingot_runtime.so
                  -P ${CMAKE_CURRENT_SOURCE_DIR}/small_runtime.cmake)

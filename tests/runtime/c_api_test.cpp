@@ -162,7 +162,7 @@ TEST_F(CApi, KeepsVariablesInEachContextOfAStoredFileOfVersion3) {
   for (ingot_context* stream : streams) ingot_context_free(stream);
 }
 
-// The file is tests/graph/stored/stretch.graph, compiled for x86-64-v2.
+// The file is tests/ir/graph/stored/stretch.graph, compiled for x86-64-v2.
 TEST_F(CApi, BroadcastsAnInputOfAStoredFileWithAStretchSection) {
   ingot_module* stored = nullptr;
   ASSERT_EQ(ingot_module_load("runtime/stored/version3-stretch.ingot", 1, &stored), INGOT_OK);

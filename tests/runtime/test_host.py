@@ -14,11 +14,12 @@ from pathlib import Path
 import ingot
 import numpy as np
 import pytest
-import small_models
-from cuts import ONE_CORE
-from onnx_models import assert_same
-from quantizable import normal
-from small_models import IDS, X
+
+from tests.helpers import small_models
+from tests.helpers.onnx_models import assert_same
+from tests.helpers.partitions import ONE_CORE
+from tests.helpers.quantizable import normal
+from tests.helpers.small_models import IDS, X
 
 AN_HOUR = 3600
 FEED = {"x": X, "ids": IDS}

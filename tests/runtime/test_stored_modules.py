@@ -1,16 +1,17 @@
 """Modules in version 1 of the format, for OpenCL and with data types, that every later Ingot must run."""
 
 import platform
-from pathlib import Path
 
 import ingot
 import numpy as np
 import pytest
-from onnx_models import assert_same
+
+from tests.helpers.onnx_models import assert_same
+from tests.helpers.paths import TESTS
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="its host code is for x86-64")
 
-STORED = Path(__file__).parents[1] / "runtime/stored/version1-opencl.ingot"
+STORED = TESTS / "runtime/stored/version1-opencl.ingot"
 X = np.array([[1, 0], [0, 1], [2, -1]], "f")
 
 

@@ -5,7 +5,8 @@
 make_scratch() {
   scratch=$(mktemp -d)
   trap 'rm -rf "$scratch"' EXIT
-  cp -r tests/wheel/*.py examples/digits tests/python/stored/{tflite,tosa} tests/pytorch/stored/small.* "$scratch"
+  cp -r tests/wheel/*.py examples/digits tests/frontend/pytorch/stored/small.* "$scratch"
+  for format in tflite tosa; do cp -r "tests/frontend/$format/stored" "$scratch/$format"; done
   unset PYTHONPATH
   export INGOT_CACHE_DIR=$scratch/cache
 }

@@ -3,9 +3,10 @@
 import re
 
 import pytest
-import test_inner_loops
-from command import output_of
-from test_inner_loops import Arithmetic
+
+from tests.backend.cpu import test_inner_loops
+from tests.backend.cpu.test_inner_loops import Arithmetic
+from tests.helpers.command import output_of
 
 files = test_inner_loops.files
 

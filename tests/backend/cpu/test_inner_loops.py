@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import ingot
 import pytest
-from command import output_of
-from quantizable import linear, network, normal
+
+from tests.helpers.command import output_of
+from tests.helpers.quantizable import linear, network, normal
 
 
 @dataclass(frozen=True)
@@ -91,3 +92,21 @@ def test_a_tile_multiplies_vectors_and_spills_nothing(files, target, model):
 )
 def test_nor_does_neon_with_one_row_or_any_number(files, options, arithmetic):
     assert_tight(f"{files}/rows.graph {options}", arithmetic)
+
+
+@pytest.mark.parametrize(
+    ("target", "multiply", "register", "sums"),
+    [
+        ("x86-64-v2", "mulps", "xmm", 8),
+        ("x86-64-v3", "vfmadd", "ymm", 12),
+        ("x86-64-v4", "vfmadd", "zmm", 24),
+    ],
+)
+def test_the_tile_fills_the_registers_and_spills_none(tmp_path, target, multiply, register, sums):
+    path = tmp_path / "product.graph"
+    path.write_text("ingot 1 function main(a: f32[360, 256], b: f32[256, 192]) { y = matmul(a, b) return y }")
+    assembly = output_of(f"show {path} --stage asm --target {target}")
+    loops = re.findall(r"^(\.LBB\w+):\n((?:\t.*\n)+?)\tj\w+\t\1$", assembly, re.MULTILINE)
+    inner = max((body for _, body in loops), key=lambda body: body.count(multiply))
+    assert len(re.findall(rf"{multiply}.*%{register}", inner)) >= sums
+    assert "%rsp" not in inner

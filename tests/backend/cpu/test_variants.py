@@ -9,13 +9,15 @@ from pathlib import Path
 import ingot
 import numpy as np
 import pytest
-from command import COMMAND, error_of, output_of
 from numpy.testing import assert_array_equal
-from quantizable import perceptron, relative_error, rows
+
+from tests.helpers.command import error_of, output_of
+from tests.helpers.paths import BUILD, TESTS
+from tests.helpers.quantizable import perceptron, relative_error, rows
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the targets are levels of x86-64")
 
-STORED = Path(__file__).parents[1] / "runtime/stored/version2.ingot"
+STORED = TESTS / "runtime/stored/version2.ingot"
 XOR = STORED.with_suffix(".graph")
 TRUTH_TABLE = "0 xor 0 = 0\n0 xor 1 = 1\n1 xor 0 = 1\n1 xor 1 = 0\n"
 BEST_FIRST = ["x86-64-v4+avx512vnni", "x86-64-v3", "x86-64-v2"]
@@ -29,7 +31,7 @@ def folder(tmp_path, monkeypatch):
 
 def run_on(processor, path):
     """The example that links only the runtime."""
-    command = ["qemu-x86_64", "-cpu", processor, COMMAND.parents[1] / "examples/runtime_example", path]
+    command = ["qemu-x86_64", "-cpu", processor, BUILD / "examples/runtime_example", path]
     return subprocess.run(command, capture_output=True, text=True, check=False)
 
 

@@ -7,12 +7,12 @@ from functools import partial
 
 import onnx
 import pytest
-from gpu_models import error_on, fixing
-from test_gpu import NVRTC, command
 
-import inputs
-from architectures import ARCHITECTURES
-from comparison import TOLERANCES
+from bench.comparison import TOLERANCES
+from bench.models import inputs
+from bench.models.architectures import ARCHITECTURES
+from tests.backend.gpu.whole_models import error_on, fixing
+from tests.helpers.gpu import NVRTC, command
 
 FULL_INPUTS = {
     "resnet18": inputs.images,

@@ -4,15 +4,14 @@ import os
 import subprocess
 
 import pytest
-import test_onnx_conformance as conformance
-from command import COMMAND
-from gpu_models import error_on
-from test_onnx_conformance import outcomes  # noqa: F401 (a fixture)
 
-from catalog import MODELS
-from comparison import TOLERANCES
+from bench.comparison import TOLERANCES
+from bench.models.catalog import MODELS
+from tests.backend.gpu.whole_models import error_on
+from tests.helpers import conformance
+from tests.helpers.paths import BUILD
 
-conformance.TARGET = "opencl"
+pytestmark = pytest.mark.long
 
 
 @pytest.mark.parametrize("name", ["resnet18", "mobilenetv2", "minilm", "lstm"])
@@ -24,10 +23,10 @@ def test_an_exported_model_agrees_with_the_cpu(device, precision, name):
     assert error <= TOLERANCES[precision]
 
 
-def test_node_tests_that_pass_on_the_cpu_pass_on_pocl(outcomes):  # noqa: F811
+def test_node_tests_that_pass_on_the_cpu_pass_on_pocl():
     faults = {
         name: outcome.fault
-        for (suite, name), outcome in outcomes.items()
+        for (suite, name), outcome in conformance.run_suites("opencl").items()
         if suite == "node" and not conformance.is_listed(name)
     }
     failures = [f"{name}: {fault}" for name, fault in faults.items() if fault]
@@ -38,7 +37,7 @@ def test_node_tests_that_pass_on_the_cpu_pass_on_pocl(outcomes):  # noqa: F811
 
 def test_oclgrind_finds_no_race_or_stray_access_in_the_property_tests():
     result = subprocess.run(
-        ["oclgrind", "--data-races", "--check-api", COMMAND.parents[1] / "tests/cpu_test", "--gtest_brief=1"],
+        ["oclgrind", "--data-races", "--check-api", BUILD / "tests/cpu_test", "--gtest_brief=1"],
         env=os.environ | {"INGOT_TEST_DEVICE": "opencl"},
         stderr=subprocess.PIPE,
         text=True,

@@ -1,22 +1,16 @@
 """The GPU targets with no GPU: OpenCL on PoCL and Oclgrind, and CUDA on NVRTC and an emulated driver."""
 
 import json
-import os
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from importlib.metadata import distribution
 
 import ingot
 import numpy as np
 import onnx
 import pytest
-import small_models
-from command import COMMAND
-from onnx_models import assert_same
 
-EMULATOR = {"LD_LIBRARY_PATH": str(COMMAND.parents[1] / "cuda-emulator")}
-NVRTC = {"LD_LIBRARY_PATH": str(distribution("nvidia-cuda-nvrtc-cu12").locate_file("nvidia/cuda_nvrtc/lib"))}
-NO_DEVICES = {"OCL_ICD_VENDORS": os.devnull, "CUDA_VISIBLE_DEVICES": ""}
+from tests.helpers import small_models
+from tests.helpers.gpu import EMULATOR, NO_DEVICES, NVRTC, command
+from tests.helpers.onnx_models import assert_same
 
 # One kernel for each schedule, at sizes that leave tiles and teams ragged.
 EVERY_SCHEDULE = """ingot 1
@@ -38,16 +32,6 @@ function main(image: f32[1, 9, 9, 3], filters: f32[3, 3, 3, 10], bias: f32[10], 
   return pooled, mixed, order, placed, totals, attended
 }
 """
-
-
-def command(*words, environment=None, through=()):
-    return subprocess.run(
-        [*through, COMMAND, *map(str, words)],
-        env=os.environ | (environment or {}),
-        capture_output=True,
-        text=True,
-        check=False,
-    )
 
 
 @pytest.fixture

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import ingot
 import numpy as np
-from test_gpu import EMULATOR, command
 
-from comparison import check_variation, relative_error
+from bench.comparison import check_variation, relative_error
+from tests.helpers.gpu import EMULATOR, command
 
 # Each device's target, and what it needs in the environment.
 DEVICES = {"pocl": ("opencl", {}), "emulator": ("cuda", EMULATOR)}

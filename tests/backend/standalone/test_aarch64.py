@@ -3,11 +3,11 @@
 import ingot
 import numpy as np
 import pytest
-import quantizable
-from libraries import Library
-from quantizable import network, normal, relative_error
 
-PLAIN, DOTPROD, I8MM, BF16 = "aarch64", "aarch64+dotprod", "aarch64+dotprod+i8mm", "aarch64+bf16"
+from tests.backend.standalone.aarch64 import BF16, DOTPROD, I8MM, PLAIN
+from tests.helpers import quantizable
+from tests.helpers.libraries import Library
+from tests.helpers.quantizable import network, normal, relative_error
 
 
 def encoder():

@@ -5,12 +5,14 @@ from functools import cache
 import ingot
 import numpy as np
 import pytest
-from libraries import Library
-from quantizable import relative_error
-from test_aarch64 import DOTPROD, I8MM, PLAIN
 
-import inputs
-from catalog import MODELS
+from bench.models import inputs
+from bench.models.catalog import MODELS
+from tests.backend.standalone.aarch64 import DOTPROD, I8MM, PLAIN
+from tests.helpers.libraries import Library
+from tests.helpers.quantizable import relative_error
+
+pytestmark = pytest.mark.long
 
 DRAW = {
     "resnet18": lambda seed: inputs.images(seed=seed),

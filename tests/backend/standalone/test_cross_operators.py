@@ -5,18 +5,21 @@ With INGOT_SAMPLE=N, each target takes a different one in N of ONNX's tests and 
 
 import os
 import warnings
+from functools import cache
 
 import ingot
-import libraries
 import numpy as np
 import pytest
-import quantizable
-import scalar_operators
 from ingot import _onnx_values, onnx_backend
 from onnx import numpy_helper
 from onnx.backend.test.loader import load_model_tests
-from random_graphs import RandomGraph
-from test_onnx_conformance import as_array, assert_similar, is_listed, model_and_data
+
+from tests.backend.standalone import scalar_operators
+from tests.helpers import libraries, quantizable
+from tests.helpers.conformance import as_array, assert_similar, is_listed, model_and_data
+from tests.helpers.random_graphs import RandomGraph
+
+pytestmark = pytest.mark.long
 
 TARGETS = ("riscv64", "riscv64+v", "wasm32", "cortex-m4")
 SAMPLE = int(os.environ.get("INGOT_SAMPLE", 1))
@@ -42,8 +45,18 @@ def sampled(names):
     ]
 
 
-with warnings.catch_warnings(action="ignore"):
-    CASES = {case.name.removeprefix("test_"): case for case in load_model_tests(kind="node")}
+@cache
+def node_tests():
+    with warnings.catch_warnings(action="ignore"):
+        return {case.name.removeprefix("test_"): case for case in load_model_tests(kind="node")}
+
+
+def pytest_generate_tests(metafunc):
+    """ONNX takes many seconds to generate its tests, so they are listed only where they can be selected."""
+    if metafunc.function is test_an_onnx_node:
+        is_deselected = metafunc.config.option.markexpr == "not long"
+        names = [] if is_deselected else [name for name in sorted(node_tests()) if not is_listed(name)]
+        metafunc.parametrize(("target", "name"), sampled(names))
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -105,9 +118,9 @@ def test_a_random_graph(tmp_path, target, seed):
         np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-4, strict=True)
 
 
-@pytest.mark.parametrize(("target", "name"), sampled([name for name in sorted(CASES) if not is_listed(name)]))
 def test_an_onnx_node(tmp_path, target, name):
-    model, [(inputs, outputs), *_] = model_and_data(CASES[name])
+    case = node_tests()[name]
+    model, [(inputs, outputs), *_] = model_and_data(case)
     values = {port.name: as_array(value) for port, value in zip(model.graph.input, inputs, strict=True)}
     known = type(model)()
     known.CopyFrom(model)
@@ -119,6 +132,4 @@ def test_an_onnx_node(tmp_path, target, name):
     for port, value in values.items():
         feeds |= _onnx_values.take_apart(port, value, ports)
     results = library.run(feeds, spare_bytes=4 << 20)
-    assert_similar(
-        [_onnx_values.assemble(port.name, results) for port in model.graph.output], outputs, CASES[name]
-    )
+    assert_similar([_onnx_values.assemble(port.name, results) for port in model.graph.output], outputs, case)

@@ -2,20 +2,19 @@
 
 import json
 import re
-from pathlib import Path
 
 import ingot
 import numpy as np
-import platforms
 import pytest
-import quantizable
-import scalar_operators
-from command import error_of, output_of
-from libraries import Library, RunError
-from onnx_models import floats
-from small_models import model_of
 
-ROOT = Path(__file__).parents[2]
+from tests.backend.standalone import scalar_operators
+from tests.helpers import platforms, quantizable
+from tests.helpers.command import error_of, output_of
+from tests.helpers.libraries import Library, RunError
+from tests.helpers.onnx_models import floats
+from tests.helpers.paths import ROOT
+from tests.helpers.small_models import model_of
+
 DIGITS = ROOT / "examples/digits"
 
 on_each_target = pytest.mark.parametrize("target", [*platforms.FOREIGN_TARGETS, "riscv64:spacemit-x60"])

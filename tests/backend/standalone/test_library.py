@@ -4,20 +4,18 @@ import ctypes
 import json
 import re
 import subprocess
-from pathlib import Path
 
 import ingot
 import numpy as np
 import onnx
-import platforms
 import pytest
-import quantizable
-import small_models
-from command import error_of, output_of
-from libraries import Library, RunError
-from onnx_models import floats
 
-ROOT = Path(__file__).parents[2]
+from tests.helpers import platforms, quantizable, small_models
+from tests.helpers.command import error_of, output_of
+from tests.helpers.libraries import Library, RunError
+from tests.helpers.onnx_models import floats
+from tests.helpers.paths import ROOT, TESTS
+
 DIGITS = ROOT / "examples/digits/digits.onnx"
 
 
@@ -103,12 +101,12 @@ def test_sizes_that_depend_on_data(tmp_path):
 
 
 def test_freed_blocks_are_used_again(tmp_path):
-    source = ROOT / "tests/objects/tail_calls.graph"
+    source = TESTS / "driver/objects/tail_calls.graph"
     Library(source, tmp_path).assert_agrees({"n": np.int64(20001), "x": floats(300)})
 
 
 def test_lists_and_the_limit_of_recursion(tmp_path):
-    source = ROOT / "tests/objects/map_and_fold.graph"
+    source = TESTS / "driver/objects/map_and_fold.graph"
     library = Library(source, tmp_path)
     library.assert_agrees({"n": np.int64(101), "x": floats(4)})
     with pytest.raises(RunError, match="recursion is too deep"):

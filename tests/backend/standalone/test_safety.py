@@ -3,8 +3,9 @@
 import subprocess
 
 import ingot
-import platforms
 import pytest
+
+from tests.helpers import platforms
 
 LOOKUPS = ingot.parse("ingot 1\nfn main(x: f32[4], i: i64, n: i64) { loop(n, x[i], fn(y, turn) => y + 1) }")
 

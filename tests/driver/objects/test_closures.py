@@ -7,7 +7,8 @@ import re
 import ingot
 import numpy as np
 import pytest
-from random_graphs import RandomGraph
+
+from tests.helpers.random_graphs import RandomGraph
 
 IDLE = "idle = closure(types = [fn() -> ()]) { yield }"
 

@@ -1,14 +1,16 @@
 import json
 import re
 from dataclasses import replace
-from pathlib import Path
 
 import ingot
 import numpy as np
 import pytest
 from ingot import Encoding, Scheme
 from numpy.testing import assert_allclose, assert_array_equal
-from quantizable import (
+from sklearn.datasets import load_digits
+
+from tests.helpers.paths import ROOT, TESTS
+from tests.helpers.quantizable import (
     count_of,
     images,
     language_model,
@@ -21,9 +23,7 @@ from quantizable import (
     rows,
     tokens,
 )
-from sklearn.datasets import load_digits
 
-ROOT = Path(__file__).parents[2]
 # Only the activations' codes then differ from the float model.
 PLAIN = Scheme(smoothing=False, bias_correction=False, method="minmax")
 IDENTITY = np.eye(64, dtype=np.float32)
@@ -464,7 +464,7 @@ def test_data_need_not_have_the_shapes_that_are_fixed():
 
 
 def test_a_profile_of_version_1_is_still_read():
-    source = ROOT / "tests/python/stored/doubling.graph"
+    source = TESTS / "driver/quantizer/stored/doubling.graph"
     profile = source.with_name("version1.calibration.json")
     # It saw inputs from -1 to 1.55, so that its codes are 0.01 apart.
     model = ingot.compile(source, precision=PLAIN, calibration=profile)

@@ -6,9 +6,10 @@ import re
 import ingot
 import numpy as np
 import pytest
-from command import output_of
 from numpy.lib.stride_tricks import sliding_window_view as windows
-from onnx_models import assert_same, floats, integers
+
+from tests.helpers.command import output_of
+from tests.helpers.onnx_models import assert_same, floats, integers
 
 A, B, C = floats(5, 7), floats(7, 3), floats(3, 7)
 U, V = floats(7), floats(3)

@@ -3,12 +3,13 @@
 import re
 import struct
 import subprocess
-from pathlib import Path
 
 import ingot
 import numpy as np
 import pytest
-from command import COMMAND
+
+from tests.helpers.command import COMMAND
+from tests.helpers.paths import TESTS
 
 TARGETS = ["interpreter", "cpu"]
 X = np.arange(1.0, 7.0, dtype=np.float32).reshape(2, 3)
@@ -406,7 +407,7 @@ def test_weights(tmp_path, name, save):
 
 
 def test_the_stored_file_of_version_1():
-    model = ingot.compile(Path(__file__).parents[1] / "graph/stored/language1.graph", "interpreter")
+    model = ingot.compile(TESTS / "ir/graph/stored/language1.graph", "interpreter")
     assert {name: array.tolist() for name, array in model.run({"x": X}).items()} == {
         "total": [10, 14, 18],
         "calls": 2,

@@ -2,13 +2,14 @@
 
 import doctest
 import re
-from pathlib import Path
 
 import ingot
 import numpy as np
 import pytest
 
-MANUAL = (Path(__file__).parents[2] / "docs/language.md").read_text()
+from tests.helpers.paths import ROOT
+
+MANUAL = (ROOT / "docs/language.md").read_text()
 EXAMPLES = re.findall(r"```graph\n([^`]*)```\n\n```(pycon|error)\n([^`]*)```", MANUAL)
 
 

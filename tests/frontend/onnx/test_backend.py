@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from ingot import onnx_backend
 from onnx import helper
-from onnx_models import assert_same, floats, parse
+
+from tests.helpers.onnx_models import assert_same, floats, parse
 
 
 def test_a_node_runs_alone():

@@ -4,7 +4,17 @@ import ingot
 import numpy as np
 import pytest
 from onnx import helper, numpy_helper
-from onnx_models import TARGETS, Case, Weight, assert_agrees, assert_same, floats, make_model, parse
+
+from tests.helpers.onnx_models import (
+    TARGETS,
+    Case,
+    Weight,
+    assert_agrees,
+    assert_same,
+    floats,
+    make_model,
+    parse,
+)
 
 pytestmark = pytest.mark.parametrize("target", TARGETS)
 

@@ -2,15 +2,24 @@
 
 import itertools
 import re
-from pathlib import Path
 
 import ingot
 import numpy as np
 import pytest
-from libraries import Library
 from onnx import numpy_helper
-from onnx_models import TARGETS, assert_agrees, assert_same, floats, integers, onnx_runtime, parse
 from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, RuntimeException
+
+from tests.helpers.libraries import Library
+from tests.helpers.onnx_models import (
+    TARGETS,
+    assert_agrees,
+    assert_same,
+    floats,
+    integers,
+    onnx_runtime,
+    parse,
+)
+from tests.helpers.paths import TESTS
 
 JOINED = "g (float[batch, n, 2] x, float[batch, n, 2] past) => (y) { y = Concat<axis = 1>(past, x) }"
 SUM = "g (float[batch, n] a, float[batch, n] b) => (y) { y = Add(a, b) }"
@@ -227,7 +236,7 @@ def test_names_in_graph_text_are_constraints():
 
 
 def test_stored_graph_text_stretches_its_inputs():
-    model = ingot.compile(Path(__file__).parents[1] / "graph/stored/stretch.graph", target="interpreter")
+    model = ingot.compile(TESTS / "ir/graph/stored/stretch.graph", target="interpreter")
     assert [port.shape for port in model.inputs] == [("batch", "n")] * 3
     y = model(np.float32([[1, 2], [3, 4]]), np.float32([[10]]), np.float32([[5], [6]]))
     assert y.tolist() == [[5, 11, 12], [6, 13, 14]]

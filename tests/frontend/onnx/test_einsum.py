@@ -3,7 +3,8 @@
 import ingot
 import numpy as np
 import pytest
-from onnx_models import Case, Weight, assert_same, integers
+
+from tests.helpers.onnx_models import Case, Weight, assert_same, integers
 
 
 @pytest.mark.parametrize("seed", range(40))

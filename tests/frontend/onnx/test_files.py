@@ -7,7 +7,8 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
-from onnx_models import TARGETS, assert_same, floats, integers, make_model, parse
+
+from tests.helpers.onnx_models import TARGETS, assert_same, floats, integers, make_model, parse
 
 WEIGHT = floats(2, 3)
 

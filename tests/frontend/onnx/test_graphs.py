@@ -4,7 +4,8 @@ import ingot
 import numpy as np
 import pytest
 from onnx import TensorProto, helper
-from onnx_models import TARGETS, assert_agrees, assert_same, floats, make_model, parse
+
+from tests.helpers.onnx_models import TARGETS, assert_agrees, assert_same, floats, make_model, parse
 
 SHAPE_ARITHMETIC = {
     "heads": """(float[batch, length, 6] x) => (y)

@@ -3,7 +3,18 @@
 import ingot
 import numpy as np
 import pytest
-from onnx_models import TARGETS, Case, Weight, assert_agrees, assert_same, booleans, floats, integers, parse
+
+from tests.helpers.onnx_models import (
+    TARGETS,
+    Case,
+    Weight,
+    assert_agrees,
+    assert_same,
+    booleans,
+    floats,
+    integers,
+    parse,
+)
 
 X = floats(2, 3, 5)
 ROW = np.float32([[[1, 2, 3, 4]]])

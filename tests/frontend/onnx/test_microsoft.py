@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from onnx_models import Case, Weight, assert_agrees, floats, integers
+
+from tests.helpers.onnx_models import Case, Weight, assert_agrees, floats, integers
 
 
 def fused(operator, *operands, **attributes):

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper
 from onnx.reference import ReferenceEvaluator
-from onnx_models import TARGETS, Case, Weight, assert_agrees, floats, integers
+
+from tests.helpers.onnx_models import TARGETS, Case, Weight, assert_agrees, floats, integers
 
 on_each_target = pytest.mark.parametrize("target", TARGETS)
 

@@ -4,7 +4,17 @@ import ingot
 import numpy as np
 import pytest
 from onnx import TensorProto, numpy_helper
-from onnx_models import TARGETS, Case, Weight, assert_agrees, assert_same, booleans, floats, integers
+
+from tests.helpers.onnx_models import (
+    TARGETS,
+    Case,
+    Weight,
+    assert_agrees,
+    assert_same,
+    booleans,
+    floats,
+    integers,
+)
 
 LEAST, MOST = -(2**63), 2**63 - 1
 X = floats(2, 3, 5)

@@ -9,12 +9,13 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from command import output_of
 from onnx import numpy_helper
-from onnx_models import floats, integers, onnx_runtime, parse
 from onnxruntime import quantization
 from onnxruntime.quantization import QuantFormat, QuantType
 from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+
+from tests.helpers.command import output_of
+from tests.helpers.onnx_models import floats, integers, onnx_runtime, parse
 
 
 @dataclass

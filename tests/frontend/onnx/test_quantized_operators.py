@@ -6,9 +6,10 @@ import ml_dtypes
 import numpy as np
 import onnx
 import pytest
-from command import output_of
 from onnx import helper
-from onnx_models import Case, Weight, assert_agrees, floats, integers, onnx_runtime
+
+from tests.helpers.command import output_of
+from tests.helpers.onnx_models import Case, Weight, assert_agrees, floats, integers, onnx_runtime
 
 
 def contrib(operator, *operands, **attributes):

@@ -12,7 +12,8 @@ import ingot
 import numpy as np
 import pytest
 from onnx.reference import ReferenceEvaluator
-from onnx_models import Case, Weight, assert_same, floats, onnx_runtime
+
+from tests.helpers.onnx_models import Case, Weight, assert_same, floats, onnx_runtime
 
 TRANSFORMS = ["half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric"]
 ROUNDINGS = ["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]

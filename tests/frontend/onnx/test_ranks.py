@@ -3,7 +3,8 @@
 import ingot
 import numpy as np
 import pytest
-from onnx_models import TARGETS, assert_agrees, assert_same, floats, parse
+
+from tests.helpers.onnx_models import TARGETS, assert_agrees, assert_same, floats, parse
 
 CONSTANTS = """<int64[1] one = {1}, int64[1] two = {2}, int64[1] first = {0}, int64[1] last = {-1},
                 float[3, 2] w = {1, 2, 3, 4, 5, 6}>"""

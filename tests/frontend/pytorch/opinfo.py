@@ -24,7 +24,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils import _pytree as pytree
 
-from agreement import Function, as_pairs, assert_same, to_tensor
+from tests.frontend.pytorch.agreement import Function, as_pairs, assert_same, to_tensor
 
 KINDS = [
     ("export", torch.float32),

@@ -9,7 +9,7 @@ from torch import fft, nn
 from torch.export import Dim
 from torch.testing import assert_close
 
-from agreement import agrees, export
+from tests.frontend.pytorch.agreement import agrees, export
 
 pytestmark = pytest.mark.filterwarnings("error:Ingot lacks")
 

@@ -11,7 +11,7 @@ from torch import nn
 from torch.export import Dim
 from torch.nn import functional
 
-from agreement import agrees, assert_same, export
+from tests.frontend.pytorch.agreement import agrees, assert_same, export
 
 
 @pytest.fixture(autouse=True)

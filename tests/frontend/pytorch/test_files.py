@@ -11,6 +11,8 @@ import pytest
 import torch
 from ingot._compiler import READERS
 
+from tests.helpers.command import COMMAND
+
 SMALL = Path(__file__).parent / "stored" / "small.pt2"
 STORED = np.load(SMALL.with_suffix(".npz"))
 
@@ -50,8 +52,7 @@ def test_pytorch_can_be_imported_after_ingot():
 
 
 def test_the_native_command_says_what_to_run_instead():
-    program = Path(ingot._native.__file__).parents[2] / "bin" / "ingot"
-    result = subprocess.run([program, "show", SMALL], capture_output=True, text=True)
+    result = subprocess.run([COMMAND, "show", SMALL], capture_output=True, text=True)
     assert result.returncode == 1
     assert "run `python -m ingot` with the same arguments" in result.stderr
 

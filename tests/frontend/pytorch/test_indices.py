@@ -5,7 +5,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from agreement import agrees, assert_same, export
+from tests.frontend.pytorch.agreement import agrees, assert_same, export
 
 X = torch.rand(4, 4, generator=torch.Generator().manual_seed(0))
 

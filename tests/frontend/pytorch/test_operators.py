@@ -1,12 +1,13 @@
 """A seeded part of what `./dev opinfo` checks, and the manual's list of operators."""
 
 import random
-from pathlib import Path
 
-import opinfo
 import pytest
 import torch
 from ingot._torch import coverage, graph, table
+
+from tests.frontend.pytorch import opinfo
+from tests.helpers.paths import ROOT
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -38,5 +39,5 @@ def test_core_aten_is_covered():
 
 
 def test_the_manual_lists_the_table():
-    manual = Path(__file__).parents[2] / "docs" / "pytorch.md"
+    manual = ROOT / "docs" / "pytorch.md"
     assert manual.read_text().endswith(coverage.table()), "run ./dev operators"

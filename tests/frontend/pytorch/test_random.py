@@ -10,7 +10,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from agreement import assert_same, export
+from tests.frontend.pytorch.agreement import assert_same, export
 
 COUNT = 20_000
 WEIGHTS = torch.tensor([1.0, 0, 3, 6])

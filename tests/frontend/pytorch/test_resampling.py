@@ -7,7 +7,7 @@ import torch
 from torch.export import Dim
 from torch.nn.functional import interpolate
 
-from agreement import agrees
+from tests.frontend.pytorch.agreement import agrees
 
 IMAGE = {2: Dim.DYNAMIC, 3: Dim.DYNAMIC}
 NEAREST = [{"mode": "nearest"}, {"mode": "nearest-exact"}]

@@ -14,7 +14,7 @@ import torch
 from torch import nn
 from torch.export import Dim
 
-from agreement import assert_same, export
+from tests.frontend.pytorch.agreement import assert_same, export
 
 SMALL = Path(__file__).parent / "stored" / "small.pt2"
 STORED = np.load(SMALL.with_suffix(".npz"))

@@ -1,7 +1,7 @@
 """Converts models with TensorFlow.
 
-    tflite_export.py small FOLDER    the files of stored/tflite
-    tflite_export.py large FOLDER    MobileNetV2 and the other networks of `./dev tflite`
+    export.py small FOLDER    the files of stored/
+    export.py large FOLDER    MobileNetV2 and the other networks of `./dev tflite`
 
 Every model takes normal noise for a float input, and 0, 1 or 2 for an integer one.
 """

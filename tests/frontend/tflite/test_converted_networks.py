@@ -1,14 +1,13 @@
 """The networks that `./dev tflite` converts with TensorFlow, against LiteRT's reference kernels."""
 
-import os
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
-from command import output_of
-from test_tflite import assert_survives_damage, assert_survives_odd_operands
-from tflite_models import (
+
+from bench.models.catalog import FOLDER
+from tests.helpers.command import output_of
+from tests.helpers.tflite_models import (
     Reference,
     assert_agrees,
     assert_within_one_step,
@@ -19,12 +18,12 @@ from tflite_models import (
     with_float_weights,
 )
 
-MODELS = Path(os.environ["INGOT_MODELS"])
+pytestmark = pytest.mark.long
 
 
 @pytest.mark.parametrize("name", ["encoder", "lstm", "lstm_keras3", "mobilenetv2"])
 def test_float_network_agrees(name):
-    path = MODELS / f"{name}.tflite"
+    path = FOLDER / f"{name}.tflite"
     inputs = [draw_inputs(path, seed) for seed in (1, 2)]
     [first], [second] = map(Reference(path), inputs)
     assert np.abs(first - second).max() > 0.05 * np.abs(first).max()
@@ -32,27 +31,22 @@ def test_float_network_agrees(name):
 
 
 def test_dynamic_range_network_agrees(tmp_path):
-    path = MODELS / "lstm.hybrid.tflite"
+    path = FOLDER / "lstm.hybrid.tflite"
     floats = pack(with_float_weights(unpack(path)), tmp_path / "floats.tflite")
     assert_agrees(path, reference=floats, tolerance=1e-4)
 
 
 @pytest.mark.parametrize("name", ["encoder", "lstm", "mobilenetv2"])
 def test_each_integer_layer_is_within_one_step(name, tmp_path):
-    differences = layer_differences(MODELS / f"{name}.int8.tflite", tmp_path)
+    differences = layer_differences(FOLDER / f"{name}.int8.tflite", tmp_path)
     for kind, counts in differences.items():
         print(f"\n{name}, {kind}: {counts.total() - counts[0]} of {counts.total()} codes differ", end="")
     assert_within_one_step(differences)
 
 
 def test_integer_mobilenet_keeps_to_integers():
-    fused = output_of(f"show {MODELS}/mobilenetv2.int8.tflite --stage fused")
+    fused = output_of(f"show {FOLDER}/mobilenetv2.int8.tflite --stage fused")
     assert all("widens = true" in product for product in re.findall(r"= (?:conv|matmul)\b.*", fused))
     stored = re.findall(r"^  \S+: (\w+)\[.* = fused", fused, re.MULTILINE)
     assert len(stored) > 10
     assert "f32" not in stored[:-1]
-
-
-def test_damage_gives_only_plain_errors(tmp_path):
-    assert_survives_damage(300, tmp_path)
-    assert_survives_odd_operands(50, tmp_path)

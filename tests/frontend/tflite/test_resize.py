@@ -5,8 +5,9 @@ from random import Random
 import ingot
 import numpy as np
 import pytest
-from onnx_models import floats
-from tflite_models import Reference, Tensor, assert_agrees, draw_inputs, pack, single_operator
+
+from tests.helpers.onnx_models import floats
+from tests.helpers.tflite_models import Reference, Tensor, assert_agrees, draw_inputs, pack, single_operator
 
 OPTIONS = [{}, {"alignCorners": True}, {"halfPixelCenters": True}]
 

@@ -3,7 +3,18 @@
 import ingot
 import numpy as np
 import pytest
-from tflite_models import STORED, Reference, Tensor, Writer, draw_inputs, pack, run, schema, single_operator
+
+from tests.helpers.tflite_models import (
+    STORED,
+    Reference,
+    Tensor,
+    Writer,
+    draw_inputs,
+    pack,
+    run,
+    schema,
+    single_operator,
+)
 
 RANDOM = np.random.default_rng(0)
 RELU = schema.ActivationFunctionType.RELU

@@ -1,14 +1,15 @@
-"""TFLite models against LiteRT's reference kernels. tflite_export.py made the stored ones."""
+"""TFLite models against LiteRT's reference kernels. export.py made the stored ones."""
 
 import re
-from pathlib import Path
 
 import ingot
 import numpy as np
 import pytest
 from ai_edge_litert.interpreter import OpResolverType
-from command import error_of, output_of
-from tflite_models import (
+
+from tests.helpers.command import error_of, output_of
+from tests.helpers.paths import ROOT
+from tests.helpers.tflite_models import (
     STORED,
     Reference,
     Tensor,
@@ -179,7 +180,7 @@ def test_local_response_agrees_with_the_usual_kernel():
 
 
 def test_every_operator_is_tested():
-    page = (Path(__file__).parents[2] / "docs/tflite.md").read_text()
+    page = (ROOT / "docs/tflite.md").read_text()
     listed = set(re.findall(r"\w+", page.split("| Operator |")[1]))
     stored = [unpack(STORED / f"{name}.tflite") for name in [*FLOAT_MODELS, *INTEGER_MODELS, "local"]]
     models = [*stored, *WRITTEN.values()]
@@ -468,6 +469,7 @@ def disturb(model, random):
         model.buffers[tensor.buffer] = schema.BufferT(data=values.view(np.uint8))
 
 
-def test_damage_gives_only_plain_errors(tmp_path):
-    assert_survives_damage(10, tmp_path)
-    assert_survives_odd_operands(2, tmp_path)
+@pytest.mark.parametrize(("damaged", "odd"), [(10, 2), pytest.param(300, 50, marks=pytest.mark.long)])
+def test_damage_gives_only_plain_errors(tmp_path, damaged, odd):
+    assert_survives_damage(damaged, tmp_path)
+    assert_survives_odd_operands(odd, tmp_path)

@@ -1,4 +1,4 @@
-"""Makes exported.* with torch-mlir. Run it in .toolchain/pytorch after `./dev tosa`."""
+"""Makes stored/exported.* with torch-mlir. Run it in .toolchain/pytorch after `./dev tosa`."""
 
 from pathlib import Path
 
@@ -17,7 +17,7 @@ x = 4 * torch.randn(1, 3, 16, 16)
 network(x)  # moves the batch norm's statistics
 network.eval()
 
-stem = Path(__file__).with_name("exported")
+stem = Path(__file__).parent / "stored/exported"
 module = fx.export_and_import(network, x, output_type="tosa")
 stem.with_suffix(".mlir").write_text(str(module))
 with stem.with_suffix(".mlirbc").open("wb") as file:

@@ -3,18 +3,20 @@
 import json
 import re
 import subprocess
-from pathlib import Path
 
 import ingot
 import numpy as np
 import pytest
-from command import output_of
-from tosa_cases import CASES
 
-from catalog import FOLDER, MODELS
-from comparison import TOLERANCE, relative_error
+from bench.comparison import TOLERANCE, relative_error
+from bench.models.catalog import FOLDER, MODELS
+from tests.frontend.tosa.cases import CASES
+from tests.helpers.command import output_of
+from tests.helpers.paths import ROOT
 
-TOOLS = Path(__file__).parents[2] / ".toolchain/tosa-tools/bin"
+pytestmark = pytest.mark.long
+
+TOOLS = ROOT / ".toolchain/tosa-tools/bin"
 EXPORTED = ["resnet18", "mobilenetv2"]
 
 

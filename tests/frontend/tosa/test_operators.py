@@ -1,8 +1,9 @@
-"""Each of TOSA's operators against NumPy. long_tosa_checks.py checks those formulas in turn."""
+"""Each of TOSA's operators against NumPy. test_against_tools.py checks those formulas in turn."""
 
 import ingot
 import pytest
-from tosa_cases import CASES
+
+from tests.frontend.tosa.cases import CASES
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.operator)

@@ -7,10 +7,11 @@ from pathlib import Path
 import ingot
 import numpy as np
 import pytest
-from command import error_of, output_of
-from tosa_cases import CASES, Constant, f32, i8, i32, sample, scaled, type_of
 
-STORED = Path(__file__).parent / "stored/tosa"
+from tests.frontend.tosa.cases import CASES, Constant, f32, i8, i32, sample, scaled, type_of
+from tests.helpers.command import error_of, output_of
+
+STORED = Path(__file__).parent / "stored"
 TRIALS = int(os.environ.get("INGOT_TRIALS", "1"))
 
 

@@ -26,7 +26,7 @@ class GraphFile : public testing::Test {
 };
 
 TEST_F(GraphFile, ReadsVersion1) {
-  const Program program = read_graph_file("graph/stored/version1.graph");
+  const Program program = read_graph_file("ir/graph/stored/version1.graph");
   const auto outputs = interpreter::run(
       program.main(),
       {Tensor::of_reals(DType::f32, {3, 2}, {1, 0, 0, 1, 1, 1}), Tensor::of_integers(DType::i64, {}, {2})});

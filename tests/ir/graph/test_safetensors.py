@@ -1,12 +1,13 @@
 """The weights files of graph text, held against the safetensors package."""
 
 import json
-from pathlib import Path
 
 import ingot
 import numpy as np
 import pytest
 import safetensors
+
+from tests.helpers.paths import TESTS
 
 COUNT = 72  # more than the printer lists in place
 
@@ -92,7 +93,7 @@ def test_ingots_earlier_names_are_read_and_become_the_formats(tmp_path, dtype, c
 # The first has Ingot's own dtype names, as earlier releases wrote them. These files must never change.
 @pytest.mark.parametrize("name", ["own_dtype_names.graph", "format_dtype_names.graph"])
 def test_a_stored_file_of_narrow_dtypes_is_read(name):
-    outputs = ingot.compile(Path(__file__).parents[1] / "graph/stored" / name, target="interpreter").run({})
+    outputs = ingot.compile(TESTS / "ir/graph/stored" / name, target="interpreter").run({})
     floats = {dtype: [1, 2, 4] for dtype in FORMATS if dtype.startswith(("f8e", "f6e", "f4e"))}
     expected = floats | {"i4": [1, 2, -4], "u4": [1, 2, 4], "i2": [1, 0, -2], "u2": [1, 2, 3]}
     assert {dtype: array.tolist() for dtype, array in outputs.items()} == {

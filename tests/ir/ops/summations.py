@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import ingot
 import numpy as np
-from onnx_models import Case, Weight
+
+from tests.helpers.onnx_models import Case, Weight
 
 # The tolerances are relative to the largest result. One accumulator would be off by 1e-4 to 1e-2.
 REDUCTION, PRODUCT, HALF = 2e-6, 2e-5, 1e-3

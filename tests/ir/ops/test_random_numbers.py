@@ -8,14 +8,16 @@ from concurrent.futures import ThreadPoolExecutor
 import ingot
 import numpy as np
 import onnx
-import platforms
 import pytest
-from command import COMMAND, error_of, output_of
-from cuts import ONE_CORE, cut_of
-from libraries import Library
 from numpy.testing import assert_allclose, assert_array_equal
-from onnx_models import onnx_runtime, parse
-from tflite_models import Tensor, pack, single_operator
+
+from tests.helpers import platforms
+from tests.helpers.command import error_of, output_of
+from tests.helpers.libraries import Library
+from tests.helpers.onnx_models import onnx_runtime, parse
+from tests.helpers.partitions import ONE_CORE, cut_of
+from tests.helpers.paths import BUILD
+from tests.helpers.tflite_models import Tensor, pack, single_operator
 
 X = np.zeros((2, 3))
 NOISE = parse("noise (double[n, 3] x) => (double[n, 3] y) { y = RandomUniformLike(x) }")
@@ -178,7 +180,7 @@ def test_the_command_takes_a_seed(tmp_path):
 def test_the_c_api_takes_a_seed(tmp_path):
     source = parse("noise () => (double[4] y) { y = RandomUniform<shape = [4], dtype = 11>() }")
     (model := ingot.compile(source, seed=7)).save(tmp_path / "noise.ingot")
-    api = ctypes.CDLL(COMMAND.parents[1] / "lib/libingot_runtime.so")
+    api = ctypes.CDLL(BUILD / "lib/libingot_runtime.so")
     module, context, y = ctypes.c_void_p(), ctypes.c_void_p(), np.zeros(4)
     buffer, one = (ctypes.c_uint64 * 3)(y.ctypes.data, y.nbytes, 0), ctypes.c_size_t(1)
     assert api.ingot_module_load(bytes(tmp_path / "noise.ingot"), 1, ctypes.byref(module)) == 0

@@ -8,10 +8,12 @@ from fractions import Fraction
 import ingot
 import numpy as np
 import pytest
-import summations
-from onnx_models import TARGETS, Case, Weight
-from summations import SUMS, page
-from test_gpu import EMULATOR
+
+from tests.helpers.gpu import EMULATOR
+from tests.helpers.onnx_models import TARGETS, Case, Weight
+from tests.helpers.paths import ROOT
+from tests.ir.ops import summations
+from tests.ir.ops.summations import SUMS, page
 
 
 @pytest.mark.parametrize("name", SUMS)
@@ -30,7 +32,10 @@ def test_a_long_sum_is_accurate_in_opencl(name):
 def test_long_sums_are_accurate_in_cuda():
     names = ["outer axis", "inner axis", "wide pool", "product"]
     subprocess.run(
-        [sys.executable, summations.__file__, "cuda", *names], env=os.environ | EMULATOR, check=True
+        [sys.executable, "-m", summations.__name__, "cuda", *names],
+        cwd=ROOT,
+        env=os.environ | EMULATOR,
+        check=True,
     )
 
 

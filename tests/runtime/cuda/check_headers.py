@@ -13,7 +13,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 CUDA = ROOT / "src/runtime/cuda"
 NVRTC = ROOT / "src/backend/gpu/device_code.cpp"
 # By the stem of their files: the namespace, and the library whose symbols NVIDIA lists in a stub.

@@ -1,4 +1,4 @@
-"""Arrays on a CUDA device. test_cuda_launch.py runs these in a process that has the emulator."""
+"""Arrays on a CUDA device. test_launch.py runs these in a process that has the emulator."""
 
 import gc
 import re
@@ -9,8 +9,11 @@ import ingot
 import ml_dtypes
 import numpy as np
 import pytest
-import small_models
-from emulated_library import (
+from numpy.testing import assert_allclose, assert_array_equal
+
+from tests.helpers import small_models
+from tests.helpers.small_models import IDS, X
+from tests.runtime.cuda.array_library import (
     CUDA,
     Consumer,
     OldProducer,
@@ -22,8 +25,6 @@ from emulated_library import (
     peek,
     traffic,
 )
-from numpy.testing import assert_allclose, assert_array_equal
-from small_models import IDS, X
 
 
 def raises(text):

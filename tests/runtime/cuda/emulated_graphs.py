@@ -1,12 +1,13 @@
-"""Replay as CUDA graphs. test_cuda_launch.py runs these on the emulator."""
+"""Replay as CUDA graphs. test_launch.py runs these on the emulator."""
 
 from concurrent.futures import ThreadPoolExecutor
 
 import ingot
 import numpy as np
 import pytest
-from emulator import counting
-from onnx_models import assert_same, floats, parse
+
+from tests.helpers.onnx_models import assert_same, floats, parse
+from tests.runtime.cuda.call_counts import counting
 
 LAUNCHES = ("kernel launches", "graphs made", "graph launches")
 

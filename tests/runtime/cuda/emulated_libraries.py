@@ -1,4 +1,4 @@
-"""cuBLASLt and cuDNN beside generated kernels. test_cuda_launch.py runs these on the emulator."""
+"""cuBLASLt and cuDNN beside generated kernels. test_launch.py runs these on the emulator."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -6,9 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import ingot
 import numpy as np
 import pytest
-from emulator import counting
 from onnx import numpy_helper
-from onnx_models import assert_same, floats, parse
+
+from tests.helpers.onnx_models import assert_same, floats, parse
+from tests.runtime.cuda.call_counts import counting
 
 LIBRARIES = ("products", "convolutions")
 PADS = "pads = [1, 1, 1, 1]"

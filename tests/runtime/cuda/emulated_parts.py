@@ -1,11 +1,12 @@
-"""A model that is spread over the emulated CUDA device and the CPU. test_cuda_launch.py runs this."""
+"""A model that is spread over the emulated CUDA device and the CPU. test_launch.py runs this."""
 
 from concurrent.futures import ThreadPoolExecutor
 
 import ingot
 import pytest
-import small_models
-from onnx_models import assert_same
+
+from tests.helpers import small_models
+from tests.helpers.onnx_models import assert_same
 
 
 def test_parts_on_cuda_agree_under_several_callers():

@@ -7,9 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from command import COMMAND
 
-EMULATOR = COMMAND.parents[1] / "cuda-emulator"
+from tests.helpers.command import COMMAND
+from tests.helpers.paths import BUILD
+
+EMULATOR = BUILD / "cuda-emulator"
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "../api/fixtures.hpp"
+#include "../../api/fixtures.hpp"
 
 namespace {
 

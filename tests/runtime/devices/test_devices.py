@@ -7,19 +7,20 @@ import platform
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import ingot
 import numpy as np
 import onnx
 import pytest
-import small_models
-from command import error_of, output_of
-from cuts import ONE_CORE, cut_of, summary_of
-from onnx_models import assert_same
-from quantizable import normal
 
-STORED = Path(__file__).parents[1] / "runtime/stored/version2-devices.ingot"
+from tests.helpers import small_models
+from tests.helpers.command import error_of, output_of
+from tests.helpers.onnx_models import assert_same
+from tests.helpers.partitions import ONE_CORE, cut_of, summary_of
+from tests.helpers.paths import TESTS
+from tests.helpers.quantizable import normal
+
+STORED = TESTS / "runtime/stored/version2-devices.ingot"
 SQUARES = ingot.parse("""ingot 1
 function main(x: f32[n, 3, 5]) {
   square = multiply(x, x)

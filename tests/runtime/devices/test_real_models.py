@@ -1,17 +1,21 @@
 """`./dev devices`: real models, spread over devices of which none could hold them alone."""
 
-import os
-
-os.environ["POCL_DEVICES"] = "pthread pthread"  # two devices, if this is before PoCL loads
-
 import ingot
 import pytest
-from cuts import summary_of
-from quantizable import relative_error
 
-from catalog import MODELS
-from comparison import TOLERANCES
-from inputs import play
+from bench.comparison import TOLERANCES
+from bench.models.catalog import MODELS
+from bench.models.inputs import play
+from tests.helpers.partitions import summary_of
+from tests.helpers.quantizable import relative_error
+
+pytestmark = pytest.mark.long
+
+
+@pytest.fixture(autouse=True)
+def _two_opencl_devices(monkeypatch):
+    """PoCL reads this when it loads, so no earlier test of the process may have used OpenCL."""
+    monkeypatch.setenv("POCL_DEVICES", "pthread pthread")
 
 
 def worst_error(model, whole, cases):

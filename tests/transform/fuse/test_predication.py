@@ -8,8 +8,9 @@ import ingot
 import numpy as np
 import onnx
 import pytest
-from command import output_of
-from onnx_models import Case, Weight, assert_agrees, assert_same, floats
+
+from tests.helpers.command import output_of
+from tests.helpers.onnx_models import Case, Weight, assert_agrees, assert_same, floats
 
 WIDTH = 160
 PRODUCT = 2 * WIDTH * WIDTH  # for each row

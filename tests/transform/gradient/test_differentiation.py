@@ -1,14 +1,15 @@
 """ingot.grad through control flow and objects, against central differences in f64."""
 
 import re
-from pathlib import Path
 
 import ingot
 import numpy as np
-import onnx_models
 import pytest
-from differentiable import CASES, FOLD_LIST, FOLD_TREE, Case
 from ingot import Data
+
+from tests.helpers import onnx_models
+from tests.helpers.paths import ROOT
+from tests.transform.gradient.differentiable import CASES, FOLD_LIST, FOLD_TREE, Case
 
 VARIABLES = ["x", "w", "rows"]
 ON_OBJECTS = re.compile(r"\b(closure|call|reference|read|write|construct|match)\(")
@@ -219,7 +220,7 @@ def test_the_result_comes_first_and_other_outputs_last():
 
 
 def test_the_manual():
-    page = (Path(__file__).parents[2] / "docs/gradients.md").read_text()
+    page = (ROOT / "docs/gradients.md").read_text()
     names = {}
     exec(page.split("```python")[1].split("```")[0], names)
     assert names["y"] == pytest.approx(np.sin(1))

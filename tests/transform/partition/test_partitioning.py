@@ -8,12 +8,13 @@ from dataclasses import replace
 import ingot
 import numpy as np
 import pytest
-import small_models
-from cuts import ONE_CORE, cut_of, summary_of
 from numpy.testing import assert_allclose, assert_array_equal
-from onnx_models import assert_same
-from quantizable import images, network, normal, residual_network
-from random_graphs import RandomGraph
+
+from tests.helpers import small_models
+from tests.helpers.onnx_models import assert_same
+from tests.helpers.partitions import ONE_CORE, cut_of, summary_of
+from tests.helpers.quantizable import images, network, normal, residual_network
+from tests.helpers.random_graphs import RandomGraph
 
 TWO_CORES = [ONE_CORE, ONE_CORE]
 MATRIX_BYTES = 256 * 256 * 4

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from onnx import numpy_helper
-from onnx_models import floats, onnx_runtime, parse
+
+from tests.helpers.onnx_models import floats, onnx_runtime, parse
 
 STORED = Path(__file__).parent / "stored/version1.checkpoint"
 X, LABELS = floats(8, 4) * 2 + 1, floats(8, 4, seed=1)

@@ -1,14 +1,15 @@
 """Training steps against NumPy, and fine-tuning from ONNX to a saved program."""
 
 import re
-from pathlib import Path
 
 import ingot
 import numpy as np
 import onnx
 import pytest
 
-DIGITS = Path(__file__).parents[2] / "examples/digits"
+from tests.helpers.paths import ROOT
+
+DIGITS = ROOT / "examples/digits"
 LINEAR = """ingot 1
 function main(x: f64[n, 5], w: f64[5, 3], b: f64[3]) {
   p = matmul(x, w)

@@ -1,0 +1,1 @@
+ingot_tests_need(cuda_emulator)

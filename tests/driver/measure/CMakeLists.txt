@@ -1,0 +1,1 @@
+ingot_test(measure LINKS ingot_measure)

@@ -1,0 +1,1 @@
+ingot_test_operator_table(tflite)

@@ -1,0 +1,5 @@
+add_subdirectory(graph)
+add_subdirectory(instr)
+add_subdirectory(interpreter)
+add_subdirectory(kernel)
+add_subdirectory(ops)

@@ -1,0 +1,1 @@
+ingot_test(graph LINKS ingot_import ingot_interpreter)

@@ -1,0 +1,1 @@
+ingot_test(instr LINKS ingot_instr)

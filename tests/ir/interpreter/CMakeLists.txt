@@ -1,0 +1,1 @@
+ingot_test(interpreter LINKS ingot_interpreter)

@@ -1,0 +1,1 @@
+ingot_test(kernel LINKS ingot_interpreter)

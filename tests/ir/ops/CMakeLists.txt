@@ -1,0 +1,1 @@
+ingot_tests_need(cuda_emulator ingot_c_runtime)

@@ -1,0 +1,1 @@
+ingot_test(support LINKS ingot_support)

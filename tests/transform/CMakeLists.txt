@@ -1,0 +1,2 @@
+add_subdirectory(gradient)
+add_subdirectory(partition)

@@ -1,0 +1,1 @@
+ingot_test(gradient LINKS ingot_gradient)

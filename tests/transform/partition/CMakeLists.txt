@@ -1,0 +1,1 @@
+ingot_tests_need(toy_backend toy_driver)
