@@ -2,17 +2,16 @@
 # The set-up behind ./dev, which sources this file. A need_* function installs one thing unless it is there,
 # and makes it the one that later commands find. Only apt writes outside the clone.
 
+# What the compiler is built with. `./dev demo` installs no more than these and llvm_apt_packages.
 system_packages=(
-  ccache cmake g++ git ninja-build python3-dev python3-venv time
-  libcli11-dev libflatbuffers-dev libfmt-dev libgmock-dev libgtest-dev libprotozero-dev libvips42 libxxhash-dev
+  ccache cmake g++ ninja-build python3-dev python3-venv
+  libcli11-dev libflatbuffers-dev libfmt-dev libprotozero-dev libxxhash-dev
   libzip-dev libzstd-dev nlohmann-json3-dev zlib1g-dev
 )
+test_packages=(git libgmock-dev libgtest-dev libvips42 time)
 opencl_packages=(ocl-icd-libopencl1 oclgrind pocl-opencl-icd)
 emulator_packages=(nodejs qemu-system-arm qemu-user)
-llvm_apt_packages=(
-  clang-22 clang-format-22 clang-tidy-22 libclang-rt-22-dev liblld-22-dev libmlir-22-dev lld-22
-  llvm-22-dev llvm-22-tools
-)
+llvm_apt_packages=(clang-22 liblld-22-dev lld-22 llvm-22-dev)
 llvm_conda_packages=(clang-tools=22 clangxx=22 lld=22 llvm-tools=22 llvmdev=22 mlir=22 zlib)
 
 say() { echo "dev: $*" >&2; }
@@ -59,13 +58,13 @@ need_system_packages() { need_packages "${system_packages[@]}"; }
 
 need_opencl() { need_packages "${opencl_packages[@]}"; }
 
-# They run what is compiled for other processors.
+# These run what is compiled for other processors.
 need_emulators() { need_packages "${emulator_packages[@]}"; }
 
 # The photographs and the text that bench/models/samples.py reads.
 need_samples() { need_packages fortunes gcompris-qt-data; }
 
-# Sets `llvm` to the prefix of an LLVM 22 that has clang, LLD, MLIR and their libraries.
+# Sets `llvm` to the prefix of an LLVM 22 that has clang, LLD and their libraries.
 need_llvm() {
   local from_apt=/usr/lib/llvm-22 from_conda=$root/.toolchain/llvm
   if apt_installed "${llvm_apt_packages[@]}"; then
@@ -100,6 +99,22 @@ need_toolchain() {
   fi
 }
 
+# Installs further packages of apt's LLVM. The one from conda-forge has them from the start.
+need_llvm_packages() { [[ -d $llvm/conda-meta ]] || need_packages "$@"; }
+
+# Adds what the TOSA importer and the tests need: MLIR, the sanitizers' runtimes and FileCheck.
+need_full_toolchain() {
+  need_toolchain
+  need_packages "${test_packages[@]}"
+  need_llvm_packages libclang-rt-22-dev libmlir-22-dev llvm-22-tools
+}
+
+need_linters() {
+  need_toolchain
+  need_llvm_packages clang-format-22 clang-tidy-22
+  need_python lint
+}
+
 # Prints the address, the suite and the component from which apt takes a package.
 apt_origin() {
   local address suite
@@ -131,7 +146,7 @@ build_static_library() (
 # Sets `static_libraries` to a folder with fmt and libzip, of which Debian has only shared libraries.
 need_static_libraries() {
   static_libraries=$root/.toolchain/static
-  need_toolchain
+  need_full_toolchain
   [[ ! -d $llvm/conda-meta ]] || fail "static links need LLVM 22 from apt. Add a source of: ${llvm_apt_packages[*]}"
   need_packages dpkg-dev xz-utils
   [[ -f $static_libraries/libfmt.a ]] || build_static_library libfmt-dev "$static_libraries" -DFMT_{DOC,TEST}=OFF
@@ -178,9 +193,9 @@ need_python() {
   pip_install .venv "$1"
 }
 
-# Installs PyTorch and a list of requirements, by default those of the exporters. It gets an environment of its
-# own, with .venv's version of Python, so that it imports the same build of Ingot. conda-forge comes first
-# because it has a build for the CPU alone, where pip's default brings gigabytes of CUDA libraries.
+# Installs PyTorch and a list of requirements, by default those of the exporters, and sets `torch_python`. PyTorch
+# gets an environment of its own, with .venv's version of Python, so that it imports the same build of Ingot.
+# conda-forge comes first because it has a build for the CPU alone, where pip's brings gigabytes of CUDA libraries.
 need_pytorch() {
   local prefix=$root/.toolchain/pytorch version
   version=$(python3 -c 'import sysconfig; print(sysconfig.get_python_version())')
@@ -194,9 +209,10 @@ need_pytorch() {
   fi
   echo "$root/build/python" >"$link"
   pip_install "$prefix" "${1:-export}"
+  torch_python=$prefix/bin/python
 }
 
-# TensorFlow only converts models, too.
+# TensorFlow gets an environment of its own, since it only converts models.
 need_tensorflow() {
   local prefix=$root/.toolchain/tensorflow
   [[ -x $prefix/bin/pip ]] || python3 -m venv "$prefix"
@@ -215,7 +231,7 @@ need_ray() {
   PATH=$PATH:/usr/sbin
 }
 
-# Another compiler, which only a benchmark uses, and which that can do without.
+# Installs another compiler for the benchmark, which leaves out one that fails to install.
 want_compiler() {
   local prefix=$root/.toolchain/$1
   [[ -x $prefix/bin/pip ]] || python3 -m venv "$prefix"

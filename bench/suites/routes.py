@@ -1,7 +1,8 @@
 """The suite that times Ingot on one model that comes in by each route, beside its ONNX file.
 
-TOSA's and TFLite's files are those that `./dev tosa` and `./dev tflite` have converted. TFLite's is Keras's
-build of the same architecture, with weights of its own, so it is not compared with the others' outputs.
+TOSA's and TFLite's files are those that `./dev check tosa` and `./dev check tflite` have converted. TFLite's
+is Keras's build of the same architecture, with weights of its own, so it is not compared with the others'
+outputs.
 """
 
 from functools import partial
@@ -77,6 +78,6 @@ def report(results: list[Result]) -> str:
             verdicts.append(verdict(goal, f"{max(ratios):.2f}", max(ratios) <= MOST_SLOWDOWN))
         else:
             verdicts.append(
-                f"- {route} is left out, since `./dev {route}` has converted none of these models"
+                f"- {route} is left out, since `./dev check {route}` has converted none of these models"
             )
     return "\n".join([table_of(rows), "", *verdicts, check_error(results)])

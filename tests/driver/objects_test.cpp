@@ -22,7 +22,8 @@ using Tensors = std::vector<Tensor>;
 class Compiled {
  public:
   explicit Compiled(const std::string& name)
-      : program_(graph::parse(read_file("driver/objects/" + name + ".graph").text(), name, ops::all_operators())),
+      : program_(
+            graph::parse(read_file("driver/objects/" + name + ".graph").text(), name, ops::all_operators())),
         module_(compile(program_, {.disabled = {"evaluate"}, .verify = true}), 1),
         context_(module_) {}
 

@@ -1,4 +1,4 @@
-// A libFuzzer program for the readers of untrusted files; `./dev fuzz` runs it. INGOT_READER names the
+// A libFuzzer program for the readers of untrusted files; `./dev check fuzz` runs it. INGOT_READER names the
 // reader. A reader may refuse anything with an Error, but must not crash, hang or report an internal error.
 #include <cstdlib>
 #include <map>

@@ -1,6 +1,6 @@
 // The part of CUDA's driver interface that Ingot calls. It is declared here and found at run time, so that
-// Ingot builds and runs where CUDA is not installed. `./dev cuda-headers` checks it against NVIDIA's headers,
-// by the names in the comments.
+// Ingot builds and runs where CUDA is not installed. `./dev check cuda-headers` checks it against NVIDIA's
+// headers, by the names in the comments.
 #pragma once
 
 #include <array>

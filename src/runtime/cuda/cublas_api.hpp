@@ -1,5 +1,5 @@
-// The part of cuBLASLt that Ingot calls. `./dev cuda-headers` checks it against NVIDIA's headers, by the
-// names in the comments.
+// The part of cuBLASLt that Ingot calls. `./dev check cuda-headers` checks it against NVIDIA's headers, by
+// the names in the comments.
 #pragma once
 
 #include "runtime/cuda/api.hpp"

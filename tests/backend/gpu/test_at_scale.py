@@ -1,4 +1,4 @@
-"""`./dev gpu-check`: the checks of the GPU targets that take too long for `./dev test`."""
+"""`./dev check gpu`: the checks of the GPU targets that take too long for `./dev test`."""
 
 import os
 import subprocess

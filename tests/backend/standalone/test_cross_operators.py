@@ -1,4 +1,4 @@
-"""Every operator and dtype as a library for RISC-V, WebAssembly and Cortex-M, for `./dev cross`.
+"""Every operator and dtype as a library for RISC-V, WebAssembly and Cortex-M, for `./dev check cross`.
 
 With INGOT_SAMPLE=N, each target takes a different one in N of ONNX's tests and of the random graphs.
 """

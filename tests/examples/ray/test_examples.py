@@ -1,4 +1,4 @@
-"""examples/ray on a cluster of two workers. `./dev ray` runs these, in a network that has only loopback."""
+"""examples/ray on a cluster of two workers. `./dev check ray` runs these with only a loopback network."""
 
 import json
 import os
@@ -34,7 +34,7 @@ def unroutable_packets():
 
 @pytest.fixture(scope="module", autouse=True)
 def cluster():
-    assert [name for _, name in socket.if_nameindex()] == ["lo"], "run these by ./dev ray"
+    assert [name for _, name in socket.if_nameindex()] == ["lo"], "run these by ./dev check ray"
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", str(Path(batch_inference.__file__).parent), prepend=os.pathsep)
         with local_cluster() as cluster:

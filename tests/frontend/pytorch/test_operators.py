@@ -1,4 +1,4 @@
-"""A seeded part of what `./dev opinfo` checks, and the manual's list of operators."""
+"""A seeded part of what `./dev check opinfo` checks, and the manual's list of operators."""
 
 import random
 

@@ -1,7 +1,7 @@
 """Converts models with TensorFlow.
 
     export.py small FOLDER    the files of stored/
-    export.py large FOLDER    MobileNetV2 and the other networks of `./dev tflite`
+    export.py large FOLDER    MobileNetV2 and the other networks of `./dev check tflite`
 
 Every model takes normal noise for a float input, and 0, 1 or 2 for an integer one.
 """

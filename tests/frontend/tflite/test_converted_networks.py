@@ -1,4 +1,4 @@
-"""The networks that `./dev tflite` converts with TensorFlow, against LiteRT's reference kernels."""
+"""The networks that `./dev check tflite` converts with TensorFlow, against LiteRT's reference kernels."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Makes stored/exported.* with torch-mlir. Run it in .toolchain/pytorch after `./dev tosa`."""
+"""Makes stored/exported.* with torch-mlir. Run it in .toolchain/pytorch after `./dev check tosa`."""
 
 from pathlib import Path
 

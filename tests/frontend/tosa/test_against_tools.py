@@ -1,4 +1,4 @@
-"""The checks of `./dev tosa`, which need torch-mlir's exports and TOSA's reference model."""
+"""The checks of `./dev check tosa`, which need torch-mlir's exports and TOSA's reference model."""
 
 import json
 import re

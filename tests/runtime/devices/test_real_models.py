@@ -1,4 +1,4 @@
-"""`./dev devices`: real models, spread over devices of which none could hold them alone."""
+"""`./dev check devices`: real models, spread over devices of which none could hold them alone."""
 
 import ingot
 import pytest

@@ -1,0 +1,53 @@
+# shellcheck shell=bash
+# `./dev example NAME` calls the function example_NAME.
+
+examples_usage() {
+  cat <<'END'
+usage: ./dev example NAME [ARGUMENT...]
+
+  photograph FILE   classify a photograph with a pretrained ResNet-50
+  generate TEXT     continue a text with a pretrained GPT-2
+  learn [OUT.graph] train a digit classifier from scratch
+  browser [PORT]    serve a page that reads a drawn digit, with the classifier as WebAssembly
+END
+}
+
+command_example() { dispatch example examples_usage "$@"; }
+
+# Takes an example's folder and the file of its model, and runs its export.py unless that file exists.
+need_example_model() {
+  [[ -f $2 ]] && return
+  need_pytorch
+  "$torch_python" "examples/$1/export.py" "$2" >&2
+}
+
+example_photograph() {
+  [[ $# == 1 ]] || { examples_usage >&2 && exit 2; }
+  local photograph model=$INGOT_MODELS/photograph.onnx
+  photograph=$(cd "$caller" && realpath -e -- "$1")
+  build_product
+  need_example_model photograph "$model"
+  python examples/photograph/classify.py "$model" "$photograph"
+}
+
+example_generate() {
+  [[ $# -ge 1 ]] || { examples_usage >&2 && exit 2; }
+  local model=$INGOT_MODELS/gpt2.onnx
+  build_product
+  need_python generate
+  need_example_model gpt2 "$model"
+  python examples/gpt2/generate.py "$model" "$@"
+}
+
+example_learn() {
+  build_product
+  need_python learn
+  cd "$caller"
+  python "$root/examples/digits/learn.py" "$@"
+}
+
+example_browser() {
+  build_product
+  examples/browser/build.sh build/browser
+  python -m http.server --bind 127.0.0.1 --directory build/browser "${1:-8000}"
+}
