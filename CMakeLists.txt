@@ -26,6 +26,7 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 
 include(cmake/Layers.cmake)
 include(cmake/Llvm.cmake)
+include(cmake/PythonPackages.cmake)
 find_package(Threads REQUIRED)
 
 enable_testing()

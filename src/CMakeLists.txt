@@ -59,8 +59,8 @@ find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 ingot_layer(import frontend USES language LINKS nlohmann_json::nlohmann_json zip ${CMAKE_DL_LIBS}
             EXCEPT language tosa/mlir)
 target_include_directories(ingot_import SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
-find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/verifier.h REQUIRED)
-target_include_directories(ingot_import SYSTEM PRIVATE ${FLATBUFFERS_INCLUDE_DIR})
+include(${PROJECT_SOURCE_DIR}/cmake/Tflite.cmake)
+target_link_libraries(ingot_import PUBLIC tflite_schema)
 
 # So is frontend/tosa/mlir, which frontend/tosa/reader.cpp loads.
 add_library(ingot_mlir SHARED frontend/tosa/mlir/parser.cpp)

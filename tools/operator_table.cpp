@@ -1,5 +1,6 @@
 // Prints an importer's table of operators, with which docs/FORMAT.md ends: operator_table FORMAT.
 #include <iostream>
+#include <set>
 
 #include "frontend/onnx/operators.hpp"
 #include "frontend/tflite/operators.hpp"
@@ -18,7 +19,9 @@ void print_onnx() {
 
 void print_tflite() {
   std::cout << "| Operator |\n|---|\n";
-  for (const auto& [name, entry] : ingot::tflite::all_operators()) std::cout << "| " << name << " |\n";
+  std::set<std::string> names;
+  for (const auto& [code, entry] : ingot::tflite::all_operators()) names.insert(to_string(code));
+  for (const std::string& name : names) std::cout << "| " << name << " |\n";
 }
 
 void print_tosa() { std::cout << ingot::tosa_coverage(); }

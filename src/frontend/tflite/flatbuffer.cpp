@@ -3,25 +3,36 @@
 #include <flatbuffers/table.h>
 
 namespace ingot::tflite {
+namespace {
 
+std::size_t field_offset(const std::uint8_t* table, int field) {
+  const auto slot = static_cast<flatbuffers::voffset_t>(4 + (2 * field));
+  return table != nullptr ? reinterpret_cast<const flatbuffers::Table*>(table)->GetOptionalFieldOffset(slot)
+                          : 0;
+}
+
+}  // namespace
+
+/// The state that all tables of a file share.
 struct Table::File {
-  // Weights may follow the part that a FlatBuffer's offsets can reach.
+  // A FlatBuffer has at most 2 GB. A larger file has its weights after that.
   explicit File(const SharedBytes& bytes)
       : bytes(bytes),
         start(reinterpret_cast<const std::uint8_t*>(bytes.data.get())),
         verifier(start, std::min<std::size_t>(bytes.size, FLATBUFFERS_MAX_BUFFER_SIZE - 1), 1,
                  std::numeric_limits<flatbuffers::uoffset_t>::max()),
-        allowance((4 * bytes.size) + 4096) {}
+        budget((4 * bytes.size) + 4096) {}
 
   void check(bool is_sound, std::string_view what, const std::uint8_t* place) const {
     if (!is_sound)
       fail("it is damaged or cut short: {} at byte {} does not fit the file", what, place - start);
   }
 
-  /// Many offsets may lead to one long list, so a small file could ask for any amount of work.
+  /// Counts the items that are read against a budget. Many offsets may lead to one long list, so without one
+  /// a small file could cause any amount of work.
   void spend(std::size_t items) {
-    if (items > allowance) fail("it is damaged: its lists are far longer than the file");
-    allowance -= items;
+    if (items > budget) fail("it is damaged: its lists are far longer than the file");
+    budget -= items;
   }
 
   const std::uint8_t* follow(const std::uint8_t* place) const {
@@ -33,7 +44,9 @@ struct Table::File {
   SharedBytes bytes;
   const std::uint8_t* start;
   flatbuffers::Verifier verifier;
-  std::size_t allowance;
+  std::size_t budget;
+  /// The addresses of the fields that have been read from members of unions.
+  std::set<const std::uint8_t*> read_fields;
 };
 
 Table::Table(std::shared_ptr<File> file, const std::uint8_t* start) : file_(std::move(file)), start_(start) {
@@ -46,12 +59,24 @@ Table Table::root_of(const SharedBytes& file) {
 }
 
 const std::uint8_t* Table::locate(int field, std::size_t bytes) const {
-  if (start_ == nullptr) return nullptr;
-  const auto slot = static_cast<flatbuffers::voffset_t>(4 + (2 * field));
-  const auto offset = reinterpret_cast<const flatbuffers::Table*>(start_)->GetOptionalFieldOffset(slot);
+  const std::size_t offset = field_offset(start_, field);
   if (offset == 0) return nullptr;
   file_->check(file_->verifier.VerifyFieldStruct(start_, offset, bytes, 1), "a field of the table", start_);
+  if (type_ != nullptr) file_->read_fields.insert(start_ + offset);
   return start_ + offset;
+}
+
+std::vector<std::string> Table::unread_fields() const {
+  constexpr int most_fields = 64;
+  std::vector<std::string> names;
+  for (int field = 0; field < most_fields; ++field) {
+    const std::size_t offset = field_offset(start_, field);
+    if (offset == 0 || file_->read_fields.contains(start_ + offset)) continue;
+    const bool is_known = type_ != nullptr && field < std::ssize(type_->fields);
+    if (!is_known || !type_->fields[field].empty())
+      names.push_back(is_known ? std::string(type_->fields[field]) : std::to_string(field));
+  }
+  return names;
 }
 
 const std::uint8_t* Table::follow(int field) const {
@@ -81,12 +106,19 @@ std::string_view Table::text(int field) const {
   return {reinterpret_cast<const char*>(letters.data()), static_cast<std::size_t>(letters.elements())};
 }
 
-Table Table::table(int field) const {
+Table Table::child(int field) const {
   const std::uint8_t* start = follow(field);
   return start != nullptr ? Table(file_, start) : Table();
 }
 
-std::vector<Table> Table::tables(int field) const {
+Table Table::union_member(int field, std::span<const TableType* const> members) const {
+  const std::size_t kind = scalar<std::uint8_t>(field - 1, 0);
+  Table member = child(field);
+  if (kind < members.size()) member.type_ = members[kind];
+  return member;
+}
+
+std::vector<Table> Table::children(int field) const {
   const Tensor offsets = vector(field, DType::u32);
   if (offsets.elements() == 0) return {};
   file_->spend(offsets.bytes());

@@ -1,3 +1,5 @@
+// Imports a model in three steps: decode the file, check its call graph and its operators, and translate the
+// entry subgraph into a function whose inputs, outputs and variables are the model's.
 #include "frontend/tflite/importer.hpp"
 
 #include "frontend/lowerings/context.hpp"
@@ -11,12 +13,12 @@ namespace {
 
 using Shapes = std::map<std::string, Integers>;
 
-/// Visits each subgraph that the model can reach, once.
-class Surveyor {
+/// Walks the call graph depth first. It refuses recursion and deep nesting, and collects unknown operators.
+class CallGraphChecker {
  public:
-  explicit Surveyor(const Model& model) : model_(model) {}
+  explicit CallGraphChecker(const Model& model) : model_(model) {}
 
-  /// How deep the calls from a subgraph go.
+  /// Returns the length of the longest chain of calls from a subgraph.
   int visit(std::int64_t index, int depth = 0) {
     const auto [entry, is_new] = heights_.try_emplace(index);
     if (!is_new && !entry->second) fail("subgraph {} calls itself", index);
@@ -27,7 +29,7 @@ class Surveyor {
     const Subgraph& subgraph = model_.subgraphs[index];
     int height = 0;
     for (const Operation& operation : subgraph.operations) {
-      if (!all_operators().contains(operation.name))
+      if (!all_operators().contains(operation.code))
         unknown[operation.name].push_back(spell_name(subgraph.label(operation)));
       for (const std::int64_t callee : operation.callees)
         height = std::max(height, visit(callee, depth + 1) + 1);
@@ -39,19 +41,19 @@ class Surveyor {
 
  private:
   const Model& model_;
-  /// Nothing for one that is being visited.
+  /// The result of `visit` for each subgraph, which is empty while that subgraph is being visited.
   std::map<std::int64_t, std::optional<int>> heights_;
 };
 
-/// `stem`, or else the first of its numbered forms that is not taken.
+/// Returns the first of `stem`, `stem_1`, `stem_2`, ... that is not taken, and takes it.
 std::string fresh_name(std::string_view stem, std::map<std::string, int>& taken) {
   std::string name(stem);
   while (!taken.try_emplace(name).second) name = fmt::format("{}_{}", stem, ++taken[std::string(stem)]);
   return name;
 }
 
-/// Evaluates the model's initializers, and gives the value that they leave in each resource variable, by its
-/// number.
+/// Evaluates the model's initializers, and returns the value that they leave in each resource variable, by
+/// its number.
 std::map<std::size_t, Tensor> initial_values_of(const Model& model, const VariableSurvey& survey) {
   if (survey.initializers().empty()) return {};
   graph::Function function;
@@ -62,7 +64,7 @@ std::map<std::size_t, Tensor> initial_values_of(const Model& model, const Variab
   std::map<std::size_t, Tensor> values;
   for (std::size_t number = 0; number < survey.entries().size(); ++number) {
     if (survey.entries()[number].tensor != nullptr || !translator.variables[number]) continue;
-    // This runs no loop, so that reading a file always ends.
+    // Constant evaluation runs no loops, so reading a file always ends.
     const std::optional<Tensor> value = interpreter::evaluate_constant(translator.variables[number].value());
     if (!value)
       fail("the initial value of the variable {} is not a constant expression",
@@ -72,7 +74,7 @@ std::map<std::size_t, Tensor> initial_values_of(const Model& model, const Variab
   return values;
 }
 
-/// A view that repeats one zero.
+/// Returns zeros that take no memory, as a broadcast of one.
 Tensor zeros_view(DType dtype, const Integers& shape) {
   if (std::ranges::any_of(shape, [](std::int64_t dim) { return dim < 0; }))
     fail("a variable has the shape {}", to_string(shape));
@@ -80,16 +82,16 @@ Tensor zeros_view(DType dtype, const Integers& shape) {
   return Tensor::of_integers(dtype, {}, {0}).view(shape, Integers(shape.size(), 0));
 }
 
-/// Makes the entry subgraph's inputs and outputs, and the variables that it writes, those of a function.
-class Boundary {
+/// Translates the entry subgraph, and declares the function's inputs, outputs and variables around it.
+class EntryTranslator {
  public:
-  Boundary(const Model& model, const Shapes& shapes, graph::Function& function)
+  EntryTranslator(const Model& model, const Shapes& shapes, graph::Function& function)
       : model_(model),
         subgraph_(model.subgraphs[model.entry]),
         shapes_(shapes),
         function_(function),
         survey_(model),
-        translator_(model, survey_, function, std::bind_front(&Boundary::add_variable_tensor, this)),
+        translator_(model, survey_, function, std::bind_front(&EntryTranslator::add_variable_tensor, this)),
         frame_(subgraph_, translator_, true) {}
 
   void translate() {
@@ -99,11 +101,11 @@ class Boundary {
 
     Terms results = translator_.run(frame_);
     for (std::size_t i = 0; i < results.size(); ++i) {
-      port(subgraph_.outputs[i]);
+      external_tensor(subgraph_.outputs[i]);
       const std::string_view name = model_.output_names[i];
       function_.output_names.push_back(fresh_name(name.empty() ? "output" : name, outputs_));
     }
-    for (const Declared& variable : declared_) {
+    for (const DeclaredVariable& variable : declared_) {
       function_.output_names.push_back(graph::next_of(variable.name));
       results.push_back(next_value(variable));
     }
@@ -113,13 +115,14 @@ class Boundary {
 
  private:
   /// One of the function's variables.
-  struct Declared {
+  struct DeclaredVariable {
     std::size_t number;
     std::string name;
     TensorType type;
   };
 
-  const TensorInfo& port(std::int64_t tensor) const {
+  /// Returns a tensor that is an input or an output of the model, which must hold real numbers.
+  const TensorInfo& external_tensor(std::int64_t tensor) const {
     const TensorInfo& info = frame_.info(tensor);
     if (info.kind != TensorInfo::Kind::number)
       fail("inputs and outputs hold only real numbers, which the tensor {} does not", quote(info.name));
@@ -132,7 +135,7 @@ class Boundary {
   }
 
   Term add_input(std::string_view name, std::int64_t tensor) {
-    const TensorInfo& info = port(tensor);
+    const TensorInfo& info = external_tensor(tensor);
     Integers extents = info.signature;
     if (extents.empty() && !info.has_rank && shapes_.contains(std::string(name)))
       extents.resize(shapes_.at(std::string(name)).size(), -1);
@@ -164,7 +167,7 @@ class Boundary {
     }
   }
 
-  /// An axis along which some assigned tensor may differ from the initial value is a symbol.
+  /// Returns a resource variable's shape, with a symbol for each dim that an assignment may change.
   Shape shape_of_resource(std::size_t number, const Tensor& initial) {
     const VariableSurvey::Entry& entry = survey_.entries()[number];
     Shape shape = to_shape(initial.shape());
@@ -187,19 +190,20 @@ class Boundary {
     std::string name = fresh_name(stem, inputs_);
     while (contains(model_.output_names, graph::next_of(name))) name = fresh_name(stem, inputs_);
     function_.variables.emplace(name, initial);
-    return add_argument(name, declared_.emplace_back(Declared{number, name, {initial.dtype(), shape}}).type);
+    return add_argument(
+        name, declared_.emplace_back(DeclaredVariable{number, name, {initial.dtype(), shape}}).type);
   }
 
-  Term next_value(const Declared& variable) {
+  Term next_value(const DeclaredVariable& variable) {
     const Term next = translator_.variables[variable.number];
-    const std::string misfit = fmt::format("the variable {} is {}, and is assigned {}", quote(variable.name),
-                                           variable.type, next.type());
+    const std::string mismatch = fmt::format("the variable {} is {}, and is assigned {}",
+                                             quote(variable.name), variable.type, next.type());
     if (next.dtype() != variable.type.dtype || next.type().rank() != variable.type.rank())
-      throw Error(misfit);
+      throw Error(mismatch);
     Shape shape = next.shape();
     for (std::size_t axis = 0; axis < shape.size(); ++axis) {
       if (!variable.type.shape[axis].is_constant()) continue;
-      translator_.builder.require_equal(shape[axis], variable.type.shape[axis], misfit);
+      translator_.builder.require_equal(shape[axis], variable.type.shape[axis], mismatch);
       shape[axis] = variable.type.shape[axis];
     }
     return ops::reshape(next, shape);
@@ -215,7 +219,7 @@ class Boundary {
   std::map<std::string, int> inputs_;
   std::map<std::string, int> outputs_;
   std::map<std::string, int> symbols_;
-  std::vector<Declared> declared_;
+  std::vector<DeclaredVariable> declared_;
 };
 
 }  // namespace
@@ -225,12 +229,12 @@ graph::Program import_tflite(const SharedBytes& file, const std::string& name, c
                              const std::string& entry) {
   const auto context = [&] { return name; };
   const tflite::Model model = in_context(context, [&] { return tflite::decode_model(file, entry); });
-  tflite::Surveyor surveyor(model);
-  in_context(context, [&] { surveyor.visit(model.entry); });
-  refuse_unknown(name, surveyor.unknown, "node");
+  tflite::CallGraphChecker checker(model);
+  in_context(context, [&] { checker.visit(model.entry); });
+  refuse_unknown(name, checker.unknown, "node");
   graph::Program program;
   graph::Function& function = program.functions.emplace_back();
-  in_context(context, [&] { tflite::Boundary(model, shapes, function).translate(); });
+  in_context(context, [&] { tflite::EntryTranslator(model, shapes, function).translate(); });
   return program;
 }
 

@@ -7,13 +7,23 @@
 namespace ingot::tflite {
 namespace {
 
-struct Parameters {
+/// The options that no translation needs to read.
+const std::set<std::string_view> ignored_options{
+    // The operation's tensors say the same.
+    "depth_multiplier", "idx_out_type", "in_data_type", "num", "num_splits", "out_data_type", "out_type",
+    "output_type", "quantized_bias_type", "values_count",
+    // These choose among LiteRT's kernels, and do not change the result in real numbers.
+    "asymmetric_quantize_inputs", "pot_scale_int16", "validate_indices",
+    // A composite is translated from its decomposition.
+    "composite_attributes", "composite_attributes_format", "name", "version"};
+
+struct QuantizationTerms {
   Term scale;
   Term zero_point;
   ops::Granularity granularity;
 };
 
-Parameters parameters_of(const TensorInfo& tensor, Term x) {
+QuantizationTerms quantization_of(const TensorInfo& tensor, Term x) {
   const std::vector<double> scales = tensor.scales.reals();
   Integers zeros = tensor.zero_points.elements() > 0 ? tensor.zero_points.integers() : Integers{0};
   if (zeros.size() == 1) zeros.resize(scales.size(), zeros.front());
@@ -32,7 +42,7 @@ Parameters parameters_of(const TensorInfo& tensor, Term x) {
           {shape.empty() ? 0 : tensor.quantized_axis}};
 }
 
-/// Dims stay dims.
+/// Casts between integer types, and keeps symbolic dims symbolic.
 Term as_integers(Term x, DType dtype) {
   const auto* known = x.made_by<ops::Dims>();
   const bool holds_dims = known != nullptr && (dtype == DType::i32 || dtype == DType::i64);
@@ -44,7 +54,7 @@ Term as_integers(Term x, DType dtype) {
 
 Term real_of(Term stored, const TensorInfo& tensor) {
   if (!tensor.is_quantized()) return stored;
-  const auto [scale, zero_point, granularity] = parameters_of(tensor, stored);
+  const auto [scale, zero_point, granularity] = quantization_of(tensor, stored);
   return ops::dequantize(stored, scale, zero_point, granularity);
 }
 
@@ -53,13 +63,26 @@ Term stored_as(Term real, const TensorInfo& tensor) {
   if (real.dtype() == tensor.dtype) return real;
   if (!tensor.is_quantized())
     fail("it gives {} for the tensor {}, which holds {}", real.type(), quote(tensor.name), tensor.dtype);
-  const auto [scale, zero_point, granularity] = parameters_of(tensor, real);
+  const auto [scale, zero_point, granularity] = quantization_of(tensor, real);
   return ops::quantize(ops::cast(real, DType::f32), scale, zero_point, granularity, true, {"away"});
+}
+
+Term activated(Term x, std::int64_t activation) {
+  using enum schema::ActivationFunctionType;
+  const schema::ActivationFunctionType function{activation};
+  switch (function) {
+    case NONE: return x;
+    case RELU: return ops::relu(x);
+    case RELU_N1_TO_1: return formulas::clamp(x, -1, 1);
+    case RELU6: return formulas::clamp(x, 0, 6);
+    case TANH: return ops::tanh(x);
+    default: fail("the fused activation {} is not supported", function);
+  }
 }
 
 Node::Node(Translator& translator, Frame& frame, const Operation& operation)
     : translator_(translator), frame_(frame), operation_(operation) {
-  // Reading builds the constants here, and not in some region that the operation makes.
+  // Reading the inputs builds their constants here, and not in a region that the translation opens.
   Terms integers;
   for (const std::int64_t tensor : operation.inputs) {
     const Term x = tensor != no_tensor && !frame.info(tensor).is_variable ? frame.read(tensor) : Term();
@@ -111,11 +134,11 @@ Term Node::bias(std::size_t input, const TensorInfo& factor, const TensorInfo& w
 }
 
 Term Node::state(std::size_t input, const Dim& batch) const {
-  // Where the batch is open, a converter gives the variable one row. Here it has as many as the batch.
+  // If the batch is symbolic, a converter gives the variable one row. Ingot gives it one for each item.
   const auto variable = translator_.variables.survey().number_of(this->input(input));
-  const bool is_open = variable && contains(translator_.function.input_symbols(), batch);
+  const bool is_symbolic = variable && contains(translator_.function.input_symbols(), batch);
   const Term value =
-      formulas::of_rank(is_open ? translator_.variables.read(*variable, batch) : stored(input), 2);
+      formulas::of_rank(is_symbolic ? translator_.variables.read(*variable, batch) : stored(input), 2);
   builder().require_equal(value.dim(0), batch,
                           fmt::format("the variable {} does not have a row for each item of the batch",
                                       quote(this->input(input).name)));
@@ -149,18 +172,6 @@ Term Node::list(const std::vector<Dim>& values) const {
   return ops::dims(builder(), {DType::i64, {std::ssize(values)}}, values);
 }
 
-Term Node::activated(Term x, int field) const {
-  enum Activation : std::uint8_t { none, relu, relu_n1_to_1, relu6, tanh };
-  switch (options().choice(field)) {
-    case none: return x;
-    case relu: return ops::relu(x);
-    case relu_n1_to_1: return formulas::clamp(x, -1, 1);
-    case relu6: return formulas::clamp(x, 0, 6);
-    case tanh: return ops::tanh(x);
-    default: fail("the fused activation {} is not supported", options().choice(field));
-  }
-}
-
 Term Node::lower_on_image(std::string_view name, Term image, const Lowerings::Settings& settings) const {
   return ops::move_axis(lower(name, {ops::move_axis(formulas::of_rank(image, 4), 3, 1)}, settings), 1, 3);
 }
@@ -173,6 +184,9 @@ void Node::expect_numbers() const {
 }
 
 void Node::finish(const Terms& results) const {
+  for (const std::string& option : operation_.options.unread_fields()) {
+    if (!ignored_options.contains(option)) fail("its option {} is not supported", option);
+  }
   if (std::ssize(results) != output_count())
     fail("it has {} outputs where it should have {}", output_count(), results.size());
   for (std::size_t i = 0; i < results.size(); ++i)

@@ -1,3 +1,4 @@
+// What the translation of an operator works with: the operation's inputs, outputs and options.
 #pragma once
 
 #include "frontend/lowerings/formulas.hpp"
@@ -5,10 +6,12 @@
 
 namespace ingot::tflite {
 
-/// The numbers that a tensor stands for.
+/// Returns the real numbers that a tensor's stored values stand for. A quantized tensor is dequantized.
 Term real_of(Term stored, const TensorInfo& tensor);
-/// The inverse. It rounds halves away from zero, as TFLite does.
+/// The inverse of `real_of`. Quantizing rounds halves away from zero, as TFLite does.
 Term stored_as(Term real, const TensorInfo& tensor);
+/// Applies the value of an operator's option `fused_activation_function`.
+Term activated(Term x, std::int64_t activation);
 
 /// An operation, as the function that translates it sees it. That function computes on real numbers: a
 /// quantized input is dequantized for it, and its result is quantized if the output is. So one translation
@@ -22,52 +25,54 @@ class Node {
   ops::FreshSymbols& symbols() const { return translator_.lowerings.symbols(); }
   Frame& frame() const { return frame_; }
   const Operation& operation() const { return operation_; }
-  const Table& options() const { return operation_.options; }
+  /// Returns the options as the schema's table for this operator. `finish` refuses any that were not read.
+  template <class Options>
+  Options options() const {
+    return operation_.options.as<Options>();
+  }
 
   bool has(std::size_t input) const;
   const TensorInfo& input(std::size_t input) const { return frame_.info(tensor_index(input)); }
   const TensorInfo& output(std::size_t output = 0) const;
   std::int64_t output_count() const { return std::ssize(operation_.outputs); }
 
-  /// An input that must be there.
+  /// Returns a required input, as real numbers.
   Term operator[](std::size_t input) const;
-  /// No term if it is left out.
+  /// Returns an optional input, or a null term if it is omitted.
   Term optional(std::size_t input) const { return has(input) ? (*this)[input] : Term(); }
-  /// All of them, and at least one.
+  /// Returns all inputs, of which there must be at least one.
   Terms inputs() const;
-  /// An input as the file types it.
+  /// Returns an input in its stored type, without dequantizing it.
   Term stored(std::size_t input) const { return frame_.read(tensor_index(input)); }
-  /// Those from `first` on.
+  /// Returns the inputs from `first` on, in their stored types.
   Terms all_stored(std::size_t first = 0) const;
-  /// An optional bias for the product of two tensors. As in TFLite's kernels, its codes count steps of the
-  /// product, whatever scale they claim.
+  /// Returns the optional bias of the product of two tensors. As in TFLite's kernels, the scale of a
+  /// quantized bias is the product of their scales, whatever the file says.
   Term bias(std::size_t input, const TensorInfo& factor, const TensorInfo& weights) const;
-  /// A variable among the inputs, as the file types it, which has a row for each item of a batch.
+  /// Returns an input that is a variable tensor with a row for each item of the batch, in its stored type.
   Term state(std::size_t input, const Dim& batch) const;
-  /// Gives a variable among the inputs its next value.
+  /// Assigns to an input that is a variable tensor.
   void update(std::size_t input, Term real) const;
 
-  /// The elements of an integer input. Those that only a run can tell become symbols in `range`.
+  /// Returns the elements of an integer input. Any that is known only at run time is a new symbol in `range`.
   std::vector<Dim> dims(std::size_t input, Range range = dim_range) const;
-  /// The same, for one that must be constant.
+  /// Returns the elements of an integer input that must be constant.
   Integers integers(std::size_t input) const;
-  /// An input of one element, as an axis among `rank`.
+  /// Returns a constant input of one element as an axis of a tensor of `rank` axes.
   std::int64_t axis(std::size_t input, std::int64_t rank) const;
-  /// The i64 vector of some dims.
+  /// Builds an i64 vector of dims.
   Term list(const std::vector<Dim>& values) const;
 
-  /// Applies the activation that an option names.
-  Term activated(Term x, int field) const;
   /// Applies a lowering that importers share.
   Term lower(std::string_view name, const Terms& inputs, const Lowerings::Settings& settings = {}) const {
     return translator_.lowerings(name, inputs, settings);
   }
-  /// The same for one that takes an image with its channels first. The transposes around it cancel.
+  /// Applies a channels-first lowering to a channels-last image. The transposes cancel later.
   Term lower_on_image(std::string_view name, Term image, const Lowerings::Settings& settings) const;
 
   /// Refuses complex numbers and handles.
   void expect_numbers() const;
-  /// Defines the outputs.
+  /// Checks that the translation has read every option that matters, and defines the outputs.
   void finish(const Terms& results) const;
 
  private:
@@ -76,8 +81,8 @@ class Node {
   Translator& translator_;
   Frame& frame_;
   const Operation& operation_;
-  /// TensorFlow computes shapes in i32, where a sum of dims could wrap around and so is no dim. An operation
-  /// on nothing but dims sees them as i64.
+  /// Whether all i32 inputs are dims, which the operation then sees as i64. TensorFlow computes shapes in
+  /// i32, where a sum could wrap around and so could not stay symbolic.
   bool is_on_dims_ = false;
 };
 

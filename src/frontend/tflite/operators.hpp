@@ -7,7 +7,7 @@
 
 namespace ingot::tflite {
 
-/// What a translation returns: a term, or one for each output.
+/// The result of a translation: one term, or a term for each output.
 struct Outputs {
   Outputs(Term term) : terms{term} {}
   Outputs(Terms terms) : terms(std::move(terms)) {}
@@ -19,12 +19,11 @@ using Translation = std::function<Outputs(const Node&)>;
 
 struct Operator {
   Translation translate;
-  /// Whether it does right by complex numbers and handles.
+  /// Whether the translation is also correct for complex numbers and variables' handles.
   bool takes_any_kind = false;
 };
 
-/// By their names in the schema.
-using Operators = std::map<std::string_view, Operator>;
+using Operators = std::map<BuiltinOperator, Operator>;
 
 Operators control_operators();
 Operators elementwise_operators();
@@ -36,9 +35,9 @@ Operators selection_operators();
 
 const Operators& all_operators();
 
-/// For a family that only passes values on.
+/// Sets `takes_any_kind` for a family of operators that only pass values on.
 inline Operators taking_any_kind(Operators operators) {
-  for (auto& [name, entry] : operators) entry.takes_any_kind = true;
+  for (auto& [code, entry] : operators) entry.takes_any_kind = true;
   return operators;
 }
 

@@ -3,14 +3,12 @@
 // blocks, and then has a second level for the place in a block. The leaves are the stored elements, in order.
 #include "frontend/tflite/sparsity.hpp"
 
-#include <array>
-
 #include "frontend/lowerings/context.hpp"
 
 namespace ingot::tflite {
 namespace {
 
-/// A few bytes can describe any number of zeros.
+/// The limit on a dense result, since a few bytes can describe any number of zeros.
 constexpr std::int64_t most_dense_bytes = std::int64_t{1} << 30;
 
 struct Level {
@@ -18,38 +16,35 @@ struct Level {
   std::int64_t extent;
   /// The step in the dense tensor for each index, in elements.
   std::int64_t stride;
-  /// The children of parent `p` have the indices from `indices[segments[p]]` up to `indices[segments[p +
-  /// 1]]`.
+  /// As in CSR, the children of parent `p` are at the positions from `segments[p]` up to `segments[p + 1]`,
+  /// and `indices` has the index of the child at each position.
   Integers segments;
   Integers indices;
 };
 
-/// Reads a union of vectors, whose kind is in `field` and whose table is in the next.
-Integers index_vector(const Table& table, int field) {
-  constexpr std::array dtypes{DType::i32, DType::u16, DType::u8};
-  const std::size_t kind = table.choice(field);
-  if (kind < 1 || kind > dtypes.size()) fail("a compressed level has no segments or indices");
-  const Tensor values = table.table(field + 1).vector(0, dtypes.at(kind - 1));
-  return values.elements() > 0 ? values.integers() : Integers();
+/// Reads the union `SparseIndexVector`.
+Integers index_vector(const Table& member) {
+  if (const auto vector = member.as<schema::Int32Vector>()) return vector.values();
+  if (const auto vector = member.as<schema::Uint16Vector>()) return vector.values().integers();
+  if (const auto vector = member.as<schema::Uint8Vector>()) return vector.values().integers();
+  fail("a compressed level has no segments or indices");
 }
 
 std::vector<Level> levels_of(const TensorInfo& tensor, const Integers& dense_strides) {
-  enum Field : std::uint8_t { traversal_order, block_map, dim_metadata };
-  enum LevelField : std::uint8_t { format, dense_size, segments, indices = 4 };
-  const Integers order = tensor.sparsity.integers(traversal_order);
-  const Integers blocked_axes = tensor.sparsity.integers(block_map);
-  const std::vector<Table> metadata = tensor.sparsity.tables(dim_metadata);
+  const Integers order = tensor.sparsity.traversal_order();
+  const Integers blocked_axes = tensor.sparsity.block_map();
+  const std::vector<schema::DimensionMetadata> metadata = tensor.sparsity.dim_metadata();
   const std::int64_t rank = std::ssize(tensor.shape);
   if (std::ssize(blocked_axes) > rank || metadata.size() != order.size() ||
       !std::ranges::is_permutation(order, count_from(0, rank + std::ssize(blocked_axes))))
     fail("its levels are not one for each axis and each block");
 
-  // These have the axes of whole blocks, and then the axes within a block.
+  // The extents and strides of the axes that count whole blocks, and then of the axes within a block.
   Integers extents = tensor.shape;
   Integers strides = dense_strides;
   for (const std::int64_t axis : blocked_axes) {
     const std::size_t level = std::ranges::find(order, std::ssize(extents)) - order.begin();
-    const std::int64_t block = metadata[level].integer(dense_size);
+    const std::int64_t block = metadata[level].dense_size();
     if (axis < 0 || axis >= rank || block < 1 || extents[axis] % block != 0)
       fail("its axis {} cannot have blocks of {}", axis, block);
     extents.push_back(block);
@@ -59,20 +54,22 @@ std::vector<Level> levels_of(const TensorInfo& tensor, const Integers& dense_str
   }
 
   std::vector<Level> levels;
-  for (const Table& table : metadata) {
+  for (const schema::DimensionMetadata& table : metadata) {
     const std::int64_t axis = order[levels.size()];
-    Level& level = levels.emplace_back(Level{table.choice(format) != 0, extents[axis], strides[axis]});
+    const bool is_compressed = schema::DimensionType{table.format()} != schema::DimensionType::DENSE;
+    Level& level = levels.emplace_back(Level{is_compressed, extents[axis], strides[axis]});
     if (level.is_compressed) {
-      level.segments = index_vector(table, segments);
-      level.indices = index_vector(table, indices);
-    } else if (table.integer(dense_size) != level.extent) {
-      fail("a dense level has {} indices where it should have {}", table.integer(dense_size), level.extent);
+      level.segments = index_vector(table.array_segments());
+      level.indices = index_vector(table.array_indices());
+    } else if (table.dense_size() != level.extent) {
+      fail("a dense level has {} indices where it should have {}", table.dense_size(), level.extent);
     }
   }
   return levels;
 }
 
-/// Calls `visit(position, offset)` for each leaf under the node at a position of the level before `levels`.
+/// Calls `visit(position, offset)` for each leaf of a subtree, with its position among the stored elements
+/// and its offset in the dense tensor. The subtree's root is at `position` in the level above `levels`.
 void for_each_leaf(std::span<const Level> levels, std::int64_t position, std::int64_t offset,
                    FunctionRef<void(std::int64_t, std::int64_t)> visit) {
   if (levels.empty()) return visit(position, offset);

@@ -1,10 +1,11 @@
+// Expands TFLite's sparse constants.
 #pragma once
 
 #include "frontend/tflite/model.hpp"
 
 namespace ingot::tflite {
 
-/// All the elements of a sparse constant. Those that the file leaves out are zeros.
+/// Returns a sparse constant as a dense tensor, with zeros for the elements that the file omits.
 Tensor densify(const TensorInfo& tensor);
 
 }  // namespace ingot::tflite

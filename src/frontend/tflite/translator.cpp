@@ -20,13 +20,13 @@ const Operators& all_operators() {
 Frame::Frame(const Subgraph& subgraph, Translator& translator, bool names_weights)
     : subgraph_(subgraph), translator_(translator) {
   if (!names_weights) return;
-  for (const TensorInfo& tensor : subgraph.tensors) ++namesakes_[tensor.name];
+  for (const TensorInfo& tensor : subgraph.tensors) ++name_counts_[tensor.name];
 }
 
 const TensorInfo& Frame::info(std::int64_t tensor) const {
   const TensorInfo& info = subgraph_.tensors[tensor];
-  if (!info.obstacle.empty())
-    fail("the tensor {} {}, which is not supported", quote(info.name), info.obstacle);
+  if (!info.unsupported_because.empty())
+    fail("the tensor {} {}, which is not supported", quote(info.name), info.unsupported_because);
   return info;
 }
 
@@ -37,7 +37,7 @@ Term Frame::read(std::int64_t tensor) {
   if (term) return term;
   const TensorInfo& source = info(tensor);
   if (!source.is_constant()) fail("nothing defines the tensor {}", quote(source.name));
-  const bool is_weight = is_float(source.dtype) && !source.shape.empty() && namesakes_[source.name] == 1;
+  const bool is_weight = is_float(source.dtype) && !source.shape.empty() && name_counts_[source.name] == 1;
   return term = translator_.builder.add(stored_constant(source.value(), is_weight ? source.name : ""));
 }
 
@@ -55,19 +55,19 @@ Translator::Translator(const Model& model, const VariableSurvey& survey, graph::
       lowerings(function),
       builder(lowerings.builder()),
       variables(survey, builder, std::move(declare)) {
-  for (const Subgraph& subgraph : model.subgraphs) allowance_ += 64 * std::ssize(subgraph.operations);
+  for (const Subgraph& subgraph : model.subgraphs) budget_ += 64 * std::ssize(subgraph.operations);
 }
 
 Terms Translator::run(Frame& frame) {
   const Subgraph& subgraph = frame.subgraph();
   const graph::Origins outer = builder.origins;
   for (const Operation& operation : subgraph.operations) {
-    if (--allowance_ < 0) fail("its loops and branches nest too deeply for their types to be found");
+    if (--budget_ < 0) fail("its loops and branches nest too deeply for their types to be found");
     const std::string_view label = subgraph.label(operation);
     builder.origins = {std::string(label)};
     in_context([&] { return fmt::format("node {} ({})", quote(label), operation.name); },
                [&] {
-                 const Operator& entry = all_operators().at(operation.name);
+                 const Operator& entry = all_operators().at(operation.code);
                  variables.restart_tensors(operation.callees);
                  Node node(*this, frame, operation);
                  if (!entry.takes_any_kind) node.expect_numbers();

@@ -1,3 +1,4 @@
+// Translates a subgraph into Graph IR, one operation at a time. A call of another subgraph is inlined.
 #pragma once
 
 #include "frontend/lowerings/lowerings.hpp"
@@ -7,16 +8,18 @@ namespace ingot::tflite {
 
 class Translator;
 
-/// The tensors of one run of a subgraph, as the file types them: a quantized one is its codes.
+/// The values of a subgraph's tensors in one call of it. They have their stored types, so a quantized tensor
+/// is its integers.
 class Frame {
  public:
-  /// `names_weights` is for the one subgraph whose constants are built just once.
+  /// With `names_weights`, constants keep their names, by which a trainer finds them. That suits only the
+  /// entry subgraph, since the constants of any other may be built several times.
   Frame(const Subgraph& subgraph, Translator& translator, bool names_weights = false);
 
   const Subgraph& subgraph() const { return subgraph_; }
-  /// Refuses a tensor that Ingot cannot use.
+  /// Throws if Ingot does not support the tensor.
   const TensorInfo& info(std::int64_t tensor) const;
-  /// A constant is built when it is first read.
+  /// Returns a tensor's value. A constant is built when it is first read.
   Term read(std::int64_t tensor);
   void write(std::int64_t tensor, Term value);
 
@@ -25,7 +28,7 @@ class Frame {
   Translator& translator_;
   std::map<std::int64_t, Term> terms_;
   /// How many tensors have each name.
-  std::map<std::string_view, int> namesakes_;
+  std::map<std::string_view, int> name_counts_;
 };
 
 class Translator {
@@ -33,7 +36,7 @@ class Translator {
   Translator(const Model& model, const VariableSurvey& survey, graph::Function& function,
              Variables::Declare declare);
 
-  /// Builds the operations of a frame whose inputs have been written, and gives its outputs.
+  /// Builds the operations of a frame whose inputs have been written, and returns its outputs.
   Terms run(Frame& frame);
   Terms call(std::int64_t subgraph, const Terms& arguments);
 
@@ -44,7 +47,9 @@ class Translator {
   Variables variables;
 
  private:
-  std::int64_t allowance_ = 20'000;
+  /// How many more operations may be translated. A loop's body is translated again until its types settle,
+  /// which takes exponential time in the depth of nesting.
+  std::int64_t budget_ = 20'000;
 };
 
 }  // namespace ingot::tflite

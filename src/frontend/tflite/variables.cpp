@@ -7,8 +7,8 @@ namespace ingot::tflite {
 namespace {
 
 std::pair<std::string_view, std::string_view> key_of_handle(const Operation& handle) {
-  enum Field : std::uint8_t { container, shared_name };
-  return {handle.options.text(container), handle.options.text(shared_name)};
+  const auto options = handle.options.as<schema::VarHandleOptions>();
+  return {options.container(), options.shared_name()};
 }
 
 }  // namespace
@@ -34,12 +34,12 @@ const VariableSurvey::Writes& VariableSurvey::visit(std::int64_t index) {
       if (tensors_.try_emplace(&tensor, entries_.size()).second) entries_.push_back({tensor.name, &tensor});
       writes.variables.insert(tensors_.at(&tensor));
     }
-    if (operation.name == "VAR_HANDLE") {
+    if (operation.code == BuiltinOperator::VAR_HANDLE) {
       const auto [resource, is_first] = resources_.try_emplace(key_of_handle(operation), entries_.size());
       if (is_first) entries_.push_back({resource->first.second});
       for (const std::int64_t output : operation.outputs) handles[output] = resource->second;
     }
-    if (operation.name == "ASSIGN_VARIABLE" && operation.inputs.size() >= 2 &&
+    if (operation.code == BuiltinOperator::ASSIGN_VARIABLE && operation.inputs.size() >= 2 &&
         operation.inputs[1] != no_tensor) {
       if (const auto handle = handles.find(operation.inputs[0]); handle != handles.end()) {
         writes.variables.insert(handle->second);
@@ -50,7 +50,7 @@ const VariableSurvey::Writes& VariableSurvey::visit(std::int64_t index) {
     }
     for (const std::int64_t callee : operation.callees) {
       const Writes& inner = visit(callee);
-      if (operation.name == "CALL_ONCE") {
+      if (operation.code == BuiltinOperator::CALL_ONCE) {
         if (!contains(initializers_, callee)) initializers_.push_back(callee);
         continue;
       }
@@ -102,7 +102,7 @@ Term Variables::read(std::size_t number, const std::optional<Dim>& rows) {
     if (rows && !shape.empty()) shape.front() = *rows;
     value = declare_(number, shape);
   }
-  // A region may read only in the calls that follow an assignment.
+  // A read in a loop or a branch is allowed, since it may run only after an assignment.
   if (!value || (unassigned_.contains(number) && !is_in_region()))
     fail("the variable {} has no initializer, and is read before it is assigned", quote(entry.name));
   return value;

@@ -15,16 +15,17 @@ namespace ingot::tflite {
 using graph::Term;
 using graph::Terms;
 
-/// The scalar that fills a variable tensor at first. LiteRT takes the zero point for int8, and otherwise 0.
+/// Returns the scalar that a variable tensor is first filled with. LiteRT uses the zero point for int8, and
+/// otherwise 0.
 Tensor initial_element(const TensorInfo& variable);
 
-/// What the file says of its variables, found before anything is translated. A variable is known by its
-/// number.
+/// An analysis that runs before translation. It numbers a model's variables, and finds which of them each
+/// subgraph writes.
 class VariableSurvey {
  public:
   struct Entry {
     std::string_view name;
-    /// Null for a resource variable.
+    /// The variable tensor, or null for a resource variable.
     const TensorInfo* tensor = nullptr;
     /// The tensors that are known to be assigned to a resource variable.
     std::vector<const TensorInfo*> assigned{};
@@ -37,11 +38,12 @@ class VariableSurvey {
   /// The subgraphs that run once, before the first call.
   const Integers& initializers() const { return initializers_; }
 
-  /// Takes a VAR_HANDLE.
+  /// Returns the number of the variable that a VAR_HANDLE refers to.
   std::size_t number_of(const Operation& handle) const;
-  /// Nothing for an ordinary tensor.
+  /// Returns the number of a variable tensor, and nothing for an ordinary tensor.
   std::optional<std::size_t> number_of(const TensorInfo& tensor) const;
-  /// The variable tensors of these subgraphs, and the resource variables that running them may change.
+  /// Returns the variable tensors of these subgraphs, and the resource variables that running them may
+  /// change.
   std::set<std::size_t> written_by(const Integers& subgraphs) const;
 
  private:
@@ -56,36 +58,37 @@ class VariableSurvey {
   const Model& model_;
   std::vector<Entry> entries_;
   Integers initializers_;
-  /// The key is a container and a name.
+  /// The numbers of the resource variables, by container and shared name.
   std::map<std::pair<std::string_view, std::string_view>, std::size_t> resources_;
   std::map<const TensorInfo*, std::size_t> tensors_;
   std::map<std::int64_t, Writes> writes_;
 };
 
-/// What each variable holds at the place that is being built, as the file types it.
+/// The current value of each variable during translation, in its stored type. This turns assignments into
+/// SSA.
 class Variables {
  public:
-  /// Makes a variable tensor one of the function's variables, with that shape, and gives its value.
+  /// Declares a variable tensor as a variable of the function, and returns its value on entry.
   using Declare = std::function<Term(std::size_t number, const Shape& shape)>;
 
   Variables(const VariableSurvey& survey, graph::Builder& builder, Declare declare);
 
   const VariableSurvey& survey() const { return survey_; }
 
-  /// No term if it has no value.
+  /// Returns a variable's value, or a null term if it has none yet.
   Term operator[](std::size_t number) const { return values_[number]; }
-  /// Gives a resource variable the value that a call starts with. Unless it `is_initialized`, the model must
+  /// Sets the value that a resource variable has on entry. Unless it `is_initialized`, the model must
   /// assign it before it reads it.
   void start(std::size_t number, Term value, bool is_initialized);
   /// A variable tensor is declared when it is first read, with `rows` along its first axis if that is given.
   Term read(std::size_t number, const std::optional<Dim>& rows = std::nullopt);
   void write(std::size_t number, Term value);
-  /// As in LiteRT, the variable tensors of an operator's subgraphs start again whenever that operator runs.
-  /// Only those of the entry last between calls.
+  /// Resets the variable tensors of an operator's subgraphs, which LiteRT does whenever that operator runs.
+  /// Only the entry subgraph's variable tensors keep their values between calls.
   void restart_tensors(const Integers& subgraphs);
 
-  /// Regions see no assignments, so the variables that their subgraphs write pass in and out behind the other
-  /// values. `pack` appends them, and `unpack` takes them off again as their current values.
+  /// A loop or a branch passes the variables that its subgraphs write as extra arguments and results. `pack`
+  /// appends their values to `values`, and `unpack` removes them and makes them the current ones.
   Terms pack(const Integers& subgraphs, Terms values) const;
   Terms unpack(const Integers& subgraphs, Terms values);
 

@@ -378,7 +378,7 @@ def kernel_of(model):
         ),
         (kernel_of, {"buffer": 1000}, "it refers to buffer 1000"),
         (kernel_of, {"shape": [8, 3, 3, 4]}, "has 216 bytes of data, but .* takes 288"),
-        (kernel_of, {"type": schema.TensorType.STRING}, "has the data type string"),
+        (kernel_of, {"type": schema.TensorType.STRING}, "has the data type STRING"),
         (kernel_of, {"sparsity": schema.SparsityParametersT()}, "the sparse constant .* one for each axis"),
         (lambda model: kernel_of(model).quantization, {"zeroPoint": [300]}, "has the zero point 300"),
         (lambda model: kernel_of(model).quantization, {"scale": [np.nan] * 8}, "has the scale nan"),
@@ -388,6 +388,28 @@ def test_fault_is_named(part, changes, message, tmp_path):
     model = unpack(STORED / "classifier.int8.tflite")
     vars(part(model)).update(changes)
     with pytest.raises(ingot.Error, match=f"model.tflite: .*{message}"):
+        ingot.read(pack(model, tmp_path / "model.tflite"))
+
+
+class NewerSoftmaxOptions(schema.SoftmaxOptionsT):
+    """Has a second field, as a later schema might."""
+
+    def Pack(self, builder):
+        builder.StartObject(2)
+        builder.PrependFloat32Slot(0, 1.0, 0.0)
+        builder.PrependInt32Slot(1, 7, 0)
+        return builder.EndObject()
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "option"),
+    [("Softmax", NewerSoftmaxOptions(), "1"), ("Gather", schema.GatherOptionsT(axis=1), "axis")],
+    ids=["newer than the schema", "of another operator"],
+)
+def test_option_that_is_not_read_is_refused(kind, options, option, tmp_path):
+    model = single_operator("SOFTMAX", [(2, 3)], [(2, 3)], kind)
+    model.subgraphs[0].operators[0].builtinOptions = options
+    with pytest.raises(ingot.Error, match=rf"\(SOFTMAX\): its option {option} is not supported"):
         ingot.read(pack(model, tmp_path / "model.tflite"))
 
 

@@ -25,19 +25,19 @@ Terms branch(const Node& node) {
                           ops::branch(node.symbols(), as_condition({node.stored(0)}), side(0), side(1)));
 }
 
-/// Null for an input or a constant.
+/// Returns the operation that defines a tensor, or null for an input or a constant.
 const Operation* producer_of(const Subgraph& subgraph, std::int64_t tensor) {
   const auto found = std::ranges::find_if(
       subgraph.operations, [&](const Operation& each) { return contains(each.outputs, tensor); });
   return found != subgraph.operations.end() ? &*found : nullptr;
 }
 
-/// A converter passes everything through a loop, weights and counters too. Only what really changes is
-/// carried here: a weight stays a constant, which can be packed, and a counter is a dim, so the slices that
-/// it makes have known shapes.
-class While {
+/// Translates a WHILE. A converter makes every value loop-carried, weights and counters too, so this finds
+/// the loop invariants and the induction variables. A weight then stays a constant, which can be packed, and
+/// a counter is a dim, so the slices that it indexes have known shapes.
+class WhileLoop {
  public:
-  explicit While(const Node& node)
+  explicit WhileLoop(const Node& node)
       : node_(node),
         test_(node.translator().model.subgraphs[node.operation().callees[0]]),
         body_(node.translator().model.subgraphs[node.operation().callees[1]]),
@@ -49,9 +49,9 @@ class While {
     for (std::size_t i = 0; i < count; ++i) roles_.push_back(role_of(i));
     // A test that assigns a variable must run, even if the number of iterations is known.
     if (node.translator().variables.survey().written_by({node.operation().callees[0]}).empty())
-      turns_ = turns_while(test_.outputs.front());
-    // Nothing else bounds a counter, so it could wrap around.
-    if (!turns_) std::ranges::replace(roles_, Role::counter, Role::carried);
+      trip_count_ = trip_count_while(test_.outputs.front());
+    // Without a trip count a counter could wrap around, which a dim cannot.
+    if (!trip_count_) std::ranges::replace(roles_, Role::counter, Role::carried);
   }
 
   Terms run() const {
@@ -59,19 +59,20 @@ class While {
     Variables& variables = translator.variables;
     const Integers& callees = node_.operation().callees;
     const Term always = ops::scalar_of(node_.builder(), 1, DType::boolean);
-    const auto goes_on = [&](const Terms& values) {
-      Terms kept{turns_ ? always : as_condition(translator.call(callees[0], values))};
+    const auto test_and_carry = [&](const Terms& values) {
+      Terms kept{trip_count_ ? always : as_condition(translator.call(callees[0], values))};
       for (std::size_t i = 0; i < values.size(); ++i) {
         if (roles_[i] == Role::carried) kept.push_back(values[i]);
       }
       return variables.pack(callees, std::move(kept));
     };
-    const auto take_turn = [&](const Dim& turn, const Terms& carried) {
-      return goes_on(translator.call(callees[1], values_at(turn, variables.unpack(callees, carried))));
+    const auto iterate = [&](const Dim& iteration, const Terms& carried) {
+      return test_and_carry(
+          translator.call(callees[1], values_at(iteration, variables.unpack(callees, carried))));
     };
-    const Dim count = turns_.value_or(dim_range.high);
-    return values_at(
-        count, variables.unpack(callees, ops::loop(node_.symbols(), count, goes_on(initial_), take_turn)));
+    const Dim count = trip_count_.value_or(dim_range.high);
+    return values_at(count, variables.unpack(callees, ops::loop(node_.symbols(), count,
+                                                                test_and_carry(initial_), iterate)));
   }
 
  private:
@@ -93,42 +94,44 @@ class While {
   Role role_of(std::size_t value) const {
     if (body_.outputs[value] == body_.inputs[value]) return Role::invariant;
     const Operation* step = producer_of(body_, body_.outputs[value]);
-    const bool counts = start_of(value) && step != nullptr && step->name == "ADD" &&
-                        step->options.choice(0) == 0 && step->inputs.size() == 2 &&
-                        step->inputs[0] == body_.inputs[value] && constant_in(body_, step->inputs[1]) == 1;
+    const bool counts = start_of(value) && step != nullptr && step->code == BuiltinOperator::ADD &&
+                        step->options.as<schema::AddOptions>().fused_activation_function() == 0 &&
+                        step->inputs.size() == 2 && step->inputs[0] == body_.inputs[value] &&
+                        constant_in(body_, step->inputs[1]) == 1;
     return counts ? Role::counter : Role::carried;
   }
 
-  /// The first value of a tensor of the test, if that is an argument in this role.
+  /// Returns the initial value of a tensor of the test, if that tensor is an argument with the given role.
   std::optional<Dim> argument(std::int64_t tensor, Role role) const {
     const std::size_t value = std::ranges::find(test_.inputs, tensor) - test_.inputs.begin();
     return value < roles_.size() && roles_[value] == role ? start_of(value) : std::nullopt;
   }
 
-  /// For how many turns a tensor of the test is true, if it says that one or two counters are below limits.
-  std::optional<Dim> turns_while(std::int64_t tensor, bool may_join = true) const {
+  /// Returns the trip count, if a tensor of the test is `counter < limit` or the conjunction of two of those.
+  std::optional<Dim> trip_count_while(std::int64_t tensor, bool may_join = true) const {
     const Operation* test = producer_of(test_, tensor);
     if (test == nullptr || test->inputs.size() != 2) return std::nullopt;
-    if (test->name == "LOGICAL_AND" && may_join) {
-      const auto first = turns_while(test->inputs[0], false);
-      const auto second = turns_while(test->inputs[1], false);
+    if (test->code == BuiltinOperator::LOGICAL_AND && may_join) {
+      const auto first = trip_count_while(test->inputs[0], false);
+      const auto second = trip_count_while(test->inputs[1], false);
       return first && second ? std::optional(min(*first, *second)) : std::nullopt;
     }
-    if (test->name != "LESS") return std::nullopt;
+    if (test->code != BuiltinOperator::LESS) return std::nullopt;
     const auto start = argument(test->inputs[0], Role::counter);
     const auto given = argument(test->inputs[1], Role::invariant);
     const auto limit = given ? given : constant_in(test_, test->inputs[1]);
     return start && limit ? std::optional(max(*limit - *start, 0)) : std::nullopt;
   }
 
-  /// `carried` starts with the condition.
-  Terms values_at(const Dim& turn, const Terms& carried) const {
+  /// Returns all of the loop's values in an iteration. `carried` has the condition and then the carried
+  /// values.
+  Terms values_at(const Dim& iteration, const Terms& carried) const {
     Terms values = initial_;
     std::size_t next = 1;
     for (std::size_t i = 0; i < values.size(); ++i) {
       if (roles_[i] == Role::carried) values[i] = carried[next++];
       if (roles_[i] == Role::counter)
-        values[i] = ops::dims(node_.builder(), values[i].type(), {start_of(i).value_or(0) + turn});
+        values[i] = ops::dims(node_.builder(), values[i].type(), {start_of(i).value_or(0) + iteration});
     }
     return values;
   }
@@ -138,10 +141,10 @@ class While {
   const Subgraph& body_;
   Terms initial_;
   std::vector<Role> roles_;
-  std::optional<Dim> turns_;
+  std::optional<Dim> trip_count_;
 };
 
-/// The importer has run its subgraph already, to find the variables' initial values.
+/// CALL_ONCE builds nothing: the importer has evaluated its subgraph to find the variables' initial values.
 Terms initialize(const Node& /*node*/) { return {}; }
 
 /// A handle holds the number of its variable.
@@ -169,16 +172,17 @@ Terms assign_variable(const Node& node) {
 }  // namespace
 
 Operators control_operators() {
+  using enum BuiltinOperator;
   return taking_any_kind({
-      {"ASSIGN_VARIABLE", {assign_variable}},
-      {"CALL_ONCE", {initialize}},
-      {"IF", {branch}},
-      {"READ_VARIABLE", {read_variable}},
-      {"STABLEHLO_COMPOSITE", {[](const Node& node) {
+      {ASSIGN_VARIABLE, {assign_variable}},
+      {CALL_ONCE, {initialize}},
+      {IF, {branch}},
+      {READ_VARIABLE, {read_variable}},
+      {STABLEHLO_COMPOSITE, {[](const Node& node) {
          return node.translator().call(node.operation().callees[0], node.all_stored());
        }}},
-      {"VAR_HANDLE", {handle}},
-      {"WHILE", {[](const Node& node) { return While(node).run(); }}},
+      {VAR_HANDLE, {handle}},
+      {WHILE, {[](const Node& node) { return WhileLoop(node).run(); }}},
   });
 }
 

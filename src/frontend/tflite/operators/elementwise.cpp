@@ -27,9 +27,12 @@ Operator swapped(const ops::Function& function) {
   return {[&function](const Node& node) { return function(node[1], node[0]); }};
 }
 
-/// Its first option is a fused activation.
+/// A binary operator with a fused activation.
+template <class Options>
 Operator arithmetic(const ops::Function& function) {
-  return {[&function](const Node& node) { return node.activated(function(node[0], node[1]), 0); }};
+  return {[&function](const Node& node) {
+    return activated(function(node[0], node[1]), node.options<Options>().fused_activation_function());
+  }};
 }
 
 Operator lowered(std::string_view name) {
@@ -41,6 +44,11 @@ Operator clamping(double low, double high) {
 }
 
 Term square(Term x) { return x * x; }
+
+Term divide(const Node& node) {
+  return activated(node.lower("Div", {node[0], node[1]}),
+                   node.options<schema::DivOptions>().fused_activation_function());
+}
 
 Term floor_divide(const Node& node) {
   const Term x = node[0];
@@ -61,13 +69,13 @@ Term angle_of(Term y, Term x) {
   return ops::select(has_sign(y), ops::negate(angle), angle);
 }
 
-/// A vector of conditions chooses whole rows.
+/// SELECT: a vector of conditions chooses whole rows.
 Term select_rows(const Node& node) {
   const Term x = node[1];
   return ops::select(node[0].rank() == 1 && x.rank() > 1 ? along(node[0], 0, x.rank()) : node[0], x, node[2]);
 }
 
-/// It casts codes, and not what they stand for.
+/// CAST converts the stored values, and ignores their quantization.
 Term cast(const Node& node) {
   const Term x = node.stored(0);
   const DType to = node.output().dtype;
@@ -76,16 +84,17 @@ Term cast(const Node& node) {
 
 Term bucketize(const Node& node) {
   const Term x = node[0];
-  const Term boundaries = ops::constant(node.builder(), node.options().vector(0, DType::f32));
+  const Term boundaries =
+      ops::constant(node.builder(), node.options<schema::BucketizeOptions>().boundaries());
   const Term column = ops::cast(ops::reshape(x, joined(x.shape(), {1})), DType::f64);
   const Term is_passed = ops::bit_not(ops::less(column, ops::cast(boundaries, DType::f64)));
   return ops::reshape(ops::reduce(ops::summing, ops::cast(is_passed, DType::i32), {x.rank()}), x.shape());
 }
 
-/// Unlike ONNX's, it takes a negative position to be nowhere.
+/// Unlike ONNX's OneHot, this gives a negative index no hot element.
 Term one_hot(const Node& node) {
   const Term hot = ops::cast(node[0], DType::i64);
-  const std::int64_t axis = normalize_axis(node.options().integer(0), hot.rank() + 1);
+  const std::int64_t axis = normalize_axis(node.options<schema::OneHotOptions>().axis(), hot.rank() + 1);
   const Term column = ops::move_axis(ops::with_rank(hot, hot.rank() + 1), 0, axis);
   const Term classes = along(ops::iota(node.builder(), product(node.dims(1))), axis, column.rank());
   return ops::select(ops::equal(column, classes), as_scalar(node[2]), as_scalar(node[3]));
@@ -107,7 +116,7 @@ Term diagonal_matrices(Term x) {
   return with_diagonal(zeros(x.builder(), x.dtype(), joined(x.shape(), {side})), x);
 }
 
-/// Part 0 of a complex number is the real one, and lies in the low bits.
+/// Returns the real part (0), which is in the low bits of the u64, or the imaginary part (1).
 Term part_of(const Node& node, int part) {
   if (node.input(0).kind != TensorInfo::Kind::complex) fail("it takes complex numbers");
   return ops::bitcast(ops::cast(ops::shift_right(node[0], scalar_like(node[0], 32 * part)), DType::u32),
@@ -119,7 +128,7 @@ Term magnitude(const Node& node) {
   return ops::sqrt(real + square(part_of(node, 1)));
 }
 
-Term real_fourier(const Node& node) {
+Term real_fft_2d(const Node& node) {
   const std::vector<Dim> lengths = node.dims(1, {1, dim_range.high});
   if (lengths.size() != 2) fail("it has {} lengths where it takes two", lengths.size());
   const auto transform = [&](Term x, std::int64_t axis, const Dim& length, std::int64_t is_onesided) {
@@ -143,8 +152,9 @@ Term broadcast_shapes(const Node& node) {
   return node.list(ops::broadcast_shapes(first, node.dims(1)));
 }
 
-/// Between codes of which either is wider than a byte, all of LiteRT's kernels compute in fixed point.
-Term change_scale(const Node& node) {
+/// QUANTIZE. If it requantizes from or to a type wider than a byte, it computes in fixed point, as all of
+/// LiteRT's kernels do.
+Term quantize(const Node& node) {
   const TensorInfo& from = node.input(0);
   const TensorInfo& to = node.output();
   if (!from.is_quantized() || !to.is_quantized() || (size_of(from.dtype) == 1 && size_of(to.dtype) == 1))
@@ -157,80 +167,84 @@ Term change_scale(const Node& node) {
 }  // namespace
 
 Operators elementwise_operators() {
+  using enum BuiltinOperator;
   using std::cref;
   return {
-      {"ABS", unary(cref(ops::absolute))},
-      {"ADD", arithmetic(ops::add)},
-      {"ADD_N", lowered("Sum")},
-      {"ATAN2", binary(&angle_of)},
-      {"BITCAST", {[](const Node& node) { return ops::bitcast(node.stored(0), node.output().dtype); }}},
-      {"BITWISE_XOR", binary(cref(ops::bit_xor))},
-      {"BROADCAST_ARGS", {broadcast_shapes}},
-      {"BUCKETIZE", {bucketize}},
-      {"CAST", {cast}},
-      {"CEIL", unary(cref(ops::ceil))},
-      {"COMPLEX_ABS", {magnitude, true}},
-      {"COS", unary(cref(ops::cos))},
-      {"DENSIFY", {[](const Node& node) { return node.stored(0); }}},
-      {"DEQUANTIZE", unary(&ops::widened)},
-      {"DIV", {[](const Node& node) { return node.activated(node.lower("Div", {node[0], node[1]}), 0); }}},
-      {"ELU", lowered("Elu")},
-      {"EQUAL", binary(cref(ops::equal))},
-      {"EXP", unary(cref(ops::exp))},
-      {"FILL", {[](const Node& node) {
+      {ABS, unary(cref(ops::absolute))},
+      {ADD, arithmetic<schema::AddOptions>(ops::add)},
+      {ADD_N, lowered("Sum")},
+      {ATAN2, binary(&angle_of)},
+      {BITCAST, {[](const Node& node) { return ops::bitcast(node.stored(0), node.output().dtype); }}},
+      {BITWISE_XOR, binary(cref(ops::bit_xor))},
+      {BROADCAST_ARGS, {broadcast_shapes}},
+      {BUCKETIZE, {bucketize}},
+      {CAST, {cast}},
+      {CEIL, unary(cref(ops::ceil))},
+      {COMPLEX_ABS, {magnitude, true}},
+      {COS, unary(cref(ops::cos))},
+      {DENSIFY, {[](const Node& node) { return node.stored(0); }}},
+      {DEQUANTIZE, unary(&ops::widened)},
+      {DIV, {divide}},
+      {ELU, lowered("Elu")},
+      {EQUAL, binary(cref(ops::equal))},
+      {EXP, unary(cref(ops::exp))},
+      {FILL, {[](const Node& node) {
          return node.lower("Expand", {as_scalar(node[1]), node.list(node.dims(0))});
        }}},
-      {"FLOOR", unary(cref(ops::floor))},
-      {"FLOOR_DIV", {floor_divide}},
-      {"FLOOR_MOD", lowered("Mod")},
-      {"GELU", {[](const Node& node) { return ops::gelu(node[0], node.options().flag(0)); }}},
-      {"GREATER", swapped(ops::less)},
-      {"GREATER_EQUAL", swapped(ops::less_equal)},
-      {"HARD_SWISH", lowered("HardSwish")},
-      {"IMAG", {[](const Node& node) { return part_of(node, 1); }, true}},
-      {"LEAKY_RELU", {[](const Node& node) {
-         return node.lower("LeakyRelu", {node[0]}, {{"alpha", node.options().real(0)}});
+      {FLOOR, unary(cref(ops::floor))},
+      {FLOOR_DIV, {floor_divide}},
+      {FLOOR_MOD, lowered("Mod")},
+      {GELU, {[](const Node& node) {
+         return ops::gelu(node[0], node.options<schema::GeluOptions>().approximate());
        }}},
-      {"LESS", binary(cref(ops::less))},
-      {"LESS_EQUAL", binary(cref(ops::less_equal))},
-      {"LOG", unary(cref(ops::log))},
-      {"LOGICAL_AND", binary(cref(ops::bit_and))},
-      {"LOGICAL_NOT", unary(cref(ops::bit_not))},
-      {"LOGICAL_OR", binary(cref(ops::bit_or))},
-      {"LOGISTIC", unary(cref(ops::sigmoid))},
-      {"MATRIX_DIAG", unary(&diagonal_matrices)},
-      {"MATRIX_SET_DIAG", binary(&with_diagonal)},
-      {"MAXIMUM", binary(cref(ops::maximum))},
-      {"MINIMUM", binary(cref(ops::minimum))},
-      {"MUL", arithmetic(ops::multiply)},
-      {"NEG", unary(cref(ops::negate))},
-      {"NOT_EQUAL", binary([](Term x, Term y) { return ops::bit_not(ops::equal(x, y)); })},
-      {"ONE_HOT", {one_hot}},
-      {"POW", binary(cref(ops::power))},
-      {"PRELU", binary(&leaky)},
-      {"QUANTIZE", {change_scale}},
-      {"RANGE", lowered("Range")},
-      {"RANK", {[](const Node& node) { return as_scalar(node.list({node.stored(0).rank()})); }, true}},
-      {"REAL", {[](const Node& node) { return part_of(node, 0); }, true}},
-      {"RELU", unary(cref(ops::relu))},
-      {"RELU6", clamping(0, 6)},
-      {"RELU_0_TO_1", clamping(0, 1)},
-      {"RELU_N1_TO_1", clamping(-1, 1)},
-      {"RFFT2D", {real_fourier, true}},
-      {"RIGHT_SHIFT", binary(cref(ops::shift_right))},
-      {"ROUND", unary(cref(ops::round))},
-      {"RSQRT", unary([](Term x) { return 1 / ops::sqrt(x); })},
-      {"SELECT", {select_rows}},
-      {"SELECT_V2", lowered("Where")},
-      {"SHAPE", {[](const Node& node) { return node.list(node.stored(0).shape()); }, true}},
-      {"SIGN", lowered("Sign")},
-      {"SIN", unary(cref(ops::sin))},
-      {"SQRT", unary(cref(ops::sqrt))},
-      {"SQUARE", unary(&square)},
-      {"SQUARED_DIFFERENCE", binary([](Term x, Term y) { return square(x - y); })},
-      {"SUB", arithmetic(ops::subtract)},
-      {"TANH", unary(cref(ops::tanh))},
-      {"ZEROS_LIKE", unary([](Term x) { return zeros(x.builder(), x.dtype(), x.shape()); })},
+      {GREATER, swapped(ops::less)},
+      {GREATER_EQUAL, swapped(ops::less_equal)},
+      {HARD_SWISH, lowered("HardSwish")},
+      {IMAG, {[](const Node& node) { return part_of(node, 1); }, true}},
+      {LEAKY_RELU, {[](const Node& node) {
+         return node.lower("LeakyRelu", {node[0]},
+                           {{"alpha", node.options<schema::LeakyReluOptions>().alpha()}});
+       }}},
+      {LESS, binary(cref(ops::less))},
+      {LESS_EQUAL, binary(cref(ops::less_equal))},
+      {LOG, unary(cref(ops::log))},
+      {LOGICAL_AND, binary(cref(ops::bit_and))},
+      {LOGICAL_NOT, unary(cref(ops::bit_not))},
+      {LOGICAL_OR, binary(cref(ops::bit_or))},
+      {LOGISTIC, unary(cref(ops::sigmoid))},
+      {MATRIX_DIAG, unary(&diagonal_matrices)},
+      {MATRIX_SET_DIAG, binary(&with_diagonal)},
+      {MAXIMUM, binary(cref(ops::maximum))},
+      {MINIMUM, binary(cref(ops::minimum))},
+      {MUL, arithmetic<schema::MulOptions>(ops::multiply)},
+      {NEG, unary(cref(ops::negate))},
+      {NOT_EQUAL, binary([](Term x, Term y) { return ops::bit_not(ops::equal(x, y)); })},
+      {ONE_HOT, {one_hot}},
+      {POW, binary(cref(ops::power))},
+      {PRELU, binary(&leaky)},
+      {QUANTIZE, {quantize}},
+      {RANGE, lowered("Range")},
+      {RANK, {[](const Node& node) { return as_scalar(node.list({node.stored(0).rank()})); }, true}},
+      {REAL, {[](const Node& node) { return part_of(node, 0); }, true}},
+      {RELU, unary(cref(ops::relu))},
+      {RELU6, clamping(0, 6)},
+      {RELU_0_TO_1, clamping(0, 1)},
+      {RELU_N1_TO_1, clamping(-1, 1)},
+      {RFFT2D, {real_fft_2d, true}},
+      {RIGHT_SHIFT, binary(cref(ops::shift_right))},
+      {ROUND, unary(cref(ops::round))},
+      {RSQRT, unary([](Term x) { return 1 / ops::sqrt(x); })},
+      {SELECT, {select_rows}},
+      {SELECT_V2, lowered("Where")},
+      {SHAPE, {[](const Node& node) { return node.list(node.stored(0).shape()); }, true}},
+      {SIGN, lowered("Sign")},
+      {SIN, unary(cref(ops::sin))},
+      {SQRT, unary(cref(ops::sqrt))},
+      {SQUARE, unary(&square)},
+      {SQUARED_DIFFERENCE, binary([](Term x, Term y) { return square(x - y); })},
+      {SUB, arithmetic<schema::SubOptions>(ops::subtract)},
+      {TANH, unary(cref(ops::tanh))},
+      {ZEROS_LIKE, unary([](Term x) { return zeros(x.builder(), x.dtype(), x.shape()); })},
   };
 }
 

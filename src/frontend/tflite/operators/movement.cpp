@@ -1,4 +1,6 @@
 // Operators that move elements and compute nothing.
+#include <bitset>
+
 #include "frontend/tflite/operators.hpp"
 #include "ir/ops/irregular/accumulation.hpp"
 #include "ir/ops/movement/gather.hpp"
@@ -11,19 +13,19 @@ using namespace formulas;
 constexpr Range signed_dims{-dim_range.high, dim_range.high};
 
 Term reshape(const Node& node) {
+  // Old files have the shape as an option, and write a scalar's as [0]. Later ones may have it twice.
+  const Integers option = node.options<schema::ReshapeOptions>().new_shape();
   Term shape;
   if (node.has(1) && node.stored(1).rank() == 1) {
     shape = ops::symbolic_values(node[1]) ? node.list(node.dims(1)) : ops::cast(node[1], DType::i64);
   } else {
-    // Old files have it as an option, and write a scalar's as [0].
-    const Integers option = node.options().integers(0);
     shape = node.list(option == Integers{0} ? Shape() : to_shape(option));
   }
   return node.lower("Reshape", {node[0], shape}, {{"allowzero", 1}});
 }
 
 Term squeeze(const Node& node) {
-  const Shape axes = to_shape(node.options().integers(0));
+  const Shape axes = to_shape(node.options<schema::SqueezeOptions>().squeeze_dims());
   return node.lower("Squeeze", {node[0], axes.empty() ? Term() : node.list(axes)});
 }
 
@@ -40,14 +42,15 @@ Term transpose(const Node& node) {
 }
 
 Term concatenate(const Node& node) {
-  enum Field : std::uint8_t { axis, activation };
+  const auto options = node.options<schema::ConcatenationOptions>();
   const Terms parts = node.inputs();
-  return node.activated(ops::concat(parts, normalize_axis(node.options().integer(axis), parts[0].rank())),
-                        activation);
+  return activated(ops::concat(parts, normalize_axis(options.axis(), parts[0].rank())),
+                   options.fused_activation_function());
 }
 
 Term pack(const Node& node) {
-  const std::int64_t axis = normalize_axis(node.options().integer(1), node.stored(0).rank() + 1);
+  const std::int64_t axis =
+      normalize_axis(node.options<schema::PackOptions>().axis(), node.stored(0).rank() + 1);
   return ops::concat(mapped(node.inputs(), [&](Term x) { return with_new_axis(x, axis); }), axis);
 }
 
@@ -81,7 +84,7 @@ Terms split_by_sizes(const Node& node) {
 
 Terms unpack(const Node& node) {
   const Term x = node[0];
-  const std::int64_t axis = normalize_axis(node.options().integer(1), x.rank());
+  const std::int64_t axis = normalize_axis(node.options<schema::UnpackOptions>().axis(), x.rank());
   const Shape row = joined(part(x.shape(), 0, axis), part(x.shape(), axis + 1, x.rank()));
   return mapped(split(node, x, axis, Shape(node.output_count(), 1)),
                 [&](Term each) { return ops::reshape(each, row); });
@@ -99,12 +102,16 @@ Term slice(const Node& node) {
   return ops::slice(x, starts, Index(x.rank(), 1), sizes);
 }
 
-/// Python's subscripts. Each mask has a bit for each of them.
+/// STRIDED_SLICE encodes a list of NumPy subscripts, such as `x[1:, ..., None, 3]`. Each mask has a bit for
+/// each subscript.
 Term strided_slice(const Node& node) {
-  enum Field : std::uint8_t { open_starts, open_ends, ellipses, new_axes, single_items, ends_are_lengths };
-  const auto is_among = [&](Field mask, std::int64_t i) {
-    return ((node.options().integer(mask) >> i) & 1) != 0;
-  };
+  const auto options = node.options<schema::StridedSliceOptions>();
+  const std::bitset<64> open_starts(options.begin_mask());
+  const std::bitset<64> open_ends(options.end_mask());
+  const std::bitset<64> ellipses(options.ellipsis_mask());
+  const std::bitset<64> new_axes(options.new_axis_mask());
+  const std::bitset<64> single_items(options.shrink_axis_mask());
+  const bool ends_are_lengths = options.offset();
   Term x = node[0];
   const Index starts = node.dims(1, signed_dims);
   const Index ends = node.dims(2, signed_dims);
@@ -118,25 +125,24 @@ Term strided_slice(const Node& node) {
     for (; axis < end; ++axis) shape.push_back(x.dim(axis));
   };
   for (const std::int64_t i : count_from(0, std::ssize(steps))) {
-    if (is_among(ellipses, i)) {
-      keep_until(x.rank() -
-                 std::ranges::count_if(count_from(i + 1, std::ssize(steps)),
-                                       [&](std::int64_t later) { return !is_among(new_axes, later); }));
+    if (ellipses[i]) {
+      keep_until(x.rank() - std::ranges::count_if(count_from(i + 1, std::ssize(steps)),
+                                                  [&](std::int64_t later) { return !new_axes[later]; }));
       continue;
     }
-    if (is_among(new_axes, i)) {
+    if (new_axes[i]) {
       shape.emplace_back(1);
       continue;
     }
     const Dim extent = x.dim(normalize_axis(axis, x.rank()));
     const bool is_forward = steps[i] > 0;
-    const Dim start = is_among(open_starts, i) ? Dim(is_forward ? 0 : -1) : starts[i];
-    if (is_among(single_items, i)) {
+    const Dim start = open_starts[i] ? Dim(is_forward ? 0 : -1) : starts[i];
+    if (single_items[i]) {
       x = ops::slice(x, axis++, start - clamp(start, -1, 0) * extent, 1);
       continue;
     }
-    Dim end = node.options().flag(ends_are_lengths) ? starts[i] + ends[i] : ends[i];
-    if (is_among(open_ends, i)) end = is_forward ? extent : -extent - 1;
+    Dim end = ends_are_lengths ? starts[i] + ends[i] : ends[i];
+    if (open_ends[i]) end = is_forward ? extent : -extent - 1;
     x = node.lower("Slice",
                    {x, node.list({start}), node.list({end}), node.list({axis}), node.list({steps[i]})});
     keep_until(axis + 1);
@@ -145,13 +151,13 @@ Term strided_slice(const Node& node) {
   return ops::reshape(x, shape);
 }
 
-/// What comes before and after each axis of a tensor.
+/// The padding or cropping before and after each axis of a tensor.
 struct Margins {
   Shape before;
   Shape after;
 };
 
-/// From an input that has a pair for each of `count` axes, which start at `first`.
+/// Reads an input that has a pair (before, after) for each of `count` axes, from axis `first` on.
 Margins read_margins(const Node& node, std::size_t input, std::int64_t first, std::int64_t count) {
   const std::int64_t rank = node.stored(0).rank();
   const std::vector<Dim> pairs = node.dims(input);
@@ -174,7 +180,8 @@ Term pad(const Node& node) {
 Term mirror_pad(const Node& node) {
   Term x = node[0];
   // The mode SYMMETRIC repeats the edge, which REFLECT leaves out.
-  const std::int64_t edge = node.options().flag(0) ? 0 : 1;
+  const schema::MirrorPadMode mode{node.options<schema::MirrorPadOptions>().mode()};
+  const std::int64_t edge = mode == schema::MirrorPadMode::REFLECT ? 1 : 0;
   const auto [before, after] = read_margins(node, 1, 0, x.rank());
   for (const std::int64_t axis : count_from(0, x.rank())) {
     Terms parts{x};
@@ -186,11 +193,12 @@ Term mirror_pad(const Node& node) {
   return x;
 }
 
-/// How the pixels of blocks and the items of a larger batch stand for each other.
+/// The operands of SPACE_TO_BATCH_ND and its inverse, which move each position in a block of pixels to its
+/// own item of a larger batch.
 struct Blocks {
   Integers sides;
-  /// Orders [batch, blocks, place in block, ..., channels] as [place in block..., batch, blocks...,
-  /// channels].
+  /// The permutation that orders [batch, blocks, place in block, ..., channels] as [place in block..., batch,
+  /// blocks..., channels].
   Integers into_batch;
   Margins margins;
 };
@@ -233,10 +241,10 @@ Term batch_to_space(const Node& node) {
                     Index(x.rank(), 1), kept);
 }
 
-/// Its first option is the side of a block.
+template <class Options>
 Operator between_space_and_depth(std::string_view name) {
   return {[name](const Node& node) {
-    return node.lower_on_image(name, node[0], {{"blocksize", node.options().integer(0)}});
+    return node.lower_on_image(name, node[0], {{"blocksize", node.options<Options>().block_size()}});
   }};
 }
 
@@ -247,15 +255,16 @@ Term reverse(const Node& node) {
 }
 
 Term reverse_sequences(const Node& node) {
+  const auto options = node.options<schema::ReverseSequenceOptions>();
   return node.lower("ReverseSequence", {node[0], ops::cast(node[1], DType::i64)},
-                    {{"time_axis", node.options().integer(0)}, {"batch_axis", node.options().integer(1)}});
+                    {{"time_axis", options.seq_dim()}, {"batch_axis", options.batch_dim()}});
 }
 
 Term gather(const Node& node) {
   const Term x = node[0];
   const Term positions = size_of(node[1].dtype()) < 4 ? ops::cast(node[1], DType::i32) : node[1];
-  const std::int64_t axis = normalize_axis(node.options().integer(0), x.rank());
-  std::int64_t shared = node.options().integer(1);
+  const std::int64_t axis = normalize_axis(node.options<schema::GatherOptions>().axis(), x.rank());
+  std::int64_t shared = node.options<schema::GatherOptions>().batch_dims();
   if (shared < 0) shared += positions.rank();
   if (shared == 0) return ops::gather(x, positions, axis, /*wraps=*/false);
   if (shared < 0 || shared > std::min(axis, positions.rank()))
@@ -273,14 +282,14 @@ Term gather(const Node& node) {
   return ops::reshape(ops::gather_along(x, all, axis, /*wraps=*/false), joined(joined(outer, own), inner));
 }
 
-/// The starts move back as far as the update needs to fit.
+/// DYNAMIC_UPDATE_SLICE. The starts are clamped so that the update fits.
 Term update_slice(const Node& node) {
   const Term x = node[0];
   const Term update = of_rank(node[1], x.rank());
   const Index given = node.dims(2, signed_dims);
   if (std::ssize(given) != x.rank()) fail("it has {} starts for {}", given.size(), x.type());
   const auto start = [&](std::int64_t axis) { return clamp(given[axis], 0, x.dim(axis) - update.dim(axis)); };
-  // From the update outward, each axis lays what there is so far into a larger slice of the operand.
+  // The patch grows one axis at a time: it is scattered into a slice of `x` that is whole along that axis.
   Term patch = update;
   for (const std::int64_t axis : count_from(0, x.rank())) {
     if (update.dim(axis) == x.dim(axis)) continue;
@@ -298,36 +307,37 @@ Term update_slice(const Node& node) {
 }  // namespace
 
 Operators movement_operators() {
+  using enum BuiltinOperator;
   return taking_any_kind({
-      {"BATCH_TO_SPACE_ND", {batch_to_space}},
-      {"BROADCAST_TO", {[](const Node& node) { return ops::broadcast(node[0], node.dims(1)); }}},
-      {"CONCATENATION", {concatenate}},
-      {"DEPTH_TO_SPACE", between_space_and_depth("DepthToSpace")},
-      {"DYNAMIC_UPDATE_SLICE", {update_slice}},
-      {"EMBEDDING_LOOKUP",
+      {BATCH_TO_SPACE_ND, {batch_to_space}},
+      {BROADCAST_TO, {[](const Node& node) { return ops::broadcast(node[0], node.dims(1)); }}},
+      {CONCATENATION, {concatenate}},
+      {DEPTH_TO_SPACE, between_space_and_depth<schema::DepthToSpaceOptions>("DepthToSpace")},
+      {DYNAMIC_UPDATE_SLICE, {update_slice}},
+      {EMBEDDING_LOOKUP,
        {[](const Node& node) { return ops::gather(node[1], node[0], 0, /*wraps=*/false); }}},
-      {"EXPAND_DIMS",
+      {EXPAND_DIMS,
        {[](const Node& node) { return with_new_axis(node[0], node.axis(1, node.stored(0).rank() + 1)); }}},
-      {"GATHER", {gather}},
-      {"GATHER_ND",
+      {GATHER, {gather}},
+      {GATHER_ND,
        {[](const Node& node) { return ops::gather_points(node[0], node[1], 0, /*wraps=*/false); }}},
-      {"MIRROR_PAD", {mirror_pad}},
-      {"PACK", {pack}},
-      {"PAD", {pad}},
-      {"PADV2", {pad}},
-      {"RESHAPE", {reshape}},
-      {"REVERSE_SEQUENCE", {reverse_sequences}},
-      {"REVERSE_V2", {reverse}},
-      {"SLICE", {slice}},
-      {"SPACE_TO_BATCH_ND", {space_to_batch}},
-      {"SPACE_TO_DEPTH", between_space_and_depth("SpaceToDepth")},
-      {"SPLIT", {split_evenly}},
-      {"SPLIT_V", {split_by_sizes}},
-      {"SQUEEZE", {squeeze}},
-      {"STRIDED_SLICE", {strided_slice}},
-      {"TILE", {[](const Node& node) { return node.lower("Tile", {node[0], node.list(node.dims(1))}); }}},
-      {"TRANSPOSE", {transpose}},
-      {"UNPACK", {unpack}},
+      {MIRROR_PAD, {mirror_pad}},
+      {PACK, {pack}},
+      {PAD, {pad}},
+      {PADV2, {pad}},
+      {RESHAPE, {reshape}},
+      {REVERSE_SEQUENCE, {reverse_sequences}},
+      {REVERSE_V2, {reverse}},
+      {SLICE, {slice}},
+      {SPACE_TO_BATCH_ND, {space_to_batch}},
+      {SPACE_TO_DEPTH, between_space_and_depth<schema::SpaceToDepthOptions>("SpaceToDepth")},
+      {SPLIT, {split_evenly}},
+      {SPLIT_V, {split_by_sizes}},
+      {SQUEEZE, {squeeze}},
+      {STRIDED_SLICE, {strided_slice}},
+      {TILE, {[](const Node& node) { return node.lower("Tile", {node[0], node.list(node.dims(1))}); }}},
+      {TRANSPOSE, {transpose}},
+      {UNPACK, {unpack}},
   });
 }
 

@@ -8,10 +8,10 @@
 namespace ingot::tflite {
 namespace {
 
-/// `RandomOptions` has two seeds, and both are 0 for a node that has none.
+/// A node whose two seeds are both 0 is not seeded.
 Term random_key_of(const Node& node) {
-  const auto first = node.options().scalar<std::uint64_t>(0);
-  const auto second = node.options().scalar<std::uint64_t>(1);
+  const std::uint64_t first = node.options<schema::RandomOptions>().seed();
+  const std::uint64_t second = node.options<schema::RandomOptions>().seed2();
   const auto seed = static_cast<std::int64_t>(first ^ std::rotl(second, 32));
   return distributions::new_key(node.builder(),
                                 first != 0 || second != 0 ? std::optional(seed) : std::nullopt);
@@ -41,10 +41,11 @@ Term multinomial(const Node& node) {
 }  // namespace
 
 Operators random_operators() {
+  using enum BuiltinOperator;
   return {
-      {"MULTINOMIAL", {multinomial}},
-      {"RANDOM_STANDARD_NORMAL", {random_normal}},
-      {"RANDOM_UNIFORM", {random_uniform}},
+      {MULTINOMIAL, {multinomial}},
+      {RANDOM_STANDARD_NORMAL, {random_normal}},
+      {RANDOM_UNIFORM, {random_uniform}},
   };
 }
 

@@ -1,6 +1,6 @@
-// Recurrent layers, whose states are variables among their inputs. As in ONNX's, the inputs' share of every
-// gate is one product, made before the loop. TFLite's LSTM has what that one lacks: a clip of the cell, a
-// projection, layer normalization, and states that are codes.
+// Recurrent layers, whose states are variable tensors among their inputs. The input projection of all gates
+// and all times is one matrix product before the loop. TFLite's LSTM cannot use the shared lowering, because
+// it also has a clip of the cell, a projection, layer normalization and quantized states.
 #include "frontend/lowerings/fixed_point.hpp"
 #include "frontend/tflite/operators.hpp"
 #include "ir/ops/composites.hpp"
@@ -12,45 +12,53 @@ namespace {
 
 using namespace formulas;
 
-/// Gives the next states, the output first, from the inputs' share at one time. States are as the file types
-/// them.
-using Step = FunctionRef<Terms(Term share, const Terms& states)>;
+/// One time step. It takes that time's input projection and the states, and returns the next states, with the
+/// output first. States have their stored types.
+using TimeStep = FunctionRef<Terms(Term projected_input, const Terms& states)>;
 
-/// [time, batch, features], which for an operator of a single step is given no time.
+/// Returns the input as [time, batch, features]. An operator of a single step has no time axis, and gets one.
 Term time_first(Term x, bool is_time_major) {
   return x.rank() == 2 ? ops::with_rank(x, 3) : ops::move_axis(of_rank(x, 3), is_time_major ? 0 : 1, 0);
 }
 
-/// Takes the states in those inputs through time, and gives the first at every time, laid out as input 0 is.
-Term run_through_time(const Node& node, Term shares, const Integers& states, bool is_time_major, Step step) {
-  const Shape row = part(shares.shape(), 1, 3);
+/// Loops over time, and updates the variables that are the inputs `states`. Returns the first state at every
+/// time, in the layout of input 0.
+Term run_through_time(const Node& node, Term projections, const Integers& states, bool is_time_major,
+                      TimeStep step) {
+  const Shape row = part(projections.shape(), 1, 3);
   Terms initial{ops::scalar_of(node.builder(), 1, DType::boolean)};
   for (const std::int64_t input : states) initial.push_back(node.state(input, row[0]));
-  const auto take_turn = [&](const Dim& time, const Terms& carried) {
+  const auto iterate = [&](const Dim& time, const Terms& carried) {
     const Terms next =
-        step(ops::reshape(ops::slice(shares, 0, time, 1), row), part(carried, 1, carried.size()));
+        step(ops::reshape(ops::slice(projections, 0, time, 1), row), part(carried, 1, carried.size()));
     return joined(joined({carried[0]}, next), {next[0]});
   };
-  const Terms results = ops::loop(node.symbols(), shares.dim(0), initial, take_turn, 1);
+  const Terms results = ops::loop(node.symbols(), projections.dim(0), initial, iterate, 1);
   for (std::size_t i = 0; i < states.size(); ++i) node.update(states[i], results[i + 1]);
   return node.stored(0).rank() == 2 ? results[1] : ops::move_axis(results.back(), 0, is_time_major ? 0 : 1);
 }
 
-Term plain_layer(const Node& node, int activation, bool is_time_major) {
+Term simple_rnn(const Node& node, std::int64_t activation, bool is_time_major) {
   enum Input : std::uint8_t { x, weights, recurrence, bias, state };
-  const Term shares =
+  const Term projections =
       ops::matmul(time_first(node[x], is_time_major), swap_last_axes(of_rank(node[weights], 2)));
   const Term recurrent = swap_last_axes(of_rank(node[recurrence], 2));
   return run_through_time(
-      node, of_rank(shares + node[bias], 3), {state}, is_time_major, [&](Term share, const Terms& states) {
-        return Terms{node.activated(ops::matmul(states[0], recurrent) + share, activation)};
+      node, of_rank(projections + node[bias], 3), {state}, is_time_major,
+      [&](Term projected_input, const Terms& states) {
+        return Terms{activated(ops::matmul(states[0], recurrent) + projected_input, activation)};
       });
 }
 
-class MemoryLayer {
+class Lstm {
  public:
-  explicit MemoryLayer(const Node& node)
+  /// `Options` is the table of either LSTM operator.
+  template <class Options>
+  Lstm(const Node& node, const Options& options)
       : node_(node),
+        activation_(options.fused_activation_function()),
+        cell_clip_(options.cell_clip()),
+        projection_clip_(options.proj_clip()),
         gates_(count_from(node.has(input_weights + input_gate) ? input_gate : forget_gate, output_gate + 1)),
         is_integer_(node.input(0).is_quantized()) {
     if (!is_integer_) return;
@@ -60,32 +68,35 @@ class MemoryLayer {
   }
 
   Term run(bool is_time_major) const {
-    Term shares = ops::matmul(time_first(node_[0], is_time_major), side_by_side(input_weights));
+    Term projections = ops::matmul(time_first(node_[0], is_time_major), concatenated_weights(input_weights));
     if (!node_.has(gains + forget_gate))
-      shares = shares + ops::concat(mapped(gates_, [&](std::int64_t gate) { return bias(gate); }), 0);
-    const Term recurrent = side_by_side(recurrent_weights);
-    return run_through_time(node_, of_rank(saturated(shares), 3), {output_state, cell_state}, is_time_major,
-                            [&](Term share, const Terms& states) { return step(share, recurrent, states); });
+      projections =
+          projections + ops::concat(mapped(gates_, [&](std::int64_t gate) { return bias(gate); }), 0);
+    const Term recurrent = concatenated_weights(recurrent_weights);
+    return run_through_time(
+        node_, of_rank(saturated(projections), 3), {output_state, cell_state}, is_time_major,
+        [&](Term projected_input, const Terms& states) { return step(projected_input, recurrent, states); });
   }
 
  private:
   enum Gate : std::uint8_t { input_gate, forget_gate, candidate, output_gate };
-  /// Where there is one for each gate, the first. The candidate has no peephole.
+  /// The positions of the inputs. Where each gate has one, this is the first gate's. The candidate has no
+  /// peephole.
   static constexpr std::int64_t input_weights = 1, recurrent_weights = 5, peepholes = 9, biases = 12,
                                 projection = 16, projection_bias = 17, output_state = 18, cell_state = 19,
                                 gains = 20;
-  enum Field : std::uint8_t { activation, cell_clip, projection_clip };
 
-  /// [depth, gates × cells]. Codes stay codes, with each gate's scale for its columns.
-  Term side_by_side(std::int64_t first) const {
+  /// Concatenates the gates' weights as [depth, gates × cells]. Quantized weights stay quantized, with each
+  /// gate's scale for its columns.
+  Term concatenated_weights(std::int64_t first) const {
     Terms rows;
     Terms scales;
     for (const std::int64_t gate : gates_) {
       const Term weights = of_rank(node_[first + gate], 2);
-      const bool is_coded = weights.made_by<ops::Dequantize>() != nullptr;
-      if (is_coded && weights.operand(0).dtype() != DType::i8) fail("quantized weights must be int8");
-      rows.push_back(is_coded ? weights.operand(0) : weights);
-      if (is_coded) scales.push_back(ops::broadcast(weights.operand(1), {weights.dim(0)}));
+      const bool is_quantized = weights.made_by<ops::Dequantize>() != nullptr;
+      if (is_quantized && weights.operand(0).dtype() != DType::i8) fail("quantized weights must be int8");
+      rows.push_back(is_quantized ? weights.operand(0) : weights);
+      if (is_quantized) scales.push_back(ops::broadcast(weights.operand(1), {weights.dim(0)}));
     }
     const Term all = ops::concat(rows, 0);
     if (scales.empty()) return swap_last_axes(all);
@@ -101,10 +112,7 @@ class MemoryLayer {
   /// The integer kernel sums each gate in 16 bits, of which 12 are the fraction.
   Term saturated(Term sum) const { return is_integer_ ? clamp(sum, -8, 8 - 0x1p-12) : sum; }
 
-  Term clipped(Term x, Field field) const {
-    const double limit = node_.options().real(field);
-    return limit > 0 ? clamp(x, -limit, limit) : x;
-  }
+  static Term clipped(Term x, double limit) { return limit > 0 ? clamp(x, -limit, limit) : x; }
 
   Term gate_sum(Term sums, Gate gate, Term cell) const {
     const Dim cells = sums.dim(1) / std::ssize(gates_);
@@ -115,18 +123,18 @@ class MemoryLayer {
     return saturated(sum);
   }
 
-  Terms step(Term share, Term recurrent, const Terms& states) const {
+  Terms step(Term projected_input, Term recurrent, const Terms& states) const {
     const TensorInfo& cell_type = node_.input(cell_state);
-    const Term sums = ops::matmul(real_of(states[0], node_.input(output_state)), recurrent) + share;
+    const Term sums = ops::matmul(real_of(states[0], node_.input(output_state)), recurrent) + projected_input;
     const Term cell = real_of(states[1], cell_type);
     const Term forget = ops::sigmoid(gate_sum(sums, forget_gate, cell));
-    const Term admit =
+    const Term input =
         gates_.front() == input_gate ? ops::sigmoid(gate_sum(sums, input_gate, cell)) : 1 - forget;
-    const Term news = admit * node_.activated(gate_sum(sums, candidate, cell), activation);
-    const Term next = stored_as(clipped(forget * cell + news, cell_clip), cell_type);
+    const Term update = input * activated(gate_sum(sums, candidate, cell), activation_);
+    const Term next = stored_as(clipped(forget * cell + update, cell_clip_), cell_type);
     const Term memory = real_of(next, cell_type);
     const Term gate = ops::sigmoid(gate_sum(sums, output_gate, memory));
-    return {projected(gate * node_.activated(memory, activation)), next};
+    return {projected(gate * activated(memory, activation_)), next};
   }
 
   Term projected(Term hidden) const {
@@ -137,61 +145,68 @@ class MemoryLayer {
     if (!node_.has(projection)) return stored;
     const Term y = ops::matmul(real_of(stored, type), swap_last_axes(of_rank(node_[projection], 2)));
     const Term sum = plus_optional(y, node_.bias(projection_bias, type, node_.input(projection)));
-    return stored_as(clipped(sum, projection_clip), result);
+    return stored_as(clipped(sum, projection_clip_), result);
   }
 
   const Node& node_;
-  /// Without an input gate, the cell admits as much as it forgets.
+  std::int64_t activation_;
+  double cell_clip_;
+  double projection_clip_;
+  /// The gates that the layer has. Without an input gate (CIFG), that gate is 1 - forget.
   Integers gates_;
   bool is_integer_;
 };
 
-Term memory_step(const Node& node) {
-  if (node.options().choice(3) != 0) fail("the basic kernel is not supported");
-  return MemoryLayer(node).run(true);
+Term lstm_step(const Node& node) {
+  const auto options = node.options<schema::LSTMOptions>();
+  if (schema::LSTMKernelType{options.kernel_type()} != schema::LSTMKernelType::FULL)
+    fail("the basic kernel is not supported");
+  return Lstm(node, options).run(/*is_time_major=*/true);
 }
 
-Term memory_layer(const Node& node) {
-  enum Field : std::uint8_t { is_time_major = 3, has_diagonal_weights = 5 };
-  if (node.options().flag(has_diagonal_weights)) fail("diagonal recurrent weights are not supported");
-  return MemoryLayer(node).run(node.options().flag(is_time_major));
+Term lstm_sequence(const Node& node) {
+  const auto options = node.options<schema::UnidirectionalSequenceLSTMOptions>();
+  if (options.diagonal_recurrent_tensors()) fail("diagonal recurrent weights are not supported");
+  return Lstm(node, options).run(options.time_major());
 }
 
 /// SVDF factors a filter over features and time into `rank` pairs of vectors for each unit. Each call applies
 /// the feature weights to one frame, and pushes the results onto the state, which has the latest few of each
 /// filter. The time weights then apply to that history.
-class LowRankFilter {
+class Svdf {
  public:
-  explicit LowRankFilter(const Node& node)
-      : node_(node), x_(of_rank(node.stored(frame), 2)), rank_(node.options().integer(rank)) {
+  explicit Svdf(const Node& node)
+      : node_(node),
+        x_(of_rank(node.stored(frame), 2)),
+        rank_(node.options<schema::SVDFOptions>().rank()),
+        activation_(node.options<schema::SVDFOptions>().fused_activation_function()) {
     const Term weights = of_rank(node.stored(time_weights), 2);
     if (rank_ < 1 || weights.dim(0) % rank_ != 0)
       fail("its rank {} does not divide its {} filters", rank_, weights.dim(0));
     history_ = ops::reshape(node.state(state, x_.dim(0)), joined({x_.dim(0)}, weights.shape()));
   }
 
-  Term run() const { return node_.input(frame).is_quantized() ? on_codes() : on_reals(); }
+  Term run() const { return node_.input(frame).is_quantized() ? on_integers() : on_reals(); }
 
  private:
   enum Input : std::uint8_t { frame, feature_weights, time_weights, bias, state };
-  enum Field : std::uint8_t { rank, activation };
 
   Term on_reals() const {
     const Term history = push(ops::matmul(x_, swap_last_axes(of_rank(node_[feature_weights], 2))));
-    return node_.activated(plus_optional(sum_by_unit(history * node_[time_weights]), node_.optional(bias)),
-                           activation);
+    return activated(plus_optional(sum_by_unit(history * node_[time_weights]), node_.optional(bias)),
+                     activation_);
   }
 
-  /// This follows TFLite's integer kernel to the bit, since a step of error would stay in the state. That
+  /// Follows TFLite's integer kernel bit for bit, since any rounding difference would stay in the state. That
   /// kernel leaves the activation to the range of its output.
-  Term on_codes() const {
+  Term on_integers() const {
     const Term weights = of_rank(node_.stored(feature_weights), 2);
     if (x_.dtype() != DType::i8 || weights.dtype() != DType::i8 || history_.dtype() != DType::i16 ||
         node_.stored(time_weights).dtype() != DType::i16 || node_.output().dtype != DType::i8)
       fail("of the integer SVDFs, only that of int8 with int16 state and time weights is supported");
     const auto scale = [&](Input input) { return node_.input(input).scale(); };
-    const auto centred = [](Term codes, std::int64_t zero) {
-      return fixed_point::centred(codes, ops::scalar_of(codes.builder(), zero, codes.dtype()));
+    const auto centred = [](Term values, std::int64_t zero) {
+      return fixed_point::centred(values, ops::scalar_of(values.builder(), zero, values.dtype()));
     };
     const Term features =
         ops::matmul(centred(x_, node_.input(frame).zero_point()), centred(swap_last_axes(weights), 0));
@@ -205,7 +220,7 @@ class LowRankFilter {
     return fixed_point::saturate(steps + static_cast<double>(output.zero_point()), DType::i8);
   }
 
-  /// Drops the oldest result of each filter and appends the newest. Gives [batch, filters, memory].
+  /// Drops the oldest result of each filter and appends the newest. Returns [batch, filters, memory].
   Term push(Term newest) const {
     const Term history = ops::concat(
         {ops::slice(history_, 2, 1, history_.dim(2) - 1), ops::reshape(newest, joined(newest.shape(), {1}))},
@@ -223,19 +238,26 @@ class LowRankFilter {
   const Node& node_;
   Term x_;
   std::int64_t rank_;
+  std::int64_t activation_;
   Term history_;
 };
 
 }  // namespace
 
 Operators recurrent_operators() {
+  using enum BuiltinOperator;
   return {
-      {"LSTM", {memory_step}},
-      {"RNN", {[](const Node& node) { return plain_layer(node, 0, true); }}},
-      {"SVDF", {[](const Node& node) { return LowRankFilter(node).run(); }}},
-      {"UNIDIRECTIONAL_SEQUENCE_LSTM", {memory_layer}},
-      {"UNIDIRECTIONAL_SEQUENCE_RNN",
-       {[](const Node& node) { return plain_layer(node, 1, node.options().flag(0)); }}},
+      {LSTM, {lstm_step}},
+      {RNN, {[](const Node& node) {
+         return simple_rnn(node, node.options<schema::RNNOptions>().fused_activation_function(),
+                           /*is_time_major=*/true);
+       }}},
+      {SVDF, {[](const Node& node) { return Svdf(node).run(); }}},
+      {UNIDIRECTIONAL_SEQUENCE_LSTM, {lstm_sequence}},
+      {UNIDIRECTIONAL_SEQUENCE_RNN, {[](const Node& node) {
+         const auto options = node.options<schema::SequenceRNNOptions>();
+         return simple_rnn(node, options.fused_activation_function(), options.time_major());
+       }}},
   };
 }
 

@@ -13,21 +13,22 @@ using namespace formulas;
 
 using ops::scalar_like;
 
-/// The first option says whether the axes stay. An axis may be named twice.
+/// Reduces `x` along the axes in input 1, which may name an axis twice.
 Term reduce(const Node& node, std::string_view name, Term x) {
+  const bool keeps_dims = node.options<schema::ReducerOptions>().keep_dims();
   if (x.rank() == 0) return x;
   std::set<std::int64_t> axes;
   for (const std::int64_t axis : node.integers(1)) axes.insert(normalize_axis(axis, x.rank()));
   return node.lower(name, {x, node.list({axes.begin(), axes.end()})},
-                    {{"keepdims", node.options().choice(0)}, {"noop_with_empty_axes", 1}});
+                    {{"keepdims", keeps_dims}, {"noop_with_empty_axes", 1}});
 }
 
 Operator reduction(std::string_view name) {
   return {[name](const Node& node) { return reduce(node, name, node[0]); }};
 }
 
-/// Adds up codes before it scales them. That sum is exact, and the mean of centred values has steps so fine
-/// that the rounding of any other would show.
+/// Sums quantized values before scaling them, which is exact. The mean of values around zero has so small a
+/// scale that the rounding error of a sum of dequantized values would change the result.
 Operator summation(std::string_view name) {
   return {[name](const Node& node) {
     const Term x = node[0];
@@ -45,8 +46,9 @@ Operator position_of_extreme(std::string_view name) {
 }
 
 Term cumulative_sum(const Node& node) {
+  const auto options = node.options<schema::CumsumOptions>();
   return node.lower("CumSum", {node[0], as_scalar(node[1])},
-                    {{"exclusive", node.options().choice(0)}, {"reverse", node.options().choice(1)}});
+                    {{"exclusive", options.exclusive()}, {"reverse", options.reverse()}});
 }
 
 Terms top_k(const Node& node) {
@@ -58,7 +60,8 @@ Terms unique(const Node& node) {
   return {all[0], all[2]};
 }
 
-/// The same points, after a check of each coordinate. ONNX's scatter would count a negative one from the end.
+/// Returns `points` with a bounds check on each coordinate, since the shared scatter would count a negative
+/// one from the end.
 Term checked_points(Term points, const Shape& shape) {
   const std::int64_t axes = points.rank() > 0 ? points.dim(-1).constant().value_or(0) : 0;
   if (axes == 0 || axes > std::ssize(shape)) return points;
@@ -84,8 +87,8 @@ Term sparse_to_dense(const Node& node) {
                     {blank, checked_points(points, blank.shape()), ops::broadcast(node[2], {points.dim(0)})});
 }
 
-/// Combines the items of the first input into the segments that the second gives them. Those of a negative
-/// segment go to an extra one, which is dropped.
+/// A segment reduction: input 1 assigns each item of input 0 to a segment. Items with a negative segment id
+/// go to an extra segment, which is dropped.
 Term combine_segments(const Node& node, const ops::Combiner& how, double identity, const Dim& count) {
   const Term x = node[0];
   const Term ids = ops::cast(node[1], DType::i64);
@@ -112,8 +115,8 @@ Operator unsorted_segments(const ops::Combiner& how, double (*identity)(DType)) 
   }};
 }
 
-/// Takes (boxes, scores, most, overlap, least score). Gives the chosen boxes' numbers, filled up with zeros
-/// to `most`, and how many they are.
+/// Non-maximum suppression. The inputs are (boxes, scores, most boxes, IoU threshold, score threshold). The
+/// outputs are the chosen boxes' indices, padded with zeros to the most, and their count.
 Terms suppress(const Node& node) {
   const Dim most = product(node.dims(2));
   // TFLite drops a box whose overlap is the threshold itself, and the lowering keeps it.
@@ -125,7 +128,7 @@ Terms suppress(const Node& node) {
   return {ops::placed(numbers, 0, 0, most), as_scalar(node.list({chosen.dim(0)}))};
 }
 
-/// The same with the chosen boxes' scores.
+/// Version 5 also returns the chosen boxes' scores.
 Terms suppress_with_scores(const Node& node) {
   if (ops::splat_value(as_scalar(node[5])) != 0) fail("soft suppression is not supported");
   const Terms chosen = suppress(node);
@@ -137,29 +140,30 @@ Terms suppress_with_scores(const Node& node) {
 }  // namespace
 
 Operators selection_operators() {
+  using enum BuiltinOperator;
   return {
-      {"ARG_MAX", position_of_extreme("ArgMax")},
-      {"ARG_MIN", position_of_extreme("ArgMin")},
-      {"CUMSUM", {cumulative_sum}},
-      {"MEAN", summation("ReduceMean")},
-      {"NON_MAX_SUPPRESSION_V4", {suppress}},
-      {"NON_MAX_SUPPRESSION_V5", {suppress_with_scores}},
-      {"REDUCE_ALL", reduction("ReduceMin")},
-      {"REDUCE_ANY", reduction("ReduceMax")},
-      {"REDUCE_MAX", reduction("ReduceMax")},
-      {"REDUCE_MIN", reduction("ReduceMin")},
-      {"REDUCE_PROD", reduction("ReduceProd")},
-      {"SCATTER_ND", {scatter_points}},
-      {"SEGMENT_SUM", {sum_sorted_segments}},
-      {"SPARSE_TO_DENSE", {sparse_to_dense}},
-      {"SUM", summation("ReduceSum")},
-      {"TOPK_V2", {top_k}},
-      {"UNIQUE", {unique}},
-      {"UNSORTED_SEGMENT_MAX", unsorted_segments(ops::maximizing, lowest_value)},
-      {"UNSORTED_SEGMENT_MIN", unsorted_segments(ops::minimizing, highest_value)},
-      {"UNSORTED_SEGMENT_PROD", unsorted_segments(ops::multiplying, [](DType) { return 1.0; })},
-      {"UNSORTED_SEGMENT_SUM", unsorted_segments(ops::summing, [](DType) { return 0.0; })},
-      {"WHERE", {[](const Node& node) { return swap_last_axes(node.lower("NonZero", {node.stored(0)})); }}},
+      {ARG_MAX, position_of_extreme("ArgMax")},
+      {ARG_MIN, position_of_extreme("ArgMin")},
+      {CUMSUM, {cumulative_sum}},
+      {MEAN, summation("ReduceMean")},
+      {NON_MAX_SUPPRESSION_V4, {suppress}},
+      {NON_MAX_SUPPRESSION_V5, {suppress_with_scores}},
+      {REDUCE_ALL, reduction("ReduceMin")},
+      {REDUCE_ANY, reduction("ReduceMax")},
+      {REDUCE_MAX, reduction("ReduceMax")},
+      {REDUCE_MIN, reduction("ReduceMin")},
+      {REDUCE_PROD, reduction("ReduceProd")},
+      {SCATTER_ND, {scatter_points}},
+      {SEGMENT_SUM, {sum_sorted_segments}},
+      {SPARSE_TO_DENSE, {sparse_to_dense}},
+      {SUM, summation("ReduceSum")},
+      {TOPK_V2, {top_k}},
+      {UNIQUE, {unique}},
+      {UNSORTED_SEGMENT_MAX, unsorted_segments(ops::maximizing, lowest_value)},
+      {UNSORTED_SEGMENT_MIN, unsorted_segments(ops::minimizing, highest_value)},
+      {UNSORTED_SEGMENT_PROD, unsorted_segments(ops::multiplying, [](DType) { return 1.0; })},
+      {UNSORTED_SEGMENT_SUM, unsorted_segments(ops::summing, [](DType) { return 0.0; })},
+      {WHERE, {[](const Node& node) { return swap_last_axes(node.lower("NonZero", {node.stored(0)})); }}},
   };
 }
 
