@@ -77,6 +77,7 @@ void InputGuard::protect(const std::filesystem::path& path) {
   struct stat status{};
   if (::stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode))
     inputs_.emplace(status.st_dev, status.st_ino);
+  if (outer_ != nullptr) outer_->protect(path);
 }
 
 void InputGuard::refuse_if_input(const std::filesystem::path& path) const {
@@ -84,6 +85,7 @@ void InputGuard::refuse_if_input(const std::filesystem::path& path) const {
   if (::stat(path.c_str(), &status) == 0 && inputs_.contains({status.st_dev, status.st_ino})) {
     fail("{} is the model or another file that this command reads, so it cannot be an output", path.string());
   }
+  if (outer_ != nullptr) outer_->refuse_if_input(path);
 }
 
 }  // namespace ingot

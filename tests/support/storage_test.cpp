@@ -87,5 +87,23 @@ TEST(File, AFailedWriteKeepsTheOldFile) {
   EXPECT_EQ(std::filesystem::remove_all(folder), 2) << "a partial file is left";
 }
 
+TEST(InputGuard, NestedGuardsProtectEachOthersFiles) {
+  const std::filesystem::path folder = testing::TempDir() + "ingot-guard-" + std::to_string(getpid());
+  std::filesystem::create_directory(folder);
+  for (const char* name : {"outer", "inner"}) write_file(folder / name, {});
+  {
+    const InputGuard outer;
+    read_file(folder / "outer");
+    {
+      const InputGuard inner;
+      read_file(folder / "inner");
+      EXPECT_THROW(write_file(folder / "outer", {}), Error);
+    }
+    EXPECT_THROW(write_file(folder / "inner", {}), Error);
+  }
+  EXPECT_NO_THROW(write_file(folder / "inner", {}));
+  std::filesystem::remove_all(folder);
+}
+
 }  // namespace
 }  // namespace ingot
