@@ -28,7 +28,6 @@ struct Vendor {
 /// Indexed by `abi::Problem::Kind`.
 constexpr std::array vendors{Vendor{"cuBLASLt", open_cublas}, Vendor{"cuDNN", open_cudnn}};
 
-constexpr std::size_t most_candidates = 4;
 /// Once a stream has this many choices, it runs the generated kernels for any new sizes.
 constexpr std::size_t most_choices = 8192;
 /// The alignment that the libraries require of a workspace.
@@ -137,8 +136,15 @@ Candidate Autotuner::choose(const Dispatch& dispatch, const ProblemKey& key) {
 Candidate Autotuner::use_candidate(const Dispatch& dispatch, std::size_t number) {
   std::vector<Candidate> found = candidates(dispatch, number + 1);
   if (found.empty()) return {};
-  state_.settings.log(concat(name_of(dispatch), " runs on ", vendors[kind_of(dispatch)].name));
-  return std::move(found.back());
+  const std::string_view vendor = vendors[kind_of(dispatch)].name;
+  if (number >= found.size()) {
+    // The plans that remain lost the benchmark, perhaps to the generated kernel too.
+    state_.settings.log(
+        concat(name_of(dispatch), " runs as generated: ", vendor, " no longer offers its fastest plan"));
+    return {};
+  }
+  state_.settings.log(concat(name_of(dispatch), " runs on ", vendor));
+  return std::move(found[number]);
 }
 
 Candidate Autotuner::benchmark(const Dispatch& dispatch, std::optional<std::size_t>& winner) {

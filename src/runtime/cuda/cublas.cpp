@@ -133,16 +133,17 @@ class Cublas final : public Library {
     for (const int attribute : {first_alignment, second_alignment, addend_alignment, result_alignment})
       set(api()->set_preference, preference, attribute, alignment_of_all(problem, alignment));
 
-    std::vector<Suggestion> suggestions(count);
+    // Some suggestions are unusable, so asking for only `count` could give fewer than there are.
+    std::vector<Suggestion> suggestions(most_candidates);
     int found = 0;
     const auto& [first, second, result, operation] = *product;
     check(api()->suggest(library_.get(), operation.get(), first.layout.get(), second.layout.get(),
-                         result.layout.get(), result.layout.get(), preference.get(), static_cast<int>(count),
-                         suggestions.data(), &found),
+                         result.layout.get(), result.layout.get(), preference.get(),
+                         static_cast<int>(suggestions.size()), suggestions.data(), &found),
           "choosing an algorithm");
     std::vector<Candidate> candidates;
     for (const Suggestion& each : std::span(suggestions).first(found)) {
-      if (each.status == 0)
+      if (each.status == 0 && candidates.size() < count)
         candidates.push_back(
             {std::make_unique<ProductPlan>(library_.get(), product, each), each.workspace_bytes});
     }

@@ -12,6 +12,9 @@ inline bool is_slow_to_plan(const abi::Problem& problem) {
   return problem.kind == abi::Problem::Kind::convolution && problem.sums_dtype != problem.dtype;
 }
 
+/// The most plans that the autotuner asks for.
+inline constexpr std::size_t most_candidates = 4;
+
 /// One algorithm that a library offers. Its plan runs on four addresses: the two operands, the sums and the
 /// workspace.
 struct Candidate {
@@ -26,7 +29,8 @@ class Library {
   virtual ~Library() = default;
 
   /// Returns at most `count` plans that sum as accurately as a generated kernel, the most promising first.
-  /// The operands and the sums will be aligned to `alignment` bytes. Throws Error.
+  /// A smaller `count` gives a prefix of the same list, so that a plan can be found again by its number. The
+  /// operands and the sums will be aligned to `alignment` bytes. Throws Error.
   virtual std::vector<Candidate> plan(const abi::Problem& problem, std::int64_t alignment,
                                       std::size_t count) = 0;
 };

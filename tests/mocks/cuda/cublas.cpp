@@ -1,6 +1,7 @@
 // cuBLASLt's matrix product, from its descriptors alone. Like the library, it suggests an algorithm that
 // rounds its partial sums, unless that is ruled out.
 #include <array>
+#include <atomic>
 #include <cstring>
 
 #include "numbers.hpp"
@@ -168,6 +169,8 @@ int cublasLtMatmulAlgoGetHeuristic(void*, const Operation* operation, const Layo
   return in_context([&]() -> int {
     if (room < 1 || !is_product(*operation, *a, *b, *d)) return invalid;
     if (has_quirk("refusing-libraries")) return unsupported;
+    static std::atomic<bool> has_answered = false;
+    if (has_quirk("forgetful-libraries") && has_answered.exchange(true)) room = 1;
     *count = 0;
     // The quickest of those that are exact is not the first.
     for (Algorithm algorithm :

@@ -172,9 +172,10 @@ def test_libraries_can_be_turned_off(monkeypatch):
     assert Residual()(128) == [0, 0]
 
 
-def test_streams_share_a_verdict(monkeypatch, capfd):
+def log_of_two_streams(quirks, monkeypatch, capfd):
+    """One of two simultaneous calls runs the benchmark, and the other waits for its choice."""
     monkeypatch.setenv("INGOT_CUDA_LOG", "1")
-    monkeypatch.setenv("EMULATOR_QUIRKS", "slow-device")
+    monkeypatch.setenv("EMULATOR_QUIRKS", quirks)
     model = Residual()
     together = threading.Barrier(2)
 
@@ -184,7 +185,16 @@ def test_streams_share_a_verdict(monkeypatch, capfd):
 
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(call, [128, 128]))
-    assert capfd.readouterr().err.count("; it runs on cuBLASLt") == 1
+    return capfd.readouterr().err
+
+
+def test_streams_share_a_choice(monkeypatch, capfd):
+    assert log_of_two_streams("slow-device", monkeypatch, capfd).count("; it runs on cuBLASLt") == 1
+
+
+def test_a_slower_plan_does_not_replace_one_that_the_library_withdraws(monkeypatch, capfd):
+    log = log_of_two_streams("slow-device forgetful-libraries", monkeypatch, capfd)
+    assert log.count("runs on cuBLASLt") == 1
 
 
 BOTH = (
