@@ -178,6 +178,12 @@ TEST(CpuFeatures, NamesWhatIsMissing) {
   EXPECT_THAT(refusal({"aarch64", {}}), HasSubstr("compiled for aarch64, and this CPU is x86_64"));
 }
 
+TEST(CpuFeatures, KnowsThoseOfArm) {
+  const CpuRequirements needed{"aarch64", {"neon", "dotprod", "i8mm", "bf16"}};
+  EXPECT_THAT(error_of<LoadError>([&] { check_cpu("m", needed, {"aarch64", {"neon", "dotprod"}}); }),
+              HasSubstr("m needs i8mm, bf16, which this CPU lacks"));
+}
+
 #ifdef __x86_64__
 TEST(CpuFeatures, AgreeWithTheToolchain) {
 #define FEATURE(name) {name, __builtin_cpu_supports(name) != 0}
@@ -192,7 +198,7 @@ TEST(CpuFeatures, AgreeWithTheToolchain) {
   };
 #undef FEATURE
   for (const auto& [name, supported] : expected) {
-    EXPECT_THAT(checkable_features(), testing::Contains(name));
+    EXPECT_EQ(std::ranges::count(known_features("x86_64"), name, &CpuFeature::name), 1) << name;
     EXPECT_EQ(std::ranges::count(host_cpu().features, name), supported ? 1 : 0) << name;
   }
 }

@@ -1,7 +1,5 @@
 #include "backend/standalone/processor_check.hpp"
 
-#include <map>
-
 #include "runtime/system/cpu_features.hpp"
 #include "support/containers.hpp"
 #include "support/error.hpp"
@@ -9,35 +7,15 @@
 namespace ingot::standalone {
 namespace {
 
-/// A bit of a word in Linux's auxiliary vector.
-struct HardwareCapability {
-  int word;
-  int bit;
-};
-
-constexpr int at_hwcap = 16;
-constexpr int at_hwcap2 = 26;
-
-HardwareCapability capability_of(cpu::Architecture architecture, const std::string& feature) {
-  if (architecture == cpu::Architecture::riscv64) {
-    invariant(feature.size() == 1, "Linux reports only RISC-V's extensions of one letter");
-    return {at_hwcap, feature.front() - 'a'};
-  }
-  static const std::map<std::string, HardwareCapability> of_aarch64{{"neon", {at_hwcap, 1}},
-                                                                    {"dotprod", {at_hwcap, 20}},
-                                                                    {"i8mm", {at_hwcap2, 13}},
-                                                                    {"bf16", {at_hwcap2, 14}}};
-  return of_aarch64.at(feature);
-}
-
-/// Returns a C condition that tests for `feature` by calling a function in templates/header.h.in.
-std::string test_for(cpu::Architecture architecture, const std::string& feature) {
-  if (architecture == cpu::Architecture::x86_64) {
-    const auto [leaf, subleaf, word, bit, state] = runtime::cpuid_test_for(feature);
-    return fmt::format("ingot_has_cpuid({:#x}, {}, {}, {}, {:#x})", leaf, subleaf, word, bit, state);
-  }
-  const auto [word, bit] = capability_of(architecture, feature);
-  return fmt::format("ingot_has_hwcap({}, {})", word, bit);
+/// Returns a C condition that tests for the feature `name` by calling a function in templates/header.h.in.
+std::string test_for(cpu::Architecture architecture, const std::string& name) {
+  const auto features = runtime::known_features(to_string(architecture));
+  const auto feature = std::ranges::find(features, name, &runtime::CpuFeature::name);
+  invariant(feature != features.end(), "a target has a CPU feature that cannot be detected");
+  if (const auto* hwcap = std::get_if<runtime::HwcapTest>(&feature->test))
+    return fmt::format("ingot_has_hwcap({}, {})", hwcap->entry, hwcap->bit);
+  const auto [leaf, subleaf, word, bit, state] = std::get<runtime::CpuidTest>(feature->test);
+  return fmt::format("ingot_has_cpuid({:#x}, {}, {}, {}, {:#x})", leaf, subleaf, word, bit, state);
 }
 
 }  // namespace

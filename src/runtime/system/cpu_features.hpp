@@ -1,8 +1,14 @@
 // Detects the features of this machine's CPU, and checks a module's requirements against them.
+//
+// One table says where a machine reports each feature. The runtime reads those bits itself, and the compiler
+// writes the same tests as C for a stand-alone library, which has no runtime
+// (backend/standalone/processor_check.cpp).
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 namespace ingot::runtime {
@@ -14,9 +20,6 @@ struct CpuRequirements {
   bool operator==(const CpuRequirements&) const = default;
 };
 
-/// Returns the x86-64 features that the runtime can detect. The compiler enables no others.
-std::vector<std::string_view> checkable_features();
-
 /// Where the CPUID instruction reports a feature.
 struct CpuidTest {
   unsigned leaf;
@@ -26,10 +29,21 @@ struct CpuidTest {
   unsigned state;  ///< the bits of XCR0 that must be set too
 };
 
-/// Returns how to detect a feature, which must be one of `checkable_features`.
-CpuidTest cpuid_test_for(std::string_view feature);
+/// Where Linux's auxiliary vector reports a feature.
+struct HwcapTest {
+  unsigned entry;  ///< AT_HWCAP or AT_HWCAP2
+  unsigned bit;
+};
 
-/// Returns this machine's architecture, and the checkable features that both its CPU and its operating system
+struct CpuFeature {
+  std::string_view name;
+  std::variant<CpuidTest, HwcapTest> test;
+};
+
+/// Returns the features of an architecture that can be detected. The compiler enables no others.
+std::span<const CpuFeature> known_features(std::string_view architecture);
+
+/// Returns this machine's architecture, and the known features that both its CPU and its operating system
 /// support.
 const CpuRequirements& host_cpu();
 
