@@ -7,6 +7,9 @@ file(GLOB native_sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS ${native_sources})
 set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF)
 target_link_libraries(_native PRIVATE ingot::compiler Python::NumPy)
+# Debian's dlpack.h is older than version 1. The current one comes with TVM FFI, a sister project of DLPack.
+ingot_find_python_package(tvm_ffi tvm_ffi)
+target_include_directories(_native SYSTEM PRIVATE ${tvm_ffi}/3rdparty/dlpack/include)
 # With an RPATH in place of a RUNPATH, the interpreter's own counts too. So conda's Python finds conda's C++
 # library, without which PyTorch could not be imported after Ingot.
 target_link_options(_native PRIVATE LINKER:--disable-new-dtags)
@@ -31,6 +34,8 @@ file(WRITE ${metadata}/entry_points.txt "[torch_dynamo_backends]\ningot = ingot.
 if(INGOT_STATIC_LIBRARIES)
   file(GLOB licence ${nanobind_ROOT}/../../nanobind-*.dist-info/licenses/LICENSE)
   file(COPY_FILE "${licence}" ${licences}/nanobind.txt)
+  file(GLOB licence ${tvm_ffi}/../apache_tvm_ffi-*.dist-info/licenses/LICENSE)
+  file(COPY_FILE "${licence}" ${licences}/dlpack.txt)
 endif()
 if(SKBUILD)
   install(TARGETS _native ingot_compiler ingot_llvm ingot_mlir npu_backend npu_driver

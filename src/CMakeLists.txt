@@ -1,8 +1,9 @@
 # The layers, lowest first.
 
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+find_path(OPENCL_INCLUDE_DIR CL/cl.h REQUIRED)
 ingot_layer(runtime runtime LINKS Threads::Threads ${CMAKE_DL_LIBS})
-target_include_directories(ingot_runtime SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+target_include_directories(ingot_runtime SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${OPENCL_INCLUDE_DIR})
 # Its library must stay small, and a model's time goes to generated code.
 target_compile_options(ingot_runtime PRIVATE $<$<CONFIG:Release>:-Os> -ffunction-sections -fno-semantic-interposition)
 

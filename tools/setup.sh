@@ -6,7 +6,7 @@
 system_packages=(
   ccache cmake g++ ninja-build python3-dev python3-venv
   libcli11-dev libflatbuffers-dev libfmt-dev libprotozero-dev libxxhash-dev
-  libzip-dev libzstd-dev nlohmann-json3-dev zlib1g-dev
+  libzip-dev libzstd-dev nlohmann-json3-dev opencl-c-headers zlib1g-dev
 )
 test_packages=(git libgmock-dev libgtest-dev libvips42 time)
 opencl_packages=(ocl-icd-libopencl1 oclgrind pocl-opencl-icd)

@@ -1,14 +1,16 @@
+// Exchanges arrays with other libraries through DLPack, without copying.
+//
 // A run waits for the default stream before it reads a device's memory, and is complete when it returns. So a
 // producer is asked to make its array ready on that stream, and a consumer's stream has nothing to wait for.
 #include "device_arrays.hpp"
 
+#include <dlpack/dlpack.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
-
-#include "dlpack.hpp"
+#include <array>
 
 namespace ingot::python {
 namespace {
@@ -16,6 +18,41 @@ namespace {
 using namespace nb::literals;
 using Pair = std::pair<int, int>;
 using Strides = std::vector<std::int64_t>;
+
+/// CUDA's default stream, as the argument `stream` of `__dlpack__`.
+constexpr int default_stream = 1;
+
+/// The name of a capsule that holds a `Managed`. A consumer that takes ownership renames the capsule.
+template <class Managed>
+constexpr const char* capsule_name =
+    std::is_same_v<Managed, DLManagedTensor> ? "dltensor" : "dltensor_versioned";
+
+struct ElementType {
+  DType dtype;
+  DLDataType type;
+};
+
+/// Dtypes narrower than a byte are missing, because DLPack packs them and Ingot does not.
+constexpr auto element_types = std::to_array<ElementType>({
+    {DType::i8, {kDLInt, 8, 1}},
+    {DType::i16, {kDLInt, 16, 1}},
+    {DType::i32, {kDLInt, 32, 1}},
+    {DType::i64, {kDLInt, 64, 1}},
+    {DType::u8, {kDLUInt, 8, 1}},
+    {DType::u16, {kDLUInt, 16, 1}},
+    {DType::u32, {kDLUInt, 32, 1}},
+    {DType::u64, {kDLUInt, 64, 1}},
+    {DType::f16, {kDLFloat, 16, 1}},
+    {DType::f32, {kDLFloat, 32, 1}},
+    {DType::f64, {kDLFloat, 64, 1}},
+    {DType::bf16, {kDLBfloat, 16, 1}},
+    {DType::boolean, {kDLBool, 8, 1}},
+    {DType::f8e4m3fn, {kDLFloat8_e4m3fn, 8, 1}},
+    {DType::f8e4m3fnuz, {kDLFloat8_e4m3fnuz, 8, 1}},
+    {DType::f8e5m2, {kDLFloat8_e5m2, 8, 1}},
+    {DType::f8e5m2fnuz, {kDLFloat8_e5m2fnuz, 8, 1}},
+    {DType::f8e8m0, {kDLFloat8_e8m0fnu, 8, 1}},
+});
 
 Strides dense_strides(const Array::Shape& shape) {
   Strides strides(shape.size(), 1);
@@ -31,30 +68,30 @@ Array moved(const Array& array, Place place) {
 
 nb::object ask_for_capsule(nb::handle object) {
   const nb::object method = object.attr("__dlpack__");
-  const nb::object stream = is_on_cuda(object) ? nb::cast(dlpack::default_stream) : nb::none();
+  const nb::object stream = is_on_cuda(object) ? nb::cast(default_stream) : nb::none();
   try {
-    const dlpack::Version version;
-    return method("stream"_a = stream, "max_version"_a = Pair(version.major, version.minor));
+    return method("stream"_a = stream, "max_version"_a = Pair(DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION));
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_TypeError)) throw;
     return method("stream"_a = stream);
   }
 }
 
-/// Null if the capsule holds anything else.
+/// Returns what a capsule holds, or null if that is not a `Managed`.
 template <class Managed>
 Managed* contents_of(PyObject* capsule) {
-  if (PyCapsule_IsValid(capsule, Managed::name) == 0) return nullptr;
-  return static_cast<Managed*>(PyCapsule_GetPointer(capsule, Managed::name));
+  if (PyCapsule_IsValid(capsule, capsule_name<Managed>) == 0) return nullptr;
+  return static_cast<Managed*>(PyCapsule_GetPointer(capsule, capsule_name<Managed>));
 }
 
-/// The capsule keeps its name, and so frees the tensor when it goes. Ingot only reads, so no flag matters.
-const dlpack::Tensor& tensor_in(nb::handle capsule, const Port& port) {
-  if (const auto* managed = contents_of<dlpack::Unversioned>(capsule.ptr())) return managed->tensor;
-  const auto* managed = contents_of<dlpack::Versioned>(capsule.ptr());
-  if (managed == nullptr || managed->version.major != dlpack::Version().major)
+/// Borrows a capsule's tensor. The capsule keeps its name, and so still frees the tensor. Ingot only reads,
+/// so no flag matters.
+const DLTensor& tensor_in(nb::handle capsule, const Port& port) {
+  if (const auto* managed = contents_of<DLManagedTensor>(capsule.ptr())) return managed->dl_tensor;
+  const auto* managed = contents_of<DLManagedTensorVersioned>(capsule.ptr());
+  if (managed == nullptr || managed->version.major != DLPACK_MAJOR_VERSION)
     refuse(port, "gives no capsule of DLPack 0 or 1");
-  return managed->tensor;
+  return managed->dl_tensor;
 }
 
 bool is_dense(const Array& array, const std::int64_t* strides) {
@@ -66,7 +103,8 @@ bool is_dense(const Array& array, const std::int64_t* strides) {
   return true;
 }
 
-/// Brings all the memory that the elements span to the host, and puts them in order there.
+/// Makes a strided array dense. It copies all the memory that the elements span to the host, and orders them
+/// there.
 Array gather(const Array& array, const std::int64_t* strides, std::int64_t element_bytes) {
   const Array::Shape& shape = array.shape();
   std::int64_t lowest = 0;
@@ -93,46 +131,50 @@ Array gather(const Array& array, const std::int64_t* strides, std::int64_t eleme
 
 // To other libraries.
 
-/// Its deleter needs no GIL and calls no driver while the model lives, so any thread may call that.
+/// Lends an array in a capsule. The deleter needs no GIL and calls no driver while the model lives, so any
+/// thread may call it.
 template <class Managed>
-nb::object capsule_of(const Array& array, dlpack::Type type) {
+nb::object capsule_of(const Array& array, DLDataType type) {
   struct Loan {
     Array array;
-    Strides strides = dense_strides(array.shape());
+    Array::Shape shape = array.shape();
+    Strides strides = dense_strides(shape);
     Managed managed{};
   };
   auto* loan = new Loan{array};
-  loan->managed.owner = loan;
-  loan->managed.deleter = [](Managed* managed) { delete static_cast<Loan*>(managed->owner); };
-  loan->managed.tensor = {.data = array.size() > 0 ? array.address() : nullptr,
-                          .device = {dlpack::cuda, array.place().number},
-                          .rank = static_cast<std::int32_t>(array.shape().size()),
-                          .type = type,
-                          .shape = loan->array.shape().data(),
-                          .strides = loan->strides.data()};
-  return nb::steal(PyCapsule_New(&loan->managed, Managed::name, [](PyObject* capsule) {
+  loan->managed.manager_ctx = loan;
+  loan->managed.deleter = [](Managed* managed) { delete static_cast<Loan*>(managed->manager_ctx); };
+  loan->managed.dl_tensor = {.data = array.size() > 0 ? const_cast<void*>(array.address()) : nullptr,
+                             .device = {kDLCUDA, array.place().number},
+                             .ndim = static_cast<std::int32_t>(array.shape().size()),
+                             .dtype = type,
+                             .shape = loan->shape.data(),
+                             .strides = loan->strides.data()};
+  return nb::steal(PyCapsule_New(&loan->managed, capsule_name<Managed>, [](PyObject* capsule) {
     if (auto* unused = contents_of<Managed>(capsule)) unused->deleter(unused);
   }));
 }
 
-Pair device_of(const Array& array) { return {dlpack::cuda, array.place().number}; }
+Pair device_of(const Array& array) { return {kDLCUDA, array.place().number}; }
 
 nb::object copy_to_numpy(const Array& array) { return to_numpy(moved(array, {})); }
 
 nb::object lend(const Array& array, nb::handle /*stream*/, std::optional<Pair> max_version,
                 std::optional<Pair> device, std::optional<bool> copy) {
-  if (device && device->first == dlpack::cpu && copy != false)
+  if (device && device->first == kDLCPU && copy != false)
     return copy_to_numpy(array).attr("__dlpack__")("max_version"_a = max_version);
   if (device && device != device_of(array))
     throw nb::buffer_error("a DeviceArray goes only to its own device, or as a copy to the host");
-  const auto* element = std::ranges::find(dlpack::elements, array.dtype(), &dlpack::Element::dtype);
-  if (element == dlpack::elements.end())
+  const auto* element = std::ranges::find(element_types, array.dtype(), &ElementType::dtype);
+  if (element == element_types.end())
     throw nb::buffer_error(("DLPack cannot carry " + name_of(array.dtype()) + "; use numpy()").c_str());
 
   const Array lent = copy == true ? moved(moved(array, {}), array.place()) : array;
-  if (!max_version || max_version->first < 1) return capsule_of<dlpack::Unversioned>(lent, element->type);
-  nb::object capsule = capsule_of<dlpack::Versioned>(lent, element->type);
-  contents_of<dlpack::Versioned>(capsule.ptr())->flags = copy == true ? dlpack::is_copied : 0;
+  if (!max_version || max_version->first < 1) return capsule_of<DLManagedTensor>(lent, element->type);
+  nb::object capsule = capsule_of<DLManagedTensorVersioned>(lent, element->type);
+  auto* managed = contents_of<DLManagedTensorVersioned>(capsule.ptr());
+  managed->version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION};
+  managed->flags = copy == true ? DLPACK_FLAG_BITMASK_IS_COPIED : 0;
   return capsule;
 }
 
@@ -168,26 +210,29 @@ nb::object to_python(Array array) {
 bool is_on_cuda(nb::handle object) {
   if (nb::isinstance<Array>(object)) return true;
   const nb::object method = nb::getattr(object, "__dlpack_device__", nb::none());
-  return !method.is_none() && nb::object(method()[0]).equal(nb::int_(dlpack::cuda));
+  return !method.is_none() && nb::object(method()[0]).equal(nb::int_(int{kDLCUDA}));
 }
 
 Array from_dlpack(nb::handle object, const Port& port, nb::object& keeper) {
   if (nb::isinstance<Array>(object)) return nb::cast<const Array&>(object);
   keeper = PyCapsule_CheckExact(object.ptr()) ? nb::borrow(object) : ask_for_capsule(object);
-  const dlpack::Tensor& tensor = tensor_in(keeper, port);
-  const auto* element = std::ranges::find(dlpack::elements, tensor.type, &dlpack::Element::type);
-  if (element == dlpack::elements.end()) {
-    refuse(port, "has a dtype that Ingot lacks (DLPack's code " + std::to_string(tensor.type.code) + ", of " +
-                     std::to_string(tensor.type.bits) + " bits)");
+  const DLTensor& tensor = tensor_in(keeper, port);
+  const auto* element = std::ranges::find_if(element_types, [&](const ElementType& each) {
+    return each.type.code == tensor.dtype.code && each.type.bits == tensor.dtype.bits &&
+           tensor.dtype.lanes == 1;
+  });
+  if (element == element_types.end()) {
+    refuse(port, "has a dtype that Ingot lacks (DLPack's code " + std::to_string(tensor.dtype.code) +
+                     ", of " + std::to_string(tensor.dtype.bits) + " bits)");
   }
-  const bool is_host = tensor.device.kind == dlpack::cpu;
-  if (!is_host && tensor.device.kind != dlpack::cuda)
+  const bool is_host = tensor.device.device_type == kDLCPU;
+  if (!is_host && tensor.device.device_type != kDLCUDA)
     refuse(port, "is neither on the host nor on a CUDA device");
-  Array array = Array::view(element->dtype, Array::Shape(tensor.shape, tensor.shape + tensor.rank),
+  Array array = Array::view(element->dtype, Array::Shape(tensor.shape, tensor.shape + tensor.ndim),
                             static_cast<const std::byte*>(tensor.data) + tensor.byte_offset, {},
-                            is_host ? Place{} : Place{Place::Kind::cuda, tensor.device.number});
+                            is_host ? Place{} : Place{Place::Kind::cuda, tensor.device.device_id});
   if (is_dense(array, tensor.strides)) return array;
-  return without_gil([&] { return gather(array, tensor.strides, tensor.type.bits / 8); });
+  return without_gil([&] { return gather(array, tensor.strides, tensor.dtype.bits / 8); });
 }
 
 }  // namespace ingot::python

@@ -2,13 +2,12 @@
 // a process that reads no image should not wait for, and which a build should not need the headers of.
 #include "api/images/decoder.hpp"
 
-#include <dlfcn.h>
-
 #include <cmath>
 #include <map>
 
 #include "api/images/formats.hpp"
 #include "frontend/lowerings/context.hpp"
+#include "runtime/system/shared_library.hpp"
 #include "support/file.hpp"
 
 namespace ingot::api {
@@ -45,39 +44,35 @@ struct Vips {
 };
 
 Vips load_vips() {
-  // The second is the module of the package pyvips-binary, which pip puts beside Ingot's folder.
-  void* library = nullptr;
-  for (const char* name : {"libvips.so.42", "$ORIGIN/../_libvips.abi3.so"})
-    library = library != nullptr ? library : ::dlopen(name, RTLD_LAZY | RTLD_LOCAL);
-  if (library == nullptr) {
+  // The second file is the module of the package pyvips-binary, which pip puts beside Ingot's folder.
+  runtime::SharedLibrary library({"libvips.so.42", "$ORIGIN/../_libvips.abi3.so"},
+                                 runtime::SharedLibrary::Binding::lazy);
+  if (!library.is_loaded()) {
     fail(
         "reading images needs libvips; install it with `apt install libvips42` or, for Ingot's Python "
         "package, with `pip install pyvips-binary`");
   }
-  const auto find = [&]<class Function>(Function*& function, const char* name) {
-    function = reinterpret_cast<Function*>(::dlsym(library, name));
-    if (function == nullptr) fail("this libvips lacks {}; reading images needs version 8.12 or later", name);
-  };
   Vips vips{};
-  find(vips.init, "vips_init");
-  find(vips.error_buffer_copy, "vips_error_buffer_copy");
-  find(vips.source_new_from_memory, "vips_source_new_from_memory");
-  find(vips.image_new_from_source, "vips_image_new_from_source");
-  find(vips.image_get_width, "vips_image_get_width");
-  find(vips.image_get_height, "vips_image_get_height");
-  find(vips.image_get_bands, "vips_image_get_bands");
-  find(vips.image_get_format, "vips_image_get_format");
-  find(vips.image_get_interpretation, "vips_image_get_interpretation");
-  find(vips.image_get_orientation, "vips_image_get_orientation");
-  find(vips.image_get_n_pages, "vips_image_get_n_pages");
-  find(vips.image_get_typeof, "vips_image_get_typeof");
-  find(vips.image_get_double, "vips_image_get_double");
-  find(vips.region_new, "vips_region_new");
-  find(vips.region_fetch, "vips_region_fetch");
-  find(vips.free, "g_free");
-  find(vips.unref, "g_object_unref");
-  find(vips.log_set_handler, "g_log_set_handler");
-  find(vips.log_remove_handler, "g_log_remove_handler");
+  library.find(vips.init, "vips_init");
+  library.find(vips.error_buffer_copy, "vips_error_buffer_copy");
+  library.find(vips.source_new_from_memory, "vips_source_new_from_memory");
+  library.find(vips.image_new_from_source, "vips_image_new_from_source");
+  library.find(vips.image_get_width, "vips_image_get_width");
+  library.find(vips.image_get_height, "vips_image_get_height");
+  library.find(vips.image_get_bands, "vips_image_get_bands");
+  library.find(vips.image_get_format, "vips_image_get_format");
+  library.find(vips.image_get_interpretation, "vips_image_get_interpretation");
+  library.find(vips.image_get_orientation, "vips_image_get_orientation");
+  library.find(vips.image_get_n_pages, "vips_image_get_n_pages");
+  library.find(vips.image_get_typeof, "vips_image_get_typeof");
+  library.find(vips.image_get_double, "vips_image_get_double");
+  library.find(vips.region_new, "vips_region_new");
+  library.find(vips.region_fetch, "vips_region_fetch");
+  library.find(vips.free, "g_free");
+  library.find(vips.unref, "g_object_unref");
+  library.find(vips.log_set_handler, "g_log_set_handler");
+  library.find(vips.log_remove_handler, "g_log_remove_handler");
+  if (!library.has_all()) fail("reading images needs libvips 8.12 or later: {}", library.error());
   if (vips.init("ingot") != 0) fail("libvips cannot start");
   return vips;
 }

@@ -1,17 +1,16 @@
 // Forwards to libingot_llvm.so, which it loads at the first call. Merely loading LLVM makes 50 MB resident,
 // and a program that only runs saved models should not pay that.
-#include <dlfcn.h>
-
 #include "backend/cpu/llvm_exports.hpp"
+#include "runtime/system/shared_library.hpp"
 #include "support/error.hpp"
 
 namespace ingot::cpu {
 namespace {
 
 const Backend& load_backend() {
-  void* const library = ::dlopen("libingot_llvm.so", RTLD_LAZY | RTLD_LOCAL);
-  const void* const table = library != nullptr ? ::dlsym(library, "ingot_backend") : nullptr;
-  if (table == nullptr) fail("cannot load Ingot's code generator, which needs LLVM 22: {}", ::dlerror());
+  runtime::SharedLibrary library({"libingot_llvm.so"}, runtime::SharedLibrary::Binding::lazy);
+  const void* const table = library.symbol("ingot_backend");
+  if (table == nullptr) fail("cannot load Ingot's code generator, which needs LLVM 22: {}", library.error());
   return *static_cast<const Backend*>(table);
 }
 

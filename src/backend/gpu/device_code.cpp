@@ -1,11 +1,10 @@
 // NVRTC is declared here and found at run time, so that Ingot builds and runs where CUDA is not installed.
 #include "backend/gpu/device_code.hpp"
 
-#include <dlfcn.h>
-
 #include <array>
 #include <memory>
 
+#include "runtime/system/shared_library.hpp"
 #include "support/error.hpp"
 
 namespace ingot::gpu {
@@ -27,25 +26,20 @@ struct Nvrtc {
 };
 
 Nvrtc load_nvrtc() {
-  void* library = nullptr;
-  for (const char* name : {"libnvrtc.so.13", "libnvrtc.so.12"})
-    library = library != nullptr ? library : ::dlopen(name, RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr)
+  runtime::SharedLibrary library({"libnvrtc.so.13", "libnvrtc.so.12"});
+  if (!library.is_loaded())
     fail(
         "compiling for CUDA needs libnvrtc.so.12 or .13; install the CUDA toolkit, or put its folder in "
         "LD_LIBRARY_PATH");
-  const auto find = [&]<class Function>(Function*& function, const char* name) {
-    function = reinterpret_cast<Function*>(::dlsym(library, name));
-    if (function == nullptr) fail("this NVRTC lacks {}", name);
-  };
   Nvrtc nvrtc{};
-  find(nvrtc.create, "nvrtcCreateProgram");
-  find(nvrtc.compile, "nvrtcCompileProgram");
-  find(nvrtc.destroy, "nvrtcDestroyProgram");
-  find(nvrtc.log_size, "nvrtcGetProgramLogSize");
-  find(nvrtc.log, "nvrtcGetProgramLog");
-  find(nvrtc.code_size, "nvrtcGetCUBINSize");
-  find(nvrtc.code, "nvrtcGetCUBIN");
+  library.find(nvrtc.create, "nvrtcCreateProgram");
+  library.find(nvrtc.compile, "nvrtcCompileProgram");
+  library.find(nvrtc.destroy, "nvrtcDestroyProgram");
+  library.find(nvrtc.log_size, "nvrtcGetProgramLogSize");
+  library.find(nvrtc.log, "nvrtcGetProgramLog");
+  library.find(nvrtc.code_size, "nvrtcGetCUBINSize");
+  library.find(nvrtc.code, "nvrtcGetCUBIN");
+  if (!library.has_all()) fail("this NVRTC is not usable: {}", library.error());
   return nvrtc;
 }
 

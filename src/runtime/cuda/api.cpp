@@ -3,13 +3,13 @@
 #include <optional>
 
 #include "runtime/errors.hpp"
-#include "runtime/system/driver_library.hpp"
+#include "runtime/system/shared_library.hpp"
 
 namespace ingot::runtime::cuda {
 namespace {
 
 std::optional<Api> load() {
-  DriverLibrary library("libcuda.so.1");
+  SharedLibrary library({"libcuda.so.1"}, SharedLibrary::Binding::interposable);
   Api api{};
   library.find(api.initialize, "cuInit");
   library.find(api.name_error, "cuGetErrorName");

@@ -2,14 +2,13 @@
 
 #include <optional>
 
-#include "runtime/system/driver_library.hpp"
+#include "runtime/system/shared_library.hpp"
 
 namespace ingot::runtime::cuda::cublas {
 namespace {
 
 std::optional<Api> load() {
-  DriverLibrary library("libcublasLt.so.13");
-  if (!library.has_all()) library = DriverLibrary("libcublasLt.so.12");
+  SharedLibrary library({"libcublasLt.so.13", "libcublasLt.so.12"}, SharedLibrary::Binding::interposable);
   Api api{};
   library.find(api.create, "cublasLtCreate");
   library.find(api.destroy, "cublasLtDestroy");

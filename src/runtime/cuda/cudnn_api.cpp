@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "runtime/cuda/cublas_api.hpp"
-#include "runtime/system/driver_library.hpp"
+#include "runtime/system/shared_library.hpp"
 
 namespace ingot::runtime::cuda::cudnn {
 namespace {
@@ -11,7 +11,7 @@ namespace {
 std::optional<Api> load() {
   // Some cuDNN engines need cuBLASLt, and end the process if they do not find it.
   if (cublas::api() == nullptr) return std::nullopt;
-  DriverLibrary library("libcudnn.so.9");
+  SharedLibrary library({"libcudnn.so.9"}, SharedLibrary::Binding::interposable);
   Api api{};
   library.find(api.create, "cudnnCreate");
   library.find(api.destroy, "cudnnDestroy");

@@ -1,12 +1,12 @@
 #include "runtime/devices/plugin.hpp"
 
-#include <dlfcn.h>
 #include <unistd.h>
 
 #include <cstdlib>
 #include <sstream>
 
 #include "runtime/errors.hpp"
+#include "runtime/system/shared_library.hpp"
 
 namespace ingot::runtime {
 namespace {
@@ -31,12 +31,12 @@ void* PluginTarget::find(std::string_view role, const char* symbol) const {
   if (name.empty() || name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-") != std::string::npos)
     throw LoadError("the name of a device's target has only lower-case letters, digits, _ and -");
   const std::string file = concat("libingot-", role, "-", name, ".so");
-  void* library = dlopen(locate_plugin(file).c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) {
+  SharedLibrary library({locate_plugin(file).c_str()});
+  if (!library.is_loaded()) {
     throw LoadError(concat("\"", name, "\" is not a built-in target, and its plug-in does not load: ",
-                           dlerror(), "; INGOT_PLUGIN_PATH lists the folders to look in"));
+                           library.error(), "; INGOT_PLUGIN_PATH lists the folders to look in"));
   }
-  void* found = dlsym(library, symbol);
+  void* found = library.symbol(symbol);
   if (found == nullptr) throw LoadError(concat(file, " does not export ", symbol));
   return found;
 }

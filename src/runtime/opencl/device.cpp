@@ -11,22 +11,23 @@ namespace ingot::runtime::opencl {
 namespace {
 
 /// Returns the default device, or null if there is none or `INGOT_OPENCL_DEVICE` names none.
-Handle chosen_device() {
-  const std::vector<Handle> devices = all_devices();
+cl_device_id chosen_device() {
+  const std::vector<cl_device_id> devices = all_devices();
   if (const char* wanted = std::getenv("INGOT_OPENCL_DEVICE"); wanted != nullptr && *wanted != '\0') {
     for (std::size_t i = 0; i < devices.size(); ++i) {
       if (wanted == std::to_string(i)) return devices[i];
     }
     return nullptr;
   }
-  const auto gpu = std::ranges::find_if(
-      devices, [](Handle device) { return (number_of(device, Property::type) & gpu_type) != 0; });
+  const auto gpu = std::ranges::find_if(devices, [](cl_device_id device) {
+    return (number_of(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) != 0;
+  });
   if (gpu != devices.end()) return *gpu;
   return devices.empty() ? nullptr : devices.front();
 }
 
 Place place_of(DeviceNumber number) {
-  const std::vector<Handle> devices = all_devices();
+  const std::vector<cl_device_id> devices = all_devices();
   return {Place::Kind::opencl,
           static_cast<int>(number.value_or(std::ranges::find(devices, chosen_device()) - devices.begin()))};
 }
@@ -39,30 +40,30 @@ class OpenClDevice final : public Device {
   std::unique_ptr<Stream> open_stream() override;
   OpenClMemory& buffers() const { return static_cast<OpenClMemory&>(*memory()); }
 
-  Owned create_kernel(std::int64_t number) const {
-    return create(api()->create_kernel, api()->release_kernel, "loading a kernel", program_.get(),
+  Owned<cl_kernel> create_kernel(std::int64_t number) const {
+    return create(api()->clCreateKernel, api()->clReleaseKernel, "loading a kernel", program_.get(),
                   concat("kernel", number).c_str());
   }
 
  private:
-  Owned build(std::string_view name, std::string_view source) const {
-    Handle device = buffers().device();
+  Owned<cl_program> build(std::string_view name, std::string_view source) const {
+    cl_device_id device = buffers().device();
     const char* text = source.data();
     const std::size_t length = source.size();
-    Owned program = create(api()->create_program, api()->release_program, "reading the kernels",
-                           buffers().context(), 1, &text, &length);
+    Owned<cl_program> program = create(api()->clCreateProgramWithSource, api()->clReleaseProgram,
+                                       "reading the kernels", buffers().context(), 1, &text, &length);
     const bool can_round =
-        (number_of(device, Property::single_precision) & correctly_rounded_divide_sqrt) != 0;
+        (number_of(device, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
     const char* const options = can_round ? "-w -cl-fp32-correctly-rounded-divide-sqrt" : "-w";
-    if (api()->build_program(program.get(), 1, &device, options, nullptr, nullptr) != 0) {
-      throw LoadError(concat(text_of(api()->get_device_info, device, Property::name),
-                             " cannot compile the kernels of ", name, ":\n",
-                             text_of(api()->get_build_info, program.get(), device, Property::build_log)));
+    if (api()->clBuildProgram(program.get(), 1, &device, options, nullptr, nullptr) != CL_SUCCESS) {
+      throw LoadError(concat(
+          text_of(api()->clGetDeviceInfo, device, CL_DEVICE_NAME), " cannot compile the kernels of ", name,
+          ":\n", text_of(api()->clGetProgramBuildInfo, program.get(), device, CL_PROGRAM_BUILD_LOG)));
     }
     return program;
   }
 
-  Owned program_;
+  Owned<cl_program> program_;
 };
 
 class OpenClStream final : public Stream {
@@ -73,7 +74,7 @@ class OpenClStream final : public Stream {
   }
   OpenClStream(const OpenClStream&) = delete;
   OpenClStream& operator=(const OpenClStream&) = delete;
-  ~OpenClStream() override { api()->finish(queue_.get()); }
+  ~OpenClStream() override { api()->clFinish(queue_.get()); }
 
   void upload(Address destination, std::span<const std::byte> source) override {
     memory_.upload(queue_.get(), destination, source);
@@ -90,11 +91,11 @@ class OpenClStream final : public Stream {
   void launch(const Dispatch& dispatch) override {
     if (!kernels_.contains(dispatch.kernel))
       kernels_.emplace(dispatch.kernel, device_.create_kernel(dispatch.kernel));
-    Handle kernel = kernels_.at(dispatch.kernel).get();
-    Count number = 0;
+    cl_kernel kernel = kernels_.at(dispatch.kernel).get();
+    cl_uint number = 0;
     const auto pass = [&](auto value) {
       static_assert(sizeof(decltype(value)) == sizeof(Address));
-      check(api()->set_argument(kernel, number++, sizeof(Address), static_cast<const void*>(&value)),
+      check(api()->clSetKernelArg(kernel, number++, sizeof(Address), static_cast<const void*>(&value)),
             "passing an argument");
     };
     for (const Address address : dispatch.addresses) {
@@ -110,11 +111,12 @@ class OpenClStream final : public Stream {
 
     const std::size_t block = threads_in_block(dispatch.threads_per_task);
     const std::size_t threads = dispatch.blocks() * block;
-    check(api()->run_kernel(queue_.get(), kernel, 1, nullptr, &threads, &block, 0, nullptr, nullptr),
+    check(api()->clEnqueueNDRangeKernel(queue_.get(), kernel, 1, nullptr, &threads, &block, 0, nullptr,
+                                        nullptr),
           "a launch");
   }
 
-  void wait() override { check(api()->finish(queue_.get()), "a kernel or a copy"); }
+  void wait() override { check(api()->clFinish(queue_.get()), "a kernel or a copy"); }
 
   abi::Failure take_failure() override {
     abi::Failure failure;
@@ -131,10 +133,10 @@ class OpenClStream final : public Stream {
 
   const OpenClDevice& device_;
   OpenClMemory& memory_;
-  Owned queue_;
+  Owned<cl_command_queue> queue_;
   DeviceMemory failure_;
   /// An OpenCL kernel object stores its arguments, so each stream needs its own.
-  std::map<std::int64_t, Owned> kernels_;
+  std::map<std::int64_t, Owned<cl_kernel>> kernels_;
 };
 
 std::unique_ptr<Stream> OpenClDevice::open_stream() { return std::make_unique<OpenClStream>(*this); }
@@ -143,13 +145,13 @@ std::unique_ptr<Stream> OpenClDevice::open_stream() { return std::make_unique<Op
 
 std::vector<DeviceDescription> list_devices() {
   std::vector<DeviceDescription> descriptions;
-  for (Handle device : all_devices()) {
-    const Flags type = number_of(device, Property::type);
-    const char* const other = (type & cpu_type) != 0 ? "cpu" : "accelerator";
+  for (cl_device_id device : all_devices()) {
+    const cl_device_type type = number_of(device, CL_DEVICE_TYPE);
+    const char* const other = (type & CL_DEVICE_TYPE_CPU) != 0 ? "cpu" : "accelerator";
     descriptions.push_back({"opencl", std::ssize(descriptions),
-                            text_of(api()->get_device_info, device, Property::name),
-                            (type & gpu_type) != 0 ? "gpu" : other,
-                            number_of(device, Property::global_memory), device == chosen_device()});
+                            text_of(api()->clGetDeviceInfo, device, CL_DEVICE_NAME),
+                            (type & CL_DEVICE_TYPE_GPU) != 0 ? "gpu" : other,
+                            number_of(device, CL_DEVICE_GLOBAL_MEM_SIZE), device == chosen_device()});
   }
   return descriptions;
 }

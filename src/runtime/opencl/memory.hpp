@@ -25,23 +25,23 @@ class OpenClMemory final : public MemorySpace {
   /// Does nothing, since no other library can reach these buffers.
   void wait_for_others() override {}
 
-  Handle device() const { return device_; }
-  Handle context() const { return context_.get(); }
-  Owned open_queue() const;
+  cl_device_id device() const { return device_; }
+  cl_context context() const { return context_.get(); }
+  Owned<cl_command_queue> open_queue() const;
   /// Splits an address into its buffer and offset. The buffer is null for the null address.
-  std::pair<Handle, std::size_t> locate(Address address);
+  std::pair<cl_mem, std::size_t> locate(Address address);
 
   // The same transfers, on any queue.
-  void upload(Handle queue, Address destination, std::span<const std::byte> source);
-  void download(Handle queue, std::span<std::byte> destination, Address source);
-  void copy(Handle queue, Address destination, Address source, std::size_t bytes);
+  void upload(cl_command_queue queue, Address destination, std::span<const std::byte> source);
+  void download(cl_command_queue queue, std::span<std::byte> destination, Address source);
+  void copy(cl_command_queue queue, Address destination, Address source, std::size_t bytes);
 
  private:
-  Handle device_;
-  Owned context_;
-  Owned queue_;
+  cl_device_id device_;
+  Owned<cl_context> context_;
+  Owned<cl_command_queue> queue_;
   std::mutex mutex_;
-  std::map<Address, Owned> buffers_;
+  std::map<Address, Owned<cl_mem>> buffers_;
 };
 
 std::shared_ptr<MemorySpace> open_memory(int number);

@@ -5,20 +5,21 @@
 
 namespace ingot::runtime::opencl {
 
-std::uint64_t number_of(Handle device, Property property) {
+std::uint64_t number_of(cl_device_id device, cl_device_info property) {
   std::uint64_t value = 0;
-  check(api()->get_device_info(device, property, sizeof value, &value, nullptr), "describing a device");
+  check(api()->clGetDeviceInfo(device, property, sizeof value, &value, nullptr), "describing a device");
   return value;
 }
 
-std::vector<Handle> all_devices() {
+std::vector<cl_device_id> all_devices() {
   // The list is made once, since some drivers crash if two threads make the first query together.
-  static const std::vector<Handle> devices = [] {
-    std::vector<Handle> found;
+  static const std::vector<cl_device_id> devices = [] {
+    std::vector<cl_device_id> found;
     if (api() == nullptr) return found;
-    for (Handle platform : listed<std::vector<Handle>, Count>(api()->get_platforms))
-      std::ranges::copy(listed<std::vector<Handle>, Count>(api()->get_devices, platform, all_types),
-                        std::back_inserter(found));
+    for (cl_platform_id platform : listed<std::vector<cl_platform_id>, cl_uint>(api()->clGetPlatformIDs))
+      std::ranges::copy(
+          listed<std::vector<cl_device_id>, cl_uint>(api()->clGetDeviceIDs, platform, CL_DEVICE_TYPE_ALL),
+          std::back_inserter(found));
     return found;
   }();
   return devices;

@@ -9,12 +9,16 @@
 
 namespace ingot::runtime::opencl {
 
-using Owned = std::unique_ptr<void, Api::Action>;
+/// A reference to an OpenCL object, such as `Owned<cl_mem>`.
+template <class Handle>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, cl_int (*)(Handle)>;
 
-template <class Create, class... Arguments>
-Owned create(Create function, Api::Action release, std::string_view action, Arguments... arguments) {
-  Status status = 0;
-  Owned handle(function(arguments..., &status), release);
+/// Calls one of the `clCreate...` functions, whose last parameter is the status.
+template <class Create, class Handle, class... Arguments>
+Owned<Handle> create(Create function, cl_int (*release)(Handle), std::string_view action,
+                     Arguments... arguments) {
+  cl_int status = CL_SUCCESS;
+  Owned<Handle> handle(function(arguments..., &status), release);
   check(status, action);
   return handle;
 }
@@ -23,7 +27,7 @@ Owned create(Create function, Api::Action release, std::string_view action, Argu
 template <class List, class Size, class Function, class... Arguments>
 List listed(Function function, Arguments... arguments) {
   Size size = 0;
-  if (function(arguments..., 0, nullptr, &size) != 0 || size == 0) return {};
+  if (function(arguments..., 0, nullptr, &size) != CL_SUCCESS || size == 0) return {};
   List items(size, {});
   check(function(arguments..., size, items.data(), nullptr), "describing itself");
   return items;
@@ -35,9 +39,9 @@ std::string text_of(Function function, Arguments... arguments) {
   return text.substr(0, text.find('\0'));
 }
 
-std::uint64_t number_of(Handle device, Property property);
+std::uint64_t number_of(cl_device_id device, cl_device_info property);
 
 /// Returns the devices of every platform.
-std::vector<Handle> all_devices();
+std::vector<cl_device_id> all_devices();
 
 }  // namespace ingot::runtime::opencl
