@@ -9,6 +9,7 @@
 #include "driver/pipeline.hpp"
 #include "driver/targets/cpu_target.hpp"
 #include "driver/targets/gpu_target.hpp"
+#include "driver/targets/native_code.hpp"
 #include "ir/graph/printer.hpp"
 #include "ir/interpreter/interpreter.hpp"
 #include "ir/ops/generators.hpp"
@@ -16,8 +17,8 @@
 namespace ingot::testing {
 namespace {
 
-/// Memory that ends, but for alignment, at a page which may not be touched.
-std::shared_ptr<std::byte> fenced(std::size_t bytes, std::size_t alignment) {
+/// Allocates memory between two guard pages. It ends as near to the second as its alignment allows.
+std::shared_ptr<std::byte> guarded(std::size_t bytes, std::size_t alignment) {
   constexpr std::size_t page = 4096;
   const std::size_t size = ((bytes / page) + 3) * page;
   auto* base = static_cast<std::byte*>(mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
@@ -26,34 +27,9 @@ std::shared_ptr<std::byte> fenced(std::size_t bytes, std::size_t alignment) {
   return {base + ((size - page - bytes) / alignment * alignment), [=](std::byte*) { munmap(base, size); }};
 }
 
-bool are_same(double x, double y) { return x == y || (std::isnan(x) && std::isnan(y)); }
-
-/// `coarsest` is the dtype of least precision that went into a result in f32. The elements at the places
-/// `excused` may be anything.
-void expect_close(const Tensor& got, const Tensor& wanted, DType coarsest,
-                  const std::set<std::size_t>& excused = {}) {
-  ASSERT_EQ(to_string(got.type()), to_string(wanted.type()));
-  if (!is_float(got.dtype())) {
-    EXPECT_EQ(got.integers(), wanted.integers());
-    return;
-  }
-  const std::vector<double> a = got.reals();
-  const std::vector<double> b = wanted.reals();
-  double scale = 1;
-  for (const double value : b) scale = std::isfinite(value) ? std::max(scale, std::abs(value)) : scale;
-  // Sums are taken in another order, and a fused kernel does not round its intermediate narrow floats.
-  const DType dtype = got.dtype() == DType::f32 ? coarsest : got.dtype();
-  const int lost_bits = is_narrow_float(dtype) ? 2 : 7;
-  const double tolerance = std::ldexp(scale, lost_bits - traits(dtype).fraction_bits);
-  for (std::size_t i = 0; i < a.size(); ++i) {
-    if (are_same(a[i], b[i]) || excused.contains(i)) continue;
-    ASSERT_NEAR(a[i], b[i], tolerance) << "at element " << i;
-  }
-}
-
 /// A device's compiler is slow, so it gets one trial in this many.
 constexpr int device_share = 12;
-/// So do other architectures, whose schedules differ from SSE's only in their tiles and lanes.
+/// Other architectures get one in this many, since they share most of their schedules with SSE.
 constexpr int foreign_share = 4;
 
 const char* tested_device() { return std::getenv("INGOT_TEST_DEVICE"); }
@@ -63,20 +39,27 @@ std::vector<const char*> tested_targets() {
   return {"x86-64-v2", "x86-64-v3", "x86-64-v4", "aarch64", "cortex-m4"};
 }
 
-/// A target's registers, dots and schedules, in those of its instructions that this machine has.
-cpu::Target on_this_machine(cpu::Target target) {
-  if (target.architecture != cpu::Architecture::x86_64) {
-    const cpu::Target host = cpu::target_named("x86-64-v3");
-    target.architecture = host.architecture;
-    target.features = host.features;
-    target.tuning = host.tuning;
+/// Any CPU target, made to run on this machine. The passes and the schedules see the real target, and only
+/// LLVM is told otherwise: it expands the vectors and the dot products that this machine lacks.
+class EmulatedCpu final : public driver::CpuTarget {
+ public:
+  explicit EmulatedCpu(const cpu::Target& target) : CpuTarget(target), runnable_(target) {
+    if (target.architecture != cpu::Architecture::x86_64) runnable_ = cpu::target_named("x86-64-v3");
+    std::erase_if(runnable_.features, [](const std::string& feature) {
+      return !contains(runtime::host_cpu().features, feature);
+    });
   }
-  std::erase_if(target.features,
-                [](const std::string& feature) { return !contains(runtime::host_cpu().features, feature); });
-  return target;
-}
 
-/// What gives a target more dots.
+  driver::ModuleCode generate(const driver::Routines& routines,
+                              const driver::Options& options) const override {
+    return driver::link_module(joined(routines.kernels, routines.entry), runnable_, options);
+  }
+
+ private:
+  cpu::Target runnable_;
+};
+
+/// Returns the optional features that give a target more dot-product instructions.
 std::vector<std::string> extensions_of(const std::string& target) {
   if (target == "aarch64") return {"+dotprod", "+dotprod+bf16", "+dotprod+i8mm+bf16"};
   if (target == "x86-64-v4") return {"+avx512vnni+avx512bf16"};
@@ -110,8 +93,7 @@ void Trial::allow_rounding() {
 
 void Trial::vary_dots() {
   if (device_ || between(0, 2) == 0) return;
-  const cpu::Target extended =
-      on_this_machine(cpu::target_named(target_.name + one_of(extensions_of(target_.name))));
+  const cpu::Target extended = cpu::target_named(target_.name + one_of(extensions_of(target_.name)));
   target_.dots = extended.dots;
   target_.features = extended.features;
 }
@@ -168,7 +150,7 @@ void Trial::finish(const Terms& results) {
 }
 
 runtime::Image Trial::compiled() const {
-  std::shared_ptr<const driver::Target> target = std::make_shared<driver::CpuTarget>(target_);
+  std::shared_ptr<const driver::Target> target = std::make_shared<EmulatedCpu>(target_);
   if (device_) target = std::make_shared<driver::GpuTarget>(*device_);
   return driver::compile(driver::specialize(program_, {}), {.verify = true}, driver::Pipeline(target, {}));
 }
@@ -176,12 +158,12 @@ runtime::Image Trial::compiled() const {
 std::vector<Tensor> Trial::run(const runtime::Module& module, const std::vector<Tensor>& arguments) {
   std::vector<std::shared_ptr<std::byte>> copies;
   const auto inputs = mapped(arguments, [&](const Tensor& tensor) {
-    tensor.copy_to(copies.emplace_back(fenced(tensor.bytes(), size_of(tensor.dtype()))).get());
+    tensor.copy_to(copies.emplace_back(guarded(tensor.bytes(), size_of(tensor.dtype()))).get());
     return runtime::Input{tensor.dtype(), tensor.shape(), copies.back().get()};
   });
   std::vector<Tensor> outputs(module.signature().outputs.size());
   module.run(inputs, [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t bytes) {
-    const std::shared_ptr<std::byte> memory = fenced(bytes, 64);
+    const std::shared_ptr<std::byte> memory = guarded(bytes, 64);
     outputs[index] = Tensor(module.signature().outputs[index].dtype, {shape.begin(), shape.end()}, memory);
     return memory.get();
   });
@@ -196,12 +178,12 @@ std::vector<Tensor> Trial::run(const runtime::Module& module, const std::vector<
   return outputs;
 }
 
-DType Trial::coarsest() const {
+DType Trial::product_dtype() const {
   if (!device_) return target_.allows_bf16 ? DType::bf16 : DType::f32;
   return device_->precision == Precision::tf32 ? DType::f16 : device_->storage();  // f16 has TF32's digits
 }
 
-void Trial::expect_containment(const runtime::Module& module, const std::vector<Tensor>& wanted) {
+void Trial::expect_containment(const runtime::Module& module, const std::vector<Reference>& wanted) {
   Integers candidates = count_from(0, std::ssize(inputs_));
   std::erase_if(candidates,
                 [&](std::int64_t i) { return !is_float(inputs_[i].dtype()) || inputs_[i].elements() == 0; });
@@ -223,8 +205,8 @@ void Trial::expect_containment(const runtime::Module& module, const std::vector<
   for (const double probe : {poison, poison == 1e9 ? std::nan("") : 1e9}) {
     const std::vector<Tensor> disturbed = interpreter::run(program_.main(), planted(probe));
     for (std::size_t i = 0; i < wanted.size(); ++i) {
-      if (disturbed[i].type() != wanted[i].type()) return;
-      const std::vector<double> before = wanted[i].reals();
+      if (disturbed[i].type() != wanted[i].value().type()) return;
+      const std::vector<double> before = wanted[i].value().reals();
       const std::vector<double> after = disturbed[i].reals();
       for (std::size_t j = 0; j < before.size(); ++j) {
         if (!are_same(before[j], after[j])) dependent[i].insert(j);
@@ -233,7 +215,7 @@ void Trial::expect_containment(const runtime::Module& module, const std::vector<
   }
   const std::vector<Tensor> got = run(module, planted(poison));
   for (std::size_t i = 0; i < wanted.size(); ++i) {
-    if (is_float(wanted[i].dtype())) expect_close(got[i], wanted[i], coarsest(), dependent[i]);
+    if (is_float(got[i].dtype())) EXPECT_TRUE(wanted[i].accepts(got[i], dependent[i])) << "in y" << i;
   }
 }
 
@@ -243,10 +225,10 @@ void Trial::expect_agreement(const Terms& results) {
       graph::to_string(program_, {.elide_constants = true}) +
       join(mapped(dims_, [](const auto& dim) { return fmt::format("{} = {}", dim.first, dim.second); })));
   try {
-    const std::vector<Tensor> wanted = interpreter::run(program_.main(), inputs_);
+    const std::vector<Reference> wanted = interpret(program_.main(), inputs_, product_dtype());
     const runtime::Module module(compiled(), between(1, 3));
     const std::vector<Tensor> got = run(module, inputs_);
-    for (std::size_t i = 0; i < wanted.size(); ++i) expect_close(got[i], wanted[i], coarsest());
+    for (std::size_t i = 0; i < wanted.size(); ++i) EXPECT_TRUE(wanted[i].accepts(got[i])) << "in y" << i;
     expect_containment(module, wanted);
   } catch (const Error& error) {
     ADD_FAILURE() << error.what();
@@ -265,8 +247,8 @@ void OnEachTarget::for_trials(int count, FunctionRef<void(Trial&)> body) {
 }
 
 void OnEachTarget::for_trials(int count, int on_device, FunctionRef<void(Trial&)> body) {
-  cpu::Target target =
-      on_this_machine(cpu::target_named(tested_device() != nullptr ? "x86-64-v2" : GetParam()));
+  cpu::Target target = cpu::target_named(tested_device() != nullptr ? "x86-64-v2" : GetParam());
+  const std::int64_t own_cache_bytes = target.level2_bytes;
   target.name = GetParam();
   if (tested_device() != nullptr) count = on_device;
   if (tested_device() == nullptr && !target.name.starts_with("x86"))
@@ -276,7 +258,7 @@ void OnEachTarget::for_trials(int count, int on_device, FunctionRef<void(Trial&)
     SCOPED_TRACE(fmt::format("trial {}", number));
     // A small cache makes small programs take blocks and chains, and any answer of an advisor must be right.
     std::mt19937_64 choices(number);
-    target.level2_bytes = number % 2 == 0 ? 4 << 10 : 512 << 10;
+    target.level2_bytes = number % 2 == 0 ? 4 << 10 : own_cache_bytes;
     target.advisor = [&](const cpu::Question& question) { return choices() % question.answers.size(); };
     Trial trial(target, (number * 64) + target.vector_bytes);
     body(trial);

@@ -1,4 +1,5 @@
-// Compiles small programs for each instruction set and holds them against the interpreter.
+// Differential testing of the back ends: compiles small random programs for each target, runs them between
+// guard pages, and compares their results with the interpreter's (tolerance.hpp).
 #pragma once
 
 #include <gtest/gtest.h>
@@ -10,6 +11,7 @@
 #include "backend/gpu/target.hpp"
 #include "ir/graph/builder.hpp"
 #include "runtime/module/module.hpp"
+#include "tolerance.hpp"
 
 namespace ingot::testing {
 
@@ -42,14 +44,14 @@ class Trial {
   graph::Builder& builder() { return builder_; }
   const graph::Function& function() const { return program_.main(); }
 
-  /// Picks a precision, and then expects agreement only to that.
+  /// Picks a precision, which may be lower than f32.
   void allow_rounding();
-  /// Gives a CPU the instructions for dots, or none. Where this machine lacks them, they are spelt out.
+  /// Sometimes gives a CPU its optional dot-product instructions.
   void vary_dots();
   /// Compiled code must give the interpreter's results. Then one element of an input becomes a NaN, an
   /// infinity or 1e9, and each result that the interpreter leaves as it was must still agree.
   void expect_agreement(const Terms& results);
-  /// The error that both the interpreter and compiled code give must hold this text.
+  /// The interpreter and the compiled code must both fail with an error that contains this text.
   void expect_failure(const Terms& results, const std::string& text);
 
  private:
@@ -57,8 +59,9 @@ class Trial {
   void finish(const Terms& results);
   runtime::Image compiled() const;
   static std::vector<Tensor> run(const runtime::Module& module, const std::vector<Tensor>& arguments);
-  DType coarsest() const;
-  void expect_containment(const runtime::Module& module, const std::vector<Tensor>& wanted);
+  /// Returns the dtype to which the products may round their f32 operands.
+  DType product_dtype() const;
+  void expect_containment(const runtime::Module& module, const std::vector<Reference>& wanted);
 
   cpu::Target target_;
   std::optional<gpu::Target> device_;
@@ -69,14 +72,14 @@ class Trial {
   std::vector<Tensor> inputs_;
 };
 
-/// Runs for SSE, AVX2, AVX-512 and NEON. Where this machine lacks one, its schedules and vector widths still
-/// run, in the instructions that the machine has. With a GPU target in `INGOT_TEST_DEVICE`, it runs for that
-/// alone.
+/// A test that runs for SSE, AVX2, AVX-512, NEON and Cortex-M. Where this machine lacks a target's
+/// instructions, that target's passes and schedules still run. If `INGOT_TEST_DEVICE` names a GPU target, the
+/// test runs for that alone.
 class OnEachTarget : public ::testing::TestWithParam<const char*> {
  protected:
   /// `INGOT_TRIALS` in the environment multiplies the count.
   static void for_trials(int count, FunctionRef<void(Trial&)> body);
-  /// For what matters most to a device, which otherwise gets a small share of the trials.
+  /// Sets the count for a GPU too, which otherwise gets a small share of the trials.
   static void for_trials(int count, int on_device, FunctionRef<void(Trial&)> body);
 };
 
