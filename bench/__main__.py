@@ -87,6 +87,14 @@ SUITES = {
     "startup": Suite(
         "From process start to first result", MAIN, startup.measure, startup.report, rounds=5, threads=[2]
     ),
+    "startup-warm": Suite(
+        "From process start to first result, with free memory that the machine has kept",
+        MAIN,
+        partial(startup.measure, is_warm=True),
+        startup.report,
+        rounds=5,
+        threads=[2],
+    ),
     "serving": Suite(
         f"Under the load of {serving.CLIENTS} clients",
         serving.SUBJECTS,
@@ -183,7 +191,7 @@ def describe(suite: Suite, record: Record) -> str:
 
 
 def parse(suites: Mapping[str, Suite]) -> argparse.Namespace:
-    listing = "\n".join(f"  {name:10}{suite.title}" for name, suite in suites.items())
+    listing = "\n".join(f"  {name:14}{suite.title}" for name, suite in suites.items())
     parser = argparse.ArgumentParser(
         prog="./dev bench",
         description=__doc__,

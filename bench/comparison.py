@@ -8,7 +8,7 @@ from bench.engines.sessions import shapes_of
 from bench.models.inputs import Arrays, Runner, play
 
 TOLERANCE = 1e-4  # in relative L2 error
-# For each --precision, against f32. The narrow ones get 16 times the rounding of one operand.
+# The tolerance of each --precision against f32. The narrow ones get 16 times the rounding of one operand.
 TOLERANCES = {"f32": TOLERANCE, "tf32": 2**-7, "f16": 2**-7, "bf16": 2**-4}
 LEAST_VARIATION = 100 * TOLERANCE
 # What quantization costs depends on the model, so its bound is a share of what another input would change.

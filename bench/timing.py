@@ -1,6 +1,7 @@
 """Timing on a machine whose speed drifts.
 
-Rivals take turns over several rounds. A ratio is formed within each round, and the median of those counts.
+In each of several rounds, every rival is timed for a short slot. A ratio is formed within each round, and the
+median of those ratios is reported.
 """
 
 import argparse
@@ -10,28 +11,28 @@ from statistics import median
 
 from bench.models.inputs import Arrays
 
-Turn = Callable[[], float]  # gives milliseconds
+Timer = Callable[[], float]  # times one slot, and returns the milliseconds of a call
 
-TURN_SECONDS = 0.2
+SLOT_SECONDS = 0.2
 PAUSE_SECONDS = 0.15  # idle thread pools spin for a while, and would slow the next rival
 
 
 def time_calls(call: Callable[[Arrays], object], inputs: Arrays) -> float:
     """The median time of a call, in milliseconds.
 
-    The first call wakes the threads and refills the caches, so it counts only if it fills the whole turn.
+    The first call wakes the threads and refills the caches, so it counts only if it fills the whole slot.
     """
     seconds: list[float] = []
     clock = time.perf_counter
-    deadline = clock() + TURN_SECONDS
+    deadline = clock() + SLOT_SECONDS
     while (start := clock()) < deadline or not seconds:
         call(inputs)
         seconds.append(clock() - start)
     return 1000 * median(seconds[1:] or seconds)
 
 
-def take_turns(rivals: Mapping[str, Turn], rounds: int) -> dict[str, list[float]]:
-    """Each rival's milliseconds in each round. They take it in turn to go first."""
+def time_in_rounds(rivals: Mapping[str, Timer], rounds: int) -> dict[str, list[float]]:
+    """Returns each rival's milliseconds in each round. A different rival goes first in each."""
     names = list(rivals)
     times: dict[str, list[float]] = {name: [] for name in names}
     for number in range(rounds):
@@ -47,7 +48,7 @@ def median_ratio(numerators: Sequence[float], denominators: Sequence[float]) -> 
 
 
 def positive(text: str) -> int:
-    """For counts of threads and of rounds on a command line."""
+    """Parses a count of threads or of rounds on a command line."""
     if int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text} is less than 1")
     return int(text)

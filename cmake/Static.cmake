@@ -18,8 +18,8 @@ file(GLOB mlir_archives ${llvm_libraries}/libMLIR*.a)
 list(APPEND llvm_archives -l:libz.a -l:libzstd.a arc4random)
 ingot_from_archives(mlir ${mlir_archives} ${llvm_archives})
 
-# For link-time optimisation, which Ingot never asks of it, LLD names Polly and starts every one of LLVM's targets.
-# The start of one that Ingot lacks is made X86's, which may be repeated, and so that target stays out.
+# LLD refers to Polly and initializes all of LLVM's targets, for link-time optimisation, which Ingot never uses. The
+# initializers of unused targets become aliases of X86's, which may run twice, and so those targets are not linked.
 execute_process(COMMAND ${LLVM_CONFIG} --targets-built OUTPUT_VARIABLE unused COMMAND_ERROR_IS_FATAL ANY)
 separate_arguments(unused UNIX_COMMAND "${unused}")
 list(REMOVE_ITEM unused AArch64 ARM RISCV WebAssembly X86)

@@ -132,7 +132,7 @@ build_static_library() (
   origin=$(apt_origin "$package")
   echo "deb-src $origin" >sources.list
   mkdir -p lists/partial
-  # With lists of its own, so that the system's stay as they are.
+  # This apt has package lists of its own, so that the system's stay as they are.
   local apt=(apt-get -qq -o "APT::Sandbox::User=$(id -un)" -o Dir::Etc::SourceParts=- -o "Dir::Cache=$scratch"
     -o "Dir::Etc::SourceList=$scratch/sources.list" -o "Dir::State::Lists=$scratch/lists")
   "${apt[@]}" update

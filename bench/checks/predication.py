@@ -10,7 +10,7 @@ from onnx import helper, numpy_helper
 
 from bench.models.inputs import Arrays
 from bench.report import cpu_name
-from bench.timing import median_ratio, take_turns, time_calls
+from bench.timing import median_ratio, time_calls, time_in_rounds
 
 STEPS = 128
 BATCH = 32
@@ -52,7 +52,7 @@ def main() -> None:
         inputs: Arrays = {"x": x, "lengths": random.permutation(lengths).astype(np.int32)}
         results = [each.run(inputs)["y"] for each in compiled.values()]
         np.testing.assert_allclose(results[0], results[1], atol=1e-6)
-        times = take_turns(
+        times = time_in_rounds(
             {key: partial(time_calls, each.run, inputs) for key, each in compiled.items()}, ROUNDS
         )
         print(

@@ -21,7 +21,7 @@ from bench.models import inputs
 from bench.models.catalog import MODELS
 from bench.models.inputs import Arrays, Runner
 from bench.report import cpu_name, table_of
-from bench.timing import median_ratio, positive, take_turns
+from bench.timing import median_ratio, positive, time_in_rounds
 
 MOST_SLOWDOWN = 1.15
 MOST_GROWTH_MEGABYTES = 5
@@ -96,7 +96,7 @@ def measure(name: str, threads: int, rounds: int) -> Result:
     fixed, symbolic = load_ingot(path, shapes_of(timed), threads), load_ingot(path, {}, threads)
     if (error := relative_error(symbolic.run(timed), fixed.run(timed))) > TOLERANCE:
         sys.exit(f"error: {name}: the two compiled models differ, with a relative error of {error:.1e}")
-    times = take_turns(
+    times = time_in_rounds(
         {"fixed": partial(fixed.time, timed), "symbolic": partial(symbolic.time, timed)}, rounds
     )
     slowdown = median_ratio(times["symbolic"], times["fixed"])

@@ -53,7 +53,7 @@ def with_fixed_shapes(path: Path, shapes: Shapes) -> onnx.ModelProto:
 
 
 def by_position(function: Any, convert: Any, to_host: Any, path: Path) -> Session:
-    """For a function of device arrays in order, which returns one or a sequence of them."""
+    """Wraps a function that takes device arrays by position, and returns one or a sequence of them."""
     graph = onnx.load(path).graph
     input_names, output_names = ([value.name for value in values] for values in (graph.input, graph.output))
 

@@ -53,7 +53,7 @@ class Recipe:
 
 
 def preprocess(model: Model, path: Path) -> Path:
-    """As ONNX Runtime recommends before static quantization. The shapes become those of the samples."""
+    """Preprocesses a model as ONNX Runtime recommends, and fixes its shapes to those of the samples."""
     from onnxruntime.quantization import quant_pre_process
     from onnxruntime.tools.onnx_model_utils import make_input_shape_fixed
 
@@ -65,7 +65,7 @@ def preprocess(model: Model, path: Path) -> Path:
 
 
 def masking_nodes(graph: onnx.GraphProto) -> list[str]:
-    """Those that see an attention mask. Its infinities have no range, and would ruin the model."""
+    """Returns the nodes that see an attention mask, whose infinities cannot be quantized."""
     masks = {node.output[0] for node in graph.node if node.op_type == "Where"}
     return [
         node.name

@@ -28,7 +28,7 @@ VARIABLES = {
 def by_compile(
     network: "Network", backend: str = "ingot", guards_modules: bool = True, freezes: bool = False
 ) -> Session:
-    """As one graph or not at all."""
+    """Compiles the network as one graph, or fails."""
     import torch
     import torch._inductor.config
 

@@ -10,15 +10,15 @@ from importlib import metadata, util
 from pathlib import Path
 
 from bench import gpu_kit
+from bench.gpu_kit.benchmarks import BenchmarkRunner
 from bench.gpu_kit.checks import Checks
 from bench.gpu_kit.findings import REHEARSAL, Findings
-from bench.gpu_kit.races import Racer
 from bench.gpu_kit.steps import StepError, Steps
 from bench.gpu_kit.subjects import subjects
 from bench.report import cpu_name
 from bench.timing import positive
 
-CHECKING_SHARE = 0.7  # of the time; the rest is for the races
+CHECKING_SHARE = 0.7  # of the time; the rest is for the benchmarks
 STEP_SHARE = 0.4  # the most that one check may take
 ROUNDS = 6
 PROPERTY_SHARES = 6
@@ -86,12 +86,12 @@ def software() -> dict[str, str]:
     return {"cpu": cpu_name(), "software": f"{ingot}, Python {sys.version.split()[0]}, {named}"}
 
 
-def run_races(racers: list[Racer], steps: Steps, findings: Findings, rounds: int) -> None:
+def run_benchmarks(runners: list[BenchmarkRunner], steps: Steps, findings: Findings, rounds: int) -> None:
     """Begins a round only if there seems to be time for all of it."""
     for number in range(rounds):
         start = time.monotonic()
-        for racer in racers:
-            racer.run_round(number)
+        for runner in runners:
+            runner.run_round(number)
             findings.save()
         if 2 * time.monotonic() - start > steps.deadline:
             break
@@ -108,14 +108,18 @@ def work(arguments: argparse.Namespace, findings: Findings, scratch: Path, start
         checks = Checks(steps, threads, findings, scratch, set(devices))
         for subject in chosen:
             checks.start(subject)
-        racers = [Racer(checks, each, warmup=1 if is_rehearsal else 50) for each in chosen if each.is_timed]
+        runners = [
+            BenchmarkRunner(checks, each, warmup=1 if is_rehearsal else 50)
+            for each in chosen
+            if each.is_timed
+        ]
         if "properties" in (arguments.models or ["properties"]):
             checks.start_properties(PROPERTY_SHARES, trials=1 if is_rehearsal else 4)
         threads.shutdown()
         findings.count_choices(steps.logs)
 
         steps.deadline = start + seconds
-        run_races(racers, steps, findings, rounds=2 if is_rehearsal else ROUNDS)
+        run_benchmarks(runners, steps, findings, rounds=2 if is_rehearsal else ROUNDS)
 
 
 def main() -> None:

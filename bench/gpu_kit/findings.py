@@ -44,7 +44,7 @@ class Check:
 
 
 @dataclass
-class Race:
+class Benchmark:
     rounds: dict[str, list[float]] = field(default_factory=dict)  # each rival's milliseconds
     errors: dict[str, float] = field(default_factory=dict)  # against Ingot on the CPU
     absent: dict[str, str] = field(default_factory=dict)  # why a rival was not timed, or not to the end
@@ -78,7 +78,7 @@ class Findings:
         self.lock = threading.Lock()
         self.setting: dict[str, str] = {}
         self.checks: list[Check] = []
-        self.races: dict[str, Race] = {}
+        self.benchmarks: dict[str, Benchmark] = {}
         self.choices: Counter[str] = Counter()
 
     def add(self, check: Check) -> None:
@@ -100,15 +100,15 @@ class Findings:
 
     def goals(self) -> list[Goal]:
         goals = []
-        for subject, race in {} if self.is_rehearsal else self.races.items():
+        for subject, benchmark in {} if self.is_rehearsal else self.benchmarks.items():
             for rival, most in GOALS.items():
-                ratio = race.ratio(rival)
+                ratio = benchmark.ratio(rival)
                 is_met = ratio <= most if ratio is not None and self.is_right(subject) else None
                 goals.append(Goal(subject, rival, most, ratio, is_met))
         return goals
 
     def is_complete(self) -> bool:
-        all_timed = not any(race.absent for race in self.races.values())
+        all_timed = not any(benchmark.absent for benchmark in self.benchmarks.values())
         return all_timed and all(check.outcome == "passed" for check in self.checks)
 
     def save(self) -> None:
@@ -118,7 +118,7 @@ class Findings:
             "tolerances": TOLERANCES,
             "checks": list(map(asdict, self.checks)),
             "choices": self.choices,
-            "races": {subject: asdict(race) for subject, race in self.races.items()},
+            "races": {subject: asdict(benchmark) for subject, benchmark in self.benchmarks.items()},
             "goals": list(map(asdict, self.goals())),
         }
         partial = self.path.with_suffix(".partial")
@@ -133,23 +133,23 @@ class Findings:
                 rows.setdefault(tuple(labels.values()), labels)[check.way] = check.cell
         return table_of(list(rows.values()), labels=2) if rows else "- no model was checked"
 
-    def race_table(self) -> str:
+    def benchmark_table(self) -> str:
         rows = [
             {
                 "model": subject,
                 "engine": rival,
-                "error": f"{race.errors[rival]:.1e}" if rival in race.errors else "",
+                "error": f"{benchmark.errors[rival]:.1e}" if rival in benchmark.errors else "",
                 "rounds": str(len(times)),
                 "ms": figure(median(times)),
-                "ingot / this": figure(ratio) if (ratio := race.ratio(rival)) else "",
+                "ingot / this": figure(ratio) if (ratio := benchmark.ratio(rival)) else "",
             }
-            for subject, race in self.races.items()
-            for rival, times in race.rounds.items()
+            for subject, benchmark in self.benchmarks.items()
+            for rival, times in benchmark.rounds.items()
         ]
         return table_of(rows, labels=2) if rows else "- nothing was timed"
 
     def reasons(self) -> list[str]:
-        """Each once, since one fault tends to fail many steps."""
+        """Lists each reason once, since one bug tends to fail many steps."""
         victims = defaultdict(list)
         for check in sorted(self.checks, key=lambda check: check.outcome):
             if check.outcome != "passed":
@@ -162,8 +162,8 @@ class Findings:
             lines[REASONS_SHOWN:] = [f"- {len(lines) - REASONS_SHOWN} more reasons are in {self.path.name}"]
         return lines + [
             f"- {subject} with {rival} was not timed in full: {reason}"
-            for subject, race in self.races.items()
-            for rival, reason in race.absent.items()
+            for subject, benchmark in self.benchmarks.items()
+            for rival, reason in benchmark.absent.items()
         ]
 
     def text(self) -> str:
@@ -182,7 +182,7 @@ class Findings:
             "\n".join(f"- {what[:150]}: {count}" for what, count in self.choices.most_common(REASONS_SHOWN))
             or "- no graph and no library",
             "Batch 1 in f16, with inputs and outputs on the device, and each call waited for",
-            self.race_table(),
+            self.benchmark_table(),
             "\n".join(goal.line() for goal in self.goals()) or "No goal is judged.",
             f"Checks: {spell(counts)}",
             *notice,

@@ -1,4 +1,4 @@
-"""Models of a few layers each, whose failing points at one schedule. Their sizes leave tiles ragged."""
+"""Small models, so that a failure points at one schedule. Their sizes leave partial tiles."""
 
 import onnx
 
@@ -11,7 +11,7 @@ ROWS = (1, "length", WIDTH)
 def products() -> onnx.ModelProto:
     graph = Graph()
     wide = graph("Gelu", graph.linear(graph.input("rows", ROWS), WIDTH, 256))
-    return graph.model({"wide": wide, "ragged": graph.linear(graph.linear(wide, 256, 75), 75, 37)})
+    return graph.model({"wide": wide, "partial": graph.linear(graph.linear(wide, 256, 75), 75, 37)})
 
 
 def attention() -> onnx.ModelProto:

@@ -1,6 +1,6 @@
 """A step that holds a timed model in f16, with its inputs and outputs on the device.
 
-It replies with its error once it is warm, and then with the milliseconds of a turn for each line of input.
+It replies with its error once it is warm, and then with the milliseconds of a call for each line of input.
 """
 
 import argparse
@@ -70,17 +70,17 @@ def main() -> None:
         call()
         wait()
 
-    def turn() -> float:
+    def time_slot() -> float:
         for _ in range(arguments.warmup):
             call_and_wait({})
         return time_calls(call_and_wait, {})
 
     with torch.no_grad() if arguments.rival in COMPILE_MODES else torch.inference_mode():
-        turn()
+        time_slot()
         outputs = [torch.from_dlpack(each).float().cpu().numpy() for each in call()]
         replies.send(relative_error(dict(zip(expected, outputs, strict=True)), expected))
         for _ in sys.stdin:
-            replies.send(turn())
+            replies.send(time_slot())
 
 
 if __name__ == "__main__":

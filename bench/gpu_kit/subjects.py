@@ -57,7 +57,7 @@ def load(path: Path) -> Arrays:
 
 @dataclass(frozen=True)
 class Files:
-    """Those of one subject."""
+    """The paths of one subject's files."""
 
     folder: Path
 

@@ -68,7 +68,7 @@ class Graph:
         groups: int = 1,
         gain: float = 2,
     ) -> str:
-        """With its batch normalization. A gain of 2 makes up for a rectifier."""
+        """Adds a convolution and its batch normalization. A gain of 2 makes up for a rectifier."""
         deviation = math.sqrt(gain * groups / (channels * size**2))
         filters = self.weight(results, channels // groups, size, size, deviation=deviation)
         x = self("Conv", x, filters, strides=[stride] * 2, pads=[size // 2] * 4, group=groups)

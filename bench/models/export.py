@@ -28,7 +28,7 @@ def export_network(model: Model, folder: Path) -> None:
     for exporter in (exporter for exporter in model.exporters if exporter != "hub"):
         path = folder / model.path(exporter).name
         export(network, exporter, path)
-        # Exporters have faults too, and engines would agree with each other on a file that is wrong.
+        # Exporters have bugs too, and engines would agree with each other on a file that is wrong.
         error = worst_error(load_onnxruntime(path, shapes={}, threads=1).run, network.run, model.cases())
         if error > TOLERANCE:
             sys.exit(f"error: {path.name} differs from PyTorch, with a relative error of {error:.1e}")

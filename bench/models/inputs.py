@@ -77,7 +77,7 @@ def waveforms(batch: int, samples: int) -> Arrays:
 
 
 def phonemes(count: int, length_scale: float) -> Arrays:
-    """With both noise scales at 0, a Piper voice is deterministic."""
+    """Both noise scales are 0, which makes a Piper voice deterministic."""
     return {
         "input": np.random.default_rng(count).integers(14, 60, (1, count)),
         "input_lengths": np.array([count]),

@@ -138,7 +138,7 @@ def decoder_text(model: Model) -> Samples:
 
 
 def digits() -> tuple[Samples, list[int]]:
-    """With the labels of the evaluation's digits, which are those that examples/digits/train.py holds out."""
+    """Also returns the labels of the evaluation's digits, which examples/digits/train.py holds out."""
     from sklearn.datasets import load_digits
     from sklearn.model_selection import train_test_split
 

@@ -10,7 +10,7 @@ from bench.models.catalog import MODELS
 from bench.report import figure, table_of
 from bench.results import Result, by_threads
 from bench.suites.latency import summarize
-from bench.timing import take_turns
+from bench.timing import time_in_rounds
 
 
 def measure(name: str, threads: int, rounds: int) -> Result:
@@ -26,7 +26,7 @@ def measure(name: str, threads: int, rounds: int) -> Result:
     # Random weights can amplify any engine's rounding past the usual bound.
     check_within("ingot", errors["ingot"], max(TOLERANCES["bf16"], errors["openvino"]))
     check_variation(rivals["ingot"].run(inputs), rivals["ingot"].run(model.timed_inputs(seed=1)))
-    times = take_turns({engine: partial(rival.time, inputs) for engine, rival in rivals.items()}, rounds)
+    times = time_in_rounds({engine: partial(rival.time, inputs) for engine, rival in rivals.items()}, rounds)
     scores = {engine: {"error": error} for engine, error in errors.items()}
     return Result(name, threads, times, errors["ingot"], scores=scores)
 

@@ -12,7 +12,7 @@ from bench.engines.sessions import Session, shapes_of
 from bench.models.catalog import MODELS
 from bench.report import figure, table_of
 from bench.results import Result, by_threads
-from bench.suites.latency import race
+from bench.suites.latency import check_and_time
 
 PASSES = ("winograd", "chain", "recognize", "merge-products", "fuse")
 UNCHANGED = "-"
@@ -39,7 +39,7 @@ def measure(name: str, threads: int, rounds: int, passes: Sequence[str]) -> Resu
             absent[left_out] = "the module is the same"
         else:
             rivals[left_out] = Session(variant.run)
-    return Result(name, threads, *race(model, 1, rivals, rounds), absent=absent)
+    return Result(name, threads, *check_and_time(model, 1, rivals, rounds), absent=absent)
 
 
 def report(results: list[Result]) -> str:

@@ -24,7 +24,7 @@ from bench.report import table_of, verdict
 from bench.results import Result
 from bench.suites.bandwidth import Reader
 from bench.suites.latency import check_error
-from bench.timing import median_ratio, take_turns
+from bench.timing import median_ratio, time_in_rounds
 
 Decoder = Callable[[Iterable[Any]], Iterator[Any]]  # from each step's tokens to its logits, starting afresh
 
@@ -138,8 +138,8 @@ def measure(name: str, threads: int, rounds: int) -> Result:
     outputs = {engine: logits_of(decoder, steps) for engine, decoder in decoders.items()}
     error = check_agreement(outputs)
     check_variation(outputs["ingot"], logits_of(decoders["ingot"], text(seed=1)))
-    turns = {engine: partial(time_step, decoder, steps) for engine, decoder in decoders.items()}
-    times = take_turns({BARE_READ: Reader(size, threads).time, **turns}, rounds)
+    timers = {engine: partial(time_step, decoder, steps) for engine, decoder in decoders.items()}
+    times = time_in_rounds({BARE_READ: Reader(size, threads).time, **timers}, rounds)
     return Result(name, threads, times, error, {"weight bytes": size})
 
 

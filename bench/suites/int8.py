@@ -18,7 +18,7 @@ from bench.models.samples import samples_for
 from bench.report import cpu_has, figure, table_of, verdict
 from bench.results import Result, by_threads
 from bench.suites.latency import summarize
-from bench.timing import take_turns
+from bench.timing import time_in_rounds
 
 MEAN_GOAL, FLOAT_GOAL, SIZE_GOAL = 1.05, 2, 0.3
 
@@ -74,7 +74,7 @@ def measure(name: str, threads: int, rounds: int) -> Result:
     except (UnfitError, ingot.Error) as error:
         absent[ARRIVED] = str(error)
     sizes = {"int8 module": module_bytes(compiled)} | float_bytes(model)
-    times = take_turns({label: partial(rival.time, inputs) for label, rival in rivals.items()}, rounds)
+    times = time_in_rounds({label: partial(rival.time, inputs) for label, rival in rivals.items()}, rounds)
     scores = {label: {"error": error} for label, error in errors.items()}
     return Result(name, threads, times, errors["ingot"], sizes, absent, scores)
 

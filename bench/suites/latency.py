@@ -12,12 +12,12 @@ from bench.engines.worker import Worker
 from bench.models.catalog import Model, for_batch
 from bench.report import figure, table_of, verdict
 from bench.results import Result, by_threads
-from bench.timing import take_turns
+from bench.timing import time_in_rounds
 
 MOST_COMPILE_SECONDS = 10
 
 
-def race(
+def check_and_time(
     model: Model, batch: int, rivals: Mapping[str, Session | Worker], rounds: int
 ) -> tuple[dict[str, list[float]], float]:
     """Each rival's times, and the first one's error. The runs that check them also warm them up."""
@@ -25,7 +25,9 @@ def race(
     outputs = {name: rival.run(inputs) for name, rival in rivals.items()}
     error = check_agreement(outputs)
     check_variation(outputs["ingot"], rivals["ingot"].run(model.timed_inputs(batch, seed=1)))
-    return take_turns({name: partial(rival.time, inputs) for name, rival in rivals.items()}, rounds), error
+    return time_in_rounds(
+        {name: partial(rival.time, inputs) for name, rival in rivals.items()}, rounds
+    ), error
 
 
 def measure_against(
@@ -35,7 +37,7 @@ def measure_against(
     start = time.perf_counter()
     ours = load_ingot(model.path(), shapes_of(model.timed_inputs(batch)), threads, target)
     figures = {"compile seconds": time.perf_counter() - start}
-    return Result(name, threads, *race(model, batch, {"ingot": ours, **peers}, rounds), figures)
+    return Result(name, threads, *check_and_time(model, batch, {"ingot": ours, **peers}, rounds), figures)
 
 
 def measure(name: str, threads: int, rounds: int, batch: int = 1) -> Result:

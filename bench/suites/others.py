@@ -21,7 +21,7 @@ from bench.models.catalog import FOLDER, MODELS, Model
 from bench.models.inputs import Arrays
 from bench.report import cpu_fact, figure, table_of
 from bench.results import Result
-from bench.timing import take_turns
+from bench.timing import time_in_rounds
 
 # The larger models would keep the compilers busy for a long time.
 SUBJECTS = ("resnet18", "resnet50", "mobilenetv2", "efficientnet", "minilm", "lstm", "mlp")
@@ -52,7 +52,7 @@ def installed_version(python: Path, package: str) -> str:
 
 @cache
 def lasting_worker(python: Path) -> Worker:
-    """For PyTorch, which takes longer to import than to time. The worker ends when this process does."""
+    """Returns a worker that lasts as long as this process, since PyTorch is slow to import."""
     return Worker(python, {})
 
 
@@ -84,7 +84,7 @@ def measure(name: str, threads: int, rounds: int, environments: Path) -> Result:
     ours = load_ingot(model.path(), shapes_of(inputs), threads)
     outputs = ours.run(inputs)
     check_variation(outputs, ours.run(model.timed_inputs(seed=1)))
-    turns, errors, absent = {"ingot": partial(ours.time, inputs)}, [0.0], {}
+    timers, errors, absent = {"ingot": partial(ours.time, inputs)}, [0.0], {}
     with ExitStack() as workers:
         for engine in ENGINES:
             python = environments / engine.name / "bin/python"
@@ -96,10 +96,10 @@ def measure(name: str, threads: int, rounds: int, environments: Path) -> Result:
             try:
                 theirs = prepare(worker, engine, label, model, threads)
                 errors.append(check_agreement({"ingot": outputs, engine.name: theirs}))
-                turns[label] = partial(worker.time, inputs)
+                timers[label] = partial(worker.time, inputs)
             except (WorkerError, UnfitError) as error:
                 absent[label] = str(error)
-        return Result(name, threads, take_turns(turns, rounds), max(errors), absent=absent)
+        return Result(name, threads, time_in_rounds(timers, rounds), max(errors), absent=absent)
 
 
 def report(results: list[Result]) -> str:

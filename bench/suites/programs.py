@@ -21,7 +21,7 @@ from bench.report import figure, table_of, verdict
 from bench.results import Result
 from bench.suites.latency import check_error
 from bench.suites.others import lasting_worker
-from bench.timing import take_turns
+from bench.timing import time_in_rounds
 
 EXAMPLES = ROOT / "examples/recurrent"
 GOALS = {"tree_lstm": 3, "char_rnn": 3}
@@ -62,7 +62,7 @@ INPUTS: dict[str, Callable[[np.random.Generator], Inputs]] = {
 
 
 def as_pairs(tree: Any) -> tuple[int, list[Any]]:
-    """For PyTorch's environment, which has no Ingot."""
+    """Converts a tree to plain tuples, since PyTorch's worker has no Ingot."""
     word, children = tree.fields
     return word, [as_pairs(child) for child in children]
 
@@ -83,8 +83,8 @@ def measure(name: str, threads: int, rounds: int, environments: Path) -> Result:
     outputs = ours.run(inputs)
     error = check_agreement({"ingot": outputs, "pytorch": theirs.run(their_inputs)})
     check_variation(outputs, ours.run(INPUTS[name](np.random.default_rng(1))))
-    turns = {"ingot": partial(ours.time, inputs), "pytorch": partial(theirs.time, their_inputs)}
-    return Result(name, threads, take_turns(turns, rounds), error)
+    timers = {"ingot": partial(ours.time, inputs), "pytorch": partial(theirs.time, their_inputs)}
+    return Result(name, threads, time_in_rounds(timers, rounds), error)
 
 
 def report(results: list[Result]) -> str:

@@ -19,7 +19,7 @@ from bench.models.inputs import Arrays
 from bench.report import figure, table_of, verdict
 from bench.results import Result
 from bench.suites.latency import check_error
-from bench.timing import Turn, take_turns
+from bench.timing import Timer, time_in_rounds
 
 SUBJECTS = ("resnet18", "mobilenetv2", "minilm", "bert")
 FROM_PYTORCH: dict[str, Route] = {
@@ -52,12 +52,12 @@ def measure(name: str, threads: int, rounds: int, environments: Path) -> Result:
     outputs = {route: rival.run(inputs) for route, rival in rivals.items()}
     error = check_agreement(outputs)
     check_variation(outputs["onnx"], rivals["onnx"].run(others))
-    turns: dict[str, Turn] = {route: partial(rival.time, inputs) for route, rival in rivals.items()}
+    timers: dict[str, Timer] = {route: partial(rival.time, inputs) for route, rival in rivals.items()}
     if (path := FOLDER / f"{name}.tflite").exists():
         keras, pixels = load_converted(path, threads), channels_last(inputs)
         check_variation(keras.run(pixels), keras.run(channels_last(others)))
-        turns["tflite"] = partial(keras.time, pixels)
-    return Result(name, threads, take_turns(turns, rounds), error)
+        timers["tflite"] = partial(keras.time, pixels)
+    return Result(name, threads, time_in_rounds(timers, rounds), error)
 
 
 def slowdowns(result: Result) -> dict[str, float]:

@@ -22,20 +22,20 @@ from bench.models.inputs import Arrays
 from bench.report import figure, table_of, verdict
 from bench.results import Result
 from bench.suites.latency import check_error
-from bench.timing import take_turns
+from bench.timing import time_in_rounds
 
 Submit = Callable[[Arrays], Future[Arrays]]
 Server = AbstractContextManager[Submit]
 
 CLIENTS = 16
 ROWS = 8  # of a batch
-# In a turn. They fill whole batches, so no peer waits for rows or runs on padding.
+# The requests of one time slot. They fill whole batches, so no peer waits for rows or runs on padding.
 REQUESTS = {"resnet50": 64, "minilm": 192, "resnet50-devices": 96}
 SUBJECTS = list(REQUESTS)
 
 PEER_GOAL = 1.15
 PIPELINE_GOAL = 1.7
-# Of what the whole model holds. ResNet-50 has nine tenths of its weights in the later half of its work.
+# A share of the whole model's memory. ResNet-50 has nine tenths of its weights in the later half of its work.
 MEMORY_SHARE = 0.95
 ONE, PIPELINE, REPLICAS = "ingot: one device", "ingot: a pipeline of two", "ingot: two replicas"
 
@@ -167,11 +167,11 @@ def measure(subject: str, threads: int, rounds: int) -> Result:
         servers = {label: stack.enter_context(server) for label, server in closed.items()}
         error = compare(servers, samples)
         latencies: dict[str, list[float]] = {label: [] for label in servers}
-        turns = {
+        timers = {
             label: partial(load, submit, samples, REQUESTS[subject], latencies[label])
             for label, submit in servers.items()
         }
-        times = take_turns(turns, rounds)
+        times = time_in_rounds(timers, rounds)
     scores = {
         label: {f"p{share}": float(np.percentile(own, share)) for share in (50, 99)}
         for label, own in latencies.items()

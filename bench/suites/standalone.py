@@ -14,7 +14,7 @@ from bench.models.catalog import MODELS
 from bench.models.inputs import Arrays
 from bench.report import figure, table_of, verdict
 from bench.results import Result
-from bench.suites.latency import race
+from bench.suites.latency import check_and_time
 
 SUBJECTS = ("mobilenetv2", "resnet18", "minilm")
 MOST_CODE_BYTES = {"mobilenetv2": 300_000}
@@ -87,7 +87,7 @@ def measure(name: str, threads: int, rounds: int) -> Result:
         archive = ingot.export_library(model.path(), folder, "net", shapes=shapes)[-1]
         caller = build_caller(archive, len(module.inputs) + len(module.outputs))
         caller.open_job(ctypes.c_size_t(threads))
-        times, error = race(
+        times, error = check_and_time(
             model, 1, {"ingot": session_of(caller, module), "module": Session(module.run)}, rounds
         )
         caller.close_job()

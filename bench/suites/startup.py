@@ -1,16 +1,23 @@
-"""The suite that times a fresh process from its start to a saved model's first result, and weighs it.
+"""The suites that time a fresh process from its start to a saved model's first result, and weigh it.
 
 Each engine starts from a form that it saved itself, with all of its optimising done. Files are in the page
 cache. Peak memory is resident memory, so it counts the pages of mapped files that were read.
+
+Some virtual machines return free memory to their host within seconds (free page reporting). A process there
+pays for a page fault of the host's on each page that it allocates, and `startup` includes that time.
+`startup-warm` leaves it out, as a machine does that keeps its free memory: just before each start of any
+engine, it touches and frees more memory than the largest engine needs.
 """
 
 import compileall
+import mmap
 import os
 import pickle
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -31,10 +38,12 @@ from bench.models.inputs import Arrays
 from bench.report import table_of, verdict
 from bench.results import Result
 from bench.suites.latency import check_error
-from bench.timing import take_turns
+from bench.timing import time_in_rounds
 
 # NumPy would start a pool of spinning threads, which no engine uses.
 ENVIRONMENT = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+# `startup-warm` touches this many times the largest peak of any engine.
+WARM_FACTOR = 2
 
 
 def save_ingot(source: Path, shapes: Shapes, threads: int, path: Path) -> None:
@@ -86,11 +95,27 @@ class Starter:
         self.peak_megabytes.append(int(kibibytes) * 1024 / 1e6)
         return milliseconds, {str(position): output for position, output in enumerate(outputs)}
 
-    def time(self, inputs: Arrays) -> float:
-        return self.start(inputs)[0]
+
+def touch_and_free(megabytes: float) -> None:
+    """Leaves that much free memory backed by the host. Linux hands out the pages that were freed last."""
+    mmap.mmap(-1, round(megabytes * 1e6), flags=mmap.MAP_PRIVATE | mmap.MAP_POPULATE).close()
 
 
-def measure(name: str, threads: int, rounds: int) -> Result:
+def time_starts(
+    starters: Mapping[str, Starter], inputs: Arrays, rounds: int, is_warm: bool
+) -> dict[str, list[float]]:
+    """Each engine must have started once already, so that its peak is known."""
+    largest_peak = max(max(starter.peak_megabytes) for starter in starters.values())
+
+    def time_start(starter: Starter) -> float:
+        if is_warm:
+            touch_and_free(WARM_FACTOR * largest_peak)
+        return starter.start(inputs)[0]
+
+    return time_in_rounds({engine: partial(time_start, each) for engine, each in starters.items()}, rounds)
+
+
+def measure(name: str, threads: int, rounds: int, is_warm: bool = False) -> Result:
     model = MODELS[name]
     inputs = model.timed_inputs()
     with tempfile.TemporaryDirectory() as folder:
@@ -100,7 +125,7 @@ def measure(name: str, threads: int, rounds: int) -> Result:
         outputs = {engine: starter.start(inputs)[1] for engine, starter in starters.items()}
         error = check_agreement(outputs)
         check_variation(outputs["ingot"], starters["ingot"].start(model.timed_inputs(seed=1))[1])
-        times = take_turns({engine: partial(starters[engine].time, inputs) for engine in starters}, rounds)
+        times = time_starts(starters, inputs, rounds, is_warm)
     peaks = {f"{engine} MB": median(starter.peak_megabytes) for engine, starter in starters.items()}
     return Result(name, threads, times, error, peaks)
 

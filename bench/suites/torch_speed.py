@@ -13,7 +13,7 @@ from bench.models.torch_catalog import timed_inputs
 from bench.report import figure, table_of
 from bench.results import Result, by_threads
 from bench.suites.latency import check_error, summarize
-from bench.timing import take_turns
+from bench.timing import time_in_rounds
 
 GOAL = 1.3
 ROUTES = {
@@ -29,8 +29,8 @@ def measure(name: str, threads: int, rounds: int, environments: Path) -> Result:
     outputs = {backend: worker.run(inputs) for backend, worker in workers.items()}
     error = check_agreement(outputs)
     check_variation(outputs["ingot"], workers["ingot"].run(timed_inputs(name, seed=1)))
-    turns = {backend: partial(worker.time, inputs) for backend, worker in workers.items()}
-    return Result(name, threads, take_turns(turns, rounds), error)
+    timers = {backend: partial(worker.time, inputs) for backend, worker in workers.items()}
+    return Result(name, threads, time_in_rounds(timers, rounds), error)
 
 
 def report(results: list[Result]) -> str:

@@ -19,7 +19,7 @@ from bench.models.inputs import Arrays
 from bench.report import figure, table_of, verdict
 from bench.results import Result
 from bench.suites.others import lasting_worker
-from bench.timing import take_turns
+from bench.timing import time_in_rounds
 
 NETWORK = ROOT / "examples/digits/network.graph"
 SHAPES = {
@@ -113,8 +113,8 @@ def measure(name: str, threads: int, rounds: int, environments: Path) -> Result:
     error = max(
         check_agreement({"ingot": ours.run({}), "pytorch": theirs.run({})}) for _ in range(COMPARED_STEPS)
     )
-    turns = {"ingot": partial(ours.time, {}), "pytorch": partial(theirs.time, {})}
-    return Result(name, threads, take_turns(turns, rounds), error)
+    timers = {"ingot": partial(ours.time, {}), "pytorch": partial(theirs.time, {})}
+    return Result(name, threads, time_in_rounds(timers, rounds), error)
 
 
 def report(results: list[Result]) -> str:

@@ -23,7 +23,7 @@ from bench.suites.decoding import (
     logits_of,
     time_step,
 )
-from bench.timing import take_turns
+from bench.timing import time_in_rounds
 
 GOAL = 2.5
 FLOAT = "ingot f32"
@@ -59,7 +59,7 @@ def measure(name: str, threads: int, rounds: int) -> Result:
     bound = quantized_bound(exact, preferences(decoders[FLOAT], in_steps(other_tokens)))
     for precision in FAST_WEIGHTS:
         check_within(f"ingot {precision}", errors[f"ingot {precision}"], bound)
-    times = take_turns(
+    times = time_in_rounds(
         {engine: partial(time_step, decoder, steps) for engine, decoder in decoders.items()}, rounds
     )
     scores = {engine: {"error": error} for engine, error in errors.items()}

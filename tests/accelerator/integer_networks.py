@@ -19,13 +19,13 @@ class IntegerNetwork:
     def choose(self, *options):
         return options[self.between(0, len(options) - 1)]
 
-    def codes(self, dtype, shape):
+    def quantized(self, dtype, shape):
         return self.random.integers(0, 256, shape).astype(DTYPES[dtype])
 
     def input(self, dtype, shape, **dims):
         name = f"x{len(self.feed)}"
         self.parameters.append(f"{name}: {dtype}[{', '.join(map(str, shape))}]")
-        self.feed[name] = self.codes(dtype, [dims.get(dim, dim) for dim in shape])
+        self.feed[name] = self.quantized(dtype, [dims.get(dim, dim) for dim in shape])
         return name
 
     def constant(self, dtype, values):
@@ -47,11 +47,11 @@ class IntegerNetwork:
         ones, zeros = [1] * (len(weights) - 2), [0] * (len(weights) - 2)
         window = {"strides": strides or ones, "dilations": dilations or ones}
         window |= {"before": before or zeros, "after": after or zeros}
-        weights = self.constant("i8", self.codes("i8", weights))
+        weights = self.constant("i8", self.quantized("i8", weights))
         return self.node("conv", x, weights, **window, groups=groups, widens="true")
 
     def matmul(self, x, weights):
-        return self.node("matmul", x, self.constant("i8", self.codes("i8", weights)), widens="true")
+        return self.node("matmul", x, self.constant("i8", self.quantized("i8", weights)), widens="true")
 
     def with_row(self, x, operator, dtype, row):
         """The row is on either side, and may be a scalar."""

@@ -8,7 +8,7 @@ namespace {
 
 constexpr Word constant_lines = 16;
 
-/// It has an instruction of each kind.
+/// This program has an instruction of each kind.
 Program tiny_program() {
   const auto one = [](Format format, Word address) { return Box{format, address, 1, 1, 1, 0, 0}; };
   return {{.is_batched = true,

@@ -52,7 +52,7 @@ def test_one_part_may_have_several_batch_dims():
 
 
 def random_layer(network, x, dtype, channels):
-    """Returns codes, their dtype and their channels."""
+    """Returns quantized values, their dtype and their channels."""
     outputs = network.choose(1, 15, 16, 17, 40)
     taps, dilations = network.between(1, 3, 2), network.between(1, 2, 2)
     reach = [(count - 1) * dilation for count, dilation in zip(taps, dilations, strict=True)]
@@ -73,9 +73,9 @@ def random_layer(network, x, dtype, channels):
         return network.with_row(network.node("cast", sums, to="f32"), "multiply", "f32", scales)
 
     y = scaled_product()
-    if residual := network.choose(None, "floats", "codes"):
+    if residual := network.choose(None, "floats", "quantized"):
         other = scaled_product()
-        if residual == "codes":
+        if residual == "quantized":
             other = network.node("cast", network.requantize(other, "i8", 0.9), to="f32")
         y = network.node(network.choose("add", "subtract"), y, other)
     y = network.with_row(y, network.choose("add", "subtract"), "f32", network.random.normal(0, 9, outputs))
@@ -169,7 +169,7 @@ def test_a_part_that_outgrows_dram_is_refused():
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="its CPU parts are for x86-64")
 def test_the_stored_file_runs():
-    """It halves the sums of neighbours along a row that is padded with ones."""
+    """The stored model halves the sums of neighbours along a row that is padded with ones."""
     model = ingot.load(STORED)
     x = np.array([3, 5, 11, 255], np.uint8).reshape(1, 4, 1)
     assert model(x).ravel().tolist() == [2, 4, 8, 133, 128]

@@ -116,7 +116,7 @@ TEST_P(Running, RefusesWrongNamesCountsAndShapes) {
 TEST_P(Running, ServesSeveralThreadsAtOnce) {
   const auto work = [&](int factor) {
     const std::vector<float> ones(2 * factor, 1);
-    for (int turn = 0; turn < 50; ++turn) {
+    for (int iteration = 0; iteration < 50; ++iteration) {
       const Array y = model(Array::view({factor, 2}, ones.data()), Array::of<int>({}, {factor}))[0];
       EXPECT_EQ(values_of(y), std::vector<float>(ones.size(), factor));
     }

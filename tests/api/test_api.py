@@ -32,7 +32,7 @@ def raises(text):
     return pytest.raises(ingot.Error, match=re.escape(text))
 
 
-def test_ports(model):
+def test_inputs_and_outputs(model):
     assert [(port.name, port.dtype, port.shape) for port in model.inputs + model.outputs] == [
         ("x", np.float32, ("batch", 3)),
         ("ids", np.int64, (2,)),
@@ -143,7 +143,7 @@ def test_threads_share_a_model(model):
 
 
 def test_a_run_releases_the_gil(model):
-    """With no timed switches, the other thread can get its turn only inside a run."""
+    """Timed switches are off, so the other thread can proceed only inside a run."""
     go, done = threading.Event(), threading.Event()
     other = threading.Thread(target=lambda: (go.wait(), done.set()))
     x = np.ones((10_000, 3), np.float32)

@@ -53,7 +53,7 @@ def test_a_tree_goes_in_and_a_tree_and_a_list_come_out(mirror):
     assert shape_of(mirror.run({"tree": tree, "scale": 0.5})["mirrored"]) == (([1], [2, 3]), [])
 
 
-def test_ports_name_their_data_types(mirror):
+def test_inputs_and_outputs_name_their_data_types(mirror):
     assert [port.data_type for port in mirror.inputs] == ["Tree", None]
     assert (mirror.inputs[0].dtype, repr(mirror.inputs[0])) == (object, "tree: Tree")
 
@@ -148,7 +148,7 @@ def test_what_takes_only_tensors_says_so(mirror):
 
 
 @pytest.mark.parametrize("command", ["run", "bench", "check", "profile", "tune --tuning unused.json"])
-def test_commands_that_run_a_model_refuse_ports_of_data_types(command):
+def test_commands_that_run_a_model_refuse_inputs_of_data_types(command):
     assert 'input "tree" is of the data type Tree' in error_of(f"{command} {PROGRAMS}/mirror.graph")
 
 

@@ -113,7 +113,7 @@ def test_a_bad_carry_is_named(model, carry, message):
 def test_decoders_are_apart_and_threads_take_turns(model):
     decoders = [model.stateful(CARRY) for _ in range(2)]
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda turn: decoders[turn % 2].run(step(1, turn % 2)), range(40)))
+        list(pool.map(lambda iteration: decoders[iteration % 2].run(step(1, iteration % 2)), range(40)))
     for seed, decoder in enumerate(decoders):
         assert_array_equal(decoder.state["past"], np.repeat(2 * step(1, seed)["x"], 20, axis=1))
 
@@ -134,9 +134,11 @@ def test_any_axis_and_any_pairing(axis, carry):
     decoder = ingot.compile(source).stateful(carry)
     x = np.moveaxis(np.array([[1, 2, 3]], np.int8), 0, axis)
     state = {"a": np.take(x, [], axis), "b": np.take(x, [], axis)}
-    for turn in range(20):
-        outputs = decoder.run({"x": x + turn} | {"b": state["b"]} if len(carry) == 1 else {"x": x + turn})
+    for iteration in range(20):
+        outputs = decoder.run(
+            {"x": x + iteration} | {"b": state["b"]} if len(carry) == 1 else {"x": x + iteration}
+        )
         assert_array_equal(outputs["e"], state["a"] - state["b"], strict=True)
-        c = np.concatenate([state["a"], x + turn, x + turn], axis)
-        d = np.concatenate([state["b"], -(x + turn), x + turn], axis)
+        c = np.concatenate([state["a"], x + iteration, x + iteration], axis)
+        d = np.concatenate([state["b"], -(x + iteration), x + iteration], axis)
         state = {"a": c, "b": d} if carry["c"] == "a" else {"a": d, "b": c}

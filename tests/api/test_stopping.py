@@ -70,14 +70,14 @@ def test_a_compile_is_interrupted_while_it_calibrates():
 
 def test_a_handler_that_returns_loses_no_work(model):
     nested = []
-    turns = 2**20
+    iterations = 2**20
     # A run that ends before its first poll calls the handler only once, afterwards.
     while len(nested) < 2:
         nested.clear()
-        turns *= 4
+        iterations *= 4
         with signalled(lambda *_: nested.append(model(X, 2).tolist())):
-            result = model(X, turns)
-        assert result.tolist() == [min(turns, 2**24)] * 2
+            result = model(X, iterations)
+        assert result.tolist() == [min(iterations, 2**24)] * 2
     assert nested == [[2, 2]] * len(nested)
 
 

@@ -32,9 +32,9 @@ TEST_P(OnEachTarget, LoopsCarrySwapAndGrow) {
     const Term weights = trial.weight({9, 9});
     const Term start = tanh(trial.input({1, 9}));
     const Terms results = loop(symbols, steps.dim(0), {always(trial), start, start * 2, start},
-                               [&](const Dim& turn, const Terms& state) {
+                               [&](const Dim& iteration, const Terms& state) {
                                  const Term next =
-                                     tanh(matmul(state[1], weights) + slice(steps, 0, turn, 1) + start);
+                                     tanh(matmul(state[1], weights) + slice(steps, 0, iteration, 1) + start);
                                  return Terms{state[0], state[2], next, concat({state[3], state[1]}, 0)};
                                });
     trial.expect_agreement({results[1], results[2] + start, results[3]});

@@ -1,5 +1,5 @@
 // The interpreter computes these programs in floats, as they are written. Scales are powers of two, so that
-// nothing rounds before a `quantize` does, and compiled code must give the very same codes.
+// nothing rounds before a `quantize` does, and compiled code must give the very same integers.
 #include <cmath>
 
 #include "harness.hpp"
@@ -25,7 +25,7 @@ std::pair<std::int64_t, std::int64_t> range_of(DType code) {
   return {static_cast<std::int64_t>(lowest_value(code)), static_cast<std::int64_t>(highest_value(code))};
 }
 
-Term codes(Trial& trial, const Shape& shape, DType code, bool is_constant) {
+Term random_integers(Trial& trial, const Shape& shape, DType code, bool is_constant) {
   const auto [low, high] = range_of(code);
   return is_constant ? trial.weight(*to_integers(shape), code, low, high)
                      : trial.input(shape, code, low, high);
@@ -48,8 +48,9 @@ DType activation_code(Trial& trial) { return trial.one_of<DType>({u8, u8, u8, i8
 
 Term activation(Trial& trial, const Shape& shape) {
   const DType code = activation_code(trial);
-  const Term zero = trial.between(0, 3) == 0 ? codes(trial, {}, code, false) : zero_points(trial, {}, code);
-  return dequantize(codes(trial, shape, code, false), powers_of_two(trial, {}, -7), zero);
+  const Term zero =
+      trial.between(0, 3) == 0 ? random_integers(trial, {}, code, false) : zero_points(trial, {}, code);
+  return dequantize(random_integers(trial, shape, code, false), powers_of_two(trial, {}, -7), zero);
 }
 
 /// By tensor or by column, and sometimes stored transposed, as importers give them.
@@ -58,7 +59,7 @@ Term weights(Trial& trial, const Integers& shape) {
   const Integers parameters = trial.coin() ? Integers{shape.back()} : Integers();
   const Integers order = shuffled_axes(trial, std::ssize(shape));
   const DType accumulator = trial.one_of<DType>({i32, i32, i32, i32, i16, i64, f32});
-  return transpose(dequantize(codes(trial, to_shape(permuted(shape, order)), code, true),
+  return transpose(dequantize(random_integers(trial, to_shape(permuted(shape, order)), code, true),
                               powers_of_two(trial, parameters, -7), zero_points(trial, parameters, code),
                               {.axis = inverse(order).back()}, accumulator),
                    inverse(order));
@@ -70,7 +71,7 @@ Term quantized(Trial& trial, Term y) {
                   {trial.one_of<std::string>({"even", "even", "even", "away", "up", "down"})});
 }
 
-Term through_codes(Trial& trial, Term y) {
+Term through_integers(Trial& trial, Term y) {
   const Term made = quantized(trial, y);
   return dequantize(made, made.operand(1), made.operand(2));
 }
@@ -101,9 +102,9 @@ TEST_P(OnEachTarget, IntegerMatMulOfInputsWithAScaleForEachRow) {
     trial.vary_dots();
     const std::int64_t rows = trial.awkward(17);
     const std::int64_t depth = trial.awkward(65);
-    const Term x =
-        dequantize(codes(trial, {2, rows, depth}, u8, false), powers_of_two(trial, {2, rows, 1}, -7),
-                   codes(trial, {2, rows, 1}, u8, false), {2, depth});
+    const Term x = dequantize(random_integers(trial, {2, rows, depth}, u8, false),
+                              powers_of_two(trial, {2, rows, 1}, -7),
+                              random_integers(trial, {2, rows, 1}, u8, false), {2, depth});
     trial.expect_agreement(
         {matmul(x, activation(trial, {2, depth, trial.maybe_symbolic(trial.awkward(65))}))});
   });
@@ -172,7 +173,7 @@ TEST_P(OnEachTarget, IntegerRegions) {
       const Term made = quantize(y, powers_of_two(trial, {}, -5), zero_points(trial, {}, u8));
       y = dequantize(made, made.operand(1), made.operand(2));
     }
-    trial.expect_agreement({through_codes(trial, y)});
+    trial.expect_agreement({through_integers(trial, y)});
   });
 }
 
@@ -185,14 +186,14 @@ TEST_P(OnEachTarget, WeightsThatAreDecoded) {
     const Integers parameters =
         block == 0 ? Integers{columns} : Integers{(depth + block - 1) / block, columns};
     const Term scales = trial.coin() ? trial.weight(parameters) * 0.01 : powers_of_two(trial, parameters, -7);
-    const Term w = dequantize(codes(trial, {depth, columns}, code, true), scales,
+    const Term w = dequantize(random_integers(trial, {depth, columns}, code, true), scales,
                               zero_points(trial, parameters, code), {block == 0 ? 1 : 0, block});
     const Term x = trial.input({trial.maybe_symbolic(trial.coin() ? 1 : trial.awkward(33)), depth});
     trial.expect_agreement({with_epilogue(trial, matmul(x, w))});
   });
 }
 
-TEST_P(OnEachTarget, ScalesFollowCodesThroughSlicesAndReshapes) {
+TEST_P(OnEachTarget, ScalesFollowQuantizedValuesThroughSlicesAndReshapes) {
   for_trials(3, [](Trial& trial) {
     Terms results;
     for (const std::int64_t block_size : {0, 2, 3}) {
@@ -201,7 +202,7 @@ TEST_P(OnEachTarget, ScalesFollowCodesThroughSlicesAndReshapes) {
       Integers parameters = block_size == 0 ? Integers{shape[axis]} : shape;
       if (block_size != 0) parameters[axis] = (shape[axis] + block_size - 1) / block_size;
       const Term x =
-          dequantize(codes(trial, to_shape(shape), u8, false), powers_of_two(trial, parameters, -7),
+          dequantize(random_integers(trial, to_shape(shape), u8, false), powers_of_two(trial, parameters, -7),
                      zero_points(trial, parameters, u8), {axis, block_size});
       results.push_back(slice(x, trial.between(0, 2), 1, 2));
       results.push_back(
@@ -225,8 +226,9 @@ TEST_P(OnEachTarget, QuantizedTables) {
     const auto granularity = trial.one_of<Granularity>({{0, 0}, {1, 0}, {1, 16}});
     const Integers parameters =
         granularity.block_size != 0 ? Integers{19, 3} : Integers{granularity.axis == 0 ? 19 : 40};
-    const Term table = dequantize(codes(trial, {19, 40}, i8, true), powers_of_two(trial, parameters, -7),
-                                  zero_points(trial, parameters, i8), granularity);
+    const Term table =
+        dequantize(random_integers(trial, {19, 40}, i8, true), powers_of_two(trial, parameters, -7),
+                   zero_points(trial, parameters, i8), granularity);
     trial.expect_agreement({gather(table, trial.input({2, trial.maybe_symbolic(5)}, i64), 0)});
   });
 }

@@ -1,4 +1,4 @@
-// Random pieces of programs.
+// Random fragments of programs.
 #pragma once
 
 #include "harness.hpp"

@@ -1,5 +1,5 @@
-// What a GPU's teams must get right: whole vectors and ragged ones, every tiling, and every precision. A CPU
-// runs a few of these too.
+// Large kernels in every tiling and precision, with whole vectors and partial ones. These matter most to a
+// GPU's thread blocks, so a device gets more of their trials than of the others.
 #include "ir/ops/composites.hpp"
 #include "ir/ops/contraction/attention.hpp"
 #include "ir/ops/contraction/matmul.hpp"
@@ -93,7 +93,7 @@ TEST_P(OnEachTarget, RowsInRegistersAndInLoops) {
   });
 }
 
-TEST_P(OnEachTarget, ACheckFailsInATeam) {
+TEST_P(OnEachTarget, ACheckFailsInAThreadBlock) {
   for (const std::int64_t highest : {4, 9}) {
     for_trials(1, [&](Trial& trial) {
       const Term y =
@@ -104,7 +104,7 @@ TEST_P(OnEachTarget, ACheckFailsInATeam) {
 }
 
 // A table of symbolic length may be empty, and then has no row for a thread to go on with.
-TEST_P(OnEachTarget, ACheckedLookupJoinsEveryScheduleOfTeams) {
+TEST_P(OnEachTarget, ACheckedLookupJoinsEveryScheduleOfThreadBlocks) {
   using Anchor = std::function<Term(Trial&, Term)>;
   const std::vector<Anchor> anchors{
       [](Trial& /*trial*/, Term x) { return attention({}, x, x, x); },

@@ -92,7 +92,7 @@ TEST_P(OnEachTarget, LoopsWriteRowsAndStatesInPlace) {
     FreshSymbols symbols(trial.function());
     const Term x = trial.input({trial.maybe_symbolic(2), 9});
     const Term weights = trial.weight({9, 9});
-    const auto turn = [&](const Dim& /*number*/, const Terms& state) {
+    const auto iteration = [&](const Dim& /*number*/, const Terms& state) {
       const Term product = tanh(matmul(state[1], weights));
       const Terms made{product, state[2] * 0.5 + product, tanh(state[1] + state[2]), state[1], state[2], x};
       const Term first = trial.one_of(made);
@@ -100,7 +100,7 @@ TEST_P(OnEachTarget, LoopsWriteRowsAndStatesInPlace) {
                    trial.one_of(made), first, concat({product, matmul(first, weights)}, 1)};
     };
     const Terms initial{scalar_of(trial.builder(), 1, DType::boolean), x, exp(x)};
-    const Terms results = loop(symbols, trial.between(0, 4), initial, turn, 3);
+    const Terms results = loop(symbols, trial.between(0, 4), initial, iteration, 3);
     trial.expect_agreement(part(results, 1, results.size()));
   });
 }

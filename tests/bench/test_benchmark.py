@@ -1,5 +1,6 @@
 """The logic of bench/, on made-up times. Nothing here depends on how fast anything is."""
 
+import subprocess
 import sys
 from xml.etree import ElementTree
 
@@ -10,7 +11,7 @@ from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 from PIL import Image
 
-from bench import chart, timing
+from bench import ROOT, chart, timing
 from bench.comparison import UnfitError, check_agreement, check_variation, check_within, quantized_bound
 from bench.engines.quantizers import split_gemms
 from bench.engines.sessions import load_ingot
@@ -19,7 +20,7 @@ from bench.models import samples
 from bench.models.catalog import HELD_OUT, MAIN, for_batch
 from bench.report import figure
 from bench.results import Record, Result
-from bench.suites import accuracy, int8, latency, serving
+from bench.suites import accuracy, int8, latency, serving, startup
 from bench.suites.bandwidth import Reader
 from bench.suites.decoding import weight_bytes
 from tests.helpers.small_models import IDS, X, pick
@@ -34,10 +35,10 @@ def test_a_speedup_is_over_the_faster_peer_and_ignores_drift():
     assert latency.speedup(result("a", [1, 10, 100], [3, 30, 300], [2, 90, 200])) == 2
 
 
-def test_rivals_take_it_in_turn_to_go_first(monkeypatch):
+def test_a_different_rival_goes_first_in_each_round(monkeypatch):
     monkeypatch.setattr(timing, "PAUSE_SECONDS", 0)
     clock = iter(range(9))
-    times = timing.take_turns(dict.fromkeys("abc", clock.__next__), rounds=3)
+    times = timing.time_in_rounds(dict.fromkeys("abc", clock.__next__), rounds=3)
     assert times == {"a": [0, 5, 7], "b": [1, 3, 8], "c": [2, 4, 6]}
 
 
@@ -201,3 +202,26 @@ def test_splitting_gemms_changes_no_result():
     split_gemms(graph)
     assert [node.op_type for node in graph.node] == ["MatMul", "Add", "Gemm"]
     np.testing.assert_array_equal(ReferenceEvaluator(helper.make_model(graph)).run(None, {}), before)
+
+
+@pytest.mark.parametrize("is_warm", [False, True])
+def test_a_warm_start_of_any_engine_follows_freeing_more_than_the_largest_needs(monkeypatch, is_warm):
+    events = []
+    monkeypatch.setattr(timing.time, "sleep", lambda _: events.append("pause"))
+    monkeypatch.setattr(startup, "touch_and_free", events.append)
+    monkeypatch.setattr(startup.Starter, "start", lambda self, _: (events.append(self.engine) or 1.0, {}))
+    starters = {
+        name: startup.Starter(name, ROOT, 1, [peak]) for name, peak in [("small", 30), ("large", 400)]
+    }
+    assert startup.time_starts(starters, {}, 1, is_warm) == {"small": [1.0], "large": [1.0]}
+    freed = [800] if is_warm else []
+    assert events == ["pause", *freed, "small", "pause", *freed, "large"]
+
+
+def test_touched_memory_is_resident_and_then_free():
+    script = """from bench.suites.startup import touch_and_free
+touch_and_free(300)
+status = dict(line.split(":", 1) for line in open("/proc/self/status"))
+print(int(status["VmHWM"].split()[0]) - int(status["VmRSS"].split()[0]))"""
+    kibibytes = int(subprocess.check_output([sys.executable, "-c", script], cwd=ROOT))
+    assert kibibytes * 1024 > 290e6

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from bench.gpu_kit.findings import Check, Findings, Race
+from bench.gpu_kit.findings import Benchmark, Check, Findings
 from bench.gpu_kit.steps import SkippedError, StepError, Steps
 from tests.helpers.command import COMMAND
 from tests.helpers.gpu import EMULATOR, NO_DEVICES
@@ -54,7 +54,7 @@ def test_a_step_that_fails_or_hangs_is_the_only_one_lost(tmp_path):
 )
 def test_a_goal_is_judged_only_for_a_right_model_on_a_gpu(tmp_path, is_rehearsal, outcomes, verdicts):
     findings = Findings(tmp_path / "results.json", is_rehearsal)
-    findings.races["bert"] = Race({"ingot": [1, 2, 9], "eager": [2, 4, 6], "torch.compile": [0.9]})
+    findings.benchmarks["bert"] = Benchmark({"ingot": [1, 2, 9], "eager": [2, 4, 6], "torch.compile": [0.9]})
     for outcome in outcomes:
         findings.add(Check("bert", "cuda", "f16", f"way {outcome}", outcome))
     assert [goal["is_met"] for goal in json.loads(findings.path.read_text())["goals"]] == verdicts

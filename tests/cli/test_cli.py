@@ -391,7 +391,7 @@ def test_check_agrees_on_given_or_seeded_inputs():
 
 
 def test_check_reports_a_difference():
-    """With no tolerance, sums in another order are one."""
+    """The tolerance is 0, so sums in another order count as a difference."""
     onnx.save(layers(), "layers.onnx")
     assert "agrees" in output_of("check layers.onnx")
     text, report = (execute(f"check layers.onnx --tolerance 0 {flag}") for flag in ("", "--json"))

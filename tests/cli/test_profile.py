@@ -108,9 +108,10 @@ def test_each_kernel_is_held_against_the_slower_of_its_ceilings():
 @pytest.mark.parametrize("taken", [True, False])
 def test_loops_and_branches(taken):
     model = model_of("""
-    control (float[n] x, int64 turns, bool taken) => (float[m] y) <bool yes = {1}> {
+    control (float[n] x, int64 iterations, bool taken) => (float[m] y) <bool yes = {1}> {
         start = Abs(x)
-        grown = Loop(turns, yes, start) <body = turn (int64 i, bool go, float[k] v) => (bool on, float[j] w) {
+        grown = Loop(iterations, yes, start) <body = step (int64 i, bool go, float[k] v)
+                => (bool on, float[j] w) {
             on = Identity(go)
             both = Concat<axis = 0>(v, v)
             w = Sin(both)
@@ -118,12 +119,12 @@ def test_loops_and_branches(taken):
         y = If(taken) <then_branch = a () => (float[m] t) { t = Tanh(grown) },
                        else_branch = b () => (float[m] e) { e = Exp(grown) }>
     }""")
-    report = profile(model, x=np.ones(10, "f"), turns=np.int64(3), taken=np.bool_(taken))
-    start, turn, tanh, exp = (kernel_with(name, report) for name in ["absolute", "sin", "tanh", "exp"])
-    assert (turn["calls"], turn["flops"]) == (3, 20 + 40 + 80)
+    report = profile(model, x=np.ones(10, "f"), iterations=np.int64(3), taken=np.bool_(taken))
+    start, iteration, tanh, exp = (kernel_with(name, report) for name in ["absolute", "sin", "tanh", "exp"])
+    assert (iteration["calls"], iteration["flops"]) == (3, 20 + 40 + 80)
     assert (tanh["calls"], tanh["flops"], exp["calls"]) == (taken, 80 * taken, not taken)
-    assert [report["kernels"][i] for i in turn["producers"]] == [start]
-    assert [report["kernels"][i] for i in exp["producers"]] == [turn]
+    assert [report["kernels"][i] for i in iteration["producers"]] == [start]
+    assert [report["kernels"][i] for i in exp["producers"]] == [iteration]
 
 
 def test_a_copy_is_a_row_too():

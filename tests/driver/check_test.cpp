@@ -15,7 +15,7 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-/// It appends to an input, so that the compiled function has other inputs than the source.
+/// This program appends to an input, so that the compiled function has other inputs than the source.
 constexpr auto text = R"(ingot 1
 function main(past: f32[n, 4], x: f32[1, 4]) {
   present: f32[n + 1, 4] = concat(past, x, axis = 0) from ["join"]

@@ -234,9 +234,12 @@ def test_processes_share_it_while_they_evict_each_other(folder, monkeypatch):
     np.save("x.npy", X)
     for last in range(2):
         onnx.save(adder(last), f"{last}.onnx")
-    lines = [[COMMAND, "run", f"{turn % 2}.onnx", "-i", "x.npy", "-o", f"{turn}.npz"] for turn in range(8)]
+    lines = [
+        [COMMAND, "run", f"{iteration % 2}.onnx", "-i", "x.npy", "-o", f"{iteration}.npz"]
+        for iteration in range(8)
+    ]
     assert [process.wait() for process in [subprocess.Popen(line) for line in lines]] == [0] * 8
-    for turn in range(8):
-        with np.load(f"{turn}.npz") as outputs:
-            assert_array_equal(outputs["y"], X + weights(turn % 2))
+    for iteration in range(8):
+        with np.load(f"{iteration}.npz") as outputs:
+            assert_array_equal(outputs["y"], X + weights(iteration % 2))
     assert len(entries(folder)) == 1

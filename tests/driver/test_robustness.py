@@ -1,4 +1,4 @@
-"""A model under threads, forks, faults at run time and passes that are left out."""
+"""A model under threads, forks, errors at run time and passes that are left out."""
 
 import multiprocessing
 import re
@@ -53,8 +53,8 @@ def test_eight_threads_at_once(model, answers):
 
     def work(first):
         together.wait()
-        for turn in range(30):
-            expect_answer(model, answers, BATCHES[(first + turn) % len(BATCHES)])
+        for iteration in range(30):
+            expect_answer(model, answers, BATCHES[(first + iteration) % len(BATCHES)])
 
     with ThreadPoolExecutor(len(BATCHES)) as pool:
         list(pool.map(work, BATCHES))
@@ -92,7 +92,7 @@ FAULTS = {
 
 @pytest.mark.parametrize("target", ["cpu", "interpreter"])
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_fault_is_an_error_and_the_model_goes_on(target, fault):
+def test_a_bad_input_is_an_error_and_the_model_goes_on(target, fault):
     body, bad, message, good, answer = FAULTS[fault]
     model = ingot.compile(model_of(f"fault (int64[2] x, int64[1] k) => (int64[n] y) {{ {body} }}"), target)
     for _ in range(2):

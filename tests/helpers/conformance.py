@@ -27,7 +27,7 @@ CASES = {}
 
 @dataclass
 class Outcome:
-    fault: str | None = None
+    error: str | None = None
     was_given_axes: bool = False
 
 

@@ -64,7 +64,7 @@ class RunError(Exception):
 
 @dataclass(frozen=True)
 class Port:
-    """As the header declares it."""
+    """An input or an output, as the header declares it."""
 
     name: str
     identifier: str
@@ -172,7 +172,7 @@ class Library:
         return self.read_outputs(platforms.run(self.target, [driver], [self.path], self.folder, **how))
 
     def assert_agrees(self, feeds, tolerance=1e-4, **how):
-        """With the interpreter. `how` is for `run`."""
+        """Asserts that the library agrees with the interpreter. `how` is passed to `run`."""
         actual, expected = self.run(feeds, **how), self.reference.run(feeds)
         assert actual.keys() == expected.keys()
         for name, array in expected.items():

@@ -226,7 +226,7 @@ def assert_agrees(path, *input_sets, reference=None, tolerance=1e-5, **options):
 
 
 def with_float_weights(model):
-    """The model whose weights are what the codes of a dynamic-range one stand for."""
+    """The model whose weights are the dequantized weights of a dynamic-range one."""
     for graph in model.subgraphs:
         for tensor in graph.tensors:
             if tensor.type == schema.TensorType.INT8:
@@ -242,7 +242,7 @@ def with_float_weights(model):
 
 
 def layer_differences(path, folder):
-    """For each kind of operator, how many of its codes differ from LiteRT's by each number of steps.
+    """Counts, for each kind of operator, the results that differ from LiteRT's by each number of steps.
 
     The layers are cut apart, so that each reads the reference's own values.
     """

@@ -11,7 +11,8 @@ namespace {
 
 using Observer = std::function<void(const Activity&)>;
 
-/// The model twice, on two devices. Its wires are x, y, extra and n, and then two outputs of each part.
+/// The model twice, on two devices. Its boundary values are x, y, extra and n, and then two outputs of each
+/// part.
 Partitioned two_stages(EdgeId second_x) {
   return {{.devices = {{.threads = 1}, {.threads = 1}},
            .parts = {{{0}, {0, 1, 2}}, {{1}, {second_x, 1, 2}}},

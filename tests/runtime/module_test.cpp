@@ -116,7 +116,7 @@ TEST_F(ModuleTest, ServesManyThreadsAtOnce) {
       Floats x(100 + caller);
       std::iota(x.begin(), x.end(), static_cast<float>(1 + caller));
       const Floats y(x.size(), 2);
-      for (int turn = 0; turn < 300; ++turn) ASSERT_EQ(run(module, x, y), (std::array{x, x}));
+      for (int iteration = 0; iteration < 300; ++iteration) ASSERT_EQ(run(module, x, y), (std::array{x, x}));
     });
   }
 }

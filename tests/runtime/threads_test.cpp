@@ -51,8 +51,8 @@ TEST(ThreadPool, RunsEachTaskOnceAndNeverSharesAWorkerNumber) {
   for (const std::int64_t workers : {1, 2, 3, 8}) {
     ThreadPool pool(workers);
     std::vector<std::atomic<bool>> in_use(workers);
-    for (int turn = 0; turn < 2000; ++turn) {
-      std::vector<int> visits(random() % (turn % 2 == 0 ? 10 : 1000));
+    for (int iteration = 0; iteration < 2000; ++iteration) {
+      std::vector<int> visits(random() % (iteration % 2 == 0 ? 10 : 1000));
       const Body body = [&](std::int64_t begin, std::int64_t end, std::int64_t worker) {
         if (begin >= end || in_use.at(worker).exchange(true)) return 1;
         for (std::int64_t task = begin; task < end; ++task) ++visits.at(task);

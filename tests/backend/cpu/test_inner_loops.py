@@ -12,7 +12,7 @@ from tests.helpers.quantizable import linear, network, normal
 
 @dataclass(frozen=True)
 class Arithmetic:
-    """A pattern for a multiply-add, and how many of them a turn of the tallest tile's loop has at least."""
+    """A pattern for a multiply-add, and the fewest of them in an iteration of the tallest tile's loop."""
 
     pattern: str
     fewest: int

@@ -24,15 +24,15 @@ def test_an_exported_model_agrees_with_the_cpu(device, precision, name):
 
 
 def test_node_tests_that_pass_on_the_cpu_pass_on_pocl():
-    faults = {
-        name: outcome.fault
+    errors = {
+        name: outcome.error
         for (suite, name), outcome in conformance.run_suites("opencl").items()
         if suite == "node" and not conformance.is_listed(name)
     }
-    failures = [f"{name}: {fault}" for name, fault in faults.items() if fault]
-    passed = len(faults) - len(failures)
-    print("", *failures, f"{passed} of {len(faults)} pass on PoCL, or {passed / len(faults):.1%}", sep="\n")
-    assert passed >= 0.9 * len(faults)
+    failures = [f"{name}: {error}" for name, error in errors.items() if error]
+    passed = len(errors) - len(failures)
+    print("", *failures, f"{passed} of {len(errors)} pass on PoCL, or {passed / len(errors):.1%}", sep="\n")
+    assert passed >= 0.9 * len(errors)
 
 
 def test_oclgrind_finds_no_race_or_stray_access_in_the_property_tests():

@@ -12,7 +12,7 @@ from tests.helpers import small_models
 from tests.helpers.gpu import EMULATOR, NO_DEVICES, NVRTC, command
 from tests.helpers.onnx_models import assert_same
 
-# One kernel for each schedule, at sizes that leave tiles and teams ragged.
+# One kernel for each schedule, at sizes that leave partial tiles and thread blocks.
 EVERY_SCHEDULE = """ingot 1
 function main(image: f32[1, 9, 9, 3], filters: f32[3, 3, 3, 10], bias: f32[10], rows: f32[3, 70],
               columns: f32[70, 12], heads: f32[2, 70, 12]) {

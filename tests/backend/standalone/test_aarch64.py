@@ -67,5 +67,5 @@ def test_int8_gives_the_numbers_of_x86(tmp_path, int8, target):
     library = Library(program, tmp_path, target=target, shapes={"x": feeds["x"].shape})
     actual = library.run(feeds)
     np.testing.assert_array_equal(actual["y"], native["y"])
-    # The interpreter sums in floats, which moves a few codes that lie next to a tie.
+    # The interpreter sums in floats, which moves a few quantized values that lie next to a tie.
     assert_close(actual, library.reference.run(feeds), 2e-3)

@@ -62,7 +62,7 @@ def test_resnet_in_int8_gives_the_same_numbers(tmp_path, target):
 
 @pytest.mark.parametrize("target", [PLAIN, DOTPROD, I8MM])
 def test_minilm_in_int8_agrees(tmp_path, target):
-    """Norms and softmax stay float, and their last bits move codes, so quantization sets the scale."""
+    """Norms and softmax stay float, and their last bits move quantized values by whole steps."""
     outputs, floats = emulated("minilm", "int8", target, tmp_path), native("minilm", "f32")
     here, there = worst_error(native("minilm", "int8"), floats), worst_error(outputs, floats)
     print(f"and {there:.2g} from f32, where this machine is {here:.2g}", end=" ")

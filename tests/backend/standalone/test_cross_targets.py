@@ -91,7 +91,7 @@ def quantized():
 @on_each_target
 def test_int8(tmp_path, quantized, target):
     library, feeds = library_for(target, quantized, tmp_path, dims={"n": 2}), quantizable.images(2, seed=1)
-    # The interpreter multiplies floats, so a few codes round the other way.
+    # The interpreter multiplies floats, so a few quantized values round the other way.
     assert quantizable.relative_error(library.run(feeds)["y"], library.reference.run(feeds)["y"]) < 2e-3
 
 
@@ -102,20 +102,20 @@ def test_products_of_integers_are_exact(tmp_path, target):
         signed = MatMulInteger(a, w)
         unsigned = MatMulInteger(b, w)
     }""")
-    codes = np.random.default_rng(0).integers(-128, 128, (19, 19), np.int8)
-    a, b, w = codes[:5], codes[5:10].view(np.uint8), codes[:, 10:]
+    stored_integers = np.random.default_rng(0).integers(-128, 128, (19, 19), np.int8)
+    a, b, w = stored_integers[:5], stored_integers[5:10].view(np.uint8), stored_integers[:, 10:]
     outputs = library_for(target, model, tmp_path).run({"a": a, "b": b, "w": w})
     np.testing.assert_array_equal(list(outputs.values()), np.stack([a, b]) @ w.astype(np.int32))
 
 
 CONTROL = """
-fn main(x: f32[n], turns: i64, planes: u8[4, n]) {
+fn main(x: f32[n], iterations: i64, planes: u8[4, n]) {
   fn grow(rows, left) { if left == 0 { rows } else { grow(concat(rows, rows * 2, axis = 0), left - 1) } }
   fn count_up(k) { if k == 0 { Nil } else { Cons(k, count_up(k - 1)) } }
-  let step = if sum(x) > 0 { fn(v) => v + x[turns] } else { fn(v) => v / 2 };
+  let step = if sum(x) > 0 { fn(v) => v + x[iterations] } else { fn(v) => v / 2 };
   (
-    grown = grow(x, turns % 8),
-    total = List.fold(fn(total, k) => step(total) * cast(k, f32), 1.0, count_up(turns)),
+    grown = grow(x, iterations % 8),
+    total = List.fold(fn(total, k) => step(total) * cast(k, f32), 1.0, count_up(iterations)),
     pixels = transpose(planes),
   )
 }
@@ -126,9 +126,9 @@ fn main(x: f32[n], turns: i64, planes: u8[4, n]) {
 def test_control_flow_recursion_and_failures(tmp_path, target):
     library = library_for(target, program(CONTROL), tmp_path)
     feeds = {"x": floats(21) ** 2, "planes": np.arange(84, dtype=np.uint8).reshape(4, 21)}
-    library.assert_agrees(feeds | {"turns": np.int64(4)})
+    library.assert_agrees(feeds | {"iterations": np.int64(4)})
     with pytest.raises(RunError, match="recursion is too deep"):
-        library.run(feeds | {"turns": np.int64(1 << 20)})
+        library.run(feeds | {"iterations": np.int64(1 << 20)})
 
 
 AWKWARD = {

@@ -82,9 +82,9 @@ def test_int8_gives_the_modules_numbers(tmp_path):
 
 
 FINDING = """
-fn main(x: f32[n], turns: i64) {
+fn main(x: f32[n], iterations: i64) {
   fn grow(rows, left) { if left == 0 { rows } else { grow(concat(rows, rows * 2, axis = 0), left - 1) } }
-  (grown = grow(x, turns), sign = if sum(x) > 0 { 1 } else { -1 })
+  (grown = grow(x, iterations), sign = if sum(x) > 0 { 1 } else { -1 })
 }
 """
 
@@ -92,8 +92,8 @@ fn main(x: f32[n], turns: i64) {
 def test_sizes_that_depend_on_data(tmp_path):
     library = Library(program(FINDING), tmp_path)
     assert "float** grown, int64_t grown_shape[1]" in library.header
-    library.assert_agrees({"x": floats(3), "turns": np.int64(5)})
-    large = {"x": floats(3), "turns": np.int64(17)}
+    library.assert_agrees({"x": floats(3), "iterations": np.int64(5)})
+    large = {"x": floats(3), "iterations": np.int64(17)}
     with pytest.raises(RunError, match="too small for what this data needs") as failure:
         library.run(large)
     assert failure.value.status == 3

@@ -7,7 +7,9 @@ import pytest
 
 from tests.helpers import platforms
 
-LOOKUPS = ingot.parse("ingot 1\nfn main(x: f32[4], i: i64, n: i64) { loop(n, x[i], fn(y, turn) => y + 1) }")
+LOOKUPS = ingot.parse(
+    "ingot 1\nfn main(x: f32[4], i: i64, n: i64) { loop(n, x[i], fn(y, iteration) => y + 1) }"
+)
 
 FAILURES = """
 #include "net.h"

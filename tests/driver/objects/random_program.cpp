@@ -160,10 +160,10 @@ class Generator {
     // The body is built again whenever a dim turns out to change, and must then be the same.
     const Terms initial = joined({always}, values_of(carried));
     const std::mt19937_64 start = random_;
-    const Terms results = loop(symbols_, count, initial, [&](const Dim& turn, const Terms& arguments) {
+    const Terms results = loop(symbols_, count, initial, [&](const Dim& iteration, const Terms& arguments) {
       random_ = start;
       return joined({arguments[0]},
-                    body(joined({number(turn)}, part(arguments, 1, arguments.size())), carried));
+                    body(joined({number(iteration)}, part(arguments, 1, arguments.size())), carried));
     });
     return part(results, 1, results.size());
   }

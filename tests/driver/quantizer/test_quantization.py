@@ -24,7 +24,7 @@ from tests.helpers.quantizable import (
     tokens,
 )
 
-# Only the activations' codes then differ from the float model.
+# Only the quantized activations then differ from the float model.
 PLAIN = Scheme(smoothing=False, bias_correction=False, method="minmax")
 IDENTITY = np.eye(64, dtype=np.float32)
 
@@ -101,7 +101,7 @@ def test_the_digit_classifier_loses_under_half_a_point():
 
 def test_a_convolutional_region_is_quantized_once_for_each_stored_value():
     program = program_of(residual_network(), calibration=[images()])
-    # The input, `lit`, `block`, `between`, `projection`, `features` and the mean. The pool moves codes.
+    # The input, `lit`, `block`, `between`, `projection`, `features` and the mean. The pool moves integers.
     assert count_of("quantize", program) == 7
     assert count_of("batch_norm", program) == 0
 
@@ -202,14 +202,14 @@ def test_zeros_stay_zeros(calibration):
 
 
 def on_grid(values, axis, encoding):
-    """The nearest of the codes that just cover the values along an axis."""
+    """Rounds to the nearest of the levels that just cover the values along an axis."""
     low, high = values.min(axis, keepdims=True, initial=0), values.max(axis, keepdims=True, initial=0)
-    codes = 2**encoding.bits
-    scale = 2 * np.maximum(-low, high) / (codes - 2) if encoding.symmetric else (high - low) / (codes - 1)
+    levels = 2**encoding.bits
+    scale = 2 * np.maximum(-low, high) / (levels - 2) if encoding.symmetric else (high - low) / (levels - 1)
     if encoding.power_of_two:
         scale = 2 ** np.ceil(np.log2(scale))
-    zero = codes // 2 if encoding.symmetric else np.rint(-low / scale)
-    return (np.clip(np.rint(values / scale) + zero, 0, codes - 1) - zero) * scale
+    zero = levels // 2 if encoding.symmetric else np.rint(-low / scale)
+    return (np.clip(np.rint(values / scale) + zero, 0, levels - 1) - zero) * scale
 
 
 def assert_on_grid(actual, expected):
@@ -229,7 +229,7 @@ def assert_on_grid(actual, expected):
     ],
     ids=repr,
 )
-def test_weights_take_the_codes_that_their_encoding_describes(encoding):
+def test_weights_take_the_levels_that_their_encoding_describes(encoding):
     weights = normal(64, 40) * normal(40)
     shape, axis = {"tensor": ((-1,), 0), "channel": ((64, 40), 0), "group": ((4, 16, 40), 1)}[encoding.by]
     actual = interpreted(linear(weights), Scheme(encoding, activations=None), IDENTITY)
@@ -247,7 +247,7 @@ def test_weights_take_the_codes_that_their_encoding_describes(encoding):
     ],
     ids=repr,
 )
-def test_activations_take_the_codes_that_their_encoding_describes(encoding, is_calibrated):
+def test_activations_take_the_levels_that_their_encoding_describes(encoding, is_calibrated):
     x = normal(32, 64) + 1
     shape = (-1, 16) if encoding.by == "group" else (1, -1) if is_calibrated else x.shape
     scheme = replace(PLAIN, activations=encoding)
@@ -339,7 +339,7 @@ def test_weights_after_a_norms_large_gains_are_rounded_with_more_care():
     assert error_of(source, rows(), "w4") < 0.75 * error_of(source, rows(), careless)
 
 
-def test_layers_that_share_weights_share_their_codes():
+def test_layers_that_share_weights_share_the_quantized_ones():
     source = network(
         "twice (float[n, 64] x) => (float[n, 64] y) { a = MatMul(x, w) b = Exp(a) y = MatMul(b, w) }",
         w=(64, 64),
@@ -379,9 +379,9 @@ def test_rules_go_by_node_and_then_by_operator():
     assert precisions_of(perceptron(), "f32", rules={"second": "w4"}) == ["rule", "f32 x i4/32", "rule"]
 
 
-def test_a_rule_keeps_an_operator_from_reading_codes():
+def test_a_rule_keeps_an_operator_from_reading_quantized_values():
     program = program_of(residual_network(), calibration=[images()], rules={"reduce_sum": "f32"})
-    # Neither `features` nor `projection` ends in codes any more.
+    # Neither `features` nor `projection` ends in quantized values any more.
     assert count_of("quantize", program) == 5
 
 
@@ -466,7 +466,7 @@ def test_data_need_not_have_the_shapes_that_are_fixed():
 def test_a_profile_of_version_1_is_still_read():
     source = TESTS / "driver/quantizer/stored/doubling.graph"
     profile = source.with_name("version1.calibration.json")
-    # It saw inputs from -1 to 1.55, so that its codes are 0.01 apart.
+    # The profile saw inputs from -1 to 1.55, so the levels are 0.01 apart.
     model = ingot.compile(source, precision=PLAIN, calibration=profile)
     assert_allclose(model([[0.123, 9], [-9, -0.456]]), [[0.24, 3.1], [-2, -0.92]], rtol=1e-5)
 

@@ -17,9 +17,9 @@ def outcomes():
 @pytest.mark.parametrize("suite", SUITES)
 def test_only_the_listed_tests_fail(outcomes, suite):
     surprises = [
-        f"{name}: {outcome.fault or 'passes, but is listed as failing'}"
+        f"{name}: {outcome.error or 'passes, but is listed as failing'}"
         for (kind, name), outcome in outcomes.items()
-        if kind == suite and bool(outcome.fault) != is_listed(name)
+        if kind == suite and bool(outcome.error) != is_listed(name)
     ]
     assert not surprises, "\n".join(surprises)
 
@@ -32,7 +32,7 @@ def test_every_listed_failure_is_a_test_and_has_a_reason(outcomes):
 @pytest.mark.parametrize("suite", SUITES)
 def test_the_manual_has_the_counts(outcomes, suite):
     results = [outcome for (kind, _), outcome in outcomes.items() if kind == suite]
-    failed = sum(bool(outcome.fault) for outcome in results)
+    failed = sum(bool(outcome.error) for outcome in results)
     given = sum(outcome.was_given_axes for outcome in results)
     row = f"| {suite} | {len(results)} | {len(results) - failed - given} | {given} | {failed} |"
     assert row in (ROOT / "docs" / "onnx.md").read_text().splitlines(), row

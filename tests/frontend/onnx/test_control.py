@@ -19,7 +19,7 @@ from tests.helpers.onnx_models import (
 pytestmark = pytest.mark.parametrize("target", TARGETS)
 
 
-def test_a_loop_stacks_a_row_for_each_turn_that_it_takes(target):
+def test_a_loop_stacks_a_row_for_each_iteration_that_it_takes(target):
     model = parse("""g (int64 n, float limit, float[k] x) => (last, rows, turns) <bool yes = {1}> {
         last, rows, turns = Loop(n, yes, x) <body = b (int64 i, bool c, float[k] v) => (go, next, row, turn) {
             next = Add(v, x)

@@ -104,7 +104,7 @@ def test_normalization_keeps_a_small_spread_about_a_large_mean(target):
         np.testing.assert_allclose(run(case, target), (x - 60000) / np.sqrt(5), rtol=1e-5)
 
 
-def codes(*shape, dtype=np.uint8):
+def quantized(*shape, dtype=np.uint8):
     return integers(*shape, low=0, high=100, dtype=dtype)
 
 
@@ -122,12 +122,21 @@ CASES = {
     "einsum_chain": Case("Einsum", floats(2, 3, 4), floats(4, 5), floats(5, 5, 2), equation="bij,jk,kkb->ib"),
     "einsum_implicit": Case("Einsum", floats(2, 3, 4), floats(1, 4, 5), equation="...zj,...ja"),
     "einsum_outer": Case("Einsum", floats(3), floats(4, 2), equation="i,jk->ji"),
-    "part_full_block": Case("DequantizeLinear", codes(2, 7), scales(2, 3), codes(2, 3), block_size=3),
-    "quantize_blocks": Case("QuantizeLinear", floats(7, 2), scales(3, 2), codes(3, 2), axis=0, block_size=3),
+    "part_full_block": Case("DequantizeLinear", quantized(2, 7), scales(2, 3), quantized(2, 3), block_size=3),
+    "quantize_blocks": Case(
+        "QuantizeLinear", floats(7, 2), scales(3, 2), quantized(3, 2), axis=0, block_size=3
+    ),
     "conv_by_channel": Case(
         "QLinearConv",
-        *(codes(1, 2, 5, 5), scales(), codes(), codes(3, 2, 3, 3), scales(3), np.full(3, 50, np.uint8)),
-        *(np.array(0.25, np.float32), codes(), codes(3, dtype=np.int32)),
+        *(
+            quantized(1, 2, 5, 5),
+            scales(),
+            quantized(),
+            quantized(3, 2, 3, 3),
+            scales(3),
+            np.full(3, 50, np.uint8),
+        ),
+        *(np.array(0.25, np.float32), quantized(), quantized(3, dtype=np.int32)),
         pads=[1, 1, 1, 1],
     ),
     "grouped_attention": Case(

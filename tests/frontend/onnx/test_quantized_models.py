@@ -35,7 +35,7 @@ class Network:
         return onnx.shape_inference.infer_shapes(model)
 
 
-# The pools average odd counts of codes, so that no mean is a tie.
+# The pools average odd counts of integers, so that no mean is a tie.
 CNN = Network(
     """cnn (float[batch, 3, 10, 10] x) => (float[batch, 10] y) {
       a = Conv<pads = [1, 1, 1, 1]>(x, stem, stem_bias)
@@ -220,7 +220,7 @@ def file(request, tmp_path_factory):
 
 
 def last_step(model):
-    """The scale of the output's codes, or 0 if it has none."""
+    """The scale of the output, or 0 if it is not quantized."""
     last = next(node for node in model.graph.node if "y" in node.output)
     constants = {tensor.name: tensor for tensor in model.graph.initializer}
     return float(numpy_helper.to_array(constants[last.input[1]])) if last.op_type == "DequantizeLinear" else 0
@@ -237,7 +237,7 @@ def test_agrees_with_onnx_runtime_within_a_step(file):
 
 
 def weighted_products(text):
-    """For each product whose second operand does not depend on the input, how it is computed."""
+    """Returns how each product is computed whose second operand does not depend on the input."""
     makers, varying, ways = {}, {"x"}, []
     for name, operator, operands, rest in re.findall(r"(\w+): \w+\[[^\]]*\] = (\w+)\(([^)]*)\)(.*)", text):
         names = re.findall(r"\b(?:v\d+|x)\b", operands)
@@ -253,7 +253,7 @@ def weighted_products(text):
     return ways
 
 
-def test_products_read_their_weights_as_codes(file):
+def test_products_read_quantized_weights(file):
     network, path = file
     ways = weighted_products(output_of(f"show {path} --stage fused"))
     assert len(ways) >= network.weighted_products  # a sum over windows is a product too

@@ -64,8 +64,8 @@ FILTER = (Weight(octets(6, 7, 3, 3)), scales(6, about=0.001), Weight(np.array(12
 IDS = integers(2, 3, low=0, high=2, dtype=np.int32)
 POSITIONS = np.array([[4, 0, -1], [2, 5, -6]])
 
-# Their results are codes, which may differ by a step.
-CODES = {
+# These operators give quantized values, which may differ by a step.
+QUANTIZED = {
     "add": contrib("QLinearAdd", X, *IN, Y, *OTHER, *OUT),
     "multiply": contrib("QLinearMul", X, *IN, Weight(Y), *OTHER, *OUT),
     "sigmoid": contrib("QLinearSigmoid", X, *IN, *pair(1 / 256, 0)),
@@ -124,7 +124,7 @@ NUMBERS = {
         outputs=2,
     ),
     "two_bits": n_bits(floats(2, 3, 64), 2),
-    "four_bits_ragged": n_bits(floats(2, 40), 4, octets(5, 2)),
+    "four_bits_partial_block": n_bits(floats(2, 40), 4, octets(5, 2)),
     "four_bits_flat_zeros": n_bits(floats(1, 96), 4, octets(37 * 2), columns=37, block_size=32),
     "four_bits_float_zeros": n_bits(floats(2, 40), 4, 8 + floats(5, 3), floats(5)),
     "four_bits_as_inputs": n_bits(floats(2, 48), 4, octets(5, 2), wrap=np.asarray),
@@ -150,9 +150,9 @@ NUMBERS = {
 }
 
 
-@pytest.mark.parametrize("name", CODES)
-def test_codes_are_within_a_step(name):
-    model, feed = CODES[name].build(CODES[name].forms[-1])
+@pytest.mark.parametrize("name", QUANTIZED)
+def test_quantized_results_are_within_a_step(name):
+    model, feed = QUANTIZED[name].build(QUANTIZED[name].forms[-1])
     (expected,) = onnx_runtime(model).run(None, feed)
     (actual,) = ingot.compile(model).run(feed).values()
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
@@ -181,8 +181,8 @@ def test_a_quantized_lstm_is_the_lstm_of_its_weights(by, tmp_path):
     weights = [octets(2, 6, 32) // 2, octets(2, 8, 32) // 2]
     parameters = [(scales(*by, about=0.01, seed=i).value, np.full(by, 60 + i, np.uint8)) for i in range(2)]
     numbers = [
-        ((codes.astype(np.float32) - zero.reshape(2, 1, -1)) * scale.reshape(2, 1, -1)).transpose(0, 2, 1)
-        for codes, (scale, zero) in zip(weights, parameters, strict=True)
+        ((each.astype(np.float32) - zero.reshape(2, 1, -1)) * scale.reshape(2, 1, -1)).transpose(0, 2, 1)
+        for each, (scale, zero) in zip(weights, parameters, strict=True)
     ]
     x, bias = floats(4, 3, 6), Weight(floats(2, 64))
     attributes = {"hidden_size": 8, "direction": "bidirectional", "outputs": 3}

@@ -11,7 +11,7 @@ CONSTANTS = """<int64[1] one = {1}, int64[1] two = {2}, int64[1] first = {0}, in
 
 
 def squeezed(y, x):
-    """As PyTorch exports x.squeeze(0)."""
+    """Returns the nodes that PyTorch exports for x.squeeze(0)."""
     return f"""
         {y}_rows = Shape<end = 1>({x})
         {y}_is_one = Equal({y}_rows, one)

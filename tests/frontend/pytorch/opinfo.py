@@ -128,7 +128,7 @@ def check_sample(op, sample, route, compiles):
 
 
 def check_case(op, route, dtype, most):
-    """The outcome of each sample that is tried, and the fault of the first that fails."""
+    """The outcome of each sample that is tried, and the error of the first that fails."""
     torch.manual_seed(0)
     samples = list(op.sample_inputs("cpu", dtype))
     chosen = random.Random(name_of(op, route, dtype)).sample(samples, min(most, len(samples)))

@@ -34,7 +34,7 @@ def test_the_command_runs_a_file(tmp_path):
     np.testing.assert_allclose(np.load(tmp_path / "out.npz")["logits"], STORED["logits"], atol=1e-5)
 
 
-def test_the_command_reports_a_fault_in_one_line(tmp_path, capfd):
+def test_the_command_reports_an_error_in_one_line(tmp_path, capfd):
     assert command("show", tmp_path / "absent.pt2") == 1
     assert capfd.readouterr().err == f"error: cannot read {tmp_path}/absent.pt2: No such file or directory\n"
 

@@ -40,7 +40,7 @@ def test_dynamic_range_network_agrees(tmp_path):
 def test_each_integer_layer_is_within_one_step(name, tmp_path):
     differences = layer_differences(FOLDER / f"{name}.int8.tflite", tmp_path)
     for kind, counts in differences.items():
-        print(f"\n{name}, {kind}: {counts.total() - counts[0]} of {counts.total()} codes differ", end="")
+        print(f"\n{name}, {kind}: {counts.total() - counts[0]} of {counts.total()} values differ", end="")
     assert_within_one_step(differences)
 
 

@@ -25,7 +25,7 @@ def weights(*shape):
     return RANDOM.normal(0, 0.5, shape).astype(np.float32)
 
 
-def codes(dtype, scale, *shape, most=127):
+def quantized(dtype, scale, *shape, most=127):
     return Tensor(RANDOM.integers(-most, most + 1, shape).astype(dtype), scale=scale)
 
 
@@ -147,7 +147,7 @@ def test_containers_keep_namesakes_apart(path):
     assert ingot.compile(pack(write.give(*outputs), path))(1, 2) == (1, 2)
 
 
-def test_faults_are_named(path):
+def test_errors_are_named(path):
     write = Writer()
     with pytest.raises(
         ingot.Error, match='variable "v" has no initializer, and is read before it is assigned'
@@ -212,7 +212,11 @@ def test_float_svdf(rank, memory, has_bias, path):
 def test_integer_svdf_is_exact(target, path):
     write = Writer()
     [x] = write("QUANTIZE", [Tensor((2, 24), "int16", 0.00023)], [Tensor((2, 24), "int8", 0.059, -20)])
-    filters = [codes("int8", 0.009, 16, 24), codes("int16", 0.0037, 16, 8, most=500), codes("int32", 1e-5, 8)]
+    filters = [
+        quantized("int8", 0.009, 16, 24),
+        quantized("int16", 0.0037, 16, 8, most=500),
+        quantized("int32", 1e-5, 8),
+    ]
     state = Tensor((2, 128), "int16", 0.0011, is_variable=True)
     options = {"rank": 2, "fusedActivationFunction": RELU}
     [y] = write("SVDF", [x, *filters, state], [Tensor((2, 8), "int8", 0.83, -7)], "SVDF", **options)

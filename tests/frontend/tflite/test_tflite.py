@@ -63,7 +63,7 @@ def state(*shape):
 
 
 def memory_inputs(x, couples=False, is_plain=True):
-    """Of an LSTM with 4 cells and a batch of 2. Unless it is plain, it projects those to 3."""
+    """Returns the operands of an LSTM of 4 cells and batch 2, which projects to 3 unless it is plain."""
     width = 4 if is_plain else 3
 
     def gates(*shape, count=4):
@@ -189,7 +189,7 @@ def test_every_operator_is_tested():
     assert listed == random.union(*map(operators_in, models))
 
 
-def test_dynamic_range_weights_stay_codes_and_mean_their_floats(tmp_path):
+def test_dynamic_range_weights_stay_quantized_and_mean_their_floats(tmp_path):
     path = STORED / "classifier.hybrid.tflite"
     assert_agrees(path, reference=pack(with_float_weights(unpack(path)), tmp_path / "floats.tflite"))
     assert "decode" in output_of(f"show {path} --stage fused")
@@ -282,7 +282,7 @@ def test_quantize_rounds_halves_away_from_zero(target, tmp_path):
     assert_agrees(pack(model, tmp_path / "model.tflite"), [x], target=target)
 
 
-def test_average_rounds_away_from_the_code_zero(tmp_path):
+def test_average_rounds_away_from_the_integer_zero(tmp_path):
     x, y = Tensor((1, 8, 8, 5), "int8", 0.1, -100), Tensor((1, 4, 4, 5), "int8", 0.1, -100)
     window = {"strideW": 2, "strideH": 2, "filterWidth": 2, "filterHeight": 2}
     assert_agrees(
@@ -290,7 +290,7 @@ def test_average_rounds_away_from_the_code_zero(tmp_path):
     )
 
 
-def test_mean_of_codes_that_cancel_is_zero(tmp_path):
+def test_mean_of_quantized_values_that_cancel_is_zero(tmp_path):
     half = RANDOM.integers(-100, 100, (50, 32))
     x = RANDOM.permuted(np.hstack([half, -half]) + 5, axis=1).astype(np.int8)
     model = single_operator(
@@ -304,7 +304,7 @@ def test_product_of_a_shape_is_a_dim():
     assert " = attention(" in output_of(f"show {STORED}/attention.tflite --stage fused")
 
 
-def test_ports_have_the_names_and_the_open_dims_of_the_signature():
+def test_inputs_and_outputs_have_the_names_and_the_open_dims_of_the_signature():
     model = ingot.compile(CLASSIFIER, target="interpreter")
     assert [(port.name, port.shape) for port in model.inputs + model.outputs] == [
         ("x", ("x_dim0", 12, 12, 3)),
@@ -384,7 +384,7 @@ def kernel_of(model):
         (lambda model: kernel_of(model).quantization, {"scale": [np.nan] * 8}, "has the scale nan"),
     ],
 )
-def test_fault_is_named(part, changes, message, tmp_path):
+def test_an_invalid_model_is_refused_with_the_cause(part, changes, message, tmp_path):
     model = unpack(STORED / "classifier.int8.tflite")
     vars(part(model)).update(changes)
     with pytest.raises(ingot.Error, match=f"model.tflite: .*{message}"):

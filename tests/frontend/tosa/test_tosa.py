@@ -1,4 +1,4 @@
-"""Whole TOSA files: their spellings, their kernels and their faults."""
+"""Whole TOSA files: their spellings, their kernels and their errors."""
 
 import os
 import re
@@ -190,14 +190,14 @@ def test_convolution_reshape_and_clamp_are_one_kernel(target, write):
 def test_integer_product_has_its_rescale_as_epilogue(name, write):
     case = next(case for case in CASES if case.operator == name and case.inputs[0].dtype == i8)
     sums, channels = type_of(case.expected[0]), case.expected[0].shape[-1]
-    codes = sums.replace("i32", "i8")
+    quantized = sums.replace("i32", "i8")
     parameters = [sample(i32, channels, 2**30), sample(i8, channels, 39, 41), i32([0]), i8([-4])]
     rescale = "".join(constant(f"p{i}", each) for i, each in enumerate(parameters))
     rescale += f"""%y = tosa.rescale %y0, %p0, %p1, %p2, %p3
       {{scale32 = true, rounding_mode = DOUBLE_ROUND, per_channel = true}}
-      : ({sums}, {", ".join(type_of(Constant(each)) for each in parameters)}) -> {codes}
-      return %y : {codes}"""
-    path = write(case.text().replace(f"return %y0 : {sums}", rescale).replace(sums, codes, 1))
+      : ({sums}, {", ".join(type_of(Constant(each)) for each in parameters)}) -> {quantized}
+      return %y : {quantized}"""
+    path = write(case.text().replace(f"return %y0 : {sums}", rescale).replace(sums, quantized, 1))
 
     expected = np.clip(scaled(case.expected[0], *parameters[:2], twice=True) - 4, -128, 127)
     np.testing.assert_array_equal(ingot.compile(path)(*case.inputs), expected)
@@ -253,7 +253,7 @@ FAULTS = {
 
 
 @pytest.mark.parametrize(("text", "message"), FAULTS.items(), ids=range(len(FAULTS)))
-def test_fault(text, message, write):
+def test_an_invalid_file_is_refused_with_the_cause(text, message, write):
     with pytest.raises(ingot.Error, match=f"model.mlir: .*{message}"):
         ingot.read(write(text))
 

@@ -67,7 +67,7 @@ TEST_F(Building, WhatIsFalseIsAnErrorAndWhatMayBeIsARequirement) {
   EXPECT_EQ(to_string(function.body->requirements()[0].dim), "-length + 4");
 }
 
-TEST(Verifier, NamesEachFault) {
+TEST(Verifier, NamesEachError) {
   using Damage = std::function<void(Function&, Node&, Node&)>;
   const std::vector<std::pair<Damage, std::string>> cases{
       {[](Function&, Node& first, Node&) { first.set_operand(0, first.result()); },

@@ -11,7 +11,7 @@ from tests.helpers.paths import TESTS
 
 COUNT = 72  # more than the printer lists in place
 
-# The format's name, the bits of an element, and the codes of 1 and 2.
+# The format's name, the bits of an element, and the bit patterns of 1 and 2.
 FORMATS = {
     "u8": ("U8", 8, 1, 2),
     "u16": ("U16", 16, 1, 2),
@@ -36,8 +36,10 @@ FORMATS = {
 }
 
 
-def packed(bits, codes):
-    return sum(code << (i * bits) for i, code in enumerate(codes)).to_bytes(len(codes) * bits // 8, "little")
+def packed(bits, patterns):
+    return sum(code << (i * bits) for i, code in enumerate(patterns)).to_bytes(
+        len(patterns) * bits // 8, "little"
+    )
 
 
 def write_program(folder, dtype, name, count, data):
@@ -74,7 +76,7 @@ def test_a_dtype_is_read_and_written_under_the_formats_name(tmp_path, dtype):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "codes", "values", "name"),
+    ("dtype", "patterns", "values", "name"),
     [
         ("bool", [1, 0, 1], [1, 0, 1], "BOOL"),
         ("f8e4m3fn", [0x38, 0xC0, 0], [1, -2, 0], "F8_E4M3"),
@@ -83,10 +85,10 @@ def test_a_dtype_is_read_and_written_under_the_formats_name(tmp_path, dtype):
         ("u2", [1, 3, 0], [1, 3, 0], "U8"),
     ],
 )
-def test_ingots_earlier_names_are_read_and_become_the_formats(tmp_path, dtype, codes, values, name):
-    path = write_program(tmp_path, dtype, dtype.upper(), 75, bytes(codes * 25))
+def test_ingots_earlier_names_are_read_and_become_the_formats(tmp_path, dtype, patterns, values, name):
+    path = write_program(tmp_path, dtype, dtype.upper(), 75, bytes(patterns * 25))
     copy, entry = saved_again(path)
-    assert entry == (name, [75], bytes(codes * 25))
+    assert entry == (name, [75], bytes(patterns * 25))
     np.testing.assert_array_equal([values_in(path), values_in(copy)], [values * 25] * 2)
 
 

@@ -29,7 +29,7 @@ struct Layout {
   Numbers in(const void* memory) const {
     return {const_cast<void*>(memory), element, at(batch - 1, rows - 1, columns - 1) + 1};
   }
-  /// As an operation sees it.
+  /// Returns the rows and the columns as an operation sees them.
   std::pair<std::int64_t, std::int64_t> shape(bool transposed) const {
     return transposed ? std::pair(columns, rows) : std::pair(rows, columns);
   }

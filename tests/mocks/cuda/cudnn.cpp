@@ -94,7 +94,7 @@ struct Descriptor {
   Kind kind;
   bool is_final = false;
   std::map<int, Words> attributes;
-  /// Of an engine or its configuration.
+  /// This is set in the descriptor of an engine or of its configuration.
   const Engine* engine = nullptr;
   const Descriptor* graph = nullptr;
   bool has_run = false;

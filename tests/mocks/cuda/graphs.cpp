@@ -23,7 +23,7 @@ struct Executable {
   std::map<const Node*, std::vector<Work>> work;
 };
 
-/// Of the graphs that have not been destroyed.
+/// Returns the nodes of the graphs that have not been destroyed.
 std::set<const Node*>& live_nodes() {
   static std::set<const Node*> nodes;
   return nodes;

@@ -26,7 +26,7 @@ using Arguments = std::array<std::int64_t, most_arguments>;
 
 enum class Stop : std::uint8_t { end, barrier, warp, failure };
 
-/// It runs one kernel after another. Making one takes system calls, and jumping between them takes none.
+/// A fiber runs one kernel after another. Making one takes system calls, and jumping between them takes none.
 struct Fiber {
   std::vector<char> stack = std::vector<char>(std::size_t{1} << 17U);
   std::jmp_buf place{};

@@ -1,5 +1,5 @@
-// It does `add`, `multiply` and `relu` on f32 tensors of one shape, and so works in any layout. Its variants
-// want different ones: `reversed`, `blocked`, and `wrong`, which is none.
+// The toy back end does `add`, `multiply` and `relu` on f32 tensors of one shape, and so works in any layout.
+// Its variants want different ones: `reversed`, `blocked`, and `wrong`, which is none.
 #include "ingot/backend.hpp"
 
 #include <algorithm>

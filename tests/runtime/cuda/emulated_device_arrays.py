@@ -148,8 +148,8 @@ def test_a_failed_check_leaves_no_work_behind(model):
 
 def test_a_loop_of_runs_allocates_nothing_and_waits_for_no_other_library(model):
     x = Producer(X)
-    for turn in range(6):
-        if turn == 3:
+    for iteration in range(6):
+        if iteration == 3:
             counts("allocations", "context waits")
         x, _ = model(x, IDS)
     assert counts("allocations", "context waits") == [0, 0]
@@ -247,13 +247,13 @@ def test_a_decoding_step_moves_no_cache():
     )
     random = np.random.default_rng(0)
     growths = 0
-    for turn, tokens in enumerate([3, *[1] * 40]):
+    for iteration, tokens in enumerate([3, *[1] * 40]):
         inputs = {"x": random.random((2, tokens, 5), np.float32), "index": np.array(1)}
         traffic()
         outputs = decoder.run(inputs)
         up, down, copied = traffic()
         assert down == sum(output.nbytes for output in outputs.values())
-        assert up == sum(each.nbytes for each in inputs.values()) + (8 if turn == 0 else 0)
+        assert up == sum(each.nbytes for each in inputs.values()) + (8 if iteration == 0 else 0)
         growths += copied > 0
         assert_allclose(outputs["y"], reference.run(inputs)["y"], rtol=1e-5)
     assert growths == 2

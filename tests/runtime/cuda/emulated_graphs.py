@@ -13,7 +13,7 @@ LAUNCHES = ("kernel launches", "graphs made", "graph launches")
 
 
 def chain(source, result, length=4):
-    """As many kernels, since sums along different axes share none."""
+    """Returns a model of that many kernels, since sums along different axes share none."""
     names = [source, *(f"{result}{i}" for i in range(1, length)), result]
     return " ".join(f"{names[i + 1]} = Softmax<axis = {i % 2}>({names[i]})" for i in range(length))
 
@@ -120,7 +120,7 @@ def loop(goes_on):
     }}""")
 
 
-def test_a_loop_that_may_break_replays_its_turns():
+def test_a_loop_that_may_break_replays_its_iterations():
     model = loop("Less(i, last)")
     with counting("graph launches") as counts:
         for count in (20, 3, 0, 20):
@@ -128,14 +128,14 @@ def test_a_loop_that_may_break_replays_its_turns():
     assert counts[0] >= 7
 
 
-def test_a_counted_loop_does_not_wait_for_each_turn():
+def test_a_counted_loop_does_not_wait_for_each_iteration():
     model = loop("Identity(going)")
     waits = []
     for count in (2, 250):
         with counting("waits") as counts:
             model(count=np.array(count), x=floats(3, 5))
         waits += counts
-    # It waits once in 2,048 launches, so that it can be stopped.
+    # The loop waits once in 2,048 launches, so that it can be stopped.
     assert waits[1] == waits[0] + 1
 
 

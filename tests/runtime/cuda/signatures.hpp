@@ -1,4 +1,4 @@
-// For check_headers.py: whether a function may be called through a pointer of another type.
+// Tells check_headers.py whether a function may be called through a pointer of another type.
 #pragma once
 
 #include <cublasLt.h>

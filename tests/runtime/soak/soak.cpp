@@ -171,7 +171,8 @@ class Soak {
     std::atomic<std::uint8_t> answers;
   };
 
-  /// It begins with all the models and ends with none, so that its memory compares with that of the others.
+  /// A round begins with all the models and ends with none, so that its memory compares with that of the
+  /// others.
   void run_until(std::int64_t end) {
     for (const Offer& offer : offers) add(offer);
     const std::int64_t begin = sent_;

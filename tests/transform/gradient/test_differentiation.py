@@ -27,7 +27,7 @@ def interpret(program):
 
 
 def slope(result, values, name, direction):
-    """Of `result`, as the input `name` moves along `direction`."""
+    """Returns the derivative of `result`, as the input `name` moves along `direction`."""
     step = 1e-6
     ahead, behind = (result(values | {name: values[name] + sign * step * direction}) for sign in (1, -1))
     return (ahead - behind) / (2 * step)
@@ -94,7 +94,7 @@ def test_third_derivatives(name):
 
 
 @pytest.mark.parametrize("name", ["recurrence", "growing loop", "list"])
-def test_a_loop_of_no_turns(name):
+def test_a_loop_of_no_iterations(name):
     program = ingot.parse(CASES[name].text())
     expect_gradients(interpret(program), interpret(ingot.grad(program, VARIABLES)), "loss", inputs(length=0))
 

@@ -102,7 +102,7 @@ def test_integers_are_the_same_however_they_are_cut():
 
 
 @pytest.mark.parametrize("precision", ["w8", "w4"])
-def test_weights_stay_codes(precision):
+def test_weights_stay_quantized(precision):
     whole = ingot.compile(tower(2), precision=precision)
     model = ingot.compile(tower(2), precision=precision, devices=TWO_CORES, pins={"p0": 0, "p1": 1})
     assert summary_of(model)["weight_bytes"] == summary_of(whole)["weight_bytes"]

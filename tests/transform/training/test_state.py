@@ -189,7 +189,7 @@ def test_a_checkpoint_and_a_pickle_resume_to_the_bit(tmp_path, how, options):
 
 
 def test_a_checkpoint_of_version_1_resumes():
-    """It holds `network()` after three steps of Adam(0.01) with the seed 1."""
+    """The stored checkpoint holds `network()` after three steps of Adam(0.01) with the seed 1."""
     trainer = ingot.Trainer(network(), ingot.Adam(0.01), "mean_squared_error", seed=1)
     resumed = ingot.Trainer.load(STORED, target="interpreter")
     assert resumed.steps == 3
