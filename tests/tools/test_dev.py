@@ -40,6 +40,43 @@ def test_an_unknown_subject_gets_the_list_of_subjects(subject):
     )
 
 
+def steps_of_test(*words):
+    """Returns what `./dev test` would build and run, with `echo` in place of everything that does so."""
+    script = """set -euo pipefail
+        for file in tools/*.sh; do source "$file"; done
+        for name in need_emulators need_opencl need_python need_pytorch; do eval "$name() { :; }"; done
+        command_build() { echo build "$@"; }
+        ctest() { echo ctest "$2"; }
+        pytest() { echo pytest "${@:7}"; }
+        pytorch() { echo pytorch "${@:3}"; }
+        torch_python=pytorch
+        command_test "$@"
+    """
+    return subprocess.check_output(["bash", "-c", script, "-", *words], cwd=ROOT, text=True).splitlines()
+
+
+@pytest.mark.parametrize(
+    ("line", "steps"),
+    [
+        ("", ["build all", "ctest build", "pytest tests", "pytorch tests/frontend/pytorch"]),
+        ("ir/kernel", ["build tests/ir/kernel/all", "ctest build/tests/ir/kernel"]),
+        ("tests/cli/ -k tune", ["build _native ingot", "pytest tests/cli -k tune"]),
+        ("transform/layout", ["build _native ingot", "pytest tests/transform/layout"]),
+        ("runtime/cuda", ["build _native ingot tests/runtime/cuda/all", "pytest tests/runtime/cuda"]),
+        ("api", ["build _native ingot tests/api/all", "ctest build/tests/api", "pytest tests/api"]),
+        ("frontend/pytorch", ["build _native ingot", "pytorch tests/frontend/pytorch"]),
+    ],
+)
+def test_a_subject_builds_and_runs_only_its_own(line, steps):
+    assert steps_of_test(*line.split()) == steps
+
+
+def test_no_folder_of_tests_or_of_the_benchmark_is_crowded():
+    folders = [path for top in (TESTS, ROOT / "bench") for path in [top, *top.rglob("*/")]]
+    sizes = {path: sum(each.is_file() for each in path.iterdir()) for path in folders if path.is_dir()}
+    assert {path: size for path, size in sizes.items() if size > 30 and path.name != "__pycache__"} == {}
+
+
 def test_every_mention_of_dev_names_a_command():
     known = defined("command") | {"help"}
     known |= {f"{group} {name}" for group in ("check", "example") for name in defined(group)}
