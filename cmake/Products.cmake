@@ -1,4 +1,5 @@
 # What users link and run: two shared libraries made of the layers, the command, and their CMake package.
+include(CheckLinkerFlag)
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
@@ -22,6 +23,9 @@ endfunction()
 
 ingot_product(ingot_c_runtime runtime LAYERS runtime EXPORTS "ingot_*")
 target_link_options(ingot_c_runtime PRIVATE LINKER:--gc-sections)
+# Identical code folding merges the copies that templates make, a fifteenth of the library. GNU ld lacks it.
+check_linker_flag(CXX LINKER:--icf=safe linker_folds_code)
+target_link_options(ingot_c_runtime PRIVATE $<$<BOOL:${linker_folds_code}>:LINKER:--icf=safe>)
 # Mangled names: all of namespace ingot::v1, and the type information of the public exceptions.
 ingot_product(ingot_compiler compiler LAYERS api cli
               EXPORTS "_ZN5ingot2v1*" "_ZNK5ingot2v1*" "_ZT?N5ingot5ErrorE" "_ZT?N5ingot13InternalErrorE"
