@@ -1,5 +1,5 @@
-// libvips is declared here and loaded at the first image. It brings a hundred other libraries with it, which
-// a process that reads no image should not wait for, and which a build should not need the headers of.
+// libvips is declared here and loaded when the first image is read. It depends on a hundred other libraries,
+// so linking it would slow the start of every process, and its headers would burden every build.
 #include "api/images/decoder.hpp"
 
 #include <cmath>
@@ -13,7 +13,7 @@
 namespace ingot::api {
 namespace {
 
-/// A few bytes of a file can claim any size, so an image is refused beyond this one.
+/// The largest image that is decoded, since a few bytes of a file can claim any size.
 constexpr std::int64_t most_image_samples = std::int64_t{1} << 31;
 constexpr int rows_per_fetch = 64;
 
@@ -82,7 +82,7 @@ const Vips& vips() {
   return loaded;
 }
 
-/// While this exists, libvips prints no warnings. Those that matter come back as errors.
+/// While this exists, libvips prints no warnings. The ones that matter are also returned as errors.
 class VipsSilence {
  public:
   VipsSilence()

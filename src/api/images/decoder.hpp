@@ -1,3 +1,4 @@
+// Decodes image files into arrays of samples, with libvips.
 #pragma once
 
 #include <filesystem>
@@ -6,11 +7,12 @@
 
 namespace ingot::api {
 
-/// An upright image, with the samples that its file holds. A palette has been looked up.
+/// An upright image, with the samples that its file holds. Indexed colours have been expanded.
 struct Picture {
   enum class Colours : std::uint8_t { grey, rgb, cmyk };
 
-  /// A strided view of the shape [height, width, bands]. A band after those of the colours is alpha.
+  /// A strided view of the shape [height, width, bands]. A band is a channel, and one after the colours is
+  /// alpha.
   Tensor samples;
   Colours colours;
   /// The sample that stands for full intensity, such as 255, or 1023 in a 10-bit PGM file.

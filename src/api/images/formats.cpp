@@ -52,17 +52,17 @@ constexpr auto magic_numbers = std::to_array<MagicNumber>({
 });
 constexpr std::size_t longest_magic_number = 14;
 
-// Formats that cannot be decoded are listed too, so that such a file is reported rather than passed over.
+// Formats that cannot be decoded are listed too, so that such a file is reported and not skipped.
 constexpr auto image_extensions = std::to_array<std::string_view>(
     {".apng", ".arw", ".avif", ".bmp",  ".cr2",  ".cr3", ".dcm", ".dds",  ".dib",  ".dng", ".exr",
      ".fits", ".gif", ".hdr",  ".heic", ".heif", ".ico", ".j2k", ".jfif", ".jp2",  ".jpe", ".jpeg",
      ".jpg",  ".jxl", ".nef",  ".orf",  ".pam",  ".pbm", ".pcx", ".pfm",  ".pgm",  ".png", ".pnm",
      ".ppm",  ".psd", ".qoi",  ".raf",  ".rw2",  ".svg", ".tga", ".tif",  ".tiff", ".webp"});
 
-/// A list of labels may well start with "P1", which is a magic number.
+/// Files that are never images, although a list of labels may start with the magic number "P1".
 constexpr auto text_extensions = std::to_array<std::string_view>({".csv", ".md", ".tsv", ".txt"});
 
-/// An unsigned integer of a header. It is big-endian, except in a TIFF file that starts with "II".
+/// Reads an unsigned integer of a header. It is big-endian, except in a TIFF file that starts with "II".
 std::uint64_t header_number(std::string_view file, std::uint64_t offset, std::size_t bytes) {
   if (offset > file.size() || bytes > file.size() - offset) fail("it is truncated");
   std::string digits(file.substr(offset, bytes));
@@ -72,7 +72,7 @@ std::uint64_t header_number(std::string_view file, std::uint64_t offset, std::si
   return number;
 }
 
-/// The value of a TIFF field that holds one integer, or nothing if the page lacks that field.
+/// Returns the value of a TIFF field that holds one integer, or nothing if the page lacks that field.
 ///
 /// Each page has a directory: a count, that many entries, and the offset of the next directory. An entry has
 /// a tag, a type, a count and a value. BigTIFF widens the counts, offsets and values.

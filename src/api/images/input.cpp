@@ -1,4 +1,5 @@
-// Fits a picture to an input's size, layout and dtype.
+// The input's shape gives the size and the layout (NCHW or NHWC). The picture is stretched, letterboxed or
+// cropped to that size, and then normalized for a float input or rounded for an integer one.
 #include "api/images/input.hpp"
 
 #include <algorithm>
@@ -12,7 +13,7 @@ namespace {
 
 constexpr int most_pixels_on_a_side = 1 << 14;
 
-/// What an input asks of an image. A height or width of 0 takes the image's own.
+/// The size and layout that an input requires. A height or width of 0 is symbolic, and takes the image's own.
 struct PixelLayout {
   std::int64_t channels;
   std::int64_t height;
@@ -20,7 +21,8 @@ struct PixelLayout {
   bool channels_first;
 };
 
-/// Channels are the axis of extent 1, 3 or 4 that comes before or after the height and width.
+/// Infers the layout from an input's shape. The channel axis has the extent 1, 3 or 4, and comes before or
+/// after the height and width.
 std::optional<PixelLayout> layout_of(const Port& port) {
   Integers dims = mapped(port.shape, [](const auto& dim) {
     return std::holds_alternative<std::int64_t>(dim) ? std::get<std::int64_t>(dim) : 0;
@@ -44,14 +46,14 @@ PixelLayout expect_layout(const std::string& name, const Port& input) {
   return *layout;
 }
 
-/// Where one axis of a picture goes: its pixels start at `offset`, in a result of `size`.
+/// The placement of a picture along one axis: its pixels start at `offset`, in a result of `size` pixels.
 struct AxisFit {
   AxisMapping mapping;
   std::int64_t offset;
   std::int64_t size;
 };
 
-/// The factor by which both axes are scaled, unless each is stretched by itself.
+/// Returns the scale factor of both axes, or nothing if each is stretched independently.
 std::optional<double> uniform_scale(const Integers& source, const PixelLayout& layout,
                                     const std::string& fit) {
   if (fit != "stretch" && fit != "letterbox" && fit != "crop")
@@ -64,7 +66,7 @@ std::optional<double> uniform_scale(const Integers& source, const PixelLayout& l
   return fit == "letterbox" ? std::ranges::min(scales) : std::ranges::max(scales);
 }
 
-/// `wanted` is 0 if the input leaves the size open.
+/// Fits `source` pixels to `wanted` ones, which is 0 if the input's dim is symbolic.
 AxisFit fit_axis(std::int64_t source, std::int64_t wanted, std::optional<double> scale, bool crops) {
   const auto length = static_cast<double>(source);
   const std::int64_t scaled = scale ? std::max<std::int64_t>(std::llround(length * *scale), 1) : source;
@@ -75,7 +77,8 @@ AxisFit fit_axis(std::int64_t source, std::int64_t wanted, std::optional<double>
   return {{margin, length - margin, size}, 0, size};
 }
 
-/// The picture as [height, width, channels], with intensities from 0 to 1.
+/// Resamples a picture onto a canvas of `fill`. Returns [height, width, channels], with intensities from 0
+/// to 1.
 std::vector<double> place(const Picture& picture, const AxisFit& rows, const AxisFit& columns,
                           std::int64_t channels, double fill) {
   if (!(fill >= 0 && fill <= 1)) fail("a letterbox's fill is from 0 to 1, not {}", fill);

@@ -1,3 +1,4 @@
+// Turns a decoded picture into an array for one of a model's inputs.
 #pragma once
 
 #include "api/images/decoder.hpp"
@@ -5,7 +6,7 @@
 
 namespace ingot::api {
 
-/// The same as the public `read_image`, for a picture that has been decoded. Errors call it `name`.
+/// Does what the public `read_image` does, for a picture that has been decoded. Errors call it `name`.
 Array as_input(const Picture& picture, const std::string& name, const Port& input,
                const ImageOptions& options);
 

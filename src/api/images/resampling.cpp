@@ -33,7 +33,8 @@ std::vector<Taps> triangle_filter(const AxisMapping& mapping, std::int64_t sourc
   return filter;
 }
 
-/// One row of a picture, as [width, channels] from 0 to 1. Alpha is dropped unless there is a channel for it.
+/// Returns one row of a picture as [width, channels] from 0 to 1. Alpha is dropped unless there is a channel
+/// for it.
 template <class Sample>
 std::vector<double> converted_row(const Picture& picture, std::int64_t row, std::int64_t channels) {
   const Integers& strides = picture.samples.strides();
@@ -113,7 +114,7 @@ std::vector<double> resample(const Picture& picture, const AxisMapping& rows, co
                              std::int64_t channels) {
   const Integers& strides = picture.samples.strides();
   if (std::abs(strides[0]) >= std::abs(strides[1])) return resample_by_rows(picture, rows, columns, channels);
-  // A photograph that was turned upright lies in memory by columns, and is read much faster in that order.
+  // A photograph that was turned upright is column-major in memory, and is read much faster in that order.
   Picture sideways = picture;
   sideways.samples = with_rows_and_columns_swapped(picture.samples);
   const std::vector<double> result = resample_by_rows(sideways, columns, rows, channels);

@@ -1,3 +1,4 @@
+// Resizes pictures with a separable triangle filter, as Pillow's BILINEAR does.
 #pragma once
 
 #include <vector>
@@ -6,8 +7,8 @@
 
 namespace ingot::api {
 
-/// Maps an interval of one axis of an image onto `pixels` pixels. Pixel i covers the interval from i to i
-/// + 1.
+/// Maps an interval of one axis of an image onto `pixels` pixels.
+/// Pixel i covers [i, i + 1).
 struct AxisMapping {
   double begin;
   double end;

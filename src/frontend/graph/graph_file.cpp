@@ -17,8 +17,9 @@ NamedTensors read_weights(const std::filesystem::path& path) {
   return weights;
 }
 
-/// If the text is reached through a symbolic link, its weights are beside the link's target, where saving
-/// puts them. Failing that they are beside the link, as in a store that links each file to a blob.
+/// Returns the path of a weights file. If `text` is a symbolic link, this looks first beside the link's
+/// target, where saving puts the weights, and then beside the link, as a store that links each file to a blob
+/// needs.
 std::filesystem::path find_weights(const std::filesystem::path& text, const std::string& name) {
   const std::filesystem::path beside_target = follow_links(text).parent_path() / name;
   std::error_code unreachable;
@@ -50,7 +51,7 @@ void write_graph_file(const graph::Program& program, const std::filesystem::path
   std::string text = to_string(program, options);
   if (weights.empty()) return write_file(path, std::as_bytes(std::span(text)));
 
-  // Only now is it known that the text has a weights file to name.
+  // The text must name its weights file, so it is printed again now that it is known to have one.
   const std::filesystem::path target = follow_links(path);
   options.weights_file = target.filename().string() + ".safetensors";
   weights.clear();

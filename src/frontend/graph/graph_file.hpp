@@ -1,4 +1,5 @@
-// `.graph` files: text, whose large weights are in a `.safetensors` or `.npz` file beside it.
+// Reads and writes `.graph` files: a program as text, with its large weights in a `.safetensors` or `.npz`
+// file beside it.
 #pragma once
 
 #include <filesystem>
@@ -7,7 +8,6 @@
 
 namespace ingot {
 
-/// The weights of a `.safetensors` file are mapped, not read.
 graph::Program read_graph_file(const std::filesystem::path& path);
 
 /// Large weights, if there are any, go to `path` with `.safetensors` appended.

@@ -20,7 +20,7 @@ struct FormatDType {
   DType dtype;
 };
 
-/// All of the format's dtypes but C64. Those of fewer than 8 bits are packed, the first in the lowest bits.
+/// The format's dtypes, except C64. Elements of fewer than 8 bits are packed, the first in the lowest bits.
 constexpr auto format_dtypes = std::to_array<FormatDType>({
     {"BOOL", DType::boolean},
     {"U8", DType::u8},
@@ -45,13 +45,13 @@ constexpr auto format_dtypes = std::to_array<FormatDType>({
     {"F4", DType::f4e2m1},
 });
 
-/// A tensor that the format cannot hold is stored as U8, with a byte for each element, and this entry of the
-/// metadata has its true dtype.
+/// Returns the key of the metadata that holds a tensor's true dtype. A tensor that the format cannot
+/// represent has one, and is stored as U8 with a byte for each element.
 std::string dtype_key(const std::string& name) { return "ingot.dtype." + name; }
 
 struct Encoding {
   DType dtype;
-  /// Of each element in the file.
+  /// The size of an element in the file.
   int bits;
 };
 
@@ -86,7 +86,8 @@ Tensor read_entry(const std::string& name, const json& entry, const Encoding& en
                            : Tensor(encoding.dtype, shape, bytes);
 }
 
-/// Null if the format lacks the dtype, or if the elements do not fill whole bytes, which it demands.
+/// Returns null if the format cannot represent a tensor: it has no such dtype, or the packed elements do not
+/// fill whole bytes.
 const FormatDType* format_dtype_for(const Tensor& tensor) {
   const auto* listed = std::ranges::find(format_dtypes, tensor.dtype(), &FormatDType::dtype);
   const bool fills_bytes = tensor.elements() * traits(tensor.dtype()).bits % 8 == 0;
@@ -98,7 +99,7 @@ std::int64_t stored_bytes(const Tensor& tensor) {
                                              : tensor.bytes();
 }
 
-/// `destination` has `stored_bytes` of zeros.
+/// Writes a tensor's elements, packed if they are narrower than a byte. `destination` must be zeroed.
 void store_elements(const Tensor& tensor, std::byte* destination) {
   if (stored_bytes(tensor) == tensor.bytes()) return tensor.copy_to(destination);
   const std::int64_t bits = traits(tensor.dtype()).bits;

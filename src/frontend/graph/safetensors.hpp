@@ -11,7 +11,8 @@ namespace ingot {
 
 using NamedTensors = std::map<std::string, Tensor>;
 
-/// The tensors are views of one copy of the file, except where a dtype of fewer than 8 bits is unpacked.
+/// Reads a file. The tensors are views of one copy of the file, except where a dtype of fewer than 8 bits is
+/// unpacked.
 NamedTensors read_safetensors(const std::filesystem::path& path);
 std::vector<std::byte> encode_safetensors(const NamedTensors& tensors);
 void write_safetensors(const NamedTensors& tensors, const std::filesystem::path& path);

@@ -11,10 +11,10 @@ namespace {
 constexpr std::string_view magic = "\x93NUMPY";
 constexpr std::size_t length_offset = magic.size() + 2;
 
-/// NumPy's code for a dtype, such as f4.
+/// Returns NumPy's type code for a dtype, such as f4.
 std::string code_of(DType dtype) { return fmt::format("{}{}", to_string(dtype).front(), size_of(dtype)); }
 
-std::optional<DType> dtype_coded(std::string_view code) {
+std::optional<DType> dtype_of_code(std::string_view code) {
   using enum DType;
   for (const DType dtype : {boolean, i8, i16, i32, i64, u8, u16, u32, u64, f16, f32, f64}) {
     if (code_of(dtype) == code) return dtype;
@@ -22,13 +22,14 @@ std::optional<DType> dtype_coded(std::string_view code) {
   return std::nullopt;
 }
 
+/// The text of a header, such as `{'descr': '<f4', 'fortran_order': False, 'shape': (2, 3)}`.
 struct Header {
   std::string_view text;
   const std::string& file;
 
   [[noreturn]] void refuse() const { fail("{} has a malformed .npy header", file); }
 
-  /// What follows the key, up to one of the characters of `end`.
+  /// Returns the value of a key, which ends at any of the characters of `end`.
   std::string_view field(std::string_view key, std::string_view end) const {
     const std::size_t colon = text.find(':', text.find(key));
     const std::size_t first = text.find_first_not_of(": '\"(", colon);
@@ -41,13 +42,14 @@ struct Header {
     const std::string_view list = field("shape", ")");
     Integers dims;
     for (std::size_t at = list.find_first_not_of(", "); at != std::string_view::npos;) {
-      const auto [end, fault] = std::from_chars(&list[at], list.data() + list.size(), dims.emplace_back());
-      if (fault != std::errc() || dims.size() > highest_rank) refuse();
+      const auto [end, error] = std::from_chars(&list[at], list.data() + list.size(), dims.emplace_back());
+      if (error != std::errc() || dims.size() > highest_rank) refuse();
       at = list.find_first_not_of(", ", end - list.data());
     }
     return dims;
   }
 
+  /// Returns the size of the data, and refuses a shape for which that overflows.
   std::int64_t bytes(DType dtype, const Integers& dims) const {
     // The strides of an empty tensor must not overflow either.
     std::int64_t bytes = size_of(dtype);
@@ -86,7 +88,7 @@ Tensor decode_npy(const SharedBytes& file, const std::string& name) {
 
   const Header header{text.substr(length_offset + length_bytes, length), name};
   const std::string_view description = header.field("descr", "'\"");
-  const auto dtype = dtype_coded(description.substr(1));
+  const auto dtype = dtype_of_code(description.substr(1));
   if (!dtype) fail("{} holds {}, not booleans, integers or floats", name, quote(description));
   const Integers shape = header.shape();
   need(data_offset + header.bytes(*dtype, shape));

@@ -8,6 +8,7 @@ namespace {
 
 constexpr std::string_view suffix = ".npy";
 
+/// A deleter that calls one of libzip's functions.
 template <auto release>
 struct Releasing {
   void operator()(auto* handle) const { release(handle); }
@@ -17,7 +18,7 @@ using Archive = std::unique_ptr<zip_t, Releasing<zip_discard>>;
 using Buffer = std::unique_ptr<zip_source_t, Releasing<zip_source_free>>;
 using Entry = std::unique_ptr<zip_file_t, Releasing<zip_fclose>>;
 
-/// Null if the buffer holds no archive.
+/// Returns null if the buffer holds no archive.
 Archive open_archive(const Buffer& buffer, int flags) {
   Archive archive(zip_open_from_source(buffer.get(), flags, nullptr));
   if (archive) zip_source_keep(buffer.get());  // the archive took the buffer's one reference

@@ -1,4 +1,4 @@
-// NumPy's .npy and .npz files.
+// Reads and writes NumPy's .npy and .npz files.
 #pragma once
 
 #include <filesystem>
@@ -14,7 +14,7 @@ struct ArchiveEntry {
   Tensor tensor;
 };
 
-/// Takes either byte order and either memory order. `name` is for messages.
+/// Decodes a .npy file of either endianness, in C or Fortran order. `name` is for messages.
 Tensor decode_npy(const SharedBytes& file, const std::string& name);
 /// Dtypes that the format lacks, such as bfloat16 and int4, are written as float32, int8 or uint8.
 std::string encode_npy(const Tensor& tensor);
