@@ -17,62 +17,46 @@ namespace {
 constexpr std::int64_t most_image_samples = std::int64_t{1} << 31;
 constexpr int rows_per_fetch = 64;
 
-struct Vips {
+struct Vips : runtime::SharedLibrary {
+  // The second file is the module of the package pyvips-binary, which pip puts beside Ingot's folder.
+  Vips() : SharedLibrary({"libvips.so.42", "$ORIGIN/../_libvips.abi3.so"}, Binding::lazy) {}
+
   using Object = void*;
   using LogHandler = void (*)(const char* domain, int level, const char* message, void* data);
 
-  int (*init)(const char* program);
-  char* (*error_buffer_copy)();
-  Object (*source_new_from_memory)(const void* data, std::size_t size);
-  Object (*image_new_from_source)(Object source, const char* options, ...);
-  int (*image_get_width)(Object image);
-  int (*image_get_height)(Object image);
-  int (*image_get_bands)(Object image);
-  int (*image_get_format)(Object image);
-  int (*image_get_interpretation)(Object image);
-  int (*image_get_orientation)(Object image);
-  int (*image_get_n_pages)(Object image);
-  std::size_t (*image_get_typeof)(Object image, const char* field);
-  int (*image_get_double)(Object image, const char* field, double* value);
-  Object (*region_new)(Object image);
-  void* (*region_fetch)(Object region, int left, int top, int width, int height, std::size_t* size);
+  int (*init)(const char* program) = find("vips_init");
+  char* (*error_buffer_copy)() = find("vips_error_buffer_copy");
+  Object (*source_new_from_memory)(const void* data, std::size_t size) = find("vips_source_new_from_memory");
+  Object (*image_new_from_source)(Object source, const char* options,
+                                  ...) = find("vips_image_new_from_source");
+  int (*image_get_width)(Object image) = find("vips_image_get_width");
+  int (*image_get_height)(Object image) = find("vips_image_get_height");
+  int (*image_get_bands)(Object image) = find("vips_image_get_bands");
+  int (*image_get_format)(Object image) = find("vips_image_get_format");
+  int (*image_get_interpretation)(Object image) = find("vips_image_get_interpretation");
+  int (*image_get_orientation)(Object image) = find("vips_image_get_orientation");
+  int (*image_get_n_pages)(Object image) = find("vips_image_get_n_pages");
+  std::size_t (*image_get_typeof)(Object image, const char* field) = find("vips_image_get_typeof");
+  int (*image_get_double)(Object image, const char* field, double* value) = find("vips_image_get_double");
+  Object (*region_new)(Object image) = find("vips_region_new");
+  void* (*region_fetch)(Object region, int left, int top, int width, int height,
+                        std::size_t* size) = find("vips_region_fetch");
   // These are GLib's.
-  void (*free)(void* memory);
-  void (*unref)(Object object);
-  unsigned (*log_set_handler)(const char* domain, int levels, LogHandler handler, void* data);
-  void (*log_remove_handler)(const char* domain, unsigned handler);
+  void (*free)(void* memory) = find("g_free");
+  void (*unref)(Object object) = find("g_object_unref");
+  unsigned (*log_set_handler)(const char* domain, int levels, LogHandler handler,
+                              void* data) = find("g_log_set_handler");
+  void (*log_remove_handler)(const char* domain, unsigned handler) = find("g_log_remove_handler");
 };
 
 Vips load_vips() {
-  // The second file is the module of the package pyvips-binary, which pip puts beside Ingot's folder.
-  runtime::SharedLibrary library({"libvips.so.42", "$ORIGIN/../_libvips.abi3.so"},
-                                 runtime::SharedLibrary::Binding::lazy);
-  if (!library.is_loaded()) {
+  Vips vips;
+  if (!vips.is_loaded()) {
     fail(
         "reading images needs libvips; install it with `apt install libvips42` or, for Ingot's Python "
         "package, with `pip install pyvips-binary`");
   }
-  Vips vips{};
-  library.find(vips.init, "vips_init");
-  library.find(vips.error_buffer_copy, "vips_error_buffer_copy");
-  library.find(vips.source_new_from_memory, "vips_source_new_from_memory");
-  library.find(vips.image_new_from_source, "vips_image_new_from_source");
-  library.find(vips.image_get_width, "vips_image_get_width");
-  library.find(vips.image_get_height, "vips_image_get_height");
-  library.find(vips.image_get_bands, "vips_image_get_bands");
-  library.find(vips.image_get_format, "vips_image_get_format");
-  library.find(vips.image_get_interpretation, "vips_image_get_interpretation");
-  library.find(vips.image_get_orientation, "vips_image_get_orientation");
-  library.find(vips.image_get_n_pages, "vips_image_get_n_pages");
-  library.find(vips.image_get_typeof, "vips_image_get_typeof");
-  library.find(vips.image_get_double, "vips_image_get_double");
-  library.find(vips.region_new, "vips_region_new");
-  library.find(vips.region_fetch, "vips_region_fetch");
-  library.find(vips.free, "g_free");
-  library.find(vips.unref, "g_object_unref");
-  library.find(vips.log_set_handler, "g_log_set_handler");
-  library.find(vips.log_remove_handler, "g_log_remove_handler");
-  if (!library.has_all()) fail("reading images needs libvips 8.12 or later: {}", library.error());
+  if (!vips.has_all()) fail("reading images needs libvips 8.12 or later: {}", vips.error());
   if (vips.init("ingot") != 0) fail("libvips cannot start");
   return vips;
 }

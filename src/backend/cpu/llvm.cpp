@@ -9,9 +9,9 @@ namespace {
 
 const Backend& load_backend() {
   runtime::SharedLibrary library({"libingot_llvm.so"}, runtime::SharedLibrary::Binding::lazy);
-  const void* const table = library.symbol("ingot_backend");
+  const Backend* const table = library.find("ingot_backend");
   if (table == nullptr) fail("cannot load Ingot's code generator, which needs LLVM 22: {}", library.error());
-  return *static_cast<const Backend*>(table);
+  return *table;
 }
 
 const Backend& backend() {

@@ -10,36 +10,30 @@
 namespace ingot::gpu {
 namespace {
 
-struct Nvrtc {
+struct Nvrtc : runtime::SharedLibrary {
+  Nvrtc() : SharedLibrary({"libnvrtc.so.13", "libnvrtc.so.12"}) {}
+
   using Program = void*;
   using Size = int (*)(Program, std::size_t*);
   using Get = int (*)(Program, char*);
 
   int (*create)(Program*, const char* source, const char* name, int headers, const char* const* texts,
-                const char* const* names);
-  int (*compile)(Program, int count, const char* const* options);
-  int (*destroy)(Program*);
-  Size log_size;
-  Get log;
-  Size code_size;
-  Get code;
+                const char* const* names) = find("nvrtcCreateProgram");
+  int (*compile)(Program, int count, const char* const* options) = find("nvrtcCompileProgram");
+  int (*destroy)(Program*) = find("nvrtcDestroyProgram");
+  Size log_size = find("nvrtcGetProgramLogSize");
+  Get log = find("nvrtcGetProgramLog");
+  Size code_size = find("nvrtcGetCUBINSize");
+  Get code = find("nvrtcGetCUBIN");
 };
 
 Nvrtc load_nvrtc() {
-  runtime::SharedLibrary library({"libnvrtc.so.13", "libnvrtc.so.12"});
-  if (!library.is_loaded())
+  Nvrtc nvrtc;
+  if (!nvrtc.is_loaded())
     fail(
         "compiling for CUDA needs libnvrtc.so.12 or .13; install the CUDA toolkit, or put its folder in "
         "LD_LIBRARY_PATH");
-  Nvrtc nvrtc{};
-  library.find(nvrtc.create, "nvrtcCreateProgram");
-  library.find(nvrtc.compile, "nvrtcCompileProgram");
-  library.find(nvrtc.destroy, "nvrtcDestroyProgram");
-  library.find(nvrtc.log_size, "nvrtcGetProgramLogSize");
-  library.find(nvrtc.log, "nvrtcGetProgramLog");
-  library.find(nvrtc.code_size, "nvrtcGetCUBINSize");
-  library.find(nvrtc.code, "nvrtcGetCUBIN");
-  if (!library.has_all()) fail("this NVRTC is not usable: {}", library.error());
+  if (!nvrtc.has_all()) fail("this NVRTC is not usable: {}", nvrtc.error());
   return nvrtc;
 }
 

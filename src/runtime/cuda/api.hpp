@@ -9,6 +9,8 @@
 #include <memory>
 #include <string_view>
 
+#include "runtime/system/shared_library.hpp"
+
 namespace ingot::runtime::cuda {
 
 /// A context, module, function, stream, event, graph or node.
@@ -34,56 +36,65 @@ struct KernelNode {                 // CUDA_KERNEL_NODE_PARAMS_v2
   Handle context;  // ctx
 };
 
-struct Api {
-  Status (*initialize)(unsigned flags);
-  Status (*name_error)(Status, const char** name);
-  Status (*count_devices)(int* count);
-  Status (*get_device)(int* device, int number);
-  Status (*get_name)(char* name, int room, int device);
-  Status (*get_memory)(std::size_t* bytes, int device);
-  Status (*get_attribute)(int* value, int attribute, int device);
+struct Api : SharedLibrary {
+  Api() : SharedLibrary({"libcuda.so.1"}, Binding::interposable) {}
 
-  Status (*retain_context)(Handle* context, int device);
-  Status (*release_context)(int device);
-  Status (*push_context)(Handle context);
-  Status (*pop_context)(Handle* context);
-  Status (*wait_for_context)();
+  Status (*initialize)(unsigned flags) = find("cuInit");
+  Status (*name_error)(Status, const char** name) = find("cuGetErrorName");
+  Status (*count_devices)(int* count) = find("cuDeviceGetCount");
+  Status (*get_device)(int* device, int number) = find("cuDeviceGet");
+  Status (*get_name)(char* name, int room, int device) = find("cuDeviceGetName");
+  Status (*get_memory)(std::size_t* bytes, int device) = find("cuDeviceTotalMem_v2");
+  Status (*get_attribute)(int* value, int attribute, int device) = find("cuDeviceGetAttribute");
 
-  Status (*load_module)(Handle* module, const void* image);
-  Status (*unload_module)(Handle module);
-  Status (*get_function)(Handle* function, Handle module, const char* name);
-  Status (*allocate)(Pointer* memory, std::size_t bytes);
-  Status (*free)(Pointer memory);
-  Status (*allocate_on_host)(void** memory, std::size_t bytes);
-  Status (*free_on_host)(void* memory);
+  Status (*retain_context)(Handle* context, int device) = find("cuDevicePrimaryCtxRetain");
+  Status (*release_context)(int device) = find("cuDevicePrimaryCtxRelease_v2");
+  Status (*push_context)(Handle context) = find("cuCtxPushCurrent_v2");
+  Status (*pop_context)(Handle* context) = find("cuCtxPopCurrent_v2");
+  Status (*wait_for_context)() = find("cuCtxSynchronize");
 
-  Status (*create_stream)(Handle* stream, unsigned flags);
-  Status (*destroy_stream)(Handle stream);
-  Status (*wait_for_stream)(Handle stream);
-  Status (*upload)(Pointer destination, const void* source, std::size_t bytes, Handle stream);
-  Status (*download)(void* destination, Pointer source, std::size_t bytes, Handle stream);
-  Status (*copy)(Pointer destination, Pointer source, std::size_t bytes, Handle stream);
+  Status (*load_module)(Handle* module, const void* image) = find("cuModuleLoadData");
+  Status (*unload_module)(Handle module) = find("cuModuleUnload");
+  Status (*get_function)(Handle* function, Handle module, const char* name) = find("cuModuleGetFunction");
+  Status (*allocate)(Pointer* memory, std::size_t bytes) = find("cuMemAlloc_v2");
+  Status (*free)(Pointer memory) = find("cuMemFree_v2");
+  Status (*allocate_on_host)(void** memory, std::size_t bytes) = find("cuMemAllocHost_v2");
+  Status (*free_on_host)(void* memory) = find("cuMemFreeHost");
+
+  Status (*create_stream)(Handle* stream, unsigned flags) = find("cuStreamCreate");
+  Status (*destroy_stream)(Handle stream) = find("cuStreamDestroy_v2");
+  Status (*wait_for_stream)(Handle stream) = find("cuStreamSynchronize");
+  Status (*upload)(Pointer destination, const void* source, std::size_t bytes,
+                   Handle stream) = find("cuMemcpyHtoDAsync_v2");
+  Status (*download)(void* destination, Pointer source, std::size_t bytes,
+                     Handle stream) = find("cuMemcpyDtoHAsync_v2");
+  Status (*copy)(Pointer destination, Pointer source, std::size_t bytes,
+                 Handle stream) = find("cuMemcpyDtoDAsync_v2");
   Status (*launch)(Handle function, unsigned blocks_x, unsigned blocks_y, unsigned blocks_z,
                    unsigned threads_x, unsigned threads_y, unsigned threads_z, unsigned shared_bytes,
-                   Handle stream, void** arguments, void** extra);
+                   Handle stream, void** arguments, void** extra) = find("cuLaunchKernel");
 
-  Status (*create_event)(Handle* event, unsigned flags);
-  Status (*destroy_event)(Handle event);
-  Status (*record_event)(Handle event, Handle stream);
-  Status (*time_between)(float* milliseconds, Handle start, Handle end);
+  Status (*create_event)(Handle* event, unsigned flags) = find("cuEventCreate");
+  Status (*destroy_event)(Handle event) = find("cuEventDestroy_v2");
+  Status (*record_event)(Handle event, Handle stream) = find("cuEventRecord");
+  Status (*time_between)(float* milliseconds, Handle start, Handle end) = find("cuEventElapsedTime");
 
-  Status (*create_graph)(Handle* graph, unsigned flags);
-  Status (*destroy_graph)(Handle graph);
+  Status (*create_graph)(Handle* graph, unsigned flags) = find("cuGraphCreate");
+  Status (*destroy_graph)(Handle graph) = find("cuGraphDestroy");
   Status (*add_kernel_node)(Handle* node, Handle graph, const Handle* before, std::size_t count,
-                            const KernelNode*);
-  Status (*add_child_node)(Handle* node, Handle graph, const Handle* before, std::size_t count, Handle child);
-  Status (*begin_capture)(Handle stream, int mode);
-  Status (*end_capture)(Handle stream, Handle* graph);
-  Status (*instantiate)(Handle* executable, Handle graph, unsigned long long flags);
-  Status (*destroy_executable)(Handle executable);
-  Status (*set_kernel_node)(Handle executable, Handle node, const KernelNode*);
-  Status (*set_child_node)(Handle executable, Handle node, Handle child);
-  Status (*launch_graph)(Handle executable, Handle stream);
+                            const KernelNode*) = find("cuGraphAddKernelNode_v2");
+  Status (*add_child_node)(Handle* node, Handle graph, const Handle* before, std::size_t count,
+                           Handle child) = find("cuGraphAddChildGraphNode");
+  Status (*begin_capture)(Handle stream, int mode) = find("cuStreamBeginCapture_v2");
+  Status (*end_capture)(Handle stream, Handle* graph) = find("cuStreamEndCapture");
+  Status (*instantiate)(Handle* executable, Handle graph,
+                        unsigned long long flags) = find("cuGraphInstantiateWithFlags");
+  Status (*destroy_executable)(Handle executable) = find("cuGraphExecDestroy");
+  Status (*set_kernel_node)(Handle executable, Handle node,
+                            const KernelNode*) = find("cuGraphExecKernelNodeSetParams_v2");
+  Status (*set_child_node)(Handle executable, Handle node,
+                           Handle child) = find("cuGraphExecChildGraphNodeSetParams");
+  Status (*launch_graph)(Handle executable, Handle stream) = find("cuGraphLaunch");
 };
 
 /// Loads the driver on first use. Returns null if it is not installed or finds no device.

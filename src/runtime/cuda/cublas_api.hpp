@@ -55,32 +55,37 @@ struct Suggestion {             // cublasLtMatmulHeuristicResult_t
   std::array<int, 4> reserved;  // reserved
 };
 
-struct Api {
+struct Api : SharedLibrary {
+  Api() : SharedLibrary({"libcublasLt.so.13", "libcublasLt.so.12"}, Binding::interposable) {}
+
   using Set = Status (*)(Handle, int attribute, const void* value, std::size_t bytes);
 
-  Status (*create)(Handle* library);
-  Status (*destroy)(Handle library);
+  Status (*create)(Handle* library) = find("cublasLtCreate");
+  Status (*destroy)(Handle library) = find("cublasLtDestroy");
 
   Status (*create_layout)(Handle* layout, Element, std::uint64_t rows, std::uint64_t columns,
-                          std::int64_t column_stride);
-  Set set_layout;
-  Status (*destroy_layout)(Handle layout);
-  Status (*create_operation)(Handle* operation, Arithmetic, Element scales);
-  Set set_operation;
-  Status (*destroy_operation)(Handle operation);
-  Status (*create_preference)(Handle* preference);
-  Set set_preference;
-  Status (*destroy_preference)(Handle preference);
+                          std::int64_t column_stride) = find("cublasLtMatrixLayoutCreate");
+  Set set_layout = find("cublasLtMatrixLayoutSetAttribute");
+  Status (*destroy_layout)(Handle layout) = find("cublasLtMatrixLayoutDestroy");
+  Status (*create_operation)(Handle* operation, Arithmetic,
+                             Element scales) = find("cublasLtMatmulDescCreate");
+  Set set_operation = find("cublasLtMatmulDescSetAttribute");
+  Status (*destroy_operation)(Handle operation) = find("cublasLtMatmulDescDestroy");
+  Status (*create_preference)(Handle* preference) = find("cublasLtMatmulPreferenceCreate");
+  Set set_preference = find("cublasLtMatmulPreferenceSetAttribute");
+  Status (*destroy_preference)(Handle preference) = find("cublasLtMatmulPreferenceDestroy");
 
   Status (*suggest)(Handle library, Handle operation, Handle first, Handle second, Handle addend,
-                    Handle result, Handle preference, int room, Suggestion*, int* count);
+                    Handle result, Handle preference, int room, Suggestion*,
+                    int* count) = find("cublasLtMatmulAlgoGetHeuristic");
   Status (*multiply)(Handle library, Handle operation, const void* scale, const void* first,
                      Handle first_layout, const void* second, Handle second_layout, const void* addend_scale,
                      const void* addend, Handle addend_layout, void* result, Handle result_layout,
-                     const Algorithm*, void* workspace, std::size_t workspace_bytes, Handle stream);
+                     const Algorithm*, void* workspace, std::size_t workspace_bytes,
+                     Handle stream) = find("cublasLtMatmul");
 };
 
 /// Loads cuBLASLt on first use. Returns null if it is not installed.
-const Api* api();
+inline const Api* api() { return load_once<Api>(); }
 
 }  // namespace ingot::runtime::cuda::cublas

@@ -2,7 +2,7 @@
 // NVIDIA's headers, by the names in the comments.
 #pragma once
 
-#include "runtime/cuda/api.hpp"
+#include "runtime/cuda/cublas_api.hpp"
 
 namespace ingot::runtime::cuda::cudnn {
 
@@ -96,20 +96,25 @@ inline constexpr int correlation = 1;      // CUDNN_CROSS_CORRELATION
 inline constexpr int identity = 21;        // CUDNN_POINTWISE_IDENTITY
 inline constexpr int quick_heuristic = 0;  // CUDNN_HEUR_MODE_INSTANT
 
-struct Api {
-  Status (*create)(Handle* library);
-  Status (*destroy)(Handle library);
-  Status (*set_stream)(Handle library, Handle stream);
+struct Api : SharedLibrary {
+  Api() : SharedLibrary({"libcudnn.so.9"}, Binding::interposable) {}
 
-  Status (*create_descriptor)(Kind, Handle* descriptor);
-  Status (*destroy_descriptor)(Handle descriptor);
-  Status (*set)(Handle descriptor, Attribute, Type, std::int64_t count, const void* values);
-  Status (*get)(Handle descriptor, Attribute, Type, std::int64_t room, std::int64_t* count, void* values);
-  Status (*finish)(Handle descriptor);
-  Status (*execute)(Handle library, Handle plan, Handle arguments);
+  Status (*create)(Handle* library) = find("cudnnCreate");
+  Status (*destroy)(Handle library) = find("cudnnDestroy");
+  Status (*set_stream)(Handle library, Handle stream) = find("cudnnSetStream");
+
+  Status (*create_descriptor)(Kind, Handle* descriptor) = find("cudnnBackendCreateDescriptor");
+  Status (*destroy_descriptor)(Handle descriptor) = find("cudnnBackendDestroyDescriptor");
+  Status (*set)(Handle descriptor, Attribute, Type, std::int64_t count,
+                const void* values) = find("cudnnBackendSetAttribute");
+  Status (*get)(Handle descriptor, Attribute, Type, std::int64_t room, std::int64_t* count,
+                void* values) = find("cudnnBackendGetAttribute");
+  Status (*finish)(Handle descriptor) = find("cudnnBackendFinalize");
+  Status (*execute)(Handle library, Handle plan, Handle arguments) = find("cudnnBackendExecute");
 };
 
-/// Loads cuDNN on first use. Returns null if it or cuBLASLt is not installed.
-const Api* api();
+/// Loads cuDNN on first use. Returns null if it or cuBLASLt is not installed: some of cuDNN's engines end
+/// the process if they do not find cuBLASLt.
+inline const Api* api() { return cublas::api() != nullptr ? load_once<Api>() : nullptr; }
 
 }  // namespace ingot::runtime::cuda::cudnn

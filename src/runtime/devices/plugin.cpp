@@ -36,7 +36,7 @@ void* PluginTarget::find(std::string_view role, const char* symbol) const {
     throw LoadError(concat("\"", name, "\" is not a built-in target, and its plug-in does not load: ",
                            library.error(), "; INGOT_PLUGIN_PATH lists the folders to look in"));
   }
-  void* found = library.symbol(symbol);
+  void* found = library.find(symbol);
   if (found == nullptr) throw LoadError(concat(file, " does not export ", symbol));
   return found;
 }

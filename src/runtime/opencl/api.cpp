@@ -4,12 +4,6 @@
 
 namespace ingot::runtime::opencl {
 
-const Api* api() {
-  // The table is never destroyed, since the destructor of a static object may release OpenCL's objects.
-  static const Api* const loaded = new Api;
-  return loaded->library.has_all() ? loaded : nullptr;
-}
-
 void check(cl_int status, std::string_view action) {
   if (status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_HOST_MEMORY)
     throw MemoryError(concat("out of memory: the OpenCL device has too little for ", action));

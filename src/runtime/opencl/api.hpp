@@ -11,11 +11,11 @@
 
 namespace ingot::runtime::opencl {
 
-struct Api {
-  SharedLibrary library{{"libOpenCL.so.1"}, SharedLibrary::Binding::interposable};
+struct Api : SharedLibrary {
+  Api() : SharedLibrary({"libOpenCL.so.1"}, Binding::interposable) {}
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a member's name
-#define INGOT_LOAD(name) decltype(&::name) name = reinterpret_cast<decltype(&::name)>(library.symbol(#name))
+#define INGOT_LOAD(name) decltype(&::name) name = find(#name)
   INGOT_LOAD(clBuildProgram);
   INGOT_LOAD(clCreateBuffer);
   INGOT_LOAD(clCreateCommandQueue);
@@ -41,7 +41,7 @@ struct Api {
 };
 
 /// Loads OpenCL on first use. Returns null if it is not installed.
-const Api* api();
+inline const Api* api() { return load_once<Api>(); }
 
 /// Throws DeviceError or MemoryError unless the status is success. `action` is what was being done: "a copy".
 void check(cl_int status, std::string_view action);

@@ -12,8 +12,8 @@ SharedLibrary::SharedLibrary(std::initializer_list<const char*> files, Binding b
   error_ = dlerror();
 }
 
-void* SharedLibrary::symbol(const char* name) {
-  if (!has_all()) return nullptr;
+SharedLibrary::Address SharedLibrary::find(const char* name) {
+  if (!has_all()) return {nullptr};
   void* address = binding_ == Binding::interposable ? dlsym(RTLD_DEFAULT, name) : nullptr;
   if (address == nullptr) address = dlsym(handle_, name);
   if (address == nullptr) {
@@ -21,7 +21,7 @@ void* SharedLibrary::symbol(const char* name) {
     const char* const message = dlerror();
     error_ = message != nullptr ? message : name;
   }
-  return address;
+  return {address};
 }
 
 }  // namespace ingot::runtime

@@ -8,12 +8,14 @@ namespace ingot::runtime {
 
 /// A library that may not be installed. It is never unloaded, since it may have started threads.
 ///
-/// The first failure is kept, and later look-ups return null. So a caller finds all its symbols, and then
-/// checks once:
+/// A table of functions derives from this class, and initializes each of them with `find`:
 ///
-///   SharedLibrary library({"libnvrtc.so.13", "libnvrtc.so.12"});
-///   library.find(nvrtc.compile, "nvrtcCompileProgram");
-///   if (!library.has_all()) fail("cannot load NVRTC: {}", library.error());
+///   struct Nvrtc : SharedLibrary {
+///     Nvrtc() : SharedLibrary({"libnvrtc.so.13", "libnvrtc.so.12"}) {}
+///     int (*destroy)(void** program) = find("nvrtcDestroyProgram");
+///   };
+///
+/// The first failure is kept and later look-ups return null, so the table's user checks `has_all` once.
 class SharedLibrary {
  public:
   enum class Binding {
@@ -26,15 +28,21 @@ class SharedLibrary {
     interposable,
   };
 
+  /// Converts to a pointer of any type.
+  struct Address {
+    void* value;
+
+    template <class Symbol>
+    operator Symbol*() const {
+      return reinterpret_cast<Symbol*>(value);
+    }
+  };
+
   /// Loads the first of `files` that can be loaded.
   explicit SharedLibrary(std::initializer_list<const char*> files, Binding binding = Binding::eager);
 
   /// Returns the address of a function or a variable, or null.
-  void* symbol(const char* name);
-  template <class Symbol>
-  void find(Symbol*& pointer, const char* name) {
-    pointer = reinterpret_cast<Symbol*>(symbol(name));
-  }
+  Address find(const char* name);
 
   bool is_loaded() const { return handle_ != nullptr; }
   /// Whether the library is loaded and had every symbol so far.
@@ -47,5 +55,14 @@ class SharedLibrary {
   void* handle_ = nullptr;
   std::string error_;
 };
+
+/// Returns the process's one table of a driver's functions, or null if the driver lacks any or is not
+/// installed. The table is never destroyed, since the destructor of a static object may still call the
+/// driver.
+template <class Table>
+const Table* load_once() {
+  static const Table* const table = new Table;
+  return table->has_all() ? table : nullptr;
+}
 
 }  // namespace ingot::runtime

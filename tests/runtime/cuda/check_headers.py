@@ -26,8 +26,8 @@ INTERFACES = {
 
 def functions_in(source: str) -> list[tuple[str, str]]:
     """The members of a table, and the symbols that fill them."""
-    found = re.findall(r'find\(\w+\.(\w+),\s*"(\w+)"\)', source)
-    assert found
+    found = re.findall(r'(\w+)(?:\)\([^;]*\))? =\s+find\("(\w+)"\)', source)
+    assert len(found) == source.count('find("') > 0
     return found
 
 
@@ -47,11 +47,12 @@ def assertions_on_data(header: str) -> Iterator[str]:
 def check(prefix: Path, is_oldest: bool) -> None:
     target = prefix / "targets/x86_64-linux"
     nvrtc = NVRTC.read_text()
-    [nvrtc_table] = re.findall(r"^struct Nvrtc \{.*?^\};", nvrtc, re.M | re.S)
+    [nvrtc_table] = re.findall(r"^struct Nvrtc : .*?^\};", nvrtc, re.M | re.S)
     tables = [("Nvrtc", "libnvrtc.so", functions_in(nvrtc))]
-    lines = ['#include "signatures.hpp"', nvrtc_table]
+    lines = ['#include "signatures.hpp"', '#include "runtime/system/shared_library.hpp"']
+    lines += ["namespace runtime = ingot::runtime;", nvrtc_table]
     for stem, (namespace, stub) in INTERFACES.items():
-        tables.append((f"{namespace}::Api", stub, functions_in((CUDA / f"{stem}.cpp").read_text())))
+        tables.append((f"{namespace}::Api", stub, functions_in((CUDA / f"{stem}.hpp").read_text())))
         lines += [f'#include "runtime/cuda/{stem}.hpp"', f"namespace {namespace} {{"]
         lines += [*assertions_on_data((CUDA / f"{stem}.hpp").read_text()), "}"]
 
