@@ -157,7 +157,8 @@ class AttentionSchedule {
     fetch(matrix(AttentionPlan::queries), query, first_query_);
     thread_block_.end_batch();
 
-    const Dim seen = op_.causal ? clamp(first_query_ + rows + keys_ - queries_, 0, keys_) : keys_;
+    const Dim last_seen = op_.last_visible_key(first_query_ + rows - 1, queries_, keys_);
+    const Dim seen = op_.causal ? clamp(last_seen + 1, 0, keys_) : keys_;
     code_.loop(ceil_divide(seen, columns), [&](const Dim& block) {
       code_.barrier();
       fetch(keys(), key, block * columns);
@@ -191,8 +192,8 @@ class AttentionSchedule {
                           index_in(operand, min(own_query, queries_ - 1), min(own_key, keys_ - 1)));
     };
     const Val masked =
-        select(mask(keep), matrix(AttentionPlan::scores).at(row_, column) * op_.scale, op_.fill) + mask(bias);
-    const Dim last_seen = op_.causal ? own_query + keys_ - queries_ : keys_ - 1;
+        op_.score(mask(keep), matrix(AttentionPlan::scores).at(row_, column), [&] { return mask(bias); });
+    const Dim last_seen = op_.last_visible_key(own_query, queries_, keys_);
     return select(code_.all_nonnegative({keys_ - 1 - own_key, last_seen - own_key}), masked, minus_infinity);
   }
 

@@ -1,9 +1,10 @@
 #include "ir/interpreter/lane_arithmetic.hpp"
 
-#include <bit>
 #include <cmath>
 #include <limits>
 #include <utility>
+
+#include "ir/kernel/bf16.hpp"
 
 namespace ingot::interpreter {
 namespace {
@@ -37,11 +38,6 @@ To converted(From x) {
   return static_cast<To>(x);
 }
 
-std::uint32_t to_bf16(float x) {
-  const auto word = std::bit_cast<std::uint32_t>(x);
-  return (std::isnan(x) ? (word & 0x80000000U) | 0x7fc00000U : word + 0x7fffU + ((word >> 16) & 1)) >> 16;
-}
-
 template <class T>
 LaneFunction on_any(Opcode opcode, DType result) {
   switch (opcode) {
@@ -67,7 +63,7 @@ LaneFunction on_floats(Opcode opcode) {
     case Opcode::square_root: return lanewise<T, T>([](T x) { return std::sqrt(x); });
     case Opcode::floor: return lanewise<T, T>([](T x) { return std::floor(x); });
     case Opcode::to_half:
-      return lanewise<std::uint16_t, T>([](T x) { return to_bf16(static_cast<float>(x)); });
+      return lanewise<std::uint16_t, T>([](T x) { return kernel::bf16_bits(static_cast<float>(x)); });
     case Opcode::round: return lanewise<T, T>([](T x) { return std::nearbyint(x); });
     default: return nullptr;
   }

@@ -3,6 +3,7 @@
 // GPU converts f16, and some CPUs round to bf16.
 #include <cmath>
 
+#include "ir/kernel/bf16.hpp"
 #include "ir/kernel/builder.hpp"
 
 namespace ingot::kernel {
@@ -45,13 +46,6 @@ Val widen_float(Val word, const NarrowFloat& format) {
 
 Val narrow_float(Val value, const NarrowFloat& format) {
   const int dropped_bits = single_fraction_bits - format.fraction_bits;
-  if (format.bias == single_bias) {
-    // A carry out of the fraction is the next exponent, or infinity.
-    const Val word = bitcast(value, DType::u32);
-    const Val nearest =
-        (word + ((1 << (dropped_bits - 1)) - 1) + ((word >> dropped_bits) & 1)) >> dropped_bits;
-    return select(is_nan(value), (word >> 31 << format.sign_bit) | format.nan, nearest);
-  }
   const Val size = abs(value);
 
   // Adding just under half a unit, plus the lowest bit that is kept, rounds to nearest with ties to even.
@@ -92,6 +86,7 @@ Val narrow(Val value, DType narrow) {
   if (narrow == (value.builder().processor() == Processor::gpu ? DType::f16 : DType::bf16))
     return value.builder().emit(Opcode::to_half, {DType::u16, value.lanes()}, {value});
   if (is_integer(narrow)) return bitcast(value, DType::u8) & ((1 << traits(narrow).bits) - 1);
+  if (narrow == DType::bf16) return convert(bf16_bits(value), DType::u16);
   return convert(narrow == DType::f8e8m0 ? narrow_exponent(value) : narrow_float(value, NarrowFloat(narrow)),
                  stored_dtype(narrow));
 }

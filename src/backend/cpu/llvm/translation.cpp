@@ -8,6 +8,8 @@
 #include <map>
 
 #include "backend/cpu/llvm/dots.hpp"
+#include "ir/kernel/bf16.hpp"
+#include "ir/kernel/builder.hpp"
 #include "support/containers.hpp"
 #include "support/shape.hpp"
 
@@ -160,8 +162,8 @@ class Translator {
     for (const Id id : block) {
       const Instruction& instruction = source_[id];
       if (instruction.blocks.empty()) {
-        value(id) =
-            compute(instruction, mapped(instruction.operands, [&](Id operand) { return value(operand); }));
+        value(id) = compute(source_, instruction,
+                            mapped(instruction.operands, [&](Id operand) { return value(operand); }));
       } else {
         control(id, instruction);
       }
@@ -221,9 +223,10 @@ class Translator {
     ir_.SetInsertPoint(after);
   }
 
-  Value* compute(const Instruction& instruction, const std::vector<Value*>& x) {
+  Value* compute(const kernel::Function& owner, const Instruction& instruction,
+                 const std::vector<Value*>& x) {
     const Opcode opcode = instruction.opcode;
-    const kernel::Type operand = x.empty() ? kernel::Type() : source_[instruction.operands[0]].type;
+    const kernel::Type operand = x.empty() ? kernel::Type() : owner[instruction.operands[0]].type;
     llvm::Type* const type = type_of(instruction.type);
     if (const auto binary = binary_operations.find(opcode); binary != binary_operations.end()) {
       return ir_.CreateBinOp(binary->second(operand.dtype), x[0], x[1]);
@@ -292,17 +295,19 @@ class Translator {
   }
 
   /// Rounds to nearest even. AVX-512's instruction flushes subnormals to zero, so it is used only if the
-  /// compile allows bf16 precision.
+  /// compile allows bf16 precision. Otherwise the Kernel IR of the integer formula is translated in line.
   Value* to_bf16(Value* x, int lanes) {
     llvm::Type* const halves = type_of({DType::u16, lanes});
     if (target_.allows_bf16 && contains(target_.features, "avx512bf16") && lanes >= 8)
       return ir_.CreateBitCast(ir_.CreateFPTrunc(x, with_lanes(ir_.getBFloatTy(), lanes)), halves);
-    Value* const word = ir_.CreateBitCast(x, type_of({DType::u32, lanes}));
-    Value* const half = ir_.CreateAdd(ir_.CreateAnd(ir_.CreateLShr(word, 16), 1),
-                                      llvm::ConstantInt::get(word->getType(), 0x7fff));
-    Value* const nan = ir_.CreateOr(ir_.CreateAnd(word, 0x80000000), 0x7fc00000);
-    Value* const rounded = ir_.CreateSelect(ir_.CreateFCmpUNO(x, x), nan, ir_.CreateAdd(word, half));
-    return ir_.CreateTrunc(ir_.CreateLShr(rounded, 16), halves);
+    kernel::Builder code;
+    const Id bits = kernel::bf16_bits(code.parameter({DType::f32, lanes})).id();
+    const kernel::Function steps = std::move(code).finish();
+    std::map<Id, Value*> values{{steps.parameters.front(), x}};
+    for (const Id id : steps.body)
+      values[id] =
+          compute(steps, steps[id], mapped(steps[id].operands, [&](Id each) { return values.at(each); }));
+    return ir_.CreateTrunc(values.at(bits), halves);
   }
 
   /// Broadcasts `x`. A short vector is repeated as one integer, which a load can broadcast.

@@ -87,7 +87,9 @@ class AttentionSchedule {
 
   /// Returns how many keys are visible to the queries before `end`.
   Dim seen_before(const Dim& end) {
-    return op_.causal ? as_symbol(code_, clamp(end + keys_ - queries_, 0, keys_), keys_) : keys_;
+    return op_.causal
+               ? as_symbol(code_, clamp(op_.last_visible_key(end - 1, queries_, keys_) + 1, 0, keys_), keys_)
+               : keys_;
   }
 
   /// Turns a query's row of Q Kᵀ into unnormalized softmax weights, in place. Returns the normalizer that
@@ -99,8 +101,8 @@ class AttentionSchedule {
     const auto larger = [](Val a, Val b) { return select(a < b, b, a); };
     const kernel::Variable largest = filled(minus_infinity, lanes);
     code_.vector_loop(seen, lanes, [&](const Dim& column) {
-      const Val score = select(at(keep, row, column), code_.load(scores, column) * op_.scale, op_.fill) +
-                        at(bias, row, column);
+      const Val score =
+          op_.score(at(keep, row, column), code_.load(scores, column), [&] { return at(bias, row, column); });
       code_.store(scores, column, score);
       largest.set(code_.in_active_lanes(larger(largest.get(), score), largest.get()));
     });

@@ -15,13 +15,25 @@ namespace {
 
 constexpr double minus_inf = -std::numeric_limits<double>::infinity();
 
+Val masked_fill(Val keep, Val x, double fill) { return kernel::select(keep, x, fill); }
+Term masked_fill(Term keep, Term x, double fill) { return select(keep, x, scalar_like(x, fill)); }
+
 /// The causal mask, [queries, keys]: true where the query may attend to the key.
-Term causal_mask(graph::Builder& builder, const Dim& queries, const Dim& keys) {
-  const Term last = iota(builder, queries) + scalar_of(builder, keys - queries, DType::i64);
+Term causal_mask(graph::Builder& builder, const Attention& op, const Dim& queries, const Dim& keys) {
+  const Term last =
+      iota(builder, queries) + scalar_of(builder, op.last_visible_key(0, queries, keys), DType::i64);
   return less_equal(iota(builder, keys), reshape(last, {queries, 1}));
 }
 
 }  // namespace
+
+template <class Value>
+Value Attention::score(Value is_kept, Value product,
+                       std::type_identity_t<FunctionRef<Value()>> get_bias) const {
+  const Value masked = masked_fill(is_kept, product * scale, fill);
+  return masked + get_bias();
+}
+template Val Attention::score<Val>(Val, Val, FunctionRef<Val()>) const;
 
 Types Attention::infer(Inference& operands) const {
   operands.expect_operands(5);
@@ -52,14 +64,12 @@ Types Attention::infer(Inference& operands) const {
 Terms Attention::lower(const Terms& operands) const {
   const Term query = widened(operands[0]);
   const Term key = widened(operands[1]);
-  const Term keep = operands[3];
   const std::int64_t last = query.rank() - 1;
 
-  Term scores = matmul(query, move_axis(key, last, last - 1)) * scale;
-  scores = select(keep, scores, scalar_like(scores, fill)) + widened(operands[4]);
+  Term scores = score(operands[keep], matmul(query, move_axis(key, last, last - 1)),
+                      [&] { return widened(operands[bias]); });
   if (causal)
-    scores = select(causal_mask(query.builder(), query.dim(-2), key.dim(-2)), scores,
-                    scalar_like(scores, minus_inf));
+    scores = masked_fill(causal_mask(query.builder(), *this, query.dim(-2), key.dim(-2)), scores, minus_inf);
   const auto attend = [&](Term by) { return matmul(softmax(by, last), widened(operands[2])); };
   if (!zeroes_empty_rows && !zeroes_nan_rows) return {cast(attend(scores), operands[0].dtype())};
   // Softmax gives NaN for exactly the rows whose largest score is not finite.

@@ -37,6 +37,16 @@ struct Attention final : Define<Attention, Composite> {
   Types infer(Inference& operands) const override;
   Terms lower(const Terms& operands) const override;
 
+  /// Returns a score before causal masking, given `product`, which is query · keyᵀ. `Value` is `Term` for
+  /// whole tensors, or `Val` in a kernel. The bias is a callback, so that a kernel loads it only when it is
+  /// added.
+  template <class Value>
+  Value score(Value is_kept, Value product, std::type_identity_t<FunctionRef<Value()>> get_bias) const;
+  /// Returns the last key that the query at `position` sees. It is negative if the query sees none.
+  Dim last_visible_key(const Dim& position, const Dim& queries, const Dim& keys) const {
+    return causal ? position + keys - queries : keys - 1;
+  }
+
   // The steps that the CPU's and the GPU's kernels share.
   /// Returns the factor for a row's weighted sums: the reciprocal of its total weight, or 0 for a row that
   /// must be zeroed.
