@@ -131,8 +131,8 @@ class Evaluator {
     const std::int64_t bytes = own.bytes();
     switch (instruction.opcode) {
       case Opcode::splat:
-        copy_element(own.data(), slot(operands[0]).data(), own.lane_bytes);
-        for (std::int64_t done = own.lane_bytes; done < bytes; done *= 2) {
+        copy_element(own.data(), slot(operands[0]).data(), slot(operands[0]).bytes());
+        for (std::int64_t done = slot(operands[0]).bytes(); done < bytes; done *= 2) {
           std::memcpy(own.data() + done, own.data(), std::min(done, bytes - done));
         }
         break;

@@ -150,15 +150,12 @@ class Estimator {
 };
 
 /// Removes the costs on all other devices from each pinned unit. A pin applies to those of its units that its
-/// device can run. A pin by node name overrides a pin by operator.
+/// device can run. A pin by node name overrides all pins by operator.
 void apply_pins(const Units& units, std::span<const DeviceInfo> devices, const Pins& pins,
                 std::vector<UnitCosts>& costs) {
-  std::vector<const Pins::value_type*> holders(units.size());
-  const auto is_operator = [&](const Pins::value_type& pin, std::size_t unit) {
-    return std::ranges::any_of(units[unit].nodes,
-                               [&](auto* node) { return node->op()->name() == pin.first; });
-  };
-  for (const Pins::value_type& pin : pins) {
+  using Pin = Pins::value_type;
+  std::vector<std::vector<const Pin*>> pins_of(units.size());
+  for (const Pin& pin : pins) {
     const auto& [name, device] = pin;
     if (device < 0 || device >= std::ssize(devices))
       fail("{} is pinned to device {}, and the devices go from 0 to {}", quote(name), device,
@@ -170,13 +167,7 @@ void apply_pins(const Units& units, std::span<const DeviceInfo> devices, const P
       is_known = true;
       if (!costs[unit].by_device[device]) continue;
       is_met = true;
-      const Pins::value_type*& holder = holders[unit];
-      if (holder != nullptr && holder->second != device &&
-          is_operator(*holder, unit) == is_operator(pin, unit)) {
-        fail("{} and {} are pinned to different devices, but have become one {}", quote(holder->first),
-             quote(name), units[unit].nodes.front()->op()->name());
-      }
-      if (holder == nullptr || is_operator(*holder, unit)) holder = &pin;
+      pins_of[unit].push_back(&pin);
     }
     if (!is_known) {
       fail(
@@ -188,8 +179,19 @@ void apply_pins(const Units& units, std::span<const DeviceInfo> devices, const P
     if (!is_met) fail("{} is pinned to {}, which does not run it", quote(name), devices[device].name);
   }
   for (std::size_t unit = 0; unit < units.size(); ++unit) {
-    for (std::int64_t device = 0; holders[unit] != nullptr && device < std::ssize(devices); ++device) {
-      if (device != holders[unit]->second) costs[unit].by_device[device].reset();
+    std::vector<const Pin*>& own = pins_of[unit];
+    const auto is_by_operator = [&](const Pin* pin) {
+      return std::ranges::any_of(units[unit].nodes,
+                                 [&](auto* node) { return node->op()->name() == pin->first; });
+    };
+    if (!std::ranges::all_of(own, is_by_operator)) std::erase_if(own, is_by_operator);
+    for (const Pin* pin : own) {
+      if (pin->second != own.front()->second)
+        fail("{} and {} are pinned to different devices, but have become one {}", quote(own.front()->first),
+             quote(pin->first), units[unit].nodes.front()->op()->name());
+    }
+    for (std::int64_t device = 0; !own.empty() && device < std::ssize(devices); ++device) {
+      if (device != own.front()->second) costs[unit].by_device[device].reset();
     }
   }
 }

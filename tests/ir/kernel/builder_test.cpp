@@ -45,6 +45,21 @@ TEST(Val, IntegerDivisionNeverTraps) {
               testing::ElementsAre(-3, 5, least));
 }
 
+TEST(Val, BroadcastingSeveralLanesRepeatsThemAll) {
+  const std::vector<int> pair{7, 9};
+  std::vector<int> repeated(8);
+  Builder code;
+  const Val from = code.parameter(pointer_to(DType::i32));
+  const Val to = code.parameter(pointer_to(DType::i32));
+  Val both;
+  code.lanes(2, [&](const Dim& lane) { both = code.load(from, lane); });
+  code.lanes(8, [&](const Dim& lane) { code.store(to, lane, code.across_lanes(both)); });
+  const Function function = std::move(code).finish();
+  verify(function);
+  interpreter::evaluate(function, Integers{address_of(pair), address_of(repeated)});
+  EXPECT_THAT(repeated, testing::ElementsAre(7, 9, 7, 9, 7, 9, 7, 9));
+}
+
 TEST(Builder, ComputesEachValueOnceAndAsEarlyAsItCan) {
   Builder code;
   const Val data = code.parameter(pointer_to(DType::f32));

@@ -93,6 +93,25 @@ def test_a_node_s_pin_overrules_its_operator_s():
     assert [homes[name] for name in ("p0", "p1", "p2")] == [[0], [1], [0]]
 
 
+@pytest.mark.parametrize("node", ["a", "z"])
+def test_a_node_s_pin_settles_its_operators_conflict_whatever_its_name(node):
+    # The references tie these nodes into one unit. Pins are visited in the order of their names.
+    program = ingot.parse(f"""ingot 1
+function main(x: f32[4]) {{
+  cell = reference(x, content = f32[4])
+  a = exp(x) from ["{node}"]
+  b = tanh(a)
+  write(cell, b)
+  y = read(cell)
+  return y
+}}""")
+    options = {"devices": TWO_CORES, "disable": ["evaluate"]}
+    model = ingot.compile(program, pins={"exp": 0, "tanh": 1, node: 1}, **options)
+    assert [part["devices"] for part in summary_of(model)["parts"]] == [[1]]
+    with pytest.raises(ingot.Error, match='"exp" and "tanh" are pinned to different devices'):
+        ingot.compile(program, pins={"exp": 0, "tanh": 1}, **options)
+
+
 def test_integers_are_the_same_however_they_are_cut():
     options = {"precision": "int8", "calibration": [images()]}
     quantized = ingot.quantize(residual_network(), **options).program
