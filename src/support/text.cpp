@@ -18,9 +18,7 @@ std::string quote(std::string_view text) {
 }
 
 bool is_identifier(std::string_view text) {
-  const auto starts = [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; };
-  const auto continues = [&](char c) { return starts(c) || (c >= '0' && c <= '9') || c == '.'; };
-  return !text.empty() && starts(text.front()) && std::all_of(text.begin(), text.end(), continues);
+  return !text.empty() && starts_identifier(text.front()) && std::ranges::all_of(text, continues_identifier);
 }
 
 std::string spell_name(std::string_view text) {

@@ -13,7 +13,11 @@ namespace ingot {
 /// the quotation or control a terminal.
 std::string quote(std::string_view text);
 
-/// Whether `text` is a letter or underscore followed by letters, digits, underscores and dots.
+/// An identifier is a letter or an underscore, followed by letters, digits, underscores and dots.
+inline bool starts_identifier(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
+inline bool continues_identifier(char c) {
+  return starts_identifier(c) || (c >= '0' && c <= '9') || c == '.';
+}
 bool is_identifier(std::string_view text);
 
 /// Returns an identifier unchanged, and any other text quoted.

@@ -131,20 +131,13 @@ std::optional<Problem> as_convolution(const loops::Group& group, const Node& nod
                                pair(window.after, 0, 0)})};
 }
 
-/// Emits `body` with one thread for each vector.
-void for_each_index(kernel::Builder& code, const Vectors& vectors, FunctionRef<void(const Index&)> body) {
-  code.parallel({vectors.count()}, [&](const Index& task) {
-    code.lanes(vectors.width(), [&](const Dim& lane) { body(vectors.index(task[0], lane)); });
-  });
-}
-
 /// Builds the helper kernel that copies a convolution's weights with their last axis moved first.
 loops::Kernel schedule_packer(const loops::Group& group, const Value* weights, DType dtype) {
   loops::Elements elements(group);
   const std::size_t rank = weights->shape().size();
   const Shape packed = joined({weights->shape().back()}, part(weights->shape(), 0, rank - 1));
   const kernel::Val memory = elements.scratch(dtype, product(packed));
-  for_each_index(elements.code(), Vectors(packed, dtype), [&](const Index& index) {
+  Vectors(packed, dtype).in_parallel(elements.code(), [&](const Index& index) {
     elements.code().store(memory, flatten(index, packed),
                           elements.at(weights, joined(part(index, 1, rank), {index.front()})));
   });
@@ -156,7 +149,7 @@ loops::Kernel schedule_packer(const loops::Group& group, const Value* weights, D
 loops::Kernel schedule_epilogue(const loops::Group& group, const Value* sums) {
   loops::Elements elements(group);
   const kernel::Val memory = elements.scratch(DType::f32, sums->type().elements());
-  for_each_index(elements.code(), Vectors(sums->shape(), DType::f32), [&](const Index& index) {
+  Vectors(sums->shape(), DType::f32).in_parallel(elements.code(), [&](const Index& index) {
     elements.pin(sums, elements.code().load(memory, flatten(index, sums->shape())));
     elements.store(index);
   });

@@ -37,13 +37,10 @@ loops::Kernel schedule_elements(const loops::Group& group) {
 
   loops::Elements elements(group);
   kernel::Builder& code = elements.code();
-  code.parallel({vectors.count()}, [&](const Index& task) {
-    code.lanes(vectors.width(), [&](const Dim& lane) {
-      const Index index = vectors.index(task[0], lane);
-      for (const graph::Node* node : group.anchors())
-        elements.pin(node->result(), elements.reduce(*node, index, vectors.width()));
-      code.when(needs_storing(elements, index), [&] { elements.store(index); });
-    });
+  vectors.in_parallel(code, [&](const Index& index) {
+    for (const graph::Node* node : group.anchors())
+      elements.pin(node->result(), elements.reduce(*node, index, vectors.width()));
+    code.when(needs_storing(elements, index), [&] { elements.store(index); });
   });
   return std::move(elements).finish();
 }

@@ -2,8 +2,6 @@
 
 #include <numeric>
 
-#include "ir/kernel/ir.hpp"
-
 namespace ingot::gpu {
 namespace {
 
@@ -30,6 +28,12 @@ Index Vectors::index(const Dim& number, const Dim& lane) const {
   Index index = unflatten(number, in_vectors);
   index.back() = index.back() * width_ + lane;
   return index;
+}
+
+void Vectors::in_parallel(kernel::Builder& code, FunctionRef<void(const Index&)> body) const {
+  code.parallel({count()}, [&](const Index& task) {
+    code.lanes(width_, [&](const Dim& lane) { body(index(task[0], lane)); });
+  });
 }
 
 }  // namespace ingot::gpu

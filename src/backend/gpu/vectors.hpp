@@ -1,7 +1,7 @@
 // Chooses the vector width of a GPU kernel's memory accesses.
 #pragma once
 
-#include "support/shape.hpp"
+#include "ir/kernel/builder.hpp"
 
 namespace ingot::gpu {
 
@@ -18,6 +18,8 @@ class Vectors {
   Dim count() const { return product(shape_) / width_; }
   /// Returns the tensor index of one lane of vector `number`.
   Index index(const Dim& number, const Dim& lane) const;
+  /// Emits a kernel's parallel loop, with a thread for each vector. `body` gets the index of the lanes.
+  void in_parallel(kernel::Builder& code, FunctionRef<void(const Index&)> body) const;
 
  private:
   /// The width is limited because each lane becomes a separate statement in the source.

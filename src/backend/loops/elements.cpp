@@ -11,13 +11,14 @@
 namespace ingot::loops {
 namespace {
 
-std::vector<Dim> symbols_of(const graph::Block& body) {
+/// Returns the symbols that a kernel takes as parameters, in order of first mention.
+std::vector<Dim> symbol_parameters(const graph::Block& body) {
   std::vector<Dim> symbols;
   for (const Value* argument : body.arguments()) {
     for (const Dim& dim : argument->shape()) collect_symbols(dim, symbols);
   }
   for (const Node& node : body.nodes()) {
-    for (const Dim& dim : graph::dims_of(*node.op())) collect_symbols(dim, symbols);
+    collect_symbols(node, symbols);
     if (const auto* key = node.as<ops::RandomKey>()) collect_symbols(key->symbol(), symbols);
   }
   return symbols;
@@ -64,7 +65,9 @@ Group::Group(const graph::Block& body, std::vector<ops::StridedView> layouts, ke
 }
 
 Elements::Elements(const Group& group, const std::vector<Dim>& more_symbols)
-    : group_(group), code_(group.processor()), symbols_(joined(symbols_of(group.body()), more_symbols)) {
+    : group_(group),
+      code_(group.processor()),
+      symbols_(joined(symbol_parameters(group.body()), more_symbols)) {
   const auto next_pointer = [&](DType dtype) {
     const std::int64_t start = common_factor(group.start(arguments_.size())) * size_of(dtype);
     return code_.parameter(kernel::pointer_to(dtype), std::gcd(start, kernel::widest_access));

@@ -3,27 +3,18 @@
 #include "frontend/language/elaborator.hpp"
 #include "frontend/language/indexing.hpp"
 #include "ir/ops/generators.hpp"
+#include "support/scoped_value.hpp"
 
 namespace ingot::language {
 namespace {
 
-/// Tags the nodes built during its lifetime with a file and line. Nodes of the prelude keep their caller's
-/// tag.
-class Origin {
- public:
-  Origin(graph::Builder& builder, const Location& place) : builder_(builder), outer_(builder.origins) {
-    const std::string& path = place.source->name;
-    if (!place.source->is_prelude)
-      builder.origins = {fmt::format("{}:{}", path.substr(path.rfind('/') + 1), place.line)};
-  }
-  Origin(const Origin&) = delete;
-  Origin& operator=(const Origin&) = delete;
-  ~Origin() { builder_.origins = std::move(outer_); }
-
- private:
-  graph::Builder& builder_;
-  graph::Origins outer_;
-};
+/// Tags the nodes that are built until the end of the caller's scope with a file and line. Nodes of the
+/// prelude keep their caller's tag.
+ScopedValue<graph::Origins> tagging(graph::Builder& builder, const Location& place) {
+  if (place.source->is_prelude) return {builder.origins, builder.origins};
+  const std::string& path = place.source->name;
+  return {builder.origins, {fmt::format("{}:{}", path.substr(path.rfind('/') + 1), place.line)}};
+}
 
 /// Runs a call, and appends its location to any error from inside the function, to form a call trace.
 Value with_call_trace(const Value& function, const Location& place, FunctionRef<Value()> call) {
@@ -112,7 +103,7 @@ Value Elaborator::evaluate_row(const syntax::Row& items, const Context& context)
 
 void Elaborator::evaluate_let(const Let& let, const Context& context) {
   const Value value = evaluate(*let.value, context);
-  const Origin origin(builder(), let.value->place);
+  const auto origin = tagging(builder(), let.value->place);
   bind(let.pattern, locating(let.value->place, [&] { return ascribe(value, let.annotation, context.scope); }),
        context.scope);
 }
@@ -166,7 +157,7 @@ Value Elaborator::evaluate(const Expression& expression, const Context& context,
       [&](const syntax::Block& block) { return evaluate_block(block, context, tail); }};
   return locating(expression.place, [&] {
     const auto level = session_.budget.descend();
-    const Origin origin(builder(), expression.place);
+    const auto origin = tagging(builder(), expression.place);
     const Value value = std::visit(cases, expression.form);
     return tail != nullptr ? Value{Delivered{deliver(value, *tail, context.site.child(&expression, 1))}}
                            : value;

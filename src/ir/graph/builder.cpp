@@ -1,7 +1,6 @@
 #include "ir/graph/builder.hpp"
 
-#include <utility>
-
+#include "support/scoped_value.hpp"
 #include "support/stopping.hpp"
 
 namespace ingot::graph {
@@ -55,19 +54,9 @@ std::unique_ptr<Block> Builder::region(const std::vector<TensorType>& arguments,
   auto block = std::make_unique<Block>();
   for (const TensorType& type : arguments) block->add_argument(type);
 
-  struct RestoreInsertionPoint {
-    Builder& builder;
-    Block* block;
-    std::list<Node>::iterator before;
-    ~RestoreInsertionPoint() {
-      builder.block_ = block;
-      builder.before_ = before;
-      --builder.depth_;
-    }
-  };
-  const RestoreInsertionPoint outer{*this, std::exchange(block_, block.get()),
-                                    std::exchange(before_, block->nodes().end())};
-  ++depth_;
+  const ScopedValue inside(block_, block.get());
+  const ScopedValue at_end(before_, block->nodes().end());
+  const ScopedValue deeper(depth_, depth_ + 1);
   yield(body(terms(block->arguments())));
   return block;
 }

@@ -135,6 +135,13 @@ std::vector<ValueType> types_of(const std::vector<Value*>& values) {
   return mapped(values, [](const Value* value) { return value->type(); });
 }
 
+void collect_symbols(const Node& node, std::vector<Dim>& symbols) {
+  for (const Value* operand : node.operands()) {
+    for (const Dim& dim : operand->shape()) collect_symbols(dim, symbols);
+  }
+  for (const Dim& dim : dims_of(*node.op())) collect_symbols(dim, symbols);
+}
+
 void for_each_block(Block& block, FunctionRef<void(Block&)> visit) {
   visit(block);
   for (const Node& node : block.nodes()) {

@@ -189,6 +189,10 @@ bool has_effects(const Node& node);
 
 std::vector<ValueType> types_of(const std::vector<Value*>& values);
 
+/// Appends the symbols of a node's operand shapes and then of its attributes, unless they are listed already.
+/// The node's regions are not searched.
+void collect_symbols(const Node& node, std::vector<Dim>& symbols);
+
 /// Visits `block` and then the blocks nested in it.
 void for_each_block(Block& block, FunctionRef<void(Block&)> visit);
 

@@ -11,7 +11,6 @@ namespace ingot::graph {
 namespace {
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
-bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
 
 std::string_view skip_blanks_and_comments(std::string_view text) {
   while (true) {
@@ -27,7 +26,7 @@ std::size_t length_of_word_or_number(std::string_view text) {
     const char c = text[length];
     const bool signs_exponent =
         is_digit(text[0]) && (c == '+' || c == '-') && (text[length - 1] == 'e' || text[length - 1] == 'E');
-    if (!is_letter(c) && !is_digit(c) && c != '.' && !signs_exponent) break;
+    if (!continues_identifier(c) && !signs_exponent) break;
   }
   return length;
 }
@@ -44,7 +43,7 @@ Token Lexer::scan(const Token& previous) const {
   using enum Token::Kind;
   const std::string_view rest = skip_blanks_and_comments({previous.text.end(), source_.end()});
   if (rest.empty()) return {end, rest};
-  if (is_letter(rest[0]) || is_digit(rest[0])) {
+  if (starts_identifier(rest[0]) || is_digit(rest[0])) {
     return {is_digit(rest[0]) ? number : word, rest.substr(0, length_of_word_or_number(rest))};
   }
   if (rest[0] != '"') {

@@ -90,14 +90,10 @@ class CaptureFinder {
   }
 
  private:
-  void note(const std::vector<Dim>& dims) {
-    for (const Dim& dim : dims) collect_symbols(dim, found_.symbols);
-  }
-
   void define(const std::vector<Dim>& symbols) {
     for (const Dim& symbol : symbols) {
       inner_symbols_.insert(symbol.name());
-      note({symbol.atom()->right});
+      collect_symbols(symbol.atom()->right, found_.symbols);
     }
   }
 
@@ -105,18 +101,17 @@ class CaptureFinder {
     define(owner.op()->region_symbols());
     for (const auto& region : owner.regions()) {
       for (const Value* argument : region->arguments()) seen_.insert(argument);
-      for (const graph::Requirement& requirement : region->requirements()) note({requirement.dim});
+      for (const graph::Requirement& requirement : region->requirements())
+        collect_symbols(requirement.dim, found_.symbols);
       for (const Node& node : region->nodes()) visit(node);
     }
   }
 
   void visit(const Node& node) {
     for (Value* operand : node.operands()) {
-      if (!seen_.insert(operand).second) continue;
-      found_.values.push_back(operand);
-      note(operand->shape());
+      if (seen_.insert(operand).second) found_.values.push_back(operand);
     }
-    note(graph::dims_of(*node.op()));
+    collect_symbols(node, found_.symbols);
     define(node.op()->defined_symbols());
     visit_regions(node);
     for (const Value* result : node.results()) seen_.insert(result);

@@ -66,16 +66,6 @@ const std::vector<graph::Requirement>& Units::requirements_after(const Node* nod
   return found != requirements_.end() ? found->second : none;
 }
 
-std::vector<Dim> Units::symbols_in(const Node& node, const std::vector<Dim>& captured) const {
-  std::vector<Dim> dims = joined(graph::dims_of(*node.op()), captured);
-  for (const Value* value : joined(node.operands(), node.results()))
-    dims = joined(std::move(dims), value->shape());
-  for (const graph::Requirement& requirement : requirements_after(&node)) dims.push_back(requirement.dim);
-  std::vector<Dim> symbols;
-  for (const Dim& dim : dims) collect_symbols(dim, symbols);
-  return symbols;
-}
-
 Needs Units::needs_of(const Nodes& nodes) const {
   Needs needs;
   std::unordered_set<const void*> seen(nodes.begin(), nodes.end());
@@ -93,9 +83,12 @@ Needs Units::needs_of(const Nodes& nodes) const {
   for (Nodes pending(nodes.rbegin(), nodes.rend()); !pending.empty();) {
     const Node& node = *pending.back();
     pending.pop_back();
-    const ops::Captures captures = ops::captures_of(node);
-    note_symbols(symbols_in(node, captures.symbols));
-    for (Value* value : joined(node.operands(), captures.values)) {
+    auto [captured, symbols] = ops::captures_of(node);
+    collect_symbols(node, symbols);
+    for (const graph::Requirement& requirement : requirements_after(&node))
+      collect_symbols(requirement.dim, symbols);
+    note_symbols(symbols);
+    for (Value* value : joined(node.operands(), captured)) {
       const Node* producer = value->producer();
       if (seen.contains(producer)) continue;
       if (producer != nullptr && !unit_of_.contains(producer)) {

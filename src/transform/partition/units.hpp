@@ -58,8 +58,6 @@ class Units {
   Nodes in_order(Nodes nodes) const;
 
  private:
-  std::vector<Dim> symbols_in(const graph::Node& node, const std::vector<Dim>& captured) const;
-
   const graph::Function& function_;
   std::vector<Unit> units_;
   std::unordered_map<const graph::Node*, std::size_t> positions_;

@@ -1,0 +1,23 @@
+// Temporary assignment, like `llvm::SaveAndRestore`.
+#pragma once
+
+#include <utility>
+
+namespace ingot {
+
+/// Gives a variable a value until the end of a scope.
+template <class Value>
+class ScopedValue {
+ public:
+  ScopedValue(Value& variable, Value value)
+      : variable_(variable), before_(std::exchange(variable, std::move(value))) {}
+  ScopedValue(const ScopedValue&) = delete;
+  ScopedValue& operator=(const ScopedValue&) = delete;
+  ~ScopedValue() { variable_ = std::move(before_); }
+
+ private:
+  Value& variable_;
+  Value before_;
+};
+
+}  // namespace ingot
