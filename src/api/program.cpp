@@ -53,10 +53,7 @@ Program Program::parse(std::string_view text) { return Internals::wrap(language:
 
 Program Program::with_variables(const NamedArrays& initial_values) const {
   graph::Program program;
-  graph::Function& copy = program.functions.emplace_back();
-  graph::Builder builder(*copy.body);
-  ops::FreshSymbols symbols(copy);
-  passes::Copier(builder, symbols).copy_function(state_->program.main(), copy);
+  graph::Function& copy = program.functions.emplace_back(passes::copy_of(state_->program.main()));
   for (const auto& [name, array] : initial_values) {
     const std::size_t input = std::ranges::find(copy.input_names, name) - copy.input_names.begin();
     const DType dtype =

@@ -8,9 +8,6 @@
 #include "transform/layout/appending.hpp"
 #include "transform/passes.hpp"
 #include "transform/rewrite/rewrite.hpp"
-#include "transform/simplify/evaluation.hpp"
-#include "transform/simplify/scale_folding.hpp"
-#include "transform/simplify/sequence_loops.hpp"
 
 namespace ingot::driver {
 namespace {

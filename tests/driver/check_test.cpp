@@ -39,9 +39,10 @@ class Check : public testing::Test {
   /// Adds, in the middle of the pipeline, a pass that takes one operator to do nothing.
   void forget(std::string_view name) {
     const auto wrong = [=](graph::Function& function) {
-      passes::rewrite(function, {[&](graph::Term term) {
-                        return has(*term.value()->producer(), name) ? term.operand(0) : graph::Term();
-                      }});
+      const auto operand = [&](graph::Term term) {
+        return has(*term.value()->producer(), name) ? term.operand(0) : graph::Term();
+      };
+      passes::rewrite(function, {{"forget", passes::wildcards::x, operand, passes::exact}});
     };
     pipeline.phases.front().passes.push_back({"forgetful", wrong});
   }

@@ -1,2 +1,3 @@
 add_subdirectory(gradient)
 add_subdirectory(partition)
+add_subdirectory(rewrite)

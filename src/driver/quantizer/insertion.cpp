@@ -11,7 +11,6 @@
 #include "driver/quantizer/ranges.hpp"
 #include "driver/quantizer/smoothing.hpp"
 #include "ir/ops/contraction/matmul.hpp"
-#include "ir/ops/elementwise.hpp"
 #include "ir/ops/movement/movement.hpp"
 #include "ir/ops/reductions.hpp"
 #include "transform/passes.hpp"
@@ -22,6 +21,7 @@ namespace ingot::quantization {
 namespace {
 
 using namespace ops;
+using namespace passes::wildcards;
 using graph::Builder;
 using graph::Node;
 
@@ -91,23 +91,23 @@ Term decoded(Builder& builder, const EncodedWeights& weights, DType accumulator)
                     constant(builder, weights.zero_points), weights.granularity, accumulator);
 }
 
-/// Merges a bias correction with the bias that follows it: `(product + a) + b` → `product + (a + b)`.
-Term merge_biases(Term y) {
-  const auto is_biased = [](Term sum) { return add.made(sum) && passes::is_constant_row(sum.operand(1)); };
-  if (!is_biased(y) || !is_biased(y.operand(0)) || !y.operand(0).has_one_use()) return {};
-  const Term product = y.operand(0).operand(0);
-  return product.made_by<Contraction>() != nullptr ? product + (y.operand(0).operand(1) + y.operand(1))
-                                                   : Term();
-}
+const passes::Condition has_bias_first{
+    "only the first operand is a constant row",
+    [](Term y) { return passes::is_constant_row(y.operand(0)) && constant_value(y.operand(1)) == nullptr; }};
+const passes::Condition has_two_biases{
+    "a and b are constant rows, and the inner sum has no other use", [](const passes::Match& found) {
+      return passes::is_constant_row(found[a]) && passes::is_constant_row(found[b]) &&
+             found[contraction + a].has_one_use();
+    }};
 
-Term put_bias_second(Term y) {
-  const bool is_first =
-      add.made(y) && passes::is_constant_row(y.operand(0)) && constant_value(y.operand(1)) == nullptr;
-  return is_first ? y.operand(1) + y.operand(0) : Term();
-}
-
-/// Folds only constant sums, since folding everything would undo the quantization of the weights.
-Term fold_sum(Term y) { return add.made(y) ? passes::fold_constant(y) : Term(); }
+/// Merges each bias correction with the bias that follows it. Only sums are folded, since folding everything
+/// would undo the quantization of the weights.
+const passes::Rules bias_rules{
+    {"put-bias-second", b + x, x + b, passes::exact, has_bias_first},
+    {"merge-biases", contraction + a + b, contraction + (a + b), passes::rounds("a is a small correction"),
+     has_two_biases},
+    {"fold-sum", a + b, passes::fold_constant, passes::exact},
+};
 
 class Inserter {
  public:
@@ -277,7 +277,7 @@ std::vector<QuantizationReport::Layer> insert_quantization(graph::Function& func
   };
   auto rows = Inserter(plan, profile, quantized_alone).run();
   passes::eliminate_dead_code(function);
-  passes::rewrite(function, {&put_bias_second, &merge_biases, &fold_sum});
+  passes::rewrite(function, bias_rules);
   passes::eliminate_common_code(function);
   return rows;
 }

@@ -6,13 +6,12 @@
 #include "ir/ops/composites.hpp"
 #include "ir/ops/contraction/attention.hpp"
 #include "ir/ops/contraction/matmul.hpp"
-#include "ir/ops/elementwise.hpp"
+#include "ir/ops/generators.hpp"
 #include "ir/ops/movement/gather.hpp"
 #include "ir/ops/movement/movement.hpp"
 #include "ir/ops/quantization.hpp"
 #include "transform/passes.hpp"
 #include "transform/rewrite/rewrite.hpp"
-#include "transform/rewrite/weights.hpp"
 
 namespace ingot::quantization {
 namespace {
@@ -30,7 +29,7 @@ bool stays_whole(const graph::Node& node) {
 
 /// `w·x` becomes `(xᵀ·wᵀ)ᵀ`.
 Term put_weights_second(Term y) {
-  if (y.made_by<MatMul>() == nullptr || !is_float(y.operand(0).dtype())) return {};
+  if (!is_float(y.operand(0).dtype())) return {};
   const Term weights = y.operand(0);
   const Term x = y.operand(1);
   if (constant_value(weights) == nullptr || weights.rank() != 2 || constant_value(x) != nullptr) return {};
@@ -38,18 +37,23 @@ Term put_weights_second(Term y) {
   return flipped(contract(y, flipped(x), flipped(weights), y.made_by<MatMul>()->widens));
 }
 
-/// Layers of narrow floats compute in f32 anyway.
+/// Makes a contraction or an embedding table of narrow floats an f32 one, since it computes in f32 anyway.
 Term widen_layer(Term y) {
-  if (!is_narrow_float(y.dtype())) return {};
-  if (passes::has_constant_weights(y))
-    return cast(contract(y, widened(y.operand(0)), widened(y.operand(1)), false), y.dtype());
   const auto* lookup = y.made_by<Gather>();
-  if (lookup == nullptr || constant_value(y.operand(0)) == nullptr) return {};
-  return cast(gather(widened(y.operand(0)), y.operand(1), lookup->axis, lookup->wraps), y.dtype());
+  if (!is_narrow_float(y.dtype()) || constant_value(y.operand(lookup != nullptr ? 0 : 1)) == nullptr)
+    return {};
+  const Term wide = widened(y.operand(0));
+  return cast(lookup != nullptr ? gather(wide, y.operand(1), lookup->axis, lookup->wraps)
+                                : contract(y, wide, widened(y.operand(1)), false),
+              y.dtype());
 }
 
 void normalize_layers(graph::Function& function) {
-  passes::rewrite(function, {&passes::fold_constant, &put_weights_second, &widen_layer});
+  using namespace passes;
+  rewrite(function, {constant_folding,
+                     {"put-weights-second", operation<MatMul>(), put_weights_second, exact},
+                     {"widen-product", wildcards::contraction, widen_layer, exact},
+                     {"widen-table", operation<Gather>(), widen_layer, exact}});
 }
 
 }  // namespace

@@ -51,6 +51,10 @@ struct Function {
   Term operator()(Term x) const { return (*this)(Terms{x}); }
   Term operator()(Term x, Term y) const { return (*this)(Terms{x, y}); }
   Term operator()(Term x, Term y, Term z) const { return (*this)(Terms{x, y, z}); }
+  /// Applies this function to another kind of expression, such as a rewrite pattern, that defines `applied`.
+  auto operator()(const auto&... operands) const -> decltype(applied(*this, operands...)) {
+    return applied(*this, operands...);
+  }
 
   /// Whether `term` is a result of this function.
   bool made(Term term) const;

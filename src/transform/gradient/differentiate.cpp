@@ -5,8 +5,6 @@
 
 #include "transform/gradient/tape.hpp"
 #include "transform/passes.hpp"
-#include "transform/simplify/evaluation.hpp"
-#include "transform/simplify/random_keys.hpp"
 
 namespace ingot::gradient {
 namespace {
@@ -16,10 +14,7 @@ using graph::Function;
 
 /// Returns a partially evaluated copy of the function.
 Function evaluated(const Function& function) {
-  Function copy;
-  graph::Builder builder(*copy.body);
-  ops::FreshSymbols symbols(copy);
-  passes::Copier(builder, symbols).copy_function(function, copy);
+  Function copy = passes::copy_of(function);
   copy.stretchable.clear();         // a stretched input would get a gradient of another shape than its own
   passes::split_random_keys(copy);  // so that the reverse pass draws the same numbers again
   passes::evaluate_partially(copy);

@@ -83,7 +83,7 @@ class Extractor final : public passes::Copier {
     for (Dim& dim : type.shape) dim = dim.is_constant() ? dim : symbols().next();
     arguments_.push_back(argument);
     const Term input = builder().term(function_.add_input(fmt::format("{} {}", kind, ++counts_[kind]), type));
-    return ops::with_shape(input, mapped(argument.shape(), [&](const Dim& dim) { return image(dim); }));
+    return ops::with_shape(input, remapped(argument.shape()));
   }
 
   graph::Function& function_;

@@ -75,7 +75,7 @@ Terms ReverseBuilder::record_loop(const Node& node, const Terms& operands) {
     replace(loop.turn, iteration);
     return joined(copy_block(*node.regions()[0], carried), part(carried, 1, carried.size()));
   };
-  const Terms all = ops::loop(symbols(), image(loop.count), operands, body, results - 1);
+  const Terms all = ops::loop(symbols(), remapped(loop.count), operands, body, results - 1);
   histories_[&node] = {.trip_count = all.back().dim(0), .stacks = part(all, results, all.size())};
   return part(all, 0, results);
 }
@@ -93,7 +93,7 @@ Terms ReverseBuilder::record_changing_loop(const Node& node, const Terms& operan
     const Terms next = copy_block(region, part(carried, 0, own), loop.joins);
     return joined(joined(part(next, 0, own), {longer}), joined(part(next, own, next.size()), {carried[0]}));
   };
-  const Terms all = ops::loop(symbols(), image(loop.count),
+  const Terms all = ops::loop(symbols(), remapped(loop.count),
                               joined(operands, {ops::construct(builder(), type, "Start", {})}), body,
                               node.results().size() - own + 1);
   histories_[&node] = {.trip_count = all.back().dim(0), .list = all[own]};
@@ -105,11 +105,11 @@ Terms ReverseBuilder::take_latest(const Node& node, Term list) {
   const Values arguments = node.regions()[0]->arguments();
   // The list has an item for each iteration, so the arm for the empty list never runs.
   Terms fields = ops::match(symbols(), list, [&](std::size_t constructor, const Terms& own) {
-    return constructor != 0 ? own : joined(images(part(node.operands(), 1, arguments.size())), {list});
+    return constructor != 0 ? own : joined(remapped(part(node.operands(), 1, arguments.size())), {list});
   });
   for (std::size_t i = 1; i < arguments.size(); ++i) {
     fields[i - 1] = ops::with_shape(fields[i - 1], mapped(arguments[i]->shape(), [&](const Dim& dim) {
-                                      return contains(joins, dim) ? unknown_dim() : image(dim);
+                                      return contains(joins, dim) ? unknown_dim() : remapped(dim);
                                     }));
   }
   return fields;
@@ -128,8 +128,8 @@ std::vector<ReverseBuilder::Lookup> ReverseBuilder::lookups_in(const Block& body
 
 Term ReverseBuilder::positions_of(const Lookup& lookup) const {
   const auto* slice = lookup.node->as<ops::Slice>();
-  if (slice == nullptr) return image(lookup.node->operand(1));
-  return ops::dims(builder(), {DType::i64, {1}}, {image(slice->starts[lookup.axis])});
+  if (slice == nullptr) return remapped(lookup.node->operand(1));
+  return ops::dims(builder(), {DType::i64, {1}}, {remapped(slice->starts[lookup.axis])});
 }
 
 void ReverseBuilder::reverse_loop(const Node& node, const Terms& seeds, Adjoints& adjoints) {
@@ -157,7 +157,7 @@ void ReverseBuilder::reverse_loop(const Node& node, const Terms& seeds, Adjoints
     sources.push_back(body.results()[i]);
     targets.push_back(arguments[i]);
     receivers.push_back(node.operand(i));
-    initial.push_back(seeds[i] ? seeds[i] : zeros(builder(), image(node.results()[i]).type()));
+    initial.push_back(seeds[i] ? seeds[i] : zeros(builder(), remapped(node.results()[i]).type()));
   }
   for (Value* value : summed) {
     for (Values* values : {&sources, &targets, &receivers}) values->push_back(value);
@@ -188,7 +188,7 @@ void ReverseBuilder::reverse_loop(const Node& node, const Terms& seeds, Adjoints
       next = joined(std::move(next), {positions_of(lookup), take_or_zeros(inner, lookup.node->result())});
     return next;
   };
-  const std::vector<Dim> last_dims = mapped(loop.joins, [&](const Dim& dim) { return image(dim); });
+  const std::vector<Dim> last_dims = remapped(loop.joins);
   const Terms shares = ops::loop(symbols(), history.trip_count, initial, reverse_body, 2 * lookups.size());
   for (std::size_t i = 0; i < last_dims.size(); ++i) replace(loop.joins[i], last_dims[i]);
 
@@ -196,7 +196,7 @@ void ReverseBuilder::reverse_loop(const Node& node, const Terms& seeds, Adjoints
   for (Value* receiver : receivers) send(adjoints, receiver, *share++);
   share = shares.begin() + std::ssize(initial);
   for (const auto& [lookup, axis] : lookups) {
-    const Term table = image(lookup->operand(0));
+    const Term table = remapped(lookup->operand(0));
     const Term positions = *share++;
     const auto* gather = lookup->as<ops::Gather>();
     const ops::Gather all_rows(axis, gather == nullptr || gather->wraps);

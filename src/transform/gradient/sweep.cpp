@@ -42,12 +42,12 @@ Values ReverseBuilder::active(Values values) const {
 
 void ReverseBuilder::send(Adjoints& adjoints, Value* value, Term adjoint) const {
   if (adjoint && activity_.is_active(value))
-    adjoints.add(value, ops::with_shape(adjoint, image(value).shape()));
+    adjoints.add(value, ops::with_shape(adjoint, remapped(value).shape()));
 }
 
 Term ReverseBuilder::take_or_zeros(Adjoints& adjoints, Value* value) const {
   const Term adjoint = adjoints.take(value);
-  return adjoint ? adjoint : zeros(builder(), image(value).type());
+  return adjoint ? adjoint : zeros(builder(), remapped(value).type());
 }
 
 Terms ReverseBuilder::record(const Block& block, const Terms& arguments, const std::vector<Dim>& symbols) {
@@ -82,10 +82,10 @@ void ReverseBuilder::backpropagate(const Node& node, Adjoints& adjoints) {
 }
 
 void ReverseBuilder::reverse_operator(const Node& node, Term adjoint, Adjoints& adjoints) {
-  const graph::Op op = graph::map_dims(*node.op(), [&](const Dim& dim) { return image(dim); });
+  const graph::Op op = graph::map_dims(*node.op(), [&](const Dim& dim) { return remapped(dim); });
   Terms shares;
   try {
-    shares = op->gradient(images(node.operands()), image(node.result()), adjoint);
+    shares = op->gradient(remapped(node.operands()), remapped(node.result()), adjoint);
   } catch (const InternalError&) {
     throw;
   } catch (const Error& error) {
@@ -104,7 +104,7 @@ void ReverseBuilder::reverse_branches(const Node& node, const Terms& seeds, Adjo
     backpropagate(branch, inner);
     return mapped(outer, [&](Value* value) { return take_or_zeros(inner, value); });
   };
-  const Term choice = image(node.operand(0));
+  const Term choice = remapped(node.operand(0));
   const Terms shares =
       node.as<ops::Match>() != nullptr
           ? ops::match(symbols(), choice, reverse)

@@ -89,7 +89,7 @@ class TapeBuilder final : public ReverseBuilder {
     for (std::size_t i = 0; i < outputs.size(); ++i)
       outputs[i] = lifting_.convert(symbols(), outputs[i], body.results()[i]->type(), keep_values);
     return joined(outputs, mapped(variables, [&](Value* variable) {
-                    const Term value = image(variable);
+                    const Term value = remapped(variable);
                     if (!value.type().is_tensor())
                       return lifting_.convert(symbols(), value, variable->type(), keep_adjoints);
                     return activity().is_active(variable) ? read_cell(symbols(), cells_.at(variable), value)
@@ -118,7 +118,7 @@ class TapeBuilder final : public ReverseBuilder {
   Term cell_of(Segment& segment, Value* value, const ValueType& content) {
     const auto own = cells_.find(value);
     if (own != cells_.end() && own->second.type() == reference_type(content)) return own->second;
-    const Term cell = new_cell(image(value), content);
+    const Term cell = new_cell(remapped(value), content);
     if (activity().is_active(value)) {
       segment.sources.push_back({value, cell});
       cells_.try_emplace(value, cell);
@@ -128,7 +128,7 @@ class TapeBuilder final : public ReverseBuilder {
 
   /// Returns the copies of the values, followed by their cells.
   Terms paired(Segment& segment, const Values& values, const Pairing& pairing) {
-    Terms terms = images(values);
+    Terms terms = remapped(values);
     for (std::size_t i = 0; i < values.size(); ++i) {
       if (const auto& content = pairing[i]) terms.push_back(cell_of(segment, values[i], *content));
     }
@@ -223,13 +223,13 @@ class TapeBuilder final : public ReverseBuilder {
     const Terms arguments = paired(segment, part(node.operands(), 1, node.operands().size()),
                                    lifting_.pairing(type, parameter_slots));
     finish(segment);
-    return unpaired(node.results(), ops::call(symbols(), image(node.operand(0)), arguments),
+    return unpaired(node.results(), ops::call(symbols(), remapped(node.operand(0)), arguments),
                     lifting_.pairing(type, result_slots));
   }
 
   Terms copy_branches(Segment& segment, const Node& node) {
     finish(segment);
-    const Term choice = image(node.operand(0));
+    const Term choice = remapped(node.operand(0));
     const Pairing results = lifting_.pairing(node.results());
     const auto side = [&](std::size_t number) { return copy_region(node, number, {}, {}, results); };
     const auto arm = [&](std::size_t number, const Terms& fields) {
@@ -272,7 +272,7 @@ class TapeBuilder final : public ReverseBuilder {
       return joined(next, part(yielded, carried, yielded.size()));
     };
     const Terms all =
-        ops::loop(symbols(), image(loop.count), initial, forward_body, results.size() - carried);
+        ops::loop(symbols(), remapped(loop.count), initial, forward_body, results.size() - carried);
 
     Terms copies =
         joined(unpaired(part(results, 0, carried), all, pairing), part(all, initial.size(), all.size()));
@@ -295,7 +295,7 @@ class TapeBuilder final : public ReverseBuilder {
     const ValueType content = lifting_.lifted(type).object->results.front();
     const Pairing pairing = lifting_.pairing(type);
     if (node.as<ops::Read>() != nullptr) {
-      const Term held = ops::read(symbols(), image(node.operand(0)));
+      const Term held = ops::read(symbols(), remapped(node.operand(0)));
       if (!pairing[0]) return {held};
       finish(segment);
       return unpaired(node.results(),
@@ -305,7 +305,7 @@ class TapeBuilder final : public ReverseBuilder {
     const Terms parts = paired(segment, {node.operands().back()}, pairing);
     const Term stored = pairing[0] ? ops::construct(builder(), content, "Tuple", parts) : parts[0];
     if (is_new) return {ops::reference(stored, content)};
-    ops::write(image(node.operand(0)), stored);
+    ops::write(remapped(node.operand(0)), stored);
     return {};
   }
 

@@ -5,18 +5,18 @@
 //   conv(to_nhwc(relu(to_nchw(conv(x, v)))), w)   →   conv(relu(conv(x, v)), w)
 //
 // One traversal is enough, since a node's operands are rewritten first.
-#include "ir/ops/elementwise.hpp"
-#include "ir/ops/generators.hpp"
 #include "ir/ops/movement/gather.hpp"
 #include "ir/ops/movement/movement.hpp"
 #include "ir/ops/reductions.hpp"
 #include "transform/passes.hpp"
-#include "transform/rewrite/rewrite.hpp"
+#include "transform/rewrite/weights.hpp"
+#include "transform/rules.hpp"
 
 namespace ingot::passes {
 namespace {
 
 using namespace ops;
+using namespace wildcards;
 
 double size(Term x) { return static_cast<double>(estimate(x.type().elements())); }
 
@@ -48,7 +48,7 @@ Term compute_before(Term y, Term x, const Integers& permutation) {
   const auto undo = [&](const Shape& axes) { return permuted(axes, inverse(permutation)); };
   if (y.made_by<Elementwise>() != nullptr) {
     const auto operands = untransposed_operands(y, permutation);
-    return operands ? y.builder().add(y.value()->producer()->op(), *operands) : Term();
+    return operands ? with_operands(y, *operands) : Term();
   }
   if (const auto* op = y.made_by<Concat>()) {
     const auto parts = untransposed_operands(y, permutation);
@@ -65,27 +65,33 @@ Term compute_before(Term y, Term x, const Integers& permutation) {
   return {};
 }
 
+/// Rewrites `f(transpose(x))` as `transpose(f(x))`, with the attributes of `f` permuted to match.
 Term sink_transpose(Term y) {
-  const bool any_operand = y.made_by<Elementwise>() != nullptr || y.made_by<Concat>() != nullptr;
   for (const Term operand : y.operands()) {
-    if (const auto* transposing = operand.made_by<Transpose>();
-        transposing != nullptr && operand.rank() == y.rank()) {
-      if (const Term inner = compute_before(y, operand.operand(0), transposing->permutation)) {
-        return transpose(inner, transposing->permutation);
-      }
-    }
-    if (!any_operand) break;
+    const auto* transposing = operand.made_by<Transpose>();
+    if (transposing == nullptr || operand.rank() != y.rank()) continue;
+    if (const Term inner = compute_before(y, operand.operand(0), transposing->permutation))
+      return transpose(inner, transposing->permutation);
   }
   return {};
 }
 
-Term cancel_transposes(Term y) {
-  const auto* outer = y.made_by<Transpose>();
-  return outer != nullptr ? outer->fold(y.builder(), y.operands(), y.type()) : Term();
-}
+const Pattern transposed_x = operation<Transpose>({x});
 
 }  // namespace
 
-void sink_transposes(graph::Function& function) { rewrite(function, {&cancel_transposes, &sink_transpose}); }
+const Rules layout_rules{
+    {"merge-transposes", transposed_x, fold_again, exact},
+    {"sink-past-elementwise", family<Elementwise>("elementwise"), sink_transpose, exact},
+    {"sink-past-concat", operation<Concat>(), sink_transpose, exact},
+    {"sink-past-slice", operation<Slice>({transposed_x}), sink_transpose, exact},
+    {"sink-past-pad", operation<Pad>({transposed_x}), sink_transpose, exact},
+    {"sink-past-broadcast", operation<Broadcast>({transposed_x}), sink_transpose, exact},
+    {"sink-past-gather", operation<Gather>({transposed_x}), sink_transpose, exact},
+    {"sink-past-reduce", family<Reduce>("reduce", {transposed_x}), sink_transpose,
+     rounds("a sum is taken in blocks along any axis")},
+};
+
+void sink_transposes(graph::Function& function) { rewrite(function, layout_rules); }
 
 }  // namespace ingot::passes

@@ -38,18 +38,14 @@ bool is_sized_by_inputs(const Value* whole, const std::vector<Dim>& input_symbol
 
 /// Whether fusion is likely to store a value, because it is an epilogue or is assembled itself.
 bool ends_kernel(Term part) {
-  constexpr std::size_t most_visits = 32;
-  Terms upstream{part};
-  for (std::size_t i = 0; i < upstream.size() && i < most_visits; ++i) {
-    const Term x = upstream[i];
-    if (x.made_by<Reduction>() != nullptr || x.made_by<Composite>() != nullptr ||
-        x.made_by<Assemble>() != nullptr)
-      return true;
-    if (x.made_by<Elementwise>() == nullptr && x.made_by<Rearrangement>() == nullptr) continue;
-    std::ranges::copy_if(x.operands(), std::back_inserter(upstream),
-                         [&](Term operand) { return operand.type().elements() == x.type().elements(); });
-  }
-  return false;
+  const auto is_epilogue = [](Term y, Term operand) {
+    return (y.made_by<Elementwise>() != nullptr || y.made_by<Rearrangement>() != nullptr) &&
+           operand.type().elements() == y.type().elements();
+  };
+  return std::ranges::any_of(upstream_of(part, 32, is_epilogue), [](Term x) {
+    return x.made_by<Reduction>() != nullptr || x.made_by<Composite>() != nullptr ||
+           x.made_by<Assemble>() != nullptr;
+  });
 }
 
 bool pays_to_assemble(Term whole, const Terms& parts, std::int64_t axis) {

@@ -59,13 +59,15 @@ class Extractor final : public passes::Copier {
   }
 
   Term unpack_import(const BoundaryTensor& tensor, Term input) const {
-    const Shape shape = mapped(tensor.value->shape(), [&](const Dim& dim) { return image(dim); });
+    const Shape shape = remapped(tensor.value->shape());
     return tensor.is_flat ? ops::reshape(input, shape) : from_layout(input, shape, layout_of(tensor));
   }
 
-  Term pack_export(const Dim& symbol) const { return ops::scalar_of(builder(), image(symbol), DType::i64); }
+  Term pack_export(const Dim& symbol) const {
+    return ops::scalar_of(builder(), remapped(symbol), DType::i64);
+  }
   Term pack_export(const BoundaryTensor& tensor) const {
-    const Term value = image(tensor.value);
+    const Term value = remapped(tensor.value);
     return tensor.is_flat ? ops::reshape(value, {value.type().elements()})
                           : to_layout(value, layout_of(tensor));
   }

@@ -10,16 +10,12 @@ using namespace ops;
 
 namespace {
 
-/// Whether `x` depends only on constants. The search is bounded, so that a pass that calls it at each node
-/// stays linear.
+/// Whether `x` is computed from constants alone, in a few steps.
 bool is_of_constants(Term x) {
-  constexpr std::size_t most_visits = 64;
-  Terms upstream{x};
-  for (std::size_t i = 0; i < upstream.size(); ++i) {
-    if (upstream[i].value()->producer() == nullptr || i == most_visits) return false;
-    upstream = joined(upstream, upstream[i].operands());
-  }
-  return true;
+  constexpr std::size_t most_values = 64;
+  const Terms values = upstream_of(x, most_values + 1, [](Term, Term) { return true; });
+  return values.size() <= most_values &&
+         std::ranges::all_of(values, [](Term each) { return each.value()->producer() != nullptr; });
 }
 
 }  // namespace
@@ -61,9 +57,7 @@ bool is_lowered_dequantize(Term x) {
 }
 
 bool is_all(Term x, double value) {
-  const Tensor* tensor = constant_value(x);
-  if (tensor == nullptr || tensor->is_splat()) return splat_value(x) == value;
-  return std::ranges::all_of(tensor->reals(), [&](double element) { return element == value; });
+  return all_elements(x, [&](double element) { return element == value; });
 }
 
 Term precomputed(Term x) {

@@ -37,7 +37,7 @@ Term precomputed(Term x);
 /// Gives each reader of a dequantized value its own copy of the computation, for fusion to inline.
 void dequantize_for_each_reader(graph::Function& function);
 
-/// The rewrite rule that turns a product of two dequantized values into a product of integers.
+/// Builds a contraction of two dequantized values as one of their integers, or returns an empty term.
 Term multiply_quantized(Term y);
 
 }  // namespace ingot::passes

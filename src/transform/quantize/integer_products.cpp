@@ -6,11 +6,10 @@
 // Weights are usually constant and symmetric, and then all but the first term is a constant row. The terms
 // may wrap around, as long as their sum fits. A convolution is padded with `a`, which represents 0.
 #include "ir/ops/contraction/windows.hpp"
-#include "ir/ops/elementwise.hpp"
-#include "ir/ops/generators.hpp"
 #include "ir/ops/movement/movement.hpp"
 #include "ir/ops/reductions.hpp"
 #include "transform/quantize/dequantized.hpp"
+#include "transform/rewrite/weights.hpp"
 
 namespace ingot::passes {
 namespace {
@@ -59,8 +58,7 @@ class IntegerProduct {
     if (static_cast<double>(depth_.range().high) * max_distance_from_zero_point(weights_) <= room)
       return true;
     const Term sums = precomputed(reduce(summing, absolute(centred(weights_, DType::f64)), depth_axes_));
-    return constant_value(sums) != nullptr &&
-           std::ranges::all_of(constant_value(sums)->reals(), [&](double sum) { return sum <= room; });
+    return all_elements(sums, [&](double sum) { return sum <= room; });
   }
 
   Term sum_in(DType accumulator) {
@@ -125,7 +123,7 @@ class IntegerProduct {
 }  // namespace
 
 Term multiply_quantized(Term y) {
-  if (y.made_by<Contraction>() == nullptr || y.made_by<Contraction>()->widens) return {};
+  if (y.made_by<Contraction>()->widens) return {};
   const auto left = QuantizedValue::of(y.operand(0));
   const auto right = QuantizedValue::of(y.operand(1));
   if (!left || !right || is_float(right->accumulator)) return {};

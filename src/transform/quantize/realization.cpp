@@ -8,7 +8,6 @@
 //
 // What remains between such a product and the next `quantize` is elementwise; `merge_rescales` shortens it.
 #include "ir/ops/contraction/windows.hpp"
-#include "ir/ops/elementwise.hpp"
 #include "ir/ops/generators.hpp"
 #include "ir/ops/movement/gather.hpp"
 #include "ir/ops/movement/movement.hpp"
@@ -16,11 +15,13 @@
 #include "transform/passes.hpp"
 #include "transform/quantize/dequantized.hpp"
 #include "transform/rewrite/weights.hpp"
+#include "transform/rules.hpp"
 
 namespace ingot::passes {
 namespace {
 
 using namespace ops;
+using namespace wildcards;
 
 /// Whether `y` is a max pool and the scale is positive, so that the pool commutes with quantization.
 bool takes_largest(Term y, Term scale) {
@@ -140,7 +141,7 @@ std::optional<QuantizedValue> moved_with_scales(Term y, QuantizedValue x) {
 /// Rewrites a sum pool of a dequantized value as a depthwise convolution with ones.
 Term sum_pool_as_conv(Term y) {
   const auto* pool = y.made_by<Pool>();
-  const auto x = pool != nullptr && &pool->how == &summing ? QuantizedValue::of(y.operand(0)) : std::nullopt;
+  const auto x = QuantizedValue::of(y.operand(0));
   if (!x || !x->is_by_tensor() || y.dim(-1).constant().value_or(0) == 0) return {};
   const auto byte = [&](std::int64_t value) { return scalar_of(y.builder(), value, DType::i8); };
   const Term ones = broadcast(byte(1), joined(to_shape(pool->size), {1, y.dim(-1)}));
@@ -151,13 +152,14 @@ Term sum_pool_as_conv(Term y) {
 /// and `quantize` produces them at no extra cost.
 Term choose_sign(Term y) {
   const auto x = QuantizedValue::of(y);
-  if (!x || x->integers.made_by<Quantize>() == nullptr) return {};
+  if (!x) return {};
   const DType dtype = x->integers.dtype();
   return dtype == DType::i8 || dtype == DType::u16 ? x->with_sign(dtype == DType::u16).dequantized() : Term();
 }
 
+/// Rewrites `f(dequantize(q))` as `dequantize(f(q))`, where `f` only moves or selects elements.
 Term sink_dequantize(Term y) {
-  auto x = y.operands().empty() ? std::nullopt : QuantizedValue::of(y.operand(0));
+  auto x = QuantizedValue::of(y.operand(0));
   if (!x) return {};
   x = x->is_by_tensor() ? QuantizedValue{moved_by_tensor(y, *x), x->scale, x->zero, {}, x->accumulator}
                         : moved_with_scales(y, *x);
@@ -167,9 +169,8 @@ Term sink_dequantize(Term y) {
 /// Rewrites `quantize(dequantize(q))` as `q` if the parameters are equal. Exporters put such a pair on both
 /// sides of every operator that moves elements.
 Term cancel_round_trip(Term y) {
-  const auto* quantizing = y.made_by<Quantize>();
-  const auto x = quantizing != nullptr ? QuantizedValue::of(y.operand(0)) : std::nullopt;
-  if (!x || x->scale.dtype() != DType::f32 || quantizing->rounding.name == "down") return {};
+  const auto x = QuantizedValue::of(y.operand(0));
+  if (!x || x->scale.dtype() != DType::f32 || y.made_by<Quantize>()->rounding.name == "down") return {};
   const double scale = splat_value(x->scale).value_or(0);
   const bool is_exact = x->is_by_tensor() && scale > 0x1p-60 && scale < 0x1p60;
   return is_exact && are_equal(x->scale, y.operand(1)) && are_equal(x->zero, y.operand(2)) ? x->integers
@@ -178,8 +179,7 @@ Term cancel_round_trip(Term y) {
 
 /// Dequantizes the weights of a product of narrow floats to f32, in which the product sums in any case.
 Term widen_decoding(Term y) {
-  const bool is_narrow_product = y.made_by<Contraction>() != nullptr && is_narrow_float(y.dtype());
-  auto weights = is_narrow_product ? QuantizedValue::of(y.operand(1)) : std::nullopt;
+  auto weights = is_narrow_float(y.dtype()) ? QuantizedValue::of(y.operand(1)) : std::nullopt;
   if (!weights) return {};
   weights->scale = precomputed(widened(weights->scale));
   return cast(contract(y, widened(y.operand(0)), weights->dequantized(), false), y.dtype());
@@ -187,7 +187,7 @@ Term widen_decoding(Term y) {
 
 /// Hoists a per-tensor `quantize` above a rearrangement, a concat or a max pool.
 Term hoist_quantize(Term y) {
-  if (y.made_by<Quantize>() == nullptr || y.operand(1).rank() != 0 || !is_integer(y.dtype())) return {};
+  if (y.operand(1).rank() != 0 || !is_integer(y.dtype())) return {};
   const Term x = y.operand(0);
   const bool commutes = x.made_by<Rearrangement>() != nullptr || x.made_by<Concat>() != nullptr ||
                         (takes_largest(x, y.operand(1)) && !is_narrow(y.dtype()));
@@ -197,12 +197,31 @@ Term hoist_quantize(Term y) {
                        }));
 }
 
+const Pattern real_x = operation<Dequantize>({x});
+const Pattern real_w = operation<Dequantize>({w});
+constexpr Exactness sums_integers = rounds("the integer sum is exact, and is scaled once");
+
 }  // namespace
 
+const Rules sign_rules{
+    {"choose-sign", operation<Dequantize>({operation<Quantize>({x})}), choose_sign, exact}};
+
+const Rules realization_rules{
+    {"sink-past-movement", family<Movement>("movement", {real_x}), sink_dequantize, exact},
+    {"sink-past-max-pool", operation<Pool>({real_x}, maximizing), sink_dequantize, exact},
+    {"cancel-round-trip", operation<Quantize>({real_x}), cancel_round_trip, exact},
+    {"hoist-quantize", operation<Quantize>({x}), hoist_quantize,
+     rounds("only a max pool of a NaN can change, to that of the window's other elements")},
+    {"sum-pool-as-conv", operation<Pool>({real_x}, summing), sum_pool_as_conv, sums_integers},
+    {"multiply-quantized", family<Contraction>("contraction", {real_x, real_w}), multiply_quantized,
+     sums_integers},
+    {"widen-decoding", family<Contraction>("contraction", {x, real_w}), widen_decoding,
+     rounds("the weights are rounded less")},
+};
+
 void realize(graph::Function& function) {
-  rewrite(function, {&choose_sign});
-  rewrite(function, {&sink_dequantize, &cancel_round_trip, &hoist_quantize, &sum_pool_as_conv,
-                     &multiply_quantized, &widen_decoding});
+  rewrite(function, sign_rules);
+  rewrite(function, realization_rules);
   eliminate_common_code(function);
 }
 

@@ -7,17 +7,17 @@
 // That changes the rounding, so it is done only to values whose last bits no specification fixes.
 #include <cmath>
 
-#include "ir/ops/elementwise.hpp"
 #include "ir/ops/generators.hpp"
-#include "ir/ops/movement/movement.hpp"
 #include "transform/passes.hpp"
 #include "transform/quantize/dequantized.hpp"
 #include "transform/rewrite/weights.hpp"
+#include "transform/rules.hpp"
 
 namespace ingot::passes {
 namespace {
 
 using namespace ops;
+using namespace wildcards;
 
 struct WithRow {
   Term operand;
@@ -37,39 +37,39 @@ Term integers_in(Term x) {
   return x.made_by<Cast>() != nullptr && is_integer(x.operand(0).dtype()) ? x.operand(0) : Term();
 }
 
-/// Rewrites `cast(sums) * a + b` as `cast(sums + b/a) * a`, if `b/a` is whole.
-Term absorb_bias(Term y) {
-  const auto biased = match(y, add);
-  const auto scaled = biased && y.dtype() == DType::f32 ? match(biased->operand, multiply) : std::nullopt;
-  Term sums = scaled ? integers_in(scaled->operand) : Term();
-  if (!sums) return {};
+const Condition scales_integers{"x is an integer, a and b are constant rows, and the result is f32",
+                                [](const Match& found) {
+                                  return is_integer(found[x].dtype()) && is_constant_row(found[a]) &&
+                                         is_constant_row(found[b]) && found[a].dtype() == DType::f32;
+                                }};
+
+/// Rewrites `cast(x) * a + b` as `cast(x + b/a) * a`, if `x` is an integer product and `b/a` is whole.
+Term absorb_bias(const Match& found) {
+  Term sums = found[x];
   const auto corrected = match(sums, add);
   const auto* product = (corrected ? corrected->operand : sums).made_by<Contraction>();
   if (product == nullptr || !product->widens) return {};
 
-  const Term steps = precomputed(cast(biased->row, DType::f64) / cast(scaled->row, DType::f64));
+  const Term steps = precomputed(cast(found[b], DType::f64) / cast(found[a], DType::f64));
   // The quotient must be whole to within two f32 roundings, and so small that no real model's sum wraps.
   const auto is_whole = [](double x) {
     return std::abs(x - std::round(x)) <= std::abs(x) * 0x1p-22 && std::abs(x) < 0x1p24;
   };
-  if (!std::ranges::all_of(constant_value(steps)->reals(), is_whole)) return {};
+  if (!all_elements(steps, is_whole)) return {};
   const Term bias = cast(round(steps), DType::i32);
   sums = corrected ? corrected->operand + precomputed(corrected->row + bias) : sums + precomputed(bias);
-  return cast(sums, DType::f32) * scaled->row;
+  return cast(sums, DType::f32) * found[a];
 }
 
 /// Whether a value derives from a sum or a composite, whose rounding is up to the implementation.
 bool is_inexact(Term x) {
-  constexpr std::size_t most_visits = 32;
-  Terms upstream{x};
-  for (std::size_t i = 0; i < upstream.size() && i < most_visits; ++i) {
-    const Term each = upstream[i];
-    if (each.made_by<Reduction>() != nullptr || each.made_by<Composite>() != nullptr) return true;
-    if (each.made_by<Elementwise>() == nullptr && each.made_by<Movement>() == nullptr) continue;
-    std::ranges::copy_if(each.operands(), std::back_inserter(upstream),
-                         [](Term operand) { return constant_value(operand) == nullptr; });
-  }
-  return false;
+  const auto passes_on = [](Term y, Term operand) {
+    return (y.made_by<Elementwise>() != nullptr || y.made_by<Movement>() != nullptr) &&
+           constant_value(operand) == nullptr;
+  };
+  return std::ranges::any_of(upstream_of(x, 32, passes_on), [](Term each) {
+    return each.made_by<Reduction>() != nullptr || each.made_by<Composite>() != nullptr;
+  });
 }
 
 /// A constant factor, kept as a fraction so that the division comes last, as in the operators' definitions.
@@ -84,7 +84,7 @@ struct Ratio {
 bool peel_scale(Term& x, Ratio& ratio) {
   const auto scaled = divide.made(x) ? match(x, divide, true) : match(x, multiply);
   const auto is_usual = [](double scale) { return scale > 0x1p-60 && scale < 0x1p60; };
-  if (!scaled || !std::ranges::all_of(constant_value(scaled->row)->reals(), is_usual)) return false;
+  if (!scaled || !all_elements(scaled->row, is_usual)) return false;
   Term& side = divide.made(x) ? ratio.denominator : ratio.numerator;
   side = precomputed(side * scaled->row);
   x = scaled->operand;
@@ -161,7 +161,6 @@ class LinearSum {
 };
 
 Term merge_into_requantize(Term y) {
-  if (y.made_by<Requantize>() == nullptr) return {};
   Requantize op = *y.made_by<Requantize>();
   Term x = y.operand(0);
   const Term zero = y.operand(2);
@@ -177,14 +176,21 @@ Term merge_into_requantize(Term y) {
     const Requantize whole(op.to);
     if (op.low != whole.low) integers = maximum(integers, scalar_of(y.builder(), op.low, op.to));
     if (op.high != whole.high) integers = minimum(integers, scalar_of(y.builder(), op.high, op.to));
-    return broadcast(integers, y.shape());
+    return integers;
   }
   const auto [operand, multiplier] = sum.operands();
-  return broadcast(y.builder().add(op, {operand, multiplier, zero}), y.shape());
+  return y.builder().add(op, {operand, multiplier, zero});
 }
 
 }  // namespace
 
-void merge_rescales(graph::Function& function) { rewrite(function, {&absorb_bias, &merge_into_requantize}); }
+const Rules rescale_rules{
+    {"absorb-bias", operation<Cast>({x}) * a + b, absorb_bias,
+     rounds("b / a is whole to within two roundings"), scales_integers},
+    {"merge-into-requantize", operation<Requantize>({x}), merge_into_requantize,
+     rounds("x derives from a sum or a composite, whose last bits no specification fixes")},
+};
+
+void merge_rescales(graph::Function& function) { rewrite(function, rescale_rules); }
 
 }  // namespace ingot::passes

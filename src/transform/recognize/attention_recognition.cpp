@@ -1,21 +1,21 @@
-// Finds `matmul(softmax(scores), value)` and restates it as one `attention`.
+// Attention recognition: finds scaled dot-product attention that a model writes out, and replaces it by one
+// `attention`, which a back end runs as a fused kernel:
+//
+//   matmul(softmax(matmul(q, kᵀ) / 8 + causal_mask), v)   →   attention(q, k, v, scale = 0.125, causal)
 //
 // Exporters regroup the batch axes on the way: [batch * heads] for a product, [batch, heads] for a mask, and
 // [batch, groups, heads] to repeat shared keys. All operands are brought to the finest of these groupings.
 // There the reshapes cancel, and what was repeated is simply broadcast.
-#include "transform/recognize/attention_recognition.hpp"
-
 #include <cmath>
 
 #include "ir/ops/broadcasting.hpp"
 #include "ir/ops/composites.hpp"
 #include "ir/ops/contraction/attention.hpp"
 #include "ir/ops/contraction/matmul.hpp"
-#include "ir/ops/elementwise.hpp"
-#include "ir/ops/generators.hpp"
 #include "ir/ops/movement/movement.hpp"
 #include "transform/recognize/scores.hpp"
 #include "transform/rewrite/pattern.hpp"
+#include "transform/rewrite/weights.hpp"
 
 namespace ingot::passes {
 namespace {
@@ -23,11 +23,12 @@ namespace {
 using namespace ops;
 using Kind = Adjustment::Kind;
 
-/// The softmax that `weights` are, if nothing else reads it. A guard may have put zeros for its NaNs.
+/// Returns the softmax that computes `weights`, if nothing else reads it. An exporter's guard that replaces
+/// its NaNs by zeros is skipped, and noted in `how`.
 Term parse_weights(Term weights, Attention& how) {
-  static const Pattern guarded = any();
-  static const Pattern guard{"select", {{"not", {{"equal", {guarded, guarded}}}}, 0, guarded}};
-  Term x = before_idle_steps(weights);
+  const Pattern& guarded = wildcards::x;
+  static const Pattern guard = approximately(ops::select(bit_not(equal(guarded, guarded)), 0, guarded));
+  Term x = skip_reshapes_and_casts(weights);
   if (!x.has_one_use()) return {};
   if (const Match found{guard, x}) {
     const bool is_private = found[guarded].value()->uses().size() == 3 && x.operand(0).has_one_use() &&
@@ -40,8 +41,8 @@ Term parse_weights(Term weights, Attention& how) {
   return softmax != nullptr && softmax->axis == x.rank() - 1 ? x : Term();
 }
 
-/// Takes constant factors off `x`, and from under the views that lead to it. One that is far from 1 stays,
-/// since it may be what keeps the product in range.
+/// Returns `x` without its constant factors, even those behind reshapes and transposes, and multiplies
+/// `scale` by them. A factor that is far from 1 stays, since it may be what keeps the product in range.
 Term unscaled(Term x, double& scale, int depth = 8) {
   if (depth == 0 || !x.has_one_use()) return x;
   if (const auto scaled = as_scaled(x); scaled && is_moderate(scale * scaled->factor)) {
@@ -50,17 +51,18 @@ Term unscaled(Term x, double& scale, int depth = 8) {
   }
   if (x.made_by<Rearrangement>() == nullptr) return x;
   const Term operand = unscaled(x.operand(0), scale, depth - 1);
-  return operand.value() == x.operand(0).value() ? x
-                                                 : x.builder().add(x.value()->producer()->op(), {operand});
+  return operand.value() == x.operand(0).value() ? x : with_operands(x, {operand});
 }
 
-/// Swaps the last two axes, beneath any regrouping of the others, where it can cancel an earlier swap.
+/// Swaps the last two axes. The transpose goes before any reshape of the batch axes, where it can cancel an
+/// earlier one.
 Term transposed(Term x) {
   if (!regroups_batch(x)) return move_axis(x, x.rank() - 1, x.rank() - 2);
   return reshape(transposed(x.operand(0)), joined(batch_of(x), {x.dim(-1), x.dim(-2)}));
 }
 
-/// Splits the axes of `shape`, which broadcasts to `batch`, as `finer` splits those of `batch`.
+/// Splits the axes of `shape`, which broadcasts to `batch`, as `finer` splits those of `batch`. For
+/// example, if [b, 8] is split as [b, 2, 4], then [b, 1] becomes [b, 1, 1].
 std::optional<Shape> refined(const Shape& shape, const Shape& batch, const Shape& finer) {
   Shape result;
   for (std::size_t axis = 0; axis < batch.size(); ++axis) {
@@ -76,39 +78,41 @@ std::optional<Shape> refined(const Shape& shape, const Shape& batch, const Shape
 }
 
 /// An operand, and the batch axes that it broadcasts to.
-struct Placed {
+struct BatchedOperand {
   Term& term;
   Shape batch;
   bool is_mask = false;
 };
 
-Shape finest_batch(const std::vector<Placed>& operands) {
+/// Returns the grouping with the most batch axes that any operand has, or had before a reshape.
+Shape finest_batch(const std::vector<BatchedOperand>& operands) {
   Shape finest = operands.front().batch;
   const auto consider = [&](const Shape& batch) {
     if (batch.size() > finest.size() && refined(finest, finest, batch)) finest = batch;
   };
-  for (const Placed& operand : operands) consider(operand.batch);
-  for (const Placed& operand : operands) {
+  for (const BatchedOperand& operand : operands) consider(operand.batch);
+  for (const BatchedOperand& operand : operands) {
     if (regroups_batch(operand.term)) consider(batch_of(operand.term.operand(0)));
   }
   return finest;
 }
 
-/// Gives an operand the axes of `batch`, and drops what merely repeats it.
-bool regroup(const Placed& operand, const Shape& batch) {
-  const auto once = [&](Term y) {
+/// Reshapes an operand to the batch axes `batch`, and drops any broadcast that only repeats it. Returns
+/// whether that is possible.
+bool regroup(const BatchedOperand& operand, const Shape& batch) {
+  const auto unrepeated = [&](Term y) {
     if (!is_plain_broadcast(y)) return y;
     const Term source = with_rank(y.operand(0), y.rank());
     return operand.is_mask || (source.dim(-2) == y.dim(-2) && source.dim(-1) == y.dim(-1)) ? source : y;
   };
-  const Term x = once(with_rank(operand.term, std::ssize(operand.batch) + 2));
+  const Term x = unrepeated(with_rank(operand.term, std::ssize(operand.batch) + 2));
   const auto shape = refined(batch_of(x), operand.batch, batch);
   if (!shape) return false;
-  operand.term = once(reshape(x, joined(*shape, {x.dim(-2), x.dim(-1)})));
+  operand.term = unrepeated(reshape(x, joined(*shape, {x.dim(-2), x.dim(-1)})));
   return true;
 }
 
-/// The adjustments so far, as `select(keep, scale * product, fill) + bias`.
+/// Accumulates adjustments in the operator's form, `select(keep, scale * product, fill) + bias`.
 struct Masks {
   Attention& how;
   Term keep;
@@ -128,12 +132,12 @@ struct Masks {
     if (splat_value(condition) == 1) return;
     const Term zero = scalar_like(widened(like), 0);
     if (keep && how.fill != fill) {
-      // There is one fill, so with two, both go into the bias.
+      // The operator has only one fill value, so two different ones both move into the bias.
       add(ops::select(keep, zero, scalar_like(zero, how.fill)));
       bias = ops::select(condition, widened(bias), scalar_like(zero, fill));
       how.fill = 0;
     } else {
-      // The bias is added after the fill. Only a finite one leaves a fill of -inf as it is.
+      // The bias is added after the fill. It must be masked too, unless it is finite and the fill is not.
       if (bias && (std::isfinite(fill) || !is_mild_bias(bias)))
         bias = ops::select(condition, widened(bias), zero);
       how.fill = fill;
@@ -145,8 +149,7 @@ struct Masks {
 }  // namespace
 
 Term recognize_attention(Term y) {
-  if (y.made_by<MatMul>() == nullptr || y.made_by<MatMul>()->widens || batch_of(y.operand(0)) != batch_of(y))
-    return {};
+  if (y.made_by<MatMul>()->widens || batch_of(y.operand(0)) != batch_of(y)) return {};
   Attention how;
   const Term weights = parse_weights(y.operand(0), how);
   auto scores = weights ? parse_scores(weights.operand(0)) : std::nullopt;
@@ -156,13 +159,13 @@ Term recognize_attention(Term y) {
   Term query = unscaled(scores->product.operand(0), how.scale);
   Term key = transposed(unscaled(scores->product.operand(1), how.scale));
   Term value = y.operand(1);
-  std::vector<Placed> operands{
+  std::vector<BatchedOperand> operands{
       {key, batch_of(scores->product)}, {value, batch_of(y)}, {query, batch_of(scores->product)}};
   for (Adjustment& adjustment : scores->adjustments) {
     if (adjustment.operand) operands.push_back({adjustment.operand, adjustment.batch, true});
   }
   const Shape batch = finest_batch(operands);
-  if (!std::ranges::all_of(operands, [&](const Placed& operand) { return regroup(operand, batch); }))
+  if (!std::ranges::all_of(operands, [&](const BatchedOperand& operand) { return regroup(operand, batch); }))
     return {};
 
   Masks masks{how};

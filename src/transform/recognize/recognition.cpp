@@ -1,28 +1,36 @@
-// Recognises the composite operators that a model writes out, so that each gets its best lowering or a kernel
-// of its own. Inner formulas are met first: a layer norm is an RMS norm by the time that it is recognised.
+// Idiom recognition: finds the composite operators that a model writes out, so that each gets its best
+// lowering or a kernel of its own. For example,
+//
+//   e = exp(x - reduce_max(x));  e / reduce_sum(e)   →   softmax(x)
+//
+// The rewriter visits operands first, so a layer norm has already become `rms_norm(x - mean)` when its own
+// rule is tried.
 #include <cmath>
 #include <numbers>
 
 #include "ir/ops/composites.hpp"
+#include "ir/ops/contraction/matmul.hpp"
 #include "ir/ops/reductions.hpp"
 #include "transform/passes.hpp"
-#include "transform/recognize/attention_recognition.hpp"
-#include "transform/rewrite/pattern.hpp"
+#include "transform/recognize/scores.hpp"
+#include "transform/rules.hpp"
 
 namespace ingot::passes {
 namespace {
 
-Pattern erf(const Pattern& x) { return {"erf", {x}}; }
-Pattern exp(const Pattern& x) { return {"exp", {x}}; }
-Pattern sigmoid(const Pattern& x) { return {"sigmoid", {x}}; }
-Pattern sqrt(const Pattern& x) { return {"sqrt", {x}}; }
-Pattern tanh(const Pattern& x) { return {"tanh", {x}}; }
-Pattern greatest(const Pattern& x) { return {"reduce_max", {x}}; }
-Pattern sum(const Pattern& x) { return {"reduce_sum", {x}}; }
+using namespace ops;
+using namespace wildcards;
 
-const Integers& axes_of(Term reduction) { return reduction.made_by<ops::Reduce>()->axes; }
+Pattern sum_of(const Pattern& terms) { return operation<Reduce>({terms}, summing); }
 
-/// The first axis of a sum, if it takes all from there on and `share` makes it their mean.
+const Pattern peak = operation<Reduce>({x}, maximizing);
+const Pattern exponentials = exp(x - peak);
+const Pattern gelu_by_tanh = operation<Gelu>({x}, true);
+const double tanh_slope = std::sqrt(2 / std::numbers::pi);
+
+const Integers& axes_of(Term reduction) { return reduction.made_by<Reduce>()->axes; }
+
+/// Returns the first axis of a sum, if the sum takes all axes from there on and `share` makes it their mean.
 std::optional<std::int64_t> first_averaged_axis(Term total, double share) {
   const Integers& axes = axes_of(total);
   const auto count = product(permuted(total.operand(0).shape(), axes)).constant();
@@ -31,75 +39,43 @@ std::optional<std::int64_t> first_averaged_axis(Term total, double share) {
   return axes.front();
 }
 
-Term recognize_gelu(Term y) {
-  static const Pattern x = any();
-  static const double slope = std::sqrt(2 / std::numbers::pi);
-  static const std::array<std::pair<Pattern, bool>, 3> forms{{
-      {0.5 * x * (1 + erf(x / std::numbers::sqrt2)), false},
-      {0.5 * x * (1 + tanh(slope * (x + 0.044715 * x * x * x))), true},
-      {0.5 * x * (1 + tanh(slope * x * (1 + 0.044715 * x * x))), true},
-  }};
-  for (const auto& [form, by_tanh] : forms) {
-    if (const Match found{form, y}) return ops::gelu(found[x], by_tanh);
-  }
-  return {};
+Term as_softmax(const Match& found) {
+  const Integers& axes = axes_of(found[sum_of(exponentials)]);
+  return axes.size() == 1 && axes == axes_of(found[peak]) ? softmax(found[x], axes.front()) : Term();
 }
 
-Term recognize_silu(Term y) {
-  static const Pattern x = any();
-  static const Pattern form = x * sigmoid(x);
-  const Match found{form, y};
-  return found ? ops::silu(found[x]) : Term();
+Term as_rms_norm(const Match& found) {
+  const auto axis = first_averaged_axis(found[sum_of(x * x)], found.number(c));
+  return axis ? rms_norm(found[x], *axis, found.number(d)) : Term();
 }
 
-Term recognize_softmax(Term y) {
-  static const Pattern x = any();
-  static const Pattern peak = greatest(x);
-  static const Pattern weights = exp(x - peak);
-  static const Pattern total = sum(weights);
-  static const Pattern form = weights / total;
-  const Match found{form, y};
-  if (!found) return {};
-  const Integers& axes = axes_of(found[total]);
-  return axes.size() == 1 && axes == axes_of(found[peak]) ? ops::softmax(found[x], axes.front()) : Term();
+Term as_layer_norm(const Match& found) {
+  const RmsNorm& norm = *found.root().made_by<RmsNorm>();
+  const bool is_centred = found[x].shape() == found.root().shape() &&
+                          first_averaged_axis(found[sum_of(x)], found.number(c)) == norm.axis;
+  return is_centred ? layer_norm(found[x], norm.axis, norm.epsilon) : Term();
 }
 
-Term recognize_rms_norm(Term y) {
-  static const Pattern x = any();
-  static const Pattern share = any_number();
-  static const Pattern epsilon = any_number();
-  static const Pattern squares = sum(x * x);
-  static const Pattern form = x / sqrt(squares * share + epsilon);
-  const Match found{form, y};
-  const auto axis = found ? first_averaged_axis(found[squares], found.number(share)) : std::nullopt;
-  return axis ? ops::rms_norm(found[x], *axis, found.number(epsilon)) : Term();
-}
-
-Term recognize_layer_norm(Term y) {
-  static const Pattern x = any();
-  static const Pattern share = any_number();
-  static const Pattern total = sum(x);
-  static const Pattern form{"rms_norm", {x - total * share}};
-  const Match found{form, y};
-  if (!found) return {};
-  const auto& norm = *y.made_by<ops::RmsNorm>();
-  const bool is_centred = first_averaged_axis(found[total], found.number(share)) == norm.axis;
-  return is_centred ? ops::layer_norm(found[x], norm.axis, norm.epsilon) : Term();
-}
-
-/// A formula's constants may have broadcast it to a larger shape.
-template <Term (*Recognize)(Term)>
-Term of_one_shape(Term y) {
-  const Term composite = is_float(y.dtype()) ? Recognize(y) : Term();
-  return composite && composite.type() == y.type() ? composite : Term();
-}
+constexpr Exactness same_function =
+    rounds("the composite's lowering overflows and cancels no more than this");
 
 }  // namespace
 
-void recognize_composites(graph::Function& function) {
-  rewrite(function,
-          {&of_one_shape<recognize_gelu>, &of_one_shape<recognize_silu>, &of_one_shape<recognize_softmax>,
-           &of_one_shape<recognize_rms_norm>, &of_one_shape<recognize_layer_norm>, &recognize_attention});
-}
+const Rules recognition_rules{
+    {"gelu", approximately(0.5 * x * (1 + erf(x / std::numbers::sqrt2))), operation<Gelu>({x}),
+     same_function},
+    {"gelu-by-tanh", approximately(0.5 * x * (1 + tanh(tanh_slope * (x + 0.044715 * x * x * x)))),
+     gelu_by_tanh, same_function},
+    {"gelu-by-tanh-factored", approximately(0.5 * x * (1 + tanh(tanh_slope * x * (1 + 0.044715 * x * x)))),
+     gelu_by_tanh, same_function},
+    {"silu", approximately(x * sigmoid(x)), operation<Silu>({x}), same_function},
+    {"softmax", approximately(exponentials / sum_of(exponentials)), as_softmax, same_function},
+    {"rms-norm", approximately(x / sqrt(sum_of(x * x) * c + d)), as_rms_norm, same_function},
+    {"layer-norm", approximately(operation<RmsNorm>({x - sum_of(x) * c})), as_layer_norm, same_function},
+    {"attention", operation<MatMul>({a, b}), recognize_attention,
+     rounds("only moderate scales cross the product, and masks keep their meaning")},
+};
+
+void recognize_composites(graph::Function& function) { rewrite(function, recognition_rules); }
 
 }  // namespace ingot::passes

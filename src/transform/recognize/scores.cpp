@@ -3,12 +3,11 @@
 #include <cmath>
 
 #include "ir/ops/contraction/matmul.hpp"
-#include "ir/ops/elementwise.hpp"
-#include "ir/ops/generators.hpp"
 #include "ir/ops/movement/gather.hpp"
 #include "ir/ops/movement/movement.hpp"
 #include "transform/rewrite/masks.hpp"
 #include "transform/rewrite/pattern.hpp"
+#include "transform/rewrite/weights.hpp"
 
 namespace ingot::passes {
 namespace {
@@ -17,10 +16,11 @@ using namespace ops;
 using Kind = Adjustment::Kind;
 
 constexpr double minus_infinity = -std::numeric_limits<double>::infinity();
-/// Exporters write the lowest f32 for -inf. Anything this low gets no weight beside an ordinary score.
-constexpr double as_good_as_barred = -1e30;
+/// Exporters write the lowest f32 in place of -inf. A score this low gets no weight next to an ordinary one.
+constexpr double masking_penalty = -1e30;
 
-bool is_idle_cast(Term x) {
+/// Whether `x` is a cast that changes only rounding, such as one between f16 and f32.
+bool is_rounding_cast(Term x) {
   if (x.made_by<Cast>() == nullptr) return false;
   const DType from = x.operand(0).dtype();
   return arithmetic_dtype(from) == arithmetic_dtype(x.dtype()) &&
@@ -29,8 +29,8 @@ bool is_idle_cast(Term x) {
 
 Term negation(Term x) { return bit_not.made(x) ? x.operand(0) : bit_not(x); }
 
-/// The ways to read `x` as one adjustment of an operand.
-std::vector<std::pair<Term, Adjustment>> readings(Term x) {
+/// Returns each way to parse `x` as an operand and one adjustment of it. A sum has two.
+std::vector<std::pair<Term, Adjustment>> possible_adjustments(Term x) {
   const Shape batch = batch_of(x);
   if (const auto scaled = as_scaled(x)) return {{scaled->operand, {Kind::scale, {}, scaled->factor, batch}}};
   if (add.made(x)) {
@@ -45,12 +45,13 @@ std::vector<std::pair<Term, Adjustment>> readings(Term x) {
   return {};
 }
 
+/// Parses by recursive descent, from the last adjustment back to the product.
 std::optional<Scores> parse(Term outer, int most_adjustments) {
-  const Term x = before_idle_steps(outer);
+  const Term x = skip_reshapes_and_casts(outer);
   if (!x.has_one_use()) return std::nullopt;
   if (x.made_by<MatMul>() != nullptr && !x.made_by<MatMul>()->widens) return Scores{x};
   if (most_adjustments == 0) return std::nullopt;
-  for (const auto& [operand, adjustment] : readings(x)) {
+  for (const auto& [operand, adjustment] : possible_adjustments(x)) {
     if (auto scores = operand.shape() == x.shape() ? parse(operand, most_adjustments - 1) : std::nullopt) {
       scores->adjustments.push_back(adjustment);
       return scores;
@@ -59,7 +60,7 @@ std::optional<Scores> parse(Term outer, int most_adjustments) {
   return std::nullopt;
 }
 
-/// The mask's value where causality bars a key, if it is `visible` for every other.
+/// If the mask is `visible` for exactly the keys that causality allows, returns its value for the others.
 std::optional<double> causal_penalty(Term mask, double visible, Term product) {
   const Dim& queries = product.dim(-2);
   const Dim& keys = product.dim(-1);
@@ -72,7 +73,7 @@ std::optional<double> causal_penalty(Term mask, double visible, Term product) {
   return std::nullopt;
 }
 
-/// The rest of a conjunction of which one part is causality.
+/// If one operand of a conjunction is the causal mask, returns the conjunction of the others.
 std::optional<Term> without_causality(Term condition, Term product, int depth = 4) {
   if (causal_penalty(condition, 1, product) == 0) return cast(scalar_like(product, 1), DType::boolean);
   if (depth == 0) return std::nullopt;
@@ -92,25 +93,26 @@ bool is_mild(const Adjustment& adjustment) {
   return adjustment.kind == Kind::scale || (adjustment.kind == Kind::add && is_mild_bias(adjustment.operand));
 }
 
-/// Takes causality out of one adjustment, if it is there and may be applied last.
+/// Removes the causal mask from one adjustment, if it has one that could as well be applied after all the
+/// adjustments. Returns whether it did.
 bool extract_causality(Scores& scores, Adjustment& mask) {
   const auto all_others = [&](const Adjustment* first, auto holds) {
     return std::all_of(first, std::as_const(scores.adjustments).data() + scores.adjustments.size(),
                        [&](const Adjustment& other) { return &other == &mask || holds(other); });
   };
-  // A finite penalty bars a key only from a query that sees some other key better.
-  const auto bars = [&](double penalty) {
+  // A finite penalty hides a key only if the query has some other key with an ordinary score.
+  const auto hides_keys = [&](double penalty) {
     if (penalty == minus_infinity)
       return all_others(&mask, [](const Adjustment& later) {
         return later.kind != Kind::keep || later.number == minus_infinity;
       });
-    return penalty <= as_good_as_barred && surely_at_most(scores.product.dim(-2), scores.product.dim(-1)) &&
+    return penalty <= masking_penalty && surely_at_most(scores.product.dim(-2), scores.product.dim(-1)) &&
            all_others(scores.adjustments.data(), is_mild);
   };
   const Term operand = mask.operand;
   const bool adds = mask.kind == Kind::add;
   if (const auto penalty = causal_penalty(operand, adds ? 0 : 1, scores.product)) {
-    if (!(adds ? bars(*penalty) : *penalty == 0 && bars(mask.number))) return false;
+    if (!(adds ? hides_keys(*penalty) : *penalty == 0 && hides_keys(mask.number))) return false;
     mask = {Kind::scale, {}, 1, mask.batch};
     return true;
   }
@@ -118,7 +120,7 @@ bool extract_causality(Scores& scores, Adjustment& mask) {
   const Term repeated = adds && operand.made_by<Broadcast>() != nullptr ? operand.operand(0) : operand;
   const bool adds_infinity = adds && ops::select.made(repeated) && splat_value(repeated.operand(1)) == 0 &&
                              splat_value(repeated.operand(2)) == minus_infinity;
-  if (!(adds ? adds_infinity : mask.number == minus_infinity) || !bars(minus_infinity)) return false;
+  if (!(adds ? adds_infinity : mask.number == minus_infinity) || !hides_keys(minus_infinity)) return false;
   const auto rest = without_causality(adds ? repeated.operand(0) : operand, scores.product);
   if (!rest) return false;
   mask.operand =
@@ -135,19 +137,18 @@ bool regroups_batch(Term x) {
          x.dim(-2) == operand.dim(-2);
 }
 
-Term before_idle_steps(Term x) {
-  while (x.has_one_use() && (regroups_batch(x) || is_idle_cast(x))) x = x.operand(0);
+Term skip_reshapes_and_casts(Term x) {
+  while (x.has_one_use() && (regroups_batch(x) || is_rounding_cast(x))) x = x.operand(0);
   return x;
 }
 
 std::optional<Scaled> as_scaled(Term x) {
-  static const Pattern operand = any();
-  static const Pattern factor = any_number();
-  static const Pattern form = operand * factor;
+  const Pattern& operand = wildcards::x;
+  static const Pattern form = approximately(operand * wildcards::c);
   const Match found{form, x};
   if (!found || found[operand].shape() != x.shape()) return std::nullopt;
-  const double number = found.number(factor);
-  return is_moderate(number) ? std::optional(Scaled{found[operand], number}) : std::nullopt;
+  const double factor = found.number(wildcards::c);
+  return is_moderate(factor) ? std::optional(Scaled{found[operand], factor}) : std::nullopt;
 }
 
 bool is_moderate(double factor) { return factor >= 0x1p-10 && factor <= 0x1p10; }
@@ -157,9 +158,7 @@ bool is_mild_bias(Term bias) {
   while (bias.made_by<Gather>() != nullptr ||
          (bias.made_by<Movement>() != nullptr && bias.operands().size() == 1))
     bias = bias.operand(0);
-  const Tensor* table = constant_value(bias);
-  return table != nullptr &&
-         std::ranges::all_of(table->reals(), [](double x) { return std::abs(x) < bound; });
+  return all_elements(bias, [](double x) { return std::abs(x) < bound; });
 }
 
 std::optional<Scores> parse_scores(Term x) {

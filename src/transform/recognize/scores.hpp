@@ -1,10 +1,13 @@
-// The operand of an attention's softmax: a product of queries and keys, and what is then done to it.
+// Parses the operand of an attention's softmax into the product of queries and keys, and the scales, biases
+// and masks that follow it. For example, `select(keep, matmul(q, kᵀ) / 8, -inf) + bias` has three
+// adjustments: a scale, a mask and a bias.
 #pragma once
 
 #include "ir/graph/builder.hpp"
 
 namespace ingot::passes {
 
+/// One elementwise step between the product and the softmax.
 struct Adjustment {
   enum class Kind : std::uint8_t {
     scale,  ///< multiplies by `number`
@@ -25,28 +28,33 @@ struct Scores {
   bool is_causal = false;
 };
 
-/// All the axes but the last two.
+/// Returns the dims of all axes but the last two.
 inline Shape batch_of(graph::Term x) { return part(x.shape(), 0, x.rank() - 2); }
 /// Whether `x` is a reshape that leaves the last two axes alone.
 bool regroups_batch(graph::Term x);
-/// `x` before any such reshapes and any casts that change nothing but rounding, of which it is the one user.
-graph::Term before_idle_steps(graph::Term x);
+/// Skips back from `x` over such reshapes, and over casts that change only rounding, while each has one use.
+graph::Term skip_reshapes_and_casts(graph::Term x);
 
-/// `operand * factor`.
+/// The two parts of `operand * factor`.
 struct Scaled {
   graph::Term operand;
   double factor;
 };
-/// Whether a factor is positive and near enough to 1 that moving it brings no ordinary score out of range.
+/// Whether a factor is positive, and so near to 1 that no ordinary score overflows if it is applied
+/// elsewhere.
 bool is_moderate(double factor);
 /// Matches a product with, or a quotient by, a moderate number.
 std::optional<Scaled> as_scaled(graph::Term x);
 
-/// Whether a bias is proved to leave ordinary scores ordinary, as a learned table of positions does.
+/// Whether a bias is provably finite and too small to act as a mask, like a learned table of positions.
 bool is_mild_bias(graph::Term bias);
 
-/// Nothing unless `x` is such scores, and nothing else uses any stage of them. A mask that is proved to be
-/// causal becomes `is_causal`.
+/// Returns nullopt unless `x` is an adjusted product, and each step has only one use. A mask that is provably
+/// causal is removed, and sets `is_causal`.
 std::optional<Scores> parse_scores(graph::Term x);
+
+/// Builds an `attention` in place of the matrix product `y` of softmax weights and values, or returns a null
+/// term. It is defined in attention_recognition.cpp.
+graph::Term recognize_attention(graph::Term y);
 
 }  // namespace ingot::passes

@@ -7,7 +7,7 @@
 namespace ingot::passes {
 namespace {
 
-/// The same elements in the order of their addresses and without repeats, which is usually a dense view.
+/// Returns a view of the same elements in address order and without broadcast axes. It is usually dense.
 Tensor in_memory_order(const Tensor& tensor) {
   Integers axes = count_from(0, std::ssize(tensor.shape()));
   std::erase_if(axes,
@@ -23,7 +23,7 @@ Real element_at(const std::byte* data, std::int64_t offset) {
   return element;
 }
 
-/// The element at a position in row-major order.
+/// Returns the element at a position in row-major order.
 double real_at(const Tensor& tensor, std::int64_t position) {
   std::int64_t offset = 0;
   for (std::size_t axis = tensor.shape().size(); axis-- > 0; position /= tensor.shape()[axis])
@@ -32,7 +32,8 @@ double real_at(const Tensor& tensor, std::int64_t position) {
                                       : element_at<double>(tensor.data(), offset);
 }
 
-/// Without their signs, the bits of floats are in the order of their magnitudes, and integers compare faster.
+/// Compares magnitudes as integers, which is faster: without its sign, a float's bits grow with its
+/// magnitude.
 template <class Real, class Bits>
 Magnitudes magnitudes_in(const Tensor& dense) {
   constexpr Bits all_but_sign = std::numeric_limits<Bits>::max() >> 1;
@@ -40,14 +41,14 @@ Magnitudes magnitudes_in(const Tensor& dense) {
   Bits greatest = 0;
   for (std::int64_t i = 0; i < dense.elements(); ++i) {
     const Bits magnitude = element_at<Bits>(dense.data(), i) & all_but_sign;
-    below_least = std::min<Bits>(below_least, magnitude - 1);  // a zero wraps around
+    below_least = std::min<Bits>(below_least, magnitude - 1);  // zero wraps around, and so is skipped
     greatest = std::max(greatest, magnitude);
   }
   if (greatest == 0) return {1, 1};
   return {std::bit_cast<Real>(below_least + 1), std::bit_cast<Real>(greatest)};
 }
 
-/// The greatest power of two that divides a finite, nonzero number.
+/// Returns the greatest power of two that divides a finite, nonzero number.
 double lowest_bit(double number) {
   constexpr int digits = std::numeric_limits<double>::digits;
   int exponent = 0;
@@ -56,8 +57,9 @@ double lowest_bit(double number) {
   return std::ldexp(1.0, exponent - digits + std::countr_zero(significand));
 }
 
+/// Whether a column's weights are multiples of one power of two, the unit, and add up to few enough units.
 bool column_counts_exactly(const Tensor& weights, std::int64_t column) {
-  // This leaves f32 a few bits for the inputs. Weights that were learned in bf16 span more.
+  // The limit leaves a few bits of an f32 for the inputs. Weights that were learned in bf16 exceed it.
   constexpr double most_units = 0x1p20;
   double unit = std::numeric_limits<double>::infinity();
   double total = 0;
@@ -102,12 +104,12 @@ bool counts_exactly(const Tensor& weights) {
 
 bool masks_a_tap(const Tensor& weights, double greatest) {
   const std::int64_t tap_size = weights.shape().end()[-2] * weights.shape().back();
-  const auto counts = [&](std::int64_t position) {
+  const auto is_significant = [&](std::int64_t position) {
     return std::abs(real_at(weights, position)) > greatest * 0x1p-10;
   };
   for (std::int64_t first = 0; first < weights.elements(); first += tap_size) {
     std::int64_t position = first;
-    while (position < first + tap_size && !counts(position)) ++position;
+    while (position < first + tap_size && !is_significant(position)) ++position;
     if (position == first + tap_size) return true;
   }
   return false;

@@ -1,5 +1,5 @@
-// What the values of a constant allow. A rewrite that changes weights looks at them first, so that it changes
-// only rounding (docs/numerics.md). All the tensors here are f32 or f64.
+// Tests of a constant's values. A rule that changes weights runs these first, to make sure that it changes
+// only rounding (docs/numerics.md). Every tensor here must be f32 or f64.
 #pragma once
 
 #include "support/tensor.hpp"
@@ -21,11 +21,12 @@ bool multiply_safely(const Tensor& left, const Tensor& right);
 /// Whether multiplying by these factors is exact.
 bool are_powers_of_two(const Tensor& factors);
 
-/// Whether some column of a contraction's weights, along their last axis, sums small integers exactly. That
-/// is so of a kernel of ones, of a Sobel filter and of a binomial blur, but not of learned weights.
+/// Whether some column of a contraction's weights, along their last axis, sums small integers exactly. A
+/// kernel of ones, a Sobel filter and a binomial blur do, and learned weights do not.
 bool counts_exactly(const Tensor& weights);
 
-/// Whether all of a convolution's weights at some tap are zero, or tiny beside the `greatest` of all.
+/// Whether all of a convolution's weights at some tap are zero, or tiny compared with `greatest`, the
+/// greatest magnitude of any weight.
 bool masks_a_tap(const Tensor& weights, double greatest);
 
 }  // namespace ingot::passes

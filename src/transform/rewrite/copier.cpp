@@ -15,7 +15,7 @@ void Copier::copy_function(const graph::Function& source, graph::Function& copy)
   copy.variables = source.variables;
   Terms inputs;
   for (ValueType type : types_of(source.body->arguments())) {
-    for (Dim& dim : type.shape) dim = image(dim);
+    type.shape = remapped(type.shape);
     inputs.push_back(builder_.term(copy.add_input(source.input_names[inputs.size()], type)));
   }
   for (const graph::InputAxis& place : source.stretchable) {
@@ -24,16 +24,20 @@ void Copier::copy_function(const graph::Function& source, graph::Function& copy)
   builder_.yield(copy_block(*source.body, inputs));
 }
 
-Term Copier::image(graph::Value* value) const {
+Term Copier::remapped(graph::Value* value) const {
   const auto entry = values_.find(value);
   return entry != values_.end() ? entry->second : builder_.term(value);
 }
 
-Dim Copier::image(const Dim& dim) const {
+Dim Copier::remapped(const Dim& dim) const {
   return substitute(dim, [&](const Atom& symbol) {
     const auto entry = dims_.find(symbol.name);
     return entry != dims_.end() ? std::optional(entry->second) : std::nullopt;
   });
+}
+
+Shape Copier::remapped(const Shape& shape) const {
+  return mapped(shape, [&](const Dim& dim) { return remapped(dim); });
 }
 
 void Copier::define(const std::vector<graph::Value*>& values, const Terms& copies,
@@ -51,20 +55,20 @@ void Copier::require(const std::vector<graph::Requirement>& requirements) {
   builder_.origins.clear();
   for (const auto& [kind, dim, message] : requirements) {
     if (kind == graph::Requirement::Kind::zero) {
-      builder_.require_equal(image(dim), 0, message);
+      builder_.require_equal(remapped(dim), 0, message);
     } else {
-      builder_.require_at_most(0, image(dim), message);
+      builder_.require_at_most(0, remapped(dim), message);
     }
   }
 }
 
-Terms Copier::images(const std::vector<graph::Value*>& values) const {
-  return mapped(values, [&](graph::Value* value) { return image(value); });
+Terms Copier::remapped(const std::vector<graph::Value*>& values) const {
+  return mapped(values, [&](graph::Value* value) { return remapped(value); });
 }
 
 void Copier::copy(const Node& node) {
   builder_.origins = node.origins;
-  define(node.results(), copy_node(node, images(node.operands())), node.op()->defined_symbols());
+  define(node.results(), copy_node(node, remapped(node.operands())), node.op()->defined_symbols());
 }
 
 Terms Copier::copy_block(const Block& block, const Terms& arguments, const std::vector<Dim>& symbols) {
@@ -78,14 +82,14 @@ Terms Copier::copy_block(const Block& block, const Terms& arguments, const std::
     if (const auto due = requirements.find(&node); due != requirements.end()) require(due->second);
   }
   builder_.origins = outer;
-  return images(block.results());
+  return remapped(block.results());
 }
 
 Terms Copier::copy_loop(const Node& node, const ops::Loop& loop, Terms operands) {
   const auto stacks = part(node.results(), operands.size(), node.results().size());
-  const Dim count = image(loop.count);
-  const auto body = [&](const Dim& turn, const Terms& carried) {
-    dims_[loop.turn.name()] = turn;
+  const Dim count = remapped(loop.count);
+  const auto body = [&](const Dim& iteration, const Terms& carried) {
+    dims_[loop.turn.name()] = iteration;
     return copy_block(*node.regions()[0], carried, loop.joins);
   };
   if (!surely_at_most(count, 0)) return ops::loop(symbols_, count, operands, body, stacks.size());
@@ -94,8 +98,7 @@ Terms Copier::copy_loop(const Node& node, const ops::Loop& loop, Terms operands)
   for (const Dim& symbol : loop.stacks) dims_[symbol.name()] = 0;
   for (const graph::Value* stack : stacks) {
     const Term zero = ops::scalar_of(builder_, 0, stack->dtype());
-    operands.push_back(
-        ops::broadcast(zero, mapped(stack->shape(), [&](const Dim& dim) { return image(dim); })));
+    operands.push_back(ops::broadcast(zero, remapped(stack->shape())));
   }
   return operands;
 }
@@ -146,7 +149,8 @@ Terms Copier::copy_node(const Node& node, const Terms& operands) {
   if (node.as<ops::OnObjects>() != nullptr) return copy_on_objects(node, operands);
   try {
     if (const auto* map = node.as<ops::Map>()) return {map->function(operands)};
-    return {builder_.add(graph::map_dims(*node.op(), [&](const Dim& dim) { return image(dim); }), operands)};
+    return {
+        builder_.add(graph::map_dims(*node.op(), [&](const Dim& dim) { return remapped(dim); }), operands)};
   } catch (const InternalError&) {
     throw;
   } catch (const Error& error) {

@@ -1,3 +1,6 @@
+// Clones Graph IR while remapping its values and symbols, as MLIR does with an IRMapping. A pass that
+// rebuilds a whole function, such as specialization or partial evaluation, derives from `Copier` and
+// overrides `copy_node`.
 #pragma once
 
 #include "ir/ops/control.hpp"
@@ -7,9 +10,8 @@ namespace ingot::passes {
 using graph::Term;
 using graph::Terms;
 
-/// Builds blocks again, with their values and symbols replaced. Types are inferred afresh, so shape
-/// arithmetic folds, settled branches go, and requirements that now fail are errors. What has no replacement
-/// stands for itself.
+/// Rebuilds blocks node by node. Types are inferred again, so shape arithmetic folds, a branch whose
+/// condition is now known disappears, and a requirement that now fails is an error.
 class Copier {
  public:
   Copier(graph::Builder& builder, ops::FreshSymbols& symbols) : builder_(builder), symbols_(symbols) {}
@@ -17,22 +19,26 @@ class Copier {
   Copier& operator=(const Copier&) = delete;
   virtual ~Copier() = default;
 
-  /// Those of `symbols` that are dims of the block's arguments become the dims of `arguments`.
+  /// Copies a block's nodes to the builder's position, and returns the copies of its results. Each of
+  /// `symbols` that is a dim of one of the block's arguments is mapped to the same dim of `arguments`.
   Terms copy_block(const graph::Block& block, const Terms& arguments, const std::vector<Dim>& symbols = {});
-  /// Gives `copy`, which the builder builds, the inputs and outputs of `source`.
+  /// Copies the inputs, body and outputs of `source`. The builder must point into the body of `copy`.
   void copy_function(const graph::Function& source, graph::Function& copy);
 
   void replace(const graph::Value* value, Term term) { values_[value] = term; }
   void replace(const Dim& symbol, const Dim& dim) { dims_[symbol.name()] = dim; }
-  Term image(graph::Value* value) const;
-  Terms images(const std::vector<graph::Value*>& values) const;
-  Dim image(const Dim& dim) const;
+  /// Return what a value or a dim maps to. One that has no replacement maps to itself.
+  Term remapped(graph::Value* value) const;
+  Terms remapped(const std::vector<graph::Value*>& values) const;
+  Dim remapped(const Dim& dim) const;
+  Shape remapped(const Shape& shape) const;
 
  protected:
-  /// Gives the copies of a node's results, from those of its operands.
+  /// Builds the copies of a node's results, given the copies of its operands.
   virtual Terms copy_node(const graph::Node& node, const Terms& operands);
-  /// Copies a node, and makes the copy stand for it.
+  /// Copies a node, and maps its results to their copies.
   void copy(const graph::Node& node);
+  /// Requires the same conditions of the remapped dims.
   void require(const std::vector<graph::Requirement>& requirements);
 
   graph::Builder& builder() const { return builder_; }
@@ -48,5 +54,15 @@ class Copier {
   std::unordered_map<std::string, Dim> dims_;
   std::unordered_map<const graph::Value*, Term> values_;
 };
+
+/// Returns a copy of a function. `Kind` is the copier, and `arguments` follow its constructor's first two.
+template <class Kind = Copier>
+graph::Function copy_of(const graph::Function& source, auto&... arguments) {
+  graph::Function copy;
+  graph::Builder builder(*copy.body);
+  ops::FreshSymbols symbols(copy);
+  Kind(builder, symbols, arguments...).copy_function(source, copy);
+  return copy;
+}
 
 }  // namespace ingot::passes

@@ -1,24 +1,27 @@
+// Symbolic evaluation of one element of a mask. The tracer walks from the mask towards its sources, and pulls
+// the index back through each movement's index map. An integer element becomes a dim, a comparison of two
+// such dims becomes a step function, and an elementwise operator is evaluated on both values of the step.
 #include "transform/rewrite/masks.hpp"
 
 #include <cmath>
 
 #include "ir/interpreter/interpreter.hpp"
-#include "ir/ops/elementwise.hpp"
 #include "ir/ops/generators.hpp"
+#include "transform/rewrite/rewrite.hpp"
 
 namespace ingot::passes {
 namespace {
 
 using namespace ops;
 
-/// A `Step` whose two values keep their dtype.
-struct Choice {
+/// A step function whose inside and outside values are a tensor of two elements, so they keep their dtype.
+struct TypedStep {
   Dim margin;
   Tensor values;
 };
 
-/// The element of a table of integers, if it grows evenly along each axis.
-std::optional<Dim> progression(const Tensor& table, const Index& index) {
+/// Returns an element of an integer table as an affine function of its index, if the table is one.
+std::optional<Dim> affine_element(const Tensor& table, const Index& index) {
   if (table.elements() == 0 || table.dtype() == DType::u64) return std::nullopt;
   if (table.is_splat()) return table.view({}, {}).integers().front();
   const Integers values = table.integers();
@@ -35,9 +38,9 @@ std::optional<Dim> progression(const Tensor& table, const Index& index) {
   return formula;
 }
 
-/// The element of a table that has one value up to some diagonal and another above it.
-std::optional<Choice> triangle(const Tensor& table, const Index& index) {
-  if (table.is_splat()) return Choice{0, table.view({2}, {0})};
+/// Returns an element of a table as a step, if the table has one value up to a diagonal and another above it.
+std::optional<TypedStep> triangle(const Tensor& table, const Index& index) {
+  if (table.is_splat()) return TypedStep{0, table.view({2}, {0})};
   const std::size_t rank = index.size();
   if (rank < 2 || table.elements() == 0) return std::nullopt;
   const std::int64_t rows = table.shape()[rank - 2];
@@ -46,7 +49,7 @@ std::optional<Choice> triangle(const Tensor& table, const Index& index) {
   const std::int64_t upper_right = (columns - 1) * table.strides()[rank - 1];
   const Tensor corners = table.view({2}, {upper_right - lower_left}, lower_left);
   const std::vector<double> sides = corners.reals();
-  // Larger integers that differ may be one double.
+  // Beyond 2^53, different integers may convert to the same double.
   if (is_integer(table.dtype()) && std::max(std::abs(sides[0]), std::abs(sides[1])) >= 0x1p53)
     return std::nullopt;
 
@@ -55,22 +58,22 @@ std::optional<Choice> triangle(const Tensor& table, const Index& index) {
   for (std::int64_t i = 0; i < table.elements(); ++i) {
     if (values[i] != sides[i % columns <= (i / columns % rows) + diagonal ? 0 : 1]) return std::nullopt;
   }
-  return Choice{index[rank - 2] + diagonal - index[rank - 1], corners};
+  return TypedStep{index[rank - 2] + diagonal - index[rank - 1], corners};
 }
 
 class Tracer {
  public:
-  std::optional<Choice> choice(Term x, const Index& index) {
+  std::optional<TypedStep> step(Term x, const Index& index) {
     if (!spend()) return std::nullopt;
     if (const Tensor* table = constant_value(x)) return triangle(*table, index);
-    if (const auto source = source_of(x, index)) return choice(x.operand(0), *source);
+    if (const auto source = source_of(x, index)) return step(x.operand(0), *source);
     if (less.made(x) || less_equal.made(x)) {
       if (const auto sides = operand_numbers(x, index)) {
-        return Choice{(*sides)[1] - (*sides)[0] - (less.made(x) ? 1 : 0),
-                      Tensor::of_integers(DType::boolean, {2}, {1, 0})};
+        return TypedStep{(*sides)[1] - (*sides)[0] - (less.made(x) ? 1 : 0),
+                         Tensor::of_integers(DType::boolean, {2}, {1, 0})};
       }
     }
-    return x.made_by<Elementwise>() != nullptr ? applied(x, index) : std::nullopt;
+    return x.made_by<Elementwise>() != nullptr ? elementwise_step(x, index) : std::nullopt;
   }
 
  private:
@@ -82,19 +85,19 @@ class Tracer {
     return sole_source(*movement, index, x.value()->producer()->operand_types());
   }
 
-  /// Runs an elementwise operator on both values, if its operands change at the same margin.
-  std::optional<Choice> applied(Term x, const Index& index) {
+  /// Evaluates an elementwise operator on both values, if all its operands step at the same margin.
+  std::optional<TypedStep> elementwise_step(Term x, const Index& index) {
     Dim margin = 0;
     std::vector<Tensor> operands;
     for (const Term operand : x.operands()) {
-      const auto known = choice(operand, broadcast_index(index, operand.shape()));
+      const auto known = step(operand, broadcast_index(index, operand.shape()));
       if (!known) return std::nullopt;
       const bool is_inside = surely_at_most(0, known->margin);
       if (!is_inside && margin != 0 && margin != known->margin) return std::nullopt;
       if (!is_inside) margin = known->margin;
       operands.push_back(is_inside ? known->values.view({2}, {0}) : known->values);
     }
-    return Choice{margin, interpreter::apply_operator(x.value()->producer()->op(), operands).front()};
+    return TypedStep{margin, interpreter::apply_operator(x.value()->producer()->op(), operands).front()};
   }
 
   std::optional<std::vector<Dim>> operand_numbers(Term x, const Index& index) {
@@ -107,11 +110,11 @@ class Tracer {
     return numbers;
   }
 
-  /// The element of an integer tensor, provided that it cannot have wrapped around.
+  /// Returns an element of an integer tensor as a dim, provided that it cannot have wrapped around.
   std::optional<Dim> number(Term x, const Index& index) {
     if (!is_integer(x.dtype()) || !spend()) return std::nullopt;
     if (x.made_by<Iota>() != nullptr) return index.front();
-    if (const Tensor* table = constant_value(x)) return progression(*table, index);
+    if (const Tensor* table = constant_value(x)) return affine_element(*table, index);
     if (const auto* list = x.made_by<Dims>(); list != nullptr && list->values.size() == 1)
       return list->values[0];
     if (const auto source = source_of(x, index)) return number(x.operand(0), *source);
@@ -129,22 +132,17 @@ class Tracer {
 
 }  // namespace
 
-std::optional<double> Step::uniform() const {
+std::optional<double> StepFunction::uniform() const {
   if (inside == outside || surely_at_most(0, margin)) return inside;
   return surely_at_most(margin, -1) ? std::optional(outside) : std::nullopt;
 }
 
-std::optional<Step> as_step(Term mask, const Index& index) {
-  try {
-    const auto choice = Tracer().choice(mask, index);
-    if (!choice) return std::nullopt;
-    const std::vector<double> values = choice->values.reals();
-    return Step{choice->margin, values[0], values[1]};
-  } catch (const InternalError&) {
-    throw;
-  } catch (const Error&) {
-    return std::nullopt;  // a dim overflowed, or an integer was divided by zero
-  }
+std::optional<StepFunction> as_step(Term mask, const Index& index) {
+  // A dim may overflow, or an integer be divided by zero.
+  const auto step = unless_it_fails([&] { return Tracer().step(mask, index); });
+  if (!step) return std::nullopt;
+  const std::vector<double> values = step->values.reals();
+  return StepFunction{step->margin, values[0], values[1]};
 }
 
 }  // namespace ingot::passes

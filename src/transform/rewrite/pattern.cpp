@@ -1,52 +1,78 @@
+// The matcher is a backtracking search in continuation-passing style. An approximate pattern is matched
+// modulo associativity and commutativity (AC matching): a product such as `0.5 * x * erf(x)` is flattened to
+// its three factors, and each way to divide them between the operands of a `multiply` is tried in turn.
 #include "transform/rewrite/pattern.hpp"
 
+#include <bit>
 #include <cmath>
 
-#include "ir/ops/elementwise.hpp"
 #include "ir/ops/generators.hpp"
 
 namespace ingot::passes {
 namespace {
 
-using graph::Term;
+bool is_product(std::string_view name) { return name == ops::multiply.name || name == ops::divide.name; }
 
-Pattern flattened(Pattern::Kind kind, const Pattern& left, const Pattern& right) {
-  const auto parts = [&](const Pattern& side) {
-    return side.kind() == kind ? side.parts() : std::vector{side};
-  };
-  return Pattern(kind, joined(parts(left), parts(right)));
+bool commutes(std::string_view name) {
+  return name == ops::add.name || name == ops::multiply.name || name == ops::bit_and.name;
 }
 
-bool is_number(const Pattern& pattern) {
-  return pattern.kind() == Pattern::Kind::number || pattern.kind() == Pattern::Kind::any_number;
+/// Prints a pattern. An infix operation within another gets parentheses, since grouping decides rounding.
+std::string spell(const Pattern& pattern, bool is_nested = false) {
+  static const std::map<std::string_view, std::string_view> signs{
+      {"add", " + "}, {"subtract", " - "}, {"multiply", " * "}, {"divide", " / "}, {"and", " & "}};
+  if (pattern->kind == Pattern::Kind::number) return fmt::format("{:g}", pattern->number);
+  if (pattern->kind != Pattern::Kind::operation) return std::string(pattern->name);
+  const bool is_infix = signs.contains(pattern->name);
+  const auto operands = mapped(pattern->operands, [&](const Pattern& each) { return spell(each, is_infix); });
+  if (!is_infix) return fmt::format("{}({})", pattern->name, operands.empty() ? "..." : join(operands));
+  const std::string text = join(operands, signs.at(pattern->name));
+  return is_nested ? "(" + text + ")" : text;
 }
 
 }  // namespace
 
-Pattern::Pattern(double number)
-    : node_(std::make_shared<Node>(Node{Pattern::Kind::number, {}, {}, number})) {}
-Pattern::Pattern(std::string_view name, std::vector<Pattern> operands)
-    : node_(std::make_shared<Node>(Node{Pattern::Kind::operation, std::move(operands), name})) {}
-Pattern::Pattern(Pattern::Kind kind, std::vector<Pattern> parts)
-    : node_(std::make_shared<Node>(Node{kind, std::move(parts)})) {}
-
-Pattern operator+(const Pattern& left, const Pattern& right) {
-  return flattened(Pattern::Kind::sum, left, right);
-}
-Pattern operator-(const Pattern& left, const Pattern& right) { return {ops::subtract.name, {left, right}}; }
-Pattern operator*(const Pattern& left, const Pattern& right) {
-  return flattened(Pattern::Kind::product, left, right);
-}
-Pattern operator/(const Pattern& left, const Pattern& right) {
-  return left * (right.kind() == Pattern::Kind::number ? Pattern(1 / right.number())
-                                                       : Pattern(Pattern::Kind::reciprocal, {right}));
+bool Pattern::admits(const graph::Operator& op) const {
+  if (node_->kind != Kind::operation) return true;
+  if (node_->is_member != nullptr) return node_->is_member(op);
+  return op.name() == node_->name ||
+         (node_->is_approximate && is_product(op.name()) && is_product(node_->name));
 }
 
-Match::Match(const Pattern& pattern, Term term) : holds_(match(pattern, term, [] { return true; })) {}
+bool operator==(const Pattern& left, const Pattern& right) {
+  return left->name == right->name && left->number == right->number && left->operands == right->operands;
+}
+
+std::string to_string(const Pattern& pattern) {
+  return (pattern->is_approximate ? "~ " : "") + spell(pattern);
+}
+
+Pattern approximately(const Pattern& pattern) {
+  Pattern::Node root = *pattern.operator->();
+  root.is_approximate = true;
+  return Pattern(std::move(root));
+}
+
+Match::Match(const Pattern& pattern, Term term, Filter filter)
+    : root_(term),
+      is_approximate_(pattern->is_approximate),
+      holds_(match(pattern, term, [&] { return filter(*this); })) {}
+
+Term Match::operator[](const Pattern& part) const {
+  const Binding* binding = find(part);
+  return binding != nullptr ? binding->term : Term();
+}
+
+void Match::Chain::append(Part part) {
+  const Pattern& pattern = *part.pattern;
+  if (part.is_divisor || !(is_sum ? pattern->name == ops::add.name : is_product(pattern->name)))
+    return parts.push_back(part);
+  append({&pattern->operands.front()});
+  append({&pattern->operands.back(), pattern->name == ops::divide.name});
+}
 
 const Match::Binding* Match::find(const Pattern& part) const {
-  const auto found =
-      std::ranges::find_if(bindings_, [&](const Binding& binding) { return binding.pattern.is(part); });
+  const auto found = std::ranges::find(bindings_, part, &Binding::pattern);
   return found != bindings_.end() ? &*found : nullptr;
 }
 
@@ -58,63 +84,68 @@ bool Match::assuming(Binding binding, Rest rest) {
 }
 
 bool Match::match(const Pattern& pattern, Term term, Rest rest) {
-  if (is_number(pattern)) {
-    const auto number = ops::splat_value(term);
-    return number && match_number(pattern, *number, rest);
-  }
+  if (pattern.is_number()) return match_part({&pattern}, term, false, rest);
   if (const Binding* known = find(pattern)) return known->term.value() == term.value() && rest();
   return assuming({pattern, term}, [&] {
-    const graph::Node* node = term.value()->producer();
-    switch (pattern.kind()) {
-      case Pattern::Kind::operation:
-        return node != nullptr && node->op()->name() == pattern.name() &&
-               match_operands(pattern, term, 0, rest);
-      case Pattern::Kind::sum:
-      case Pattern::Kind::product: return match_parts(pattern.kind(), pattern.parts(), term, rest);
-      case Pattern::Kind::reciprocal:
-        return ops::divide.made(term) && ops::splat_value(term.operand(0)) == 1 &&
-               match_divisor(pattern, term.operand(1), rest);
-      default: return rest();
+    if (pattern->kind == Pattern::Kind::wildcard) return rest();
+    if (is_approximate_ && (pattern->name == ops::add.name || is_product(pattern->name))) {
+      Chain chain{pattern->name == ops::add.name};
+      chain.append({&pattern});
+      return match_chain(chain, (1U << chain.parts.size()) - 1, term, rest);
     }
+    const graph::Node* node = term.value()->producer();
+    if (node == nullptr || !pattern.admits(*node->op()) || node->operands().size() < pattern->operands.size())
+      return false;
+    return match_operands(pattern, term, 0, false, rest) ||
+           (commutes(pattern->name) && match_operands(pattern, term, 0, true, rest));
   });
 }
 
 bool Match::match_number(const Pattern& pattern, double number, Rest rest) {
   constexpr double tolerance = 1e-6;
-  const Binding* known = find(pattern);
-  if (pattern.kind() == Pattern::Kind::any_number && known == nullptr)
+  if (pattern->kind == Pattern::Kind::number_wildcard && find(pattern) == nullptr)
     return assuming({pattern, {}, number}, rest);
-  const double wanted = known != nullptr ? known->number : pattern.number();
-  return std::abs(number - wanted) <= tolerance * std::abs(wanted) && rest();
+  const double wanted = this->number(pattern);
+  const bool agrees = is_approximate_ ? std::abs(number - wanted) <= tolerance * std::abs(wanted)
+                                      : number == wanted && std::signbit(number) == std::signbit(wanted);
+  return agrees && rest();
 }
 
-bool Match::match_divisor(const Pattern& factor, Term divisor, Rest rest) {
-  if (factor.kind() == Pattern::Kind::reciprocal) return match(factor.parts().front(), divisor, rest);
-  const auto number = ops::splat_value(divisor);
-  return is_number(factor) && number && match_number(factor, 1 / *number, rest);
+/// Matches the operands from `first` on. `swapped` exchanges the two operands of a commutative operator.
+bool Match::match_operands(const Pattern& pattern, Term term, std::size_t first, bool swapped, Rest rest) {
+  if (first == pattern->operands.size()) return rest();
+  return match(pattern->operands[first], term.operand(swapped ? 1 - first : first),
+               [&] { return match_operands(pattern, term, first + 1, swapped, rest); });
 }
 
-bool Match::match_operands(const Pattern& pattern, Term term, std::size_t first, Rest rest) {
-  if (first == pattern.parts().size()) return rest();
-  return match(pattern.parts()[first], term.operand(first),
-               [&] { return match_operands(pattern, term, first + 1, rest); });
-}
+/// Matches the sum or product of those parts of the chain whose bits are set in `subset`.
+bool Match::match_chain(const Chain& chain, unsigned subset, Term term, Rest rest) {
+  const auto only_part = [&](unsigned bit) { return chain.parts[std::countr_zero(bit)]; };
+  if (std::has_single_bit(subset)) return match_part(only_part(subset), term, false, rest);
+  const bool divides = !chain.is_sum && ops::divide.made(term);
+  if (!divides && !(chain.is_sum ? ops::add : ops::multiply).made(term)) return false;
 
-/// Tries each way of dealing the parts to the two operands.
-bool Match::match_parts(Pattern::Kind kind, const std::vector<Pattern>& parts, Term term, Rest rest) {
-  if (parts.size() == 1) return match(parts.front(), term, rest);
-  const bool divides = kind == Pattern::Kind::product && ops::divide.made(term);
-  if (!divides && !(kind == Pattern::Kind::sum ? ops::add : ops::multiply).made(term)) return false;
-
-  for (unsigned deal = 1; deal + 1 < 1U << parts.size(); ++deal) {
-    std::array<std::vector<Pattern>, 2> hands;
-    for (std::size_t i = 0; i < parts.size(); ++i) hands[(deal >> i) & 1].push_back(parts[i]);
-    const auto match_left = [&] { return match_parts(kind, hands[0], term.operand(0), rest); };
-    if (divides ? hands[1].size() == 1 && match_divisor(hands[1].front(), term.operand(1), match_left)
-                : match_parts(kind, hands[1], term.operand(1), match_left))
+  for (unsigned right = 1; right < subset; ++right) {
+    if ((right & ~subset) != 0) continue;
+    const auto match_left = [&] { return match_chain(chain, subset & ~right, term.operand(0), rest); };
+    if (divides
+            ? std::has_single_bit(right) && match_part(only_part(right), term.operand(1), true, match_left)
+            : match_chain(chain, right, term.operand(1), match_left))
       return true;
   }
   return false;
+}
+
+/// Matches one part with a term, which the program divides by if `is_divisor` is set. A divisor in the
+/// pattern also matches a factor that is its reciprocal.
+bool Match::match_part(Part part, Term term, bool is_divisor, Rest rest) {
+  if (part.pattern->is_number()) {
+    const auto number = ops::splat_value(term);
+    return number && match_number(*part.pattern, part.is_divisor == is_divisor ? *number : 1 / *number, rest);
+  }
+  if (part.is_divisor == is_divisor) return match(*part.pattern, term, rest);
+  return part.is_divisor && ops::divide.made(term) && ops::splat_value(term.operand(0)) == 1 &&
+         match(*part.pattern, term.operand(1), rest);
 }
 
 }  // namespace ingot::passes

@@ -1,82 +1,156 @@
-// Patterns that are written as the formulas they stand for:
+// Patterns over Graph IR, written as the formulas that they stand for, and the matcher that finds them:
 //
-//   const Pattern x = any();
-//   if (const Match found{x / (1 + Pattern("exp", {x * -1})), y}) use(found[x]);
+//   using namespace wildcards;
+//   if (const Match found{x * sigmoid(x), term}) use(found[x]);
 //
-// The terms of a sum and the factors of a product match in any order and grouping, and dividing is
-// multiplying by a reciprocal. A pattern that appears twice matches one value.
+// A pattern matches literally, except that the operands of `+`, `*` and `&` may come in either order. Wrap it
+// in `approximately` to match every way of writing the same real function. A wildcard or an operation that
+// appears twice in a pattern must match the same value both times.
 #pragma once
 
-#include "ir/graph/builder.hpp"
+#include "ir/ops/elementwise.hpp"
 
 namespace ingot::passes {
 
+using graph::Term;
+using graph::Terms;
+
+/// An immutable expression tree. Copies share their nodes.
 class Pattern {
  public:
-  enum class Kind : std::uint8_t { any, any_number, number, operation, sum, product, reciprocal };
-
-  /// A splat of this number, give or take the rounding of a constant to f32.
-  Pattern(double number);
-  /// A result of the operator of that name.
-  Pattern(std::string_view name, std::vector<Pattern> operands);
-  explicit Pattern(Kind kind, std::vector<Pattern> parts = {});
-
-  Kind kind() const { return node_->kind; }
-  double number() const { return node_->number; }
-  std::string_view name() const { return node_->name; }
-  const std::vector<Pattern>& parts() const { return node_->parts; }
-
-  /// Whether one is a copy of the other.
-  bool is(const Pattern& other) const { return node_ == other.node_; }
-
- private:
-  struct Node {
-    Kind kind;
-    std::vector<Pattern> parts;
-    std::string_view name;
-    double number = 0;
+  enum class Kind : std::uint8_t {
+    wildcard,         ///< matches any value
+    number_wildcard,  ///< matches any splat, which is a constant whose elements are all equal
+    number,           ///< matches a splat of `number`, and tells -0 from +0
+    operation,        ///< matches a result of the named operator, whatever its attributes
   };
 
+  struct Node {
+    Kind kind;
+    std::string_view name;
+    /// The patterns of an operation's first operands. Any further operands are unconstrained.
+    std::vector<Pattern> operands;
+    double number = 0;
+    /// The operator that a replacement builds. It is null for a family.
+    graph::Op op;
+    /// If the operation stands for a family of operators, tests whether one belongs to it.
+    bool (*is_member)(const graph::Operator&) = nullptr;
+    bool is_approximate = false;
+  };
+
+  explicit Pattern(Node node) : node_(std::make_shared<Node>(std::move(node))) {}
+  Pattern(double number) : Pattern(Node{.kind = Kind::number, .number = number}) {}
+  Pattern(const graph::Op& op, std::vector<Pattern> operands)
+      : Pattern(
+            Node{.kind = Kind::operation, .name = op->name(), .operands = std::move(operands), .op = op}) {}
+
+  const Node* operator->() const { return node_.get(); }
+  bool is_number() const { return node_->kind == Kind::number || node_->kind == Kind::number_wildcard; }
+  /// Whether a result of `op` might match. It is a cheap test, by which the rewriter skips rules.
+  bool admits(const graph::Operator& op) const;
+
+  friend bool operator==(const Pattern& left, const Pattern& right);
+
+ private:
   std::shared_ptr<const Node> node_;
 };
 
-inline Pattern any() { return Pattern(Pattern::Kind::any); }
-inline Pattern any_number() { return Pattern(Pattern::Kind::any_number); }
+/// Prints a pattern as a formula, such as `x * sigmoid(x)`.
+std::string to_string(const Pattern& pattern);
 
-Pattern operator+(const Pattern& left, const Pattern& right);
-Pattern operator-(const Pattern& left, const Pattern& right);
-Pattern operator*(const Pattern& left, const Pattern& right);
-Pattern operator/(const Pattern& left, const Pattern& right);
+/// Makes every elementwise function, such as `ops::exp`, applicable to patterns.
+template <class... Operands>
+Pattern applied(const ops::Function& function, const Operands&... operands) {
+  return {std::make_shared<ops::Map>(function), {Pattern(operands)...}};
+}
+inline Pattern operator+(const Pattern& left, const Pattern& right) { return ops::add(left, right); }
+inline Pattern operator-(const Pattern& left, const Pattern& right) { return ops::subtract(left, right); }
+inline Pattern operator*(const Pattern& left, const Pattern& right) { return ops::multiply(left, right); }
+inline Pattern operator/(const Pattern& left, const Pattern& right) { return ops::divide(left, right); }
+inline Pattern operator&(const Pattern& left, const Pattern& right) { return ops::bit_and(left, right); }
 
-/// One way in which a term fits a pattern. It is false if there is none.
+/// Returns the pattern of any other operator, such as `operation<Transpose>({x})`. The `attributes` go to its
+/// constructor.
+template <class Operator>
+Pattern operation(std::vector<Pattern> operands = {}, const auto&... attributes) {
+  return {std::make_shared<Operator>(attributes...), std::move(operands)};
+}
+
+/// Returns a pattern that matches every operator derived from `Family`.
+template <class Family>
+Pattern family(std::string_view name, std::vector<Pattern> operands = {}) {
+  const auto is_member = [](const graph::Operator& op) {
+    return dynamic_cast<const Family*>(&op) != nullptr;
+  };
+  return Pattern({Pattern::Kind::operation, name, std::move(operands), 0, nullptr, is_member});
+}
+
+/// Makes a whole pattern match up to rounding. The terms of a sum and the factors of a product may then come
+/// in any order and grouping, dividing equals multiplying by a reciprocal, and a number may have been rounded
+/// to f32. For example, `approximately(x * a / 2)` matches `(0.5 * a) * x`.
+Pattern approximately(const Pattern& pattern);
+
+/// The variables with which patterns are written.
+namespace wildcards {
+inline const Pattern x({Pattern::Kind::wildcard, "x"}), w({Pattern::Kind::wildcard, "w"});
+inline const Pattern a({Pattern::Kind::wildcard, "a"}), b({Pattern::Kind::wildcard, "b"});
+/// `c` and `d` match only numbers.
+inline const Pattern c({Pattern::Kind::number_wildcard, "c"}), d({Pattern::Kind::number_wildcard, "d"});
+inline const Pattern contraction = family<ops::Contraction>("contraction", {x, w});
+}  // namespace wildcards
+
+/// One way in which a term fits a pattern. It converts to false if there is none.
 class Match {
  public:
-  Match(const Pattern& pattern, graph::Term term);
+  using Filter = FunctionRef<bool(const Match&)>;
+
+  /// Finds the first way that passes the filter.
+  Match(const Pattern& pattern, Term term, Filter filter = [](const Match&) { return true; });
 
   explicit operator bool() const { return holds_; }
-  /// What `any()` or an operation stood for.
-  graph::Term operator[](const Pattern& part) const { return find(part)->term; }
-  /// What `any_number()` stood for.
-  double number(const Pattern& part) const { return find(part)->number; }
+  /// Returns the term that the whole pattern matched.
+  Term root() const { return root_; }
+  /// A function that needs only the root can take a `Term` in place of a `Match`.
+  operator Term() const { return root_; }
+  /// Returns the term that a wildcard or an operation matched, or a null term if the pattern lacks it.
+  Term operator[](const Pattern& part) const;
+  /// Returns the value of a number, or the one that a number wildcard matched.
+  double number(const Pattern& part) const {
+    return find(part) != nullptr ? find(part)->number : part->number;
+  }
 
  private:
   struct Binding {
     Pattern pattern;
-    graph::Term term;
+    Term term;
     double number = 0;
   };
-  /// The rest of the match. Where it fails, the caller tries its next choice.
+  /// A term of a sum, or a factor or divisor of a product.
+  struct Part {
+    const Pattern* pattern;
+    bool is_divisor = false;
+  };
+  /// A sum or a product without its parentheses.
+  struct Chain {
+    bool is_sum;
+    std::vector<Part> parts;
+
+    void append(Part part);
+  };
+  /// The continuation, which matches the rest of the pattern. If it fails, its caller backtracks.
   using Rest = FunctionRef<bool()>;
 
   const Binding* find(const Pattern& part) const;
   bool assuming(Binding binding, Rest rest);
 
-  bool match(const Pattern& pattern, graph::Term term, Rest rest);
+  bool match(const Pattern& pattern, Term term, Rest rest);
   bool match_number(const Pattern& pattern, double number, Rest rest);
-  bool match_divisor(const Pattern& factor, graph::Term divisor, Rest rest);
-  bool match_operands(const Pattern& pattern, graph::Term term, std::size_t first, Rest rest);
-  bool match_parts(Pattern::Kind kind, const std::vector<Pattern>& parts, graph::Term term, Rest rest);
+  bool match_operands(const Pattern& pattern, Term term, std::size_t first, bool swapped, Rest rest);
+  bool match_chain(const Chain& chain, unsigned subset, Term term, Rest rest);
+  bool match_part(Part part, Term term, bool is_divisor, Rest rest);
 
+  Term root_;
+  bool is_approximate_;
   std::vector<Binding> bindings_;
   bool holds_;
 };

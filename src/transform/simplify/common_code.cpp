@@ -1,5 +1,9 @@
-// Common-subexpression elimination. Walks nodes in order with a hash set of those in scope, and replaces a
-// node by an earlier one that has the same operator and operands. Equal weights merge too.
+// Common-subexpression elimination, by value numbering with a scoped hash table. A node is replaced by an
+// earlier one in scope that has the same operator, attributes and operands:
+//
+//   a = exp(x);  b = exp(x);  a + b   →   a = exp(x);  a + a
+//
+// A constant's value is an attribute, so equal weights merge too.
 #include <unordered_set>
 
 #include "transform/passes.hpp"
@@ -9,6 +13,7 @@ namespace {
 
 using graph::Node;
 
+/// The hash and the equality of the table.
 struct SameComputation {
   std::size_t operator()(const Node* node) const {
     std::size_t code = hash(*node->op());
@@ -21,6 +26,7 @@ struct SameComputation {
   }
 };
 
+/// The nodes whose results are in scope.
 using Available = std::unordered_set<Node*, SameComputation, SameComputation>;
 
 void eliminate(graph::Block& block, Available& available) {

@@ -1,6 +1,10 @@
-// Constant folding. A node whose operands are all constants becomes a view of one if it can, and otherwise
-// is run by the interpreter. A result much larger than its operands is left to run time, so that neither a
-// broadcast nor a widened weight swells the module.
+// Constant folding. A node whose operands are all constants becomes a strided view of one if it only moves
+// elements, and otherwise the interpreter computes it:
+//
+//   x * sqrt(transpose({{1, 4}, {9, 16}}))   →   x * {{1, 3}, {2, 4}}
+//
+// A result that is much larger than its operands is left to run time, so that neither a broadcast nor a
+// widened weight enlarges the module.
 #include "ir/interpreter/interpreter.hpp"
 #include "ir/ops/generators.hpp"
 #include "ir/ops/movement/movement.hpp"
@@ -14,12 +18,12 @@ namespace ingot::passes {
 namespace {
 
 bool is_worth_storing(Term result, const std::vector<Tensor>& operands) {
-  constexpr std::int64_t always = 1 << 16;
-  // Padding that fills a packed weight's last panel may multiply a narrow one.
+  constexpr std::int64_t free_bytes = 1 << 16;
+  // Padding a weight of few columns to a whole panel can multiply its size.
   const std::int64_t growth = result.made_by<ops::Pad>() != nullptr ? 64 : 2;
   std::int64_t stored = 0;
   for (const Tensor& operand : operands) stored += operand.is_splat() ? 0 : operand.bytes();
-  return result.type().bytes().value() <= always + (growth * stored);
+  return result.type().bytes().value() <= free_bytes + (growth * stored);
 }
 
 }  // namespace
@@ -28,7 +32,7 @@ Term fold_constant(Term term) {
   const graph::Op& op = term.value()->producer()->op();
   if (term.made_by<ops::Constant>() != nullptr || unpacks(*term.value()->producer())) return {};
   if (term.made_by<ops::RandomKey>() != nullptr) return {};
-  // Later passes compute on short codes.
+  // Later passes compute directly on quantized weights of up to 16 bits.
   if (term.made_by<ops::Dequantize>() != nullptr && size_of(term.operand(0).dtype()) <= 2) return {};
   std::vector<Tensor> operands;
   for (const Term operand : term.operands()) {
@@ -36,7 +40,7 @@ Term fold_constant(Term term) {
     if (value == nullptr) return {};
     operands.push_back(*value);
   }
-  if (const Term folded = op->fold(term.builder(), term.operands(), term.type())) return folded;
+  if (const Term view = fold_again(term)) return view;
   if (!to_integers(graph::dims_of(*op)) || !is_worth_storing(term, operands)) return {};
 
   // A reshape of strided data is a plain copy, which is far quicker than a kernel's divisions.
@@ -44,15 +48,15 @@ Term fold_constant(Term term) {
     return ops::constant(term.builder(),
                          {term.dtype(), *to_integers(term.shape()), operands[0].dense().storage()});
   }
-  try {
-    return ops::constant(term.builder(), interpreter::apply_operator(op, operands).front());
-  } catch (const InternalError&) {
-    throw;
-  } catch (const Error&) {
-    return {};  // it fails at run time, if it is ever reached
-  }
+  return unless_it_fails(
+      [&] { return ops::constant(term.builder(), interpreter::apply_operator(op, operands).front()); });
 }
 
-void fold_constants(graph::Function& function) { rewrite(function, {&fold_constant}); }
+Term folded(Term term) {
+  const Term constant = fold_constant(term);
+  return constant ? constant : term;
+}
+
+void fold_constants(graph::Function& function) { rewrite(function, {constant_folding}); }
 
 }  // namespace ingot::passes

@@ -1,21 +1,23 @@
-// Partial evaluation. It copies a function, and what it knows of a value is just what made that value's copy:
-// a `match` on a `construct` takes its branch, and a call of a `closure` copies that closure's region.
-// Objects are built all the same, and effects stay in order; those that nothing needs in the end are dead
-// code.
+// Online partial evaluation, which removes closures, data types and references wherever they are known at
+// compile time. The evaluator copies a function, and what it knows about a value is the node that produced
+// the value's copy. So a `match` of a `construct` takes its branch, a call of a `closure` inlines that
+// closure's region, and a `read` returns the content in the abstract store (store.hpp):
 //
-//   - Recursion is unrolled on trial. The trial is undone if the function calls itself under a condition that
-//   only a
-//     run can decide, or goes on for too long. Closures that it only passes on to itself are then built into
-//     it.
-//   - Branches and loops carry the contents of the references that they write, so those stay known.
-//   - The first round copies closures' bodies as they are, since most are about to be inlined. The second
-//     evaluates those that are left.
-#include "transform/simplify/evaluation.hpp"
-
-#include <utility>
-
+//   f = closure(a) { exp(a) };  r = reference(x);  call(f, read(r))   →   exp(x)
+//
+// Objects are still built, and effects stay in order. The ones that nothing needs in the end are dead code.
+//
+//   - Recursion is unrolled speculatively, in a *trial*. The trial is undone if the function calls itself
+//     under a condition that is unknown, or runs for too long. The function is then specialized to the
+//     closures that it only passes on to itself (the static argument transformation).
+//   - Branches and loops carry the contents of the references that they write, as in SSA construction, so
+//     those contents stay known.
+//   - There are two rounds. The first copies closures' bodies unchanged, since most are about to be inlined.
+//     The second evaluates the bodies that are left.
 #include "ir/ops/generators.hpp"
 #include "ir/ops/objects.hpp"
+#include "support/scoped_value.hpp"
+#include "transform/passes.hpp"
 #include "transform/rewrite/copier.hpp"
 #include "transform/rewrite/rewrite.hpp"
 #include "transform/simplify/store.hpp"
@@ -26,50 +28,37 @@ namespace {
 using graph::Block;
 using graph::Node;
 
-// The bounds, in nodes that are copied more than once. Both rounds share the fuel.
+// The limits on code growth. Each node that is inlined, unrolled or rebuilt uses one unit of fuel, which both
+// rounds share.
 constexpr std::int64_t spare_fuel = 4'000;
 constexpr std::int64_t fuel_for_each_node = 8;
 constexpr std::int64_t longest_unrolling = 2'000;
 constexpr int deepest_inlining = 128;
-constexpr std::int64_t most_unrolled_turns = 32;
+constexpr std::int64_t most_unrolled_iterations = 32;
 
-/// Thrown to the latest trial of this closure or, without one, to the first trial of all.
+/// The exception that undoes the latest trial of `closure`, or the outermost trial if `closure` is null.
 struct Abandon {
   const Node* closure;
 };
 
+/// A recursive call that is being unrolled, with the nesting and the fuel at its start.
 struct Trial {
   const Node* closure;
   int nesting;
   std::int64_t fuel;
 };
 
-/// What all frames of a round share.
+/// The state that all evaluators of one round share. Each inlined call has an evaluator of its own.
 struct Round {
   std::int64_t fuel;
   bool enters_closures;
   Store store;
   std::vector<Trial> trials;
-  /// Of the regions that are being built, and of the calls that are being inlined.
+  /// The depth of the regions that are being built, and of the calls that are being inlined.
   int nesting = 0;
   int inlining = 0;
   bool is_only_copying = false;
   std::int64_t copied = 0;
-};
-
-/// Gives a variable a value until the end of a scope.
-template <class Value>
-class Setting {
- public:
-  Setting(Value& variable, Value value)
-      : variable_(variable), before_(std::exchange(variable, std::move(value))) {}
-  Setting(const Setting&) = delete;
-  Setting& operator=(const Setting&) = delete;
-  ~Setting() { variable_ = std::move(before_); }
-
- private:
-  Value& variable_;
-  Value before_;
 };
 
 int nesting_in(const Block& block) {
@@ -80,9 +69,9 @@ int nesting_in(const Block& block) {
   return deepest;
 }
 
-/// Whether the one function of a recursive closure does nothing with itself but call, with this parameter
-/// unchanged.
-bool passes_on(const Block& body, std::size_t parameter) {
+/// Whether a parameter of a recursive function is static: the function uses itself only in calls, and each
+/// passes the parameter on unchanged.
+bool is_static_parameter(const Block& body, std::size_t parameter) {
   const std::vector<graph::Value*> arguments = body.arguments();
   return std::ranges::all_of(arguments[0]->uses(), [&](const graph::Use& use) {
     return use.operand == 0 && use.node->as<ops::Call>() != nullptr &&
@@ -96,8 +85,8 @@ class Evaluator final : public Copier {
       : Copier(builder, symbols), round_(round), store_(round.store) {}
 
  private:
-  /// Builds a region's body, given the contents that a loop carries into it, and adds those that it carries
-  /// out.
+  /// Builds a region's body, given the contents of references that a loop carries into it. Returns the body's
+  /// results together with the contents that it carries out.
   using Enter = FunctionRef<Terms(const Terms& contents, FunctionRef<Terms()> body)>;
 
   Terms copy_node(const Node& node, const Terms& operands) override {
@@ -117,30 +106,30 @@ class Evaluator final : public Copier {
     if (node.as<ops::Reference>() != nullptr) store_.create(results[0].value(), results[0].operand(0));
     if (node.as<ops::Write>() != nullptr)
       note_write(operands[0], builder().term(builder().block().nodes().back().operand(1)));
-    if (!node.op()->takes_objects() && results.size() == 1) results[0] = folded(results[0]);
+    if (!node.op()->takes_objects() && results.size() == 1) results[0] = folded_if_small(results[0]);
     return results;
   }
 
-  /// Conditions and counters are small. Weights are left to the pass that frees what it replaces.
-  static Term folded(Term x) {
+  /// Folds small constants, such as conditions and counters. Weights are left to `fold_constants`, which
+  /// frees the tensors that it replaces.
+  static Term folded_if_small(Term x) {
     const Node* maker = x.value()->producer();
     const bool is_foldable = maker != nullptr && !maker->op()->takes_objects() && ops::is_small(x.shape());
-    const Term constant = is_foldable ? fold_constant(x) : Term();
-    return constant ? constant : x;
+    return is_foldable ? folded(x) : x;
   }
 
   void note_write(Term reference, Term content) {
     if (reference.made_by<ops::Reference>() == nullptr) return store_.forget_escaped();
-    // One that has been forgotten stays so, since a closure's body may be writing one of its maker's.
+    // An unknown content stays unknown, since this may be a closure's body that writes an outer reference.
     if (store_.content(reference.value())) store_.set(reference.value(), content);
   }
 
-  /// A closure's body runs later, when nothing is known of the store.
+  /// Builds closures. Their bodies run later, so they can assume nothing about the store.
   Terms close_over(FunctionRef<Terms()> build) {
     const Store::Mark mark = store_.mark();
     if (round_.enters_closures) store_.forget_all();
-    const Setting copying(round_.is_only_copying, !round_.enters_closures);
-    const Setting deeper(round_.nesting, round_.nesting + 1);
+    const ScopedValue copying(round_.is_only_copying, !round_.enters_closures);
+    const ScopedValue deeper(round_.nesting, round_.nesting + 1);
     Terms functions = build();
     store_.undo(mark);
     for (const Term function : functions)
@@ -166,8 +155,9 @@ class Evaluator final : public Copier {
     builder().origins = start.origins;
   }
 
-  /// Builds a node whose regions run an unknown number of times, and builds it again until it carries the
-  /// content of each known reference that they write. Those come at `position` among its values.
+  /// Builds a node whose regions run an unknown number of times. It iterates to a fixed point: the node is
+  /// rebuilt until it carries the content of each known reference that its regions write. The contents are
+  /// inserted at `position` among the values that it carries.
   Terms carrying_store(const Node& node, std::ptrdiff_t position,
                        FunctionRef<Terms(const Terms&, Enter)> build) {
     if (round_.fuel <= 0) store_.forget_all();
@@ -186,9 +176,9 @@ class Evaluator final : public Copier {
       Terms results = build(initial, [&](const Terms& incoming, FunctionRef<Terms()> body) {
         store_.undo(start.store);
         for (std::size_t i = 0; i < incoming.size(); ++i) store_.set(carried[i], incoming[i]);
-        const Setting deeper(round_.nesting, round_.nesting + 1);
+        const ScopedValue deeper(round_.nesting, round_.nesting + 1);
         Terms own = body();
-        // What escapes on one turn is at the mercy of the next.
+        // A reference that escapes in one iteration may be written by unknown code in the next.
         store_.note_captured(mapped(own, [](Term x) { return x.value(); }));
         if (store_.unknown_effects() != effects) store_.forget_escaped();
         for (const Store::Reference each : store_.changed_since(start.store)) {
@@ -244,27 +234,28 @@ class Evaluator final : public Copier {
   Terms loop(const Node& node, Terms operands) {
     const auto& op = *node.as<ops::Loop>();
     const Block& body = *node.regions()[0];
-    const Dim count = image(op.count);
-    const auto take_turn = [&](const Dim& turn, const Terms& arguments) {
-      replace(op.turn, turn);
+    const Dim count = remapped(op.count);
+    const auto iterate = [&](const Dim& iteration, const Terms& arguments) {
+      replace(op.turn, iteration);
       return copy_block(body, arguments, op.joins);
     };
     if (surely_at_most(count, 0)) return Copier::copy_node(node, operands);
 
-    // A short loop that builds or takes apart an object leaves it known if it is unrolled.
+    // Unrolling a short loop that carries an object keeps that object known.
     const bool has_objects = std::ranges::any_of(operands, [](Term x) { return !x.type().is_tensor(); });
-    if (has_objects && round_.fuel > 0 && count.is_constant() && count.value() <= most_unrolled_turns &&
+    if (has_objects && round_.fuel > 0 && count.is_constant() && count.value() <= most_unrolled_iterations &&
         op.stacks.empty() && ops::never_breaks(body) && ops::splat_value(operands[0]) == 1) {
-      const Setting deeper(round_.inlining, round_.inlining + 1);
-      for (std::int64_t turn = 0; turn < count.value(); ++turn) operands = take_turn(turn, operands);
+      const ScopedValue deeper(round_.inlining, round_.inlining + 1);
+      for (std::int64_t iteration = 0; iteration < count.value(); ++iteration)
+        operands = iterate(iteration, operands);
       return operands;
     }
 
     return carrying_store(node, 1, [&](const Terms& contents, Enter enter) {
       const std::size_t own = contents.size() + 1;
-      const auto carry = [&](const Dim& turn, const Terms& all) {
+      const auto carry = [&](const Dim& iteration, const Terms& all) {
         return enter(part(all, 1, own),
-                     [&] { return take_turn(turn, joined({all[0]}, part(all, own, all.size()))); });
+                     [&] { return iterate(iteration, joined({all[0]}, part(all, own, all.size()))); });
       };
       return ops::loop(symbols(), count,
                        joined(joined({operands[0]}, contents), part(operands, 1, operands.size())), carry,
@@ -293,21 +284,17 @@ class Evaluator final : public Copier {
            round_.nesting + nesting_in(body) + 2 < graph::deepest_nesting;
   }
 
-  /// A body that is wrong for these very shapes stays a call, which fails only if it is reached.
+  /// Builds an inlined body, and undoes that if it does not type-check for these shapes. The call then stays,
+  /// and fails only if it is reached.
   std::optional<Terms> attempt(FunctionRef<Terms()> build) {
     const Checkpoint start = checkpoint();
-    try {
-      const Setting deeper(round_.inlining, round_.inlining + 1);
-      return build();
-    } catch (const InternalError&) {
-      throw;
-    } catch (const Error&) {
-      return_to(start);
-      return std::nullopt;
-    }
+    const ScopedValue deeper(round_.inlining, round_.inlining + 1);
+    auto results = unless_it_fails([&] { return std::optional(build()); });
+    if (!results) return_to(start);
+    return results;
   }
 
-  /// The region is one of the copy, so what it uses from outside needs no replacing.
+  /// Inlines a closure's region. The region already belongs to the copy, so its captures need no remapping.
   Terms copy_body(const Node& closure, const Block& body, const Terms& selves, Terms arguments) {
     const std::vector<graph::Value*> parameters =
         part(body.arguments(), selves.size(), body.arguments().size());
@@ -323,6 +310,7 @@ class Evaluator final : public Copier {
     return attempt([&] { return copy_body(closure, body, selves, arguments); });
   }
 
+  /// Inlines a recursive call in a trial. If the trial is abandoned, specializes the function instead.
   std::optional<Terms> unroll(const Node& closure, const Block& body, const Terms& arguments) {
     std::vector<Trial>& trials = round_.trials;
     const auto latest = std::ranges::find(trials.rbegin(), trials.rend(), &closure, &Trial::closure);
@@ -332,40 +320,43 @@ class Evaluator final : public Copier {
 
     const Checkpoint start = checkpoint();
     try {
-      const Setting trying(trials, joined(trials, {{&closure, round_.nesting, round_.fuel}}));
+      const ScopedValue trying(trials, joined(trials, {{&closure, round_.nesting, round_.fuel}}));
       return inline_call(closure, body, arguments);
     } catch (const Abandon& abandon) {
       if (abandon.closure != nullptr ? abandon.closure != &closure : !trials.empty()) throw;
       return_to(start);
     }
-    return build_in_closures(closure, body, arguments);
+    return specialize_to_closures(closure, body, arguments);
   }
 
-  /// Calls a copy of a recursive function that lacks the parameters for which it always has the same known
-  /// closures. Inside, a closure that drops those stands for the original, until it too is inlined.
-  std::optional<Terms> build_in_closures(const Node& closure, const Block& body, const Terms& arguments) {
+  /// The static argument transformation: calls a copy of a recursive function without the static parameters
+  /// whose arguments are known closures. Within the copy, recursive calls go to a wrapper that drops those
+  /// arguments, and which is then inlined.
+  std::optional<Terms> specialize_to_closures(const Node& closure, const Block& body,
+                                              const Terms& arguments) {
     if (closure.regions().size() != 1 || !has_room_for(body)) return std::nullopt;
-    Integers open;
+    Integers dynamic;
     for (std::int64_t i = 0; i < std::ssize(arguments); ++i) {
-      if (arguments[i].made_by<ops::Closure>() == nullptr || !passes_on(body, i)) open.push_back(i);
+      if (arguments[i].made_by<ops::Closure>() == nullptr || !is_static_parameter(body, i))
+        dynamic.push_back(i);
     }
-    if (open.size() == arguments.size()) return std::nullopt;
+    if (dynamic.size() == arguments.size()) return std::nullopt;
 
     const ValueType& original = closure.result()->type();
     const auto define = [&](std::size_t, const Terms& selves, const Terms& given) {
-      const Term stand_in = ops::closure(symbols(), builder(), original, [&](const Terms& all) {
-        return ops::call(symbols(), selves[0], permuted(all, open));
+      const Term wrapper = ops::closure(symbols(), builder(), original, [&](const Terms& all) {
+        return ops::call(symbols(), selves[0], permuted(all, dynamic));
       });
       Terms all = arguments;
-      for (std::size_t i = 0; i < open.size(); ++i) all[open[i]] = given[i];
-      return copy_body(closure, body, {stand_in}, all);
+      for (std::size_t i = 0; i < dynamic.size(); ++i) all[dynamic[i]] = given[i];
+      return copy_body(closure, body, {wrapper}, all);
     };
     return attempt([&] {
       const ValueType type =
-          function_type(permuted(original.object->parameters, open), original.object->results);
+          function_type(permuted(original.object->parameters, dynamic), original.object->results);
       const Term copy =
           close_over([&] { return ops::recursive_closures(symbols(), builder(), {type}, define); }).front();
-      Terms results = ops::call(symbols(), copy, permuted(arguments, open));
+      Terms results = ops::call(symbols(), copy, permuted(arguments, dynamic));
       store_.forget_escaped();
       return results;
     });
@@ -395,19 +386,12 @@ void evaluate_partially(graph::Function& function) {
   std::int64_t fuel = spare_fuel + (fuel_for_each_node * census_of(function).nodes);
   for (const bool enters_closures : {false, true}) {
     if (!census_of(function).has_objects) return;
-    graph::Function copy;
-    graph::Builder builder(*copy.body);
-    ops::FreshSymbols symbols(copy);
     Round round{fuel, enters_closures};
-    try {
-      Evaluator(builder, symbols, round).copy_function(function, copy);
-    } catch (const InternalError&) {
-      throw;
-    } catch (const Error&) {
-      return;  // a part is wrong for the shapes that are now known, and fails only if it is reached
-    }
+    // Some code may not type-check for the shapes that are now known.
+    auto copy = unless_it_fails([&] { return std::optional(copy_of<Evaluator>(function, round)); });
+    if (!copy) return;
     fuel = round.fuel;
-    function = std::move(copy);
+    function = std::move(*copy);
     drop_unread_references(function);
   }
 }

@@ -1,9 +1,10 @@
-// Merges contractions of one input with constant weights, such as the projections of query, key and value:
+// Horizontal fusion (TVM's CombineParallelDense and CombineParallelConv2D): merges the contractions of one
+// input with constant weights, such as the projections of query, key and value:
 //
 //   f(x·a + p), f(x·b + q)   →   slices of f(x·[a b] + [p q])
 //
-// The input is then read once, threads meet once, and narrow products fill a tile together. A branch takes
-// part only if it keeps its epilogue `f` and needs no kernel to copy its slice out.
+// The input is then read once, threads synchronize once, and narrow products fill a tile together. Branches
+// are merged only if they have the same epilogue `f`, and no kernel is needed to copy their slices out.
 #include <unordered_set>
 
 #include "ir/ops/contraction/matmul.hpp"
@@ -26,20 +27,21 @@ constexpr std::size_t longest_epilogue = 24;
 constexpr std::size_t most_kinds_of_branch = 16;
 
 /// An operand within an epilogue: an earlier stage, or else a constant that varies along the columns alone.
-struct Input {
+struct StageOperand {
   std::optional<std::size_t> stage;
   Value* constant = nullptr;
 
-  friend bool operator==(const Input& left, const Input& right) {
+  friend bool operator==(const StageOperand& left, const StageOperand& right) {
     return left.stage == right.stage && (left.stage || left.constant->dtype() == right.constant->dtype());
   }
 };
 
-struct Stage {
+/// One elementwise operation of an epilogue. Stages are equal if they differ only in their constants' values.
+struct EpilogueStage {
   graph::Op op;
-  std::vector<Input> inputs;
+  std::vector<StageOperand> inputs;
 
-  friend bool operator==(const Stage& left, const Stage& right) {
+  friend bool operator==(const EpilogueStage& left, const EpilogueStage& right) {
     return *left.op == *right.op && left.inputs == right.inputs;
   }
 };
@@ -48,13 +50,16 @@ struct Stage {
 struct Branch {
   Node* product;
   Value* bias = nullptr;
-  std::vector<Stage> epilogue;
+  std::vector<EpilogueStage> epilogue;
   Value* result = nullptr;
 };
 
-/// How the readers of a value would take its being a slice. The worst answer decides.
+/// How a value would be read if it were a slice of the merged result, from the least to the most demanding.
+/// Merging pays only for `from_memory`: an elementwise reader would lose its fusion, and a copy costs a
+/// kernel.
 enum class Reading : std::uint8_t { in_epilogue, from_memory, by_copy };
 
+/// Returns the most demanding way in which any reader reads the value.
 Reading reading_of(const Value* value, bool is_rearranged = false, int depth = 4) {
   const auto by = [&](const graph::Use& use) {
     const Node& reader = *use.node;
@@ -69,11 +74,12 @@ Reading reading_of(const Value* value, bool is_rearranged = false, int depth = 4
   return value->uses().empty() ? Reading::by_copy : std::ranges::max(mapped(value->uses(), by));
 }
 
-std::optional<Stage> as_stage(Node& node, const std::vector<Value*>& stages) {
+/// Returns the node as the next stage, if it is elementwise on earlier `stages` and constant rows.
+std::optional<EpilogueStage> as_stage(Node& node, const std::vector<Value*>& stages) {
   if (node.as<Elementwise>() == nullptr || node.result()->shape() != stages.front()->shape())
     return std::nullopt;
   graph::Builder builder(node);
-  Stage stage{node.op()};
+  EpilogueStage stage{node.op()};
   for (Value* operand : node.operands()) {
     if (const auto found = std::ranges::find(stages, operand); found != stages.end()) {
       stage.inputs.push_back({found - stages.begin()});
@@ -86,7 +92,8 @@ std::optional<Stage> as_stage(Node& node, const std::vector<Value*>& stages) {
   return stage;
 }
 
-std::optional<Branch> follow(Node& product) {
+/// Collects the bias and the epilogue of a product. Returns nullopt if merging it would not pay.
+std::optional<Branch> branch_of(Node& product) {
   graph::Builder builder(product);
   const Term y = builder.term(product.result());
   const bool has_plain_columns = has_constant_weights(y) && y.made_by<Contraction>()->column_groups() == 1 &&
@@ -132,13 +139,14 @@ bool are_alike(const Branch& left, const Branch& right) {
          left.epilogue == right.epilogue;
 }
 
-/// Builds before `first`, which none of the products precedes.
+/// Builds the merged product before `first`, the earliest of the products, and redirects the branches'
+/// readers.
 void merge(Node& first, const std::vector<Branch>& branches) {
   graph::Builder builder(first);
   builder.origins = {};
   for (const Branch& branch : branches) graph::merge(builder.origins, branch.product->origins);
-  // A constant may stand later in the block, so each is built again.
-  const auto again = [&](Value* value) { return constant(builder, *constant_value(builder.term(value))); };
+  // A constant may be defined later in the block, so each is copied here.
+  const auto copied = [&](Value* value) { return constant(builder, *constant_value(builder.term(value))); };
   const auto columns = [](const Branch& branch) { return branch.result->shape().back(); };
   const auto side_by_side = [&](FunctionRef<Term(const Branch&)> row_of) {
     const Terms rows = mapped(branches, row_of);
@@ -153,19 +161,19 @@ void merge(Node& first, const std::vector<Branch>& branches) {
   };
 
   const Terms weights =
-      mapped(branches, [&](const Branch& branch) { return again(branch.product->operand(1)); });
+      mapped(branches, [&](const Branch& branch) { return copied(branch.product->operand(1)); });
   const Term product =
       builder.add(branches.front().product->op(),
                   {builder.term(first.operand(0)), concat(weights, weights.front().rank() - 1)});
   Terms stages{product + side_by_side([&](const Branch& branch) {
-                 return branch.bias != nullptr ? again(branch.bias) : scalar_like(product, 0);
+                 return branch.bias != nullptr ? copied(branch.bias) : scalar_like(product, 0);
                })};
   for (std::size_t number = 0; number < branches.front().epilogue.size(); ++number) {
-    const Stage& stage = branches.front().epilogue[number];
+    const EpilogueStage& stage = branches.front().epilogue[number];
     Terms operands;
-    for (const Input& input : stage.inputs) {
+    for (const StageOperand& input : stage.inputs) {
       operands.push_back(input.stage ? stages[*input.stage] : side_by_side([&](const Branch& branch) {
-        return again(branch.epilogue[number].inputs[operands.size()].constant);
+        return copied(branch.epilogue[number].inputs[operands.size()].constant);
       }));
     }
     stages.push_back(builder.add(stage.op, operands));
@@ -193,7 +201,7 @@ void merge_in(graph::Block& block) {
     if (products.size() < 2) continue;
     std::vector<std::vector<Branch>> kinds;
     for (Node* product : products) {
-      const auto branch = follow(*product);
+      const auto branch = branch_of(*product);
       if (!branch) continue;
       const auto kind =
           std::ranges::find_if(kinds, [&](const auto& others) { return are_alike(others.front(), *branch); });

@@ -1,3 +1,5 @@
+// Key splitting, as in JAX, which makes random numbers pure.
+//
 // As a model is written, each evaluation of a `random_key` gives a new key. This pass keeps one such node, at
 // the start of the function, and derives each use's key from that one, from the use's position in the
 // function and from the iteration numbers of the loops around it:
@@ -11,16 +13,16 @@
 // The result is ordinary data flow. So no pass can hoist or merge a draw wrongly, and a gradient that
 // computes an iteration again gets the same numbers. A closure's body has no iteration number, so a draw
 // there folds in a counter, which a reference holds and every such draw increments.
-#include "transform/simplify/random_keys.hpp"
 
 #include "ir/ops/elementwise.hpp"
 #include "ir/ops/objects.hpp"
 #include "ir/ops/random.hpp"
+#include "transform/passes.hpp"
 
 namespace ingot::passes {
 namespace {
 
-/// A `random_key` node, and what makes it run more than once.
+/// A `random_key` node, with the counters of the loops around it and whether it is in a closure.
 struct Draw {
   graph::Node* node = nullptr;
   std::vector<Dim> iterations;
@@ -38,7 +40,7 @@ void collect_draws(graph::Block& block, const Draw& outer, std::vector<Draw>& dr
   }
 }
 
-/// Splits the draws of one kind.
+/// Derives these draws from one root key. They must be all repeatable, or all not.
 void split_draws(graph::Function& function, const std::vector<Draw>& draws) {
   graph::Block& body = *function.body;
   if (draws.empty() || (draws.size() == 1 && &draws.front().node->block() == &body)) return;

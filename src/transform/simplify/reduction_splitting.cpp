@@ -1,22 +1,26 @@
-// Splits a long reduction that has few rows in two, so that threads can share it. The first reduces blocks of
-// each row, and the second their results. The split depends on the shape alone, so the result does not depend
-// on the number of threads.
+// Two-stage (split-K) reduction: splits a long reduction that has few rows, so that threads can share it. The
+// first stage reduces blocks of each row, and the second reduces their results:
+//
+//   sum(x: [2, 65536])   →   sum(reshape(sum(reshape(x, [16, 8192])), [2, 8]))
+//
+// The split depends only on the shape, so the result does not depend on the number of threads.
 #include "ir/ops/movement/movement.hpp"
 #include "ir/ops/reductions.hpp"
 #include "transform/passes.hpp"
-#include "transform/rewrite/rewrite.hpp"
+#include "transform/rules.hpp"
 
 namespace ingot::passes {
 namespace {
 
 using namespace ops;
+using namespace wildcards;
 
 constexpr std::int64_t block = 1 << 13;
 constexpr std::int64_t enough_rows = 16;
 
 Term split_reduction(Term y) {
   const auto* reduction = y.made_by<Reduce>();
-  if (reduction == nullptr || reduction->axes.empty() || is_narrow_float(y.dtype())) return {};
+  if (reduction->axes.empty() || is_narrow_float(y.dtype())) return {};
   const Term x = y.operand(0);
   const Dim rows = y.type().elements();
   const Dim length = product(permuted(x.shape(), reduction->axes));
@@ -34,6 +38,9 @@ Term split_reduction(Term y) {
 
 }  // namespace
 
-void split_reductions(graph::Function& function) { rewrite(function, {&split_reduction}); }
+const Rules splitting_rules{{"split-reduction", family<Reduce>("reduce", {x}), split_reduction,
+                             rounds("a sum of blocks has no more error than the whole sum")}};
+
+void split_reductions(graph::Function& function) { rewrite(function, splitting_rules); }
 
 }  // namespace ingot::passes

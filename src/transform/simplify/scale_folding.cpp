@@ -1,36 +1,39 @@
-// Folds constant scales into the weights of a contraction, and shifts into its bias. Batch normalisation
-// lowers to just those, so it vanishes after a convolution, as does the scale of an input:
+// Scale folding, a generalization of batch-norm folding: folds constant scales into the weights of a
+// contraction, and constant shifts into its bias. Batch normalization lowers to just those, so it vanishes
+// after a convolution. So does a scale on a contraction's input:
 //
 //   (x·w + b) * s + t   →   x·(w * s) + (b * s + t)
 //   (x * s)·w           →   x·(s * w)
 //
 // On its way a scale crosses transposes and reshapes and, if it is positive, ReLU and max pooling.
 //
-// A scale stays where it is if the new weights would overflow or underflow, or if the old ones count exactly.
+// A scale stays where it is if the new weights would overflow or underflow, or if the old ones sum small
+// integers exactly, as a kernel of ones does (`counts_exactly`).
+//
 // A shift never moves past the contraction that follows it: `(x - mean)·w` would become the difference of two
 // large sums, which cancels.
-#include "transform/simplify/scale_folding.hpp"
 
 #include <cmath>
 
 #include "ir/ops/contraction/matmul.hpp"
 #include "ir/ops/contraction/windows.hpp"
-#include "ir/ops/elementwise.hpp"
 #include "ir/ops/movement/movement.hpp"
 #include "ir/ops/reductions.hpp"
 #include "transform/passes.hpp"
 #include "transform/rewrite/constants.hpp"
-#include "transform/rewrite/rewrite.hpp"
 #include "transform/rewrite/weights.hpp"
+#include "transform/rules.hpp"
 
 namespace ingot::passes {
 namespace {
 
 using namespace ops;
+using namespace wildcards;
 
+/// The most operators that a scale crosses, and the most readers that it is folded into.
 constexpr int farthest = 8;
-/// To rewrite more weights than this, as in a language model's last layer, costs the compiler much memory,
-/// and a scale of the input is nothing beside such a product.
+/// Rewriting more weights than this, as in a language model's last layer, costs the compiler much memory,
+/// and scaling the input costs little compared with such a product.
 constexpr std::int64_t most_weights = std::int64_t{1} << 24;
 
 struct WithConstant {
@@ -38,13 +41,8 @@ struct WithConstant {
   Term constant;
 };
 
-bool holds_for_all(Term constant, bool (*holds)(double)) {
-  return std::ranges::all_of(constant_value(constant)->reals(), holds);
-}
-
 bool is_finite_constant(Term x) {
-  return constant_value(x) != nullptr &&
-         holds_for_all(x, [](double element) { return std::isfinite(element); });
+  return all_elements(x, [](double element) { return std::isfinite(element); });
 }
 
 /// Whether a contraction gives the same sums, but for rounding, with a scale in its constant weights.
@@ -55,14 +53,8 @@ bool can_scale_weights(Term y, Term scale) {
   return multiply_safely(weights, factors) && (are_powers_of_two(factors) || !counts_exactly(weights));
 }
 
-/// The constant that a term of constants is.
-Term evaluated(Term term) {
-  const Term folded = fold_constant(term);
-  return folded ? folded : term;
-}
-
-/// Matches `function(operand, constant)` in either order, or `inverse(operand, constant)` and inverts that.
-/// The constant is finite, and varies along one axis at most.
+/// Matches `function(operand, constant)` in either order, or `inverse(operand, constant)`, whose constant it
+/// then inverts. The constant must be finite, and vary along at most one axis.
 std::optional<WithConstant> match(Term y, const Function& function, const Function& inverse,
                                   Term (*invert)(Term)) {
   const bool inverts = inverse.made(y);
@@ -73,7 +65,7 @@ std::optional<WithConstant> match(Term y, const Function& function, const Functi
   const Term given = y.operand(side);
   const auto long_axes = std::ranges::count_if(given.shape(), [](const Dim& dim) { return dim != 1; });
   if (constant_value(given) == nullptr || long_axes > 1 || operand.type() != y.type()) return std::nullopt;
-  const Term constant = inverts ? evaluated(invert(given)) : given;
+  const Term constant = inverts ? folded(invert(given)) : given;
   return is_finite_constant(constant) ? std::optional(WithConstant{operand, constant}) : std::nullopt;
 }
 
@@ -86,14 +78,16 @@ std::optional<WithConstant> match_shifted(Term y) {
 
 Term as_vector(Term row) { return reshape(row, {row.type().elements()}); }
 
-bool keeps_order(Term y) {
+/// Whether `y` is a ReLU or a max pool, which commute with a positive scale.
+bool commutes_with_positive_scale(Term y) {
   const auto* pool = y.made_by<Pool>();
   return relu.made(y) || (pool != nullptr && &pool->how == &maximizing);
 }
 
 enum class Towards : std::uint8_t { operand, result };
 
-/// What a scale on one side of the rearrangement `y` is on the other, if it stays a small constant.
+/// Moves a scale across the transpose or reshape `y`. Returns a null term if it would not stay a small
+/// constant.
 Term rearranged(Term constant, Term y, Towards side) {
   if (constant.type().elements() == 1) return reshape(constant, {});
   if (const auto* op = y.made_by<Transpose>())
@@ -103,15 +97,15 @@ Term rearranged(Term constant, Term y, Towards side) {
   return keeps_rows && is_constant_row(constant) ? as_vector(constant) : Term();
 }
 
-/// The same for any `y` that a scale commutes with.
+/// Moves a scale across any operator that commutes with it. Returns a null term for any other.
 Term carried(Term scale, Term y, Towards side) {
   if (y.made_by<Rearrangement>() != nullptr) return rearranged(scale, y, side);
-  const bool commutes =
-      keeps_order(y) && is_constant_row(scale) && holds_for_all(scale, [](double x) { return x > 0; });
+  const bool commutes = commutes_with_positive_scale(y) && is_constant_row(scale) &&
+                        all_elements(scale, [](double x) { return x > 0; });
   return commutes ? scale : Term();
 }
 
-/// `y * scale`, where the scale is in the weights of the contraction that `y` comes from.
+/// Builds `y * scale` by scaling the weights of the contraction that `y` comes from, or returns a null term.
 Term scaled_at_source(Term y, Term scale, int depth) {
   if (!y.has_one_use() || depth == 0) return {};
   if (has_constant_weights(y))
@@ -132,6 +126,7 @@ Term fold_scale_backward(Term y) {
   return scaled ? scaled_at_source(scaled->operand, scaled->constant, farthest) : Term();
 }
 
+/// Rewrites `(x·w + a) + b` as `x·w + (a + b)`. Either shift may be a subtraction.
 Term merge_shifts(Term y) {
   const auto outer = match_shifted(y);
   const auto inner = outer && outer->operand.has_one_use() ? match_shifted(outer->operand) : std::nullopt;
@@ -140,26 +135,29 @@ Term merge_shifts(Term y) {
     return {};
   const Term weights = inner->operand.operand(1);
   if (weights.dtype() != y.dtype() || counts_exactly(*constant_value(weights))) return {};
-  const Term bias = evaluated(inner->constant + outer->constant);
+  const Term bias = folded(inner->constant + outer->constant);
   return is_finite_constant(bias) ? inner->operand + bias : Term();
 }
 
-/// Reads `x` as a product with a constant scale, which it carries through the operators that follow that.
+/// Restates `x` as `operand * constant`, by moving an earlier scale past the operators that follow it.
 std::optional<WithConstant> with_scale_last(Term x, int depth) {
   if (const auto scaled = match_scaled(x)) return scaled;
-  const bool commutes = x.made_by<Rearrangement>() != nullptr || keeps_order(x);
+  const bool commutes = x.made_by<Rearrangement>() != nullptr || commutes_with_positive_scale(x);
   if (depth == 0 || !commutes || !x.operand(0).has_one_use()) return std::nullopt;
   const auto inner = with_scale_last(x.operand(0), depth - 1);
   const Term scale = inner ? carried(inner->constant, x, Towards::result) : Term();
   return scale ? std::optional(WithConstant{with_operands(x, {inner->operand}), scale}) : std::nullopt;
 }
 
-bool absorbs(Term y, Term scale) {
+/// Whether `y` is a contraction whose weights have a form and a size that suit a scale of its input.
+bool has_scalable_weights(Term y) {
   return has_constant_weights(y) && y.operand(1).type().elements().value() <= most_weights &&
-         (y.made_by<Conv>() != nullptr || y.operand(1).rank() == 2) && can_scale_weights(y, scale);
+         (y.made_by<Conv>() != nullptr || y.operand(1).rank() == 2);
 }
 
-/// A constant along the input's last axis, as the [depth, columns] of the weights that meet it.
+bool is_contraction(const graph::Use& use) { return use.node->as<Contraction>() != nullptr; }
+
+/// Reshapes a scale of the input's channels so that it broadcasts over the [depth, columns] of `y`'s weights.
 Term over_weights(Term row, Term y) {
   const Dim groups = y.made_by<Contraction>()->column_groups();
   const Dim depth = y.operand(1).dim(-2);
@@ -170,27 +168,44 @@ Term over_weights(Term row, Term y) {
                  {depth, y.dim(-1)});
 }
 
+/// Folding pays only if every reader of the scaled input takes the scale, since it is otherwise computed all
+/// the same. The first reader to fold checks the weights of all. The others then find that a contraction
+/// already reads the unscaled input, and check only their own.
 Term fold_scale_forward(Term y) {
-  if (!has_constant_weights(y) || y.operand(0).value()->uses().size() > farthest) return {};
+  const std::vector<graph::Use> uses = y.operand(0).value()->uses();
+  if (uses.size() > farthest || !std::ranges::all_of(uses, is_contraction)) return {};
+  const Terms readers =
+      mapped(uses, [&](const graph::Use& use) { return y.builder().term(use.node->result()); });
+  if (!std::ranges::all_of(readers, has_scalable_weights)) return {};
   const auto scaled = with_scale_last(y.operand(0), farthest);
   if (!scaled) return {};
-  // Unless every reader does without it, the scaled input is computed all the same.
-  const bool vanishes = std::ranges::all_of(y.operand(0).value()->uses(), [&](const graph::Use& use) {
-    return use.node->as<Contraction>() != nullptr &&
-           absorbs(y.builder().term(use.node->result()), scaled->constant);
-  });
-  return vanishes ? with_operands(y, {scaled->operand, y.operand(1) * over_weights(scaled->constant, y)})
-                  : Term();
+  const bool is_first = std::ranges::none_of(scaled->operand.value()->uses(), is_contraction);
+  for (const Term reader : is_first ? readers : Terms{y}) {
+    if (!can_scale_weights(reader, scaled->constant)) return {};
+  }
+  return with_operands(y, {scaled->operand, y.operand(1) * over_weights(scaled->constant, y)});
 }
+
+constexpr Exactness rescales_weights =
+    rounds("no new weight overflows or underflows, and exact counts stay exact");
+constexpr Exactness regroups_bias = rounds("the new bias is finite, and the weights do not count exactly");
 
 }  // namespace
 
-void fold_scales_backward(graph::Function& function) {
-  rewrite(function, {&fold_constant, &fold_scale_backward, &merge_shifts});
-}
+const Rules backward_scale_rules{
+    constant_folding,
+    {"fold-factor-backward", x * a, fold_scale_backward, rescales_weights},
+    {"fold-divisor-backward", x / a, fold_scale_backward, rescales_weights},
+    {"merge-added-shift", x + b, merge_shifts, regroups_bias},
+    {"merge-subtracted-shift", x - b, merge_shifts, regroups_bias},
+};
+
+const Rules forward_scale_rules{{"fold-scale-forward", contraction, fold_scale_forward, rescales_weights}};
+
+void fold_scales_backward(graph::Function& function) { rewrite(function, backward_scale_rules); }
 
 void fold_scales(graph::Function& function) {
-  rewrite(function, {&fold_constant, &fold_scale_backward, &merge_shifts, &fold_scale_forward});
+  rewrite(function, joined(backward_scale_rules, forward_scale_rules));
 }
 
 }  // namespace ingot::passes

@@ -1,9 +1,13 @@
-// Loops over sequences. A recurrent layer that is written as a plain loop takes row `turn` of its input,
-// multiplies that by weights, and lays its result into row `turn` of a tensor that it carries. If the loop
-// takes every row, the products become one before it, which reads the weights once, and the carried tensor
-// becomes a stacked result, which is not copied on every turn.
-#include "transform/simplify/sequence_loops.hpp"
-
+// Loop fission for loops over sequences. A recurrent layer that is written as a plain loop multiplies one row
+// of its input by weights in each iteration, and stores its state into one row of a tensor that it carries.
+// If the loop visits every row, the products are hoisted into one, which reads the weights once. The carried
+// tensor becomes a stacked result, which is not copied in every iteration:
+//
+//                                                    p = x·w
+//   loop i < n {                                     ys = loop i < n {
+//     h = tanh(x[i]·w + h·u)                   →       h = tanh(p[i] + h·u)
+//     ys = concat(ys[:i], h, ys[i + 1:])               stack h
+//   }                                                }
 #include "ir/ops/contraction/matmul.hpp"
 #include "ir/ops/generators.hpp"
 #include "ir/ops/movement/movement.hpp"
@@ -34,17 +38,18 @@ bool is_part(const Value* part, const Value* whole, std::size_t axis, const Dim&
   return slice.starts == expected.starts && slice.steps == expected.steps && slice.shape == expected.shape;
 }
 
-/// What can leave a loop.
-class Plan {
+/// The products that can be hoisted out of a loop, and the carried values that can be stacked. The plan of
+/// any other node is empty.
+class HoistPlan {
  public:
-  /// A product whose left operand is the items at `turn` along an axis of `sequence`.
+  /// A product whose left operand is the current iteration's slice along an axis of `sequence`.
   struct Product {
     const Node* node;
     Value* sequence;
     std::int64_t axis;
   };
 
-  explicit Plan(const Node& node) {
+  explicit HoistPlan(const Node& node) {
     loop_ = node.as<ops::Loop>();
     if (loop_ == nullptr) return;
     body_ = node.regions().front().get();
@@ -63,11 +68,12 @@ class Plan {
   }
 
   std::vector<Product> products;
-  /// What each turn lays into a carried value, by that value's number.
+  /// The row that each iteration stores into a carried value, by that value's position.
   std::map<std::size_t, Value*> rows;
 
  private:
-  /// Whether it comes from outside, or from that in a few steps of constant shapes.
+  /// Whether a value is loop-invariant: defined outside the loop, or computed from such values in a few steps
+  /// of constant shapes.
   bool is_invariant(const Value* value, int steps = 3) const {
     if (!is_inside(value)) return true;
     const Node* node = value->producer();
@@ -102,12 +108,12 @@ class Plan {
     const Value* old = arguments_[number];
     const Node* next = made_by<ops::Concat>(body_->results()[number]);
     if (next == nullptr || next->as<ops::Concat>()->axis != 0 || next->operands().size() != 3) return;
-    const Dim& turn = loop_->turn;
+    const Dim& iteration = loop_->turn;
     const auto is_read_once = [](const Value* value) { return value->uses().size() == 1; };
-    // No turn can tell the rows that are not written yet from any others.
+    // Nothing else may read the carried value, since a stack lacks the rows that are not yet written.
     if (old->uses().size() == 2 && old->shape()[0] == loop_->count && is_read_once(next->result()) &&
-        is_part(next->operand(0), old, 0, 0, turn) && is_read_once(next->operand(0)) &&
-        is_part(next->operand(2), old, 0, turn + 1, loop_->count - turn - 1) &&
+        is_part(next->operand(0), old, 0, 0, iteration) && is_read_once(next->operand(0)) &&
+        is_part(next->operand(2), old, 0, iteration + 1, loop_->count - iteration - 1) &&
         is_read_once(next->operand(2)))
       rows.emplace(number, next->operand(1));
   }
@@ -117,36 +123,38 @@ class Plan {
   std::vector<Value*> arguments_;
 };
 
+/// Copies a function, and rebuilds each loop whose plan is not empty.
 class Hoister final : public Copier {
  public:
   using Copier::Copier;
 
  private:
   Terms copy_node(const Node& node, const Terms& operands) override {
-    if (const auto found = shares_.find(&node); found != shares_.end()) return {found->second};
-    const Plan plan(node);
+    if (const auto found = hoisted_rows_.find(&node); found != hoisted_rows_.end()) return {found->second};
+    const HoistPlan plan(node);
     return plan.is_empty() ? Copier::copy_node(node, operands) : rebuild(node, plan, operands);
   }
 
-  Term copy_outside(const Plan& plan, Value* value) {
-    if (!plan.is_inside(value)) return image(value);
+  /// Returns an invariant value outside the loop, and copies its computation there if need be.
+  Term copy_outside(const HoistPlan& plan, Value* value) {
+    if (!plan.is_inside(value)) return remapped(value);
     const Node& node = *value->producer();
     return Copier::copy_node(
         node, mapped(node.operands(), [&](Value* each) { return copy_outside(plan, each); }))[0];
   }
 
-  Term multiply_all(const Plan& plan, const Plan::Product& product) {
+  Term multiply_all(const HoistPlan& plan, const HoistPlan::Product& product) {
     const Term sequence = ops::move_axis(copy_outside(plan, product.sequence), product.axis, 0);
-    const Shape left = mapped(product.node->operand(0)->shape(), [&](const Dim& dim) { return image(dim); });
+    const Shape left = remapped(product.node->operand(0)->shape());
     const Term weights = copy_outside(plan, product.node->operand(1));
     return builder().add(product.node->op(),
                          {ops::reshape(sequence, joined({sequence.dim(0)}, left)), weights});
   }
 
-  Terms rebuild(const Node& node, const Plan& plan, const Terms& operands) {
+  Terms rebuild(const Node& node, const HoistPlan& plan, const Terms& operands) {
     const ops::Loop& loop = *node.as<ops::Loop>();
     const Terms products =
-        mapped(plan.products, [&](const Plan::Product& each) { return multiply_all(plan, each); });
+        mapped(plan.products, [&](const HoistPlan::Product& each) { return multiply_all(plan, each); });
     const auto without_stacked = [&](const Terms& values) {
       Terms kept;
       for (std::size_t i = 0; i < values.size(); ++i) {
@@ -163,25 +171,25 @@ class Hoister final : public Copier {
       return ops::reshape(ops::slice(x, 0, item, 1), part(x.shape(), 1, x.rank()));
     };
 
-    const auto take_turn = [&](const Dim& turn, const Terms& carried) {
-      replace(loop.turn, turn);
+    const auto iterate = [&](const Dim& iteration, const Terms& carried) {
+      replace(loop.turn, iteration);
       for (std::size_t i = 0; i < products.size(); ++i)
-        shares_[plan.products[i].node] = row_of(products[i], turn);
-      // What reads the stand-ins for the stacked values is dead.
-      const Terms stand_ins = mapped(plan.rows, [&](const auto& row) { return operands[row.first]; });
-      const Terms next = copy_block(*node.regions().front(), with_stacked(carried, stand_ins));
+        hoisted_rows_[plan.products[i].node] = row_of(products[i], iteration);
+      // The stacked values get placeholders, whose readers are all dead.
+      const Terms placeholders = mapped(plan.rows, [&](const auto& row) { return operands[row.first]; });
+      const Terms next = copy_block(*node.regions().front(), with_stacked(carried, placeholders));
       return joined(without_stacked(next),
-                    mapped(plan.rows, [&](const auto& row) { return row_of(image(row.second), 0); }));
+                    mapped(plan.rows, [&](const auto& row) { return row_of(remapped(row.second), 0); }));
     };
     const std::size_t stacked = node.results().size() - operands.size() + plan.rows.size();
     const Terms results =
-        ops::loop(symbols(), image(loop.count), without_stacked(operands), take_turn, stacked);
+        ops::loop(symbols(), remapped(loop.count), without_stacked(operands), iterate, stacked);
     const std::size_t others = results.size() - plan.rows.size();
     return with_stacked(part(results, 0, others), part(results, others, results.size()));
   }
 
-  /// For each hoisted product, this turn's part of it.
-  std::unordered_map<const Node*, Term> shares_;
+  /// The current iteration's row of each hoisted product.
+  std::unordered_map<const Node*, Term> hoisted_rows_;
 };
 
 }  // namespace
@@ -189,14 +197,10 @@ class Hoister final : public Copier {
 void hoist_sequences(graph::Function& function) {
   bool gains = false;
   graph::for_each_block(*function.body, [&](const Block& block) {
-    for (const Node& node : block.nodes()) gains = gains || !Plan(node).is_empty();
+    for (const Node& node : block.nodes()) gains = gains || !HoistPlan(node).is_empty();
   });
   if (!gains) return;
-  graph::Function copy;
-  graph::Builder builder(*copy.body);
-  ops::FreshSymbols symbols(copy);
-  Hoister(builder, symbols).copy_function(function, copy);
-  function = std::move(copy);
+  function = copy_of<Hoister>(function);
   eliminate_dead_code(function);
 }
 

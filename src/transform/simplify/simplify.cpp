@@ -1,138 +1,111 @@
-// Algebraic simplification: a table of local rules. None changes a finite result by more than the rounding
-// of one operation, and none loses a NaN, an infinity or the sign of a zero.
+// Algebraic simplification: peephole rules, which the rewriter applies until none is left. For example,
+//
+//   power(negate(negate(x)) * 1, 2) / 4   →   x * x * 0.25
+//
+// Identities of real numbers that fail in IEEE arithmetic are absent: `x * 0` is NaN for an infinite `x`, and
+// `x + 0` turns -0 into +0.
 #include <cmath>
 
 #include "ir/ops/broadcasting.hpp"
-#include "ir/ops/elementwise.hpp"
-#include "ir/ops/generators.hpp"
 #include "ir/ops/movement/movement.hpp"
 #include "transform/passes.hpp"
 #include "transform/rewrite/masks.hpp"
-#include "transform/rewrite/rewrite.hpp"
+#include "transform/rewrite/weights.hpp"
+#include "transform/rules.hpp"
 
 namespace ingot::passes {
 namespace {
 
 using namespace ops;
+using namespace wildcards;
 
-/// Operands have changed since the node was built, so its own folding may now apply.
-Term fold_again(Term y) { return y.value()->producer()->op()->fold(y.builder(), y.operands(), y.type()); }
+const Condition x_is_integer{"x is an integer",
+                             [](const Match& found) { return is_integer(found[x].dtype()); }};
+const Condition x_is_boolean{"x is boolean",
+                             [](const Match& found) { return found[x].dtype() == DType::boolean; }};
 
-/// Whether `x` never holds -0, the one number that adding +0 changes. A contraction's sums start from +0.
-bool lacks_negative_zero(Term x) { return !is_float(x.dtype()) || x.made_by<Contraction>() != nullptr; }
+/// Any other reciprocal would be rounded, and `floor(x / 3)` needs the exact quotient. A subnormal one might
+/// be flushed to zero.
+const Condition has_exact_reciprocal{
+    "c is a power of two whose reciprocal the float dtype holds", [](const Match& found) {
+      const double reciprocal = 1 / found.number(c);
+      int exponent = 0;
+      return is_float(found[x].dtype()) && std::abs(std::frexp(found.number(c), &exponent)) == 0.5 &&
+             std::isnormal(static_cast<float>(reciprocal)) &&
+             Tensor::of_reals(found[x].dtype(), {}, {reciprocal}).reals().front() == reciprocal;
+    }};
 
-/// x + -0, 1 * x and the like.
-Term drop_identity(Term y) {
-  struct Identity {
-    const Function& function;
-    std::size_t side;
-    double value;
-  };
-  static constexpr std::array<Identity, 7> identities{{{add, 0, -0.0},
-                                                       {add, 1, -0.0},
-                                                       {subtract, 1, 0},
-                                                       {multiply, 0, 1},
-                                                       {multiply, 1, 1},
-                                                       {divide, 1, 1},
-                                                       {power, 1, 1}}};
-  for (const auto& [function, side, value] : identities) {
-    const auto constant = function.made(y) ? splat_value(y.operand(side)) : std::nullopt;
-    if (constant != value) continue;
-    const Term x = y.operand(1 - side);
-    if (std::signbit(*constant) == std::signbit(value) || lacks_negative_zero(x))
-      return broadcast(x, y.shape());
-  }
-  return {};
-}
-
-Term drop_true_conjunct(Term y) {
-  if (!bit_and.made(y) || y.dtype() != DType::boolean) return {};
-  for (const std::size_t side : {0, 1}) {
-    if (splat_value(y.operand(side)) == 1) return broadcast(y.operand(1 - side), y.shape());
-  }
-  return {};
-}
-
-/// Exporters write a mask that bars nothing as `position >= 0`.
+/// Replaces a comparison of positions by its outcome, if that is the same everywhere. Exporters write a mask
+/// that hides nothing as `position >= 0`.
 Term decide_comparison(Term y) {
-  if (!(less.made(y) || less_equal.made(y)) || !is_integer(y.operand(0).dtype()) || contains(y.shape(), 0))
-    return {};
-  const auto step = as_step(y, symbolic_index(y.shape()));
+  const auto step = contains(y.shape(), 0) ? std::nullopt : as_step(y, symbolic_index(y.shape()));
   const auto truth = step ? step->uniform() : std::nullopt;
-  return truth ? broadcast(scalar_like(y, *truth), y.shape()) : Term();
+  return truth ? scalar_like(y, *truth) : Term();
 }
 
-Term cancel_repeat(Term y) {
-  for (const Function* involution : {&negate, &bit_not}) {
-    if (involution->made(y) && involution->made(y.operand(0))) return y.operand(0).operand(0);
-  }
-  for (const Function* idempotent : {&relu, &absolute}) {
-    if (idempotent->made(y) && idempotent->made(y.operand(0))) return y.operand(0);
-  }
-  return {};
-}
-
-Term multiply_out_power(Term y) {
-  if (!power.made(y)) return {};
-  const Term x = y.operand(0);
-  const auto exponent = splat_value(y.operand(1));
-  if (exponent == 2) return broadcast(x * x, y.shape());
-  if (exponent == 3) return broadcast(x * x * x, y.shape());
-  return {};
-}
-
-/// Only a power of two has an exact reciprocal, and `floor(x / 3)` needs exactness.
-Term multiply_by_reciprocal(Term y) {
-  if (!divide.made(y) || !is_float(y.dtype())) return {};
-  const double divisor = splat_value(y.operand(1)).value_or(0);
-  int exponent = 0;
-  if (std::abs(std::frexp(divisor, &exponent)) != 0.5 || std::abs(exponent) > 14) return {};
-  return broadcast(y.operand(0) * (1 / divisor), y.shape());
-}
-
-Term choose_known_side(Term y) {
-  const auto condition = ops::select.made(y) ? splat_value(y.operand(0)) : std::nullopt;
-  return condition ? broadcast(y.operand(*condition != 0 ? 1 : 2), y.shape()) : Term();
-}
-
-/// Elementwise operators broadcast by themselves, so compute first and repeat afterwards.
+/// Rewrites `f(broadcast(x))` as `broadcast(f(x))`, which computes each distinct element once.
 Term postpone_broadcast(Term y) {
-  if (y.made_by<Elementwise>() == nullptr || std::ranges::none_of(y.operands(), is_plain_broadcast))
-    return {};
-  const Terms operands =
-      mapped(y.operands(), [](Term x) { return is_plain_broadcast(x) ? x.operand(0) : x; });
-  return broadcast(y.builder().add(y.value()->producer()->op(), operands), y.shape());
+  if (std::ranges::none_of(y.operands(), is_plain_broadcast)) return {};
+  const auto source = [](Term operand) { return is_plain_broadcast(operand) ? operand.operand(0) : operand; };
+  return with_operands(y, mapped(y.operands(), source));
 }
 
 Term drop_empty_parts(Term y) {
-  const auto* joining = y.made_by<Concat>();
-  if (joining == nullptr) return {};
+  const std::int64_t axis = y.made_by<Concat>()->axis;
   Terms parts = y.operands();
-  if (std::erase_if(parts, [&](Term part) { return part.dim(joining->axis) == 0; }) == 0 || parts.empty())
-    return {};
-  return reshape(concat(parts, joining->axis), y.shape());
+  if (std::erase_if(parts, [&](Term part) { return part.dim(axis) == 0; }) == 0 || parts.empty()) return {};
+  return reshape(concat(parts, axis), y.shape());
 }
 
 /// A transpose that moves only axes of extent 1 moves no data.
 Term transpose_to_reshape(Term y) {
-  const auto* transposing = y.made_by<Transpose>();
-  if (transposing == nullptr) return {};
-  Integers moved = transposing->permutation;
+  Integers moved = y.made_by<Transpose>()->permutation;
   std::erase_if(moved, [&](std::int64_t axis) { return y.operand(0).dim(axis) == 1; });
   return std::ranges::is_sorted(moved) ? reshape(y.operand(0), y.shape()) : Term();
 }
 
 }  // namespace
 
-void simplify_algebra(graph::Function& function) {
-  rewrite(function, {&fold_again, &drop_identity, &drop_true_conjunct, &decide_comparison, &cancel_repeat,
-                     &multiply_out_power, &multiply_by_reciprocal, &choose_known_side, &postpone_broadcast,
-                     &drop_empty_parts});
-}
+const Rules algebra_rules{
+    {"fold-again", x, fold_again, exact},
+
+    {"add-negative-zero", x + -0.0, x, exact},
+    {"add-zero", x + 0, x, exact, x_is_integer},
+    {"add-zero-to-sum", contraction + 0, contraction, rounds("a sum is -0 only where it underflows")},
+    {"subtract-zero", x - 0, x, exact},
+    {"multiply-by-one", x * 1, x, exact},
+    {"divide-by-one", x / 1, x, exact},
+    {"divide-by-power-of-two", x / c, x * (1 / c), exact, has_exact_reciprocal},
+
+    {"first-power", power(x, 1), x, exact},
+    {"square", power(x, 2), x * x, rounds("the product is correctly rounded")},
+    {"cube", power(x, 3), x * x * x, rounds("x * x overflows only if the cube does")},
+
+    {"double-negation", negate(negate(x)), x, exact},
+    {"double-complement", bit_not(bit_not(x)), x, exact},
+    {"repeated-relu", relu(relu(x)), relu(x), exact},
+    {"repeated-absolute", absolute(absolute(x)), absolute(x), exact},
+
+    {"and-true", x & 1, x, exact, x_is_boolean},
+    {"select-true", ops::select(1, a, b), a, exact},
+    {"select-false", ops::select(0, a, b), b, exact},
+    {"decide-less", less(x, b), decide_comparison, exact, x_is_integer},
+    {"decide-less-equal", less_equal(x, b), decide_comparison, exact, x_is_integer},
+
+    {"postpone-broadcast", family<Elementwise>("elementwise"), postpone_broadcast, exact},
+    {"drop-empty-parts", operation<Concat>(), drop_empty_parts, exact},
+};
+
+const Rules reshape_rules{
+    {"fold-again", x, fold_again, exact},
+    {"transpose-to-reshape", operation<Transpose>({x}), transpose_to_reshape, exact},
+};
+
+void simplify_algebra(graph::Function& function) { rewrite(function, algebra_rules); }
 
 void simplify(graph::Function& function) {
-  simplify_algebra(function);
-  rewrite(function, {&fold_again, &transpose_to_reshape});
+  rewrite(function, algebra_rules);
+  rewrite(function, reshape_rules);
 }
 
 }  // namespace ingot::passes

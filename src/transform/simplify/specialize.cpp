@@ -1,16 +1,23 @@
+// Specialization, the first step of every compile: copies a function with some of its input dims fixed. The
+// copy's types are inferred again, so its shape arithmetic folds. With n = 4,
+//
+//   reshape(x: [n, 6], [2 * n, 3])   →   reshape(x: [4, 6], [8, 3])
 #include "ir/ops/generators.hpp"
 #include "ir/ops/training_hints.hpp"
 #include "transform/passes.hpp"
 #include "transform/rewrite/copier.hpp"
-#include "transform/simplify/random_keys.hpp"
 
 namespace ingot::passes {
 namespace {
 
-/// A weight that is compiled is a constant like any other, and hints for training are dropped.
+/// Also turns named weights into plain constants, and drops the hints for training.
 class Specializer final : public Copier {
  public:
-  using Copier::Copier;
+  Specializer(graph::Builder& builder, ops::FreshSymbols& symbols,
+              const std::map<std::string, std::int64_t>& dims)
+      : Copier(builder, symbols) {
+    for (const auto& [name, value] : dims) replace(Dim::symbol(name), value);
+  }
 
  private:
   Terms copy_node(const graph::Node& node, const Terms& operands) override {
@@ -24,12 +31,7 @@ class Specializer final : public Copier {
 }  // namespace
 
 graph::Function specialize(const graph::Function& function, const std::map<std::string, std::int64_t>& dims) {
-  graph::Function copy;
-  graph::Builder builder(*copy.body);
-  ops::FreshSymbols symbols(copy);
-  Specializer copier(builder, symbols);
-  for (const auto& [name, value] : dims) copier.replace(Dim::symbol(name), value);
-  copier.copy_function(function, copy);
+  graph::Function copy = copy_of<Specializer>(function, dims);
   split_random_keys(copy);
   return copy;
 }

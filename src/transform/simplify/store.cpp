@@ -10,7 +10,7 @@ bool is_written_by(const graph::Use& use) {
   return use.operand == 0 && use.node->as<ops::Write>() != nullptr;
 }
 
-/// Whether there were any.
+/// Erases the references that are only written, with their writes. Returns whether there were any.
 bool drop_once(graph::Function& function) {
   std::vector<graph::Node*> unread;
   for_each_block(*function.body, [&](graph::Block& block) {
@@ -81,7 +81,7 @@ void Store::undo(Mark mark) {
   for (; log_.size() > mark; log_.pop_back()) put(log_.back().first, log_.back().second);
 }
 
-/// A reference may hold a closure that reads another, so this takes rounds.
+/// Erasing a reference may kill a closure that reads another reference, so the pass repeats.
 void drop_unread_references(graph::Function& function) {
   constexpr int most_rounds = 8;
   eliminate_dead_code(function);

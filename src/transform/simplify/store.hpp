@@ -1,5 +1,5 @@
-// What the partial evaluator knows of references. Every write is also left in the program, so forgetting is
-// always safe.
+// The partial evaluator's abstract store: the known contents of references, with an undo log. Every write
+// also stays in the program, so it is always safe to forget a content.
 #pragma once
 
 #include <unordered_set>
@@ -11,27 +11,28 @@ namespace ingot::passes {
 class Store {
  public:
   using Reference = graph::Value*;
-  /// A moment to come back to.
+  /// A position in the undo log.
   using Mark = std::size_t;
 
-  /// No term if it is unknown.
+  /// Returns a null term if the content is unknown.
   graph::Term content(Reference reference) const;
-  /// For a reference that has just been made. It may have the address of a value that has been erased.
+  /// Records a new reference. Any facts about an erased value at the same address are dropped.
   void create(Reference reference, graph::Term content);
   void set(Reference reference, graph::Term content);
   void forget_all();
 
-  /// A closure holds these, and so may write them whenever it is called.
+  /// Notes that a closure captures these values, and so may write them whenever it is called.
   void note_captured(const std::vector<graph::Value*>& values) {
     captured_.insert(values.begin(), values.end());
   }
-  /// Something unknown has run, which may have written any reference that is not used by its name alone.
+  /// Forgets the references that have escaped, because unknown code has run. A reference escapes if it is
+  /// captured, or has any use but a `read` or a `write` of it.
   void forget_escaped();
-  /// How often that has happened.
+  /// Returns how often `forget_escaped` has been called.
   std::int64_t unknown_effects() const { return unknown_effects_; }
 
   Mark mark() const { return log_.size(); }
-  /// Of the references that were known then.
+  /// Returns the references that had known contents at `mark`, and have been set since.
   std::vector<Reference> changed_since(Mark mark) const;
   void undo(Mark mark);
 
@@ -40,13 +41,13 @@ class Store {
   bool has_escaped(Reference reference) const;
 
   std::unordered_map<Reference, graph::Term> contents_;
-  /// What each change replaced.
+  /// The undo log, which holds the content that each change replaced.
   std::vector<std::pair<Reference, graph::Term>> log_;
   std::unordered_set<Reference> captured_;
   std::int64_t unknown_effects_ = 0;
 };
 
-/// Erases references that are only ever written, and whatever only they kept in use.
+/// Dead-store elimination: erases the references that are never read, and whatever only they kept in use.
 void drop_unread_references(graph::Function& function);
 
 }  // namespace ingot::passes

@@ -8,7 +8,7 @@
 #include "ir/ops/random.hpp"
 #include "ir/ops/training_hints.hpp"
 #include "transform/gradient/differentiate.hpp"
-#include "transform/simplify/random_keys.hpp"
+#include "transform/passes.hpp"
 #include "transform/training/losses.hpp"
 #include "transform/training/modes.hpp"
 #include "transform/training/optimizers.hpp"

@@ -22,8 +22,8 @@ void fit(const std::string& name, const ValueType& type, const Tensor& value, pa
   ValueType fitted = type;
   for (std::size_t axis = 0; axis < std::min(type.rank(), value.shape().size()); ++axis) {
     Dim& dim = fitted.shape[axis];
-    if (copier.image(dim).is_symbol()) copier.replace(dim, value.shape()[axis]);
-    dim = copier.image(dim);
+    if (copier.remapped(dim).is_symbol()) copier.replace(dim, value.shape()[axis]);
+    dim = copier.remapped(dim);
   }
   if (fitted != value.type())
     fail("weight {} is {}, and cannot be given {}", quote(name), fitted, value.type());
@@ -83,7 +83,7 @@ graph::Function with_weights(const graph::Function& function, const Weights& wei
   graph::Terms arguments;
   for (const std::string& name : function.input_names) {
     ValueType type = inputs[arguments.size()]->type();
-    for (Dim& dim : type.shape) dim = copier.image(dim);
+    for (Dim& dim : type.shape) dim = copier.remapped(dim);
     arguments.push_back(weights.contains(name) ? copier.replacements.at(name)
                                                : builder.term(copy.add_input(name, type)));
   }

@@ -9,7 +9,7 @@
 #include "random_program.hpp"
 #include "runtime/module/context.hpp"
 #include "runtime/module/module.hpp"
-#include "transform/simplify/evaluation.hpp"
+#include "transform/passes.hpp"
 
 namespace ingot::testing {
 namespace {

@@ -9,7 +9,6 @@
 #include "backend/cpu/passes/packing.hpp"
 #include "backend/cpu/schedules/schedules.hpp"
 #include "ir/ops/contraction/windows.hpp"
-#include "ir/ops/elementwise.hpp"
 #include "ir/ops/generators.hpp"
 #include "transform/rewrite/rewrite.hpp"
 
@@ -56,11 +55,11 @@ void multiply_in_bf16(graph::Function& function, const Target& target) {
         round_at_source(builder.term(node.operand(0)), target);
     }
   });
-  passes::rewrite(function, {[&](Term y) {
-                    return is_rounded(y, target)
-                               ? contract(y, rounded(y.operand(0)), rounded(y.operand(1)), true)
-                               : Term();
-                  }});
+  const auto in_bf16 = [&](Term y) {
+    return is_rounded(y, target) ? contract(y, rounded(y.operand(0)), rounded(y.operand(1)), true) : Term();
+  };
+  passes::rewrite(function, {{"multiply-in-bf16", passes::wildcards::contraction, in_bf16,
+                              passes::rounds("the user asked for bf16")}});
 }
 
 }  // namespace ingot::cpu

@@ -19,7 +19,6 @@
 #include "ir/ops/contraction/decode.hpp"
 #include "ir/ops/contraction/matmul.hpp"
 #include "ir/ops/contraction/winograd.hpp"
-#include "ir/ops/elementwise.hpp"
 #include "ir/ops/generators.hpp"
 #include "ir/ops/movement/movement.hpp"
 #include "ir/ops/reductions.hpp"
@@ -29,6 +28,7 @@ namespace ingot::cpu {
 namespace {
 
 using namespace ops;
+using passes::exact, passes::rounds, passes::wildcards::contraction;
 
 bool needs_packing(Term y, const Target& target) {
   if (!is_dense_product(y)) return false;
@@ -60,6 +60,11 @@ Term directly(Term y, const Target& target, std::int64_t width) {
   const Term weights = with_padded_depth(y.operand(1), y.operand(1).rank() - 2, 1, missing);
   return with_packed_weights(y, with_padded_depth(y.operand(0), y.operand(0).rank() - 1, all.groups, missing),
                              in_panels(weights, width, all.groups, all.step.depth));
+}
+
+Term pack_directly(Term y, const Target& target) {
+  if (!needs_packing(y, target)) return {};
+  return directly(y, target, choose_algorithm(target, *y.value()->producer(), false).width);
 }
 
 /// Avoids packing weights that are an input, which would happen on every run and cost more than a product of
@@ -185,18 +190,20 @@ void choose_winograd(graph::Function& function, const Target& target) {
     if (!algorithm.tile.empty()) return by_winograd(y, algorithm);
     return target.allows_bf16 ? Term() : directly(y, target, algorithm.width);
   };
-  passes::rewrite(function, {choose});
+  passes::rewrite(function, {{"winograd", contraction, choose,
+                              rounds("a patch that fails the guard is summed directly")}});
 }
 
 void pack_contractions(graph::Function& function, const Target& target) {
-  const auto choose = [&](Term y) -> Term {
-    if (!needs_packing(y, target)) return {};
-    return directly(y, target, choose_algorithm(target, *y.value()->producer(), false).width);
+  const auto for_target = [&](auto replace) {
+    return [&target, replace](Term y) { return replace(y, target); };
   };
-  passes::rewrite(function, {[&](Term y) { return widen_groups(y, target); }});
+  passes::rewrite(function, {{"widen-groups", contraction, for_target(widen_groups), exact}});
   make_operands_signed(function, target);
-  passes::rewrite(function, {[&](Term y) { return read_weights_in_place(y, target); },
-                             [&](Term y) { return widen_to_i16(y, target); }, choose});
+  passes::rewrite(function, {{"read-weights-in-place", contraction, for_target(read_weights_in_place),
+                              rounds("only the order of the sum changes")},
+                             {"widen-to-i16", contraction, for_target(widen_to_i16), exact},
+                             {"pack", contraction, for_target(pack_directly), exact}});
 }
 
 }  // namespace ingot::cpu

@@ -92,7 +92,9 @@ Term pack_weights(Term y, const Target& target) {
 }  // namespace
 
 void pack_quantized_weights(graph::Function& function, const Target& target) {
-  passes::rewrite(function, {[&](Term y) { return pack_weights(y, target); }});
+  passes::rewrite(function, {{"decode-weights", passes::wildcards::contraction,
+                              [&](Term y) { return pack_weights(y, target); },
+                              passes::rounds("each weight changes only in its last bits")}});
 }
 
 }  // namespace ingot::cpu

@@ -6,7 +6,6 @@
 // The pass runs after the rescales are merged, and is exact, so every target rounds the same floats.
 #include "backend/cpu/passes/packing.hpp"
 #include "ir/ops/contraction/windows.hpp"
-#include "ir/ops/elementwise.hpp"
 #include "ir/ops/generators.hpp"
 #include "ir/ops/movement/movement.hpp"
 #include "ir/ops/reductions.hpp"
@@ -17,8 +16,8 @@ namespace ingot::cpu {
 namespace {
 
 using namespace ops;
-using passes::precomputed;
-using passes::with_operands;
+using namespace passes::wildcards;
+using passes::exact, passes::operation, passes::precomputed, passes::with_operands;
 
 constexpr std::int64_t top_bit = 0x80;
 
@@ -47,9 +46,10 @@ Term multiply_signed(Term y) {
 }
 
 /// Hoists a flip above a pad or a rearrangement, so that it fuses into the kernel that produces the values.
-Term flip_earlier(Term y) {
-  if (y.made_by<Bitcast>() == nullptr || y.dtype() != DType::i8 || !is_flipped(y.operand(0))) return {};
-  const Term moved = y.operand(0).operand(0);
+Term flip_earlier(const passes::Match& found) {
+  const Term y = found.root();
+  if (y.dtype() != DType::i8) return {};
+  const Term moved = found[x];
   if (moved.made_by<Pad>() == nullptr && moved.made_by<Rearrangement>() == nullptr) return {};
   return moved.type() == y.operand(0).type() ? with_operands(moved, mapped(moved.operands(), as_signed))
                                              : Term();
@@ -58,7 +58,7 @@ Term flip_earlier(Term y) {
 /// Makes a cast, as in a residual sum, read the signed values and flip them back, so that only one copy is
 /// stored.
 Term read_signed(Term y) {
-  if (y.made_by<Cast>() == nullptr || y.operand(0).dtype() != DType::u8) return {};
+  if (y.operand(0).dtype() != DType::u8) return {};
   const Term quantized = y.operand(0);
   const auto flips = [&](const graph::Use& use) {
     return use.node->as<Elementwise>() != nullptr && is_flipped(y.builder().term(use.node->result()));
@@ -71,8 +71,10 @@ Term read_signed(Term y) {
 
 void make_operands_signed(graph::Function& function, const Target& target) {
   if (has_dot(target, DType::u8, DType::i8) || !has_dot(target, DType::i8, DType::i8)) return;
-  passes::rewrite(function, {&multiply_signed, &flip_earlier});
-  passes::rewrite(function, {&read_signed});
+  passes::rewrite(function,
+                  {{"multiply-signed", contraction, multiply_signed, exact},
+                   {"flip-earlier", operation<Bitcast>({bit_xor(x, top_bit)}), flip_earlier, exact}});
+  passes::rewrite(function, {{"read-signed", operation<Cast>({x}), read_signed, exact}});
 }
 
 }  // namespace ingot::cpu

@@ -1,0 +1,1 @@
+ingot_test(rewrite LINKS ingot_passes)
