@@ -1,6 +1,7 @@
 """An installed Ingot beside nothing but NumPy. trials.sh puts the models into the working folder."""
 
 import os
+import resource
 import subprocess
 import sys
 import unittest
@@ -87,12 +88,14 @@ class Alone(unittest.TestCase):
     def test_an_error_from_the_back_end_arrives(self):
         result = subprocess.run(
             ["ingot", "compile", "digits/digits.onnx", "-o", "none.ingot"],
-            env={**os.environ, "TMPDIR": "absent", "INGOT_CACHE": "0"},
+            env={**os.environ, "INGOT_CACHE": "0"},
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)),
+            restore_signals=False,
             capture_output=True,
             text=True,
         )
         assert result.returncode == 1
-        assert "check TMPDIR" in result.stderr
+        assert "cannot give the linker its input" in result.stderr
 
     def test_a_pt2_says_how_to_install_pytorch(self):
         result = subprocess.run(["ingot", "show", "small.pt2"], capture_output=True, text=True)

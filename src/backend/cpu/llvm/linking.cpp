@@ -1,16 +1,21 @@
-// Links object files in process with LLD, or collects them in a static library.
+// Links object files in process with LLD, or collects them in a static library. LLD reads and writes only
+// paths, so it is given descriptors as /proc/self/fd/N, and a kill leaves no temporary file behind.
+#include <fcntl.h>
 #include <lld/Common/Driver.h>
+#include <llvm/ADT/ScopeExit.h>
 #include <llvm/Object/ArchiveWriter.h>
 #include <llvm/Object/ObjectFile.h>
-#include <unistd.h>
+#include <poll.h>
+#include <sys/mman.h>
 
-#include <cstdlib>
+#include <atomic>
+#include <future>
 #include <mutex>
 #include <set>
 
 #include "backend/cpu/llvm.hpp"
+#include "runtime/system/descriptor.hpp"
 #include "support/containers.hpp"
-#include "support/file.hpp"
 #include "support/shape.hpp"
 
 LLD_HAS_DRIVER(elf)
@@ -19,36 +24,55 @@ LLD_HAS_DRIVER(wasm)
 namespace ingot::cpu {
 namespace {
 
-/// A folder that is deleted with this object. LLD reads and writes only files.
-class TemporaryFolder {
- public:
-  TemporaryFolder() {
-    const char* const parent = std::getenv("TMPDIR");
-    std::string pattern = fmt::format("{}/ingot-XXXXXX", parent != nullptr ? parent : P_tmpdir);
-    if (::mkdtemp(pattern.data()) == nullptr)
-      fail("cannot make the temporary folder {}; check TMPDIR", pattern);
-    path_ = pattern;
-  }
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-  ~TemporaryFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
+std::string path_of(const runtime::Descriptor& file) {
+  return fmt::format("/proc/self/fd/{}", file.number());
+}
 
-  std::string operator/(const std::string& name) const { return path_ / name; }
+/// Reads a non-blocking pipe until it is empty after `is_done` was set. It does not wait for the end of the
+/// file, because a process that forks meanwhile keeps the other end open.
+std::string drain(const runtime::Descriptor& pipe, const std::atomic<bool>& is_done) {
+  constexpr int patience_in_milliseconds = 100;
+  std::string contents;
+  std::string chunk(1 << 16, '\0');
+  while (true) {
+    const bool was_done = is_done;
+    const ssize_t count = ::read(pipe.number(), chunk.data(), chunk.size());
+    if (count > 0) {
+      contents.append(chunk, 0, count);
+    } else if (was_done) {
+      return contents;
+    } else {
+      pollfd readable{.fd = pipe.number(), .events = POLLIN};
+      ::poll(&readable, 1, patience_in_milliseconds);
+    }
+  }
+}
 
- private:
-  std::filesystem::path path_;
-};
+/// Returns what `write` writes to the path that it is given. That path is a pipe, because LLD replaces a
+/// regular file by renaming another over it, which a memfd does not allow.
+std::string capture_output(FunctionRef<void(const std::string& path)> write) {
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) != 0)
+    fail("cannot make a pipe for the linker: {}", runtime::system_reason());
+  const runtime::Descriptor read_end(ends[0]);
+  std::atomic<bool> is_done = false;
+  std::future<std::string> contents;
+  {
+    const runtime::Descriptor write_end(ends[1]);
+    contents = std::async(std::launch::async, [&] { return drain(read_end, is_done); });
+    const llvm::scope_exit finish([&] { is_done = true; });
+    write(path_of(write_end));
+  }
+  return contents.get();
+}
 
 /// Returns LLD's arguments. A WebAssembly module's memory holds the stack first, then the weights, and from
 /// `__heap_base` on whatever the caller adds.
 std::vector<std::string> linker_command(const Target& target, const std::string& file_name) {
   if (target.architecture != Architecture::wasm32)
     return {"ld.lld", "--shared", "--no-undefined", "--soname", file_name};
-  return {"wasm-ld",       "--no-entry",          "--export-dynamic", "--export=__heap_base",
-          "--stack-first", "-zstack-size=1048576"};
+  return {"wasm-ld",       "--no-entry",           "--export-dynamic", "--export=__heap_base",
+          "--stack-first", "-zstack-size=1048576", "--soname",         file_name};
 }
 
 template <class Value>
@@ -59,12 +83,12 @@ Value expected(llvm::Expected<Value> result) {
 
 /// Fails if the objects use undefined symbols. A static library is not linked here, so only this check keeps
 /// it from depending on its user's toolchain.
-void refuse_library_calls(const std::vector<llvm::NewArchiveMember>& members) {
+void refuse_library_calls(const std::vector<std::string>& objects) {
   // A WebAssembly linker defines the last two symbols.
   std::set<std::string> defined{"memcpy", "memset", "__stack_pointer", "__indirect_function_table"};
   std::set<std::string> needed;
-  for (const llvm::NewArchiveMember& member : members) {
-    const auto object = expected(llvm::object::ObjectFile::createObjectFile(*member.Buf));
+  for (const std::string& bytes : objects) {
+    const auto object = expected(llvm::object::ObjectFile::createObjectFile({bytes, ""}));
     for (const llvm::object::SymbolRef& symbol : object->symbols()) {
       const bool is_needed = (expected(symbol.getFlags()) & llvm::object::SymbolRef::SF_Undefined) != 0;
       (is_needed ? needed : defined).insert(expected(symbol.getName()).str());
@@ -76,19 +100,20 @@ void refuse_library_calls(const std::vector<llvm::NewArchiveMember>& members) {
          join({needed.begin(), needed.end()}));
 }
 
-}  // namespace
+std::string write_archive(const std::vector<std::string>& objects) {
+  const auto names =
+      mapped(count_from(0, std::ssize(objects)), [](auto i) { return fmt::format("{}.o", i); });
+  std::vector<llvm::NewArchiveMember> members;
+  members.reserve(objects.size());
+  for (std::size_t i = 0; i < objects.size(); ++i)
+    members.emplace_back(llvm::MemoryBufferRef(objects[i], names[i]));
+  const auto file = expected(llvm::writeArchiveToBuffer(members, llvm::SymtabWritingMode::NormalSymtab,
+                                                        llvm::object::Archive::K_GNU,
+                                                        /*Deterministic=*/true, /*Thin=*/false));
+  return file->getBuffer().str();
+}
 
-std::string link(const std::vector<std::string>& objects, const Target& target,
-                 const std::string& file_name) {
-  const TemporaryFolder folder;
-  const std::string output = folder / file_name;
-  std::vector<std::string> arguments =
-      joined(linker_command(target, file_name), {"--threads=1", "-o", output});
-  for (const std::string& object : objects) {
-    arguments.push_back(folder / fmt::format("{}.o", arguments.size()));
-    write_file(arguments.back(), std::as_bytes(std::span(object)));
-  }
-
+void run_lld(const std::vector<std::string>& arguments) {
   static std::mutex lld_has_global_state;
   const std::scoped_lock lock(lld_has_global_state);
   std::string messages;
@@ -98,21 +123,25 @@ std::string link(const std::vector<std::string>& objects, const Target& target,
           .retCode != 0) {
     fail("linking the model failed: {}", messages);
   }
-  return std::string(read_file(output).text());
+}
+
+}  // namespace
+
+std::string link(const std::vector<std::string>& objects, const Target& target,
+                 const std::string& file_name) {
+  // One archive holds all the objects, so a large model needs no more descriptors than a small one.
+  const runtime::Descriptor input(::memfd_create("objects", MFD_CLOEXEC));
+  if (!input.is_open() || !input.write_all(std::as_bytes(std::span<const char>(write_archive(objects)))))
+    fail("cannot give the linker its input: {}", runtime::system_reason());
+  return capture_output([&](const std::string& output) {
+    run_lld(joined(linker_command(target, file_name),
+                   {"--threads=1", "-o", output, "--whole-archive", path_of(input)}));
+  });
 }
 
 std::string archive(const std::vector<std::string>& objects) {
-  const auto names =
-      mapped(count_from(0, std::ssize(objects)), [](auto i) { return fmt::format("{}.o", i); });
-  std::vector<llvm::NewArchiveMember> members;
-  members.reserve(objects.size());
-  for (std::size_t i = 0; i < objects.size(); ++i)
-    members.emplace_back(llvm::MemoryBufferRef(objects[i], names[i]));
-  refuse_library_calls(members);
-  const auto file = expected(llvm::writeArchiveToBuffer(members, llvm::SymtabWritingMode::NormalSymtab,
-                                                        llvm::object::Archive::K_GNU,
-                                                        /*Deterministic=*/true, /*Thin=*/false));
-  return file->getBuffer().str();
+  refuse_library_calls(objects);
+  return write_archive(objects);
 }
 
 }  // namespace ingot::cpu
