@@ -59,7 +59,7 @@ ingot_dependency(zip ${ZIP_LIBRARY})
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 ingot_layer(import frontend USES language LINKS nlohmann_json::nlohmann_json zip ${CMAKE_DL_LIBS}
             EXCEPT language tosa/mlir)
-target_include_directories(ingot_import SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
+target_include_directories(ingot_import SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
 include(${PROJECT_SOURCE_DIR}/cmake/Tflite.cmake)
 target_link_libraries(ingot_import PUBLIC tflite_schema)
 

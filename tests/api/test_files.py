@@ -15,6 +15,7 @@ import ingot
 import numpy as np
 import onnx
 import pytest
+import safetensors.numpy
 from numpy.testing import assert_array_equal
 from onnx import numpy_helper
 
@@ -166,7 +167,7 @@ def test_files_are_mapped_only_on_request(model, monkeypatch):
 def test_a_program_outlives_its_files(source):
     onnx.save(linear(), "whole.onnx")
     ingot.read("m.onnx").save("m.graph")
-    np.savez("m.npz", w0=numpy_helper.to_array(linear().graph.initializer[0]))
+    np.savez("m.npz", **safetensors.numpy.load_file("m.graph.safetensors"))
     Path("npz.graph").write_text(Path("m.graph").read_text().replace("m.graph.safetensors", "m.npz"))
     shutil.copy(TESTS / "frontend/tflite/stored/classifier.tflite", ".")
     shutil.copy(TESTS / "frontend/tosa/stored/exported.mlirbc", ".")
@@ -307,18 +308,53 @@ def test_a_program_s_weights_go_beside_the_target_of_a_link():
     assert_array_equal(interpret("latest.graph"), expected())
 
 
-@pytest.mark.parametrize("exists", [False, True])
-def test_a_process_that_is_killed_while_writing_leaves_nothing(exists):
-    def die_at_100_bytes():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+def kill_while_writing(line, most_bytes):
+    """Runs the command, which dies as soon as a file of its own passes that size."""
+
+    def set_limits():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, most_bytes))
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
+    environment = os.environ | {"TMPDIR": str(Path.cwd())}
+    ended = subprocess.run([COMMAND, *line.split()], preexec_fn=set_limits, env=environment, check=False)
+    assert ended.returncode == -signal.SIGXFSZ
+
+
+@pytest.mark.parametrize("exists", [False, True])
+@pytest.mark.parametrize(
+    ("line", "most_bytes"),
+    [
+        ("run {} --target interpreter -i x.npy -o y.npz", 100),
+        # The code fits in this limit, and the weights do not.
+        ("compile {} -o wide.ingot", 200_000),
+        ("quantize {} --precision w8 -o wide.graph", 200_000),
+        ("compile {} --emit shared --weights file --name net -o .", 200_000),
+    ],
+)
+def test_a_process_that_is_killed_while_writing_leaves_nothing(line, most_bytes, exists):
+    for seed in range(2):
+        onnx.save(linear(seed, columns=1024), f"{seed}.onnx")
     if exists:
-        Path("y.npz").write_text("earlier")
+        output_of(line.format("0.onnx"))
     before = snapshot()
-    line = [COMMAND, "run", "m.onnx", "--target", "interpreter", "-i", "x.npy", "-o", "y.npz"]
-    assert subprocess.run(line, preexec_fn=die_at_100_bytes, check=False).returncode == -signal.SIGXFSZ
+    kill_while_writing(line.format("1.onnx"), most_bytes)
     assert snapshot() == before
+
+
+def test_a_process_that_is_killed_while_linking_leaves_nothing():
+    before = set(Path().iterdir())
+    kill_while_writing("compile m.onnx -o m.ingot", 100)
+    assert set(Path().iterdir()) == before
+
+
+def test_new_weights_beside_an_old_text_are_noticed():
+    """A kill between the two renames of a save leaves these."""
+    ingot.read(linear(0)).save("m.graph")
+    old_text = Path("m.graph").read_text()
+    ingot.read(linear(1)).save("m.graph")
+    Path("m.graph").write_text(old_text)
+    with pytest.raises(ingot.Error, match="may not be the file that was saved with this text"):
+        ingot.read("m.graph")
 
 
 def test_standard_output_gets_the_file_and_no_report():

@@ -1,5 +1,8 @@
 #include "frontend/graph/graph_file.hpp"
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include "frontend/graph/safetensors.hpp"
 #include "frontend/language/language.hpp"
 #include "frontend/numpy/numpy_files.hpp"
@@ -26,6 +29,12 @@ std::filesystem::path find_weights(const std::filesystem::path& text, const std:
   return std::filesystem::exists(beside_target, unreachable) ? beside_target : text.parent_path() / name;
 }
 
+/// The text and its weights are replaced one after the other, so a kill can leave one old and one new. A name
+/// that depends on the contents makes the lookup fail then, in any release.
+std::string name_by_contents(const Tensor& tensor, std::size_t position) {
+  return fmt::format("w{}_{:016x}", position, XXH64(tensor.dense().data(), tensor.bytes(), 0));
+}
+
 }  // namespace
 
 graph::Program read_graph_file(const std::filesystem::path& path) {
@@ -36,7 +45,9 @@ graph::Program read_graph_file(const std::filesystem::path& path) {
     }
     if (!weights) weights = read_weights(find_weights(path, file));
     const auto found = weights->find(name);
-    if (found == weights->end()) fail("{} has no tensor {}", quote(file), quote(name));
+    if (found == weights->end())
+      fail("{} has no tensor {}; it may not be the file that was saved with this text", quote(file),
+           quote(name));
     return found->second;
   };
   const SharedBytes text = read_file(path);
@@ -44,17 +55,21 @@ graph::Program read_graph_file(const std::filesystem::path& path) {
 }
 
 void write_graph_file(const graph::Program& program, const std::filesystem::path& path) {
-  NamedTensors weights;
-  graph::PrintOptions options{.store = [&](const Tensor& tensor) {
-    return weights.emplace(fmt::format("w{}", weights.size()), tensor).first->first;
-  }};
-  std::string text = to_string(program, options);
-  if (weights.empty()) return write_file(path, std::as_bytes(std::span(text)));
+  bool has_weights = false;
+  std::string text = to_string(program, {.store = [&](const Tensor&) {
+                                 has_weights = true;
+                                 return std::string();
+                               }});
+  if (!has_weights) return write_file(path, std::as_bytes(std::span(text)));
 
   // The text must name its weights file, so it is printed again now that it is known to have one.
   const std::filesystem::path target = follow_links(path);
-  options.weights_file = target.filename().string() + ".safetensors";
-  weights.clear();
+  NamedTensors weights;
+  const auto store = [&](const Tensor& tensor) {
+    return weights.emplace(name_by_contents(tensor, weights.size()), tensor).first->first;
+  };
+  const graph::PrintOptions options{.store = store,
+                                    .weights_file = target.filename().string() + ".safetensors"};
   text = to_string(program, options);
   write_files({{.path = target.parent_path() / options.weights_file,
                 .bytes = encode_safetensors(weights),
