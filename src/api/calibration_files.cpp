@@ -20,12 +20,12 @@ bool is_array_file(const fs::path& file) { return contains(array_extensions, ext
 bool is_data(const fs::path& file) { return is_array_file(file) || is_image_file(file); }
 
 /// Finds files at any depth, in the order of their names. It follows links to folders, and enters each folder
-/// once. Hidden files, labels and notes are left out.
+/// once. Labels and notes are left out, and so is each `._NAME`, in which macOS keeps the attributes of NAME.
 void find_data(const fs::path& folder, std::set<fs::path>& entered, std::vector<fs::path>& files) {
   if (!entered.insert(fs::canonical(folder)).second) return;
   const std::set<fs::path> entries{fs::directory_iterator(folder), fs::directory_iterator()};
   for (const fs::path& entry : entries) {
-    if (entry.filename().string().starts_with('.')) continue;
+    if (entry.filename().string().starts_with("._")) continue;
     if (std::error_code broken_link; fs::is_directory(entry, broken_link)) {
       find_data(entry, entered, files);
     } else if (is_data(entry)) {
@@ -72,7 +72,7 @@ Tensor read_array(const fs::path& file) {
   return extension_of(file) == ".npy" ? read_npy(file) : import_onnx_tensor(file).second;
 }
 
-/// Gives a batch for each file, and for each page of a TIFF file.
+/// Gives a batch for each file, and for each page or frame of an image file.
 class FileBatches {
  public:
   FileBatches(std::vector<fs::path> files, std::vector<Port> inputs, ImageOptions options)
@@ -95,7 +95,7 @@ class FileBatches {
     }
     const Port& input = inputs_.front();
     if (is_array_file(file)) return {{input.name, Internals::wrap(read_array(file))}};
-    const Picture picture = decode_image(file, next_page_);
+    const Picture picture = decode_page(file, next_page_);
     next_page_ = (next_page_ + 1) % picture.pages;
     return {{input.name, as_input(picture, file.string(), input, options_)}};
   }

@@ -2,10 +2,8 @@
 
 import json
 import multiprocessing
-import struct
 import subprocess
 import sys
-import zlib
 from pathlib import Path
 
 import ingot
@@ -17,6 +15,7 @@ from PIL import Image, ImageOps
 
 from tests.helpers.command import error_of, output_of
 from tests.helpers.small_models import convolution, identity
+from tests.wheel.png_writer import write_png
 
 BILINEAR = Image.Resampling.BILINEAR
 ORIENTATION = 0x112
@@ -33,7 +32,7 @@ def noise(*shape, dtype=np.uint8):
 
 
 def save(image, name, **options):
-    image.save(name, **({} if name.endswith((".tiff", ".jp2")) else LOSSLESS), **options)
+    image.save(name, **({} if name.endswith((".tiff", ".jp2", ".avif")) else LOSSLESS), **options)
     return name
 
 
@@ -106,27 +105,12 @@ def test_a_palette_may_have_transparency():
     assert_array_equal(read("image.png", 4), Image.open("image.png").convert("RGBA"))
 
 
-def write_png_of_16_bit_colours(name, samples):
-    """Pillow cannot write one."""
-    height, width, _ = samples.shape
-    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in samples)
-    chunks = [
-        b"IHDR" + struct.pack(">IIBBBBB", width, height, 16, 2, 0, 0, 0),
-        b"IDAT" + zlib.compress(rows),
-        b"IEND",
-    ]
-    framed = (
-        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks
-    )
-    Path(name).write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(framed))
-
-
 @pytest.mark.parametrize("name", ["grey.png", "grey.tiff", "grey.pgm", "colour.png"])
 def test_16_bits_are_kept(name):
     channels = 3 if name == "colour.png" else 1
     samples = noise(6, 8, channels, dtype=np.uint16)
     if channels == 3:
-        write_png_of_16_bit_colours(name, samples)
+        write_png(name, samples)
     else:
         Image.fromarray(samples[..., 0]).save(name)
     assert_allclose(read(name, channels, "float32"), samples / 65535, rtol=1e-7)
@@ -225,6 +209,45 @@ def test_calibration_reads_every_image_in_a_folder():
     Path("data/labels.txt").write_text("P1 healthy\n")
     Path("data/labels.bin").write_bytes(bytes(range(100)))
     assert ingot.calibrate(convolution(3, 8), "data").runs == 9
+
+
+def test_calibration_reads_hidden_images():
+    Path("data/.inner").mkdir(parents=True)
+    for name in ("a.png", ".b.png", ".inner/c.png"):
+        Image.new("RGB", (8, 8)).save(f"data/{name}")
+    Path("data/._a.png").write_text("A Mac's notes on a file.")
+    Path("data/.DS_Store").write_bytes(bytes(100))
+    assert ingot.calibrate(convolution(3, 8), "data").runs == 3
+
+
+def animation(suffix):
+    first, *rest = (Image.new("RGB", (8, 8), (level,) * 3) for level in (51, 102, 255))
+    return save(first, f"frames.{suffix}", save_all=True, append_images=rest)
+
+
+@pytest.mark.parametrize("suffix", ["gif", "webp", "tiff"])
+def test_calibration_reads_every_frame(suffix):
+    ingot.calibrate(convolution(3, 8), animation(suffix)).save("profile.json")
+    [seen] = json.loads(Path("profile.json").read_text())["activations"].values()
+    assert_allclose(seen["sums"], [64 * (0.2 + 0.4 + 1)] * 3, rtol=1e-5)
+
+
+@pytest.mark.parametrize("suffix", ["png", "avif"])
+def test_calibration_refuses_an_animation_whose_frames_it_cannot_read(suffix):
+    with pytest.raises(ingot.Error, match="it is an animation"):
+        ingot.calibrate(convolution(3, 8), animation(suffix))
+
+
+@pytest.mark.parametrize("suffix", ["gif", "webp", "png"])
+def test_an_input_is_the_first_frame(suffix):
+    assert_array_equal(read(animation(suffix)), 51)
+
+
+@pytest.mark.parametrize("suffix", ["avif", "jp2"])
+def test_calibration_takes_a_still_image_once(suffix):
+    assert (
+        ingot.calibrate(convolution(3, 64), save(Image.fromarray(noise(64, 64, 3)), f"a.{suffix}")).runs == 1
+    )
 
 
 @pytest.mark.parametrize("name", ["raw.nef", "empty.jpg", "drawing.png"])

@@ -170,11 +170,17 @@ Tensor turn_upright(const Tensor& samples, int orientation) {
   return samples.view(shape, strides, offset);
 }
 
-Picture decode_bytes(const SharedBytes& file, bool has_pages, int page) {
-  refuse_unconverted_colours(file.text(), page);
+Picture decode_bytes(const SharedBytes& file, std::string_view format, std::optional<int> page) {
+  refuse_unconverted_colours(file.text(), page.value_or(0));
+  if (page && has_unreadable_frames(file.text()))
+    fail("it is an animation, and only its first frame can be decoded; save each frame as a file");
+  // The pages that libvips reports for JPEG 2000 are resolutions of one image. Its older releases take no
+  // page for JPEG XL. The main image of a HEIF file need not be its first.
+  const bool has_pages = format != "JPEG 2000";
+  const bool selects_page = page && (*page > 0 || format == "HEIF" || format == "AVIF");
   // By default, libvips fills in whatever a truncated file lacks.
   const std::string options =
-      "access=sequential,fail_on=error" + (has_pages ? fmt::format(",page={}", page) : "");
+      "access=sequential,fail_on=error" + (selects_page ? fmt::format(",page={}", *page) : "");
   const VipsPointer source =
       take_result(vips().source_new_from_memory(file.data.get(), file.size), vips().unref);
   const VipsPointer image =
@@ -187,14 +193,7 @@ Picture decode_bytes(const SharedBytes& file, bool has_pages, int page) {
           .pages = has_pages ? vips().image_get_n_pages(image.get()) : 1};
 }
 
-}  // namespace
-
-int Picture::colour_bands() const {
-  if (colours == Colours::grey) return 1;
-  return colours == Colours::rgb ? 3 : 4;
-}
-
-Picture decode_image(const std::filesystem::path& path, int page) {
+Picture decode_file(const std::filesystem::path& path, std::optional<int> page) {
   const SharedBytes file = read_file(path);
   const std::optional<std::string_view> format = image_format_of(file.text());
   if (!format) {
@@ -205,7 +204,18 @@ Picture decode_image(const std::filesystem::path& path, int page) {
   }
   const VipsSilence silence;
   return in_context([&] { return fmt::format("cannot read {} as {}", path.string(), *format); },
-                    [&] { return decode_bytes(file, format == "TIFF", page); });
+                    [&] { return decode_bytes(file, *format, page); });
 }
+
+}  // namespace
+
+int Picture::colour_bands() const {
+  if (colours == Colours::grey) return 1;
+  return colours == Colours::rgb ? 3 : 4;
+}
+
+Picture decode_image(const std::filesystem::path& path) { return decode_file(path, std::nullopt); }
+
+Picture decode_page(const std::filesystem::path& path, int page) { return decode_file(path, page); }
 
 }  // namespace ingot::api

@@ -17,13 +17,16 @@ struct Picture {
   Colours colours;
   /// The sample that stands for full intensity, such as 255, or 1023 in a 10-bit PGM file.
   double full_scale;
-  /// How many images the file holds. Only a TIFF file has several: an animation counts as its first frame.
+  /// The number of pages or frames that `decode_page` can read from the file.
   int pages;
 
   int colour_bands() const;
 };
 
-/// Decodes a page of an image file with libvips, and applies its EXIF orientation.
-Picture decode_image(const std::filesystem::path& path, int page = 0);
+/// Decodes a file's main image with libvips, and applies its EXIF orientation.
+Picture decode_image(const std::filesystem::path& path);
+/// Decodes one page or frame, for a caller that wants all of them. Refuses a file whose further frames
+/// libvips cannot read.
+Picture decode_page(const std::filesystem::path& path, int page);
 
 }  // namespace ingot::api

@@ -158,6 +158,18 @@ bool is_image_file(const std::filesystem::path& path) {
          image_format_of(read_file_start(path, longest_magic_number));
 }
 
+bool has_unreadable_frames(std::string_view file) {
+  if (file.size() < longest_magic_number) return false;
+  if (image_format_of(file) != "PNG")
+    return contains(std::array{"ftypavis"sv, "ftypmsf1"sv, "ftyphevc"sv, "ftyphevx"sv}, file.substr(4, 8));
+  // A PNG chunk has a length, a type, data and a checksum. The data of "acTL" start with the number of
+  // frames.
+  for (std::uint64_t chunk = 8; chunk + 12 <= file.size(); chunk += 12 + header_number(file, chunk, 4)) {
+    if (file.substr(chunk + 4, 4) == "acTL") return header_number(file, chunk + 8, 4) > 1;
+  }
+  return false;
+}
+
 void refuse_unconverted_colours(std::string_view file, int page) {
   std::optional<std::string_view> colours;
   if (image_format_of(file) == "TIFF") colours = unconverted_tiff_colours(file, page);
