@@ -92,8 +92,8 @@ class TemplateLists {
   }
 
   void put_into(Substitutions& substitutions) {
-    for (const char* key : {"dim_members", "dim_arguments", "port_table", "element_counts", "shape_members",
-                            "state_members", "allocations", "prints", "frees"})
+    for (const char* key : {"dim_members", "dim_arguments", "port_table", "buffer_sizes", "element_counts",
+                            "shape_members", "state_members", "allocations", "prints", "frees"})
       substitutions[key] = join(lists_[key], "\n");
     substitutions["parameters"] = join(joined(lists_["parameters"], {""}), ",\n    ");
     substitutions["arguments"] = join(joined(lists_["arguments"], {""}), ", ");
@@ -131,9 +131,9 @@ class TemplateLists {
     return is_known ? to_string(in_c) : "?";
   }
 
-  std::string factor_for(const Dim& dim) const {
-    const std::string sum = spell(dim, "dims.");
-    return sum.find('+') != std::string::npos ? "(" + sum + ")" : sum;
+  std::string factor_for(const Dim& dim, const std::string& prefix) const {
+    const std::string sum = spell(dim, prefix);
+    return sum.find(' ') != std::string::npos ? "(" + sum + ")" : sum;
   }
 
   /// Returns the example program's C expression for a tensor's number of elements.
@@ -144,7 +144,7 @@ class TemplateLists {
     for (const Dim& dim : port.type.shape) {
       const std::size_t axis = factors.size();
       factors.push_back(dim.is_constant()      ? to_string(dim)
-                        : is_input             ? factor_for(dim)
+                        : is_input             ? factor_for(dim, "dims.")
                         : port.depends_on_data ? fmt::format("out_{}_shape[{}]", name, axis)
                                                : fmt::format("shapes.{}[{}]", name, axis));
     }
@@ -189,6 +189,8 @@ class TemplateLists {
     } else {
       add("parameters", "{}{}* {}", is_input ? "const " : "", type, name);
       add("arguments", "{}", variable);
+      const auto factors = mapped(port.type.shape, [&](const Dim& dim) { return factor_for(dim, ""); });
+      add("buffer_sizes", " *   {}  {}", name, join(joined(factors, {"sizeof(" + type + ")"}), " * "));
       add("allocations", "  {0}* {1} = ({0}*)calloc({2}, sizeof({0}));", type, variable, count);
       add("frees", "  free({});", variable);
     }

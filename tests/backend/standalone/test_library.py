@@ -89,6 +89,13 @@ fn main(x: f32[n], iterations: i64) {
 """
 
 
+def test_the_header_gives_the_size_of_each_buffer(tmp_path):
+    source = program("fn main(x: f32[n, 3], y: f32[m, 3]) { concat(x, y, axis = 0) }")
+    ingot.export_library(source, tmp_path, "net")
+    sizes = re.findall(r"^ \*   \w+  (.*sizeof.*)$", (tmp_path / "net.h").read_text(), re.MULTILINE)
+    assert sizes == [f"{rows} * 3 * sizeof(float)" for rows in ("n", "m", "(m + n)")]
+
+
 def test_sizes_that_depend_on_data(tmp_path):
     library = Library(program(FINDING), tmp_path)
     assert "float** grown, int64_t grown_shape[1]" in library.header
