@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -20,8 +21,8 @@ struct Training {
   std::string loss = "output";
   /// The name of the output; by default, the first.
   std::optional<std::string> output{};
-  /// The names of the weights to train. By default, all that the loss has a gradient for, except scalars,
-  /// frozen weights, the statistics of batch norm, masks and tables of positions.
+  /// The names of the weights to train. The default is each parameter that the loss has a gradient for. If
+  /// the source does not say which weights are parameters, see `Trainer::assumptions`.
   std::optional<std::vector<std::string>> trainable{};
 };
 
@@ -46,6 +47,9 @@ class Trainer {
   const std::vector<Port>& inputs() const;
   /// Nothing if the program computes its own loss.
   const std::optional<Port>& labels() const;
+  /// What the default choice of weights assumed, by weight: for example, that a scalar is not a parameter.
+  /// This is empty if the source left no doubt, or if `trainable` was given.
+  const std::map<std::string, std::string>& assumptions() const;
 
   /// Updates the weights, and returns the loss that they had before. After a failure they are as they were.
   double step(const NamedArrays& arrays, const std::optional<Array>& labels = std::nullopt);

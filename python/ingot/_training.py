@@ -1,6 +1,7 @@
 """Training steps that compile whole. docs/training.md describes them."""
 
 import os
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import astuple, dataclass
 from pathlib import Path
@@ -76,6 +77,7 @@ class Trainer:
             None if trainable is None else _names(trainable),
             options,
         )
+        _report(self.assumptions)
 
     @classmethod
     def load(
@@ -130,9 +132,22 @@ class Trainer:
         """Copies of the weights that steps change: those that are trained, and running statistics."""
         return self._trainer.weights
 
+    @property
+    def assumptions(self) -> dict[str, str]:
+        """What the default choice of weights assumed about each weight whose role the source left open."""
+        return self._trainer.assumptions
+
     def program(self) -> Program:
         """The source with those weights, in inference mode, to save or to compile."""
         return self._trainer.program()
+
+
+def _report(assumptions: Mapping[str, str], most: int = 5) -> None:
+    if assumptions:
+        lines = [f'"{name}" {assumed}' for name, assumed in assumptions.items()]
+        rest = [f"and {len(lines) - most} more, in `trainer.assumptions`"] if len(lines) > most else []
+        heading = "the model does not say how to train these weights; pass `trainable` to decide:"
+        warnings.warn("\n  ".join([heading, *lines[:most], *rest]), stacklevel=3)
 
 
 def _names(given: Iterable[str]) -> list[str]:

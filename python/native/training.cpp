@@ -84,6 +84,7 @@ void bind_training(nb::module_& module, nb::class_<Program>& program) {
       .def_static("load", &load_trainer, "path"_a, "target"_a.none(), "threads"_a.none(), "cache"_a)
       .def("save", &Trainer::save, WithoutGil())
       .def_prop_ro("steps", &Trainer::steps, WithoutGil())
+      .def_prop_ro("assumptions", &Trainer::assumptions)
       .def("step", &step, "inputs"_a, "labels"_a.none())
       .def_prop_rw("learning_rate", &Trainer::learning_rate, &Trainer::set_learning_rate, WithoutGil())
       .def_prop_ro("weights", &weights_of<Trainer>)

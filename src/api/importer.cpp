@@ -60,7 +60,8 @@ Importer::Term Importer::input(const std::string& name, DType dtype, const Exten
 }
 
 Importer::Term Importer::constant(const Array& array, const std::string& name, bool is_frozen) {
-  return state_->number(state_->builder.add(ops::Constant(Internals::unwrap(array), name, is_frozen)));
+  const std::string_view role = is_frozen ? ops::role::frozen : ops::role::parameter;
+  return state_->number(state_->builder.add(ops::Constant(Internals::unwrap(array), name, role)));
 }
 
 Importer::Term Importer::scalar(const Extent& value, DType dtype) {

@@ -17,11 +17,7 @@ POISONS = [np.nan, np.inf, -np.inf, 1e9]
 
 
 def model_of(text, opset=21, **weights):
-    model = parse(f"g {text}", opset)
-    model.graph.initializer.extend(
-        numpy_helper.from_array(np.asarray(w), name) for name, w in weights.items()
-    )
-    return model
+    return parse(f"g {text}", opset, **weights)
 
 
 def assert_agrees(model, tolerance=2e-5, **feed):

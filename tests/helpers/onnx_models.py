@@ -23,11 +23,15 @@ def booleans(*shape):
     return integers(*shape, low=0, high=2, dtype=bool)
 
 
-def parse(graph, opset=21):
+def parse(graph, opset=21, **initializers):
     """A model from ONNX's text form of its graph."""
-    return onnx.parser.parse_model(
+    model = onnx.parser.parse_model(
         f'<ir_version: 10, opset_import: ["" : {opset}, "com.example" : 1]> {graph}'
     )
+    model.graph.initializer.extend(
+        numpy_helper.from_array(np.asarray(x), name) for name, x in initializers.items()
+    )
+    return model
 
 
 def make_model(nodes, inputs, outputs, initializers=(), opset=21):

@@ -133,6 +133,7 @@ class Trainer::State {
 
   std::vector<Port> inputs;
   std::optional<Port> labels;
+  std::map<std::string, std::string> assumptions;
 
  private:
   State(Program source, training::TrainingStep step, Training training, const Options& options)
@@ -150,6 +151,7 @@ class Trainer::State {
           return own_copy(each.initial).to(model_.place());
         })) {
     training_.trainable = std::move(step.trained);
+    assumptions = std::move(step.assumptions);
     progress_.learning_rate =
         std::visit([](const auto& how) { return how.learning_rate; }, training_.optimizer);
     runtime::KeySequence keys;
@@ -220,6 +222,7 @@ Trainer::~Trainer() = default;
 
 const std::vector<Port>& Trainer::inputs() const { return state_->inputs; }
 const std::optional<Port>& Trainer::labels() const { return state_->labels; }
+const std::map<std::string, std::string>& Trainer::assumptions() const { return state_->assumptions; }
 
 double Trainer::step(const NamedArrays& arrays, const std::optional<Array>& labels) {
   return state_->step(arrays, labels);

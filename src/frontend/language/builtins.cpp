@@ -20,7 +20,7 @@ Value weight(Arguments& arguments) {
   if (!session.load_weight) fail("text with stored weights must be read from its file");
   const Tensor tensor = session.load_weight(*session.program.weights_file, *name.as<std::string>());
   return value_of(elaborator.builder().add(
-      ops::Constant(tensor, is_float(tensor.dtype()) ? *name.as<std::string>() : "")));
+      ops::Constant(tensor, is_float(tensor.dtype()) ? *name.as<std::string>() : "", ops::role::parameter)));
 }
 
 Value list(Arguments& arguments) {

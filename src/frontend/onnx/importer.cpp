@@ -94,7 +94,7 @@ class Boundary {
   void add_outputs(const Values& values) {
     Terms parts;
     for (std::size_t i = 0; i < values.size(); ++i) {
-      const auto& [name, type] = graph_.outputs[i];
+      const auto& [name, type, metadata] = graph_.outputs[i];
       const auto rank = translator_.cases.intended_dims.empty() ? form_of(type).rank : std::nullopt;
       Value value = translator_.cases.with_one_rank(values[i], rank, "output " + quote(name));
       if (type.data_type && !type.is_optional) value = unwrap(translator_.symbols, value);

@@ -209,6 +209,7 @@ NodeProto decode_node(Reader message, int depth) {
       case sized(5): node.attributes.push_back(decode_attribute(message.get_message(), depth)); break;
       case sized(7): node.domain = get_domain(message); break;
       case sized(8): node.overload = get_text(message); break;
+      case sized(9): node.metadata.insert(decode_entry(message.get_message())); break;
       default: message.skip();
     }
   }
@@ -222,6 +223,7 @@ ValueInfoProto decode_value_info(Reader message) {
     switch (message.tag_and_type()) {
       case sized(1): value.name = get_text(message); break;
       case sized(2): value.type = decode_type(message.get_message()); break;
+      case sized(4): value.metadata.insert(decode_entry(message.get_message())); break;
       default: message.skip();
     }
   }
@@ -237,7 +239,9 @@ GraphProto decode_graph(Reader message, int depth) {
       case sized(5): graph.initializers.push_back(decode_tensor(message.get_message())); break;
       case sized(11): graph.inputs.push_back(decode_value_info(message.get_message())); break;
       case sized(12): graph.outputs.push_back(decode_value_info(message.get_message())); break;
+      case sized(13): graph.value_info.push_back(decode_value_info(message.get_message())); break;
       case sized(15): graph.sparse_initializers.push_back(decode_sparse_tensor(message.get_message())); break;
+      case sized(16): graph.metadata.insert(decode_entry(message.get_message())); break;
       default: message.skip();
     }
   }
@@ -311,6 +315,7 @@ ModelProto decode_model(std::string_view bytes, std::string_view name) {
       has_version = has_version || message.tag_and_type() == varint(1);
       has_graph = has_graph || message.tag_and_type() == sized(7);
       switch (message.tag_and_type()) {
+        case sized(2): model.producer = get_text(message); break;
         case sized(7): model.graph = decode_graph(message.get_message(), 0); break;
         case sized(8): model.opsets.insert(decode_opset(message.get_message())); break;
         case sized(25): decode_function(message.get_message(), model); break;

@@ -15,6 +15,7 @@ namespace ingot::onnx {
 
 using Names = std::vector<std::string_view>;
 using Reals = std::vector<double>;
+using Metadata = std::map<std::string_view, std::string_view>;
 
 struct TensorProto {
   std::string_view name;
@@ -76,6 +77,7 @@ struct NodeProto {
   Names inputs;
   Names outputs;
   std::vector<AttributeProto> attributes;
+  Metadata metadata{};
 
   std::vector<const GraphProto*> subgraphs() const;
 };
@@ -83,6 +85,7 @@ struct NodeProto {
 struct ValueInfoProto {
   std::string_view name;
   TypeProto type;
+  Metadata metadata{};
 };
 
 struct GraphProto {
@@ -91,6 +94,9 @@ struct GraphProto {
   std::vector<SparseTensorProto> sparse_initializers;
   std::vector<ValueInfoProto> inputs;
   std::vector<ValueInfoProto> outputs;
+  /// Only the metadata of these is used. Types are inferred.
+  std::vector<ValueInfoProto> value_info{};
+  Metadata metadata{};
 
   Names initializer_names() const;
 };
@@ -108,6 +114,7 @@ struct FunctionProto {
 struct ModelProto {
   GraphProto graph;
   Opsets opsets;
+  std::string_view producer{};
   /// By domain, name and overload.
   std::map<std::array<std::string_view, 3>, FunctionProto> functions;
 

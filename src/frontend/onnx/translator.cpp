@@ -3,7 +3,6 @@
 #include <ranges>
 #include <utility>
 
-#include "frontend/lowerings/fixed_tables.hpp"
 #include "frontend/onnx/operators.hpp"
 #include "frontend/onnx/order.hpp"
 #include "frontend/onnx/sparse.hpp"
@@ -50,6 +49,7 @@ Translator::Translator(const ModelProto& model, TensorReader& tensors, graph::Fu
       symbols(function),
       tensors(tensors),
       cases(builder, symbols),
+      roles(model),
       model_(model),
       frame_{&model.opsets},
       allowance_((64 * size) + 20'000) {}
@@ -98,7 +98,8 @@ void Translator::define_initializers(const GraphProto& graph) {
                  const Tensor value = read();
                  // Only the outermost graph's names are sure to mean one tensor each.
                  const bool is_weight = &graph == &model_.graph && is_float(value.dtype());
-                 define(name, builder.add(stored_constant(value, is_weight ? name : "")));
+                 define(name, builder.add(ops::Constant(value, std::string(is_weight ? name : ""),
+                                                        roles.role_of(name))));
                });
   };
   for (const TensorProto& dense : graph.initializers)

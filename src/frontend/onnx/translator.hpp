@@ -7,6 +7,7 @@
 #include "frontend/onnx/dim_solver.hpp"
 #include "frontend/onnx/tensors.hpp"
 #include "frontend/onnx/value.hpp"
+#include "frontend/onnx/weight_roles.hpp"
 
 namespace ingot::onnx {
 
@@ -33,6 +34,7 @@ class Translator {
   CaseSplitter cases;
   /// Only a trial translation has this.
   std::optional<DimSolver> solver;
+  WeightRoles roles;
 
  private:
   /// The main graph, or one call of a function.

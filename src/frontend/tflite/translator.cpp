@@ -1,8 +1,8 @@
 #include "frontend/tflite/translator.hpp"
 
 #include "frontend/lowerings/context.hpp"
-#include "frontend/lowerings/fixed_tables.hpp"
 #include "frontend/tflite/operators.hpp"
+#include "ir/ops/generators.hpp"
 
 namespace ingot::tflite {
 
@@ -38,7 +38,8 @@ Term Frame::read(std::int64_t tensor) {
   const TensorInfo& source = info(tensor);
   if (!source.is_constant()) fail("nothing defines the tensor {}", quote(source.name));
   const bool is_weight = is_float(source.dtype) && !source.shape.empty() && name_counts_[source.name] == 1;
-  return term = translator_.builder.add(stored_constant(source.value(), is_weight ? source.name : ""));
+  const std::string weight(is_weight ? source.name : "");
+  return term = translator_.builder.add(ops::Constant(source.value(), weight));
 }
 
 void Frame::write(std::int64_t tensor, Term value) {

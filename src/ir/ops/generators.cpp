@@ -6,6 +6,9 @@ namespace ingot::ops {
 
 Types Constant::infer(Inference& operands) const {
   operands.expect_operands(0);
+  operands.expect(
+      role.empty() || contains(std::array{role::parameter, role::frozen, role::folded, role::merged}, role),
+      "the role must be parameter, frozen, folded or merged");
   return {value.type()};
 }
 

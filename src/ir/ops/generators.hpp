@@ -5,6 +5,18 @@
 
 namespace ingot::ops {
 
+/// What the source of a model says about a weight. Only training reads this.
+namespace role {
+/// The weight is a parameter of the model.
+inline constexpr std::string_view parameter = "parameter";
+/// The weight is not a parameter. A PyTorch buffer is an example.
+inline constexpr std::string_view frozen = "frozen";
+/// An exporter computed the weight from parameters.
+inline constexpr std::string_view folded = "folded";
+/// An exporter may have replaced several parameters with this one weight.
+inline constexpr std::string_view merged = "merged";
+}  // namespace role
+
 /// A constant tensor. `element` works only for a splat, whose elements are all equal. Any other constant is
 /// read from memory.
 struct Constant final : Define<Constant, Generator> {
@@ -13,13 +25,13 @@ struct Constant final : Define<Constant, Generator> {
   /// The name by which training finds a weight, or empty. A named weight is not folded until `specialize`
   /// drops the name.
   std::string weight;
-  /// A frozen weight, such as a PyTorch buffer, is trained only if the user names it.
-  bool frozen;
+  /// One of the names in `ops::role`, or empty if the source does not say.
+  std::string role;
 
-  explicit Constant(Tensor value = {}, std::string weight = {}, bool frozen = false)
-      : value(std::move(value)), weight(std::move(weight)), frozen(frozen) {}
+  explicit Constant(Tensor value = {}, std::string weight = {}, std::string_view role = {})
+      : value(std::move(value)), weight(std::move(weight)), role(this->weight.empty() ? "" : role) {}
   std::vector<Attribute> attributes() override {
-    return {{"value", &value}, {"weight", &weight, weight.empty()}, {"frozen", &frozen, !frozen}};
+    return {{"value", &value}, {"weight", &weight, weight.empty()}, {"role", &role, role.empty()}};
   }
   Types infer(Inference& operands) const override;
   Val element(kernel::Builder& code, const Index& index) const override;

@@ -12,6 +12,7 @@
 #include "transform/training/losses.hpp"
 #include "transform/training/modes.hpp"
 #include "transform/training/optimizers.hpp"
+#include "transform/training/selection.hpp"
 #include "transform/training/weights.hpp"
 
 namespace ingot::training {
@@ -34,29 +35,6 @@ std::size_t find_output(const graph::Function& model, const Training& training) 
   const ValueType& type = model.body->results()[number]->type();
   if (!is_float(type.dtype)) fail("output {} is {}, and a loss needs floats", quote(names[number]), type);
   return number;
-}
-
-/// Returns the weights to train. The default is every float weight that is not a scalar, frozen or a
-/// statistic.
-Names choose_weights(const graph::Function& model, const Weights& weights, const Training& training) {
-  const std::set<std::string> statistics = tracked_weights(model);
-  std::set<std::string> chosen;
-  for (const std::string& name : training.trainable.value_or(Names())) {
-    if (!weights.contains(name)) fail("the program has no weight {}; its `weights` lists them", quote(name));
-    if (!is_float(weights.at(name).dtype()))
-      fail("weight {} is {}, and only floats can be trained", quote(name), weights.at(name).type());
-    if (statistics.contains(name))
-      fail("weight {} is a running statistic, and cannot be trained", quote(name));
-    chosen.insert(name);
-  }
-  if (training.trainable) return {chosen.begin(), chosen.end()};
-  const std::set<std::string> fixed = fixed_weights_of(model);
-  for (const auto& [name, value] : weights) {
-    if (is_float(value.dtype()) && !value.shape().empty() && !fixed.contains(name) &&
-        !statistics.contains(name))
-      chosen.insert(name);
-  }
-  return {chosen.begin(), chosen.end()};
 }
 
 bool is_zero(Term gradient) {
@@ -131,7 +109,8 @@ class StepBuilder {
     return names;
   }
 
-  TrainingStep finish() && {
+  TrainingStep finish(std::map<std::string, std::string> assumptions) && {
+    step_.assumptions = std::move(assumptions);
     const std::size_t count = step_.trained.size();
     Terms next(state_.size() - next_statistics_.size());
     for (std::size_t i = 0; i < count; ++i) {
@@ -252,15 +231,16 @@ TrainingStep make_step(const graph::Function& source, const Training& training) 
     if (!type.is_tensor()) fail("a trainer takes only tensors, and an input is {}; `grad` takes any", type);
   }
   const Weights weights = weights_of(model);
-  const Names chosen = choose_weights(model, weights, training);
-  if (chosen.empty()) fail("there is no weight to train; `with_weights` makes weights of a program's inputs");
+  const auto [chosen, assumptions] = select_weights(model, training.trainable);
+  if (chosen.empty())
+    fail("there is no weight to train; name one in `trainable`, or make an input one with `with_weights`");
   StepBuilder attempt(model, training, weights, chosen);
   const Names moved = attempt.moved();
-  if (moved == chosen) return std::move(attempt).finish();
+  if (moved == chosen) return std::move(attempt).finish(assumptions);
   if (training.trainable || moved.empty())
     fail("the loss has no gradient for weight {}", quote(*std::ranges::mismatch(chosen, moved).in1));
   // Weights without a gradient stay constants, so that weight decay does not change them.
-  return StepBuilder(model, training, weights, moved).finish();
+  return StepBuilder(model, training, weights, moved).finish(assumptions);
 }
 
 }  // namespace ingot::training

@@ -25,6 +25,8 @@ struct TrainingStep {
   std::vector<std::string> trained;
   /// The trained weights, then their first moments and so on, and last the running statistics.
   std::vector<Variable> variables;
+  /// See `Trainer::assumptions`.
+  std::map<std::string, std::string> assumptions{};
 };
 
 /// The number of scalar inputs of a step. They are the learning rate and the step number (from 1), both in

@@ -1,20 +1,7 @@
 #include "transform/training/weights.hpp"
 
-#include "ir/ops/composites.hpp"
-#include "ir/ops/generators.hpp"
-
 namespace ingot::training {
 namespace {
-
-void for_each_weight(const graph::Function& function,
-                     FunctionRef<void(const graph::Node&, const ops::Constant&)> visit) {
-  graph::for_each_block(*function.body, [&](const graph::Block& block) {
-    for (const graph::Node& node : block.nodes()) {
-      const auto* constant = node.as<ops::Constant>();
-      if (constant != nullptr && !constant->weight.empty()) visit(node, *constant);
-    }
-  });
-}
 
 /// Checks a value against the type of a weight or an input, and binds that type's symbols to the value's
 /// dims.
@@ -31,6 +18,16 @@ void fit(const std::string& name, const ValueType& type, const Tensor& value, pa
 
 }  // namespace
 
+void for_each_weight(const graph::Function& function,
+                     FunctionRef<void(const graph::Node&, const ops::Constant&)> visit) {
+  graph::for_each_block(*function.body, [&](const graph::Block& block) {
+    for (const graph::Node& node : block.nodes()) {
+      const auto* constant = node.as<ops::Constant>();
+      if (constant != nullptr && !constant->weight.empty()) visit(node, *constant);
+    }
+  });
+}
+
 Weights weights_of(const graph::Function& function) {
   Weights weights;
   for_each_weight(function, [&](const graph::Node&, const ops::Constant& constant) {
@@ -41,16 +38,13 @@ Weights weights_of(const graph::Function& function) {
   return weights;
 }
 
-std::set<std::string> fixed_weights_of(const graph::Function& function) {
-  constexpr std::size_t mean = 3;
-  std::set<std::string> names;
-  for_each_weight(function, [&](const graph::Node& node, const ops::Constant& constant) {
-    if (constant.frozen) names.insert(constant.weight);
-    for (const auto& [reader, operand] : node.result()->uses()) {
-      if (reader->as<ops::BatchNorm>() != nullptr && operand >= mean) names.insert(constant.weight);
-    }
+std::map<std::string, std::string> roles_of(const graph::Function& function) {
+  std::map<std::string, std::string> roles;
+  for_each_weight(function, [&](const graph::Node&, const ops::Constant& constant) {
+    std::string& role = roles[constant.weight];
+    if (!constant.role.empty()) role = constant.role;
   });
-  return names;
+  return roles;
 }
 
 std::string changed_by(const std::string& output) {
@@ -70,14 +64,12 @@ graph::Function with_weights(const graph::Function& function, const Weights& wei
   for (const auto& [name, value] : weights_of(function)) types.emplace(name, value.type());
   const std::vector<graph::Value*> inputs = function.body->arguments();
   for (std::size_t i = 0; i < inputs.size(); ++i) types.emplace(function.input_names[i], inputs[i]->type());
-  std::set<std::string> frozen;
-  for_each_weight(function, [&](const graph::Node&, const ops::Constant& constant) {
-    if (constant.frozen) frozen.insert(constant.weight);
-  });
+  const std::map<std::string, std::string> roles = roles_of(function);
   for (const auto& [name, value] : weights) {
     if (!types.contains(name)) fail("the program has no weight or input {}", quote(name));
     fit(name, types.at(name), value, copier);
-    copier.replacements[name] = builder.add(ops::Constant(value, name, frozen.contains(name)));
+    const std::string_view role = roles.contains(name) ? roles.at(name) : ops::role::parameter;
+    copier.replacements[name] = builder.add(ops::Constant(value, name, role));
   }
 
   graph::Terms arguments;

@@ -5,16 +5,20 @@
 #include <map>
 #include <set>
 
+#include "ir/ops/generators.hpp"
 #include "transform/rewrite/copier.hpp"
 
 namespace ingot::training {
 
 using Weights = std::map<std::string, Tensor>;
 
+void for_each_weight(const graph::Function& function,
+                     FunctionRef<void(const graph::Node&, const ops::Constant&)> visit);
+
 Weights weights_of(const graph::Function& function);
 
-/// Returns the weights that are not trainable parameters: frozen ones, and a batch norm's mean and variance.
-std::set<std::string> fixed_weights_of(const graph::Function& function);
+/// Returns the role of each weight. If its constants disagree, the last role that is not empty counts.
+std::map<std::string, std::string> roles_of(const graph::Function& function);
 
 /// Returns "x" for an output named "x.next", which is the next value of `x`. Returns "" for any other output.
 std::string changed_by(const std::string& output);

@@ -166,19 +166,61 @@ def test_every_kind_of_dropout_is_fresh_in_training_and_gone_afterwards():
     assert_same(ingot.compile(trainer.program(), "interpreter")(x), module.eval()(x))
 
 
-def test_an_unoptimized_onnx_export_trains_like_its_module(tmp_path):
-    """The exporter's optimizer would fold the batch norm, and merge the layer norms' equal gains."""
+class Tempered(nn.Module):
+    """It has a learned scalar, a buffer, layers that are equal by chance, and layers that are tied."""
+
+    def __init__(self):
+        super().__init__()
+        first, tied = nn.Linear(4, 4), nn.Linear(4, 4)
+        tied.weight = first.weight
+        norms = nn.Conv1d(2, 4, 2), nn.BatchNorm1d(4), nn.LayerNorm(4)
+        self.layers = nn.Sequential(*norms, first, copy.deepcopy(first), tied, nn.LayerNorm(4))
+        self.temperature = nn.Parameter(torch.tensor(0.5))
+        self.register_buffer("offset", torch.randn(4))
+
+    def forward(self, x):
+        return self.layers(x) * self.temperature.exp() * 0.3 + self.offset
+
+
+def trainer_of(module, x, exporter, folder, **options):
+    source = folder / "net.onnx"
+    if exporter == "torch.export":
+        source = export(module, x)
+    else:
+        torch.onnx.export(module, (x,), source, input_names=["x"], verbose=False, **exporter)
+    return ingot.Trainer(source, ingot.SGD(0.1), "mean_squared_error", target="interpreter", **options)
+
+
+@pytest.mark.parametrize(
+    "exporter", ["torch.export", {"optimize": False}, {"dynamo": False, "do_constant_folding": False}]
+)
+def test_an_unoptimized_export_trains_like_its_module(exporter, tmp_path):
     torch.manual_seed(0)
-    layers = nn.Conv1d(2, 4, 2), nn.BatchNorm1d(4), nn.LayerNorm(4), nn.Linear(4, 4), nn.LayerNorm(4)
-    module, x, labels = nn.Sequential(*layers).eval(), torch.randn(3, 2, 5), torch.randn(3, 4, 4)
-    torch.onnx.export(module, (x,), tmp_path / "net.onnx", input_names=["x"], optimize=False, verbose=False)
-    trainer = ingot.Trainer(tmp_path / "net.onnx", ingot.SGD(0.1), "mean_squared_error", target="interpreter")
+    module, x, labels = Tempered().eval(), torch.randn(3, 2, 5), torch.randn(3, 4, 4)
+    # The TorchScript exporter stores buffers exactly as it stores parameters.
+    names = [name for name, _ in module.named_parameters()] if "dynamo" in exporter else None
+    trainer = trainer_of(module, x, exporter, tmp_path, trainable=names)
     trainer.step({"x": x}, labels)
     functional.mse_loss(module(x), labels).backward()
     torch.optim.SGD(module.parameters(), 0.1).step()
-    parameters = dict(module.named_parameters())
-    assert set(trainer.weights) == set(parameters)
-    assert_same(tuple(trainer.weights.values()), [parameters[name] for name in trainer.weights])
+    trained = [module.get_parameter(name) for name in trainer.weights]
+    assert (len(trained), set(trained), trainer.assumptions) == (
+        len(set(trained)),
+        set(module.parameters()),
+        {},
+    )
+    assert_same(tuple(trainer.weights.values()), trained)
+
+
+@pytest.mark.parametrize("exporter", [{}, {"dynamo": False}])
+def test_an_optimized_export_is_reported_if_folded_and_refused_if_merged(exporter, tmp_path):
+    torch.manual_seed(0)
+    module, x = Tempered().eval(), torch.randn(3, 2, 5)
+    with pytest.warns(UserWarning, match="is trained in place of the parameters"):
+        trainer = trainer_of(module.layers[:2].eval(), x, exporter, tmp_path)
+    assert set(trainer.assumptions) == set(trainer.weights)
+    with pytest.raises(ingot.Error, match="may have merged several parameters"):
+        trainer_of(module, x, exporter, tmp_path)
 
 
 def test_a_parameter_that_starts_out_like_a_mask_is_trained():

@@ -12,20 +12,17 @@ from onnx import numpy_helper
 
 from tests.helpers.onnx_models import floats, onnx_runtime, parse
 
+# The ratio of a dropout is a scalar weight.
+pytestmark = pytest.mark.filterwarnings("ignore:the model does not say")
+
 STORED = Path(__file__).parent / "stored/version1.checkpoint"
 X, LABELS = floats(8, 4) * 2 + 1, floats(8, 4, seed=1)
 NORM = {"scale": floats(4), "bias": floats(4, seed=1), "mean": floats(4, seed=2), "variance": floats(4) ** 2}
 
 
-def with_initializers(graph, **weights):
-    model = parse(graph)
-    model.graph.initializer.extend(numpy_helper.from_array(value, name) for name, value in weights.items())
-    return model
-
-
 def network(training=1):
     """A product, batch norm and dropout."""
-    return with_initializers(
+    return parse(
         f"""net (float[n, 4] x) => (float[n, 4] y) <float ratio = {{0.5}}, bool trains = {{{training}}}> {{
             p = MatMul(x, w)
             q{", m, v" * training} =
@@ -74,7 +71,7 @@ def test_batch_norm_updates_its_statistics_and_the_program_is_for_inference(targ
 
 @pytest.mark.parametrize("target", ["cpu", "opencl"])
 def test_a_batch_norm_in_a_loop_updates_its_statistics_in_each_iteration(target):
-    source = with_initializers(
+    source = parse(
         """net (float[n, 4] x) => (float[n, 4] y) <int64 count = {3}, bool go = {1}> {
             y = Loop(count, go, x) <body = layer (int64 i, bool on, float[n, 4] h) => (bool still, next) {
                 still = Identity(on)
@@ -91,7 +88,7 @@ def test_a_batch_norm_in_a_loop_updates_its_statistics_in_each_iteration(target)
 
 
 def test_inference_drops_a_mask_that_is_written_out_and_keeps_other_noise():
-    source = with_initializers(
+    source = parse(
         """net (float[n, 4] x) => (float[n, 4] y, float[n, 4] sampled) <float keep = {0.8}> {
             noise = RandomUniformLike(x)
             kept = Less(noise, keep)
@@ -135,31 +132,72 @@ def test_masks_and_tables_of_positions_are_not_trained_by_default():
     }
     padded = np.vstack([np.zeros(8), floats(7, 8) / 4])
     learnt = {"identity": np.eye(8), "zeros": np.zeros((8, 8)), "ones": np.ones((8, 8)), "padded": padded}
-    source = with_initializers(
+    source = parse(
         f"net (double[8, 8] x) => (double[8, 8] y) {{ y = Sum(x, {', '.join(fixed | learnt)}) }}",
         **fixed,
         **learnt,
     )
     options = {"optimizer": ingot.SGD(), "loss": "mean_squared_error", "target": "interpreter"}
-    assert set(ingot.Trainer(source, **options).weights) == set(learnt)
-    assert set(ingot.Trainer(source, trainable=fixed, **options).weights) == set(fixed)
+    with pytest.warns(UserWarning, match='"positions" is not trained, because it looks like a mask or a pos'):
+        guessing = ingot.Trainer(source, **options)
+    assert (set(guessing.weights), set(guessing.assumptions)) == (set(learnt), set(fixed))
+    told = ingot.Trainer(source, trainable=fixed, **options)
+    assert (set(told.weights), told.assumptions) == (set(fixed), {})
 
 
-def test_new_parameters_that_an_exporter_merged_are_trained_apart():
-    source = with_initializers(
-        """net (float[n, 4] x) => (float[n, 4] y) {
+def test_a_role_decides_and_is_saved(tmp_path):
+    roles = {"learned": "parameter", "fixed": "frozen", "fused": "folded", "unknown": ""}
+    constants = (
+        f'{name} = constant(value = f32[] {{2}}, weight = "{name}", role = "{role}")'
+        for name, role in roles.items()
+    )
+    text = f"""ingot 1
+    function main(x: f32[]) {{
+      {" ".join(constants)}
+      a = multiply(learned, fixed) b = multiply(fused, unknown) c = add(a, b) loss = add(c, x)
+      return loss
+    }}"""
+    ingot.parse(text).with_weights({"fixed": 3.0, "x": 1.0}).save(tmp_path / "net.graph")
+    trainer = ingot.Trainer(tmp_path / "net.graph", ingot.SGD(), target="interpreter")
+    assert set(trainer.weights) == {"learned", "fused", "x"}
+    assert trainer.assumptions == {
+        "fused": "is trained in place of the parameters that the exporter folded into it",
+        "unknown": "is not trained, because it is a scalar",
+    }
+    with pytest.raises(ingot.Error, match="the role must be parameter"):
+        ingot.parse(text.replace("frozen", "thawed"))
+
+
+def exported_with_equal_parameters(producer, copy):
+    source = parse(
+        f"""net (float[n, 4] x) => (float[n, 4] y) {{
             [Identity_0] second = Identity(first)
-            [Identity_1] tied = Identity(w)
+            [Identity_1] "{copy}" = Identity(w)
             a = Gemm(x, w, first)
-            y = Gemm(a, tied, second)
-        }""",
+            y = Gemm(a, "{copy}", second)
+        }}""",
         w=floats(4, 4),
         first=np.zeros(4, np.float32),
     )
+    source.producer_name = producer
+    return source
+
+
+@pytest.mark.parametrize(("producer", "matrices"), [("pytorch", {"w", "v"}), ("tf2onnx", {"w"})])
+def test_parameters_that_an_exporter_merged_are_trained_apart(producer, matrices):
+    source = exported_with_equal_parameters(producer, "v")
     trainer = ingot.Trainer(source, ingot.SGD(0.1), "mean_squared_error", target="interpreter")
     losses(trainer, 1)
-    assert set(trainer.weights) == {"w", "first", "second"}
+    assert set(trainer.weights) == {"first", "second", *matrices}
     assert (trainer.weights["first"] != trainer.weights["second"]).all()
+
+
+def test_a_merged_weight_that_may_be_tied_is_trained_only_by_name():
+    source = exported_with_equal_parameters("pytorch", "onnx::MatMul_7")
+    options = {"optimizer": ingot.SGD(), "loss": "mean_squared_error", "target": "interpreter"}
+    with pytest.raises(ingot.Error, match='may have merged several parameters into weight "w"'):
+        ingot.Trainer(source, **options)
+    assert set(ingot.Trainer(source, trainable=["w"], **options).weights) == {"w"}
 
 
 @pytest.mark.parametrize(

@@ -111,7 +111,8 @@ def test_a_program_may_compute_its_own_loss_and_unused_weights_stay():
       loss = reduce_sum(b, axes = [0])
       return loss
     }""")
-    trainer = ingot.Trainer(program, ingot.SGD(0.25, weight_decay=1))
+    with pytest.warns(UserWarning, match='"scalar" is not trained, because it is a scalar'):
+        trainer = ingot.Trainer(program, ingot.SGD(0.25, weight_decay=1))
     assert trainer.step({"x": [1.0, 3.0]}) == 14
     weights = {name: value.tolist() for name, value in trainer.program().weights.items()}
     assert weights == {"w": [0.25, 0], "unused": [5, 6], "scalar": 2}

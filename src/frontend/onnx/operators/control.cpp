@@ -177,9 +177,10 @@ Terms scan_batch(Node& node) {
       });
 }
 
-/// PyTorch's exporter stores equal parameters once, and gives the others their names through nodes called
-/// `Identity_N`. Parameters that hold one number throughout, as new biases and gains do, are equal by chance
-/// and not because they are tied, so each becomes a weight again.
+/// The TorchScript exporter stores equal parameters once, and gives the others their names through nodes
+/// called `Identity_N`. Tied parameters have no such node, so each of those names becomes a weight again. The
+/// exception is a folded tensor, which may be a second copy of a tied parameter, unless it holds one number
+/// throughout, as new biases and gains do.
 Value identity(Node& node) {
   Value value = node.value(0);
   const Form form = form_of(value);
@@ -188,8 +189,13 @@ Value identity(Node& node) {
   if (source == nullptr || source->weight.empty() || source->value.elements() == 0) return value;
   const Tensor& tensor = source->value;
   const bool is_uniform = tensor == tensor.view(tensor.shape(), Integers(tensor.shape().size(), 0));
-  if (!is_uniform || &node[0].value()->producer()->block() != &node.builder().block()) return value;
-  return node.builder().add(ops::Constant(tensor, std::string(node.output_name(0)), source->frozen));
+  const WeightRoles& roles = node.translator().roles;
+  const bool is_in_this_block = &node[0].value()->producer()->block() == &node.builder().block();
+  if (!is_in_this_block || (!is_uniform && !roles.is_torchscript())) return value;
+  const std::string name(node.output_name(0));
+  const bool is_separate = is_uniform || roles.role_of(name) != ops::role::folded;
+  return node.builder().add(is_separate ? ops::Constant(tensor, name, roles.role_of(name))
+                                        : ops::Constant(tensor, source->weight, ops::role::merged));
 }
 
 }  // namespace

@@ -1,9 +1,9 @@
-#include "frontend/lowerings/fixed_tables.hpp"
+#include "transform/training/fixed_tables.hpp"
 
 #include <algorithm>
 #include <cmath>
 
-namespace ingot {
+namespace ingot::training {
 namespace {
 
 /// A view of a tensor as rows of its last axis.
@@ -75,6 +75,8 @@ bool is_position_table(const Rows& rows) {
                              [&](std::int64_t column) { return is_sinusoid(rows, column, tolerance); });
 }
 
+}  // namespace
+
 bool is_fixed_table(const Tensor& tensor) {
   if (tensor.shape().empty() || tensor.elements() == 0) return false;
   const std::int64_t width = tensor.shape().back();
@@ -88,10 +90,4 @@ bool is_fixed_table(const Tensor& tensor) {
   return is_additive_mask(values) || is_causal_mask(rows) || is_position_table(rows);
 }
 
-}  // namespace
-
-ops::Constant stored_constant(const Tensor& value, std::string_view weight) {
-  return ops::Constant(value, std::string(weight), !weight.empty() && is_fixed_table(value));
-}
-
-}  // namespace ingot
+}  // namespace ingot::training
