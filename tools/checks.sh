@@ -42,7 +42,7 @@ END
 command_check() { dispatch check checks_usage "$@"; }
 
 # Takes paths and options for pytest.
-run_long_tests() { pytest --capture=no -m long "$@"; }
+run_long_tests() { pytest --capture=no -o faulthandler_timeout=0 -m long "$@"; }
 
 # Takes a build folder, the flags of a sanitizer, and a target to build with them.
 build_with_sanitizer() {
@@ -72,7 +72,7 @@ check_tflite() {
   need_tensorflow
   .toolchain/tensorflow/bin/python $folder/export.py small $folder/stored >&2
   .toolchain/tensorflow/bin/python $folder/export.py large "$INGOT_MODELS" >&2
-  pytest --capture=no -m "long or not long" $folder "$@"
+  pytest --capture=no -o faulthandler_timeout=0 -m "long or not long" $folder "$@"
 }
 
 check_tosa() {

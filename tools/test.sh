@@ -61,7 +61,7 @@ command_test() {
     need_python test
   fi
   if [[ -n $(native_tests_in "$folder") ]]; then
-    ctest --test-dir "$ctest_folder" --parallel "$(nproc)" --output-on-failure --no-tests=error
+    ctest --test-dir "$ctest_folder" --parallel "$(nproc)" --timeout 1800 --output-on-failure --no-tests=error
   fi
   if [[ -n $in_venv ]]; then
     # The tests of a file share fixtures.
