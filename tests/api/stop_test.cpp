@@ -1,6 +1,7 @@
-// A flag that raises itself at its n-th check stops work at a known place, so these tests need no clock.
+// A flag that raises itself at its n-th check stops work at a known place, so most tests need no clock.
 #include <ingot/runtime.h>
 
+#include <ctime>
 #include <future>
 
 #include "fixtures.hpp"
@@ -139,7 +140,9 @@ TEST(Stop, ReachesAContextInCFromAnotherThread) {
   };
 
   std::future<ingot_status> endless = std::async(std::launch::async, run, forever);
-  EXPECT_EQ(endless.wait_for(std::chrono::milliseconds(20)), std::future_status::timeout);
+  // Only the run uses the processor, so it is under way once the process has computed for a while.
+  for (const std::clock_t start = std::clock(); std::clock() - start < CLOCKS_PER_SEC / 20;)
+    ASSERT_EQ(endless.wait_for(std::chrono::milliseconds(20)), std::future_status::timeout);
   ingot_context_stop(context);
   EXPECT_EQ(endless.get(), INGOT_ERROR_CANCELLED);
   EXPECT_EQ(run(count(3)), INGOT_ERROR_CANCELLED);

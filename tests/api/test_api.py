@@ -235,3 +235,10 @@ print("libLLVM" in open("/proc/self/maps").read())
         b"False",
         b"True",
     ]
+
+
+def test_importing_loads_no_slow_module():
+    script = "import sys; before = set(sys.modules); import ingot; print(*set(sys.modules) - before)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "ingot" in loaded
+    assert not {"zipfile", "torch"} & set(loaded)

@@ -5,6 +5,8 @@ import signal
 import subprocess
 import sys
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import ingot
@@ -14,8 +16,8 @@ import pytest
 from tests.helpers import quantizable
 
 FOREVER = 2**40 - 1
-LOOP = "ingot 1\nfn main(x: f32[rows], n: i64) { loop(n, x, fn(y, i) => y + 1) }"
-X = np.zeros(2, np.float32)
+LOOP = "ingot 1\nfn main(x: i64[rows], n: i64) { loop(n, x, fn(y, i) => y + 1) }"
+X = np.zeros(2, np.int64)
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +65,16 @@ def test_a_run_is_interrupted_and_the_model_still_works(options):
     assert model(X, 3).tolist() == [3, 3]
 
 
-def test_a_compile_is_interrupted_while_it_calibrates():
+def test_a_compile_is_interrupted():
+    """Python would call the handler once after a compile that ignored it, so only the third call raises."""
+    layers = "let y = softmax(concat(y, x, axis = 0), axis = 0);" * 300
+    program = ingot.parse(f"ingot 1\nfn main(x: f32[3]) {{ let y = x; {layers} y }}")
+    calls = itertools.count(1)
+    with pytest.raises(KeyboardInterrupt), signalled(lambda *_: next(calls) < 3 or interrupt()):
+        ingot.compile(program)
+
+
+def test_calibration_is_interrupted():
     with interrupted():
         ingot.calibrate(quantizable.perceptron(), itertools.repeat(quantizable.rows(4)))
 
@@ -77,7 +88,7 @@ def test_a_handler_that_returns_loses_no_work(model):
         iterations *= 4
         with signalled(lambda *_: nested.append(model(X, 2).tolist())):
             result = model(X, iterations)
-        assert result.tolist() == [min(iterations, 2**24)] * 2
+        assert result.tolist() == [iterations] * 2
     assert nested == [[2, 2]] * len(nested)
 
 
@@ -85,16 +96,29 @@ def test_a_handler_that_returns_loses_no_work(model):
 def trainer():
     program = ingot.parse("""ingot 1
     fn main(w: f32[2], n: i64) { sum(w * loop(n, 0.0, fn(total, i) => total + 1)) }""")
-    return ingot.Trainer(program.with_weights({"w": X}), ingot.SGD(1.0))
+    return ingot.Trainer(program.with_weights({"w": np.zeros(2, np.float32)}), ingot.SGD(1.0))
 
 
 def test_a_step_is_interrupted_while_another_thread_waits_for_the_learning_rate(trainer):
+    has_started = threading.Event()
+
     def halve():
+        has_started.set()
         trainer.learning_rate /= 2
 
-    thread = threading.Timer(0.03, halve)
-    thread.start()
-    with interrupted():
+    thread = threading.Thread(target=halve)
+    calls = itertools.count()
+
+    def start_thread_and_later_interrupt(*_):
+        call = next(calls)
+        if call == 0:
+            thread.start()
+            has_started.wait()
+        elif call == 2:
+            assert thread.is_alive()
+            interrupt()
+
+    with pytest.raises(KeyboardInterrupt), signalled(start_thread_and_later_interrupt):
         trainer.step({"n": FOREVER})
     thread.join()
     assert (trainer.learning_rate, trainer.steps) == (0.5, 0)
@@ -117,27 +141,51 @@ def test_a_handler_may_read_the_trainer_that_it_interrupts_and_not_step_it(train
 
 
 def test_a_signal_leaves_other_threads_alone(model):
-    results = []
-    thread = threading.Thread(target=lambda: results.append(model(X, 2**26).tolist()))
-    thread.start()
-    with interrupted():
-        model(X, FOREVER)
-    thread.join()
-    assert results == [[2**24] * 2]
+    is_over = threading.Event()
+
+    def run_until_it_is_over():
+        results = [model(X, 2**22).tolist()]
+        while not is_over.is_set():
+            results.append(model(X, 2**22).tolist())
+        return results
+
+    with ThreadPoolExecutor() as pool:
+        other = pool.submit(run_until_it_is_over)
+        try:
+            with interrupted():
+                model(X, FOREVER)
+        finally:
+            is_over.set()
+    assert all(result == [2**22] * 2 for result in other.result())
 
 
-def test_a_deadline_or_a_cancellation_frees_the_core(model):
+@pytest.fixture
+def host(model):
     with ingot.Host(threads=1) as host:
         host.add("m", model)
-        late, unwanted, good = (
-            host.submit("m", {"x": X, "n": n}, timeout=timeout)
-            for n, timeout in ((FOREVER, 0.05), (FOREVER, None), (3, None))
-        )
+        yield host
+
+
+def assert_core_is_free(host):
+    assert next(iter(host.submit("m", {"x": X, "n": 3}).result().values())).tolist() == [3, 3]
+
+
+def test_a_deadline_frees_the_core(host):
+    # A request that expires in the queue never has the core, so it is tried again with more time.
+    for attempt in itertools.count(1):
+        late = host.submit("m", {"x": X, "n": FOREVER}, timeout=0.02 * attempt)
         assert isinstance(late.exception(), ingot.DeadlineError)
-        while host.counters().waiting > 1:
-            pass
-        assert unwanted.cancel()
-        assert next(iter(good.result().values())).tolist() == [3, 3]
+        assert_core_is_free(host)
+        if host.counters().runs > attempt:
+            break
+
+
+def test_a_cancellation_frees_the_core(host):
+    unwanted = host.submit("m", {"x": X, "n": FOREVER})
+    while not host.counters().running:
+        time.sleep(0.001)
+    assert unwanted.cancel()
+    assert_core_is_free(host)
 
 
 def test_a_batch_runs_on_for_the_requests_that_are_left(model):
@@ -145,7 +193,7 @@ def test_a_batch_runs_on_for_the_requests_that_are_left(model):
         host.add("m", model, ingot.Batching(rows=4, wait=3600))
         unwanted, wanted = (host.submit("m", {"x": X, "n": 2**25}) for _ in range(2))
         unwanted.cancel()
-        assert next(iter(wanted.result().values())).tolist() == [2**24] * 2
+        assert next(iter(wanted.result().values())).tolist() == [2**25] * 2
         assert host.counters().runs == 1
 
 
@@ -165,7 +213,7 @@ def test_a_program_that_ctrl_c_ends_waits_for_no_request():
         signal.signal(signal.SIGINT, signal.default_int_handler)
         host = ingot.Host()
         host.add("m", ingot.compile(ingot.parse({LOOP!r})))
-        host.submit("m", {{"x": [0.0], "n": {FOREVER}}})
+        host.submit("m", {{"x": [0], "n": {FOREVER}}})
         signal.raise_signal(signal.SIGINT)
     """
     ended = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=600, check=False)

@@ -16,6 +16,10 @@ STORED = TESTS / "frontend/tflite/stored"
 OPERATORS = {number: name for name, number in vars(schema.BuiltinOperator).items() if name.isupper()}
 
 
+def draw_weights(random, *shape):
+    return random.normal(0, 0.5, shape).astype(np.float32)
+
+
 def unpack(path):
     return schema.ModelT.InitFromPackedBuf(path.read_bytes())
 

@@ -166,6 +166,7 @@ def test_a_mask_that_is_read_through_a_lookup_shares_its_symbols():
         y = Softmax(masked)
     }""")
     assert symbols_of(model) == {"batch", "n"}
+    assert_agrees(model, "interpreter", {"x": floats(2, 5, 4), "mask": floats(2, 5)})
 
 
 def test_a_call_that_early_broadcasting_would_change_needs_its_shapes():

@@ -167,8 +167,9 @@ def random_resize(random, mode):
     if random.random() < 0.5:
         scales = Weight(np.float32([random.uniform(0.5, 3) for _ in "hw"]))
         return Case("Resize", x, region, scales, **settings)
-    policy = random.choice(["stretch", "stretch", "not_smaller"])
-    sizes = [random.randint(1, 20) for _ in "hw"]
+    policy = random.choice(["stretch", "stretch", "not_smaller", "not_larger"])
+    # No side may shrink to nothing.
+    sizes = [random.randint(4 if policy == "not_larger" else 1, 20) for _ in "hw"]
     return Case("Resize", x, region, None, sizes, keep_aspect_ratio_policy=policy, **settings)
 
 
@@ -177,6 +178,16 @@ def test_blended_pixels_are_the_references(mode):
     for random in trials(40):
         case = random_resize(random, mode)
         expect(case, random, by_reference(case))
+
+
+def test_nearest_pixels_for_any_scales_and_policy_are_onnx_runtimes():
+    """The reference computes coordinates in f64, and so breaks some ties the other way."""
+    for random in trials(80):
+        case = random_resize(random, "nearest")
+        expected = by_onnx_runtime(case)
+        # ONNX Runtime copies an axis that keeps its length, even if the coordinates move.
+        keeps_a_length = np.equal(expected.shape, case.operands[0].shape)[2:].any()
+        expect(case, random, by_reference(case) if keeps_a_length else expected)
 
 
 @pytest.mark.parametrize(

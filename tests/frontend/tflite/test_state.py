@@ -1,5 +1,7 @@
 """TFLite's variables over consecutive calls, against LiteRT's reference kernels."""
 
+from functools import partial
+
 import ingot
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from tests.helpers.tflite_models import (
     Tensor,
     Writer,
     draw_inputs,
+    draw_weights,
     pack,
     run,
     schema,
@@ -17,12 +20,9 @@ from tests.helpers.tflite_models import (
 )
 
 RANDOM = np.random.default_rng(0)
+weights = partial(draw_weights, RANDOM)
 RELU = schema.ActivationFunctionType.RELU
 COUNT, FLAG = Tensor((), "int32"), Tensor((), "bool")
-
-
-def weights(*shape):
-    return RANDOM.normal(0, 0.5, shape).astype(np.float32)
 
 
 def quantized(dtype, scale, *shape, most=127):
@@ -75,6 +75,25 @@ def test_ring_buffer(dtype, target, path):
     write.assign("ring", *write("SLICE", [window, number([1, 0]), number([2, 4])], [frames(2)]))
     model = assert_streams(pack(write.give(window), path), target)
     assert [(port.name, port.dtype, port.shape) for port in model.variables] == [("ring", dtype, (2, 4))]
+
+
+def test_a_streaming_convolution_over_300_calls(path):
+    """A wake-word model has such layers: an int8 filter over a ring of frames, whose result is fed back."""
+
+    def frames(count):
+        return Tensor((count, 4), "int8", 0.5, -3)
+
+    write = Writer()
+    write.initialize(ring=Tensor(np.zeros((2, 4), np.int8), scale=0.5, zero=-3))
+    [window] = write(
+        "CONCATENATION", [write.read("ring", frames(2)), frames(1)], [frames(3)], "Concatenation"
+    )
+    # Thirds are never near a tie, so no way of rescaling the sums can round them differently.
+    taps = Tensor(RANDOM.integers(-1, 2, (4, 12)).astype(np.int8), scale=1 / 3)
+    [y] = write("FULLY_CONNECTED", [window, taps, None], [frames(1)], "FullyConnected")
+    [newest] = write("SLICE", [window, number([2, 0]), number([1, 4])], [frames(1)])
+    write.assign("ring", *write("CONCATENATION", [newest, y], [frames(2)], "Concatenation"))
+    assert_streams(pack(write.give(y), path), calls=300)
 
 
 def add_to(write, name, step):
@@ -220,4 +239,4 @@ def test_integer_svdf_is_exact(target, path):
     state = Tensor((2, 128), "int16", 0.0011, is_variable=True)
     options = {"rank": 2, "fusedActivationFunction": RELU}
     [y] = write("SVDF", [x, *filters, state], [Tensor((2, 8), "int8", 0.83, -7)], "SVDF", **options)
-    assert_streams(pack(write.give(y), path), target, calls=100)
+    assert_streams(pack(write.give(y), path), target, calls=300 if target == "cpu" else 100)

@@ -1,6 +1,7 @@
 """TFLite models against LiteRT's reference kernels. export.py made the stored ones."""
 
 import re
+from functools import partial
 
 import ingot
 import numpy as np
@@ -18,6 +19,7 @@ from tests.helpers.tflite_models import (
     assert_agrees,
     assert_within_one_step,
     draw_inputs,
+    draw_weights,
     layer_differences,
     make_sparse,
     name_of,
@@ -30,6 +32,7 @@ from tests.helpers.tflite_models import (
 )
 
 RANDOM = np.random.default_rng(0)
+weights = partial(draw_weights, RANDOM)
 CLASSIFIER = STORED / "classifier.tflite"
 FLOAT_MODELS = [
     *[
@@ -48,10 +51,6 @@ INTEGER_MODELS = [
     *["arithmetic.int8", "classifier.int8", "classifier.uint8", "classifier.16x8", "fused_lstm.int8"],
     *["layers.int8", "movement.int8"],
 ]
-
-
-def weights(*shape):
-    return RANDOM.normal(0, 0.5, shape).astype(np.float32)
 
 
 def numbers(*values):

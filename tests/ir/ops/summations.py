@@ -52,7 +52,7 @@ class Sum:
         exact = self.exact(
             *(x.astype(np.float64) if wide else x for x, wide in zip(operands, is_float, strict=True))
         )
-        (actual,) = ingot.compile(model, target=target).run(feed).values()
+        actual, *_ = ingot.compile(model, target=target).run(feed).values()
         assert actual.shape == exact.shape
         return np.abs(actual - exact).max() / np.abs(exact).max()
 
@@ -84,6 +84,22 @@ SUMS = {
     "instance norm": Sum(
         Case("InstanceNormalization", page(1, 2, 400, 401), ONES, ZEROS), lambda x, *_: normalized(x, (2, 3))
     ),
+    "layer norm": Sum(
+        Case("LayerNormalization", page(2, N), Weight(np.ones(N, np.float32))), lambda x, _: normalized(x, 1)
+    ),
+    "RMS norm": Sum(
+        Case("RMSNormalization", page(2, N), Weight(np.ones(N, np.float32)), opset=23),
+        lambda x, _: x / np.sqrt(total(x * x, 1) / N + 1e-5),
+    ),
+    "group norm": Sum(
+        Case("GroupNormalization", page(1, 2, 300, 301), ONES, ZEROS, num_groups=1),
+        lambda x, *_: normalized(x, (1, 2, 3)),
+    ),
+    "batch norm in training": Sum(
+        Case("BatchNormalization", page(N // 5, 2, 5), ONES, ZEROS, ZEROS, ONES, training_mode=1, outputs=3),
+        lambda x, *_: normalized(x, (0, 2)),
+    ),
+    "log-softmax": Sum(Case("LogSoftmax", page(N, 2), axis=0), lambda x: np.log(softmax(x, 0))),
     "softmax": Sum(Case("Softmax", page(N, 2), axis=0), lambda x: softmax(x, 0)),
     "running sum": Sum(Case("CumSum", page(N, 2), Weight(np.array(0))), np.cumsum),
     "running logarithm": Sum(

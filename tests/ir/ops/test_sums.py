@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from tests.helpers.gpu import EMULATOR
-from tests.helpers.onnx_models import TARGETS, Case, Weight
+from tests.helpers.onnx_models import TARGETS, Case, Weight, parse
 from tests.helpers.paths import ROOT
 from tests.ir.ops import summations
 from tests.ir.ops.summations import SUMS, page
@@ -37,6 +37,27 @@ def test_long_sums_are_accurate_in_cuda():
         env=os.environ | EMULATOR,
         check=True,
     )
+
+
+def test_instance_norm_after_a_convolution_at_1080p():
+    """The convolution leaves the image channels-last, so the norm sums along its outer axes."""
+    x, w = page(1, 1, 1080, 1920), np.float32([1, -2]).reshape(2, 1, 1, 1)
+    model = parse(
+        """g (float[1, 1, 1080, 1920] x) => (y) <float[2] gain = {1, 1}, float[2] bias = {0, 0}> {
+            features = Conv(x, w)
+            y = InstanceNormalization(features, gain, bias)
+        }""",
+        w=w,
+    )
+    exact = summations.normalized(x.astype(np.float64) * w.reshape(2, 1, 1), (2, 3))
+    assert np.abs(ingot.compile(model)(x) - exact).max() <= summations.REDUCTION * np.abs(exact).max()
+
+
+def test_the_deepest_product_that_has_one_accumulator():
+    """This is the worst case that docs/numerics.md quotes. Each column sums 8,192 equal terms."""
+    x, w = np.ones((7, 8192), np.float32), np.tile(np.linspace(1, 2, 64, dtype=np.float32), (8192, 1))
+    model, _ = Case("MatMul", x, Weight(w)).build()
+    np.testing.assert_allclose(ingot.compile(model)(x), x @ w.astype(np.float64), rtol=1.3e-4)
 
 
 def test_each_term_counts_once_at_every_length():
