@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "frontend/onnx/dim_names.hpp"
+#include "frontend/onnx/dim_names/sharing.hpp"
 #include "frontend/onnx/survey.hpp"
 #include "frontend/onnx/translator.hpp"
 #include "ir/graph/labels.hpp"

@@ -3,8 +3,8 @@
 #include <unordered_map>
 
 #include "frontend/lowerings/context.hpp"
-#include "frontend/onnx/cases.hpp"
-#include "frontend/onnx/dim_solver.hpp"
+#include "frontend/onnx/dim_names/solver.hpp"
+#include "frontend/onnx/ranks/cases.hpp"
 #include "frontend/onnx/tensors.hpp"
 #include "frontend/onnx/value.hpp"
 #include "frontend/onnx/weight_roles.hpp"

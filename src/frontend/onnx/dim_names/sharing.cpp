@@ -1,10 +1,10 @@
-#include "frontend/onnx/dim_names.hpp"
+#include "frontend/onnx/dim_names/sharing.hpp"
 
 #include <functional>
 #include <set>
 #include <unordered_set>
 
-#include "frontend/onnx/stretch_proof.hpp"
+#include "frontend/onnx/dim_names/stretch_proof.hpp"
 #include "ir/graph/labels.hpp"
 #include "ir/ops/broadcasting.hpp"
 #include "ir/ops/composites.hpp"

@@ -13,7 +13,7 @@
 // way are one symbol, and only the axes that pass the proof are stretchable. Other calls are refused.
 #pragma once
 
-#include "frontend/onnx/dim_solver.hpp"
+#include "frontend/onnx/dim_names/solver.hpp"
 
 namespace ingot::onnx {
 

@@ -1,4 +1,4 @@
-#include "frontend/onnx/stretch_proof.hpp"
+#include "frontend/onnx/dim_names/stretch_proof.hpp"
 
 #include <ranges>
 #include <unordered_set>

@@ -1,8 +1,8 @@
-#include "frontend/onnx/cases.hpp"
+#include "frontend/onnx/ranks/cases.hpp"
 
 #include <utility>
 
-#include "frontend/onnx/joining.hpp"
+#include "frontend/onnx/ranks/joining.hpp"
 #include "ir/interpreter/interpreter.hpp"
 #include "ir/ops/elementwise.hpp"
 #include "ir/ops/generators.hpp"

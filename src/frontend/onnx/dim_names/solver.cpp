@@ -1,4 +1,4 @@
-#include "frontend/onnx/dim_solver.hpp"
+#include "frontend/onnx/dim_names/solver.hpp"
 
 #include <ranges>
 

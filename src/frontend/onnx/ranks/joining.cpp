@@ -1,4 +1,4 @@
-#include "frontend/onnx/joining.hpp"
+#include "frontend/onnx/ranks/joining.hpp"
 
 #include "ir/ops/elementwise.hpp"
 #include "ir/ops/generators.hpp"

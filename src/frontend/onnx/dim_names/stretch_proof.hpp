@@ -9,7 +9,7 @@
 
 #include <set>
 
-#include "frontend/onnx/dim_solver.hpp"
+#include "frontend/onnx/dim_names/solver.hpp"
 
 namespace ingot::onnx {
 
