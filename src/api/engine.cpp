@@ -1,5 +1,7 @@
 #include "api/engine.hpp"
 
+#include <ranges>
+
 #include "api/internals.hpp"
 #include "api/translators.hpp"
 #include "driver/call_signature.hpp"
@@ -111,7 +113,11 @@ class Foreign final : public Engine {
 class Interpreting final : public Engine {
  public:
   explicit Interpreting(graph::Function function)
-      : function_(std::move(function)), signature_(driver::signature_of(function_)) {}
+      : function_(std::move(function)),
+        signature_(driver::signature_of(function_)),
+        ranked_(signature_.ranked_outputs) {
+    signature_ = without_ranks(std::move(signature_));
+  }
 
   const runtime::Signature& signature() const override { return signature_; }
   std::span<const std::byte> file() const override {
@@ -125,8 +131,15 @@ class Interpreting final : public Engine {
     const runtime::StretchedInputs stretched(signature_, inputs, dims);
     const auto arguments = mapped(
         stretched.inputs(), [](const runtime::Input& input) { return Internals::unwrap(view_of(input)); });
-    return mapped(explaining(inputs, [&] { return interpreter::run(function_, arguments, next_keys()); }),
-                  own_copy);
+    std::vector<Tensor> results =
+        explaining(inputs, [&] { return interpreter::run(function_, arguments, next_keys()); });
+    for (const std::size_t output : std::views::reverse(ranked_)) {
+      const Tensor padded = results[output].dense();
+      const auto shape = runtime::shape_at_rank(padded.shape(), results.back().integers().front());
+      results[output] = Tensor(padded.dtype(), {shape.begin(), shape.end()}, padded.storage());
+      results.pop_back();
+    }
+    return mapped(results, own_copy);
   }
 
   std::vector<Data> call(std::span<const Data> arguments) const override {
@@ -167,6 +180,8 @@ class Interpreting final : public Engine {
 
   graph::Function function_;
   runtime::Signature signature_;
+  /// The outputs whose rank varies. The function's last results are their ranks.
+  std::vector<std::size_t> ranked_;
 };
 
 }  // namespace

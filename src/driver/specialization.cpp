@@ -1,6 +1,8 @@
 // Specializes a program to the shapes and dims that the user has fixed, after checking them against it.
 #include "driver/pipeline.hpp"
 #include "ir/graph/labels.hpp"
+#include "ir/interpreter/interpreter.hpp"
+#include "ir/ops/movement/movement.hpp"
 #include "transform/passes.hpp"
 
 namespace ingot::driver {
@@ -8,6 +10,35 @@ namespace {
 
 std::string listed(const std::vector<std::string>& names) {
   return names.empty() ? "none" : join(mapped(names, quote));
+}
+
+/// Gives each output whose rank is now a constant that rank, and drops the output that held it. The other
+/// ranks move to the end of the outputs, where the runtime expects them.
+graph::Function with_settled_ranks(graph::Function function) {
+  const std::vector<std::string> names = function.output_names;
+  Integers positions;
+  Integers ranks;
+  graph::Builder builder(function.body->nodes().back());
+  graph::Terms results = builder.terms(function.body->results());
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    const auto output = graph::ranked_by(function, i);
+    const auto rank = output ? interpreter::evaluate_constant(results[i].value()) : std::nullopt;
+    if (!rank) {
+      (output ? ranks : positions).push_back(static_cast<std::int64_t>(i));
+      continue;
+    }
+    const Shape shape = results[*output].shape();
+    const std::int64_t kept = rank->integers().front();
+    if (kept < 0 || kept > std::ssize(shape))
+      fail("output {} cannot have rank {}", quote(names[*output]), kept);
+    results[*output] = ops::reshape(results[*output], part(shape, shape.size() - kept, shape.size()));
+  }
+  if (positions.size() == names.size()) return function;
+  positions = joined(std::move(positions), ranks);
+  function.output_names = mapped(positions, [&](std::int64_t i) { return names[i]; });
+  function.body->erase(function.body->nodes().back());
+  graph::Builder(*function.body).yield(mapped(positions, [&](std::int64_t i) { return results[i]; }));
+  return function;
 }
 
 }  // namespace
@@ -43,7 +74,7 @@ graph::Function specialize(const graph::Program& program, const Options& options
       if (declared[axis].is_symbol()) fix(declared[axis], shape[axis]);
     }
   }
-  return passes::specialize(function, dims);
+  return with_settled_ranks(passes::specialize(function, dims));
 }
 
 }  // namespace ingot::driver

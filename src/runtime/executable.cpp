@@ -1,6 +1,7 @@
 #include "runtime/executable.hpp"
 
 #include "runtime/devices/executor.hpp"
+#include "runtime/dispatcher.hpp"
 #include "runtime/module/module.hpp"
 #include "runtime/system/thread_count.hpp"
 
@@ -16,8 +17,13 @@ void check_runnable(const Image& image) {
 }
 
 std::shared_ptr<const Executable> load(Image image, std::optional<std::int64_t> threads) {
-  if (!is_partitioned(image)) return std::make_shared<const Module>(std::move(image), threads);
-  return std::make_shared<const Executor>(std::move(image), choose_thread_count(threads));
+  std::shared_ptr<const Executable> code;
+  if (is_partitioned(image)) {
+    code = std::make_shared<const Executor>(std::move(image), choose_thread_count(threads));
+  } else {
+    code = std::make_shared<const Module>(std::move(image), threads);
+  }
+  return Dispatcher::is_needed_by(*code) ? std::make_shared<const Dispatcher>(code) : code;
 }
 
 }  // namespace ingot::runtime

@@ -79,10 +79,10 @@ class Executable {
   virtual ~Executable() = default;
 
   const Image& image() const { return image_; }
-  const Signature& signature() const { return image_.contents().signature; }
+  virtual const Signature& signature() const { return image_.contents().signature; }
 
   /// Returns the sequence from which each run takes its random keys.
-  KeySequence& key_sequence() const { return key_sequence_; }
+  virtual KeySequence& key_sequence() const { return key_sequence_; }
 
   /// Runs the model on `inputs`, which are in signature order. Throws Error.
   virtual void run(std::span<const Input> inputs, OutputAllocator allocate_output,

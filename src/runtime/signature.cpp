@@ -192,6 +192,22 @@ std::vector<std::int64_t> initial_shape(const Signature& signature, std::size_t 
   return shape;
 }
 
+Signature without_ranks(Signature signature) {
+  for (const std::size_t output : signature.ranked_outputs) {
+    for (Extent& dim : signature.outputs[output].dims) dim.emplace<std::string>("?");
+    signature.outputs.pop_back();
+  }
+  signature.ranked_outputs.clear();
+  return signature;
+}
+
+std::span<const std::int64_t> shape_at_rank(std::span<const std::int64_t> padded, std::int64_t rank) {
+  const std::int64_t dropped = std::ssize(padded) - rank;
+  if (rank < 0 || dropped < 0 || std::ranges::count(padded.first(dropped), 1) != dropped)
+    throw Error(concat("an output of shape ", describe(padded), " cannot have rank ", rank));
+  return padded.last(rank);
+}
+
 bool is_well_formed(const Signature& signature) {
   const auto is_valid_dim = [&](const Extent& dim) {
     if (const auto* constant = std::get_if<std::int64_t>(&dim)) return *constant >= 0;
@@ -225,6 +241,11 @@ bool is_well_formed(const Signature& signature) {
         !std::holds_alternative<SymbolIndex>(signature.inputs[input].dims[axis])) {
       return false;
     }
+  }
+  for (const std::size_t output : signature.ranked_outputs) {
+    if (output >= signature.outputs.size() ||
+        output + signature.ranked_outputs.size() >= signature.outputs.size())
+      return false;
   }
   if (!are_variables_well_formed(signature)) return false;
 

@@ -84,6 +84,9 @@ struct Signature {
   std::vector<InputAxis> stretchable{};
   /// The variables, in the order of their inputs.
   std::vector<Variable> variables{};
+  /// The positions of the outputs whose rank varies between runs. Generated code pads each with leading axes
+  /// of extent 1, and its last outputs are their true ranks, in this order, as int64 scalars.
+  std::vector<std::size_t> ranked_outputs{};
   bool operator==(const Signature&) const = default;
 };
 
@@ -123,6 +126,14 @@ void bind_dims(const Signature& signature, std::span<const Input> inputs, std::s
 /// same name will do. Otherwise the dim is 0. Inputs in `others` that have no shape are ignored.
 std::vector<std::int64_t> initial_shape(const Signature& signature, std::size_t input, std::size_t output,
                                         std::span<const Input> others);
+
+/// Returns the signature that callers see. It lacks the outputs that hold ranks, and the dims of an output
+/// whose rank varies are all "?".
+Signature without_ranks(Signature signature);
+
+/// Returns the shape of an output whose padded shape is `padded`. Throws Error if only axes of other extents
+/// than 1 could be dropped to reach `rank`.
+std::span<const std::int64_t> shape_at_rank(std::span<const std::int64_t> padded, std::int64_t rank);
 
 /// Returns whether the dtypes and data types exist, no constant is negative, the inputs' dims determine
 /// exactly the symbols, the indices in each growth and stretchable axis are in range, and each variable

@@ -29,7 +29,7 @@ Signature without_variables(const Signature& signature) {
   };
   return {.symbols = signature.symbols,
           .inputs = others(signature.inputs, &Variable::input),
-          .outputs = others(signature.outputs, &Variable::output),
+          .outputs = others(without_ranks(signature).outputs, &Variable::output),
           .data_types = signature.data_types};
 }
 

@@ -89,15 +89,16 @@ class Boundary {
     return inputs;
   }
 
-  /// The outputs have the forms that the model declares. One whose rank depends on a branch has the rank that
-  /// the caller's shapes lead to, or else the declared one.
+  /// An output is optional if the model declares so, and otherwise has the form of its value.
   void add_outputs(const Values& values) {
     Terms parts;
     for (std::size_t i = 0; i < values.size(); ++i) {
       const auto& [name, type, metadata] = graph_.outputs[i];
-      const auto rank = translator_.cases.intended_dims.empty() ? form_of(type).rank : std::nullopt;
-      Value value = translator_.cases.with_one_rank(values[i], rank, "output " + quote(name));
-      if (type.data_type && !type.is_optional) value = unwrap(translator_.symbols, value);
+      if (name.ends_with(graph::rank_suffix))
+        fail("the output {} needs another name, since {} is reserved", quote(name),
+             quote(graph::rank_suffix));
+      const Value value =
+          type.data_type && !type.is_optional ? unwrap(translator_.symbols, values[i]) : values[i];
       Form form = form_of(value);
       form.is_optional = form.is_optional || type.is_optional;
       function_.output_names = joined(std::move(function_.output_names), form.part_names(name));
@@ -105,6 +106,9 @@ class Boundary {
     }
     builder_.yield(parts);
   }
+
+  /// The extents that the caller's shapes give to the inputs' symbols.
+  std::map<std::string, std::int64_t> given_dims;
 
  private:
   Value add_input(const ValueInfoProto& input) {
@@ -142,8 +146,7 @@ class Boundary {
       const Dim own = symbols_.own_dim(dimension, input.name, axis);
       const Dim& dim = type.shape.emplace_back(symbols_.shared(own));
       if (symbols_.is_stretchable(own)) function_.stretchable.push_back({function_.input_names.size(), axis});
-      if (dim.is_symbol() && axis < extents.size())
-        translator_.cases.intended_dims.emplace(dim.name(), extents[axis]);
+      if (dim.is_symbol() && axis < extents.size()) given_dims.emplace(dim.name(), extents[axis]);
     }
     type.bytes();  // throws if it overflows
     return type;
@@ -169,11 +172,11 @@ DimSharing choose_sharing(const ModelProto& model, TensorReader& tensors, const 
   const DimSolver& solver = translator.solver.emplace(trial.input_symbols());
   try {
     boundary.add_outputs(translator.translate(model.graph, std::move(inputs)));
-    return share_dims(trial, solver, translator.cases.intended_dims);
+    return share_dims(trial, solver, boundary.given_dims);
   } catch (const InternalError&) {
     throw;
   } catch (const Error&) {
-    return share_by_name(trial, translator.cases.intended_dims);
+    return share_by_name(trial, boundary.given_dims);
   }
 }
 

@@ -10,8 +10,8 @@
 namespace ingot {
 
 /// Reads an ONNX model. Its weights stay views of the files' bytes. `shapes` fixes no dim. It gives a rank to
-/// an input that has no shape, makes a true input of one that has an initializer, keeps dims of one name
-/// apart if it gives them different values, and chooses the rank of an output that depends on a branch.
+/// an input that has no shape, makes a true input of one that has an initializer, and keeps dims of one
+/// name apart if it gives them different values.
 graph::Program import_onnx(const std::filesystem::path& path,
                            const std::map<std::string, Integers>& shapes = {});
 

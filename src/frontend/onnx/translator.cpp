@@ -54,13 +54,22 @@ Translator::Translator(const ModelProto& model, TensorReader& tensors, graph::Fu
       frame_{&model.opsets},
       allowance_((64 * size) + 20'000) {}
 
-Values Translator::apply(const GraphProto& graph, const Values& arguments, const Values& like) {
+Values Translator::translate_body(const GraphProto& graph, const Values& arguments) {
+  return translate(graph, bind_inputs(graph, arguments));
+}
+
+Values Translator::apply(const GraphProto& graph, const Values& arguments) {
   return cases.in_region([&] {
-    Values outputs = translate(graph, bind_inputs(graph, arguments));
+    Values outputs = translate_body(graph, arguments);
     for (std::size_t i = 0; i < outputs.size(); ++i) {
-      const Term* model = i < like.size() ? std::get_if<Term>(&like[i].contents) : nullptr;
-      const auto rank = model != nullptr ? model->rank() : form_of(graph.outputs[i].type).rank;
-      outputs[i] = cases.with_one_rank(outputs[i], rank, "the body's output " + quote(graph.outputs[i].name));
+      outputs[i] = cases.narrowed(outputs[i]);
+      if (outputs[i].polymorphic() == nullptr) continue;
+      const auto& [name, type, metadata] = graph.outputs[i];
+      const Ranks ranks = form_of(outputs[i]).ranks;
+      const std::int64_t declared = form_of(type).rank.value_or(-1);
+      const std::int64_t rank = ranks.contains(declared) ? declared : *ranks.rbegin();
+      outputs[i].contents =
+          at_rank(cases.with_ranks(outputs[i], {rank}, "the body's output " + quote(name)).padded(), rank);
     }
     return outputs;
   });

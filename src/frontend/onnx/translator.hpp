@@ -22,9 +22,11 @@ class Translator {
   /// Builds a graph where the builder stands, and returns its outputs. It sees the graphs around it, and an
   /// input that `inputs` lacks has its initializer. An output may be polymorphic.
   Values translate(const GraphProto& graph, Scope inputs);
-  /// The same for the body of an operator, with the inputs in order. Each output has one rank, which is that
-  /// of its counterpart in `like` if it can be.
-  Values apply(const GraphProto& graph, const Values& arguments, const Values& like = {});
+  /// Like `translate`, for the body of an operator, with the inputs in order.
+  Values translate_body(const GraphProto& graph, const Values& arguments);
+  /// Like `translate_body`, but no output is polymorphic. Each has its declared rank if it can, and otherwise
+  /// its highest, and a run that gives it another fails.
+  Values apply(const GraphProto& graph, const Values& arguments);
   /// Throws if the model has used up its allowance of nodes, which may have passed for a fault of one branch.
   void check_allowance() const;
 

@@ -1,6 +1,8 @@
 #include "frontend/onnx/value.hpp"
 
 #include "ir/ops/elementwise.hpp"
+#include "ir/ops/generators.hpp"
+#include "ir/ops/movement/movement.hpp"
 
 namespace ingot::onnx {
 namespace {
@@ -17,7 +19,35 @@ void expect(const Value& value, const Form& wanted) {
     fail("it takes {} where it has {}", describe(wanted), describe(form));
 }
 
+/// Returns a tensor's rank at run time, as an i64 scalar.
+Term rank_at_run_time(graph::Builder& builder, const Value& value) {
+  const Polymorphic* polymorphic = value.polymorphic();
+  if (polymorphic == nullptr) return ops::scalar_of(builder, value.padded().rank(), DType::i64);
+  Term rank;
+  for (const auto& [number, known] : polymorphic->cases) {
+    const Term own = ops::scalar_of(builder, std::ssize(known.shape), DType::i64);
+    rank = rank ? ops::select(polymorphic->selector->is(number), own, rank) : own;
+  }
+  return rank;
+}
+
+/// Returns a polymorphic value with a case for each of `ranks`, whose number is that rank.
+Value with_run_time_rank(Term padded, Term rank, const Ranks& ranks) {
+  Polymorphic polymorphic{padded,
+                          std::make_shared<const Selector>(Selector{rank, {ranks.begin(), ranks.end()}})};
+  for (const std::int64_t own : ranks)
+    polymorphic.cases.emplace(own, Case{part(padded.shape(), padded.rank() - own, padded.rank())});
+  Value value;
+  value.contents = std::move(polymorphic);
+  return value;
+}
+
 }  // namespace
+
+Term at_rank(Term x, std::int64_t rank) {
+  return rank >= x.rank() ? ops::with_rank(x, rank)
+                          : ops::reshape(x, part(x.shape(), x.rank() - rank, x.rank()));
+}
 
 Term Selector::is(std::size_t number) const {
   if (index.dtype() == DType::boolean) return number == 0 ? index : ops::bit_not(index);
@@ -43,14 +73,22 @@ Value unwrap(ops::FreshSymbols& symbols, Value value) {
 
 std::vector<std::string> Form::part_names(std::string_view name) const {
   Names suffixes = is_sequence ? Names{".elements", ".shapes"} : Names{""};
+  if (ranks.size() > 1) suffixes.push_back(graph::rank_suffix);
   if (is_optional) suffixes.insert(suffixes.begin(), ".present");
   return mapped(suffixes, [&](std::string_view suffix) { return fmt::format("{}{}", name, suffix); });
 }
 
 Form form_of(const Value& value) {
-  const auto* sequence = std::get_if<Sequence>(&value.contents);
-  return {static_cast<bool>(value.is_present), sequence != nullptr,
-          sequence != nullptr ? sequence->rank() : std::nullopt};
+  Form form{.is_optional = static_cast<bool>(value.is_present)};
+  if (const auto* sequence = std::get_if<Sequence>(&value.contents)) {
+    form.is_sequence = true;
+    form.rank = sequence->rank();
+  } else if (const Polymorphic* polymorphic = value.polymorphic()) {
+    for (const auto& [number, known] : polymorphic->cases) form.ranks.insert(std::ssize(known.shape));
+  } else if (value.is_given()) {
+    form.ranks = {value.padded().rank()};
+  }
+  return form;
 }
 
 Form form_of(const TypeProto& type) {
@@ -70,7 +108,9 @@ Terms take_apart(graph::Builder& builder, const Values& values, const Forms& for
       const auto [elements, shapes] = sequence->packed(builder);
       parts.insert(parts.end(), {elements, shapes});
     } else {
-      parts.push_back(std::get<Term>(value.contents));
+      const Ranks& ranks = forms[i].ranks;
+      parts.push_back(ranks.empty() ? value.padded() : at_rank(value.padded(), *ranks.rbegin()));
+      if (ranks.size() > 1) parts.push_back(rank_at_run_time(builder, value));
     }
   }
   return parts;
@@ -83,6 +123,7 @@ Values assemble(const Forms& forms, const Terms& parts) {
     const Term is_present = form.is_optional ? next() : Term();
     Value value =
         form.is_sequence ? Value(Sequence(Sequence::Packed{next(), next()}, form.rank)) : Value(next());
+    if (form.ranks.size() > 1) value = with_run_time_rank(value.tensor(), next(), form.ranks);
     value.is_present = is_present;
     return value;
   });

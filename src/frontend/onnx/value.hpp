@@ -3,18 +3,21 @@
 // sequence.
 #pragma once
 
+#include <set>
+
 #include "frontend/onnx/proto.hpp"
 #include "frontend/onnx/sequence.hpp"
 
 namespace ingot::onnx {
 
-/// Tells at run time which of `count` cases holds.
+using Ranks = std::set<std::int64_t>;
+
+/// Tells at run time which case of a polymorphic value holds.
 struct Selector {
-  /// An i64 scalar, or for two cases a boolean one that is true in case 0.
+  /// The number of the case, as an i64 scalar. With two cases it may be a boolean that is true in case 0.
   Term index;
-  std::size_t count;
-  /// The case that the intended dims lead to, or typical ones.
-  std::size_t likely = 0;
+  /// The numbers of all the cases.
+  std::vector<std::size_t> numbers;
 
   /// A boolean scalar.
   Term is(std::size_t number) const;
@@ -49,6 +52,8 @@ struct Value {
   /// These refuse a value of any other kind.
   Term tensor() const;
   const Sequence& sequence() const;
+  /// Returns the tensor, or `Polymorphic::padded`.
+  Term padded() const { return polymorphic() != nullptr ? polymorphic()->padded : std::get<Term>(contents); }
 
   std::variant<Term, Sequence, Polymorphic> contents;
   /// Only an optional has this boolean scalar. Where it is false, the contents mean nothing.
@@ -56,6 +61,9 @@ struct Value {
 };
 
 using Values = std::vector<Value>;
+
+/// Adds or drops leading axes of extent 1.
+Term at_rank(Term x, std::int64_t rank);
 
 /// The contents of an optional, which a run checks to be there. Any other value is itself.
 Value unwrap(ops::FreshSymbols& symbols, Value value);
@@ -66,6 +74,9 @@ struct Form {
   bool is_sequence = false;
   /// Of a sequence's tensors.
   std::optional<std::int64_t> rank;
+  /// The ranks that a tensor may have. If there are several, its parts are the tensor, padded to the highest
+  /// with leading axes of extent 1, and its true rank as an i64 scalar.
+  Ranks ranks{};
 
   /// As the model's inputs or outputs.
   std::vector<std::string> part_names(std::string_view name) const;

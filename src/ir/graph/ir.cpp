@@ -124,6 +124,18 @@ std::vector<Dim> Function::input_symbols() const {
   return symbols;
 }
 
+std::optional<std::size_t> ranked_by(const Function& function, std::size_t position) {
+  const std::vector<std::string>& names = function.output_names;
+  const std::vector<Value*>& results = function.body->results();
+  std::string_view name = names[position];
+  if (!name.ends_with(rank_suffix) || results[position]->type() != TensorType{DType::i64, {}}) return {};
+  name.remove_suffix(rank_suffix.size());
+  const std::size_t found = std::ranges::find(names, name) - names.begin();
+  const bool has_rank =
+      found < names.size() && results[found]->type().is_tensor() && !name.ends_with(rank_suffix);
+  return has_rank ? std::optional(found) : std::nullopt;
+}
+
 bool has_effects(const Node& node) {
   if (node.op()->has_effects()) return true;
   return node.op()->runs_regions() && std::ranges::any_of(node.regions(), [](const auto& region) {

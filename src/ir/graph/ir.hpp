@@ -172,6 +172,13 @@ struct Function {
 /// The name of the output that holds a variable's next value.
 inline std::string next_of(std::string_view variable) { return std::string(variable) + ".next"; }
 
+/// An output `y` whose rank varies between runs is padded with leading axes of extent 1, and the i64 scalar
+/// `y#rank` holds its true rank. Callers get `y` at that rank, and do not see `y#rank`.
+inline constexpr std::string_view rank_suffix = "#rank";
+
+/// Returns the position of the output whose rank the output at `position` holds, if it holds one.
+std::optional<std::size_t> ranked_by(const Function& function, std::size_t position);
+
 struct Program {
   /// The first function is the entry point.
   std::vector<Function> functions;

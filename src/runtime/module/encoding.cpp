@@ -209,7 +209,7 @@ std::vector<std::byte> encode(const Signature& signature) {
   DataTypeTrailer trailer{{signature.data_types.begin(), signature.data_types.end()}, {}};
   each_port(signature, [&](const Port& port) { trailer.of_ports.push_back(port.data_type); });
   return Encoder().encode(signature.symbols, signature.inputs, signature.outputs, signature.growths, trailer,
-                          signature.variables);
+                          signature.variables, signature.ranked_outputs);
 }
 
 std::vector<std::byte> encode(const std::vector<InputAxis>& axes) { return Encoder().encode(axes); }
@@ -229,7 +229,8 @@ std::optional<Signature> decode_signature(std::span<const std::byte> bytes) {
   DataTypeTrailer trailer;
   Decoder decoder(bytes);
   if (!decoder.decode(signature.symbols, signature.inputs, signature.outputs, signature.growths) ||
-      !decoder.decode_unless_ended(trailer) || !decoder.decode_unless_ended(signature.variables)) {
+      !decoder.decode_unless_ended(trailer) || !decoder.decode_unless_ended(signature.variables) ||
+      !decoder.decode_unless_ended(signature.ranked_outputs)) {
     return std::nullopt;
   }
   signature.data_types = {trailer.types.begin(), trailer.types.end()};

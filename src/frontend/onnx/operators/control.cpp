@@ -4,6 +4,7 @@
 #include "ir/ops/elementwise.hpp"
 #include "ir/ops/generators.hpp"
 #include "ir/ops/movement/movement.hpp"
+#include "ir/ops/reductions.hpp"
 
 namespace ingot::onnx {
 namespace {
@@ -53,64 +54,171 @@ Dim trip_count(Node& node) {
   return node.dims(bounded, dim_range).front();
 }
 
+/// Applies `transform` to a tensor, or to a polymorphic one in each of its cases.
+Value map_cases(Node& node, const Value& value, FunctionRef<Term(Term)> transform) {
+  CaseSplitter& cases = node.translator().cases;
+  const auto build = [&] { return Values{transform(cases.narrowed(value).tensor())}; };
+  return (value.polymorphic() != nullptr ? cases.for_each_case(*value.polymorphic(), build) : build())
+      .front();
+}
+
+/// Builds a `loop` over ONNX's values, for both Loop and Scan.
+///
+/// A carried or stacked tensor may have several ranks, and then crosses the loop as two parts (see `Form`).
+/// The ranks are found by fixed-point iteration: whenever the body yields a new one, the loop is built again.
+class LoopBuilder {
+ public:
+  /// Takes the iteration number and the carried values. Returns the condition, the next carried values, and
+  /// then a row of each stacked output.
+  using Body = FunctionRef<Values(const Dim&, const Values&)>;
+
+  /// `forms` has the declared forms of the carried values, if there are any.
+  LoopBuilder(Node& node, const Values& initial, std::size_t stacked, Forms forms = {})
+      : node_(node), initial_(initial), next_(initial), carried_(std::move(forms)), rows_(stacked) {
+    carried_.resize(initial.size());
+    for (std::size_t i = 0; i < initial.size(); ++i) {
+      const Form own = form_of(initial[i]);
+      carried_[i].is_sequence = own.is_sequence;
+      carried_[i].is_optional = carried_[i].is_optional || own.is_optional;
+      carried_[i].ranks = own.ranks;
+    }
+    learn_ranks(carried_, initial);
+  }
+
+  /// Returns the last carried values, and then the stacked outputs.
+  Values build(const Dim& count, Term condition, Body body) {
+    while (true) {
+      try {
+        return outputs_of(ops::loop(
+            node_.symbols(), count, joined({condition}, take_apart(node_.builder(), initial_, carried_)),
+            [&](const Dim& iteration, const Terms& parts) { return iterate(body, iteration, parts); },
+            count_parts(rows_)));
+      } catch (const NewRank&) {
+        node_.symbols().count_rebuild();
+      }
+    }
+  }
+
+ private:
+  /// Abandons the loop that is being built, because its parts have changed.
+  struct NewRank : std::exception {};
+
+  /// Ends the search for a value that gains an axis in every iteration.
+  static constexpr std::size_t most_ranks = 8;
+
+  static std::size_t count_parts(const Forms& forms) {
+    std::size_t count = 0;
+    for (const Form& form : forms) count += form.part_names("").size();
+    return count;
+  }
+
+  Terms iterate(Body body, const Dim& iteration, const Terms& parts) {
+    bool has_new_rank = false;
+    const Values outputs = node_.translator().cases.in_region([&] {
+      Values values = body(iteration, assemble(carried_, part(parts, 1, parts.size())));
+      for (std::size_t i = 0; i + 1 < values.size(); ++i) {
+        Form& form = i < carried_.size() ? carried_[i] : rows_[i - carried_.size()];
+        has_new_rank = add_ranks(form, values[i + 1]) || has_new_rank;
+      }
+      return values;
+    });
+    if (has_new_rank) throw NewRank();
+    next_ = part(outputs, 1, carried_.size() + 1);
+    const Term goes_on = outputs[0].polymorphic() != nullptr ? outputs[0].padded() : outputs[0].tensor();
+    return joined({as_condition(goes_on)},
+                  take_apart(node_.builder(), part(outputs, 1, outputs.size()), joined(carried_, rows_)));
+  }
+
+  /// Adds a value's ranks to its form, and returns whether that changes the form's parts.
+  bool add_ranks(Form& form, Value& value) const {
+    CaseSplitter& cases = node_.translator().cases;
+    const std::size_t known = std::max<std::size_t>(form.ranks.size(), 1);
+    value = cases.narrowed(value);
+    for (const std::int64_t rank : form_of(value).ranks) {
+      if (form.ranks.size() < most_ranks) form.ranks.insert(rank);
+    }
+    value = cases.with_ranks(value, form.ranks, "a value in the loop");
+    return form.ranks.size() > known;
+  }
+
+  Values outputs_of(const Terms& results) {
+    learn_ranks(carried_, next_);
+    Values outputs = assemble(carried_, part(results, 1, results.size()));
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      if (!next_[i].is_present) outputs[i] = unwrap(node_.symbols(), outputs[i]);
+    }
+    std::size_t used = 1 + count_parts(carried_);
+    for (const Form& row : rows_) {
+      const Term stack = results[used++];
+      outputs.push_back(row.ranks.size() > 1 ? polymorphic_stack(row, stack, results[used++]) : stack);
+    }
+    return outputs;
+  }
+
+  /// Returns a stacked output whose rows are padded. `ranks` has the true rank of each row. They must be
+  /// equal, and if there is no row the lowest is taken.
+  Value polymorphic_stack(const Form& row, Term stack, Term ranks) const {
+    const Term rank = ops::maximum(as_scalar(ops::reduce(ops::maximizing, ranks, {0})),
+                                   ops::scalar_of(node_.builder(), *row.ranks.begin(), DType::i64));
+    Value value = assemble({row}, {stack, rank}).front();
+    for (auto& [number, known] : std::get<Polymorphic>(value.contents).cases)
+      known.shape.insert(known.shape.begin(), stack.dim(0));
+    // This moves the padding from behind the first axis to the front.
+    return map_cases(node_, value, [](Term x) { return x; });
+  }
+
+  Node& node_;
+  Values initial_;
+  /// The carried values that the body last returned.
+  Values next_;
+  Forms carried_;
+  Forms rows_;
+};
+
 Values loop(Node& node) {
-  graph::Builder& builder = node.builder();
   const GraphProto& body = node.graph("body");
   const Values initial = node.values(2);
   const std::size_t carried = initial.size();
   if (body.inputs.size() < carried + 2 || body.outputs.size() < carried + 1)
     fail("its body has too few inputs or outputs to carry {} values", carried);
-  const std::size_t stacked = body.outputs.size() - carried - 1;
-
-  Forms forms = mapped(part(body.inputs, 2, carried + 2),
-                       [](const ValueInfoProto& input) { return form_of(input.type); });
-  for (std::size_t i = 0; i < carried; ++i) {
-    forms[i].is_sequence = form_of(initial[i]).is_sequence;
-    forms[i].is_optional = forms[i].is_optional || form_of(initial[i]).is_optional;
-  }
-  learn_ranks(forms, initial);
+  const Forms declared = mapped(part(body.inputs, 2, carried + 2),
+                                [](const ValueInfoProto& input) { return form_of(input.type); });
 
   // The specification says that without a condition the body's is ignored. ONNX Runtime and the reference
   // heed it.
-  const Term always = ops::scalar_of(builder, 1, DType::boolean);
+  const Term always = ops::scalar_of(node.builder(), 1, DType::boolean);
   const Term condition = node.has_input(1) ? as_condition(node[1]) : always;
-  Values next = initial;
-  const auto take_turn = [&](const Dim& turn, const Terms& parts) {
-    const Values counters{ops::scalar_of(builder, turn, DType::i64), always};
-    const Values outputs =
-        node.translator().apply(body, joined(counters, assemble(forms, part(parts, 1, parts.size()))),
-                                joined(Values{always}, initial));
-    next = part(outputs, 1, carried + 1);
-    return joined(joined({as_condition(outputs[0].tensor())}, take_apart(builder, next, forms)),
-                  tensors_of(part(outputs, carried + 1, outputs.size())));
-  };
-  const Terms results =
-      ops::loop(node.symbols(), trip_count(node), joined({condition}, take_apart(builder, initial, forms)),
-                take_turn, stacked);
+  return LoopBuilder(node, initial, body.outputs.size() - carried - 1, declared)
+      .build(trip_count(node), condition, [&](const Dim& iteration, const Values& values) {
+        const Values counters{ops::scalar_of(node.builder(), iteration, DType::i64), always};
+        return node.translator().translate_body(body, joined(counters, values));
+      });
+}
 
-  learn_ranks(forms, next);
-  Values outputs = assemble(forms, part(results, 1, results.size()));
-  for (std::size_t i = 0; i < carried; ++i) {
-    if (!next[i].is_present) outputs[i] = unwrap(node.symbols(), outputs[i]);
-  }
-  outputs.insert(outputs.end(), results.end() - stacked, results.end());
-  return outputs;
+/// Runs `body` exactly `count` times. Unlike a `LoopBuilder::Body`, it returns no condition.
+Values counted_loop(Node& node, const Dim& count, const Terms& initial, std::size_t stacked,
+                    LoopBuilder::Body body) {
+  const Term always = ops::scalar_of(node.builder(), 1, DType::boolean);
+  return LoopBuilder(node, {initial.begin(), initial.end()}, stacked)
+      .build(count, always, [&](const Dim& iteration, const Values& carried) {
+        return joined(Values{always}, body(iteration, carried));
+      });
 }
 
 /// The states after the last row, and then the stacked outputs.
-Terms scan_rows(Node& node, const Terms& states, const Terms& scanned) {
+Values scan_rows(Node& node, const Terms& states, const Terms& scanned) {
   const GraphProto& body = node.graph("body");
   if (body.outputs.size() < states.size()) fail("its body has too few outputs for {} states", states.size());
   const Dim length = scanned.front().dim(0);
   for (const Term x : scanned)
     node.builder().require_equal(x.dim(0), length, "the scanned inputs differ in length");
-  return repeat(
-      node, length, states, body.outputs.size() - states.size(), [&](const Dim& turn, const Terms& carried) {
-        const Terms arguments = joined(
-            carried, mapped(scanned, [&](Term x) { return row_at(ops::slice(x, 0, 0, length), turn); }));
-        return tensors_of(node.translator().apply(body, {arguments.begin(), arguments.end()},
-                                                  {carried.begin(), carried.end()}));
-      });
+  return counted_loop(node, length, states, body.outputs.size() - states.size(),
+                      [&](const Dim& iteration, const Values& carried) {
+                        const auto row = [&](Term x) -> Value {
+                          return row_at(ops::slice(x, 0, 0, length), iteration);
+                        };
+                        return node.translator().translate_body(body, joined(carried, mapped(scanned, row)));
+                      });
 }
 
 std::size_t count_states(Node& node, const Terms& inputs) {
@@ -127,7 +235,7 @@ Integers one_for_each(Node& node, std::string_view name, std::size_t count) {
   return list;
 }
 
-Terms scan(Node& node) {
+Values scan(Node& node) {
   const Terms inputs = node.inputs();
   const std::size_t states = count_states(node, inputs);
   Terms scanned = part(inputs, states, inputs.size());
@@ -138,19 +246,20 @@ Terms scan(Node& node) {
     if (input_directions[i] != 0) scanned[i] = reversed_rows(scanned[i]);
   }
 
-  Terms outputs = scan_rows(node, part(inputs, 0, states), scanned);
+  Values outputs = scan_rows(node, part(inputs, 0, states), scanned);
   const Integers axes = one_for_each(node, "scan_output_axes", outputs.size() - states);
   const Integers directions = one_for_each(node, "scan_output_directions", axes.size());
   for (std::size_t i = 0; i < axes.size(); ++i) {
-    Term& stack = outputs[states + i];
-    if (directions[i] != 0) stack = reversed_rows(stack);
-    stack = ops::move_axis(stack, 0, normalize_axis(axes[i], stack.rank()));
+    outputs[states + i] = map_cases(node, outputs[states + i], [&](Term stack) {
+      return ops::move_axis(directions[i] != 0 ? reversed_rows(stack) : stack, 0,
+                            normalize_axis(axes[i], stack.rank()));
+    });
   }
   return outputs;
 }
 
 /// In opset 8, everything has a batch axis, and each of its items is scanned for its own length.
-Terms scan_batch(Node& node) {
+Values scan_batch(Node& node) {
   const Term lengths = node.optional(0);
   const Terms inputs = tensors_of(node.values(1));
   const std::size_t states = count_states(node, inputs);
@@ -159,20 +268,20 @@ Terms scan_batch(Node& node) {
   if (lengths) normalize_axis(0, lengths.rank());
   const Dim longest = inputs.back().dim(1);
 
-  return repeat(
-      node, inputs[0].dim(0), {}, node.graph("body").outputs.size(), [&](const Dim& item, const Terms&) {
+  return counted_loop(
+      node, inputs[0].dim(0), {}, node.graph("body").outputs.size(), [&](const Dim& item, const Values&) {
         const Dim length = lengths ? node.dims(as_scalar(row_at(lengths, item)), dim_range).front() : longest;
         Terms rows = mapped(inputs, [&](Term x) { return row_at(x, item); });
         for (std::size_t i = states; i < rows.size(); ++i) {
           rows[i] = ops::slice(rows[i], 0, 0, length);
           if (directions[i - states] != 0) rows[i] = reversed_rows(rows[i]);
         }
-        Terms outputs = scan_rows(node, part(rows, 0, states), part(rows, states, rows.size()));
-        for (Term& stack : std::span(outputs).subspan(states)) {
-          stack =
-              ops::pad(stack, Shape(stack.rank(), 0), joined({longest - length}, Shape(stack.rank() - 1, 0)),
-                       ops::scalar_like(stack, 0));
-        }
+        const auto to_longest = [&](Term stack) {
+          return ops::pad(stack, Shape(stack.rank(), 0),
+                          joined({longest - length}, Shape(stack.rank() - 1, 0)), ops::scalar_like(stack, 0));
+        };
+        Values outputs = scan_rows(node, part(rows, 0, states), part(rows, states, rows.size()));
+        for (Value& stack : std::span(outputs).subspan(states)) stack = map_cases(node, stack, to_longest);
         return outputs;
       });
 }

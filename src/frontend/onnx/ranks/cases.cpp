@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "frontend/onnx/ranks/joining.hpp"
-#include "ir/interpreter/interpreter.hpp"
 #include "ir/ops/elementwise.hpp"
 #include "ir/ops/generators.hpp"
 #include "ir/ops/movement/movement.hpp"
@@ -11,8 +10,7 @@
 namespace ingot::onnx {
 
 Values CaseSplitter::branch(Term condition, FunctionRef<Values()> if_true, FunctionRef<Values()> if_false) {
-  const auto selector =
-      std::make_shared<const Selector>(Selector{condition, 2, is_likely(condition) ? 0U : 1U});
+  const auto selector = std::make_shared<const Selector>(Selector{condition, {0, 1}});
   return split(selector, false, [&](std::size_t number) { return number == 0 ? if_true() : if_false(); });
 }
 
@@ -29,9 +27,9 @@ Values CaseSplitter::split(const std::shared_ptr<const Selector>& selector, bool
   std::vector<Side> sides;
   std::map<std::size_t, std::string> faults;
   Exclusions after_last_side;
-  for (std::size_t number = 0; number < selector->count; ++number) {
+  for (const std::size_t number : selector->numbers) {
     if (is_excluded(selector, number)) continue;
-    for (std::size_t other = 0; other < selector->count; ++other) {
+    for (const std::size_t other : selector->numbers) {
       if (other != number) excluded_.emplace(selector, other);
     }
     try {
@@ -75,25 +73,21 @@ Value CaseSplitter::narrowed(Value value) const {
   return value;
 }
 
-Value CaseSplitter::with_one_rank(const Value& value, std::optional<std::int64_t> rank,
-                                  std::string_view subject) {
-  Value result = narrowed(value);
-  if (result.polymorphic() == nullptr) return result;
-  const auto [padded, selector, cases] = *result.polymorphic();
-  const auto rank_of = [](const auto& entry) { return std::ssize(entry.second.shape); };
-  if (std::ranges::none_of(cases, [&](const auto& entry) { return rank_of(entry) == rank; }))
-    rank = rank_of(cases.contains(selector->likely) ? *cases.find(selector->likely) : *cases.begin());
-  for (const auto& entry : cases) {
-    if (rank_of(entry) == *rank) continue;
-    rule_out(
-        selector, entry.first,
-        fmt::format("{} has rank {} for these inputs, but is compiled with rank {}; give their shapes when "
-                    "compiling",
-                    subject, rank_of(entry), *rank));
+Value CaseSplitter::with_ranks(const Value& value, const Ranks& ranks, std::string_view subject) {
+  const auto message = [&](std::int64_t rank) {
+    return fmt::format("{} has rank {}, but is compiled for {}", subject, rank,
+                       join(mapped(ranks, [](std::int64_t own) { return fmt::format("rank {}", own); })));
+  };
+  const Ranks own = form_of(value).ranks;
+  if (!own.empty() && std::ranges::find_first_of(own, ranks) == own.end()) throw Error(message(*own.begin()));
+  if (const Polymorphic* polymorphic = value.polymorphic()) {
+    for (const auto& [number, known] : polymorphic->cases) {
+      const std::int64_t rank = std::ssize(known.shape);
+      if (!ranks.contains(rank))
+        rule_out(polymorphic->selector, number, message(rank) + "; give the inputs' shapes when compiling");
+    }
   }
-  result = narrowed(result);
-  if (result.polymorphic() != nullptr) result.contents = at_rank(padded, *rank);
-  return result;
+  return narrowed(value);
 }
 
 Values CaseSplitter::in_region(FunctionRef<Values()> build) {
@@ -113,20 +107,6 @@ void CaseSplitter::rule_out(const std::shared_ptr<const Selector>& selector, std
   const bool is_else = selector->index.dtype() == DType::boolean && number == 1;
   ops::guard(symbols_, is_else ? selector->index : ops::bit_not(selector->is(number)), fault);
   excluded_.emplace(selector, number);
-}
-
-bool CaseSplitter::is_likely(Term condition) const try {
-  const auto intended = [&](const Atom& symbol) {
-    const auto found = intended_dims.find(symbol.name);
-    return found != intended_dims.end() ? std::optional<Dim>(found->second) : std::nullopt;
-  };
-  const auto value = interpreter::evaluate_constant(
-      condition.value(), [&](const Dim& dim) -> Dim { return estimate(substitute(dim, intended)); });
-  return !value || value->integers().front() != 0;
-} catch (const InternalError&) {
-  throw;
-} catch (const Error&) {
-  return true;  // typical dims need not suit the model
 }
 
 }  // namespace ingot::onnx

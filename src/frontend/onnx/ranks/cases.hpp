@@ -30,15 +30,12 @@ class CaseSplitter {
 
   /// The value without the cases that cannot hold here. If one is left, it is a tensor.
   Value narrowed(Value value) const;
-  /// The value as a tensor of one rank: `rank` if a case has that, and otherwise the likely one. A run in
-  /// which it has another fails, with an error that starts with `subject`.
-  Value with_one_rank(const Value& value, std::optional<std::int64_t> rank, std::string_view subject);
+  /// Returns the value without the cases whose rank is not among `ranks`. A run in which such a case holds
+  /// fails, with an error that starts with `subject`.
+  Value with_ranks(const Value& value, const Ranks& ranks, std::string_view subject);
 
   /// Runs `build`, and then forgets which cases it ruled out, since it builds a region that may never run.
   Values in_region(FunctionRef<Values()> build);
-
-  /// The values that the caller means to give to symbols. They decide which case is the likely one.
-  std::map<std::string, std::int64_t> intended_dims;
 
  private:
   /// For each selector, the cases that cannot hold where the builder stands.
@@ -50,7 +47,6 @@ class CaseSplitter {
   /// Makes a run fail if this case holds.
   void rule_out(const std::shared_ptr<const Selector>& selector, std::size_t number,
                 const std::string& fault);
-  bool is_likely(Term condition) const;
 
   graph::Builder& builder_;
   ops::FreshSymbols& symbols_;

@@ -17,10 +17,6 @@ struct Outcome {
   Case type;
 };
 
-Term tensor_in(const Value& value) {
-  return value.polymorphic() != nullptr ? value.polymorphic()->padded : std::get<Term>(value.contents);
-}
-
 /// The outcomes of one result on one side, in terms of the symbols that are defined outside that side.
 std::vector<Outcome> outcomes_on(const std::vector<Side>& sides, std::size_t side, std::size_t result) {
   std::vector<Dim> inner;
@@ -31,7 +27,7 @@ std::vector<Outcome> outcomes_on(const std::vector<Side>& sides, std::size_t sid
   };
 
   const Value& value = sides[side].values[result];
-  const Term tensor = tensor_in(value);
+  const Term tensor = value.padded();
   const auto cases = value.polymorphic() != nullptr
                          ? value.polymorphic()->cases
                          : std::map<std::size_t, Case>{{0, {tensor.shape(), ops::symbolic_values(tensor)}}};
@@ -64,7 +60,7 @@ class JoinedResult {
     // Known elements can differ in ever more ways along a chain, so only a few are told apart.
     constexpr std::size_t most_told_apart = 8;
     const auto has_values = [](const Outcome& outcome) { return outcome.type.values.has_value(); };
-    const bool holds_integers = is_integer(tensor_in(sides.front().values[result]).dtype());
+    const bool holds_integers = is_integer(sides.front().values[result].padded().dtype());
     classify(holds_integers);
     if (keeps_values && std::ranges::all_of(outcomes_, has_values) && cases_.size() <= most_told_apart)
       return;
@@ -76,7 +72,7 @@ class JoinedResult {
   Terms parts_on(graph::Builder& builder, const Side& side) const {
     if (!is_given_) return {};
     Value value = side.values[result_];
-    if (!outcomes_.empty()) value.contents = at_rank(tensor_in(value), rank_);
+    if (!outcomes_.empty()) value.contents = at_rank(value.padded(), rank_);
     return take_apart(builder, {value}, {form_});
   }
 
@@ -89,7 +85,7 @@ class JoinedResult {
     parts.erase(parts.begin(), parts.begin() + std::ssize(form_.part_names("")));
     if (cases_.empty() || (cases_.size() == 1 && !cases_.front().values)) return value;
 
-    Polymorphic polymorphic{tensor_in(value), selector};
+    Polymorphic polymorphic{value.padded(), selector};
     for (std::size_t i = 0; i < outcomes_.size(); ++i) {
       const std::size_t number = needs_selector() ? classes_[i] : sides[outcomes_[i].side].number;
       Case type = needs_selector() || cases_.size() == 1 ? cases_[classes_[i]] : outcomes_[i].type;
@@ -116,15 +112,9 @@ class JoinedResult {
     return index;
   }
 
-  Selector selector_with(Term index, const std::vector<Side>& sides, const Selector& outer) const {
-    Selector selector{index, cases_.size()};
-    for (std::size_t i = 0; i < outcomes_.size(); ++i) {
-      const Side& side = sides[outcomes_[i].side];
-      const Selector* inner = inner_selector(side);
-      if (side.number == outer.likely && (inner == nullptr || inner->likely == outcomes_[i].inner_case))
-        selector.likely = classes_[i];
-    }
-    return selector;
+  Selector selector_with(Term index) const {
+    const Integers numbers = count_from(0, std::ssize(cases_));
+    return {index, {numbers.begin(), numbers.end()}};
   }
 
   /// Whether one new selector serves both. Sharing it keeps a node that reads both from being built for
@@ -206,11 +196,6 @@ void inline_code(graph::Builder& builder, Side& side) {
   while (side.code->nodes().size() > 1) block.adopt(block.nodes().end(), side.code->nodes().front());
 }
 
-Term at_rank(Term x, std::int64_t rank) {
-  return rank >= x.rank() ? ops::with_rank(x, rank)
-                          : ops::reshape(x, part(x.shape(), x.rank() - rank, x.rank()));
-}
-
 Values join_sides(ops::FreshSymbols& symbols, const std::shared_ptr<const Selector>& selector,
                   std::vector<Side> sides, bool keeps_values) {
   graph::Builder& builder = selector->index.builder();
@@ -237,8 +222,7 @@ Values join_sides(ops::FreshSymbols& symbols, const std::shared_ptr<const Select
 
   std::vector<std::shared_ptr<const Selector>> selectors;
   for (const JoinedResult* definer : definers) {
-    selectors.push_back(
-        std::make_shared<const Selector>(definer->selector_with(parts.front(), sides, *selector)));
+    selectors.push_back(std::make_shared<const Selector>(definer->selector_with(parts.front())));
     parts.erase(parts.begin());
   }
   return mapped(results, [&](const JoinedResult& result) {

@@ -16,9 +16,6 @@ struct Side {
 /// Moves a side's nodes and requirements to the end of the builder's block.
 void inline_code(graph::Builder& builder, Side& side);
 
-/// Adds or drops leading axes of extent 1.
-Term at_rank(Term x, std::int64_t rank);
-
 /// Builds the `if` that runs the selected side, and gives its results. They are polymorphic where the sides
 /// differ in rank or, with `keeps_values`, in the known elements of a small integer tensor.
 Values join_sides(ops::FreshSymbols& symbols, const std::shared_ptr<const Selector>& selector,

@@ -1,0 +1,57 @@
+#include "runtime/dispatcher.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "runtime/host_tensor.hpp"
+
+namespace ingot::runtime {
+namespace {
+
+/// Runs code whose last outputs are ranks. A caller's allocator needs an output's final shape, which is known
+/// only after the run. So an output whose rank varies goes to host memory first, and is then copied.
+void run_with_ranks(const Executable& code, std::span<const Input> inputs, OutputAllocator allocate_output,
+                    const RunSettings& settings) {
+  const std::vector<std::size_t>& ranked = code.signature().ranked_outputs;
+  if (ranked.empty()) return code.run(inputs, allocate_output, settings);
+  const std::vector<Port>& ports = code.signature().outputs;
+  const std::size_t first_rank = ports.size() - ranked.size();
+  std::vector<HostTensor> staged(ports.size());
+  const auto allocate = [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t bytes) {
+    if (index < first_rank && std::ranges::count(ranked, index) == 0)
+      return allocate_output(index, shape, bytes);
+    staged[index] = {ports[index].dtype, shape, bytes};
+    return Destination(staged[index].bytes().data());
+  };
+  code.run(inputs, allocate, settings);
+
+  for (std::size_t i = 0; i < ranked.size(); ++i) {
+    const std::int64_t rank = *static_cast<const std::int64_t*>(staged[first_rank + i].view().data);
+    const std::span<const std::byte> bytes = staged[ranked[i]].bytes();
+    const auto [data, place] =
+        allocate_output(ranked[i], shape_at_rank(staged[ranked[i]].shape(), rank), bytes.size());
+    if (bytes.empty()) continue;
+    if (data == nullptr) throw std::bad_alloc();
+    if (place.is_host()) {
+      std::ranges::copy(bytes, static_cast<std::byte*>(data));
+    } else {
+      const std::shared_ptr<MemorySpace> memory = memory_of(place);
+      memory->upload(std::bit_cast<Address>(data), bytes);
+      memory->wait_for_queue();
+    }
+  }
+}
+
+}  // namespace
+
+bool Dispatcher::is_needed_by(const Executable& code) { return !code.signature().ranked_outputs.empty(); }
+
+Dispatcher::Dispatcher(std::shared_ptr<const Executable> code)
+    : Executable(code->image()), code_(std::move(code)), signature_(without_ranks(code_->signature())) {}
+
+void Dispatcher::run(std::span<const Input> inputs, OutputAllocator allocate_output,
+                     const RunSettings& settings) const {
+  run_with_ranks(*code_, inputs, allocate_output, settings);
+}
+
+}  // namespace ingot::runtime
