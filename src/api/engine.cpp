@@ -7,7 +7,6 @@
 #include "driver/call_signature.hpp"
 #include "driver/index_checks.hpp"
 #include "ir/interpreter/interpreter.hpp"
-#include "runtime/stretching.hpp"
 #include "support/stopping.hpp"
 
 namespace ingot::api {
@@ -112,11 +111,12 @@ class Foreign final : public Engine {
 
 class Interpreting final : public Engine {
  public:
-  explicit Interpreting(graph::Function function)
-      : function_(std::move(function)),
-        signature_(driver::signature_of(function_)),
-        ranked_(signature_.ranked_outputs) {
-    signature_ = without_ranks(std::move(signature_));
+  Interpreting(const graph::Program& program, const driver::Options& options)
+      : entry_(driver::prepare_for_interpreter(program, options)),
+        signature_(without_ranks(entry_.signature)) {
+    if (auto general = driver::specialize_general(program, entry_.function, options))
+      general_.emplace(std::move(*general));
+    signature_.has_general_version = general_.has_value();
   }
 
   const runtime::Signature& signature() const override { return signature_; }
@@ -126,14 +126,12 @@ class Interpreting final : public Engine {
 
   std::vector<Array> run(std::span<const runtime::Input> inputs,
                          std::span<const Place> /*places*/) const override {
-    Integers dims(signature_.symbols.size());
-    runtime::bind_dims(signature_, inputs, dims);
-    const runtime::StretchedInputs stretched(signature_, inputs, dims);
-    const auto arguments = mapped(
-        stretched.inputs(), [](const runtime::Input& input) { return Internals::unwrap(view_of(input)); });
-    std::vector<Tensor> results =
-        explaining(inputs, [&] { return interpreter::run(function_, arguments, next_keys()); });
-    for (const std::size_t output : std::views::reverse(ranked_)) {
+    const Version& version = version_for(inputs);
+    const auto arguments =
+        mapped(inputs, [](const runtime::Input& input) { return Internals::unwrap(view_of(input)); });
+    std::vector<Tensor> results = version.explaining(
+        inputs, [&] { return interpreter::run(version.function, arguments, next_keys()); });
+    for (const std::size_t output : std::views::reverse(version.signature.ranked_outputs)) {
       const Tensor padded = results[output].dense();
       const auto shape = runtime::shape_at_rank(padded.shape(), results.back().integers().front());
       results[output] = Tensor(padded.dtype(), {shape.begin(), shape.end()}, padded.storage());
@@ -143,45 +141,58 @@ class Interpreting final : public Engine {
   }
 
   std::vector<Data> call(std::span<const Data> arguments) const override {
-    Integers dims(signature_.symbols.size());
     const std::vector<Array> arrays = arrays_among(arguments, signature_);
     const std::vector<runtime::Input> given = as_inputs(arrays);
-    runtime::bind_dims(signature_, given, dims);
-    const runtime::StretchedInputs stretched(signature_, given, dims);
+    const Version& version = version_for(given);
     interpreter::Data inputs;
-    for (const runtime::Port& port : signature_.inputs) {
-      const std::size_t index = inputs.size();
-      const Data argument = port.data_type.empty() ? view_of(stretched.inputs()[index]) : arguments[index];
-      inputs.push_back(to_interpreter(argument, signature_, port));
-    }
+    for (const runtime::Port& port : signature_.inputs)
+      inputs.push_back(to_interpreter(arguments[inputs.size()], signature_, port));
     std::vector<Data> outputs;
-    for (const interpreter::Datum& result :
-         explaining(given, [&] { return interpreter::run_on_data(function_, inputs, next_keys()); }))
+    for (const interpreter::Datum& result : version.explaining(
+             given, [&] { return interpreter::run_on_data(version.function, inputs, next_keys()); }))
       outputs.push_back(from_interpreter(result, signature_, signature_.outputs[outputs.size()]));
     return outputs;
   }
 
  private:
+  /// The entry point, or its general version.
+  struct Version {
+    explicit Version(graph::Function source)
+        : function(std::move(source)), signature(driver::signature_of(function)) {}
+
+    /// Words a bad index as compiled code does.
+    template <class Run>
+    std::invoke_result_t<Run> explaining(std::span<const runtime::Input> inputs, const Run& run) const {
+      try {
+        return run();
+      } catch (const interpreter::BadIndex& fault) {
+        throw runtime::IndexError({driver::describe_check(fault.use, function), fault.index, fault.extent},
+                                  signature, inputs);
+      }
+    }
+
+    graph::Function function;
+    runtime::Signature signature;
+  };
+
+  /// Checks a call's inputs, and returns the version that serves it.
+  const Version& version_for(std::span<const runtime::Input> inputs) const {
+    Integers dims(signature_.symbols.size());
+    if (runtime::bind_dims(signature_, inputs, dims)) return entry_;
+    const Version& general = general_.value();
+    dims.resize(general.signature.symbols.size());
+    runtime::bind_dims(general.signature, inputs, dims);
+    return general;
+  }
+
   interpreter::RandomKeys next_keys() const {
     const auto [fresh, repeatable] = key_sequence().next();
     return {fresh, repeatable};
   }
 
-  /// Words a bad index as compiled code does.
-  template <class Run>
-  std::invoke_result_t<Run> explaining(std::span<const runtime::Input> inputs, const Run& run) const {
-    try {
-      return run();
-    } catch (const interpreter::BadIndex& fault) {
-      throw runtime::IndexError({driver::describe_check(fault.use, function_), fault.index, fault.extent},
-                                signature_, inputs);
-    }
-  }
-
-  graph::Function function_;
+  Version entry_;
+  std::optional<Version> general_;
   runtime::Signature signature_;
-  /// The outputs whose rank varies. The function's last results are their ranks.
-  std::vector<std::size_t> ranked_;
 };
 
 }  // namespace
@@ -200,8 +211,8 @@ std::unique_ptr<Engine> foreign_engine(runtime::Image image) {
   return std::make_unique<Foreign>(std::move(image));
 }
 
-std::unique_ptr<Engine> interpreting_engine(graph::Function function) {
-  return std::make_unique<Interpreting>(std::move(function));
+std::unique_ptr<Engine> interpreting_engine(const graph::Program& program, const driver::Options& options) {
+  return std::make_unique<Interpreting>(program, options);
 }
 
 }  // namespace ingot::api

@@ -1,6 +1,7 @@
 // The ways in which a model runs.
 #pragma once
 
+#include "driver/options.hpp"
 #include "ingot/data.hpp"
 #include "ir/graph/ir.hpp"
 #include "runtime/executable.hpp"
@@ -39,6 +40,6 @@ std::unique_ptr<Engine> native_engine(runtime::Image image, std::optional<std::i
 /// For an image that this machine cannot run. Running it says why.
 std::unique_ptr<Engine> foreign_engine(runtime::Image image);
 
-std::unique_ptr<Engine> interpreting_engine(graph::Function function);
+std::unique_ptr<Engine> interpreting_engine(const graph::Program& program, const driver::Options& options);
 
 }  // namespace ingot::api

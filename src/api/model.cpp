@@ -56,8 +56,7 @@ runtime::Image api::compile_image(const Program& program, const Options& options
 Model api::compile_overwriting(const Program& program, const Options& options, std::size_t overwritten) {
   const std::int64_t threads = runtime::choose_thread_count(options.threads);
   if (options.target == "interpreter") {
-    return Internals::wrap(api::interpreting_engine(
-        driver::prepare_for_interpreter(Internals::unwrap(program), Internals::unwrap(options))));
+    return Internals::wrap(api::interpreting_engine(Internals::unwrap(program), Internals::unwrap(options)));
   }
   runtime::Image image = api::compile_image(program, options, overwritten);
   if (!runs_here(image)) return Internals::wrap(api::foreign_engine(std::move(image)));

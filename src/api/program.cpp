@@ -52,18 +52,19 @@ Program Program::from_onnx(std::string bytes, const Shapes& shapes) {
 Program Program::parse(std::string_view text) { return Internals::wrap(language::read(text, "<text>")); }
 
 Program Program::with_variables(const NamedArrays& initial_values) const {
-  graph::Program program;
-  graph::Function& copy = program.functions.emplace_back(passes::copy_of(state_->program.main()));
-  for (const auto& [name, array] : initial_values) {
-    const std::size_t input = std::ranges::find(copy.input_names, name) - copy.input_names.begin();
-    const DType dtype =
-        input < copy.input_names.size() ? copy.body->arguments()[input]->dtype() : array.dtype();
-    const Tensor initial =
-        Internals::unwrap(api::own_copy(Internals::unwrap(api::converted({name, dtype}, array))));
-    if (const auto fault = graph::find_variable_violation(copy, name, initial)) throw Error(*fault);
-    copy.variables.insert_or_assign(name, initial);
-  }
-  return Internals::wrap(std::move(program));
+  return Internals::wrap(map_versions(state_->program, [&](const graph::Function& source) {
+    graph::Function copy = passes::copy_of(source);
+    for (const auto& [name, array] : initial_values) {
+      const std::size_t input = std::ranges::find(copy.input_names, name) - copy.input_names.begin();
+      const DType dtype =
+          input < copy.input_names.size() ? copy.body->arguments()[input]->dtype() : array.dtype();
+      const Tensor initial =
+          Internals::unwrap(api::own_copy(Internals::unwrap(api::converted({name, dtype}, array))));
+      if (const auto fault = graph::find_variable_violation(copy, name, initial)) throw Error(*fault);
+      copy.variables.insert_or_assign(name, initial);
+    }
+    return copy;
+  }));
 }
 
 std::string Program::text() const { return to_string(state_->program); }

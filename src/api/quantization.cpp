@@ -116,10 +116,14 @@ Quantized api::quantize(const Program& program, const Options& options, Detail d
   const RunnerSettings settings = runner_settings_of(options);
   const Request request{policy_of(options), evidence_of(options.calibration, program, settings),
                         options.budget, detail};
-  auto [function, report] = quantization::quantize(Internals::unwrap(program).main(), request, settings);
+  const graph::Program& source = Internals::unwrap(program);
+  QuantizedFunction entry = quantization::quantize(source.main(), request, settings);
   graph::Program quantized;
-  quantized.functions.push_back(std::move(function));
-  return {Internals::wrap(std::move(quantized)), std::move(report)};
+  quantized.functions.push_back(std::move(entry.function));
+  if (source.general() != nullptr && !settings.options.disabled.contains(driver::general_version_step))
+    quantized.functions.emplace_back(quantize_like(*source.general(), entry, settings)).name =
+        graph::general_name;
+  return {Internals::wrap(std::move(quantized)), std::move(entry.report)};
 }
 
 Options api::after_quantization(Options options) {

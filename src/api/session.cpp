@@ -32,16 +32,6 @@ Array without_room(const Array& memory, const Array::Shape& shape, const Growth&
   return with_extent(memory.to({}), growth.axis, shape[growth.axis], shape[growth.axis]);
 }
 
-/// Whether a run with these dims broadcasts an input of this shape before it starts.
-bool is_broadcast_first(const runtime::Signature& signature, std::size_t input, const Array::Shape& shape,
-                        const Integers& dims) {
-  return std::ranges::any_of(signature.stretchable, [&](const runtime::InputAxis& place) {
-    if (place.input != input) return false;
-    const auto symbol = std::get<runtime::SymbolIndex>(signature.inputs[input].dims[place.axis]);
-    return shape[place.axis] != dims[symbol.value];
-  });
-}
-
 }  // namespace
 
 Session::Session(const Engine& engine, const std::map<std::string, std::string>& carry)
@@ -112,14 +102,14 @@ NamedArrays Session::run(const NamedArrays& arrays) {
 std::vector<Array> Session::step(Inputs inputs, Place place) {
   add_missing(inputs);
   Integers dims(signature_.symbols.size());
-  runtime::bind_dims(signature_, as_arguments(inputs), dims, engine_.place());
+  const bool dims_agree = runtime::bind_dims(signature_, as_arguments(inputs), dims, engine_.place());
   std::vector<Place> places(outputs_.size(), place);
   for (const auto& [output, input, variable, growth] : links_) {
     places[output] = engine_.place();
     if (growth == nullptr) continue;
     Held& held = inputs[input].value();
-    // The model sees a copy of an input that is broadcast, so it cannot append to that one in place.
-    if (is_broadcast_first(signature_, input, held.shape, dims)) {
+    // The general version does not append in place.
+    if (!dims_agree) {
       held = Held(without_room(held.memory, held.shape, *growth));
     } else {
       make_room(held, *growth, added_by(*growth, dims));

@@ -92,7 +92,6 @@ runtime::Signature signature_of(const graph::Function& function, const std::vect
   };
   signature.inputs = ports_of("input", function.input_names, inputs);
   signature.outputs = ports_of("output", function.output_names, outputs);
-  for (const auto& [input, axis] : function.stretchable) signature.stretchable.push_back({input, axis});
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const auto output = graph::ranked_by(function, i);
     if (!output) signature.ranked_outputs.clear();  // Only the last outputs can be ranks.

@@ -30,7 +30,9 @@ void transform(graph::Function& function, Stage stage, const Options& options, c
 
 /// A function that has been through the whole pipeline, and is ready for code generation.
 struct Lowered {
-  Lowered(graph::Function source, const Options& options, const Pipeline& pipeline)
+  /// If `first` is given, the two functions will use one block of weights.
+  Lowered(graph::Function source, const Options& options, const Pipeline& pipeline,
+          const Lowered* first = nullptr)
       : function(std::move(source)), builder(pipeline, options.verify) {
     const CallSignature call(function);
     transform(function, Stage::fused, options, pipeline);
@@ -46,6 +48,7 @@ struct Lowered {
 
     options.report("planning memory");
     run_passes(pipeline.memory, program, options);
+    if (first != nullptr) instr::share_weights(program, first->program);
     builder.add_entry(program);
   }
 
@@ -58,6 +61,51 @@ struct Lowered {
   runtime::Signature signature;
   instr::Program program;
 };
+
+/// A program's entry point and its general version, both lowered.
+struct LoweredVersions {
+  LoweredVersions(graph::Function entry_point, const graph::Program* program, const Options& options,
+                  const Pipeline& pipeline)
+      : general_source(program != nullptr ? specialize_general(*program, entry_point, options)
+                                          : std::nullopt),
+        general_pipeline(pipeline.target, {.appends = false}),
+        entry(std::move(entry_point), options, pipeline) {
+    if (general_source) general.emplace(std::move(*general_source), options, general_pipeline, &entry);
+  }
+
+  std::optional<graph::Function> general_source;
+  /// The general version never appends in place, since callers know only the entry point's growths.
+  Pipeline general_pipeline;
+  Lowered entry;
+  std::optional<Lowered> general;
+};
+
+/// Generates a function's code, and returns an image that lacks only its weights.
+runtime::ImageWriter start_image(const Lowered& lowered, const Target& target, const Options& options,
+                                 std::size_t weight_bytes, std::span<const std::byte> general = {}) {
+  const ModuleCode code = target.generate(lowered.builder.routines(), options);
+  const std::string summary = lowered.summary(target, options);
+  return {{lowered.signature,
+           code.requirements,
+           std::as_bytes(std::span(code.shared_object)),
+           summary,
+           {code.device, code.device_code},
+           general},
+          weight_bytes};
+}
+
+runtime::Image image_of(const LoweredVersions& versions, const Target& target, const Options& options) {
+  const std::optional<Lowered>& general = versions.general;
+  std::optional<runtime::Image> nested;
+  if (general) nested = start_image(*general, target, options, 0).finish();
+  const Dim& weight_bytes = (general ? *general : versions.entry).program.weight_bytes;
+  runtime::ImageWriter writer = start_image(versions.entry, target, options, weight_bytes.value(),
+                                            nested ? nested->bytes() : std::span<const std::byte>());
+  options.report("packing weights");
+  instr::copy_weights(versions.entry.program, writer.weights().data());
+  if (general) instr::copy_weights(general->program, writer.weights().data());
+  return std::move(writer).finish();
+}
 
 }  // namespace
 
@@ -72,6 +120,7 @@ Pipeline::Pipeline(const Options& options) : Pipeline(resolve_target(options), o
   std::vector<std::string> optional;
   collect_names(passes_of(phases), optional, is_optional);
   collect_names(memory, optional, is_optional);
+  optional.insert(optional.end(), {share_dims_step, general_version_step});
   for (const std::string& name : options.disabled) {
     if (!contains(optional, name))
       fail("no pass {} can be disabled; these can: {}", quote(name), join(optional));
@@ -88,18 +137,11 @@ graph::Function prepare_for_interpreter(const graph::Program& program, Options o
 }
 
 runtime::Image compile(graph::Function function, const Options& options, const Pipeline& pipeline) {
-  const Lowered lowered(std::move(function), options, pipeline);
-  const ModuleCode code = pipeline.target->generate(lowered.builder.routines(), options);
-  options.report("packing weights");
-  const std::string summary = lowered.summary(*pipeline.target, options);
-  runtime::ImageWriter writer({lowered.signature,
-                               code.requirements,
-                               std::as_bytes(std::span(code.shared_object)),
-                               summary,
-                               {code.device, code.device_code}},
-                              lowered.program.weight_bytes.value());
-  instr::copy_weights(lowered.program, writer.weights().data());
-  return std::move(writer).finish();
+  return image_of({std::move(function), nullptr, options, pipeline}, *pipeline.target, options);
+}
+
+runtime::Image compile(const graph::Program& program, const Options& options, const Pipeline& pipeline) {
+  return image_of({specialize(program, options), &program, options, pipeline}, *pipeline.target, options);
 }
 
 std::string summarize(graph::Function function, const Options& options, const Pipeline& pipeline) {
@@ -112,13 +154,21 @@ std::vector<standalone::File> compile_library(const graph::Program& program, Opt
   const Pipeline pipeline(options);
   const cpu::Target& processor = pipeline.target->cpu_for("a stand-alone library");
   check(settings, processor);
-  const Lowered lowered(specialize(program, options), options, pipeline);
-  const Routines& routines = lowered.builder.routines();
-  return standalone::make_library({settings, lowered.signature, lowered.program, processor}, lowered.program,
-                                  joined(routines.kernels, routines.entry), processor,
-                                  [&](std::span<const cpu::Routine> all) {
-                                    return emit_in_parallel(all, processor, cpu::Format::object, options);
-                                  });
+  const LoweredVersions lowered(specialize(program, options), &program, options, pipeline);
+  std::vector<standalone::Version> versions;
+  const auto add = [&](const Lowered& version, const std::string& suffix) {
+    standalone::Settings own = settings;
+    own.name += suffix;
+    const Routines& routines = version.builder.routines();
+    versions.push_back({{own, version.signature, version.program, processor},
+                        version.program,
+                        joined(routines.kernels, routines.entry)});
+  };
+  add(lowered.entry, "");
+  if (lowered.general) add(*lowered.general, "_general");
+  return standalone::make_library(versions, processor, [&](std::span<const cpu::Routine> all) {
+    return emit_in_parallel(all, processor, cpu::Format::object, options);
+  });
 }
 
 graph::Function graph_at(Stage stage, const graph::Program& program, const Options& options) {

@@ -20,17 +20,29 @@ struct Pipeline {
   std::vector<InstrPass> memory;
 };
 
+// A program with a general version (`graph::general_name`) is compiled twice. `Options::disabled` may name
+// either of these steps to get one version.
+/// Without this step, the general version takes the entry point's place.
+inline constexpr const char* share_dims_step = "share-dims";
+/// Without this step, the calls that need the general version are refused.
+inline constexpr const char* general_version_step = "general-version";
+
 /// Returns a copy of the program's entry point in which the shapes and dims of `options` are fixed. The
 /// functions below start from such a copy.
 graph::Function specialize(const graph::Program& program, const Options& options);
+/// Returns a copy of the program's general version, with the dims fixed that are fixed in `entry`, which
+/// `specialize` returned. Returns nothing if there is no call that only it could serve.
+std::optional<graph::Function> specialize_general(const graph::Program& program, const graph::Function& entry,
+                                                  const Options& options);
 
 /// Returns the function that the interpreter runs. Throws if the options are not valid for the interpreter.
 graph::Function prepare_for_interpreter(const graph::Program& program, Options options);
 
 runtime::Image compile(graph::Function function, const Options& options, const Pipeline& pipeline);
+/// Compiles the entry point and its general version into one image.
+runtime::Image compile(const graph::Program& program, const Options& options, const Pipeline& pipeline);
 inline runtime::Image compile(const graph::Program& program, const Options& options) {
-  const Pipeline pipeline(options);
-  return compile(specialize(program, options), options, pipeline);
+  return compile(program, options, Pipeline(options));
 }
 
 /// Returns the summary that the function's module would have (summary.hpp), without generating code.

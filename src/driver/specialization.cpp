@@ -41,10 +41,28 @@ graph::Function with_settled_ranks(graph::Function function) {
   return function;
 }
 
+/// Returns what the versions of a function must have in common: all that a caller sees, except dims.
+std::vector<std::string> interface_of(const graph::Function& function) {
+  std::vector<std::string> ports;
+  const auto add = [&](const std::string& name, const graph::Value* value, bool with_rank) {
+    const ValueType& type = value->type();
+    const std::string rank = with_rank ? fmt::format(" of rank {}", type.rank()) : "";
+    ports.push_back(quote(name) + ": " +
+                    (type.is_tensor() ? fmt::format("{}{}", type.dtype, rank) : to_string(type)));
+  };
+  for (const graph::Value* input : function.body->arguments())
+    add(function.input_names[ports.size()], input, true);
+  for (std::size_t i = 0; i < function.output_names.size(); ++i) {
+    if (!graph::ranked_by(function, i)) add(function.output_names[i], function.body->results()[i], false);
+  }
+  return ports;
+}
+
 }  // namespace
 
 graph::Function specialize(const graph::Program& program, const Options& options) {
-  const graph::Function& function = program.main();
+  const bool is_general = program.general() != nullptr && options.disabled.contains(share_dims_step);
+  const graph::Function& function = is_general ? *program.general() : program.main();
   std::map<std::string, std::int64_t> dims;
   const auto fix = [&](const Dim& symbol, std::int64_t value) {
     const std::string label = quote(graph::label_of(symbol));
@@ -75,6 +93,26 @@ graph::Function specialize(const graph::Program& program, const Options& options
     }
   }
   return with_settled_ranks(passes::specialize(function, dims));
+}
+
+std::optional<graph::Function> specialize_general(const graph::Program& program, const graph::Function& entry,
+                                                  const Options& options) {
+  if (program.general() == nullptr || options.disabled.contains(general_version_step)) return std::nullopt;
+  const graph::Function& general = *program.general();
+  if (interface_of(general) != interface_of(entry)) {
+    fail("{} must have the inputs and outputs of the entry point ({}), and has {}", graph::general_name,
+         join(interface_of(entry)), join(interface_of(general)));
+  }
+  std::map<std::string, std::int64_t> dims;
+  const std::vector<graph::Value*> inputs = entry.body->arguments();
+  for (std::size_t input = 0; const graph::Value* own : general.body->arguments()) {
+    for (std::size_t axis = 0; const Dim& fixed : inputs[input++]->shape()) {
+      const Dim& dim = own->shape()[axis++];
+      if (dim.is_symbol() && fixed.is_constant()) dims.emplace(dim.name(), fixed.value());
+    }
+  }
+  if (general.input_symbols().size() - dims.size() <= entry.input_symbols().size()) return std::nullopt;
+  return with_settled_ranks(passes::specialize(general, dims));
 }
 
 }  // namespace ingot::driver

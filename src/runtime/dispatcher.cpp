@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "runtime/host_tensor.hpp"
+#include "runtime/module/module.hpp"
 
 namespace ingot::runtime {
 namespace {
@@ -44,14 +45,31 @@ void run_with_ranks(const Executable& code, std::span<const Input> inputs, Outpu
 
 }  // namespace
 
-bool Dispatcher::is_needed_by(const Executable& code) { return !code.signature().ranked_outputs.empty(); }
+bool Dispatcher::is_needed_by(const Executable& code) {
+  return !code.signature().ranked_outputs.empty() || !code.image().contents().general.empty();
+}
 
 Dispatcher::Dispatcher(std::shared_ptr<const Executable> code)
-    : Executable(code->image()), code_(std::move(code)), signature_(without_ranks(code_->signature())) {}
+    : Executable(code->image()), code_(std::move(code)), signature_(without_ranks(code_->signature())) {
+  signature_.has_general_version = !image().contents().general.empty();
+}
+
+const Executable& Dispatcher::general() const {
+  const Executable* loaded = general_.load();
+  if (loaded != nullptr) return *loaded;
+  auto fresh =
+      std::make_unique<const Module>(image().general(), dynamic_cast<const Module&>(*code_).resources());
+  return general_.compare_exchange_strong(loaded, fresh.get()) ? *fresh.release() : *loaded;
+}
 
 void Dispatcher::run(std::span<const Input> inputs, OutputAllocator allocate_output,
                      const RunSettings& settings) const {
-  run_with_ranks(*code_, inputs, allocate_output, settings);
+  std::vector<std::int64_t> dims(signature_.symbols.size());
+  if (!signature_.has_general_version || bind_dims(signature_, inputs, dims, place()))
+    return run_with_ranks(*code_, inputs, allocate_output, settings);
+  RunSettings own = settings;
+  if (!own.random_keys) own.random_keys = key_sequence().next();
+  run_with_ranks(general(), inputs, allocate_output, own);
 }
 
 }  // namespace ingot::runtime

@@ -58,19 +58,10 @@ bool fits(const Port& port, std::span<const std::int64_t> shape) {
   });
 }
 
-/// Returns whether this axis of an input is broadcast, and so does not determine its symbol's value.
-bool is_broadcast(const Signature& signature, std::span<const Input> inputs, InputAxis place) {
-  return inputs[place.input].shape[place.axis] == 1 && std::ranges::count(signature.stretchable, place) > 0;
-}
-
-/// Returns the input that bound a symbol.
-const Port& input_that_binds(const Signature& signature, std::span<const Input> inputs, SymbolIndex symbol) {
-  for (std::size_t index = 0;; ++index) {
-    const Port& port = signature.inputs[index];
-    for (std::size_t axis = 0; axis < port.dims.size(); ++axis) {
-      if (port.dims[axis] == Extent{symbol} && !is_broadcast(signature, inputs, {index, axis})) return port;
-    }
-  }
+/// Returns the first input that has a symbol among its dims.
+const Port& input_that_binds(const Signature& signature, SymbolIndex symbol) {
+  return *std::ranges::find_if(
+      signature.inputs, [&](const Port& port) { return std::ranges::count(port.dims, Extent{symbol}) > 0; });
 }
 
 bool are_variables_well_formed(const Signature& signature) {
@@ -134,9 +125,10 @@ void expect_tensors(const Signature& signature) {
   }
 }
 
-void bind_dims(const Signature& signature, std::span<const Input> inputs, std::span<std::int64_t> values,
-               Place place) {
+bool bind_dims(const Signature& signature, std::span<const Input> inputs, std::span<std::int64_t> values,
+               Place place, std::string_view advice) {
   check_count(signature, inputs.size());
+  bool dims_agree = true;
   constexpr std::int64_t unbound = -1;
   std::ranges::fill(values, unbound);
   for (std::size_t index = 0; index < inputs.size(); ++index) {
@@ -146,21 +138,22 @@ void bind_dims(const Signature& signature, std::span<const Input> inputs, std::s
     check_input(signature, port, input, place);
     for (std::size_t axis = 0; axis < port.dims.size(); ++axis) {
       const auto* symbol = std::get_if<SymbolIndex>(&port.dims[axis]);
-      if (symbol == nullptr || is_broadcast(signature, inputs, {index, axis})) continue;
+      if (symbol == nullptr) continue;
       std::int64_t& value = values[symbol->value];
-      if (value != unbound && value != input.shape[axis]) {
+      dims_agree = dims_agree && (value == unbound || value == input.shape[axis]);
+      if (!dims_agree && !signature.has_general_version) {
         const bool is_variable = std::ranges::count(signature.variables, index, &Variable::input) > 0;
         refuse_shape(
             port, input,
             concat("; the model takes ", describe(signature, port), ", and input \"",
-                   input_that_binds(signature, inputs, *symbol).name, "\" has set ",
-                   signature.symbols[symbol->value], " to ", value,
-                   is_variable ? "; it is a variable, so reset the state before that dim changes" : ""));
+                   input_that_binds(signature, *symbol).name, "\" has set ", signature.symbols[symbol->value],
+                   " to ", value,
+                   is_variable ? "; it is a variable, so reset the state before that dim changes" : advice));
       }
       value = input.shape[axis];
     }
   }
-  std::ranges::replace(values.first(signature.symbols.size()), unbound, 1);
+  return dims_agree;
 }
 
 std::vector<std::int64_t> initial_shape(const Signature& signature, std::size_t input, std::size_t output,
@@ -236,12 +229,6 @@ bool is_well_formed(const Signature& signature) {
     }
   }
 
-  for (const auto& [input, axis] : signature.stretchable) {
-    if (input >= signature.inputs.size() || axis >= signature.inputs[input].dims.size() ||
-        !std::holds_alternative<SymbolIndex>(signature.inputs[input].dims[axis])) {
-      return false;
-    }
-  }
   for (const std::size_t output : signature.ranked_outputs) {
     if (output >= signature.outputs.size() ||
         output + signature.ranked_outputs.size() >= signature.outputs.size())

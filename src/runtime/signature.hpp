@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -53,12 +54,6 @@ struct Growth {
   bool operator==(const Growth&) const = default;
 };
 
-struct InputAxis {
-  std::size_t input;
-  std::size_t axis;
-  bool operator==(const InputAxis&) const = default;
-};
-
 /// An input that keeps its value between calls, and the output that holds its next value. Generated code
 /// treats them like any other input and output, and its caller keeps the state (variables.hpp).
 struct Variable {
@@ -79,14 +74,14 @@ struct Signature {
   std::vector<Growth> growths{};
   /// The constructors of every data type that the inputs and outputs refer to, directly or through fields.
   std::map<std::string, std::vector<Constructor>> data_types{};
-  /// The symbolic axes along which an input may have extent 1, and is then broadcast to the symbol's value.
-  /// See stretching.hpp.
-  std::vector<InputAxis> stretchable{};
   /// The variables, in the order of their inputs.
   std::vector<Variable> variables{};
   /// The positions of the outputs whose rank varies between runs. Generated code pads each with leading axes
   /// of extent 1, and its last outputs are their true ranks, in this order, as int64 scalars.
   std::vector<std::size_t> ranked_outputs{};
+  /// Whether other code serves the calls that give one symbol different values (dispatcher.hpp). This is not
+  /// stored, and is never set in the signature of generated code.
+  bool has_general_version = false;
   bool operator==(const Signature&) const = default;
 };
 
@@ -116,10 +111,11 @@ void check_input(const Signature& signature, const Port& port, const Input& inpu
 void expect_tensors(const Signature& signature);
 
 /// Checks the tensors among `inputs` against `signature`, and writes the value of each symbol to `values`.
-/// Each tensor must be on the host or at `place`, where the model runs. Throws ArgumentError, and allocates
-/// only in that case.
-void bind_dims(const Signature& signature, std::span<const Input> inputs, std::span<std::int64_t> values,
-               Place place = {});
+/// Each tensor must be on the host or at `place`, where the model runs. Returns false if the call needs the
+/// general version. Throws ArgumentError, and allocates only in that case. `advice` ends the error for a
+/// symbol that is given different values.
+bool bind_dims(const Signature& signature, std::span<const Input> inputs, std::span<std::int64_t> values,
+               Place place = {}, std::string_view advice = {});
 
 /// Returns the initial shape of an input whose next value is `output`. A symbolic dim takes its value from an
 /// input in `others` that has the same symbol. Failing that, if the output keeps the dim, a symbol of the
@@ -136,7 +132,7 @@ Signature without_ranks(Signature signature);
 std::span<const std::int64_t> shape_at_rank(std::span<const std::int64_t> padded, std::int64_t rank);
 
 /// Returns whether the dtypes and data types exist, no constant is negative, the inputs' dims determine
-/// exactly the symbols, the indices in each growth and stretchable axis are in range, and each variable
+/// exactly the symbols, the indices in each growth and ranked output are in range, and each variable
 /// matches its input and output.
 bool is_well_formed(const Signature& signature);
 

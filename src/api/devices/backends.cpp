@@ -65,9 +65,7 @@ bool api::is_native_target(std::string_view target) {
 
 runtime::Image api::compile_native(const graph::Program& program, const driver::Options& settings,
                                    const driver::Pipeline& pipeline, bool uses_cache) {
-  const auto compile = [&] {
-    return driver::compile(driver::specialize(program, settings), settings, pipeline);
-  };
+  const auto compile = [&] { return driver::compile(program, settings, pipeline); };
   const std::optional<driver::Cache> cache = uses_cache ? driver::Cache::from_environment() : std::nullopt;
   if (!cache) return compile();
 

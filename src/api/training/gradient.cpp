@@ -15,9 +15,9 @@ Program grad(const Program& program, const std::vector<std::string>& wrt,
   };
   const std::size_t result =
       std::visit(Overloaded{[](std::size_t position) { return position; }, position_of}, of);
-  graph::Program derived;
-  derived.functions.push_back(gradient::differentiate(function, wrt, result));
-  return Internals::wrap(std::move(derived));
+  return Internals::wrap(map_versions(Internals::unwrap(program), [&](const graph::Function& version) {
+    return gradient::differentiate(version, wrt, result);
+  }));
 }
 
 }  // namespace ingot::inline v1

@@ -51,7 +51,9 @@ Program Program::with_weights(const NamedArrays& arrays) const {
     const Array fitted = dtypes.contains(name) ? api::converted({name, dtypes.at(name)}, array) : array;
     weights.emplace(name, Internals::unwrap(own_copy(Internals::unwrap(fitted))));
   }
-  return program_of(training::with_weights(function, weights));
+  return Internals::wrap(map_versions(state_->program, [&](const graph::Function& version) {
+    return training::with_weights(version, weights);
+  }));
 }
 
 class Trainer::State {

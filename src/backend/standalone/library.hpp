@@ -22,9 +22,16 @@ void check(const Settings& settings, const cpu::Target& target);
 /// A callback that compiles each routine to an object file.
 using Emitter = FunctionRef<std::vector<std::string>(std::span<const cpu::Routine>)>;
 
-/// Returns all the files of the library. `routines` are the routines that a module of this program would
-/// have.
-std::vector<File> make_library(const Interface& interface, const instr::Program& program,
-                               std::vector<cpu::Routine> routines, const cpu::Target& target, Emitter emit);
+/// One function of a library, with a header and a prefix of its own.
+struct Version {
+  Interface interface;
+  const instr::Program& program;
+  /// The routines that a module of this program would have.
+  std::vector<cpu::Routine> routines;
+};
+
+/// Returns all the files of the library. `versions` has the entry point and then its general version, if any,
+/// whose weights extend the entry point's.
+std::vector<File> make_library(std::span<const Version> versions, const cpu::Target& target, Emitter emit);
 
 }  // namespace ingot::standalone

@@ -224,6 +224,8 @@ std::vector<File> write_texts(const Interface& interface, const BuildInfo& info)
       {"workspace_bytes", only_if(interface.is_fixed(), std::to_string(info.workspace_bytes))},
       {"dims_parameter", only_if(!interface.is_fixed(), fmt::format("const {}_dims* dims, ", settings.name))},
       {"dims_argument", only_if(!interface.is_fixed(), "&dims, ")},
+      {"general", info.general},
+      {"weight_file", info.weight_file},
       {"weight_bytes", only_if(!settings.embeds_weights, std::to_string(info.weight_file_bytes))},
       {"weights_parameter", only_if(!settings.embeds_weights, ", const void* weights")},
       {"weights_argument", only_if(!settings.embeds_weights, ", weights")},

@@ -11,10 +11,13 @@ struct BuildInfo {
   std::string library;
   /// The workspace size for one worker, or 0 if the shapes are not fixed.
   std::int64_t workspace_bytes;
+  std::string weight_file;
   std::int64_t weight_file_bytes;
+  /// The name of this function's general version, or empty if it has none.
+  std::string general;
 };
 
-/// Returns the header, the CMake package, the thread pool's header and the example.
+/// Returns the header, and then the CMake package, the thread pool's header and the example.
 std::vector<File> write_texts(const Interface& interface, const BuildInfo& info);
 
 }  // namespace ingot::standalone

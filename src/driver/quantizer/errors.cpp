@@ -125,7 +125,7 @@ std::vector<ErrorMeter::LayerErrors> ErrorMeter::measure_layers(Policy policy, c
     return result;
   });
   set_outputs(probe, joined(probe.body->results(), sums));
-  const Runner run(std::move(probe), settings_);
+  const Runner run(probe, settings_);
 
   const auto samples = std::span(samples_).first(std::min(samples_.size(), most_samples_by_layer));
   const auto expected = mapped(samples, [&](const Sample& sample) { return exact_(sample); });

@@ -66,7 +66,7 @@ class Quantizer {
  private:
   QuantizedFunction attempt(const Policy& policy) const {
     settings_.report("quantizing");
-    QuantizedFunction result{passes::specialize(prepared_, {})};
+    QuantizedFunction result{passes::specialize(prepared_, {}), {}, policy, profile_};
     result.report.layers =
         insert_quantization(result.function, annotate(result.function, policy), profile_.get());
     if (meter_) {
@@ -146,6 +146,13 @@ QuantizedFunction quantize(const graph::Function& source, const Request& request
   if (profile != nullptr && (*profile)->model != fingerprint(source))
     fail("the calibration profile is of another model, or of other weights; calibrate this one");
   return Quantizer(source, request, settings).run();
+}
+
+graph::Function quantize_like(const graph::Function& general, const QuantizedFunction& model,
+                              const RunnerSettings& settings) {
+  graph::Function function = prepare(general, settings.options);
+  insert_quantization(function, annotate(function, model.policy), model.profile.get());
+  return function;
 }
 
 }  // namespace ingot::quantization

@@ -23,6 +23,9 @@ struct Request {
 struct QuantizedFunction {
   graph::Function function;
   QuantizationReport report;
+  /// The choices and the statistics that led to the function. The profile may be null.
+  Policy policy{};
+  std::shared_ptr<const Profile> profile{};
 };
 
 /// Calibrates a model without quantizing it.
@@ -31,5 +34,9 @@ Profile take_profile(const graph::Function& source, const Policy& policy, const 
 
 QuantizedFunction quantize(const graph::Function& source, const Request& request,
                            const RunnerSettings& settings);
+
+/// Quantizes the general version of a function in the way that gave `model`.
+graph::Function quantize_like(const graph::Function& general, const QuantizedFunction& model,
+                              const RunnerSettings& settings);
 
 }  // namespace ingot::quantization

@@ -3,23 +3,23 @@
 #include "driver/pipeline.hpp"
 #include "ir/graph/builder.hpp"
 #include "support/stopping.hpp"
+#include "transform/passes.hpp"
 
 namespace ingot::quantization {
 namespace {
 
-runtime::Image compile_here(graph::Function function, const RunnerSettings& settings) {
+runtime::Image compile_here(const graph::Function& function, const RunnerSettings& settings) {
   driver::Options options;
   options.verify = settings.options.verify;
   options.disabled = settings.options.disabled;
-  graph::Program program;
-  program.functions.push_back(std::move(function));
-  return driver::compile(program, options);
+  // `driver::specialize` may drop outputs that hold ranks, and callers find outputs by their positions.
+  return driver::compile(passes::specialize(function, {}), options, driver::Pipeline(options));
 }
 
 }  // namespace
 
-Runner::Runner(graph::Function function, const RunnerSettings& settings)
-    : module_(compile_here(std::move(function), settings), settings.threads) {}
+Runner::Runner(const graph::Function& function, const RunnerSettings& settings)
+    : module_(compile_here(function, settings), settings.threads) {}
 
 std::vector<Tensor> Runner::operator()(const Sample& sample) const {
   const auto inputs =

@@ -23,7 +23,7 @@ struct RunnerSettings {
 /// A function, compiled for this machine.
 class Runner {
  public:
-  Runner(graph::Function function, const RunnerSettings& settings);
+  Runner(const graph::Function& function, const RunnerSettings& settings);
 
   std::vector<Tensor> operator()(const Sample& sample) const;
   const runtime::Signature& signature() const { return module_.signature(); }

@@ -13,10 +13,10 @@ namespace {
 
 using Shapes = std::map<std::string, Integers>;
 
-/// Gives the inputs' dims their symbols. Each axis has its own, unless `sharing` replaces that by another's.
+/// Gives the inputs' dims their symbols. Each axis has its own, unless `renaming` replaces that by another's.
 class InputSymbols {
  public:
-  InputSymbols(const GraphProto& graph, const DimSharing& sharing) : sharing_(sharing) {
+  InputSymbols(const GraphProto& graph, Renaming renaming) : renaming_(std::move(renaming)) {
     for (const ValueInfoProto& input : graph.inputs) {
       if (!input.type.shape) continue;
       for (const DimensionProto& dimension : *input.type.shape) taken_.emplace(dimension.name);
@@ -37,11 +37,8 @@ class InputSymbols {
   }
 
   Dim shared(const Dim& own) const {
-    const auto found = own.is_symbol() ? sharing_.replacements.find(own.name()) : sharing_.replacements.end();
-    return found != sharing_.replacements.end() ? Dim::symbol(found->second) : own;
-  }
-  bool is_stretchable(const Dim& own) const {
-    return own.is_symbol() && contains(sharing_.stretchable, own.name());
+    const auto found = own.is_symbol() ? renaming_.find(own.name()) : renaming_.end();
+    return found != renaming_.end() ? Dim::symbol(found->second) : own;
   }
 
   Dim fresh(std::string_view input, std::size_t axis) {
@@ -57,7 +54,7 @@ class InputSymbols {
     return Dim::symbol(name);
   }
 
-  const DimSharing& sharing_;
+  Renaming renaming_;
   std::set<std::string> taken_;
   /// The label for each name that has come up. The two differ only for a name that Ingot keeps for itself.
   std::map<std::string, std::string> labels_;
@@ -67,10 +64,10 @@ class InputSymbols {
 /// Makes a model's inputs and outputs those of a function, which has only tensors.
 class Boundary {
  public:
-  Boundary(const GraphProto& graph, const Shapes& shapes, const DimSharing& sharing,
-           graph::Function& function, Translator& translator)
+  Boundary(const GraphProto& graph, const Shapes& shapes, const Renaming& renaming, graph::Function& function,
+           Translator& translator)
       : graph_(graph),
-        symbols_(graph, sharing),
+        symbols_(graph, renaming),
         shapes_(shapes),
         function_(function),
         translator_(translator),
@@ -108,7 +105,7 @@ class Boundary {
   }
 
   /// The extents that the caller's shapes give to the inputs' symbols.
-  std::map<std::string, std::int64_t> given_dims;
+  GivenDims given_dims;
 
  private:
   Value add_input(const ValueInfoProto& input) {
@@ -143,9 +140,8 @@ class Boundary {
       const std::size_t axis = type.rank();
       // What stands in for an absent tensor must not decide the dims of others.
       if (input.type.is_optional) dimension.name = {};
-      const Dim own = symbols_.own_dim(dimension, input.name, axis);
-      const Dim& dim = type.shape.emplace_back(symbols_.shared(own));
-      if (symbols_.is_stretchable(own)) function_.stretchable.push_back({function_.input_names.size(), axis});
+      const Dim& dim =
+          type.shape.emplace_back(symbols_.shared(symbols_.own_dim(dimension, input.name, axis)));
       if (dim.is_symbol() && axis < extents.size()) given_dims.emplace(dim.name(), extents[axis]);
     }
     type.bytes();  // throws if it overflows
@@ -160,36 +156,58 @@ class Boundary {
   graph::Builder& builder_;
 };
 
-/// Translates a model on trial if any of its inputs' dims share a name. See dim_names.hpp.
-DimSharing choose_sharing(const ModelProto& model, TensorReader& tensors, const Shapes& shapes,
-                          std::int64_t size) {
-  const DimSharing none;
-  graph::Function trial;
-  Translator translator(model, tensors, trial, size);
-  Boundary boundary(model.graph, shapes, none, trial, translator);
-  Scope inputs = boundary.add_inputs();
-  if (graph::labels_of(trial).size() == trial.input_symbols().size()) return {};
-  const DimSolver& solver = translator.solver.emplace(trial.input_symbols());
+/// One translation of a model's main graph. The constructor adds the inputs, and `finish` does the rest.
+struct ModelTranslation {
+  ModelTranslation(const ModelProto& model, TensorReader& tensors, const Shapes& shapes, std::int64_t size,
+                   const Renaming& renaming)
+      : main_graph(model.graph),
+        translator(model, tensors, function, size),
+        boundary(model.graph, shapes, renaming, function, translator),
+        inputs(boundary.add_inputs()) {}
+
+  /// `solves` asks for a `DimSolver`, which keeps dims short where many axes have symbols of their own.
+  graph::Function finish(bool solves) {
+    if (solves) translator.solver.emplace(function.input_symbols());
+    boundary.add_outputs(translator.translate(main_graph, std::move(inputs)));
+    translator.check_allowance();
+    return std::move(function);
+  }
+
+  const GraphProto& main_graph;
+  graph::Function function;
+  Translator translator;
+  Boundary boundary;
+  Scope inputs;
+};
+
+/// Translates a model to an entry point and, if it needs one, a general version. See dim_names/sharing.hpp.
+graph::Program translate_model(const ModelProto& model, TensorReader& tensors, const Shapes& shapes,
+                               std::int64_t size) {
+  if (model.graph.outputs.empty()) fail("the model has no outputs");
+  const auto start = [&](const Renaming& renaming) {
+    return ModelTranslation(model, tensors, shapes, size, renaming);
+  };
+  graph::Program program;
+  ModelTranslation trial = start({});
+  if (graph::labels_of(trial.function).size() == trial.function.input_symbols().size()) {
+    program.functions.push_back(trial.finish(false));
+    return program;
+  }
+
+  DimSharing sharing = share_by_name(trial.function, trial.boundary.given_dims);
+  graph::Function general;
   try {
-    boundary.add_outputs(translator.translate(model.graph, std::move(inputs)));
-    return share_dims(trial, solver, boundary.given_dims);
+    general = trial.finish(true);
+    sharing = share_dims(general, *trial.translator.solver, trial.boundary.given_dims);
   } catch (const InternalError&) {
     throw;
-  } catch (const Error&) {
-    return share_by_name(trial, boundary.given_dims);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the names then count as constraints
   }
-}
-
-graph::Function translate_model(const ModelProto& model, TensorReader& tensors, const Shapes& shapes,
-                                std::int64_t size) {
-  if (model.graph.outputs.empty()) fail("the model has no outputs");
-  const DimSharing sharing = choose_sharing(model, tensors, shapes, size);
-  graph::Function function;
-  Translator translator(model, tensors, function, size);
-  Boundary boundary(model.graph, shapes, sharing, function, translator);
-  boundary.add_outputs(translator.translate(model.graph, boundary.add_inputs()));
-  translator.check_allowance();
-  return function;
+  program.functions.push_back(start(sharing.expected).finish(false));
+  if (sharing.required == sharing.expected) return program;
+  if (!sharing.required.empty()) general = start(sharing.required).finish(true);
+  program.functions.emplace_back(std::move(general)).name = graph::general_name;
+  return program;
 }
 
 graph::Program import_model(SharedBytes bytes, const std::string& name, const std::filesystem::path& path,
@@ -197,10 +215,7 @@ graph::Program import_model(SharedBytes bytes, const std::string& name, const st
   const ModelProto model = decode_model(bytes.text(), name);
   const std::int64_t size = survey(model, name);
   TensorReader tensors(std::move(bytes), path);
-  graph::Program program;
-  program.functions.push_back(
-      in_context([&] { return name; }, [&] { return translate_model(model, tensors, shapes, size); }));
-  return program;
+  return in_context([&] { return name; }, [&] { return translate_model(model, tensors, shapes, size); });
 }
 
 }  // namespace

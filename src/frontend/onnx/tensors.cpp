@@ -108,6 +108,11 @@ Tensor unpack_bits(const std::byte* packed, DType dtype, const Integers& shape) 
 }
 
 Tensor TensorReader::read(const TensorProto& tensor) {
+  if (!tensors_.contains(&tensor)) tensors_.emplace(&tensor, decode(tensor));
+  return tensors_.at(&tensor);
+}
+
+Tensor TensorReader::decode(const TensorProto& tensor) {
   const TensorType type{to_dtype(tensor.data_type), to_shape(tensor.dims)};
   if (type.rank() > highest_rank) fail("it has {} axes, and the limit is {}", type.rank(), highest_rank);
   for (const std::int64_t dim : tensor.dims) {

@@ -21,9 +21,11 @@ class TensorReader {
   TensorReader(SharedBytes model, std::filesystem::path path)
       : model_(std::move(model)), path_(std::move(path)) {}
 
+  /// Returns the same memory each time, so that all translations of a model share their weights.
   Tensor read(const TensorProto& tensor);
 
  private:
+  Tensor decode(const TensorProto& tensor);
   SharedBytes embedded_data(const TensorProto& tensor, DType dtype) const;
   SharedBytes external_data(const TensorProto& tensor, std::size_t needed);
   std::filesystem::path resolve(std::string_view location) const;
@@ -31,6 +33,7 @@ class TensorReader {
   SharedBytes model_;
   std::filesystem::path path_;
   std::map<std::filesystem::path, SharedBytes> files_;
+  std::map<const TensorProto*, Tensor> tensors_;
 };
 
 }  // namespace ingot::onnx

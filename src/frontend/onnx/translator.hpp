@@ -34,7 +34,7 @@ class Translator {
   ops::FreshSymbols symbols;
   TensorReader& tensors;
   CaseSplitter cases;
-  /// Only a trial translation has this.
+  /// Set where dims of one name have separate symbols: on trial, and for a general version.
   std::optional<DimSolver> solver;
   WeightRoles roles;
 

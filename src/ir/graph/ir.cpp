@@ -124,6 +124,19 @@ std::vector<Dim> Function::input_symbols() const {
   return symbols;
 }
 
+const Function* Program::general() const {
+  const auto found = std::ranges::find(functions.begin() + 1, functions.end(), general_name, &Function::name);
+  return found != functions.end() ? &*found : nullptr;
+}
+
+Program map_versions(const Program& program, FunctionRef<Function(const Function&)> transform) {
+  Program result;
+  result.functions.push_back(transform(program.main()));
+  if (const Function* general = program.general())
+    result.functions.emplace_back(transform(*general)).name = general_name;
+  return result;
+}
+
 std::optional<std::size_t> ranked_by(const Function& function, std::size_t position) {
   const std::vector<std::string>& names = function.output_names;
   const std::vector<Value*>& results = function.body->results();

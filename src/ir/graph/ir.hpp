@@ -143,12 +143,6 @@ class Block {
   std::vector<Requirement> requirements_;
 };
 
-struct InputAxis {
-  std::size_t input;
-  std::size_t axis;
-  friend auto operator<=>(const InputAxis&, const InputAxis&) = default;
-};
-
 /// A function with named inputs and outputs. Every dim of an input is a constant or a symbol, and the inputs'
 /// shapes bind those symbols.
 struct Function {
@@ -156,9 +150,6 @@ struct Function {
   std::vector<std::string> input_names;
   std::vector<std::string> output_names;
   std::unique_ptr<Block> body = std::make_unique<Block>();
-  /// The symbolic axes for which a caller may pass extent 1. The input is then broadcast before the body
-  /// runs.
-  std::vector<InputAxis> stretchable;
   /// The initial value of each variable, by its name. A variable `v` is state that lasts between calls: the
   /// function reads it from the input `v` and returns its next value as the output `v.next`, so passes need
   /// no special case. An initial value has the input's rank, or is a scalar that is broadcast.
@@ -179,13 +170,23 @@ inline constexpr std::string_view rank_suffix = "#rank";
 /// Returns the position of the output whose rank the output at `position` holds, if it holds one.
 std::optional<std::size_t> ranked_by(const Function& function, std::size_t position);
 
+/// The name of an entry point's *general version*. That function has the same inputs and outputs, but gives
+/// separate symbols to axes that share one in the entry point. It serves the calls in which those axes
+/// differ.
+inline constexpr std::string_view general_name = "main.general";
+
 struct Program {
   /// The first function is the entry point.
   std::vector<Function> functions;
 
   Function& main() { return functions.front(); }
   const Function& main() const { return functions.front(); }
+  /// Returns the entry point's general version, or null if it has none.
+  const Function* general() const;
 };
+
+/// Returns the program that `transform` makes of the entry point and of its general version.
+Program map_versions(const Program& program, FunctionRef<Function(const Function&)> transform);
 
 /// The maximum nesting depth of regions. Traversals recurse on the nesting, and never on the length of a
 /// block.

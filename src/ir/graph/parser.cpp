@@ -118,8 +118,6 @@ class FunctionParser {
         fail("this block must end with \"{}\"", last_keyword);
       } else if (accept_keyword("symbol")) {
         types_.declare_symbol();
-      } else if (accept_keyword("stretch")) {
-        parse_stretch();
       } else if (accept_keyword("variable")) {
         parse_variable();
       } else if (accept_keyword("require")) {
@@ -142,13 +140,6 @@ class FunctionParser {
     if (!output_names_.insert(name).second) lexer_.fail_at(token, "two outputs are named " + quote(name));
     function_.output_names.push_back(name);
     return lexer_.accept("=") ? parse_use() : use(token, name);
-  }
-
-  void parse_stretch() {
-    const std::vector<Value*> inputs = function_.body->arguments();
-    const std::size_t input = std::ranges::find(inputs, parse_use()) - inputs.begin();
-    lexer_.expect(":");
-    function_.stretchable.push_back({input, static_cast<std::size_t>(parse_number<std::int64_t>(lexer_))});
   }
 
   void parse_variable() {

@@ -40,8 +40,6 @@ class Printer {
     for (const auto& [variable, initial] : function_.variables)
       line(1, fmt::format("variable {} = {}", spell_name(variable), spell_tensor(initial, options_)));
     declare_symbols(*function_.body);
-    for (const auto& [input, axis] : function_.stretchable)
-      line(1, fmt::format("stretch {}: {}", name(inputs.at(input)), axis));
     print(*function_.body, 1);
     line(0, "}");
     return std::move(text_);
@@ -144,7 +142,17 @@ std::string print(std::span<const Function> functions, const PrintOptions& optio
 }  // namespace
 
 std::string to_string(const Program& program, const PrintOptions& options) {
-  return print(program.functions, options);
+  if (!options.store) return print(program.functions, options);
+  // Functions that view the same memory in the same way share one stored constant.
+  std::map<std::tuple<const std::byte*, DType, Integers, Integers>, std::pair<Tensor, std::string>> stored;
+  PrintOptions once = options;
+  once.store = [&](const Tensor& tensor) {
+    const auto [entry, is_new] =
+        stored.try_emplace({tensor.data(), tensor.dtype(), tensor.shape(), tensor.strides()});
+    if (is_new) entry->second = {tensor, options.store(tensor)};
+    return entry->second.second;
+  };
+  return print(program.functions, once);
 }
 
 std::string to_string(const Function& function, const PrintOptions& options) {

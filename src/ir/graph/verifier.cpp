@@ -29,11 +29,6 @@ class Verifier {
         expect(dim.is_constant() || dim.is_symbol(), "an input's dim is neither a constant nor a symbol");
       }
     }
-    for (const auto& [input, axis] : function_.stretchable) {
-      expect(input < inputs.size() && axis < inputs[input]->type().rank() &&
-                 inputs[input]->shape()[axis].is_symbol(),
-             "only a symbolic axis of an input can stretch");
-    }
     define(function_.input_symbols());
     verify(*function_.body, 0);
     expect(function_.output_names.size() == function_.body->results().size(),

@@ -26,6 +26,9 @@ void elide_copies(Program& program);
 void compute_in_place(Program& program);
 /// Assigns offsets to weights and arena buffers (placement.cpp).
 void place_buffers(Program& program);
+/// Places a program's weights again, so that it can use one block of weights together with `other`. Those
+/// that `other` has too take its offsets, and the rest follow its own.
+void share_weights(Program& program, const Program& other);
 /// Copies the weights to their offsets in `memory`, which must hold `weight_bytes`.
 void copy_weights(const Program& program, std::byte* memory);
 /// Inserts a `Release` after the last use of each heap or counted buffer (releasing.cpp).

@@ -7,6 +7,8 @@
 // For example, if %a and %b are never live together, and %c is live with both and is stacked above them:
 //
 //   %a at 0, %b at 0, %c at max(size(%a), size(%b))
+#include <utility>
+
 #include "ir/instr/abbreviations.hpp"
 #include "ir/instr/passes.hpp"
 #include "ir/instr/stacking.hpp"
@@ -108,6 +110,27 @@ void place_weights(Program& program) {
 void place_buffers(Program& program) {
   place_weights(program);
   place_arena(program);
+}
+
+void share_weights(Program& program, const Program& other) {
+  const auto has_weight = [](const Buffer& buffer) { return buffer.weight.elements() > 0; };
+  program.weight_bytes = other.weight_bytes;
+  for (Buffer& buffer : program.buffers) {
+    if (!has_weight(buffer)) continue;
+    check_stop();
+    // A full comparison may copy both tensors, so the first elements are compared first.
+    const auto same = std::ranges::find_if(other.buffers, [&](const Buffer& known) {
+      return has_weight(known) && known.type == buffer.type &&
+             std::memcmp(known.weight.data(), buffer.weight.data(), size_of(buffer.type.dtype)) == 0 &&
+             known.weight == buffer.weight;
+    });
+    if (same != other.buffers.end()) {
+      buffer.place = same->place;
+      buffer.weight = {};
+    } else {
+      buffer.place = std::exchange(program.weight_bytes, program.weight_bytes + padded_size(buffer));
+    }
+  }
 }
 
 void copy_weights(const Program& program, std::byte* memory) {

@@ -12,7 +12,6 @@
 
 #include "runtime/bad_index.hpp"
 #include "runtime/stopping.hpp"
-#include "runtime/stretching.hpp"
 #include "runtime/system/fork.hpp"
 #include "runtime/system/thread_count.hpp"
 
@@ -238,9 +237,9 @@ void Executor::run(std::span<const Input> inputs, OutputAllocator allocate_outpu
                    const RunSettings& settings) const {
   expect_same_process();
   std::vector<std::int64_t> dims(signature().symbols.size());
-  bind_dims(signature(), inputs, dims);
-  const StretchedInputs stretched(signature(), inputs, dims);
-  ActiveRun active(*this, stretched.inputs(), dims, settings);
+  bind_dims(signature(), inputs, dims, {},
+            "; if an ONNX model broadcasts these dims, compile it for its devices with share-dims disabled");
+  ActiveRun active(*this, inputs, dims, settings);
   active.execute();
   for (std::size_t index = 0; index < plan_.outputs.size(); ++index) {
     const HostTensor& output = active[plan_.outputs[index]];

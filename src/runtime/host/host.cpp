@@ -17,7 +17,6 @@
 #include "runtime/host/batch_run.hpp"
 #include "runtime/host/scheduler.hpp"
 #include "runtime/stopping.hpp"
-#include "runtime/stretching.hpp"
 #include "runtime/system/fork.hpp"
 #include "runtime/system/output_file.hpp"
 #include "runtime/system/thread_count.hpp"
@@ -377,15 +376,16 @@ RequestId Host::submit(std::shared_ptr<Service> service, std::span<const Input> 
   }
   const Signature& signature = service->executable->signature();
   std::vector<std::int64_t> dims(signature.symbols.size());
-  bind_dims(signature, inputs, dims);
+  const bool dims_agree = bind_dims(signature, inputs, dims);
   const std::shared_ptr<Core> kept = core();
   kept->check_room(*service);
 
   const auto request = std::make_shared<Request>();
-  const StretchedInputs stretched(signature, inputs, dims);
-  for (const Input& input : stretched.inputs()) request->inputs.push_back(copy_of(input));
+  for (const Input& input : inputs) request->inputs.push_back(copy_of(input));
   const std::optional<Batcher>& batcher = service->batcher;
-  request->rows = batcher ? batcher->rows_of(request->inputs) : 1;
+  request->rows = 1;
+  // The signature does not say where the general version's rows are, so its requests count as full batches.
+  if (batcher) request->rows = dims_agree ? batcher->rows_of(request->inputs) : batcher->most_rows();
   request->arrival = arrival;
   request->deadline = timeout_seconds ? after(arrival, *timeout_seconds) : never;
   request->callback = std::move(callback);

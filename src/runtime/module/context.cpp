@@ -10,7 +10,6 @@
 #include "runtime/module/module.hpp"
 #include "runtime/records.hpp"
 #include "runtime/stopping.hpp"
-#include "runtime/stretching.hpp"
 
 namespace ingot::runtime {
 namespace {
@@ -79,8 +78,6 @@ void Context::run(std::span<const Input> arguments, OutputAllocator allocate_out
   workers = settings.is_serial ? 1 : module_.threads();
   if (marshaller == nullptr) expect_tensors(module_.signature());
   bind_dims(module_.signature(), arguments, dim_values_, module_.place());
-  const StretchedInputs stretched(module_.signature(), arguments, dim_values_);
-  arguments = stretched.inputs();
   bind_capacities(arguments);
   random_keys = settings.random_keys ? *settings.random_keys : module_.key_sequence().next();
   allocate_output_ = &allocate_output;

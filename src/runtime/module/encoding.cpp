@@ -79,11 +79,6 @@ class Encoder {
     put(type.second);
   }
 
-  void put(const InputAxis& place) {
-    put(place.input);
-    put(place.axis);
-  }
-
   void put(const CpuRequirements& cpu) {
     put(cpu.architecture);
     put(cpu.features);
@@ -179,7 +174,6 @@ class Decoder {
   bool get(Growth& growth) { return decode(growth.input, growth.output, growth.axis, growth.added); }
   bool get(Constructor& constructor) { return decode(constructor.name, constructor.fields); }
   bool get(std::pair<std::string, std::vector<Constructor>>& type) { return decode(type.first, type.second); }
-  bool get(InputAxis& place) { return decode(place.input, place.axis); }
   bool get(CpuRequirements& cpu) { return decode(cpu.architecture, cpu.features); }
   bool get(ingot::Device& device) {
     return decode(device.target, device.memory, device.threads, device.number);
@@ -212,8 +206,6 @@ std::vector<std::byte> encode(const Signature& signature) {
                           signature.variables, signature.ranked_outputs);
 }
 
-std::vector<std::byte> encode(const std::vector<InputAxis>& axes) { return Encoder().encode(axes); }
-
 std::vector<std::byte> encode(const CpuRequirements& cpu) { return Encoder().encode(cpu); }
 
 std::vector<std::byte> encode(const std::vector<CpuRequirements>& variants) {
@@ -242,12 +234,6 @@ std::optional<Signature> decode_signature(std::span<const std::byte> bytes) {
   if ((!trailer.types.empty() && ports != trailer.of_ports.size()) || !is_well_formed(signature))
     return std::nullopt;
   return signature;
-}
-
-std::optional<std::vector<InputAxis>> decode_axes(std::span<const std::byte> bytes) {
-  std::vector<InputAxis> axes;
-  if (!Decoder(bytes).decode(axes)) return std::nullopt;
-  return axes;
 }
 
 std::optional<CpuRequirements> decode_cpu_requirements(std::span<const std::byte> bytes) {

@@ -13,14 +13,12 @@
 namespace ingot::runtime {
 
 std::vector<std::byte> encode(const Signature& signature);
-std::vector<std::byte> encode(const std::vector<InputAxis>& axes);
 std::vector<std::byte> encode(const CpuRequirements& cpu);
 std::vector<std::byte> encode(const std::vector<CpuRequirements>& variants);
 std::vector<std::byte> encode(const PartitionPlan& plan);
 
 /// Each decoder returns nothing if the bytes are malformed.
 std::optional<Signature> decode_signature(std::span<const std::byte> bytes);
-std::optional<std::vector<InputAxis>> decode_axes(std::span<const std::byte> bytes);
 std::optional<CpuRequirements> decode_cpu_requirements(std::span<const std::byte> bytes);
 std::optional<std::vector<CpuRequirements>> decode_variants(std::span<const std::byte> bytes);
 std::optional<PartitionPlan> decode_plan(std::span<const std::byte> bytes);

@@ -14,9 +14,8 @@ constexpr std::string_view signature_tag = "ports";
 constexpr std::string_view cpu_tag = "cpu";
 constexpr std::string_view code_tag = "code";
 constexpr std::string_view summary_tag = "summary";
-// Only a model with stretchable axes has this section. A reader that skips it refuses the calls that would
-// need it.
-constexpr std::string_view stretch_tag = "stretch";
+// Only a model with a general version has this section.
+constexpr std::string_view general_tag = "general";
 // Only a module for a device has these two sections.
 constexpr std::string_view device_tag = "device";
 constexpr std::string_view kernels_tag = "kernels";
@@ -38,11 +37,6 @@ Image::Image(std::string name, std::shared_ptr<const ModuleFile> file, std::span
 
   auto signature = decode_signature(section(signature_tag));
   if (!signature) refuse_as_corrupt(name_, "its signature is malformed");
-  if (std::ranges::count(sections, stretch_tag, &Section::tag) > 0) {
-    const auto axes = decode_axes(section(stretch_tag));
-    if (axes) signature->stretchable = *axes;
-    if (!axes || !is_well_formed(*signature)) refuse_as_corrupt(name_, "its stretchable axes are malformed");
-  }
   auto cpu = decode_cpu_requirements(section(cpu_tag));
   if (!cpu) refuse_as_corrupt(name_, "its list of CPU features is malformed");
   contents_ = {
@@ -53,7 +47,14 @@ Image::Image(std::string name, std::shared_ptr<const ModuleFile> file, std::span
   };
   if (std::ranges::count(sections, device_tag, &Section::tag) > 0)
     contents_.device = {as_text(section(device_tag)), as_text(section(kernels_tag))};
+  if (std::ranges::count(sections, general_tag, &Section::tag) > 0) contents_.general = section(general_tag);
   weights_ = section(weights_tag);
+}
+
+Image Image::general() const {
+  Image nested(name_, file_, contents_.general);
+  nested.weights_ = weights_;
+  return nested;
 }
 
 std::span<const std::byte> Image::file_bytes() const { return read_whole_file(name_, *file_); }
@@ -68,8 +69,7 @@ ImageWriter::ImageWriter(const Contents& contents, std::size_t weight_bytes) : w
       {code_tag, contents.code},
       {summary_tag, std::as_bytes(std::span(contents.summary))},
   };
-  const auto axes = encode(contents.signature.stretchable);
-  if (!contents.signature.stretchable.empty()) sections.push_back({stretch_tag, axes});
+  if (!contents.general.empty()) sections.push_back({general_tag, contents.general});
   if (!contents.device.target.empty()) {
     sections.push_back({device_tag, std::as_bytes(std::span(contents.device.target))});
     sections.push_back({kernels_tag, std::as_bytes(std::span(contents.device.kernels))});

@@ -23,6 +23,8 @@ struct Contents {
   std::span<const std::byte> code;  ///< an ELF shared object that exports `abi::entry_name`
   std::string_view summary;         ///< JSON for `ingot show`, which the runtime does not parse
   DeviceCode device{};
+  /// The image of the model's general version, if it has one. That image uses this one's weights.
+  std::span<const std::byte> general{};
 };
 
 /// The verified bytes of a `.ingot` file, or of one image in a bundle, read from disk or fresh from the
@@ -40,6 +42,8 @@ class Image {
   const std::string& name() const { return name_; }
   const Contents& contents() const { return contents_; }
   std::span<const std::byte> weights() const { return weights_; }
+  /// Returns the image in `contents().general`, with this one's weights. Throws LoadError.
+  Image general() const;
 
   std::span<const std::byte> bytes() const { return bytes_; }
   /// Returns the bytes before the weights.

@@ -40,6 +40,7 @@ class Module final : public Executable {
   void run(std::span<const Input> inputs, OutputAllocator allocate_output,
            const RunSettings& settings = {}) const override;
 
+  const SharedResources& resources() const { return resources_; }
   ThreadPool& pool() const { return *resources_.pool; }
   std::int64_t threads() const override { return resources_.pool->workers(); }
   /// A GPU takes two runs, so that one's transfers overlap the other's kernels.

@@ -15,7 +15,6 @@ using graph::Function;
 /// Returns a partially evaluated copy of the function.
 Function evaluated(const Function& function) {
   Function copy = passes::copy_of(function);
-  copy.stretchable.clear();         // a stretched input would get a gradient of another shape than its own
   passes::split_random_keys(copy);  // so that the reverse pass draws the same numbers again
   passes::evaluate_partially(copy);
   passes::eliminate_dead_code(copy);

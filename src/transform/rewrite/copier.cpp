@@ -18,9 +18,6 @@ void Copier::copy_function(const graph::Function& source, graph::Function& copy)
     type.shape = remapped(type.shape);
     inputs.push_back(builder_.term(copy.add_input(source.input_names[inputs.size()], type)));
   }
-  for (const graph::InputAxis& place : source.stretchable) {
-    if (inputs[place.input].shape()[place.axis].is_symbol()) copy.stretchable.push_back(place);
-  }
   builder_.yield(copy_block(*source.body, inputs));
 }
 

@@ -1,22 +1,15 @@
 #include "frontend/onnx/dim_names/sharing.hpp"
 
-#include <functional>
 #include <set>
 #include <unordered_set>
 
-#include "frontend/onnx/dim_names/stretch_proof.hpp"
 #include "ir/graph/labels.hpp"
 #include "ir/ops/broadcasting.hpp"
-#include "ir/ops/composites.hpp"
-#include "ir/ops/contraction/attention.hpp"
-#include "ir/ops/contraction/matmul.hpp"
 #include "ir/ops/movement/gather.hpp"
 #include "ir/ops/movement/movement.hpp"
 
 namespace ingot::onnx {
 namespace {
-
-using GivenDims = std::map<std::string, std::int64_t>;
 
 /// Disjoint sets of dims (union-find). A set is led by the member that was seen first.
 class DimSets {
@@ -61,20 +54,6 @@ class DimSets {
   std::vector<Dim> dims_;
   std::vector<std::size_t> parents_;
 };
-
-bool has_attention(const graph::Function& function) {
-  bool is_whole = false;
-  bool has_weights = false;
-  bool has_product = false;
-  for_each_block(*function.body, [&](const graph::Block& block) {
-    for (const graph::Node& node : block.nodes()) {
-      is_whole = is_whole || node.as<ops::Attention>() != nullptr;
-      has_weights = has_weights || (node.as<ops::Softmax>() != nullptr && node.result()->type().rank() > 2);
-      has_product = has_product || node.as<ops::MatMul>() != nullptr;
-    }
-  });
-  return is_whole || (has_weights && has_product);
-}
 
 /// Visits the two dims of each axis that a block broadcasts.
 void for_each_broadcast(const graph::Block& block, FunctionRef<void(const Dim&, const Dim&)> visit) {
@@ -184,8 +163,7 @@ void unite_counterparts(const Dim& left, const Dim& right, DimSets& symbols) {
 }
 
 /// The sets of symbols that are expected to be equal in the calls that the model was made for.
-std::vector<std::vector<Dim>> expected_sets(const graph::Function& trial, const DimSolver& solver,
-                                            bool of_any_form) {
+std::vector<std::vector<Dim>> expected_sets(const graph::Function& trial, const DimSolver& solver) {
   DimSets symbols(trial.input_symbols());
   const auto unite_all = [&](const std::vector<Dim>& dims) {
     for (const Dim& dim : dims) symbols.unite(dims.front(), dim);
@@ -194,7 +172,6 @@ std::vector<std::vector<Dim>> expected_sets(const graph::Function& trial, const 
     unite_all(joined({Dim::symbol(name)}, namesakes_in(solution)));
   for_each_broadcast(
       *trial.body, [&](const Dim& /*from*/, const Dim& to) { unite_all(namesakes_in(solver.resolved(to))); });
-  if (!of_any_form) return symbols.sets();
 
   // Symbols go first, so that formulas are compared in terms of their leaders.
   const std::vector<std::vector<Dim>> meetings = meetings_in(trial, solver);
@@ -219,44 +196,36 @@ bool are_given_alike(const std::vector<Dim>& symbols, const GivenDims& given) {
   return values.size() < 2;
 }
 
-void share(const std::vector<Dim>& symbols, DimSharing& sharing) {
+void share(const std::vector<Dim>& symbols, Renaming& renaming) {
   for (const Dim& symbol : part(symbols, 1, symbols.size()))
-    sharing.replacements.emplace(symbol.name(), symbols.front().name());
+    renaming.emplace(symbol.name(), symbols.front().name());
 }
 
 }  // namespace
 
 DimSharing share_dims(const graph::Function& trial, const DimSolver& solver, const GivenDims& given) {
-  const bool prefers_sharing = has_attention(trial);
-  const StretchProof proof(trial, solver);
   DimSharing sharing;
-  for (const std::vector<Dim>& symbols : expected_sets(trial, solver, prefers_sharing)) {
-    std::vector<Dim> free = symbols;
-    std::erase_if(free, [&](const Dim& symbol) { return solver.solutions.contains(symbol.name()); });
-    const std::vector<Dim> stretchable =
-        free.size() > 1 ? proof.stretchable(free, free.size() == symbols.size()) : std::vector<Dim>();
-    if (are_given_alike(symbols, given) && (prefers_sharing || stretchable == free)) {
-      share(symbols, sharing);
-      sharing.stretchable =
-          joined(std::move(sharing.stretchable), mapped(stretchable, std::mem_fn(&Dim::name)));
-      continue;
-    }
-    for (const Dim& symbol : free) {
+  for (const std::vector<Dim>& symbols : expected_sets(trial, solver)) {
+    const bool may_share = are_given_alike(symbols, given);
+    if (may_share) share(symbols, sharing.expected);
+    for (const Dim& symbol : symbols) {
       std::vector<Dim> equal = symbols;
       std::erase_if(equal, [&](const Dim& other) { return solver.resolved(other) != symbol; });
-      share(equal, sharing);
+      if (equal.empty()) continue;
+      share(equal, sharing.required);
+      if (!may_share) share(equal, sharing.expected);
     }
   }
   return sharing;
 }
 
 DimSharing share_by_name(const graph::Function& trial, const GivenDims& given) {
-  DimSharing sharing;
+  Renaming renaming;
   for (const std::string& label : graph::labels_of(trial)) {
     const std::vector<Dim> symbols = graph::symbols_labelled(trial, label);
-    if (are_given_alike(symbols, given)) share(symbols, sharing);
+    if (are_given_alike(symbols, given)) share(symbols, renaming);
   }
-  return sharing;
+  return {renaming, renaming};
 }
 
 }  // namespace ingot::onnx
