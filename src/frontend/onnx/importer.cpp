@@ -1,10 +1,13 @@
+// Imports a model in four steps: decode the protobuf (proto.hpp), validate its structure (validation.hpp),
+// choose symbols for the inputs' dims (dim_names/), and translate its nodes (translator.hpp). This file also
+// turns the model's inputs and outputs into those of a function.
 #include "frontend/onnx/importer.hpp"
 
 #include <set>
 
 #include "frontend/onnx/dim_names/sharing.hpp"
-#include "frontend/onnx/survey.hpp"
 #include "frontend/onnx/translator.hpp"
+#include "frontend/onnx/validation.hpp"
 #include "ir/graph/labels.hpp"
 
 namespace ingot {
@@ -23,7 +26,7 @@ class InputSymbols {
     }
   }
 
-  /// The dim of an axis before any sharing.
+  /// Returns the dim of an axis before any renaming: a constant, or a new symbol.
   Dim own_dim(const DimensionProto& dimension, std::string_view input, std::size_t axis) {
     if (dimension.value > dim_range.high)
       fail("its dim {} is past the limit of {}", dimension.value, dim_range.high);
@@ -56,16 +59,16 @@ class InputSymbols {
 
   Renaming renaming_;
   std::set<std::string> taken_;
-  /// The label for each name that has come up. The two differ only for a name that Ingot keeps for itself.
+  /// The label of each dim name seen so far. The two differ only if the name contains the reserved '#'.
   std::map<std::string, std::string> labels_;
   int clashes_ = 0;
 };
 
-/// Makes a model's inputs and outputs those of a function, which has only tensors.
-class Boundary {
+/// Adds a model's inputs and outputs to a function. A sequence or an optional becomes several tensors.
+class ModelBoundary {
  public:
-  Boundary(const GraphProto& graph, const Shapes& shapes, const Renaming& renaming, graph::Function& function,
-           Translator& translator)
+  ModelBoundary(const GraphProto& graph, const Shapes& shapes, const Renaming& renaming,
+                graph::Function& function, Translator& translator)
       : graph_(graph),
         symbols_(graph, renaming),
         shapes_(shapes),
@@ -138,7 +141,7 @@ class Boundary {
       fail("it has {} axes, and the limit is {}", dimensions.size(), highest_rank);
     for (DimensionProto dimension : dimensions) {
       const std::size_t axis = type.rank();
-      // What stands in for an absent tensor must not decide the dims of others.
+      // The placeholder for an absent tensor must not determine the dims of other inputs.
       if (input.type.is_optional) dimension.name = {};
       const Dim& dim =
           type.shape.emplace_back(symbols_.shared(symbols_.own_dim(dimension, input.name, axis)));
@@ -169,14 +172,14 @@ struct ModelTranslation {
   graph::Function finish(bool solves) {
     if (solves) translator.solver.emplace(function.input_symbols());
     boundary.add_outputs(translator.translate(main_graph, std::move(inputs)));
-    translator.check_allowance();
+    translator.check_budget();
     return std::move(function);
   }
 
   const GraphProto& main_graph;
   graph::Function function;
   Translator translator;
-  Boundary boundary;
+  ModelBoundary boundary;
   Scope inputs;
 };
 
@@ -213,7 +216,7 @@ graph::Program translate_model(const ModelProto& model, TensorReader& tensors, c
 graph::Program import_model(SharedBytes bytes, const std::string& name, const std::filesystem::path& path,
                             const Shapes& shapes) {
   const ModelProto model = decode_model(bytes.text(), name);
-  const std::int64_t size = survey(model, name);
+  const std::int64_t size = validate(model, name);
   TensorReader tensors(std::move(bytes), path);
   return in_context([&] { return name; }, [&] { return translate_model(model, tensors, shapes, size); });
 }

@@ -1,3 +1,4 @@
+// The entry points of the ONNX importer.
 #pragma once
 
 #include <filesystem>
@@ -19,7 +20,7 @@ graph::Program import_onnx(const std::filesystem::path& path,
 graph::Program import_onnx(SharedBytes bytes, const std::string& name,
                            const std::map<std::string, Integers>& shapes = {});
 
-/// Reads a file that holds one TensorProto, and gives its name too.
+/// Reads a file that holds one TensorProto, and returns the tensor's name and value.
 std::pair<std::string, Tensor> import_onnx_tensor(const std::filesystem::path& path);
 
 }  // namespace ingot

@@ -32,6 +32,7 @@ std::vector<const NodeProto*> topological_order(const GraphProto& graph) {
   producers.erase("");
 
   enum class State : std::uint8_t { unseen, waiting, placed };
+  /// A node on the search's stack, with the names that it has yet to follow.
   struct Waiting {
     std::size_t node;
     Names needs;

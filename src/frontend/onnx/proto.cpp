@@ -1,4 +1,5 @@
-// As in protobuf itself, a field of an unknown number or an unexpected wire type is skipped.
+// Decodes ONNX's protobuf messages with protozero. The numbers in each switch are the field numbers in
+// onnx.proto. As in protobuf itself, a field of an unknown number or an unexpected wire type is skipped.
 #include "frontend/onnx/proto.hpp"
 
 #include <protozero/pbf_reader.hpp>
@@ -28,8 +29,8 @@ std::string_view get_domain(Reader& message) {
   return domain == "ai.onnx" ? "" : domain;
 }
 
-/// The bytes of a repeated fixed-width field, packed or not.
-std::string_view get_piece(Reader& message) {
+/// Returns the bytes of a repeated fixed-width field, packed or not.
+std::string_view get_chunk(Reader& message) {
   if (message.wire_type() == Wire::length_delimited) return get_text(message);
   const char* begin = message.data().data();
   message.skip();
@@ -69,8 +70,8 @@ TensorProto decode_tensor(Reader message) {
       case sized(4):
       case fixed64(10):
       case sized(10):
-        tensor.dtype_of_pieces = message.tag() == 4 ? DType::f32 : DType::f64;
-        tensor.pieces.push_back(get_piece(message));
+        tensor.dtype_of_chunks = message.tag() == 4 ? DType::f32 : DType::f64;
+        tensor.chunks.push_back(get_chunk(message));
         break;
       case varint(5):  // int32_data
       case sized(5):
@@ -79,7 +80,7 @@ TensorProto decode_tensor(Reader message) {
       case varint(11):  // uint64_data
       case sized(11): append_integers(message, tensor.integers); break;
       case sized(8): tensor.name = get_text(message); break;
-      case sized(9): tensor.pieces.push_back(get_text(message)); break;
+      case sized(9): tensor.chunks.push_back(get_text(message)); break;
       case sized(13): tensor.external_data.insert(decode_entry(message.get_message())); break;
       case varint(14): tensor.is_external = message.get_int64() != 0; break;
       default: message.skip();
@@ -146,8 +147,7 @@ TypeProto decode_type(Reader message) {
 
 GraphProto decode_graph(Reader message, int depth);
 
-/// What an attribute of an AttributeType holds if its value is left out, as writers do with zeros and empty
-/// lists.
+/// Returns the default value for an AttributeType. Writers omit a value that is zero or an empty list.
 AttributeProto::Value empty_value(std::int64_t type) {
   switch (type) {
     case 1: return 0.0;
@@ -309,7 +309,7 @@ ModelProto decode_model(std::string_view bytes, std::string_view name) {
   // Protobuf has no magic number, but a model starts with its IR version.
   bool has_version = false;
   bool has_graph = false;
-  bool is_whole = true;
+  bool is_complete = true;
   try {
     for (Reader message(bytes.data(), bytes.size()); message.next();) {
       has_version = has_version || message.tag_and_type() == varint(1);
@@ -323,13 +323,13 @@ ModelProto decode_model(std::string_view bytes, std::string_view name) {
       }
     }
   } catch (const protozero::exception&) {
-    is_whole = false;
+    is_complete = false;
   } catch (const Error& error) {
     fail("{}: {}", name, error.what());
   }
   for (auto& [key, function] : model.functions)
     function.opsets.insert(model.opsets.begin(), model.opsets.end());
-  if (is_whole && has_graph && !model.opsets.empty()) return model;
+  if (is_complete && has_graph && !model.opsets.empty()) return model;
   if (has_version) fail("{} is truncated or damaged: it is not a whole ONNX model", name);
   fail("{} is not an ONNX model", name);
 }

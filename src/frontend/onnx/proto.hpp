@@ -21,10 +21,10 @@ struct TensorProto {
   std::string_view name;
   std::int64_t data_type = 0;
   Integers dims;
-  /// Little-endian elements. Protobuf may cut a repeated field into any number of pieces.
-  std::vector<std::string_view> pieces;
-  /// What the pieces hold, if their field says.
-  std::optional<DType> dtype_of_pieces;
+  /// Little-endian elements. Protobuf may cut a repeated field into any number of chunks.
+  std::vector<std::string_view> chunks;
+  /// The dtype of the chunks, if they come from a typed field and not from `raw_data`.
+  std::optional<DType> dtype_of_chunks;
   /// Elements that are stored as varints: integers, and the bits of narrow floats.
   Integers integers;
   bool is_external = false;
@@ -44,7 +44,7 @@ struct DimensionProto {
 
 /// A tensor or a sequence of them, either of which may be optional.
 struct TypeProto {
-  /// Nothing if the type is left out, or is of any other kind.
+  /// The element type. It is empty if the type is omitted, or is of an unsupported kind such as a map.
   std::optional<std::int64_t> data_type;
   std::optional<std::vector<DimensionProto>> shape;
   bool is_sequence = false;
@@ -54,26 +54,26 @@ struct TypeProto {
 struct GraphProto;
 
 struct AttributeProto {
-  /// The first stands for every kind of value that no operator takes.
+  /// `std::monostate` stands for every kind of value that no operator takes.
   using Value = std::variant<std::monostate, std::int64_t, double, std::string_view, Integers, Reals, Names,
                              std::shared_ptr<const TensorProto>, std::shared_ptr<const SparseTensorProto>,
                              std::shared_ptr<const TypeProto>, std::shared_ptr<const GraphProto>>;
 
   std::string_view name;
   Value value;
-  /// In a function, the attribute of the call that gives this one its value.
+  /// Inside a function, the name of the caller's attribute that supplies the value (`ref_attr_name`).
   std::string_view reference;
 };
 
 struct NodeProto {
-  /// Its own, or else its first output's.
+  /// The node's name, or its first output's if it has none.
   std::string_view name;
-  /// Empty for ONNX's own.
+  /// The operator's domain, which is empty for the default one.
   std::string_view domain;
   std::string_view op_type;
   /// Tells functions of one name apart.
   std::string_view overload;
-  /// An empty name stands for one that is left out.
+  /// An empty name stands for an omitted input or output.
   Names inputs;
   Names outputs;
   std::vector<AttributeProto> attributes;
@@ -107,7 +107,7 @@ using Opsets = std::map<std::string_view, std::int64_t>;
 struct FunctionProto {
   GraphProto body;
   Opsets opsets;
-  /// Those without a default have no value.
+  /// The function's attributes, with their defaults. One that has no default has no value.
   std::vector<AttributeProto> attributes;
 };
 
@@ -115,14 +115,14 @@ struct ModelProto {
   GraphProto graph;
   Opsets opsets;
   std::string_view producer{};
-  /// By domain, name and overload.
+  /// The model's own functions, by domain, name and overload.
   std::map<std::array<std::string_view, 3>, FunctionProto> functions;
 
-  /// Null if the model defines no function for the node.
+  /// Returns the function that a node calls, or null if the model defines none.
   const FunctionProto* function_for(const NodeProto& node) const;
 };
 
-/// `name` is for messages.
+/// Decodes a model, or throws an error that calls it `name`.
 ModelProto decode_model(std::string_view bytes, std::string_view name);
 TensorProto decode_tensor(std::string_view bytes);
 

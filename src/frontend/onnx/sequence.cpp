@@ -15,19 +15,20 @@ Packed pack_one(Term item) {
           ops::dims(item.builder(), {DType::i64, {1, item.rank()}}, item.shape())};
 }
 
-Term widened(Term shapes, const Dim& width) {
+/// Pads the rows of `shapes` with -1 up to `width`.
+Term padded_rows(Term shapes, const Dim& width) {
   if (shapes.dim(1) == width) return shapes;
   return ops::pad(shapes, {0, 0}, {0, width - shapes.dim(1)}, ops::scalar_like(shapes, -1));
 }
 
-Packed chain(const std::vector<Packed>& parts) {
+Packed concatenated(const std::vector<Packed>& parts) {
   Dim width = 0;
   for (const Packed& part : parts) width = max(width, part.shapes.dim(1));
   return {ops::concat(mapped(parts, [](const Packed& part) { return part.elements; }), 0),
-          ops::concat(mapped(parts, [&](const Packed& part) { return widened(part.shapes, width); }), 0)};
+          ops::concat(mapped(parts, [&](const Packed& part) { return padded_rows(part.shapes, width); }), 0)};
 }
 
-/// A place between two tensors of a packed sequence.
+/// A boundary between two tensors of a packed sequence: a row of `shapes`, and an index into `elements`.
 struct Cut {
   Dim position;
   Dim offset;
@@ -71,7 +72,7 @@ Dim Sequence::length() const {
 
 Packed Sequence::packed(graph::Builder& builder) const {
   if (items() == nullptr) return std::get<Packed>(contents_);
-  if (!items()->empty()) return chain(mapped(*items(), pack_one));
+  if (!items()->empty()) return concatenated(mapped(*items(), pack_one));
   return {ops::constant(builder, Tensor::of_integers(dtype_, {0}, {})),
           ops::constant(builder, Tensor::of_integers(DType::i64, {0, 0}, {}))};
 }
@@ -80,15 +81,15 @@ Term Sequence::at(graph::Builder& builder, ops::FreshSymbols& symbols, const Dim
   if (items() != nullptr && position.is_constant()) return items()->at(position.value());
   if (!rank_) fail("the model does not tell the rank of the sequence's tensors");
   const Packed whole = packed(builder);
-  const Term shapes = widened(whole.shapes, max(whole.shapes.dim(1), *rank_ + 1));
+  const Term shapes = padded_rows(whole.shapes, max(whole.shapes.dim(1), *rank_ + 1));
   const Shape row = ops::read_dims(symbols, ops::slice(shapes, {position, 0}, {1, 1}, {1, *rank_ + 1}),
                                    {-1, dim_range.high});
 
-  const std::string fault = fmt::format("a tensor in the sequence does not have rank {}", *rank_);
-  builder.require_equal(row.back(), -1, fault);
+  const std::string message = fmt::format("a tensor in the sequence does not have rank {}", *rank_);
+  builder.require_equal(row.back(), -1, message);
   Shape shape = part(row, 0, *rank_);
   for (Dim& dim : shape) {
-    builder.require_at_most(0, dim, fault);
+    builder.require_at_most(0, dim, message);
     dim = max(dim, 0);
   }
   return ops::reshape(ops::slice(whole.elements, 0, cut_at(symbols, whole, position).offset, product(shape)),
@@ -104,7 +105,7 @@ Sequence Sequence::inserted(ops::FreshSymbols& symbols, const Dim& position, Ter
   }
   const Packed whole = packed(item.builder());
   const Cut cut = cut_at(symbols, whole, position);
-  return {chain({before(whole, cut), pack_one(item), after(whole, cut)}), item.rank()};
+  return {concatenated({before(whole, cut), pack_one(item), after(whole, cut)}), item.rank()};
 }
 
 Sequence Sequence::erased(graph::Builder& builder, ops::FreshSymbols& symbols, const Dim& position) const {
@@ -114,8 +115,8 @@ Sequence Sequence::erased(graph::Builder& builder, ops::FreshSymbols& symbols, c
     return {dtype_, std::move(shorter)};
   }
   const Packed whole = packed(builder);
-  return {chain({before(whole, cut_at(symbols, whole, position)),
-                 after(whole, cut_at(symbols, whole, position + 1))}),
+  return {concatenated({before(whole, cut_at(symbols, whole, position)),
+                        after(whole, cut_at(symbols, whole, position + 1))}),
           rank_};
 }
 

@@ -1,3 +1,4 @@
+// ONNX's sequences of tensors, in terms of Graph IR's tensors.
 #pragma once
 
 #include "ir/ops/control.hpp"
@@ -7,8 +8,9 @@ namespace ingot::onnx {
 using graph::Term;
 using graph::Terms;
 
-/// An ONNX sequence of tensors. It is a list of terms while its length and its changes are known as the model
-/// is built, and costs nothing then. Otherwise it is packed into two tensors.
+/// A sequence is a list of terms, at no run-time cost, as long as its length and the positions that change
+/// are constants. Otherwise it is packed into two tensors. For example, [[1, 2]] and [3] are packed as the
+/// elements [1, 2, 3] and the shapes [[1, 2], [1, -1]].
 class Sequence {
  public:
   struct Packed {
@@ -19,13 +21,13 @@ class Sequence {
   };
 
   Sequence(DType dtype, Terms items);
-  /// `rank` is what to expect of a tensor that is taken out. A run checks it.
+  /// `rank` is the rank that a tensor is expected to have when it is taken out, which a run checks.
   Sequence(Packed packed, std::optional<std::int64_t> rank);
 
   DType dtype() const { return dtype_; }
   std::optional<std::int64_t> rank() const { return rank_; }
   Dim length() const;
-  /// Null once it is packed.
+  /// Returns the list of terms, or null if the sequence is packed.
   const Terms* items() const { return std::get_if<Terms>(&contents_); }
   Packed packed(graph::Builder& builder) const;
 

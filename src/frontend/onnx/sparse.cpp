@@ -3,10 +3,11 @@
 namespace ingot::onnx {
 namespace {
 
-/// A few bytes of a file can ask for any size.
+/// The limit on the dense size, since a few bytes of a file can ask for any.
 constexpr std::int64_t most_bytes = std::int64_t{1} << 31;
 
-/// Indices are either row-major positions or rows of coordinates.
+/// Returns the row-major position of each value. `indices` holds either such positions or rows of
+/// coordinates.
 Integers positions_of(const Tensor& indices, const Integers& dims, std::int64_t count) {
   const bool is_flat = indices.shape() == Integers{count};
   if (indices.dtype() != DType::i64 || (!is_flat && indices.shape() != Integers{count, std::ssize(dims)}))

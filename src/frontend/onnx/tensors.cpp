@@ -14,7 +14,7 @@ struct DataType {
   std::optional<DType> dtype;
 };
 
-/// By number.
+/// Indexed by the numbers of TensorProto.DataType.
 constexpr auto data_types = std::to_array<DataType>({
     {"undefined"},
     {"float", DType::f32},
@@ -51,7 +51,8 @@ SharedBytes bytes_of(const Tensor& tensor) {
   return {tensor.storage(), static_cast<std::size_t>(tensor.bytes())};
 }
 
-/// The bits that the file gives to each element. Only in a list of numbers does a 6-bit float have a byte.
+/// Returns the bits that each element takes in the file. A 6-bit float takes a byte if it is stored as a
+/// varint.
 int stored_bits(const TensorProto& tensor, DType dtype) {
   const int bits = traits(dtype).bits;
   return bits == 6 && !tensor.integers.empty() ? 8 : bits;
@@ -125,30 +126,30 @@ Tensor TensorReader::decode(const TensorProto& tensor) {
   if (data.size != needed) fail("it has {} bytes of data, but {} takes {}", data.size, type, needed);
   if (bits < 8) return unpack_bits(data.data.get(), type.dtype, tensor.dims);
   const Tensor view(type.dtype, tensor.dims, data.data);
-  // Kernels count on a boolean's byte being 0 or 1.
+  // Kernels rely on a boolean's byte being 0 or 1.
   return type.dtype == DType::boolean ? Tensor::of_integers(type.dtype, tensor.dims, view.integers()) : view;
 }
 
 SharedBytes TensorReader::embedded_data(const TensorProto& tensor, DType dtype) const {
   const bool has_varints = !tensor.integers.empty();
-  const bool takes_varints = tensor.pieces.empty() && dtype != DType::f32 && dtype != DType::f64;
-  if ((has_varints && !takes_varints) || tensor.dtype_of_pieces.value_or(dtype) != dtype)
+  const bool takes_varints = tensor.chunks.empty() && dtype != DType::f32 && dtype != DType::f64;
+  if ((has_varints && !takes_varints) || tensor.dtype_of_chunks.value_or(dtype) != dtype)
     fail("its data is in a field that is not for {}", dtype);
   if (has_varints) {
     const DType bits = integer_dtype(size_of(dtype), false);
     return bytes_of(Tensor::of_integers(bits, {std::ssize(tensor.integers)}, tensor.integers));
   }
-  if (tensor.pieces.size() == 1) return {model_.share(tensor.pieces[0].data()), tensor.pieces[0].size()};
+  if (tensor.chunks.size() == 1) return {model_.share(tensor.chunks[0].data()), tensor.chunks[0].size()};
 
   const auto whole = std::make_shared<std::string>();
-  for (const std::string_view piece : tensor.pieces) whole->append(piece);
+  for (const std::string_view chunk : tensor.chunks) whole->append(chunk);
   return {{whole, reinterpret_cast<const std::byte*>(whole->data())}, whole->size()};
 }
 
 SharedBytes TensorReader::external_data(const TensorProto& tensor, std::size_t needed) {
   const auto location = tensor.external_data.find("location");
   if (location == tensor.external_data.end()) fail("its external data has no location");
-  // A length of 0 is one that is left out, as in ONNX Runtime. An empty tensor needs nothing of its file.
+  // A length of 0 means that none is given, as in ONNX Runtime. An empty tensor's file is not opened.
   const std::size_t given = external_number(tensor, "length", 0);
   const std::size_t length = given != 0 ? given : needed;
   if (length == 0) return {};
@@ -164,7 +165,7 @@ SharedBytes TensorReader::external_data(const TensorProto& tensor, std::size_t n
   return {file.share(file.data.get() + offset), length};
 }
 
-/// A model is not trusted, so it may read only from its own folder, whatever links lie there.
+/// A model is not trusted, so it may read only from its own folder, even through symbolic links.
 fs::path TensorReader::resolve(std::string_view location) const {
   if (path_.empty()) fail("its data is in the file {}; give the model by its path", quote(location));
   std::error_code fault;

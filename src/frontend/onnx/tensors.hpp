@@ -1,3 +1,4 @@
+// Reads the data of a model's tensors, from the model's own file or from external files.
 #pragma once
 
 #include <filesystem>
@@ -8,13 +9,13 @@
 
 namespace ingot::onnx {
 
-/// The dtype for a TensorProto.DataType.
+/// Returns the dtype for a TensorProto.DataType. Throws if Ingot has none.
 DType to_dtype(std::int64_t data_type);
 
 /// Gives a byte to each element of a little-endian stream of bits. The dtype has fewer than eight.
 Tensor unpack_bits(const std::byte* packed, DType dtype, const Integers& shape);
 
-/// Makes a model's tensors views of the files that hold them.
+/// Reads tensors, as views of the files' bytes wherever their encoding allows.
 class TensorReader {
  public:
   /// `path` is empty for a model in memory.

@@ -11,7 +11,8 @@
 namespace ingot::onnx {
 namespace {
 
-/// Undoes something at the end of a block. Translation goes on after a fault in a branch.
+/// A scope guard. State must be restored after an exception, because translation continues after an error in
+/// a branch.
 template <class Action>
 class Finally {
  public:
@@ -52,7 +53,7 @@ Translator::Translator(const ModelProto& model, TensorReader& tensors, graph::Fu
       roles(model),
       model_(model),
       frame_{&model.opsets},
-      allowance_((64 * size) + 20'000) {}
+      node_budget_((64 * size) + 20'000) {}
 
 Values Translator::translate_body(const GraphProto& graph, const Values& arguments) {
   return translate(graph, bind_inputs(graph, arguments));
@@ -75,8 +76,8 @@ Values Translator::apply(const GraphProto& graph, const Values& arguments) {
   });
 }
 
-void Translator::check_allowance() const {
-  if (allowance_ < 0) fail("its loops and branches nest too deeply for their types to be found");
+void Translator::check_budget() const {
+  if (node_budget_ < 0) fail("its loops and branches nest too deeply for their types to be found");
 }
 
 Values Translator::translate(const GraphProto& graph, Scope inputs) {
@@ -127,11 +128,13 @@ void Translator::translate(const NodeProto& written) {
   }
 }
 
-/// Gives a value for each of a node's outputs. One that reads a polymorphic value is built for each case.
+/// Returns a value for each of a node's outputs. A node that reads a polymorphic value is built once for each
+/// case.
 Values Translator::evaluate(const NodeProto& proto) {
-  --allowance_;
-  check_allowance();
-  // A missing tensor is a fault of the model, even in a branch whose other faults are left for a run to meet.
+  --node_budget_;
+  check_budget();
+  // An undefined tensor is reported here, before any split, so that it is not deferred to the runs that take
+  // one case.
   for (const std::string_view name : names_read(proto)) {
     if (name.empty() || find(name).polymorphic() == nullptr) continue;
     if (const Value value = look_up(name); value.polymorphic() != nullptr)
@@ -159,7 +162,7 @@ Values Translator::evaluate(const NodeProto& proto) {
   return outputs;
 }
 
-/// An attribute that refers to one that has no value is left out.
+/// Replaces each reference to a caller's attribute by its value, or drops the attribute if there is none.
 NodeProto Translator::resolve_references(NodeProto node) const {
   for (AttributeProto& attribute : std::exchange(node.attributes, {})) {
     if (!attribute.reference.empty()) {

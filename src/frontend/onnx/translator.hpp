@@ -1,3 +1,4 @@
+// Translates a graph's nodes in topological order, each through the table of operators (operators.hpp).
 #pragma once
 
 #include <unordered_map>
@@ -16,19 +17,20 @@ using Scope = std::unordered_map<std::string_view, Value>;
 /// Builds a model's graphs into one function. The model's own functions are expanded where they are called.
 class Translator {
  public:
-  /// The model must have passed the survey, which gives its `size`.
+  /// The model must have passed `validate`, which returns its `size`.
   Translator(const ModelProto& model, TensorReader& tensors, graph::Function& function, std::int64_t size);
 
-  /// Builds a graph where the builder stands, and returns its outputs. It sees the graphs around it, and an
-  /// input that `inputs` lacks has its initializer. An output may be polymorphic.
+  /// Builds a graph at the insertion point, and returns its outputs. The graph may read the tensors of those
+  /// around it, and an input that is not in `inputs` takes its initializer. An output may be polymorphic.
   Values translate(const GraphProto& graph, Scope inputs);
   /// Like `translate`, for the body of an operator, with the inputs in order.
   Values translate_body(const GraphProto& graph, const Values& arguments);
   /// Like `translate_body`, but no output is polymorphic. Each has its declared rank if it can, and otherwise
   /// its highest, and a run that gives it another fails.
   Values apply(const GraphProto& graph, const Values& arguments);
-  /// Throws if the model has used up its allowance of nodes, which may have passed for a fault of one branch.
-  void check_allowance() const;
+  /// Throws if the budget of nodes is used up. Call it at the end too, since a branch may have caught that
+  /// error.
+  void check_budget() const;
 
   graph::Builder builder;
   ops::FreshSymbols symbols;
@@ -42,10 +44,10 @@ class Translator {
   /// The main graph, or one call of a function.
   struct Frame {
     const Opsets* opsets;
-    /// Goes in front of its nodes' names.
+    /// The prefix of its nodes' names, which lists the calls that led here.
     std::string path;
     std::vector<AttributeProto> attributes;
-    /// The innermost is last.
+    /// The tensors of the graphs that are being translated, with the innermost last.
     std::vector<Scope> scopes;
   };
 
@@ -56,14 +58,14 @@ class Translator {
   Values call(const NodeProto& node, const Values& arguments);
   void define(std::string_view name, Value value);
   const Value& find(std::string_view name) const;
-  /// The value as it is known where the builder stands.
+  /// Returns a value, refined by the cases and the solutions that hold at the insertion point.
   Value look_up(std::string_view name) const;
 
   const ModelProto& model_;
   Frame frame_;
   /// How many more nodes may be translated. Branches and loops are built more than once, and nesting
   /// multiplies that.
-  std::int64_t allowance_;
+  std::int64_t node_budget_;
 };
 
 }  // namespace ingot::onnx

@@ -1,6 +1,6 @@
-// What flows along an ONNX graph's edges. Graph IR has only tensors, so a value crosses a branch, a loop or
-// the model's boundary as its parts: a flag if it is optional, and then a tensor or the two of a packed
-// sequence.
+// The values on an ONNX graph's edges: tensors, sequences and optionals. Graph IR has only tensors, so a
+// value crosses a branch, a loop or the model's boundary flattened into *parts*. Those are a flag if it is
+// optional, and then the tensor, the two tensors of a packed sequence, or a polymorphic tensor and its rank.
 #pragma once
 
 #include <set>
@@ -19,7 +19,7 @@ struct Selector {
   /// The numbers of all the cases.
   std::vector<std::size_t> numbers;
 
-  /// A boolean scalar.
+  /// Returns a boolean scalar that is true if this case holds.
   Term is(std::size_t number) const;
 };
 
@@ -32,31 +32,31 @@ struct Case {
   friend bool operator==(const Case&, const Case&) = default;
 };
 
-/// A tensor whose rank depends on the branches that a run takes. No operator sees one: see cases.hpp.
+/// A tensor whose rank depends on the branches that a run takes. No operator sees one (ranks/cases.hpp).
 struct Polymorphic {
   /// The tensor, with leading axes of extent 1 up to the highest of its ranks.
   Term padded;
   std::shared_ptr<const Selector> selector;
-  /// By number, those that can hold.
+  /// The cases that can hold, by their numbers.
   std::map<std::size_t, Case> cases;
 };
 
 struct Value {
-  /// One that is left out.
+  /// Constructs an omitted input or output.
   Value() = default;
   Value(Term tensor) : contents(tensor) {}
   Value(Sequence sequence) : contents(std::move(sequence)) {}
 
   bool is_given() const { return !std::holds_alternative<Term>(contents) || std::get<Term>(contents); }
   const Polymorphic* polymorphic() const { return std::get_if<Polymorphic>(&contents); }
-  /// These refuse a value of any other kind.
+  /// These two throw if the value is of another kind.
   Term tensor() const;
   const Sequence& sequence() const;
   /// Returns the tensor, or `Polymorphic::padded`.
   Term padded() const { return polymorphic() != nullptr ? polymorphic()->padded : std::get<Term>(contents); }
 
   std::variant<Term, Sequence, Polymorphic> contents;
-  /// Only an optional has this boolean scalar. Where it is false, the contents mean nothing.
+  /// A boolean scalar, which only an optional has. If it is false, the contents mean nothing.
   Term is_present;
 };
 
@@ -65,20 +65,21 @@ using Values = std::vector<Value>;
 /// Adds or drops leading axes of extent 1.
 Term at_rank(Term x, std::int64_t rank);
 
-/// The contents of an optional, which a run checks to be there. Any other value is itself.
+/// Returns the contents of an optional, and makes a run fail if they are absent. Any other value is
+/// unchanged.
 Value unwrap(ops::FreshSymbols& symbols, Value value);
 
-/// What it takes to put a value together from its parts.
+/// The structure of a value, which says what its parts are.
 struct Form {
   bool is_optional = false;
   bool is_sequence = false;
-  /// Of a sequence's tensors.
+  /// The rank of a sequence's tensors, or of a declared tensor type, if it is known.
   std::optional<std::int64_t> rank;
   /// The ranks that a tensor may have. If there are several, its parts are the tensor, padded to the highest
   /// with leading axes of extent 1, and its true rank as an i64 scalar.
   Ranks ranks{};
 
-  /// As the model's inputs or outputs.
+  /// Returns the names that the parts have as inputs or outputs of the model.
   std::vector<std::string> part_names(std::string_view name) const;
 };
 
@@ -87,9 +88,9 @@ using Forms = std::vector<Form>;
 Form form_of(const Value& value);
 Form form_of(const TypeProto& type);
 
-/// Any value fits a form that is optional.
+/// Flattens values into their parts. A value that is not optional also fits an optional form.
 Terms take_apart(graph::Builder& builder, const Values& values, const Forms& forms);
-/// Leaves any parts past those that the forms need.
+/// Rebuilds values from their parts, and ignores any further parts.
 Values assemble(const Forms& forms, const Terms& parts);
 
 }  // namespace ingot::onnx

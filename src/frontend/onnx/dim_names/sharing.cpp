@@ -28,7 +28,7 @@ class DimSets {
     return dims_[number];
   }
 
-  /// Those with several members.
+  /// Returns the sets that have several members.
   std::vector<std::vector<Dim>> sets() const {
     std::vector<std::vector<Dim>> all(dims_.size());
     for (std::size_t number = 0; number < dims_.size(); ++number) all[root(number)].push_back(dims_[number]);
@@ -65,9 +65,10 @@ void for_each_broadcast(const graph::Block& block, FunctionRef<void(const Dim&, 
   }
 }
 
-/// Visits the dims of one label that face each other across a reshape, or across a lookup at positions that
-/// only shapes decide. Exporters read an attention mask in those two ways.
-void for_each_namesake(const graph::Function& function, FunctionRef<void(const Dim&, const Dim&)> visit) {
+/// Visits the dims of one label that correspond across a reshape, or across a gather whose indices depend
+/// only on shapes. Exporters read an attention mask in those two ways.
+void for_each_like_named_pair(const graph::Function& function,
+                              FunctionRef<void(const Dim&, const Dim&)> visit) {
   const auto visit_if_alike = [&](const Dim& left, const Dim& right) {
     const std::vector<Dim> parts = ops::broadcast_parts(right);
     for (const Dim& own : ops::broadcast_parts(left)) {
@@ -97,7 +98,7 @@ void for_each_namesake(const graph::Function& function, FunctionRef<void(const D
   });
 }
 
-/// The dims that `dim` is the broadcast of. A slice that is clamped to its axis stands for both its bounds.
+/// Returns the dims whose broadcast is `dim`. A slice that is clamped to its axis stands for both its bounds.
 Shape alternatives_in(const Dim& dim) {
   Shape all;
   for (const Dim& part : ops::broadcast_parts(dim)) {
@@ -110,33 +111,33 @@ Shape alternatives_in(const Dim& dim) {
   return all;
 }
 
-/// The sets of dims, of any form, that the operators expect to be equal.
-std::vector<std::vector<Dim>> meetings_in(const graph::Function& function, const DimSolver& solver) {
-  DimSets meetings;
-  const auto meet = [&](const Dim& left, const Dim& right) {
+/// Returns the sets of dims, formulas included, that the operators expect to be equal.
+std::vector<std::vector<Dim>> expected_equalities(const graph::Function& function, const DimSolver& solver) {
+  DimSets equalities;
+  const auto equate = [&](const Dim& left, const Dim& right) {
     if (left == right) return;
     Shape parts = joined(alternatives_in(solver.resolved(left)), alternatives_in(solver.resolved(right)));
     std::erase_if(parts, [](const Dim& dim) { return dim.is_constant(); });
-    for (const Dim& dim : parts) meetings.unite(parts.front(), dim);
+    for (const Dim& dim : parts) equalities.unite(parts.front(), dim);
   };
-  for_each_namesake(function, meet);
+  for_each_like_named_pair(function, equate);
   for_each_block(*function.body, [&](const graph::Block& block) {
-    for_each_broadcast(block, meet);
+    for_each_broadcast(block, equate);
     for (const auto& [kind, dim, message] : block.requirements()) {
       if (kind != graph::Requirement::Kind::zero) continue;
       Dim positive = std::max<std::int64_t>(dim.constant_term(), 0);
       for (const Monomial& term : dim.terms()) positive += term.coefficient > 0 ? Dim(0, {term}) : Dim(0);
-      meet(positive, positive - dim);
+      equate(positive, positive - dim);
     }
   });
-  return meetings.sets();
+  return equalities.sets();
 }
 
-/// Replaces each symbol by its `image`. The new ones are at least 2, so that a dim which is broadcast with
-/// itself simplifies to that dim.
-Dim with_symbols(const Dim& dim, FunctionRef<Dim(const Dim&)> image) {
+/// Replaces each symbol by its `replacement`. The new ones are at least 2, so that a dim which is broadcast
+/// with itself simplifies to that dim.
+Dim with_symbols(const Dim& dim, FunctionRef<Dim(const Dim&)> replacement) {
   return substitute(dim, [&](const Atom& symbol) {
-    return std::optional(Dim::symbol(image(Dim::symbol(symbol.name)).name(), Range{2, dim_range.high}));
+    return std::optional(Dim::symbol(replacement(Dim::symbol(symbol.name)).name(), Range{2, dim_range.high}));
   });
 }
 
@@ -162,21 +163,22 @@ void unite_counterparts(const Dim& left, const Dim& right, DimSets& symbols) {
     symbols.unite(Dim::symbol(name), Dim::symbol(theirs.name()));
 }
 
-/// The sets of symbols that are expected to be equal in the calls that the model was made for.
+/// Returns the sets of symbols that are expected to be equal in the calls that the model was made for.
 std::vector<std::vector<Dim>> expected_sets(const graph::Function& trial, const DimSolver& solver) {
   DimSets symbols(trial.input_symbols());
   const auto unite_all = [&](const std::vector<Dim>& dims) {
     for (const Dim& dim : dims) symbols.unite(dims.front(), dim);
   };
   for (const auto& [name, solution] : solver.solutions)
-    unite_all(joined({Dim::symbol(name)}, namesakes_in(solution)));
-  for_each_broadcast(
-      *trial.body, [&](const Dim& /*from*/, const Dim& to) { unite_all(namesakes_in(solver.resolved(to))); });
+    unite_all(joined({Dim::symbol(name)}, like_named_parts(solution)));
+  for_each_broadcast(*trial.body, [&](const Dim& /*from*/, const Dim& to) {
+    unite_all(like_named_parts(solver.resolved(to)));
+  });
 
   // Symbols go first, so that formulas are compared in terms of their leaders.
-  const std::vector<std::vector<Dim>> meetings = meetings_in(trial, solver);
+  const std::vector<std::vector<Dim>> equalities = expected_equalities(trial, solver);
   for (const bool of_symbols : {true, false}) {
-    for (std::vector<Dim> dims : meetings) {
+    for (std::vector<Dim> dims : equalities) {
       std::erase_if(dims, [&](const Dim& dim) { return dim.is_symbol() != of_symbols; });
       constexpr std::size_t most_compared = 16;
       for (std::size_t i = 0; i < dims.size(); ++i) {

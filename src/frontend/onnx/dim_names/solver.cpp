@@ -9,12 +9,12 @@
 
 namespace ingot::onnx {
 
-std::vector<Dim> namesakes_in(const Dim& dim) {
+std::vector<Dim> like_named_parts(const Dim& dim) {
   const Shape parts = ops::broadcast_parts(dim);
-  const bool are_namesakes = std::ranges::all_of(parts, [&](const Dim& part) {
+  const bool have_one_label = std::ranges::all_of(parts, [&](const Dim& part) {
     return part.is_symbol() && graph::label_of(part) == graph::label_of(parts.front());
   });
-  return are_namesakes ? parts : Shape();
+  return have_one_label ? parts : Shape();
 }
 
 void DimSolver::learn(std::span<const graph::Requirement> requirements) {
@@ -25,7 +25,7 @@ void DimSolver::learn(std::span<const graph::Requirement> requirements) {
       const auto slope = mentions(difference, symbol) ? stride_along(difference, symbol) : std::nullopt;
       if (!slope || !slope->is_constant() || *slope == 0) continue;
       const Dim value = symbol - difference / *slope;
-      const std::vector<Dim> parts = namesakes_in(value);
+      const std::vector<Dim> parts = like_named_parts(value);
       if (parts.empty() || graph::label_of(parts.front()) != graph::label_of(symbol) ||
           (symbol - value) * *slope != difference)
         continue;

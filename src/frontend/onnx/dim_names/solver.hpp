@@ -1,5 +1,4 @@
-// Keeps dims simple during the trial translation of dim_names.hpp, in which every named dim of an input is a
-// symbol of its own.
+// Keeps dims simple in a translation in which dims of one name are separate symbols (sharing.hpp).
 //
 // An operator such as Concat requires two dims to be equal, and then types its result with one of them. Left
 // alone, the batch dims of a decoder's caches would pile up in one ever longer broadcast. So where a
@@ -13,21 +12,23 @@
 
 namespace ingot::onnx {
 
-/// The symbols that broadcast to `dim`, if they all have one label, and otherwise none.
-std::vector<Dim> namesakes_in(const Dim& dim);
+/// Returns the symbols whose broadcast is `dim` if they all have one label, and otherwise none.
+std::vector<Dim> like_named_parts(const Dim& dim);
 
 class DimSolver {
  public:
-  /// By the names of the symbols. No solution mentions a solved symbol.
+  /// The value of each eliminated symbol, by its name. No solution mentions a solved symbol.
   using Solutions = std::map<std::string, Dim>;
 
-  /// Of two symbols that are equal, the later in `symbols` is eliminated.
+  /// If two symbols must be equal, the one that comes later in `symbols` is eliminated.
   explicit DimSolver(std::vector<Dim> symbols) : symbols_(std::move(symbols)) {}
 
+  /// Eliminates a symbol for each requirement that equates it with dims of its own label.
   void learn(std::span<const graph::Requirement> requirements);
 
+  /// Substitutes the solutions into a dim.
   Dim resolved(const Dim& dim) const;
-  /// The same tensor, with no solved symbol in its type or its known elements.
+  /// Returns the same tensor, with no solved symbol in its type or its known elements.
   Value resolved(Value value) const;
 
   Solutions solutions;

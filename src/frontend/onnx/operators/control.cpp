@@ -1,4 +1,4 @@
-// Operators that hold graphs.
+// The operators that hold subgraphs (If, Loop and Scan), and Identity.
 #include "frontend/onnx/operators.hpp"
 #include "frontend/onnx/operators/repetition.hpp"
 #include "ir/ops/elementwise.hpp"
@@ -13,7 +13,7 @@ Terms tensors_of(const Values& values) {
   return mapped(values, [](const Value& value) { return value.tensor(); });
 }
 
-/// A boolean scalar, as a constant if it can be one.
+/// Converts a one-element tensor to a boolean scalar, which is a constant if its value is known.
 Term as_condition(Term x) {
   const Term condition = as_scalar(x);
   if (x.dtype() != DType::boolean) fail("a condition has the type {}", x.type());
@@ -21,8 +21,8 @@ Term as_condition(Term x) {
   return known ? ops::scalar_of(x.builder(), known->front(), DType::boolean) : condition;
 }
 
-/// Adds what `values` tell of the ranks in sequences.
-void learn_ranks(Forms& forms, const Values& values) {
+/// Copies the ranks of the sequences' tensors from `values` to `forms`, where they are known.
+void learn_element_ranks(Forms& forms, const Values& values) {
   for (std::size_t i = 0; i < forms.size(); ++i) {
     if (const auto rank = form_of(values[i]).rank) forms[i].rank = rank;
   }
@@ -43,7 +43,8 @@ Values branch(Node& node) {
       [&] { return translator.translate(if_false, {}); });
 }
 
-/// Exporters write the largest integer for no limit.
+/// Returns a Loop's maximum trip count. It is clamped, because exporters write the largest integer for no
+/// limit.
 Dim trip_count(Node& node) {
   const Term given = node.optional(0);
   if (!given) return dim_range.high;
@@ -82,7 +83,7 @@ class LoopBuilder {
       carried_[i].is_optional = carried_[i].is_optional || own.is_optional;
       carried_[i].ranks = own.ranks;
     }
-    learn_ranks(carried_, initial);
+    learn_element_ranks(carried_, initial);
   }
 
   /// Returns the last carried values, and then the stacked outputs.
@@ -142,7 +143,7 @@ class LoopBuilder {
   }
 
   Values outputs_of(const Terms& results) {
-    learn_ranks(carried_, next_);
+    learn_element_ranks(carried_, next_);
     Values outputs = assemble(carried_, part(results, 1, results.size()));
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       if (!next_[i].is_present) outputs[i] = unwrap(node_.symbols(), outputs[i]);
@@ -185,7 +186,7 @@ Values loop(Node& node) {
                                 [](const ValueInfoProto& input) { return form_of(input.type); });
 
   // The specification says that without a condition the body's is ignored. ONNX Runtime and the reference
-  // heed it.
+  // check it anyway.
   const Term always = ops::scalar_of(node.builder(), 1, DType::boolean);
   const Term condition = node.has_input(1) ? as_condition(node[1]) : always;
   return LoopBuilder(node, initial, body.outputs.size() - carried - 1, declared)
@@ -205,7 +206,7 @@ Values counted_loop(Node& node, const Dim& count, const Terms& initial, std::siz
       });
 }
 
-/// The states after the last row, and then the stacked outputs.
+/// Scans along the first axis. Returns the final states, and then the stacked outputs.
 Values scan_rows(Node& node, const Terms& states, const Terms& scanned) {
   const GraphProto& body = node.graph("body");
   if (body.outputs.size() < states.size()) fail("its body has too few outputs for {} states", states.size());
@@ -228,7 +229,7 @@ std::size_t count_states(Node& node, const Terms& inputs) {
   return inputs.size() - scanned;
 }
 
-/// A list with one entry for each scanned input or output, and zeros by default.
+/// Returns a list attribute that has one entry for each scanned input or output, or zeros by default.
 Integers one_for_each(Node& node, std::string_view name, std::size_t count) {
   Integers list = node.integers(name, Integers(count, 0));
   if (list.size() != count) fail("{} has {} entries where it should have {}", name, list.size(), count);

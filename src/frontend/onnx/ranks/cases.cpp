@@ -14,8 +14,7 @@ Values CaseSplitter::branch(Term condition, FunctionRef<Values()> if_true, Funct
   return split(selector, false, [&](std::size_t number) { return number == 0 ? if_true() : if_false(); });
 }
 
-// The shape of a polymorphic value is needed as dims by what follows, so its elements stay known in each
-// case.
+// Later nodes may need the shape of a polymorphic value as dims, so known elements are kept for each case.
 Values CaseSplitter::for_each_case(const Polymorphic& value, FunctionRef<Values()> build) {
   return split(value.selector, true, [&](std::size_t /*number*/) { return build(); });
 }
@@ -24,38 +23,38 @@ Values CaseSplitter::split(const std::shared_ptr<const Selector>& selector, bool
                            FunctionRef<Values(std::size_t)> build) {
   const Exclusions outer = excluded_;
   const graph::Origins origins = builder_.origins;
-  std::vector<Side> sides;
-  std::map<std::size_t, std::string> faults;
-  Exclusions after_last_side;
+  std::vector<Arm> arms;
+  std::map<std::size_t, std::string> errors;
+  Exclusions after_last_arm;
   for (const std::size_t number : selector->numbers) {
     if (is_excluded(selector, number)) continue;
     for (const std::size_t other : selector->numbers) {
       if (other != number) excluded_.emplace(selector, other);
     }
     try {
-      Side side{number};
-      side.code = builder_.region({}, [&](const Terms&) {
-        side.values = mapped(build(number), [&](const Value& value) { return narrowed(value); });
+      Arm arm{number};
+      arm.code = builder_.region({}, [&](const Terms&) {
+        arm.values = mapped(build(number), [&](const Value& value) { return narrowed(value); });
         return Terms();
       });
-      sides.push_back(std::move(side));
-      after_last_side = excluded_;
+      arms.push_back(std::move(arm));
+      after_last_arm = excluded_;
     } catch (const InternalError&) {
       throw;
     } catch (const Error& error) {
-      faults.emplace(number, error.what());
+      errors.emplace(number, error.what());
     }
     excluded_ = outer;
     builder_.origins = origins;
   }
 
-  if (sides.empty()) throw Error(faults.begin()->second);
-  for (const auto& [number, fault] : faults)
-    rule_out(selector, number, "these inputs take a branch that cannot be compiled: " + fault);
-  if (sides.size() > 1) return join_sides(symbols_, selector, std::move(sides), keeps_values);
-  excluded_ = std::move(after_last_side);
-  inline_code(builder_, sides.front());
-  return sides.front().values;
+  if (arms.empty()) throw Error(errors.begin()->second);
+  for (const auto& [number, message] : errors)
+    rule_out(selector, number, "these inputs take a branch that cannot be compiled: " + message);
+  if (arms.size() > 1) return join_arms(symbols_, selector, std::move(arms), keeps_values);
+  excluded_ = std::move(after_last_arm);
+  inline_code(builder_, arms.front());
+  return arms.front().values;
 }
 
 Value CaseSplitter::narrowed(Value value) const {
@@ -103,9 +102,9 @@ bool CaseSplitter::is_excluded(const std::shared_ptr<const Selector>& selector, 
 }
 
 void CaseSplitter::rule_out(const std::shared_ptr<const Selector>& selector, std::size_t number,
-                            const std::string& fault) {
+                            const std::string& message) {
   const bool is_else = selector->index.dtype() == DType::boolean && number == 1;
-  ops::guard(symbols_, is_else ? selector->index : ops::bit_not(selector->is(number)), fault);
+  ops::guard(symbols_, is_else ? selector->index : ops::bit_not(selector->is(number)), message);
   excluded_.emplace(selector, number);
 }
 

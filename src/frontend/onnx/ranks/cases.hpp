@@ -1,4 +1,4 @@
-// Branches whose results differ in rank.
+// Specializes the code that follows a branch whose results differ in rank, by case splitting.
 //
 // Graph IR gives every tensor one rank. So such a result is a `Polymorphic` value: one tensor of the highest
 // rank, a shape for each case, and a selector that tells at run time which case holds. A node that reads it
@@ -23,12 +23,13 @@ class CaseSplitter {
  public:
   CaseSplitter(graph::Builder& builder, ops::FreshSymbols& symbols) : builder_(builder), symbols_(symbols) {}
 
-  /// The results of an If. One that differs in rank between the branches is polymorphic.
+  /// Builds an If, and returns its results. A result that differs in rank between the branches is
+  /// polymorphic.
   Values branch(Term condition, FunctionRef<Values()> if_true, FunctionRef<Values()> if_false);
   /// Calls `build` for each case of a polymorphic value, during which `narrowed` makes that value a tensor.
   Values for_each_case(const Polymorphic& value, FunctionRef<Values()> build);
 
-  /// The value without the cases that cannot hold here. If one is left, it is a tensor.
+  /// Returns the value without the cases that cannot hold here. If one case is left, the result is a tensor.
   Value narrowed(Value value) const;
   /// Returns the value without the cases whose rank is not among `ranks`. A run in which such a case holds
   /// fails, with an error that starts with `subject`.
@@ -38,15 +39,16 @@ class CaseSplitter {
   Values in_region(FunctionRef<Values()> build);
 
  private:
-  /// For each selector, the cases that cannot hold where the builder stands.
+  /// For each selector, the cases that cannot hold at the insertion point.
   using Exclusions = std::multimap<std::shared_ptr<const Selector>, std::size_t>;
 
+  /// Builds an arm for each case that can hold, and joins them. `keeps_values` is for `join_arms`.
   Values split(const std::shared_ptr<const Selector>& selector, bool keeps_values,
                FunctionRef<Values(std::size_t)> build);
   bool is_excluded(const std::shared_ptr<const Selector>& selector, std::size_t number) const;
   /// Makes a run fail if this case holds.
   void rule_out(const std::shared_ptr<const Selector>& selector, std::size_t number,
-                const std::string& fault);
+                const std::string& message);
 
   graph::Builder& builder_;
   ops::FreshSymbols& symbols_;

@@ -5,20 +5,20 @@
 
 namespace ingot::onnx {
 
-/// What was built for one case.
-struct Side {
+/// The code and the results of one case, which become one branch of the `if`.
+struct Arm {
   std::size_t number;
-  /// It yields nothing, because what it must yield depends on the other sides.
+  /// The block yields nothing yet, because the ranks of its results depend on the other arms.
   std::unique_ptr<graph::Block> code;
   Values values;
 };
 
-/// Moves a side's nodes and requirements to the end of the builder's block.
-void inline_code(graph::Builder& builder, Side& side);
+/// Moves an arm's nodes and requirements to the end of the builder's block.
+void inline_code(graph::Builder& builder, Arm& arm);
 
-/// Builds the `if` that runs the selected side, and gives its results. They are polymorphic where the sides
+/// Builds the `if` that runs the selected arm, and returns its results. They are polymorphic where the arms
 /// differ in rank or, with `keeps_values`, in the known elements of a small integer tensor.
-Values join_sides(ops::FreshSymbols& symbols, const std::shared_ptr<const Selector>& selector,
-                  std::vector<Side> sides, bool keeps_values);
+Values join_arms(ops::FreshSymbols& symbols, const std::shared_ptr<const Selector>& selector,
+                 std::vector<Arm> arms, bool keeps_values);
 
 }  // namespace ingot::onnx

@@ -1,6 +1,6 @@
-// Each graph and function is visited once, so a model that would expand beyond measure is refused in the time
-// that it takes to read.
-#include "frontend/onnx/survey.hpp"
+// Each graph and function is visited once, so a model whose functions would expand exponentially is refused
+// in linear time.
+#include "frontend/onnx/validation.hpp"
 
 #include "frontend/lowerings/unknown.hpp"
 #include "frontend/onnx/operators.hpp"
@@ -11,8 +11,8 @@ namespace {
 
 constexpr std::int64_t most_nodes = 2'000'000;
 
-/// Of a graph, with its functions expanded.
-struct Extent {
+/// The size of a graph once its functions are expanded.
+struct GraphSize {
   std::int64_t nodes = 0;
   int depth = 0;
 };
@@ -25,16 +25,16 @@ std::string describe_unknown(const Opsets& opsets, const NodeProto& node) {
                                : fmt::format("{} of opset {}", name, opset->second);
 }
 
-class Surveyor {
+class Validator {
  public:
-  explicit Surveyor(const ModelProto& model) : model_(model) {}
+  explicit Validator(const ModelProto& model) : model_(model) {}
 
-  Extent visit(const GraphProto& graph, const Opsets& opsets, int depth) {
+  GraphSize visit(const GraphProto& graph, const Opsets& opsets, int depth) {
     check_depth(depth);
     graphs.push_back(&graph);
-    Extent extent{std::ssize(graph.nodes)};
-    const auto include = [&](const Extent& inner) {
-      extent = {extent.nodes + inner.nodes, std::max(extent.depth, inner.depth + 1)};
+    GraphSize size{std::ssize(graph.nodes)};
+    const auto include = [&](const GraphSize& inner) {
+      size = {size.nodes + inner.nodes, std::max(size.depth, inner.depth + 1)};
     };
     for (const NodeProto& node : graph.nodes) {
       for (const GraphProto* subgraph : node.subgraphs()) include(visit(*subgraph, opsets, depth + 1));
@@ -45,9 +45,9 @@ class Surveyor {
         unknown[describe_unknown(opsets, node)].push_back(spell_name(node.name));
       }
     }
-    check_depth(extent.depth);
-    if (extent.nodes > most_nodes) fail("with its functions expanded, it has more than {} nodes", most_nodes);
-    return extent;
+    check_depth(size.depth);
+    if (size.nodes > most_nodes) fail("with its functions expanded, it has more than {} nodes", most_nodes);
+    return size;
   }
 
   UnknownOperators unknown;
@@ -59,7 +59,7 @@ class Surveyor {
       fail("its graphs and functions nest more than {} deep", graph::deepest_nesting);
   }
 
-  Extent visit_callee(const NodeProto& call, int depth) {
+  GraphSize visit_callee(const NodeProto& call, int depth) {
     const FunctionProto& function = *model_.function_for(call);
     const auto [entry, is_new] = functions_.try_emplace(&function);
     if (is_new) {
@@ -72,21 +72,22 @@ class Surveyor {
   }
 
   const ModelProto& model_;
-  /// Nothing for one that is being visited.
-  std::map<const FunctionProto*, std::optional<Extent>> functions_;
+  /// The size of each function seen so far. It is empty during the function's own visit, which reveals
+  /// recursion.
+  std::map<const FunctionProto*, std::optional<GraphSize>> functions_;
 };
 
 }  // namespace
 
-std::int64_t survey(const ModelProto& model, std::string_view name) {
+std::int64_t validate(const ModelProto& model, std::string_view name) {
   const auto context = [&] { return std::string(name); };
-  Surveyor surveyor(model);
-  const Extent extent = in_context(context, [&] { return surveyor.visit(model.graph, model.opsets, 0); });
-  refuse_unknown(name, surveyor.unknown, "node");
+  Validator validator(model);
+  const GraphSize size = in_context(context, [&] { return validator.visit(model.graph, model.opsets, 0); });
+  refuse_unknown(name, validator.unknown, "node");
   in_context(context, [&] {
-    for (const GraphProto* graph : surveyor.graphs) topological_order(*graph);
+    for (const GraphProto* graph : validator.graphs) topological_order(*graph);
   });
-  return extent.nodes;
+  return size.nodes;
 }
 
 }  // namespace ingot::onnx
