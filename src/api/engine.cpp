@@ -6,6 +6,7 @@
 #include "api/translators.hpp"
 #include "driver/call_signature.hpp"
 #include "driver/index_checks.hpp"
+#include "driver/pipeline.hpp"
 #include "ir/interpreter/interpreter.hpp"
 #include "support/stopping.hpp"
 

@@ -275,8 +275,12 @@ def test_a_library_needs_state_of_a_fixed_size(tmp_path):
 def test_a_cache_that_is_broadcast_keeps_growing(target):
     program = ingot.parse("""ingot 1
     function main(x: f32[batch, n], past: f32[batch, m]) {
-      stretch past: 0
       y = concat(past, x, axis = 1)
+      return present = y
+    }
+    function main.general(x: f32[batch, n], past: f32[rows, m]) {
+      wide = broadcast(past, shape = [batch, m])
+      y = concat(wide, x, axis = 1)
       return present = y
     }""")
     stream = ingot.compile(program, target=target).stateful({"present": "past"})

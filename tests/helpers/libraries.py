@@ -83,12 +83,18 @@ class Library:
 
     def __init__(self, source, folder, name="net", target="cpu", **options):
         program = ingot.read(source, options.get("shapes"))
-        self.folder, self.name, self.target = folder, name, target
+        self.folder, self.target = folder, target
         self.files = ingot.export_library(program, folder, name, target=target, **options)
         self.path = self.files[-1]
-        self.header = (folder / f"{name}.h").read_text()
-        model = self.reference = ingot.compile(program, target="interpreter", shapes=options.get("shapes"))
-        self.inputs, self.outputs = self._ports("input", model.inputs), self._ports("output", model.outputs)
+        self.weights = folder / f"{name}.weights"
+        self.reference = ingot.compile(program, target="interpreter", shapes=options.get("shapes"))
+        self.use_header(name)
+
+    def use_header(self, name):
+        """Makes later runs call the functions that this header declares."""
+        self.name, self.header = name, (self.folder / f"{name}.h").read_text()
+        self.inputs = self._ports("input", self.reference.inputs)
+        self.outputs = self._ports("output", self.reference.outputs)
 
     def _ports(self, side, ports):
         rows = re.findall(rf"^ \*   {side} +(\w+) +\w+\[(.*?)\]", self.header, re.MULTILINE)
@@ -133,9 +139,8 @@ class Library:
             before.append(f"{port.c_type}* output{i} = ({port.c_type}*)take({size} + 8) + 1;")
             arguments.append(f"&output{i}, shape{i}" if is_found else f"output{i}")
             after += [f"test_write(shape{i}, {8 * rank});", f"test_write(output{i}, {size});"]
-        weights = self.folder / f"{self.name}.weights"
-        if weights in self.files:
-            constants.append(constant("weights", weights.read_bytes()))
+        if self.weights in self.files:
+            constants.append(constant("weights", self.weights.read_bytes()))
         driver = self.folder / "driver.c"
         driver.write_text(
             DRIVER.format(
@@ -149,7 +154,7 @@ class Library:
                 dims="&dims, " if dims else "",
                 arguments="".join(f"{argument}, " for argument in arguments),
                 seed="" if seed is None else f"{seed}u, ",
-                weights=", weights" if weights in self.files else "",
+                weights=", weights" if self.weights in self.files else "",
                 after="\n  ".join(after),
             )
         )

@@ -162,27 +162,40 @@ TEST_F(CApi, KeepsVariablesInEachContextOfAStoredFileOfVersion3) {
   for (ingot_context* stream : streams) ingot_context_free(stream);
 }
 
-// The file is tests/ir/graph/stored/stretch.graph, compiled for x86-64-v2.
-TEST_F(CApi, BroadcastsAnInputOfAStoredFileWithAStretchSection) {
+// The file has a section that no reader knows, and lacks the list of outputs whose rank varies.
+TEST_F(CApi, OpensAnEarlierFileOfVersion3) {
   ingot_module* stored = nullptr;
   ASSERT_EQ(ingot_module_load("runtime/stored/version3-stretch.ingot", 1, &stored), INGOT_OK);
+  EXPECT_EQ(ingot_module_input_count(stored), 3);
+  ingot_module_free(stored);
+}
+
+// The file is version3-general.graph, compiled for x86-64-v2.
+TEST_F(CApi, SelectsTheVersionAndTheRankInAStoredFile) {
+  ingot_module* stored = nullptr;
+  ASSERT_EQ(ingot_module_load("runtime/stored/version3-general.ingot", 1, &stored), INGOT_OK);
+  EXPECT_EQ(ingot_module_output_count(stored), 1);
   ingot_context* caller = nullptr;
   ASSERT_EQ(ingot_context_create(stored, &caller), INGOT_OK);
   ingot_module_free(stored);
 
-  const std::array<float, 4> x{1, 2, 3, 4};
-  const float bias = 10;
-  const std::array<float, 2> past{5, 6};
-  const std::array<std::int64_t, 2> square{2, 2};
-  const std::array<std::int64_t, 2> single{1, 1};
-  const std::array<std::int64_t, 2> column{2, 1};
-  const std::array<ingot_tensor, 3> tensors{{{INGOT_F32, 2, square.data(), x.data()},
-                                             {INGOT_F32, 2, single.data(), &bias},
-                                             {INGOT_F32, 2, column.data(), past.data()}}};
-  ASSERT_EQ(ingot_run(caller, tensors.data(), tensors.size(), nullptr, 0), INGOT_OK);
-  const ingot_tensor& y = *ingot_context_output(caller, 0);
-  ASSERT_THAT(std::span(y.shape, y.rank), ElementsAre(2, 3));
-  EXPECT_THAT(std::span(static_cast<const float*>(y.data), 6), ElementsAre(5, 11, 12, 6, 13, 14));
+  const std::array<float, 2> a{1, 2};
+  const std::array<float, 2> b{10, 20};
+  const auto run = [&](std::int64_t length, std::int64_t rank) {
+    const std::int64_t two = 2;
+    const std::array<ingot_tensor, 3> tensors{
+        {{INGOT_F32, 1, &two, a.data()}, {INGOT_F32, 1, &length, b.data()}, {INGOT_I64, 0, nullptr, &rank}}};
+    return ingot_run(caller, tensors.data(), tensors.size(), nullptr, 0);
+  };
+  ASSERT_EQ(run(2, 2), INGOT_OK);
+  const ingot_tensor* y = ingot_context_output(caller, 0);
+  EXPECT_THAT(std::span(y->shape, y->rank), ElementsAre(1, 2));
+  EXPECT_THAT(std::span(static_cast<const float*>(y->data), 2), ElementsAre(11, 22));
+  ASSERT_EQ(run(1, 1), INGOT_OK);
+  y = ingot_context_output(caller, 0);
+  EXPECT_THAT(std::span(y->shape, y->rank), ElementsAre(2));
+  EXPECT_THAT(std::span(static_cast<const float*>(y->data), 2), ElementsAre(11, 12));
+  EXPECT_EQ(run(2, 0), INGOT_ERROR_RUN);
   ingot_context_free(caller);
 }
 #endif

@@ -121,9 +121,21 @@ Term scaled_at_source(Term y, Term scale, int depth) {
   return operand ? with_operands(y, {operand}) : Term();
 }
 
+/// Whether `y` goes, through views, into a product of two computed tensors, as attention's queries and keys
+/// do. Their scales stay, so that a model's weights are the same whether or not its attention is recognized,
+/// and its general version can share them.
+bool meets_activation(Term y, int depth = farthest) {
+  if (depth == 0 || !y.has_one_use()) return false;
+  const graph::Node& reader = *y.value()->uses().front().node;
+  if (reader.as<Movement>() != nullptr) return meets_activation(y.builder().term(reader.result()), depth - 1);
+  return reader.as<MatMul>() != nullptr &&
+         std::ranges::none_of(y.builder().terms(reader.operands()), &constant_value);
+}
+
 Term fold_scale_backward(Term y) {
   const auto scaled = match_scaled(y);
-  return scaled ? scaled_at_source(scaled->operand, scaled->constant, farthest) : Term();
+  return scaled && !meets_activation(y) ? scaled_at_source(scaled->operand, scaled->constant, farthest)
+                                        : Term();
 }
 
 /// Rewrites `(x·w + a) + b` as `x·w + (a + b)`. Either shift may be a subtraction.

@@ -19,7 +19,6 @@ from tests.helpers.onnx_models import (
     onnx_runtime,
     parse,
 )
-from tests.helpers.paths import TESTS
 
 JOINED = "g (float[batch, n, 2] x, float[batch, n, 2] past) => (y) { y = Concat<axis = 1>(past, x) }"
 SUM = "g (float[batch, n] a, float[batch, n] b) => (y) { y = Add(a, b) }"
@@ -111,7 +110,7 @@ def test_each_call_gives_onnx_runtimes_result_or_fails_as_it_does(body):
             assert_same(compiled.run(feed)["y"], expected)
 
 
-@pytest.mark.parametrize("how", [*TARGETS, "opencl", "saved", "text", "devices"])
+@pytest.mark.parametrize("how", [*TARGETS, "opencl", "saved", "text", "devices", "variants"])
 def test_dims_differ_wherever_the_model_runs(how, tmp_path):
     model = parse("""g (float[batch, n] a, float[batch, n] b, float[n] c) => (y, z) {
         y = Add(a, b)
@@ -122,18 +121,36 @@ def test_dims_differ_wherever_the_model_runs(how, tmp_path):
         compiled = ingot.load(tmp_path / "net.ingot")
     elif how == "text":
         compiled = ingot.compile(ingot.parse(str(ingot.read(model))))
+    elif how == "devices":
+        compiled = ingot.compile(model, devices=[ingot.Device("cpu")] * 2, disable=["share-dims"])
     else:
-        compiled = ingot.compile(
-            model, **({"devices": [ingot.Device("cpu")] * 2} if how == "devices" else {"target": how})
-        )
+        compiled = ingot.compile(model, target="x86-64-v2,x86-64-v3" if how == "variants" else how)
     assert [port.shape for port in compiled.inputs] == [("batch", "n"), ("batch", "n"), ("n",)]
     assert [port.shape for port in compiled.outputs] == [("batch", "n"), ("n",)]
     for a, b in [((2, 3), (2, 3)), ((1, 3), (2, 1)), ((2, 3), (1, 1)), ((1, 1), (1, 1)), ((0, 3), (1, 3))]:
         y, z = compiled(floats(*a), floats(*b, seed=1), floats(5))
         assert_same(y, floats(*a) + floats(*b, seed=1))
         assert_same(z, -floats(5))
-    with pytest.raises(ingot.Error, match='input "a" has set n to 3'):
+    with pytest.raises(ingot.Error, match="does not broadcast"):
         compiled(floats(2, 3), floats(2, 4), floats(5))
+
+
+def test_a_model_with_one_version_refuses_dims_that_differ():
+    a, b = floats(2, 3), floats(1, 3)
+    with pytest.raises(ingot.Error, match=r"has set batch to 2; .* with share-dims disabled"):
+        ingot.compile(parse(SUM), devices=[ingot.Device("cpu")] * 2)(a, b)
+    with pytest.raises(ingot.Error, match="has set batch to 2"):
+        ingot.compile(parse(SUM), "interpreter", disable=["general-version"])(a, b)
+
+
+def test_only_dims_that_may_differ_need_a_general_version(tmp_path):
+    def has_general(model, **options):
+        ingot.compile(model, **options).save(tmp_path / "net.ingot")
+        return b"general\0" in (tmp_path / "net.ingot").read_bytes()[:512]
+
+    assert "main.general" not in str(ingot.read(parse(JOINED)))
+    assert has_general(parse(SUM))
+    assert not has_general(parse(SUM), dims={"batch": 2, "n": 3})
 
 
 def test_dims_that_are_only_broadcast_or_must_be_equal_are_one_symbol():
@@ -144,9 +161,62 @@ def test_dims_that_are_only_broadcast_or_must_be_equal_are_one_symbol():
 
 
 @pytest.mark.parametrize("target", TARGETS)
-def test_an_encoder_broadcasts_its_types_and_its_mask(target):
-    feeds = [tokens((2, 5), (1, 5), (2, 1)), tokens((2, 5), (2, 1), (1, 5)), tokens((1, 5), (1, 5), (2, 5))]
+def test_an_encoder_broadcasts_any_of_its_inputs(target):
+    shapes = [(2, 5), (1, 5), (2, 1), (1, 1)]
+    feeds = [tokens(*each) for each in itertools.product(shapes, repeat=3)]
+    # A mask cannot be longer than the keys.
+    feeds = [x for x in feeds if x["mask"].shape[1] <= max(x["ids"].shape[1], x["types"].shape[1])]
     assert_agrees(encoder(), target, *feeds)
+
+
+def dense_layer():
+    model = parse("""g (float[batch, 256] a, float[batch, 256] b) => (y) {
+        sum = Add(a, b)
+        y = MatMul(sum, w)
+    }""")
+    model.graph.initializer.append(numpy_helper.from_array(floats(256, 512) / 16, "w"))
+    return model
+
+
+def test_the_versions_share_their_weights(tmp_path):
+    feed = {"a": floats(3, 256), "b": floats(1, 256)}
+    assert_agrees(dense_layer(), "cpu", feed)
+    ingot.compile(dense_layer()).save(tmp_path / "net.ingot")
+    ingot.read(dense_layer()).save(tmp_path / "net.graph")
+    for name in ["net.ingot", "net.graph.safetensors"]:
+        assert (tmp_path / name).stat().st_size < 1.5 * 256 * 512 * 4
+
+
+def test_the_versions_share_weights_that_only_one_merges_or_could_scale(tmp_path):
+    model = parse("""g (float[batch, n, 256] x, float[batch, 1, n] bias) => (y) <float scale = {0.3}> {
+        unscaled = MatMul(x, wq)  query = Mul(unscaled, scale)  key = MatMul(x, wk)  value = MatMul(x, wv)
+        turned = Transpose<perm = [0, 2, 1]>(key)
+        scores = MatMul(query, turned)
+        masked = Add(scores, bias)
+        weights = Softmax(masked)
+        y = MatMul(weights, value)
+    }""")
+    for seed, name in enumerate(["wq", "wk", "wv"]):
+        model.graph.initializer.append(numpy_helper.from_array(floats(256, 256, seed=seed) / 64, name))
+    assert_agrees(model, "cpu", {"x": floats(1, 5, 256), "bias": floats(2, 1, 5)})
+    ingot.compile(model).save(tmp_path / "net.ingot")
+    assert (tmp_path / "net.ingot").stat().st_size < 3.9 * 256 * 256 * 4
+
+
+@pytest.mark.parametrize("precision", ["w8", "int8"])
+def test_a_quantized_model_broadcasts(precision):
+    a, b = floats(3, 256), floats(1, 256)
+    whole = np.repeat(b, 3, axis=0)
+    model = ingot.compile(dense_layer(), precision=precision, calibration=[{"a": a, "b": whole}])
+    assert_same(model(a, b), model(a, whole))
+
+
+def test_a_general_version_must_match_its_entry_point():
+    program = ingot.parse("""ingot 1
+    function main(a: f32[n], b: f32[n]) { y = add(a, b) return y }
+    function main.general(a: f32[n], b: f32[m]) { return a, b }""")
+    with pytest.raises(ingot.Error, match="must have the inputs and outputs of the entry point"):
+        ingot.compile(program, "interpreter")
 
 
 def test_a_mask_that_is_read_through_a_lookup_shares_its_symbols():
@@ -166,13 +236,11 @@ def test_a_mask_that_is_read_through_a_lookup_shares_its_symbols():
         y = Softmax(masked)
     }""")
     assert symbols_of(model) == {"batch", "n"}
-    assert_agrees(model, "interpreter", {"x": floats(2, 5, 4), "mask": floats(2, 5)})
+    assert_agrees(model, "interpreter", *({"x": floats(2, n, 4), "mask": floats(2, 5)} for n in (5, 3)))
 
 
-def test_a_call_that_early_broadcasting_would_change_needs_its_shapes():
+def test_given_shapes_may_differ():
     feed = tokens((2, 1), (2, 5), (2, 5))
-    with pytest.raises(ingot.Error, match='input "ids" has set n to 1'):
-        ingot.compile(encoder(), target="interpreter").run(feed)
     shapes = {name: array.shape for name, array in feed.items()}
     fixed = ingot.compile(encoder(), target="interpreter", shapes=shapes)
     assert_same(fixed.run(feed)["y"], onnx_runtime(encoder()).run(None, feed)[0])
@@ -220,7 +288,7 @@ def test_a_host_batches_by_name_and_runs_an_uneven_request_alone():
         for feed, answer in zip(feeds, answers, strict=True):
             assert_same(answer.result()["y"], feed["a"] + feed["b"])
             assert_same(answer.result()["z"], -feed["c"])
-        assert host.counters().runs == 3
+        assert host.counters().runs == 4
 
 
 def test_a_library_takes_a_difference_for_each_further_dim_of_a_name(tmp_path):
@@ -230,14 +298,17 @@ def test_a_library_takes_a_difference_for_each_further_dim_of_a_name(tmp_path):
         library.assert_agrees({"x": floats(2, 3, 2), "past": floats(2, length, 2, seed=1)})
 
 
+@pytest.mark.parametrize("embeds", [True, False])
+def test_a_library_has_a_second_header_for_dims_that_differ(embeds, tmp_path):
+    library = Library(dense_layer(), tmp_path, embed_weights=embeds)
+    assert re.findall(r"int64_t (\w+); /\*", library.header) == ["batch"]
+    assert "net_general.h" in library.header
+    library.assert_agrees({"a": floats(3, 256), "b": floats(3, 256, seed=1)})
+    library.use_header("net_general")
+    library.assert_agrees({"a": floats(3, 256), "b": floats(1, 256)})
+
+
 def test_names_in_graph_text_are_constraints():
     program = ingot.parse("ingot 1 function main(a: f32[n], b: f32[n]) { y = add(a, b) return y }")
     with pytest.raises(ingot.Error, match="has set n to 3"):
         ingot.compile(program, target="interpreter")(floats(3), np.float32([1]))
-
-
-def test_stored_graph_text_stretches_its_inputs():
-    model = ingot.compile(TESTS / "ir/graph/stored/stretch.graph", target="interpreter")
-    assert [port.shape for port in model.inputs] == [("batch", "n")] * 3
-    y = model(np.float32([[1, 2], [3, 4]]), np.float32([[10]]), np.float32([[5], [6]]))
-    assert y.tolist() == [[5, 11, 12], [6, 13, 14]]

@@ -103,13 +103,97 @@ def test_a_chain_of_branches_grows_linearly():
     assert_agrees(chain(12), "interpreter", *({"x": floats(n, m, 3)} for n in (1, 2) for m in (1, 4)))
 
 
+def squeezing(outputs="y"):
+    return model_of(squeezed("z", "x") + "y = Neg(z)  same = Abs(x)", outputs=outputs)
+
+
+@pytest.mark.parametrize("target", [*TARGETS, "opencl"])
+@pytest.mark.parametrize("outputs", ["y, same, z", "float[n, 3] y"])
+def test_an_output_has_the_rank_of_the_branch_that_ran(outputs, target):
+    assert_agrees(squeezing(outputs), target, *rows(1, 4, 0))
+
+
+@pytest.mark.parametrize("how", ["saved", "text", "devices", "stateful", "host"])
+def test_an_output_keeps_its_rank_however_the_model_is_run(how, tmp_path):
+    source = ingot.parse(str(ingot.read(squeezing()))) if how == "text" else squeezing()
+    model = ingot.compile(source, **({"devices": [ingot.Device("cpu")] * 2} if how == "devices" else {}))
+    if how == "saved":
+        model.save(tmp_path / "net.ingot")
+        model = ingot.load(tmp_path / "net.ingot")
+    assert [(port.name, port.shape) for port in model.outputs] == [("y", ("?", "?"))]
+    with ingot.Host() as host:
+        host.add("net", model)
+        run = {"stateful": model.stateful({}).run, "host": lambda feed: host.submit("net", feed).result()}
+        for x, expected in [(floats(1, 3), -floats(1, 3)[0]), (floats(2, 3), -floats(2, 3))]:
+            [y] = run.get(how, model.run)({"x": x}).values()
+            assert_same(y, expected)
+
+
+def test_fixed_dims_fix_the_rank():
+    for n, shape in [(1, (3,)), (2, (2, 3))]:
+        model = ingot.compile(squeezing(), dims={"n": n})
+        assert [port.shape for port in model.outputs] == [shape]
+        assert_same(model(floats(n, 3)), -floats(n, 3).reshape(shape))
+
+
+def test_a_library_returns_the_rank_beside_the_output(tmp_path):
+    ingot.export_library(squeezing(), tmp_path, "net")
+    assert "int64_t* y_rank" in (tmp_path / "net.h").read_text()
+    ingot.export_library(squeezing(), tmp_path, "net", dims={"n": 1})
+    assert "y_rank" not in (tmp_path / "net.h").read_text()
+
+
+def test_only_the_general_version_has_two_ranks():
+    body = "sum = Add(x, other)  rows = Shape<end = 1>(sum)  own = Shape<end = 1>(x)  same = Equal(rows, own)"
+    body += """ y = If(same) <then_branch = yes () => (a) { a = Neg(sum) },
+                             else_branch = no () => (b) { b = Reshape(sum, last) }>"""
+    feeds = [{"x": floats(n, 3), "other": floats(2, 3, seed=1)} for n in (2, 1)]
+    for target in TARGETS:
+        assert_agrees(model_of(body, "float[n, 3] x, float[n, 3] other"), target, *feeds)
+
+
+def counted(feeds, counts):
+    return [feed | {"count": np.array(count)} for feed in feeds for count in counts]
+
+
 @pytest.mark.parametrize("target", TARGETS)
-def test_an_output_has_the_rank_of_the_given_shapes_or_the_declared_or_the_usual_one(target):
-    body, x = squeezed("z", "x") + "y = Neg(z)", floats(1, 3)
-    usual = ingot.compile(model_of(body), target=target)
-    assert_same(usual(floats(2, 3)), -floats(2, 3))
-    with pytest.raises(ingot.Error, match='output "y" has rank 1 for these inputs'):
-        usual(x)
-    assert_same(ingot.compile(model_of(body, outputs="float[3] y"), target=target)(x), -x[0])
-    given = ingot.compile(model_of(body, outputs="float[n, 3] y"), target=target, shapes={"x": (1, 3)})
-    assert_same(given(x), -x[0])
+def test_a_loop_carries_a_value_whose_rank_changes(target):
+    body = f"""
+        y = Loop(count, "", x) <body = turn (int64 i, bool c, v) => (go, next) {{
+            go = Identity(c)
+            {squeezed("z", "v")}
+            next = Softmax<axis = 0>(z)
+        }}>"""
+    feeds = [{"x": floats(n, m, 3)} for n, m in [(1, 1), (1, 4), (2, 1)]]
+    assert_agrees(model_of(body, "int64 count, float[n, m, 3] x"), target, *counted(feeds, [0, 1, 3]))
+
+
+def test_a_loop_carries_at_most_eight_ranks():
+    body = """y = Loop(count, "", x) <body = turn (int64 i, bool c, v) => (go, next) {
+                  go = Identity(c)  next = Unsqueeze(v, last) }>"""
+    model = model_of(body, "int64 count, float[n, 3] x")
+    assert_agrees(model, "interpreter", *counted(rows(2), [0, 2, 7]))
+    with pytest.raises(ingot.Error, match="a value in the loop has rank 10"):
+        ingot.compile(model, "interpreter").run(counted(rows(2), [8])[0])
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_loop_stacks_rows_of_either_rank(target):
+    body = f"""
+        z, y = Loop(count, "", x) <body = turn (int64 i, bool c, v) => (go, next, row) {{
+            go = Identity(c)
+            next = Add(v, v)
+            {squeezed("row", "next")}
+        }}>"""
+    assert_agrees(model_of(body, "int64 count, float[n, 3] x"), target, *counted(rows(1, 4), [1, 3]))
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_scan_stacks_rows_of_either_rank(target):
+    body = f"""
+        y = Scan(x) <num_scan_inputs = 1, scan_output_directions = [1],
+                     body = step (v) => (row) {{ {squeezed("row", "v")} }}>"""
+    # ONNX Runtime refuses a Scan whose rows have no declared shape.
+    model = ingot.compile(model_of(body, "float[4, n, 3] x"), target)
+    assert_same(model(floats(4, 1, 3)), floats(4, 1, 3)[::-1, 0])
+    assert_same(model(floats(4, 2, 3)), floats(4, 2, 3)[::-1])

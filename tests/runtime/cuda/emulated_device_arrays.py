@@ -12,6 +12,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from tests.helpers import small_models
+from tests.helpers.paths import TESTS
 from tests.helpers.small_models import IDS, X
 from tests.runtime.cuda.array_library import (
     CUDA,
@@ -69,6 +70,13 @@ def test_host_and_device_inputs_mix(model):
     assert [type(output) for output in outputs] == [ingot.DeviceArray] * 2
     assert_array_equal(np.asarray(outputs[1]), X[:, IDS], strict=True)
     assert [type(output) for output in model(X, IDS)] == [np.ndarray] * 2
+
+
+def test_the_general_version_and_an_outputs_rank_work_on_the_device():
+    model = ingot.compile(TESTS / "runtime/stored/version3-general.graph", "cuda")
+    y = model(Producer(np.float32([1, 2])), Producer(np.float32([10])), np.int64(1))
+    assert type(y) is ingot.DeviceArray
+    assert_array_equal(y.numpy(), np.float32([11, 12]), strict=True)
 
 
 WIDE = np.arange(48, dtype=np.float32).reshape(8, 6)

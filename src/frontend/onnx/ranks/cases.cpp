@@ -79,14 +79,15 @@ Value CaseSplitter::with_ranks(const Value& value, const Ranks& ranks, std::stri
   };
   const Ranks own = form_of(value).ranks;
   if (!own.empty() && std::ranges::find_first_of(own, ranks) == own.end()) throw Error(message(*own.begin()));
-  if (const Polymorphic* polymorphic = value.polymorphic()) {
-    for (const auto& [number, known] : polymorphic->cases) {
-      const std::int64_t rank = std::ssize(known.shape);
-      if (!ranks.contains(rank))
-        rule_out(polymorphic->selector, number, message(rank) + "; give the inputs' shapes when compiling");
-    }
+  if (std::ranges::includes(ranks, own)) return value;
+  const Polymorphic& polymorphic = *value.polymorphic();
+  for (const auto& [number, known] : polymorphic.cases) {
+    const std::int64_t rank = std::ssize(known.shape);
+    if (!ranks.contains(rank))
+      rule_out(polymorphic.selector, number, message(rank) + "; give the inputs' shapes when compiling");
   }
-  return narrowed(value);
+  // Joining the remaining cases again pads the value only to the highest of their ranks.
+  return for_each_case(polymorphic, [&] { return Values{narrowed(value)}; }).front();
 }
 
 Values CaseSplitter::in_region(FunctionRef<Values()> build) {
