@@ -130,7 +130,7 @@ def test_any_axis_and_any_pairing(axis, carry):
         d = Concat<axis = {axis}>(b, z, x)
         e = Sub(a, b)
     }}""")
-    assert str(ingot.read(source)).count("concat") == 2
+    assert str(ingot.read(source)).split("main.general")[0].count("concat") == 2
     decoder = ingot.compile(source).stateful(carry)
     x = np.moveaxis(np.array([[1, 2, 3]], np.int8), 0, axis)
     state = {"a": np.take(x, [], axis), "b": np.take(x, [], axis)}

@@ -312,3 +312,11 @@ def test_names_in_graph_text_are_constraints():
     program = ingot.parse("ingot 1 function main(a: f32[n], b: f32[n]) { y = add(a, b) return y }")
     with pytest.raises(ingot.Error, match="has set n to 3"):
         ingot.compile(program, target="interpreter")(floats(3), np.float32([1]))
+
+
+def test_a_gradient_and_new_weights_keep_the_general_version():
+    model = parse("""g (float[n] a, float[n] b) => (y) <float[1] w = {2}> {
+        sum = Add(a, b)  scaled = Mul(sum, w)  y = ReduceSum<keepdims = 0>(scaled) }""")
+    program = ingot.read(model).with_weights({"w": np.float32([3])})
+    y, of_b = ingot.compile(ingot.grad(program, ["b"]), "interpreter")(np.float32([1, 2]), np.float32([10]))
+    assert (y, of_b.tolist()) == (69, [6])
