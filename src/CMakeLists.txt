@@ -70,11 +70,12 @@ target_link_libraries(ingot_mlir PRIVATE ingot_support mlir)
 ingot_exports(ingot_mlir ingot_parse_mlir)
 add_dependencies(ingot_import ingot_mlir)
 
-ingot_layer(api api USES driver gradient import interpreter partition quantization runtime training
+ingot_layer(api api USES driver gradient import interpreter measure partition quantization runtime training
             LINKS nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 target_include_directories(ingot_api SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_compile_definitions(ingot_api PRIVATE INGOT_VERSION="${PROJECT_VERSION}")
 
 find_package(CLI11 REQUIRED)
-ingot_layer(cli cli USES api measure LINKS CLI11::CLI11 nlohmann_json::nlohmann_json)
+# The command uses no layer, so it can include only the public headers and its own.
+ingot_layer(cli cli LINKS CLI11::CLI11 fmt nlohmann_json::nlohmann_json)
 ingot_page(ingot_cli cli/page/profile.html STYLE profile.css SCRIPTS elements.js plots.js graph.js profile.js)

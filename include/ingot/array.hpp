@@ -1,8 +1,10 @@
+// Arrays: the values that go into a model and come out of it.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -15,10 +17,10 @@
 
 namespace ingot::inline v1 {
 
-/// NumPy's name for a dtype, such as "float32".
+/// Returns NumPy's name for a dtype, such as "float32".
 std::string name_of(DType dtype);
 
-/// The dtype whose elements are `T`.
+/// Returns the dtype whose elements are `T`.
 template <class T>
   requires std::is_arithmetic_v<T> && (sizeof(T) <= 8)
 constexpr DType dtype_of() {
@@ -52,9 +54,9 @@ class Array {
   }
   static Array copy(DType dtype, Shape shape, std::span<const std::byte> bytes);
 
-  /// Uses memory in place. It must be aligned to its elements and stay unchanged, and it must outlive every
-  /// copy of the array unless `owner` keeps it alive. Memory of a CUDA device is read once the work that is
-  /// then on its default stream is done.
+  /// Uses memory in place. The memory must be aligned to its elements and stay unchanged, and must outlive
+  /// every copy of the array unless `owner` keeps it alive. A run waits for CUDA's default stream before it
+  /// reads a device's memory.
   static Array view(DType dtype, Shape shape, const void* data, const std::shared_ptr<const void>& owner = {},
                     Place place = {});
   template <class T>
@@ -67,10 +69,10 @@ class Array {
   /// The number of elements.
   std::size_t size() const { return size_; }
   Place place() const { return place_; }
-  /// This array if it is there already, and otherwise a copy. `to({})` brings it to the host.
+  /// Returns a copy at `place`, or this array if it is there already. `to({})` copies to the host.
   Array to(Place place) const;
-  /// Where the first element is, in the memory of its place. Work on any CUDA stream may use that, if it is
-  /// queued before the last copy of the array goes.
+  /// Returns the address of the first element, in the memory of its place. Work on any CUDA stream may use
+  /// the address if that work is queued before the last copy of the array is destroyed.
   const void* address() const;
 
   /// Throws unless the array is on the host.
@@ -80,6 +82,13 @@ class Array {
   std::span<const T> values() const {
     return {static_cast<const T*>(data_as(dtype_of<T>())), size_};
   }
+
+  /// Returns whether the dtype is a floating-point format of any width.
+  bool has_floats() const;
+  /// Returns a copy of the elements as doubles, for any dtype and any place.
+  std::vector<double> reals() const;
+  /// Returns a copy of the elements of an array of integers or booleans, and throws for floats.
+  std::vector<std::int64_t> integers() const;
 
  private:
   friend struct Internals;
@@ -93,5 +102,9 @@ class Array {
   std::size_t size_ = 0;
   std::shared_ptr<const std::byte> data_;
 };
+
+using NamedArrays = std::map<std::string, Array>;
+/// The shapes of inputs, by name.
+using Shapes = std::map<std::string, Array::Shape>;
 
 }  // namespace ingot::inline v1

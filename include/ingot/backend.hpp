@@ -1,7 +1,7 @@
 // How the compiler reaches a kind of device. Ingot's CPU and GPU back ends are written to this interface.
 //
 // The back end for any other target NAME is the shared library libingot-backend-NAME.so, which links
-// `ingot::compiler` and exports `ingot_make_backend`. What it compiles, its driver runs (ingot/driver.h).
+// `ingot::compiler` and exports `ingot_make_backend`. Its driver runs what it compiles (ingot/driver.h).
 #pragma once
 
 #include <cstddef>
@@ -39,29 +39,32 @@ class Binary {
   std::shared_ptr<const State> state_;
 };
 
-/// The questions are about nodes of the whole model, before it is cut. Any method may throw `ingot::Error`.
-/// A plug-in is offered only nodes without regions or effects, whose dims are numbers or the inputs'
-/// symbols.
+/// The partitioner asks a back end about the nodes of the whole model, and then has it compile its parts. Any
+/// method may throw `ingot::Error`. A plug-in is offered only nodes without regions or effects, whose dims
+/// are numbers or the inputs' symbols.
 class Backend {
  public:
   virtual ~Backend() = default;
 
-  /// It is never asked about a `constant`, and must take those of the nodes that it supports.
+  /// This is never called for a `constant`. A back end must accept the constants of the nodes that it
+  /// supports.
   virtual bool supports(const NodeView& node) const = 0;
-  /// Whether it would rather have a composite, such as `softmax`, than the operators that define that.
+  /// Returns whether a composite, such as `softmax`, should stay whole instead of being lowered to simpler
+  /// operators.
   virtual bool keeps_whole(const NodeView& /*composite*/) const { return false; }
 
-  /// An estimate for a node that it supports.
+  /// Estimates the time of a supported node.
   virtual double seconds(const NodeView& node) const = 0;
-  /// An estimate for bringing so many bytes from the host, or back.
+  /// Estimates the time to copy `bytes` from the host, or back.
   virtual double transfer_seconds(std::int64_t bytes) const = 0;
-  /// An estimate of the memory for a node's constants, which take `bytes` in the model.
+  /// Estimates the device memory for a node's constants, which take `bytes` in the model.
   virtual std::int64_t weight_bytes(const NodeView& /*node*/, std::int64_t bytes) const { return bytes; }
 
-  /// How it wants a tensor that enters or leaves one of its parts. A CPU or a GPU converts it there.
+  /// Returns the layout for a tensor that enters or leaves one of this back end's parts. The CPU or GPU on
+  /// the other side converts it.
   virtual Layout layout(const ValueView& /*value*/) const { return {}; }
 
-  /// The part has only nodes that it supports, and constants.
+  /// The part has only supported nodes, and constants.
   virtual Binary compile(const Part& part) const = 0;
 };
 

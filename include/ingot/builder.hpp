@@ -26,7 +26,7 @@ class Extent {
   Extent(const std::string& symbol);
   Extent(const char* symbol) : Extent(std::string(symbol)) {}
 
-  /// Nothing if it is symbolic.
+  /// Returns the value, or nothing for a symbolic dim.
   std::optional<std::int64_t> number() const;
   std::string text() const;
 
@@ -103,7 +103,7 @@ class Builder {
   Value apply(std::string_view name, const std::vector<Value>& operands, const Attributes& attributes = {});
   void output(const std::string& name, const Value& value);
 
-  /// Ends the building: nothing can be added afterwards.
+  /// Returns the program. Nothing can be added afterwards.
   Program finish();
 
  private:

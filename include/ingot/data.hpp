@@ -1,3 +1,4 @@
+// Values of algebraic data types, such as lists and trees, as inputs and outputs of a model.
 #pragma once
 
 #include <memory>
@@ -18,7 +19,7 @@ class Data {
   bool is_array() const;
   /// Throws unless it is an array.
   const Array& array() const;
-  /// These are empty for an array.
+  /// The constructor and the fields of an array are empty.
   const std::string& constructor() const;
   const std::vector<Data>& fields() const;
 

@@ -12,18 +12,19 @@
 extern "C" {
 #endif
 
-/** What a driver may ask of the runtime, on the calling thread, until the function that got this returns. */
+/** The runtime's callbacks. A driver may use them on the calling thread, until the function that received
+ * them returns. */
 typedef struct ingot_driver_call {
   size_t size; /**< of this structure, which only grows */
   /** Says why the function is about to fail. The text is copied. */
   void (*fail)(struct ingot_driver_call* call, const char* message);
   /**
-   * Only in `run`, and once for each output: host memory to write so many bytes to. It gives null, and has
-   * said why, if there is none or if the output cannot have that shape and size.
+   * Returns host memory for an output. Call it only in `run`, once for each output. It reports the error
+   * itself and returns null if memory runs out, or if the output cannot have that shape and size.
    */
   void* (*output)(struct ingot_driver_call* call, size_t index, size_t rank, const int64_t* shape,
                   size_t bytes);
-  /** Only in `read_counters`. The name is copied. */
+  /** Reports a counter. Call it only in `read_counters`. The name is copied. */
   void (*count)(struct ingot_driver_call* call, const char* name, int64_t value);
 } ingot_driver_call;
 
@@ -36,10 +37,11 @@ typedef struct ingot_driver {
 
   /** `variant` is what follows the colon in the target, or empty. `number` is 0 unless the user chose one. */
   ingot_status (*open)(ingot_driver_call* call, const char* variant, int64_t number, void** device);
-  /** All its parts have been unloaded. */
+  /** Called after all the device's parts have been unloaded. */
   void (*close)(void* device);
 
-  /** Takes what the back end compiled. Both last until the part is unloaded; the weights start on a page. */
+  /** Takes what the back end compiled. The program and the weights stay valid until the part is unloaded. The
+   * weights are page-aligned. */
   ingot_status (*load)(ingot_driver_call* call, void* device, const void* program, size_t program_bytes,
                        const void* weights, size_t weight_bytes, void** part);
   void (*unload)(void* part);
@@ -47,7 +49,7 @@ typedef struct ingot_driver {
   /** The inputs are on the host, and have the part's types in the layouts that the back end asked for. */
   ingot_status (*run)(ingot_driver_call* call, void* part, const ingot_tensor* inputs, size_t input_count);
 
-  /** Reports totals since the device was opened. It may be null. */
+  /** Reports totals since the device was opened. This pointer may be null. */
   void (*read_counters)(ingot_driver_call* call, void* device);
 } ingot_driver;
 

@@ -1,3 +1,4 @@
+// The element types of tensors.
 #pragma once
 
 #include <cstdint>
@@ -24,7 +25,7 @@ enum class DType : std::uint8_t {
   f8e5m2 = 16,
   f8e5m2fnuz = 17,
   f8e8m0 = 18,
-  // Each element of the rest takes a byte, and lies in its low bits.
+  // In the remaining types, each element is stored in the low bits of a byte of its own.
   f6e2m3 = 19,
   f6e3m2 = 20,
   f4e2m1 = 21,

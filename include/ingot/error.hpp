@@ -1,3 +1,4 @@
+// The exceptions that Ingot throws.
 #pragma once
 
 #include <stdexcept>
@@ -10,7 +11,7 @@ class Error : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// A fault in Ingot itself, not in its input.
+/// A bug in Ingot itself, as opposed to an error in its input.
 class InternalError : public Error {
  public:
   using Error::Error;

@@ -57,7 +57,7 @@ Value gelu(const Value& x);
 
 Value matmul(const Value& x, const Value& y);
 Value softmax(const Value& x, std::int64_t axis = -1);
-/// Gives mean 0 and variance 1 over the axes from `axis` on.
+/// Normalizes to mean 0 and variance 1 over the axes from `axis` on.
 Value layer_norm(const Value& x, std::int64_t axis = -1, double epsilon = 1e-5);
 
 Value sum(const Value& x, const Axes& axes, bool keep_dims = false);
@@ -65,11 +65,11 @@ Value mean(const Value& x, const Axes& axes, bool keep_dims = false);
 Value max(const Value& x, const Axes& axes, bool keep_dims = false);
 Value min(const Value& x, const Axes& axes, bool keep_dims = false);
 
-/// One dim may be -1, which stands for what the others leave.
+/// One dim may be -1, and is then inferred from the others.
 Value reshape(const Value& x, const Extents& shape);
 Value transpose(const Value& x, const Axes& permutation);
 Value broadcast_to(const Value& x, const Extents& shape);
-/// Positions [begin, end) along one axis.
+/// Takes the positions [begin, end) along one axis.
 Value slice(const Value& x, std::int64_t axis, const Extent& begin, const Extent& end);
 Value concatenate(const std::vector<Value>& parts, std::int64_t axis = 0);
 Value take(const Value& x, const Value& positions, std::int64_t axis = 0);

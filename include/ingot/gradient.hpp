@@ -1,3 +1,4 @@
+// Reverse-mode automatic differentiation of a program.
 #pragma once
 
 #include <cstddef>
@@ -9,9 +10,9 @@
 
 namespace ingot::inline v1 {
 
-/// A program of the same inputs. It gives the output `of`, which is one float, then its gradient for each
-/// input named in `wrt`, and then the other outputs. `of` is a position or a name. The gradient of `loss` for
-/// `w` is named `dloss_dw`.
+/// Returns a program with the same inputs. Its outputs are the output `of`, which must be one float, then
+/// that output's gradient for each input named in `wrt`, and then the other outputs. `of` is a position or a
+/// name. The gradient of `loss` for `w` is named `dloss_dw`.
 Program grad(const Program& program, const std::vector<std::string>& wrt,
              const std::variant<std::size_t, std::string>& of = {});
 

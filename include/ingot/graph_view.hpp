@@ -1,4 +1,4 @@
-// What a back end sees of a graph. A view is cheap to copy, and is good until the call that was given it
+// What a back end sees of a graph. A view is cheap to copy, and is valid until the call that received it
 // returns. docs/graph-text.md lists the operators and their attributes.
 #pragma once
 
@@ -23,17 +23,17 @@ class ValueView {
 
   DType dtype() const;
   Shape shape() const;
-  /// Nothing if a dim is symbolic.
+  /// Returns the shape, or nothing if a dim is symbolic.
   std::optional<Array::Shape> fixed_shape() const;
-  /// With each symbolic dim at its typical value.
+  /// Returns the shape with each symbolic dim at its typical value.
   Array::Shape typical_shape() const;
   std::int64_t typical_bytes() const;
 
-  /// Nothing for an input.
+  /// Returns the node that computes the value, or nothing for an input.
   std::optional<NodeView> producer() const;
-  /// Once for each operand that this is. Being an output of the graph is no use.
+  /// Lists a node once for each of its operands that is this value. The graph's outputs do not count as uses.
   std::vector<NodeView> users() const;
-  /// Whether its producer is a `constant`, and if so, the elements.
+  /// Returns whether the producer is a `constant`. If so, `constant()` returns the elements.
   bool is_constant() const;
   Array constant() const;
 
@@ -50,21 +50,21 @@ class ValueView {
 
 class NodeView {
  public:
-  /// A list or a dim that is symbolic, and a type, come as text.
+  /// A type, a symbolic dim, and a list that holds a symbolic dim are given as text.
   using Attribute =
       std::variant<bool, std::int64_t, double, DType, std::string, std::vector<std::int64_t>, Array>;
 
-  /// Such as "conv".
+  /// Returns the name of the operator, such as "conv".
   std::string_view name() const;
-  /// Nothing if the operator has none of that name.
+  /// Returns an attribute, or nothing if the operator has none of that name.
   std::optional<Attribute> attribute(std::string_view name) const;
   std::vector<ValueView> operands() const;
   std::vector<ValueView> results() const;
-  /// The names of the source model's nodes that it came from.
+  /// Returns the names of the source model's nodes that this node came from.
   const std::vector<std::string>& origins() const;
 
-  /// At the typical dims: two for each summand of a product, and one for each other summand or computed
-  /// element.
+  /// Counts the arithmetic at the typical dims: two for each multiply-add, and one for each other element
+  /// that is reduced or computed.
   double operations() const;
 
   auto operator<=>(const NodeView&) const = default;
@@ -80,10 +80,10 @@ class NodeView {
 class GraphView {
  public:
   std::vector<ValueView> inputs() const;
-  /// Each comes after those that it uses.
+  /// Returns the nodes in topological order.
   std::vector<NodeView> nodes() const;
   std::vector<ValueView> outputs() const;
-  /// As `ingot show --stage graph` prints it.
+  /// Returns the graph as `ingot show --stage graph` prints it.
   std::string text() const;
 
  private:

@@ -1,3 +1,4 @@
+// Serves models within a process, with a request queue, dynamic batching and deadlines.
 #pragma once
 
 #include <exception>
@@ -16,33 +17,33 @@ namespace ingot::inline v1 {
 /// Serves models by name, from one bounded queue. Any number of threads may use it at once.
 class Host {
  public:
-  /// The error is null after a success. Callbacks run one at a time, on a thread of the host. One may use or
-  /// destroy the host, but must not throw, or wait for another answer.
+  /// The error is null after a success. Callbacks run one at a time, on a thread of the host. A callback may
+  /// use or destroy the host, but must not throw or wait for another answer.
   using Callback = std::function<void(NamedArrays outputs, std::exception_ptr error)>;
 
   explicit Host(const HostOptions& options = {});
   Host(Host&& other) noexcept;
   Host& operator=(Host&& other) noexcept;
-  /// Closes it.
+  /// Calls `close`.
   ~Host();
 
-  /// It takes the place of a model that has the name. Requests stay with the model that accepted them.
+  /// Replaces any model of the same name. Requests that the old model has accepted still run on it.
   void add(const std::string& name, const Model& model, const std::optional<Batching>& batching = {});
   void remove(std::string_view name);
 
   /// Copies the inputs. Unless this throws, the callback is called exactly once.
   RequestId submit(std::string_view name, const NamedArrays& inputs, Callback callback,
                    std::optional<double> timeout_seconds = {});
-  /// Whether that was in time, in which case the answer is a CancelledError.
+  /// Returns whether the request was still unanswered. If so, its answer is a CancelledError.
   bool cancel(RequestId request);
 
-  /// Of all the models that it has ever had.
+  /// Returns the totals over all the models that the host has ever had.
   HostCounters counters() const;
   HostCounters counters(std::string_view name) const;
-  /// Writes its latest events in Chrome's format.
+  /// Writes the latest events in Chrome's trace event format.
   void save_trace(const std::filesystem::path& path) const;
 
-  /// Takes no more requests. It returns when all are answered, or at once if a callback calls it. If a
+  /// Stops accepting requests. Returns when all are answered, or at once if a callback calls it. If a
   /// `StopScope` ends the wait, the requests that are left are cancelled.
   void close();
 

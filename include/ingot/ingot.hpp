@@ -3,8 +3,11 @@
 #pragma once
 
 #include "ingot/array.hpp"
+#include "ingot/array_files.hpp"
 #include "ingot/backend.hpp"
 #include "ingot/builder.hpp"
+#include "ingot/calibration.hpp"
+#include "ingot/command.hpp"
 #include "ingot/data.hpp"
 #include "ingot/device.hpp"
 #include "ingot/dtype.hpp"
@@ -13,8 +16,12 @@
 #include "ingot/gradient.hpp"
 #include "ingot/host.hpp"
 #include "ingot/image.hpp"
+#include "ingot/inspection.hpp"
 #include "ingot/library.hpp"
+#include "ingot/measurement.hpp"
 #include "ingot/model.hpp"
+#include "ingot/options.hpp"
+#include "ingot/output_guard.hpp"
 #include "ingot/place.hpp"
 #include "ingot/program.hpp"
 #include "ingot/quantization.hpp"
@@ -26,7 +33,7 @@
 
 namespace ingot::inline v1 {
 
-/// Such as "0.1.0".
+/// Returns the release, such as "0.1.0".
 const char* version();
 
 }  // namespace ingot::inline v1

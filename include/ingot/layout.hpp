@@ -1,3 +1,4 @@
+// Packed memory layouts, which a plug-in's back end may ask for.
 #pragma once
 
 #include <cstdint>
@@ -5,7 +6,7 @@
 
 namespace ingot {
 
-/// How a tensor lies in memory: by default, dense and row-major.
+/// A tensor's layout in memory. The default is dense and row-major.
 ///
 /// An axis whose block is above 1 is padded with zeros to whole blocks, and split in two. The packed tensor
 /// has the outer axes in `order`, and then the inner ones in the order of their axes. So `{.order = {0, 3, 1,
@@ -13,7 +14,7 @@ namespace ingot {
 struct Layout {
   /// A permutation of the axes, or empty.
   std::vector<std::int64_t> order{};
-  /// One for each axis, or empty. That of a symbolic dim is 1.
+  /// The block size of each axis, or empty. The block size of a symbolic dim must be 1.
   std::vector<std::int64_t> blocks{};
 
   bool operator==(const Layout&) const = default;

@@ -1,4 +1,4 @@
-// How a training step moves a weight, given its gradient. The formulas and defaults are PyTorch's.
+// The optimizers, which update a weight from its gradient. The formulas and defaults are PyTorch's.
 #pragma once
 
 #include <variant>
@@ -18,7 +18,7 @@ struct Adam {
   double beta2 = 0.999;
   double epsilon = 1e-8;
   double weight_decay = 0;
-  /// Decay shrinks the weight itself, as in AdamW, and is no part of the gradient.
+  /// Decay shrinks the weight itself, as in AdamW, instead of being added to the gradient.
   bool decoupled_weight_decay = false;
 };
 

@@ -1,3 +1,4 @@
+// A model before it is compiled.
 #pragma once
 
 #include <cstdint>
@@ -13,9 +14,6 @@
 
 namespace ingot::inline v1 {
 
-/// The shapes of inputs, by name.
-using Shapes = std::map<std::string, std::vector<std::int64_t>>;
-
 /// A model in Graph IR. It is immutable, and copies share it.
 class Program {
  public:
@@ -28,17 +26,19 @@ class Program {
   static Program from_onnx(std::string bytes, const Shapes& shapes = {});
   static Program parse(std::string_view text);
 
-  /// What `parse` reads back, with every constant written out.
+  /// Returns the text that `parse` reads, with every constant written out.
   std::string text() const;
   /// Writes a `.graph` file, and large weights to a `.safetensors` file beside it.
   void save(const std::filesystem::path& path) const;
 
-  /// Copies of the constants that have names, as the float initializers of an ONNX model do.
+  /// Returns copies of the weights: the constants that have names, such as an ONNX model's float
+  /// initializers.
   std::map<std::string, Array> weights() const;
-  /// A program with copies of these arrays for some weights. An input that is named becomes a weight.
+  /// Returns a program in which copies of these arrays replace the weights of their names. An input that is
+  /// named becomes a weight.
   Program with_weights(const std::map<std::string, Array>& arrays) const;
-  /// A program in which each input `v` that is named is a variable, with a copy of that initial value. The
-  /// output `v.next` is its next value. A scalar fills the variable.
+  /// Returns a program in which each input `v` that is named is a variable, with a copy of that initial
+  /// value. The output `v.next` is its next value. A scalar fills the variable.
   Program with_variables(const std::map<std::string, Array>& initial_values) const;
 
  private:

@@ -15,14 +15,14 @@ typedef enum ingot_status {
   INGOT_ERROR_LOAD = 2,     /**< a file that cannot be read, or cannot run on this machine */
   INGOT_ERROR_MEMORY = 3,   /**< memory that the system refuses, or whose size overflows */
   INGOT_ERROR_RUN = 4,      /**< a check in the model failed, such as an index out of range */
-  INGOT_ERROR_INTERNAL = 5, /**< a fault in Ingot */
+  INGOT_ERROR_INTERNAL = 5, /**< a bug in Ingot */
   INGOT_ERROR_DEVICE = 6,   /**< a device or its driver failed */
   INGOT_ERROR_QUEUE_FULL = 7, /**< only from a host */
   INGOT_ERROR_DEADLINE = 8,   /**< only from a host */
   INGOT_ERROR_CANCELLED = 9   /**< a run was stopped, or a host's request was cancelled */
 } ingot_status;
 
-/** Why the latest failed call on this thread failed. Never null; valid until another fails on this thread. */
+/** Returns the message of this thread's latest failure. It is never null, and is valid until the next one. */
 const char* ingot_last_error(void);
 
 typedef int32_t ingot_dtype;
@@ -45,7 +45,7 @@ enum {
   INGOT_F8E5M2 = 16,
   INGOT_F8E5M2FNUZ = 17,
   INGOT_F8E8M0 = 18,
-  /* Each element of the rest takes a byte, and lies in its low bits. */
+  /* In the remaining types, each element is stored in the low bits of a byte of its own. */
   INGOT_F6E2M3 = 19,
   INGOT_F6E3M2 = 20,
   INGOT_F4E2M1 = 21,
@@ -55,10 +55,10 @@ enum {
   INGOT_U2 = 25
 };
 
-/** Whose memory holds a tensor. Zeros mean the host's. */
+/** The memory that holds a tensor. Zeros mean the host's. */
 typedef struct ingot_place {
   int32_t kind;
-  int32_t number; /**< among the devices of its kind, as `ingot devices` lists them */
+  int32_t number; /**< the index among devices of its kind, as `ingot devices` lists them */
 } ingot_place;
 enum {
   INGOT_HOST = 0,
@@ -97,17 +97,18 @@ void ingot_module_free(ingot_module* module);
 size_t ingot_module_input_count(const ingot_module* module);
 size_t ingot_module_output_count(const ingot_module* module);
 
-/** These return null if there is no such port. */
+/** These return null if the index is out of range. */
 const ingot_port* ingot_module_input(const ingot_module* module, size_t index);
 const ingot_port* ingot_module_output(const ingot_module* module, size_t index);
 
-/** Variables are state that lasts between runs. Each context keeps its own, and they are not among the ports.
+/** Variables are state that lasts between runs. Each context keeps its own, and they are not inputs or
+ * outputs.
  */
 size_t ingot_module_variable_count(const ingot_module* module);
 /** Returns null if there is no such variable. */
 const ingot_port* ingot_module_variable(const ingot_module* module, size_t index);
 
-/** Where the model's kernels run; the host, if it is spread over several devices. */
+/** Returns where the model's kernels run, or the host if the model is spread over several devices. */
 ingot_place ingot_module_place(const ingot_module* module);
 
 /**
@@ -119,12 +120,12 @@ ingot_status ingot_module_seed(ingot_module* module, uint64_t seed);
 /* Running */
 
 /**
- * The outputs of one run at a time, whose memory is kept for the next, and the model's variables. Give each
- * calling thread its own, and each stream of a model that has variables.
+ * Holds the model's variables, and the outputs of the latest run, whose memory the next run reuses. Each
+ * calling thread needs its own context, and so does each stream of a model that has variables.
  */
 typedef struct ingot_context ingot_context;
 
-/** Dense and row-major. `data` is aligned to the elements, and may be null if there are none. */
+/** A dense, row-major tensor. `data` is aligned to the elements, and may be null if there are none. */
 typedef struct ingot_tensor {
   ingot_dtype dtype;
   size_t rank;
@@ -133,7 +134,7 @@ typedef struct ingot_tensor {
   ingot_place place; /**< the host, or the module's place */
 } ingot_tensor;
 
-/** Room for an output, overlapping no input or other output. Alignment to 64 bytes saves a copy. */
+/** Memory for an output, which must overlap no input or other output. Alignment to 64 bytes saves a copy. */
 typedef struct ingot_buffer {
   void* data; /**< null leaves this output to the context */
   size_t bytes;
@@ -150,14 +151,14 @@ void ingot_context_free(ingot_context* context);
  * Runs the model on `inputs`, in the module's order. Pass a buffer for each output, or none at all to leave
  * the outputs to the context, which keeps them on the device if any input is there. A run that is given CUDA
  * memory first waits for the default stream, and every run is complete when it returns. After a failure the
- * context is still usable, its variables are as they were, and the buffers hold nothing of use.
+ * context is still usable, its variables are unchanged, and the buffers' contents are undefined.
  */
 ingot_status ingot_run(ingot_context* context, const ingot_tensor* inputs, size_t input_count,
                        const ingot_buffer* buffers, size_t buffer_count);
 
 /**
- * An output of the latest run, or null if that failed or there is no such output. The tensor, and its data if
- * the context owns that, last until the context's next run begins.
+ * Returns an output of the latest run, or null if the run failed or there is no such output. The tensor, and
+ * its data if the context owns that, last until the context's next run begins.
  */
 const ingot_tensor* ingot_context_output(const ingot_context* context, size_t index);
 
@@ -168,7 +169,7 @@ const ingot_tensor* ingot_context_output(const ingot_context* context, size_t in
 void ingot_context_stop(ingot_context* context);
 void ingot_context_resume(ingot_context* context);
 
-/** Gives the context's variables their initial values again. Ignores null. */
+/** Resets the context's variables to their initial values. Ignores null. */
 void ingot_context_reset(ingot_context* context);
 
 /**
@@ -187,12 +188,12 @@ typedef struct ingot_value {
   ingot_tensor tensor;
 } ingot_value;
 
-/** As `ingot_run` with no buffers, for a model whose inputs and outputs may be of data types. */
+/** Works like `ingot_run` with no buffers, for a model whose inputs and outputs may be of data types. */
 ingot_status ingot_run_values(ingot_context* context, const ingot_value* inputs, size_t input_count);
 
 /**
- * As `ingot_context_output`, after `ingot_run_values`. A value of a data type lasts until the context's next
- * run ends, so it may be an input of that.
+ * Works like `ingot_context_output`, after `ingot_run_values`. A value of a data type lasts until the
+ * context's next run ends, so it may be an input of that run.
  */
 const ingot_value* ingot_context_value(const ingot_context* context, size_t index);
 

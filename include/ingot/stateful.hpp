@@ -1,3 +1,4 @@
+// Runs a model with state that lasts between runs, such as a key-value cache.
 #pragma once
 
 #include <memory>
@@ -7,7 +8,7 @@
 namespace ingot::inline v1 {
 
 /// A stream of runs of a model. It has its own copy of the model's variables, and may keep other outputs of
-/// each run as inputs of the next. `Model::stateful` makes one. Calls from several threads take turns.
+/// each run as inputs of the next. `Model::stateful` makes one. Calls from several threads are serialized.
 class Stateful {
  public:
   Stateful(Stateful&& other) noexcept;
@@ -15,16 +16,16 @@ class Stateful {
   ~Stateful();
 
   /// Takes the inputs that are not carried, and returns the outputs that are not. A variable or a carried
-  /// input that is given is used in place of what was kept. A carried input that is neither given nor kept is
-  /// zeros, with 0 for each symbolic dim that no other input sets. After a failure the state is as it was.
-  /// What is kept stays where the model runs, and the other outputs are on a device if any input that is
-  /// given is.
+  /// input that is given is used in place of its stored value. A carried input that is neither given nor
+  /// stored is zeros, with 0 for each symbolic dim that no other input sets. A failure leaves the state
+  /// unchanged. The state stays where the model runs. The other outputs are on a device if any given input
+  /// is.
   NamedArrays run(const NamedArrays& arrays);
 
-  /// A copy on the host of what is kept, by the names of the variables and the carried inputs. Those inputs
+  /// Copies the state to the host, by the names of the variables and the carried inputs. Those inputs
   /// are absent before the first run.
   NamedArrays state() const;
-  /// Forgets what is kept, and keeps copies of the arrays in `state` instead.
+  /// Replaces the whole state with copies of the arrays in `state`.
   void reset(const NamedArrays& state = {});
 
  private:

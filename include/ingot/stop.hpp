@@ -1,4 +1,4 @@
-// Ending a run or a compile early.
+// Cooperative cancellation of runs and compiles.
 #pragma once
 
 #include <atomic>
@@ -8,7 +8,7 @@
 
 namespace ingot {
 
-/// Thrown by work that was asked to stop. It is not an `Error`, so code that recovers from faults lets it
+/// Thrown by work that was asked to stop. It is not an `Error`, so code that recovers from errors lets it
 /// pass.
 class Stopped : public std::exception {
  public:
@@ -20,8 +20,8 @@ class Stopped : public std::exception {
 class StopFlag {
  public:
   StopFlag() = default;
-  /// Each check calls `poll` on the thread that started the work, and raises the flag if it returns true. It
-  /// is called often, so it must be cheap. What it throws, the work throws.
+  /// Each check calls `poll` on the thread that started the work, and raises the flag if it returns true.
+  /// `poll` is called often, so it must be cheap. An exception from it propagates out of the work.
   explicit StopFlag(std::function<bool()> poll) : poll_(std::move(poll)) {}
 
   // Any thread may call these three, and so may a signal handler.
@@ -42,7 +42,8 @@ class StopFlag {
 
 inline namespace v1 {
 
-/// While it lives, the runs and compiles that this thread starts obey `flag`, in place of any outer scope's.
+/// While a scope exists, the runs and compiles that this thread starts obey `flag`, in place of any outer
+/// scope's.
 class StopScope {
  public:
   explicit StopScope(StopFlag& flag);

@@ -1,3 +1,4 @@
+// Trains a program's weights with a compiled training step.
 #pragma once
 
 #include <cstdint>
@@ -17,7 +18,8 @@ namespace ingot::inline v1 {
 /// What to train, and how. New fields go at the end, so set them by name.
 struct Training {
   Optimizer optimizer{};
-  /// `cross_entropy` or `mean_squared_error` of the output and the labels, or `output` if that is the loss.
+  /// `cross_entropy` or `mean_squared_error` between the output and the labels, or `output` if the program
+  /// computes its own loss.
   std::string loss = "output";
   /// The name of the output; by default, the first.
   std::optional<std::string> output{};
@@ -27,41 +29,43 @@ struct Training {
 };
 
 /// A compiled training step, with the weights and the optimizer's state that it updates in place. Calls from
-/// several threads take turns.
+/// several threads are serialized.
 class Trainer {
  public:
-  /// `options.seed` makes dropout and other random operators repeatable.
+  /// Takes the options of `compile`, but refuses those that quantize. `options.seed` makes dropout and other
+  /// random operators repeatable.
   Trainer(const Program& program, const Training& training, const Options& options = {});
   Trainer(Trainer&& other) noexcept;
   Trainer& operator=(Trainer&& other) noexcept;
   ~Trainer();
 
   /// Writes a checkpoint: the program, the weights, the optimizer's state, the number of steps, the learning
-  /// rate and the random state. After a failure, a file that was at `path` is as it was.
+  /// rate and the random state. The file is written atomically.
   void save(const std::filesystem::path& path) const;
-  /// Continues from a checkpoint, which holds no native code. The step is compiled with the `target`,
-  /// `precision`, `shapes`, `dims` and `disable` that the saved trainer had, after `adjust` has seen them.
+  /// Continues from a checkpoint, which holds no native code. The checkpoint stores the options that change
+  /// the code, such as `target` and `precision`. `adjust` may change those, and set others, before the step
+  /// is compiled.
   static Trainer load(const std::filesystem::path& path, const std::function<void(Options&)>& adjust = {});
 
-  /// The program's inputs.
+  /// Returns the program's inputs, without the labels.
   const std::vector<Port>& inputs() const;
-  /// Nothing if the program computes its own loss.
+  /// Returns the type of the labels, or nothing if the program computes its own loss.
   const std::optional<Port>& labels() const;
   /// What the default choice of weights assumed, by weight: for example, that a scalar is not a parameter.
   /// This is empty if the source left no doubt, or if `trainable` was given.
   const std::map<std::string, std::string>& assumptions() const;
 
-  /// Updates the weights, and returns the loss that they had before. After a failure they are as they were.
+  /// Updates the weights, and returns the loss before the update. A failure leaves them unchanged.
   double step(const NamedArrays& arrays, const std::optional<Array>& labels = std::nullopt);
 
-  /// How many steps have succeeded, including those before a checkpoint.
+  /// Returns the number of steps that have succeeded, including those before a checkpoint.
   std::int64_t steps() const;
   double learning_rate() const;
   void set_learning_rate(double rate);
 
-  /// Copies, on the host, of the weights that steps change: those that are trained, and running statistics.
+  /// Copies to the host the weights that steps change: the trained ones, and running statistics.
   NamedArrays weights() const;
-  /// The program that this was made from, with those weights, in inference mode: dropout does nothing, and
+  /// Returns the source program with the current weights, in inference mode: dropout does nothing, and
   /// batch norm uses its running statistics.
   Program program() const;
 

@@ -1,14 +1,14 @@
-"""From any source of a model to a Program, and from that to a Model."""
+"""Reads a model from any source as a Program, and compiles that to a Model or a C library."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 from ingot import _native, _torch
-from ingot._devices import Device
 from ingot._native import Error, Model, Program
-from ingot._schemes import Calibration, Precision, Rules, Settings
+from ingot._options import takes_options
+from ingot._schemes import Calibration, Precision
 
 
 @runtime_checkable
@@ -56,6 +56,7 @@ def read(source: Source, shapes: Shapes | None = None, *, entry: str = "") -> Pr
     )
 
 
+@takes_options()
 def compile(
     source: Source,
     target: str = "cpu",
@@ -63,43 +64,21 @@ def compile(
     precision: Precision = "f32",
     calibration: Calibration = None,
     threads: int | None = None,
-    *,
-    devices: Iterable[Device] = (),
-    pins: Mapping[str, int] | None = None,
-    typical_dims: Mapping[str, int] | None = None,
-    rules: Rules | None = None,
-    budget: float | None = None,
-    dims: Mapping[str, int] | None = None,
-    disable: Iterable[str] = (),
-    cache: bool = True,
-    tuning: bool | str | os.PathLike[str] = True,
-    seed: int | None = None,
+    **options: Any,
 ) -> Model:
     """Compiles a path, an onnx.ModelProto, a torch.export.ExportedProgram or a Program.
 
-    `shapes` fixes the dims of inputs, and `dims` fixes symbolic dims by name. `threads` is the most that a
-    run uses. `disable` names passes to leave out. `cache=False` leaves the compile cache alone.
-    `tuning` names a file of records from `ingot tune`, or says whether to use those of the default file.
-    Random operators draw other numbers on every run, and a `seed` makes that sequence of runs repeatable.
-
     A `precision` of bf16, or on a GPU f16 or tf32, lets matrix products and convolutions round their
     operands. On a CPU, int8, w8, w4 or a Scheme quantizes them. `calibration` is an iterable of
-    {name: array}, a path or a profile. `rules` gives operators or nodes, by name, another precision.
-    `budget` is the most relative error in any output; layers stay float to meet it.
-
-    `devices` spreads the model over several, in place of a target. `pins` gives source nodes or operators, by
-    name, a position among those. `typical_dims` are the values of symbolic dims to choose the cut for.
+    {name: array}, a path or a profile. `tuning=False` uses no tuning records.
     """
-    settings = Settings(precision, calibration, rules, budget)
-    options = _options(target, shapes, settings, dims, disable, threads, cache, tuning)
-    for device in devices:
-        options.add_device(device)
-    options.set_seed(seed)
-    options.pins = dict(pins or {})
-    options.typical_dims = dict(typical_dims or {})
+    options.update(
+        target=target, shapes=shapes, precision=precision, calibration=calibration, threads=threads
+    )
     return _native.compile(read(source, shapes), options)
 
 
+@takes_options(but=("partitioning", "loading", "running"))
 def export_library(
     source: Source,
     folder: str | os.PathLike[str],
@@ -107,37 +86,12 @@ def export_library(
     *,
     shared: bool = False,
     embed_weights: bool = True,
-    target: str = "cpu",
-    shapes: Shapes | None = None,
-    precision: Precision = "f32",
-    calibration: Calibration = None,
-    rules: Rules | None = None,
-    budget: float | None = None,
-    dims: Mapping[str, int] | None = None,
-    disable: Iterable[str] = (),
-    tuning: bool | str | os.PathLike[str] = True,
+    **options: Any,
 ) -> list[Path]:
-    """Compiles a model into a C library that needs no runtime, and gives the files that it wrote.
+    """Compiles a model into a C library that needs no runtime, and returns the files that it wrote.
 
     Unless they are embedded, the weights go to a file beside the library. A main.c or CMakeLists.txt that is
-    in the folder is left alone. The other arguments are those of `compile`.
+    in the folder is left alone.
     """
-    settings = Settings(precision, calibration, rules, budget)
-    options = _options(target, shapes, settings, dims, disable, None, True, tuning)
-    return _native.export_library(read(source, shapes), folder, name, shared, embed_weights, options)
-
-
-def _options(
-    target: str,
-    shapes: Shapes | None,
-    settings: Settings,
-    dims: Mapping[str, int] | None,
-    disable: Iterable[str],
-    threads: int | None,
-    cache: bool,
-    tuning: bool | str | os.PathLike[str],
-) -> _native.Options:
-    passes = {disable} if isinstance(disable, str) else set(disable)
-    return _native.Options(
-        target, dict(shapes or {}), settings, dict(dims or {}), passes, threads, cache, tuning
-    )
+    program = read(source, options.get("shapes"))
+    return _native.export_library(program, folder, name, shared, embed_weights, options)

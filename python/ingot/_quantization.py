@@ -1,12 +1,13 @@
 """Calibration and quantization by themselves. `compile` does both when it is asked to."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ingot import _native
-from ingot._compiler import Shapes, Source, read
+from ingot._compiler import Source, read
 from ingot._native import CalibrationProfile, Program
-from ingot._schemes import Calibration, Data, Precision, Rules, Settings
+from ingot._options import takes_options
+from ingot._schemes import Calibration, Data, Precision
 
 
 @dataclass(frozen=True)
@@ -44,42 +45,32 @@ class Quantized(NamedTuple):
     report: QuantizationReport
 
 
-def calibrate(
-    source: Source,
-    data: Data,
-    *,
-    rules: Rules | None = None,
-    shapes: Shapes | None = None,
-    threads: int | None = None,
-) -> CalibrationProfile:
+@takes_options(but=("calibration", "budget", "precision", "partitioning", "running"))
+def calibrate(source: Source, data: Data, **options: Any) -> CalibrationProfile:
     """Runs an instrumented copy of the model on an iterable of {name: array}, or on files.
 
     The profile can be saved, and stands for the data as the `calibration` of `compile` or `quantize`.
     """
-    settings = Settings("int8", data, rules, None)
-    return _native.calibrate(read(source, shapes), dict(shapes or {}), threads, settings)
+    options.update(precision="int8", calibration=data)
+    return _native.calibrate(read(source, options.get("shapes")), options)
 
 
+@takes_options(but=("running",))
 def quantize(
     source: Source,
     precision: Precision = "int8",
     calibration: Calibration = None,
     *,
-    rules: Rules | None = None,
-    budget: float | None = None,
     by_layer: bool = True,
-    target: str = "cpu",
-    shapes: Shapes | None = None,
-    threads: int | None = None,
+    **options: Any,
 ) -> Quantized:
-    """A Program of `quantize` and `dequantize` operators, and a report of what it cost.
+    """Returns a Program of `quantize` and `dequantize` operators, and a report of the errors that they cause.
 
-    The arguments are those of `compile`. Errors are measured on the first of the calibration data, and
-    `by_layer` adds a run of those for each layer.
+    Errors are measured on the first calibration samples. `by_layer` also runs those once for each layer.
     """
-    settings = Settings(precision, calibration, rules, budget)
+    options.update(precision=precision, calibration=calibration)
     program, (layers, outputs, runs) = _native.quantize(
-        read(source, shapes), target, dict(shapes or {}), threads, settings, by_layer
+        read(source, options.get("shapes")), options, by_layer
     )
     report = QuantizationReport(
         [LayerReport(*row) for row in layers], [OutputReport(*row) for row in outputs], runs

@@ -1,4 +1,4 @@
-"""What a user says about quantization. docs/quantization.md describes it."""
+"""Quantization schemes and calibration data. docs/quantization.md describes them."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,7 +11,7 @@ from ingot._native import CalibrationProfile, Error
 
 @dataclass(frozen=True)
 class Encoding:
-    """How reals become integer codes: a real is (code - zero_point) * scale."""
+    """An affine mapping from integers to reals: a real is (quantized - zero_point) * scale."""
 
     bits: int = 8
     signed: bool = True
@@ -58,28 +58,13 @@ Sample = Mapping[str, object]
 Data = Iterable[Sample] | Sample | str | os.PathLike[str] | CalibrationFiles
 Calibration = Data | CalibrationProfile | None
 Precision = str | Scheme
-Rules = Mapping[str, Precision]
 
 
-class Settings:
-    """Those arguments, checked and in the forms that the native module reads."""
-
-    def __init__(
-        self, precision: Precision, calibration: Calibration, rules: Rules | None, budget: float | None
-    ) -> None:
-        self.precision = precision
-        self.calibration = _opened(calibration)
-        self.rules = dict(rules or {})
-        self.budget = budget
-        for choice in (precision, *self.rules.values()):
-            if not isinstance(choice, str | Scheme):
-                raise Error(f'a precision is a name such as "int8", or an ingot.Scheme, not {choice!r}')
-        if not all(isinstance(name, str) for name in self.rules):
-            raise Error(f"rules go by the names of operators and nodes, not {list(self.rules)}")
-
-
-def _opened(calibration: Calibration) -> Iterator[Sample] | CalibrationFiles | CalibrationProfile | None:
-    if calibration is None or isinstance(calibration, CalibrationFiles | CalibrationProfile):
+def open_calibration(
+    calibration: Data | CalibrationProfile,
+) -> Iterator[Sample] | CalibrationFiles | CalibrationProfile:
+    """Brings the argument `calibration` to one of the three forms that the native module reads."""
+    if isinstance(calibration, CalibrationFiles | CalibrationProfile):
         return calibration
     if isinstance(calibration, str | os.PathLike):
         return CalibrationFiles(calibration)

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -10,10 +10,10 @@ from typing import Any, Self
 from numpy.typing import NDArray
 
 from ingot import _native
-from ingot._compiler import Shapes, Source, _options, read
+from ingot._compiler import Source, read
 from ingot._native import Error, Program
+from ingot._options import OPTIONS, takes_options
 from ingot._pickling import scratch_folder
-from ingot._schemes import Settings
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,10 @@ class Trainer:
 
     `loss` is "cross_entropy" or "mean_squared_error" of an output and the labels, or "output" if the program
     computes its own. `output` names that output, by default the first. `trainable` names the weights to
-    train. The other arguments are those of `compile`.
+    train.
     """
 
+    @takes_options(but=("quantization",))
     def __init__(
         self,
         source: Source,
@@ -54,23 +55,14 @@ class Trainer:
         *,
         output: str | None = None,
         trainable: Iterable[str] | None = None,
-        target: str = "cpu",
-        shapes: Shapes | None = None,
-        threads: int | None = None,
-        dims: Mapping[str, int] | None = None,
-        disable: Iterable[str] = (),
-        cache: bool = True,
-        seed: int | None = None,
+        **options: Any,
     ) -> None:
+        """Compiles the step."""
         if not isinstance(optimizer, SGD | Adam):
             raise Error(f"an optimizer is an ingot.SGD or an ingot.Adam, not {type(optimizer).__name__}")
-        options = _options(
-            target, shapes, Settings("f32", None, None, None), dims, disable, threads, cache, True
-        )
-        options.set_seed(seed)
-        self._threads, self._cache = threads, cache
+        options = self._remember(options)
         self._trainer = _native.Trainer(
-            read(source, shapes),
+            read(source, options.get("shapes")),
             (_native.SGD if isinstance(optimizer, SGD) else _native.Adam)(*astuple(optimizer)),
             loss,
             output,
@@ -80,19 +72,24 @@ class Trainer:
         _report(self.assumptions)
 
     @classmethod
-    def load(
-        cls,
-        path: str | os.PathLike[str],
-        *,
-        target: str | None = None,
-        threads: int | None = None,
-        cache: bool = True,
-    ) -> Self:
-        """Continues from a checkpoint, by default on the target that saved it. It runs no pickled code."""
+    @takes_options(but=("quantization", "running"))
+    def load(cls, path: str | os.PathLike[str], **options: Any) -> Self:
+        """Continues from a checkpoint. It runs no pickled code.
+
+        The checkpoint stores the options that change the code, such as `target` and `precision`. Those that
+        are given here replace them.
+        """
         trainer = cls.__new__(cls)
-        trainer._threads, trainer._cache = threads, cache
-        trainer._trainer = _native.Trainer.load(path, target, threads, cache)
+        trainer._trainer = _native.Trainer.load(path, trainer._remember(options))
         return trainer
+
+    def _remember(self, options: dict[str, Any]) -> dict[str, Any]:
+        """Keeps the options that a checkpoint lacks, for a pickle. Returns all, with iterators as lists."""
+        options = {
+            name: list(value) if isinstance(value, Iterator) else value for name, value in options.items()
+        }
+        self._unsaved_options = {name: options[name] for name in options if OPTIONS[name].kind != "code"}
+        return options
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a checkpoint, from which `load` continues exactly as this trainer would."""
@@ -107,7 +104,7 @@ class Trainer:
         vars(self).update(state)
         with scratch_folder() as folder:
             Path(folder, "checkpoint").write_bytes(state["_trainer"])
-            self._trainer = _native.Trainer.load(Path(folder, "checkpoint"), None, self._threads, self._cache)
+            self._trainer = _native.Trainer.load(Path(folder, "checkpoint"), self._unsaved_options)
 
     def step(self, inputs: Mapping[str, object], labels: object = None) -> float:
         """Updates the weights, and returns the loss that they had before. An error changes nothing."""
@@ -120,7 +117,7 @@ class Trainer:
 
     @property
     def learning_rate(self) -> float:
-        """It may be set between steps."""
+        """The learning rate of the next step. It may be set between steps."""
         return self._trainer.learning_rate
 
     @learning_rate.setter
@@ -129,7 +126,7 @@ class Trainer:
 
     @property
     def weights(self) -> dict[str, NDArray[Any]]:
-        """Copies of the weights that steps change: those that are trained, and running statistics."""
+        """Copies of the weights that steps change: the trained ones, and running statistics."""
         return self._trainer.weights
 
     @property
@@ -138,7 +135,7 @@ class Trainer:
         return self._trainer.assumptions
 
     def program(self) -> Program:
-        """The source with those weights, in inference mode, to save or to compile."""
+        """Returns the source with the current weights, in inference mode, to save or to compile."""
         return self._trainer.program()
 
 
@@ -147,7 +144,7 @@ def _report(assumptions: Mapping[str, str], most: int = 5) -> None:
         lines = [f'"{name}" {assumed}' for name, assumed in assumptions.items()]
         rest = [f"and {len(lines) - most} more, in `trainer.assumptions`"] if len(lines) > most else []
         heading = "the model does not say how to train these weights; pass `trainable` to decide:"
-        warnings.warn("\n  ".join([heading, *lines[:most], *rest]), stacklevel=3)
+        warnings.warn("\n  ".join([heading, *lines[:most], *rest]), stacklevel=4)
 
 
 def _names(given: Iterable[str]) -> list[str]:

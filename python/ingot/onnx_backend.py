@@ -10,6 +10,7 @@ from onnx.backend import base
 from ingot import _onnx_values
 from ingot._compiler import compile, read
 from ingot._native import Error, Model
+from ingot._options import OPTIONS
 
 __all__ = ["Backend", "BackendRep", "is_compatible", "prepare", "run_model", "run_node", "supports_device"]
 
@@ -51,12 +52,14 @@ class BackendRep(base.BackendRep):
     compiles it at the first run with each of their values, and `given_axes` names those inputs.
     """
 
-    def __init__(self, model: onnx.ModelProto, target: str = "cpu", threads: int | None = None) -> None:
+    def __init__(
+        self, model: onnx.ModelProto, target: str = "cpu", threads: int | None = None, **options: Any
+    ) -> None:
         constants = {tensor.name for tensor in model.graph.initializer}
         constants |= {tensor.values.name for tensor in model.graph.sparse_initializer}
         self._model = model
-        self._target = target
-        self._threads = threads
+        self._shapes = dict(options.pop("shapes", None) or {})
+        self._options = options | {"target": target, "threads": threads}
         self._inputs = [value.name for value in model.graph.input if value.name not in constants]
         self._defaults = [value.name for value in model.graph.input if value.name in constants]
         self._compiled: dict[tuple[str, ...], Model] = {}
@@ -105,7 +108,7 @@ class BackendRep(base.BackendRep):
             model.graph.initializer.extend(
                 onnx.numpy_helper.from_array(np.asarray(axes[name]), name) for name in axes
             )
-            self._compiled[key] = compile(model, self._target, shapes=shapes, threads=self._threads)
+            self._compiled[key] = compile(model, shapes=self._shapes | shapes, **self._options)
         return self._compiled[key]
 
 
@@ -126,10 +129,10 @@ class Backend(base.Backend):
 
     @classmethod
     def prepare(cls, model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> BackendRep:
-        """`target` and `threads` are as in `ingot.compile`."""
+        """Takes the options of `ingot.compile`. Other keywords, as from ONNX's test runner, are ignored."""
         if not cls.supports_device(device):
             raise Error(f"there is no device {device!r}; there is 'CPU'")
-        return BackendRep(model, kwargs.get("target", "cpu"), kwargs.get("threads"))
+        return BackendRep(model, **{name: value for name, value in kwargs.items() if name in OPTIONS})
 
     @classmethod
     def run_node(

@@ -1,4 +1,4 @@
-// Between Python's arrays and Ingot's. Every function here needs the GIL.
+// Converts between Python's arrays and Ingot's. Every function here needs the GIL.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -10,13 +10,14 @@ namespace ingot::python {
 
 namespace nb = nanobind;
 
-/// A model's text need not be UTF-8.
+/// Decodes a model's text, which need not be valid UTF-8.
 nb::str to_str(const std::string& text);
 
 /// Throws, naming the input and what the model takes.
 [[noreturn]] void refuse(const Port& port, const std::string& complaint);
 
-/// Call before the rest. It waits until there is a model, so that the command starts without NumPy.
+/// Must be called before the functions below. The module does not call it on import, so that the command
+/// starts without NumPy.
 void import_numpy();
 
 nb::object to_numpy(DType dtype);

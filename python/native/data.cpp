@@ -10,7 +10,7 @@ namespace {
 using runtime::Layer;
 using Constructors = std::vector<DataConstructor>;
 
-/// How Python spells the values of a type. Any can also be given as a `Data`.
+/// How Python represents the values of a type. Any value can also be given as a `Data`.
 enum class Form : std::uint8_t { plain, list, option, tuple };
 
 const DataConstructor* find(const Constructors& constructors, std::string_view name) {
@@ -42,7 +42,7 @@ nb::object data_class() { return nb::module_::import_("ingot._data").attr("Data"
 
 class FromPython {
  public:
-  /// Of a list, the items from `skipped` on.
+  /// A Python value, or the tail of a list from the item `skipped` on.
   struct Node {
     nb::object object;
     std::size_t skipped = 0;

@@ -1,4 +1,4 @@
-// Between the classes of ingot/device.hpp and those of python/ingot/_devices.py.
+// Converts between the classes of ingot/device.hpp and those of python/ingot/_devices.py.
 #pragma once
 
 #include "arrays.hpp"

@@ -14,22 +14,21 @@
 namespace ingot::python {
 namespace {
 
-/// The way into Python for the threads of hosts. An interpreter that is shutting down ends any thread that
-/// asks it for the GIL, which would abort the process, so the way is barred before that.
-class Doorway {
+/// The gate through which a host's threads call into Python. An interpreter that is shutting down ends any
+/// thread that asks it for the GIL, which would abort the process, so the gate is closed before shutdown.
+class Gate {
  public:
-  static Doorway& instance() {
-    static Doorway doorway;
-    [[maybe_unused]] static const int registered =
-        pthread_atfork(nullptr, nullptr, [] { doorway.inside_ = 0; });
-    return doorway;
+  static Gate& instance() {
+    static Gate gate;
+    [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { gate.inside_ = 0; });
+    return gate;
   }
 
-  bool is_barred() const { return is_barred_; }
+  bool is_closed() const { return is_closed_; }
 
   void enter(const auto& work) {
     ++inside_;
-    if (!is_barred_) {
+    if (!is_closed_) {
       const nb::gil_scoped_acquire acquired;
       work();
     }
@@ -38,17 +37,17 @@ class Doorway {
   }
 
   /// Returns when no thread is inside. The caller must not hold the GIL.
-  void bar() {
-    is_barred_ = true;
+  void close() {
+    is_closed_ = true;
     for (int inside = inside_; inside > 0; inside = inside_) inside_.wait(inside);
   }
 
  private:
   std::atomic<int> inside_ = 0;
-  std::atomic<bool> is_barred_ = false;
+  std::atomic<bool> is_closed_ = false;
 };
 
-/// Python asks for its outputs, so that an error is translated as any other is.
+/// A request's result. Its `outputs` rethrows any error, so that nanobind translates it as it does any other.
 struct BoundAnswer {
   Model model;
   NamedArrays outputs;
@@ -94,14 +93,14 @@ class BoundHost {
 
   RequestId submit(const std::string& name, nb::handle inputs, nb::object deliver,
                    std::optional<double> timeout) {
-    if (Doorway::instance().is_barred()) throw Error("a host takes no requests once Python is exiting");
+    if (Gate::instance().is_closed()) throw Error("a host takes no requests once Python is exiting");
     if (!nb::hasattr(inputs, "keys")) throw Error("submit takes a dict of inputs");
     std::vector<nb::object> keepers;
     const NamedArrays arrays = from_dict(inputs_with_variables(named(name)), inputs, keepers);
     // Reading the inputs may have let another thread replace the model.
     const auto callback = [model = named(name), target = nb::handle(deliver)](NamedArrays outputs,
                                                                               std::exception_ptr error) {
-      Doorway::instance().enter([&] {
+      Gate::instance().enter([&] {
         try {
           nb::steal(target)(BoundAnswer{model, std::move(outputs), std::move(error)});
         } catch (nb::python_error& raised) {
@@ -132,7 +131,7 @@ class BoundHost {
 
  private:
   Model named(const std::string& name) const {
-    if (!models_.contains(name)) host_.counters(name);  // words the error
+    if (!models_.contains(name)) host_.counters(name);  // This throws the host's own error.
     return models_.at(name);
   }
 
@@ -156,7 +155,7 @@ void bind_host(nb::module_& module) {
       .def("counters", &BoundHost::counters, "name"_a.none())
       .def("save_trace", &BoundHost::save_trace)
       .def("close", &BoundHost::close);
-  module.def("end_answers", [] { without_gil([] { Doorway::instance().bar(); }); });
+  module.def("end_answers", [] { without_gil([] { Gate::instance().close(); }); });
 }
 
 }  // namespace ingot::python

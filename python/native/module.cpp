@@ -2,7 +2,6 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
-#include <nanobind/stl/set.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/variant.h>
@@ -14,6 +13,7 @@
 #include "host.hpp"
 #include "images.hpp"
 #include "importer.hpp"
+#include "options.hpp"
 #include "ports.hpp"
 #include "quantization.hpp"
 #include "training.hpp"
@@ -39,7 +39,7 @@ nb::tuple shape_of(const Port& port) {
   return nb::tuple(dims);
 }
 
-/// These two serve a model and a stream of its runs alike.
+/// `keeper` is a Model or a Stateful, here and below.
 nb::dict read_state(const auto& keeper, const std::vector<Port>& ports) {
   return to_dict(ports, without_gil([&] { return keeper.state(); }));
 }
@@ -75,7 +75,7 @@ class BoundModel {
 
   const Model& model() const { return model_; }
 
-  /// The arguments of `load_bytes` that give the model again.
+  /// Returns the arguments with which `load_bytes` recreates the model, for pickling.
   nb::tuple state() const {
     const std::span<const std::byte> file = model_.bytes();
     return nb::make_tuple(nb::bytes(file.data(), file.size()), asked_threads_, model_.next_seed());
@@ -105,7 +105,7 @@ class BoundModel {
   }
 
  private:
-  /// The model words the error, as it does for every other caller.
+  /// Lets the model throw its own error for the wrong names, so that every caller gets the same message.
   [[noreturn]] void refuse_names(const nb::dict& named) const {
     NamedArrays placeholders;
     for (const auto& [name, input] : named) placeholders[as_name(name)] = {};
@@ -171,7 +171,8 @@ class BoundStateful {
   Stateful stateful_;
 };
 
-/// A kind that is bound later is tried first.
+/// Defines the Python exception for a C++ one. nanobind tries the latest first, so bind a base before its
+/// subclasses.
 template <class Kind>
 nb::handle bind_error(nb::module_& module, const std::string& name, const char* doc, nb::handle base = {}) {
   PyObject* type = PyErr_NewExceptionWithDoc(("ingot." + name).c_str(), doc, base.ptr(), nullptr);
@@ -190,7 +191,8 @@ nb::handle bind_error(nb::module_& module, const std::string& name, const char* 
 
 void bind_errors(nb::module_& module) {
   const nb::handle base = bind_error<Error>(module, "Error", "The base of every error that Ingot raises.");
-  bind_error<QueueFullError>(module, "QueueFullError", "A host has as many requests as it may.", base);
+  bind_error<QueueFullError>(module, "QueueFullError",
+                             "A host is at its capacity, and has refused the request.", base);
   bind_error<DeadlineError>(module, "DeadlineError", "A request was not answered in its time.", base);
 }
 
@@ -224,16 +226,15 @@ void bind_model(nb::module_& module) {
           [](const Port& port) {
             return port.data_type.empty() ? nb::none() : nb::object(to_str(port.data_type));
           },
-          "Its name, or None for a tensor.")
+          "The name of its data type, or None for a tensor.")
       .def_prop_ro("shape", &shape_of, "Each dim is a number, or the text of a symbol or expression.")
       .def("__repr__", [](const Port& port) { return to_str(port.name + ": " + type_of(port)); });
 
   nb::class_<BoundStateful>(module, "Stateful", "A stream of runs, with state of its own.")
       .def("run", &BoundStateful::run, "inputs"_a,
            "Takes arrays by name, and returns the outputs that are not carried.")
-      .def("reset", &BoundStateful::reset, "state"_a = nb::none(),
-           "Forgets what is kept, and keeps `state` instead.")
-      .def_prop_ro("state", &BoundStateful::state, "A NumPy copy of what is kept, by name.");
+      .def("reset", &BoundStateful::reset, "state"_a = nb::none(), "Replaces the whole state with `state`.")
+      .def_prop_ro("state", &BoundStateful::state, "A NumPy copy of the state, by name.");
 
   nb::class_<BoundModel>(module, "Model", "A compiled model. Several threads may run it at once.")
       .def("run", &BoundModel::run, "inputs"_a, "Takes arrays by name, and returns a dict in output order.")
@@ -290,39 +291,14 @@ void bind_model(nb::module_& module) {
       "file"_a, "threads"_a.none(), "seed"_a.none());
   module.def("state_of", &BoundModel::state);
   module.def("compiled_of", [](const BoundModel& bound) { return bound.model(); });
-  nb::class_<Options>(module, "Options")
-      .def(
-          "__init__",
-          [](Options* self, const std::string& target, const Shapes& shapes, nb::handle quantization,
-             const std::map<std::string, std::int64_t>& dims, const std::set<std::string>& disable,
-             std::optional<std::int64_t> threads, bool cache, const decltype(Options::tuning)& tuning) {
-            Options options{.target = target,
-                            .shapes = shapes,
-                            .dims = dims,
-                            .threads = threads,
-                            .disable = disable,
-                            .cache = cache,
-                            .tuning = tuning};
-            set_quantization(options, quantization);
-            new (self) Options(std::move(options));
-          },
-          "target"_a, "shapes"_a, "quantization"_a, "dims"_a, "disable"_a, "threads"_a.none(), "cache"_a,
-          "tuning"_a)
-      .def(
-          "add_device",
-          [](Options& options, nb::handle device) { options.devices.push_back(to_device(device)); },
-          "device"_a.none())
-      .def(
-          "set_seed", [](Options& options, nb::handle seed) { options.seed = as_seed(seed); },
-          "seed"_a.none())
-      .def_rw("pins", &Options::pins)
-      .def_rw("typical_dims", &Options::typical_dims);
-  module.def("compile", [](const Program& program, const Options& options) {
+  module.def("compile", [](const Program& program, const nb::dict& keywords) {
+    const Options options = to_options(keywords);
     return BoundModel(without_gil([&] { return compile(program, options); }), options.threads);
   });
   module.def("export_library",
              [](const Program& program, const std::filesystem::path& folder, const std::string& name,
-                bool shared, bool embed_weights, const Options& options) {
+                bool shared, bool embed_weights, const nb::dict& keywords) {
+               const Options options = to_options(keywords);
                return without_gil(
                    [&] { return export_library(program, folder, {name, shared, embed_weights}, options); });
              });
@@ -337,6 +313,7 @@ NB_MODULE(_native, module) {
   ingot::python::bind_errors(module);
   ingot::python::bind_program(module);
   ingot::python::bind_device_array(module);
+  ingot::python::bind_options(module);
   ingot::python::bind_model(module);
   ingot::python::bind_host(module);
   ingot::python::bind_images(module);

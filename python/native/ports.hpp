@@ -1,4 +1,4 @@
-// Between dicts of Python's arrays and those of a model's ports. Every function here needs the GIL.
+// Converts between Python's dicts of arrays and a model's `NamedArrays`. Every function here needs the GIL.
 #pragma once
 
 #include "arrays.hpp"
@@ -11,13 +11,13 @@ std::string as_name(nb::handle name);
 /// Takes None, or an integer from 0 to 2**64 - 1.
 std::optional<std::uint64_t> as_seed(nb::handle seed);
 
-/// The inputs and the variables of a model, which are what a stream or a host takes by name.
+/// Returns the inputs and the variables of a model, which are what a stream or a host takes by name.
 std::vector<Port> inputs_with_variables(const Model& model);
 
-/// Views that last as long as `keepers`. A name that no port has is left for the model to refuse.
+/// Returns views that are valid as long as `keepers`. An unknown name is left for the model to refuse.
 NamedArrays from_dict(const std::vector<Port>& ports, nb::handle inputs, std::vector<nb::object>& keepers);
 
-/// The arrays that there are for `ports`, in their order.
+/// Returns a dict in the order of `ports`, without those that have no array.
 nb::dict to_dict(const std::vector<Port>& ports, const NamedArrays& arrays);
 
 }  // namespace ingot::python

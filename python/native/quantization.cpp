@@ -7,6 +7,8 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "options.hpp"
+
 namespace ingot::python {
 namespace {
 
@@ -29,7 +31,48 @@ Encoding to_encoding(nb::handle object) {
   return encoding;
 }
 
+/// Each sample is copied, since Python may change it once the GIL is released.
+SampleStream to_stream(const nb::object& samples) {
+  // The compiler copies the stream without the GIL, so the copies share one reference to the iterator.
+  return [iterator = std::make_shared<const nb::object>(samples)]() -> std::optional<NamedArrays> {
+    const nb::gil_scoped_acquire held;
+    const nb::object sample = nb::module_::import_("builtins").attr("next")(*iterator, nb::none());
+    if (sample.is_none()) return std::nullopt;
+    NamedArrays arrays;
+    for (const auto& [key, value] : nb::cast<nb::dict>(sample)) {
+      const auto name = nb::cast<std::string>(key);
+      nb::object keeper;
+      const Array view = from_python(value, {name}, keeper).to({});
+      arrays[name] = Array::copy(view.dtype(), view.shape(), view.bytes());
+    }
+    return arrays;
+  };
+}
+
+/// Returns the report as tuples, in the order of the fields of the classes in _quantization.py.
+nb::tuple to_python(const QuantizationReport& report) {
+  nb::list layers;
+  for (const auto& [nodes, op, weights, precision, reason, weight_error, error, sensitivity] :
+       report.layers) {
+    nb::list names;
+    for (const std::string& node : nodes) names.append(to_str(node));
+    layers.append(nb::make_tuple(nb::tuple(names), op, weights, precision,
+                                 reason.empty() ? std::nullopt : std::optional(reason), weight_error, error,
+                                 sensitivity));
+  }
+  nb::list outputs;
+  for (const auto& [name, error, agreement] : report.outputs)
+    outputs.append(nb::make_tuple(to_str(name), error, agreement));
+  return nb::make_tuple(layers, outputs, report.runs);
+}
+
+}  // namespace
+
 Scheme to_scheme(nb::handle object) {
+  if (!nb::isinstance(object, nb::module_::import_("ingot._schemes").attr("Scheme"))) {
+    throw Error(std::string("a precision is a name such as \"int8\", or an ingot.Scheme, not ") +
+                nb::repr(object).c_str());
+  }
   static const std::map<std::string, DType> accumulators{
       {"i16", DType::i16}, {"i32", DType::i32}, {"i64", DType::i64}, {"f32", DType::f32}};
   const nb::object activations = object.attr("activations");
@@ -50,25 +93,9 @@ Scheme to_scheme(nb::handle object) {
   return scheme;
 }
 
-/// Each sample is copied, since Python may change it once the GIL is released.
-SampleStream to_stream(nb::handle iterator) {
-  return [iterator]() -> std::optional<NamedArrays> {
-    const nb::gil_scoped_acquire held;
-    const nb::object sample = nb::module_::import_("builtins").attr("next")(iterator, nb::none());
-    if (sample.is_none()) return std::nullopt;
-    NamedArrays arrays;
-    for (const auto& [key, value] : nb::cast<nb::dict>(sample)) {
-      const auto name = nb::cast<std::string>(key);
-      nb::object keeper;
-      const Array view = from_python(value, {name}, keeper).to({});
-      arrays[name] = Array::copy(view.dtype(), view.shape(), view.bytes());
-    }
-    return arrays;
-  };
-}
-
-Calibration to_calibration(nb::handle data) {
-  if (data.is_none()) return {};
+Calibration to_calibration(nb::handle given) {
+  import_numpy();
+  const nb::object data = nb::module_::import_("ingot._schemes").attr("open_calibration")(given);
   if (nb::isinstance<CalibrationProfile>(data)) return nb::cast<CalibrationProfile>(data);
   if (PyIter_Check(data.ptr()) != 0) return to_stream(data);
   CalibrationFiles files;
@@ -80,72 +107,21 @@ Calibration to_calibration(nb::handle data) {
   return files;
 }
 
-Options options_of(const Shapes& shapes, std::optional<std::int64_t> threads, nb::handle settings) {
-  Options options{.shapes = shapes, .threads = threads};
-  set_quantization(options, settings);
-  return options;
-}
-
-/// The fields of each row, in the order of Python's classes.
-nb::tuple to_python(const QuantizationReport& report) {
-  nb::list layers;
-  for (const auto& [nodes, op, weights, precision, reason, weight_error, error, sensitivity] :
-       report.layers) {
-    nb::list names;
-    for (const std::string& node : nodes) names.append(to_str(node));
-    layers.append(nb::make_tuple(nb::tuple(names), op, weights, precision,
-                                 reason.empty() ? std::nullopt : std::optional(reason), weight_error, error,
-                                 sensitivity));
-  }
-  nb::list outputs;
-  for (const auto& [name, error, agreement] : report.outputs)
-    outputs.append(nb::make_tuple(to_str(name), error, agreement));
-  return nb::make_tuple(layers, outputs, report.runs);
-}
-
-}  // namespace
-
-void set_quantization(Options& options, nb::handle settings) {
-  import_numpy();
-  const nb::object precision = settings.attr("precision");
-  if (nb::isinstance<nb::str>(precision)) {
-    options.precision = nb::cast<std::string>(precision);
-  } else {
-    options.scheme = to_scheme(precision);
-  }
-  for (const auto& [name, rule] : nb::cast<nb::dict>(settings.attr("rules"))) {
-    using Rule = QuantizationRules::mapped_type;
-    options.rules[nb::cast<std::string>(name)] =
-        nb::isinstance<nb::str>(rule) ? Rule(nb::cast<std::string>(rule)) : Rule(to_scheme(rule));
-  }
-  options.calibration = to_calibration(settings.attr("calibration"));
-  read(settings, "budget", options.budget);
-}
-
 void bind_quantization(nb::module_& module) {
   nb::class_<CalibrationProfile>(module, "CalibrationProfile",
                                  "The statistics of a model's activations on some data.")
       .def_static("load", &CalibrationProfile::load, "path"_a, WithoutGil())
       .def("save", &CalibrationProfile::save, "path"_a, WithoutGil(), "Writes a .json file.")
-      .def_prop_ro("runs", &CalibrationProfile::runs, "How many it was taken from.");
-  module.def(
-      "calibrate",
-      [](const Program& program, const Shapes& shapes, std::optional<std::int64_t> threads,
-         nb::handle settings) {
-        const Options options = options_of(shapes, threads, settings);
-        return without_gil([&] { return calibrate(program, options); });
-      },
-      "program"_a, "shapes"_a, "threads"_a.none(), "settings"_a);
-  module.def(
-      "quantize",
-      [](const Program& program, const std::string& target, const Shapes& shapes,
-         std::optional<std::int64_t> threads, nb::handle settings, bool by_layer) {
-        Options options = options_of(shapes, threads, settings);
-        options.target = target;
-        const Quantized result = without_gil([&] { return quantize(program, options, by_layer); });
-        return nb::make_tuple(result.program, to_python(result.report));
-      },
-      "program"_a, "target"_a, "shapes"_a, "threads"_a.none(), "settings"_a, "by_layer"_a);
+      .def_prop_ro("runs", &CalibrationProfile::runs, "The number of runs that it was taken from.");
+  module.def("calibrate", [](const Program& program, const nb::dict& keywords) {
+    const Options options = to_options(keywords);
+    return without_gil([&] { return calibrate(program, options); });
+  });
+  module.def("quantize", [](const Program& program, const nb::dict& keywords, bool by_layer) {
+    const Options options = to_options(keywords);
+    const Quantized result = without_gil([&] { return quantize(program, options, by_layer); });
+    return nb::make_tuple(result.program, to_python(result.report));
+  });
 }
 
 }  // namespace ingot::python

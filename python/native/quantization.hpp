@@ -1,12 +1,15 @@
+// The native side of python/ingot/_quantization.py and _schemes.py.
 #pragma once
 
 #include "arrays.hpp"
 
 namespace ingot::python {
 
-/// Sets the fields that concern quantization, from an `ingot._quantization.Settings`. The options hold Python
-/// objects, so they must go while the GIL is held.
-void set_quantization(Options& options, nb::handle settings);
+/// Converts an `ingot.Scheme`.
+Scheme to_scheme(nb::handle object);
+/// Converts the argument `calibration`. The result may hold a Python iterator, so its last copy must be
+/// destroyed while the GIL is held.
+Calibration to_calibration(nb::handle given);
 
 void bind_quantization(nb::module_& module);
 

@@ -11,9 +11,9 @@ namespace ingot::python {
 
 namespace nb = nanobind;
 
-/// While it lives, the GIL is released, and long work on the main thread runs the handlers of pending signals
-/// ten times a second. What a handler raises, such as KeyboardInterrupt, ends the work. If it returns, the
-/// work goes on. Short work never takes the GIL and makes no system call.
+/// While this exists, the GIL is released, and long work on the main thread runs the handlers of pending
+/// signals ten times a second. What a handler raises, such as KeyboardInterrupt, ends the work. If it
+/// returns, the work goes on. Short work never takes the GIL and makes no system call.
 ///
 /// A run may take the GIL while it holds its object's lock, so whatever waits for that lock must use this.
 class Interruptible {
@@ -25,7 +25,8 @@ class Interruptible {
  private:
   void handle_signals_if_due();
 
-  /// In nanoseconds of the monotonic clock. It is 0 until the work first checks its flag.
+  /// The time of the next poll, in nanoseconds of the monotonic clock. It is 0 until the work first checks
+  /// its flag.
   std::int64_t due_ = 0;
   StopFlag flag_{[this] {
     handle_signals_if_due();

@@ -9,13 +9,16 @@
 
 #include <algorithm>
 
+#include "options.hpp"
+
 namespace ingot::python {
 namespace {
 
 using namespace nb::literals;
 using Keepers = std::vector<nb::object>;
 
-/// Views, which last as long as the keepers. Whoever gets them words the error for a name that is no port's.
+/// Returns views of a mapping's arrays, which are valid as long as `keepers`. An unknown name is left for the
+/// callee to refuse.
 NamedArrays from_mapping(nb::handle mapping, const std::vector<Port>& ports, Keepers& keepers) {
   if (!nb::hasattr(mapping, "items")) throw Error("the arrays must be in a dict, by name");
   NamedArrays arrays;
@@ -55,18 +58,17 @@ double step(Trainer& trainer, nb::handle inputs, nb::handle labels) {
 
 Trainer make_trainer(const Program& program, const Optimizer& optimizer, const std::string& loss,
                      const decltype(Training::output)& output, const decltype(Training::trainable)& trainable,
-                     const Options& options) {
+                     const nb::dict& keywords) {
   import_numpy();
+  const Options options = to_options(keywords);
   return without_gil([&] { return Trainer(program, {optimizer, loss, output, trainable}, options); });
 }
 
-Trainer load_trainer(const std::filesystem::path& path, const std::optional<std::string>& target,
-                     std::optional<std::int64_t> threads, bool cache) {
+Trainer load_trainer(const std::filesystem::path& path, const nb::dict& keywords) {
   import_numpy();
   const auto adjust = [&](Options& options) {
-    options.target = target.value_or(options.target);
-    options.threads = threads;
-    options.cache = cache;
+    const nb::gil_scoped_acquire held;
+    options = to_options(keywords, options);
   };
   return without_gil([&] { return Trainer::load(path, adjust); });
 }
@@ -81,7 +83,7 @@ void bind_training(nb::module_& module, nb::class_<Program>& program) {
   nb::class_<Adam>(module, "Adam").def(nb::init<double, double, double, double, double, bool>());
   nb::class_<Trainer>(module, "Trainer")
       .def(nb::new_(&make_trainer))
-      .def_static("load", &load_trainer, "path"_a, "target"_a.none(), "threads"_a.none(), "cache"_a)
+      .def_static("load", &load_trainer)
       .def("save", &Trainer::save, WithoutGil())
       .def_prop_ro("steps", &Trainer::steps, WithoutGil())
       .def_prop_ro("assumptions", &Trainer::assumptions)

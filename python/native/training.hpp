@@ -1,3 +1,4 @@
+// The native side of python/ingot/_training.py.
 #pragma once
 
 #include "arrays.hpp"

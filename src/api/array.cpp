@@ -1,3 +1,4 @@
+// Implements `Array`, and converts between it and the compiler's `Tensor`.
 #include <algorithm>
 #include <cstdlib>
 
@@ -59,6 +60,14 @@ std::span<const std::byte> Array::bytes() const {
   if (!place_.is_host())
     fail("an array on {} is read by the host; copy it with `to`", runtime::describe(place_));
   return {data_.get(), size_ * size_of(dtype_)};
+}
+
+bool Array::has_floats() const { return is_float(dtype_); }
+std::vector<double> Array::reals() const { return Internals::unwrap(*this).reals(); }
+
+std::vector<std::int64_t> Array::integers() const {
+  if (has_floats()) fail("an array of {} is read as integers", name_of(dtype_));
+  return Internals::unwrap(*this).integers();
 }
 
 const void* Array::data_as(DType dtype) const {

@@ -1,3 +1,4 @@
+// Implements the public `Builder` on top of Graph IR's.
 #include "api/builder.hpp"
 
 #include <algorithm>
@@ -14,7 +15,7 @@ struct Builder::State {
   graph::Builder builder{*function.body};
   graph::Terms outputs;
 
-  /// Finishing moves the function into a program.
+  /// Returns the builder. Throws if `finish` has moved the function into a program.
   graph::Builder& open() {
     if (function.body == nullptr) fail("the builder has finished its program; start another");
     return builder;
@@ -29,7 +30,7 @@ struct Value::State {
 
 namespace {
 
-/// Stores an attribute in an operator's field, and says whether it is of the field's kind.
+/// Stores an attribute in an operator's field, and returns whether it is of the field's kind.
 bool assign(const graph::Attribute& target, const Attribute& attribute) {
   const auto set = [](auto* field, auto value) {
     if (value) *field = *value;

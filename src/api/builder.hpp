@@ -8,7 +8,7 @@ namespace ingot::api {
 graph::Term apply(graph::Builder& builder, std::string_view name, const graph::Terms& operands,
                   const Attributes& attributes);
 
-/// Moves a function whose body has ended into a program.
+/// Verifies a complete function, and moves it into a program.
 Program finish(graph::Function& function);
 
 }  // namespace ingot::api

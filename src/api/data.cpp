@@ -1,3 +1,4 @@
+// Implements `Data`, the public value of a data type.
 #include "ingot/data.hpp"
 
 #include <atomic>

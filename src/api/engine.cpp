@@ -19,7 +19,7 @@ Array view_of(const runtime::Input& input) {
   return Array::view(input.dtype, {input.shape.begin(), input.shape.end()}, input.data);
 }
 
-/// An empty array keeps the place of each value of a data type.
+/// Returns the arguments that are tensors, with an empty array in the position of each other one.
 std::vector<Array> arrays_among(std::span<const Data> arguments, const runtime::Signature& signature) {
   std::vector<Array> arrays(arguments.size());
   for (std::size_t i = 0; i < arrays.size(); ++i) {
@@ -113,7 +113,7 @@ class Foreign final : public Engine {
 class Interpreting final : public Engine {
  public:
   Interpreting(const graph::Program& program, const driver::Options& options)
-      : entry_(driver::prepare_for_interpreter(program, options)),
+      : entry_(driver::graph_at(Stage::graph, program, options)),
         signature_(without_ranks(entry_.signature)) {
     if (auto general = driver::specialize_general(program, entry_.function, options))
       general_.emplace(std::move(*general));
@@ -161,7 +161,7 @@ class Interpreting final : public Engine {
     explicit Version(graph::Function source)
         : function(std::move(source)), signature(driver::signature_of(function)) {}
 
-    /// Words a bad index as compiled code does.
+    /// Calls `run`, and reports an index out of range with the same message as compiled code.
     template <class Run>
     std::invoke_result_t<Run> explaining(std::span<const runtime::Input> inputs, const Run& run) const {
       try {

@@ -1,3 +1,4 @@
+// Implements `Extent`, the public face of the symbolic `Dim`.
 #include "api/internals.hpp"
 
 namespace ingot::inline v1 {

@@ -1,5 +1,5 @@
-// How the Python package notices a write to memory that it has compiled as a constant. Like importer.hpp,
-// this header is not installed, and promises nothing.
+// How the Python package notices a write to memory that it has compiled as a constant. This header is not
+// installed, and is not a stable interface.
 #pragma once
 
 #include <array>
@@ -8,7 +8,7 @@
 
 namespace ingot::inline v1 {
 
-/// The 128-bit XXH3 hash of every byte of the ranges, which does not depend on the number of threads.
+/// Returns the 128-bit XXH3 hash of every byte of the ranges, which does not depend on the number of threads.
 /// If `helper` is not null, that model's threads share the work.
 std::array<std::uint64_t, 2> fingerprint(std::span<const std::span<const std::byte>> ranges,
                                          const Model* helper);

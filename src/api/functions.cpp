@@ -1,3 +1,4 @@
+// Implements the NumPy-like functions on a builder's values.
 #include <algorithm>
 
 #include "api/internals.hpp"
@@ -14,7 +15,7 @@ namespace {
 
 using graph::Term;
 
-/// Adds to the builder of `x` what `make` computes from it.
+/// Calls `make` on the term of `x`, and wraps the result as a value of the same builder.
 Value build(const Value& x, FunctionRef<Term(Term)> make) {
   const auto& draft = Internals::draft_of(x);
   return Internals::wrap(draft, make(Internals::unwrap(draft, x)));
@@ -28,7 +29,7 @@ Integers axes_of(Term x, const Axes& axes) {
   return mapped(axes, [&](std::int64_t axis) { return axis_of(x, axis); });
 }
 
-/// An operand as a term, where a number takes the dtype of `like`.
+/// Returns an operand's term. A number takes the dtype of `like`.
 Term term_like(const Value& like, const Operand& operand) {
   const Term model = beside(like, like);
   const DType dtype = model.dtype();
@@ -59,7 +60,8 @@ Value combine(const ops::Function& function, const Operand& x, const Operand& y)
   return build(like, [&](Term) { return function({term_like(like, x), term_like(like, y)}); });
 }
 
-/// `reduce` leaves its axes with extent 1.
+/// Applies `reduce`, which keeps the reduced axes with extent 1, and then drops them unless `keep_dims` is
+/// set.
 Value reduction(const Value& x, const Axes& axes, bool keep_dims,
                 FunctionRef<Term(Term, const Integers&)> reduce) {
   return build(x, [&](Term term) {

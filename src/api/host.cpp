@@ -1,3 +1,4 @@
+// Implements the public `Host` on top of the runtime's, which takes inputs by position.
 #include "runtime/host/host.hpp"
 
 #include "api/engine.hpp"

@@ -64,10 +64,4 @@ class Importer {
   std::unique_ptr<State> state_;
 };
 
-/// For each extension that only the package can read, such as ".pt2", what reads it.
-using Readers = std::map<std::string, std::function<Program(const std::filesystem::path&)>>;
-
-/// The `run_command` of ingot/command.hpp, with more formats.
-int run_command(int argument_count, const char* const* arguments, const Readers& readers);
-
 }  // namespace ingot::inline v1

@@ -1,7 +1,8 @@
-// What lies behind the public classes. Only this layer and the command see it.
+// Converts between the public classes and the compiler's own types, and declares what this layer's files
+// share.
 #pragma once
 
-#include "driver/options.hpp"
+#include "api/options.hpp"
 #include "ingot/ingot.hpp"
 #include "ir/graph/builder.hpp"
 #include "runtime/module/image.hpp"
@@ -37,7 +38,8 @@ struct Binary::State {
   std::variant<runtime::Image, api::ForeignBinary> contents;
 };
 
-/// The public classes name this as their one friend.
+/// The one friend of the public classes. `wrap` makes a public object of an internal one, and `unwrap` is its
+/// inverse.
 struct Internals {
   /// A function under construction. Its values keep it alive.
   using Draft = Builder::State;
@@ -45,15 +47,16 @@ struct Internals {
   static Program wrap(graph::Program program);
   static const graph::Program& unwrap(const Program& program) { return program.state_->program; }
 
-  /// Copies only a tensor that is strided or not aligned.
+  /// Copies the elements only if the tensor is strided or not aligned.
   static Array wrap(const Tensor& tensor);
-  /// Copies only an array that is on a device.
+  /// Copies the elements only if the array is on a device.
   static Tensor unwrap(const Array& array);
   static Array wrap(DType dtype, std::span<const std::int64_t> shape, std::shared_ptr<const std::byte> data,
                     Place place);
-  /// Unlike `Array::address`, this is for work that ends before the array does.
+  /// Unlike `Array::address`, this does not mark device memory as lent, so the work must end before the array
+  /// does.
   static const std::byte* data_of(const Array& array) { return array.data_.get(); }
-  /// An array that is aligned to 64 bytes and has yet to be written, through `memory`.
+  /// Returns an uninitialized array that is aligned to 64 bytes. The caller fills it through `memory`.
   static Array allocate(DType dtype, std::span<const std::int64_t> shape, void*& memory);
 
   static Extent wrap(const Dim& dim);
@@ -70,10 +73,8 @@ struct Internals {
 
   static Model wrap(std::unique_ptr<const api::Engine> engine);
   static const api::Engine& unwrap(const Model& model);
-  /// Throws if they name devices.
-  static driver::Options unwrap(const Options& options);
 
-  // A view refers to what it is given.
+  // A view must not outlive its arguments.
   static GraphView view(const graph::Program& program, const partition::Typical& typical) {
     return {&program, &typical};
   }
@@ -107,45 +108,42 @@ namespace ingot::api {
 /// Checks an axis, and counts a negative one from the end.
 std::int64_t resolve_axis(std::int64_t axis, const TensorType& type);
 
-/// Whether a file is, or by its name should be, a compiled model.
-bool is_compiled(const std::filesystem::path& path);
+/// Returns the signature of a program, with the shapes and dims that the options fix.
+runtime::Signature signature_of(const Program& program, const Options& options);
 
-/// The file of tuning records that the options and the environment choose, which may not exist.
-std::optional<std::filesystem::path> tuning_file(const Options& options);
-
-/// The same options for this machine's processor, or for their target if they name no devices.
-Options without_devices(Options options);
-
-/// It comes from the compile cache, or goes there, if the options and the environment allow. For a list of
-/// targets it is the best that runs here, in a file with all the others; for devices, the front of its file.
+/// Compiles a program that needs no more quantization, through the compile cache. A list of targets or
+/// devices gives a file of several images. The result is then the best variant that runs here, or the front
+/// image.
 runtime::Image compile_image(const Program& program, const Options& options, std::size_t overwritten = 0);
-/// Compiles so that the first so many outputs may be given the memory of as many inputs.
+/// Compiles a model whose first `overwritten` outputs may share the memory of its first `overwritten` inputs.
 Model compile_overwriting(const Program& program, const Options& options, std::size_t overwritten);
 
+/// Converts the runtime's descriptions of inputs or outputs to the public ones.
 std::vector<Port> publish(const runtime::Signature& signature, const std::vector<runtime::Port>& ports);
 
-/// The position of the input of that name. The error lists the inputs that there are.
+/// Returns the position of the input of that name. The error lists the inputs that there are.
 std::size_t find_input(const std::vector<Port>& inputs, std::string_view name);
 std::size_t find_output(const std::vector<Port>& outputs, std::string_view name);
 
 [[noreturn]] void refuse_missing(const Port& input);
 
-/// The arrays in the order of `inputs`. Throws if one is unknown or missing.
+/// Returns the arrays in the order of `inputs`. Throws if one is unknown or missing.
 std::vector<Array> in_order(const std::vector<Port>& inputs, const NamedArrays& arrays);
 
-/// The one rule for an input of another dtype. What it leaves as it is, the engine refuses.
+/// Converts floats to the input's float dtype, and integers to its integer dtype, which they must fit. Any
+/// other mismatch is left for the engine to refuse.
 Array converted(const Port& input, const Array& array);
-/// The same for each, if there is one for each input.
+/// Converts each array. A wrong number of arrays is left for the engine to refuse.
 std::vector<Array> converted(const std::vector<Port>& inputs, std::span<const Array> arrays);
 
-/// The first of their places that is not the host, or else the host.
+/// Returns the place of the first array that is on a device, or else the host.
 Place device_among(std::span<const Array> arrays);
 
-/// A copy of the first `length` along an axis, in new memory of the same place that has `extent` along that
-/// axis.
+/// Returns a new array in the same place, with `extent` along an axis. The first `length` positions along
+/// that axis are copied, and the rest are uninitialized.
 Array with_extent(const Array& array, std::size_t axis, std::int64_t length, std::int64_t extent);
 
-/// Views of the arrays.
+/// Returns the runtime's views of the arrays.
 std::vector<runtime::Input> as_inputs(std::span<const Array> arrays);
 
 }  // namespace ingot::api

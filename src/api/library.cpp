@@ -1,3 +1,4 @@
+// Compiles a stand-alone library, and writes its files.
 #include "ingot/library.hpp"
 
 #include "api/internals.hpp"
@@ -23,11 +24,8 @@ void refuse_foreign_weights(const std::filesystem::path& path) {
 
 std::vector<std::filesystem::path> export_library(const Program& program, const std::filesystem::path& folder,
                                                   const LibraryOptions& library, const Options& options) {
-  if (api::asks_to_quantize(options)) {
-    return export_library(api::quantize(program, options, quantization::Detail::weights).program, folder,
-                          library, api::after_quantization(options));
-  }
-  const auto files = driver::compile_library(Internals::unwrap(program), Internals::unwrap(options),
+  const auto [source, remaining] = api::apply_quantization(program, options);
+  const auto files = driver::compile_library(Internals::unwrap(source), api::resolve(remaining),
                                              {library.name, library.shared, library.embed_weights});
   std::error_code fault;
   std::filesystem::create_directories(folder, fault);
@@ -42,6 +40,10 @@ std::vector<std::filesystem::path> export_library(const Program& program, const 
   }
   write_files(outputs);
   return mapped(outputs, [](const FileToWrite& output) { return output.path; });
+}
+
+std::string default_library_name(const std::filesystem::path& model) {
+  return standalone::to_identifier(model.stem().string());
 }
 
 }  // namespace ingot::inline v1

@@ -1,5 +1,5 @@
+// Compiles a program to an engine, and implements `Model`, which forwards to that engine.
 #include <algorithm>
-#include <cstdlib>
 
 #include "api/devices/backends.hpp"
 #include "api/devices/provisioner.hpp"
@@ -7,8 +7,10 @@
 #include "api/internals.hpp"
 #include "api/quantization.hpp"
 #include "api/session.hpp"
+#include "driver/call_signature.hpp"
 #include "driver/pipeline.hpp"
 #include "driver/targets/target_list.hpp"
+#include "runtime/devices/device.hpp"
 #include "runtime/errors.hpp"
 #include "runtime/module/variants.hpp"
 #include "runtime/system/thread_count.hpp"
@@ -29,35 +31,26 @@ bool runs_here(const runtime::Image& image) {
 
 }  // namespace
 
-std::optional<std::filesystem::path> api::tuning_file(const Options& options) {
-  if (const auto* file = std::get_if<std::filesystem::path>(&options.tuning)) return *file;
-  return std::get<bool>(options.tuning) ? driver::TuningRecords::default_file() : std::nullopt;
-}
-
-Options api::without_devices(Options options) {
-  if (options.devices.empty()) return options;
-  options.devices.clear();
-  options.pins.clear();
-  options.typical_dims.clear();
-  return options;
+runtime::Signature api::signature_of(const Program& program, const Options& options) {
+  return driver::signature_of(driver::specialize(Internals::unwrap(program), {options}));
 }
 
 runtime::Image api::compile_image(const Program& program, const Options& options, std::size_t overwritten) {
   // A partitioned model writes its outputs last, so any may have an input's memory.
   if (!options.devices.empty()) return provision(Internals::unwrap(program), options);
-  driver::Options settings = Internals::unwrap(options);
+  driver::Options settings = resolve(options);
   settings.aliasing.overwritten = overwritten;
   return runtime::join_variants(mapped(driver::targets_in(options.target), [&](const std::string& target) {
     settings.target = target;
-    return compile_native(Internals::unwrap(program), settings, driver::Pipeline(settings), options.cache);
+    return compile_native(Internals::unwrap(program), settings, driver::Pipeline(settings));
   }));
 }
 
 Model api::compile_overwriting(const Program& program, const Options& options, std::size_t overwritten) {
   const std::int64_t threads = runtime::choose_thread_count(options.threads);
-  if (options.target == "interpreter") {
-    return Internals::wrap(api::interpreting_engine(Internals::unwrap(program), Internals::unwrap(options)));
-  }
+  if (is_interpreter(options.target))
+    return Internals::wrap(
+        interpreting_engine(Internals::unwrap(program), resolve(with_cpu_for_interpreter(options))));
   runtime::Image image = api::compile_image(program, options, overwritten);
   if (!runs_here(image)) return Internals::wrap(api::foreign_engine(std::move(image)));
   return Internals::wrap(api::native_engine(std::move(image), threads));
@@ -71,7 +64,7 @@ struct Model::State {
   std::vector<Port> variables;
   DataTypes data_types;
   std::unique_ptr<const api::Engine> engine;
-  /// Null unless there are variables.
+  /// Holds the variables. It is null if there are none.
   std::unique_ptr<api::Session> session;
 };
 
@@ -101,39 +94,20 @@ Model Internals::wrap(std::unique_ptr<const api::Engine> engine) {
 
 const api::Engine& Internals::unwrap(const Model& model) { return *model.state_->engine; }
 
-driver::Options Internals::unwrap(const Options& options) {
-  if (!options.devices.empty())
-    fail("this works on one target, and not on a model that is spread over devices");
-  if (!options.pins.empty() || !options.typical_dims.empty())
-    fail("pins and typical dims are for a model that is spread over devices, and none are given");
-  const char* verify = std::getenv("INGOT_VERIFY");
-  driver::Options result;
-  result.target = options.target;
-  result.precision = api::float_precision(options.precision);
-  result.shapes = options.shapes;
-  result.dims = options.dims;
-  result.disabled = options.disable;
-  result.verify = options.verify || (verify != nullptr && std::string_view(verify) == "1");
-  result.progress = options.progress;
-  if (const auto file = api::tuning_file(options); file && options.target != "interpreter") {
-    const bool is_named = std::holds_alternative<std::filesystem::path>(options.tuning);
-    if (std::error_code fault; is_named && !std::filesystem::exists(*file, fault))
-      fail("there are no tuning records at {}; `ingot tune` makes them", file->string());
-    result.records = driver::TuningRecords::read(*file);
-  }
-  return result;
-}
-
 Model compile(const Program& program, const Options& options) {
-  // The cache's key is of the quantized program, which holds all that the data and the settings changed.
-  Model model =
-      api::asks_to_quantize(options)
-          ? api::compile_overwriting(api::quantize(program, options, quantization::Detail::weights).program,
-                                     api::after_quantization(options), 0)
-          : api::compile_overwriting(program, options, 0);
+  const auto [source, remaining] = api::apply_quantization(program, options);
+  Model model = api::compile_overwriting(source, remaining, 0);
   if (options.seed) model.reseed(*options.seed);
   return model;
 }
+
+void export_module(const Program& program, const std::filesystem::path& path, const Options& options) {
+  const auto [source, remaining] = api::apply_quantization(program, options);
+  write_file(path, api::compile_image(source, remaining).file_bytes());
+}
+
+std::vector<DeviceDescription> available_devices() { return runtime::list_devices(); }
+std::int64_t available_threads() { return runtime::choose_thread_count(std::nullopt); }
 
 Model Model::load(const std::filesystem::path& path, std::optional<std::int64_t> threads) {
   return Internals::wrap(api::native_engine(runtime::open_best(path, threads), threads));

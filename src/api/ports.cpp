@@ -1,4 +1,4 @@
-// From the arrays that a caller gives to those that a model takes.
+// Matches a caller's arrays to a model's inputs, by name, and converts their dtypes.
 #include "api/internals.hpp"
 #include "ir/ops/generators.hpp"
 

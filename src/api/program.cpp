@@ -1,3 +1,4 @@
+// Implements `Program`, and chooses the importer for a file.
 #include "api/internals.hpp"
 #include "api/translators.hpp"
 #include "frontend/graph/graph_file.hpp"
@@ -11,14 +12,12 @@
 #include "support/file.hpp"
 #include "transform/rewrite/copier.hpp"
 
-namespace ingot {
+namespace ingot::inline v1 {
 
-bool api::is_compiled(const std::filesystem::path& path) {
+bool is_compiled(const std::filesystem::path& path) {
   constexpr std::string_view magic = "\x89INGOT";
   return extension_of(path) == ".ingot" || read_file_start(path, magic.size()) == magic;
 }
-
-inline namespace v1 {
 
 const char* version() { return INGOT_VERSION; }
 
@@ -27,7 +26,7 @@ Program Internals::wrap(graph::Program program) {
 }
 
 Program Program::read(const std::filesystem::path& path, const Shapes& shapes, const std::string& entry) {
-  if (api::is_compiled(path)) fail("{} is compiled already; this needs its source model", path.string());
+  if (is_compiled(path)) fail("{} is compiled already; this needs its source model", path.string());
   if (extension_of(path) == ".pt2") {
     fail(
         "only PyTorch reads {}, so it needs Ingot's Python package: run `python -m ingot` with the same "
@@ -74,5 +73,4 @@ void Program::save(const std::filesystem::path& path) const {
   write_graph_file(state_->program, path);
 }
 
-}  // namespace v1
-}  // namespace ingot
+}  // namespace ingot::inline v1

@@ -1,9 +1,10 @@
+// Checks the options of quantization, and passes them and the calibration data to driver/quantizer.
 #include "api/quantization.hpp"
 
-#include "api/calibration_files.hpp"
+#include "api/files/calibration_files.hpp"
 #include "api/internals.hpp"
-#include "driver/call_signature.hpp"
 #include "driver/pipeline.hpp"
+#include "runtime/devices/device.hpp"
 #include "runtime/system/thread_count.hpp"
 #include "runtime/variables.hpp"
 #include "support/extension.hpp"
@@ -40,13 +41,13 @@ bool quantizes(const Policy& policy) {
 }
 
 RunnerSettings runner_settings_of(const Options& options) {
-  return {Internals::unwrap(api::without_devices(options)), runtime::choose_thread_count(options.threads)};
+  return {api::resolve(api::with_cpu_for_interpreter(api::without_devices(options))),
+          runtime::choose_thread_count(options.threads)};
 }
 
-/// With the shapes that the options fix, to which images are resized.
-std::vector<Port> inputs_of(const Program& program, const RunnerSettings& settings) {
-  const runtime::Signature signature =
-      driver::signature_of(driver::specialize(Internals::unwrap(program), settings.options));
+/// Returns the inputs that a calibration sample gives. Images are resized to the shapes that the options fix.
+std::vector<Port> sampled_inputs(const Program& program, const RunnerSettings& settings) {
+  const runtime::Signature signature = api::signature_of(program, settings.options);
   if (!signature.data_types.empty())
     fail(
         "a model with ports of data types cannot be calibrated; without calibration, int8 finds ranges as it "
@@ -56,7 +57,7 @@ std::vector<Port> inputs_of(const Program& program, const RunnerSettings& settin
 
 Evidence evidence_of(const Calibration& calibration, const Program& program, const RunnerSettings& settings) {
   const auto numbered = [&](SampleStream stream) -> Evidence {
-    return [stream = std::move(stream), inputs = inputs_of(program, settings),
+    return [stream = std::move(stream), inputs = sampled_inputs(program, settings),
             count = 0]() mutable -> std::optional<Batch> {
       const std::optional<NamedArrays> arrays = stream();
       if (!arrays) return std::nullopt;
@@ -72,38 +73,13 @@ Evidence evidence_of(const Calibration& calibration, const Program& program, con
                  },
                  [&](const SampleStream& stream) { return numbered(std::cref(stream)); },
                  [&](const CalibrationFiles& files) {
-                   return api::open_calibration(files, inputs_of(program, settings));
+                   return api::open_calibration(files, sampled_inputs(program, settings));
                  },
                  [](const CalibrationProfile& profile) { return Evidence(Internals::unwrap(profile)); }},
       calibration);
 }
 
-}  // namespace
-
-Precision api::float_precision(const std::string& name) {
-  if (scheme_named(name)) return Precision::f32;
-  const auto* found = std::ranges::find(precision_names, name);
-  if (found == precision_names.end())
-    fail("there is no precision {}; there are {}, {}", quote(name),
-         join(std::vector<std::string>(precision_names.begin(), precision_names.end())),
-         join(scheme_names()));
-  return static_cast<Precision>(found - precision_names.begin());
-}
-
-bool api::asks_to_quantize(const Options& options) {
-  float_precision(options.precision);  // This refuses an unknown name.
-  if (quantizes(policy_of(options))) return true;
-  for (const auto& [what, is_given] : {std::pair{"calibration data", options.calibration.index() != 0},
-                                       {"an accuracy budget", options.budget.has_value()},
-                                       {"rules that leave layers in float", !options.rules.empty()}}) {
-    if (is_given)
-      fail("the precision {} has no use for {}; these have: {}", options.precision, what,
-           join(scheme_names()));
-  }
-  return false;
-}
-
-Quantized api::quantize(const Program& program, const Options& options, Detail detail) {
+Quantized quantize_in_detail(const Program& program, const Options& options, Detail detail) {
   if (!asks_to_quantize(options))
     fail("the precision {} quantizes nothing; give a scheme, or one of {}", options.precision,
          join(scheme_names()));
@@ -120,19 +96,23 @@ Quantized api::quantize(const Program& program, const Options& options, Detail d
   QuantizedFunction entry = quantization::quantize(source.main(), request, settings);
   graph::Program quantized;
   quantized.functions.push_back(std::move(entry.function));
-  if (source.general() != nullptr && !settings.options.disabled.contains(driver::general_version_step))
+  if (source.general() != nullptr && !settings.options.disable.contains(driver::general_version_step))
     quantized.functions.emplace_back(quantize_like(*source.general(), entry, settings)).name =
         graph::general_name;
   return {Internals::wrap(std::move(quantized)), std::move(entry.report)};
 }
 
-Options api::after_quantization(Options options) {
-  if (scheme_named(options.precision)) options.precision = Options().precision;
-  options.calibration = {};
-  options.scheme.reset();
-  options.rules.clear();
-  options.budget.reset();
-  return options;
+}  // namespace
+
+void api::check_precision(const std::string& name) {
+  if (scheme_named(name) || contains(precision_names, name)) return;
+  fail("there is no precision {}; there are {}, {}", quote(name),
+       join(std::vector<std::string>(precision_names.begin(), precision_names.end())), join(scheme_names()));
+}
+
+std::pair<Program, Options> api::apply_quantization(const Program& program, const Options& options) {
+  if (!asks_to_quantize(options)) return {program, options};
+  return {quantize_in_detail(program, options, Detail::weights).program, after_quantization(options)};
 }
 
 inline namespace v1 {
@@ -177,8 +157,21 @@ CalibrationProfile calibrate(const Program& program, const Options& options) {
       take_profile(Internals::unwrap(program).main(), policy_of(options), *batches, settings));
 }
 
+bool asks_to_quantize(const Options& options) {
+  api::check_precision(options.precision);
+  if (quantizes(policy_of(options))) return true;
+  for (const auto& [what, is_given] : {std::pair{"calibration data", options.calibration.index() != 0},
+                                       {"an accuracy budget", options.budget.has_value()},
+                                       {"rules that leave layers in float", !options.rules.empty()}}) {
+    if (is_given)
+      fail("the precision {} has no use for {}; these have: {}", options.precision, what,
+           join(scheme_names()));
+  }
+  return false;
+}
+
 Quantized quantize(const Program& program, const Options& options, bool by_layer) {
-  return api::quantize(program, options, by_layer ? Detail::layers : Detail::outputs);
+  return quantize_in_detail(program, options, by_layer ? Detail::layers : Detail::outputs);
 }
 
 }  // namespace v1

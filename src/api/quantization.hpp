@@ -1,4 +1,5 @@
-// Quantization is a step before the compiler: from a program and options to another program and simpler ones.
+// Quantization is a step before the compiler: it turns a program and its options into another program and
+// simpler options.
 #pragma once
 
 #include "driver/quantizer/quantizer.hpp"
@@ -6,15 +7,11 @@
 
 namespace ingot::api {
 
-/// Parses a precision. The float layers of a quantized model compute in f32.
-Precision float_precision(const std::string& name);
+/// Throws unless `name` is a float format or a quantization scheme.
+void check_precision(const std::string& name);
 
-/// Throws if the options have calibration data, rules or a budget that nothing would use.
-bool asks_to_quantize(const Options& options);
-
-Quantized quantize(const Program& program, const Options& options, quantization::Detail detail);
-
-/// What is left to say of the compile of a quantized program.
-Options after_quantization(Options options);
+/// Quantizes a program if the options ask for that. Returns it with the options that remain to be applied.
+/// The cache's key is then that of the quantized program, which reflects both the data and the settings.
+std::pair<Program, Options> apply_quantization(const Program& program, const Options& options);
 
 }  // namespace ingot::api

@@ -1,6 +1,6 @@
-// A carried output is simply kept, and is the next input. Where the model only appends to that input, it is
-// kept in memory with room to spare, and the model writes nothing but the new part. Either memory is
-// where the model runs.
+// A carried output is kept, on the model's device, as the input of the next run. If the model only appends to
+// that input, as it does to a key-value cache, the input is kept in a buffer with spare capacity that grows
+// by doubling, and the model writes only the new part.
 #include "api/session.hpp"
 
 #include "api/internals.hpp"
@@ -27,7 +27,7 @@ std::int64_t added_by(const Growth& growth, const Integers& dims) {
 
 Array host_copy(const Array& array) { return own_copy(Internals::unwrap(array)); }
 
-/// A copy on the host of the part of `memory` that is in use, which has `shape`.
+/// Copies to the host the part of `memory` that is in use, which has `shape`.
 Array without_room(const Array& memory, const Array::Shape& shape, const Growth& growth) {
   return with_extent(memory.to({}), growth.axis, shape[growth.axis], shape[growth.axis]);
 }
@@ -73,8 +73,8 @@ void Session::add_link(std::size_t output, std::size_t input, const runtime::Var
 std::vector<Array> Session::run(std::span<const Array> arrays) {
   if (arrays.size() != free_inputs_.size())
     runtime::check_count(without_variables(signature_), arrays.size());
-  const std::scoped_lock lock(turn_);
-  turn_.refuse_reentry("run a stateful model");
+  const std::scoped_lock lock(mutex_);
+  mutex_.refuse_reentry("run a stateful model");
   Inputs inputs = kept_;
   for (std::size_t i = 0; i < arrays.size(); ++i)
     inputs[free_inputs_[i]].emplace(converted(inputs_[free_inputs_[i]], arrays[i]));
@@ -82,8 +82,8 @@ std::vector<Array> Session::run(std::span<const Array> arrays) {
 }
 
 NamedArrays Session::run(const NamedArrays& arrays) {
-  const std::scoped_lock lock(turn_);
-  turn_.refuse_reentry("run a stateful model");
+  const std::scoped_lock lock(mutex_);
+  mutex_.refuse_reentry("run a stateful model");
   Inputs inputs = kept_;
   Place place;
   for (const auto& [name, array] : arrays) {
@@ -97,8 +97,8 @@ NamedArrays Session::run(const NamedArrays& arrays) {
   return outputs;
 }
 
-/// `place` is for the outputs that are not kept. The model writes only past the lengths of what is kept, so
-/// the state does not change until the run has succeeded.
+/// Runs once, and puts the outputs that are not kept at `place`. The model writes only past the end of the
+/// kept values, so the state does not change until the run has succeeded.
 std::vector<Array> Session::step(Inputs inputs, Place place) {
   add_missing(inputs);
   Integers dims(signature_.symbols.size());
@@ -128,7 +128,7 @@ std::vector<Array> Session::step(Inputs inputs, Place place) {
 }
 
 NamedArrays Session::state() const {
-  const std::scoped_lock lock(turn_);
+  const std::scoped_lock lock(mutex_);
   NamedArrays copies;
   for (const Link& link : links_) {
     const std::string& name = inputs_[link.input].name;
@@ -158,8 +158,8 @@ void Session::reset(const NamedArrays& state) {
     runtime::check_input(signature_, signature_.inputs[link->input], as_inputs({&copy, 1}).front());
     next[link->input].emplace(copy);
   }
-  const std::scoped_lock lock(turn_);
-  turn_.refuse_reentry("reset a stateful model");
+  const std::scoped_lock lock(mutex_);
+  mutex_.refuse_reentry("reset a stateful model");
   kept_ = std::move(next);
 }
 
@@ -172,7 +172,7 @@ void Session::add_missing(Inputs& inputs) const {
   }
 }
 
-/// A carried input starts as a variable that is filled with zeros would.
+/// Returns a variable's initial value. A carried input starts like a variable that is filled with zeros.
 Array Session::first_value(const Link& link, std::span<const runtime::Input> others) const {
   const DType dtype = inputs_[link.input].dtype;
   const runtime::Variable zeros{link.input, link.output, {}, std::string(size_of(dtype), '\0')};
@@ -181,8 +181,8 @@ Array Session::first_value(const Link& link, std::span<const runtime::Input> oth
   return Internals::wrap(dtype, value->shape(), {value, value->bytes().data()}, {});
 }
 
-/// Memory that has room is this object's own, since what a caller gives has none. Doubling makes the copies
-/// of a long sequence add up to a constant for each element.
+/// Reserves capacity for `added` more positions, in amortized constant time. A caller's array never has spare
+/// capacity, so memory that has some belongs to this session and may be written.
 void Session::make_room(Held& held, const Growth& growth, std::int64_t added) const {
   constexpr std::int64_t least_capacity = 16;
   const std::int64_t needed = held.shape[growth.axis] + added;

@@ -2,21 +2,21 @@
 #pragma once
 
 #include "api/engine.hpp"
-#include "api/turns.hpp"
+#include "api/run_mutex.hpp"
 #include "ingot/model.hpp"
 
 namespace ingot::api {
 
 /// Keeps a model's variables, and any other outputs that are carried to inputs. Calls from several threads
-/// take turns.
+/// are serialized.
 class Session {
  public:
   /// `engine` must outlive the session. `carry` is as for `Model::stateful`.
   explicit Session(const Engine& engine, const std::map<std::string, std::string>& carry = {});
 
-  /// Takes the inputs that are not kept, in order, and gives the outputs that are not.
+  /// Takes the inputs that are not kept, in order, and returns the outputs that are not kept.
   std::vector<Array> run(std::span<const Array> arrays);
-  /// The same by name. An input that is kept may be given too, and then replaces what was kept.
+  /// Does the same by name. An input that is kept may be given too, and then replaces what was kept.
   NamedArrays run(const NamedArrays& arrays);
 
   NamedArrays state() const;
@@ -26,22 +26,22 @@ class Session {
   /// The value of an input, and the memory that it is in.
   struct Held {
     Array::Shape shape;
-    /// It is longer along the axis of a growth, if there is room to append.
+    /// If there is spare capacity, this is longer than `shape` along the axis on which the model appends.
     Array memory;
 
     explicit Held(const Array& array) : shape(array.shape()), memory(array) {}
     bool has_room() const { return memory.shape() != shape; }
   };
-  /// Each input is at its position in the signature, unless it has no value yet.
+  /// The inputs in the signature's order. An input that has no value yet is empty.
   using Inputs = std::vector<std::optional<Held>>;
 
   /// An output that is the next value of an input.
   struct Link {
     std::size_t output;
     std::size_t input;
-    /// Null unless the input is a variable.
+    /// The variable that the input is, or null for a carried input.
     const runtime::Variable* variable = nullptr;
-    /// Null unless the model can append to the input in place.
+    /// How the model appends to the input in place, or null if it does not.
     const runtime::Growth* growth = nullptr;
   };
 
@@ -57,10 +57,10 @@ class Session {
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
   std::vector<Link> links_;
-  /// The positions of the ports that no link joins.
+  /// The positions of the inputs and outputs that are in no link, and so are the caller's.
   std::vector<std::size_t> free_inputs_;
   std::vector<std::size_t> free_outputs_;
-  mutable Turns turn_;
+  mutable RunMutex mutex_;
   Inputs kept_;
 };
 

@@ -1,3 +1,4 @@
+// Implements `Stateful`, which is a `Session` that keeps its model alive.
 #include "api/internals.hpp"
 #include "api/session.hpp"
 
@@ -8,7 +9,7 @@ class Stateful::State {
   State(const Model& model, const std::map<std::string, std::string>& carry)
       : model(model), session(Internals::unwrap(model), carry) {}
 
-  /// It keeps the session's engine alive.
+  /// The model keeps the session's engine alive.
   Model model;
   api::Session session;
 };

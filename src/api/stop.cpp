@@ -1,3 +1,4 @@
+// Implements `StopScope`.
 #include "support/stopping.hpp"
 
 namespace ingot::inline v1 {

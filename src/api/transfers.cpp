@@ -1,4 +1,4 @@
-// Copies of arrays, within a place and between places.
+// Copies arrays, within one memory or between the host and a device.
 #include <bit>
 #include <cstring>
 
@@ -14,7 +14,7 @@ using runtime::Address;
 Address address_of(const Array& array) { return std::bit_cast<Address>(Internals::data_of(array)); }
 std::size_t bytes_in(const Array& array) { return array.size() * size_of(array.dtype()); }
 
-/// An array that has yet to be written.
+/// Returns an uninitialized array.
 Array allocate(DType dtype, const Array::Shape& shape, Place place) {
   if (void* memory = nullptr; place.is_host()) return Internals::allocate(dtype, shape, memory);
   const std::size_t bytes = bytes_in(Internals::wrap(dtype, shape, nullptr, place));

@@ -1,4 +1,5 @@
-// Between the public `Data` and the objects of each engine.
+// Converts values of data types between the public `Data` and the form that each engine uses: records for
+// native code, and objects for the interpreter. Each conversion is a visitor for `runtime::fold`.
 #pragma once
 
 #include <deque>
@@ -9,9 +10,10 @@
 
 namespace ingot::api {
 
-/// What a caller gives for a port that is a tensor, converted and checked.
+/// Returns the array that a caller gave for a tensor, after converting its dtype and checking its shape.
 Array array_in(const Data& data, const runtime::Signature& signature, const runtime::Port& port);
 
+/// Converts the inputs and outputs of one native run that are of data types.
 class DataMarshaller final : public runtime::Marshaller {
  public:
   DataMarshaller(const runtime::Signature& signature, std::span<const Data> inputs, std::span<Data> outputs)
@@ -32,7 +34,8 @@ interpreter::Datum to_interpreter(const Data& data, const runtime::Signature& si
 Data from_interpreter(const interpreter::Datum& datum, const runtime::Signature& signature,
                       const runtime::Port& port);
 
-/// A result may be a view of an input or of a weight, and the caller must get memory of its own.
+/// Copies a tensor to new memory. A result may be a view of an input or of a weight, which a caller must not
+/// get.
 Array own_copy(const Tensor& tensor);
 
 }  // namespace ingot::api

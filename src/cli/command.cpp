@@ -1,57 +1,23 @@
-// The grammar of the command line, and its exit status.
+// The grammar of the command line, and the exit status. The flags of compile options are in flags.cpp.
 #include "ingot/command.hpp"
 
 #include <CLI/CLI.hpp>
-#include <charconv>
 
 #include "cli/commands.hpp"
+#include "cli/flags.hpp"
 #include "cli/profile_views.hpp"
-#include "runtime/system/thread_count.hpp"
 
 namespace ingot::cli {
 namespace {
 
 enum Status : std::uint8_t { success = 0, failure = 1, wrong_usage = 2 };
 
-using driver::Stage;
-
 const std::map<std::string, Stage> stages{{"graph", Stage::graph},   {"optimized", Stage::optimized},
                                           {"fused", Stage::fused},   {"instr", Stage::instr},
                                           {"kernel", Stage::kernel}, {"source", Stage::source},
                                           {"llvm", Stage::llvm},     {"asm", Stage::assembly}};
 
-/// Splits NAME=1x3x224. Nothing if it is anything else.
-std::optional<std::pair<std::string, Integers>> parse_sizes(std::string_view text) {
-  const std::size_t equals = text.rfind('=');
-  if (equals == std::string_view::npos) return std::nullopt;
-  Integers sizes;
-  const char* const last = text.data() + text.size();
-  for (const char* separator = &text[equals]; separator != last;) {
-    const auto [end, fault] = std::from_chars(separator + 1, last, sizes.emplace_back());
-    if (fault != std::errc() || (end != last && *end != 'x') || sizes.back() < 0) return std::nullopt;
-    separator = end;
-  }
-  return std::pair(std::string(text.substr(0, equals)), sizes);
-}
-
-/// An option that may be repeated, with one value each time.
-CLI::Option* add_repeated(CLI::App& command, const std::string& flag, const std::string& value_name,
-                          const std::string& help, const std::function<void(const std::string&)>& take) {
-  const auto take_all = [take](const std::vector<std::string>& values) {
-    std::ranges::for_each(values, take);
-  };
-  return command.add_option_function<std::vector<std::string>>(flag, take_all, help)
-      ->allow_extra_args(false)
-      ->option_text(value_name);
-}
-
-void add_calibration(CLI::App& command, Request& request) {
-  command
-      .add_option_function<std::string>(
-          "--calibration",
-          [&](const std::string& path) { request.options.calibration = CalibrationFiles{path}; },
-          "An .npz file, a folder of arrays or images, or a .json profile")
-      ->option_text("DATA");
+void add_image_flags(CLI::App& command, Request& request) {
   const auto add_list = [&](const std::string& flag, std::vector<double>& list, const std::string& help) {
     return command.add_option(flag, list, help)
         ->delimiter(',')
@@ -72,73 +38,8 @@ void add_calibration(CLI::App& command, Request& request) {
       ->option_text("V");
 }
 
-void add_quantization(CLI::App& command, Request& request) {
-  Options& options = request.options;
-  add_calibration(command, request);
-  command
-      .add_option("--method", request.method,
-                  "How data gives a range: mse (the default), minmax, percentile or kl")
-      ->needs("--calibration")
-      ->option_text("M");
-  add_repeated(command, "--rule", "NAME=P", "Another precision for a node, or for an operator",
-               [&](const std::string& text) {
-                 const std::size_t equals = text.rfind('=');
-                 if (equals == std::string::npos)
-                   throw CLI::ValidationError("--rule", quote(text) + " is not like conv=f32");
-                 options.rules[text.substr(0, equals)] = text.substr(equals + 1);
-               });
-  command
-      .add_option("--budget", options.budget,
-                  "The most error in any output, such as 0.01; layers stay float to meet it")
-      ->needs("--calibration")
-      ->check(CLI::NonNegativeNumber)
-      ->option_text("E");
-}
-
-/// Reads `opencl,memory=16M,number=1`.
-Device parse_device(const std::string& text) {
-  const std::vector<std::string> fields = CLI::detail::split(text, ',');
-  Device device{fields.front()};
-  const std::map<std::string, std::optional<std::int64_t>*> settings{
-      {"memory", &device.memory}, {"threads", &device.threads}, {"number", &device.number}};
-  for (const std::string& field : std::span(fields).subspan(1)) {
-    const std::size_t equals = field.find('=');
-    const auto setting = settings.find(CLI::detail::trim_copy(field.substr(0, equals)));
-    std::string value = equals != std::string::npos ? field.substr(equals + 1) : "";
-    if (setting == settings.end() || (setting->first == "memory" && !CLI::AsSizeValue(true)(value).empty()) ||
-        !CLI::detail::lexical_cast(value, setting->second->emplace()))
-      throw CLI::ValidationError("--device",
-                                 quote(text) + " is not like opencl,memory=16M,number=1 or cpu,threads=2");
-  }
-  return device;
-}
-
-/// An option that may be repeated, with NAME=N each time.
-CLI::Option* add_numbers(CLI::App& command, const std::string& flag, std::string_view example,
-                         const std::string& help, std::map<std::string, std::int64_t>& numbers) {
-  return add_repeated(command, flag, "NAME=N", help, [=, &numbers](const std::string& text) {
-    const auto named = parse_sizes(text);
-    if (!named || named->second.size() != 1)
-      throw CLI::ValidationError(flag, fmt::format("{} is not like {}", quote(text), example));
-    numbers[named->first] = named->second[0];
-  });
-}
-
-void add_devices(CLI::App& command, Options& options) {
-  add_repeated(command, "--device", "TARGET[,...]",
-               "Spread the model over this too: opencl,memory=16M,number=1",
-               [&](const std::string& text) { options.devices.push_back(parse_device(text)); })
-      ->excludes("--target");
-  add_numbers(command, "--pin", "conv=0", "Keep a node or an operator on the Nth device, from 0",
-              options.pins)
-      ->needs("--device");
-  add_numbers(command, "--typical", "sequence=128", "Choose the cut for this value of a symbolic dim",
-              options.typical_dims)
-      ->needs("--device");
-}
-
-/// Hands on what some flags say about others.
-void settle(Request& request) {
+/// Applies the flags that refine an option: how calibration reads images, and its method.
+void refine_quantization(Request& request) {
   Options& options = request.options;
   if (auto* files = std::get_if<CalibrationFiles>(&options.calibration)) {
     files->mean = request.images.mean;
@@ -162,65 +63,37 @@ void settle(Request& request) {
   if (!is_used) throw CLI::ValidationError("--method", "only the precision int8 has ranges to choose");
 }
 
-CLI::App& add_command(CLI::App& app, Request& request, const std::string& name, const std::string& help) {
+/// Adds a subcommand that takes a model, with the flags that all of those share.
+CLI::App& add_command(CLI::App& app, Request& request, const std::string& name, const std::string& help,
+                      bool runs_model = false) {
   CLI::App& command = *app.add_subcommand(name, help);
-  Options& options = request.options;
   command
       .add_option("MODEL", request.model, "An .onnx, .tflite, .pt2, .mlir, .mlirbc, .graph or .ingot file")
       ->required()
       ->option_text(" ");
   command
-      .add_option("--target", options.target,
-                  "cpu (the default), cuda, opencl, interpreter, x86-64-v2, -v3 or -v4, aarch64, riscv64, "
-                  "wasm32 or cortex-m4")
-      ->option_text("TARGET");
-  command
-      .add_option("--precision", options.precision,
-                  "f32 (the default) or bf16; on a CPU int8, w8 or w4; on a GPU tf32 or f16")
-      ->option_text("P");
-  add_quantization(command, request);
-  command.parse_complete_callback([&] { settle(request); });
-  command
       .add_option("--entry", request.entry, "The signature of a TFLite file, or the function of a TOSA file")
       ->option_text("NAME");
-  add_repeated(command, "--shape", "NAME=1x3x224x224", "Fix the shape of an input",
-               [&](const std::string& text) {
-                 const auto shape = parse_sizes(text);
-                 if (!shape)
-                   throw CLI::ValidationError("--shape", quote(text) + " is not like NAME=1x3x224x224");
-                 options.shapes[shape->first] = shape->second;
-               });
-  add_numbers(command, "--dim", "batch=1", "Fix a symbolic dim", options.dims);
-  add_devices(command, options);
-  add_repeated(command, "--disable", "PASS", "Leave out a pass", [&](const std::string& pass) {
-    options.disable.insert(pass);
-  })->delimiter(',');
-  command.add_option("--threads", options.threads, "Threads for a run (default: all that may be used)")
-      ->check(CLI::Range(std::int64_t{1}, runtime::most_threads))
-      ->option_text("N");
-  command.add_flag("!--no-cache", options.cache, "Leave the compile cache alone")->option_text(" ");
+  add_option_flags(command, request.options, runs_model);
   command
-      .add_option_function<std::string>(
-          "--tuning", [&](const std::string& file) { options.tuning = std::filesystem::path(file); },
-          "The file of tuning records, in place of the default")
-      ->option_text("FILE");
-  command.add_flag_callback(
-             "--no-tuning", [&] { options.tuning = false; }, "Use no tuning records")
-      ->excludes("--tuning")
-      ->option_text(" ");
+      .add_option("--method", request.method,
+                  "How data gives a range: mse (the default), minmax, percentile or kl")
+      ->needs("--calibration")
+      ->option_text("M");
+  add_image_flags(command, request);
+  command.parse_complete_callback([&] {
+    request.source_flags = source_flags_in(command, request.options);
+    if (!request.entry.empty()) request.source_flags.emplace_back("--entry");
+    refine_quantization(request);
+  });
   command.add_flag("--json", request.json, "Report in JSON")->option_text(" ");
   return command;
 }
 
 void add_inputs(CLI::App& command, Request& request) {
-  add_repeated(command, "-i,--input", "[NAME=]FILE", "A .npy, .npz or ONNX .pb file, or an image",
-               [&](const std::string& input) { request.inputs.push_back(input); });
-}
-
-void add_seed(CLI::App& command, Request& request) {
-  command.add_option("--seed", request.options.seed, "Make random operators repeatable")
-      ->check(CLI::NonNegativeNumber)
-      ->option_text("S");
+  command.add_option("-i,--input", request.inputs, "A .npy, .npz or ONNX .pb file, or an image")
+      ->allow_extra_args(false)
+      ->option_text("[NAME=]FILE");
 }
 
 void define_compile(CLI::App& app, Request& request) {
@@ -231,9 +104,13 @@ void define_compile(CLI::App& app, Request& request) {
   command.add_option("--emit", request.emit, "module (the default), or a static or shared library")
       ->check(CLI::IsMember({"module", "static", "shared"}))
       ->option_text("KIND");
-  command.add_option("--name", request.library_name, "Of a library and its functions (default: the model's)")
+  command
+      .add_option("--name", request.library_name,
+                  "The name of a library and its functions (default: the model's)")
       ->option_text("NAME");
-  command.add_option("--weights", request.weights, "Of a library: embedded (the default), or in a file")
+  command
+      .add_option("--weights", request.weights,
+                  "Where a library's weights are: embedded (the default), or in a file")
       ->check(CLI::IsMember({"embedded", "file"}))
       ->option_text("WHERE");
   command.callback([&] {
@@ -265,31 +142,31 @@ void define_calibrate(CLI::App& app, Request& request) {
 }
 
 void define_run(CLI::App& app, Request& request) {
-  CLI::App& command = add_command(app, request, "run", "Run a model once, and summarize its outputs");
+  CLI::App& command =
+      add_command(app, request, "run", "Run a model once, and summarize its outputs", /*runs_model=*/true);
   add_inputs(command, request);
-  add_seed(command, request);
   command.add_option("-o,--output", request.output, "Write the outputs")->option_text("OUT.npz|OUT.npy");
   command.callback([&] { run(request); });
 }
 
 void add_timing(CLI::App& command, Request& request, std::int64_t most_runs) {
   const auto runs_from = [=](std::int64_t least) { return CLI::Range(least, most_runs); };
-  command.add_option("--warmup", request.warmup, "Untimed runs (default: 3)")
+  command.add_option("--warmup", request.timing.warmup, "Untimed runs (default: 3)")
       ->check(runs_from(0))
       ->option_text("N");
-  command.add_option("--runs", request.runs, "Time exactly this many runs")
+  command.add_option("--runs", request.timing.runs, "Time exactly this many runs")
       ->check(runs_from(1))
       ->option_text("N");
-  command.add_option("--seconds", request.seconds, "Time runs for this long (default: 2)")
+  command.add_option("--seconds", request.timing.seconds, "Time runs for this long (default: 2)")
       ->check(CLI::Range(0.0, 3600.0))
       ->excludes("--runs")
       ->option_text("S");
 }
 
 void define_bench(CLI::App& app, Request& request) {
-  CLI::App& command = add_command(app, request, "bench", "Measure a model's latency and throughput");
+  CLI::App& command =
+      add_command(app, request, "bench", "Measure a model's latency and throughput", /*runs_model=*/true);
   add_inputs(command, request);
-  add_seed(command, request);
   add_timing(command, request, 100'000'000);
   command.add_flag("--on-device", request.on_device, "Keep the inputs and outputs in a GPU's memory")
       ->option_text(" ");
@@ -300,9 +177,9 @@ void define_profile(CLI::App& app, Request& request) {
   CLI::App& command =
       add_command(app, request, "profile", "Measure each kernel against this machine's roofline");
   add_inputs(command, request);
-  add_timing(command, request, most_profiled_runs);
+  add_timing(command, request, ProfileReport::most_runs);
   const auto has_view = [](const std::string& file) {
-    return view_for(file) != nullptr ? "" : quote(file) + " ends in neither .html nor .json";
+    return view_for(file) != nullptr ? "" : fmt::format("{:?} ends in neither .html nor .json", file);
   };
   command.add_option("-o,--output", request.output, "Also write a page, or a Chrome trace")
       ->check(has_view)
@@ -314,7 +191,7 @@ void define_tune(CLI::App& app, Request& request) {
   CLI::App& command =
       add_command(app, request, "tune", "Find faster kernels by measuring, for later compiles to use");
   add_inputs(command, request);
-  command.add_option("--seconds", request.budget, "The time that it may take (default: 60)")
+  command.add_option("--seconds", request.tuning_seconds, "The time budget (default: 60)")
       ->check(CLI::Range(0.0, 1e6))
       ->option_text("S");
   command.callback([&] { tune(request); });
@@ -334,7 +211,7 @@ void define_show(CLI::App& app, Request& request) {
       ->allow_extra_args(false)
       ->excludes("--json", "--stage")
       ->option_text("PASS");
-  command.add_flag("--dot", request.dot, "Draw the graph, or the cut for devices, for Graphviz")
+  command.add_flag("--dot", request.dot, "Draw the graph, or its partition over devices, for Graphviz")
       ->excludes("--json")
       ->option_text(" ");
   command.callback([&] {
@@ -347,9 +224,11 @@ void define_show(CLI::App& app, Request& request) {
 
 void define_check(CLI::App& app, Request& request) {
   CLI::App& command = add_command(app, request, "check",
-                                  "Hold compiled code against the interpreter, and find where they differ");
+                                  "Compare compiled code with the interpreter, and find where they differ");
   add_inputs(command, request);
-  command.add_option("--tolerance", request.tolerance, "As a fraction of an output's greatest magnitude")
+  command
+      .add_option("--tolerance", request.tolerance,
+                  "The largest difference, as a fraction of an output's largest magnitude")
       ->check(CLI::NonNegativeNumber)
       ->option_text("T");
   command.callback([&] {
@@ -384,7 +263,7 @@ Status execute(int argument_count, const char* const* arguments, const Readers& 
   } catch (const CLI::Success& help) {
     app.exit(help);
   } catch (const CLI::RuntimeError&) {
-    return failure;  // which the command has reported
+    return failure;  // The subcommand has printed the reason.
   } catch (const CLI::ParseError& error) {
     return report(wrong_usage, fmt::format("{}\nRun with --help for the usage.", error.what()));
   } catch (const std::bad_alloc&) {
@@ -397,10 +276,6 @@ Status execute(int argument_count, const char* const* arguments, const Readers& 
 
 }  // namespace
 }  // namespace ingot::cli
-
-int ingot::v1::run_command(int argument_count, const char* const* arguments) {
-  return cli::execute(argument_count, arguments, {});
-}
 
 int ingot::v1::run_command(int argument_count, const char* const* arguments, const Readers& readers) {
   return cli::execute(argument_count, arguments, readers);

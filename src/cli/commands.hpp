@@ -1,25 +1,21 @@
-// The subcommands. Each prints its result, or throws.
+// The subcommands, and what they share. Each prints its result, or throws. They are clients of the public
+// API.
 #pragma once
 
-#include "api/importer.hpp"
 #include "cli/terminal.hpp"
-#include "driver/pipeline.hpp"
-#include "driver/quantizer/quantizer.hpp"
 #include "ingot/ingot.hpp"
-#include "support/file.hpp"
 
 namespace ingot::cli {
 
-/// A profile keeps each kernel's time in each run.
-inline constexpr std::int64_t most_profiled_runs = 10'000;
-
-/// What the command line says.
+/// The parsed command line.
 struct Request {
   std::string model;
-  /// The signature or the function to read, of a file that has several.
+  /// The signature or the function to read from a file that has several.
   std::string entry;
   Readers readers;
   Options options;
+  /// The flags that were given and that a compiled model must refuse.
+  std::vector<std::string> source_flags;
   bool json = false;
   std::string output;
 
@@ -28,21 +24,18 @@ struct Request {
   std::optional<std::string> library_name;
   std::string weights = "embedded";
 
-  /// Each is FILE or NAME=FILE.
+  /// The arguments of `-i`, each of which is FILE or NAME=FILE.
   std::vector<std::string> inputs;
   ImageOptions images;
 
-  /// Of calibration, if it is not the scheme's.
+  /// The calibration method, or empty for the scheme's own.
   std::string method;
 
-  std::int64_t warmup = 3;
-  std::optional<std::int64_t> runs;
-  double seconds = 2;
+  TimingOptions timing;
   bool on_device = false;
-  /// The seconds that tuning may take.
-  double budget = 60;
+  double tuning_seconds = TuningOptions().seconds;
 
-  std::optional<driver::Stage> stage;
+  std::optional<Stage> stage;
   std::vector<std::string> passes;
   bool dot = false;
 
@@ -61,33 +54,26 @@ void devices(const Request& request);
 /// Returns whether compiled code agrees with the interpreter.
 bool check(const Request& request);
 
-Program read_model(const Request& request, const Progress& progress);
-
-/// A source model that has been read, and quantized if that was asked for; and options that report progress
-/// for as long as this lasts.
+/// A source model, with options that report progress on the terminal. The progress line is erased when this
+/// is destroyed, so a command prints its result only afterwards.
 struct Source {
-  explicit Source(const Request& request, quantization::Detail detail = quantization::Detail::weights);
-  runtime::Image compile() const;
+  explicit Source(const Request& request);
 
   Progress progress;
   Program program;
   Options options;
-  std::optional<QuantizationReport> cost;
 };
+
+/// Returns whether the model is a compiled file. If so, throws if a flag for a source model was given.
+bool takes_compiled_model(const Request& request);
 
 /// Compiles a source model, or loads a compiled one.
 Model open_model(const Request& request);
-/// The same without loading any code, so the model may be for another CPU.
-runtime::Image open_image(const Request& request);
 
-/// While this exists, no file that the command reads can be overwritten. It fails at once, before any long
-/// work, if the output file cannot be written.
-class OutputGuard : public InputGuard {
- public:
-  explicit OutputGuard(const Request& request);
-};
-
-/// Whether the output file is standard output, which then gets no report.
+/// Returns whether the output file is standard output, in which case no report may be printed.
 bool writes_to_standard_output(const Request& request);
+
+/// Returns a file's extension in lower case, with its dot.
+std::string lowercase_extension(const std::filesystem::path& file);
 
 }  // namespace ingot::cli

@@ -1,15 +1,13 @@
+// `ingot devices` lists this machine's processor and its CUDA and OpenCL devices.
 #include "cli/commands.hpp"
 #include "cli/json.hpp"
-#include "runtime/devices/device.hpp"
-#include "runtime/system/thread_count.hpp"
 
 namespace ingot::cli {
 
 void devices(const Request& request) {
-  const std::int64_t threads = runtime::choose_thread_count(std::nullopt);
-  Json list = Json::array({{{"target", "cpu"}, {"threads", threads}}});
-  std::string text = labelled("cpu", fmt::format("{} threads", threads));
-  for (const auto& [target, number, name, kind, bytes, is_chosen] : runtime::list_devices()) {
+  Json list = Json::array({{{"target", "cpu"}, {"threads", available_threads()}}});
+  std::string text = labelled("cpu", fmt::format("{} threads", available_threads()));
+  for (const auto& [target, number, name, kind, bytes, is_chosen] : available_devices()) {
     list.push_back({{"target", target},
                     {"number", number},
                     {"name", name},

@@ -1,7 +1,7 @@
+// Writes a profile as a self-contained HTML page, or in Chrome's trace event format.
+#include "cli/commands.hpp"
 #include "cli/json.hpp"
 #include "cli/profile_views.hpp"
-#include "support/extension.hpp"
-#include "support/text.hpp"
 
 namespace ingot::cli {
 namespace {
@@ -40,7 +40,8 @@ std::string profile_trace(const Json& report) {
                          {"flops", call.at("flops")},
                          {"bytes", call.at("bytes")}};
     add("live memory", "C", call.at("start"), {{"bytes", call.at("live_bytes")}});
-    Json& span = add(join(kernel.at("main_operators"), " "), "X", call.at("start"), arguments);
+    Json& span = add(listed(kernel.at("main_operators").get<std::vector<std::string>>(), " "), "X",
+                     call.at("start"), arguments);
     span["dur"] = call.at("seconds").get<double>() * 1e6;
   }
   return compact({{"traceEvents", std::move(events)}}) + "\n";
@@ -49,7 +50,7 @@ std::string profile_trace(const Json& report) {
 }  // namespace
 
 ProfileView view_for(const std::string& file) {
-  const std::string extension = extension_of(file);
+  const std::string extension = lowercase_extension(file);
   if (extension == ".json") return profile_trace;
   return extension == ".html" || extension == ".htm" ? profile_page : nullptr;
 }

@@ -1,17 +1,19 @@
+// Prints a profile as a table, with a row for each kernel.
+#include <algorithm>
+#include <array>
+
+#include "cli/inputs.hpp"
 #include "cli/profile_views.hpp"
-#include "cli/workload.hpp"
-#include "support/containers.hpp"
-#include "support/text.hpp"
 
 namespace ingot::cli {
 namespace {
 
 using Texts = std::vector<std::string>;
 
-/// The first few, and how many more there are.
+/// Lists the first `most` names, and counts the rest.
 std::string abridged(const Texts& names, std::size_t most, std::string_view separator) {
-  if (names.size() <= most) return join(names, separator);
-  return fmt::format("{} (+{})", join(part(names, 0, most), separator), names.size() - most);
+  if (names.size() <= most) return listed(names, separator);
+  return fmt::format("{} (+{})", listed(std::span(names).first(most), separator), names.size() - most);
 }
 
 std::string bytes(const Json& count) { return format_bytes(count.get<std::int64_t>()); }
@@ -42,13 +44,12 @@ const std::array<Column, 12> columns{{
     {"nodes", "origins", [](const Json& names) { return abridged(names, 2, ", "); }, false},
 }};
 
-/// A line of headings, and one for each kernel.
+/// Returns a line of headings, and a line for each kernel.
 Texts tabulate(const Json& kernels) {
   Texts lines(kernels.size() + 1);
   for (const Column& column : columns) {
-    const Texts cells = joined({column.heading}, mapped(kernels, [&](const Json& kernel) {
-                                 return printable(column.format(kernel.at(column.key)));
-                               }));
+    Texts cells{column.heading};
+    for (const Json& kernel : kernels) cells.push_back(printable(column.format(kernel.at(column.key))));
     const std::size_t width = std::ranges::max(cells, {}, &std::string::size).size();
     for (std::size_t i = 0; i < lines.size(); ++i) {
       lines[i] += column.is_number ? fmt::format("{:>{}}  ", cells[i], width)
@@ -62,7 +63,7 @@ Texts tabulate(const Json& kernels) {
 }  // namespace
 
 std::string profile_table(const Json& report) {
-  std::string text = join(tabulate(report.at("kernels")), "\n") + "\n\n" + setting_of(report);
+  std::string text = listed(tabulate(report.at("kernels")), "\n") + "\n\n" + list_conditions(report);
   const Json& roofline = report.at("roofline");
   text += labelled("peak", giga(roofline.at("flops_per_second")) + " GFLOP/s");
   const auto reading = [](const Json& bandwidth) {

@@ -1,5 +1,5 @@
-// The forms of a profile. Each is made from the report that `ingot profile --json` prints; files need its
-// `timeline` too.
+// The forms in which a profile is shown. Each is made from the report that `ingot profile --json` prints. The
+// page and the trace also need the report's `timeline`.
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>
@@ -11,7 +11,7 @@ using ProfileView = std::string (*)(const nlohmann::ordered_json& report);
 
 std::string profile_table(const nlohmann::ordered_json& report);
 
-/// A page for .html, a Chrome trace for .json, and otherwise null.
+/// Returns the function that makes a page for .html or a Chrome trace for .json, and otherwise null.
 ProfileView view_for(const std::string& file);
 
 }  // namespace ingot::cli

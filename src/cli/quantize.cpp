@@ -1,15 +1,14 @@
+// `ingot calibrate` and `ingot quantize`.
 #include "cli/commands.hpp"
-#include "cli/cost.hpp"
+#include "cli/quantization_report.hpp"
 
 namespace ingot::cli {
 
 void calibrate(const Request& request) {
-  const OutputGuard guard(request);
+  const OutputGuard guard(request.model, request.output);
   const CalibrationProfile profile = [&] {
-    const Progress progress;
-    Options options = request.options;
-    options.progress = std::cref(progress);
-    return ingot::calibrate(read_model(request, progress), options);
+    const Source source(request);
+    return ingot::calibrate(source.program, source.options);
   }();
   profile.save(request.output);
   if (request.json) return print_json({{"output", request.output}, {"runs", profile.runs()}});
@@ -17,12 +16,10 @@ void calibrate(const Request& request) {
 }
 
 void quantize(const Request& request) {
-  const OutputGuard guard(request);
+  const OutputGuard guard(request.model, request.output);
   const auto [program, report] = [&] {
-    const Progress progress;
-    Options options = request.options;
-    options.progress = std::cref(progress);
-    return ingot::quantize(read_model(request, progress), options);
+    const Source source(request);
+    return ingot::quantize(source.program, source.options);
   }();
   if (!request.output.empty()) program.save(request.output);
   if (request.json) return print_json(to_json(report));

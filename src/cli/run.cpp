@@ -1,94 +1,88 @@
+// `ingot run` runs a model once, and prints statistics of each output.
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
-#include "api/internals.hpp"
-#include "cli/commands.hpp"
 #include "cli/inputs.hpp"
-#include "cli/json.hpp"
-#include "frontend/numpy/numpy_files.hpp"
-#include "support/extension.hpp"
 
 namespace ingot::cli {
 namespace {
 
-constexpr std::int64_t values_shown = 10;
+using NamedOutput = std::pair<std::string, Array>;
 
-/// The first few elements. Integers stay exact.
-Json first_values(const Tensor& tensor) {
-  const Tensor first = tensor.view({std::min(tensor.elements(), values_shown)}, {1});
-  if (is_float(first.dtype())) return first.reals();
-  if (first.dtype() != DType::u64) return first.integers();
-  return mapped(first.integers(), [](std::int64_t bits) { return static_cast<std::uint64_t>(bits); });
+constexpr std::size_t values_shown = 10;
+
+/// Returns the first few elements. Integers stay exact.
+Json first_values(const Array& array) {
+  const auto count = static_cast<std::int64_t>(std::min(array.size(), values_shown));
+  const Array first = Array::view(array.dtype(), {count}, array.bytes().data());
+  if (first.has_floats()) return first.reals();
+  if (first.dtype() == DType::u64) return first.values<std::uint64_t>();
+  return first.integers();
 }
 
-/// `min`, `max`, `argmax` and `mean` leave NaNs out, and are absent if nothing else is there.
-Json summarize(const ArchiveEntry& output) {
-  const Tensor& tensor = output.tensor;
-  Json summary{{"name", output.name}, {"dtype", name_of(tensor.dtype())}, {"shape", tensor.shape()}};
-  summary["first"] = first_values(tensor);
+/// `min`, `max`, `argmax` and `mean` leave NaNs out, and are absent if there is no other value.
+Json statistics_of(const NamedOutput& output) {
+  const auto& [name, array] = output;
+  Json statistics = describe_array(name, array);
+  statistics["first"] = first_values(array);
 
-  const std::vector<double> values = tensor.reals();
+  const std::vector<double> values = array.reals();
   std::vector<double> numbers = values;
-  summary["nans"] = std::erase_if(numbers, [](double value) { return std::isnan(value); });
-  if (numbers.empty()) return summary;
+  statistics["nans"] = std::erase_if(numbers, [](double value) { return std::isnan(value); });
+  if (numbers.empty()) return statistics;
   const auto [least, greatest] = std::ranges::minmax(numbers);
-  summary["min"] = least;
-  summary["max"] = greatest;
-  summary["argmax"] = std::ranges::find(values, greatest) - values.begin();
-  summary["mean"] =
+  statistics["min"] = least;
+  statistics["max"] = greatest;
+  statistics["argmax"] = std::ranges::find(values, greatest) - values.begin();
+  statistics["mean"] =
       std::accumulate(numbers.begin(), numbers.end(), 0.0) / static_cast<double>(numbers.size());
-  return summary;
+  return statistics;
 }
 
-std::string spell(const Json& number) {
+std::string format_number(const Json& number) {
   return number.is_number_float() ? fmt::format("{:.6g}", number.get<double>()) : number.dump();
 }
 
-std::string line_for(const ArchiveEntry& output) {
-  const Tensor& tensor = output.tensor;
-  const Json summary = summarize(output);
-  std::string text = fmt::format("{}: {}{}\n  [{}{}]\n", printable(output.name), name_of(tensor.dtype()),
-                                 to_string(tensor.shape()), join(mapped(summary["first"], spell)),
-                                 tensor.elements() > values_shown ? ", ..." : "");
-  if (tensor.elements() > 1 && summary.contains("min")) {
-    text += fmt::format("  min {}, mean {}, max {} at {}\n", spell(summary["min"]), spell(summary["mean"]),
-                        spell(summary["max"]), spell(summary["argmax"]));
-  }
-  if (summary["nans"] != 0) text += fmt::format("  {} NaN\n", spell(summary["nans"]));
+std::string lines_for(const NamedOutput& output) {
+  const Json statistics = statistics_of(output);
+  const auto show = [&](const char* key) { return format_number(statistics.at(key)); };
+  const std::size_t size = output.second.size();
+  std::string text =
+      fmt::format("{}\n  [{}{}]\n", printable(name_array(statistics)),
+                  listed(statistics.at("first"), ", ", format_number), size > values_shown ? ", ..." : "");
+  if (size > 1 && statistics.contains("min"))
+    text += fmt::format("  min {}, mean {}, max {} at {}\n", show("min"), show("mean"), show("max"),
+                        show("argmax"));
+  if (statistics.at("nans") != 0) text += fmt::format("  {} NaN\n", show("nans"));
   return text;
 }
 
 }  // namespace
 
 void run(const Request& request) {
-  const OutputGuard guard(request);
+  const OutputGuard guard(request.model, request.output);
   const Model model = open_model(request);
-  const bool writes_one_array = extension_of(request.output) == ".npy";
-  if (writes_one_array && model.outputs().size() != 1) {
-    fail("{} can hold one array, and the model has {}; write them to a .npz file", request.output,
-         count_of(std::ssize(model.outputs()), "output"));
-  }
   // The state ends with the process, so a variable may be given as an input, and its next value is an output.
   Stateful stream = model.stateful();
-  const NamedArrays results = stream.run(read_inputs(request, joined(model.inputs(), model.variables())));
+  std::vector<Port> ports = model.inputs();
+  ports.insert(ports.end(), model.variables().begin(), model.variables().end());
+  const NamedArrays results = stream.run(given_inputs(request, ports));
   const NamedArrays state = stream.state();
 
-  std::vector<ArchiveEntry> outputs;
-  for (const Port& port : model.outputs())
-    outputs.push_back({port.name, Internals::unwrap(results.at(port.name))});
-  for (const Port& port : model.variables())
-    outputs.push_back({graph::next_of(port.name), Internals::unwrap(state.at(port.name))});
-  if (writes_one_array) {
-    const std::string file = encode_npy(outputs.front().tensor);
-    write_file(request.output, std::as_bytes(std::span(file)));
-  } else if (!request.output.empty()) {
-    write_npz(request.output, outputs);
+  std::vector<NamedOutput> outputs;
+  for (const Port& port : model.outputs()) outputs.emplace_back(port.name, results.at(port.name));
+  // A .npy file holds one array, which is the model's output.
+  const std::size_t own_outputs = outputs.size();
+  for (const Port& port : model.variables()) outputs.emplace_back(port.name + ".next", state.at(port.name));
+  if (!request.output.empty()) {
+    const std::size_t count = lowercase_extension(request.output) == ".npy" ? own_outputs : outputs.size();
+    write_arrays(request.output, std::span(outputs).first(count));
   }
 
   if (writes_to_standard_output(request)) return;
-  if (request.json) return print_json({{"outputs", mapped(outputs, summarize)}});
-  print(join(mapped(outputs, line_for), ""));
+  request.json ? print_json({{"outputs", json_array(outputs, statistics_of)}})
+               : print(listed(outputs, "", lines_for));
 }
 
 }  // namespace ingot::cli

@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <system_error>
 
-#include "support/error.hpp"
+#include "ingot/error.hpp"
 
 namespace ingot::cli {
 namespace {
@@ -55,7 +55,7 @@ std::string labelled(std::string_view label, std::string_view value) {
 
 void print(std::string_view text) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
-    fail("cannot write to standard output: {}", std::generic_category().message(errno));
+    throw Error("cannot write to standard output: " + std::generic_category().message(errno));
   }
 }
 
@@ -71,7 +71,7 @@ void Progress::operator()(std::string_view step, std::int64_t done, std::int64_t
   std::fputs(fmt::format("{}{}{}", erase_line, printable(step), count).c_str(), stderr);
 }
 
-void Progress::say(std::string_view line) const {
+void Progress::log(std::string_view line) const {
   std::fputs(fmt::format("{}{}\n", is_shown_ ? erase_line : "", printable(line)).c_str(), stderr);
 }
 

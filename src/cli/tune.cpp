@@ -1,30 +1,27 @@
+// `ingot tune` autotunes a model, and reports what it has recorded.
 #include <atomic>
 #include <csignal>
 
-#include "api/internals.hpp"
-#include "cli/json.hpp"
-#include "cli/workload.hpp"
-#include "driver/measure/tuner.hpp"
-#include "driver/measure/variants.hpp"
+#include "cli/inputs.hpp"
 
 namespace ingot::cli {
 namespace {
 
-/// While this lasts, the first interrupt is only noted. A second one ends the process.
-class Interruption {
+/// While this exists, the first SIGINT only sets a flag. A second one ends the process.
+class InterruptScope {
  public:
-  Interruption() {
-    has_come() = false;
+  InterruptScope() {
+    was_interrupted() = false;
     struct sigaction action{};
-    action.sa_handler = [](int /*signal*/) { has_come() = true; };
+    action.sa_handler = [](int /*signal*/) { was_interrupted() = true; };
     action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
     ::sigaction(SIGINT, &action, &earlier_);
   }
-  Interruption(const Interruption&) = delete;
-  Interruption& operator=(const Interruption&) = delete;
-  ~Interruption() { ::sigaction(SIGINT, &earlier_, nullptr); }
+  InterruptScope(const InterruptScope&) = delete;
+  InterruptScope& operator=(const InterruptScope&) = delete;
+  ~InterruptScope() { ::sigaction(SIGINT, &earlier_, nullptr); }
 
-  static std::atomic<bool>& has_come() {
+  static std::atomic<bool>& was_interrupted() {
     static constinit std::atomic<bool> flag = false;
     return flag;
   }
@@ -33,41 +30,23 @@ class Interruption {
   struct sigaction earlier_{};
 };
 
-Json tune_and_store(Request request) {
-  const auto start = measure::Clock::now();
-  const std::optional<std::filesystem::path> file = api::tuning_file(request.options);
-  if (!file) fail("tuning records are turned off or have no place; name a file with --tuning");
-  request.options.tuning = false;  // which would refuse a file that is yet to be made
-  const driver::TuningRecords records = driver::TuningRecords::read(*file);
+Json tune_and_store(const Request& request) {
   const Workload workload(request);
-  const cpu::Target& processor = workload.pipeline.target->cpu_for("`ingot tune`");
-  const std::vector<runtime::Input> inputs = api::as_inputs(workload.inputs);
-  driver::TuningRecords::check_writable(*file);
-
-  const Interruption interruption;
-  const measure::Laboratory laboratory{
-      .compile =
-          [&](const driver::Answers& answers) {
-            measure::Variant variant = measure::compile_variant(workload.program, workload.options, answers,
-                                                                inputs, workload.threads);
-            workload.source.progress("timing");
-            return variant;
-          },
-      .seconds_left =
-          [&] { return Interruption::has_come() ? 0 : request.budget - measure::seconds_since(start); },
-      .report = [&](const std::string& line) { workload.source.progress.say(line); }};
-  const measure::Tuning tuning = measure::tune(laboratory, records.answers_for(processor));
-  if (!tuning.found.empty()) driver::TuningRecords::store(*file, processor, tuning.found);
-
-  return {{"inputs", workload.describe_inputs()},
-          {"threads", workload.threads},
-          {"alternatives", tuning.alternatives},
-          {"tried", tuning.tried},
-          {"untuned_seconds", tuning.untuned_seconds},
-          {"tuned_seconds", tuning.tuned_seconds},
-          {"speedup", tuning.untuned_seconds / tuning.tuned_seconds},
-          {"file", file->string()},
-          {"stored", tuning.found}};
+  const InterruptScope interrupts;
+  const TuningReport report =
+      ingot::tune(workload.program, workload.inputs, workload.options,
+                  {.seconds = request.tuning_seconds,
+                   .should_finish = [] { return InterruptScope::was_interrupted().load(); },
+                   .log = [&](const std::string& line) { workload.progress.log(line); }});
+  return {{"inputs", describe_inputs(workload.ports, workload.inputs)},
+          {"threads", report.threads},
+          {"alternatives", report.alternatives},
+          {"tried", report.tried},
+          {"untuned_seconds", report.untuned_seconds},
+          {"tuned_seconds", report.tuned_seconds},
+          {"speedup", report.untuned_seconds / report.tuned_seconds},
+          {"file", report.file.string()},
+          {"stored", report.stored}};
 }
 
 }  // namespace
@@ -78,14 +57,14 @@ void tune(const Request& request) {
 
   std::size_t stored = 0;
   for (const Json& topics : report.at("stored")) stored += topics.size();
-  print(setting_of(report) +
-        labelled("tried", fmt::format("{} of {} other answers", report.at("tried").dump(),
+  print(list_conditions(report) +
+        labelled("tried", fmt::format("{} of {} other candidates", report.at("tried").dump(),
                                       report.at("alternatives").dump())) +
         labelled("untuned", format_seconds(report.at("untuned_seconds"))) +
         labelled("tuned", fmt::format("{}, {:.2f} times as fast", format_seconds(report.at("tuned_seconds")),
                                       report.at("speedup").get<double>())) +
         labelled("stored", stored == 0
-                               ? "nothing, since no new answer made the model faster"
+                               ? "nothing, since no new candidate made the model faster"
                                : fmt::format("{} in {}", stored, report.at("file").get<std::string>())));
 }
 

@@ -19,7 +19,7 @@ namespace fs = std::filesystem;
 using Clock = fs::file_time_type::clock;
 
 constexpr std::uintmax_t default_bytes = 4'000'000'000;
-/// Each store lists the folder, which this keeps quick however small the models are.
+/// Each store lists the whole folder. This bound keeps that quick, however small the models are.
 constexpr std::size_t most_entries = 1000;
 
 // The folder may hold other files too, and those are left alone.
@@ -40,7 +40,8 @@ std::uintmax_t parse_size(std::string_view text) {
   return static_cast<std::uintmax_t>(std::min(count * unit->second, 0x1p62));
 }
 
-/// The kernel's own stamps are too coarse to order entries that were used moments apart.
+/// Sets the file's time explicitly, because the operating system's own timestamps are too coarse to order
+/// entries that were used moments apart.
 void mark_as_used(const fs::path& path) {
   std::error_code read_only;
   fs::last_write_time(path, Clock::now(), read_only);
@@ -50,8 +51,8 @@ void mark_as_used(const fs::path& path) {
 
 std::optional<Cache> Cache::from_environment() {
   const std::optional<Folders> folders = Folders::from_environment();
-  if (variable("INGOT_CACHE") == "0" || !folders) return std::nullopt;
-  const std::string_view size = variable("INGOT_CACHE_SIZE");
+  if (environment_variable("INGOT_CACHE") == "0" || !folders) return std::nullopt;
+  const std::string_view size = environment_variable("INGOT_CACHE_SIZE");
   return Cache(folders->compiled, size.empty() ? default_bytes : parse_size(size));
 }
 
@@ -76,12 +77,12 @@ void Cache::store(std::string_view key, const runtime::Image& image) const {
     }
     trim();
   } catch (const std::runtime_error&) {
-    return;  // the model is compiled, and that is all that was asked for
+    return;  // A cache that cannot be written must not fail the compile.
   }
 }
 
 void Cache::trim() const {
-  std::error_code gone;  // another process may be trimming too
+  std::error_code gone;  // Another process may be trimming too.
   std::multimap<fs::file_time_type, std::pair<fs::path, std::uintmax_t>, std::greater<>> newest_first;
   for (const fs::directory_entry& file : fs::directory_iterator(folder_)) {
     const std::string name = file.path().filename();

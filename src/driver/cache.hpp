@@ -1,4 +1,4 @@
-// A folder of compiled models, each named by a hash of all that went into it.
+// The compile cache: a content-addressed folder of modules, with least-recently-used eviction.
 #pragma once
 
 #include <filesystem>
@@ -8,11 +8,11 @@
 
 namespace ingot::driver {
 
-/// Any number of processes may share one. They take no lock: an entry appears whole, by a rename, and is
-/// verified whenever it is read. A fault of the folder or of an entry is never more than a miss.
+/// Any number of processes may share a cache. They take no lock: an entry appears whole, by a rename, and is
+/// verified whenever it is read. An error in the folder or in an entry only causes a miss.
 class Cache {
  public:
-  /// As docs/cache.md describes. Nothing if it is turned off, or has no place.
+  /// Returns the cache that docs/cache.md describes, or nothing if it is turned off or no folder is known.
   static std::optional<Cache> from_environment();
 
   std::optional<runtime::Image> find(std::string_view key) const;

@@ -6,6 +6,7 @@
 #include <bit>
 #include <filesystem>
 #include <future>
+#include <nlohmann/json.hpp>
 
 #include "backend/cpu/digest.hpp"
 #include "backend/cpu/llvm.hpp"
@@ -82,20 +83,19 @@ std::string compiler_builds(const Target& target) {
   return join(hashes);
 }
 
-// This binds every field, so adding one breaks the build until it is considered here. The target's
-// fingerprint covers its name, the precision and the records, and a compile with an advisor is not cached.
+/// The table of options says which of the user's options change the code. The target's fingerprint covers the
+/// tuning records, and a compile with an advisor is never cached. `verify` changes no code, but a hit would
+/// skip the verification that it asks for.
 std::string describe(const Options& options) {
-  const auto& [target, precision, shapes, dims, disabled, verify, progress, records, advisor, aliasing,
-               summary_threads, summary_dims] = options;
-  std::string text = fmt::format("verify {} appends {} overwritten {} summary {}", verify, aliasing.appends,
-                                 aliasing.overwritten, summary_threads);
-  if (summary_dims) {
-    text += " at";
-    for (const auto& [name, value] : *summary_dims) text += fmt::format(" {} {}", quote(name), value);
-  }
-  for (const auto& [name, shape] : shapes) text += fmt::format(" shape {} {}", quote(name), to_string(shape));
-  for (const auto& [name, value] : dims) text += fmt::format(" dim {} {}", quote(name), value);
-  for (const std::string& name : disabled) text += " disable " + quote(name);
+  const nlohmann::json all{store_code_options(options),
+                           options.verify,
+                           options.aliasing.appends,
+                           options.aliasing.overwritten,
+                           options.summary_threads,
+                           options.summary_dims.has_value(),
+                           options.summary_dims.value_or(decltype(options.dims)())};
+  std::string text;
+  nlohmann::json::to_cbor(all, text);  // Unlike JSON's text, CBOR takes names that are not UTF-8.
   return text;
 }
 

@@ -13,8 +13,8 @@ struct StorageOrder {
 };
 StorageOrder in_storage_order(const Tensor& tensor);
 
-/// The BLAKE3 hash, in hexadecimal, of all that a compile depends on: the program with its weights, wherever
-/// they were read from, the options, the target, and the builds of Ingot, LLVM and NVRTC.
+/// Returns the BLAKE3 hash, in hexadecimal, of all that a compile depends on: the program with its weights,
+/// wherever they were read from, the options, the target, and the builds of Ingot, LLVM and NVRTC.
 std::string cache_key(const graph::Program& program, const Options& options, const Target& target);
 
 }  // namespace ingot::driver

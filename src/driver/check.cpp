@@ -1,7 +1,7 @@
-// The pass at fault is found by interpreting the function after each. Values cannot be matched across a pass,
-// which may transpose, scale or remove them. So the node at fault is found by bisection: cut the function
-// after a node, return all that is live there, and see whether that shorter function still goes wrong.
-// Kernels are found in the same way, by cutting the fused function.
+// The pass at fault is found by interpreting the function after each pass. Values cannot be matched across a
+// pass, which may transpose, scale or remove them. So the node at fault is found by bisection: cut the
+// function after a node, return all that is live there, and see whether that shorter function still goes
+// wrong. Kernels are found in the same way, by cutting the fused function.
 #include "driver/check.hpp"
 
 #include <nlohmann/json.hpp>
@@ -31,7 +31,7 @@ Tensors run_compiled(runtime::Image image, const Tensors& inputs) {
   const auto arguments = mapped(
       dense, [](const Tensor& input) { return runtime::Input{input.dtype(), input.shape(), input.data()}; });
   Tensors outputs(module.signature().outputs.size());
-  module.key_sequence().reseed(0);  // which gives the interpreter's default keys
+  module.key_sequence().reseed(0);  // This seed gives the interpreter's default random keys.
   module.run(arguments, [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t /*bytes*/) {
     void* memory = nullptr;
     outputs[index] = Tensor::create(module.signature().outputs[index].dtype, {shape.begin(), shape.end()},
@@ -41,14 +41,15 @@ Tensors run_compiled(runtime::Image image, const Tensors& inputs) {
   return outputs;
 }
 
-/// The function with, as its results, the tensors that its first `count` nodes compute for the rest.
+/// Truncates a function after `count` nodes. Its results become the tensors that are live at that point.
 Function cut(Function function, std::size_t count) {
   graph::Block& body = *function.body;
   std::unordered_map<const Node*, std::size_t> positions;
   for (const Node& node : body.nodes()) positions.emplace(&node, positions.size());
   const auto is_later = [&](const graph::Use& use) {
     const auto position = positions.find(use.node);
-    return position == positions.end() || position->second >= count;  // or it is in a region
+    return position == positions.end() ||
+           position->second >= count;  // A use within a region has no position.
   };
 
   std::vector<Value*> live;
@@ -67,7 +68,8 @@ Function cut(Function function, std::size_t count) {
   return function;
 }
 
-/// The position of a node that makes the function go wrong, where all before it do not.
+/// Returns the position of a node such that the function goes wrong if it is cut after that node, but not if
+/// it is cut before. `make` returns a fresh copy of the function.
 std::size_t bisect(FunctionRef<Function()> make, FunctionRef<bool(Function)> goes_wrong) {
   std::size_t right = 0;
   std::size_t wrong = make().body->nodes().size() - 1;
@@ -116,7 +118,7 @@ class Checker {
  private:
   Function source() const { return specialize(program_, options_); }
 
-  /// To fail where the reference did not is to differ.
+  /// Describes how the results of `compute` differ from `expected`. An error counts as a difference.
   Symptom differs(const Function& function, const Tensors& expected, FunctionRef<Tensors()> compute) const {
     try {
       const Tensors actual = compute();
@@ -159,7 +161,9 @@ class Checker {
     // Only the required passes run again, since a cut may turn a view into a result, which needs a kernel.
     std::erase_if(back_end.phases.front().passes,
                   [](const GraphPass& pass) { return pass.need == GraphPass::Need::optional; });
-    const Options quiet{.disabled = options_.disabled};
+    Options quiet = options_;
+    quiet.verify = false;
+    quiet.progress = nullptr;
     const auto fuse = [&] {
       Function function = source();
       run_passes(passes_, function, options_);

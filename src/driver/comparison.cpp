@@ -21,7 +21,7 @@ std::optional<std::string> compare_elements(const std::vector<Number>& actual,
 
 }  // namespace
 
-double usual_tolerance(DType dtype) {
+double default_tolerance(DType dtype) {
   if (dtype == DType::f64) return 1e-9;
   return dtype == DType::f32 ? 1e-4 : 2e-2;
 }
@@ -40,7 +40,7 @@ std::optional<std::string> compare(const Tensor& actual, const Tensor& expected,
   for (const double value : reference) {
     if (std::isfinite(value)) greatest = std::max(greatest, std::abs(value));
   }
-  const double margin = greatest * tolerance.value_or(usual_tolerance(expected.dtype()));
+  const double margin = greatest * tolerance.value_or(default_tolerance(expected.dtype()));
   return compare_elements<double>(
       actual.reals(), reference, expected.shape(), [&](double left, double right) {
         return left == right || std::abs(left - right) <= margin || (std::isnan(left) && std::isnan(right));

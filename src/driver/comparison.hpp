@@ -1,3 +1,4 @@
+// Compares a compiled model's output with the interpreter's, within a tolerance.
 #pragma once
 
 #include <optional>
@@ -7,11 +8,11 @@
 
 namespace ingot::driver {
 
-/// Room for sums in another order, and for fused operators that round less often.
-double usual_tolerance(DType dtype);
+/// Returns a tolerance that allows for reordered sums, and for fused operators that round less often.
+double default_tolerance(DType dtype);
 
-/// How `actual` differs from the interpreter's `expected`, as the rest of a sentence about it. Nothing if
-/// they agree. `tolerance` is as for `check`.
+/// Describes how `actual` differs from the interpreter's `expected`, in words that follow the output's name,
+/// or returns nothing if they agree. `tolerance` is as for `check`.
 std::optional<std::string> compare(const Tensor& actual, const Tensor& expected,
                                    std::optional<double> tolerance);
 

@@ -1,4 +1,4 @@
-// What the environment says of where Ingot keeps things.
+// The environment variables that configure the driver, and the folders in which it keeps its files.
 #pragma once
 
 #include <cstdlib>
@@ -7,8 +7,8 @@
 
 namespace ingot::driver {
 
-/// Empty if it is not set.
-inline std::string_view variable(const char* name) {
+/// Returns a variable's value, or an empty string if it is not set.
+inline std::string_view environment_variable(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
 }
@@ -20,6 +20,7 @@ inline void create_private_folder(const std::filesystem::path& folder) {
     std::filesystem::permissions(folder, std::filesystem::perms::owner_all);
 }
 
+/// The folders of the compile cache and of the tuning records.
 struct Folders {
   std::filesystem::path compiled;
   std::filesystem::path records;
@@ -29,9 +30,10 @@ struct Folders {
     const auto under = [](const path& caches) {
       return Folders{caches / "ingot/compiled", caches / "ingot"};
     };
-    if (const path folder = variable("INGOT_CACHE_DIR"); !folder.empty()) return Folders{folder, folder};
-    if (const path base = variable("XDG_CACHE_HOME"); base.is_absolute()) return under(base);
-    if (const path home = variable("HOME"); !home.empty()) return under(home / ".cache");
+    if (const path folder = environment_variable("INGOT_CACHE_DIR"); !folder.empty())
+      return Folders{folder, folder};
+    if (const path base = environment_variable("XDG_CACHE_HOME"); base.is_absolute()) return under(base);
+    if (const path home = environment_variable("HOME"); !home.empty()) return under(home / ".cache");
     return std::nullopt;
   }
 };

@@ -14,7 +14,7 @@ namespace {
 using graph::Node;
 using graph::Value;
 
-/// The operands of which a node's elements are copies. It has none if it computes them.
+/// Returns the operands from which a node copies its elements, or none if it computes them.
 std::vector<Value*> copied_operands(const Node& node) {
   const std::vector<Value*>& operands = node.operands();
   if (node.as<ops::Gathering>() != nullptr) return {operands[0]};
@@ -24,13 +24,13 @@ std::vector<Value*> copied_operands(const Node& node) {
 
 class IndexTracer {
  public:
-  /// The regions of `fused` see its operands as their arguments.
+  /// Records that the arguments of the region of `fused` stand for its operands.
   void enter(const Node& fused) {
     const std::vector<Value*> arguments = fused.regions().front()->arguments();
     for (std::size_t i = 0; i < arguments.size(); ++i) outer_[arguments[i]] = fused.operand(i);
   }
 
-  /// The values that `indices` are copied from or, if `through_arithmetic`, computed from.
+  /// Returns the values that `indices` are copied from or, if `through_arithmetic`, computed from.
   std::set<const Value*> sources_of(Value* indices, bool through_arithmetic) {
     std::set<const Value*> seen;
     for (std::vector<Value*> pending{indices}; !pending.empty();) {

@@ -1,3 +1,4 @@
+// Describes a run-time bounds check, so that its error can name the input that held the bad index.
 #pragma once
 
 #include "backend/loops/elements.hpp"
@@ -5,8 +6,8 @@
 
 namespace ingot::driver {
 
-/// Names the node of a check, and traces its indices back to the inputs of `function`. `fused` is the node
-/// whose region holds that of the check, if any does.
+/// Names the node of a check, and traces its indices back to the inputs of `function`. If the check's node is
+/// inside a kernel, `fused` is the node of that kernel.
 runtime::IndexCheck describe_check(const loops::IndexUse& use, const graph::Function& function,
                                    const graph::Node* fused = nullptr);
 

@@ -1,14 +1,11 @@
-// The settings of one compile for one target, after the API has parsed and checked the user's options.
+// The options of one compile for one target: the user's, and those that only Ingot itself sets.
 #pragma once
 
-#include <functional>
-#include <map>
-#include <optional>
-#include <set>
-#include <string>
+#include <nlohmann/json_fwd.hpp>
 
 #include "backend/cpu/advice.hpp"
 #include "driver/tuning_records.hpp"
+#include "ingot/options.hpp"
 #include "support/precision.hpp"
 #include "support/shape.hpp"
 
@@ -22,20 +19,9 @@ struct Aliasing {
   std::size_t overwritten = 0;
 };
 
-struct Options {
-  /// The name of a CPU or a GPU, which `resolve_target` looks up.
-  std::string target = "cpu";
-  Precision precision = Precision::f32;
-  /// The shapes to fix, by input.
-  std::map<std::string, Integers> shapes;
-  /// The symbolic dims to fix, by label.
-  std::map<std::string, std::int64_t> dims;
-  /// The names of optional passes to leave out.
-  std::set<std::string> disabled;
-  /// Verifies the IR after every pass, and names the pass that broke it.
-  bool verify = false;
-  /// Called on the compiling thread as work goes on. `total` is 0 for a step that is not counted.
-  std::function<void(std::string_view step, std::int64_t done, std::int64_t total)> progress;
+/// By the time the driver gets these, the API has quantized and partitioned the program, so `target` names
+/// one CPU or GPU, and `precision` a float format. The API has also read the `records` that `tuning` selects.
+struct Options : ingot::Options {
   /// The choices that `ingot tune` has recorded, which overrule the cost model.
   TuningRecords records;
   /// Makes every choice in place of the records, if it is set. The tuner uses it to try candidates.
@@ -46,9 +32,16 @@ struct Options {
   /// The values of the dims at which the summary reports sizes. Without them, it reports formulas.
   std::optional<std::map<std::string, std::int64_t>> summary_dims;
 
+  Precision float_precision() const;
   void report(std::string_view step, std::int64_t done = 0, std::int64_t total = 0) const {
     if (progress) progress(step, done, total);
   }
 };
+
+/// Returns a JSON object of the options that change generated code (`OptionKind::code`). The compile cache's
+/// key and a trainer's checkpoint both hold it.
+nlohmann::json store_code_options(const ingot::Options& options);
+/// Reads such an object. An option that it lacks gets its default, and any other key is ignored.
+ingot::Options load_code_options(const nlohmann::json& object);
 
 }  // namespace ingot::driver

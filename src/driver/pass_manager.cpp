@@ -10,7 +10,7 @@ namespace {
 template <class Ir>
 void run_each(std::span<const Pass<Ir>> passes, Ir& ir, const Options& options) {
   for (const Pass<Ir>& pass : passes) {
-    if (options.disabled.contains(std::string(pass.name))) continue;
+    if (options.disable.contains(std::string(pass.name))) continue;
     check_stop();
     try {
       pass.run(ir);
@@ -44,7 +44,7 @@ void run_passes(std::span<const InstrPass> passes, instr::Program& program, cons
 
 void run_phases(std::span<const Phase> phases, graph::Function& function, const Options& options) {
   const auto is_disabled = [&](const GraphPass& pass) {
-    return options.disabled.contains(std::string(pass.name));
+    return options.disable.contains(std::string(pass.name));
   };
   for (const Phase& phase : phases) {
     run_passes(phase.passes, function, options);

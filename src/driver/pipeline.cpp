@@ -121,19 +121,10 @@ Pipeline::Pipeline(const Options& options) : Pipeline(resolve_target(options), o
   collect_names(passes_of(phases), optional, is_optional);
   collect_names(memory, optional, is_optional);
   optional.insert(optional.end(), {share_dims_step, general_version_step});
-  for (const std::string& name : options.disabled) {
+  for (const std::string& name : options.disable) {
     if (!contains(optional, name))
       fail("no pass {} can be disabled; these can: {}", quote(name), join(optional));
   }
-}
-
-graph::Function prepare_for_interpreter(const graph::Program& program, Options options) {
-  if (options.precision != Precision::f32)
-    fail("the interpreter has no precision {}; choose a CPU or a GPU", to_string(options.precision));
-  // It runs no passes, but accepts the same names as a CPU, so that switching to it is a change of one
-  // option.
-  options.target = "cpu";
-  return graph_at(Stage::graph, program, options);
 }
 
 runtime::Image compile(graph::Function function, const Options& options, const Pipeline& pipeline) {

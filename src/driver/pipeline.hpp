@@ -3,6 +3,7 @@
 
 #include "backend/standalone/library.hpp"
 #include "driver/targets/target.hpp"
+#include "ingot/stage.hpp"
 #include "runtime/module/image.hpp"
 
 namespace ingot::driver {
@@ -20,7 +21,7 @@ struct Pipeline {
   std::vector<InstrPass> memory;
 };
 
-// A program with a general version (`graph::general_name`) is compiled twice. `Options::disabled` may name
+// A program with a general version (`graph::general_name`) is compiled twice. `Options::disable` may name
 // either of these steps to get one version.
 /// Without this step, the general version takes the entry point's place.
 inline constexpr const char* share_dims_step = "share-dims";
@@ -35,9 +36,6 @@ graph::Function specialize(const graph::Program& program, const Options& options
 std::optional<graph::Function> specialize_general(const graph::Program& program, const graph::Function& entry,
                                                   const Options& options);
 
-/// Returns the function that the interpreter runs. Throws if the options are not valid for the interpreter.
-graph::Function prepare_for_interpreter(const graph::Program& program, Options options);
-
 runtime::Image compile(graph::Function function, const Options& options, const Pipeline& pipeline);
 /// Compiles the entry point and its general version into one image.
 runtime::Image compile(const graph::Program& program, const Options& options, const Pipeline& pipeline);
@@ -50,9 +48,6 @@ std::string summarize(graph::Function function, const Options& options, const Pi
 
 std::vector<standalone::File> compile_library(const graph::Program& program, Options options,
                                               const standalone::Settings& settings);
-
-/// The stages that `ingot show` prints.
-enum class Stage : std::uint8_t { graph, optimized, fused, instr, kernel, source, llvm, assembly };
 
 /// Returns the entry point at the stage `graph`, `optimized` or `fused`.
 graph::Function graph_at(Stage stage, const graph::Program& program, const Options& options);

@@ -61,7 +61,7 @@ std::vector<std::string> interface_of(const graph::Function& function) {
 }  // namespace
 
 graph::Function specialize(const graph::Program& program, const Options& options) {
-  const bool is_general = program.general() != nullptr && options.disabled.contains(share_dims_step);
+  const bool is_general = program.general() != nullptr && options.disable.contains(share_dims_step);
   const graph::Function& function = is_general ? *program.general() : program.main();
   std::map<std::string, std::int64_t> dims;
   const auto fix = [&](const Dim& symbol, std::int64_t value) {
@@ -97,7 +97,7 @@ graph::Function specialize(const graph::Program& program, const Options& options
 
 std::optional<graph::Function> specialize_general(const graph::Program& program, const graph::Function& entry,
                                                   const Options& options) {
-  if (program.general() == nullptr || options.disabled.contains(general_version_step)) return std::nullopt;
+  if (program.general() == nullptr || options.disable.contains(general_version_step)) return std::nullopt;
   const graph::Function& general = *program.general();
   if (interface_of(general) != interface_of(entry)) {
     fail("{} must have the inputs and outputs of the entry point ({}), and has {}", graph::general_name,

@@ -44,7 +44,7 @@ Answers overlaid(Answers answers, const Answers& newer) {
 }
 
 std::optional<fs::path> TuningRecords::default_file() {
-  const std::string_view named = variable("INGOT_TUNING");
+  const std::string_view named = environment_variable("INGOT_TUNING");
   if (named == "0") return std::nullopt;
   if (!named.empty()) return named;
   const std::optional<Folders> folders = Folders::from_environment();

@@ -5,6 +5,7 @@
 #include <list>
 #include <utility>
 
+#include "ingot/output_guard.hpp"
 #include "runtime/system/input_file.hpp"
 #include "runtime/system/output_file.hpp"
 #include "support/error.hpp"
@@ -12,8 +13,8 @@
 namespace ingot {
 namespace {
 
-InputGuard*& active_guard() {
-  thread_local InputGuard* guard = nullptr;
+OutputGuard*& active_guard() {
+  thread_local OutputGuard* guard = nullptr;
   return guard;
 }
 
@@ -69,18 +70,29 @@ void check_writable(const std::filesystem::path& path) {
 
 std::filesystem::path follow_links(const std::filesystem::path& path) { return runtime::follow_links(path); }
 
-InputGuard::InputGuard() : outer_(std::exchange(active_guard(), this)) {}
+OutputGuard::OutputGuard(const std::filesystem::path& model, std::filesystem::path output, Kind kind)
+    : output_(std::move(output)), outer_(active_guard()) {
+  // The runtime reads a compiled model and Python reads a .pt2 file, so `read_file` would not see those.
+  protect(model);
+  refuse_if_input(output_);
+  if (kind == Kind::file && !output_.empty()) check_writable(output_);
+  active_guard() = this;
+}
 
-InputGuard::~InputGuard() { active_guard() = outer_; }
+void OutputGuard::write(std::string_view contents) const {
+  write_file(output_, std::as_bytes(std::span(contents)));
+}
 
-void InputGuard::protect(const std::filesystem::path& path) {
+OutputGuard::~OutputGuard() { active_guard() = outer_; }
+
+void OutputGuard::protect(const std::filesystem::path& path) {
   struct stat status{};
   if (::stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode))
     inputs_.emplace(status.st_dev, status.st_ino);
   if (outer_ != nullptr) outer_->protect(path);
 }
 
-void InputGuard::refuse_if_input(const std::filesystem::path& path) const {
+void OutputGuard::refuse_if_input(const std::filesystem::path& path) const {
   struct stat status{};
   if (::stat(path.c_str(), &status) == 0 && inputs_.contains({status.st_dev, status.st_ino})) {
     fail("{} is the model or another file that this command reads, so it cannot be an output", path.string());

@@ -1,10 +1,9 @@
-// Reading whole files, writing files atomically, and protecting a command's inputs from being overwritten.
+// Reading whole files, and writing files atomically. Both obey the thread's `OutputGuard`, if it has one.
 #pragma once
 
 #include <cstddef>
 #include <filesystem>
 #include <memory>
-#include <set>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -48,25 +47,5 @@ void check_writable(const std::filesystem::path& path);
 
 /// Resolves a chain of symbolic links. The final path need not exist.
 std::filesystem::path follow_links(const std::filesystem::path& path);
-
-/// While a guard exists, its thread cannot overwrite a file that it has read, by any name or link. Only an
-/// importer knows which files a model refers to, so the guard watches `read_file` itself.
-class InputGuard {
- public:
-  InputGuard();
-  InputGuard(const InputGuard&) = delete;
-  InputGuard& operator=(const InputGuard&) = delete;
-  ~InputGuard();
-
-  /// Counts a file as read, if it exists.
-  void protect(const std::filesystem::path& path);
-  /// Throws if the file has been read.
-  void refuse_if_input(const std::filesystem::path& path) const;
-
- private:
-  /// The device and inode numbers of each protected file.
-  std::set<std::pair<std::uint64_t, std::uint64_t>> inputs_;
-  InputGuard* outer_;
-};
 
 }  // namespace ingot

@@ -30,6 +30,11 @@ TEST(Trainer, ContinuesFromItsCheckpoint) {
   EXPECT_THAT([&] { Trainer::load(path); }, fails_with("run.checkpoint"));
 }
 
+TEST(Trainer, RefusesEachOptionThatQuantizesByName) {
+  EXPECT_THAT([] { Trainer(noisy_loss(), {}, {.precision = "w8"}); }, fails_with("takes no precision w8"));
+  EXPECT_THAT([] { Trainer(noisy_loss(), {}, {.budget = 0.1}); }, fails_with("takes no budget"));
+}
+
 TEST(Model, ContinuesTheSequenceOfAnotherFromItsNextSeed) {
   const Model first = compile(noisy_loss(), {.seed = 7});
   const std::vector<float> earlier = values_of(first()[0]);

@@ -152,7 +152,7 @@ void Trial::finish(const Terms& results) {
 runtime::Image Trial::compiled() const {
   std::shared_ptr<const driver::Target> target = std::make_shared<EmulatedCpu>(target_);
   if (device_) target = std::make_shared<driver::GpuTarget>(*device_);
-  return driver::compile(driver::specialize(program_, {}), {.verify = true}, driver::Pipeline(target, {}));
+  return driver::compile(driver::specialize(program_, {}), {{.verify = true}}, driver::Pipeline(target, {}));
 }
 
 std::vector<Tensor> Trial::run(const runtime::Module& module, const std::vector<Tensor>& arguments) {

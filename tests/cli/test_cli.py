@@ -300,7 +300,7 @@ def test_bench(model, arguments, batch):
 
 def test_bench_for_people():
     report = output_of("bench pick.onnx --target interpreter --seconds 0")
-    assert "runs        5\n" in report
+    assert "runs       5\n" in report
     assert "runs/s" in report
 
 
@@ -311,6 +311,32 @@ def test_show_summarizes_source_and_compiled_alike():
     assert len(summary["kernels"]) == 2
     assert output_of("show pick.onnx") == output_of("show pick.ingot")
     assert "input      x: float32[7, 3]\n" in output_of("show pick.onnx --dim batch=7")
+
+
+def test_show_summarizes_without_generating_code():
+    """No module can be made for either target: one has no runtime, and NVRTC knows no such GPU."""
+    for target in ["wasm32", "cuda:sm_19"]:
+        error_of(f"compile pick.onnx --target {target} -o pick.ingot")
+        summary = json.loads(output_of(f"show pick.onnx --target {target} --json"))
+        assert (summary["target"], len(summary["kernels"])) == (target, 2)
+
+
+def test_show_runs_only_the_passes_that_it_is_given_in_their_order():
+    Path("twice.graph").write_text(
+        """ingot 1 function main(x: f32[4]) {
+            unused = tanh(x)  a = exp(x)  b = exp(x)  y = add(a, b)  return y }"""
+    )
+
+    def counts(flags):
+        text = output_of(f"show twice.graph {flags}")
+        return text.count("tanh("), text.count("exp(")
+
+    assert counts("--stage graph") == (1, 2)
+    assert counts("--pass dead-code") == (0, 2)
+    assert counts("--pass dead-code --pass common-code") == (0, 1)
+    assert output_of("show twice.graph --pass dead-code --dot").startswith("digraph")
+    assert 'no Graph IR pass "order"; it has ' in error_of("show twice.graph --pass order")
+    assert "excludes" in error_of("show twice.graph --pass fuse --stage graph", status=2)
 
 
 def test_show_sets_the_workspace_beside_the_peak_of_what_is_live():

@@ -18,7 +18,7 @@ function main(past: i32[2, n], x: i32[2, 1]) {
 
 TEST(Append, WritesIntoTheRoomOfItsInputAndAsksForNoMemory) {
   const runtime::Module module(
-      compile(graph::parse(appending, "<test>", ops::all_operators()), {.verify = true}));
+      compile(graph::parse(appending, "<test>", ops::all_operators()), {{.verify = true}}));
   EXPECT_THAT(module.signature().growths, testing::ElementsAre(runtime::Growth{0, 0, 1, std::int64_t{1}}));
 
   alignas(64) std::array past{1, 2, -1, -1, 3, 4, -1, -1};

@@ -30,7 +30,7 @@ bool has(const graph::Node& node, std::string_view name) { return node.op()->nam
 
 class Check : public testing::Test {
  protected:
-  std::optional<Difference> run(const Options& options = {.verify = true}) const {
+  std::optional<Difference> run(const Options& options = {{.verify = true}}) const {
     return check(program, options, pipeline,
                  {Tensor::of_reals(DType::f32, {1, 4}, {-1, 0, 0.5, 1}),
                   Tensor::of_reals(DType::f32, {1, 4}, {0.1, 0.2, 0.3, 0.4})});
@@ -78,13 +78,13 @@ TEST_F(Check, NamesAWrongPassAndTheFirstNodeThatItChanges) {
 
 TEST_F(Check, AgreesOnceTheWrongPassIsDisabled) {
   forget("tanh");
-  EXPECT_FALSE(run({.disabled = {"forgetful"}}));
+  EXPECT_FALSE(run({{.disable = {"forgetful"}}}));
 }
 
 TEST_F(Check, RefusesAPhaseThatBreaksItsPostcondition) {
   pipeline.phases.back().passes.clear();
   pipeline.phases.back().passes.push_back({"idle", [](graph::Function& /*function*/) {}});
-  EXPECT_THAT([&] { run({.disabled = {"fuse"}, .verify = true}); },
+  EXPECT_THAT([&] { run({{.disable = {"fuse"}, .verify = true}}); },
               testing::ThrowsMessage<InternalError>(
                   HasSubstr("promises that only movement is left outside kernels")));
 }
@@ -94,7 +94,7 @@ TEST_F(Check, NamesAWrongKernel) {
     elements.pin(elements.group().result(), elements.code().real(DType::f32, 0.25));
     elements.code().nest(elements.group().result()->shape(), [&](const Index& at) { elements.store(at); });
   });
-  const Difference difference = run({.disabled = {"fuse"}}).value_or(Difference());
+  const Difference difference = run({{.disable = {"fuse"}}}).value_or(Difference());
   EXPECT_EQ(difference.pass, "");
   EXPECT_THAT(difference.kernel, testing::StartsWith("kernel"));
   EXPECT_EQ(difference.operators, "tanh");

@@ -24,7 +24,7 @@ class Compiled {
   explicit Compiled(const std::string& name)
       : program_(
             graph::parse(read_file("driver/objects/" + name + ".graph").text(), name, ops::all_operators())),
-        module_(compile(program_, {.disabled = {"evaluate"}, .verify = true}), 1),
+        module_(compile(program_, {{.disable = {"evaluate"}, .verify = true}}), 1),
         context_(module_) {}
 
   Tensors run(std::int64_t count) {

@@ -76,7 +76,8 @@ TEST(Overwrite, GivesWhatSeparateMemoryWouldAndLosesNothingToAFailure) {
        " z = add(x, a) yield more, z } d = negate(b) y = gather(b, i) return c, d, y",
        true},
   };
-  const Options options{.verify = true, .aliasing = {.overwritten = 2}};
+  Options options{.aliasing = {.overwritten = 2}};
+  options.verify = true;
   for (const auto& [body, copies] : cases) {
     SCOPED_TRACE(body);
     const graph::Program program = program_of(body);

@@ -98,7 +98,9 @@ def test_another_build_of_the_compiler_misses(folder, name):
     contents[contents.index(b"\x14\0\0\0\3\0\0\0GNU\0") + 12] ^= 1  # the build ID
     library.write_bytes(contents)
     subprocess.run(
-        [COMMAND, "show", "add.onnx"], env=os.environ | {"LD_PRELOAD": "./" + library.name}, check=True
+        [COMMAND, "compile", "add.onnx", "-o", "add.ingot"],
+        env=os.environ | {"LD_PRELOAD": "./" + library.name},
+        check=True,
     )
     assert len(entries(folder)) == 2
 
@@ -133,14 +135,14 @@ def test_a_process_s_first_compile_has_the_key_of_a_later_one(folder):
     onnx.save(adder(), "add.onnx")
     use(cache=False)
     ingot.compile("add.onnx", "x86-64-v2")
-    subprocess.run([COMMAND, "show", "add.onnx", "--target", "x86-64-v2"], check=True)
+    subprocess.run([COMMAND, "compile", "add.onnx", "-o", "add.ingot", "--target", "x86-64-v2"], check=True)
     assert len(entries(folder)) == 1
 
 
 def test_three_ways_to_turn_it_off(folder, monkeypatch):
     use(cache=False)
     onnx.save(adder(), "add.onnx")
-    subprocess.run([COMMAND, "show", "add.onnx", "--no-cache"], check=True)
+    subprocess.run([COMMAND, "compile", "add.onnx", "-o", "add.ingot", "--no-cache"], check=True)
     monkeypatch.setenv("INGOT_CACHE", "0")
     use()
     assert not folder.exists()

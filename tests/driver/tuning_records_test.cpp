@@ -30,7 +30,8 @@ class Records : public testing::Test {
 };
 
 TEST_F(Records, OfVersionOneAdviseTheirOwnTargetByName) {
-  Options options{.target = "x86-64-v2", .records = TuningRecords::read(stored)};
+  Options options{.records = TuningRecords::read(stored)};
+  options.target = "x86-64-v2";
   const cpu::Advisor advise = resolve_target(options)->cpu_for("the test").advisor;
   EXPECT_EQ(advise({"algorithm", "a subject", {"first", "second"}}), 1);
   EXPECT_EQ(advise({"algorithm", "a subject", {"third", "first", "second"}}), 2);

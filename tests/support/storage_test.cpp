@@ -6,6 +6,7 @@
 #include <csignal>
 #include <random>
 
+#include "ingot/output_guard.hpp"
 #include "support/file.hpp"
 #include "support/tensor.hpp"
 
@@ -87,15 +88,15 @@ TEST(File, AFailedWriteKeepsTheOldFile) {
   EXPECT_EQ(std::filesystem::remove_all(folder), 2) << "a partial file is left";
 }
 
-TEST(InputGuard, NestedGuardsProtectEachOthersFiles) {
+TEST(OutputGuard, NestedGuardsProtectEachOthersFiles) {
   const std::filesystem::path folder = testing::TempDir() + "ingot-guard-" + std::to_string(getpid());
   std::filesystem::create_directory(folder);
   for (const char* name : {"outer", "inner"}) write_file(folder / name, {});
   {
-    const InputGuard outer;
+    const OutputGuard outer("", "");
     read_file(folder / "outer");
     {
-      const InputGuard inner;
+      const OutputGuard inner("", "");
       read_file(folder / "inner");
       EXPECT_THROW(write_file(folder / "outer", {}), Error);
     }

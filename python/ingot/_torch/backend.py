@@ -15,7 +15,7 @@ from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import GraphModule, Node
 
-from ingot import Error, compile
+from ingot import Error, _options, compile
 from ingot._torch.freezing import Freezer
 from ingot._torch.graph import decompositions
 from ingot._torch.operators.indexing import check_one_hot_labels
@@ -23,7 +23,11 @@ from ingot._torch.parameters import is_cheaper_in_place, is_weight, parameters_o
 from ingot._torch.partition import SegmentMaker, partition
 from ingot._torch.segment import Segment
 
-OPTIONS = ("target", "precision", "threads", "rules", "disable", "cache", "tuning", "freeze")
+# Each segment is a model of its own. One seed would give them all the same random numbers.
+OPTIONS = (
+    *(name for name, row in _options.OPTIONS.items() if not row.needs_whole_model and row.kind != "running"),
+    "freeze",
+)
 _FLOAT_PRECISIONS = ("f32", "bf16", "f16", "tf32")
 
 _reported: set[str] = set()

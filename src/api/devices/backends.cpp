@@ -11,10 +11,8 @@ namespace {
 /// Presents one of Ingot's own targets through the interface that plug-ins implement.
 class NativeBackend final : public Backend {
  public:
-  NativeBackend(driver::Options settings, bool uses_cache)
-      : settings_(std::move(settings)),
-        pipeline_(driver::resolve_target(settings_), settings_.aliasing),
-        uses_cache_(uses_cache) {}
+  explicit NativeBackend(driver::Options settings)
+      : settings_(std::move(settings)), pipeline_(driver::resolve_target(settings_), settings_.aliasing) {}
 
   bool supports(const NodeView& /*node*/) const override { return true; }
 
@@ -38,14 +36,12 @@ class NativeBackend final : public Backend {
   }
 
   Binary compile(const Part& part) const override {
-    return Internals::wrap(
-        api::compile_native(Internals::unwrap(part.graph), settings_, pipeline_, uses_cache_));
+    return Internals::wrap(api::compile_native(Internals::unwrap(part.graph), settings_, pipeline_));
   }
 
  private:
   driver::Options settings_;
   driver::Pipeline pipeline_;
-  bool uses_cache_;
   std::function<bool(const graph::Node&)> keeps_whole_ = pipeline_.target->phase_settings().keeps_whole;
 };
 
@@ -64,9 +60,10 @@ bool api::is_native_target(std::string_view target) {
 }
 
 runtime::Image api::compile_native(const graph::Program& program, const driver::Options& settings,
-                                   const driver::Pipeline& pipeline, bool uses_cache) {
+                                   const driver::Pipeline& pipeline) {
   const auto compile = [&] { return driver::compile(program, settings, pipeline); };
-  const std::optional<driver::Cache> cache = uses_cache ? driver::Cache::from_environment() : std::nullopt;
+  const std::optional<driver::Cache> cache =
+      settings.cache ? driver::Cache::from_environment() : std::nullopt;
   if (!cache) return compile();
 
   const std::string key = driver::cache_key(program, settings, *pipeline.target);
@@ -76,8 +73,8 @@ runtime::Image api::compile_native(const graph::Program& program, const driver::
   return image;
 }
 
-std::unique_ptr<Backend> api::native_backend(driver::Options settings, bool uses_cache) {
-  return std::make_unique<NativeBackend>(std::move(settings), uses_cache);
+std::unique_ptr<Backend> api::native_backend(driver::Options settings) {
+  return std::make_unique<NativeBackend>(std::move(settings));
 }
 
 std::unique_ptr<Backend> api::plugin_backend(std::string_view target) {

@@ -6,15 +6,15 @@
 
 namespace ingot::api {
 
-/// Whether a target is a CPU's or a GPU's. Any other is a plug-in's.
+/// Returns whether a target is a CPU or a GPU. Any other target is a plug-in's.
 bool is_native_target(std::string_view target);
 
-/// Compiles a program for one of Ingot's own targets, through the compile cache if `uses_cache` is set.
+/// Compiles a program for one of Ingot's own targets, through the compile cache if `settings` allow.
 runtime::Image compile_native(const graph::Program& program, const driver::Options& settings,
-                              const driver::Pipeline& pipeline, bool uses_cache);
+                              const driver::Pipeline& pipeline);
 
 /// Returns the back end of such a target. A CPU's estimates assume `settings.summary_threads` threads.
-std::unique_ptr<Backend> native_backend(driver::Options settings, bool uses_cache);
+std::unique_ptr<Backend> native_backend(driver::Options settings);
 
 /// Throws if there is no such plug-in.
 std::unique_ptr<Backend> plugin_backend(std::string_view target);

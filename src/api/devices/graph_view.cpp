@@ -1,3 +1,4 @@
+// Implements the read-only views of Graph IR that a plug-in's back end gets.
 #include "ingot/graph_view.hpp"
 
 #include "api/internals.hpp"

@@ -39,7 +39,7 @@ void check_devices(const Options& options) {
     fail("a model spreads over at most {} devices, and {} are given", most_devices, options.devices.size());
   for (const Device& device : options.devices) {
     const std::string name = quote(device.target);
-    if (device.target == "interpreter") fail("the interpreter cannot be a device");
+    if (is_interpreter(device.target)) fail("the interpreter cannot be a device");
     if (device.memory && *device.memory <= 0)
       fail("the memory of {} cannot be {} bytes", name, *device.memory);
     if (device.number && *device.number < 0) fail("the number of {} cannot be {}", name, *device.number);
@@ -53,7 +53,7 @@ class Provisioner {
  public:
   Provisioner(const graph::Program& program, const Options& options)
       : options_(options),
-        settings_(Internals::unwrap(without_devices(options))),
+        settings_(resolve(without_devices(options))),
         devices_(options.devices),
         function_(driver::specialize(program, settings_)),
         signature_(driver::signature_of(function_)),
@@ -104,7 +104,7 @@ class Provisioner {
       if (device.memory) device.threads = settings.summary_threads;
     }
     settings.aliasing = {.appends = false};  // A part's outputs never share the memory of its inputs.
-    return native_backend(std::move(settings), options_.cache);
+    return native_backend(std::move(settings));
   }
 
   void add_device(Device& device) {

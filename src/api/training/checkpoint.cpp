@@ -59,22 +59,19 @@ Tensor checksum_of_entries(const NamedTensors& entries) {
 nlohmann::json settings_of(const Checkpoint& checkpoint) {
   const auto& [program, training, options, progress, state] = checkpoint;
   const auto* sgd = std::get_if<SGD>(&training.optimizer);
-  return {
+  nlohmann::json settings = driver::store_code_options(options);
+  settings.update({
       {"version", checkpoint_version},
       {"optimizer", sgd != nullptr ? nlohmann::json{{"sgd", *sgd}}
                                    : nlohmann::json{{"adam", std::get<Adam>(training.optimizer)}}},
       {"loss", training.loss},
       {"output", training.output ? nlohmann::json(*training.output) : nlohmann::json()},
       {"trainable", training.trainable.value()},
-      {"target", options.target},
-      {"precision", options.precision},
-      {"shapes", options.shapes},
-      {"dims", options.dims},
-      {"disable", options.disable},
       {"learning_rate", progress.learning_rate},
       {"steps", progress.steps},
       {"random_keys", {progress.random_keys.fresh, progress.random_keys.repeatable}},
-  };
+  });
+  return settings;
 }
 
 void read_settings(const nlohmann::json& settings, Checkpoint& checkpoint) {
@@ -85,11 +82,7 @@ void read_settings(const nlohmann::json& settings, Checkpoint& checkpoint) {
   settings.at("loss").get_to(training.loss);
   if (!settings.at("output").is_null()) settings.at("output").get_to(training.output.emplace());
   settings.at("trainable").get_to(training.trainable.emplace());
-  settings.at("target").get_to(options.target);
-  settings.at("precision").get_to(options.precision);
-  settings.at("shapes").get_to(options.shapes);
-  settings.at("dims").get_to(options.dims);
-  settings.at("disable").get_to(options.disable);
+  options = driver::load_code_options(settings);
   settings.at("learning_rate").get_to(progress.learning_rate);
   settings.at("steps").get_to(progress.steps);
   settings.at("random_keys").at(0).get_to(progress.random_keys.fresh);

@@ -16,11 +16,11 @@ struct TrainerProgress {
 };
 
 struct Checkpoint {
-  /// It is in training mode, and has the latest weights.
+  /// The program in training mode, with the latest weights.
   Program program;
-  /// It lists the trainable weights.
+  /// Its `trainable` always lists the weights.
   Training training;
-  /// Only `target`, `precision`, `shapes`, `dims` and `disable` are stored.
+  /// Only the options of the kind `code` are stored. The others describe a machine and not a model.
   Options options;
   TrainerProgress progress;
   /// The optimizer's moments, and the f32 master copies of narrow weights.
@@ -28,7 +28,7 @@ struct Checkpoint {
 };
 
 void write_checkpoint(const Checkpoint& checkpoint, const std::filesystem::path& path);
-/// The file is not trusted, and nothing refers to it afterwards.
+/// Validates the file, which is not trusted, and copies all that it needs from it.
 Checkpoint read_checkpoint(const std::filesystem::path& path);
 
 }  // namespace ingot::api

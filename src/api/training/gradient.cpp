@@ -1,3 +1,4 @@
+// Implements `grad`.
 #include "api/internals.hpp"
 #include "transform/gradient/differentiate.hpp"
 

@@ -1,11 +1,12 @@
-// The step's first outputs are given the memory of its first inputs, where the model runs, so the weights and
-// the optimizer's moments never move.
+// Implements `Trainer`. A training step is a compiled function from the weights, the optimizer's moments and
+// a batch to the next weights and moments (transform/training/step.hpp). Its first outputs are given the
+// memory of its first inputs, so the update is in place and the weights never leave the model's device.
 #include "api/engine.hpp"
 #include "api/internals.hpp"
-#include "api/quantization.hpp"
+#include "api/run_mutex.hpp"
 #include "api/training/checkpoint.hpp"
 #include "api/translators.hpp"
-#include "api/turns.hpp"
+#include "ingot/option_table.hpp"
 #include "transform/training/modes.hpp"
 #include "transform/training/optimizers.hpp"
 #include "transform/training/step.hpp"
@@ -23,8 +24,13 @@ Program program_of(graph::Function function) {
 }
 
 Model compile_step(training::TrainingStep& step, const Options& options) {
-  if (api::asks_to_quantize(options))
-    fail("a training step cannot be quantized; quantize the trained program");
+  const auto refuse = [](std::string_view what) {
+    fail("a training step cannot be quantized, so it takes no {}; quantize the trained program", what);
+  };
+  for_each_option<is_of_kind<OptionKind::quantization>>([&](const OptionInfo& info, auto field) {
+    if (is_set(options, field)) refuse(info.name);
+  });
+  if (asks_to_quantize(options)) refuse("precision " + options.precision);
   return api::compile_overwriting(program_of(std::move(step.function)), options, step.variables.size());
 }
 
@@ -68,8 +74,8 @@ class Trainer::State {
     std::vector<Array> data = api::converted(inputs, api::in_order(inputs, arrays));
     if (labels) data.push_back(api::converted(*labels, *given_labels));
 
-    const std::scoped_lock lock(turn_);
-    turn_.refuse_reentry("step a trainer");
+    const std::scoped_lock lock(mutex_);
+    mutex_.refuse_reentry("step a trainer");
     auto& [learning_rate, steps, keys] = progress_;
     const auto real = [&](double value) {
       return own_copy(Tensor::of_reals(model_.outputs().back().dtype, {}, {value}));
@@ -90,18 +96,18 @@ class Trainer::State {
   }
 
   api::TrainerProgress progress() const {
-    const std::scoped_lock lock(turn_);
+    const std::scoped_lock lock(mutex_);
     return progress_;
   }
 
   void set_learning_rate(double rate) {
     training::check_setting("the learning rate", rate);
-    const std::scoped_lock lock(turn_);
+    const std::scoped_lock lock(mutex_);
     progress_.learning_rate = rate;
   }
 
   NamedArrays weights() const {
-    const std::scoped_lock lock(turn_);
+    const std::scoped_lock lock(mutex_);
     return copy_weights();
   }
 
@@ -110,7 +116,7 @@ class Trainer::State {
   }
 
   api::Checkpoint checkpoint() const {
-    const std::scoped_lock lock(turn_);
+    const std::scoped_lock lock(mutex_);
     api::Checkpoint checkpoint{source_.with_weights(copy_weights()), training_, options_, progress_};
     for (std::size_t i = 0; i < held_.size(); ++i) {
       if (const auto name = stored_name(variables_[i])) checkpoint.state.emplace(*name, copy_variable(i));
@@ -142,11 +148,7 @@ class Trainer::State {
       : source_(std::move(source)),
         source_weights_(training::weights_of(Internals::unwrap(source_).main())),
         training_(std::move(training)),
-        options_{.target = options.target,
-                 .shapes = options.shapes,
-                 .dims = options.dims,
-                 .disable = options.disable,
-                 .precision = options.precision},
+        options_(options),
         model_(compile_step(step, options)),
         variables_(std::move(step.variables)),
         held_(mapped(variables_, [&](const training::Variable& each) {
@@ -166,7 +168,8 @@ class Trainer::State {
     if (end < model_.inputs().size()) labels = model_.inputs().back();
   }
 
-  /// A variable has no name in a checkpoint if the program there holds all its bits.
+  /// Returns a variable's name in a checkpoint, or nothing for a weight that the stored program holds
+  /// exactly.
   std::optional<std::string> stored_name(const training::Variable& variable) const {
     if (variable.moment > 0) return fmt::format("moment{}/{}", variable.moment, variable.weight);
     if (variable.initial.dtype() == source_weights_.at(variable.weight).dtype()) return std::nullopt;
@@ -196,7 +199,7 @@ class Trainer::State {
   Model model_;
   std::vector<training::Variable> variables_;
 
-  mutable api::Turns turn_;
+  mutable api::RunMutex mutex_;
   std::vector<Array> held_;
   api::TrainerProgress progress_;
 };

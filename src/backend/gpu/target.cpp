@@ -11,7 +11,7 @@ namespace {
 std::optional<Target> device_named(std::string_view name) {
   if (name == "opencl") return Target{Target::Language::opencl, std::string(name)};
   if (name == "cuda") {
-    for (const runtime::DeviceDescription& device : runtime::list_devices("cuda")) {
+    for (const DeviceDescription& device : runtime::list_devices("cuda")) {
       if (device.is_chosen) return device_named(device.target);
     }
     fail(

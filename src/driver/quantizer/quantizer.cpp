@@ -80,8 +80,7 @@ class Quantizer {
   /// a layer stays float only if no target gains.
   void exempt_slowed_layers() {
     const std::vector<Layer> layers = annotate(prepared_, policy_).layers;
-    const std::string& name = settings_.options.target;
-    const auto targets = mapped(driver::targets_in(name == "interpreter" ? "cpu" : name), cpu::target_named);
+    const auto targets = mapped(driver::targets_in(settings_.options.target), cpu::target_named);
     for (std::size_t position = 0; position < layers.size(); ++position) {
       if (std::ranges::all_of(targets, std::bind_front(is_slowed, std::cref(layers[position]))))
         policy_.exempt[position] = "slower";

@@ -11,7 +11,7 @@ namespace {
 runtime::Image compile_here(const graph::Function& function, const RunnerSettings& settings) {
   driver::Options options;
   options.verify = settings.options.verify;
-  options.disabled = settings.options.disabled;
+  options.disable = settings.options.disable;
   // `driver::specialize` may drop outputs that hold ranks, and callers find outputs by their positions.
   return driver::compile(passes::specialize(function, {}), options, driver::Pipeline(options));
 }

@@ -13,12 +13,12 @@ CpuTarget::CpuTarget(const Options& options)
     : processor_(cpu::target_named(options.target)),
       recorded_(options.records.answers_for(processor_)),
       threads_(options.summary_threads),
-      may_use_winograd_(!options.disabled.contains("winograd")) {
-  if (options.precision == Precision::tf32)
+      may_use_winograd_(!options.disable.contains("winograd")) {
+  if (options.float_precision() == Precision::tf32)
     fail("precision tf32 needs cuda:sm_80 or later, and the target is {}", name());
-  if (options.precision == Precision::f16)
+  if (options.float_precision() == Precision::f16)
     fail("precision f16 needs a GPU target, and the target is {}", name());
-  processor_.allows_bf16 = options.precision == Precision::bf16;
+  processor_.allows_bf16 = options.float_precision() == Precision::bf16;
   if (processor_.allows_bf16 && !cpu::has_dot(processor_, DType::bf16, DType::bf16)) {
     fail("precision bf16 needs a processor with {}, which the target {} lacks",
          processor_.architecture == cpu::Architecture::aarch64 ? "bf16" : "avx512bf16", name());

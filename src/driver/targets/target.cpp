@@ -7,11 +7,10 @@
 namespace ingot::driver {
 
 std::shared_ptr<const Target> resolve_target(const Options& options) {
-  if (options.target == "interpreter") fail("the interpreter target makes no code; choose a CPU target");
   if (is_target_list(options.target))
     fail("this needs one target, and {} is a list; only a .ingot module holds several",
          quote(options.target));
-  if (auto device = gpu::target_named(options.target, options.precision))
+  if (auto device = gpu::target_named(options.target, options.float_precision()))
     return std::make_shared<GpuTarget>(std::move(*device));
   return std::make_shared<CpuTarget>(options);
 }

@@ -5,6 +5,21 @@
 namespace ingot::graph {
 namespace {
 
+/// Returns a quoted label for Graphviz, with a line for each string. A long line is cut short.
+std::string dot_label(const std::vector<std::string>& lines) {
+  constexpr std::size_t widest = 80;
+  std::string text;
+  for (const std::string& line : lines) {
+    for (const char letter : line.size() > widest ? line.substr(0, widest) + "..." : line) {
+      if (letter == '"' || letter == '\\') text += '\\';
+      text += letter;
+      if (letter == '&') text += "amp;";
+    }
+    text += "\\n";
+  }
+  return "\"" + text + "\"";
+}
+
 class Drawing {
  public:
   std::string draw(const Function& function) && {
@@ -62,20 +77,6 @@ class Drawing {
 }  // namespace
 
 // Graphviz reads backslash escapes and HTML entities in a label, so both are escaped.
-std::string dot_label(const std::vector<std::string>& lines) {
-  constexpr std::size_t widest = 80;
-  std::string text;
-  for (const std::string& line : lines) {
-    for (const char letter : line.size() > widest ? line.substr(0, widest) + "..." : line) {
-      if (letter == '"' || letter == '\\') text += '\\';
-      text += letter;
-      if (letter == '&') text += "amp;";
-    }
-    text += "\\n";
-  }
-  return "\"" + text + "\"";
-}
-
 std::string to_dot(const Function& function) { return Drawing().draw(function); }
 
 }  // namespace ingot::graph

@@ -8,7 +8,4 @@ namespace ingot::graph {
 /// Returns the function as a DOT graph, in which each region is a cluster.
 std::string to_dot(const Function& function);
 
-/// Returns arbitrary lines of text as a quoted DOT label. Long lines are truncated.
-std::string dot_label(const std::vector<std::string>& lines);
-
 }  // namespace ingot::graph

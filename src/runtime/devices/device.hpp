@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "ingot/device.hpp"
 #include "runtime/abi.hpp"
 #include "runtime/contraction.hpp"
 #include "runtime/devices/memory_space.hpp"
@@ -102,17 +103,6 @@ class DeviceMemory {
   MemorySpace* space_;
   Address address_ = 0;
   std::size_t bytes_ = 0;
-};
-
-struct DeviceDescription {
-  std::string target;
-  /// The device's index among those of its interface (CUDA or OpenCL).
-  std::int64_t number;
-  std::string name;
-  std::string kind;  ///< `gpu`, `cpu` or `accelerator`
-  std::uint64_t memory_bytes;
-  /// Whether this is the default device of its interface.
-  bool is_chosen = false;
 };
 
 /// Lists this machine's devices for `cuda` or `opencl`, or for both if `interface` is empty. Loads their

@@ -21,8 +21,9 @@ TEST(Variant, IsCompiledInThePrecisionOfItsOptions) {
   const std::vector<float> zeros(96 * 96);
   const std::vector<runtime::Input> inputs{{DType::f32, shape, zeros.data()}};
   const auto subjects_in = [&](Precision precision) {
-    return join(mapped(compile_variant(program, {.precision = precision}, {}, inputs, 1).questions,
-                       [](const cpu::Question& question) { return question.subject; }));
+    return join(mapped(
+        compile_variant(program, {{.precision = std::string(to_string(precision))}}, {}, inputs, 1).questions,
+        [](const cpu::Question& question) { return question.subject; }));
   };
   EXPECT_THAT(subjects_in(Precision::bf16), testing::HasSubstr("bf16"));
   EXPECT_THAT(subjects_in(Precision::f32), testing::Not(testing::HasSubstr("bf16")));

@@ -64,7 +64,7 @@ TEST(RandomPrograms, KeepTheirMeaningCompiledAndFreeEveryObject) {
   for_programs(6, [](const graph::Program& program, Check expect_agreement) {
     for (const std::set<std::string>& disabled :
          {std::set<std::string>(), std::set<std::string>{"evaluate"}}) {
-      const runtime::Module module(driver::compile(program, {.disabled = disabled, .verify = true}), 1);
+      const runtime::Module module(driver::compile(program, {{.disable = disabled, .verify = true}}), 1);
       expect_agreement([&](const Tensors& inputs) { return compiled(module, inputs); });
     }
   });

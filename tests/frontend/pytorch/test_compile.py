@@ -356,7 +356,7 @@ def test_threads_follow_pytorch_and_options_reach_the_compiler(models):
 @pytest.mark.parametrize(
     ("arguments", "device", "complaint"),
     [
-        ({"options": {"speed": 11}}, "cpu", "no option 'speed'; it has target, precision"),
+        ({"options": {"speed": 11}}, "cpu", "no option 'speed'; it has target, threads"),
         ({"options": {"target": "abacus"}}, "cpu", "abacus"),
         ({"options": {"freeze": "yes"}}, "cpu", "freeze is True, False or None, not 'yes'"),
         ({"options": {"freeze": False, "precision": "w4"}}, "cpu", "which freeze=False rules out"),

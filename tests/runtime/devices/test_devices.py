@@ -171,8 +171,8 @@ def test_the_command_shows_draws_and_times_the_cut():
     assert "on device 0, 1.0 kB: 1 add" in text
     drawing = output_of("show pick.ingot --dot")
     assert drawing == output_of(f"show pick.onnx {flags} --dot")
-    assert 'part0 -> outputs [label="twice\\n"]' in drawing
-    assert r"\"pick\\\"\\x0a<b>\"" in drawing
+    assert 'part0 -> outputs [label="twice"]' in drawing
+    assert r"\"pick\\\"\\n<b>\"" in drawing
     report = json.loads(output_of("bench pick.ingot --runs 2 --warmup 0 --json"))
     assert report["devices"][0]["counters"] == {"runs": 2}
 

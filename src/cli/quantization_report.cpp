@@ -1,7 +1,7 @@
-#include "cli/cost.hpp"
+#include "cli/quantization_report.hpp"
 
-#include "support/containers.hpp"
-#include "support/text.hpp"
+#include <algorithm>
+#include <span>
 
 namespace ingot::cli {
 namespace {
@@ -11,7 +11,7 @@ using Output = QuantizationReport::Output;
 
 Json or_null(std::optional<double> number) { return number ? Json(*number) : Json(); }
 
-std::string percent(std::optional<double> share) {
+std::string percentage(std::optional<double> share) {
   return share ? fmt::format("{:.2f}%", 100 * *share) : "-";
 }
 
@@ -22,17 +22,17 @@ std::string describe(const Layer& layer) {
 }  // namespace
 
 Json to_json(const QuantizationReport& report) {
-  const auto layers = mapped(report.layers, [](const Layer& layer) -> Json {
+  const auto layers = json_array(report.layers, [](const Layer& layer) -> Json {
     return {{"nodes", layer.nodes},
             {"operator", layer.operator_name},
             {"weights", layer.weights},
             {"precision", layer.precision},
-            {"float_because", layer.float_because.empty() ? Json() : Json(layer.float_because)},
+            {"float_because", null_if_empty(layer.float_because)},
             {"weight_error", or_null(layer.weight_error)},
             {"error", or_null(layer.error)},
             {"sensitivity", or_null(layer.sensitivity)}};
   });
-  const auto outputs = mapped(report.outputs, [](const Output& output) -> Json {
+  const auto outputs = json_array(report.outputs, [](const Output& output) -> Json {
     return {
         {"name", output.name}, {"error", output.error}, {"top1_agreement", or_null(output.top1_agreement)}};
   });
@@ -44,23 +44,23 @@ std::string summary_of(const QuantizationReport& report) {
   std::map<std::string, std::int64_t> counts;
   for (const Layer& layer : report.layers) ++counts[describe(layer)];
   if (counts.empty()) return labelled("layers", "none has float weights to quantize");
-  const auto kinds =
-      mapped(counts, [](const auto& kind) { return fmt::format("{} in {}", kind.second, kind.first); });
-  std::string text = labelled("layers", join(kinds));
+  const auto count_kind = [](const auto& kind) { return fmt::format("{} in {}", kind.second, kind.first); };
+  std::string text = labelled("layers", listed(counts, ", ", count_kind));
 
   if (const auto worst = std::ranges::max(report.layers, {}, &Layer::weight_error).weight_error)
-    text += labelled("weights", fmt::format("off by up to {}", percent(worst)));
+    text += labelled("weights", fmt::format("off by up to {}", percentage(worst)));
   if (report.outputs.empty())
     return text + labelled("outputs", "not measured; that takes --calibration with data");
-  for (const Output& output : part(report.outputs, 0, std::min(report.outputs.size(), most_outputs))) {
+  for (const Output& output :
+       std::span(report.outputs).first(std::min(report.outputs.size(), most_outputs))) {
     const std::string top =
-        output.top1_agreement ? ", top-1 agrees in " + percent(output.top1_agreement) : "";
-    text += labelled("output", fmt::format("{}: off by {}{}", output.name, percent(output.error), top));
+        output.top1_agreement ? ", top-1 agrees in " + percentage(output.top1_agreement) : "";
+    text += labelled("output", fmt::format("{}: off by {}{}", output.name, percentage(output.error), top));
   }
   if (report.outputs.size() > most_outputs) {
     const auto rest = std::span(report.outputs).subspan(most_outputs);
     text += labelled("output", fmt::format("{} more: off by up to {}", rest.size(),
-                                           percent(std::ranges::max(rest, {}, &Output::error).error)));
+                                           percentage(std::ranges::max(rest, {}, &Output::error).error)));
   }
   return text + labelled("measured", fmt::format("against f32, in {} on the calibration data",
                                                  count_of(report.runs, "run")));
@@ -73,8 +73,8 @@ std::string table_of_layers(const QuantizationReport& report) {
       fmt::format(line, "layer", "weights", "precision", "weight error", "error", "sensitivity", "nodes");
   for (const Layer& layer : report.layers) {
     text +=
-        fmt::format(line, layer.operator_name, layer.weights, describe(layer), percent(layer.weight_error),
-                    percent(layer.error), percent(layer.sensitivity), printable(join(layer.nodes)));
+        fmt::format(line, layer.operator_name, layer.weights, describe(layer), percentage(layer.weight_error),
+                    percentage(layer.error), percentage(layer.sensitivity), printable(listed(layer.nodes)));
   }
   return text + "\n";
 }

@@ -1,4 +1,4 @@
-#include "api/calibration_files.hpp"
+#include "api/files/calibration_files.hpp"
 
 #include <set>
 
@@ -6,7 +6,6 @@
 #include "api/images/input.hpp"
 #include "api/internals.hpp"
 #include "frontend/numpy/numpy_files.hpp"
-#include "frontend/onnx/importer.hpp"
 #include "support/extension.hpp"
 
 namespace ingot::api {
@@ -47,8 +46,8 @@ std::vector<fs::path> data_in(const fs::path& folder) {
   return files;
 }
 
-/// Arrays go by name, and any others, such as labels, are left out. Failing that they go by position, if
-/// `numpy.savez` numbered them or there is just one.
+/// Finds each input's array by its name, or else by its position if `numpy.savez` numbered the arrays or
+/// there is just one. Other arrays, such as labels, are ignored.
 NamedArrays read_archive(const fs::path& file, const std::vector<Port>& inputs) {
   const std::vector<StoredArray> entries = open_npz(file);
   NamedArrays arrays;
@@ -68,11 +67,7 @@ NamedArrays read_archive(const fs::path& file, const std::vector<Port>& inputs) 
   return arrays;
 }
 
-Tensor read_array(const fs::path& file) {
-  return extension_of(file) == ".npy" ? read_npy(file) : import_onnx_tensor(file).second;
-}
-
-/// Gives a batch for each file, and for each page or frame of an image file.
+/// Yields a batch for each file, and for each page or frame of an image file.
 class FileBatches {
  public:
   FileBatches(std::vector<fs::path> files, std::vector<Port> inputs, ImageOptions options)
@@ -94,7 +89,7 @@ class FileBatches {
            inputs_.size());
     }
     const Port& input = inputs_.front();
-    if (is_array_file(file)) return {{input.name, Internals::wrap(read_array(file))}};
+    if (is_array_file(file)) return {{input.name, read_array(file)}};
     const Picture picture = decode_page(file, next_page_);
     next_page_ = (next_page_ + 1) % picture.pages;
     return {{input.name, as_input(picture, file.string(), input, options_)}};

@@ -1,3 +1,4 @@
+// The mutex of an object whose runs change it, such as a trainer or a stateful model.
 #pragma once
 
 #include <chrono>
@@ -8,11 +9,11 @@
 
 namespace ingot::api {
 
-/// The lock of an object whose runs change it, such as a trainer. A wait for it can be stopped.
+/// A mutex for which waiting can be cancelled by a `StopFlag`.
 ///
-/// It is recursive, because a run polls its `StopFlag` with the lock held, and the poll may be a signal
-/// handler that saves the object. The object is then as it was before the run.
-class Turns {
+/// The mutex is recursive, because a run polls its `StopFlag` with the lock held, and the poll may be a
+/// signal handler that saves the object. The handler then sees the object as it was before the run.
+class RunMutex {
  public:
   void lock() {
     for (bool is_held = mutex_.try_lock(); !is_held;

@@ -1,4 +1,4 @@
-// What quantization cost, for people and for programs.
+// Formats the errors that quantization caused: as JSON, as a summary, and as a table of layers.
 #pragma once
 
 #include "cli/json.hpp"

@@ -1,3 +1,4 @@
+// Reads calibration data from files and folders.
 #pragma once
 
 #include "driver/quantizer/quantizer.hpp"
@@ -5,7 +6,7 @@
 
 namespace ingot::api {
 
-/// A profile, or batches that are read a file at a time.
+/// Returns a saved profile, or a stream of batches that reads one file at a time.
 quantization::Evidence open_calibration(const CalibrationFiles& files, const std::vector<Port>& inputs);
 
 /// Orders and converts arrays as a run would. An error starts with `name`.
