@@ -10,10 +10,10 @@
 #include "driver/call_signature.hpp"
 #include "driver/comparison.hpp"
 #include "driver/pass_manager.hpp"
+#include "driver/running.hpp"
 #include "ir/interpreter/interpreter.hpp"
 #include "ir/ops/control.hpp"
 #include "ir/ops/generators.hpp"
-#include "runtime/module/module.hpp"
 #include "transform/passes.hpp"
 
 namespace ingot::driver {
@@ -26,19 +26,7 @@ using Tensors = std::vector<Tensor>;
 using Symptom = std::optional<std::string>;
 
 Tensors run_compiled(runtime::Image image, const Tensors& inputs) {
-  const runtime::Module module(std::move(image));
-  const Tensors dense = mapped(inputs, [](const Tensor& input) { return input.dense(); });
-  const auto arguments = mapped(
-      dense, [](const Tensor& input) { return runtime::Input{input.dtype(), input.shape(), input.data()}; });
-  Tensors outputs(module.signature().outputs.size());
-  module.key_sequence().reseed(0);  // This seed gives the interpreter's default random keys.
-  module.run(arguments, [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t /*bytes*/) {
-    void* memory = nullptr;
-    outputs[index] = Tensor::create(module.signature().outputs[index].dtype, {shape.begin(), shape.end()},
-                                    [&](std::span<std::byte> bytes) { memory = bytes.data(); });
-    return memory;
-  });
-  return outputs;
+  return run_on_tensors(runtime::Module(std::move(image)), mapped(inputs, std::mem_fn(&Tensor::dense)));
 }
 
 /// Truncates a function after `count` nodes. Its results become the tensors that are live at that point.

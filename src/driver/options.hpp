@@ -21,6 +21,9 @@ struct Aliasing {
 
 /// By the time the driver gets these, the API has quantized and partitioned the program, so `target` names
 /// one CPU or GPU, and `precision` a float format. The API has also read the `records` that `tuning` selects.
+///
+/// A field that is added here, and not to `ingot::Options`, must also be added to `describe` in cache_key.cpp
+/// if it changes the module.
 struct Options : ingot::Options {
   /// The choices that `ingot tune` has recorded, which overrule the cost model.
   TuningRecords records;

@@ -2,7 +2,6 @@
 
 #include "driver/pipeline.hpp"
 #include "ir/graph/builder.hpp"
-#include "support/stopping.hpp"
 #include "transform/passes.hpp"
 
 namespace ingot::quantization {
@@ -20,22 +19,6 @@ runtime::Image compile_here(const graph::Function& function, const RunnerSetting
 
 Runner::Runner(const graph::Function& function, const RunnerSettings& settings)
     : module_(compile_here(function, settings), settings.threads) {}
-
-std::vector<Tensor> Runner::operator()(const Sample& sample) const {
-  const auto inputs =
-      mapped(sample, [](const Tensor& x) { return runtime::Input{x.dtype(), x.shape(), x.data()}; });
-  std::vector<Tensor> outputs(module_.signature().outputs.size());
-  const auto allocate = [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t /*bytes*/) {
-    void* memory = nullptr;
-    outputs[index] = Tensor::create(module_.signature().outputs[index].dtype, {shape.begin(), shape.end()},
-                                    [&](std::span<std::byte> bytes) { memory = bytes.data(); });
-    return runtime::Destination(memory);
-  };
-  check_stop();
-  // Fixed keys make calibration reproducible, and give models that are compared the same noise.
-  module_.run(inputs, allocate, {.random_keys = abi::RandomKeys{}, .stop = current_stop_flag()});
-  return outputs;
-}
 
 void set_outputs(graph::Function& function, const std::vector<graph::Value*>& values) {
   std::vector<graph::Value*> results = values;

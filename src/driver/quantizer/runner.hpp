@@ -2,8 +2,8 @@
 #pragma once
 
 #include "driver/options.hpp"
+#include "driver/running.hpp"
 #include "ir/graph/ir.hpp"
-#include "runtime/module/module.hpp"
 
 namespace ingot::quantization {
 
@@ -25,7 +25,9 @@ class Runner {
  public:
   Runner(const graph::Function& function, const RunnerSettings& settings);
 
-  std::vector<Tensor> operator()(const Sample& sample) const;
+  std::vector<Tensor> operator()(const Sample& sample) const {
+    return driver::run_on_tensors(module_, sample);
+  }
   const runtime::Signature& signature() const { return module_.signature(); }
 
  private:

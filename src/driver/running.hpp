@@ -1,0 +1,28 @@
+// Runs a module on the compiler's own tensors, for the checker and the quantizer.
+#pragma once
+
+#include "runtime/module/module.hpp"
+#include "support/containers.hpp"
+#include "support/stopping.hpp"
+#include "support/tensor.hpp"
+
+namespace ingot::driver {
+
+/// The inputs must be dense. The random keys are zeros, as the interpreter's are by default, so that results
+/// are reproducible and models that are compared get the same noise.
+inline std::vector<Tensor> run_on_tensors(const runtime::Module& module, const std::vector<Tensor>& inputs) {
+  const auto arguments =
+      mapped(inputs, [](const Tensor& x) { return runtime::Input{x.dtype(), x.shape(), x.data()}; });
+  std::vector<Tensor> outputs(module.signature().outputs.size());
+  const auto allocate = [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t /*bytes*/) {
+    void* memory = nullptr;
+    outputs[index] = Tensor::create(module.signature().outputs[index].dtype, {shape.begin(), shape.end()},
+                                    [&](std::span<std::byte> bytes) { memory = bytes.data(); });
+    return runtime::Destination(memory);
+  };
+  check_stop();
+  module.run(arguments, allocate, {.random_keys = abi::RandomKeys{}, .stop = current_stop_flag()});
+  return outputs;
+}
+
+}  // namespace ingot::driver
