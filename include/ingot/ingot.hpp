@@ -3,7 +3,6 @@
 #pragma once
 
 #include "ingot/array.hpp"
-#include "ingot/array_files.hpp"
 #include "ingot/backend.hpp"
 #include "ingot/builder.hpp"
 #include "ingot/calibration.hpp"
@@ -16,12 +15,9 @@
 #include "ingot/gradient.hpp"
 #include "ingot/host.hpp"
 #include "ingot/image.hpp"
-#include "ingot/inspection.hpp"
 #include "ingot/library.hpp"
-#include "ingot/measurement.hpp"
 #include "ingot/model.hpp"
 #include "ingot/options.hpp"
-#include "ingot/output_guard.hpp"
 #include "ingot/place.hpp"
 #include "ingot/program.hpp"
 #include "ingot/quantization.hpp"
@@ -29,6 +25,10 @@
 #include "ingot/serving.hpp"
 #include "ingot/stateful.hpp"
 #include "ingot/stop.hpp"
+#include "ingot/tools/array_files.hpp"
+#include "ingot/tools/inspection.hpp"
+#include "ingot/tools/measurement.hpp"
+#include "ingot/tools/output_guard.hpp"
 #include "ingot/trainer.hpp"
 
 namespace ingot::inline v1 {

@@ -59,7 +59,7 @@ class BackendRep(base.BackendRep):
         constants |= {tensor.values.name for tensor in model.graph.sparse_initializer}
         self._model = model
         self._shapes = dict(options.pop("shapes", None) or {})
-        self._options = options | {"target": target, "threads": threads}
+        self._options: dict[str, Any] = options | {"target": target, "threads": threads}
         self._inputs = [value.name for value in model.graph.input if value.name not in constants]
         self._defaults = [value.name for value in model.graph.input if value.name in constants]
         self._compiled: dict[tuple[str, ...], Model] = {}

@@ -94,9 +94,9 @@ std::string describe(const Options& options) {
                            options.summary_threads,
                            options.summary_dims.has_value(),
                            options.summary_dims.value_or(decltype(options.dims)())};
-  std::string text;
-  nlohmann::json::to_cbor(all, text);  // Unlike JSON's text, CBOR takes names that are not UTF-8.
-  return text;
+  // Unlike JSON's text, CBOR takes names that are not UTF-8.
+  const std::vector<std::uint8_t> bytes = nlohmann::json::to_cbor(all);
+  return {bytes.begin(), bytes.end()};
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "driver/pipeline.hpp"
-#include "ingot/reports.hpp"
+#include "ingot/tools/reports.hpp"
 
 namespace ingot::driver {
 

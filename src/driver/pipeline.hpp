@@ -3,7 +3,7 @@
 
 #include "backend/standalone/library.hpp"
 #include "driver/targets/target.hpp"
-#include "ingot/stage.hpp"
+#include "ingot/tools/stage.hpp"
 #include "runtime/module/image.hpp"
 
 namespace ingot::driver {

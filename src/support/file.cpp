@@ -5,7 +5,7 @@
 #include <list>
 #include <utility>
 
-#include "ingot/output_guard.hpp"
+#include "ingot/tools/output_guard.hpp"
 #include "runtime/system/input_file.hpp"
 #include "runtime/system/output_file.hpp"
 #include "support/error.hpp"

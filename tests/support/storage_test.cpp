@@ -6,7 +6,7 @@
 #include <csignal>
 #include <random>
 
-#include "ingot/output_guard.hpp"
+#include "ingot/tools/output_guard.hpp"
 #include "support/file.hpp"
 #include "support/tensor.hpp"
 

@@ -1,4 +1,4 @@
-// The results of `check`, `profile` and `tune` (ingot/measurement.hpp). Times are in seconds.
+// The results of `check`, `profile` and `tune` (ingot/tools/measurement.hpp). Times are in seconds.
 #pragma once
 
 #include <cstddef>

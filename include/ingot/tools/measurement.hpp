@@ -8,7 +8,7 @@
 #include <string>
 
 #include "ingot/model.hpp"
-#include "ingot/reports.hpp"
+#include "ingot/tools/reports.hpp"
 
 namespace ingot::inline v1 {
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "ingot/model.hpp"
-#include "ingot/stage.hpp"
+#include "ingot/tools/stage.hpp"
 
 namespace ingot::inline v1 {
 
