@@ -5,6 +5,7 @@ project(ingot VERSION ${version} LANGUAGES C CXX)
 
 option(INGOT_TESTS "Build the tests" OFF)
 option(INGOT_PYTHON "Build the Python package" OFF)
+option(INGOT_MLIR "Build the MLIR parser, without which no TOSA file can be read" ON)
 option(INGOT_EXAMPLES "Build the C and C++ examples" OFF)
 option(INGOT_GPU_KIT "Define the target gpu_kit, which needs the tests and the Python package" OFF)
 option(INGOT_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)

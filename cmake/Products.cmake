@@ -41,7 +41,10 @@ set_target_properties(ingot PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/ingot)
 install(TARGETS ingot)
-install(TARGETS ingot_llvm ingot_mlir LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+install(TARGETS ingot_llvm LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+if(INGOT_MLIR)
+  install(TARGETS ingot_mlir LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endif()
 install(TARGETS ingot_c_runtime ingot_compiler EXPORT ingot)
 install(DIRECTORY include/ingot TYPE INCLUDE)
 install(EXPORT ingot NAMESPACE ingot:: FILE ingot-config.cmake DESTINATION ${package_folder})

@@ -64,11 +64,13 @@ include(${PROJECT_SOURCE_DIR}/cmake/Tflite.cmake)
 target_link_libraries(ingot_import PUBLIC tflite_schema)
 
 # So is frontend/tosa/mlir, which frontend/tosa/reader.cpp loads.
-add_library(ingot_mlir SHARED frontend/tosa/mlir/parser.cpp)
-target_include_directories(ingot_mlir PRIVATE $<TARGET_PROPERTY:ingot_import,INTERFACE_INCLUDE_DIRECTORIES>)
-target_link_libraries(ingot_mlir PRIVATE ingot_support mlir)
-ingot_exports(ingot_mlir ingot_parse_mlir)
-add_dependencies(ingot_import ingot_mlir)
+if(INGOT_MLIR)
+  add_library(ingot_mlir SHARED frontend/tosa/mlir/parser.cpp)
+  target_include_directories(ingot_mlir PRIVATE $<TARGET_PROPERTY:ingot_import,INTERFACE_INCLUDE_DIRECTORIES>)
+  target_link_libraries(ingot_mlir PRIVATE ingot_support mlir)
+  ingot_exports(ingot_mlir ingot_parse_mlir)
+  add_dependencies(ingot_import ingot_mlir)
+endif()
 
 ingot_layer(api api USES driver gradient import interpreter measure partition quantization runtime training
             LINKS nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
