@@ -14,11 +14,11 @@ set_target_properties(portable_native PROPERTIES
   OUTPUT_NAME _native INSTALL_RPATH "$ORIGIN/../../${CMAKE_INSTALL_LIBDIR}" UNITY_BUILD ON)
 
 get_target_property(beside_libraries ingot INSTALL_RPATH)
-set_target_properties(cpu_test PROPERTIES INSTALL_RPATH ${beside_libraries})
-add_custom_target(gpu_kit DEPENDS ingot cpu_test portable_native)
+set_target_properties(backend_test PROPERTIES INSTALL_RPATH ${beside_libraries})
+add_custom_target(gpu_kit DEPENDS ingot backend_test portable_native)
 
 set(in_kit COMPONENT gpu_kit EXCLUDE_FROM_ALL)
-install(TARGETS ingot cpu_test ingot_compiler ingot_llvm ingot_mlir RUNTIME ${in_kit} LIBRARY ${in_kit} NAMELINK_SKIP)
+install(TARGETS ingot backend_test ingot_compiler ingot_llvm ingot_mlir RUNTIME ${in_kit} LIBRARY ${in_kit} NAMELINK_SKIP)
 install(TARGETS portable_native DESTINATION python/ingot ${in_kit})
 install(DIRECTORY python/ingot bench DESTINATION python ${in_kit}
         FILES_MATCHING PATTERN *.py PATTERN __pycache__ EXCLUDE)

@@ -133,5 +133,5 @@ class Checks:
                     "GTEST_SHARD_INDEX": str(share),
                 }
                 self.threads.submit(
-                    self.record, check, partial(self.steps.run, check.name, ["cpu_test"], variables)
+                    self.record, check, partial(self.steps.run, check.name, ["backend_test"], variables)
                 )

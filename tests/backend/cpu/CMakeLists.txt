@@ -1,2 +1,2 @@
-ingot_tests_need(cpu_test runtime_example)
-add_test(NAME cpu COMMAND cpu_test)
+ingot_tests_need(backend_test runtime_example)
+add_test(NAME cpu COMMAND backend_test)

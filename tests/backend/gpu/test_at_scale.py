@@ -37,7 +37,7 @@ def test_node_tests_that_pass_on_the_cpu_pass_on_pocl():
 
 def test_oclgrind_finds_no_race_or_stray_access_in_the_property_tests():
     result = subprocess.run(
-        ["oclgrind", "--data-races", "--check-api", BUILD / "tests/cpu_test", "--gtest_brief=1"],
+        ["oclgrind", "--data-races", "--check-api", BUILD / "tests/backend_test", "--gtest_brief=1"],
         env=os.environ | {"INGOT_TEST_DEVICE": "opencl"},
         stderr=subprocess.PIPE,
         text=True,
