@@ -42,10 +42,9 @@ class ValueView {
 
  private:
   friend struct Internals;
-  ValueView(const void* value, const void* setting) : value_(value), setting_(setting) {}
+  explicit ValueView(const void* value) : value_(value) {}
 
   const void* value_;
-  const void* setting_;
 };
 
 class NodeView {
@@ -71,10 +70,9 @@ class NodeView {
 
  private:
   friend struct Internals;
-  NodeView(const void* node, const void* setting) : node_(node), setting_(setting) {}
+  explicit NodeView(const void* node) : node_(node) {}
 
   const void* node_;
-  const void* setting_;
 };
 
 class GraphView {
@@ -88,10 +86,9 @@ class GraphView {
 
  private:
   friend struct Internals;
-  GraphView(const void* program, const void* setting) : program_(program), setting_(setting) {}
+  explicit GraphView(const void* program) : program_(program) {}
 
   const void* program_;
-  const void* setting_;
 };
 
 }  // namespace ingot::inline v1

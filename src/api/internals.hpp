@@ -17,9 +17,6 @@ struct ForeignBinary {
   std::int64_t workspace_bytes;
 };
 }  // namespace ingot::api
-namespace ingot::partition {
-class Typical;
-}
 namespace ingot::quantization {
 struct Profile;
 }
@@ -74,16 +71,10 @@ struct Internals {
   static Model wrap(std::unique_ptr<const api::Engine> engine);
   static const api::Engine& unwrap(const Model& model);
 
-  // A view must not outlive its arguments.
-  static GraphView view(const graph::Program& program, const partition::Typical& typical) {
-    return {&program, &typical};
-  }
-  static NodeView view(const graph::Node& node, const partition::Typical& typical) {
-    return {&node, &typical};
-  }
-  static ValueView view(const graph::Value* value, const partition::Typical& typical) {
-    return {value, &typical};
-  }
+  // A view must not outlive its argument.
+  static GraphView view(const graph::Program& program) { return GraphView(&program); }
+  static NodeView view(const graph::Node& node) { return NodeView(&node); }
+  static ValueView view(const graph::Value* value) { return ValueView(value); }
   static const graph::Program& unwrap(const GraphView& view) {
     return *static_cast<const graph::Program*>(view.program_);
   }

@@ -48,8 +48,8 @@ void bench(const Request& request) {
   std::erase_if(opening.source_flags, [](const auto& flag) { return flag == "--shape" || flag == "--dim"; });
   const Model model = open_model(opening);
   const Options sizes = is_compiled(request.model) ? request.options : Options();
-  const NamedArrays inputs =
-      complete_inputs(model.inputs(), given_inputs(request, model.inputs()), sizes.shapes, sizes.dims);
+  const NamedArrays inputs = complete_inputs(model.inputs(), given_inputs(request, model.inputs()),
+                                             sizes.shapes, sizes.dims, request.options.typical_dims);
   const std::vector<double> times = time_runs(request, model, inputs);
 
   const auto count = static_cast<double>(times.size());

@@ -20,7 +20,7 @@ struct Workload : Source {
   explicit Workload(const Request& request)
       : Source(request),
         ports(inputs_of(program, options)),
-        inputs(complete_inputs(ports, given_inputs(request, ports))) {}
+        inputs(complete_inputs(ports, given_inputs(request, ports), {}, {}, options.typical_dims)) {}
 
   std::vector<Port> ports;
   NamedArrays inputs;

@@ -83,17 +83,17 @@ std::string compiler_builds(const Target& target) {
   return join(hashes);
 }
 
-/// The table of options says which of the user's options change the code. The target's fingerprint covers the
-/// tuning records, and a compile with an advisor is never cached. `verify` changes no code, but a hit would
+/// The table of options says which of the user's options change the code. A compile with a chooser is never
+/// cached. `verify` changes no code, but a hit would
 /// skip the verification that it asks for.
-std::string describe(const Options& options) {
+std::string describe(const Options& options, const Target& target) {
   const nlohmann::json all{store_code_options(options),
                            options.verify,
                            options.aliasing.appends,
                            options.aliasing.overwritten,
                            options.summary_threads,
-                           options.summary_dims.has_value(),
-                           options.summary_dims.value_or(decltype(options.dims)())};
+                           options.summary_has_numbers,
+                           options.records.decisions_for(target.tuning_name())};
   // Unlike JSON's text, CBOR takes names that are not UTF-8.
   const std::vector<std::uint8_t> bytes = nlohmann::json::to_cbor(all);
   return {bytes.begin(), bytes.end()};
@@ -113,10 +113,13 @@ std::string cache_key(const graph::Program& program, const Options& options, con
     weights.push_back(weight);
     return std::to_string(weights.size());
   };
-  const std::string program_text = to_string(program, {.store = set_aside});
+  std::string program_text = to_string(program, {.store = set_aside});
+  // The text leaves out typical sizes, which the symbols of a partitioned model's parts already have.
+  for (const Dim& symbol : program.main().all_symbols())
+    program_text += fmt::format(" {}", typical_size(symbol).value_or(-1));
   // Each part is preceded by its length, so no two lists of parts give the same text.
   std::string text;
-  for (const std::string& part : {compiler_builds(target), describe(options), target.fingerprint(),
+  for (const std::string& part : {compiler_builds(target), describe(options, target), target.fingerprint(),
                                   program_text, join(hash_in_parallel(weights))})
     text += fmt::format("{}:{}", part.size(), part);
   return hash_bytes(std::as_bytes(std::span(text)));

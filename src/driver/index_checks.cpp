@@ -24,9 +24,10 @@ std::vector<Value*> copied_operands(const Node& node) {
 
 class IndexTracer {
  public:
-  /// Records that the arguments of the region of `fused` stand for its operands.
-  void enter(const Node& fused) {
-    const std::vector<Value*> arguments = fused.regions().front()->arguments();
+  /// Records that the arguments of `body` stand for the operands of `fused`. It is the node's region, or a
+  /// variant's copy of that.
+  void enter(const Node& fused, const graph::Block& body) {
+    const std::vector<Value*> arguments = body.arguments();
     for (std::size_t i = 0; i < arguments.size(); ++i) outer_[arguments[i]] = fused.operand(i);
   }
 
@@ -48,7 +49,7 @@ class IndexTracer {
     if (node == nullptr)
       return outer_.contains(value) ? std::vector{outer_.at(value)} : std::vector<Value*>();
     if (node->as<ops::Fused>() != nullptr) {
-      enter(*node);
+      enter(*node, *node->regions().front());
       return node->regions().front()->results();
     }
     const std::vector<Value*> copied = copied_operands(*node);
@@ -64,7 +65,7 @@ class IndexTracer {
 runtime::IndexCheck describe_check(const loops::IndexUse& use, const graph::Function& function,
                                    const Node* fused) {
   IndexTracer tracer;
-  if (fused != nullptr) tracer.enter(*fused);
+  if (fused != nullptr) tracer.enter(*fused, use.node->block());
   const std::vector<Value*> arguments = function.body->arguments();
   const auto find_inputs = [&](bool through_arithmetic) {
     const std::set<const Value*> sources =

@@ -3,7 +3,7 @@
 
 #include <nlohmann/json_fwd.hpp>
 
-#include "backend/cpu/advice.hpp"
+#include "backend/loops/choice.hpp"
 #include "driver/tuning_records.hpp"
 #include "ingot/options.hpp"
 #include "support/precision.hpp"
@@ -28,14 +28,20 @@ struct Options : ingot::Options {
   /// The choices that `ingot tune` has recorded, which overrule the cost model.
   TuningRecords records;
   /// Makes every choice in place of the records, if it is set. The tuner uses it to try candidates.
-  cpu::Advisor advisor;
+  loops::Chooser chooser;
   Aliasing aliasing;
   /// The number of threads for which the summary reports sizes.
   std::int64_t summary_threads = 1;
-  /// The values of the dims at which the summary reports sizes. Without them, it reports formulas.
-  std::optional<std::map<std::string, std::int64_t>> summary_dims;
+  /// Whether the summary reports sizes as numbers, at the typical dims, and not as formulas.
+  bool summary_has_numbers = false;
 
   Precision float_precision() const;
+  /// Returns `chooser` if it is set, and otherwise one that follows the records for `processor`, if there are
+  /// any.
+  loops::Chooser chooser_for(const std::string& processor) const {
+    const Decisions decisions = records.decisions_for(processor);
+    return chooser || decisions.empty() ? chooser : std::bind_front(decided_candidate, decisions);
+  }
   void report(std::string_view step, std::int64_t done = 0, std::int64_t total = 0) const {
     if (progress) progress(step, done, total);
   }

@@ -1,6 +1,7 @@
 #include "driver/routines.hpp"
 
 #include "backend/cpu/host/host.hpp"
+#include "backend/loops/variants.hpp"
 #include "driver/index_checks.hpp"
 #include "ir/ops/control.hpp"
 #include "support/stopping.hpp"
@@ -20,28 +21,46 @@ instr::Launch RoutineBuilder::add_kernel(const graph::Function& function, const 
                                          std::vector<ops::StridedView> layouts) {
   check_stop();
   const loops::Group group(*fused.regions().front(), std::move(layouts), pipeline_.target->processor());
-  const loops::Kernel kernel = pipeline_.schedule(group);
-  const std::string description = join(ops::operators_in(fused), " + ") + graph::describe(fused.origins);
   instr::Launch launch{.fused = &fused,
-                       .kernel = kernels_by_node_[&fused] = intern(kernel.function),
-                       .symbols = kernel.symbols,
-                       .tasks = kernel.tasks,
-                       .threads_per_task = kernel.function.threads,
-                       .work = kernel.work,
-                       .scratch_bytes = kernel.scratch_bytes,
                        .arguments = fused.operands().size(),
-                       .overwritable = kernel.overwritable,
-                       .description = description,
-                       .failures = mapped(kernel.function.failures, [&](const std::string& failure) {
-                         return instr::Failure{description + ": " + failure};
-                       })};
-  for (const auto& [status, use] : kernel.index_checks) {
-    launch.failures[status - 1] = {
-        .message = describe_check(use, function, &fused).encode(function.input_names), .is_bad_index = true};
-  }
-  pipeline_.target->configure(launch, group, kernel,
-                              [&](const kernel::Function& helper) { return intern(helper); });
+                       .description = join(ops::operators_in(fused), " + ") + graph::describe(fused.origins)};
+  loops::for_each_variant(group, [&](const loops::Group& variant, const Dim& condition) {
+    add_variant(launch, function, variant, condition);
+  });
+  kernels_by_node_[&fused] = launch.typical_kernel();
   return launch;
+}
+
+void RoutineBuilder::add_variant(instr::Launch& launch, const graph::Function& function,
+                                 const loops::Group& group, const Dim& condition) {
+  const loops::Kernel kernel = pipeline_.schedule(group);
+  instr::KernelVariant variant{.condition = condition,
+                               .kernel = intern(kernel.function),
+                               .tasks = kernel.tasks,
+                               .threads_per_task = kernel.function.threads};
+  for (const std::string& failure : kernel.function.failures)
+    variant.failures.push_back({launch.description + ": " + failure});
+  for (const auto& [status, use] : kernel.index_checks) {
+    variant.failures[status - 1] = {
+        .message = describe_check(use, function, launch.fused).encode(function.input_names),
+        .is_bad_index = true};
+  }
+  pipeline_.target->configure(variant, group, kernel,
+                              [&](const kernel::Function& helper) { return intern(helper); });
+
+  // The variants share their operands, so memory is planned for the most demanding.
+  if (launch.variants.empty()) {
+    launch.symbols = kernel.symbols;
+    launch.work = kernel.work;
+    launch.scratch_bytes = kernel.scratch_bytes;
+    launch.overwritable = kernel.overwritable;
+  } else {
+    invariant(kernel.symbols == launch.symbols, "the variants of a kernel take different symbols");
+    launch.scratch_bytes = max(launch.scratch_bytes, kernel.scratch_bytes);
+    std::erase_if(launch.overwritable,
+                  [&](std::size_t argument) { return !contains(kernel.overwritable, argument); });
+  }
+  launch.variants.push_back(std::move(variant));
 }
 
 void RoutineBuilder::add_entry(const instr::Program& program) {

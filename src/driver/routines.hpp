@@ -23,6 +23,9 @@ class RoutineBuilder {
   }
 
  private:
+  /// Schedules one variant of a launch's group, and appends it to the launch.
+  void add_variant(instr::Launch& launch, const graph::Function& function, const loops::Group& group,
+                   const Dim& condition);
   /// Returns the number of the kernel that has this text, adding it if it is new.
   std::size_t intern(const kernel::Function& kernel);
 

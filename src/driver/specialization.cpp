@@ -1,4 +1,5 @@
-// Specializes a program to the shapes and dims that the user has fixed, after checking them against it.
+// Specializes a program to the shapes and dims that the user has fixed, after checking them against it, and
+// gives its other symbols their typical sizes.
 #include "driver/pipeline.hpp"
 #include "ir/graph/labels.hpp"
 #include "ir/interpreter/interpreter.hpp"
@@ -58,25 +59,30 @@ std::vector<std::string> interface_of(const graph::Function& function) {
   return ports;
 }
 
+/// Returns the input symbols that have this label. Throws if there are none, or if they cannot have `value`.
+std::vector<Dim> symbols_for(const graph::Function& function, const std::string& label, std::int64_t value) {
+  std::vector<Dim> symbols = graph::symbols_labelled(function, label);
+  if (symbols.empty())
+    fail("the model has no symbolic dim {}; it has {}", quote(label), listed(graph::labels_of(function)));
+  if (value < 0 || value > dim_range.high) fail("dim {} cannot be {}", quote(label), value);
+  return symbols;
+}
+
 }  // namespace
 
 graph::Function specialize(const graph::Program& program, const Options& options) {
   const bool is_general = program.general() != nullptr && options.disable.contains(share_dims_step);
   const graph::Function& function = is_general ? *program.general() : program.main();
-  std::map<std::string, std::int64_t> dims;
+  std::map<std::string, Dim> dims;
   const auto fix = [&](const Dim& symbol, std::int64_t value) {
     const std::string label = quote(graph::label_of(symbol));
     if (value < 0 || value > dim_range.high) fail("dim {} cannot be {}", label, value);
-    if (const std::int64_t earlier = dims.try_emplace(symbol.name(), value).first->second; earlier != value) {
+    if (const Dim& earlier = dims.try_emplace(symbol.name(), value).first->second; earlier != value)
       fail("dim {} is given as both {} and {}", label, earlier, value);
-    }
   };
 
   for (const auto& [label, value] : options.dims) {
-    const std::vector<Dim> symbols = graph::symbols_labelled(function, label);
-    if (symbols.empty())
-      fail("the model has no symbolic dim {}; it has {}", quote(label), listed(graph::labels_of(function)));
-    for (const Dim& symbol : symbols) fix(symbol, value);
+    for (const Dim& symbol : symbols_for(function, label, value)) fix(symbol, value);
   }
   for (const auto& [name, shape] : options.shapes) {
     const auto found = std::ranges::find(function.input_names, name);
@@ -92,6 +98,10 @@ graph::Function specialize(const graph::Program& program, const Options& options
       if (declared[axis].is_symbol()) fix(declared[axis], shape[axis]);
     }
   }
+  for (const auto& [label, value] : options.typical_dims) {
+    for (const Dim& symbol : symbols_for(function, label, value))
+      dims.try_emplace(symbol.name(), with_typical_size(symbol, value));
+  }
   return with_settled_ranks(passes::specialize(function, dims));
 }
 
@@ -103,15 +113,20 @@ std::optional<graph::Function> specialize_general(const graph::Program& program,
     fail("{} must have the inputs and outputs of the entry point ({}), and has {}", graph::general_name,
          join(interface_of(entry)), join(interface_of(general)));
   }
-  std::map<std::string, std::int64_t> dims;
+  std::map<std::string, Dim> dims;
+  // Both versions are planned for the same sizes, so that they pack their weights alike and can share them.
+  std::map<std::string, Dim> sized;
   const std::vector<graph::Value*> inputs = entry.body->arguments();
   for (std::size_t input = 0; const graph::Value* own : general.body->arguments()) {
     for (std::size_t axis = 0; const Dim& fixed : inputs[input++]->shape()) {
       const Dim& dim = own->shape()[axis++];
       if (dim.is_symbol() && fixed.is_constant()) dims.emplace(dim.name(), fixed.value());
+      if (dim.is_symbol() && typical_size(fixed))
+        sized.emplace(dim.name(), with_typical_size(dim, typical_size(fixed)));
     }
   }
   if (general.input_symbols().size() - dims.size() <= entry.input_symbols().size()) return std::nullopt;
+  dims.merge(sized);
   return with_settled_ranks(passes::specialize(general, dims));
 }
 

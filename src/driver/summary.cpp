@@ -19,9 +19,7 @@ Json to_json(const instr::Footprint& footprint) {
 
 Dim as_summarized(const Options& options, Dim bytes) {
   bytes = substitute(bytes, instr::workers(), options.summary_threads);
-  if (!options.summary_dims) return bytes;
-  for (const auto& [name, value] : *options.summary_dims) bytes = substitute(bytes, Dim::symbol(name), value);
-  return estimate(bytes);
+  return options.summary_has_numbers ? estimate(bytes) : bytes;
 }
 
 Json describe_kernels(const graph::Function& function, const RoutineBuilder& routines) {

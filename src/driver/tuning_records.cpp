@@ -6,7 +6,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "backend/cpu/target.hpp"
 #include "driver/environment.hpp"
 #include "runtime/system/descriptor.hpp"
 #include "support/error.hpp"
@@ -20,27 +19,31 @@ namespace fs = std::filesystem;
 constexpr const char* version_key = "ingot_tuning_version";
 constexpr std::int64_t version = 1;
 
-/// `cpu` is another processor on each machine that shares the file.
-std::string processor_of(const cpu::Target& target) {
-  return target.name == "cpu" ? "cpu:" + target.tuning : target.name;
-}
-
 fs::path folder_of(const fs::path& file) { return fs::absolute(follow_links(file)).parent_path(); }
 
 }  // namespace
 
-std::size_t choose(const Answers& answers, const cpu::Question& question) {
-  const auto topics = answers.find(question.subject);
-  if (topics == answers.end() || !topics->second.contains(question.topic)) return 0;
-  const auto found = std::ranges::find(question.answers, topics->second.at(question.topic));
-  return found == question.answers.end() ? 0 : found - question.answers.begin();
+std::size_t decided_candidate(const Decisions& decisions, const loops::Choice& choice) {
+  const std::string topic = topic_name(choice.topic);
+  for (const std::string& key : {choice.key, choice.subject}) {
+    const auto topics = decisions.find(key);
+    if (topics == decisions.end() || !topics->second.contains(topic)) continue;
+    const auto found =
+        std::ranges::find(choice.candidates, topics->second.at(topic), &loops::Candidate::name);
+    if (found != choice.candidates.end()) return found - choice.candidates.begin();
+  }
+  return 0;
 }
 
-Answers overlaid(Answers answers, const Answers& newer) {
-  for (const auto& [subject, topics] : newer) {
-    for (const auto& [topic, answer] : topics) answers[subject][topic] = answer;
+Decisions overlaid(Decisions decisions, const Decisions& newer) {
+  for (const auto& [key, topics] : newer) {
+    for (const auto& [topic, candidate] : topics) decisions[key][topic] = candidate;
   }
-  return answers;
+  return decisions;
+}
+
+std::string records_name(const std::string& processor, Precision precision) {
+  return precision == Precision::f32 ? processor : fmt::format("{} in {}", processor, to_string(precision));
 }
 
 std::optional<fs::path> TuningRecords::default_file() {
@@ -81,22 +84,22 @@ void TuningRecords::check_writable(const fs::path& file) {
   ingot::check_writable(file);
 }
 
-void TuningRecords::store(const fs::path& file, const cpu::Target& target, const Answers& answers) {
+void TuningRecords::store(const fs::path& file, const std::string& processor, const Decisions& decisions) {
   check_writable(file);
-  // The file is replaced, not rewritten, so it is on its folder that writers take turns. Readers need not.
-  const runtime::Descriptor turn(::open(folder_of(file).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  ::flock(turn.number(), LOCK_EX);
+  // The file is replaced atomically, so writers lock its folder, and readers need no lock.
+  const runtime::Descriptor lock(::open(folder_of(file).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  ::flock(lock.number(), LOCK_EX);
 
   TuningRecords records = read(file);
-  records.by_processor_[processor_of(target)] = overlaid(records.answers_for(target), answers);
+  records.by_processor_[processor] = overlaid(records.decisions_for(processor), decisions);
   const nlohmann::json contents{{version_key, version}, {"processors", records.by_processor_}};
   const std::string text = contents.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
   write_file(file, std::as_bytes(std::span(text)));
 }
 
-Answers TuningRecords::answers_for(const cpu::Target& target) const {
-  const auto found = by_processor_.find(processor_of(target));
-  return found == by_processor_.end() ? Answers() : found->second;
+Decisions TuningRecords::decisions_for(const std::string& processor) const {
+  const auto found = by_processor_.find(processor);
+  return found == by_processor_.end() ? Decisions() : found->second;
 }
 
 }  // namespace ingot::driver

@@ -1,5 +1,5 @@
-// What `ingot tune` has found, and the file that keeps it. Records are hints: one that a compile does not ask
-// for, or whose answer it does not offer, changes nothing.
+// Tuning records: the plans that `ingot tune` has measured to be fastest, and the JSON file that keeps them.
+// Records are hints. One that matches no choice of a compile, or that names no candidate, changes nothing.
 #pragma once
 
 #include <filesystem>
@@ -7,40 +7,48 @@
 #include <optional>
 #include <string>
 
-namespace ingot::cpu {
-struct Question;
-struct Target;
-}  // namespace ingot::cpu
+#include "backend/loops/choice.hpp"
+#include "support/precision.hpp"
 
 namespace ingot::driver {
 
-/// The names of answers, by subject and then by topic.
-using Answers = std::map<std::string, std::map<std::string, std::string>>;
+/// The names of the chosen candidates, by `Choice::key` and then by the name of the topic.
+using Decisions = std::map<std::string, std::map<std::string, std::string>>;
 
-/// The number of the recorded answer, or 0, which is the cost model's.
-std::size_t choose(const Answers& answers, const cpu::Question& question);
+/// Returns the position of the candidate that was decided on, or 0, which is the cost model's pick. A
+/// decision that was made at typical sizes holds for those alone. One that was made without any is the
+/// fallback.
+std::size_t decided_candidate(const Decisions& decisions, const loops::Choice& choice);
 
-/// `answers`, with `newer` in place of any to the same questions.
-Answers overlaid(Answers answers, const Answers& newer);
+/// Returns `decisions`, with `newer` in place of any for the same choices.
+Decisions overlaid(Decisions decisions, const Decisions& newer);
+
+/// Returns the name under which a processor's records are kept. Each precision has its own, because a
+/// convolution that is fastest by Winograd's algorithm in f32 may be faster directly in bf16.
+std::string records_name(const std::string& processor, Precision precision);
 
 class TuningRecords {
  public:
-  /// As docs/profiling.md describes. Nothing if records are turned off, or have no place.
+  /// Returns the file that docs/profiling.md describes, or nothing if records are turned off or have no
+  /// place.
   static std::optional<std::filesystem::path> default_file();
 
-  /// A file that is absent or empty holds none. Throws if it is damaged, or of a later version.
+  /// A file that is absent or empty holds no records. Throws if it is damaged, or of a later version.
   static TuningRecords read(const std::filesystem::path& file);
 
   /// Makes the file's folder, and throws if `store` could not write there.
   static void check_writable(const std::filesystem::path& file);
 
-  /// Merges answers into what the file holds by now. It is left as it was if it cannot be read.
-  static void store(const std::filesystem::path& file, const cpu::Target& target, const Answers& answers);
+  /// Merges decisions into the file's current contents. Throws, and leaves the file alone, if it is
+  /// unreadable.
+  static void store(const std::filesystem::path& file, const std::string& processor,
+                    const Decisions& decisions);
 
-  Answers answers_for(const cpu::Target& target) const;
+  /// `processor` is a target's `tuning_name`.
+  Decisions decisions_for(const std::string& processor) const;
 
  private:
-  std::map<std::string, Answers> by_processor_;
+  std::map<std::string, Decisions> by_processor_;
 };
 
 }  // namespace ingot::driver

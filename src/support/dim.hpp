@@ -46,8 +46,8 @@ class Dim {
   explicit Dim(std::shared_ptr<const Atom> atom);
   Dim(std::int64_t constant, std::vector<Monomial> terms);
 
-  /// Symbols are identified by name alone. Names that start with # are reserved for Ingot's loops and
-  /// buffers.
+  /// Symbols are identified by name alone, whatever their ranges and typical sizes. Names that start with #
+  /// are reserved for Ingot's loops and buffers.
   static Dim symbol(std::string name, Range range = dim_range);
   /// Returns a symbol in [low, high], where `high` may itself be symbolic.
   static Dim symbol(std::string name, std::int64_t low, const Dim& high);
@@ -86,6 +86,8 @@ struct Atom {
   Dim right;  ///< the second operand, or a symbol's upper bound
   Range range;
   std::string name;
+  /// The value that a symbol usually has at run time, if that is known.
+  std::optional<std::int64_t> typical{};
 };
 
 struct Monomial {
@@ -152,9 +154,18 @@ std::optional<Linear> split_linear(const Dim& dim, const Atom& variable);
 /// Returns how much `dim` grows when `symbol` grows by 1, if that does not depend on `symbol`.
 std::optional<Dim> stride_along(const Dim& dim, const Dim& symbol);
 
-/// Returns a typical value, for choices that affect only speed or size. Each symbol counts as 64, clamped to
-/// its range.
+// Typical sizes steer the choices that affect only speed or memory: code must be right for every value. A
+// symbol that has no typical size of its own, such as a loop's counter, takes that of its upper bound.
+
+/// The size that is assumed for a symbol whose typical size is unknown.
+inline constexpr std::int64_t assumed_size = 64;
+
+/// Returns the value of `dim` when each symbol has its typical or assumed size, clamped to its range.
 std::int64_t estimate(const Dim& dim);
+/// Returns `estimate(dim)`, or nullopt if no symbol of `dim` has a typical size.
+std::optional<std::int64_t> typical_size(const Dim& dim);
+/// Returns a dim equal to `dim`, in which every symbol has this typical size.
+Dim with_typical_size(const Dim& dim, std::optional<std::int64_t> size);
 
 std::string to_string(const Dim& dim);
 

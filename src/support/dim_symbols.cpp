@@ -1,4 +1,4 @@
-// Finding and replacing the symbols of a dim, and printing it.
+// Finding and replacing the symbols of a dim, estimating its value, and printing it.
 #include <algorithm>
 
 #include "support/containers.hpp"
@@ -33,14 +33,25 @@ std::string spell(const Atom& atom, bool stands_alone) {
   return stands_alone ? text : "(" + text + ")";
 }
 
+std::optional<std::int64_t> typical_size_of(const Atom& variable) {
+  return variable.typical ? variable.typical : typical_size(variable.right);
+}
+
 }  // namespace
 
 Dim substitute(const Dim& dim, FunctionRef<std::optional<Dim>(const Atom&)> replacement) {
   return map_atoms(dim, [&](const std::shared_ptr<const Atom>& atom) {
     if (atom->kind == symbol) return replacement(*atom).value_or(Dim(atom));
-    const Dim left = substitute(atom->left, replacement);
-    const Dim right = substitute(atom->right, replacement);
-    if (left == atom->left && right == atom->right) return Dim(atom);
+    // Equality cannot tell whether the operands changed, since it ignores typical sizes.
+    bool is_changed = false;
+    const auto replace_and_note = [&](const Atom& variable) {
+      std::optional<Dim> value = replacement(variable);
+      is_changed = is_changed || value.has_value();
+      return value;
+    };
+    const Dim left = substitute(atom->left, replace_and_note);
+    const Dim right = substitute(atom->right, replace_and_note);
+    if (!is_changed) return Dim(atom);
     if (atom->kind == minimum) return min(left, right);
     if (atom->kind == maximum) return max(left, right);
     if (right == 0) return Dim(0);
@@ -99,16 +110,27 @@ std::optional<Dim> stride_along(const Dim& dim, const Dim& symbol) {
 }
 
 std::int64_t estimate(const Dim& dim) {
-  static constexpr std::int64_t typical = 64;
+  const auto size = [](const Atom& variable) -> std::optional<Dim> {
+    return std::clamp(typical_size_of(variable).value_or(assumed_size), variable.range.low,
+                      variable.range.high);
+  };
   try {
-    return substitute(dim,
-                      [](const Atom& atom) {
-                        return std::optional<Dim>(std::clamp(typical, atom.range.low, atom.range.high));
-                      })
-        .value();
+    return substitute(dim, size).value();
   } catch (const DimOverflow&) {
     return dim_range.high;
   }
+}
+
+std::optional<std::int64_t> typical_size(const Dim& dim) {
+  const auto has_one = [](const Dim& variable) { return typical_size_of(*variable.atom()).has_value(); };
+  return std::ranges::any_of(symbols_of(dim), has_one) ? std::optional(estimate(dim)) : std::nullopt;
+}
+
+Dim with_typical_size(const Dim& dim, std::optional<std::int64_t> size) {
+  return substitute(dim, [&](Atom variable) {
+    variable.typical = size;
+    return std::optional(Dim(std::make_shared<const Atom>(std::move(variable))));
+  });
 }
 
 std::string to_string(const Dim& dim) {

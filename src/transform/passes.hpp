@@ -10,8 +10,8 @@ namespace ingot::passes {
 
 // simplify/
 
-/// Returns a copy of a function in which the named input symbols are constants.
-graph::Function specialize(const graph::Function& function, const std::map<std::string, std::int64_t>& dims);
+/// Returns a copy of a function in which `dims` replace the input symbols that they name.
+graph::Function specialize(const graph::Function& function, const std::map<std::string, Dim>& dims);
 /// Makes a function with `random_key` nodes pure. It must run before anything moves, merges or repeats nodes.
 /// Running it again changes nothing.
 void split_random_keys(graph::Function& function);

@@ -80,7 +80,8 @@ Trial::Trial(cpu::Target target, std::uint64_t seed)
       random_(seed),
       program_(one_function()),
       builder_(*program_.main().body) {
-  if (device_) device_->advisor = [this](std::size_t plans) { return random_() % plans; };
+  if (device_)
+    device_->chooser = [this](const loops::Choice& choice) { return random_() % choice.candidates.size(); };
 }
 
 void Trial::allow_rounding() {
@@ -256,10 +257,10 @@ void OnEachTarget::for_trials(int count, int on_device, FunctionRef<void(Trial&)
   if (const char* factor = std::getenv("INGOT_TRIALS")) count *= std::stoi(factor);
   for (int number = 0; number < count && !HasFailure(); ++number) {
     SCOPED_TRACE(fmt::format("trial {}", number));
-    // A small cache makes small programs take blocks and chains, and any answer of an advisor must be right.
+    // A small cache makes small programs take blocks and chains, and every candidate must be right.
     std::mt19937_64 choices(number);
     target.level2_bytes = number % 2 == 0 ? 4 << 10 : own_cache_bytes;
-    target.advisor = [&](const cpu::Question& question) { return choices() % question.answers.size(); };
+    target.chooser = [&](const loops::Choice& choice) { return choices() % choice.candidates.size(); };
     Trial trial(target, (number * 64) + target.vector_bytes);
     body(trial);
   }

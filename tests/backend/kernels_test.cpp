@@ -26,6 +26,16 @@ TEST_P(OnEachTarget, MatMulByWeights) {
   });
 }
 
+TEST_P(OnEachTarget, MatMulPicksTheVariantForItsRows) {
+  for_trials(9, 9, [](Trial& trial) {
+    const Dim rows = with_typical_size(trial.symbolic(trial.one_of<std::int64_t>({0, 1, 1, 2, 15, 16, 49})),
+                                       trial.one_of<std::int64_t>({1, 2, 8, 512}));
+    const std::int64_t depth = trial.awkward(1031);
+    const Term x = trial.input({rows, depth});
+    trial.expect_agreement({with_epilogue(trial, matmul(x, trial.weight({depth, trial.awkward(257)})))});
+  });
+}
+
 TEST_P(OnEachTarget, MatMulOfInputs) {
   for_trials(12, [](Trial& trial) {
     const Shape batch = random_shape(trial, trial.between(0, 2), 3);

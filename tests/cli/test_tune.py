@@ -13,6 +13,11 @@ from tests.helpers.small_models import convolution, model_of, pick, with_weights
 
 NEWER = '{"ingot_tuning_version": 2}'
 SUBJECT = "matmul(f32[48, 96], f32[96, 96]) -> f32[48, 96]"
+CONVOLUTION = (
+    "conv(f32[1, 24, 24, 64], f32[3, 3, 64, 64], "
+    "strides = [1, 1], dilations = [1, 1], before = [1, 1], after = [1, 1], groups = 1) -> f32[1, 24, 24, 64]"
+)
+BF16 = "x86-64-v4+avx512bf16"
 
 
 @pytest.fixture(autouse=True)
@@ -75,6 +80,52 @@ def test_a_search_tries_every_answer_and_keeps_other_records():
     np.testing.assert_allclose(
         ingot.compile("dense.onnx")(x), ingot.compile("dense.onnx", "interpreter")(x), rtol=1e-4
     )
+
+
+def test_each_precision_follows_only_its_own_records():
+    onnx.save(convolution(), "conv.onnx")
+
+    def is_winograd(precision):
+        return "winograd" in output_of(
+            f"show conv.onnx --target {BF16} --precision {precision} --stage fused"
+        )
+
+    for tuned, other, name in [("f32", "bf16", BF16), ("bf16", "f32", f"{BF16} in bf16")]:
+        record({})
+        untuned = is_winograd(other)
+        for algorithm in ["direct, 64 columns", "winograd 4x4, 64 columns"]:
+            record({name: {CONVOLUTION: {"algorithm": algorithm}}})
+            assert is_winograd(tuned) == algorithm.startswith("winograd")
+            assert is_winograd(other) == untuned
+
+
+@pytest.mark.skipif("avx512_bf16" not in Path("/proc/cpuinfo").read_text(), reason="this CPU has no bf16")
+def test_tuning_in_bf16_times_that_precision_and_keeps_the_records_of_f32():
+    earlier = {SUBJECT: {"algorithm": "any"}}
+    record({BF16: earlier})
+    report, _ = tune(f"dense.onnx --target {BF16} --precision bf16 --threads 1 --seconds 1000")
+    assert report["tried"] == report["alternatives"] > 1
+    assert all(subject.startswith("matmul(bf16[") for subject in report["stored"])
+    processors = json.loads(Path("tuning.json").read_text())["processors"]
+    assert processors == {BF16: earlier} | ({f"{BF16} in bf16": report["stored"]} if report["stored"] else {})
+
+    # A direct convolution is a second subject once its operands are rounded, which they are only in bf16.
+    onnx.save(convolution(), "conv.onnx")
+    record({f"{BF16} in bf16": {CONVOLUTION: {"algorithm": "direct, 64 columns"}}})
+    line = [COMMAND, "tune", "conv.onnx", "--target", BF16, "--precision", "bf16", "--seconds", "1000"]
+    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as process:
+        first_round = process.stderr.readline()
+        process.kill()
+    assert " of 2 subjects" in first_round
+
+
+def test_tuning_makes_up_inputs_of_the_typical_sizes_and_records_those():
+    rows = model_of("rows (float[n, 96] x) => (float[n, 96] y) { y = MatMul(x, w) }")
+    onnx.save(with_weights(rows, w=(96, 96)), "rows.onnx")
+    report, _ = tune("rows.onnx --typical n=40 --threads 1 --seconds 1000")
+    assert report["inputs"][0]["shape"] == [40, 96]
+    assert report["tried"] == report["alternatives"] > 1
+    assert all(key.endswith(" at n = 40") for key in report["stored"])
 
 
 def test_no_round_starts_without_a_budget():

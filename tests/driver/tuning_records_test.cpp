@@ -25,35 +25,53 @@ class Records : public testing::Test {
 
   const std::filesystem::path folder = testing::TempDir() + fmt::format("ingot-records-{}", ::getpid());
   const std::filesystem::path file = folder / "new/tuning.json";
-  const cpu::Target v2 = cpu::target_named("x86-64-v2");
-  const cpu::Target v3 = cpu::target_named("x86-64-v3");
+  const std::string v2 = "x86-64-v2";
+  const std::string v3 = "x86-64-v3";
 };
 
-TEST_F(Records, OfVersionOneAdviseTheirOwnTargetByName) {
-  Options options{.records = TuningRecords::read(stored)};
-  options.target = "x86-64-v2";
-  const cpu::Advisor advise = resolve_target(options)->cpu_for("the test").advisor;
-  EXPECT_EQ(advise({"algorithm", "a subject", {"first", "second"}}), 1);
-  EXPECT_EQ(advise({"algorithm", "a subject", {"third", "first", "second"}}), 2);
-  EXPECT_EQ(advise({"algorithm", "another subject", {"first", "second"}}), 0);
-  EXPECT_EQ(advise({"blocks", "a subject", {"first", "second"}}), 0);
-  options.target = "x86-64-v3";
-  EXPECT_FALSE(resolve_target(options)->cpu_for("the test").advisor);
+loops::Choice choice_of(loops::Topic topic, const std::string& subject, const std::vector<std::string>& names,
+                        const std::string& sizes = "") {
+  return {topic, subject, subject + sizes, {}, mapped(names, [](const std::string& name) {
+            return loops::Candidate{name, 1};
+          })};
+}
+
+loops::Chooser chooser_of(const Options& options) {
+  return resolve_target(options)->cpu_for("the test").chooser;
+}
+
+TEST_F(Records, OfVersionOneSteerTheirOwnTargetByName) {
+  using enum loops::Topic;
+  const loops::Chooser choose = chooser_of({{.target = v2}, TuningRecords::read(stored)});
+  EXPECT_EQ(choose(choice_of(algorithm, "a subject", {"first", "second"})), 1);
+  EXPECT_EQ(choose(choice_of(algorithm, "a subject", {"third", "first", "second"})), 2);
+  EXPECT_EQ(choose(choice_of(algorithm, "another subject", {"first", "second"})), 0);
+  EXPECT_EQ(choose(choice_of(blocks, "a subject", {"first", "second"})), 0);
+  EXPECT_FALSE(chooser_of({{.target = v3}, TuningRecords::read(stored)}));
+}
+
+TEST_F(Records, HoldOnlyAtTheirTypicalSizesUnlessTheyHaveNone) {
+  Decisions decisions{{"s at n = 1", {{"blocks", "b"}}}, {"s at n = 512", {{"blocks", "a"}}}};
+  const auto decided = [&](const std::string& sizes) {
+    return decided_candidate(decisions, choice_of(loops::Topic::blocks, "s", {"a", "b", "c"}, sizes));
+  };
+  const auto all = [&] {
+    return std::vector{decided(" at n = 1"), decided(" at n = 512"), decided(" at n = 8"), decided("")};
+  };
+  EXPECT_THAT(all(), testing::ElementsAre(1, 0, 0, 0));
+  decisions["s"]["blocks"] = "c";
+  EXPECT_THAT(all(), testing::ElementsAre(1, 0, 2, 2));
 }
 
 TEST_F(Records, EnterTheCacheKeyOfTheirOwnTarget) {
-  const graph::Program program = [] {
-    graph::Program empty;
-    graph::Builder(*empty.functions.emplace_back().body).yield({});
-    return empty;
-  }();
-  const Options tuned{.records = TuningRecords::read(stored)};
-  const auto key_for = [&](const std::string& target, Options options) {
-    options.target = target;
+  graph::Program program;
+  graph::Builder(*program.functions.emplace_back().body).yield({});
+  const auto key_of = [&](const Options& options) {
     return cache_key(program, options, *resolve_target(options));
   };
-  EXPECT_NE(key_for("x86-64-v2", tuned), key_for("x86-64-v2", {}));
-  EXPECT_EQ(key_for("x86-64-v3", tuned), key_for("x86-64-v3", {}));
+  const TuningRecords records = TuningRecords::read(stored);
+  EXPECT_NE(key_of({{.target = v2}, records}), key_of({{.target = v2}}));
+  EXPECT_EQ(key_of({{.target = v3}, records}), key_of({{.target = v3}}));
 }
 
 TEST_F(Records, MergeWithEarlierOnes) {
@@ -61,9 +79,9 @@ TEST_F(Records, MergeWithEarlierOnes) {
   TuningRecords::store(file, v3, {{"a", {{"blocks", "3"}}}});
   TuningRecords::store(file, v2, {{"a", {{"blocks", "4"}}}, {"\"b\"\n", {{"blocks", "5"}}}});
   const TuningRecords records = TuningRecords::read(file);
-  EXPECT_EQ(records.answers_for(v2),
-            (Answers{{"a", {{"algorithm", "1"}, {"blocks", "4"}}}, {"\"b\"\n", {{"blocks", "5"}}}}));
-  EXPECT_EQ(records.answers_for(v3), (Answers{{"a", {{"blocks", "3"}}}}));
+  EXPECT_EQ(records.decisions_for(v2),
+            (Decisions{{"a", {{"algorithm", "1"}, {"blocks", "4"}}}, {"\"b\"\n", {{"blocks", "5"}}}}));
+  EXPECT_EQ(records.decisions_for(v3), (Decisions{{"a", {{"blocks", "3"}}}}));
 }
 
 TEST_F(Records, OfWritersAtTheSameTimeAreAllKept) {
@@ -74,7 +92,7 @@ TEST_F(Records, OfWritersAtTheSameTimeAreAllKept) {
   std::thread other(write, 'a');
   write('b');
   other.join();
-  EXPECT_EQ(TuningRecords::read(file).answers_for(v2).size(), 40);
+  EXPECT_EQ(TuningRecords::read(file).decisions_for(v2).size(), 40);
 }
 
 TEST_F(Records, ThatCannotBeReadAreLeftAlone) {

@@ -196,6 +196,23 @@ TEST(Dim, Proves) {
   EXPECT_EQ(prove_equal(n + m, n), Proof::no);
 }
 
+TEST(Dim, IsEstimatedAtItsSymbolsTypicalSizes) {
+  const Dim tokens = with_typical_size(n, 512);
+  EXPECT_EQ(tokens, n);
+  EXPECT_EQ(estimate(n), assumed_size);
+  EXPECT_EQ(typical_size(n + 1), std::nullopt);
+  EXPECT_EQ(typical_size(2 * tokens + m), 1024 + 9);
+  EXPECT_EQ(estimate(with_typical_size(m, 0)), 1);
+  EXPECT_EQ(estimate(Dim::symbol("counter", 0, tokens - 1)), 511);
+}
+
+TEST(Dim, GetsATypicalSizeInsideQuotientsAndMinima) {
+  const Dim nested = min((n + 1) / 2, 1000) + n % 7;
+  const Dim sized = substitute(nested, n, with_typical_size(n, 512));
+  EXPECT_EQ(sized, nested);
+  EXPECT_EQ(estimate(sized), 256 + 1);
+}
+
 TEST(Dim, RefusesOverflowAndDivisionByZero) {
   EXPECT_THROW(n * (std::int64_t{1} << 62) * 2, DimOverflow);
   EXPECT_THROW(Dim(Range().low) / -1, DimOverflow);

@@ -35,8 +35,9 @@ NamedArrays read_inputs(const std::vector<InputSource>& sources, const std::vect
 
 /// Returns an array for every input: the given ones, converted as a run would convert them, and pseudorandom
 /// ones for the rest. Those hold floats in [-1, 1), or else 0 and 1, which are valid as indices and as masks.
-/// A symbolic dim is 1 unless `given`, `shapes` or `dims` sets it.
+/// A symbolic dim is 1 unless `given`, `shapes`, `dims` or, failing those, `typical_dims` sets it.
 NamedArrays complete_inputs(const std::vector<Port>& inputs, NamedArrays given = {}, Shapes shapes = {},
-                            std::map<std::string, std::int64_t> dims = {});
+                            std::map<std::string, std::int64_t> dims = {},
+                            std::map<std::string, std::int64_t> typical_dims = {});
 
 }  // namespace ingot::inline v1

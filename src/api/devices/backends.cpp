@@ -21,10 +21,7 @@ class NativeBackend final : public Backend {
   }
 
   double seconds(const NodeView& node) const override {
-    double bytes = 0;
-    for (const ValueView& value : joined(node.operands(), node.results()))
-      bytes += static_cast<double>(value.typical_bytes());
-    return pipeline_.target->seconds(Internals::unwrap(node), {node.operations(), bytes});
+    return pipeline_.target->seconds(Internals::unwrap(node));
   }
 
   double transfer_seconds(std::int64_t bytes) const override {

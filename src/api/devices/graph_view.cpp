@@ -4,18 +4,13 @@
 #include "api/internals.hpp"
 #include "ir/graph/printer.hpp"
 #include "ir/ops/generators.hpp"
-#include "transform/partition/typical.hpp"
+#include "ir/ops/operation_count.hpp"
 
 namespace ingot::inline v1 {
 namespace {
 
-const partition::Typical& typical_in(const void* setting) {
-  return *static_cast<const partition::Typical*>(setting);
-}
-
-std::vector<ValueView> views_of(const std::vector<graph::Value*>& values, const void* setting) {
-  return mapped(values,
-                [&](const graph::Value* value) { return Internals::view(value, typical_in(setting)); });
+std::vector<ValueView> views_of(const std::vector<graph::Value*>& values) {
+  return mapped(values, [](const graph::Value* value) { return Internals::view(value); });
 }
 
 NodeView::Attribute published(const graph::Attribute& attribute) {
@@ -48,22 +43,20 @@ std::optional<Array::Shape> ValueView::fixed_shape() const {
   return to_integers(Internals::unwrap(*this).shape());
 }
 Array::Shape ValueView::typical_shape() const {
-  return mapped(Internals::unwrap(*this).shape(), typical_in(setting_));
+  return mapped(Internals::unwrap(*this).shape(),
+                [](const Dim& dim) { return std::max<std::int64_t>(estimate(dim), 0); });
 }
-std::int64_t ValueView::typical_bytes() const {
-  return typical_in(setting_).bytes(&Internals::unwrap(*this));
-}
+std::int64_t ValueView::typical_bytes() const { return ops::typical_bytes(&Internals::unwrap(*this)); }
 
 std::optional<NodeView> ValueView::producer() const {
   const graph::Node* node = Internals::unwrap(*this).producer();
-  return node != nullptr ? std::optional(Internals::view(*node, typical_in(setting_))) : std::nullopt;
+  return node != nullptr ? std::optional(Internals::view(*node)) : std::nullopt;
 }
 
 std::vector<NodeView> ValueView::users() const {
   std::vector<NodeView> nodes;
   for (const graph::Use& use : Internals::unwrap(*this).uses()) {
-    if (use.node->as<graph::Yield>() == nullptr)
-      nodes.push_back(Internals::view(*use.node, typical_in(setting_)));
+    if (use.node->as<graph::Yield>() == nullptr) nodes.push_back(Internals::view(*use.node));
   }
   return nodes;
 }
@@ -88,29 +81,24 @@ std::optional<NodeView::Attribute> NodeView::attribute(std::string_view name) co
   return std::nullopt;
 }
 
-std::vector<ValueView> NodeView::operands() const {
-  return views_of(Internals::unwrap(*this).operands(), setting_);
-}
-std::vector<ValueView> NodeView::results() const {
-  return views_of(Internals::unwrap(*this).results(), setting_);
-}
+std::vector<ValueView> NodeView::operands() const { return views_of(Internals::unwrap(*this).operands()); }
+std::vector<ValueView> NodeView::results() const { return views_of(Internals::unwrap(*this).results()); }
 const std::vector<std::string>& NodeView::origins() const { return Internals::unwrap(*this).origins; }
-double NodeView::operations() const { return typical_in(setting_).operations(Internals::unwrap(*this)); }
+double NodeView::operations() const { return ops::typical_operations(Internals::unwrap(*this)); }
 
 std::vector<ValueView> GraphView::inputs() const {
-  return views_of(Internals::unwrap(*this).main().body->arguments(), setting_);
+  return views_of(Internals::unwrap(*this).main().body->arguments());
 }
 
 std::vector<NodeView> GraphView::nodes() const {
-  std::vector<NodeView> nodes =
-      mapped(Internals::unwrap(*this).main().body->nodes(),
-             [&](const graph::Node& node) { return Internals::view(node, typical_in(setting_)); });
+  std::vector<NodeView> nodes = mapped(Internals::unwrap(*this).main().body->nodes(),
+                                       [](const graph::Node& node) { return Internals::view(node); });
   nodes.pop_back();
   return nodes;
 }
 
 std::vector<ValueView> GraphView::outputs() const {
-  return views_of(Internals::unwrap(*this).main().body->results(), setting_);
+  return views_of(Internals::unwrap(*this).main().body->results());
 }
 
 std::string GraphView::text() const {

@@ -10,6 +10,7 @@
 #include "api/internals.hpp"
 #include "driver/call_signature.hpp"
 #include "driver/pass_manager.hpp"
+#include "ir/graph/labels.hpp"
 #include "ir/ops/generators.hpp"
 #include "ir/ops/quantization.hpp"
 #include "runtime/system/thread_count.hpp"
@@ -49,15 +50,24 @@ void check_devices(const Options& options) {
   }
 }
 
+/// Returns the settings, with a typical size of 1 for each dim that leads an input, as a batch does, unless
+/// the user gives another.
+driver::Options with_typical_batches(driver::Options settings, const graph::Function& function) {
+  for (const graph::Value* input : function.body->arguments()) {
+    if (input->shape().size() > 1 && input->shape()[0].is_symbol())
+      settings.typical_dims.try_emplace(graph::label_of(input->shape()[0]), 1);
+  }
+  return settings;
+}
+
 class Provisioner {
  public:
   Provisioner(const graph::Program& program, const Options& options)
       : options_(options),
-        settings_(resolve(without_devices(options))),
+        settings_(with_typical_batches(resolve(without_devices(options)), program.main())),
         devices_(options.devices),
         function_(driver::specialize(program, settings_)),
-        signature_(driver::signature_of(function_)),
-        typical_(function_, options.typical_dims) {
+        signature_(driver::signature_of(function_)) {
     if (!signature_.data_types.empty())
       fail("a model whose inputs or outputs have data types cannot be spread over devices");
     // The passes that can be disabled are those of a CPU. A device that lacks one ignores its name.
@@ -68,8 +78,7 @@ class Provisioner {
   runtime::Image provision() {
     optimize();
     const partition::Units units(function_);
-    const std::vector<partition::UnitCosts> costs =
-        estimate_costs(units, device_infos_, options_.pins, typical_);
+    const std::vector<partition::UnitCosts> costs = estimate_costs(units, device_infos_, options_.pins);
     std::string overflow;
     for (int attempt = 0; attempt < most_attempts; ++attempt) {
       const std::optional<partition::Assignment> assignment = partition::assign(costs, device_infos_);
@@ -97,7 +106,8 @@ class Provisioner {
     settings.target = device.target;
     settings.shapes.clear();
     settings.dims.clear();
-    settings.summary_dims = typical_.dims();
+    settings.typical_dims.clear();  // The symbols of a part have theirs already.
+    settings.summary_has_numbers = true;
     if (is_cpu(device)) {
       settings.summary_threads = threads_of(device);
       // The workspace grows with the number of threads, so a memory limit fixes that number.
@@ -109,7 +119,6 @@ class Provisioner {
 
   void add_device(Device& device) {
     const Backend* backend = backends_.emplace_back(backend_for(device)).get();
-    const auto view = [this](const auto& viewed) { return Internals::view(viewed, typical_); };
     device_infos_.push_back({
         .name = fmt::format("device {} ({})", device_infos_.size(), device.target),
         .kind = fmt::format("{} {}", device.target, is_cpu(device) ? threads_of(device) : 0),
@@ -117,19 +126,21 @@ class Provisioner {
         .stages_boundaries = runtime::is_gpu_target(device.target),
         .takes_objects = is_cpu(device),
         .memory = device.memory,
-        .supports = [=](const graph::Node& node) { return backend->supports(view(node)); },
-        .seconds = [=](const graph::Node& node) { return backend->seconds(view(node)); },
+        .supports = [=](const graph::Node& node) { return backend->supports(Internals::view(node)); },
+        .seconds = [=](const graph::Node& node) { return backend->seconds(Internals::view(node)); },
         .transfer_seconds = [=](std::int64_t bytes) { return backend->transfer_seconds(bytes); },
-        .weight_bytes = [=](const graph::Node& node,
-                            std::int64_t bytes) { return backend->weight_bytes(view(node), bytes); },
-        .layout = [=](const graph::Value* value) { return backend->layout(view(value)); },
+        .weight_bytes =
+            [=](const graph::Node& node, std::int64_t bytes) {
+              return backend->weight_bytes(Internals::view(node), bytes);
+            },
+        .layout = [=](const graph::Value* value) { return backend->layout(Internals::view(value)); },
     });
   }
 
   void optimize() {
     const auto keeps_whole = [&](const graph::Node& composite) {
       return dequantizes_weights(composite) || std::ranges::any_of(backends_, [&](const auto& backend) {
-               return backend->keeps_whole(Internals::view(composite, typical_));
+               return backend->keeps_whole(Internals::view(composite));
              });
     };
     const driver::PhaseSettings phases{.keeps_whole = keeps_whole,
@@ -149,7 +160,7 @@ class Provisioner {
         return device.is_native ? Layout() : std::get<partition::BoundaryTensor>(value).layout;
       });
     };
-    const Part part{Internals::view(program, typical_), layouts_of(subgraph.boundary.imports),
+    const Part part{Internals::view(program), layouts_of(subgraph.boundary.imports),
                     layouts_of(subgraph.boundary.exports)};
     const Binary binary = backends_[subgraph.device]->compile(part);
     const runtime::Image image =
@@ -167,7 +178,7 @@ class Provisioner {
       const Dim bytes = tensor != nullptr
                             ? partition::packed_type(tensor->value->type(), tensor->layout).bytes()
                             : size_of(DType::i64);
-      compiled.bytes += runtime::buffer_sets * typical_(bytes);
+      compiled.bytes += runtime::buffer_sets * std::max<std::int64_t>(estimate(bytes), 0);
     }
     return compiled;
   }
@@ -268,7 +279,6 @@ class Provisioner {
   std::vector<Device> devices_;
   graph::Function function_;
   runtime::Signature signature_;
-  partition::Typical typical_;
   std::vector<std::unique_ptr<Backend>> backends_;
   std::vector<partition::DeviceInfo> device_infos_;
 };

@@ -103,7 +103,8 @@ NamedArrays read_inputs(const std::vector<InputSource>& sources, const std::vect
 }
 
 NamedArrays complete_inputs(const std::vector<Port>& inputs, NamedArrays given, Shapes shapes,
-                            std::map<std::string, std::int64_t> dims) {
+                            std::map<std::string, std::int64_t> dims,
+                            std::map<std::string, std::int64_t> typical_dims) {
   for (const auto& [symbol, value] : dims) {
     const decltype(Port::shape)::value_type dim = symbol;
     if (std::ranges::none_of(inputs, [&](const Port& input) { return contains(input.shape, dim); }))
@@ -117,6 +118,7 @@ NamedArrays complete_inputs(const std::vector<Port>& inputs, NamedArrays given, 
         dims.emplace(*symbol, shape[axis]);
     }
   }
+  dims.merge(typical_dims);
 
   const Overloaded extent{[](std::int64_t number) { return number; },
                           [&](const std::string& symbol) { return dims.emplace(symbol, 1).first->second; }};

@@ -4,8 +4,8 @@
 #include "driver/check.hpp"
 #include "driver/comparison.hpp"
 #include "driver/measure/profile.hpp"
+#include "driver/measure/trial.hpp"
 #include "driver/measure/tuner.hpp"
-#include "driver/measure/variants.hpp"
 #include "ir/ops/quantization.hpp"
 #include "runtime/system/thread_count.hpp"
 
@@ -46,7 +46,7 @@ bool quantizes_activations(const graph::Function& function) {
 
 double ratio(double numerator, double denominator) { return denominator > 0 ? numerator / denominator : 0; }
 
-ProfileReport::Kernel report_kernel(const measure::Site& site, const measure::Profile::Row& row,
+ProfileReport::Kernel report_kernel(const measure::CallSite& site, const measure::Profile::KernelTime& row,
                                     double all_kernels_seconds) {
   const auto& [tally, arithmetic_seconds, memory_seconds] = row;
   const double bytes = tally.weight_bytes + tally.activation_bytes;
@@ -133,17 +133,18 @@ TuningReport tune(const Program& program, const NamedArrays& inputs, const Optio
   Options untuned = options;
   untuned.tuning = false;  // Resolving the options would refuse a file that does not exist yet.
   const Workload workload(api::apply_quantization(program, untuned), inputs);
-  const cpu::Target& processor = workload.pipeline.target->cpu_for("`ingot tune`");
+  workload.pipeline.target->cpu_for("`ingot tune`");
+  const std::string processor = workload.pipeline.target->tuning_name();
   const std::vector<runtime::Input> arguments = api::as_inputs(workload.arrays);
   driver::TuningRecords::check_writable(*file);
 
-  const measure::Laboratory laboratory{
+  const measure::TuningEnvironment environment{
       .compile =
-          [&](const driver::Answers& answers) {
-            measure::Variant variant = measure::compile_variant(workload.program(), workload.options, answers,
-                                                                arguments, workload.threads);
+          [&](const driver::Decisions& decisions) {
+            measure::Trial trial = measure::compile_trial(workload.program(), workload.options, decisions,
+                                                          arguments, workload.threads);
             workload.options.report("timing");
-            return variant;
+            return trial;
           },
       .seconds_left =
           [&] {
@@ -151,7 +152,7 @@ TuningReport tune(const Program& program, const NamedArrays& inputs, const Optio
             return finishes ? 0 : tuning.seconds - measure::seconds_since(start);
           },
       .report = tuning.log ? tuning.log : [](const std::string& /*line*/) {}};
-  const measure::Tuning result = measure::tune(laboratory, records.answers_for(processor));
+  const measure::TuningResult result = measure::tune(environment, records.decisions_for(processor));
   if (!result.found.empty()) driver::TuningRecords::store(*file, processor, result.found);
   return {workload.threads,     result.alternatives,
           result.tried,         result.untuned_seconds,

@@ -9,6 +9,7 @@
 
 #include "backend/cpu/blocking.hpp"
 #include "backend/cpu/schedules/register_tile.hpp"
+#include "backend/loops/variants.hpp"
 #include "ir/ops/contraction/winograd.hpp"
 #include "ir/ops/generators.hpp"
 #include "transform/rewrite/constants.hpp"
@@ -21,7 +22,7 @@ constexpr std::size_t most_candidates = 6;
 /// multiplications.
 constexpr std::int64_t most_planes = 36;
 
-double real(std::int64_t count) { return static_cast<double>(count); }
+using loops::real;
 
 /// The sizes of one matrix product.
 struct Sizes {
@@ -36,7 +37,8 @@ struct Sizes {
 };
 
 Sizes sizes_of(const Product& all) {
-  return {typical(product(all.rows)), typical(all.steps()), typical(all.columns), all.step, all.step_bytes};
+  return {loops::rows_for_packing(product(all.rows)), typical(all.steps()), typical(all.columns), all.step,
+          all.step_bytes};
 }
 
 /// Estimates one step of a tile. Loads cost a little even when hidden, so that the squarer of two tiles wins.
@@ -59,12 +61,11 @@ double arithmetic_cycles(const Target& target, const Sizes& sizes, std::int64_t 
          ((real(sizes.depth) * step_cycles(target, sizes.step, height, real(vectors))) + entry_and_exit);
 }
 
-/// Adds the time to fetch `bytes` to `cycles` of arithmetic. Prefetching hides most of the smaller of the
-/// two. Processors with wider vectors are assumed to have faster memory too.
+/// Adds the time to fetch `bytes` to `cycles` of arithmetic. Processors with wider vectors are assumed to
+/// have faster memory too.
 double with_fetching(const Target& target, double cycles, double bytes) {
   constexpr double cycles_for_vector = 7;
-  const double fetching = bytes / target.vector_bytes * cycles_for_vector;
-  return std::max(cycles, fetching) + (std::min(cycles, fetching) / 4);
+  return loops::overlapped(cycles, bytes / target.vector_bytes * cycles_for_vector, 0.25);
 }
 
 double direct_cycles(const Target& target, const Sizes& sizes, std::int64_t width) {
@@ -147,9 +148,9 @@ double winograd_cycles(const Target& target, const graph::Node& node, const Algo
 }
 
 /// Returns every candidate algorithm, keyed by its estimated cycles. `direct` describes the direct algorithm.
-std::multimap<double, Algorithm> costs_of(const Target& target, const graph::Node& contraction,
-                                          const Sizes& direct, bool allows_winograd) {
-  std::multimap<double, Algorithm> costs;
+loops::RankedPlans<Algorithm> costs_of(const Target& target, const graph::Node& contraction,
+                                       const Sizes& direct, bool allows_winograd) {
+  loops::RankedPlans<Algorithm> costs;
   for (const Integers& tile :
        joined({{}}, allows_winograd ? winograd_tiles(contraction) : std::vector<Integers>())) {
     for (std::int64_t vectors = 1; vectors <= widest_tile; ++vectors) {
@@ -165,10 +166,9 @@ std::multimap<double, Algorithm> costs_of(const Target& target, const graph::Nod
 
 }  // namespace
 
-std::string to_string(const Algorithm& algorithm) {
-  const auto patch = mapped(algorithm.tile, [](std::int64_t extent) { return std::to_string(extent); });
-  return fmt::format("{}, {} columns", patch.empty() ? "direct" : "winograd " + join(patch, "x"),
-                     algorithm.width);
+std::string Algorithm::name() const {
+  const auto patch = mapped(tile, [](std::int64_t extent) { return std::to_string(extent); });
+  return fmt::format("{}, {} columns", patch.empty() ? "direct" : "winograd " + join(patch, "x"), width);
 }
 
 bool has_winograd_tiles(const graph::Node& contraction) { return !winograd_tiles(contraction).empty(); }
@@ -176,19 +176,21 @@ bool has_winograd_tiles(const graph::Node& contraction) { return !winograd_tiles
 Algorithm choose_algorithm(const Target& target, const graph::Node& contraction, bool allows_winograd) {
   Sizes sizes = sizes_of(Product(contraction, target));
   // Winograd's algorithm would magnify bf16's errors, so it stays in f32, and competes with a direct
-  // algorithm that takes two products per step.
+  // algorithm that rounds its operands.
   if (allows_winograd && target.allows_bf16 && sizes.step.sums() == DType::f32)
-    sizes.depth = ceil_divide(sizes.depth, 2);
+    sizes.depth = ceil_divide(sizes.depth, loops::dot_depth(DType::bf16, DType::f32));
   const auto costs = costs_of(target, contraction, sizes, allows_winograd);
 
   // The candidates are the two best widths of each Winograd tile, for variety, and always a direct algorithm.
-  std::vector<Algorithm> plans;
+  loops::RankedPlans<Algorithm> candidates;
+  std::map<Integers, int> widths_by_tile;
   for (const auto& [cycles, algorithm] : costs) {
-    const auto alike = std::ranges::count(plans, algorithm.tile, &Algorithm::tile);
-    if (plans.size() < most_candidates ? alike < 2 : alike == 0 && algorithm.tile.empty())
-      plans.push_back(algorithm);
+    const int alike = widths_by_tile[algorithm.tile]++;
+    if (candidates.size() < most_candidates ? alike < 2 : alike == 0 && algorithm.tile.empty())
+      candidates.emplace(cycles, algorithm);
   }
-  return advised(target, "algorithm", contraction, "", plans);
+  return loops::choose(target.chooser,
+                       {loops::Topic::algorithm, contraction, loops::features_of(contraction)}, candidates);
 }
 
 bool is_faster_in_integers(const Target& target, const graph::Node& contraction,

@@ -13,9 +13,9 @@ struct Algorithm {
   std::int64_t width;
   /// Whether the module stores Winograd's transformed weights. Otherwise every run transforms them.
   bool stores_planes = false;
-};
 
-std::string to_string(const Algorithm& algorithm);
+  std::string name() const;
+};
 
 /// Whether Winograd's algorithm applies to a contraction.
 bool has_winograd_tiles(const graph::Node& contraction);

@@ -1,6 +1,7 @@
 #include "backend/cpu/blocking.hpp"
 
 #include <bit>
+#include <cmath>
 
 #include "backend/cpu/schedules/register_tile.hpp"
 #include "ir/ops/contraction/winograd.hpp"
@@ -11,20 +12,32 @@ namespace {
 /// The columns per block: enough to amortize fetching the block's rows again for the next block.
 constexpr std::int64_t block_columns = 128;
 
-/// Offers `best` and its neighbours, clamped to the whole product's size `whole`, to the autotuner.
-Blocking advised_blocking(const Target& target, const graph::Node& node, std::int64_t width,
-                          const Blocking& best, const Blocking& whole) {
+/// Returns the candidates: `best` and its neighbours, clamped to the size of the whole product. The formulas
+/// below solve for the best blocking directly, so its cost is 1 and a neighbour's is a guess: 2% more for
+/// each factor of two by which it differs, and for the other choice of prefetching.
+loops::RankedPlans<Blocking> neighbours_of(const Blocking& best, const Blocking& whole) {
   const auto [tiles, panels, depth, prefetches] = best;
-  std::vector<Blocking> plans;
+  loops::RankedPlans<Blocking> candidates;
   for (Blocking plan :
        {best, Blocking{tiles * 2, panels, depth, prefetches}, Blocking{tiles / 2, panels, depth, prefetches},
         Blocking{tiles, panels * 4, depth, prefetches}, Blocking{tiles, panels * 4, depth / 2, prefetches},
         Blocking{tiles, panels / 2, depth * 4, prefetches}, Blocking{tiles, panels, depth, !prefetches}}) {
-    for (const auto field : {&Blocking::tiles, &Blocking::panels, &Blocking::depth})
-      plan.*field = std::clamp<std::int64_t>(plan.*field, 1, whole.*field);
-    if (!contains(plans, plan)) plans.push_back(plan);
+    double distance = plan.prefetches == prefetches ? 0 : 1;
+    for (const auto field : {&Blocking::tiles, &Blocking::panels, &Blocking::depth}) {
+      const auto clamped = [&](const Blocking& any) {
+        return std::clamp<std::int64_t>(any.*field, 1, whole.*field);
+      };
+      plan.*field = clamped(plan);
+      distance += std::abs(std::log2(loops::real(plan.*field) / loops::real(clamped(best))));
+    }
+    if (std::ranges::count(candidates, plan, &loops::RankedPlans<Blocking>::value_type::second) == 0)
+      candidates.emplace(1 + (0.02 * distance), plan);
   }
-  return advised(target, "blocks", node, fmt::format(", {} columns", width), plans);
+  return candidates;
+}
+
+loops::ChoicePoint blocks_of(const graph::Node& node, const loops::Features& features, std::int64_t width) {
+  return {loops::Topic::blocks, node, features, fmt::format(", {} columns", width)};
 }
 
 /// Returns an upper bound on ceil(total / length), of at least 1.
@@ -34,9 +47,9 @@ std::int64_t most_in(const Dim& total, std::int64_t length) {
 
 }  // namespace
 
-std::string to_string(const Blocking& blocking) {
-  return fmt::format("{} tiles, {} panels, {} steps{}", blocking.tiles, blocking.panels, blocking.depth,
-                     blocking.prefetches ? ", prefetched" : "");
+std::string Blocking::name() const {
+  return fmt::format("{} tiles, {} panels, {} steps{}", tiles, panels, depth,
+                     prefetches ? ", prefetched" : "");
 }
 
 std::int64_t count_streams(const Target& target, const TileStep& step, std::int64_t width) {
@@ -49,32 +62,35 @@ std::int64_t count_streams(const Target& target, const TileStep& step, std::int6
   return std::min(sums / (step.rows * width / target.lanes(step.sums())), most_streams);
 }
 
-Blocking choose_blocking(const Target& target, const graph::Node& contraction, std::int64_t width) {
+Blocking choose_blocking(const Target& target, const graph::Node& contraction, std::int64_t width,
+                         Range served) {
   const Product all(contraction, target);
-  const std::int64_t rows = typical(product(all.rows));
+  const loops::Features features = loops::features_of(contraction);
   const std::int64_t depth = typical(all.steps());
   const std::int64_t height = all.tallest_tile(target, width);
   const std::int64_t room = target.level2_bytes / 2;
 
   // Weights that stay in cache are free to read again, so blocks are short and results are written in order.
   Blocking best{.tiles = ceil_divide(48, height), .panels = 1, .depth = room / 2 / (width * all.step_bytes)};
-  if (typical(all.columns) > room / all.step_bytes / depth) {
+  if (features.columns > room / all.step_bytes / depth) {
     // Windows overlap, so a row of a convolution takes less room than its depth.
     const std::int64_t row_bytes = std::max<std::int64_t>(
-        typical(contraction.operand(0)->type().bytes()) / typical(product(all.batch)) / rows / all.groups, 1);
+        typical(contraction.operand(0)->type().bytes()) / features.batch / features.rows, 1);
     const std::int64_t block_rows = std::clamp<std::int64_t>(room / row_bytes, 128, 512);
     best.tiles = ceil_divide(block_rows, height);
     best.prefetches = true;
-    if (const std::int64_t bytes = std::min(block_rows, rows) * row_bytes; bytes > room * 8 / 5) {
+    if (const std::int64_t bytes = std::min(block_rows, features.rows) * row_bytes; bytes > room * 8 / 5) {
       best.depth = std::min(best.depth, ceil_divide(depth, ceil_divide(bytes, room)));
       best.panels = ceil_divide(block_columns, width);
     }
   }
-  if (product(all.rows).range().low <= 1)
+  // A single row needs several panels in each block, although that leaves many rows with fewer tasks.
+  const Dim rows = product(all.rows);
+  if (std::max(rows.range().low, served.low) <= 1)
     best.panels = std::max(best.panels, count_streams(target, all.step, width));
-  return advised_blocking(
-      target, contraction, width, best,
-      {most_in(product(all.rows), height), most_in(all.columns, width), most_in(all.steps(), 1)});
+  const Blocking whole{most_in(min(rows, served.high), height), most_in(all.columns, width),
+                       most_in(all.steps(), 1)};
+  return loops::choose(target.chooser, blocks_of(contraction, features, width), neighbours_of(best, whole));
 }
 
 Blocking choose_winograd_blocking(const Target& target, const graph::Node& convolution, std::int64_t width) {
@@ -100,9 +116,11 @@ Blocking choose_winograd_blocking(const Target& target, const graph::Node& convo
                    : std::max<std::int64_t>(
                          std::bit_floor<std::uint64_t>(target.level2_bytes / 3 / (channel_bytes * width)), 1),
       .prefetches = convolution.operand(1)->type().bytes().value() > 2 * room};
-  return advised_blocking(target, convolution, width, best,
-                          {most_in(patches, height),
-                           most_in(weights.back() / op.direct.groups, width) * op.direct.groups, channels});
+  const Dim columns = weights.back() / op.direct.groups;
+  const loops::Features features{channel_bytes / size_of(dtype) * op.direct.groups, typical(patches),
+                                 typical(columns), channels, dtype};
+  const Blocking whole{most_in(patches, height), most_in(columns, width) * op.direct.groups, channels};
+  return loops::choose(target.chooser, blocks_of(convolution, features, width), neighbours_of(best, whole));
 }
 
 }  // namespace ingot::cpu

@@ -19,12 +19,13 @@ struct Blocking {
   /// Whether to emit software prefetches, because the hardware's own would bring the panels too late.
   bool prefetches;
 
+  std::string name() const;
   friend bool operator==(const Blocking&, const Blocking&) = default;
 };
 
-std::string to_string(const Blocking& blocking);
-
-Blocking choose_blocking(const Target& target, const graph::Node& contraction, std::int64_t width);
+/// `served` is the range of row counts for which the kernel will run.
+Blocking choose_blocking(const Target& target, const graph::Node& contraction, std::int64_t width,
+                         Range served);
 Blocking choose_winograd_blocking(const Target& target, const graph::Node& convolution, std::int64_t width);
 
 /// Returns how many panels of this width a single-row product (GEMV) may read at the same time.

@@ -3,10 +3,11 @@
 
 #include "backend/cpu/schedules/register_tile.hpp"
 #include "backend/loops/product.hpp"
-#include "ir/graph/attribute_text.hpp"
 #include "ir/kernel/summation.hpp"
 
 namespace ingot::cpu {
+
+using loops::typical;
 
 /// A contraction's sizes, and the steps in which a register tile takes its depth.
 struct Product : loops::Product {
@@ -35,23 +36,5 @@ bool is_packed(const graph::Node& node, const Target& target);
 
 /// Returns the panel width of the packed operand of an `unpack` or a `decode`.
 std::int64_t panel_width(const graph::Node& unpacking);
-
-/// Returns a positive estimate of a dim's value.
-inline std::int64_t typical(const Dim& dim) { return std::max<std::int64_t>(estimate(dim), 1); }
-
-/// Returns the candidate in `plans` that the target's advisor picks, or the first if there is no advisor.
-/// `detail` distinguishes the node from others with the same operator and types.
-template <class Plan>
-Plan advised(const Target& target, const std::string& topic, const graph::Node& node,
-             const std::string& detail, const std::vector<Plan>& plans) {
-  if (!target.advisor || plans.size() == 1) return plans.front();
-  const auto types =
-      mapped(part(node.operand_types(), 0, 2), [](const TensorType& type) { return to_string(type); });
-  const auto arguments = joined(types, graph::spell_attributes(*node.op(), {}));
-  const std::string subject =
-      fmt::format("{}({}) -> {}{}", node.op()->name(), join(arguments), node.result()->type(), detail);
-  const auto answers = mapped(plans, [](const Plan& plan) { return to_string(plan); });
-  return plans.at(target.advisor({topic, subject, answers, node.origins}));
-}
 
 }  // namespace ingot::cpu

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "backend/cpu/advice.hpp"
 #include "backend/cpu/dots.hpp"
+#include "backend/loops/choice.hpp"
 #include "support/dtype.hpp"
 
 namespace ingot::cpu {
@@ -37,8 +37,8 @@ struct Target {
   bool multiplies_by_lane;
   std::vector<Dot> dots;
   std::int64_t level2_bytes;
-  /// The source of measured choices for this processor. If it is empty, the cost model decides.
-  Advisor advisor;
+  /// Overrules the cost model, if it is set.
+  loops::Chooser chooser;
   /// Whether products of f32 may round their operands to bf16.
   bool allows_bf16 = false;
 

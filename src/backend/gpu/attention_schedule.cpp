@@ -14,6 +14,7 @@
 
 #include "backend/gpu/schedules.hpp"
 #include "backend/gpu/tile_sums.hpp"
+#include "backend/loops/cost_terms.hpp"
 #include "ir/kernel/math.hpp"
 #include "ir/ops/contraction/attention.hpp"
 
@@ -54,9 +55,10 @@ struct AttentionPlan {
     return bytes;
   }
   std::int64_t shared_bytes() const { return std::max(first_byte(end), first_byte(keys) + sums().bytes()); }
+  std::string name() const { return fmt::format("{} queries, {} keys", scoring.rows, scoring.columns); }
 };
 
-/// Returns the plans that fit in shared memory, with the largest tiles first.
+/// Returns the plans that fit in shared memory.
 std::vector<AttentionPlan> possible_plans(const graph::Node& node, const Target& target) {
   constexpr std::int64_t widest_head = 256;
   const auto depth = node.operand(key)->shape().back().constant();
@@ -81,18 +83,26 @@ std::vector<AttentionPlan> possible_plans(const graph::Node& node, const Target&
   return plans;
 }
 
-/// Chooses the largest tile of queries that still leaves enough thread blocks to occupy a device.
+/// Estimates the relative cost of a score. A taller tile fetches each key fewer times, but once it leaves too
+/// few thread blocks to occupy a device, the time is that of one block. A wider tile saves only barriers.
+double relative_cost(const AttentionPlan& plan, const loops::Features& sizes) {
+  constexpr double enough_blocks = 256;
+  const double rows = loops::real(plan.scoring.rows);
+  const bool occupies_device = plan.scoring.rows <= sizes.rows &&
+                               loops::real(sizes.batch) * loops::real(sizes.rows) / rows >= enough_blocks;
+  return (occupies_device ? 1 / rows : rows) + (0.25 / loops::real(plan.scoring.columns));
+}
+
 AttentionPlan choose_plan(const graph::Node& node, const Target& target) {
-  constexpr std::int64_t enough_blocks = 256;
-  const std::vector<AttentionPlan> plans = possible_plans(node, target);
-  if (target.advisor) return plans.at(target.advisor(plans.size()));
+  using loops::typical;
   const Shape& shape = node.result()->shape();
-  const std::int64_t queries = estimate(shape[shape.size() - 2]);
-  const std::int64_t all_queries = estimate(product(part(shape, 0, shape.size() - 1)));
-  return *std::ranges::find_if(plans, [&](const AttentionPlan& plan) {
-    const std::int64_t rows = plan.scoring.rows;
-    return rows == plans.back().scoring.rows || (rows <= queries && all_queries / rows >= enough_blocks);
-  });
+  const Shape& keys = node.operand(key)->shape();
+  const loops::Features features{typical(product(part(shape, 0, shape.size() - 2))), typical(shape.end()[-2]),
+                                 typical(keys.end()[-2]), typical(keys.back()), node.operand(key)->dtype()};
+  loops::RankedPlans<AttentionPlan> plans;
+  for (const AttentionPlan& plan : possible_plans(node, target))
+    plans.emplace(relative_cost(plan, features), plan);
+  return loops::choose(target.chooser, {loops::Topic::tiles, node, features}, plans);
 }
 
 class AttentionSchedule {

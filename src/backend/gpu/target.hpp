@@ -1,11 +1,11 @@
 // What the GPU schedules need to know about a device.
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "backend/loops/choice.hpp"
 #include "support/dtype.hpp"
 #include "support/precision.hpp"
 
@@ -20,8 +20,8 @@ struct Target {
   /// 90 for sm_90, and 0 for OpenCL.
   int architecture = 0;
   Precision precision = Precision::f32;
-  /// Overrules the cost model: picks one of a number of plans, all of which are right.
-  std::function<std::size_t(std::size_t plans)> advisor;
+  /// Overrules the cost model, if it is set.
+  loops::Chooser chooser;
 
   bool has_warps() const { return language == Language::cuda; }
   /// Returns whether it has the `mma.sync` shapes that Ingot uses, and asynchronous copies to shared memory.

@@ -15,7 +15,7 @@ constexpr double barrier_latency = 60;
 constexpr double fetched_bytes = 32;
 constexpr double shared_bytes = 128;
 constexpr double thread_products = 128;
-constexpr double tensor_product_bytes = 2048;
+constexpr double tensor_products = 512;  // in TF32
 
 constexpr std::int64_t most_stages = 4;
 
@@ -38,8 +38,8 @@ std::vector<TilePlan> possible_plans(const Target& target, const Cores& cores) {
   return plans;
 }
 
-double cycles(const TilePlan& plan, const loops::Product& sizes) {
-  const auto real = [](const Dim& dim) { return static_cast<double>(estimate(dim)); };
+double cycles(const TilePlan& plan, const loops::Features& sizes) {
+  using loops::real;
   const auto& [rows, columns, parts, own_rows, own_columns] = plan.tiling;
   const double size = real(size_of(plan.cores.operands));
   const double sums = real(rows * columns);
@@ -48,27 +48,30 @@ double cycles(const TilePlan& plan, const loops::Product& sizes) {
   // A read of the same operand by several threads is one broadcast.
   const double read = sums / real(own_rows * own_columns) * real(own_rows + own_columns) * size /
                       (plan.cores.are_tensor ? 1 : 2);
-  const double rate = plan.cores.are_tensor ? tensor_product_bytes / size : thread_products;
+  const double rate = plan.cores.are_tensor
+                          ? tensor_products * real(loops::dot_depth(plan.cores.operands, plan.cores.sums))
+                          : thread_products;
   const double busy =
       barrier_latency +
       std::max(fetched / fetched_bytes, real(plan.steps) * std::max(sums / rate, read / shared_bytes));
 
-  const double thread_blocks = real(product(sizes.batch) * sizes.groups) *
-                               std::ceil(real(product(sizes.rows)) / real(rows)) *
+  const double thread_blocks = real(sizes.batch) * std::ceil(real(sizes.rows) / real(rows)) *
                                std::ceil(real(sizes.columns) / real(columns));
   const double in_each = std::ceil(thread_blocks / multiprocessors);
   // Up to three thread blocks on one multiprocessor hide each other's memory latency.
   const double waiting = memory_latency / real(plan.stages - 1) / std::min(in_each, 3.0);
-  const double slices = std::ceil(real(product(sizes.depth)) / real(plan.steps));
+  const double slices = std::ceil(real(sizes.depth) / real(plan.steps));
   return in_each * ((slices * std::max(busy, waiting)) + (2 * real(plan.sums().bytes()) / shared_bytes));
 }
 
 }  // namespace
 
-TilePlan plan_tiles(const Target& target, const loops::Product& product) {
-  const std::vector<TilePlan> plans = possible_plans(target, Cores(target, product.dtype));
-  if (target.advisor) return plans.at(target.advisor(plans.size()));
-  return std::ranges::min(plans, {}, [&](const TilePlan& plan) { return cycles(plan, product); });
+TilePlan plan_tiles(const Target& target, const graph::Node& contraction) {
+  const loops::Features features = loops::features_of(contraction);
+  loops::RankedPlans<TilePlan> plans;
+  for (const TilePlan& plan : possible_plans(target, Cores(target, contraction.result()->dtype())))
+    plans.emplace(cycles(plan, features), plan);
+  return loops::choose(target.chooser, {loops::Topic::tiles, contraction, features}, plans);
 }
 
 }  // namespace ingot::gpu

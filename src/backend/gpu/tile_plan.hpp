@@ -23,9 +23,12 @@ struct TilePlan {
   /// Returns the shape of the finished sums, which reuse the shared memory of the operands.
   TileShape sums() const { return {cores.sums, tiling.parts * tiling.rows, tiling.columns}; }
   std::int64_t shared_bytes() const { return std::max(stages * stage_bytes(), sums().bytes()); }
+  std::string name() const {
+    return fmt::format("{}x{}, {} parts, {} steps", tiling.rows, tiling.columns, tiling.parts, steps);
+  }
 };
 
 /// Returns the plan with the fewest estimated cycles, unless the target's chooser picks another.
-TilePlan plan_tiles(const Target& target, const loops::Product& product);
+TilePlan plan_tiles(const Target& target, const graph::Node& contraction);
 
 }  // namespace ingot::gpu

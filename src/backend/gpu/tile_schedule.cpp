@@ -20,7 +20,7 @@ class TileSchedule {
         code_(elements_.code()),
         node_(*group.anchors().front()),
         product_(node_),
-        plan_(plan_tiles(target, product_)),
+        plan_(plan_tiles(target, node_)),
         thread_block_(elements_, target, TilePlan::threads, plan_.shared_bytes()) {}
 
   loops::Kernel build() && {
@@ -127,11 +127,12 @@ class TileSchedule {
 std::optional<loops::Kernel> schedule_tiles(const loops::Group& group, const Target& target) {
   const auto* contraction = group.anchors().front()->as<ops::Contraction>();
   if (contraction == nullptr || contraction->widens) return std::nullopt;
-  // A tile of a few rows or columns would multiply mostly zeros.
+  // A tile of a few rows or columns would multiply mostly zeros. The variant for several rows takes tiles
+  // however few are typical, since it also serves every larger number.
   constexpr std::int64_t fewest = 4;
   const loops::Product sizes(*group.anchors().front());
-  if (std::min(estimate(product(sizes.rows)), estimate(sizes.columns)) < fewest || product(sizes.depth) == 0)
-    return std::nullopt;
+  const bool has_few_rows = estimate(product(sizes.rows)) < fewest && group.runs().rows.low <= 1;
+  if (has_few_rows || estimate(sizes.columns) < fewest || product(sizes.depth) == 0) return std::nullopt;
   return TileSchedule(group, target).build();
 }
 

@@ -43,6 +43,14 @@ struct Kernel {
   IndexChecks index_checks;
 };
 
+/// The runs that a group's kernel serves. Only a variant (variants.hpp) serves fewer than all.
+struct ServedRuns {
+  /// The row counts that the group's product has in those runs.
+  Range rows = dim_range;
+  /// Whether a run at the user's typical sizes is among them.
+  bool are_typical = true;
+};
+
 /// A fused group: the nodes of one kernel, with one result, and the memory layouts of its arguments and
 /// result.
 class Group {
@@ -52,7 +60,14 @@ class Group {
   explicit Group(const graph::Block& body, std::vector<ops::StridedView> layouts = {},
                  kernel::Processor processor = kernel::Processor::cpu);
 
+  /// Makes a variant of `whole`. `body` is its body, or a copy of that.
+  Group(const Group& whole, const graph::Block& body, ServedRuns runs)
+      : Group(body, whole.layouts_, whole.processor_) {
+    runs_ = runs;
+  }
+
   const graph::Block& body() const { return body_; }
+  const ServedRuns& runs() const { return runs_; }
   const Value* result() const { return body_.results().front(); }
   kernel::Processor processor() const { return processor_; }
   const std::vector<Dim>& strides(std::size_t argument) const { return layouts_[argument].strides; }
@@ -73,6 +88,7 @@ class Group {
   const graph::Block& body_;
   std::vector<ops::StridedView> layouts_;
   kernel::Processor processor_;
+  ServedRuns runs_;
   std::vector<const Node*> anchors_;
   std::vector<const Node*> rearrangements_;
 };

@@ -22,4 +22,10 @@ Product::Product(const graph::Node& contraction) : dtype(contraction.result()->d
   rows = part(shape, first_row, shape.size() - 1);
 }
 
+Features features_of(const graph::Node& contraction) {
+  const Product all(contraction);
+  return {typical(product(all.batch) * all.groups), typical(product(all.rows)), typical(all.columns),
+          typical(product(all.depth)), contraction.operand(0)->dtype()};
+}
+
 }  // namespace ingot::loops

@@ -1,7 +1,8 @@
 // The view of a matmul or a convolution as a batched matrix product (implicit GEMM), for all back ends.
 #pragma once
 
-#include "ir/ops/families.hpp"
+#include "backend/loops/choice.hpp"
+#include "backend/loops/cost_terms.hpp"
 
 namespace ingot::loops {
 
@@ -17,5 +18,7 @@ struct Product {
   Shape depth;  ///< the reduced axes, which are K in GEMM's terms
   DType dtype;
 };
+
+Features features_of(const graph::Node& contraction);
 
 }  // namespace ingot::loops

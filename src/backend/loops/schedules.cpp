@@ -10,6 +10,7 @@
 
 #include <bit>
 
+#include "backend/loops/cost_terms.hpp"
 #include "backend/loops/programs.hpp"
 #include "backend/loops/summation.hpp"
 #include "ir/ops/irregular/irregular.hpp"
@@ -42,16 +43,12 @@ struct LoopNest {
                      [&](const Dim& step) { visit(joined(start, unflatten(first + step, run))); });
   }
 
-  void serially(kernel::Builder& code, Visit visit) const {
-    code.nest(outer, [&](const Index& start) { over_run(code, start, 0, product(run), visit); });
-  }
-
-  /// Like the overload above, but runs in the loops of a blocked summation, to which each visit adds a
+  /// `looper` emits the vector loop. It is `code` itself, or a blocked summation to which each visit adds a
   /// vector.
-  void serially(kernel::Builder& code, const kernel::Summation& summation, Visit visit) const {
+  void serially(kernel::Builder& code, auto& looper, Visit visit) const {
     code.nest(outer, [&](const Index& start) {
-      summation.vector_loop(product(run), width,
-                            [&](const Dim& step) { visit(joined(start, unflatten(step, run))); });
+      looper.vector_loop(product(run), width,
+                         [&](const Dim& step) { visit(joined(start, unflatten(step, run))); });
     });
   }
 
@@ -68,9 +65,12 @@ struct LoopNest {
         over_run(code, part(task, 0, outer.size()), first, count, visit);
       });
     }
+    // A symbolic axis is not made serial just because it is typically short: a prompt may follow the tokens.
+    const auto is_short = [&](const Dim& elements) {
+      return std::max(estimate(elements), estimate(with_typical_size(elements, assumed_size))) <= 4 * grain;
+    };
     std::size_t shared = outer.size();
-    while (shared > 1 && estimate(product(part(outer, shared - 1, outer.size())) * length) <= 4 * grain)
-      --shared;
+    while (shared > 1 && is_short(product(part(outer, shared - 1, outer.size())) * length)) --shared;
     code.parallel(part(outer, 0, shared), [&](const Index& task) {
       code.nest(part(outer, shared, outer.size()),
                 [&](const Index& rest) { over_run(code, joined(task, rest), 0, length, visit); });
@@ -78,22 +78,17 @@ struct LoopNest {
   }
 };
 
-/// Collapses as many trailing axes into the run as keep all vector accesses contiguous.
-LoopNest collapsed_nest(const Group& group, const Shape& shape, int width,
-                        FunctionRef<void(Elements&, const LoopNest&)> build) {
+/// Builds a kernel on the nest whose run has as many trailing axes as keep all vector accesses contiguous.
+Kernel with_collapsed_nest(const Group& group, const Shape& shape, int width,
+                           FunctionRef<void(Elements&, const LoopNest&)> build) {
   std::size_t axes = std::min<std::size_t>(shape.size(), 1);
   while (axes < shape.size() && shape[shape.size() - axes] == 1) ++axes;
   const auto is_whole = [&](std::size_t run_axes) {
     return count_scattered(group, [&](Elements& trial) { build(trial, {shape, run_axes, width}); }) == 0;
   };
   while (axes < shape.size() && (shape[shape.size() - axes - 1] == 1 || is_whole(axes + 1))) ++axes;
-  return {shape, axes, width};
-}
-
-Kernel with_collapsed_nest(const Group& group, const Shape& shape, int width,
-                           FunctionRef<void(Elements&, const LoopNest&)> build) {
   Elements elements(group);
-  build(elements, collapsed_nest(group, shape, width, build));
+  build(elements, {shape, axes, width});
   return std::move(elements).finish();
 }
 
@@ -154,7 +149,7 @@ Kernel map_appended(const Group& group, const Node& node, int width) {
   Shape written = part(shape, append.axis, shape.size());
   written[0] = choose(node.operand(1)->shape()[append.axis], extent);
   code.parallel(part(shape, 0, append.axis), [&](const Index& task) {
-    LoopNest(written, 1, width).serially(code, [&](Index index) {
+    LoopNest(written, 1, width).serially(code, code, [&](Index index) {
       index[0] += first;
       elements.store(joined(task, index));
     });
@@ -166,7 +161,7 @@ Kernel map_appended(const Group& group, const Node& node, int width) {
 Kernel reduce_across_lanes(const Group& group, int width) {
   const Node& node = *group.anchors().front();
   const Shape domain = node.as<ops::Reduction>()->domain(node.operand_types());
-  const std::int64_t grain = std::max<std::int64_t>(task_elements / (estimate(product(domain)) + 1), 1);
+  const std::int64_t grain = std::max<std::int64_t>(task_elements / (typical(product(domain)) + 1), 1);
   return with_collapsed_nest(group, group.root()->shape(), width,
                              [&](Elements& elements, const LoopNest& nest) {
                                kernel::Builder& code = elements.code();
@@ -227,7 +222,7 @@ Kernel reduce_rows(const Group& group, int width) {
         elements.pin(node->result(), fold_lanes(summation.result(), node->as<ops::Reduce>()->how.combine));
       }
       if (!stores_rows) return elements.store(row);
-      nest.serially(code, [&](const Index& point) { elements.store(element_of(point)); });
+      nest.serially(code, code, [&](const Index& point) { elements.store(element_of(point)); });
     });
   });
 }

@@ -9,18 +9,19 @@
 namespace ingot::measure {
 namespace {
 
-constexpr std::size_t fewest_turns = 7;
-constexpr std::size_t most_turns = 101;
-/// A turn is several runs of a quick model, whose first finds the caches as the other variant left them.
-constexpr double shortest_turn = 0.03;
-constexpr int most_runs_in_turn = 20;
+constexpr std::size_t fewest_pairs = 7;
+constexpr std::size_t most_pairs = 101;
+/// A sample of a quick model is several runs, because the first finds the caches as the other trial left
+/// them.
+constexpr double shortest_sample = 0.03;
+constexpr int most_runs_in_sample = 20;
 
-/// The least time of each kernel. It adds what it took to `spent`.
-Timing take_turn(const Variant& variant, double& spent) {
-  Timing best = variant.run();
+/// Returns the least time of each kernel over a few runs, and adds the time of those runs to `spent`.
+Timing take_sample(const Trial& trial, double& spent) {
+  Timing best = trial.run();
   double taken = best.whole;
-  for (int runs = 1; runs < most_runs_in_turn && taken < shortest_turn; ++runs) {
-    const Timing next = variant.run();
+  for (int runs = 1; runs < most_runs_in_sample && taken < shortest_sample; ++runs) {
+    const Timing next = trial.run();
     taken += next.whole;
     best.whole = std::min(best.whole, next.whole);
     std::ranges::transform(best.kernels, next.kernels, best.kernels.begin(), std::ranges::min);
@@ -29,10 +30,11 @@ Timing take_turn(const Variant& variant, double& spent) {
   return best;
 }
 
-/// By the sign test: how many ratios lie below the true median is binomial, with a deviation of sqrt(n) / 2.
-Ratio summarize(const std::vector<double>& reference, const std::vector<double>& trial) {
-  std::vector<double> ratios(trial.size());
-  std::ranges::transform(trial, reference, ratios.begin(),
+/// Applies the sign test: the number of ratios below the true median is binomial, with a standard deviation
+/// of sqrt(n) / 2.
+Ratio summarize(const std::vector<double>& baseline, const std::vector<double>& challenger) {
+  std::vector<double> ratios(challenger.size());
+  std::ranges::transform(challenger, baseline, ratios.begin(),
                          [](double a, double b) { return b > 0 ? a / b : 1; });
   std::ranges::sort(ratios);
   constexpr double deviations = 1.645;
@@ -42,10 +44,10 @@ Ratio summarize(const std::vector<double>& reference, const std::vector<double>&
 }
 
 /// Adds the kernels that hold any of `nodes`, and their other nodes. Returns whether there were any to add.
-bool take_in(const Variant& variant, std::set<std::size_t>& kernels, std::set<std::string>& nodes) {
+bool include_kernels(const Trial& trial, std::set<std::size_t>& kernels, std::set<std::string>& nodes) {
   const std::size_t before = kernels.size();
-  for (std::size_t i = 0; i < variant.kernels.size(); ++i) {
-    const Labels& held = variant.kernels[i];
+  for (std::size_t i = 0; i < trial.kernels.size(); ++i) {
+    const Labels& held = trial.kernels[i];
     const auto is_wanted = [&](const std::string& node) { return nodes.contains(node); };
     if (std::ranges::any_of(held, is_wanted) && kernels.insert(i).second)
       nodes.insert(held.begin(), held.end());
@@ -67,34 +69,35 @@ std::vector<double> wholes_of(const std::vector<Timing>& timings) {
 
 }  // namespace
 
-Comparison::Comparison(const Variant& reference, const Variant& trial, double seconds)
-    : reference_(reference), trial_(trial) {
+Comparison::Comparison(const Trial& baseline, const Trial& challenger, double seconds)
+    : baseline_(baseline), challenger_(challenger) {
   double spent = 0;
-  for (std::size_t turn = 0; turn < fewest_turns || (turn < most_turns && spent < seconds); ++turn) {
-    reference_timings_.push_back(take_turn(reference, spent));
-    trial_timings_.push_back(take_turn(trial, spent));
+  for (std::size_t pair = 0; pair < fewest_pairs || (pair < most_pairs && spent < seconds); ++pair) {
+    baseline_timings_.push_back(take_sample(baseline, spent));
+    challenger_timings_.push_back(take_sample(challenger, spent));
   }
 }
 
 double Comparison::expected_seconds(double run_seconds, double seconds) {
-  const double turn = 2 * std::min(run_seconds * most_runs_in_turn, run_seconds + shortest_turn);
-  return std::clamp(seconds, fewest_turns * turn, most_turns * turn);
+  const double pair = 2 * std::min(run_seconds * most_runs_in_sample, run_seconds + shortest_sample);
+  return std::clamp(seconds, fewest_pairs * pair, most_pairs * pair);
 }
 
-Ratio Comparison::of_whole() const {
-  return summarize(wholes_of(reference_timings_), wholes_of(trial_timings_));
+Ratio Comparison::whole_ratio() const {
+  return summarize(wholes_of(baseline_timings_), wholes_of(challenger_timings_));
 }
 
-double Comparison::reference_seconds() const { return median(wholes_of(reference_timings_)); }
+double Comparison::baseline_seconds() const { return median(wholes_of(baseline_timings_)); }
 
-Ratio Comparison::of_nodes(const Labels& nodes) const {
+Ratio Comparison::ratio_for(const Labels& nodes) const {
   std::set<std::string> all(nodes.begin(), nodes.end());
-  std::set<std::size_t> reference_kernels;
-  std::set<std::size_t> trial_kernels;
-  while (take_in(reference_, reference_kernels, all) || take_in(trial_, trial_kernels, all)) {
+  std::set<std::size_t> baseline_kernels;
+  std::set<std::size_t> challenger_kernels;
+  while (include_kernels(baseline_, baseline_kernels, all) ||
+         include_kernels(challenger_, challenger_kernels, all)) {
   }
-  return summarize(totals_of(reference_timings_, reference_kernels),
-                   totals_of(trial_timings_, trial_kernels));
+  return summarize(totals_of(baseline_timings_, baseline_kernels),
+                   totals_of(challenger_timings_, challenger_kernels));
 }
 
 }  // namespace ingot::measure

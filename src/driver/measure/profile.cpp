@@ -1,6 +1,7 @@
-// How fast bytes can come depends on the cache that holds them, so on how much else is read between two reads
-// of them. A kernel's activations were at best made just before it, and have only each other for company. Its
-// weights were last read a whole run ago or, in a loop, a turn ago.
+// A kernel's memory bound depends on which cache holds its data, and so on the *reuse distance*: the bytes
+// that are read between two reads of the same byte. At best, its activations were written just before it, so
+// their distance is their own size. Its weights were last read a whole run ago or, in a loop, one iteration
+// ago.
 #include "driver/measure/profile.hpp"
 
 #include <map>
@@ -8,7 +9,7 @@
 namespace ingot::measure {
 namespace {
 
-double per_call(const Tally& tally, double total) {
+double per_call(const SiteTotals& tally, double total) {
   return total / static_cast<double>(std::max<std::int64_t>(tally.calls, 1));
 }
 
@@ -17,7 +18,7 @@ void add_ceilings(Profile& profile, const TimedModel& model, const cpu::Target& 
   std::map<std::size_t, double> weights_by_loop;
   double largest = 0;
   for (std::size_t site = 0; site < profile.rows.size(); ++site) {
-    const Tally& tally = profile.rows[site].tally;
+    const SiteTotals& tally = profile.rows[site].tally;
     double& weights = weights_by_loop[model.sites()[site].loop];
     weights = std::min(all_weights, weights + per_call(tally, tally.weight_bytes));  // sites may share some
     largest = std::max({largest, weights, per_call(tally, tally.activation_bytes)});
@@ -36,13 +37,13 @@ void add_ceilings(Profile& profile, const TimedModel& model, const cpu::Target& 
 }  // namespace
 
 Profile profile(TimedModel& model, Inputs inputs, const cpu::Target& target,
-                FunctionRef<bool(std::int64_t, double)> goes_on) {
+                FunctionRef<bool(std::int64_t, double)> continues) {
   std::vector<double> totals;
   std::vector<std::vector<double>> times(model.sites().size());
-  Run quickest;
+  TimedRun quickest;
   for (const Clock::time_point start = Clock::now();
-       totals.empty() || goes_on(std::ssize(totals), seconds_since(start));) {
-    const Run& run = model.run(inputs);
+       totals.empty() || continues(std::ssize(totals), seconds_since(start));) {
+    const TimedRun& run = model.run(inputs);
     if (totals.empty() || run.seconds < quickest.seconds) quickest = run;
     totals.push_back(run.seconds);
     for (std::size_t site = 0; site < times.size(); ++site) times[site].push_back(run.tallies[site].seconds);

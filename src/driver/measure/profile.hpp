@@ -7,26 +7,26 @@
 namespace ingot::measure {
 
 struct Profile {
-  struct Row {
-    /// Of one run, with the median of its time.
-    Tally tally;
-    /// The least time that its arithmetic could take, and the least that its bytes could.
+  struct KernelTime {
+    /// The totals of one run. Their `seconds` is the median over all runs.
+    SiteTotals tally;
+    /// The roofline's lower bounds on the time, from the arithmetic and from the memory traffic.
     double arithmetic_seconds = 0;
     double memory_seconds = 0;
   };
 
   std::int64_t runs = 0;
-  /// The median of whole runs.
+  /// The median time of a whole run.
   double seconds = 0;
-  /// One for each site.
-  std::vector<Row> rows;
-  /// Of the quickest run.
+  /// The time of each site.
+  std::vector<KernelTime> rows;
+  /// The events of the quickest run.
   std::vector<Event> events;
   Roofline roofline;
 };
 
-/// Runs the model once, and then while `goes_on(runs, seconds)`.
+/// Runs the model once, and then again while `continues(runs, seconds)`.
 Profile profile(TimedModel& model, Inputs inputs, const cpu::Target& target,
-                FunctionRef<bool(std::int64_t, double)> goes_on);
+                FunctionRef<bool(std::int64_t, double)> continues);
 
 }  // namespace ingot::measure

@@ -1,6 +1,6 @@
-// Each ceiling is a kernel in which every thread does one thing to a row of its own, in many independent
-// registers. It takes the place of a row sum in an ordinary compile, so it has a model's instructions and
-// thread pool.
+// Each ceiling is measured by a microbenchmark in which every thread works on a row of its own, in many
+// independent registers. Its kernel replaces that of a row sum in an ordinary compile, so it runs with the
+// same instructions and thread pool as a model does.
 #include "driver/measure/roofline.hpp"
 
 #include <array>
@@ -18,55 +18,56 @@ namespace {
 using kernel::Val;
 using kernel::Variable;
 
-/// Enough to hide the latency of multiply-adds, with 16 registers.
+/// This many accumulators hide the latency of multiply-adds, with 16 registers.
 constexpr std::int64_t accumulators = 12;
-constexpr std::int64_t multiply_add_turns = 1 << 18;
+constexpr std::int64_t multiply_add_iterations = 1 << 18;
 /// Prefetchers fetch more at once from several streams than from one.
 constexpr std::int64_t streams = 4;
 constexpr std::int64_t vectors_per_stream = 2;
 
 constexpr std::int64_t shortest_row = 1 << 12;
-/// A shorter row is read until this many elements have been.
+/// A shorter row is read repeatedly, up to this many elements in all.
 constexpr std::int64_t fewest_reads = 1 << 23;
 /// No cache is this large, so more would measure the same.
 constexpr std::int64_t most_bytes = 1 << 30;
-/// The best counts, since other work on the machine can only slow a try down.
+/// The fastest of several tries is taken, since other work on the machine can only slow one down.
 constexpr int fewest_tries = 8;
 constexpr double seconds_for_bandwidth = 0.02;
-/// Long enough for new threads to reach cores of their own.
+/// This is long enough for new threads to reach cores of their own.
 constexpr double seconds_for_peak = 0.1;
 
-struct Row {
+struct ThreadRow {
   kernel::Builder& code;
   Val elements;
   Dim length;
   int lanes;
 };
 
-void multiply_and_add(const Row& row, const std::vector<Variable>& totals) {
+void multiply_and_add(const ThreadRow& row, const std::vector<Variable>& totals) {
   const Val factor = row.code.load(row.elements, 0);
-  row.code.loop(multiply_add_turns, [&](const Dim& /*turn*/) {
+  row.code.loop(multiply_add_iterations, [&](const Dim& /*iteration*/) {
     for (const Variable& total : totals) total.set(multiply_add(total.get(), factor, factor));
   });
 }
 
-void read(const Row& row, const std::vector<Variable>& totals) {
+void read(const ThreadRow& row, const std::vector<Variable>& totals) {
   const std::int64_t step = vectors_per_stream * row.lanes;
   const Dim stream_length = row.length / streams;
-  row.code.nest({max(fewest_reads / max(row.length, 1), 1), stream_length / step}, [&](const Index& turn) {
-    row.code.lanes(row.lanes, [&](const Dim& lane) {
-      for (std::int64_t i = 0; i < streams * vectors_per_stream; ++i) {
-        const Dim offset = (i / vectors_per_stream * stream_length) + (turn[1] * step) +
-                           (i % vectors_per_stream * row.lanes) + lane;
-        totals[i].set(totals[i].get() + row.code.load(row.elements, offset));
-      }
-    });
-  });
+  row.code.nest({max(fewest_reads / max(row.length, 1), 1), stream_length / step},
+                [&](const Index& iteration) {
+                  row.code.lanes(row.lanes, [&](const Dim& lane) {
+                    for (std::int64_t i = 0; i < streams * vectors_per_stream; ++i) {
+                      const Dim offset = (i / vectors_per_stream * stream_length) + (iteration[1] * step) +
+                                         (i % vectors_per_stream * row.lanes) + lane;
+                      totals[i].set(totals[i].get() + row.code.load(row.elements, offset));
+                    }
+                  });
+                });
 }
 
-using Exercise = void (*)(const Row&, const std::vector<Variable>&);
+using Microbenchmark = void (*)(const ThreadRow&, const std::vector<Variable>&);
 
-loops::Kernel schedule(const loops::Group& group, Exercise exercise, int lanes) {
+loops::Kernel schedule(const loops::Group& group, Microbenchmark microbenchmark, int lanes) {
   loops::Elements elements(group);
   kernel::Builder& code = elements.code();
   const graph::Value* const rows = group.body().arguments().front();
@@ -76,7 +77,7 @@ loops::Kernel schedule(const loops::Group& group, Exercise exercise, int lanes) 
     const auto totals = mapped(count_from(0, accumulators), [&](std::int64_t start) {
       return code.variable(Val(start).as(code, {DType::f32, lanes}));
     });
-    exercise({code, row, length, lanes}, totals);
+    microbenchmark({code, row, length, lanes}, totals);
     Val sum = 0;
     for (const Variable& total : totals) sum = sum + total.get();
     code.store(elements.result_pointer(), thread[0], fold_lanes(sum, std::plus()));
@@ -86,7 +87,7 @@ loops::Kernel schedule(const loops::Group& group, Exercise exercise, int lanes) 
   return kernel;
 }
 
-TimedModel compile(Exercise exercise, const cpu::Target& target, std::int64_t threads) {
+TimedModel compile(Microbenchmark microbenchmark, const cpu::Target& target, std::int64_t threads) {
   graph::Function function;
   graph::Builder builder(*function.body);
   const graph::Term rows =
@@ -97,7 +98,7 @@ TimedModel compile(Exercise exercise, const cpu::Target& target, std::int64_t th
   driver::Pipeline pipeline(std::make_shared<driver::CpuTarget>(target), {});
   pipeline.phases = {{driver::PhaseName::outline, {{"outline", passes::outline_rest}}}};
   pipeline.schedule = [=](const loops::Group& group) {
-    return schedule(group, exercise, target.lanes(DType::f32));
+    return schedule(group, microbenchmark, target.lanes(DType::f32));
   };
   return {std::move(function), {}, std::move(pipeline), threads};
 }
@@ -142,7 +143,8 @@ Roofline measure_roofline(const cpu::Target& target, std::int64_t threads, doubl
     roofline.bandwidths.insert(roofline.bandwidths.begin(), {static_cast<double>(bytes_of(length)), floor});
   }
   TimedModel multiplier = compile(multiply_and_add, target, threads);
-  const std::int64_t operations = 2 * threads * multiply_add_turns * accumulators * target.lanes(DType::f32);
+  const std::int64_t operations =
+      2 * threads * multiply_add_iterations * accumulators * target.lanes(DType::f32);
   roofline.operations_per_second =
       static_cast<double>(operations) / best_seconds(multiplier, memory, shortest_row, seconds_for_peak);
   return roofline;

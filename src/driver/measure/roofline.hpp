@@ -1,3 +1,5 @@
+// Measures this machine's roofline (Williams et al.): its peak arithmetic rate, and its bandwidth at each
+// level of the memory hierarchy.
 #pragma once
 
 #include <cstdint>
@@ -7,19 +9,18 @@
 
 namespace ingot::measure {
 
-/// The most that this machine does in a second.
 struct Roofline {
   struct Bandwidth {
     double working_set;  ///< the bytes that are read again and again
     double bytes_per_second;
   };
 
-  /// In f32, counting two for a multiply-add.
+  /// The peak rate in f32, counting two operations for a multiply-add.
   double operations_per_second;
-  /// The working set doubles from one to the next, so they step down through the caches.
+  /// The bandwidths of working sets that double in size, and so step down through the caches.
   std::vector<Bandwidth> bandwidths;
 
-  /// For data that is read once while `working_set` bytes are.
+  /// Interpolates the bandwidth for data that is read again after `working_set` other bytes.
   double bandwidth_at(double working_set) const;
 };
 

@@ -4,10 +4,11 @@ namespace ingot::measure {
 namespace {
 
 runtime::Image compile_marked(graph::Function function, const driver::Options& options,
-                              driver::Pipeline pipeline, std::vector<Site>& sites) {
+                              driver::Pipeline pipeline, std::vector<CallSite>& sites) {
   const graph::Function* fused = nullptr;
   pipeline.phases.back().passes.push_back({"note", [&](graph::Function& result) { fused = &result; }});
-  pipeline.memory.push_back({"mark", [&](instr::Program& program) { sites = mark_sites(program, *fused); }});
+  pipeline.memory.push_back(
+      {"mark", [&](instr::Program& program) { sites = mark_call_sites(program, *fused); }});
   return driver::compile(std::move(function), options, pipeline);
 }
 
@@ -24,24 +25,24 @@ TimedModel::TimedModel(graph::Function function, const driver::Options& options,
     : module_(compile_marked(std::move(function), options, std::move(pipeline), sites_), threads),
       context_(module_),
       outputs_(module_.signature().outputs.size()) {
-  context_.on_mark = [this](std::int64_t number, const std::int64_t* values) { hear(number, values); };
+  context_.on_mark = [this](std::int64_t number, const std::int64_t* values) { on_mark(number, values); };
 }
 
-const Run& TimedModel::run(Inputs inputs) {
+const TimedRun& TimedModel::run(Inputs inputs) {
   run_.tallies.assign(sites_.size(), {});
   run_.events.clear();
   start_ = Clock::now();
   const auto allocate = [&](std::size_t index, std::span<const std::int64_t> /*shape*/, std::size_t bytes) {
     return outputs_[index].reserve(bytes);
   };
-  // Fixed keys give the variants that are compared the same work and the same results.
+  // Fixed keys give the trials that are compared the same work and the same results.
   context_.run(inputs, allocate, {.random_keys = abi::RandomKeys{}});
   run_.seconds = seconds_since(start_);
   return run_;
 }
 
-// The clock is read last before a site and first after it, so that bookkeeping is charged to none.
-void TimedModel::hear(std::int64_t number, const std::int64_t* values) {
+// The clock is read last before a site and first after it, so that bookkeeping is charged to no site.
+void TimedModel::on_mark(std::int64_t number, const std::int64_t* values) {
   if (number != end_of_site) {
     current_.site = number;
     current_.figures = {values[0], values[1], values[2], values[3], values[4]};
@@ -49,8 +50,8 @@ void TimedModel::hear(std::int64_t number, const std::int64_t* values) {
     return;
   }
   current_.seconds = seconds_since(start_) - current_.start;
-  if (run_.events.size() < Run::most_events) run_.events.push_back(current_);
-  Tally& tally = run_.tallies[current_.site];
+  if (run_.events.size() < TimedRun::most_events) run_.events.push_back(current_);
+  SiteTotals& tally = run_.tallies[current_.site];
   ++tally.calls;
   tally.seconds += current_.seconds;
   tally.operations += static_cast<double>(current_.figures.operations);

@@ -2,13 +2,14 @@
 
 #include <ranges>
 
+#include "backend/loops/cost_terms.hpp"
 #include "ir/ops/contraction/winograd.hpp"
 #include "ir/ops/operation_count.hpp"
 
 namespace ingot::measure {
 namespace {
 
-/// The operations of the planes' products, which are most of what Winograd's algorithm performs.
+/// Counts the operations of the products in Winograd's transformed domain, which are most of its work.
 Dim plane_operations_of(const graph::Node& node, const ops::WinogradConv& winograd) {
   const Shape& weights = node.operand(1)->shape();
   return 2 * product(winograd.patches(node.result()->shape())) * product(to_shape(winograd.points(weights))) *
@@ -24,15 +25,12 @@ Operations count_operations(const graph::Node& fused) {
     const auto* winograd = node.as<ops::WinogradConv>();
     const Dim performed = winograd != nullptr ? plane_operations_of(node, *winograd) : defined;
     total.defined += defined;
-    // A dot takes as many products as fill a sum's width.
-    const bool dots = node.as<ops::Contraction>() != nullptr && node.as<ops::Contraction>()->widens;
-    total.performed +=
-        dots ? performed * size_of(node.operand(0)->dtype()) / size_of(node.result()->dtype()) : performed;
+    total.performed += performed / loops::dot_depth(node);
   }
   return total;
 }
 
-// A movement reads no more elements than it gives, so a lookup is not charged for its whole table.
+// A movement reads no more elements than it returns, so a lookup is not charged for its whole table.
 std::vector<Dim> count_bytes_read(const graph::Node& fused) {
   const graph::Block& body = *fused.regions().front();
   std::unordered_map<const graph::Value*, Dim> wanted;

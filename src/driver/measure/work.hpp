@@ -1,21 +1,22 @@
-// What a kernel must do, whichever way it is scheduled.
+// Counts a kernel's operations and bytes, which do not depend on how it is scheduled.
 #pragma once
 
 #include "ir/graph/ir.hpp"
 
 namespace ingot::measure {
 
-/// Two for each summand of a contraction, and one for each other summand or computed element.
+/// Counts of operations, in the units of `ops::operations_of`.
 struct Operations {
-  /// As the model defines its operators, whatever the algorithm.
+  /// The operations that the model's operators define, whatever the algorithm.
   Dim defined;
-  /// By the chosen algorithms, in the time of an f32's: Winograd's convolution and dots take fewer.
+  /// The f32 operations that would take as long as the chosen algorithms do. Winograd's convolution and dot
+  /// instructions need fewer than are defined.
   Dim performed;
 };
 
 Operations count_operations(const graph::Node& fused);
 
-/// For each operand of a `fused` node, the bytes that its result can depend on.
+/// Returns the bytes of each operand of a `fused` node that its result can depend on.
 std::vector<Dim> count_bytes_read(const graph::Node& fused);
 
 }  // namespace ingot::measure

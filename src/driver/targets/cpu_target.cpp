@@ -11,7 +11,6 @@ namespace ingot::driver {
 
 CpuTarget::CpuTarget(const Options& options)
     : processor_(cpu::target_named(options.target)),
-      recorded_(options.records.answers_for(processor_)),
       threads_(options.summary_threads),
       may_use_winograd_(!options.disable.contains("winograd")) {
   if (options.float_precision() == Precision::tf32)
@@ -23,23 +22,22 @@ CpuTarget::CpuTarget(const Options& options)
     fail("precision bf16 needs a processor with {}, which the target {} lacks",
          processor_.architecture == cpu::Architecture::aarch64 ? "bf16" : "avx512bf16", name());
   }
-  if (!recorded_.empty()) processor_.advisor = std::bind_front(choose, recorded_);
-  if (options.advisor) processor_.advisor = options.advisor;
+  processor_.chooser = options.chooser_for(CpuTarget::tuning_name());
+}
+
+// The target `cpu` is another processor on each machine that shares the file.
+std::string CpuTarget::tuning_name() const {
+  return records_name(name() == "cpu" ? "cpu:" + processor_.tuning : name(),
+                      processor_.allows_bf16 ? Precision::bf16 : Precision::f32);
 }
 
 std::string CpuTarget::fingerprint() const {
   // This binds every field, so adding one breaks the build until it is considered here. The architecture and
-  // the dot-product instructions follow from the features.
+  // the dot-product instructions follow from the features, and the chooser from the records.
   const auto& [name, architecture, features, tuning, vector_bytes, registers, has_fma, has_masks, by_lane,
-               dots, level2_bytes, advisor, allows_bf16] = processor_;
-  std::string text =
-      fmt::format("{} [{}] {} {} {} {} {} {} {} {}", name, join(features), tuning, vector_bytes, registers,
-                  has_fma, has_masks, by_lane, level2_bytes, allows_bf16);
-  for (const auto& [subject, topics] : recorded_) {
-    for (const auto& [topic, answer] : topics)
-      text += fmt::format(" tuned {} {} {}", quote(subject), quote(topic), quote(answer));
-  }
-  return text;
+               dots, level2_bytes, chooser, allows_bf16] = processor_;
+  return fmt::format("{} [{}] {} {} {} {} {} {} {} {}", name, join(features), tuning, vector_bytes, registers,
+                     has_fma, has_masks, by_lane, level2_bytes, allows_bf16);
 }
 
 PhaseSettings CpuTarget::phase_settings() const {
@@ -70,21 +68,23 @@ loops::Kernel CpuTarget::schedule(const loops::Group& group) const {
   return cpu::schedule(group, processor_);
 }
 
-void CpuTarget::configure(instr::Launch& launch, const loops::Group& /*group*/,
+void CpuTarget::configure(instr::KernelVariant& variant, const loops::Group& /*group*/,
                           const loops::Kernel& /*kernel*/, KernelSink /*add_helper*/) const {
-  launch.workers = instr::workers();
+  variant.workers = instr::workers();
 }
 
-double CpuTarget::seconds(const graph::Node& node, NodeWork work) const {
+double CpuTarget::seconds(const graph::Node& node) const {
   constexpr double hertz = 2.5e9;
   const auto threads = static_cast<double>(threads_);
   const double lanes_per_second = hertz * processor_.lanes(DType::f32) * threads;
-  const Throughput throughput{
-      .contraction_operations_per_second = lanes_per_second * (is_integer_contraction(node) ? 9 : 3),
-      .other_operations_per_second = lanes_per_second / 2,
-      .bytes_per_second = 20e9 * threads,
-      .launch_seconds = 1e-6};
-  return throughput.seconds(node, {work.operations * winograd_factors(node).operations, work.bytes});
+  // Narrow operands must be converted and packed, which costs a quarter of the speed of their dots.
+  const double speedup =
+      std::max(0.75 * loops::real(loops::dot_depth(node)), 1.0) / winograd_factors(node).operations;
+  const Throughput throughput{.contraction_operations_per_second = lanes_per_second * 3 * speedup,
+                              .other_operations_per_second = lanes_per_second / 2,
+                              .bytes_per_second = 20e9 * threads,
+                              .launch_seconds = 1e-6};
+  return throughput.seconds(node);
 }
 
 // A transfer wakes a thread, whose core then fetches what another core wrote.
@@ -107,7 +107,7 @@ CpuTarget::WinogradFactors CpuTarget::winograd_factors(const graph::Node& node) 
   const cpu::Algorithm algorithm = cpu::choose_algorithm(processor_, node, true);
   if (algorithm.tile.empty()) return {};
 
-  const auto count = [](const Shape& shape) { return static_cast<double>(product(shape).value()); };
+  const auto count = [](const Shape& shape) { return loops::real(product(shape).value()); };
   const double planes_per_tap = count(to_shape(ops::points_for(weights, algorithm.tile))) /
                                 count(part(weights, 0, algorithm.tile.size()));
   constexpr double share_of_transforms = 0.25;

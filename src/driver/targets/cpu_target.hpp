@@ -13,16 +13,17 @@ class CpuTarget : public Target {
 
   const std::string& name() const override { return processor_.name; }
   std::string fingerprint() const override;
+  std::string tuning_name() const override;
   const cpu::Target& cpu_for(std::string_view /*purpose*/) const override { return processor_; }
 
   PhaseSettings phase_settings() const override;
 
   kernel::Processor processor() const override { return kernel::Processor::cpu; }
   loops::Kernel schedule(const loops::Group& group) const override;
-  void configure(instr::Launch& launch, const loops::Group& group, const loops::Kernel& kernel,
+  void configure(instr::KernelVariant& variant, const loops::Group& group, const loops::Kernel& kernel,
                  KernelSink add_helper) const override;
 
-  double seconds(const graph::Node& node, NodeWork work) const override;
+  double seconds(const graph::Node& node) const override;
   double transfer_seconds(std::int64_t bytes) const override;
   std::int64_t weight_bytes(const graph::Node& node, std::int64_t bytes) const override;
 
@@ -38,8 +39,6 @@ class CpuTarget : public Target {
   WinogradFactors winograd_factors(const graph::Node& node) const;
 
   cpu::Target processor_;
-  /// The choices that the tuning records make for this processor.
-  Answers recorded_;
   /// The costs are estimated for this many threads.
   std::int64_t threads_ = 1;
   bool may_use_winograd_ = true;

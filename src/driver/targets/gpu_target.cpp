@@ -17,10 +17,6 @@ cpu::Target launching_processor() { return cpu::target_named("x86-64-v2"); }
 
 }  // namespace
 
-std::string GpuTarget::fingerprint() const {
-  return fmt::format("{} {}", name(), to_string(device_.precision));
-}
-
 std::vector<const void*> GpuTarget::compiler_libraries() const { return {gpu::device_compiler(device_)}; }
 
 const cpu::Target& GpuTarget::cpu_for(std::string_view purpose) const {
@@ -59,21 +55,21 @@ void GpuTarget::check_supported(const graph::Function& function) const {
 
 loops::Kernel GpuTarget::schedule(const loops::Group& group) const { return gpu::schedule(group, device_); }
 
-void GpuTarget::configure(instr::Launch& launch, const loops::Group& group, const loops::Kernel& kernel,
-                          KernelSink add_helper) const {
-  launch.workers = gpu::count_workers(kernel);
-  launch.contraction = gpu::describe_contraction(group, kernel, device_, add_helper);
+void GpuTarget::configure(instr::KernelVariant& variant, const loops::Group& group,
+                          const loops::Kernel& kernel, KernelSink add_helper) const {
+  variant.workers = gpu::count_workers(kernel);
+  variant.contraction = gpu::describe_contraction(group, kernel, device_, add_helper);
 }
 
-double GpuTarget::seconds(const graph::Node& node, NodeWork work) const {
+double GpuTarget::seconds(const graph::Node& node) const {
   const double flops = device_.has_warps() ? 10e12 : 1e12;
   // Integer contractions have no schedule of their own, and so are slow.
-  const Throughput throughput{
-      .contraction_operations_per_second = is_integer_contraction(node) ? flops / 20 : flops,
-      .other_operations_per_second = flops / 4,
-      .bytes_per_second = flops / 10,
-      .launch_seconds = 5e-6};
-  return throughput.seconds(node, work);
+  const bool is_integer = node.as<ops::Contraction>() != nullptr && !is_float(node.result()->dtype());
+  const Throughput throughput{.contraction_operations_per_second = is_integer ? flops / 20 : flops,
+                              .other_operations_per_second = flops / 4,
+                              .bytes_per_second = flops / 10,
+                              .launch_seconds = 5e-6};
+  return throughput.seconds(node);
 }
 
 double GpuTarget::transfer_seconds(std::int64_t bytes) const {

@@ -12,7 +12,8 @@ class GpuTarget final : public Target {
   explicit GpuTarget(gpu::Target device) : device_(std::move(device)) {}
 
   const std::string& name() const override { return device_.name; }
-  std::string fingerprint() const override;
+  std::string fingerprint() const override { return tuning_name(); }
+  std::string tuning_name() const override { return records_name(name(), device_.precision); }
   std::vector<const void*> compiler_libraries() const override;
   const cpu::Target& cpu_for(std::string_view purpose) const override;
 
@@ -21,10 +22,10 @@ class GpuTarget final : public Target {
   kernel::Processor processor() const override { return kernel::Processor::gpu; }
   void check_supported(const graph::Function& function) const override;
   loops::Kernel schedule(const loops::Group& group) const override;
-  void configure(instr::Launch& launch, const loops::Group& group, const loops::Kernel& kernel,
+  void configure(instr::KernelVariant& variant, const loops::Group& group, const loops::Kernel& kernel,
                  KernelSink add_helper) const override;
 
-  double seconds(const graph::Node& node, NodeWork work) const override;
+  double seconds(const graph::Node& node) const override;
   double transfer_seconds(std::int64_t bytes) const override;
   std::int64_t weight_bytes(const graph::Node& node, std::int64_t bytes) const override;
 

@@ -10,9 +10,10 @@ std::shared_ptr<const Target> resolve_target(const Options& options) {
   if (is_target_list(options.target))
     fail("this needs one target, and {} is a list; only a .ingot module holds several",
          quote(options.target));
-  if (auto device = gpu::target_named(options.target, options.float_precision()))
-    return std::make_shared<GpuTarget>(std::move(*device));
-  return std::make_shared<CpuTarget>(options);
+  std::optional<gpu::Target> device = gpu::target_named(options.target, options.float_precision());
+  if (!device) return std::make_shared<CpuTarget>(options);
+  device->chooser = options.chooser_for(records_name(device->name, device->precision));
+  return std::make_shared<GpuTarget>(std::move(*device));
 }
 
 }  // namespace ingot::driver

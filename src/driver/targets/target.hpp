@@ -32,13 +32,6 @@ struct ModuleCode {
 /// The forms in which a target can print its code.
 enum class Listing : std::uint8_t { device_source, llvm, assembly };
 
-/// The work of one node at typical sizes.
-struct NodeWork {
-  double operations;
-  /// The size of its operands and results.
-  double bytes;
-};
-
 class Target {
  public:
   /// Adds a kernel to the module, and returns its number.
@@ -47,8 +40,10 @@ class Target {
   virtual ~Target() = default;
 
   virtual const std::string& name() const = 0;
-  /// Describes every setting that can change the generated code, for the compile cache's key.
+  /// Describes every property of the target that can change the generated code, for the compile cache's key.
   virtual std::string fingerprint() const = 0;
+  /// Returns the name under which tuning records are kept for this processor at this precision.
+  virtual std::string tuning_name() const = 0;
   /// Loads the libraries other than LLVM that compile for this target, and returns an address within each.
   virtual std::vector<const void*> compiler_libraries() const { return {}; }
   /// Returns the CPU that runs the kernels. If none does, it throws an error that says `purpose` needs one.
@@ -62,12 +57,12 @@ class Target {
   /// Throws if the target cannot run a function that has been through all the phases.
   virtual void check_supported(const graph::Function& /*function*/) const {}
   virtual loops::Kernel schedule(const loops::Group& group) const = 0;
-  /// Sets the number of workers of a launch, and anything else that this target's runtime reads from it.
-  virtual void configure(instr::Launch& launch, const loops::Group& group, const loops::Kernel& kernel,
-                         KernelSink add_helper) const = 0;
+  /// Sets the number of workers of a kernel, and anything else that this target's runtime reads from it.
+  virtual void configure(instr::KernelVariant& variant, const loops::Group& group,
+                         const loops::Kernel& kernel, KernelSink add_helper) const = 0;
 
-  // Costs, by which the partitioner ranks the ways to cut a model.
-  virtual double seconds(const graph::Node& node, NodeWork work) const = 0;
+  // Costs at the typical sizes, by which the partitioner ranks the ways to cut a model.
+  virtual double seconds(const graph::Node& node) const = 0;
   virtual double transfer_seconds(std::int64_t bytes) const = 0;
   /// Returns the size of a node's weights once they are packed, given their size in the model.
   virtual std::int64_t weight_bytes(const graph::Node& node, std::int64_t bytes) const = 0;

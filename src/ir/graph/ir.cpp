@@ -149,6 +149,15 @@ std::optional<std::size_t> ranked_by(const Function& function, std::size_t posit
   return has_rank ? std::optional(found) : std::nullopt;
 }
 
+std::vector<Dim> Function::all_symbols() const {
+  std::vector<Dim> symbols = input_symbols();
+  for_each_block(*body, [&](const Block& block) {
+    for (const Node& node : block.nodes())
+      symbols = joined(std::move(symbols), joined(node.op()->defined_symbols(), node.op()->region_symbols()));
+  });
+  return symbols;
+}
+
 bool has_effects(const Node& node) {
   if (node.op()->has_effects()) return true;
   return node.op()->runs_regions() && std::ranges::any_of(node.regions(), [](const auto& region) {

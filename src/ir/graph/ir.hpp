@@ -158,6 +158,8 @@ struct Function {
   Value* add_input(std::string input_name, TensorType type);
   /// The symbols of the inputs, in order of first appearance.
   std::vector<Dim> input_symbols() const;
+  /// The symbols of the inputs, and then those that nodes define.
+  std::vector<Dim> all_symbols() const;
 };
 
 /// The name of the output that holds a variable's next value.

@@ -59,15 +59,27 @@ struct Failure {
   bool is_bad_index = false;
 };
 
-/// Runs a kernel. The operands are its arguments, then its result, and then its scratch memory, if any.
-struct Launch {
-  const graph::Node* fused;  ///< in the function that was lowered
+/// One of the kernels that can compute a launch's result.
+struct KernelVariant {
+  /// The variant applies to a run in which this is not negative.
+  Dim condition;
   std::size_t kernel;
-  std::vector<Dim> symbols;
   Dim tasks;
   /// The number of tasks that may run at a time.
   Dim workers;
   std::int64_t threads_per_task;
+  /// The error for each nonzero status of the kernel, starting with status 1.
+  std::vector<Failure> failures;
+  /// The words of an `abi::Contraction`, if a library may take the kernel's place.
+  std::vector<Dim> contraction;
+};
+
+/// Runs a kernel. The operands are its arguments, then its result, and then its scratch memory, if any.
+struct Launch {
+  const graph::Node* fused;  ///< in the function that was lowered
+  /// The first variant that applies is run. The last always applies, and most launches have no other.
+  std::vector<KernelVariant> variants;
+  std::vector<Dim> symbols;
   Dim work;
   Dim scratch_bytes;  ///< for each worker
   /// The number of arguments, which is also the position of the result among the operands.
@@ -75,12 +87,14 @@ struct Launch {
   /// The positions of the arguments that the result may overwrite in place.
   std::vector<std::size_t> overwritable;
   std::string description;
-  /// The error for each nonzero status of the kernel, starting with status 1.
-  std::vector<Failure> failures;
-  /// The words of an `abi::Contraction`, if a library may take the kernel's place.
-  std::vector<Dim> contraction;
   /// Whether a call may stop before this kernel or within it.
   bool is_stoppable = true;
+
+  /// Returns the kernel that runs at the typical sizes, by which reports name the launch.
+  std::size_t typical_kernel() const {
+    return std::ranges::find_if(variants, [](const auto& each) { return estimate(each.condition) >= 0; })
+        ->kernel;
+  }
 };
 
 /// Copies memory. The operands are (destination, source).

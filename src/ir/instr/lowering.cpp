@@ -183,9 +183,11 @@ void Lowering::lower_kernel(const Node& node, Operands operands) {
   }
   std::erase_if(launch.overwritable,
                 [&](std::size_t argument) { return strides_.contains(node.operand(argument)); });
-  if (launch.scratch_bytes != 0)
-    operands.push_back(
-        ready_to_write(declare_temporary({DType::u8, {launch.workers, launch.scratch_bytes}})));
+  if (launch.scratch_bytes != 0) {
+    Dim most_workers = launch.variants.back().workers;
+    for (const KernelVariant& variant : launch.variants) most_workers = max(most_workers, variant.workers);
+    operands.push_back(ready_to_write(declare_temporary({DType::u8, {most_workers, launch.scratch_bytes}})));
+  }
   emit(std::move(launch), std::move(operands));
 }
 

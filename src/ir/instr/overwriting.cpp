@@ -22,7 +22,9 @@ using enum Buffer::Kind;
 
 bool cannot_fail(const Instruction& instruction) {
   const auto* launch = instruction.as<Launch>();
-  return launch != nullptr ? launch->failures.empty() : instruction.as<Copy>() != nullptr;
+  if (launch == nullptr) return instruction.as<Copy>() != nullptr;
+  return std::ranges::all_of(launch->variants,
+                             [](const KernelVariant& each) { return each.failures.empty(); });
 }
 
 /// Returns the operands of an instruction and of all the instructions nested in it.

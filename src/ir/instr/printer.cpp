@@ -22,8 +22,13 @@ std::string spell(const Instruction& instruction) {
   return std::visit(
       Overloaded{
           [&](const Launch& launch) {
-            return fmt::format("launch kernel{}({}) tasks {}{}  // {}", launch.kernel, operands, launch.tasks,
-                               launch.contraction.empty() ? "" : " or a library", launch.description);
+            const auto spell_variant = [&](const KernelVariant& variant) {
+              return fmt::format("kernel{}({}) tasks {}{}{}", variant.kernel, operands, variant.tasks,
+                                 variant.contraction.empty() ? "" : " or a library",
+                                 variant.condition == 0 ? "" : fmt::format(" if {} >= 0", variant.condition));
+            };
+            return fmt::format("launch {}  // {}", join(mapped(launch.variants, spell_variant), " else "),
+                               launch.description);
           },
           [&](const Copy& copy) { return fmt::format("copy {} bytes {}", operands, copy.bytes); },
           [&](const Check& check) {

@@ -34,18 +34,19 @@ Types join_types(Types left, const Types& right, FunctionRef<bool(const Dim&)> k
 bool is_dim_symbol(const Dim& dim) { return dim.is_symbol() && dim.range() == dim_range; }
 
 /// The types of a loop's stacked results, whose symbols come from `fresh`.
-Types stack_types(const Block& body, std::vector<Dim> inner_symbols, FunctionRef<Dim()> fresh) {
+Types stack_types(const Loop& loop, const Block& body, FunctionRef<Dim()> fresh) {
   Types types = types_of(part(body.results(), body.arguments().size(), body.results().size()));
   if (types.empty()) return {};
   if (!std::ranges::all_of(types, &ValueType::is_tensor))
     fail("a loop can stack only tensors, and not {}", types);
+  std::vector<Dim> inner_symbols = joined(loop.joins, {loop.turn});
   for (const graph::Node& node : body.nodes())
     inner_symbols = joined(std::move(inner_symbols), node.op()->defined_symbols());
-  const Dim trip_count = fresh();
+  const Dim trip_count = with_typical_size(fresh(), typical_size(loop.count));
   for (TensorType& type : types) {
     for (Dim& dim : type.shape) {
       if (std::ranges::any_of(inner_symbols, [&](const Dim& symbol) { return mentions(dim, symbol); }))
-        dim = fresh();
+        dim = with_typical_size(fresh(), typical_size(dim));
     }
     type.shape.insert(type.shape.begin(), trip_count);
   }
@@ -79,7 +80,8 @@ bool widen(Types& carried, const Types& next, FreshSymbols& symbols, std::vector
       if (contains(known, dim)) {
         joins.push_back(dim);
       } else if (dim != next[i].shape[axis]) {
-        dim = joins.emplace_back(symbols.next());
+        const auto size = std::max(typical_size(dim), typical_size(next[i].shape[axis]));
+        dim = joins.emplace_back(with_typical_size(symbols.next(), size));
       }
     }
   }
@@ -118,10 +120,10 @@ Types join_branches(const std::vector<const Block*>& regions, FunctionRef<Dim()>
   for (std::size_t i = 0; i < results.size(); ++i) {
     for (std::size_t axis = 0; axis < results[i].rank(); ++axis) {
       Dim& dim = results[i].shape[axis];
-      const bool differs =
-          std::ranges::any_of(branches, [&](const Types& other) { return other[i].shape[axis] != dim; });
-      if (differs || std::ranges::any_of(inner, [&](const Dim& symbol) { return mentions(dim, symbol); }))
-        dim = fresh();
+      const auto sides = mapped(branches, [&](const Types& side) { return side[i].shape[axis]; });
+      if (std::ranges::count(sides, dim) != std::ssize(sides) ||
+          std::ranges::any_of(inner, [&](const Dim& symbol) { return mentions(dim, symbol); }))
+        dim = with_typical_size(fresh(), std::ranges::max(mapped(sides, typical_size)));
     }
   }
   return results;
@@ -158,7 +160,7 @@ Types Loop::infer(Inference& operands) const {
         "the joins are not the dims that change");
   }
   const ListedSymbols listed(operands, stacks);
-  const Types stacked = stack_types(body, joined(joins, {turn}), listed);
+  const Types stacked = stack_types(*this, body, listed);
   listed.expect_all_used();
   return joined(carried, stacked);
 }
@@ -268,8 +270,7 @@ Terms loop(FreshSymbols& symbols, const Dim& count, const Terms& initial,
     is_settled = !widen(carried, next, symbols, op.joins);
     if (!is_settled) symbols.count_rebuild();
   }
-  stack_types(*regions[0], joined(op.joins, {op.turn}),
-              [&] { return op.stacks.emplace_back(symbols.next()); });
+  stack_types(op, *regions[0], [&] { return op.stacks.emplace_back(symbols.next()); });
 
   const bool runs_to_end = never_breaks(*regions[0]) && splat_value(initial[0]) == 1;
   Terms results =
@@ -280,7 +281,7 @@ Terms loop(FreshSymbols& symbols, const Dim& count, const Terms& initial,
   return results;
 }
 
-std::vector<Dim> read_dims(FreshSymbols& symbols, Term x, Range range) {
+std::vector<Dim> read_dims(FreshSymbols& symbols, Term x, Range range, std::optional<std::int64_t> typical) {
   // An expression that repeats an earlier one several times grows exponentially, so a long one is replaced by
   // a symbol.
   const auto is_short = [](const Dim& dim) { return to_string(dim).size() <= 500; };
@@ -288,7 +289,7 @@ std::vector<Dim> read_dims(FreshSymbols& symbols, Term x, Range range) {
   if (is_float(x.dtype()) || !is_small(x.shape())) fail("a tensor of type {} cannot give dims", x.type());
   const Term flat = reshape(cast(x, DType::i64), {x.type().elements()});
   return mapped(count_from(0, flat.dim(0).value()), [&](std::int64_t i) {
-    Dim symbol = symbols.next(range.low, range.high);
+    Dim symbol = with_typical_size(symbols.next(range.low, range.high), typical);
     x.builder().insert(std::make_shared<ReadDim>(symbol), {reshape(slice(flat, 0, i, 1), {})});
     return symbol;
   });

@@ -132,7 +132,8 @@ Terms loop(FreshSymbols& symbols, const Dim& count, const Terms& initial,
            FunctionRef<Terms(const Dim&, const Terms&)> body, std::size_t stacked = 0);
 
 /// Returns the elements of an integer tensor of constant shape as dims: its symbolic values if it has them,
-/// and otherwise fresh symbols in `range` that are read at run time.
-std::vector<Dim> read_dims(FreshSymbols& symbols, Term x, Range range = {});
+/// and otherwise fresh symbols, with this range and typical size, that are read at run time.
+std::vector<Dim> read_dims(FreshSymbols& symbols, Term x, Range range = {},
+                           std::optional<std::int64_t> typical = {});
 
 }  // namespace ingot::ops

@@ -1,4 +1,4 @@
-// Counts a node's arithmetic operations (FLOPs), for cost models and profiles.
+// Counts a node's arithmetic operations (FLOPs) and a value's bytes, for cost models and profiles.
 #pragma once
 
 #include "ir/graph/ir.hpp"
@@ -9,5 +9,12 @@ namespace ingot::ops {
 /// one for each element of an elementwise result. A composite counts as its lowering. Regions are not
 /// counted.
 Dim operations_of(const graph::Node& node);
+
+/// Counts the operations of a node and of its regions, at the typical sizes.
+double typical_operations(const graph::Node& node);
+
+inline std::int64_t typical_bytes(const graph::Value* value) {
+  return std::max<std::int64_t>(estimate(value->type().bytes()), 0);
+}
 
 }  // namespace ingot::ops

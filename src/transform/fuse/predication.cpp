@@ -63,12 +63,7 @@ graph::Op with_rows(const graph::Operator& op, std::int64_t axis, const Dim& row
 /// Makes a fresh symbol for each count of active rows.
 class RowCounts {
  public:
-  explicit RowCounts(graph::Function& function) : taken_(function.input_symbols()) {
-    for_each_block(*function.body, [&](const Block& block) {
-      for (const Node& node : block.nodes())
-        taken_ = joined(std::move(taken_), joined(node.op()->defined_symbols(), node.op()->region_symbols()));
-    });
-  }
+  explicit RowCounts(const graph::Function& function) : taken_(function.all_symbols()) {}
 
   Dim read(Term active) {
     Dim count;

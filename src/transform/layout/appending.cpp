@@ -36,8 +36,10 @@ graph::Function widen_inputs(graph::Function& function, const std::vector<Growth
   std::vector<std::string> names = function.input_names;
   for (const Growth& growth : growths) {
     names.push_back(unused_name(function, growth.input));
-    types.push_back({DType::u8, {0, types[growth.input].shape[growth.axis]}});
-    types[growth.input].shape[growth.axis] = Dim::symbol(names.back());
+    const Dim length = types[growth.input].shape[growth.axis];
+    types.push_back({DType::u8, {0, length}});
+    types[growth.input].shape[growth.axis] =
+        with_typical_size(Dim::symbol(names.back()), typical_size(length));
   }
 
   graph::Function widened{.name = function.name, .output_names = function.output_names};

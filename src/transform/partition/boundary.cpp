@@ -25,7 +25,8 @@ class Extractor final : public passes::Copier {
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       const Dim* symbol = std::get_if<Dim>(&boundary.imports[i]);
       if (symbol != nullptr && !is_input_symbol(*symbol))
-        replace(*symbol, ops::read_dims(symbols(), inputs[i], symbol->range()).front());
+        replace(*symbol,
+                ops::read_dims(symbols(), inputs[i], symbol->range(), typical_size(*symbol)).front());
     }
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       if (const auto* tensor = std::get_if<BoundaryTensor>(&boundary.imports[i]))
@@ -54,8 +55,9 @@ class Extractor final : public passes::Copier {
     return is_input_symbol(symbol) ? TensorType{DType::u8, {0, symbol}} : TensorType{DType::i64, {}};
   }
   TensorType type_of(const BoundaryTensor& tensor) const {
-    if (tensor.is_flat) return {tensor.value->dtype(), {symbols().next()}};
-    return packed_type(tensor.value->type(), layout_of(tensor));
+    const TensorType& type = tensor.value->type();
+    if (!tensor.is_flat) return packed_type(type, layout_of(tensor));
+    return {type.dtype, {with_typical_size(symbols().next(), typical_size(type.elements()))}};
   }
 
   Term unpack_import(const BoundaryTensor& tensor, Term input) const {

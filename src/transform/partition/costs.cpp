@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "ir/ops/generators.hpp"
+#include "ir/ops/operation_count.hpp"
 
 namespace ingot::partition {
 namespace {
@@ -34,11 +35,8 @@ bool matches_name(const Unit& unit, const std::string& name) {
 
 class Estimator {
  public:
-  Estimator(const Units& units, std::span<const DeviceInfo> devices, const Typical& typical)
-      : units_(units),
-        devices_(devices),
-        typical_(typical),
-        input_symbols_(units.function().input_symbols()) {}
+  Estimator(const Units& units, std::span<const DeviceInfo> devices)
+      : units_(units), devices_(devices), input_symbols_(units.function().input_symbols()) {}
 
   std::vector<UnitCosts> estimate() {
     const std::vector<std::int64_t> crossing = crossing_bytes();
@@ -75,13 +73,13 @@ class Estimator {
                              ? device.weight_bytes(*unit.nodes[0], constants)
                              : constants};
     for (const graph::Value* value : unit.needs.values) {
-      if (value->producer() == nullptr) result.seconds += device.transfer_seconds(typical_.bytes(value));
+      if (value->producer() == nullptr) result.seconds += device.transfer_seconds(ops::typical_bytes(value));
     }
     for (const graph::Node* node : unit.nodes) {
       if (node->as<ops::Constant>() == nullptr) result.seconds += device.seconds(*node);
       for (graph::Value* value : node->results()) {
         if (contains(units_.function().body->results(), value))
-          result.seconds += device.transfer_seconds(typical_.bytes(value));
+          result.seconds += device.transfer_seconds(ops::typical_bytes(value));
       }
     }
     return result;
@@ -110,7 +108,7 @@ class Estimator {
     if (is_fusible(*unit.nodes.back())) return 0;
     std::int64_t bytes = 0;
     for (const graph::Value* value : joined(unit.needs.values, unit.nodes.back()->results())) {
-      if (value->producer() != nullptr) bytes += typical_.bytes(value);
+      if (value->producer() != nullptr) bytes += ops::typical_bytes(value);
     }
     return bytes;
   }
@@ -134,8 +132,8 @@ class Estimator {
       for (const graph::Value* value : units_[unit].needs.values) {
         const std::optional<std::size_t> producer = units_.producer_of(value);
         if (!producer || !used_later.insert(value).second) continue;
-        bytes[*producer + 1] += typical_.bytes(value);
-        bytes[unit + 1] -= typical_.bytes(value);
+        bytes[*producer + 1] += ops::typical_bytes(value);
+        bytes[unit + 1] -= ops::typical_bytes(value);
       }
     }
     std::partial_sum(bytes.begin(), bytes.end(), bytes.begin());
@@ -144,7 +142,6 @@ class Estimator {
 
   const Units& units_;
   std::span<const DeviceInfo> devices_;
-  const Typical& typical_;
   std::vector<Dim> input_symbols_;
   std::unordered_set<const graph::Node*> counted_;
 };
@@ -199,8 +196,8 @@ void apply_pins(const Units& units, std::span<const DeviceInfo> devices, const P
 }  // namespace
 
 std::vector<UnitCosts> estimate_costs(const Units& units, std::span<const DeviceInfo> devices,
-                                      const Pins& pins, const Typical& typical) {
-  std::vector<UnitCosts> costs = Estimator(units, devices, typical).estimate();
+                                      const Pins& pins) {
+  std::vector<UnitCosts> costs = Estimator(units, devices).estimate();
   apply_pins(units, devices, pins, costs);
   return costs;
 }

@@ -2,8 +2,9 @@
 // at typical sizes, and then applies the user's pins, which force units onto devices.
 #pragma once
 
+#include <map>
+
 #include "transform/partition/device_info.hpp"
-#include "transform/partition/typical.hpp"
 #include "transform/partition/units.hpp"
 
 namespace ingot::partition {
@@ -32,6 +33,6 @@ struct UnitCosts {
 
 /// Returns the costs of each unit. Throws if no device can run some unit, or if a pin cannot be met.
 std::vector<UnitCosts> estimate_costs(const Units& units, std::span<const DeviceInfo> devices,
-                                      const Pins& pins, const Typical& typical);
+                                      const Pins& pins);
 
 }  // namespace ingot::partition

@@ -140,7 +140,9 @@ Terms Copier::copy_node(const Node& node, const Terms& operands) {
   }
   if (const auto* loop = node.as<ops::Loop>()) return copy_loop(node, *loop, operands);
   if (const auto* read = node.as<ops::ReadDim>()) {
-    dims_[read->symbol.name()] = ops::read_dims(symbols_, operands[0], read->symbol.range()).front();
+    const Dim& symbol = read->symbol;
+    dims_[symbol.name()] =
+        ops::read_dims(symbols_, operands[0], symbol.range(), typical_size(symbol)).front();
     return {};
   }
   if (node.as<ops::OnObjects>() != nullptr) return copy_on_objects(node, operands);

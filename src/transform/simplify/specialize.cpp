@@ -13,8 +13,7 @@ namespace {
 /// Also turns named weights into plain constants, and drops the hints for training.
 class Specializer final : public Copier {
  public:
-  Specializer(graph::Builder& builder, ops::FreshSymbols& symbols,
-              const std::map<std::string, std::int64_t>& dims)
+  Specializer(graph::Builder& builder, ops::FreshSymbols& symbols, const std::map<std::string, Dim>& dims)
       : Copier(builder, symbols) {
     for (const auto& [name, value] : dims) replace(Dim::symbol(name), value);
   }
@@ -30,7 +29,7 @@ class Specializer final : public Copier {
 
 }  // namespace
 
-graph::Function specialize(const graph::Function& function, const std::map<std::string, std::int64_t>& dims) {
+graph::Function specialize(const graph::Function& function, const std::map<std::string, Dim>& dims) {
   graph::Function copy = copy_of<Specializer>(function, dims);
   split_random_keys(copy);
   return copy;

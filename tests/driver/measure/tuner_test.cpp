@@ -8,48 +8,49 @@
 namespace ingot::measure {
 namespace {
 
-using driver::Answers;
+using driver::Decisions;
 
 class Machine {
  public:
-  /// The seconds of a subject's kernel for each answer, which is named by its number. A subject whose
+  /// The seconds of a subject's kernel for each candidate, which is named by its number. A subject whose
   /// algorithm is 1 is then asked for its blocks, which scale those.
   std::map<std::string, std::vector<double>> algorithms;
   std::vector<double> blocks{1, 1.1, 0.5};
   /// Changes a compile's kernels and their times.
-  std::function<void(const Answers&, Variant&, Timing&)> twist = [](const Answers&, Variant&, Timing&) {};
+  std::function<void(const Decisions&, Trial&, Timing&)> twist = [](const Decisions&, Trial&, Timing&) {};
   double noise = 0.01;
   double seconds_left = 1000;
   int compiles = 0;
   /// The budget is gone after this many reports.
   int patience = -1;
 
-  Tuning tune(const Answers& known = {}) {
-    return measure::tune({.compile = [this](const Answers& answers) { return compile(answers); },
+  TuningResult tune(const Decisions& known = {}) {
+    return measure::tune({.compile = [this](const Decisions& decisions) { return compile(decisions); },
                           .seconds_left = [this] { return patience == 0 ? 0 : seconds_left; },
                           .report = [this](const std::string&) { patience -= patience > 0 ? 1 : 0; }},
                          known);
   }
 
  private:
-  Variant compile(const Answers& answers) {
+  Trial compile(const Decisions& decisions) {
     ++compiles;
     seconds_left -= 5;
-    Variant variant;
+    Trial trial;
     Timing timing{};
-    const auto ask = [&](const char* topic, const std::string& subject, const std::vector<double>& costs) {
-      cpu::Question& question = variant.questions.emplace_back(cpu::Question{topic, subject, {}, {subject}});
-      for (std::size_t i = 0; i < costs.size(); ++i) question.answers.push_back(std::to_string(i));
-      return driver::choose(answers, question);
+    const auto ask = [&](loops::Topic topic, const std::string& subject, const std::vector<double>& costs) {
+      loops::Choice& choice =
+          trial.choices.emplace_back(loops::Choice{topic, subject, subject, {}, {}, {subject}});
+      for (std::size_t i = 0; i < costs.size(); ++i) choice.candidates.push_back({std::to_string(i), 1});
+      return driver::decided_candidate(decisions, choice);
     };
     for (const auto& [subject, costs] : algorithms) {
-      const std::size_t algorithm = ask("algorithm", subject, costs);
-      variant.kernels.push_back({subject});
+      const std::size_t algorithm = ask(loops::Topic::algorithm, subject, costs);
+      trial.kernels.push_back({subject});
       timing.kernels.push_back(costs[algorithm] *
-                               (algorithm == 1 ? blocks[ask("blocks", subject, blocks)] : 1));
+                               (algorithm == 1 ? blocks[ask(loops::Topic::blocks, subject, blocks)] : 1));
     }
-    twist(answers, variant, timing);
-    variant.run = [this, timing] {
+    twist(decisions, trial, timing);
+    trial.run = [this, timing] {
       Timing noisy = timing;
       for (double& seconds : noisy.kernels) {
         seconds *= std::uniform_real_distribution(1 - noise, 1 + noise)(random_);
@@ -58,22 +59,22 @@ class Machine {
       seconds_left -= noisy.whole;
       return noisy;
     };
-    return variant;
+    return trial;
   }
 
   std::mt19937 random_{0};
 };
 
-bool says(const Answers& answers, const std::string& subject, const std::string& algorithm) {
-  return answers.contains(subject) && answers.at(subject).at("algorithm") == algorithm;
+bool says(const Decisions& decisions, const std::string& subject, const std::string& algorithm) {
+  return decisions.contains(subject) && decisions.at(subject).at("algorithm") == algorithm;
 }
 
 TEST(Tuner, SettlesEachTopicForAllSubjectsAtOnce) {
   Machine machine;
   machine.algorithms = {{"a", {0.1, 0.08}}, {"b", {0.1, 0.2, 0.05, 0.07}}, {"c", {0.1, 0.3, 0.11}}};
-  const Tuning tuning = machine.tune();
+  const TuningResult tuning = machine.tune();
   EXPECT_EQ(tuning.found,
-            (Answers{{"a", {{"algorithm", "1"}, {"blocks", "2"}}}, {"b", {{"algorithm", "2"}}}}));
+            (Decisions{{"a", {{"algorithm", "1"}, {"blocks", "2"}}}, {"b", {{"algorithm", "2"}}}}));
   EXPECT_EQ(tuning.tried, 8);
   EXPECT_EQ(tuning.alternatives, 8);
   EXPECT_EQ(machine.compiles, 1 + (3 + 1) + (2 + 1));
@@ -86,39 +87,39 @@ TEST(Tuner, TakesNoNoiseForAGain) {
   machine.noise = 0.05;
   for (const char* subject : {"a", "b", "c", "d"})
     machine.algorithms[subject] = {0.01, 0.02, 0.01, 0.01, 0.01};
-  const Tuning tuning = machine.tune();
-  EXPECT_EQ(tuning.found, Answers());
+  const TuningResult tuning = machine.tune();
+  EXPECT_EQ(tuning.found, Decisions());
   EXPECT_EQ(tuning.tuned_seconds, tuning.untuned_seconds);
 }
 
 TEST(Tuner, FollowsWorkThatMovesToAnotherKernel) {
   Machine machine;
   machine.algorithms = {{"a", {0.1, 1, 0.05}}, {"b", {0.1, 1, 0.05}}};
-  machine.twist = [](const Answers& answers, Variant& variant, Timing& timing) {
-    if (says(answers, "a", "2")) {
-      variant.kernels.push_back({"epilogue"});
+  machine.twist = [](const Decisions& decisions, Trial& trial, Timing& timing) {
+    if (says(decisions, "a", "2")) {
+      trial.kernels.push_back({"epilogue"});
       timing.kernels.push_back(0.06);
     } else {
-      variant.kernels[0].emplace_back("epilogue");
+      trial.kernels[0].emplace_back("epilogue");
     }
   };
-  EXPECT_EQ(machine.tune().found, (Answers{{"b", {{"algorithm", "2"}}}}));
+  EXPECT_EQ(machine.tune().found, (Decisions{{"b", {{"algorithm", "2"}}}}));
 }
 
 TEST(Tuner, KeepsNothingIfTheWholeModelIsSlower) {
   Machine machine;
   machine.algorithms = {{"a", {0.1, 1, 0.05}}};
-  machine.twist = [](const Answers& answers, Variant&, Timing& timing) {
-    timing.whole = says(answers, "a", "2") ? 0.06 : 0;
+  machine.twist = [](const Decisions& decisions, Trial&, Timing& timing) {
+    timing.whole = says(decisions, "a", "2") ? 0.06 : 0;
   };
-  EXPECT_EQ(machine.tune().found, Answers());
+  EXPECT_EQ(machine.tune().found, Decisions());
 }
 
-TEST(Tuner, ImprovesOnKnownAnswersAndTakesBackBadOnes) {
+TEST(Tuner, ImprovesOnKnownDecisionsAndTakesBackBadOnes) {
   Machine machine;
   machine.algorithms = {{"a", {0.1, 1, 0.05}}, {"b", {0.1, 1, 0.2}}};
-  const Tuning tuning = machine.tune({{"a", {{"algorithm", "2"}}}, {"b", {{"algorithm", "2"}}}});
-  EXPECT_EQ(tuning.found, (Answers{{"b", {{"algorithm", "0"}}}}));
+  const TuningResult tuning = machine.tune({{"a", {{"algorithm", "2"}}}, {"b", {{"algorithm", "2"}}}});
+  EXPECT_EQ(tuning.found, (Decisions{{"b", {{"algorithm", "0"}}}}));
   EXPECT_NEAR(tuning.untuned_seconds, 0.2, 0.005);
   EXPECT_NEAR(tuning.tuned_seconds, 0.15, 0.005);
 }
@@ -128,7 +129,7 @@ TEST(Tuner, StaysInsideAnyBudgetThatAllowsOneCompile) {
     Machine machine;
     machine.seconds_left = budget;
     machine.algorithms = {{"a", {0.1, 0.09, 0.08, 0.07, 0.06, 0.05, 0.04, 0.03}}};
-    const Tuning tuning = machine.tune();
+    const TuningResult tuning = machine.tune();
     EXPECT_GE(machine.seconds_left, 0) << budget;
     EXPECT_EQ(tuning.found.empty(), tuning.tried == 0) << budget;
   }
@@ -138,8 +139,8 @@ TEST(Tuner, KeepsWhatItFoundBeforeAnInterruption) {
   Machine machine;
   machine.algorithms = {{"a", {0.1, 0.08, 0.01}}};
   machine.patience = 1;
-  const Tuning tuning = machine.tune();
-  EXPECT_EQ(tuning.found, (Answers{{"a", {{"algorithm", "1"}}}}));
+  const TuningResult tuning = machine.tune();
+  EXPECT_EQ(tuning.found, (Decisions{{"a", {{"algorithm", "1"}}}}));
   EXPECT_EQ(tuning.tried, 1);
   EXPECT_EQ(tuning.alternatives, 4);
 }

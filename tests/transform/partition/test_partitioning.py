@@ -199,7 +199,7 @@ def test_outputs_may_be_inputs_constants_and_each_other():
         ({"pins": {"p9": 0}}, '"p9" is pinned, but no node or operator of that name is left'),
         ({"pins": {"p0": 2}}, '"p0" is pinned to device 2, and the devices go from 0 to 1'),
         ({"pins": {"p0": 1}}, '"p0" is pinned to device 1 (toy), which does not run it'),
-        ({"typical_dims": {"m": 1}}, 'no symbolic dim "m" to have a typical value; it has "n"'),
+        ({"typical_dims": {"m": 1}}, 'no symbolic dim "m"; it has "n"'),
         ({"target": "opencl"}, 'give the target "opencl" or devices, but not both'),
         ({"disable": ["nothing"]}, 'no pass "nothing" can be disabled'),
         ({"devices": [], "pins": {"p0": 0}}, "are for a model that is spread over devices"),

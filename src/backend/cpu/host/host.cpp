@@ -169,30 +169,41 @@ void HostRoutine::run(const instr::Launch& launch, const Instruction& instructio
       mapped(instruction.operands, [&](const Operand& operand) { return address_of(operand); });
   words.resize(launch.arguments + 2, host_.word(0));
   const std::vector<Val> integers = host_.values(joined(launch.symbols, {launch.scratch_bytes}));
-  program_.is_on_device ? enqueue(launch, words, integers) : call(launch, joined(words, integers));
+  const auto run_from = [&](const auto& self, std::size_t number) -> void {
+    const instr::KernelVariant& variant = launch.variants[number];
+    code_.branch(
+        code_.all_nonnegative({host_.current(variant.condition)}),
+        [&] {
+          program_.is_on_device ? enqueue(variant, words, integers)
+                                : call(launch, variant, joined(words, integers));
+        },
+        [&] { self(self, number + 1); });
+  };
+  run_from(run_from, 0);
 }
 
 /// Emits the launch of a kernel on a device.
-void HostRoutine::enqueue(const instr::Launch& launch, const std::vector<Val>& addresses,
+void HostRoutine::enqueue(const instr::KernelVariant& variant, const std::vector<Val>& addresses,
                           const std::vector<Val>& integers) {
   const auto messages =
-      mapped(launch.failures, [&](const instr::Failure& failure) { return host_.text(failure.message); });
+      mapped(variant.failures, [&](const instr::Failure& failure) { return host_.text(failure.message); });
   const std::vector<Val> header =
-      host_.values({static_cast<std::int64_t>(launch.kernel), launch.threads_per_task, launch.tasks,
-                    launch.workers, std::ssize(addresses), std::ssize(integers), std::ssize(messages)});
+      host_.values({static_cast<std::int64_t>(variant.kernel), variant.threads_per_task, variant.tasks,
+                    variant.workers, std::ssize(addresses), std::ssize(integers), std::ssize(messages)});
   invariant(header.size() * sizeof(std::int64_t) == sizeof(abi::Launch), "a launch lacks a field");
   const std::vector<Val> words = joined(joined(header, addresses), joined(integers, messages));
   host_.checked_call(
-      launch.contraction.empty() ? offsetof(abi::Host, launch) : offsetof(abi::Host, launch_contraction),
-      {host_.array_of(joined(words, host_.values(launch.contraction)))});
+      variant.contraction.empty() ? offsetof(abi::Host, launch) : offsetof(abi::Host, launch_contraction),
+      {host_.array_of(joined(words, host_.values(variant.contraction)))});
 }
 
 /// Emits the call of a CPU kernel, on the thread pool if it is large enough, and the handling of its
 /// failures.
-void HostRoutine::call(const instr::Launch& launch, const std::vector<Val>& words) {
+void HostRoutine::call(const instr::Launch& launch, const instr::KernelVariant& variant,
+                       const std::vector<Val>& words) {
   const Val arguments = host_.array_of(words);
-  const Val function = host_.routine(kernel_name(launch.kernel));
-  const Val tasks = host_.value(launch.tasks);
+  const Val function = host_.routine(kernel_name(variant.kernel));
+  const Val tasks = host_.value(variant.tasks);
   const Val zero = host_.word(0);
 
   const kernel::Variable status = code_.variable(code_.integer(DType::i32, 0));
@@ -207,8 +218,8 @@ void HostRoutine::call(const instr::Launch& launch, const std::vector<Val>& word
         code_.when(status.get() == abi::stopped, [&] { host_.leave_failed(); });
       },
       [&] { status.set(host_.call(DType::i32, function, {arguments, zero, tasks, zero})); });
-  for (std::size_t i = 0; i < launch.failures.size(); ++i) {
-    const instr::Failure& failure = launch.failures[i];
+  for (std::size_t i = 0; i < variant.failures.size(); ++i) {
+    const instr::Failure& failure = variant.failures[i];
     if (!failure.is_bad_index) {
       host_.fail_unless(status.get() != i + 1, failure.message);
       continue;

@@ -42,8 +42,9 @@ FrameLayout::FrameLayout(const instr::Program& program, Instructions body) {
                    [&](const instr::Loop& loop) { add({loop.turn}); },
                    [&](const instr::Unpack& unpack) { add(unpack.dims); },
                    [&](const instr::Launch& launch) {
-                     pass(launch.arguments + launch.symbols.size() + 3 + (2 * launch.failures.size()) +
-                          launch.contraction.size() + (sizeof(abi::Launch) / sizeof(std::int64_t)));
+                     for (const instr::KernelVariant& variant : launch.variants)
+                       pass(launch.arguments + launch.symbols.size() + 3 + (2 * variant.failures.size()) +
+                            variant.contraction.size() + (sizeof(abi::Launch) / sizeof(std::int64_t)));
                    },
                    [&](const instr::Check& check) { pass(2 * symbols_of(check.requirement.dim).size()); },
                    [&](const instr::Mark& mark) { pass(mark.values.size()); }, [](const auto&) {}},

@@ -45,9 +45,9 @@ class HostRoutine {
 
   void run(Instructions block);
   void run(const instr::Launch& launch, const Instruction& instruction);
-  void enqueue(const instr::Launch& launch, const std::vector<Val>& addresses,
+  void enqueue(const instr::KernelVariant& variant, const std::vector<Val>& addresses,
                const std::vector<Val>& integers);
-  void call(const instr::Launch& launch, const std::vector<Val>& words);
+  void call(const instr::Launch& launch, const instr::KernelVariant& variant, const std::vector<Val>& words);
   void run(const instr::Copy& action, const Instruction& instruction);
   void run(const instr::Check& check, const Instruction& instruction);
   void run(const instr::Define& define, const Instruction& instruction);

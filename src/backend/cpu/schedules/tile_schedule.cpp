@@ -12,7 +12,8 @@
 // totals stay in memory, so its register tiles are the same as any other product's.
 //
 // A product of one row (GEMV) uses each weight once, so it is memory-bound. It reads several panels at the
-// same time, because several streams reach a higher bandwidth than one.
+// same time, because several streams reach a higher bandwidth than one. If the rows are symbolic, each task
+// tests for that case, unless it has a variant of its own (backend/loops/variants.hpp).
 #include "backend/cpu/blocking.hpp"
 #include "backend/cpu/schedules/schedules.hpp"
 #include "backend/cpu/schedules/tiled_contraction.hpp"
@@ -30,8 +31,9 @@ class TileSchedule {
         product_(contraction_.product()),
         width_(contraction_.width()),
         rows_(product(product_.rows)),
+        served_(group.runs().rows),
         tiles_(rows_, contraction_.tallest_tile()),
-        blocking_(choose_blocking(target, *group.anchors().front(), width_)),
+        blocking_(choose_blocking(target, *group.anchors().front(), width_, served_)),
         tile_blocks_(tiles_.count(), blocking_.tiles),
         panel_blocks_(contraction_.panels(), blocking_.panels),
         steps_(contraction_.whole_depth().steps.count, longest_slice()),
@@ -49,7 +51,11 @@ class TileSchedule {
       const std::size_t axes = product_.batch.size();
       const Block block{part(task, 0, axes), task[axes], tile_blocks_[task[axes + 1]],
                         panel_blocks_[task[axes + 2]]};
-      code_.branch(has_one_row(), [&] { stream(block); }, [&] { multiply(block); });
+      code_.branch(
+          has_one_row(), [&] { stream(block); },
+          [&] {
+            if (served_.high > 1) multiply(block);
+          });
     });
     return std::move(elements_).finish();
   }
@@ -70,7 +76,7 @@ class TileSchedule {
   /// Tests for the GEMV case. A convolution of symbolic size seldom has one pixel, so it gets no code for
   /// that.
   Val has_one_row() {
-    const bool may_have = rows_ == 1 || product_.depth.size() == 1;
+    const bool may_have = served_.low <= 1 && (rows_ == 1 || served_.high == 1 || product_.depth.size() == 1);
     return may_have ? code_.all_nonnegative({1 - rows_, rows_ - 1}) : code_.integer(DType::boolean, 0);
   }
 
@@ -183,6 +189,8 @@ class TileSchedule {
   const Product& product_;
   std::int64_t width_;
   Dim rows_;
+  /// The row counts for which this kernel runs.
+  Range served_;
   RowTiles tiles_;
   Blocking blocking_;
   LoopSplit tile_blocks_;

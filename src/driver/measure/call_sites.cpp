@@ -1,4 +1,4 @@
-#include "driver/measure/sites.hpp"
+#include "driver/measure/call_sites.hpp"
 
 #include <map>
 #include <set>
@@ -14,7 +14,7 @@ namespace {
 using instr::Buffer;
 using instr::Instruction;
 
-/// The bytes of temporary buffers that are live, from each time at which that changes.
+/// Returns the bytes of live temporary buffers, as a step function of time.
 std::map<instr::Time, Dim> count_live_bytes(const instr::Program& program,
                                             const instr::Lifetimes& lifetimes) {
   std::map<instr::Time, Dim> live{{-1, 0}};
@@ -31,7 +31,7 @@ std::map<instr::Time, Dim> count_live_bytes(const instr::Program& program,
   return live;
 }
 
-/// All of them, where the `fused` node itself keeps only the first few.
+/// Returns the origins of all the nodes in a kernel. The `fused` node itself keeps only the first few.
 graph::Origins origins_in(const graph::Node& fused) {
   graph::Origins origins;
   for (const graph::Node& node : fused.regions().front()->nodes()) {
@@ -58,7 +58,7 @@ class Marker {
   explicit Marker(instr::Program& program)
       : program_(program), lifetimes_(program), live_bytes_(count_live_bytes(program, lifetimes_)) {}
 
-  std::vector<Site> mark(const graph::Function& function) && {
+  std::vector<CallSite> mark(const graph::Function& function) && {
     mark(program_.body, 0);
     connect(*function.body);
     return std::move(sites_);
@@ -99,7 +99,7 @@ class Marker {
     const graph::Node& fused = *launch.fused;
     numbers_[&fused] = sites_.size();
     sites_.push_back(
-        {.kernel = cpu::kernel_name(launch.kernel),
+        {.kernel = cpu::kernel_name(launch.typical_kernel()),
          .operators = ops::operators_in(fused),
          .main_operators = main_operators_in(fused),
          .origins = origins_in(fused),
@@ -116,12 +116,12 @@ class Marker {
     return {number, {defined, performed, weights, activations, live}};
   }
 
-  /// Follows values from kernel to kernel through views, branches and loops, but not into a next turn or a
-  /// function.
+  /// Finds each site's producers. Values are followed through views, branches and loops, but not into a
+  /// loop's next iteration or into a function.
   void connect(const graph::Block& block) {
     for (const graph::Node& node : block.nodes()) {
       Numbers read;
-      for (const graph::Value* operand : node.operands()) read.merge(Numbers(makers_[operand]));
+      for (const graph::Value* operand : node.operands()) read.merge(Numbers(producers_[operand]));
       if (const auto site = numbers_.find(&node); site != numbers_.end()) {
         sites_[site->second].producers.assign(read.begin(), read.end());
         read = {site->second};
@@ -129,7 +129,7 @@ class Marker {
         connect_regions(node);
         continue;
       }
-      for (const graph::Value* result : node.results()) makers_[result] = read;
+      for (const graph::Value* result : node.results()) producers_[result] = read;
     }
   }
 
@@ -138,26 +138,26 @@ class Marker {
     for (const auto& region : node.regions()) {
       const std::vector<graph::Value*> arguments = region->arguments();
       for (std::size_t i = 0; i < arguments.size() && node.op()->runs_regions(); ++i)
-        makers_[arguments[i]] = makers_[node.operand(node.as<ops::Loop>() != nullptr ? i : 0)];
+        producers_[arguments[i]] = producers_[node.operand(node.as<ops::Loop>() != nullptr ? i : 0)];
       connect(*region);
       if (!node.op()->runs_regions()) continue;
       for (std::size_t i = 0; i < results.size(); ++i)
-        makers_[results[i]].merge(Numbers(makers_[region->results()[i]]));
+        producers_[results[i]].merge(Numbers(producers_[region->results()[i]]));
     }
   }
 
   instr::Program& program_;
   instr::Lifetimes lifetimes_;
   std::map<instr::Time, Dim> live_bytes_;
-  std::vector<Site> sites_;
+  std::vector<CallSite> sites_;
   std::size_t loops_ = 0;
   std::unordered_map<const graph::Node*, std::size_t> numbers_;
-  std::unordered_map<const graph::Value*, Numbers> makers_;
+  std::unordered_map<const graph::Value*, Numbers> producers_;
 };
 
 }  // namespace
 
-std::vector<Site> mark_sites(instr::Program& program, const graph::Function& function) {
+std::vector<CallSite> mark_call_sites(instr::Program& program, const graph::Function& function) {
   return Marker(program).mark(function);
 }
 
