@@ -26,11 +26,20 @@ target_link_options(ingot_c_runtime PRIVATE LINKER:--gc-sections)
 # Identical code folding merges the copies that templates make, a fifteenth of the library. GNU ld lacks it.
 check_linker_flag(CXX LINKER:--icf=safe linker_folds_code)
 target_link_options(ingot_c_runtime PRIVATE $<$<BOOL:${linker_folds_code}>:LINKER:--icf=safe>)
+
+# The Python package binds the builder of Graph IR, its operators and the lowerings directly, so the library shows
+# these too. No installed header declares them, and they promise nothing.
+set(for_python "_ZN5ingot*ERKNS_3DimES2_" "_ZN5ingot9to_string*3DimE" "_ZN5ingot6traits*" "_ZN5ingot16arithmetic_dtype*")
+foreach(scope 3Dim 5graph 3ops 9lowerings)
+  list(APPEND for_python "_ZN5ingot${scope}*" "_ZNK5ingot${scope}*" "_ZT?N5ingot${scope}*")
+endforeach()
 # Mangled names: all of namespace ingot::v1, and the type information of the public exceptions.
 ingot_product(ingot_compiler compiler LAYERS api cli
               EXPORTS "_ZN5ingot2v1*" "_ZNK5ingot2v1*" "_ZT?N5ingot5ErrorE" "_ZT?N5ingot13InternalErrorE"
                       "_ZT?N5ingot14QueueFullErrorE" "_ZT?N5ingot13DeadlineErrorE" "_ZT?N5ingot14CancelledErrorE"
-                      "_ZT?N5ingot7StoppedE")
+                      "_ZT?N5ingot7StoppedE" ${for_python})
+# Its own calls stay direct, and no other copy of those symbols can replace them.
+target_link_options(ingot_compiler PRIVATE LINKER:-Bsymbolic)
 target_compile_features(ingot_compiler INTERFACE cxx_std_20)
 
 add_executable(ingot src/main.cpp)

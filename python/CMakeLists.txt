@@ -13,8 +13,8 @@ target_include_directories(_native SYSTEM PRIVATE ${tvm_ffi}/3rdparty/dlpack/inc
 # With an RPATH in place of a RUNPATH, the interpreter's own counts too. So conda's Python finds conda's C++
 # library, without which PyTorch could not be imported after Ingot.
 target_link_options(_native PRIVATE LINKER:--disable-new-dtags)
-# For api/importer.hpp, and the template in runtime/fold.hpp.
-target_include_directories(_native PRIVATE ${PROJECT_BINARY_DIR}/layers/api ${PROJECT_BINARY_DIR}/layers/runtime)
+# For api/importer.hpp, the operators and lowerings, and the template in runtime/fold.hpp.
+target_include_directories(_native PRIVATE $<TARGET_PROPERTY:ingot_api,INTERFACE_INCLUDE_DIRECTORIES>)
 
 # The build tree holds an importable package: the module, beside links to the sources.
 set(package ${CMAKE_CURRENT_BINARY_DIR}/ingot)

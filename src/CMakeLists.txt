@@ -54,23 +54,40 @@ target_include_directories(ingot_quantization SYSTEM PRIVATE ${XXHASH_INCLUDE_DI
 ingot_layer(language frontend/language USES gradient)
 ingot_page(ingot_language frontend/language/prelude.graph)
 
+# What importers build on: the lowerings, and the readers of containers that hold no one format of model.
+ingot_layer(lowerings frontend/lowerings USES gradient)
+
 find_library(ZIP_LIBRARY zip REQUIRED)
 ingot_dependency(zip ${ZIP_LIBRARY})
-find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
-ingot_layer(import frontend USES language LINKS nlohmann_json::nlohmann_json zip ${CMAKE_DL_LIBS}
-            EXCEPT language tosa/mlir)
-target_include_directories(ingot_import SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
-include(${PROJECT_SOURCE_DIR}/cmake/Tflite.cmake)
-target_link_libraries(ingot_import PUBLIC tflite_schema)
+ingot_layer(numpy frontend/numpy USES support LINKS zip)
 
-# So is frontend/tosa/mlir, which frontend/tosa/reader.cpp loads.
+ingot_layer(mlir_reader frontend/mlir USES support LINKS ${CMAKE_DL_LIBS} EXCEPT parser)
+# mlir/parser is a library of its own, which frontend/mlir/reader.cpp loads.
 if(INGOT_MLIR)
-  add_library(ingot_mlir SHARED frontend/tosa/mlir/parser.cpp)
-  target_include_directories(ingot_mlir PRIVATE $<TARGET_PROPERTY:ingot_import,INTERFACE_INCLUDE_DIRECTORIES>)
+  file(GLOB mlir_sources CONFIGURE_DEPENDS frontend/mlir/parser/*.cpp)
+  add_library(ingot_mlir SHARED ${mlir_sources})
+  target_include_directories(ingot_mlir PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(ingot_mlir PRIVATE ingot_support mlir)
   ingot_exports(ingot_mlir ingot_parse_mlir)
-  add_dependencies(ingot_import ingot_mlir)
+  add_dependencies(ingot_mlir_reader ingot_mlir)
 endif()
+
+# The importers. None uses another, so none can include another's headers.
+ingot_layer(graph_file frontend/graph USES language numpy LINKS nlohmann_json::nlohmann_json)
+target_include_directories(ingot_graph_file SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
+ingot_layer(onnx frontend/onnx USES lowerings)
+target_include_directories(ingot_onnx SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
+
+include(${PROJECT_SOURCE_DIR}/cmake/Tflite.cmake)
+ingot_layer(tflite frontend/tflite USES lowerings)
+target_link_libraries(ingot_tflite PUBLIC tflite_schema)
+
+ingot_layer(tosa frontend/tosa USES lowerings mlir_reader)
+
+add_library(ingot_import INTERFACE)
+target_link_libraries(ingot_import INTERFACE ingot_graph_file ingot_onnx ingot_tflite ingot_tosa)
 
 ingot_layer(api api USES driver gradient import interpreter measure partition quantization runtime training
             LINKS nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})

@@ -4,7 +4,7 @@
 
 namespace ingot::python {
 
-/// Defines `Importer` and `Dim`, which ingot/_builder.py wraps, and `command`.
+/// Defines what Python's importers need: the builder, the lowerings, `fingerprint` and `command`.
 void bind_importer(nb::module_& module);
 
 }  // namespace ingot::python

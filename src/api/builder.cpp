@@ -108,7 +108,11 @@ Value Builder::constant(const Array& array) {
 Value Builder::apply(std::string_view name, const std::vector<Value>& operands,
                      const Attributes& attributes) {
   const auto terms = mapped(operands, [&](const Value& value) { return Internals::unwrap(state_, value); });
-  return Internals::wrap(state_, api::apply(state_->open(), name, terms, attributes));
+  const graph::Op op = make_operator(name, attributes);
+  // A function, unlike its bare operator, broadcasts dims that may turn out to be 1.
+  const auto* map = dynamic_cast<const ops::Map*>(op.get());
+  const bool is_function = map != nullptr && !terms.empty();
+  return Internals::wrap(state_, is_function ? map->function(terms) : state_->open().add(op, terms));
 }
 
 void Builder::output(const std::string& name, const Value& value) {
@@ -128,14 +132,6 @@ Program Builder::finish() {
 }  // namespace ingot::inline v1
 
 namespace ingot::api {
-
-graph::Term apply(graph::Builder& builder, std::string_view name, const graph::Terms& operands,
-                  const Attributes& attributes) {
-  const graph::Op op = make_operator(name, attributes);
-  // A function, unlike its bare operator, broadcasts dims that may turn out to be 1.
-  const auto* map = dynamic_cast<const ops::Map*>(op.get());
-  return map != nullptr && !operands.empty() ? map->function(operands) : builder.add(op, operands);
-}
 
 Program finish(graph::Function& function) {
   graph::Program program;

@@ -5,9 +5,6 @@
 
 namespace ingot::api {
 
-graph::Term apply(graph::Builder& builder, std::string_view name, const graph::Terms& operands,
-                  const Attributes& attributes);
-
 /// Verifies a complete function, and moves it into a program.
 Program finish(graph::Function& function);
 

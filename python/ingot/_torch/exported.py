@@ -1,4 +1,4 @@
-"""From a torch.export.ExportedProgram, or its file, to a Program."""
+"""Translates a torch.export.ExportedProgram, or its file, to a Program."""
 
 import contextlib
 import copy
@@ -75,7 +75,9 @@ def _quietly() -> Iterator[None]:
 
 
 def _decomposed(program: Any, subject: str) -> Any:
-    """Also makes the graph functional. That is slow, so a graph that needs neither is left alone."""
+    """Decomposes what the table lacks, which also makes the graph functional. That is slow, so it is skipped
+    if nothing is lacking.
+    """
     lacking = {culprit.target for node in program.graph.nodes for _, culprit in graph.obstacles(node)}
     if not lacking:
         return program
@@ -96,7 +98,7 @@ def _decomposed(program: Any, subject: str) -> Any:
 
 
 def _by_names(guards: Sequence[str], program: Any) -> list[str]:
-    """Strict tracing refers to the inputs by their positions."""
+    """Puts the inputs' names in guards, where strict tracing has put their positions."""
     names = [
         spec.arg.name for spec in program.graph_signature.input_specs if spec.kind == InputKind.USER_INPUT
     ]
@@ -107,7 +109,7 @@ def _by_names(guards: Sequence[str], program: Any) -> list[str]:
 
 
 def _lower_bounds(program: Any) -> Iterator[str]:
-    """Guards for `Dim(min=1)`. Tracing takes every dim to be at least 2, so the graph does not show these."""
+    """Yields guards for `Dim(min=1)`. Tracing takes every dim to be at least 2, so the graph lacks these."""
     names = program.graph_signature.user_inputs
     for node in program.graph.find_nodes(op="placeholder"):
         for axis, extent in enumerate(getattr(node.meta["val"], "shape", ()) if node.name in names else ()):
@@ -138,7 +140,7 @@ def _inputs(program: Any) -> list[graph.Input]:
 
 
 def _variables(program: Any) -> dict[str, torch.Tensor]:
-    """The initial value of each buffer or parameter that the model changes."""
+    """Returns the initial value of each buffer or parameter that the model changes."""
     stored = {**program.constants, **program.state_dict}
     variables = {}
     for spec in program.graph_signature.output_specs:

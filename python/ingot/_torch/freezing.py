@@ -64,8 +64,8 @@ class Frozen:
 @dataclass
 class Instance:
     frozen: Frozen | None = None
-    reviewed: Sequence[Snapshot] = ()  # of each parameter, at the last review
-    calls: int = 0  # since then, with some parameter as an input
+    reviewed: Sequence[Snapshot] = ()  # a snapshot of each parameter, from the last review
+    calls: int = 0  # the calls since that review in which some parameter was an input
 
 
 class Freezer:

@@ -1,4 +1,4 @@
-"""From a functional graph of ATen's operators to a Program.
+"""Translates a functional graph of ATen's operators to a Program.
 
 PyTorch has typed every node, in `meta["val"]`. So no entry of the table repeats its rules of promotion, and
 each result is put in terms of PyTorch's dims, which makes the shapes that it has proved equal the same here.
@@ -13,27 +13,25 @@ from typing import Any
 import torch
 from torch.utils import _pytree as pytree
 
-from ingot._builder import LONGEST_AXIS, Builder, Size, Term
-from ingot._native import Dim, Error, Program
+from ingot._native import Builder, Dim, DType, Error, Program, Term
 from ingot._torch import guards, operators  # noqa: F401 (the operators fill the table)
 from ingot._torch.pairs import Complex
 from ingot._torch.scalars import FUNCTIONS, SYMBOLIC, Symbols, expression_of
+from ingot._torch.sizes import LONGEST_AXIS, Size
 from ingot._torch.table import (
     COMPLEX_ENTRIES,
     Call,
     arguments_of,
-    dtype_name,
+    dtype_of,
     entry_for,
     find_entry,
     has_complex_values,
 )
 
-_DTYPES = {
-    *("complex64", "complex128"),
-    *("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
-    *("float16", "bfloat16", "float32", "float64"),
-    *("float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz"),
-}
+_DTYPES = """
+    bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 bfloat16 float32 float64
+    float8_e4m3fn float8_e4m3fnuz float8_e5m2 float8_e5m2fnuz complex64 complex128
+""".split()  # noqa: SIM905
 
 # PyTorch can decompose these too, though it does not on the way to Core ATen.
 _FURTHER_DECOMPOSED = """
@@ -70,7 +68,7 @@ def all_decompositions() -> dict[Any, Any]:
 
 
 def decompositions() -> dict[Any, Any]:
-    """Takes a graph to the operators of the table, and leaves those whole."""
+    """Returns the rules that decompose a graph into the operators of the table, and leave those whole."""
     return {
         target: rule
         for target, rule in all_decompositions().items()
@@ -79,7 +77,7 @@ def decompositions() -> dict[Any, Any]:
 
 
 def is_supported(node: torch.fx.Node) -> bool:
-    """Whether torch.compile may give it to Ingot. PyTorch's own generator draws the random numbers."""
+    """Whether torch.compile may give a node to Ingot. Random nodes stay with PyTorch's own generator."""
     return not any(obstacles(node)) and not is_random(node)
 
 
@@ -98,7 +96,7 @@ def is_random(node: torch.fx.Node) -> bool:
 
 
 def obstacles(node: torch.fx.Node) -> Iterator[tuple[str, torch.fx.Node]]:
-    """What Ingot lacks for a node and for the graphs that it runs, each with the node at fault."""
+    """Yields what Ingot lacks for a node and the graphs that it runs, each with the node that needs it."""
     name = str(getattr(node.target, "__name__", node.target))
     name = str(node.target) if isinstance(node.target, torch._ops.OperatorBase) else name
     if node.op == "call_function" and node.target is not operator.getitem and node.target not in FUNCTIONS:
@@ -124,7 +122,7 @@ def obstacles(node: torch.fx.Node) -> Iterator[tuple[str, torch.fx.Node]]:
 
 
 def refuse_obstacles(module: torch.fx.GraphModule, subject: str) -> None:
-    """One error names them all."""
+    """Raises one error that names everything that Ingot lacks for a graph."""
     found: dict[str, list[str]] = {}
     for node in module.graph.nodes:
         for obstacle, culprit in obstacles(node):
@@ -167,12 +165,12 @@ def translate(
                 _constant(builder, given.statistic, given.name, True),
                 terms[f"{given.name}.next"],
             )
-            terms[f"{given.name}.next"] = latest.apply("track_statistic", weight, latest)
+            terms[f"{given.name}.next"] = latest.track_statistic(weight, latest)
     return builder.finish(terms)
 
 
 def row_major(tensor: torch.Tensor) -> torch.Tensor:
-    """The tensor itself if Ingot can read it, or else a copy. One that maps a file need not be aligned."""
+    """Returns the tensor if Ingot can read it in place, or else a dense and aligned copy."""
     dense = tensor.resolve_conj().resolve_neg().contiguous()
     return dense.clone() if dense.data_ptr() % dense.itemsize else dense
 
@@ -194,7 +192,7 @@ def _attribute(node: torch.fx.Node) -> Any:
 def _constant(builder: Builder, tensor: torch.Tensor, name: str = "", frozen: bool = False) -> Term | Complex:
     if tensor.is_meta or isinstance(tensor, torch._subclasses.FakeTensor):
         raise Error(f'the weight "{name}" has no values; export the model with real weights')
-    dtype, shape = dtype_name(tensor.dtype), list(tensor.shape)
+    dtype, shape = dtype_of(tensor.dtype), list(tensor.shape)
     data = row_major(tensor.detach().cpu()).as_strided([tensor.numel()], [1]).view(torch.uint8).numpy()
     if tensor.is_complex():
         return Complex.from_pairs(builder.constant(dtype, [*shape, 2], data, name, frozen))
@@ -202,7 +200,7 @@ def _constant(builder: Builder, tensor: torch.Tensor, name: str = "", frozen: bo
 
 
 def _declare(symbols: Symbols, placeholders: Sequence[torch.fx.Node], inputs: Sequence[Input]) -> list[Any]:
-    """Gives the program its inputs. A dim of theirs must be a symbol, so a formula gets one of its own."""
+    """Declares the program's inputs. Each dynamic dim must be a symbol, so a formula gets its own."""
     builder = symbols.builder
     pairs = [(node.meta.get("val"), given) for node, given in zip(placeholders, inputs, strict=True)]
     named: dict[Any, tuple[Any, Dim]] = {}
@@ -224,8 +222,8 @@ def _declare(symbols: Symbols, placeholders: Sequence[torch.fx.Node], inputs: Se
             extents = map(expression_of, example.shape)
             shape = [int(extent) if extent.is_number else named[extent][1] for extent in extents]
             if example.is_complex():
-                return Complex.from_pairs(builder.input(given.name, dtype_name(example.dtype), [*shape, 2]))
-            return builder.input(given.name, dtype_name(example.dtype), shape)
+                return Complex.from_pairs(builder.input(given.name, dtype_of(example.dtype), [*shape, 2]))
+            return builder.input(given.name, dtype_of(example.dtype), shape)
         if symbols.knows(example):
             return example
         return builder.input(given.name, _scalar_dtype(example), [])
@@ -253,23 +251,23 @@ def _require_range(builder: Builder, extent: Any, size: Size, name: Dim | str) -
     bounds = extent.node.shape_env.bound_sympy(extent.node.expr)
     # PyTorch traces as if no dim were 0 or 1, and then allows both.
     if bounds.lower > 2:
-        builder.native.require_at_most(
+        builder.require_at_most(
             int(bounds.lower), size, f"the model was exported for {name} >= {bounds.lower}"
         )
     if bounds.upper < LONGEST_AXIS:
-        builder.native.require_at_most(
+        builder.require_at_most(
             size, int(bounds.upper), f"the model was exported for {name} <= {bounds.upper}"
         )
 
 
-def _scalar_dtype(example: Any) -> str:
+def _scalar_dtype(example: Any) -> DType:
     if isinstance(example, bool | torch.SymBool):
-        return "bool"
-    return "float64" if isinstance(example, float | torch.SymFloat) else "int64"
+        return DType.bool
+    return DType.float64 if isinstance(example, float | torch.SymFloat) else DType.int64
 
 
 def _conform(symbols: Symbols, value: Any, example: Any) -> Any:
-    """A value in the type that PyTorch gives it. This is where symbols that depend on data are learnt."""
+    """Converts a value to the type that PyTorch inferred, and binds the symbols that depend on data."""
     mismatch = "a size is not what PyTorch inferred"
     if value is None or example is None:
         return value
@@ -278,7 +276,7 @@ def _conform(symbols: Symbols, value: Any, example: Any) -> Any:
     if isinstance(value, Complex):
         return value.map(lambda part: _conform(symbols, part, example))
     if isinstance(example, torch.Tensor):
-        term = value.cast(dtype_name(example.dtype))
+        term = value.cast(dtype_of(example.dtype))
         if term.rank != example.ndim:
             return term.reshape([symbols[extent] for extent in example.shape])
         return term.crop(
@@ -289,12 +287,12 @@ def _conform(symbols: Symbols, value: Any, example: Any) -> Any:
     dtype = _scalar_dtype(example)
     if isinstance(value, Term):
         value = value.reshape([]).cast(dtype)
-        if dtype != "float64":
-            value = symbols.builder.read(value, 0, 1) if dtype == "bool" else symbols.builder.read(value)
-    if dtype == "int64":
+        if dtype != DType.float64:
+            value = symbols.builder.read(value, 0, 1) if dtype == DType.bool else symbols.builder.read(value)
+    if dtype == DType.int64:
         return symbols.agree(example, value, mismatch)
     if not symbols.knows(example):
-        # An unknown truth is traced as the question whether an integer is 1.
+        # An unknown boolean is traced as the question whether an integer is 1.
         unknowns = expression_of(example).free_symbols - symbols.values.keys()
         symbols.values |= dict.fromkeys(unknowns, value)
     return value
@@ -312,7 +310,7 @@ class _Region:
         self.values = dict(zip(module.graph.find_nodes(op="placeholder"), arguments, strict=True))
         *nodes, output = module.graph.nodes
         for node in nodes:
-            self.builder.native.set_origin(node.name)
+            self.builder.set_origin(node.name)
             try:
                 self.values[node] = _conform(self.symbols, self._compute(node), node.meta.get("val"))
             except Error as error:

@@ -1,4 +1,4 @@
-"""What tracing assumed of the inputs' sizes. PyTorch keeps that as Python text, which is never run here."""
+"""Checks guards: what tracing assumed of the inputs' sizes. Their Python text is parsed, and never run."""
 
 import ast
 import operator
@@ -6,8 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from ingot._builder import Builder
-from ingot._native import Error
+from ingot._native import Builder, Error
 from ingot._torch.scalars import FUNCTIONS
 
 _OPERATORS: dict[type, Any] = {
@@ -33,7 +32,7 @@ _BY_NAME = {target.__name__: target for target in FUNCTIONS}
 
 
 def require(builder: Builder, guard: str, inputs: Mapping[str, Any]) -> None:
-    """`inputs` go by their placeholders' names."""
+    """Makes each run check a guard. `inputs` maps the placeholders' names to their values."""
     if re.search(r"\.(stride\(|storage_offset\(|_base\b)", guard):
         return  # Graph IR has no strides and no views
     wording = re.sub(r"L\['(\w+)'\]", r"\1", guard).replace(".size()", ".shape")
@@ -62,11 +61,11 @@ def require(builder: Builder, guard: str, inputs: Mapping[str, Any]) -> None:
         holds = evaluate(ast.parse(guard, mode="eval").body)
     except (LookupError, SyntaxError):
         raise Error(f"it was exported for {wording}, which Ingot cannot check") from None
-    builder.native.require_equal(holds + 0, 1, f"the model was exported for {wording}")
+    builder.require_equal(holds + 0, 1, f"the model was exported for {wording}")
 
 
 def _keys(source: ast.expr) -> list[Any]:
-    """Of a path such as L['batch'][0].ids, which a placeholder's name joins."""
+    """Returns the keys of a path such as L['batch'][0].ids, which a placeholder's name joins."""
     match source:
         case ast.Subscript(outer, ast.Constant(key)):
             return [*_keys(outer), key]

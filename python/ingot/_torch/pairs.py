@@ -6,12 +6,13 @@ import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ingot._builder import Size, Term
+from ingot._native import Term, concat
+from ingot._torch.sizes import Size
 
 
 @dataclass(frozen=True)
 class Complex:
-    """The parts have one dtype and one shape."""
+    """The two parts have one dtype and one shape."""
 
     real: Term
     imag: Term
@@ -22,19 +23,15 @@ class Complex:
 
     @staticmethod
     def from_pairs(x: Term) -> Complex:
-        """From a tensor whose last axis holds the two parts, as `torch.view_as_real` gives it."""
+        """Splits a tensor whose last axis holds the two parts, as `torch.view_as_real` gives it."""
         return Complex(*(x.slice(-1, part, 1).reshape(x.shape[:-1]) for part in (0, 1)))
 
     @staticmethod
-    def from_real(x: Term) -> Complex:
-        return Complex(x, x.like(0).broadcast(x.shape))
-
-    @staticmethod
     def from_angle(angle: Term) -> Complex:
-        return Complex(angle.apply("cos"), angle.apply("sin"))
+        return Complex(angle.cos(), angle.sin())
 
     def pairs(self) -> Term:
-        return self.real.unsqueeze(-1).apply("concat", self.imag.unsqueeze(-1), axis=self.real.rank)
+        return concat([self.real.unsqueeze(-1), self.imag.unsqueeze(-1)], axis=self.real.rank)
 
     def map(self, function: Callable[[Term], Term]) -> Complex:
         return Complex(function(self.real), function(self.imag))

@@ -10,12 +10,13 @@ aten = torch.ops.aten
 
 # Up to this many rows, a product is about as fast as memory, so hashing its weights would double its time.
 FEW_ROWS = 16
-# The compiler reads weights in place if both their dims are so many times the rows (src/backend/cpu/passes/packing.cpp).
+# The compiler reads weights in place if both their dims are this many times the rows
+# (src/backend/cpu/passes/packing.cpp).
 LEAST_RATIO = 8
 
 
 def parameters_of(module: GraphModule) -> set[Node]:
-    """The inputs that are a module's parameters, buffers or attributes, and that the graph leaves alone."""
+    """Returns the inputs that are parameters, buffers or attributes, and that the graph does not mutate."""
     facts = TracingContext.get().fw_metadata
     inputs = module.graph.find_nodes(op="placeholder")
     positions = set(facts.static_input_indices) - set(facts.mutated_inp_runtime_indices)
@@ -23,12 +24,12 @@ def parameters_of(module: GraphModule) -> set[Node]:
 
 
 def is_weight(parameter: Node) -> bool:
-    """Whether a quantizing precision may apply to it."""
+    """Whether a quantizing precision may apply to a parameter."""
     return bool(parameter.meta["val"].is_floating_point() and parameter.meta["val"].ndim >= 2)
 
 
 def is_cheaper_in_place(parameter: Node) -> bool:
-    """Whether its readers take less time to read it as an input than hashing it would add to a call."""
+    """Whether reading a parameter as an input costs a call less than hashing it would."""
     return all(_looks_up(reader, view) or _streams(reader, view) for reader, view in _readers_of(parameter))
 
 
@@ -39,7 +40,7 @@ def _can_be_constant(example: object) -> bool:
 
 
 def _readers_of(node: Node) -> Iterator[tuple[Node, Node]]:
-    """Each node that reads it, with the view of it that the node reads."""
+    """Yields each reader of a node, with the view of the node that it reads."""
     for user in node.users:
         yield from _readers_of(user) if getattr(user.target, "is_view", False) else [(user, node)]
 
@@ -50,7 +51,7 @@ def _looks_up(reader: Node, table: Node) -> bool:
 
 
 def _streams(reader: Node, weight: Node) -> bool:
-    """Whether it is a linear layer on few rows. The compiler reads such weights once, where they lie."""
+    """Whether a reader is a linear layer on few rows. The compiler reads such weights once, in place."""
     if reader.target not in (aten.mm.default, aten.addmm.default) or reader.args[-1] is not weight:
         return False
     rows, example = reader.meta["val"].shape[0], weight.meta["val"]

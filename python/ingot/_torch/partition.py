@@ -17,12 +17,12 @@ from torch.fx import Graph, GraphModule, Node
 
 from ingot._torch.graph import is_supported, obstacles
 
-# From a segment, and the nodes of the whole graph that are its inputs, to a function that gives its results.
+# Takes a segment and the nodes of the whole graph that are its inputs. Returns a function that runs it.
 SegmentMaker = Callable[[GraphModule, Sequence[Node]], Callable[..., Sequence[Any]]]
 
 
 def partition(module: GraphModule, make_segment: SegmentMaker) -> tuple[GraphModule, set[str]]:
-    """A module that calls the segments, and what Ingot lacks for the nodes that it runs itself."""
+    """Returns a module that calls the segments, and what Ingot lacks for the nodes that stay in PyTorch."""
     rest = _Copy(module)
     segment: dict[Node, None] = {}
     lacking: set[str] = set()
@@ -35,7 +35,7 @@ def partition(module: GraphModule, make_segment: SegmentMaker) -> tuple[GraphMod
             call = rest.graph.call_function(make_segment(part, operands), tuple(map(rest.of, operands)))
             for position, node in enumerate(results):
                 rest.copies[node] = rest.graph.call_function(operator.getitem, (call, position))
-        else:  # it only asserts
+        else:  # the segment only asserts
             for node in segment:
                 rest.add(node)
         segment.clear()
@@ -97,7 +97,7 @@ def _is_size(node: Node) -> bool:
 
 
 def _is_picked(node: Node) -> bool:
-    """Whether it is one of a node's several results."""
+    """Whether a node picks one of another's several results."""
     return node.target is operator.getitem
 
 
@@ -109,12 +109,12 @@ def _is_remade(node: Node) -> bool:
 
 
 def _bases(node: Node) -> Iterator[Node]:
-    """What it reads, directly or through views."""
+    """Yields what a node reads, directly or through views."""
     for operand in node.all_input_nodes:
         yield from _bases(operand) if _is_remade(operand) else [operand]
 
 
 def _readers(node: Node) -> Iterator[Node]:
-    """What reads it, directly or through views."""
+    """Yields what reads a node, directly or through views."""
     for user in node.users:
         yield from _readers(user) if _is_remade(user) else [user]

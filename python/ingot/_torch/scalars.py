@@ -1,4 +1,4 @@
-"""PyTorch's symbolic numbers. An integer or a truth becomes a dim, and a float becomes a float64 scalar."""
+"""PyTorch's symbolic numbers. An integer or a boolean becomes a dim, and a float becomes a float64 scalar."""
 
 import functools
 import math
@@ -9,28 +9,28 @@ from typing import Any
 import sympy
 import torch
 
-from ingot._builder import Builder, Number, Size, Term, is_less, product
-from ingot._native import Error, greatest, least
+from ingot._native import Builder, DType, Error, Term, greatest, least
+from ingot._torch.sizes import Number, Size, is_less, product
 
 Scalar = Term | Number
 SYMBOLIC = (torch.SymInt, torch.SymBool, torch.SymFloat)
 
 
 def _real(builder: Builder, x: Scalar) -> Term:
-    return builder.term(x, "float64")
+    return builder.term(x, DType.float64)
 
 
 def _either(
     on_sizes: Callable[..., Size], on_reals: Callable[..., Term] | None = None
 ) -> Callable[..., Scalar]:
-    """A function of two or more operands, which is exact unless one of them is a float."""
+    """Returns a function of two or more operands, which computes on dims unless one of them is a float."""
 
     def function(builder: Builder, *operands: Any) -> Scalar:
         if not any(isinstance(operand, Term | float) for operand in operands):
             sizes: list[Size] = [x + 0 for x in operands]
             return functools.reduce(on_sizes, sizes)
         result: Term = functools.reduce(on_reals or on_sizes, [_real(builder, x) for x in operands])  # type: ignore[arg-type]
-        return builder.read(result, 0, 1) if result.dtype == "bool" else result
+        return builder.read(result, 0, 1) if result.dtype == DType.bool else result
 
     return function
 
@@ -45,17 +45,17 @@ def _power(builder: Builder, base: Any, exponent: Any) -> Scalar:
     return _real(builder, base) ** _real(builder, exponent)
 
 
-def _whole(rounding: str | None) -> Callable[[Builder, Scalar], Scalar]:
+def _whole(rounding: Callable[[Term], Term] | None) -> Callable[[Builder, Scalar], Scalar]:
     def function(builder: Builder, x: Scalar) -> Scalar:
         if not isinstance(x, Term):
             return x
-        return builder.read((x.apply(rounding) if rounding else x).cast("int64"))
+        return builder.read((rounding(x) if rounding else x).cast(DType.int64))
 
     return function
 
 
 def _floor_divide(x: Term, y: Term) -> Term:
-    return (x / y).apply("floor")
+    return (x / y).floor()
 
 
 # Each function goes by the names of its classes in sympy, and by what a graph's node calls for it.
@@ -65,7 +65,7 @@ _ROWS: list[tuple[str, list[Any], Callable[..., Scalar]]] = [
     ("", [operator.sub], _either(operator.sub)),
     ("Mul", [operator.mul], _either(operator.mul)),
     ("FloorDiv CleanDiv", [operator.floordiv], _either(operator.floordiv, _floor_divide)),
-    ("Mod PythonMod", [operator.mod], _either(operator.mod, lambda x, y: x.lower("Mod", y))),
+    ("Mod PythonMod", [operator.mod], _either(operator.mod, lambda x, y: x.floor_modulo(y))),
     ("Min And", [torch.sym_min, min, operator.and_], _either(least, Term.minimum)),
     ("Max Or", [torch.sym_max, max, operator.or_], _either(greatest, Term.maximum)),
     ("StrictLessThan", [operator.lt], _either(is_less, operator.lt)),
@@ -82,11 +82,11 @@ _ROWS: list[tuple[str, list[Any], Callable[..., Scalar]]] = [
     ("Pow PowByNatural FloatPow", [operator.pow, math.pow], _power),
     ("IntTrueDiv FloatTrueDiv", [operator.truediv], lambda builder, x, y: _real(builder, x) / y),
     ("ToFloat", [torch.sym_float], _real),
-    ("OpaqueUnaryFn_sqrt", [torch._sym_sqrt, math.sqrt], lambda builder, x: _real(builder, x).apply("sqrt")),
+    ("OpaqueUnaryFn_sqrt", [torch._sym_sqrt, math.sqrt], lambda builder, x: _real(builder, x).sqrt()),
     ("TruncToInt", [torch.sym_int, math.trunc], _whole(None)),
-    ("FloorToInt floor", [math.floor], _whole("floor")),
-    ("CeilToInt ceiling", [math.ceil], _whole("ceil")),
-    ("RoundToInt", [round], _whole("round")),
+    ("FloorToInt floor", [math.floor], _whole(Term.floor)),
+    ("CeilToInt ceiling", [math.ceil], _whole(Term.ceil)),
+    ("RoundToInt", [round], _whole(Term.round)),
 ]
 _BY_CLASS = {name: function for names, _, function in _ROWS for name in names.split()}
 FUNCTIONS = {target: function for _, targets, function in _ROWS for target in targets}
@@ -110,12 +110,12 @@ class Symbols:
         return self.evaluate(number.node.expr) if isinstance(number, SYMBOLIC) else number
 
     def agree(self, number: Any, size: Size, otherwise: str) -> Size:
-        """Learns that a SymInt is `size`, or else requires it. Gives that in PyTorch's terms."""
+        """Learns that a SymInt is `size`, or else requires it. Returns it in PyTorch's terms."""
         if not self.knows(number):
             self._solve(number.node.expr, size)
         stated: Size = self[number]
         if stated != size:
-            self.builder.native.require_equal(stated, size, otherwise)
+            self.builder.require_equal(stated, size, otherwise)
         return stated
 
     def evaluate(self, expression: Any) -> Any:

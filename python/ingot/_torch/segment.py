@@ -1,4 +1,4 @@
-"""A graph that Ingot supports whole, as functions from tensors to tensors that copy none of them.
+"""Compiles a segment, a graph that Ingot supports whole, to functions that copy none of their tensors.
 
 Ingot's arrays are row-major, and a dense tensor of any other layout is a transpose of such an array. So the
 graph takes and gives each tensor with its axes in the order in which its metadata lays them out in memory,
@@ -21,7 +21,8 @@ from ingot._torch.table import arguments_of
 aten = torch.ops.aten
 
 Compiler = Callable[[Program], Model]
-Order = list[int] | None  # of axes, from the outermost in memory; None if that is their own order
+# A tensor's axes, from the outermost in memory, or None if it is row-major.
+Order = list[int] | None
 
 # NumPy lacks these floats, so they come back as integers.
 _BITS = {torch.bfloat16: torch.int16} | dict.fromkeys(
@@ -82,7 +83,7 @@ def _reader(node: Node, order: Order) -> Callable[[Any], Any]:
 
 
 def _addressed_inputs(module: GraphModule) -> set[Node]:
-    """The tensors that the graph addresses by an offset from the start of their storage."""
+    """Returns the tensors that the graph addresses by an offset from the start of their storage."""
     strided = aten.as_strided.default, aten.as_strided_copy.default, aten.as_strided_scatter.default
     return {
         base_of(node.args[0])

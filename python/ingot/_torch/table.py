@@ -8,26 +8,30 @@ import torch
 from torch._prims_common import ELEMENTWISE_TYPE_PROMOTION_KIND, elementwise_dtypes
 from torch.utils import _pytree as pytree
 
-from ingot._builder import Builder, Number, Size, Term, arithmetic
+from ingot._native import Builder, DType, Error, Term, arithmetic
 from ingot._torch.scalars import Symbols
+from ingot._torch.sizes import Number, Size
 
 # A result's meta["val"] settles these, or they say only how memory is laid out.
 _SETTLED = {"dtype", "layout", "device", "pin_memory", "memory_format", "non_blocking"}
 
 
-def dtype_name(dtype: Any) -> str:
-    """A complex dtype goes by that of its parts."""
-    return str(dtype.to_real()).removeprefix("torch.")
+def dtype_of(dtype: Any) -> DType:
+    """Converts a dtype of PyTorch's. A complex one becomes that of its parts."""
+    name = str(dtype.to_real()).removeprefix("torch.")
+    if name not in DType.__members__:
+        raise Error(f"Ingot has no dtype {name}")
+    return DType[name]
 
 
-def common_dtype(*examples: Any) -> str:
-    """What PyTorch promotes operands to, where the result's dtype does not tell."""
+def common_dtype(*examples: Any) -> DType:
+    """Returns the dtype that PyTorch promotes operands to, for where the result's dtype does not tell."""
     kind = ELEMENTWISE_TYPE_PROMOTION_KIND.DEFAULT
-    return dtype_name(elementwise_dtypes(*examples, type_promotion_kind=kind)[1])
+    return dtype_of(elementwise_dtypes(*examples, type_promotion_kind=kind)[1])
 
 
 def arguments_of(node: Any) -> list[Any]:
-    """In the order of the operator's schema, with its defaults."""
+    """Returns a node's arguments in the order of its operator's schema, with its defaults."""
     if not isinstance(node.target, torch._ops.OpOverload):
         return list(node.args)
     return [
@@ -40,7 +44,7 @@ def arguments_of(node: Any) -> list[Any]:
 
 
 def examples_of(node: Any) -> list[Any]:
-    """The arguments as PyTorch traced them: fake tensors, and symbolic numbers."""
+    """Returns the arguments as PyTorch traced them: fake tensors, and symbolic numbers."""
     return list(torch.fx.map_arg(arguments_of(node), lambda operand: operand.meta.get("val")))
 
 
@@ -64,8 +68,8 @@ class Call:
         return value[0] if isinstance(value, list | tuple) else value
 
     @property
-    def dtype(self) -> str:
-        return dtype_name(self.example.dtype)
+    def dtype(self) -> DType:
+        return dtype_of(self.example.dtype)
 
     @property
     def shape(self) -> list[Size]:
@@ -75,17 +79,19 @@ class Call:
         return is_wanted(self.node, result)
 
     def promoted(self, value: Term | Number) -> Term:
-        """An operand, in the dtype in which the result is computed."""
+        """Converts an operand to the dtype in which the result is computed."""
         return self.builder.term(value, arithmetic(self.dtype))
 
 
 @dataclass(frozen=True)
 class Entry:
-    """`translate` takes a Call and the node's arguments, and returns a result or a sequence of them.
+    """The translation of one operator.
+
+    `translate` takes a Call and the node's arguments, and returns a result or a sequence of them.
 
     Results are then cast to PyTorch's dtypes, and lose or gain axes of extent 1 to have its ranks. One that
-    is not wanted may be None. `unless` takes the node, and says what of it cannot be translated. `draws`
-    says whether a node draws random numbers, for an operator that does so only sometimes.
+    is not wanted may be None. `unless` takes the node, and names any use of the operator that Ingot lacks.
+    `draws` says whether a node draws random numbers, for an operator that does so only sometimes.
     """
 
     translate: Callable[..., Any]
@@ -93,7 +99,7 @@ class Entry:
     draws: Callable[[Any], bool] | None = None
 
 
-# A name without an overload stands for all that write to no argument.
+# A name without an overload stands for all its overloads that mutate no argument.
 ENTRIES: dict[str, Entry] = {}
 # These take the nodes that have a complex operand or result. Such a value is a pairs.Complex.
 COMPLEX_ENTRIES: dict[str, Entry] = {}
@@ -107,7 +113,7 @@ def translates(
     draws: Callable[[Any], bool] | None = None,
     table: dict[str, Entry] = ENTRIES,
 ) -> Callable[[Function], Function]:
-    """Names without `::` are ATen's."""
+    """A decorator that enters a function for the operators in `names`. Names without `::` are ATen's."""
 
     def enter(function: Function) -> Function:
         for name in names.split():
@@ -145,7 +151,7 @@ def entry_for(node: Any) -> Entry | None:
 
 
 def with_axis(x: Term, dim: int | None) -> tuple[Term, int]:
-    """A scalar counts as a vector, and without a dim so does any tensor."""
+    """Returns a tensor and its axis `dim`. A scalar becomes a vector, as does any tensor without a dim."""
     if dim is None or x.rank == 0:
         return x.flattened(), 0
     return x, dim % x.rank

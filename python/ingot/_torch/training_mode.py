@@ -14,7 +14,7 @@ _ALPHA = 1.7580993408473766  # SELU's alpha times its scale
 
 
 def preserved(program: Any) -> Any:
-    """An exported program that computes the same. The given one does not change."""
+    """Returns an equivalent exported program, and leaves the given one unchanged."""
     if not any(_is_alpha_dropout(node) or _is_without_gradients(node) for node in program.graph.nodes):
         return program
     program = copy.copy(program)

@@ -6,8 +6,8 @@
 #include <map>
 
 #include "api/images/formats.hpp"
-#include "frontend/lowerings/context.hpp"
 #include "runtime/system/shared_library.hpp"
+#include "support/context.hpp"
 #include "support/file.hpp"
 
 namespace ingot::api {

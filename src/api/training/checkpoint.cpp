@@ -8,8 +8,8 @@
 #include "api/internals.hpp"
 #include "api/translators.hpp"
 #include "frontend/language/language.hpp"
-#include "frontend/lowerings/context.hpp"
 #include "ir/graph/printer.hpp"
+#include "support/context.hpp"
 
 namespace ingot::inline v1 {
 

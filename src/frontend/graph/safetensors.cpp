@@ -4,8 +4,8 @@
 #include <cctype>
 #include <nlohmann/json.hpp>
 
-#include "frontend/onnx/tensors.hpp"
 #include "support/file.hpp"
+#include "support/packed_bits.hpp"
 
 namespace ingot {
 namespace {
@@ -82,7 +82,7 @@ Tensor read_entry(const std::string& name, const json& entry, const Encoding& en
   if (std::cmp_not_equal((product(to_shape(shape)) * encoding.bits).value(), 8 * (end - begin)))
     fail("the bytes of {} do not fit its shape", quote(name));
   const auto bytes = file.share(data.data() + begin);
-  return encoding.bits < 8 ? onnx::unpack_bits(bytes.get(), encoding.dtype, shape)
+  return encoding.bits < 8 ? unpack_bits(bytes.get(), encoding.dtype, shape)
                            : Tensor(encoding.dtype, shape, bytes);
 }
 

@@ -1,3 +1,4 @@
+// The error with which every importer refuses the operators that Ingot lacks.
 #pragma once
 
 #include <map>
@@ -8,10 +9,10 @@
 
 namespace ingot {
 
-/// For each operator that Ingot lacks, where a model uses it.
+/// Maps each such operator to the places where a model uses it.
 using UnknownOperators = std::map<std::string, std::vector<std::string>>;
 
-/// Lists them all in one error, if there are any. A `noun` goes before the places of each.
+/// Throws one error that lists any unknown operators. `noun`, such as "node", says what a place is.
 inline void refuse_unknown(std::string_view model, const UnknownOperators& unknown,
                            std::string_view noun = "") {
   if (unknown.empty()) return;

@@ -115,10 +115,7 @@ std::int64_t Node::axis(Term x, std::optional<std::int64_t> fallback) {
   return normalize_axis(integer("axis", fallback), x.rank());
 }
 
-Dims Node::dims(Term x, Range range) const {
-  const auto known = known_dims(x);
-  return known ? *known : ops::read_dims(symbols(), x, range);
-}
+Dims Node::dims(Term x, Range range) const { return dims_in(symbols(), x, range); }
 
 std::optional<Dims> Node::list(std::string_view name, std::size_t input, Range range) {
   if (has(name)) return to_shape(integers(name));

@@ -1,15 +1,13 @@
 #pragma once
 
-#include "frontend/lowerings/formulas.hpp"
+#include "frontend/lowerings/control.hpp"
 #include "frontend/onnx/translator.hpp"
 
 namespace ingot::onnx {
 
 using Dims = std::vector<Dim>;
 
-using ingot::formulas::as_scalar;
-using ingot::formulas::known_dims;
-using ingot::formulas::normalize_axis;
+using namespace lowerings;
 
 /// A node, as the function that translates its operator sees it. The node is refused if that function leaves
 /// an input or an attribute unread, so nothing that a model asks for is passed over.

@@ -21,22 +21,19 @@ const Operators& all_operators() {
   static const Operators table = [] {
     Operators all;
     for (const auto family : {
-             accumulation_operators,
              activation_operators,
              attention_operators,
              cast_operators,
              control_operators,
              detection_operators,
-             einsum_operators,
              elementwise_operators,
              generator_operators,
-             gguf_operators,
              indexing_operators,
              linear_attention_operators,
              loss_operators,
              matrix_operators,
              microsoft_attention_operators,
-             microsoft_operators,
+             microsoft_fused_operators,
              microsoft_quantization_operators,
              normalization_operators,
              packing_operators,
@@ -46,12 +43,9 @@ const Operators& all_operators() {
              reduction_operators,
              resize_operators,
              sampling_operators,
-             selection_operators,
              sequence_operators,
              shape_operators,
              signal_operators,
-             transposed_window_operators,
-             trigonometric_operators,
              window_operators,
          }) {
       all = joined(std::move(all), family());

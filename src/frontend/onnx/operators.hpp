@@ -30,22 +30,19 @@ struct Operator {
 
 using Operators = std::vector<Operator>;
 
-Operators accumulation_operators();
 Operators activation_operators();
 Operators attention_operators();
 Operators cast_operators();
 Operators control_operators();
 Operators detection_operators();
-Operators einsum_operators();
 Operators elementwise_operators();
 Operators generator_operators();
-Operators gguf_operators();
 Operators indexing_operators();
 Operators linear_attention_operators();
 Operators loss_operators();
 Operators matrix_operators();
 Operators microsoft_attention_operators();
-Operators microsoft_operators();
+Operators microsoft_fused_operators();
 Operators microsoft_quantization_operators();
 Operators normalization_operators();
 Operators packing_operators();
@@ -55,12 +52,9 @@ Operators recurrent_operators();
 Operators reduction_operators();
 Operators resize_operators();
 Operators sampling_operators();
-Operators selection_operators();
 Operators sequence_operators();
 Operators shape_operators();
 Operators signal_operators();
-Operators transposed_window_operators();
-Operators trigonometric_operators();
 Operators window_operators();
 
 /// Sorted by name, and then from the newest opset to the oldest.

@@ -2,7 +2,8 @@
 
 #include <array>
 #include <charconv>
-#include <numeric>
+
+#include "support/packed_bits.hpp"
 
 namespace ingot::onnx {
 namespace {
@@ -58,21 +59,6 @@ int stored_bits(const TensorProto& tensor, DType dtype) {
   return bits == 6 && !tensor.integers.empty() ? 8 : bits;
 }
 
-template <int Bits>
-void unpack_stream(const std::byte* packed, std::span<std::byte> elements) {
-  const auto unpack_group = [=](std::size_t first, std::size_t count) {
-    unsigned window = 0;
-    std::memcpy(&window, packed + (first * Bits / 8), ((count * Bits) + 7) / 8);
-    for (std::size_t i = 0; i < count; ++i)
-      elements[first + i] = static_cast<std::byte>((window >> (i * Bits)) & ((1U << Bits) - 1));
-  };
-  // The fewest elements that fill whole bytes. With a constant count of them, the loop becomes vector code.
-  constexpr std::size_t group = 8 / std::gcd(8, Bits);
-  const std::size_t whole = elements.size() / group;
-  for (std::size_t i = 0; i < whole; ++i) unpack_group(i * group, group);
-  if (const std::size_t rest = elements.size() % group) unpack_group(whole * group, rest);
-}
-
 std::size_t external_number(const TensorProto& tensor, std::string_view key, std::size_t fallback) {
   const auto entry = tensor.external_data.find(key);
   if (entry == tensor.external_data.end()) return fallback;
@@ -95,17 +81,6 @@ DType to_dtype(std::int64_t data_type) {
   const auto& [name, dtype] = data_types[data_type];
   if (!dtype) fail("the data type {} is not supported", name);
   return *dtype;
-}
-
-Tensor unpack_bits(const std::byte* packed, DType dtype, const Integers& shape) {
-  return Tensor::create(dtype, shape, [&](std::span<std::byte> elements) {
-    switch (traits(dtype).bits) {
-      case 2: return unpack_stream<2>(packed, elements);
-      case 4: return unpack_stream<4>(packed, elements);
-      case 6: return unpack_stream<6>(packed, elements);
-      default: broken("a dtype of whole bytes is not packed");
-    }
-  });
 }
 
 Tensor TensorReader::read(const TensorProto& tensor) {

@@ -12,9 +12,6 @@ namespace ingot::onnx {
 /// Returns the dtype for a TensorProto.DataType. Throws if Ingot has none.
 DType to_dtype(std::int64_t data_type);
 
-/// Gives a byte to each element of a little-endian stream of bits. The dtype has fewer than eight.
-Tensor unpack_bits(const std::byte* packed, DType dtype, const Integers& shape);
-
 /// Reads tensors, as views of the files' bytes wherever their encoding allows.
 class TensorReader {
  public:

@@ -3,12 +3,12 @@
 
 #include <unordered_map>
 
-#include "frontend/lowerings/context.hpp"
 #include "frontend/onnx/dim_names/solver.hpp"
 #include "frontend/onnx/ranks/cases.hpp"
 #include "frontend/onnx/tensors.hpp"
 #include "frontend/onnx/value.hpp"
 #include "frontend/onnx/weight_roles.hpp"
+#include "support/context.hpp"
 
 namespace ingot::onnx {
 

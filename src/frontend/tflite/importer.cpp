@@ -2,10 +2,10 @@
 // entry subgraph into a function whose inputs, outputs and variables are the model's.
 #include "frontend/tflite/importer.hpp"
 
-#include "frontend/lowerings/context.hpp"
 #include "frontend/lowerings/unknown.hpp"
 #include "frontend/tflite/operators.hpp"
 #include "ir/interpreter/interpreter.hpp"
+#include "support/context.hpp"
 
 namespace ingot {
 namespace tflite {

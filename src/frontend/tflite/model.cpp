@@ -2,9 +2,9 @@
 
 #include <map>
 
-#include "frontend/onnx/tensors.hpp"
 #include "frontend/tflite/sparsity.hpp"
 #include "ir/ops/generators.hpp"
+#include "support/packed_bits.hpp"
 
 namespace ingot::tflite {
 namespace {
@@ -213,7 +213,7 @@ Tensor TensorInfo::value() const {
   // Converters may pad a buffer.
   if (data.size < needed)
     fail("the constant {} has {} bytes of data, but {} takes {}", quote(name), data.size, type, needed);
-  if (bits < 8) return onnx::unpack_bits(data.data.get(), dtype, shape);
+  if (bits < 8) return unpack_bits(data.data.get(), dtype, shape);
   const Tensor view(dtype, shape, data.data);
   // Kernels assume that a boolean's byte is 0 or 1.
   return dtype == DType::boolean ? Tensor::of_integers(dtype, shape, view.integers()) : view;

@@ -73,8 +73,8 @@ Term activated(Term x, std::int64_t activation) {
   switch (function) {
     case NONE: return x;
     case RELU: return ops::relu(x);
-    case RELU_N1_TO_1: return formulas::clamp(x, -1, 1);
-    case RELU6: return formulas::clamp(x, 0, 6);
+    case RELU_N1_TO_1: return clamp(x, -1, 1);
+    case RELU6: return clamp(x, 0, 6);
     case TANH: return ops::tanh(x);
     default: fail("the fused activation {} is not supported", function);
   }
@@ -130,15 +130,14 @@ Term Node::bias(std::size_t input, const TensorInfo& factor, const TensorInfo& w
       .dtype = stored(input).dtype(),
       .scales = Tensor::of_reals(DType::f32, weights.scales.shape(),
                                  mapped(weights.scales.reals(), [&](double scale) { return scale * step; }))};
-  return real_of(formulas::merge_from(stored(input), 0), steps);
+  return real_of(merge_from(stored(input), 0), steps);
 }
 
 Term Node::state(std::size_t input, const Dim& batch) const {
   // If the batch is symbolic, a converter gives the variable one row. Ingot gives it one for each item.
   const auto variable = translator_.variables.survey().number_of(this->input(input));
   const bool is_symbolic = variable && contains(translator_.function.input_symbols(), batch);
-  const Term value =
-      formulas::of_rank(is_symbolic ? translator_.variables.read(*variable, batch) : stored(input), 2);
+  const Term value = of_rank(is_symbolic ? translator_.variables.read(*variable, batch) : stored(input), 2);
   builder().require_equal(value.dim(0), batch,
                           fmt::format("the variable {} does not have a row for each item of the batch",
                                       quote(this->input(input).name)));
@@ -151,12 +150,11 @@ void Node::update(std::size_t input, Term real) const {
 }
 
 std::vector<Dim> Node::dims(std::size_t input, Range range) const {
-  if (auto known = formulas::known_dims(stored(input))) return *known;
-  return ops::read_dims(symbols(), stored(input), range);
+  return dims_in(symbols(), stored(input), range);
 }
 
 Integers Node::integers(std::size_t input) const {
-  const auto known = formulas::known_dims(stored(input));
+  const auto known = known_dims(stored(input));
   const auto values = known ? to_integers(*known) : std::nullopt;
   if (!values) fail("its input {} decides the form of its result, so it must be a constant", input);
   return *values;
@@ -165,15 +163,7 @@ Integers Node::integers(std::size_t input) const {
 std::int64_t Node::axis(std::size_t input, std::int64_t rank) const {
   const Integers axes = integers(input);
   if (axes.size() != 1) fail("it has {} axes where it takes one", axes.size());
-  return formulas::normalize_axis(axes.front(), rank);
-}
-
-Term Node::list(const std::vector<Dim>& values) const {
-  return ops::dims(builder(), {DType::i64, {std::ssize(values)}}, values);
-}
-
-Term Node::lower_on_image(std::string_view name, Term image, const Lowerings::Settings& settings) const {
-  return ops::move_axis(lower(name, {ops::move_axis(formulas::of_rank(image, 4), 3, 1)}, settings), 1, 3);
+  return normalize_axis(axes.front(), rank);
 }
 
 void Node::expect_numbers() const {

@@ -1,7 +1,6 @@
 // What the translation of an operator works with: the operation's inputs, outputs and options.
 #pragma once
 
-#include "frontend/lowerings/formulas.hpp"
 #include "frontend/tflite/translator.hpp"
 
 namespace ingot::tflite {
@@ -22,7 +21,7 @@ class Node {
 
   Translator& translator() const { return translator_; }
   graph::Builder& builder() const { return translator_.builder; }
-  ops::FreshSymbols& symbols() const { return translator_.lowerings.symbols(); }
+  ops::FreshSymbols& symbols() const { return translator_.symbols; }
   Frame& frame() const { return frame_; }
   const Operation& operation() const { return operation_; }
   /// Returns the options as the schema's table for this operator. `finish` refuses any that were not read.
@@ -61,14 +60,7 @@ class Node {
   /// Returns a constant input of one element as an axis of a tensor of `rank` axes.
   std::int64_t axis(std::size_t input, std::int64_t rank) const;
   /// Builds an i64 vector of dims.
-  Term list(const std::vector<Dim>& values) const;
-
-  /// Applies a lowering that importers share.
-  Term lower(std::string_view name, const Terms& inputs, const Lowerings::Settings& settings = {}) const {
-    return translator_.lowerings(name, inputs, settings);
-  }
-  /// Applies a channels-first lowering to a channels-last image. The transposes cancel later.
-  Term lower_on_image(std::string_view name, Term image, const Lowerings::Settings& settings) const;
+  Term list(const std::vector<Dim>& values) const { return vector_of(builder(), values); }
 
   /// Refuses complex numbers and handles.
   void expect_numbers() const;

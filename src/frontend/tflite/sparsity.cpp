@@ -3,7 +3,7 @@
 // blocks, and then has a second level for the place in a block. The leaves are the stored elements, in order.
 #include "frontend/tflite/sparsity.hpp"
 
-#include "frontend/lowerings/context.hpp"
+#include "support/context.hpp"
 
 namespace ingot::tflite {
 namespace {

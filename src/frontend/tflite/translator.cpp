@@ -1,8 +1,8 @@
 #include "frontend/tflite/translator.hpp"
 
-#include "frontend/lowerings/context.hpp"
 #include "frontend/tflite/operators.hpp"
 #include "ir/ops/generators.hpp"
+#include "support/context.hpp"
 
 namespace ingot::tflite {
 
@@ -53,8 +53,8 @@ Translator::Translator(const Model& model, const VariableSurvey& survey, graph::
                        Variables::Declare declare)
     : model(model),
       function(function),
-      lowerings(function),
-      builder(lowerings.builder()),
+      builder(*function.body),
+      symbols(function),
       variables(survey, builder, std::move(declare)) {
   for (const Subgraph& subgraph : model.subgraphs) budget_ += 64 * std::ssize(subgraph.operations);
 }

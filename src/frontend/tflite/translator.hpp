@@ -1,10 +1,12 @@
 // Translates a subgraph into Graph IR, one operation at a time. A call of another subgraph is inlined.
 #pragma once
 
-#include "frontend/lowerings/lowerings.hpp"
+#include "frontend/lowerings/control.hpp"
 #include "frontend/tflite/variables.hpp"
 
 namespace ingot::tflite {
+
+using namespace lowerings;
 
 class Translator;
 
@@ -42,8 +44,8 @@ class Translator {
 
   const Model& model;
   const graph::Function& function;
-  Lowerings lowerings;
-  graph::Builder& builder;
+  graph::Builder builder;
+  FreshSymbols symbols;
   Variables variables;
 
  private:

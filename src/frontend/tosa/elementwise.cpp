@@ -1,12 +1,10 @@
-// TOSA's elementwise operators and conversions. Its integers have no sign: an operator says how it reads
-// them.
-#include "frontend/lowerings/fixed_point.hpp"
+// TOSA's elementwise operators and conversions. Integers are signless: an operator says how it reads them.
+#include "frontend/lowerings/quantized/fixed_point.hpp"
 #include "frontend/tosa/node.hpp"
 
 namespace ingot::tosa {
 namespace {
 
-using namespace formulas;
 using ops::cast;
 using ops::scalar_like;
 
@@ -92,7 +90,7 @@ Term convert(Node& node) {
   if (!is_float(x.dtype()) || !is_integer(dtype)) return cast(x, dtype);
   const Term nearest = ops::round(ops::widened(x));
   if (size_of(dtype) < 4) return cast(clamp(nearest, lowest_value(dtype), highest_value(dtype)), dtype);
-  // No float is the greatest such integer, but one is its successor.
+  // No float equals the greatest integer of 32 bits or more, but one equals its successor.
   const Term least = ops::constant(node.builder(), Tensor::of_reals(dtype, {}, {lowest_value(dtype)}));
   const Term raised = ops::maximum(nearest, scalar_like(nearest, lowest_value(dtype)));
   return ops::select(is_below(nearest, highest_value(dtype) + 1), cast(raised, dtype), ops::bit_not(least));

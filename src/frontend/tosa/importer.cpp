@@ -3,11 +3,11 @@
 
 #include <unordered_map>
 
-#include "frontend/lowerings/context.hpp"
 #include "frontend/lowerings/unknown.hpp"
+#include "frontend/mlir/reader.hpp"
 #include "frontend/tosa/node.hpp"
-#include "frontend/tosa/reader.hpp"
 #include "ir/interpreter/interpreter.hpp"
+#include "support/context.hpp"
 
 namespace ingot {
 namespace tosa {
@@ -15,7 +15,7 @@ namespace {
 
 using Shapes = std::map<std::string, Integers>;
 
-/// By their names in a file.
+/// Returns the operators by their names in a file.
 const std::map<std::string, Operator>& all_operators() {
   static const auto table = [] {
     std::map<std::string, Operator> all;
@@ -42,11 +42,11 @@ std::string context_of(const Operation& operation) {
   return fmt::format("{} ({})", operation.place, operation.name);
 }
 
-/// What is in a file, found before anything is translated.
+/// A file's functions, variables and unknown operators, found before anything is translated.
 struct Survey {
   explicit Survey(const Region& file) { visit(file); }
 
-  /// The function of that name. Without a name it is `main`, or else `forward`, or else the only public one.
+  /// Returns the chosen function. By default that is `main`, or else `forward`, or else the only public one.
   const Region& entry(const std::string& chosen) const {
     const std::string choices = join(mapped(exported, quote));
     if (!chosen.empty() && !functions.contains(chosen))
@@ -98,15 +98,18 @@ class Translator {
   Translator(const Survey& survey, graph::Function& function)
       : survey_(survey),
         function_(function),
-        lowerings_(function),
+        builder_(*function.body),
+        symbols_(function),
         allowance_((64 * survey.operations) + 100'000) {}
 
   void translate_entry(const Region& entry, const Shapes& shapes) {
     const Terms inputs = mapped(entry.arguments, [&](const Value& argument) {
       const std::string name = fmt::format("arg{}", function_.input_names.size());
-      return in_context(
-          [&] { return "input " + name; },
-          [&] { return add_input(name, dtype_of(argument.type), extents_of(name, argument.type, shapes)); });
+      return in_context([&] { return "input " + name; },
+                        [&] {
+                          const Type type = as_tensor(argument.type);
+                          return add_input(name, *type.dtype, extents_of(name, type, shapes));
+                        });
     });
     for (const Operation* variable : survey_.variables)
       in_context([&] { return context_of(*variable); }, [&] { declare(*variable); });
@@ -119,7 +122,7 @@ class Translator {
       outputs.push_back(value);
     }
     if (outputs.empty()) fail("the model has no outputs");
-    builder().yield(outputs);
+    builder_.yield(outputs);
   }
 
  private:
@@ -134,8 +137,6 @@ class Translator {
       return (*outer)[number];
     }
   };
-
-  graph::Builder& builder() { return lowerings_.builder(); }
 
   static Integers extents_of(const std::string& input, const Type& declared, const Shapes& shapes) {
     if (!declared.shape && !shapes.contains(input))
@@ -154,13 +155,13 @@ class Translator {
       type.shape.push_back(extent >= 0 ? extent : Dim::symbol(fmt::format("{}_dim{}", name, type.rank())));
     }
     type.bytes();  // throws if it overflows
-    return builder().term(function_.add_input(name, type));
+    return builder_.term(function_.add_input(name, type));
   }
 
   /// TOSA leaves a variable without an initial value undefined until it is written. Here it is zeros.
   void declare(const Operation& operation) {
     const auto no_regions = [](const Region&, const Terms&) { return Terms(); };
-    Node node(operation, {}, lowerings_, variables_, no_regions);
+    Node node(operation, {}, builder_, symbols_, variables_, no_regions);
     const std::string name(node.text(node.has("name") ? "name" : "sym_name"));
     const std::size_t rank = std::min<std::size_t>(node.tensor("var_shape").elements(), highest_rank);
     const Integers extents = node.integers("var_shape", rank);
@@ -169,7 +170,7 @@ class Translator {
     const Term value = add_input(name, node.tensor("type").dtype(), extents);
     Tensor initial = Tensor::of_integers(value.dtype(), {}, {0});
     if (node.has("initial_value")) {
-      const Term given = ops::constant(builder(), node.tensor("initial_value"));
+      const Term given = ops::constant(builder_, node.tensor("initial_value"));
       if (given.dtype() != value.dtype())
         fail("it is {}, and its initial value is {}", value.type(), given.type());
       initial = interpreter::evaluate_constant(ops::reshape(given, value.shape()).value()).value();
@@ -182,14 +183,14 @@ class Translator {
     if (scope.depth > graph::deepest_nesting)
       fail("its regions and calls nest more than {} deep", graph::deepest_nesting);
     define(scope, region.arguments, arguments);
-    const graph::Origins outer = builder().origins;
+    const graph::Origins outer = builder_.origins;
     for (const Operation& operation : region.operations) {
       const std::string origin = fmt::format("{} at {}", operation.name, operation.place);
       const auto context = [&] { return context_of(operation); };
       const Terms operands = in_context(context, [&] {
         return mapped(operation.operands, [&](std::int64_t number) { return scope[number]; });
       });
-      builder().origins = is_end(operation) ? outer : graph::Origins{origin};
+      builder_.origins = is_end(operation) ? outer : graph::Origins{origin};
       if (is_end(operation)) return operands;
       in_context(context, [&] { define(scope, operation.results, translate(operation, operands, scope)); });
     }
@@ -208,25 +209,25 @@ class Translator {
     const auto inliner = [&](const Region& region, const Terms& arguments) {
       return translate(region, arguments, {&scope, scope.depth + 1});
     };
-    Node node(operation, operands, lowerings_, variables_, inliner);
+    Node node(operation, operands, builder_, symbols_, variables_, inliner);
     const Terms results = entry->second.translate(node).terms;
     node.refuse_unread();
     return results;
   }
 
-  /// What the file declares must be what its operations give.
+  /// Binds values to terms, which must have the types that the file declares.
   void define(Scope& scope, const std::vector<Value>& declared, const Terms& terms) {
     if (declared.size() != terms.size())
       fail("it has {} values where {} are declared", terms.size(), declared.size());
     for (std::size_t i = 0; i < terms.size(); ++i) {
-      const Type& type = declared[i].type;
+      const Type type = as_tensor(declared[i].type);
       const Term term = terms[i];
       const std::string misfit =
           fmt::format("it has {} where {} is declared", term.type(), quote(type.spelling));
       const Integers extents = type.shape.value_or(Integers(term.rank(), -1));
-      if (dtype_of(type) != term.dtype() || std::ssize(extents) != term.rank()) throw Error(misfit);
+      if (type.dtype != term.dtype() || std::ssize(extents) != term.rank()) throw Error(misfit);
       for (const std::int64_t axis : count_from(0, term.rank())) {
-        if (extents[axis] >= 0) builder().require_equal(term.dim(axis), extents[axis], misfit);
+        if (extents[axis] >= 0) builder_.require_equal(term.dim(axis), extents[axis], misfit);
       }
       scope.values.emplace(declared[i].number, term);
     }
@@ -234,9 +235,10 @@ class Translator {
 
   const Survey& survey_;
   graph::Function& function_;
-  Lowerings lowerings_;
+  graph::Builder builder_;
+  FreshSymbols symbols_;
   Variables variables_;
-  /// How many more operations may be built.
+  /// How many more operations may be built. Inlining could otherwise grow a program exponentially.
   std::int64_t allowance_;
 };
 
@@ -246,7 +248,7 @@ class Translator {
 graph::Program import_tosa(std::string_view file, const std::string& name, const tosa::Shapes& shapes,
                            const std::string& entry) {
   const auto context = [&] { return name; };
-  const tosa::Region tree = in_context(context, [&] { return tosa::read_mlir(file); });
+  const tosa::Region tree = in_context(context, [&] { return mlir_reader::read_mlir(file); });
   const tosa::Survey survey = in_context(context, [&] { return tosa::Survey(tree); });
   refuse_unknown(name, survey.unknown);
   graph::Program program;

@@ -14,16 +14,14 @@ Term Node::operand_or(std::size_t number, std::string_view name) {
 }
 
 Shape Node::dims(std::size_t number, std::string_view name, std::optional<std::size_t> count) {
-  const Term given = operand_or(number, name);
-  const auto known = formulas::known_dims(given);
-  const Shape values = known ? *known : ops::read_dims(lowerings.symbols(), given);
+  const Shape values = dims_in(symbols, operand_or(number, name));
   if (values.size() != count.value_or(values.size()))
     fail("its {} is {}, and should have {} elements", name, values, *count);
   return values;
 }
 
 Term Node::zero_point(std::size_t number, std::string_view name, DType dtype) {
-  if (number < operands_.size()) return ops::cast(formulas::as_scalar(operands_[number]), dtype);
+  if (number < operands_.size()) return ops::cast(as_scalar(operands_[number]), dtype);
   std::int64_t value = has(name) ? integers(name, 1)[0] : 0;
   const std::string_view fields = text("quantization_info");
   if (const std::size_t start = fields.find(name); start != std::string_view::npos) {
@@ -49,12 +47,12 @@ Integers Node::integers(std::string_view name, std::size_t count) {
   return numbers.integers();
 }
 
-std::int64_t Node::axis() { return formulas::normalize_axis(integers("axis", 1)[0], (*this)[0].rank()); }
+std::int64_t Node::axis() { return normalize_axis(integers("axis", 1)[0], (*this)[0].rank()); }
 
 std::string_view Node::choice(std::string_view name, const std::vector<std::string_view>& cases) {
   if (!has(name)) return cases.front();
   const std::string_view given = text(name);
-  // It stands alone, or as in `#tosa.nan_mode<IGNORE>`.
+  // The case stands alone, or as in `#tosa.nan_mode<IGNORE>`.
   for (const std::string_view each : cases) {
     if (given == each || given.ends_with(fmt::format("<{}>", each))) return each;
   }
@@ -63,7 +61,7 @@ std::string_view Node::choice(std::string_view name, const std::vector<std::stri
 
 DType Node::result_dtype() const {
   if (operation_.results.empty()) fail("it has no result");
-  return dtype_of(operation_.results.front().type);
+  return *as_tensor(operation_.results.front().type).dtype;
 }
 
 Terms Node::apply(std::size_t region, const Terms& arguments) const {
@@ -95,9 +93,14 @@ const Region& Node::region_at(std::size_t number) const {
   return operation_.regions[number];
 }
 
-DType dtype_of(const Type& type) {
+Type as_tensor(Type type) {
+  constexpr std::string_view shape = "!tosa.shape<";
+  if (std::int64_t rank = 0; type.spelling.starts_with(shape)) {
+    std::from_chars(&type.spelling[shape.size()], &type.spelling.back(), rank);
+    return {DType::i64, Integers{rank}, type.spelling};
+  }
   if (!type.dtype) fail("Ingot lacks the type {}", quote(type.spelling));
-  return *type.dtype;
+  return type;
 }
 
 bool ignores_nan(Node& node) {

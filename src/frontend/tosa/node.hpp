@@ -1,19 +1,19 @@
-// What the table of TOSA's operators is made of.
+// The table of TOSA's operators, and `Node`, an operation as the function that translates it sees it.
 #pragma once
 
 #include <functional>
 #include <set>
 
-#include "frontend/lowerings/formulas.hpp"
-#include "frontend/lowerings/lowerings.hpp"
-#include "frontend/tosa/tree.hpp"
+#include "frontend/lowerings/control.hpp"
+#include "frontend/mlir/tree.hpp"
 
 namespace ingot::tosa {
 
-using graph::Term;
-using graph::Terms;
+using namespace lowerings;
+using mlir_reader::Attribute, mlir_reader::Operation, mlir_reader::Region, mlir_reader::Type,
+    mlir_reader::Value;
 
-/// What each variable holds at the place that is being built.
+/// The value of each variable at the builder's insertion point.
 using Variables = std::map<std::string, Term, std::less<>>;
 
 /// An operation, with its operands as terms. Before TOSA 1.0, many operands were attributes and one attribute
@@ -22,60 +22,63 @@ class Node {
  public:
   using Inliner = FunctionRef<Terms(const Region&, const Terms&)>;
 
-  Node(const Operation& operation, Terms operands, Lowerings& lowerings, Variables& variables,
-       Inliner inliner)
-      : lowerings(lowerings),
+  Node(const Operation& operation, Terms operands, graph::Builder& builder, FreshSymbols& symbols,
+       Variables& variables, Inliner inliner)
+      : symbols(symbols),
         variables(variables),
+        builder_(builder),
         operation_(operation),
         operands_(std::move(operands)),
         inliner_(inliner) {}
 
-  graph::Builder& builder() const { return lowerings.builder(); }
+  graph::Builder& builder() const { return builder_; }
 
   const Terms& operands() const { return operands_; }
   Term operator[](std::size_t number) const;
-  /// An operand, or else the attribute that it used to be.
+  /// Returns an operand, or else the attribute that it used to be.
   Term operand_or(std::size_t number, std::string_view name);
-  /// The elements of the same, which are read at run time if need be.
+  /// Returns the elements of `operand_or` as dims, which are read at run time if need be.
   Shape dims(std::size_t number, std::string_view name, std::optional<std::size_t> count = {});
-  /// A scalar operand, or else a number of that name, alone or in `quantization_info`, or else 0.
+  /// Returns a scalar operand, or else an attribute of that name, alone or in `quantization_info`, or else 0.
   Term zero_point(std::size_t number, std::string_view name, DType dtype);
 
   bool has(std::string_view name) { return find(name) != nullptr; }
-  /// Empty if there is none.
+  /// Returns a string attribute, or "" if there is none.
   std::string_view text(std::string_view name);
   const Tensor& tensor(std::string_view name);
   Integers integers(std::string_view name, std::size_t count);
   bool flag(std::string_view name) { return has(name) && integers(name, 1)[0] != 0; }
-  /// The attribute `axis`, which is one of the first operand's.
+  /// Reads the attribute `axis`, as an axis of the first operand.
   std::int64_t axis();
-  /// The case of an enumeration. The first is the default.
+  /// Reads an enumeration. The first case is the default.
   std::string_view choice(std::string_view name, const std::vector<std::string_view>& cases);
 
-  /// As the file declares it for the first result.
+  /// Returns the dtype that the file declares for the first result.
   DType result_dtype() const;
-  /// Builds one of its regions.
+  /// Builds one of the operation's regions inline.
   Terms apply(std::size_t region, const Terms& arguments) const;
   std::size_t argument_count(std::size_t region) const { return region_at(region).arguments.size(); }
 
-  /// An attribute that nothing has asked for may change the operator's meaning.
+  /// Throws if an attribute was never read, since it might change the operator's meaning.
   void refuse_unread() const;
 
-  Lowerings& lowerings;
+  FreshSymbols& symbols;
   Variables& variables;
 
  private:
   const Attribute* find(std::string_view name);
   const Region& region_at(std::size_t number) const;
 
+  graph::Builder& builder_;
   const Operation& operation_;
   Terms operands_;
   Inliner inliner_;
-  /// These only allow less precision, or repeat the result's type.
+  /// The attributes that were read. The initial ones only allow less precision, or repeat the result's type.
   std::set<std::string_view> read_{"acc_type", "local_bound", "out_shape"};
 };
 
-DType dtype_of(const Type& type);
+/// Returns a type as that of a tensor, with its dtype set, or throws. A `!tosa.shape<N>` is a vector of i64.
+Type as_tensor(Type type);
 
 /// What a translation returns.
 struct Results {
@@ -88,10 +91,10 @@ struct Results {
 enum class Version : std::uint8_t { current, older, newer };
 
 struct Operator {
-  /// Without "tosa.".
+  /// The name, without "tosa.".
   std::string_view name;
   std::function<Results(Node&)> translate;
-  /// Relative to TOSA 1.0.
+  /// Whether TOSA 1.0 has the operator, or only an older or a newer release.
   Version version = Version::current;
 };
 

@@ -1,32 +1,17 @@
 // TOSA's operators that compute no element: constants, shapes, movement, variables and control flow. A shape
 // is a small vector of i64, which the builder folds to dims.
+#include "frontend/lowerings/indexing/movement.hpp"
 #include "frontend/tosa/node.hpp"
 #include "ir/ops/irregular/accumulation.hpp"
-#include "ir/ops/movement/gather.hpp"
 
 namespace ingot::tosa {
 namespace {
-
-using namespace formulas;
-
-Term vector_of(Node& node, const Shape& dims) {
-  return ops::dims(node.builder(), {DType::i64, {std::ssize(dims)}}, dims);
-}
 
 /// The elements of quantized types are stored without their sign.
 Term constant(Node& node) {
   const Term stored = ops::constant(node.builder(), node.tensor(node.has("value") ? "value" : "values"));
   const DType dtype = node.result_dtype();
   return is_integer(dtype) && is_integer(stored.dtype()) ? ops::cast(stored, dtype) : stored;
-}
-
-Term reshape(Node& node) {
-  Shape shape = node.dims(1, "new_shape");
-  if (const auto open = std::ranges::find(shape, Dim(-1)); open != shape.end()) {
-    *open = 1;
-    *open = node[0].type().elements() / max(product(shape), 1);
-  }
-  return ops::reshape(node[0], shape);
 }
 
 Term slice(Node& node) {
@@ -54,14 +39,10 @@ Term transpose(Node& node) {
   return ops::transpose(node[0], *permutation);
 }
 
-Term tile(Node& node) {
-  return node.lowerings("Tile", {node[0], vector_of(node, node.dims(1, "multiples", node[0].rank()))});
-}
-
-/// Rows of [batch, rows, channels] are named by [batch, indices].
+/// Returns the rows of [batch, rows, channels] that a gather or scatter names, as [batch, indices, 1].
 Term row_numbers(Node& node) {
   of_rank(node[0], 3);
-  return ops::reshape(node[1], joined(of_rank(node[1], 2).shape(), {1}));
+  return unsqueeze(of_rank(node[1], 2), 2);
 }
 
 Term slice_shape(Node& node) {
@@ -77,7 +58,7 @@ auto on_shapes(Dim (*function)(const Dim&, const Dim&), bool divides = false) {
       if (divides) node.builder().require_at_most(1, right[i], "its divisor is not positive");
       left[i] = function(left[i], right[i]);
     }
-    return vector_of(node, left);
+    return vector_of(node.builder(), left);
   };
 }
 
@@ -106,7 +87,7 @@ Terms write_variable(Node& node) {
   return {};
 }
 
-/// Variables pass in and out of regions behind the other values.
+/// Variables pass in and out of regions after the other values.
 Terms with_variables(const Node& node, Terms values) {
   for (const auto& [name, value] : node.variables) values.push_back(value);
   return values;
@@ -121,29 +102,28 @@ Terms take_variables(Node& node, Terms values) {
 Terms rest_of(const Terms& terms) { return part(terms, 1, terms.size()); }
 
 /// Regions without arguments use the values around them.
-Terms choose(Node& node) {
+Terms cond_if(Node& node) {
   const Variables before = node.variables;
   const auto side = [&](std::size_t region) {
     node.variables = before;
     const Terms arguments = node.argument_count(region) == 0 ? Terms() : rest_of(node.operands());
     return with_variables(node, node.apply(region, arguments));
   };
-  return take_variables(node, ops::branch(
-                                  node.lowerings.symbols(), condition(node[0]), [&] { return side(0); },
-                                  [&] { return side(1); }));
+  return take_variables(
+      node, ops::branch(node.symbols, condition(node[0]), [&] { return side(0); }, [&] { return side(1); }));
 }
 
 /// Ingot's loop carries its condition, so that is built before the loop and at the end of its body.
-Terms repeat(Node& node) {
+Terms while_loop(Node& node) {
   const auto carried = [&](const Terms& state) {
-    const Terms verdict = node.apply(0, state);
-    if (verdict.size() != 1) fail("its condition gives {} values", verdict.size());
-    return with_variables(node, joined({condition(verdict[0])}, state));
+    const Terms tested = node.apply(0, state);
+    if (tested.size() != 1) fail("its condition gives {} values", tested.size());
+    return with_variables(node, joined({condition(tested[0])}, state));
   };
   const auto state_of = [&](const Terms& all) { return rest_of(take_variables(node, all)); };
   return state_of(ops::loop(
-      node.lowerings.symbols(), dim_range.high, carried(node.operands()),
-      [&](const Dim& /*turn*/, const Terms& all) { return carried(node.apply(1, state_of(all))); }));
+      node.symbols, dim_range.high, carried(node.operands()),
+      [&](const Dim& /*iteration*/, const Terms& all) { return carried(node.apply(1, state_of(all))); }));
 }
 
 }  // namespace
@@ -154,10 +134,11 @@ Operators structure_operators() {
       {"add_shape", on_shapes(operator+), Version::newer},
       {"concat", [](Node& node) { return ops::concat(node.operands(), node.axis()); }},
       {"concat_shape", [](Node& node) { return ops::concat(node.operands(), 0); }, Version::newer},
-      {"cond_if", choose},
+      {"cond_if", cond_if},
       {"const", constant},
       {"const_shape", constant},
-      {"dim", [](Node& node) { return vector_of(node, {node[0].dim(node.axis())}); }, Version::newer},
+      {"dim", [](Node& node) { return vector_of(node.builder(), {node[0].dim(node.axis())}); },
+       Version::newer},
       {"div_ceil_shape", on_shapes(ceil_divide, divides), Version::newer},
       {"div_floor_shape", on_shapes(operator/, divides), Version::newer},
       {"gather",
@@ -168,7 +149,7 @@ Operators structure_operators() {
       {"mod_shape", on_shapes(operator%, divides), Version::newer},
       {"mul_shape", on_shapes(operator*), Version::newer},
       {"pad", pad},
-      {"reshape", reshape},
+      {"reshape", [](Node& node) { return reshape_inferring(node[0], node.dims(1, "new_shape")); }},
       {"reverse", [](Node& node) { return ops::reversed(node[0], node.axis()); }},
       {"scatter",
        [](Node& node) {
@@ -177,12 +158,12 @@ Operators structure_operators() {
       {"slice", slice},
       {"slice_shape", slice_shape, Version::newer},
       {"sub_shape", on_shapes(operator-), Version::newer},
-      {"tile", tile},
+      {"tile", [](Node& node) { return tile(node[0], node.dims(1, "multiples", node[0].rank())); }},
       {"transpose", transpose},
       {"variable", pass_declaration},
       {"variable_read", variable},
       {"variable_write", write_variable},
-      {"while_loop", repeat},
+      {"while_loop", while_loop},
   };
 }
 

@@ -1,21 +1,22 @@
 // TOSA's operators that combine many elements: products, pools, reductions, resizing and Fourier transforms.
 // Its images are channels-last, as Ingot's are.
-#include "frontend/lowerings/fixed_point.hpp"
+#include "frontend/lowerings/image/windows.hpp"
+#include "frontend/lowerings/math/fourier.hpp"
+#include "frontend/lowerings/math/reductions.hpp"
+#include "frontend/lowerings/quantized/fixed_point.hpp"
 #include "frontend/tosa/node.hpp"
 #include "ir/ops/contraction/matmul.hpp"
 #include "ir/ops/contraction/transposed_conv.hpp"
-#include "ir/ops/movement/gather.hpp"
 
 namespace ingot::tosa {
 namespace {
 
-using namespace formulas;
 using ops::cast;
 using ops::scalar_like;
 
 // Products
 
-/// An operand of a product, less its zero point, in the dtype of the result.
+/// Returns an operand of a product, minus its zero point, in the dtype of the result.
 Term factor(Node& node, Term x, std::size_t zero_point, std::string_view older_name) {
   const DType dtype = node.result_dtype();
   const Term zero = node.zero_point(zero_point, older_name, x.dtype());
@@ -30,7 +31,7 @@ Term input(Node& node, std::int64_t rank) { return factor(node, of_rank(node[0],
 Term weights(Node& node, Term arranged) { return factor(node, arranged, 4, "weight_zp"); }
 Term plus_bias(Node& node, Term sums) { return plus_optional(sums, of_rank(node[2], 1)); }
 
-/// Its padding is a pair for each axis.
+/// The attribute `padding` holds a pair for each axis.
 ops::Window read_window(Node& node, std::size_t axes, std::string_view padding = "pad") {
   ops::Window window{node.integers("stride", axes),
                      node.has("dilation") ? node.integers("dilation", axes) : Integers(axes, 1)};
@@ -43,7 +44,7 @@ ops::Window read_window(Node& node, std::size_t axes, std::string_view padding =
   return window;
 }
 
-/// From [outputs, taps..., inputs].
+/// Converts the weights from [outputs, taps..., inputs] to Graph IR's layout.
 Term filter(Node& node, std::int64_t rank) {
   return weights(node, ops::move_axis(of_rank(node[1], rank), 0, rank - 1));
 }
@@ -62,7 +63,7 @@ Term convolve_depthwise(Node& node) {
   return plus_bias(node, ops::conv(x, weights(node, merged), read_window(node, 2), *channels));
 }
 
-/// Its padding adds to the result, where a window's takes from it.
+/// TOSA's `out_pad` adds to the result, whereas a window's padding is cut from it.
 Term convolve_transposed(Node& node) {
   const Term x = input(node, 4);
   const Term taps = filter(node, 4);
@@ -91,8 +92,8 @@ Term connect_fully(Node& node) {
 
 // Pools and reductions
 
-/// The extremes that `reduce` finds in the first operand, which are never `worst` if there is a choice. Where
-/// NaN is ignored, it is the result only if there is nothing else.
+/// Applies a minimum or maximum, whose identity is `worst`, to the first operand. If the node ignores NaN,
+/// the result is NaN only where all the elements are.
 Term extremes(Node& node, double worst, FunctionRef<Term(Term)> reduce) {
   const Term x = node[0];
   if (!ignores_nan(node)) return reduce(x);
@@ -115,9 +116,7 @@ Term argmax(Node& node) {
     const Term both_nan = ops::bit_not(ops::bit_or(is_number(x), is_number(greatest)));
     x = cast(ops::bit_or(ops::equal(x, greatest), both_nan), DType::i32);
   }
-  Shape shape = x.shape();
-  shape.erase(shape.begin() + axis);
-  return ops::reshape(cast(first_greatest(x, axis), node.result_dtype()), shape);
+  return drop_axes(cast(first_greatest(x, axis), node.result_dtype()), {axis});
 }
 
 Term max_pool(Node& node) {
@@ -130,13 +129,7 @@ Term average_pool(Node& node) {
   const Term x = of_rank(node[0], 4);
   const Integers size = node.integers("kernel", 2);
   const ops::Window window = read_window(node, 2);
-  if (is_float(x.dtype())) {
-    const Term means = node.lowerings("AveragePool", {ops::move_axis(x, 3, 1)},
-                                      {{"kernel_shape", size},
-                                       {"strides", window.strides},
-                                       {"pads", *to_integers(joined(window.before, window.after))}});
-    return ops::move_axis(means, 1, 3);
-  }
+  if (is_float(x.dtype())) return channels_last(lowerings::average_pool(channels_first(x), {size, window}));
   const Term sums =
       ops::sum_pool(fixed_point::centred(x, node.zero_point(1, "input_zp", x.dtype())), size, window);
   const Term one = ops::scalar_of(node.builder(), 1, DType::i64);
@@ -148,7 +141,7 @@ Term average_pool(Node& node) {
   return fixed_point::saturate(means + node.zero_point(2, "output_zp", DType::i64), x.dtype());
 }
 
-/// It takes one axis, so exporters write a run of these for what is one kernel here.
+/// A TOSA reduction has one axis, so exporters write several in a row. This merges them into one.
 auto reduction(const ops::Combiner& how) {
   return [&](Node& node) {
     const auto* earlier = node[0].made_by<ops::Reduce>();
@@ -211,16 +204,10 @@ Term resize(Node& node) {
 
 /// Takes a real part and perhaps an imaginary one. Without that, it gives the first half of the spectrum.
 Terms fourier(Node& node, const Terms& parts) {
-  const auto lifted = [](Term part) { return ops::reshape(part, joined(of_rank(part, 3).shape(), {1})); };
-  const auto transform = [&](Term x, std::int64_t axis, bool is_onesided) {
-    return node.lowerings("DFT", {x, {}, ops::scalar_of(node.builder(), axis, DType::i64)},
-                          {{"onesided", std::int64_t{is_onesided}}});
-  };
-  const Term spectrum =
-      transform(transform(ops::concat(mapped(parts, lifted), 3), 2, parts.size() == 1), 1, false);
-  return mapped(count_from(0, 2), [&](std::int64_t which) {
-    return ops::reshape(ops::slice(spectrum, 3, which, 1), part(spectrum.shape(), 0, 3));
-  });
+  Term y = ops::concat(mapped(parts, [](Term x) { return unsqueeze(of_rank(x, 3), 3); }), 3);
+  y = fourier_transform(node.symbols, y, {.axis = 2, .is_onesided = parts.size() == 1});
+  y = fourier_transform(node.symbols, y, {.axis = 1});
+  return {pick(y, 3, 0), pick(y, 3, 1)};
 }
 
 /// The inverse is not scaled, and so is the transform with real and imaginary parts exchanged.

@@ -1,6 +1,6 @@
 // The primitives of a counter-based random generator with splittable keys, as in JAX. A key is a u64 scalar,
-// and every random number is a pure function of a key and a position. frontend/lowerings/distributions.hpp
-// builds the distributions from these.
+// and every random number is a pure function of a key and a position.
+// frontend/lowerings/math/distributions.hpp builds the distributions from these.
 #pragma once
 
 #include "ir/ops/families.hpp"

@@ -115,7 +115,7 @@ def test_a_recurrent_layer_takes_any_length_and_batch(target, operator, attribut
 def test_a_length_past_the_sequence_is_an_error(target):
     weight = Weight(floats(1, 1, 1))
     model, feed = Case("RNN", floats(2, 1, 1), weight, weight, None, np.int32([3]), hidden_size=1).build()
-    with pytest.raises(ingot.Error, match="sequence_lens is out of range"):
+    with pytest.raises(ingot.Error, match="a sequence length is out of range"):
         ingot.compile(model, target=target).run(feed)
 
 

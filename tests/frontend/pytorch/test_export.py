@@ -115,6 +115,14 @@ def test_a_squeeze_whose_rank_would_differ_from_the_traced_one_is_refused():
         model(*one_row)
 
 
+def test_a_dynamic_number_of_groups_is_refused():
+    def per_item(x):
+        return functional.conv1d(x.unsqueeze(0), x[:, None, :2], groups=x.shape[0])
+
+    with pytest.raises(ingot.Error, match="groups must be constant"):
+        agrees(per_item, [torch.randn(3, 8)], dynamic=[{0: Dim.AUTO}], target="interpreter")
+
+
 def test_as_strided_of_a_part_is_refused_in_a_file_too(tmp_path):
     torch.export.save(
         export(lambda x: (x + 1)[2:].as_strided([2], [1], 2), torch.randn(8)), tmp_path / "a.pt2"

@@ -4,8 +4,9 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from ingot._builder import Size, Term
+from ingot._native import Combiner, DType, Term
 from ingot._torch.operators.random import dropped
+from ingot._torch.sizes import Size
 from ingot._torch.table import Call, arguments_of, translates
 
 
@@ -23,27 +24,21 @@ def in_groups(x: Term, groups: Size) -> Term:
     return x.reshape([*batch, *((1, 1) if heads == 1 else (groups, heads // groups)), rows, columns])
 
 
-def repeated(x: Term, heads: Size) -> Term:
-    *batch, given, rows, columns = x.shape
-    copies = x.unsqueeze(-3).broadcast([*batch, given, heads // given, rows, columns])
-    return copies.reshape([*batch, heads, rows, columns])
-
-
 def scaled_query(query: Term, scale: Any) -> tuple[Term, float]:
-    """The query, and the part of the scale that is a constant."""
+    """Returns the query, and the part of the scale that is a constant."""
     depth = query.shape[-1]
     if scale is None and isinstance(depth, int):
         return query, 1 / math.sqrt(max(depth, 1))
     if scale is None:
-        return query / query.like(depth).apply("sqrt"), 1.0
+        return query / query.like(depth).sqrt(), 1.0
     return (query, float(scale)) if isinstance(scale, int | float) else (query * scale, 1.0)
 
 
 def attend(query: Term, key: Term, value: Term, mask: Term | None, is_causal: bool, scale: Any) -> Term:
     query, factor = scaled_query(query, scale)
-    keep, bias = query.builder.term(True, "bool"), query.like(0)
+    keep, bias = query.builder.term(True, DType.bool), query.like(0)
     if mask is not None:
-        keep, bias = (mask, bias) if mask.dtype == "bool" else (keep, query.like(mask))
+        keep, bias = (mask, bias) if mask.dtype == DType.bool else (keep, query.like(mask))
     # PyTorch lines the first query up with the first key, and Graph IR the last with the last.
     is_square = query.shape[-2] == key.shape[-2]
     if is_causal and not is_square:
@@ -56,12 +51,14 @@ def attend(query: Term, key: Term, value: Term, mask: Term | None, is_causal: bo
     if is_grouped and key_heads == value_heads:
         operands = [in_groups(term, key_heads) for term in operands]
     elif is_grouped:
-        operands[1:3] = [repeated(term, heads) for term in operands[1:3]]
-    result = query.builder.apply(
-        "attention",
-        *operands,
+        operands[1:3] = [term.repeat_heads(heads) for term in operands[1:3]]
+    query, key, value, keep, bias = operands
+    result = query.attention(
+        key,
+        value,
+        keep,
+        bias,
         scale=factor,
-        fill=-math.inf,
         causal=is_causal and is_square,
         zeroes_empty_rows=mask is not None,
     )
@@ -70,20 +67,21 @@ def attend(query: Term, key: Term, value: Term, mask: Term | None, is_causal: bo
 
 def with_heads_of(query: Term, x: Term) -> Term:
     """Repeats the keys or values that groups of heads share."""
-    return repeated(x, query.shape[-3]) if min(query.rank, x.rank) > 2 and query.shape[-3] != 1 else x
+    return x.repeat_heads(query.shape[-3]) if min(query.rank, x.rank) > 2 and query.shape[-3] != 1 else x
 
 
 def scores_of(query: Term, key: Term, mask: Term | None, is_causal: bool, scale: Any) -> Term:
     query, factor = scaled_query(query.widened(), scale)
     scores = query @ with_heads_of(query, key.widened()).move_axis(-2, -1) * factor
     if mask is not None:
-        scores = scores.where(mask, -math.inf) if mask.dtype == "bool" else scores + mask
+        scores = scores.where(mask, -math.inf) if mask.dtype == DType.bool else scores + mask
     return scores.where(scores.positions(-1) <= scores.positions(-2), -math.inf) if is_causal else scores
 
 
 def log_normalizers(query: Term, key: Term, mask: Term | None, is_causal: bool, scale: Any) -> Term:
-    """The logarithm of what each query's softmax divides by."""
-    return scores_of(query, key, mask, is_causal, scale).lower("ReduceLogSumExp", query.builder.sizes([-1]))
+    """Returns the logarithm of what each query's softmax divides by."""
+    scores = scores_of(query, key, mask, is_causal, scale)
+    return scores.log_sum_exp([scores.rank - 1])
 
 
 @translates("scaled_dot_product_attention", draws=has_dropout(4))
@@ -103,10 +101,10 @@ def attention(
         return whole
     # Dropout needs the weights written out. A query that sees no key gets zeros.
     scores = scores_of(query, key, mask, is_causal, scale)
-    is_empty = scores.reduce("max", [-1]).equals(-math.inf)
-    weights = scores.where(~is_empty, 0).apply("softmax", axis=scores.rank - 1).where(~is_empty, 0)
+    is_empty = scores.reduce(Combiner.max, [-1]).equals(-math.inf)
+    weights = scores.where(~is_empty, 0).softmax(axis=scores.rank - 1).where(~is_empty, 0)
     result = dropped(weights, dropout)[0] @ with_heads_of(query, value.widened())
-    return result.cast(whole.dtype).apply("if_training", whole)
+    return result.cast(whole.dtype).if_training(whole)
 
 
 @translates("_scaled_dot_product_flash_attention_for_cpu", unless=refuses_dropout(3), draws=has_dropout(3))

@@ -1,21 +1,22 @@
 """Operators on complex tensors. Graph IR has no complex dtype, so each is a pair of real tensors."""
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 
-from ingot._builder import Term
+from ingot._native import DType, Term
 from ingot._torch.operators import indexing, movement  # noqa: F401 (by_parts reads their entries)
-from ingot._torch.operators.elementwise import arctangent, copy_sign, hypotenuse, is_nan
+from ingot._torch.operators.elementwise import copy_sign, hypotenuse
 from ingot._torch.operators.reductions import Dims, axes_of, norm
 from ingot._torch.pairs import Complex
 from ingot._torch.table import COMPLEX_ENTRIES, ENTRIES, Call, Entry, common_dtype, enter_all, examples_of
 
 
-def promoted(call: Call, x: Any, dtype: str | None = None) -> Complex:
-    """Any operand, as a complex tensor of the result's precision."""
+def promoted(call: Call, x: Any, dtype: DType | None = None) -> Complex:
+    """Converts any operand to a complex tensor of the result's precision."""
     real, imag = (x.real, x.imag) if isinstance(x, Complex | complex) else (x, 0)
     real = call.builder.term(real, dtype or call.dtype)
     return Complex(real, real.like(imag).broadcast(real.shape))
@@ -90,17 +91,17 @@ def polar(length: Term, angle: Term) -> Complex:
 
 
 def exponential(x: Complex) -> Complex:
-    y = polar(x.real.apply("exp"), x.imag)
+    y = polar(x.real.exp(), x.imag)
     return Complex(y.real, x.imag.where(x.imag.equals(0), y.imag))  # exp(inf) is real
 
 
 def logarithm(x: Complex) -> Complex:
-    return Complex(magnitude(x).apply("log"), arctangent(x.imag, x.real))
+    return Complex(magnitude(x).log(), x.imag.atan2(x.real))
 
 
 def square_root(x: Complex) -> Complex:
     """The larger part comes from a sum and the smaller from a quotient, so that neither cancels."""
-    larger = (magnitude(x) / 2 + abs(x.real) / 2).apply("sqrt")
+    larger = (magnitude(x) / 2 + abs(x.real) / 2).sqrt()
     smaller = (abs(x.imag) / (2 * larger)).where(~larger.equals(0), 0)
     is_left = x.real < 0
     return Complex(smaller.where(is_left, larger), copy_sign(larger.where(is_left, smaller), x.imag))
@@ -108,7 +109,7 @@ def square_root(x: Complex) -> Complex:
 
 def power(call: Call, base: Any, exponent: Any) -> Complex:
     # The exponential magnifies the rounding of its argument.
-    x, y = promoted(call, base, "float64"), promoted(call, exponent, "float64")
+    x, y = promoted(call, base, DType.float64), promoted(call, exponent, DType.float64)
     if isinstance(exponent, int | float) and exponent in (1, 2, 3):
         return math.prod([x] * (int(exponent) - 1), start=x)
     general = exponential(y * logarithm(x))
@@ -124,7 +125,7 @@ def direction(x: Complex) -> Complex:
 
 
 def matmul(call: Call, left: Any, right: Any) -> Complex:
-    return promoted(call, left).product(promoted(call, right), lambda x, y: x.lower("MatMul", y))
+    return promoted(call, left).product(promoted(call, right), operator.matmul)
 
 
 def add_product(call: Call, addend: Any, x: Any, y: Any, beta: Any, alpha: Any) -> Complex:
@@ -146,7 +147,7 @@ def convert(call: Call, x: Any, *_: Any) -> Complex | Term:
     """As in PyTorch, a real dtype takes the real part, and a boolean tells whether either part is nonzero."""
     if call.example.is_complex():
         return promoted(call, x)
-    return x.real.cast("bool") | x.imag.cast("bool") if call.dtype == "bool" else x.real  # type: ignore[no-any-return]
+    return x.real.cast(DType.bool) | x.imag.cast(DType.bool) if call.dtype == DType.bool else x.real  # type: ignore[no-any-return]
 
 
 def filled(call: Call, value: Any) -> Complex | Term:
@@ -199,7 +200,7 @@ enter_all(
         "real": lambda _, x: x.real,
         "imag": lambda _, x: x.imag,
         "abs": lambda _, x: magnitude(x),
-        "angle": lambda _, x: arctangent(x.imag, x.real),
+        "angle": lambda _, x: x.imag.atan2(x.real),
         "linalg_vector_norm": vector_norm,
         "_to_copy prims::convert_element_type": convert,
         # Generators.
@@ -223,10 +224,10 @@ enter_all(
         "matmul mm.default bmm.default mv dot": matmul,
         "addmm.default baddbmm.default": add_product,
         "linear": linear,
-        # Truths and sizes.
+        # Booleans and sizes.
         "eq": equals,
         "ne": lambda call, x, y: ~equals(call, x, y),
-        "isnan": lambda _, x: is_nan(x.real) | is_nan(x.imag),
+        "isnan": lambda _, x: x.real.is_nan() | x.imag.is_nan(),
         "sym_size.int": lambda _, x, dim: x.shape[dim],
         "sym_numel": lambda _, x: math.prod(x.shape),
         "_assert_tensor_metadata": lambda *_: None,

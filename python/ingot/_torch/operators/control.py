@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ingot._builder import Size, Term, product
+from ingot._native import DType, Term
+from ingot._torch.sizes import Size, product
 from ingot._torch.table import Call, enter_all, examples_of, translates
 
 
-def truth(call: Call, value: Term | Size) -> Term:
-    return call.builder.term(value, "bool").reshape([])
+def as_condition(call: Call, value: Term | Size) -> Term:
+    return call.builder.term(value, DType.bool).reshape([])
 
 
 @translates("higher_order::cond")
@@ -16,7 +17,7 @@ def cond(
     call: Call, condition: Term | Size, if_true: Any, if_false: Any, operands: Sequence[Any]
 ) -> list[Term]:
     return call.builder.branch(
-        truth(call, condition),
+        as_condition(call, condition),
         lambda: call.inline(if_true, operands),
         lambda: call.inline(if_false, operands),
     )
@@ -27,9 +28,9 @@ def while_loop(
     call: Call, test: Any, body: Any, initial: Sequence[Any], constants: Sequence[Any]
 ) -> list[Term]:
     def tested(carried: Sequence[Term]) -> list[Term]:
-        return [truth(call, call.inline(test, [*carried, *constants])[0]), *carried]
+        return [as_condition(call, call.inline(test, [*carried, *constants])[0]), *carried]
 
-    start = [value if isinstance(value, Term) else call.builder.term(value, "int64") for value in initial]
+    start = [value if isinstance(value, Term) else call.builder.term(value, DType.int64) for value in initial]
     return call.builder.loop(
         tested(start), lambda _, *carried: tested(call.inline(body, [*carried, *constants]))
     )[1:]
@@ -37,15 +38,17 @@ def while_loop(
 
 @translates("_assert_scalar _assert_async")
 def require(call: Call, condition: Term | Size, message: str = "an assertion fails") -> None:
-    holds = call.builder.read(truth(call, condition), 0, 1) if isinstance(condition, Term) else condition
-    call.builder.native.require_equal(holds + 0, 1, message)
+    holds = (
+        call.builder.read(as_condition(call, condition), 0, 1) if isinstance(condition, Term) else condition
+    )
+    call.builder.require_equal(holds + 0, 1, message)
 
 
 def require_within(call: Call, size: Size, low: int | None, high: int | None) -> None:
     if low is not None:
-        call.builder.native.require_at_most(low, size, f"a size is less than {low}")
+        call.builder.require_at_most(low, size, f"a size is less than {low}")
     if high is not None:
-        call.builder.native.require_at_most(size, high, f"a size is greater than {high}")
+        call.builder.require_at_most(size, high, f"a size is greater than {high}")
 
 
 enter_all(

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from ingot._builder import Number, Term, is_float
+from ingot._native import DType, Term, is_float
+from ingot._torch.sizes import Number
 from ingot._torch.table import Call, enter_all, translates
 
 
@@ -16,7 +17,7 @@ def all_of(value: int) -> Callable[..., Term]:
 
 @translates("arange.start_step")
 def arange(call: Call, start: Term | Number, end: Term | Number, step: Term | Number) -> Term:
-    steps = call.builder.iota(call.shape[0]).cast("float64" if is_float(call.dtype) else "int64")
+    steps = call.builder.iota(call.shape[0]).cast(DType.float64 if is_float(call.dtype) else DType.int64)
     steps = steps if step == 1 else steps * step
     return steps if start == 0 else steps + start
 

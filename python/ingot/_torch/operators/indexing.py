@@ -11,18 +11,14 @@ from typing import Any
 
 import torch
 
-from ingot._builder import LONGEST_AXIS, Number, Shape, Size, Term, clamp, is_float, product
+from ingot._native import Combiner, DType, Scattering, Term, concat, is_float
+from ingot._torch.sizes import LONGEST_AXIS, Number, Shape, Size, clamp, product
 from ingot._torch.table import Call, common_dtype, enter_all, examples_of, is_wanted, translates, with_axis
 
 
 def checked(positions: Term, extent: Size) -> Term:
-    """The same positions, in int64. Computing them fails the run unless they are from 0 to `extent - 1`."""
-    return positions.builder.iota(extent).apply("gather", positions, axis=0, wraps=False)
-
-
-def coordinates_of(mask: Term) -> Term:
-    """[axes, true elements]."""
-    return mask.with_rank(1).lower("NonZero")
+    """Returns the positions as int64. Computing them fails the run unless they are from 0 to `extent - 1`."""
+    return positions.builder.iota(extent).gather(positions, axis=0, wraps=False)
 
 
 class Subscripts:
@@ -31,11 +27,11 @@ class Subscripts:
     def __init__(self, x: Term, indices: Sequence[Term | None]) -> None:
         positions: list[Term | None] = []
         for index in indices:
-            if index is not None and index.dtype in ("bool", "uint8"):
-                found = coordinates_of(index)
+            if index is not None and index.dtype in (DType.bool, DType.uint8):
+                found = index.with_rank(1).nonzero()
                 positions += [found.slice(0, axis, 1).flattened() for axis in range(found.shape[0])]  # type: ignore[arg-type]
             else:
-                positions.append(None if index is None else index.cast("int64"))
+                positions.append(None if index is None else index.cast(DType.int64))
         self.axes = [axis for axis, index in enumerate(positions) if index is not None]
         self.positions = [index for index in positions if index is not None]
         self.shape = sum(self.positions[1:], self.positions[0]).shape
@@ -47,8 +43,9 @@ class Subscripts:
         self.selection = [*rest[: self.place], *self.shape, *rest[self.place :]]
 
     def points(self) -> Term:
-        first, *others = [index.broadcast(self.shape).unsqueeze(-1) for index in self.positions]
-        return first.apply("concat", *others, axis=len(self.shape))
+        return concat(
+            [index.broadcast(self.shape).unsqueeze(-1) for index in self.positions], len(self.shape)
+        )
 
 
 def exchange(x: Term, first: int, second: int) -> Term:
@@ -60,8 +57,8 @@ def exchange(x: Term, first: int, second: int) -> Term:
 def index(_: Call, x: Term, indices: Sequence[Term | None]) -> Term:
     subscripts = Subscripts(x, indices)
     if len(subscripts.axes) == 1:
-        return x.apply("gather", subscripts.positions[0], axis=subscripts.axes[0])
-    selected = x.transpose(subscripts.order).apply("gather_points", subscripts.points())
+        return x.gather(subscripts.positions[0], axis=subscripts.axes[0])
+    selected = x.transpose(subscripts.order).gather_points(subscripts.points())
     return exchange(selected, len(subscripts.shape), subscripts.place)
 
 
@@ -74,41 +71,38 @@ def fitted(values: Term, shape: Shape) -> Term:
 def index_put(_: Call, x: Term, indices: Sequence[Term | None], values: Term, accumulates: bool) -> Term:
     x = x.widened() if accumulates else x
     values, mask = x.like(values), indices[0]
-    if len(indices) == 1 and mask is not None and mask.dtype == "bool" and product(values.shape) == 1:
+    if len(indices) == 1 and mask is not None and mask.dtype == DType.bool and product(values.shape) == 1:
         chosen = mask.reshape([*mask.shape, *[1] * (x.rank - mask.rank)])
         return (x + values.reshape([]) if accumulates else values.reshape([])).where(chosen, x)
 
     subscripts = Subscripts(x, indices)
     updates = fitted(values, subscripts.selection)
+    how = Scattering.sum if accumulates else Scattering.replace
     if len(subscripts.axes) == 1:
         axis = subscripts.axes[0]
         updates = updates.reshape([*x.shape[:axis], product(subscripts.shape), *x.shape[axis + 1 :]])
-        how = "scatter_sum" if accumulates else "scatter"
-        return x.apply(how, subscripts.positions[0].along(axis, x.rank), updates, axis=axis)
+        return x.scatter(subscripts.positions[0].along(axis, x.rank), updates, axis=axis, how=how)
     updates = exchange(updates, subscripts.place, len(subscripts.shape))
-    reduction = "add" if accumulates else "none"
-    changed = x.transpose(subscripts.order).lower(
-        "ScatterND", subscripts.points(), updates, reduction=reduction
-    )
+    changed = x.transpose(subscripts.order).scatter_points(subscripts.points(), updates, how)
     return changed.transpose([subscripts.order.index(axis) for axis in range(x.rank)])
 
 
 @translates("index_select")
 def index_select(_: Call, x: Term, dim: int, positions: Term) -> Term:
     x, axis = with_axis(x, dim)
-    return x.apply("gather", positions.flattened(), axis=axis, wraps=False)
+    return x.gather(positions.flattened(), axis=axis, wraps=False)
 
 
-def scattered_slices(how: str, x: Term, dim: int, positions: Term, source: Term) -> Term:
+def scattered_slices(how: Scattering, x: Term, dim: int, positions: Term, source: Term) -> Term:
     """Undoes `index_select`. PyTorch's decomposition is `index_put`, which accepts negative positions."""
     x, axis = with_axis(x, dim)
     updates = source.reshape([*x.shape[:axis], product(positions.shape), *x.shape[axis + 1 :]])
-    return x.apply(how, positions.along(axis, x.rank), updates, axis=axis, wraps=False)
+    return x.scatter(positions.along(axis, x.rank), updates, axis=axis, how=how, wraps=False)
 
 
 @translates("index_add")
 def index_add(_: Call, x: Term, dim: int, positions: Term, source: Term, alpha: Number) -> Term:
-    return scattered_slices("scatter_sum", x.widened(), dim, positions, source.widened() * alpha)
+    return scattered_slices(Scattering.sum, x.widened(), dim, positions, source.widened() * alpha)
 
 
 @translates("index_fill")
@@ -116,14 +110,14 @@ def index_fill(_: Call, x: Term, dim: int, positions: Term, value: Term | Number
     """PyTorch's decomposition is `index_copy`, which refuses negative positions."""
     x, axis = with_axis(x, dim)
     updates = x.like(value).broadcast([*x.shape[:axis], product(positions.shape), *x.shape[axis + 1 :]])
-    return x.apply("scatter", positions.along(axis, x.rank), updates, axis=axis)
+    return x.scatter(positions.along(axis, x.rank), updates, axis=axis)
 
 
 def unpool(axes: int, call: Call, x: Term, positions: Term, *_: object) -> Term:
     """The positions count within the last `axes` axes of the result."""
     first = x.rank - axes
     zeros = call.builder.full(call.shape, 0, x.dtype).flattened(first)
-    planes = zeros.apply("scatter", positions.flattened(first), x.flattened(first), axis=first, wraps=False)
+    planes = zeros.scatter(positions.flattened(first), x.flattened(first), axis=first, wraps=False)
     return planes.reshape(call.shape)
 
 
@@ -150,16 +144,16 @@ def gather(call: Call, x: Term, dim: int, positions: Term, is_sparse: bool) -> T
     if product(positions.shape) == 0:
         return call.builder.full(call.shape, 0, call.dtype)
     x, axis = with_axis(x, dim)
-    return x.apply("gather_along", positions.with_rank(1), axis=axis, wraps=False)
+    return x.gather_along(positions.with_rank(1), axis=axis, wraps=False)
 
 
-def scattered(how: str, x: Term, dim: int, positions: Term, source: Term | Number) -> Term:
+def scattered(how: Scattering, x: Term, dim: int, positions: Term, source: Term | Number) -> Term:
     if product(positions.shape) == 0:
         return x
     x, axis = with_axis(x, dim)
     positions, updates = positions.with_rank(1), x.like(source)
     updates = updates.crop(positions.shape) if updates.rank > 0 else updates.broadcast(positions.shape)
-    return x.apply(how, positions, updates, axis=axis, wraps=False)
+    return x.scatter(positions, updates, axis=axis, how=how, wraps=False)
 
 
 @translates("scatter")
@@ -167,16 +161,16 @@ def scatter(
     _: Call, x: Term, dim: int, positions: Term, source: Term | Number, reduce: str | None = None
 ) -> Term:
     if reduce is None:
-        return scattered("scatter", x, dim, positions, source)
+        return scattered(Scattering.replace, x, dim, positions, source)
     return scattered(
-        "scatter_sum" if reduce == "add" else "scatter_product", x.widened(), dim, positions, source
+        Scattering.sum if reduce == "add" else Scattering.product, x.widened(), dim, positions, source
     )
 
 
-def extreme(dtype: str, sign: int) -> Number:
+def extreme(dtype: DType, sign: int) -> Number:
     if is_float(dtype):
         return sign * math.inf
-    limits = torch.iinfo(getattr(torch, dtype))
+    limits = torch.iinfo(getattr(torch, dtype.name))
     return int(limits.max if sign > 0 else limits.min)
 
 
@@ -186,41 +180,40 @@ def scatter_reduce(
 ) -> Term:
     x = x.widened()
     how, neutral = {
-        "sum": ("sum", 0),
-        "mean": ("sum", 0),
-        "prod": ("product", 1),
-        "amax": ("max", extreme(x.dtype, -1)),
-        "amin": ("min", extreme(x.dtype, 1)),
+        "sum": (Scattering.sum, 0),
+        "mean": (Scattering.sum, 0),
+        "prod": (Scattering.product, 1),
+        "amax": (Scattering.max, extreme(x.dtype, -1)),
+        "amin": (Scattering.min, extreme(x.dtype, 1)),
     }[reduce]
-    start = x if keeps else scattered("scatter", x, dim, positions, neutral)
-    total = scattered(f"scatter_{how}", start, dim, positions, source)
+    start = x if keeps else scattered(Scattering.replace, x, dim, positions, neutral)
+    total = scattered(how, start, dim, positions, source)
     if reduce != "mean":
         return total
-    counts = scattered("scatter_sum", call.builder.full(x.shape, keeps, x.dtype), dim, positions, 1).maximum(
-        1
-    )
-    return total / counts if is_float(x.dtype) else (total - total.lower("Mod", counts)) / counts
+    counts = scattered(Scattering.sum, call.builder.full(x.shape, keeps, x.dtype), dim, positions, 1)
+    counts = counts.maximum(1)
+    return total / counts if is_float(x.dtype) else (total - total.floor_modulo(counts)) / counts
 
 
 @translates("masked_scatter")
 def masked_scatter(call: Call, x: Term, mask: Term, source: Term) -> Term:
     mask = mask.broadcast(call.shape).flattened()
     # An element that the mask leaves alone reads a zero that is put in front.
-    numbers = mask.cast("int64").apply("cumulative_sum", axis=0).where(mask, 0)
-    padded = source.flattened().apply("pad", source.like(0), before=[1], after=[0])
+    numbers = mask.cast(DType.int64).cumulate(Combiner.sum, axis=0).where(mask, 0)
+    padded = source.flattened().pad(before=[1], after=[0], fill=source.like(0))
     kept = x.broadcast(call.shape).flattened()
-    return padded.apply("gather", numbers, axis=0).where(mask, kept).reshape(call.shape)
+    return padded.gather(numbers, axis=0).where(mask, kept).reshape(call.shape)
 
 
 @translates("masked_select")
 def masked_select(_: Call, x: Term, mask: Term) -> Term:
     shape = x.where(mask, x).shape
-    return x.broadcast(shape).flattened().lower("Compress", mask.broadcast(shape).flattened())
+    return x.broadcast(shape).flattened().gather(mask.broadcast(shape).flattened().true_positions(), axis=0)
 
 
 @translates("nonzero")
 def nonzero(_: Call, x: Term) -> Term:
-    return coordinates_of(x).slice(0, 0, x.rank).transpose([1, 0])
+    return x.with_rank(1).nonzero().slice(0, 0, x.rank).transpose([1, 0])
 
 
 @translates("searchsorted")
@@ -235,17 +228,17 @@ def search(
 ) -> Term:
     """A binary search, in which all the values take their steps together."""
     dtype, axis, extent = common_dtype(*examples_of(call.node)[:2]), rows.rank - 1, rows.shape[-1]
-    rows = (rows if order is None else rows.apply("gather_along", order, axis=axis, wraps=False)).cast(dtype)
+    rows = (rows if order is None else rows.gather_along(order, axis=axis, wraps=False)).cast(dtype)
     sought = call.builder.term(values, dtype)
     sought = sought.flattened() if rows.rank == 1 else sought
 
     def halve(_: Term, step: Term, found: Term) -> list[Term]:
         further = found + step
-        last = rows.apply("gather_along", further.minimum(extent) - 1, axis=axis)
+        last = rows.gather_along(further.minimum(extent) - 1, axis=axis)
         is_past = last > sought if right or side == "right" else last >= sought
         return [step > 1, (step + 1) / 2, found.where(is_past | (further > extent), further)]
 
-    step = call.builder.term(extent, "int64")
+    step = call.builder.term(extent, DType.int64)
     start = [step > 0, (step + 1) / 2, step.like(0).broadcast(sought.shape)]
     return call.builder.loop(start, halve)[2].reshape(call.shape)
 
@@ -256,18 +249,20 @@ def bucketize(call: Call, values: Term | Number, boundaries: Term, is_narrow: bo
 
 
 def runs_of(starts: Term, total: Size) -> Term:
-    """For each of `total` places, how many of the `starts` are not after it."""
-    marks = starts.builder.full([total + 1], 0, "int64")
-    marks = marks.apply("scatter_sum", starts, marks.like(1).broadcast(starts.shape), axis=0, wraps=False)
-    return marks.apply("cumulative_sum", axis=0).crop([total])
+    """Returns, for each of `total` places, how many of the `starts` are not after it."""
+    marks = starts.builder.full([total + 1], 0, DType.int64)
+    marks = marks.scatter(
+        starts, marks.like(1).broadcast(starts.shape), axis=0, how=Scattering.sum, wraps=False
+    )
+    return marks.cumulate(Combiner.sum, axis=0).crop([total])
 
 
 @translates("repeat_interleave.Tensor")
 def repeat_interleave(call: Call, counts: Term, stated_total: Size | None) -> Term:
-    counts = counts.cast("int64")
-    call.builder.read(counts.minimum(0).reduce("sum", [0]), 0, 0)
-    total = call.builder.read(counts.reduce("sum", [0]), 0, LONGEST_AXIS)
-    return runs_of(counts.apply("cumulative_sum", axis=0), total)
+    counts = counts.cast(DType.int64)
+    call.builder.read(counts.minimum(0).reduce(Combiner.sum, [0]), 0, 0)
+    total = call.builder.read(counts.reduce(Combiner.sum, [0]), 0, LONGEST_AXIS)
+    return runs_of(counts.cumulate(Combiner.sum, axis=0), total)
 
 
 def refuses_training(node: Any) -> str | None:
@@ -288,10 +283,10 @@ def embedding_bag(
     padding: int,
 ) -> list[Term | None]:
     count = call.shape[0]
-    rows = table.apply("gather", positions, axis=0, wraps=False).widened()
+    rows = table.gather(positions, axis=0, wraps=False).widened()
     rows = rows if factors is None else rows * factors.unsqueeze(1)
     # The first offset must be 0. Adding it changes nothing else, and keeps its check alive.
-    first = checked(offsets.crop([clamp(offsets.shape[0], 0, 1)]), 1).reduce("sum", [0])
+    first = checked(offsets.crop([clamp(offsets.shape[0], 0, 1)]), 1).reduce(Combiner.sum, [0])
     # One more bag takes the padding.
     bags = (
         (runs_of(offsets, positions.shape[0]) - 1 + first)
@@ -299,26 +294,26 @@ def embedding_bag(
         .unsqueeze(1)
     )
 
-    def combined(how: str, neutral: float, updates: Term) -> Term:
+    def combined(how: Scattering, neutral: float, updates: Term) -> Term:
         start = call.builder.full([count + 1, updates.shape[1]], neutral, rows.dtype)
-        return start.apply(how, bags, updates, axis=0).slice(0, 0, count)
+        return start.scatter(bags, updates, axis=0, how=how).slice(0, 0, count)
 
-    sizes = combined("scatter_sum", 0, rows.like(1).broadcast(bags.shape))
+    sizes = combined(Scattering.sum, 0, rows.like(1).broadcast(bags.shape))
     by_mode = [
-        lambda: combined("scatter_sum", 0, rows),
-        lambda: combined("scatter_sum", 0, rows) / sizes.maximum(1),
-        lambda: combined("scatter_max", -math.inf, rows).where(sizes > 0, 0),
+        lambda: combined(Scattering.sum, 0, rows),
+        lambda: combined(Scattering.sum, 0, rows) / sizes.maximum(1),
+        lambda: combined(Scattering.max, -math.inf, rows).where(sizes > 0, 0),
     ]
     return [by_mode[mode](), None, None, None]
 
 
 enter_all(
     {
-        "embedding": lambda _, table, positions, *__: table.apply("gather", positions, axis=0, wraps=False),
-        "index_copy": lambda _, *operands: scattered_slices("scatter", *operands),
+        "embedding": lambda _, table, positions, *__: table.gather(positions, axis=0, wraps=False),
+        "index_copy": lambda _, *operands: scattered_slices(Scattering.replace, *operands),
         "max_unpool2d": partial(unpool, 2),
         "max_unpool3d": partial(unpool, 3),
-        "take": lambda _, x, positions: x.flattened().apply("gather", positions, axis=0),
-        "scatter_add": lambda _, x, *rest: scattered("scatter_sum", x.widened(), *rest),
+        "take": lambda _, x, positions: x.flattened().gather(positions, axis=0),
+        "scatter_add": lambda _, x, *rest: scattered(Scattering.sum, x.widened(), *rest),
     }
 )

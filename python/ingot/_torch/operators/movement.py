@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
-from ingot._builder import LONGEST_AXIS, Number, Shape, Size, Term, clamp, is_less, product
-from ingot._native import greatest
+from ingot._native import Combiner, DType, PadMode, Term, concat, greatest
+from ingot._torch.sizes import LONGEST_AXIS, Number, Shape, Size, clamp, is_less, product
 from ingot._torch.table import Call, enter_all, examples_of, translates, with_axis
 
 
@@ -40,9 +40,9 @@ def replace_slice(
     extent, count = x.shape[axis], source.shape[axis]
     first = bound(start, extent, 0)
     if step != 1:
-        return x.apply("scatter", source.positions(axis) * step + first, source, axis=axis)
+        return x.scatter(source.positions(axis) * step + first, source, axis=axis)
     rest = x.slice(axis, first + count, extent - first - count)
-    return x.slice(axis, 0, first).apply("concat", source, rest, axis=axis)
+    return concat([x.slice(axis, 0, first), source, rest], axis)
 
 
 @translates("select_scatter")
@@ -51,23 +51,15 @@ def replace_row(call: Call, x: Term, source: Term, dim: int, index: Size) -> Ter
 
 
 @translates("split_with_sizes")
-def split(call: Call, x: Term, sizes: Shape, dim: int) -> list[Term]:
-    start: Size = 0
-    parts = []
-    for size in sizes:
-        parts.append(x.slice(dim, start, size))
-        start += size
-    call.builder.native.require_equal(
-        start, x.shape[dim], "the sizes of the parts do not add up to the whole"
-    )
-    return parts
+def split(_: Call, x: Term, sizes: Shape, dim: int) -> list[Term]:
+    return x.split(dim % x.rank, sizes)
 
 
 @translates("cat")
 def concatenate(call: Call, tensors: Sequence[Term], dim: int) -> Term:
     # An empty vector may stand among tensors of any rank.
     parts = [part.cast(call.dtype) for part in tensors if part.rank == call.example.ndim]
-    return call.builder.apply("concat", *parts, axis=dim % call.example.ndim)
+    return concat(parts, axis=dim % call.example.ndim)
 
 
 @translates("squeeze")
@@ -78,7 +70,7 @@ def squeeze(call: Call, x: Term, dims: int | Sequence[int] | None = None) -> Ter
         for dim in range(x.rank) if dims is None else [dims] if isinstance(dims, int) else dims:
             if not isinstance(extent := x.shape[dim], int):
                 complaint = f"the model was exported for a squeeze that leaves axis {dim}, and that axis is 1"
-                call.builder.native.require_at_most(1, greatest(extent - 1, 1 - extent), complaint)
+                call.builder.require_at_most(1, greatest(extent - 1, 1 - extent), complaint)
     return x.reshape(call.shape)
 
 
@@ -87,13 +79,6 @@ def flip(_: Call, x: Term, dims: Sequence[int]) -> Term:
     for dim in dims if x.rank > 0 else ():
         x = x.slice(dim, x.shape[dim] - 1, x.shape[dim], -1)
     return x
-
-
-@translates("repeat")
-def repeat(call: Call, x: Term, counts: Shape) -> Term:
-    pairs = list(zip(counts, x.with_rank(len(counts)).shape, strict=True))
-    spread = x.reshape([size for _, extent in pairs for size in (1, extent)])
-    return spread.broadcast([size for pair in pairs for size in pair]).reshape(call.shape)
 
 
 def margins(x: Term, amounts: Shape) -> tuple[list[Size], list[Size]]:
@@ -105,27 +90,27 @@ def margins(x: Term, amounts: Shape) -> tuple[list[Size], list[Size]]:
 @translates("constant_pad_nd")
 def pad(_: Call, x: Term, amounts: Shape, value: Number) -> Term:
     before, after = margins(x, amounts)
-    return x.apply("pad", x.like(value), before=before, after=after)
+    return x.pad(before, after, fill=x.like(value))
 
 
-def pad_from_inside(mode: str, call: Call, x: Term, amounts: Shape) -> Term:
-    """Unlike in ONNX, what a negative amount crops can still be reflected."""
+def pad_from_inside(mode: PadMode, _: Call, x: Term, amounts: Shape) -> Term:
+    """PyTorch pads before it crops, so what a negative amount crops can still be reflected."""
     before, after = margins(x, amounts)
-    padded = x.lower("Pad", call.builder.sizes([greatest(amount, 0) for amount in before + after]), mode=mode)
-    starts = [greatest(0 - amount, 0) for amount in before]
     shape = [first + extent + last for first, extent, last in zip(before, x.shape, after, strict=True)]
-    return padded.apply("slice", starts=starts, steps=[1] * x.rank, shape=shape)
+    for axis in range(x.rank):
+        x = x.pad_from_inside(axis, greatest(before[axis], 0), greatest(after[axis], 0), mode)
+    return x.crop(shape, starts=[greatest(0 - amount, 0) for amount in before])
 
 
 @translates("replication_pad1d_backward replication_pad2d_backward replication_pad3d_backward")
 def replication_backward(call: Call, adjoint: Term, x: Term, amounts: Shape) -> Term:
-    return call.builder.pull_back(lambda x: pad_from_inside("edge", call, x, amounts), [x], adjoint)[0]
+    return call.builder.pull_back(lambda x: pad_from_inside(PadMode.edge, call, x, amounts), [x], adjoint)[0]
 
 
 def view(x: Term, shape: Shape, starts: Shape, steps: dict[tuple[int, int], Size]) -> Term:
     """`steps` tells how far an axis of `x` moves for each step along an axis of the result."""
     matrix = [steps.get((row, column), 0) for row in range(x.rank) for column in range(len(shape))]
-    return x.apply("view", starts=starts, steps=matrix, shape=shape)
+    return x.view(starts=starts, steps=matrix, shape=shape)
 
 
 def diagonal(x: Term, shape: Shape, offset: int, dim1: int, dim2: int) -> Term:
@@ -137,13 +122,9 @@ def diagonal(x: Term, shape: Shape, offset: int, dim1: int, dim2: int) -> Term:
 
 
 def replaced(x: Term, part: Callable[[Term], Term], source: Term) -> Term:
-    """`x` with `source` in place of the elements that `part` takes from it."""
+    """Returns `x` with `source` in place of the elements that `part` takes from it."""
     places = part(x.builder.iota(product(x.shape)).reshape(x.shape))
-    return (
-        x.flattened()
-        .apply("scatter", places.flattened(), x.like(source).flattened(), axis=0)
-        .reshape(x.shape)
-    )
+    return x.flattened().scatter(places.flattened(), x.like(source).flattened(), axis=0).reshape(x.shape)
 
 
 @translates("diagonal_scatter")
@@ -164,25 +145,29 @@ def unfold(call: Call, x: Term, dim: int, size: Size, step: Size) -> Term:
 def overlap_add(call: Call, frames: Term, shape: Shape, dim: int, size: int, step: int) -> Term:
     """The adjoint of `unfold`. Each block of `step` results sums its piece of the frames that overlap it."""
     if not shape:
-        return frames.flattened().reduce("sum", [0])
+        return frames.flattened().reduce(Combiner.sum, [0])
     axis, last, overlap = dim % len(shape), len(shape), (size + step - 1) // step
     blocks = (shape[axis] + step - 1) // step
     before: list[Size] = [0] * frames.rank
     after = [*before[:last], overlap * step - size]
     before[axis], after[axis] = overlap - 1, blocks - frames.shape[axis]
     frames = frames.widened().broadcast([*shape[:axis], frames.shape[axis], *shape[axis + 1 :], size])
-    padded = frames.apply("pad", frames.like(0), before=before, after=after)
+    padded = frames.pad(before, after, fill=frames.like(0))
     # The view has [..., blocks, ..., overlap, step]. Later pieces of a block come from earlier frames.
     steps: dict[tuple[int, int], Size] = {(other, other): 1 for other in range(last)}
     steps |= {(axis, last): -1, (last, last): step, (last, last + 1): 1}
     outer = [*shape[:axis], blocks, *shape[axis + 1 :]]
-    sums = view(padded, [*outer, overlap, step], before, steps).reduce("sum", [last]).reshape([*outer, step])
+    sums = (
+        view(padded, [*outer, overlap, step], before, steps)
+        .reduce(Combiner.sum, [last])
+        .reshape([*outer, step])
+    )
     outer[axis] = blocks * step
     return sums.move_axis(last, axis + 1).reshape(outer).crop(shape)
 
 
 def memory_order(example: Any) -> list[int] | None:
-    """The axes of a tensor from the outermost in memory, if its elements lie there side by side."""
+    """Returns the axes of a tensor from the outermost in memory, if its elements lie there side by side."""
     remaining, order, span = list(range(example.ndim)), list[int](), 1
     while remaining:
         follows = [
@@ -201,7 +186,7 @@ def memory_order(example: Any) -> list[int] | None:
 
 
 def base_of(node: Any) -> Any:
-    """The node whose memory it views, or else itself."""
+    """Returns the node whose memory a node views, or else the node itself."""
     maker = node.args[0] if node.target is operator.getitem else node
     return base_of(maker.args[0]) if getattr(maker.target, "is_view", False) else node
 
@@ -242,7 +227,7 @@ def replace_strided(
 @translates("resize", unless=refuses_views)
 def resize(call: Call, x: Term, shape: Shape) -> Term:
     memory = as_stored(call, x)[0].flattened()
-    return memory.apply("pad", x.like(0), before=[0], after=[product(shape) - memory.shape[0]]).reshape(shape)
+    return memory.pad(before=[0], after=[product(shape) - memory.shape[0]], fill=x.like(0)).reshape(shape)
 
 
 def swap(x: Term, first: int, second: int) -> Term:
@@ -258,14 +243,17 @@ enter_all(
             lambda call, x, *_: x.reshape(call.shape)
         ),
         "expand": lambda call, x, *_: x.broadcast(call.shape),
+        "repeat": lambda _, x, counts: x.with_rank(len(counts)).tile(counts),
         "permute": lambda _, x, dims: x.transpose([dim % x.rank for dim in dims]),
         "transpose": lambda _, x, first, second: swap(x, first, second),
         "t": lambda _, x: swap(x, 0, -1),
         "diagonal": lambda call, x, *which: diagonal(x, call.shape, *which),
         "select": lambda _, x, dim, index: x.slice(dim, from_start(index, x.shape[dim]), 1),
-        "reflection_pad1d reflection_pad2d reflection_pad3d": partial(pad_from_inside, "reflect"),
-        "replication_pad1d replication_pad2d replication_pad3d": partial(pad_from_inside, "edge"),
-        "tril": lambda _, x, diagonal: x.where(x.positions(-1) - x.positions(-2) <= diagonal, 0),
-        "triu": lambda _, x, diagonal: x.where(x.positions(-1) - x.positions(-2) >= diagonal, 0),
+        "reflection_pad1d reflection_pad2d reflection_pad3d": partial(pad_from_inside, PadMode.reflect),
+        "replication_pad1d replication_pad2d replication_pad3d": partial(pad_from_inside, PadMode.edge),
+        "tril": lambda call, x, diagonal: x.triangle(
+            call.builder.term(diagonal, DType.int64), is_upper=False
+        ),
+        "triu": lambda call, x, diagonal: x.triangle(call.builder.term(diagonal, DType.int64), is_upper=True),
     }
 )

@@ -2,7 +2,8 @@
 
 import torch
 
-from ingot._builder import Shape, Size, Term, arithmetic, product
+from ingot._native import Term, arithmetic
+from ingot._torch.sizes import Shape, Size, product
 from ingot._torch.table import Call, translates
 
 
@@ -11,25 +12,19 @@ def affine(x: Term, weight: Term | None, bias: Term | None = None) -> Term:
     return x if bias is None else x + bias
 
 
-def inverse_rms(x: Term, axis: int, epsilon: float) -> Term:
-    return 1 / ((x * x).mean(range(axis, x.rank)) + epsilon).apply("sqrt")
-
-
 def statistics(call: Call, x: Term, axis: int, epsilon: float) -> list[Term | None]:
-    """The mean, and one over the standard deviation, of the axes from `axis` on."""
+    """Returns the mean, and one over the standard deviation, of the axes from `axis` on."""
     if not (call.wants(1) or call.wants(2)):
         return [None, None]
     mean = x.widened().mean(range(axis, x.rank))
-    return [mean, inverse_rms(x.widened() - mean, axis, epsilon)]
+    return [mean, (x.widened() - mean).inverse_rms(axis, epsilon)]
 
 
 @translates("layer_norm")
 def layer_norm(
     _: Call, x: Term, shape: Shape, weight: Term | None, bias: Term | None, epsilon: float, *__: bool
 ) -> Term:
-    return affine(
-        x.widened().apply("layer_norm", axis=x.rank - len(shape), epsilon=float(epsilon)), weight, bias
-    )
+    return affine(x.widened().layer_norm(axis=x.rank - len(shape), epsilon=epsilon), weight, bias)
 
 
 @translates("native_layer_norm")
@@ -44,8 +39,8 @@ def native_layer_norm(
 
 @translates("rms_norm")
 def rms_norm(_: Call, x: Term, shape: Shape, weight: Term | None, epsilon: float | None) -> Term:
-    epsilon = torch.finfo(getattr(torch, arithmetic(x.dtype))).eps if epsilon is None else epsilon
-    return affine(x.widened().apply("rms_norm", axis=x.rank - len(shape), epsilon=float(epsilon)), weight)
+    epsilon = torch.finfo(getattr(torch, arithmetic(x.dtype).name)).eps if epsilon is None else epsilon
+    return affine(x.widened().rms_norm(axis=x.rank - len(shape), epsilon=epsilon), weight)
 
 
 @translates("native_group_norm")
@@ -60,10 +55,18 @@ def group_norm(
     groups: int,
     epsilon: float,
 ) -> list[Term | None]:
+    normal = x.widened().normalize_groups(groups, epsilon).reshape(x.shape)
     grouped = x.reshape([batch, groups, channels // groups * pixels])
-    normal = grouped.widened().apply("layer_norm", axis=2, epsilon=float(epsilon)).reshape(x.shape)
     weight, bias = (None if vector is None else vector.along(1, x.rank) for vector in (weight, bias))
     return [affine(normal, weight, bias), *statistics(call, grouped, 2, epsilon)]
+
+
+def normalized(
+    x: Term, weight: Term | None, bias: Term | None, mean: Term, variance: Term, epsilon: float
+) -> Term:
+    given: list[Term | int] = [1 if weight is None else weight, 0 if bias is None else bias, mean, variance]
+    scale, shift, mean, variance = (x.like(vector).broadcast(mean.shape) for vector in given)
+    return x.batch_norm(scale, shift, mean, variance, axis=1, epsilon=epsilon)
 
 
 @translates("_native_batch_norm_legit_no_training")
@@ -78,11 +81,9 @@ def batch_norm(
     epsilon: float,
 ) -> list[Term]:
     x = x if mean.dtype == x.dtype else x.widened()
-    given = [1 if weight is None else weight, 0 if bias is None else bias, mean, variance]
-    vectors = [x.like(vector).broadcast(mean.shape) for vector in given]
-    normal = x.apply("batch_norm", *vectors, axis=1, epsilon=float(epsilon))
-    # The statistics that it saves are empty on a CPU.
-    saved = [mean, 1 / (variance.widened() + epsilon).apply("sqrt")]
+    normal = normalized(x, weight, bias, mean, variance, epsilon)
+    # The statistics that PyTorch saves are empty on a CPU.
+    saved = [mean, 1 / (variance.widened() + epsilon).sqrt()]
     shapes = [[call.symbols[example.shape[0]]] for example in call.node.meta["val"][1:]]
     return [normal, *(vector.crop(shape) for vector, shape in zip(saved, shapes, strict=True))]
 
@@ -101,30 +102,24 @@ def batch_norm_in_training(
     momentum: float,
     epsilon: float,
 ) -> list[Term]:
-    """Gives the result, the batch's mean and inverse deviation, and the next running statistics."""
+    """Returns the result, the batch's mean and inverse deviation, and the next running statistics."""
     x, axes = x.widened(), [0, *range(2, x.rank)]
-    centre = x.mean(axes)
-    mean, variance = centre.flattened(), ((x - centre) * (x - centre)).mean(axes).flattened()
-
-    def normalized(*moments: Term) -> Term:
-        given = [1 if weight is None else weight, 0 if bias is None else bias, *moments]
-        vectors = [x.like(vector).broadcast(mean.shape) for vector in given]
-        return x.apply("batch_norm", *vectors, axis=1, epsilon=float(epsilon))
+    moments = x.moments(axes)
+    mean, variance = moments.mean.flattened(), moments.variance.flattened()
 
     def updated(running: Term, sample: Term) -> Term:
         running = x.like(running)
-        return (sample * momentum + running * (1 - momentum)).apply("if_training", running)
+        return (sample * momentum + running * (1 - momentum)).if_training(running)
 
     size = product([x.shape[axis] for axis in axes])
     if not isinstance(size, int):  # PyTorch has checked any other size
-        x.builder.native.require_at_most(
-            2, size, "in training, batch norm needs several values for each channel"
-        )
+        x.builder.require_at_most(2, size, "in training, batch norm needs several values for each channel")
     count = x.like(size)
+    in_training = normalized(x, weight, bias, mean, variance, epsilon)
     return [
-        normalized(mean, variance).apply("if_training", normalized(running_mean, running_variance)),
+        in_training.if_training(normalized(x, weight, bias, running_mean, running_variance, epsilon)),
         mean,
-        1 / (variance + epsilon).apply("sqrt"),
+        1 / (variance + epsilon).sqrt(),
         updated(running_mean, mean),
         updated(running_variance, variance * (count / (count - 1))),
     ]

@@ -1,13 +1,14 @@
 """Products of matrices."""
 
-from ingot._builder import Number, Term
+from ingot._native import Term
 from ingot._torch.operators.elementwise import scaled
+from ingot._torch.sizes import Number
 from ingot._torch.table import Call, enter_all, translates
 
 
 @translates("matmul mm.default bmm.default mv dot")
 def matmul(_: Call, x: Term, y: Term) -> Term:
-    return x.lower("MatMul", y)
+    return x @ y
 
 
 @translates("linear")
@@ -22,4 +23,4 @@ def add_product(call: Call, addend: Term, x: Term, y: Term, beta: Number, alpha:
     return product if beta == 0 else product + scaled(addend, beta)
 
 
-enter_all({"linalg_det": lambda _, x: x.apply("determinant")})
+enter_all({"linalg_det": lambda _, x: x.determinant()})

@@ -6,18 +6,13 @@ from typing import Any
 
 import torch
 
-from ingot._builder import Shape, Size, Term, is_less
-from ingot._native import greatest
+from ingot._native import AxisSamples, DType, Filter, GridSampling, Interpolation, Outside, Term, greatest
+from ingot._torch.sizes import Shape, Size, is_less
 from ingot._torch.table import Call, examples_of, translates
 
 
-def rounded(x: Term, precision: str = "float32") -> Term:
-    """Each step of a coordinate is taken in float64 and then rounded, so that every target agrees."""
-    return x.cast(precision).cast("float64")
-
-
-def choose(truth: Size, if_true: Term, if_false: Term) -> Term:
-    return if_true.where(if_true.builder.term(truth, "bool"), if_false)
+def choose(flag: Size, if_true: Term, if_false: Term) -> Term:
+    return if_true.where(if_true.builder.term(flag, DType.bool), if_false)
 
 
 def is_equal(left: Size, right: Size) -> Size:
@@ -31,14 +26,14 @@ class Axis:
     pixels: Term  # 0, 1, 2, ... along the result, in float64
     extent: Size
     scale: Term | float | None
-    precision: str
+    precision: DType
 
     @property
     def resized(self) -> Size:
         return self.pixels.shape[0]
 
-    def step(self, precision: str, aligns_corners: bool = False) -> Term:
-        """The distance in the input between two pixels of the result."""
+    def step(self, precision: DType, aligns_corners: bool = False) -> Term:
+        """Returns the distance in the input between two pixels of the result."""
         real = self.pixels.like
         if aligns_corners:
             step = real((self.extent - 1) * is_less(1, self.resized)) / greatest(self.resized - 1, 1)
@@ -46,14 +41,14 @@ class Axis:
             step = real(self.extent) / self.resized
         else:
             step = 1 / real(self.scale)
-        return rounded(step, precision)
+        return step.rounded_to(precision)
 
     def centers(self, step: Term) -> Term:
-        return rounded((self.pixels + 0.5) * step - 0.5, self.precision)
+        return ((self.pixels + 0.5) * step - 0.5).rounded_to(self.precision)
 
     def nearest(self, is_exact: bool, is_direct: Size) -> Term:
         """PyTorch's general kernel and its direct one differ in their rounding and their shortcuts."""
-        step, direct_step = self.step(self.precision), self.step("float32")
+        step, direct_step = self.step(self.precision), self.step(DType.float32)
         if is_exact:
             general, direct = self.centers(step) + 0.5, (self.pixels + 0.5) * direct_step
         else:
@@ -61,7 +56,7 @@ class Axis:
                 is_multiple = is_equal(self.resized, factor * self.extent)
                 direct_step = choose(is_multiple, step.like(1 / factor), direct_step)
             general, direct = self.pixels * step, self.pixels * direct_step
-        return rounded(choose(is_direct, direct, general)).apply("floor")
+        return choose(is_direct, direct, general).rounded_to(DType.float32).floor()
 
     def step_unless_copied(self, aligns_corners: bool) -> Term:
         """Linear and antialiased filters copy an axis that keeps its length, whatever its scale."""
@@ -71,42 +66,47 @@ class Axis:
 
 @dataclass(frozen=True)
 class Method:
-    mode: str
+    filter: Filter
     is_exact: bool = False
     antialiases: bool = False
 
     def coordinates(self, axis: Axis, aligns_corners: bool, is_direct: Size) -> Term:
-        if self.mode == "nearest":
+        if self.filter is Filter.nearest:
             return axis.nearest(self.is_exact, is_direct)
         if self.antialiases:
-            return (
-                rounded((axis.pixels + 0.5) * axis.step_unless_copied(aligns_corners), axis.precision) - 0.5
-            )
-        is_cubic = self.mode == "cubic"
+            centers = (axis.pixels + 0.5) * axis.step_unless_copied(aligns_corners)
+            return centers.rounded_to(axis.precision) - 0.5
+        is_cubic = self.filter is Filter.cubic
         step = (
             axis.step(axis.precision, aligns_corners) if is_cubic else axis.step_unless_copied(aligns_corners)
         )
-        return rounded(axis.pixels * step, axis.precision) if aligns_corners else axis.centers(step)
+        return (axis.pixels * step).rounded_to(axis.precision) if aligns_corners else axis.centers(step)
 
     def resize(self, x: Term, shape: Shape, options: Sequence[Any], is_direct: Size) -> Term:
-        """The options are align_corners, unless the mode is nearest, and then scales, in a list or not."""
-        aligns_corners, *scales = [False, *options] if self.mode == "nearest" else options
+        """The options are align_corners, unless the filter is nearest, and then scales, in a list or not."""
+        aligns_corners, *scales = [False, *options] if self.filter is Filter.nearest else options
         if len(scales) == 1 and not isinstance(scales[0], Term | int | float):
             scales = scales[0] or [None] * (x.rank - 2)
-        precision = "float64" if x.dtype == "float64" else "float32"
+        precision = DType.float64 if x.dtype == DType.float64 else DType.float32
         axes = {
-            number: Axis(x.builder.iota(shape[number]).cast("float64"), x.shape[number], scale, precision)
+            number: Axis(x.builder.iota(shape[number]).cast(DType.float64), x.shape[number], scale, precision)
             for number, scale in enumerate(scales, 2)
             if shape[number] != x.shape[number] or scale not in (None, 1)
         }
         if not axes:
             return x
-        inputs = [self.coordinates(axis, aligns_corners, is_direct) for axis in axes.values()]
-        settings = {}
-        if self.antialiases:
-            inputs += [1 / axis.step_unless_copied(aligns_corners) for axis in axes.values()]
-            settings = {"antialias": True, "exclude_outside": True, "cubic_coeff_a": -0.5}
-        return x.lower("Interpolate", *inputs, axes=list(axes), mode=self.mode, **settings)
+        samples = [
+            AxisSamples(
+                number,
+                self.coordinates(axis, aligns_corners, is_direct),
+                scale=1 / axis.step_unless_copied(aligns_corners) if self.antialiases else None,
+            )
+            for number, axis in axes.items()
+        ]
+        if not self.antialiases:
+            return x.interpolate(Interpolation(self.filter), samples)
+        how = Interpolation(self.filter, cubic_slope=-0.5, antialiases=True, excludes_outside=True)
+        return x.interpolate(how, samples)
 
 
 def takes_direct_kernel(example: torch.Tensor, x: Term, shape: Shape) -> Size:
@@ -132,23 +132,19 @@ def enter_method(name: str, method: Method) -> None:
 
 
 for spatial_axes, linear in enumerate(("linear", "bilinear", "trilinear"), 1):
-    enter_method(f"upsample_nearest{spatial_axes}d", Method("nearest"))
-    enter_method(f"_upsample_nearest_exact{spatial_axes}d", Method("nearest", is_exact=True))
-    enter_method(f"upsample_{linear}{spatial_axes}d", Method("linear"))
-enter_method("upsample_bicubic2d", Method("cubic"))
-enter_method("_upsample_bilinear2d_aa", Method("linear", antialiases=True))
-enter_method("_upsample_bicubic2d_aa", Method("cubic", antialiases=True))
+    enter_method(f"upsample_nearest{spatial_axes}d", Method(Filter.nearest))
+    enter_method(f"_upsample_nearest_exact{spatial_axes}d", Method(Filter.nearest, is_exact=True))
+    enter_method(f"upsample_{linear}{spatial_axes}d", Method(Filter.linear))
+enter_method("upsample_bicubic2d", Method(Filter.cubic))
+enter_method("_upsample_bilinear2d_aa", Method(Filter.linear, antialiases=True))
+enter_method("_upsample_bicubic2d_aa", Method(Filter.cubic, antialiases=True))
 
 
 @translates("grid_sampler_2d grid_sampler_3d")
 def sample(_: Call, x: Term, grid: Term, mode: int, padding: int, aligns_corners: bool) -> Term:
-    return x.lower(
-        "GridSample",
-        grid,
-        mode=("linear", "nearest", "cubic")[mode],
-        padding_mode=("zeros", "border", "reflection")[padding],
-        align_corners=aligns_corners,
-    )
+    by_mode = Filter.linear, Filter.nearest, Filter.cubic
+    by_padding = Outside.zeros, Outside.border, Outside.reflection
+    return x.sample_grid(grid, GridSampling(by_mode[mode], by_padding[padding], aligns_corners))
 
 
 @translates("grid_sampler_2d_backward grid_sampler_3d_backward")

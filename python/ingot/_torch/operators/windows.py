@@ -5,14 +5,21 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ingot._builder import Shape, Size, Term, product
-from ingot._native import greatest
+from ingot._native import Combiner, Error, Pooling, Scattering, Term, Window
+from ingot._torch.sizes import Shape, Size, product
 from ingot._torch.table import Call, is_wanted, translates
 
 Amounts = Sequence[int]
 
 
+def expect_constants(amounts: Amounts) -> None:
+    if not all(isinstance(amount, int) for amount in amounts):
+        raise Error(f"a window's size, stride, padding, dilation and groups must be constant, not {amounts}")
+
+
 def per_axis(amounts: Amounts, axes: int) -> list[int]:
+    """Repeats a single amount for each axis."""
+    expect_constants(amounts)
     return list(amounts) * (axes // len(amounts))
 
 
@@ -33,15 +40,13 @@ def convolution(
     extra: Amounts,
     groups: int,
 ) -> Term:
+    expect_constants([groups])
     axes = weight.rank - 2
-    window = {
-        "strides": per_axis(stride, axes),
-        "pads": per_axis(padding, axes) * 2,
-        "dilations": per_axis(dilation, axes),
-    }
+    before = after = per_axis(padding, axes)
     if is_transposed:
-        window["output_padding"] = per_axis(extra, axes)
-    return x.lower("ConvTranspose" if is_transposed else "Conv", weight, bias, group=groups, **window)
+        after = [pad - more for pad, more in zip(before, per_axis(extra, axes), strict=True)]
+    window = Window(per_axis(stride, axes), per_axis(dilation, axes), before, after)
+    return (x.convolve_transposed if is_transposed else x.convolve)(weight, bias, window, groups)
 
 
 @translates("conv1d.default conv2d.default conv3d.default")
@@ -70,56 +75,41 @@ def convolution_backward(
         return convolution(call, x, weight, None, *window)
 
     shares = [*call.builder.pull_back(forward, [x, weight], adjoint)]
-    shares.append(adjoint.widened().reduce("sum", [0, *range(2, adjoint.rank)]))
+    shares.append(adjoint.widened().reduce(Combiner.sum, [0, *range(2, adjoint.rank)]))
     return [share if is_wanted else None for share, is_wanted in zip(shares, wanted, strict=True)]
 
 
-def pooling(axes: int, size: Amounts, stride: Amounts, padding: Amounts, rounds_up: bool) -> dict[str, Any]:
-    return {
-        "kernel_shape": per_axis(size, axes),
-        "strides": per_axis(stride or size, axes),
-        "pads": per_axis(padding, axes) * 2,
-        "ceil_mode": rounds_up,
-    }
+def pooling(
+    axes: int, size: Amounts, stride: Amounts, padding: Amounts, dilation: Amounts, rounds_up: bool
+) -> Pooling:
+    pads = per_axis(padding, axes)
+    window = Window(per_axis(stride or size, axes), per_axis(dilation, axes), before=pads, after=pads)
+    return Pooling(per_axis(size, axes), window, ceil_mode=rounds_up)
 
 
-def max_pool(
-    axes: int,
-    results: int,
-    call: Call,
-    x: Term,
-    size: Amounts,
-    stride: Amounts,
-    padding: Amounts,
-    dilation: Amounts,
-    rounds_up: bool,
-) -> list[Term]:
-    window = pooling(axes, size, stride, padding, rounds_up)
-    return call.builder.lower(
-        "MaxPool", [batched(x, axes)], results, dilations=per_axis(dilation, axes), **window
-    )
+def max_pool(axes: int, _: Call, x: Term, *window: Any) -> Term:
+    return batched(x, axes).max_pool(pooling(axes, *window))
 
 
 def max_pool_with_positions(axes: int, call: Call, x: Term, *window: Any) -> list[Term | None]:
-    maxima, *positions = max_pool(axes, 2 if call.wants(1) else 1, call, x, *window)
-    # PyTorch counts within a plane.
-    return [
-        maxima,
-        positions[0].apply("remainder", positions[0].like(product(x.shape[-axes:]))) if positions else None,
-    ]
+    maxima = max_pool(axes, call, x, *window)
+    if not call.wants(1):
+        return [maxima, None]
+    positions = batched(x, axes).max_pool_positions(maxima, pooling(axes, *window))
+    return [maxima, positions.remainder(product(x.shape[-axes:]))]  # PyTorch counts within a plane
 
 
 def max_pool_backward(axes: int, call: Call, adjoint: Term, x: Term, *rest: Any) -> Term:
     first, positions = x.rank - axes, rest[-1]
     zeros = call.promoted(0).broadcast(x.shape).flattened(first)
-    return zeros.apply(
-        "scatter_sum", positions.flattened(first), zeros.like(adjoint).flattened(first), axis=first
+    return zeros.scatter(
+        positions.flattened(first), zeros.like(adjoint).flattened(first), axis=first, how=Scattering.sum
     ).reshape(x.shape)
 
 
 def average_pool(
     axes: int,
-    shape: Shape,
+    _: Shape,
     x: Term,
     size: Amounts,
     stride: Amounts,
@@ -128,34 +118,25 @@ def average_pool(
     counts_padding: bool,
     divisor: int | None = None,
 ) -> Term:
-    window = pooling(axes, size, stride, padding, rounds_up)
+    how = pooling(axes, size, stride, padding, [1], rounds_up)
     if divisor is None:
-        return batched(x, axes).lower("AveragePool", count_include_pad=counts_padding, **window)
-    size, stride, before = window["kernel_shape"], window["strides"], window["pads"][:axes]
-    after = [
-        greatest((shape[axis] - 1) * stride[axis] + size[axis] - before[axis] - x.shape[axis], 0)
-        for axis in range(-axes, 0)
-    ]
-    image = batched(x, axes).widened().move_axis(1, -1)
-    sums = image.apply(
-        "sum_pool", size=size, strides=stride, dilations=[1] * axes, before=before, after=after
-    )
-    return sums.move_axis(-1, 1) / divisor
+        return batched(x, axes).average_pool(how, counts_padding)
+    return batched(x, axes).widened().sum_pool(how) / divisor
 
 
-def adaptive_runs(x: Term, axis: int, count: Size, how: str, neutral: float) -> Term:
-    """The means or maxima of `count` runs that cover an axis, and may overlap."""
+def adaptive_runs(x: Term, axis: int, count: Size, how: Combiner, neutral: float) -> Term:
+    """Returns the means or maxima of `count` runs that cover an axis, and may overlap."""
     extent, spread = x.shape[axis], x.unsqueeze(axis)
     run, place = x.builder.iota(count).along(axis, spread.rank), spread.positions(axis + 1)
     start, end = run * extent / count, (run * extent + (extent + count - 1)) / count
     totals = spread.where((start <= place) & (place < end), neutral).reduce(how, [axis + 1])
-    totals = totals / (end - start) if how == "sum" else totals
+    totals = totals / (end - start) if how is Combiner.sum else totals
     return totals.reshape([*x.shape[:axis], count, *x.shape[axis + 1 :]])
 
 
 def adaptive_max_pool(call: Call, x: Term, size: Shape) -> list[Term | None]:
     for axis in range(x.rank - len(size), x.rank):
-        x = adaptive_runs(x, axis, call.shape[axis], "max", -math.inf)
+        x = adaptive_runs(x, axis, call.shape[axis], Combiner.max, -math.inf)
     return [x, None]
 
 
@@ -172,7 +153,7 @@ def adaptive_average_pool(axes: int, shape: Shape, x: Term, *_: Any) -> Term:
         if len(size) == axes:
             return average_pool(axes, shape, x, size, size, [0], False, True)
     for axis in spatial:
-        x = adaptive_runs(x, axis, shape[axis], "sum", 0)
+        x = adaptive_runs(x, axis, shape[axis], Combiner.sum, 0)
     return x
 
 
@@ -188,7 +169,7 @@ def backward_of(pool: Callable[..., Term], axes: int) -> Callable[..., Term]:
 
 
 def enter_pools(axes: int) -> None:
-    translates(f"max_pool{axes}d")(lambda *given: max_pool(axes, 1, *given)[0])
+    translates(f"max_pool{axes}d")(functools.partial(max_pool, axes))
     translates(f"max_pool{axes}d_with_indices")(functools.partial(max_pool_with_positions, axes))
     translates(f"avg_pool{axes}d")(forward_of(average_pool, axes))
     translates(f"adaptive_avg_pool{axes}d")(forward_of(adaptive_average_pool, axes))

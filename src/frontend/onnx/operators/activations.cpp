@@ -1,10 +1,10 @@
-#include "frontend/onnx/operators/formulas.hpp"
+// Activation functions, and the gated linear units that are made of them.
+#include "frontend/lowerings/math/elementwise.hpp"
+#include "frontend/onnx/operators/common.hpp"
 #include "ir/ops/composites.hpp"
 
 namespace ingot::onnx {
 namespace {
-
-using namespace formulas;
 
 Term swish(Node& node, Term x) { return x * ops::sigmoid(x * node.real("alpha", 1)); }
 Term gelu(Node& node, Term x) { return ops::gelu(x, node.choice("approximate", {"none", "tanh"}) == "tanh"); }
@@ -23,7 +23,7 @@ Term selu(Node& node, Term x) {
 Term parametric_relu(Node& node) {
   const Term x = node[0];
   const bool is_per_channel = node.opset() < 7 && node[1].rank() == 1 && x.rank() > 1;
-  return ops::broadcast(leaky(x, is_per_channel ? along(node[1], 1, x.rank()) : node[1]), x.shape());
+  return ops::broadcast(leaky_relu(x, is_per_channel ? along(node[1], 1, x.rank()) : node[1]), x.shape());
 }
 
 Term shrink(Node& node) {
@@ -46,27 +46,27 @@ Term gated(Node& node, Term x) {
 
 Operators activation_operators() {
   return {
-      {"Celu", 12, rounded_once(celu)},
-      {"Elu", 6, rounded_once([](Node& node, Term x) { return elu(x, node.real("alpha", 1)); })},
-      {"GeGLU", 29, rounded_once(gated<gelu>)},
+      {"Celu", 12, widening(celu)},
+      {"Elu", 6, widening([](Node& node, Term x) { return elu(x, node.real("alpha", 1)); })},
+      {"GeGLU", 29, widening(gated<gelu>)},
       {"Gelu", 20, [](Node& node) { return gelu(node, node[0]); }},
-      {"HardSigmoid", 6, rounded_once([](Node& node, Term x) {
+      {"HardSigmoid", 6, widening([](Node& node, Term x) {
          return hard_sigmoid(x, node.real("alpha", 0.2), node.real("beta", 0.5));
        })},
-      {"HardSwish", 14, rounded_once([](Term x) { return x * hard_sigmoid(x, 1.0 / 6, 0.5); })},
-      {"LeakyRelu", 6, rounded_once([](Node& node, Term x) {
-         return leaky(x, ops::scalar_like(x, node.real("alpha", 0.01)));
+      {"HardSwish", 14, widening(hard_swish)},
+      {"LeakyRelu", 6, widening([](Node& node, Term x) {
+         return leaky_relu(x, ops::scalar_like(x, node.real("alpha", 0.01)));
        })},
-      {"Mish", 18, rounded_once([](Term x) { return x * ops::tanh(softplus(x)); })},
+      {"Mish", 18, widening(mish)},
       {"PRelu", 6, parametric_relu},
-      {"Selu", 6, rounded_once(selu)},
+      {"Selu", 6, widening(selu)},
       {"Shrink", 9, shrink},
-      {"Softplus", 1, rounded_once(softplus)},
-      {"Softsign", 1, rounded_once(softsign)},
-      {"SwiGLU", 28, rounded_once(gated<swish>)},
-      {"Swish", 24, rounded_once(swish)},
+      {"Softplus", 1, widening(softplus)},
+      {"Softsign", 1, widening(softsign)},
+      {"SwiGLU", 28, widening(gated<swish>)},
+      {"Swish", 24, widening(swish)},
       {"ThresholdedRelu", 10,
-       rounded_once([](Node& node, Term x) { return keep(is_above(x, node.real("alpha", 1)), x, 0); })},
+       widening([](Node& node, Term x) { return keep(is_above(x, node.real("alpha", 1)), x, 0); })},
   };
 }
 

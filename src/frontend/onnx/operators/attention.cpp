@@ -1,14 +1,12 @@
-#include "frontend/onnx/operators/formulas.hpp"
-#include "frontend/onnx/operators/heads.hpp"
+// Attention and rotary position embedding.
+#include "frontend/lowerings/layers/heads.hpp"
+#include "frontend/onnx/operators/common.hpp"
 #include "ir/ops/composites.hpp"
-#include "ir/ops/movement/gather.hpp"
 
 namespace ingot::onnx {
 namespace {
 
-using namespace formulas;
-
-/// The mask as an addend of the scores. It bars the keys that it is too short to reach.
+/// Converts the mask to an addend of the scores. A mask that is too short hides the last keys.
 Term mask_bias(Term mask, Term scores) {
   const Term bias = mask.dtype() == DType::boolean ? keep(mask, ops::scalar_like(scores, 0), -infinity)
                                                    : ops::cast(mask, scores.dtype());
@@ -24,7 +22,7 @@ std::int64_t window_size(Node& node, std::string_view name) {
   return size;
 }
 
-/// All that the mask, the padding, causality and the window add to the scores, or no term if nothing.
+/// Returns all that the mask, the padding, causality and the window add to the scores, or null if nothing.
 Term total_bias(Node& node, Term scores) {
   const Term mask = node.optional(3);
   const Term past = node.optional(4);
@@ -34,7 +32,7 @@ Term total_bias(Node& node, Term scores) {
   const auto allow = [&](Term is_visible) {
     bias = keep(is_visible, bias ? bias : ops::scalar_like(scores, 0), -infinity);
   };
-  const auto integer = [&](const Dim& value) { return ops::scalar_of(node.builder(), value, DType::i64); };
+  const auto integer = [&](const Dim& value) { return integer_of(node.builder(), value); };
 
   Term offset = integer(past ? past.dim(2) : 0);
   if (lengths) {
@@ -72,16 +70,16 @@ Terms attention(Node& node) {
   const Term biased = ops::broadcast(plus_optional(capped, bias), scores.shape());
   const Term weights = ops::softmax(in_softmax_precision(node, biased), 3);
   // A query that sees no key gives zeros, where softmax gives NaN. Causality always shows the first.
-  const bool may_be_blind =
+  const bool may_see_nothing =
       node.optional(3) || node.optional(6) || window_size(node, "left_window_size") >= 0;
-  const auto unless_blind = [&](Term x) {
-    if (!may_be_blind) return x;
+  const auto zero_empty_rows = [&](Term x) {
+    if (!may_see_nothing) return x;
     const Term best = ops::reduce(ops::maximizing, ops::with_rank(bias, 4), {3});
     return keep(ops::bit_not(is_equal(best, -infinity)), x, 0);
   };
-  const Term y = ops::cast(unless_blind(heads::weighted(weights, value)), query.dtype());
+  const Term y = ops::cast(zero_empty_rows(heads::weighted(weights, value)), query.dtype());
 
-  const Terms stages{scores, capped, biased, unless_blind(weights)};
+  const Terms stages{scores, capped, biased, zero_empty_rows(weights)};
   const std::int64_t stage = node.integer("qk_matmul_output_mode", 0);
   if (stage < 0 || stage >= std::ssize(stages)) fail("qk_matmul_output_mode = {} is not supported", stage);
   return {node[0].rank() == 3 ? heads::merge(y) : y, key, value, ops::cast(stages[stage], query.dtype())};
@@ -106,10 +104,23 @@ Term rotary_embedding(Node& node) {
     return positions ? ops::gather(node[input], positions, 0, /*wraps=*/false) : node[input];
   };
   const Term cosines = table(1);
-  return heads::rotated_input(node, cosines, table(2));
+  return rotate_input(node, cosines, table(2));
 }
 
 }  // namespace
+
+Term rotate_input(Node& node, Term cosines, Term sines) {
+  const Term input = node[0];
+  const Dim width = 2 * of_rank(cosines, 3).dim(2);
+  const std::int64_t declared = node.integer("rotary_embedding_dim", 0);
+  const std::int64_t count = node.integer("num_heads", 0);
+  const Term x = input.rank() == 3 ? heads::split(input, count != 0 ? count : input.dim(2) / max(width, 1))
+                                   : of_rank(input, 4);
+  node.builder().require_equal(width, declared != 0 ? declared : x.dim(3),
+                               "the cosines do not fit the heads");
+  const Term y = heads::rotated(x, cosines, sines, node.flag("interleaved"));
+  return input.rank() == 3 ? heads::merge(y) : y;
+}
 
 Operators attention_operators() {
   return {

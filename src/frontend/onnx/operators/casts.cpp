@@ -1,13 +1,12 @@
-#include "frontend/onnx/operators/formulas.hpp"
+// Casts, with ONNX's saturation and rounding for the narrow dtypes.
+#include "frontend/onnx/operators/common.hpp"
 
 namespace ingot::onnx {
 namespace {
 
-using namespace formulas;
-
 Term as_float(Term x) { return x.dtype() == DType::f64 ? x : ops::cast(x, DType::f32); }
 
-/// The sign is ignored, as ONNX leaves that open.
+/// Casts to f8e8m0, whose values are powers of two. The sign is ignored, since ONNX leaves it unspecified.
 Term to_power_of_two(Term x, std::string_view rounding, bool saturates) {
   constexpr DType format = DType::f8e8m0;
   const Term size = ops::absolute(as_float(x));
@@ -19,7 +18,7 @@ Term to_power_of_two(Term x, std::string_view rounding, bool saturates) {
   return ops::cast(power, format);
 }
 
-/// ONNX leaves open what becomes of a float that is out of range. Its reference gives 0.
+/// ONNX does not specify what a float that is out of range becomes. Its reference implementation gives 0.
 Term to_narrow_integer(Term x, DType to) {
   const Term reaches = is_above(x, lowest_value(to) - 1);
   return ops::cast(keep(ops::bit_and(reaches, is_below(x, highest_value(to) + 1)), x, 0), to);

@@ -1,6 +1,5 @@
 // The operators that hold subgraphs (If, Loop and Scan), and Identity.
 #include "frontend/onnx/operators.hpp"
-#include "frontend/onnx/operators/repetition.hpp"
 #include "ir/ops/elementwise.hpp"
 #include "ir/ops/generators.hpp"
 #include "ir/ops/movement/movement.hpp"
@@ -244,7 +243,7 @@ Values scan(Node& node) {
   const Integers input_directions = one_for_each(node, "scan_input_directions", scanned.size());
   for (std::size_t i = 0; i < scanned.size(); ++i) {
     scanned[i] = ops::move_axis(scanned[i], normalize_axis(input_axes[i], scanned[i].rank()), 0);
-    if (input_directions[i] != 0) scanned[i] = reversed_rows(scanned[i]);
+    if (input_directions[i] != 0) scanned[i] = ops::reversed(scanned[i], 0);
   }
 
   Values outputs = scan_rows(node, part(inputs, 0, states), scanned);
@@ -252,7 +251,7 @@ Values scan(Node& node) {
   const Integers directions = one_for_each(node, "scan_output_directions", axes.size());
   for (std::size_t i = 0; i < axes.size(); ++i) {
     outputs[states + i] = map_cases(node, outputs[states + i], [&](Term stack) {
-      return ops::move_axis(directions[i] != 0 ? reversed_rows(stack) : stack, 0,
+      return ops::move_axis(directions[i] != 0 ? ops::reversed(stack, 0) : stack, 0,
                             normalize_axis(axes[i], stack.rank()));
     });
   }
@@ -275,7 +274,7 @@ Values scan_batch(Node& node) {
         Terms rows = mapped(inputs, [&](Term x) { return row_at(x, item); });
         for (std::size_t i = states; i < rows.size(); ++i) {
           rows[i] = ops::slice(rows[i], 0, 0, length);
-          if (directions[i - states] != 0) rows[i] = reversed_rows(rows[i]);
+          if (directions[i - states] != 0) rows[i] = ops::reversed(rows[i], 0);
         }
         const auto to_longest = [&](Term stack) {
           return ops::pad(stack, Shape(stack.rank(), 0),

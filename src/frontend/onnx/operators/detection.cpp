@@ -1,14 +1,8 @@
 // The operators of object detectors.
-#include "frontend/onnx/operators.hpp"
-#include "frontend/onnx/positions.hpp"
-#include "frontend/onnx/sliding.hpp"
-#include "ir/ops/elementwise.hpp"
-#include "ir/ops/generators.hpp"
+#include "frontend/lowerings/image/interpolation.hpp"
+#include "frontend/lowerings/indexing/selection.hpp"
+#include "frontend/onnx/operators/common.hpp"
 #include "ir/ops/irregular/boxes.hpp"
-#include "ir/ops/irregular/selection.hpp"
-#include "ir/ops/movement/gather.hpp"
-#include "ir/ops/movement/movement.hpp"
-#include "ir/ops/reductions.hpp"
 
 namespace ingot::onnx {
 namespace {
@@ -18,7 +12,6 @@ Term suppress(Node& node) {
   const Term scores = node[1];
   if (boxes.rank() != 3 || scores.rank() != 3)
     fail("boxes {} and scores {} do not have three axes each", boxes.type(), scores.type());
-  node.builder().require_equal(boxes.dim(1), scores.dim(2), "each box needs a score");
   if (node.flag("center_point_box")) {
     const Term center = ops::slice(boxes, 2, 0, 2);
     const Term radius = ops::slice(boxes, 2, 2, 2) * 0.5;
@@ -28,23 +21,15 @@ Term suppress(Node& node) {
     const Term given = node.optional(input);
     return given ? as_scalar(given) : ops::scalar_of(node.builder(), 0, dtype);
   };
-
-  const Term order = ops::argsort(scores, 2, scores.dim(2), true);
-  Term candidates = order;
-  if (const Term threshold = node.optional(4)) {
-    const Term passes = ops::less(as_scalar(threshold), ops::gather_along(scores, order, 2));
-    candidates = ops::select(passes, order, ops::scalar_like(order, -1));
-  }
-  const Term is_kept = node.builder().add(
-      ops::Suppress(), {boxes, candidates, scalar_or_zero(3, boxes.dtype()), scalar_or_zero(2, DType::i64)});
-  const Term places = ops::transpose(true_coordinates(node, is_kept), {1, 0});
-  const Term numbers = along(ops::gather_points(order, places, 0), 0, 2);
-  return ops::concat({ops::slice(places, 1, 0, 2), numbers}, 1);
+  const Suppression limits{.most_per_class = scalar_or_zero(2, DType::i64),
+                           .overlap_threshold = scalar_or_zero(3, boxes.dtype()),
+                           .score_threshold = node.has_input(4) ? as_scalar(node[4]) : Term()};
+  return non_max_suppression(node.symbols(), boxes, scores, limits);
 }
 
 Term align(Node& node) {
   const Term x = channels_last(node[0]);
-  Term boxes = widened(node[1]) * node.real("spatial_scale", 1);
+  Term boxes = ops::widened(node[1]) * node.real("spatial_scale", 1);
   if (boxes.rank() != 2) fail("it takes [boxes, 4], not {}", boxes.type());
   if (node.opset() >= 16 &&
       node.choice("coordinate_transformation_mode", {"half_pixel", "output_half_pixel"}) == "half_pixel") {
@@ -67,14 +52,14 @@ struct Bins {
   Term is_empty;
 };
 
-/// A side goes from pixel `first` to pixel `last`, both [boxes, 1].
+/// Cuts one side of each box into bins. It goes from pixel `first` to pixel `last`, both [boxes, 1].
 Bins cut_side(Node& node, Term first, Term last, std::int64_t bins, const Dim& extent) {
   const Term length = ops::relu(last - first) + 1;
   const Term step = length / dim_like(length, bins);
   const Term number = counting(node.builder(), bins, step.dtype());
   const Term begin = nearest_position(first + ops::floor(number * step), extent + 1);
   const Term end = nearest_position(first + ops::ceil((number + 1) * step), extent + 1);
-  const Dim taps = read_dim(node, ops::relu(ops::reduce(ops::maximizing, end - begin, {0, 1})));
+  const Dim taps = read_dim(node.symbols(), ops::relu(ops::reduce(ops::maximizing, end - begin, {0, 1})));
   const Shape spaced = joined(begin.shape(), {1});
   const Term pixels = ops::minimum(ops::reshape(begin, spaced) + ops::iota(node.builder(), taps),
                                    ops::reshape(end, spaced) + -1);
@@ -83,7 +68,7 @@ Bins cut_side(Node& node, Term first, Term last, std::int64_t bins, const Dim& e
 
 Term pool_boxes(Node& node) {
   const Term x = channels_last(node[0]);
-  const Term rois = widened(node[1]);
+  const Term rois = ops::widened(node[1]);
   if (x.rank() != 4 || rois.rank() != 2)
     fail("it takes images and [boxes, 5], not {} and {}", node[0].type(), rois.type());
   const Integers size = per_axis(node, "pooled_shape", 2, 1);
@@ -94,7 +79,7 @@ Term pool_boxes(Node& node) {
 
   // The axes are [box, row, column, tap down, tap across].
   const Dim& boxes = rois.dim(0);
-  const Term image = along(ops::cast(pick(rois, 1, 0), DType::i64), 0, 5);
+  const Term image = as_axis(ops::cast(pick(rois, 1, 0), DType::i64), 0, 5);
   const Term down = ops::reshape(rows.pixels, {boxes, size[0], 1, rows.pixels.dim(2), 1});
   const Term across = ops::reshape(columns.pixels, {boxes, 1, size[1], 1, columns.pixels.dim(2)});
   const Term pixels =

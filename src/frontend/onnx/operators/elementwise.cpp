@@ -1,11 +1,9 @@
-#include "frontend/onnx/operators/formulas.hpp"
+// Elementwise arithmetic, comparisons and logic.
+#include "frontend/lowerings/math/elementwise.hpp"
+#include "frontend/onnx/operators/common.hpp"
 
 namespace ingot::onnx {
 namespace {
-
-using namespace formulas;
-
-using ops::scalar_like;
 
 /// Before opset 7, the second operand may line up with the first from `axis` on, and not at its end.
 Term aligned_second(Node& node) {
@@ -42,24 +40,10 @@ Translation variadic(const ops::Function& function) {
 
 Term mean(Node& node) {
   const Term sum = fold_inputs(node, ops::add);
-  return sum / scalar_like(sum, node.inputs().size());
+  return sum / ops::scalar_like(sum, node.inputs().size());
 }
 
-/// A dim that may be 0 is required not to be, as it would fail anyway, and then the quotient is a dim too.
-Term divide(Node& node) {
-  const Term quotient = node[0] / aligned_second(node);
-  const auto values = ops::divide.made(quotient) ? ops::symbolic_values(quotient.operands()) : std::nullopt;
-  if (!values || quotient.type().elements() != 1) return quotient;
-  const Dim& dividend = values->front().front();
-  const Dim& divisor = values->back().front();
-  if (divisor.is_constant() || !surely_at_most(0, min(dividend, divisor)) ||
-      !ops::fits(dividend / divisor, quotient.dtype()))
-    return quotient;
-  node.builder().require_at_most(1, divisor, "an integer is divided by zero");
-  return ops::dims(node.builder(), quotient.type(), {dividend / divisor});
-}
-
-/// A dtype that loses nothing that matters of either.
+/// Returns a dtype in which a power of mixed operands can be computed without loss.
 DType common_dtype(DType base, DType exponent) {
   if (base == exponent) return base;
   if (!is_float(base)) return is_float(exponent) ? DType::f64 : DType::i64;
@@ -76,7 +60,7 @@ Term power(Node& node) {
 Term clip(Node& node) {
   Term x = node[0];
   const auto bound = [&](std::string_view name, std::size_t input) {
-    return node.has(name) ? scalar_like(x, node.real(name)) : node.optional(input);
+    return node.has(name) ? ops::scalar_like(x, node.real(name)) : node.optional(input);
   };
   if (const Term low = bound("min", 1)) x = ops::maximum(x, as_scalar(low));
   if (const Term high = bound("max", 2)) x = ops::minimum(x, as_scalar(high));
@@ -93,15 +77,7 @@ Term is_infinite(Node& node) {
 }
 
 Term modulo(Node& node) {
-  const Term divisor = node[1];
-  const Term rest = ops::remainder(node[0], divisor);
-  if (node.flag("fmod")) return rest;
-  // The result takes the divisor's sign. For dims, each step here is known as the model is compiled.
-  const Term is_negative = is_below(divisor, 0);
-  const Term is_opposed = is_below(ops::select(is_negative, ops::negate(rest), rest), 0);
-  const Term floored = ops::select(is_opposed, rest + divisor, rest);
-  if (!is_float(rest.dtype())) return floored;
-  return ops::select(is_equal(rest, 0), keep(is_negative, scalar_like(rest, -0.0), 0), floored);
+  return node.flag("fmod") ? ops::remainder(node[0], node[1]) : floor_modulo(node[0], node[1]);
 }
 
 Term bit_shift(Node& node) {
@@ -115,8 +91,14 @@ Term bit_shift(Node& node) {
 Operators elementwise_operators() {
   return {
       {"Abs", 6, unary(ops::absolute)},
+      {"Acos", 7, widening(acos)},
+      {"Acosh", 9, widening(acosh)},
       {"Add", 6, binary(ops::add)},
       {"And", 1, binary(ops::bit_and)},
+      {"Asin", 7, widening(asin)},
+      {"Asinh", 9, widening(asinh)},
+      {"Atan", 7, unary(ops::atan)},
+      {"Atanh", 9, widening(atanh)},
       {"BitShift", 11, bit_shift},
       {"BitwiseAnd", 18, binary(ops::bit_and)},
       {"BitwiseNot", 18, unary(ops::bit_not)},
@@ -124,7 +106,9 @@ Operators elementwise_operators() {
       {"BitwiseXor", 18, binary(ops::bit_xor)},
       {"Ceil", 6, unary(ops::ceil)},
       {"Clip", 6, clip},
-      {"Div", 6, divide},
+      {"Cos", 7, unary(ops::cos)},
+      {"Cosh", 9, widening(cosh)},
+      {"Div", 6, [](Node& node) { return divide_keeping_dims(node[0], aligned_second(node)); }},
       {"Equal", 1, binary(ops::equal)},
       {"Erf", 9, unary(ops::erf)},
       {"Exp", 6, unary(ops::exp)},
@@ -133,7 +117,7 @@ Operators elementwise_operators() {
       {"Greater", 1, swapped(ops::less)},
       {"GreaterOrEqual", 12, swapped(ops::less_equal)},
       {"IsInf", 10, is_infinite},
-      {"IsNaN", 9, [](Node& node) { return ops::bit_not(ops::equal(node[0], node[0])); }},
+      {"IsNaN", 9, [](Node& node) { return is_nan(node[0]); }},
       {"Less", 1, binary(ops::less)},
       {"LessOrEqual", 12, binary(ops::less_equal)},
       {"Log", 6, unary(ops::log)},
@@ -151,10 +135,13 @@ Operators elementwise_operators() {
       {"Relu", 6, unary(ops::relu)},
       {"Round", 11, unary(ops::round)},
       {"Sigmoid", 6, unary(ops::sigmoid)},
-      {"Sign", 9, [](Node& node) { return odd_in(node[0], scalar_like(node[0], 1)); }},
+      {"Sign", 9, [](Node& node) { return sign(node[0]); }},
+      {"Sin", 7, unary(ops::sin)},
+      {"Sinh", 9, widening(sinh)},
       {"Sqrt", 6, unary(ops::sqrt)},
       {"Sub", 6, binary(ops::subtract)},
       {"Sum", 6, variadic(ops::add)},
+      {"Tan", 7, widening(tan)},
       {"Tanh", 6, unary(ops::tanh)},
       {"Where", 9, [](Node& node) { return ops::select(node[0], node[1], node[2]); }},
       {"Xor", 1, binary(ops::bit_xor)},

@@ -1,17 +1,11 @@
-// Operators that pick elements by their position.
-#include "frontend/onnx/operators.hpp"
-#include "frontend/onnx/positions.hpp"
-#include "ir/graph/sharpening.hpp"
-#include "ir/ops/elementwise.hpp"
-#include "ir/ops/generators.hpp"
-#include "ir/ops/movement/gather.hpp"
-#include "ir/ops/movement/movement.hpp"
+// Operators that read or write elements by their positions: slices, pads, gathers, scatters and selections.
+#include "frontend/lowerings/indexing/movement.hpp"
+#include "frontend/lowerings/indexing/selection.hpp"
+#include "frontend/onnx/operators/common.hpp"
+#include "ir/ops/irregular/accumulation.hpp"
 
 namespace ingot::onnx {
 namespace {
-
-/// A position among `extent`, where negative ones count from the end.
-Dim from_start(const Dim& position, const Dim& extent) { return position - clamp(position, -1, 0) * extent; }
 
 Term slice(Node& node) {
   const Term x = node[0];
@@ -23,25 +17,8 @@ Term slice(Node& node) {
   const Dims steps = node.list("steps", 4).value_or(Dims(axes.size(), 1));
   if (starts->size() != axes.size() || ends->size() != axes.size() || steps.size() != axes.size())
     fail("it needs one start, end and step for each of {} axes", axes.size());
-
-  ops::Slice result(Index(x.rank(), 0), Index(x.rank(), 1), x.shape());
-  for (std::size_t i = 0; i < axes.size(); ++i) {
-    const Dim& extent = x.dim(axes[i]);
-    // No axis is longer than this, so a longer step takes the same elements.
-    const Dim step = clamp(steps[i], -dim_range.high, dim_range.high);
-    const Dim pace = max(step, -step);
-    node.builder().require_at_most(1, pace, "a step is zero");
-    // Going forward, the bounds lie in [0, extent], and going backward in [-1, extent - 1].
-    const Dim forward = clamp(step, 0, 1);
-    const Dim start = clamp(from_start((*starts)[i], extent), 0, extent - 1 + forward);
-    const Dim end = clamp(from_start((*ends)[i], extent), forward - 1, extent - 1 + forward);
-    result.starts[axes[i]] = sharpened(node.builder().block(), start);
-    result.steps[axes[i]] = step;
-    const Dim count = ceil_divide(max((end - start) * (2 * forward - 1), 0), max(pace, 1));
-    const Term length = ops::scalar_of(node.builder(), sharpened(node.builder().block(), count), DType::i64);
-    result.shape[axes[i]] = ops::read_dims(node.symbols(), length, dim_range).front();
-  }
-  return node.builder().add(std::move(result), {x});
+  const auto range = [&](std::int64_t i) { return SliceRange{axes[i], (*starts)[i], (*ends)[i], steps[i]}; };
+  return slice_ranges(node.symbols(), x, mapped(count_from(0, std::ssize(axes)), range));
 }
 
 /// Only from opset 18 on may the last part be smaller.
@@ -61,32 +38,7 @@ Terms split(Node& node) {
   const Dims sizes = given ? *given : equal_parts(node, x.dim(axis));
   if (sizes.size() != node.output_count())
     fail("it has {} sizes for {} outputs", sizes.size(), node.output_count());
-  Index starts{0};
-  for (const Dim& size : sizes) starts.push_back(starts.back() + size);
-  node.builder().require_equal(
-      starts.back(), x.dim(axis),
-      fmt::format("parts of {} do not make up axis {} of {}", sizes, axis, x.type()));
-  return mapped(count_from(0, std::ssize(sizes)),
-                [&](std::int64_t i) { return ops::slice(x, axis, starts[i], sizes[i]); });
-}
-
-/// Pads one axis with elements from inside it. Negative amounts crop, and they do so first.
-Term extend(Term x, std::int64_t axis, const Dim& before, const Dim& after, std::string_view mode) {
-  if (before == 0 && after == 0) return x;
-  const auto number = [&](const Dim& value) { return ops::scalar_of(x.builder(), value, DType::i64); };
-  const Dim total = before + x.dim(axis) + after;
-  const Dim extent = x.dim(axis) + min(before, 0) + min(after, 0);
-  x.builder().require_at_most(min(total, 1), extent, "nothing is left to pad with");
-  const Term position = ops::iota(x.builder(), total) - number(max(before, 0));
-  const auto pick = [&](Term kept) { return ops::gather(x, kept + number(max(-before, 0)), axis); };
-  if (mode == "edge") return pick(ops::minimum(ops::maximum(position, number(0)), number(extent - 1)));
-  if (mode == "wrap") {
-    // Whole periods make each position positive. A negative one would count from the end before the crop.
-    return pick(wrapped(position + number(round_up(max(before, 0), max(extent, 1))), extent));
-  }
-  const Dim period = 2 * (extent - 1);
-  const Term phase = wrapped(ops::absolute(position), period);
-  return pick(ops::minimum(phase, number(period) - phase));
+  return lowerings::split(x, axis, sizes);
 }
 
 Term pad(Node& node) {
@@ -103,9 +55,11 @@ Term pad(Node& node) {
 
   const Term given = node.optional(2);
   const Term fill = given ? given : ops::scalar_like(x, node.real("value", 0));
-  const std::string_view mode = node.choice("mode", {"constant", "reflect", "edge", "wrap"});
-  if (mode == "constant") return ops::pad(x, before, after, as_scalar(fill));
-  for (const std::int64_t axis : axes) x = extend(x, axis, before[axis], after[axis], mode);
+  const auto mode = read_choice<std::optional<PadMode>>(
+      node, "mode",
+      {{"constant", {}}, {"reflect", PadMode::reflect}, {"edge", PadMode::edge}, {"wrap", PadMode::wrap}});
+  if (!mode) return ops::pad(x, before, after, as_scalar(fill));
+  for (const std::int64_t axis : axes) x = pad_from_inside(x, axis, before[axis], after[axis], *mode);
   return x;
 }
 
@@ -125,27 +79,54 @@ Term center(Node& node) {
   return ops::pad(x, before, after, ops::scalar_like(x, 0));
 }
 
-Term reverse_sequences(Node& node) {
-  const Term x = node[0];
-  const std::int64_t time = normalize_axis(node.integer("time_axis", 0), x.rank());
-  const std::int64_t batch = normalize_axis(node.integer("batch_axis", 1), x.rank());
-  if (time == batch) fail("its time_axis and batch_axis are the same");
-  const Term length = along(ops::reshape(node[1], {x.dim(batch)}), batch, x.rank());
-  const Term step = along(ops::iota(node.builder(), x.dim(time)), time, x.rank());
-  const Term source = ops::select(ops::less(step, length), length - step + -1, step);
-  return ops::gather_along(x, ops::broadcast(source, x.shape()), time);
+Term reverse_sequence(Node& node) {
+  return reverse_sequences(node[0], node[1], node.integer("time_axis", 0), node.integer("batch_axis", 1));
 }
 
-Term triangle(Node& node) {
-  const Term x = node[0];
-  if (x.rank() < 2) fail("it takes matrices, not {}", x.type());
-  const Term row = ops::reshape(ops::iota(node.builder(), x.dim(-2)), {x.dim(-2), 1});
-  const Term diagonal = ops::iota(node.builder(), x.dim(-1)) - row;
-  const Term given = node.optional(1);
-  const Term edge = given ? as_scalar(given) : ops::scalar_like(diagonal, 0);
-  const Term is_kept =
-      node.flag("upper", true) ? ops::less_equal(edge, diagonal) : ops::less_equal(diagonal, edge);
-  return ops::select(is_kept, x, ops::scalar_like(x, 0));
+Term trilu(Node& node) {
+  const Term diagonal = node.has_input(1) ? as_scalar(node[1]) : integer_of(node.builder(), 0);
+  return triangle(node[0], diagonal, node.flag("upper", true));
+}
+
+Scattering read_scattering(Node& node) {
+  using enum Scattering;
+  return read_choice<Scattering>(
+      node, "reduction",
+      {{"none", replace}, {"add", sum}, {"mul", product}, {"max", max}, {"min", min}, {"mean", mean}});
+}
+
+Term scatter_along(Node& node) {
+  return scatter_elements(node[0], node[1], node[2], node.axis(node[0], 0), read_scattering(node));
+}
+
+Term update_cache(Node& node) {
+  const Term cache = node[0];
+  const Term update = node[1];
+  const std::int64_t axis = node.axis(cache, -2);
+  if (axis == 0 || update.rank() != cache.rank())
+    fail("{} cannot update axis {} of {}", update.type(), axis, cache.type());
+  Term positions = as_axis(ops::iota(node.builder(), update.dim(axis)), axis, cache.rank());
+  if (const Term starts = node.optional(2)) positions = positions + as_axis(starts, 0, cache.rank());
+  const bool is_circular = node.choice("mode", {"linear", "circular"}) == "circular";
+  if (is_circular) positions = wrapped(positions, cache.dim(axis));
+  return ops::scatter(cache, positions, update, axis, nullptr, /*wraps=*/is_circular);
+}
+
+Terms top_elements(Node& node) {
+  const Dim count = node.opset() < 10 ? node.integer("k") : read_dim(node.symbols(), node[1]);
+  node.disregard({"sorted"});  // without it, any order will do
+  return top_k(node[0], node.axis(node[0], -1), count, node.flag("largest", true));
+}
+
+Term compress(Node& node) {
+  const Term x = node.has("axis") ? node[0] : flattened(node[0]);
+  return ops::gather(x, true_positions(node.symbols(), node[1]), node.axis(x, 0));
+}
+
+Terms distinct(Node& node) {
+  const Term x = node.has("axis") ? node[0] : flattened(node[0]);
+  const Unique found = unique(node.symbols(), x, node.axis(x, 0), node.flag("sorted", true));
+  return {found.values, found.first_positions, found.inverse, found.counts};
 }
 
 }  // namespace
@@ -153,16 +134,25 @@ Term triangle(Node& node) {
 Operators indexing_operators() {
   return {
       {"CenterCropPad", 18, center},
+      {"Compress", 9, compress},
       {"Gather", 1, [](Node& node) { return ops::gather(node[0], node[1], node.axis(node[0], 0)); }},
       {"GatherElements", 11,
        [](Node& node) { return ops::gather_along(node[0], node[1], node.axis(node[0], 0)); }},
       {"GatherND", 11,
        [](Node& node) { return ops::gather_points(node[0], node[1], node.integer("batch_dims", 0)); }},
+      {"NonZero", 9, [](Node& node) { return nonzero(node.symbols(), node[0]); }},
       {"Pad", 2, pad},
-      {"ReverseSequence", 10, reverse_sequences},
+      {"ReverseSequence", 10, reverse_sequence},
+      {"Scatter", 9, scatter_along},
+      {"ScatterElements", 11, scatter_along},
+      {"ScatterND", 11,
+       [](Node& node) { return scatter_points(node[0], node[1], node[2], read_scattering(node)); }},
       {"Slice", 1, slice},
       {"Split", 2, split},
-      {"Trilu", 14, triangle},
+      {"TensorScatter", 24, update_cache},
+      {"TopK", 1, top_elements},
+      {"Trilu", 14, trilu},
+      {"Unique", 11, distinct},
   };
 }
 

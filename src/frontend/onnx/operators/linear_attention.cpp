@@ -1,21 +1,10 @@
 // The layers of state-space models, which carry a state of fixed size where attention keeps all its keys.
-#include "frontend/onnx/operators/formulas.hpp"
-#include "frontend/onnx/operators/heads.hpp"
+#include "frontend/lowerings/layers/heads.hpp"
+#include "frontend/onnx/operators/common.hpp"
 #include "ir/ops/contraction/matmul.hpp"
-#include "ir/ops/contraction/windows.hpp"
 
 namespace ingot::onnx {
 namespace {
-
-using namespace formulas;
-
-/// Repeats each head until there are `count`.
-Term repeated(Term x, std::int64_t count) {
-  x.builder().require_equal(count % x.dim(1), 0, "one number of heads is not a multiple of another");
-  const Term single = ops::reshape(x, {x.dim(0), x.dim(1), 1, x.dim(2), x.dim(3)});
-  const Term copies = ops::broadcast(single, {x.dim(0), x.dim(1), count / x.dim(1), x.dim(2), x.dim(3)});
-  return ops::reshape(copies, {x.dim(0), count, x.dim(2), x.dim(3)});
-}
 
 Terms linear_attention(Node& node) {
   node.disregard({"chunk_size"});
@@ -27,8 +16,8 @@ Terms linear_attention(Node& node) {
   const std::int64_t queries = count_attribute(node, "q_num_heads");
   const std::int64_t values =
       node.integer("v_num_heads", 0) == 0 ? keys : count_attribute(node, "v_num_heads");
-  const Term query = repeated(as_heads(0, queries), std::max(queries, values));
-  const Term key = repeated(as_heads(1, keys), values);
+  const Term query = heads::repeated(as_heads(0, queries), std::max(queries, values));
+  const Term key = heads::repeated(as_heads(1, keys), values);
   const Term value = as_heads(2, values);
   const Term decay = rule.starts_with("gated") ? ops::exp(as_heads(4, values)) : Term();
   const Term rate = rule.ends_with("delta") ? as_heads(5, of_rank(node[5], 3).dim(2)) : Term();
@@ -40,23 +29,23 @@ Terms linear_attention(Node& node) {
   const Term initial =
       past ? ops::broadcast(ops::cast(past, key.dtype()), shape) : zeros(node.builder(), key.dtype(), shape);
   const bool keeps_states = node.wants_output(2);
-  const auto step = [&](const Dim& turn, const Terms& carried) {
+  const auto step = [&](const Dim& iteration, const Terms& carried) {
     // A step needs a type even where there is no token to take.
     const auto now = [&](Term x) {
       if (x.dim(2) == 0) return zeros(node.builder(), x.dtype(), {x.dim(0), x.dim(1), 1, x.dim(3)});
-      return ops::slice(x, 2, turn, 1);
+      return ops::slice(x, 2, iteration, 1);
     };
-    Term state = decay ? carried[1] * swap_last_axes(now(decay)) : carried[1];
-    const Term news = rate ? (now(value) - ops::matmul(now(key), state)) * now(rate) : now(value);
-    state = ops::broadcast(state + swap_last_axes(now(key)) * news, shape);
-    Terms results{carried[0], state, merge_from(heads::scores(now(query), swap_last_axes(state), scale), 1)};
+    Term state = decay ? carried[0] * swap_last_axes(now(decay)) : carried[0];
+    const Term update = rate ? (now(value) - ops::matmul(now(key), state)) * now(rate) : now(value);
+    state = ops::broadcast(state + swap_last_axes(now(key)) * update, shape);
+    Terms results{state, merge_from(heads::scores(now(query), swap_last_axes(state), scale), 1)};
     if (keeps_states) results.push_back(ops::cast(state, stored));
     return results;
   };
-  const Term always = ops::scalar_of(node.builder(), 1, DType::boolean);
-  const Terms results = ops::loop(node.symbols(), key.dim(2), {always, initial}, step, keeps_states ? 2 : 1);
-  Terms outputs{ops::cast(ops::move_axis(results[2], 0, 1), node[0].dtype()), ops::cast(results[1], stored)};
-  if (keeps_states) outputs.push_back(ops::move_axis(results[3], 0, 1));
+  const Terms results =
+      repeat(node.builder(), node.symbols(), key.dim(2), {initial}, keeps_states ? 2 : 1, step);
+  Terms outputs{ops::cast(ops::move_axis(results[1], 0, 1), node[0].dtype()), ops::cast(results[0], stored)};
+  if (keeps_states) outputs.push_back(ops::move_axis(results[2], 0, 1));
   return outputs;
 }
 

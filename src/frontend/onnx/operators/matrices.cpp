@@ -1,12 +1,11 @@
-#include "frontend/onnx/operators/formulas.hpp"
+// Products of matrices, and the determinant.
+#include "frontend/lowerings/math/einsum.hpp"
+#include "frontend/onnx/operators/common.hpp"
 #include "ir/ops/contraction/matmul.hpp"
 #include "ir/ops/irregular/determinant.hpp"
-#include "ir/ops/movement/gather.hpp"
 
 namespace ingot::onnx {
 namespace {
-
-using namespace formulas;
 
 Term oriented(Term x, bool is_transposed) { return is_transposed ? swap_last_axes(x) : x; }
 
@@ -30,7 +29,7 @@ Term gemm(Node& node) {
   return ops::broadcast(sum, result.shape());  // the bias may not make it larger
 }
 
-/// Each row meets only the matrices that it chooses, so the product is of one row at a time.
+/// The product of a mixture of experts. Each row is multiplied only by the matrices that it chooses.
 Term grouped_matmul(Node& node) {
   const Term x = of_rank(node[0], 2);
   const Term choices = of_rank(node[2], 2);
@@ -47,6 +46,7 @@ Term grouped_matmul(Node& node) {
 Operators matrix_operators() {
   return {
       {"Det", 11, [](Node& node) { return node.builder().add(ops::Determinant(), {node[0]}); }},
+      {"Einsum", 12, [](Node& node) { return einsum(std::string(node.text("equation")), node.inputs()); }},
       {"Gemm", 6, gemm},
       {"GroupedMatMul", 29, grouped_matmul},
       {"MatMul", 1, [](Node& node) { return ops::matmul(node[0], node[1]); }},

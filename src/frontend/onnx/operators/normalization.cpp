@@ -1,12 +1,11 @@
-#include "frontend/onnx/operators/formulas.hpp"
+// Normalization layers, softmax and their relatives.
+#include "frontend/lowerings/math/reductions.hpp"
+#include "frontend/onnx/operators/common.hpp"
 #include "ir/ops/composites.hpp"
-#include "ir/ops/contraction/windows.hpp"
 #include "ir/ops/training_hints.hpp"
 
 namespace ingot::onnx {
 namespace {
-
-using namespace formulas;
 
 using AlongAxis = Term (*)(Term x, std::int64_t axis);
 
@@ -35,24 +34,13 @@ Term with_channels(Term x) {
 
 double read_epsilon(Node& node) { return node.real("epsilon", 1e-5); }
 
-/// The input, in the dtype of its statistics. That is never narrower than f32.
+/// Returns the input in the dtype of its statistics, which is never narrower than f32.
 Term stashed(Node& node) {
   return dtype_attribute(node, "stash_type") == DType::f64 ? ops::cast(node[0], DType::f64)
                                                            : ops::widened(node[0]);
 }
 
-struct Moments {
-  Term mean;
-  Term variance;
-};
-
-Moments moments(Term x, const Integers& axes) {
-  const Term mean = ops::mean(x, axes);
-  const Term deviation = x - mean;
-  return {mean, ops::mean(deviation * deviation, axes)};
-}
-
-/// Normalises by the batch's own statistics. Then come the running statistics, and the batch's.
+/// Normalizes by the batch's own statistics. Returns the result, the running statistics, and the batch's.
 Terms train_batch_norm(Node& node, Term x, Term in_inference, double momentum) {
   const auto [mean, variance] = moments(ops::widened(x), joined({0}, count_from(2, x.rank())));
   const Terms fresh{merge_from(mean, 0), merge_from(variance, 0)};
@@ -117,10 +105,7 @@ Term instance_norm(Node& node, Term x) {
 
 Term group_norm(Node& node) {
   const Term x = with_channels(stashed(node));
-  const std::int64_t groups = count_attribute(node, "num_groups");
-  node.builder().require_equal(x.dim(1) % groups, 0, "the groups do not divide the channels");
-  const Dim size = x.dim(1) / groups * product(part(x.shape(), 2, x.rank()));
-  const Term rows = ops::layer_norm(ops::reshape(x, {x.dim(0), groups, size}), 2, read_epsilon(node));
+  const Term rows = normalize_groups(x, count_attribute(node, "num_groups"), read_epsilon(node));
   // Before opset 21, the scale and the bias are for each group.
   const Term y = per_channel_affine(node, node.opset() < 21 ? rows : ops::reshape(rows, x.shape()));
   return ops::cast(ops::reshape(y, x.shape()), node[0].dtype());
@@ -142,13 +127,12 @@ Term mean_variance_norm(Node& node, Term x) {
   return deviation / (ops::sqrt(variance) + node.real("epsilon", 1e-9));
 }
 
-/// A pooling whose window slides along the channels.
-Term local_response_norm(Node& node, Term x) {
+Term lrn(Node& node, Term x) {
   const std::int64_t size = count_attribute(node, "size");
-  const Term rows = merge_from(with_channels(x), 2);
-  const Term sums = ops::sum_pool(rows * rows, {size}, {{1}, {1}, {(size - 1) / 2}, {size / 2}});
-  const Term base = sums * (node.real("alpha", 1e-4) / static_cast<double>(size)) + node.real("bias", 1);
-  return ops::reshape(rows * ops::power(base, ops::scalar_like(x, -node.real("beta", 0.75))), x.shape());
+  return local_response_norm(with_channels(x), {.size = size,
+                                                .bias = node.real("bias", 1),
+                                                .scale = node.real("alpha", 1e-4) / static_cast<double>(size),
+                                                .power = node.real("beta", 0.75)});
 }
 
 }  // namespace
@@ -159,13 +143,13 @@ Operators normalization_operators() {
       {"GroupNormalization", 18, group_norm},
       {"Hardmax", 1, from_axis_on(hardmax)},
       {"Hardmax", 13, along_axis(hardmax)},
-      {"InstanceNormalization", 6, rounded_once(instance_norm)},
-      {"LRN", 1, rounded_once(local_response_norm)},
+      {"InstanceNormalization", 6, widening(instance_norm)},
+      {"LRN", 1, widening(lrn)},
       {"LayerNormalization", 17, layer_norm},
       {"LogSoftmax", 1, from_axis_on(log_softmax)},
       {"LogSoftmax", 13, along_axis(log_softmax)},
-      {"LpNormalization", 1, rounded_once(lp_norm)},
-      {"MeanVarianceNormalization", 9, rounded_once(mean_variance_norm)},
+      {"LpNormalization", 1, widening(lp_norm)},
+      {"MeanVarianceNormalization", 9, widening(mean_variance_norm)},
       {"RMSNormalization", 23, rms_norm},
       {"SimplifiedLayerNormalization", 1, rms_norm},
       {"Softmax", 1, from_axis_on(ops::softmax)},

@@ -1,12 +1,12 @@
-// Pack and Unpack, as changes of base along the last axis: from codes to groups, to bits, to words, and back.
+// Operators on packed values. Pack and Unpack are changes of base along the last axis: from values to groups,
+// to bits, to words, and back.
 #include <bit>
 
-#include "frontend/onnx/operators/formulas.hpp"
+#include "frontend/lowerings/quantized/block_formats.hpp"
+#include "frontend/onnx/operators/common.hpp"
 
 namespace ingot::onnx {
 namespace {
-
-using namespace formulas;
 
 /// Numbers of `digits` digits in `radix`, the least significant first.
 struct Numerals {
@@ -19,13 +19,13 @@ struct Numerals {
     return ops::constant(builder, Tensor::of_integers(DType::i64, {digits}, powers));
   }
 
-  /// The digits of each number, in its place.
+  /// Replaces each number along the last axis by its digits.
   Term spell(Term numbers) const {
     const Term shifted = ops::reshape(numbers, joined(numbers.shape(), {1})) / places(numbers.builder());
     return merge_from(ops::remainder(shifted, ops::scalar_like(shifted, radix)), numbers.rank() - 1);
   }
 
-  /// The first `count` numbers. Zeros make up for missing digits.
+  /// Reads `count` numbers from their digits. Missing digits are zeros.
   Term read(Term spelled, const Dim& count) const {
     const Shape rows = part(spelled.shape(), 0, spelled.rank() - 1);
     const Shape after = joined(Shape(rows.size(), 0), {count * digits - spelled.dim(-1)});
@@ -35,12 +35,13 @@ struct Numerals {
   }
 };
 
+/// The three changes of base: a group is some items, a group has some bits, and so does a word.
 struct Layout {
-  Numerals codes;
+  Numerals items;
   Numerals group_bits;
   Numerals word_bits;
 
-  Dim groups(const Dim& count) const { return ceil_divide(count, codes.digits); }
+  Dim groups(const Dim& count) const { return ceil_divide(count, items.digits); }
   Dim words(const Dim& count) const {
     return ceil_divide(groups(count) * group_bits.digits, word_bits.digits);
   }
@@ -49,20 +50,20 @@ struct Layout {
 Numerals read_numerals(Node& node) {
   if (!node.has("bits")) return {count_attribute(node, "radix"), count_attribute(node, "group_size")};
   const std::int64_t bits = count_attribute(node, "bits");
-  if (bits > 8) fail("a code cannot have {} bits", bits);
+  if (bits > 8) fail("a value cannot have {} bits", bits);
   return {1 << bits, 1};
 }
 
 Layout read_layout(Node& node, DType word) {
   if (word != DType::u8 && word != DType::u32) fail("words of {} are not supported", word);
-  const Numerals codes = read_numerals(node);
-  if (codes.radix < 2 || codes.radix > 256) fail("radix = {} is not from 2 to 256", codes.radix);
+  const Numerals items = read_numerals(node);
+  if (items.radix < 2 || items.radix > 256) fail("radix = {} is not from 2 to 256", items.radix);
   std::int64_t values = 1;
-  for (std::int64_t digit = 0; digit < codes.digits; ++digit) {
-    if (__builtin_mul_overflow(values, codes.radix, &values)) fail("a group has more than 63 bits");
+  for (std::int64_t digit = 0; digit < items.digits; ++digit) {
+    if (__builtin_mul_overflow(values, items.radix, &values)) fail("a group has more than 63 bits");
   }
   const auto width = static_cast<std::int64_t>(std::bit_width(static_cast<std::uint64_t>(values - 1)));
-  return {codes, {2, width}, {2, traits(word).bits}};
+  return {items, {2, width}, {2, traits(word).bits}};
 }
 
 Term along_rows(Node& node, DType result, FunctionRef<Term(Term)> convert) {
@@ -75,9 +76,9 @@ Term along_rows(Node& node, DType result, FunctionRef<Term(Term)> convert) {
 Term pack(Node& node) {
   const DType word = dtype_attribute(node, "output_type").value_or(DType::u8);
   const Layout layout = read_layout(node, word);
-  return along_rows(node, word, [&](Term codes) {
-    const Term groups = layout.codes.read(codes, layout.groups(codes.dim(-1)));
-    return layout.word_bits.read(layout.group_bits.spell(groups), layout.words(codes.dim(-1)));
+  return along_rows(node, word, [&](Term items) {
+    const Term groups = layout.items.read(items, layout.groups(items.dim(-1)));
+    return layout.word_bits.read(layout.group_bits.spell(groups), layout.words(items.dim(-1)));
   });
 }
 
@@ -85,14 +86,26 @@ Term unpack(Node& node) {
   const Layout layout = read_layout(node, node[0].dtype());
   const Dim count = node.dims(as_scalar(node[1]), dim_range).front();
   return along_rows(node, DType::u8, [&](Term words) {
-    node.builder().require_equal(words.dim(-1), layout.words(count), "the words do not hold `count` codes");
+    node.builder().require_equal(words.dim(-1), layout.words(count), "the words do not hold `count` values");
     const Term groups = layout.group_bits.read(layout.word_bits.spell(words), layout.groups(count));
-    return ops::slice(layout.codes.spell(groups), words.rank() - 1, 0, count);
+    return ops::slice(layout.items.spell(groups), words.rank() - 1, 0, count);
   });
+}
+
+Term dequantize_packed(Node& node) {
+  if (!node.has("format")) fail("its attribute format is missing");
+  const auto names =
+      mapped(block_formats(), [](const BlockFormat& each) { return fmt::format("gguf:{}", each.name); });
+  const std::string_view name = node.choice("format", {names.begin(), names.end()});
+  const BlockFormat& format = block_formats()[std::ranges::find(names, name) - names.begin()];
+  return ops::cast(dequantize_blocks(node[0], format, to_shape(node.integers("shape"))),
+                   dtype_attribute(node, "output_dtype").value_or(DType::f32));
 }
 
 }  // namespace
 
-Operators packing_operators() { return {{"Pack", 29, pack}, {"Unpack", 29, unpack}}; }
+Operators packing_operators() {
+  return {{"DequantizePacked", 29, dequantize_packed}, {"Pack", 29, pack}, {"Unpack", 29, unpack}};
+}
 
 }  // namespace ingot::onnx

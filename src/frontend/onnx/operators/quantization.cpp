@@ -1,16 +1,10 @@
 // ONNX's own quantized operators.
 #include "ir/ops/quantization.hpp"
-
-#include "frontend/onnx/operators/codes.hpp"
-#include "frontend/onnx/operators/convolution.hpp"
-#include "frontend/onnx/operators/formulas.hpp"
+#include "frontend/onnx/operators/common.hpp"
 #include "ir/ops/contraction/matmul.hpp"
 
 namespace ingot::onnx {
 namespace {
-
-using namespace codes;
-using namespace formulas;
 
 ops::Granularity read_granularity(Node& node, Term scale) {
   const std::int64_t axis = node.integer("axis", 1);
@@ -22,11 +16,11 @@ ops::Granularity read_granularity(Node& node, Term scale) {
 
 Term zero_point(Node& node, Term scale, DType dtype) {
   const Term given = node.optional(2);
-  return given ? parameter(given) : zeros(node.builder(), dtype, scale.shape());
+  return given ? scalar_if_single(given) : zeros(node.builder(), dtype, scale.shape());
 }
 
 Term quantize_linear(Node& node) {
-  const Term scale = parameter(node[1]);
+  const Term scale = scalar_if_single(node[1]);
   const std::optional<DType> asked = dtype_attribute(node, "output_dtype");
   const Term zero = zero_point(node, scale, asked.value_or(DType::u8));
   if (asked.value_or(zero.dtype()) != zero.dtype()) fail("output_dtype is not the dtype of the zero point");
@@ -39,7 +33,7 @@ Term quantize_linear(Node& node) {
 }
 
 Term dequantize_linear(Node& node) {
-  const Term scale = parameter(node[1]);
+  const Term scale = scalar_if_single(node[1]);
   const DType dtype = dtype_attribute(node, "output_dtype").value_or(scale.dtype());
   const Term zero = zero_point(node, scale, node[0].dtype());
   const Term factor = dtype == scale.dtype() ? scale : ops::widened(scale);
@@ -60,26 +54,27 @@ Terms quantize_dynamically(Node& node) {
 }
 
 Term integer_matmul(Node& node) {
-  const Term left = by_rows(centred(node[0], node.optional(2)));
-  return ops::matmul(left, by_columns(centred(node[1], node.optional(3))));
+  const Term left = dequantize_rows(unscaled(node[0], node.optional(2)));
+  return ops::matmul(left, dequantize_columns(unscaled(node[1], node.optional(3))));
 }
 
 Term integer_conv(Node& node) {
-  const Term x = by_axis(centred(node[0], node.optional(2)), 1);
-  return convolve(node, x, by_axis(centred(node[1], node.optional(3)), 0), {});
+  const Term x = dequantize_axis(unscaled(node[0], node.optional(2)), 1);
+  return convolve_node(node, x, dequantize_axis(unscaled(node[1], node.optional(3)), 0), {});
 }
 
 Term quantized_matmul(Node& node) {
-  const Term left = by_rows(read_codes(node, 0));
-  return quantized(ops::matmul(left, by_columns(read_codes(node, 3))), node[6], node[7], -2);
+  const Term left = dequantize_rows(read_quantized(node, 0));
+  return quantize_axis(ops::matmul(left, dequantize_columns(read_quantized(node, 3))), node[6], node[7], -2);
 }
 
 Term quantized_conv(Node& node) {
-  const Codes input = read_codes(node, 0);
-  const Codes weights = read_codes(node, 3);
-  const Term x = by_tensor(input);
-  const Term y = convolve(node, x, by_axis(weights, 0), product_bias(node.optional(8), input, weights));
-  return quantized(y, node[6], node[7], 1);
+  const Quantized input = read_quantized(node, 0);
+  const Quantized weights = read_quantized(node, 3);
+  const Term x = dequantize_tensor(input);
+  const Term y =
+      convolve_node(node, x, dequantize_axis(weights, 0), dequantize_bias(node.optional(8), input, weights));
+  return quantize_axis(y, node[6], node[7], 1);
 }
 
 }  // namespace

@@ -2,33 +2,31 @@
 // session, and advances from one run to the next.
 #include <bit>
 
-#include "frontend/lowerings/distributions.hpp"
-#include "frontend/onnx/operators/formulas.hpp"
+#include "frontend/lowerings/math/distributions.hpp"
+#include "frontend/onnx/operators/common.hpp"
 #include "ir/ops/training_hints.hpp"
 
 namespace ingot::onnx {
 namespace {
 
-using namespace formulas;
-
 Term key_of(Node& node) {
-  return distributions::new_key(
-      node.builder(),
-      node.has("seed") ? std::optional(std::bit_cast<std::int64_t>(node.real("seed"))) : std::nullopt);
+  return random_key(node.builder(), node.has("seed")
+                                        ? std::optional(std::bit_cast<std::int64_t>(node.real("seed")))
+                                        : std::nullopt);
 }
 
 using Distribution = Term (*)(Node& node, DType dtype, const Shape& shape);
 
 Term uniform(Node& node, DType dtype, const Shape& shape) {
-  return distributions::uniform(key_of(node), dtype, shape, node.real("low", 0), node.real("high", 1));
+  return random_uniform(key_of(node), dtype, shape, node.real("low", 0), node.real("high", 1));
 }
 
 Term normal(Node& node, DType dtype, const Shape& shape) {
-  return distributions::normal(key_of(node), dtype, shape, node.real("mean", 0), node.real("scale", 1));
+  return random_normal(key_of(node), dtype, shape, node.real("mean", 0), node.real("scale", 1));
 }
 
 Term bernoulli(Node& node, DType dtype, const Shape& /*shape*/) {
-  return ops::cast(distributions::bernoulli(key_of(node), node[0]), dtype);
+  return ops::cast(lowerings::bernoulli(key_of(node), node[0]), dtype);
 }
 
 Translation of_shape(Distribution distribution) {
@@ -49,7 +47,7 @@ Translation like_input(Distribution distribution) {
 
 Term multinomial(Node& node) {
   const std::int64_t samples = node.has("sample_size") ? count_attribute(node, "sample_size") : 1;
-  return ops::cast(distributions::categorical(key_of(node), node[0], samples),
+  return ops::cast(categorical(key_of(node), node[0], samples),
                    dtype_attribute(node, "dtype").value_or(DType::i32));
 }
 
@@ -64,8 +62,8 @@ Terms dropout(Node& node) {
   if (!is_training || known_dims(is_training) == Dims{0}) return {x, keeps_all};
 
   const Term ratio = given_ratio ? as_scalar(given_ratio) : ops::scalar_like(x, 0.5);
-  const auto [result, mask] = distributions::dropout(distributions::new_key(node.builder(), seed), x,
-                                                     keep(as_scalar(is_training), ratio, 0));
+  const auto [result, mask] =
+      lowerings::dropout(random_key(node.builder(), seed), x, keep(as_scalar(is_training), ratio, 0));
   // A mode that is known only at run time stays the caller's choice.
   if (!known_dims(is_training)) return {result, mask};
   return {ops::if_training(result, x), ops::if_training(ops::cast(mask, keeps_all.dtype()), keeps_all)};

@@ -5,18 +5,14 @@
 // the steps themselves in f64, so that no target's division or fused multiply-add can change them.
 #include <cmath>
 
-#include "frontend/onnx/interpolation.hpp"
-#include "frontend/onnx/operators.hpp"
-#include "frontend/onnx/positions.hpp"
+#include "frontend/lowerings/image/interpolation.hpp"
+#include "frontend/onnx/operators/common.hpp"
 #include "ir/interpreter/interpreter.hpp"
-#include "ir/ops/elementwise.hpp"
-#include "ir/ops/generators.hpp"
-#include "ir/ops/movement/movement.hpp"
 
 namespace ingot::onnx {
 namespace {
 
-/// The scalars of a vector. Exporters join constants to computed values, and the constants stay constants.
+/// Returns the scalars of a vector. Constants that an exporter joined to computed values stay constants.
 Terms elements_of(Term vector) {
   if (!vector || vector.type().elements() == 0) return {};
   if (vector.rank() != 1 || !ops::is_small(vector.shape())) fail("{} is not a short vector", vector.type());
@@ -32,9 +28,7 @@ std::optional<double> known_real(Term scalar) {
   return value ? std::optional(value->reals()[0]) : std::nullopt;
 }
 
-Term rounded_to(DType precision, Term x) { return ops::cast(ops::cast(x, precision), DType::f64); }
-
-/// What happens to one axis. Terms are f64 scalars.
+/// How one axis is resized. The terms are f64 scalars.
 struct Stretch {
   std::int64_t axis;
   Dim from;
@@ -48,7 +42,7 @@ struct Stretch {
   Term crop_end;
 
   Term real(const Dim& dim) const { return dim_like(scale, dim); }
-  Term rounded(Term x) const { return rounded_to(precision, x); }
+  Term rounded(Term x) const { return rounded_to(x, precision); }
 };
 
 /// Only an image of f64 whose pixels are blended gains from finer coordinates.
@@ -57,8 +51,8 @@ DType coordinate_precision(Node& node) {
   return blends && node[0].dtype() == DType::f64 ? DType::f64 : DType::f32;
 }
 
-/// Gives `floor(from * scale)` as a formula, if the scale is a fraction for which rounding the product to f32
-/// makes no difference at an image's sizes. Dims with formulas can be proved equal, and planned for.
+/// Returns `floor(from * scale)` as a formula, if the scale is a fraction for which rounding the product to
+/// f32 makes no difference at an image's sizes. Dims with formulas can be proved equal, and planned for.
 std::optional<Dim> scaled_by_fraction(const Dim& from, double scale) {
   for (int shift = 0; shift < 32; ++shift) {
     const double numerator = std::ldexp(scale, shift);
@@ -90,33 +84,33 @@ Stretch stretch_by(Node& node, std::int64_t axis, Term factor) {
   const Term product = stretch.real(from) * scale;
   // A whole product needs no rounding, which would change it beyond 2^24.
   const Term length = ops::select(ops::equal(ops::floor(product), product), product,
-                                  ops::floor(rounded_to(DType::f32, product)));
+                                  ops::floor(rounded_to(product, DType::f32)));
   const Term is_valid = ops::less(ops::scalar_like(scale, 0), scale);
   const Term to = nearest_position(length, dim_range.high + 2);
-  stretch.to = read_dim(node, ops::select(is_valid, to, ops::scalar_like(to, -1)));
+  stretch.to = read_dim(node.symbols(), ops::select(is_valid, to, ops::scalar_like(to, -1)));
   return stretch;
 }
 
 Stretch stretch_to(Node& node, std::int64_t axis, Term size) {
   const Dim& from = node[0].dim(axis);
-  const Dim to = read_dim(node, size);
+  const Dim to = read_dim(node.symbols(), size);
   const DType precision = coordinate_precision(node);
   const auto real = [&](const Dim& dim) { return ops::scalar_of(node.builder(), dim, DType::f64); };
-  return {axis, from, to, rounded_to(precision, real(to) / real(from)), precision, to == from};
+  return {axis, from, to, rounded_to(real(to) / real(from), precision), precision, to == from};
 }
 
-/// Gives all axes the one of their scales that `choose` prefers.
+/// Keeps the aspect ratio: every axis gets the one scale that `choose` prefers.
 void share_scale(Node& node, std::vector<Stretch>& stretches, const ops::Function& choose) {
   Term scale = stretches.front().scale;
   for (const Stretch& stretch : stretches) scale = choose(scale, stretch.scale);
   for (Stretch& stretch : stretches) {
     const Term length = ops::floor(stretch.rounded(scale * stretch.real(stretch.from)) + 0.5);
-    const Dim to = read_dim(node, nearest_position(length, dim_range.high + 2));
+    const Dim to = read_dim(node.symbols(), nearest_position(length, dim_range.high + 2));
     stretch = {stretch.axis, stretch.from, to, scale, stretch.precision};
   }
 }
 
-/// From the numbers of the result's pixels to coordinates in the input.
+/// Maps the positions of the result's pixels to coordinates in the input.
 using Transform = Term (*)(const Stretch& stretch, Term pixel);
 
 Term asymmetric(const Stretch& stretch, Term pixel) { return stretch.rounded(pixel / stretch.scale); }
@@ -132,7 +126,7 @@ Term half_pixel_symmetric(const Stretch& stretch, Term pixel) {
   return stretch.rounded(offset + (pixel + 0.5) / stretch.scale - 0.5);
 }
 
-/// `several`, unless the result has just one pixel.
+/// Returns `several`, or `single` if the result has one pixel.
 Term unless_single(const Stretch& stretch, Term several, Term single) {
   return ops::select(ops::less(stretch.real(1), stretch.real(stretch.to)), several, single);
 }
@@ -160,41 +154,39 @@ Term crop(const Stretch& stretch, Term pixel) {
   return stretch.rounded(unless_single(stretch, several, middle));
 }
 
-constexpr std::array<std::pair<std::string_view, Transform>, 7> transforms{{
-    {"half_pixel", half_pixel},
-    {"half_pixel_symmetric", half_pixel_symmetric},
-    {"pytorch_half_pixel", pytorch_half_pixel},
-    {"align_corners", align_corners},
-    {"asymmetric", asymmetric},
-    {"tf_half_pixel_for_nn", half_pixel_for_nearest},
-    {"tf_crop_and_resize", crop},
-}};
+Transform read_transform(Node& node) {
+  return read_choice<Transform>(node, "coordinate_transformation_mode",
+                                {{"half_pixel", half_pixel},
+                                 {"half_pixel_symmetric", half_pixel_symmetric},
+                                 {"pytorch_half_pixel", pytorch_half_pixel},
+                                 {"align_corners", align_corners},
+                                 {"asymmetric", asymmetric},
+                                 {"tf_half_pixel_for_nn", half_pixel_for_nearest},
+                                 {"tf_crop_and_resize", crop}});
+}
 
-/// From coordinates to those of the nearest pixels.
+/// Rounds coordinates to the nearest pixels.
 using Rounding = Term (*)(const Stretch& stretch, Term coordinate);
 
 /// ONNX Runtime takes a coordinate within 1e-6 of the middle between two pixels for a tie.
 constexpr double past_tie = 0.5 + 1e-6;
 
-constexpr std::array<std::pair<std::string_view, Rounding>, 4> roundings{{
-    {"round_prefer_floor", [](const Stretch&, Term coordinate) { return ops::ceil(coordinate - past_tie); }},
-    {"round_prefer_ceil", [](const Stretch&, Term coordinate) { return ops::floor(coordinate + past_tie); }},
-    {"floor", [](const Stretch&, Term coordinate) { return ops::floor(coordinate); }},
-    {"ceil", [](const Stretch&, Term coordinate) { return ops::ceil(coordinate); }},
-}};
+Rounding read_rounding(Node& node) {
+  const std::vector<std::pair<std::string_view, Rounding>> roundings{
+      {"round_prefer_floor",
+       [](const Stretch&, Term coordinate) { return ops::ceil(coordinate - past_tie); }},
+      {"round_prefer_ceil",
+       [](const Stretch&, Term coordinate) { return ops::floor(coordinate + past_tie); }},
+      {"floor", [](const Stretch&, Term coordinate) { return ops::floor(coordinate); }},
+      {"ceil", [](const Stretch&, Term coordinate) { return ops::ceil(coordinate); }},
+  };
+  return read_choice(node, "nearest_mode", roundings);
+}
 
 /// Before opset 11 the rounding is unspecified, and engines round up where they shrink.
 Term round_by_scale(const Stretch& stretch, Term coordinate) {
   return ops::select(ops::less(stretch.scale, stretch.real(1)), ops::ceil(coordinate),
                      ops::floor(coordinate));
-}
-
-/// The entry that a string attribute names, and by default the first.
-template <class Table>
-auto read_choice(Node& node, std::string_view name, const Table& table) {
-  const std::string_view chosen =
-      node.choice(name, mapped(table, [](const auto& entry) { return entry.first; }));
-  return std::ranges::find(table, chosen, &Table::value_type::first)->second;
 }
 
 struct Method {
@@ -211,7 +203,7 @@ Term resample(Node& node, const Method& method, std::vector<Stretch> stretches) 
   });
 
   const Term x = node[0];
-  const bool is_nearest = method.interpolation.mode == "nearest";
+  const bool is_nearest = method.interpolation.filter == Filter::nearest;
   std::vector<AxisSamples> axes;
   Term is_outside;
   for (const Stretch& stretch : stretches) {
@@ -219,12 +211,12 @@ Term resample(Node& node, const Method& method, std::vector<Stretch> stretches) 
     axes.push_back(
         {stretch.axis, is_nearest ? method.rounding(stretch, coordinate) : coordinate, stretch.scale});
     if (!crops) continue;
-    const Term spaced = along(coordinate, stretch.axis, x.rank());
+    const Term spaced = as_axis(coordinate, stretch.axis, x.rank());
     const Term strays =
         ops::bit_or(ops::less(spaced, stretch.real(0)), ops::less(stretch.real(stretch.from - 1), spaced));
     is_outside = is_outside ? ops::bit_or(is_outside, strays) : strays;
   }
-  const Term y = interpolate(node, x, method.interpolation, std::move(axes));
+  const Term y = interpolate(node.symbols(), x, method.interpolation, std::move(axes));
   const double fill = node.real("extrapolation_value", 0);
   if (!is_outside) return y;
   return ops::select(is_outside, as_pixel(ops::scalar_like(stretches.front().scale, fill), y.dtype()), y);
@@ -239,9 +231,12 @@ std::vector<Stretch> stretch_each(Node& node, const Integers& axes, const Terms&
 }
 
 Term resize(Node& node) {
-  const Method method{read_interpolation(node),
-                      read_choice(node, "coordinate_transformation_mode", transforms),
-                      read_choice(node, "nearest_mode", roundings)};
+  const auto filter = read_choice<Filter>(
+      node, "mode", {{"nearest", Filter::nearest}, {"linear", Filter::linear}, {"cubic", Filter::cubic}});
+  const Method method{
+      {filter, node.real("cubic_coeff_a", -0.75), node.flag("antialias"), node.flag("exclude_outside")},
+      read_transform(node),
+      read_rounding(node)};
   const Integers axes = node.axes(4, node[0].rank()).value_or(count_from(0, node[0].rank()));
   const Term region = node.optional(1);
   const Terms scales = elements_of(node.optional(2));
@@ -266,7 +261,7 @@ Term resize(Node& node) {
   return resample(node, method, std::move(stretches));
 }
 
-/// Also Resize of opset 10.
+/// Translates Upsample, and Resize of opset 10.
 Term upsample(Node& node) {
   const auto constants = [&](const Reals& scales) {
     return ops::constant(node.builder(), Tensor::of_reals(DType::f32, {std::ssize(scales)}, scales));
@@ -275,7 +270,8 @@ Term upsample(Node& node) {
                       : node.opset() >= 7
                           ? constants(node.reals("scales"))
                           : constants({1, 1, node.real("height_scale"), node.real("width_scale")});
-  const Method method{{node.choice("mode", {"nearest", "linear", "bilinear"})}, asymmetric, round_by_scale};
+  const bool is_nearest = node.choice("mode", {"nearest", "linear", "bilinear"}) == "nearest";
+  const Method method{{is_nearest ? Filter::nearest : Filter::linear}, asymmetric, round_by_scale};
   return resample(node, method,
                   stretch_each(node, count_from(0, node[0].rank()), elements_of(scales), stretch_by));
 }

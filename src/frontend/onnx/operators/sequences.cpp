@@ -1,10 +1,5 @@
 // Operators on sequences and optionals.
-#include "frontend/onnx/operators.hpp"
-#include "frontend/onnx/operators/repetition.hpp"
-#include "ir/ops/elementwise.hpp"
-#include "ir/ops/generators.hpp"
-#include "ir/ops/movement/movement.hpp"
-#include "ir/ops/reductions.hpp"
+#include "frontend/onnx/operators/common.hpp"
 
 namespace ingot::onnx {
 namespace {
@@ -16,20 +11,20 @@ Term item_at(Node& node, const Sequence& sequence, const Dim& position) {
   return sequence.at(node.builder(), node.symbols(), position);
 }
 
-/// An input as a position up to `last`, which is also the default. Negative ones count back from `length`.
+/// Reads a position up to `last`, which is also the default. A negative one counts back from `length`.
 Dim position_of(Node& node, std::size_t input, const Dim& length, const Dim& last) {
   Dim position = last;
   if (const Term given = node.optional(input)) {
     position = node.dims(as_scalar(given), {-dim_range.high, dim_range.high}).front();
-    position = position - clamp(position, -1, 0) * length;
+    position = from_start(position, length);
   }
-  const std::string fault = "the position is outside the sequence";
-  node.builder().require_at_most(0, position, fault);
-  node.builder().require_at_most(position, last, fault);
+  const std::string outside = "the position is outside the sequence";
+  node.builder().require_at_most(0, position, outside);
+  node.builder().require_at_most(position, last, outside);
   return position;
 }
 
-/// The sequences whose tensors `items` gives, position by position.
+/// Builds packed sequences in a loop. `items` returns the tensor that each of them has at a position.
 Values tabulate(Node& node, const Dim& length, FunctionRef<Terms(const Dim&)> items) {
   graph::Builder& builder = node.builder();
   Values sequences;
@@ -45,16 +40,16 @@ Values tabulate(Node& node, const Dim& length, FunctionRef<Terms(const Dim&)> it
     return values;
   };
   Forms forms(sequences.size(), {.is_sequence = true});
-  const Terms parts = repeat(node, length, take_apart(builder, sequences, forms), 0,
-                             [&](const Dim& turn, const Terms& carried) {
-                               const Values longer = extend(assemble(forms, carried), turn);
+  const Terms parts = repeat(node.builder(), node.symbols(), length, take_apart(builder, sequences, forms), 0,
+                             [&](const Dim& iteration, const Terms& carried) {
+                               const Values longer = extend(assemble(forms, carried), iteration);
                                forms = mapped(longer, [](const Value& value) { return form_of(value); });
                                return take_apart(builder, longer, forms);
                              });
   return assemble(forms, parts);
 }
 
-/// The same, as lists where the length allows.
+/// Like `tabulate`, but unrolls the loop into lists if the length is a small constant.
 Values collect(Node& node, const Dim& length, FunctionRef<Terms(const Dim&)> items) {
   const std::int64_t count = length.constant().value_or(0);
   if (count == 0 || count > longest_list) return tabulate(node, length, items);
@@ -102,8 +97,7 @@ Values split_sequence(Node& node) {
   const std::int64_t axis = node.axis(x, 0);
   const Term given = node.optional(1);
   const bool keeps_axis = node.flag("keepdims", true) || given;
-  if (given && given.rank() != 0)
-    return split_at_sizes(node, x, axis, ops::reshape(given, {given.type().elements()}));
+  if (given && given.rank() != 0) return split_at_sizes(node, x, axis, flattened(given));
   const Dim& extent = x.dim(axis);
   if (extent == 0) return {Sequence(x.dtype(), {})};
   const Dim size = given ? node.dims(given, {1, dim_range.high}).front() : 1;
@@ -127,13 +121,16 @@ Term concatenate(Node& node) {
     return ops::concat(stacks ? mapped(*items, raised) : *items, axis);
   }
   if (stacks) {
-    const auto row = [&](const Dim& turn, const Terms&) { return Terms{item_at(node, sequence, turn)}; };
-    return ops::move_axis(repeat(node, sequence.length(), {}, 1, row).front(), 0, axis);
+    const auto row = [&](const Dim& iteration, const Terms&) {
+      return Terms{item_at(node, sequence, iteration)};
+    };
+    return ops::move_axis(repeat(node.builder(), node.symbols(), sequence.length(), {}, 1, row).front(), 0,
+                          axis);
   }
-  const auto extend = [&](const Dim& turn, const Terms& carried) {
-    return Terms{ops::concat({carried[0], item_at(node, sequence, turn + 1)}, axis)};
+  const auto extend = [&](const Dim& iteration, const Terms& carried) {
+    return Terms{ops::concat({carried[0], item_at(node, sequence, iteration + 1)}, axis)};
   };
-  return repeat(node, sequence.length() - 1, {first}, 0, extend).front();
+  return repeat(node.builder(), node.symbols(), sequence.length() - 1, {first}, 0, extend).front();
 }
 
 Values map(Node& node) {
@@ -152,7 +149,7 @@ Values map(Node& node) {
   });
 }
 
-/// What stands in for the contents of an absent value.
+/// Returns a stand-in for the contents of an absent value.
 Value placeholder(graph::Builder& builder, const TypeProto& type) {
   if (!type.data_type) fail("its type is not that of a tensor or a sequence of tensors");
   const DType dtype = to_dtype(*type.data_type);
@@ -160,7 +157,7 @@ Value placeholder(graph::Builder& builder, const TypeProto& type) {
   const auto extent = [](const DimensionProto& dimension) -> Dim {
     return std::max<std::int64_t>(dimension.value, 0);
   };
-  return formulas::zeros(builder, dtype, type.shape ? mapped(*type.shape, extent) : Shape());
+  return zeros(builder, dtype, type.shape ? mapped(*type.shape, extent) : Shape());
 }
 
 Value optional(Node& node) {
@@ -191,9 +188,7 @@ Operators sequence_operators() {
       {"SequenceErase", 11, erase},
       {"SequenceInsert", 11, insert},
       {"SequenceLength", 11,
-       [](Node& node) {
-         return ops::scalar_of(node.builder(), node.value(0).sequence().length(), DType::i64);
-       }},
+       [](Node& node) { return integer_of(node.builder(), node.value(0).sequence().length()); }},
       {"SequenceMap", 17, map},
       {"SplitToSequence", 11, split_sequence},
   };

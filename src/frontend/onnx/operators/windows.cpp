@@ -1,136 +1,163 @@
-// Convolution and pooling. ONNX puts channels first and Ingot last, so each is built between two transposes,
-// which a later pass cancels against their neighbours.
-#include "frontend/onnx/operators.hpp"
-#include "frontend/onnx/operators/convolution.hpp"
-#include "frontend/onnx/positions.hpp"
-#include "frontend/onnx/sliding.hpp"
-#include "ir/ops/elementwise.hpp"
-#include "ir/ops/generators.hpp"
-#include "ir/ops/movement/gather.hpp"
-#include "ir/ops/movement/movement.hpp"
-#include "ir/ops/reductions.hpp"
+// Convolution and pooling, and the operators that undo them.
+#include "frontend/onnx/operators/common.hpp"
+#include "ir/ops/irregular/accumulation.hpp"
 
 namespace ingot::onnx {
 namespace {
 
-struct Pooling {
-  Term x;
-  Integers size;
-  ops::Window window;
-  /// The part of the window's `after` that is there only for ceil_mode.
-  Shape rounding;
-};
+Integers read_pool_size(Node& node, std::size_t axes) {
+  if (!node.has("kernel_shape")) fail("its attribute kernel_shape is missing");
+  return per_axis(node, "kernel_shape", axes, 1);
+}
+
+enum class AutoPad : std::uint8_t { unset, valid, same_upper, same_lower };
+
+AutoPad read_auto_pad(Node& node) {
+  using enum AutoPad;
+  return read_choice<AutoPad>(node, "auto_pad",
+                              {{"NOTSET", unset},
+                               {"VALID", valid},
+                               {"SAME_UPPER", same_upper},
+                               {"SAME_LOWER", same_lower},
+                               {"", unset}});
+}
+
+/// Converters sometimes write `pads` beside `auto_pad`, which then overrides it.
+ops::Window read_window(Node& node, const Shape& extents, const Shape& size) {
+  ops::Window window = read_explicit_window(node, extents.size());
+  const AutoPad mode = read_auto_pad(node);
+  if (mode == AutoPad::valid) window.before = window.after = Shape(extents.size(), 0);
+  if (mode == AutoPad::unset || mode == AutoPad::valid) return window;
+  return with_same_padding(window, extents, size, mode == AutoPad::same_lower);
+}
 
 Pooling read_pooling(Node& node) {
-  const Term x = channels_last(node[0]);
-  const Shape extents = spatial_dims(x);
+  const Shape extents = image_extents(node[0]);
   const Integers size = read_pool_size(node, extents.size());
-  Pooling pooling{x, size, read_window(node, extents, to_shape(size)), Shape(size.size(), 0)};
-  if (!node.flag("ceil_mode")) return pooling;
-
-  auto& [strides, dilations, before, after] = pooling.window;
-  for (std::size_t axis = 0; axis < size.size(); ++axis) {
-    // More padding rounds the number of windows up, but none may start in it.
-    const Dim span = span_of(size[axis], dilations[axis]);
-    Dim padding = min(after[axis] + strides[axis] - 1, span - 1);
-    const Dim unreached = (extents[axis] + before[axis] + padding - span) % strides[axis];
-    if (unreached.is_constant()) padding = max(padding - unreached, 0);
-    pooling.rounding[axis] = max(padding - after[axis], 0);
-    after[axis] = padding;
-  }
-  return pooling;
+  return {size, read_window(node, extents, to_shape(size)), node.flag("ceil_mode")};
 }
 
-/// Where in the flattened input each maximum is: at the first of its window's elements that equals it.
-Term maximum_positions(Term x, Term maxima, const Pooling& pooling, bool is_column_major) {
-  graph::Builder& builder = x.builder();
-  const Shape extents = spatial_dims(pooling.x);
-  const Dim planes = x.dim(0) * x.dim(1);
-  const Dim pixels = product(extents);
-  const Term taps = tap_positions(builder, extents, to_shape(pooling.size), pooling.window);
-  const Term last = integer_of(builder, pixels - 1);
-  const Term values = ops::gather(ops::reshape(x, {planes, pixels}), ops::minimum(taps, last), 1);
-  const Term is_best = ops::bit_or(ops::equal(values, ops::reshape(maxima, {planes, 1, taps.dim(1)})),
-                                   ops::bit_not(ops::equal(values, values)));
-  Term position = ops::minimum(ops::reduce(ops::minimizing, ops::select(is_best, taps, last), {1}), last);
-  if (is_column_major) {
-    Integers backwards = count_from(0, std::ssize(extents));
-    std::ranges::reverse(backwards);
-    const Term numbers = ops::reshape(ops::iota(builder, pixels), permuted(extents, backwards));
-    position = ops::gather(ops::reshape(ops::transpose(numbers, backwards), {pixels}), position, 0);
-  }
-  const Term plane_start = along(ops::iota(builder, planes), 0, 3) * integer_of(builder, pixels);
-  return ops::reshape(plane_start + position, maxima.shape());
-}
-
-Terms max_pool(Node& node) {
+Terms maxima_and_positions(Node& node) {
   const bool is_column_major = node.flag("storage_order");
   const Pooling pooling = read_pooling(node);
-  const Term maxima = channels_first(ops::max_pool(pooling.x, pooling.size, pooling.window));
-  if (!node.wants_output(1)) return {maxima};
-  return {maxima, maximum_positions(node[0], maxima, pooling, is_column_major)};
+  const Term maxima = max_pool(node[0], pooling);
+  return {maxima,
+          node.wants_output(1) ? max_pool_positions(node[0], maxima, pooling, is_column_major) : Term()};
 }
 
-/// The p-norm of the elements that `sum` adds up.
-Term norm(Node& node, Term x, FunctionRef<Term(Term)> sum) {
+/// Returns the p-norm of the elements that `sum` adds up.
+Term p_norm(Node& node, Term x, FunctionRef<Term(Term)> sum) {
   const double p = node.opset() < 2 ? node.real("p", 2) : static_cast<double>(node.integer("p", 2));
-  const Term wide = widened(x);
+  const Term wide = ops::widened(x);
   const Term total = sum(ops::power(ops::absolute(wide), ops::scalar_like(wide, p)));
   return ops::cast(p == 2 ? ops::sqrt(total) : ops::power(total, ops::scalar_like(wide, 1 / p)), x.dtype());
 }
 
 Term norm_pool(Node& node) {
-  const Pooling pooling = read_pooling(node);
-  return channels_first(
-      norm(node, pooling.x, [&](Term x) { return ops::sum_pool(x, pooling.size, pooling.window); }));
+  return p_norm(node, node[0], [&](Term x) { return sum_pool(x, read_pooling(node)); });
 }
 
 Term global_norm_pool(Node& node) {
   const auto sum = [](Term x) { return ops::reduce(ops::summing, x, count_from(1, x.rank() - 1)); };
-  return channels_first(norm(node, channels_last(node[0]), sum));
+  return channels_first(p_norm(node, channels_last(node[0]), sum));
 }
 
-/// How many elements each window averages, found by pooling ones.
-Term window_counts(const Pooling& pooling, bool counts_padding, DType dtype) {
-  graph::Builder& builder = pooling.x.builder();
-  ops::Window window = pooling.window;
-  Shape counted = spatial_dims(pooling.x);
-  for (std::size_t axis = 0; counts_padding && axis < counted.size(); ++axis) {
-    counted[axis] += window.before[axis] + window.after[axis] - pooling.rounding[axis];
-    window.before[axis] = 0;
-    window.after[axis] = pooling.rounding[axis];
+/// Reads the window of a ConvTranspose. If the node sets the result's dims, the padding follows from them.
+ops::Window read_transposed_window(Node& node, const Shape& extents, const Shape& size) {
+  const std::size_t axes = extents.size();
+  ops::Window window = read_explicit_window(node, axes);
+  const Integers extra = per_axis(node, "output_padding", axes, 0);
+  const AutoPad mode = read_auto_pad(node);
+  const Shape given = to_shape(node.integers("output_shape", Integers()));
+  if (!given.empty() && given.size() != axes && given.size() != axes + 2)
+    fail("output_shape = {} does not fit {} spatial axes", given, axes);
+  for (std::size_t axis = 0; axis < axes; ++axis) {
+    if (!given.empty() || mode != AutoPad::unset) {
+      const Dim whole = (extents[axis] - 1) * window.strides[axis] +
+                        span_of(size[axis], window.dilations[axis]) + extra[axis];
+      const Dim automatic = mode == AutoPad::valid ? whole : extents[axis] * window.strides[axis];
+      const Dim excess = whole - (given.empty() ? automatic : given[given.size() - axes + axis]);
+      const Dim cut = max(excess, 0);
+      window.before[axis] = mode == AutoPad::same_upper ? cut / 2 : cut - cut / 2;
+      window.after[axis] = excess - window.before[axis];
+    }
+    window.after[axis] += -extra[axis];
   }
-  if (!window.is_padded()) return ops::scalar_of(builder, product(to_shape(pooling.size)), dtype);
-  const Term ones = ops::broadcast(ops::scalar_of(builder, 1, dtype), joined(joined({1}, counted), {1}));
-  return ops::sum_pool(ones, pooling.size, window);
+  return window;
 }
 
-Term average_pool(Node& node) {
-  const Pooling pooling = read_pooling(node);
-  const DType wide = arithmetic_dtype(pooling.x.dtype());
-  const Term sums = ops::sum_pool(ops::cast(pooling.x, wide), pooling.size, pooling.window);
-  const Term counts = window_counts(pooling, node.flag("count_include_pad"), wide);
-  return channels_first(ops::cast(sums / counts, pooling.x.dtype()));
+Term conv_transpose(Node& node) {
+  const Shape extents = image_extents(node[0]);
+  const ops::Window window = read_transposed_window(node, extents, read_kernel_size(node, node[1]));
+  return convolve_transposed(node[0], node[1], node.optional(2), window, node.integer("group", 1));
+}
+
+Term unpool(Node& node) {
+  const Term x = node[0];
+  const Shape extents = image_extents(x);
+  const Integers size = read_pool_size(node, extents.size());
+  const ops::Window window = read_explicit_window(node, extents.size());
+  Shape shape = part(x.shape(), 0, 2);
+  for (std::size_t axis = 0; axis < extents.size(); ++axis)
+    shape.push_back(spread_of(window, axis, extents[axis], size[axis]));
+  if (const Term given = node.optional(2)) shape = node.dims(given, dim_range);
+  return ops::reshape(ops::scatter(zeros(node.builder(), x.dtype(), {product(shape)}), flattened(node[1]),
+                                   flattened(x), 0, nullptr, /*wraps=*/false),
+                      shape);
+}
+
+Term columns_to_image(Node& node) {
+  const Term x = node[0];
+  const Shape extents = node.dims(node[1], dim_range);
+  const Shape size = node.dims(node[2], {1, dim_range.high});
+  if (x.rank() != 3 || extents.size() != size.size() || !surely_at_most(1, product(size)))
+    fail("blocks of {} from {} do not make an image of {}", size, x.type(), extents);
+  const Term taps = tap_positions(node.builder(), extents, size, read_explicit_window(node, size.size()));
+  node.builder().require_equal(x.dim(2), taps.dim(1), "the image has another number of blocks");
+  const Shape planes{x.dim(0), x.dim(1) / product(size)};
+  const Shape row{taps.type().elements()};
+  // One more pixel takes what falls on the padding.
+  const Term sums = ops::scatter(zeros(node.builder(), x.dtype(), joined(planes, {product(extents) + 1})),
+                                 as_axis(taps, 2, 3), ops::reshape(x, joined(planes, row)), 2, &ops::summing);
+  return ops::reshape(ops::slice(sums, 2, 0, product(extents)), joined(planes, extents));
 }
 
 }  // namespace
 
-Term convolve(Node& node, Term input, Term kernel, Term bias) {
-  const Term x = channels_last(input);
-  const Shape size = read_kernel_size(node, kernel);
-  const Term weights = ops::transpose(kernel, joined(count_from(2, x.rank()), {1, 0}));
-  Term y = ops::conv(x, weights, read_window(node, spatial_dims(x), size), node.integer("group", 1));
-  if (bias) y = y + ops::reshape(bias, {y.dim(-1)});
-  return channels_first(y);
+Shape read_kernel_size(Node& node, Term weights) {
+  if (weights.rank() != node[0].rank())
+    fail("weights of type {} do not fit the input {}", weights.type(), node[0].type());
+  Shape size = part(weights.shape(), 2, weights.rank());
+  if (!node.has("kernel_shape")) return size;
+  const Integers declared = read_pool_size(node, size.size());
+  for (std::size_t axis = 0; axis < size.size(); ++axis)
+    node.builder().require_equal(size[axis], declared[axis], "kernel_shape disagrees with the weights");
+  return size;
+}
+
+ops::Window read_explicit_window(Node& node, std::size_t axes) {
+  const Shape pads = to_shape(per_axis(node, "pads", 2 * axes, 0));
+  return {per_axis(node, "strides", axes, 1), per_axis(node, "dilations", axes, 1), part(pads, 0, axes),
+          part(pads, axes, 2 * axes)};
+}
+
+Term convolve_node(Node& node, Term x, Term weights, Term bias) {
+  const Shape extents = image_extents(x);
+  return convolve(x, weights, bias, read_window(node, extents, read_kernel_size(node, weights)),
+                  node.integer("group", 1));
 }
 
 Operators window_operators() {
   return {
-      {"AveragePool", 1, average_pool},
-      {"Conv", 1, [](Node& node) { return convolve(node, node[0], node[1], node.optional(2)); }},
+      {"AveragePool", 1,
+       [](Node& node) { return average_pool(node[0], read_pooling(node), node.flag("count_include_pad")); }},
+      {"Col2Im", 18, columns_to_image},
+      {"Conv", 1, [](Node& node) { return convolve_node(node, node[0], node[1], node.optional(2)); }},
+      {"ConvTranspose", 1, conv_transpose},
       {"GlobalLpPool", 1, global_norm_pool},
       {"LpPool", 1, norm_pool},
-      {"MaxPool", 1, max_pool},
+      {"MaxPool", 1, maxima_and_positions},
+      {"MaxUnpool", 9, unpool},
   };
 }
 

@@ -4,8 +4,6 @@
 namespace ingot::tflite {
 namespace {
 
-using namespace formulas;
-
 Term as_condition(const Terms& values) {
   if (values.size() != 1 || values[0].dtype() != DType::boolean) fail("its condition is not one boolean");
   return as_scalar(values[0]);

@@ -1,15 +1,15 @@
 // Operators that compute each element by itself, and those that make tensors out of dims.
-#include <numbers>
+#include <numeric>
 
-#include "frontend/lowerings/fixed_point.hpp"
+#include "frontend/lowerings/math/elementwise.hpp"
+#include "frontend/lowerings/math/fourier.hpp"
+#include "frontend/lowerings/quantized/fixed_point.hpp"
 #include "frontend/tflite/operators.hpp"
 #include "ir/ops/broadcasting.hpp"
 #include "ir/ops/composites.hpp"
 
 namespace ingot::tflite {
 namespace {
-
-using namespace formulas;
 
 using ops::scalar_like;
 
@@ -35,8 +35,8 @@ Operator arithmetic(const ops::Function& function) {
   }};
 }
 
-Operator lowered(std::string_view name) {
-  return {[name](const Node& node) { return node.lower(name, node.inputs()); }};
+Operator widening(Term (*formula)(Term)) {
+  return unary([formula](Term x) { return rounded_once(x, formula); });
 }
 
 Operator clamping(double low, double high) {
@@ -46,27 +46,29 @@ Operator clamping(double low, double high) {
 Term square(Term x) { return x * x; }
 
 Term divide(const Node& node) {
-  return activated(node.lower("Div", {node[0], node[1]}),
+  return activated(divide_keeping_dims(node[0], node[1]),
                    node.options<schema::DivOptions>().fused_activation_function());
 }
 
 Term floor_divide(const Node& node) {
   const Term x = node[0];
   const Term y = node[1];
-  return is_float(x.dtype()) ? ops::floor(x / y) : node.lower("Div", {x - node.lower("Mod", {x, y}), y});
+  return is_float(x.dtype()) ? ops::floor(x / y) : divide_keeping_dims(x - floor_modulo(x, y), y);
 }
 
-Term angle_of(Term y, Term x) {
-  const auto has_sign = [](Term real) {
-    return is_below(ops::bitcast(real, integer_dtype(traits(real.dtype()).bytes, true)), 0);
-  };
-  const Term rise = ops::absolute(y);
-  const Term run = ops::absolute(x);
-  // Neither two zeros nor two infinities have a quotient.
-  const Term slope = ops::select(ops::equal(rise, run), ops::cast(is_above(run, 0), x.dtype()), rise / run);
-  const Term acute = ops::atan(slope);
-  const Term angle = ops::select(has_sign(x), std::numbers::pi - acute, acute);
-  return ops::select(has_sign(y), ops::negate(angle), angle);
+Term add_all(const Node& node) {
+  const Terms inputs = node.inputs();
+  return std::accumulate(inputs.begin() + 1, inputs.end(), inputs.front());
+}
+
+Term leak(const Node& node) {
+  const double slope = node.options<schema::LeakyReluOptions>().alpha();
+  return rounded_once(node[0], [&](Term x) { return leaky_relu(x, scalar_like(x, slope)); });
+}
+
+Term range(const Node& node) {
+  const Terms scalars = mapped(count_from(0, 3), [&](std::int64_t input) { return as_scalar(node[input]); });
+  return arange(node.symbols(), scalars[0], scalars[1], scalars[2]);
 }
 
 /// SELECT: a vector of conditions chooses whole rows.
@@ -131,14 +133,10 @@ Term magnitude(const Node& node) {
 Term real_fft_2d(const Node& node) {
   const std::vector<Dim> lengths = node.dims(1, {1, dim_range.high});
   if (lengths.size() != 2) fail("it has {} lengths where it takes two", lengths.size());
-  const auto transform = [&](Term x, std::int64_t axis, const Dim& length, std::int64_t is_onesided) {
-    return node.lower("DFT", {x, as_scalar(node.list({length})), as_scalar(node.list({axis}))},
-                      {{"onesided", is_onesided}});
-  };
-  const Term signal = ops::cast(node[0], DType::f32);
-  Term y = transform(ops::reshape(signal, joined(signal.shape(), {1})), -2, lengths[1], 1);
+  Term y = unsqueeze(ops::cast(node[0], DType::f32), -1);
   const std::int64_t rows = normalize_axis(-3, y.rank());
-  if (lengths[0] != 1 || y.dim(rows) != 1) y = transform(y, rows, lengths[0], 0);
+  y = fourier_transform(node.symbols(), y, {.axis = rows + 1, .length = lengths[1], .is_onesided = true});
+  if (lengths[0] != 1 || y.dim(rows) != 1) y = fourier_transform(node.symbols(), y, {rows, lengths[0]});
   const auto bits = [&](std::int64_t number) {
     return ops::cast(ops::bitcast(ops::slice(y, y.rank() - 1, number, 1), DType::u32), DType::u64);
   };
@@ -172,8 +170,8 @@ Operators elementwise_operators() {
   return {
       {ABS, unary(cref(ops::absolute))},
       {ADD, arithmetic<schema::AddOptions>(ops::add)},
-      {ADD_N, lowered("Sum")},
-      {ATAN2, binary(&angle_of)},
+      {ADD_N, {add_all}},
+      {ATAN2, binary(&lowerings::atan2)},
       {BITCAST, {[](const Node& node) { return ops::bitcast(node.stored(0), node.output().dtype); }}},
       {BITWISE_XOR, binary(cref(ops::bit_xor))},
       {BROADCAST_ARGS, {broadcast_shapes}},
@@ -185,26 +183,21 @@ Operators elementwise_operators() {
       {DENSIFY, {[](const Node& node) { return node.stored(0); }}},
       {DEQUANTIZE, unary(&ops::widened)},
       {DIV, {divide}},
-      {ELU, lowered("Elu")},
+      {ELU, widening([](Term x) { return elu(x, 1); })},
       {EQUAL, binary(cref(ops::equal))},
       {EXP, unary(cref(ops::exp))},
-      {FILL, {[](const Node& node) {
-         return node.lower("Expand", {as_scalar(node[1]), node.list(node.dims(0))});
-       }}},
+      {FILL, {[](const Node& node) { return ops::broadcast(as_scalar(node[1]), node.dims(0)); }}},
       {FLOOR, unary(cref(ops::floor))},
       {FLOOR_DIV, {floor_divide}},
-      {FLOOR_MOD, lowered("Mod")},
+      {FLOOR_MOD, binary(&floor_modulo)},
       {GELU, {[](const Node& node) {
          return ops::gelu(node[0], node.options<schema::GeluOptions>().approximate());
        }}},
       {GREATER, swapped(ops::less)},
       {GREATER_EQUAL, swapped(ops::less_equal)},
-      {HARD_SWISH, lowered("HardSwish")},
+      {HARD_SWISH, widening(hard_swish)},
       {IMAG, {[](const Node& node) { return part_of(node, 1); }, true}},
-      {LEAKY_RELU, {[](const Node& node) {
-         return node.lower("LeakyRelu", {node[0]},
-                           {{"alpha", node.options<schema::LeakyReluOptions>().alpha()}});
-       }}},
+      {LEAKY_RELU, {leak}},
       {LESS, binary(cref(ops::less))},
       {LESS_EQUAL, binary(cref(ops::less_equal))},
       {LOG, unary(cref(ops::log))},
@@ -221,9 +214,9 @@ Operators elementwise_operators() {
       {NOT_EQUAL, binary([](Term x, Term y) { return ops::bit_not(ops::equal(x, y)); })},
       {ONE_HOT, {one_hot}},
       {POW, binary(cref(ops::power))},
-      {PRELU, binary(&leaky)},
+      {PRELU, binary(&leaky_relu)},
       {QUANTIZE, {quantize}},
-      {RANGE, lowered("Range")},
+      {RANGE, {range}},
       {RANK, {[](const Node& node) { return as_scalar(node.list({node.stored(0).rank()})); }, true}},
       {REAL, {[](const Node& node) { return part_of(node, 0); }, true}},
       {RELU, unary(cref(ops::relu))},
@@ -235,9 +228,9 @@ Operators elementwise_operators() {
       {ROUND, unary(cref(ops::round))},
       {RSQRT, unary([](Term x) { return 1 / ops::sqrt(x); })},
       {SELECT, {select_rows}},
-      {SELECT_V2, lowered("Where")},
+      {SELECT_V2, {[](const Node& node) { return ops::select(node[0], node[1], node[2]); }}},
       {SHAPE, {[](const Node& node) { return node.list(node.stored(0).shape()); }, true}},
-      {SIGN, lowered("Sign")},
+      {SIGN, unary(&sign)},
       {SIN, unary(cref(ops::sin))},
       {SQRT, unary(cref(ops::sqrt))},
       {SQUARE, unary(&square)},

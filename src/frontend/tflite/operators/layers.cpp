@@ -1,16 +1,17 @@
 // Matrix products, convolutions, pools, resizing and normalization.
-#include "frontend/lowerings/fixed_point.hpp"
+#include "frontend/lowerings/image/interpolation.hpp"
+#include "frontend/lowerings/image/windows.hpp"
+#include "frontend/lowerings/indexing/movement.hpp"
+#include "frontend/lowerings/math/elementwise.hpp"
+#include "frontend/lowerings/math/reductions.hpp"
 #include "frontend/tflite/operators.hpp"
 #include "ir/ops/composites.hpp"
 #include "ir/ops/contraction/matmul.hpp"
 #include "ir/ops/contraction/transposed_conv.hpp"
-#include "ir/ops/movement/gather.hpp"
 #include "ir/ops/quantization.hpp"
 
 namespace ingot::tflite {
 namespace {
-
-using namespace formulas;
 
 /// The options of a convolution or a pool, with the outermost axis first.
 struct WindowOptions {
@@ -21,8 +22,8 @@ struct WindowOptions {
 
   /// Returns how a window of `size` taps slides over an image.
   ops::Window over(Term image, const Shape& size) const {
-    return has_same_padding ? fixed_point::same_window(image, size, strides, dilations)
-                            : ops::Window{strides, dilations, Shape(size.size(), 0), Shape(size.size(), 0)};
+    const ops::Window unpadded{strides, dilations, Shape(size.size(), 0), Shape(size.size(), 0)};
+    return has_same_padding ? with_same_padding(unpadded, spatial_dims(image), size) : unpadded;
   }
 };
 
@@ -87,22 +88,28 @@ Operator transposed_convolution(const Integers& order) {
   }};
 }
 
-Term pool(const Node& node, std::string_view name, Term x) {
+Pooling read_pooling(const Node& node) {
   const auto options = node.options<schema::Pool2DOptions>();
-  const WindowOptions window = read_window<schema::Pool2DOptions>(node);
-  const Lowerings::Settings settings{
-      {"auto_pad", window.has_same_padding ? "SAME_UPPER" : "VALID"},
-      {"kernel_shape", all_positive({options.filter_height(), options.filter_width()})},
-      {"strides", window.strides}};
-  return node.lower_on_image(name, x, settings);
+  const Integers size = all_positive({options.filter_height(), options.filter_width()});
+  return {size, read_window<schema::Pool2DOptions>(node).over(of_rank(node.stored(0), 4), to_shape(size))};
+}
+
+Term pool_means(const Node& node, Term x) {
+  const Pooling pooling = read_pooling(node);
+  return channels_last(average_pool(channels_first(x), pooling));
+}
+
+Term pool_maxima(const Node& node) {
+  const Pooling pooling = read_pooling(node);
+  return ops::max_pool(node[0], pooling.size, pooling.window);
 }
 
 /// The mean of quantized values is often a tie. TFLite rounds that away from 0, and not from the zero point.
 Term average(const Node& node) {
-  if (!node.input(0).is_quantized()) return pool(node, "AveragePool", node[0]);
+  if (!node.input(0).is_quantized()) return pool_means(node, node[0]);
   const Term one = ops::scalar_of(node.builder(), 1, DType::f32);
   const Term zero = ops::scalar_like(node.stored(0), 0);
-  const Term mean = pool(node, "AveragePool", ops::dequantize(node.stored(0), one, zero));
+  const Term mean = pool_means(node, ops::dequantize(node.stored(0), one, zero));
   return real_of(ops::quantize(mean, one, zero, {}, true, {"away"}), node.output());
 }
 
@@ -118,8 +125,7 @@ Term fully_connected(const Node& node) {
   if (options.quant_spec().elements() > 0) fail("its quant_spec is not supported");
   const Term weights = swap_last_axes(of_rank(read_weights(node), 2));
   Term x = node[0];
-  if (!options.keep_num_dims())
-    x = node.lower("Reshape", {x, node.list({-1, weights.dim(0)})}, {{"allowzero", 1}});
+  if (!options.keep_num_dims()) x = reshape_inferring(x, {-1, weights.dim(0)});
   const Term y = ops::matmul(x, weights);
   return activated(plus_optional(y, node.bias(2, node.input(0), node.input(1))),
                    options.fused_activation_function());
@@ -144,8 +150,7 @@ using CoordinateMap = Term (*)(Term pixel, const Dim& from, const Dim& to, doubl
 /// Emulates f32 arithmetic by rounding each step from f64, so that every target agrees.
 Term in_single_precision(Term pixel, const Dim& from, const Dim& to, double half) {
   const auto real = [&](const Dim& dim) { return ops::scalar_of(pixel.builder(), dim, DType::f64); };
-  const auto rounded = [](Term x) { return ops::cast(ops::cast(x, DType::f32), DType::f64); };
-  return rounded((pixel + half) * rounded(real(from) / real(to))) - half;
+  return rounded_to((pixel + half) * rounded_to(real(from) / real(to), DType::f32), DType::f32) - half;
 }
 
 /// Emulates fixed point with ten bits of fraction, in which the coordinates drift along the axis.
@@ -163,18 +168,17 @@ Term resize_image(const Node& node, bool is_nearest, bool aligns_corners, bool h
   const double half = has_half_pixels ? 0.5 : 0;
   const Term x = of_rank(node[0], 4);
   const Shape size = read_size(node);
-  Terms inputs{x};
-  Integers axes;
+  std::vector<AxisSamples> axes;
   for (const std::int64_t axis : {1, 2}) {
     const Dim& to = size[axis - 1];
     if (to == x.dim(axis) && !(aligns_corners && has_half_pixels)) continue;
     const Dim corner = aligns_corners ? min(max(to - 1, 0), 1) : 0;
-    const Term pixel = ops::cast(ops::iota(node.builder(), to), DType::f64);
+    const Term pixel = counting(node.builder(), to, DType::f64);
     const Term coordinate = place(pixel, x.dim(axis) - corner, to - corner, half);
-    inputs.push_back(is_nearest ? ops::floor(coordinate + (half + (aligns_corners ? 0.5 : 0))) : coordinate);
-    axes.push_back(axis);
+    axes.push_back(
+        {axis, is_nearest ? ops::floor(coordinate + (half + (aligns_corners ? 0.5 : 0))) : coordinate});
   }
-  return node.lower("Interpolate", inputs, {{"mode", is_nearest ? "nearest" : "linear"}, {"axes", axes}});
+  return interpolate(node.symbols(), x, {is_nearest ? Filter::nearest : Filter::linear}, axes);
 }
 
 template <class Options>
@@ -202,12 +206,9 @@ Term l2_normalize(const Node& node) {
 
 Term local_response_normalize(const Node& node) {
   const auto options = node.options<schema::LocalResponseNormalizationOptions>();
-  const std::int64_t size = (2 * options.radius()) + 1;
-  const Lowerings::Settings settings{{"size", size},
-                                     {"bias", options.bias()},
-                                     {"alpha", options.alpha() * static_cast<double>(size)},
-                                     {"beta", options.beta()}};
-  return node.lower_on_image("LRN", node[0], settings);
+  const LocalResponse how{(2 * options.radius()) + 1, options.bias(), options.alpha(), options.beta()};
+  return channels_last(
+      rounded_once(channels_first(of_rank(node[0], 4)), [&](Term x) { return local_response_norm(x, how); }));
 }
 
 }  // namespace
@@ -225,11 +226,11 @@ Operators layer_operators() {
       {L2_NORMALIZATION, {l2_normalize}},
       {L2_POOL_2D, pooling([](const Node& node) {
          const Term x = node[0];
-         return ops::sqrt(pool(node, "AveragePool", x * x));
+         return ops::sqrt(pool_means(node, x * x));
        })},
       {LOCAL_RESPONSE_NORMALIZATION, {local_response_normalize}},
-      {LOG_SOFTMAX, {[](const Node& node) { return node.lower("LogSoftmax", {node[0]}); }}},
-      {MAX_POOL_2D, pooling([](const Node& node) { return pool(node, "MaxPool", node[0]); })},
+      {LOG_SOFTMAX, {[](const Node& node) { return log_softmax(node[0], last_axis(node.stored(0))); }}},
+      {MAX_POOL_2D, pooling(pool_maxima)},
       {RESIZE_BILINEAR, resizing<schema::ResizeBilinearOptions>(/*is_nearest=*/false)},
       {RESIZE_NEAREST_NEIGHBOR, resizing<schema::ResizeNearestNeighborOptions>(/*is_nearest=*/true)},
       {SOFTMAX, {softmax}},

@@ -1,14 +1,13 @@
 // Operators that move elements and compute nothing.
 #include <bitset>
 
+#include "frontend/lowerings/image/windows.hpp"
+#include "frontend/lowerings/indexing/movement.hpp"
 #include "frontend/tflite/operators.hpp"
 #include "ir/ops/irregular/accumulation.hpp"
-#include "ir/ops/movement/gather.hpp"
 
 namespace ingot::tflite {
 namespace {
-
-using namespace formulas;
 
 constexpr Range signed_dims{-dim_range.high, dim_range.high};
 
@@ -21,18 +20,14 @@ Term reshape(const Node& node) {
   } else {
     shape = node.list(option == Integers{0} ? Shape() : to_shape(option));
   }
-  return node.lower("Reshape", {node[0], shape}, {{"allowzero", 1}});
+  return reshape_inferring(node.symbols(), node[0], shape);
 }
 
 Term squeeze(const Node& node) {
-  const Shape axes = to_shape(node.options<schema::SqueezeOptions>().squeeze_dims());
-  return node.lower("Squeeze", {node[0], axes.empty() ? Term() : node.list(axes)});
-}
-
-Term with_new_axis(Term x, std::int64_t axis) {
-  Shape shape = x.shape();
-  shape.insert(shape.begin() + normalize_axis(axis, x.rank() + 1), 1);
-  return ops::reshape(x, shape);
+  const Term x = node[0];
+  const Integers axes = mapped(node.options<schema::SqueezeOptions>().squeeze_dims(),
+                               [&](std::int64_t axis) { return normalize_axis(axis, x.rank()); });
+  return lowerings::squeeze(x, axes.empty() ? std::nullopt : std::optional(axes));
 }
 
 Term transpose(const Node& node) {
@@ -51,18 +46,13 @@ Term concatenate(const Node& node) {
 Term pack(const Node& node) {
   const std::int64_t axis =
       normalize_axis(node.options<schema::PackOptions>().axis(), node.stored(0).rank() + 1);
-  return ops::concat(mapped(node.inputs(), [&](Term x) { return with_new_axis(x, axis); }), axis);
+  return ops::concat(mapped(node.inputs(), [&](Term x) { return unsqueeze(x, axis); }), axis);
 }
 
 Terms split(const Node& node, Term x, std::int64_t axis, const Shape& sizes) {
   if (std::ssize(sizes) != node.output_count())
     fail("it has {} sizes for {} outputs", sizes.size(), node.output_count());
-  Dim end = 0;
-  Terms parts = mapped(
-      sizes, [&](const Dim& size) { return ops::slice(x, axis, std::exchange(end, end + size), size); });
-  node.builder().require_equal(end, x.dim(axis),
-                               fmt::format("its parts do not make up axis {} of {}", axis, x.type()));
-  return parts;
+  return lowerings::split(x, axis, sizes);
 }
 
 Terms split_evenly(const Node& node) {
@@ -85,9 +75,8 @@ Terms split_by_sizes(const Node& node) {
 Terms unpack(const Node& node) {
   const Term x = node[0];
   const std::int64_t axis = normalize_axis(node.options<schema::UnpackOptions>().axis(), x.rank());
-  const Shape row = joined(part(x.shape(), 0, axis), part(x.shape(), axis + 1, x.rank()));
   return mapped(split(node, x, axis, Shape(node.output_count(), 1)),
-                [&](Term each) { return ops::reshape(each, row); });
+                [&](Term each) { return drop_axes(each, {axis}); });
 }
 
 Term slice(const Node& node) {
@@ -138,13 +127,12 @@ Term strided_slice(const Node& node) {
     const bool is_forward = steps[i] > 0;
     const Dim start = open_starts[i] ? Dim(is_forward ? 0 : -1) : starts[i];
     if (single_items[i]) {
-      x = ops::slice(x, axis++, start - clamp(start, -1, 0) * extent, 1);
+      x = ops::slice(x, axis++, from_start(start, extent), 1);
       continue;
     }
     Dim end = ends_are_lengths ? starts[i] + ends[i] : ends[i];
     if (open_ends[i]) end = is_forward ? extent : -extent - 1;
-    x = node.lower("Slice",
-                   {x, node.list({start}), node.list({end}), node.list({axis}), node.list({steps[i]})});
+    x = slice_ranges(node.symbols(), x, {{axis, start, end, steps[i]}});
     keep_until(axis + 1);
   }
   keep_until(x.rank());
@@ -242,9 +230,10 @@ Term batch_to_space(const Node& node) {
 }
 
 template <class Options>
-Operator between_space_and_depth(std::string_view name) {
-  return {[name](const Node& node) {
-    return node.lower_on_image(name, node[0], {{"blocksize", node.options<Options>().block_size()}});
+Operator between_space_and_depth(Term (*rearrange)(Term, const PixelBlocks&)) {
+  return {[rearrange](const Node& node) {
+    return channels_last(
+        rearrange(channels_first(of_rank(node[0], 4)), {node.options<Options>().block_size()}));
   }};
 }
 
@@ -256,8 +245,8 @@ Term reverse(const Node& node) {
 
 Term reverse_sequences(const Node& node) {
   const auto options = node.options<schema::ReverseSequenceOptions>();
-  return node.lower("ReverseSequence", {node[0], ops::cast(node[1], DType::i64)},
-                    {{"time_axis", options.seq_dim()}, {"batch_axis", options.batch_dim()}});
+  return lowerings::reverse_sequences(node[0], ops::cast(node[1], DType::i64), options.seq_dim(),
+                                      options.batch_dim());
 }
 
 Term gather(const Node& node) {
@@ -312,12 +301,12 @@ Operators movement_operators() {
       {BATCH_TO_SPACE_ND, {batch_to_space}},
       {BROADCAST_TO, {[](const Node& node) { return ops::broadcast(node[0], node.dims(1)); }}},
       {CONCATENATION, {concatenate}},
-      {DEPTH_TO_SPACE, between_space_and_depth<schema::DepthToSpaceOptions>("DepthToSpace")},
+      {DEPTH_TO_SPACE, between_space_and_depth<schema::DepthToSpaceOptions>(depth_to_space)},
       {DYNAMIC_UPDATE_SLICE, {update_slice}},
       {EMBEDDING_LOOKUP,
        {[](const Node& node) { return ops::gather(node[1], node[0], 0, /*wraps=*/false); }}},
       {EXPAND_DIMS,
-       {[](const Node& node) { return with_new_axis(node[0], node.axis(1, node.stored(0).rank() + 1)); }}},
+       {[](const Node& node) { return unsqueeze(node[0], node.axis(1, node.stored(0).rank() + 1)); }}},
       {GATHER, {gather}},
       {GATHER_ND,
        {[](const Node& node) { return ops::gather_points(node[0], node[1], 0, /*wraps=*/false); }}},
@@ -330,12 +319,12 @@ Operators movement_operators() {
       {REVERSE_V2, {reverse}},
       {SLICE, {slice}},
       {SPACE_TO_BATCH_ND, {space_to_batch}},
-      {SPACE_TO_DEPTH, between_space_and_depth<schema::SpaceToDepthOptions>("SpaceToDepth")},
+      {SPACE_TO_DEPTH, between_space_and_depth<schema::SpaceToDepthOptions>(space_to_depth)},
       {SPLIT, {split_evenly}},
       {SPLIT_V, {split_by_sizes}},
       {SQUEEZE, {squeeze}},
       {STRIDED_SLICE, {strided_slice}},
-      {TILE, {[](const Node& node) { return node.lower("Tile", {node[0], node.list(node.dims(1))}); }}},
+      {TILE, {[](const Node& node) { return tile(node[0], node.dims(1)); }}},
       {TRANSPOSE, {transpose}},
       {UNPACK, {unpack}},
   });

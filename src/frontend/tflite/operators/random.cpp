@@ -2,7 +2,7 @@
 // advances from one run to the next.
 #include <bit>
 
-#include "frontend/lowerings/distributions.hpp"
+#include "frontend/lowerings/math/distributions.hpp"
 #include "frontend/tflite/operators.hpp"
 
 namespace ingot::tflite {
@@ -13,8 +13,7 @@ Term random_key_of(const Node& node) {
   const std::uint64_t first = node.options<schema::RandomOptions>().seed();
   const std::uint64_t second = node.options<schema::RandomOptions>().seed2();
   const auto seed = static_cast<std::int64_t>(first ^ std::rotl(second, 32));
-  return distributions::new_key(node.builder(),
-                                first != 0 || second != 0 ? std::optional(seed) : std::nullopt);
+  return random_key(node.builder(), first != 0 || second != 0 ? std::optional(seed) : std::nullopt);
 }
 
 DType random_dtype_of(const Node& node) {
@@ -24,18 +23,17 @@ DType random_dtype_of(const Node& node) {
 }
 
 Term random_uniform(const Node& node) {
-  return distributions::uniform(random_key_of(node), random_dtype_of(node), node.dims(0), 0, 1);
+  return lowerings::random_uniform(random_key_of(node), random_dtype_of(node), node.dims(0), 0, 1);
 }
 
 Term random_normal(const Node& node) {
-  return distributions::normal(random_key_of(node), random_dtype_of(node), node.dims(0), 0, 1);
+  return lowerings::random_normal(random_key_of(node), random_dtype_of(node), node.dims(0), 0, 1);
 }
 
 Term multinomial(const Node& node) {
   const std::vector<Dim> samples = node.dims(1);
   if (samples.size() != 1) fail("the number of samples is {}, and must be a scalar", node[1].type());
-  return ops::cast(distributions::categorical(random_key_of(node), node[0], samples.front()),
-                   node.output().dtype);
+  return ops::cast(categorical(random_key_of(node), node[0], samples.front()), node.output().dtype);
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 // Recurrent layers, whose states are variable tensors among their inputs. The input projection of all gates
 // and all times is one matrix product before the loop. TFLite's LSTM cannot use the shared lowering, because
 // it also has a clip of the cell, a projection, layer normalization and quantized states.
-#include "frontend/lowerings/fixed_point.hpp"
+#include "frontend/lowerings/quantized/fixed_point.hpp"
 #include "frontend/tflite/operators.hpp"
 #include "ir/ops/composites.hpp"
 #include "ir/ops/contraction/matmul.hpp"
@@ -9,8 +9,6 @@
 
 namespace ingot::tflite {
 namespace {
-
-using namespace formulas;
 
 /// One time step. It takes that time's input projection and the states, and returns the next states, with the
 /// output first. States have their stored types.
@@ -25,17 +23,15 @@ Term time_first(Term x, bool is_time_major) {
 /// time, in the layout of input 0.
 Term run_through_time(const Node& node, Term projections, const Integers& states, bool is_time_major,
                       TimeStep step) {
-  const Shape row = part(projections.shape(), 1, 3);
-  Terms initial{ops::scalar_of(node.builder(), 1, DType::boolean)};
-  for (const std::int64_t input : states) initial.push_back(node.state(input, row[0]));
+  const Terms initial =
+      mapped(states, [&](std::int64_t input) { return node.state(input, projections.dim(1)); });
   const auto iterate = [&](const Dim& time, const Terms& carried) {
-    const Terms next =
-        step(ops::reshape(ops::slice(projections, 0, time, 1), row), part(carried, 1, carried.size()));
-    return joined(joined({carried[0]}, next), {next[0]});
+    const Terms next = step(row_at(projections, time), carried);
+    return joined(next, {next[0]});
   };
-  const Terms results = ops::loop(node.symbols(), projections.dim(0), initial, iterate, 1);
-  for (std::size_t i = 0; i < states.size(); ++i) node.update(states[i], results[i + 1]);
-  return node.stored(0).rank() == 2 ? results[1] : ops::move_axis(results.back(), 0, is_time_major ? 0 : 1);
+  const Terms results = repeat(node.builder(), node.symbols(), projections.dim(0), initial, 1, iterate);
+  for (std::size_t i = 0; i < states.size(); ++i) node.update(states[i], results[i]);
+  return node.stored(0).rank() == 2 ? results[0] : ops::move_axis(results.back(), 0, is_time_major ? 0 : 1);
 }
 
 Term simple_rnn(const Node& node, std::int64_t activation, bool is_time_major) {

@@ -1,90 +1,87 @@
 // Operators that combine elements along axes or by their positions, or choose among them.
 #include <set>
 
+#include "frontend/lowerings/indexing/selection.hpp"
+#include "frontend/lowerings/math/reductions.hpp"
 #include "frontend/tflite/operators.hpp"
 #include "ir/ops/irregular/accumulation.hpp"
-#include "ir/ops/movement/gather.hpp"
 #include "ir/ops/quantization.hpp"
 
 namespace ingot::tflite {
 namespace {
 
-using namespace formulas;
-
 using ops::scalar_like;
 
-/// Reduces `x` along the axes in input 1, which may name an axis twice.
-Term reduce(const Node& node, std::string_view name, Term x) {
-  const bool keeps_dims = node.options<schema::ReducerOptions>().keep_dims();
-  if (x.rank() == 0) return x;
-  std::set<std::int64_t> axes;
-  for (const std::int64_t axis : node.integers(1)) axes.insert(normalize_axis(axis, x.rank()));
-  return node.lower(name, {x, node.list({axes.begin(), axes.end()})},
-                    {{"keepdims", keeps_dims}, {"noop_with_empty_axes", 1}});
+using Reducer = std::function<Term(Term x, const Integers& axes)>;
+
+Reducer by(const ops::Combiner& how) {
+  return [&how](Term x, const Integers& axes) { return ops::reduce(how, x, axes); };
 }
 
-Operator reduction(std::string_view name) {
-  return {[name](const Node& node) { return reduce(node, name, node[0]); }};
+/// Reduces `x` along the axes in input 1, which may name an axis twice.
+Term reduce(const Node& node, const Reducer& reducer, Term x) {
+  const bool keeps_dims = node.options<schema::ReducerOptions>().keep_dims();
+  if (x.rank() == 0) return x;
+  std::set<std::int64_t> distinct;
+  for (const std::int64_t axis : node.integers(1)) distinct.insert(normalize_axis(axis, x.rank()));
+  const Integers axes(distinct.begin(), distinct.end());
+  return keeps_dims ? reducer(x, axes) : drop_axes(reducer(x, axes), axes);
+}
+
+Operator reduction(const ops::Combiner& how) {
+  return {[&how](const Node& node) { return reduce(node, by(how), node[0]); }};
 }
 
 /// Sums quantized values before scaling them, which is exact. The mean of values around zero has so small a
 /// scale that the rounding error of a sum of dequantized values would change the result.
-Operator summation(std::string_view name) {
-  return {[name](const Node& node) {
+Operator summation(const Reducer& reducer) {
+  return {[reducer](const Node& node) {
     const Term x = node[0];
-    if (!node.input(0).is_quantized() || node.input(0).scales.elements() != 1) return reduce(node, name, x);
+    if (!node.input(0).is_quantized() || node.input(0).scales.elements() != 1)
+      return reduce(node, reducer, x);
     const Term steps = ops::dequantize(x.operand(0), scalar_like(x, 1), x.operand(2));
-    return reduce(node, name, steps) * x.operand(1);
+    return reduce(node, reducer, steps) * x.operand(1);
   }};
 }
 
-Operator position_of_extreme(std::string_view name) {
-  return {[name](const Node& node) {
+Operator arg_extreme(const ops::Combiner& how) {
+  return {[&how](const Node& node) {
     const Term x = node.stored(0);
-    return node.lower(name, {x}, {{"axis", node.axis(1, x.rank())}, {"keepdims", 0}});
+    const std::int64_t axis = node.axis(1, x.rank());
+    return drop_axes(position_of_extreme(x, how, axis), {axis});
   }};
 }
 
 Term cumulative_sum(const Node& node) {
   const auto options = node.options<schema::CumsumOptions>();
-  return node.lower("CumSum", {node[0], as_scalar(node[1])},
-                    {{"exclusive", options.exclusive()}, {"reverse", options.reverse()}});
+  const Term x = node[0];
+  return for_axis(node.symbols(), node[1], x.rank(), x.rank(), [&](std::int64_t axis) {
+    return scan(x, ops::summing, {axis, options.exclusive(), options.reverse()});
+  });
 }
 
-Terms top_k(const Node& node) {
-  return node.translator().lowerings.apply("TopK", {node[0], node.list(node.dims(1))}, {}, 2);
+Terms greatest_k(const Node& node) {
+  const Term x = node[0];
+  return top_k(x, normalize_axis(-1, x.rank()), read_dim(node.symbols(), node.stored(1)),
+               /*descending=*/true);
 }
 
-Terms unique(const Node& node) {
-  const Terms all = node.translator().lowerings.apply("Unique", {node[0]}, {{"sorted", 0}}, 3);
-  return {all[0], all[2]};
+Terms distinct_values(const Node& node) {
+  const Unique found = unique(node.symbols(), flattened(node[0]), 0, /*is_sorted=*/false);
+  return {found.values, found.inverse};
 }
 
-/// Returns `points` with a bounds check on each coordinate, since the shared scatter would count a negative
-/// one from the end.
-Term checked_points(Term points, const Shape& shape) {
-  const std::int64_t axes = points.rank() > 0 ? points.dim(-1).constant().value_or(0) : 0;
-  if (axes == 0 || axes > std::ssize(shape)) return points;
-  const std::int64_t last = points.rank() - 1;
-  const auto checked = [&](std::int64_t axis) {
-    return ops::gather(ops::iota(points.builder(), shape[axis]), ops::slice(points, last, axis, 1), 0,
-                       /*wraps=*/false);
-  };
-  return ops::concat(mapped(count_from(0, axes), checked), last);
-}
-
-Term scatter_points(const Node& node) {
+Term scatter_nd(const Node& node) {
   const Term updates = node[1];
   const Term blank = zeros(node.builder(), updates.dtype(), node.dims(2));
-  return node.lower("ScatterND", {blank, checked_points(node[0], blank.shape()), updates},
-                    {{"reduction", "add"}});
+  return scatter_points(blank, node[0], updates, Scattering::sum, /*wraps=*/false);
 }
 
 Term sparse_to_dense(const Node& node) {
   const Term blank = ops::broadcast(as_scalar(node[3]), node.dims(1));
   const Term points = node[0].rank() < 2 ? along(node[0], 0, 2) : node[0];
-  return node.lower("ScatterND",
-                    {blank, checked_points(points, blank.shape()), ops::broadcast(node[2], {points.dim(0)})});
+  return scatter_points(blank, points, ops::broadcast(node[2], {points.dim(0)}), Scattering::replace,
+                        /*wraps=*/false);
 }
 
 /// A segment reduction: input 1 assigns each item of input 0 to a segment. Items with a negative segment id
@@ -104,9 +101,7 @@ Term combine_segments(const Node& node, const ops::Combiner& how, double identit
 Term sum_sorted_segments(const Node& node) {
   const Term ids = of_rank(node[1], 1);
   const Term count = ops::relu(ops::reduce(ops::maximizing, ids, {0}) + 1);
-  const auto known = known_dims(count);
-  return combine_segments(node, ops::summing, 0,
-                          product(known ? *known : ops::read_dims(node.symbols(), count, dim_range)));
+  return combine_segments(node, ops::summing, 0, product(dims_in(node.symbols(), count, dim_range)));
 }
 
 Operator unsorted_segments(const ops::Combiner& how, double (*identity)(DType)) {
@@ -121,11 +116,11 @@ Terms suppress(const Node& node) {
   const Dim most = product(node.dims(2));
   // TFLite drops a box whose overlap is the threshold itself, and the lowering keeps it.
   const Term threshold = node[3] * (1 - 0x1p-24) - std::numeric_limits<float>::min();
-  const Term chosen = node.lower(
-      "NonMaxSuppression", {ops::with_rank(of_rank(node[0], 2), 3), ops::with_rank(of_rank(node[1], 1), 3),
-                            node.list({most}), threshold, node[4]});
+  const Suppression limits{integer_of(node.builder(), most), as_scalar(threshold), as_scalar(node[4])};
+  const Term chosen = non_max_suppression(node.symbols(), ops::with_rank(of_rank(node[0], 2), 3),
+                                          ops::with_rank(of_rank(node[1], 1), 3), limits);
   const Term numbers = merge_from(ops::slice(chosen, 1, 2, 1), 0);
-  return {ops::placed(numbers, 0, 0, most), as_scalar(node.list({chosen.dim(0)}))};
+  return {ops::placed(numbers, 0, 0, most), integer_of(node.builder(), chosen.dim(0))};
 }
 
 /// Version 5 also returns the chosen boxes' scores.
@@ -134,7 +129,7 @@ Terms suppress_with_scores(const Node& node) {
   const Terms chosen = suppress(node);
   const Term is_chosen = ops::less(positions_along(chosen[0], 0), chosen[1]);
   const Term scores = ops::placed(node[1], 0, 0, node[1].dim(0) + 1);
-  return {chosen[0], keep(is_chosen, node.lower("Gather", {scores, chosen[0]}), 0), chosen[1]};
+  return {chosen[0], keep(is_chosen, ops::gather(scores, chosen[0], 0), 0), chosen[1]};
 }
 
 }  // namespace
@@ -142,28 +137,28 @@ Terms suppress_with_scores(const Node& node) {
 Operators selection_operators() {
   using enum BuiltinOperator;
   return {
-      {ARG_MAX, position_of_extreme("ArgMax")},
-      {ARG_MIN, position_of_extreme("ArgMin")},
+      {ARG_MAX, arg_extreme(ops::maximizing)},
+      {ARG_MIN, arg_extreme(ops::minimizing)},
       {CUMSUM, {cumulative_sum}},
-      {MEAN, summation("ReduceMean")},
+      {MEAN, summation(ops::mean)},
       {NON_MAX_SUPPRESSION_V4, {suppress}},
       {NON_MAX_SUPPRESSION_V5, {suppress_with_scores}},
-      {REDUCE_ALL, reduction("ReduceMin")},
-      {REDUCE_ANY, reduction("ReduceMax")},
-      {REDUCE_MAX, reduction("ReduceMax")},
-      {REDUCE_MIN, reduction("ReduceMin")},
-      {REDUCE_PROD, reduction("ReduceProd")},
-      {SCATTER_ND, {scatter_points}},
+      {REDUCE_ALL, reduction(ops::minimizing)},
+      {REDUCE_ANY, reduction(ops::maximizing)},
+      {REDUCE_MAX, reduction(ops::maximizing)},
+      {REDUCE_MIN, reduction(ops::minimizing)},
+      {REDUCE_PROD, reduction(ops::multiplying)},
+      {SCATTER_ND, {scatter_nd}},
       {SEGMENT_SUM, {sum_sorted_segments}},
       {SPARSE_TO_DENSE, {sparse_to_dense}},
-      {SUM, summation("ReduceSum")},
-      {TOPK_V2, {top_k}},
-      {UNIQUE, {unique}},
+      {SUM, summation(by(ops::summing))},
+      {TOPK_V2, {greatest_k}},
+      {UNIQUE, {distinct_values}},
       {UNSORTED_SEGMENT_MAX, unsorted_segments(ops::maximizing, lowest_value)},
       {UNSORTED_SEGMENT_MIN, unsorted_segments(ops::minimizing, highest_value)},
       {UNSORTED_SEGMENT_PROD, unsorted_segments(ops::multiplying, [](DType) { return 1.0; })},
       {UNSORTED_SEGMENT_SUM, unsorted_segments(ops::summing, [](DType) { return 0.0; })},
-      {WHERE, {[](const Node& node) { return swap_last_axes(node.lower("NonZero", {node.stored(0)})); }}},
+      {WHERE, {[](const Node& node) { return swap_last_axes(nonzero(node.symbols(), node.stored(0))); }}},
   };
 }
 

@@ -1,0 +1,1 @@
+ingot_test(lowerings LINKS ingot_lowerings)
