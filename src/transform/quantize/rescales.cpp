@@ -32,7 +32,7 @@ std::optional<WithRow> match(Term y, const Function& function, bool is_ordered =
   return std::nullopt;
 }
 
-/// Returns the operand of `x` if `x` is a cast from integers, and otherwise an empty term.
+/// Returns the operand of `x` if `x` is a cast from integers, and otherwise a null term.
 Term integers_in(Term x) {
   return x.made_by<Cast>() != nullptr && is_integer(x.operand(0).dtype()) ? x.operand(0) : Term();
 }
@@ -80,13 +80,16 @@ struct Ratio {
   Term value() const { return precomputed(numerator / denominator); }
 };
 
-/// Moves a positive constant factor or divisor from `x` into `ratio`. Returns whether there was one.
+/// Moves a positive constant factor or divisor from `x` into `ratio`. Returns whether it did. Both sides of
+/// the ratio stay within 2^±60, so that their quotient neither overflows nor underflows.
 bool peel_scale(Term& x, Ratio& ratio) {
   const auto scaled = divide.made(x) ? match(x, divide, true) : match(x, multiply);
   const auto is_usual = [](double scale) { return scale > 0x1p-60 && scale < 0x1p60; };
   if (!scaled || !all_elements(scaled->row, is_usual)) return false;
   Term& side = divide.made(x) ? ratio.denominator : ratio.numerator;
-  side = precomputed(side * scaled->row);
+  const Term product = precomputed(side * scaled->row);
+  if (!all_elements(product, is_usual)) return false;
+  side = product;
   x = scaled->operand;
   return true;
 }
@@ -126,7 +129,7 @@ class LinearSum {
     return {shift_ ? sum + shift_ : sum, scalar_like(sum, 1)};
   }
 
-  /// If the sum plus `zero` equals an existing quantized value, returns that value, and otherwise an empty
+  /// If the sum plus `zero` equals an existing quantized value, returns that value, and otherwise a null
   /// term.
   Term as_quantized(Term zero) const {
     const Term integers = terms_.size() == 1 ? integers_in(terms_.front().operand) : Term();

@@ -88,7 +88,9 @@ bool multiply_safely(const Tensor& left, const Tensor& right) {
   const auto is_normal = [&](double product) {
     return left.dtype() == DType::f32 ? std::isnormal(static_cast<float>(product)) : std::isnormal(product);
   };
-  return is_normal(first.least * second.least) && is_normal(first.greatest * second.greatest);
+  const double greatest = first.greatest * second.greatest;
+  return is_normal(first.least * second.least) && is_normal(greatest) &&
+         greatest <= std::max(first.greatest, 0x1p32);
 }
 
 bool are_powers_of_two(const Tensor& factors) {

@@ -15,7 +15,8 @@ struct Magnitudes {
 Magnitudes magnitudes_of(const Tensor& tensor);
 
 /// Whether every product of an element of `left` with one of `right` is zero or a normal number of their
-/// dtype, so that none overflows and none loses digits to underflow.
+/// dtype, so that none overflows and none loses digits to underflow. Nor may `left` grow beyond 2^32: the
+/// terms of a sum with such weights could overflow where the scaled sum does not.
 bool multiply_safely(const Tensor& left, const Tensor& right);
 
 /// Whether multiplying by these factors is exact.

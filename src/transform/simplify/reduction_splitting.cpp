@@ -38,8 +38,9 @@ Term split_reduction(Term y) {
 
 }  // namespace
 
-const Rules splitting_rules{{"split-reduction", family<Reduce>("reduce", {x}), split_reduction,
-                             rounds("a sum of blocks has no more error than the whole sum")}};
+const Rules splitting_rules{
+    {"split-reduction", family<Reduce>("reduce", {x}), split_reduction,
+     rounds("a reduction has no fixed order, and a sum of blocks has no more error")}};
 
 void split_reductions(graph::Function& function) { rewrite(function, splitting_rules); }
 

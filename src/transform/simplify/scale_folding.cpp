@@ -7,8 +7,8 @@
 //
 // On its way a scale crosses transposes and reshapes and, if it is positive, ReLU and max pooling.
 //
-// A scale stays where it is if the new weights would overflow or underflow, or if the old ones sum small
-// integers exactly, as a kernel of ones does (`counts_exactly`).
+// A scale stays where it is if the new weights would underflow or grow huge (`multiply_safely`), or if the
+// old ones sum small integers exactly, as a kernel of ones does (`counts_exactly`).
 //
 // A shift never moves past the contraction that follows it: `(x - mean)·w` would become the difference of two
 // large sums, which cancels.
@@ -199,7 +199,7 @@ Term fold_scale_forward(Term y) {
 }
 
 constexpr Exactness rescales_weights =
-    rounds("no new weight overflows or underflows, and exact counts stay exact");
+    rounds("no weight underflows or grows past 2^32, and exact counts stay exact");
 constexpr Exactness regroups_bias = rounds("the new bias is finite, and the weights do not count exactly");
 
 }  // namespace
