@@ -66,6 +66,9 @@ void slice_in_place(graph::Function& function);
 
 // fuse/
 
+/// Skips costly work whose result a `select` throws away. It runs after packing, so no weight is stored
+/// twice.
+void predicate(graph::Function& function);
 /// Puts operators that can share a kernel into one `fused` node.
 void fuse(graph::Function& function);
 /// Puts each operator that still needs a kernel into a `fused` node of its own.

@@ -183,6 +183,20 @@ void for_each_block(Block& block, FunctionRef<void(Block&)> visit) {
   }
 }
 
+std::vector<Node*> all_nodes(Block& block) {
+  std::vector<Node*> nodes;
+  for_each_block(block, [&](Block& each) {
+    for (Node& node : each.nodes()) nodes.push_back(&node);
+  });
+  return nodes;
+}
+
+std::vector<Node*> nested_nodes(const Node& node) {
+  std::vector<Node*> nodes;
+  for (const auto& region : node.regions()) nodes = joined(std::move(nodes), all_nodes(*region));
+  return nodes;
+}
+
 std::unordered_map<const Node*, std::vector<Requirement>> place_requirements(const Block& block) {
   std::unordered_map<std::string, std::size_t> defined_at;
   std::vector<const Node*> definers{nullptr};

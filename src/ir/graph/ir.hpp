@@ -205,6 +205,10 @@ void collect_symbols(const Node& node, std::vector<Dim>& symbols);
 
 /// Visits `block` and then the blocks nested in it.
 void for_each_block(Block& block, FunctionRef<void(Block&)> visit);
+/// Returns the nodes of those blocks, in that order.
+std::vector<Node*> all_nodes(Block& block);
+/// Returns the nodes in a node's regions, at any depth.
+std::vector<Node*> nested_nodes(const Node& node);
 
 /// Groups a block's requirements by the node after which all their symbols have values. The null key stands
 /// for the start of the block.

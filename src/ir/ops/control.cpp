@@ -19,18 +19,6 @@ bool differ_only_in_dims(const Types& left, const Types& right) {
   });
 }
 
-/// Returns `left`, with `fresh()` for each dim that fails `keep(dim)` or differs in `right`.
-Types join_types(Types left, const Types& right, FunctionRef<bool(const Dim&)> keep,
-                 FunctionRef<Dim()> fresh) {
-  for (std::size_t i = 0; i < left.size(); ++i) {
-    for (std::size_t axis = 0; axis < left[i].rank(); ++axis) {
-      Dim& dim = left[i].shape[axis];
-      if (dim != right[i].shape[axis] || !keep(dim)) dim = fresh();
-    }
-  }
-  return left;
-}
-
 bool is_dim_symbol(const Dim& dim) { return dim.is_symbol() && dim.range() == dim_range; }
 
 /// The types of a loop's stacked results, whose symbols come from `fresh`.
@@ -151,13 +139,15 @@ Types Loop::infer(Inference& operands) const {
   operands.expect(body.results().size() >= carried.size(), "the region has too few results");
   for (const Types& given : {operands.operands(), types_of(part(body.results(), 0, carried.size()))}) {
     operands.expect(differ_only_in_dims(carried, given), "a carried value changes its dtype or rank");
-    std::size_t used = 0;
-    const Types joined_types = join_types(
-        carried, given, [&](const Dim& dim) { return !contains(joins, dim); },
-        [&] { return used < joins.size() ? joins[used++] : Dim(-1); });
-    operands.expect(
-        joined_types == carried && used == joins.size() && std::ranges::all_of(joins, is_dim_symbol),
-        "the joins are not the dims that change");
+    std::vector<Dim> changing;
+    for (std::size_t i = 0; i < carried.size(); ++i) {
+      for (std::size_t axis = 0; axis < carried[i].rank(); ++axis) {
+        const Dim& dim = carried[i].shape[axis];
+        if (dim != given[i].shape[axis] || contains(joins, dim)) changing.push_back(dim);
+      }
+    }
+    operands.expect(changing == joins && std::ranges::all_of(joins, is_dim_symbol),
+                    "the joins are not the dims that change");
   }
   const ListedSymbols listed(operands, stacks);
   const Types stacked = stack_types(*this, body, listed);

@@ -18,21 +18,6 @@ struct Signature {
   bool takes_condition = false;  ///< a boolean first operand
 };
 
-namespace signatures {
-constexpr bool any_dtype(DType /*dtype*/) { return true; }
-/// Narrow integers are moved, compared and cast, but have no arithmetic.
-inline bool is_whole_bytes(DType dtype) { return is_integer(dtype) && !is_narrow(dtype); }
-inline constexpr Signature floats{"floats", is_float};
-inline constexpr Signature numbers{"numbers",
-                                   [](DType dtype) { return is_float(dtype) || is_whole_bytes(dtype); }};
-inline constexpr Signature integers{"integers", is_whole_bytes};
-inline constexpr Signature bits{"integers or booleans",
-                                [](DType dtype) { return dtype == DType::boolean || is_whole_bytes(dtype); }};
-inline constexpr Signature anything{"anything", any_dtype};
-inline constexpr Signature comparison{"anything", any_dtype, true};
-inline constexpr Signature choice{"anything", any_dtype, false, true};
-}  // namespace signatures
-
 enum class Cost : std::uint8_t { cheap, costly };
 
 struct Function {

@@ -53,8 +53,17 @@ Terms power_derivative(const Terms& x, Term y, Term dy) {
   return {dy * x[1] * power(x[0], lowered), dy * y * log(select(is_zero(x[0]), one, x[0]))};
 }
 
-using signatures::anything, signatures::bits, signatures::choice, signatures::comparison, signatures::floats,
-    signatures::integers, signatures::numbers;
+constexpr bool any_dtype(DType /*dtype*/) { return true; }
+/// Narrow integers are moved, compared and cast, but have no arithmetic.
+bool is_whole_bytes(DType dtype) { return is_integer(dtype) && !is_narrow(dtype); }
+constexpr Signature floats{"floats", is_float};
+constexpr Signature numbers{"numbers", [](DType dtype) { return is_float(dtype) || is_whole_bytes(dtype); }};
+constexpr Signature integers{"integers", is_whole_bytes};
+constexpr Signature bits{"integers or booleans",
+                         [](DType dtype) { return dtype == DType::boolean || is_whole_bytes(dtype); }};
+constexpr Signature anything{"anything", any_dtype};
+constexpr Signature comparison{"anything", any_dtype, true};
+constexpr Signature choice{"anything", any_dtype, false, true};
 
 }  // namespace
 

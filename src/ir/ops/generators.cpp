@@ -13,7 +13,7 @@ Types Constant::infer(Inference& operands) const {
 }
 
 Val Constant::element(kernel::Builder& code, const Index& /*index*/) const {
-  invariant(value.is_splat(), "a kernel has a weight for an immediate");
+  invariant(value.is_splat(), "a constant that is not a splat was inlined into a kernel");
   const Tensor first = value.view({}, {});
   return is_float(value.dtype()) ? code.real(value.dtype(), first.reals()[0])
                                  : code.integer(value.dtype(), first.integers()[0]);

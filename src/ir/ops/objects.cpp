@@ -198,6 +198,12 @@ bool ends_block(const Node& node) {
   return block.requirements().empty() || !graph::place_requirements(block).contains(&node);
 }
 
+const Block& body_of(Term function) {
+  const Node& definition = *function.value()->producer();
+  const std::vector<Value*> functions = definition.results();
+  return *definition.regions()[std::ranges::find(functions, function.value()) - functions.begin()];
+}
+
 Captures captures_of(const Node& node) { return CaptureFinder().find(node); }
 
 Term with_shape(Term x, const Shape& shape) {

@@ -103,6 +103,9 @@ struct Write final : Define<Write, OnObjects> {
 /// Whether a node is in tail position: its results are its block's, and no node or requirement follows it.
 bool ends_block(const graph::Node& node);
 
+/// Returns the region of a function that a `closure` node made.
+const graph::Block& body_of(Term function);
+
 /// The free values and symbols of a node's regions, in order of first use.
 struct Captures {
   std::vector<graph::Value*> values;

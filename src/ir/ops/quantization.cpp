@@ -32,13 +32,6 @@ void check_parameters(Inference& operands, const Granularity& granularity) {
   }
 }
 
-Term with_inner_axis(Term x, std::int64_t axis, const Dim& outer, const Dim& inner) {
-  Shape shape = x.shape();
-  shape[axis] = outer;
-  shape.insert(shape.begin() + axis + 1, inner);
-  return reshape(x, shape);
-}
-
 /// Applies an elementwise formula to (x, scale, zero_point), after reshaping them to broadcast together.
 Term by_parameters(const Terms& operands, const Granularity& granularity,
                    FunctionRef<Term(Term, Term, Term)> formula) {
@@ -50,9 +43,9 @@ Term by_parameters(const Terms& operands, const Granularity& granularity,
   Shape missing(x.rank(), 0);
   missing[axis] = blocks * granularity.block_size - x.dim(axis);
   const Term whole = pad(x, Shape(x.rank(), 0), missing, scalar_like(x, 1));
-  const Term scale = with_inner_axis(operands[1], axis, blocks, 1);
-  const Term zero_point = with_inner_axis(operands[2], axis, blocks, 1);
-  const Term y = formula(with_inner_axis(whole, axis, blocks, granularity.block_size), scale, zero_point);
+  const Term scale = reshape_axis(operands[1], axis, {blocks, 1});
+  const Term zero_point = reshape_axis(operands[2], axis, {blocks, 1});
+  const Term y = formula(reshape_axis(whole, axis, {blocks, granularity.block_size}), scale, zero_point);
   return slice(reshape(y, whole.shape()), axis, 0, x.dim(axis));
 }
 

@@ -33,23 +33,18 @@ std::vector<graph::Op> defaults() {
 
 std::vector<graph::Op> list_operators() {
   auto all = defaults<Constant, Dims, Iota, Cast, Bitcast, Reshape, Transpose, Broadcast, Slice, Pad, Concat,
-                      Assemble, Append, Unpack, Gather, GatherAlong, GatherPoints, MatMul, Conv, WinogradConv,
-                      Softmax, LayerNorm, RmsNorm, BatchNorm, Gelu, Silu, Attention, Quantize, Dequantize, If,
-                      Loop, ReadDim, Fused>();
+                      Assemble, Append, Unpack, View, Gather, GatherAlong, GatherPoints, MatMul, Conv,
+                      WinogradConv, Softmax, LayerNorm, RmsNorm, BatchNorm, Gelu, Silu, Attention, Quantize,
+                      Dequantize, Requantize, Decode, Argsort, FindTrue, Scatter, Suppress, AlignBoxes,
+                      Determinant, RandomKey, FoldIn, IfTraining, TrackStatistic, StopGradient, If, Loop,
+                      ReadDim, Fused, Closure, Call, Construct, Match, Reference, Read, Write>();
   for (const Function* function : all_functions) all.push_back(std::make_shared<Map>(*function));
-  for (const Combiner* how : {&summing, &multiplying, &maximizing, &minimizing}) {
-    all.push_back(std::make_shared<Reduce>(*how));
-  }
-  for (const Combiner* how : {&summing, &maximizing}) all.push_back(std::make_shared<Pool>(*how));
-  all = joined(
-      all,
-      defaults<View, Argsort, FindTrue, Scatter, Suppress, AlignBoxes, Determinant, Requantize, Decode>());
   for (const Combiner* how : {&summing, &multiplying, &maximizing, &minimizing})
-    all.push_back(std::make_shared<Scatter>(how));
+    all.insert(all.end(), {std::make_shared<Reduce>(*how), std::make_shared<Scatter>(how)});
+  for (const Combiner* how : {&summing, &maximizing}) all.push_back(std::make_shared<Pool>(*how));
   for (const Combiner* how : {&summing, &multiplying, &log_adding})
     all.push_back(std::make_shared<Cumulate>(*how));
-  all = joined(all, defaults<RandomKey, FoldIn, IfTraining, TrackStatistic, StopGradient>());
-  return joined(all, defaults<Closure, Call, Construct, Match, Reference, Read, Write>());
+  return all;
 }
 
 }  // namespace

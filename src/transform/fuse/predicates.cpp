@@ -95,11 +95,7 @@ class PredicateAnalysis {
     }
     if (flags_.empty()) return;
     for (const Node& node : std::views::reverse(block.nodes())) {
-      for (const auto& region : node.regions()) {
-        for_each_block(*region, [&](const graph::Block& inner) {
-          for (const Node& nested : inner.nodes()) holders_[&nested] = &node;
-        });
-      }
+      for (const Node* nested : nested_nodes(node)) holders_[nested] = &node;
       if (auto found = can_be_skipped(node) ? examine(node) : std::nullopt)
         predicated.emplace(&node, std::move(*found));
     }

@@ -7,8 +7,6 @@
 // Under a per-row flag, the nodes run unchanged if every row is active. Otherwise a copy of them runs on only
 // the active rows, gathered into a smaller batch (stream compaction). Skipped results get arbitrary values,
 // which no `select` chooses.
-#include "transform/fuse/predication.hpp"
-
 #include <map>
 #include <unordered_set>
 
@@ -98,11 +96,7 @@ struct Exit {
 std::vector<Exit> exits_of(const Group& group) {
   std::unordered_set<const Node*> members(group.nodes.begin(), group.nodes.end());
   for (const Node* node : group.nodes) {
-    for (const auto& region : node->regions()) {
-      for_each_block(*region, [&](const Block& inner) {
-        for (const Node& nested : inner.nodes()) members.insert(&nested);
-      });
-    }
+    for (const Node* nested : nested_nodes(*node)) members.insert(nested);
   }
   std::vector<Exit> exits;
   for (const Node* node : group.nodes) {
@@ -272,7 +266,7 @@ void predicate(Block& block, RowCounts& counts, int depth) {
 void predicate(graph::Function& function) {
   RowCounts counts(function);
   predicate(*function.body, counts, 0);
-  eliminate_dead_code(function);  // The search builds flags that it may not use.
+  eliminate_dead_code(function);  // An absorbed `select` may leave its condition unused.
 }
 
 }  // namespace ingot::passes

@@ -31,19 +31,6 @@ std::unordered_set<Vertex> reached(const Edges& edges, Vertices pending) {
   return found;
 }
 
-Vertices float_slots_in(const ValueType& type) {
-  Vertices slots;
-  for (const ValueType& object : objects_in(type)) {
-    const std::vector<Types> groups = slots_of(object);
-    for (std::size_t group = 0; group < groups.size(); ++group) {
-      for (std::size_t slot = 0; slot < groups[group].size(); ++slot) {
-        if (is_float_tensor(groups[group][slot])) slots.emplace_back(slot_name(object, group, slot));
-      }
-    }
-  }
-  return slots;
-}
-
 /// The data-flow graph of a block's float tensors, with its edges in both directions.
 class FlowGraph {
  public:
@@ -164,10 +151,23 @@ Types objects_in(const ValueType& type) {
   return found;
 }
 
+std::vector<std::string> float_slots_in(const ValueType& type) {
+  std::vector<std::string> slots;
+  for (const ValueType& object : objects_in(type)) {
+    const std::vector<Types> groups = slots_of(object);
+    for (std::size_t group = 0; group < groups.size(); ++group) {
+      for (std::size_t slot = 0; slot < groups[group].size(); ++slot) {
+        if (is_float_tensor(groups[group][slot])) slots.push_back(slot_name(object, group, slot));
+      }
+    }
+  }
+  return slots;
+}
+
 Activity::Activity(const Block& body, const Values& variables, const graph::Value* result) {
   Vertices slots;
   for (const graph::Value* variable : variables)
-    slots = joined(std::move(slots), float_slots_in(variable->type()));
+    std::ranges::copy(float_slots_in(variable->type()), std::back_inserter(slots));
   const FlowGraph flow(body);
   const auto varied = reached(flow.forward(), joined(slots, Vertices(variables.begin(), variables.end())));
   for (const Vertex& place : reached(flow.backward(), joined(slots, {result}))) {

@@ -23,6 +23,8 @@ inline constexpr std::size_t result_slots = 1;
 
 /// Returns each object type that is reachable from `type`, itself included, once.
 Types objects_in(const ValueType& type);
+/// Returns a unique name for each slot of those objects that holds a float tensor.
+std::vector<std::string> float_slots_in(const ValueType& type);
 
 /// A float tensor is *active* if it depends on a variable (an input being differentiated) and the result
 /// depends on it. Objects are distinguished only by type: a slot is active in all objects of a type, or in
@@ -36,7 +38,8 @@ class Activity {
   /// Returns whether any result of the node is active.
   bool is_active(const graph::Node& node) const;
   bool is_active(const ValueType& object, std::size_t group, std::size_t slot) const;
-  bool has_active_slots() const { return !slots_.empty(); }
+  /// Returns the active slots, named as by `float_slots_in`.
+  const std::unordered_set<std::string>& active_slots() const { return slots_; }
 
  private:
   std::unordered_set<const graph::Value*> values_;

@@ -21,14 +21,6 @@ Function evaluated(const Function& function) {
   return copy;
 }
 
-bool holds_floats(const ValueType& type) {
-  return is_float_tensor(type) || std::ranges::any_of(objects_in(type), [](const ValueType& object) {
-           return std::ranges::any_of(slots_of(object), [](const Types& group) {
-             return std::ranges::any_of(group, is_float_tensor);
-           });
-         });
-}
-
 Values variables_of(const Function& function, const std::vector<std::string>& wrt) {
   if (wrt.empty()) fail("a gradient needs at least one input to be taken with respect to");
   const std::vector<std::string>& names = function.input_names;
@@ -39,7 +31,7 @@ Values variables_of(const Function& function, const std::vector<std::string>& wr
       fail("there is no input {}; the inputs are {}", quote(name), join(mapped(names, quote)));
     if (std::ranges::count(wrt, name) > 1) fail("the gradient for input {} is asked for twice", quote(name));
     graph::Value* input = inputs[found - names.begin()];
-    if (!holds_floats(input->type()))
+    if (!is_float_tensor(input->type()) && float_slots_in(input->type()).empty())
       fail("input {} is {}, and only floats have gradients", quote(name), input->type());
     return input;
   });

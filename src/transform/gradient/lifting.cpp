@@ -49,15 +49,8 @@ Pairing Lifting::pairing(const Values& values) const {
 const std::string& Lifting::activity_in(const ValueType& type) const {
   const auto [entry, is_new] = activity_by_type_.try_emplace(to_string(type));
   if (!is_new) return entry->second;
-  for (const ValueType& object : objects_in(type)) {
-    const std::vector<Types> groups = slots_of(object);
-    for (std::size_t group = 0; group < groups.size(); ++group) {
-      for (std::size_t slot = 0; slot < groups[group].size(); ++slot) {
-        if (is_float_tensor(groups[group][slot]))
-          entry->second += activity_.is_active(object, group, slot) ? '1' : '0';
-      }
-    }
-  }
+  for (const std::string& slot : float_slots_in(type))
+    entry->second += activity_.active_slots().contains(slot) ? '1' : '0';
   return entry->second;
 }
 

@@ -63,10 +63,6 @@ ValueType history_type(const std::vector<ValueType>& carried) {
 
 }  // namespace
 
-Term row(Term stack, const Dim& iteration) {
-  return ops::reshape(ops::slice(stack, 0, iteration, 1), part(stack.shape(), 1, stack.shape().size()));
-}
-
 Terms ReverseBuilder::record_loop(const Node& node, const Terms& operands) {
   const ops::Loop& loop = *node.as<ops::Loop>();
   if (!loop.joins.empty()) return record_changing_loop(node, operands);
@@ -169,14 +165,14 @@ void ReverseBuilder::reverse_loop(const Node& node, const Terms& seeds, Adjoints
   const auto reverse_body = [&](const Dim& step, const Terms& carried) {
     const Dim iteration = history.trip_count - 1 - step;
     replace(loop.turn, iteration);
-    const Terms recalled = history.list
-                               ? take_latest(node, carried.back())
-                               : mapped(history.stacks, [&](Term stack) { return row(stack, iteration); });
+    const Terms recalled =
+        history.list ? take_latest(node, carried.back())
+                     : mapped(history.stacks, [&](Term stack) { return ops::take_row(stack, iteration); });
     record(body, joined({initial[0]}, part(recalled, 0, arguments.size() - 1)), loop.joins);
     Adjoints inner;
     for (std::size_t i = 0; i < sources.size(); ++i) send(inner, sources[i], carried[i + 1]);
     for (std::size_t i = arguments.size(); i < seeds.size(); ++i) {
-      if (seeds[i]) send(inner, body.results()[i], row(seeds[i], iteration));
+      if (seeds[i]) send(inner, body.results()[i], ops::take_row(seeds[i], iteration));
     }
     for (const Node& member : std::views::reverse(body.nodes())) {
       if (!deferred.contains(&member)) backpropagate(member, inner);

@@ -104,11 +104,7 @@ void ReverseBuilder::reverse_branches(const Node& node, const Terms& seeds, Adjo
     backpropagate(branch, inner);
     return mapped(outer, [&](Value* value) { return take_or_zeros(inner, value); });
   };
-  const Term choice = remapped(node.operand(0));
-  const Terms shares =
-      node.as<ops::Match>() != nullptr
-          ? ops::match(symbols(), choice, reverse)
-          : ops::branch(symbols(), choice, [&] { return reverse(0, {}); }, [&] { return reverse(1, {}); });
+  const Terms shares = build_branches(node, remapped(node.operand(0)), reverse);
   for (std::size_t i = 0; i < outer.size(); ++i) send(adjoints, outer[i], shares[i]);
 }
 

@@ -30,9 +30,6 @@ class Adjoints {
   Values order_;
 };
 
-/// Returns the row that one iteration added to a loop's stacked result.
-Term row(Term stack, const Dim& iteration);
-
 /// Copies a program (the forward pass), and builds the reverse pass of what it has copied.
 class ReverseBuilder : public passes::Copier {
  public:

@@ -17,6 +17,7 @@
 #include <ranges>
 
 #include "ir/ops/elementwise.hpp"
+#include "ir/ops/movement/movement.hpp"
 #include "ir/ops/objects.hpp"
 
 namespace ingot::gradient {
@@ -38,13 +39,6 @@ bool can_reverse(const Node& node, const Activity& activity, const Lifting& lift
     return std::ranges::all_of(region->nodes(),
                                [&](const Node& inner) { return can_reverse(inner, activity, lifting); });
   });
-}
-
-void collect_nodes(const Node& node, std::unordered_set<const Node*>& found) {
-  found.insert(&node);
-  for (const auto& region : node.regions()) {
-    for (const Node& inner : region->nodes()) collect_nodes(inner, found);
-  }
 }
 
 /// A cell whose content, or one row of it, contributes to a value's adjoint.
@@ -145,8 +139,10 @@ class TapeBuilder final : public ReverseBuilder {
 
   /// Creates a cell for each value of a segment whose adjoint may also come from outside the segment.
   void add_source_cells(Segment& segment) {
-    std::unordered_set<const Node*> members;
-    for (const Node* node : segment.nodes) collect_nodes(*node, members);
+    std::unordered_set<const Node*> members(segment.nodes.begin(), segment.nodes.end());
+    for (const Node* node : segment.nodes) {
+      for (const Node* nested : nested_nodes(*node)) members.insert(nested);
+    }
     const auto may_send = [&](const graph::Use& use) {
       return !members.contains(use.node) &&
              (use.node->op()->takes_objects() || activity().is_active(*use.node));
@@ -166,7 +162,7 @@ class TapeBuilder final : public ReverseBuilder {
     Adjoints adjoints;
     for (const auto& [value, cell, iteration] : segment.sources) {
       const Term content = ops::read(symbols(), cell);
-      send(adjoints, value, iteration ? row(content, *iteration) : content);
+      send(adjoints, value, iteration ? ops::take_row(content, *iteration) : content);
     }
     for (const Node* node : std::views::reverse(segment.nodes)) backpropagate(*node, adjoints);
     for (const auto& [value, adjoint] : adjoints.take_all()) {
@@ -203,19 +199,11 @@ class TapeBuilder final : public ReverseBuilder {
     finish(segment);
     const ops::Closure& op = *node.as<ops::Closure>();
     const Types types = mapped(op.types, [&](const ValueType& type) { return lifting_.lifted(type); });
-    const auto body = [&](std::size_t number, const Terms& selves, const Terms& arguments) {
-      return copy_region(node, number, joined(selves, arguments),
-                         joined(Pairing(selves.size()), lifting_.pairing(op.types[number], parameter_slots)),
+    return build_closures(types, op.recursive, [&](std::size_t number, const Terms& arguments) {
+      return copy_region(node, number, arguments,
+                         joined(Pairing(op.selves()), lifting_.pairing(op.types[number], parameter_slots)),
                          lifting_.pairing(op.types[number], result_slots));
-    };
-    if (op.recursive) return ops::recursive_closures(symbols(), builder(), types, body);
-    Terms functions;
-    for (const ValueType& type : types) {
-      functions.push_back(ops::closure(symbols(), builder(), type, [&](const Terms& arguments) {
-        return body(functions.size(), {}, arguments);
-      }));
-    }
-    return functions;
+    });
   }
 
   Terms copy_call(Segment& segment, const Node& node) {
@@ -229,17 +217,13 @@ class TapeBuilder final : public ReverseBuilder {
 
   Terms copy_branches(Segment& segment, const Node& node) {
     finish(segment);
-    const Term choice = remapped(node.operand(0));
+    const ValueType& choice = node.operand(0)->type();
     const Pairing results = lifting_.pairing(node.results());
-    const auto side = [&](std::size_t number) { return copy_region(node, number, {}, {}, results); };
     const auto arm = [&](std::size_t number, const Terms& fields) {
-      return copy_region(node, number, fields, lifting_.pairing(node.operand(0)->type(), number), results);
+      const Pairing arguments = choice.is_tensor() ? Pairing() : lifting_.pairing(choice, number);
+      return copy_region(node, number, fields, arguments, results);
     };
-    const Terms terms =
-        node.as<ops::Match>() != nullptr
-            ? ops::match(symbols(), choice, arm)
-            : ops::branch(symbols(), choice, [&] { return side(0); }, [&] { return side(1); });
-    return unpaired(node.results(), terms, results);
+    return unpaired(node.results(), build_branches(node, remapped(node.operand(0)), arm), results);
   }
 
   Terms copy_loop(Segment& segment, const Node& node) {
@@ -321,9 +305,9 @@ class TapeBuilder final : public ReverseBuilder {
 
 bool needs_tape(const Block& body, const Activity& activity) {
   const Lifting lifting(activity);
-  return activity.has_active_slots() || std::ranges::any_of(body.nodes(), [&](const Node& node) {
-           return activity.is_active(node) && !can_reverse(node, activity, lifting);
-         });
+  return !activity.active_slots().empty() || std::ranges::any_of(body.nodes(), [&](const Node& node) {
+    return activity.is_active(node) && !can_reverse(node, activity, lifting);
+  });
 }
 
 Terms differentiate_with_tape(graph::Builder& builder, ops::FreshSymbols& symbols, const Block& body,

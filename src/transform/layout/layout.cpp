@@ -42,7 +42,7 @@ std::optional<Terms> untransposed_operands(Term y, const Integers& permutation) 
   return operands;
 }
 
-/// Applies the operator of `y` to `x` in place of `transpose(x, permutation)`. Returns an empty term if it
+/// Applies the operator of `y` to `x` in place of `transpose(x, permutation)`. Returns a null term if it
 /// cannot.
 Term compute_before(Term y, Term x, const Integers& permutation) {
   const auto undo = [&](const Shape& axes) { return permuted(axes, inverse(permutation)); };

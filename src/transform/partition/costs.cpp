@@ -89,16 +89,14 @@ class Estimator {
   /// devices, their copies are discovered when the parts are compiled.
   std::int64_t new_constant_bytes(const Unit& unit) {
     std::int64_t bytes = 0;
-    const auto count = [&](const graph::Node& node) {
-      const auto* constant = node.as<ops::Constant>();
-      if (constant != nullptr && !constant->value.is_splat() && counted_.insert(&node).second)
+    const auto count = [&](const graph::Node* node) {
+      const auto* constant = node->as<ops::Constant>();
+      if (constant != nullptr && !constant->value.is_splat() && counted_.insert(node).second)
         bytes += constant->value.bytes();
     };
     for (const graph::Node* node : joined(unit.needs.rematerialized, unit.nodes)) {
-      count(*node);
-      for (const auto& region : node->regions())
-        for_each_block(*region,
-                       [&](const graph::Block& block) { std::ranges::for_each(block.nodes(), count); });
+      count(node);
+      std::ranges::for_each(nested_nodes(*node), count);
     }
     return bytes;
   }
@@ -168,9 +166,8 @@ void apply_pins(const Units& units, std::span<const DeviceInfo> devices, const P
     }
     if (!is_known) {
       fail(
-          "{} is pinned, but no node or operator of that name is left after optimization; `ingot show "
-          "--json` "
-          "lists those of each part",
+          "{} is pinned, but no node or operator of that name is left after optimization; "
+          "`ingot show --json` lists those of each part",
           quote(name));
     }
     if (!is_met) fail("{} is pinned to {}, which does not run it", quote(name), devices[device].name);

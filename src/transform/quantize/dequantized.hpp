@@ -37,7 +37,7 @@ Term precomputed(Term x);
 /// Gives each reader of a dequantized value its own copy of the computation, for fusion to inline.
 void dequantize_for_each_reader(graph::Function& function);
 
-/// Builds a contraction of two dequantized values as one of their integers, or returns an empty term.
+/// Builds a contraction of two dequantized values as one of their integers, or returns a null term.
 Term multiply_quantized(Term y);
 
 }  // namespace ingot::passes

@@ -93,7 +93,7 @@ class IntegerProduct {
   Term padded_with_zero_point() {
     Window& window = convolution_->window;
     if (x_.zero.rank() == 0) return window.with_explicit_padding(x_.integers, x_.zero);
-    if (window.before == Shape(window.before.size(), 0) && window.after == window.before) return x_.integers;
+    if (!window.is_padded()) return x_.integers;
     return bit_xor(window.with_explicit_padding(bit_xor(x_.integers, x_.zero), scalar_like(x_.integers, 0)),
                    x_.zero);
   }

@@ -34,8 +34,8 @@ bool are_equal(Term a, Term b) {
                                     *constant_value(a) == *constant_value(b));
 }
 
-/// Applies the operator of `y` to the integers of its first operand `x`, which has one scale. Returns an
-/// empty term if the operator does not commute with dequantization.
+/// Applies the operator of `y` to the integers of its first operand `x`, which has one scale. Returns a
+/// null term if the operator does not commute with dequantization.
 Term moved_by_tensor(Term y, const QuantizedValue& x) {
   if (y.made_by<Pad>() != nullptr)
     return splat_value(y.operand(1)) == 0 ? with_operands(y, {x.integers, x.zero}) : Term();

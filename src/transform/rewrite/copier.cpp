@@ -100,44 +100,42 @@ Terms Copier::copy_loop(const Node& node, const ops::Loop& loop, Terms operands)
   return operands;
 }
 
-Terms Copier::copy_on_objects(const Node& node, const Terms& operands) {
-  const auto copy_region = [&](std::size_t number, const Terms& arguments) {
-    return copy_block(*node.regions()[number], arguments, node.op()->region_symbols());
+Terms Copier::build_branches(const Node& node, Term choice, RegionBody body) const {
+  if (node.as<ops::Match>() != nullptr) return ops::match(symbols_, choice, body);
+  return ops::branch(symbols_, choice, [&] { return body(0, {}); }, [&] { return body(1, {}); });
+}
+
+Terms Copier::build_closures(const ops::Types& types, bool recursive, RegionBody body) const {
+  const auto with_selves = [&](std::size_t number, const Terms& selves, const Terms& arguments) {
+    return body(number, joined(selves, arguments));
   };
-  if (const auto* closure = node.as<ops::Closure>()) {
-    if (closure->recursive) {
-      return ops::recursive_closures(symbols_, builder_, closure->types,
-                                     [&](std::size_t number, const Terms& selves, const Terms& arguments) {
-                                       return copy_region(number, joined(selves, arguments));
-                                     });
-    }
-    Terms functions;
-    for (const ValueType& type : closure->types) {
-      functions.push_back(ops::closure(symbols_, builder_, type, [&](const Terms& arguments) {
-        return copy_region(functions.size(), arguments);
-      }));
-    }
-    return functions;
-  }
+  if (recursive) return ops::recursive_closures(symbols_, builder_, types, with_selves);
+  return mapped(count_from(0, std::ssize(types)), [&](std::size_t number) {
+    return ops::closure(symbols_, builder_, types[number],
+                        [&](const Terms& given) { return body(number, given); });
+  });
+}
+
+Terms Copier::copy_on_objects(const Node& node, const Terms& operands) {
   if (const auto* data = node.as<ops::Construct>())
     return {ops::construct(builder_, data->type, data->constructor, operands)};
   if (const auto* cell = node.as<ops::Reference>()) return {ops::reference(operands[0], cell->content)};
   if (node.as<ops::Call>() != nullptr)
     return ops::call(symbols_, operands[0], part(operands, 1, operands.size()));
-  if (node.as<ops::Match>() != nullptr) return ops::match(symbols_, operands[0], copy_region);
   if (node.as<ops::Read>() != nullptr) return {ops::read(symbols_, operands[0])};
   ops::write(operands[0], operands[1]);
   return {};
 }
 
 Terms Copier::copy_node(const Node& node, const Terms& operands) {
-  const auto& regions = node.regions();
-  if (node.as<ops::Fused>() != nullptr) return copy_block(*regions[0], operands);
-  if (node.as<ops::If>() != nullptr) {
-    return ops::branch(
-        symbols_, operands[0], [&] { return copy_block(*regions[0], {}); },
-        [&] { return copy_block(*regions[1], {}); });
-  }
+  const auto copy_region = [&](std::size_t number, const Terms& arguments) {
+    return copy_block(*node.regions()[number], arguments, node.op()->region_symbols());
+  };
+  if (node.as<ops::Fused>() != nullptr) return copy_region(0, operands);
+  if (node.as<ops::If>() != nullptr || node.as<ops::Match>() != nullptr)
+    return build_branches(node, operands[0], copy_region);
+  if (const auto* closure = node.as<ops::Closure>())
+    return build_closures(closure->types, closure->recursive, copy_region);
   if (const auto* loop = node.as<ops::Loop>()) return copy_loop(node, *loop, operands);
   if (const auto* read = node.as<ops::ReadDim>()) {
     const Dim& symbol = read->symbol;

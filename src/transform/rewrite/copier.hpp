@@ -41,6 +41,13 @@ class Copier {
   /// Requires the same conditions of the remapped dims.
   void require(const std::vector<graph::Requirement>& requirements);
 
+  /// Builds the body of a region, given the region's number and its arguments.
+  using RegionBody = FunctionRef<Terms(std::size_t, const Terms&)>;
+  /// Builds an `if` or a `match`, whichever `node` is, on the operand `choice`.
+  Terms build_branches(const graph::Node& node, Term choice, RegionBody body) const;
+  /// Builds closures of these types. If they are recursive, each region's first arguments are the closures.
+  Terms build_closures(const ops::Types& types, bool recursive, RegionBody body) const;
+
   graph::Builder& builder() const { return builder_; }
   ops::FreshSymbols& symbols() const { return symbols_; }
 

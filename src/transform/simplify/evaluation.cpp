@@ -96,8 +96,7 @@ class Evaluator final : public Copier {
     if (node.as<ops::Closure>() != nullptr)
       return close_over([&] { return Copier::copy_node(node, operands); });
     if (node.as<ops::Call>() != nullptr) return call(operands[0], part(operands, 1, operands.size()));
-    if (node.as<ops::If>() != nullptr) return branch(node, operands[0]);
-    if (node.as<ops::Match>() != nullptr) return match(node, operands[0]);
+    if (node.as<ops::If>() != nullptr || node.as<ops::Match>() != nullptr) return branch(node, operands[0]);
     if (node.as<ops::Loop>() != nullptr) return loop(node, operands);
     if (node.as<ops::Read>() != nullptr) {
       if (const Term content = store_.content(operands[0].value())) return {content};
@@ -208,24 +207,15 @@ class Evaluator final : public Copier {
     }
   }
 
-  Terms branch(const Node& node, Term condition) {
-    if (const auto known = ops::splat_value(condition))
-      return copy_block(*node.regions()[*known != 0 ? 0 : 1], {});
-    return carrying_store(node, 0, [&](const Terms&, Enter enter) {
-      const auto side = [&](std::size_t number) {
-        return enter({}, [&] { return copy_block(*node.regions()[number], {}); });
-      };
-      return ops::branch(symbols(), condition, [&] { return side(0); }, [&] { return side(1); });
-    });
-  }
-
-  Terms match(const Node& node, Term value) {
+  /// Evaluates an `if` or a `match`.
+  Terms branch(const Node& node, Term choice) {
     const auto take = [&](std::size_t number, const Terms& fields) {
       return copy_block(*node.regions()[number], fields, node.op()->region_symbols());
     };
-    if (const auto* known = value.made_by<ops::Construct>()) return take(known->number(), value.operands());
+    if (const auto known = ops::splat_value(choice)) return take(*known != 0 ? 0 : 1, {});
+    if (const auto* known = choice.made_by<ops::Construct>()) return take(known->number(), choice.operands());
     return carrying_store(node, 0, [&](const Terms&, Enter enter) {
-      return ops::match(symbols(), value, [&](std::size_t number, const Terms& fields) {
+      return build_branches(node, choice, [&](std::size_t number, const Terms& fields) {
         return enter({}, [&] { return take(number, fields); });
       });
     });
@@ -264,14 +254,11 @@ class Evaluator final : public Copier {
   }
 
   Terms call(Term function, const Terms& arguments) {
-    const Node* closure =
-        function.made_by<ops::Closure>() != nullptr ? function.value()->producer() : nullptr;
-    if (closure != nullptr) {
-      const std::vector<graph::Value*> functions = closure->results();
-      const Block& body =
-          *closure->regions()[std::ranges::find(functions, function.value()) - functions.begin()];
-      const auto results = closure->as<ops::Closure>()->recursive ? unroll(*closure, body, arguments)
-                                                                  : inline_call(*closure, body, arguments);
+    if (const auto* op = function.made_by<ops::Closure>()) {
+      const Node& closure = *function.value()->producer();
+      const Block& body = ops::body_of(function);
+      const auto results =
+          op->recursive ? unroll(closure, body, arguments) : inline_call(closure, body, arguments);
       if (results) return *results;
     }
     Terms results = ops::call(symbols(), function, arguments);
@@ -366,26 +353,13 @@ class Evaluator final : public Copier {
   Store& store_;
 };
 
-struct Census {
-  std::int64_t nodes = 0;
-  bool has_objects = false;
-};
-
-Census census_of(const graph::Function& function) {
-  Census census;
-  for_each_block(*function.body, [&](const Block& block) {
-    census.nodes += std::ssize(block.nodes());
-    for (const Node& node : block.nodes()) census.has_objects |= node.as<ops::OnObjects>() != nullptr;
-  });
-  return census;
-}
-
 }  // namespace
 
 void evaluate_partially(graph::Function& function) {
-  std::int64_t fuel = spare_fuel + (fuel_for_each_node * census_of(function).nodes);
+  const auto is_on_objects = [](const Node* node) { return node->as<ops::OnObjects>() != nullptr; };
+  std::int64_t fuel = spare_fuel + (fuel_for_each_node * std::ssize(all_nodes(*function.body)));
   for (const bool enters_closures : {false, true}) {
-    if (!census_of(function).has_objects) return;
+    if (std::ranges::none_of(all_nodes(*function.body), is_on_objects)) return;
     Round round{fuel, enters_closures};
     // Some code may not type-check for the shapes that are now known.
     auto copy = unless_it_fails([&] { return std::optional(copy_of<Evaluator>(function, round)); });

@@ -167,19 +167,17 @@ class Hoister final : public Copier {
       for (const auto& [number, row] : plan.rows) kept.insert(kept.begin() + number, *next++);
       return kept;
     };
-    const auto row_of = [](Term x, const Dim& item) {
-      return ops::reshape(ops::slice(x, 0, item, 1), part(x.shape(), 1, x.rank()));
-    };
 
     const auto iterate = [&](const Dim& iteration, const Terms& carried) {
       replace(loop.turn, iteration);
       for (std::size_t i = 0; i < products.size(); ++i)
-        hoisted_rows_[plan.products[i].node] = row_of(products[i], iteration);
+        hoisted_rows_[plan.products[i].node] = ops::take_row(products[i], iteration);
       // The stacked values get placeholders, whose readers are all dead.
       const Terms placeholders = mapped(plan.rows, [&](const auto& row) { return operands[row.first]; });
       const Terms next = copy_block(*node.regions().front(), with_stacked(carried, placeholders));
-      return joined(without_stacked(next),
-                    mapped(plan.rows, [&](const auto& row) { return row_of(remapped(row.second), 0); }));
+      return joined(without_stacked(next), mapped(plan.rows, [&](const auto& row) {
+                      return ops::take_row(remapped(row.second), 0);
+                    }));
     };
     const std::size_t stacked = node.results().size() - operands.size() + plan.rows.size();
     const Terms results =
@@ -195,11 +193,8 @@ class Hoister final : public Copier {
 }  // namespace
 
 void hoist_sequences(graph::Function& function) {
-  bool gains = false;
-  graph::for_each_block(*function.body, [&](const Block& block) {
-    for (const Node& node : block.nodes()) gains = gains || !HoistPlan(node).is_empty();
-  });
-  if (!gains) return;
+  const auto gains = [](const Node* node) { return !HoistPlan(*node).is_empty(); };
+  if (std::ranges::none_of(all_nodes(*function.body), gains)) return;
   function = copy_of<Hoister>(function);
   eliminate_dead_code(function);
 }

@@ -12,12 +12,10 @@ bool is_written_by(const graph::Use& use) {
 
 /// Erases the references that are only written, with their writes. Returns whether there were any.
 bool drop_once(graph::Function& function) {
-  std::vector<graph::Node*> unread;
-  for_each_block(*function.body, [&](graph::Block& block) {
-    for (graph::Node& node : block.nodes()) {
-      if (node.as<ops::Reference>() != nullptr && std::ranges::all_of(node.result()->uses(), is_written_by))
-        unread.push_back(&node);
-    }
+  std::vector<graph::Node*> unread = all_nodes(*function.body);
+  std::erase_if(unread, [](const graph::Node* node) {
+    return node->as<ops::Reference>() == nullptr ||
+           !std::ranges::all_of(node->result()->uses(), is_written_by);
   });
   for (graph::Node* reference : unread) {
     for (const graph::Use& use : std::vector(reference->result()->uses())) use.node->block().erase(*use.node);

@@ -90,11 +90,9 @@ std::string tracked_weight(const graph::Node& node) {
 
 std::set<std::string> tracked_weights(const graph::Function& function) {
   std::set<std::string> names;
-  graph::for_each_block(*function.body, [&](const graph::Block& block) {
-    for (const graph::Node& node : block.nodes()) {
-      if (node.as<ops::TrackStatistic>() != nullptr) names.insert(tracked_weight(node));
-    }
-  });
+  for (const graph::Node* node : all_nodes(*function.body)) {
+    if (node->as<ops::TrackStatistic>() != nullptr) names.insert(tracked_weight(*node));
+  }
   names.erase("");
   return names;
 }

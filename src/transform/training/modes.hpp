@@ -1,6 +1,6 @@
 // Converts between training and inference mode. A model that was exported in training mode has hints
 // (ir/ops/training_hints.hpp) that say which running statistics a step updates, and what each layer computes
-// in inference.
+// in inference. For example, the inference mode of `if_training(x * mask / p, x)`, a dropout, is `x`.
 #pragma once
 
 #include <set>

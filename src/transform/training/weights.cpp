@@ -20,12 +20,10 @@ void fit(const std::string& name, const ValueType& type, const Tensor& value, pa
 
 void for_each_weight(const graph::Function& function,
                      FunctionRef<void(const graph::Node&, const ops::Constant&)> visit) {
-  graph::for_each_block(*function.body, [&](const graph::Block& block) {
-    for (const graph::Node& node : block.nodes()) {
-      const auto* constant = node.as<ops::Constant>();
-      if (constant != nullptr && !constant->weight.empty()) visit(node, *constant);
-    }
-  });
+  for (const graph::Node* node : all_nodes(*function.body)) {
+    const auto* constant = node->as<ops::Constant>();
+    if (constant != nullptr && !constant->weight.empty()) visit(*node, *constant);
+  }
 }
 
 Weights weights_of(const graph::Function& function) {
@@ -75,7 +73,7 @@ graph::Function with_weights(const graph::Function& function, const Weights& wei
   graph::Terms arguments;
   for (const std::string& name : function.input_names) {
     ValueType type = inputs[arguments.size()]->type();
-    for (Dim& dim : type.shape) dim = copier.remapped(dim);
+    type.shape = copier.remapped(type.shape);
     arguments.push_back(weights.contains(name) ? copier.replacements.at(name)
                                                : builder.term(copy.add_input(name, type)));
   }

@@ -9,12 +9,6 @@ namespace {
 
 std::vector<Dim> batch_of(const std::vector<Dim>& axes) { return part(axes, 0, axes.size() - 2); }
 
-Term without_axis(Term x, std::int64_t axis) {
-  Shape shape = x.shape();
-  shape.erase(shape.end() + axis);
-  return reshape(x, shape);
-}
-
 Term transposed(Term x) { return move_axis(x, x.rank() - 1, x.rank() - 2); }
 
 Term as_rows(Term x) { return reshape(x, {product(part(x.shape(), 0, x.rank() - 1)), x.dim(-1)}); }
@@ -53,8 +47,11 @@ Terms MatMul::gradient(const Terms& operands, Term /*result*/, Term adjoint) con
 }
 
 Term matmul(Term left, Term right) {
-  if (right.rank() == 1) return without_axis(matmul(left, reshape(right, {right.dim(0), 1})), -1);
-  if (left.rank() == 1) return without_axis(matmul(with_rank(left, 2), right), -2);
+  if (right.rank() == 1) {
+    const Term column = matmul(left, reshape(right, {right.dim(0), 1}));
+    return reshape_axis(column, column.rank() - 1, {});
+  }
+  if (left.rank() == 1) return reshape_axis(matmul(with_rank(left, 2), right), right.rank() - 2, {});
   return left.builder().add(MatMul(), broadcast_unproved({left, right}, 2));
 }
 

@@ -73,11 +73,13 @@ class Phases {
     plan.dilations.push_back(spacing);
     plan.before.push_back(delay + (taps - 1) * spacing);
     plan.after.push_back(steps_[axis] - x_.dim(axis + 1) - delay);
-    return convolve(slice(weights, axis, taps - 1, taps, -1), axis + 1, plan);
+    return convolve(reversed(weights, axis), axis + 1, plan);
   }
 
   Term convolve_planned(Term weights, Window plan) {
-    if (++convolutions_ > most_convolutions) fail("it has more than {} phases", most_convolutions);
+    if (++convolutions_ > most_convolutions)
+      fail("the strides of a transposed convolution split it into more than {} convolutions",
+           most_convolutions);
     // The padding is made explicit because it may be negative, which `conv` does not allow.
     const Term padded = plan.with_explicit_padding(x_, scalar_like(x_, 0));
     const Shape outputs = part(weights.shape(), axes() + 1, weights.rank());

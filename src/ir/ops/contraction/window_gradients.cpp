@@ -39,9 +39,7 @@ Term patches(Term x, const Window& window, const Shape& stops, const Shape& taps
   x = visited(x, window, stops, taps, fill);
   for (std::int64_t axis = std::ssize(stops) - 1; axis >= 0; --axis) {
     if (window.dilations[axis] == 1 && taps[axis] == window.strides[axis]) {
-      const Shape& shape = x.shape();
-      x = reshape(x, joined(joined(part(shape, 0, axis + 1), {stops[axis], taps[axis]}),
-                            part(shape, axis + 2, shape.size())));
+      x = reshape_axis(x, axis + 1, {stops[axis], taps[axis]});
     } else {
       const Term starts = reshape(multiples(stops[axis], window.strides[axis]), {stops[axis], 1});
       x = gather(x, starts + multiples(taps[axis], window.dilations[axis]), axis + 1);
@@ -79,7 +77,7 @@ Term with_channels_for_batch(Term image, std::int64_t groups) {
   // A reshape would cost a division by the batch for each element.
   if (groups == 1) return transpose(image, joined(joined({last}, count_from(1, last)), {0}));
   const Dim channels = image.dim(last) / groups;
-  const Term grouped = reshape(image, joined(part(image.shape(), 0, last), {groups, channels}));
+  const Term grouped = reshape_axis(image, last, {groups, channels});
   return reshape(transpose(grouped, joined(joined({last + 1}, count_from(1, last + 1)), {0})),
                  joined(joined({channels}, spatial(image)), {groups * image.dim(0)}));
 }
@@ -114,7 +112,7 @@ Terms Conv::gradient(const Terms& operands, Term /*result*/, Term adjoint) const
   const std::int64_t axes = weights.rank() - 2;
   const Shape taps = part(weights.shape(), 0, axes);
   const Dim outputs = weights.dim(-1) / groups;
-  const Term grouped = reshape(weights, joined(taps, {weights.dim(-2), groups, outputs}));
+  const Term grouped = reshape_axis(weights, axes + 1, {groups, outputs});
   const Term backward = reshape(transpose(grouped, joined(count_from(0, axes), {axes + 2, axes + 1, axes})),
                                 joined(taps, {outputs, groups * weights.dim(-2)}));
   const Term to_input = transposed_conv(adjoint, backward, window, groups, spatial(x));

@@ -87,21 +87,15 @@ class Indices final : public Point {
 VaryingSymbols hoist_invariants(graph::Builder& builder, Block& code, const Index& indices) {
   VaryingSymbols variables{indices};
   std::unordered_set<const Node*> varying{&code.nodes().back()};
-  const auto varies_itself = [&](const Node& node) {
-    return node.as<Element>() != nullptr || variables.occur_in(dims_of(*node.op())) ||
-           std::ranges::any_of(node.operands(),
+  const auto varies_itself = [&](const Node* node) {
+    return node->as<Element>() != nullptr || variables.occur_in(dims_of(*node->op())) ||
+           std::ranges::any_of(node->operands(),
                                [&](const graph::Value* x) { return varying.contains(x->producer()); });
   };
   Node& place = builder.insert(std::make_shared<Iota>(), {});
   for (auto next = code.nodes().begin(); !varying.contains(&*next);) {
     Node& node = *next++;
-    bool varies = varies_itself(node);
-    for (const auto& region : node.regions()) {
-      for_each_block(*region, [&](Block& block) {
-        varies = varies || std::ranges::any_of(block.nodes(), varies_itself);
-      });
-    }
-    if (varies) {
+    if (varies_itself(&node) || std::ranges::any_of(nested_nodes(node), varies_itself)) {
       varying.insert(&node);
       variables.note(node);
     } else {
@@ -109,9 +103,7 @@ VaryingSymbols hoist_invariants(graph::Builder& builder, Block& code, const Inde
     }
   }
   builder.block().erase(place);
-  for_each_block(code, [&](const Block& block) {
-    for (const Node& node : block.nodes()) variables.note(node);
-  });
+  for (const Node* node : all_nodes(code)) variables.note(*node);
   return variables;
 }
 
@@ -120,19 +112,17 @@ IndexSpace infer_index_space(graph::Builder& builder, Block& code, const Indices
                              const VaryingSymbols& variables, std::int64_t rank) {
   std::vector<Subscript> subscripts;
   Integers jumps(indices.names.size());  // for each index, the number of non-unit-stride accesses
-  for_each_block(code, [&](Block& block) {
-    for (const Node& node : block.nodes()) {
-      if (node.as<Element>() == nullptr) continue;
-      const std::int64_t axes = std::ssize(node.operand(0)->shape());
-      for (const std::int64_t axis : count_from(0, axes)) {
-        const auto subscript = affine_subscript(builder.term(node.result()), axis, variables);
-        if (!subscript) continue;
-        subscripts.push_back(*subscript);
-        for (std::size_t i = 0; i < jumps.size(); ++i)
-          jumps[i] += subscript->steps[i] != 0 && (axis != axes - 1 || subscript->steps[i] != 1) ? 1 : 0;
-      }
+  for (const Node* node : all_nodes(code)) {
+    if (node->as<Element>() == nullptr) continue;
+    const std::int64_t axes = std::ssize(node->operand(0)->shape());
+    for (const std::int64_t axis : count_from(0, axes)) {
+      const auto subscript = affine_subscript(builder.term(node->result()), axis, variables);
+      if (!subscript) continue;
+      subscripts.push_back(*subscript);
+      for (std::size_t i = 0; i < jumps.size(); ++i)
+        jumps[i] += subscript->steps[i] != 0 && (axis != axes - 1 || subscript->steps[i] != 1) ? 1 : 0;
     }
-  });
+  }
   IndexSpace space{infer_extents(builder, indices.names, indices.extents, subscripts),
                    count_from(0, std::ssize(jumps))};
   // The innermost, vectorized index is the result's last or a reduced one, whichever has the fewest strided

@@ -147,10 +147,7 @@ Lifter::Lifted Lifter::lift_call(const Node& node) {
   const auto* closure = callee.made_by<Closure>();
   if (closure == nullptr || closure->recursive || !closure->opened.empty())
     fail("a formula can call only a known function that is not recursive, with arguments of known shapes");
-  const Node& definition = *callee.value()->producer();
-  const std::vector<Value*> functions = definition.results();
-  return lift_block(*definition.regions()[std::ranges::find(functions, callee.value()) - functions.begin()],
-                    lift_all(part(node.operands(), 1, node.operands().size())));
+  return lift_block(body_of(callee), lift_all(part(node.operands(), 1, node.operands().size())));
 }
 
 Indexed Lifter::lift_operator(const Node& node) {

@@ -194,9 +194,7 @@ Term Scatter::fold(graph::Builder& builder, const Terms& operands, const TensorT
     return cast(builder.add(*this, {widened(operands[0]), operands[1], widened(operands[2])}), result.dtype);
   if (surely_at_most(terms, kernel::product_blocks.block)) return {};
 
-  const auto with_next_axis = [&](Term x) {
-    return reshape(x, joined(joined(part(x.shape(), 0, axis + 1), {1}), after(x.shape(), axis)));
-  };
+  const auto with_next_axis = [&](Term x) { return reshape_axis(x, axis, {x.dim(axis), 1}); };
   const Term totals = with_next_axis(operands[0]);
   const Term pairs = concat({totals, zeros(totals, totals.shape())}, axis + 1);
   Scatter kahan = *this;

@@ -253,6 +253,12 @@ Term with_rank(Term x, std::int64_t rank) {
   return reshape(x, joined(Shape(std::max<std::int64_t>(rank - x.rank(), 0), 1), x.shape()));
 }
 
+Term reshape_axis(Term x, std::int64_t axis, const Shape& dims) {
+  return reshape(x, joined(joined(part(x.shape(), 0, axis), dims), part(x.shape(), axis + 1, x.rank())));
+}
+
+Term take_row(Term x, const Dim& position) { return reshape_axis(slice(x, 0, position, 1), 0, {}); }
+
 Term move_axis(Term x, std::int64_t from, std::int64_t to) {
   Integers permutation = count_from(0, x.rank());
   std::erase(permutation, from);
@@ -274,11 +280,9 @@ Term placed(Term x, std::int64_t axis, const Dim& start, const Dim& extent) {
 
 Term zero_stuffed(Term x, std::int64_t axis, std::int64_t step) {
   if (step == 1) return x;
-  Shape split = x.shape();
-  split.insert(split.begin() + axis + 1, 1);
   Shape shape = x.shape();
   shape[axis] *= step;
-  return reshape(placed(reshape(x, split), axis + 1, 0, step), shape);
+  return reshape(placed(reshape_axis(x, axis, {x.dim(axis), 1}), axis + 1, 0, step), shape);
 }
 
 Term pack(Term x, std::int64_t width, std::int64_t groups, std::int64_t interleave) {

@@ -118,6 +118,10 @@ Term concat(const Terms& parts, std::int64_t axis);
 
 /// Adds leading axes of extent 1.
 Term with_rank(Term x, std::int64_t rank);
+/// Reshapes one axis into the axes `dims`. If there are none, the axis must have extent 1, and is dropped.
+Term reshape_axis(Term x, std::int64_t axis, const Shape& dims);
+/// Returns `x[position]`, which lacks the first axis.
+Term take_row(Term x, const Dim& position);
 /// Moves one axis and keeps the order of the rest.
 Term move_axis(Term x, std::int64_t from, std::int64_t to);
 Term reversed(Term x, std::int64_t axis);

@@ -1,9 +1,6 @@
 #include "ir/ops/movement/view.hpp"
 
-#include "ir/ops/generators.hpp"
-#include "ir/ops/irregular/accumulation.hpp"
 #include "ir/ops/movement/movement.hpp"
-#include "ir/ops/reductions.hpp"
 
 namespace ingot::ops {
 
@@ -55,15 +52,6 @@ Term View::fold(graph::Builder& builder, const Terms& operands, const TensorType
   }
   if (!std::ranges::is_permutation(walkers, count_from(0, std::ssize(shape)))) return {};
   return transpose(reshape(builder.add(std::move(cut), {x}), permuted(shape, walkers)), inverse(walkers));
-}
-
-Terms View::gradient(const Terms& operands, Term /*result*/, Term adjoint) const {
-  const Term x = operands[0];
-  const Dim elements = x.type().elements();
-  const Term positions = x.builder().add(*this, {reshape(iota(x.builder(), elements), x.shape())});
-  const Shape flat{product(shape)};
-  const Term zeros = broadcast(scalar_like(x, 0), {elements});
-  return {reshape(scatter(zeros, reshape(positions, flat), reshape(adjoint, flat), 0, &summing), x.shape())};
 }
 
 std::vector<SourceElement> View::sources(const Index& index, const IndexMapContext& /*context*/) const {

@@ -23,7 +23,6 @@ struct View final : Define<View, Movement> {
   Types infer(Inference& operands) const override;
   /// Rewrites the view as a slice and a transpose, if possible.
   Term fold(graph::Builder& builder, const Terms& operands, const TensorType& result) const override;
-  Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
   std::vector<SourceElement> sources(const Index& index, const IndexMapContext& context) const override;
 
   /// The row of `steps` for an axis of the operand.
