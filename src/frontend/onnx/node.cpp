@@ -1,9 +1,6 @@
 #include "frontend/onnx/node.hpp"
 
 #include "frontend/onnx/operators.hpp"
-#include "frontend/onnx/sparse.hpp"
-#include "ir/ops/generators.hpp"
-#include "ir/ops/movement/movement.hpp"
 
 namespace ingot::onnx {
 
@@ -21,20 +18,14 @@ Value Node::value(std::size_t input) {
 }
 
 Values Node::values(std::size_t first) {
-  Values all;
-  for (std::size_t input = first; input < inputs_.size(); ++input) all.push_back(value(input));
-  return all;
+  return mapped(count_from(first, std::ssize(inputs_)), [&](std::size_t input) { return value(input); });
 }
 
 Term Node::operator[](std::size_t input) { return value(input).tensor(); }
 
 Term Node::optional(std::size_t input) { return has_input(input) ? (*this)[input] : Term(); }
 
-Terms Node::inputs() {
-  Terms all{(*this)[0]};
-  while (all.size() < inputs_.size()) all.push_back((*this)[all.size()]);
-  return all;
-}
+Terms Node::inputs(std::size_t first) { return joined({(*this)[first]}, tensors_of(values(first + 1))); }
 
 bool Node::wants_output(std::size_t output) const {
   return output < output_count() && !proto_.outputs[output].empty();
@@ -92,8 +83,8 @@ Names Node::strings(std::string_view name, std::optional<Names> fallback) {
 }
 
 Tensor Node::sparse_tensor(std::string_view name) {
-  return densify(translator_.tensors,
-                 *attribute<std::shared_ptr<const SparseTensorProto>>(name, "a sparse tensor"));
+  return translator_.tensors.read(
+      *attribute<std::shared_ptr<const SparseTensorProto>>(name, "a sparse tensor"));
 }
 
 const TypeProto& Node::type(std::string_view name) {

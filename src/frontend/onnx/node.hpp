@@ -1,13 +1,11 @@
+// The interface through which an operator's translation reads its node's inputs and attributes.
 #pragma once
 
-#include "frontend/lowerings/control.hpp"
 #include "frontend/onnx/translator.hpp"
 
 namespace ingot::onnx {
 
 using Dims = std::vector<Dim>;
-
-using namespace lowerings;
 
 /// A node, as the function that translates its operator sees it. The node is refused if that function leaves
 /// an input or an attribute unread, so nothing that a model asks for is passed over.
@@ -21,15 +19,15 @@ class Node {
   Translator& translator() const { return translator_; }
   ops::FreshSymbols& symbols() const { return translator_.symbols; }
 
-  /// An input that must be there.
+  /// Returns a tensor input. Throws if it is left out.
   Term operator[](std::size_t input);
-  /// No term if it is left out.
+  /// Returns a tensor input, or a null term if it is left out.
   Term optional(std::size_t input);
-  /// All of them, and at least one.
-  Terms inputs();
-  /// An input that may also be a sequence or an optional. It must be there.
+  /// Returns the tensor inputs from `first` on, of which there must be at least one.
+  Terms inputs(std::size_t first = 0);
+  /// Like `operator[]`, but the input may also be a sequence or an optional.
   Value value(std::size_t input);
-  /// Those from `first` on.
+  /// Returns `value` of each input from `first` on.
   Values values(std::size_t first = 0);
   bool has_input(std::size_t input) const { return input < inputs_.size() && inputs_[input].is_given(); }
 
@@ -38,7 +36,7 @@ class Node {
   bool wants_output(std::size_t output) const;
 
   bool has(std::string_view name) const;
-  /// An attribute without a fallback must be there.
+  /// These read an attribute. Without a fallback, they throw if it is missing.
   std::int64_t integer(std::string_view name, std::optional<std::int64_t> fallback = {});
   bool flag(std::string_view name, bool fallback = false) { return integer(name, fallback ? 1 : 0) != 0; }
   double real(std::string_view name, std::optional<double> fallback = {});
@@ -50,26 +48,27 @@ class Node {
   Tensor sparse_tensor(std::string_view name);
   const TypeProto& type(std::string_view name);
   const GraphProto& graph(std::string_view name);
-  /// A string that is one of `choices`, and by default the first.
+  /// Reads a string attribute that must be one of `choices`. The first is the default.
   std::string_view choice(std::string_view name, const Names& choices);
   /// Refuses any other value of an integer attribute.
   void expect(std::string_view name, std::int64_t supported);
   /// Accepts attributes that cannot change the result.
   void disregard(const Names& names);
 
-  /// The attribute "axis", as an axis of `x`.
+  /// Reads the attribute "axis" as an axis of `x`, counting a negative one from the end.
   std::int64_t axis(Term x, std::optional<std::int64_t> fallback = {});
 
-  /// The elements of an integer tensor. Those that only a run can tell become symbols in `range`.
+  /// Returns the elements of an integer tensor. Any that only a run can tell become symbols in `range`.
   Dims dims(Term x, Range range = {}) const;
-  /// A list that is an attribute in older opsets and an input in newer ones.
+  /// Reads a list that is an attribute in older opsets and an input in newer ones.
   std::optional<Dims> list(std::string_view name, std::size_t input, Range range = {});
-  /// The list "axes", as distinct axes among `rank`. They decide types, so they must be constants.
+  /// Reads the list "axes" as distinct axes among `rank`. They decide types, so they must be constants.
   std::optional<Integers> axes(std::size_t input, std::int64_t rank);
 
-  /// The outputs of the operator `name` at that opset, given this node's attributes and other inputs.
+  /// Translates the operator `name` of that opset, with this node's attributes and the given inputs.
   Terms apply(std::string_view name, std::int64_t opset, const Terms& inputs);
 
+  /// Throws if the translation has left an attribute or an input unread.
   void refuse_unread() const;
 
  private:

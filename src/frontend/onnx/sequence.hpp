@@ -1,12 +1,11 @@
 // ONNX's sequences of tensors, in terms of Graph IR's tensors.
 #pragma once
 
-#include "ir/ops/control.hpp"
+#include "frontend/lowerings/control.hpp"
 
 namespace ingot::onnx {
 
-using graph::Term;
-using graph::Terms;
+using namespace lowerings;
 
 /// A sequence is a list of terms, at no run-time cost, as long as its length and the positions that change
 /// are constants. Otherwise it is packed into two tensors. For example, [[1, 2]] and [3] are packed as the
@@ -24,7 +23,6 @@ class Sequence {
   /// `rank` is the rank that a tensor is expected to have when it is taken out, which a run checks.
   Sequence(Packed packed, std::optional<std::int64_t> rank);
 
-  DType dtype() const { return dtype_; }
   std::optional<std::int64_t> rank() const { return rank_; }
   Dim length() const;
   /// Returns the list of terms, or null if the sequence is packed.

@@ -1,4 +1,5 @@
-#include "frontend/onnx/sparse.hpp"
+// Converts sparse tensors, which ONNX stores in coordinate (COO) format, to dense ones.
+#include "frontend/onnx/tensors.hpp"
 
 namespace ingot::onnx {
 namespace {
@@ -26,19 +27,16 @@ Integers positions_of(const Tensor& indices, const Integers& dims, std::int64_t 
 
 }  // namespace
 
-Tensor densify(TensorReader& tensors, const SparseTensorProto& sparse) {
-  const Tensor values = tensors.read(sparse.values).dense();
-  const TensorType type{values.dtype(), to_shape(sparse.dims)};
-  const auto is_possible = [](std::int64_t dim) { return dim >= dim_range.low && dim <= dim_range.high; };
-  if (type.rank() > highest_rank || !std::ranges::all_of(sparse.dims, is_possible))
-    fail("{} is not a possible shape", type.shape);
+Tensor TensorReader::densify(const SparseTensorProto& sparse) {
+  const Tensor values = decode(sparse.values).dense();
+  const TensorType type{values.dtype(), checked_shape(sparse.dims)};
   if (type.bytes().value() > most_bytes)
     fail("as {} it would take {} bytes, and the limit for a sparse tensor is {}", type, type.bytes(),
          most_bytes);
 
   const Integers positions = values.elements() == 0
                                  ? Integers()
-                                 : positions_of(tensors.read(sparse.indices), sparse.dims, values.elements());
+                                 : positions_of(decode(sparse.indices), sparse.dims, values.elements());
   const std::int64_t size = size_of(type.dtype);
   return Tensor::create(type.dtype, sparse.dims, [&](std::span<std::byte> dense) {
     std::ranges::fill(dense, std::byte{0});

@@ -83,17 +83,26 @@ DType to_dtype(std::int64_t data_type) {
   return *dtype;
 }
 
+Shape checked_shape(const Integers& dims) {
+  if (dims.size() > highest_rank) fail("it has {} axes, and the limit is {}", dims.size(), highest_rank);
+  for (const std::int64_t dim : dims) {
+    if (dim < dim_range.low || dim > dim_range.high) fail("{} is not a possible shape", to_string(dims));
+  }
+  return to_shape(dims);
+}
+
 Tensor TensorReader::read(const TensorProto& tensor) {
   if (!tensors_.contains(&tensor)) tensors_.emplace(&tensor, decode(tensor));
   return tensors_.at(&tensor);
 }
 
+Tensor TensorReader::read(const SparseTensorProto& sparse) {
+  if (!tensors_.contains(&sparse.values)) tensors_.emplace(&sparse.values, densify(sparse));
+  return tensors_.at(&sparse.values);
+}
+
 Tensor TensorReader::decode(const TensorProto& tensor) {
-  const TensorType type{to_dtype(tensor.data_type), to_shape(tensor.dims)};
-  if (type.rank() > highest_rank) fail("it has {} axes, and the limit is {}", type.rank(), highest_rank);
-  for (const std::int64_t dim : tensor.dims) {
-    if (dim < dim_range.low || dim > dim_range.high) fail("{} is not a possible shape", type.shape);
-  }
+  const TensorType type{to_dtype(tensor.data_type), checked_shape(tensor.dims)};
   const int bits = stored_bits(tensor, type.dtype);
   const std::size_t needed = (bits < 8 ? ceil_divide(type.elements() * bits, 8) : type.bytes()).value();
   const SharedBytes data =

@@ -5,30 +5,10 @@
 
 #include "frontend/onnx/operators.hpp"
 #include "frontend/onnx/order.hpp"
-#include "frontend/onnx/sparse.hpp"
-#include "ir/ops/generators.hpp"
+#include "support/scoped_value.hpp"
 
 namespace ingot::onnx {
 namespace {
-
-/// A scope guard. State must be restored after an exception, because translation continues after an error in
-/// a branch.
-template <class Action>
-class Finally {
- public:
-  explicit Finally(Action action) : action_(std::move(action)) {}
-  Finally(const Finally&) = delete;
-  Finally& operator=(const Finally&) = delete;
-  ~Finally() { action_(); }
-
- private:
-  Action action_;
-};
-
-const AttributeProto* find_attribute(const std::vector<AttributeProto>& attributes, std::string_view name) {
-  const auto found = std::ranges::find(attributes, name, &AttributeProto::name);
-  return found != attributes.end() ? &*found : nullptr;
-}
 
 Scope bind_inputs(const GraphProto& graph, const Values& arguments) {
   const Names initializers = graph.initializer_names();
@@ -81,14 +61,12 @@ void Translator::check_budget() const {
 }
 
 Values Translator::translate(const GraphProto& graph, Scope inputs) {
-  frame_.scopes.push_back(std::move(inputs));
-  const bool is_subgraph = frame_.scopes.size() > 1;
-  const Finally leave([this, outer = builder.origins, known = is_subgraph ? solver : std::nullopt]() mutable {
-    frame_.scopes.pop_back();
-    builder.origins = std::move(outer);
-    // What a subgraph requires holds only when it runs.
-    if (known) solver->solutions = std::move(known->solutions);
-  });
+  // Each of these is restored after an exception too, because translation goes on after an error in a branch.
+  const ScopedValue outer_origins(builder.origins, builder.origins);
+  // What a subgraph requires holds only when it runs.
+  std::optional<ScopedValue<std::optional<DimSolver>>> outer_solver;
+  if (!frame_.scopes.empty()) outer_solver.emplace(solver, solver);
+  const ScopedValue outer_scopes(frame_.scopes, joined(frame_.scopes, {&inputs}));
   define_initializers(graph);
   for (const NodeProto* node : topological_order(graph)) {
     builder.origins = {frame_.path + std::string(node->name)};
@@ -99,23 +77,21 @@ Values Translator::translate(const GraphProto& graph, Scope inputs) {
 }
 
 void Translator::define_initializers(const GraphProto& graph) {
-  const Scope inputs = frame_.scopes.back();
-  const auto initialize = [&](std::string_view name, FunctionRef<Tensor()> read) {
+  const Scope inputs = *frame_.scopes.back();
+  const auto initialize = [&](std::string_view name, const auto& stored) {
     if (inputs.contains(name)) return;
     builder.origins = {std::string(name)};
-    in_context([&] { return "initializer " + quote(name); },
-               [&] {
-                 const Tensor value = read();
-                 // Only the outermost graph's names are sure to mean one tensor each.
-                 const bool is_weight = &graph == &model_.graph && is_float(value.dtype());
-                 define(name, builder.add(ops::Constant(value, std::string(is_weight ? name : ""),
-                                                        roles.role_of(name))));
-               });
+    const auto add = [&] {
+      const Tensor value = tensors.read(stored);
+      // Only the outermost graph's names are sure to mean one tensor each.
+      const bool is_weight = &graph == &model_.graph && is_float(value.dtype());
+      define(name,
+             builder.add(ops::Constant(value, std::string(is_weight ? name : ""), roles.role_of(name))));
+    };
+    in_context([&] { return "initializer " + quote(name); }, add);
   };
-  for (const TensorProto& dense : graph.initializers)
-    initialize(dense.name, [&] { return tensors.read(dense); });
-  for (const SparseTensorProto& sparse : graph.sparse_initializers)
-    initialize(sparse.values.name, [&] { return densify(tensors, sparse); });
+  for (const TensorProto& dense : graph.initializers) initialize(dense.name, dense);
+  for (const SparseTensorProto& sparse : graph.sparse_initializers) initialize(sparse.values.name, sparse);
 }
 
 void Translator::translate(const NodeProto& written) {
@@ -137,8 +113,13 @@ Values Translator::evaluate(const NodeProto& proto) {
   // one case.
   for (const std::string_view name : names_read(proto)) {
     if (name.empty() || find(name).polymorphic() == nullptr) continue;
-    if (const Value value = look_up(name); value.polymorphic() != nullptr)
-      return cases.for_each_case(*value.polymorphic(), [&] { return evaluate(proto); });
+    const Value value = look_up(name);
+    if (value.polymorphic() == nullptr) continue;
+    return cases.for_each_case(*value.polymorphic(), [&] {
+      // What the nodes of a called function require holds only in this case.
+      const ScopedValue outer_solver(solver, solver);
+      return evaluate(proto);
+    });
   }
 
   const Values inputs =
@@ -166,8 +147,8 @@ Values Translator::evaluate(const NodeProto& proto) {
 NodeProto Translator::resolve_references(NodeProto node) const {
   for (AttributeProto& attribute : std::exchange(node.attributes, {})) {
     if (!attribute.reference.empty()) {
-      const AttributeProto* given = find_attribute(frame_.attributes, attribute.reference);
-      if (given == nullptr || std::holds_alternative<std::monostate>(given->value)) continue;
+      const auto given = std::ranges::find(frame_.attributes, attribute.reference, &AttributeProto::name);
+      if (given == frame_.attributes.end() || std::holds_alternative<std::monostate>(given->value)) continue;
       if (std::holds_alternative<std::shared_ptr<const GraphProto>>(given->value))
         fail("a graph as the attribute {} of a function is not supported", quote(given->name));
       attribute = {attribute.name, given->value};
@@ -183,14 +164,13 @@ Values Translator::call(const NodeProto& node, const Values& arguments) {
   if (arguments.size() > count)
     fail("it gives {} inputs to a function that takes {}", arguments.size(), count);
   Frame callee{&function.opsets, builder.origins.front() + "/", joined(node.attributes, function.attributes)};
-  std::swap(frame_, callee);
-  const Finally leave([&] { std::swap(frame_, callee); });
+  const ScopedValue caller(frame_, std::move(callee));
   return translate(function.body,
                    bind_inputs(function.body, joined(arguments, Values(count - arguments.size()))));
 }
 
 void Translator::define(std::string_view name, Value value) {
-  if (!frame_.scopes.back().emplace(name, std::move(value)).second)
+  if (!frame_.scopes.back()->emplace(name, std::move(value)).second)
     fail("the tensor {} is defined twice", quote(name));
 }
 
@@ -200,8 +180,8 @@ Value Translator::look_up(std::string_view name) const {
 }
 
 const Value& Translator::find(std::string_view name) const {
-  for (const Scope& scope : std::views::reverse(frame_.scopes)) {
-    if (const auto found = scope.find(name); found != scope.end()) return found->second;
+  for (const Scope* scope : std::views::reverse(frame_.scopes)) {
+    if (const auto found = scope->find(name); found != scope->end()) return found->second;
   }
   fail("nothing defines the tensor {}", quote(name));
 }

@@ -48,7 +48,7 @@ class Translator {
     std::string path;
     std::vector<AttributeProto> attributes;
     /// The tensors of the graphs that are being translated, with the innermost last.
-    std::vector<Scope> scopes;
+    std::vector<Scope*> scopes;
   };
 
   void define_initializers(const GraphProto& graph);

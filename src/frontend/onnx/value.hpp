@@ -3,6 +3,7 @@
 // optional, and then the tensor, the two tensors of a packed sequence, or a polymorphic tensor and its rank.
 #pragma once
 
+#include <functional>
 #include <set>
 
 #include "frontend/onnx/proto.hpp"
@@ -46,6 +47,7 @@ struct Value {
   Value() = default;
   Value(Term tensor) : contents(tensor) {}
   Value(Sequence sequence) : contents(std::move(sequence)) {}
+  Value(Polymorphic polymorphic) : contents(std::move(polymorphic)) {}
 
   bool is_given() const { return !std::holds_alternative<Term>(contents) || std::get<Term>(contents); }
   const Polymorphic* polymorphic() const { return std::get_if<Polymorphic>(&contents); }
@@ -61,6 +63,9 @@ struct Value {
 };
 
 using Values = std::vector<Value>;
+
+/// Throws unless each value is a tensor.
+inline Terms tensors_of(const Values& values) { return mapped(values, std::mem_fn(&Value::tensor)); }
 
 /// Adds or drops leading axes of extent 1.
 Term at_rank(Term x, std::int64_t rank);

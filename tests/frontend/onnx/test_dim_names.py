@@ -6,7 +6,7 @@ import re
 import ingot
 import numpy as np
 import pytest
-from onnx import numpy_helper
+from onnx import helper, numpy_helper
 from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, RuntimeException
 
 from tests.helpers.libraries import Library
@@ -169,6 +169,16 @@ def test_an_encoder_broadcasts_any_of_its_inputs(target):
     assert_agrees(encoder(), target, *feeds)
 
 
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(
+    "shapes",
+    [((2, 1), (2, 1), (2, 5)), ((2, 5), (2, 5), (2, 3)), ((2, 5), (3, 5), (2, 5)), ((2, 5), (2, 5), (2, 0))],
+)
+def test_an_encoder_refuses_inputs_that_do_not_fit(target, shapes):
+    with pytest.raises(ingot.Error, match=r"inner dims differ|does not broadcast"):
+        ingot.compile(encoder(), target=target).run(tokens(*shapes))
+
+
 def dense_layer():
     model = parse("""g (float[batch, 256] a, float[batch, 256] b) => (y) {
         sum = Add(a, b)
@@ -185,6 +195,15 @@ def test_the_versions_share_their_weights(tmp_path):
     ingot.read(dense_layer()).save(tmp_path / "net.graph")
     for name in ["net.ingot", "net.graph.safetensors"]:
         assert (tmp_path / name).stat().st_size < 1.5 * 256 * 512 * 4
+
+
+def test_the_versions_share_a_sparse_weight(tmp_path):
+    model = dense_layer()
+    positions = numpy_helper.from_array(np.arange(256 * 512, dtype=np.int64))
+    values = numpy_helper.from_array(floats(256 * 512), model.graph.initializer.pop().name)
+    model.graph.sparse_initializer.append(helper.make_sparse_tensor(values, positions, [256, 512]))
+    ingot.compile(model).save(tmp_path / "net.ingot")
+    assert (tmp_path / "net.ingot").stat().st_size < 1.5 * 256 * 512 * 4
 
 
 def test_the_versions_share_weights_that_only_one_merges_or_could_scale(tmp_path):

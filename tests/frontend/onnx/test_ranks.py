@@ -152,6 +152,18 @@ def test_only_the_general_version_has_two_ranks():
         assert_agrees(model_of(body, "float[n, 3] x, float[n, 3] other"), target, *feeds)
 
 
+def test_a_function_requires_equal_dims_only_in_the_case_that_needs_them():
+    model = parse("""g (bool c, float[n] a, float[n] b) => (y) <int64[1] last = {-1}> {
+        z = If(c) <then_branch = yes () => (u) { u = Identity(a) },
+                   else_branch = no () => (v) { v = Unsqueeze(a, last) }>
+        y = com.example.Product(z, b)
+    }
+    <domain: "com.example", opset_import: ["" : 21]> Product (p, q) => (r) { r = MatMul(p, q) }""")
+    compiled, a = ingot.compile(model, "interpreter"), np.float32([1, 2, 3])
+    assert compiled(np.array(True), a, a).tolist() == 14
+    assert compiled(np.array(False), a, np.float32([2])).tolist() == [2, 4, 6]
+
+
 def counted(feeds, counts):
     return [feed | {"count": np.array(count)} for feed in feeds for count in counts]
 

@@ -1,16 +1,8 @@
 // The operators that hold subgraphs (If, Loop and Scan), and Identity.
 #include "frontend/onnx/operators.hpp"
-#include "ir/ops/elementwise.hpp"
-#include "ir/ops/generators.hpp"
-#include "ir/ops/movement/movement.hpp"
-#include "ir/ops/reductions.hpp"
 
 namespace ingot::onnx {
 namespace {
-
-Terms tensors_of(const Values& values) {
-  return mapped(values, [](const Value& value) { return value.tensor(); });
-}
 
 /// Converts a one-element tensor to a boolean scalar, which is a constant if its value is known.
 Term as_condition(Term x) {
@@ -49,9 +41,7 @@ Dim trip_count(Node& node) {
   if (!given) return dim_range.high;
   const Term count = as_scalar(given);
   if (const auto known = known_dims(count)) return clamp(known->front(), 0, dim_range.high);
-  const Term bounded =
-      ops::minimum(ops::maximum(count, ops::scalar_like(count, 0)), ops::scalar_like(count, dim_range.high));
-  return node.dims(bounded, dim_range).front();
+  return read_dim(node.symbols(), clamp(count, 0, dim_range.high));
 }
 
 /// Applies `transform` to a tensor, or to a polymorphic one in each of its cases.
@@ -159,7 +149,7 @@ class LoopBuilder {
   /// equal, and if there is no row the lowest is taken.
   Value polymorphic_stack(const Form& row, Term stack, Term ranks) const {
     const Term rank = ops::maximum(as_scalar(ops::reduce(ops::maximizing, ranks, {0})),
-                                   ops::scalar_of(node_.builder(), *row.ranks.begin(), DType::i64));
+                                   integer_of(node_.builder(), *row.ranks.begin()));
     Value value = assemble({row}, {stack, rank}).front();
     for (auto& [number, known] : std::get<Polymorphic>(value.contents).cases)
       known.shape.insert(known.shape.begin(), stack.dim(0));
@@ -190,7 +180,7 @@ Values loop(Node& node) {
   const Term condition = node.has_input(1) ? as_condition(node[1]) : always;
   return LoopBuilder(node, initial, body.outputs.size() - carried - 1, declared)
       .build(trip_count(node), condition, [&](const Dim& iteration, const Values& values) {
-        const Values counters{ops::scalar_of(node.builder(), iteration, DType::i64), always};
+        const Values counters{integer_of(node.builder(), iteration), always};
         return node.translator().translate_body(body, joined(counters, values));
       });
 }
@@ -261,16 +251,17 @@ Values scan(Node& node) {
 /// In opset 8, everything has a batch axis, and each of its items is scanned for its own length.
 Values scan_batch(Node& node) {
   const Term lengths = node.optional(0);
-  const Terms inputs = tensors_of(node.values(1));
+  const Terms inputs = node.inputs(1);
   const std::size_t states = count_states(node, inputs);
   const Integers directions = one_for_each(node, "directions", inputs.size() - states);
+  // These calls check that each input has a batch axis, and that a scanned one has a time axis too.
   for (std::size_t i = 0; i < inputs.size(); ++i) normalize_axis(i < states ? 0 : 1, inputs[i].rank());
   if (lengths) normalize_axis(0, lengths.rank());
   const Dim longest = inputs.back().dim(1);
 
   return counted_loop(
       node, inputs[0].dim(0), {}, node.graph("body").outputs.size(), [&](const Dim& item, const Values&) {
-        const Dim length = lengths ? node.dims(as_scalar(row_at(lengths, item)), dim_range).front() : longest;
+        const Dim length = lengths ? read_dim(node.symbols(), row_at(lengths, item)) : longest;
         Terms rows = mapped(inputs, [&](Term x) { return row_at(x, item); });
         for (std::size_t i = states; i < rows.size(); ++i) {
           rows[i] = ops::slice(rows[i], 0, 0, length);
