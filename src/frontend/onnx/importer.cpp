@@ -64,31 +64,41 @@ class InputSymbols {
   int clashes_ = 0;
 };
 
-/// Adds a model's inputs and outputs to a function. A sequence or an optional becomes several tensors.
-class ModelBoundary {
+/// One translation of a model's main graph to a function. Among its inputs and outputs, a sequence or an
+/// optional becomes several tensors.
+class ModelTranslation {
  public:
-  ModelBoundary(const GraphProto& graph, const Shapes& shapes, const Renaming& renaming,
-                graph::Function& function, Translator& translator)
-      : graph_(graph),
-        symbols_(graph, renaming),
-        shapes_(shapes),
-        function_(function),
-        translator_(translator),
-        builder_(translator.builder) {}
-
-  /// An input that has an initializer is a constant, unless the caller gives it a shape.
-  Scope add_inputs() {
+  /// Adds the inputs. One that has an initializer is a constant, unless the caller gives it a shape.
+  ModelTranslation(const ModelProto& model, TensorReader& tensors, const Shapes& shapes, std::int64_t size,
+                   const Renaming& renaming)
+      : translator(model, tensors, function, size),
+        graph_(model.graph),
+        symbols_(model.graph, renaming),
+        shapes_(shapes) {
     const Names initializers = graph_.initializer_names();
     const std::set<std::string_view> has_initializer(initializers.begin(), initializers.end());
-    Scope inputs;
     for (const ValueInfoProto& input : graph_.inputs) {
       if (has_initializer.contains(input.name) && !shapes_.contains(std::string(input.name))) continue;
       in_context([&] { return "input " + quote(input.name); },
-                 [&] { inputs.emplace(input.name, add_input(input)); });
+                 [&] { inputs_.emplace(input.name, add_input(input)); });
     }
-    return inputs;
   }
 
+  /// Adds the nodes and the outputs. `solves` asks for a `DimSolver`, which keeps dims short where many axes
+  /// have symbols of their own.
+  graph::Function finish(bool solves) {
+    if (solves) translator.solver.emplace(function.input_symbols());
+    add_outputs(translator.translate(graph_, std::move(inputs_)));
+    translator.check_budget();
+    return std::move(function);
+  }
+
+  graph::Function function;
+  Translator translator;
+  /// The extents that the caller's shapes give to the inputs' symbols.
+  GivenDims given_dims;
+
+ private:
   /// An output is optional if the model declares so, and otherwise has the form of its value.
   void add_outputs(const Values& values) {
     Terms parts;
@@ -98,19 +108,15 @@ class ModelBoundary {
         fail("the output {} needs another name, since {} is reserved", quote(name),
              quote(graph::rank_suffix));
       const Value value =
-          type.data_type && !type.is_optional ? unwrap(translator_.symbols, values[i]) : values[i];
+          type.data_type && !type.is_optional ? unwrap(translator.symbols, values[i]) : values[i];
       Form form = form_of(value);
       form.is_optional = form.is_optional || type.is_optional;
-      function_.output_names = joined(std::move(function_.output_names), form.part_names(name));
-      parts = joined(std::move(parts), take_apart(builder_, {value}, {form}));
+      function.output_names = joined(std::move(function.output_names), form.part_names(name));
+      parts = joined(std::move(parts), take_apart(translator.builder, {value}, {form}));
     }
-    builder_.yield(parts);
+    translator.builder.yield(parts);
   }
 
-  /// The extents that the caller's shapes give to the inputs' symbols.
-  GivenDims given_dims;
-
- private:
   Value add_input(const ValueInfoProto& input) {
     const TypeProto& type = input.type;
     if (!type.data_type) fail("it is not a tensor, a sequence of tensors, or an optional one of those");
@@ -126,7 +132,7 @@ class ModelBoundary {
     }
     Terms parts;
     for (const TensorType& part : types)
-      parts.push_back(builder_.term(function_.add_input(names[parts.size()], part)));
+      parts.push_back(translator.builder.term(function.add_input(names[parts.size()], part)));
     return assemble({form}, parts).front();
   }
 
@@ -154,33 +160,7 @@ class ModelBoundary {
   const GraphProto& graph_;
   InputSymbols symbols_;
   const Shapes& shapes_;
-  graph::Function& function_;
-  Translator& translator_;
-  graph::Builder& builder_;
-};
-
-/// One translation of a model's main graph. The constructor adds the inputs, and `finish` does the rest.
-struct ModelTranslation {
-  ModelTranslation(const ModelProto& model, TensorReader& tensors, const Shapes& shapes, std::int64_t size,
-                   const Renaming& renaming)
-      : main_graph(model.graph),
-        translator(model, tensors, function, size),
-        boundary(model.graph, shapes, renaming, function, translator),
-        inputs(boundary.add_inputs()) {}
-
-  /// `solves` asks for a `DimSolver`, which keeps dims short where many axes have symbols of their own.
-  graph::Function finish(bool solves) {
-    if (solves) translator.solver.emplace(function.input_symbols());
-    boundary.add_outputs(translator.translate(main_graph, std::move(inputs)));
-    translator.check_budget();
-    return std::move(function);
-  }
-
-  const GraphProto& main_graph;
-  graph::Function function;
-  Translator translator;
-  ModelBoundary boundary;
-  Scope inputs;
+  Scope inputs_;
 };
 
 /// Translates a model to an entry point and, if it needs one, a general version. See dim_names/sharing.hpp.
@@ -197,11 +177,11 @@ graph::Program translate_model(const ModelProto& model, TensorReader& tensors, c
     return program;
   }
 
-  DimSharing sharing = share_by_name(trial.function, trial.boundary.given_dims);
+  DimSharing sharing = share_by_name(trial.function, trial.given_dims);
   graph::Function general;
   try {
     general = trial.finish(true);
-    sharing = share_dims(general, *trial.translator.solver, trial.boundary.given_dims);
+    sharing = share_dims(general, *trial.translator.solver, trial.given_dims);
   } catch (const InternalError&) {
     throw;
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the names then count as constraints

@@ -1,7 +1,6 @@
 #include "frontend/onnx/operators.hpp"
 
 namespace ingot::onnx {
-namespace {
 
 std::span<const Operator> entries_named(std::string_view name) {
   const Operators& all = all_operators();
@@ -9,13 +8,9 @@ std::span<const Operator> entries_named(std::string_view name) {
           std::ranges::upper_bound(all, name, std::less(), &Operator::name)};
 }
 
-}  // namespace
-
 std::string full_name(const NodeProto& node) {
   return node.domain.empty() ? std::string(node.op_type) : fmt::format("{}.{}", node.domain, node.op_type);
 }
-
-std::span<const Operator> entries_for(const NodeProto& node) { return entries_named(full_name(node)); }
 
 const Operators& all_operators() {
   static const Operators table = [] {

@@ -20,9 +20,9 @@ struct Outputs {
 
 using Translation = std::function<Outputs(Node&)>;
 
-/// Holds from `first_opset` until a later entry of the same name.
+/// An entry of the table. It applies from `first_opset` until a later entry of the same name.
 struct Operator {
-  /// With its domain in front, unless that is ONNX's own: "Relu", "com.microsoft.Attention".
+  /// The name has its domain in front, unless that is ONNX's own: "Relu", "com.microsoft.Attention".
   std::string_view name;
   std::int64_t first_opset;
   Translation translate;
@@ -57,15 +57,16 @@ Operators shape_operators();
 Operators signal_operators();
 Operators window_operators();
 
-/// Sorted by name, and then from the newest opset to the oldest.
+/// Returns all entries, sorted by name, and then from the newest opset to the oldest.
 const Operators& all_operators();
 
-/// The entries for a node's operator, whatever their opsets.
-std::span<const Operator> entries_for(const NodeProto& node);
-/// Null if Ingot lacks the node's operator at these opsets.
+/// Returns the entries of an operator, whatever their opsets.
+std::span<const Operator> entries_named(std::string_view name);
+/// These return null if Ingot lacks the operator at that opset.
 const Operator* find_operator(const Opsets& opsets, const NodeProto& node);
 const Operator* find_operator(std::string_view name, std::int64_t opset);
 
+/// Returns the `Operator::name` of a node's operator.
 std::string full_name(const NodeProto& node);
 
 }  // namespace ingot::onnx

@@ -1,18 +1,12 @@
 #include "frontend/onnx/sequence.hpp"
 
-#include "ir/ops/elementwise.hpp"
-#include "ir/ops/generators.hpp"
-#include "ir/ops/movement/movement.hpp"
-#include "ir/ops/reductions.hpp"
-
 namespace ingot::onnx {
 namespace {
 
 using Packed = Sequence::Packed;
 
 Packed pack_one(Term item) {
-  return {ops::reshape(item, {item.type().elements()}),
-          ops::dims(item.builder(), {DType::i64, {1, item.rank()}}, item.shape())};
+  return {flattened(item), ops::dims(item.builder(), {DType::i64, {1, item.rank()}}, item.shape())};
 }
 
 /// Pads the rows of `shapes` with -1 up to `width`.

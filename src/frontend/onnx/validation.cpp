@@ -19,7 +19,7 @@ struct GraphSize {
 
 std::string describe_unknown(const Opsets& opsets, const NodeProto& node) {
   std::string name = spell_name(full_name(node));
-  if (entries_for(node).empty()) return name;
+  if (entries_named(full_name(node)).empty()) return name;
   const auto opset = opsets.find(node.domain);
   return opset == opsets.end() ? name + " without an opset"
                                : fmt::format("{} of opset {}", name, opset->second);
@@ -31,7 +31,7 @@ class Validator {
 
   GraphSize visit(const GraphProto& graph, const Opsets& opsets, int depth) {
     check_depth(depth);
-    graphs.push_back(&graph);
+    topological_order(graph);  // which throws if there is a cycle
     GraphSize size{std::ssize(graph.nodes)};
     const auto include = [&](const GraphSize& inner) {
       size = {size.nodes + inner.nodes, std::max(size.depth, inner.depth + 1)};
@@ -51,7 +51,6 @@ class Validator {
   }
 
   UnknownOperators unknown;
-  std::vector<const GraphProto*> graphs;
 
  private:
   static void check_depth(int depth) {
@@ -80,13 +79,10 @@ class Validator {
 }  // namespace
 
 std::int64_t validate(const ModelProto& model, std::string_view name) {
-  const auto context = [&] { return std::string(name); };
   Validator validator(model);
-  const GraphSize size = in_context(context, [&] { return validator.visit(model.graph, model.opsets, 0); });
+  const GraphSize size = in_context([&] { return std::string(name); },
+                                    [&] { return validator.visit(model.graph, model.opsets, 0); });
   refuse_unknown(name, validator.unknown, "node");
-  in_context(context, [&] {
-    for (const GraphProto* graph : validator.graphs) topological_order(*graph);
-  });
   return size.nodes;
 }
 

@@ -1,9 +1,5 @@
 #include "frontend/onnx/value.hpp"
 
-#include "ir/ops/elementwise.hpp"
-#include "ir/ops/generators.hpp"
-#include "ir/ops/movement/movement.hpp"
-
 namespace ingot::onnx {
 namespace {
 
@@ -22,10 +18,10 @@ void expect(const Value& value, const Form& wanted) {
 /// Returns a tensor's rank at run time, as an i64 scalar.
 Term rank_at_run_time(graph::Builder& builder, const Value& value) {
   const Polymorphic* polymorphic = value.polymorphic();
-  if (polymorphic == nullptr) return ops::scalar_of(builder, value.padded().rank(), DType::i64);
+  if (polymorphic == nullptr) return integer_of(builder, value.padded().rank());
   Term rank;
   for (const auto& [number, known] : polymorphic->cases) {
-    const Term own = ops::scalar_of(builder, std::ssize(known.shape), DType::i64);
+    const Term own = integer_of(builder, std::ssize(known.shape));
     rank = rank ? ops::select(polymorphic->selector->is(number), own, rank) : own;
   }
   return rank;
@@ -37,9 +33,7 @@ Value with_run_time_rank(Term padded, Term rank, const Ranks& ranks) {
                           std::make_shared<const Selector>(Selector{rank, {ranks.begin(), ranks.end()}})};
   for (const std::int64_t own : ranks)
     polymorphic.cases.emplace(own, Case{part(padded.shape(), padded.rank() - own, padded.rank())});
-  Value value;
-  value.contents = std::move(polymorphic);
-  return value;
+  return polymorphic;
 }
 
 }  // namespace
@@ -51,7 +45,7 @@ Term at_rank(Term x, std::int64_t rank) {
 
 Term Selector::is(std::size_t number) const {
   if (index.dtype() == DType::boolean) return number == 0 ? index : ops::bit_not(index);
-  return ops::equal(index, ops::scalar_of(index.builder(), static_cast<std::int64_t>(number), DType::i64));
+  return ops::equal(index, integer_of(index.builder(), static_cast<std::int64_t>(number)));
 }
 
 Term Value::tensor() const {

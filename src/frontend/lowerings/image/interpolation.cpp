@@ -92,7 +92,7 @@ Term reflect(Term pixel, const Dim& extent, bool aligns_corners) {
 }  // namespace
 
 Term interpolate(FreshSymbols& symbols, Term x, const Interpolation& how, std::vector<AxisSamples> axes) {
-  // Lanes must gather along the innermost axis, so that goes first, before the image has grown.
+  // Resizing the innermost axis takes slow vector gathers, so it goes first, before the image has grown.
   std::ranges::sort(axes, std::greater(), &AxisSamples::axis);
   const DType dtype = x.dtype();
   for (const AxisSamples& samples : axes) {
@@ -118,8 +118,8 @@ Term as_pixel(Term x, DType dtype) {
   if (!is_integer(dtype) || x.dtype() == dtype) return ops::cast(x, dtype);
   const bool is_signed = is_signed_integer(dtype);
   const double limit = std::ldexp(1, static_cast<int>(8 * size_of(dtype)) - (is_signed ? 1 : 0));
-  const Term raised = ops::maximum(ops::round(x), ops::scalar_like(x, is_signed ? -limit : 0));
-  return ops::cast(ops::minimum(raised, ops::scalar_like(x, std::floor(std::nextafter(limit, 0)))), dtype);
+  const double highest = std::floor(std::nextafter(limit, 0));
+  return ops::cast(clamp(ops::round(x), is_signed ? -limit : 0, highest), dtype);
 }
 
 Term sample_points(Term x, const Terms& coordinates, const GridSampling& how) {

@@ -28,7 +28,8 @@ Term window_counts(Term x, const Pooling& pooling, bool counts_padding) {
   Shape counted = spatial_dims(x);
   ops::Window window = window_of(pooling, counted);
   for (std::size_t axis = 0; counts_padding && axis < counted.size(); ++axis) {
-    const Dim overhang = max(window.after[axis] - pooling.window.after[axis], 0);  // which never counts
+    // The padding that `ceil_mode` adds never counts.
+    const Dim overhang = max(window.after[axis] - pooling.window.after[axis], 0);
     counted[axis] += window.before[axis] + window.after[axis] - overhang;
     window.before[axis] = 0;
     window.after[axis] = overhang;

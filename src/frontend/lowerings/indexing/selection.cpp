@@ -46,8 +46,7 @@ Term starts_run(Term rows) {
   const Term previous = ops::gather(rows, ops::relu(step + -1), 0);
   const Term has_number = ops::bit_or(ops::equal(rows, rows), ops::equal(previous, previous));
   const Term differs = ops::bit_and(ops::bit_not(ops::equal(rows, previous)), has_number);
-  return ops::bit_or(flattened(ops::reduce(ops::maximizing, differs, {1})),
-                     ops::equal(step, ops::scalar_like(step, 0)));
+  return ops::bit_or(flattened(ops::reduce(ops::maximizing, differs, {1})), is_equal(step, 0));
 }
 
 /// Returns the vector that has `values[i]` at `permutation[i]`.

@@ -35,7 +35,7 @@ Term position_of_extreme(Term x, const ops::Combiner& how, std::int64_t axis, bo
 
 Term first_greatest(Term x, std::int64_t axis) {
   const Term is_greatest = ops::equal(x, ops::reduce(ops::maximizing, x, {axis}));
-  const Term last = ops::scalar_of(x.builder(), x.dim(axis) - 1, DType::i64);
+  const Term last = integer_of(x.builder(), x.dim(axis) - 1);
   return ops::reduce(ops::minimizing, ops::select(is_greatest, positions_along(x, axis), last), {axis});
 }
 

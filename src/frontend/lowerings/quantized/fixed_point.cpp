@@ -50,7 +50,7 @@ Term rescale(Term x, double factor) {
     multiplier /= 2;
     ++exponent;
   }
-  const auto number = [&](std::int64_t value) { return ops::scalar_of(x.builder(), value, DType::i64); };
+  const auto number = [&](std::int64_t value) { return integer_of(x.builder(), value); };
   // A smaller factor leaves nothing of an i32.
   if (exponent < -31) return cast(x, DType::i64) * number(0);
   return scale(x, number(multiplier), number(31 - exponent), Rounds::twice);

@@ -5,8 +5,6 @@
 
 #include "ir/graph/labels.hpp"
 #include "ir/ops/broadcasting.hpp"
-#include "ir/ops/movement/gather.hpp"
-#include "ir/ops/movement/movement.hpp"
 
 namespace ingot::onnx {
 namespace {

@@ -4,8 +4,6 @@
 
 #include "ir/graph/labels.hpp"
 #include "ir/ops/broadcasting.hpp"
-#include "ir/ops/generators.hpp"
-#include "ir/ops/movement/movement.hpp"
 
 namespace ingot::onnx {
 

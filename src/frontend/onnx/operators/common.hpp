@@ -1,4 +1,4 @@
-// What several families of ONNX's operators share: readers of their attributes and inputs.
+// Readers of attributes and inputs that several families of ONNX's operators share.
 #pragma once
 
 #include "frontend/lowerings/image/windows.hpp"

@@ -8,10 +8,7 @@ namespace ingot::onnx {
 namespace {
 
 Term suppress(Node& node) {
-  Term boxes = node[0];
-  const Term scores = node[1];
-  if (boxes.rank() != 3 || scores.rank() != 3)
-    fail("boxes {} and scores {} do not have three axes each", boxes.type(), scores.type());
+  Term boxes = of_rank(node[0], 3);
   if (node.flag("center_point_box")) {
     const Term center = ops::slice(boxes, 2, 0, 2);
     const Term radius = ops::slice(boxes, 2, 2, 2) * 0.5;
@@ -24,7 +21,7 @@ Term suppress(Node& node) {
   const Suppression limits{.most_per_class = scalar_or_zero(2, DType::i64),
                            .overlap_threshold = scalar_or_zero(3, boxes.dtype()),
                            .score_threshold = node.has_input(4) ? as_scalar(node[4]) : Term()};
-  return non_max_suppression(node.symbols(), boxes, scores, limits);
+  return non_max_suppression(node.symbols(), boxes, node[1], limits);
 }
 
 Term align(Node& node) {

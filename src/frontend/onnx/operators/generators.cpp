@@ -53,7 +53,7 @@ Term eye_like(Node& node) {
 Term one_hot(Node& node) {
   Term hot = ops::cast(node[0], DType::i64);
   const std::int64_t axis = normalize_axis(node.integer("axis", -1), hot.rank() + 1);
-  const Dim depth = node.dims(ops::cast(as_scalar(node[1]), DType::i64), dim_range).front();
+  const Dim depth = read_dim(node.symbols(), ops::cast(as_scalar(node[1]), DType::i64));
   hot = ops::select(is_below(hot, 0), hot + integer_of(node.builder(), depth), hot);
   const Term classes = along(ops::iota(node.builder(), depth), axis, hot.rank() + 1);
   const Term is_hot = ops::equal(unsqueeze(hot, axis), classes);

@@ -35,7 +35,8 @@ struct Numerals {
   }
 };
 
-/// The three changes of base: a group is some items, a group has some bits, and so does a word.
+/// The three changes of base. Items are the digits of a group, the groups are written out as bits, and those
+/// bits are the digits of the words.
 struct Layout {
   Numerals items;
   Numerals group_bits;
@@ -84,7 +85,7 @@ Term pack(Node& node) {
 
 Term unpack(Node& node) {
   const Layout layout = read_layout(node, node[0].dtype());
-  const Dim count = node.dims(as_scalar(node[1]), dim_range).front();
+  const Dim count = read_dim(node.symbols(), node[1]);
   return along_rows(node, DType::u8, [&](Term words) {
     node.builder().require_equal(words.dim(-1), layout.words(count), "the words do not hold `count` values");
     const Term groups = layout.group_bits.read(layout.word_bits.spell(words), layout.groups(count));

@@ -32,10 +32,7 @@ Term bernoulli(Node& node, DType dtype, const Shape& /*shape*/) {
 Translation of_shape(Distribution distribution) {
   return [=](Node& node) {
     const DType dtype = dtype_attribute(node, "dtype").value_or(DType::f32);
-    const Integers shape = node.integers("shape");
-    const auto is_dim = [](std::int64_t dim) { return dim >= dim_range.low && dim <= dim_range.high; };
-    if (!std::ranges::all_of(shape, is_dim)) fail("{} is not a possible shape", to_string(shape));
-    return distribution(node, dtype, to_shape(shape));
+    return distribution(node, dtype, checked_shape(node.integers("shape")));
   };
 }
 
@@ -52,7 +49,7 @@ Term multinomial(Node& node) {
 }
 
 Terms dropout(Node& node) {
-  node.disregard({"is_test", "ratio"});  // before opset 12, it is the runtime that chooses to train
+  node.disregard({"is_test", "ratio"});  // before opset 12, the runtime chooses whether to train
   const Term x = node[0];
   const Term given_ratio = node.optional(1);
   const Term is_training = node.optional(2);

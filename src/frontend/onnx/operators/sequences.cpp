@@ -13,11 +13,9 @@ Term item_at(Node& node, const Sequence& sequence, const Dim& position) {
 
 /// Reads a position up to `last`, which is also the default. A negative one counts back from `length`.
 Dim position_of(Node& node, std::size_t input, const Dim& length, const Dim& last) {
-  Dim position = last;
-  if (const Term given = node.optional(input)) {
-    position = node.dims(as_scalar(given), {-dim_range.high, dim_range.high}).front();
-    position = from_start(position, length);
-  }
+  const Term given = node.optional(input);
+  const Range range{-dim_range.high, dim_range.high};
+  Dim position = given ? from_start(node.dims(as_scalar(given), range).front(), length) : last;
   const std::string outside = "the position is outside the sequence";
   node.builder().require_at_most(0, position, outside);
   node.builder().require_at_most(position, last, outside);
@@ -33,19 +31,18 @@ Values tabulate(Node& node, const Dim& length, FunctionRef<Terms(const Dim&)> it
     for (const Term item : items(node.symbols().next())) sequences.emplace_back(Sequence(item.dtype(), {}));
     return Terms();
   });
-  const auto extend = [&](Values values, const Dim& position) {
-    const Terms next = items(position);
-    for (std::size_t i = 0; i < values.size(); ++i)
-      values[i] = values[i].sequence().inserted(node.symbols(), values[i].sequence().length(), next[i]);
-    return values;
-  };
   Forms forms(sequences.size(), {.is_sequence = true});
-  const Terms parts = repeat(node.builder(), node.symbols(), length, take_apart(builder, sequences, forms), 0,
-                             [&](const Dim& iteration, const Terms& carried) {
-                               const Values longer = extend(assemble(forms, carried), iteration);
-                               forms = mapped(longer, [](const Value& value) { return form_of(value); });
-                               return take_apart(builder, longer, forms);
-                             });
+  const auto extend = [&](const Dim& position, const Terms& carried) {
+    Values values = assemble(forms, carried);
+    const Terms next = items(position);
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      values[i] = values[i].sequence().inserted(node.symbols(), values[i].sequence().length(), next[i]);
+      forms[i] = form_of(values[i]);
+    }
+    return take_apart(builder, values, forms);
+  };
+  const Terms parts =
+      repeat(builder, node.symbols(), length, take_apart(builder, sequences, forms), 0, extend);
   return assemble(forms, parts);
 }
 
@@ -144,8 +141,7 @@ Values map(Node& node) {
     const Values arguments = mapped(inputs, [&](const Value& input) {
       return form_of(input).is_sequence ? item_at(node, input.sequence(), position) : input;
     });
-    return mapped(node.translator().apply(node.graph("body"), arguments),
-                  [](const Value& value) { return value.tensor(); });
+    return tensors_of(node.translator().apply(node.graph("body"), arguments));
   });
 }
 

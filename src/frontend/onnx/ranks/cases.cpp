@@ -3,9 +3,7 @@
 #include <utility>
 
 #include "frontend/onnx/ranks/joining.hpp"
-#include "ir/ops/elementwise.hpp"
-#include "ir/ops/generators.hpp"
-#include "ir/ops/movement/movement.hpp"
+#include "support/scoped_value.hpp"
 
 namespace ingot::onnx {
 
@@ -21,13 +19,13 @@ Values CaseSplitter::for_each_case(const Polymorphic& value, FunctionRef<Values(
 
 Values CaseSplitter::split(const std::shared_ptr<const Selector>& selector, bool keeps_values,
                            FunctionRef<Values(std::size_t)> build) {
-  const Exclusions outer = excluded_;
-  const graph::Origins origins = builder_.origins;
   std::vector<Arm> arms;
   std::map<std::size_t, std::string> errors;
   Exclusions after_last_arm;
   for (const std::size_t number : selector->numbers) {
-    if (is_excluded(selector, number)) continue;
+    if (excluded_.contains({selector, number})) continue;
+    const ScopedValue outer_exclusions(excluded_, excluded_);
+    const ScopedValue outer_origins(builder_.origins, builder_.origins);
     for (const std::size_t other : selector->numbers) {
       if (other != number) excluded_.emplace(selector, other);
     }
@@ -44,8 +42,6 @@ Values CaseSplitter::split(const std::shared_ptr<const Selector>& selector, bool
     } catch (const Error& error) {
       errors.emplace(number, error.what());
     }
-    excluded_ = outer;
-    builder_.origins = origins;
   }
 
   if (arms.empty()) throw Error(errors.begin()->second);
@@ -61,7 +57,7 @@ Value CaseSplitter::narrowed(Value value) const {
   auto* polymorphic = std::get_if<Polymorphic>(&value.contents);
   if (polymorphic == nullptr) return value;
   std::erase_if(polymorphic->cases,
-                [&](const auto& entry) { return is_excluded(polymorphic->selector, entry.first); });
+                [&](const auto& entry) { return excluded_.contains({polymorphic->selector, entry.first}); });
   invariant(!polymorphic->cases.empty(), "every case of a value is ruled out");
   const Case first = polymorphic->cases.begin()->second;
   if (std::ranges::any_of(polymorphic->cases, [&](const auto& entry) { return entry.second != first; }))
@@ -91,15 +87,8 @@ Value CaseSplitter::with_ranks(const Value& value, const Ranks& ranks, std::stri
 }
 
 Values CaseSplitter::in_region(FunctionRef<Values()> build) {
-  const Exclusions outer = excluded_;
-  Values values = build();
-  excluded_ = outer;
-  return values;
-}
-
-bool CaseSplitter::is_excluded(const std::shared_ptr<const Selector>& selector, std::size_t number) const {
-  const auto [first, last] = excluded_.equal_range(selector);
-  return std::any_of(first, last, [&](const auto& entry) { return entry.second == number; });
+  const ScopedValue outer_exclusions(excluded_, excluded_);
+  return build();
 }
 
 void CaseSplitter::rule_out(const std::shared_ptr<const Selector>& selector, std::size_t number,

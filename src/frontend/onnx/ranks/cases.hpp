@@ -13,8 +13,6 @@
 // and is not built for later nodes.
 #pragma once
 
-#include <map>
-
 #include "frontend/onnx/value.hpp"
 
 namespace ingot::onnx {
@@ -39,13 +37,12 @@ class CaseSplitter {
   Values in_region(FunctionRef<Values()> build);
 
  private:
-  /// For each selector, the cases that cannot hold at the insertion point.
-  using Exclusions = std::multimap<std::shared_ptr<const Selector>, std::size_t>;
+  /// The cases that cannot hold at the insertion point, each as a selector and a number.
+  using Exclusions = std::set<std::pair<std::shared_ptr<const Selector>, std::size_t>>;
 
   /// Builds an arm for each case that can hold, and joins them. `keeps_values` is for `join_arms`.
   Values split(const std::shared_ptr<const Selector>& selector, bool keeps_values,
                FunctionRef<Values(std::size_t)> build);
-  bool is_excluded(const std::shared_ptr<const Selector>& selector, std::size_t number) const;
   /// Makes a run fail if this case holds.
   void rule_out(const std::shared_ptr<const Selector>& selector, std::size_t number,
                 const std::string& message);

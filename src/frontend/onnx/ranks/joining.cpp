@@ -6,10 +6,6 @@
 //   arm 1 gives rank 1                                      index = 1
 #include "frontend/onnx/ranks/joining.hpp"
 
-#include "ir/ops/elementwise.hpp"
-#include "ir/ops/generators.hpp"
-#include "ir/ops/movement/movement.hpp"
-
 namespace ingot::onnx {
 namespace {
 
@@ -112,7 +108,7 @@ class JoinedResult {
     Term index;
     for (std::size_t i = 0; i < paths_.size(); ++i) {
       if (paths_[i].arm != arm) continue;
-      const Term own = ops::scalar_of(builder, static_cast<std::int64_t>(case_of_path_[i]), DType::i64);
+      const Term own = integer_of(builder, static_cast<std::int64_t>(case_of_path_[i]));
       index = index ? ops::select(inner_selector(arms[arm])->is(paths_[i].inner_case), own, index) : own;
     }
     return index;

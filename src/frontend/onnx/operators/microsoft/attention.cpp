@@ -96,7 +96,7 @@ Terms multi_head_attention(Node& node) {
 Term updated_cache(Term past, Term x, Term held, const Dim& capacity) {
   const Shape shape{x.dim(0), x.dim(1), capacity, x.dim(3)};
   const Term token = along(ops::iota(x.builder(), capacity), 2, 4) - held;
-  const Term last = ops::scalar_of(x.builder(), x.dim(2) - 1, DType::i64);
+  const Term last = integer_of(x.builder(), x.dim(2) - 1);
   const Term nearest = ops::broadcast(ops::minimum(ops::relu(token), last), shape);
   const Term fresh = keep(ops::less_equal(token, last), ops::gather_along(x, nearest, 2), 0);
   if (!past) return fresh;
@@ -121,7 +121,7 @@ Terms group_query_attention(Node& node) {
   if (node.integer("smooth_softmax", 0) == 1) fail("smooth_softmax = 1 is not supported");
   Terms parts = grouped_inputs(node);
   const Dim tokens = parts[0].dim(2);
-  const Dim total = node.dims(as_scalar(node[6]), dim_range).front();
+  const Dim total = read_dim(node.symbols(), node[6]);
   const Term lengths = heads::per_sample(node[5]) + 1;
   // A first prompt has no past, and is padded at its end.
   const Term held = ops::relu(lengths - integer_of(node.builder(), tokens));

@@ -9,11 +9,6 @@ namespace {
 
 constexpr double default_epsilon = 1e-12;
 
-Terms rounded(Terms terms, DType dtype) {
-  for (Term& term : terms) term = ops::cast(term, dtype);
-  return terms;
-}
-
 Term last_axis_norm(Node& node, Term x, Term scale, Term bias) {
   const Term normal = ops::layer_norm(x, normalize_axis(-1, x.rank()), node.real("epsilon", default_epsilon));
   return plus_optional(normal * ops::widened(scale), bias);
@@ -27,8 +22,7 @@ Term skip_sum(Node& node, std::size_t bias) {
 /// The outputs between the result and the sum are statistics for training.
 Terms with_sum(Node& node, Term y, Term sum) {
   if (node.wants_output(1) || node.wants_output(2)) fail("its outputs for training are not supported");
-  const Terms results = rounded({y, sum}, node[0].dtype());
-  return {results[0], Term(), Term(), results[1]};
+  return {ops::cast(y, node[0].dtype()), Term(), Term(), ops::cast(sum, node[0].dtype())};
 }
 
 Terms skip_layer_norm(Node& node) {
@@ -51,13 +45,14 @@ Terms embed_layer_norm(Node& node) {
   Term sum = embedded(2, words);
   sum = sum + embedded(3, node.optional(8) ? node[8] : positions_along(words, 1));
   if (const Term segments = node.optional(1)) sum = sum + embedded(4, segments);
-  const Terms results = rounded({last_axis_norm(node, sum, node[5], node[6]), sum}, node[2].dtype());
+  const Term y = ops::cast(last_axis_norm(node, sum, node[5], node[6]), node[2].dtype());
+  sum = ops::cast(sum, node[2].dtype());
 
   const Term mask = node.optional(7);
   const Term lengths =
       mask ? merge_from(ops::reduce(ops::summing, ops::cast(is_equal(mask, 1), DType::i32), {1}), 0)
            : zeros(node.builder(), DType::i32, {words.dim(0)});
-  return {results[0], lengths, results[1]};
+  return {y, lengths, sum};
 }
 
 Term fused_matmul(Node& node) {
