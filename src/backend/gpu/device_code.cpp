@@ -11,7 +11,13 @@ namespace ingot::gpu {
 namespace {
 
 struct Nvrtc : runtime::SharedLibrary {
-  Nvrtc() : SharedLibrary({"libnvrtc.so.13", "libnvrtc.so.12"}) {}
+  Nvrtc() : SharedLibrary({"libnvrtc.so.13", "libnvrtc.so.12"}) {
+    if (!is_loaded())
+      fail(
+          "compiling for CUDA needs libnvrtc.so.12 or .13; install the CUDA toolkit, or put its folder in "
+          "LD_LIBRARY_PATH");
+    if (!has_all()) fail("this NVRTC is not usable: {}", error());
+  }
 
   using Program = void*;
   using Size = int (*)(Program, std::size_t*);
@@ -27,18 +33,8 @@ struct Nvrtc : runtime::SharedLibrary {
   Get code = find("nvrtcGetCUBIN");
 };
 
-Nvrtc load_nvrtc() {
-  Nvrtc nvrtc;
-  if (!nvrtc.is_loaded())
-    fail(
-        "compiling for CUDA needs libnvrtc.so.12 or .13; install the CUDA toolkit, or put its folder in "
-        "LD_LIBRARY_PATH");
-  if (!nvrtc.has_all()) fail("this NVRTC is not usable: {}", nvrtc.error());
-  return nvrtc;
-}
-
 const Nvrtc& loaded_nvrtc() {
-  static const Nvrtc nvrtc = load_nvrtc();
+  static const Nvrtc nvrtc;
   return nvrtc;
 }
 

@@ -47,8 +47,7 @@ loops::Kernel schedule_elements(const loops::Group& group) {
 
 /// Whether a thread may return early, which would deadlock its block at the next barrier.
 bool may_exit_early(const kernel::Function& function) {
-  return contains(mapped(function.instructions, [](const auto& each) { return each.opcode; }),
-                  kernel::Opcode::leave);
+  return std::ranges::count(function.instructions, kernel::Opcode::leave, &kernel::Instruction::opcode) > 0;
 }
 
 /// Builds an irregular operator's loop program, with a thread block for each task if it has enough

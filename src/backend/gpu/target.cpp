@@ -1,7 +1,6 @@
 #include "backend/gpu/target.hpp"
 
 #include <algorithm>
-#include <vector>
 
 #include "runtime/devices/device.hpp"
 

@@ -90,8 +90,7 @@ void ThreadBlock::fetch(const SharedMatrix& tile, const TileOrigin& origin,
   const Vectors vectors(origin.columns, block.dtype);
 
   const auto start = [&](const Dim& iteration) -> std::function<void()> {
-    const kernel::Variable held =
-        code_.variable(Val(0).as(code_, {arithmetic_dtype(block.dtype), vectors.width()}));
+    const kernel::Variable held = code_.variable(0, {arithmetic_dtype(block.dtype), vectors.width()});
     bool is_copied = false;
     emit_iteration(iteration, block, origin, vectors, [&](const TilePosition& position) {
       const FetchSource source = locate(position);

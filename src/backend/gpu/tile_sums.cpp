@@ -43,8 +43,8 @@ TileSums::TileSums(const ThreadBlock& thread_block, const Cores& cores, const Ti
       thread_in_unit_(thread_block.thread() % cores.threads_in_unit()),
       width_(cores.are_tensor ? 2 : static_cast<int>(tiling.own_columns)) {
   const auto add_fragment = [&](const Dim& row, const Dim& column) {
-    fragments_.push_back({row, unit_[2] * tiling.own_columns + column,
-                          code_.variable(Val(0).as(code_, {cores.sums, width_}))});
+    fragments_.push_back(
+        {row, unit_[2] * tiling.own_columns + column, code_.variable(0, {cores.sums, width_})});
   };
   if (!cores.are_tensor) {
     // Neighbouring threads have neighbouring rows, which lie in different banks.

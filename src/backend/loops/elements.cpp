@@ -179,8 +179,7 @@ Val Elements::move(const Node& node, const ops::Movement& movement, const Index&
 
 kernel::Variable Elements::accumulator(const Node& reduction, int width) {
   const DType dtype = arithmetic_dtype(reduction.result()->dtype());
-  const Val identity = reduction.as<ops::Reduction>()->combiner().identity(code_, dtype);
-  return code_.variable(identity.as(code_, {dtype, width}));
+  return code_.variable(reduction.as<ops::Reduction>()->combiner().identity(code_, dtype), {dtype, width});
 }
 
 void Elements::accumulate(const Node& reduction, const ops::Summand& summand, const kernel::Variable& total) {

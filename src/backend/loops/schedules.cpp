@@ -37,19 +37,15 @@ struct LoopNest {
     width = static_cast<int>(std::bit_ceil(static_cast<std::uint64_t>(longest)));
   }
 
-  void over_run(kernel::Builder& code, const Index& start, const Dim& first, const Dim& count,
-                Visit visit) const {
-    code.vector_loop(count, width,
-                     [&](const Dim& step) { visit(joined(start, unflatten(first + step, run))); });
+  /// Visits `count` elements of the run at `start`, from `first` on. `looper` emits the vector loop. It is
+  /// the builder, or a blocked summation to which each visit adds a vector.
+  void over_run(auto& looper, const Index& start, const Dim& first, const Dim& count, Visit visit) const {
+    looper.vector_loop(count, width,
+                       [&](const Dim& step) { visit(joined(start, unflatten(first + step, run))); });
   }
 
-  /// `looper` emits the vector loop. It is `code` itself, or a blocked summation to which each visit adds a
-  /// vector.
   void serially(kernel::Builder& code, auto& looper, Visit visit) const {
-    code.nest(outer, [&](const Index& start) {
-      looper.vector_loop(product(run), width,
-                         [&](const Dim& step) { visit(joined(start, unflatten(step, run))); });
-    });
+    code.nest(outer, [&](const Index& start) { over_run(looper, start, 0, product(run), visit); });
   }
 
   Dim vectors() const { return product(outer) * ceil_divide(product(run), width); }

@@ -74,14 +74,13 @@ class CallRoutine {
                                     : convert(kernel::select((bytes >> 32) == 0, bytes, 0), DType::i32);
   }
 
-  Val text(const std::string& text) { return address_of(kernel::Opcode::text, text, 0); }
-  Val routine(const std::string& name) { return address_of(kernel::Opcode::function, name, 0); }
-  Val data(const std::string& name) { return address_of(kernel::Opcode::function, name, 1); }
+  Val text(const std::string& text) { return code.address_of(kernel::Opcode::text, text); }
+  Val routine(const std::string& name) { return code.address_of(kernel::Opcode::function, name); }
+  Val data(const std::string& name) { return code.address_of(kernel::Opcode::function, name, 1); }
   Val pointer(Val address) { return code.as_pointer(address, DType::u8); }
-  Val call(DType result, Val function, const std::vector<Val>& arguments) {
-    return code.emit(kernel::Opcode::call, {result}, joined({pointer(function)}, arguments));
-  }
   void leave(Val result) { code.emit(kernel::Opcode::leave, {}, {result}); }
+
+  static Val is_aligned(Val address) { return (address != 0) & ((address & (abi::alignment - 1)) == 0); }
 
   void note_failure(Status status, Val message) {
     set(offsetof(CallState, status), static_cast<int>(status));
@@ -94,9 +93,6 @@ class CallRoutine {
 
  private:
   Val as_word(Val value) { return value.is_literal() ? value.as(code, {}) : convert(value, DType::i64); }
-  Val address_of(kernel::Opcode opcode, const std::string& name, std::int64_t immediate) {
-    return as_word(code.emit(opcode, kernel::pointer_to(DType::u8), {}, immediate, name));
-  }
 
   DType size_type_;
 };

@@ -187,8 +187,6 @@ class ExportedRoutine : public CallRoutine {
     set(offsetof(abi::Call, weights), file + abi::alignment);
   }
 
-  static Val is_aligned(Val address) { return (address != 0) & ((address & (abi::alignment - 1)) == 0); }
-
   Val run_model(Val workspace, Val bytes, Val pool, Val stack_bytes) {
     require(is_aligned(workspace), "the workspace is null, or is not aligned to 64 bytes");
     if (!interface_.variables.empty()) stage_variables(workspace, bytes);
@@ -221,13 +219,8 @@ class ExportedRoutine : public CallRoutine {
   }
 
   void commit_variables(Val workspace) {
-    constexpr int chunk = 32;
     const Val to = pointer(state_);
-    const Val from = pointer(workspace);
-    const auto move = [&](const Dim& byte) { code.store(to, byte, code.load(from, byte)); };
-    const std::int64_t whole = interface_.state_bytes / chunk * chunk;
-    code.vector_loop(whole, chunk, move);
-    code.loop(interface_.state_bytes - whole, [&](const Dim& byte) { move(byte + whole); });
+    code.copy_bytes(to, pointer(workspace), interface_.state_bytes);
   }
 
   /// Fills in the table of callbacks, and calls the entry point if the arguments are valid.
@@ -235,7 +228,8 @@ class ExportedRoutine : public CallRoutine {
     set(offsetof(abi::Call, host), code.address(words, offsetof(CallState, host) / word_bytes));
     for (const Service& service : services_)
       set(offsetof(CallState, host) + service.offset, routine(service.routine.name));
-    code.when(status_of_requirements() == 0, [&] { call(DType::i32, routine(abi::entry_name), {words}); });
+    code.when(status_of_requirements() == 0,
+              [&] { code.call(DType::i32, routine(abi::entry_name), {words}); });
   }
 
   const Interface& interface_;

@@ -138,9 +138,7 @@ Interface::Interface(Settings settings, const runtime::Signature& signature, con
     inputs[variable.input].identifier = name_of_member(inputs[variable.input].name);
     add_variable(variable);
   }
-  has_functions = std::ranges::any_of(program.body, [](const instr::Instruction& instruction) {
-    return instruction.as<instr::Function>() != nullptr;
-  });
+  has_functions = std::ranges::any_of(program.body, instr::is_function);
   heap_bytes = heap_allowance(program, *this, target);
 }
 
@@ -166,9 +164,7 @@ std::int64_t Interface::staging_bytes() const { return round_up(Dim(state_bytes)
 
 std::vector<Port> Interface::symbolic_outputs() const {
   std::vector<Port> ports = outputs;
-  std::erase_if(ports, [](const Port& port) {
-    return port.depends_on_data || std::ranges::all_of(port.type.shape, &Dim::is_constant);
-  });
+  std::erase_if(ports, [](const Port& port) { return port.depends_on_data || port.has_fixed_shape(); });
   return ports;
 }
 

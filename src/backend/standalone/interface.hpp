@@ -26,6 +26,8 @@ struct Port {
   bool depends_on_data = false;
   /// The offset in the caller's state, if this is a variable's input or output. Those are not C parameters.
   std::optional<std::int64_t> state_offset{};
+
+  bool has_fixed_shape() const { return std::ranges::all_of(type.shape, &Dim::is_constant); }
 };
 
 /// A member of the structure that holds the caller's state.

@@ -20,15 +20,16 @@ class ServiceRoutine : public CallRoutine {
     const auto [kernel, arguments, tasks] = parameters<3>();
     const Val pool = get(offsetof(CallState, pool));
     code.when((pool == 0) | (tasks < 2),
-              [&] { leave(call(DType::i32, kernel, {pointer(arguments), word(0), tasks, word(0)})); });
-    leave(call(DType::i32, member(pool, 0), {pointer(pool), pointer(kernel), pointer(arguments), tasks}));
+              [&] { leave(code.call(DType::i32, kernel, {pointer(arguments), word(0), tasks, word(0)})); });
+    leave(
+        code.call(DType::i32, member(pool, 0), {pointer(pool), pointer(kernel), pointer(arguments), tasks}));
   }
 
   void stoppable_for() {
     const auto [kernel, arguments, tasks, work] = parameters<4>();
-    code.when(call(DType::i64, routine("poll"), {words}) == 0,
+    code.when(code.call(DType::i64, routine("poll"), {words}) == 0,
               [&] { leave(code.integer(DType::i32, abi::stopped)); });
-    leave(call(DType::i32, routine("parallel_for"), {words, kernel, arguments, tasks}));
+    leave(code.call(DType::i32, routine("parallel_for"), {words, kernel, arguments, tasks}));
   }
 
   void poll() {
@@ -61,7 +62,7 @@ class ServiceRoutine : public CallRoutine {
           write(read(slots + word_bytes) + axis * word_bytes, extent);
           bytes = bytes * extent;
         }
-        const Val memory = call(DType::i64, routine("allocate"), {words, bytes});
+        const Val memory = code.call(DType::i64, routine("allocate"), {words, bytes});
         set_member(read(slots), 0, memory);
         leave(memory);
       });
@@ -139,7 +140,7 @@ class ServiceRoutine : public CallRoutine {
   void run_on_deep_stack() {
     const auto [function, state] = parameters<2>();
     set(offsetof(abi::Call, stack_floor), convert(words, DType::i64) - get(offsetof(CallState, stack_bytes)));
-    leave(convert(call(DType::i32, function, {words, pointer(state)}) == 0, DType::i64));
+    leave(convert(code.call(DType::i32, function, {words, pointer(state)}) == 0, DType::i64));
   }
 
   void lower_floor() {

@@ -139,7 +139,7 @@ class TemplateLists {
   /// Returns the example program's C expression for a tensor's number of elements.
   std::string count_of(const Port& port, bool is_input) const {
     const std::string& name = port.identifier;
-    if (has_fixed_shape(port)) return count_macro(port);
+    if (port.has_fixed_shape()) return count_macro(port);
     std::vector<std::string> factors;
     for (const Dim& dim : port.type.shape) {
       const std::size_t axis = factors.size();
@@ -149,10 +149,6 @@ class TemplateLists {
                                                : fmt::format("shapes.{}[{}]", name, axis));
     }
     return fmt::format("(size_t)({})", join(factors, " * "));
-  }
-
-  static bool has_fixed_shape(const Port& port) {
-    return std::ranges::all_of(port.type.shape, &Dim::is_constant);
   }
 
   std::string count_macro(const Port& port) const {
@@ -179,7 +175,7 @@ class TemplateLists {
     add("port_table", " *   {:<6}  {}  {}[{}]{}", is_input ? "input" : "output", name, port.type.dtype,
         join(mapped(port.type.shape, [&](const Dim& dim) { return spell(dim); })),
         port.name == name ? "" : "  " + for_comment(port.name));
-    if (has_fixed_shape(port))
+    if (port.has_fixed_shape())
       add("element_counts", "#define {} {}", count_macro(port), port.type.bytes() / size_of(port.type.dtype));
 
     if (port.depends_on_data) {

@@ -16,8 +16,8 @@ class WeightsCheck : public CallRoutine {
       : CallRoutine(target), packed_bytes_(packed_bytes) {
     const Val file = pointer_parameter();
     const Val file_bytes = size_parameter();
-    const kernel::Variable is_intact = code.variable((file != 0) & ((file & (abi::alignment - 1)) == 0) &
-                                                     (file_bytes == abi::alignment + packed_bytes));
+    const kernel::Variable is_intact =
+        code.variable(is_aligned(file) & (file_bytes == abi::alignment + packed_bytes));
     code.when(is_intact.get(), [&] {
       for (std::size_t i = 0; i < abi::alignment / word_bytes; ++i)
         is_intact.set(is_intact.get() & (read(file + i * word_bytes) == (i < tag.size() ? tag[i] : 0)));

@@ -21,10 +21,10 @@ Footprint peak_of(const Program& program, Scratch scratch, Fixing fix) {
   });
   Abbreviations names;
   std::map<Time, Dim> changes;
-  for (std::size_t i = 0; i < program.buffers.size(); ++i) {
-    const Lifetime& lifetime = lifetimes.buffers[i];
-    if (program.buffers[i].kind != Buffer::Kind::arena || lifetime.accesses.empty()) continue;
-    const Dim bytes = names.shorten(max(fix(program.buffers[i].type.bytes()), 0));
+  for (const BufferId id : lifetimes.in_arena) {
+    const Lifetime& lifetime = lifetimes[id];
+    if (lifetime.accesses.empty()) continue;  // scratch memory that is excluded
+    const Dim bytes = names.shorten(max(fix(program[id].type.bytes()), 0));
     changes[lifetime.begin()] += bytes;
     changes[lifetime.end + 1] += -bytes;
   }

@@ -209,6 +209,8 @@ struct Instruction {
   }
 };
 
+inline bool is_function(const Instruction& instruction) { return instruction.as<Function>() != nullptr; }
+
 struct Program {
   /// The input dims, in signature order.
   std::vector<Dim> symbols;
@@ -221,6 +223,12 @@ struct Program {
   Block layout;
   /// Whether all buffers are in a device's memory, and the kernels run there.
   bool is_on_device = false;
+
+  /// Adds a buffer, and returns it as an `in` operand.
+  Operand declare(Buffer buffer) {
+    buffers.push_back(std::move(buffer));
+    return {static_cast<BufferId>(buffers.size() - 1), 0};
+  }
 
   Buffer& operator[](BufferId id) { return buffers[static_cast<std::size_t>(id)]; }
   const Buffer& operator[](BufferId id) const { return buffers[static_cast<std::size_t>(id)]; }

@@ -56,6 +56,10 @@ void Lifetime::absorb(const Lifetime& other) {
 
 Lifetimes::Lifetimes(const Program& program) : buffers(program.buffers.size()) {
   LifetimeBuilder(*this).run(program.body);
+  for (std::size_t i = 0; i < buffers.size(); ++i) {
+    if (program.buffers[i].kind == Buffer::Kind::arena && !buffers[i].accesses.empty())
+      in_arena.push_back(static_cast<BufferId>(i));
+  }
 }
 
 bool Lifetimes::spans_call(const Lifetime& lifetime) const {
@@ -66,12 +70,7 @@ bool Lifetimes::spans_call(const Lifetime& lifetime) const {
 
 std::vector<std::vector<BufferId>> arena_conflicts(const Program& program) {
   Lifetimes lifetimes(program);
-  std::vector<BufferId> buffers;
-  for (std::size_t i = 0; i < program.buffers.size(); ++i) {
-    if (program.buffers[i].kind == Buffer::Kind::arena && !lifetimes.buffers[i].accesses.empty()) {
-      buffers.push_back(static_cast<BufferId>(i));
-    }
-  }
+  std::vector<BufferId> buffers = lifetimes.in_arena;
   std::ranges::sort(buffers, {}, [&](BufferId id) { return std::pair(lifetimes[id].begin(), id); });
 
   std::vector<std::vector<BufferId>> conflicts(program.buffers.size());

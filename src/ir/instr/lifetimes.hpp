@@ -36,6 +36,8 @@ struct Lifetimes {
   bool spans_call(const Lifetime& lifetime) const;
 
   std::vector<Lifetime> buffers;
+  /// The arena buffers that some instruction accesses, in ascending order.
+  std::vector<BufferId> in_arena;
   std::vector<Time> calls;  ///< ascending, and without tail calls
   std::unordered_map<const Instruction*, Span> instructions;
 };

@@ -23,8 +23,8 @@ Lowering::Lowering(const graph::Function& function, KernelMaker make_kernel) : m
     const TensorType record_of_one{DType::i64, {2}};
     Operands declared;
     for (const Value* value : values)
-      declared.push_back(
-          declare(kind, value->type().is_tensor() ? value->type() : record_of_one, declared.size()));
+      declared.push_back(program_.declare(
+          {kind, value->type().is_tensor() ? value->type() : record_of_one, std::ssize(declared)}));
     return declared;
   };
   const Values arguments = function.body->arguments();
@@ -65,14 +65,9 @@ bool Lowering::is_known_early(const TensorType& type) const {
   return symbols.size() == program_.symbols.size() + 1;
 }
 
-Operand Lowering::declare(Buffer::Kind kind, const TensorType& type, std::int64_t number, Tensor weight) {
-  program_.buffers.push_back({kind, type, number, std::move(weight)});
-  return {static_cast<BufferId>(program_.buffers.size() - 1), 0};
-}
-
 Operand Lowering::declare_temporary(const TensorType& type) {
-  if (!type.is_tensor()) return declare(Buffer::Kind::counted, type);
-  return declare(is_known_early(type) ? Buffer::Kind::arena : Buffer::Kind::heap, type);
+  if (!type.is_tensor()) return program_.declare({Buffer::Kind::counted, type});
+  return program_.declare({is_known_early(type) ? Buffer::Kind::arena : Buffer::Kind::heap, type});
 }
 
 Operand Lowering::ready_to_write(const Operand& temporary) {
@@ -223,7 +218,8 @@ void Lowering::lower_node(const Node& node) {
   if (node.as<ops::Fused>() != nullptr) {
     lower_kernel(node, std::move(operands));
   } else if (const auto* constant = node.as<ops::Constant>()) {
-    places_[node.result()] = declare(Buffer::Kind::weight, constant->value.type(), 0, constant->value);
+    places_[node.result()] =
+        program_.declare({Buffer::Kind::weight, constant->value.type(), 0, constant->value});
   } else if (const auto* view = node.as<ops::Movement>()) {
     if (node.as<ops::Assemble>() == nullptr) lower_view(node, *view);
   } else if (const auto* read = node.as<ops::ReadDim>()) {

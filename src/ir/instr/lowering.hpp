@@ -50,7 +50,6 @@ class Lowering {
   // Buffers and views.
   /// Whether a shape depends only on the input dims and the workers, and so is known when a run starts.
   bool is_known_early(const TensorType& type) const;
-  Operand declare(Buffer::Kind kind, const TensorType& type, std::int64_t number = 0, Tensor weight = {});
   Operand declare_temporary(const TensorType& type);
   /// Emits an `Allocate` for a buffer, and returns the buffer as an `out` operand.
   Operand ready_to_write(const Operand& temporary);

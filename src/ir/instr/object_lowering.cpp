@@ -17,7 +17,7 @@ std::vector<Dim> dims_of(const std::vector<graph::Value*>& values) {
 }  // namespace
 
 Operand Lowering::exchange() {
-  if (!exchange_) exchange_ = declare(Buffer::Kind::exchange, {DType::i64, {}});
+  if (!exchange_) exchange_ = program_.declare({Buffer::Kind::exchange, {DType::i64, {}}});
   return *exchange_;
 }
 
@@ -27,7 +27,7 @@ void Lowering::pack(const Operand& record, const Values& values) {
 
 Lowering::Operands Lowering::declare_counted(const Values& values) {
   return mapped(values, [&](const Value* value) {
-    return bound(places_[value] = declare(Buffer::Kind::counted, value->type()));
+    return bound(places_[value] = program_.declare({Buffer::Kind::counted, value->type()}));
   });
 }
 
@@ -123,7 +123,7 @@ void Lowering::lower_on_objects(const Node& node) {
   if (node.as<ops::Read>() != nullptr) return unpack(cell, node.results());
   invariant(node.as<ops::Write>() != nullptr, "an operator on objects has no lowering");
   // Nothing uses the old content, so it is released.
-  emit(Unpack{{}, true}, {cell, bound(declare(Buffer::Kind::counted, node.operand(1)->type()))});
+  emit(Unpack{{}, true}, {cell, bound(program_.declare({Buffer::Kind::counted, node.operand(1)->type()}))});
   pack(cell, {node.operand(1)});
 }
 

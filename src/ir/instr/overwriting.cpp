@@ -62,8 +62,7 @@ class Overwriting {
 
   void run() {
     Block& body = program_.body;
-    const auto end =
-        std::ranges::find_if(body, [](const Instruction& x) { return x.as<Function>() != nullptr; });
+    const auto end = std::ranges::find_if(body, is_function);
     const Block functions(end, body.end());
     body.erase(end, body.end());
 
@@ -152,15 +151,10 @@ class Overwriting {
     return unsafe;
   }
 
-  BufferId declare(Buffer buffer) {
-    program_.buffers.push_back(std::move(buffer));
-    return static_cast<BufferId>(program_.buffers.size() - 1);
-  }
-
   /// Redirects `outputs` to new arena buffers, and appends copies from those to the real outputs.
   void stage(const std::set<BufferId>& outputs) {
     std::map<BufferId, BufferId> stages;
-    for (const BufferId id : outputs) stages[id] = declare({arena, program_[id].type});
+    for (const BufferId id : outputs) stages[id] = program_.declare({arena, program_[id].type}).buffer;
     for_each_instruction(program_.body, [&](Instruction& instruction) {
       for (Operand& operand : instruction.operands) {
         if (instruction.as<Allocate>() == nullptr && stages.contains(operand.buffer))
@@ -176,7 +170,7 @@ class Overwriting {
   void await_failures(std::size_t commit) {
     const Tensor zero = Tensor::of_integers(DType::i64, {}, {0});
     const Instruction read{Read{Dim::symbol("#commit"), "the commit"},
-                           {{declare({weight, zero.type(), 0, zero}), 0}}};
+                           {program_.declare({weight, zero.type(), 0, zero})}};
     program_.body.insert(program_.body.begin() + std::ptrdiff_t(commit), read);
   }
 

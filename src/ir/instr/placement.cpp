@@ -48,20 +48,16 @@ constexpr std::array<Sample, std::tuple_size_v<Sampled>> samples{
 
 void place_arena(Program& program) {
   Lifetimes lifetimes(program);
-  std::vector<BufferId> buffers;
-  std::vector<std::size_t> positions(program.buffers.size());
-  for (std::size_t i = 0; i < program.buffers.size(); ++i) {
-    if (program.buffers[i].kind != Buffer::Kind::arena || lifetimes.buffers[i].accesses.empty()) continue;
-    positions[i] = buffers.size();
-    buffers.push_back(static_cast<BufferId>(i));
-  }
+  const std::vector<BufferId>& buffers = lifetimes.in_arena;
+  const auto box_of = [&](BufferId id) -> std::size_t {
+    return std::ranges::lower_bound(buffers, id) - buffers.begin();
+  };
   const std::vector<Dim> sizes = mapped(buffers, [&](BufferId id) { return padded_size(program[id]); });
   const auto conflicts = arena_conflicts(program);
   std::vector<Box> boxes;
   for (const BufferId id : buffers) {
     Box box{.life = {lifetimes[id].begin(), lifetimes[id].end},
-            .conflicts =
-                mapped(conflicts[index_of(id)], [&](BufferId other) { return positions[index_of(other)]; })};
+            .conflicts = mapped(conflicts[index_of(id)], box_of)};
     std::ranges::transform(samples, box.size.begin(),
                            [&](const Sample& sample) { return sample.evaluate(sizes[boxes.size()]); });
     boxes.push_back(std::move(box));

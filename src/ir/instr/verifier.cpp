@@ -25,11 +25,9 @@ void verify(const Program& program) {
     }
   });
 
-  const Lifetimes lifetimes(program);
-  for (std::size_t id = 0; id < program.buffers.size(); ++id) {
-    invariant(program.buffers[id].kind != arena || !lifetimes.spans_call(lifetimes.buffers[id]),
-              "an arena buffer is live across a call");
-  }
+  Lifetimes lifetimes(program);
+  for (const BufferId id : lifetimes.in_arena)
+    invariant(!lifetimes.spans_call(lifetimes[id]), "an arena buffer is live across a call");
 
   const auto conflicts = arena_conflicts(program);
   const Expansion expand(program.layout, [](const Dim& dim) { return Dim(estimate(dim)); });

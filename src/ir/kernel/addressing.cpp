@@ -189,6 +189,14 @@ bool Builder::copy_later(Val pointer, const Dim& offset, Val value) {
   return is_copy;
 }
 
+void Builder::copy_bytes(Val to, Val from, const Dim& bytes) {
+  constexpr int chunk = 32;
+  const auto move = [&](const Dim& byte) { store(to, byte, load(from, byte)); };
+  const Dim whole = bytes / chunk * chunk;
+  vector_loop(whole, chunk, move);
+  loop(bytes - whole, [&](const Dim& byte) { move(whole + byte); });
+}
+
 void Builder::prefetch(Val pointer, const Dim& offset) {
   emit(Opcode::prefetch, {}, {address(pointer, offset)});
 }

@@ -229,6 +229,14 @@ void Builder::check_index(Val is_inside, Val index, Val extent, std::int32_t sta
   });
 }
 
+Val Builder::address_of(Opcode opcode, const std::string& name, std::int64_t immediate) {
+  return convert(emit(opcode, pointer_to(DType::u8), {}, immediate, name), DType::i64);
+}
+
+Val Builder::call(DType result, Val function, const std::vector<Val>& arguments) {
+  return emit(Opcode::call, {result}, joined({as_pointer(function, DType::u8)}, arguments));
+}
+
 Dim Builder::thread_in_block(std::int64_t threads) {
   function_.threads = threads;
   return threads == 1 ? 0 : symbol_for(emit(Opcode::thread, {DType::i64}, {}), 0, threads - 1);

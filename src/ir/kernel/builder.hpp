@@ -49,6 +49,8 @@ class Builder {
   /// Returns the bits of a constant or of a splat of one, and nullopt for any other value.
   std::optional<std::int64_t> constant_of(Val value) const;
   Variable variable(Val initial);
+  /// Makes a variable of this type from a literal, or from a scalar that is broadcast to its lanes.
+  Variable variable(Val initial, Type type) { return variable(initial.as(*this, type)); }
   /// Allocates an array on the stack.
   Val local(DType dtype, std::int64_t elements);
   Val as_pointer(Val address, DType dtype);
@@ -71,6 +73,8 @@ class Builder {
   Val load(Val pointer, const Dim& offset);
   void store(Val pointer, const Dim& offset, Val value);
   void prefetch(Val pointer, const Dim& offset);
+  /// Emits `memcpy` in line, between pointers to u8.
+  void copy_bytes(Val to, Val from, const Dim& bytes);
   /// The number of non-contiguous vector accesses and of per-lane index divisions emitted so far.
   int scattered_accesses() const { return scattered_accesses_; }
 
@@ -102,6 +106,11 @@ class Builder {
   /// Emits a bounds check, which fails with `status` and reports the index and the extent. `how` is `leave`,
   /// or `report` for a thread of a thread block.
   void check_index(Val is_inside, Val index, Val extent, std::int32_t status, Opcode how);
+
+  // Calls, which only a CPU has. Addresses are i64 values.
+  /// Returns the address that an `Opcode::text` or an `Opcode::function` names.
+  Val address_of(Opcode opcode, const std::string& name, std::int64_t immediate = 0);
+  Val call(DType result, Val function, const std::vector<Val>& arguments);
 
   // Thread blocks, which only a GPU has.
   /// Assigns a block of `threads` threads to each task, and returns the index of this thread in the block.

@@ -2,7 +2,6 @@
 
 #include <bit>
 #include <cmath>
-#include <iterator>
 #include <limits>
 #include <numbers>
 
@@ -26,10 +25,7 @@ Decomposition decompose_as(Val x) {
 }  // namespace
 
 Val polynomial(Val x, std::initializer_list<double> coefficients) {
-  auto next = std::rbegin(coefficients);
-  Val sum = *next;
-  while (++next != std::rend(coefficients)) sum = multiply_add(x, sum, *next);
-  return sum;
+  return series(x, static_cast<int>(coefficients.size()), [&](int k) { return coefficients.begin()[k]; });
 }
 
 Val series(Val x, int terms, FunctionRef<double(int)> coefficient) {

@@ -2,10 +2,8 @@
 
 namespace ingot::kernel {
 
-RoundedSum two_sum(Val left, Val right) {
-  const Val sum = left + right;
-  const Val from_right = sum - left;
-  const Val error = (left - (sum - from_right)) + (right - from_right);
+DoubleDouble two_sum(Val left, Val right) {
+  const auto [sum, error] = extended_sum(left, right);
   return {sum, select(is_nan(error), 0, error)};
 }
 
@@ -18,7 +16,7 @@ Summation::Summation(Builder& code, std::vector<Variable> accumulators, const Di
   block_ = blocks.block;
   filled_ = code.variable(code.value(0));
   for (const Variable& accumulator : accumulators_)
-    totals_.push_back(code.variable(Val(0).as(code, accumulator.get().type())));
+    totals_.push_back(code.variable(0, accumulator.get().type()));
 }
 
 void Summation::reserve(const Dim& terms) const {
@@ -56,7 +54,6 @@ void Summation::nest(const Shape& extents, FunctionRef<void(const Index&)> body)
 }
 
 void Summation::vector_loop(const Dim& extent, int width, Builder::LoopBody body) const {
-  if (!filled_) return code_.vector_loop(extent, width, body);
   const Dim whole = extent / width;
   loop(whole,
        [&](const Dim& step) { code_.lanes(width, [&](const Dim& lane) { body(step * width + lane); }); });

@@ -15,16 +15,12 @@
 #pragma once
 
 #include "ir/kernel/builder.hpp"
+#include "ir/kernel/floats.hpp"
 
 namespace ingot::kernel {
 
-struct RoundedSum {
-  Val sum;
-  Val error;
-};
-
-/// Knuth's TwoSum: `sum + error` is exactly `left + right`. A sum that is not finite has the error 0.
-RoundedSum two_sum(Val left, Val right);
+/// Returns the rounded sum and its error, like `extended_sum`. A sum that is not finite has the error 0.
+DoubleDouble two_sum(Val left, Val right);
 
 /// Says which sums are cut into blocks, and how many terms a block has.
 struct SumBlocks {

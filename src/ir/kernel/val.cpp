@@ -94,10 +94,10 @@ Val multiply_add(Val left, Val right, Val addend) {
                                        : operands[0] * operands[1] + operands[2];
 }
 
-Val dot(Val left, Val right, Val sums) {
+Val dot(Val left, Val right, Val sums, int rows) {
   Builder& builder = sums.builder();
   return builder.emit(Opcode::dot, sums.type(),
-                      {left.as(builder, {left.dtype(), right.lanes()}), right, sums});
+                      {left.as(builder, {left.dtype(), right.lanes()}), right, sums}, rows == 1 ? 0 : rows);
 }
 
 Val min(Val left, Val right) { return unless_nan(right, select(right < left, right, left)); }

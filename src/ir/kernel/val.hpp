@@ -64,7 +64,8 @@ inline Val operator>=(Val left, Val right) { return right <= left; }
 Val select(Val condition, Val if_true, Val if_false);
 Val multiply_add(Val left, Val right, Val addend);
 /// See `Opcode::dot`. `left` may have only the lanes for one sum, and is then broadcast to all sums.
-Val dot(Val left, Val right, Val sums);
+/// `rows` is 2 for the matrix form, and otherwise 1.
+Val dot(Val left, Val right, Val sums, int rows);
 
 /// `min` and `max` propagate NaN. Each is one instruction when `right` is a constant.
 Val min(Val left, Val right);

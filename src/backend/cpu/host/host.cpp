@@ -217,7 +217,7 @@ void HostRoutine::call(const instr::Launch& launch, const instr::KernelVariant& 
                                    {function, arguments, tasks, host_.value(launch.work)}));
         code_.when(status.get() == abi::stopped, [&] { host_.leave_failed(); });
       },
-      [&] { status.set(host_.call(DType::i32, function, {arguments, zero, tasks, zero})); });
+      [&] { status.set(code_.call(DType::i32, function, {arguments, zero, tasks, zero})); });
   for (std::size_t i = 0; i < variant.failures.size(); ++i) {
     const instr::Failure& failure = variant.failures[i];
     if (!failure.is_bad_index) {
@@ -239,13 +239,9 @@ void HostRoutine::copy(Val destination, Val source, const Dim& bytes) {
     host_.checked_call(offsetof(abi::Host, copy), {destination, source, host_.value(bytes)});
     return;
   }
-  constexpr int chunk = 32;
   const Val to = code_.as_pointer(destination, DType::u8);
   const Val from = code_.as_pointer(source, DType::u8);
-  const auto move = [&](const Dim& byte) { code_.store(to, byte, code_.load(from, byte)); };
-  const Dim whole = host_.current(bytes) / chunk * chunk;
-  code_.vector_loop(whole, chunk, move);
-  code_.loop(bytes - whole, [&](const Dim& byte) { move(whole + byte); });
+  code_.copy_bytes(to, from, host_.current(bytes));
 }
 
 void HostRoutine::run(const instr::Copy& action, const Instruction& instruction) {
@@ -347,9 +343,7 @@ std::string kernel_name(std::size_t number) { return fmt::format("kernel{}", num
 
 std::vector<Routine> lower_to_host_code(const instr::Program& program) {
   HostProgram whole{program, GlobalLayout(program)};
-  const auto functions = std::ranges::find_if(program.body, [](const Instruction& instruction) {
-    return instruction.as<instr::Function>() != nullptr;
-  });
+  const auto functions = std::ranges::find_if(program.body, instr::is_function);
   for (const Instruction& definition : Instructions(functions, program.body.end())) {
     const instr::Block& body = definition.blocks[0];
     HostRoutine(whole, FrameLayout(program, body), HostContext::Role::function,

@@ -4,7 +4,6 @@
 
 namespace ingot::cpu {
 
-using kernel::Opcode;
 using kernel::Val;
 
 GlobalLayout::GlobalLayout(const instr::Program& program) {
@@ -94,22 +93,14 @@ Val HostContext::array_of(const std::vector<Val>& words) {
   return array_;
 }
 
-Val HostContext::address_of(Opcode opcode, const std::string& name) {
-  return convert(code_.emit(opcode, kernel::pointer_to(DType::u8), {}, 0, name), DType::i64);
-}
-
-Val HostContext::call(DType result, Val function, const std::vector<Val>& arguments) {
-  return code_.emit(Opcode::call, {result}, joined({code_.as_pointer(function, DType::u8)}, arguments));
-}
-
 Val HostContext::call_host(DType result, std::size_t function, const std::vector<Val>& arguments) {
   const Val table = call_field(offsetof(abi::Call, host));
   const auto words = mapped(arguments, [](Val argument) { return convert(argument, DType::i64); });
-  return call(result, word_at(table, function / sizeof(std::int64_t)), joined({call_}, words));
+  return code_.call(result, word_at(table, function / sizeof(std::int64_t)), joined({call_}, words));
 }
 
 void HostContext::run_part(const std::string& name) {
-  code_.when(call(DType::i32, routine(name), {call_, globals_, frame_}) != 0, [&] { leave_failed(); });
+  code_.when(code_.call(DType::i32, routine(name), {call_, globals_, frame_}) != 0, [&] { leave_failed(); });
 }
 
 Val HostContext::checked_call(std::size_t function, const std::vector<Val>& arguments) {

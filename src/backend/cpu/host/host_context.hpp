@@ -79,11 +79,10 @@ class HostContext {
   /// Stores `words` in the routine's one temporary array, which the next call overwrites.
   Val array_of(const std::vector<Val>& words);
 
-  Val routine(const std::string& name) { return address_of(kernel::Opcode::function, name); }
-  Val text(const std::string& text) { return address_of(kernel::Opcode::text, text); }
-  Val call(DType result, Val function, const std::vector<Val>& arguments);
+  Val routine(const std::string& name) { return code_.address_of(kernel::Opcode::function, name); }
+  Val text(const std::string& text) { return code_.address_of(kernel::Opcode::text, text); }
   /// Calls a function of the program, and returns its status.
-  Val call_function(Val function) { return call(DType::i32, function, {call_, globals_}); }
+  Val call_function(Val function) { return code_.call(DType::i32, function, {call_, globals_}); }
   void leave(Val status) { code_.emit(kernel::Opcode::leave, {}, {status}); }
   /// Calls the function at this offset in the `abi::Host`.
   Val call_host(DType result, std::size_t function, const std::vector<Val>& arguments);
@@ -96,7 +95,6 @@ class HostContext {
   void leave_failed() { leave(code_.integer(DType::i32, 1)); }
 
  private:
-  Val address_of(kernel::Opcode opcode, const std::string& name);
   /// Returns the array that holds a symbol's value (the globals or the frame), and its index there.
   std::pair<Val, std::int64_t> home_of(const Dim& symbol) const;
 

@@ -57,7 +57,7 @@ Scaled unpack_float(Val bits, FloatFormat format) {
 Scaled normalized(const Scaled& x) {
   kernel::Builder& code = x.significand.builder();
   const Variable significand = code.variable(x.significand);
-  const Variable exponent = code.variable(x.exponent.as(code, {DType::i32}));
+  const Variable exponent = code.variable(x.exponent, {DType::i32});
   for (const int places : {8, 1}) {
     code.repeat([&] { return significand.get() - 1 < bit(64 - places) - 1; },
                 [&] {

@@ -81,10 +81,6 @@ class AttentionSchedule {
     elements_.store(joined(head_, {row, column}));
   }
 
-  kernel::Variable filled(double number, int lanes) {
-    return code_.variable(Val(number).as(code_, {dtype_, lanes}));
-  }
-
   /// Returns how many keys are visible to the queries before `end`.
   Dim seen_before(const Dim& end) {
     return op_.causal
@@ -99,7 +95,7 @@ class AttentionSchedule {
     const int lanes = 2 * lanes_;
     // The maximum ignores a NaN, which still reaches the sum.
     const auto larger = [](Val a, Val b) { return select(a < b, b, a); };
-    const kernel::Variable largest = filled(minus_infinity, lanes);
+    const kernel::Variable largest = code_.variable(minus_infinity, {dtype_, lanes});
     code_.vector_loop(seen, lanes, [&](const Dim& column) {
       const Val score =
           op_.score(at(keep, row, column), code_.load(scores, column), [&] { return at(bias, row, column); });
@@ -109,7 +105,7 @@ class AttentionSchedule {
     const Val top = fold_lanes(largest.get(), larger);
     const Val shift = select(top == minus_infinity, 0, top);
 
-    const kernel::Variable sums = filled(0, lanes);
+    const kernel::Variable sums = code_.variable(0, {dtype_, lanes});
     const kernel::Summation total(code_, {sums}, ceil_divide(keys_, lanes), kernel::reduction_blocks);
     total.vector_loop(seen, lanes, [&](const Dim& column) {
       const Val weight = kernel::exp(code_.load(scores, column) - shift);
@@ -123,7 +119,7 @@ class AttentionSchedule {
   void attend_alone(const Dim& row) {
     const Dim seen = seen_before(row + 1);
     code_.loop(seen, [&](const Dim& column) {
-      const kernel::Variable sums = filled(0, 2 * lanes_);
+      const kernel::Variable sums = code_.variable(0, {dtype_, 2 * lanes_});
       code_.vector_loop(depth_, 2 * lanes_, [&](const Dim& step) {
         const Val before = sums.get();
         sums.set(
@@ -137,7 +133,7 @@ class AttentionSchedule {
         static_cast<std::uint64_t>(std::clamp<std::int64_t>(estimate(shape_.back()), 1, 8 * lanes_));
     const int lanes = static_cast<int>(std::bit_floor(widest));
     code_.vector_loop(shape_.back(), lanes, [&](const Dim& column) {
-      const kernel::Variable sums = filled(0, lanes);
+      const kernel::Variable sums = code_.variable(0, {dtype_, lanes});
       const kernel::Summation total(code_, {sums}, keys_, kernel::product_blocks);
       total.loop(seen, [&](const Dim& step) {
         sums.set(multiply_add(code_.load(scores_, step), at(value, step, column), sums.get()));

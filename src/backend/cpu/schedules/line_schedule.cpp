@@ -18,8 +18,6 @@
 namespace ingot::cpu {
 namespace {
 
-using Sink = FunctionRef<void(const Index&)>;
-
 class ChainSchedule {
  public:
   ChainSchedule(const loops::Group& group, const Target& target)

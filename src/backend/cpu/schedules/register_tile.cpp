@@ -15,14 +15,6 @@ Val side_by_side(Val low, Val high) {
   return kernel::select(is_low, low, high);
 }
 
-/// Emits `kernel::dot`, or its 2×2 matrix form if `rows` is 2.
-Val add_dot(Val left, Val right, Val sums, int rows) {
-  if (rows == 1) return kernel::dot(left, right, sums);
-  kernel::Builder& code = sums.builder();
-  return code.emit(kernel::Opcode::dot, sums.type(),
-                   {left.as(code, {left.dtype(), right.lanes()}), right, sums}, rows);
-}
-
 /// Counts the registers that hold a panel's vectors and the temporaries of a step.
 std::int64_t registers_for_panel(const Target& target, std::int64_t vectors, const TileStep& step) {
   const std::int64_t scales = step.method == StepMethod::decoded ? vectors : 0;
@@ -183,7 +175,7 @@ void RegisterTile::dot(FunctionRef<Val(int)> left, FunctionRef<Val(const Dim&)> 
     if (step_.rows == 2 && row + 1 < height_) factors = side_by_side(factors, left(row + 1));
     for (std::int64_t i = 0; i < std::ssize(columns); ++i) {
       const kernel::Variable& sums = sum(row + (i % step_.rows), i / step_.rows);
-      sums.set(add_dot(factors, columns[i], sums.get(), step_.rows));
+      sums.set(kernel::dot(factors, columns[i], sums.get(), step_.rows));
     }
   }
 }

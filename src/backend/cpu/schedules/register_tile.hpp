@@ -22,6 +22,10 @@ inline std::int64_t ceil_divide(std::int64_t dividend, std::int64_t divisor) {
   return (dividend + divisor - 1) / divisor;
 }
 
+/// A callback that consumes a contraction's or a pool's element at an index, after `Elements::pin` has set
+/// it.
+using Sink = FunctionRef<void(const Index&)>;
+
 /// A range of a loop: `count` iterations from `first`.
 struct LoopRange {
   Dim first;

@@ -23,9 +23,6 @@ const ops::Window* window_of(const graph::Node& node);
 
 class SlidingWindow {
  public:
-  /// A callback that consumes the result's element at an index, after `Elements::pin` has set it.
-  using Sink = FunctionRef<void(const Index&)>;
-
   /// Only the range `channels` is computed.
   SlidingWindow(loops::Elements& elements, const graph::Node& node, const Target& target, LoopRange channels);
 

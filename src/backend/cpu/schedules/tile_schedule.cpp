@@ -117,8 +117,10 @@ class TileSchedule {
   void add_row(const std::vector<Panel>& panels) {
     const RegisterTile sums = contraction_.tile(1, std::ssize(panels));
     // A decoded row is already summed in blocks, one for each scale.
-    if (!product_.is_deep() || product_.step.method == StepMethod::decoded) {
-      contraction_.add_row(sums, panels);
+    const bool is_decoded = product_.step.method == StepMethod::decoded;
+    if (is_decoded || !product_.is_deep()) {
+      is_decoded ? contraction_.add_decoded_row(sums, panels)
+                 : contraction_.add(sums, panels, 0, contraction_.whole_depth());
       return sums.store(strips_, 0);
     }
     code_.loop(slices_, [&](const Dim& number) {

@@ -11,9 +11,6 @@ namespace ingot::cpu {
 
 class TiledContraction {
  public:
-  /// A callback that consumes the result's element at an index, after `Elements::pin` has set it.
-  using Sink = FunctionRef<void(const Index&)>;
-
   /// The columns of one panel, in the rows whose indices start with `outer`. Rows are numbered along the rest
   /// of the axes.
   struct Panel {
@@ -43,11 +40,8 @@ class TiledContraction {
   RegisterTile tile(int height, std::int64_t panels = 1) const;
   void add(const RegisterTile& tile, const std::vector<Panel>& panels, const Dim& first_row,
            const DepthSlice& slice, const std::optional<Prefetch>& prefetch = {}) const;
-  /// Adds the whole depth for the only row.
-  void add_row(const RegisterTile& tile, const std::vector<Panel>& panels) const {
-    product_.step.method == StepMethod::decoded ? add_decoded_row(tile, panels)
-                                                : add(tile, panels, 0, whole_depth());
-  }
+  /// Adds the whole depth for the only row of a product with quantized weights (decoded_row.cpp).
+  void add_decoded_row(const RegisterTile& totals, const std::vector<Panel>& panels) const;
 
   /// Runs the epilogue on sums that are in memory, in one loop, which keeps a long epilogue's code small.
   void finish(const Panel& panel, const LoopRange& rows, Val sums, Sink sink) const;
@@ -65,7 +59,6 @@ class TiledContraction {
   void split_depth();
   Val factor(const Index& index, const Index& outer_point, const Dim& place) const;
   Val decoded(const Panel& panel, const Index& point, const Dim& column) const;
-  void add_decoded_row(const RegisterTile& totals, const std::vector<Panel>& panels) const;
   bool finishes_in_registers() const;
 
   loops::Elements& elements_;

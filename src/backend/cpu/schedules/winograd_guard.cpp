@@ -112,7 +112,7 @@ std::vector<WinogradGuard::Probe> WinogradGuard::choose_probes() const {
   return probes;
 }
 
-kernel::Variable WinogradGuard::zeros() const { return code_.variable(Val(0).as(code_, {dtype_, lanes_})); }
+kernel::Variable WinogradGuard::zeros() const { return code_.variable(0, {dtype_, lanes_}); }
 
 Dim WinogradGuard::point_under(const Index& output, const Index& tap) const {
   return flatten(output, points_) + flatten(tap, points_);
