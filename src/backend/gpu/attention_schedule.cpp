@@ -165,7 +165,7 @@ class AttentionSchedule {
                           code_.variable(code_.real(plan_.cores.sums, 0))};
     const TileSums sums(thread_block_, plan_.cores, plan_.summing);
     fetch(matrix(AttentionPlan::queries), query, first_query_);
-    thread_block_.end_batch();
+    thread_block_.commit_group();
 
     const Dim last_seen = op_.last_visible_key(first_query_ + rows - 1, queries_, keys_);
     const Dim seen = op_.causal ? clamp(last_seen + 1, 0, keys_) : keys_;
@@ -173,8 +173,8 @@ class AttentionSchedule {
       code_.barrier();
       fetch(keys(), key, block * columns);
       fetch(matrix(AttentionPlan::values), value, block * columns);
-      thread_block_.end_batch();
-      thread_block_.await();
+      thread_block_.commit_group();
+      thread_block_.wait_group();
       const TileSums scores(thread_block_, plan_.cores, plan_.scoring);
       scores.add_product(matrix(AttentionPlan::queries), keys().transposed());
       scores.store(matrix(AttentionPlan::scores));
@@ -188,7 +188,7 @@ class AttentionSchedule {
       sums.add(own);
     });
     // If there were no keys, the fetch of the queries is still in flight.
-    thread_block_.await();
+    thread_block_.wait_group();
     finish(sums, thread_block_.all_reduce(softmax.total.get(), std::plus(), threads_per_row_));
   }
 

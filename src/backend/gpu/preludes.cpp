@@ -65,7 +65,7 @@ FUNCTION ushort to_half(float value) {
 
 constexpr std::string_view tensor_core_prelude = R"cuda(
 template <int bytes>
-FUNCTION void copy_later(void* to, const void* from) {
+FUNCTION void async_copy(void* to, const void* from) {
   uint place = __cvta_generic_to_shared(to);
   ulong source = __cvta_generic_to_global(from);
   if (bytes == 16) {
@@ -74,12 +74,12 @@ FUNCTION void copy_later(void* to, const void* from) {
     asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" :: "r"(place), "l"(source), "n"(bytes) : "memory");
   }
 }
-FUNCTION void end_batch() { asm volatile("cp.async.commit_group;" ::: "memory"); }
-template <int unfinished>
-FUNCTION void await() { asm volatile("cp.async.wait_group %0;" :: "n"(unfinished) : "memory"); }
+FUNCTION void commit_group() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+template <int pending>
+FUNCTION void wait_group() { asm volatile("cp.async.wait_group %0;" :: "n"(pending) : "memory"); }
 
 template <bool transposes>
-FUNCTION uint4 load_blocks(const void* row) {
+FUNCTION uint4 ldmatrix(const void* row) {
   uint place = __cvta_generic_to_shared(row);
   uint4 a;
   if (transposes) {
@@ -92,12 +92,12 @@ FUNCTION uint4 load_blocks(const void* row) {
   return a;
 }
 
-FUNCTION float4 multiply_f16(uint4 a, uint2 b, float4 c) {
+FUNCTION float4 mma_f16(uint4 a, uint2 b, float4 c) {
   asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
                : "+f"(c.x), "+f"(c.y), "+f"(c.z), "+f"(c.w) : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
   return c;
 }
-FUNCTION float4 multiply_bf16(uint4 a, uint2 b, float4 c) {
+FUNCTION float4 mma_bf16(uint4 a, uint2 b, float4 c) {
   asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
                : "+f"(c.x), "+f"(c.y), "+f"(c.z), "+f"(c.w) : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
   return c;
@@ -107,7 +107,7 @@ FUNCTION uint to_tf32(uint bits) {
   asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(value));
   return bits;
 }
-FUNCTION float4 multiply_f32(uint4 a, uint2 b, float4 c) {
+FUNCTION float4 mma_f32(uint4 a, uint2 b, float4 c) {
   a = make_uint4(to_tf32(a.x), to_tf32(a.y), to_tf32(a.z), to_tf32(a.w));
   b = make_uint2(to_tf32(b.x), to_tf32(b.y));
   asm volatile("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"

@@ -242,18 +242,17 @@ class Printer {
                element(instruction, lane), x(3, lane));
         });
       case barrier: return line("BARRIER();");
-      case copy_later: return line("copy_later<{}>({}, {});", instruction.immediate, x(0), x(1));
-      case end_batch: return line("end_batch();");
-      case await: return line("await<{}>();", instruction.immediate);
-      case load_blocks:
-        return call_for_lanes(id, fmt::format("load_blocks<{}>({})", instruction.immediate != 0, x(0)));
-      case multiply_blocks:
+      case async_copy: return line("async_copy<{}>({}, {});", instruction.immediate, x(0), x(1));
+      case commit_group: return line("commit_group();");
+      case wait_group: return line("wait_group<{}>();", instruction.immediate);
+      case ldmatrix:
+        return call_for_lanes(id, fmt::format("ldmatrix<{}>({})", instruction.immediate != 0, x(0)));
+      case mma:
         return call_for_lanes(
             id,
-            fmt::format(
-                "multiply_{}(make_uint4({}, {}, {}, {}), make_uint2({}, {}), make_float4({}, {}, {}, {}))",
-                static_cast<DType>(instruction.immediate), x(0), x(1), x(2), x(3), x(4), x(5), x(6), x(6, 1),
-                x(7), x(7, 1)));
+            fmt::format("mma_{}(make_uint4({}, {}, {}, {}), make_uint2({}, {}), make_float4({}, {}, {}, {}))",
+                        static_cast<DType>(instruction.immediate), x(0), x(1), x(2), x(3), x(4), x(5), x(6),
+                        x(6, 1), x(7), x(7, 1)));
       case report:
       case leave:
         print_failure(instruction);

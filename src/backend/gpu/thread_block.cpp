@@ -82,7 +82,7 @@ void ThreadBlock::for_each_vector(const TileShape& tile, const TileOrigin& origi
 }
 
 /// Copies a vector asynchronously (`cp.async`) if it is contiguous in memory and has the tile's dtype. Any
-/// other vector is held in registers until the end of the batch, unless that would take too many registers.
+/// other vector is held in registers until `commit_group`, unless that would take too many registers.
 void ThreadBlock::fetch(const SharedMatrix& tile, const TileOrigin& origin,
                         FunctionRef<FetchSource(const TilePosition&)> locate) {
   constexpr std::int64_t max_held_vectors = 16;
@@ -99,7 +99,7 @@ void ThreadBlock::fetch(const SharedMatrix& tile, const TileOrigin& origin,
           [&] {
             const Val element = elements_.at(source.tensor, source.index);
             is_copied = target_.has_tensor_cores() &&
-                        code_.copy_later(tile.memory, tile.offset(position.row, position.column), element);
+                        code_.async_copy(tile.memory, tile.offset(position.row, position.column), element);
             if (!is_copied) held.set(element);
           },
           [&] {
@@ -120,13 +120,13 @@ void ThreadBlock::fetch(const SharedMatrix& tile, const TileOrigin& origin,
     pending_stores_.push_back(start(iteration));
 }
 
-void ThreadBlock::end_batch() {
+void ThreadBlock::commit_group() {
   for (const auto& emit_store : std::exchange(pending_stores_, {})) emit_store();
-  if (target_.has_tensor_cores()) code_.emit(Opcode::end_batch, {}, {});
+  if (target_.has_tensor_cores()) code_.emit(Opcode::commit_group, {}, {});
 }
 
-void ThreadBlock::await(std::int64_t unfinished) {
-  if (target_.has_tensor_cores()) code_.emit(Opcode::await, {}, {}, unfinished);
+void ThreadBlock::wait_group(std::int64_t pending) {
+  if (target_.has_tensor_cores()) code_.emit(Opcode::wait_group, {}, {}, pending);
   code_.barrier();
 }
 

@@ -102,11 +102,11 @@ class ThreadBlock {
   /// Starts to load a tile into shared memory. Elements that are out of bounds become zeros.
   void fetch(const SharedMatrix& tile, const TileOrigin& origin,
              FunctionRef<FetchSource(const TilePosition&)> locate);
-  /// Commits the fetches since the last batch, and must be called in the scope that started them. Work
+  /// Commits the fetches since the last commit, and must be called in the scope that started them. Work
   /// between the fetches and this call hides their latency.
-  void end_batch();
-  /// Waits until at most `unfinished` batches are in flight, and then synchronizes the block.
-  void await(std::int64_t unfinished = 0);
+  void commit_group();
+  /// Waits until at most `pending` committed groups are in flight, and then synchronizes the block.
+  void wait_group(std::int64_t pending = 0);
 
  private:
   /// Runs `body` on the vector that this thread handles in one iteration, if it has one.
@@ -124,7 +124,7 @@ class ThreadBlock {
   Val matrices_;
   /// The shared memory for `all_reduce`, by dtype and number of lanes.
   std::map<std::pair<DType, int>, Val> exchanges_;
-  /// Emitters of the stores that move fetched vectors from registers to shared memory, for `end_batch`.
+  /// Emitters of the stores that move fetched vectors from registers to shared memory, for `commit_group`.
   std::vector<std::function<void()>> pending_stores_;
 };
 

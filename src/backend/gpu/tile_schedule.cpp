@@ -81,14 +81,14 @@ class TileSchedule {
         loops::summation_for(node_, code_, sums.accumulators(), product(product_.depth));
     const std::int64_t ahead = plan_.stages - 1;
     code_.loop(slices + ahead, [&](const Dim& iteration) {
-      thread_block_.await(ahead - 1);
+      thread_block_.wait_group(ahead - 1);
       fetch(iteration);
       code_.when(code_.all_nonnegative({iteration - ahead}), [&] {
         const Dim slice = thread_block_.below(iteration - ahead, slices);
         summation.reserve(plan_.steps / plan_.tiling.parts);
         sums.add_product(left(slice), right(slice));
       });
-      thread_block_.end_batch();
+      thread_block_.commit_group();
     });
     summation.finish();
     return sums;

@@ -84,10 +84,10 @@ void TileSums::multiply_in_threads(const SharedMatrix& left, const SharedMatrix&
   });
 }
 
-std::vector<Val> TileSums::load_blocks(const SharedMatrix& matrix, const Dim& row, const Dim& column,
-                                       bool transposes) const {
+std::vector<Val> TileSums::load_matrices(const SharedMatrix& matrix, const Dim& row, const Dim& column,
+                                         bool transposes) const {
   const Val words =
-      code_.emit(Opcode::load_blocks, {DType::u32, 4},
+      code_.emit(Opcode::ldmatrix, {DType::u32, 4},
                  {code_.address(matrix.memory, matrix.offset(row, column))}, transposes ? 1 : 0);
   return mapped(std::array{0, 1, 2, 3}, [&](int i) { return take_lanes(words, i); });
 }
@@ -96,10 +96,10 @@ std::vector<Val> TileSums::load_columns(const SharedMatrix& right, const Dim& st
   const std::int64_t half = cores_.steps() / 2;
   const Dim own_column = column + thread_in_unit_ / (2 * block) * block;
   if (right.row_stride == 1)
-    return load_blocks(right, step + thread_in_unit_ / block % 2 * half, own_column + thread_in_unit_ % block,
-                       false);
+    return load_matrices(right, step + thread_in_unit_ / block % 2 * half,
+                         own_column + thread_in_unit_ % block, false);
   if (cores_.operands != DType::f32)
-    return load_blocks(right, step + thread_in_unit_ % (2 * block), own_column, true);
+    return load_matrices(right, step + thread_in_unit_ % (2 * block), own_column, true);
   return mapped(count_from(0, 4), [&](std::int64_t i) {
     return bitcast(right.at(step + i % 2 * half + thread_in_unit_ % in_row,
                             column + i / 2 * block + thread_in_unit_ / in_row),
@@ -115,13 +115,13 @@ void TileSums::multiply_in_warps(const SharedMatrix& left, const SharedMatrix& r
 
   for (std::int64_t i = 0; i < tiling_.own_rows / block; i += 2) {
     const std::vector<Val> rows =
-        load_blocks(left, unit_[1] * tiling_.own_rows + i * block + thread_in_unit_ % (2 * block),
-                    step + thread_in_unit_ / (2 * block) * (cores_.steps() / 2), false);
+        load_matrices(left, unit_[1] * tiling_.own_rows + i * block + thread_in_unit_ % (2 * block),
+                      step + thread_in_unit_ / (2 * block) * (cores_.steps() / 2), false);
     for (std::int64_t j = 0; j < across; ++j) {
       const kernel::Variable& upper = fragments_[(i * across) + j].sums;
       const kernel::Variable& lower = fragments_[((i + 1) * across) + j].sums;
       const Val sums =
-          code_.emit(Opcode::multiply_blocks, {DType::f32, 4},
+          code_.emit(Opcode::mma, {DType::f32, 4},
                      joined(rows, {columns[2 * j], columns[(2 * j) + 1], upper.get(), lower.get()}),
                      static_cast<std::int64_t>(cores_.operands));
       upper.set(take_lanes(sums, 0, 2));

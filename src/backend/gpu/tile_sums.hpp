@@ -66,8 +66,8 @@ class TileSums {
   void multiply_in_threads(const SharedMatrix& left, const SharedMatrix& right, const Dim& step) const;
   void multiply_in_warps(const SharedMatrix& left, const SharedMatrix& right, const Dim& step) const;
   /// Loads four 8x8 matrices with `ldmatrix`.
-  std::vector<Val> load_blocks(const SharedMatrix& matrix, const Dim& row, const Dim& column,
-                               bool transposes) const;
+  std::vector<Val> load_matrices(const SharedMatrix& matrix, const Dim& row, const Dim& column,
+                                 bool transposes) const;
   /// Loads the right operand's words for 16 columns: two for the first eight, and two for the rest.
   std::vector<Val> load_columns(const SharedMatrix& right, const Dim& step, const Dim& column) const;
 

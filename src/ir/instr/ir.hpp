@@ -138,7 +138,7 @@ struct Branch {};
 /// are buffers that the loop fills with one row in each iteration.
 struct Loop {
   Dim count;
-  Dim turn;  ///< the induction variable
+  Dim counter;  ///< the induction variable
   /// Whether the block may change the boolean.
   bool can_break;
 };

@@ -55,7 +55,7 @@ std::string spell(const Instruction& instruction) {
           [&](const Function& function) { return "define" + naming(function.number); },
           [&](const Branch&) { return "if " + operands; },
           [&](const Loop& loop) {
-            return fmt::format("for {} < {} while {}", loop.turn, loop.count, operands);
+            return fmt::format("for {} < {} while {}", loop.counter, loop.count, operands);
           }},
       instruction.action);
 }

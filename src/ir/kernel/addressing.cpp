@@ -176,7 +176,7 @@ void Builder::store(Val pointer, const Dim& offset, Val value) {
   emit(Opcode::store, {}, operands, bytes_at_once);
 }
 
-bool Builder::copy_later(Val pointer, const Dim& offset, Val value) {
+bool Builder::async_copy(Val pointer, const Dim& offset, Val value) {
   constexpr std::int64_t shortest_copy = 4;
   const DType dtype = pointer.dtype();
   const Access place = locate(pointer, offset);
@@ -185,7 +185,7 @@ bool Builder::copy_later(Val pointer, const Dim& offset, Val value) {
   const bool is_copy = source.opcode == Opcode::load &&
                        function_[source.operands[0]].type == pointer.type() && source.immediate == bytes &&
                        place.bytes_at_once == bytes && bytes >= shortest_copy;
-  if (is_copy) emit(Opcode::copy_later, {}, {place.operands[0], {*this, source.operands[0]}}, bytes);
+  if (is_copy) emit(Opcode::async_copy, {}, {place.operands[0], {*this, source.operands[0]}}, bytes);
   return is_copy;
 }
 

@@ -120,7 +120,7 @@ class Builder {
   void barrier() { emit(Opcode::barrier, {}, {}); }
   /// Starts an asynchronous copy to shared memory (cp.async), if `value` comes straight from one aligned,
   /// contiguous load. Returns whether the copy was emitted.
-  bool copy_later(Val pointer, const Dim& offset, Val value);
+  bool async_copy(Val pointer, const Dim& offset, Val value);
 
   // Vectors.
   /// Runs `body` once, on `width` lanes of which the first `count` (at least one) are active.

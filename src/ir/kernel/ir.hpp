@@ -85,18 +85,18 @@ enum class Opcode : std::uint8_t {
   report,   ///< records a failure like `leave`, but continues, so that later barriers do not hang
 
   // Instructions that only CUDA has.
-  shuffle,     ///< (value): a butterfly shuffle, which reads from thread `this ^ immediate`
-  copy_later,  ///< (shared, global): cp.async, which starts a copy of `immediate` bytes
-  end_batch,   ///< cp.async.commit_group, which closes a batch of this thread's copies
-  await,       ///< cp.async.wait_group, which waits until at most `immediate` batches are pending
-  /// (shared): ldmatrix. Loads four blocks of eight 16-byte rows, each row from one thread's address. Thread
-  /// `t` gets word `t % 4` of row `t / 4` of each block, after a transposition of 16-bit elements if
+  shuffle,       ///< (value): a butterfly shuffle, which reads from thread `this ^ immediate`
+  async_copy,    ///< (shared, global): cp.async, which starts a copy of `immediate` bytes
+  commit_group,  ///< cp.async.commit_group, which closes a group of this thread's copies
+  wait_group,    ///< cp.async.wait_group, which waits until at most `immediate` groups are pending
+  /// (shared): loads four matrices of eight 16-byte rows, each row from one thread's address. Thread
+  /// `t` gets word `t % 4` of row `t / 4` of each matrix, after a transposition of 16-bit elements if
   /// `immediate` is 1.
-  load_blocks,
+  ldmatrix,
   /// (4 words, 2 words, upper sums, lower sums): mma.sync on tensor cores. The warp accumulates the product
   /// of 16 rows and 8 columns, 32 bytes deep, of the dtype `immediate`. The result is this thread's four
   /// sums. Operands in f32 are rounded to TF32.
-  multiply_blocks,
+  mma,
 
   // Control flow. The result of a loop instruction is its counter.
   loop,      ///< (begin, end)

@@ -56,9 +56,9 @@ bool types_agree(const Instruction& instruction, const std::vector<Type>& operan
     case load: return is_memory_access(operands, result);
     case store: return is_memory_access(operands, operands[3]);
     case write: return operands[0] == operands[1];
-    case copy_later: return operands[0].is_pointer && operands[0] == operands[1];
-    case load_blocks: return operands[0].is_pointer && result == Type{DType::u32, 4};
-    case multiply_blocks:
+    case async_copy: return operands[0].is_pointer && operands[0] == operands[1];
+    case ldmatrix: return operands[0].is_pointer && result == Type{DType::u32, 4};
+    case mma:
       return operands == joined(std::vector(6, Type{DType::u32}), std::vector(2, Type{DType::f32, 2}));
     case shuffle:
     case read:

@@ -326,16 +326,16 @@ void HostRoutine::run(const instr::Loop& loop, const Instruction& instruction) {
   // A read waits for a device, so a condition that cannot change is read once.
   const Val most = host_.value(loop.count);
   const Val count = loop.can_break ? most : kernel::select(goes_on(), most, 0);
-  host_.define(loop.turn, 0);
+  host_.define(loop.counter, 0);
   code_.repeat(
       [&] {
-        const Val is_in_range = host_.value(loop.turn) < count;
+        const Val is_in_range = host_.value(loop.counter) < count;
         return loop.can_break ? is_in_range & goes_on() : is_in_range;
       },
       [&] {
         poll_before(instruction.blocks[0]);
         run(instruction.blocks[0]);
-        host_.define(loop.turn, host_.value(loop.turn) + 1);
+        host_.define(loop.counter, host_.value(loop.counter) + 1);
       });
 }
 

@@ -38,7 +38,7 @@ FrameLayout::FrameLayout(const instr::Program& program, Instructions body) {
     std::visit(
         Overloaded{[&](const instr::Define& define) { add(define.symbols); },
                    [&](const instr::Read& read) { add({read.symbol}); },
-                   [&](const instr::Loop& loop) { add({loop.turn}); },
+                   [&](const instr::Loop& loop) { add({loop.counter}); },
                    [&](const instr::Unpack& unpack) { add(unpack.dims); },
                    [&](const instr::Launch& launch) {
                      for (const instr::KernelVariant& variant : launch.variants)
