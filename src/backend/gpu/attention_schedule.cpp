@@ -9,6 +9,9 @@
 //       total = total * exp(m - m') + rowsum(P)
 //       O = O * exp(m - m') + P V;  m = m'
 //     run the epilogue on O / total
+//
+// For example, with tiles of 64, a head of 256 queries and keys takes four thread blocks, and each makes four
+// iterations if there is no causal mask.
 #include <bit>
 #include <limits>
 

@@ -5,6 +5,9 @@
 //     each vector has `splits` threads, and thread s sums terms s, s + splits, s + 2 * splits, ...
 //     all-reduce the partial sums
 //     thread 0 of each vector runs the epilogue, and stores it
+//
+// For example, in a [1, 4096] × [4096, 1024] product of f32, 128 threads share each vector of four results,
+// and each adds 32 terms.
 #include <bit>
 
 #include "backend/gpu/schedules.hpp"

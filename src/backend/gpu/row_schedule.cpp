@@ -8,6 +8,8 @@
 //
 // If each thread has at most four vectors, the loop is unrolled, so the row is read once and stays in
 // registers from one reduction to the next.
+//
+// For example, a softmax over rows of 1,024 floats takes 256 threads, and each holds one vector of four.
 #include "backend/gpu/schedules.hpp"
 #include "backend/gpu/thread_block.hpp"
 #include "backend/loops/summation.hpp"

@@ -24,7 +24,7 @@ struct Target {
   loops::Chooser chooser;
 
   bool has_warps() const { return language == Language::cuda; }
-  /// Returns whether it has the `mma.sync` shapes that Ingot uses, and asynchronous copies to shared memory.
+  /// Whether the device has the `mma.sync` shapes that Ingot uses, and asynchronous copies to shared memory.
   bool has_tensor_cores() const { return architecture >= 80; }
   /// Returns the shared memory that a thread block has on every device, without opting in to more.
   std::int64_t shared_bytes() const { return language == Language::cuda ? 48 << 10 : 32 << 10; }

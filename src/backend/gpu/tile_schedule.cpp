@@ -6,6 +6,9 @@
 //       start to fetch slice k of both operands into shared memory
 //       multiply slice k - (stages - 1), which has arrived
 //     store the sums in shared memory, and run the epilogue on them in vectors
+//
+// For example, with tiles of 64×64 and slices of 32, a [128, 256] × [256, 128] product takes four thread
+// blocks, and each multiplies eight slices.
 #include "backend/gpu/schedules.hpp"
 #include "backend/gpu/tile_plan.hpp"
 #include "backend/loops/summation.hpp"

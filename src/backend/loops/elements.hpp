@@ -43,7 +43,8 @@ struct Kernel {
   IndexChecks index_checks;
 };
 
-/// The runs that a group's kernel serves. Only a variant (variants.hpp) serves fewer than all.
+/// The runs of the model in which a group's kernel is launched. That is every run, unless the kernel is a
+/// variant (variants.hpp).
 struct ServedRuns {
   /// The row counts that the group's product has in those runs.
   Range rows = dim_range;

@@ -118,6 +118,7 @@ std::vector<File> make_library(std::span<const Version> versions, const cpu::Tar
     const BuildInfo info = build_info(version, versions, target, weights);
     objects = joined(std::move(objects), emit(all_routines(version, info, weights, prefix)));
     const std::vector<File> texts = write_texts(version.interface, info);
+    // The general version adds only its header, which is the first of its texts.
     files.insert(files.end(), texts.begin(), files.empty() ? texts.end() : texts.begin() + 1);
   }
   if (settings.embeds_weights) {

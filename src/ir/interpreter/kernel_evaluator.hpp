@@ -14,8 +14,8 @@ struct KernelStatus {
   std::int64_t extent = 0;
 };
 
-/// Runs all tasks of a kernel, one after another. An argument is an i64 or an
-/// address. Each instruction works on a whole vector, so wide vectors make interpretation cheap.
+/// Runs all tasks of a kernel, one after another. An argument is an i64 or an address. Each instruction works
+/// on a whole vector, so wide vectors make interpretation cheap.
 KernelStatus evaluate(const kernel::Function& function, std::span<const std::int64_t> arguments);
 
 }  // namespace ingot::interpreter

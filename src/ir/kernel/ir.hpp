@@ -89,9 +89,9 @@ enum class Opcode : std::uint8_t {
   async_copy,    ///< (shared, global): cp.async, which starts a copy of `immediate` bytes
   commit_group,  ///< cp.async.commit_group, which closes a group of this thread's copies
   wait_group,    ///< cp.async.wait_group, which waits until at most `immediate` groups are pending
-  /// (shared): loads four matrices of eight 16-byte rows, each row from one thread's address. Thread
-  /// `t` gets word `t % 4` of row `t / 4` of each matrix, after a transposition of 16-bit elements if
-  /// `immediate` is 1.
+  /// (shared): loads four matrices of eight 16-byte rows, each row from one thread's address. Thread `t` gets
+  /// word `t % 4` of row `t / 4` of each matrix, after a transposition of 16-bit elements if `immediate`
+  /// is 1.
   ldmatrix,
   /// (4 words, 2 words, upper sums, lower sums): mma.sync on tensor cores. The warp accumulates the product
   /// of 16 rows and 8 columns, 32 bytes deep, of the dtype `immediate`. The result is this thread's four

@@ -10,6 +10,9 @@
 //       multiply the weights by V, divide by each row's sum, and run the epilogue
 //
 // Packing does not pay for fewer than four queries, as in decoding. Each then reads K and V in place.
+//
+// For example, with 1,000 queries and keys and blocks of 36 queries, a worker holds about 36,000 scores
+// instead of a million.
 #include <bit>
 #include <limits>
 

@@ -8,6 +8,9 @@
 //       for each line under its window that the previous stage has not yet computed
 //         compute that line into the ring buffer, recursively
 //       compute the line, and run its epilogue
+//
+// For example, a 1×1 convolution before a 3×3 depthwise one keeps a ring of four lines, whatever the image's
+// height.
 #include <bit>
 
 #include "backend/cpu/schedules/schedules.hpp"

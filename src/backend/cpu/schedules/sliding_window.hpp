@@ -7,6 +7,8 @@
 //
 // Neighbouring pixels share their loads and hide each other's latency. Only the pixels at the ends of the
 // line test for padding, and those tests fold if the line's length is constant.
+//
+// For example, a block of 8 pixels under a window of 3 taps loads 10 input vectors for its 24 multiply-adds.
 #pragma once
 
 #include "backend/cpu/schedules/register_tile.hpp"

@@ -14,6 +14,9 @@
 // A product of one row (GEMV) uses each weight once, so it is memory-bound. It reads several panels at the
 // same time, because several streams reach a higher bandwidth than one. If the rows are symbolic, each task
 // tests for that case, unless it has a variant of its own (backend/loops/variants.hpp).
+//
+// For example, with tiles of 6 rows and panels of 16 columns, a [12, 64] × [64, 32] product is 2 tiles by 2
+// panels, and each pair takes 64 steps.
 #include "backend/cpu/blocking.hpp"
 #include "backend/cpu/schedules/schedules.hpp"
 #include "backend/cpu/schedules/tiled_contraction.hpp"

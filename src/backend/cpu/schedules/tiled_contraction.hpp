@@ -1,6 +1,9 @@
 // A matmul or a convolution as register tiles (implicit GEMM: no im2col buffer is made). A tile is a few rows
 // of the result by one panel of the packed operand. Each step loads the panel's vectors, and multiplies them
 // by one element from each row of the other operand, which the contraction's own index formula locates.
+//
+// For example, in a 3×3 convolution of 8 channels a row is an output pixel, and the depth is 72. If the input
+// is dense, that is three runs of 24 adjacent elements, one for each line under the window.
 #pragma once
 
 #include "backend/cpu/product.hpp"

@@ -5,6 +5,9 @@
 // a group's channels, each times its *sensitivity*. A patch passes if its energy is finite and at most a
 // fixed multiple of that of each window in it. Any other patch is summed directly: one with a NaN, a no-data
 // pixel, or the edge of an empty region.
+//
+// For example, among pixels of about 1, a pixel of 1e6 gives its patch 1e11 times the energy of a window that
+// does not contain it, so that patch is summed directly.
 #pragma once
 
 #include "backend/cpu/schedules/register_tile.hpp"

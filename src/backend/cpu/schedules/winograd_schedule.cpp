@@ -11,6 +11,8 @@
 //       run the epilogue on the outputs
 //
 // Threads that share a block each transform it, so panels are split only if there are too few blocks.
+//
+// For example, F(4×4, 3×3) covers a 56×56 result with 196 patches, each of which reads 6×6 inputs.
 #include <numeric>
 
 #include "backend/cpu/blocking.hpp"
