@@ -1,15 +1,13 @@
-// A cache-blocked strided copy. Weights are transposed and packed by this one copy, so it has to run near
-// memory speed. Adjacent axes that are contiguous in the source are merged. The rest is copied one 2-D plane
-// at a time. A plane spans the destination's innermost axis and, of the other axes, the one with the smallest
-// source stride.
-#include "support/strided_copy.hpp"
-
+// `Tensor::copy_to`, a cache-blocked strided copy. Weights are transposed and packed by this one copy, so it
+// has to run near memory speed. Adjacent axes that are contiguous in the source are merged. The rest is
+// copied one 2-D plane at a time. A plane spans the destination's innermost axis and, of the other axes, the
+// one with the smallest source stride.
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
 #include <vector>
 
-#include "support/error.hpp"
+#include "support/tensor.hpp"
 
 namespace ingot {
 namespace {
@@ -65,13 +63,13 @@ void copy_planes(std::byte* destination, const std::byte* source, std::span<cons
 
 }  // namespace
 
-void strided_copy(std::byte* destination, const std::byte* source, std::span<const std::int64_t> shape,
-                  std::span<const std::int64_t> strides, std::int64_t element_bytes) {
+void Tensor::copy_to(std::byte* destination) const {
+  const std::int64_t element_bytes = size_of(dtype_);
   std::vector<Axis> axes;
   std::int64_t dense_stride = element_bytes;
-  for (std::size_t i = shape.size(); i-- > 0; dense_stride *= shape[i]) {
-    if (shape[i] == 0) return;
-    const Axis axis{shape[i], strides[i] * element_bytes, dense_stride};
+  for (std::size_t i = shape_.size(); i-- > 0; dense_stride *= shape_[i]) {
+    if (shape_[i] == 0) return;
+    const Axis axis{shape_[i], strides_[i] * element_bytes, dense_stride};
     if (!axes.empty() && axis.from == axes.back().from * axes.back().extent) {
       axes.back().extent *= axis.extent;
     } else if (axis.extent != 1) {
@@ -83,7 +81,7 @@ void strided_copy(std::byte* destination, const std::byte* source, std::span<con
     return std::abs(a.from) < std::abs(b.from);
   });
   std::rotate(axes.begin() + 1, nearest, nearest + 1);
-  copy_planes(destination, source, axes, plane_copier(element_bytes));
+  copy_planes(destination, data(), axes, plane_copier(element_bytes));
 }
 
 }  // namespace ingot

@@ -2,8 +2,6 @@
 
 #include <cstdlib>
 
-#include "support/strided_copy.hpp"
-
 namespace ingot {
 namespace {
 
@@ -102,10 +100,6 @@ Tensor Tensor::view(Integers shape, Integers strides, std::int64_t offset) const
 Tensor Tensor::dense() const {
   if (is_dense()) return *this;
   return create(dtype_, shape_, [&](std::span<std::byte> memory) { copy_to(memory.data()); });
-}
-
-void Tensor::copy_to(std::byte* destination) const {
-  strided_copy(destination, data(), shape_, strides_, size_of(dtype_));
 }
 
 Integers Tensor::integers() const {
