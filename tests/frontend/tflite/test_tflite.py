@@ -412,6 +412,21 @@ def test_option_that_is_not_read_is_refused(kind, options, option, tmp_path):
         ingot.read(pack(model, tmp_path / "model.tflite"))
 
 
+@pytest.mark.parametrize(
+    ("name", "kind", "operands", "options"),
+    [
+        ("ADD", "Add", 2, {"potScaleInt16": False}),
+        ("SUB", "Sub", 2, {"potScaleInt16": False}),
+        ("BATCH_MATMUL", "BatchMatMul", 2, {"asymmetricQuantizeInputs": True}),
+        ("CAST", "Cast", 1, {"inDataType": schema.TensorType.INT32, "outDataType": schema.TensorType.INT32}),
+    ],
+)
+def test_option_that_changes_no_result_is_accepted(name, kind, operands, options, tmp_path):
+    square = Tensor((3, 3), "int32" if name == "CAST" else "float32")
+    model = single_operator(name, [square] * operands, [square], kind, **options)
+    assert_agrees(pack(model, tmp_path / "model.tflite"))
+
+
 def test_subgraph_that_calls_itself_is_refused(tmp_path):
     model = composite()
     model.subgraphs[0].operators[0].builtinOptions2.decompositionSubgraphIndex = 0
