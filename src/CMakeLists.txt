@@ -51,7 +51,7 @@ ingot_layer(measure driver/measure USES driver)
 ingot_layer(quantization driver/quantizer USES driver LINKS nlohmann_json::nlohmann_json)
 target_include_directories(ingot_quantization SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 
-ingot_layer(language frontend/language USES gradient)
+ingot_layer(language frontend/language USES lowerings)
 ingot_page(ingot_language frontend/language/prelude.graph)
 
 # What importers build on: the lowerings, and the readers of containers that hold no one format of model.
@@ -61,7 +61,7 @@ find_library(ZIP_LIBRARY zip REQUIRED)
 ingot_dependency(zip ${ZIP_LIBRARY})
 ingot_layer(numpy frontend/numpy USES support LINKS zip)
 
-ingot_layer(mlir_reader frontend/mlir USES support LINKS ${CMAKE_DL_LIBS} EXCEPT parser)
+ingot_layer(mlir_reader frontend/mlir USES support LINKS ingot_runtime EXCEPT parser)
 # mlir/parser is a library of its own, which frontend/mlir/reader.cpp loads.
 if(INGOT_MLIR)
   file(GLOB mlir_sources CONFIGURE_DEPENDS frontend/mlir/parser/*.cpp)

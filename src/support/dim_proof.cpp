@@ -2,8 +2,8 @@
 //
 // To show that a polynomial is non-negative, the prover first tries interval arithmetic. If that fails, it
 // eliminates one atom at a time (symbolic range propagation): it finds the sign of the atom's coefficient,
-// and replaces the atom with the symbolic bound that minimizes the polynomial. For example, if i is in [0, n
-// - 1], then `n - 1 - i` is least at i = n - 1, where it is 0. The search has a fixed budget of steps.
+// and replaces the atom with the symbolic bound that minimizes the polynomial. The search has a fixed
+// budget of steps. For example, if i is in [0, n - 1], then `n - 1 - i` is least at i = n - 1, where it is 0.
 #include <algorithm>
 
 #include "support/dim.hpp"

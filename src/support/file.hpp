@@ -22,8 +22,8 @@ struct SharedBytes {
   }
 };
 
-/// Copies a whole file into memory, so later writes to the file do not reach the result. Refuses a Git LFS
-/// pointer, which is never the file that the user meant.
+/// Copies a whole file into memory, so later writes to the file do not reach the result, unless the user has
+/// asked for files to be mapped. Refuses a Git LFS pointer, which is never the file that the user meant.
 SharedBytes read_file(const std::filesystem::path& path);
 /// Returns the first `count` bytes of a file, or the whole file if it is shorter.
 std::string read_file_start(const std::filesystem::path& path, std::size_t count);

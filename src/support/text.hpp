@@ -25,6 +25,9 @@ std::string spell_name(std::string_view text);
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator = ", ");
 
+/// Formats a count with its noun: "1 field", "2 fields".
+std::string counted(std::size_t count, std::string_view noun);
+
 /// Anything that has a `to_string` may be formatted.
 template <class T>
 concept Printable = requires(const T& value) { to_string(value); };

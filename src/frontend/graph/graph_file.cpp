@@ -55,14 +55,6 @@ graph::Program read_graph_file(const std::filesystem::path& path) {
 }
 
 void write_graph_file(const graph::Program& program, const std::filesystem::path& path) {
-  bool has_weights = false;
-  std::string text = to_string(program, {.store = [&](const Tensor&) {
-                                 has_weights = true;
-                                 return std::string();
-                               }});
-  if (!has_weights) return write_file(path, std::as_bytes(std::span(text)));
-
-  // The text must name its weights file, so it is printed again now that it is known to have one.
   const std::filesystem::path target = follow_links(path);
   NamedTensors weights;
   const auto store = [&](const Tensor& tensor) {
@@ -70,7 +62,11 @@ void write_graph_file(const graph::Program& program, const std::filesystem::path
   };
   const graph::PrintOptions options{.store = store,
                                     .weights_file = target.filename().string() + ".safetensors"};
-  text = to_string(program, options);
+  std::string text = to_string(program, options);
+  if (weights.empty()) {
+    text = to_string(program);  // which names no weights file
+    return write_file(path, std::as_bytes(std::span(text)));
+  }
   write_files({{.path = target.parent_path() / options.weights_file,
                 .bytes = encode_safetensors(weights),
                 .sibling = path},

@@ -187,11 +187,7 @@ Value Elaborator::conform_tensor(const Value& value, const Annotation& annotatio
     return {};
   }
   const ValueType wanted{dtype_in(annotation, scope).value_or(given.dtype()), shape_of(*extents)};
-  const auto may_equal = [](const Dim& left, const Dim& right) {
-    return prove_equal(left, right) != Proof::no;
-  };
-  if (wanted.dtype != given.dtype() || !std::ranges::equal(wanted.shape, given.shape(), may_equal))
-    fail("expected {}, but found {}", wanted, given.type());
+  if (!may_be(given, wanted)) fail("expected {}, but found {}", wanted, given.type());
   return value_of(ops::with_shape(given, wanted.shape));
 }
 

@@ -1,13 +1,9 @@
 #include "frontend/language/arguments.hpp"
 
+#include "frontend/lowerings/basics.hpp"
 #include "ir/interpreter/interpreter.hpp"
 
 namespace ingot::language {
-
-std::int64_t resolve_axis(std::int64_t axis, std::int64_t rank) {
-  if (axis < -rank || axis >= rank) fail("there is no axis {} in a tensor of rank {}", axis, rank);
-  return axis < 0 ? axis + rank : axis;
-}
 
 Arguments::Arguments(Elaborator& elaborator, std::string function, const Invocation& call)
     : elaborator(elaborator), site(call.site), function_(std::move(function)) {
@@ -87,7 +83,7 @@ bool Arguments::truth(std::string_view name, bool otherwise) {
 
 std::int64_t Arguments::axis(std::int64_t rank, std::int64_t otherwise) {
   const auto value = take_optional("axis");
-  return resolve_axis(value ? constant(*value) : otherwise, rank);
+  return lowerings::normalize_axis(value ? constant(*value) : otherwise, rank);
 }
 
 void Arguments::take_attributes(graph::Operator& op, std::int64_t rank) {
@@ -97,7 +93,7 @@ void Arguments::take_attributes(graph::Operator& op, std::int64_t rank) {
       continue;
     }
     const auto from_end = [&](std::int64_t axis) {
-      return name == "axis" || name == "axes" ? resolve_axis(axis, rank) : axis;
+      return name == "axis" || name == "axes" ? lowerings::normalize_axis(axis, rank) : axis;
     };
     std::visit(Overloaded{[&](bool* value) { *value = truth(name, *value); },
                           [&](std::int64_t* value) { *value = from_end(constant(take(name))); },

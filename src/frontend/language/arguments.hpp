@@ -41,10 +41,6 @@ class Arguments {
   std::vector<std::string> known_;
 };
 
-/// Returns the axis as a non-negative number, counting a negative one from the end. Throws if it is out of
-/// range.
-std::int64_t resolve_axis(std::int64_t axis, std::int64_t rank);
-
 struct Builtin {
   std::function<Value(Arguments&)> apply;
   /// The number of parameters that the function has when it is used as a run-time value.

@@ -5,10 +5,9 @@
 //   arguments stay known.
 // - A large function becomes one closure for each signature (monomorphization), so that nested calls do not
 //   grow the program exponentially.
-#include <utility>
-
 #include "frontend/language/elaborator.hpp"
 #include "ir/ops/objects.hpp"
+#include "support/scoped_value.hpp"
 
 namespace ingot::language {
 namespace {
@@ -238,8 +237,7 @@ std::optional<Value> Elaborator::call_shared(const Function& function, const Inv
   if (!shared_.contains(&site)) {
     // The closure goes into the outermost block, where it precedes the nodes whose regions are being built.
     graph::Builder outermost(*function_.body);
-    graph::Builder* const inner = std::exchange(builder_, &outermost);
-    const std::shared_ptr<void> restorer(nullptr, [&](void*) { builder_ = inner; });
+    const ScopedValue redirected(builder_, &outermost);
     const auto body = [&](const Values& given, const Destination& tail) {
       auto next = given.begin();
       const Values all = mapped(call.arguments, [&](const Value& argument) {

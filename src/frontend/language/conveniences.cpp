@@ -1,21 +1,10 @@
 // NumPy-style built-in functions, such as `zeros`, `sum` and `argmax`, composed of Graph IR operators.
 #include "frontend/language/arguments.hpp"
+#include "frontend/lowerings/basics.hpp"
 #include "ir/ops/contraction/matmul.hpp"
-#include "ir/ops/elementwise.hpp"
-#include "ir/ops/generators.hpp"
-#include "ir/ops/movement/movement.hpp"
-#include "ir/ops/reductions.hpp"
 
 namespace ingot::language {
 namespace {
-
-Term without_axes(Term x, const Integers& axes) {
-  Shape shape;
-  for (const std::int64_t axis : count_from(0, x.rank())) {
-    if (!contains(axes, axis)) shape.push_back(x.dim(axis));
-  }
-  return ops::reshape(x, shape);
-}
 
 Shape take_shape(Arguments& arguments) {
   return arguments.elaborator.dims(arguments.take("shape"), dim_range);
@@ -33,11 +22,12 @@ Builtin reduction(std::function<Term(Term, const Integers&)> reduce) {
   return {[reduce = std::move(reduce)](Arguments& arguments) {
     const Term x = arguments.tensor("x");
     const auto given = arguments.take_optional("axis");
-    const Integers axes = given ? mapped(arguments.constants(*given),
-                                         [&](std::int64_t axis) { return resolve_axis(axis, x.rank()); })
-                                : count_from(0, x.rank());
+    const Integers axes =
+        given ? mapped(arguments.constants(*given),
+                       [&](std::int64_t axis) { return lowerings::normalize_axis(axis, x.rank()); })
+              : count_from(0, x.rank());
     const Term result = reduce(x, axes);
-    return value_of(arguments.truth("keep", false) ? result : without_axes(result, axes));
+    return value_of(arguments.truth("keep", false) ? result : lowerings::drop_axes(result, axes));
   }};
 }
 
@@ -52,13 +42,11 @@ Builtin position_of(const ops::Combiner& extreme) {
     const std::int64_t axis = arguments.axis(x.rank(), -1);
     graph::Builder& builder = x.builder();
     builder.require_at_most(1, x.dim(axis), fmt::format("axis {} of {} is empty", axis, x.type()));
-    const Term is_extreme =
-        ops::bit_or(ops::equal(x, ops::reduce(extreme, x, {axis})), ops::bit_not(ops::equal(x, x)));
-    Shape along(x.rank(), 1);
-    along[axis] = x.dim(axis);
-    const Term positions = ops::select(is_extreme, ops::reshape(ops::iota(builder, x.dim(axis)), along),
-                                       ops::scalar_of(builder, x.dim(axis), DType::i64));
-    return value_of(without_axes(ops::reduce(ops::minimizing, positions, {axis}), {axis}));
+    const Term is_extreme = ops::bit_or(ops::equal(x, ops::reduce(extreme, x, {axis})), lowerings::is_nan(x));
+    const Term positions =
+        ops::select(is_extreme, lowerings::as_axis(ops::iota(builder, x.dim(axis)), axis, x.rank()),
+                    lowerings::integer_of(builder, x.dim(axis)));
+    return value_of(lowerings::drop_axes(ops::reduce(ops::minimizing, positions, {axis}), {axis}));
   }};
 }
 
@@ -83,7 +71,7 @@ Value transpose(Arguments& arguments) {
   if (const auto given = arguments.take_optional("permutation"))
     return value_of(ops::transpose(x, arguments.constants(*given)));
   if (x.rank() < 2) fail("transpose needs at least 2 axes, but found {}", x.type());
-  return value_of(ops::move_axis(x, x.rank() - 1, x.rank() - 2));
+  return value_of(lowerings::swap_last_axes(x));
 }
 
 Value broadcast(Arguments& arguments) {

@@ -13,6 +13,8 @@ constexpr auto tuple_constructor = "Tuple";
 
 bool is_flattened(Type type) { return type->kind == Kind::tuple || type->kind == Kind::variable; }
 
+}  // namespace
+
 bool may_be(Term term, const ValueType& wanted) {
   if (!term.type().is_tensor() || !wanted.is_tensor()) return term.type() == wanted;
   return term.dtype() == wanted.dtype &&
@@ -20,8 +22,6 @@ bool may_be(Term term, const ValueType& wanted) {
            return prove_equal(own, other) != Proof::no;
          });
 }
-
-}  // namespace
 
 Type Elaborator::tensor_type(const ValueType& type) {
   // Only the inputs' symbols are in scope everywhere and the same in every round, so other dims become `?`.

@@ -20,6 +20,14 @@ using graph::Terms;
 
 inline constexpr double infinity = std::numeric_limits<double>::infinity();
 
+/// The result of an importer's translation of an operator: one term, or a term for each output.
+struct Outputs {
+  Outputs(Term term) : terms{term} {}
+  Outputs(Terms terms) : terms(std::move(terms)) {}
+
+  Terms terms;
+};
+
 /// Checks an axis against a rank. A negative axis counts from the end.
 std::int64_t normalize_axis(std::int64_t axis, std::int64_t rank);
 /// Returns a position among `extent`, where a negative one counts from the end.

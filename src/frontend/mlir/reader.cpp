@@ -3,7 +3,6 @@
 // that file, and all that MLIR allocated goes with the child.
 #include "frontend/mlir/reader.hpp"
 
-#include <dlfcn.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -15,6 +14,7 @@
 #include <fstream>
 #include <system_error>
 
+#include "runtime/system/shared_library.hpp"
 #include "support/file.hpp"
 
 namespace ingot::mlir_reader {
@@ -99,10 +99,10 @@ class Channel {
 using Parser = decltype(&ingot_parse_mlir);
 
 Parser load_parser() {
-  void* const library = ::dlopen("libingot_mlir.so", RTLD_LAZY | RTLD_LOCAL);
-  void* const parser = library != nullptr ? ::dlsym(library, "ingot_parse_mlir") : nullptr;
-  if (parser == nullptr) fail("cannot load Ingot's reader of MLIR, which needs MLIR 22: {}", ::dlerror());
-  return reinterpret_cast<Parser>(parser);
+  runtime::SharedLibrary library({"libingot_mlir.so"}, runtime::SharedLibrary::Binding::lazy);
+  const Parser parser = library.find("ingot_parse_mlir");
+  if (parser == nullptr) fail("cannot load Ingot's reader of MLIR, which needs MLIR 22: {}", library.error());
+  return parser;
 }
 
 /// Makes this process end in silence if it crashes, or takes far more than a file of that size needs.
@@ -143,7 +143,7 @@ Region read_mlir(std::string_view file) {
   const pid_t child = shared ? ::fork() : -1;
   if (child < 0) fail("cannot start MLIR's parser: {}", std::generic_category().message(errno));
   if (child == 0) run_child(parse, file, shared.get());
-  // Its status is not needed, and not always to be had: a child that fails leaves too few bytes.
+  // A host that ignores SIGCHLD gets no exit status. None is needed: a failed child leaves too few bytes.
   while (::waitpid(child, nullptr, 0) < 0 && errno == EINTR) continue;
 
   ParseOutcome outcome;

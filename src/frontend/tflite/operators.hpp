@@ -7,14 +7,6 @@
 
 namespace ingot::tflite {
 
-/// The result of a translation: one term, or a term for each output.
-struct Outputs {
-  Outputs(Term term) : terms{term} {}
-  Outputs(Terms terms) : terms(std::move(terms)) {}
-
-  Terms terms;
-};
-
 using Translation = std::function<Outputs(const Node&)>;
 
 struct Operator {

@@ -80,20 +80,12 @@ class Node {
 /// Returns a type as that of a tensor, with its dtype set, or throws. A `!tosa.shape<N>` is a vector of i64.
 Type as_tensor(Type type);
 
-/// What a translation returns.
-struct Results {
-  Results(Term term) : terms{term} {}
-  Results(Terms terms) : terms(std::move(terms)) {}
-
-  Terms terms;
-};
-
 enum class Version : std::uint8_t { current, older, newer };
 
 struct Operator {
   /// The name, without "tosa.".
   std::string_view name;
-  std::function<Results(Node&)> translate;
+  std::function<Outputs(Node&)> translate;
   /// Whether TOSA 1.0 has the operator, or only an older or a newer release.
   Version version = Version::current;
 };

@@ -132,10 +132,10 @@ Term average_pool(Node& node) {
   if (is_float(x.dtype())) return channels_last(lowerings::average_pool(channels_first(x), {size, window}));
   const Term sums =
       ops::sum_pool(fixed_point::centred(x, node.zero_point(1, "input_zp", x.dtype())), size, window);
-  const Term one = ops::scalar_of(node.builder(), 1, DType::i64);
+  const Term one = integer_of(node.builder(), 1);
   const Term counts = window.is_padded()
                           ? ops::sum_pool(ops::broadcast(one, {1, x.dim(1), x.dim(2), 1}), size, window)
-                          : ops::scalar_of(node.builder(), product(to_shape(size)), DType::i64);
+                          : integer_of(node.builder(), product(to_shape(size)));
   const Term bits = fixed_point::bit_length(counts - 1);
   const Term means = fixed_point::scale(sums, ops::shift_left(one + 0x1p30, bits) / counts, bits + 30);
   return fixed_point::saturate(means + node.zero_point(2, "output_zp", DType::i64), x.dtype());
@@ -165,12 +165,12 @@ struct Sampling {
 /// Integers come out `unit` times as large, unless the nearest pixel is taken.
 Term resize_along(Term x, std::int64_t axis, const Sampling& sampling, bool is_nearest) {
   graph::Builder& builder = x.builder();
-  const auto number = [&](const Dim& value) { return ops::scalar_of(builder, value, DType::i64); };
+  const auto number = [&](const Dim& value) { return integer_of(builder, value); };
   const auto& [unit, step, offset, border] = sampling;
   builder.require_at_most(1, min(unit, step), "its scale is not positive");
   builder.require_at_most(-unit, offset, "its offset is more than a pixel before the image");
   const Dim count = max(((x.dim(axis) - 1) * unit - offset + border) / max(step, 1) + 1, 0);
-  // From one pixel before the image, so that division rounds down.
+  // Positions count from one pixel before the image, so none is negative and division rounds down.
   const Term position = ops::iota(builder, count) * number(step) + number(offset + unit);
   const Term next = position / number(unit);
   const Term fraction = position - next * number(unit);

@@ -6,6 +6,7 @@ namespace ingot::graph {
 namespace {
 
 /// Returns a quoted label for Graphviz, with a line for each string. A long line is cut short.
+/// Graphviz reads backslash escapes and HTML entities in a label, so both are escaped.
 std::string dot_label(const std::vector<std::string>& lines) {
   constexpr std::size_t widest = 80;
   std::string text;
@@ -76,7 +77,6 @@ class Drawing {
 
 }  // namespace
 
-// Graphviz reads backslash escapes and HTML entities in a label, so both are escaped.
 std::string to_dot(const Function& function) { return Drawing().draw(function); }
 
 }  // namespace ingot::graph

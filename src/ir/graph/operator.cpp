@@ -16,9 +16,8 @@ void Inference::expect(bool holds, std::string_view otherwise) const {
 }
 
 void Inference::expect_operands(std::size_t count, std::size_t regions) const {
-  if (operands_.size() != count)
-    expect(false, fmt::format("takes {} operand{}", count, count == 1 ? "" : "s"));
-  if (regions_.size() != regions) expect(false, fmt::format("takes {} regions", regions));
+  if (operands_.size() != count) expect(false, "takes " + counted(count, "operand"));
+  if (regions_.size() != regions) expect(false, "takes " + counted(regions, "region"));
 }
 
 void Inference::expect_one_dtype() const {

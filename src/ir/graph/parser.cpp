@@ -281,10 +281,8 @@ class FunctionParser {
     }
 
     const std::vector<Value*> results = node.results();
-    if (results.size() != bindings.size()) {
-      fail("{} has {} result{}, not {}", node.op()->name(), results.size(), results.size() == 1 ? "" : "s",
-           bindings.size());
-    }
+    if (results.size() != bindings.size())
+      fail("{} has {}, not {}", node.op()->name(), counted(results.size(), "result"), bindings.size());
     for (std::size_t i = 0; i < results.size(); ++i) bind(bindings[i], results[i]);
   }
 
@@ -324,11 +322,7 @@ std::shared_ptr<const DataFamily> parse_data_types(ParseState& state) {
 Program parse_program(ParseState& state) {
   Lexer& lexer = state.lexer;
   state.statement = lexer.peek();
-  if (!lexer.accept("ingot")) fail("this is not Graph IR text, which starts with \"ingot {}\"", text_version);
-  if (const int version = parse_number<int>(lexer); version != text_version) {
-    fail("the text has format version {}, and this Ingot reads version {}", version, text_version);
-  }
-  if (lexer.accept("weights")) state.weights_file = lexer.take_string();
+  state.weights_file = parse_header(lexer);
   state.data_types = parse_data_types(state);
 
   Program program;
@@ -342,6 +336,15 @@ Program parse_program(ParseState& state) {
 }
 
 }  // namespace
+
+std::optional<std::string> parse_header(Lexer& lexer) {
+  if (!lexer.accept("ingot")) fail("this is not Graph IR text, which starts with \"ingot {}\"", text_version);
+  const Token start = lexer.peek();
+  if (const int version = parse_number<int>(lexer); version != text_version)
+    lexer.fail_at(start, fmt::format("the text has format version {}, and this Ingot reads version {}",
+                                     version, text_version));
+  return lexer.accept("weights") ? std::optional(lexer.take_string()) : std::nullopt;
+}
 
 Program parse(std::string_view text, std::string_view file_name, const std::vector<Op>& operators,
               const WeightLoader& load_weight) {

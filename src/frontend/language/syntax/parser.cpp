@@ -5,7 +5,7 @@
 #include <array>
 #include <utility>
 
-#include "ir/graph/printer.hpp"
+#include "ir/graph/parser.hpp"
 #include "ir/graph/type_parser.hpp"
 
 namespace ingot::language {
@@ -61,13 +61,7 @@ class Parser {
         counted_(source.text.data()) {}
 
   std::unique_ptr<Module> parse() && {
-    if (!lexer_.accept("ingot")) lexer_.fail_expecting(fmt::format("\"ingot {}\"", graph::text_version));
-    const Location start = here();
-    if (const int version = graph::parse_number<int>(lexer_); version != graph::text_version) {
-      fail_at(start, "the text has format version {}, and this Ingot reads version {}", version,
-              graph::text_version);
-    }
-    if (lexer_.accept("weights")) module_->weights_file = lexer_.take_string();
+    module_->weights_file = graph::parse_header(lexer_);
     while (lexer_.peek().kind != Token::Kind::end) locating(here(), [&] { item(); });
     module_->end = here();
     return std::move(module_);

@@ -5,6 +5,7 @@
 
 #include "ir/graph/lexer.hpp"
 #include "support/containers.hpp"
+#include "support/scoped_value.hpp"
 #include "support/text.hpp"
 
 namespace ingot::language {
@@ -47,25 +48,11 @@ auto locating(const Location& place, const Work& work) {
   }
 }
 
-/// Formats a count with its noun: "1 field", "2 fields".
-std::string counted(std::size_t count, std::string_view noun);
-
 /// A limit on time and stack depth. Every recursion over a program or a type must call `descend`, which
-/// throws at the limit, and keep the returned `Level` until it returns.
+/// throws at the limit, and keep its result until it returns.
 class Budget {
  public:
-  class [[nodiscard]] Level {
-   public:
-    explicit Level(int& depth) : depth_(depth) { ++depth_; }
-    Level(const Level&) = delete;
-    Level& operator=(const Level&) = delete;
-    ~Level() { --depth_; }
-
-   private:
-    int& depth_;
-  };
-
-  Level descend();
+  [[nodiscard]] ScopedValue<int> descend();
   std::int64_t steps() const { return steps_; }
 
  private:

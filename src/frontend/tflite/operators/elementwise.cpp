@@ -88,9 +88,9 @@ Term bucketize(const Node& node) {
   const Term x = node[0];
   const Term boundaries =
       ops::constant(node.builder(), node.options<schema::BucketizeOptions>().boundaries());
-  const Term column = ops::cast(ops::reshape(x, joined(x.shape(), {1})), DType::f64);
+  const Term column = ops::cast(unsqueeze(x, -1), DType::f64);
   const Term is_passed = ops::bit_not(ops::less(column, ops::cast(boundaries, DType::f64)));
-  return ops::reshape(ops::reduce(ops::summing, ops::cast(is_passed, DType::i32), {x.rank()}), x.shape());
+  return drop_axes(ops::reduce(ops::summing, ops::cast(is_passed, DType::i32), {x.rank()}), {x.rank()});
 }
 
 /// Unlike ONNX's OneHot, this gives a negative index no hot element.
@@ -106,8 +106,7 @@ Term with_diagonal(Term matrices, Term diagonals) {
   if (matrices.rank() < 2 || diagonals.rank() != matrices.rank() - 1)
     fail("{} are not the diagonals of {}", diagonals.type(), matrices.type());
   const Term columns = ops::placed(diagonals, diagonals.rank() - 1, 0, matrices.dim(-1));
-  const Term row =
-      ops::reshape(columns, joined(part(columns.shape(), 0, columns.rank() - 1), {1, columns.dim(-1)}));
+  const Term row = unsqueeze(columns, -2);
   const Term is_diagonal = ops::equal(positions_along(matrices, matrices.rank() - 2),
                                       positions_along(matrices, matrices.rank() - 1));
   return ops::select(is_diagonal, row, matrices);
@@ -142,7 +141,7 @@ Term real_fft_2d(const Node& node) {
   };
   const Term high = bits(1);
   const Term shifted = ops::shift_left(high, scalar_like(high, 32));
-  return ops::reshape(ops::bit_or(bits(0), shifted), part(y.shape(), 0, y.rank() - 1));
+  return drop_axes(ops::bit_or(bits(0), shifted), {y.rank() - 1});
 }
 
 Term broadcast_shapes(const Node& node) {

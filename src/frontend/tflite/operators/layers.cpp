@@ -137,12 +137,6 @@ Term batch_matmul(const Node& node) {
   return ops::matmul(left, options.adj_y() ? swap_last_axes(node[1]) : node[1]);
 }
 
-Shape read_size(const Node& node) {
-  Shape size = node.dims(1);
-  if (size.size() != 2) fail("{} is not a height and a width", size);
-  return size;
-}
-
 /// Maps the result's pixels to coordinates in the input, in f64. `from` pixels of the input span `to` of
 /// the result, and `half` is the place of a pixel's centre.
 using CoordinateMap = Term (*)(Term pixel, const Dim& from, const Dim& to, double half);
@@ -167,7 +161,8 @@ Term resize_image(const Node& node, bool is_nearest, bool aligns_corners, bool h
       !is_nearest && node.stored(0).dtype() == DType::i16 ? in_fixed_point : in_single_precision;
   const double half = has_half_pixels ? 0.5 : 0;
   const Term x = of_rank(node[0], 4);
-  const Shape size = read_size(node);
+  const Shape size = node.dims(1);
+  if (size.size() != 2) fail("{} is not a height and a width", size);
   std::vector<AxisSamples> axes;
   for (const std::int64_t axis : {1, 2}) {
     const Dim& to = size[axis - 1];

@@ -286,8 +286,7 @@ Term update_slice(const Node& node) {
     Term around = x;
     for (const std::int64_t later : count_from(axis + 1, x.rank()))
       around = ops::slice(around, later, start(later), update.dim(later));
-    const Term positions =
-        positions_along(patch, axis) + ops::scalar_of(node.builder(), start(axis), DType::i64);
+    const Term positions = positions_along(patch, axis) + integer_of(node.builder(), start(axis));
     patch = ops::scatter(around, ops::with_rank(positions, x.rank()), patch, axis);
   }
   return patch;

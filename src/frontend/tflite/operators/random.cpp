@@ -16,18 +16,14 @@ Term random_key_of(const Node& node) {
   return random_key(node.builder(), first != 0 || second != 0 ? std::optional(seed) : std::nullopt);
 }
 
-DType random_dtype_of(const Node& node) {
-  const DType dtype = node.output().dtype;
-  if (!is_float(dtype)) fail("its output is {}, and it draws only floats", dtype);
-  return dtype;
-}
-
-Term random_uniform(const Node& node) {
-  return lowerings::random_uniform(random_key_of(node), random_dtype_of(node), node.dims(0), 0, 1);
-}
-
-Term random_normal(const Node& node) {
-  return lowerings::random_normal(random_key_of(node), random_dtype_of(node), node.dims(0), 0, 1);
+/// Draws from the standard form of a distribution, whose two parameters are 0 and 1.
+Operator standard(Term (*draw)(Term, DType, const Shape&, double, double)) {
+  return {[draw](const Node& node) {
+    const DType dtype = node.output().dtype;
+    if (!is_float(dtype)) fail("its output is {}, and it draws only floats", dtype);
+    const Term key = random_key_of(node);
+    return draw(key, dtype, node.dims(0), 0, 1);
+  }};
 }
 
 Term multinomial(const Node& node) {
@@ -42,8 +38,8 @@ Operators random_operators() {
   using enum BuiltinOperator;
   return {
       {MULTINOMIAL, {multinomial}},
-      {RANDOM_STANDARD_NORMAL, {random_normal}},
-      {RANDOM_UNIFORM, {random_uniform}},
+      {RANDOM_STANDARD_NORMAL, standard(random_normal)},
+      {RANDOM_UNIFORM, standard(random_uniform)},
   };
 }
 

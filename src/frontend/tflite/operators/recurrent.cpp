@@ -218,9 +218,8 @@ class Svdf {
 
   /// Drops the oldest result of each filter and appends the newest. Returns [batch, filters, memory].
   Term push(Term newest) const {
-    const Term history = ops::concat(
-        {ops::slice(history_, 2, 1, history_.dim(2) - 1), ops::reshape(newest, joined(newest.shape(), {1}))},
-        2);
+    const Term history =
+        ops::concat({ops::slice(history_, 2, 1, history_.dim(2) - 1), unsqueeze(newest, -1)}, 2);
     node_.update(state, merge_from(history, 1));
     return history;
   }
