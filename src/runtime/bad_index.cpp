@@ -40,7 +40,7 @@ std::optional<std::vector<std::int64_t>> locate(std::int64_t index, const Input&
   if (read == nullptr || input.capacity != 0) return std::nullopt;
   std::vector<std::byte> fetched;
   if (!input.place.is_host()) {
-    fetched.resize(size_in_bytes(input.dtype, input.shape).value_or(0));
+    fetched.resize(bytes_of(input).size());
     stream->download(fetched, std::bit_cast<Address>(input.data));
   }
   const void* data = input.place.is_host() ? input.data : fetched.data();

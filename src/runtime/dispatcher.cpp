@@ -15,14 +15,12 @@ void run_with_ranks(const Executable& code, std::span<const Input> inputs, Outpu
                     const RunSettings& settings) {
   const std::vector<std::size_t>& ranked = code.signature().ranked_outputs;
   if (ranked.empty()) return code.run(inputs, allocate_output, settings);
-  const std::vector<Port>& ports = code.signature().outputs;
-  const std::size_t first_rank = ports.size() - ranked.size();
-  std::vector<HostTensor> staged(ports.size());
+  std::vector<HostTensor> staged(code.signature().outputs.size());
+  const std::size_t first_rank = staged.size() - ranked.size();
   const auto allocate = [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t bytes) {
     if (index < first_rank && std::ranges::count(ranked, index) == 0)
       return allocate_output(index, shape, bytes);
-    staged[index] = {ports[index].dtype, shape, bytes};
-    return Destination(staged[index].bytes().data());
+    return Destination(allocate_into(staged, code.signature())(index, shape, bytes));
   };
   code.run(inputs, allocate, settings);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <concepts>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -42,6 +43,14 @@ template <typename... Parts>
   std::string text;
   (append(text, parts), ...);
   return text;
+}
+
+/// Joins the strings or integers that `project` makes of the items, with ", " between them.
+template <class Projection = std::identity>
+std::string comma_separated(const auto& items, const Projection& project = {}) {
+  std::string text;
+  for (const auto& item : items) text += concat(", ", std::invoke(project, item));
+  return text.erase(0, 2);
 }
 
 /// Throws an ArgumentError that names the input `port`.

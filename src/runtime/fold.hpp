@@ -111,8 +111,7 @@ class Folder {
     auto [identity, name, fields] = translator_.open(node, port);
     const auto found = std::ranges::find(constructors, name, &Constructor::name);
     if (found == constructors.end()) {
-      std::string known;
-      for (const Constructor& other : constructors) known += concat(known.empty() ? "" : ", ", other.name);
+      const std::string known = comma_separated(constructors, &Constructor::name);
       refuse_value(port, concat("has the constructor \"", name, "\"; ", port.data_type, " has ", known));
     }
     if (fields.size() != found->fields.size()) {

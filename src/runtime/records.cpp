@@ -45,8 +45,7 @@ Layer<Field> open_record(const Field& object, const std::vector<Constructor>& co
 }
 
 std::span<const std::byte> bytes_of(const Field& tensor, DType dtype) {
-  return {std::bit_cast<const std::byte*>(tensor.value.word),
-          static_cast<std::size_t>(size_in_bytes(dtype, tensor.shape).value())};
+  return bytes_of(Input{dtype, tensor.shape, std::bit_cast<const void*>(tensor.value.word)});
 }
 
 }  // namespace ingot::runtime

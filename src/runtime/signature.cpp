@@ -37,16 +37,6 @@ const Element& element_of(DType dtype) {
   return elements[index < elements.size() ? index : 0];
 }
 
-std::string join(const auto& items, const auto& to_text) {
-  std::string text;
-  std::string_view separator;
-  for (const auto& item : items) {
-    text += concat(separator, to_text(item));
-    separator = ", ";
-  }
-  return text;
-}
-
 [[noreturn]] void refuse_shape(const Port& port, const Input& input, const std::string& reason) {
   refuse_value(port, concat("has shape ", describe(input.shape), reason));
 }
@@ -84,7 +74,8 @@ bool are_variables_well_formed(const Signature& signature) {
 
 void check_count(const Signature& signature, std::size_t inputs) {
   if (inputs != signature.inputs.size()) {
-    const auto names = join(signature.inputs, [](const Port& port) { return concat("\"", port.name, "\""); });
+    const auto names =
+        comma_separated(signature.inputs, [](const Port& port) { return concat("\"", port.name, "\""); });
     throw ArgumentError(concat("got ", inputs, inputs == 1 ? " input" : " inputs", "; the model takes ",
                                signature.inputs.size(), names.empty() ? "" : ": ", names));
   }
@@ -211,15 +202,9 @@ bool is_well_formed(const Signature& signature) {
     if (!port.data_type.empty()) return signature.data_types.contains(port.data_type) && port.dims.empty();
     return element_of(port.dtype).bytes > 0 && std::ranges::all_of(port.dims, is_valid_dim);
   };
-  if (!std::ranges::all_of(signature.inputs, is_valid) || !std::ranges::all_of(signature.outputs, is_valid)) {
-    return false;
-  }
-
-  for (const auto& [name, constructors] : signature.data_types) {
-    for (const Constructor& constructor : constructors) {
-      if (!std::ranges::all_of(constructor.fields, is_valid)) return false;
-    }
-  }
+  bool are_ports_valid = true;
+  each_port(signature, [&](const Port& port) { are_ports_valid = are_ports_valid && is_valid(port); });
+  if (!are_ports_valid) return false;
 
   for (const auto& [input, output, axis, added] : signature.growths) {
     if (input >= signature.inputs.size() || output >= signature.outputs.size() ||
@@ -259,6 +244,11 @@ std::optional<std::int64_t> size_in_bytes(DType dtype, std::span<const std::int6
   return bytes;
 }
 
+std::span<const std::byte> bytes_of(const Input& input) {
+  return {static_cast<const std::byte*>(input.data),
+          static_cast<std::size_t>(size_in_bytes(input.dtype, input.shape).value())};
+}
+
 std::string describe(DType dtype) { return std::string(element_of(dtype).name); }
 
 std::string describe(const Signature& signature, const Extent& dim) {
@@ -269,13 +259,11 @@ std::string describe(const Signature& signature, const Extent& dim) {
 
 std::string describe(const Signature& signature, const Port& port) {
   if (!port.data_type.empty()) return port.data_type;
-  const auto dims = join(port.dims, [&](const Extent& dim) { return describe(signature, dim); });
+  const auto dims = comma_separated(port.dims, [&](const Extent& dim) { return describe(signature, dim); });
   return concat(element_of(port.dtype).name, "[", dims, "]");
 }
 
-std::string describe(std::span<const std::int64_t> shape) {
-  return concat("[", join(shape, [](std::int64_t dim) { return dim; }), "]");
-}
+std::string describe(std::span<const std::int64_t> shape) { return concat("[", comma_separated(shape), "]"); }
 
 std::string describe(Place place) {
   if (place.is_host()) return "the host";

@@ -2,6 +2,7 @@
 // declares the functions that check a call's arguments against a signature and bind its symbols.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -85,6 +86,15 @@ struct Signature {
   bool operator==(const Signature&) const = default;
 };
 
+/// Visits the inputs, the outputs, and then the fields of every constructor.
+void each_port(auto& signature, const auto& visit) {
+  for (auto& port : signature.inputs) visit(port);
+  for (auto& port : signature.outputs) visit(port);
+  for (auto& [name, constructors] : signature.data_types) {
+    for (auto& constructor : constructors) std::ranges::for_each(constructor.fields, visit);
+  }
+}
+
 /// A caller's tensor: dense, row-major and aligned to its elements. `data` may be null if it has no elements.
 struct Input {
   DType dtype;
@@ -138,6 +148,8 @@ bool is_well_formed(const Signature& signature);
 
 /// Returns the size of a tensor, or nothing if a dim is negative or the size overflows.
 std::optional<std::int64_t> size_in_bytes(DType dtype, std::span<const std::int64_t> shape);
+/// Returns the elements of a tensor that has been checked.
+std::span<const std::byte> bytes_of(const Input& input);
 
 std::string describe(DType dtype);                                    ///< float32, as in NumPy
 std::string describe(const Signature& signature, const Extent& dim);  ///< batch

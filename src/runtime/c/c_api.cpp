@@ -115,9 +115,7 @@ class Runner {
   ingot_tensor variable(std::size_t index) {
     if (const std::size_t count = module_->signature().variables.size(); index >= count)
       throw ArgumentError(concat("there is no variable ", index, "; the model has ", count));
-    const Input value = variables_.value(index);
-    return {static_cast<ingot_dtype>(value.dtype), value.shape.size(), value.shape.data(), value.data,
-            to_c(value.place)};
+    return to_c(variables_.value(index));
   }
 
  private:
@@ -182,8 +180,7 @@ class Runner {
     OutputSlot& result = results_[index];
     void* data = buffer.data != nullptr ? buffer.data : reserve(result, place, bytes);
     result.shape.assign(shape.begin(), shape.end());
-    result.tensor = {static_cast<ingot_dtype>(port.dtype), shape.size(), result.shape.data(), data,
-                     buffer.place};
+    result.tensor = to_c(Input{port.dtype, result.shape, data, 0, place});
     return {data, place};
   }
 

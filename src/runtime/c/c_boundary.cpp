@@ -10,48 +10,39 @@ namespace {
 
 thread_local std::string last_error;
 
-ingot_status record(ingot_status status, const char* message) noexcept {
-  try {
-    last_error = message;
-  } catch (const std::bad_alloc&) {
-    last_error.clear();
-  }
-  return status;
+template <class... Kinds>
+bool is_any_of(const std::exception& error) {
+  return ((dynamic_cast<const Kinds*>(&error) != nullptr) || ...);
+}
+
+ingot_status status_for(const std::exception& error) {
+  if (is_any_of<ArgumentError>(error)) return INGOT_ERROR_ARGUMENT;
+  if (is_any_of<LoadError>(error)) return INGOT_ERROR_LOAD;
+  if (is_any_of<DeviceError>(error)) return INGOT_ERROR_DEVICE;
+  if (is_any_of<MemoryError, std::bad_alloc>(error)) return INGOT_ERROR_MEMORY;
+  if (is_any_of<QueueFullError>(error)) return INGOT_ERROR_QUEUE_FULL;
+  if (is_any_of<DeadlineError>(error)) return INGOT_ERROR_DEADLINE;
+  if (is_any_of<CancelledError, Stopped>(error)) return INGOT_ERROR_CANCELLED;
+  return is_any_of<Error>(error) && !is_any_of<InternalError>(error) ? INGOT_ERROR_RUN : INGOT_ERROR_INTERNAL;
 }
 
 }  // namespace
 
-ingot_status record_current_exception() noexcept {
+ingot_status record_error(const std::exception& error) noexcept {
   try {
-    throw;
-  } catch (const ArgumentError& error) {
-    return record(INGOT_ERROR_ARGUMENT, error.what());
-  } catch (const LoadError& error) {
-    return record(INGOT_ERROR_LOAD, error.what());
-  } catch (const DeviceError& error) {
-    return record(INGOT_ERROR_DEVICE, error.what());
-  } catch (const MemoryError& error) {
-    return record(INGOT_ERROR_MEMORY, error.what());
+    last_error = is_any_of<std::bad_alloc>(error) ? "out of memory" : error.what();
   } catch (const std::bad_alloc&) {
-    return record(INGOT_ERROR_MEMORY, "out of memory");
-  } catch (const QueueFullError& error) {
-    return record(INGOT_ERROR_QUEUE_FULL, error.what());
-  } catch (const DeadlineError& error) {
-    return record(INGOT_ERROR_DEADLINE, error.what());
-  } catch (const CancelledError& error) {
-    return record(INGOT_ERROR_CANCELLED, error.what());
-  } catch (const Stopped& error) {
-    return record(INGOT_ERROR_CANCELLED, error.what());
-  } catch (const InternalError& error) {
-    return record(INGOT_ERROR_INTERNAL, error.what());
-  } catch (const Error& error) {
-    return record(INGOT_ERROR_RUN, error.what());
-  } catch (const std::exception& error) {
-    return record(INGOT_ERROR_INTERNAL, error.what());
+    last_error.clear();
   }
+  return status_for(error);
 }
 
 ingot_place to_c(Place place) { return {static_cast<std::int32_t>(place.kind), place.number}; }
+
+ingot_tensor to_c(const Input& tensor) {
+  return {static_cast<ingot_dtype>(tensor.dtype), tensor.shape.size(), tensor.shape.data(), tensor.data,
+          to_c(tensor.place)};
+}
 
 Place from_c(ingot_place place) {
   if (place.kind < INGOT_HOST || place.kind > INGOT_OPENCL)

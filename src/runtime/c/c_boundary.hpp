@@ -11,17 +11,16 @@
 
 namespace ingot::runtime {
 
-/// Returns the status for the current exception, and stores its message for `ingot_last_error`. It must be
-/// called from a catch block.
-ingot_status record_current_exception() noexcept;
+/// Returns the status for an exception, and stores its message for `ingot_last_error`.
+ingot_status record_error(const std::exception& error) noexcept;
 
 /// Runs `action`, and turns an exception into a status code, so that none reaches C.
 ingot_status status_of(const auto& action) noexcept {
   try {
     action();
     return INGOT_OK;
-  } catch (const std::exception&) {
-    return record_current_exception();
+  } catch (const std::exception& error) {
+    return record_error(error);
   }
 }
 
@@ -39,6 +38,7 @@ std::span<const Item> required(const Item* items, std::size_t count, const char*
 }
 
 ingot_place to_c(Place place);
+ingot_tensor to_c(const Input& tensor);
 // Both overloads of `from_c` throw ArgumentError for an invalid structure.
 Place from_c(ingot_place place);
 Input from_c(const ingot_tensor& tensor);

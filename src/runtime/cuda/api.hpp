@@ -109,10 +109,10 @@ struct Destroy {
 };
 using Owned = std::unique_ptr<void, Destroy>;
 
-/// Calls `make`, which writes a new handle through its argument, and returns an owner of that handle.
-Owned create(Status (*destroy)(Handle), std::string_view action, const auto& make) {
+/// Calls `make`, which writes a new handle through its first argument, and returns an owner of that handle.
+Owned create(Status (*destroy)(Handle), std::string_view action, const auto& make, auto... arguments) {
   Handle handle = nullptr;
-  check(make(&handle), action);
+  check(make(&handle, arguments...), action);
   return {handle, {destroy}};
 }
 

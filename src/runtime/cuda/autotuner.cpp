@@ -155,7 +155,7 @@ Candidate Autotuner::benchmark(const Dispatch& dispatch, std::optional<std::size
   stream_.wait();
 
   // The real result may share memory with an argument, so the trials write to a temporary buffer.
-  DeviceMemory trial_result(state_.device);
+  DeviceMemory trial_result(state_.memory);
   std::vector<std::int64_t> addresses(dispatch.addresses.begin(), dispatch.addresses.end());
   Dispatch trial = dispatch;
   trial.addresses = addresses;
@@ -204,11 +204,9 @@ std::vector<Candidate> Autotuner::candidates(const Dispatch& dispatch, std::size
 void Autotuner::reserve_scratch(const Dispatch& dispatch, const Candidate& candidate) {
   const std::size_t bytes =
       LibraryBuffers(dispatch, 0).end + std::max<std::size_t>(candidate.workspace_bytes, 1);
-  if (bytes <= scratch_bytes_) return;
+  if (memory_.has_room_for(bytes)) return;
   stream_.submit();
-  scratch_bytes_ = 0;
   memory_.reserve(bytes);
-  scratch_bytes_ = bytes;
 }
 
 void Autotuner::add_steps(const Dispatch& dispatch, const Candidate& candidate, Steps& steps) {

@@ -34,7 +34,7 @@ struct ChoiceCache {
 
 /// The state that all streams of one module share.
 struct ModuleState {
-  Device& device;
+  MemorySpace& memory;
   const Context& context;
   Handle module;
   const Settings& settings;
@@ -46,7 +46,7 @@ struct ModuleState {
 class Autotuner {
  public:
   Autotuner(const ModuleState& state, Stream& stream, Handle handle, Kernels& kernels)
-      : state_(state), stream_(stream), handle_(handle), kernels_(kernels), memory_(state.device) {}
+      : state_(state), stream_(stream), handle_(handle), kernels_(kernels), memory_(state.memory) {}
 
   /// If a library should compute this launch, adds the library's steps to `steps` and returns true. Returns
   /// false if the generated kernel should run.
@@ -76,7 +76,6 @@ class Autotuner {
   std::map<ProblemKey, Candidate> choices_;
   /// Scratch memory for the packed operand, the sums and the workspace of one contraction at a time.
   DeviceMemory memory_;
-  std::size_t scratch_bytes_ = 0;
   std::vector<std::int64_t> addresses_;
   std::vector<std::int64_t> integers_;
 };

@@ -37,7 +37,7 @@ class CudaDevice final : public Device {
 
   std::unique_ptr<Stream> open_stream() override {
     const Context::Scope scope(context_);
-    return std::make_unique<CudaStream>(ModuleState{*this, context_, module_, settings_, choice_cache_});
+    return std::make_unique<CudaStream>(ModuleState{*memory(), context_, module_, settings_, choice_cache_});
   }
 
  private:

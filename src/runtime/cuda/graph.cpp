@@ -34,8 +34,7 @@ Owned capture(const Step& step, Handle stream) {
 Graph::Graph(Steps steps, Handle stream)
     : steps_(std::move(steps)),
       stream_(stream),
-      source_(create(api()->destroy_graph, "making a graph",
-                     [](Handle* graph) { return api()->create_graph(graph, 0); })),
+      source_(create(api()->destroy_graph, "making a graph", api()->create_graph, 0)),
       nodes_(steps_.size()) {
   for (std::size_t i = 0; i < nodes_.size(); ++i) {
     const Step step = steps_[i];
@@ -46,8 +45,7 @@ Graph::Graph(Steps steps, Handle stream)
               : api()->add_kernel_node(&nodes_[i], source_.get(), before, count, &call_.describe(step)),
           "making a graph");
   }
-  executable_ = create(api()->destroy_executable, "making a graph",
-                       [&](Handle* executable) { return api()->instantiate(executable, source_.get(), 0); });
+  executable_ = create(api()->destroy_executable, "making a graph", api()->instantiate, source_.get(), 0);
 }
 
 void Graph::update(const Steps& steps) {

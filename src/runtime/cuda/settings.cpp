@@ -16,9 +16,8 @@ int choice_of(const char* variable, std::initializer_list<std::string_view> choi
   if (value == nullptr || *value == '\0') return usual;
   if (const auto* found = std::ranges::find(choices, value); found != choices.end())
     return static_cast<int>(found - choices.begin());
-  std::string listed;
-  for (const std::string_view choice : choices) listed += concat(listed.empty() ? "" : ", ", choice);
-  throw ArgumentError(concat(variable, " is \"", value, "\", which is not one of ", listed));
+  throw ArgumentError(
+      concat(variable, " is \"", value, "\", which is not one of ", comma_separated(choices)));
 }
 
 }  // namespace

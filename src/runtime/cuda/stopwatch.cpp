@@ -9,9 +9,7 @@ namespace {
 
 constexpr std::string_view action = "timing a kernel";
 
-Owned create_timed_event() {
-  return create(api()->destroy_event, action, [](Handle* event) { return api()->create_event(event, 0); });
-}
+Owned create_timed_event() { return create(api()->destroy_event, action, api()->create_event, 0); }
 
 double microseconds_of(Handle stream, const auto& work) {
   const Owned start = create_timed_event();

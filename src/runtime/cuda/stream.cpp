@@ -13,11 +13,10 @@ constexpr std::size_t most_pending = 1024;
 
 CudaStream::CudaStream(const ModuleState& state)
     : context_(state.context),
-      stream_(
-          create(api()->destroy_stream, "opening a stream",
-                 [](Handle* stream) { return api()->create_stream(stream, independent_of_default_stream); })),
-      failure_(create(api()->free_on_host, "opening a stream",
-                      [](Handle* memory) { return api()->allocate_on_host(memory, sizeof(abi::Failure)); })),
+      stream_(create(api()->destroy_stream, "opening a stream", api()->create_stream,
+                     independent_of_default_stream)),
+      failure_(
+          create(api()->free_on_host, "opening a stream", api()->allocate_on_host, sizeof(abi::Failure))),
       kernels_(context_, state.module, std::bit_cast<Address>(failure_.get())),
       autotuner_(state, *this, stream_.get(), kernels_),
       replayer_(stream_.get(), state.settings) {

@@ -44,15 +44,16 @@ const Interface& interface_for(std::string_view name, const DeviceCode& code) {
 }  // namespace
 
 DeviceMemory::~DeviceMemory() {
-  if (address_ != 0) space_->release(address_);
+  if (address_ != 0) space_.release(address_);
 }
 
 Address DeviceMemory::reserve(std::size_t bytes) {
-  if (address_ != 0 && bytes <= bytes_) return address_;
+  if (has_room_for(bytes)) return address_;
+  charge_.cover(bytes);
   // Free first, so that the old and the new buffer never have to fit together.
-  if (address_ != 0) space_->release(std::exchange(address_, 0));
+  if (address_ != 0) space_.release(std::exchange(address_, 0));
   bytes_ = std::max<std::size_t>(bytes, 1);
-  return address_ = space_->allocate(bytes_);
+  return address_ = space_.allocate(bytes_);
 }
 
 std::vector<DeviceDescription> list_devices(std::string_view interface) {
@@ -90,7 +91,6 @@ void check_device(std::string_view name, const DeviceCode& code, DeviceNumber nu
 }
 
 std::unique_ptr<Device> open_device(std::string_view name, const DeviceCode& code, DeviceNumber number) {
-  check_device(name, code, number);
   return code.target.empty() ? nullptr : interface_for(name, code).open(name, code, number);
 }
 

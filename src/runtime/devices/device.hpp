@@ -15,6 +15,7 @@
 #include "ingot/device.hpp"
 #include "runtime/abi.hpp"
 #include "runtime/contraction.hpp"
+#include "runtime/devices/allowance.hpp"
 #include "runtime/devices/memory_space.hpp"
 
 namespace ingot::runtime {
@@ -90,7 +91,9 @@ class Device {
 /// A device buffer that is reallocated only when it must grow.
 class DeviceMemory {
  public:
-  explicit DeviceMemory(const Device& device) : space_(device.memory().get()) {}
+  /// The buffer is charged to `allowance`, if there is one. Both arguments must outlive it.
+  explicit DeviceMemory(MemorySpace& space, Allowance* allowance = nullptr)
+      : space_(space), charge_(allowance) {}
   DeviceMemory(const DeviceMemory&) = delete;
   DeviceMemory& operator=(const DeviceMemory&) = delete;
   ~DeviceMemory();
@@ -98,9 +101,11 @@ class DeviceMemory {
   /// Returns the address of at least `bytes` bytes. The contents are lost if the buffer grows.
   Address reserve(std::size_t bytes);
   Address address() const { return address_; }
+  bool has_room_for(std::size_t bytes) const { return address_ != 0 && bytes <= bytes_; }
 
  private:
-  MemorySpace* space_;
+  MemorySpace& space_;
+  Charge charge_;
   Address address_ = 0;
   std::size_t bytes_ = 0;
 };
@@ -116,9 +121,9 @@ std::shared_ptr<MemorySpace> memory_of(Place place);
 /// A device's index among those of its interface. If it is empty, the interface picks its default device.
 using DeviceNumber = std::optional<std::int64_t>;
 
-// These check that this machine can run `code`, and throw LoadError if not, calling the module `name`.
-// `open_device` also loads the kernels, and returns null for a CPU's module.
+/// Throws LoadError, which calls the module `name`, unless this machine can run `code`.
 void check_device(std::string_view name, const DeviceCode& code, DeviceNumber number = {});
+/// Loads kernels that `check_device` has accepted. Returns null for a CPU's module.
 std::unique_ptr<Device> open_device(std::string_view name, const DeviceCode& code, DeviceNumber number = {});
 
 /// Whether a target is for CUDA or OpenCL.

@@ -8,9 +8,9 @@
 namespace ingot::runtime {
 
 DeviceCall::DeviceCall(Device& device, std::size_t inputs, std::size_t outputs)
-    : device_(device), arena_(device), stream_(device.open_stream()) {
-  while (inputs_.size() < inputs) inputs_.emplace_back(device);
-  while (outputs_.size() < outputs) outputs_.emplace_back(device);
+    : memory_(*device.memory()), arena_(memory_), stream_(device.open_stream()) {
+  while (inputs_.size() < inputs) inputs_.emplace_back(memory_);
+  while (outputs_.size() < outputs) outputs_.emplace_back(memory_);
 }
 
 void DeviceCall::throw_any_failure() {
@@ -41,19 +41,19 @@ void DeviceCall::begin() {
 
 bool DeviceCall::can_use_in_place(Address memory) {
   constexpr Address widest_access = 16;
-  if (!std::exchange(has_awaited_caller_, true)) device_.memory()->wait_for_queue();
+  if (!std::exchange(has_awaited_caller_, true)) memory_.wait_for_queue();
   return memory != 0 && memory % widest_access == 0;
 }
 
 Address DeviceCall::input(std::size_t index, const Input& input) {
   const auto address = std::bit_cast<Address>(input.data);
   if (!input.place.is_host() && can_use_in_place(address)) return address;
-  const auto bytes = static_cast<std::size_t>(size_in_bytes(input.dtype, input.shape).value_or(0));
-  const Address staged = inputs_[index].reserve(bytes);
+  const std::span<const std::byte> bytes = bytes_of(input);
+  const Address staged = inputs_[index].reserve(bytes.size());
   if (input.place.is_host()) {
-    stream_->upload(staged, {static_cast<const std::byte*>(input.data), bytes});
+    stream_->upload(staged, bytes);
   } else {
-    stream_->copy(staged, address, bytes);
+    stream_->copy(staged, address, bytes.size());
   }
   return staged;
 }
@@ -87,7 +87,7 @@ void DeviceCall::abandon() noexcept {
 }
 
 Address DeviceCall::allocate(std::size_t bytes) {
-  auto block = std::make_unique<DeviceMemory>(device_);
+  auto block = std::make_unique<DeviceMemory>(memory_);
   const Address memory = block->reserve(bytes);
   blocks_.emplace(memory, std::move(block));
   return memory;

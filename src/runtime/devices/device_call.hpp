@@ -57,7 +57,7 @@ class DeviceCall {
   /// host next waits for the device.
   void throw_any_failure();
 
-  Device& device_;
+  MemorySpace& memory_;
   std::deque<DeviceMemory> inputs_;
   std::deque<DeviceMemory> outputs_;
   std::vector<OutputCopy> output_copies_;

@@ -23,17 +23,6 @@ struct BlockDeleter {
   }
 };
 
-namespace {
-
-/// Rounds up to a size class. There are four for each power of two, so that outputs whose shapes vary share
-/// blocks.
-std::size_t block_size(std::size_t bytes) {
-  constexpr std::size_t least = 512;
-  return bytes <= least ? least : round_up(bytes, std::bit_floor(bytes) / 4);
-}
-
-}  // namespace
-
 DeviceBlock allocate_block(std::shared_ptr<MemorySpace> space, std::size_t bytes) {
   const Address address = space->allocate(std::max<std::size_t>(bytes, 1));
   return {std::bit_cast<std::byte*>(address), BlockDeleter{std::move(space), {}, bytes}};
@@ -44,7 +33,8 @@ void mark_as_lent(const std::shared_ptr<const std::byte>& memory) {
 }
 
 DeviceBlock DevicePool::take(std::size_t bytes) {
-  const std::size_t size = block_size(bytes);
+  // Size classes let outputs whose shapes vary share blocks.
+  const std::size_t size = size_class(std::max<std::size_t>(bytes, 512));
   const Address reused = reuse(size);
   return {std::bit_cast<std::byte*>(reused != 0 ? reused : allocate(size)),
           BlockDeleter{space_, weak_from_this(), size}};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <exception>
 
+#include "runtime/c/c_boundary.hpp"
 #include "runtime/devices/plugin.hpp"
 
 namespace ingot::runtime {
@@ -98,9 +99,7 @@ class PluginDevice::Part final : public Executable {
     std::vector<std::int64_t> dims(signature().symbols.size());
     bind_dims(signature(), inputs, dims);
     std::vector<ingot_tensor> tensors;
-    for (const Input& input : inputs)
-      tensors.push_back(
-          {static_cast<ingot_dtype>(input.dtype), input.shape.size(), input.shape.data(), input.data});
+    for (const Input& input : inputs) tensors.push_back(to_c(input));
 
     std::vector<bool> is_given(signature().outputs.size());
     DriverCall call(device_.target_);

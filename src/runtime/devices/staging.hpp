@@ -3,7 +3,6 @@
 
 #include <deque>
 
-#include "runtime/devices/allowance.hpp"
 #include "runtime/executable.hpp"
 #include "runtime/host_tensor.hpp"
 
@@ -23,20 +22,10 @@ class Staging {
   void download(std::span<HostTensor> outputs);
 
  private:
-  struct Buffer {
-    explicit Buffer(Allowance* allowance) : charge(allowance) {}
-
-    Charge charge;
-    DeviceBlock block;
-    std::size_t bytes = 0;
-  };
-
-  std::byte* reserve(Buffer& buffer, std::size_t bytes) const;
-
   const Executable& part_;
   Stream& transfers_;
-  std::deque<Buffer> inputs_;
-  std::deque<Buffer> outputs_;
+  std::deque<DeviceMemory> inputs_;
+  std::deque<DeviceMemory> outputs_;
   std::vector<Input> arguments_;
 };
 

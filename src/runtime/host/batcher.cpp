@@ -53,7 +53,7 @@ void copy_rows(const HostTensor& part, const HostTensor& whole, std::size_t axis
 
 HostTensor copy_of(const Input& input) {
   HostTensor copy = allocate(input.dtype, input.shape);
-  std::copy_n(static_cast<const std::byte*>(input.data), copy.bytes().size(), copy.bytes().data());
+  std::ranges::copy(bytes_of(input), copy.bytes().data());
   return copy;
 }
 

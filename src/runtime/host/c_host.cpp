@@ -15,11 +15,7 @@ class OwnedAnswer {
       status = status_of([&] { std::rethrow_exception(answer.error); });
       message_ = ingot_last_error();
     }
-    for (const HostTensor& output : outputs_) {
-      const Input view = output.view();
-      tensors_.push_back(
-          {static_cast<ingot_dtype>(view.dtype), view.shape.size(), view.shape.data(), view.data});
-    }
+    for (const HostTensor& output : outputs_) tensors_.push_back(to_c(output.view()));
     answer_ = {request, status, message_.c_str(), tensors_.data(), tensors_.size()};
   }
   OwnedAnswer(const OwnedAnswer&) = delete;

@@ -214,9 +214,8 @@ class Host::Core {
 
   const std::shared_ptr<Service>& service_named(std::string_view name) const {
     if (const auto found = services_.find(name); found != services_.end()) return found->second;
-    std::string names;
-    for (const auto& [known, service] : services_)
-      names += concat(names.empty() ? "\"" : ", \"", known, "\"");
+    const std::string names =
+        comma_separated(services_, [](const auto& entry) { return concat("\"", entry.first, "\""); });
     throw ArgumentError(
         concat("the host has no model \"", name, "\"; it has ", names.empty() ? "none" : names));
   }

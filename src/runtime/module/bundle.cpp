@@ -62,7 +62,7 @@ Bundle Bundle::write(std::span<const Image> images, std::span<const Section> sec
       extend_container(bytes_of_image(index));
     }
   }
-  seal_bundle(file.bytes());
+  seal_container(file.bytes());
   return {images.front().name(),
           std::make_shared<const ModuleFile>(std::move(file), ModuleFile::Origin::compiler)};
 }
@@ -75,7 +75,5 @@ Image Bundle::image(std::size_t index) const {
   check_image_in_bundle(name_, *file_, images_[index]);
   return {name_, file_, images_[index].bytes};
 }
-
-bool is_bundle(std::string_view name, const ModuleFile& file) { return has_section(name, file, image_tag); }
 
 }  // namespace ingot::runtime

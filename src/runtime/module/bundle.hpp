@@ -35,7 +35,4 @@ class Bundle {
   std::vector<Section> images_;
 };
 
-/// Returns whether a file is a bundle rather than a single image. Throws LoadError if its header is damaged.
-bool is_bundle(std::string_view name, const ModuleFile& file);
-
 }  // namespace ingot::runtime

@@ -120,12 +120,14 @@ Section read_section(std::string_view name, const ModuleFile& source, std::span<
   return {tag, bytes, entry.checksum};
 }
 
-/// Changes the table's last entry, which is that of the weights.
-void amend_weights(std::span<std::byte> file, const auto& amend) {
+/// Calls `amend` on each entry of the table, and then records the checksum of the header and the table.
+void amend_table(std::span<std::byte> file, const auto& amend) {
   const std::size_t count = load<Header>(file, 0).section_count;
-  auto weights = load<TableEntry>(file, entry_offset(count - 1));
-  amend(weights);
-  store(file, entry_offset(count - 1), weights);
+  for (std::size_t index = 0; index < count; ++index) {
+    auto entry = load<TableEntry>(file, entry_offset(index));
+    amend(entry);
+    store(file, entry_offset(index), entry);
+  }
   store(file, entry_offset(count), checksum(file.first(entry_offset(count))));
 }
 
@@ -149,9 +151,8 @@ Mapping write_container(std::span<const Section> sections, std::span<const BodyS
   const auto file = mapping.bytes();
   store(file, 0,
         Header{padded(magic), current_version, static_cast<std::uint32_t>(table.size()), file.size()});
-  for (std::size_t index = 0; index < table.size(); ++index) store(file, entry_offset(index), table[index]);
-  const std::size_t table_end = entry_offset(table.size());
-  store(file, table_end, checksum(file.first(table_end)));
+  auto next = table.begin();
+  amend_table(file, [&](TableEntry& entry) { entry = *next++; });
   for (std::size_t index = 0; index < sections.size(); ++index) {
     std::ranges::copy(sections[index].bytes, file.data() + table[index].offset);
   }
@@ -163,22 +164,17 @@ Mapping write_container(std::span<const Section> sections, std::size_t weight_by
 }
 
 void seal_container(std::span<std::byte> file) {
-  amend_weights(file, [&](TableEntry& weights) { weights.checksum = checksum(file.last(weights.size)); });
+  amend_table(file, [&](TableEntry& entry) {
+    if (entry.tag == padded(weights_tag)) entry.checksum = checksum(file.last(entry.size));
+    if (entry.tag == padded(image_tag)) entry.checksum = header_checksum(file.subspan(entry.offset));
+  });
 }
 
 void extend_container(std::span<std::byte> file) {
   store(file, offsetof(Header, file_bytes), std::uint64_t{file.size()});
-  amend_weights(file, [&](TableEntry& weights) { weights.offset = file.size() - weights.size; });
-}
-
-void seal_bundle(std::span<std::byte> file) {
-  const std::size_t count = load<Header>(file, 0).section_count;
-  for (std::size_t index = 0; index < count; ++index) {
-    auto entry = load<TableEntry>(file, entry_offset(index));
-    if (entry.tag == padded(image_tag)) entry.checksum = header_checksum(file.subspan(entry.offset));
-    store(file, entry_offset(index), entry);
-  }
-  store(file, entry_offset(count), checksum(file.first(entry_offset(count))));
+  amend_table(file, [&](TableEntry& entry) {
+    if (entry.tag == padded(weights_tag)) entry.offset = file.size() - entry.size;
+  });
 }
 
 std::vector<Section> read_container(std::string_view name, const ModuleFile& file,

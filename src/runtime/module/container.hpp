@@ -34,15 +34,12 @@ Mapping write_container(std::span<const Section> sections, std::span<const BodyS
 /// Returns a file that holds `sections`, and ends in a zeroed section of weights.
 Mapping write_container(std::span<const Section> sections, std::size_t weight_bytes);
 
-/// Records the checksum of the weights, once they are filled.
+/// Records the checksums of the body once it is filled: that of the weights, or those of each image's header.
 void seal_container(std::span<std::byte> file);
 
 /// Rewrites the header at the start of `file` so that the container spans all of `file`, with its weights at
 /// the end.
 void extend_container(std::span<std::byte> file);
-
-/// Records the checksum of each image's header in a bundle's table, once the images are filled.
-void seal_bundle(std::span<std::byte> file);
 
 /// Fetches and verifies the sections of a container, which is `file` or an image within it. Of the images in
 /// a bundle, only the headers are fetched. Throws LoadError, in which the file is called `name`.

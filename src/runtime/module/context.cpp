@@ -83,39 +83,34 @@ void Context::run(std::span<const Input> arguments, OutputAllocator allocate_out
   allocate_output_ = &allocate_output;
   stop_ = settings.stop;
   if (stop_ != nullptr && stop_->is_raised()) throw Stopped();
-  if (device_) return run_on_device(arguments);
 
-  std::ranges::transform(arguments, input_data_.begin(), &Input::data);
-  for (StagedOutput& staged : staged_) staged.destination = {};
+  const auto abandon = [&] { device_ ? device_->abandon() : clear_heap(); };
   try {
-    marshaller != nullptr ? run_with(*marshaller) : run_entry();
+    device_ ? run_on_device(arguments) : run_on_host(arguments, marshaller);
   } catch (const IndexError& error) {
-    heap_usage_ = heap_.clear();
-    throw IndexError(error.fault(), module_.signature(), arguments);
+    abandon();
+    throw IndexError(error.fault(), module_.signature(), arguments, device_ ? &device_->stream() : nullptr);
   } catch (...) {
-    heap_usage_ = heap_.clear();
+    abandon();
     throw;
-  }
-  heap_usage_ = heap_.clear();
-  for (const auto& [scratch, destination] : staged_) {
-    std::copy_n(scratch.capacity().data(), destination.size(), destination.data());
   }
 }
 
+void Context::run_on_host(std::span<const Input> arguments, Marshaller* marshaller) {
+  std::ranges::transform(arguments, input_data_.begin(), &Input::data);
+  for (StagedOutput& staged : staged_) staged.destination = {};
+  marshaller != nullptr ? run_with(*marshaller) : run_entry();
+  clear_heap();
+  for (const auto& [scratch, destination] : staged_)
+    std::copy_n(scratch.capacity().data(), destination.size(), destination.data());
+}
+
 void Context::run_on_device(std::span<const Input> arguments) {
-  try {
-    device_->begin();
-    for (std::size_t i = 0; i < arguments.size(); ++i)
-      input_data_[i] = as_pointer(device_->input(i, arguments[i]));
-    run_entry();
-    device_->finish();
-  } catch (const IndexError& error) {
-    device_->abandon();
-    throw IndexError(error.fault(), module_.signature(), arguments, &device_->stream());
-  } catch (...) {
-    device_->abandon();
-    throw;
-  }
+  device_->begin();
+  for (std::size_t i = 0; i < arguments.size(); ++i)
+    input_data_[i] = as_pointer(device_->input(i, arguments[i]));
+  run_entry();
+  device_->finish();
 }
 
 void Context::run_with(Marshaller& marshaller) {

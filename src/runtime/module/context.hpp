@@ -50,9 +50,11 @@ class Context : private abi::Call {
   };
 
   void bind_capacities(std::span<const Input> arguments);
+  void run_on_host(std::span<const Input> arguments, Marshaller* marshaller);
   void run_on_device(std::span<const Input> arguments);
   void run_with(Marshaller& marshaller);
   void run_entry();
+  void clear_heap() { heap_usage_ = heap_.clear(); }
 
   // The entries of abi::Host. They may throw: `guarded` keeps exceptions out of generated code.
   std::int32_t parallel_for(abi::Kernel kernel, const std::int64_t* arguments, std::int64_t tasks);

@@ -4,31 +4,50 @@
 #include <cstring>
 #include <limits>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <variant>
 
 namespace ingot::runtime {
 namespace {
 
+using NamedDataType = std::pair<std::string, std::vector<Constructor>>;
+
 /// The optional trailer of a signature, which holds its data types. `of_ports` has the name of the data type
 /// of each input, output and field, in the order of `each_port`.
 struct DataTypeTrailer {
-  std::vector<std::pair<std::string, std::vector<Constructor>>> types;
+  std::vector<NamedDataType> types;
   std::vector<std::string> of_ports;
 };
 
 /// The encoding of a device setting that is left at its default.
 constexpr std::int64_t unset = -1;
 
-void each_port(auto& signature, const auto& visit) {
-  for (auto& port : signature.inputs) visit(port);
-  for (auto& port : signature.outputs) visit(port);
-  for (auto& [name, constructors] : signature.data_types) {
-    for (auto& constructor : constructors) {
-      for (auto& field : constructor.fields) visit(field);
-    }
-  }
+/// Matches `Type`, whether it is const or not.
+template <class Given, class Type>
+concept Is = std::same_as<const Given, const Type>;
+
+// These overloads list the fields of each structure in their stored order, for both writing and reading.
+auto fields_of(Is<SymbolIndex> auto& symbol) { return std::tie(symbol.value); }
+auto fields_of(Is<Port> auto& port) { return std::tie(port.name, port.dtype, port.dims); }
+auto fields_of(Is<Growth> auto& growth) {
+  return std::tie(growth.input, growth.output, growth.axis, growth.added);
 }
+auto fields_of(Is<Constructor> auto& constructor) { return std::tie(constructor.name, constructor.fields); }
+auto fields_of(Is<NamedDataType> auto& type) { return std::tie(type.first, type.second); }
+auto fields_of(Is<DataTypeTrailer> auto& trailer) { return std::tie(trailer.types, trailer.of_ports); }
+auto fields_of(Is<Variable> auto& variable) {
+  return std::tie(variable.input, variable.output, variable.shape, variable.bytes);
+}
+auto fields_of(Is<CpuRequirements> auto& cpu) { return std::tie(cpu.architecture, cpu.features); }
+auto fields_of(Is<ingot::Device> auto& device) {
+  return std::tie(device.target, device.memory, device.threads, device.number);
+}
+auto fields_of(Is<PlannedPart> auto& part) { return std::tie(part.devices, part.inputs); }
+auto fields_of(Is<PartitionPlan> auto& plan) { return std::tie(plan.devices, plan.parts, plan.outputs); }
+
+template <class Type>
+concept HasFields = requires(Type& value) { fields_of(value); };
 
 /// Writes numbers as 64-bit words, and strings and vectors as a length followed by their items.
 class Encoder {
@@ -44,7 +63,9 @@ class Encoder {
     bytes_.insert(bytes_.end(), bytes.begin(), bytes.end());
   }
   void put(std::uint64_t number) { put_bytes(std::as_bytes(std::span(&number, 1))); }
-  void put(SymbolIndex symbol) { put(symbol.value); }
+  void put(std::int64_t number) { put(static_cast<std::uint64_t>(number)); }
+  void put(DType dtype) { put(static_cast<std::uint64_t>(dtype)); }
+  void put(const std::optional<std::int64_t>& setting) { put(setting.value_or(unset)); }
 
   void put(const std::string& text) {
     put(text.size());
@@ -56,54 +77,8 @@ class Encoder {
     std::visit([this](const auto& value) { this->put(value); }, dim);
   }
 
-  void put(const Port& port) {
-    put(port.name);
-    put(static_cast<std::uint64_t>(port.dtype));
-    put(port.dims);
-  }
-
-  void put(const Growth& growth) {
-    put(growth.input);
-    put(growth.output);
-    put(growth.axis);
-    put(growth.added);
-  }
-
-  void put(const Constructor& constructor) {
-    put(constructor.name);
-    put(constructor.fields);
-  }
-
-  void put(const std::pair<std::string, std::vector<Constructor>>& type) {
-    put(type.first);
-    put(type.second);
-  }
-
-  void put(const CpuRequirements& cpu) {
-    put(cpu.architecture);
-    put(cpu.features);
-  }
-
-  void put(const ingot::Device& device) {
-    put(device.target);
-    for (const auto& setting : {device.memory, device.threads, device.number}) put(setting.value_or(unset));
-  }
-
-  void put(const PlannedPart& part) {
-    put(part.devices);
-    put(part.inputs);
-  }
-
-  void put(const DataTypeTrailer& trailer) {
-    put(trailer.types);
-    put(trailer.of_ports);
-  }
-
-  void put(const Variable& variable) {
-    put(variable.input);
-    put(variable.output);
-    put(variable.shape);
-    put(variable.bytes);
+  void put(const HasFields auto& structure) {
+    std::apply([this](const auto&... fields) { (this->put(fields), ...); }, fields_of(structure));
   }
 
   template <typename Item>
@@ -164,24 +139,14 @@ class Decoder {
     if (!get(kind)) return false;
     switch (kind) {
       case 0: return get(dim.emplace<0>());
-      case 1: return get(dim.emplace<1>().value);
+      case 1: return get(dim.emplace<1>());
       case 2: return get(dim.emplace<2>());
       default: return false;
     }
   }
 
-  bool get(Port& port) { return decode(port.name, port.dtype, port.dims); }
-  bool get(Growth& growth) { return decode(growth.input, growth.output, growth.axis, growth.added); }
-  bool get(Constructor& constructor) { return decode(constructor.name, constructor.fields); }
-  bool get(std::pair<std::string, std::vector<Constructor>>& type) { return decode(type.first, type.second); }
-  bool get(CpuRequirements& cpu) { return decode(cpu.architecture, cpu.features); }
-  bool get(ingot::Device& device) {
-    return decode(device.target, device.memory, device.threads, device.number);
-  }
-  bool get(PlannedPart& part) { return decode(part.devices, part.inputs); }
-  bool get(DataTypeTrailer& trailer) { return decode(trailer.types, trailer.of_ports); }
-  bool get(Variable& variable) {
-    return decode(variable.input, variable.output, variable.shape, variable.bytes);
+  bool get(HasFields auto& structure) {
+    return std::apply([this](auto&... fields) { return this->decode(fields...); }, fields_of(structure));
   }
 
   template <typename Item>
@@ -196,6 +161,12 @@ class Decoder {
 
   std::span<const std::byte> rest_;
 };
+
+template <class Value>
+std::optional<Value> decode_as(std::span<const std::byte> bytes) {
+  Value value;
+  return Decoder(bytes).decode(value) ? std::optional(std::move(value)) : std::nullopt;
+}
 
 }  // namespace
 
@@ -212,9 +183,7 @@ std::vector<std::byte> encode(const std::vector<CpuRequirements>& variants) {
   return Encoder().encode(variants);
 }
 
-std::vector<std::byte> encode(const PartitionPlan& plan) {
-  return Encoder().encode(plan.devices, plan.parts, plan.outputs);
-}
+std::vector<std::byte> encode(const PartitionPlan& plan) { return Encoder().encode(plan); }
 
 std::optional<Signature> decode_signature(std::span<const std::byte> bytes) {
   Signature signature;
@@ -237,21 +206,15 @@ std::optional<Signature> decode_signature(std::span<const std::byte> bytes) {
 }
 
 std::optional<CpuRequirements> decode_cpu_requirements(std::span<const std::byte> bytes) {
-  CpuRequirements cpu;
-  if (!Decoder(bytes).decode(cpu)) return std::nullopt;
-  return cpu;
+  return decode_as<CpuRequirements>(bytes);
 }
 
 std::optional<std::vector<CpuRequirements>> decode_variants(std::span<const std::byte> bytes) {
-  std::vector<CpuRequirements> variants;
-  if (!Decoder(bytes).decode(variants)) return std::nullopt;
-  return variants;
+  return decode_as<std::vector<CpuRequirements>>(bytes);
 }
 
 std::optional<PartitionPlan> decode_plan(std::span<const std::byte> bytes) {
-  PartitionPlan plan;
-  if (!Decoder(bytes).decode(plan.devices, plan.parts, plan.outputs)) return std::nullopt;
-  return plan;
+  return decode_as<PartitionPlan>(bytes);
 }
 
 }  // namespace ingot::runtime

@@ -9,15 +9,6 @@
 #include "runtime/system/memory.hpp"
 
 namespace ingot::runtime {
-namespace {
-
-/// Rounds a size up to three significant bits, so that there are few classes and at most a quarter is wasted.
-std::size_t size_class(std::size_t lines) {
-  const std::size_t slack = std::bit_floor(lines) / 4;
-  return slack == 0 ? lines : (lines + slack - 1) & ~(slack - 1);
-}
-
-}  // namespace
 
 Heap::Lines Heap::allocate_lines(std::size_t lines) {
   Lines memory(static_cast<std::byte*>(std::aligned_alloc(line_bytes, (lines + 1) * line_bytes)));

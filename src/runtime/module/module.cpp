@@ -41,7 +41,7 @@ Module::Module(Image image, SharedResources resources)
   weights_charge_.cover(weights.size());
   if (device_ == nullptr) return;
   device_outputs_ = std::make_shared<DevicePool>(device_->memory());
-  device_weights_ = std::make_unique<DeviceMemory>(*device_);
+  device_weights_ = std::make_unique<DeviceMemory>(*device_->memory());
   const std::unique_ptr<Stream> stream = device_->open_stream();
   stream->upload(device_weights_->reserve(weights.size()), weights);
   stream->wait();

@@ -24,7 +24,7 @@ Image best_of(const Bundle& bundle) {
 
 Image best_in(const std::string& name, std::shared_ptr<const ModuleFile> file) {
   const std::span<const std::byte> extent = file->extent();
-  if (!is_bundle(name, *file)) return {name, std::move(file), extent};
+  if (!has_section(name, *file, image_tag)) return {name, std::move(file), extent};
   const bool has_plan = has_section(name, *file, plan_tag);
   const Bundle bundle(name, std::move(file));
   return has_plan ? bundle.image(0) : best_of(bundle);

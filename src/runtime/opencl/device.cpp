@@ -69,7 +69,7 @@ class OpenClDevice final : public Device {
 class OpenClStream final : public Stream {
  public:
   explicit OpenClStream(const OpenClDevice& device)
-      : device_(device), memory_(device.buffers()), queue_(memory_.open_queue()), failure_(device) {
+      : device_(device), memory_(device.buffers()), queue_(memory_.open_queue()), failure_(memory_) {
     clear_failure();
   }
   OpenClStream(const OpenClStream&) = delete;

@@ -144,6 +144,11 @@ CpuRequirements detect() {
   return cpu;
 }
 
+std::vector<std::string> missing_features(CpuRequirements needed, const CpuRequirements& available) {
+  for (const std::string& feature : available.features) std::erase(needed.features, feature);
+  return std::move(needed.features);
+}
+
 }  // namespace
 
 std::span<const CpuFeature> known_features(std::string_view architecture) {
@@ -159,10 +164,7 @@ const CpuRequirements& host_cpu() {
 }
 
 bool can_run(const CpuRequirements& needed, const CpuRequirements& available) {
-  return needed.architecture == available.architecture &&
-         std::ranges::all_of(needed.features, [&](const std::string& feature) {
-           return std::ranges::count(available.features, feature) > 0;
-         });
+  return needed.architecture == available.architecture && missing_features(needed, available).empty();
 }
 
 void check_cpu(std::string_view name, const CpuRequirements& needed, const CpuRequirements& available) {
@@ -171,16 +173,15 @@ void check_cpu(std::string_view name, const CpuRequirements& needed, const CpuRe
     throw LoadError(concat(name, " was compiled for ", needed.architecture, ", and this CPU is ",
                            available.architecture, advice));
   }
-  std::string missing;
-  for (const std::string& feature : needed.features) {
-    if (std::ranges::count(available.features, feature) > 0) continue;
+  const std::vector<std::string> missing = missing_features(needed, available);
+  for (const std::string& feature : missing) {
     if (std::ranges::count(known_features(needed.architecture), feature, &CpuFeature::name) == 0) {
       throw LoadError(concat(name, " needs the CPU feature ", feature,
                              ", which this version of Ingot does not know; upgrade Ingot"));
     }
-    missing += concat(missing.empty() ? "" : ", ", feature);
   }
-  if (!missing.empty()) throw LoadError(concat(name, " needs ", missing, ", which this CPU lacks", advice));
+  if (!missing.empty())
+    throw LoadError(concat(name, " needs ", comma_separated(missing), ", which this CPU lacks", advice));
 }
 
 }  // namespace ingot::runtime

@@ -63,10 +63,10 @@ void InputFile::read(std::size_t offset, std::span<std::byte> memory, std::optio
 
   std::size_t readers = std::min(count / min_chunks_per_thread, max_reading_threads);
   if (readers > 1) readers = std::min<std::size_t>(readers, choose_thread_count(threads));
-  std::array<std::thread, max_reading_threads - 1> helpers;
+  std::array<std::jthread, max_reading_threads - 1> helpers;
   try {
     for (std::size_t i = 1; i < readers; ++i) {
-      helpers[i - 1] = std::thread([&] {
+      helpers[i - 1] = std::jthread([&] {
         while (read_next()) continue;
       });
     }
@@ -81,10 +81,7 @@ void InputFile::read(std::size_t offset, std::span<std::byte> memory, std::optio
     }
     if (state == chunk_complete && visit) visit(chunk(index));
   }
-  next = count;
-  for (std::thread& helper : helpers) {
-    if (helper.joinable()) helper.join();
-  }
+  next = count;  // The helpers stop, and their destructors join them.
   if (state == chunk_cut_short) fail(changed_while_read);
   if (state != chunk_complete) fail(std::generic_category().message(state));
 }

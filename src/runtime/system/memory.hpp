@@ -1,6 +1,7 @@
 // Page-aligned memory from `mmap`: an owning mapping, and a scratch buffer that grows.
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <filesystem>
 #include <memory>
@@ -14,6 +15,11 @@ inline constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
 
 constexpr std::size_t round_up(std::size_t value, std::size_t multiple) {
   return (value + multiple - 1) / multiple * multiple;
+}
+
+/// Rounds a size up to three significant bits, so that there are few classes and at most a quarter is wasted.
+constexpr std::size_t size_class(std::size_t size) {
+  return size < 4 ? size : round_up(size, std::bit_floor(size) / 4);
 }
 
 /// An owned range of pages from `mmap`. The pages keep their address when the Mapping is moved.

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/limits.h>
+#include <sys/file.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
@@ -115,6 +116,7 @@ void OutputFile::write(std::span<const std::byte> bytes) {
 
 void OutputFile::commit() {
   if (target_.empty()) return;
+  std::optional<Descriptor> folder;
   if (temporary_.empty()) {
     const std::string unnamed = concat("/proc/self/fd/", file_->number());
     const auto link_as = [&](const Path& name) {
@@ -122,9 +124,17 @@ void OutputFile::commit() {
     };
     if (link_as(target_)) return;
     if (errno != EEXIST) fail();
-    // Only a rename can replace a file, and it needs a name to start from.
-    Path name = temporary_beside(target_);
-    if (!link_as(name)) fail();
+    // Only a rename can replace a file, and it needs a name to start from. A kill can leave that name behind,
+    // so each save of a file uses the same one, and removes it first. The folder's lock shows that no other
+    // save is using the name. A save that cannot have the lock or the name takes a random one.
+    Path name = parent_of(target_) / (".ingot-new-" + target_.filename().native());
+    folder.emplace(open(parent_of(target_).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    const bool is_locked = flock(folder->number(), LOCK_EX | LOCK_NB) == 0;
+    if (is_locked) unlink(name.c_str());
+    if (!is_locked || !link_as(name)) {
+      name = temporary_beside(target_);
+      if (!link_as(name)) fail();
+    }
     temporary_ = std::move(name);
   }
   if (rename(temporary_.c_str(), target_.c_str()) != 0) fail();
