@@ -40,7 +40,7 @@ endif()
 if(INGOT_PYTHON)
   add_subdirectory(python)
 endif()
-if(INGOT_EXAMPLES)
+if(INGOT_EXAMPLES OR INGOT_TESTS)  # Some tests run the examples.
   add_subdirectory(examples)
 endif()
 if(INGOT_TESTS)

@@ -44,10 +44,11 @@ command_check() { dispatch check checks_usage "$@"; }
 # Takes paths and options for pytest.
 run_long_tests() { pytest --capture=no -o faulthandler_timeout=0 -m long "$@"; }
 
-# Takes a build folder, the flags of a sanitizer, and a target to build with them.
+# Takes a build folder, the flags of a sanitizer, and a target to build with them. The MLIR parser is left out: it is
+# a shared library, in which clang would leave the sanitizer's symbols undefined.
 build_with_sanitizer() {
   cmake -B "$1" -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DINGOT_TESTS=ON -DCMAKE_BUILD_TYPE=None \
-    -DCMAKE_CXX_FLAGS="${CXXFLAGS-} -gline-tables-only $2" >&2
+    -DINGOT_MLIR=OFF -DCMAKE_CXX_FLAGS="${CXXFLAGS-} -gline-tables-only $2" >&2
   cmake --build "$1" --target "$3" >&2
 }
 
