@@ -82,7 +82,7 @@ def growth_megabytes(run: Runner, subject: Subject) -> float:
     run(largest)  # malloc maps a large block at first, and takes it from its heap from then on
     start = peak = resident_megabytes()
     for index in np.random.default_rng(0).permutation(len(shapes)):
-        # The same words each time, since the rows of a mapped embedding table turn resident as they are read.
+        # The words stay the same, since with INGOT_MAP_FILES an embedding's rows turn resident when read.
         shaped = shapes_of(subject.make_inputs(*shapes[index]))
         run({name: largest[name][tuple(map(slice, shape))] for name, shape in shaped.items()})
         peak = max(peak, resident_megabytes())

@@ -118,7 +118,7 @@ class Findings:
             "tolerances": TOLERANCES,
             "checks": list(map(asdict, self.checks)),
             "choices": self.choices,
-            "races": {subject: asdict(benchmark) for subject, benchmark in self.benchmarks.items()},
+            "benchmarks": {subject: asdict(benchmark) for subject, benchmark in self.benchmarks.items()},
             "goals": list(map(asdict, self.goals())),
         }
         partial = self.path.with_suffix(".partial")

@@ -23,7 +23,7 @@ def random_weights(shapes: Mapping[str, tuple[int, ...]]) -> Weights:
 
 
 def layer_weights(gates: int, features: int, hidden: int) -> Weights:
-    """Those of a PyTorch GRU or LSTM."""
+    """Returns weights with the names and shapes of a PyTorch GRU's or LSTM's."""
     rows = gates * hidden
     matrices = {"weight_ih_l0": (rows, features), "weight_hh_l0": (rows, hidden)}
     return random_weights(matrices | {"bias_ih_l0": (rows,), "bias_hh_l0": (rows,)})
