@@ -36,8 +36,8 @@ Function cut(Function function, std::size_t count) {
   for (const Node& node : body.nodes()) positions.emplace(&node, positions.size());
   const auto is_later = [&](const graph::Use& use) {
     const auto position = positions.find(use.node);
-    return position == positions.end() ||
-           position->second >= count;  // A use within a region has no position.
+    // A use within a region has no position.
+    return position == positions.end() || position->second >= count;
   };
 
   std::vector<Value*> live;
@@ -70,9 +70,9 @@ std::size_t bisect(FunctionRef<Function()> make, FunctionRef<bool(Function)> goe
 
 class Checker {
  public:
-  Checker(const graph::Program& program, const Options& options, const Pipeline& pipeline,
+  Checker(FunctionRef<Function()> source, const Options& options, const Pipeline& pipeline,
           const Tensors& inputs, std::optional<double> tolerance)
-      : program_(program),
+      : source_(source),
         options_(options),
         pipeline_(pipeline),
         passes_(passes_of(pipeline.phases)),
@@ -80,12 +80,12 @@ class Checker {
         tolerance_(tolerance) {}
 
   std::optional<Difference> check() const {
-    runtime::Image image = compile(source(), options_, pipeline_);
+    runtime::Image image = compile(source_(), options_, pipeline_);
     runtime::check_runnable(image);
     const auto kernels = nlohmann::json::parse(image.contents().summary).at("kernels");
 
     options_.report("interpreting");
-    Function function = source();
+    Function function = source_();
     const CallSignature call(function);
     const Tensors expected = interpreter::run(function, inputs_);
     const Symptom symptom =
@@ -104,8 +104,6 @@ class Checker {
   }
 
  private:
-  Function source() const { return specialize(program_, options_); }
-
   /// Describes how the results of `compute` differ from `expected`. An error counts as a difference.
   Symptom differs(const Function& function, const Tensors& expected, FunctionRef<Tensors()> compute) const {
     try {
@@ -123,18 +121,15 @@ class Checker {
 
   Difference blame_pass(const std::string& symptom, std::size_t pass) const {
     options_.report("finding the node");
-    const std::size_t position =
-        bisect([&] { return source(); },
-               [&](Function function) {
-                 const CallSignature call(function);
-                 return differs(function, interpreter::run(function, inputs_),
-                                [&] {
-                                  run_passes(std::span(passes_).first(pass + 1), function, options_);
-                                  return interpreter::run(function, call.arguments(function, inputs_));
-                                })
-                     .has_value();
-               });
-    const Function function = source();
+    const std::size_t position = bisect(source_, [&](Function function) {
+      const CallSignature call(function);
+      const auto transformed = [&] {
+        run_passes(std::span(passes_).first(pass + 1), function, options_);
+        return interpreter::run(function, call.arguments(function, inputs_));
+      };
+      return differs(function, interpreter::run(function, inputs_), transformed).has_value();
+    });
+    const Function function = source_();
     const Node& node = *std::next(function.body->nodes().begin(), static_cast<std::ptrdiff_t>(position));
     return {.symptom = symptom,
             .pass = std::string(passes_[pass].name),
@@ -148,12 +143,12 @@ class Checker {
     std::erase_if(back_end.phases, [](const Phase& phase) { return phase.name != PhaseName::outline; });
     // Only the required passes run again, since a cut may turn a view into a result, which needs a kernel.
     std::erase_if(back_end.phases.front().passes,
-                  [](const GraphPass& pass) { return pass.need == GraphPass::Need::optional; });
+                  [](const GraphPass& pass) { return pass.need == Need::optional; });
     Options quiet = options_;
     quiet.verify = false;
     quiet.progress = nullptr;
     const auto fuse = [&] {
-      Function function = source();
+      Function function = source_();
       run_passes(passes_, function, options_);
       return function;
     };
@@ -178,7 +173,7 @@ class Checker {
             .origins = node->origins};
   }
 
-  const graph::Program& program_;
+  FunctionRef<Function()> source_;
   const Options& options_;
   const Pipeline& pipeline_;
   std::vector<GraphPass> passes_;
@@ -188,10 +183,10 @@ class Checker {
 
 }  // namespace
 
-std::optional<Difference> check(const graph::Program& program, const Options& options,
+std::optional<Difference> check(FunctionRef<graph::Function()> source, const Options& options,
                                 const Pipeline& pipeline, const std::vector<Tensor>& inputs,
                                 std::optional<double> tolerance) {
-  return Checker(program, options, pipeline, inputs, tolerance).check();
+  return Checker(source, options, pipeline, inputs, tolerance).check();
 }
 
 }  // namespace ingot::driver

@@ -19,12 +19,12 @@ struct Aliasing {
   std::size_t overwritten = 0;
 };
 
-/// By the time the driver gets these, the API has quantized and partitioned the program, so `target` names
-/// one CPU or GPU, and `precision` a float format. The API has also read the `records` that `tuning` selects.
-///
-/// A field that is added here, and not to `ingot::Options`, must also be added to `describe` in cache_key.cpp
-/// if it changes the module.
-struct Options : ingot::Options {
+/// A stand-alone library has no aliasing, and neither has a general version, since callers know only which of
+/// the entry point's outputs grow.
+inline constexpr Aliasing no_aliasing{.appends = false};
+
+/// The options that only Ingot itself sets. The cache's key accounts for each of them.
+struct InternalOptions {
   /// The choices that `ingot tune` has recorded, which overrule the cost model.
   TuningRecords records;
   /// Makes every choice in place of the records, if it is set. The tuner uses it to try candidates.
@@ -34,7 +34,11 @@ struct Options : ingot::Options {
   std::int64_t summary_threads = 1;
   /// Whether the summary reports sizes as numbers, at the typical dims, and not as formulas.
   bool summary_has_numbers = false;
+};
 
+/// By the time the driver gets these, the API has quantized and partitioned the program, so `target` names
+/// one CPU or GPU, and `precision` a float format. The API has also read the `records` that `tuning` selects.
+struct Options : ingot::Options, InternalOptions {
   Precision float_precision() const;
   /// Returns `chooser` if it is set, and otherwise one that follows the records for `processor`, if there are
   /// any.

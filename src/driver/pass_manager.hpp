@@ -15,4 +15,14 @@ void run_phases(std::span<const Phase> phases, graph::Function& function, const 
 /// Returns the passes of all the phases, in order.
 std::vector<GraphPass> passes_of(std::span<const Phase> phases);
 
+/// Returns the distinct names of the passes, in order.
+template <class Ir>
+std::vector<std::string> names_of(const std::vector<Pass<Ir>>& passes) {
+  std::vector<std::string> names;
+  for (const Pass<Ir>& pass : passes) {
+    if (!contains(names, pass.name)) names.emplace_back(pass.name);
+  }
+  return names;
+}
+
 }  // namespace ingot::driver

@@ -32,7 +32,6 @@ const Postcondition all_work_is_in_kernels{
 GraphPass only_if(bool condition, GraphPass pass) { return condition ? std::move(pass) : GraphPass(); }
 
 std::vector<Phase> common_phases(const PhaseSettings& settings, Aliasing aliasing) {
-  constexpr auto required = GraphPass::Need::required;
   const GraphPass fold_constants{"fold-constants", passes::fold_constants};
   const GraphPass simplify{"simplify", passes::simplify};
   const GraphPass common_code{"common-code", passes::eliminate_common_code};
@@ -64,9 +63,11 @@ std::vector<Phase> common_phases(const PhaseSettings& settings, Aliasing aliasin
       // Lowering early keeps the later passes and the back ends small. An outer product is made a
       // multiplication before anything can round its operands.
       {PhaseName::lower,
-       {{"lower", [=](Function& function) { passes::lower_composites(function, keeps_whole); }, required},
+       {{"lower", [=](Function& function) { passes::lower_composites(function, keeps_whole); },
+         Need::required},
         fold_constants,
-        only_if(settings.rounds_operands, {"outer-products", passes::multiply_outer_products, required})},
+        only_if(settings.rounds_operands,
+                {"outer-products", passes::multiply_outer_products, Need::required})},
        Postcondition{
            "every composite is lowered or kept whole",
            [=](const Node& node) { return node.as<ops::Composite>() == nullptr || keeps_whole(node); }}},
@@ -103,8 +104,8 @@ std::vector<Phase> common_phases(const PhaseSettings& settings, Aliasing aliasin
       // Whatever fusion left alone gets a kernel of its own. Only then is it known which parts of a concat
       // need a copy, and which slices can be views.
       {PhaseName::outline,
-       {{"outline", passes::outline_rest, required},
-        {"copy-parts", passes::copy_stray_parts, required},
+       {{"outline", passes::outline_rest, Need::required},
+        {"copy-parts", passes::copy_stray_parts, Need::required},
         {"slice-in-place", passes::slice_in_place}},
        all_work_is_in_kernels},
   };
@@ -126,15 +127,14 @@ std::vector<Phase> graph_phases(const PhaseSettings& settings, Aliasing aliasing
 // The order of instructions fixes the lifetimes on which the other passes rely. Overwriting moves the kernels
 // that write an input's memory to the end, so it precedes the decisions that share and place buffers.
 std::vector<InstrPass> memory_passes(Aliasing aliasing) {
-  constexpr auto required = InstrPass::Need::required;
   return {
       {"order", instr::order_for_least_memory},
       {"elide-copies", instr::elide_copies},
       {"overwrite", [=](instr::Program& program) { instr::allow_overwriting(program, aliasing.overwritten); },
-       required},
+       Need::required},
       {"in-place", instr::compute_in_place},
-      {"place", instr::place_buffers, required},
-      {"release", instr::release_after_last_use, required},
+      {"place", instr::place_buffers, Need::required},
+      {"release", instr::release_after_last_use, Need::required},
   };
 }
 

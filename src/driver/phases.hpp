@@ -12,12 +12,14 @@
 
 namespace ingot::driver {
 
+/// A user may disable an optional pass. A required one is needed for correct code.
+enum class Need : std::uint8_t { optional, required };
+
 template <class Ir>
 struct Pass {
   std::string_view name;
   std::function<void(Ir&)> run;
-  /// A user may disable an optional pass. A required one is needed for correct code.
-  enum class Need : std::uint8_t { optional, required } need = Need::optional;
+  Need need = Need::optional;
 };
 using GraphPass = Pass<graph::Function>;
 using InstrPass = Pass<instr::Program>;

@@ -3,7 +3,6 @@
 
 #include "backend/standalone/library.hpp"
 #include "driver/targets/target.hpp"
-#include "ingot/tools/stage.hpp"
 #include "runtime/module/image.hpp"
 
 namespace ingot::driver {
@@ -14,6 +13,9 @@ struct Pipeline {
   Pipeline(std::shared_ptr<const Target> target, Aliasing aliasing);
   /// Resolves the target. Throws if the options disable a pass that is required, or that the target lacks.
   explicit Pipeline(const Options& options);
+
+  /// Runs the phases that come before fusion, and then the others unless the stage is `optimized`.
+  void transform(graph::Function& function, Stage stage, const Options& options) const;
 
   std::shared_ptr<const Target> target;
   std::vector<Phase> phases;
@@ -28,6 +30,8 @@ inline constexpr const char* share_dims_step = "share-dims";
 /// Without this step, the calls that need the general version are refused.
 inline constexpr const char* general_version_step = "general-version";
 
+// specialization.cpp
+
 /// Returns a copy of the program's entry point in which the shapes and dims of `options` are fixed. The
 /// functions below start from such a copy.
 graph::Function specialize(const graph::Program& program, const Options& options);
@@ -36,6 +40,8 @@ graph::Function specialize(const graph::Program& program, const Options& options
 std::optional<graph::Function> specialize_general(const graph::Program& program, const graph::Function& entry,
                                                   const Options& options);
 
+// compile.cpp
+
 runtime::Image compile(graph::Function function, const Options& options, const Pipeline& pipeline);
 /// Compiles the entry point and its general version into one image.
 runtime::Image compile(const graph::Program& program, const Options& options, const Pipeline& pipeline);
@@ -43,11 +49,10 @@ inline runtime::Image compile(const graph::Program& program, const Options& opti
   return compile(program, options, Pipeline(options));
 }
 
-/// Returns the summary that the function's module would have (summary.hpp), without generating code.
-std::string summarize(graph::Function function, const Options& options, const Pipeline& pipeline);
-
 std::vector<standalone::File> compile_library(const graph::Program& program, Options options,
                                               const standalone::Settings& settings);
+
+// stages.cpp
 
 /// Returns the entry point at the stage `graph`, `optimized` or `fused`.
 graph::Function graph_at(Stage stage, const graph::Program& program, const Options& options);

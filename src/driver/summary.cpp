@@ -17,17 +17,12 @@ Json to_json(const instr::Footprint& footprint) {
   return to_string(footprint);
 }
 
-Dim as_summarized(const Options& options, Dim bytes) {
-  bytes = substitute(bytes, instr::workers(), options.summary_threads);
-  return options.summary_has_numbers ? estimate(bytes) : bytes;
-}
-
-Json describe_kernels(const graph::Function& function, const RoutineBuilder& routines) {
+Json describe_kernels(const Lowered& lowered) {
   Json kernels = Json::array();
-  for_each_block(*function.body, [&](const graph::Block& block) {
+  for_each_block(*lowered.function.body, [&](const graph::Block& block) {
     for (const graph::Node& node : block.nodes()) {
       if (node.as<ops::Fused>() == nullptr) continue;
-      kernels.push_back({{"name", routines.kernel_of(node).name},
+      kernels.push_back({{"name", lowered.routines.kernels[lowered.typical_kernels.at(&node)].name},
                          {"operators", ops::operators_in(node)},
                          {"origins", node.origins},
                          {"result", to_string(node.result()->type())}});
@@ -50,16 +45,19 @@ Json describe_ports(const runtime::Signature& signature, const std::vector<runti
   });
 }
 
-std::string write_summary(const std::string& target, const runtime::Signature& signature,
-                          const graph::Function& function, const instr::Program& program,
-                          const RoutineBuilder& routines, const Options& options) {
-  const auto fix = [&](const Dim& bytes) { return as_summarized(options, bytes); };
+std::string write_summary(const Lowered& lowered, const Target& target, const Options& options) {
+  const runtime::Signature& signature = lowered.signature;
+  const instr::Program& program = lowered.program;
+  const auto fix = [&](const Dim& bytes) {
+    const Dim for_threads = substitute(bytes, instr::workers(), options.summary_threads);
+    return options.summary_has_numbers ? Dim(estimate(for_threads)) : for_threads;
+  };
   const Json description{
-      {"target", target},
+      {"target", target.name()},
       {"inputs", describe_ports(signature, without_variables(signature).inputs)},
       {"outputs", describe_ports(signature, without_variables(signature).outputs)},
       {"variables", describe_ports(signature, variable_ports(signature))},
-      {"kernels", describe_kernels(function, routines)},
+      {"kernels", describe_kernels(lowered)},
       {"weight_bytes", program.weight_bytes.value()},
       {"workspace_bytes", to_json(instr::workspace_of(program, fix))},
       {"peak_bytes", to_json(instr::peak_of(program, instr::Scratch::included, fix))},

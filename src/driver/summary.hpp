@@ -3,7 +3,7 @@
 
 #include <nlohmann/json_fwd.hpp>
 
-#include "driver/routines.hpp"
+#include "driver/lowered.hpp"
 
 namespace ingot::driver {
 
@@ -14,8 +14,6 @@ nlohmann::ordered_json describe_ports(const runtime::Signature& signature,
 /// The summary has `target`; `inputs`, `outputs` and `variables`; `kernels` (name, operators, origins and
 /// result), in program order; `weight_bytes`; and `workspace_bytes`, `peak_bytes` and `peak_tensor_bytes`,
 /// each a number or a formula.
-std::string write_summary(const std::string& target, const runtime::Signature& signature,
-                          const graph::Function& function, const instr::Program& program,
-                          const RoutineBuilder& routines, const Options& options);
+std::string write_summary(const Lowered& lowered, const Target& target, const Options& options);
 
 }  // namespace ingot::driver

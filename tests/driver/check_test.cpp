@@ -31,7 +31,7 @@ bool has(const graph::Node& node, std::string_view name) { return node.op()->nam
 class Check : public testing::Test {
  protected:
   std::optional<Difference> run(const Options& options = {{.verify = true}}) const {
-    return check(program, options, pipeline,
+    return check([&] { return specialize(program, options); }, options, pipeline,
                  {Tensor::of_reals(DType::f32, {1, 4}, {-1, 0, 0.5, 1}),
                   Tensor::of_reals(DType::f32, {1, 4}, {0.1, 0.2, 0.3, 0.4})});
   }

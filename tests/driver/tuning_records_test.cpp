@@ -6,7 +6,7 @@
 #include <fstream>
 #include <thread>
 
-#include "driver/cache_key.hpp"
+#include "driver/cache/cache_key.hpp"
 #include "driver/pipeline.hpp"
 #include "ir/graph/builder.hpp"
 #include "support/file.hpp"
@@ -42,12 +42,12 @@ loops::Chooser chooser_of(const Options& options) {
 
 TEST_F(Records, OfVersionOneSteerTheirOwnTargetByName) {
   using enum loops::Topic;
-  const loops::Chooser choose = chooser_of({{.target = v2}, TuningRecords::read(stored)});
+  const loops::Chooser choose = chooser_of({{.target = v2}, {TuningRecords::read(stored)}});
   EXPECT_EQ(choose(choice_of(algorithm, "a subject", {"first", "second"})), 1);
   EXPECT_EQ(choose(choice_of(algorithm, "a subject", {"third", "first", "second"})), 2);
   EXPECT_EQ(choose(choice_of(algorithm, "another subject", {"first", "second"})), 0);
   EXPECT_EQ(choose(choice_of(blocks, "a subject", {"first", "second"})), 0);
-  EXPECT_FALSE(chooser_of({{.target = v3}, TuningRecords::read(stored)}));
+  EXPECT_FALSE(chooser_of({{.target = v3}, {TuningRecords::read(stored)}}));
 }
 
 TEST_F(Records, HoldOnlyAtTheirTypicalSizesUnlessTheyHaveNone) {
@@ -70,8 +70,19 @@ TEST_F(Records, EnterTheCacheKeyOfTheirOwnTarget) {
     return cache_key(program, options, *resolve_target(options));
   };
   const TuningRecords records = TuningRecords::read(stored);
-  EXPECT_NE(key_of({{.target = v2}, records}), key_of({{.target = v2}}));
-  EXPECT_EQ(key_of({{.target = v3}, records}), key_of({{.target = v3}}));
+  EXPECT_NE(key_of({{.target = v2}, {records}}), key_of({{.target = v2}}));
+  EXPECT_EQ(key_of({{.target = v3}, {records}}), key_of({{.target = v3}}));
+}
+
+TEST(CacheKey, HoldsTheOptionsThatOnlyTheDriverKnows) {
+  graph::Program program;
+  graph::Builder(*program.functions.emplace_back().body).yield({});
+  const auto key_of = [&](const InternalOptions& own) {
+    return cache_key(program, {{}, own}, *resolve_target({}));
+  };
+  const std::set keys{key_of({}), key_of({.aliasing = no_aliasing}), key_of({.aliasing = {.overwritten = 1}}),
+                      key_of({.summary_threads = 2}), key_of({.summary_has_numbers = true})};
+  EXPECT_EQ(keys.size(), 5);
 }
 
 TEST_F(Records, MergeWithEarlierOnes) {

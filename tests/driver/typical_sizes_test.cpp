@@ -1,7 +1,7 @@
 // Typical sizes reach every symbol, steer the plans of CPUs and GPUs, and give a product its variants.
 #include <gmock/gmock.h>
 
-#include "driver/cache_key.hpp"
+#include "driver/cache/cache_key.hpp"
 #include "driver/pipeline.hpp"
 #include "ir/graph/parser.hpp"
 #include "ir/ops/contraction/matmul.hpp"

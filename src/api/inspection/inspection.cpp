@@ -3,8 +3,7 @@
 
 #include "api/internals.hpp"
 #include "api/quantization.hpp"
-#include "driver/call_signature.hpp"
-#include "driver/pipeline.hpp"
+#include "driver/summary.hpp"
 #include "driver/targets/target_list.hpp"
 #include "ir/graph/dot.hpp"
 #include "ir/graph/printer.hpp"
@@ -51,9 +50,9 @@ Summary summarize(const Program& program, const Options& options) {
   if (!options.devices.empty() || driver::is_target_list(options.target))
     return summary_of(api::compile_image(source, remaining));
   const driver::Options settings = api::resolve(remaining);
-  graph::Function function = driver::specialize(Internals::unwrap(source), settings);
-  const runtime::Signature signature = driver::signature_of(function);
-  return summary_of(signature, driver::summarize(std::move(function), settings, driver::Pipeline(settings)));
+  const driver::Pipeline pipeline(settings);
+  const driver::Lowered lowered(driver::specialize(Internals::unwrap(source), settings), settings, pipeline);
+  return summary_of(lowered.signature, write_summary(lowered, *pipeline.target, settings));
 }
 
 Summary summarize_file(const std::filesystem::path& path, std::optional<std::int64_t> threads) {

@@ -87,11 +87,8 @@ class Marker {
         std::prev(live_bytes_.upper_bound(lifetimes_.instructions.at(&instruction).begin))->second;
     if (const auto* copy = instruction.as<instr::Copy>()) {
       const std::string type = to_string(program_[instruction.operands[0].buffer].type);
-      sites_.push_back({.kernel = "copy",
-                        .operators = {"copy"},
-                        .main_operators = {"copy"},
-                        .result_type = type,
-                        .loop = loop});
+      sites_.push_back(
+          {{.name = "copy", .operators = {"copy"}, .main_operators = {"copy"}, .result = type}, loop});
       return {number, {0, 0, 0, 2 * copy->bytes, live}};
     }
 
@@ -99,13 +96,13 @@ class Marker {
     const graph::Node& fused = *launch.fused;
     numbers_[&fused] = sites_.size();
     sites_.push_back(
-        {.kernel = cpu::kernel_name(launch.typical_kernel()),
-         .operators = ops::operators_in(fused),
-         .main_operators = main_operators_in(fused),
-         .origins = origins_in(fused),
-         .operand_types = mapped(fused.operand_types(), [](const auto& type) { return to_string(type); }),
-         .result_type = to_string(fused.result()->type()),
-         .loop = loop});
+        {{.name = cpu::kernel_name(launch.typical_kernel()),
+          .operators = ops::operators_in(fused),
+          .main_operators = main_operators_in(fused),
+          .origins = origins_in(fused),
+          .operands = mapped(fused.operand_types(), [](const auto& type) { return to_string(type); }),
+          .result = to_string(fused.result()->type())},
+         loop});
     Dim weights;
     Dim activations = fused.result()->type().bytes();
     const std::vector<Dim> read = count_bytes_read(fused);
@@ -123,7 +120,7 @@ class Marker {
       Numbers read;
       for (const graph::Value* operand : node.operands()) read.merge(Numbers(producers_[operand]));
       if (const auto site = numbers_.find(&node); site != numbers_.end()) {
-        sites_[site->second].producers.assign(read.begin(), read.end());
+        sites_[site->second].row.producers.assign(read.begin(), read.end());
         read = {site->second};
       } else if (!node.regions().empty()) {
         connect_regions(node);

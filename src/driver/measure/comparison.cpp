@@ -64,7 +64,7 @@ std::vector<double> totals_of(const std::vector<Timing>& timings, const std::set
 }
 
 std::vector<double> wholes_of(const std::vector<Timing>& timings) {
-  return mapped(timings, [](const Timing& timing) { return timing.whole; });
+  return mapped(timings, std::mem_fn(&Timing::whole));
 }
 
 }  // namespace

@@ -6,56 +6,80 @@
 
 #include <map>
 
+#include "driver/measure/roofline.hpp"
+
 namespace ingot::measure {
 namespace {
 
-double per_call(const SiteTotals& tally, double total) {
-  return total / static_cast<double>(std::max<std::int64_t>(tally.calls, 1));
+double ratio(double numerator, double denominator) { return denominator > 0 ? numerator / denominator : 0; }
+
+double per_call(const SiteTotals& totals, double sum) {
+  return ratio(sum, static_cast<double>(totals.calls));
 }
 
-void add_ceilings(Profile& profile, const TimedModel& model, const cpu::Target& target) {
-  const auto all_weights = static_cast<double>(model.module().image().weights().size());
+/// Adds the roofline to a report, and a row for each site.
+void add_kernels(ProfileReport& report, const std::vector<CallSite>& sites,
+                 const std::vector<SiteTotals>& all, const cpu::Target& target) {
   std::map<std::size_t, double> weights_by_loop;
   double largest = 0;
-  for (std::size_t site = 0; site < profile.rows.size(); ++site) {
-    const SiteTotals& tally = profile.rows[site].tally;
-    double& weights = weights_by_loop[model.sites()[site].loop];
-    weights = std::min(all_weights, weights + per_call(tally, tally.weight_bytes));  // sites may share some
-    largest = std::max({largest, weights, per_call(tally, tally.activation_bytes)});
+  double kernels_seconds = 0;
+  for (std::size_t i = 0; const SiteTotals& totals : all) {
+    double& weights = weights_by_loop[sites[i++].loop];
+    // Sites may share some of their weights.
+    weights =
+        std::min(static_cast<double>(report.weight_bytes), weights + per_call(totals, totals.weight_bytes));
+    largest = std::max({largest, weights, per_call(totals, totals.activation_bytes)});
+    kernels_seconds += totals.seconds;
   }
 
-  const Roofline& roofline = profile.roofline = measure_roofline(target, model.module().threads(), largest);
-  for (std::size_t site = 0; site < profile.rows.size(); ++site) {
-    auto& [tally, arithmetic_seconds, memory_seconds] = profile.rows[site];
-    arithmetic_seconds = tally.performed_operations / roofline.operations_per_second;
-    memory_seconds =
-        (tally.weight_bytes / roofline.bandwidth_at(weights_by_loop[model.sites()[site].loop])) +
-        (tally.activation_bytes / roofline.bandwidth_at(per_call(tally, tally.activation_bytes)));
+  report.roofline = measure_roofline(target, report.threads, largest);
+  for (std::size_t i = 0; const SiteTotals& totals : all) {
+    const CallSite& site = sites[i++];
+    const double arithmetic_seconds = totals.performed_operations / report.roofline.flops_per_second;
+    const double memory_seconds =
+        (totals.weight_bytes / bandwidth_at(report.roofline, weights_by_loop[site.loop])) +
+        (totals.activation_bytes / bandwidth_at(report.roofline, per_call(totals, totals.activation_bytes)));
+    ProfileReport::Kernel& row = report.kernels.emplace_back(site.row);
+    row.calls = totals.calls;
+    row.seconds = totals.seconds;
+    row.share = ratio(row.seconds, kernels_seconds);
+    row.flops = totals.operations;
+    row.flops_per_second = ratio(row.flops, row.seconds);
+    row.bytes = totals.weight_bytes + totals.activation_bytes;
+    row.weight_bytes = totals.weight_bytes;
+    row.bytes_per_second = ratio(row.bytes, row.seconds);
+    row.bound = arithmetic_seconds > memory_seconds ? "compute" : "memory";
+    row.roofline_share = ratio(std::max(arithmetic_seconds, memory_seconds), row.seconds);
+    report.flops += row.flops;
+    report.roofline_share += ratio(std::max(arithmetic_seconds, memory_seconds), report.seconds);
   }
 }
 
 }  // namespace
 
-Profile profile(TimedModel& model, Inputs inputs, const cpu::Target& target,
-                FunctionRef<bool(std::int64_t, double)> continues) {
-  std::vector<double> totals;
+ProfileReport profile(TimedModel& model, Inputs inputs, const cpu::Target& target,
+                      FunctionRef<bool(std::int64_t, double)> continues) {
+  std::vector<double> runs;
   std::vector<std::vector<double>> times(model.sites().size());
   TimedRun quickest;
   for (const Clock::time_point start = Clock::now();
-       totals.empty() || continues(std::ssize(totals), seconds_since(start));) {
+       runs.empty() || continues(std::ssize(runs), seconds_since(start));) {
     const TimedRun& run = model.run(inputs);
-    if (totals.empty() || run.seconds < quickest.seconds) quickest = run;
-    totals.push_back(run.seconds);
-    for (std::size_t site = 0; site < times.size(); ++site) times[site].push_back(run.tallies[site].seconds);
+    if (runs.empty() || run.seconds < quickest.seconds) quickest = run;
+    runs.push_back(run.seconds);
+    for (std::size_t site = 0; site < times.size(); ++site) times[site].push_back(run.totals[site].seconds);
   }
+  for (std::size_t site = 0; site < times.size(); ++site) quickest.totals[site].seconds = median(times[site]);
 
-  Profile result{.runs = std::ssize(totals), .seconds = median(totals), .events = std::move(quickest.events)};
-  for (std::size_t site = 0; site < times.size(); ++site) {
-    quickest.tallies[site].seconds = median(times[site]);
-    result.rows.push_back({quickest.tallies[site]});
-  }
-  add_ceilings(result, model, target);
-  return result;
+  ProfileReport report{.target = target.name,
+                       .processor = target.tuning,
+                       .threads = model.module().threads(),
+                       .runs = std::ssize(runs),
+                       .seconds = median(runs),
+                       .weight_bytes = model.module().image().weights().size(),
+                       .timeline = std::move(quickest.timeline)};
+  add_kernels(report, model.sites(), quickest.totals, target);
+  return report;
 }
 
 }  // namespace ingot::measure

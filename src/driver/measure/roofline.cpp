@@ -115,16 +115,19 @@ double best_seconds(TimedModel& model, const runtime::Mapping& memory, std::int6
 
 }  // namespace
 
-double Roofline::bandwidth_at(double working_set) const {
-  const auto above = std::ranges::lower_bound(bandwidths, working_set, {}, &Bandwidth::working_set);
-  if (above == bandwidths.begin()) return above->bytes_per_second;
-  const Bandwidth& below = *std::prev(above);
-  if (above == bandwidths.end()) return below.bytes_per_second;
-  const double fraction = (working_set - below.working_set) / (above->working_set - below.working_set);
+double bandwidth_at(const ProfileReport::Roofline& roofline, double working_set) {
+  const auto above = std::ranges::lower_bound(roofline.bandwidths, working_set, {},
+                                              &ProfileReport::Bandwidth::working_set_bytes);
+  if (above == roofline.bandwidths.begin()) return above->bytes_per_second;
+  const ProfileReport::Bandwidth& below = *std::prev(above);
+  if (above == roofline.bandwidths.end()) return below.bytes_per_second;
+  const double fraction =
+      (working_set - below.working_set_bytes) / (above->working_set_bytes - below.working_set_bytes);
   return std::lerp(below.bytes_per_second, above->bytes_per_second, fraction);
 }
 
-Roofline measure_roofline(const cpu::Target& target, std::int64_t threads, double largest_working_set) {
+ProfileReport::Roofline measure_roofline(const cpu::Target& target, std::int64_t threads,
+                                         double largest_working_set) {
   const auto bytes_of = [&](std::int64_t length) { return threads * length * std::int64_t{sizeof(float)}; };
   Integers lengths{shortest_row};
   while (static_cast<double>(bytes_of(lengths.back())) < std::min<double>(largest_working_set, most_bytes))
@@ -135,8 +138,8 @@ Roofline measure_roofline(const cpu::Target& target, std::int64_t threads, doubl
                     0.5F);
 
   TimedModel reader = compile(read, target, threads);
-  Roofline roofline{};
-  double floor = 0;  // a smaller working set is never slower, though it may be measured so
+  ProfileReport::Roofline roofline;
+  double floor = 0;  // A smaller working set is never slower, though it may be measured so.
   for (const std::int64_t length : std::views::reverse(lengths)) {
     const auto bytes = static_cast<double>(bytes_of(std::max(length, fewest_reads)));
     floor = std::max(floor, bytes / best_seconds(reader, memory, length, seconds_for_bandwidth));
@@ -145,7 +148,7 @@ Roofline measure_roofline(const cpu::Target& target, std::int64_t threads, doubl
   TimedModel multiplier = compile(multiply_and_add, target, threads);
   const std::int64_t operations =
       2 * threads * multiply_add_iterations * accumulators * target.lanes(DType::f32);
-  roofline.operations_per_second =
+  roofline.flops_per_second =
       static_cast<double>(operations) / best_seconds(multiplier, memory, shortest_row, seconds_for_peak);
   return roofline;
 }

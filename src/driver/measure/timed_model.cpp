@@ -29,8 +29,8 @@ TimedModel::TimedModel(graph::Function function, const driver::Options& options,
 }
 
 const TimedRun& TimedModel::run(Inputs inputs) {
-  run_.tallies.assign(sites_.size(), {});
-  run_.events.clear();
+  run_.totals.assign(sites_.size(), {});
+  run_.timeline.clear();
   start_ = Clock::now();
   const auto allocate = [&](std::size_t index, std::span<const std::int64_t> /*shape*/, std::size_t bytes) {
     return outputs_[index].reserve(bytes);
@@ -43,21 +43,25 @@ const TimedRun& TimedModel::run(Inputs inputs) {
 
 // The clock is read last before a site and first after it, so that bookkeeping is charged to no site.
 void TimedModel::on_mark(std::int64_t number, const std::int64_t* values) {
-  if (number != end_of_site) {
-    current_.site = number;
-    current_.figures = {values[0], values[1], values[2], values[3], values[4]};
-    current_.start = seconds_since(start_);
+  if (number == end_of_site) {
+    call_.seconds = seconds_since(start_) - call_.start;
+    run_.totals[call_.kernel].seconds += call_.seconds;
+    if (run_.timeline.size() < TimedRun::most_calls) run_.timeline.push_back(call_);
     return;
   }
-  current_.seconds = seconds_since(start_) - current_.start;
-  if (run_.events.size() < TimedRun::most_events) run_.events.push_back(current_);
-  SiteTotals& tally = run_.tallies[current_.site];
-  ++tally.calls;
-  tally.seconds += current_.seconds;
-  tally.operations += static_cast<double>(current_.figures.operations);
-  tally.performed_operations += static_cast<double>(current_.figures.performed_operations);
-  tally.weight_bytes += static_cast<double>(current_.figures.weight_bytes);
-  tally.activation_bytes += static_cast<double>(current_.figures.activation_bytes);
+  const auto [operations, performed, weight_bytes, activation_bytes, live_bytes] =
+      std::array{values[0], values[1], values[2], values[3], values[4]};
+  SiteTotals& totals = run_.totals[number];
+  ++totals.calls;
+  totals.operations += static_cast<double>(operations);
+  totals.performed_operations += static_cast<double>(performed);
+  totals.weight_bytes += static_cast<double>(weight_bytes);
+  totals.activation_bytes += static_cast<double>(activation_bytes);
+  call_ = {.kernel = static_cast<std::size_t>(number),
+           .flops = operations,
+           .bytes = weight_bytes + activation_bytes,
+           .live_bytes = live_bytes};
+  call_.start = seconds_since(start_);
 }
 
 }  // namespace ingot::measure

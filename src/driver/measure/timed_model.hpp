@@ -19,14 +19,6 @@ inline double seconds_since(Clock::time_point start) {
 /// Returns the lower median. `values` must not be empty.
 double median(std::vector<double> values);
 
-/// One call of a site. Times are in seconds, from the start of the run.
-struct Event {
-  std::size_t site;
-  double start;
-  double seconds;
-  CallWork figures;
-};
-
 /// The sums over all the calls of a site in one run.
 struct SiteTotals {
   std::int64_t calls = 0;
@@ -38,13 +30,13 @@ struct SiteTotals {
 };
 
 struct TimedRun {
-  static constexpr std::size_t most_events = 100'000;
+  static constexpr std::size_t most_calls = 100'000;
 
   double seconds = 0;
   /// The totals of each site.
-  std::vector<SiteTotals> tallies;
+  std::vector<SiteTotals> totals;
   /// The first calls, in order.
-  std::vector<Event> events;
+  std::vector<ProfileReport::Call> timeline;
 };
 
 /// The kernels are those of an ordinary compile. Only the entry point is instrumented.
@@ -70,7 +62,7 @@ class TimedModel {
 
   TimedRun run_;
   Clock::time_point start_;
-  Event current_{};
+  ProfileReport::Call call_;
 };
 
 }  // namespace ingot::measure

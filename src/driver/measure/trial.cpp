@@ -1,7 +1,5 @@
 #include "driver/measure/trial.hpp"
 
-#include <utility>
-
 #include "ir/graph/labels.hpp"
 
 namespace ingot::measure {
@@ -29,9 +27,8 @@ void check_typical(const graph::Function& function, Inputs inputs) {
 
 }  // namespace
 
-Trial compile_trial(const graph::Program& program, const driver::Options& options,
+Trial compile_trial(graph::Function specialized, const driver::Options& options,
                     const driver::Decisions& decisions, Inputs inputs, std::int64_t threads) {
-  graph::Function specialized = driver::specialize(program, options);
   check_typical(specialized, inputs);
 
   Trial trial;
@@ -61,10 +58,10 @@ Trial compile_trial(const graph::Program& program, const driver::Options& option
   const auto model =
       std::make_shared<TimedModel>(std::move(specialized), options, std::move(pipeline), threads);
   model->run(inputs);  // The first run allocates memory and starts the threads.
-  trial.kernels = mapped(model->sites(), [](const CallSite& site) { return site.origins; });
+  trial.kernels = mapped(model->sites(), [](const CallSite& site) { return site.row.origins; });
   trial.run = [=] {
     const TimedRun& run = model->run(inputs);
-    return Timing{run.seconds, mapped(run.tallies, [](const SiteTotals& tally) { return tally.seconds; })};
+    return Timing{run.seconds, mapped(run.totals, std::mem_fn(&SiteTotals::seconds))};
   };
   return trial;
 }

@@ -6,9 +6,9 @@
 
 namespace ingot::measure {
 
-/// Compiles a program with these decisions in place of its options' records. The inputs must outlive the
+/// Compiles a function with these decisions in place of its options' records. The inputs must outlive the
 /// result. Throws if their dims differ from the typical ones, under which the decisions would be recorded.
-Trial compile_trial(const graph::Program& program, const driver::Options& options,
+Trial compile_trial(graph::Function specialized, const driver::Options& options,
                     const driver::Decisions& decisions, Inputs inputs, std::int64_t threads);
 
 }  // namespace ingot::measure

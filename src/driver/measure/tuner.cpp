@@ -65,14 +65,14 @@ class Tuner {
         before - environment.seconds_left() + Comparison::expected_seconds(run_seconds, comparison_seconds_);
   }
 
-  TuningResult tune() && {
+  TuningReport tune() && {
     while (const std::optional<loops::Topic> topic = next_topic()) settle(*topic);
     conclude();
     return std::move(result_);
   }
 
  private:
-  Decisions decisions() const { return driver::overlaid(known_, result_.found); }
+  Decisions decisions() const { return driver::overlaid(known_, result_.stored); }
 
   /// Returns topics in the order in which a compile meets them, since later choices depend on earlier ones.
   std::optional<loops::Topic> next_topic() {
@@ -101,7 +101,7 @@ class Tuner {
                                       std::max(environment_.seconds_left(), 0.0)));
     }
     for (const auto& [key, search] : searches) {
-      if (search.winner) result_.found[key][topic_name(topic)] = *search.winner;
+      if (search.winner) result_.stored[key][topic_name(topic)] = *search.winner;
     }
     if (std::ranges::any_of(searches, has_winner)) best_ = environment_.compile(decisions());
   }
@@ -134,11 +134,11 @@ class Tuner {
       return driver::decided_candidate(known_, choice) != 0;
     });
     const Trial untuned = was_tuned ? environment_.compile({}) : original_;
-    if (!result_.found.empty()) {
+    if (!result_.stored.empty()) {
       const bool beats_records =
           !was_tuned || Comparison(original_, best_, comparison_seconds_).whole_ratio().bound < 1;
       if (beats_records && time_against(untuned, best_).bound < 1) return;
-      result_.found.clear();
+      result_.stored.clear();
     }
     time_against(untuned, original_);
     if (!was_tuned) result_.tuned_seconds = result_.untuned_seconds;
@@ -158,12 +158,12 @@ class Tuner {
   Trial original_;
   Trial best_;
   std::set<loops::Topic> begun_;
-  TuningResult result_;
+  TuningReport result_;
 };
 
 }  // namespace
 
-TuningResult tune(const TuningEnvironment& environment, const Decisions& known) {
+TuningReport tune(const TuningEnvironment& environment, const Decisions& known) {
   return Tuner(environment, known).tune();
 }
 

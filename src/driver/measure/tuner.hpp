@@ -3,6 +3,7 @@
 
 #include "driver/measure/comparison.hpp"
 #include "driver/tuning_records.hpp"
+#include "ingot/tools/reports.hpp"
 
 namespace ingot::measure {
 
@@ -14,19 +15,9 @@ struct TuningEnvironment {
   std::function<void(const std::string& line)> report;
 };
 
-struct TuningResult {
-  /// The decisions to record. With them the whole model is faster than before, and than with no records.
-  driver::Decisions found;
-  /// The number of candidates besides those in use, and how many of them were timed.
-  std::int64_t alternatives = 0;
-  std::int64_t tried = 0;
-  /// The time of a run without any decisions, and with the known and the found ones.
-  double untuned_seconds = 0;
-  double tuned_seconds = 0;
-};
-
 /// Looks for better decisions than the `known` ones. The first compile and the last comparison are made
-/// whatever the budget.
-TuningResult tune(const TuningEnvironment& environment, const driver::Decisions& known);
+/// whatever the budget. The report's `stored` has the decisions to record: with them the whole model is
+/// faster than before, and than with no records. The caller sets its `threads` and `file`.
+TuningReport tune(const TuningEnvironment& environment, const driver::Decisions& known);
 
 }  // namespace ingot::measure

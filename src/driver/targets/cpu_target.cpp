@@ -5,7 +5,7 @@
 #include "driver/targets/native_code.hpp"
 #include "driver/targets/throughput.hpp"
 #include "ir/ops/contraction/winograd.hpp"
-#include "transform/fuse/predication.hpp"
+#include "transform/passes.hpp"
 
 namespace ingot::driver {
 
@@ -48,7 +48,7 @@ PhaseSettings CpuTarget::phase_settings() const {
   // dtypes.
   std::vector<GraphPass> selection{{"winograd", with_processor(cpu::choose_winograd)}};
   if (processor_.allows_bf16)
-    selection.push_back({"bf16", with_processor(cpu::multiply_in_bf16), GraphPass::Need::required});
+    selection.push_back({"bf16", with_processor(cpu::multiply_in_bf16), Need::required});
   selection.push_back({"pack", with_processor(cpu::pack_contractions)});
 
   return {.keeps_whole = cpu::keeps_whole,
@@ -96,6 +96,23 @@ std::int64_t CpuTarget::weight_bytes(const graph::Node& node, std::int64_t bytes
   return static_cast<std::int64_t>(static_cast<double>(bytes) * winograd_factors(node).weight_bytes);
 }
 
+// Integers save about a fortieth of a cycle for each multiplication, but it takes about a third of a cycle to
+// quantize an input element or to rescale an output element. Without VNNI, integers save less than Winograd's
+// algorithm does. On a microcontroller, the memory that they save matters more than speed.
+bool CpuTarget::gains_from_integers(const graph::Node& contraction, std::int64_t bytes) const {
+  constexpr std::int64_t least_products_per_element = 16;
+  constexpr std::int64_t fewest_weights = 1024;
+  const Shape& shape = contraction.operand(1)->shape();
+  const auto* conv = contraction.as<ops::Conv>();
+  // A depthwise convolution is bound by memory, so it gains from smaller elements alone.
+  if (processor_.is_microcontroller() || (conv != nullptr && conv->is_depthwise(shape))) return true;
+  const std::int64_t weights = product(shape).value();
+  const std::int64_t channels = shape.end()[-2].value() * contraction.as<ops::Contraction>()->column_groups();
+  return weights / std::max(channels, shape.back().value()) >= least_products_per_element &&
+         (conv != nullptr || weights >= fewest_weights) &&
+         cpu::is_faster_in_integers(processor_, contraction, bytes);
+}
+
 CpuTarget::WinogradFactors CpuTarget::winograd_factors(const graph::Node& node) const {
   const auto* conv = node.as<ops::Conv>();
   if (conv == nullptr || node.result()->dtype() != DType::f32 || !may_use_winograd_ ||
@@ -122,13 +139,13 @@ ModuleCode CpuTarget::generate(const Routines& routines, const Options& options)
         "the target {} has no runtime to load a module; make a stand-alone library, with compile --emit "
         "static",
         name());
-  return link_module(joined(routines.kernels, routines.entry), processor_, options);
+  return link_module(routines.all(), processor_, options);
 }
 
-std::string CpuTarget::list(const Routines& routines, Listing listing, const Options& options) const {
-  if (listing == Listing::device_source)
+std::string CpuTarget::list(const Routines& routines, Stage stage, const Options& options) const {
+  if (stage == Stage::source)
     fail("only a GPU target has source; for a CPU, see the stages kernel, llvm and asm");
-  return list_native_code(joined(routines.kernels, routines.entry), processor_, listing, options);
+  return list_native_code(routines.all(), processor_, stage, options);
 }
 
 }  // namespace ingot::driver

@@ -26,9 +26,10 @@ class CpuTarget : public Target {
   double seconds(const graph::Node& node) const override;
   double transfer_seconds(std::int64_t bytes) const override;
   std::int64_t weight_bytes(const graph::Node& node, std::int64_t bytes) const override;
+  bool gains_from_integers(const graph::Node& contraction, std::int64_t bytes) const override;
 
   ModuleCode generate(const Routines& routines, const Options& options) const override;
-  std::string list(const Routines& routines, Listing listing, const Options& options) const override;
+  std::string list(const Routines& routines, Stage stage, const Options& options) const override;
 
  private:
   /// How Winograd's algorithm changes the cost of a convolution. Each is 1 for any other node.

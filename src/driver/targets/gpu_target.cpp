@@ -33,7 +33,7 @@ PhaseSettings GpuTarget::phase_settings() const {
   if (const DType storage = device_.storage(); storage != DType::f32) {
     settings.extensions[PhaseName::outline] = {
         {"narrow", [=](graph::Function& function) { passes::narrow_operands(function, storage); },
-         GraphPass::Need::required}};
+         Need::required}};
   }
   return settings;
 }
@@ -88,9 +88,9 @@ ModuleCode GpuTarget::generate(const Routines& routines, const Options& options)
   return code;
 }
 
-std::string GpuTarget::list(const Routines& routines, Listing listing, const Options& options) const {
-  if (listing == Listing::device_source) return source_of(routines.kernels);
-  return list_native_code(routines.entry, launching_processor(), listing, options);
+std::string GpuTarget::list(const Routines& routines, Stage stage, const Options& options) const {
+  if (stage == Stage::source) return source_of(routines.kernels);
+  return list_native_code(routines.entry, launching_processor(), stage, options);
 }
 
 std::string GpuTarget::source_of(std::span<const cpu::Routine> kernels) const {

@@ -30,7 +30,7 @@ class GpuTarget final : public Target {
   std::int64_t weight_bytes(const graph::Node& node, std::int64_t bytes) const override;
 
   ModuleCode generate(const Routines& routines, const Options& options) const override;
-  std::string list(const Routines& routines, Listing listing, const Options& options) const override;
+  std::string list(const Routines& routines, Stage stage, const Options& options) const override;
 
  private:
   std::string source_of(std::span<const cpu::Routine> kernels) const;

@@ -16,6 +16,6 @@ ModuleCode link_module(std::span<const cpu::Routine> routines, const cpu::Target
 
 /// Returns the LLVM IR or the assembly of the routines.
 std::string list_native_code(std::span<const cpu::Routine> routines, const cpu::Target& processor,
-                             Listing listing, const Options& options);
+                             Stage stage, const Options& options);
 
 }  // namespace ingot::driver

@@ -7,6 +7,7 @@
 #include "backend/cpu/llvm.hpp"
 #include "backend/loops/elements.hpp"
 #include "driver/phases.hpp"
+#include "ingot/tools/stage.hpp"
 #include "runtime/system/cpu_features.hpp"
 
 namespace ingot::driver {
@@ -17,6 +18,8 @@ struct Routines {
   std::vector<cpu::Routine> kernels;
   /// The entry point and its parts, which launch the kernels.
   std::vector<cpu::Routine> entry;
+
+  std::vector<cpu::Routine> all() const { return joined(kernels, entry); }
 };
 
 /// The code sections of a module.
@@ -28,9 +31,6 @@ struct ModuleCode {
   std::string device{};
   std::string device_code{};
 };
-
-/// The forms in which a target can print its code.
-enum class Listing : std::uint8_t { device_source, llvm, assembly };
 
 class Target {
  public:
@@ -61,15 +61,21 @@ class Target {
   virtual void configure(instr::KernelVariant& variant, const loops::Group& group,
                          const loops::Kernel& kernel, KernelSink add_helper) const = 0;
 
-  // Costs at the typical sizes, by which the partitioner ranks the ways to cut a model.
+  // Costs at the typical sizes, by which the partitioner ranks the ways to cut a model, and the quantizer
+  // picks layers.
   virtual double seconds(const graph::Node& node) const = 0;
   virtual double transfer_seconds(std::int64_t bytes) const = 0;
   /// Returns the size of a node's weights once they are packed, given their size in the model.
   virtual std::int64_t weight_bytes(const graph::Node& node, std::int64_t bytes) const = 0;
+  /// Returns whether a contraction gains from quantizing its activations to integers of this many bytes.
+  virtual bool gains_from_integers(const graph::Node& /*contraction*/, std::int64_t /*bytes*/) const {
+    return false;
+  }
 
   // Code generation.
   virtual ModuleCode generate(const Routines& routines, const Options& options) const = 0;
-  virtual std::string list(const Routines& routines, Listing listing, const Options& options) const = 0;
+  /// Returns the code at the stage `source`, `llvm` or `assembly`.
+  virtual std::string list(const Routines& routines, Stage stage, const Options& options) const = 0;
 };
 
 /// Returns the target that the options name, at their precision and with their tuning records. Throws if

@@ -9,7 +9,7 @@ namespace ingot::driver {
 
 inline bool is_target_list(std::string_view name) { return name.find(',') != std::string_view::npos; }
 
-/// The targets of a list, those with the most features first. Any other name stands for itself.
+/// Returns the targets of a list, those with the most features first. Any other name stands for itself.
 std::vector<std::string> targets_in(std::string_view name);
 
 }  // namespace ingot::driver

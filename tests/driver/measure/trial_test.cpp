@@ -22,7 +22,7 @@ std::vector<std::string> keys_in(const ingot::Options& options, std::int64_t row
   const Integers shape{rows, 96};
   const std::vector<float> zeros(rows * 96);
   const std::vector<runtime::Input> inputs{{DType::f32, shape, zeros.data()}};
-  return mapped(compile_trial(program, {options}, {}, inputs, 1).choices,
+  return mapped(compile_trial(driver::specialize(program, {options}), {options}, {}, inputs, 1).choices,
                 [](const loops::Choice& choice) { return choice.key; });
 }
 
@@ -30,6 +30,11 @@ TEST(Trial, IsCompiledInThePrecisionOfItsOptions) {
   if (!cpu::target_named("cpu").has("avx512bf16")) GTEST_SKIP() << "this CPU has no bf16";
   EXPECT_THAT(join(keys_in({.precision = "bf16"}, 96)), HasSubstr("bf16"));
   EXPECT_THAT(join(keys_in({.precision = "f32"}, 96)), testing::Not(HasSubstr("bf16")));
+}
+
+TEST(Trial, RefusesAPrecisionThatItsTargetLacks) {
+  EXPECT_THAT([] { keys_in({.target = "x86-64-v2", .precision = "bf16"}, 96); },
+              testing::ThrowsMessage<Error>(HasSubstr("precision bf16 needs a processor with avx512bf16")));
 }
 
 TEST(Trial, OffersOnlyTheChoicesOfTheVariantsThatRun) {

@@ -24,7 +24,7 @@ class Machine {
   /// The budget is gone after this many reports.
   int patience = -1;
 
-  TuningResult tune(const Decisions& known = {}) {
+  TuningReport tune(const Decisions& known = {}) {
     return measure::tune({.compile = [this](const Decisions& decisions) { return compile(decisions); },
                           .seconds_left = [this] { return patience == 0 ? 0 : seconds_left; },
                           .report = [this](const std::string&) { patience -= patience > 0 ? 1 : 0; }},
@@ -72,8 +72,8 @@ bool says(const Decisions& decisions, const std::string& subject, const std::str
 TEST(Tuner, SettlesEachTopicForAllSubjectsAtOnce) {
   Machine machine;
   machine.algorithms = {{"a", {0.1, 0.08}}, {"b", {0.1, 0.2, 0.05, 0.07}}, {"c", {0.1, 0.3, 0.11}}};
-  const TuningResult tuning = machine.tune();
-  EXPECT_EQ(tuning.found,
+  const TuningReport tuning = machine.tune();
+  EXPECT_EQ(tuning.stored,
             (Decisions{{"a", {{"algorithm", "1"}, {"blocks", "2"}}}, {"b", {{"algorithm", "2"}}}}));
   EXPECT_EQ(tuning.tried, 8);
   EXPECT_EQ(tuning.alternatives, 8);
@@ -87,8 +87,8 @@ TEST(Tuner, TakesNoNoiseForAGain) {
   machine.noise = 0.05;
   for (const char* subject : {"a", "b", "c", "d"})
     machine.algorithms[subject] = {0.01, 0.02, 0.01, 0.01, 0.01};
-  const TuningResult tuning = machine.tune();
-  EXPECT_EQ(tuning.found, Decisions());
+  const TuningReport tuning = machine.tune();
+  EXPECT_EQ(tuning.stored, Decisions());
   EXPECT_EQ(tuning.tuned_seconds, tuning.untuned_seconds);
 }
 
@@ -103,7 +103,7 @@ TEST(Tuner, FollowsWorkThatMovesToAnotherKernel) {
       trial.kernels[0].emplace_back("epilogue");
     }
   };
-  EXPECT_EQ(machine.tune().found, (Decisions{{"b", {{"algorithm", "2"}}}}));
+  EXPECT_EQ(machine.tune().stored, (Decisions{{"b", {{"algorithm", "2"}}}}));
 }
 
 TEST(Tuner, KeepsNothingIfTheWholeModelIsSlower) {
@@ -112,14 +112,14 @@ TEST(Tuner, KeepsNothingIfTheWholeModelIsSlower) {
   machine.twist = [](const Decisions& decisions, Trial&, Timing& timing) {
     timing.whole = says(decisions, "a", "2") ? 0.06 : 0;
   };
-  EXPECT_EQ(machine.tune().found, Decisions());
+  EXPECT_EQ(machine.tune().stored, Decisions());
 }
 
 TEST(Tuner, ImprovesOnKnownDecisionsAndTakesBackBadOnes) {
   Machine machine;
   machine.algorithms = {{"a", {0.1, 1, 0.05}}, {"b", {0.1, 1, 0.2}}};
-  const TuningResult tuning = machine.tune({{"a", {{"algorithm", "2"}}}, {"b", {{"algorithm", "2"}}}});
-  EXPECT_EQ(tuning.found, (Decisions{{"b", {{"algorithm", "0"}}}}));
+  const TuningReport tuning = machine.tune({{"a", {{"algorithm", "2"}}}, {"b", {{"algorithm", "2"}}}});
+  EXPECT_EQ(tuning.stored, (Decisions{{"b", {{"algorithm", "0"}}}}));
   EXPECT_NEAR(tuning.untuned_seconds, 0.2, 0.005);
   EXPECT_NEAR(tuning.tuned_seconds, 0.15, 0.005);
 }
@@ -129,9 +129,9 @@ TEST(Tuner, StaysInsideAnyBudgetThatAllowsOneCompile) {
     Machine machine;
     machine.seconds_left = budget;
     machine.algorithms = {{"a", {0.1, 0.09, 0.08, 0.07, 0.06, 0.05, 0.04, 0.03}}};
-    const TuningResult tuning = machine.tune();
+    const TuningReport tuning = machine.tune();
     EXPECT_GE(machine.seconds_left, 0) << budget;
-    EXPECT_EQ(tuning.found.empty(), tuning.tried == 0) << budget;
+    EXPECT_EQ(tuning.stored.empty(), tuning.tried == 0) << budget;
   }
 }
 
@@ -139,8 +139,8 @@ TEST(Tuner, KeepsWhatItFoundBeforeAnInterruption) {
   Machine machine;
   machine.algorithms = {{"a", {0.1, 0.08, 0.01}}};
   machine.patience = 1;
-  const TuningResult tuning = machine.tune();
-  EXPECT_EQ(tuning.found, (Decisions{{"a", {{"algorithm", "1"}}}}));
+  const TuningReport tuning = machine.tune();
+  EXPECT_EQ(tuning.stored, (Decisions{{"a", {{"algorithm", "1"}}}}));
   EXPECT_EQ(tuning.tried, 1);
   EXPECT_EQ(tuning.alternatives, 4);
 }

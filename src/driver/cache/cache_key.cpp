@@ -1,17 +1,15 @@
-#include "driver/cache_key.hpp"
+#include "driver/cache/cache_key.hpp"
 
 #include <link.h>
 
-#include <atomic>
 #include <bit>
 #include <filesystem>
-#include <future>
 #include <nlohmann/json.hpp>
 
 #include "backend/cpu/digest.hpp"
 #include "backend/cpu/llvm.hpp"
+#include "driver/parallel.hpp"
 #include "ir/graph/printer.hpp"
-#include "runtime/system/thread_count.hpp"
 
 namespace ingot::driver {
 namespace {
@@ -25,25 +23,15 @@ std::string hash_bytes(std::span<const std::byte> bytes) {
   return text;
 }
 
-std::string hash_elements(const Tensor& tensor) {
-  const auto [axes, dense] = in_storage_order(tensor);
-  return to_string(axes) + hash_bytes(std::span(dense.data(), dense.bytes()));
-}
-
 std::vector<std::string> hash_in_parallel(const std::vector<Tensor>& weights) {
   std::vector<std::string> hashes(weights.size());
-  std::atomic<std::size_t> next = 0;
-  const auto work = [&] {
-    for (std::size_t i = next++; i < weights.size(); i = next++) hashes[i] = hash_elements(weights[i]);
-  };
   std::int64_t bytes = 0;
   for (const Tensor& weight : weights) bytes += weight.bytes();
-  const std::int64_t threads =
-      std::min(runtime::choose_thread_count(std::nullopt), bytes / hashed_bytes_per_thread);
-  std::vector<std::future<void>> helpers;
-  for (std::int64_t i = 1; i < threads; ++i) helpers.push_back(std::async(std::launch::async, work));
-  work();
-  for (std::future<void>& helper : helpers) helper.get();
+  for_each_in_parallel(std::ssize(weights), bytes / hashed_bytes_per_thread,
+                       [&](std::int64_t i, bool /*is_caller*/) {
+                         const auto [axes, dense] = in_storage_order(weights[i]);
+                         hashes[i] = to_string(axes) + hash_bytes(std::span(dense.data(), dense.bytes()));
+                       });
   return hashes;
 }
 
@@ -83,17 +71,21 @@ std::string compiler_builds(const Target& target) {
   return join(hashes);
 }
 
-/// The table of options says which of the user's options change the code. A compile with a chooser is never
-/// cached. `verify` changes no code, but a hit would
-/// skip the verification that it asks for.
+/// The table of options says which of the user's options change the code. `verify` changes none, but a hit
+/// would skip the verification that it asks for.
 std::string describe(const Options& options, const Target& target) {
+  // These bind every field, so adding one breaks the build until it is considered here.
+  const auto& [records, chooser, aliasing, threads, has_numbers] =
+      static_cast<const InternalOptions&>(options);
+  const auto& [appends, overwritten] = aliasing;
+  invariant(!chooser, "a compile with a chooser cannot be cached");
   const nlohmann::json all{store_code_options(options),
                            options.verify,
-                           options.aliasing.appends,
-                           options.aliasing.overwritten,
-                           options.summary_threads,
-                           options.summary_has_numbers,
-                           options.records.decisions_for(target.tuning_name())};
+                           appends,
+                           overwritten,
+                           threads,
+                           has_numbers,
+                           records.decisions_for(target.tuning_name())};
   // Unlike JSON's text, CBOR takes names that are not UTF-8.
   const std::vector<std::uint8_t> bytes = nlohmann::json::to_cbor(all);
   return {bytes.begin(), bytes.end()};

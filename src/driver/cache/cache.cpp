@@ -1,4 +1,4 @@
-#include "driver/cache.hpp"
+#include "driver/cache/cache.hpp"
 
 #include <fnmatch.h>
 
