@@ -40,14 +40,13 @@ bool quantizes(const Policy& policy) {
          std::ranges::any_of(policy.rules, [](const auto& rule) { return rule.second.has_value(); });
 }
 
-RunnerSettings runner_settings_of(const Options& options) {
-  return {api::resolve(api::with_cpu_for_interpreter(api::without_devices(options))),
-          runtime::choose_thread_count(options.threads)};
+driver::Options runner_settings_of(const Options& options) {
+  return api::resolve(api::with_cpu_for_interpreter(api::without_devices(options)));
 }
 
 /// Returns the inputs that a calibration sample gives. Images are resized to the shapes that the options fix.
-std::vector<Port> sampled_inputs(const Program& program, const RunnerSettings& settings) {
-  const runtime::Signature signature = api::signature_of(program, settings.options);
+std::vector<Port> sampled_inputs(const Program& program, const driver::Options& settings) {
+  const runtime::Signature signature = api::signature_of(program, settings);
   if (!signature.data_types.empty())
     fail(
         "a model with ports of data types cannot be calibrated; without calibration, int8 finds ranges as it "
@@ -55,7 +54,8 @@ std::vector<Port> sampled_inputs(const Program& program, const RunnerSettings& s
   return api::publish(signature, without_variables(signature).inputs);
 }
 
-Evidence evidence_of(const Calibration& calibration, const Program& program, const RunnerSettings& settings) {
+Evidence evidence_of(const Calibration& calibration, const Program& program,
+                     const driver::Options& settings) {
   const auto numbered = [&](SampleStream stream) -> Evidence {
     return [stream = std::move(stream), inputs = sampled_inputs(program, settings),
             count = 0]() mutable -> std::optional<Batch> {
@@ -89,14 +89,14 @@ Quantized quantize_in_detail(const Program& program, const Options& options, Det
          scheme_named(options.precision) ? "precision " + options.precision : "a quantization scheme",
          device.target);
   }
-  const RunnerSettings settings = runner_settings_of(options);
+  const driver::Options settings = runner_settings_of(options);
   const Request request{policy_of(options), evidence_of(options.calibration, program, settings),
                         options.budget, detail};
   const graph::Program& source = Internals::unwrap(program);
   QuantizedFunction entry = quantization::quantize(source.main(), request, settings);
   graph::Program quantized;
   quantized.functions.push_back(std::move(entry.function));
-  if (source.general() != nullptr && !settings.options.disable.contains(driver::general_version_step))
+  if (source.general() != nullptr && !settings.disable.contains(driver::general_version_step))
     quantized.functions.emplace_back(quantize_like(*source.general(), entry, settings)).name =
         graph::general_name;
   return {Internals::wrap(std::move(quantized)), std::move(entry.report)};
@@ -149,7 +149,7 @@ Scheme Scheme::named(std::string_view precision) {
 }
 
 CalibrationProfile calibrate(const Program& program, const Options& options) {
-  const RunnerSettings settings = runner_settings_of(options);
+  const driver::Options settings = runner_settings_of(options);
   const Evidence evidence = evidence_of(options.calibration, program, settings);
   const auto* batches = std::get_if<Batches>(&evidence);
   if (batches == nullptr) fail("calibration needs data: arrays or images, and not a profile");

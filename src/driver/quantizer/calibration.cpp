@@ -1,6 +1,7 @@
 #include "driver/quantizer/calibration.hpp"
 
 #include "runtime/variables.hpp"
+#include "support/context.hpp"
 #include "transform/passes.hpp"
 
 namespace ingot::quantization {
@@ -85,35 +86,31 @@ void observe(Profile& profile, const std::vector<std::string>& names, const std:
 }  // namespace
 
 Observations calibrate(const graph::Function& prepared, const Policy& policy, const Batches& batches,
-                       const RunnerSettings& settings) {
+                       const driver::Options& options) {
   std::optional<Batch> batch = batches();
   if (!batch) fail("the calibration data is empty");
-  settings.report("calibrating");
+  options.report("calibrating");
   graph::Function instrumented = passes::specialize(prepared, {});
   const std::vector<std::string> names = instrument(instrumented, policy);
-  const Runner run(passes::specialize(instrumented, {}), settings);
+  const runtime::Module module = load_here(instrumented, options);
 
-  CarriedState state(run.signature());
+  CarriedState state(module.signature());
   Observations observations;
   auto& [profile, kept] = observations;
-  for (std::int64_t kept_bytes = 0; batch; batch = batches()) {
-    try {
-      for (const Sample& inputs : cut_into_samples(*batch, instrumented)) {
-        const Sample sample = state.added_to(inputs);
-        const std::vector<Tensor> outputs = run(sample);
-        state.keep(outputs);
-        observe(profile, names, outputs);
-        settings.report(fmt::format("calibrating, run {}", profile.runs));
-        if (kept.size() == most_kept_samples || kept_bytes >= most_kept_bytes) continue;
-        kept.push_back(mapped(sample, copy_of));
-        for (const Tensor& array : sample) kept_bytes += array.bytes();
-      }
-    } catch (const InternalError&) {
-      throw;
-    } catch (const Error& error) {
-      fail("{}: {}", batch->name, error.what());
+  std::int64_t kept_bytes = 0;
+  const auto run_batch = [&] {
+    for (const Sample& inputs : cut_into_samples(*batch, instrumented)) {
+      const Sample sample = state.added_to(inputs);
+      const std::vector<Tensor> outputs = driver::run_on_tensors(module, sample);
+      state.keep(outputs);
+      observe(profile, names, outputs);
+      options.report(fmt::format("calibrating, run {}", profile.runs));
+      if (kept.size() == most_kept_samples || kept_bytes >= most_kept_bytes) continue;
+      kept.push_back(mapped(sample, copy_of));
+      for (const Tensor& array : sample) kept_bytes += array.bytes();
     }
-  }
+  };
+  for (; batch; batch = batches()) in_context([&] { return batch->name; }, run_batch);
   if (profile.runs == 0) fail("the calibration data is empty");
   return observations;
 }

@@ -18,6 +18,6 @@ struct Observations {
 /// Runs a prepared function on all batches, and observes every activation that the `int8` scheme or the
 /// policy could quantize.
 Observations calibrate(const graph::Function& prepared, const Policy& policy, const Batches& batches,
-                       const RunnerSettings& settings);
+                       const driver::Options& options);
 
 }  // namespace ingot::quantization

@@ -11,6 +11,7 @@
 namespace ingot::quantization {
 namespace {
 
+using driver::run_on_tensors;
 using graph::Term;
 
 /// The limit on samples for per-layer errors. It is low because each layer costs a run on each sample.
@@ -89,17 +90,18 @@ double worst(const OutputErrors& outputs) {
 }
 
 ErrorMeter::ErrorMeter(const graph::Function& prepared, std::vector<Sample> samples,
-                       const RunnerSettings& settings)
+                       const driver::Options& options)
     : prepared_(prepared),
       samples_(std::move(samples)),
-      settings_(settings),
-      exact_(passes::specialize(prepared, {}), settings) {}
+      options_(options),
+      exact_(load_here(prepared, options)) {}
 
 OutputErrors ErrorMeter::measure(const graph::Function& quantized) const {
-  settings_.report("measuring the error");
-  const Runner run(passes::specialize(quantized, {}), settings_);
+  options_.report("measuring the error");
+  const runtime::Module module = load_here(quantized, options_);
   ErrorSums errors(prepared_.output_names);
-  for (const Sample& sample : samples_) errors.add(run(sample), exact_(sample));
+  for (const Sample& sample : samples_)
+    errors.add(run_on_tensors(module, sample), run_on_tensors(exact_, sample));
   return errors.results();
 }
 
@@ -107,7 +109,7 @@ OutputErrors ErrorMeter::measure(const graph::Function& quantized) const {
 // extra input selects the layer to quantize. Predication skips the form that is not selected. The model's own
 // outputs are followed by two sums of squares for each layer: the error's and the exact result's.
 std::vector<ErrorMeter::LayerErrors> ErrorMeter::measure_layers(Policy policy, const Profile& profile) const {
-  settings_.report("measuring each layer");
+  options_.report("measuring each layer");
   policy.isolates_layers = true;
   graph::Function probe = passes::specialize(prepared_, {});
   const QuantPlan plan = annotate(probe, policy);
@@ -125,21 +127,21 @@ std::vector<ErrorMeter::LayerErrors> ErrorMeter::measure_layers(Policy policy, c
     return result;
   });
   set_outputs(probe, joined(probe.body->results(), sums));
-  const Runner run(probe, settings_);
+  const runtime::Module module = load_here(probe, options_);
 
   const auto samples = std::span(samples_).first(std::min(samples_.size(), most_samples_by_layer));
-  const auto expected = mapped(samples, [&](const Sample& sample) { return exact_(sample); });
+  const auto expected = mapped(samples, [&](const Sample& sample) { return run_on_tensors(exact_, sample); });
   std::vector<LayerErrors> layers(plan.layers.size());
   for (std::int64_t position = 0; position < std::ssize(layers); ++position) {
     if (!plan.layers[position].scheme) continue;
-    settings_.report("measuring each layer", position, std::ssize(layers));
+    options_.report("measuring each layer", position, std::ssize(layers));
     const auto at = sums_at[position];
     ErrorSums errors(prepared_.output_names);
     double noise = 0;
     double signal = 0;
     for (std::size_t i = 0; i < samples.size(); ++i) {
       const std::vector<Tensor> outputs =
-          run(joined(samples[i], {Tensor::of_integers(DType::i64, {}, {position})}));
+          run_on_tensors(module, joined(samples[i], {Tensor::of_integers(DType::i64, {}, {position})}));
       errors.add(outputs, expected[i]);
       noise += at ? outputs[*at].reals()[0] : 0;
       signal += at ? outputs[*at + 1].reals()[0] : 0;

@@ -15,7 +15,7 @@ double worst(const OutputErrors& outputs);
 /// Compares quantized functions with a prepared float function on some samples.
 class ErrorMeter {
  public:
-  ErrorMeter(const graph::Function& prepared, std::vector<Sample> samples, const RunnerSettings& settings);
+  ErrorMeter(const graph::Function& prepared, std::vector<Sample> samples, const driver::Options& options);
 
   std::int64_t samples() const { return std::ssize(samples_); }
   OutputErrors measure(const graph::Function& quantized) const;
@@ -32,8 +32,8 @@ class ErrorMeter {
  private:
   const graph::Function& prepared_;
   std::vector<Sample> samples_;
-  const RunnerSettings& settings_;
-  Runner exact_;
+  const driver::Options& options_;
+  runtime::Module exact_;
 };
 
 }  // namespace ingot::quantization

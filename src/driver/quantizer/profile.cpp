@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "driver/cache_key.hpp"
+#include "driver/cache/cache_key.hpp"
 #include "ir/ops/generators.hpp"
 #include "support/file.hpp"
 

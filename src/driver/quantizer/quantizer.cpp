@@ -1,47 +1,24 @@
 #include "driver/quantizer/quantizer.hpp"
 
-#include "backend/cpu/algorithm.hpp"
 #include "driver/quantizer/errors.hpp"
 #include "driver/quantizer/insertion.hpp"
 #include "driver/quantizer/preparation.hpp"
+#include "driver/targets/target.hpp"
 #include "driver/targets/target_list.hpp"
-#include "ir/ops/contraction/windows.hpp"
 #include "transform/passes.hpp"
 
 namespace ingot::quantization {
 namespace {
 
-/// Whether quantizing a layer would make it slower on a target. Integers save about a fortieth of a cycle for
-/// each multiplication, but it takes about a third of a cycle to quantize an input element or to rescale an
-/// output element. Without VNNI, integers save less than Winograd's algorithm does. On a microcontroller, the
-/// memory that they save matters more than speed.
-bool is_slowed(const Layer& layer, const cpu::Target& target) {
-  constexpr std::int64_t least_products_per_element = 16;
-  constexpr std::int64_t fewest_weights = 1024;
-  if (!layer.scheme || !layer.scheme->activations || target.is_microcontroller()) return false;
-  const Integers shape = to_integers(layer.weights()->shape()).value();
-  const std::int64_t weights = layer.weights()->type().elements().value();
-  // A depthwise convolution is bound by memory, so it gains from smaller elements alone.
-  const auto* convolution = layer.node->as<ops::Conv>();
-  if (convolution != nullptr && convolution->is_depthwise(layer.weights()->shape())) return false;
-  const std::int64_t channels = shape.end()[-2] * layer.node->as<ops::Contraction>()->column_groups();
-  return weights / std::max(channels, shape.back()) < least_products_per_element ||
-         (convolution == nullptr && weights < fewest_weights) ||
-         !cpu::is_faster_in_integers(target, *layer.node, layer.scheme->activations->bits / 8);
-}
-
 class Quantizer {
  public:
-  Quantizer(const graph::Function& source, const Request& request, const RunnerSettings& settings)
-      : request_(request),
-        settings_(settings),
-        prepared_(prepare(source, settings.options)),
-        policy_(request.policy) {
+  Quantizer(const graph::Function& source, const Request& request, const driver::Options& options)
+      : request_(request), options_(options), prepared_(prepare(source, options)), policy_(request.policy) {
     if (const auto* batches = std::get_if<Batches>(&request.evidence)) {
-      auto [profile, samples] = calibrate(prepared_, policy_, *batches, settings);
+      auto [profile, samples] = calibrate(prepared_, policy_, *batches, options);
       profile_ = std::make_shared<const Profile>(std::move(profile));
       if (request.budget || request.detail >= Detail::outputs)
-        meter_.emplace(prepared_, std::move(samples), settings);
+        meter_.emplace(prepared_, std::move(samples), options);
     } else if (const auto* profile = std::get_if<std::shared_ptr<const Profile>>(&request.evidence)) {
       profile_ = *profile;
     }
@@ -65,7 +42,7 @@ class Quantizer {
 
  private:
   QuantizedFunction attempt(const Policy& policy) const {
-    settings_.report("quantizing");
+    options_.report("quantizing");
     QuantizedFunction result{passes::specialize(prepared_, {}), {}, policy, profile_};
     result.report.layers =
         insert_quantization(result.function, annotate(result.function, policy), profile_.get());
@@ -80,10 +57,16 @@ class Quantizer {
   /// a layer stays float only if no target gains.
   void exempt_slowed_layers() {
     const std::vector<Layer> layers = annotate(prepared_, policy_).layers;
-    const auto targets = mapped(driver::targets_in(settings_.options.target), cpu::target_named);
+    const auto targets = mapped(driver::targets_in(options_.target), [](const std::string& name) {
+      return driver::resolve_target({{.target = name}});
+    });
     for (std::size_t position = 0; position < layers.size(); ++position) {
-      if (std::ranges::all_of(targets, std::bind_front(is_slowed, std::cref(layers[position]))))
-        policy_.exempt[position] = "slower";
+      const Layer& layer = layers[position];
+      if (!layer.scheme || !layer.scheme->activations) continue;
+      const auto gains = [&](const auto& target) {
+        return target->gains_from_integers(*layer.node, layer.scheme->activations->bits / 8);
+      };
+      if (std::ranges::none_of(targets, gains)) policy_.exempt[position] = "slower";
     }
   }
 
@@ -115,7 +98,7 @@ class Quantizer {
   }
 
   const Request& request_;
-  const RunnerSettings& settings_;
+  const driver::Options& options_;
   graph::Function prepared_;
   Policy policy_;
   std::shared_ptr<const Profile> profile_;
@@ -125,15 +108,15 @@ class Quantizer {
 }  // namespace
 
 Profile take_profile(const graph::Function& source, const Policy& policy, const Batches& batches,
-                     const RunnerSettings& settings) {
+                     const driver::Options& options) {
   check_rules(policy, source);
-  Profile profile = calibrate(prepare(source, settings.options), policy, batches, settings).profile;
+  Profile profile = calibrate(prepare(source, options), policy, batches, options).profile;
   profile.model = fingerprint(source);
   return profile;
 }
 
 QuantizedFunction quantize(const graph::Function& source, const Request& request,
-                           const RunnerSettings& settings) {
+                           const driver::Options& options) {
   check_rules(request.policy, source);
   if (request.budget) {
     if (const bool fits = *request.budget >= 0; !fits)
@@ -144,12 +127,12 @@ QuantizedFunction quantize(const graph::Function& source, const Request& request
   const auto* profile = std::get_if<std::shared_ptr<const Profile>>(&request.evidence);
   if (profile != nullptr && (*profile)->model != fingerprint(source))
     fail("the calibration profile is of another model, or of other weights; calibrate this one");
-  return Quantizer(source, request, settings).run();
+  return Quantizer(source, request, options).run();
 }
 
 graph::Function quantize_like(const graph::Function& general, const QuantizedFunction& model,
-                              const RunnerSettings& settings) {
-  graph::Function function = prepare(general, settings.options);
+                              const driver::Options& options) {
+  graph::Function function = prepare(general, options);
   insert_quantization(function, annotate(function, model.policy), model.profile.get());
   return function;
 }

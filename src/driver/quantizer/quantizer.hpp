@@ -30,13 +30,13 @@ struct QuantizedFunction {
 
 /// Calibrates a model without quantizing it.
 Profile take_profile(const graph::Function& source, const Policy& policy, const Batches& batches,
-                     const RunnerSettings& settings);
+                     const driver::Options& options);
 
 QuantizedFunction quantize(const graph::Function& source, const Request& request,
-                           const RunnerSettings& settings);
+                           const driver::Options& options);
 
 /// Quantizes the general version of a function in the way that gave `model`.
 graph::Function quantize_like(const graph::Function& general, const QuantizedFunction& model,
-                              const RunnerSettings& settings);
+                              const driver::Options& options);
 
 }  // namespace ingot::quantization

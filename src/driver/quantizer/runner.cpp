@@ -5,20 +5,13 @@
 #include "transform/passes.hpp"
 
 namespace ingot::quantization {
-namespace {
 
-runtime::Image compile_here(const graph::Function& function, const RunnerSettings& settings) {
-  driver::Options options;
-  options.verify = settings.options.verify;
-  options.disable = settings.options.disable;
+runtime::Module load_here(const graph::Function& function, const driver::Options& options) {
+  const driver::Options here{{.disable = options.disable, .verify = options.verify}};
   // `driver::specialize` may drop outputs that hold ranks, and callers find outputs by their positions.
-  return driver::compile(passes::specialize(function, {}), options, driver::Pipeline(options));
+  return runtime::Module(driver::compile(passes::specialize(function, {}), here, driver::Pipeline(here)),
+                         options.threads);
 }
-
-}  // namespace
-
-Runner::Runner(const graph::Function& function, const RunnerSettings& settings)
-    : module_(compile_here(function, settings), settings.threads) {}
 
 void set_outputs(graph::Function& function, const std::vector<graph::Value*>& values) {
   std::vector<graph::Value*> results = values;

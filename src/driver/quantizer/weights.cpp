@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "driver/cache/cache_key.hpp"
 #include "support/stopping.hpp"
 
 namespace ingot::quantization {
@@ -260,10 +261,7 @@ double total(const Row& row) { return std::accumulate(row.begin(), row.end(), 0.
 }  // namespace
 
 bool is_finite(const Tensor& weights) {
-  Integers axes = count_from(0, std::ssize(weights.shape()));
-  std::ranges::sort(axes, std::greater(), [&](std::int64_t axis) { return weights.strides()[axis]; });
-  const Tensor dense =
-      weights.view(permuted(weights.shape(), axes), permuted(weights.strides(), axes)).dense();
+  const Tensor dense = driver::in_storage_order(weights).dense;
   constexpr std::uint32_t exponent = 0x7f800000;
   std::uint32_t non_finite = 0;
   for (std::int64_t i = 0; i < dense.elements(); ++i)
