@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "ingot/image.hpp"
 #include "ingot/model.hpp"
+#include "ingot/tools/image.hpp"
 
 namespace ingot::inline v1 {
 

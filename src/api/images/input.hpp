@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/images/decoder.hpp"
-#include "ingot/image.hpp"
+#include "ingot/tools/image.hpp"
 
 namespace ingot::api {
 
