@@ -243,6 +243,19 @@ def test_an_input_is_the_first_frame(suffix):
     assert_array_equal(read(animation(suffix)), 51)
 
 
+def test_an_animated_avif_gives_its_first_frame():
+    assert_allclose(read(animation("avif")), 51, atol=3)
+
+
+def test_a_file_reaches_only_the_loader_of_its_format():
+    """libvips itself does not know this brand of HEIF, and would draw the SVG."""
+    Path("drawing.avif").write_text(
+        '<!--ftypavis--><svg xmlns="http://www.w3.org/2000/svg" width="8" height="8"/>'
+    )
+    with pytest.raises(ingot.Error, match=r"cannot read drawing\.avif as AVIF"):
+        read("drawing.avif")
+
+
 @pytest.mark.parametrize("suffix", ["avif", "jp2"])
 def test_calibration_takes_a_still_image_once(suffix):
     assert (

@@ -6,6 +6,7 @@
 #include "api/images/input.hpp"
 #include "api/internals.hpp"
 #include "frontend/numpy/numpy_files.hpp"
+#include "support/context.hpp"
 #include "support/extension.hpp"
 
 namespace ingot::api {
@@ -68,49 +69,41 @@ NamedArrays read_archive(const fs::path& file, const std::vector<Port>& inputs) 
 }
 
 /// Yields a batch for each file, and for each page or frame of an image file.
-class FileBatches {
- public:
-  FileBatches(std::vector<fs::path> files, std::vector<Port> inputs, ImageOptions options)
-      : files_(std::move(files)), inputs_(std::move(inputs)), options_(std::move(options)) {}
+struct FileBatches {
+  std::vector<fs::path> files;
+  std::vector<Port> inputs;
+  ImageOptions options;
+  std::size_t next_file = 0;
+  int next_page = 0;
 
   std::optional<quantization::Batch> operator()() {
-    if (next_file_ == files_.size()) return std::nullopt;
-    const fs::path& file = files_[next_file_];
+    if (next_file == files.size()) return std::nullopt;
+    const fs::path& file = files[next_file];
     const NamedArrays arrays = read(file);
-    if (next_page_ == 0) ++next_file_;
-    return as_batch(file.string(), arrays, inputs_);
+    if (next_page == 0) ++next_file;
+    return as_batch(file.string(), arrays, inputs);
   }
 
- private:
   NamedArrays read(const fs::path& file) {
-    if (extension_of(file) == ".npz") return read_archive(file, inputs_);
-    if (inputs_.size() != 1) {
+    if (extension_of(file) == ".npz") return read_archive(file, inputs);
+    if (inputs.size() != 1) {
       fail("{} holds one array, and the model takes {}; save them by name in .npz files", file.string(),
-           inputs_.size());
+           inputs.size());
     }
-    const Port& input = inputs_.front();
+    const Port& input = inputs.front();
     if (is_array_file(file)) return {{input.name, read_array(file)}};
-    const Picture picture = decode_page(file, next_page_);
-    next_page_ = (next_page_ + 1) % picture.pages;
-    return {{input.name, as_input(picture, file.string(), input, options_)}};
+    const Picture picture = decode_image(file, next_page);
+    next_page = (next_page + 1) % picture.pages;
+    return {{input.name, as_input(picture, file.string(), input, options)}};
   }
-
-  std::vector<fs::path> files_;
-  std::vector<Port> inputs_;
-  ImageOptions options_;
-  std::size_t next_file_ = 0;
-  int next_page_ = 0;
 };
 
 }  // namespace
 
 quantization::Batch as_batch(std::string name, const NamedArrays& arrays, const std::vector<Port>& inputs) {
-  try {
-    return {name, mapped(converted(inputs, in_order(inputs, arrays)),
-                         [](const Array& array) { return Internals::unwrap(array); })};
-  } catch (const Error& error) {
-    fail("{}: {}", name, error.what());
-  }
+  const auto ordered =
+      in_context([&] { return name; }, [&] { return converted(inputs, in_order(inputs, arrays)); });
+  return {std::move(name), mapped(ordered, [](const Array& array) { return Internals::unwrap(array); })};
 }
 
 quantization::Evidence open_calibration(const CalibrationFiles& files, const std::vector<Port>& inputs) {
@@ -126,8 +119,9 @@ quantization::Evidence open_calibration(const CalibrationFiles& files, const std
         ".json profile",
         path.string());
 
-  return FileBatches(is_folder ? data_in(path) : std::vector{path}, inputs,
-                     {files.mean, files.deviation, files.fit, files.fill});
+  return FileBatches{is_folder ? data_in(path) : std::vector{path},
+                     inputs,
+                     {files.mean, files.deviation, files.fit, files.fill}};
 }
 
 }  // namespace ingot::api

@@ -27,8 +27,9 @@ struct Vips : runtime::SharedLibrary {
   int (*init)(const char* program) = find("vips_init");
   char* (*error_buffer_copy)() = find("vips_error_buffer_copy");
   Object (*source_new_from_memory)(const void* data, std::size_t size) = find("vips_source_new_from_memory");
-  Object (*image_new_from_source)(Object source, const char* options,
-                                  ...) = find("vips_image_new_from_source");
+  Object (*source_map_blob)(Object source) = find("vips_source_map_blob");
+  void (*area_unref)(Object blob) = find("vips_area_unref");
+  int (*call)(const char* operation, ...) = find("vips_call");
   int (*image_get_width)(Object image) = find("vips_image_get_width");
   int (*image_get_height)(Object image) = find("vips_image_get_height");
   int (*image_get_bands)(Object image) = find("vips_image_get_bands");
@@ -89,8 +90,8 @@ VipsPointer take_result(void* result, void (*release)(void*)) {
   if (result != nullptr) return {result, release};
   const std::unique_ptr<char, void (*)(void*)> errors(vips().error_buffer_copy(), vips().free);
   const std::string_view text = errors.get();
-  if (text.find("not in a known format") != std::string_view::npos)
-    fail("it is damaged, or this build of libvips lacks the format; that of `apt install libvips42` has it");
+  if (text.find("VipsOperation: class") != std::string_view::npos)
+    fail("this build of libvips lacks the format; that of `apt install libvips42` has it");
   fail("{}", text.substr(0, text.find('\n')));
 }
 
@@ -170,21 +171,31 @@ Tensor turn_upright(const Tensor& samples, int orientation) {
   return samples.view(shape, strides, offset);
 }
 
-Picture decode_bytes(const SharedBytes& file, std::string_view format, std::optional<int> page) {
+/// Calls the format's loader by name. If libvips chose the loader, it would pass each file that its own magic
+/// numbers miss, such as an animated AVIF, on to its readers of SVG and PDF or to ImageMagick.
+VipsPointer open_with_loader(const SharedBytes& file, std::string_view loader, std::optional<int> page) {
+  constexpr int sequential = 1;     // VIPS_ACCESS_SEQUENTIAL
+  constexpr int fail_on_error = 2;  // VIPS_FAIL_ON_ERROR; by default, libvips fills in a truncated file
+  VipsPointer input = take_result(vips().source_new_from_memory(file.data.get(), file.size), vips().unref);
+  if (loader.ends_with("_buffer"))
+    input = take_result(vips().source_map_blob(input.get()), vips().area_unref);
+  Vips::Object image = nullptr;
+  // The first null name ends the list of options.
+  const int status =
+      vips().call(std::string(loader).c_str(), input.get(), &image, "access", sequential, "fail_on",
+                  fail_on_error, page ? "page" : nullptr, page.value_or(0), nullptr);
+  return take_result(status == 0 ? image : nullptr, vips().unref);
+}
+
+Picture decode_bytes(const SharedBytes& file, const ImageFormat& format, std::optional<int> page) {
   refuse_unconverted_colours(file.text(), page.value_or(0));
   if (page && has_unreadable_frames(file.text()))
     fail("it is an animation, and only its first frame can be decoded; save each frame as a file");
   // The pages that libvips reports for JPEG 2000 are resolutions of one image. Its older releases take no
   // page for JPEG XL. The main image of a HEIF file need not be its first.
-  const bool has_pages = format != "JPEG 2000";
-  const bool selects_page = page && (*page > 0 || format == "HEIF" || format == "AVIF");
-  // By default, libvips fills in whatever a truncated file lacks.
-  const std::string options =
-      "access=sequential,fail_on=error" + (selects_page ? fmt::format(",page={}", *page) : "");
-  const VipsPointer source =
-      take_result(vips().source_new_from_memory(file.data.get(), file.size), vips().unref);
-  const VipsPointer image =
-      take_result(vips().image_new_from_source(source.get(), options.c_str(), nullptr), vips().unref);
+  const bool has_pages = format.name != "JPEG 2000";
+  const bool selects_page = page > 0 || format.loader == "heifload_source";
+  const VipsPointer image = open_with_loader(file, format.loader, selects_page ? page : std::nullopt);
   const Picture::Colours colours = colours_of(image.get());
   const Tensor samples = fetch_samples(image.get());
   return {.samples = turn_upright(samples, vips().image_get_orientation(image.get())),
@@ -193,9 +204,11 @@ Picture decode_bytes(const SharedBytes& file, std::string_view format, std::opti
           .pages = has_pages ? vips().image_get_n_pages(image.get()) : 1};
 }
 
-Picture decode_file(const std::filesystem::path& path, std::optional<int> page) {
+}  // namespace
+
+Picture decode_image(const std::filesystem::path& path, std::optional<int> page) {
   const SharedBytes file = read_file(path);
-  const std::optional<std::string_view> format = image_format_of(file.text());
+  const std::optional<ImageFormat> format = image_format_of(file.text());
   if (!format) {
     fail(
         "{} is not a .npy, .npz or .pb file, nor an image in a format that Ingot reads, such as JPEG, PNG, "
@@ -203,19 +216,8 @@ Picture decode_file(const std::filesystem::path& path, std::optional<int> page) 
         path.string());
   }
   const VipsSilence silence;
-  return in_context([&] { return fmt::format("cannot read {} as {}", path.string(), *format); },
+  return in_context([&] { return fmt::format("cannot read {} as {}", path.string(), format->name); },
                     [&] { return decode_bytes(file, *format, page); });
 }
-
-}  // namespace
-
-int Picture::colour_bands() const {
-  if (colours == Colours::grey) return 1;
-  return colours == Colours::rgb ? 3 : 4;
-}
-
-Picture decode_image(const std::filesystem::path& path) { return decode_file(path, std::nullopt); }
-
-Picture decode_page(const std::filesystem::path& path, int page) { return decode_file(path, page); }
 
 }  // namespace ingot::api

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 
 #include "support/tensor.hpp"
 
@@ -9,7 +10,8 @@ namespace ingot::api {
 
 /// An upright image, with the samples that its file holds. Indexed colours have been expanded.
 struct Picture {
-  enum class Colours : std::uint8_t { grey, rgb, cmyk };
+  /// Each value is the number of bands that the colours take.
+  enum class Colours : std::uint8_t { grey = 1, rgb = 3, cmyk = 4 };
 
   /// A strided view of the shape [height, width, bands]. A band is a channel, and one after the colours is
   /// alpha.
@@ -17,16 +19,12 @@ struct Picture {
   Colours colours;
   /// The sample that stands for full intensity, such as 255, or 1023 in a 10-bit PGM file.
   double full_scale;
-  /// The number of pages or frames that `decode_page` can read from the file.
+  /// The number of pages or frames that `decode_image` can read from the file.
   int pages;
-
-  int colour_bands() const;
 };
 
-/// Decodes a file's main image with libvips, and applies its EXIF orientation.
-Picture decode_image(const std::filesystem::path& path);
-/// Decodes one page or frame, for a caller that wants all of them. Refuses a file whose further frames
-/// libvips cannot read.
-Picture decode_page(const std::filesystem::path& path, int page);
+/// Decodes a file's main image, and applies its EXIF orientation. A caller that wants every page or frame
+/// gives each `page` in turn, and then a file whose further frames libvips cannot read is refused.
+Picture decode_image(const std::filesystem::path& path, std::optional<int> page = std::nullopt);
 
 }  // namespace ingot::api

@@ -14,41 +14,27 @@ namespace {
 
 using namespace std::string_view_literals;
 
-struct MagicNumber {
-  std::string_view format;
-  /// A question mark stands for any byte.
-  std::string_view pattern;
+struct MagicNumbers {
+  ImageFormat format;
+  /// A question mark stands for any byte. The patterns at the end may be empty.
+  std::array<std::string_view, 6> patterns;
 };
 
+constexpr std::string_view png_signature = "\x89PNG";
 constexpr std::string_view jp2_signature = "\0\0\0\x0cjP  "sv;
 
-// Only these formats reach libvips. It would otherwise pass any file on to its readers of SVG and PDF, and to
-// ImageMagick.
-constexpr auto magic_numbers = std::to_array<MagicNumber>({
-    {"JPEG", "\xff\xd8\xff"},
-    {"PNG", "\x89PNG"},
-    {"WebP", "RIFF????WEBP"},
-    {"TIFF", "II*\0"sv},
-    {"TIFF", "MM\0*"sv},
-    {"TIFF", "II+\0"sv},
-    {"TIFF", "MM\0+"sv},
-    {"GIF", "GIF87a"},
-    {"GIF", "GIF89a"},
-    {"BMP", "BM??????????\0\0"sv},
-    {"AVIF", "????ftypavi"},
-    {"HEIF", "????ftyphe"},
-    {"HEIF", "????ftypmif1"},
-    {"HEIF", "????ftypmsf1"},
-    {"JPEG XL", "\xff\x0a"},
-    {"JPEG XL", "\0\0\0\x0cJXL "sv},
-    {"JPEG 2000", jp2_signature},
-    {"JPEG 2000", "\xff\x4f\xff\x51"},
-    {"Netpbm", "P1"},
-    {"Netpbm", "P2"},
-    {"Netpbm", "P3"},
-    {"Netpbm", "P4"},
-    {"Netpbm", "P5"},
-    {"Netpbm", "P6"},
+constexpr auto magic_numbers = std::to_array<MagicNumbers>({
+    {{"JPEG", "jpegload_source"}, {"\xff\xd8\xff"}},
+    {{"PNG", "pngload_source"}, {png_signature}},
+    {{"WebP", "webpload_source"}, {"RIFF????WEBP"}},
+    {{"TIFF", "tiffload_source"}, {"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv}},
+    {{"GIF", "gifload_source"}, {"GIF87a", "GIF89a"}},
+    {{"BMP", "magickload_buffer"}, {"BM??????????\0\0"sv}},
+    {{"AVIF", "heifload_source"}, {"????ftypavi"}},
+    {{"HEIF", "heifload_source"}, {"????ftyphe", "????ftypmif1", "????ftypmsf1"}},
+    {{"JPEG XL", "jxlload_source"}, {"\xff\x0a", "\0\0\0\x0cJXL "sv}},
+    {{"JPEG 2000", "jp2kload_source"}, {jp2_signature, "\xff\x4f\xff\x51"}},
+    {{"Netpbm", "ppmload_source"}, {"P1", "P2", "P3", "P4", "P5", "P6"}},
 });
 constexpr std::size_t longest_magic_number = 14;
 
@@ -142,10 +128,13 @@ std::optional<std::string_view> unconverted_jp2_colours(std::string_view file) {
 
 }  // namespace
 
-std::optional<std::string_view> image_format_of(std::string_view start) {
+std::optional<ImageFormat> image_format_of(std::string_view start) {
   const auto matches = [](char wanted, char found) { return wanted == '?' || wanted == found; };
-  for (const auto& [format, pattern] : magic_numbers) {
-    if (std::ranges::equal(pattern, start.substr(0, pattern.size()), matches)) return format;
+  const auto starts_file = [&](std::string_view pattern) {
+    return !pattern.empty() && std::ranges::equal(pattern, start.substr(0, pattern.size()), matches);
+  };
+  for (const auto& [format, patterns] : magic_numbers) {
+    if (std::ranges::any_of(patterns, starts_file)) return format;
   }
   return std::nullopt;
 }
@@ -160,8 +149,10 @@ bool is_image_file(const std::filesystem::path& path) {
 
 bool has_unreadable_frames(std::string_view file) {
   if (file.size() < longest_magic_number) return false;
-  if (image_format_of(file) != "PNG")
-    return contains(std::array{"ftypavis"sv, "ftypmsf1"sv, "ftyphevc"sv, "ftyphevx"sv}, file.substr(4, 8));
+  // Every HEIF brand that starts with "hev" is a sequence.
+  if (!file.starts_with(png_signature))
+    return contains(std::array{"ftypavis"sv, "ftypmsf1"sv}, file.substr(4, 8)) ||
+           file.substr(4, 7) == "ftyphev";
   // A PNG chunk has a length, a type, data and a checksum. The data of "acTL" start with the number of
   // frames.
   for (std::uint64_t chunk = 8; chunk + 12 <= file.size(); chunk += 12 + header_number(file, chunk, 4)) {
@@ -172,7 +163,8 @@ bool has_unreadable_frames(std::string_view file) {
 
 void refuse_unconverted_colours(std::string_view file, int page) {
   std::optional<std::string_view> colours;
-  if (image_format_of(file) == "TIFF") colours = unconverted_tiff_colours(file, page);
+  if (image_format_of(file).value_or(ImageFormat()).name == "TIFF")
+    colours = unconverted_tiff_colours(file, page);
   if (file.starts_with(jp2_signature)) colours = unconverted_jp2_colours(file);
   if (colours) fail("its colours are {}; save it as RGB", *colours);
 }

@@ -7,8 +7,14 @@
 
 namespace ingot::api {
 
-/// Returns the format, such as "JPEG", of a file that starts with these bytes.
-std::optional<std::string_view> image_format_of(std::string_view start);
+struct ImageFormat {
+  std::string_view name;
+  /// The operation of libvips that decodes the format.
+  std::string_view loader;
+};
+
+/// Returns the format of a file that starts with these bytes.
+std::optional<ImageFormat> image_format_of(std::string_view start);
 
 /// Whether a file is an image by its name or by its contents. It need not be one that can be decoded.
 bool is_image_file(const std::filesystem::path& path);

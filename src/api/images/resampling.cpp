@@ -39,7 +39,7 @@ template <class Sample>
 std::vector<double> converted_row(const Picture& picture, std::int64_t row, std::int64_t channels) {
   const Integers& strides = picture.samples.strides();
   const std::int64_t width = picture.samples.shape()[1];
-  const int alpha_band = picture.colour_bands();
+  const int alpha_band = static_cast<int>(picture.colours);
   const bool has_alpha = picture.samples.shape()[2] > alpha_band;
   const auto* pixel = reinterpret_cast<const Sample*>(picture.samples.data()) + (row * strides[0]);
 
