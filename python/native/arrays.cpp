@@ -73,7 +73,12 @@ Array from_any(nb::handle object, const Port& port, nb::object& keeper) {
     // NumPy's DLPack lacks the narrow floats.
     const bool is_foreign = port.dtype == DType::bf16 || port.dtype >= DType::f8e4m3fn;
     if (is_foreign || is_on_cuda(source)) return from_dlpack(source, port, keeper);
-    source = nb::module_::import_("numpy").attr("from_dlpack")(source);
+    try {
+      source = nb::module_::import_("numpy").attr("from_dlpack")(source);
+    } catch (const nb::python_error& error) {
+      if (!error.matches(PyExc_Exception)) throw;
+      return from_dlpack(source, port, keeper);  // A narrow float may be given for a wider one.
+    }
   }
   keeper = own(
       PyArray_CheckFromAny(source.ptr(), nullptr, 0, 0, NPY_ARRAY_CARRAY_RO | NPY_ARRAY_NOTSWAPPED, nullptr));

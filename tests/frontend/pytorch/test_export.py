@@ -224,6 +224,11 @@ def test_a_changed_buffer_is_a_variable_and_a_changed_argument_an_output():
     assert stream.run({"total": torch.ones(2), "x": torch.ones(2)})["output"] == 26
 
 
+def test_a_bfloat16_tensor_is_converted_for_a_float32_input():
+    model = ingot.compile(torch.export.export(nn.ReLU(), (torch.ones(2, 2),)), "interpreter")
+    assert model(torch.tensor([[1.5, -2], [3, 4]], dtype=torch.bfloat16).T).tolist() == [[1.5, 3], [0, 4]]
+
+
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.int64])
 def test_a_variable_starts_as_the_buffer_was(dtype):
     class Cache(nn.Module):
