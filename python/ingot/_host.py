@@ -27,8 +27,8 @@ if TYPE_CHECKING:
 class Batching:
     """Promises that a model treats each row along a symbolic dim by itself, so that requests may share a run.
 
-    A batch gathers up to `rows`. A request waits up to `wait` seconds for others, though a core is free.
-    `dim` is by default the one that leads the first input.
+    A batch has at most `rows` rows. A request waits up to `wait` seconds for others, even if a core is free.
+    `dim` names the batch dim, which by default is the first dim of the first input.
     """
 
     rows: int
@@ -65,7 +65,7 @@ class Host:
         _hosts.add(self)
 
     def add(self, name: str, model: Model, batching: Batching | None = None) -> None:
-        """The model takes the place of one that has the name."""
+        """Serves a model, in place of any other of that name."""
         if not isinstance(model, Model):
             raise TypeError(f"a host serves an ingot.Model, not {type(model).__name__}")
         if not isinstance(batching, Batching | None):
@@ -74,7 +74,7 @@ class Host:
         self._host.add(name, _native.compiled_of(model), fields)
 
     def remove(self, name: str) -> None:
-        """It does not wait. Requests stay with the model that accepted them."""
+        """Returns at once. The model still runs the requests that it has accepted."""
         self._host.remove(name)
 
     def submit(
@@ -87,8 +87,8 @@ class Host:
     ) -> Future[Outputs]:
         """Checks and copies the inputs, or raises QueueFullError. The future gives what `Model.run` would.
 
-        After `timeout` seconds it has a DeadlineError. It can be cancelled for as long as it is not done.
-        `callback` is given the future once that is done, and must not wait for another.
+        The future fails with a DeadlineError after `timeout` seconds, and can be cancelled until it is done.
+        `callback` is then given the future, and must not wait for another.
         """
         from concurrent.futures import Future  # only here, since it would slow every import of Ingot
 
@@ -105,7 +105,7 @@ class Host:
         return future
 
     def counters(self, name: str | None = None) -> HostCounters:
-        """Those of one model, or of all that the host has ever had."""
+        """Returns the counters of one model, or the totals over all that the host has ever had."""
         return HostCounters(*self._host.counters(name))
 
     def save_trace(self, path: str | os.PathLike[str]) -> None:
@@ -135,7 +135,8 @@ class Host:
         try:
             outputs = answer.outputs()
         except Exception as error:
-            future.set_exception(error.with_traceback(None))  # which would hold the host and the model
+            # A traceback would keep the host and the model alive.
+            future.set_exception(error.with_traceback(None))
         else:
             future.set_result(outputs)
 

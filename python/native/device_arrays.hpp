@@ -8,7 +8,7 @@ namespace ingot::python {
 /// Defines `DeviceArray`, which holds an Array.
 void bind_device_array(nb::module_& module);
 
-/// A NumPy array or a `DeviceArray`, according to its place.
+/// Returns a NumPy array or a `DeviceArray`, according to the array's place.
 nb::object to_python(Array array);
 
 /// Whether an object that has `__dlpack__` is on a CUDA device.

@@ -7,7 +7,7 @@
 #include "runtime/devices/device_pool.hpp"
 #include "runtime/signature.hpp"
 
-namespace ingot::inline v1 {
+namespace ingot {
 namespace {
 
 std::size_t bytes_of(DType dtype, std::span<const std::int64_t> shape) {
@@ -22,6 +22,8 @@ bool is_aligned(const void* data, DType dtype) {
 
 }  // namespace
 
+inline namespace v1 {
+
 std::string name_of(DType dtype) { return runtime::describe(dtype); }
 
 Array::Array(DType dtype, Shape shape, std::shared_ptr<const std::byte> data, Place place)
@@ -35,9 +37,8 @@ Array Array::copy(DType dtype, Shape shape, std::span<const std::byte> bytes) {
   if (bytes.size() != bytes_of(dtype, shape)) {
     fail("{} values do not fill the shape {}", bytes.size() / size_of(dtype), runtime::describe(shape));
   }
-  void* memory = nullptr;
-  Array array = Internals::allocate(dtype, shape, memory);
-  std::ranges::copy(bytes, static_cast<std::byte*>(memory));
+  Array array = api::allocate(dtype, shape);
+  std::ranges::copy(bytes, api::writable(array));
   return array;
 }
 
@@ -75,17 +76,6 @@ const void* Array::data_as(DType dtype) const {
   return bytes().data();
 }
 
-Array Internals::allocate(DType dtype, std::span<const std::int64_t> shape, void*& memory) {
-  // malloc with room to align is several times quicker than aligned_alloc, and this is on the path of a run.
-  const std::size_t bytes = bytes_of(dtype, shape);
-  std::size_t room = bytes + abi::alignment;
-  const std::shared_ptr<void> block(std::malloc(room), std::free);
-  if (!block) fail("out of memory: cannot allocate {} bytes for an array", bytes);
-  memory = block.get();
-  std::align(abi::alignment, bytes, memory, room);
-  return {dtype, {shape.begin(), shape.end()}, {block, static_cast<const std::byte*>(memory)}};
-}
-
 Tensor Internals::unwrap(const Array& array) {
   return {array.dtype_, array.shape_, array.place_.is_host() ? array.data_ : array.to({}).data_};
 }
@@ -96,13 +86,27 @@ Array Internals::wrap(DType dtype, std::span<const std::int64_t> shape, std::sha
 }
 
 Array Internals::wrap(const Tensor& tensor) {
-  if (tensor.is_dense() && is_aligned(tensor.data(), tensor.dtype())) {
-    return {tensor.dtype(), tensor.shape(), tensor.storage()};
-  }
-  void* memory = nullptr;
-  Array array = allocate(tensor.dtype(), tensor.shape(), memory);
-  tensor.copy_to(static_cast<std::byte*>(memory));
+  if (!tensor.is_dense() || !is_aligned(tensor.data(), tensor.dtype())) return api::own_copy(tensor);
+  return {tensor.dtype(), tensor.shape(), tensor.storage()};
+}
+
+}  // namespace v1
+
+Array api::allocate(DType dtype, std::span<const std::int64_t> shape) {
+  // malloc with room to align is several times quicker than aligned_alloc, and this is on the path of a run.
+  const std::size_t bytes = bytes_of(dtype, shape);
+  std::size_t room = bytes + abi::alignment;
+  const std::shared_ptr<void> block(std::malloc(room), std::free);
+  if (!block) fail("out of memory: cannot allocate {} bytes for an array", bytes);
+  void* memory = block.get();
+  std::align(abi::alignment, bytes, memory, room);
+  return Internals::wrap(dtype, shape, {block, static_cast<const std::byte*>(memory)}, {});
+}
+
+Array api::own_copy(const Tensor& tensor) {
+  Array array = allocate(tensor.dtype(), tensor.shape());
+  tensor.copy_to(writable(array));
   return array;
 }
 
-}  // namespace ingot::inline v1
+}  // namespace ingot

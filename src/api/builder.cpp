@@ -1,8 +1,7 @@
 // Implements the public `Builder` on top of Graph IR's.
-#include "api/builder.hpp"
-
 #include <algorithm>
 
+#include "api/internals.hpp"
 #include "ir/graph/verifier.hpp"
 #include "ir/ops/elementwise.hpp"
 #include "ir/ops/generators.hpp"
@@ -134,11 +133,11 @@ Program Builder::finish() {
 namespace ingot::api {
 
 Program finish(graph::Function& function) {
-  graph::Program program;
-  program.functions.push_back(std::move(function));
+  Program program = Internals::wrap(std::move(function));
   // Type rules cannot see that a dim names a symbol which no input defines.
-  if (const auto fault = graph::find_violation(program.main())) throw Error(fault->message);
-  return Internals::wrap(std::move(program));
+  if (const auto fault = graph::find_violation(Internals::unwrap(program).main()))
+    throw Error(fault->message);
+  return program;
 }
 
 std::int64_t resolve_axis(std::int64_t axis, const TensorType& type) {

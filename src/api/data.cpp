@@ -14,7 +14,8 @@ struct Data::State {
   std::string constructor;
   std::vector<Data> fields;
 
-  /// Each field that goes with this one hands over its own, so a long list goes without recursion.
+  /// Takes over the fields of each field that is destroyed with this value, so a long list is freed without
+  /// recursion.
   ~State() {
     while (!fields.empty()) {
       const Data last = std::move(fields.back());

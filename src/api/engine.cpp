@@ -13,12 +13,6 @@
 namespace ingot::api {
 namespace {
 
-std::byte* memory_to_write(const Array& output) { return const_cast<std::byte*>(Internals::data_of(output)); }
-
-Array view_of(const runtime::Input& input) {
-  return Array::view(input.dtype, {input.shape.begin(), input.shape.end()}, input.data);
-}
-
 /// Returns the arguments that are tensors, with an empty array in the position of each other one.
 std::vector<Array> arrays_among(std::span<const Data> arguments, const runtime::Signature& signature) {
   std::vector<Array> arrays(arguments.size());
@@ -47,9 +41,9 @@ class Native final : public Engine {
     const std::vector<runtime::Port>& ports = signature().outputs;
     std::vector<Array> outputs(ports.size());
     execute(inputs, [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t bytes) {
-      if (void* memory = nullptr; places.empty() || places[index].is_host()) {
-        outputs[index] = Internals::allocate(ports[index].dtype, shape, memory);
-        return runtime::Destination(memory);
+      if (places.empty() || places[index].is_host()) {
+        outputs[index] = allocate(ports[index].dtype, shape);
+        return runtime::Destination(writable(outputs[index]));
       }
       const runtime::DeviceBlock block = module_->allocate_on_device(bytes);
       outputs[index] = Internals::wrap(ports[index].dtype, shape, block, place());
@@ -60,27 +54,27 @@ class Native final : public Engine {
 
   void run_into(std::span<const runtime::Input> inputs, std::span<const Array> outputs) const override {
     execute(inputs, [&](std::size_t index, std::span<const std::int64_t>, std::size_t) {
-      return runtime::Destination(memory_to_write(outputs[index]), outputs[index].place());
+      return runtime::Destination(writable(outputs[index]), outputs[index].place());
     });
   }
 
   std::vector<Data> call(std::span<const Data> arguments) const override {
     std::vector<Data> outputs(signature().outputs.size());
-    const auto allocate = [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t /*bytes*/) {
-      void* memory = nullptr;
-      outputs[index] = Internals::allocate(signature().outputs[index].dtype, shape, memory);
-      return memory;
+    const auto memory_for = [&](std::size_t index, std::span<const std::int64_t> shape,
+                                std::size_t /*bytes*/) {
+      outputs[index] = allocate(signature().outputs[index].dtype, shape);
+      return runtime::Destination(writable(outputs[index].array()));
     };
     DataMarshaller marshaller(signature(), arguments, outputs);
-    execute(as_inputs(arrays_among(arguments, signature())), allocate, {.marshaller = &marshaller});
+    execute(as_inputs(arrays_among(arguments, signature())), memory_for, {.marshaller = &marshaller});
     return outputs;
   }
 
  private:
-  void execute(std::span<const runtime::Input> inputs, runtime::OutputAllocator allocate,
+  void execute(std::span<const runtime::Input> inputs, runtime::OutputAllocator allocate_output,
                runtime::RunSettings settings = {}) const {
     settings.stop = current_stop_flag();
-    module_->run(inputs, allocate, settings);
+    module_->run(inputs, allocate_output, settings);
   }
 
   std::shared_ptr<const runtime::Executable> module_;
@@ -128,8 +122,10 @@ class Interpreting final : public Engine {
   std::vector<Array> run(std::span<const runtime::Input> inputs,
                          std::span<const Place> /*places*/) const override {
     const Version& version = version_for(inputs);
-    const auto arguments =
-        mapped(inputs, [](const runtime::Input& input) { return Internals::unwrap(view_of(input)); });
+    const auto arguments = mapped(inputs, [](const runtime::Input& input) {
+      return Internals::unwrap(
+          Array::view(input.dtype, {input.shape.begin(), input.shape.end()}, input.data));
+    });
     std::vector<Tensor> results = version.explaining(
         inputs, [&] { return interpreter::run(version.function, arguments, next_keys()); });
     for (const std::size_t output : std::views::reverse(version.signature.ranked_outputs)) {
@@ -201,19 +197,19 @@ class Interpreting final : public Engine {
 void Engine::run_into(std::span<const runtime::Input> inputs, std::span<const Array> outputs) const {
   const std::vector<Array> results = run(inputs, {});
   for (std::size_t i = 0; i < results.size(); ++i)
-    std::ranges::copy(results[i].bytes(), memory_to_write(outputs[i]));
+    std::ranges::copy(results[i].bytes(), writable(outputs[i]));
 }
 
-std::unique_ptr<Engine> native_engine(runtime::Image image, std::optional<std::int64_t> threads) {
-  return std::make_unique<Native>(std::move(image), threads);
+Model native_model(runtime::Image image, std::optional<std::int64_t> threads) {
+  return Internals::wrap(std::make_unique<Native>(std::move(image), threads));
 }
 
-std::unique_ptr<Engine> foreign_engine(runtime::Image image) {
-  return std::make_unique<Foreign>(std::move(image));
+Model foreign_model(runtime::Image image) {
+  return Internals::wrap(std::make_unique<Foreign>(std::move(image)));
 }
 
-std::unique_ptr<Engine> interpreting_engine(const graph::Program& program, const driver::Options& options) {
-  return std::make_unique<Interpreting>(program, options);
+Model interpreted_model(const graph::Program& program, const driver::Options& options) {
+  return Internals::wrap(std::make_unique<Interpreting>(program, options));
 }
 
 }  // namespace ingot::api

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "driver/options.hpp"
-#include "ingot/data.hpp"
+#include "ingot/model.hpp"
 #include "ir/graph/ir.hpp"
 #include "runtime/executable.hpp"
 
@@ -37,12 +37,11 @@ class Engine {
 };
 
 /// Throws if this machine cannot run the image.
-std::unique_ptr<Engine> native_engine(runtime::Image image, std::optional<std::int64_t> threads);
+Model native_model(runtime::Image image, std::optional<std::int64_t> threads);
 
-/// Returns an engine for an image that this machine cannot run. The image can be saved, and a run throws the
-/// reason.
-std::unique_ptr<Engine> foreign_engine(runtime::Image image);
+/// Returns a model for an image that this machine cannot run. It can be saved, and a run throws the reason.
+Model foreign_model(runtime::Image image);
 
-std::unique_ptr<Engine> interpreting_engine(const graph::Program& program, const driver::Options& options);
+Model interpreted_model(const graph::Program& program, const driver::Options& options);
 
 }  // namespace ingot::api

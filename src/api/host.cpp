@@ -28,7 +28,7 @@ Host::Host(const HostOptions& options) : state_(new State{runtime::Host(options)
 Host::Host(Host&& other) noexcept = default;
 Host& Host::operator=(Host&& other) noexcept = default;
 
-// It is closed first, since callbacks may use it until then.
+// Callbacks may use the host until it is closed, so it is closed before its state is destroyed.
 Host::~Host() {
   if (state_) state_->host.close();
 }

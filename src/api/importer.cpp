@@ -1,6 +1,6 @@
 #include "api/importer.hpp"
 
-#include "api/builder.hpp"
+#include "api/internals.hpp"
 #include "ir/ops/generators.hpp"
 
 namespace ingot::inline v1 {

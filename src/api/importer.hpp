@@ -1,4 +1,5 @@
-// What the Python package needs to import models. This header is not installed, and promises nothing.
+// What the Python package needs to import models. This header is not installed, and is not a stable
+// interface.
 #pragma once
 
 #include "ingot/builder.hpp"

@@ -10,7 +10,7 @@
 namespace ingot::api {
 class Engine;
 
-/// What a plug-in's back end made.
+/// The compiled part that a plug-in's back end returns.
 struct ForeignBinary {
   std::vector<std::byte> program;
   std::vector<std::byte> weights;
@@ -42,6 +42,7 @@ struct Internals {
   using Draft = Builder::State;
 
   static Program wrap(graph::Program program);
+  static Program wrap(graph::Function function);
   static const graph::Program& unwrap(const Program& program) { return program.state_->program; }
 
   /// Copies the elements only if the tensor is strided or not aligned.
@@ -53,8 +54,6 @@ struct Internals {
   /// Unlike `Array::address`, this does not mark device memory as lent, so the work must end before the array
   /// does.
   static const std::byte* data_of(const Array& array) { return array.data_.get(); }
-  /// Returns an uninitialized array that is aligned to 64 bytes. The caller fills it through `memory`.
-  static Array allocate(DType dtype, std::span<const std::int64_t> shape, void*& memory);
 
   static Extent wrap(const Dim& dim);
   static const Dim& unwrap(const Extent& extent) { return extent.state_->dim; }
@@ -96,6 +95,9 @@ struct Internals {
 
 namespace ingot::api {
 
+/// Verifies a complete function, and moves it into a program.
+Program finish(graph::Function& function);
+
 /// Checks an axis, and counts a negative one from the end.
 std::int64_t resolve_axis(std::int64_t axis, const TensorType& type);
 
@@ -126,6 +128,19 @@ std::vector<Array> in_order(const std::vector<Port>& inputs, const NamedArrays& 
 Array converted(const Port& input, const Array& array);
 /// Converts each array. A wrong number of arrays is left for the engine to refuse.
 std::vector<Array> converted(const std::vector<Port>& inputs, std::span<const Array> arrays);
+
+/// Returns an uninitialized array on the host, which is aligned to 64 bytes.
+Array allocate(DType dtype, std::span<const std::int64_t> shape);
+/// Returns the memory of an array that no user holds.
+inline std::byte* writable(const Array& array) { return const_cast<std::byte*>(Internals::data_of(array)); }
+
+/// Copies a tensor to new memory. A result may be a view of an input or of a weight, which a caller must not
+/// get.
+Array own_copy(const Tensor& tensor);
+/// Copies an array to new memory on the host.
+inline Tensor copy_as_tensor(const Array& array) {
+  return Internals::unwrap(own_copy(Internals::unwrap(array)));
+}
 
 /// Returns the place of the first array that is on a device, or else the host.
 Place device_among(std::span<const Array> arrays);

@@ -18,18 +18,6 @@
 #include "support/file.hpp"
 
 namespace ingot {
-namespace {
-
-bool runs_here(const runtime::Image& image) {
-  try {
-    runtime::check_runnable(image);
-    return true;
-  } catch (const runtime::LoadError&) {
-    return false;
-  }
-}
-
-}  // namespace
 
 runtime::Signature api::signature_of(const Program& program, const Options& options) {
   return driver::signature_of(driver::specialize(Internals::unwrap(program), {options}));
@@ -49,11 +37,14 @@ runtime::Image api::compile_image(const Program& program, const Options& options
 Model api::compile_overwriting(const Program& program, const Options& options, std::size_t overwritten) {
   const std::int64_t threads = runtime::choose_thread_count(options.threads);
   if (is_interpreter(options.target))
-    return Internals::wrap(
-        interpreting_engine(Internals::unwrap(program), resolve(with_cpu_for_interpreter(options))));
-  runtime::Image image = api::compile_image(program, options, overwritten);
-  if (!runs_here(image)) return Internals::wrap(api::foreign_engine(std::move(image)));
-  return Internals::wrap(api::native_engine(std::move(image), threads));
+    return interpreted_model(Internals::unwrap(program), resolve(with_cpu_for_interpreter(options)));
+  runtime::Image image = compile_image(program, options, overwritten);
+  try {
+    runtime::check_runnable(image);
+  } catch (const runtime::LoadError&) {
+    return foreign_model(std::move(image));
+  }
+  return native_model(std::move(image), threads);
 }
 
 inline namespace v1 {
@@ -64,7 +55,7 @@ struct Model::State {
   std::vector<Port> variables;
   DataTypes data_types;
   std::unique_ptr<const api::Engine> engine;
-  /// Holds the variables. It is null if there are none.
+  /// The session holds the variables, and is null if there are none.
   std::unique_ptr<api::Session> session;
 };
 
@@ -110,15 +101,14 @@ std::vector<DeviceDescription> available_devices() { return runtime::list_device
 std::int64_t available_threads() { return runtime::choose_thread_count(std::nullopt); }
 
 Model Model::load(const std::filesystem::path& path, std::optional<std::int64_t> threads) {
-  return Internals::wrap(api::native_engine(runtime::open_best(path, threads), threads));
+  return api::native_model(runtime::open_best(path, threads), threads);
 }
 
 Model Model::from_bytes(std::span<const std::byte> bytes, std::optional<std::int64_t> threads) {
   if (bytes.empty()) fail("the model's data is empty");
   runtime::Mapping file = runtime::Mapping::anonymous(0, bytes.size());
   std::ranges::copy(bytes, file.bytes().begin());
-  return Internals::wrap(
-      api::native_engine(runtime::open_best("the model's data", std::move(file)), threads));
+  return api::native_model(runtime::open_best("the model's data", std::move(file)), threads);
 }
 
 void Model::save(const std::filesystem::path& path) const { write_file(path, bytes()); }

@@ -1,6 +1,5 @@
 // Implements `Program`, and chooses the importer for a file.
 #include "api/internals.hpp"
-#include "api/translators.hpp"
 #include "frontend/graph/graph_file.hpp"
 #include "frontend/language/language.hpp"
 #include "frontend/onnx/importer.hpp"
@@ -23,6 +22,12 @@ const char* version() { return INGOT_VERSION; }
 
 Program Internals::wrap(graph::Program program) {
   return Program(std::make_shared<const Program::State>(Program::State{std::move(program)}));
+}
+
+Program Internals::wrap(graph::Function function) {
+  graph::Program program;
+  program.functions.push_back(std::move(function));
+  return wrap(std::move(program));
 }
 
 Program Program::read(const std::filesystem::path& path, const Shapes& shapes, const std::string& entry) {
@@ -57,8 +62,9 @@ Program Program::with_variables(const NamedArrays& initial_values) const {
       const std::size_t input = std::ranges::find(copy.input_names, name) - copy.input_names.begin();
       const DType dtype =
           input < copy.input_names.size() ? copy.body->arguments()[input]->dtype() : array.dtype();
-      const Tensor initial =
-          Internals::unwrap(api::own_copy(Internals::unwrap(api::converted({name, dtype}, array))));
+      const bool fills_floats = is_float(dtype) && array.shape().empty();
+      const Tensor initial = fills_floats ? Tensor::of_reals(dtype, {}, array.reals())
+                                          : api::copy_as_tensor(api::converted({name, dtype}, array));
       if (const auto fault = graph::find_variable_violation(copy, name, initial)) throw Error(*fault);
       copy.variables.insert_or_assign(name, initial);
     }

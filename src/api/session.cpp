@@ -4,7 +4,6 @@
 #include "api/session.hpp"
 
 #include "api/internals.hpp"
-#include "api/translators.hpp"
 #include "runtime/variables.hpp"
 
 namespace ingot::api {

@@ -15,23 +15,21 @@ Address address_of(const Array& array) { return std::bit_cast<Address>(Internals
 std::size_t bytes_in(const Array& array) { return array.size() * size_of(array.dtype()); }
 
 /// Returns an uninitialized array.
-Array allocate(DType dtype, const Array::Shape& shape, Place place) {
-  if (void* memory = nullptr; place.is_host()) return Internals::allocate(dtype, shape, memory);
+Array allocate_at(DType dtype, const Array::Shape& shape, Place place) {
+  if (place.is_host()) return api::allocate(dtype, shape);
   const std::size_t bytes = bytes_in(Internals::wrap(dtype, shape, nullptr, place));
   return Internals::wrap(dtype, shape, runtime::allocate_block(runtime::memory_of(place), bytes), place);
 }
-
-std::byte* memory_to_fill(const Array& fresh) { return const_cast<std::byte*>(Internals::data_of(fresh)); }
 
 }  // namespace
 
 Array v1::Array::to(Place place) const {
   if (place == place_ || (place.is_host() && place_.is_host())) return *this;
   if (!place.is_host() && !place_.is_host()) return to({}).to(place);
-  Array copy = allocate(dtype_, shape_, place);
+  Array copy = allocate_at(dtype_, shape_, place);
   const auto space = runtime::memory_of(place.is_host() ? place_ : place);
   if (place.is_host()) {
-    space->download({memory_to_fill(copy), bytes_in(copy)}, address_of(*this));
+    space->download({api::writable(copy), bytes_in(copy)}, address_of(*this));
   } else {
     space->upload(address_of(copy), bytes());
   }
@@ -47,7 +45,7 @@ Place api::device_among(std::span<const Array> arrays) {
 Array api::with_extent(const Array& array, std::size_t axis, std::int64_t length, std::int64_t extent) {
   Array::Shape shape = array.shape();
   shape[axis] = extent;
-  Array copy = allocate(array.dtype(), shape, array.place());
+  Array copy = allocate_at(array.dtype(), shape, array.place());
   if (array.size() == 0 || length == 0) return copy;
 
   const auto rows = static_cast<std::size_t>(product(to_shape(part(shape, 0, axis))).value());
@@ -56,7 +54,7 @@ Array api::with_extent(const Array& array, std::size_t axis, std::int64_t length
   const std::size_t used = to_pitch / extent * length;
   if (array.place().is_host()) {
     for (std::size_t row = 0; row < rows; ++row)
-      std::memcpy(memory_to_fill(copy) + (to_pitch * row), &array.bytes()[from_pitch * row], used);
+      std::memcpy(writable(copy) + (to_pitch * row), &array.bytes()[from_pitch * row], used);
     return copy;
   }
   const auto space = runtime::memory_of(array.place());

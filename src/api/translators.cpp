@@ -116,11 +116,4 @@ Data from_interpreter(const Datum& datum, const Signature& signature, const runt
   return fold(signature.data_types, port, &datum, InterpreterToData{{}, signature});
 }
 
-Array own_copy(const Tensor& tensor) {
-  void* memory = nullptr;
-  Array array = Internals::allocate(tensor.dtype(), tensor.shape(), memory);
-  tensor.copy_to(static_cast<std::byte*>(memory));
-  return array;
-}
-
 }  // namespace ingot::api

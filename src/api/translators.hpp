@@ -34,8 +34,4 @@ interpreter::Datum to_interpreter(const Data& data, const runtime::Signature& si
 Data from_interpreter(const interpreter::Datum& datum, const runtime::Signature& signature,
                       const runtime::Port& port);
 
-/// Copies a tensor to new memory. A result may be a view of an input or of a weight, which a caller must not
-/// get.
-Array own_copy(const Tensor& tensor);
-
 }  // namespace ingot::api

@@ -1,5 +1,5 @@
 // The grammar of the command line, and the exit status. The flags of compile options are in flags.cpp.
-#include "ingot/command.hpp"
+#include "ingot/tools/command.hpp"
 
 #include <CLI/CLI.hpp>
 
@@ -17,25 +17,26 @@ const std::map<std::string, Stage> stages{{"graph", Stage::graph},   {"optimized
                                           {"kernel", Stage::kernel}, {"source", Stage::source},
                                           {"llvm", Stage::llvm},     {"asm", Stage::assembly}};
 
+/// Adds a flag that takes one argument each time, which the help calls `placeholder`.
+CLI::Option* add_value(CLI::App& command, const std::string& flag, const std::string& placeholder,
+                       auto& value, const std::string& help) {
+  return command.add_option(flag, value, help)->option_text(placeholder)->allow_extra_args(false);
+}
+
 void add_image_flags(CLI::App& command, Request& request) {
-  const auto add_list = [&](const std::string& flag, std::vector<double>& list, const std::string& help) {
-    return command.add_option(flag, list, help)
-        ->delimiter(',')
-        ->allow_extra_args(false)
-        ->option_text("R,G,B");
-  };
-  add_list("--mean", request.images.mean, "Subtract from an image's pixels, which go from 0 to 1");
-  add_list("--std", request.images.deviation, "Then divide them by this")->check(CLI::PositiveNumber);
-  command
-      .add_option("--fit", request.images.fit,
-                  "How an image is resized: stretch (the default), letterbox or crop")
-      ->check(CLI::IsMember({"stretch", "letterbox", "crop"}))
-      ->option_text("HOW");
-  command
-      .add_option("--fill", request.images.fill, "The grey of a letterbox's bars, from 0 (the default) to 1")
+  add_value(command, "--mean", "R,G,B", request.images.mean,
+            "Subtract from an image's pixels, which go from 0 to 1")
+      ->delimiter(',');
+  add_value(command, "--std", "R,G,B", request.images.deviation, "Then divide them by this")
+      ->delimiter(',')
+      ->check(CLI::PositiveNumber);
+  add_value(command, "--fit", "HOW", request.images.fit,
+            "How an image is resized: stretch (the default), letterbox or crop")
+      ->check(CLI::IsMember({"stretch", "letterbox", "crop"}));
+  add_value(command, "--fill", "V", request.images.fill,
+            "The grey of a letterbox's bars, from 0 (the default) to 1")
       ->check(CLI::Range(0.0, 1.0))
-      ->needs("--fit")
-      ->option_text("V");
+      ->needs("--fit");
 }
 
 /// Applies the flags that refine an option: how calibration reads images, and its method.
@@ -67,19 +68,15 @@ void refine_quantization(Request& request) {
 CLI::App& add_command(CLI::App& app, Request& request, const std::string& name, const std::string& help,
                       bool runs_model = false) {
   CLI::App& command = *app.add_subcommand(name, help);
-  command
-      .add_option("MODEL", request.model, "An .onnx, .tflite, .pt2, .mlir, .mlirbc, .graph or .ingot file")
-      ->required()
-      ->option_text(" ");
-  command
-      .add_option("--entry", request.entry, "The signature of a TFLite file, or the function of a TOSA file")
-      ->option_text("NAME");
+  add_value(command, "MODEL", " ", request.model,
+            "An .onnx, .tflite, .pt2, .mlir, .mlirbc, .graph or .ingot file")
+      ->required();
+  add_value(command, "--entry", "NAME", request.entry,
+            "The signature of a TFLite file, or the function of a TOSA file");
   add_option_flags(command, request.options, runs_model);
-  command
-      .add_option("--method", request.method,
-                  "How data gives a range: mse (the default), minmax, percentile or kl")
-      ->needs("--calibration")
-      ->option_text("M");
+  add_value(command, "--method", "M", request.method,
+            "How data gives a range: mse (the default), minmax, percentile or kl")
+      ->needs("--calibration");
   add_image_flags(command, request);
   command.parse_complete_callback([&] {
     request.source_flags = source_flags_in(command, request.options);
@@ -91,28 +88,21 @@ CLI::App& add_command(CLI::App& app, Request& request, const std::string& name, 
 }
 
 void add_inputs(CLI::App& command, Request& request) {
-  command.add_option("-i,--input", request.inputs, "A .npy, .npz or ONNX .pb file, or an image")
-      ->allow_extra_args(false)
-      ->option_text("[NAME=]FILE");
+  add_value(command, "-i,--input", "[NAME=]FILE", request.inputs,
+            "A .npy, .npz or ONNX .pb file, or an image");
 }
 
 void define_compile(CLI::App& app, Request& request) {
   CLI::App& command = add_command(app, request, "compile", "Compile a model to a .ingot file or a C library");
-  command.add_option("-o,--output", request.output, "The file to write, or a library's folder")
-      ->required()
-      ->option_text("OUT");
-  command.add_option("--emit", request.emit, "module (the default), or a static or shared library")
-      ->check(CLI::IsMember({"module", "static", "shared"}))
-      ->option_text("KIND");
-  command
-      .add_option("--name", request.library_name,
-                  "The name of a library and its functions (default: the model's)")
-      ->option_text("NAME");
-  command
-      .add_option("--weights", request.weights,
-                  "Where a library's weights are: embedded (the default), or in a file")
-      ->check(CLI::IsMember({"embedded", "file"}))
-      ->option_text("WHERE");
+  add_value(command, "-o,--output", "OUT", request.output, "The file to write, or a library's folder")
+      ->required();
+  add_value(command, "--emit", "KIND", request.emit, "module (the default), or a static or shared library")
+      ->check(CLI::IsMember({"module", "static", "shared"}));
+  add_value(command, "--name", "NAME", request.library_name,
+            "The name of a library and its functions (default: the model's)");
+  add_value(command, "--weights", "WHERE", request.weights,
+            "Where a library's weights are: embedded (the default), or in a file")
+      ->check(CLI::IsMember({"embedded", "file"}));
   command.callback([&] {
     for (const char* flag : {"--name", "--weights"}) {
       if (request.emit == "module" && command.count(flag) > 0)
@@ -127,7 +117,7 @@ void define_quantize(CLI::App& app, Request& request) {
       add_command(app, request, "quantize", "Quantize a model, and report each layer's error");
   command.get_option("--precision")->description("int8 (the default), w8 or w4");
   command.preparse_callback([&](std::size_t /*arguments*/) { request.options.precision = "int8"; });
-  command.add_option("-o,--output", request.output, "Write the quantized program")->option_text("OUT.graph");
+  add_value(command, "-o,--output", "OUT.graph", request.output, "Write the quantized program");
   command.callback([&] { quantize(request); });
 }
 
@@ -135,9 +125,7 @@ void define_calibrate(CLI::App& app, Request& request) {
   CLI::App& command =
       add_command(app, request, "calibrate", "Save a profile of a model's activations, for --calibration");
   command.get_option("--calibration")->required();
-  command.add_option("-o,--output", request.output, "The file to write")
-      ->required()
-      ->option_text("PROFILE.json");
+  add_value(command, "-o,--output", "PROFILE.json", request.output, "The file to write")->required();
   command.callback([&] { calibrate(request); });
 }
 
@@ -145,22 +133,18 @@ void define_run(CLI::App& app, Request& request) {
   CLI::App& command =
       add_command(app, request, "run", "Run a model once, and summarize its outputs", /*runs_model=*/true);
   add_inputs(command, request);
-  command.add_option("-o,--output", request.output, "Write the outputs")->option_text("OUT.npz|OUT.npy");
+  add_value(command, "-o,--output", "OUT.npz|OUT.npy", request.output, "Write the outputs");
   command.callback([&] { run(request); });
 }
 
 void add_timing(CLI::App& command, Request& request, std::int64_t most_runs) {
   const auto runs_from = [=](std::int64_t least) { return CLI::Range(least, most_runs); };
-  command.add_option("--warmup", request.timing.warmup, "Untimed runs (default: 3)")
-      ->check(runs_from(0))
-      ->option_text("N");
-  command.add_option("--runs", request.timing.runs, "Time exactly this many runs")
-      ->check(runs_from(1))
-      ->option_text("N");
-  command.add_option("--seconds", request.timing.seconds, "Time runs for this long (default: 2)")
+  add_value(command, "--warmup", "N", request.timing.warmup, "Untimed runs (default: 3)")
+      ->check(runs_from(0));
+  add_value(command, "--runs", "N", request.timing.runs, "Time exactly this many runs")->check(runs_from(1));
+  add_value(command, "--seconds", "S", request.timing.seconds, "Time runs for this long (default: 2)")
       ->check(CLI::Range(0.0, 3600.0))
-      ->excludes("--runs")
-      ->option_text("S");
+      ->excludes("--runs");
 }
 
 void define_bench(CLI::App& app, Request& request) {
@@ -181,9 +165,9 @@ void define_profile(CLI::App& app, Request& request) {
   const auto has_view = [](const std::string& file) {
     return view_for(file) != nullptr ? "" : fmt::format("{:?} ends in neither .html nor .json", file);
   };
-  command.add_option("-o,--output", request.output, "Also write a page, or a Chrome trace")
-      ->check(has_view)
-      ->option_text("REPORT.html|TRACE.json");
+  add_value(command, "-o,--output", "REPORT.html|TRACE.json", request.output,
+            "Also write a page, or a Chrome trace")
+      ->check(has_view);
   command.callback([&] { profile(request); });
 }
 
@@ -191,9 +175,8 @@ void define_tune(CLI::App& app, Request& request) {
   CLI::App& command =
       add_command(app, request, "tune", "Find faster kernels by measuring, for later compiles to use");
   add_inputs(command, request);
-  command.add_option("--seconds", request.tuning_seconds, "The time budget (default: 60)")
-      ->check(CLI::Range(0.0, 1e6))
-      ->option_text("S");
+  add_value(command, "--seconds", "S", request.tuning_seconds, "The time budget (default: 60)")
+      ->check(CLI::Range(0.0, 1e6));
   command.callback([&] { tune(request); });
 }
 
@@ -207,10 +190,9 @@ void define_show(CLI::App& app, Request& request) {
       ->check(CLI::IsMember(stages))
       ->excludes("--json")
       ->option_text("STAGE");
-  command.add_option("--pass", request.passes, "Print the graph after this pass alone; may be repeated")
-      ->allow_extra_args(false)
-      ->excludes("--json", "--stage")
-      ->option_text("PASS");
+  add_value(command, "--pass", "PASS", request.passes,
+            "Print the graph after this pass alone; may be repeated")
+      ->excludes("--json", "--stage");
   command.add_flag("--dot", request.dot, "Draw the graph, or its partition over devices, for Graphviz")
       ->excludes("--json")
       ->option_text(" ");
@@ -226,11 +208,9 @@ void define_check(CLI::App& app, Request& request) {
   CLI::App& command = add_command(app, request, "check",
                                   "Compare compiled code with the interpreter, and find where they differ");
   add_inputs(command, request);
-  command
-      .add_option("--tolerance", request.tolerance,
-                  "The largest difference, as a fraction of an output's largest magnitude")
-      ->check(CLI::NonNegativeNumber)
-      ->option_text("T");
+  add_value(command, "--tolerance", "T", request.tolerance,
+            "The largest difference, as a fraction of an output's largest magnitude")
+      ->check(CLI::NonNegativeNumber);
   command.callback([&] {
     if (!check(request)) throw CLI::RuntimeError(failure);
   });

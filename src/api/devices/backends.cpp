@@ -1,8 +1,8 @@
 #include "api/devices/backends.hpp"
 
 #include "api/internals.hpp"
-#include "driver/cache.hpp"
-#include "driver/cache_key.hpp"
+#include "driver/cache/cache.hpp"
+#include "driver/cache/cache_key.hpp"
 #include "runtime/devices/plugin.hpp"
 
 namespace ingot {
@@ -50,10 +50,6 @@ Binary::Binary(std::vector<std::byte> program, std::vector<std::byte> weights, s
 
 Binary Internals::wrap(runtime::Image image) {
   return Binary(std::make_shared<const Binary::State>(Binary::State{std::move(image)}));
-}
-
-bool api::is_native_target(std::string_view target) {
-  return runtime::is_gpu_target(target) || cpu::is_target_name(target);
 }
 
 runtime::Image api::compile_native(const graph::Program& program, const driver::Options& settings,

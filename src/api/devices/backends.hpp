@@ -1,13 +1,10 @@
-// Ingot's own back ends, and how to find any other.
+// Makes the `Backend` of a CPU or a GPU, and loads that of a plug-in.
 #pragma once
 
 #include "driver/pipeline.hpp"
 #include "ingot/backend.hpp"
 
 namespace ingot::api {
-
-/// Returns whether a target is a CPU or a GPU. Any other target is a plug-in's.
-bool is_native_target(std::string_view target);
 
 /// Compiles a program for one of Ingot's own targets, through the compile cache if `settings` allow.
 runtime::Image compile_native(const graph::Program& program, const driver::Options& settings,

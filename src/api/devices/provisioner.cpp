@@ -23,9 +23,8 @@ namespace {
 constexpr std::size_t most_devices = 16;
 constexpr int most_attempts = 8;
 
-bool is_cpu(const Device& device) {
-  return is_native_target(device.target) && !runtime::is_gpu_target(device.target);
-}
+bool is_cpu(const Device& device) { return cpu::is_target_name(device.target); }
+bool is_native(const Device& device) { return is_cpu(device) || runtime::is_gpu_target(device.target); }
 
 /// Quantized weights stay as they are until after the cut, for each back end to decode in its own way.
 bool dequantizes_weights(const graph::Node& node) {
@@ -101,7 +100,7 @@ class Provisioner {
   }
 
   std::unique_ptr<Backend> backend_for(Device& device) const {
-    if (!is_native_target(device.target)) return plugin_backend(device.target);
+    if (!is_native(device)) return plugin_backend(device.target);
     driver::Options settings = settings_;
     settings.target = device.target;
     settings.shapes.clear();
@@ -122,7 +121,7 @@ class Provisioner {
     device_infos_.push_back({
         .name = fmt::format("device {} ({})", device_infos_.size(), device.target),
         .kind = fmt::format("{} {}", device.target, is_cpu(device) ? threads_of(device) : 0),
-        .is_native = is_native_target(device.target),
+        .is_native = is_native(device),
         .stages_boundaries = runtime::is_gpu_target(device.target),
         .takes_objects = is_cpu(device),
         .memory = device.memory,
@@ -153,14 +152,14 @@ class Provisioner {
 
   CompiledPart compile(const partition::Units& units, const partition::Subgraph& subgraph) const {
     const partition::DeviceInfo& device = device_infos_[subgraph.device];
-    graph::Program program;
-    program.functions.push_back(extract(units, subgraph.nodes, subgraph.boundary, device.is_native));
+    const Program program =
+        Internals::wrap(extract(units, subgraph.nodes, subgraph.boundary, device.is_native));
     const auto layouts_of = [&](const std::vector<partition::BoundaryValue>& side) {
       return mapped(side, [&](const partition::BoundaryValue& value) {
         return device.is_native ? Layout() : std::get<partition::BoundaryTensor>(value).layout;
       });
     };
-    const Part part{Internals::view(program), layouts_of(subgraph.boundary.imports),
+    const Part part{Internals::view(Internals::unwrap(program)), layouts_of(subgraph.boundary.imports),
                     layouts_of(subgraph.boundary.exports)};
     const Binary binary = backends_[subgraph.device]->compile(part);
     const runtime::Image image =

@@ -6,7 +6,6 @@
 #include <nlohmann/json.hpp>
 
 #include "api/internals.hpp"
-#include "api/translators.hpp"
 #include "frontend/language/language.hpp"
 #include "ir/graph/printer.hpp"
 #include "support/context.hpp"

@@ -5,7 +5,6 @@
 #include "api/internals.hpp"
 #include "api/run_mutex.hpp"
 #include "api/training/checkpoint.hpp"
-#include "api/translators.hpp"
 #include "ingot/option_table.hpp"
 #include "transform/training/modes.hpp"
 #include "transform/training/optimizers.hpp"
@@ -15,14 +14,6 @@
 namespace ingot {
 namespace {
 
-using api::own_copy;
-
-Program program_of(graph::Function function) {
-  graph::Program program;
-  program.functions.push_back(std::move(function));
-  return Internals::wrap(std::move(program));
-}
-
 Model compile_step(training::TrainingStep& step, const Options& options) {
   const auto refuse = [](std::string_view what) {
     fail("a training step cannot be quantized, so it takes no {}; quantize the trained program", what);
@@ -31,7 +22,7 @@ Model compile_step(training::TrainingStep& step, const Options& options) {
     if (is_set(options, field)) refuse(info.name);
   });
   if (asks_to_quantize(options)) refuse("precision " + options.precision);
-  return api::compile_overwriting(program_of(std::move(step.function)), options, step.variables.size());
+  return api::compile_overwriting(Internals::wrap(std::move(step.function)), options, step.variables.size());
 }
 
 }  // namespace
@@ -41,7 +32,7 @@ inline namespace v1 {
 NamedArrays Program::weights() const {
   NamedArrays arrays;
   for (const auto& [name, value] : training::weights_of(state_->program.main()))
-    arrays.emplace(name, own_copy(value));
+    arrays.emplace(name, api::own_copy(value));
   return arrays;
 }
 
@@ -55,7 +46,7 @@ Program Program::with_weights(const NamedArrays& arrays) const {
   training::Weights weights;
   for (const auto& [name, array] : arrays) {
     const Array fitted = dtypes.contains(name) ? api::converted({name, dtypes.at(name)}, array) : array;
-    weights.emplace(name, Internals::unwrap(own_copy(Internals::unwrap(fitted))));
+    weights.emplace(name, api::copy_as_tensor(fitted));
   }
   return Internals::wrap(map_versions(state_->program, [&](const graph::Function& version) {
     return training::with_weights(version, weights);
@@ -78,13 +69,11 @@ class Trainer::State {
     mutex_.refuse_reentry("step a trainer");
     auto& [learning_rate, steps, keys] = progress_;
     const auto real = [&](double value) {
-      return own_copy(Tensor::of_reals(model_.outputs().back().dtype, {}, {value}));
-    };
-    const auto word = [](std::uint64_t bits) {
-      return own_copy(Tensor::of_integers(DType::u64, {}, {static_cast<std::int64_t>(bits)}));
+      return api::own_copy(Tensor::of_reals(model_.outputs().back().dtype, {}, {value}));
     };
     const std::array<Array, training::step_scalars> scalars{
-        real(learning_rate), real(static_cast<double>(steps + 1)), word(keys.fresh), word(keys.repeatable)};
+        real(learning_rate), real(static_cast<double>(steps + 1)), Array::of({}, {keys.fresh}),
+        Array::of({}, {keys.repeatable})};
     const Array loss = real(0);
     Internals::unwrap(model_).run_into(
         joined(joined(api::as_inputs(held_), api::as_inputs(scalars)), api::as_inputs(data)),
@@ -92,7 +81,7 @@ class Trainer::State {
     ++steps;
     keys.fresh += runtime::key_increment;
     keys.repeatable += runtime::key_increment;
-    return Internals::unwrap(loss).reals().front();
+    return loss.reals().front();
   }
 
   api::TrainerProgress progress() const {
@@ -108,18 +97,27 @@ class Trainer::State {
 
   NamedArrays weights() const {
     const std::scoped_lock lock(mutex_);
-    return copy_weights();
+    NamedArrays copies;
+    for (std::size_t i = 0; i < variables_.size(); ++i) {
+      const auto& [name, moment, initial] = variables_[i];
+      if (moment > 0) continue;
+      const Port port{name, source_weights_.at(name).dtype()};
+      copies.emplace(name, api::converted(port, api::own_copy(Internals::unwrap(held_[i]))));
+    }
+    return copies;
   }
 
   Program program() const {
-    return program_of(training::in_inference_mode(Internals::unwrap(source_.with_weights(weights())).main()));
+    return Internals::wrap(
+        training::in_inference_mode(Internals::unwrap(source_.with_weights(weights())).main()));
   }
 
   api::Checkpoint checkpoint() const {
     const std::scoped_lock lock(mutex_);
-    api::Checkpoint checkpoint{source_.with_weights(copy_weights()), training_, options_, progress_};
+    api::Checkpoint checkpoint{source_.with_weights(weights()), training_, options_, progress_};
     for (std::size_t i = 0; i < held_.size(); ++i) {
-      if (const auto name = stored_name(variables_[i])) checkpoint.state.emplace(*name, copy_variable(i));
+      if (const auto name = stored_name(variables_[i]))
+        checkpoint.state.emplace(*name, api::copy_as_tensor(held_[i]));
     }
     return checkpoint;
   }
@@ -152,7 +150,7 @@ class Trainer::State {
         model_(compile_step(step, options)),
         variables_(std::move(step.variables)),
         held_(mapped(variables_, [&](const training::Variable& each) {
-          return own_copy(each.initial).to(model_.place());
+          return api::own_copy(each.initial).to(model_.place());
         })) {
     training_.trainable = std::move(step.trained);
     assumptions = std::move(step.assumptions);
@@ -176,22 +174,6 @@ class Trainer::State {
     return "master/" + variable.weight;
   }
 
-  // The callers of these two hold the mutex.
-  Tensor copy_variable(std::size_t number) const {
-    return Internals::unwrap(own_copy(Internals::unwrap(held_[number])));
-  }
-
-  NamedArrays copy_weights() const {
-    NamedArrays copies;
-    for (std::size_t i = 0; i < variables_.size(); ++i) {
-      const auto& [name, moment, initial] = variables_[i];
-      if (moment > 0) continue;
-      const Port port{name, source_weights_.at(name).dtype()};
-      copies.emplace(name, api::converted(port, Internals::wrap(copy_variable(i))));
-    }
-    return copies;
-  }
-
   Program source_;
   training::Weights source_weights_;
   Training training_;
@@ -206,7 +188,7 @@ class Trainer::State {
 
 Trainer::Trainer(const Program& program, const Training& training, const Options& options)
     : state_(std::make_unique<State>(
-          program_of(training::with_statistics_as_weights(Internals::unwrap(program).main())), training,
+          Internals::wrap(training::with_statistics_as_weights(Internals::unwrap(program).main())), training,
           options)) {}
 
 Trainer Trainer::load(const std::filesystem::path& path, const std::function<void(Options&)>& adjust) {
