@@ -38,7 +38,8 @@ class Program {
   /// named becomes a weight.
   Program with_weights(const std::map<std::string, Array>& arrays) const;
   /// Returns a program in which each input `v` that is named is a variable, with a copy of that initial
-  /// value. The output `v.next` is its next value. A scalar fills the variable.
+  /// value. The output `v.next` is its next value. A scalar fills the variable, and may be an integer
+  /// if the variable holds floats.
   Program with_variables(const std::map<std::string, Array>& initial_values) const;
 
  private:

@@ -57,8 +57,9 @@ Program with_variables(const Program& program, nb::handle initial_values) {
   import_numpy();
   std::vector<nb::object> keepers;
   NamedArrays arrays;
+  // A Python integer stays an integer here, and then fills a variable of floats too.
   for (const auto& [key, value] : as_dict(initial_values))
-    arrays[as_name(key)] = from_python(value, {as_name(key)}, keepers.emplace_back());
+    arrays[as_name(key)] = from_python(value, {as_name(key), DType::i64}, keepers.emplace_back());
   return without_gil([&] { return program.with_variables(arrays); });
 }
 

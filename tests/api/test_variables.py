@@ -119,6 +119,13 @@ def test_a_pickle_goes_on_from_the_same_state():
     assert model(1).tolist() == [104, 206]
 
 
+@pytest.mark.parametrize("dtype", ["i32", "i64", "f32"])
+def test_a_python_integer_fills_a_variable(dtype):
+    text = f"ingot 1 function main(v: {dtype}[2]) {{ y = negate(v) return y = v, v.next = y }}"
+    model = ingot.compile(ingot.parse(text).with_variables({"v": 3}), "interpreter")
+    assert [model().tolist(), model().tolist()] == [[3, 3], [-3, -3]]
+
+
 def test_a_large_initial_value_is_stored_with_the_weights_and_a_uniform_one_once(tmp_path):
     text = "ingot 1 function main(v: f32[100000]) { y = negate(v) return y = v, v.next = y }"
     values = np.arange(100_000, dtype=np.float32)
