@@ -139,10 +139,22 @@ def test_an_infinity_keeps_its_sign_through_a_convolution(tmp_path):
     assert_agrees(convolution(), x=x)
 
 
+def padded_convolution(w):
+    return model_of("(float[1,64,20,20] x) => (y) { y = Conv<pads=[1,1,1,1]>(x, w) }", w=w)
+
+
 def by_winograd(w, folder):
-    model = model_of("(float[1,64,20,20] x) => (y) { y = Conv<pads=[1,1,1,1]>(x, w) }", w=w)
-    assert "winograd_conv" in optimized(model, folder)
-    return ingot.compile(model)
+    assert "winograd_conv" in optimized(padded_convolution(w), folder)
+    return ingot.compile(padded_convolution(w))
+
+
+def assert_outlier_is_contained(compiled, x, channel, outlier, filters):
+    """Plants an outlier at the pixel (9, 9), and checks the outputs of `filters` outside its windows."""
+    before = compiled(x)[0, filters]
+    x[0, channel, 9, 9] = outlier
+    after = compiled(x)[0, filters]
+    after[..., 8:11, 8:11] = before[..., 8:11, 8:11]
+    np.testing.assert_allclose(after, before, atol=2e-5 * min(1, before.std()))
 
 
 @pytest.mark.parametrize("first_filter", ["ordinary", "reads only that channel", "evenly tiny"])
@@ -154,24 +166,35 @@ def test_a_large_channel_with_small_weights_hides_no_outlier(first_filter, tmp_p
         w[0, 1:] = 0
     if first_filter == "evenly tiny":
         w[0] = floats(64, 3, 3) * 1e-9
-    compiled = by_winograd(w, tmp_path)
-    before = compiled(x)
-    x[0, 1, 9, 9] = -1e7
-    after = compiled(x)
-    after[..., 8:11, 8:11] = before[..., 8:11, 8:11]
-    np.testing.assert_allclose(after, before, atol=2e-5)
+    compiled = (
+        by_winograd(w, tmp_path) if first_filter == "ordinary" else ingot.compile(padded_convolution(w))
+    )
+    assert_outlier_is_contained(compiled, x, 1, -1e7, filters=slice(None))
+
+
+def test_a_large_channel_hides_no_outlier_from_the_one_filter_that_ignores_it(tmp_path):
+    w, x = floats(64, 64, 3, 3) / 24, floats(1, 64, 20, 20)
+    w[3, 0], x[0, 0] = 0, 1e9
+    assert_outlier_is_contained(by_winograd(w, tmp_path), x, 1, 1e9, filters=3)
 
 
 def test_an_outlier_is_contained_in_a_channel_that_only_a_faint_filter_reads(tmp_path):
     w, x = floats(64, 64, 3, 3) / 24, floats(1, 64, 20, 20)
-    w[:, 5], w[0] = 0, 0
+    w[:, 5] = 0
+    w[0] *= 1e-7
     w[0, 5] = floats(3, 3) * 1e-7
-    compiled = by_winograd(w, tmp_path)
-    before = compiled(x)[0, 0]
-    x[0, 5, 9, 9] = 1e9
-    after = compiled(x)[0, 0]
-    after[8:11, 8:11] = before[8:11, 8:11]
-    np.testing.assert_allclose(after, before, atol=2e-5 * before.std())
+    assert_outlier_is_contained(by_winograd(w, tmp_path), x, 5, 1e9, filters=0)
+
+
+def test_an_outlier_is_contained_among_inputs_whose_squares_underflow(tmp_path):
+    compiled = by_winograd(floats(64, 64, 3, 3) / 24, tmp_path)
+    x = floats(1, 64, 20, 20)
+    assert_outlier_is_contained(lambda x: compiled(x * f32(2**-110)) * f32(2**110), x, 1, 1e9, slice(None))
+
+
+def test_heavily_pruned_weights_are_summed_directly(tmp_path):
+    w = floats(64, 64, 3, 3) * (floats(64, 64, 1, 1) > 0)
+    assert "winograd_conv" not in optimized(padded_convolution(w), tmp_path)
 
 
 def test_a_masked_tap_hides_a_huge_pixel():

@@ -9,6 +9,7 @@
 
 #include "backend/cpu/blocking.hpp"
 #include "backend/cpu/schedules/register_tile.hpp"
+#include "backend/cpu/schedules/winograd_guard.hpp"
 #include "backend/loops/variants.hpp"
 #include "ir/ops/contraction/winograd.hpp"
 #include "ir/ops/generators.hpp"
@@ -82,11 +83,11 @@ bool has_empty_windows(const ops::Window& window, const Shape& weights) {
 
 /// Whether Winograd's transforms would change only the rounding of sums with these weights. The guard keeps
 /// inputs below the square root of the largest float, so weights of at most 2^32 cannot cause overflow.
-bool suit_winograd(const Tensor& weights) {
+bool suit_winograd(const Tensor& weights, std::int64_t groups) {
   constexpr double largest_weight = 0x1p32;
   const double greatest = passes::magnitudes_of(weights).greatest;
   return greatest <= largest_weight && !passes::counts_exactly(weights) &&
-         !passes::masks_a_tap(weights, greatest);
+         !passes::masks_a_tap(weights, greatest) && guard_passes_ordinary_inputs(weights, groups);
 }
 
 /// Returns the candidate output tiles, m in F(m, r) for each axis, or none if Winograd does not apply.
@@ -110,7 +111,7 @@ std::vector<Integers> winograd_tiles(const graph::Node& node) {
     }
   }
   std::erase_if(partial, [](const auto& entry) { return entry.second == 1; });
-  if (partial.empty() || !suit_winograd(weights->value)) return {};
+  if (partial.empty() || !suit_winograd(weights->value, convolution->groups)) return {};
   return mapped(partial, [](const auto& entry) { return entry.first; });
 }
 

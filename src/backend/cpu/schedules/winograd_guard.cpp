@@ -5,6 +5,7 @@
 #include "backend/cpu/schedules/winograd_guard.hpp"
 
 #include <limits>
+#include <numeric>
 #include <utility>
 
 namespace ingot::cpu {
@@ -14,8 +15,8 @@ namespace {
 /// 16-fold.
 constexpr double greatest_energy_ratio = 1024;
 
-/// In trained networks, the greatest reliance on a channel is rarely more than this times the lower quartile.
-constexpr double ordinary_spread = 256;
+/// In trained networks, the greatest reliance on a channel is rarely more than this times the least.
+constexpr double ordinary_spread = 4096;
 
 ops::SourceElement pixel_at(const ops::Window& window, const Index& corner, const Index& position,
                             const Shape& image) {
@@ -55,12 +56,18 @@ Tensor channel_sensitivities(const Tensor& weights, std::int64_t groups) {
   std::vector<double> in_window;
   for (std::vector<double>& shares : reliance) {
     if (shares.empty()) shares = {0};
-    const auto lower_quartile = shares.begin() + (std::ssize(shares) / 4);
-    std::ranges::nth_element(shares, lower_quartile);
-    in_patch.push_back(std::ranges::max(shares));
-    in_window.push_back(std::min(in_patch.back(), ordinary_spread * *lower_quartile));
+    const auto [least, greatest] = std::ranges::minmax(shares);
+    in_patch.push_back(greatest);
+    in_window.push_back(std::min(greatest, ordinary_spread * least));
   }
   return Tensor::of_reals(weights.dtype(), {2, groups * channels}, joined(in_patch, in_window));
+}
+
+bool guard_passes_ordinary_inputs(const Tensor& weights, std::int64_t groups) {
+  constexpr double least_share_in_windows = 1.0 / 8;
+  const std::vector<double> rows = channel_sensitivities(weights, groups).reals();
+  const auto middle = rows.begin() + (std::ssize(rows) / 2);
+  return std::reduce(middle, rows.end()) >= least_share_in_windows * std::reduce(rows.begin(), middle);
 }
 
 WinogradGuard::WinogradGuard(loops::Elements& elements, const graph::Node& convolution, const Target& target)
@@ -118,10 +125,11 @@ Dim WinogradGuard::point_under(const Index& output, const Index& tap) const {
   return flatten(output, points_) + flatten(tap, points_);
 }
 
-/// Tests one output's window. An output past the end of the image is never stored, so it always passes.
+/// Tests one output's window. An output past the end of the image is never stored, so it always passes. The
+/// comparison is strict, because an energy of 0 may be the underflow of inputs that differ greatly.
 Val WinogradGuard::is_bounded(Val patch_energy, Val window_energy, const Index& patch,
                               const Index& output) const {
-  return (patch_energy <= window_energy * greatest_energy_ratio) |
+  return (patch_energy < window_energy * greatest_energy_ratio) |
          ~code_.all_nonnegative(output_at(patch, output).conditions);
 }
 
@@ -178,11 +186,14 @@ Val WinogradGuard::transform_and_test(const Index& patch, const Dim& group, Tran
 
 Val WinogradGuard::test_windows(const Index& patch, const Dim& group, Val patch_energy) {
   const Val pixel_energies = elements_.scratch(dtype_, product(points_));
+  const kernel::Variable magnitudes = zeros();
   code_.nest(points_, [&](const Index& position) {
     const kernel::Variable energy = zeros();
     code_.vector_loop(channels_, lanes_, [&](const Dim& channel) {
       const Val inputs = read_padded(input_at(patch, position), group * channels_ + channel);
       add_energy(Region::window, energy, group * channels_ + channel, inputs * inputs);
+      const Val before = magnitudes.get();
+      magnitudes.set(code_.in_active_lanes(before + abs(inputs), before));
     });
     code_.store(pixel_energies, flatten(position, points_), total_of(energy));
   });
@@ -195,7 +206,8 @@ Val WinogradGuard::test_windows(const Index& patch, const Dim& group, Val patch_
     });
     passes.set(passes.get() & is_bounded(patch_energy, energy.get(), patch, output));
   });
-  return passes.get();
+  // The transforms of a patch of zeros are exact.
+  return passes.get() | (total_of(magnitudes) <= 0);
 }
 
 Val WinogradGuard::sum_directly(const Index& patch, const Dim& group, const Dim& panel) {

@@ -2,9 +2,9 @@
 //
 // The transforms mix all the inputs of a patch, so each output gets an error in proportion to the whole
 // patch, even to inputs outside its own window. The guard compares *energies*, which are sums of squares over
-// a group's channels, each times its *sensitivity*. A patch passes if its energy is finite and at most a
-// fixed multiple of that of each window in it. Any other patch is summed directly: one with a NaN, a no-data
-// pixel, or the edge of an empty region.
+// a group's channels, each times its *sensitivity*. A patch passes if it is all zeros, or if its energy is
+// finite and below a fixed multiple of that of each window in it. Any other patch is summed directly: one
+// with a NaN, a no-data pixel, or the edge of an empty region.
 //
 // For example, among pixels of about 1, a pixel of 1e6 gives its patch 1e11 times the energy of a window that
 // does not contain it, so that patch is summed directly.
@@ -20,9 +20,13 @@ namespace ingot::cpu {
 ///
 /// An output *relies* on a channel by the sum of the squares of its weights for that channel, divided by its
 /// largest such sum. In a patch, a channel counts as much as any output relies on it, so that no outlier is
-/// overlooked. In a window it counts less if many outputs rely on it far less, because large values in such a
-/// channel would otherwise excuse the errors of those outputs.
+/// overlooked. In a window it counts less if any output relies on it far less, because large values in such a
+/// channel would otherwise excuse the errors of that output.
 Tensor channel_sensitivities(const Tensor& weights, std::int64_t groups);
+
+/// Whether channels count enough in windows for the guard to pass ordinary inputs. They do not in heavily
+/// pruned weights, where nearly every channel is ignored by some output.
+bool guard_passes_ordinary_inputs(const Tensor& weights, std::int64_t groups);
 
 /// Emits the guard's test and its fallback. A patch is identified by its first output's index, without a
 /// channel.
