@@ -147,7 +147,7 @@ def _forward_cancellation(owner: weakref.ref[Host], request: int, future: Future
 
 
 def _close_all() -> None:
-    """A program that Ctrl-C has ended, before this or during it, waits for no answers."""
+    """Closes every host at exit. After a Ctrl-C, before or during this call, requests are cancelled."""
     was_interrupted = isinstance(getattr(sys, "last_value", None), KeyboardInterrupt)
     with ExitStack() as stack:
         stack.callback(_native.end_answers)
@@ -157,6 +157,6 @@ def _close_all() -> None:
             stack.push(host)
 
 
-# A host that has requests is alive, since they hold it.
+# Weak references suffice, since each pending request keeps its host alive.
 _hosts: weakref.WeakSet[Host] = weakref.WeakSet()
 atexit.register(_close_all)

@@ -60,7 +60,7 @@ class Trainer:
         """Compiles the step."""
         if not isinstance(optimizer, SGD | Adam):
             raise Error(f"an optimizer is an ingot.SGD or an ingot.Adam, not {type(optimizer).__name__}")
-        options = self._remember(options)
+        options = self._record_unsaved_options(options)
         self._trainer = _native.Trainer(
             read(source, options.get("shapes")),
             (_native.SGD if isinstance(optimizer, SGD) else _native.Adam)(*astuple(optimizer)),
@@ -69,22 +69,26 @@ class Trainer:
             None if trainable is None else _names(trainable),
             options,
         )
-        _report(self.assumptions)
+        _warn_of_assumptions(self.assumptions)
 
     @classmethod
+    # These are kinds of option (`OptionKind`). A "running" option takes effect when a model runs.
     @takes_options(but=("quantization", "running"))
     def load(cls, path: str | os.PathLike[str], **options: Any) -> Self:
-        """Continues from a checkpoint. It runs no pickled code.
+        """Continues from a checkpoint. Loading runs no pickled code.
 
-        The checkpoint stores the options that change the code, such as `target` and `precision`. Those that
-        are given here replace them.
+        The checkpoint stores the options that affect the generated code, such as `target` and `precision`.
+        Options that are given here replace the stored ones.
         """
         trainer = cls.__new__(cls)
-        trainer._trainer = _native.Trainer.load(path, trainer._remember(options))
+        trainer._trainer = _native.Trainer.load(path, trainer._record_unsaved_options(options))
         return trainer
 
-    def _remember(self, options: dict[str, Any]) -> dict[str, Any]:
-        """Keeps the options that a checkpoint lacks, for a pickle. Returns all, with iterators as lists."""
+    def _record_unsaved_options(self, options: dict[str, Any]) -> dict[str, Any]:
+        """Stores in `_unsaved_options` the options that a checkpoint omits, since unpickling needs them.
+
+        Returns all the options, with each iterator turned into a list.
+        """
         options = {
             name: list(value) if isinstance(value, Iterator) else value for name, value in options.items()
         }
@@ -131,7 +135,7 @@ class Trainer:
 
     @property
     def assumptions(self) -> dict[str, str]:
-        """What the default choice of weights assumed about each weight whose role the source left open."""
+        """What was assumed about each weight that the model does not mark as trainable or frozen."""
         return self._trainer.assumptions
 
     def program(self) -> Program:
@@ -139,7 +143,7 @@ class Trainer:
         return self._trainer.program()
 
 
-def _report(assumptions: Mapping[str, str], most: int = 5) -> None:
+def _warn_of_assumptions(assumptions: Mapping[str, str], most: int = 5) -> None:
     if assumptions:
         lines = [f'"{name}" {assumed}' for name, assumed in assumptions.items()]
         rest = [f"and {len(lines) - most} more, in `trainer.assumptions`"] if len(lines) > most else []

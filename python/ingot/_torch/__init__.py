@@ -23,12 +23,15 @@ def read_file(path: Path) -> Program:
 
 
 def _expect_archive(path: Path) -> None:
-    """Names the usual mistakes, of which PyTorch would report only the consequences."""
+    """Raises a clear error if the file is damaged or is not from torch.export.save.
+
+    PyTorch would report only the consequences of such a mistake.
+    """
     import zipfile  # at the top, it would be a fifth of the time that importing Ingot takes
 
     try:
         with zipfile.ZipFile(path) as archive:
-            # Of a file that is cut short, zipfile finds the archive of sample inputs that lies inside.
+            # In a truncated file, zipfile finds the nested archive of sample inputs instead.
             if all(part.header_offset > 0 for part in archive.infolist()):
                 raise zipfile.BadZipFile("its end is missing")
             names = {name.rpartition("/")[2] for name in archive.namelist()}

@@ -1,4 +1,7 @@
-"""Prints the importer's table of operators, with which docs/pytorch.md ends."""
+"""Prints the table of supported PyTorch operators, with which docs/pytorch.md ends.
+
+This is operator coverage, not test coverage. The mark ᶜ follows each operator that accepts complex tensors.
+"""
 
 import itertools
 

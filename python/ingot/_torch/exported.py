@@ -35,12 +35,12 @@ def read_file(path: Path) -> Program:
 
 
 def read(program: Any) -> Program:
-    """The weights are copied, since the program shares them with a module that may change."""
+    """Translates an ExportedProgram, and copies its weights, which belong to a module that may change."""
     return _translate(program, program._guards_code, "the model", copies=True)
 
 
 def _translate(program: Any, guards: Sequence[str], subject: str, copies: bool) -> Program:
-    guards = [*_by_names(guards, program), *_lower_bounds(program)]
+    guards = [*_with_input_names(guards, program), *_lower_bounds(program)]
     program = _decomposed(training_mode.preserved(program), subject)
     graph.refuse_obstacles(program.graph_module, subject)
     try:
@@ -97,7 +97,7 @@ def _decomposed(program: Any, subject: str) -> Any:
         raise Error(f"PyTorch cannot decompose {subject}: {_summary(error)}") from error
 
 
-def _by_names(guards: Sequence[str], program: Any) -> list[str]:
+def _with_input_names(guards: Sequence[str], program: Any) -> list[str]:
     """Puts the inputs' names in guards, where strict tracing has put their positions."""
     names = [
         spec.arg.name for spec in program.graph_signature.input_specs if spec.kind == InputKind.USER_INPUT

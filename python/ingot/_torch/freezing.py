@@ -43,7 +43,10 @@ class Snapshot:
         self._fingerprint = _native.fingerprint(self._ranges, None) if hashes else None
 
     def matches(self, arguments: Sequence[Any], helper: "_native.Compiled | None" = None) -> bool:
-        """The addresses come first, since only they show that the memory can still be read."""
+        """Whether the tensors still have the same addresses and, if they were hashed, the same contents.
+
+        The addresses are compared first, since only they show that the memory can still be read.
+        """
         addresses = list(map(torch.Tensor.data_ptr, map(arguments.__getitem__, self.positions)))
         return addresses == self._addresses and (
             self._fingerprint is None or self._fingerprint == _native.fingerprint(self._ranges, helper)
@@ -96,16 +99,17 @@ class Freezer:
         self._lock = Lock()
 
     def __call__(self, *arguments: Any) -> list[Any]:
-        return self._choose(arguments)(arguments)
+        return self._update_and_get_function(arguments)(arguments)
 
     @cached_property
     def _general(self) -> Function:
         return self._segment.compile({})
 
-    def _choose(self, arguments: Sequence[Any]) -> Function:
+    def _update_and_get_function(self, arguments: Sequence[Any]) -> Function:
+        """Returns the function for these arguments. Drops a stale one, and may compile a new one."""
         with self._lock:
             if self._is_first_call and self._parameters:
-                self._select_parameters(arguments)
+                self._drop_in_place_parameters(arguments)
             if self._largest is None:
                 return self._general
             key = arguments[self._largest]
@@ -122,7 +126,7 @@ class Freezer:
                 self._review(instance, arguments)
             return instance.frozen.function if instance.frozen else self._general
 
-    def _select_parameters(self, arguments: Sequence[Any]) -> None:
+    def _drop_in_place_parameters(self, arguments: Sequence[Any]) -> None:
         inputs = {i for i in self._in_place if arguments[i].data_ptr() % arguments[i].itemsize == 0}
         self._parameters = [i for i in self._parameters if i not in inputs]
         self._largest = max(self._parameters, key=lambda i: arguments[i].nbytes, default=None)

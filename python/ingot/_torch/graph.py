@@ -1,7 +1,7 @@
 """Translates a functional graph of ATen's operators to a Program.
 
 PyTorch has typed every node, in `meta["val"]`. So no entry of the table repeats its rules of promotion, and
-each result is put in terms of PyTorch's dims, which makes the shapes that it has proved equal the same here.
+each result's shape is rewritten in PyTorch's dims, so shapes that PyTorch has proved equal are equal here.
 """
 
 import functools
@@ -299,7 +299,7 @@ def _conform(symbols: Symbols, value: Any, example: Any) -> Any:
 
 
 class _Region:
-    """Translates one graph, whose symbols end with it."""
+    """Translates one graph. The symbols that the graph defines are not visible outside it."""
 
     def __init__(self, symbols: Symbols) -> None:
         self.symbols = Symbols(symbols.builder, symbols)

@@ -60,7 +60,7 @@ def require(builder: Builder, guard: str, inputs: Mapping[str, Any]) -> None:
     try:
         holds = evaluate(ast.parse(guard, mode="eval").body)
     except (LookupError, SyntaxError):
-        raise Error(f"it was exported for {wording}, which Ingot cannot check") from None
+        raise Error(f"the model was exported for {wording}, which Ingot cannot check") from None
     builder.require_equal(holds + 0, 1, f"the model was exported for {wording}")
 
 

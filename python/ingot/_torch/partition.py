@@ -3,9 +3,9 @@
 Supported nodes gather in a segment, which ends when an unsupported node needs one of its values. Unsupported
 nodes keep their order, so random ones draw what they would have drawn.
 
-A view belongs to no segment: each side that reads it makes it again from its base. So only whole tensors
-cross, a weight reaches every segment that reads its transpose, and a result that is a view has the strides,
-the offset and the shared memory that eager PyTorch would give it.
+A view belongs to no segment: each graph that reads a view recomputes it from its base. So only whole tensors
+pass between graphs, a weight reaches every segment that reads its transpose, and a result that is a view has
+the strides, the offset and the shared memory that eager PyTorch would give it.
 """
 
 import operator
@@ -41,9 +41,9 @@ def partition(module: GraphModule, make_segment: SegmentMaker) -> tuple[GraphMod
         segment.clear()
 
     for node in module.graph.nodes:
-        if _is_remade(node) or _is_picked(node):
+        if _is_rematerialized(node) or _is_getitem(node):
             continue
-        whole = [node, *filter(_is_picked, node.users)]
+        whole = [node, *filter(_is_getitem, node.users)]
         if node.op == "call_function":
             if is_supported(node):
                 segment |= dict.fromkeys(whole)
@@ -78,7 +78,10 @@ class _Copy:
 def _extract(
     module: GraphModule, nodes: Sequence[Node], results: Sequence[Node], sizes: Sequence[Node]
 ) -> tuple[GraphModule, list[Node]]:
-    """Every segment gets all `sizes`, since a tensor's dim may be an expression of them."""
+    """Copies `nodes` into a module of their own, and returns it with the nodes that are its inputs.
+
+    Every segment takes all `sizes` as inputs, since a tensor's dim may be an expression of them.
+    """
     inside = set(nodes)
     outside = [base for node in nodes for base in _bases(node) if base not in inside]
     operands = list(dict.fromkeys([*sizes, *outside]))
@@ -96,14 +99,14 @@ def _is_size(node: Node) -> bool:
     return isinstance(node.meta.get("val"), torch.SymInt)
 
 
-def _is_picked(node: Node) -> bool:
+def _is_getitem(node: Node) -> bool:
     """Whether a node picks one of another's several results."""
     return node.target is operator.getitem
 
 
-def _is_remade(node: Node) -> bool:
-    if _is_picked(node):
-        return _is_remade(node.args[0])
+def _is_rematerialized(node: Node) -> bool:
+    if _is_getitem(node):
+        return _is_rematerialized(node.args[0])
     is_view = getattr(node.target, "is_view", False) or node.target is torch.ops.aten._unsafe_view.default
     return node.op == "get_attr" or (is_view and is_supported(node))
 
@@ -111,10 +114,10 @@ def _is_remade(node: Node) -> bool:
 def _bases(node: Node) -> Iterator[Node]:
     """Yields what a node reads, directly or through views."""
     for operand in node.all_input_nodes:
-        yield from _bases(operand) if _is_remade(operand) else [operand]
+        yield from _bases(operand) if _is_rematerialized(operand) else [operand]
 
 
 def _readers(node: Node) -> Iterator[Node]:
     """Yields what reads a node, directly or through views."""
     for user in node.users:
-        yield from _readers(user) if _is_remade(user) else [user]
+        yield from _readers(user) if _is_rematerialized(user) else [user]

@@ -53,7 +53,7 @@ def _visit(value: Any, rule: Callable[[str], Any] | None = None) -> Any:
     if isinstance(value, schema.Node):
         value.metadata = {}
     if isinstance(value, schema.Device) and value.type != "meta":
-        return schema.Device("cpu")  # which is where the weights are read to
+        return schema.Device("cpu")  # the weights are always loaded on the CPU
     if dataclasses.is_dataclass(value):
         names = [value.type] if isinstance(value, _Union) else [f.name for f in dataclasses.fields(value)]
         for name in names:
@@ -65,24 +65,33 @@ def _visit(value: Any, rule: Callable[[str], Any] | None = None) -> Any:
 
 
 def _check_name(name: str) -> str:
-    """Python normalizes identifiers, so a name in any other form would mean something else in FX's source."""
+    """Returns `name` if it is a plain identifier in NFKC form, and otherwise raises an error.
+
+    Python normalizes identifiers, so a name in any other form would mean something else in FX's source.
+    """
     if not re.fullmatch(r"\w*", name) or not unicodedata.is_normalized("NFKC", name):
-        raise Error(f"it has {name!r} in place of a name")
+        raise Error(f"the file has {name!r} in place of a name")
     return name
 
 
 def _check_weight_name(name: str) -> str:
-    """FX puts each part of it between quotes without escaping it, and follows the parts as attributes."""
+    """Returns a weight's dotted name, unless it has a quote, a backslash or a component such as `__class__`.
+
+    FX puts each component between quotes without escaping it, and looks the components up as attributes.
+    """
     is_plain = name.isprintable() and unicodedata.is_normalized("NFKC", name)
     if not is_plain or re.search(r"""["'\\]|(^|\.)__\w+__(\.|$)""", name):
-        raise Error(f"it has {name!r} in place of a weight's name")
+        raise Error(f"the file has {name!r} in place of a weight's name")
     return _check_text(name)
 
 
 def _check_text(text: str) -> str:
-    """FX deletes each line that has its marker, even inside quotes, and that would leave a name unbound."""
+    """Returns `text`, unless it contains "# COUNTER:", with which FX marks lines of the source it generates.
+
+    FX deletes each line that has this marker, even inside quotes, which would leave a name unbound.
+    """
     if "# COUNTER:" in text:
-        raise Error(f"it has the text {text!r}, which would change FX's source")
+        raise Error(f"the file has the text {text!r}, which would change FX's source")
     return text
 
 
@@ -119,7 +128,7 @@ def _check_operator(name: str) -> str:
                     f"it uses {library}.{function}.{overload}, which takes text and could act on it; "
                     "if you trust the file, pass torch.export.load(path) to Ingot"
                 )
-            is_allowed = _is_only_traced(target)
+            is_allowed = _is_safe_to_trace(target)
         case _:
             is_allowed = name in _PYTHON_FUNCTIONS
     if not is_allowed:
@@ -127,11 +136,11 @@ def _check_operator(name: str) -> str:
     return name
 
 
-def _is_only_traced(target: Any) -> bool:
-    """Decomposing a graph calls its operators on fake tensors, and some would still act.
+def _is_safe_to_trace(target: Any) -> bool:
+    """Whether calling an operator on fake tensors, as decomposing a graph does, has no side effects.
 
-    Those are TorchScript's own, such as aten.save, which bypass the dispatcher, and those that take text and
-    no tensor, such as aten.from_file.
+    Two kinds of operator may have side effects even then: TorchScript's own, such as aten.save, which bypass
+    the dispatcher, and those that take text and no tensor, such as aten.from_file.
     """
     if find_entry(target) is not None or target in graph.all_decompositions():
         return True
@@ -174,7 +183,7 @@ def _parse_size(text: str) -> Any:
                 return sympy.Float(float(digits))
             case ast.Call(ast.Name(name), operands, []) if name in _CONSTRUCTORS:
                 return _CONSTRUCTORS[name](*map(build, operands))
-        raise Error(f"it has {text!r} in place of a size")
+        raise Error(f"the file has {text!r} in place of a size")
 
     return build(ast.parse(text, mode="eval").body)
 
@@ -209,7 +218,7 @@ def _argument_name(spec: schema.InputSpec) -> Iterator[str]:
 
 def _plain_tree(stored: dict[str, Any], named_tuples: dict[str, schema.NamedTupleDef]) -> Any:
     if stored["type"] is None:
-        return 0
+        return 0  # a placeholder leaf, since only the tree's structure is used
     children = [_plain_tree(child, named_tuples) for child in stored["children_spec"]]
     keys = _keys_in(stored["context"], named_tuples)
     has_keys = isinstance(keys, list) and len(keys) == len(children)

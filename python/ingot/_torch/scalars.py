@@ -110,7 +110,10 @@ class Symbols:
         return self.evaluate(number.node.expr) if isinstance(number, SYMBOLIC) else number
 
     def agree(self, number: Any, size: Size, otherwise: str) -> Size:
-        """Learns that a SymInt is `size`, or else requires it. Returns it in PyTorch's terms."""
+        """Binds an unknown SymInt to `size`, or emits a check that a known one equals `size`.
+
+        `otherwise` is the check's message. Returns the size as an expression of PyTorch's symbols.
+        """
         if not self.knows(number):
             self._solve(number.node.expr, size)
         stated: Size = self[number]
@@ -129,7 +132,7 @@ class Symbols:
         )
 
     def _solve(self, expression: Any, size: Size) -> None:
-        """Finds the one unknown of a linear expression. Any other is known only as a whole."""
+        """Binds the one unknown of a linear expression. Any other expression is bound as a whole."""
         unknown, *more = expression.free_symbols - self.values.keys()
         offset, scaled = expression.as_independent(unknown, as_Add=True)
         slope, rest = scaled.as_coeff_Mul()

@@ -1,8 +1,9 @@
-"""Compiles a segment, a graph that Ingot supports whole, to functions that copy none of their tensors.
+"""Compiles a segment, a graph that Ingot supports whole, to functions that read dense tensors in place.
 
 Ingot's arrays are row-major, and a dense tensor of any other layout is a transpose of such an array. So the
 graph takes and gives each tensor with its axes in the order in which its metadata lays them out in memory,
-and transposes it inside, where that costs little or cancels.
+and transposes it inside, where that costs little or cancels. `row_major` copies an argument only if it is not
+dense and aligned, or has a pending conjugation or negation.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -52,9 +53,9 @@ class Segment:
         self._inputs = module.graph.find_nodes(op="placeholder")
         self.examples = [node.meta["val"] for node in self._inputs]
         self._addressed = _addressed_inputs(module)
-        self._input_orders = [_take_in_memory_order(node) for node in self._inputs]
+        self._input_orders = [_permute_input(node) for node in self._inputs]
         output = module.graph.output_node()
-        self._wrappers = [_give_in_memory_order(output, node) for node in output.args[0]]
+        self._wrappers = [_permute_result(output, node) for node in output.args[0]]
 
     def compile(self, constants: Mapping[int, torch.Tensor]) -> Function:
         inputs = [
@@ -66,13 +67,17 @@ class Segment:
         taken = [positions[port.name] for port in model.inputs]
         readers = [(i, _reader(self._inputs[i], self._input_orders[i])) for i in taken]
         readers = [
-            (i, _from_start(read) if self._inputs[i] in self._addressed else read) for i, read in readers
+            (i, _requiring_zero_offset(read) if self._inputs[i] in self._addressed else read)
+            for i, read in readers
         ]
         return Function(model, _native.compiled_of(model), readers, self._wrappers)
 
 
 def _reader(node: Node, order: Order) -> Callable[[Any], Any]:
-    """A capsule is quicker than `numpy()`, which would also fix the size of the caller's storage for good."""
+    """Returns the function that converts an argument for Ingot: a tensor becomes a DLPack capsule.
+
+    A capsule is quicker than `numpy()`, which would also make the caller's storage impossible to resize.
+    """
     if not isinstance(node.meta["val"], torch.Tensor):
         return lambda number: number
     if node.meta["val"].is_complex():
@@ -92,18 +97,22 @@ def _addressed_inputs(module: GraphModule) -> set[Node]:
     }
 
 
-def _from_start(read: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """The traced tensor began its storage, and Dynamo does not check that later ones do."""
+def _requiring_zero_offset(read: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Wraps a reader so that it refuses a tensor whose storage offset is not 0.
+
+    The traced tensor had offset 0, and Dynamo does not check that later arguments do.
+    """
 
     def checked(tensor: torch.Tensor) -> Any:
         if tensor.storage_offset() != 0:
-            raise Error("as_strided has a storage offset, and is given a part of another tensor; clone that")
+            raise Error("as_strided with an offset is given a part of another tensor; clone the part")
         return read(tensor)
 
     return checked
 
 
-def _take_in_memory_order(node: Node) -> Order:
+def _permute_input(node: Node) -> Order:
+    """Rewrites the graph to take this input with its axes in memory order, and returns that order."""
     value = node.meta["val"]
     if (order := _memory_order(value)) is not None:
         with node.graph.inserting_after(node.graph.find_nodes(op="placeholder")[-1]):
@@ -113,24 +122,27 @@ def _take_in_memory_order(node: Node) -> Order:
     return order
 
 
-def _give_in_memory_order(output: Node, node: Node) -> Callable[[Any], Any]:
-    """Returns the function that makes PyTorch's value of Ingot's array."""
+def _permute_result(output: Node, node: Node) -> Callable[[Any], Any]:
+    """Rewrites the graph to return this result with its axes in memory order, and a narrow float as bits.
+
+    Returns the function that converts the resulting array to the value that PyTorch expects.
+    """
     value = node.meta["val"]
     if not isinstance(value, torch.Tensor):
         return lambda array: array.item()
     if (bits := _BITS.get(value.dtype)) is not None:
-        of_bits = _give_in_memory_order(output, _append(output, node, aten.view.dtype, bits))
+        of_bits = _permute_result(output, _apply_to_result(output, node, aten.view.dtype, bits))
         return lambda array: of_bits(array).view(value.dtype)
     order = _memory_order(value)
     axes = order and _inverse(order)
     if order is not None:
-        _append(output, node, aten.permute.default, order)
+        _apply_to_result(output, node, aten.permute.default, order)
     if value.is_complex():
         return lambda pairs: _permuted(torch.view_as_complex(torch.from_numpy(pairs)), axes)
     return torch.from_numpy if axes is None else lambda array: torch.from_numpy(array.transpose(axes))
 
 
-def _append(output: Node, result: Node, target: Any, argument: object) -> Node:
+def _apply_to_result(output: Node, result: Node, target: Any, argument: object) -> Node:
     """Applies an operator to one of the graph's results."""
     with output.graph.inserting_before(output):
         node = output.graph.call_function(target, (result, argument))
@@ -144,16 +156,21 @@ def _memory_order(value: object) -> Order:
         return None
     if value.device.type != "cpu":
         raise Error(f"Ingot's back end takes tensors on the CPU, and one is on {value.device}")
-    strides = list(map(_magnitude, value.stride()))
-    # An axis that takes no steps through memory stays where it is.
-    moving = [axis for axis, size in enumerate(value.shape) if _magnitude(size) > 1 and strides[axis] > 0]
-    places = dict(zip(moving, sorted(moving, key=lambda axis: -strides[axis]), strict=True))
-    order = [places.get(axis, axis) for axis in range(value.ndim)]
+    strides = list(map(_sample_size, value.stride()))
+    # An axis of extent 1 or of stride 0 stays where it is.
+    strided_axes = [
+        axis for axis, size in enumerate(value.shape) if _sample_size(size) > 1 and strides[axis] > 0
+    ]
+    sorted_axes = dict(zip(strided_axes, sorted(strided_axes, key=lambda axis: -strides[axis]), strict=True))
+    order = [sorted_axes.get(axis, axis) for axis in range(value.ndim)]
     return None if order == sorted(order) else order
 
 
-def _magnitude(size: int | torch.SymInt) -> int:
-    """Strides are products of sizes, so any large sizes order them. Comparing SymInts would add guards."""
+def _sample_size(size: int | torch.SymInt) -> int:
+    """Returns a size or stride as an integer that is fit for sorting, with each symbol replaced by 4096.
+
+    Strides are products of sizes, so any large value orders them. Comparing SymInts would add guards.
+    """
     if isinstance(size, int):
         return size
     expression = size.node.expr

@@ -12,8 +12,8 @@ from ingot._native import Builder, DType, Error, Term, arithmetic
 from ingot._torch.scalars import Symbols
 from ingot._torch.sizes import Number, Size
 
-# A result's meta["val"] settles these, or they say only how memory is laid out.
-_SETTLED = {"dtype", "layout", "device", "pin_memory", "memory_format", "non_blocking"}
+# Entries do not receive these arguments: a result's meta["val"] implies them, or they only describe memory.
+_IGNORED_ARGUMENTS = {"dtype", "layout", "device", "pin_memory", "memory_format", "non_blocking"}
 
 
 def dtype_of(dtype: Any) -> DType:
@@ -39,7 +39,7 @@ def arguments_of(node: Any) -> list[Any]:
         if position < len(node.args)
         else node.kwargs.get(formal.name, formal.default_value)
         for position, formal in enumerate(node.target._schema.arguments)
-        if formal.name not in _SETTLED
+        if formal.name not in _IGNORED_ARGUMENTS
     ]
 
 

@@ -11,7 +11,8 @@
 
 namespace ingot::cpu {
 
-/// A Kernel IR function with its name and calling convention.
+/// A Kernel IR function with its name and calling convention. The driver also keeps GPU kernels in this
+/// struct, although gpu/source.hpp prints those and LLVM never sees them.
 struct Routine {
   enum class Role : std::uint8_t {
     kernel,  ///< an `abi::Kernel`; its last parameter is the worker, and the others come from the arguments

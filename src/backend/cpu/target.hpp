@@ -19,7 +19,8 @@ enum class Architecture : std::uint8_t { x86_64, aarch64, riscv64, wasm32, arm }
 /// Returns the architecture's name in a `.ingot` file.
 std::string_view to_string(Architecture architecture);
 
-/// The properties of a processor that the schedules and LLVM need.
+/// The properties of a processor that the schedules and LLVM need. This is plain data, as `gpu::Target` is
+/// for a GPU. `driver::Target` is the interface that compiles for either.
 struct Target {
   std::string name;
   Architecture architecture;

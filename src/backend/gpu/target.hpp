@@ -11,6 +11,8 @@
 
 namespace ingot::gpu {
 
+/// The properties of a GPU. This is plain data, as `cpu::Target` is for a CPU. `driver::Target` is the
+/// interface that compiles for either.
 struct Target {
   enum class Language : std::uint8_t { opencl, cuda };
 

@@ -102,8 +102,8 @@ void place_weights(Program& program) {
   }
 }
 
-/// Returns the byte offset at which `whole` holds `weight`, if it does. A weight may be a run of the other's
-/// rows, as the packed weights of one product are when `merge-products` has joined it with others.
+/// Returns the byte offset at which `whole` holds `weight`, if it does. A weight may be a range of the
+/// other's rows, as the packed weights of one product are when `merge-products` has joined it with others.
 std::optional<std::int64_t> offset_in(const Tensor& whole, const Tensor& weight) {
   const Integers& shape = weight.shape();
   if (whole.dtype() != weight.dtype() || whole.shape().size() != shape.size() || whole.elements() == 0)
@@ -114,9 +114,10 @@ std::optional<std::int64_t> offset_in(const Tensor& whole, const Tensor& weight)
   for (std::int64_t first = 0; first + shape[0] <= rows; first += std::gcd(rows, shape[0])) {
     const std::int64_t offset = first * (weight.bytes() / shape[0]);
     if (offset % alignment != 0) continue;
-    const Tensor run = whole.view(shape, whole.strides(), first * whole.strides()[0]);
+    const Tensor slice = whole.view(shape, whole.strides(), first * whole.strides()[0]);
     // A full comparison may copy both tensors, so the first elements are compared first.
-    if (std::memcmp(run.data(), weight.data(), size_of(weight.dtype())) == 0 && run == weight) return offset;
+    if (std::memcmp(slice.data(), weight.data(), size_of(weight.dtype())) == 0 && slice == weight)
+      return offset;
   }
   return {};
 }

@@ -54,15 +54,15 @@ class Releaser {
     for (const Block& block : instruction.blocks) {
       Live inner = after;
       for (const Instruction& last : std::views::reverse(block)) {
-        last.blocks.empty() ? note_operands(last, inner) : void(inner = live_before(last, inner));
+        last.blocks.empty() ? update_liveness(last, inner) : void(inner = live_before(last, inner));
       }
       before.merge(inner);
     }
-    note_operands(instruction, before);
+    update_liveness(instruction, before);
     return before;
   }
 
-  void note_operands(const Instruction& instruction, Live& live) const {
+  void update_liveness(const Instruction& instruction, Live& live) const {
     for (const Operand& operand : instruction.operands) {
       if (!is_tracked(operand)) continue;
       operand.access == Access::bind ? void(live.erase(operand.buffer)) : void(live.insert(operand.buffer));
@@ -72,13 +72,13 @@ class Releaser {
   // `step` (for a simple instruction) and `enter` (for one with nested blocks) update `live` to the state
   // before the instruction, and return the releases that must follow it.
   Block step(Instruction& instruction, Live& live) const {
-    const bool takes_counts = instruction.as<Pack>() != nullptr || instruction.as<Share>() != nullptr;
+    const bool takes_references = instruction.as<Pack>() != nullptr || instruction.as<Share>() != nullptr;
     Block after;
     for (Operand& operand : std::views::reverse(instruction.operands)) {
       if (!is_tracked(operand)) continue;
       const bool is_last = operand.access == Access::bind ? live.erase(operand.buffer) == 0
                                                           : live.insert(operand.buffer).second;
-      if (is_last && takes_counts && operand.access == Access::in) {
+      if (is_last && takes_references && operand.access == Access::in) {
         operand.access = Access::move;
       } else if (is_last) {
         after.push_back(release(operand.buffer));

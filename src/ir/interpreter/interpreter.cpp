@@ -17,6 +17,7 @@ using graph::Node;
 using graph::Value;
 using Tensors = std::vector<Tensor>;
 
+/// The vector width of interpreted kernels. Wide vectors amortize the cost of dispatching an instruction.
 constexpr int row_width = 256;
 
 std::int64_t address_of(const std::byte* data) { return reinterpret_cast<std::int64_t>(data); }

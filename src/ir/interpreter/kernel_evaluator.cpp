@@ -99,6 +99,7 @@ class Evaluator {
   }
 
   /// Copies between the lanes of `value` and memory.
+  /// The operands are the pointer, the stride in elements, the mask and, for a store, the value.
   void access(const Instruction& instruction, Slot& value, bool stores) {
     const Id pointer = instruction.operands[0];
     const Id mask = instruction.operands[2];
@@ -121,7 +122,7 @@ class Evaluator {
     }
   }
 
-  void count(const Instruction& loop, Slot& counter, std::int64_t begin, std::int64_t end) {
+  void run_loop(const Instruction& loop, Slot& counter, std::int64_t begin, std::int64_t end) {
     for (counter.words[0] = begin; counter.words[0] < end && !outcome_; ++counter.words[0])
       run(loop.blocks[0]);
   }
@@ -156,8 +157,8 @@ class Evaluator {
       }
       case Opcode::load: access(instruction, own, false); break;
       case Opcode::store: access(instruction, slot(operands[3]), true); break;
-      case Opcode::loop: count(instruction, own, word(operands[0]), word(operands[1])); break;
-      case Opcode::parallel: count(instruction, own, 0, word(operands[0])); break;
+      case Opcode::loop: run_loop(instruction, own, word(operands[0]), word(operands[1])); break;
+      case Opcode::parallel: run_loop(instruction, own, 0, word(operands[0])); break;
       case Opcode::repeat:
         for (run(instruction.blocks[0]); !outcome_ && truth(operands[0]);) {
           run(instruction.blocks[1]);

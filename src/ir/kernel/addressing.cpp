@@ -138,8 +138,8 @@ Builder::Access Builder::locate(Val pointer, const Dim& offset) {
           is_whole ? std::min(alignment_of(first), vector_.width * size_of(pointer.dtype())) : 0};
 }
 
-/// In `x[lane / 4]`, runs of lanes read one element each. A CPU broadcasts and blends a few of those faster
-/// than it gathers.
+/// Loads a vector by broadcasts and blends, or returns nothing if that does not pay. In `x[lane / 4]`, runs
+/// of lanes read one element each. A CPU broadcasts and blends a few of those faster than it gathers.
 std::optional<Val> Builder::load_runs(Val pointer, const Dim& offset) {
   constexpr int most_runs = 8;
   if (processor_ != Processor::cpu || !vector_.lane || vector_.mask || !varies(offset) ||
@@ -179,13 +179,13 @@ void Builder::store(Val pointer, const Dim& offset, Val value) {
 bool Builder::async_copy(Val pointer, const Dim& offset, Val value) {
   constexpr std::int64_t shortest_copy = 4;
   const DType dtype = pointer.dtype();
-  const Access place = locate(pointer, offset);
-  const std::int64_t bytes = place.lanes * size_of(dtype);
+  const Access access = locate(pointer, offset);
+  const std::int64_t bytes = access.lanes * size_of(dtype);
   const Instruction& source = instruction(bits_of(value, dtype).value_or(value));
   const bool is_copy = source.opcode == Opcode::load &&
                        function_[source.operands[0]].type == pointer.type() && source.immediate == bytes &&
-                       place.bytes_at_once == bytes && bytes >= shortest_copy;
-  if (is_copy) emit(Opcode::async_copy, {}, {place.operands[0], {*this, source.operands[0]}}, bytes);
+                       access.bytes_at_once == bytes && bytes >= shortest_copy;
+  if (is_copy) emit(Opcode::async_copy, {}, {access.operands[0], {*this, source.operands[0]}}, bytes);
   return is_copy;
 }
 

@@ -112,7 +112,8 @@ Block Builder::scoped(Body body) {
   return block;
 }
 
-void Builder::counted(Opcode opcode, const std::vector<Val>& bounds, const Dim& extent, LoopBody body) {
+void Builder::emit_counted_loop(Opcode opcode, const std::vector<Val>& bounds, const Dim& extent,
+                                LoopBody body) {
   // The counter belongs to the scope that is about to open.
   const Val counter =
       create({opcode, {}, mapped(bounds, [](Val bound) { return bound.id(); })}, scopes_.size());
@@ -128,7 +129,7 @@ void Builder::control(Opcode opcode, Val condition, std::vector<Block> blocks) {
 
 void Builder::loop(const Dim& extent, LoopBody body) {
   if (extent == 1) return body(0);
-  if (extent.range().high > 0) counted(Opcode::loop, {value(0), value(extent)}, extent, body);
+  if (extent.range().high > 0) emit_counted_loop(Opcode::loop, {value(0), value(extent)}, extent, body);
 }
 
 void Builder::interleaved_loop(const Dim& extent, std::int64_t together, LoopBody body) {
@@ -174,7 +175,7 @@ void Builder::parallel(const Shape& extents, FunctionRef<void(const Index&)> bod
   invariant(scopes_.size() == 1, "a parallel loop is inside another loop");
   tasks_ = product(extents);
   if (tasks_ == 0) return;
-  counted(Opcode::parallel, {value(tasks_)}, tasks_, [&](const Dim& task) {
+  emit_counted_loop(Opcode::parallel, {value(tasks_)}, tasks_, [&](const Dim& task) {
     // Plain symbols make simpler addresses than the quotients that they stand for.
     Index index = unflatten(task, extents);
     for (std::size_t axis = 0; axis < index.size(); ++axis) {

@@ -164,7 +164,7 @@ class Builder {
   Val create(Instruction instruction, std::size_t depth);
   std::size_t depth_of(Val value) const { return places_[static_cast<std::size_t>(value.id())].depth; }
   Block scoped(Body body);
-  void counted(Opcode opcode, const std::vector<Val>& bounds, const Dim& extent, LoopBody body);
+  void emit_counted_loop(Opcode opcode, const std::vector<Val>& bounds, const Dim& extent, LoopBody body);
   void control(Opcode opcode, Val condition, std::vector<Block> blocks);
   void fail_unless(Val condition, const std::string& failure, Opcode how);
 

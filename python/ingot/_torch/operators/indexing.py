@@ -38,9 +38,9 @@ class Subscripts:
         # The order that puts the subscripted axes first.
         self.order = self.axes + [axis for axis in range(x.rank) if axis not in self.axes]
         # Where the positions' axes are in the selection: in place of adjacent axes, and otherwise first.
-        self.place = self.axes[0] if self.axes[-1] - self.axes[0] == len(self.axes) - 1 else 0
+        self.first_axis = self.axes[0] if self.axes[-1] - self.axes[0] == len(self.axes) - 1 else 0
         rest = [x.shape[axis] for axis in self.order[len(self.axes) :]]
-        self.selection = [*rest[: self.place], *self.shape, *rest[self.place :]]
+        self.selection = [*rest[: self.first_axis], *self.shape, *rest[self.first_axis :]]
 
     def points(self) -> Term:
         return concat(
@@ -59,7 +59,7 @@ def index(_: Call, x: Term, indices: Sequence[Term | None]) -> Term:
     if len(subscripts.axes) == 1:
         return x.gather(subscripts.positions[0], axis=subscripts.axes[0])
     selected = x.transpose(subscripts.order).gather_points(subscripts.points())
-    return exchange(selected, len(subscripts.shape), subscripts.place)
+    return exchange(selected, len(subscripts.shape), subscripts.first_axis)
 
 
 def fitted(values: Term, shape: Shape) -> Term:
@@ -82,7 +82,7 @@ def index_put(_: Call, x: Term, indices: Sequence[Term | None], values: Term, ac
         axis = subscripts.axes[0]
         updates = updates.reshape([*x.shape[:axis], product(subscripts.shape), *x.shape[axis + 1 :]])
         return x.scatter(subscripts.positions[0].along(axis, x.rank), updates, axis=axis, how=how)
-    updates = exchange(updates, subscripts.place, len(subscripts.shape))
+    updates = exchange(updates, subscripts.first_axis, len(subscripts.shape))
     changed = x.transpose(subscripts.order).scatter_points(subscripts.points(), updates, how)
     return changed.transpose([subscripts.order.index(axis) for axis in range(x.rank)])
 
@@ -199,10 +199,10 @@ def scatter_reduce(
 def masked_scatter(call: Call, x: Term, mask: Term, source: Term) -> Term:
     mask = mask.broadcast(call.shape).flattened()
     # An element that the mask leaves alone reads a zero that is put in front.
-    numbers = mask.cast(DType.int64).cumulate(Combiner.sum, axis=0).where(mask, 0)
+    source_indices = mask.cast(DType.int64).cumulate(Combiner.sum, axis=0).where(mask, 0)
     padded = source.flattened().pad(before=[1], after=[0], fill=source.like(0))
     kept = x.broadcast(call.shape).flattened()
-    return padded.gather(numbers, axis=0).where(mask, kept).reshape(call.shape)
+    return padded.gather(source_indices, axis=0).where(mask, kept).reshape(call.shape)
 
 
 @translates("masked_select")
@@ -248,8 +248,8 @@ def bucketize(call: Call, values: Term | Number, boundaries: Term, is_narrow: bo
     return search(call, boundaries, values, is_narrow, right, None, None)
 
 
-def runs_of(starts: Term, total: Size) -> Term:
-    """Returns, for each of `total` places, how many of the `starts` are not after it."""
+def segment_ids(starts: Term, total: Size) -> Term:
+    """Returns, for each index below `total`, how many of the `starts` are at most that index."""
     marks = starts.builder.full([total + 1], 0, DType.int64)
     marks = marks.scatter(
         starts, marks.like(1).broadcast(starts.shape), axis=0, how=Scattering.sum, wraps=False
@@ -262,7 +262,7 @@ def repeat_interleave(call: Call, counts: Term, stated_total: Size | None) -> Te
     counts = counts.cast(DType.int64)
     call.builder.read(counts.minimum(0).reduce(Combiner.sum, [0]), 0, 0)
     total = call.builder.read(counts.reduce(Combiner.sum, [0]), 0, LONGEST_AXIS)
-    return runs_of(counts.cumulate(Combiner.sum, axis=0), total)
+    return segment_ids(counts.cumulate(Combiner.sum, axis=0), total)
 
 
 def refuses_training(node: Any) -> str | None:
@@ -289,7 +289,7 @@ def embedding_bag(
     first = checked(offsets.crop([clamp(offsets.shape[0], 0, 1)]), 1).reduce(Combiner.sum, [0])
     # One more bag takes the padding.
     bags = (
-        (runs_of(offsets, positions.shape[0]) - 1 + first)
+        (segment_ids(offsets, positions.shape[0]) - 1 + first)
         .where(~positions.equals(padding), count)
         .unsqueeze(1)
     )

@@ -1,4 +1,4 @@
-"""Operators that move elements to places that their shapes decide."""
+"""Operators that move elements to positions that their shapes decide."""
 
 import operator
 from collections.abc import Callable, Sequence
@@ -14,7 +14,7 @@ from ingot._torch.table import Call, enter_all, examples_of, translates, with_ax
 
 
 def from_start(position: Size, extent: Size) -> Size:
-    """A negative position counts from the end."""
+    """Returns the position counted from the start. A negative `position` counts from the end."""
     position = clamp(position, -LONGEST_AXIS, LONGEST_AXIS) if isinstance(position, int) else position
     return position + extent * is_less(position, 0)
 
@@ -82,7 +82,7 @@ def flip(_: Call, x: Term, dims: Sequence[int]) -> Term:
 
 
 def margins(x: Term, amounts: Shape) -> tuple[list[Size], list[Size]]:
-    """PyTorch lists what comes before and after each axis, from the last axis on."""
+    """Returns the padding before and after each axis. `amounts` has such pairs, for the last axis first."""
     unpadded: list[Size] = [0] * (x.rank - len(amounts) // 2)
     return [*unpadded, *amounts[-2::-2]], [*unpadded, *amounts[::-2]]
 
@@ -123,8 +123,8 @@ def diagonal(x: Term, shape: Shape, offset: int, dim1: int, dim2: int) -> Term:
 
 def replaced(x: Term, part: Callable[[Term], Term], source: Term) -> Term:
     """Returns `x` with `source` in place of the elements that `part` takes from it."""
-    places = part(x.builder.iota(product(x.shape)).reshape(x.shape))
-    return x.flattened().scatter(places.flattened(), x.like(source).flattened(), axis=0).reshape(x.shape)
+    indices = part(x.builder.iota(product(x.shape)).reshape(x.shape))
+    return x.flattened().scatter(indices.flattened(), x.like(source).flattened(), axis=0).reshape(x.shape)
 
 
 @translates("diagonal_scatter")

@@ -124,19 +124,19 @@ def average_pool(
     return batched(x, axes).widened().sum_pool(how) / divisor
 
 
-def adaptive_runs(x: Term, axis: int, count: Size, how: Combiner, neutral: float) -> Term:
-    """Returns the means or maxima of `count` runs that cover an axis, and may overlap."""
+def adaptive_windows(x: Term, axis: int, count: Size, how: Combiner, neutral: float) -> Term:
+    """Returns the means or maxima of `count` windows that cover an axis, and may overlap."""
     extent, spread = x.shape[axis], x.unsqueeze(axis)
-    run, place = x.builder.iota(count).along(axis, spread.rank), spread.positions(axis + 1)
-    start, end = run * extent / count, (run * extent + (extent + count - 1)) / count
-    totals = spread.where((start <= place) & (place < end), neutral).reduce(how, [axis + 1])
+    slot, position = x.builder.iota(count).along(axis, spread.rank), spread.positions(axis + 1)
+    start, end = slot * extent / count, (slot * extent + (extent + count - 1)) / count
+    totals = spread.where((start <= position) & (position < end), neutral).reduce(how, [axis + 1])
     totals = totals / (end - start) if how is Combiner.sum else totals
     return totals.reshape([*x.shape[:axis], count, *x.shape[axis + 1 :]])
 
 
 def adaptive_max_pool(call: Call, x: Term, size: Shape) -> list[Term | None]:
     for axis in range(x.rank - len(size), x.rank):
-        x = adaptive_runs(x, axis, call.shape[axis], Combiner.max, -math.inf)
+        x = adaptive_windows(x, axis, call.shape[axis], Combiner.max, -math.inf)
     return [x, None]
 
 
@@ -153,7 +153,7 @@ def adaptive_average_pool(axes: int, shape: Shape, x: Term, *_: Any) -> Term:
         if len(size) == axes:
             return average_pool(axes, shape, x, size, size, [0], False, True)
     for axis in spatial:
-        x = adaptive_runs(x, axis, shape[axis], Combiner.sum, 0)
+        x = adaptive_windows(x, axis, shape[axis], Combiner.sum, 0)
     return x
 
 

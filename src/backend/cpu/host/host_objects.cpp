@@ -111,17 +111,17 @@ void HostRoutine::run(const instr::Unpack& unpack, const Instruction& instructio
   }
 }
 
-/// Runs the block that `number` selects, by binary search. `blocks` are numbered from `first`.
-void HostRoutine::choose(Val number, std::int64_t first, std::span<const instr::Block> blocks) {
+/// Emits a binary search that runs the block that `number` selects. `blocks` are numbered from `first`.
+void HostRoutine::emit_switch(Val number, std::int64_t first, std::span<const instr::Block> blocks) {
   if (blocks.size() == 1) return run(blocks.front());
   const std::int64_t half = std::ssize(blocks) / 2;
   code_.branch(
-      number < first + half, [&] { choose(number, first, blocks.first(half)); },
-      [&] { choose(number, first + half, blocks.subspan(half)); });
+      number < first + half, [&] { emit_switch(number, first, blocks.first(half)); },
+      [&] { emit_switch(number, first + half, blocks.subspan(half)); });
 }
 
 void HostRoutine::run(const instr::Switch& /*choice*/, const Instruction& instruction) {
-  choose(address_of(instruction.operands[0]), 0, instruction.blocks);
+  emit_switch(address_of(instruction.operands[0]), 0, instruction.blocks);
 }
 
 }  // namespace ingot::cpu

@@ -43,6 +43,7 @@ class HostRoutine {
   /// Emits a check for cancellation before `block`, which is the body of a loop or of a function.
   void poll_before(Instructions block);
 
+  // Each `run` emits the code that will execute its instructions. Nothing is executed here.
   void run(Instructions block);
   void run(const instr::Launch& launch, const Instruction& instruction);
   void enqueue(const instr::KernelVariant& variant, const std::vector<Val>& addresses,
@@ -63,7 +64,7 @@ class HostRoutine {
   Val record_of(const Operand& operand);
   void retain(Val owner);
   Val counted_owner_of(const Operand& operand);
-  void choose(Val number, std::int64_t first, std::span<const instr::Block> blocks);
+  void emit_switch(Val number, std::int64_t first, std::span<const instr::Block> blocks);
   void run(const instr::Create& create, const Instruction& instruction);
   void run(const instr::Share& share, const Instruction& instruction);
   void run(const instr::Pack& pack, const Instruction& instruction);

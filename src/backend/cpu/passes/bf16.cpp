@@ -4,7 +4,7 @@
 //   matmul(x, w)   =>   matmul(cast<bf16>(x), cast<bf16>(w)), widening to f32
 //
 // A cast fuses into its producer's kernel only if it is the only reader. So a convolution's input is rounded
-// for its elementwise readers too, such as a residual sum, because a second copy of an image costs much
+// for its elementwise readers too, such as a residual sum, because a second copy of a feature map costs much
 // compared with the work on it.
 #include "backend/cpu/passes/packing.hpp"
 #include "backend/cpu/schedules/schedules.hpp"

@@ -47,14 +47,14 @@ Term with_padded_depth(Term x, std::int64_t axis, std::int64_t groups, const Dim
   Shape shape = x.shape();
   shape[axis] = shape[axis] / groups;
   shape.insert(shape.begin() + axis, groups);
-  const Term runs = placed(reshape(x, shape), axis + 1, 0, shape[axis + 1] + count);
+  const Term segments = placed(reshape(x, shape), axis + 1, 0, shape[axis + 1] + count);
   shape = x.shape();
   shape[axis] += groups * count;
-  return reshape(runs, shape);
+  return reshape(segments, shape);
 }
 
 /// Packs `y` for the direct algorithm, with its depth padded to whole steps.
-Term directly(Term y, const Target& target, std::int64_t width) {
+Term packed_for_direct(Term y, const Target& target, std::int64_t width) {
   const Product all(*y.value()->producer(), target);
   const Dim missing = round_up(all.depth.back(), all.step.depth) - all.depth.back();
   const Term weights = with_padded_depth(y.operand(1), y.operand(1).rank() - 2, 1, missing);
@@ -64,7 +64,7 @@ Term directly(Term y, const Target& target, std::int64_t width) {
 
 Term pack_directly(Term y, const Target& target) {
   if (!needs_packing(y, target)) return {};
-  return directly(y, target, choose_algorithm(target, *y.value()->producer(), false).width);
+  return packed_for_direct(y, target, choose_algorithm(target, *y.value()->producer(), false).width);
 }
 
 /// Avoids packing weights that are an input, which would happen on every run and cost more than a product of
@@ -138,8 +138,9 @@ Term widen_groups(Term y, const Target& target) {
   const Shape window = part(weights.shape(), 0, weights.rank() - 2);
   const Term own = reshape(
       weights, joined(window, {1, weights.dim(-2), convolution->groups / together, together, columns}));
-  const Term numbers = iota(y.builder(), together);
-  const Term is_own = equal(reshape(numbers, {together, 1, 1, 1, 1}), reshape(numbers, {together, 1}));
+  const Term group_indices = iota(y.builder(), together);
+  const Term is_own =
+      equal(reshape(group_indices, {together, 1, 1, 1, 1}), reshape(group_indices, {together, 1}));
   const Term wide = reshape(select(is_own, own, scalar_like(own, 0)),
                             joined(window, {together * weights.dim(-2), weights.dim(-1)}));
   Conv joint = *convolution;
@@ -188,7 +189,7 @@ void choose_winograd(graph::Function& function, const Target& target) {
     if (!is_float_product(y, target) || !has_winograd_tiles(*y.value()->producer())) return {};
     const Algorithm algorithm = choose_algorithm(target, *y.value()->producer(), true);
     if (!algorithm.tile.empty()) return by_winograd(y, algorithm);
-    return target.allows_bf16 ? Term() : directly(y, target, algorithm.width);
+    return target.allows_bf16 ? Term() : packed_for_direct(y, target, algorithm.width);
   };
   passes::rewrite(function, {{"winograd", contraction, choose,
                               rounds("a patch that fails the guard is summed directly")}});

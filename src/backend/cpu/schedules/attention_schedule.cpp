@@ -79,13 +79,13 @@ class AttentionSchedule {
     return elements_.at(tensor, broadcast_index(joined(head_, {row, column}), tensor->shape()));
   }
 
-  void put(const Dim& row, const Dim& column, Val result) {
+  void store_result(const Dim& row, const Dim& column, Val result) {
     elements_.pin(node_.result(), result);
     elements_.store(joined(head_, {row, column}));
   }
 
   /// Returns how many keys are visible to the queries before `end`.
-  Dim seen_before(const Dim& end) {
+  Dim keys_visible_before(const Dim& end) {
     return op_.causal
                ? as_symbol(code_, clamp(op_.last_visible_key(end - 1, queries_, keys_) + 1, 0, keys_), keys_)
                : keys_;
@@ -94,7 +94,7 @@ class AttentionSchedule {
   /// Turns a query's row of Q Kᵀ into unnormalized softmax weights, in place. Returns the normalizer that
   /// makes them sum to 1.
   Val softmax_row(const Dim& row, Val scores) {
-    const Dim seen = seen_before(row + 1);
+    const Dim seen = keys_visible_before(row + 1);
     const int lanes = 2 * lanes_;
     // The maximum ignores a NaN, which still reaches the sum.
     const auto larger = [](Val a, Val b) { return select(a < b, b, a); };
@@ -120,7 +120,7 @@ class AttentionSchedule {
 
   /// Computes attention for one query, without packing.
   void attend_alone(const Dim& row) {
-    const Dim seen = seen_before(row + 1);
+    const Dim seen = keys_visible_before(row + 1);
     code_.loop(seen, [&](const Dim& column) {
       const kernel::Variable sums = code_.variable(0, {dtype_, 2 * lanes_});
       code_.vector_loop(depth_, 2 * lanes_, [&](const Dim& step) {
@@ -141,7 +141,7 @@ class AttentionSchedule {
       total.loop(seen, [&](const Dim& step) {
         sums.set(multiply_add(code_.load(scores_, step), at(value, step, column), sums.get()));
       });
-      put(row, column, op_.normalized(total.result(), factor));
+      store_result(row, column, op_.normalized(total.result(), factor));
     });
   }
 
@@ -195,7 +195,7 @@ class AttentionSchedule {
 
   void attend_block(const LoopRange& tiles, Val keys, Val values) {
     const LoopRange rows = tiles_.rows_of(tiles);
-    const Dim seen = seen_before(rows.end());
+    const Dim seen = keys_visible_before(rows.end());
     const auto scores_of = [&](const Dim& row) {
       return code_.address(scores_, (row - rows.first) * score_stride_);
     };
@@ -211,11 +211,11 @@ class AttentionSchedule {
       });
     });
 
-    const Val factors = elements_.scratch(dtype_, blocks_.length() * tiles_.tallest());
+    const Val normalizers = elements_.scratch(dtype_, blocks_.length() * tiles_.tallest());
     code_.loop(rows.count, [&](const Dim& i) {
       const Dim row = as_symbol(code_, rows.first + i, queries_ - 1);
-      code_.store(factors, i, softmax_row(row, scores_of(row)));
-      const Dim own = seen_before(row + 1);
+      code_.store(normalizers, i, softmax_row(row, scores_of(row)));
+      const Dim own = keys_visible_before(row + 1);
       code_.loop(seen - own, [&](const Dim& unseen) { code_.store(scores_of(row), own + unseen, 0); });
     });
 
@@ -242,9 +242,10 @@ class AttentionSchedule {
         const LoopRange own = tiles_[tiles.first + tile];
         code_.loop(own.count, [&](const Dim& i) {
           const Dim row = as_symbol(code_, own.first + i, queries_ - 1);
-          const Val factor = code_.load(factors, row - rows.first);
+          const Val factor = code_.load(normalizers, row - rows.first);
           code_.vector_loop(panel.count, lanes_, [&](const Dim& column) {
-            put(row, panel.first + column, op_.normalized(code_.load(strip, i * width_ + column), factor));
+            store_result(row, panel.first + column,
+                         op_.normalized(code_.load(strip, i * width_ + column), factor));
           });
         });
       });

@@ -42,10 +42,10 @@ void TiledContraction::add_decoded_row(const RegisterTile& totals, const std::ve
   const Index row = index_of(panels.front(), 0, 0);
   const std::int64_t block_steps = op.block_size / product_.step.depth;
   // Sub-byte values decode so slowly that the hardware prefetcher does not run far enough ahead.
-  const auto prefetch = [&](const graph::Value* table, FunctionRef<Dim(const Panel&)> place) {
+  const auto prefetch = [&](const graph::Value* table, FunctionRef<Dim(const Panel&)> offset_of) {
     if (op.bits == 8) return;
     for (const auto& [outer, group, number] : panels)
-      code_.prefetch(elements_.pointer(table), place({outer, group, number + std::ssize(panels)}));
+      code_.prefetch(elements_.pointer(table), offset_of({outer, group, number + std::ssize(panels)}));
   };
 
   code_.nest({ingot::product(runs_), ceil_divide(run_steps_, block_steps)}, [&](const Index& at) {
@@ -77,10 +77,11 @@ void TiledContraction::add_decoded_row(const RegisterTile& totals, const std::ve
     }
     totals.for_each([&](int /*row*/, const Dim& column, const kernel::Variable& total) {
       const std::int64_t panel = column.constant_term() / width_;
-      const Index place{panels[panel].number, block, column - panel * width_};
-      total.set(multiply_add(sums.at(0, column), elements_.at(decoding.operand(1), place), total.get()));
+      const Index index{panels[panel].number, block, column - panel * width_};
+      total.set(multiply_add(sums.at(0, column), elements_.at(decoding.operand(1), index), total.get()));
+      // The operands of `decode` are the packed values, the scales and, optionally, the offsets.
       if (decoding.operands().size() == 3)
-        total.set(multiply_add(row_sum.get(), elements_.at(decoding.operand(2), place), total.get()));
+        total.set(multiply_add(row_sum.get(), elements_.at(decoding.operand(2), index), total.get()));
     });
   });
 }

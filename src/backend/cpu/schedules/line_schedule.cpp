@@ -1,15 +1,15 @@
 // Line buffering: computes convolutions and pools one line of pixels at a time. In a chain of them, a stage
 // computes each line just before the next stage needs it, and keeps only its last few in a ring buffer (in
-// Halide's terms, sliding window with storage folding). So the wide images inside a MobileNet block never
-// leave the cache, and lines are computed twice only at the top of a band.
+// Halide's terms, sliding window with storage folding). So the wide feature maps inside a MobileNet block
+// never leave the cache, and lines are computed twice only at the top of a band.
 //
-//   in parallel, for each image and band of the result's lines
+//   in parallel, for each batch element and band of the result's lines
 //     for each line of the band
 //       for each line under its window that the previous stage has not yet computed
 //         compute that line into the ring buffer, recursively
 //       compute the line, and run its epilogue
 //
-// For example, a 1×1 convolution before a 3×3 depthwise one keeps a ring of four lines, whatever the image's
+// For example, a 1×1 convolution before a 3×3 depthwise one keeps a ring of four lines, whatever the input's
 // height.
 #include <bit>
 
@@ -30,11 +30,12 @@ class ChainSchedule {
         stages_(group.anchors()) {}
 
   loops::Kernel build() && {
+    // Feature maps are [batch, lines, pixels, channels], and a `line` is an index into the first two axes.
     const Shape& shape = stages_.back()->result()->shape();
     const Dim bands = count_shares(shape[0], shape[1]);
     code_.parallel({shape[0], bands}, [&](const Index& task) {
       for (std::size_t stage = 1; stage < stages_.size(); ++stage)
-        made_.push_back(code_.variable(code_.value(0)));
+        next_lines_.push_back(code_.variable(code_.value(0)));
       const LoopRange band = share_of(code_, shape[1], bands, task[1]);
       code_.loop(band.count, [&](const Dim& step) {
         compute_line(stages_.size() - 1, {task[0], as_symbol(code_, band.first + step, shape[1] - 1)},
@@ -46,7 +47,7 @@ class ChainSchedule {
 
  private:
   void compute_line(std::size_t stage, const Index& line, Sink sink) {
-    if (stage > 0) make_input(stage, line);
+    if (stage > 0) fill_ring_buffer(stage, line);
     const graph::Node& node = *stages_[stage];
     if (fits_sliding_window(node))
       return SlidingWindow(elements_, node, target_, {0, node.result()->shape().back()})
@@ -61,32 +62,32 @@ class ChainSchedule {
   }
 
   /// Fills the ring buffer of a stage's input with the lines that `line` reads, and redirects reads to it.
-  void make_input(std::size_t stage, const Index& line) {
+  void fill_ring_buffer(std::size_t stage, const Index& line) {
     const graph::Node& reader = *stages_[stage];
-    const graph::Value* image = reader.operand(0);
-    const Shape& shape = image->shape();
+    const graph::Value* input = reader.operand(0);
+    const Shape& shape = input->shape();
     const ops::Window& window = *window_of(reader);
     const Dim last_tap = reader.as<ops::Reduction>()->domain(reader.operand_types()).front() - 1;
     const auto span = static_cast<std::uint64_t>((last_tap * window.dilations[0] + 1).value());
     const auto slots = static_cast<std::int64_t>(std::bit_ceil(span));
 
-    const Val ring = elements_.scratch(image->dtype(), slots * shape[2] * shape[3]);
+    const Val ring = elements_.scratch(input->dtype(), slots * shape[2] * shape[3]);
     const auto offset = [&code = code_, slots, shape](const Index& index) {
       const Dim slot = code.symbol_for(code.value(index[1]) & (slots - 1), 0, slots - 1);
       return (slot * shape[2] + index[2]) * shape[3] + index[3];
     };
 
-    const kernel::Variable& made = made_[stage - 1];
+    const kernel::Variable& next_line = next_lines_[stage - 1];
     const Dim first =
-        code_.symbol_for(max(made.get(), code_.value(window.reach(0, line[1], 0))), 0, dim_range.high);
+        code_.symbol_for(max(next_line.get(), code_.value(window.reach(0, line[1], 0))), 0, dim_range.high);
     const Dim end = min(window.reach(0, line[1], last_tap) + 1, shape[1]);
     code_.loop(end - first, [&](const Dim& step) {
       compute_line(stage - 1, {line[0], as_symbol(code_, first + step, shape[1] - 1)},
-                   [&](const Index& index) { code_.store(ring, offset(index), elements_.at(image, index)); });
+                   [&](const Index& index) { code_.store(ring, offset(index), elements_.at(input, index)); });
     });
-    made.set(code_.value(max(first, end)));
+    next_line.set(code_.value(max(first, end)));
     elements_.keep(
-        image, [&code = code_, ring, offset](const Index& index) { return code.load(ring, offset(index)); });
+        input, [&code = code_, ring, offset](const Index& index) { return code.load(ring, offset(index)); });
   }
 
   loops::Elements elements_;
@@ -94,7 +95,7 @@ class ChainSchedule {
   const Target& target_;
   const std::vector<const graph::Node*>& stages_;
   /// The next line that each stage but the last has neither computed nor skipped.
-  std::vector<kernel::Variable> made_;
+  std::vector<kernel::Variable> next_lines_;
 };
 
 /// Schedules a single pool or narrow grouped convolution, with a task for each line.

@@ -8,7 +8,7 @@ namespace ingot::cpu {
 namespace {
 
 /// Concatenates the lanes of `low` and `high`.
-Val side_by_side(Val low, Val high) {
+Val concatenate_lanes(Val low, Val high) {
   kernel::Builder& code = low.builder();
   Val is_low;
   code.lanes(2 * low.lanes(), [&](const Dim& lane) { is_low = code.value(lane) < low.lanes(); });
@@ -61,8 +61,8 @@ int tallest_tile(const Target& target, std::int64_t vectors, const TileStep& ste
   return static_cast<int>(rows - (rows % step.rows));
 }
 
-/// A constant number of rows is split evenly, since a last tile of a row or two would leave the arithmetic
-/// units idle.
+/// Returns the index of a tile's first row. A constant number of rows is split evenly, since a last tile of a
+/// row or two would leave the arithmetic units idle.
 Dim RowTiles::first_row(const Dim& tile) const {
   if (!rows_.is_constant()) return tile * tallest_;
   return tile * (rows_ / count_) + min(tile, rows_ % count_);
@@ -136,7 +136,7 @@ void RegisterTile::take_steps(const Dim& first, int count, Left left, Right righ
 
   const bool is_dotted = step_.method == StepMethod::dotted;
   for (int i = 0; i < depth; i += is_dotted ? step_.depth : 1) {
-    const auto columns = [&](const Dim& place) { return right(start + i, place); };
+    const auto columns = [&](const Dim& offset) { return right(start + i, offset); };
     if (is_dotted) {
       dot([&](int row) { return held.empty() ? whole_row(row) : take_lanes(held[row], i, step_.depth); },
           columns);
@@ -165,14 +165,14 @@ void RegisterTile::dot(FunctionRef<Val(int)> left, FunctionRef<Val(const Dim&)> 
   const int per_register = target_.multiplies_by_lane ? target_.vector_bytes / traits(step_.right).bytes : 1;
   const int per_load = std::max(std::gcd(per_register, static_cast<int>(width_) * step_.depth), per_dot);
   std::vector<Val> columns;
-  for (std::int64_t place = 0; place < vectors_ * lanes_ * step_.depth; place += per_load) {
-    const Val stored = vector_of(per_load, [&](const Dim& lane) { return right(place + lane); });
+  for (std::int64_t offset = 0; offset < vectors_ * lanes_ * step_.depth; offset += per_load) {
+    const Val stored = vector_of(per_load, [&](const Dim& lane) { return right(offset + lane); });
     const Val loaded = convert(stored, kernel::stored_dtype(step_.right));
     for (int lane = 0; lane < per_load; lane += per_dot) columns.push_back(take_lanes(loaded, lane, per_dot));
   }
   for (int row = 0; row < height_; row += step_.rows) {
     Val factors = left(row);
-    if (step_.rows == 2 && row + 1 < height_) factors = side_by_side(factors, left(row + 1));
+    if (step_.rows == 2 && row + 1 < height_) factors = concatenate_lanes(factors, left(row + 1));
     for (std::int64_t i = 0; i < std::ssize(columns); ++i) {
       const kernel::Variable& sums = sum(row + (i % step_.rows), i / step_.rows);
       sums.set(kernel::dot(factors, columns[i], sums.get(), step_.rows));
@@ -190,7 +190,7 @@ void RegisterTile::exchange_halves() const {
       const Val lower = sum(row + 1, vector).get();
       for (const int i : {0, 1}) {
         const Val first = take_lanes(upper, i * half, half);
-        sum(row + i, vector).set(side_by_side(first, take_lanes(lower, i * half, half)));
+        sum(row + i, vector).set(concatenate_lanes(first, take_lanes(lower, i * half, half)));
       }
     }
   }

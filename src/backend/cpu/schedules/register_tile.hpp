@@ -97,7 +97,8 @@ class RowTiles {
   LoopRange operator[](const Dim& tile) const;
   LoopRange rows_of(const LoopRange& tiles) const;
 
-  /// Registers cannot be indexed, so `body` is built for each height that the tile may have.
+  /// Emits a branch on the tile's height, with a copy of `body` for each height, since registers cannot be
+  /// indexed.
   void dispatch(kernel::Builder& code, const Dim& tile,
                 FunctionRef<void(const Dim& first_row, int height)> body) const;
 
@@ -115,7 +116,7 @@ class RegisterTile {
   /// Callbacks that return the operands' elements at a depth. In `Right`, the factors that one dot takes from
   /// a column are adjacent.
   using Left = FunctionRef<Val(int row, const Dim& depth)>;
-  using Right = FunctionRef<Val(const Dim& depth, const Dim& place)>;
+  using Right = FunctionRef<Val(const Dim& depth, const Dim& offset)>;
 
   /// The tile spans `panels` panels of `width` columns each.
   RegisterTile(kernel::Builder& code, const Target& target, const TileStep& step, int height,
@@ -140,7 +141,7 @@ class RegisterTile {
   }
   Val vector_of(int lanes, FunctionRef<Val(const Dim& lane)> element) const;
   void take_steps(const Dim& first, int count, Left left, Right right) const;
-  void dot(FunctionRef<Val(int row)> left, FunctionRef<Val(const Dim& place)> right) const;
+  void dot(FunctionRef<Val(int row)> left, FunctionRef<Val(const Dim& offset)> right) const;
   void exchange_halves() const;
 
   kernel::Builder& code_;

@@ -17,7 +17,7 @@ void multiply_in_bf16(graph::Function& function, const Target& target);
 void pack_quantized_weights(graph::Function& function, const Target& target);
 /// Lays out the operands of contractions for the register tile.
 void pack_contractions(graph::Function& function, const Target& target);
-/// Joins `fused` convolutions and pools where the images between them would not stay in cache.
+/// Joins `fused` convolutions and pools where the feature maps between them would not stay in cache.
 void chain_kernels(graph::Function& function, const Target& target);
 
 /// Builds a kernel with the best schedule that fits the group.

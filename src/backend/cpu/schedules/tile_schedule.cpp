@@ -8,7 +8,7 @@
 //           load its partial sums, add the slice's steps, and store them
 //           after the last slice, run the epilogue on them
 //
-// A deep product uses blocked summation (ir/kernel/summation.hpp), whose blocks are runs of slices. Its
+// A deep product uses blocked summation (ir/kernel/summation.hpp), whose blocks are groups of slices. Its
 // totals stay in memory, so its register tiles are the same as any other product's.
 //
 // A product of one row (GEMV) uses each weight once, so it is memory-bound. It reads several panels at the
@@ -34,9 +34,9 @@ class TileSchedule {
         product_(contraction_.product()),
         width_(contraction_.width()),
         rows_(product(product_.rows)),
-        served_(group.runs().rows),
+        row_range_(group.runs().rows),
         tiles_(rows_, contraction_.tallest_tile()),
-        blocking_(choose_blocking(target, *group.anchors().front(), width_, served_)),
+        blocking_(choose_blocking(target, *group.anchors().front(), width_, row_range_)),
         tile_blocks_(tiles_.count(), blocking_.tiles),
         panel_blocks_(contraction_.panels(), blocking_.panels),
         steps_(contraction_.whole_depth().steps.count, longest_slice()),
@@ -57,7 +57,7 @@ class TileSchedule {
       code_.branch(
           has_one_row(), [&] { stream(block); },
           [&] {
-            if (served_.high > 1) multiply(block);
+            if (row_range_.high > 1) multiply(block);
           });
     });
     return std::move(elements_).finish();
@@ -79,7 +79,8 @@ class TileSchedule {
   /// Tests for the GEMV case. A convolution of symbolic size seldom has one pixel, so it gets no code for
   /// that.
   Val has_one_row() {
-    const bool may_have = served_.low <= 1 && (rows_ == 1 || served_.high == 1 || product_.depth.size() == 1);
+    const bool may_have =
+        row_range_.low <= 1 && (rows_ == 1 || row_range_.high == 1 || product_.depth.size() == 1);
     return may_have ? code_.all_nonnegative({1 - rows_, rows_ - 1}) : code_.integer(DType::boolean, 0);
   }
 
@@ -145,8 +146,8 @@ class TileSchedule {
           prefetch.emplace(code_, next, runs_.length() * steps_.length(), contraction_.step_size(),
                            block.tiles.count, tile);
         if (slices_ != 1) {
-          const Dim place = (at[1] * tile_blocks_.length() + tile) * strip_size();
-          return add_slice(panel, block.tiles.first + tile, at[0], place, prefetch);
+          const Dim offset = (at[1] * tile_blocks_.length() + tile) * strip_size();
+          return add_slice(panel, block.tiles.first + tile, at[0], offset, prefetch);
         }
         contraction_.compute(
             panel, tiles_, block.tiles.first + tile, strips_,
@@ -155,34 +156,34 @@ class TileSchedule {
     });
   }
 
-  void add_slice(const Panel& panel, const Dim& tile, const Dim& number, const Dim& place,
+  void add_slice(const Panel& panel, const Dim& tile, const Dim& number, const Dim& offset,
                  const std::optional<Prefetch>& prefetch) {
-    const Val strip = code_.address(strips_, place);
+    const Val strip = code_.address(strips_, offset);
     tiles_.dispatch(code_, tile, [&](const Dim& first_row, int height) {
       const RegisterTile sums = contraction_.tile(height);
       code_.when(code_.all_nonnegative({number - 1}), [&] { sums.load(strip, width_); });
       contraction_.add(sums, {panel}, first_row, slice(number), prefetch);
       sums.store(strip, width_);
     });
-    if (product_.is_deep()) carry(number, place, tiles_[tile].count * width_);
+    if (product_.is_deep()) carry(number, offset, tiles_[tile].count * width_);
     code_.when(is_last(number), [&] { finish(panel, tiles_[tile], strip); });
   }
 
   Val is_last(const Dim& number) { return code_.all_nonnegative({number - (slices_ - 1)}); }
 
-  /// If depth slice `number` ends a summation block, adds the `count` sums at `place` in the strips to their
+  /// If depth slice `number` ends a summation block, adds the `count` sums at `offset` in the strips to their
   /// totals by TwoSum, and leaves the rounding errors in the strips. The last slice leaves the totals there
   /// instead. A product with only one block at run time does neither.
-  void carry(const Dim& number, const Dim& place, const Dim& count) {
+  void carry(const Dim& number, const Dim& offset, const Dim& count) {
     const Dim slice_steps = runs_.length() * min(contraction_.whole_depth().steps.count, steps_.length());
     const Val in_block = code_.value(max(kernel::product_blocks.block / max(slice_steps, 1), 1));
     const Val ends_block = ((code_.value(number) + 1) % in_block == 0) | is_last(number);
     code_.when(ends_block & (in_block < code_.value(slices_)), [&] {
       code_.vector_loop(count, target_.lanes(product_.dtype), [&](const Dim& i) {
-        const Val total = kernel::select(code_.value(number) < in_block, 0, code_.load(totals_, place + i));
-        const auto [sum, error] = kernel::two_sum(total, code_.load(strips_, place + i));
-        code_.store(totals_, place + i, sum);
-        code_.store(strips_, place + i, kernel::select(is_last(number), sum, error));
+        const Val total = kernel::select(code_.value(number) < in_block, 0, code_.load(totals_, offset + i));
+        const auto [sum, error] = kernel::two_sum(total, code_.load(strips_, offset + i));
+        code_.store(totals_, offset + i, sum);
+        code_.store(strips_, offset + i, kernel::select(is_last(number), sum, error));
       });
     });
   }
@@ -195,7 +196,7 @@ class TileSchedule {
   std::int64_t width_;
   Dim rows_;
   /// The row counts for which this kernel runs.
-  Range served_;
+  Range row_range_;
   RowTiles tiles_;
   Blocking blocking_;
   LoopSplit tile_blocks_;

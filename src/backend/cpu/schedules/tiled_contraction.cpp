@@ -47,7 +47,8 @@ ops::Summand TiledContraction::summand(const Index& index, const Index& point) c
 /// first operand stores with one constant stride.
 void TiledContraction::split_depth() {
   const Shape& depth = product_.depth;
-  const auto is_even = [&](std::size_t outer) {
+  // Returns whether the axes from `outer` on have one stride, and if so stores it in `run_stride_`.
+  const auto try_merge_axes = [&](std::size_t outer) {
     if (node_.operand(0)->producer() != nullptr || product_.step.method == StepMethod::decoded) return false;
     const Shape run = part(depth, outer, depth.size());
     const Dim step = Dim::symbol("#step", 0, ingot::product(run) - 1);
@@ -58,7 +59,7 @@ void TiledContraction::split_depth() {
     return stride.has_value();
   };
   std::size_t outer = depth.size() - 1;
-  while (outer > 0 && is_even(outer - 1)) --outer;
+  while (outer > 0 && try_merge_axes(outer - 1)) --outer;
   runs_ = part(depth, 0, outer);
   run_ = part(depth, outer, depth.size());
   run_steps_ = ingot::product(run_) / product_.step.depth;
@@ -66,11 +67,12 @@ void TiledContraction::split_depth() {
 
 /// Returns an element of the first operand. A run of several axes is addressed by its stride, to avoid
 /// divisions.
-Val TiledContraction::factor(const Index& index, const Index& outer_point, const Dim& place) const {
+Val TiledContraction::factor(const Index& index, const Index& outer_point, const Dim& position) const {
   const graph::Value* operand = node_.operand(0);
-  if (run_.size() == 1) return elements_.at(operand, summand(index, joined(outer_point, {place})).factors[0]);
+  if (run_.size() == 1)
+    return elements_.at(operand, summand(index, joined(outer_point, {position})).factors[0]);
   const Index first = summand(index, joined(outer_point, Index(run_.size()))).factors[0];
-  return code_.load(elements_.pointer(operand), elements_.offset(operand, first) + place * run_stride_);
+  return code_.load(elements_.pointer(operand), elements_.offset(operand, first) + position * run_stride_);
 }
 
 Val TiledContraction::decoded(const Panel& panel, const Index& point, const Dim& column) const {
@@ -99,9 +101,9 @@ void TiledContraction::add(const RegisterTile& tile, const std::vector<Panel>& p
     const auto left = [&](int row, const Dim& depth) {
       return factor(index_of(panels.front(), first_row + row, 0), outer_point, first + depth);
     };
-    const auto right = [&](const Dim& depth, const Dim& place) {
-      const std::int64_t panel = place.constant_term() / step_size();
-      const Dim own = place - panel * step_size();
+    const auto right = [&](const Dim& depth, const Dim& position) {
+      const std::int64_t panel = position.constant_term() / step_size();
+      const Dim own = position - panel * step_size();
       if (product_.step.method == StepMethod::decoded)
         return decoded(panels[panel], joined(outer_point, {first + depth}), own);
       const Dim step = run * run_steps_ + depth / product_.step.depth;
@@ -117,25 +119,27 @@ void TiledContraction::finish(const Panel& panel, const LoopRange& rows, Val sum
   const Shape& shape = node_.result()->shape();
   const Dim last_row = ingot::product(part(shape, panel.outer.size(), shape.size() - 1)) - 1;
   const Dim whole_panels = product_.columns / width_;
-  const auto give = [&](const Dim& step, const Dim& first_column, const Dim& column) {
+  const auto emit_element = [&](const Dim& step, const Dim& first_column, const Dim& column) {
     elements_.pin(node_.result(), code_.load(sums, step * width_ + column));
     sink(index_of(panel, as_symbol(code_, rows.first + step, last_row), first_column + column));
   };
   const auto whole = [&] {
     const Dim first_column = as_symbol(code_, panel.number, whole_panels - 1) * width_;
     const std::int64_t vectors = width_ / lanes_;
+    // A costly epilogue is interleaved into this many independent dependency chains, to hide its latency.
     constexpr std::int64_t chains = 6;
     const std::int64_t together = epilogue_ == Epilogue::costly ? ceil_divide(chains, vectors) : 1;
     code_.interleaved_loop(rows.count, together, [&](const Dim& step) {
       code_.interleave(vectors, [&](std::int64_t vector) {
-        code_.lanes(lanes_, [&](const Dim& lane) { give(step, first_column, vector * lanes_ + lane); });
+        code_.lanes(lanes_,
+                    [&](const Dim& lane) { emit_element(step, first_column, vector * lanes_ + lane); });
       });
     });
   };
   const auto partial = [&] {
     code_.loop(rows.count, [&](const Dim& step) {
       code_.vector_loop(product_.columns % width_, lanes_,
-                        [&](const Dim& column) { give(step, whole_panels * width_, column); });
+                        [&](const Dim& column) { emit_element(step, whole_panels * width_, column); });
     });
   };
   if (product_.columns % width_ == 0) return whole();

@@ -60,7 +60,7 @@ class TiledContraction {
   Index index_of(const Panel& panel, const Dim& row, const Dim& column) const;
   ops::Summand summand(const Index& index, const Index& point) const;
   void split_depth();
-  Val factor(const Index& index, const Index& outer_point, const Dim& place) const;
+  Val factor(const Index& index, const Index& outer_point, const Dim& position) const;
   Val decoded(const Panel& panel, const Index& point, const Dim& column) const;
   bool finishes_in_registers() const;
 
