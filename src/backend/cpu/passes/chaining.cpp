@@ -65,7 +65,7 @@ Node* chainable_producer(const Node& fused, const Target& target) {
 void make_chain(const KernelSequence& sequence) {
   std::vector<Node*> nodes;
   for (Node* fused : sequence) nodes = joined(std::move(nodes), passes::dissolve(*fused));
-  // Nodes that cost nothing, such as scalar constants, stay outside. Each kernel that uses one gets a copy.
+  // Nodes that cost nothing, such as `unpack`, are left out, since each kernel that uses one gets a copy.
   std::erase_if(nodes, [](const Node* node) { return passes::is_immediate(*node); });
   passes::outline(nodes);
 }
