@@ -34,7 +34,7 @@ const Integers& axes_of(Term reduction) { return reduction.made_by<Reduce>()->ax
 std::optional<std::int64_t> first_averaged_axis(Term total, double share) {
   const Integers& axes = axes_of(total);
   const auto count = product(permuted(total.operand(0).shape(), axes)).constant();
-  const bool is_mean = count && std::abs((share * static_cast<double>(*count)) - 1) < 1e-6;
+  const bool is_mean = count && nearly_equal(share * static_cast<double>(*count), 1, total.dtype());
   if (!is_mean || axes.empty() || axes != count_from(axes.front(), total.rank())) return std::nullopt;
   return axes.front();
 }

@@ -53,6 +53,10 @@ Pattern approximately(const Pattern& pattern) {
   return Pattern(std::move(root));
 }
 
+bool nearly_equal(double number, double wanted, DType dtype) {
+  return std::abs(number - wanted) <= (dtype == DType::f64 ? 2e-15 : 1e-6) * std::abs(wanted);
+}
+
 Match::Match(const Pattern& pattern, Term term, Filter filter)
     : root_(term),
       is_approximate_(pattern->is_approximate),
@@ -101,12 +105,11 @@ bool Match::match(const Pattern& pattern, Term term, Rest rest) {
   });
 }
 
-bool Match::match_number(const Pattern& pattern, double number, Rest rest) {
-  constexpr double tolerance = 1e-6;
+bool Match::match_number(const Pattern& pattern, double number, DType dtype, Rest rest) {
   if (pattern->kind == Pattern::Kind::number_wildcard && find(pattern) == nullptr)
     return assuming({pattern, {}, number}, rest);
   const double wanted = this->number(pattern);
-  const bool agrees = is_approximate_ ? std::abs(number - wanted) <= tolerance * std::abs(wanted)
+  const bool agrees = is_approximate_ ? nearly_equal(number, wanted, dtype)
                                       : number == wanted && std::signbit(number) == std::signbit(wanted);
   return agrees && rest();
 }
@@ -141,7 +144,8 @@ bool Match::match_chain(const Chain& chain, unsigned subset, Term term, Rest res
 bool Match::match_part(Part part, Term term, bool is_divisor, Rest rest) {
   if (part.pattern->is_number()) {
     const auto number = ops::splat_value(term);
-    return number && match_number(*part.pattern, part.is_divisor == is_divisor ? *number : 1 / *number, rest);
+    return number && match_number(*part.pattern, part.is_divisor == is_divisor ? *number : 1 / *number,
+                                  term.dtype(), rest);
   }
   if (part.is_divisor == is_divisor) return match(*part.pattern, term, rest);
   return part.is_divisor && ops::divide.made(term) && ops::splat_value(term.operand(0)) == 1 &&

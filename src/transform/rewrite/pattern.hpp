@@ -86,9 +86,13 @@ Pattern family(std::string_view name, std::vector<Pattern> operands = {}) {
 }
 
 /// Makes a whole pattern match up to rounding. The terms of a sum and the factors of a product may then come
-/// in any order and grouping, dividing equals multiplying by a reciprocal, and a number may have been rounded
-/// to f32. For example, `approximately(x * a / 2)` matches `(0.5 * a) * x`.
+/// in any order and grouping, dividing equals multiplying by a reciprocal, and numbers need only be
+/// `nearly_equal`. For example, `approximately(x * a / 2)` matches `(0.5 * a) * x`.
 Pattern approximately(const Pattern& pattern);
+
+/// Whether a constant of `dtype` is within a few rounding errors of `wanted`: those of f64 for an f64, and
+/// otherwise those of f32.
+bool nearly_equal(double number, double wanted, DType dtype);
 
 /// The variables with which patterns are written.
 namespace wildcards {
@@ -144,7 +148,7 @@ class Match {
   bool assuming(Binding binding, Rest rest);
 
   bool match(const Pattern& pattern, Term term, Rest rest);
-  bool match_number(const Pattern& pattern, double number, Rest rest);
+  bool match_number(const Pattern& pattern, double number, DType dtype, Rest rest);
   bool match_operands(const Pattern& pattern, Term term, std::size_t first, bool swapped, Rest rest);
   bool match_chain(const Chain& chain, unsigned subset, Term term, Rest rest);
   bool match_part(Part part, Term term, bool is_divisor, Rest rest);

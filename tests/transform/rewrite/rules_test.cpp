@@ -245,6 +245,16 @@ TEST(Patterns, MatchLiterallyUnlessApproximate) {
   }
 }
 
+TEST(Patterns, MatchF64NumbersOnlyUpToF64Rounding) {
+  graph::Block block;
+  graph::Builder builder(block);
+  const Term u = builder.term(block.add_argument({DType::f64, {4}}));
+
+  EXPECT_TRUE(Match(approximately(x / 3), u * std::nextafter(1.0 / 3, 1.0)));
+  EXPECT_FALSE(Match(approximately(x / 3), u * static_cast<double>(1.0F / 3)));
+  EXPECT_FALSE(Match(approximately(x * 1), u * (1 + 1e-13)));
+}
+
 TEST(Patterns, BacktrackUntilTheConditionHolds) {
   graph::Block block;
   graph::Builder builder(block);
