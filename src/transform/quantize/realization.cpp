@@ -29,6 +29,22 @@ bool takes_largest(Term y, Term scale) {
   return pool != nullptr && &pool->how == &maximizing && splat_value(scale).value_or(0) > 0;
 }
 
+/// Whether every window of the pool `y` provably has a tap in the input. The maximum of a window that lies
+/// wholly in the padding is -inf, which no quantized value stands for.
+bool has_no_empty_window(Term y) {
+  const Pool& pool = *y.made_by<Pool>();
+  const auto& [strides, dilations, before, after] = pool.window;
+  for (const std::int64_t axis : count_from(0, std::ssize(pool.size))) {
+    if (surely_at_most(before[axis] + after[axis], pool.size[axis] - 1)) continue;
+    // The taps must reach past the padding on either side, and must not step over the input.
+    const Dim reach = Dim(pool.size[axis] - 1) * dilations[axis];
+    if (!surely_at_most(max(before[axis], after[axis]), reach) ||
+        !surely_at_most(dilations[axis], y.operand(0).dim(axis + 1)))
+      return false;
+  }
+  return true;
+}
+
 bool are_equal(Term a, Term b) {
   return a.value() == b.value() || (constant_value(a) != nullptr && constant_value(b) != nullptr &&
                                     *constant_value(a) == *constant_value(b));
@@ -50,7 +66,8 @@ Term moved_by_tensor(Term y, const QuantizedValue& x) {
   }
   if (y.made_by<Gather>() != nullptr) return with_operands(y, {x.integers, y.operand(1)});
   const bool only_chooses =
-      y.made_by<Movement>() != nullptr || (takes_largest(y, x.scale) && !is_narrow(x.integers.dtype()));
+      y.made_by<Movement>() != nullptr ||
+      (takes_largest(y, x.scale) && has_no_empty_window(y) && !is_narrow(x.integers.dtype()));
   return only_chooses && y.operands().size() == 1 ? with_operands(y, {x.integers}) : Term();
 }
 
