@@ -110,11 +110,12 @@ class Operator {
   Operator& operator=(const Operator&) = default;
 };
 
-/// The CRTP base of an operator `Self` in `Family`. The operator's name is `Self::mnemonic`.
+/// The CRTP base of an operator `Self` in `Family`. The operator's name is its member `mnemonic`, which is
+/// static unless the class stands for several operators.
 template <class Self, class Family = Operator>
 class Define : public Family {
  public:
-  std::string_view name() const override { return Self::mnemonic; }
+  std::string_view name() const override { return static_cast<const Self&>(*this).mnemonic; }
   std::unique_ptr<Operator> clone() const override {
     return std::make_unique<Self>(static_cast<const Self&>(*this));
   }

@@ -54,12 +54,11 @@ extern const Function bit_and, bit_or, bit_xor, bit_not, shift_left, shift_right
 extern const std::span<const Function* const> all_functions;
 
 /// The operator that applies a `Function`.
-struct Map final : Elementwise {
+struct Map final : Define<Map, Elementwise> {
   const Function& function;
+  std::string_view mnemonic = function.name;
 
   explicit Map(const Function& function) : function(function) {}
-  std::string_view name() const override { return function.name; }
-  std::unique_ptr<Operator> clone() const override { return std::make_unique<Map>(*this); }
   Types infer(Inference& operands) const override;
   Term fold(graph::Builder& builder, const Terms& operands, const TensorType& result) const override;
   Val scalar(const std::vector<Val>& operands) const override;

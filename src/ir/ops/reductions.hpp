@@ -11,13 +11,12 @@ extern const Combiner maximizing;
 extern const Combiner minimizing;
 
 /// Reduces along `axes`, which must be ascending. They stay in the result with extent 1.
-struct Reduce final : Reduction {
+struct Reduce final : Define<Reduce, Reduction> {
   const Combiner& how;
+  std::string_view mnemonic = how.reduction;
   Integers axes;
 
   explicit Reduce(const Combiner& how, Integers axes = {}) : how(how), axes(std::move(axes)) {}
-  std::string_view name() const override { return how.reduction; }
-  std::unique_ptr<Operator> clone() const override { return std::make_unique<Reduce>(*this); }
   std::vector<Attribute> attributes() override { return {{"axes", &axes}}; }
   Types infer(Inference& operands) const override;
   Term fold(graph::Builder& builder, const Terms& operands, const TensorType& result) const override;

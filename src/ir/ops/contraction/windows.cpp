@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "ir/ops/movement/movement.hpp"
-#include "ir/ops/reductions.hpp"
 
 namespace ingot::ops {
 
@@ -89,8 +88,6 @@ Summand Conv::summand(const Index& index, const Index& point, const Types& opera
 bool Conv::is_depthwise(const Shape& weights) const {
   return groups > 1 && weights.back() == groups && weights[weights.size() - 2] == 1;
 }
-
-std::string_view Pool::name() const { return &how == &maximizing ? "max_pool" : "sum_pool"; }
 
 Types Pool::infer(Inference& operands) const {
   operands.expect_operands(1);

@@ -1,7 +1,7 @@
 // Convolution and pooling. Activations are channels-last: [batch, spatial..., channels].
 #pragma once
 
-#include "ir/ops/families.hpp"
+#include "ir/ops/reductions.hpp"
 
 namespace ingot::ops {
 
@@ -51,15 +51,14 @@ struct Conv final : Define<Conv, Contraction> {
 };
 
 /// `max_pool` or `sum_pool`.
-struct Pool final : Reduction {
+struct Pool final : Define<Pool, Reduction> {
   const Combiner& how;
+  std::string_view mnemonic = &how == &maximizing ? "max_pool" : "sum_pool";
   Integers size;
   Window window;
 
   explicit Pool(const Combiner& how, Integers size = {}, Window window = {})
       : how(how), size(std::move(size)), window(std::move(window)) {}
-  std::string_view name() const override;
-  std::unique_ptr<Operator> clone() const override { return std::make_unique<Pool>(*this); }
   std::vector<Attribute> attributes() override { return joined({{"size", &size}}, window.attributes()); }
   Types infer(Inference& operands) const override;
   Term fold(graph::Builder& builder, const Terms& operands, const TensorType& result) const override;

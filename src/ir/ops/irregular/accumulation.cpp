@@ -114,7 +114,7 @@ const Combiner log_adding{"reduce_log_sum_exp",
                           log_add};
 
 Cumulate::Cumulate(const Combiner& how, std::int64_t axis)
-    : how(how), axis(axis), name_(renamed(how, "cumulative")) {}
+    : mnemonic(renamed(how, "cumulative")), how(how), axis(axis) {}
 
 Types Cumulate::infer(Inference& operands) const {
   operands.expect_operands(1);
@@ -150,7 +150,7 @@ Terms Cumulate::gradient(const Terms& operands, Term result, Term adjoint) const
 }
 
 Scatter::Scatter(const Combiner* how, std::int64_t axis, bool wraps)
-    : how(how), axis(axis), wraps(wraps), name_(how != nullptr ? renamed(*how, "scatter") : "scatter") {}
+    : mnemonic(how != nullptr ? renamed(*how, "scatter") : "scatter"), how(how), axis(axis), wraps(wraps) {}
 
 Types Scatter::infer(Inference& operands) const {
   operands.expect_operands(3);

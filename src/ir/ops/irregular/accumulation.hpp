@@ -9,29 +9,26 @@ namespace ingot::ops {
 extern const Combiner log_adding;
 
 /// An inclusive scan along `axis`: `cumulative_sum`, `cumulative_product` or `cumulative_log_sum_exp`.
-struct Cumulate final : Irregular {
+struct Cumulate final : Define<Cumulate, Irregular> {
+  std::string mnemonic;
   const Combiner& how;
   std::int64_t axis;
 
   explicit Cumulate(const Combiner& how, std::int64_t axis = 0);
-  std::string_view name() const override { return name_; }
-  std::unique_ptr<Operator> clone() const override { return std::make_unique<Cumulate>(*this); }
   std::vector<Attribute> attributes() override { return {{"axis", &axis}}; }
   Types infer(Inference& operands) const override;
   void program(Workspace& space) const override;
   Dim max_threads_per_task(const Types& operands) const override;
   bool can_work_in_place() const override { return true; }
   Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
-
- private:
-  std::string name_;
 };
 
 /// The inverse of `gather_along`, like ONNX's ScatterElements. The operands are (data, positions, updates),
 /// all of one rank. The result starts as the data, and then, for example along axis 1,
 /// `y[i, positions[i, j]] = updates[i, j]`. The positions broadcast. Updates are applied in order: with
 /// `scatter` the last one wins, while `scatter_sum` and the like combine them with the data.
-struct Scatter final : Irregular {
+struct Scatter final : Define<Scatter, Irregular> {
+  std::string mnemonic;
   const Combiner* how;
   std::int64_t axis;
   /// Whether a negative position counts from the end. Otherwise it is out of range.
@@ -41,8 +38,6 @@ struct Scatter final : Irregular {
   bool compensated = false;
 
   explicit Scatter(const Combiner* how = nullptr, std::int64_t axis = 0, bool wraps = true);
-  std::string_view name() const override { return name_; }
-  std::unique_ptr<Operator> clone() const override { return std::make_unique<Scatter>(*this); }
   std::vector<Attribute> attributes() override {
     return {{"axis", &axis}, {"wraps", &wraps, wraps}, {"compensated", &compensated, !compensated}};
   }
@@ -52,9 +47,6 @@ struct Scatter final : Irregular {
   Dim max_threads_per_task(const Types& operands) const override;
   bool can_work_in_place() const override { return true; }
   Terms gradient(const Terms& operands, Term result, Term adjoint) const override;
-
- private:
-  std::string name_;
 };
 
 Term cumulate(const Combiner& how, Term x, std::int64_t axis);
