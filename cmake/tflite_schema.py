@@ -101,7 +101,7 @@ def write_table(name: str, fields: list[Field]) -> Iterator[str]:
     yield f"struct {name} : Table {{"
     yield f"  static constexpr std::array<std::string_view, {len(labels)}> field_names{{"
     yield f"      {', '.join(labels)}}};"
-    yield f'  static constexpr TableType table_type{{"{name}", field_names}};'
+    yield "  static constexpr TableType table_type{field_names};"
     yield from (f"  {each.type} {each.name}() const {{ return Table::{each.read}; }}" for each in fields)
     yield "};"
 

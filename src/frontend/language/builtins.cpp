@@ -4,8 +4,7 @@
 #include <limits>
 
 #include "frontend/language/arguments.hpp"
-#include "ir/ops/elementwise.hpp"
-#include "ir/ops/generators.hpp"
+#include "frontend/lowerings/control.hpp"
 #include "ir/ops/objects.hpp"
 
 namespace ingot::language {
@@ -73,26 +72,25 @@ Value repeat(Arguments& arguments, bool stacks) {
   Type state = elaborator.type_at(site.child(nullptr, 0));
   Type row = elaborator.type_at(site.child(nullptr, 1));
 
-  const Term always = ops::scalar_of(elaborator.builder(), 1, DType::boolean);
   const Terms first = elaborator.pass(initial, state, site.child(nullptr, 2));
   const Layout carried = elaborator.layout(state);
   const Layout stacked = elaborator.layout(row);
   const auto iterate = [&](const Dim& iteration, const Terms& given) {
-    const Value before = elaborator.receive(part(given, 1, given.size()), state);
+    const Value before = elaborator.receive(given, state);
     const Value after = elaborator.apply(body, {{before, {Integer{iteration}}}, site});
     const Values results = stacks ? elaborator.items_of(after, 2) : Values{after, elaborator.tuple({})};
     const Terms next = elaborator.fit(elaborator.pass(results[0], state, site.child(nullptr, 3)), carried);
     const Terms rows = elaborator.fit(elaborator.pass(results[1], row, site.child(nullptr, 4)), stacked);
-    return joined(joined({given[0]}, next), rows);
+    return joined(next, rows);
   };
   const Terms results =
-      ops::loop(elaborator.symbols(), count, joined({always}, first), iterate, stacked.size());
-  Value last = elaborator.receive(part(results, 1, 1 + carried.size()), state);
+      lowerings::repeat(elaborator.builder(), elaborator.symbols(), count, first, stacked.size(), iterate);
+  Value last = elaborator.receive(part(results, 0, carried.size()), state);
   if (!stacks) return last;
 
   // The stacked results have the layout of the rows. If that layout has changed, the next round builds them.
   if (elaborator.layout(row).size() != stacked.size()) return elaborator.tuple({last, {}});
-  auto next = results.begin() + 1 + std::ssize(carried);
+  auto next = results.begin() + std::ssize(carried);
   const std::function<Value(Type)> gather = [&](Type type) {
     type = solved(type);
     if (type->kind == TypeNode::Kind::variable) return Value();
@@ -121,7 +119,7 @@ const Builtins& functions() {
 
 std::optional<Value> constant_named(const std::string& name) {
   if (const auto dtype = dtype_named(name)) return Value{*dtype};
-  if (name == "inf") return Value{Real{std::numeric_limits<double>::infinity()}};
+  if (name == "inf") return Value{Real{lowerings::infinity}};
   if (name == "nan") return Value{Real{std::numeric_limits<double>::quiet_NaN()}};
   return std::nullopt;
 }

@@ -1,6 +1,7 @@
 // NumPy-style built-in functions, such as `zeros`, `sum` and `argmax`, composed of Graph IR operators.
 #include "frontend/language/arguments.hpp"
-#include "frontend/lowerings/basics.hpp"
+#include "frontend/lowerings/indexing/movement.hpp"
+#include "frontend/lowerings/math/reductions.hpp"
 #include "ir/ops/contraction/matmul.hpp"
 
 namespace ingot::language {
@@ -40,13 +41,8 @@ Builtin position_of(const ops::Combiner& extreme) {
   return {[&extreme](Arguments& arguments) {
     const Term x = arguments.tensor("x");
     const std::int64_t axis = arguments.axis(x.rank(), -1);
-    graph::Builder& builder = x.builder();
-    builder.require_at_most(1, x.dim(axis), fmt::format("axis {} of {} is empty", axis, x.type()));
-    const Term is_extreme = ops::bit_or(ops::equal(x, ops::reduce(extreme, x, {axis})), lowerings::is_nan(x));
-    const Term positions =
-        ops::select(is_extreme, lowerings::as_axis(ops::iota(builder, x.dim(axis)), axis, x.rank()),
-                    lowerings::integer_of(builder, x.dim(axis)));
-    return value_of(lowerings::drop_axes(ops::reduce(ops::minimizing, positions, {axis}), {axis}));
+    x.builder().require_at_most(1, x.dim(axis), fmt::format("axis {} of {} is empty", axis, x.type()));
+    return value_of(lowerings::drop_axes(lowerings::position_of_extreme(x, extreme, axis), {axis}));
   }};
 }
 
@@ -57,13 +53,7 @@ Value shape(Arguments& arguments) {
 
 Value reshape(Arguments& arguments) {
   const Term x = arguments.tensor("x");
-  Shape shape = take_shape(arguments);
-  if (std::ranges::count(shape, Dim(-1)) == 1) {
-    const Dim others = -product(shape);
-    if (others == 0) fail("-1 has no meaning in a shape that has 0");
-    *std::ranges::find(shape, Dim(-1)) = x.type().elements() / others;
-  }
-  return value_of(ops::reshape(x, shape));
+  return value_of(lowerings::reshape_inferring(x, take_shape(arguments)));
 }
 
 Value transpose(Arguments& arguments) {
@@ -128,9 +118,7 @@ Value split(Arguments& arguments) {
   x.builder().require_equal(
       size * parts, x.dim(axis),
       fmt::format("axis {} of {} does not split into {} equal parts", axis, x.type(), parts));
-  return arguments.elaborator.tuple(mapped(count_from(0, parts), [&](std::int64_t number) {
-    return value_of(ops::slice(x, axis, size * number, size));
-  }));
+  return arguments.elaborator.tuple(mapped(lowerings::split(x, axis, Shape(parts, size)), value_of));
 }
 
 }  // namespace

@@ -1,6 +1,5 @@
 // Elaborates the top level of a program: its global definitions, and the inputs and outputs of `main`.
 #include "frontend/language/elaborator.hpp"
-#include "ir/ops/objects.hpp"
 
 namespace ingot::language {
 namespace {

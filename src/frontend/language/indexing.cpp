@@ -1,5 +1,5 @@
-#include "frontend/language/indexing.hpp"
-
+// Elaborates subscripts and formulas in index (Einstein) notation.
+#include "frontend/language/elaborator.hpp"
 #include "ir/ops/generators.hpp"
 #include "ir/ops/movement/gather.hpp"
 #include "ir/ops/movement/movement.hpp"

@@ -11,7 +11,6 @@ namespace ingot::tflite {
 
 /// What the schema says of a kind of table.
 struct TableType {
-  std::string_view name;
   /// The names of its fields, by id. A deprecated field has an empty name.
   std::span<const std::string_view> fields;
 };

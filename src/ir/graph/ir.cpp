@@ -151,10 +151,8 @@ std::optional<std::size_t> ranked_by(const Function& function, std::size_t posit
 
 std::vector<Dim> Function::all_symbols() const {
   std::vector<Dim> symbols = input_symbols();
-  for_each_block(*body, [&](const Block& block) {
-    for (const Node& node : block.nodes())
-      symbols = joined(std::move(symbols), joined(node.op()->defined_symbols(), node.op()->region_symbols()));
-  });
+  for (const Node* node : all_nodes(*body))
+    symbols = joined(std::move(symbols), joined(node->op()->defined_symbols(), node->op()->region_symbols()));
   return symbols;
 }
 

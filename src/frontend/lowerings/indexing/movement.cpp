@@ -1,7 +1,5 @@
 #include "frontend/lowerings/indexing/movement.hpp"
 
-#include "ir/graph/sharpening.hpp"
-
 namespace ingot::lowerings {
 namespace {
 
@@ -10,6 +8,30 @@ Integers into_depth(Term x, const PixelBlocks& blocks) {
   if (x.rank() != 4) fail("it takes [batch, channels, height, width], not {}", x.type());
   if (blocks.side < 1) fail("the block size {} is not positive", blocks.side);
   return blocks.has_channels_outermost ? Integers{0, 1, 3, 5, 2, 4} : Integers{0, 3, 5, 1, 2, 4};
+}
+
+bool rules_out_zero(const graph::Requirement& requirement, const Dim& symbol) {
+  if (!mentions(requirement.dim, symbol)) return false;
+  const Dim at_zero = substitute(requirement.dim, symbol, 0);
+  return (requirement.kind == graph::Requirement::Kind::zero ? prove_equal(0, at_zero)
+                                                             : prove_at_most(0, at_zero)) == Proof::no;
+}
+
+/// Returns a dim that equals `dim` whenever the block's requirements hold, and may be far simpler. A symbol
+/// that the requirements keep from being 0 is assumed positive. For example, given `n >= 1`, `max(n - 1, 0)`
+/// becomes `n - 1`.
+Dim sharpened(const graph::Block& block, const Dim& dim) {
+  const Dim predecessor = Dim::symbol("#predecessor");
+  Dim result = dim;
+  for (const Dim& symbol : symbols_of(dim)) {
+    const auto is_reason = [&](const graph::Requirement& requirement) {
+      return rules_out_zero(requirement, symbol);
+    };
+    if (symbol.range() != dim_range || std::ranges::none_of(block.requirements(), is_reason)) continue;
+    // Substitution simplifies every atom again, this time knowing that the symbol is at least 1.
+    result = substitute(substitute(result, symbol, predecessor + 1), predecessor, symbol - 1);
+  }
+  return result;
 }
 
 }  // namespace

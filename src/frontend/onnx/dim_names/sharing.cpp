@@ -80,20 +80,18 @@ void for_each_like_named_pair(const graph::Function& function,
   const auto is_from_shapes = [&](const graph::Value* value) {
     return from_shapes.contains(value->producer());
   };
-  for_each_block(*function.body, [&](const graph::Block& block) {
-    for (const graph::Node& node : block.nodes()) {
-      if (node.regions().empty() && std::ranges::all_of(node.operands(), is_from_shapes))
-        from_shapes.insert(&node);
-      if (node.as<ops::Reshape>() != nullptr && !node.operand(0)->shape().empty() &&
-          !node.result()->shape().empty())
-        visit_if_alike(node.operand(0)->shape().front(), node.result()->shape().front());
-      const bool looks_up = node.as<ops::Gather>() != nullptr || node.as<ops::GatherPoints>() != nullptr;
-      if (!looks_up || !is_from_shapes(node.operand(1))) continue;
-      for (const Dim& symbol : symbols_of(node.operand(0)->type().elements())) {
-        for (const Dim& dim : node.operand(1)->shape()) visit_if_alike(symbol, dim);
-      }
+  for (const graph::Node* node : all_nodes(*function.body)) {
+    if (node->regions().empty() && std::ranges::all_of(node->operands(), is_from_shapes))
+      from_shapes.insert(node);
+    if (node->as<ops::Reshape>() != nullptr && !node->operand(0)->shape().empty() &&
+        !node->result()->shape().empty())
+      visit_if_alike(node->operand(0)->shape().front(), node->result()->shape().front());
+    const bool looks_up = node->as<ops::Gather>() != nullptr || node->as<ops::GatherPoints>() != nullptr;
+    if (!looks_up || !is_from_shapes(node->operand(1))) continue;
+    for (const Dim& symbol : symbols_of(node->operand(0)->type().elements())) {
+      for (const Dim& dim : node->operand(1)->shape()) visit_if_alike(symbol, dim);
     }
-  });
+  }
 }
 
 /// Returns the dims whose broadcast is `dim`. A slice that is clamped to its axis stands for both its bounds.

@@ -1,4 +1,6 @@
 // Elementwise arithmetic, comparisons and logic.
+#include <numeric>
+
 #include "frontend/lowerings/math/elementwise.hpp"
 #include "frontend/onnx/operators/common.hpp"
 
@@ -29,9 +31,7 @@ Translation swapped(const ops::Function& function) {
 
 Term fold_inputs(Node& node, const ops::Function& function) {
   const Terms inputs = node.inputs();
-  Term result = inputs.front();
-  for (std::size_t i = 1; i < inputs.size(); ++i) result = function(result, inputs[i]);
-  return result;
+  return std::accumulate(inputs.begin() + 1, inputs.end(), inputs.front(), std::cref(function));
 }
 
 Translation variadic(const ops::Function& function) {

@@ -97,9 +97,8 @@ Term bucketize(const Node& node) {
 Term one_hot(const Node& node) {
   const Term hot = ops::cast(node[0], DType::i64);
   const std::int64_t axis = normalize_axis(node.options<schema::OneHotOptions>().axis(), hot.rank() + 1);
-  const Term column = ops::move_axis(ops::with_rank(hot, hot.rank() + 1), 0, axis);
-  const Term classes = along(ops::iota(node.builder(), product(node.dims(1))), axis, column.rank());
-  return ops::select(ops::equal(column, classes), as_scalar(node[2]), as_scalar(node[3]));
+  const Term classes = along(ops::iota(node.builder(), product(node.dims(1))), axis, hot.rank() + 1);
+  return ops::select(ops::equal(unsqueeze(hot, axis), classes), as_scalar(node[2]), as_scalar(node[3]));
 }
 
 Term with_diagonal(Term matrices, Term diagonals) {
