@@ -248,7 +248,7 @@ Lowering::Stack Lowering::declare_stack(const Value* value, const Value* row, co
   const bool is_made_there =
       !grows && producer != nullptr && !places_.contains(row) &&
       (producer->as<ops::Fused>() != nullptr || producer->as<ops::Assemble>() != nullptr);
-  if (is_made_there) place_view(row, value, loop.turn * row->type().elements());
+  if (is_made_there) place_view(row, value, loop.counter * row->type().elements());
   return {value, row, grows};
 }
 
@@ -257,15 +257,15 @@ void Lowering::push(const Stack& stack, const ops::Loop& loop, const std::string
     const Dim& before = stack.value->shape()[axis + 1];
     const Dim& now = stack.row->shape()[axis];
     if (before == now) continue;
-    emit(Check{{graph::Requirement::Kind::zero, min(loop.turn, 1) * (now - before),
+    emit(Check{{graph::Requirement::Kind::zero, min(loop.counter, 1) * (now - before),
                 fmt::format("{}: {}", description, ops::uneven_rows)}});
     emit(Define{{before}, {now}});
   }
   const BufferId buffer = places_.at(stack.value).buffer;
   const Dim bytes = stack.row->type().bytes();
-  if (stack.grows) emit(Grow{loop.turn, bytes}, {{buffer, 0, Access::inout}});
+  if (stack.grows) emit(Grow{loop.counter, bytes}, {{buffer, 0, Access::inout}});
   if (places_.at(stack.row).buffer == buffer) return;
-  emit(Copy{bytes}, {{buffer, loop.turn * bytes, Access::out}, places_.at(stack.row)});
+  emit(Copy{bytes}, {{buffer, loop.counter * bytes, Access::out}, places_.at(stack.row)});
 }
 
 void Lowering::lower_loop(const Node& node, const ops::Loop& loop) {
@@ -282,10 +282,10 @@ void Lowering::lower_loop(const Node& node, const ops::Loop& loop) {
     stacks.push_back(declare_stack(results[i], body.results()[i], loop, ops::never_breaks(body)));
     operands.push_back(ready_to_write(places_.at(results[i])));
   }
-  emit(Loop{loop.count, loop.turn, !ops::never_breaks(body)}, std::move(operands), {nested([&] {
+  emit(Loop{loop.count, loop.counter, !ops::never_breaks(body)}, std::move(operands), {nested([&] {
          lower_block(body);
          for (const Stack& stack : stacks) push(stack, loop, describe(node));
-         if (!stacks.empty()) emit(Define{{loop.stacks.front()}, {loop.turn + 1}});
+         if (!stacks.empty()) emit(Define{{loop.stacks.front()}, {loop.counter + 1}});
          assign(carried, body.results(), loop.joins);
        })});
   for (std::size_t i = 0; i < carried.size(); ++i) places_[results[i]] = places_.at(carried[i]);

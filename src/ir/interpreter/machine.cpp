@@ -128,7 +128,7 @@ class Frame {
     std::vector<Tensors> rows(stacks.size());
     const std::int64_t count = evaluate(loop.count).value();
     for (std::int64_t iteration = 0; iteration < count && is_true(carried[0]); ++iteration) {
-      dims_[loop.turn.name()] = iteration;
+      dims_[loop.counter.name()] = iteration;
       const Data results = run(body, carried, loop.joins);
       carried = part(results, 0, carried.size());
       for (std::size_t i = 0; i < rows.size(); ++i) {

@@ -27,7 +27,7 @@ Types stack_types(const Loop& loop, const Block& body, FunctionRef<Dim()> fresh)
   if (types.empty()) return {};
   if (!std::ranges::all_of(types, &ValueType::is_tensor))
     fail("a loop can stack only tensors, and not {}", types);
-  std::vector<Dim> inner_symbols = joined(loop.joins, {loop.turn});
+  std::vector<Dim> inner_symbols = joined(loop.joins, {loop.counter});
   for (const graph::Node& node : body.nodes())
     inner_symbols = joined(std::move(inner_symbols), node.op()->defined_symbols());
   const Dim trip_count = with_typical_size(fresh(), typical_size(loop.count));
@@ -134,8 +134,9 @@ Types Loop::infer(Inference& operands) const {
   const Types carried = types_of(body.arguments());
   operands.expect(!carried.empty() && carried[0] == condition_type,
                   "the first argument is not a boolean scalar");
-  operands.expect(turn.is_symbol() && turn.range().low == 0 && surely_at_most(count, turn.atom()->right + 1),
-                  "the attribute turn must be a symbol whose range covers 0 to count - 1");
+  operands.expect(
+      counter.is_symbol() && counter.range().low == 0 && surely_at_most(count, counter.atom()->right + 1),
+      "the attribute turn must be a symbol whose range covers 0 to count - 1");
   operands.expect(body.results().size() >= carried.size(), "the region has too few results");
   for (const Types& given : {operands.operands(), types_of(part(body.results(), 0, carried.size()))}) {
     operands.expect(differ_only_in_dims(carried, given), "a carried value changes its dtype or rank");
@@ -242,7 +243,7 @@ Terms loop(FreshSymbols& symbols, const Dim& count, const Terms& initial,
   graph::Builder& builder = initial.at(0).builder();
   Loop op(count, symbols.next(0, surely_at_most(count, 0) ? 0 : count - 1));
   const auto build_iteration = [&](const Terms& arguments) {
-    Terms results = body(op.turn, arguments);
+    Terms results = body(op.counter, arguments);
     if (results.size() != arguments.size() + stacked)
       fail("a loop's body gives {} values where it should give {}", results.size(),
            arguments.size() + stacked);

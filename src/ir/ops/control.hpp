@@ -30,8 +30,8 @@ struct If final : Define<If> {
 struct Loop final : Define<Loop> {
   static constexpr auto mnemonic = "loop";
   Dim count;
-  /// The induction variable: a symbol that numbers the iterations from 0.
-  Dim turn;
+  /// The induction variable: a symbol that numbers the iterations from 0. Its attribute is named `turn`.
+  Dim counter;
   /// One symbol, in order, for each argument dim that changes between iterations. After the loop, each keeps
   /// its last value.
   std::vector<Dim> joins;
@@ -41,14 +41,17 @@ struct Loop final : Define<Loop> {
   /// never runs.
   std::vector<Dim> stacks;
 
-  explicit Loop(Dim count = 0, Dim turn = 0, std::vector<Dim> joins = {}, std::vector<Dim> stacks = {})
-      : count(std::move(count)), turn(std::move(turn)), joins(std::move(joins)), stacks(std::move(stacks)) {}
+  explicit Loop(Dim count = 0, Dim counter = 0, std::vector<Dim> joins = {}, std::vector<Dim> stacks = {})
+      : count(std::move(count)),
+        counter(std::move(counter)),
+        joins(std::move(joins)),
+        stacks(std::move(stacks)) {}
   std::vector<Attribute> attributes() override {
-    return {{"count", &count}, {"turn", &turn}, {"joins", &joins}, {"stacks", &stacks}};
+    return {{"count", &count}, {"turn", &counter}, {"joins", &joins}, {"stacks", &stacks}};
   }
   Types infer(Inference& operands) const override;
   std::vector<Dim> defined_symbols() const override { return joined(joins, stacks); }
-  std::vector<Dim> region_symbols() const override { return {turn}; }
+  std::vector<Dim> region_symbols() const override { return {counter}; }
   bool takes_objects() const override { return true; }
 };
 

@@ -68,7 +68,7 @@ Terms ReverseBuilder::record_loop(const Node& node, const Terms& operands) {
   if (!loop.joins.empty()) return record_changing_loop(node, operands);
   const std::size_t results = node.results().size();
   const auto body = [&](const Dim& iteration, const Terms& carried) {
-    replace(loop.turn, iteration);
+    replace(loop.counter, iteration);
     return joined(copy_block(*node.regions()[0], carried), part(carried, 1, carried.size()));
   };
   const Terms all = ops::loop(symbols(), remapped(loop.count), operands, body, results - 1);
@@ -84,7 +84,7 @@ Terms ReverseBuilder::record_changing_loop(const Node& node, const Terms& operan
   const std::size_t own = operands.size();
   const ValueType type = history_type(types_of(part(region.arguments(), 1, own)));
   const auto body = [&](const Dim& iteration, const Terms& carried) {
-    replace(loop.turn, iteration);
+    replace(loop.counter, iteration);
     const Term longer = ops::construct(builder(), type, "Turn", part(carried, 1, own + 1));
     const Terms next = copy_block(region, part(carried, 0, own), loop.joins);
     return joined(joined(part(next, 0, own), {longer}), joined(part(next, own, next.size()), {carried[0]}));
@@ -164,7 +164,7 @@ void ReverseBuilder::reverse_loop(const Node& node, const Terms& seeds, Adjoints
 
   const auto reverse_body = [&](const Dim& step, const Terms& carried) {
     const Dim iteration = history.trip_count - 1 - step;
-    replace(loop.turn, iteration);
+    replace(loop.counter, iteration);
     const Terms recalled =
         history.list ? take_latest(node, carried.back())
                      : mapped(history.stacks, [&](Term stack) { return ops::take_row(stack, iteration); });

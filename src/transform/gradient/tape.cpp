@@ -244,7 +244,7 @@ class TapeBuilder final : public ReverseBuilder {
       cells_[results[i]] = ops::reference(zeros(builder(), empty), results[i]->type());
     }
     const auto forward_body = [&](const Dim& iteration, const Terms& given) {
-      replace(loop.turn, iteration);
+      replace(loop.counter, iteration);
       Segment& inner = segments_[&body] = {};
       const Terms yielded = record(body, unpaired(body.arguments(), given, pairing), loop.joins);
       const Terms next = paired(inner, part(body.results(), 0, carried), pairing);

@@ -86,7 +86,7 @@ Terms Copier::copy_loop(const Node& node, const ops::Loop& loop, Terms operands)
   const auto stacks = part(node.results(), operands.size(), node.results().size());
   const Dim count = remapped(loop.count);
   const auto body = [&](const Dim& iteration, const Terms& carried) {
-    dims_[loop.turn.name()] = iteration;
+    dims_[loop.counter.name()] = iteration;
     return copy_block(*node.regions()[0], carried, loop.joins);
   };
   if (!surely_at_most(count, 0)) return ops::loop(symbols_, count, operands, body, stacks.size());

@@ -226,7 +226,7 @@ class Evaluator final : public Copier {
     const Block& body = *node.regions()[0];
     const Dim count = remapped(op.count);
     const auto iterate = [&](const Dim& iteration, const Terms& arguments) {
-      replace(op.turn, iteration);
+      replace(op.counter, iteration);
       return copy_block(body, arguments, op.joins);
     };
     if (surely_at_most(count, 0)) return Copier::copy_node(node, operands);

@@ -34,7 +34,7 @@ struct Draw {
 void collect_draws(graph::Block& block, const Draw& outer, std::vector<Draw>& draws) {
   for (graph::Node& node : block.nodes()) {
     Draw inner{&node, outer.iterations, outer.is_in_closure || !node.op()->runs_regions()};
-    if (const auto* loop = node.as<ops::Loop>()) inner.iterations.push_back(loop->turn);
+    if (const auto* loop = node.as<ops::Loop>()) inner.iterations.push_back(loop->counter);
     if (node.as<ops::RandomKey>() != nullptr) draws.push_back(inner);
     for (const auto& region : node.regions()) collect_draws(*region, inner, draws);
   }

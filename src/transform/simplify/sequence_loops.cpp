@@ -98,7 +98,7 @@ class HoistPlan {
         }))
       return;
     for (const std::int64_t axis : count_from(0, std::ssize(sequence->shape()))) {
-      if (sequence->shape()[axis] == loop_->count && is_part(items, sequence, axis, loop_->turn, 1) &&
+      if (sequence->shape()[axis] == loop_->count && is_part(items, sequence, axis, loop_->counter, 1) &&
           is_invariant(sequence))
         products.push_back({&node, sequence, axis});
     }
@@ -108,7 +108,7 @@ class HoistPlan {
     const Value* old = arguments_[number];
     const Node* next = made_by<ops::Concat>(body_->results()[number]);
     if (next == nullptr || next->as<ops::Concat>()->axis != 0 || next->operands().size() != 3) return;
-    const Dim& iteration = loop_->turn;
+    const Dim& iteration = loop_->counter;
     const auto is_read_once = [](const Value* value) { return value->uses().size() == 1; };
     // Nothing else may read the carried value, since a stack lacks the rows that are not yet written.
     if (old->uses().size() == 2 && old->shape()[0] == loop_->count && is_read_once(next->result()) &&
@@ -169,7 +169,7 @@ class Hoister final : public Copier {
     };
 
     const auto iterate = [&](const Dim& iteration, const Terms& carried) {
-      replace(loop.turn, iteration);
+      replace(loop.counter, iteration);
       for (std::size_t i = 0; i < products.size(); ++i)
         hoisted_rows_[plan.products[i].node] = ops::take_row(products[i], iteration);
       // The stacked values get placeholders, whose readers are all dead.
