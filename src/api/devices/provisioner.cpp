@@ -5,6 +5,8 @@
 // parts exceed its limit, the partitioner's budget for it is lowered by the excess, and it tries again.
 #include "api/devices/provisioner.hpp"
 
+#include <set>
+
 #include "api/devices/backends.hpp"
 #include "api/devices/compiled_part.hpp"
 #include "api/internals.hpp"
@@ -83,11 +85,13 @@ class Provisioner {
       const std::optional<partition::Assignment> assignment = partition::assign(costs, device_infos_);
       if (!assignment) break;
       const partition::Cut cut = partition::cut(units, assignment->devices, device_infos_);
-      std::vector<CompiledPart> parts =
-          mapped(cut.parts, [&](const partition::Subgraph& subgraph) { return compile(units, subgraph); });
+      std::vector<CompiledPart> parts = mapped(cut.parts, [&](const partition::Subgraph& subgraph) {
+        return compile(units, subgraph, *backends_[subgraph.device]);
+      });
       overflow = shrink_budgets(parts, *assignment);
       if (!overflow.empty()) continue;
       replicate(parts, seconds_by_device(costs, *assignment));
+      redistribute_threads(units, parts);
       return bundle(parts, cut.outputs);
     }
     fail_to_fit(units, costs, overflow);
@@ -96,7 +100,7 @@ class Provisioner {
  private:
   std::int64_t threads_of(const Device& cpu_device) const {
     return runtime::threads_of_device(cpu_device.threads, runtime::choose_thread_count(options_.threads),
-                                      std::ranges::count_if(devices_, is_cpu));
+                                      busy_cpus_);
   }
 
   std::unique_ptr<Backend> backend_for(Device& device) const {
@@ -150,7 +154,8 @@ class Provisioner {
                settings_);
   }
 
-  CompiledPart compile(const partition::Units& units, const partition::Subgraph& subgraph) const {
+  CompiledPart compile(const partition::Units& units, const partition::Subgraph& subgraph,
+                       const Backend& backend) const {
     const partition::DeviceInfo& device = device_infos_[subgraph.device];
     const Program program =
         Internals::wrap(extract(units, subgraph.nodes, subgraph.boundary, device.is_native));
@@ -161,7 +166,7 @@ class Provisioner {
     };
     const Part part{Internals::view(Internals::unwrap(program)), layouts_of(subgraph.boundary.imports),
                     layouts_of(subgraph.boundary.exports)};
-    const Binary binary = backends_[subgraph.device]->compile(part);
+    const Binary binary = backend.compile(part);
     const runtime::Image image =
         std::visit(Overloaded{[](const runtime::Image& native) { return native; },
                               [&](const ForeignBinary& foreign) {
@@ -229,6 +234,33 @@ class Provisioner {
     }
   }
 
+  /// A run shares the threads among the CPU devices that have parts. If the cut has left some idle, the
+  /// others get more threads than were assumed, and their parts are compiled again for their true sizes.
+  void redistribute_threads(const partition::Units& units, std::vector<CompiledPart>& parts) {
+    std::set<std::size_t> busy;
+    for (const CompiledPart& part : parts) {
+      if (is_cpu(devices_[part.subgraph->device])) busy.insert(part.devices.begin(), part.devices.end());
+    }
+    if (busy.empty()) return;
+    const std::int64_t assumed = threads_of({});
+    busy_cpus_ = std::ssize(busy);
+    if (threads_of({}) == assumed) return;
+    for (CompiledPart& part : parts) {
+      Device& device = devices_[part.subgraph->device];
+      if (!is_cpu(device)) continue;
+      if (std::ranges::any_of(part.devices,
+                              [&](std::size_t each) { return devices_[each].threads.has_value(); })) {
+        // Replicas have equal threads, so one whose number is fixed fixes the others'.
+        for (const std::size_t each : part.devices)
+          devices_[each].threads = devices_[each].threads.value_or(assumed);
+      } else {
+        const CompiledPart again = compile(units, *part.subgraph, *backend_for(device));
+        part.image = again.image;
+        part.bytes = again.bytes;
+      }
+    }
+  }
+
   bool is_pinned(std::size_t device) const {
     return std::ranges::any_of(options_.pins,
                                [&](const auto& pin) { return std::cmp_equal(pin.second, device); });
@@ -276,6 +308,8 @@ class Provisioner {
   const Options& options_;
   driver::Options settings_;
   std::vector<Device> devices_;
+  /// The number of CPU devices that share the model's threads. Until the cut is known, all of them count.
+  std::int64_t busy_cpus_ = std::ranges::count_if(devices_, is_cpu);
   graph::Function function_;
   runtime::Signature signature_;
   std::vector<std::unique_ptr<Backend>> backends_;

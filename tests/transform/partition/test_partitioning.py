@@ -71,6 +71,17 @@ def test_spare_devices_hold_replicas():
     assert cut_of(ingot.compile(tower(2), devices=[small, ONE_CORE])) == [([1], ["matmul", "tanh"])]
 
 
+def test_sizes_are_for_the_threads_that_an_idle_device_leaves_to_the_others():
+    source = ingot.parse("""ingot 1 function main(x: f32[1, 56, 56, 64], w: f32[3, 3, 64, 64]) {
+        y = conv(x, w, strides = [1, 1], dilations = [1, 1], before = [1, 1], after = [1, 1])
+        return y }""")
+    model = ingot.compile(source, devices=[ingot.Device("cpu"), ingot.Device("cpu", memory=1000)], threads=4)
+    half, whole = (ingot.compile(source, devices=[ingot.Device("cpu")], threads=count) for count in (2, 4))
+    assert model.threads == 4
+    sizes = [summary_of(each)["workspace_bytes"] for each in (model, whole, half)]
+    assert sizes[0] == sizes[1] > sizes[2]
+
+
 def test_a_model_that_cannot_fit_is_refused_with_the_sizes():
     devices = [ingot.Device("cpu", 600_000), ingot.Device("opencl", 700_000)]
     sizes = rf"it has {6 * MATRIX_BYTES} bytes of weights.*\(cpu\) has 600000, device 1 \(opencl\) has 700000"
