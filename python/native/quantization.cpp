@@ -42,7 +42,8 @@ SampleStream to_stream(const nb::object& samples) {
     for (const auto& [key, value] : nb::cast<nb::dict>(sample)) {
       const auto name = nb::cast<std::string>(key);
       nb::object keeper;
-      const Array view = from_python(value, {name}, keeper).to({});
+      // A Python integer stays an integer here, and then stands for a float too.
+      const Array view = from_python(value, {name, DType::i64}, keeper).to({});
       arrays[name] = Array::copy(view.dtype(), view.shape(), view.bytes());
     }
     return arrays;

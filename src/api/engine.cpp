@@ -174,11 +174,9 @@ class Interpreting final : public Engine {
 
   /// Checks a call's inputs, and returns the version that serves it.
   const Version& version_for(std::span<const runtime::Input> inputs) const {
-    Integers dims(signature_.symbols.size());
-    if (runtime::bind_dims(signature_, inputs, dims)) return entry_;
+    if (runtime::dims_agree(signature_, inputs)) return entry_;
     const Version& general = general_.value();
-    dims.resize(general.signature.symbols.size());
-    runtime::bind_dims(general.signature, inputs, dims);
+    runtime::dims_agree(general.signature, inputs);  // This throws if the general version refuses them too.
     return general;
   }
 

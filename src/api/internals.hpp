@@ -126,6 +126,9 @@ std::vector<Array> in_order(const std::vector<Port>& inputs, const NamedArrays& 
 /// Converts floats to the input's float dtype, and integers to its integer dtype, which they must fit. Any
 /// other mismatch is left for the engine to refuse.
 Array converted(const Port& input, const Array& array);
+/// Converts as `converted` does, except that any scalar may stand for a float, as a Python integer does. The
+/// result may share the array's memory.
+Tensor tensor_for(const Port& input, const Array& array);
 /// Converts each array. A wrong number of arrays is left for the engine to refuse.
 std::vector<Array> converted(const std::vector<Port>& inputs, std::span<const Array> arrays);
 
@@ -137,10 +140,6 @@ inline std::byte* writable(const Array& array) { return const_cast<std::byte*>(I
 /// Copies a tensor to new memory. A result may be a view of an input or of a weight, which a caller must not
 /// get.
 Array own_copy(const Tensor& tensor);
-/// Copies an array to new memory on the host.
-inline Tensor copy_as_tensor(const Array& array) {
-  return Internals::unwrap(own_copy(Internals::unwrap(array)));
-}
 
 /// Returns the place of the first array that is on a device, or else the host.
 Place device_among(std::span<const Array> arrays);

@@ -68,6 +68,11 @@ Array api::converted(const Port& input, const Array& array) {
   return Internals::wrap(Tensor::of_integers(to, array.shape(), values)).to(array.place());
 }
 
+Tensor api::tensor_for(const Port& input, const Array& array) {
+  if (is_float(input.dtype) && array.shape().empty()) return Tensor::of_reals(input.dtype, {}, array.reals());
+  return Internals::unwrap(converted(input, array));
+}
+
 std::vector<Array> api::converted(const std::vector<Port>& inputs, std::span<const Array> arrays) {
   std::vector<Array> results(arrays.begin(), arrays.end());
   if (arrays.size() != inputs.size()) return results;

@@ -62,9 +62,7 @@ Program Program::with_variables(const NamedArrays& initial_values) const {
       const std::size_t input = std::ranges::find(copy.input_names, name) - copy.input_names.begin();
       const DType dtype =
           input < copy.input_names.size() ? copy.body->arguments()[input]->dtype() : array.dtype();
-      const bool fills_floats = is_float(dtype) && array.shape().empty();
-      const Tensor initial = fills_floats ? Tensor::of_reals(dtype, {}, array.reals())
-                                          : api::copy_as_tensor(api::converted({name, dtype}, array));
+      const Tensor initial = api::tensor_for({name, dtype}, array).copy();
       if (const auto fault = graph::find_variable_violation(copy, name, initial)) throw Error(*fault);
       copy.variables.insert_or_assign(name, initial);
     }

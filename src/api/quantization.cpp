@@ -3,7 +3,6 @@
 
 #include "api/files/calibration_files.hpp"
 #include "api/internals.hpp"
-#include "driver/pipeline.hpp"
 #include "runtime/devices/device.hpp"
 #include "runtime/system/thread_count.hpp"
 #include "runtime/variables.hpp"
@@ -92,14 +91,8 @@ Quantized quantize_in_detail(const Program& program, const Options& options, Det
   const driver::Options settings = runner_settings_of(options);
   const Request request{policy_of(options), evidence_of(options.calibration, program, settings),
                         options.budget, detail};
-  const graph::Program& source = Internals::unwrap(program);
-  QuantizedFunction entry = quantization::quantize(source.main(), request, settings);
-  graph::Program quantized;
-  quantized.functions.push_back(std::move(entry.function));
-  if (source.general() != nullptr && !settings.disable.contains(driver::general_version_step))
-    quantized.functions.emplace_back(quantize_like(*source.general(), entry, settings)).name =
-        graph::general_name;
-  return {Internals::wrap(std::move(quantized)), std::move(entry.report)};
+  QuantizedProgram quantized = quantization::quantize(Internals::unwrap(program), request, settings);
+  return {Internals::wrap(std::move(quantized.program)), std::move(quantized.report)};
 }
 
 }  // namespace
@@ -153,8 +146,7 @@ CalibrationProfile calibrate(const Program& program, const Options& options) {
   const Evidence evidence = evidence_of(options.calibration, program, settings);
   const auto* batches = std::get_if<Batches>(&evidence);
   if (batches == nullptr) fail("calibration needs data: arrays or images, and not a profile");
-  return Internals::wrap(
-      take_profile(Internals::unwrap(program).main(), policy_of(options), *batches, settings));
+  return Internals::wrap(take_profile(Internals::unwrap(program), policy_of(options), *batches, settings));
 }
 
 bool asks_to_quantize(const Options& options) {

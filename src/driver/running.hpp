@@ -8,11 +8,14 @@
 
 namespace ingot::driver {
 
+/// Returns the runtime's views of dense tensors.
+inline std::vector<runtime::Input> as_inputs(const std::vector<Tensor>& tensors) {
+  return mapped(tensors, [](const Tensor& x) { return runtime::Input{x.dtype(), x.shape(), x.data()}; });
+}
+
 /// The inputs must be dense. The random keys are zeros, as the interpreter's are by default, so that results
 /// are reproducible and models that are compared get the same noise.
 inline std::vector<Tensor> run_on_tensors(const runtime::Module& module, const std::vector<Tensor>& inputs) {
-  const auto arguments =
-      mapped(inputs, [](const Tensor& x) { return runtime::Input{x.dtype(), x.shape(), x.data()}; });
   std::vector<Tensor> outputs(module.signature().outputs.size());
   const auto allocate = [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t /*bytes*/) {
     void* memory = nullptr;
@@ -21,7 +24,7 @@ inline std::vector<Tensor> run_on_tensors(const runtime::Module& module, const s
     return runtime::Destination(memory);
   };
   check_stop();
-  module.run(arguments, allocate, {.random_keys = abi::RandomKeys{}, .stop = current_stop_flag()});
+  module.run(as_inputs(inputs), allocate, {.random_keys = abi::RandomKeys{}, .stop = current_stop_flag()});
   return outputs;
 }
 

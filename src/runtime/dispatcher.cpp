@@ -62,8 +62,7 @@ const Executable& Dispatcher::general() const {
 
 void Dispatcher::run(std::span<const Input> inputs, OutputAllocator allocate_output,
                      const RunSettings& settings) const {
-  std::vector<std::int64_t> dims(signature_.symbols.size());
-  if (!signature_.has_general_version || bind_dims(signature_, inputs, dims, place()))
+  if (!signature_.has_general_version || dims_agree(signature_, inputs, place()))
     return run_with_ranks(*code_, inputs, allocate_output, settings);
   RunSettings own = settings;
   if (!own.random_keys) own.random_keys = key_sequence().next();

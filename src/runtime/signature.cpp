@@ -119,7 +119,7 @@ void expect_tensors(const Signature& signature) {
 bool bind_dims(const Signature& signature, std::span<const Input> inputs, std::span<std::int64_t> values,
                Place place, std::string_view advice) {
   check_count(signature, inputs.size());
-  bool dims_agree = true;
+  bool all_agree = true;
   constexpr std::int64_t unbound = -1;
   std::ranges::fill(values, unbound);
   for (std::size_t index = 0; index < inputs.size(); ++index) {
@@ -131,8 +131,8 @@ bool bind_dims(const Signature& signature, std::span<const Input> inputs, std::s
       const auto* symbol = std::get_if<SymbolIndex>(&port.dims[axis]);
       if (symbol == nullptr) continue;
       std::int64_t& value = values[symbol->value];
-      dims_agree = dims_agree && (value == unbound || value == input.shape[axis]);
-      if (!dims_agree && !signature.has_general_version) {
+      all_agree = all_agree && (value == unbound || value == input.shape[axis]);
+      if (!all_agree && !signature.has_general_version) {
         const bool is_variable = std::ranges::count(signature.variables, index, &Variable::input) > 0;
         refuse_shape(
             port, input,
@@ -144,7 +144,12 @@ bool bind_dims(const Signature& signature, std::span<const Input> inputs, std::s
       value = input.shape[axis];
     }
   }
-  return dims_agree;
+  return all_agree;
+}
+
+bool dims_agree(const Signature& signature, std::span<const Input> inputs, Place place) {
+  std::vector<std::int64_t> values(signature.symbols.size());
+  return bind_dims(signature, inputs, values, place);
 }
 
 std::vector<std::int64_t> initial_shape(const Signature& signature, std::size_t input, std::size_t output,

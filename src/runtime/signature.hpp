@@ -127,6 +127,9 @@ void expect_tensors(const Signature& signature);
 bool bind_dims(const Signature& signature, std::span<const Input> inputs, std::span<std::int64_t> values,
                Place place = {}, std::string_view advice = {});
 
+/// Calls `bind_dims` for its checks and its result alone.
+bool dims_agree(const Signature& signature, std::span<const Input> inputs, Place place = {});
+
 /// Returns the initial shape of an input whose next value is `output`. A symbolic dim takes its value from an
 /// input in `others` that has the same symbol. Failing that, if the output keeps the dim, a symbol of the
 /// same name will do. Otherwise the dim is 0. Inputs in `others` that have no shape are ignored.

@@ -97,8 +97,9 @@ Tensor Tensor::view(Integers shape, Integers strides, std::int64_t offset) const
   return {dtype_, std::move(shape), std::move(strides), {data_, data() + (offset * size_of(dtype_))}};
 }
 
-Tensor Tensor::dense() const {
-  if (is_dense()) return *this;
+Tensor Tensor::dense() const { return is_dense() ? *this : copy(); }
+
+Tensor Tensor::copy() const {
   return create(dtype_, shape_, [&](std::span<std::byte> memory) { copy_to(memory.data()); });
 }
 

@@ -43,6 +43,8 @@ class Tensor {
 
   /// Returns another view of the same memory, which starts `offset` elements after this one.
   Tensor view(Integers shape, Integers strides, std::int64_t offset = 0) const;
+  /// Returns a dense copy in new memory.
+  Tensor copy() const;
   /// Returns this tensor if it is dense, and otherwise a dense copy.
   Tensor dense() const;
   /// Writes `bytes()` bytes, in row-major order.

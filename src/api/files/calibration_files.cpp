@@ -101,9 +101,13 @@ struct FileBatches {
 }  // namespace
 
 quantization::Batch as_batch(std::string name, const NamedArrays& arrays, const std::vector<Port>& inputs) {
-  const auto ordered =
-      in_context([&] { return name; }, [&] { return converted(inputs, in_order(inputs, arrays)); });
-  return {std::move(name), mapped(ordered, [](const Array& array) { return Internals::unwrap(array); })};
+  quantization::Batch batch{std::move(name)};
+  const auto convert = [&] {
+    for (const Array& array : in_order(inputs, arrays))
+      batch.arrays.push_back(tensor_for(inputs[batch.arrays.size()], array));
+  };
+  in_context([&] { return batch.name; }, convert);
+  return batch;
 }
 
 quantization::Evidence open_calibration(const CalibrationFiles& files, const std::vector<Port>& inputs) {

@@ -27,9 +27,10 @@ struct Workload {
     runtime::expect_tensors(signature);
     const std::vector<Port> ports = api::publish(signature, signature.inputs);
     arrays = api::converted(ports, api::in_order(ports, inputs));
-    is_general = !dims_agree(signature);
+    is_general = !dims_agree(signature, api::as_inputs(arrays));
     if (!is_general) return;
-    dims_agree(driver::signature_of(function()));  // This throws if the general version refuses them too.
+    // This throws if the general version refuses them too.
+    dims_agree(driver::signature_of(function()), api::as_inputs(arrays));
     options.aliasing = driver::no_aliasing;
     pipeline = driver::Pipeline(options);
   }
@@ -40,11 +41,6 @@ struct Workload {
   graph::Function function() const {
     graph::Function entry = specialize(program(), options);
     return is_general ? specialize_general(program(), entry, options).value() : std::move(entry);
-  }
-
-  bool dims_agree(const runtime::Signature& signature) const {
-    Integers dims(signature.symbols.size());
-    return runtime::bind_dims(signature, api::as_inputs(arrays), dims);
   }
 
   Program source;

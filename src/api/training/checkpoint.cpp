@@ -97,9 +97,7 @@ Checkpoint checkpoint_from(const NamedTensors& entries) {
   if (checkpoint_entry(entries, checksum_entry) != checksum_of_entries(entries))
     fail("it is damaged: its contents fail their checksum");
 
-  const auto copy_of = [&](const std::string& name) {
-    return Internals::unwrap(own_copy(checkpoint_entry(entries, name)));
-  };
+  const auto copy_of = [&](const std::string& name) { return checkpoint_entry(entries, name).copy(); };
   Checkpoint checkpoint{Internals::wrap(language::read(
       text_in(checkpoint_entry(entries, program_entry)), program_entry,
       [&](const std::string&, const std::string& name) { return copy_of(constant_prefix + name); }))};

@@ -46,7 +46,7 @@ Program Program::with_weights(const NamedArrays& arrays) const {
   training::Weights weights;
   for (const auto& [name, array] : arrays) {
     const Array fitted = dtypes.contains(name) ? api::converted({name, dtypes.at(name)}, array) : array;
-    weights.emplace(name, api::copy_as_tensor(fitted));
+    weights.emplace(name, Internals::unwrap(fitted).copy());
   }
   return Internals::wrap(map_versions(state_->program, [&](const graph::Function& version) {
     return training::with_weights(version, weights);
@@ -117,7 +117,7 @@ class Trainer::State {
     api::Checkpoint checkpoint{source_.with_weights(weights()), training_, options_, progress_};
     for (std::size_t i = 0; i < held_.size(); ++i) {
       if (const auto name = stored_name(variables_[i]))
-        checkpoint.state.emplace(*name, api::copy_as_tensor(held_[i]));
+        checkpoint.state.emplace(*name, Internals::unwrap(held_[i]).copy());
     }
     return checkpoint;
   }

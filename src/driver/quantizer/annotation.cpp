@@ -139,7 +139,7 @@ class Annotator {
       if (!is_layer(node)) continue;
       const auto* rule = rule_for(node);
       Layer layer{&node, new_name(node), rule != nullptr ? *rule : policy_.scheme};
-      if (const auto exempt = policy_.exempt.find(plan_.layers.size()); exempt != policy_.exempt.end()) {
+      if (const auto exempt = policy_.exempt.find(layer.name); exempt != policy_.exempt.end()) {
         layer.float_because = exempt->second;
       } else if (!layer.scheme) {
         layer.float_because = "rule";

@@ -56,8 +56,8 @@ struct Policy {
   std::optional<Scheme> scheme;
   /// Schemes by the name of an operator or a source node. A node's rule overrides its operator's.
   std::map<std::string, std::optional<Scheme>> rules{};
-  /// Layers to leave in float, by position, each with its reason.
-  std::map<std::size_t, std::string> exempt{};
+  /// Layers to leave in float, by name, each with its reason.
+  std::map<std::string, std::string> exempt{};
   /// Whether there will be statistics.
   bool is_calibrated = false;
   /// Whether only products read quantized values, so that each layer's error can be measured alone.

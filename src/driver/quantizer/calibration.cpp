@@ -10,12 +10,6 @@ namespace {
 constexpr std::size_t most_kept_samples = 32;
 constexpr std::int64_t most_kept_bytes = std::int64_t{64} << 20;
 
-/// Copies an array, since the caller's memory lasts only until the next batch.
-Tensor copy_of(const Tensor& array) {
-  return Tensor::create(array.dtype(), array.shape(),
-                        [&](std::span<std::byte> bytes) { array.copy_to(bytes.data()); });
-}
-
 /// The variables of a stateful model. The samples are consecutive calls of one stream, so each run sees the
 /// variables that the previous one left.
 class CarriedState {
@@ -32,29 +26,29 @@ class CarriedState {
       const Tensor initial = latest_.empty() || follows_inputs ? first_value(variable, sample) : Tensor();
       // A variable with a row for each item of a batch starts again when the batch changes its size.
       const bool starts = latest_.empty() || (follows_inputs && initial.elements() > 0 &&
-                                              initial.shape() != latest_[variable.output].shape());
-      sample[variable.input] = starts ? initial : latest_[variable.output];
+                                              initial.shape() != latest_[variable.input].shape());
+      sample[variable.input] = starts ? initial : latest_[variable.input];
     }
     return sample;
   }
 
-  void keep(const std::vector<Tensor>& outputs) {
-    latest_.resize(outputs.size());
-    for (const runtime::Variable& variable : signature_.variables)
-      latest_[variable.output] = outputs[variable.output];
+  /// `version` is the signature of the version that gave these outputs.
+  void keep(const runtime::Signature& version, const std::vector<Tensor>& outputs) {
+    latest_.resize(version.inputs.size());
+    for (const runtime::Variable& variable : version.variables)
+      latest_[variable.input] = outputs[variable.output];
   }
 
  private:
   Tensor first_value(const runtime::Variable& variable, const Sample& sample) const {
-    const auto inputs = mapped(sample, [](const Tensor& x) { return runtime::Input{x.dtype(), x.shape()}; });
-    const auto value =
-        std::make_shared<const runtime::HostTensor>(initial_value(signature_, variable, inputs));
+    const auto value = std::make_shared<const runtime::HostTensor>(
+        initial_value(signature_, variable, driver::as_inputs(sample)));
     return {
         value->view().dtype, {value->shape().begin(), value->shape().end()}, {value, value->bytes().data()}};
   }
 
   const runtime::Signature& signature_;
-  /// The variables' next values, at their places among the outputs. It is empty before the first run.
+  /// The variables' next values, at their places among the inputs. It is empty before the first run.
   std::vector<Tensor> latest_;
 };
 
@@ -72,6 +66,18 @@ std::vector<std::string> instrument(graph::Function& function, Policy policy) {
   return mapped(observed, [](const auto& entry) { return entry.first; });
 }
 
+/// A version of the model whose outputs are the activations to observe.
+struct InstrumentedVersion {
+  InstrumentedVersion(const graph::Function& prepared, const Policy& policy, const driver::Options& options)
+      : function(passes::specialize(prepared, {})),
+        names(instrument(function, policy)),
+        module(load_here(function, options)) {}
+
+  graph::Function function;
+  std::vector<std::string> names;
+  runtime::Module module;
+};
+
 void observe(Profile& profile, const std::vector<std::string>& names, const std::vector<Tensor>& values) {
   for (std::size_t i = 0; i < names.size(); ++i) {
     const Tensor& value = values[i];
@@ -85,28 +91,34 @@ void observe(Profile& profile, const std::vector<std::string>& names, const std:
 
 }  // namespace
 
-Observations calibrate(const graph::Function& prepared, const Policy& policy, const Batches& batches,
+Observations calibrate(const graph::Program& prepared, const Policy& policy, const Batches& batches,
                        const driver::Options& options) {
   std::optional<Batch> batch = batches();
   if (!batch) fail("the calibration data is empty");
   options.report("calibrating");
-  graph::Function instrumented = passes::specialize(prepared, {});
-  const std::vector<std::string> names = instrument(instrumented, policy);
-  const runtime::Module module = load_here(instrumented, options);
+  const InstrumentedVersion entry(prepared.main(), policy, options);
+  std::optional<InstrumentedVersion> general;  // This is compiled when a sample first needs it.
+  runtime::Signature signature = entry.module.signature();
+  signature.has_general_version = prepared.general() != nullptr;
+  CarriedState state(signature);
 
-  CarriedState state(module.signature());
   Observations observations;
-  auto& [profile, kept] = observations;
+  auto& [profile, kept, need_general] = observations;
   std::int64_t kept_bytes = 0;
   const auto run_batch = [&] {
-    for (const Sample& inputs : cut_into_samples(*batch, instrumented)) {
+    for (const Sample& inputs : cut_into_samples(*batch, entry.function)) {
       const Sample sample = state.added_to(inputs);
-      const std::vector<Tensor> outputs = driver::run_on_tensors(module, sample);
-      state.keep(outputs);
-      observe(profile, names, outputs);
+      const bool is_general = !runtime::dims_agree(signature, driver::as_inputs(sample));
+      if (is_general && !general) general.emplace(*prepared.general(), policy, options);
+      const InstrumentedVersion& version = is_general ? *general : entry;
+      const std::vector<Tensor> outputs = driver::run_on_tensors(version.module, sample);
+      state.keep(version.module.signature(), outputs);
+      observe(profile, version.names, outputs);
       options.report(fmt::format("calibrating, run {}", profile.runs));
       if (kept.size() == most_kept_samples || kept_bytes >= most_kept_bytes) continue;
-      kept.push_back(mapped(sample, copy_of));
+      // The caller's memory lasts only until the next batch.
+      kept.push_back(mapped(sample, std::mem_fn(&Tensor::copy)));
+      need_general = need_general || is_general;
       for (const Tensor& array : sample) kept_bytes += array.bytes();
     }
   };

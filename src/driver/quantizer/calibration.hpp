@@ -13,11 +13,13 @@ struct Observations {
   Profile profile;
   /// The first few samples, which are kept for measuring errors.
   std::vector<Sample> samples;
+  /// Whether only the general version can run some of those samples.
+  bool need_general = false;
 };
 
-/// Runs a prepared function on all batches, and observes every activation that the `int8` scheme or the
-/// policy could quantize.
-Observations calibrate(const graph::Function& prepared, const Policy& policy, const Batches& batches,
+/// Runs a prepared program on all batches, each run in the version that would serve it. Observes every
+/// activation that the `int8` scheme or the policy could quantize.
+Observations calibrate(const graph::Program& prepared, const Policy& policy, const Batches& batches,
                        const driver::Options& options);
 
 }  // namespace ingot::quantization

@@ -20,23 +20,17 @@ struct Request {
   Detail detail = Detail::weights;
 };
 
-struct QuantizedFunction {
-  graph::Function function;
+struct QuantizedProgram {
+  graph::Program program;
   QuantizationReport report;
-  /// The choices and the statistics that led to the function. The profile may be null.
-  Policy policy{};
-  std::shared_ptr<const Profile> profile{};
 };
 
 /// Calibrates a model without quantizing it.
-Profile take_profile(const graph::Function& source, const Policy& policy, const Batches& batches,
+Profile take_profile(const graph::Program& source, const Policy& policy, const Batches& batches,
                      const driver::Options& options);
 
-QuantizedFunction quantize(const graph::Function& source, const Request& request,
-                           const driver::Options& options);
-
-/// Quantizes the general version of a function in the way that gave `model`.
-graph::Function quantize_like(const graph::Function& general, const QuantizedFunction& model,
-                              const driver::Options& options);
+/// Quantizes the entry point and its general version alike. Their layers are matched by name.
+QuantizedProgram quantize(const graph::Program& source, const Request& request,
+                          const driver::Options& options);
 
 }  // namespace ingot::quantization

@@ -120,6 +120,9 @@ std::vector<Sample> cut_batch_axis(const Sample& arrays, const Callee& callee) {
   if (!batch.is_symbol())
     return batch != 0 && extent % batch == 0 ? cut(arrays, batched, batch.value(), callee)
                                              : std::vector<Sample>{arrays};
+  // A model may broadcast one input along another's batch. If this one does not, its run will say so.
+  if (std::ranges::any_of(batched, [&](std::size_t i) { return arrays[i].shape()[0] != extent; }))
+    return {arrays};
   const std::int64_t item_bytes = (output_bytes(arrays, callee) / extent) + 1;
   return cut(arrays, batched, std::max<std::int64_t>(most_output_bytes / item_bytes, 1), callee);
 }

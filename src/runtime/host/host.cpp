@@ -373,9 +373,7 @@ RequestId Host::submit(std::shared_ptr<Service> service, std::span<const Input> 
       throw ArgumentError(
           concat("a request has an input on ", describe(input.place), "; copy it from there"));
   }
-  const Signature& signature = service->executable->signature();
-  std::vector<std::int64_t> dims(signature.symbols.size());
-  const bool dims_agree = bind_dims(signature, inputs, dims);
+  const bool is_general = !dims_agree(service->executable->signature(), inputs);
   const std::shared_ptr<Core> kept = core();
   kept->check_room(*service);
 
@@ -384,7 +382,7 @@ RequestId Host::submit(std::shared_ptr<Service> service, std::span<const Input> 
   const std::optional<Batcher>& batcher = service->batcher;
   request->rows = 1;
   // The signature does not say where the general version's rows are, so its requests count as full batches.
-  if (batcher) request->rows = dims_agree ? batcher->rows_of(request->inputs) : batcher->most_rows();
+  if (batcher) request->rows = is_general ? batcher->most_rows() : batcher->rows_of(request->inputs);
   request->arrival = arrival;
   request->deadline = timeout_seconds ? after(arrival, *timeout_seconds) : never;
   request->callback = std::move(callback);

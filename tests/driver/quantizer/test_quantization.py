@@ -558,3 +558,61 @@ def test_ranges_that_a_run_finds_keep_the_images_of_a_batch_apart(target):
     for neighbour in (1e9, np.nan):
         x[2, 0, 0, 0] = neighbour
         assert_array_equal(model(x)[:2], alone)
+
+
+def two_branches():
+    """`Add` broadcasts `b` along the batch of `a`, which only the general version can do."""
+    steps = "p = MatMul(a, v)\n q = MatMul(b, w)\n s = Add(p, q)\n y = MatMul(s, u)"
+    graph = f"g (float[n, 64] a, float[n, 64] b) => (float[n, 64] y) {{ {steps} }}"
+    return network(graph, v=(64, 64), w=(64, 64), u=(64, 64))
+
+
+EQUAL_DIMS = {"a": normal(32, 64), "b": normal(32, 64, seed=1)}
+UNEQUAL_DIMS = {"a": normal(64, 64), "b": normal(1, 64)}
+
+
+@pytest.mark.parametrize("disable", [[], ["share-dims"], ["share-dims", "general-version"]])
+def test_samples_calibrate_whose_dims_of_one_name_differ(disable):
+    source, data = two_branches(), [EQUAL_DIMS, UNEQUAL_DIMS]
+    program, report = ingot.quantize(source, PLAIN, data, disable=disable)
+    assert (precisions_in(report), report.runs) == (["u8 x i8"] * 3, 2)
+    assert 0 < report.outputs[0].error < 0.05
+    exact, model = ingot.compile(source, "interpreter"), ingot.compile(program, disable=disable)
+    for sample in data:
+        assert relative_error(first_output(model, sample), first_output(exact, sample)) < 0.05
+
+
+def test_a_profile_of_the_general_version_serves_the_entry_point():
+    profile = ingot.calibrate(two_branches(), [UNEQUAL_DIMS])
+    assert precisions_of(two_branches(), PLAIN, profile) == ["u8 x i8"] * 3
+
+
+def test_a_model_with_one_version_refuses_samples_whose_dims_differ():
+    with raises("has set n to 64"):
+        ingot.calibrate(two_branches(), [UNEQUAL_DIMS], disable=["general-version"])
+
+
+def test_a_budget_leaves_the_same_layer_in_float_in_both_versions():
+    first, second = 'p = matmul(a, v) from ["first"]', 'q = matmul(b, w) from ["second"]'
+    weights = "v: f32[64, 64], w: f32[64, 64]"
+    text = f"""ingot 1
+        function main(a: f32[n, 64], b: f32[n, 64], {weights}) {{ {first}\n {second}\n return p, q }}
+        function main.general(a: f32[n, 64], b: f32[m, 64], {weights}) {{
+            {second}\n {first}\n return p, q }}"""
+    # The large weights meet an input that is always 0, and drown the rest of their columns.
+    v, a = normal(64, 64), normal(32, 64)
+    v[0], a[:, 0] = 2000, 0
+    source = ingot.parse(text).with_weights({"v": v, "w": normal(64, 64, seed=1)})
+    program, report = ingot.quantize(source, PLAIN, [{"a": a, "b": normal(32, 64, seed=1)}], budget=0.04)
+    assert precisions_in(report) == ["sensitive", "u8 x i8"]
+    general = ingot.compile(program, "interpreter").run({"a": a, "b": normal(2, 64)})
+    assert relative_error(general["p"], a @ v) < 1e-5
+
+
+@pytest.mark.parametrize("dtype", ["i64", "i32", "f32"])
+def test_a_python_integer_in_a_sample_takes_the_dtype_of_its_input(dtype):
+    text = f"""ingot 1 function main(x: f32[4, 64], k: {dtype}[], w: f32[64, 64]) {{
+        y = matmul(x, w)
+        return y, k }}"""
+    source = ingot.parse(text).with_weights({"w": normal(64, 64)})
+    assert ingot.calibrate(source, [{"x": normal(4, 64), "k": 3}]).runs == 1
