@@ -22,7 +22,7 @@ std::vector<TensorType> Builder::infer(const Operator& op, const Terms& operands
     for (const Dim& dim : result.shape) inference.require_at_most(0, dim, "a dim of the result is negative");
     result.bytes();  // throws if it overflows
   }
-  for (const Requirement& requirement : inference.requirements()) note(requirement);
+  for (const Requirement& requirement : inference.requirements()) add_requirement(requirement);
   return results;
 }
 
@@ -65,7 +65,7 @@ void Builder::yield(const Terms& results) {
   append(std::make_shared<const Yield>(), results, {}, {}).origins = {};
 }
 
-void Builder::note(Requirement requirement) {
+void Builder::add_requirement(Requirement requirement) {
   if (!origins.empty())
     requirement.message = fmt::format("node {}: {}", quote(origins[0]), requirement.message);
   block_->require(requirement);
@@ -74,13 +74,13 @@ void Builder::note(Requirement requirement) {
 void Builder::require_equal(const Dim& left, const Dim& right, const std::string& otherwise) {
   const Proof proof = prove_equal(left, right);
   if (proof == Proof::no) throw Error(otherwise);
-  if (proof == Proof::unknown) note({Requirement::Kind::zero, left - right, otherwise});
+  if (proof == Proof::unknown) add_requirement({Requirement::Kind::zero, left - right, otherwise});
 }
 
 void Builder::require_at_most(const Dim& left, const Dim& right, const std::string& otherwise) {
   const Proof proof = prove_at_most(left, right);
   if (proof == Proof::no) throw Error(otherwise);
-  if (proof == Proof::unknown) note({Requirement::Kind::nonnegative, right - left, otherwise});
+  if (proof == Proof::unknown) add_requirement({Requirement::Kind::nonnegative, right - left, otherwise});
 }
 
 }  // namespace ingot::graph

@@ -86,7 +86,7 @@ class Builder {
  private:
   std::vector<TensorType> infer(const Operator& op, const Terms& operands, const Regions& regions);
   Node& append(Op op, const Terms& operands, const std::vector<TensorType>& results, Regions regions);
-  void note(Requirement requirement);
+  void add_requirement(Requirement requirement);
 
   Block* block_;
   std::list<Node>::iterator before_;

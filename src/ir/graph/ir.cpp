@@ -204,13 +204,13 @@ std::unordered_map<const Node*, std::vector<Requirement>> place_requirements(con
       definers.push_back(&node);
     }
   }
-  std::unordered_map<const Node*, std::vector<Requirement>> places;
+  std::unordered_map<const Node*, std::vector<Requirement>> by_definer;
   for (const Requirement& requirement : block.requirements()) {
     std::size_t last = 0;
     for (const Dim& symbol : symbols_of(requirement.dim)) last = std::max(last, defined_at[symbol.name()]);
-    places[definers[last]].push_back(requirement);
+    by_definer[definers[last]].push_back(requirement);
   }
-  return places;
+  return by_definer;
 }
 
 std::string describe(const Origins& origins) {

@@ -106,6 +106,7 @@ std::string Lexer::take_name() {
 
 void Lexer::fail_at(const Token& token, std::string_view message) const {
   const std::string_view before(source_.begin(), token.text.begin());
+  // Columns count characters, so UTF-8 continuation bytes (10xxxxxx) are skipped.
   const auto starts_character = [](char byte) { return (byte & 0xc0) != 0x80; };
   throw TextError(fmt::format(
       "{}:{}:{}: {}", file_name_, std::ranges::count(before, '\n') + 1,

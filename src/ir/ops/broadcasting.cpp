@@ -7,7 +7,7 @@ namespace {
 
 /// Whether `dim` is provably 1 whenever `other` is not 0. An example is `min(other, 1)`, the extent of a
 /// slice that takes the last of `other` rows.
-bool is_one_of(const Dim& dim, const Dim& other) {
+bool is_one_unless_empty(const Dim& dim, const Dim& other) {
   return surely_at_most(dim, 1) && surely_at_most(min(other, 1), dim);
 }
 
@@ -36,8 +36,8 @@ Dim broadcast_dims(const Dim& left, const Dim& right) {
   if (left == 1) return right;
   if (prove_equal(left, 1) == Proof::no) return left;
   if (prove_equal(right, 1) == Proof::no) return right;
-  if (is_one_of(right, left)) return left;
-  if (is_one_of(left, right)) return right;
+  if (is_one_unless_empty(right, left)) return left;
+  if (is_one_unless_empty(left, right)) return right;
   // Splitting both into parts keeps the result from growing when a dim is broadcast with one of its own
   // parts.
   return broadcast_of(joined(broadcast_parts(left), broadcast_parts(right)));

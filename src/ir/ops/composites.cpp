@@ -41,7 +41,8 @@ Term gated_slope(Term x, Term gate, Term gate_slope) {
   return open + open * (1 - open) * x * gate_slope;
 }
 
-/// (1 + tanh(u)) / 2 is sigmoid(2u), which is cheaper and does not cancel where u is negative.
+/// GELU's tanh approximation is computed as `x * sigmoid(gelu_slope * x + gelu_cubic * x³)`. This uses
+/// (1 + tanh(u)) / 2 = sigmoid(2u), which is cheaper and does not cancel where u is negative.
 constexpr double gelu_slope = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
 constexpr double gelu_cubic = 0.044715 * gelu_slope;
 
@@ -106,6 +107,7 @@ Terms BatchNorm::lower(const Terms& operands) const {
   const Term x = widened(operands[0]);
   Shape along(x.rank(), 1);
   along[axis] = x.dim(axis);
+  // Operands 1 to 4 are the scale, the bias, the mean and the variance.
   const auto statistic = [&](std::size_t i) { return reshape(cast(operands[i], x.dtype()), along); };
   const Term factor = statistic(1) / sqrt(statistic(4) + epsilon);
   // The mean is subtracted first. Otherwise, a mean far larger than the spread would cancel after rounding.

@@ -47,10 +47,10 @@ struct Attempt {
   std::string error_message;
 };
 
-Attempt attempt(graph::Builder& builder, FunctionRef<Terms()> side) {
+Attempt attempt(graph::Builder& builder, FunctionRef<Terms()> build) {
   const graph::Origins origins = builder.origins;
   try {
-    return {builder.region({}, [&](const Terms&) { return side(); })};
+    return {builder.region({}, [&](const Terms&) { return build(); })};
   } catch (const InternalError&) {
     throw;
   } catch (const Error& error) {
@@ -108,10 +108,10 @@ Types join_branches(const std::vector<const Block*>& regions, FunctionRef<Dim()>
   for (std::size_t i = 0; i < results.size(); ++i) {
     for (std::size_t axis = 0; axis < results[i].rank(); ++axis) {
       Dim& dim = results[i].shape[axis];
-      const auto sides = mapped(branches, [&](const Types& side) { return side[i].shape[axis]; });
-      if (std::ranges::count(sides, dim) != std::ssize(sides) ||
+      const auto branch_dims = mapped(branches, [&](const Types& types) { return types[i].shape[axis]; });
+      if (std::ranges::count(branch_dims, dim) != std::ssize(branch_dims) ||
           std::ranges::any_of(inner, [&](const Dim& symbol) { return mentions(dim, symbol); }))
-        dim = with_typical_size(fresh(), std::ranges::max(mapped(sides, typical_size)));
+        dim = with_typical_size(fresh(), std::ranges::max(mapped(branch_dims, typical_size)));
     }
   }
   return results;
@@ -204,17 +204,17 @@ Terms branch(FreshSymbols& symbols, Term condition, FunctionRef<Terms()> if_true
              FunctionRef<Terms()> if_false) {
   if (const auto known = splat_value(condition)) return *known != 0 ? if_true() : if_false();
   graph::Builder& builder = condition.builder();
-  const auto only = [&](bool side, const std::string& error_message) {
+  const auto build_guarded = [&](bool taken_branch, const std::string& error_message) {
     symbols.count_rebuild();
-    guard(symbols, side ? condition : bit_not(condition), error_message);
-    return side ? if_true() : if_false();
+    guard(symbols, taken_branch ? condition : bit_not(condition), error_message);
+    return taken_branch ? if_true() : if_false();
   };
   Attempt first = attempt(builder, if_true);
   Attempt second = attempt(builder, if_false);
   if (!first.region && !second.region) throw Error(first.error_message);
   if (!first.region || !second.region) {
-    return only(first.region != nullptr, "these inputs take a branch that cannot be compiled: " +
-                                             first.error_message + second.error_message);
+    return build_guarded(first.region != nullptr, "these inputs take a branch that cannot be compiled: " +
+                                                      first.error_message + second.error_message);
   }
 
   const Types left = types_of(first.region->results());
@@ -222,10 +222,10 @@ Terms branch(FreshSymbols& symbols, Term condition, FunctionRef<Terms()> if_true
   if (std::ranges::all_of(joined(left, right), &ValueType::is_tensor) &&
       std::ranges::equal(left, right, {}, &TensorType::dtype, &TensorType::dtype) &&
       !differ_only_in_dims(left, right)) {
-    return only(true,
-                fmt::format("these inputs take a branch that gives {}, but the model is compiled for the "
-                            "one that gives {}; give their shapes when compiling",
-                            right, left));
+    return build_guarded(
+        true, fmt::format("these inputs take a branch that gives {}, but the model is compiled for the "
+                          "one that gives {}; give their shapes when compiling",
+                          right, left));
   }
   std::vector<Dim> joins;
   join_branches({first.region.get(), second.region.get()},
@@ -254,12 +254,12 @@ Terms loop(FreshSymbols& symbols, const Dim& count, const Terms& initial,
 
   Types carried = mapped(initial, [](Term value) { return value.type(); });
   graph::Regions regions(1);
-  for (bool is_settled = false; !is_settled;) {
+  for (bool has_converged = false; !has_converged;) {
     regions[0] = builder.region(carried, build_iteration);
     const Types next = types_of(part(regions[0]->results(), 0, carried.size()));
     if (!differ_only_in_dims(carried, next)) fail("a loop starts with {} and goes on with {}", carried, next);
-    is_settled = !widen(carried, next, symbols, op.joins);
-    if (!is_settled) symbols.count_rebuild();
+    has_converged = !widen(carried, next, symbols, op.joins);
+    if (!has_converged) symbols.count_rebuild();
   }
   stack_types(op, *regions[0], [&] { return op.stacks.emplace_back(symbols.next()); });
 

@@ -23,7 +23,7 @@ MaybeDim natural_remainder(const Values& x) {
   return surely_at_most(0, x[0]) && surely_at_most(1, x[1]) ? MaybeDim(x[0] % x[1]) : std::nullopt;
 }
 
-MaybeDim chosen(const Values& x) {
+MaybeDim selected(const Values& x) {
   return x[0].is_constant() ? MaybeDim(x[x[0] != 0 ? 1 : 2]) : std::nullopt;
 }
 
@@ -46,7 +46,7 @@ constexpr std::array<SymbolicRule, 13> symbolic_rules{{
     {equal, [](const Values& x) { return truth(prove_equal(x[0], x[1])); }},
     {less, [](const Values& x) { return truth(prove_at_most(x[0] + 1, x[1])); }},
     {less_equal, [](const Values& x) { return truth(prove_at_most(x[0], x[1])); }},
-    {select, chosen},
+    {select, selected},
 }};
 
 Term fold_symbolically(const Terms& operands, const TensorType& result, MaybeDim (*apply)(const Values&)) {
@@ -115,11 +115,11 @@ Val Map::scalar(const std::vector<Val>& operands) const {
 
 Terms Map::gradient(const Terms& operands, Term result, Term adjoint) const {
   if (function.derivative == nullptr) return Terms(operands.size());
-  Terms shares = function.derivative(operands, result, adjoint);
-  for (std::size_t i = 0; i < shares.size(); ++i) {
-    if (shares[i]) shares[i] = unbroadcast(shares[i], operands[i]);
+  Terms gradients = function.derivative(operands, result, adjoint);
+  for (std::size_t i = 0; i < gradients.size(); ++i) {
+    if (gradients[i]) gradients[i] = unbroadcast(gradients[i], operands[i]);
   }
-  return shares;
+  return gradients;
 }
 
 Types Cast::infer(Inference& operands) const {

@@ -115,16 +115,16 @@ Term Movement::fold(graph::Builder& builder, const Terms& operands, const Tensor
 // is then scatter-added to those indices.
 Terms Movement::gradient(const Terms& operands, Term /*result*/, Term adjoint) const {
   graph::Builder& builder = adjoint.builder();
-  Terms numbers = operands;
+  Terms flat_indices = operands;
   std::vector<Dim> starts{0};
-  for (Term& x : numbers) {
+  for (Term& x : flat_indices) {
     const Dim start = starts.back();
     starts.push_back(start + (is_float(x.dtype()) ? x.type().elements() : 0));
     if (is_float(x.dtype()))
       x = reshape(iota(builder, x.type().elements()) + scalar_of(builder, start, DType::i64), x.shape());
   }
   const Shape row{adjoint.type().elements()};
-  const Term sums = scatter(zeros(adjoint, {starts.back()}), reshape(builder.add(clone(), numbers), row),
+  const Term sums = scatter(zeros(adjoint, {starts.back()}), reshape(builder.add(clone(), flat_indices), row),
                             reshape(adjoint, row), 0, &summing);
   return mapped(count_from(0, std::ssize(operands)), [&](std::int64_t i) {
     const Term x = operands[i];

@@ -62,11 +62,11 @@ Terms pull_back(const Terms& operands, Term adjoint, FunctionRef<Term(const Term
   for (auto node = result.value()->producer()->position(); !is_variable(*node); --node) {
     const Term own = adjoints[node->result()];
     if (!own) continue;
-    const Terms shares =
+    const Terms gradients =
         node->op()->gradient(builder.terms(node->operands()), builder.term(node->result()), own);
-    for (std::size_t i = 0; i < shares.size(); ++i) {
+    for (std::size_t i = 0; i < gradients.size(); ++i) {
       Term& total = adjoints[node->operand(i)];
-      if (shares[i]) total = total ? total + shares[i] : shares[i];
+      if (gradients[i]) total = total ? total + gradients[i] : gradients[i];
     }
   }
   return mapped(variables, [&](Term x) { return adjoints[x.value()]; });

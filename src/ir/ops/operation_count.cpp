@@ -29,7 +29,8 @@ double typical_operations(const graph::Node& node) {
   for (const auto& region : node.regions()) {
     for (const graph::Node& each : region->nodes()) inner += typical_operations(each);
   }
-  // A loop that ends on a condition has a count that it is not meant to reach.
+  // A loop counts as at most 1024 iterations, since one that ends on a condition has a count that it is not
+  // meant to reach.
   const auto* loop = node.as<Loop>();
   return count(operations_of(node)) + (inner * (loop != nullptr ? std::min(count(loop->count), 1024.0) : 1));
 }

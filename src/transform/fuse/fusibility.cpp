@@ -17,7 +17,7 @@ using graph::Value;
 using Nodes = std::vector<Node*>;
 
 /// Returns the index in `nodes` of the producer of `value`, or -1.
-int place_of(const Nodes& nodes, const Value* value) {
+int producer_index(const Nodes& nodes, const Value* value) {
   const auto found = std::ranges::find(nodes, value->producer());
   return found != nodes.end() ? static_cast<int>(found - nodes.begin()) : -1;
 }
@@ -33,7 +33,7 @@ bool rereads(const Node& node, const Value* operand) {
 
 /// Returns the strides of a value that is an argument of the kernel or a view of one, and otherwise nullopt.
 std::optional<std::vector<Dim>> strides_of(const Nodes& nodes, const Value* value) {
-  if (place_of(nodes, value) < 0) return dense_strides(value->shape());
+  if (producer_index(nodes, value) < 0) return dense_strides(value->shape());
   const Node& producer = *value->producer();
   const auto* movement = producer.as<ops::Movement>();
   const auto source = movement != nullptr ? strides_of(nodes, producer.operand(0)) : std::nullopt;
@@ -67,18 +67,18 @@ bool reductions_agree(const Nodes& nodes, const Nodes& reductions) {
 /// reduction's result exists one element at a time, so each dependent node must need just that element. Such
 /// a node's *frame* is the last rearrangement between the reduction and the node, and all paths must agree on
 /// it.
-std::optional<std::vector<bool>> follow_reductions(const Nodes& nodes, const Node* first) {
-  std::vector<bool> follows(nodes.size());
+std::optional<std::vector<bool>> find_epilogue(const Nodes& nodes, const Node* first) {
+  std::vector<bool> in_epilogue(nodes.size());
   std::vector<const Node*> frames(nodes.size());
   for (std::size_t i = 0; i < nodes.size() && first != nullptr; ++i) {
     const Node& node = *nodes[i];
     const bool reduces = is_anchor(node);
     const bool rearranges = node.as<ops::Rearrangement>() != nullptr;
     for (const Value* operand : node.operands()) {
-      const int from = place_of(nodes, operand);
-      if (from < 0 || !follows[from]) continue;
-      if (follows[i] && frames[i] != frames[from]) return std::nullopt;
-      follows[i] = true;
+      const int from = producer_index(nodes, operand);
+      if (from < 0 || !in_epilogue[from]) continue;
+      if (in_epilogue[i] && frames[i] != frames[from]) return std::nullopt;
+      in_epilogue[i] = true;
       frames[i] = frames[from];
 
       const Shape& shape = node.result()->shape();
@@ -88,29 +88,31 @@ std::optional<std::vector<bool>> follow_reductions(const Nodes& nodes, const Nod
           node.as<ops::Elementwise>() != nullptr && (shape == operand->shape() || spreads_over_row);
       if (!is_in_step && !rearranges && !(reduces && frames[i] == nullptr)) return std::nullopt;
     }
-    if (follows[i] && rearranges) frames[i] = &node;
-    if (reduces) follows[i] = true;
+    if (in_epilogue[i] && rearranges) frames[i] = &node;
+    if (reduces) in_epilogue[i] = true;
   }
-  return follows;
+  return in_epilogue;
 }
 
 /// Whether the kernel would compute an element more than once. Producers are inlined into their readers, once
 /// for each distinct index at which they are read.
-bool repeats_work(const Nodes& nodes, const std::vector<bool>& follows) {
+bool repeats_work(const Nodes& nodes, const std::vector<bool>& in_epilogue) {
   constexpr std::size_t most_views = 8;
+  // `indices[i]` holds an id for each distinct index expression at which node i is read. Id 0 is the kernel's
+  // own loop index, and each movement makes new ids.
   std::vector<std::set<int>> indices(nodes.size());
   std::vector<bool> is_reread(nodes.size());
   int next_index = 0;
   for (std::size_t i = nodes.size(); i-- > 0;) {
     const Node& node = *nodes[i];
     const bool moves = node.as<ops::Movement>() != nullptr;
-    if (follows[i] || indices[i].empty()) {
+    if (in_epilogue[i] || indices[i].empty()) {
       indices[i] = {0};
       is_reread[i] = false;
     }
     if (moves ? indices[i].size() > most_views : indices[i].size() > 1 || is_reread[i]) return true;
     for (const Value* operand : node.operands()) {
-      const int from = place_of(nodes, operand);
+      const int from = producer_index(nodes, operand);
       if (from < 0) continue;
       for (const int index : indices[i]) indices[from].insert(moves ? ++next_index : index);
       if ((is_reread[i] || rereads(node, operand)) && operand->type().elements() != 1) is_reread[from] = true;
@@ -153,8 +155,8 @@ bool can_share_kernel(const Nodes& nodes) {
   std::ranges::copy_if(nodes, std::back_inserter(reductions),
                        [](const Node* node) { return is_anchor(*node); });
   if (!reductions.empty() && !reductions_agree(nodes, reductions)) return false;
-  const auto follows = follow_reductions(nodes, reductions.empty() ? nullptr : reductions.front());
-  return follows && !repeats_work(nodes, *follows);
+  const auto in_epilogue = find_epilogue(nodes, reductions.empty() ? nullptr : reductions.front());
+  return in_epilogue && !repeats_work(nodes, *in_epilogue);
 }
 
 }  // namespace ingot::passes

@@ -14,7 +14,8 @@ bool is_computed(const graph::Node& node);
 /// Whether a node presents packed weights to a contraction. Its operands must be whole and in memory.
 bool unpacks(const graph::Node& node);
 
-/// Whether a node costs nothing inside a kernel, so that every kernel that uses it gets a copy.
+/// Whether a node is an *immediate*, by analogy with an instruction's immediate operand: it costs nothing
+/// inside a kernel, so every kernel that uses it gets a copy. Splats, `iota` and `unpack` are examples.
 bool is_immediate(const graph::Node& node);
 
 /// Whether a node's result is a contiguous range of its operand's memory, and so needs no kernel of its own.

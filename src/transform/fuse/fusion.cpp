@@ -55,7 +55,7 @@ class Fuser {
       for (const Vertex& vertex : vertices_) {
         check_stop();
         if (!vertex.members.empty() && vertex.ipdom != none && round_of(vertex.members) <= round)
-          grow(vertex);
+          merge_into_post_dominator(vertex);
       }
     }
     for (const Vertex& vertex : vertices_) {
@@ -112,7 +112,7 @@ class Fuser {
   }
 
   /// Merges the group that ends at `last` into its post-dominator's, with all groups between, if allowed.
-  void grow(const Vertex& last) {
+  void merge_into_post_dominator(const Vertex& last) {
     const int target = vertices_[last.ipdom].group;
     std::vector<int> groups{last.group};
     std::vector<int> members;

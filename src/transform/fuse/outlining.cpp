@@ -18,27 +18,29 @@ using graph::Value;
 
 class Region {
  public:
-  void take(Node& node) {
+  void move_in(Node& node) {
     for (std::size_t i = 0; i < node.operands().size(); ++i)
-      node.set_operand(i, inner(node.operand(i), node));
+      node.set_operand(i, import_value(node.operand(i), node));
     graph::merge(origins_, node.origins);
     body_->adopt(body_->nodes().end(), node);
   }
 
-  /// Inserts the `fused` node before `place`, and replaces the uses of `result` with it.
-  void close(Value* result, Block& block, std::list<Node>::iterator place) && {
+  /// Inserts the `fused` node before `insertion_point`, and replaces the uses of `result` with it.
+  void close(Value* result, Block& block, std::list<Node>::iterator insertion_point) && {
     Block& body = *body_;
     graph::Regions regions;
     regions.push_back(std::move(body_));
-    Node& fused =
-        block.insert(place, std::make_shared<ops::Fused>(), operands_, {result->type()}, std::move(regions));
+    Node& fused = block.insert(insertion_point, std::make_shared<ops::Fused>(), operands_, {result->type()},
+                               std::move(regions));
     fused.origins = std::move(origins_);
     result->replace_uses_with(fused.result());
     body.insert(body.nodes().end(), std::make_shared<graph::Yield>(), {result}, {});
   }
 
  private:
-  Value* inner(Value* value, const Node& reader) {
+  /// Returns the region's version of `value`. The first use of an outer value adds an argument or a copy to
+  /// the region.
+  Value* import_value(Value* value, const Node& reader) {
     const Node* producer = value->producer();
     if (producer != nullptr && &producer->block() == body_.get()) return value;
     const bool is_copied = producer != nullptr && is_immediate(*producer) && !unpacks(reader);
@@ -49,7 +51,7 @@ class Region {
       return known[value] = body_->add_argument(value->type());
     }
     const auto operands =
-        mapped(producer->operands(), [&](Value* operand) { return inner(operand, *producer); });
+        mapped(producer->operands(), [&](Value* operand) { return import_value(operand, *producer); });
     return known[value] =
                body_->insert(body_->nodes().end(), producer->op(), operands, {value->type()}).result();
   }
@@ -65,10 +67,10 @@ class Region {
 
 void outline(const std::vector<Node*>& nodes) {
   Block& block = nodes.back()->block();
-  const auto place = std::next(nodes.back()->position());
+  const auto insertion_point = std::next(nodes.back()->position());
   Region region;
-  for (Node* node : nodes) region.take(*node);
-  std::move(region).close(nodes.back()->result(), block, place);
+  for (Node* node : nodes) region.move_in(*node);
+  std::move(region).close(nodes.back()->result(), block, insertion_point);
 }
 
 std::vector<Node*> dissolve(Node& fused) {

@@ -30,7 +30,7 @@ Predicate predicate_of(Value* condition) {
   while (const Node* node = predicate.flag->producer()) {
     const bool negates = applies(bit_not, *node);
     if (!negates && (node->as<Reshape>() == nullptr || !can_be_flag(node->operand(0)))) break;
-    predicate = {node->operand(0), predicate.side != negates};
+    predicate = {node->operand(0), predicate.polarity != negates};
   }
   return predicate;
 }
@@ -96,7 +96,7 @@ class PredicateAnalysis {
     if (flags_.empty()) return;
     for (const Node& node : std::views::reverse(block.nodes())) {
       for (const Node* nested : nested_nodes(node)) holders_[nested] = &node;
-      if (auto found = can_be_skipped(node) ? examine(node) : std::nullopt)
+      if (auto found = can_be_skipped(node) ? need_of_node(node) : std::nullopt)
         predicated.emplace(&node, std::move(*found));
     }
   }
@@ -105,7 +105,7 @@ class PredicateAnalysis {
 
  private:
   /// Returns the predicate under which a node is needed, if all its uses agree on one.
-  std::optional<Predicated> examine(const Node& node) const {
+  std::optional<Predicated> need_of_node(const Node& node) const {
     std::optional<Predicated> common;
     for (const Value* result : node.results()) {
       if (flags_.contains(result)) return std::nullopt;
@@ -126,16 +126,16 @@ class PredicateAnalysis {
   std::optional<Predicated> need_of(const graph::Use& use) const {
     const auto holder = holders_.find(use.node);
     const auto reader = predicated.find(holder != holders_.end() ? holder->second : use.node);
-    if (reader == predicated.end()) return holder == holders_.end() ? chosen(use) : std::nullopt;
+    if (reader == predicated.end()) return holder == holders_.end() ? need_of_arm(use) : std::nullopt;
     const auto& [predicate, axis, operand_axes] = reader->second;
     if (!axis) return Predicated{predicate};
     if (!operand_axes[use.operand]) return std::nullopt;
     return Predicated{predicate, operand_axes[use.operand]};
   }
 
-  /// Returns the predicate under which a `select` reads one of its sides. `and` and `or` with a flag count as
+  /// Returns the predicate under which a `select` reads one of its arms. `and` and `or` with a flag count as
   /// selects too.
-  std::optional<Predicated> chosen(const graph::Use& use) const {
+  std::optional<Predicated> need_of_arm(const graph::Use& use) const {
     const Node& node = *use.node;
     const bool selects = applies(select, node) && use.operand != 0;
     if (!selects && !applies(bit_and, node) && !applies(bit_or, node)) return std::nullopt;
@@ -143,7 +143,8 @@ class PredicateAnalysis {
     if (!can_be_flag(condition)) return std::nullopt;
     Predicate predicate = predicate_of(condition);
     if (!flags_.contains(predicate.flag)) return std::nullopt;
-    if (use.operand == 2 || applies(bit_or, node)) predicate.side = !predicate.side;
+    // Operand 2 of a `select`, and the other operand of an `or`, matter where the condition is false.
+    if (use.operand == 2 || applies(bit_or, node)) predicate.polarity = !predicate.polarity;
     if (!predicate.is_by_rows()) return Predicated{predicate};
 
     const Shape& shape = node.operand(use.operand)->shape();

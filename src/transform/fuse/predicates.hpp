@@ -1,6 +1,6 @@
 // The backward analysis behind predication: finds the nodes of a block that are needed only under a flag. A
 // *flag* is the condition of a `select`, if it is one boolean or one for each row. A node is needed only
-// under a flag if each of its readers is the same side of such a `select`, or is itself needed only under
+// under a flag if each of its readers is the same arm of such a `select`, or is itself needed only under
 // that flag. Under a per-row flag, the node must also compute each row from the same row of its operands.
 #pragma once
 
@@ -10,11 +10,11 @@
 
 namespace ingot::passes {
 
-/// The condition `flag == side`.
+/// The condition `flag == polarity`.
 struct Predicate {
   /// A boolean tensor in which at most one dim is not 1.
   graph::Value* flag;
-  bool side;
+  bool polarity;
 
   bool is_by_rows() const { return flag->type().elements() != 1; }
   friend bool operator==(const Predicate&, const Predicate&) = default;

@@ -1,6 +1,7 @@
-// Predication, or reverse if-conversion: turns a `select` into a branch. Nodes that are needed only under a
-// flag (transform/fuse/predicates.hpp) are collected until a `select` reads one of them. If they are costly
-// enough, they then move into an `if` at that point:
+// The pass `predicate` is reverse if-conversion: it turns a `select` into a branch. Predication usually means
+// the opposite, removing branches. Nodes that are needed only under a flag (transform/fuse/predicates.hpp)
+// are collected in a group until a `select` reads one of them. If the group is costly enough, it then moves
+// into an `if` at that point:
 //
 //   select(flag, matmul(x, w), y)   →   if flag { matmul(x, w) } else { y }
 //
@@ -36,6 +37,8 @@ constexpr double crossing_cost = 8;
 
 double size(const Shape& shape) { return static_cast<double>(estimate(product(shape))); }
 
+/// Estimates a node's cost in multiply-adds. A costly function, such as `exp`, counts as `costly_steps` of
+/// them.
 double work_of(const Node& node) {
   constexpr double costly_steps = 16;
   if (!node.regions().empty()) return std::numeric_limits<double>::infinity();
@@ -63,6 +66,7 @@ class RowCounts {
  public:
   explicit RowCounts(const graph::Function& function) : taken_(function.all_symbols()) {}
 
+  /// Emits a `read_dim` of the number of true elements in `active`, and returns its symbol.
   Dim read(Term active) {
     Dim count;
     do {
@@ -87,35 +91,37 @@ struct Group {
   bool reads_arbitrary = false;
 };
 
-/// A result of a group, with its uses outside the group.
-struct Exit {
+/// A live-out: a value that a group defines and that is used outside the group, with those uses.
+struct LiveOut {
   Value* value;
   std::vector<graph::Use> uses;
 };
 
-std::vector<Exit> exits_of(const Group& group) {
+std::vector<LiveOut> live_outs_of(const Group& group) {
   std::unordered_set<const Node*> members(group.nodes.begin(), group.nodes.end());
   for (const Node* node : group.nodes) {
     for (const Node* nested : nested_nodes(*node)) members.insert(nested);
   }
-  std::vector<Exit> exits;
+  std::vector<LiveOut> live_outs;
   for (const Node* node : group.nodes) {
     for (Value* result : node->results()) {
-      Exit exit{result, result->uses()};
-      std::erase_if(exit.uses, [&](const graph::Use& use) { return members.contains(use.node); });
-      if (!exit.uses.empty()) exits.push_back(std::move(exit));
+      LiveOut live_out{result, result->uses()};
+      std::erase_if(live_out.uses, [&](const graph::Use& use) { return members.contains(use.node); });
+      if (!live_out.uses.empty()) live_outs.push_back(std::move(live_out));
     }
   }
-  return exits;
+  return live_outs;
 }
 
-bool pays(const Group& group, const std::vector<Exit>& exits) {
+bool is_worth_branching(const Group& group, const std::vector<LiveOut>& live_outs) {
   double gain = 0;
   for (const Node* node : group.nodes) gain += work_of(*node);
-  // Rows are copied on the way in, too, and only some of them are skipped.
-  const double crossings = group.predicate.is_by_rows() ? 4 : 1;
-  for (const Exit& exit : exits) gain -= crossings * crossing_cost * size(exit.value->shape());
-  return gain >= crossings * branch_cost;
+  // A per-row flag must save four times as much, since rows are also copied on the way in, and only some are
+  // skipped.
+  const double overhead_factor = group.predicate.is_by_rows() ? 4 : 1;
+  for (const LiveOut& live_out : live_outs)
+    gain -= overhead_factor * crossing_cost * size(live_out.value->shape());
+  return gain >= overhead_factor * branch_cost;
 }
 
 class Predicator {
@@ -128,13 +134,13 @@ class Predicator {
     for (auto next = block_.nodes().begin(); next != block_.nodes().end();) {
       Node& node = *next++;
       const auto found = predicated_.find(&node);
-      found != predicated_.end() ? join(node, found->second.predicate) : choose(node);
+      found != predicated_.end() ? add_to_group(node, found->second.predicate) : close_groups_read_by(node);
     }
   }
 
  private:
   /// Adds a node to the open group of its predicate.
-  void join(Node& node, const Predicate& predicate) {
+  void add_to_group(Node& node, const Predicate& predicate) {
     const auto reads = [&](const auto& nodes) {
       return std::ranges::any_of(node.operands(),
                                  [&](const Value* x) { return nodes.contains(x->producer()); });
@@ -142,51 +148,57 @@ class Predicator {
     const bool reads_arbitrary = reads(arbitrary_);
     // Leading movements stay outside, so rows are gathered after them: they may take a small part of a large
     // tensor.
-    if (predicate.is_by_rows() && node.as<Movement>() != nullptr && !reads_arbitrary && !reads(waiting_))
+    if (predicate.is_by_rows() && node.as<Movement>() != nullptr && !reads_arbitrary && !reads(open_nodes_))
       return;
-    Group& group = open_.try_emplace({predicate.flag, predicate.side}, Group{predicate}).first->second;
+    Group& group = open_.try_emplace({predicate.flag, predicate.polarity}, Group{predicate}).first->second;
     group.nodes.push_back(&node);
     group.reads_arbitrary = group.reads_arbitrary || reads_arbitrary;
-    waiting_.insert(&node);
+    open_nodes_.insert(&node);
   }
 
-  /// Closes the open groups that a node reads, and branches around each if that pays. Only a `select`, an
-  /// `and` or an `or` can read an open group.
-  void choose(Node& choice) {
-    for (std::size_t side = 0; side < choice.operands().size(); ++side) {
-      const Node* producer = choice.operand(side)->producer();
-      if (!waiting_.contains(producer)) continue;
+  /// Closes each open group that `selection` reads, and moves the group into an `if` if that saves time. This
+  /// may erase `selection`. Only a `select`, an `and` or an `or` can read an open group.
+  void close_groups_read_by(Node& selection) {
+    for (std::size_t arm = 0; arm < selection.operands().size(); ++arm) {
+      const Node* producer = selection.operand(arm)->producer();
+      if (!open_nodes_.contains(producer)) continue;
       const Predicate predicate = predicated_.at(producer).predicate;
-      const Group group = std::move(open_.extract({predicate.flag, predicate.side}).mapped());
-      for (const Node* node : group.nodes) waiting_.erase(node);
-      const std::vector<Exit> exits = exits_of(group);
-      if (!group.reads_arbitrary && !pays(group, exits)) continue;
+      const Group group = std::move(open_.extract({predicate.flag, predicate.polarity}).mapped());
+      for (const Node* node : group.nodes) open_nodes_.erase(node);
+      const std::vector<LiveOut> live_outs = live_outs_of(group);
+      if (!group.reads_arbitrary && !is_worth_branching(group, live_outs)) continue;
 
-      // A `select` that is the only reader has nothing to do in the branch that runs all the nodes.
-      const bool absorbs = choice.operands().size() == 3 && exits.size() == 1 && exits[0].uses.size() == 1 &&
-                           exits[0].value->type() == choice.result()->type() &&
-                           !waiting_.contains(choice.operand(3 - side)->producer());
-      const Node& branch = add_branch(group, exits, choice, absorbs ? std::optional(side) : std::nullopt);
+      // The `if` replaces a `select` that is the group's only reader, since the `select` would only copy the
+      // group's result when all rows are active. Its operands are (condition, arm 1, arm 2), so `3 - arm` is
+      // the other arm.
+      const bool absorbs = selection.operands().size() == 3 && live_outs.size() == 1 &&
+                           live_outs[0].uses.size() == 1 &&
+                           live_outs[0].value->type() == selection.result()->type() &&
+                           !open_nodes_.contains(selection.operand(3 - arm)->producer());
+      const Node& branch =
+          add_branch(group, live_outs, selection, absorbs ? std::optional(arm) : std::nullopt);
       if (absorbs) {
-        choice.result()->replace_uses_with(branch.result());
-        return block_.erase(choice);
+        selection.result()->replace_uses_with(branch.result());
+        return block_.erase(selection);
       }
       arbitrary_.insert(&branch);
-      for (std::size_t i = 0; i < exits.size(); ++i) {
-        for (const auto& [reader, operand] : exits[i].uses) reader->set_operand(operand, branch.results()[i]);
+      for (std::size_t i = 0; i < live_outs.size(); ++i) {
+        for (const auto& [reader, operand] : live_outs[i].uses)
+          reader->set_operand(operand, branch.results()[i]);
       }
     }
   }
 
-  /// Inserts an `if` before `choice` that returns the group's exits. If `side` names the operand of `choice`
-  /// that the group computes, the `if` returns the result of `choice` instead.
-  Node& add_branch(const Group& group, const std::vector<Exit>& exits, Node& choice,
-                   std::optional<std::size_t> side) {
-    graph::Builder builder(choice);
+  /// Inserts an `if` before `selection` that returns the group's live-outs. If `absorbed_arm` is set, it is
+  /// the index of the operand of `selection` that the group computes, and the `if` returns the result of
+  /// `selection` instead.
+  Node& add_branch(const Group& group, const std::vector<LiveOut>& live_outs, Node& selection,
+                   std::optional<std::size_t> absorbed_arm) {
+    graph::Builder builder(selection);
     const Term flag = builder.term(group.predicate.flag);
-    const Term active = reshape(group.predicate.side ? flag : bit_not(flag), {flag.type().elements()});
+    const Term active = reshape(group.predicate.polarity ? flag : bit_not(flag), {flag.type().elements()});
     const Term are_all_active = reshape(reduce(minimizing, active, {0}), {});
-    const Values values = mapped(exits, [](const Exit& exit) { return exit.value; });
+    const Values values = mapped(live_outs, [](const LiveOut& live_out) { return live_out.value; });
 
     const auto all = [&](const Terms&) {
       for (Node* node : group.nodes) builder.block().adopt(builder.block().nodes().end(), *node);
@@ -194,14 +206,15 @@ class Predicator {
     };
     const auto some = [&](const Terms&) -> Terms {
       Terms results = on_active_rows(group, values, active);
-      if (!side) return results;
-      Terms operands = builder.terms(choice.operands());
-      operands[*side] = results[0];
-      return {builder.add(choice.op(), operands)};
+      if (!absorbed_arm) return results;
+      Terms operands = builder.terms(selection.operands());
+      operands[*absorbed_arm] = results[0];
+      return {builder.add(selection.op(), operands)};
     };
     const auto none = [&](const Terms&) {
       return mapped(builder.terms(values), [&](Term x) {
-        return broadcast(side ? builder.term(choice.operand(3 - *side)) : scalar_like(x, 0), x.shape());
+        return broadcast(
+            absorbed_arm ? builder.term(selection.operand(3 - *absorbed_arm)) : scalar_like(x, 0), x.shape());
       });
     };
     graph::Regions regions;
@@ -230,14 +243,16 @@ class Predicator {
       compact[{node->result(), facts.axis}] =
           builder.add(with_rows(*node->op(), facts.axis.value(), count), operands);
     }
-    // An inactive row takes the last active row before it, or else the padding.
-    const Term places = cumulate(summing, cast(active, DType::i64), 0) - 1;
+    // Each row gets its position among the active rows. An inactive row repeats the position of the last
+    // active row before it, or gets -1 if there is none. `gather` wraps -1 to the row of zeros that is
+    // appended below.
+    const Term compact_positions = cumulate(summing, cast(active, DType::i64), 0) - 1;
     return mapped(results, [&](Value* result) {
       const std::int64_t axis = predicated_.at(result->producer()).axis.value();
       const Term x = rows_of(result, axis);
       Shape after(x.rank(), 0);
       after[axis] = 1;
-      return gather(pad(x, Shape(x.rank(), 0), after, scalar_like(x, 0)), places, axis);
+      return gather(pad(x, Shape(x.rank(), 0), after, scalar_like(x, 0)), compact_positions, axis);
     });
   }
 
@@ -246,7 +261,7 @@ class Predicator {
   std::unordered_map<const Node*, Predicated> predicated_;
   std::map<std::pair<const Value*, bool>, Group> open_;
   /// The nodes of the open groups.
-  std::unordered_set<const Node*> waiting_;
+  std::unordered_set<const Node*> open_nodes_;
   /// The branches whose results are arbitrary where work was skipped.
   std::unordered_set<const Node*> arbitrary_;
 };

@@ -23,9 +23,9 @@ std::string slot_name(const ValueType& object, std::size_t group, std::size_t sl
 std::unordered_set<Vertex> reached(const Edges& edges, Vertices pending) {
   std::unordered_set<Vertex> found;
   while (!pending.empty()) {
-    const auto [place, is_new] = found.insert(std::move(pending.back()));
+    const auto [vertex, is_new] = found.insert(std::move(pending.back()));
     pending.pop_back();
-    if (const auto next = edges.find(*place); is_new && next != edges.end())
+    if (const auto next = edges.find(*vertex); is_new && next != edges.end())
       pending = joined(std::move(pending), next->second);
   }
   return found;
@@ -46,7 +46,7 @@ class FlowGraph {
   }
 
   /// Links the values pairwise, up to the length of the shorter list.
-  void pass(const Values& from, const Values& to) {
+  void link_pairwise(const Values& from, const Values& to) {
     for (std::size_t i = 0; i < std::min(from.size(), to.size()); ++i) {
       if (is_float_tensor(from[i]->type())) link(from[i], to[i]);
     }
@@ -72,7 +72,7 @@ class FlowGraph {
       } else if (node.as<ops::Loop>() != nullptr) {
         add_loop(node);
       } else if (node.as<ops::If>() != nullptr) {
-        for (const auto& branch : node.regions()) pass(branch->results(), node.results());
+        for (const auto& branch : node.regions()) link_pairwise(branch->results(), node.results());
       } else {
         add_operator(node);
       }
@@ -90,9 +90,10 @@ class FlowGraph {
   void add_loop(const Node& loop) {
     const Block& body = *loop.regions()[0];
     const Values carried = body.arguments();
-    pass(loop.operands(), carried);
-    pass(body.results(), carried);
-    pass(joined(carried, part(body.results(), carried.size(), body.results().size())), loop.results());
+    link_pairwise(loop.operands(), carried);
+    link_pairwise(body.results(), carried);
+    link_pairwise(joined(carried, part(body.results(), carried.size(), body.results().size())),
+                  loop.results());
   }
 
   void add_on_objects(const Node& node) {
@@ -113,7 +114,7 @@ class FlowGraph {
     } else if (node.as<ops::Match>() != nullptr) {
       for (std::size_t i = 0; i < regions.size(); ++i) {
         load(regions[i]->arguments(), node.operand(0)->type(), i);
-        pass(regions[i]->results(), node.results());
+        link_pairwise(regions[i]->results(), node.results());
       }
     } else if (node.as<ops::Reference>() != nullptr) {
       store(node.operands(), node.result()->type());
@@ -170,11 +171,11 @@ Activity::Activity(const Block& body, const Values& variables, const graph::Valu
     std::ranges::copy(float_slots_in(variable->type()), std::back_inserter(slots));
   const FlowGraph flow(body);
   const auto varied = reached(flow.forward(), joined(slots, Vertices(variables.begin(), variables.end())));
-  for (const Vertex& place : reached(flow.backward(), joined(slots, {result}))) {
-    if (!varied.contains(place)) continue;
+  for (const Vertex& vertex : reached(flow.backward(), joined(slots, {result}))) {
+    if (!varied.contains(vertex)) continue;
     std::visit(Overloaded{[&](const graph::Value* value) { values_.insert(value); },
                           [&](const std::string& slot) { slots_.insert(slot); }},
-               place);
+               vertex);
   }
 }
 

@@ -85,9 +85,10 @@ Terms ReverseBuilder::record_changing_loop(const Node& node, const Terms& operan
   const ValueType type = history_type(types_of(part(region.arguments(), 1, own)));
   const auto body = [&](const Dim& iteration, const Terms& carried) {
     replace(loop.counter, iteration);
-    const Term longer = ops::construct(builder(), type, "Turn", part(carried, 1, own + 1));
+    const Term extended_list = ops::construct(builder(), type, "Turn", part(carried, 1, own + 1));
     const Terms next = copy_block(region, part(carried, 0, own), loop.joins);
-    return joined(joined(part(next, 0, own), {longer}), joined(part(next, own, next.size()), {carried[0]}));
+    return joined(joined(part(next, 0, own), {extended_list}),
+                  joined(part(next, own, next.size()), {carried[0]}));
   };
   const Terms all = ops::loop(symbols(), remapped(loop.count),
                               joined(operands, {ops::construct(builder(), type, "Start", {})}), body,
@@ -147,6 +148,7 @@ void ReverseBuilder::reverse_loop(const Node& node, const Terms& seeds, Adjoints
   Values sources;
   Values targets;
   Values receivers;
+  // Carried value 0 is the loop's condition, so the adjoints start at index 1.
   Terms initial{ops::scalar_of(builder(), 1, DType::boolean)};
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     if (!activity_.is_active(arguments[i])) continue;
@@ -165,10 +167,10 @@ void ReverseBuilder::reverse_loop(const Node& node, const Terms& seeds, Adjoints
   const auto reverse_body = [&](const Dim& step, const Terms& carried) {
     const Dim iteration = history.trip_count - 1 - step;
     replace(loop.counter, iteration);
-    const Terms recalled =
+    const Terms checkpoint =
         history.list ? take_latest(node, carried.back())
                      : mapped(history.stacks, [&](Term stack) { return ops::take_row(stack, iteration); });
-    record(body, joined({initial[0]}, part(recalled, 0, arguments.size() - 1)), loop.joins);
+    record(body, joined({initial[0]}, part(checkpoint, 0, arguments.size() - 1)), loop.joins);
     Adjoints inner;
     for (std::size_t i = 0; i < sources.size(); ++i) send(inner, sources[i], carried[i + 1]);
     for (std::size_t i = arguments.size(); i < seeds.size(); ++i) {
@@ -179,25 +181,25 @@ void ReverseBuilder::reverse_loop(const Node& node, const Terms& seeds, Adjoints
     }
     Terms next =
         joined({carried[0]}, mapped(targets, [&](Value* value) { return take_or_zeros(inner, value); }));
-    if (history.list) next.push_back(recalled.back());
+    if (history.list) next.push_back(checkpoint.back());
     for (const Lookup& lookup : lookups)
       next = joined(std::move(next), {positions_of(lookup), take_or_zeros(inner, lookup.node->result())});
     return next;
   };
   const std::vector<Dim> last_dims = remapped(loop.joins);
-  const Terms shares = ops::loop(symbols(), history.trip_count, initial, reverse_body, 2 * lookups.size());
+  const Terms gradients = ops::loop(symbols(), history.trip_count, initial, reverse_body, 2 * lookups.size());
   for (std::size_t i = 0; i < last_dims.size(); ++i) replace(loop.joins[i], last_dims[i]);
 
-  auto share = shares.begin() + 1;
-  for (Value* receiver : receivers) send(adjoints, receiver, *share++);
-  share = shares.begin() + std::ssize(initial);
+  auto next_gradient = gradients.begin() + 1;
+  for (Value* receiver : receivers) send(adjoints, receiver, *next_gradient++);
+  next_gradient = gradients.begin() + std::ssize(initial);
   for (const auto& [lookup, axis] : lookups) {
     const Term table = remapped(lookup->operand(0));
-    const Term positions = *share++;
+    const Term positions = *next_gradient++;
     const auto* gather = lookup->as<ops::Gather>();
     const ops::Gather all_rows(axis, gather == nullptr || gather->wraps);
     const Term rows = table.builder().add(all_rows, {table, positions});
-    const Term adjoint = ops::with_shape(ops::move_axis(*share++, 0, axis), rows.shape());
+    const Term adjoint = ops::with_shape(ops::move_axis(*next_gradient++, 0, axis), rows.shape());
     send(adjoints, lookup->operand(0), all_rows.gradient({table, positions}, rows, adjoint)[0]);
   }
 }

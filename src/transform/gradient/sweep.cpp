@@ -1,4 +1,4 @@
-// The reverse pass visits nodes from last to first, and applies the gradient rule of each operator that an
+// The reverse sweep visits nodes from last to first, and applies the gradient rule of each operator that an
 // adjoint reaches. A branch saves nothing: its reverse takes the same branch and recomputes it.
 #include "transform/gradient/sweep.hpp"
 
@@ -83,15 +83,15 @@ void ReverseBuilder::backpropagate(const Node& node, Adjoints& adjoints) {
 
 void ReverseBuilder::reverse_operator(const Node& node, Term adjoint, Adjoints& adjoints) {
   const graph::Op op = graph::map_dims(*node.op(), [&](const Dim& dim) { return remapped(dim); });
-  Terms shares;
+  Terms gradients;
   try {
-    shares = op->gradient(remapped(node.operands()), remapped(node.result()), adjoint);
+    gradients = op->gradient(remapped(node.operands()), remapped(node.result()), adjoint);
   } catch (const InternalError&) {
     throw;
   } catch (const Error& error) {
     throw MissingRule{fmt::format("cannot differentiate {}: {}", describe(node), error.what())};
   }
-  for (std::size_t i = 0; i < shares.size(); ++i) send(adjoints, node.operand(i), shares[i]);
+  for (std::size_t i = 0; i < gradients.size(); ++i) send(adjoints, node.operand(i), gradients[i]);
 }
 
 void ReverseBuilder::reverse_branches(const Node& node, const Terms& seeds, Adjoints& adjoints) {
@@ -104,8 +104,8 @@ void ReverseBuilder::reverse_branches(const Node& node, const Terms& seeds, Adjo
     backpropagate(branch, inner);
     return mapped(outer, [&](Value* value) { return take_or_zeros(inner, value); });
   };
-  const Terms shares = build_branches(node, remapped(node.operand(0)), reverse);
-  for (std::size_t i = 0; i < outer.size(); ++i) send(adjoints, outer[i], shares[i]);
+  const Terms gradients = build_branches(node, remapped(node.operand(0)), reverse);
+  for (std::size_t i = 0; i < outer.size(); ++i) send(adjoints, outer[i], gradients[i]);
 }
 
 }  // namespace ingot::gradient

@@ -1,5 +1,5 @@
-// The reverse pass (backpropagation) for code without active objects. Adjoints are SSA values, and the
-// reverse of a branch or a loop is a branch or a loop.
+// The reverse sweep, also called the reverse pass or backpropagation, for code without active objects.
+// Adjoints are SSA values, and the reverse of a branch or a loop is a branch or a loop.
 //
 //   forward:  y = a * b;  z = y + a
 //   reverse:  dy = dz;  da = dz + dy * b;  db = dy * a

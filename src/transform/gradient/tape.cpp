@@ -60,8 +60,9 @@ class TapeBuilder final : public ReverseBuilder {
   TapeBuilder(graph::Builder& builder, ops::FreshSymbols& symbols, const Activity& activity)
       : ReverseBuilder(builder, symbols, activity),
         lifting_(activity),
-        blank_(ops::closure(symbols, builder, function_type({}, {}), [](const Terms&) { return Terms(); })),
-        tape_(ops::reference(blank_, blank_.type())) {}
+        empty_tape_(
+            ops::closure(symbols, builder, function_type({}, {}), [](const Terms&) { return Terms(); })),
+        tape_(ops::reference(empty_tape_, empty_tape_.type())) {}
 
   Terms differentiate(const Block& body, Terms inputs, const Values& variables, std::size_t result) {
     using enum Lifting::Conversion;
@@ -72,12 +73,12 @@ class TapeBuilder final : public ReverseBuilder {
     }
     Segment& segment = segments_[&body];
     Terms outputs = record(body, inputs);
-    const Term seed = cell_of(segment, body.results()[result], closed(outputs[result].type()));
-    finish(segment);
+    const Term seed = find_or_add_cell(segment, body.results()[result], closed(outputs[result].type()));
+    push_on_tape(segment);
 
     ops::write(seed, ones(builder(), outputs[result].type()));
     const Term last = ops::read(symbols(), tape_);
-    ops::write(tape_, blank_);  // so that each entry is freed once it has run
+    ops::write(tape_, empty_tape_);  // so that each entry is freed once it has run
     ops::call(symbols(), last, {});
 
     for (std::size_t i = 0; i < outputs.size(); ++i)
@@ -109,7 +110,7 @@ class TapeBuilder final : public ReverseBuilder {
 
  private:
   /// Returns a cell with this content type, through which an adjoint reaches the value.
-  Term cell_of(Segment& segment, Value* value, const ValueType& content) {
+  Term find_or_add_cell(Segment& segment, Value* value, const ValueType& content) {
     const auto own = cells_.find(value);
     if (own != cells_.end() && own->second.type() == reference_type(content)) return own->second;
     const Term cell = new_cell(remapped(value), content);
@@ -124,13 +125,13 @@ class TapeBuilder final : public ReverseBuilder {
   Terms paired(Segment& segment, const Values& values, const Pairing& pairing) {
     Terms terms = remapped(values);
     for (std::size_t i = 0; i < values.size(); ++i) {
-      if (const auto& content = pairing[i]) terms.push_back(cell_of(segment, values[i], *content));
+      if (const auto& content = pairing[i]) terms.push_back(find_or_add_cell(segment, values[i], *content));
     }
     return terms;
   }
 
   /// Undoes `paired`: records the cells as those of `values`, and returns the other terms.
-  Terms unpaired(const Values& values, const Terms& terms, const Pairing& pairing) {
+  Terms bind_cells(const Values& values, const Terms& terms, const Pairing& pairing) {
     for (std::size_t i = 0, next = values.size(); i < values.size(); ++i) {
       if (pairing[i]) cells_[values[i]] = terms[next++];
     }
@@ -151,14 +152,14 @@ class TapeBuilder final : public ReverseBuilder {
       for (Value* value : node->results()) {
         if (activity().is_active(value) && !cells_.contains(value) &&
             std::ranges::any_of(value->uses(), may_send))
-          cell_of(segment, value, closed(value->type()));
+          find_or_add_cell(segment, value, closed(value->type()));
       }
     }
   }
 
   /// Builds a tape entry's body, which reads the cells of the values that the segment defined, backpropagates
   /// through the segment, and adds to the cells of the values that it used.
-  void undo(const Segment& segment) {
+  void build_backpropagator(const Segment& segment) {
     Adjoints adjoints;
     for (const auto& [value, cell, iteration] : segment.sources) {
       const Term content = ops::read(symbols(), cell);
@@ -173,12 +174,12 @@ class TapeBuilder final : public ReverseBuilder {
 
   /// Pushes a segment onto the tape, and starts the next. This must precede the entry of any user of its
   /// values.
-  void finish(Segment& segment) {
+  void push_on_tape(Segment& segment) {
     add_source_cells(segment);
     if (!segment.sources.empty()) {
       const Term earlier = ops::read(symbols(), tape_);
-      ops::write(tape_, ops::closure(symbols(), builder(), blank_.type(), [&](const Terms&) {
-                   undo(segment);
+      ops::write(tape_, ops::closure(symbols(), builder(), empty_tape_.type(), [&](const Terms&) {
+                   build_backpropagator(segment);
                    return ops::call(symbols(), earlier, {});
                  }));
     }
@@ -189,14 +190,14 @@ class TapeBuilder final : public ReverseBuilder {
                     const Pairing& results) {
     const Block& block = *node.regions()[number];
     Segment& segment = segments_[&block] = {};
-    record(block, unpaired(block.arguments(), given, arguments), node.op()->region_symbols());
+    record(block, bind_cells(block.arguments(), given, arguments), node.op()->region_symbols());
     Terms terms = paired(segment, block.results(), results);
-    finish(segment);
+    push_on_tape(segment);
     return terms;
   }
 
   Terms copy_closure(Segment& segment, const Node& node) {
-    finish(segment);
+    push_on_tape(segment);
     const ops::Closure& op = *node.as<ops::Closure>();
     const Types types = mapped(op.types, [&](const ValueType& type) { return lifting_.lifted(type); });
     return build_closures(types, op.recursive, [&](std::size_t number, const Terms& arguments) {
@@ -210,20 +211,20 @@ class TapeBuilder final : public ReverseBuilder {
     const ValueType& type = node.operand(0)->type();
     const Terms arguments = paired(segment, part(node.operands(), 1, node.operands().size()),
                                    lifting_.pairing(type, parameter_slots));
-    finish(segment);
-    return unpaired(node.results(), ops::call(symbols(), remapped(node.operand(0)), arguments),
-                    lifting_.pairing(type, result_slots));
+    push_on_tape(segment);
+    return bind_cells(node.results(), ops::call(symbols(), remapped(node.operand(0)), arguments),
+                      lifting_.pairing(type, result_slots));
   }
 
   Terms copy_branches(Segment& segment, const Node& node) {
-    finish(segment);
+    push_on_tape(segment);
     const ValueType& choice = node.operand(0)->type();
     const Pairing results = lifting_.pairing(node.results());
     const auto arm = [&](std::size_t number, const Terms& fields) {
       const Pairing arguments = choice.is_tensor() ? Pairing() : lifting_.pairing(choice, number);
       return copy_region(node, number, fields, arguments, results);
     };
-    return unpaired(node.results(), build_branches(node, remapped(node.operand(0)), arm), results);
+    return bind_cells(node.results(), build_branches(node, remapped(node.operand(0)), arm), results);
   }
 
   Terms copy_loop(Segment& segment, const Node& node) {
@@ -233,7 +234,7 @@ class TapeBuilder final : public ReverseBuilder {
     const Pairing pairing = lifting_.pairing(body.arguments());
     const std::size_t carried = pairing.size();
     const Terms initial = paired(segment, node.operands(), pairing);
-    finish(segment);
+    push_on_tape(segment);
 
     // Each iteration's tape entry reads a row of the cell of a stacked result. So that cell is created before
     // the loop, and filled with zeros afterwards, when its shape is known.
@@ -246,20 +247,20 @@ class TapeBuilder final : public ReverseBuilder {
     const auto forward_body = [&](const Dim& iteration, const Terms& given) {
       replace(loop.counter, iteration);
       Segment& inner = segments_[&body] = {};
-      const Terms yielded = record(body, unpaired(body.arguments(), given, pairing), loop.joins);
+      const Terms yielded = record(body, bind_cells(body.arguments(), given, pairing), loop.joins);
       const Terms next = paired(inner, part(body.results(), 0, carried), pairing);
       for (std::size_t i = carried; i < results.size(); ++i) {
         if (activity().is_active(results[i]))
           inner.sources.push_back({body.results()[i], cells_.at(results[i]), iteration});
       }
-      finish(inner);
+      push_on_tape(inner);
       return joined(next, part(yielded, carried, yielded.size()));
     };
     const Terms all =
         ops::loop(symbols(), remapped(loop.count), initial, forward_body, results.size() - carried);
 
     Terms copies =
-        joined(unpaired(part(results, 0, carried), all, pairing), part(all, initial.size(), all.size()));
+        joined(bind_cells(part(results, 0, carried), all, pairing), part(all, initial.size(), all.size()));
     for (std::size_t i = carried; i < results.size(); ++i) {
       if (activity().is_active(results[i]))
         ops::write(cells_.at(results[i]), zeros(builder(), copies[i].type()));
@@ -281,10 +282,10 @@ class TapeBuilder final : public ReverseBuilder {
     if (node.as<ops::Read>() != nullptr) {
       const Term held = ops::read(symbols(), remapped(node.operand(0)));
       if (!pairing[0]) return {held};
-      finish(segment);
-      return unpaired(node.results(),
-                      ops::match(symbols(), held, [](std::size_t, const Terms& pair) { return pair; }),
-                      pairing);
+      push_on_tape(segment);
+      return bind_cells(node.results(),
+                        ops::match(symbols(), held, [](std::size_t, const Terms& pair) { return pair; }),
+                        pairing);
     }
     const Terms parts = paired(segment, {node.operands().back()}, pairing);
     const Term stored = pairing[0] ? ops::construct(builder(), content, "Tuple", parts) : parts[0];
@@ -294,7 +295,7 @@ class TapeBuilder final : public ReverseBuilder {
   }
 
   Lifting lifting_;
-  Term blank_;
+  Term empty_tape_;
   Term tape_;
   /// The open segment (not yet on the tape) of each block that is cut into segments.
   std::unordered_map<const Block*, Segment> segments_;

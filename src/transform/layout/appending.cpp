@@ -30,7 +30,7 @@ std::string unused_name(const graph::Function& function, std::size_t input) {
 }
 
 /// Moves the body into a new function whose growing inputs have capacities, and returns that function.
-graph::Function widen_inputs(graph::Function& function, const std::vector<Growth>& growths) {
+graph::Function with_capacities(graph::Function& function, const std::vector<Growth>& growths) {
   const std::vector<Value*> inputs = function.body->arguments();
   auto types = mapped(inputs, [](const Value* input) { return input->type(); });
   std::vector<std::string> names = function.input_names;
@@ -82,7 +82,7 @@ std::vector<Growth> find_growths(const graph::Function& function) {
 void append_in_place(graph::Function& function) {
   const std::vector<Growth> growths = find_growths(function);
   if (growths.empty()) return;
-  function = widen_inputs(function, growths);
+  function = with_capacities(function, growths);
   graph::Block& body = *function.body;
   for (const auto& [input, output, axis, added] : growths) {
     Node& concat = *body.results()[output]->producer();

@@ -37,7 +37,7 @@ bool is_sized_by_inputs(const Value* whole, const std::vector<Dim>& input_symbol
 }
 
 /// Whether fusion is likely to store a value, because it is an epilogue or is assembled itself.
-bool ends_kernel(Term part) {
+bool is_likely_stored(Term part) {
   const auto is_epilogue = [](Term y, Term operand) {
     return (y.made_by<Elementwise>() != nullptr || y.made_by<Rearrangement>() != nullptr) &&
            operand.type().elements() == y.type().elements();
@@ -48,12 +48,14 @@ bool ends_kernel(Term part) {
   });
 }
 
+/// Whether an `assemble` beats a copying `concat`: every part has long contiguous runs, and over half of the
+/// result comes from parts that a kernel stores in any case.
 bool pays_to_assemble(Term whole, const Terms& parts, std::int64_t axis) {
   double stored = 0;
   for (const Term x : parts) {
     if (estimate(product(part(x.shape(), axis, x.rank()))) < shortest_run) return false;
     const Node* producer = x.value()->producer();
-    if (producer != nullptr && &producer->block() == &whole.builder().block() && ends_kernel(x))
+    if (producer != nullptr && &producer->block() == &whole.builder().block() && is_likely_stored(x))
       stored += static_cast<double>(estimate(x.dim(axis)));
   }
   return 2 * stored > static_cast<double>(estimate(whole.dim(axis)));
@@ -61,7 +63,7 @@ bool pays_to_assemble(Term whole, const Terms& parts, std::int64_t axis) {
 
 /// Whether a reader accepts a strided view. A kernel can read any strides except in a packed operand, but it
 /// is slow if a reshape merges the short rows.
-bool takes_strides(const graph::Use& use) {
+bool accepts_strides(const graph::Use& use) {
   if (use.node->as<Fused>() == nullptr) return false;
   const Value* argument = use.node->regions().front()->arguments()[use.operand];
   return std::ranges::none_of(argument->uses(), [&](const graph::Use& inner) {
@@ -77,7 +79,7 @@ bool can_compute_in_place(const Node& whole, std::size_t number) {
   return producer != nullptr && &producer->block() == &whole.block() &&
          (producer->as<Fused>() != nullptr || producer->as<Assemble>() != nullptr) &&
          std::ranges::all_of(part->uses(), [&](const graph::Use& use) {
-           return (use.node == &whole && use.operand == number) || takes_strides(use);
+           return (use.node == &whole && use.operand == number) || accepts_strides(use);
          });
 }
 
@@ -162,7 +164,7 @@ void copy_stray_parts(graph::Function& function) {
 void slice_in_place(graph::Function& function) {
   for_each_node(function, [](Node& node) {
     const graph::Op slicing = sole_slice(node);
-    if (slicing != nullptr && std::ranges::all_of(node.result()->uses(), takes_strides))
+    if (slicing != nullptr && std::ranges::all_of(node.result()->uses(), accepts_strides))
       replace(node, slicing);
   });
 }

@@ -11,9 +11,9 @@ namespace {
 using graph::Term;
 using graph::Terms;
 
-class Extractor final : public passes::Copier {
+class Outliner final : public passes::Copier {
  public:
-  Extractor(const Units& units, bool is_native, graph::Builder& builder, ops::FreshSymbols& symbols)
+  Outliner(const Units& units, bool is_native, graph::Builder& builder, ops::FreshSymbols& symbols)
       : Copier(builder, symbols), units_(units), is_native_(is_native) {}
 
   void extract(const Nodes& nodes, const Boundary& boundary, graph::Function& function) {
@@ -84,7 +84,7 @@ graph::Function extract(const Units& units, const Nodes& nodes, const Boundary& 
   graph::Function function;
   graph::Builder builder(*function.body);
   ops::FreshSymbols symbols(units.function());
-  Extractor(units, is_native, builder, symbols).extract(nodes, boundary, function);
+  Outliner(units, is_native, builder, symbols).extract(nodes, boundary, function);
   return function;
 }
 

@@ -1,8 +1,12 @@
-// Step 5 of partitioning: outlines a part into a function of its own, whose inputs and outputs are the values
-// that cross its boundary. For example, if `a` has the type f32[2 * n] and comes from another part:
+// Outlining, the last of the five steps of partitioning that units.hpp lists. A *part* is a set of nodes that
+// run together on one device. It becomes a function of its own, whose inputs and outputs are the values that
+// cross its boundary. For example, if `a` has the type f32[2 * n] and comes from another part:
 //
 //   b = exp(a)   becomes   input0: f32[m], input1: u8[0, n]
 //                          output0 = reshape(exp(reshape(input0, [2 * n])), [2 * n])
+//
+// An input's dim cannot be an expression, so `a` arrives as a vector whose length is the fresh symbol `m`.
+// `input1` has no elements, and only its shape matters: it gives `n` its value.
 #pragma once
 
 #include <variant>
@@ -32,9 +36,10 @@ struct Boundary {
   std::vector<BoundaryValue> exports;
 };
 
-/// Returns a function that computes `nodes`, with copies of the rematerialized nodes that they use. If
-/// `is_native`, it also converts the layouts of its boundary tensors and checks shape requirements. Otherwise
-/// layouts are left to the back end.
+/// Outlines `nodes` into a new function, with copies of the rematerialized nodes that they use. `units` is
+/// the analysis of the original function (units.hpp), which does not change. `is_native` says that the part
+/// runs on one of Ingot's own back ends and not on a plug-in. The new function then also converts the layouts
+/// of its boundary tensors and checks shape requirements. A plug-in handles layouts itself.
 graph::Function extract(const Units& units, const Nodes& nodes, const Boundary& boundary, bool is_native);
 
 }  // namespace ingot::partition

@@ -1,6 +1,6 @@
-// Step 2 of partitioning: the cost model. It asks each device's back end for the time and memory of each unit
-// at typical sizes, and then applies the user's pins, which force units onto devices. For example, the pin
-// {"matmul": 1} leaves each matrix product with a cost on device 1 alone.
+// Step 2 of partitioning (see units.hpp): the cost model. It asks each device's back end for the time and
+// memory of each unit at typical sizes, and then applies the user's pins, which force units onto devices. For
+// example, the pin {"matmul": 1} leaves each matrix product with a cost on device 1 alone.
 #pragma once
 
 #include <map>

@@ -26,7 +26,7 @@ class Cutter {
         latest_(devices.size()) {}
 
   Cut cut(const std::vector<std::size_t>& assignment) && {
-    for (std::size_t unit = 0; unit < units_.size(); ++unit) place(units_[unit], assignment[unit]);
+    for (std::size_t unit = 0; unit < units_.size(); ++unit) add_to_part(units_[unit], assignment[unit]);
     const auto outputs = mapped(units_.function().body->results(), [&](graph::Value* value) {
       const ValueSource source = source_of(BoundaryTensor{value});
       return source.part ? source : convert(BoundaryTensor{value});
@@ -73,7 +73,7 @@ class Cutter {
   /// Returns an exported source of the value in exactly the form `wanted`, converting it if needed.
   ValueSource source_of(const BoundaryTensor& wanted) {
     const ValueSource made = as_produced(wanted);
-    return made.value == BoundaryValue(wanted) ? exported(made) : convert(wanted);
+    return made.value == BoundaryValue(wanted) ? add_export(made) : convert(wanted);
   }
 
   /// Has a native part convert a value to the form `wanted`, or reuses an earlier conversion.
@@ -88,12 +88,12 @@ class Cutter {
     if (!device->is_native)
       fail("none of the devices can copy a {} or change its layout; add a cpu to them", wanted.value->type());
     const ValueSource made = as_produced(wanted);
-    const std::size_t part = part_for(device - devices_.begin(), {made});
+    const std::size_t part = find_or_add_part(device - devices_.begin(), {made});
     add_import(part, made);
-    return conversions_.emplace_back(exported({part, wanted}));
+    return conversions_.emplace_back(add_export({part, wanted}));
   }
 
-  void place(const Unit& unit, std::size_t device) {
+  void add_to_part(const Unit& unit, std::size_t device) {
     std::vector<ValueSource> sources;
     for (graph::Value* value : unit.needs.values) {
       const BoundaryTensor wanted = tensor_for(devices_[device], value);
@@ -103,14 +103,14 @@ class Cutter {
     }
     for (const Dim& symbol : unit.needs.symbols)
       sources.push_back({part_of_[units_.producer_of(symbol)], symbol});
-    const std::size_t part = part_for(device, sources);
+    const std::size_t part = find_or_add_part(device, sources);
     for (const ValueSource& source : sources) add_import(part, source);
     parts_[part].nodes = joined(std::move(parts_[part].nodes), unit.nodes);
     part_of_.push_back(part);
   }
 
   /// Returns the device's latest part, or a new one if any of `sources` comes from a later part.
-  std::size_t part_for(std::size_t device, const std::vector<ValueSource>& sources) {
+  std::size_t find_or_add_part(std::size_t device, const std::vector<ValueSource>& sources) {
     std::optional<std::size_t>& latest = latest_[device];
     if (!latest ||
         std::ranges::any_of(sources, [&](const ValueSource& source) { return source.part > latest; })) {
@@ -122,7 +122,7 @@ class Cutter {
   }
 
   /// Adds the value to its part's exports, if it is not there yet.
-  ValueSource exported(const ValueSource& source) {
+  ValueSource add_export(const ValueSource& source) {
     if (!source.part) return source;
     std::vector<BoundaryValue>& exports = parts_[*source.part].boundary.exports;
     if (!contains(exports, source.value)) exports.push_back(source.value);
@@ -133,7 +133,7 @@ class Cutter {
     std::vector<BoundaryValue>& imports = parts_[part].boundary.imports;
     if (source.part == part || contains(imports, source.value)) return;
     imports.push_back(source.value);
-    sources_[part].push_back(exported(source));
+    sources_[part].push_back(add_export(source));
   }
 
   /// Imports the input symbols that a part cannot read from the shapes of its imported tensors.

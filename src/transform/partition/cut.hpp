@@ -1,4 +1,5 @@
-// Step 4 of partitioning: groups the assigned units into parts, and connects the parts with edges.
+// Step 4 of partitioning (see units.hpp): groups the assigned units into parts, and connects the parts with
+// edges.
 #pragma once
 
 #include <span>

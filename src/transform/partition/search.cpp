@@ -33,7 +33,7 @@ struct DeviceLoad {
   std::int64_t bytes() const { return held_bytes + working_bytes; }
 };
 
-/// A run of consecutive units on one device. Segments form linked lists, so candidates share their common
+/// A range of consecutive units on one device. Segments form linked lists, so candidates share their common
 /// prefixes.
 struct Segment {
   std::size_t first_unit;
@@ -59,8 +59,8 @@ struct RemainingWork {
 
 class BeamSearch {
  public:
-  /// Device `d` stands for `replicas[d]` identical devices, which share its runs. A device with 0 replicas
-  /// gets no units.
+  /// Device `d` stands for `replicas[d]` identical devices, which take turns at the function's calls. A
+  /// device with 0 replicas gets no units.
   BeamSearch(std::span<const UnitCosts> costs, std::span<const DeviceInfo> devices,
              std::vector<double> replicas)
       : costs_(costs), devices_(devices), replicas_(std::move(replicas)), remaining_(costs.size() + 1) {
@@ -99,19 +99,19 @@ class BeamSearch {
 
   RemainingWork with_unit(RemainingWork rest, std::size_t unit) const {
     DeviceCost least{unlimited, std::numeric_limits<std::int64_t>::max()};
-    std::vector<std::size_t> takers;
+    std::vector<std::size_t> capable_devices;
     for (std::size_t device = 0; device < devices_.size(); ++device) {
       const DeviceCost* each = cost(unit, device);
       if (each == nullptr) continue;
-      takers.push_back(device);
+      capable_devices.push_back(device);
       least = {std::min(least.seconds, each->seconds), std::min(least.weight_bytes, each->weight_bytes)};
     }
-    invariant(!takers.empty(), "a unit has no device");
+    invariant(!capable_devices.empty(), "a unit has no device");
     rest.seconds += least.seconds;
     rest.weight_bytes += least.weight_bytes;
-    if (takers.size() > 1) return rest;
-    rest.exclusive[takers[0]].seconds += least.seconds;
-    rest.exclusive[takers[0]].held_bytes += least.weight_bytes;
+    if (capable_devices.size() > 1) return rest;
+    rest.exclusive[capable_devices[0]].seconds += least.seconds;
+    rest.exclusive[capable_devices[0]].held_bytes += least.weight_bytes;
     return rest;
   }
 
@@ -138,9 +138,9 @@ class BeamSearch {
     if (!from.last) {
       next.last = {unit, device, std::nullopt};
     } else if (from.last->device != device) {
-      for (const std::size_t side : {from.last->device, device}) {
-        next.loads[side].seconds += devices_[side].transfer_seconds(costs.crossing_bytes);
-        if (devices_[side].stages_boundaries) next.loads[side].held_bytes += 2 * costs.crossing_bytes;
+      for (const std::size_t endpoint : {from.last->device, device}) {
+        next.loads[endpoint].seconds += devices_[endpoint].transfer_seconds(costs.crossing_bytes);
+        if (devices_[endpoint].stages_boundaries) next.loads[endpoint].held_bytes += 2 * costs.crossing_bytes;
       }
       if (costs.fuses_backward)
         load.seconds += static_cast<double>(costs.crossing_bytes) / unfused_bytes_per_second;
@@ -153,15 +153,15 @@ class BeamSearch {
   }
 
   bool can_fit(const Candidate& candidate, const RemainingWork& rest) const {
-    double room = 0;
+    double free_bytes = 0;
     for (std::size_t device = 0; device < devices_.size(); ++device) {
       if (replicas_[device] == 0) continue;
       const std::optional<std::int64_t> memory = devices_[device].memory;
       const double free = memory ? static_cast<double>(*memory - candidate.loads[device].bytes()) : unlimited;
       if (free < static_cast<double>(rest.exclusive[device].held_bytes)) return false;
-      room += free;
+      free_bytes += free;
     }
-    return room >= static_cast<double>(rest.weight_bytes);
+    return free_bytes >= static_cast<double>(rest.weight_bytes);
   }
 
   double score_of(const Candidate& candidate, const RemainingWork& rest) const {
@@ -252,8 +252,8 @@ std::optional<Assignment> assign(std::span<const UnitCosts> costs, std::span<con
   const std::vector<double> apart(devices.size(), 1);
   auto best = BeamSearch(costs, devices, shared).run();
   if (shared != apart) {
-    auto rival = BeamSearch(costs, devices, apart).run();
-    if (rival && (!best || rival->first < best->first)) best = std::move(rival);
+    auto unreplicated = BeamSearch(costs, devices, apart).run();
+    if (unreplicated && (!best || unreplicated->first < best->first)) best = std::move(unreplicated);
   }
   return best ? std::optional(std::move(best->second)) : std::nullopt;
 }

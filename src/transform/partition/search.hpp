@@ -1,6 +1,6 @@
-// Step 3 of partitioning: assigns each unit to a device, by beam search. For example, four units of 10 ms and
-// 1 GB each, on two equal devices of 3 GB with cheap transfers, are assigned as [0, 0, 1, 1]: one device
-// cannot hold them all, and this balances the load with a single cut.
+// Step 3 of partitioning (see units.hpp): assigns each unit to a device, by beam search. For example, four
+// units of 10 ms and 1 GB each, on two equal devices of 3 GB with cheap transfers, are assigned as
+// [0, 0, 1, 1]: one device cannot hold them all, and this balances the load with a single cut.
 #pragma once
 
 #include "transform/partition/costs.hpp"

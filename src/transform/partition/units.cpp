@@ -31,16 +31,18 @@ bool involves_objects(const Node& node) {
 Units::Units(const graph::Function& function)
     : function_(function), requirements_(graph::place_requirements(*function.body)) {
   const std::list<Node>& nodes = function.body->nodes();
-  auto tied_left = std::count_if(nodes.begin(), std::prev(nodes.end()), has_objects_or_effects);
+  // A node is stateful if it has objects or effects. The first such node opens a unit, and the last closes
+  // it.
+  auto stateful_left = std::count_if(nodes.begin(), std::prev(nodes.end()), has_objects_or_effects);
   std::unordered_set<const Node*> outputs;
   for (const Value* output : function.body->results()) outputs.insert(output->producer());
   bool is_open = false;
   for (const Node& node : nodes) {
     if (&node == &nodes.back()) break;
-    const bool is_tied = has_objects_or_effects(node);
+    const bool is_stateful = has_objects_or_effects(node);
     positions_.emplace(&node, positions_.size());
     const bool is_rematerialized =
-        !is_tied && !outputs.contains(&node) && node.regions().empty() &&
+        !is_stateful && !outputs.contains(&node) && node.regions().empty() &&
         node.op()->defined_symbols().empty() &&
         std::ranges::all_of(node.operands(), [&](const Value* operand) {
           return operand->producer() != nullptr && !unit_of_.contains(operand->producer());
@@ -50,7 +52,7 @@ Units::Units(const graph::Function& function)
     units_.back().nodes.push_back(&node);
     unit_of_[&node] = units_.size() - 1;
     for (const Dim& symbol : node.op()->defined_symbols()) definers_[symbol.name()] = units_.size() - 1;
-    if (is_tied) is_open = --tied_left > 0;
+    if (is_stateful) is_open = --stateful_left > 0;
   }
   for (Unit& unit : units_) unit.needs = needs_of(unit.nodes);
 }
@@ -73,7 +75,7 @@ Needs Units::needs_of(const Nodes& nodes) const {
   for (const Node* node : nodes) {
     for (const Dim& symbol : node->op()->defined_symbols()) known.insert(symbol.name());
   }
-  const auto note_symbols = [&](const std::vector<Dim>& symbols) {
+  const auto add_needed_symbols = [&](const std::vector<Dim>& symbols) {
     for (const Dim& symbol : symbols) {
       if (definers_.contains(symbol.name()) && known.insert(symbol.name()).second)
         needs.symbols.push_back(symbol);
@@ -87,7 +89,7 @@ Needs Units::needs_of(const Nodes& nodes) const {
     collect_symbols(node, symbols);
     for (const graph::Requirement& requirement : requirements_after(&node))
       collect_symbols(requirement.dim, symbols);
-    note_symbols(symbols);
+    add_needed_symbols(symbols);
     for (Value* value : joined(node.operands(), captured)) {
       const Node* producer = value->producer();
       if (seen.contains(producer)) continue;
@@ -97,7 +99,7 @@ Needs Units::needs_of(const Nodes& nodes) const {
         pending.push_back(producer);
       } else if (seen.insert(value).second) {
         needs.values.push_back(value);
-        for (const Dim& dim : value->shape()) note_symbols(symbols_of(dim));
+        for (const Dim& dim : value->shape()) add_needed_symbols(symbols_of(dim));
       }
     }
   }

@@ -1,5 +1,9 @@
 // Step 1 of partitioning a function over devices: splits it into a sequence of units, each of which is placed
-// on one device as a whole. The later steps are costs.hpp, search.hpp, cut.hpp and boundary.hpp.
+// on one device as a whole.
+//
+// Step 2 estimates the cost of each unit on each device (costs.hpp), step 3 assigns units to devices
+// (search.hpp), step 4 groups them into *parts* (cut.hpp), and step 5 outlines each part into a function
+// (boundary.hpp).
 //
 // A node that depends on no input's elements is rematerialized: it belongs to no unit, and each part that
 // uses it gets a copy. Outputs, and nodes with regions, objects, effects or new symbols, never are.
@@ -38,7 +42,7 @@ struct Unit {
 /// The units of a function, in program order.
 class Units {
  public:
-  /// The function must outlive this, and not change.
+  /// The function must outlive this object, and must not change.
   explicit Units(const graph::Function& function);
 
   const graph::Function& function() const { return function_; }

@@ -54,11 +54,12 @@ class IntegerProduct {
 
   /// Whether no sum can overflow the accumulator, judging by the dtypes or else by the actual weights.
   bool fits_in(DType accumulator) const {
-    const double room = highest_value(accumulator) / max_distance_from_zero_point(x_);
-    if (static_cast<double>(depth_.range().high) * max_distance_from_zero_point(weights_) <= room)
+    const double largest_weight_sum = highest_value(accumulator) / max_distance_from_zero_point(x_);
+    if (static_cast<double>(depth_.range().high) * max_distance_from_zero_point(weights_) <=
+        largest_weight_sum)
       return true;
     const Term sums = precomputed(reduce(summing, absolute(centred(weights_, DType::f64)), depth_axes_));
-    return all_elements(sums, [&](double sum) { return sum <= room; });
+    return all_elements(sums, [&](double sum) { return sum <= largest_weight_sum; });
   }
 
   Term sum_in(DType accumulator) {
@@ -88,7 +89,7 @@ class IntegerProduct {
     convolution_->widens = true;
   }
 
-  /// Pads the input with its zero point. `pad` takes one value, so if each image has its own zero point, an
+  /// Pads the input with its zero point. `pad` takes one value, so if each sample has its own zero point, an
   /// exclusive or maps that to 0 before the padding, and back after it.
   Term padded_with_zero_point() {
     Window& window = convolution_->window;
@@ -130,9 +131,9 @@ Term multiply_quantized(Term y) {
 
   const bool is_convolution = y.made_by<Conv>() != nullptr;
   const std::int64_t rank = right->integers.rank();
-  const bool has_one_scale_per_image =
+  const bool has_one_scale_per_sample =
       left->is_by_tensor() || (left->granularity.axis == 0 && left->granularity.block_size == 0);
-  if (is_convolution && (!has_one_scale_per_image || !to_integers(right->integers.shape()))) return {};
+  if (is_convolution && (!has_one_scale_per_sample || !to_integers(right->integers.shape()))) return {};
   const Integers depth_axes = count_from(is_convolution ? 0 : rank - 2, rank - 1);
   const auto x =
       as_factor(left->with_sign(size_of(left->integers.dtype()) == 2), {left->integers.rank() - 1});

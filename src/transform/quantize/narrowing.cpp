@@ -79,15 +79,17 @@ class Narrowing {
  public:
   explicit Narrowing(DType dtype) : dtype_(dtype) {}
 
-  void choose(const graph::Block& block) {
+  /// Records in `is_narrow_`, for each operand of a contraction and all its views, whether it is to be
+  /// narrowed.
+  void mark_narrow_values(const graph::Block& block) {
     for (const Node& node : block.nodes()) {
       if (node.as<Fused>() == nullptr) continue;
       const std::vector<Value*> arguments = node.regions().front()->arguments();
       for (std::size_t i = 0; i < arguments.size(); ++i) {
         if (is_narrow_.contains(node.operand(i)) || !is_multiplied(arguments[i])) continue;
         const std::vector<const Value*> views = views_of(node.operand(i));
-        const bool can = std::ranges::all_of(views, can_be_narrow);
-        for (const Value* view : views) is_narrow_[view] = can;
+        const bool can_narrow = std::ranges::all_of(views, can_be_narrow);
+        for (const Value* view : views) is_narrow_[view] = can_narrow;
       }
     }
   }
@@ -123,8 +125,8 @@ class Narrowing {
 
   void retype_kernel(Node& kernel, bool narrows_result) const {
     graph::Block& block = kernel.block();
-    const auto insert_cast = [&](std::list<Node>::iterator place, Value* value, DType to) {
-      return &block.insert(place, std::make_shared<Cast>(to), {value}, {{to, value->shape()}});
+    const auto insert_cast = [&](std::list<Node>::iterator insertion_point, Value* value, DType to) {
+      return &block.insert(insertion_point, std::make_shared<Cast>(to), {value}, {{to, value->shape()}});
     };
     std::vector<Node*> nodes;
     const std::vector<Value*> arguments = kernel.regions().front()->arguments();
@@ -152,7 +154,8 @@ class Narrowing {
 
 void narrow_operands(graph::Function& function, DType dtype) {
   Narrowing narrowing(dtype);
-  for_each_unfused_block(*function.body, [&](const graph::Block& block) { narrowing.choose(block); });
+  for_each_unfused_block(*function.body,
+                         [&](const graph::Block& block) { narrowing.mark_narrow_values(block); });
   narrowing.retype(*function.body);
 }
 

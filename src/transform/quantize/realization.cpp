@@ -24,7 +24,7 @@ using namespace ops;
 using namespace wildcards;
 
 /// Whether `y` is a max pool and the scale is positive, so that the pool commutes with quantization.
-bool takes_largest(Term y, Term scale) {
+bool is_commuting_max_pool(Term y, Term scale) {
   const auto* pool = y.made_by<Pool>();
   return pool != nullptr && &pool->how == &maximizing && splat_value(scale).value_or(0) > 0;
 }
@@ -65,10 +65,10 @@ Term moved_by_tensor(Term y, const QuantizedValue& x) {
     return with_operands(y, parts);
   }
   if (y.made_by<Gather>() != nullptr) return with_operands(y, {x.integers, y.operand(1)});
-  const bool only_chooses =
+  const bool only_selects =
       y.made_by<Movement>() != nullptr ||
-      (takes_largest(y, x.scale) && has_no_empty_window(y) && !is_narrow(x.integers.dtype()));
-  return only_chooses && y.operands().size() == 1 ? with_operands(y, {x.integers}) : Term();
+      (is_commuting_max_pool(y, x.scale) && has_no_empty_window(y) && !is_narrow(x.integers.dtype()));
+  return only_selects && y.operands().size() == 1 ? with_operands(y, {x.integers}) : Term();
 }
 
 /// Returns the element count of `whole` divided by that of `part`, or 0 if the division is not provably
@@ -167,7 +167,7 @@ Term sum_pool_as_conv(Term y) {
 
 /// Makes a `quantize` produce u8 in place of i8, and i16 in place of u16. Integer products need those dtypes,
 /// and `quantize` produces them at no extra cost.
-Term choose_sign(Term y) {
+Term convert_to_preferred_sign(Term y) {
   const auto x = QuantizedValue::of(y);
   if (!x) return {};
   const DType dtype = x->integers.dtype();
@@ -189,6 +189,7 @@ Term cancel_round_trip(Term y) {
   const auto x = QuantizedValue::of(y.operand(0));
   if (!x || x->scale.dtype() != DType::f32 || y.made_by<Quantize>()->rounding.name == "down") return {};
   const double scale = splat_value(x->scale).value_or(0);
+  // A scale within 2^±60 makes no f32 product overflow or underflow.
   const bool is_exact = x->is_by_tensor() && scale > 0x1p-60 && scale < 0x1p60;
   return is_exact && are_equal(x->scale, y.operand(1)) && are_equal(x->zero, y.operand(2)) ? x->integers
                                                                                            : Term();
@@ -207,7 +208,7 @@ Term hoist_quantize(Term y) {
   if (y.operand(1).rank() != 0 || !is_integer(y.dtype())) return {};
   const Term x = y.operand(0);
   const bool commutes = x.made_by<Rearrangement>() != nullptr || x.made_by<Concat>() != nullptr ||
-                        (takes_largest(x, y.operand(1)) && !is_narrow(y.dtype()));
+                        (is_commuting_max_pool(x, y.operand(1)) && !is_narrow(y.dtype()));
   if (!commutes || !x.has_one_use()) return {};
   return with_operands(x, mapped(x.operands(), [&](Term part) {
                          return with_operands(y, {part, y.operand(1), y.operand(2)});
@@ -221,7 +222,7 @@ constexpr Exactness sums_integers = rounds("the integer sum is exact, and is sca
 }  // namespace
 
 const Rules sign_rules{
-    {"choose-sign", operation<Dequantize>({operation<Quantize>({x})}), choose_sign, exact}};
+    {"choose-sign", operation<Dequantize>({operation<Quantize>({x})}), convert_to_preferred_sign, exact}};
 
 const Rules realization_rules{
     {"sink-past-movement", family<Movement>("movement", {real_x}), sink_dequantize, exact},

@@ -84,12 +84,12 @@ struct Ratio {
 /// the ratio stay within 2^±60, so that their quotient neither overflows nor underflows.
 bool peel_scale(Term& x, Ratio& ratio) {
   const auto scaled = divide.made(x) ? match(x, divide, true) : match(x, multiply);
-  const auto is_usual = [](double scale) { return scale > 0x1p-60 && scale < 0x1p60; };
-  if (!scaled || !all_elements(scaled->row, is_usual)) return false;
-  Term& side = divide.made(x) ? ratio.denominator : ratio.numerator;
-  const Term product = precomputed(side * scaled->row);
-  if (!all_elements(product, is_usual)) return false;
-  side = product;
+  const auto is_in_safe_range = [](double scale) { return scale > 0x1p-60 && scale < 0x1p60; };
+  if (!scaled || !all_elements(scaled->row, is_in_safe_range)) return false;
+  Term& ratio_term = divide.made(x) ? ratio.denominator : ratio.numerator;
+  const Term product = precomputed(ratio_term * scaled->row);
+  if (!all_elements(product, is_in_safe_range)) return false;
+  ratio_term = product;
   x = scaled->operand;
   return true;
 }

@@ -31,6 +31,8 @@ Term parse_weights(Term weights, Attention& how) {
   Term x = skip_reshapes_and_casts(weights);
   if (!x.has_one_use()) return {};
   if (const Match found{guard, x}) {
+    // The guard reads the softmax three times: twice in `equal`, and once in `select`. Nothing else may read
+    // it.
     const bool is_private = found[guarded].value()->uses().size() == 3 && x.operand(0).has_one_use() &&
                             x.operand(0).operand(0).has_one_use();
     if (!is_private || found[guarded].shape() != x.shape()) return {};
@@ -66,9 +68,9 @@ Term transposed(Term x) {
 std::optional<Shape> refined(const Shape& shape, const Shape& batch, const Shape& finer) {
   Shape result;
   for (std::size_t axis = 0; axis < batch.size(); ++axis) {
-    for (Dim run = 1; run != batch[axis];) {
+    for (Dim covered = 1; covered != batch[axis];) {
       if (result.size() == finer.size()) return std::nullopt;
-      run *= finer[result.size()];
+      covered *= finer[result.size()];
       result.push_back(shape[axis] == 1 ? 1 : finer[result.size()]);
     }
   }

@@ -82,9 +82,10 @@ std::optional<Term> without_causality(Term condition, Term product, int depth = 
     return rest && rest->rank() > 0 ? broadcast(*rest, condition.shape()) : rest;
   }
   if (!bit_and.made(condition)) return std::nullopt;
-  for (const std::size_t side : {0, 1}) {
-    if (const auto rest = without_causality(condition.operand(side), product, depth - 1))
-      return rest->rank() > 0 ? bit_and(*rest, condition.operand(1 - side)) : condition.operand(1 - side);
+  for (const std::size_t conjunct : {0, 1}) {
+    if (const auto rest = without_causality(condition.operand(conjunct), product, depth - 1))
+      return rest->rank() > 0 ? bit_and(*rest, condition.operand(1 - conjunct))
+                              : condition.operand(1 - conjunct);
   }
   return std::nullopt;
 }

@@ -48,15 +48,16 @@ std::optional<TypedStep> triangle(const Tensor& table, const Index& index) {
   const std::int64_t lower_left = (rows - 1) * table.strides()[rank - 2];
   const std::int64_t upper_right = (columns - 1) * table.strides()[rank - 1];
   const Tensor corners = table.view({2}, {upper_right - lower_left}, lower_left);
-  const std::vector<double> sides = corners.reals();
+  const std::vector<double> corner_values = corners.reals();
   // Beyond 2^53, different integers may convert to the same double.
-  if (is_integer(table.dtype()) && std::max(std::abs(sides[0]), std::abs(sides[1])) >= 0x1p53)
+  if (is_integer(table.dtype()) && std::max(std::abs(corner_values[0]), std::abs(corner_values[1])) >= 0x1p53)
     return std::nullopt;
 
   const std::vector<double> values = table.reals();
-  const std::int64_t diagonal = std::count(values.begin(), values.begin() + columns, sides[0]) - 1;
+  const std::int64_t diagonal = std::count(values.begin(), values.begin() + columns, corner_values[0]) - 1;
   for (std::int64_t i = 0; i < table.elements(); ++i) {
-    if (values[i] != sides[i % columns <= (i / columns % rows) + diagonal ? 0 : 1]) return std::nullopt;
+    if (values[i] != corner_values[i % columns <= (i / columns % rows) + diagonal ? 0 : 1])
+      return std::nullopt;
   }
   return TypedStep{index[rank - 2] + diagonal - index[rank - 1], corners};
 }
@@ -64,12 +65,12 @@ std::optional<TypedStep> triangle(const Tensor& table, const Index& index) {
 class Tracer {
  public:
   std::optional<TypedStep> step(Term x, const Index& index) {
-    if (!spend()) return std::nullopt;
+    if (!consume_budget()) return std::nullopt;
     if (const Tensor* table = constant_value(x)) return triangle(*table, index);
     if (const auto source = source_of(x, index)) return step(x.operand(0), *source);
     if (less.made(x) || less_equal.made(x)) {
-      if (const auto sides = operand_numbers(x, index)) {
-        return TypedStep{(*sides)[1] - (*sides)[0] - (less.made(x) ? 1 : 0),
+      if (const auto arguments = operand_numbers(x, index)) {
+        return TypedStep{(*arguments)[1] - (*arguments)[0] - (less.made(x) ? 1 : 0),
                          Tensor::of_integers(DType::boolean, {2}, {1, 0})};
       }
     }
@@ -77,7 +78,7 @@ class Tracer {
   }
 
  private:
-  bool spend() { return budget_-- > 0; }
+  bool consume_budget() { return budget_-- > 0; }
 
   static std::optional<Index> source_of(Term x, const Index& index) {
     const auto* movement = x.made_by<Movement>();
@@ -112,21 +113,25 @@ class Tracer {
 
   /// Returns an element of an integer tensor as a dim, provided that it cannot have wrapped around.
   std::optional<Dim> number(Term x, const Index& index) {
-    if (!is_integer(x.dtype()) || !spend()) return std::nullopt;
+    if (!is_integer(x.dtype()) || !consume_budget()) return std::nullopt;
     if (x.made_by<Iota>() != nullptr) return index.front();
     if (const Tensor* table = constant_value(x)) return affine_element(*table, index);
     if (const auto* list = x.made_by<Dims>(); list != nullptr && list->values.size() == 1)
       return list->values[0];
     if (const auto source = source_of(x, index)) return number(x.operand(0), *source);
     const bool converts = x.made_by<Cast>() != nullptr;
-    const auto sides = converts || add.made(x) || subtract.made(x) ? operand_numbers(x, index) : std::nullopt;
-    if (!sides) return std::nullopt;
-    const Dim value = sides->front() + (converts ? 0 : add.made(x) ? sides->back() : -sides->back());
+    const auto arguments =
+        converts || add.made(x) || subtract.made(x) ? operand_numbers(x, index) : std::nullopt;
+    if (!arguments) return std::nullopt;
+    const Dim value = arguments->front() + (converts      ? 0
+                                            : add.made(x) ? arguments->back()
+                                                          : -arguments->back());
     const Range range = value.range();
     const bool is_exact = fits(value, x.dtype()) && range.low != Range().low && range.high != Range().high;
     return is_exact ? std::optional(value) : std::nullopt;
   }
 
+  /// The number of nodes that the tracer may still visit.
   int budget_ = 64;
 };
 

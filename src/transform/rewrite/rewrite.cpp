@@ -66,27 +66,27 @@ class Rewriter {
         for (; built > 0; --built) block_.erase(*std::prev(cursor_));
         continue;
       }
-      std::vector<Node*> heirs;
-      for (; built > 0; --built) heirs.push_back(&*--cursor_);
+      std::vector<Node*> new_nodes;
+      for (; built > 0; --built) new_nodes.push_back(&*--cursor_);
       node.result()->replace_uses_with(replacement.value());
-      erase(node, heirs);
+      erase(node, new_nodes);
       return true;
     }
     return false;
   }
 
-  /// Erases a node, and then each node that only erased ones used. `heirs` are the replacement's new nodes.
-  /// Each inherits the origins of the erased nodes that have its operator, unless that is a movement.
-  void erase(Node& first, std::vector<Node*> heirs) {
-    for (std::vector<Node*> doomed{&first}; !doomed.empty();) {
-      Node& node = *doomed.back();
-      doomed.pop_back();
-      std::erase(heirs, &node);
-      for (Node* heir : heirs) {
-        if (heir->op()->name() != node.op()->name() || node.as<ops::Movement>() != nullptr) continue;
+  /// Erases a node, and then each node that only erased ones used. `new_nodes` are the replacement's new
+  /// nodes. Each inherits the origins of the erased nodes that have its operator, unless that is a movement.
+  void erase(Node& first, std::vector<Node*> new_nodes) {
+    for (std::vector<Node*> worklist{&first}; !worklist.empty();) {
+      Node& node = *worklist.back();
+      worklist.pop_back();
+      std::erase(new_nodes, &node);
+      for (Node* new_node : new_nodes) {
+        if (new_node->op()->name() != node.op()->name() || node.as<ops::Movement>() != nullptr) continue;
         graph::Origins origins = node.origins;
-        graph::merge(origins, heir->origins);
-        heir->origins = std::move(origins);
+        graph::merge(origins, new_node->origins);
+        new_node->origins = std::move(origins);
       }
       std::vector<Node*> producers = mapped(joined(node.operands(), ops::captures_of(node).values),
                                             [](const graph::Value* value) { return value->producer(); });
@@ -95,7 +95,7 @@ class Rewriter {
       std::erase_if(producers, [&](const Node* producer) { return !seen.insert(producer).second; });
       if (&node == &*cursor_) ++cursor_;
       node.block().erase(node);
-      std::ranges::copy_if(producers, std::back_inserter(doomed),
+      std::ranges::copy_if(producers, std::back_inserter(worklist),
                            [](const Node* producer) { return producer != nullptr && is_dead(*producer); });
     }
   }

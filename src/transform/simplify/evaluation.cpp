@@ -104,7 +104,7 @@ class Evaluator final : public Copier {
     Terms results = Copier::copy_node(node, operands);
     if (node.as<ops::Reference>() != nullptr) store_.create(results[0].value(), results[0].operand(0));
     if (node.as<ops::Write>() != nullptr)
-      note_write(operands[0], builder().term(builder().block().nodes().back().operand(1)));
+      record_write(operands[0], builder().term(builder().block().nodes().back().operand(1)));
     if (!node.op()->takes_objects() && results.size() == 1) results[0] = folded_if_small(results[0]);
     return results;
   }
@@ -112,12 +112,15 @@ class Evaluator final : public Copier {
   /// Folds small constants, such as conditions and counters. Weights are left to `fold_constants`, which
   /// frees the tensors that it replaces.
   static Term folded_if_small(Term x) {
-    const Node* maker = x.value()->producer();
-    const bool is_foldable = maker != nullptr && !maker->op()->takes_objects() && ops::is_small(x.shape());
+    const Node* producer = x.value()->producer();
+    const bool is_foldable =
+        producer != nullptr && !producer->op()->takes_objects() && ops::is_small(x.shape());
     return is_foldable ? folded(x) : x;
   }
 
-  void note_write(Term reference, Term content) {
+  /// Updates the abstract store for a `write`. A write through an unknown reference may hit any that has
+  /// escaped.
+  void record_write(Term reference, Term content) {
     if (reference.made_by<ops::Reference>() == nullptr) return store_.forget_escaped();
     // An unknown content stays unknown, since this may be a closure's body that writes an outer reference.
     if (store_.content(reference.value())) store_.set(reference.value(), content);
@@ -148,7 +151,7 @@ class Evaluator final : public Copier {
     return {block.nodes().size(), block.requirements().size(), builder().origins, store_.mark()};
   }
 
-  void return_to(const Checkpoint& start) {
+  void roll_back_to(const Checkpoint& start) {
     store_.undo(start.store);
     builder().block().truncate(start.nodes, start.requirements);
     builder().origins = start.origins;
@@ -199,7 +202,7 @@ class Evaluator final : public Copier {
         results.erase(results.begin() + position, results.begin() + position + std::ssize(carried));
         return results;
       }
-      return_to(start);
+      roll_back_to(start);
       round_.fuel -= round_.copied - copied;
       for (const Store::Reference each : lost) store_.set(each, {});
       std::erase_if(written, [&](Store::Reference each) { return contains(lost, each); });
@@ -277,7 +280,7 @@ class Evaluator final : public Copier {
     const Checkpoint start = checkpoint();
     const ScopedValue deeper(round_.inlining, round_.inlining + 1);
     auto results = unless_it_fails([&] { return std::optional(build()); });
-    if (!results) return_to(start);
+    if (!results) roll_back_to(start);
     return results;
   }
 
@@ -311,7 +314,7 @@ class Evaluator final : public Copier {
       return inline_call(closure, body, arguments);
     } catch (const Abandon& abandon) {
       if (abandon.closure != nullptr ? abandon.closure != &closure : !trials.empty()) throw;
-      return_to(start);
+      roll_back_to(start);
     }
     return specialize_to_closures(closure, body, arguments);
   }

@@ -57,21 +57,21 @@ struct Branch {
 /// How a value would be read if it were a slice of the merged result, from the least to the most demanding.
 /// Merging pays only for `from_memory`: an elementwise reader would lose its fusion, and a copy costs a
 /// kernel.
-enum class Reading : std::uint8_t { in_epilogue, from_memory, by_copy };
+enum class ReadKind : std::uint8_t { in_epilogue, from_memory, by_copy };
 
 /// Returns the most demanding way in which any reader reads the value.
-Reading reading_of(const Value* value, bool is_rearranged = false, int depth = 4) {
+ReadKind reading_of(const Value* value, bool is_rearranged = false, int depth = 4) {
   const auto by = [&](const graph::Use& use) {
     const Node& reader = *use.node;
-    if (reader.as<Elementwise>() != nullptr) return Reading::in_epilogue;
+    if (reader.as<Elementwise>() != nullptr) return ReadKind::in_epilogue;
     if (reader.as<Rearrangement>() != nullptr)
-      return depth > 0 ? reading_of(reader.result(), true, depth - 1) : Reading::by_copy;
+      return depth > 0 ? reading_of(reader.result(), true, depth - 1) : ReadKind::by_copy;
     const bool indexes = reader.as<Slice>() != nullptr || reader.as<Pad>() != nullptr ||
                          reader.as<Append>() != nullptr || reader.as<Composite>() != nullptr ||
                          (reader.as<Reduction>() != nullptr && use.operand == 0 && !is_rearranged);
-    return indexes ? Reading::from_memory : Reading::by_copy;
+    return indexes ? ReadKind::from_memory : ReadKind::by_copy;
   };
-  return value->uses().empty() ? Reading::by_copy : std::ranges::max(mapped(value->uses(), by));
+  return value->uses().empty() ? ReadKind::by_copy : std::ranges::max(mapped(value->uses(), by));
 }
 
 /// Returns the node as the next stage, if it is elementwise on earlier `stages` and constant rows.
@@ -103,9 +103,9 @@ std::optional<Branch> branch_of(Node& product) {
   Branch branch{&product};
   std::vector<Value*> stages{y.value()};
   if (y.has_one_use()) {
-    const auto [reader, side] = y.value()->uses().front();
+    const auto [reader, product_operand] = y.value()->uses().front();
     if (as_stage(*reader, stages) && add.made(builder.term(reader->result()))) {
-      branch.bias = reader->operand(1 - side);
+      branch.bias = reader->operand(1 - product_operand);
       stages = {reader->result()};
     }
   }
@@ -126,7 +126,7 @@ std::optional<Branch> branch_of(Node& product) {
            });
   };
   const bool pays = branch.bias != y.value() && std::ranges::all_of(stages, is_inner) &&
-                    reading_of(branch.result) == Reading::from_memory;
+                    reading_of(branch.result) == ReadKind::from_memory;
   return pays ? std::optional(branch) : std::nullopt;
 }
 
@@ -148,7 +148,7 @@ void merge(Node& first, const std::vector<Branch>& branches) {
   // A constant may be defined later in the block, so each is copied here.
   const auto copied = [&](Value* value) { return constant(builder, *constant_value(builder.term(value))); };
   const auto columns = [](const Branch& branch) { return branch.result->shape().back(); };
-  const auto side_by_side = [&](FunctionRef<Term(const Branch&)> row_of) {
+  const auto concat_columns = [&](FunctionRef<Term(const Branch&)> row_of) {
     const Terms rows = mapped(branches, row_of);
     const auto is_same_splat = [&](Term row) {
       return splat_value(row) && *constant_value(row) == *constant_value(rows.front());
@@ -165,14 +165,14 @@ void merge(Node& first, const std::vector<Branch>& branches) {
   const Term product =
       builder.add(branches.front().product->op(),
                   {builder.term(first.operand(0)), concat(weights, weights.front().rank() - 1)});
-  Terms stages{product + side_by_side([&](const Branch& branch) {
+  Terms stages{product + concat_columns([&](const Branch& branch) {
                  return branch.bias != nullptr ? copied(branch.bias) : scalar_like(product, 0);
                })};
   for (std::size_t number = 0; number < branches.front().epilogue.size(); ++number) {
     const EpilogueStage& stage = branches.front().epilogue[number];
     Terms operands;
     for (const StageOperand& input : stage.inputs) {
-      operands.push_back(input.stage ? stages[*input.stage] : side_by_side([&](const Branch& branch) {
+      operands.push_back(input.stage ? stages[*input.stage] : concat_columns([&](const Branch& branch) {
         return copied(branch.epilogue[number].inputs[operands.size()].constant);
       }));
     }

@@ -60,9 +60,9 @@ std::optional<WithConstant> match(Term y, const Function& function, const Functi
   const bool inverts = inverse.made(y);
   if ((!inverts && !function.made(y)) || y.dtype() != arithmetic_dtype(y.dtype()) || !is_float(y.dtype()))
     return std::nullopt;
-  const std::size_t side = inverts || constant_value(y.operand(1)) != nullptr ? 1 : 0;
-  const Term operand = y.operand(1 - side);
-  const Term given = y.operand(side);
+  const std::size_t constant_index = inverts || constant_value(y.operand(1)) != nullptr ? 1 : 0;
+  const Term operand = y.operand(1 - constant_index);
+  const Term given = y.operand(constant_index);
   const auto long_axes = std::ranges::count_if(given.shape(), [](const Dim& dim) { return dim != 1; });
   if (constant_value(given) == nullptr || long_axes > 1 || operand.type() != y.type()) return std::nullopt;
   const Term constant = inverts ? folded(invert(given)) : given;
@@ -88,18 +88,18 @@ enum class Towards : std::uint8_t { operand, result };
 
 /// Moves a scale across the transpose or reshape `y`. Returns a null term if it would not stay a small
 /// constant.
-Term rearranged(Term constant, Term y, Towards side) {
+Term rearranged(Term constant, Term y, Towards direction) {
   if (constant.type().elements() == 1) return reshape(constant, {});
   if (const auto* op = y.made_by<Transpose>())
     return transpose(with_rank(constant, y.rank()),
-                     side == Towards::result ? op->permutation : inverse(op->permutation));
+                     direction == Towards::result ? op->permutation : inverse(op->permutation));
   const bool keeps_rows = y.rank() > 0 && y.operand(0).rank() > 0 && y.dim(-1) == y.operand(0).dim(-1);
   return keeps_rows && is_constant_row(constant) ? as_vector(constant) : Term();
 }
 
 /// Moves a scale across any operator that commutes with it. Returns a null term for any other.
-Term carried(Term scale, Term y, Towards side) {
-  if (y.made_by<Rearrangement>() != nullptr) return rearranged(scale, y, side);
+Term moved_across(Term scale, Term y, Towards direction) {
+  if (y.made_by<Rearrangement>() != nullptr) return rearranged(scale, y, direction);
   const bool commutes = commutes_with_positive_scale(y) && is_constant_row(scale) &&
                         all_elements(scale, [](double x) { return x > 0; });
   return commutes ? scale : Term();
@@ -116,7 +116,7 @@ Term scaled_at_source(Term y, Term scale, int depth) {
     const Term product = scaled_at_source(shifted->operand, scale, depth - 1);
     return product ? product + shifted->constant * scale : Term();
   }
-  const Term earlier = carried(scale, y, Towards::operand);
+  const Term earlier = moved_across(scale, y, Towards::operand);
   const Term operand = earlier ? scaled_at_source(y.operand(0), earlier, depth - 1) : Term();
   return operand ? with_operands(y, {operand}) : Term();
 }
@@ -157,7 +157,7 @@ std::optional<WithConstant> with_scale_last(Term x, int depth) {
   const bool commutes = x.made_by<Rearrangement>() != nullptr || commutes_with_positive_scale(x);
   if (depth == 0 || !commutes || !x.operand(0).has_one_use()) return std::nullopt;
   const auto inner = with_scale_last(x.operand(0), depth - 1);
-  const Term scale = inner ? carried(inner->constant, x, Towards::result) : Term();
+  const Term scale = inner ? moved_across(inner->constant, x, Towards::result) : Term();
   return scale ? std::optional(WithConstant{with_operands(x, {inner->operand}), scale}) : std::nullopt;
 }
 
@@ -180,9 +180,9 @@ Term over_weights(Term row, Term y) {
                  {depth, y.dim(-1)});
 }
 
-/// Folding pays only if every reader of the scaled input takes the scale, since it is otherwise computed all
-/// the same. The first reader to fold checks the weights of all. The others then find that a contraction
-/// already reads the unscaled input, and check only their own.
+/// Rewrites `(x * s)·w` as `x·(s * w)`. That saves time only if every reader of `x * s` absorbs the scale,
+/// since the product is otherwise computed all the same. The first reader to fold checks the weights of all.
+/// The others then find that a contraction already reads the unscaled input, and check only their own.
 Term fold_scale_forward(Term y) {
   const std::vector<graph::Use> uses = y.operand(0).value()->uses();
   if (uses.size() > farthest || !std::ranges::all_of(uses, is_contraction)) return {};

@@ -24,8 +24,8 @@ const Condition x_is_integer{"x is an integer",
 const Condition x_is_boolean{"x is boolean",
                              [](const Match& found) { return found[x].dtype() == DType::boolean; }};
 
-/// Any other reciprocal would be rounded, and `floor(x / 3)` needs the exact quotient. A subnormal one might
-/// be flushed to zero.
+/// Allows `x / c` to become `x * (1 / c)` only if the reciprocal is exact and normal. `floor(x / 3)` needs
+/// the exact quotient, and a subnormal reciprocal might be flushed to zero.
 const Condition has_exact_reciprocal{
     "c is a power of two whose reciprocal the float dtype holds", [](const Match& found) {
       const double reciprocal = 1 / found.number(c);
@@ -57,7 +57,7 @@ Term drop_empty_parts(Term y) {
   return reshape(concat(parts, axis), y.shape());
 }
 
-/// A transpose that moves only axes of extent 1 moves no data.
+/// Rewrites a transpose as a reshape if it moves only axes of extent 1, and so moves no data.
 Term transpose_to_reshape(Term y) {
   Integers moved = y.made_by<Transpose>()->permutation;
   std::erase_if(moved, [&](std::int64_t axis) { return y.operand(0).dim(axis) == 1; });

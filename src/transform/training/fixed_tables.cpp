@@ -16,12 +16,12 @@ struct Rows {
 };
 
 bool is_zero_or_one(double value) { return value == 0 || value == 1; }
-bool hides(double value) { return value <= -1e3; }
+bool is_masking_value(double value) { return value <= -1e3; }
 
 /// An additive mask holds zeros, and numbers so negative that a softmax gives them no weight.
 bool is_additive_mask(std::span<const double> values) {
-  return std::ranges::any_of(values, hides) &&
-         std::ranges::all_of(values, [](double value) { return value == 0 || hides(value); });
+  return std::ranges::any_of(values, is_masking_value) &&
+         std::ranges::all_of(values, [](double value) { return value == 0 || is_masking_value(value); });
 }
 
 /// A causal mask is a square that is 1 on one side of its diagonal and 0 on the other.
@@ -57,8 +57,8 @@ bool is_sinusoid(const Rows& rows, std::int64_t column, double tolerance) {
   return true;
 }
 
-/// Position 0 gives a first row of zeros and ones, and some column moves far from its start. Those conditions
-/// keep out parameters that start out constant or very small.
+/// Whether the first two rows look like a position encoding: position 0 gives zeros and ones, and some column
+/// then moves far from its start. This rules out parameters that start out constant or very small.
 bool starts_like_positions(const Rows& rows) {
   const auto moves = [&](std::int64_t column) {
     return std::abs(rows.at(1, column) - rows.at(0, column)) > 0.25;
@@ -82,8 +82,8 @@ bool is_fixed_table(const Tensor& tensor) {
   const std::int64_t width = tensor.shape().back();
   // Two rows rule out nearly every parameter, so the rest of it is never read.
   const std::vector<double> head = tensor.dense().view({std::min(tensor.elements(), 2 * width)}, {1}).reals();
-  const bool may_be_mask =
-      std::ranges::all_of(head, [](double value) { return is_zero_or_one(value) || hides(value); });
+  const bool may_be_mask = std::ranges::all_of(
+      head, [](double value) { return is_zero_or_one(value) || is_masking_value(value); });
   if (!may_be_mask && !starts_like_positions({head, width})) return false;
   const std::vector<double> values = tensor.reals();
   const Rows rows{values, width};

@@ -40,10 +40,10 @@ Term cross_entropy(Term output, Term labels) {
   const Term log_total = ops::log(reduce(summing, ops::exp(scores - shift), {last}));
 
   const Term label = reshape(labels, log_total.shape());
-  const Term counts = bit_not(equal(label, scalar_like(label, ignored)));
+  const Term is_counted = bit_not(equal(label, scalar_like(label, ignored)));
   const Term losses =
-      log_total - (gather_along(scores, masked(counts, label), last, /*wraps=*/false) - shift);
-  return total(masked(counts, losses)) / total(cast(counts, scores.dtype()));
+      log_total - (gather_along(scores, masked(is_counted, label), last, /*wraps=*/false) - shift);
+  return total(masked(is_counted, losses)) / total(cast(is_counted, scores.dtype()));
 }
 
 Term mean_squared_error(Term output, Term labels) {

@@ -27,6 +27,7 @@ Term with_decay(Term gradient, Term weight, double decay) {
   return decay != 0 ? gradient + weight * decay : gradient;
 }
 
+/// Builds one step of SGD. `state` is (weight, velocity), or the weight alone if there is no momentum.
 Terms advance(const SGD& sgd, const Schedule& schedule, const Terms& state, Term gradient) {
   const Term weight = state[0];
   gradient = with_decay(gradient, weight, sgd.weight_decay);
@@ -36,6 +37,7 @@ Terms advance(const SGD& sgd, const Schedule& schedule, const Terms& state, Term
   return {weight - direction * schedule.learning_rate, velocity};
 }
 
+/// Builds one step of Adam. `state` is (weight, first moment, second moment).
 Terms advance(const Adam& adam, const Schedule& schedule, const Terms& state, Term gradient) {
   Term weight = state[0];
   if (adam.decoupled_weight_decay) {
@@ -75,8 +77,9 @@ std::size_t count_moments(const Optimizer& optimizer) {
 
 Terms update(const Optimizer& optimizer, const Schedule& schedule, const Terms& state, Term gradient) {
   const DType dtype = gradient.dtype();
-  const Schedule own{ops::cast(schedule.learning_rate, dtype), ops::cast(schedule.step, dtype)};
-  return std::visit([&](const auto& settings) { return advance(settings, own, state, gradient); }, optimizer);
+  const Schedule in_dtype{ops::cast(schedule.learning_rate, dtype), ops::cast(schedule.step, dtype)};
+  return std::visit([&](const auto& settings) { return advance(settings, in_dtype, state, gradient); },
+                    optimizer);
 }
 
 }  // namespace ingot::training

@@ -101,7 +101,7 @@ class StepBuilder {
   }
 
   /// Returns the trained weights whose gradient is not the constant zero.
-  Names moved() const {
+  Names with_gradients() const {
     Names names;
     for (std::size_t i = 0; i < gradients_.size(); ++i) {
       if (!is_zero(gradients_[i])) names.push_back(step_.trained[i]);
@@ -112,29 +112,32 @@ class StepBuilder {
   TrainingStep finish(std::map<std::string, std::string> assumptions) && {
     step_.assumptions = std::move(assumptions);
     const std::size_t count = step_.trained.size();
+    // Weight i is at `state_[i]`, and its moment k at `state_[i + k * count]`. The running statistics come
+    // last.
     Terms next(state_.size() - next_statistics_.size());
     for (std::size_t i = 0; i < count; ++i) {
       Terms own;
-      for (std::size_t place = i; place < next.size(); place += count) own.push_back(state_[place]);
+      for (std::size_t slot = i; slot < next.size(); slot += count) own.push_back(state_[slot]);
       builder_.origins = {"update of " + step_.trained[i]};
       own = update(training_.optimizer, schedule_, own, gradients_[i]);
       for (std::size_t k = 0; k < own.size(); ++k) next[i + (k * count)] = own[k];
     }
     next = joined(std::move(next), next_statistics_);
-    builder_.yield(joined(next, {value_}));
-    step_.function.output_names = joined(part(step_.function.input_names, 0, next.size()), {unused("loss")});
+    builder_.yield(joined(next, {loss_value_}));
+    step_.function.output_names =
+        joined(part(step_.function.input_names, 0, next.size()), {reserve_name("loss")});
     return std::move(step_);
   }
 
  private:
   /// Reserves and returns a name that is still free, by appending underscores.
-  std::string unused(std::string name) {
+  std::string reserve_name(std::string name) {
     while (!taken_.insert(name).second) name += "_";
     return name;
   }
 
   Term add_input(const std::string& name, const TensorType& type) {
-    return builder_.term(step_.function.add_input(unused(name), type));
+    return builder_.term(step_.function.add_input(reserve_name(name), type));
   }
 
   void add_variable(const std::string& name, std::size_t moment) {
@@ -159,7 +162,7 @@ class StepBuilder {
   Term add_labels(TensorType type) {
     const std::vector<Dim> known = model_.input_symbols();
     for (Dim& dim : type.shape) {
-      if (!dim.is_constant() && !contains(known, dim)) dim = Dim::symbol(unused("labels_dim"));
+      if (!dim.is_constant() && !contains(known, dim)) dim = Dim::symbol(reserve_name("labels_dim"));
     }
     return add_input("labels", type);
   }
@@ -197,7 +200,7 @@ class StepBuilder {
     const std::size_t count = step_.trained.size();
     const Terms results = gradient::differentiate(
         symbols, part(state_, 0, count), [&](const Terms& trained) { return forward(symbols, trained); });
-    value_ = results.front();
+    loss_value_ = results.front();
     gradients_ = part(results, 1, count + 1);
     next_statistics_ = part(results, count + 1, results.size());
   }
@@ -216,7 +219,7 @@ class StepBuilder {
   Terms keys_;
   Terms inputs_;
   Term labels_;
-  Term value_;
+  Term loss_value_;
   Terms gradients_;
   Terms next_statistics_;
 };
@@ -235,12 +238,12 @@ TrainingStep make_step(const graph::Function& source, const Training& training) 
   if (chosen.empty())
     fail("there is no weight to train; name one in `trainable`, or make an input one with `with_weights`");
   StepBuilder attempt(model, training, weights, chosen);
-  const Names moved = attempt.moved();
-  if (moved == chosen) return std::move(attempt).finish(assumptions);
-  if (training.trainable || moved.empty())
-    fail("the loss has no gradient for weight {}", quote(*std::ranges::mismatch(chosen, moved).in1));
+  const Names with_gradients = attempt.with_gradients();
+  if (with_gradients == chosen) return std::move(attempt).finish(assumptions);
+  if (training.trainable || with_gradients.empty())
+    fail("the loss has no gradient for weight {}", quote(*std::ranges::mismatch(chosen, with_gradients).in1));
   // Weights without a gradient stay constants, so that weight decay does not change them.
-  return StepBuilder(model, training, weights, moved).finish(assumptions);
+  return StepBuilder(model, training, weights, with_gradients).finish(assumptions);
 }
 
 }  // namespace ingot::training

@@ -5,7 +5,8 @@ namespace {
 
 /// Checks a value against the type of a weight or an input, and binds that type's symbols to the value's
 /// dims.
-void fit(const std::string& name, const ValueType& type, const Tensor& value, passes::Copier& copier) {
+void check_and_bind_dims(const std::string& name, const ValueType& type, const Tensor& value,
+                         passes::Copier& copier) {
   ValueType fitted = type;
   for (std::size_t axis = 0; axis < std::min(type.rank(), value.shape().size()); ++axis) {
     Dim& dim = fitted.shape[axis];
@@ -65,7 +66,7 @@ graph::Function with_weights(const graph::Function& function, const Weights& wei
   const std::map<std::string, std::string> roles = roles_of(function);
   for (const auto& [name, value] : weights) {
     if (!types.contains(name)) fail("the program has no weight or input {}", quote(name));
-    fit(name, types.at(name), value, copier);
+    check_and_bind_dims(name, types.at(name), value, copier);
     const std::string_view role = roles.contains(name) ? roles.at(name) : ops::role::parameter;
     copier.replacements[name] = builder.add(ops::Constant(value, name, role));
   }

@@ -30,19 +30,20 @@ Types Decode::infer(Inference& operands) const {
 Val Decode::element(kernel::Builder& code, const Index& index, const Types& operands, Read read) const {
   const Dim& width = operands[0].shape.back();
   const Dim& row = index.end()[-2];
-  Index place = joined({index.back() / width}, index);
-  place.back() = index.back() % width;
-  place.end()[-2] = row / values_per_byte();
-  const Index block{place.front(), place.end()[-2] / (block_size / values_per_byte()), place.back()};
+  Index byte_index = joined({index.back() / width}, index);
+  byte_index.back() = index.back() % width;
+  byte_index.end()[-2] = row / values_per_byte();
+  const Index block{byte_index.front(), byte_index.end()[-2] / (block_size / values_per_byte()),
+                    byte_index.back()};
 
-  const Val byte = convert(read(0, place), DType::i32);
+  const Val byte = convert(read(0, byte_index), DType::i32);
   const Dim position = row % values_per_byte();
   const Val shift = convert(code.value(position * bits), DType::i32);
-  Val number = byte >> shift;
+  Val quantized = byte >> shift;
   if (position != values_per_byte() - 1)
-    number = operands[0].dtype == DType::i8 ? byte << (32 - bits - shift) >> (32 - bits)
-                                            : number & ((1 << bits) - 1);
-  const Val steps = convert(number, DType::f32);
+    quantized = operands[0].dtype == DType::i8 ? byte << (32 - bits - shift) >> (32 - bits)
+                                               : quantized & ((1 << bits) - 1);
+  const Val steps = convert(quantized, DType::f32);
   return operands.size() == 3 ? multiply_add(steps, read(1, block), read(2, block)) : steps * read(1, block);
 }
 

@@ -94,16 +94,16 @@ class Phases {
   std::int64_t convolutions_ = 0;
 };
 
-/// Interleaves the phases: [batch, steps..., groups, phases..., outputs] becomes an image.
+/// Interleaves the phases: [batch, steps..., groups, phases..., outputs] becomes a feature map.
 Term interleave(Term phases, std::int64_t axes) {
   Integers order{0};
-  Shape image{phases.dim(0)};
+  Shape merged_shape{phases.dim(0)};
   for (const std::int64_t axis : count_from(0, axes)) {
     order = joined(order, {1 + axis, axes + 2 + axis});
-    image.push_back(phases.dim(1 + axis) * phases.dim(axes + 2 + axis));
+    merged_shape.push_back(phases.dim(1 + axis) * phases.dim(axes + 2 + axis));
   }
   return reshape(transpose(phases, joined(order, {axes + 1, phases.rank() - 1})),
-                 joined(image, {phases.dim(axes + 1) * phases.dim(-1)}));
+                 joined(merged_shape, {phases.dim(axes + 1) * phases.dim(-1)}));
 }
 
 /// The fallback: one convolution of the input with zeros inserted between its pixels.

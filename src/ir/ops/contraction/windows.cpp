@@ -35,10 +35,10 @@ Shape Window::slide(Inference& operands, const Shape& size) const {
     operands.expect(strides[axis] > 0 && dilations[axis] > 0, "strides and dilations are positive");
     operands.require_at_most(1, size[axis], "the window is empty");
     operands.require_at_most(0, min(before[axis], after[axis]), "padding is negative");
-    const Dim room = input[axis + 1] + before[axis] + after[axis] - ((size[axis] - 1) * dilations[axis] + 1);
-    operands.require_at_most(-strides[axis], room, "the window is larger than the padded input");
+    const Dim slack = input[axis + 1] + before[axis] + after[axis] - ((size[axis] - 1) * dilations[axis] + 1);
+    operands.require_at_most(-strides[axis], slack, "the window is larger than the padded input");
     // The requirement makes the `max` redundant, but proofs about this dim see only its expression.
-    result.push_back(max(room / strides[axis] + 1, 0));
+    result.push_back(max(slack / strides[axis] + 1, 0));
   }
   return result;
 }

@@ -14,7 +14,8 @@ namespace {
 /// A polynomial's coefficients, from the constant term up.
 using Polynomial = std::vector<double>;
 
-/// Points that are near each other's reciprocals keep the rounding error least.
+/// Returns the positive interpolation points for 4 or 6 points in all. Values that are near each other's
+/// reciprocals keep the rounding error least.
 std::vector<double> positive_points(std::size_t points) {
   return points == 4 ? std::vector{1.0} : std::vector{0.625, 1.5};
 }

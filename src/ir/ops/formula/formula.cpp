@@ -92,17 +92,18 @@ VaryingSymbols hoist_invariants(graph::Builder& builder, Block& code, const Inde
            std::ranges::any_of(node->operands(),
                                [&](const graph::Value* x) { return varying.contains(x->producer()); });
   };
-  Node& place = builder.insert(std::make_shared<Iota>(), {});
+  // This temporary node marks the builder's insertion point.
+  Node& marker = builder.insert(std::make_shared<Iota>(), {});
   for (auto next = code.nodes().begin(); !varying.contains(&*next);) {
     Node& node = *next++;
     if (varies_itself(&node) || std::ranges::any_of(nested_nodes(node), varies_itself)) {
       varying.insert(&node);
       variables.note(node);
     } else {
-      builder.block().adopt(place.position(), node);
+      builder.block().adopt(marker.position(), node);
     }
   }
-  builder.block().erase(place);
+  builder.block().erase(marker);
   for (const Node* node : all_nodes(code)) variables.note(*node);
   return variables;
 }
@@ -111,7 +112,7 @@ VaryingSymbols hoist_invariants(graph::Builder& builder, Block& code, const Inde
 IndexSpace infer_index_space(graph::Builder& builder, Block& code, const Indices& indices,
                              const VaryingSymbols& variables, std::int64_t rank) {
   std::vector<Subscript> subscripts;
-  Integers jumps(indices.names.size());  // for each index, the number of non-unit-stride accesses
+  Integers strided_accesses(indices.names.size());  // for each index, the number of non-unit-stride accesses
   for (const Node* node : all_nodes(code)) {
     if (node->as<Element>() == nullptr) continue;
     const std::int64_t axes = std::ssize(node->operand(0)->shape());
@@ -119,18 +120,19 @@ IndexSpace infer_index_space(graph::Builder& builder, Block& code, const Indices
       const auto subscript = affine_subscript(builder.term(node->result()), axis, variables);
       if (!subscript) continue;
       subscripts.push_back(*subscript);
-      for (std::size_t i = 0; i < jumps.size(); ++i)
-        jumps[i] += subscript->steps[i] != 0 && (axis != axes - 1 || subscript->steps[i] != 1) ? 1 : 0;
+      for (std::size_t i = 0; i < strided_accesses.size(); ++i)
+        strided_accesses[i] +=
+            subscript->steps[i] != 0 && (axis != axes - 1 || subscript->steps[i] != 1) ? 1 : 0;
     }
   }
   IndexSpace space{infer_extents(builder, indices.names, indices.extents, subscripts),
-                   count_from(0, std::ssize(jumps))};
+                   count_from(0, std::ssize(strided_accesses))};
   // The innermost, vectorized index is the result's last or a reduced one, whichever has the fewest strided
   // accesses.
   const auto candidates =
       std::ranges::subrange(space.order.begin() + std::max<std::int64_t>(rank - 1, 0), space.order.end());
   const auto lanes =
-      std::ranges::min_element(candidates, {}, [&](std::int64_t label) { return jumps[label]; });
+      std::ranges::min_element(candidates, {}, [&](std::int64_t label) { return strided_accesses[label]; });
   if (lanes != candidates.end()) std::rotate(lanes, lanes + 1, candidates.end());
   return space;
 }
@@ -140,7 +142,7 @@ IndexSpace infer_index_space(graph::Builder& builder, Block& code, const Indices
 Indexed sum(Lifter& lifter, const IndexSpace& space, Term summand, const Labels& kept) {
   std::vector<Indexed> factors;
   std::vector<Indexed> divisors;
-  Labels met = kept;
+  Labels used_labels = kept;
   for (Terms pending{summand}; !pending.empty();) {
     const Term x = pending.back();
     pending.pop_back();
@@ -153,10 +155,10 @@ Indexed sum(Lifter& lifter, const IndexSpace& space, Term summand, const Labels&
       pending.push_back(x.operand(0));
     } else {
       factors.push_back(lifter.lift(x));
-      met = united(met, factors.back().labels);
+      used_labels = united(used_labels, factors.back().labels);
     }
   }
-  factors.front() = space.spread(factors.front(), without(space.order, met));
+  factors.front() = space.spread(factors.front(), without(space.order, used_labels));
   Indexed total = sum_of_product(space, std::move(factors), kept);
   for (const Indexed& divisor : divisors) total = space.map(std::make_shared<Map>(divide), {total, divisor});
   return total;

@@ -49,9 +49,9 @@ std::optional<Dim> infer_extent(graph::Builder& builder, std::int64_t index, con
   std::optional<Dim> least;
   std::vector<const Subscript*> uses;
   for (const Subscript& subscript : subscripts) {
-    const auto room = extent_bound(index, subscript, extents);
-    if (!room) continue;
-    least = min(least.value_or(*room), *room);
+    const auto bound = extent_bound(index, subscript, extents);
+    if (!bound) continue;
+    least = min(least.value_or(*bound), *bound);
     uses.push_back(&subscript);
   }
   const bool are_bare = std::ranges::all_of(uses, [](const Subscript* use) { return is_bare(*use); });

@@ -23,14 +23,14 @@ Indexed mapped_by(const IndexSpace& space, const Function& function, const std::
   return space.map(std::make_shared<Map>(function), operands);
 }
 
-/// Gathers from `x` along the axes `picked`, with one tensor of `positions` for each.
-Indexed gathered(const IndexSpace& space, const Indexed& x, const Labels& picked,
+/// Gathers from `x` along the axes `gathered_labels`, with one tensor of `positions` for each.
+Indexed gathered(const IndexSpace& space, const Indexed& x, const Labels& gathered_labels,
                  const std::vector<Indexed>& positions) {
   Labels varying;
   for (const Indexed& position : positions) varying = united(varying, position.labels);
   const Labels shared = among(varying, x.labels);
   if (positions.size() == 1 && shared.empty()) {
-    const std::int64_t axis = x.axes_of(picked)[0];
+    const std::int64_t axis = x.axes_of(gathered_labels)[0];
     return {gather(x.term, positions[0].term, axis),
             joined(joined(part(x.labels, 0, axis), varying), part(x.labels, axis + 1, x.labels.size()))};
   }
@@ -39,8 +39,8 @@ Indexed gathered(const IndexSpace& space, const Indexed& x, const Labels& picked
     const Term everywhere = cast(space.spread(position, varying).arranged(varying), DType::i64);
     return reshape(everywhere, joined(everywhere.shape(), {1}));
   });
-  const Labels rest = without(x.labels, joined(shared, picked));
-  return {gather_points(x.arranged(joined(joined(shared, picked), rest)),
+  const Labels rest = without(x.labels, joined(shared, gathered_labels));
+  return {gather_points(x.arranged(joined(joined(shared, gathered_labels), rest)),
                         concat(coordinates, std::ssize(varying)), std::ssize(shared)),
           joined(varying, rest)};
 }
@@ -177,13 +177,13 @@ Indexed Lifter::lift_operator(const Node& node) {
 Indexed Lifter::lift_element(Term element) {
   Indexed tensor = lift(element.operand(0));
   if (!tensor.labels.empty()) return tensor;  // a scalar, which takes no subscripts
-  // An axis with a non-affine subscript stays whole in the view, under a negative label, and is gathered
-  // later.
+  // An axis with a non-affine subscript stays whole in the view, under the negative label `~axis`, and is
+  // gathered later.
   const std::int64_t rank = tensor.term.rank();
   const auto subscripts = mapped(
       count_from(0, rank), [&](std::int64_t axis) { return affine_subscript(element, axis, variables_); });
   Labels labels;
-  Labels picked;
+  Labels gathered_labels;
   Lifted positions;
   for (const std::int64_t axis : count_from(0, rank)) {
     if (const auto& subscript = subscripts[axis]) {
@@ -192,7 +192,7 @@ Indexed Lifter::lift_element(Term element) {
       labels = united(labels, own);
     } else {
       labels.push_back(~axis);
-      picked.push_back(~axis);
+      gathered_labels.push_back(~axis);
       positions.push_back(lift(element.operand(axis + 1)));
     }
   }
@@ -206,7 +206,7 @@ Indexed Lifter::lift_element(Term element) {
       view.steps.push_back(subscript && label >= 0 ? subscript->steps[label] : Dim(label == ~axis ? 1 : 0));
   }
   const Indexed viewed{builder_.add(std::move(view), {tensor.term}), labels};
-  return picked.empty() ? viewed : gathered(space_, viewed, picked, positions);
+  return gathered_labels.empty() ? viewed : gathered(space_, viewed, gathered_labels, positions);
 }
 
 Indexed Lifter::lift_dim(const Dim& dim) {
@@ -226,12 +226,12 @@ Indexed Lifter::lift_dim(const Dim& dim) {
 
 Indexed Lifter::lift_atom(const Atom& atom) {
   if (atom.kind == Atom::Kind::symbol) {
-    const auto place_in = [&](const std::vector<Dim>& symbols) -> std::int64_t {
+    const auto index_in = [&](const std::vector<Dim>& symbols) -> std::int64_t {
       return std::ranges::find(symbols, atom.name, &Dim::name) - symbols.begin();
     };
-    const std::int64_t label = place_in(variables_.indices);
+    const std::int64_t label = index_in(variables_.indices);
     if (label == std::ssize(variables_.indices))
-      return lift(builder_.term(variables_.scalars[place_in(variables_.symbols)]));
+      return lift(builder_.term(variables_.scalars[index_in(variables_.symbols)]));
     return {iota(builder_, space_.extents[label]), {label}};
   }
   const Indexed left = lift_dim(atom.left);

@@ -45,7 +45,7 @@ Indexed split(const IndexSpace& space, Term merged, const Labels& labels) {
 struct Windows {
   /// The region that the view reads. Each axis along which windows slide has the label of the output
   /// position.
-  Indexed image;
+  Indexed feature_map;
   Labels positions;
   Labels taps;
   Window window;
@@ -60,32 +60,33 @@ std::optional<Windows> as_windows(const Indexed& x, const Roles& roles) {
   for (std::size_t axis = 0; axis < view->starts.size(); ++axis) {
     const Index steps = view->steps_along(axis);
     const auto step = [&](std::int64_t label) { return steps[x.axes_of({label})[0]]; };
-    Labels walkers = x.labels;
-    std::erase_if(walkers, [&](std::int64_t label) { return step(label) == 0; });
-    if (walkers.empty()) continue;
-    if (walkers.size() == 1) {
-      cut.steps[axis] = step(walkers[0]);
-      cut.shape[axis] = x.dims_of(walkers)[0];
+    Labels stepping_labels = x.labels;
+    std::erase_if(stepping_labels, [&](std::int64_t label) { return step(label) == 0; });
+    if (stepping_labels.empty()) continue;
+    if (stepping_labels.size() == 1) {
+      cut.steps[axis] = step(stepping_labels[0]);
+      cut.shape[axis] = x.dims_of(stepping_labels)[0];
     } else {
-      const Labels taps = among(walkers, roles.inner);
-      if (walkers.size() != 2 || taps.size() != 1) return std::nullopt;
-      walkers = joined(among(walkers, roles.rows), taps);
-      const Integers strides = to_integers(mapped(walkers, step)).value_or(Integers());
+      const Labels taps = among(stepping_labels, roles.inner);
+      if (stepping_labels.size() != 2 || taps.size() != 1) return std::nullopt;
+      stepping_labels = joined(among(stepping_labels, roles.rows), taps);
+      const Integers strides = to_integers(mapped(stepping_labels, step)).value_or(Integers());
       if (strides.size() != 2 || std::ranges::min(strides) < 1 || !surely_at_most(1, x.dims_of(taps)[0]))
         return std::nullopt;
-      found.positions.push_back(walkers[0]);
-      found.taps.push_back(walkers[1]);
+      found.positions.push_back(stepping_labels[0]);
+      found.taps.push_back(stepping_labels[1]);
       found.window.strides.push_back(strides[0]);
       found.window.dilations.push_back(strides[1]);
-      cut.shape[axis] = ViewBounds(0, to_shape(strides), x.dims_of(walkers)).greatest + 1;
+      cut.shape[axis] = ViewBounds(0, to_shape(strides), x.dims_of(stepping_labels)).greatest + 1;
     }
-    found.image.labels.push_back(walkers[0]);
+    found.feature_map.labels.push_back(stepping_labels[0]);
     shape.push_back(cut.shape[axis]);
   }
-  if (found.taps.empty() || !std::ranges::is_permutation(joined(found.image.labels, found.taps), x.labels))
+  if (found.taps.empty() ||
+      !std::ranges::is_permutation(joined(found.feature_map.labels, found.taps), x.labels))
     return std::nullopt;
   found.window.before = found.window.after = Shape(found.taps.size(), 0);
-  found.image.term = reshape(x.term.builder().add(std::move(cut), x.term.operands()), shape);
+  found.feature_map.term = reshape(x.term.builder().add(std::move(cut), x.term.operands()), shape);
   return found;
 }
 
@@ -97,14 +98,14 @@ std::optional<Indexed> convolve(const IndexSpace& space, const Indexed& left, co
   const bool has_channels = groups > 1 || (groups == 1 && !roles.columns.empty());
   const auto windows = has_channels ? as_windows(left, roles) : std::nullopt;
   if (!windows) return std::nullopt;
-  const Labels images = without(roles.rows, windows->positions);
+  const Labels samples = without(roles.rows, windows->positions);
   const Labels channels = without(roles.inner, windows->taps);
   const Labels outputs = joined(roles.batch, roles.columns);
-  const Term input = windows->image.merged(
-      joined(joined({images}, singly(windows->positions)), {joined(roles.batch, channels)}));
+  const Term input = windows->feature_map.merged(
+      joined(joined({samples}, singly(windows->positions)), {joined(roles.batch, channels)}));
   const Term weights = right.merged(joined(singly(windows->taps), {channels, outputs}));
   return split(space, conv(input, weights, windows->window, groups),
-               joined(joined(images, windows->positions), outputs));
+               joined(joined(samples, windows->positions), outputs));
 }
 
 bool is_weight(const Indexed& x) { return constant_value(x.term) != nullptr; }

@@ -65,13 +65,13 @@ void scan_logarithms(kernel::Builder& code, Val start, const Dim& steps, ScanInp
   });
 }
 
-/// Takes one step of Kahan's summation. The total at `place` is followed by its error along `pair_axis`.
-void add_compensated(Workspace& space, const Index& place, std::int64_t pair_axis, Val term) {
-  Index beside = place;
-  beside[pair_axis] = 1;
-  const auto [sum, error] = kernel::two_sum(space.load(place), term + space.load(beside));
-  space.store(place, sum);
-  space.store(beside, error);
+/// Takes one step of Kahan's summation. The total at `target` is followed by its error along `pair_axis`.
+void add_compensated(Workspace& space, const Index& target, std::int64_t pair_axis, Val term) {
+  Index error_index = target;
+  error_index[pair_axis] = 1;
+  const auto [sum, error] = kernel::two_sum(space.load(target), term + space.load(error_index));
+  space.store(target, sum);
+  space.store(error_index, error);
 }
 
 Shape after(const Shape& shape, std::int64_t axis) { return part(shape, axis + 1, shape.size()); }
@@ -87,12 +87,13 @@ Term cumprod_gradient(Term x, Term products, Term adjoint, std::int64_t axis) {
   const Term one = scalar_like(x, 1);
   const Term zero_count = cumulate(summing, cast(is_zero(x), DType::i64), axis);
   const auto later = [&](Term y) { return cumulate_backwards(summing, adjoint * y, axis); };
-  Term shares = later(products) / select(is_zero(x), one, x);
+  Term gradients = later(products) / select(is_zero(x), one, x);
   for (const double ordinal : {1, 2}) {
     const Term is_that_zero = bit_and(is_zero(x), is_zero(zero_count - ordinal));
-    shares = select(is_that_zero, later(cumulate(multiplying, select(is_that_zero, one, x), axis)), shares);
+    gradients =
+        select(is_that_zero, later(cumulate(multiplying, select(is_that_zero, one, x), axis)), gradients);
   }
-  return shares;
+  return gradients;
 }
 
 /// The gradient of `cumulative_log_sum_exp`: the sum over later totals of `adjoint * exp(x - total)`. The
@@ -210,12 +211,12 @@ void Scatter::program(Workspace& space) const {
   const Shape& data = space.result().shape;
   const Shape& updates = space.operand(2).shape;
   const auto update = [&](const Index& index) {
-    Index place = index;
-    place[axis] =
+    Index target = index;
+    target[axis] =
         space.position(1, broadcast_index(index, space.operand(1).shape), max(data[axis], 1), wraps);
     const Val element = space.at(2, index);
-    if (compensated) return add_compensated(space, place, axis + 1, element);
-    space.store(place, how != nullptr ? how->combine(space.load(place), element) : element);
+    if (compensated) return add_compensated(space, target, axis + 1, element);
+    space.store(target, how != nullptr ? how->combine(space.load(target), element) : element);
   };
   code.parallel(part(data, 0, axis), [&](const Index& outer) {
     code.when(~space.is_in_place(), [&] {
@@ -223,8 +224,9 @@ void Scatter::program(Workspace& space) const {
         space.store(joined(outer, rest), space.at(0, joined(outer, rest)));
       });
     });
-    const auto room = mapped(count_from(0, axis), [&](std::int64_t i) { return updates[i] - 1 - outer[i]; });
-    code.when(code.all_nonnegative(room), [&] {
+    const auto in_bounds =
+        mapped(count_from(0, axis), [&](std::int64_t i) { return updates[i] - 1 - outer[i]; });
+    code.when(code.all_nonnegative(in_bounds), [&] {
       code.loop(updates[axis], [&](const Dim& step) {
         space.across(after(updates, axis),
                      [&](const Index& inner) { update(joined(joined(outer, {step}), inner)); });
@@ -242,12 +244,14 @@ Terms Scatter::gradient(const Terms& operands, Term result, Term adjoint) const 
   const Shape& updates = operands[2].shape();
   const auto gathered = [&](Term x) { return gather_along(x, broadcast(positions, updates), axis, wraps); };
   if (how == nullptr) {
-    // Scattering the updates' indices tells which of several colliding updates won.
+    // Scattering the updates' indices tells which of several colliding updates won. The indices count from 1,
+    // so 0 marks an element that no update reached.
     const Shape along = joined({updates[axis]}, Shape(updates.size() - axis - 1, 1));
-    const Term numbers = broadcast(reshape(iota(adjoint.builder(), along[0]) + 1, along), updates);
-    const Term stayed = scatter(zeros(numbers, adjoint.shape()), positions, numbers, axis);
-    return {
-        masked(is_zero(stayed), adjoint), {}, masked(equal(gathered(stayed), numbers), gathered(adjoint))};
+    const Term update_ids = broadcast(reshape(iota(adjoint.builder(), along[0]) + 1, along), updates);
+    const Term winners = scatter(zeros(update_ids, adjoint.shape()), positions, update_ids, axis);
+    return {masked(is_zero(winners), adjoint),
+            {},
+            masked(equal(gathered(winners), update_ids), gathered(adjoint))};
   }
   const auto combine = [&](const Combiner& by, const Terms& x) {
     return scatter(x[0], positions, x[1], axis, &by);
@@ -255,9 +259,9 @@ Terms Scatter::gradient(const Terms& operands, Term result, Term adjoint) const 
   const auto spread = [&](Term groups, std::size_t member) {
     return member == 0 ? groups : gathered(groups);
   };
-  const Terms shares =
+  const Terms gradients =
       reduction_gradient(*how, {combine, spread}, {operands[0], operands[2]}, result, adjoint);
-  return {shares[0], {}, shares[1]};
+  return {gradients[0], {}, gradients[1]};
 }
 
 Term cumulate(const Combiner& how, Term x, std::int64_t axis) {

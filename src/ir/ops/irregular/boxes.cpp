@@ -36,9 +36,11 @@ struct Sample {
 };
 
 /// Divides one side of a box into bins, and the bins into samples.
-class Side {
+class BoxAxis {
  public:
-  Side(Workspace& space, const AlignBoxes& alignment, const Dim& box, std::size_t axis)
+  // `axis` is 0 for y and 1 for x. A box is (x1, y1, x2, y2), so the axis runs from coordinate `1 - axis` to
+  // `3 - axis`.
+  BoxAxis(Workspace& space, const AlignBoxes& alignment, const Dim& box, std::size_t axis)
       : code_(space.code()),
         pixels_(space.operand(0).shape[axis + 1]),
         start_(space.at(1, {box, 1 - std::int64_t(axis)})),
@@ -150,8 +152,8 @@ void AlignBoxes::program(Workspace& space) const {
   const Val zero = code.real(space.operand(1).dtype, 0);
   code.parallel({space.result().shape[0], size[0]}, [&](const Index& task) {
     const Dim image = space.position(2, {task[0]}, max(images[0], 1), /*wraps=*/false);
-    const Side height(space, *this, task[0], 0);
-    const Side width(space, *this, task[0], 1);
+    const BoxAxis height(space, *this, task[0], 0);
+    const BoxAxis width(space, *this, task[0], 1);
     const Val count = convert(code.value(height.samples() * width.samples()), zero.dtype());
     const auto pool = [&](const Dim& column, const Dim& channel) {
       const kernel::Variable total = code.variable(code.across_lanes(how.identity(code, zero.dtype())));

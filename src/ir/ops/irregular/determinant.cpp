@@ -63,9 +63,9 @@ void Determinant::program(Workspace& space) const {
 Terms Determinant::gradient(const Terms& operands, Term /*result*/, Term adjoint) const {
   const Term x = operands[0];
   const Dim& n = x.dim(-1);
-  const Term numbers = iota(x.builder(), n);
-  const Term is_own_row = equal(reshape(numbers, {n, 1, 1, 1}), reshape(numbers, {n, 1}));
-  const Term unit_rows = cast(equal(reshape(numbers, {n, 1, 1}), numbers), x.dtype());
+  const Term indices = iota(x.builder(), n);
+  const Term is_own_row = equal(reshape(indices, {n, 1, 1, 1}), reshape(indices, {n, 1}));
+  const Term unit_rows = cast(equal(reshape(indices, {n, 1, 1}), indices), x.dtype());
   const Term variants = select(is_own_row, unit_rows, reshape(x, joined(adjoint.shape(), {1, 1, n, n})));
   const Term cofactors = x.builder().add(Determinant(), {variants});
   return {reshape(cofactors * reshape(adjoint, joined(adjoint.shape(), {1, 1})), x.shape())};

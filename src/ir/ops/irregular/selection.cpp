@@ -25,16 +25,16 @@ class MergeSort {
   }
 
   void sort() {
-    const kernel::Variable run = code_.variable(code_.value(1));
+    const kernel::Variable run_length = code_.variable(code_.value(1));
     const Val length = code_.value(length_);
-    code_.repeat([&] { return run.get() < length; },
+    code_.repeat([&] { return run_length.get() < length; },
                  [&] {
-                   const Val span = run.get();
+                   const Val span = run_length.get();
                    const Val from = half_.get();
                    space_.for_each(as_dim((length - 1) / (span * 2) + 1),
                                    [&](const Dim& pair) { merge(from, code_.value(pair) * span * 2, span); });
                    half_.set(length - from);
-                   run.set(span * 2);
+                   run_length.set(span * 2);
                  });
   }
 
@@ -55,15 +55,15 @@ class MergeSort {
       const Val left = lefts_taken.get();
       const Val right = code_.value(step) - left;
       // An exhausted run reads the pair's first element instead, which is in bounds and is never selected.
-      const Val left_place = from + begin + kernel::select(left < lefts, left, 0);
-      const Val right_place = from + begin + kernel::select(right < rights, span + right, 0);
-      const Val a = code_.load(keys_, as_dim(left_place));
-      const Val b = code_.load(keys_, as_dim(right_place));
+      const Val left_offset = from + begin + kernel::select(left < lefts, left, 0);
+      const Val right_offset = from + begin + kernel::select(right < rights, span + right, 0);
+      const Val a = code_.load(keys_, as_dim(left_offset));
+      const Val b = code_.load(keys_, as_dim(right_offset));
       const Val overtakes = order_.descending ? sorts_before(a, b) : sorts_before(b, a);
       const Val takes_left = (left < lefts) & ((right == rights) | ~overtakes);
       code_.store(keys_, to + step, kernel::select(takes_left, a, b));
       code_.store(positions_, to + step,
-                  code_.load(positions_, as_dim(kernel::select(takes_left, left_place, right_place))));
+                  code_.load(positions_, as_dim(kernel::select(takes_left, left_offset, right_offset))));
       lefts_taken.set(left + convert(takes_left, DType::i64));
     });
   }

@@ -37,21 +37,22 @@ Term View::fold(graph::Builder& builder, const Terms& operands, const TensorType
   if (const Term folded = Movement::fold(builder, operands, result)) return folded;
   const Term x = operands[0];
   Slice cut(starts, Index(x.rank(), 1), Shape(x.rank(), 1));
-  Integers walkers;  // for each axis of `x` that is not fixed, the result axis that steps along it
+  Integers result_axes;  // for each axis of `x` that is not fixed, the result axis that steps along it
   for (const std::int64_t axis : count_from(0, x.rank())) {
     const Index row = steps_along(axis);
     const auto is_step = [](const Dim& step) { return step != 0; };
-    const std::int64_t walker = std::ranges::find_if(row, is_step) - row.begin();
-    if (walker == std::ssize(row)) continue;
+    const std::int64_t result_axis = std::ranges::find_if(row, is_step) - row.begin();
+    if (result_axis == std::ssize(row)) continue;
     if (std::ranges::count_if(row, is_step) > 1) return {};
-    cut.steps[axis] = row[walker];
-    cut.shape[axis] = shape[walker];
+    cut.steps[axis] = row[result_axis];
+    cut.shape[axis] = shape[result_axis];
     // An empty view may start anywhere, but a slice only at the end of its axis.
-    if (!surely_at_most(1, shape[walker])) cut.starts[axis] = min(starts[axis], x.dim(axis));
-    walkers.push_back(walker);
+    if (!surely_at_most(1, shape[result_axis])) cut.starts[axis] = min(starts[axis], x.dim(axis));
+    result_axes.push_back(result_axis);
   }
-  if (!std::ranges::is_permutation(walkers, count_from(0, std::ssize(shape)))) return {};
-  return transpose(reshape(builder.add(std::move(cut), {x}), permuted(shape, walkers)), inverse(walkers));
+  if (!std::ranges::is_permutation(result_axes, count_from(0, std::ssize(shape)))) return {};
+  return transpose(reshape(builder.add(std::move(cut), {x}), permuted(shape, result_axes)),
+                   inverse(result_axes));
 }
 
 std::vector<SourceElement> View::sources(const Index& index, const IndexMapContext& /*context*/) const {
