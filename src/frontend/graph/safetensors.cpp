@@ -45,8 +45,8 @@ constexpr auto format_dtypes = std::to_array<FormatDType>({
     {"F4", DType::f4e2m1},
 });
 
-/// Returns the key of the metadata that holds a tensor's true dtype. A tensor that the format cannot
-/// represent has one, and is stored as U8 with a byte for each element.
+/// Returns the key of the metadata that holds a tensor's true dtype. Only a tensor that the format cannot
+/// represent has such metadata, and it is stored as U8 with a byte for each element.
 std::string dtype_key(const std::string& name) { return "ingot.dtype." + name; }
 
 struct Encoding {

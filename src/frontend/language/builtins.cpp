@@ -24,6 +24,7 @@ Value weight(Arguments& arguments) {
 
 Value list(Arguments& arguments) {
   Elaborator& elaborator = arguments.elaborator;
+  // The prelude's first type is `List`, whose constructors are `Nil` (0) and `Cons` (1).
   const std::vector<Variant>& variants = elaborator.session().prelude.types.front().variants;
   const Values items = arguments.take_rest();
   Value rest = elaborator.construct(variants[0], {}, arguments.site);
@@ -69,6 +70,7 @@ Value repeat(Arguments& arguments, bool stacks) {
   const Value initial = arguments.take("initial");
   const Value body = arguments.take("body");
   CallSite& site = arguments.site.child(&elaborator.session());
+  // The numbers 0 to 4 only give each use below a child site of its own.
   Type state = elaborator.type_at(site.child(nullptr, 0));
   Type row = elaborator.type_at(site.child(nullptr, 1));
 
@@ -91,13 +93,13 @@ Value repeat(Arguments& arguments, bool stacks) {
   // The stacked results have the layout of the rows. If that layout has changed, the next round builds them.
   if (elaborator.layout(row).size() != stacked.size()) return elaborator.tuple({last, {}});
   auto next = results.begin() + std::ssize(carried);
-  const std::function<Value(Type)> gather = [&](Type type) {
+  const std::function<Value(Type)> rebuild = [&](Type type) {
     type = solved(type);
     if (type->kind == TypeNode::Kind::variable) return Value();
-    return type->kind == TypeNode::Kind::tuple ? elaborator.tuple(mapped(type->parts, gather), type->labels)
+    return type->kind == TypeNode::Kind::tuple ? elaborator.tuple(mapped(type->parts, rebuild), type->labels)
                                                : value_of(*next++);
   };
-  return elaborator.tuple({last, gather(row)});
+  return elaborator.tuple({last, rebuild(row)});
 }
 
 const Builtins& functions() {

@@ -165,18 +165,18 @@ Terms Elaborator::deliver(const Value& value, const Destination& destination, Ca
 Value Elaborator::receive(const Terms& terms, Type type, bool restores_dims) {
   const Terms flat = fit(terms, layout(type));
   auto next = flat.begin();
-  const std::function<Value(Type)> gather = [&](Type own) -> Value {
+  const std::function<Value(Type)> rebuild = [&](Type own) -> Value {
     own = solved(own);
     switch (own->kind) {
       case Kind::variable: return {};
       case Kind::number: return {TensorValue{next++->value(), own}};
       case Kind::tensor:
         return value_of(restores_dims ? ops::with_shape(*next++, shape_of(own->extents)) : *next++);
-      case Kind::tuple: return tuple(mapped(own->parts, gather), own->labels);
+      case Kind::tuple: return tuple(mapped(own->parts, rebuild), own->labels);
       default: return {Object{next++->value(), own}};
     }
   };
-  return gather(type);
+  return rebuild(type);
 }
 
 Term Elaborator::store(const Value& value, Type type, CallSite& site) {

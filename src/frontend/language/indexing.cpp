@@ -73,7 +73,8 @@ Value evaluate_indexing(Elaborator& elaborator, const syntax::Indexing& indexing
   });
   if (!is_known) return {};
 
-  // An item of a row stays what it is, so `shape(x)[0]` is a dim.
+  // A constant index into a row returns the item without converting it to a tensor, so `shape(x)[0]` is a
+  // dim.
   if (const auto* row = subject.as<RowValue>();
       row != nullptr && subscripts.size() == 1 && !subscripts[0].is_range) {
     if (const auto* at = subscripts[0].start->as<Integer>(); at != nullptr && at->value.is_constant()) {

@@ -35,7 +35,8 @@ void check_uncalled(Session& session) {
   for (const Function* function : session.program.definitions.functions) {
     if (!session.entered.contains(function)) uncalled.push_back(function);
   }
-  for (bool is_settled = uncalled.empty(); !is_settled;) is_settled = Elaborator(session).check(uncalled);
+  for (bool has_converged = uncalled.empty(); !has_converged;)
+    has_converged = Elaborator(session).check(uncalled);
 }
 
 }  // namespace

@@ -72,7 +72,7 @@ Builtin comparison(const ops::Function& function, bool swaps, bool negates) {
 }
 
 /// Sets the conventional defaults for attributes whose own defaults would be an error or a surprise.
-void preset(graph::Operator& op, Term first) {
+void set_default_attributes(graph::Operator& op, Term first) {
   const std::size_t spatial = std::max<std::int64_t>(first.rank() - 2, 0);
   const ops::Window plain{Integers(spatial, 1), Integers(spatial, 1), Shape(spatial, 0), Shape(spatial, 0)};
   if (auto* conv = dynamic_cast<ops::Conv*>(&op)) conv->window = plain;
@@ -84,6 +84,7 @@ void preset(graph::Operator& op, Term first) {
 Value apply_operator(const graph::Operator& kind, Arguments& arguments) {
   Elaborator& elaborator = arguments.elaborator;
   const Values values = arguments.take_rest();
+  // Operand 1 of a gather or a scatter holds indices, so it does not take the dtype of the other operands.
   const bool takes_positions = kind.name().starts_with("gather") || kind.name().starts_with("scatter");
   Terms operands = takes_positions ? Terms() : elaborator.tensors(values);
   for (std::size_t i = operands.size(); i < values.size(); ++i)
@@ -91,7 +92,7 @@ Value apply_operator(const graph::Operator& kind, Arguments& arguments) {
         elaborator.tensor(values[i], i > 1 ? std::optional(operands[0].dtype()) : std::nullopt));
 
   std::unique_ptr<graph::Operator> op = kind.clone();
-  if (!operands.empty()) preset(*op, operands.front());
+  if (!operands.empty()) set_default_attributes(*op, operands.front());
   arguments.take_attributes(*op, operands.empty() ? 0 : operands.front().rank());
   arguments.finish();
   return value_of(elaborator.builder().add(std::move(op), operands));

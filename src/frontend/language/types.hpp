@@ -72,6 +72,7 @@ class Solver {
   bool merge(Type left, Type right, Dims dims);
   bool merge_extents(TypeNode& kept, const TypeNode& other, Dims dims);
   bool occurs(Type variable, Type type);
+  /// Records that `type` is being changed. That counts as progress only if an earlier round made the type.
   void touch(Type type) { has_progressed_ |= type->round != round_; }
 
   Budget& budget_;

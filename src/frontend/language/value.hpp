@@ -110,6 +110,7 @@ struct CallSite {
   Type type = nullptr;
   std::map<std::pair<const void*, std::size_t>, CallSite> children;
 
+  /// Returns the child site, which is created on first use. `key` and `number` serve only to identify it.
   CallSite& child(const void* key, std::size_t number = 0) { return children[{key, number}]; }
 };
 

@@ -30,7 +30,7 @@ struct Outputs {
 
 /// Checks an axis against a rank. A negative axis counts from the end.
 std::int64_t normalize_axis(std::int64_t axis, std::int64_t rank);
-/// Returns a position among `extent`, where a negative one counts from the end.
+/// Normalizes an index into an axis of size `extent`: a negative index has `extent` added.
 Dim from_start(const Dim& position, const Dim& extent);
 /// Returns `x`, or throws if it has another rank.
 Term of_rank(Term x, std::int64_t rank);
@@ -58,7 +58,8 @@ Term clamp(Term x, double low, double high);
 Term keep(Term condition, Term x, double otherwise);
 /// Returns `x + addend`, or `x` if the addend is null.
 Term plus_optional(Term x, Term addend);
-/// The remainder of an integer division. It has the sign of `position`, which a gather counts from the end.
+/// Returns `position % period` as in C, with the sign of `position`. A gather counts a negative result from
+/// the end, so the result can serve as a circular index.
 Term wrapped(Term position, const Dim& period);
 
 // Changes of shape.

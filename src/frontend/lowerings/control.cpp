@@ -70,6 +70,7 @@ Term for_axis(FreshSymbols& symbols, Term axis, std::int64_t rank, std::int64_t 
 Terms repeat(graph::Builder& builder, FreshSymbols& symbols, const Dim& count, const Terms& initial,
              std::size_t stacked, FunctionRef<Terms(const Dim&, const Terms&)> body) {
   const auto rest = [](const Terms& terms) { return part(terms, 1, terms.size()); };
+  // `ops::loop` carries its condition first. Here the condition is always true, and `body` does not see it.
   const Term always = ops::scalar_of(builder, 1, DType::boolean);
   return rest(ops::loop(
       symbols, count, joined({always}, initial),

@@ -25,51 +25,52 @@ constexpr auto unreadable = "MLIR's parser gave up on it, so it is damaged or ne
 /// The tree, or else an error message.
 using ParseOutcome = std::variant<std::string, Region>;
 
-/// A two-way serializer: `pass` writes an item or reads it, so that one description serves both processes.
+/// A two-way serializer: `transfer` writes an item or reads it, so that one description serves both
+/// processes.
 class Channel {
  public:
   explicit Channel(std::FILE* out) : out_(out) {}
   explicit Channel(SharedBytes in) : in_(std::move(in)) {}
 
   template <class Item>
-  void pass(Item& item) {
+  void transfer(Item& item) {
     if constexpr (std::is_scalar_v<Item>) {
-      std::memmove(&item, pass_bytes(&item, sizeof item), sizeof item);
+      std::memmove(&item, transfer_bytes(&item, sizeof item), sizeof item);
     } else {
-      std::apply([this](auto&... fields) { (this->pass(fields), ...); }, item.fields());
+      std::apply([this](auto&... fields) { (this->transfer(fields), ...); }, item.fields());
     }
   }
 
-  void pass(std::string& text) {
-    const std::size_t size = passed(text.size());
-    text = std::string(pass_bytes(text.data(), size), size);
+  void transfer(std::string& text) {
+    const std::size_t size = transferred(text.size());
+    text = std::string(transfer_bytes(text.data(), size), size);
   }
 
   template <class Item>
-  void pass(std::vector<Item>& items) {
-    const std::size_t count = passed(items.size());
-    for (std::size_t i = 0; i < count; ++i) pass(i < items.size() ? items[i] : items.emplace_back());
+  void transfer(std::vector<Item>& items) {
+    const std::size_t count = transferred(items.size());
+    for (std::size_t i = 0; i < count; ++i) transfer(i < items.size() ? items[i] : items.emplace_back());
     items.resize(count);
   }
 
   template <class Item>
-  void pass(std::optional<Item>& item) {
-    if (passed(item.has_value())) pass(item ? *item : item.emplace());
+  void transfer(std::optional<Item>& item) {
+    if (transferred(item.has_value())) transfer(item ? *item : item.emplace());
   }
 
   template <class First, class Second>
-  void pass(std::variant<First, Second>& either) {
-    if (passed(either.index()) != either.index()) either = Second();
-    std::visit([this](auto& chosen) { this->pass(chosen); }, either);
+  void transfer(std::variant<First, Second>& either) {
+    if (transferred(either.index()) != either.index()) either = Second();
+    std::visit([this](auto& chosen) { this->transfer(chosen); }, either);
   }
 
   /// The tensor must be dense, or a splat.
-  void pass(Tensor& tensor) {
-    const DType dtype = passed(tensor.dtype());
-    const Integers shape = passed(tensor.shape());
-    const bool is_splat = passed(tensor.is_splat());
+  void transfer(Tensor& tensor) {
+    const DType dtype = transferred(tensor.dtype());
+    const Integers shape = transferred(tensor.shape());
+    const bool is_splat = transferred(tensor.is_splat());
     const Integers stored = is_splat ? Integers() : shape;
-    const char* data = pass_bytes(tensor.data(), TensorType{dtype, to_shape(stored)}.bytes().value());
+    const char* data = transfer_bytes(tensor.data(), TensorType{dtype, to_shape(stored)}.bytes().value());
     if (out_ != nullptr) return;
     tensor = Tensor(dtype, stored, in_.share(data));
     if (is_splat) tensor = tensor.view(shape, Integers(shape.size(), 0));
@@ -77,12 +78,12 @@ class Channel {
 
  private:
   template <class Item>
-  Item passed(Item item) {
-    pass(item);
+  Item transferred(Item item) {
+    transfer(item);
     return item;
   }
 
-  const char* pass_bytes(const void* own, std::size_t size) {
+  const char* transfer_bytes(const void* own, std::size_t size) {
     if (out_ != nullptr) {
       if (size != 0 && std::fwrite(own, size, 1, out_) != 1) ::_exit(1);
       return static_cast<const char*>(own);
@@ -116,6 +117,7 @@ void confine(std::size_t size) {
     const rlimit both{most, most};
     ::setrlimit(resource, &both);
   };
+  // The child may map 512 MiB plus 64 times the file's size more, and compute for 5 s plus 1 s for each MiB.
   limit(RLIMIT_AS, (pages * ::getpagesize()) + (512 << 20) + (64 * size));
   limit(RLIMIT_CPU, 5 + (size >> 20));
 }
@@ -123,7 +125,7 @@ void confine(std::size_t size) {
 [[noreturn]] void run_child(Parser parse, std::string_view file, std::FILE* out) noexcept {
   confine(file.size());
   const auto finish = [&](ParseOutcome outcome) {
-    Channel(out).pass(outcome);
+    Channel(out).transfer(outcome);
     ::_exit(std::fflush(out));
   };
   try {
@@ -147,7 +149,7 @@ Region read_mlir(std::string_view file) {
   while (::waitpid(child, nullptr, 0) < 0 && errno == EINTR) continue;
 
   ParseOutcome outcome;
-  Channel(read_file(fmt::format("/proc/self/fd/{}", ::fileno(shared.get())))).pass(outcome);
+  Channel(read_file(fmt::format("/proc/self/fd/{}", ::fileno(shared.get())))).transfer(outcome);
   if (const auto* message = std::get_if<std::string>(&outcome)) throw Error(*message);
   return std::get<Region>(std::move(outcome));
 }

@@ -79,6 +79,7 @@ Tensor decode_npy(const SharedBytes& file, const std::string& name) {
   };
   if (!text.starts_with(magic)) fail("{} is not a .npy file", name);
   need(length_offset);
+  // The byte after the magic string is the major version. Version 1 stores the header's length in 2 bytes.
   const std::size_t length_bytes = text[magic.size()] == 1 ? 2 : 4;
   need(length_offset + length_bytes);
   std::uint32_t length = 0;

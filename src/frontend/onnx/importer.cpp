@@ -34,7 +34,7 @@ class InputSymbols {
     const std::string name(dimension.name);
     if (contains(Names{"", "?", "-1", "None"}, name)) return fresh(input, axis);
     if (const auto label = labels_.find(name); label != labels_.end())
-      return unused(fmt::format("{}{}{}", label->second, graph::label_end, stem_of(input)));
+      return claim_unique_symbol(fmt::format("{}{}{}", label->second, graph::label_end, stem_of(input)));
     const bool is_reserved = name.find(graph::label_end) != std::string::npos;
     return Dim::symbol(labels_[name] = is_reserved ? fresh(input, axis).name() : name);
   }
@@ -45,13 +45,13 @@ class InputSymbols {
   }
 
   Dim fresh(std::string_view input, std::size_t axis) {
-    return unused(fmt::format("{}_dim{}", stem_of(input), axis));
+    return claim_unique_symbol(fmt::format("{}_dim{}", stem_of(input), axis));
   }
 
  private:
   static std::string_view stem_of(std::string_view input) { return is_identifier(input) ? input : "input"; }
 
-  Dim unused(const std::string& stem) {
+  Dim claim_unique_symbol(const std::string& stem) {
     std::string name = stem;
     while (!taken_.insert(name).second) name = fmt::format("{}_{}", stem, ++clashes_);
     return Dim::symbol(name);
@@ -84,10 +84,10 @@ class ModelTranslation {
     }
   }
 
-  /// Adds the nodes and the outputs. `solves` asks for a `DimSolver`, which keeps dims short where many axes
-  /// have symbols of their own.
-  graph::Function finish(bool solves) {
-    if (solves) translator.solver.emplace(function.input_symbols());
+  /// Adds the nodes and the outputs. `uses_solver` asks for a `DimSolver`, which keeps dims short where many
+  /// axes have symbols of their own.
+  graph::Function finish(bool uses_solver) {
+    if (uses_solver) translator.solver.emplace(function.input_symbols());
     add_outputs(translator.translate(graph_, std::move(inputs_)));
     translator.check_budget();
     return std::move(function);

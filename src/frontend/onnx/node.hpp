@@ -36,7 +36,8 @@ class Node {
   bool wants_output(std::size_t output) const;
 
   bool has(std::string_view name) const;
-  /// These read an attribute. Without a fallback, they throw if it is missing.
+  /// The next functions each read an attribute, and mark it as read. Without a fallback, they throw if it is
+  /// missing.
   std::int64_t integer(std::string_view name, std::optional<std::int64_t> fallback = {});
   bool flag(std::string_view name, bool fallback = false) { return integer(name, fallback ? 1 : 0) != 0; }
   double real(std::string_view name, std::optional<double> fallback = {});

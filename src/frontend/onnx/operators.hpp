@@ -62,7 +62,7 @@ const Operators& all_operators();
 
 /// Returns the entries of an operator, whatever their opsets.
 std::span<const Operator> entries_named(std::string_view name);
-/// These return null if Ingot lacks the operator at that opset.
+/// Both overloads return null if Ingot lacks the operator at that opset.
 const Operator* find_operator(const Opsets& opsets, const NodeProto& node);
 const Operator* find_operator(std::string_view name, std::int64_t opset);
 

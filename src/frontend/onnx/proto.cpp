@@ -132,6 +132,7 @@ bool unwrap(Reader& type, std::uint32_t field) {
 
 TypeProto decode_type(Reader message) {
   TypeProto type;
+  // TypeProto's fields are 9 (optional_type), 4 (sequence_type) and 1 (tensor_type).
   type.is_optional = unwrap(message, 9);
   type.is_sequence = unwrap(message, 4);
   if (!message.next(1, Wire::length_delimited)) return type;

@@ -10,6 +10,8 @@
 namespace ingot::onnx {
 namespace {
 
+/// Maps a subgraph's input names to the arguments. If the counts differ, inputs with initializers are
+/// skipped.
 Scope bind_inputs(const GraphProto& graph, const Values& arguments) {
   const Names initializers = graph.initializer_names();
   Names names = mapped(graph.inputs, [](const ValueInfoProto& input) { return input.name; });

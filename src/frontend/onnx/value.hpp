@@ -51,7 +51,7 @@ struct Value {
 
   bool is_given() const { return !std::holds_alternative<Term>(contents) || std::get<Term>(contents); }
   const Polymorphic* polymorphic() const { return std::get_if<Polymorphic>(&contents); }
-  /// These two throw if the value is of another kind.
+  /// `tensor` and `sequence` throw if the value is of another kind.
   Term tensor() const;
   const Sequence& sequence() const;
   /// Returns the tensor, or `Polymorphic::padded`.

@@ -6,6 +6,7 @@ namespace ingot::tflite {
 namespace {
 
 std::size_t field_offset(const std::uint8_t* table, int field) {
+  // A vtable starts with two 16-bit sizes, and then has a 16-bit offset for each field.
   const auto slot = static_cast<flatbuffers::voffset_t>(4 + (2 * field));
   return table != nullptr ? reinterpret_cast<const flatbuffers::Table*>(table)->GetOptionalFieldOffset(slot)
                           : 0;
@@ -23,9 +24,9 @@ struct Table::File {
                  std::numeric_limits<flatbuffers::uoffset_t>::max()),
         budget((4 * bytes.size) + 4096) {}
 
-  void check(bool is_sound, std::string_view what, const std::uint8_t* place) const {
+  void check(bool is_sound, std::string_view what, const std::uint8_t* address) const {
     if (!is_sound)
-      fail("it is damaged or cut short: {} at byte {} does not fit the file", what, place - start);
+      fail("it is damaged or cut short: {} at byte {} does not fit the file", what, address - start);
   }
 
   /// Counts the items that are read against a budget. Many offsets may lead to one long list, so without one
@@ -35,10 +36,10 @@ struct Table::File {
     budget -= items;
   }
 
-  const std::uint8_t* follow(const std::uint8_t* place) const {
-    const flatbuffers::uoffset_t offset = verifier.VerifyOffset(place - start);
-    check(offset != 0, "the offset", place);
-    return place + offset;
+  const std::uint8_t* follow(const std::uint8_t* address) const {
+    const flatbuffers::uoffset_t offset = verifier.VerifyOffset(address - start);
+    check(offset != 0, "the offset", address);
+    return address + offset;
   }
 
   SharedBytes bytes;
@@ -80,8 +81,8 @@ std::vector<std::string> Table::unread_fields() const {
 }
 
 const std::uint8_t* Table::follow(int field) const {
-  const std::uint8_t* place = locate(field, sizeof(flatbuffers::uoffset_t));
-  return place != nullptr ? file_->follow(place) : nullptr;
+  const std::uint8_t* address = locate(field, sizeof(flatbuffers::uoffset_t));
+  return address != nullptr ? file_->follow(address) : nullptr;
 }
 
 Tensor Table::vector(int field, DType dtype) const {

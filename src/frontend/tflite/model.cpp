@@ -59,6 +59,7 @@ Operation decode_operator_code(const schema::OperatorCode& table) {
 /// A model of more than 2 GB has its buffers after its FlatBuffer, and each gives its offset in the file.
 SharedBytes decode_buffer(const schema::Buffer& buffer, const SharedBytes& file) {
   const std::uint64_t start = buffer.offset();
+  // The schema reserves the offsets 0 and 1 for a buffer whose data is inside the FlatBuffer.
   if (start <= 1) {
     const Tensor bytes = buffer.data();
     return {bytes.storage(), static_cast<std::size_t>(bytes.elements())};

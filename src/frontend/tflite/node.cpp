@@ -124,13 +124,14 @@ Terms Node::all_stored(std::size_t first) const {
 
 Term Node::bias(std::size_t input, const TensorInfo& factor, const TensorInfo& weights) const {
   if (!has(input) || is_float(stored(input).dtype()) || !factor.is_quantized()) return optional(input);
-  const double step = factor.scales.reals().front();
-  const TensorInfo steps{
-      .name = this->input(input).name,
-      .dtype = stored(input).dtype(),
-      .scales = Tensor::of_reals(DType::f32, weights.scales.shape(),
-                                 mapped(weights.scales.reals(), [&](double scale) { return scale * step; }))};
-  return real_of(merge_from(stored(input), 0), steps);
+  const double factor_scale = factor.scales.reals().front();
+  const TensorInfo bias_info{.name = this->input(input).name,
+                             .dtype = stored(input).dtype(),
+                             .scales = Tensor::of_reals(DType::f32, weights.scales.shape(),
+                                                        mapped(weights.scales.reals(), [&](double scale) {
+                                                          return scale * factor_scale;
+                                                        }))};
+  return real_of(merge_from(stored(input), 0), bias_info);
 }
 
 Term Node::state(std::size_t input, const Dim& batch) const {

@@ -1,6 +1,7 @@
 // TFLite stores a sparse tensor as TACO does, as a tree with one level for each axis. A dense level has every
 // index under each parent, and a compressed (CSR) level lists those that it has. An axis may be cut into
-// blocks, and then has a second level for the place in a block. The leaves are the stored elements, in order.
+// blocks, and then has a second level for the offset within a block. The leaves are the stored elements, in
+// order.
 #include "frontend/tflite/sparsity.hpp"
 
 #include "support/context.hpp"

@@ -49,8 +49,8 @@ class Translator {
   Variables variables;
 
  private:
-  /// How many more operations may be translated. A loop's body is translated again until its types settle,
-  /// which takes exponential time in the depth of nesting.
+  /// How many more operations may be translated. A loop's body is translated again until its types reach a
+  /// fixed point, which takes exponential time in the depth of nesting.
   std::int64_t budget_ = 20'000;
 };
 

@@ -83,7 +83,7 @@ Term table(Node& node) {
   return size_of(x.dtype()) == 1 ? fixed_point::look_up(entries, x) : fixed_point::interpolate(entries, x);
 }
 
-/// A float goes to the nearest integer, and stops at the ends of the range.
+/// Translates `cast`. A float is rounded to the nearest integer, and saturates.
 Term convert(Node& node) {
   const DType dtype = node.result_dtype();
   const Term x = node.flag("input_unsigned") ? as_unsigned(node[0]) : node[0];

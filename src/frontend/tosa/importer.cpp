@@ -100,7 +100,7 @@ class Translator {
         function_(function),
         builder_(*function.body),
         symbols_(function),
-        allowance_((64 * survey.operations) + 100'000) {}
+        budget_((64 * survey.operations) + 100'000) {}
 
   void translate_entry(const Region& entry, const Shapes& shapes) {
     const Terms inputs = mapped(entry.arguments, [&](const Value& argument) {
@@ -198,7 +198,7 @@ class Translator {
   }
 
   Terms translate(const Operation& operation, const Terms& operands, const Scope& scope) {
-    if (--allowance_ < 0) fail("its calls and loops multiply past the limit on a program's size");
+    if (--budget_ < 0) fail("its calls and loops multiply past the limit on a program's size");
     if (is_call(operation)) {
       const std::string callee = text_of(operation, "callee");
       if (!survey_.functions.contains(callee)) fail("nothing defines the function {}", quote(callee));
@@ -222,12 +222,12 @@ class Translator {
     for (std::size_t i = 0; i < terms.size(); ++i) {
       const Type type = as_tensor(declared[i].type);
       const Term term = terms[i];
-      const std::string misfit =
+      const std::string mismatch =
           fmt::format("it has {} where {} is declared", term.type(), quote(type.spelling));
       const Integers extents = type.shape.value_or(Integers(term.rank(), -1));
-      if (type.dtype != term.dtype() || std::ssize(extents) != term.rank()) throw Error(misfit);
+      if (type.dtype != term.dtype() || std::ssize(extents) != term.rank()) throw Error(mismatch);
       for (const std::int64_t axis : count_from(0, term.rank())) {
-        if (extents[axis] >= 0) builder_.require_equal(term.dim(axis), extents[axis], misfit);
+        if (extents[axis] >= 0) builder_.require_equal(term.dim(axis), extents[axis], mismatch);
       }
       scope.values.emplace(declared[i].number, term);
     }
@@ -239,7 +239,7 @@ class Translator {
   FreshSymbols symbols_;
   Variables variables_;
   /// How many more operations may be built. Inlining could otherwise grow a program exponentially.
-  std::int64_t allowance_;
+  std::int64_t budget_;
 };
 
 }  // namespace

@@ -27,6 +27,7 @@ Term slice(Node& node) {
 Term pad(Node& node) {
   const Term x = node[0];
   const Shape pairs = node.dims(1, "padding", 2 * x.rank());
+  // Side 0 is the padding before each axis, and side 1 is the padding after it.
   const auto side = [&](std::int64_t which) {
     return mapped(count_from(0, x.rank()), [&](std::int64_t axis) { return pairs[(2 * axis) + which]; });
   };
@@ -67,8 +68,9 @@ Term condition(Term x) {
   return as_scalar(x);
 }
 
-/// Wherever a variable is declared, the importer has made it an input already.
-Terms pass_declaration(Node& node) {
+/// Marks the attributes as read and builds nothing, since the importer has already made each variable an
+/// input.
+Terms skip_declaration(Node& node) {
   for (const std::string_view name : {"name", "sym_name", "var_shape", "type", "initial_value"})
     node.has(name);
   return {};
@@ -93,7 +95,8 @@ Terms with_variables(const Node& node, Terms values) {
   return values;
 }
 
-Terms take_variables(Node& node, Terms values) {
+/// Undoes `with_variables`: assigns the last of `values` to the variables, and returns the rest.
+Terms pop_variables(Node& node, Terms values) {
   const std::size_t count = values.size() - node.variables.size();
   for (std::size_t next = count; auto& [name, value] : node.variables) value = values[next++];
   return part(values, 0, count);
@@ -104,13 +107,13 @@ Terms rest_of(const Terms& terms) { return part(terms, 1, terms.size()); }
 /// Regions without arguments use the values around them.
 Terms cond_if(Node& node) {
   const Variables before = node.variables;
-  const auto side = [&](std::size_t region) {
+  const auto arm = [&](std::size_t region) {
     node.variables = before;
     const Terms arguments = node.argument_count(region) == 0 ? Terms() : rest_of(node.operands());
     return with_variables(node, node.apply(region, arguments));
   };
-  return take_variables(
-      node, ops::branch(node.symbols, condition(node[0]), [&] { return side(0); }, [&] { return side(1); }));
+  return pop_variables(
+      node, ops::branch(node.symbols, condition(node[0]), [&] { return arm(0); }, [&] { return arm(1); }));
 }
 
 /// Ingot's loop carries its condition, so that is built before the loop and at the end of its body.
@@ -120,7 +123,7 @@ Terms while_loop(Node& node) {
     if (tested.size() != 1) fail("its condition gives {} values", tested.size());
     return with_variables(node, joined({condition(tested[0])}, state));
   };
-  const auto state_of = [&](const Terms& all) { return rest_of(take_variables(node, all)); };
+  const auto state_of = [&](const Terms& all) { return rest_of(pop_variables(node, all)); };
   return state_of(ops::loop(
       node.symbols, dim_range.high, carried(node.operands()),
       [&](const Dim& /*iteration*/, const Terms& all) { return carried(node.apply(1, state_of(all))); }));
@@ -160,7 +163,7 @@ Operators structure_operators() {
       {"sub_shape", on_shapes(operator-), Version::newer},
       {"tile", [](Node& node) { return tile(node[0], node.dims(1, "multiples", node[0].rank())); }},
       {"transpose", transpose},
-      {"variable", pass_declaration},
+      {"variable", skip_declaration},
       {"variable_read", variable},
       {"variable_write", write_variable},
       {"while_loop", while_loop},

@@ -1,5 +1,5 @@
 // TOSA's operators that combine many elements: products, pools, reductions, resizing and Fourier transforms.
-// Its images are channels-last, as Ingot's are.
+// Its feature maps are channels-last, as Ingot's are.
 #include "frontend/lowerings/image/windows.hpp"
 #include "frontend/lowerings/math/fourier.hpp"
 #include "frontend/lowerings/math/reductions.hpp"
@@ -98,9 +98,9 @@ Term extremes(Node& node, double worst, FunctionRef<Term(Term)> reduce) {
   const Term x = node[0];
   if (!ignores_nan(node)) return reduce(x);
   const Term wide = ops::widened(x);
-  const Term is_void = is_equal(reduce(keep(is_number(x), scalar_like(wide, 0), worst)), worst);
+  const Term is_all_nan = is_equal(reduce(keep(is_number(x), scalar_like(wide, 0), worst)), worst);
   const Term best = reduce(keep(is_number(x), wide, worst));
-  return cast(keep(ops::bit_not(is_void), best, std::numeric_limits<double>::quiet_NaN()), x.dtype());
+  return cast(keep(ops::bit_not(is_all_nan), best, std::numeric_limits<double>::quiet_NaN()), x.dtype());
 }
 
 Term extremes_along(Node& node, const ops::Combiner& how) {

@@ -22,7 +22,7 @@ struct Candidate {
   std::vector<Test> tests;
 
   /// Adds the binding or the test that matches `pattern` against the value in `slot`.
-  void hold(const Pattern& pattern, std::size_t slot) {
+  void add_pattern(const Pattern& pattern, std::size_t slot) {
     if (pattern.kind == Pattern::Kind::name) bindings.push_back({&pattern.binder, slot});
     if (pattern.kind >= Pattern::Kind::tuple) tests.push_back({slot, &pattern});
   }
@@ -51,7 +51,7 @@ class MatchCompiler {
     std::vector<Candidate> candidates(arms_.size());
     for (std::size_t arm = 0; arm < arms_.size(); ++arm) {
       candidates[arm].arm = arm;
-      candidates[arm].hold(arms_[arm].pattern, 0);
+      candidates[arm].add_pattern(arms_[arm].pattern, 0);
     }
     Decision decision = decide(candidates);
     for (const syntax::Arm& arm : arms_) {
@@ -76,9 +76,10 @@ class MatchCompiler {
     return parts.empty() ? found.head : fmt::format("{}({})", found.head, join(parts));
   }
 
-  Decision follow(const std::vector<Candidate>& candidates, const Test& test, const TestOutcome& outcome) {
+  Decision compile_outcome(const std::vector<Candidate>& candidates, const Test& test,
+                           const TestOutcome& outcome) {
     const std::size_t first = findings_.size();
-    std::vector<Candidate> left;
+    std::vector<Candidate> remaining;
     for (Candidate candidate : candidates) {
       const auto level = budget_.descend();
       if (const auto own = std::ranges::find(candidate.tests, test.slot, &Test::slot);
@@ -90,19 +91,20 @@ class MatchCompiler {
         }
         if (!outcome.agrees(pattern)) continue;
         if (!outcome.is_open) candidate.tests.erase(own);
-        for (std::size_t i = 0; i < outcome.parts; ++i) candidate.hold(pattern.parts[i], first + i);
+        for (std::size_t i = 0; i < outcome.parts; ++i) candidate.add_pattern(pattern.parts[i], first + i);
       }
-      left.push_back(std::move(candidate));
+      remaining.push_back(std::move(candidate));
     }
     findings_.resize(first + outcome.parts);
     findings_[test.slot] = {outcome.head, first, outcome.parts};
-    Decision decision = decide(left);
+    Decision decision = decide(remaining);
     findings_.resize(first);
     findings_[test.slot] = {};
     return decision;
   }
 
-  Decision reach(const Candidate& candidate) {
+  /// Returns a leaf for the candidate, and updates the `leaves` and `names` of its arm.
+  Decision make_leaf(const Candidate& candidate) {
     syntax::Arm& arm = arms_[candidate.arm];
     if (arm.leaves++ == 0)
       arm.names = mapped(candidate.bindings, [](const Binding& binding) { return binding.name; });
@@ -114,12 +116,12 @@ class MatchCompiler {
   Decision decide(const std::vector<Candidate>& candidates) {
     const auto level = budget_.descend();
     if (candidates.empty()) fail("this match has no arm for {}", spell(0));
-    if (candidates.front().tests.empty()) return reach(candidates.front());
+    if (candidates.front().tests.empty()) return make_leaf(candidates.front());
     const Test test = candidates.front().tests.front();
     const Pattern& pattern = *test.pattern;
     Decision decision{&pattern, test.slot};
     const auto add = [&](const TestOutcome& outcome) {
-      decision.outcomes.push_back(follow(candidates, test, outcome));
+      decision.outcomes.push_back(compile_outcome(candidates, test, outcome));
     };
     const auto is_equal = [&](const Pattern& other) { return other.number == pattern.number; };
     const auto is_unequal = [&](const Pattern& other) { return other.number != pattern.number; };

@@ -71,6 +71,7 @@ class Parser {
   /// Returns the location of the next token.
   Location here() {
     for (; counted_ != lexer_.peek().text.data(); ++counted_) {
+      // Columns count characters, so UTF-8 continuation bytes (10xxxxxx) are skipped.
       const bool starts_character = (*counted_ & 0xc0) != 0x80;
       place_.line += *counted_ == '\n' ? 1 : 0;
       place_.column = *counted_ == '\n' ? 1 : place_.column + (starts_character ? 1 : 0);

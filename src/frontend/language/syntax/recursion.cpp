@@ -43,7 +43,7 @@ class SccFinder {
       vertex.lowest = std::min(vertex.lowest, vertices_[mention.callee].lowest);
     }
     if (vertex.lowest != height) return;
-    close(part(stack_, height, stack_.size()));
+    finish_component(part(stack_, height, stack_.size()));
     stack_.resize(height);
   }
 
@@ -58,7 +58,7 @@ class SccFinder {
   };
 
   /// Finishes a component. If it has a cycle, records the group and marks its fixed parameters.
-  void close(const std::vector<Function*>& members) {
+  void finish_component(const std::vector<Function*>& members) {
     std::vector<Mention> inner;
     for (Function* member : members) {
       for (const Mention& mention : vertices_[member].mentions) {

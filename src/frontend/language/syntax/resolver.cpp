@@ -240,6 +240,8 @@ class Resolver {
     }
     match.decision = decide(match.arms, budget_);
 
+    // An arm's body is copied into each leaf that selects it. Where nested matches would multiply those
+    // copies past this limit, the leaves share one closure instead.
     constexpr std::size_t many_copies = 16;
     most_copies_ = outside;
     for (std::size_t i = 0; i < match.arms.size(); ++i) {

@@ -9,7 +9,7 @@
 namespace ingot::lowerings {
 namespace {
 
-/// These return the weight of a pixel at a distance, which is not negative.
+/// The two filter kernels return the weight of a pixel at a non-negative distance from the sample.
 Term linear_weight(Term distance) { return ops::relu(ops::scalar_like(distance, 1) - distance); }
 
 Term cubic_weight(Term distance, double slope) {
@@ -36,15 +36,16 @@ Taps make_taps(FreshSymbols& symbols, const Interpolation& method, const AxisSam
   const auto real = [&](const Dim& dim) { return dim_like(coordinate, dim); };
   const bool is_cubic = method.filter == Filter::cubic;
   Dim radius = is_cubic ? 2 : 1;
-  Term squeeze = real(1);
+  Term filter_scale = real(1);
   if (method.antialiases && pixels != 0) {
     // A filter widens as much as its axis shrinks. An axis that vanishes needs none.
-    squeeze = ops::select(ops::less(real(0), real(pixels)), ops::minimum(samples.scale, squeeze), squeeze);
-    radius = read_dim(symbols, nearest_position(ops::ceil(real(radius) / squeeze), dim_range.high));
+    filter_scale = ops::select(ops::less(real(0), real(pixels)), ops::minimum(samples.scale, filter_scale),
+                               filter_scale);
+    radius = read_dim(symbols, nearest_position(ops::ceil(real(radius) / filter_scale), dim_range.high));
   }
   const Term tap = as_axis(counting(coordinate.builder(), 2 * radius, DType::f64), 0, 2) - real(radius - 1);
   const Term pixel = ops::floor(coordinate) + tap;
-  const Term distance = ops::absolute(pixel - coordinate) * squeeze;
+  const Term distance = ops::absolute(pixel - coordinate) * filter_scale;
   const Term positions = nearest_position(pixel, extent);
   Term weights = is_cubic ? cubic_weight(distance, method.cubic_slope) : linear_weight(distance);
   if (method.excludes_outside)
@@ -73,9 +74,11 @@ Term apply_taps(Term x, std::int64_t axis, const Taps& filter) {
     }
     return total;
   }
-  const Term spaced = ops::reshape(weights, joined(weights.shape(), Shape(x.rank() - axis - 1, 1)));
-  return pick(ops::reduce(ops::summing, weigh(ops::gather(x, filter.positions, axis), spaced), {axis}), axis,
-              0);
+  const Term broadcast_weights =
+      ops::reshape(weights, joined(weights.shape(), Shape(x.rank() - axis - 1, 1)));
+  return pick(
+      ops::reduce(ops::summing, weigh(ops::gather(x, filter.positions, axis), broadcast_weights), {axis}),
+      axis, 0);
 }
 
 DType interpolation_dtype(DType dtype) {
@@ -128,7 +131,8 @@ Term sample_points(Term x, const Terms& coordinates, const GridSampling& how) {
   const Shape extents = spatial_dims(x);
   const std::int64_t axes = std::ssize(extents);
   const Shape points = coordinates[0].shape();
-  // These are [batch, taps..., points].
+  // `position`, `weight` and `is_inside` broadcast to [batch, taps..., points].
+  // `position` indexes the pixels of the whole batch, flattened.
   Term position = as_axis(ops::iota(builder, x.dim(0)), 0, axes + 2);
   Term weight = ops::scalar_like(x, 1);
   Term is_inside = ops::scalar_of(builder, 1, DType::boolean);

@@ -5,7 +5,7 @@
 namespace ingot::lowerings {
 namespace {
 
-void expect_image(Term x) {
+void expect_feature_map(Term x) {
   if (x.rank() < 3) fail("it takes [batch, channels, spatial...], not {}", x.type());
 }
 
@@ -14,11 +14,12 @@ ops::Window window_of(const Pooling& pooling, const Shape& extents) {
   ops::Window window = pooling.window;
   auto& [strides, dilations, before, after] = window;
   for (std::size_t axis = 0; pooling.ceil_mode && axis < extents.size(); ++axis) {
-    // More padding rounds the number of stops up, but no window may start in it.
+    // Extra padding at the end rounds the output size up. It is limited so that no window starts in the
+    // padding.
     const Dim span = span_of(pooling.size.at(axis), dilations.at(axis));
     after.at(axis) = min(after.at(axis) + strides.at(axis) - 1, span - 1);
-    const Dim unreached = (extents[axis] + before.at(axis) + after[axis] - span) % max(strides[axis], 1);
-    if (unreached.is_constant()) after[axis] = max(after[axis] - unreached, 0);
+    const Dim unused_padding = (extents[axis] + before.at(axis) + after[axis] - span) % max(strides[axis], 1);
+    if (unused_padding.is_constant()) after[axis] = max(after[axis] - unused_padding, 0);
   }
   return window;
 }
@@ -44,14 +45,14 @@ Term with_bias(Term y, Term bias) { return bias ? y + ops::reshape(bias, {y.dim(
 }  // namespace
 
 Term channels_last(Term x) {
-  expect_image(x);
+  expect_feature_map(x);
   return ops::move_axis(x, 1, x.rank() - 1);
 }
 
 Term channels_first(Term x) { return ops::move_axis(x, x.rank() - 1, 1); }
 
 Shape image_extents(Term x) {
-  expect_image(x);
+  expect_feature_map(x);
   return part(x.shape(), 2, x.rank());
 }
 
@@ -101,13 +102,13 @@ Term tap_positions(graph::Builder& builder, const Shape& extents, const Shape& s
 }
 
 Term convolve(Term x, Term weights, Term bias, const ops::Window& window, std::int64_t groups) {
-  const Term image = channels_last(x);
+  const Term feature_map = channels_last(x);
   const Term filter = ops::transpose(weights, joined(count_from(2, x.rank()), {1, 0}));
-  return channels_first(with_bias(ops::conv(image, filter, window, groups), bias));
+  return channels_first(with_bias(ops::conv(feature_map, filter, window, groups), bias));
 }
 
 Term convolve_transposed(Term x, Term weights, Term bias, const ops::Window& window, std::int64_t groups) {
-  const Term image = channels_last(x);
+  const Term feature_map = channels_last(x);
   const Shape size = image_extents(of_rank(weights, x.rank()));
   if (!to_integers(size) || contains(size, 0))
     fail("the kernel's size {} is not constant and positive", size);
@@ -119,7 +120,7 @@ Term convolve_transposed(Term x, Term weights, Term bias, const ops::Window& win
   const Term grouped = ops::reshape(weights, joined({groups, inputs, weights.dim(1)}, size));
   const Term filter = ops::reshape(ops::transpose(grouped, joined(count_from(3, grouped.rank()), {1, 0, 2})),
                                    joined(size, {inputs, groups * weights.dim(1)}));
-  return channels_first(with_bias(ops::transposed_conv(image, filter, window, groups, extents), bias));
+  return channels_first(with_bias(ops::transposed_conv(feature_map, filter, window, groups, extents), bias));
 }
 
 Term max_pool(Term x, const Pooling& pooling) {
@@ -131,9 +132,9 @@ Term sum_pool(Term x, const Pooling& pooling) {
 }
 
 Term average_pool(Term x, const Pooling& pooling, bool counts_padding) {
-  const Term image = ops::widened(channels_last(x));
-  const Term sums = ops::sum_pool(image, pooling.size, window_of(pooling, image_extents(x)));
-  return channels_first(ops::cast(sums / window_counts(image, pooling, counts_padding), x.dtype()));
+  const Term feature_map = ops::widened(channels_last(x));
+  const Term sums = ops::sum_pool(feature_map, pooling.size, window_of(pooling, image_extents(x)));
+  return channels_first(ops::cast(sums / window_counts(feature_map, pooling, counts_padding), x.dtype()));
 }
 
 Term max_pool_positions(Term x, Term maxima, const Pooling& pooling, bool is_column_major) {
@@ -150,8 +151,9 @@ Term max_pool_positions(Term x, Term maxima, const Pooling& pooling, bool is_col
   if (is_column_major) {
     Integers backwards = count_from(0, std::ssize(extents));
     std::ranges::reverse(backwards);
-    const Term numbers = ops::reshape(ops::iota(builder, pixels), permuted(extents, backwards));
-    position = ops::gather(ops::reshape(ops::transpose(numbers, backwards), {pixels}), position, 0);
+    const Term column_major_indices = ops::reshape(ops::iota(builder, pixels), permuted(extents, backwards));
+    position =
+        ops::gather(ops::reshape(ops::transpose(column_major_indices, backwards), {pixels}), position, 0);
   }
   const Term plane_start = as_axis(ops::iota(builder, planes), 0, 3) * integer_of(builder, pixels);
   return ops::reshape(plane_start + position, maxima.shape());

@@ -1,6 +1,7 @@
-// Convolution and pooling of channels-first images, [batch, channels, spatial...]. Graph IR's operators are
-// channels-last, so each is built between two transposes, which the layout pass cancels against their
-// neighbours. A *tap* is one position within a window, and a *stop* is one position of the window.
+// Convolution and pooling of channels-first feature maps, [batch, channels, spatial...]. Graph IR's operators
+// are channels-last, so each is built between two transposes, which the layout pass cancels against their
+// neighbours. A *tap* is one position within a window, and a *stop* is one position of the window, which
+// gives one output pixel.
 #pragma once
 
 #include "frontend/lowerings/basics.hpp"
@@ -10,9 +11,9 @@ namespace ingot::lowerings {
 
 Term channels_last(Term x);
 Term channels_first(Term x);
-/// Returns the spatial dims of a channels-first image.
+/// Returns the spatial dims of a channels-first feature map.
 Shape image_extents(Term x);
-/// Returns the spatial dims of a channels-last image.
+/// Returns the spatial dims of a channels-last feature map.
 Shape spatial_dims(Term x);
 
 /// Returns how many pixels a dilated window covers.
@@ -27,7 +28,8 @@ ops::Window with_same_padding(ops::Window window, const Shape& extents, const Sh
 /// Returns [taps, stops]: the position along one padded axis that each tap has at each stop.
 Term tap_reach(graph::Builder& builder, const ops::Window& window, std::size_t axis, const Dim& extent,
                const Dim& taps);
-/// Returns [taps, stops] over all axes, as positions in the flattened image. Padding is one past its end.
+/// Returns [taps, stops] over all axes, as positions in the flattened feature map. A tap in the padding gets
+/// the position one past the last pixel.
 Term tap_positions(graph::Builder& builder, const Shape& extents, const Shape& size,
                    const ops::Window& window);
 

@@ -20,14 +20,14 @@ bool rules_out_zero(const graph::Requirement& requirement, const Dim& symbol) {
 /// Returns a dim that equals `dim` whenever the block's requirements hold, and may be far simpler. A symbol
 /// that the requirements keep from being 0 is assumed positive. For example, given `n >= 1`, `max(n - 1, 0)`
 /// becomes `n - 1`.
-Dim sharpened(const graph::Block& block, const Dim& dim) {
+Dim simplify_by_requirements(const graph::Block& block, const Dim& dim) {
   const Dim predecessor = Dim::symbol("#predecessor");
   Dim result = dim;
   for (const Dim& symbol : symbols_of(dim)) {
-    const auto is_reason = [&](const graph::Requirement& requirement) {
+    const auto excludes_zero = [&](const graph::Requirement& requirement) {
       return rules_out_zero(requirement, symbol);
     };
-    if (symbol.range() != dim_range || std::ranges::none_of(block.requirements(), is_reason)) continue;
+    if (symbol.range() != dim_range || std::ranges::none_of(block.requirements(), excludes_zero)) continue;
     // Substitution simplifies every atom again, this time knowing that the symbol is at least 1.
     result = substitute(substitute(result, symbol, predecessor + 1), predecessor, symbol - 1);
   }
@@ -44,6 +44,7 @@ Term reshape_inferring(Term x, Shape shape, bool zero_copies) {
   }
   if (std::ranges::count(shape, -1) > 1) fail("the shape {} has more than one -1", shape);
   if (const auto open = std::ranges::find(shape, -1); open != shape.end()) {
+    // The product includes the -1, which the negation cancels.
     const Dim others = -product(shape);
     if (others == 0) fail("the -1 in {} could stand for any dim", shape);
     const Dim elements = x.type().elements();
@@ -63,9 +64,9 @@ Term reshape_inferring(FreshSymbols& symbols, Term x, Term shape, bool zero_copi
     copied.resize(shape.dim(0).value(), 0);
     shape = ops::select(ops::equal(shape, number(0)), vector_of(x.builder(), copied), shape);
   }
-  const Term is_open = ops::equal(shape, number(-1));
-  const Term others = ops::reduce(ops::multiplying, ops::select(is_open, number(1), shape), {0});
-  shape = ops::select(is_open, number(x.type().elements()) / ops::maximum(others, number(1)), shape);
+  const Term is_inferred = ops::equal(shape, number(-1));
+  const Term others = ops::reduce(ops::multiplying, ops::select(is_inferred, number(1), shape), {0});
+  shape = ops::select(is_inferred, number(x.type().elements()) / ops::maximum(others, number(1)), shape);
   return ops::reshape(x, dims_in(symbols, shape, dim_range));
 }
 
@@ -89,19 +90,19 @@ Term squeeze(Term x, const std::optional<Integers>& axes) {
 Term tile(Term x, const Shape& repeats) {
   if (std::ssize(repeats) != x.rank()) fail("it has {} repeats for {}", repeats.size(), x.type());
   // Each axis that repeats gets a new axis in front, which is broadcast and then merged into it.
-  Shape spaced;
+  Shape with_unit_axes;
   Shape repeated;
   Shape merged;
   for (const std::int64_t axis : count_from(0, x.rank())) {
     if (repeats[axis] != 1) {
-      spaced.emplace_back(1);
+      with_unit_axes.emplace_back(1);
       repeated.push_back(repeats[axis]);
     }
-    spaced.push_back(x.dim(axis));
+    with_unit_axes.push_back(x.dim(axis));
     repeated.push_back(x.dim(axis));
     merged.push_back(repeats[axis] * x.dim(axis));
   }
-  return ops::reshape(ops::broadcast(ops::reshape(x, spaced), repeated), merged);
+  return ops::reshape(ops::broadcast(ops::reshape(x, with_unit_axes), repeated), merged);
 }
 
 Terms split(Term x, std::int64_t axis, const Shape& sizes) {
@@ -120,16 +121,17 @@ Term slice_ranges(FreshSymbols& symbols, Term x, const std::vector<SliceRange>& 
     const Dim& extent = x.dim(range.axis);
     // No axis is longer than this, so a longer step takes the same elements.
     const Dim step = clamp(range.step, -dim_range.high, dim_range.high);
-    const Dim pace = max(step, -step);
-    builder.require_at_most(1, pace, "a step is zero");
-    // Going forward, the bounds lie in [0, extent], and going backward in [-1, extent - 1].
+    const Dim step_size = max(step, -step);
+    builder.require_at_most(1, step_size, "a step is zero");
+    // `forward` is 1 for a positive step, and otherwise 0. Going forward, the bounds lie in [0, extent], and
+    // going backward in [-1, extent - 1].
     const Dim forward = clamp(step, 0, 1);
     const Dim start = clamp(from_start(range.start, extent), 0, extent - 1 + forward);
     const Dim end = clamp(from_start(range.end, extent), forward - 1, extent - 1 + forward);
-    result.starts[range.axis] = sharpened(builder.block(), start);
+    result.starts[range.axis] = simplify_by_requirements(builder.block(), start);
     result.steps[range.axis] = step;
-    const Dim count = ceil_divide(max((end - start) * (2 * forward - 1), 0), max(pace, 1));
-    const Term length = integer_of(builder, sharpened(builder.block(), count));
+    const Dim count = ceil_divide(max((end - start) * (2 * forward - 1), 0), max(step_size, 1));
+    const Term length = integer_of(builder, simplify_by_requirements(builder.block(), count));
     result.shape[range.axis] = ops::read_dims(symbols, length, dim_range).front();
   }
   return builder.add(std::move(result), {x});
@@ -145,7 +147,8 @@ Term pad_from_inside(Term x, std::int64_t axis, const Dim& before, const Dim& af
   const auto read = [&](Term kept) { return ops::gather(x, kept + number(max(-before, 0)), axis); };
   if (mode == PadMode::edge) return read(ops::minimum(ops::maximum(position, number(0)), number(extent - 1)));
   if (mode == PadMode::wrap) {
-    // Whole periods make each position positive. A negative one would count from the end before the crop.
+    // Adding whole periods keeps each position from being negative, which the gather would count from the end
+    // of the uncropped axis.
     return read(wrapped(position + number(round_up(max(before, 0), max(extent, 1))), extent));
   }
   const Dim period = 2 * (extent - 1);

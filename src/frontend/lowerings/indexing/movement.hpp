@@ -1,4 +1,4 @@
-// Lowerings that move elements to places that the shapes decide.
+// Lowerings that move elements to positions that depend only on shapes.
 #pragma once
 
 #include "frontend/lowerings/control.hpp"

@@ -21,10 +21,11 @@ Term scatter_mean(Term data, Term positions, Term updates, std::int64_t axis, bo
 
   // The sum might overflow, so quotients and remainders are summed separately.
   const Term divisor = ops::gather_along(count, ops::broadcast(positions, y.shape()), axis);
-  const Term left_over = sum(x - x / count * count, y - y / divisor * divisor);
-  const Term carry = left_over / count;
-  const Term excess = ops::cast(ops::less(left_over, carry * count), wide);
-  return ops::cast(sum(x / count, y / divisor) + carry - excess, data.dtype());
+  const Term remainders = sum(x - x / count * count, y - y / divisor * divisor);
+  const Term carry = remainders / count;
+  // Integer division truncates toward zero. This is 1 where that rounded `carry` up, and otherwise 0.
+  const Term floor_correction = ops::cast(ops::less(remainders, carry * count), wide);
+  return ops::cast(sum(x / count, y / divisor) + carry - floor_correction, data.dtype());
 }
 
 /// Returns the positions of a matrix's rows in lexicographic order. This is an LSD radix sort: a stable sort
@@ -33,6 +34,7 @@ Term sort_rows(FreshSymbols& symbols, Term rows) {
   const Dim& count = rows.dim(0);
   const Dim& columns = rows.dim(1);
   if (columns == 1) return ops::argsort(flattened(rows), 0, count);
+  // The loop carries its condition, which is always true, and the order so far.
   const Terms start{ops::scalar_of(rows.builder(), 1, DType::boolean), ops::iota(rows.builder(), count)};
   return ops::loop(symbols, columns, start, [&](const Dim& iteration, const Terms& carried) {
     const Term keys = ops::gather(pick(rows, 1, columns - 1 - iteration), carried[1], 0);
@@ -75,18 +77,20 @@ Term scatter_points(Term data, Term points, Term updates, Scattering how, bool w
     fail("indices of type {} are not coordinates in {}", points.type(), data.type());
   const Shape spanned = part(data.shape(), 0, axes);
   const Shape row = part(data.shape(), axes, data.rank());
-  const Shape list = part(points.shape(), 0, points.rank() - 1);
-  const Shape expected = joined(list, row);
+  const Shape batch_shape = part(points.shape(), 0, points.rank() - 1);
+  const Shape expected = joined(batch_shape, row);
   const std::string mismatch = fmt::format("the updates are {}, not {}", updates.shape(), expected);
   if (updates.rank() != std::ssize(expected)) throw Error(mismatch);
   for (const std::int64_t axis : count_from(0, updates.rank()))
     data.builder().require_equal(updates.dim(axis), expected[axis], mismatch);
 
-  // Looking the points up among the rows' numbers checks each coordinate against its own axis.
-  const Term numbers = ops::reshape(ops::iota(data.builder(), product(spanned)), spanned);
-  const Term rows = ops::reshape(ops::gather_points(numbers, points, 0, wraps), {product(list), 1});
+  // Each point becomes a row index through a gather from a table of those indices. Unlike arithmetic on
+  // strides, the gather checks each coordinate against its own axis.
+  const Term row_indices = ops::reshape(ops::iota(data.builder(), product(spanned)), spanned);
+  const Term rows =
+      ops::reshape(ops::gather_points(row_indices, points, 0, wraps), {product(batch_shape), 1});
   const Term updated = scatter_elements(ops::reshape(data, {product(spanned), product(row)}), rows,
-                                        ops::reshape(updates, {product(list), product(row)}), 0, how);
+                                        ops::reshape(updates, {product(batch_shape), product(row)}), 0, how);
   return ops::reshape(updated, data.shape());
 }
 
@@ -122,29 +126,35 @@ Unique unique(FreshSymbols& symbols, Term x, std::int64_t axis, bool is_sorted) 
   const Term starts = true_positions(symbols, is_start);
 
   Term firsts = ops::gather(order, starts, 0);
+  // A run's length is the next start minus its own. Padding by -1 and 1 shifts `starts` left and appends the
+  // end: with 6 slices, the starts [0, 2, 5] become [2, 5, 6], and the counts are [2, 3, 1].
   Term counts = ops::pad(starts, {-1}, {1}, dim_like(starts, x.dim(axis))) - starts;
-  Term runs = unpermuted(ops::cumulate(ops::summing, ops::cast(is_start, DType::i64), 0) + -1, order);
+  Term run_indices = unpermuted(ops::cumulate(ops::summing, ops::cast(is_start, DType::i64), 0) + -1, order);
   if (!is_sorted) {
     const Term by_appearance = ops::argsort(firsts, 0, firsts.dim(0));
-    runs = ops::gather(unpermuted(ops::iota(x.builder(), firsts.dim(0)), by_appearance), runs, 0);
+    run_indices =
+        ops::gather(unpermuted(ops::iota(x.builder(), firsts.dim(0)), by_appearance), run_indices, 0);
     firsts = ops::gather(firsts, by_appearance, 0);
     counts = ops::gather(counts, by_appearance, 0);
   }
-  return {ops::gather(x, firsts, axis), firsts, runs, counts};
+  return {ops::gather(x, firsts, axis), firsts, run_indices, counts};
 }
 
 Term non_max_suppression(FreshSymbols& symbols, Term boxes, Term scores, const Suppression& limits) {
   boxes.builder().require_equal(of_rank(boxes, 3).dim(1), of_rank(scores, 3).dim(2),
                                 "each box needs a score");
   const Term order = ops::argsort(scores, 2, scores.dim(2), true);
+  // The candidates are box indices from the best score down, with -1 for a box that the threshold drops.
   Term candidates = order;
   if (limits.score_threshold)
-    candidates = keep(ops::less(limits.score_threshold, ops::gather_along(scores, order, 2)), order, -1);
+    candidates =
+        keep(ops::less(limits.score_threshold, ops::gather_along(scores, order, 2)), order, /*otherwise=*/-1);
   const Term is_kept = boxes.builder().add(
       ops::Suppress(), {boxes, candidates, limits.overlap_threshold, limits.most_per_class});
-  const Term places = ops::transpose(nonzero(symbols, is_kept), {1, 0});
-  const Term numbers = as_axis(ops::gather_points(order, places, 0), 0, 2);
-  return ops::concat({ops::slice(places, 1, 0, 2), numbers}, 1);
+  // Each row of `kept` is (batch, class, position in `order`).
+  const Term kept = ops::transpose(nonzero(symbols, is_kept), {1, 0});
+  const Term box_indices = as_axis(ops::gather_points(order, kept, 0), 0, 2);
+  return ops::concat({ops::slice(kept, 1, 0, 2), box_indices}, 1);
 }
 
 }  // namespace ingot::lowerings

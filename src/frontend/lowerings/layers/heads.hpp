@@ -6,7 +6,7 @@
 
 namespace ingot::lowerings::heads {
 
-/// These convert from and to [batch, tokens, heads * width].
+/// `split` and `merge` convert heads from and to [batch, tokens, heads * width].
 Term split(Term x, const Dim& count);
 Term merge(Term x);
 /// Repeats each head until there are `count`, as grouped-query attention shares keys and values. The heads

@@ -16,6 +16,7 @@ struct CellParameters {
   std::vector<Activation> activations;
   std::optional<double> clip;
 
+  /// Slices `count` gates out of `all`, starting at gate `first`. `Cell` lists the order of the gates.
   Term gates(Term all, std::int64_t first, std::int64_t count = 1) const {
     return ops::slice(all, all.rank() - 1, first * hidden, count * hidden);
   }
@@ -24,8 +25,8 @@ struct CellParameters {
   }
 };
 
-/// One time step: returns the next states, the hidden one first, given the inputs' share of the gates. The
-/// functions that make a step run before the loop, and build what is loop-invariant.
+/// One time step: returns the next states, the hidden one first, given the input projection for that time.
+/// The functions that make a step run before the loop, and build what is loop-invariant.
 using Step = std::function<Terms(Term inputs, const Terms& states)>;
 
 Step rnn_step(const CellParameters& cell) {
@@ -37,13 +38,14 @@ Step rnn_step(const CellParameters& cell) {
 Term updated(Term state, Term update, Term candidate) { return (1 - update) * candidate + update * state; }
 
 Step gru_step(const CellParameters& cell) {
-  const Term gating = cell.gates(cell.recurrence, 0, 2);
-  const Term proposing = cell.gates(cell.recurrence, 2);
+  const Term gate_weights = cell.gates(cell.recurrence, 0, 2);
+  const Term candidate_weights = cell.gates(cell.recurrence, 2);
   const Term bias = cell.gates(cell.recurrent_bias, 2);
   return [=](Term inputs, const Terms& states) -> Terms {
-    const Term gates = cell.activate(0, ops::matmul(states[0], gating) + cell.gates(inputs, 0, 2));
-    const Term recalled = ops::matmul(cell.gates(gates, 1) * states[0], proposing) + bias;
-    return {updated(states[0], cell.gates(gates, 0), cell.activate(1, recalled + cell.gates(inputs, 2)))};
+    const Term gates = cell.activate(0, ops::matmul(states[0], gate_weights) + cell.gates(inputs, 0, 2));
+    const Term recurrent_term = ops::matmul(cell.gates(gates, 1) * states[0], candidate_weights) + bias;
+    return {
+        updated(states[0], cell.gates(gates, 0), cell.activate(1, recurrent_term + cell.gates(inputs, 2)))};
   };
 }
 
@@ -56,14 +58,15 @@ Step gru_reset_after_step(const CellParameters& cell) {
       return cell.activate(0, cell.gates(products, number) + cell.gates(inputs, number));
     };
     const Term update = gate(0);
-    const Term recalled = gate(1) * (cell.gates(products, 2) + bias);
-    return {updated(states[0], update, cell.activate(1, recalled + cell.gates(inputs, 2)))};
+    const Term recurrent_term = gate(1) * (cell.gates(products, 2) + bias);
+    return {updated(states[0], update, cell.activate(1, recurrent_term + cell.gates(inputs, 2)))};
   };
 }
 
 Step lstm_step(const CellParameters& cell) {
   return [=](Term inputs, const Terms& states) -> Terms {
     const Term sums = ops::matmul(states[0], cell.recurrence) + inputs;
+    // The gates are 0 (input), 1 (output), 2 (forget) and 3 (candidate). `states[1]` is the cell state.
     const auto gate = [&](std::int64_t number, Term memory) {
       const Term sum = cell.gates(sums, number);
       return cell.activate(0, cell.peepholes ? sum + cell.gates(cell.peepholes, number) * memory : sum);
@@ -88,9 +91,10 @@ Terms run_through_time(FreshSymbols& symbols, const Step& step, Term inputs, con
         const Dim time = is_backward ? count - 1 - iteration : iteration;
         Terms next = step(row_at(inputs, time), states);
         if (!lengths) return joined(next, {next[0]});
-        const Term is_running = is_before_end(time);
-        const Term output = keep(is_running, next[0], 0);
-        for (std::size_t i = 0; i < next.size(); ++i) next[i] = ops::select(is_running, next[i], states[i]);
+        const Term is_within_length = is_before_end(time);
+        const Term output = keep(is_within_length, next[0], 0);
+        for (std::size_t i = 0; i < next.size(); ++i)
+          next[i] = ops::select(is_within_length, next[i], states[i]);
         return joined(next, {output});
       });
   const Term outputs = is_backward ? ops::reversed(results.back(), 0) : results.back();
@@ -119,14 +123,17 @@ Term checked_lengths(FreshSymbols& symbols, Term given, const Dim& longest) {
   return ops::reshape(lengths, {lengths.dim(0), 1});
 }
 
-/// Returns the inputs' share of the gates. Rows past an item's length are zero, so predication skips them.
-Term input_share(Term features, Term weights, Term bias, Term lengths) {
+/// Returns the input projection, `features @ weights + bias`, for all gates and times. Rows past an item's
+/// length are zero, so predication skips them.
+Term project_inputs(Term features, Term weights, Term bias, Term lengths) {
   if (!lengths) return ops::matmul(features, weights) + bias;
   const Shape items = part(features.shape(), 0, 2);
   const Term times = ops::iota(features.builder(), items[0]);
-  const Term is_running = ops::less(ops::reshape(times, {items[0], 1}), ops::reshape(lengths, {items[1]}));
-  const Term share = ops::matmul(ops::reshape(features, {product(items), features.dim(2)}), weights) + bias;
-  return ops::reshape(keep(ops::reshape(is_running, {product(items), 1}), share, 0),
+  const Term is_within_length =
+      ops::less(ops::reshape(times, {items[0], 1}), ops::reshape(lengths, {items[1]}));
+  const Term projection =
+      ops::matmul(ops::reshape(features, {product(items), features.dim(2)}), weights) + bias;
+  return ops::reshape(keep(ops::reshape(is_within_length, {product(items), 1}), projection, 0),
                       joined(items, {weights.dim(1)}));
 }
 
@@ -134,7 +141,7 @@ struct CellTraits {
   std::int64_t gates;
   std::int64_t states;
   std::size_t activations;
-  /// How many of the first gates simply add their recurrent bias, which can then join the inputs' share.
+  /// How many of the first gates simply add their recurrent bias, which can then join the input projection.
   std::int64_t plain_gates;
   Step (*make_step)(const CellParameters&);
 };
@@ -182,26 +189,30 @@ Terms recurrent_layer(FreshSymbols& symbols, Term x, const RecurrentLayer& layer
   Term lengths = with_shape(layer.lengths, {batch}, "the sequence lengths");
   if (lengths) lengths = checked_lengths(symbols, lengths, steps.dim(0));
 
-  const std::vector<Terms> runs = mapped(count_from(0, directions), [&](std::int64_t side) {
-    const auto own = [&](Term both) { return both ? row_at(both, side) : both; };
-    const CellParameters cell{layer.cell,
-                              hidden,
-                              ops::transpose(own(recurrences), {1, 0}),
-                              ops::slice(own(biases), 0, width, width),
-                              own(peepholes),
-                              part(layer.activations, side * kind.activations, (side + 1) * kind.activations),
-                              layer.clip};
-    const Term bias = cell.gates(own(biases), 0, kind.gates) +
-                      ops::pad(cell.gates(cell.recurrent_bias, 0, kind.plain_gates), {0},
-                               {(kind.gates - kind.plain_gates) * hidden}, ops::scalar_like(steps, 0));
-    const Term inputs = input_share(features, ops::transpose(own(weights), {1, 0}), bias, lengths);
-    return run_through_time(symbols, kind.make_step(cell), inputs, mapped(initial, own), lengths,
-                            side == 1 || layer.direction == Direction::backward);
-  });
+  const std::vector<Terms> by_direction =
+      mapped(count_from(0, directions), [&](std::int64_t direction_index) {
+        const auto own = [&](Term both) { return both ? row_at(both, direction_index) : both; };
+        const CellParameters cell{layer.cell,
+                                  hidden,
+                                  ops::transpose(own(recurrences), {1, 0}),
+                                  ops::slice(own(biases), 0, width, width),
+                                  own(peepholes),
+                                  part(layer.activations, direction_index * kind.activations,
+                                       (direction_index + 1) * kind.activations),
+                                  layer.clip};
+        const Term bias = cell.gates(own(biases), 0, kind.gates) +
+                          ops::pad(cell.gates(cell.recurrent_bias, 0, kind.plain_gates), {0},
+                                   {(kind.gates - kind.plain_gates) * hidden}, ops::scalar_like(steps, 0));
+        const Term inputs = project_inputs(features, ops::transpose(own(weights), {1, 0}), bias, lengths);
+        return run_through_time(symbols, kind.make_step(cell), inputs, mapped(initial, own), lengths,
+                                direction_index == 1 || layer.direction == Direction::backward);
+      });
   return mapped(count_from(0, kind.states + 1), [&](std::int64_t output) {
-    const Term both = ops::concat(
-        mapped(runs, [&](const Terms& run) { return ops::with_rank(run[output], run[output].rank() + 1); }),
-        0);
+    const Term both = ops::concat(mapped(by_direction,
+                                         [&](const Terms& results) {
+                                           return ops::with_rank(results[output], results[output].rank() + 1);
+                                         }),
+                                  0);
     const Integers of_all_times = layer.is_batch_first ? Integers{2, 1, 0, 3} : Integers{1, 0, 2, 3};
     return ops::cast(output == 0 ? ops::transpose(both, of_all_times) : time_first(both), x.dtype());
   });

@@ -1,5 +1,5 @@
 // Recurrent layers: RNN, GRU and LSTM. Each direction is a loop over time, whose only contractions are with
-// the recurrent weights. The inputs' share of every gate is one product, computed before the loop.
+// the recurrent weights. The input projection of all gates is one product, computed before the loop.
 #pragma once
 
 #include <functional>

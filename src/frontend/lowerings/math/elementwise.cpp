@@ -16,7 +16,8 @@ Term half_exp(Term x) {
   return root * 0.5 * root;
 }
 
-/// Returns log(1 + excess), where 1 + excess approaches twice `size`.
+/// Returns log(1 + excess), where 1 + excess approaches `2 * size` as `size` grows. For a huge `size`,
+/// `excess` may have overflowed, so the result is computed as log(size) + log(2).
 Term log_near_double(Term size, Term excess) {
   const Term is_huge = is_above(size, 1e9);  // from here on, x^2 + 1 is x^2 even in f64
   const Term doubling = keep(is_huge, ops::scalar_like(size, std::numbers::ln2), 0);
@@ -83,6 +84,7 @@ Term cosh(Term x) {
 Term sinh(Term x) {
   const Term size = ops::absolute(x);
   const Term growth = ops::expm1(size);
+  // From 40 on, e^-|x| is negligible even in f64, and `half_exp` overflows later than `expm1` does.
   return odd_in(x, ops::select(is_below(size, 40), (growth + growth / (growth + 1)) * 0.5, half_exp(x)));
 }
 

@@ -39,7 +39,8 @@ Term complex_product(Term x, Term y) {
   return ops::concat({term(0, 0) - term(1, 1), term(0, 1) + term(1, 0)}, 2);
 }
 
-/// Transforms each row of [rows, length, parts] in one direction, without dividing by the length.
+/// Transforms each row of [rows, length, parts] in one direction, without dividing by the length. `parts` is
+/// 1 for real numbers and 2 for complex ones.
 class RowTransform {
  public:
   RowTransform(graph::Builder& builder, bool is_inverse) : builder_(builder), sign_(is_inverse ? 1 : -1) {}
@@ -67,8 +68,9 @@ class RowTransform {
       const Term steps = as_axis(positions * positions * direction, 1, 4);
       return pick(rotations(steps, period, 1), 2, 0);
     };
-    const Term places = ops::iota(builder_, padded);
-    const Term kernel = split(chirp(ops::minimum(places, dim_like(places, padded) - places), -1), side, side);
+    const Term indices = ops::iota(builder_, padded);
+    const Term kernel =
+        split(chirp(ops::minimum(indices, dim_like(indices, padded) - indices), -1), side, side);
     const Term rows = complex_product(ops::placed(x, 2, 0, 2), chirp(ops::iota(builder_, x.dim(1)), 1));
     const Term spectrum = complex_product(split(ops::placed(rows, 1, 0, padded), side, side), kernel);
     const Term convolved =
@@ -90,20 +92,20 @@ class RowTransform {
     return ops::reshape(in_order, {rows, x.dim(1), 2});
   }
 
-  Term numbers(const Dim& extent, std::int64_t axis) const {
+  Term iota_along(const Dim& extent, std::int64_t axis) const {
     return as_axis(ops::iota(builder_, extent), axis, 4);
   }
 
   /// Returns the rotations by `time * frequency` steps, as [times, frequencies, parts, 2].
   Term twiddles(const Dim& times, const Dim& frequencies, const Dim& period, const Dim& parts) const {
-    return rotations(numbers(times, 0) * numbers(frequencies, 1), period, parts);
+    return rotations(iota_along(times, 0) * iota_along(frequencies, 1), period, parts);
   }
 
   /// Turns integers of shape [a, b, 1, 1] into the real matrices, [a, b, parts, 2], that rotate a number by
   /// `steps / period` of a circle. Every entry comes from one table, since a sine is a shifted cosine.
   Term rotations(Term steps, const Dim& period, const Dim& parts) const {
     const Term quarters = steps * integer_of(builder_, 4 * sign_) +
-                          (numbers(parts, 2) - numbers(2, 3)) * integer_of(builder_, period);
+                          (iota_along(parts, 2) - iota_along(2, 3)) * integer_of(builder_, period);
     const Term entry = counting(builder_, 4 * period, DType::f64);
     return ops::gather(ops::cos(entry * tau / dim_like(entry, 4 * period)), wrapped(quarters, 4 * period), 0);
   }
@@ -121,9 +123,9 @@ Term with_length(Term x, const Dim& length) {
 /// doubled, since it also stands for its mirror image, unless it is its own.
 Term two_sided(Term x, const Dim& length) {
   const Term frequency = as_axis(ops::iota(x.builder(), length), 1, 3);
-  const Term is_own_image = is_equal(wrapped(frequency * 2, length), 0);
+  const Term is_own_mirror = is_equal(wrapped(frequency * 2, length), 0);
   const Term half = with_length(with_length(x, length / 2 + 1), length);
-  return ops::select(is_own_image, half, half * 2);
+  return ops::select(is_own_mirror, half, half * 2);
 }
 
 }  // namespace

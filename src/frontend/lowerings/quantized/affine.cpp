@@ -18,28 +18,28 @@ struct Scaling {
 
   std::int64_t rank() const { return std::max(scale.rank(), zero.rank()); }
 
-  void fit(const Shape& shape, ops::Granularity wanted) {
+  void broadcast_to(const Shape& shape, ops::Granularity wanted) {
     if (rank() == 0) return;
     scale = ops::broadcast(scale, shape);
     zero = ops::broadcast(zero, shape);
     granularity = wanted;
   }
 
-  void fit_along(Term x, std::int64_t axis) {
+  void broadcast_per_axis(Term x, std::int64_t axis) {
     if (rank() == 0) return;
     axis = normalize_axis(axis, x.rank());
-    fit({x.dim(axis)}, {axis});
+    broadcast_to({x.dim(axis)}, {axis});
   }
 
   /// Makes one block of each line along `axis`. A block's size must be constant, so a line of symbolic length
   /// has a block for each element.
-  void fit_across(Term x, std::int64_t axis) {
+  void broadcast_per_line(Term x, std::int64_t axis) {
     axis = normalize_axis(axis, x.rank());
     Shape blocks = x.shape();
     const std::int64_t size =
         blocks[axis].is_constant() ? std::max<std::int64_t>(blocks[axis].value(), 1) : 1;
     blocks[axis] = ceil_divide(blocks[axis], size);
-    fit(blocks, {axis, size});
+    broadcast_to(blocks, {axis, size});
   }
 
   Term dequantize(Term values) const { return ops::dequantize(values, scale, zero, granularity); }
@@ -62,14 +62,14 @@ Term dequantize_tensor(const Quantized& x) {
 
 Term dequantize_axis(const Quantized& x, std::int64_t axis) {
   Scaling scaling(x);
-  scaling.fit_along(x.values, axis);
+  scaling.broadcast_per_axis(x.values, axis);
   return scaling.dequantize(x.values);
 }
 
 Term dequantize_rows(const Quantized& x) {
-  const auto upright = [](Term p) { return p && p.rank() == 1 ? along(p, 0, 2) : p; };
-  Scaling scaling({x.values, upright(x.scale), upright(x.zero)});
-  scaling.fit_across(x.values, -1);
+  const auto as_column = [](Term p) { return p && p.rank() == 1 ? along(p, 0, 2) : p; };
+  Scaling scaling({x.values, as_column(x.scale), as_column(x.zero)});
+  scaling.broadcast_per_line(x.values, -1);
   return scaling.dequantize(x.values);
 }
 
@@ -79,9 +79,9 @@ Term dequantize_columns(const Quantized& x) {
   };
   Scaling scaling({x.values, flat(x.scale), flat(x.zero)});
   if (scaling.rank() > 1) {
-    scaling.fit_across(x.values, -2);
+    scaling.broadcast_per_line(x.values, -2);
   } else {
-    scaling.fit_along(x.values, -1);
+    scaling.broadcast_per_axis(x.values, -1);
   }
   return scaling.dequantize(x.values);
 }
@@ -93,7 +93,7 @@ Term dequantize_bias(Term bias, const Quantized& left, const Quantized& right) {
 
 Term quantize_axis(Term x, Term scale, Term zero, std::int64_t axis) {
   Scaling scaling({x, ops::cast(scale, x.dtype()), zero});
-  scaling.fit_along(x, axis);
+  scaling.broadcast_per_axis(x, axis);
   return ops::quantize(x, scaling.scale, scaling.zero, scaling.granularity);
 }
 

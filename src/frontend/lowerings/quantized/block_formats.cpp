@@ -6,7 +6,8 @@
 
 namespace ingot::lowerings {
 
-/// The bytes of all blocks, as [blocks, size]. A reader takes offsets in a block, and gives a row for each.
+/// The bytes of all blocks, as [blocks, size]. Each method takes byte offsets within a block, which follow
+/// ggml's structs, and returns one row for each block.
 struct BlockBytes {
   Term all;
 
@@ -31,17 +32,17 @@ namespace {
 
 Term real(Term x) { return ops::cast(x, DType::f32); }
 
-/// Applies each of a block's `parameters` to an equal share of its values.
-Term by_shares(const ops::Function& function, Term values, Term parameters) {
-  const Term shares =
+/// Splits each block's values into equal sub-blocks, and applies `function` to each with its own parameter.
+Term by_sub_blocks(const ops::Function& function, Term values, Term parameters) {
+  const Term sub_blocks =
       ops::reshape(real(values), joined(parameters.shape(), {values.dim(1) / parameters.dim(1)}));
-  return merge_from(function(shares, ops::reshape(real(parameters), joined(parameters.shape(), {1}))), 1);
+  return merge_from(function(sub_blocks, ops::reshape(real(parameters), joined(parameters.shape(), {1}))), 1);
 }
 
-Term scaled(Term values, Term scales) { return by_shares(ops::multiply, values, scales); }
+Term scaled(Term values, Term scales) { return by_sub_blocks(ops::multiply, values, scales); }
 
 Term affine(Term values, Term scales, Term offsets) {
-  return by_shares(ops::add, scaled(values, scales), offsets);
+  return by_sub_blocks(ops::add, scaled(values, scales), offsets);
 }
 
 /// Reads Q5's values: 32 high bits, and then 32 low nibbles.

@@ -51,7 +51,7 @@ Term rescale(Term x, double factor) {
     ++exponent;
   }
   const auto number = [&](std::int64_t value) { return integer_of(x.builder(), value); };
-  // A smaller factor leaves nothing of an i32.
+  // A factor below 2^-32 rounds every i32 to 0.
   if (exponent < -31) return cast(x, DType::i64) * number(0);
   return scale(x, number(multiplier), number(31 - exponent), Rounds::twice);
 }
@@ -75,6 +75,7 @@ Term look_up(Term table, Term x) {
 Term interpolate(Term table, Term x) {
   expect_entries(table, 513);
   const Term wide = cast(x, DType::i32);
+  // The top 9 bits select an entry, offset by 256 because they are signed. The low 7 bits are the fraction.
   const Term position = shifted_right(wide, 7) + 256;
   const Term base = cast(ops::gather(table, position, 0), DType::i32);
   const Term next = cast(ops::gather(table, position + 1, 0), DType::i32);

@@ -180,7 +180,8 @@ class Converter {
   std::int64_t operations_ = 0;
 };
 
-/// Bytecode starts with a magic number and its version, doubled and plus one.
+/// Returns whether the file is bytecode of a version that stores properties without their names. Byte 4,
+/// after the magic number, holds `2 * version + 1`.
 bool has_nameless_properties(std::string_view file) {
   constexpr int first_version = 5;
   return file.starts_with("ML\xEFR") && file.size() > 4 && file[4] / 2 >= first_version;

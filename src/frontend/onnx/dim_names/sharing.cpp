@@ -9,7 +9,7 @@
 namespace ingot::onnx {
 namespace {
 
-/// Disjoint sets of dims (union-find). A set is led by the member that was seen first.
+/// Disjoint sets of dims (union-find). A set's representative is the member that was seen first.
 class DimSets {
  public:
   explicit DimSets(const std::vector<Dim>& dims = {}) {
@@ -21,7 +21,7 @@ class DimSets {
     const std::size_t other = root(number_of(right));
     parents_[std::max(one, other)] = std::min(one, other);
   }
-  Dim leader(const Dim& dim) {
+  Dim representative(const Dim& dim) {
     const std::size_t number = root(number_of(dim));
     return dims_[number];
   }
@@ -141,9 +141,9 @@ Dim with_symbols(const Dim& dim, FunctionRef<Dim(const Dim&)> replacement) {
 /// symbols. So `past#0 + n` and `past#1 + n` unite the two pasts, while `total` and `past + n` unite nothing,
 /// even where all three have one name.
 void unite_counterparts(const Dim& left, const Dim& right, DimSets& symbols) {
-  const auto leader = [&](const Dim& symbol) { return symbols.leader(symbol); };
-  const Dim one = with_symbols(left, leader);
-  const Dim other = with_symbols(right, leader);
+  const auto representative = [&](const Dim& symbol) { return symbols.representative(symbol); };
+  const Dim one = with_symbols(left, representative);
+  const Dim other = with_symbols(right, representative);
   std::map<std::string, Dim> counterparts;
   for (const Dim& own : symbols_of(one)) {
     for (const Dim& theirs : symbols_of(other)) {
@@ -171,7 +171,7 @@ std::vector<std::vector<Dim>> expected_sets(const graph::Function& trial, const 
     unite_all(like_named_parts(solver.resolved(to)));
   });
 
-  // Symbols go first, so that formulas are compared in terms of their leaders.
+  // Symbols go first, so that formulas are compared in terms of their representatives.
   const std::vector<std::vector<Dim>> equalities = expected_equalities(trial, solver);
   for (const bool of_symbols : {true, false}) {
     for (std::vector<Dim> dims : equalities) {
@@ -194,7 +194,7 @@ bool are_given_alike(const std::vector<Dim>& symbols, const GivenDims& given) {
   return values.size() < 2;
 }
 
-void share(const std::vector<Dim>& symbols, Renaming& renaming) {
+void rename_to_first(const std::vector<Dim>& symbols, Renaming& renaming) {
   for (const Dim& symbol : part(symbols, 1, symbols.size()))
     renaming.emplace(symbol.name(), symbols.front().name());
 }
@@ -205,13 +205,13 @@ DimSharing share_dims(const graph::Function& trial, const DimSolver& solver, con
   DimSharing sharing;
   for (const std::vector<Dim>& symbols : expected_sets(trial, solver)) {
     const bool may_share = are_given_alike(symbols, given);
-    if (may_share) share(symbols, sharing.expected);
+    if (may_share) rename_to_first(symbols, sharing.expected);
     for (const Dim& symbol : symbols) {
       std::vector<Dim> equal = symbols;
       std::erase_if(equal, [&](const Dim& other) { return solver.resolved(other) != symbol; });
       if (equal.empty()) continue;
-      share(equal, sharing.required);
-      if (!may_share) share(equal, sharing.expected);
+      rename_to_first(equal, sharing.required);
+      if (!may_share) rename_to_first(equal, sharing.expected);
     }
   }
   return sharing;
@@ -221,7 +221,7 @@ DimSharing share_by_name(const graph::Function& trial, const GivenDims& given) {
   Renaming renaming;
   for (const std::string& label : graph::labels_of(trial)) {
     const std::vector<Dim> symbols = graph::symbols_labelled(trial, label);
-    if (are_given_alike(symbols, given)) share(symbols, renaming);
+    if (are_given_alike(symbols, given)) rename_to_first(symbols, renaming);
   }
   return {renaming, renaming};
 }

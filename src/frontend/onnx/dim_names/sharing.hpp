@@ -17,7 +17,7 @@
 
 namespace ingot::onnx {
 
-/// Maps the name of each symbol of the trial that gives way to another to that other's name.
+/// Maps the name of each replaced symbol of the trial translation to the name of its replacement.
 using Renaming = std::map<std::string, std::string>;
 /// The values that the caller gave to some of the trial's symbols. Symbols whose values differ stay apart.
 using GivenDims = std::map<std::string, std::int64_t>;

@@ -53,6 +53,7 @@ Term in_softmax_precision(Node& node, Term scores) {
   return dtype_attribute(node, "softmax_precision") == DType::f64 ? ops::cast(scores, DType::f64) : scores;
 }
 
+/// The inputs are 0 query, 1 key, 2 value, 3 mask, 4 past_key, 5 past_value and 6 nonpad_kv_seqlen.
 Terms attention(Node& node) {
   const auto as_heads = [&](std::size_t input, std::string_view count) {
     if (node[input].rank() == 3) return heads::split(node[input], count_attribute(node, count));
@@ -69,7 +70,8 @@ Terms attention(Node& node) {
   const Term bias = total_bias(node, scores);
   const Term biased = ops::broadcast(plus_optional(capped, bias), scores.shape());
   const Term weights = ops::softmax(in_softmax_precision(node, biased), 3);
-  // A query that sees no key gives zeros, where softmax gives NaN. Causality always shows the first.
+  // A query that sees no key gives zeros, where softmax gives NaN. A causal mask alone never hides the first
+  // key.
   const bool may_see_nothing =
       node.optional(3) || node.optional(6) || window_size(node, "left_window_size") >= 0;
   const auto zero_empty_rows = [&](Term x) {

@@ -13,7 +13,7 @@ Term as_condition(Term x) {
 }
 
 /// Copies the ranks of the sequences' tensors from `values` to `forms`, where they are known.
-void learn_element_ranks(Forms& forms, const Values& values) {
+void copy_element_ranks(Forms& forms, const Values& values) {
   for (std::size_t i = 0; i < forms.size(); ++i) {
     if (const auto rank = form_of(values[i]).rank) forms[i].rank = rank;
   }
@@ -72,7 +72,7 @@ class LoopBuilder {
       carried_[i].is_optional = carried_[i].is_optional || own.is_optional;
       carried_[i].ranks = own.ranks;
     }
-    learn_element_ranks(carried_, initial);
+    copy_element_ranks(carried_, initial);
   }
 
   /// Returns the last carried values, and then the stacked outputs.
@@ -106,6 +106,7 @@ class LoopBuilder {
     bool has_new_rank = false;
     const Values outputs = node_.translator().cases.in_region([&] {
       Values values = body(iteration, assemble(carried_, part(parts, 1, parts.size())));
+      // `values[0]` is the condition, so form `i` belongs to `values[i + 1]`.
       for (std::size_t i = 0; i + 1 < values.size(); ++i) {
         Form& form = i < carried_.size() ? carried_[i] : rows_[i - carried_.size()];
         has_new_rank = add_ranks(form, values[i + 1]) || has_new_rank;
@@ -114,8 +115,9 @@ class LoopBuilder {
     });
     if (has_new_rank) throw NewRank();
     next_ = part(outputs, 1, carried_.size() + 1);
-    const Term goes_on = outputs[0].polymorphic() != nullptr ? outputs[0].padded() : outputs[0].tensor();
-    return joined({as_condition(goes_on)},
+    const Term next_condition =
+        outputs[0].polymorphic() != nullptr ? outputs[0].padded() : outputs[0].tensor();
+    return joined({as_condition(next_condition)},
                   take_apart(node_.builder(), part(outputs, 1, outputs.size()), joined(carried_, rows_)));
   }
 
@@ -132,7 +134,7 @@ class LoopBuilder {
   }
 
   Values outputs_of(const Terms& results) {
-    learn_element_ranks(carried_, next_);
+    copy_element_ranks(carried_, next_);
     Values outputs = assemble(carried_, part(results, 1, results.size()));
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       if (!next_[i].is_present) outputs[i] = unwrap(node_.symbols(), outputs[i]);

@@ -50,7 +50,7 @@ struct Bins {
 };
 
 /// Cuts one side of each box into bins. It goes from pixel `first` to pixel `last`, both [boxes, 1].
-Bins cut_side(Node& node, Term first, Term last, std::int64_t bins, const Dim& extent) {
+Bins split_into_bins(Node& node, Term first, Term last, std::int64_t bins, const Dim& extent) {
   const Term length = ops::relu(last - first) + 1;
   const Term step = length / dim_like(length, bins);
   const Term number = counting(node.builder(), bins, step.dtype());
@@ -69,18 +69,20 @@ Term pool_boxes(Node& node) {
   if (x.rank() != 4 || rois.rank() != 2)
     fail("it takes images and [boxes, 5], not {} and {}", node[0].type(), rois.type());
   const Integers size = per_axis(node, "pooled_shape", 2, 1);
+  // A row of `rois` is (batch index, x1, y1, x2, y2).
   const Term corners = ops::floor(rois * node.real("spatial_scale", 1) + 0.5);
   const auto column = [&](std::int64_t number) { return ops::slice(corners, 1, number, 1); };
-  const Bins rows = cut_side(node, column(2), column(4), size[0], x.dim(1));
-  const Bins columns = cut_side(node, column(1), column(3), size[1], x.dim(2));
+  const Bins rows = split_into_bins(node, column(2), column(4), size[0], x.dim(1));
+  const Bins columns = split_into_bins(node, column(1), column(3), size[1], x.dim(2));
 
   // The axes are [box, row, column, tap down, tap across].
   const Dim& boxes = rois.dim(0);
-  const Term image = as_axis(ops::cast(pick(rois, 1, 0), DType::i64), 0, 5);
+  const Term batch_index = as_axis(ops::cast(pick(rois, 1, 0), DType::i64), 0, 5);
   const Term down = ops::reshape(rows.pixels, {boxes, size[0], 1, rows.pixels.dim(2), 1});
   const Term across = ops::reshape(columns.pixels, {boxes, 1, size[1], 1, columns.pixels.dim(2)});
   const Term pixels =
-      (image * dim_like(image, x.dim(1)) + ops::relu(down)) * dim_like(image, x.dim(2)) + ops::relu(across);
+      (batch_index * dim_like(batch_index, x.dim(1)) + ops::relu(down)) * dim_like(batch_index, x.dim(2)) +
+      ops::relu(across);
   const Term values = ops::gather(ops::reshape(x, {x.dim(0) * x.dim(1) * x.dim(2), x.dim(3)}), pixels, 0);
   const Term maxima =
       ops::reshape(ops::reduce(ops::maximizing, values, {3, 4}), {boxes, size[0], size[1], x.dim(3)});

@@ -13,25 +13,28 @@ struct Numerals {
   std::int64_t radix;
   std::int64_t digits;
 
-  Term places(graph::Builder& builder) const {
+  Term place_values(graph::Builder& builder) const {
     Integers powers{1};
     while (std::ssize(powers) < digits) powers.push_back(powers.back() * radix);
     return ops::constant(builder, Tensor::of_integers(DType::i64, {digits}, powers));
   }
 
   /// Replaces each number along the last axis by its digits.
-  Term spell(Term numbers) const {
-    const Term shifted = ops::reshape(numbers, joined(numbers.shape(), {1})) / places(numbers.builder());
+  Term to_digits(Term numbers) const {
+    const Term shifted =
+        ops::reshape(numbers, joined(numbers.shape(), {1})) / place_values(numbers.builder());
     return merge_from(ops::remainder(shifted, ops::scalar_like(shifted, radix)), numbers.rank() - 1);
   }
 
   /// Reads `count` numbers from their digits. Missing digits are zeros.
-  Term read(Term spelled, const Dim& count) const {
-    const Shape rows = part(spelled.shape(), 0, spelled.rank() - 1);
-    const Shape after = joined(Shape(rows.size(), 0), {count * digits - spelled.dim(-1)});
-    const Term whole = ops::pad(spelled, Shape(spelled.rank(), 0), after, ops::scalar_like(spelled, 0));
-    const Term terms = ops::reshape(whole, joined(rows, {count, digits})) * places(spelled.builder());
-    return ops::reshape(ops::reduce(ops::summing, terms, {spelled.rank()}), joined(rows, {count}));
+  Term from_digits(Term digit_values, const Dim& count) const {
+    const Shape rows = part(digit_values.shape(), 0, digit_values.rank() - 1);
+    const Shape after = joined(Shape(rows.size(), 0), {count * digits - digit_values.dim(-1)});
+    const Term whole =
+        ops::pad(digit_values, Shape(digit_values.rank(), 0), after, ops::scalar_like(digit_values, 0));
+    const Term terms =
+        ops::reshape(whole, joined(rows, {count, digits})) * place_values(digit_values.builder());
+    return ops::reshape(ops::reduce(ops::summing, terms, {digit_values.rank()}), joined(rows, {count}));
   }
 };
 
@@ -78,8 +81,8 @@ Term pack(Node& node) {
   const DType word = dtype_attribute(node, "output_type").value_or(DType::u8);
   const Layout layout = read_layout(node, word);
   return along_rows(node, word, [&](Term items) {
-    const Term groups = layout.items.read(items, layout.groups(items.dim(-1)));
-    return layout.word_bits.read(layout.group_bits.spell(groups), layout.words(items.dim(-1)));
+    const Term groups = layout.items.from_digits(items, layout.groups(items.dim(-1)));
+    return layout.word_bits.from_digits(layout.group_bits.to_digits(groups), layout.words(items.dim(-1)));
   });
 }
 
@@ -88,8 +91,9 @@ Term unpack(Node& node) {
   const Dim count = read_dim(node.symbols(), node[1]);
   return along_rows(node, DType::u8, [&](Term words) {
     node.builder().require_equal(words.dim(-1), layout.words(count), "the words do not hold `count` values");
-    const Term groups = layout.group_bits.read(layout.word_bits.spell(words), layout.groups(count));
-    return ops::slice(layout.items.spell(groups), words.rank() - 1, 0, count);
+    const Term groups =
+        layout.group_bits.from_digits(layout.word_bits.to_digits(words), layout.groups(count));
+    return ops::slice(layout.items.to_digits(groups), words.rank() - 1, 0, count);
   });
 }
 

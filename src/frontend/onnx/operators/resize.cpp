@@ -86,6 +86,8 @@ Stretch stretch_by(Node& node, std::int64_t axis, Term factor) {
   const Term length = ops::select(ops::equal(ops::floor(product), product), product,
                                   ops::floor(rounded_to(product, DType::f32)));
   const Term is_valid = ops::less(ops::scalar_like(scale, 0), scale);
+  // A length past the limit is clamped to one more than the limit, and a bad scale gives -1. `read_dim`
+  // rejects both.
   const Term to = nearest_position(length, dim_range.high + 2);
   stretch.to = read_dim(node.symbols(), ops::select(is_valid, to, ops::scalar_like(to, -1)));
   return stretch;
@@ -99,10 +101,11 @@ Stretch stretch_to(Node& node, std::int64_t axis, Term size) {
   return {axis, from, to, rounded_to(real(to) / real(from), precision), precision, to == from};
 }
 
-/// Keeps the aspect ratio: every axis gets the one scale that `choose` prefers.
-void share_scale(Node& node, std::vector<Stretch>& stretches, const ops::Function& choose) {
+/// Keeps the aspect ratio: overwrites each stretch so that all have the least, or the greatest, of their
+/// scales.
+void share_scale(Node& node, std::vector<Stretch>& stretches, const ops::Function& min_or_max) {
   Term scale = stretches.front().scale;
-  for (const Stretch& stretch : stretches) scale = choose(scale, stretch.scale);
+  for (const Stretch& stretch : stretches) scale = min_or_max(scale, stretch.scale);
   for (Stretch& stretch : stretches) {
     const Term length = ops::floor(stretch.rounded(scale * stretch.real(stretch.from)) + 0.5);
     const Dim to = read_dim(node.symbols(), nearest_position(length, dim_range.high + 2));
@@ -211,10 +214,11 @@ Term resample(Node& node, const Method& method, std::vector<Stretch> stretches) 
     axes.push_back(
         {stretch.axis, is_nearest ? method.rounding(stretch, coordinate) : coordinate, stretch.scale});
     if (!crops) continue;
-    const Term spaced = as_axis(coordinate, stretch.axis, x.rank());
-    const Term strays =
-        ops::bit_or(ops::less(spaced, stretch.real(0)), ops::less(stretch.real(stretch.from - 1), spaced));
-    is_outside = is_outside ? ops::bit_or(is_outside, strays) : strays;
+    const Term broadcast_coordinate = as_axis(coordinate, stretch.axis, x.rank());
+    const Term is_out_of_bounds =
+        ops::bit_or(ops::less(broadcast_coordinate, stretch.real(0)),
+                    ops::less(stretch.real(stretch.from - 1), broadcast_coordinate));
+    is_outside = is_outside ? ops::bit_or(is_outside, is_out_of_bounds) : is_out_of_bounds;
   }
   const Term y = interpolate(node.symbols(), x, method.interpolation, std::move(axes));
   const double fill = node.real("extrapolation_value", 0);

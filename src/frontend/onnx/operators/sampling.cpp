@@ -49,29 +49,29 @@ Term deform_conv(Node& node) {
   const std::int64_t axes = std::ssize(size);
   const ops::Window window = read_explicit_window(node, axes);
   const std::int64_t groups = node.integer("group", 1);
-  const std::int64_t fields = node.integer("offset_group", 1);
-  if (groups < 1 || fields < 1) fail("group and offset_group must be positive");
-  const Terms reaches = mapped(count_from(0, axes), [&](std::int64_t axis) {
+  const std::int64_t offset_groups = node.integer("offset_group", 1);
+  if (groups < 1 || offset_groups < 1) fail("group and offset_group must be positive");
+  const Terms tap_coordinates = mapped(count_from(0, axes), [&](std::int64_t axis) {
     return tap_reach(node.builder(), window, axis, x.dim(axis + 1), size[axis]) -
            integer_of(node.builder(), window.before[axis]);
   });
-  const Shape stops = mapped(reaches, [](Term reach) { return reach.dim(1); });
+  const Shape output_size = mapped(tap_coordinates, [](Term reach) { return reach.dim(1); });
   const Dim& batch = x.dim(0);
-  const Dim images = batch * fields;
-  const Dim points = product(size) * product(stops);
+  const Dim images = batch * offset_groups;
+  const Dim points = product(size) * product(output_size);
 
   const Term offsets =
-      ops::reshape(ops::widened(node[2]), joined(joined({images}, size), joined({axes}, stops)));
+      ops::reshape(ops::widened(node[2]), joined(joined({images}, size), joined({axes}, output_size)));
   const Terms coordinates = mapped(count_from(0, axes), [&](std::int64_t axis) {
     Shape spaced(2 * axes, 1);
     spaced[axis] = size[axis];
-    spaced[axes + axis] = stops[axis];
+    spaced[axes + axis] = output_size[axis];
     return ops::reshape(
-        pick(offsets, axes + 1, axis) + ops::cast(ops::reshape(reaches[axis], spaced), x.dtype()),
+        pick(offsets, axes + 1, axis) + ops::cast(ops::reshape(tap_coordinates[axis], spaced), x.dtype()),
         {images, points});
   });
-  const Dim channels = x.dim(-1) / fields;
-  const Term split = ops::reshape(x, joined(part(x.shape(), 0, axes + 1), {fields, channels}));
+  const Dim channels = x.dim(-1) / offset_groups;
+  const Term split = ops::reshape(x, joined(part(x.shape(), 0, axes + 1), {offset_groups, channels}));
   const Term planes =
       ops::reshape(ops::move_axis(split, axes + 1, 1), joined(joined({images}, spatial_dims(x)), {channels}));
   Term columns = sample_points(planes, coordinates, {Filter::linear});
@@ -80,10 +80,10 @@ Term deform_conv(Node& node) {
 
   const Dim depth = node[1].dim(1) * product(size);
   const Dim outputs = node[1].dim(0);
-  const Term product_by_group =
-      ops::matmul(ops::reshape(ops::widened(node[1]), {groups, outputs / groups, depth}),
-                  ops::reshape(ops::transpose(columns, {0, 2, 1}), {batch, groups, depth, product(stops)}));
-  Term y = ops::reshape(product_by_group, joined({batch, outputs}, stops));
+  const Term product_by_group = ops::matmul(
+      ops::reshape(ops::widened(node[1]), {groups, outputs / groups, depth}),
+      ops::reshape(ops::transpose(columns, {0, 2, 1}), {batch, groups, depth, product(output_size)}));
+  Term y = ops::reshape(product_by_group, joined({batch, outputs}, output_size));
   if (const Term bias = node.optional(3)) y = y + as_axis(ops::widened(bias), 1, y.rank());
   return ops::cast(y, node[0].dtype());
 }

@@ -26,7 +26,7 @@ Dim position_of(Node& node, std::size_t input, const Dim& length, const Dim& las
 Values tabulate(Node& node, const Dim& length, FunctionRef<Terms(const Dim&)> items) {
   graph::Builder& builder = node.builder();
   Values sequences;
-  // A trial, which is thrown away, tells the dtypes.
+  // `items` is first built in a region that is discarded, only to find the dtypes.
   builder.region({}, [&](const Terms&) {
     for (const Term item : items(node.symbols().next())) sequences.emplace_back(Sequence(item.dtype(), {}));
     return Terms();

@@ -76,10 +76,10 @@ ops::Window read_transposed_window(Node& node, const Shape& extents, const Shape
       const Dim whole = (extents[axis] - 1) * window.strides[axis] +
                         span_of(size[axis], window.dilations[axis]) + extra[axis];
       const Dim automatic = mode == AutoPad::valid ? whole : extents[axis] * window.strides[axis];
-      const Dim excess = whole - (given.empty() ? automatic : given[given.size() - axes + axis]);
-      const Dim cut = max(excess, 0);
+      const Dim total_padding = whole - (given.empty() ? automatic : given[given.size() - axes + axis]);
+      const Dim cut = max(total_padding, 0);
       window.before[axis] = mode == AutoPad::same_upper ? cut / 2 : cut - cut / 2;
-      window.after[axis] = excess - window.before[axis];
+      window.after[axis] = total_padding - window.before[axis];
     }
     window.after[axis] += -extra[axis];
   }

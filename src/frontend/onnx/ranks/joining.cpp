@@ -9,8 +9,8 @@
 namespace ingot::onnx {
 namespace {
 
-/// Stands for a dim that only the joined tensor can tell.
-constexpr std::int64_t open_dim = -1;
+/// A placeholder for a dim that is filled in later, from the shape of the joined tensor.
+constexpr std::int64_t unresolved_dim = -1;
 
 /// One way to compute a result: an arm and, if the result is polymorphic there, one of its cases.
 struct ResultPath {
@@ -36,7 +36,7 @@ std::vector<ResultPath> paths_through(const std::vector<Arm>& arms, std::size_t 
                          : std::map<std::size_t, Case>{{0, {tensor.shape(), ops::symbolic_values(tensor)}}};
   return mapped(cases, [&](const auto& entry) {
     Case type = entry.second;
-    std::ranges::replace_if(type.shape, is_inner, open_dim);
+    std::ranges::replace_if(type.shape, is_inner, unresolved_dim);
     if (type.values && std::ranges::any_of(*type.values, is_inner)) type.values.reset();
     return ResultPath{arm, entry.first, type};
   });
@@ -92,7 +92,7 @@ class JoinedResult {
       const std::size_t number = needs_selector() ? case_of_path_[i] : arms[paths_[i].arm].number;
       Case type = needs_selector() || cases_.size() == 1 ? cases_[case_of_path_[i]] : paths_[i].type;
       for (std::int64_t axis = -std::ssize(type.shape); axis < 0; ++axis) {
-        if (Dim& dim = type.shape.end()[axis]; dim == open_dim) dim = polymorphic.padded.dim(axis);
+        if (Dim& dim = type.shape.end()[axis]; dim == unresolved_dim) dim = polymorphic.padded.dim(axis);
       }
       polymorphic.cases.emplace(number, std::move(type));
     }
@@ -122,9 +122,9 @@ class JoinedResult {
   /// Whether one new selector serves both. Sharing it keeps a node that reads both from being built for
   /// combinations of cases that never occur.
   bool selects_like(const JoinedResult& other, const std::vector<Arm>& arms) const {
-    const auto place = [](const ResultPath& path) { return std::pair(path.arm, path.inner_case); };
+    const auto arm_and_case = [](const ResultPath& path) { return std::pair(path.arm, path.inner_case); };
     return case_of_path_ == other.case_of_path_ &&
-           std::ranges::equal(paths_, other.paths_, {}, place, place) &&
+           std::ranges::equal(paths_, other.paths_, {}, arm_and_case, arm_and_case) &&
            std::ranges::all_of(
                arms, [&](const Arm& arm) { return inner_selector(arm) == other.inner_selector(arm); });
   }
@@ -138,10 +138,11 @@ class JoinedResult {
   /// Sorts the paths into cases. The length of a short integer vector counts as a rank does, because the
   /// vector may be a shape.
   void classify(bool holds_integers) {
-    const bool may_be_shape = holds_integers && std::ranges::all_of(paths_, [](const ResultPath& path) {
-                                const Shape& shape = path.type.shape;
-                                return shape.size() == 1 && shape[0] != open_dim && ops::is_small(shape);
-                              });
+    const bool may_be_shape =
+        holds_integers && std::ranges::all_of(paths_, [](const ResultPath& path) {
+          const Shape& shape = path.type.shape;
+          return shape.size() == 1 && shape[0] != unresolved_dim && ops::is_small(shape);
+        });
     cases_.clear();
     case_of_path_.clear();
     for (const ResultPath& path : paths_) {
@@ -152,7 +153,7 @@ class JoinedResult {
       case_of_path_.push_back(found - cases_.begin());
       Shape& merged = (found != cases_.end() ? *found : cases_.emplace_back(type)).shape;
       for (std::size_t axis = 0; axis < merged.size(); ++axis) {
-        if (merged[axis] != type.shape[axis]) merged[axis] = open_dim;
+        if (merged[axis] != type.shape[axis]) merged[axis] = unresolved_dim;
       }
     }
   }
@@ -174,14 +175,14 @@ class JoinedResult {
 Terms chain_arms(ops::FreshSymbols& symbols, const Selector& selector, std::vector<Arm>& arms,
                  std::size_t first, FunctionRef<Terms(std::size_t)> results) {
   graph::Builder& builder = selector.index.builder();
-  const auto run = [&](std::size_t arm) {
+  const auto emit_arm = [&](std::size_t arm) {
     inline_code(builder, arms[arm]);
     return results(arm);
   };
-  if (first + 1 == arms.size()) return run(first);
+  if (first + 1 == arms.size()) return emit_arm(first);
   const Term condition = selector.is(arms[first].number);
   graph::Regions regions;
-  regions.push_back(builder.region({}, [&](const Terms&) { return run(first); }));
+  regions.push_back(builder.region({}, [&](const Terms&) { return emit_arm(first); }));
   regions.push_back(builder.region(
       {}, [&](const Terms&) { return chain_arms(symbols, selector, arms, first + 1, results); }));
   std::vector<Dim> joins;

@@ -9,18 +9,19 @@ Term as_condition(const Terms& values) {
   return as_scalar(values[0]);
 }
 
+/// Translates an IF. Input 0 is the condition, callee 0 is the then-branch, and callee 1 is the else-branch.
 Terms branch(const Node& node) {
   Variables& variables = node.translator().variables;
   const Integers& callees = node.operation().callees;
   const Terms before = variables.pack(callees, {});
-  const auto side = [&](std::size_t callee) {
+  const auto arm = [&](std::size_t callee) {
     return [&, callee] {
       variables.unpack(callees, before);
       return variables.pack(callees, node.translator().call(callees[callee], node.all_stored(1)));
     };
   };
   return variables.unpack(callees,
-                          ops::branch(node.symbols(), as_condition({node.stored(0)}), side(0), side(1)));
+                          ops::branch(node.symbols(), as_condition({node.stored(0)}), arm(0), arm(1)));
 }
 
 /// Returns the operation that defines a tensor, or null for an input or a constant.
@@ -106,10 +107,10 @@ class WhileLoop {
   }
 
   /// Returns the trip count, if a tensor of the test is `counter < limit` or the conjunction of two of those.
-  std::optional<Dim> trip_count_while(std::int64_t tensor, bool may_join = true) const {
+  std::optional<Dim> trip_count_while(std::int64_t tensor, bool allows_conjunction = true) const {
     const Operation* test = producer_of(test_, tensor);
     if (test == nullptr || test->inputs.size() != 2) return std::nullopt;
-    if (test->code == BuiltinOperator::LOGICAL_AND && may_join) {
+    if (test->code == BuiltinOperator::LOGICAL_AND && allows_conjunction) {
       const auto first = trip_count_while(test->inputs[0], false);
       const auto second = trip_count_while(test->inputs[1], false);
       return first && second ? std::optional(min(*first, *second)) : std::nullopt;

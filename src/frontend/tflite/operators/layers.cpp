@@ -20,10 +20,10 @@ struct WindowOptions {
   Integers dilations;
   std::int64_t activation;
 
-  /// Returns how a window of `size` taps slides over an image.
-  ops::Window over(Term image, const Shape& size) const {
+  /// Returns how a window of `size` taps slides over a feature map.
+  ops::Window over(Term feature_map, const Shape& size) const {
     const ops::Window unpadded{strides, dilations, Shape(size.size(), 0), Shape(size.size(), 0)};
-    return has_same_padding ? with_same_padding(unpadded, spatial_dims(image), size) : unpadded;
+    return has_same_padding ? with_same_padding(unpadded, spatial_dims(feature_map), size) : unpadded;
   }
 };
 
@@ -79,11 +79,11 @@ template <class Options>
 Operator transposed_convolution(const Integers& order) {
   return {[order](const Node& node) {
     const WindowOptions window = read_window<Options>(node);
-    const Term image = of_rank(zeros(node.builder(), DType::f32, node.dims(0)), std::ssize(order));
+    const Term feature_map = of_rank(zeros(node.builder(), DType::f32, node.dims(0)), std::ssize(order));
     const Term weights = ops::transpose(node[1], order);
-    const Term x = of_rank(node[2], image.rank());
-    const Term y = ops::transposed_conv(x, weights, window.over(image, taps_of(weights)), 1,
-                                        part(image.shape(), 1, image.rank() - 1));
+    const Term x = of_rank(node[2], feature_map.rank());
+    const Term y = ops::transposed_conv(x, weights, window.over(feature_map, taps_of(weights)), 1,
+                                        part(feature_map.shape(), 1, feature_map.rank() - 1));
     return activated(plus_optional(y, node.bias(3, node.input(2), node.input(1))), window.activation);
   }};
 }
@@ -138,7 +138,7 @@ Term batch_matmul(const Node& node) {
 }
 
 /// Maps the result's pixels to coordinates in the input, in f64. `from` pixels of the input span `to` of
-/// the result, and `half` is the place of a pixel's centre.
+/// the result, and `half` is the offset of a pixel's centre, 0.5 or 0.
 using CoordinateMap = Term (*)(Term pixel, const Dim& from, const Dim& to, double half);
 
 /// Emulates f32 arithmetic by rounding each step from f64, so that every target agrees.
@@ -157,7 +157,7 @@ Term in_fixed_point(Term pixel, const Dim& from, const Dim& to, double half) {
 /// Computes coordinates exactly as TFLite does, since a rounding error can change which pixel is nearest.
 /// TFLite uses f32, except for the bilinear resizing of 16-bit images, which uses fixed point.
 Term resize_image(const Node& node, bool is_nearest, bool aligns_corners, bool has_half_pixels) {
-  const CoordinateMap place =
+  const CoordinateMap to_coordinate =
       !is_nearest && node.stored(0).dtype() == DType::i16 ? in_fixed_point : in_single_precision;
   const double half = has_half_pixels ? 0.5 : 0;
   const Term x = of_rank(node[0], 4);
@@ -169,7 +169,7 @@ Term resize_image(const Node& node, bool is_nearest, bool aligns_corners, bool h
     if (to == x.dim(axis) && !(aligns_corners && has_half_pixels)) continue;
     const Dim corner = aligns_corners ? min(max(to - 1, 0), 1) : 0;
     const Term pixel = counting(node.builder(), to, DType::f64);
-    const Term coordinate = place(pixel, x.dim(axis) - corner, to - corner, half);
+    const Term coordinate = to_coordinate(pixel, x.dim(axis) - corner, to - corner, half);
     axes.push_back(
         {axis, is_nearest ? ops::floor(coordinate + (half + (aligns_corners ? 0.5 : 0))) : coordinate});
   }

@@ -184,44 +184,44 @@ Term mirror_pad(const Node& node) {
 /// The operands of SPACE_TO_BATCH_ND and its inverse, which move each position in a block of pixels to its
 /// own item of a larger batch.
 struct Blocks {
-  Integers sides;
-  /// The permutation that orders [batch, blocks, place in block, ..., channels] as [place in block..., batch,
-  /// blocks..., channels].
+  Integers block_sizes;
+  /// The permutation that orders [batch, blocks, offset in block, ..., channels] as [offset in block...,
+  /// batch, blocks..., channels].
   Integers into_batch;
   Margins margins;
 };
 
 Blocks read_blocks(const Node& node) {
-  const Integers sides = node.integers(1);
-  const std::int64_t axes = std::ssize(sides);
+  const Integers block_sizes = node.integers(1);
+  const std::int64_t axes = std::ssize(block_sizes);
   if (axes != node.stored(0).rank() - 2 ||
-      std::ranges::any_of(sides, [](std::int64_t side) { return side < 1; }))
-    fail("{} are not the sides of a block of {}", to_string(sides), node.stored(0).type());
-  const Integers places = mapped(count_from(1, axes + 1), [](std::int64_t axis) { return 2 * axis; });
+      std::ranges::any_of(block_sizes, [](std::int64_t side) { return side < 1; }))
+    fail("{} are not the sides of a block of {}", to_string(block_sizes), node.stored(0).type());
+  const Integers in_block_axes = mapped(count_from(1, axes + 1), [](std::int64_t axis) { return 2 * axis; });
   const Integers rest = mapped(count_from(0, axes + 1), [](std::int64_t axis) { return (2 * axis) + 1; });
-  return {sides, joined(joined(places, {0}), rest), read_margins(node, 2, 1, axes)};
+  return {block_sizes, joined(joined(in_block_axes, {0}), rest), read_margins(node, 2, 1, axes)};
 }
 
 Term space_to_batch(const Node& node) {
-  const auto [sides, into_batch, margins] = read_blocks(node);
+  const auto [block_sizes, into_batch, margins] = read_blocks(node);
   const Term x = ops::pad(node[0], margins.before, margins.after, ops::scalar_like(node[0], 0));
   Shape cut{x.dim(0)};
-  Shape result{x.dim(0) * product(to_shape(sides))};
-  for (const std::int64_t i : count_from(0, std::ssize(sides))) {
-    result.push_back(x.dim(i + 1) / sides[i]);
-    cut = joined(cut, {result.back(), sides[i]});
+  Shape result{x.dim(0) * product(to_shape(block_sizes))};
+  for (const std::int64_t i : count_from(0, std::ssize(block_sizes))) {
+    result.push_back(x.dim(i + 1) / block_sizes[i]);
+    cut = joined(cut, {result.back(), block_sizes[i]});
   }
   return ops::reshape(ops::transpose(ops::reshape(x, joined(cut, {x.dim(-1)})), into_batch),
                       joined(result, {x.dim(-1)}));
 }
 
 Term batch_to_space(const Node& node) {
-  const auto [sides, into_batch, margins] = read_blocks(node);
+  const auto [block_sizes, into_batch, margins] = read_blocks(node);
   const Term x = node[0];
   Shape whole = x.shape();
-  whole[0] = x.dim(0) / product(to_shape(sides));
-  const Term cut = ops::reshape(x, joined(to_shape(sides), whole));
-  for (const std::int64_t i : count_from(0, std::ssize(sides))) whole[i + 1] *= sides[i];
+  whole[0] = x.dim(0) / product(to_shape(block_sizes));
+  const Term cut = ops::reshape(x, joined(to_shape(block_sizes), whole));
+  for (const std::int64_t i : count_from(0, std::ssize(block_sizes))) whole[i + 1] *= block_sizes[i];
   const Shape kept = mapped(count_from(0, x.rank()), [&](std::int64_t axis) {
     return whole[axis] - margins.before[axis] - margins.after[axis];
   });
@@ -253,21 +253,21 @@ Term gather(const Node& node) {
   const Term x = node[0];
   const Term positions = size_of(node[1].dtype()) < 4 ? ops::cast(node[1], DType::i32) : node[1];
   const std::int64_t axis = normalize_axis(node.options<schema::GatherOptions>().axis(), x.rank());
-  std::int64_t shared = node.options<schema::GatherOptions>().batch_dims();
-  if (shared < 0) shared += positions.rank();
-  if (shared == 0) return ops::gather(x, positions, axis, /*wraps=*/false);
-  if (shared < 0 || shared > std::min(axis, positions.rank()))
-    fail("{} and {} cannot share {} batch axes", x.type(), positions.type(), shared);
+  std::int64_t batch_rank = node.options<schema::GatherOptions>().batch_dims();
+  if (batch_rank < 0) batch_rank += positions.rank();
+  if (batch_rank == 0) return ops::gather(x, positions, axis, /*wraps=*/false);
+  if (batch_rank < 0 || batch_rank > std::min(axis, positions.rank()))
+    fail("{} and {} cannot share {} batch axes", x.type(), positions.type(), batch_rank);
 
   // The positions become one axis, which is the same for all of the data's other axes.
-  const Shape own = part(positions.shape(), shared, positions.rank());
+  const Shape own = part(positions.shape(), batch_rank, positions.rank());
   const Shape outer = part(x.shape(), 0, axis);
   const Shape inner = part(x.shape(), axis + 1, x.rank());
-  Shape spaced = part(positions.shape(), 0, shared);
-  spaced.resize(x.rank(), 1);
-  spaced[axis] = product(own);
+  Shape index_shape = part(positions.shape(), 0, batch_rank);
+  index_shape.resize(x.rank(), 1);
+  index_shape[axis] = product(own);
   const Term all =
-      ops::broadcast(ops::reshape(positions, spaced), joined(joined(outer, {product(own)}), inner));
+      ops::broadcast(ops::reshape(positions, index_shape), joined(joined(outer, {product(own)}), inner));
   return ops::reshape(ops::gather_along(x, all, axis, /*wraps=*/false), joined(joined(outer, own), inner));
 }
 

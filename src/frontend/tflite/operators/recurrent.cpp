@@ -76,8 +76,8 @@ class Lstm {
 
  private:
   enum Gate : std::uint8_t { input_gate, forget_gate, candidate, output_gate };
-  /// The positions of the inputs. Where each gate has one, this is the first gate's. The candidate has no
-  /// peephole.
+  /// The indices of the inputs. Where each gate has an input, the constant is the first gate's index, and the
+  /// `Gate` is added to it. The candidate has no peephole.
   static constexpr std::int64_t input_weights = 1, recurrent_weights = 5, peepholes = 9, biases = 12,
                                 projection = 16, projection_bias = 17, output_state = 18, cell_state = 19,
                                 gains = 20;

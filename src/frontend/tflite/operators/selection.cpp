@@ -92,9 +92,10 @@ Term combine_segments(const Node& node, const ops::Combiner& how, double identit
   if (ids.rank() > x.rank()) fail("{} are not segments of {}", ids.type(), x.type());
   const Shape item = part(x.shape(), ids.rank(), x.rank());
   const Term rows = ops::reshape(x, {ids.type().elements(), product(item)});
-  const Term places = along(ops::relu(ids + 1), 0, 2);
+  // Row 0 is the extra segment, so segment `i` is row `i + 1`.
+  const Term target_rows = along(ops::relu(ids + 1), 0, 2);
   const Term blank = ops::broadcast(scalar_like(x, identity), {count + 1, product(item)});
-  return ops::reshape(ops::slice(ops::scatter(blank, places, rows, 0, &how), 0, 1, count),
+  return ops::reshape(ops::slice(ops::scatter(blank, target_rows, rows, 0, &how), 0, 1, count),
                       joined({count}, item));
 }
 
@@ -111,16 +112,17 @@ Operator unsorted_segments(const ops::Combiner& how, double (*identity)(DType)) 
 }
 
 /// Non-maximum suppression. The inputs are (boxes, scores, most boxes, IoU threshold, score threshold). The
-/// outputs are the chosen boxes' indices, padded with zeros to the most, and their count.
+/// outputs are the chosen boxes' indices, padded with zeros to the maximum number of boxes, and their count.
 Terms suppress(const Node& node) {
-  const Dim most = product(node.dims(2));
-  // TFLite drops a box whose overlap is the threshold itself, and the lowering keeps it.
+  const Dim max_boxes = product(node.dims(2));
+  // The threshold is lowered to about the next f32 below, because TFLite drops a box whose overlap equals the
+  // threshold, whereas the lowering keeps such a box.
   const Term threshold = node[3] * (1 - 0x1p-24) - std::numeric_limits<float>::min();
-  const Suppression limits{integer_of(node.builder(), most), as_scalar(threshold), as_scalar(node[4])};
+  const Suppression limits{integer_of(node.builder(), max_boxes), as_scalar(threshold), as_scalar(node[4])};
   const Term chosen = non_max_suppression(node.symbols(), ops::with_rank(of_rank(node[0], 2), 3),
                                           ops::with_rank(of_rank(node[1], 1), 3), limits);
-  const Term numbers = merge_from(ops::slice(chosen, 1, 2, 1), 0);
-  return {ops::placed(numbers, 0, 0, most), integer_of(node.builder(), chosen.dim(0))};
+  const Term box_indices = merge_from(ops::slice(chosen, 1, 2, 1), 0);
+  return {ops::placed(box_indices, 0, 0, max_boxes), integer_of(node.builder(), chosen.dim(0))};
 }
 
 /// Version 5 also returns the chosen boxes' scores.

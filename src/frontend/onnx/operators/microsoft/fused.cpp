@@ -36,6 +36,8 @@ Terms skip_rms_norm(Node& node) {
   return with_sum(node, sum * factor * ops::widened(node[2]), sum);
 }
 
+/// The inputs are 0 word ids, 1 segment ids, 2 to 4 the word, position and segment tables, 5 scale, 6 bias, 7
+/// mask and 8 position ids.
 Terms embed_layer_norm(Node& node) {
   node.disregard({"mask_index_type"});  // it is for shape inference
   const Term words = of_rank(node[0], 2);

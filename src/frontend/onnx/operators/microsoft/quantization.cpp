@@ -29,21 +29,21 @@ Translation linear(std::string_view name, std::int64_t count) {
   };
 }
 
-/// Translates an operator on an image, whose channels are last if an attribute says so.
-Translation in_either_layout(Term (*translate)(Node& node, Term image)) {
+/// Translates an operator on a feature map, whose channels are last if an attribute says so.
+Translation in_either_layout(Term (*translate)(Node& node, Term feature_map)) {
   return [=](Node& node) {
     if (!node.flag("channels_last")) return translate(node, node[0]);
     return channels_last(translate(node, channels_first(node[0])));
   };
 }
 
-Term pool(Node& node, std::string_view name, Term image) {
-  return result(node, 3, plain(node, name, {dequantize_tensor({image, node[1], node.optional(2)})}));
+Term pool(Node& node, std::string_view name, Term feature_map) {
+  return result(node, 3, plain(node, name, {dequantize_tensor({feature_map, node[1], node.optional(2)})}));
 }
 
-Term convolution(Node& node, Term image) {
+Term convolution(Node& node, Term feature_map) {
   Terms inputs = mapped(count_from(0, 9), [&](std::int64_t input) { return node.optional(input); });
-  inputs[0] = image;
+  inputs[0] = feature_map;
   return plain(node, "QLinearConv", inputs);
 }
 
@@ -149,7 +149,7 @@ Term block_sums(Term x, const Dim& blocks, std::int64_t block_size) {
 }
 
 Term matmul_n_bits(Node& node) {
-  node.disregard({"accuracy_level"});  // it allows less precision, and asks for none
+  node.disregard({"accuracy_level"});  // it only permits lower precision
   node.expect("weight_prepacked", 0);
   if (node.has_input(4)) fail("its input g_idx is not supported");
   const DType dtype = read_packing(node);
