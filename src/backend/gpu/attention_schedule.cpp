@@ -34,12 +34,14 @@ struct AttentionPlan {
   /// The tilings of the scores, [queries, keys], and of the output, [queries, width].
   Tiling scoring;
   Tiling summing;
+  /// The head size of the queries and keys, padded to a multiple of `Cores::steps`.
   std::int64_t depth;
 
-  /// The matrices in shared memory, in address order. The finished sums reuse the memory from `keys` on.
+  /// The matrices in shared memory, in address order. `factors` holds the scale of each row's sums, and
+  /// `weights` holds P. The finished sums reuse the memory from `keys` on.
   enum Matrix : std::uint8_t { factors, queries, keys, values, scores, weights, end };
 
-  TileShape block(Matrix matrix) const {
+  TileShape tile_shape(Matrix matrix) const {
     const std::int64_t rows = scoring.rows;
     const std::int64_t columns = scoring.columns;
     return std::array<TileShape, end>{{{cores.sums, 1, rows},
@@ -54,7 +56,8 @@ struct AttentionPlan {
 
   std::int64_t first_byte(Matrix matrix) const {
     std::int64_t bytes = 0;
-    for (int earlier = 0; earlier < matrix; ++earlier) bytes += block(static_cast<Matrix>(earlier)).bytes();
+    for (int earlier = 0; earlier < matrix; ++earlier)
+      bytes += tile_shape(static_cast<Matrix>(earlier)).bytes();
     return bytes;
   }
   std::int64_t shared_bytes() const { return std::max(first_byte(end), first_byte(keys) + sums().bytes()); }
@@ -69,10 +72,11 @@ std::vector<AttentionPlan> possible_plans(const graph::Node& node, const Target&
   if (!depth || !width || std::max(*depth, *width) > widest_head) return {};
 
   const Cores cores(target, node.result()->dtype());
-  const std::int64_t room = target.shared_bytes() - ThreadBlock::all_reduce_bytes(threads, cores.sums);
+  const std::int64_t available_bytes =
+      target.shared_bytes() - ThreadBlock::all_reduce_bytes(threads, cores.sums);
   std::vector<AttentionPlan> plans;
   for (const std::int64_t queries : {64, 32, 16}) {
-    // A narrow head is padded so that each unit gets enough columns.
+    // A narrow head is padded so that each warp or thread gets enough columns.
     const std::int64_t least = cores.are_tensor ? 8 * threads / queries : 16;
     const auto columns = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(std::max(*width, least)));
     const auto summing = Tiling::of(cores, threads, queries, columns);
@@ -80,7 +84,7 @@ std::vector<AttentionPlan> possible_plans(const graph::Node& node, const Target&
       const auto scoring = Tiling::of(cores, threads, queries, keys);
       if (!scoring || !summing) continue;
       const AttentionPlan plan{cores, *scoring, *summing, round_up(*depth, cores.steps()).value()};
-      if (plan.shared_bytes() <= room) plans.push_back(plan);
+      if (plan.shared_bytes() <= available_bytes) plans.push_back(plan);
     }
   }
   return plans;
@@ -142,7 +146,7 @@ class AttentionSchedule {
 
   Dim rows_of(ops::Attention::Operand operand) const { return node_.operand(operand)->shape().end()[-2]; }
   SharedMatrix matrix(AttentionPlan::Matrix which) const {
-    return thread_block_.matrix(plan_.block(which), plan_.first_byte(which));
+    return thread_block_.matrix(plan_.tile_shape(which), plan_.first_byte(which));
   }
   /// Returns the tile of keys, viewed as [keys, depth].
   SharedMatrix keys() const {
@@ -170,25 +174,25 @@ class AttentionSchedule {
     fetch(matrix(AttentionPlan::queries), query, first_query_);
     thread_block_.commit_group();
 
-    const Dim last_seen = op_.last_visible_key(first_query_ + rows - 1, queries_, keys_);
-    const Dim seen = op_.causal ? clamp(last_seen + 1, 0, keys_) : keys_;
-    code_.loop(ceil_divide(seen, columns), [&](const Dim& block) {
+    const Dim last_visible = op_.last_visible_key(first_query_ + rows - 1, queries_, keys_);
+    const Dim visible_keys = op_.causal ? clamp(last_visible + 1, 0, keys_) : keys_;
+    code_.loop(ceil_divide(visible_keys, columns), [&](const Dim& key_tile) {
       code_.barrier();
-      fetch(keys(), key, block * columns);
-      fetch(matrix(AttentionPlan::values), value, block * columns);
+      fetch(keys(), key, key_tile * columns);
+      fetch(matrix(AttentionPlan::values), value, key_tile * columns);
       thread_block_.commit_group();
       thread_block_.wait_group();
       const TileSums scores(thread_block_, plan_.cores, plan_.scoring);
       scores.add_product(matrix(AttentionPlan::queries), keys().transposed());
       scores.store(matrix(AttentionPlan::scores));
       code_.barrier();
-      update_softmax(softmax, block * columns);
+      update_softmax(softmax, key_tile * columns);
       code_.barrier();
       sums.scale_rows([&](const Dim& row) { return matrix(AttentionPlan::factors).at(0, row); });
-      // Each block is summed from zero, so that a long context does not swamp its last terms.
-      const TileSums own(thread_block_, plan_.cores, plan_.summing);
-      own.add_product(matrix(AttentionPlan::weights), matrix(AttentionPlan::values));
-      sums.add(own);
+      // Each tile of keys is summed from zero, so that a long context does not swamp its last terms.
+      const TileSums tile_sums(thread_block_, plan_.cores, plan_.summing);
+      tile_sums.add_product(matrix(AttentionPlan::weights), matrix(AttentionPlan::values));
+      sums.add(tile_sums);
     });
     // If there were no keys, the fetch of the queries is still in flight.
     thread_block_.wait_group();
@@ -206,8 +210,9 @@ class AttentionSchedule {
     };
     const Val masked =
         op_.score(mask(keep), matrix(AttentionPlan::scores).at(row_, column), [&] { return mask(bias); });
-    const Dim last_seen = op_.last_visible_key(own_query, queries_, keys_);
-    return select(code_.all_nonnegative({keys_ - 1 - own_key, last_seen - own_key}), masked, minus_infinity);
+    const Dim last_visible = op_.last_visible_key(own_query, queries_, keys_);
+    return select(code_.all_nonnegative({keys_ - 1 - own_key, last_visible - own_key}), masked,
+                  minus_infinity);
   }
 
   /// Publishes the factor by which this row's sums are scaled. The row's first thread writes it.
@@ -229,9 +234,9 @@ class AttentionSchedule {
     const SharedMatrix scores = matrix(AttentionPlan::scores);
     const Val before = softmax.largest.get();
     for_own_columns([&](const Dim& column) {
-      const Val own = score(column, first_key);
-      scores.set(row_, column, own);
-      softmax.largest.set(larger(softmax.largest.get(), own));
+      const Val masked_score = score(column, first_key);
+      scores.set(row_, column, masked_score);
+      softmax.largest.set(larger(softmax.largest.get(), masked_score));
     });
     const Val largest = thread_block_.all_reduce(softmax.largest.get(), larger, threads_per_row_);
     softmax.largest.set(largest);
@@ -248,6 +253,7 @@ class AttentionSchedule {
     softmax.total.set(multiply_add(softmax.total.get(), correction, added.get()));
   }
 
+  /// Normalizes the sums by the softmax total of their row, runs the epilogue, and stores the tile.
   void finish(const TileSums& sums, Val total) {
     const SharedMatrix results = thread_block_.matrix(plan_.sums(), plan_.first_byte(AttentionPlan::keys));
     set_factor(op_.normalizer(total, code_.all_nonnegative({-keys_})));

@@ -19,8 +19,9 @@ namespace ingot::gpu {
 namespace {
 
 constexpr std::int64_t block_size = 256;
+/// This many threads occupy a device, so sums are split no further.
 constexpr std::int64_t enough_threads = 1 << 15;
-constexpr std::int64_t fewest_steps = 4;
+constexpr std::int64_t min_terms_per_thread = 4;
 constexpr std::int64_t min_splits = 4;
 
 /// Returns the dtype of the group's largest argument or result, which dominates its memory traffic.
@@ -39,38 +40,38 @@ std::optional<loops::Kernel> schedule_columns(const loops::Group& group, const T
   if (reduction == nullptr || ops::reduces_rows(node)) return std::nullopt;
   const ops::Types types = node.operand_types();
   const Shape domain = reduction->domain(types);
-  const Dim steps = product(domain);
+  const Dim terms = product(domain);
   const Vectors vectors(group.root()->shape(), bulk_dtype(group));
   // A block keeps at least two adjacent vectors, which fill a device's smallest memory transaction.
   const auto splits = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(
-      std::min({estimate(steps) / fewest_steps,
+      std::min({estimate(terms) / min_terms_per_thread,
                 enough_threads / std::max<std::int64_t>(estimate(vectors.count()), 1), block_size / 2})));
   if (splits < min_splits) return std::nullopt;
-  const std::int64_t across = block_size / splits;
+  const std::int64_t vectors_in_block = block_size / splits;
 
   loops::Elements elements(group);
   kernel::Builder& code = elements.code();
   ThreadBlock thread_block(elements, target, block_size);
-  const Dim split = thread_block.thread() / across;
-  code.parallel({ceil_divide(vectors.count(), across)}, [&](const Index& task) {
-    const Dim number = task[0] * across + thread_block.thread() % across;
-    const Dim spare = vectors.count() - 1 - number;
+  const Dim split = thread_block.thread() / vectors_in_block;
+  code.parallel({ceil_divide(vectors.count(), vectors_in_block)}, [&](const Index& task) {
+    const Dim number = task[0] * vectors_in_block + thread_block.thread() % vectors_in_block;
+    const Dim vectors_after = vectors.count() - 1 - number;
     code.lanes(vectors.width(), [&](const Dim& lane) {
       const Index index = vectors.index(thread_block.below(number, vectors.count()), lane);
       const kernel::Variable total = elements.accumulator(node, vectors.width());
       const kernel::Summation summation =
-          loops::summation_for(node, code, {total}, ceil_divide(steps, splits));
-      code.when(code.all_nonnegative({spare}), [&] {
-        summation.loop(ceil_divide(steps - split, splits), [&](const Dim& iteration) {
+          loops::summation_for(node, code, {total}, ceil_divide(terms, splits));
+      code.when(code.all_nonnegative({vectors_after}), [&] {
+        summation.loop(ceil_divide(terms - split, splits), [&](const Dim& iteration) {
           const ops::Summand summand = reduction->summand(
-              index, unflatten(thread_block.below(iteration * splits + split, steps), domain), types);
+              index, unflatten(thread_block.below(iteration * splits + split, terms), domain), types);
           code.when(code.all_nonnegative(summand.conditions),
                     [&] { elements.accumulate(node, summand, total); });
         });
       });
       elements.pin(node.result(), thread_block.all_reduce(summation.result(), reduction->combiner().combine,
-                                                          splits, across, lane));
-      code.when(code.all_nonnegative({spare, -split}), [&] { elements.store(index); });
+                                                          splits, vectors_in_block, lane));
+      code.when(code.all_nonnegative({vectors_after, -split}), [&] { elements.store(index); });
     });
   });
   return std::move(elements).finish();

@@ -14,6 +14,7 @@ namespace {
 
 using graph::Node;
 using graph::Value;
+/// The i64 fields of a struct in runtime/contraction.hpp, in order.
 using Words = std::vector<Dim>;
 
 template <class Struct>
@@ -77,23 +78,26 @@ struct Problem {
 
 /// Matches any contraction that indexes like a matmul, including a 1x1 convolution.
 std::optional<Problem> as_matmul(const loops::Group& group, const Node& node) {
-  const loops::Product parts(node);
-  if (parts.groups != 1) return std::nullopt;
-  const Shape sizes{product(parts.batch), product(parts.rows), parts.columns, product(parts.depth)};
+  const loops::Product gemm(node);
+  if (gemm.groups != 1) return std::nullopt;
+  const Shape sizes{product(gemm.batch), product(gemm.rows), gemm.columns, product(gemm.depth)};
+  // The axes are 0 for the batch, 1 for rows (M), 2 for columns (N) and 3 for the reduction (K).
   const Index axes = symbolic_index(sizes);
   const Index index =
-      concatenated({unflatten(axes[0], parts.batch), unflatten(axes[1], parts.rows), {axes[2]}});
+      concatenated({unflatten(axes[0], gemm.batch), unflatten(axes[1], gemm.rows), {axes[2]}});
   const ops::Summand summand =
-      node.as<ops::Contraction>()->summand(index, unflatten(axes[3], parts.depth), node.operand_types());
+      node.as<ops::Contraction>()->summand(index, unflatten(axes[3], gemm.depth), node.operand_types());
   const auto left = view_of(group, node.operand(0), summand.factors[0], {axes[0], axes[1], axes[3]});
   const auto right = view_of(group, node.operand(1), summand.factors[1], {axes[0], axes[3], axes[2]});
   const auto is_matrix = [](const std::optional<View>& view, const Dim& rows, const Dim& columns) {
     if (!view) return false;
-    const Dim& down = view->strides[1];
-    const Dim& across = view->strides[2];
+    const Dim& row_stride = view->strides[1];
+    const Dim& column_stride = view->strides[2];
     // A convolution's windows can overlap, but BLAS needs a leading dimension of at least a row or column.
-    return ((across == 1 || columns == 1) && (rows == 1 || prove_at_most(columns, down) != Proof::no)) ||
-           ((down == 1 || rows == 1) && (columns == 1 || prove_at_most(rows, across) != Proof::no));
+    return ((column_stride == 1 || columns == 1) &&
+            (rows == 1 || prove_at_most(columns, row_stride) != Proof::no)) ||
+           ((row_stride == 1 || rows == 1) &&
+            (columns == 1 || prove_at_most(rows, column_stride) != Proof::no));
   };
   if (!summand.conditions.empty() || !is_matrix(left, sizes[1], sizes[3]) ||
       !is_matrix(right, sizes[3], sizes[2]))
@@ -114,21 +118,21 @@ std::optional<Problem> as_convolution(const loops::Group& group, const Node& nod
 
   // A 1-D convolution is treated as a 2-D one of height 1.
   const std::size_t axes = input.size() - 2;
-  const auto pair = [&](const Words& dims, std::size_t first, std::int64_t of_one_row) {
-    return joined(Words(2 - axes, of_one_row), part(dims, first, first + axes));
+  const auto height_and_width = [&](const Words& dims, std::size_t first, std::int64_t default_height) {
+    return joined(Words(2 - axes, default_height), part(dims, first, first + axes));
   };
   const ops::Window& window = conv->window;
   return Problem{abi::Problem::Kind::convolution,
                  {*left, *right},
                  concatenated({zeros<abi::Matmul>(),
                                {input.front(), input.back(), conv->groups, weights.back()},
-                               pair(input, 1, 1),
-                               pair(weights, 0, 1),
-                               pair(node.result()->shape(), 1, 1),
-                               pair(to_shape(window.strides), 0, 1),
-                               pair(to_shape(window.dilations), 0, 1),
-                               pair(window.before, 0, 0),
-                               pair(window.after, 0, 0)})};
+                               height_and_width(input, 1, 1),
+                               height_and_width(weights, 0, 1),
+                               height_and_width(node.result()->shape(), 1, 1),
+                               height_and_width(to_shape(window.strides), 0, 1),
+                               height_and_width(to_shape(window.dilations), 0, 1),
+                               height_and_width(window.before, 0, 0),
+                               height_and_width(window.after, 0, 0)})};
 }
 
 /// Builds the helper kernel that copies a convolution's weights with their last axis moved first.

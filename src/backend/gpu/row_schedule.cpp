@@ -19,7 +19,7 @@ namespace ingot::gpu {
 namespace {
 
 constexpr std::int64_t shortest_row = 16;
-constexpr std::int64_t most_kept_vectors = 4;
+constexpr std::int64_t max_unrolled_vectors = 4;
 
 }  // namespace
 
@@ -41,24 +41,24 @@ std::optional<loops::Kernel> schedule_rows(const loops::Group& group, const Targ
   const auto reduce_row = [&](const Index& row, const Dim& lane) {
     // A thread past the end rereads the last vector, since a value loaded in a branch could not be reused
     // later.
-    const auto for_own_vectors = [&](auto& looper, FunctionRef<void(const Index&, Val is_own)> visit) {
-      const auto take = [&](const Dim& iteration) {
+    const auto for_own_vectors = [&](auto& looper, FunctionRef<void(const Index&, Val is_in_bounds)> visit) {
+      const auto visit_iteration = [&](const Dim& iteration) {
         const Dim number = iteration * thread_block.size() + thread_block.thread();
         visit(rows.summand(row, vectors.index(min(number, count - 1), lane), types).factors[0],
               code.all_nonnegative({count - 1 - number}));
       };
-      if (trip_count.constant().value_or(most_kept_vectors + 1) > most_kept_vectors)
-        return looper.loop(trip_count, take);
-      for (const std::int64_t iteration : count_from(0, trip_count.value())) take(iteration);
+      if (trip_count.constant().value_or(max_unrolled_vectors + 1) > max_unrolled_vectors)
+        return looper.loop(trip_count, visit_iteration);
+      for (const std::int64_t iteration : count_from(0, trip_count.value())) visit_iteration(iteration);
     };
     for (const graph::Node* node : group.anchors()) {
       const auto combine = node->as<ops::Reduce>()->how.combine;
       const kernel::Variable total = elements.accumulator(*node, vectors.width());
       const kernel::Summation summation = loops::summation_for(*node, code, {total}, trip_count);
-      for_own_vectors(summation, [&](const Index& index, Val is_own) {
+      for_own_vectors(summation, [&](const Index& index, Val is_in_bounds) {
         const auto step = [&] {
           const Val before = total.get();
-          total.set(select(is_own, combine(before, elements.at(node->operand(0), index)), before));
+          total.set(select(is_in_bounds, combine(before, elements.at(node->operand(0), index)), before));
         };
         stores_rows ? elements.owning(index, step) : step();
       });
@@ -66,8 +66,9 @@ std::optional<loops::Kernel> schedule_rows(const loops::Group& group, const Targ
                                                            thread_block.size()));
     }
     if (!stores_rows) return code.when(code.value(thread_block.thread()) == 0, [&] { elements.store(row); });
-    for_own_vectors(
-        code, [&](const Index& index, Val is_own) { code.when(is_own, [&] { elements.store(index); }); });
+    for_own_vectors(code, [&](const Index& index, Val is_in_bounds) {
+      code.when(is_in_bounds, [&] { elements.store(index); });
+    });
   };
   code.parallel(first.result()->shape(), [&](const Index& row) {
     code.lanes(vectors.width(), [&](const Dim& lane) { reduce_row(row, lane); });

@@ -22,7 +22,7 @@ class Printer {
     const bool has_thread_blocks = kernel_.threads > 1;
     std::vector<std::string> parameters;
     for (const Id id : part(kernel_.parameters, 0, kernel_.parameters.size() - 1)) {
-      const std::string name = name_lanes(id).front();
+      const std::string name = assign_names(id).front();
       if (!kernel_[id].type.is_pointer) {
         parameters.push_back("ulong " + name);
         continue;
@@ -47,7 +47,8 @@ class Printer {
 
   std::vector<std::string>& names(Id id) { return names_[static_cast<std::size_t>(id)]; }
 
-  const std::vector<std::string>& name_lanes(Id id) {
+  /// Gives each lane of a value a new C variable name, and returns those names.
+  const std::vector<std::string>& assign_names(Id id) {
     const int lanes = kernel_[id].type.lanes;
     for (int lane = 0; lane < lanes; ++lane)
       names(id).push_back(lanes == 1 ? fmt::format("v{}", values_) : fmt::format("v{}_{}", values_, lane));
@@ -77,7 +78,8 @@ class Printer {
     return lanes[lanes.size() == 1 ? 0 : lane];
   }
 
-  std::string with_sign(const Instruction& instruction, std::size_t number, int lane = 0) {
+  /// Like `operand`, but casts a signed integer to its signed C type, since all variables are unsigned.
+  std::string signed_operand(const Instruction& instruction, std::size_t number, int lane = 0) {
     const kernel::Type type = kernel_[instruction.operands[number]].type;
     const bool is_signed = !type.is_pointer && is_signed_integer(type.dtype);
     return (is_signed ? "(" + type_name(type.dtype, true) + ")" : "") + operand(instruction, number, lane);
@@ -86,14 +88,14 @@ class Printer {
   /// Returns the lvalue that one lane of a load or store accesses.
   std::string element(const Instruction& access, int lane) {
     if (lane == 0 || kernel_[access.operands[0]].type.lanes > 1) return "*" + operand(access, 0, lane);
-    return fmt::format("{}[{} * {}]", operand(access, 0), with_sign(access, 1), lane);
+    return fmt::format("{}[{} * {}]", operand(access, 0), signed_operand(access, 1), lane);
   }
 
   std::string expression(Id id, int lane) {
     const Instruction& instruction = kernel_[id];
     const std::string_view symbol = traits(instruction.opcode).name;
     const auto x = [&](std::size_t number) { return operand(instruction, number, lane); };
-    const auto signed_x = [&](std::size_t number) { return with_sign(instruction, number, lane); };
+    const auto signed_x = [&](std::size_t number) { return signed_operand(instruction, number, lane); };
     const DType dtype = instruction.type.dtype;
     using enum Opcode;
     switch (instruction.opcode) {
@@ -151,7 +153,7 @@ class Printer {
   }
 
   void load_packets(Id id, const Packet& packet) {
-    const std::vector<std::string>& lanes = name_lanes(id);
+    const std::vector<std::string>& lanes = assign_names(id);
     for (int first = 0; first < std::ssize(lanes); first += packet.lanes()) {
       const std::string name = lanes[first] + "_packet";
       line("{} {} = {};", packet.type(), name, in_memory(kernel_[id], packet, first / packet.lanes()));
@@ -178,10 +180,10 @@ class Printer {
   void print_control(Id id) {
     const Instruction& instruction = kernel_[id];
     if (instruction.opcode == Opcode::parallel) {
-      line("for (ulong {0} = worker; {0} < tasks; {0} += workers) {{", name_lanes(id).front());
+      line("for (ulong {0} = worker; {0} < tasks; {0} += workers) {{", assign_names(id).front());
     } else if (instruction.opcode == Opcode::loop) {
-      line("for (ulong {0} = {1}; (long){0} < {2}; ++{0}) {{", name_lanes(id).front(),
-           operand(instruction, 0), with_sign(instruction, 1));
+      line("for (ulong {0} = {1}; (long){0} < {2}; ++{0}) {{", assign_names(id).front(),
+           operand(instruction, 0), signed_operand(instruction, 1));
     } else if (instruction.opcode == Opcode::branch) {
       line("if ({}) {{", operand(instruction, 0));
     } else {
@@ -225,11 +227,11 @@ class Printer {
       case local:
       case shared:
         arrays_ += fmt::format("  {}{} {}[{}];\n", instruction.opcode == shared ? "SHARED " : "",
-                               element_name(instruction.type.dtype), name_lanes(id).front(),
+                               element_name(instruction.type.dtype), assign_names(id).front(),
                                std::max<std::int64_t>(instruction.immediate, 1));
         return;
       case variable:
-        for (const std::string& name : name_lanes(id)) line("{} {};", type_of(id), name);
+        for (const std::string& name : assign_names(id)) line("{} {};", type_of(id), name);
         return;
       case write:
         return for_lanes(instruction.operands[0],
@@ -263,7 +265,7 @@ class Printer {
           return load_packets(id, packet);
         [[fallthrough]];
       default:
-        name_lanes(id);
+        assign_names(id);
         for_lanes(id,
                   [&](int lane) { line("{} {} = {};", type_of(id), names(id)[lane], expression(id, lane)); });
     }

@@ -85,15 +85,15 @@ class ThreadBlock {
   /// that holds.
   Dim below(const Dim& position, const Dim& end) const;
 
-  /// Reduces `own` with `how` across groups of `count` threads whose numbers are `stride` apart, and returns
-  /// the result to every thread of the group. `count` must be a power of two, or a whole number of warps.
-  /// `lane` is required if `own` is a vector.
-  Val all_reduce(Val own, FunctionRef<Val(Val, Val)> how, std::int64_t count, std::int64_t stride = 1,
+  /// Reduces `own` with `combine` across groups of `count` threads whose numbers are `stride` apart, and
+  /// returns the result to every thread of the group. `count` must be a power of two, or a whole number of
+  /// warps. `lane` is required if `own` is a vector.
+  Val all_reduce(Val own, FunctionRef<Val(Val, Val)> combine, std::int64_t count, std::int64_t stride = 1,
                  const Dim& lane = 0);
   /// Returns the additional shared memory that `all_reduce` needs for scalars.
   static std::int64_t all_reduce_bytes(std::int64_t size, DType dtype) { return size * size_of(dtype); }
 
-  SharedMatrix matrix(const TileShape& block, const Dim& first_byte) const;
+  SharedMatrix matrix(const TileShape& shape, const Dim& first_byte) const;
 
   /// Distributes a tile's vectors over the threads, and runs `body` on each vector that is in bounds.
   void for_each_vector(const TileShape& tile, const TileOrigin& origin,

@@ -9,11 +9,11 @@ namespace ingot::gpu {
 namespace {
 
 constexpr double multiprocessors = 128;
-// Latencies are in cycles, and rates are for one cycle of one multiprocessor.
+// Latencies are in cycles, and rates are bytes or multiply-adds in one cycle of one multiprocessor.
 constexpr double memory_latency = 800;
 constexpr double barrier_latency = 60;
-constexpr double fetched_bytes = 32;
-constexpr double shared_bytes = 128;
+constexpr double global_bandwidth = 32;
+constexpr double shared_bandwidth = 128;
 constexpr double thread_products = 128;
 constexpr double tensor_products = 512;  // in TF32
 
@@ -38,30 +38,32 @@ std::vector<TilePlan> possible_plans(const Target& target, const Cores& cores) {
   return plans;
 }
 
+/// Estimates the time of a product. Each slice takes the longer of its work and its exposed memory latency.
 double cycles(const TilePlan& plan, const loops::Features& sizes) {
   using loops::real;
   const auto& [rows, columns, parts, own_rows, own_columns] = plan.tiling;
-  const double size = real(size_of(plan.cores.operands));
+  const double element_bytes = real(size_of(plan.cores.operands));
   const double sums = real(rows * columns);
-  const double fetched = real((rows + columns) * plan.steps) * size;
+  const double fetched = real((rows + columns) * plan.steps) * element_bytes;
 
   // A read of the same operand by several threads is one broadcast.
-  const double read = sums / real(own_rows * own_columns) * real(own_rows + own_columns) * size /
+  const double read = sums / real(own_rows * own_columns) * real(own_rows + own_columns) * element_bytes /
                       (plan.cores.are_tensor ? 1 : 2);
   const double rate = plan.cores.are_tensor
                           ? tensor_products * real(loops::dot_depth(plan.cores.operands, plan.cores.sums))
                           : thread_products;
   const double busy =
       barrier_latency +
-      std::max(fetched / fetched_bytes, real(plan.steps) * std::max(sums / rate, read / shared_bytes));
+      std::max(fetched / global_bandwidth, real(plan.steps) * std::max(sums / rate, read / shared_bandwidth));
 
   const double thread_blocks = real(sizes.batch) * std::ceil(real(sizes.rows) / real(rows)) *
                                std::ceil(real(sizes.columns) / real(columns));
-  const double in_each = std::ceil(thread_blocks / multiprocessors);
+  const double blocks_per_multiprocessor = std::ceil(thread_blocks / multiprocessors);
   // Up to three thread blocks on one multiprocessor hide each other's memory latency.
-  const double waiting = memory_latency / real(plan.stages - 1) / std::min(in_each, 3.0);
+  const double waiting = memory_latency / real(plan.stages - 1) / std::min(blocks_per_multiprocessor, 3.0);
   const double slices = std::ceil(real(sizes.depth) / real(plan.steps));
-  return in_each * ((slices * std::max(busy, waiting)) + (2 * real(plan.sums().bytes()) / shared_bytes));
+  return blocks_per_multiprocessor *
+         ((slices * std::max(busy, waiting)) + (2 * real(plan.sums().bytes()) / shared_bandwidth));
 }
 
 }  // namespace

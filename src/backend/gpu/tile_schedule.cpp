@@ -97,6 +97,7 @@ class TileSchedule {
     return sums;
   }
 
+  /// Adds up the split-K partial sums through shared memory, runs the epilogue, and stores the tile.
   void finish(const TileSums& sums) {
     const Tiling& tiling = plan_.tiling;
     const SharedMatrix parts = thread_block_.matrix(plan_.sums(), 0);
@@ -130,8 +131,8 @@ class TileSchedule {
 std::optional<loops::Kernel> schedule_tiles(const loops::Group& group, const Target& target) {
   const auto* contraction = group.anchors().front()->as<ops::Contraction>();
   if (contraction == nullptr || contraction->widens) return std::nullopt;
-  // A tile of a few rows or columns would multiply mostly zeros. The variant for several rows takes tiles
-  // however few are typical, since it also serves every larger number.
+  // A tile of a few rows or columns would multiply mostly zeros. The kernel variant for several rows
+  // (loops/variants.hpp) is tiled even if few rows are typical, since it also serves every larger row count.
   constexpr std::int64_t fewest = 4;
   const loops::Product sizes(*group.anchors().front());
   const bool has_few_rows = estimate(product(sizes.rows)) < fewest && group.runs().rows.low <= 1;

@@ -7,8 +7,8 @@ using kernel::Opcode;
 
 /// The fragment layout of `mma.sync`: operands and sums come in blocks of eight rows, with four threads of
 /// the warp on each row.
-constexpr std::int64_t block = 8;
-constexpr std::int64_t in_row = 4;
+constexpr std::int64_t mma_block = 8;
+constexpr std::int64_t mma_threads_in_row = 4;
 
 bool fits_tensor_cores(const Target& target, DType dtype) {
   const bool is_rounded = dtype == DType::f32 && target.precision != Precision::f32;
@@ -24,14 +24,17 @@ Cores::Cores(const Target& target, DType dtype)
 
 std::optional<Tiling> Tiling::of(const Cores& cores, std::int64_t threads, std::int64_t rows,
                                  std::int64_t columns, std::int64_t parts) {
-  const std::int64_t in_thread = rows * columns * parts / threads;
-  if (in_thread < (cores.are_tensor ? 8 : 2) || in_thread * size_of(cores.sums) > 256) return std::nullopt;
-  const std::int64_t in_unit = in_thread * cores.threads_in_unit();
+  const std::int64_t sums_in_thread = rows * columns * parts / threads;
+  // A thread needs enough sums to fill its fragments, and they may take at most 256 bytes of registers.
+  if (sums_in_thread < (cores.are_tensor ? 8 : 2) || sums_in_thread * size_of(cores.sums) > 256)
+    return std::nullopt;
+  const std::int64_t sums_in_unit = sums_in_thread * cores.threads_in_unit();
   // A subtile that is closer to a square loads fewer operands for each sum.
-  const std::int64_t own_rows = cores.are_tensor ? std::min<std::int64_t>(rows, in_unit >= 1024 ? 32 : 16)
-                                                 : std::max<std::int64_t>(in_unit / 4, 1);
-  if (own_rows > rows || in_unit / own_rows > columns) return std::nullopt;
-  return Tiling{rows, columns, parts, own_rows, in_unit / own_rows};
+  const std::int64_t own_rows = cores.are_tensor
+                                    ? std::min<std::int64_t>(rows, sums_in_unit >= 1024 ? 32 : 16)
+                                    : std::max<std::int64_t>(sums_in_unit / 4, 1);
+  if (own_rows > rows || sums_in_unit / own_rows > columns) return std::nullopt;
+  return Tiling{rows, columns, parts, own_rows, sums_in_unit / own_rows};
 }
 
 TileSums::TileSums(const ThreadBlock& thread_block, const Cores& cores, const Tiling& tiling)
@@ -52,10 +55,10 @@ TileSums::TileSums(const ThreadBlock& thread_block, const Cores& cores, const Ti
       add_fragment(i * (tiling.rows / tiling.own_rows) + unit_[1], 0);
     return;
   }
-  for (std::int64_t row = 0; row < tiling.own_rows; row += block) {
-    for (std::int64_t column = 0; column < tiling.own_columns; column += block)
-      add_fragment(unit_[1] * tiling.own_rows + row + thread_in_unit_ / in_row,
-                   column + thread_in_unit_ % in_row * width_);
+  for (std::int64_t row = 0; row < tiling.own_rows; row += mma_block) {
+    for (std::int64_t column = 0; column < tiling.own_columns; column += mma_block)
+      add_fragment(unit_[1] * tiling.own_rows + row + thread_in_unit_ / mma_threads_in_row,
+                   column + thread_in_unit_ % mma_threads_in_row * width_);
   }
 }
 
@@ -94,32 +97,32 @@ std::vector<Val> TileSums::load_matrices(const SharedMatrix& matrix, const Dim& 
 
 std::vector<Val> TileSums::load_columns(const SharedMatrix& right, const Dim& step, const Dim& column) const {
   const std::int64_t half = cores_.steps() / 2;
-  const Dim own_column = column + thread_in_unit_ / (2 * block) * block;
+  const Dim own_column = column + thread_in_unit_ / (2 * mma_block) * mma_block;
   if (right.row_stride == 1)
-    return load_matrices(right, step + thread_in_unit_ / block % 2 * half,
-                         own_column + thread_in_unit_ % block, false);
+    return load_matrices(right, step + thread_in_unit_ / mma_block % 2 * half,
+                         own_column + thread_in_unit_ % mma_block, false);
   if (cores_.operands != DType::f32)
-    return load_matrices(right, step + thread_in_unit_ % (2 * block), own_column, true);
+    return load_matrices(right, step + thread_in_unit_ % (2 * mma_block), own_column, true);
   return mapped(count_from(0, 4), [&](std::int64_t i) {
-    return bitcast(right.at(step + i % 2 * half + thread_in_unit_ % in_row,
-                            column + i / 2 * block + thread_in_unit_ / in_row),
+    return bitcast(right.at(step + i % 2 * half + thread_in_unit_ % mma_threads_in_row,
+                            column + i / 2 * mma_block + thread_in_unit_ / mma_threads_in_row),
                    DType::u32);
   });
 }
 
 void TileSums::multiply_in_warps(const SharedMatrix& left, const SharedMatrix& right, const Dim& step) const {
-  const std::int64_t across = tiling_.own_columns / block;
+  const std::int64_t column_blocks = tiling_.own_columns / mma_block;
   std::vector<Val> columns;
-  for (std::int64_t j = 0; j < across; j += 2)
-    columns = joined(columns, load_columns(right, step, unit_[2] * tiling_.own_columns + j * block));
+  for (std::int64_t j = 0; j < column_blocks; j += 2)
+    columns = joined(columns, load_columns(right, step, unit_[2] * tiling_.own_columns + j * mma_block));
 
-  for (std::int64_t i = 0; i < tiling_.own_rows / block; i += 2) {
+  for (std::int64_t i = 0; i < tiling_.own_rows / mma_block; i += 2) {
     const std::vector<Val> rows =
-        load_matrices(left, unit_[1] * tiling_.own_rows + i * block + thread_in_unit_ % (2 * block),
-                      step + thread_in_unit_ / (2 * block) * (cores_.steps() / 2), false);
-    for (std::int64_t j = 0; j < across; ++j) {
-      const kernel::Variable& upper = fragments_[(i * across) + j].sums;
-      const kernel::Variable& lower = fragments_[((i + 1) * across) + j].sums;
+        load_matrices(left, unit_[1] * tiling_.own_rows + i * mma_block + thread_in_unit_ % (2 * mma_block),
+                      step + thread_in_unit_ / (2 * mma_block) * (cores_.steps() / 2), false);
+    for (std::int64_t j = 0; j < column_blocks; ++j) {
+      const kernel::Variable& upper = fragments_[(i * column_blocks) + j].sums;
+      const kernel::Variable& lower = fragments_[((i + 1) * column_blocks) + j].sums;
       const Val sums =
           code_.emit(Opcode::mma, {DType::f32, 4},
                      joined(rows, {columns[2 * j], columns[(2 * j) + 1], upper.get(), lower.get()}),

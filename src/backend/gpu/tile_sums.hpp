@@ -74,10 +74,12 @@ class TileSums {
   kernel::Builder& code_;
   Cores cores_;
   Tiling tiling_;
-  /// The unit's coordinates: its part of the reduction, and the row and column of its subtile.
+  /// The unit's coordinates: [0] is its part of the reduction, and [1] and [2] are the row and column of its
+  /// subtile.
   Index unit_;
   /// The thread's number in its unit.
   Dim thread_in_unit_;
+  /// The number of sums in a fragment.
   int width_;
   /// This thread's fragments, in row-major order.
   std::vector<Fragment> fragments_;

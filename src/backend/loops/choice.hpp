@@ -17,7 +17,7 @@ class Node;
 
 namespace ingot::loops {
 
-/// What is chosen. A node's later choices may depend on its earlier ones.
+/// The kind of decision that a choice makes. A node's later choices may depend on its earlier ones.
 enum class Topic : std::uint8_t {
   algorithm,  ///< on a CPU: direct or Winograd, and the width of the register tile
   blocks,     ///< on a CPU: the cache blocking
@@ -66,7 +66,7 @@ struct ChoicePoint {
   Topic topic;
   const graph::Node& node;
   Features features;
-  /// Ends the subject. It names an earlier choice on which the candidates depend.
+  /// A suffix for `Choice::subject`, which names an earlier choice on which the candidates depend.
   std::string detail{};
 
   /// Returns the choice, without its candidates.

@@ -22,7 +22,7 @@ inline std::int64_t dot_depth(const graph::Node& node) {
 }
 
 /// Returns the time of arithmetic and memory traffic that run together: a roofline with a rounded corner.
-/// Prefetching hides the shorter of the two behind the longer, but for the fraction `exposed`.
+/// Prefetching hides the shorter of the two behind the longer, except for the fraction `exposed`.
 inline double overlapped(double arithmetic, double memory, double exposed) {
   return std::max(arithmetic, memory) + (std::min(arithmetic, memory) * exposed);
 }

@@ -55,12 +55,12 @@ Group::Group(const graph::Block& body, std::vector<ops::StridedView> layouts, ke
     layouts_.push_back({dense_strides(buffers[layouts_.size()]->shape()), 0});
   std::unordered_set<const Node*> reduced;
   for (const Node& node : body.nodes()) {
-    const bool follows = std::ranges::any_of(
+    const bool follows_anchor = std::ranges::any_of(
         node.operands(), [&](const Value* operand) { return reduced.contains(operand->producer()); });
     const bool reduces = node.as<ops::Reduction>() != nullptr || node.as<ops::Composite>() != nullptr;
-    if (follows || reduces) reduced.insert(&node);
+    if (follows_anchor || reduces) reduced.insert(&node);
     if (reduces) anchors_.push_back(&node);
-    if (follows && node.as<ops::Rearrangement>() != nullptr) rearrangements_.push_back(&node);
+    if (follows_anchor && node.as<ops::Rearrangement>() != nullptr) rearrangements_.push_back(&node);
   }
 }
 
@@ -90,7 +90,7 @@ Elements::Elements(const Group& group, const std::vector<Dim>& more_symbols)
 
 Val Elements::at(const Value* value, const Index& index) {
   if (const auto pinned = pinned_.find(value); pinned != pinned_.end()) return pinned->second;
-  if (const auto kept = kept_.find(value); kept != kept_.end()) {
+  if (const auto kept = custom_loads_.find(value); kept != custom_loads_.end()) {
     if (const auto element = kept->second(index)) return *element;
   }
   const auto known = computed_[value].find(index);
@@ -143,10 +143,10 @@ Dim Elements::position(const IndexUse& use, Val given, const Dim& extent, bool s
   std::int32_t& status = index_statuses_[use.node][extent];
   if (status == 0) index_checks_.emplace(status = code_.add_failure("an index is out of range"), use);
   // A thread of a thread block must not exit early, so it continues with the first element.
-  const bool goes_on = code_.has_thread_blocks() && (skips_empty || surely_at_most(1, extent));
+  const bool continues = code_.has_thread_blocks() && (skips_empty || surely_at_most(1, extent));
   code_.check_index(is_inside, given, limit, status,
-                    goes_on ? kernel::Opcode::report : kernel::Opcode::leave);
-  return code_.symbol_for(goes_on ? select(is_inside, wrapped, 0) : wrapped, 0, extent - 1);
+                    continues ? kernel::Opcode::report : kernel::Opcode::leave);
+  return code_.symbol_for(continues ? select(is_inside, wrapped, 0) : wrapped, 0, extent - 1);
 }
 
 /// Computes an element of a movement operator: each lane reads the first source whose conditions hold.
@@ -206,26 +206,26 @@ Val Elements::reduce(const Node& reduction, const Index& index, int width) {
 }
 
 void Elements::owning(const Index& index, FunctionRef<void()> body) {
-  Index place = index;
+  Index rearranged = index;
   const Value* stored = group_.root();
   for (const Node* node : group_.rearrangements()) {
-    place = node->as<ops::Rearrangement>()->destination(place, node->operand(0)->shape());
+    rearranged = node->as<ops::Rearrangement>()->destination(rearranged, node->operand(0)->shape());
     stored = node->result();
   }
-  owned_offset_ = flatten(place, stored->shape());
+  owned_offset_ = flatten(rearranged, stored->shape());
   body();
   owned_offset_.reset();
 }
 
 void Elements::store(const Index& index) {
   owning(index, [&] {
-    Index place = index;
+    Index rearranged = index;
     for (const Node* node : group_.rearrangements()) {
-      pin(node->result(), at(node->operand(0), place));
-      place = node->as<ops::Rearrangement>()->destination(place, node->operand(0)->shape());
+      pin(node->result(), at(node->operand(0), rearranged));
+      rearranged = node->as<ops::Rearrangement>()->destination(rearranged, node->operand(0)->shape());
     }
-    const Dim where = offset_of(place, group_.result_strides());
-    code_.store(result_, where, at(group_.result(), place));
+    const Dim where = offset_of(rearranged, group_.result_strides());
+    code_.store(result_, where, at(group_.result(), rearranged));
     if (where == owned_offset_) return;
     for (auto& [value, argument] : arguments_) argument.is_overwritable = false;
   });
@@ -233,7 +233,7 @@ void Elements::store(const Index& index) {
 
 void Elements::keep(const Value* value, Load load) {
   pinned_.erase(value);
-  kept_[value] = std::move(load);
+  custom_loads_[value] = std::move(load);
 }
 
 Val Elements::scratch(DType dtype, const Dim& elements) {

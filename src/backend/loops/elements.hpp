@@ -174,7 +174,7 @@ class Elements {
   /// one status stood for several extents.
   std::map<const Node*, std::map<Dim, std::int32_t, DimOrder>> index_statuses_;
   std::unordered_map<const Value*, Val> pinned_;
-  std::unordered_map<const Value*, Load> kept_;
+  std::unordered_map<const Value*, Load> custom_loads_;
   std::unordered_map<const Value*, std::map<Index, Val, IndexOrder>> computed_;
 };
 

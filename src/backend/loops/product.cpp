@@ -23,9 +23,9 @@ Product::Product(const graph::Node& contraction) : dtype(contraction.result()->d
 }
 
 Features features_of(const graph::Node& contraction) {
-  const Product all(contraction);
-  return {typical(product(all.batch) * all.groups), typical(product(all.rows)), typical(all.columns),
-          typical(product(all.depth)), contraction.operand(0)->dtype()};
+  const Product gemm(contraction);
+  return {typical(product(gemm.batch) * gemm.groups), typical(product(gemm.rows)), typical(gemm.columns),
+          typical(product(gemm.depth)), contraction.operand(0)->dtype()};
 }
 
 }  // namespace ingot::loops

@@ -22,72 +22,77 @@ namespace {
 
 using Visit = FunctionRef<void(const Index&)>;
 
-/// A loop nest over a shape: scalar outer loops around one vector loop, the *run*, which covers the last axes
+/// A loop nest over a shape: scalar outer loops around one vectorized inner loop, which covers the last axes
 /// flattened.
 struct LoopNest {
   Shape outer;
-  Shape run;
+  Shape inner;
   int width;
 
-  LoopNest(const Shape& shape, std::size_t run_axes, int widest)
-      : outer(part(shape, 0, shape.size() - run_axes)),
-        run(part(shape, outer.size(), shape.size())),
+  LoopNest(const Shape& shape, std::size_t inner_axes, int widest)
+      : outer(part(shape, 0, shape.size() - inner_axes)),
+        inner(part(shape, outer.size(), shape.size())),
         width(widest) {
-    const std::int64_t longest = std::clamp<std::int64_t>(product(run).range().high, 1, widest);
+    const std::int64_t longest = std::clamp<std::int64_t>(product(inner).range().high, 1, widest);
     width = static_cast<int>(std::bit_ceil(static_cast<std::uint64_t>(longest)));
   }
 
-  /// Visits `count` elements of the run at `start`, from `first` on. `looper` emits the vector loop. It is
-  /// the builder, or a blocked summation to which each visit adds a vector.
-  void over_run(auto& looper, const Index& start, const Dim& first, const Dim& count, Visit visit) const {
-    looper.vector_loop(count, width,
-                       [&](const Dim& step) { visit(joined(start, unflatten(first + step, run))); });
+  /// Visits `count` elements of the inner loop at the outer index `start`, from `first` on. `loop_emitter`
+  /// emits the vector loop. It is the builder, or a blocked summation to which each visit adds a vector.
+  void over_inner(auto& loop_emitter, const Index& start, const Dim& first, const Dim& count,
+                  Visit visit) const {
+    loop_emitter.vector_loop(count, width,
+                             [&](const Dim& step) { visit(joined(start, unflatten(first + step, inner))); });
   }
 
-  void serially(kernel::Builder& code, auto& looper, Visit visit) const {
-    code.nest(outer, [&](const Index& start) { over_run(looper, start, 0, product(run), visit); });
+  void serially(kernel::Builder& code, auto& loop_emitter, Visit visit) const {
+    code.nest(outer, [&](const Index& start) { over_inner(loop_emitter, start, 0, product(inner), visit); });
   }
 
-  Dim vectors() const { return product(outer) * ceil_divide(product(run), width); }
+  Dim vectors() const { return product(outer) * ceil_divide(product(inner), width); }
 
-  /// Splits the nest into tasks of about `grain` elements: several short runs, or part of a long one.
+  /// Splits the nest into tasks of about `grain` elements: several short inner loops, or part of a long one.
   void in_parallel(kernel::Builder& code, std::int64_t grain, Visit visit) const {
-    const Dim length = product(run);
+    const Dim length = product(inner);
     const std::int64_t piece = round_up(grain, width).value();
     if (length.range().high > 2 * piece) {
       return code.parallel(joined(outer, {ceil_divide(length, piece)}), [&](const Index& task) {
         const Dim first = task.back() * piece;
         const Dim count = length % piece == 0 ? piece : min(length - first, piece);
-        over_run(code, part(task, 0, outer.size()), first, count, visit);
+        over_inner(code, part(task, 0, outer.size()), first, count, visit);
       });
     }
-    // A symbolic axis is not made serial just because it is typically short: a prompt may follow the tokens.
+    // A symbolic axis is not made serial just because it is typically short: a model that typically reads one
+    // token may also get a long prompt.
     const auto is_short = [&](const Dim& elements) {
       return std::max(estimate(elements), estimate(with_typical_size(elements, assumed_size))) <= 4 * grain;
     };
-    std::size_t shared = outer.size();
-    while (shared > 1 && is_short(product(part(outer, shared - 1, outer.size())) * length)) --shared;
-    code.parallel(part(outer, 0, shared), [&](const Index& task) {
-      code.nest(part(outer, shared, outer.size()),
-                [&](const Index& rest) { over_run(code, joined(task, rest), 0, length, visit); });
+    std::size_t parallel_axes = outer.size();
+    while (parallel_axes > 1 && is_short(product(part(outer, parallel_axes - 1, outer.size())) * length))
+      --parallel_axes;
+    code.parallel(part(outer, 0, parallel_axes), [&](const Index& task) {
+      code.nest(part(outer, parallel_axes, outer.size()),
+                [&](const Index& rest) { over_inner(code, joined(task, rest), 0, length, visit); });
     });
   }
 };
 
-/// Builds a kernel on the nest whose run has as many trailing axes as keep all vector accesses contiguous.
+/// Builds a kernel on the nest whose inner loop has as many trailing axes as keep all vector accesses
+/// contiguous.
 Kernel with_collapsed_nest(const Group& group, const Shape& shape, int width,
                            FunctionRef<void(Elements&, const LoopNest&)> build) {
   std::size_t axes = std::min<std::size_t>(shape.size(), 1);
   while (axes < shape.size() && shape[shape.size() - axes] == 1) ++axes;
-  const auto is_whole = [&](std::size_t run_axes) {
-    return count_scattered(group, [&](Elements& trial) { build(trial, {shape, run_axes, width}); }) == 0;
+  const auto is_contiguous = [&](std::size_t inner_axes) {
+    return count_scattered(group, [&](Elements& trial) { build(trial, {shape, inner_axes, width}); }) == 0;
   };
-  while (axes < shape.size() && (shape[shape.size() - axes - 1] == 1 || is_whole(axes + 1))) ++axes;
+  while (axes < shape.size() && (shape[shape.size() - axes - 1] == 1 || is_contiguous(axes + 1))) ++axes;
   Elements elements(group);
   build(elements, {shape, axes, width});
   return std::move(elements).finish();
 }
 
+/// The approximate number of elements in one parallel task.
 constexpr std::int64_t task_elements = 2048;
 
 /// Handles rows of 4 or 8 bytes, such as pixels, which would leave most lanes idle. Each lane computes a
@@ -138,12 +143,12 @@ Kernel map_appended(const Group& group, const Node& node, int width) {
   Elements elements(group);
   kernel::Builder& code = elements.code();
   const Val is_in_place = elements.overwrites(node.operand(0));
-  const auto choose = [&](const Dim& in_place, const Dim& otherwise) {
+  const auto select_dim = [&](const Dim& in_place, const Dim& otherwise) {
     return code.symbol_for(select(is_in_place, code.value(in_place), code.value(otherwise)), 0, extent);
   };
-  const Dim first = choose(append.start, 0);
+  const Dim first = select_dim(append.start, 0);
   Shape written = part(shape, append.axis, shape.size());
-  written[0] = choose(node.operand(1)->shape()[append.axis], extent);
+  written[0] = select_dim(node.operand(1)->shape()[append.axis], extent);
   code.parallel(part(shape, 0, append.axis), [&](const Index& task) {
     LoopNest(written, 1, width).serially(code, code, [&](Index index) {
       index[0] += first;
@@ -154,7 +159,7 @@ Kernel map_appended(const Group& group, const Node& node, int width) {
 }
 
 /// Schedules an outer reduction: each lane computes one element of the result.
-Kernel reduce_across_lanes(const Group& group, int width) {
+Kernel reduce_outer(const Group& group, int width) {
   const Node& node = *group.anchors().front();
   const Shape domain = node.as<ops::Reduction>()->domain(node.operand_types());
   const std::int64_t grain = std::max<std::int64_t>(task_elements / (typical(product(domain)) + 1), 1);
@@ -180,7 +185,8 @@ bool is_costly(const Value* value, int depth = 4) {
 }
 
 /// Redirects reads of `value` to `memory`, for the elements whose index differs from `row` only along `axes`.
-void keep_row(Elements& elements, const Value* value, const Index& row, const Integers& axes, Val memory) {
+void read_from_cached_row(Elements& elements, const Value* value, const Index& row, const Integers& axes,
+                          Val memory) {
   elements.keep(value, [=, &code = elements.code()](const Index& index) -> std::optional<Val> {
     Index start = index;
     for (const std::int64_t axis : axes) start[axis] = 0;
@@ -202,19 +208,19 @@ Kernel reduce_rows(const Group& group, int width) {
       const auto element_of = [&](const Index& point) { return rows.summand(row, point, types).factors[0]; };
       for (const Node* node : group.anchors()) {
         const Value* operand = node->operand(0);
-        const bool is_kept = operand->uses().size() > 1 && is_costly(operand);
-        const Val kept =
-            is_kept ? elements.scratch(arithmetic_dtype(operand->dtype()), product(rows.domain(types)))
-                    : Val();
+        const bool is_cached = operand->uses().size() > 1 && is_costly(operand);
+        const Val cache =
+            is_cached ? elements.scratch(arithmetic_dtype(operand->dtype()), product(rows.domain(types)))
+                      : Val();
         const kernel::Variable total = elements.accumulator(*node, nest.width);
         const kernel::Summation summation = summation_for(*node, code, {total}, nest.vectors());
         nest.serially(code, summation, [&](const Index& point) {
           const auto step = [&] { elements.accumulate(*node, {{element_of(point)}}, total); };
           stores_rows ? elements.owning(element_of(point), step) : step();
-          if (is_kept)
-            code.store(kept, flatten(point, rows.domain(types)), elements.at(operand, element_of(point)));
+          if (is_cached)
+            code.store(cache, flatten(point, rows.domain(types)), elements.at(operand, element_of(point)));
         });
-        if (is_kept) keep_row(elements, operand, row, rows.axes, kept);
+        if (is_cached) read_from_cached_row(elements, operand, row, rows.axes, cache);
         elements.pin(node->result(), fold_lanes(summation.result(), node->as<ops::Reduce>()->how.combine));
       }
       if (!stores_rows) return elements.store(row);
@@ -236,8 +242,7 @@ Kernel schedule_generically(const Group& group, int width) {
   const Node* last = group.result()->producer();
   if (last != nullptr && last->as<ops::Irregular>() != nullptr) return follow_program(group, width);
   if (group.anchors().empty()) return map_elements(group, width);
-  return ops::reduces_rows(*group.anchors().front()) ? reduce_rows(group, width)
-                                                     : reduce_across_lanes(group, width);
+  return ops::reduces_rows(*group.anchors().front()) ? reduce_rows(group, width) : reduce_outer(group, width);
 }
 
 }  // namespace ingot::loops

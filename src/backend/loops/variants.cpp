@@ -19,12 +19,12 @@ std::unique_ptr<graph::Block> resized(const graph::Block& body, const Dim& rows,
   std::unordered_map<const Value*, Value*> copies;
   for (const Value* argument : body.arguments()) copies[argument] = copy->add_argument(type_of(argument));
   for (const Node& node : body.nodes()) {
-    Node& twin =
+    Node& cloned =
         copy->insert(copy->nodes().end(), graph::map_dims(*node.op(), resize),
                      mapped(node.operands(), [&](const Value* operand) { return copies.at(operand); }),
                      mapped(node.results(), type_of));
-    twin.origins = node.origins;
-    if (!node.results().empty()) copies[node.result()] = twin.result();
+    cloned.origins = node.origins;
+    if (!node.results().empty()) copies[node.result()] = cloned.result();
   }
   return copy;
 }
@@ -34,12 +34,12 @@ std::unique_ptr<graph::Block> resized(const graph::Block& body, const Dim& rows,
 void for_each_variant(const Group& group, FunctionRef<void(const Group&, const Dim&)> visit) {
   if (group.anchors().size() != 1 || group.anchors().front()->as<ops::Contraction>() == nullptr)
     return visit(group, 0);
-  const Product all(*group.anchors().front());
-  const Dim rows = product(all.rows);
+  const Product gemm(*group.anchors().front());
+  const Dim rows = product(gemm.rows);
   const bool is_one_typical = typical(rows) == 1;
   // A convolution seldom has a single pixel, unless the user says so.
   const bool may_be_one =
-      is_one_typical || (all.depth.size() == 1 && typical(with_typical_size(rows, 1)) == 1);
+      is_one_typical || (gemm.depth.size() == 1 && typical(with_typical_size(rows, 1)) == 1);
   if (!typical_size(rows) || !may_be_one) return visit(group, 0);
 
   const auto other = resized(group.body(), rows, is_one_typical ? assumed_size : 1);

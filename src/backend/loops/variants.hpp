@@ -17,12 +17,12 @@
 namespace ingot::loops {
 
 /// Calls `visit` for each variant of a group, in the order in which a run tries them. The run takes the first
-/// whose `condition` is not negative. The last one's is 0.
+/// whose `condition` is not negative. The last variant's condition is 0, so it always applies.
 void for_each_variant(const Group& group,
                       FunctionRef<void(const Group& variant, const Dim& condition)> visit);
 
-/// Returns the row count for which to lay out the weights that a product's variants share. One row reads
-/// every layout equally fast, so it leaves the choice to the variant for many rows.
+/// Returns the row count for which to lay out the weights that a product's variants share. The variant for
+/// one row reads every layout equally fast, so the variant for many rows decides.
 std::int64_t rows_for_packing(const Dim& rows);
 
 }  // namespace ingot::loops

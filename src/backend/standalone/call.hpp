@@ -19,7 +19,7 @@ struct CallState {
   std::int64_t bad_index;
   std::int64_t axis_size;
   std::int64_t pool;
-  /// The address of the caller's flag, or 0.
+  /// The address of the caller's cancellation flag, or 0.
   std::int64_t stop;
   std::int64_t stack_bytes;
   /// The bounds of the unallocated part of the workspace.
@@ -27,7 +27,8 @@ struct CallState {
   std::int64_t end;
   std::int64_t arena_bytes;
   /// The address of a table with two of the caller's pointers for each output. The first is the output's
-  /// memory. If its shape depends on data, they instead say where to store its address and its shape.
+  /// memory. If its shape depends on data, the two pointers instead say where to store its address and its
+  /// shape.
   std::int64_t outputs;
   /// The address of the heads of the free lists, one for each size class.
   std::int64_t free_lists;
@@ -82,7 +83,7 @@ class CallRoutine {
 
   static Val is_aligned(Val address) { return (address != 0) & ((address & (abi::alignment - 1)) == 0); }
 
-  void note_failure(Status status, Val message) {
+  void set_failure(Status status, Val message) {
     set(offsetof(CallState, status), static_cast<int>(status));
     set(offsetof(CallState, error), message);
   }
@@ -106,7 +107,8 @@ struct Service {
 /// Builds the callbacks that a program with this interface may call.
 std::vector<Service> make_services(const Interface& interface, const cpu::Target& target);
 
-/// A file of weights starts with these words, and zeros up to `abi::alignment`.
+/// A file of weights starts with these words (magic, format version, checksum), and zeros up to
+/// `abi::alignment`.
 using WeightsTag = std::array<std::int64_t, 3>;
 inline constexpr const char* weights_name = "weights";
 /// The name of the data symbol that holds every variable's `StateMember::initial`, concatenated.

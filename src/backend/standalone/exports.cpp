@@ -7,13 +7,15 @@ namespace {
 
 using kernel::Val;
 
-/// The members of `ingot_job` and `ingot_pool`, in order.
+/// The members of `ingot_job`, in order.
 struct JobMember {
   enum : std::uint8_t { workspace, workspace_bytes, pool, stack_bytes, error, stop, bad_index };
 };
+/// The position of the worker count among the members of `ingot_pool`.
 constexpr std::int64_t workers_member = 1;
 
-/// WebAssembly's linkers give the whole stack 64 KiB, unless they are told otherwise.
+/// Returns the stack that recursion may use if the job sets no limit. WebAssembly's linkers give the whole
+/// stack 64 KiB, unless they are told otherwise.
 std::int64_t default_stack_bytes(const cpu::Target& target) {
   if (target.is_microcontroller()) return 4 << 10;
   return target.architecture == cpu::Architecture::wasm32 ? 32 << 10 : 256 << 10;
@@ -50,20 +52,20 @@ class ExportedRoutine : public CallRoutine {
   }
 
   void run(std::int64_t workspace_bytes) {
-    take_inputs_and_outputs();
-    take_seed();
+    declare_inputs_and_outputs();
+    declare_seed();
     const Val workspace = pointer_parameter();
-    take_weights();
+    declare_weights();
     set(offsetof(CallState, stop), 0);
     leave(run_model(workspace, word(workspace_bytes), word(0), word(0)));
   }
 
   void run_with() {
-    take_dims();
-    take_inputs_and_outputs();
-    take_seed();
+    declare_dims();
+    declare_inputs_and_outputs();
+    declare_seed();
     const Val job = pointer_parameter();
-    take_weights();
+    declare_weights();
     set(offsetof(CallState, stop), member(job, JobMember::stop));
     set(offsetof(CallState, bad_index), -1);
     set(offsetof(CallState, axis_size), -1);
@@ -81,14 +83,14 @@ class ExportedRoutine : public CallRoutine {
   /// Builds `NAME_workspace_bytes`. The entry point checks the dims and requests its arena before it reads
   /// any tensor, so this runs it with a workspace of negative size, and records how much it requests.
   void workspace_bytes() {
-    take_dims();
+    declare_dims();
     const Val workers = size_parameter();
     require((workers > 0) & (workers < 1 << 20), "");
     set(offsetof(abi::Call, workers), workers);
     set(offsetof(CallState, arena_bytes), -1);
     set(offsetof(CallState, free), 0);
     set(offsetof(CallState, end), -1);
-    enter();
+    call_entry();
     code.bind(instr::workers(), workers);
     const Val arena = get(offsetof(CallState, arena_bytes));
     const Dim rest = round_up(interface_.heap_bytes.value_or(0), abi::alignment) + interface_.staging_bytes();
@@ -97,13 +99,13 @@ class ExportedRoutine : public CallRoutine {
   }
 
   void output_shapes() {
-    take_dims();
+    declare_dims();
     const Val shapes = code.parameter(kernel::pointer_to(DType::i64));
-    std::int64_t place = 0;
+    std::int64_t position = 0;
     for (const Port& port : interface_.symbolic_outputs()) {
-      for (const Dim& dim : port.type.shape) code.store(shapes, place++, code.value(dim));
+      for (const Dim& dim : port.type.shape) code.store(shapes, position++, code.value(dim));
     }
-    leave(convert(status_of_requirements(), DType::i32));
+    leave(convert(check_requirements(), DType::i32));
   }
 
  private:
@@ -113,19 +115,20 @@ class ExportedRoutine : public CallRoutine {
     Status status;
   };
 
+  /// Records a condition on the arguments, which `check_requirements` later tests.
   void require(Val holds, std::string message, Status status = bad_argument) {
     requirements_.push_back({holds, std::move(message), status});
   }
 
-  Val status_of_requirements() {
+  Val check_requirements() {
     set(offsetof(CallState, status), static_cast<int>(ok));
     set(offsetof(CallState, error), 0);
     for (const Condition& requirement : requirements_)
-      code.when(~requirement.holds, [&] { note_failure(requirement.status, text(requirement.message)); });
+      code.when(~requirement.holds, [&] { set_failure(requirement.status, text(requirement.message)); });
     return get(offsetof(CallState, status));
   }
 
-  void take_dims() {
+  void declare_dims() {
     if (interface_.is_fixed()) return;
     const Val dims = code.parameter(kernel::pointer_to(DType::i64));
     for (std::size_t i = 0; i < interface_.dim_members.size(); ++i) {
@@ -145,12 +148,12 @@ class ExportedRoutine : public CallRoutine {
     return array;
   }
 
-  void take_inputs_and_outputs() {
+  void declare_inputs_and_outputs() {
     if (!interface_.variables.empty()) {
       state_ = pointer_parameter();
       require(state_ != 0, "the state is null");
     }
-    const auto take = [&](const Port& port) {
+    const auto declare_port = [&](const Port& port) {
       // `stage_variables` moves an output from here to the workspace.
       if (port.state_offset) return state_ + *port.state_offset;
       const Val address = pointer_parameter();
@@ -158,32 +161,32 @@ class ExportedRoutine : public CallRoutine {
       require((address != 0) | (bytes == 0), port.identifier + " is null");
       return address;
     };
-    set(offsetof(abi::Call, inputs), array_of(mapped(interface_.inputs, take)));
+    set(offsetof(abi::Call, inputs), array_of(mapped(interface_.inputs, declare_port)));
     std::vector<Val> outputs;
     for (const Port& port : interface_.outputs) {
-      outputs.push_back(take(port));
-      outputs.push_back(port.depends_on_data ? take(port) : word(0));
+      outputs.push_back(declare_port(port));
+      outputs.push_back(port.depends_on_data ? declare_port(port) : word(0));
     }
     set(offsetof(CallState, outputs), array_of(outputs));
   }
 
   /// Declares the seed parameter. A run draws the same numbers as the first run of a module with that seed.
-  void take_seed() {
+  void declare_seed() {
     if (!interface_.takes_seed) return;
     const Val seed = code.parameter({DType::i64});
     set(offsetof(abi::Call, random_keys.fresh), seed);
     set(offsetof(abi::Call, random_keys.repeatable), seed);
   }
 
-  void take_weights() {
+  void declare_weights() {
     if (interface_.settings.embeds_weights) return set(offsetof(abi::Call, weights), data(weights_name));
     const Val file = pointer_parameter();
-    const kernel::Variable is_own = code.variable(is_aligned(file));
-    code.when(is_own.get(), [&] {
+    const kernel::Variable has_our_tag = code.variable(is_aligned(file));
+    code.when(has_our_tag.get(), [&] {
       for (std::size_t i = 0; i < tag_.size(); ++i)
-        is_own.set(is_own.get() & (read(file + i * word_bytes) == tag_[i]));
+        has_our_tag.set(has_our_tag.get() & (read(file + i * word_bytes) == tag_[i]));
     });
-    require(is_own.get(), "the weights are not this library's, or are not aligned to 64 bytes");
+    require(has_our_tag.get(), "the weights are not this library's, or are not aligned to 64 bytes");
     set(offsetof(abi::Call, weights), file + abi::alignment);
   }
 
@@ -203,13 +206,14 @@ class ExportedRoutine : public CallRoutine {
       code.loop(size_classes, [&](const Dim& size) { code.store(lists, size, word(0)); });
       set(offsetof(CallState, free_lists), lists);
     }
-    enter();
+    call_entry();
     if (!interface_.variables.empty())
       code.when(get(offsetof(CallState, status)) == 0, [&] { commit_variables(workspace); });
     return convert(get(offsetof(CallState, status)), DType::i32);
   }
 
-  /// The next values go to the start of the workspace, so that a run which fails leaves the state as it was.
+  /// Redirects the variables' next values to the start of the workspace, so that a run which fails leaves the
+  /// state as it was.
   void stage_variables(Val workspace, Val bytes) {
     require(bytes >= interface_.staging_bytes(), "the workspace is too small for the state", out_of_memory);
     for (std::size_t i = 0; i < interface_.outputs.size(); ++i) {
@@ -224,12 +228,11 @@ class ExportedRoutine : public CallRoutine {
   }
 
   /// Fills in the table of callbacks, and calls the entry point if the arguments are valid.
-  void enter() {
+  void call_entry() {
     set(offsetof(abi::Call, host), code.address(words, offsetof(CallState, host) / word_bytes));
     for (const Service& service : services_)
       set(offsetof(CallState, host) + service.offset, routine(service.routine.name));
-    code.when(status_of_requirements() == 0,
-              [&] { code.call(DType::i32, routine(abi::entry_name), {words}); });
+    code.when(check_requirements() == 0, [&] { code.call(DType::i32, routine(abi::entry_name), {words}); });
   }
 
   const Interface& interface_;

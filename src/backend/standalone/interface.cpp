@@ -23,21 +23,22 @@ constexpr std::string_view reserved_words =
 /// Generates unique identifiers. It also reserves each one with the suffix `_shape`.
 class Namer {
  public:
-  void reserve(const std::string& name) { given_.insert(name); }
+  void reserve(const std::string& name) { used_.insert(name); }
 
   std::string operator()(std::string_view text) {
     const std::string stem = to_identifier(text);
     std::string name = stem;
-    for (int number = 2; given_.contains(name) || given_.contains(name + "_shape"); ++number)
+    for (int number = 2; used_.contains(name) || used_.contains(name + "_shape"); ++number)
       name = fmt::format("{}_{}", stem, number);
-    given_.insert({name, name + "_shape"});
+    used_.insert({name, name + "_shape"});
     return name;
   }
 
  private:
-  std::set<std::string> given_;
+  std::set<std::string> used_;
 };
 
+/// Returns a member for each symbol. One that repeats an earlier label becomes an extra (`DimMember::base`).
 std::vector<DimMember> members_for(const std::vector<Dim>& symbols) {
   Namer name_of;
   std::vector<DimMember> members;
@@ -74,7 +75,7 @@ std::optional<Dim> worst_case_size(const Dim& bytes, const std::vector<Dim>& kno
 /// unbounded.
 std::optional<Dim> heap_allowance(const instr::Program& program, const Interface& interface,
                                   const cpu::Target& target) {
-  const std::int64_t for_the_unbounded = target.is_microcontroller() ? 16 << 10 : 1 << 20;
+  const std::int64_t unbounded_allowance = target.is_microcontroller() ? 16 << 10 : 1 << 20;
   const std::vector<Dim> known = joined(program.symbols, {instr::workers()});
   std::optional<Dim> total;
   bool has_unbounded = interface.has_functions;
@@ -87,7 +88,7 @@ std::optional<Dim> heap_allowance(const instr::Program& program, const Interface
     // A loop's stacked result grows by doubling, and its earlier, smaller blocks still take space.
     total = total.value_or(0) + 5 * bytes.value_or(0) + 4 * abi::alignment;
   }
-  return total && has_unbounded ? *total + for_the_unbounded : total;
+  return total && has_unbounded ? *total + unbounded_allowance : total;
 }
 
 }  // namespace

@@ -36,7 +36,7 @@ class ServiceRoutine : public CallRoutine {
     const Val flag = get(offsetof(CallState, stop));
     code.when(flag != 0, [&] {
       code.when(code.load(code.as_pointer(flag, DType::i32), 0) != 0, [&] {
-        note_failure(stopped, text("the run was stopped"));
+        set_failure(stopped, text("the run was stopped"));
         leave(word(0));
       });
     });
@@ -51,7 +51,7 @@ class ServiceRoutine : public CallRoutine {
 
   void output() {
     const auto [index, shape] = parameters<2>();
-    const Val slots = get(offsetof(CallState, outputs)) + index * (2 * word_bytes);
+    const Val output_pointers = get(offsetof(CallState, outputs)) + index * (2 * word_bytes);
     for (std::size_t i = 0; i < interface_.outputs.size(); ++i) {
       const Port& port = interface_.outputs[i];
       if (!port.depends_on_data) continue;
@@ -59,16 +59,17 @@ class ServiceRoutine : public CallRoutine {
         Val bytes = word(size_of(port.type.dtype));
         for (std::size_t axis = 0; axis < port.type.rank(); ++axis) {
           const Val extent = read(shape + axis * word_bytes);
-          write(read(slots + word_bytes) + axis * word_bytes, extent);
+          write(read(output_pointers + word_bytes) + axis * word_bytes, extent);
           bytes = bytes * extent;
         }
         const Val memory = code.call(DType::i64, routine("allocate"), {words, bytes});
-        set_member(read(slots), 0, memory);
+        set_member(read(output_pointers), 0, memory);
         leave(memory);
       });
     }
-    // An output of no elements may be null, which would mean a failure.
-    const Val memory = read(slots);
+    // The caller may pass null for an empty output. Returning null means failure, so another address stands
+    // in.
+    const Val memory = read(output_pointers);
     leave(kernel::select(memory == 0, get(offsetof(CallState, free)), memory));
   }
 
@@ -76,8 +77,8 @@ class ServiceRoutine : public CallRoutine {
   /// number of data lines is rounded up to three significant bits, which gives the size class.
   void allocate() {
     const auto [bytes] = parameters<1>();
-    const std::string shortage = "the workspace is too small for what this data needs";
-    refuse_unless((bytes >= 0) & (bytes < std::int64_t{1} << 48), shortage);
+    const std::string out_of_memory_message = "the workspace is too small for what this data needs";
+    refuse_unless((bytes >= 0) & (bytes < std::int64_t{1} << 48), out_of_memory_message);
     const kernel::Variable lines = code.variable(max((bytes + (abi::alignment - 1)) / abi::alignment, 1));
     const kernel::Variable shift = code.variable(word(0));
     code.repeat([&] { return lines.get() > 7; },
@@ -90,8 +91,9 @@ class ServiceRoutine : public CallRoutine {
     code.branch(
         memory.get() != 0, [&] { write(list, read(memory.get())); },
         [&] {
-          memory.set(bump_allocate(((lines.get() << shift.get()) + 1) * abi::alignment, shortage) +
-                     abi::alignment);
+          memory.set(
+              bump_allocate(((lines.get() << shift.get()) + 1) * abi::alignment, out_of_memory_message) +
+              abi::alignment);
         });
     write(in_header(memory.get(), offsetof(abi::Header, for_host)), list);
     write(in_header(memory.get(), offsetof(abi::Header, values)), 0);
@@ -107,9 +109,9 @@ class ServiceRoutine : public CallRoutine {
     const auto drop = [&](Val block) {
       code.when(block != 0, [&] {
         const Val count = in_header(block, offsetof(abi::Header, count));
-        const Val rest = read(count) - 1;
-        write(count, kernel::select(rest == 0, dead.get(), rest));
-        dead.set(kernel::select(rest == 0, block, dead.get()));
+        const Val references_left = read(count) - 1;
+        write(count, kernel::select(references_left == 0, dead.get(), references_left));
+        dead.set(kernel::select(references_left == 0, block, dead.get()));
       });
     };
     drop(memory);
@@ -127,11 +129,11 @@ class ServiceRoutine : public CallRoutine {
                 });
   }
 
-  void fail() { note_failure(failed_check, parameters<4>().front()); }
+  void fail() { set_failure(failed_check, parameters<4>().front()); }
 
   void fail_index() {
     const auto [message, index, extent] = parameters<3>();
-    note_failure(failed_check, message);
+    set_failure(failed_check, message);
     set(offsetof(CallState, bad_index), index);
     set(offsetof(CallState, axis_size), extent);
   }
@@ -143,8 +145,9 @@ class ServiceRoutine : public CallRoutine {
     leave(convert(code.call(DType::i32, function, {words, pointer(state)}) == 0, DType::i64));
   }
 
+  /// Fails the call when recursion reaches the stack limit, since a library cannot grow its stack.
   void lower_floor() {
-    note_failure(failed_check, text("the recursion is too deep for the job's stack_bytes"));
+    set_failure(failed_check, text("the recursion is too deep for the job's stack_bytes"));
     leave(word(0));
   }
 
@@ -160,15 +163,15 @@ class ServiceRoutine : public CallRoutine {
 
   void refuse_unless(Val is_possible, const std::string& message) {
     code.when(~is_possible, [&] {
-      note_failure(out_of_memory, text(message));
+      set_failure(out_of_memory, text(message));
       leave(word(0));
     });
   }
 
-  /// Takes `bytes` from the free part of the workspace, or fails with the message `shortage`.
-  Val bump_allocate(Val bytes, const std::string& shortage) {
+  /// Takes `bytes` from the free part of the workspace, or fails with the message `out_of_memory_message`.
+  Val bump_allocate(Val bytes, const std::string& out_of_memory_message) {
     const Val start = get(offsetof(CallState, free));
-    refuse_unless((bytes >= 0) & (bytes <= get(offsetof(CallState, end)) - start), shortage);
+    refuse_unless((bytes >= 0) & (bytes <= get(offsetof(CallState, end)) - start), out_of_memory_message);
     set(offsetof(CallState, free), start + bytes);
     return start;
   }

@@ -30,9 +30,9 @@ constexpr std::string_view pool_header =
 
 using Substitutions = std::map<std::string, std::string>;
 
-std::string fill(std::string_view form, const Substitutions& substitutions) {
+std::string expand_template(std::string_view pattern, const Substitutions& substitutions) {
   std::string text;
-  std::istringstream lines{std::string(form)};
+  std::istringstream lines{std::string(pattern)};
   for (std::string line; std::getline(lines, line);) {
     bool is_wanted = true;
     while (line.starts_with('?')) {
@@ -101,8 +101,8 @@ class TemplateLists {
 
  private:
   template <class... Values>
-  void add(const std::string& list, fmt::format_string<Values...> form, Values&&... values) {
-    lists_[list].push_back(fmt::format(form, std::forward<Values>(values)...));
+  void add(const std::string& list, fmt::format_string<Values...> pattern, Values&&... values) {
+    lists_[list].push_back(fmt::format(pattern, std::forward<Values>(values)...));
   }
 
   void add_dim_member(std::size_t number) {
@@ -231,12 +231,12 @@ std::vector<File> write_texts(const Interface& interface, const BuildInfo& info)
   };
   TemplateLists(interface).put_into(substitutions);
 
-  std::vector<File> files{{settings.name + ".h", fill(header_template, substitutions)}};
+  std::vector<File> files{{settings.name + ".h", expand_template(header_template, substitutions)}};
   if (has_threads) files.push_back({"ingot_pthread_pool.h", std::string(pool_header)});
   if (is_linkable) {
-    files.push_back({settings.name + "-config.cmake", fill(package_template, substitutions)});
-    files.push_back({"main.c", fill(example_template, substitutions), true});
-    files.push_back({"CMakeLists.txt", fill(project_template, substitutions), true});
+    files.push_back({settings.name + "-config.cmake", expand_template(package_template, substitutions)});
+    files.push_back({"main.c", expand_template(example_template, substitutions), true});
+    files.push_back({"CMakeLists.txt", expand_template(project_template, substitutions), true});
   }
   return files;
 }

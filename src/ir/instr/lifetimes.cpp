@@ -15,7 +15,7 @@ class LifetimeBuilder {
       if (is_loop) loops_.push_back({begin, {}});
       if (const auto* call = instruction.as<Call>(); call != nullptr && !call->is_tail)
         lifetimes_.calls.push_back(now_);
-      for (const Operand& operand : instruction.operands) touch(lifetimes_[operand.buffer]);
+      for (const Operand& operand : instruction.operands) record_access(lifetimes_[operand.buffer]);
       for (const Block& inner : instruction.blocks) run(inner);
       if (!instruction.blocks.empty()) ++now_;
       if (is_loop) {
@@ -32,7 +32,7 @@ class LifetimeBuilder {
     std::vector<Lifetime*> outer_buffers;
   };
 
-  void touch(Lifetime& lifetime) {
+  void record_access(Lifetime& lifetime) {
     lifetime.accesses.push_back(now_);
     lifetime.end = now_;
     const auto outermost =

@@ -20,6 +20,7 @@ using graph::Value;
 Lowering::Lowering(const graph::Function& function, KernelMaker make_kernel) : make_kernel_(make_kernel) {
   program_.symbols = function.input_symbols();
   const auto declare_all = [&](Buffer::Kind kind, const Values& values) {
+    // An object is passed as a record of one value, which takes two words (see ir.hpp).
     const TensorType record_of_one{DType::i64, {2}};
     Operands declared;
     for (const Value* value : values)
@@ -33,20 +34,20 @@ Lowering::Lowering(const graph::Function& function, KernelMaker make_kernel) : m
   const Operands outputs = declare_all(Buffer::Kind::output, results);
   const auto allocate_outputs = [&](bool early) {
     for (const Operand& output : outputs) {
-      if (is_known_early(program_[output.buffer].type) == early) ready_to_write(output);
+      if (is_known_early(program_[output.buffer].type) == early) emit_allocate(output);
     }
   };
 
   lower_block(*function.body, [&] {
     allocate_outputs(true);
     for (std::size_t i = 0; i < inputs.size(); ++i) {
-      places_[arguments[i]] = inputs[i];
+      locations_[arguments[i]] = inputs[i];
       if (!arguments[i]->type().is_tensor()) unpack(inputs[i], {arguments[i]});
     }
   });
   allocate_outputs(false);
   for (std::size_t i = 0; i < results.size(); ++i)
-    results[i]->type().is_tensor() ? copy(outputs[i], places_.at(results[i]))
+    results[i]->type().is_tensor() ? copy(outputs[i], locations_.at(results[i]))
                                    : pack(outputs[i], {results[i]});
   std::ranges::move(functions_, std::back_inserter(program_.body));
 }
@@ -70,7 +71,7 @@ Operand Lowering::declare_temporary(const TensorType& type) {
   return program_.declare({is_known_early(type) ? Buffer::Kind::arena : Buffer::Kind::heap, type});
 }
 
-Operand Lowering::ready_to_write(const Operand& temporary) {
+Operand Lowering::emit_allocate(const Operand& temporary) {
   emit(Allocate{}, {bound(temporary)});
   return written(temporary);
 }
@@ -80,20 +81,20 @@ void Lowering::copy(const Operand& destination, const Operand& source) {
        {written(destination), {source.buffer, source.offset}});
 }
 
-Lowering::Operands Lowering::places_of(const Values& values) const {
-  return mapped(values, [&](const Value* value) { return places_.at(value); });
+Lowering::Operands Lowering::locations_of(const Values& values) const {
+  return mapped(values, [&](const Value* value) { return locations_.at(value); });
 }
 
 /// Declares buffers for values at which control flow merges (phi nodes), which several paths assign.
 void Lowering::declare_joins(const Values& values) {
-  for (const Value* value : values) places_[value] = declare_temporary(value->type());
+  for (const Value* value : values) locations_[value] = declare_temporary(value->type());
 }
 
 /// Emits a parallel assignment of `values` to `targets`, and to the symbols in their shapes that are in
 /// `joins`.
 void Lowering::assign(const Values& targets, const Values& values, const std::vector<Dim>& joins) {
-  const Operands destinations = places_of(targets);
-  Operands sources = places_of(values);
+  const Operands destinations = locations_of(targets);
+  Operands sources = locations_of(values);
   const auto is_unchanged = [&](std::size_t i) { return values[i] == targets[i]; };
   Define define;
   for (std::size_t i = 0; i < targets.size(); ++i) {
@@ -124,8 +125,8 @@ std::vector<Dim> Lowering::strides_of(const Value* value) const {
 /// Makes `view` refer to the elements of `whole` from `start` on. It is dense unless `strides_` has an entry
 /// for it.
 void Lowering::place_view(const Value* view, const Value* whole, const Dim& start) {
-  const Operand memory = places_.at(whole);
-  places_[view] = {memory.buffer, memory.offset + start * size_of(view->dtype())};
+  const Operand memory = locations_.at(whole);
+  locations_[view] = {memory.buffer, memory.offset + start * size_of(view->dtype())};
 }
 
 /// Makes each operand of an `assemble` a view of its result. The walk is backwards, since an `assemble` may
@@ -135,9 +136,9 @@ void Lowering::place_parts(const graph::Block& block) {
     const auto* assembling = node.as<ops::Assemble>();
     if (assembling == nullptr) continue;
     const Value* whole = node.result();
-    if (!places_.contains(whole)) {
-      places_[whole] = declare_temporary(whole->type());
-      unallocated_assemblies_.insert(places_[whole].buffer);
+    if (!locations_.contains(whole)) {
+      locations_[whole] = declare_temporary(whole->type());
+      unallocated_assemblies_.insert(locations_[whole].buffer);
     }
     const std::vector<Dim> strides = strides_of(whole);
     Dim start = 0;
@@ -152,9 +153,9 @@ void Lowering::place_parts(const graph::Block& block) {
 void Lowering::lower_view(const Node& node, const ops::Movement& movement) {
   const Value* whole = node.operand(0);
   const Shape& shape = node.result()->shape();
-  const auto run =
+  const auto dense_start =
       strides_.contains(whole) ? std::nullopt : as_dense_run(movement, node.operand_types(), shape);
-  if (run) return place_view(node.result(), whole, *run);
+  if (dense_start) return place_view(node.result(), whole, *dense_start);
   const ops::StridedView view = as_view(movement, node.operand_types(), shape, strides_of(whole)).value();
   place_view(node.result(), whole, view.offset);
   strides_[node.result()] = view.strides;
@@ -164,24 +165,24 @@ void Lowering::lower_kernel(const Node& node, Operands operands) {
   const Value* result = node.result();
   const auto layout_of = [&](const Value* value) -> ops::StridedView {
     return {strides_of(value),
-            places_.contains(value) ? places_.at(value).offset / size_of(value->dtype()) : 0};
+            locations_.contains(value) ? locations_.at(value).offset / size_of(value->dtype()) : 0};
   };
   Launch launch = make_kernel_(node, mapped(joined(node.operands(), node.results()), layout_of));
-  if (places_.contains(result)) {
+  if (locations_.contains(result)) {
     launch.overwritable.clear();
-    if (const BufferId whole = places_.at(result).buffer; unallocated_assemblies_.erase(whole) != 0)
-      ready_to_write({whole, 0});
-    operands.push_back(written(places_.at(result)));
+    if (const BufferId whole = locations_.at(result).buffer; unallocated_assemblies_.erase(whole) != 0)
+      emit_allocate({whole, 0});
+    operands.push_back(written(locations_.at(result)));
   } else {
-    places_[result] = declare_temporary(result->type());
-    operands.push_back(ready_to_write(places_[result]));
+    locations_[result] = declare_temporary(result->type());
+    operands.push_back(emit_allocate(locations_[result]));
   }
   std::erase_if(launch.overwritable,
                 [&](std::size_t argument) { return strides_.contains(node.operand(argument)); });
   if (launch.scratch_bytes != 0) {
     Dim most_workers = launch.variants.back().workers;
     for (const KernelVariant& variant : launch.variants) most_workers = max(most_workers, variant.workers);
-    operands.push_back(ready_to_write(declare_temporary({DType::u8, {most_workers, launch.scratch_bytes}})));
+    operands.push_back(emit_allocate(declare_temporary({DType::u8, {most_workers, launch.scratch_bytes}})));
   }
   emit(std::move(launch), std::move(operands));
 }
@@ -201,32 +202,32 @@ void Lowering::lower_block(const graph::Block& block, FunctionRef<void()> after_
   }
 }
 
-void Lowering::lower_choice(const Node& node, FunctionRef<void(const graph::Block&)> lower_region) {
-  const Operand chooser = places_.at(node.operand(0));
+void Lowering::lower_if_or_match(const Node& node, FunctionRef<void(const graph::Block&)> lower_region) {
+  const Operand selector = locations_.at(node.operand(0));
   std::vector<Block> blocks = mapped(node.regions(), [&](const auto& region) {
     return nested([&] {
-      if (!region->arguments().empty()) unpack(chooser, region->arguments());
+      if (!region->arguments().empty()) unpack(selector, region->arguments());
       lower_region(*region);
     });
   });
-  node.as<ops::If>() != nullptr ? emit(Branch{}, {chooser}, std::move(blocks))
-                                : emit(Switch{}, {chooser}, std::move(blocks));
+  node.as<ops::If>() != nullptr ? emit(Branch{}, {selector}, std::move(blocks))
+                                : emit(Switch{}, {selector}, std::move(blocks));
 }
 
 void Lowering::lower_node(const Node& node) {
-  Operands operands = places_of(node.operands());
+  Operands operands = locations_of(node.operands());
   if (node.as<ops::Fused>() != nullptr) {
     lower_kernel(node, std::move(operands));
   } else if (const auto* constant = node.as<ops::Constant>()) {
-    places_[node.result()] =
+    locations_[node.result()] =
         program_.declare({Buffer::Kind::weight, constant->value.type(), 0, constant->value});
   } else if (const auto* view = node.as<ops::Movement>()) {
     if (node.as<ops::Assemble>() == nullptr) lower_view(node, *view);
   } else if (const auto* read = node.as<ops::ReadDim>()) {
     emit(Read{read->symbol, describe(node)}, std::move(operands));
-  } else if (is_choice(node)) {
+  } else if (is_if_or_match(node)) {
     declare_joins(node.results());
-    lower_choice(node, [&](const graph::Block& region) {
+    lower_if_or_match(node, [&](const graph::Block& region) {
       lower_block(region);
       assign(node.results(), region.results(), node.op()->defined_symbols());
     });
@@ -243,12 +244,12 @@ Lowering::Stack Lowering::declare_stack(const Value* value, const Value* row, co
                                         bool never_breaks) {
   const TensorType whole{row->dtype(), joined({max(loop.count, 0)}, row->shape())};
   const bool grows = !never_breaks || part(value->shape(), 1, value->shape().size()) != row->shape();
-  places_[value] = declare_temporary(grows ? value->type() : whole);
+  locations_[value] = declare_temporary(grows ? value->type() : whole);
   const Node* producer = row->producer();
-  const bool is_made_there =
-      !grows && producer != nullptr && !places_.contains(row) &&
+  const bool is_computed_in_stack =
+      !grows && producer != nullptr && !locations_.contains(row) &&
       (producer->as<ops::Fused>() != nullptr || producer->as<ops::Assemble>() != nullptr);
-  if (is_made_there) place_view(row, value, loop.counter * row->type().elements());
+  if (is_computed_in_stack) place_view(row, value, loop.counter * row->type().elements());
   return {value, row, grows};
 }
 
@@ -261,11 +262,11 @@ void Lowering::push(const Stack& stack, const ops::Loop& loop, const std::string
                 fmt::format("{}: {}", description, ops::uneven_rows)}});
     emit(Define{{before}, {now}});
   }
-  const BufferId buffer = places_.at(stack.value).buffer;
+  const BufferId buffer = locations_.at(stack.value).buffer;
   const Dim bytes = stack.row->type().bytes();
   if (stack.grows) emit(Grow{loop.counter, bytes}, {{buffer, 0, Access::inout}});
-  if (places_.at(stack.row).buffer == buffer) return;
-  emit(Copy{bytes}, {{buffer, loop.counter * bytes, Access::out}, places_.at(stack.row)});
+  if (locations_.at(stack.row).buffer == buffer) return;
+  emit(Copy{bytes}, {{buffer, loop.counter * bytes, Access::out}, locations_.at(stack.row)});
 }
 
 void Lowering::lower_loop(const Node& node, const ops::Loop& loop) {
@@ -275,20 +276,22 @@ void Lowering::lower_loop(const Node& node, const ops::Loop& loop) {
   declare_joins(carried);
   assign(carried, node.operands(), loop.joins);
 
-  Operands operands{places_.at(carried[0])};
+  // The first carried value is the boolean that says whether the loop continues.
+  Operands operands{locations_.at(carried[0])};
   std::vector<Stack> stacks;
   if (!loop.stacks.empty()) emit(Define{loop.stacks, std::vector<Dim>(loop.stacks.size(), 0)});
   for (std::size_t i = carried.size(); i < results.size(); ++i) {
     stacks.push_back(declare_stack(results[i], body.results()[i], loop, ops::never_breaks(body)));
-    operands.push_back(ready_to_write(places_.at(results[i])));
+    operands.push_back(emit_allocate(locations_.at(results[i])));
   }
   emit(Loop{loop.count, loop.counter, !ops::never_breaks(body)}, std::move(operands), {nested([&] {
          lower_block(body);
          for (const Stack& stack : stacks) push(stack, loop, describe(node));
+         // The first symbol of `loop.stacks` counts the rows so far.
          if (!stacks.empty()) emit(Define{{loop.stacks.front()}, {loop.counter + 1}});
          assign(carried, body.results(), loop.joins);
        })});
-  for (std::size_t i = 0; i < carried.size(); ++i) places_[results[i]] = places_.at(carried[i]);
+  for (std::size_t i = 0; i < carried.size(); ++i) locations_[results[i]] = locations_.at(carried[i]);
 }
 
 Program lower(const graph::Function& function, KernelMaker make_kernel) {

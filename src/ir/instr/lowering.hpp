@@ -36,7 +36,7 @@ class Lowering {
 
   static Operand written(const Operand& operand) { return {operand.buffer, operand.offset, Access::out}; }
   static Operand bound(const Operand& operand) { return {operand.buffer, 0, Access::bind}; }
-  static bool is_choice(const Node& node) {
+  static bool is_if_or_match(const Node& node) {
     return node.as<ops::If>() != nullptr || node.as<ops::Match>() != nullptr;
   }
 
@@ -52,9 +52,9 @@ class Lowering {
   bool is_known_early(const TensorType& type) const;
   Operand declare_temporary(const TensorType& type);
   /// Emits an `Allocate` for a buffer, and returns the buffer as an `out` operand.
-  Operand ready_to_write(const Operand& temporary);
+  Operand emit_allocate(const Operand& temporary);
   void copy(const Operand& destination, const Operand& source);
-  Operands places_of(const Values& values) const;
+  Operands locations_of(const Values& values) const;
   void declare_joins(const Values& values);
   void assign(const Values& targets, const Values& values, const std::vector<Dim>& joins);
   std::vector<Dim> strides_of(const Value* value) const;
@@ -69,7 +69,7 @@ class Lowering {
   void lower_view(const Node& node, const ops::Movement& movement);
   void lower_kernel(const Node& node, Operands operands);
   /// Lowers an `if` or a `match`.
-  void lower_choice(const Node& node, FunctionRef<void(const graph::Block&)> lower_region);
+  void lower_if_or_match(const Node& node, FunctionRef<void(const graph::Block&)> lower_region);
   Stack declare_stack(const Value* value, const Value* row, const ops::Loop& loop, bool never_breaks);
   /// Appends the current iteration's row to a stacked result.
   void push(const Stack& stack, const ops::Loop& loop, const std::string& description);
@@ -92,7 +92,8 @@ class Lowering {
   KernelMaker make_kernel_;
   Program program_;
   Block* block_ = &program_.body;
-  std::unordered_map<const Value*, Operand> places_;
+  /// The buffer and byte offset of each value.
+  std::unordered_map<const Value*, Operand> locations_;
   /// The strides of the values that may not be dense. Only kernels and other views read such values.
   std::unordered_map<const Value*, std::vector<Dim>> strides_;
   /// The buffers of `assemble` nodes that are not allocated yet, because no part has been written.

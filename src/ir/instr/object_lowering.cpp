@@ -22,12 +22,12 @@ Operand Lowering::exchange() {
 }
 
 void Lowering::pack(const Operand& record, const Values& values) {
-  emit(Pack{dims_of(values)}, joined({written(record)}, places_of(values)));
+  emit(Pack{dims_of(values)}, joined({written(record)}, locations_of(values)));
 }
 
 Lowering::Operands Lowering::declare_counted(const Values& values) {
   return mapped(values, [&](const Value* value) {
-    return bound(places_[value] = program_.declare({Buffer::Kind::counted, value->type()}));
+    return bound(locations_[value] = program_.declare({Buffer::Kind::counted, value->type()}));
   });
 }
 
@@ -48,10 +48,10 @@ Lowering::Environment Lowering::environment_of(const Node& closure) const {
   auto [values, symbols] = ops::captures_of(closure);
   std::set<BufferId> buffers;
   for (const Value* value : values) {
-    const Operand& place = places_.at(value);
-    for (const Dim& dim : joined(strides_of(value), {place.offset})) collect_symbols(dim, symbols);
-    const Buffer::Kind kind = program_[place.buffer].kind;
-    if (kind != Buffer::Kind::weight && kind != Buffer::Kind::input) buffers.insert(place.buffer);
+    const Operand& location = locations_.at(value);
+    for (const Dim& dim : joined(strides_of(value), {location.offset})) collect_symbols(dim, symbols);
+    const Buffer::Kind kind = program_[location.buffer].kind;
+    if (kind != Buffer::Kind::weight && kind != Buffer::Kind::input) buffers.insert(location.buffer);
   }
   std::erase_if(symbols, [&](const Dim& symbol) { return contains(program_.symbols, symbol); });
   return {mapped(buffers, [](BufferId buffer) { return Operand{buffer, 0}; }), std::move(symbols)};
@@ -75,11 +75,12 @@ void Lowering::lower_closure(const Node& node, const ops::Closure& closure) {
     const Values arguments = region.arguments();
     const Values parameters = part(arguments, closure.selves(), arguments.size());
     Block body = nested([&] {
-      const Operand own = declare_temporary(closure.types[i]);
-      emit(Unpack{dims_of(parameters), true}, joined({exchange(), bound(own)}, declare_counted(parameters)));
+      const Operand self_closure = declare_temporary(closure.types[i]);
+      emit(Unpack{dims_of(parameters), true},
+           joined({exchange(), bound(self_closure)}, declare_counted(parameters)));
       if (!captured.buffers.empty() || !captured.symbols.empty())
-        emit(Unpack{captured.symbols, false}, joined({own}, mapped(captured.buffers, bound)));
-      bind_functions(part(arguments, 0, closure.selves()), first, own);
+        emit(Unpack{captured.symbols, false}, joined({self_closure}, mapped(captured.buffers, bound)));
+      bind_functions(part(arguments, 0, closure.selves()), first, self_closure);
       lower_and_return(region);
     });
     functions_[first + i].action = Function{first + i};
@@ -99,30 +100,32 @@ void Lowering::lower_call(const Node& node, bool is_tail) {
 /// Lowers a function's body and its return. If the body ends in an `if` or a `match`, each branch returns by
 /// itself, so that a call at the end of a branch is a tail call.
 void Lowering::lower_and_return(const graph::Block& block) {
+  // `last` is the node before the block's `yield`.
   const Node* last = block.nodes().size() > 1 ? &*std::prev(block.nodes().end(), 2) : nullptr;
-  if (last == nullptr || !ops::ends_block(*last) || (last->as<ops::Call>() == nullptr && !is_choice(*last))) {
+  if (last == nullptr || !ops::ends_block(*last) ||
+      (last->as<ops::Call>() == nullptr && !is_if_or_match(*last))) {
     lower_block(block);
     return pack(exchange(), block.results());
   }
   lower_block(block, [] {}, last);
-  if (!is_choice(*last)) return lower_call(*last, true);
-  lower_choice(*last, [&](const graph::Block& region) { lower_and_return(region); });
+  if (!is_if_or_match(*last)) return lower_call(*last, true);
+  lower_if_or_match(*last, [&](const graph::Block& region) { lower_and_return(region); });
 }
 
 void Lowering::lower_on_objects(const Node& node) {
   const auto create_result = [&](std::size_t constructor) {
-    places_[node.result()] =
-        create(node.result()->type(), constructor, places_of(node.operands()), dims_of(node.operands()));
+    locations_[node.result()] =
+        create(node.result()->type(), constructor, locations_of(node.operands()), dims_of(node.operands()));
   };
   if (const auto* closure = node.as<ops::Closure>()) return lower_closure(node, *closure);
   if (node.as<ops::Call>() != nullptr) return lower_call(node, false);
   if (const auto* construct = node.as<ops::Construct>()) return create_result(construct->number());
   if (node.as<ops::Reference>() != nullptr) return create_result(0);
 
-  const Operand cell = places_.at(node.operand(0));
+  const Operand cell = locations_.at(node.operand(0));
   if (node.as<ops::Read>() != nullptr) return unpack(cell, node.results());
   invariant(node.as<ops::Write>() != nullptr, "an operator on objects has no lowering");
-  // Nothing uses the old content, so it is released.
+  // The old content moves into a buffer that nothing reads, so the `release` pass frees it.
   emit(Unpack{{}, true}, {cell, bound(program_.declare({Buffer::Kind::counted, node.operand(1)->type()}))});
   pack(cell, {node.operand(1)});
 }

@@ -24,37 +24,37 @@ class LaunchGraph {
     const Time end = lifetimes.instructions.at(&launches.back()).end;
     for (const Instruction& launch : launches) {
       const BufferId result = launch.operands[launch.as<Launch>()->arguments].buffer;
-      LaunchNode step{.bytes = static_cast<double>(estimate(program[result].type.bytes())),
+      LaunchNode node{.bytes = static_cast<double>(estimate(program[result].type.bytes())),
                       .outlives = lifetimes[result].end > end};
       for (const Operand& operand : launch.operands) {
         const auto producer = producers.find(operand.buffer);
-        if (producer != producers.end() && !contains(step.arguments, producer->second))
-          step.arguments.push_back(producer->second);
+        if (producer != producers.end() && !contains(node.arguments, producer->second))
+          node.arguments.push_back(producer->second);
       }
-      std::ranges::sort(step.arguments, {},
-                        [&](std::size_t i) { return std::pair(steps_[i].bytes - steps_[i].need, i); });
+      std::ranges::sort(node.arguments, {},
+                        [&](std::size_t i) { return std::pair(nodes_[i].bytes - nodes_[i].peak_need, i); });
       double held = 0;
-      for (const std::size_t argument : step.arguments) {
-        step.need = std::max(step.need, held + steps_[argument].need);
-        held += steps_[argument].bytes;
-        ++steps_[argument].readers;
+      for (const std::size_t argument : node.arguments) {
+        node.peak_need = std::max(node.peak_need, held + nodes_[argument].peak_need);
+        held += nodes_[argument].bytes;
+        ++nodes_[argument].readers;
       }
-      step.need = std::max(step.need, held + step.bytes);
-      producers[result] = steps_.size();
-      steps_.push_back(std::move(step));
+      node.peak_need = std::max(node.peak_need, held + node.bytes);
+      producers[result] = nodes_.size();
+      nodes_.push_back(std::move(node));
     }
   }
 
   Order depth_first() const {
     Order order;
-    std::vector<std::size_t> visited_arguments(steps_.size());
-    std::vector<bool> is_done(steps_.size());
-    for (std::size_t root = 0; root < steps_.size(); ++root) {
-      if (steps_[root].readers != 0) continue;
+    std::vector<std::size_t> visited_arguments(nodes_.size());
+    std::vector<bool> is_done(nodes_.size());
+    for (std::size_t root = 0; root < nodes_.size(); ++root) {
+      if (nodes_[root].readers != 0) continue;
       for (Order stack{root}; !stack.empty();) {
         const std::size_t top = stack.back();
-        if (visited_arguments[top] < steps_[top].arguments.size()) {
-          stack.push_back(steps_[top].arguments[visited_arguments[top]++]);
+        if (visited_arguments[top] < nodes_[top].arguments.size()) {
+          stack.push_back(nodes_[top].arguments[visited_arguments[top]++]);
           continue;
         }
         if (!is_done[top]) order.push_back(top);
@@ -67,14 +67,14 @@ class LaunchGraph {
 
   /// Returns the peak of live bytes if the launches run in `order`.
   double peak(const Order& order) const {
-    std::vector<int> readers = mapped(steps_, [](const LaunchNode& step) { return step.readers; });
+    std::vector<int> readers = mapped(nodes_, [](const LaunchNode& node) { return node.readers; });
     double live = 0;
     double most = 0;
     for (const std::size_t i : order) {
-      live += steps_[i].bytes;
+      live += nodes_[i].bytes;
       most = std::max(most, live);
-      for (const std::size_t argument : steps_[i].arguments) {
-        if (--readers[argument] == 0 && !steps_[argument].outlives) live -= steps_[argument].bytes;
+      for (const std::size_t argument : nodes_[i].arguments) {
+        if (--readers[argument] == 0 && !nodes_[argument].outlives) live -= nodes_[argument].bytes;
       }
     }
     return most;
@@ -82,14 +82,14 @@ class LaunchGraph {
 
  private:
   struct LaunchNode {
-    double bytes;     ///< the estimated size of the result
-    bool outlives;    ///< whether the result is live after the sequence
-    Order arguments;  ///< the launches in the sequence whose results this one reads
-    double need = 0;  ///< the peak bytes needed to compute the result: its Sethi-Ullman number
+    double bytes;          ///< the estimated size of the result
+    bool outlives;         ///< whether the result is live after the sequence
+    Order arguments;       ///< the launches in the sequence whose results this one reads
+    double peak_need = 0;  ///< the peak bytes needed to compute the result: its Sethi-Ullman number
     int readers = 0;
   };
 
-  std::vector<LaunchNode> steps_;
+  std::vector<LaunchNode> nodes_;
 };
 
 void order_block(const Program& program, Lifetimes& lifetimes, Block& block) {

@@ -70,7 +70,7 @@ class Overwriting {
     for (Instruction& instruction : std::span(body).subspan(commit)) {
       if (auto* launch = std::get_if<Launch>(&instruction.action)) launch->is_stoppable = false;
     }
-    stage(find_unsafe(commit));
+    redirect_to_arena(find_unsafe(commit));
     if (program_.is_on_device) await_failures(commit);
     body = joined(std::move(body), functions);
   }
@@ -102,23 +102,23 @@ class Overwriting {
       can_sink[i] = cannot_fail(body[i]) && !may_alias_input(body[i]) && !fixed.conflicts_with(body[i]);
       if (!can_sink[i]) fixed.add(body[i]);
     }
-    Block early;
-    Block late;
+    Block before_commit;
+    Block in_commit;
     AccessSet sunk;
     for (std::size_t i = 0; i < body.size(); ++i) {
       const bool writes =
           std::ranges::any_of(body[i].operands, [&](const Operand& x) { return writes_aliased_output(x); });
       const bool sinks = can_sink[i] && (writes || sunk.conflicts_with(body[i]));
       if (sinks) sunk.add(body[i]);
-      (sinks ? late : early).push_back(std::move(body[i]));
+      (sinks ? in_commit : before_commit).push_back(std::move(body[i]));
     }
-    const std::size_t commit = early.size();
-    body = joined(std::move(early), late);
+    const std::size_t commit = before_commit.size();
+    body = joined(std::move(before_commit), in_commit);
     return commit;
   }
 
-  /// Whether a launch reads each element of its input `number` only to compute the same element of that
-  /// output.
+  /// Whether a launch reads each element of its operand `argument` only to compute the same element of output
+  /// `number`.
   bool updates_in_place(const Instruction& instruction, std::size_t argument, std::int64_t number) const {
     const auto* launch = instruction.as<Launch>();
     return launch != nullptr && contains(launch->overwritable, argument) &&
@@ -134,17 +134,17 @@ class Overwriting {
       const Instruction& instruction = program_.body[i];
       if (instruction.as<Allocate>() != nullptr) continue;
       const std::vector<Operand> operands = operands_of(instruction);
-      std::set<std::int64_t> begun_here;
+      std::set<std::int64_t> first_written_here;
       for (const Operand& operand :
            operands | std::views::filter([&](const Operand& x) { return writes_aliased_output(x); })) {
         const std::int64_t number = program_[operand.buffer].place.value();
-        if (written.emplace(number, operand.buffer).second) begun_here.insert(number);
+        if (written.emplace(number, operand.buffer).second) first_written_here.insert(number);
         if (i < commit) unsafe.insert(operand.buffer);
       }
       for (std::size_t k = 0; k < operands.size(); ++k) {
         const auto number = aliased_number(operands[k], input);
         if (number && written.contains(*number) &&
-            !(begun_here.contains(*number) && updates_in_place(instruction, k, *number)))
+            !(first_written_here.contains(*number) && updates_in_place(instruction, k, *number)))
           unsafe.insert(written.at(*number));
       }
     }
@@ -152,16 +152,16 @@ class Overwriting {
   }
 
   /// Redirects `outputs` to new arena buffers, and appends copies from those to the real outputs.
-  void stage(const std::set<BufferId>& outputs) {
-    std::map<BufferId, BufferId> stages;
-    for (const BufferId id : outputs) stages[id] = program_.declare({arena, program_[id].type}).buffer;
+  void redirect_to_arena(const std::set<BufferId>& outputs) {
+    std::map<BufferId, BufferId> temporaries;
+    for (const BufferId id : outputs) temporaries[id] = program_.declare({arena, program_[id].type}).buffer;
     for_each_instruction(program_.body, [&](Instruction& instruction) {
       for (Operand& operand : instruction.operands) {
-        if (instruction.as<Allocate>() == nullptr && stages.contains(operand.buffer))
-          operand.buffer = stages.at(operand.buffer);
+        if (instruction.as<Allocate>() == nullptr && temporaries.contains(operand.buffer))
+          operand.buffer = temporaries.at(operand.buffer);
       }
     });
-    for (const auto& [id, staged] : stages)
+    for (const auto& [id, staged] : temporaries)
       program_.body.push_back({Copy{program_[id].type.bytes()}, {{id, 0, Access::out}, {staged, 0}}});
   }
 

@@ -26,8 +26,8 @@ void elide_copies(Program& program);
 void compute_in_place(Program& program);
 /// Assigns offsets to weights and arena buffers (placement.cpp).
 void place_buffers(Program& program);
-/// Places a program's weights again, so that it can use one block of weights together with `other`. Those
-/// that `other` has too take its offsets, and the rest follow its own.
+/// Places a program's weights again, so that it can use one block of weights together with `other`. A weight
+/// that `other` also has takes the offset that it has there, and the rest come after the weights of `other`.
 void share_weights(Program& program, const Program& other);
 /// Copies the weights to their offsets in `memory`, which must hold `weight_bytes`.
 void copy_weights(const Program& program, std::byte* memory);

@@ -67,13 +67,13 @@ void place_arena(Program& program) {
   std::vector<Dim> ends(boxes.size());
   std::vector<bool> is_covered(boxes.size());
   for (const auto& [box, supports] : stack_boxes(boxes)) {
-    Dims floors;
+    Dims support_ends;
     for (const std::size_t support : supports) {
-      floors.insert(ends[support]);
+      support_ends.insert(ends[support]);
       is_covered[support] = true;
     }
     Buffer& buffer = program[buffers[box]];
-    buffer.place = names.greatest(floors);
+    buffer.place = names.greatest(support_ends);
     ends[box] = buffer.place + names.shorten(sizes[box]);
   }
   Dims tops;
@@ -103,7 +103,7 @@ void place_weights(Program& program) {
 }
 
 /// Returns the byte offset at which `whole` holds `weight`, if it does. A weight may be a range of the
-/// other's rows, as the packed weights of one product are when `merge-products` has joined it with others.
+/// rows of `whole`, as the packed weights of one product are when `merge-products` has joined it with others.
 std::optional<std::int64_t> offset_in(const Tensor& whole, const Tensor& weight) {
   const Integers& shape = weight.shape();
   if (whole.dtype() != weight.dtype() || whole.shape().size() != shape.size() || whole.elements() == 0)

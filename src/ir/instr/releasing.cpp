@@ -36,7 +36,8 @@ class Releaser {
   Live release_in(Block& block, Live live) const {
     Block reversed;
     for (Instruction& instruction : std::views::reverse(block)) {
-      Block after = instruction.blocks.empty() ? step(instruction, live) : enter(instruction, live);
+      Block after =
+          instruction.blocks.empty() ? process_simple(instruction, live) : process_nested(instruction, live);
       std::ranges::move(after, std::back_inserter(reversed));
       reversed.push_back(std::move(instruction));
     }
@@ -53,8 +54,9 @@ class Releaser {
     Live before = instruction.as<Loop>() != nullptr ? after : Live();
     for (const Block& block : instruction.blocks) {
       Live inner = after;
-      for (const Instruction& last : std::views::reverse(block)) {
-        last.blocks.empty() ? update_liveness(last, inner) : void(inner = live_before(last, inner));
+      for (const Instruction& inner_instruction : std::views::reverse(block)) {
+        inner_instruction.blocks.empty() ? update_liveness(inner_instruction, inner)
+                                         : void(inner = live_before(inner_instruction, inner));
       }
       before.merge(inner);
     }
@@ -69,9 +71,9 @@ class Releaser {
     }
   }
 
-  // `step` (for a simple instruction) and `enter` (for one with nested blocks) update `live` to the state
-  // before the instruction, and return the releases that must follow it.
-  Block step(Instruction& instruction, Live& live) const {
+  // `process_simple` (for a simple instruction) and `process_nested` (for one with nested blocks) update
+  // `live` to the state before the instruction, and return the releases that must follow it.
+  Block process_simple(Instruction& instruction, Live& live) const {
     const bool takes_references = instruction.as<Pack>() != nullptr || instruction.as<Share>() != nullptr;
     Block after;
     for (Operand& operand : std::views::reverse(instruction.operands)) {
@@ -87,7 +89,7 @@ class Releaser {
     return after;
   }
 
-  Block enter(Instruction& instruction, Live& live) const {
+  Block process_nested(Instruction& instruction, Live& live) const {
     const bool is_loop = instruction.as<Loop>() != nullptr;
     Live before = live_before(instruction, live);
     for (Block& block : instruction.blocks) {

@@ -127,6 +127,7 @@ class Stack {
     return boxes;
   }
 
+  /// Inserts a box at the cheapest *cut* of its placed conflicts: the first `cut` of them go below the box.
   void insert(std::size_t box) {
     const Boxes others = placed_conflicts(box);
     std::vector<Sampled> from_above(others.size() + 1);

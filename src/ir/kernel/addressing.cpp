@@ -36,11 +36,12 @@ Val Builder::value(const Atom& atom) {
   if (atom.kind == maximum) return max(left, right);
   if (left.lanes() > 1) ++scattered_accesses_;
   if (surely_at_most(0, atom.left) && surely_at_most(0, atom.right)) {
-    const DType natural = integer_dtype(traits(dtype).bytes, false);
-    const Val dividend = bitcast(left, natural);
-    const Val divisor = atom.right.is_constant() ? atom.right.value() : bitcast(right, natural);
+    const DType unsigned_dtype = integer_dtype(traits(dtype).bytes, false);
+    const Val dividend = bitcast(left, unsigned_dtype);
+    const Val divisor = atom.right.is_constant() ? atom.right.value() : bitcast(right, unsigned_dtype);
     return bitcast(atom.kind == quotient ? dividend / divisor : dividend % divisor, dtype);
   }
+  // Dims divide towards minus infinity and Kernel IR towards zero, so a result that rounded up is corrected.
   const Val rest = left % right;
   const Val rounded_up = (rest != 0) & ((rest ^ right) < 0);
   return atom.kind == quotient ? left / right - convert(rounded_up, dtype)
@@ -147,14 +148,14 @@ std::optional<Val> Builder::load_runs(Val pointer, const Dim& offset) {
     return std::nullopt;
   std::vector<std::pair<int, Dim>> runs;
   for (int lane = 0; lane < vector_.width; ++lane) {
-    const Dim own = substitute(offset, *vector_.lane, lane);
-    if (runs.empty() || runs.back().second != own) runs.emplace_back(lane, own);
-    if (std::ssize(runs) > std::min(most_runs, (lane / 2) + 1) || varies(own)) return std::nullopt;
+    const Dim lane_offset = substitute(offset, *vector_.lane, lane);
+    if (runs.empty() || runs.back().second != lane_offset) runs.emplace_back(lane, lane_offset);
+    if (std::ssize(runs) > std::min(most_runs, (lane / 2) + 1) || varies(lane_offset)) return std::nullopt;
   }
   ++scattered_accesses_;
   Val blend = across_lanes(load(pointer, runs.front().second));
-  for (const auto& [first, own] : std::span(runs).subspan(1))
-    blend = select(convert(value(*vector_.lane), DType::i32) < first, blend, load(pointer, own));
+  for (const auto& [first, lane_offset] : std::span(runs).subspan(1))
+    blend = select(convert(value(*vector_.lane), DType::i32) < first, blend, load(pointer, lane_offset));
   return blend;
 }
 

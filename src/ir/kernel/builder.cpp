@@ -23,7 +23,7 @@ Function Builder::finish() && {
 Val Builder::create(Instruction instruction, std::size_t depth) {
   const auto id = static_cast<Id>(function_.instructions.size());
   function_.instructions.push_back(std::move(instruction));
-  places_.push_back({depth, depth < scopes_.size() ? scopes_[depth].serial : serials_});
+  owning_scopes_.push_back({depth, depth < scopes_.size() ? scopes_[depth].serial : serials_});
   return {*this, id};
 }
 
@@ -46,8 +46,8 @@ Val Builder::emit(Opcode opcode, Type type, const std::vector<Val>& operands, st
 }
 
 bool Builder::is_visible(Val value) const {
-  const Place place = places_[static_cast<std::size_t>(value.id())];
-  return place.depth < scopes_.size() && scopes_[place.depth].serial == place.serial;
+  const ScopeId owner = owning_scopes_[static_cast<std::size_t>(value.id())];
+  return owner.depth < scopes_.size() && scopes_[owner.depth].serial == owner.serial;
 }
 
 Val Builder::parameter(Type type, std::int64_t alignment) {
@@ -122,7 +122,7 @@ void Builder::emit_counted_loop(Opcode opcode, const std::vector<Val>& bounds, c
   scopes_.back().block.push_back(counter.id());
 }
 
-void Builder::control(Opcode opcode, Val condition, std::vector<Block> blocks) {
+void Builder::emit_control(Opcode opcode, Val condition, std::vector<Block> blocks) {
   const Val statement = emit(opcode, {}, {condition});
   function_.instructions[static_cast<std::size_t>(statement.id())].blocks = std::move(blocks);
 }
@@ -132,12 +132,12 @@ void Builder::loop(const Dim& extent, LoopBody body) {
   if (extent.range().high > 0) emit_counted_loop(Opcode::loop, {value(0), value(extent)}, extent, body);
 }
 
-void Builder::interleaved_loop(const Dim& extent, std::int64_t together, LoopBody body) {
-  const Dim whole = extent / together;
+void Builder::interleaved_loop(const Dim& extent, std::int64_t unroll_factor, LoopBody body) {
+  const Dim whole = extent / unroll_factor;
   loop(whole, [&](const Dim& group) {
-    interleave(together, [&](std::int64_t step) { body(group * together + step); });
+    interleave(unroll_factor, [&](std::int64_t step) { body(group * unroll_factor + step); });
   });
-  loop(extent % together, [&](const Dim& step) { body(whole * together + step); });
+  loop(extent % unroll_factor, [&](const Dim& step) { body(whole * unroll_factor + step); });
 }
 
 void Builder::interleave(std::int64_t steps, FunctionRef<void(std::int64_t)> body) {
@@ -188,12 +188,12 @@ void Builder::parallel(const Shape& extents, FunctionRef<void(const Index&)> bod
 void Builder::repeat(FunctionRef<Val()> condition, Body body) {
   Val holds;
   Block head = scoped([&] { holds = condition(); });
-  control(Opcode::repeat, holds, {std::move(head), scoped(body)});
+  emit_control(Opcode::repeat, holds, {std::move(head), scoped(body)});
 }
 
 void Builder::branch(Val condition, Body if_true, Body if_false) {
   if (const auto known = constant_of(condition)) return *known != 0 ? if_true() : if_false();
-  control(Opcode::branch, condition, {scoped(if_true), scoped(if_false)});
+  emit_control(Opcode::branch, condition, {scoped(if_true), scoped(if_false)});
 }
 
 void Builder::when(Val condition, Body body) {
@@ -206,11 +206,11 @@ void Builder::when(Val condition, Body body) {
   vector_.mask = outer_mask;
 }
 
-void Builder::fail_unless(Val condition, const std::string& failure, Opcode how) {
+void Builder::fail_unless(Val condition, const std::string& failure, Opcode on_failure) {
   std::vector<std::string>& failures = function_.failures;
   if (!contains(failures, failure)) failures.push_back(failure);
   const Val status = integer(DType::i32, std::ranges::find(failures, failure) - failures.begin() + 1);
-  when(~condition, [&] { emit(how, {}, {status}); });
+  when(~condition, [&] { emit(on_failure, {}, {status}); });
 }
 
 std::int32_t Builder::add_failure(std::string message) {
@@ -218,7 +218,7 @@ std::int32_t Builder::add_failure(std::string message) {
   return static_cast<std::int32_t>(function_.failures.size());
 }
 
-void Builder::check_index(Val is_inside, Val index, Val extent, std::int32_t status, Opcode how) {
+void Builder::check_index(Val is_inside, Val index, Val extent, std::int32_t status, Opcode on_failure) {
   when(~is_inside, [&] {
     // Pure values are hoisted as far as possible. Reading through a variable keeps these on the failure path.
     Val bad_index = convert(variable(index).get(), DType::i64);
@@ -226,7 +226,7 @@ void Builder::check_index(Val is_inside, Val index, Val extent, std::int32_t sta
       const Val lowest = integer(DType::i64, std::numeric_limits<std::int64_t>::min());
       bad_index = fold_lanes(in_active_lanes(bad_index, lowest), [](Val a, Val b) { return max(a, b); });
     }
-    emit(how, {}, {integer(DType::i32, status), bad_index, extent});
+    emit(on_failure, {}, {integer(DType::i32, status), bad_index, extent});
   });
 }
 

@@ -54,8 +54,8 @@ class Builder {
   /// Allocates an array on the stack.
   Val local(DType dtype, std::int64_t elements);
   Val as_pointer(Val address, DType dtype);
-  /// Notes that `value` was widened from these bits of a narrow dtype, so that narrowing it costs nothing.
-  void remember_bits(Val value, DType narrow, Val bits) { bits_.try_emplace({value.id(), narrow}, bits); }
+  /// Records that `value` was widened from these bits of a narrow dtype, so that narrowing it costs nothing.
+  void cache_bits(Val value, DType narrow, Val bits) { bits_.try_emplace({value.id(), narrow}, bits); }
   std::optional<Val> bits_of(Val value, DType narrow) const;
 
   // Dims.
@@ -80,9 +80,9 @@ class Builder {
 
   // Control. Counters go from 0 to `extent - 1`.
   void loop(const Dim& extent, LoopBody body);
-  /// Emits a loop of independent iterations, unrolled by `together`, with the instructions of the copies
+  /// Emits a loop of independent iterations, unrolled by `unroll_factor`, with the instructions of the copies
   /// interleaved. A processor's out-of-order window is too small to overlap long dependency chains by itself.
-  void interleaved_loop(const Dim& extent, std::int64_t together, LoopBody body);
+  void interleaved_loop(const Dim& extent, std::int64_t unroll_factor, LoopBody body);
   /// Emits `steps` copies of `body`, with their instructions interleaved unless they contain control flow.
   void interleave(std::int64_t steps, FunctionRef<void(std::int64_t)> body);
   void nest(const Shape& extents, FunctionRef<void(const Index&)> body);
@@ -103,9 +103,9 @@ class Builder {
   }
   /// Registers a failure message, and returns its status code.
   std::int32_t add_failure(std::string message);
-  /// Emits a bounds check, which fails with `status` and reports the index and the extent. `how` is `leave`,
-  /// or `report` for a thread of a thread block.
-  void check_index(Val is_inside, Val index, Val extent, std::int32_t status, Opcode how);
+  /// Emits a bounds check, which fails with `status` and reports the index and the extent. `on_failure` is
+  /// `leave`, or `report` for a thread of a thread block.
+  void check_index(Val is_inside, Val index, Val extent, std::int32_t status, Opcode on_failure);
 
   // Calls, which only a CPU has. Addresses are i64 values.
   /// Returns the address that an `Opcode::text` or an `Opcode::function` names.
@@ -145,7 +145,7 @@ class Builder {
     Block block;
   };
   /// The scope that holds an instruction, identified by its depth and its serial number.
-  struct Place {
+  struct ScopeId {
     std::size_t depth;
     int serial;
   };
@@ -162,11 +162,11 @@ class Builder {
   using Key = std::tuple<Opcode, DType, int, bool, std::vector<Id>, std::int64_t, std::string>;
 
   Val create(Instruction instruction, std::size_t depth);
-  std::size_t depth_of(Val value) const { return places_[static_cast<std::size_t>(value.id())].depth; }
+  std::size_t depth_of(Val value) const { return owning_scopes_[static_cast<std::size_t>(value.id())].depth; }
   Block scoped(Body body);
   void emit_counted_loop(Opcode opcode, const std::vector<Val>& bounds, const Dim& extent, LoopBody body);
-  void control(Opcode opcode, Val condition, std::vector<Block> blocks);
-  void fail_unless(Val condition, const std::string& failure, Opcode how);
+  void emit_control(Opcode opcode, Val condition, std::vector<Block> blocks);
+  void fail_unless(Val condition, const std::string& failure, Opcode on_failure);
 
   Val value(const Atom& atom);
   /// The dtype to compute a dim in.
@@ -181,7 +181,7 @@ class Builder {
 
   Processor processor_;
   Function function_;
-  std::vector<Place> places_;
+  std::vector<ScopeId> owning_scopes_;
   std::vector<Scope> scopes_;
   std::map<Key, Id> pure_values_;
   std::map<std::string, Val> bindings_;

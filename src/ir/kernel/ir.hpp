@@ -103,7 +103,7 @@ enum class Opcode : std::uint8_t {
   parallel,  ///< (tasks): the one loop of a kernel that threads share
   repeat,    ///< (condition): a while loop; the first block computes the condition, the second is the body
   branch,    ///< (condition)
-  leave,     ///< (status), or (status, index, extent) for a kernel's failed bounds check: returns
+  leave,     ///< returns (status), or (status, index, extent) for a kernel's failed bounds check
 };
 
 struct OpcodeTraits {

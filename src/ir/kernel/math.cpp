@@ -46,12 +46,13 @@ Val double_exp(Val high, Val low) {
   const Val n = round(x * std::numbers::log2e);
   const DoubleDouble r = extended_sum(x - n * double_ln2.high, low - n * double_ln2.low);
   // (e^r - 1 - r) / r^2: degree 9 on |r| <= ln(2) / 2.
-  const Val curve =
+  const Val higher_terms =
       polynomial(r.high, {0.5000000000000011, 0.1666666666666646, 0.04166666666652852, 0.00833333333347278,
                           0.0013888888943812587, 0.00019841269542065257, 2.4801493029881893e-05,
                           2.755756130775592e-06, 2.763025150980718e-07, 2.5006548851696967e-08});
-  const DoubleDouble line = extended_sum(r.high, 1);
-  const Val significand = line.high + multiply_add(r.high * r.high, curve, line.low + r.low * line.high);
+  const DoubleDouble linear_terms = extended_sum(r.high, 1);
+  const Val significand = linear_terms.high + multiply_add(r.high * r.high, higher_terms,
+                                                           linear_terms.low + r.low * linear_terms.high);
   // Applying 2^n as two factors lets the result reach the subnormals and infinity.
   const Val half = floor(n * 0.5);
   return significand * power_of_two(half) * select(high < least, 0, power_of_two(n - half));
@@ -80,25 +81,25 @@ DoubleDouble extended_log(Val x) {
 
 /// Computes exp(exponent * log(base)) for a positive, finite base.
 Val positive_power(Val base, Val exponent) {
-  // Beyond this, every base but 1 overflows or underflows.
+  // The exponent is clamped to 2^70, beyond which every base but 1 overflows or underflows.
   const Val y = convert(clamp(exponent, -0x1p70, 0x1p70), DType::f64);
   if (base.dtype() == DType::f32) return convert(exp(y * log(convert(base, DType::f64))), DType::f32);
   const DoubleDouble logarithm = extended_log(base);
   const DoubleDouble product = extended_product(y, logarithm.high);
-  // The low part is this large only where the high part is out of range.
+  // The low part is clamped. It exceeds the clamp only where the result overflows or underflows anyway.
   return double_exp(product.high, clamp(multiply_add(y, logarithm.low, product.low), -0x1p-30, 0x1p-30));
 }
 
 Val float_power(Val base, Val exponent) {
-  const Val size = abs(base);
-  const Val is_ordinary = (size > 0) & (size < infinity);
-  const Val limit = select(is_nan(exponent), exponent, select(exponent < 0, 1 / size, size));
-  const Val magnitude = select(is_ordinary, positive_power(size, exponent), limit);
+  const Val abs_base = abs(base);
+  const Val is_finite_nonzero = (abs_base > 0) & (abs_base < infinity);
+  const Val limit = select(is_nan(exponent), exponent, select(exponent < 0, 1 / abs_base, abs_base));
+  const Val magnitude = select(is_finite_nonzero, positive_power(abs_base, exponent), limit);
 
   const Val is_whole = floor(exponent) == exponent;
   const Val is_odd = is_whole & (floor(exponent * 0.5) != exponent * 0.5);
   const Val power = select(is_odd, with_sign_of(base, magnitude), magnitude);
-  const Val is_complex = is_ordinary & (base < 0) & ~is_whole;
+  const Val is_complex = is_finite_nonzero & (base < 0) & ~is_whole;
   return select((exponent == 0) | (base == 1), 1, select(is_complex, not_a_number, power));
 }
 
@@ -134,8 +135,8 @@ Val log(Val x) {
 
 Val expm1(Val x) {
   const int terms = x.dtype() == DType::f32 ? 9 : 17;
-  const Val curve = series(x, terms, [](int k) { return 1 / factorial(k + 2); });
-  return select(x == 0, x, select(abs(x) < 1, multiply_add(x * x, curve, x), exp(x) - 1));
+  const Val higher_terms = series(x, terms, [](int k) { return 1 / factorial(k + 2); });
+  return select(x == 0, x, select(abs(x) < 1, multiply_add(x * x, higher_terms, x), exp(x) - 1));
 }
 
 Val log1p(Val x) {

@@ -46,16 +46,16 @@ Val widen_float(Val word, const NarrowFloat& format) {
 
 Val narrow_float(Val value, const NarrowFloat& format) {
   const int dropped_bits = single_fraction_bits - format.fraction_bits;
-  const Val size = abs(value);
+  const Val absolute = abs(value);
 
   // Adding just under half a unit, plus the lowest bit that is kept, rounds to nearest with ties to even.
-  const Val rebiased = bitcast(size, DType::u32) - ((single_bias - format.bias) << single_fraction_bits);
+  const Val rebiased = bitcast(absolute, DType::u32) - ((single_bias - format.bias) << single_fraction_bits);
   const Val half = ((rebiased >> dropped_bits) & 1) + ((1 << (dropped_bits - 1)) - 1);
   Val magnitude = min((rebiased + half) >> dropped_bits, format.overflow);
 
   const double least_normal = std::ldexp(1.0, 1 - format.bias);
-  const Val units = round(min(size, least_normal) * std::ldexp(1 / least_normal, format.fraction_bits));
-  magnitude = select(size < least_normal, bitcast(convert(units, DType::i32), DType::u32), magnitude);
+  const Val units = round(min(absolute, least_normal) * std::ldexp(1 / least_normal, format.fraction_bits));
+  magnitude = select(absolute < least_normal, bitcast(convert(units, DType::i32), DType::u32), magnitude);
   magnitude = select(is_nan(value), format.nan, magnitude);
   const Val result = magnitude | (bitcast(value, DType::u32) >> 31 << format.sign_bit);
   return format.specials == Specials::negative_zero ? select(magnitude == 0, 0, result) : result;
@@ -77,7 +77,7 @@ Val emit_widening(Val bits, DType narrow) {
 
 Val widen(Val bits, DType narrow) {
   const Val value = emit_widening(bits, narrow);
-  if (traits(narrow).bits == 8 * size_of(narrow)) bits.builder().remember_bits(value, narrow, bits);
+  if (traits(narrow).bits == 8 * size_of(narrow)) bits.builder().cache_bits(value, narrow, bits);
   return value;
 }
 

@@ -14,21 +14,21 @@ Val saturating_rational(Val x, double end, std::initializer_list<double> numerat
   return clamp(dividend / polynomial(z, denominator), -1, 1);
 }
 
-Val double_tanh(Val size) {
-  const Val z = size * size;
+Val double_tanh(Val magnitude) {
+  const Val z = magnitude * magnitude;
   // (tanh(x) / x - 1) / x^2: degree 10 in x^2, on |x| <= 0.625.
-  const Val curve = polynomial(
+  const Val higher_terms = polynomial(
       z, {-0.33333333333332876, 0.13333333333264744, -0.053968253932418705, 0.02186948760075409,
           -0.008863221305686876, 0.003591991474967393, -0.0014549700393401603, 0.000586351196689422,
           -0.00022863087254471764, 7.721670593513706e-05, -1.6106426715763203e-05});
-  const Val near = multiply_add(size * z, curve, size);
-  return select(size < 0.625, near, 1 - 2 / (exp(size * 2) + 1));
+  const Val near_zero = multiply_add(magnitude * z, higher_terms, magnitude);
+  return select(magnitude < 0.625, near_zero, 1 - 2 / (exp(magnitude * 2) + 1));
 }
 
-Val double_erf(Val size) {
-  const Val x = min(size, 6);
+Val double_erf(Val magnitude) {
+  const Val x = min(magnitude, 6);
   // erf(x) / x - 1: degree 11 in x^2, on |x| <= 1.
-  const Val curve =
+  const Val higher_terms =
       polynomial(x * x, {0.12837916709551256, -0.3761263890318334, 0.11283791670936467, -0.02686617064184346,
                          0.005223977595493054, -0.0008548325412396133, 0.00012055277964118278,
                          -1.492441053752835e-05, 1.6443396377910644e-06, -1.6177682335907429e-07,
@@ -39,8 +39,8 @@ Val double_erf(Val size) {
                                      -0.1501159363435736, 0.07166585013226506, -0.024392327865149718,
                                      0.00427035384842661, 0.0007131754056072354, -0.0005810920171189638,
                                      7.639418321189784e-05, 0.00010295190702840212, 1.5203304983404325e-05});
-  const Val near = multiply_add(x, curve, x);
-  return select(x < 1, near, 1 - exp(-x * x) * tail);
+  const Val near_zero = multiply_add(x, higher_terms, x);
+  return select(x < 1, near_zero, 1 - exp(-x * x) * tail);
 }
 
 }  // namespace

@@ -11,6 +11,7 @@ namespace ingot::kernel {
 namespace {
 
 constexpr double right_angle = std::numbers::pi / 2;
+/// The part of pi / 2 that `right_angle` loses to rounding.
 constexpr double rest_of_right_angle = 6.123233995736766e-17;
 
 /// 2 / pi in base 2^24, to as many digits as the greatest f64 needs. The greatest f32 needs eight.
@@ -48,16 +49,16 @@ Angle reduce_single(Val x) {
 Angle reduce_double(Val x) {
   DoubleDouble scaled = halves(x);
   Angle angle{0, 0};
-  Val lost = 0;
+  Val rounding_error = 0;
   for (const int digit : two_over_pi) {
     scaled = {scaled.high * 0x1p-24, scaled.low * 0x1p-24};
     for (const Val half : {scaled.high, scaled.low}) {
       const DoubleDouble sum = extended_sum(modulo_four(half * digit), angle.rest);
       angle = {angle.quadrant + round(sum.high), sum.high - round(sum.high)};
-      lost = lost + sum.low;
+      rounding_error = rounding_error + sum.low;
     }
   }
-  const Val low = multiply_add(angle.rest, rest_of_right_angle, lost * right_angle);
+  const Val low = multiply_add(angle.rest, rest_of_right_angle, rounding_error * right_angle);
   return {angle.quadrant, multiply_add(angle.rest, right_angle, low)};
 }
 
@@ -84,10 +85,11 @@ Val cos(Val x) { return shifted_sine(x, 1); }
 
 Val atan(Val x) {
   // Measured from the nearest of 0, pi / 4 and pi / 2, the tangent is at most sqrt(2) - 1.
-  const Val size = abs(x);
-  const Val is_flat = size < std::numbers::sqrt2 - 1;
-  const Val is_steep = size > std::numbers::sqrt2 + 1;
-  const Val t = select(is_flat, size, select(is_steep, -1, size - 1) / select(is_steep, size, size + 1));
+  const Val magnitude = abs(x);
+  const Val is_flat = magnitude < std::numbers::sqrt2 - 1;
+  const Val is_steep = magnitude > std::numbers::sqrt2 + 1;
+  const Val t = select(is_flat, magnitude,
+                       select(is_steep, -1, magnitude - 1) / select(is_steep, magnitude, magnitude + 1));
   const Val z = t * t;
   const int terms = x.dtype() == DType::f32 ? 8 : 20;
   const Val odd = series(z, terms, [](int k) { return -alternating(k) / ((2 * k) + 3); });

@@ -15,7 +15,7 @@ bool is_memory_access(const std::vector<Type>& operands, Type value) {
 
 bool types_agree(const Instruction& instruction, const std::vector<Type>& operands) {
   const Type result = instruction.type;
-  const Type truths{DType::boolean, result.lanes};
+  const Type booleans{DType::boolean, result.lanes};
   const bool uniform = std::ranges::all_of(operands, [&](Type type) { return type == result; });
   using enum Opcode;
   switch (instruction.opcode) {
@@ -36,8 +36,8 @@ bool types_agree(const Instruction& instruction, const std::vector<Type>& operan
     case equal:
     case less:
     case less_equal:
-      return operands[0] == operands[1] && operands[0].lanes == result.lanes && result == truths;
-    case select: return operands[0] == truths && operands[1] == result && operands[2] == result;
+      return operands[0] == operands[1] && operands[0].lanes == result.lanes && result == booleans;
+    case select: return operands[0] == booleans && operands[1] == result && operands[2] == result;
     case dot:
       return operands[2] == result && operands[0].lanes == operands[1].lanes &&
              operands[0].lanes % result.lanes == 0 &&

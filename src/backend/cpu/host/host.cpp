@@ -16,7 +16,8 @@ namespace ingot::cpu {
 namespace {
 
 /// Below this many operations, waking the other threads costs more than it saves.
-constexpr std::int64_t least_shared_work = 1 << 16;
+constexpr std::int64_t min_parallel_work = 1 << 16;
+/// The most instructions in one part. A longer block is split.
 constexpr std::size_t longest_part = 64;
 constexpr std::int64_t instructions_between_polls = 4096;
 
@@ -26,7 +27,7 @@ std::int64_t polling_weight(Instructions block) {
   std::int64_t weight = 1;
   for (const instr::Instruction& instruction : block) {
     const auto* copy = instruction.as<instr::Copy>();
-    weight += copy == nullptr || surely_at_most(copy->bytes, least_shared_work) ? 1 : 128;
+    weight += copy == nullptr || surely_at_most(copy->bytes, min_parallel_work) ? 1 : 128;
     for (const instr::Block& inner : instruction.blocks) weight += polling_weight(inner);
   }
   return weight;
@@ -70,10 +71,10 @@ void HostRoutine::add_entry(Instructions body) && {
   // Invalid dims could ask for any size, so the arena is allocated only after the leading checks.
   const auto work = std::ranges::find_if(
       body, [](const Instruction& instruction) { return instruction.as<instr::Check>() == nullptr; });
-  run({body.begin(), work});
-  get_arena();
+  lower({body.begin(), work});
+  allocate_arena();
   if (body.size() == program_.body.size()) {
-    run({work, body.end()});
+    lower({work, body.end()});
   } else {
     const std::string main =
         HostRoutine(whole_, layout_, HostContext::Role::function).add_part({work, body.end()});
@@ -83,7 +84,7 @@ void HostRoutine::add_entry(Instructions body) && {
 }
 
 std::string HostRoutine::add_part(Instructions instructions) && {
-  run(instructions);
+  lower(instructions);
   return finish(fmt::format("part{}", whole_.routines.size()), Routine::Role::part);
 }
 
@@ -100,7 +101,7 @@ Val HostRoutine::is_safe_size(const Dim& bytes) {
   return total < 0x1p48;
 }
 
-void HostRoutine::get_arena() {
+void HostRoutine::allocate_arena() {
   Val is_possible = code_.integer(DType::boolean, 1);
   std::set<Dim, DimOrder> sizes;
   for (const Buffer& buffer : program_.buffers) {
@@ -109,7 +110,8 @@ void HostRoutine::get_arena() {
       is_possible = is_possible & is_safe_size(bytes);
     }
   }
-  run(program_.layout);
+  lower(program_.layout);
+  // A size that may have overflowed is requested as -1, which the runtime refuses.
   const Val bytes = kernel::select(is_possible, host_.value(program_.arena_bytes), -1);
   host_.set_global(GlobalLayout::arena, host_.checked_call(offsetof(abi::Host, workspace), {bytes}));
 }
@@ -150,10 +152,10 @@ void HostRoutine::poll_before(Instructions block) {
   });
 }
 
-void HostRoutine::run(Instructions block) {
+void HostRoutine::lower(Instructions block) {
   if (block.size() <= longest_part) {
     for (const Instruction& instruction : block) {
-      std::visit([&](const auto& action) { run(action, instruction); }, instruction.action);
+      std::visit([&](const auto& action) { lower(action, instruction); }, instruction.action);
     }
     return;
   }
@@ -164,22 +166,23 @@ void HostRoutine::run(Instructions block) {
   }
 }
 
-void HostRoutine::run(const instr::Launch& launch, const Instruction& instruction) {
+void HostRoutine::lower(const instr::Launch& launch, const Instruction& instruction) {
   std::vector<Val> words =
       mapped(instruction.operands, [&](const Operand& operand) { return address_of(operand); });
+  // The result and the scratch memory follow the arguments. The address is 0 if there is no scratch memory.
   words.resize(launch.arguments + 2, host_.word(0));
   const std::vector<Val> integers = host_.values(joined(launch.symbols, {launch.scratch_bytes}));
-  const auto run_from = [&](const auto& self, std::size_t number) -> void {
+  const auto try_variant = [&](const auto& self, std::size_t number) -> void {
     const instr::KernelVariant& variant = launch.variants[number];
     code_.branch(
-        code_.all_nonnegative({host_.current(variant.condition)}),
+        code_.all_nonnegative({host_.load_symbols(variant.condition)}),
         [&] {
           program_.is_on_device ? enqueue(variant, words, integers)
                                 : call(launch, variant, joined(words, integers));
         },
         [&] { self(self, number + 1); });
   };
-  run_from(run_from, 0);
+  try_variant(try_variant, 0);
 }
 
 /// Emits the launch of a kernel on a device.
@@ -208,7 +211,7 @@ void HostRoutine::call(const instr::Launch& launch, const instr::KernelVariant& 
 
   const kernel::Variable status = code_.variable(code_.integer(DType::i32, 0));
   code_.branch(
-      code_.all_nonnegative({host_.current(launch.work) - least_shared_work}),
+      code_.all_nonnegative({host_.load_symbols(launch.work) - min_parallel_work}),
       [&] {
         if (!launch.is_stoppable)
           return status.set(
@@ -225,6 +228,7 @@ void HostRoutine::call(const instr::Launch& launch, const instr::KernelVariant& 
       continue;
     }
     code_.when(status.get() == i + 1, [&] {
+      // The kernel wrote the index and the extent after its arguments, in two words for each failure.
       const std::size_t report = words.size() + (2 * i);
       host_.call_host(
           DType::i32, offsetof(abi::Host, fail_index),
@@ -241,26 +245,26 @@ void HostRoutine::copy(Val destination, Val source, const Dim& bytes) {
   }
   const Val to = code_.as_pointer(destination, DType::u8);
   const Val from = code_.as_pointer(source, DType::u8);
-  code_.copy_bytes(to, from, host_.current(bytes));
+  code_.copy_bytes(to, from, host_.load_symbols(bytes));
 }
 
-void HostRoutine::run(const instr::Copy& action, const Instruction& instruction) {
+void HostRoutine::lower(const instr::Copy& action, const Instruction& instruction) {
   copy(address_of(instruction.operands[0]), address_of(instruction.operands[1]), action.bytes);
 }
 
-void HostRoutine::run(const instr::Check& check, const Instruction& /*instruction*/) {
+void HostRoutine::lower(const instr::Check& check, const Instruction& /*instruction*/) {
   const auto& [kind, dim, message] = check.requirement;
   const Val value = host_.value(dim);
   host_.fail_unless(kind == graph::Requirement::Kind::zero ? value == 0 : value >= 0, message,
                     symbols_of(dim));
 }
 
-void HostRoutine::run(const instr::Define& define, const Instruction& /*instruction*/) {
+void HostRoutine::lower(const instr::Define& define, const Instruction& /*instruction*/) {
   const std::vector<Val> values = host_.values(define.values);
   for (std::size_t i = 0; i < values.size(); ++i) host_.define(define.symbols[i], values[i]);
 }
 
-void HostRoutine::run(const instr::Read& read, const Instruction& instruction) {
+void HostRoutine::lower(const instr::Read& read, const Instruction& instruction) {
   const Val value = load(instruction.operands[0], DType::i64);
   const Atom& bounds = *read.symbol.atom();
   host_.define(read.symbol, value);
@@ -281,7 +285,7 @@ Val HostRoutine::owner_of(const Operand& operand) {
                                                 : host_.word(0);
 }
 
-void HostRoutine::run(const instr::Allocate& /*allocate*/, const Instruction& instruction) {
+void HostRoutine::lower(const instr::Allocate& /*allocate*/, const Instruction& instruction) {
   const Buffer& buffer = program_[instruction.operands[0].buffer];
   const Dim bytes = buffer.type.bytes();
   const Val memory =
@@ -293,48 +297,48 @@ void HostRoutine::run(const instr::Allocate& /*allocate*/, const Instruction& in
   bind(instruction.operands[0], memory, memory);
 }
 
-void HostRoutine::run(const instr::Release& /*release*/, const Instruction& instruction) {
+void HostRoutine::lower(const instr::Release& /*release*/, const Instruction& instruction) {
   host_.call_host(DType::i32, offsetof(abi::Host, release), {owner_of(instruction.operands[0])});
 }
 
 /// Doubles a growing buffer. Its capacity is a power of two, so it is full when the row count is one too.
-void HostRoutine::run(const instr::Grow& grow, const Instruction& instruction) {
+void HostRoutine::lower(const instr::Grow& grow, const Instruction& instruction) {
   const Operand& stack = instruction.operands[0];
   const Val rows = host_.value(grow.rows);
   code_.when((rows & (rows - 1)) == 0, [&] {
     const Val bytes = host_.value(max(2 * grow.rows, 1) * grow.row_bytes);
     const Val larger = host_.checked_call(offsetof(abi::Host, allocate), {bytes});
     copy(larger, address_of(stack), grow.rows * grow.row_bytes);
-    run(instr::Release{}, instruction);
+    lower(instr::Release{}, instruction);
     bind(stack, larger, larger);
   });
 }
 
-void HostRoutine::run(const instr::Mark& mark, const Instruction& /*instruction*/) {
+void HostRoutine::lower(const instr::Mark& mark, const Instruction& /*instruction*/) {
   host_.call_host(DType::i32, offsetof(abi::Host, mark),
                   {host_.word(mark.number), host_.array_of(host_.values(mark.values))});
 }
 
-void HostRoutine::run(const instr::Branch& /*branch*/, const Instruction& instruction) {
+void HostRoutine::lower(const instr::Branch& /*branch*/, const Instruction& instruction) {
   code_.branch(
-      load(instruction.operands[0], DType::boolean), [&] { run(instruction.blocks[0]); },
-      [&] { run(instruction.blocks[1]); });
+      load(instruction.operands[0], DType::boolean), [&] { lower(instruction.blocks[0]); },
+      [&] { lower(instruction.blocks[1]); });
 }
 
-void HostRoutine::run(const instr::Loop& loop, const Instruction& instruction) {
-  const auto goes_on = [&] { return load(instruction.operands[0], DType::boolean); };
+void HostRoutine::lower(const instr::Loop& loop, const Instruction& instruction) {
+  const auto load_condition = [&] { return load(instruction.operands[0], DType::boolean); };
   // A read waits for a device, so a condition that cannot change is read once.
   const Val most = host_.value(loop.count);
-  const Val count = loop.can_break ? most : kernel::select(goes_on(), most, 0);
+  const Val count = loop.can_break ? most : kernel::select(load_condition(), most, 0);
   host_.define(loop.counter, 0);
   code_.repeat(
       [&] {
         const Val is_in_range = host_.value(loop.counter) < count;
-        return loop.can_break ? is_in_range & goes_on() : is_in_range;
+        return loop.can_break ? is_in_range & load_condition() : is_in_range;
       },
       [&] {
         poll_before(instruction.blocks[0]);
-        run(instruction.blocks[0]);
+        lower(instruction.blocks[0]);
         host_.define(loop.counter, host_.value(loop.counter) + 1);
       });
 }

@@ -22,36 +22,38 @@ GlobalLayout::GlobalLayout(const instr::Program& program) {
 }
 
 FrameLayout::FrameLayout(const instr::Program& program, Instructions body) {
-  const auto add = [&](const std::vector<Dim>& defined) {
+  const auto add_symbols = [&](const std::vector<Dim>& defined) {
     for (const Dim& dim : defined)
       words += dim.is_symbol() && symbols.try_emplace(dim.name(), words).second ? 1 : 0;
   };
-  const auto pass = [&](std::size_t length) { longest_array = std::max(longest_array, length); };
-  const auto note = [&](const instr::Instruction& instruction) {
+  const auto fit_array = [&](std::size_t length) { longest_array = std::max(longest_array, length); };
+  const auto add_slots = [&](const instr::Instruction& instruction) {
     for (const instr::Operand& operand : instruction.operands) {
       if (operand.access != instr::Access::bind || !allocations.try_emplace(operand.buffer, words).second)
         continue;
       const instr::Buffer& buffer = program[operand.buffer];
       words += buffer.kind == instr::Buffer::Kind::counted ? 2 : 1;
-      if (buffer.kind == instr::Buffer::Kind::output) pass(buffer.type.rank());
+      if (buffer.kind == instr::Buffer::Kind::output) fit_array(buffer.type.rank());
     }
     std::visit(
-        Overloaded{[&](const instr::Define& define) { add(define.symbols); },
-                   [&](const instr::Read& read) { add({read.symbol}); },
-                   [&](const instr::Loop& loop) { add({loop.counter}); },
-                   [&](const instr::Unpack& unpack) { add(unpack.dims); },
-                   [&](const instr::Launch& launch) {
-                     for (const instr::KernelVariant& variant : launch.variants)
-                       pass(launch.arguments + launch.symbols.size() + 3 + (2 * variant.failures.size()) +
-                            variant.contraction.size() + (sizeof(abi::Launch) / sizeof(std::int64_t)));
-                   },
-                   [&](const instr::Check& check) { pass(2 * symbols_of(check.requirement.dim).size()); },
-                   [&](const instr::Mark& mark) { pass(mark.values.size()); }, [](const auto&) {}},
+        Overloaded{
+            [&](const instr::Define& define) { add_symbols(define.symbols); },
+            [&](const instr::Read& read) { add_symbols({read.symbol}); },
+            [&](const instr::Loop& loop) { add_symbols({loop.counter}); },
+            [&](const instr::Unpack& unpack) { add_symbols(unpack.dims); },
+            [&](const instr::Launch& launch) {
+              // The 3 counts the result, the scratch memory and its size. Each failure may report 2 words.
+              for (const instr::KernelVariant& variant : launch.variants)
+                fit_array(launch.arguments + launch.symbols.size() + 3 + (2 * variant.failures.size()) +
+                          variant.contraction.size() + (sizeof(abi::Launch) / sizeof(std::int64_t)));
+            },
+            [&](const instr::Check& check) { fit_array(2 * symbols_of(check.requirement.dim).size()); },
+            [&](const instr::Mark& mark) { fit_array(mark.values.size()); }, [](const auto&) {}},
         instruction.action);
   };
   for (const instr::Instruction& instruction : body) {
-    note(instruction);
-    for (const instr::Block& block : instruction.blocks) for_each_instruction(block, note);
+    add_slots(instruction);
+    for (const instr::Block& block : instruction.blocks) for_each_instruction(block, add_slots);
   }
 }
 
@@ -63,7 +65,7 @@ HostContext::HostContext(const GlobalLayout& globals, const FrameLayout& layout,
       frame_(role != Role::part ? code_.local(DType::i64, layout.words) : code_.parameter(call_.type())),
       array_(code_.local(DType::i64, layout.longest_array)) {}
 
-std::pair<Val, std::int64_t> HostContext::home_of(const Dim& symbol) const {
+std::pair<Val, std::int64_t> HostContext::storage_of(const Dim& symbol) const {
   const auto global = global_layout_.symbols.find(symbol.name());
   if (global != global_layout_.symbols.end()) return {globals_, global->second};
   const auto own = layout_.symbols.find(symbol.name());
@@ -72,14 +74,14 @@ std::pair<Val, std::int64_t> HostContext::home_of(const Dim& symbol) const {
 }
 
 void HostContext::define(const Dim& symbol, Val value) {
-  const auto [array, place] = home_of(symbol);
-  code_.store(array, place, value);
+  const auto [array, index] = storage_of(symbol);
+  code_.store(array, index, value);
 }
 
-Dim HostContext::current(const Dim& dim) {
+Dim HostContext::load_symbols(const Dim& dim) {
   for (const Dim& symbol : symbols_of(dim)) {
-    const auto [array, place] = home_of(symbol);
-    code_.bind(symbol, code_.load(array, place));
+    const auto [array, index] = storage_of(symbol);
+    code_.bind(symbol, code_.load(array, index));
   }
   return dim;
 }

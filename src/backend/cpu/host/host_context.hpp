@@ -63,8 +63,8 @@ class HostContext {
   Val slot(std::int64_t number) { return code_.load(frame_, number); }
   void set_slot(std::int64_t number, Val value) { code_.store(frame_, number, value); }
   /// Loads the current values of the symbols in `dim`, and returns `dim`.
-  Dim current(const Dim& dim);
-  Val value(const Dim& dim) { return code_.value(current(dim)); }
+  Dim load_symbols(const Dim& dim);
+  Val value(const Dim& dim) { return code_.value(load_symbols(dim)); }
   std::vector<Val> values(const std::vector<Dim>& dims);
   void define(const Dim& symbol, Val value);
 
@@ -96,7 +96,7 @@ class HostContext {
 
  private:
   /// Returns the array that holds a symbol's value (the globals or the frame), and its index there.
-  std::pair<Val, std::int64_t> home_of(const Dim& symbol) const;
+  std::pair<Val, std::int64_t> storage_of(const Dim& symbol) const;
 
   const GlobalLayout& global_layout_;
   const FrameLayout& layout_;

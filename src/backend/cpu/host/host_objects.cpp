@@ -31,7 +31,7 @@ void HostRoutine::add_function(Instructions body) && {
       [&] {
         host_.set_slot(FrameLayout::outcome, host_.word(returned));
         poll_before(body);
-        run(body);
+        lower(body);
         return host_.slot(FrameLayout::outcome) == host_.word(calls_itself);
       },
       [] {});
@@ -39,15 +39,16 @@ void HostRoutine::add_function(Instructions body) && {
   finish(function_name(function_.value()), Routine::Role::part);
 }
 
-void HostRoutine::run(const instr::Function& /*function*/, const Instruction& /*instruction*/) {
+void HostRoutine::lower(const instr::Function& /*function*/, const Instruction& /*instruction*/) {
   broken("a function is defined inside a block");
 }
 
-void HostRoutine::run(const instr::Call& action, const Instruction& /*instruction*/) {
+void HostRoutine::lower(const instr::Call& action, const Instruction& /*instruction*/) {
   if (action.is_tail)
     return host_.set_slot(FrameLayout::outcome,
                           host_.word(action.function == function_ ? calls_itself : calls_other));
 
+  // The callee is the first value in the exchange record. Word 0 is its owner, and word 1 its code.
   const auto callee = [&] { return host_.word_at(host_.exchange(), 1); };
   const kernel::Variable status = code_.variable(
       host_.call_function(action.function ? host_.routine(function_name(*action.function)) : callee()));
@@ -72,7 +73,7 @@ Val HostRoutine::counted_owner_of(const Operand& operand) {
   return owner;
 }
 
-void HostRoutine::run(const instr::Create& create, const Instruction& instruction) {
+void HostRoutine::lower(const instr::Create& create, const Instruction& instruction) {
   Val record = host_.word(0);
   if (const std::int64_t words = (2 * create.values) + create.dims; words > 0) {
     record = host_.checked_call(offsetof(abi::Host, allocate), {host_.word(words * word_bytes)});
@@ -81,46 +82,46 @@ void HostRoutine::run(const instr::Create& create, const Instruction& instructio
   bind(instruction.operands[0], record, host_.word(create.constructor));
 }
 
-void HostRoutine::run(const instr::Share& share, const Instruction& instruction) {
+void HostRoutine::lower(const instr::Share& share, const Instruction& instruction) {
   const Operand& source = instruction.operands[1];
   const Val word = share.function ? host_.routine(function_name(*share.function)) : address_of(source);
   bind(instruction.operands[0], counted_owner_of(source), word);
 }
 
-void HostRoutine::run(const instr::Pack& pack, const Instruction& instruction) {
+void HostRoutine::lower(const instr::Pack& pack, const Instruction& instruction) {
   const Val record = record_of(instruction.operands[0]);
-  std::int64_t place = 0;
+  std::int64_t position = 0;
   for (const Operand& value : std::span(instruction.operands).subspan(1)) {
-    host_.set_word_at(record, place++, counted_owner_of(value));
-    host_.set_word_at(record, place++, address_of(value));
+    host_.set_word_at(record, position++, counted_owner_of(value));
+    host_.set_word_at(record, position++, address_of(value));
   }
-  for (const Dim& dim : pack.dims) host_.set_word_at(record, place++, host_.value(dim));
+  for (const Dim& dim : pack.dims) host_.set_word_at(record, position++, host_.value(dim));
 }
 
-void HostRoutine::run(const instr::Unpack& unpack, const Instruction& instruction) {
+void HostRoutine::lower(const instr::Unpack& unpack, const Instruction& instruction) {
   const Val record = record_of(instruction.operands[0]);
-  std::int64_t place = 0;
+  std::int64_t position = 0;
   for (const Operand& value : std::span(instruction.operands).subspan(1)) {
-    const Val owner = host_.word_at(record, place++);
+    const Val owner = host_.word_at(record, position++);
     if (!unpack.empties) retain(owner);
-    bind(value, owner, host_.word_at(record, place++));
+    bind(value, owner, host_.word_at(record, position++));
   }
   for (const Dim& dim : unpack.dims) {
-    if (dim.is_symbol()) host_.define(dim, host_.word_at(record, place));
-    ++place;
+    if (dim.is_symbol()) host_.define(dim, host_.word_at(record, position));
+    ++position;
   }
 }
 
 /// Emits a binary search that runs the block that `number` selects. `blocks` are numbered from `first`.
 void HostRoutine::emit_switch(Val number, std::int64_t first, std::span<const instr::Block> blocks) {
-  if (blocks.size() == 1) return run(blocks.front());
+  if (blocks.size() == 1) return lower(blocks.front());
   const std::int64_t half = std::ssize(blocks) / 2;
   code_.branch(
       number < first + half, [&] { emit_switch(number, first, blocks.first(half)); },
       [&] { emit_switch(number, first + half, blocks.subspan(half)); });
 }
 
-void HostRoutine::run(const instr::Switch& /*choice*/, const Instruction& instruction) {
+void HostRoutine::lower(const instr::Switch& /*choice*/, const Instruction& instruction) {
   emit_switch(address_of(instruction.operands[0]), 0, instruction.blocks);
 }
 

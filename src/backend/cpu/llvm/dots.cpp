@@ -16,18 +16,26 @@
 namespace ingot::cpu {
 namespace {
 
-/// The operand order of an intrinsic. One that takes no sums returns products, which a separate add
+/// The operand order of an intrinsic. An intrinsic that takes no sums returns products, which a separate add
 /// accumulates.
-enum class Takes : std::uint8_t { left_right, right_left, sums_left_right, sums_right_left, words_then_sum };
+enum class OperandOrder : std::uint8_t {
+  left_right,
+  right_left,
+  sums_left_right,
+  sums_right_left,
+  words_then_sum
+};
 
 struct DotInstruction {
   /// The type of the left operand.
   kernel::Type factors;
+  /// The number of lanes in the result.
   int sums;
+  /// 2 if the result is a 2x2 matrix, and otherwise 1.
   int rows;
   std::string_view feature;
   llvm::Intrinsic::ID intrinsic;
-  Takes takes = Takes::sums_left_right;
+  OperandOrder order = OperandOrder::sums_left_right;
 };
 
 namespace id = llvm::Intrinsic;
@@ -37,26 +45,26 @@ namespace id = llvm::Intrinsic;
 constexpr auto dot_instructions = std::to_array<DotInstruction>({
     {{DType::u8, 64}, 16, 1, "avx512vnni", id::x86_avx512_vpdpbusd_512},
     {{DType::u8, 32}, 8, 1, "avxvnni", id::x86_avx512_vpdpbusd_256},
-    {{DType::i16, 32}, 16, 1, "avx512bw", id::x86_avx512_pmaddw_d_512, Takes::left_right},
-    {{DType::i16, 16}, 8, 1, "avx2", id::x86_avx2_pmadd_wd, Takes::left_right},
-    {{DType::i16, 8}, 4, 1, "sse4.1", id::x86_sse2_pmadd_wd, Takes::left_right},
+    {{DType::i16, 32}, 16, 1, "avx512bw", id::x86_avx512_pmaddw_d_512, OperandOrder::left_right},
+    {{DType::i16, 16}, 8, 1, "avx2", id::x86_avx2_pmadd_wd, OperandOrder::left_right},
+    {{DType::i16, 8}, 4, 1, "sse4.1", id::x86_sse2_pmadd_wd, OperandOrder::left_right},
     {{DType::u16, 32}, 16, 1, "avx512bf16", id::x86_avx512bf16_dpbf16ps_512},
-    {{DType::i16, 4}, 4, 1, "neon", id::aarch64_neon_smull, Takes::right_left},
-    {{DType::i8, 16}, 4, 1, "dotprod", id::aarch64_neon_sdot, Takes::sums_right_left},
+    {{DType::i16, 4}, 4, 1, "neon", id::aarch64_neon_smull, OperandOrder::right_left},
+    {{DType::i8, 16}, 4, 1, "dotprod", id::aarch64_neon_sdot, OperandOrder::sums_right_left},
     {{DType::u8, 16}, 4, 1, "i8mm", id::aarch64_neon_usdot},
     {{DType::u8, 16}, 4, 2, "i8mm", id::aarch64_neon_usmmla},
-    {{DType::u16, 8}, 4, 1, "bf16", id::aarch64_neon_bfdot, Takes::sums_right_left},
+    {{DType::u16, 8}, 4, 1, "bf16", id::aarch64_neon_bfdot, OperandOrder::sums_right_left},
     {{DType::u16, 8}, 4, 2, "bf16", id::aarch64_neon_bfmmla},
-    {{DType::i16, 8}, 4, 1, "simd128", id::wasm_dot, Takes::left_right},
-    {{DType::i16, 2}, 1, 1, "dsp", id::arm_smlad, Takes::words_then_sum},
-    {{DType::u8, 4}, 1, 1, "dsp", id::arm_smlad, Takes::words_then_sum},
-    {{DType::i8, 4}, 1, 1, "dsp", id::arm_smlad, Takes::words_then_sum},
+    {{DType::i16, 8}, 4, 1, "simd128", id::wasm_dot, OperandOrder::left_right},
+    {{DType::i16, 2}, 1, 1, "dsp", id::arm_smlad, OperandOrder::words_then_sum},
+    {{DType::u8, 4}, 1, 1, "dsp", id::arm_smlad, OperandOrder::words_then_sum},
+    {{DType::i8, 4}, 1, 1, "dsp", id::arm_smlad, OperandOrder::words_then_sum},
 });
 
 /// Emits Cortex-M's smlad, which multiplies the 16-bit halves of two words. Bytes take two of them, for the
 /// even bytes and the odd.
-llvm::Value* by_halves(llvm::IRBuilderBase& ir, const DotInstruction& instruction, llvm::Value* left,
-                       llvm::Value* right, llvm::Value* sum) {
+llvm::Value* emit_smlad(llvm::IRBuilderBase& ir, const DotInstruction& instruction, llvm::Value* left,
+                        llvm::Value* right, llvm::Value* sum) {
   llvm::Type* const type = sum->getType();
   const DType dtype = instruction.factors.dtype;
   for (int parity = 0; parity < instruction.factors.lanes / 2; ++parity) {
@@ -73,7 +81,7 @@ llvm::Value* by_halves(llvm::IRBuilderBase& ir, const DotInstruction& instructio
   return sum;
 }
 
-llvm::Value* by_instruction(llvm::IRBuilderBase& ir, const DotInstruction& instruction, llvm::Value* left,
+llvm::Value* emit_intrinsic(llvm::IRBuilderBase& ir, const DotInstruction& instruction, llvm::Value* left,
                             llvm::Value* right, llvm::Value* sums) {
   llvm::Type* const type = sums->getType();
   if (type->isFPOrFPVectorTy()) {
@@ -81,10 +89,10 @@ llvm::Value* by_instruction(llvm::IRBuilderBase& ir, const DotInstruction& instr
     left = ir.CreateBitCast(left, halves);
     right = ir.CreateBitCast(right, halves);
   }
-  const Takes takes = instruction.takes;
-  if (takes == Takes::words_then_sum) return by_halves(ir, instruction, left, right, sums);
-  if (takes == Takes::right_left || takes == Takes::sums_right_left) std::swap(left, right);
-  if (takes == Takes::left_right || takes == Takes::right_left)
+  const OperandOrder order = instruction.order;
+  if (order == OperandOrder::words_then_sum) return emit_smlad(ir, instruction, left, right, sums);
+  if (order == OperandOrder::right_left || order == OperandOrder::sums_right_left) std::swap(left, right);
+  if (order == OperandOrder::left_right || order == OperandOrder::right_left)
     return ir.CreateAdd(sums, ir.CreateIntrinsic(type, instruction.intrinsic, {left, right}));
   return ir.CreateIntrinsic(type, instruction.intrinsic, {sums, left, right});
 }
@@ -113,7 +121,7 @@ llvm::Value* translate_dot(llvm::IRBuilderBase& ir, const Target& target, const 
   for (const DotInstruction& instruction : dot_instructions) {
     if (instruction.factors == factors && instruction.sums == count && instruction.rows == rows &&
         contains(target.features, instruction.feature))
-      return by_instruction(ir, instruction, operands[0], operands[1], sums);
+      return emit_intrinsic(ir, instruction, operands[0], operands[1], sums);
   }
 
   const bool is_real = is_float(dot.type.dtype);

@@ -41,7 +41,7 @@ class Unit {
 
   llvm::Module& module() const { return *llvm::unwrap(module_.get()); }
 
-  void run(llvm::Function& function, const char* passes) const {
+  void run_passes(llvm::Function& function, const char* passes) const {
     char* message = nullptr;
     if (LLVMVerifyModule(module_.get(), LLVMReturnStatusAction, &message) != 0) llvm_failed(message);
     LLVMDisposeMessage(message);
@@ -71,7 +71,7 @@ class Unit {
 
 /// Wraps divisions by run-time values in `freeze`. Otherwise loop strength reduction, which rebuilds
 /// addresses from their formulas, would move such a division back into the innermost loop.
-void pin_divisions(llvm::Function& function) {
+void freeze_divisions(llvm::Function& function) {
   for (llvm::Instruction& instruction : llvm::instructions(function)) {
     if (!instruction.isIntDivRem() || llvm::isa<llvm::Constant>(instruction.getOperand(1))) continue;
     auto* const frozen = new llvm::FreezeInst(&instruction, "", std::next(instruction.getIterator()));
@@ -139,15 +139,15 @@ std::string emit(const Routine& routine, const Target& target, Format format) {
   const Unit unit(routine.name, target);
   llvm::Function& function = translate(routine, target, unit.module());
   set_attributes(function, target);
-  unit.run(function, routine.role == Routine::Role::kernel ? kernel_passes : entry_passes);
-  pin_divisions(function);
+  unit.run_passes(function, routine.role == Routine::Role::kernel ? kernel_passes : entry_passes);
+  freeze_divisions(function);
   unmask_single_lanes(function);
   declare_as_called(function);
   if (target.architecture == Architecture::arm) {
-    unit.run(function, "scalarizer");
+    unit.run_passes(function, "scalarizer");
     for (llvm::Function* const added : expand_library_calls(function, target)) {
       set_attributes(*added, target);
-      unit.run(*added, kernel_passes);
+      unit.run_passes(*added, kernel_passes);
     }
   }
   return unit.write(format);

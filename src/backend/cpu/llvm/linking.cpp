@@ -31,7 +31,7 @@ std::string path_of(const runtime::Descriptor& file) {
 /// Reads a non-blocking pipe until it is empty after `is_done` was set. It does not wait for the end of the
 /// file, because a process that forks meanwhile keeps the other end open.
 std::string drain(const runtime::Descriptor& pipe, const std::atomic<bool>& is_done) {
-  constexpr int patience_in_milliseconds = 100;
+  constexpr int poll_timeout_ms = 100;
   std::string contents;
   std::string chunk(1 << 16, '\0');
   while (true) {
@@ -43,7 +43,7 @@ std::string drain(const runtime::Descriptor& pipe, const std::atomic<bool>& is_d
       return contents;
     } else {
       pollfd readable{.fd = pipe.number(), .events = POLLIN};
-      ::poll(&readable, 1, patience_in_milliseconds);
+      ::poll(&readable, 1, poll_timeout_ms);
     }
   }
 }

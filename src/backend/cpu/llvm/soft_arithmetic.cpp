@@ -13,16 +13,16 @@ namespace {
 using kernel::Val;
 using kernel::Variable;
 
-constexpr std::uint64_t bit(int place) { return std::uint64_t{1} << place; }
+constexpr std::uint64_t bit(int position) { return std::uint64_t{1} << position; }
 
 struct FloatFormat {
   int exponent_bits;
   int fraction_bits;
 
   constexpr int sign_bit() const { return exponent_bits + fraction_bits; }
-  constexpr int top_field() const { return (1 << exponent_bits) - 1; }
-  constexpr int bias() const { return top_field() / 2; }
-  constexpr std::uint64_t infinity() const { return top_field() * bit(fraction_bits); }
+  constexpr int max_exponent_field() const { return (1 << exponent_bits) - 1; }
+  constexpr int bias() const { return max_exponent_field() / 2; }
+  constexpr std::uint64_t infinity() const { return max_exponent_field() * bit(fraction_bits); }
   constexpr std::uint64_t nan() const { return infinity() | bit(fraction_bits - 1); }
 
   Val sign(Val bits) const { return bits & bit(sign_bit()); }
@@ -40,14 +40,14 @@ struct Scaled {
 
 Val as_word(Val x) { return convert(x, DType::u64); }
 
-Val shift_stickily(Val x, Val count) {
-  const Val places = as_word(min(count, 63));
-  return (x >> places) | as_word((x >> places << places) != x);
+Val shift_right_sticky(Val x, Val count) {
+  const Val shift = as_word(min(count, 63));
+  return (x >> shift) | as_word((x >> shift << shift) != x);
 }
 
 /// Splits the magnitude of a finite float into significand and exponent.
 Scaled unpack_float(Val bits, FloatFormat format) {
-  const Val field = convert(bits >> format.fraction_bits, DType::i32) & format.top_field();
+  const Val field = convert(bits >> format.fraction_bits, DType::i32) & format.max_exponent_field();
   const Val fraction = bits & (bit(format.fraction_bits) - 1);
   return {fraction | (as_word(field != 0) << format.fraction_bits),
           max(field, 1) - (format.bias() + format.fraction_bits)};
@@ -58,11 +58,11 @@ Scaled normalized(const Scaled& x) {
   kernel::Builder& code = x.significand.builder();
   const Variable significand = code.variable(x.significand);
   const Variable exponent = code.variable(x.exponent, {DType::i32});
-  for (const int places : {8, 1}) {
-    code.repeat([&] { return significand.get() - 1 < bit(64 - places) - 1; },
+  for (const int shift : {8, 1}) {
+    code.repeat([&] { return significand.get() - 1 < bit(64 - shift) - 1; },
                 [&] {
-                  significand.set(significand.get() << places);
-                  exponent.set(exponent.get() - places);
+                  significand.set(significand.get() << shift);
+                  exponent.set(exponent.get() - shift);
                 });
   }
   return {significand.get(), exponent.get()};
@@ -71,8 +71,9 @@ Scaled normalized(const Scaled& x) {
 /// Returns the bits of the nearest float. A carry out of the fraction raises the exponent, up to infinity.
 Val pack_float(const Scaled& x, FloatFormat format) {
   const auto [significand, exponent] = normalized(x);
-  const Val field = min(exponent + (63 + format.bias()), format.top_field());
-  const Val quarters = shift_stickily(significand, max(1 - field, 0) + (61 - format.fraction_bits));
+  const Val field = min(exponent + (63 + format.bias()), format.max_exponent_field());
+  // `quarters` keeps two bits below the last fraction bit, and `units` rounds them off, with ties to even.
+  const Val quarters = shift_right_sticky(significand, max(1 - field, 0) + (61 - format.fraction_bits));
   const Val units = (quarters + 1 + ((quarters >> 2) & 1)) >> 2;
   const Val bits = (as_word(max(field, 1) - 1) << format.fraction_bits) + units;
   return kernel::select(significand == 0, 0, min(bits, format.infinity()));
@@ -82,16 +83,17 @@ Val pack_float(const Scaled& x, FloatFormat format) {
 /// quotient and the remainder.
 std::pair<Val, Val> divide_bitwise(Val start, Val divisor, int steps, FunctionRef<Val()> bring_down) {
   kernel::Builder& code = divisor.builder();
-  const Variable rest = code.variable(start);
+  const Variable partial_remainder = code.variable(start);
   const Variable quotient = code.variable(code.integer(DType::u64, 0));
   code.loop(steps, [&](const Dim& /*step*/) {
-    const Val larger = (rest.get() << 1) | bring_down();
-    rest.set(kernel::select(divisor <= larger, larger - divisor, larger));
+    const Val larger = (partial_remainder.get() << 1) | bring_down();
+    partial_remainder.set(kernel::select(divisor <= larger, larger - divisor, larger));
     quotient.set((quotient.get() << 1) | as_word(divisor <= larger));
   });
-  return {quotient.get(), rest.get()};
+  return {quotient.get(), partial_remainder.get()};
 }
 
+/// Shifts the top `count` bits out of `source`, and returns them.
 Val take_top_bits(const Variable& source, int count) {
   const Val bits = source.get();
   source.set(bits << count);
@@ -117,7 +119,7 @@ Val add_floats(Val left, Val right) {
   const Val small = kernel::select(is_left_less, left, right);
   const Scaled a = unpack_float(large, binary64);
   const Scaled b = unpack_float(small, binary64);
-  const Val addend = shift_stickily(b.significand << guard_bits, a.exponent - b.exponent);
+  const Val addend = shift_right_sticky(b.significand << guard_bits, a.exponent - b.exponent);
   const Val sum =
       (a.significand << guard_bits) + kernel::select(binary64.sign(large ^ small) == 0, addend, -addend);
   const Val finite = binary64.sign(kernel::select(sum == 0, large & small, large)) |
@@ -152,9 +154,9 @@ Val divide_floats(Val left, Val right) {
   constexpr int steps = 58;
   const auto [x, x_exponent] = normalized(unpack_float(left, binary64));
   const auto [y, y_exponent] = normalized(unpack_float(right, binary64));
-  const auto [quotient, rest] = divide_bitwise(x >> 2, y >> 1, steps, [] { return Val(0); });
-  const Val finite =
-      pack_float({quotient | as_word(rest != 0), x_exponent - y_exponent - (steps - 1)}, binary64);
+  const auto [quotient, partial_remainder] = divide_bitwise(x >> 2, y >> 1, steps, [] { return Val(0); });
+  const Val finite = pack_float(
+      {quotient | as_word(partial_remainder != 0), x_exponent - y_exponent - (steps - 1)}, binary64);
 
   const Val a = binary64.magnitude(left);
   const Val b = binary64.magnitude(right);
@@ -168,20 +170,21 @@ Val root_of_float(Val bits) {
   kernel::Builder& code = bits.builder();
   const auto [significand, exponent] = normalized(unpack_float(bits, binary64));
   const Variable source = code.variable(significand >> as_word(exponent & 1));
-  const Variable rest = code.variable(code.integer(DType::u64, 0));
+  const Variable partial_remainder = code.variable(code.integer(DType::u64, 0));
   const Variable root = code.variable(code.integer(DType::u64, 0));
   code.loop(steps, [&](const Dim& /*step*/) {
-    const Val larger = (rest.get() << 2) | take_top_bits(source, 2);
+    const Val larger = (partial_remainder.get() << 2) | take_top_bits(source, 2);
     const Val trial = (root.get() << 2) | 1;
-    rest.set(kernel::select(trial <= larger, larger - trial, larger));
+    partial_remainder.set(kernel::select(trial <= larger, larger - trial, larger));
     root.set((root.get() << 1) | as_word(trial <= larger));
   });
-  const Val finite =
-      pack_float({root.get() | as_word(rest.get() != 0), ((exponent + 1) >> 1) - (steps - 32)}, binary64);
+  const Val finite = pack_float(
+      {root.get() | as_word(partial_remainder.get() != 0), ((exponent + 1) >> 1) - (steps - 32)}, binary64);
   return kernel::select((significand == 0) | (bits == binary64.infinity()), bits,
                         kernel::select(bits < binary64.infinity(), finite, binary64.nan()));
 }
 
+/// Returns 1 for equal, 2 for greater, 4 for less and 8 for unordered.
 Val compare_floats(Val left, Val right) {
   const auto rank = [](Val bits) {
     const Val size = bitcast(binary64.magnitude(bits), DType::i64);
@@ -201,8 +204,8 @@ Val change_format(Val bits, FloatFormat from, FloatFormat to) {
 
 Val whole_part(Val bits) {
   const auto [significand, exponent] = unpack_float(bits, binary64);
-  const Val places = as_word(min(abs(exponent), 63));
-  return kernel::select(exponent < 0, significand >> places, significand << places);
+  const Val shift = as_word(min(abs(exponent), 63));
+  return kernel::select(exponent < 0, significand >> shift, significand << shift);
 }
 
 /// A routine's name and builder. Exactly one of the two functions is set.

@@ -23,7 +23,7 @@ using llvm::Value;
 
 /// LLVM's choice of instruction for floats, signed integers and unsigned ones.
 template <class Code>
-struct ByKind {
+struct ByNumberKind {
   Code floating;
   Code with_sign;
   Code without_sign;
@@ -35,7 +35,7 @@ struct ByKind {
 
 using Binary = llvm::Instruction;
 constexpr Binary::BinaryOps no_operation = Binary::BinaryOpsEnd;
-const std::map<Opcode, ByKind<Binary::BinaryOps>> binary_operations{
+const std::map<Opcode, ByNumberKind<Binary::BinaryOps>> binary_operations{
     {Opcode::add, {Binary::FAdd, Binary::Add, Binary::Add}},
     {Opcode::subtract, {Binary::FSub, Binary::Sub, Binary::Sub}},
     {Opcode::multiply, {Binary::FMul, Binary::Mul, Binary::Mul}},
@@ -49,7 +49,7 @@ const std::map<Opcode, ByKind<Binary::BinaryOps>> binary_operations{
 };
 
 using Compare = llvm::CmpInst;
-const std::map<Opcode, ByKind<Compare::Predicate>> comparisons{
+const std::map<Opcode, ByNumberKind<Compare::Predicate>> comparisons{
     {Opcode::equal, {Compare::FCMP_OEQ, Compare::ICMP_EQ, Compare::ICMP_EQ}},
     {Opcode::less, {Compare::FCMP_OLT, Compare::ICMP_SLT, Compare::ICMP_ULT}},
     {Opcode::less_equal, {Compare::FCMP_OLE, Compare::ICMP_SLE, Compare::ICMP_ULE}},
@@ -72,6 +72,8 @@ class Translator {
         values_(source_.instructions.size()) {
     const bool is_kernel = routine.role == Routine::Role::kernel;
     llvm::Type* const word = ir_.getInt64Ty();
+    // A kernel takes (array of arguments, first task, end of the tasks, worker number). Its last Kernel IR
+    // parameter is the worker number, and the others are loaded from the array.
     const std::vector<llvm::Type*> parameters =
         is_kernel
             ? std::vector<llvm::Type*>{ir_.getPtrTy(), word, word, word}
@@ -165,7 +167,7 @@ class Translator {
         value(id) = compute(source_, instruction,
                             mapped(instruction.operands, [&](Id operand) { return value(operand); }));
       } else {
-        control(id, instruction);
+        translate_control(id, instruction);
       }
     }
   }
@@ -180,7 +182,7 @@ class Translator {
     return ir_.getIntNTy(fits ? 8 * target_.pointer_bytes() : 64);
   }
 
-  void control(Id id, const Instruction& instruction) {
+  void translate_control(Id id, const Instruction& instruction) {
     llvm::BasicBlock* const first = new_block();
     llvm::BasicBlock* const second = new_block();
     llvm::BasicBlock* const after = new_block();
@@ -223,6 +225,7 @@ class Translator {
     ir_.SetInsertPoint(after);
   }
 
+  /// Translates an instruction of `owner` that has no blocks. `x` holds its translated operands.
   Value* compute(const kernel::Function& owner, const Instruction& instruction,
                  const std::vector<Value*>& x) {
     const Opcode opcode = instruction.opcode;
@@ -254,17 +257,17 @@ class Translator {
       case Opcode::local:
         return stack_slot(llvm::ArrayType::get(in_memory(instruction.type.dtype), instruction.immediate));
       case Opcode::load: {
-        Value* const loaded = load(access(instruction, x, instruction.type.lanes));
+        Value* const loaded = load(describe_access(instruction, x, instruction.type.lanes));
         return operand.dtype == DType::boolean ? ir_.CreateIsNotNull(loaded) : loaded;
       }
       case Opcode::store: {
-        const Access place = access(instruction, x, source_[instruction.operands[3]].type.lanes);
-        store(place, operand.dtype == DType::boolean
-                         ? ir_.CreateZExt(x[3], with_lanes(place.element, place.lanes))
-                         : x[3]);
+        const Access access = describe_access(instruction, x, source_[instruction.operands[3]].type.lanes);
+        store(access, operand.dtype == DType::boolean
+                          ? ir_.CreateZExt(x[3], with_lanes(access.element, access.lanes))
+                          : x[3]);
         return nullptr;
       }
-      case Opcode::prefetch:  // for reading, into the second level, as data
+      case Opcode::prefetch:  // the constants mean: for a read, into the L2 cache, of data
         if (target_.is_microcontroller()) return nullptr;
         return ir_.CreateIntrinsic(llvm::Intrinsic::prefetch, {ir_.getPtrTy()},
                                    {x[0], ir_.getInt32(0), ir_.getInt32(2), ir_.getInt32(1)});
@@ -338,76 +341,76 @@ class Translator {
                                                            : bytes);
   }
 
-  Access access(const Instruction& instruction, const std::vector<Value*>& x, int lanes) {
+  Access describe_access(const Instruction& instruction, const std::vector<Value*>& x, int lanes) {
     const Id pointer = instruction.operands[0];
     Value* const mask =
         x[2]->getType()->isVectorTy() || lanes == 1 ? x[2] : ir_.CreateVectorSplat(lanes, x[2]);
     return {x[0], x[1], mask, in_memory(source_[pointer].type.dtype), lanes, alignment_of(pointer)};
   }
 
-  static bool is_contiguous(const Access& place) {
-    const auto* stride = llvm::dyn_cast<llvm::ConstantInt>(place.stride);
-    return !place.pointer->getType()->isVectorTy() && stride != nullptr && stride->isOne();
+  static bool is_contiguous(const Access& access) {
+    const auto* stride = llvm::dyn_cast<llvm::ConstantInt>(access.stride);
+    return !access.pointer->getType()->isVectorTy() && stride != nullptr && stride->isOne();
   }
 
-  /// Returns the number of active lanes if they are a constant prefix, and an unmasked access is the better
-  /// way.
-  std::optional<int> leading_lanes(const Access& place) const {
-    const auto* mask = llvm::dyn_cast<llvm::Constant>(place.mask);
-    if (mask == nullptr || place.pointer->getType()->isVectorTy()) return std::nullopt;
-    if (mask->isAllOnesValue()) return place.lanes;
+  /// Returns the number of active lanes if they are a constant prefix, and unmasked accesses are cheaper
+  /// than a masked one.
+  std::optional<int> leading_lanes(const Access& access) const {
+    const auto* mask = llvm::dyn_cast<llvm::Constant>(access.mask);
+    if (mask == nullptr || access.pointer->getType()->isVectorTy()) return std::nullopt;
+    if (mask->isAllOnesValue()) return access.lanes;
     int count = 0;
-    for (int lane = 0; lane < place.lanes; ++lane) {
+    for (int lane = 0; lane < access.lanes; ++lane) {
       if (mask->getAggregateElement(lane)->isOneValue() && count++ != lane) return std::nullopt;
     }
-    return target_.has_mask_registers && is_contiguous(place) ? std::nullopt : std::optional(count);
+    return target_.has_mask_registers && is_contiguous(access) ? std::nullopt : std::optional(count);
   }
 
-  Value* lane_pointer(const Access& place, int lane) {
-    return ir_.CreateGEP(place.element, place.pointer, ir_.CreateMul(place.stride, ir_.getInt64(lane)));
+  Value* lane_pointer(const Access& access, int lane) {
+    return ir_.CreateGEP(access.element, access.pointer, ir_.CreateMul(access.stride, ir_.getInt64(lane)));
   }
 
-  Value* lane_pointers(const Access& place) {
-    if (place.pointer->getType()->isVectorTy()) return place.pointer;
-    Value* const numbers = ir_.CreateStepVector(with_lanes(ir_.getInt64Ty(), place.lanes));
-    return ir_.CreateGEP(place.element, place.pointer,
-                         ir_.CreateMul(numbers, ir_.CreateVectorSplat(place.lanes, place.stride)));
+  Value* lane_pointers(const Access& access) {
+    if (access.pointer->getType()->isVectorTy()) return access.pointer;
+    Value* const numbers = ir_.CreateStepVector(with_lanes(ir_.getInt64Ty(), access.lanes));
+    return ir_.CreateGEP(access.element, access.pointer,
+                         ir_.CreateMul(numbers, ir_.CreateVectorSplat(access.lanes, access.stride)));
   }
 
-  Value* load(const Access& place) {
-    llvm::Type* const type = with_lanes(place.element, place.lanes);
+  Value* load(const Access& access) {
+    llvm::Type* const type = with_lanes(access.element, access.lanes);
     Value* result = llvm::Constant::getNullValue(type);
-    const auto count = leading_lanes(place);
+    const auto count = leading_lanes(access);
     if (!count) {
-      return is_contiguous(place)
-                 ? ir_.CreateMaskedLoad(type, place.pointer, place.alignment, place.mask, result)
-                 : ir_.CreateMaskedGather(type, lane_pointers(place), place.alignment, place.mask, result);
+      return is_contiguous(access)
+                 ? ir_.CreateMaskedLoad(type, access.pointer, access.alignment, access.mask, result)
+                 : ir_.CreateMaskedGather(type, lane_pointers(access), access.alignment, access.mask, result);
     }
-    if (place.lanes == 1) return ir_.CreateAlignedLoad(type, place.pointer, place.alignment);
-    if (is_contiguous(place) && *count > 1) {
+    if (access.lanes == 1) return ir_.CreateAlignedLoad(type, access.pointer, access.alignment);
+    if (is_contiguous(access) && *count > 1) {
       return take_lanes(
-          ir_.CreateAlignedLoad(with_lanes(place.element, *count), place.pointer, place.alignment), 0,
-          place.lanes);
+          ir_.CreateAlignedLoad(with_lanes(access.element, *count), access.pointer, access.alignment), 0,
+          access.lanes);
     }
     for (int lane = 0; lane < *count; ++lane) {
       result = ir_.CreateInsertElement(
-          result, ir_.CreateAlignedLoad(place.element, lane_pointer(place, lane), place.alignment), lane);
+          result, ir_.CreateAlignedLoad(access.element, lane_pointer(access, lane), access.alignment), lane);
     }
     return result;
   }
 
-  void store(const Access& place, Value* stored) {
-    const auto count = leading_lanes(place);
-    if (!count && is_contiguous(place)) {
-      ir_.CreateMaskedStore(stored, place.pointer, place.alignment, place.mask);
+  void store(const Access& access, Value* stored) {
+    const auto count = leading_lanes(access);
+    if (!count && is_contiguous(access)) {
+      ir_.CreateMaskedStore(stored, access.pointer, access.alignment, access.mask);
     } else if (!count) {
-      ir_.CreateMaskedScatter(stored, lane_pointers(place), place.alignment, place.mask);
-    } else if (is_contiguous(place) && *count > 0) {
-      ir_.CreateAlignedStore(*count == place.lanes ? stored : take_lanes(stored, 0, *count), place.pointer,
-                             place.alignment);
+      ir_.CreateMaskedScatter(stored, lane_pointers(access), access.alignment, access.mask);
+    } else if (is_contiguous(access) && *count > 0) {
+      ir_.CreateAlignedStore(*count == access.lanes ? stored : take_lanes(stored, 0, *count), access.pointer,
+                             access.alignment);
     } else {
       for (int lane = 0; lane < *count; ++lane) {
-        ir_.CreateAlignedStore(take_lanes(stored, lane, 1), lane_pointer(place, lane), place.alignment);
+        ir_.CreateAlignedStore(take_lanes(stored, lane, 1), lane_pointer(access, lane), access.alignment);
       }
     }
   }
