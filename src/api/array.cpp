@@ -85,6 +85,11 @@ Array Internals::wrap(DType dtype, std::span<const std::int64_t> shape, std::sha
   return {dtype, {shape.begin(), shape.end()}, std::move(data), place};
 }
 
+Array Internals::wrap(runtime::HostTensor tensor) {
+  const auto owner = std::make_shared<const runtime::HostTensor>(std::move(tensor));
+  return wrap(owner->view().dtype, owner->shape(), {owner, owner->bytes().data()}, {});
+}
+
 Array Internals::wrap(const Tensor& tensor) {
   if (!tensor.is_dense() || !is_aligned(tensor.data(), tensor.dtype())) return api::own_copy(tensor);
   return {tensor.dtype(), tensor.shape(), tensor.storage()};

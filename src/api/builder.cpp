@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "api/internals.hpp"
+#include "frontend/lowerings/basics.hpp"
 #include "ir/graph/verifier.hpp"
 #include "ir/ops/elementwise.hpp"
 #include "ir/ops/generators.hpp"
@@ -89,7 +90,7 @@ Extents Value::shape() const {
 }
 
 Extent Value::dim(std::int64_t axis) const {
-  return Internals::wrap(state_->type.shape[api::resolve_axis(axis, state_->type)]);
+  return Internals::wrap(state_->type.shape[lowerings::normalize_axis(axis, std::ssize(state_->type.shape))]);
 }
 
 Builder::Builder() : state_(std::make_shared<State>()) {}
@@ -138,12 +139,6 @@ Program finish(graph::Function& function) {
   if (const auto fault = graph::find_violation(Internals::unwrap(program).main()))
     throw Error(fault->message);
   return program;
-}
-
-std::int64_t resolve_axis(std::int64_t axis, const TensorType& type) {
-  const std::int64_t rank = std::ssize(type.shape);
-  if (axis < -rank || axis >= rank) fail("a value of type {} has no axis {}", type, axis);
-  return axis < 0 ? axis + rank : axis;
 }
 
 }  // namespace ingot::api

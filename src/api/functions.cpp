@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "api/internals.hpp"
+#include "frontend/lowerings/basics.hpp"
 #include "ir/ops/composites.hpp"
 #include "ir/ops/contraction/matmul.hpp"
 #include "ir/ops/elementwise.hpp"
@@ -23,7 +24,7 @@ Value build(const Value& x, FunctionRef<Term(Term)> make) {
 
 Term beside(const Value& x, const Value& other) { return Internals::unwrap(Internals::draft_of(x), other); }
 
-std::int64_t axis_of(Term x, std::int64_t axis) { return api::resolve_axis(axis, x.type()); }
+std::int64_t axis_of(Term x, std::int64_t axis) { return lowerings::normalize_axis(axis, x.rank()); }
 
 Integers axes_of(Term x, const Axes& axes) {
   return mapped(axes, [&](std::int64_t axis) { return axis_of(x, axis); });

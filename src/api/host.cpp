@@ -10,11 +10,8 @@ namespace {
 
 NamedArrays named_outputs(const runtime::Signature& signature, runtime::HostTensors outputs) {
   NamedArrays named;
-  for (std::size_t index = 0; index < outputs.size(); ++index) {
-    const auto owner = std::make_shared<const runtime::HostTensor>(std::move(outputs[index]));
-    const runtime::Port& port = signature.outputs[index];
-    named.emplace(port.name, Internals::wrap(port.dtype, owner->shape(), {owner, owner->bytes().data()}, {}));
-  }
+  for (std::size_t index = 0; index < outputs.size(); ++index)
+    named.emplace(signature.outputs[index].name, Internals::wrap(std::move(outputs[index])));
   return named;
 }
 

@@ -5,6 +5,7 @@
 #include "api/options.hpp"
 #include "ingot/ingot.hpp"
 #include "ir/graph/builder.hpp"
+#include "runtime/host_tensor.hpp"
 #include "runtime/module/image.hpp"
 
 namespace ingot::api {
@@ -47,6 +48,7 @@ struct Internals {
 
   /// Copies the elements only if the tensor is strided or not aligned.
   static Array wrap(const Tensor& tensor);
+  static Array wrap(runtime::HostTensor tensor);
   /// Copies the elements only if the array is on a device.
   static Tensor unwrap(const Array& array);
   static Array wrap(DType dtype, std::span<const std::int64_t> shape, std::shared_ptr<const std::byte> data,
@@ -98,8 +100,12 @@ namespace ingot::api {
 /// Verifies a complete function, and moves it into a program.
 Program finish(graph::Function& function);
 
-/// Checks an axis, and counts a negative one from the end.
-std::int64_t resolve_axis(std::int64_t axis, const TensorType& type);
+/// Throws unless `name` is a float format or a quantization scheme.
+void check_precision(const std::string& name);
+
+/// Quantizes a program if the options ask for that. Returns it with the options that remain to be applied.
+/// The cache's key is then that of the quantized program, which reflects both the data and the settings.
+std::pair<Program, Options> apply_quantization(const Program& program, const Options& options);
 
 /// Returns the signature of a program, with the shapes and dims that the options fix.
 runtime::Signature signature_of(const Program& program, const Options& options);

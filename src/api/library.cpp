@@ -2,7 +2,6 @@
 #include "ingot/library.hpp"
 
 #include "api/internals.hpp"
-#include "api/quantization.hpp"
 #include "backend/standalone/library.hpp"
 #include "driver/pipeline.hpp"
 #include "support/file.hpp"

@@ -1,7 +1,8 @@
 #include "api/options.hpp"
 
-#include "api/quantization.hpp"
+#include "api/internals.hpp"
 #include "driver/environment.hpp"
+#include "driver/quantizer/schemes.hpp"
 #include "ingot/option_table.hpp"
 
 namespace ingot {

@@ -7,7 +7,6 @@
 #include "frontend/tosa/importer.hpp"
 #include "ir/graph/printer.hpp"
 #include "ir/graph/verifier.hpp"
-#include "support/extension.hpp"
 #include "support/file.hpp"
 #include "transform/rewrite/copier.hpp"
 

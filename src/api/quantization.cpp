@@ -1,12 +1,8 @@
 // Checks the options of quantization, and passes them and the calibration data to driver/quantizer.
-#include "api/quantization.hpp"
-
 #include "api/files/calibration_files.hpp"
 #include "api/internals.hpp"
 #include "runtime/devices/device.hpp"
-#include "runtime/system/thread_count.hpp"
 #include "runtime/variables.hpp"
-#include "support/extension.hpp"
 #include "support/file.hpp"
 
 namespace ingot {

@@ -175,9 +175,8 @@ void Session::add_missing(Inputs& inputs) const {
 Array Session::first_value(const Link& link, std::span<const runtime::Input> others) const {
   const DType dtype = inputs_[link.input].dtype;
   const runtime::Variable zeros{link.input, link.output, {}, std::string(size_of(dtype), '\0')};
-  const auto value = std::make_shared<const runtime::HostTensor>(
+  return Internals::wrap(
       initial_value(signature_, link.variable != nullptr ? *link.variable : zeros, others));
-  return Internals::wrap(dtype, value->shape(), {value, value->bytes().data()}, {});
 }
 
 /// Reserves capacity for `added` more positions, in amortized constant time. A caller's array never has spare

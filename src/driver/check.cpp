@@ -4,11 +4,11 @@
 // wrong. Kernels are found in the same way, by cutting the fused function.
 #include "driver/check.hpp"
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <unordered_map>
 
 #include "driver/call_signature.hpp"
-#include "driver/comparison.hpp"
 #include "driver/pass_manager.hpp"
 #include "driver/running.hpp"
 #include "ir/interpreter/interpreter.hpp"
@@ -24,6 +24,20 @@ using graph::Node;
 using graph::Value;
 using Tensors = std::vector<Tensor>;
 using Symptom = std::optional<std::string>;
+
+template <class Number>
+std::optional<std::string> compare_elements(const std::vector<Number>& actual,
+                                            const std::vector<Number>& expected, const Integers& shape,
+                                            FunctionRef<bool(Number, Number)> agree) {
+  std::vector<std::int64_t> wrong;
+  for (std::int64_t i = 0; i < std::ssize(expected); ++i) {
+    if (!agree(actual[i], expected[i])) wrong.push_back(i);
+  }
+  if (wrong.empty()) return std::nullopt;
+  return fmt::format("differs in {} of {} elements; at {} it is {}, and the interpreter gives {}",
+                     wrong.size(), expected.size(), unflatten(wrong[0], to_shape(shape)), actual[wrong[0]],
+                     expected[wrong[0]]);
+}
 
 Tensors run_compiled(runtime::Image image, const Tensors& inputs) {
   return run_on_tensors(runtime::Module(std::move(image)), mapped(inputs, std::mem_fn(&Tensor::dense)));
@@ -182,6 +196,32 @@ class Checker {
 };
 
 }  // namespace
+
+double default_tolerance(DType dtype) {
+  if (dtype == DType::f64) return 1e-9;
+  return dtype == DType::f32 ? 1e-4 : 2e-2;
+}
+
+std::optional<std::string> compare(const Tensor& actual, const Tensor& expected,
+                                   std::optional<double> tolerance) {
+  if (actual.type() != expected.type()) {
+    return fmt::format("is {}, and the interpreter gives {}", actual.type(), expected.type());
+  }
+  if (!is_float(expected.dtype())) {
+    return compare_elements<std::int64_t>(actual.integers(), expected.integers(), expected.shape(),
+                                          std::equal_to());
+  }
+  const std::vector<double> reference = expected.reals();
+  double greatest = 0;
+  for (const double value : reference) {
+    if (std::isfinite(value)) greatest = std::max(greatest, std::abs(value));
+  }
+  const double margin = greatest * tolerance.value_or(default_tolerance(expected.dtype()));
+  return compare_elements<double>(
+      actual.reals(), reference, expected.shape(), [&](double left, double right) {
+        return left == right || std::abs(left - right) <= margin || (std::isnan(left) && std::isnan(right));
+      });
+}
 
 std::optional<Difference> check(FunctionRef<graph::Function()> source, const Options& options,
                                 const Pipeline& pipeline, const std::vector<Tensor>& inputs,

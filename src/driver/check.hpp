@@ -14,4 +14,12 @@ std::optional<Difference> check(FunctionRef<graph::Function()> source, const Opt
                                 const Pipeline& pipeline, const std::vector<Tensor>& inputs,
                                 std::optional<double> tolerance = {});
 
+/// Returns a tolerance that allows for reordered sums, and for fused operators that round less often.
+double default_tolerance(DType dtype);
+
+/// Describes how `actual` differs from the interpreter's `expected`, in words that follow the output's name,
+/// or returns nothing if they agree. `tolerance` is as for `check`.
+std::optional<std::string> compare(const Tensor& actual, const Tensor& expected,
+                                   std::optional<double> tolerance);
+
 }  // namespace ingot::driver

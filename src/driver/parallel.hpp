@@ -5,7 +5,6 @@
 #include <future>
 
 #include "runtime/system/thread_count.hpp"
-#include "support/containers.hpp"
 
 namespace ingot::driver {
 

@@ -4,7 +4,6 @@
 
 #include <functional>
 #include <map>
-#include <span>
 
 #include "driver/options.hpp"
 #include "ir/graph/ir.hpp"

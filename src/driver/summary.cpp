@@ -3,7 +3,6 @@
 #include <nlohmann/json.hpp>
 
 #include "ir/instr/footprint.hpp"
-#include "ir/instr/passes.hpp"
 #include "ir/ops/control.hpp"
 #include "runtime/variables.hpp"
 
@@ -19,15 +18,13 @@ Json to_json(const instr::Footprint& footprint) {
 
 Json describe_kernels(const Lowered& lowered) {
   Json kernels = Json::array();
-  for_each_block(*lowered.function.body, [&](const graph::Block& block) {
-    for (const graph::Node& node : block.nodes()) {
-      if (node.as<ops::Fused>() == nullptr) continue;
-      kernels.push_back({{"name", lowered.routines.kernels[lowered.typical_kernels.at(&node)].name},
-                         {"operators", ops::operators_in(node)},
-                         {"origins", node.origins},
-                         {"result", to_string(node.result()->type())}});
-    }
-  });
+  for (const graph::Node* node : all_nodes(*lowered.function.body)) {
+    if (node->as<ops::Fused>() == nullptr) continue;
+    kernels.push_back({{"name", lowered.routines.kernels[lowered.typical_kernels.at(node)].name},
+                       {"operators", ops::operators_in(*node)},
+                       {"origins", node->origins},
+                       {"result", to_string(node->result()->type())}});
+  }
   return kernels;
 }
 

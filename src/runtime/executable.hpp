@@ -2,7 +2,6 @@
 // partitioned over several.
 #pragma once
 
-#include <atomic>
 #include <chrono>
 #include <concepts>
 #include <functional>

@@ -1,8 +1,6 @@
 #include "runtime/signature.hpp"
 
-#include <algorithm>
 #include <array>
-#include <string_view>
 
 #include "runtime/abi.hpp"
 #include "runtime/errors.hpp"

@@ -5,7 +5,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <type_traits>
 
 #include "ingot/dtype.hpp"
 #include "support/error.hpp"

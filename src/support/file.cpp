@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <cctype>
 #include <list>
 #include <utility>
 
@@ -61,6 +62,12 @@ void write_files(const std::vector<FileToWrite>& files) {
   std::list<runtime::OutputFile> outputs;
   for (const FileToWrite& file : files) outputs.emplace_back(file.path, file.sibling).write(file.bytes);
   for (runtime::OutputFile& output : outputs) output.commit();
+}
+
+std::string extension_of(const std::filesystem::path& path) {
+  std::string extension = path.extension();
+  for (char& letter : extension) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return extension;
 }
 
 void check_writable(const std::filesystem::path& path) {

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -47,5 +48,8 @@ void check_writable(const std::filesystem::path& path);
 
 /// Resolves a chain of symbolic links. The final path need not exist.
 std::filesystem::path follow_links(const std::filesystem::path& path);
+
+/// Returns the extension in lower case, with its dot.
+std::string extension_of(const std::filesystem::path& path);
 
 }  // namespace ingot

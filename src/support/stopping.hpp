@@ -8,9 +8,6 @@ namespace ingot {
 
 /// Returns this thread's flag, or null outside any `StopScope`.
 StopFlag* current_stop_flag();
-/// Installs `flag` for this thread, and returns the previous one.
-StopFlag* exchange_stop_flag(StopFlag* flag);
-
 /// Throws `Stopped` if this thread's work has been cancelled. Every long-running loop calls this function.
 void check_stop();
 

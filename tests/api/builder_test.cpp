@@ -117,7 +117,7 @@ TEST(Builder, NamesWhatDoesNotFit) {
   EXPECT_THAT([&] { n + 256; }, fails_with("256 does not fit uint8"));
   EXPECT_THAT([&] { n * 0.5; }, fails_with("cast the value"));
   EXPECT_THAT([&] { minimum(1, 2); }, fails_with("two numbers"));
-  EXPECT_THAT([&] { sum(x, {2}); }, fails_with("has no axis 2"));
+  EXPECT_THAT([&] { sum(x, {2}); }, fails_with("there is no axis 2"));
   EXPECT_THAT([&] { reshape(x, {4, -1}); }, fails_with("reshape"));
   EXPECT_THAT([&] { concatenate({}); }, fails_with("at least one"));
   EXPECT_THAT([&] { x.dim(0) / 0; }, fails_with("divided by 0"));

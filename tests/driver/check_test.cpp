@@ -4,7 +4,6 @@
 
 #include <limits>
 
-#include "driver/comparison.hpp"
 #include "ir/graph/parser.hpp"
 #include "ir/ops/registry.hpp"
 #include "transform/rewrite/rewrite.hpp"

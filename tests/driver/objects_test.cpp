@@ -3,7 +3,7 @@
 
 #include <future>
 
-#include "driver/comparison.hpp"
+#include "driver/check.hpp"
 #include "driver/pipeline.hpp"
 #include "ir/graph/parser.hpp"
 #include "ir/interpreter/interpreter.hpp"

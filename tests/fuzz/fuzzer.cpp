@@ -32,9 +32,9 @@ void read_module(const SharedBytes& file) {
   // Checksums would keep mutations from reaching the sections' own decoders.
   const std::span bytes(file.data.get(), file.size);
   runtime::decode_signature(bytes);
-  runtime::decode_cpu_requirements(bytes);
-  runtime::decode_variants(bytes);
-  runtime::decode_plan(bytes);
+  runtime::decode_as<runtime::CpuRequirements>(bytes);
+  runtime::decode_as<std::vector<runtime::CpuRequirements>>(bytes);
+  runtime::decode_as<runtime::PartitionPlan>(bytes);
   runtime::Mapping mapping = runtime::Mapping::anonymous(0, file.size);
   std::ranges::copy(bytes, mapping.bytes().begin());
   const runtime::Image image("file", std::move(mapping));

@@ -5,7 +5,7 @@
 #include "api/internals.hpp"
 #include "frontend/numpy/numpy_files.hpp"
 #include "frontend/onnx/importer.hpp"
-#include "support/extension.hpp"
+#include "support/file.hpp"
 
 namespace ingot::inline v1 {
 namespace {

@@ -7,7 +7,7 @@
 #include "api/internals.hpp"
 #include "frontend/numpy/numpy_files.hpp"
 #include "support/context.hpp"
-#include "support/extension.hpp"
+#include "support/file.hpp"
 
 namespace ingot::api {
 namespace {

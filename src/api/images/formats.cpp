@@ -6,7 +6,6 @@
 
 #include "support/containers.hpp"
 #include "support/error.hpp"
-#include "support/extension.hpp"
 #include "support/file.hpp"
 
 namespace ingot::api {

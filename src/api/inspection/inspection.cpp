@@ -2,9 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "api/internals.hpp"
-#include "api/quantization.hpp"
 #include "driver/summary.hpp"
-#include "driver/targets/target_list.hpp"
 #include "ir/graph/dot.hpp"
 #include "ir/graph/printer.hpp"
 #include "runtime/module/variants.hpp"

@@ -1,9 +1,7 @@
 // The public entry points of the checker (driver/check), and of the profiler and the tuner (driver/measure).
 #include "api/internals.hpp"
-#include "api/quantization.hpp"
 #include "driver/call_signature.hpp"
 #include "driver/check.hpp"
-#include "driver/comparison.hpp"
 #include "driver/measure/profile.hpp"
 #include "driver/measure/trial.hpp"
 #include "driver/measure/tuner.hpp"
@@ -52,11 +50,7 @@ struct Workload {
 };
 
 bool quantizes_activations(const graph::Function& function) {
-  bool found = false;
-  graph::for_each_block(*function.body, [&](const graph::Block& block) {
-    found = found || std::ranges::any_of(block.nodes(), &graph::Node::as<ops::Quantize>);
-  });
-  return found;
+  return std::ranges::any_of(all_nodes(*function.body), &graph::Node::as<ops::Quantize>);
 }
 
 }  // namespace

@@ -1,12 +1,15 @@
 #include "driver/measure/call_sites.hpp"
 
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "backend/cpu/host/host.hpp"
-#include "driver/measure/work.hpp"
+#include "backend/loops/cost_terms.hpp"
 #include "ir/instr/lifetimes.hpp"
+#include "ir/ops/contraction/winograd.hpp"
 #include "ir/ops/control.hpp"
+#include "ir/ops/operation_count.hpp"
 
 namespace ingot::measure {
 namespace {
@@ -51,6 +54,52 @@ std::vector<std::string> main_operators_in(const graph::Node& fused) {
   if (names.empty()) names = ops::operators_in(fused);
   if (names.empty()) names = {"constant"};
   return names;
+}
+
+/// Counts of operations, in the units of `ops::operations_of`.
+struct Operations {
+  /// The operations that the model's operators define, whatever the algorithm.
+  Dim defined;
+  /// The f32 operations that would take as long as the chosen algorithms do. Winograd's convolution and dot
+  /// instructions need fewer than are defined.
+  Dim performed;
+};
+
+/// Counts the operations of the products in Winograd's transformed domain, which are most of its work.
+Dim plane_operations_of(const graph::Node& node, const ops::WinogradConv& winograd) {
+  const Shape& weights = node.operand(1)->shape();
+  return 2 * product(winograd.patches(node.result()->shape())) * product(to_shape(winograd.points(weights))) *
+         winograd.channels(weights) * weights.back();
+}
+
+Operations count_operations(const graph::Node& fused) {
+  Operations total;
+  for (const graph::Node& node : fused.regions().front()->nodes()) {
+    const Dim defined = ops::operations_of(node);
+    const auto* winograd = node.as<ops::WinogradConv>();
+    const Dim performed = winograd != nullptr ? plane_operations_of(node, *winograd) : defined;
+    total.defined += defined;
+    total.performed += performed / loops::dot_depth(node);
+  }
+  return total;
+}
+
+/// Returns the bytes of each operand of a `fused` node that its result can depend on. A movement reads no
+/// more elements than it returns, so a lookup is not charged for its whole table.
+std::vector<Dim> count_bytes_read(const graph::Node& fused) {
+  const graph::Block& body = *fused.regions().front();
+  std::unordered_map<const graph::Value*, Dim> wanted;
+  for (const graph::Node& node : std::views::reverse(body.nodes())) {
+    // Beside its planes, a Winograd convolution reads its taps only for the rare patch that it sums directly.
+    const std::size_t read = node.as<ops::WinogradConv>() != nullptr ? 3 : node.operands().size();
+    for (const graph::Value* operand : part(node.operands(), 0, read)) {
+      const Dim all = operand->type().elements();
+      const bool moves = node.as<ops::Movement>() != nullptr;
+      wanted[operand] = moves ? min(all, wanted[operand] + wanted[node.result()]) : all;
+    }
+  }
+  return mapped(body.arguments(),
+                [&](const graph::Value* argument) { return wanted[argument] * size_of(argument->dtype()); });
 }
 
 class Marker {

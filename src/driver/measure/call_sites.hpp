@@ -17,9 +17,9 @@ struct CallSite {
 };
 
 /// The number of the mark after a site. The mark before it has the site's number, and five values: the
-/// operations that are defined and those that are performed (see `Operations`), the bytes of weights, the
-/// bytes of everything else that is read or written, and the size of all the arena and heap buffers that are
-/// live.
+/// operations that are defined and those that are performed by the chosen algorithms, the bytes of weights,
+/// the bytes of everything else that is read or written, and the size of all the arena and heap buffers that
+/// are live.
 inline constexpr std::int64_t end_of_site = -1;
 
 /// Puts marks around the sites of a placed program, and returns the sites in program order.

@@ -9,9 +9,7 @@ namespace {
 /// spread them over many nodes.
 void label_nodes(graph::Function& function) {
   std::int64_t count = 0;
-  for_each_block(*function.body, [&](graph::Block& block) {
-    for (graph::Node& node : block.nodes()) node.origins = {std::to_string(count++)};
-  });
+  for (graph::Node* node : all_nodes(*function.body)) node->origins = {std::to_string(count++)};
 }
 
 void check_typical(const graph::Function& function, Inputs inputs) {

@@ -333,9 +333,7 @@ bool Activation::is_dynamic() const {
 void check_rules(const Policy& policy, const graph::Function& source) {
   std::set<std::string> names;
   for (const graph::Op& op : ops::all_operators()) names.emplace(op->name());
-  for_each_block(*source.body, [&](const graph::Block& block) {
-    for (const Node& node : block.nodes()) names.insert(node.origins.begin(), node.origins.end());
-  });
+  for (const Node* node : all_nodes(*source.body)) names.insert(node->origins.begin(), node->origins.end());
   for (const auto& [name, scheme] : policy.rules) {
     if (!names.contains(name))
       fail(

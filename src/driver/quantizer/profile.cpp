@@ -75,14 +75,12 @@ std::string Profile::text() const {
 
 std::string fingerprint(const graph::Function& source) {
   std::set<std::string> weights;
-  for_each_block(*source.body, [&](const graph::Block& block) {
-    for (const graph::Node& node : block.nodes()) {
-      const auto* constant = node.as<ops::Constant>();
-      if (constant != nullptr && is_float(constant->value.dtype()) && constant->value.elements() > 1 &&
-          !constant->value.is_splat())
-        weights.insert(hash_for_profile(constant->value));
-    }
-  });
+  for (const graph::Node* node : all_nodes(*source.body)) {
+    const auto* constant = node->as<ops::Constant>();
+    if (constant != nullptr && is_float(constant->value.dtype()) && constant->value.elements() > 1 &&
+        !constant->value.is_splat())
+      weights.insert(hash_for_profile(constant->value));
+  }
   const std::string text = join(joined(mapped(source.input_names, quote), {weights.begin(), weights.end()}));
   return hash_for_profile(text.data(), text.size());
 }

@@ -4,7 +4,6 @@
 #include "driver/quantizer/errors.hpp"
 #include "driver/quantizer/insertion.hpp"
 #include "driver/quantizer/preparation.hpp"
-#include "driver/targets/target_list.hpp"
 #include "transform/passes.hpp"
 
 namespace ingot::quantization {

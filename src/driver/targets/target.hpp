@@ -82,4 +82,11 @@ class Target {
 /// there is none of that name, or if it lacks the precision.
 std::shared_ptr<const Target> resolve_target(const Options& options);
 
+/// Whether a name lists several targets, as `x86-64-v2,x86-64-v3` does, for a module that holds code for
+/// each.
+inline bool is_target_list(std::string_view name) { return name.find(',') != std::string_view::npos; }
+
+/// Returns the targets of a list, those with the most features first. Any other name stands for itself.
+std::vector<std::string> targets_in(std::string_view name);
+
 }  // namespace ingot::driver

@@ -7,7 +7,6 @@
 #include "frontend/language/language.hpp"
 #include "frontend/numpy/numpy_files.hpp"
 #include "ir/graph/printer.hpp"
-#include "support/extension.hpp"
 #include "support/file.hpp"
 
 namespace ingot {

@@ -9,5 +9,7 @@ namespace ingot::runtime::cuda {
 std::vector<DeviceDescription> list_devices();
 void check_device(std::string_view name, const DeviceCode& code, DeviceNumber number);
 std::unique_ptr<Device> open_device(std::string_view name, const DeviceCode& code, DeviceNumber number);
+/// Opens the memory of a device, whose transfers use the legacy default stream.
+std::shared_ptr<MemorySpace> open_memory(int number);
 
 }  // namespace ingot::runtime::cuda

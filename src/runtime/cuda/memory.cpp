@@ -1,8 +1,9 @@
-#include "runtime/cuda/memory.hpp"
+// The memory of a CUDA device as a `MemorySpace`, with transfers on the legacy default stream.
 
 #include <bit>
 
 #include "runtime/cuda/context.hpp"
+#include "runtime/cuda/device.hpp"
 #include "runtime/errors.hpp"
 
 namespace ingot::runtime::cuda {

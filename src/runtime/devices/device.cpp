@@ -4,10 +4,8 @@
 #include <array>
 #include <map>
 #include <mutex>
-#include <utility>
 
 #include "runtime/cuda/device.hpp"
-#include "runtime/cuda/memory.hpp"
 #include "runtime/errors.hpp"
 #include "runtime/opencl/device.hpp"
 #include "runtime/opencl/memory.hpp"

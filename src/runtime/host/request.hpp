@@ -1,14 +1,35 @@
-// The serving host's records for a model, a request, and a batch of requests that run together.
+// The serving host's records for a model, a request, and a batch of requests that run together, and
+// the clock that times them.
 #pragma once
 
+#include <condition_variable>
 #include <exception>
 #include <functional>
 #include <memory>
 
+#include "runtime/executable.hpp"
 #include "runtime/host/batcher.hpp"
-#include "runtime/host/moment.hpp"
 
 namespace ingot::runtime {
+
+using Moment = Activity::Clock::time_point;
+
+inline constexpr Moment never = Moment::max();
+
+inline Moment now() { return Activity::Clock::now(); }
+
+/// Returns `start` plus `seconds`. Thirty years or more, which might overflow the clock, becomes `never`.
+inline Moment after(Moment start, double seconds) {
+  if (!(seconds < 1e9)) return never;
+  return start + std::chrono::ceil<Moment::duration>(std::chrono::duration<double>(std::max(seconds, 0.0)));
+}
+
+/// Waits until `moment` or a notification. Like any wait on a condition variable, it may return early.
+inline void sleep_until(Moment moment, std::condition_variable& condition,
+                        std::unique_lock<std::mutex>& lock) {
+  if (moment == never) return condition.wait(lock);
+  condition.wait_until(lock, moment);
+}
 
 /// A model that the host serves under a name. Its requests keep it alive after it is removed.
 struct Service {

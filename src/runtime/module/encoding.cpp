@@ -162,12 +162,6 @@ class Decoder {
   std::span<const std::byte> rest_;
 };
 
-template <class Value>
-std::optional<Value> decode_as(std::span<const std::byte> bytes) {
-  Value value;
-  return Decoder(bytes).decode(value) ? std::optional(std::move(value)) : std::nullopt;
-}
-
 }  // namespace
 
 std::vector<std::byte> encode(const Signature& signature) {
@@ -205,16 +199,14 @@ std::optional<Signature> decode_signature(std::span<const std::byte> bytes) {
   return signature;
 }
 
-std::optional<CpuRequirements> decode_cpu_requirements(std::span<const std::byte> bytes) {
-  return decode_as<CpuRequirements>(bytes);
+template <class Value>
+std::optional<Value> decode_as(std::span<const std::byte> bytes) {
+  Value value;
+  return Decoder(bytes).decode(value) ? std::optional(std::move(value)) : std::nullopt;
 }
 
-std::optional<std::vector<CpuRequirements>> decode_variants(std::span<const std::byte> bytes) {
-  return decode_as<std::vector<CpuRequirements>>(bytes);
-}
-
-std::optional<PartitionPlan> decode_plan(std::span<const std::byte> bytes) {
-  return decode_as<PartitionPlan>(bytes);
-}
+template std::optional<CpuRequirements> decode_as(std::span<const std::byte>);
+template std::optional<std::vector<CpuRequirements>> decode_as(std::span<const std::byte>);
+template std::optional<PartitionPlan> decode_as(std::span<const std::byte>);
 
 }  // namespace ingot::runtime

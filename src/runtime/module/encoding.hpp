@@ -19,8 +19,8 @@ std::vector<std::byte> encode(const PartitionPlan& plan);
 
 /// Each decoder returns nothing if the bytes are malformed.
 std::optional<Signature> decode_signature(std::span<const std::byte> bytes);
-std::optional<CpuRequirements> decode_cpu_requirements(std::span<const std::byte> bytes);
-std::optional<std::vector<CpuRequirements>> decode_variants(std::span<const std::byte> bytes);
-std::optional<PartitionPlan> decode_plan(std::span<const std::byte> bytes);
+/// Decodes any other type that `encode` takes.
+template <class Value>
+std::optional<Value> decode_as(std::span<const std::byte> bytes);
 
 }  // namespace ingot::runtime

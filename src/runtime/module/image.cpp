@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "runtime/errors.hpp"
 #include "runtime/module/container.hpp"
 #include "runtime/module/encoding.hpp"
 
@@ -37,7 +36,7 @@ Image::Image(std::string name, std::shared_ptr<const ModuleFile> file, std::span
 
   auto signature = decode_signature(section(signature_tag));
   if (!signature) refuse_as_corrupt(name_, "its signature is malformed");
-  auto cpu = decode_cpu_requirements(section(cpu_tag));
+  auto cpu = decode_as<CpuRequirements>(section(cpu_tag));
   if (!cpu) refuse_as_corrupt(name_, "its list of CPU features is malformed");
   contents_ = {
       .signature = std::move(*signature),

@@ -42,7 +42,7 @@ bool is_partitioned(const Image& image) { return has_section(image.name(), *imag
 
 Partitioned read_parts(const Image& front) {
   const Bundle bundle(front.name(), front.file());
-  std::optional<PartitionPlan> plan = decode_plan(bundle.section(plan_tag));
+  std::optional<PartitionPlan> plan = decode_as<PartitionPlan>(bundle.section(plan_tag));
   if (!plan) refuse_as_corrupt(front.name(), "its plan is malformed");
   Partitioned model{std::move(*plan), {}};
   for (std::size_t i = 1; i < bundle.size(); ++i) model.images.push_back(bundle.image(i));

@@ -14,7 +14,7 @@ namespace {
 constexpr std::string_view variants_tag = "variants";
 
 Image best_of(const Bundle& bundle) {
-  const auto needs = decode_variants(bundle.section(variants_tag));
+  const auto needs = decode_as<std::vector<CpuRequirements>>(bundle.section(variants_tag));
   if (!needs || needs->size() != bundle.size())
     refuse_as_corrupt(bundle.name(), "its list of variants is malformed");
   const auto best = std::find_if(needs->begin(), needs->end() - 1,
