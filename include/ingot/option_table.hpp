@@ -2,7 +2,7 @@
 // checkpoint are all derived from it, and a binding for another language can be too.
 //
 // To add an option, add a field at the end of `Options` and a row at the end of the table. The driver's own
-// options inherit from `Options`, so any pass or target can then read the field.
+// options inherit from `Options`, so each target and the list of phases can then read the field.
 #pragma once
 
 #include <concepts>

@@ -17,7 +17,8 @@ Versions lower_versions(const graph::Program& program, const Options& options, c
   Versions versions;
   const Lowered& first = versions.emplace_back(std::move(entry), options, pipeline);
   if (general)
-    versions.emplace_back(std::move(*general), options, Pipeline(pipeline.target, no_aliasing), &first);
+    versions.emplace_back(std::move(*general), options, Pipeline(pipeline.target, without_aliasing(options)),
+                          &first);
   return versions;
 }
 
@@ -60,7 +61,7 @@ runtime::Image compile(const graph::Program& program, const Options& options, co
 
 std::vector<standalone::File> compile_library(const graph::Program& program, Options options,
                                               const standalone::Settings& settings) {
-  options.aliasing = no_aliasing;
+  options = without_aliasing(options);
   const Pipeline pipeline(options);
   const cpu::Target& processor = pipeline.target->cpu_for("a stand-alone library");
   check(settings, processor);

@@ -100,7 +100,7 @@ Lowered::Lowered(graph::Function source, const Options& options, const Pipeline&
   program = instr::lower(function, [&](const graph::Node& fused, std::vector<ops::StridedView> layouts) {
     return scheduler.schedule(fused, std::move(layouts));
   });
-  program.is_on_device = pipeline.target->processor() != kernel::Processor::cpu;
+  program.is_on_device = pipeline.target->has_own_memory();
   program.symbols = call.dims(function);
 
   options.report("planning memory");

@@ -19,10 +19,6 @@ struct Aliasing {
   std::size_t overwritten = 0;
 };
 
-/// A stand-alone library has no aliasing, and neither has a general version, since callers know only which of
-/// the entry point's outputs grow.
-inline constexpr Aliasing no_aliasing{.appends = false};
-
 /// The options that only Ingot itself sets. The cache's key accounts for each of them.
 struct InternalOptions {
   /// The choices that `ingot tune` has recorded, which overrule the cost model.
@@ -50,6 +46,14 @@ struct Options : ingot::Options, InternalOptions {
     if (progress) progress(step, done, total);
   }
 };
+
+/// Returns the options for code whose outputs never share memory with its inputs: a stand-alone library, one
+/// device's part of a model, or a general version, since callers know only which of the entry point's outputs
+/// grow.
+inline Options without_aliasing(Options options) {
+  options.aliasing = {.appends = false};
+  return options;
+}
 
 /// Returns a JSON object of the options that change generated code (`OptionKind::code`). The compile cache's
 /// key and a trainer's checkpoint both hold it.

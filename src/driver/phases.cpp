@@ -31,7 +31,7 @@ const Postcondition all_work_is_in_kernels{
 /// Returns the pass, or one that `graph_phases` drops.
 GraphPass only_if(bool condition, GraphPass pass) { return condition ? std::move(pass) : GraphPass(); }
 
-std::vector<Phase> common_phases(const PhaseSettings& settings, Aliasing aliasing) {
+std::vector<Phase> common_phases(const PhaseSettings& settings, const Options& options) {
   const GraphPass fold_constants{"fold-constants", passes::fold_constants};
   const GraphPass simplify{"simplify", passes::simplify};
   const GraphPass common_code{"common-code", passes::eliminate_common_code};
@@ -43,8 +43,8 @@ std::vector<Phase> common_phases(const PhaseSettings& settings, Aliasing aliasin
       // are left in place, for the layout phase to cancel.
       {PhaseName::canonicalize,
        {{"append-in-place",
-         [=](Function& function) {
-           if (aliasing.appends) passes::append_in_place(function);
+         [appends = options.aliasing.appends](Function& function) {
+           if (appends) passes::append_in_place(function);
          }},
         {"evaluate", passes::evaluate_partially},
         {"dead-code", passes::eliminate_dead_code},
@@ -113,8 +113,8 @@ std::vector<Phase> common_phases(const PhaseSettings& settings, Aliasing aliasin
 
 }  // namespace
 
-std::vector<Phase> graph_phases(const PhaseSettings& settings, Aliasing aliasing, PhaseName last) {
-  std::vector<Phase> phases = common_phases(settings, aliasing);
+std::vector<Phase> graph_phases(const PhaseSettings& settings, const Options& options, PhaseName last) {
+  std::vector<Phase> phases = common_phases(settings, options);
   std::erase_if(phases, [&](const Phase& phase) { return phase.name > last; });
   for (Phase& phase : phases) {
     std::erase_if(phase.passes, [](const GraphPass& pass) { return !pass.run; });
@@ -126,11 +126,12 @@ std::vector<Phase> graph_phases(const PhaseSettings& settings, Aliasing aliasing
 
 // The order of instructions fixes the lifetimes on which the other passes rely. Overwriting moves the kernels
 // that write an input's memory to the end, so it precedes the decisions that share and place buffers.
-std::vector<InstrPass> memory_passes(Aliasing aliasing) {
+std::vector<InstrPass> memory_passes(const Options& options) {
+  const std::size_t overwritten = options.aliasing.overwritten;
   return {
       {"order", instr::order_for_least_memory},
       {"elide-copies", instr::elide_copies},
-      {"overwrite", [=](instr::Program& program) { instr::allow_overwriting(program, aliasing.overwritten); },
+      {"overwrite", [=](instr::Program& program) { instr::allow_overwriting(program, overwritten); },
        Need::required},
       {"in-place", instr::compute_in_place},
       {"place", instr::place_buffers, Need::required},

@@ -64,11 +64,11 @@ struct PhaseSettings {
   std::map<PhaseName, std::vector<GraphPass>> extensions{};
 };
 
-/// Returns the phases from the first through `last`.
-std::vector<Phase> graph_phases(const PhaseSettings& settings, Aliasing aliasing,
+/// Returns the phases from the first through `last`. A pass copies the options that it needs.
+std::vector<Phase> graph_phases(const PhaseSettings& settings, const Options& options,
                                 PhaseName last = PhaseName::outline);
 
 /// Returns the passes over Instr IR, which plan memory.
-std::vector<InstrPass> memory_passes(Aliasing aliasing);
+std::vector<InstrPass> memory_passes(const Options& options);
 
 }  // namespace ingot::driver

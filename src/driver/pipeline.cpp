@@ -4,13 +4,13 @@
 
 namespace ingot::driver {
 
-Pipeline::Pipeline(std::shared_ptr<const Target> target, Aliasing aliasing)
+Pipeline::Pipeline(std::shared_ptr<const Target> target, const Options& options)
     : target(std::move(target)),
-      phases(graph_phases(this->target->phase_settings(), aliasing)),
+      phases(graph_phases(this->target->phase_settings(), options)),
       schedule(std::bind_front(&Target::schedule, this->target)),
-      memory(memory_passes(aliasing)) {}
+      memory(memory_passes(options)) {}
 
-Pipeline::Pipeline(const Options& options) : Pipeline(resolve_target(options), options.aliasing) {
+Pipeline::Pipeline(const Options& options) : Pipeline(resolve_target(options), options) {
   const auto optional_names = [](auto passes) {
     std::erase_if(passes, [](const auto& pass) { return pass.need == Need::required; });
     return names_of(passes);

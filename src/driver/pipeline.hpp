@@ -10,7 +10,7 @@ namespace ingot::driver {
 /// Everything that is done to a function for one target. It is plain data, so that the profiler and the tests
 /// can add passes to it or replace its schedules.
 struct Pipeline {
-  Pipeline(std::shared_ptr<const Target> target, Aliasing aliasing);
+  Pipeline(std::shared_ptr<const Target> target, const Options& options);
   /// Resolves the target. Throws if the options disable a pass that is required, or that the target lacks.
   explicit Pipeline(const Options& options);
 

@@ -80,8 +80,9 @@ TEST(CacheKey, HoldsTheOptionsThatOnlyTheDriverKnows) {
   const auto key_of = [&](const InternalOptions& own) {
     return cache_key(program, {{}, own}, *resolve_target({}));
   };
-  const std::set keys{key_of({}), key_of({.aliasing = no_aliasing}), key_of({.aliasing = {.overwritten = 1}}),
-                      key_of({.summary_threads = 2}), key_of({.summary_has_numbers = true})};
+  const std::set keys{key_of({}), key_of({.aliasing = {.appends = false}}),
+                      key_of({.aliasing = {.overwritten = 1}}), key_of({.summary_threads = 2}),
+                      key_of({.summary_has_numbers = true})};
   EXPECT_EQ(keys.size(), 5);
 }
 

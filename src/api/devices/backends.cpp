@@ -12,7 +12,7 @@ namespace {
 class NativeBackend final : public Backend {
  public:
   explicit NativeBackend(driver::Options settings)
-      : settings_(std::move(settings)), pipeline_(driver::resolve_target(settings_), settings_.aliasing) {}
+      : settings_(std::move(settings)), pipeline_(driver::resolve_target(settings_), settings_) {}
 
   bool supports(const NodeView& /*node*/) const override { return true; }
 

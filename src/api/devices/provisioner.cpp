@@ -116,8 +116,7 @@ class Provisioner {
       // The workspace grows with the number of threads, so a memory limit fixes that number.
       if (device.memory) device.threads = settings.summary_threads;
     }
-    settings.aliasing = {.appends = false};  // A part's outputs never share the memory of its inputs.
-    return native_backend(std::move(settings));
+    return native_backend(without_aliasing(std::move(settings)));
   }
 
   void add_device(Device& device) {
@@ -150,7 +149,7 @@ class Provisioner {
                                        .computes_on_integers = !std::ranges::all_of(
                                            device_infos_, &partition::DeviceInfo::stages_boundaries)};
     settings_.report("partitioning");
-    run_phases(graph_phases(phases, {.appends = false}, driver::PhaseName::fold_scales), function_,
+    run_phases(graph_phases(phases, without_aliasing(settings_), driver::PhaseName::fold_scales), function_,
                settings_);
   }
 

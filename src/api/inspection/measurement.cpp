@@ -29,7 +29,7 @@ struct Workload {
     if (!is_general) return;
     // This throws if the general version refuses them too.
     dims_agree(driver::signature_of(function()), api::as_inputs(arrays));
-    options.aliasing = driver::no_aliasing;
+    options = without_aliasing(options);
     pipeline = driver::Pipeline(options);
   }
 

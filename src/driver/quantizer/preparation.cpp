@@ -66,7 +66,7 @@ graph::Function prepare(const graph::Function& source, const driver::Options& op
       .keeps_layer_inputs = true,
       .extensions = {{PhaseName::lower, {{"normalize-layers", normalize_layers}}}}};
   graph::Function function = passes::specialize(source, {});
-  run_phases(graph_phases(settings, driver::no_aliasing, PhaseName::merge_products), function, options);
+  run_phases(graph_phases(settings, without_aliasing(options), PhaseName::merge_products), function, options);
   return function;
 }
 

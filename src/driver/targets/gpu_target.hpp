@@ -20,6 +20,7 @@ class GpuTarget final : public Target {
   PhaseSettings phase_settings() const override;
 
   kernel::Processor processor() const override { return kernel::Processor::gpu; }
+  bool has_own_memory() const override { return true; }
   void check_supported(const graph::Function& function) const override;
   loops::Kernel schedule(const loops::Group& group) const override;
   void configure(instr::KernelVariant& variant, const loops::Group& group, const loops::Kernel& kernel,

@@ -54,6 +54,8 @@ class Target {
 
   // Schedules.
   virtual kernel::Processor processor() const = 0;
+  /// Returns whether kernels use a memory that the host code cannot read or write directly.
+  virtual bool has_own_memory() const { return false; }
   /// Throws if the target cannot run a function that has been through all the phases.
   virtual void check_supported(const graph::Function& /*function*/) const {}
   virtual loops::Kernel schedule(const loops::Group& group) const = 0;
