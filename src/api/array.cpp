@@ -53,7 +53,7 @@ Array Array::view(DType dtype, Shape shape, const void* data, const std::shared_
 }
 
 const void* Array::address() const {
-  runtime::mark_as_lent(data_);
+  runtime::mark_as_exported(data_);
   return data_.get();
 }
 

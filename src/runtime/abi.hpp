@@ -22,6 +22,7 @@ struct Launch {
   std::int64_t threads_per_task;  ///< the threads that share a task
   std::int64_t tasks;
   std::int64_t workers;
+  // These three are the lengths of the arrays that follow.
   std::int64_t addresses;
   std::int64_t integers;
   std::int64_t failures;
@@ -40,7 +41,7 @@ inline constexpr std::int32_t stopped = -1;
 
 /// The header that precedes each reference-counted block from `Host::allocate`. Device memory has no header.
 struct Header {
-  std::int64_t for_host;
+  std::int64_t for_host;  ///< private to the allocator
   /// The number of `Value`s at the start of the block, initially 0. Freeing the block releases their owners.
   std::int64_t values;
   std::int64_t count;  ///< the reference count, initially 1

@@ -45,12 +45,12 @@ std::optional<std::vector<std::int64_t>> locate(std::int64_t index, const Input&
   }
   const void* data = input.place.is_host() ? input.data : fetched.data();
   const std::int64_t count = size_in_bytes(DType::u8, input.shape).value_or(0);
-  std::int64_t offset = 0;
-  while (offset < count && read(data, offset) != index) ++offset;
-  if (offset == count) return std::nullopt;
+  std::int64_t element = 0;
+  while (element < count && read(data, element) != index) ++element;
+  if (element == count) return std::nullopt;
   std::vector<std::int64_t> coordinates(input.shape.size());
-  for (std::size_t axis = coordinates.size(); axis-- > 0; offset /= input.shape[axis])
-    coordinates[axis] = offset % input.shape[axis];
+  for (std::size_t axis = coordinates.size(); axis-- > 0; element /= input.shape[axis])
+    coordinates[axis] = element % input.shape[axis];
   return coordinates;
 }
 

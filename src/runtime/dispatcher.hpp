@@ -1,7 +1,7 @@
 // The front of a model whose generated code cannot serve every caller directly. It has two jobs:
 //
 //   - It sends a call that gives one symbol different values to the model's general version (see
-//     `graph::general_name`), which it loads when it is first needed.
+//     `graph::general_name`), which is loaded on first use.
 //   - It gives each output whose rank varies its true rank, and hides the outputs that hold those ranks.
 #pragma once
 

@@ -103,11 +103,12 @@ void check_input(const Signature& signature, const Port& port, const Input& inpu
 
 void expect_tensors(const Signature& signature) {
   if (signature.data_types.empty()) return;
-  for (const auto& [side, ports] : {std::pair("input", &signature.inputs), {"output", &signature.outputs}}) {
+  for (const auto& [port_kind, ports] :
+       {std::pair("input", &signature.inputs), {"output", &signature.outputs}}) {
     for (const Port& port : *ports) {
       if (port.data_type.empty()) continue;
       throw ArgumentError(
-          concat(side, " \"", port.name, "\" is of the data type ", port.data_type,
+          concat(port_kind, " \"", port.name, "\" is of the data type ", port.data_type,
                  ", and only tensors pass this way; call the model from Python, with Model::call "
                  "in C++ or with ingot_run_values in C"));
     }

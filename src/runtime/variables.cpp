@@ -20,10 +20,10 @@ void fill_with(std::span<std::byte> memory, std::string_view pattern) {
 }  // namespace
 
 Signature without_variables(const Signature& signature) {
-  const auto others = [&](const std::vector<Port>& ports, std::size_t Variable::* side) {
+  const auto others = [&](const std::vector<Port>& ports, std::size_t Variable::* port_index) {
     std::vector<Port> kept;
     for (std::size_t index = 0; index < ports.size(); ++index) {
-      if (std::ranges::count(signature.variables, index, side) == 0) kept.push_back(ports[index]);
+      if (std::ranges::count(signature.variables, index, port_index) == 0) kept.push_back(ports[index]);
     }
     return kept;
   };
@@ -77,6 +77,7 @@ void VariableStore::run(std::span<const Input> inputs, OutputAllocator allocate_
   const std::vector<Variable>& variables = signature.variables;
   check_count(visible_, inputs.size());
   arguments_.assign(inputs.begin(), inputs.end());
+  // Each variable gets a placeholder input, which the next loop replaces with the variable's value.
   for (const Variable& variable : variables)
     arguments_.insert(arguments_.begin() + static_cast<std::ptrdiff_t>(variable.input),
                       Input{.dtype = DType::f32});
@@ -87,7 +88,8 @@ void VariableStore::run(std::span<const Input> inputs, OutputAllocator allocate_
 
   const auto allocate = [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t bytes) {
     const std::size_t slot = std::ranges::find(variables, index, &Variable::output) - variables.begin();
-    if (slot < slots_.size()) return receive(slots_[slot].next, signature.outputs[index].dtype, shape, bytes);
+    if (slot < slots_.size())
+      return prepare_output(slots_[slot].next, signature.outputs[index].dtype, shape, bytes);
     const auto is_earlier = [&](const Variable& variable) { return variable.output < index; };
     return allocate_output(index - std::ranges::count_if(variables, is_earlier), shape, bytes);
   };
@@ -96,8 +98,8 @@ void VariableStore::run(std::span<const Input> inputs, OutputAllocator allocate_
   has_run_ = true;
 }
 
-Destination VariableStore::receive(Buffer& buffer, DType dtype, std::span<const std::int64_t> shape,
-                                   std::size_t bytes) const {
+Destination VariableStore::prepare_output(Buffer& buffer, DType dtype, std::span<const std::int64_t> shape,
+                                          std::size_t bytes) const {
   const Place place = executable_.place();
   const Input before = buffer.view();
   if (before.data == nullptr || before.place != place || !std::ranges::equal(before.shape, shape)) {

@@ -49,8 +49,9 @@ class VariableStore {
     Buffer next;
   };
 
-  Destination receive(Buffer& buffer, DType dtype, std::span<const std::int64_t> shape,
-                      std::size_t bytes) const;
+  /// Returns the memory of `buffer`, after reallocating it if its shape or its device differs.
+  Destination prepare_output(Buffer& buffer, DType dtype, std::span<const std::int64_t> shape,
+                             std::size_t bytes) const;
 
   const Executable& executable_;
   Signature visible_;

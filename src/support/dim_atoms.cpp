@@ -61,7 +61,7 @@ const Atom* as(Atom::Kind kind, const Dim& dim) {
 }
 
 /// Whether `0 <= dim < base` can be proved.
-bool is_digit(const Dim& dim, const Dim& base) {
+bool is_in_range(const Dim& dim, const Dim& base) {
   return surely_at_most(0, dim) && surely_at_most(dim + 1, base);
 }
 
@@ -113,7 +113,8 @@ Division long_division(const Dim& dividend, const Dim& divisor) {
   }
   // Dividing by a sum can leave a remainder that is more complex than the dividend; such a result is dropped.
   const bool is_sum = divisor.terms().size() > 1 || divisor.constant_term() != 0;
-  return is_sum && division.rest != 0 && !is_digit(division.rest, divisor) ? Division{0, dividend} : division;
+  return is_sum && division.rest != 0 && !is_in_range(division.rest, divisor) ? Division{0, dividend}
+                                                                              : division;
 }
 
 Division split(const Dim& dividend, const Dim& divisor) {
@@ -135,7 +136,7 @@ std::optional<Digits> split_digits(const Dim& dividend, const Dim& divisor) {
     const std::int64_t base = std::gcd(term.coefficient % divisor.value(), divisor.value());
     if (base <= (best ? best->base : 1)) continue;
     const auto [high, low] = take_multiples(dividend, base);
-    if (is_digit(low, base)) best = {base, high, low};
+    if (is_in_range(low, base)) best = {base, high, low};
   }
   return best;
 }
@@ -151,15 +152,15 @@ const Atom* as_remainder_of_multiple(const Dim& dim, const Dim& divisor) {
 }
 
 Dim extremum(Atom::Kind kind, const Dim& left, const Dim& right) {
-  const auto beats = [&](const Dim& a, const Dim& b) {
+  const auto dominates = [&](const Dim& a, const Dim& b) {
     return kind == minimum ? surely_at_most(a, b) : surely_at_most(b, a);
   };
-  if (beats(left, right)) return left;
-  if (beats(right, left)) return right;
+  if (dominates(left, right)) return left;
+  if (dominates(right, left)) return right;
   for (const auto& [nested, other] : {std::pair{left, right}, std::pair{right, left}}) {
     if (const Atom* inner = as(kind, nested)) {
-      if (beats(other, inner->left)) return extremum(kind, other, inner->right);
-      if (beats(other, inner->right)) return extremum(kind, other, inner->left);
+      if (dominates(other, inner->left)) return extremum(kind, other, inner->right);
+      if (dominates(other, inner->right)) return extremum(kind, other, inner->left);
     }
   }
   return order(left, right) < 0 ? make_atom(kind, left, right) : make_atom(kind, right, left);
@@ -170,7 +171,7 @@ Dim extremum(Atom::Kind kind, const Dim& left, const Dim& right) {
 Dim operator/(const Dim& dividend, const Dim& divisor) {
   if (divisor.constant().value_or(0) < 0) return -dividend / -divisor;
   const auto [whole, rest] = split(dividend, divisor);
-  if (rest == 0 || is_digit(rest, divisor)) return whole;
+  if (rest == 0 || is_in_range(rest, divisor)) return whole;
   if (const auto digits = split_digits(rest, divisor)) return whole + digits->high / (divisor / digits->base);
   if (const Atom* inner = as_remainder_of_multiple(rest, divisor)) {
     return whole + inner->left / divisor % (inner->right / divisor);
@@ -185,7 +186,7 @@ Dim operator/(const Dim& dividend, const Dim& divisor) {
 Dim operator%(const Dim& dividend, const Dim& divisor) {
   if (divisor.constant().value_or(0) < 0) return -(-dividend % -divisor);
   Dim rest = split(dividend, divisor).rest;
-  if (rest == 0 || is_digit(rest, divisor)) return rest;
+  if (rest == 0 || is_in_range(rest, divisor)) return rest;
   if (const auto digits = split_digits(rest, divisor)) {
     return digits->high % (divisor / digits->base) * digits->base + digits->low;
   }

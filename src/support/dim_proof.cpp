@@ -63,36 +63,38 @@ class Prover {
   }
 
  private:
+  /// Tries to prove `dim >= 0` by replacing `atom` with the bound at which `dim` is least.
   bool eliminate(const Dim& dim, const Atom& atom) {
     const auto linear = fuel_ > 0 ? split_linear(dim, atom) : std::nullopt;
     if (!linear) return false;
-    const bool rises = is_nonnegative(linear->slope);
-    if (!rises && !is_nonnegative(-linear->slope)) return false;
+    const bool is_increasing = is_nonnegative(linear->slope);
+    if (!is_increasing && !is_nonnegative(-linear->slope)) return false;
     const auto holds_at = [&](const Dim& bound) {
       return is_nonnegative(linear->slope * bound + linear->rest);
     };
 
     switch (atom.kind) {
       case symbol: {
-        const Dim& bound = rises ? atom.left : atom.right;
+        const Dim& bound = is_increasing ? atom.left : atom.right;
         return bound != all_integers.low && bound != all_integers.high && holds_at(bound);
       }
       case minimum:
       case maximum:
-        return rises == (atom.kind == minimum) ? holds_at(atom.left) && holds_at(atom.right)
-                                               : holds_at(atom.left) || holds_at(atom.right);
-      case remainder: return atom.right.range().low >= 0 && holds_at(rises ? 0 : atom.right - 1);
+        return is_increasing == (atom.kind == minimum) ? holds_at(atom.left) && holds_at(atom.right)
+                                                       : holds_at(atom.left) || holds_at(atom.right);
+      case remainder: return atom.right.range().low >= 0 && holds_at(is_increasing ? 0 : atom.right - 1);
       case quotient: {
         const std::int64_t divisor = atom.right.constant().value_or(0);
         if (divisor <= 0) return false;
         // An integer is not negative if `divisor` times it exceeds `-divisor`.
-        const Dim multiple = rises ? atom.left - (divisor - 1) : atom.left;
+        const Dim multiple = is_increasing ? atom.left - (divisor - 1) : atom.left;
         return is_nonnegative(linear->slope * multiple + linear->rest * divisor + (divisor - 1));
       }
     }
     return false;
   }
 
+  /// The number of search steps that remain before the prover gives up.
   int fuel_ = 24;
 };
 

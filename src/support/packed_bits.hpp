@@ -5,7 +5,7 @@
 
 namespace ingot {
 
-/// Reads a tensor from a little-endian stream of bits. The dtype must have fewer than eight.
+/// Reads a tensor from a little-endian stream of bits. The dtype must have fewer than eight bits.
 Tensor unpack_bits(const std::byte* packed, DType dtype, const Integers& shape);
 
 }  // namespace ingot

@@ -38,7 +38,8 @@ Dim offset_of(const Index& index, const std::vector<Dim>& strides) {
   invariant(index.size() == strides.size(), "an index has the wrong rank");
   Dim offset = 0;
   for (std::size_t axis = 0; axis < index.size(); ++axis) offset += index[axis] * strides[axis];
-  // Expanding pays only where terms then cancel; elsewhere it hides the remainders' ranges.
+  // The form with expanded remainders is used unless it has more terms. Expanding pays only where terms then
+  // cancel; elsewhere it hides the remainders' ranges.
   const Dim expanded = expand_remainders(offset);
   return expanded.terms().size() <= offset.terms().size() ? expanded : offset;
 }

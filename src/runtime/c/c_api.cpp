@@ -69,7 +69,7 @@ class Runner {
   void run(const ingot_tensor* tensors, std::size_t tensor_count, const ingot_buffer* buffers,
            std::size_t buffer_count) {
     succeeded_ = false;
-    const auto earlier = std::move(marshaller_);
+    const auto previous_marshaller = std::move(marshaller_);
     const auto given = required(buffers, buffer_count, "buffers");
     if (!given.empty() && given.size() != results_.size()) {
       throw ArgumentError(concat("buffer_count is ", given.size(),
@@ -83,7 +83,7 @@ class Runner {
 
   void run(const ingot_value* values, std::size_t count) {
     succeeded_ = false;
-    const auto earlier = std::move(marshaller_);
+    const auto previous_marshaller = std::move(marshaller_);
     const auto given = required(values, count, "inputs");
     check_count(visible_, count);
     inputs_.assign(count, {.dtype = DType::i64});
@@ -132,7 +132,7 @@ class Runner {
     const bool is_on_host = std::ranges::all_of(inputs_, &Place::is_host, &Input::place);
     const ingot_buffer default_buffer{.place = to_c(is_on_host ? Place{} : module_->place())};
     const auto allocate = [&](std::size_t index, std::span<const std::int64_t> shape, std::size_t bytes) {
-      return receive(index, shape, bytes, given.empty() ? default_buffer : given[index]);
+      return prepare_output(index, shape, bytes, given.empty() ? default_buffer : given[index]);
     };
     variables_.run(inputs_, allocate, {.marshaller = marshaller_.get(), .stop = &stop_});
     succeeded_ = true;
@@ -156,7 +156,7 @@ class Runner {
 
   void* reserve(OutputSlot& result, Place place, std::size_t bytes) const {
     result.owned = {};
-    mark_as_lent(result.on_device);
+    mark_as_exported(result.on_device);
     result.on_device.reset();
     if (!place.is_host()) result.on_device = module_->allocate_on_device(bytes);
     std::byte* memory = place.is_host() ? result.on_host.reserve(bytes) : result.on_device.get();
@@ -164,9 +164,10 @@ class Runner {
     return memory;
   }
 
-  /// Chooses the memory for an output: the caller's buffer if there is one, and otherwise the context's own.
-  Destination receive(std::size_t index, std::span<const std::int64_t> shape, std::size_t bytes,
-                      ingot_buffer buffer) {
+  /// Records an output's shape and returns its memory: the caller's buffer if there is one, and otherwise
+  /// memory that the context allocates.
+  Destination prepare_output(std::size_t index, std::span<const std::int64_t> shape, std::size_t bytes,
+                             ingot_buffer buffer) {
     const Port& port = visible_.outputs[index];
     if (buffer.data != nullptr && buffer.bytes < bytes) {
       throw ArgumentError(concat("output \"", port.name, "\" has shape ", describe(shape), " and needs ",

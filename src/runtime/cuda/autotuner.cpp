@@ -75,6 +75,8 @@ ProblemKey key_of(const Dispatch& dispatch) {
   return key;
 }
 
+/// Replaces each word of the problem by its bit width. Words 0 and 1, the kernel and the alignment, stay
+/// exact.
 ProblemKey size_class_of(ProblemKey key) {
   for (std::int64_t& word : std::span(key).subspan(2))
     word = static_cast<std::int64_t>(std::bit_width(static_cast<std::uint64_t>(word)));
@@ -104,7 +106,7 @@ bool Autotuner::try_library(const Dispatch& dispatch, Steps& steps) {
   auto choice = choices_.find(key);
   if (choice == choices_.end()) {
     if (choices_.size() == most_choices) return false;
-    choice = choices_.emplace(key, choose(dispatch, key)).first;
+    choice = choices_.emplace(key, look_up_or_benchmark(dispatch, key)).first;
   }
   if (choice->second.plan == nullptr) return false;
   try {
@@ -116,7 +118,7 @@ bool Autotuner::try_library(const Dispatch& dispatch, Steps& steps) {
   return true;
 }
 
-Candidate Autotuner::choose(const Dispatch& dispatch, const ProblemKey& key) {
+Candidate Autotuner::look_up_or_benchmark(const Dispatch& dispatch, const ProblemKey& key) {
   const Context::Scope scope(state_.context);
   if (state_.settings.libraries == Settings::Libraries::always) return use_candidate(dispatch, 0);
 
@@ -128,8 +130,8 @@ Candidate Autotuner::choose(const Dispatch& dispatch, const ProblemKey& key) {
   lock.unlock();
   if (!cached.winner) return {};
   if (cached.timed == key) return use_candidate(dispatch, *cached.winner);
-  // The library lists different candidates at other sizes, so the winner's number means nothing here. Its
-  // first suggestion is the best guess.
+  // The library lists different candidates at other sizes, so the winner's number means nothing here. The
+  // library's first suggestion is the best guess.
   return is_slow_to_plan(dispatch.contraction->problem) ? Candidate{} : use_candidate(dispatch, 0);
 }
 

@@ -54,7 +54,7 @@ class Autotuner {
 
  private:
   // These three return a candidate with a null plan if the generated kernel should run.
-  Candidate choose(const Dispatch& dispatch, const ProblemKey& key);
+  Candidate look_up_or_benchmark(const Dispatch& dispatch, const ProblemKey& key);
   Candidate use_candidate(const Dispatch& dispatch, std::size_t number);
   Candidate benchmark(const Dispatch& dispatch, std::optional<std::size_t>& winner);
 

@@ -19,7 +19,7 @@ void check(Status status, std::string_view action) {
 }
 
 template <class Make, class... Arguments>
-Owned made(Status (*destroy)(Handle), Make make, Arguments... arguments) {
+Owned create_descriptor(Status (*destroy)(Handle), Make make, Arguments... arguments) {
   Handle handle = nullptr;
   check(make(&handle, arguments...), "describing a product");
   return {handle, {destroy}};
@@ -53,8 +53,8 @@ Matrix transpose_of(Element element, std::int64_t batch, std::int64_t rows, std:
   if (batch > std::numeric_limits<std::int32_t>::max()) throw Error("cuBLASLt needs a batch size below 2^31");
 
   const auto layout = [&](std::int64_t length, std::int64_t lines, std::int64_t stride) {
-    return made(api()->destroy_layout, api()->create_layout, element, length, lines,
-                std::max(stride, length));
+    return create_descriptor(api()->destroy_layout, api()->create_layout, element, length, lines,
+                             std::max(stride, length));
   };
   Matrix matrix = is_row_major ? Matrix{layout(columns, rows, between_rows), plain}
                                : Matrix{layout(rows, columns, between_columns), transposed};
@@ -71,8 +71,8 @@ struct Product {
         second(transpose_of(element_of(problem.dtype), sizes.batch, sizes.rows, sizes.depth, sizes.left)),
         result(transpose_of(element_of(problem.sums_dtype), sizes.batch, sizes.rows, sizes.columns,
                             {sizes.rows * sizes.columns, sizes.columns, 1})),
-        operation(made(api()->destroy_operation, api()->create_operation,
-                       problem.allows_tf32 != 0 ? in_tf32 : in_f32, f32)) {
+        operation(create_descriptor(api()->destroy_operation, api()->create_operation,
+                                    problem.allows_tf32 != 0 ? in_tf32 : in_f32, f32)) {
     set(api()->set_operation, operation, first_transposition, first.transposition);
     set(api()->set_operation, operation, second_transposition, second.transposition);
   }
@@ -89,6 +89,7 @@ class ProductPlan final : public LibraryPlan {
       : library_(library), product_(std::move(product)), suggestion_(suggestion) {}
 
   void run(Handle stream, Words addresses) override {
+    // The addresses are the left operand (0), the right operand (1), the sums (2) and the workspace (3).
     const auto pointer = [&](std::size_t number) { return std::bit_cast<void*>(addresses[number]); };
     const float one = 1;
     const float zero = 0;
@@ -127,7 +128,7 @@ class Cublas final : public Library {
   std::vector<Candidate> plan(const abi::Problem& problem, std::int64_t alignment,
                               std::size_t count) override {
     const auto product = std::make_shared<const Product>(problem, problem.matmul);
-    const Owned preference = made(api()->destroy_preference, api()->create_preference);
+    const Owned preference = create_descriptor(api()->destroy_preference, api()->create_preference);
     set(api()->set_preference, preference, workspace_limit, most_workspace_bytes);
     set(api()->set_preference, preference, reductions, reduces_in_f32);
     for (const int attribute : {first_alignment, second_alignment, addend_alignment, result_alignment})

@@ -35,14 +35,14 @@ struct Setting {
   std::int64_t count;
 };
 
-Owned blank(Kind kind) {
+Owned empty_descriptor(Kind kind) {
   Handle descriptor = nullptr;
   check(api()->create_descriptor(kind, &descriptor), "describing a convolution");
   return {descriptor, {api()->destroy_descriptor}};
 }
 
 Owned describe(Kind kind, std::initializer_list<Setting> settings) {
-  Owned descriptor = blank(kind);
+  Owned descriptor = empty_descriptor(kind);
   for (const auto& [attribute, type, values, count] : settings)
     check(api()->set(descriptor.get(), attribute, type, count, values), "describing a convolution");
   check(api()->finish(descriptor.get()), "planning a convolution");
@@ -72,18 +72,19 @@ class Description {
  public:
   Description(Handle library, const abi::Problem& problem, std::int64_t alignment) : alignment_(alignment) {
     const std::vector<Handle> operations = operations_of(problem);
-    Handle graph =
-        keep(Kind::graph, {{graph_operations, Type::descriptor, operations[0], std::ssize(operations)},
-                           {graph_library, Type::library, library}});
-    Handle heuristic = keep(Kind::heuristic, {{heuristic_graph, Type::descriptor, graph},
-                                              {heuristic_mode, Type::heuristic_mode, quick_heuristic}});
+    Handle graph = add_descriptor(
+        Kind::graph, {{graph_operations, Type::descriptor, operations[0], std::ssize(operations)},
+                      {graph_library, Type::library, library}});
+    Handle heuristic =
+        add_descriptor(Kind::heuristic, {{heuristic_graph, Type::descriptor, graph},
+                                         {heuristic_mode, Type::heuristic_mode, quick_heuristic}});
     // Fetch every result, since the engines that keep full f32 precision come after dozens that do not.
     std::int64_t count = 0;
     check(api()->get(heuristic, heuristic_results, Type::descriptor, 0, &count, nullptr),
           "planning a convolution");
     if (count == 0) return;
     while (std::ssize(configurations_) < count)
-      configurations_.push_back(descriptors_.emplace_back(blank(Kind::configuration)).get());
+      configurations_.push_back(descriptors_.emplace_back(empty_descriptor(Kind::configuration)).get());
     configurations_.resize(
         get(heuristic, heuristic_results, Type::descriptor, std::span(configurations_)).size());
   }
@@ -92,7 +93,7 @@ class Description {
   const std::vector<Handle>& configurations() const { return configurations_; }
 
   std::vector<Note> notes_on(Handle configuration) {
-    Handle engine = descriptors_.emplace_back(blank(Kind::engine)).get();
+    Handle engine = descriptors_.emplace_back(empty_descriptor(Kind::engine)).get();
     get(configuration, configuration_engine, Type::descriptor, std::span(&engine, 1));
     constexpr std::size_t most_notes = 32;
     std::vector<Note> notes(most_notes);
@@ -101,7 +102,7 @@ class Description {
   }
 
  private:
-  Handle keep(Kind kind, std::initializer_list<Setting> settings) {
+  Handle add_descriptor(Kind kind, std::initializer_list<Setting> settings) {
     return descriptors_.emplace_back(describe(kind, settings)).get();
   }
 
@@ -110,12 +111,12 @@ class Description {
                 const abi::Convolution::Pair& plane, std::int64_t channels) {
     const auto [height, width] = plane;
     const std::array<std::int64_t, 4> strides{height * width * channels, 1, width * channels, channels};
-    return keep(Kind::tensor, {{tensor_element, Type::element, element_of(dtype)},
-                               {tensor_shape, std::array{count, channels, height, width}},
-                               {tensor_strides, strides},
-                               {tensor_number, Type::integer, number},
-                               {tensor_alignment, Type::integer, alignment_},
-                               {tensor_is_virtual, Type::boolean, number == virtual_number}});
+    return add_descriptor(Kind::tensor, {{tensor_element, Type::element, element_of(dtype)},
+                                         {tensor_shape, std::array{count, channels, height, width}},
+                                         {tensor_strides, strides},
+                                         {tensor_number, Type::integer, number},
+                                         {tensor_alignment, Type::integer, alignment_},
+                                         {tensor_is_virtual, Type::boolean, number == virtual_number}});
   }
 
   /// Returns the operation graph. A convolution alone stores its operands' dtype. Wider sums need a second
@@ -131,25 +132,27 @@ class Description {
     // cuDNN infers the number of groups from the channel counts of the input and the filters.
     Handle filters =
         tensor(tensor_numbers[1], problem.dtype, sizes.outputs, sizes.window, sizes.channels / sizes.groups);
-    Handle window = keep(Kind::convolution, {{convolution_arithmetic, Type::element, Element::f32},
-                                             {convolution_mode, Type::convolution_mode, correlation},
-                                             {convolution_axes, Type::integer, std::int64_t{2}},
-                                             {convolution_before, sizes.before},
-                                             {convolution_after, sizes.after},
-                                             {convolution_dilations, sizes.dilations},
-                                             {convolution_strides, sizes.strides}});
-    Handle convolution = keep(Kind::operation, {{operation_input, Type::descriptor, input},
-                                                {operation_filters, Type::descriptor, filters},
-                                                {operation_result, Type::descriptor, sums},
-                                                {operation_convolution, Type::descriptor, window},
-                                                {operation_scale, Type::real, 1.0F},
-                                                {operation_addend_scale, Type::real, 0.0F}});
+    Handle window =
+        add_descriptor(Kind::convolution, {{convolution_arithmetic, Type::element, Element::f32},
+                                           {convolution_mode, Type::convolution_mode, correlation},
+                                           {convolution_axes, Type::integer, std::int64_t{2}},
+                                           {convolution_before, sizes.before},
+                                           {convolution_after, sizes.after},
+                                           {convolution_dilations, sizes.dilations},
+                                           {convolution_strides, sizes.strides}});
+    Handle convolution = add_descriptor(Kind::operation, {{operation_input, Type::descriptor, input},
+                                                          {operation_filters, Type::descriptor, filters},
+                                                          {operation_result, Type::descriptor, sums},
+                                                          {operation_convolution, Type::descriptor, window},
+                                                          {operation_scale, Type::real, 1.0F},
+                                                          {operation_addend_scale, Type::real, 0.0F}});
     if (!widens) return {convolution};
-    Handle function = keep(Kind::function, {{function_mode, Type::function_mode, identity},
-                                            {function_arithmetic, Type::element, Element::f32}});
-    return {convolution, keep(Kind::map, {{map_function, Type::descriptor, function},
-                                          {map_input, Type::descriptor, sums},
-                                          {map_result, Type::descriptor, sums_numbered(tensor_numbers[2])}})};
+    Handle function = add_descriptor(Kind::function, {{function_mode, Type::function_mode, identity},
+                                                      {function_arithmetic, Type::element, Element::f32}});
+    return {convolution,
+            add_descriptor(Kind::map, {{map_function, Type::descriptor, function},
+                                       {map_input, Type::descriptor, sums},
+                                       {map_result, Type::descriptor, sums_numbered(tensor_numbers[2])}})};
   }
 
   std::int64_t alignment_;
@@ -184,6 +187,7 @@ class ConvolutionPlan final : public LibraryPlan {
   }
 
   void run(Handle /*stream*/, Words addresses) override {
+    // Addresses 0 to 2 are the tensors, in the order of `tensor_numbers`, and address 3 is the workspace.
     const Owned arguments =
         describe(Kind::arguments, {{arguments_addresses, Type::address, addresses[0], tensor_numbers.size()},
                                    {arguments_numbers, tensor_numbers},

@@ -65,11 +65,12 @@ void Graph::update(const Steps& steps) {
 void Graph::launch() const { check(api()->launch_graph(executable_.get(), stream_), "launching a graph"); }
 
 void Replayer::run(const Steps& steps) {
-  const Graph* graph = settings_.replays_graphs && steps.size() >= fewest_steps ? graph_of(steps) : nullptr;
+  const Graph* graph =
+      settings_.replays_graphs && steps.size() >= fewest_steps ? build_or_update_graph(steps) : nullptr;
   graph != nullptr ? graph->launch() : steps.run(stream_);
 }
 
-Replayer::Sequence& Replayer::sequence_of(const Steps& steps) {
+Replayer::Sequence& Replayer::find_or_add_sequence(const Steps& steps) {
   identities_.clear();
   for (std::size_t i = 0; i < steps.size(); ++i) identities_.push_back(steps[i].identity());
   Sequence& sequence = sequences_[identities_];
@@ -82,8 +83,8 @@ Replayer::Sequence& Replayer::sequence_of(const Steps& steps) {
   return sequence;
 }
 
-const Graph* Replayer::graph_of(const Steps& steps) {
-  auto& [runs_before_graph, last_use, graph] = sequence_of(steps);
+const Graph* Replayer::build_or_update_graph(const Steps& steps) {
+  auto& [runs_before_graph, last_use, graph] = find_or_add_sequence(steps);
   if (runs_before_graph > 0) {
     --runs_before_graph;
     return nullptr;

@@ -49,9 +49,9 @@ class Replayer {
     std::optional<Graph> graph;
   };
 
-  Sequence& sequence_of(const Steps& steps);
+  Sequence& find_or_add_sequence(const Steps& steps);
   /// Returns a graph that is up to date with `steps`, or null if they should run one at a time.
-  const Graph* graph_of(const Steps& steps);
+  const Graph* build_or_update_graph(const Steps& steps);
 
   Handle stream_;
   const Settings& settings_;

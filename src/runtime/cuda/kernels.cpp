@@ -17,6 +17,7 @@ Step Kernels::launch(const Dispatch& dispatch) {
   if (function == nullptr) function = find(concat("kernel", dispatch.kernel));
 
   words_.clear();
+  // A kernel takes each address as a buffer and an offset, as OpenCL requires. On CUDA the offset is 0.
   for (const std::int64_t address : dispatch.addresses) words_.insert(words_.end(), {address, 0});
   words_.insert(words_.end(), dispatch.integers.begin(), dispatch.integers.end());
   words_.insert(words_.end(), {dispatch.tasks, dispatch.workers, static_cast<std::int64_t>(failure_),

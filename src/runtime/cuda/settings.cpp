@@ -10,10 +10,11 @@
 namespace ingot::runtime::cuda {
 namespace {
 
-/// Returns the index in `choices` of an environment variable's value, or `usual` if it is unset or empty.
-int choice_of(const char* variable, std::initializer_list<std::string_view> choices, int usual) {
+/// Returns the index in `choices` of an environment variable's value, or `default_index` if it is unset or
+/// empty.
+int choice_of(const char* variable, std::initializer_list<std::string_view> choices, int default_index) {
   const char* value = std::getenv(variable);
-  if (value == nullptr || *value == '\0') return usual;
+  if (value == nullptr || *value == '\0') return default_index;
   if (const auto* found = std::ranges::find(choices, value); found != choices.end())
     return static_cast<int>(found - choices.begin());
   throw ArgumentError(

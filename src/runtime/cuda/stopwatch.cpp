@@ -29,8 +29,8 @@ double measure(const Steps& steps, Handle stream, bool as_graph) {
   // The first run loads the kernels. Brief ones are then repeated, to stand out from the cost of the events.
   steps.run(stream);
   const double once = microseconds_of(stream, [&] { steps.run(stream); });
-  constexpr double long_enough = 1000;
-  if (once > long_enough) return once;
+  constexpr double enough_microseconds = 1000;
+  if (once > enough_microseconds) return once;
 
   constexpr int repeats = 4;
   constexpr int trials = 3;

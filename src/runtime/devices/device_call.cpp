@@ -18,6 +18,7 @@ void DeviceCall::throw_any_failure() {
   const auto [number, index, extent] = stream_->take_failure();
   if (number == 0) return messages_.clear();
   const char* message = messages_.at(number - 1);
+  // Only a bounds check sets the extent, which is otherwise -1.
   if (extent < 0) throw Error(message);
   throw IndexError({IndexCheck::decode(message), index, extent});
 }

@@ -65,6 +65,7 @@ class DeviceCall {
   DeviceMemory arena_;
   std::map<Address, std::unique_ptr<DeviceMemory>> blocks_;
   /// The messages of the checks in the kernels that have been launched since a failure was last looked for.
+  /// Failure number `n` has the message at `n - 1`.
   std::vector<const char*> messages_;
   /// The launches and copies since the device was last waited for.
   std::int64_t backlog_ = 0;

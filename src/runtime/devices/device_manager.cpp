@@ -73,7 +73,7 @@ void DeviceManager::start_waiting_jobs() {
 
 void DeviceManager::run_staged(const Job& job, std::size_t buffer_set) {
   Staging* staging = &parts_.at(job.part).staging[buffer_set];
-  const auto leave = [this, job, buffer_set](std::exception_ptr error) {
+  const auto release_and_finish = [this, job, buffer_set](std::exception_ptr error) {
     {
       const std::scoped_lock lock(mutex_);
       free_buffer_sets_.push_back(buffer_set);
@@ -82,16 +82,16 @@ void DeviceManager::run_staged(const Job& job, std::size_t buffer_set) {
     finish(job, std::move(error));
   };
   const auto download = [=, this] {
-    leave(attempt(job, "download", [&] { staging->download(job.outputs); }));
+    release_and_finish(attempt(job, "download", [&] { staging->download(job.outputs); }));
   };
   const auto compute = [=, this] {
     std::exception_ptr error =
         attempt(job, "", [&] { staging->compute(job.outputs, settings_of_part(job)); });
-    error ? leave(std::move(error)) : transfer_queue_->push(job.ticket, download);
+    error ? release_and_finish(std::move(error)) : transfer_queue_->push(job.ticket, download);
   };
   transfer_queue_->push(job.ticket, [=, this] {
     std::exception_ptr error = attempt(job, "upload", [&] { staging->upload(job.inputs); });
-    error ? leave(std::move(error)) : compute_queue_->push(job.ticket, compute);
+    error ? release_and_finish(std::move(error)) : compute_queue_->push(job.ticket, compute);
   });
 }
 

@@ -28,18 +28,18 @@ bool is_device_error(const std::exception_ptr& error) {
   }
 }
 
-/// Gives each CPU device that has parts its threads, and returns how many they have in all.
+/// Sets the thread count of each CPU device that runs a part, and returns the total.
 std::int64_t distribute_threads(Partitioned& model, std::int64_t threads) {
-  std::set<std::size_t> processors;
+  std::set<std::size_t> cpu_devices;
   for (std::size_t part = 0; part < model.images.size(); ++part) {
     const std::vector<std::size_t>& devices = model.plan.parts[part].devices;
     if (model.images[part].contents().device.target.empty())
-      processors.insert(devices.begin(), devices.end());
+      cpu_devices.insert(devices.begin(), devices.end());
   }
   std::int64_t total = 0;
-  for (const std::size_t position : processors) {
+  for (const std::size_t position : cpu_devices) {
     std::optional<std::int64_t>& own = model.plan.devices[position].threads;
-    own = threads_of_device(own, threads, std::ssize(processors));
+    own = threads_of_device(own, threads, std::ssize(cpu_devices));
     total += *own;
   }
   return std::max<std::int64_t>(total, 1);
@@ -64,6 +64,7 @@ class Executor::ActiveRun {
     settings_.stop = &stop_;
     // Parts compute copies of a random tensor, so they must all have the same keys.
     if (!settings_.random_keys) settings_.random_keys = executor.key_sequence().next();
+    // Each symbol's value reaches the parts as the second extent of an empty tensor (see `EdgeId`).
     for (const std::int64_t dim : dims) {
       tensors_[edges_.size()] = {DType::u8, std::array<std::int64_t, 2>{0, dim}, 0};
       edges_.push_back(tensors_[edges_.size()].view());

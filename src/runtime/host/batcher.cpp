@@ -65,10 +65,10 @@ Batcher::Batcher(const Signature& signature, const Batching& batching)
 
   const std::string name = batch_name(signature, batching.dim);
   const auto is_batch = [&](const Extent& dim) { return describe(signature, dim) == name; };
-  const auto axis_in = [&](const Port& port, std::string_view side, std::int64_t least) {
+  const auto axis_in = [&](const Port& port, std::string_view port_kind, std::int64_t least) {
     const std::int64_t count = std::ranges::count_if(port.dims, is_batch);
     if (count < least || count > 1) {
-      throw ArgumentError(concat("cannot batch along \"", name, "\": ", side, " \"", port.name, "\" is ",
+      throw ArgumentError(concat("cannot batch along \"", name, "\": ", port_kind, " \"", port.name, "\" is ",
                                  describe(signature, port), ", which ",
                                  count == 0 ? "lacks that dim" : "has that dim more than once"));
     }
@@ -98,14 +98,14 @@ std::int64_t Batcher::rows_of(const HostTensors& inputs) const {
 std::string Batcher::batch_key(const HostTensors& inputs) const {
   if (!common_rows(inputs)) return "uneven";
   std::string key;
-  const auto note = [&](std::span<const std::byte> bytes) {
+  const auto append_to_key = [&](std::span<const std::byte> bytes) {
     key.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
   };
   for (std::size_t index = 0; index < inputs.size(); ++index) {
     const std::span<const std::int64_t> shape = inputs[index].shape();
     const std::optional<std::size_t> axis = input_axes_[index];
-    note(std::as_bytes(shape.first(axis.value_or(shape.size()))));
-    note(axis ? std::as_bytes(shape.subspan(*axis + 1)) : inputs[index].bytes());
+    append_to_key(std::as_bytes(shape.first(axis.value_or(shape.size()))));
+    append_to_key(axis ? std::as_bytes(shape.subspan(*axis + 1)) : inputs[index].bytes());
   }
   return key;
 }

@@ -43,6 +43,7 @@ class Batcher {
 
   std::int64_t most_rows_;
   double wait_seconds_;
+  /// The batch axis of each input, or nothing for an input that has no batch dim.
   std::vector<std::optional<std::size_t>> input_axes_;
   std::vector<std::size_t> output_axes_;
 };

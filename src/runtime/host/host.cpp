@@ -95,8 +95,8 @@ class Host::Core {
     unanswered_.emplace(id, request);
     if (request->deadline != never) deadlines_.emplace(request->deadline, id);
     scheduler_.enqueue(request, std::move(key));
-    count(*request->service, &HostCounters::accepted);
-    count(*request->service, &HostCounters::waiting);
+    add_to_counter(*request->service, &HostCounters::accepted);
+    add_to_counter(*request->service, &HostCounters::waiting);
     advance();
     return id;
   }
@@ -104,7 +104,7 @@ class Host::Core {
   bool cancel(RequestId id) {
     const std::scoped_lock lock(mutex_);
     if (!unanswered_.contains(id)) return false;
-    settle_as_cancelled(id);
+    complete_as_cancelled(id);
     advance();
     return true;
   }
@@ -127,7 +127,7 @@ class Host::Core {
       wait_unless_stopped(has_ended_, lock, stop, [this] { return is_finished_; });
     } catch (...) {
       lock.lock();
-      while (!unanswered_.empty()) settle_as_cancelled(unanswered_.begin()->first);
+      while (!unanswered_.empty()) complete_as_cancelled(unanswered_.begin()->first);
       advance();
       throw;
     }
@@ -207,7 +207,7 @@ class Host::Core {
   void expect_room(Service& service) {
     expect_open();
     if (std::ssize(unanswered_) + std::ssize(completions_) < capacity_) return;
-    count(service, &HostCounters::refused);
+    add_to_counter(service, &HostCounters::refused);
     trace_.note("refused a request for", service);
     throw QueueFullError(concat("the host's queue is full: its capacity is ", capacity_));
   }
@@ -237,33 +237,35 @@ class Host::Core {
     advance();
   }
 
-  void count(Service& service, Counter counter, std::int64_t change = 1) {
+  void add_to_counter(Service& service, Counter counter, std::int64_t change = 1) {
     totals_.*counter += change;
     service.counters.*counter += change;
   }
 
   /// Answers a request: updates the counters and the trace, and queues its callback.
-  void settle(RequestId id, const RequestOutcome& outcome, Answer answer) {
+  void complete_request(RequestId id, const RequestOutcome& outcome, Answer answer) {
     std::shared_ptr<Request> request = std::move(unanswered_.extract(id).mapped());
     const std::optional<Moment> start = request->batch->start;
     request->answered.raise();
     deadlines_.erase({request->deadline, id});
     scheduler_.withdraw(*request);
-    count(*request->service, start ? &HostCounters::running : &HostCounters::waiting, -1);
-    count(*request->service, outcome.counter);
+    add_to_counter(*request->service, start ? &HostCounters::running : &HostCounters::waiting, -1);
+    add_to_counter(*request->service, outcome.counter);
     trace_.note(*request, start, outcome.name);
     completions_.push_back(
         {id, std::exchange(request->callback, nullptr), std::move(answer), std::move(request)});
   }
 
-  void settle_as_cancelled(RequestId id) {
-    settle(id, cancellation, {.error = std::make_exception_ptr(CancelledError("the request was cancelled"))});
+  void complete_as_cancelled(RequestId id) {
+    complete_request(id, cancellation,
+                     {.error = std::make_exception_ptr(CancelledError("the request was cancelled"))});
   }
 
   void expire(Moment moment) {
     while (!deadlines_.empty() && deadlines_.begin()->first <= moment) {
-      settle(deadlines_.begin()->second, expiry,
-             {.error = std::make_exception_ptr(DeadlineError("the request's deadline has passed"))});
+      complete_request(
+          deadlines_.begin()->second, expiry,
+          {.error = std::make_exception_ptr(DeadlineError("the request's deadline has passed"))});
     }
   }
 
@@ -273,9 +275,9 @@ class Host::Core {
       Answer& answer = result.answers[index];
       const RequestOutcome& outcome = answer.error ? failure : success;
       if (!batch.requests[index]->answered.is_raised())
-        settle(batch.requests[index]->id, outcome, std::move(answer));
+        complete_request(batch.requests[index]->id, outcome, std::move(answer));
     }
-    count(*batch.service, &HostCounters::runs, result.runs);
+    add_to_counter(*batch.service, &HostCounters::runs, result.runs);
     scheduler_.finish(batch);
     --unfinished_batches_;
     advance(1);
@@ -289,8 +291,8 @@ class Host::Core {
     scheduler_.make_ready(moment);
     const std::size_t earlier = started_.size();
     while (std::shared_ptr<Batch> batch = scheduler_.start(moment)) {
-      count(*batch->service, &HostCounters::waiting, -std::ssize(batch->requests));
-      count(*batch->service, &HostCounters::running, std::ssize(batch->requests));
+      add_to_counter(*batch->service, &HostCounters::waiting, -std::ssize(batch->requests));
+      add_to_counter(*batch->service, &HostCounters::running, std::ssize(batch->requests));
       ++unfinished_batches_;
       started_.push_back(std::move(batch));
     }
@@ -374,8 +376,8 @@ RequestId Host::submit(std::shared_ptr<Service> service, std::span<const Input> 
           concat("a request has an input on ", describe(input.place), "; copy it from there"));
   }
   const bool is_general = !dims_agree(service->executable->signature(), inputs);
-  const std::shared_ptr<Core> kept = core();
-  kept->check_room(*service);
+  const std::shared_ptr<Core> shared_core = core();
+  shared_core->check_room(*service);
 
   const auto request = std::make_shared<Request>();
   for (const Input& input : inputs) request->inputs.push_back(copy_of(input));
@@ -387,7 +389,7 @@ RequestId Host::submit(std::shared_ptr<Service> service, std::span<const Input> 
   request->deadline = timeout_seconds ? after(arrival, *timeout_seconds) : never;
   request->callback = std::move(callback);
   request->service = std::move(service);
-  return kept->enqueue(request, batcher ? batcher->batch_key(request->inputs) : "");
+  return shared_core->enqueue(request, batcher ? batcher->batch_key(request->inputs) : "");
 }
 
 bool Host::cancel(RequestId request) { return fork_depth_ == fork_depth() && core()->cancel(request); }

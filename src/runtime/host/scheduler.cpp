@@ -13,7 +13,7 @@
 namespace ingot::runtime {
 
 void Scheduler::enqueue(const std::shared_ptr<Request>& request, std::string key) {
-  Batch& batch = batch_for(*request, std::move(key));
+  Batch& batch = find_or_open_batch(*request, std::move(key));
   batch.requests.push_back(request);
   batch.rows += request->rows;
   request->batch = &batch;
@@ -29,7 +29,7 @@ void Scheduler::enqueue(const std::shared_ptr<Request>& request, std::string key
   advance_due_time(batch, std::min(after(request->arrival, batcher->wait_seconds()), halfway));
 }
 
-Batch& Scheduler::batch_for(const Request& request, std::string key) {
+Batch& Scheduler::find_or_open_batch(const Request& request, std::string key) {
   ServiceQueue& queue = queues_[request.service.get()];
   if (const auto found = queue.open.find(key); found != queue.open.end()) {
     Batch& open = *found->second;
@@ -46,6 +46,7 @@ Batch& Scheduler::batch_for(const Request& request, std::string key) {
   return *batch;
 }
 
+/// Moves the due time of a waiting batch to `due`, if that is earlier.
 void Scheduler::advance_due_time(Batch& batch, Moment due) {
   if (due >= batch.due) return;
   auto entry = waiting_.extract({batch.due, batch.number});
@@ -88,10 +89,10 @@ void Scheduler::withdraw(Request& request) {
   seal(batch);
   make_ready(batch);
   queues_[request.service.get()].ready.erase(RequestId(batch.number));
-  forget_if_idle(*request.service);
+  erase_queue_if_idle(*request.service);
 }
 
-void Scheduler::forget_if_idle(const Service& service) {
+void Scheduler::erase_queue_if_idle(const Service& service) {
   const ServiceQueue& queue = queues_[&service];
   if (queue.ready.empty() && queue.open.empty() && queue.running == 0) queues_.erase(&service);
 }
@@ -104,7 +105,7 @@ std::int64_t Scheduler::cores_of_devices(const Service& service) const {
 }
 
 /// Updates the counts of runs and cores. `change` is 1 for a run that starts, and -1 for one that ends.
-void Scheduler::account(ServiceQueue& queue, const Batch& batch, std::int64_t change) {
+void Scheduler::update_usage(ServiceQueue& queue, const Batch& batch, std::int64_t change) {
   const Service& service = *batch.service;
   free_cores_ += queue.cores;
   queue.running += change;
@@ -152,15 +153,15 @@ std::shared_ptr<Batch> Scheduler::start(Moment moment) {
     batch->start = moment;
     batch->is_serial = decision == Decision::run_serially;
     batch->unanswered = batch->requests.size();
-    account(*queue, *batch, 1);
+    update_usage(*queue, *batch, 1);
     return batch;
   }
   return nullptr;
 }
 
 void Scheduler::finish(const Batch& batch) {
-  account(queues_[batch.service.get()], batch, -1);
-  forget_if_idle(*batch.service);
+  update_usage(queues_[batch.service.get()], batch, -1);
+  erase_queue_if_idle(*batch.service);
 }
 
 }  // namespace ingot::runtime

@@ -44,14 +44,14 @@ class Scheduler {
   /// What the oldest ready batch of a queue may do.
   enum class Decision { run_serially, run_parallel, wait_for_own_runs, wait_for_cores };
 
-  Batch& batch_for(const Request& request, std::string key);
+  Batch& find_or_open_batch(const Request& request, std::string key);
   void advance_due_time(Batch& batch, Moment due);
   void make_ready(Batch& batch);
   void seal(const Batch& batch);
-  void forget_if_idle(const Service& service);
+  void erase_queue_if_idle(const Service& service);
 
   std::int64_t cores_of_devices(const Service& service) const;
-  void account(ServiceQueue& queue, const Batch& batch, std::int64_t change);
+  void update_usage(ServiceQueue& queue, const Batch& batch, std::int64_t change);
   Decision decide(const Service& service, const ServiceQueue& queue, bool is_older_waiting) const;
 
   const std::int64_t cores_;

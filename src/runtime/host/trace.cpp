@@ -60,7 +60,8 @@ std::string Trace::duration_record(std::string_view name, Moment begin, Moment e
 
 void Trace::note(std::string_view what, const Service& service) {
   if (!is_on()) return;
-  keep({"host", {concat(record(concat(what, " ", service.name), "i", now()), R"(,"cat":"host","s":"t")")}});
+  append_event(
+      {"host", {concat(record(concat(what, " ", service.name), "i", now()), R"(,"cat":"host","s":"t")")}});
 }
 
 void Trace::note(const Request& request, std::optional<Moment> start, std::string_view outcome) {
@@ -70,10 +71,10 @@ void Trace::note(const Request& request, std::optional<Moment> start, std::strin
     return concat(record(name, phase, moment), R"(,"cat":"request","id":)", request.id);
   };
   const std::string& name = request.service->name;
-  keep({"host",
-        {concat(edge(name, "b", request.arrival), R"(,"args":{"outcome":")", outcome, "\"}"),
-         edge("queued", "b", request.arrival), edge("queued", "e", start.value_or(end)),
-         edge(name, "e", end)}});
+  append_event({"host",
+                {concat(edge(name, "b", request.arrival), R"(,"args":{"outcome":")", outcome, "\"}"),
+                 edge("queued", "b", request.arrival), edge("queued", "e", start.value_or(end)),
+                 edge(name, "e", end)}});
 }
 
 void Trace::note(std::size_t worker, const Batch& batch, std::span<const std::shared_ptr<Request>> requests,
@@ -85,17 +86,18 @@ void Trace::note(std::size_t worker, const Batch& batch, std::span<const std::sh
   const std::string threads =
       service.has_devices ? ""
                           : concat(R"(,"threads":)", batch.is_serial ? 1 : service.executable->threads());
-  keep({concat("worker ", worker),
-        {concat(duration_record(service.name, begin, now()), R"(,"cat":"run","args":{"requests":[)", members,
-                "]", threads, "}")}});
+  append_event({concat("worker ", worker),
+                {concat(duration_record(service.name, begin, now()), R"(,"cat":"run","args":{"requests":[)",
+                        members, "]", threads, "}")}});
 }
 
 void Trace::note(const Service& service, const Activity& activity) {
-  keep({concat(service.name, ": ", activity.lane),
-        {concat(duration_record(activity.name, activity.begin, activity.end), R"(,"cat":"device")")}});
+  append_event(
+      {concat(service.name, ": ", activity.lane),
+       {concat(duration_record(activity.name, activity.begin, activity.end), R"(,"cat":"device")")}});
 }
 
-void Trace::keep(Event event) {
+void Trace::append_event(Event event) {
   const std::scoped_lock lock(mutex_);
   events_.push_back(std::move(event));
   if (events_.size() > capacity_) events_.pop_front();

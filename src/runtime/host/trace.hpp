@@ -36,9 +36,11 @@ class Trace {
     std::vector<std::string> records;
   };
 
+  /// Formats the JSON members that all records have. `phase` is the format's event type: "X" for a duration,
+  /// "i" for an instant, and "b" and "e" for the ends of an asynchronous span.
   std::string record(std::string_view name, std::string_view phase, Moment moment) const;
   std::string duration_record(std::string_view name, Moment begin, Moment end) const;
-  void keep(Event event);
+  void append_event(Event event);
 
   const std::size_t capacity_;
   const Moment origin_ = now();

@@ -58,7 +58,8 @@ Record load(std::span<const std::byte> file, std::size_t offset) {
   return record;
 }
 
-/// The version is checked before any checksum, since a later version may keep those elsewhere.
+/// Fetches and verifies the header and the section table. The version is checked before any checksum, since a
+/// later version may keep those elsewhere.
 Header read_header(std::string_view name, const ModuleFile& source, std::span<const std::byte> file) {
   source.fetch(file.first(std::min(file.size(), page_bytes)));
   const std::string_view text = as_text(file);

@@ -22,6 +22,7 @@ void* Heap::bump_allocate(std::size_t lines) {
     ++used_chunks_;
     lines_left_ = chunk_lines;
   }
+  // Line 0 of a chunk holds only the first block's header.
   const std::size_t first = 1 + chunk_lines - std::exchange(lines_left_, lines_left_ - lines);
   return chunks_[used_chunks_ - 1].get() + (first * line_bytes);
 }

@@ -9,7 +9,8 @@
 namespace ingot::runtime {
 namespace {
 
-/// The check comes first because loading a library may run its code.
+/// Checks that this machine can run an image, and loads its code. The check comes first because loading a
+/// library may run its code.
 Library load_code(const Image& image, DeviceNumber number) {
   check_module(image, number);
   return {image.name(), image.contents().code};

@@ -45,6 +45,7 @@ Partitioned read_parts(const Image& front) {
   std::optional<PartitionPlan> plan = decode_as<PartitionPlan>(bundle.section(plan_tag));
   if (!plan) refuse_as_corrupt(front.name(), "its plan is malformed");
   Partitioned model{std::move(*plan), {}};
+  // Image 0 is the front image, and the parts follow it.
   for (std::size_t i = 1; i < bundle.size(); ++i) model.images.push_back(bundle.image(i));
   if (!is_consistent(front.contents().signature, model))
     refuse_as_corrupt(front.name(), "its plan does not fit its parts");

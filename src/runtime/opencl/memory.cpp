@@ -5,6 +5,7 @@
 namespace ingot::runtime::opencl {
 namespace {
 
+/// The low bits of an `Address` hold a byte offset, and the rest hold the buffer's number, which starts at 1.
 constexpr unsigned offset_bits = 40;
 
 }  // namespace

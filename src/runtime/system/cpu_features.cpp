@@ -20,7 +20,7 @@ enum Register : std::uint8_t { eax, ebx, ecx, edx };
 struct CpuidWord {
   unsigned leaf;
   unsigned subleaf;
-  Register place;
+  Register output_register;
 };
 
 constexpr CpuidWord basic_ecx{1, 0, ecx};
@@ -37,7 +37,7 @@ constexpr unsigned ymm_state = 0x06;
 constexpr unsigned zmm_state = 0xe6;
 
 constexpr CpuidTest cpuid(CpuidWord word, unsigned bit, unsigned state = 0) {
-  return {word.leaf, word.subleaf, word.place, bit, state};
+  return {word.leaf, word.subleaf, word.output_register, bit, state};
 }
 
 constexpr auto x86_features = std::to_array<CpuFeature>({

@@ -19,7 +19,8 @@ std::int64_t affinity_count() {
   return CPU_COUNT_S(sizeof sets, sets.data());
 }
 
-/// A group with no quota has "max" (version 2), -1 (version 1) or no such file.
+/// Returns a cgroup's CPU quota, rounded up to whole CPUs. A group with no quota has "max" (version 2), -1
+/// (version 1) or no such file.
 std::optional<std::int64_t> limit_of_group(const path& group, bool version_2) {
   std::int64_t quota = 0;
   std::int64_t period = 0;
