@@ -22,7 +22,10 @@ Value build(const Value& x, FunctionRef<Term(Term)> make) {
   return Internals::wrap(draft, make(Internals::unwrap(draft, x)));
 }
 
-Term beside(const Value& x, const Value& other) { return Internals::unwrap(Internals::draft_of(x), other); }
+/// Returns the term of `other`. Throws unless it is of the same builder as `x`.
+Term term_in_builder_of(const Value& x, const Value& other) {
+  return Internals::unwrap(Internals::draft_of(x), other);
+}
 
 std::int64_t axis_of(Term x, std::int64_t axis) { return lowerings::normalize_axis(axis, x.rank()); }
 
@@ -32,10 +35,10 @@ Integers axes_of(Term x, const Axes& axes) {
 
 /// Returns an operand's term. A number takes the dtype of `like`.
 Term term_like(const Value& like, const Operand& operand) {
-  const Term model = beside(like, like);
+  const Term model = term_in_builder_of(like, like);
   const DType dtype = model.dtype();
   const Overloaded cases{
-      [&](const Value& value) { return beside(like, value); },
+      [&](const Value& value) { return term_in_builder_of(like, value); },
       [&](std::int64_t number) {
         if (!is_float(dtype) && !ops::fits(number, dtype)) fail("{} does not fit {}", number, name_of(dtype));
         return ops::constant(model.builder(), Tensor::of_integers(dtype, {}, {number}));
@@ -98,7 +101,8 @@ Value power(const Operand& x, const Operand& y) { return combine(ops::power, x, 
 Value where(const Value& condition, const Operand& if_true, const Operand& if_false) {
   const Value& like = value_among(if_true, if_false);
   return build(like, [&](Term) {
-    return ops::select({beside(like, condition), term_like(like, if_true), term_like(like, if_false)});
+    return ops::select(
+        {term_in_builder_of(like, condition), term_like(like, if_true), term_like(like, if_false)});
   });
 }
 
@@ -120,7 +124,7 @@ Value gelu(const Value& x) {
 }
 
 Value matmul(const Value& x, const Value& y) {
-  return build(x, [&](Term term) { return ops::matmul(term, beside(x, y)); });
+  return build(x, [&](Term term) { return ops::matmul(term, term_in_builder_of(x, y)); });
 }
 
 Value softmax(const Value& x, std::int64_t axis) {
@@ -173,13 +177,14 @@ Value slice(const Value& x, std::int64_t axis, const Extent& begin, const Extent
 Value concatenate(const std::vector<Value>& parts, std::int64_t axis) {
   if (parts.empty()) fail("concatenate needs at least one value");
   return build(parts[0], [&](Term first) {
-    return ops::concat(mapped(parts, [&](const Value& part) { return beside(parts[0], part); }),
+    return ops::concat(mapped(parts, [&](const Value& part) { return term_in_builder_of(parts[0], part); }),
                        axis_of(first, axis));
   });
 }
 
 Value take(const Value& x, const Value& positions, std::int64_t axis) {
-  return build(x, [&](Term term) { return ops::gather(term, beside(x, positions), axis_of(term, axis)); });
+  return build(
+      x, [&](Term term) { return ops::gather(term, term_in_builder_of(x, positions), axis_of(term, axis)); });
 }
 
 }  // namespace ingot::inline v1

@@ -53,8 +53,8 @@ struct Internals {
   static Tensor unwrap(const Array& array);
   static Array wrap(DType dtype, std::span<const std::int64_t> shape, std::shared_ptr<const std::byte> data,
                     Place place);
-  /// Unlike `Array::address`, this does not mark device memory as lent, so the work must end before the array
-  /// does.
+  /// Unlike `Array::address`, this does not mark device memory as in use outside Ingot, so any work on the
+  /// memory must finish before the array is destroyed.
   static const std::byte* data_of(const Array& array) { return array.data_.get(); }
 
   static Extent wrap(const Dim& dim);

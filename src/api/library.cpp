@@ -9,7 +9,8 @@
 namespace ingot::inline v1 {
 namespace {
 
-/// An ONNX model's external data is often called NAME.weights too.
+/// Throws if writing `path` would overwrite a .weights file that is not a library's. An ONNX model's external
+/// data is often called NAME.weights too.
 void refuse_foreign_weights(const std::filesystem::path& path) {
   std::error_code no_such_file;
   if (path.extension() != ".weights" || !std::filesystem::is_regular_file(path, no_such_file)) return;

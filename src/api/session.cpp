@@ -27,7 +27,7 @@ std::int64_t added_by(const Growth& growth, const Integers& dims) {
 Array host_copy(const Array& array) { return own_copy(Internals::unwrap(array)); }
 
 /// Copies to the host the part of `memory` that is in use, which has `shape`.
-Array without_room(const Array& memory, const Array::Shape& shape, const Growth& growth) {
+Array without_spare_capacity(const Array& memory, const Array::Shape& shape, const Growth& growth) {
   return with_extent(memory.to({}), growth.axis, shape[growth.axis], shape[growth.axis]);
 }
 
@@ -109,7 +109,7 @@ std::vector<Array> Session::step(Inputs inputs, Place place) {
     Held& held = inputs[input].value();
     // The general version does not append in place.
     if (!dims_agree) {
-      held = Held(without_room(held.memory, held.shape, *growth));
+      held = Held(without_spare_capacity(held.memory, held.shape, *growth));
     } else {
       make_room(held, *growth, added_by(*growth, dims));
     }
@@ -138,7 +138,7 @@ NamedArrays Session::state() const {
     } else if (link.growth == nullptr) {
       copies[name] = host_copy(held->memory);
     } else {
-      copies[name] = without_room(held->memory, held->shape, *link.growth);
+      copies[name] = without_spare_capacity(held->memory, held->shape, *link.growth);
     }
   }
   return copies;

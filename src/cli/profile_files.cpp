@@ -31,6 +31,8 @@ std::string profile_trace(const Json& report) {
                                     {"tid", 1},
                                     {"args", std::move(arguments)}});
   };
+  // The phases of trace events are M for metadata, C for a counter and X for a span. Times are in
+  // microseconds.
   add("process_name", "M", 0, {{"name", report.at("model")}});
   for (const Json& call : report.at("timeline")) {
     const Json& kernel = report.at("kernels").at(call.at("kernel").get<std::size_t>());

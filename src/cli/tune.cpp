@@ -55,6 +55,7 @@ void tune(const Request& request) {
   const Json report = tune_and_store(request);
   if (request.json) return print_json(report);
 
+  // Each key of `stored` has a decision for each of its topics, which are kinds of choice.
   std::size_t stored = 0;
   for (const Json& topics : report.at("stored")) stored += topics.size();
   print(list_conditions(report) +

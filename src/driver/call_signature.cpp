@@ -60,7 +60,8 @@ void add_variables(runtime::Signature& signature, const graph::Function& functio
       fail("a model with inputs or outputs of data types cannot have the variable {}", quote(name));
     const std::vector<std::string>& outputs = function.output_names;
     const std::size_t output = std::ranges::find(outputs, graph::next_of(name)) - outputs.begin();
-    // A cache of zeros would otherwise take its whole size in the file.
+    // A uniform value is stored as one element. A cache of zeros would otherwise take its whole size in the
+    // file.
     const bool is_fill = function.body->arguments()[input]->type() == initial.type() && is_uniform(initial);
     const Tensor stored = is_fill ? initial.view({}, {}) : initial;
     runtime::Variable& variable = signature.variables.emplace_back(

@@ -73,13 +73,13 @@ Function cut(Function function, std::size_t count) {
 /// Returns the position of a node such that the function goes wrong if it is cut after that node, but not if
 /// it is cut before. `make` returns a fresh copy of the function.
 std::size_t bisect(FunctionRef<Function()> make, FunctionRef<bool(Function)> goes_wrong) {
-  std::size_t right = 0;
+  std::size_t good = 0;
   std::size_t wrong = make().body->nodes().size() - 1;
-  while (wrong - right > 1) {
-    const std::size_t middle = (right + wrong) / 2;
-    (goes_wrong(cut(make(), middle)) ? wrong : right) = middle;
+  while (wrong - good > 1) {
+    const std::size_t middle = (good + wrong) / 2;
+    (goes_wrong(cut(make(), middle)) ? wrong : good) = middle;
   }
-  return right;
+  return good;
 }
 
 class Checker {

@@ -46,6 +46,7 @@ class KernelScheduler {
     for (const std::string& failure : kernel.function.failures)
       variant.failures.push_back({launch.description + ": " + failure});
     for (const auto& [status, use] : kernel.index_checks) {
+      // Statuses count from 1, since 0 means success.
       variant.failures[status - 1] = {
           .message = describe_check(use, function, launch.fused).encode(function.input_names),
           .is_bad_index = true};

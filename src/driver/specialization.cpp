@@ -15,7 +15,7 @@ std::string listed(const std::vector<std::string>& names) {
 
 /// Gives each output whose rank is now a constant that rank, and drops the output that held it. The other
 /// ranks move to the end of the outputs, where the runtime expects them.
-graph::Function with_settled_ranks(graph::Function function) {
+graph::Function with_constant_ranks_applied(graph::Function function) {
   const std::vector<std::string> names = function.output_names;
   Integers positions;
   Integers ranks;
@@ -102,7 +102,7 @@ graph::Function specialize(const graph::Program& program, const Options& options
     for (const Dim& symbol : symbols_for(function, label, value))
       dims.try_emplace(symbol.name(), with_typical_size(symbol, value));
   }
-  return with_settled_ranks(passes::specialize(function, dims));
+  return with_constant_ranks_applied(passes::specialize(function, dims));
 }
 
 std::optional<graph::Function> specialize_general(const graph::Program& program, const graph::Function& entry,
@@ -115,19 +115,19 @@ std::optional<graph::Function> specialize_general(const graph::Program& program,
   }
   std::map<std::string, Dim> dims;
   // Both versions are planned for the same sizes, so that they pack their weights alike and can share them.
-  std::map<std::string, Dim> sized;
+  std::map<std::string, Dim> typical_dims_of_general;
   const std::vector<graph::Value*> inputs = entry.body->arguments();
   for (std::size_t input = 0; const graph::Value* own : general.body->arguments()) {
     for (std::size_t axis = 0; const Dim& fixed : inputs[input++]->shape()) {
       const Dim& dim = own->shape()[axis++];
       if (dim.is_symbol() && fixed.is_constant()) dims.emplace(dim.name(), fixed.value());
       if (dim.is_symbol() && typical_size(fixed))
-        sized.emplace(dim.name(), with_typical_size(dim, typical_size(fixed)));
+        typical_dims_of_general.emplace(dim.name(), with_typical_size(dim, typical_size(fixed)));
     }
   }
   if (general.input_symbols().size() - dims.size() <= entry.input_symbols().size()) return std::nullopt;
-  dims.merge(sized);
-  return with_settled_ranks(passes::specialize(general, dims));
+  dims.merge(typical_dims_of_general);
+  return with_constant_ranks_applied(passes::specialize(general, dims));
 }
 
 }  // namespace ingot::driver

@@ -12,7 +12,8 @@
 
 namespace ingot::driver {
 
-/// The names of the chosen candidates, by `Choice::key` and then by the name of the topic.
+/// The names of the chosen candidates, by `Choice::key` and then by the name of the topic, which is the kind
+/// of choice (`loops::Topic`).
 using Decisions = std::map<std::string, std::map<std::string, std::string>>;
 
 /// Returns the position of the candidate that was decided on, or 0, which is the cost model's pick. A
@@ -29,8 +30,8 @@ std::string records_name(const std::string& processor, Precision precision);
 
 class TuningRecords {
  public:
-  /// Returns the file that docs/profiling.md describes, or nothing if records are turned off or have no
-  /// place.
+  /// Returns the file that docs/profiling.md describes, or nothing if records are turned off or no folder
+  /// is known.
   static std::optional<std::filesystem::path> default_file();
 
   /// A file that is absent or empty holds no records. Throws if it is damaged, or of a later version.

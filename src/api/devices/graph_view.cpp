@@ -93,7 +93,7 @@ std::vector<ValueView> GraphView::inputs() const {
 std::vector<NodeView> GraphView::nodes() const {
   std::vector<NodeView> nodes = mapped(Internals::unwrap(*this).main().body->nodes(),
                                        [](const graph::Node& node) { return Internals::view(node); });
-  nodes.pop_back();
+  nodes.pop_back();  // The last node is the yield.
   return nodes;
 }
 

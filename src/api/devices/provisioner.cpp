@@ -28,7 +28,8 @@ constexpr int most_attempts = 8;
 bool is_cpu(const Device& device) { return cpu::is_target_name(device.target); }
 bool is_native(const Device& device) { return is_cpu(device) || runtime::is_gpu_target(device.target); }
 
-/// Quantized weights stay as they are until after the cut, for each back end to decode in its own way.
+/// Whether a node dequantizes a constant. Quantized weights stay as they are until after the cut, for each
+/// back end to decode in its own way.
 bool dequantizes_weights(const graph::Node& node) {
   const graph::Node* source = node.operand(0)->producer();
   return node.as<ops::Dequantize>() != nullptr && source != nullptr && source->as<ops::Constant>() != nullptr;
@@ -103,6 +104,7 @@ class Provisioner {
                                       busy_cpus_);
   }
 
+  /// Creates a device's back end. For a CPU with a memory limit, it also sets `device.threads`.
   std::unique_ptr<Backend> backend_for(Device& device) const {
     if (!is_native(device)) return plugin_backend(device.target);
     driver::Options settings = settings_;
@@ -233,8 +235,9 @@ class Provisioner {
     }
   }
 
-  /// A run shares the threads among the CPU devices that have parts. If the cut has left some idle, the
-  /// others get more threads than were assumed, and their parts are compiled again for their true sizes.
+  /// Recompiles the CPU parts whose thread count has changed. A run shares the threads among the CPU devices
+  /// that have parts. If the cut has left some idle, the others get more threads than were assumed, and their
+  /// parts are compiled again for their true sizes.
   void redistribute_threads(const partition::Units& units, std::vector<CompiledPart>& parts) {
     std::set<std::size_t> busy;
     for (const CompiledPart& part : parts) {

@@ -134,7 +134,8 @@ double full_scale_of(Vips::Object image, DType dtype) {
   return stated > 0 ? stated : std::exp2((8 * size_of(dtype)) - (is_unsigned ? 0 : 1)) - 1;
 }
 
-/// Fetching strips keeps the work on this thread, so libvips starts no pool that a later fork would lose.
+/// Reads an image's samples in strips of rows. That keeps the work on this thread, so libvips starts no pool
+/// that a later fork would lose.
 Tensor fetch_samples(Vips::Object image) {
   const int height = vips().image_get_height(image);
   const int width = vips().image_get_width(image);
@@ -155,7 +156,8 @@ Tensor fetch_samples(Vips::Object image) {
   });
 }
 
-/// An EXIF orientation, from 1 to 8, is an optional transposition followed by mirroring of either axis.
+/// Returns an upright view of the samples. An EXIF orientation, from 1 to 8, is an optional transposition
+/// followed by mirroring of either axis.
 Tensor turn_upright(const Tensor& samples, int orientation) {
   const Integers axes = orientation >= 5 ? Integers{1, 0, 2} : Integers{0, 1, 2};
   const std::array is_mirrored{contains(Integers{3, 4, 7, 8}, orientation),

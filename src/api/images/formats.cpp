@@ -105,6 +105,8 @@ std::optional<std::string_view> unconverted_tiff_colours(std::string_view file, 
   }
 }
 
+/// Names the colour space of a JP2 file, unless it is grey or sRGB.
+///
 /// A JP2 file is a series of boxes, each of which starts with its length and its type. The box "jp2h" holds
 /// further boxes, and among them "colr" has either the number of a colour space or a colour profile.
 std::optional<std::string_view> unconverted_jp2_colours(std::string_view file) {

@@ -79,8 +79,8 @@ AxisFit fit_axis(std::int64_t source, std::int64_t wanted, std::optional<double>
 
 /// Resamples a picture onto a canvas of `fill`. Returns [height, width, channels], with intensities from 0
 /// to 1.
-std::vector<double> place(const Picture& picture, const AxisFit& rows, const AxisFit& columns,
-                          std::int64_t channels, double fill) {
+std::vector<double> resample_onto_canvas(const Picture& picture, const AxisFit& rows, const AxisFit& columns,
+                                         std::int64_t channels, double fill) {
   if (!(fill >= 0 && fill <= 1)) fail("a letterbox's fill is from 0 to 1, not {}", fill);
   std::vector<double> content = resample(picture, rows.mapping, columns.mapping, channels);
   if (std::ssize(content) == rows.size * columns.size * channels) return content;
@@ -132,7 +132,7 @@ Array as_input(const Picture& picture, const std::string& name, const Port& inpu
   const AxisFit rows = fit_axis(source[0], layout.height, scale, options.fit == "crop");
   const AxisFit columns = fit_axis(source[1], layout.width, scale, options.fit == "crop");
   const Integers shape{rows.size, columns.size, layout.channels};
-  std::vector<double> values = place(picture, rows, columns, layout.channels, options.fill);
+  std::vector<double> values = resample_onto_canvas(picture, rows, columns, layout.channels, options.fill);
 
   Tensor image;
   if (is_float(input.dtype)) {

@@ -15,7 +15,8 @@ struct Taps {
   std::vector<double> weights;
 };
 
-/// A triangle filter is bilinear interpolation. Widening it by the factor of shrinking prevents aliasing.
+/// Returns the taps of each result pixel. A triangle filter is bilinear interpolation. Widening it by the
+/// factor of shrinking prevents aliasing.
 std::vector<Taps> triangle_filter(const AxisMapping& mapping, std::int64_t source_pixels) {
   const double step = (mapping.end - mapping.begin) / static_cast<double>(mapping.pixels);
   const double radius = std::max(step, 1.0);

@@ -76,8 +76,8 @@ class Trainer::State {
         Array::of({}, {keys.repeatable})};
     const Array loss = real(0);
     Internals::unwrap(model_).run_into(
-        joined(joined(api::as_inputs(held_), api::as_inputs(scalars)), api::as_inputs(data)),
-        joined(held_, {loss}));
+        joined(joined(api::as_inputs(variable_values_), api::as_inputs(scalars)), api::as_inputs(data)),
+        joined(variable_values_, {loss}));
     ++steps;
     keys.fresh += runtime::key_increment;
     keys.repeatable += runtime::key_increment;
@@ -102,7 +102,7 @@ class Trainer::State {
       const auto& [name, moment, initial] = variables_[i];
       if (moment > 0) continue;
       const Port port{name, source_weights_.at(name).dtype()};
-      copies.emplace(name, api::converted(port, api::own_copy(Internals::unwrap(held_[i]))));
+      copies.emplace(name, api::converted(port, api::own_copy(Internals::unwrap(variable_values_[i]))));
     }
     return copies;
   }
@@ -115,23 +115,24 @@ class Trainer::State {
   api::Checkpoint checkpoint() const {
     const std::scoped_lock lock(mutex_);
     api::Checkpoint checkpoint{source_.with_weights(weights()), training_, options_, progress_};
-    for (std::size_t i = 0; i < held_.size(); ++i) {
+    for (std::size_t i = 0; i < variable_values_.size(); ++i) {
       if (const auto name = stored_name(variables_[i]))
-        checkpoint.state.emplace(*name, Internals::unwrap(held_[i]).copy());
+        checkpoint.state.emplace(*name, Internals::unwrap(variable_values_[i]).copy());
     }
     return checkpoint;
   }
 
-  /// This trainer was made from the checkpoint's program, so it has the weights already.
+  /// Restores the optimizer's state and the progress. This trainer was made from the checkpoint's program, so
+  /// it has the weights already.
   void resume(const api::Checkpoint& checkpoint) {
-    for (std::size_t i = 0; i < held_.size(); ++i) {
+    for (std::size_t i = 0; i < variable_values_.size(); ++i) {
       const auto name = stored_name(variables_[i]);
       if (!name) continue;
       const auto found = checkpoint.state.find(*name);
       const TensorType type = variables_[i].initial.type();
       if (found == checkpoint.state.end() || found->second.type() != type)
         fail("the checkpoint lacks the state {}, of type {}", quote(*name), type);
-      held_[i] = Internals::wrap(found->second).to(model_.place());
+      variable_values_[i] = Internals::wrap(found->second).to(model_.place());
     }
     training::check_setting("the learning rate", checkpoint.progress.learning_rate);
     progress_ = checkpoint.progress;
@@ -149,7 +150,7 @@ class Trainer::State {
         options_(options),
         model_(compile_step(step, options)),
         variables_(std::move(step.variables)),
-        held_(mapped(variables_, [&](const training::Variable& each) {
+        variable_values_(mapped(variables_, [&](const training::Variable& each) {
           return api::own_copy(each.initial).to(model_.place());
         })) {
     training_.trainable = std::move(step.trained);
@@ -160,7 +161,7 @@ class Trainer::State {
     if (options.seed) keys.reseed(*options.seed);
     progress_.random_keys = keys.next();
 
-    const std::size_t first = held_.size() + training::step_scalars;
+    const std::size_t first = variable_values_.size() + training::step_scalars;
     const std::size_t end = first + Internals::unwrap(source_).main().input_names.size();
     inputs = part(model_.inputs(), first, end);
     if (end < model_.inputs().size()) labels = model_.inputs().back();
@@ -182,7 +183,8 @@ class Trainer::State {
   std::vector<training::Variable> variables_;
 
   mutable api::RunMutex mutex_;
-  std::vector<Array> held_;
+  /// The current value of each of `variables_`, which a step overwrites in place.
+  std::vector<Array> variable_values_;
   api::TrainerProgress progress_;
 };
 

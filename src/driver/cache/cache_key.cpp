@@ -71,8 +71,8 @@ std::string compiler_builds(const Target& target) {
   return join(hashes);
 }
 
-/// The table of options says which of the user's options change the code. `verify` changes none, but a hit
-/// would skip the verification that it asks for.
+/// Serializes the options that affect a compile. The table of options says which of the user's options change
+/// the code. `verify` changes none, but a hit would skip the verification that it asks for.
 std::string describe(const Options& options, const Target& target) {
   // These bind every field, so adding one breaks the build until it is considered here.
   const auto& [records, chooser, aliasing, threads, has_numbers] =

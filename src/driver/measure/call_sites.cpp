@@ -88,18 +88,20 @@ Operations count_operations(const graph::Node& fused) {
 /// more elements than it returns, so a lookup is not charged for its whole table.
 std::vector<Dim> count_bytes_read(const graph::Node& fused) {
   const graph::Block& body = *fused.regions().front();
-  std::unordered_map<const graph::Value*, Dim> wanted;
+  std::unordered_map<const graph::Value*, Dim> elements_read;
   for (const graph::Node& node : std::views::reverse(body.nodes())) {
-    // Beside its planes, a Winograd convolution reads its taps only for the rare patch that it sums directly.
+    // Only three operands of a Winograd convolution count. It reads the untransformed weights only for the
+    // rare patch that it sums directly.
     const std::size_t read = node.as<ops::WinogradConv>() != nullptr ? 3 : node.operands().size();
     for (const graph::Value* operand : part(node.operands(), 0, read)) {
       const Dim all = operand->type().elements();
       const bool moves = node.as<ops::Movement>() != nullptr;
-      wanted[operand] = moves ? min(all, wanted[operand] + wanted[node.result()]) : all;
+      elements_read[operand] = moves ? min(all, elements_read[operand] + elements_read[node.result()]) : all;
     }
   }
-  return mapped(body.arguments(),
-                [&](const graph::Value* argument) { return wanted[argument] * size_of(argument->dtype()); });
+  return mapped(body.arguments(), [&](const graph::Value* argument) {
+    return elements_read[argument] * size_of(argument->dtype());
+  });
 }
 
 class Marker {
@@ -114,7 +116,8 @@ class Marker {
   }
 
  private:
-  using Numbers = std::set<std::size_t>;
+  /// Indices into `sites_`.
+  using SiteNumbers = std::set<std::size_t>;
 
   void mark(instr::Block& block, std::size_t loop) {
     instr::Block marked;
@@ -143,7 +146,7 @@ class Marker {
 
     const auto& launch = *instruction.as<instr::Launch>();
     const graph::Node& fused = *launch.fused;
-    numbers_[&fused] = sites_.size();
+    site_numbers_[&fused] = sites_.size();
     sites_.push_back(
         {{.name = cpu::kernel_name(launch.typical_kernel()),
           .operators = ops::operators_in(fused),
@@ -166,9 +169,9 @@ class Marker {
   /// loop's next iteration or into a function.
   void connect(const graph::Block& block) {
     for (const graph::Node& node : block.nodes()) {
-      Numbers read;
-      for (const graph::Value* operand : node.operands()) read.merge(Numbers(producers_[operand]));
-      if (const auto site = numbers_.find(&node); site != numbers_.end()) {
+      SiteNumbers read;
+      for (const graph::Value* operand : node.operands()) read.merge(SiteNumbers(producers_[operand]));
+      if (const auto site = site_numbers_.find(&node); site != site_numbers_.end()) {
         sites_[site->second].row.producers.assign(read.begin(), read.end());
         read = {site->second};
       } else if (!node.regions().empty()) {
@@ -188,7 +191,7 @@ class Marker {
       connect(*region);
       if (!node.op()->runs_regions()) continue;
       for (std::size_t i = 0; i < results.size(); ++i)
-        producers_[results[i]].merge(Numbers(producers_[region->results()[i]]));
+        producers_[results[i]].merge(SiteNumbers(producers_[region->results()[i]]));
     }
   }
 
@@ -197,8 +200,8 @@ class Marker {
   std::map<instr::Time, Dim> live_bytes_;
   std::vector<CallSite> sites_;
   std::size_t loops_ = 0;
-  std::unordered_map<const graph::Node*, std::size_t> numbers_;
-  std::unordered_map<const graph::Value*, Numbers> producers_;
+  std::unordered_map<const graph::Node*, std::size_t> site_numbers_;
+  std::unordered_map<const graph::Value*, SiteNumbers> producers_;
 };
 
 }  // namespace

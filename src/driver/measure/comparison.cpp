@@ -13,14 +13,14 @@ constexpr std::size_t fewest_pairs = 7;
 constexpr std::size_t most_pairs = 101;
 /// A sample of a quick model is several runs, because the first finds the caches as the other trial left
 /// them.
-constexpr double shortest_sample = 0.03;
+constexpr double shortest_sample_seconds = 0.03;
 constexpr int most_runs_in_sample = 20;
 
 /// Returns the least time of each kernel over a few runs, and adds the time of those runs to `spent`.
 Timing take_sample(const Trial& trial, double& spent) {
   Timing best = trial.run();
   double taken = best.whole;
-  for (int runs = 1; runs < most_runs_in_sample && taken < shortest_sample; ++runs) {
+  for (int runs = 1; runs < most_runs_in_sample && taken < shortest_sample_seconds; ++runs) {
     const Timing next = trial.run();
     taken += next.whole;
     best.whole = std::min(best.whole, next.whole);
@@ -30,14 +30,14 @@ Timing take_sample(const Trial& trial, double& spent) {
   return best;
 }
 
-/// Applies the sign test: the number of ratios below the true median is binomial, with a standard deviation
-/// of sqrt(n) / 2.
+/// Returns the median ratio and its upper confidence bound, by the sign test: the number of ratios below the
+/// true median is binomial, with a standard deviation of sqrt(n) / 2.
 Ratio summarize(const std::vector<double>& baseline, const std::vector<double>& challenger) {
   std::vector<double> ratios(challenger.size());
   std::ranges::transform(challenger, baseline, ratios.begin(),
                          [](double a, double b) { return b > 0 ? a / b : 1; });
   std::ranges::sort(ratios);
-  constexpr double deviations = 1.645;
+  constexpr double deviations = 1.645;  // the 95th percentile of the normal distribution
   const auto count = static_cast<double>(ratios.size());
   return {ratios[ratios.size() / 2],
           ratios[static_cast<std::size_t>((count + (deviations * std::sqrt(count))) / 2)]};
@@ -79,7 +79,7 @@ Comparison::Comparison(const Trial& baseline, const Trial& challenger, double se
 }
 
 double Comparison::expected_seconds(double run_seconds, double seconds) {
-  const double pair = 2 * std::min(run_seconds * most_runs_in_sample, run_seconds + shortest_sample);
+  const double pair = 2 * std::min(run_seconds * most_runs_in_sample, run_seconds + shortest_sample_seconds);
   return std::clamp(seconds, fewest_pairs * pair, most_pairs * pair);
 }
 

@@ -32,7 +32,7 @@ struct Trial {
 struct Ratio {
   double median = 1;
   /// The true median is below this, with a confidence of about 95%.
-  double bound = 1;
+  double upper_bound = 1;
 };
 
 class Comparison {
@@ -48,7 +48,7 @@ class Comparison {
   double baseline_seconds() const;
 
   /// Compares the kernels that hold these nodes. A decision may move work from one kernel to another, so
-  /// further kernels are included until both trials' hold the same nodes.
+  /// further kernels are included until the kernels of both trials hold the same nodes.
   Ratio ratio_for(const Labels& nodes) const;
 
  private:

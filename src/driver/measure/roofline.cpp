@@ -132,7 +132,7 @@ ProfileReport::Roofline measure_roofline(const cpu::Target& target, std::int64_t
   Integers lengths{shortest_row};
   while (static_cast<double>(bytes_of(lengths.back())) < std::min<double>(largest_working_set, most_bytes))
     lengths.push_back(2 * lengths.back());
-  // Pages that were never written would all be the same one.
+  // The memory is filled, because unwritten pages all map to the system's one page of zeros.
   const runtime::Mapping memory = runtime::Mapping::anonymous(0, bytes_of(lengths.back()));
   std::ranges::fill(std::span(reinterpret_cast<float*>(memory.bytes().data()), threads * lengths.back()),
                     0.5F);

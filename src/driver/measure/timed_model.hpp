@@ -39,7 +39,8 @@ struct TimedRun {
   std::vector<ProfileReport::Call> timeline;
 };
 
-/// The kernels are those of an ordinary compile. Only the entry point is instrumented.
+/// A compiled model that times its kernels. The kernels are those of an ordinary compile. Only the entry
+/// point is instrumented.
 class TimedModel {
  public:
   /// Throws if this machine cannot run the pipeline's target.

@@ -5,8 +5,8 @@
 namespace ingot::measure {
 namespace {
 
-/// Numbers the nodes. A model's own names will not do: they may be missing or repeated, and earlier passes
-/// spread them over many nodes.
+/// Replaces each node's origins with a unique number, its label. A model's own names will not do: they may be
+/// missing or repeated, and earlier passes spread them over many nodes.
 void label_nodes(graph::Function& function) {
   std::int64_t count = 0;
   for (graph::Node* node : all_nodes(*function.body)) node->origins = {std::to_string(count++)};

@@ -1,3 +1,6 @@
+// A *choice* (`loops::Choice`) is a point at which a compile picks one of several candidates, and its *topic*
+// is the kind of question that it answers. A *decision* names the candidate to pick.
+//
 // The search is coordinate descent, in which each topic is a coordinate, for all of a model's choices at
 // once:
 //
@@ -24,6 +27,7 @@ namespace {
 
 using driver::Decisions;
 
+/// A candidate must be faster by this fraction to win.
 /// The addresses that a trial's memory happens to get can change its time by this much, on every run.
 constexpr double least_gain = 0.02;
 
@@ -35,7 +39,7 @@ struct Search {
   double best_ratio = 1;
 };
 
-/// The searches on one topic, by the choice's key.
+/// The searches on one topic, by `Choice::key`. Progress messages call each key a subject.
 using Searches = std::map<std::string, Search>;
 
 Searches searches_in(const Trial& trial, loops::Topic topic, const Decisions& decisions) {
@@ -59,33 +63,38 @@ class Tuner {
         known_(known),
         comparison_seconds_(std::min(environment.seconds_left() / 40, 2.0)) {
     const double before = environment.seconds_left();
-    best_ = original_ = environment.compile(known);
-    const double run_seconds = original_.run().whole;
+    best_ = with_known_records_ = environment.compile(known);
+    const double run_seconds = with_known_records_.run().whole;
     round_seconds_ =
         before - environment.seconds_left() + Comparison::expected_seconds(run_seconds, comparison_seconds_);
   }
 
   TuningReport tune() && {
-    while (const std::optional<loops::Topic> topic = next_topic()) settle(*topic);
-    conclude();
+    while (const std::optional<loops::Topic> topic = next_topic()) tune_topic(*topic);
+    keep_winners_if_faster();
     return std::move(result_);
   }
 
  private:
+  /// Returns the known decisions and the winners so far. `result_.stored` collects those winners, for the
+  /// caller to store.
   Decisions decisions() const { return driver::overlaid(known_, result_.stored); }
 
-  /// Returns topics in the order in which a compile meets them, since later choices depend on earlier ones.
+  /// Returns the next topic and marks it as begun. Topics come in the order in which a compile meets them,
+  /// since later choices depend on earlier ones.
   std::optional<loops::Topic> next_topic() {
     for (const loops::Choice& choice : best_.choices) {
-      if (begun_.insert(choice.topic).second) return choice.topic;
+      if (begun_topics_.insert(choice.topic).second) return choice.topic;
     }
     return std::nullopt;
   }
 
-  /// After a round there must be time to compile its winners and to compare whole models.
+  /// Whether the budget covers three rounds: the next one, the compile of its winners, and the final
+  /// comparison.
   bool has_time() const { return environment_.seconds_left() > 3 * round_seconds_; }
 
-  void settle(loops::Topic topic) {
+  /// Tries the candidates of a topic, adds the winners to the report, and recompiles `best_` with them.
+  void tune_topic(loops::Topic topic) {
     Searches searches = searches_in(best_, topic, decisions());
     std::size_t rounds = 0;
     for (const auto& [key, search] : searches) {
@@ -117,7 +126,7 @@ class Tuner {
     for (auto& [key, search] : searches) {
       if (search.untried.empty()) continue;
       const Ratio ratio = comparison.ratio_for(search.nodes);
-      if (ratio.bound < 1 - least_gain && ratio.median < search.best_ratio) {
+      if (ratio.upper_bound < 1 - least_gain && ratio.median < search.best_ratio) {
         search.winner = search.untried.front();
         search.best_ratio = ratio.median;
       }
@@ -127,24 +136,27 @@ class Tuner {
     round_seconds_ = before - environment_.seconds_left();
   }
 
+  /// Discards the winners unless they make the whole model faster, and puts the final times in the report.
   /// A kernel's gain may be chance, or be lost elsewhere, so the times of whole models decide.
-  void conclude() {
+  void keep_winners_if_faster() {
     environment_.report("comparing whole models");
-    const bool was_tuned = std::ranges::any_of(original_.choices, [&](const loops::Choice& choice) {
+    const bool was_tuned = std::ranges::any_of(with_known_records_.choices, [&](const loops::Choice& choice) {
       return driver::decided_candidate(known_, choice) != 0;
     });
-    const Trial untuned = was_tuned ? environment_.compile({}) : original_;
+    const Trial without_records = was_tuned ? environment_.compile({}) : with_known_records_;
     if (!result_.stored.empty()) {
       const bool beats_records =
-          !was_tuned || Comparison(original_, best_, comparison_seconds_).whole_ratio().bound < 1;
-      if (beats_records && time_against(untuned, best_).bound < 1) return;
+          !was_tuned ||
+          Comparison(with_known_records_, best_, comparison_seconds_).whole_ratio().upper_bound < 1;
+      if (beats_records && measure_final_times(without_records, best_).upper_bound < 1) return;
       result_.stored.clear();
     }
-    time_against(untuned, original_);
+    measure_final_times(without_records, with_known_records_);
     if (!was_tuned) result_.tuned_seconds = result_.untuned_seconds;
   }
 
-  Ratio time_against(const Trial& untuned, const Trial& tuned) {
+  /// Compares two trials, writes their times to the report, and returns the ratio of tuned to untuned.
+  Ratio measure_final_times(const Trial& untuned, const Trial& tuned) {
     const Comparison comparison(untuned, tuned, 2 * comparison_seconds_);
     result_.untuned_seconds = comparison.baseline_seconds();
     result_.tuned_seconds = result_.untuned_seconds * comparison.whole_ratio().median;
@@ -153,11 +165,13 @@ class Tuner {
 
   const TuningEnvironment& environment_;
   const Decisions& known_;
+  /// The time for one comparison: a fortieth of the budget, and at most 2 seconds.
   double comparison_seconds_;
   double round_seconds_;
-  Trial original_;
+  /// The model as compiled with the known decisions alone.
+  Trial with_known_records_;
   Trial best_;
-  std::set<loops::Topic> begun_;
+  std::set<loops::Topic> begun_topics_;
   TuningReport result_;
 };
 

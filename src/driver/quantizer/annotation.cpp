@@ -154,7 +154,7 @@ class Annotator {
         layer.float_because = "slower";
       }
       if (!layer.float_because.empty()) layer.scheme.reset();
-      positions_[&node] = plan_.layers.size();
+      layer_indices_[&node] = plan_.layers.size();
       plan_.layers.push_back(std::move(layer));
     }
   }
@@ -177,9 +177,9 @@ class Annotator {
 
   /// Returns the position of the product that has this use as its input, if there is one.
   std::optional<std::size_t> product_at(const Use& use) const {
-    const auto found = positions_.find(use.node);
+    const auto found = layer_indices_.find(use.node);
     const bool is_input =
-        found != positions_.end() && use.operand == 0 && !plan_.layers[found->second].is_lookup();
+        found != layer_indices_.end() && use.operand == 0 && !plan_.layers[found->second].is_lookup();
     return is_input ? std::optional(found->second) : std::nullopt;
   }
 
@@ -212,12 +212,12 @@ class Annotator {
 
   /// Returns the quantized product in whose epilogue a value can be computed, or null.
   const Node* product_of(const Value* value) const {
-    const auto found = products_.find(value);
-    return found != products_.end() ? found->second : nullptr;
+    const auto found = epilogue_products_.find(value);
+    return found != epilogue_products_.end() ? found->second : nullptr;
   }
 
   const Node* find_product(const Node& node) const {
-    if (const auto found = positions_.find(&node); found != positions_.end())
+    if (const auto found = layer_indices_.find(&node); found != layer_indices_.end())
       return scheme_accepted_by({plan_.layers[found->second].node, 0}) != nullptr ? &node : nullptr;
     if (node.as<ops::Elementwise>() == nullptr) return nullptr;
     for (const Value* operand : node.operands()) {
@@ -248,7 +248,8 @@ class Annotator {
                            ends_quantized_.contains(producer->result());
     const auto has_own_weights = [&](std::size_t position) {
       const auto& uses = plan_.layers[position].weights()->uses();
-      return std::ranges::count_if(uses, [&](const Use& use) { return positions_.contains(use.node); }) == 1;
+      return std::ranges::count_if(uses, [&](const Use& use) { return layer_indices_.contains(use.node); }) ==
+             1;
     };
     return allows_smoothing(activation.scheme) && !activation.products.empty() && !activation.is_inherited &&
            activation.other_readers.empty() && !is_joined &&
@@ -256,7 +257,7 @@ class Annotator {
   }
 
   /// Returns an activation for each distinct scheme with which products read the value.
-  std::vector<Activation> inputs_at(Value* value) const {
+  std::vector<Activation> activations_for(Value* value) const {
     std::set<std::size_t> readers;
     for (const Use& use : value->uses()) {
       if (const auto position = product_at(use)) readers.insert(*position);
@@ -283,22 +284,23 @@ class Annotator {
   void visit(Value* value) {
     const Node* producer = value->producer();
     if (const Node* source = producer != nullptr ? find_product(*producer) : nullptr)
-      products_[value] = source;
-    const std::string name = producer != nullptr && !positions_.contains(producer) ? new_name(*producer) : "";
+      epilogue_products_[value] = source;
+    const std::string name =
+        producer != nullptr && !layer_indices_.contains(producer) ? new_name(*producer) : "";
     const bool is_inherited =
         producer != nullptr && role_of(*producer) == Role::moves && quantized_.contains(producer->operand(0));
     const auto end = ends_quantized_.find(value);
 
-    std::vector<Activation> activations = inputs_at(value);
+    std::vector<Activation> activations = activations_for(value);
     if (end != ends_quantized_.end() && activations.empty() && product_of(value) != nullptr &&
         is_stored(value)) {
-      const std::string& origin = name.empty() ? plan_.layers[positions_.at(producer)].name : name;
+      const std::string& origin = name.empty() ? plan_.layers[layer_indices_.at(producer)].name : name;
       activations.push_back(
           {.value = value, .name = "the result of " + origin, .scheme = *end->second, .is_observed = true});
     }
     if (is_inherited || (end != ends_quantized_.end() && !activations.empty())) {
       quantized_.insert(value);
-      products_.erase(value);
+      epilogue_products_.erase(value);
     }
     if (quantized_.contains(value) && !is_inherited) {
       std::ranges::copy_if(value->uses(), std::back_inserter(activations[0].other_readers),
@@ -315,9 +317,10 @@ class Annotator {
   const Policy& policy_;
   QuantPlan plan_;
   std::map<std::string, int> name_counts_;
-  std::unordered_map<const Node*, std::size_t> positions_;
+  /// The index of each layer's node in `plan_.layers`.
+  std::unordered_map<const Node*, std::size_t> layer_indices_;
   std::unordered_map<const Value*, const Scheme*> ends_quantized_;
-  std::unordered_map<const Value*, const Node*> products_;
+  std::unordered_map<const Value*, const Node*> epilogue_products_;
   /// The values that are stored only in quantized form.
   std::unordered_set<const Value*> quantized_;
 };

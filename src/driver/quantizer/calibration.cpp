@@ -32,8 +32,9 @@ class CarriedState {
     return sample;
   }
 
-  /// `version` is the signature of the version that gave these outputs.
-  void keep(const runtime::Signature& version, const std::vector<Tensor>& outputs) {
+  /// Stores the next value of each variable. `version` is the signature of the version that gave these
+  /// outputs.
+  void update(const runtime::Signature& version, const std::vector<Tensor>& outputs) {
     latest_.resize(version.inputs.size());
     for (const runtime::Variable& variable : version.variables)
       latest_[variable.input] = outputs[variable.output];
@@ -48,11 +49,11 @@ class CarriedState {
   }
 
   const runtime::Signature& signature_;
-  /// The variables' next values, at their places among the inputs. It is empty before the first run.
+  /// The variables' next values, at their indices among the inputs. It is empty before the first run.
   std::vector<Tensor> latest_;
 };
 
-/// Makes the activations to observe the outputs of the function, and returns their names in order.
+/// Replaces the function's outputs with the activations to be observed, and returns their names in order.
 std::vector<std::string> instrument(graph::Function& function, Policy policy) {
   policy.is_calibrated = true;
   std::map<std::string, graph::Value*> observed;
@@ -112,7 +113,7 @@ Observations calibrate(const graph::Program& prepared, const Policy& policy, con
       if (is_general && !general) general.emplace(*prepared.general(), policy, options);
       const InstrumentedVersion& version = is_general ? *general : entry;
       const std::vector<Tensor> outputs = driver::run_on_tensors(version.module, sample);
-      state.keep(version.module.signature(), outputs);
+      state.update(version.module.signature(), outputs);
       observe(profile, version.names, outputs);
       options.report(fmt::format("calibrating, run {}", profile.runs));
       if (kept.size() == most_kept_samples || kept_bytes >= most_kept_bytes) continue;

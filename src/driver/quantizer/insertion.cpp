@@ -37,7 +37,7 @@ Term with_static_range(Term x, Interval interval, const Scheme& scheme, const En
 }
 
 /// Returns the maximum or minimum of each block of `x`, in the shape of a scale. A partial block is padded
-/// with zeros. Without blocks it reduces each image, so that the images of a batch do not change each other's
+/// with zeros. Without blocks it reduces each item of the batch, so that the items do not change each other's
 /// results.
 Term extremes(const Combiner& how, Term x, Granularity granularity) {
   if (granularity.block_size == 0)
@@ -115,7 +115,7 @@ class Inserter {
       : plan_(plan), profile_(profile), choose_(choose_result), quantized_(plan.layers.size()) {}
 
   std::vector<QuantizationReport::Layer> run() && {
-    rows_ = mapped(plan_.layers, [](const Layer& layer) {
+    report_rows_ = mapped(plan_.layers, [](const Layer& layer) {
       const graph::Origins& origins = layer.node->origins;
       return QuantizationReport::Layer{origins, std::string(layer.node->op()->name()),
                                        weights_in(layer).elements(), "f32", layer.float_because};
@@ -128,7 +128,7 @@ class Inserter {
       if (layer.is_lookup()) quantize_table(position, *layer.scheme);
       replace(position);
     }
-    return std::move(rows_);
+    return std::move(report_rows_);
   }
 
  private:
@@ -153,7 +153,7 @@ class Inserter {
 
   /// Returns the node before which an activation is quantized. That is right after its producer if other
   /// readers share it, and otherwise its first product, which may be in a region.
-  Node& place_for(const Activation& activation) const {
+  Node& insertion_point_for(const Activation& activation) const {
     if (activation.other_readers.empty()) return *plan_.layers[activation.products.front()].node;
     const Node* producer = activation.value->producer();
     return producer != nullptr ? *std::next(producer->position())
@@ -192,7 +192,7 @@ class Inserter {
       if (activation.may_smooth && scheme.smoothing) each.centre();
       return each;
     });
-    Builder builder(place_for(activation));
+    Builder builder(insertion_point_for(activation));
     const InputChannels input = input_of(activation, builder.term(activation.value), statistics, weights);
     if (const Node* producer = activation.value->producer()) builder.origins = producer->origins;
     Term x = builder.term(activation.value);
@@ -232,9 +232,9 @@ class Inserter {
     quantized_[position] = y.value();
 
     const std::string input = scheme.activations ? describe(*scheme.activations) : "f32";
-    rows_[position].precision =
+    report_rows_[position].precision =
         fmt::format("{}{} x {}", activation.is_dynamic() ? "dynamic " : "", input, describe(scheme.weights));
-    rows_[position].weight_error = weights.error;
+    report_rows_[position].weight_error = weights.error;
   }
 
   /// Quantizes an embedding table. Its rows are encoded like the columns of a product's weights.
@@ -247,8 +247,8 @@ class Inserter {
     Builder builder(*layer.node);
     const Terms operands{decoded(builder, table, DType::i32), builder.term(layer.node->operand(1))};
     quantized_[position] = builder.add(layer.node->op(), operands).value();
-    rows_[position].precision = describe(scheme.weights);
-    rows_[position].weight_error = table.error;
+    report_rows_[position].precision = describe(scheme.weights);
+    report_rows_[position].weight_error = table.error;
   }
 
   void replace(std::size_t position) {
@@ -265,7 +265,7 @@ class Inserter {
   ChooseResult choose_;
   /// The quantized result of each layer.
   std::vector<graph::Value*> quantized_;
-  std::vector<QuantizationReport::Layer> rows_;
+  std::vector<QuantizationReport::Layer> report_rows_;
 };
 
 }  // namespace

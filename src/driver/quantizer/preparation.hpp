@@ -6,8 +6,9 @@
 
 namespace ingot::quantization {
 
-/// Returns the float function that is calibrated and quantized: batch norm is folded, layouts are settled and
-/// products of one input are merged. It keeps its symbolic dims, so that data of any shape calibrates it.
+/// Returns the float function that is calibrated and quantized: batch norm is folded, transposes are
+/// cancelled and products of one input are merged. It keeps its symbolic dims, so that data of any shape
+/// calibrates it.
 graph::Function prepare(const graph::Function& source, const driver::Options& options);
 
 }  // namespace ingot::quantization

@@ -47,7 +47,7 @@ class Quantizer {
   }
 
   QuantizedProgram run() && {
-    QuantizedVersion chosen = choose();
+    QuantizedVersion chosen = quantize_measured_version();
     graph::Program program = map_versions(prepared_, [&](const graph::Function& version) {
       return &version == measured_ ? std::move(chosen.function) : apply(chosen.policy, version).function;
     });
@@ -56,9 +56,9 @@ class Quantizer {
 
  private:
   /// Quantizes the measured version, and leaves in float what the budget requires.
-  QuantizedVersion choose() {
+  QuantizedVersion quantize_measured_version() {
     if (request_.budget) exempt_slowed_layers();
-    QuantizedVersion result = attempt(policy_);
+    QuantizedVersion result = apply_and_measure(policy_);
     const bool is_over = request_.budget && worst(result.report.outputs) > *request_.budget;
     if (!meter_ || !(is_over || request_.detail == Detail::layers)) return result;
 
@@ -78,7 +78,7 @@ class Quantizer {
     return result;
   }
 
-  QuantizedVersion attempt(const Policy& policy) const {
+  QuantizedVersion apply_and_measure(const Policy& policy) const {
     options_.report("quantizing");
     QuantizedVersion result = apply(policy, *measured_);
     if (meter_) {
@@ -116,7 +116,7 @@ class Quantizer {
       Policy policy = policy_;
       for (const std::int64_t position : part(order, 0, count))
         policy.exempt[layers[position].name] = "sensitive";
-      return attempt(policy);
+      return apply_and_measure(policy);
     };
 
     std::optional<QuantizedVersion> best;

@@ -29,16 +29,16 @@ Bins bins_of(const Statistics& statistics) {
 }
 
 /// Returns by how many steps of the grid a value exceeds the quantized range. It is negative below the range.
-double excess(double value, Grid grid, const QuantRange& range) {
+double clipped_steps(double value, Grid grid, const QuantRange& range) {
   const double quantized = (value / grid.scale) + grid.zero_point;
   return quantized - std::clamp<double>(quantized, range.lowest, range.highest);
 }
 
 double squared_error(const Bins& bins, Grid grid, const QuantRange& range) {
-  constexpr double rounding = 1.0 / 12;
+  constexpr double rounding = 1.0 / 12;  // the variance of uniform rounding error, in squared steps
   double total = 0;
   for (const auto& [value, share] : bins) {
-    const double clipped = excess(value, grid, range);
+    const double clipped = clipped_steps(value, grid, range);
     total += share * (rounding + (clipped * clipped));
   }
   return total * grid.scale * grid.scale;
@@ -48,7 +48,7 @@ double squared_error(const Bins& bins, Grid grid, const QuantRange& range) {
 /// histogram with the clipped mass added to its ends. Q is the histogram of the unclipped values, averaged
 /// over the bins of each quantized value.
 double divergence(const Bins& bins, Grid grid, const QuantRange& range) {
-  const auto overshoot = [&](const Bin& bin) { return std::round(excess(bin.value, grid, range)); };
+  const auto overshoot = [&](const Bin& bin) { return std::round(clipped_steps(bin.value, grid, range)); };
   const auto kept = std::ranges::equal_range(bins, 0.0, {}, overshoot);
   if (kept.empty()) return std::numeric_limits<double>::infinity();
   const auto share_of = [](auto begin, auto end) {

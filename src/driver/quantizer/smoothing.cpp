@@ -95,6 +95,7 @@ ByChannel choose_smoothing(const Statistics& statistics, const Scheme& scheme,
     if (factors.empty()) return amplified * least_noise(statistics, *scheme.activations);
     const double step =
         grid_over(smoothed_interval(statistics, *scheme.activations, factors), *scheme.activations).scale;
+    // Uniform rounding error has the variance step² / 12.
     return amplified * statistics.nonzero_share() * step * step / 12;
   });
   for (const Weights& weights : readers)

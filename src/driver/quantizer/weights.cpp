@@ -10,6 +10,7 @@
 namespace ingot::quantization {
 namespace {
 
+/// The number of columns in a panel, which is the slice of the matrix that is processed at once.
 constexpr std::int64_t width = 32;
 /// A number for each column of a panel.
 using Row = std::array<float, width>;
@@ -83,6 +84,7 @@ Grids grids_over(const std::array<Interval, width>& intervals, const Encoding& e
 /// Returns the nearest scales that an encoding allows. Groups have many scales, so theirs are rounded to
 /// bf16, which takes half the space.
 Row storable(const Row& scales, const Encoding& encoding) {
+  // An f32 has 23 bits of mantissa. A power of two drops them all, and bf16 drops 16.
   const int dropped = encoding.power_of_two ? 23 : encoding.by == "group" ? 16 : 0;
   const std::uint32_t unit = 1U << dropped;
   return row_of([&](std::int64_t j) {
@@ -106,6 +108,7 @@ Grids search_grids(Rows values, Rows importances, const Encoding& encoding) {
   const int trials = values.size() <= 64 && encoding.bits >= 4 ? 12 : 48;
   Row least = row_of([](std::int64_t) { return std::numeric_limits<float>::infinity(); });
   for (int trial = 0; trial < trials; ++trial) {
+    // The scales start 15% above the covering one, and shrink by 2.5% in each trial.
     const float ratio = 1.15F * std::pow(0.975F, static_cast<float>(trial));
     const Row scales = storable(row_of([&](std::int64_t j) { return covering[j] * ratio; }), encoding);
     const Row reciprocals = reciprocals_of(scales);
@@ -350,6 +353,7 @@ std::vector<double> Weights::estimate_errors(const Encoding& encoding,
   }
   for (std::size_t n = 0; n < inputs.size(); ++n) {
     if (encoding.by == "tensor") errors[n] = importance[n] * std::pow(hulls[n].span(encoding), 2);
+    // Uniform rounding error has the variance step² / 12, where step = span / steps.
     errors[n] /= 12 * std::pow(QuantRange(encoding).steps, 2);
   }
   return errors;

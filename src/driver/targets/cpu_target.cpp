@@ -25,7 +25,8 @@ CpuTarget::CpuTarget(const Options& options)
   processor_.chooser = options.chooser_for(CpuTarget::tuning_name());
 }
 
-// The target `cpu` is another processor on each machine that shares the file.
+// The name includes the processor's model, because `cpu` means a different one on each machine that shares
+// the records.
 std::string CpuTarget::tuning_name() const {
   return records_name(name() == "cpu" ? "cpu:" + processor_.tuning : name(),
                       processor_.allows_bf16 ? Precision::bf16 : Precision::f32);
@@ -44,8 +45,8 @@ PhaseSettings CpuTarget::phase_settings() const {
   const auto with_processor = [&](void (*pass)(graph::Function&, const cpu::Target&)) {
     return [pass, processor = processor_](graph::Function& function) { pass(function, processor); };
   };
-  // The convolutions that Winograd's algorithm does not take are rounded, and packing sees their final
-  // dtypes.
+  // Rounding to bf16 follows Winograd's algorithm, and takes the convolutions that remain. Packing is last,
+  // so that it sees their final dtypes.
   std::vector<GraphPass> selection{{"winograd", with_processor(cpu::choose_winograd)}};
   if (processor_.allows_bf16)
     selection.push_back({"bf16", with_processor(cpu::multiply_in_bf16), Need::required});

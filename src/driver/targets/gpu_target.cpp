@@ -23,7 +23,8 @@ const cpu::Target& GpuTarget::cpu_for(std::string_view purpose) const {
   fail("{} takes only CPU targets, and not {}", purpose, name());
 }
 
-// A GPU does without predication, because reading a flag on the host would wait for the device.
+// A GPU omits the pass `predicate`, which turns selects into branches, because reading a flag on the host
+// would wait for the device.
 PhaseSettings GpuTarget::phase_settings() const {
   PhaseSettings settings{
       .keeps_whole =

@@ -12,7 +12,7 @@
 
 namespace ingot::driver {
 
-/// A program as Kernel IR.
+/// A program as Kernel IR. Despite its namespace, a `cpu::Routine` also holds a GPU's kernel.
 struct Routines {
   /// The distinct kernels, which a launch identifies by their positions.
   std::vector<cpu::Routine> kernels;
@@ -32,6 +32,8 @@ struct ModuleCode {
   std::string device_code{};
 };
 
+/// The driver's interface to a back end: its passes, schedules, costs and code generation. `cpu::Target` and
+/// `gpu::Target` only describe hardware, and each implementation of this interface holds one of them.
 class Target {
  public:
   /// Adds a kernel to the module, and returns its number.
