@@ -1,6 +1,6 @@
-// The compiler plug-in of npu-sim, a simulated accelerator (docs/accelerator.md). It gives the partitioner
-// cost estimates, and compiles a part: fuse nodes into layers, tile and schedule them, and add dependency
-// tokens.
+// The compiler plug-in of npu-sim, a simulated accelerator (docs/reference/accelerator.md). It gives the
+// partitioner cost estimates, and compiles a part: fuse nodes into layers, tile and schedule them, and add
+// dependency tokens.
 #include "ingot/backend.hpp"
 
 #include <algorithm>

@@ -77,10 +77,10 @@ command_format() {
 command_operators() {
   command_build operator_table _native
   for format in onnx tflite tosa; do
-    sed -i '/^| Operator |/,$d' "docs/$format.md"
-    operator_table "$format" >>"docs/$format.md"
+    sed -i '/^| Operator |/,$d' "docs/reference/$format.md"
+    operator_table "$format" >>"docs/reference/$format.md"
   done
   need_pytorch pytorch
-  sed -i '/^| Initial |/,$d' docs/pytorch.md
-  "$torch_python" -m ingot._torch.coverage >>docs/pytorch.md
+  sed -i '/^| Initial |/,$d' docs/reference/pytorch.md
+  "$torch_python" -m ingot._torch.coverage >>docs/reference/pytorch.md
 }

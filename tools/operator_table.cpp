@@ -1,4 +1,4 @@
-// Prints an importer's table of operators, with which docs/FORMAT.md ends: operator_table FORMAT.
+// Prints the table that ends an importer's page in docs/reference/: operator_table FORMAT.
 #include <iostream>
 #include <set>
 

@@ -1,4 +1,4 @@
-// The sizes and speeds of the simulated device. docs/accelerator.md draws it.
+// The sizes and speeds of the simulated device. docs/reference/accelerator.md draws it.
 #pragma once
 
 #include <cstdint>

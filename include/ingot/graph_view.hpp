@@ -1,5 +1,5 @@
 // What a back end sees of a graph. A view is cheap to copy, and is valid until the call that received it
-// returns. docs/graph-text.md lists the operators and their attributes.
+// returns. docs/reference/graph-text.md lists the operators and their attributes.
 #pragma once
 
 #include <cstdint>

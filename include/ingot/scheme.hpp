@@ -1,4 +1,5 @@
-// Quantization schemes, and the report of the errors that they cause. docs/quantization.md has the details.
+// Quantization schemes, and the report of the errors that they cause. docs/reference/quantization.md has the
+// details.
 #pragma once
 
 #include <cstdint>

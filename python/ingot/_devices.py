@@ -1,4 +1,4 @@
-"""The devices that a model may be spread over. docs/devices.md describes them."""
+"""The devices that a model may be spread over. docs/reference/devices.md describes them."""
 
 from dataclasses import KW_ONLY, dataclass
 

@@ -1,4 +1,4 @@
-"""Serving models under load. docs/serving.md describes it."""
+"""Serving models under load. docs/reference/serving.md describes it."""
 
 from __future__ import annotations
 

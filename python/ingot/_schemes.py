@@ -1,4 +1,4 @@
-"""Quantization schemes and calibration data. docs/quantization.md describes them."""
+"""Quantization schemes and calibration data. docs/reference/quantization.md describes them."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence

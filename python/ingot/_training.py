@@ -1,4 +1,4 @@
-"""Training steps that compile whole. docs/training.md describes them."""
+"""Training steps that compile whole. docs/reference/training.md describes them."""
 
 import os
 import warnings

@@ -30,7 +30,7 @@ std::string records_name(const std::string& processor, Precision precision);
 
 class TuningRecords {
  public:
-  /// Returns the file that docs/profiling.md describes, or nothing if records are turned off or no folder
+  /// Returns the file that docs/reference/environment.md describes, or nothing if records are turned off or no folder
   /// is known.
   static std::optional<std::filesystem::path> default_file();
 

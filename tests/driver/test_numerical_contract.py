@@ -1,4 +1,4 @@
-"""What an optimisation may change (docs/numerics.md), on whole models and against ONNX Runtime.
+"""What an optimisation may change (docs/reference/numerics.md), on whole models and against ONNX Runtime.
 
 The random programs of tests/backend check the same containment for each schedule, against the interpreter.
 """

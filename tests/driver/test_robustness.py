@@ -44,7 +44,7 @@ def test_a_pass_may_be_left_out(answers, name):
 
 
 def test_the_manual_lists_the_passes():
-    manual = (ROOT / "docs/checking.md").read_text()
+    manual = (ROOT / "docs/reference/options.md").read_text()
     assert re.findall(r"^\| `([a-z-]+)` \|", manual.split("## Passes")[1], re.MULTILINE) == optional_passes()
 
 

@@ -6,7 +6,7 @@ set_target_properties(operator_table PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJE
 function(ingot_test_operator_table format)
   ingot_tests_need(operator_table)
   add_test(NAME ${format}_table_is_current
-           COMMAND bash -c "diff <($<TARGET_FILE:operator_table> ${format}) <(sed -n '/^| Operator |/,$p' docs/${format}.md)"
+           COMMAND bash -c "diff <($<TARGET_FILE:operator_table> ${format}) <(sed -n '/^| Operator |/,$p' docs/reference/${format}.md)"
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endfunction()
 

@@ -27,7 +27,7 @@ def main(folder):
     for path in [*TESTS.rglob("*.graph"), *TESTS.rglob("*.ingot"), *TESTS.rglob("*.tflite")]:
         write(path.suffix[1:], path.name, path.read_bytes())
     for number, text in enumerate(
-        re.findall("```graph\n([^`]*)", (TESTS.parent / "docs/language.md").read_text())
+        re.findall("```graph\n([^`]*)", (TESTS.parent / "docs/reference/language.md").read_text())
     ):
         write("graph", f"manual{number}", text.encode())
     (folder / "npy").mkdir(exist_ok=True)

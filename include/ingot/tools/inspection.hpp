@@ -20,8 +20,8 @@ struct Summary {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::vector<Port> variables;
-  /// The object that `ingot show --json` prints (docs/command-line.md), with the target, the kernels, the
-  /// sizes of the weights and the workspace, and any variants or parts.
+  /// The object that `ingot show --json` prints (docs/reference/command-line.md), with the target, the
+  /// kernels, the sizes of the weights and the workspace, and any variants or parts.
   std::string json;
 };
 

@@ -13,8 +13,8 @@
 namespace ingot::inline v1 {
 
 /// Compares compiled code with the interpreter. If they differ, it finds the pass or the kernel at fault.
-/// Floats may differ by `tolerance` times the largest magnitude in their output; docs/checking.md has the
-/// defaults.
+/// Floats may differ by `tolerance` times the largest magnitude in their output;
+/// docs/reference/command-line.md has the defaults.
 std::optional<Difference> check(const Program& program, const NamedArrays& inputs,
                                 const Options& options = {}, std::optional<double> tolerance = std::nullopt);
 

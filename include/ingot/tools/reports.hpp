@@ -24,7 +24,7 @@ struct Difference {
   std::vector<std::string> origins;
 };
 
-/// Where a model's time goes. The fields have the names of the JSON keys in docs/profiling.md.
+/// Where a model's time goes. The fields have the names of the JSON keys in docs/reference/profiling.md.
 struct ProfileReport {
   /// A profile keeps each kernel's time in each run, so the number of runs is bounded.
   static constexpr std::int64_t most_runs = 10'000;

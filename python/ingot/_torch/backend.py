@@ -1,4 +1,4 @@
-"""The back end of torch.compile. docs/pytorch.md describes it.
+"""The back end of torch.compile. docs/reference/pytorch.md describes it.
 
 AOTAutograd turns what Dynamo captures into functional graphs: one for inference, or a forward and a backward
 one. It also applies their mutations to the inputs. Each graph is cut into segments that Ingot compiles, and

@@ -1,4 +1,4 @@
-"""Prints the table of supported PyTorch operators, with which docs/pytorch.md ends.
+"""Prints the table of supported PyTorch operators, with which docs/reference/pytorch.md ends.
 
 This is operator coverage, not test coverage. The mark ᶜ follows each operator that accepts complex tensors.
 """

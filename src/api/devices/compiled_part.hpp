@@ -24,7 +24,7 @@ std::int64_t bytes_held_by(const runtime::Image& image);
 std::int64_t bytes_on(std::size_t device, const std::vector<CompiledPart>& parts);
 
 /// Returns the module summary of all parts together, with the extra keys `devices` and `parts`
-/// (docs/devices.md).
+/// (docs/reference/devices.md).
 std::string summarize_cut(const runtime::Signature& signature, const runtime::PartitionPlan& plan,
                           const std::vector<CompiledPart>& parts);
 

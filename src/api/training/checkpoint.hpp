@@ -1,4 +1,4 @@
-// The file in which a trainer is saved. docs/training.md describes the format.
+// The file in which a trainer is saved. docs/reference/formats.md describes the format.
 #pragma once
 
 #include "frontend/graph/safetensors.hpp"

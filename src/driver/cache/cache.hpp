@@ -12,7 +12,8 @@ namespace ingot::driver {
 /// verified whenever it is read. An error in the folder or in an entry only causes a miss.
 class Cache {
  public:
-  /// Returns the cache that docs/cache.md describes, or nothing if it is turned off or no folder is known.
+  /// Returns the cache that docs/reference/cache.md describes, or nothing if it is turned off or no folder is
+  /// known.
   static std::optional<Cache> from_environment();
 
   std::optional<runtime::Image> find(std::string_view key) const;

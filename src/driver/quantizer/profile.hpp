@@ -9,7 +9,7 @@
 
 namespace ingot::quantization {
 
-/// The statistics of a model's activations. docs/quantization.md describes the file.
+/// The statistics of a model's activations. docs/reference/formats.md describes the file.
 struct Profile {
   /// The model's `fingerprint`.
   std::string model;

@@ -1,5 +1,5 @@
-// Reads the text of a `.graph` file: the language of docs/language.md, or the explicit form that the printer
-// writes. The text is not trusted.
+// Reads the text of a `.graph` file: the language of docs/reference/language.md, or the explicit form that
+// the printer writes. The text is not trusted.
 #pragma once
 
 #include "ir/graph/parser.hpp"

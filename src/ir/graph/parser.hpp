@@ -1,4 +1,4 @@
-// The parser of Graph IR text, which docs/graph-text.md describes. The text is not trusted.
+// The parser of Graph IR text, which docs/reference/graph-text.md describes. The text is not trusted.
 #pragma once
 
 #include <functional>

@@ -1,4 +1,4 @@
-// Prints Graph IR as text. docs/graph-text.md describes the format.
+// Prints Graph IR as text. docs/reference/graph-text.md describes the format.
 #pragma once
 
 #include <functional>

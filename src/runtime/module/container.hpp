@@ -1,5 +1,5 @@
 // The container format of a `.ingot` file: a header, a section table, and tagged sections with checksums.
-// This layer does not interpret the sections. docs/runtime.md describes the layout.
+// This layer does not interpret the sections. docs/reference/formats.md describes the layout.
 #pragma once
 
 #include <cstddef>

@@ -1,4 +1,5 @@
-// Serializes and deserializes the structured sections of a module. docs/runtime.md describes the layout.
+// Serializes and deserializes the structured sections of a module. docs/reference/formats.md describes the
+// layout.
 #pragma once
 
 #include <cstddef>

@@ -1,5 +1,5 @@
 // Tests of a constant's values. A rule that changes weights runs these first, to make sure that it changes
-// only rounding (docs/numerics.md). Every tensor here must be f32 or f64.
+// only rounding (docs/reference/numerics.md). Every tensor here must be f32 or f64.
 #pragma once
 
 #include "support/tensor.hpp"

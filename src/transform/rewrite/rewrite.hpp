@@ -19,7 +19,7 @@ namespace ingot::passes {
 /// What a rule claims about its results.
 struct Exactness {
   /// Says why, or under what condition, a rule that changes rounding still keeps the numerical contract in
-  /// docs/numerics.md. It is empty for an exact rule.
+  /// docs/reference/numerics.md. It is empty for an exact rule.
   std::string_view when_safe;
 
   bool is_exact() const { return when_safe.empty(); }

@@ -1,4 +1,4 @@
-"""The language of docs/language.md: what programs mean, and what is refused."""
+"""The language of docs/reference/language.md: what programs mean, and what is refused."""
 
 import re
 import struct

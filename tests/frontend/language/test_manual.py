@@ -1,4 +1,4 @@
-"""Each program of docs/language.md is followed by a session with it, or by its error."""
+"""Each program of docs/reference/language.md is followed by a session with it, or by its error."""
 
 import doctest
 import re
@@ -9,7 +9,7 @@ import pytest
 
 from tests.helpers.paths import ROOT
 
-MANUAL = (ROOT / "docs/language.md").read_text()
+MANUAL = (ROOT / "docs/reference/language.md").read_text()
 EXAMPLES = re.findall(r"```graph\n([^`]*)```\n\n```(pycon|error)\n([^`]*)```", MANUAL)
 
 

@@ -35,4 +35,4 @@ def test_the_manual_has_the_counts(outcomes, suite):
     failed = sum(bool(outcome.error) for outcome in results)
     given = sum(outcome.was_given_axes for outcome in results)
     row = f"| {suite} | {len(results)} | {len(results) - failed - given} | {given} | {failed} |"
-    assert row in (ROOT / "docs" / "onnx.md").read_text().splitlines(), row
+    assert row in (ROOT / "docs/reference/onnx.md").read_text().splitlines(), row

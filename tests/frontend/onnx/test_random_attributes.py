@@ -1,7 +1,7 @@
 """Seeded random attributes of windows, Pad and Resize. `INGOT_TRIALS` multiplies the number of trials.
 
-docs/onnx.md lists where ONNX Runtime departs from the specification. There the expected values come from the
-specification's formulas, or from its reference implementation.
+docs/reference/onnx.md lists where ONNX Runtime departs from the specification. There the expected values
+come from the specification's formulas, or from its reference implementation.
 """
 
 import itertools

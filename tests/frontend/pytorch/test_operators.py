@@ -39,5 +39,5 @@ def test_core_aten_is_covered():
 
 
 def test_the_manual_lists_the_table():
-    manual = ROOT / "docs" / "pytorch.md"
+    manual = ROOT / "docs/reference/pytorch.md"
     assert manual.read_text().endswith(coverage.table()), "run ./dev operators"

@@ -179,7 +179,7 @@ def test_local_response_agrees_with_the_usual_kernel():
 
 
 def test_every_operator_is_tested():
-    page = (ROOT / "docs/tflite.md").read_text()
+    page = (ROOT / "docs/reference/tflite.md").read_text()
     listed = set(re.findall(r"\w+", page.split("| Operator |")[1]))
     stored = [unpack(STORED / f"{name}.tflite") for name in [*FLOAT_MODELS, *INTEGER_MODELS, "local"]]
     models = [*stored, *WRITTEN.values()]

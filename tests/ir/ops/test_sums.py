@@ -54,7 +54,7 @@ def test_instance_norm_after_a_convolution_at_1080p():
 
 
 def test_the_deepest_product_that_has_one_accumulator():
-    """This is the worst case that docs/numerics.md quotes. Each column sums 8,192 equal terms."""
+    """This is the worst case that docs/reference/numerics.md quotes. Each column sums 8,192 equal terms."""
     x, w = np.ones((7, 8192), np.float32), np.tile(np.linspace(1, 2, 64, dtype=np.float32), (8192, 1))
     model, _ = Case("MatMul", x, Weight(w)).build()
     np.testing.assert_allclose(ingot.compile(model)(x), x @ w.astype(np.float64), rtol=1.3e-4)

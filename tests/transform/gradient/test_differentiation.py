@@ -220,7 +220,7 @@ def test_the_result_comes_first_and_other_outputs_last():
 
 
 def test_the_manual():
-    page = (ROOT / "docs/gradients.md").read_text()
+    page = (ROOT / "docs/guides/gradients.md").read_text()
     names = {}
     exec(page.split("```python")[1].split("```")[0], names)
     assert names["y"] == pytest.approx(np.sin(1))

@@ -1,4 +1,4 @@
-// Parses the language's text (docs/language.md) into a syntax tree.
+// Parses the language's text (docs/reference/language.md) into a syntax tree.
 #pragma once
 
 #include "frontend/language/syntax/syntax.hpp"
