@@ -30,8 +30,8 @@ std::string records_name(const std::string& processor, Precision precision);
 
 class TuningRecords {
  public:
-  /// Returns the file that docs/reference/environment.md describes, or nothing if records are turned off or no folder
-  /// is known.
+  /// Returns the file that docs/reference/environment.md describes, or nothing if records are turned off or
+  /// no folder is known.
   static std::optional<std::filesystem::path> default_file();
 
   /// A file that is absent or empty holds no records. Throws if it is damaged, or of a later version.
