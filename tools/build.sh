@@ -58,6 +58,7 @@ native_files() {
 
 command_lint() {
   configure
+  cmake --build build --target build.ninja >&2  # clang-tidy needs today's list of files.
   need_linters
   native_files | xargs -0 -r clang-format --dry-run --Werror
   ruff check

@@ -34,7 +34,7 @@ void bind_dtypes(nb::module_& module) {
   module.def("is_float", [](DType dtype) { return is_float(dtype); }).def("arithmetic", &arithmetic);
 }
 
-const Dim& as_divisor(const Dim& dim) {
+Dim as_divisor(const Dim& dim) {
   if (dim == 0) throw Error("a dim is divided by 0");
   return dim;
 }

@@ -139,7 +139,7 @@ nb::object capsule_of(const Array& array, DLDataType type) {
     Array array;
     Array::Shape shape = array.shape();
     Strides strides = dense_strides(shape);
-    Managed managed{};
+    Managed managed{.dl_tensor = {.device = {kDLCUDA}}};
   };
   auto* loan = new Loan{array};
   loan->managed.manager_ctx = loan;

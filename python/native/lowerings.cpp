@@ -24,7 +24,9 @@ namespace lower = lowerings;
 /// Supplies a lowering with the symbols of its first term's builder.
 template <class Result, class... Parameters>
 auto with_symbols(Result (*lowering)(ops::FreshSymbols&, Term, Parameters...)) {
-  return [=](Term x, Parameters... rest) { return lowering(importer_of(x).symbols, x, rest...); };
+  return [=](Term x, Parameters... rest) {
+    return lowering(importer_of(x).symbols, x, std::forward<Parameters>(rest)...);
+  };
 }
 
 void bind_math(nb::module_& module, nb::class_<OwnedTerm>& term) {

@@ -76,8 +76,7 @@ TEST(Overwrite, GivesWhatSeparateMemoryWouldAndLosesNothingToAFailure) {
        " z = add(x, a) yield more, z } d = negate(b) y = gather(b, i) return c, d, y",
        true},
   };
-  Options options{.aliasing = {.overwritten = 2}};
-  options.verify = true;
+  const Options options{{.verify = true}, {.aliasing = {.overwritten = 2}}};
   for (const auto& [body, copies] : cases) {
     SCOPED_TRACE(body);
     const graph::Program program = program_of(body);
@@ -115,7 +114,7 @@ TEST(Overwrite, LeavesNoCopyInATrainingStep) {
     training::TrainingStep step = training::make_step(model, {optimizer, "cross_entropy"});
     graph::Program program;
     program.functions.push_back(std::move(step.function));
-    EXPECT_THAT(code_at(Stage::instr, program, {.aliasing = {.overwritten = step.variables.size()}}),
+    EXPECT_THAT(code_at(Stage::instr, program, {{}, {.aliasing = {.overwritten = step.variables.size()}}}),
                 Not(HasSubstr("  copy ")));
   }
 }

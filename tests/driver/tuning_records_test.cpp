@@ -31,9 +31,10 @@ class Records : public testing::Test {
 
 loops::Choice choice_of(loops::Topic topic, const std::string& subject, const std::vector<std::string>& names,
                         const std::string& sizes = "") {
-  return {topic, subject, subject + sizes, {}, mapped(names, [](const std::string& name) {
-            return loops::Candidate{name, 1};
-          })};
+  return {
+      topic, subject, subject + sizes, {.operands = DType::f32}, mapped(names, [](const std::string& name) {
+        return loops::Candidate{name, 1};
+      })};
 }
 
 loops::Chooser chooser_of(const Options& options) {

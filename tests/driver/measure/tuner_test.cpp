@@ -38,8 +38,8 @@ class Machine {
     Trial trial;
     Timing timing{};
     const auto ask = [&](loops::Topic topic, const std::string& subject, const std::vector<double>& costs) {
-      loops::Choice& choice =
-          trial.choices.emplace_back(loops::Choice{topic, subject, subject, {}, {}, {subject}});
+      loops::Choice& choice = trial.choices.emplace_back(
+          loops::Choice{topic, subject, subject, {.operands = DType::f32}, {}, {subject}});
       for (std::size_t i = 0; i < costs.size(); ++i) choice.candidates.push_back({std::to_string(i), 1});
       return driver::decided_candidate(decisions, choice);
     };
