@@ -63,6 +63,11 @@ std::string lines_for(const NamedOutput& output) {
 void run(const Request& request) {
   const OutputGuard guard(request.model, request.output);
   const Model model = open_model(request);
+  // A .npy file holds one array, which is the model's output.
+  const bool writes_one_array = lowercase_extension(request.output) == ".npy";
+  if (writes_one_array && model.outputs().size() != 1)
+    throw Error(fmt::format("{} can hold one array, and the model has {} outputs; write them to a .npz file",
+                            request.output, model.outputs().size()));
   // The state ends with the process, so a variable may be given as an input, and its next value is an output.
   Stateful stream = model.stateful();
   std::vector<Port> ports = model.inputs();
@@ -72,13 +77,9 @@ void run(const Request& request) {
 
   std::vector<NamedOutput> outputs;
   for (const Port& port : model.outputs()) outputs.emplace_back(port.name, results.at(port.name));
-  // A .npy file holds one array, which is the model's output.
-  const std::size_t own_outputs = outputs.size();
   for (const Port& port : model.variables()) outputs.emplace_back(port.name + ".next", state.at(port.name));
-  if (!request.output.empty()) {
-    const std::size_t count = lowercase_extension(request.output) == ".npy" ? own_outputs : outputs.size();
-    write_arrays(request.output, std::span(outputs).first(count));
-  }
+  if (!request.output.empty())
+    write_arrays(request.output, std::span(outputs).first(writes_one_array ? 1 : outputs.size()));
 
   if (writes_to_standard_output(request)) return;
   request.json ? print_json({{"outputs", json_array(outputs, statistics_of)}})

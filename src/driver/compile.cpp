@@ -4,6 +4,7 @@
 #include "driver/summary.hpp"
 #include "driver/targets/native_code.hpp"
 #include "ir/instr/passes.hpp"
+#include "transform/passes.hpp"
 
 namespace ingot::driver {
 namespace {
@@ -16,9 +17,12 @@ Versions lower_versions(const graph::Program& program, const Options& options, c
   std::optional<graph::Function> general = specialize_general(program, entry, options);
   Versions versions;
   const Lowered& first = versions.emplace_back(std::move(entry), options, pipeline);
-  if (general)
-    versions.emplace_back(std::move(*general), options, Pipeline(pipeline.target, without_aliasing(options)),
-                          &first);
+  if (!general) return versions;
+  // Whether merging pays differs between the versions, but they can share only weights that are packed alike.
+  Pipeline second(pipeline.target, without_aliasing(options));
+  std::ranges::find(second.phases, PhaseName::merge_products, &Phase::name)->passes.front().run =
+      [&](graph::Function& function) { passes::merge_products_like(function, first.function); };
+  versions.emplace_back(std::move(*general), options, second, &first);
   return versions;
 }
 

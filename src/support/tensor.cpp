@@ -113,8 +113,9 @@ std::vector<double> Tensor::reals() const { return values_of<double>(*this); }
 bool operator==(const Tensor& left, const Tensor& right) {
   if (left.dtype() != right.dtype() || left.shape() != right.shape()) return false;
   if (left.elements() == 0 || (left.data() == right.data() && left.strides() == right.strides())) return true;
-  if (left.is_splat() && right.is_splat())
-    return std::memcmp(left.data(), right.data(), size_of(left.dtype())) == 0;
+  // A full comparison may copy both tensors, so the first elements are compared first.
+  if (std::memcmp(left.data(), right.data(), size_of(left.dtype())) != 0) return false;
+  if (left.is_splat() && right.is_splat()) return true;
   return std::memcmp(left.dense().data(), right.dense().data(), left.bytes()) == 0;
 }
 

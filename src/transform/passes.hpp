@@ -35,6 +35,9 @@ void fold_scales(graph::Function& function);
 void fold_scales_backward(graph::Function& function);
 /// Merges the contractions that read the same input into one.
 void merge_products(graph::Function& function);
+/// Merges exactly those that are merged in `example`, another version of the same model, so that both have
+/// the same weights.
+void merge_products_like(graph::Function& function, const graph::Function& example);
 /// Turns matrix products of depth 1 into elementwise multiplications.
 void multiply_outer_products(graph::Function& function);
 /// Splits long reductions of few rows into two stages, so that threads can share them.

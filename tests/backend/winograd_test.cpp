@@ -1,4 +1,5 @@
-// Forces each of Winograd's tiles through the chooser, and holds it to the accuracy in docs/numerics.md.
+// Forces each of Winograd's tiles through the chooser, and holds it to the accuracy in
+// docs/reference/numerics.md.
 #include <cmath>
 
 #include "driver/pipeline.hpp"

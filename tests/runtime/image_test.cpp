@@ -144,8 +144,8 @@ TEST(Encoding, RefusesAnyPartOfASignatureButThoseOfEarlierVersions) {
     ++accepted;
     EXPECT_EQ(*decoded, model_contents().signature) << size;
   }
-  // Before version 3, a signature ended after its growths or after its data types.
-  EXPECT_EQ(accepted, 2);
+  // A signature may end after its growths or its data types, as before version 3, or after its variables.
+  EXPECT_EQ(accepted, 3);
 }
 
 TEST(Encoding, RefusesASignatureThatMakesNoSense) {

@@ -153,7 +153,7 @@ def test_bad_arguments_are_refused(host, pick, across):
         (lambda: host.submit("pick", X), "takes a dict"),
         (lambda: host.add("m", ingot.compile(square, "interpreter")), "cannot be served"),
         (lambda: host.add("m", fixed, ingot.Batching(2)), "no symbolic dim leads"),
-        (lambda: host.add("m", pick, ingot.Batching(2, dim="rows")), "no symbolic dim of an input"),
+        (lambda: host.add("m", pick, ingot.Batching(2, dim="rows")), "no input has that symbolic dim"),
         (lambda: host.add("m", across, ingot.Batching(2)), "float32[batch], which lacks that dim"),
         (lambda: host.add("m", ingot.compile(square), ingot.Batching(2)), "more than once"),
         (lambda: host.add("m", pick, ingot.Batching(0)), "rows, not 0"),

@@ -7,7 +7,6 @@
 // For example, if %a and %b are never live together, and %c is live with both and is stacked above them:
 //
 //   %a at 0, %b at 0, %c at max(size(%a), size(%b))
-#include <numeric>
 #include <utility>
 
 #include "ir/instr/abbreviations.hpp"
@@ -102,26 +101,6 @@ void place_weights(Program& program) {
   }
 }
 
-/// Returns the byte offset at which `whole` holds `weight`, if it does. A weight may be a range of the
-/// rows of `whole`, as the packed weights of one product are when `merge-products` has joined it with others.
-std::optional<std::int64_t> offset_in(const Tensor& whole, const Tensor& weight) {
-  const Integers& shape = weight.shape();
-  if (whole.dtype() != weight.dtype() || whole.shape().size() != shape.size() || whole.elements() == 0)
-    return {};
-  if (shape.empty()) return whole == weight ? std::optional(0) : std::nullopt;
-  if (!std::equal(shape.begin() + 1, shape.end(), whole.shape().begin() + 1)) return {};
-  const std::int64_t rows = whole.shape()[0];
-  for (std::int64_t first = 0; first + shape[0] <= rows; first += std::gcd(rows, shape[0])) {
-    const std::int64_t offset = first * (weight.bytes() / shape[0]);
-    if (offset % alignment != 0) continue;
-    const Tensor slice = whole.view(shape, whole.strides(), first * whole.strides()[0]);
-    // A full comparison may copy both tensors, so the first elements are compared first.
-    if (std::memcmp(slice.data(), weight.data(), size_of(weight.dtype())) == 0 && slice == weight)
-      return offset;
-  }
-  return {};
-}
-
 }  // namespace
 
 void place_buffers(Program& program) {
@@ -130,18 +109,13 @@ void place_buffers(Program& program) {
 }
 
 void share_weights(Program& program, const Program& other) {
-  const auto find_place = [&](const Tensor& weight) -> std::optional<Dim> {
-    for (const Buffer& known : other.buffers) {
-      if (const auto offset = offset_in(known.weight, weight)) return known.place + *offset;
-    }
-    return std::nullopt;
-  };
   program.weight_bytes = other.weight_bytes;
   for (Buffer& buffer : program.buffers) {
     if (buffer.weight.elements() == 0) continue;
     check_stop();
-    if (const auto place = find_place(buffer.weight)) {
-      buffer.place = *place;
+    const auto known = std::ranges::find(other.buffers, buffer.weight, &Buffer::weight);
+    if (known != other.buffers.end()) {
+      buffer.place = known->place;
       buffer.weight = {};
     } else {
       buffer.place = std::exchange(program.weight_bytes, program.weight_bytes + padded_size(buffer));

@@ -92,14 +92,18 @@ std::optional<EpilogueStage> as_stage(Node& node, const std::vector<Value*>& sta
   return stage;
 }
 
+/// Whether a product's weights are one constant matrix, to which more columns can be appended.
+bool has_plain_columns(Node& product) {
+  graph::Builder builder(product);
+  const Term y = builder.term(product.result());
+  return has_constant_weights(y) && y.made_by<Contraction>()->column_groups() == 1 &&
+         (y.made_by<MatMul>() == nullptr || y.operand(1).rank() == 2);
+}
+
 /// Collects the bias and the epilogue of a product. Returns nullopt if merging it would not pay.
 std::optional<Branch> branch_of(Node& product) {
   graph::Builder builder(product);
   const Term y = builder.term(product.result());
-  const bool has_plain_columns = has_constant_weights(y) && y.made_by<Contraction>()->column_groups() == 1 &&
-                                 (y.made_by<MatMul>() == nullptr || y.operand(1).rank() == 2);
-  if (!has_plain_columns) return std::nullopt;
-
   Branch branch{&product};
   std::vector<Value*> stages{y.value()};
   if (y.has_one_use()) {
@@ -188,41 +192,74 @@ void merge(Node& first, const std::vector<Branch>& branches) {
   }
 }
 
-void merge_in(graph::Block& block) {
-  std::unordered_map<const Value*, std::size_t> numbers;
-  std::vector<std::vector<Node*>> siblings;
-  for (Node& node : block.nodes()) {
-    if (node.as<Contraction>() == nullptr) continue;
-    const auto [entry, is_new] = numbers.try_emplace(node.operand(0), siblings.size());
-    if (is_new) siblings.emplace_back();
-    siblings[entry->second].push_back(&node);
+/// Picks the sets of branches to merge, among products that read the same input.
+using Grouping = FunctionRef<std::vector<std::vector<Branch>>(const std::vector<Node*>& products)>;
+
+std::vector<std::vector<Branch>> group_by_epilogue(const std::vector<Node*>& products) {
+  std::vector<std::vector<Branch>> kinds;
+  for (Node* product : products) {
+    const auto branch = branch_of(*product);
+    if (!branch) continue;
+    const auto kind =
+        std::ranges::find_if(kinds, [&](const auto& others) { return are_alike(others.front(), *branch); });
+    if (kind != kinds.end()) {
+      kind->push_back(*branch);
+    } else if (kinds.size() < most_kinds_of_branch) {
+      kinds.push_back({*branch});
+    }
   }
-  for (const std::vector<Node*>& products : siblings) {
-    if (products.size() < 2) continue;
-    std::vector<std::vector<Branch>> kinds;
-    for (Node* product : products) {
-      const auto branch = branch_of(*product);
-      if (!branch) continue;
-      const auto kind =
-          std::ranges::find_if(kinds, [&](const auto& others) { return are_alike(others.front(), *branch); });
-      if (kind != kinds.end()) {
-        kind->push_back(*branch);
-      } else if (kinds.size() < most_kinds_of_branch) {
-        kinds.push_back({*branch});
+  return kinds;
+}
+
+/// Removes and returns the products that came from the same source nodes as `merged`, if they have its
+/// columns.
+std::vector<Branch> take_parts_of(const Node& merged, std::vector<Node*>& products) {
+  std::vector<Branch> parts;
+  Dim columns = 0;
+  for (Node* product : products) {
+    const Branch part{.product = product, .result = product->result()};
+    if (std::ranges::find_first_of(product->origins, merged.origins) == product->origins.end() ||
+        (!parts.empty() && !are_alike(parts.front(), part)))
+      continue;
+    parts.push_back(part);
+    columns += part.result->shape().back();
+  }
+  if (parts.empty() || columns != merged.result()->shape().back()) return {};
+  for (const Branch& part : parts) std::erase(products, part.product);
+  return parts;
+}
+
+void merge_groups(graph::Function& function, Grouping group) {
+  graph::for_each_block(*function.body, [&](graph::Block& block) {
+    std::unordered_map<const Value*, std::size_t> numbers;
+    std::vector<std::vector<Node*>> siblings;
+    for (Node& node : block.nodes()) {
+      if (node.as<Contraction>() == nullptr || !has_plain_columns(node)) continue;
+      const auto [entry, is_new] = numbers.try_emplace(node.operand(0), siblings.size());
+      if (is_new) siblings.emplace_back();
+      siblings[entry->second].push_back(&node);
+    }
+    for (const std::vector<Node*>& products : siblings) {
+      if (products.size() < 2) continue;
+      for (const std::vector<Branch>& branches : group(products)) {
+        if (branches.size() > 1) merge(*branches.front().product, branches);
       }
     }
-    for (const std::vector<Branch>& branches : kinds) {
-      if (branches.size() > 1) merge(*branches.front().product, branches);
-    }
-  }
+  });
+  eliminate_dead_code(function);
+  fold_constants(function);
 }
 
 }  // namespace
 
-void merge_products(graph::Function& function) {
-  graph::for_each_block(*function.body, &merge_in);
-  eliminate_dead_code(function);
-  fold_constants(function);
+void merge_products(graph::Function& function) { merge_groups(function, &group_by_epilogue); }
+
+void merge_products_like(graph::Function& function, const graph::Function& example) {
+  std::vector<Node*> merged = graph::all_nodes(*example.body);
+  std::erase_if(merged, [](const Node* node) { return node->as<Contraction>() == nullptr; });
+  merge_groups(function, [&](std::vector<Node*> products) {
+    return mapped(merged, [&](const Node* node) { return take_parts_of(*node, products); });
+  });
 }
 
 }  // namespace ingot::passes

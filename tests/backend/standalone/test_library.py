@@ -246,7 +246,7 @@ def test_refusals(tmp_path):
     assert "a library's name is a letter" in error_of(f"{compile_digits} --emit static --name my-net")
     assert "the runtime's" in error_of(f"{compile_digits} --emit static --name ingot")
     assert "add --emit static" in error_of(f"{compile_digits} --name net", status=2)
-    assert "is for a CPU target" in error_of(f"{compile_digits} --emit static --target opencl")
+    assert "takes only CPU targets" in error_of(f"{compile_digits} --emit static --target opencl")
     assert "has no shared libraries" in error_of(f"{compile_digits} --emit shared --target cortex-m4")
     with pytest.raises(ingot.Error, match=r'only tensors, and "xs" is a List'):
         ingot.export_library(program("fn main(xs: List<f32>) { 1 }"), tmp_path / "out")

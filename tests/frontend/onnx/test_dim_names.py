@@ -5,10 +5,12 @@ import re
 
 import ingot
 import numpy as np
+import onnx
 import pytest
 from onnx import helper, numpy_helper
 from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, RuntimeException
 
+from tests.helpers.command import output_of
 from tests.helpers.libraries import Library
 from tests.helpers.onnx_models import (
     TARGETS,
@@ -206,7 +208,8 @@ def test_the_versions_share_a_sparse_weight(tmp_path):
     assert (tmp_path / "net.ingot").stat().st_size < 1.5 * 256 * 512 * 4
 
 
-def test_the_versions_share_weights_that_only_one_merges_or_could_scale(tmp_path):
+@pytest.mark.parametrize("target", ["x86-64-v2", "x86-64-v3", "x86-64-v4"])
+def test_the_versions_share_weights_that_only_one_would_merge_or_scale(target, tmp_path):
     model = parse("""g (float[batch, n, 256] x, float[batch, 1, n] bias) => (y) <float scale = {0.3}> {
         unscaled = MatMul(x, wq)  query = Mul(unscaled, scale)  key = MatMul(x, wk)  value = MatMul(x, wv)
         turned = Transpose<perm = [0, 2, 1]>(key)
@@ -218,7 +221,8 @@ def test_the_versions_share_weights_that_only_one_merges_or_could_scale(tmp_path
     for seed, name in enumerate(["wq", "wk", "wv"]):
         model.graph.initializer.append(numpy_helper.from_array(floats(256, 256, seed=seed) / 64, name))
     assert_agrees(model, "cpu", {"x": floats(1, 5, 256), "bias": floats(2, 1, 5)})
-    ingot.compile(model).save(tmp_path / "net.ingot")
+    onnx.save(model, tmp_path / "net.onnx")
+    output_of(f"compile {tmp_path}/net.onnx --target {target} -o {tmp_path}/net.ingot")
     assert (tmp_path / "net.ingot").stat().st_size < 3.9 * 256 * 256 * 4
 
 

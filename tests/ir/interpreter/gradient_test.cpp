@@ -123,7 +123,7 @@ std::vector<Case> contraction_cases() {
       {"x: f64[zero, h, 2], z: f64[3, 2, 2]",
        "y = conv(x, z, strides = [2], dilations = [1], before = [0], after = [0])"},
       {"x: f64[b, h, 2], z: f64[2, 3, 3]",
-       "s = constant(value = f64[2] {1}) "
+       "s = constant(value = f64[2, 2] {1}) "
        "y = winograd_conv(x, z, s, strides = [1], dilations = [1], before = [1], after = [1], tile = [2])"},
   };
 }
