@@ -4,7 +4,6 @@
 #include "driver/summary.hpp"
 #include "driver/targets/native_code.hpp"
 #include "ir/instr/passes.hpp"
-#include "transform/passes.hpp"
 
 namespace ingot::driver {
 namespace {
@@ -17,12 +16,10 @@ Versions lower_versions(const graph::Program& program, const Options& options, c
   std::optional<graph::Function> general = specialize_general(program, entry, options);
   Versions versions;
   const Lowered& first = versions.emplace_back(std::move(entry), options, pipeline);
-  if (!general) return versions;
-  // Whether merging pays differs between the versions, but they can share only weights that are packed alike.
-  Pipeline second(pipeline.target, without_aliasing(options));
-  std::ranges::find(second.phases, PhaseName::merge_products, &Phase::name)->passes.front().run =
-      [&](graph::Function& function) { passes::merge_products_like(function, first.function); };
-  versions.emplace_back(std::move(*general), options, second, &first);
+  if (general) {
+    const Pipeline second(pipeline.target, for_general_version(options, first.function));
+    versions.emplace_back(std::move(*general), options, second, &first);
+  }
   return versions;
 }
 

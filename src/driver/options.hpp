@@ -6,6 +6,7 @@
 #include "backend/loops/choice.hpp"
 #include "driver/tuning_records.hpp"
 #include "ingot/options.hpp"
+#include "ir/graph/ir.hpp"
 #include "support/precision.hpp"
 #include "support/shape.hpp"
 
@@ -30,6 +31,9 @@ struct InternalOptions {
   std::int64_t summary_threads = 1;
   /// Whether the summary reports sizes as numbers, at the typical dims, and not as formulas.
   bool summary_has_numbers = false;
+  /// While a general version is compiled, this is the optimized entry point. Whether merging products pays
+  /// differs between the two, but they can share weights and layers' names only if both merge alike.
+  const graph::Function* entry_point = nullptr;
 };
 
 /// By the time the driver gets these, the API has quantized and partitioned the program, so `target` names
@@ -53,6 +57,12 @@ struct Options : ingot::Options, InternalOptions {
 inline Options without_aliasing(Options options) {
   options.aliasing = {.appends = false};
   return options;
+}
+
+/// Returns the options for the general version of `entry_point`, which must outlive them.
+inline Options for_general_version(Options options, const graph::Function& entry_point) {
+  options.entry_point = &entry_point;
+  return without_aliasing(std::move(options));
 }
 
 /// Returns a JSON object of the options that change generated code (`OptionKind::code`). The compile cache's

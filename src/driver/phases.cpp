@@ -88,7 +88,8 @@ std::vector<Phase> common_phases(const PhaseSettings& settings, const Options& o
 
       // Products merge only if they read the same value, which folding and CSE have just exposed. The
       // quantizer stops after this phase, since the weights of each layer are now final.
-      {PhaseName::merge_products, {{"merge-products", passes::merge_products}}},
+      {PhaseName::merge_products,
+       {{"merge-products", std::bind_front(passes::merge_products, options.entry_point)}}},
 
       // A target's extensions pick algorithms and pack weights here. Packed weights are opaque to the phases
       // above.

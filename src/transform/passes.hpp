@@ -33,11 +33,9 @@ void lower_composites(graph::Function& function, FunctionRef<bool(const graph::N
 void fold_scales(graph::Function& function);
 /// Folds constant scales only into the weights before them.
 void fold_scales_backward(graph::Function& function);
-/// Merges the contractions that read the same input into one.
-void merge_products(graph::Function& function);
-/// Merges exactly those that are merged in `example`, another version of the same model, so that both have
-/// the same weights.
-void merge_products_like(graph::Function& function, const graph::Function& example);
+/// Merges the contractions that read the same input into one, where that pays. If `example` is given, which
+/// is another version of the same model, those that are merged there are merged in any case.
+void merge_products(const graph::Function* example, graph::Function& function);
 /// Turns matrix products of depth 1 into elementwise multiplications.
 void multiply_outer_products(graph::Function& function);
 /// Splits long reductions of few rows into two stages, so that threads can share them.

@@ -235,9 +235,9 @@ class Provisioner {
     }
   }
 
-  /// Recompiles the CPU parts whose thread count has changed. A run shares the threads among the CPU devices
-  /// that have parts. If the cut has left some idle, the others get more threads than were assumed, and their
-  /// parts are compiled again for their true sizes.
+  /// A run shares the threads among the CPU devices
+  /// that have parts. If the cut has left some idle, the others get more threads than were assumed, so this
+  /// compiles their parts again for their true sizes.
   void redistribute_threads(const partition::Units& units, std::vector<CompiledPart>& parts) {
     std::set<std::size_t> busy;
     for (const CompiledPart& part : parts) {

@@ -19,7 +19,7 @@ struct Workload {
         options(api::resolve(quantized.second)),
         pipeline(options),
         threads(runtime::choose_thread_count(options.threads)) {
-    const graph::Function entry = function();
+    entry = function();
     runtime::Signature signature = driver::signature_of(entry);
     signature.has_general_version = specialize_general(program(), entry, options).has_value();
     runtime::expect_tensors(signature);
@@ -29,7 +29,8 @@ struct Workload {
     if (!is_general) return;
     // This throws if the general version refuses them too.
     dims_agree(driver::signature_of(function()), api::as_inputs(arrays));
-    options = without_aliasing(options);
+    pipeline.transform(entry, Stage::optimized, options);
+    options = for_general_version(options, entry);
     pipeline = driver::Pipeline(options);
   }
 
@@ -37,11 +38,13 @@ struct Workload {
 
   /// Returns a fresh copy of the version.
   graph::Function function() const {
-    graph::Function entry = specialize(program(), options);
-    return is_general ? specialize_general(program(), entry, options).value() : std::move(entry);
+    graph::Function first = specialize(program(), options);
+    return is_general ? specialize_general(program(), first, options).value() : std::move(first);
   }
 
   Program source;
+  /// The entry point, to which the options of a general version refer.
+  graph::Function entry;
   driver::Options options;
   driver::Pipeline pipeline;
   std::int64_t threads;

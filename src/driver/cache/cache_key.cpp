@@ -75,10 +75,10 @@ std::string compiler_builds(const Target& target) {
 /// the code. `verify` changes none, but a hit would skip the verification that it asks for.
 std::string describe(const Options& options, const Target& target) {
   // These bind every field, so adding one breaks the build until it is considered here.
-  const auto& [records, chooser, aliasing, threads, has_numbers] =
+  const auto& [records, chooser, aliasing, threads, has_numbers, entry_point] =
       static_cast<const InternalOptions&>(options);
   const auto& [appends, overwritten] = aliasing;
-  invariant(!chooser, "a compile with a chooser cannot be cached");
+  invariant(!chooser && entry_point == nullptr, "a compile that something else steers cannot be cached");
   const nlohmann::json all{store_code_options(options),
                            options.verify,
                            appends,

@@ -104,7 +104,7 @@ Observations calibrate(const graph::Program& prepared, const Policy& policy, con
   CarriedState state(signature);
 
   Observations observations;
-  auto& [profile, kept, need_general] = observations;
+  auto& [profile, kept, needs_general] = observations;
   std::int64_t kept_bytes = 0;
   const auto run_batch = [&] {
     for (const Sample& inputs : cut_into_samples(*batch, entry.function)) {
@@ -119,7 +119,7 @@ Observations calibrate(const graph::Program& prepared, const Policy& policy, con
       if (kept.size() == most_kept_samples || kept_bytes >= most_kept_bytes) continue;
       // The caller's memory lasts only until the next batch.
       kept.push_back(mapped(sample, std::mem_fn(&Tensor::copy)));
-      need_general = need_general || is_general;
+      needs_general = needs_general || is_general;
       for (const Tensor& array : sample) kept_bytes += array.bytes();
     }
   };

@@ -14,7 +14,7 @@ struct Observations {
   /// The first few samples, which are kept for measuring errors.
   std::vector<Sample> samples;
   /// Whether only the general version can run some of those samples.
-  bool need_general = false;
+  bool needs_general = false;
 };
 
 /// Runs a prepared program on all batches, each run in the version that would serve it. Observes every

@@ -15,8 +15,10 @@ graph::Program prepare_versions(const graph::Program& source, const driver::Opti
   prepared.functions.push_back(prepare(source.main(), options));
   const bool is_used = options.disable.contains(driver::share_dims_step) ||
                        !options.disable.contains(driver::general_version_step);
-  if (source.general() != nullptr && is_used)
-    prepared.functions.emplace_back(prepare(*source.general(), options)).name = graph::general_name;
+  if (source.general() != nullptr && is_used) {
+    graph::Function general = prepare(*source.general(), for_general_version(options, prepared.main()));
+    prepared.functions.emplace_back(std::move(general)).name = graph::general_name;
+  }
   return prepared;
 }
 
@@ -35,9 +37,9 @@ class Quantizer {
         prepared_(prepare_versions(source, options)),
         policy_(request.policy) {
     if (const auto* batches = std::get_if<Batches>(&request.evidence)) {
-      auto [profile, samples, need_general] = calibrate(prepared_, policy_, *batches, options);
+      auto [profile, samples, needs_general] = calibrate(prepared_, policy_, *batches, options);
       profile_ = std::make_shared<const Profile>(std::move(profile));
-      if (need_general) measured_ = &prepared_.functions.back();
+      if (needs_general) measured_ = &prepared_.functions.back();
       if (request.budget || request.detail >= Detail::outputs)
         meter_.emplace(*measured_, std::move(samples), options);
     } else if (const auto* profile = std::get_if<std::shared_ptr<const Profile>>(&request.evidence)) {

@@ -192,9 +192,6 @@ void merge(Node& first, const std::vector<Branch>& branches) {
   }
 }
 
-/// Picks the sets of branches to merge, among products that read the same input.
-using Grouping = FunctionRef<std::vector<std::vector<Branch>>(const std::vector<Node*>& products)>;
-
 std::vector<std::vector<Branch>> group_by_epilogue(const std::vector<Node*>& products) {
   std::vector<std::vector<Branch>> kinds;
   for (Node* product : products) {
@@ -229,37 +226,33 @@ std::vector<Branch> take_parts_of(const Node& merged, std::vector<Node*>& produc
   return parts;
 }
 
-void merge_groups(graph::Function& function, Grouping group) {
-  graph::for_each_block(*function.body, [&](graph::Block& block) {
-    std::unordered_map<const Value*, std::size_t> numbers;
-    std::vector<std::vector<Node*>> siblings;
-    for (Node& node : block.nodes()) {
-      if (node.as<Contraction>() == nullptr || !has_plain_columns(node)) continue;
-      const auto [entry, is_new] = numbers.try_emplace(node.operand(0), siblings.size());
-      if (is_new) siblings.emplace_back();
-      siblings[entry->second].push_back(&node);
+void merge_in(graph::Block& block, const std::vector<Node*>& examples) {
+  std::unordered_map<const Value*, std::size_t> numbers;
+  std::vector<std::vector<Node*>> siblings;
+  for (Node& node : block.nodes()) {
+    if (node.as<Contraction>() == nullptr || !has_plain_columns(node)) continue;
+    const auto [entry, is_new] = numbers.try_emplace(node.operand(0), siblings.size());
+    if (is_new) siblings.emplace_back();
+    siblings[entry->second].push_back(&node);
+  }
+  for (std::vector<Node*>& products : siblings) {
+    if (products.size() < 2) continue;
+    const auto like_examples =
+        mapped(examples, [&](const Node* node) { return take_parts_of(*node, products); });
+    for (const std::vector<Branch>& branches : joined(like_examples, group_by_epilogue(products))) {
+      if (branches.size() > 1) merge(*branches.front().product, branches);
     }
-    for (const std::vector<Node*>& products : siblings) {
-      if (products.size() < 2) continue;
-      for (const std::vector<Branch>& branches : group(products)) {
-        if (branches.size() > 1) merge(*branches.front().product, branches);
-      }
-    }
-  });
-  eliminate_dead_code(function);
-  fold_constants(function);
+  }
 }
 
 }  // namespace
 
-void merge_products(graph::Function& function) { merge_groups(function, &group_by_epilogue); }
-
-void merge_products_like(graph::Function& function, const graph::Function& example) {
-  std::vector<Node*> merged = graph::all_nodes(*example.body);
-  std::erase_if(merged, [](const Node* node) { return node->as<Contraction>() == nullptr; });
-  merge_groups(function, [&](std::vector<Node*> products) {
-    return mapped(merged, [&](const Node* node) { return take_parts_of(*node, products); });
-  });
+void merge_products(const graph::Function* example, graph::Function& function) {
+  std::vector<Node*> examples = example != nullptr ? graph::all_nodes(*example->body) : std::vector<Node*>();
+  std::erase_if(examples, [](const Node* node) { return node->as<Contraction>() == nullptr; });
+  graph::for_each_block(*function.body, [&](graph::Block& block) { merge_in(block, examples); });
+  eliminate_dead_code(function);
+  fold_constants(function);
 }
 
 }  // namespace ingot::passes

@@ -209,7 +209,10 @@ def test_the_versions_share_a_sparse_weight(tmp_path):
 
 
 @pytest.mark.parametrize("target", ["x86-64-v2", "x86-64-v3", "x86-64-v4"])
-def test_the_versions_share_weights_that_only_one_would_merge_or_scale(target, tmp_path):
+@pytest.mark.parametrize(("precision", "weight_bytes"), [("f32", 4), ("w8", 1)])
+def test_the_versions_share_weights_that_only_one_would_merge_or_scale(
+    target, precision, weight_bytes, tmp_path
+):
     model = parse("""g (float[batch, n, 256] x, float[batch, 1, n] bias) => (y) <float scale = {0.3}> {
         unscaled = MatMul(x, wq)  query = Mul(unscaled, scale)  key = MatMul(x, wk)  value = MatMul(x, wv)
         turned = Transpose<perm = [0, 2, 1]>(key)
@@ -222,8 +225,11 @@ def test_the_versions_share_weights_that_only_one_would_merge_or_scale(target, t
         model.graph.initializer.append(numpy_helper.from_array(floats(256, 256, seed=seed) / 64, name))
     assert_agrees(model, "cpu", {"x": floats(1, 5, 256), "bias": floats(2, 1, 5)})
     onnx.save(model, tmp_path / "net.onnx")
-    output_of(f"compile {tmp_path}/net.onnx --target {target} -o {tmp_path}/net.ingot")
-    assert (tmp_path / "net.ingot").stat().st_size < 3.9 * 256 * 256 * 4
+    output_of(
+        f"compile {tmp_path}/net.onnx --target {target} --precision {precision} -o {tmp_path}/net.ingot"
+    )
+    matrix_bytes, code_bytes = 256 * 256 * weight_bytes, 100_000
+    assert (tmp_path / "net.ingot").stat().st_size < 3.2 * matrix_bytes + code_bytes
 
 
 @pytest.mark.parametrize("precision", ["w8", "int8"])

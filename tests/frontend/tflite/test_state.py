@@ -135,6 +135,14 @@ def test_assignment_in_a_loop_and_in_its_test(passes_handle, path):
     assert_streams(pack(write.give(write.read("total", COUNT), write.read("tests", COUNT)), path))
 
 
+def test_variable_may_be_named_in_shapes_and_carried():
+    path, name = STORED / "counter.tflite", "sequential/simple_rnn/rnn_state"
+    stream = ingot.compile(path, shapes={name: (1, 3)}).stateful({f"{name}.next": name})
+    reference = Reference(path)
+    for x in weights(3, 1, 2, 3):
+        np.testing.assert_allclose(stream.run({"x": x})["output_0"], reference([x])[0], atol=1e-5)
+
+
 def test_variable_that_grows(path):
     write = Writer()
     write.initialize(seen=weights(1, 2))
