@@ -61,7 +61,8 @@ void write_files(const std::vector<FileToWrite>& files) {
   for (const FileToWrite& file : files) refuse_if_guarded(file.path);
   std::list<runtime::OutputFile> outputs;
   for (const FileToWrite& file : files) outputs.emplace_back(file.path, file.sibling).write(file.bytes);
-  for (runtime::OutputFile& output : outputs) output.commit();
+  for (runtime::OutputFile& output : outputs)
+    output.commit(outputs.size() > 1 && &output == &outputs.front());
 }
 
 std::string extension_of(const std::filesystem::path& path) {

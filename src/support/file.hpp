@@ -40,7 +40,8 @@ struct FileToWrite {
   std::filesystem::path sibling{};
 };
 
-/// Writes files that belong together. None is replaced until all have been written.
+/// Writes files that belong together. None is replaced until all have been written, and the old contents of
+/// the first stay on disk until all have been replaced.
 void write_files(const std::vector<FileToWrite>& files);
 
 /// Throws what `write_file` would throw for this destination, so that a command can fail before long work.

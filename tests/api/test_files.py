@@ -351,14 +351,14 @@ def test_a_process_that_is_killed_while_linking_leaves_nothing():
 def test_a_save_removes_what_a_kill_before_the_rename_left(model):
     model.save("m.ingot")
     before = snapshot()
-    Path(".ingot-new-m.ingot").write_bytes(b"left by a kill")
+    Path(".ingot-swap-m.ingot").write_bytes(b"left by a kill")
     model.save("m.ingot")
     assert snapshot() == before
 
 
 def test_a_save_leaves_alone_the_file_that_another_is_about_to_rename(model):
     Path("m.ingot").write_bytes(b"old")
-    Path(".ingot-new-m.ingot").write_bytes(b"in use")
+    Path(".ingot-swap-m.ingot").write_bytes(b"in use")
     folder = os.open(".", os.O_RDONLY)
     fcntl.flock(folder, fcntl.LOCK_EX)
     model.save("m.ingot")

@@ -114,9 +114,8 @@ void OutputFile::write(std::span<const std::byte> bytes) {
   if (must_sync && fdatasync(file_->number()) != 0 && errno != EINVAL) fail();
 }
 
-void OutputFile::commit() {
+void OutputFile::commit(bool keeps_old) {
   if (target_.empty()) return;
-  std::optional<Descriptor> folder;
   if (temporary_.empty()) {
     const std::string unnamed = concat("/proc/self/fd/", file_->number());
     const auto link_as = [&](const Path& name) {
@@ -127,9 +126,9 @@ void OutputFile::commit() {
     // Only a rename can replace a file, and it needs a name to start from. A kill can leave that name behind,
     // so each save of a file uses the same one, and removes it first. The folder's lock shows that no other
     // save is using the name. A save that cannot have the lock or the name takes a random one.
-    Path name = parent_of(target_) / (".ingot-new-" + target_.filename().native());
-    folder.emplace(open(parent_of(target_).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    const bool is_locked = flock(folder->number(), LOCK_EX | LOCK_NB) == 0;
+    Path name = parent_of(target_) / (".ingot-swap-" + target_.filename().native());
+    folder_.emplace(open(parent_of(target_).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    const bool is_locked = flock(folder_->number(), LOCK_EX | LOCK_NB) == 0;
     if (is_locked) unlink(name.c_str());
     if (!is_locked || !link_as(name)) {
       name = temporary_beside(target_);
@@ -137,6 +136,8 @@ void OutputFile::commit() {
     }
     temporary_ = std::move(name);
   }
+  if (keeps_old && renameat2(AT_FDCWD, temporary_.c_str(), AT_FDCWD, target_.c_str(), RENAME_EXCHANGE) == 0)
+    return;
   if (rename(temporary_.c_str(), target_.c_str()) != 0) fail();
   temporary_.clear();
 }

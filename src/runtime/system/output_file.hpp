@@ -26,7 +26,9 @@ class OutputFile {
   /// Writes the contents, which is all the slow work, and leaves an existing file unchanged. Call this once,
   /// and then `commit`.
   void write(std::span<const std::byte> bytes);
-  void commit();
+  /// Puts the file in place. With `keeps_old`, the file that it replaces stays under a temporary name until
+  /// this object is destroyed, where the file system can swap two names. A kill meanwhile does not lose it.
+  void commit(bool keeps_old = false);
 
  private:
   void create(mode_t mode);
@@ -35,9 +37,11 @@ class OutputFile {
   std::string name_;
   /// The path with its links followed. It is empty if the destination is written to directly.
   std::filesystem::path target_;
-  /// The name of the unfinished file, while it has one.
+  /// The name of the unfinished file, while it has one, or of the old file that `commit` kept.
   std::filesystem::path temporary_;
   std::optional<Descriptor> file_;
+  /// The destination's folder, which is locked while `temporary_` is the name that every save uses.
+  std::optional<Descriptor> folder_;
   bool replaces_ = false;
 };
 
