@@ -6,7 +6,8 @@ import unittest
 from pathlib import Path
 
 import ingot
-from images import write_image
+import numpy as np
+from png_writer import write_png
 
 
 class Bare(unittest.TestCase):
@@ -25,8 +26,9 @@ class Bare(unittest.TestCase):
         assert not any(file.parts[0].endswith(".libs") for file in wheel.files)
 
     def test_an_image_asks_for_its_library(self):
+        write_png("image.png", np.uint8([[[10], [200]]]))
         with self.assertRaisesRegex(ingot.Error, "pip install pyvips-binary"):  # noqa: PT027
-            ingot.read_image(write_image(), [1, 1, 2])
+            ingot.read_image("image.png", [1, 1, 2])
 
     def test_the_wheel_has_the_licences(self):
         wheel = importlib.metadata.distribution("ingot-compiler")
