@@ -3,6 +3,7 @@
 // MLIR's own TOSA dialect knows the operators of one release. It refuses those that it lacks, and silently
 // drops properties that had other names or types before. Yet their syntax has hardly changed, so text is
 // parsed with a dialect that knows only that.
+#include <mlir/IR/Builders.h>
 #include <mlir/IR/DialectImplementation.h>
 
 // The dialect's class alone. Its operations would triple the time that this file takes to compile.
