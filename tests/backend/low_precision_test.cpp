@@ -193,6 +193,22 @@ TEST_P(OnEachTarget, WeightsThatAreDecoded) {
   });
 }
 
+// Equal terms round the same way, so one accumulator for the whole depth would be off by about 4e-4. Only a
+// CPU decodes weights.
+TEST_P(OnEachTarget, ADeepRowOfDecodedWeightsIsSummedInBlocks) {
+  for (const std::int64_t axis : {0, 1}) {
+    for_trials(1, 0, [&](Trial& trial) {
+      const Integers shape{40000, 5};
+      const Integers parameters{shape[axis]};
+      const Tensor scales = Tensor::of_reals(f32, parameters, std::vector<double>(shape[axis], 0.125));
+      const Term w = dequantize(trial.weight(shape, i8, 1, 1), constant(trial.builder(), scales),
+                                trial.weight(parameters, i8, 0, 0), {axis, 0});
+      const Term x = trial.input(Tensor::of_reals(f32, {1, shape[0]}, std::vector<double>(shape[0], 0.1)));
+      trial.expect_agreement({matmul(x, w)});
+    });
+  }
+}
+
 TEST_P(OnEachTarget, ScalesFollowQuantizedValuesThroughSlicesAndReshapes) {
   for_trials(3, [](Trial& trial) {
     Terms results;

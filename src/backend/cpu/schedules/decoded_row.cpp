@@ -3,6 +3,8 @@
 // two, which is divided out of x instead. Scales and offsets are applied once per quantization block:
 //
 //   Σ x (q · scale + offset)  =  scale Σ x · q  +  offset Σ x
+//
+// Both the sum within a quantization block and the sum of the blocks use blocked summation if they are long.
 #include <cmath>
 
 #include "backend/cpu/schedules/tiled_contraction.hpp"
@@ -48,13 +50,19 @@ void TiledContraction::add_decoded_row(const RegisterTile& totals, const std::ve
       code_.prefetch(elements_.pointer(table), offset_of({outer, group, number + std::ssize(panels)}));
   };
 
-  code_.nest({ingot::product(runs_), ceil_divide(run_steps_, block_steps)}, [&](const Index& at) {
+  const Shape blocks{ingot::product(runs_), ceil_divide(run_steps_, block_steps)};
+  const kernel::Summation across_blocks(code_, totals.accumulators(), ingot::product(blocks),
+                                        kernel::product_blocks);
+  code_.nest(blocks, [&](const Index& at) {
+    across_blocks.reserve(1);
     const Dim& block = at[1];
     const DepthSlice slice{{at[0], 1},
                            {block * block_steps, min(run_steps_ - block * block_steps, block_steps)}};
     const RegisterTile sums = tile(1, std::ssize(panels));
     const kernel::Variable row_sum = code_.variable(code_.real(DType::f32, 0));
-    code_.loop(slice.steps.count, [&](const Dim& step) {
+    const kernel::Summation within_block(code_, joined(sums.accumulators(), {row_sum}), op.block_size,
+                                         kernel::product_blocks);
+    within_block.loop(slice.steps.count, [&](const Dim& step) {
       prefetch(packed_, [&](const Panel& next) { return start_of(next, slice) + step * width_; });
       for (std::int64_t i = 0; i < product_.step.depth; ++i) {
         const BitField field(op.bits, i, is_signed_integer(packed_->dtype()));
@@ -69,6 +77,7 @@ void TiledContraction::add_decoded_row(const RegisterTile& totals, const std::ve
                           });
       }
     });
+    within_block.finish();
 
     for (const graph::Value* table : part(decoding.operands(), 1, decoding.operands().size())) {
       for (std::int64_t column = 0; column < width_; column += cache_line_bytes / size_of(table->dtype()))
@@ -84,6 +93,7 @@ void TiledContraction::add_decoded_row(const RegisterTile& totals, const std::ve
         total.set(multiply_add(row_sum.get(), elements_.at(decoding.operand(2), index), total.get()));
     });
   });
+  across_blocks.finish();
 }
 
 }  // namespace ingot::cpu

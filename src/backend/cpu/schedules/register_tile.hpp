@@ -128,6 +128,7 @@ class RegisterTile {
   /// Adds `left(row) * right(column)` to each sum.
   void multiply_add(FunctionRef<Val(int row)> left, FunctionRef<Val(const Dim& column)> right) const;
 
+  const std::vector<kernel::Variable>& accumulators() const { return sums_; }
   /// Returns the vector of sums that starts at a column.
   Val at(int row, const Dim& column) const { return sum(row, column.constant_term() / lanes_).get(); }
   void for_each(FunctionRef<void(int row, const Dim& column, const kernel::Variable& sum)> visit) const;

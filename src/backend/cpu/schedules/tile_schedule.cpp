@@ -120,7 +120,7 @@ class TileSchedule {
   /// Leaves the sums of the only row in the first strip.
   void add_row(const std::vector<Panel>& panels) {
     const RegisterTile sums = contraction_.tile(1, std::ssize(panels));
-    // A decoded row is already summed in blocks, one for each scale.
+    // `add_decoded_row` does its own blocked summation.
     const bool is_decoded = product_.step.method == StepMethod::decoded;
     if (is_decoded || !product_.is_deep()) {
       is_decoded ? contraction_.add_decoded_row(sums, panels)
