@@ -71,5 +71,17 @@ TEST_P(OnEachTarget, DimsAreReadAtRunTime) {
   });
 }
 
+// The error lists every symbol of the bound, which takes more words than any kernel's arguments do.
+TEST_P(OnEachTarget, ADimThatExceedsABoundOfManySymbolsIsReported) {
+  for_trials(1, [](Trial& trial) {
+    Dim bound = 0;
+    for (int i = 0; i < 8; ++i) bound += trial.input({trial.symbolic(1)}).dim(0);
+    const Term given = trial.input({}, DType::i64, 9, 9);
+    const Dim count = Dim::symbol("count", 0, bound);
+    trial.builder().insert(std::make_shared<ReadDim>(count), {given});
+    trial.expect_failure({iota(trial.builder(), count)}, "out of range");
+  });
+}
+
 }  // namespace
 }  // namespace ingot::testing

@@ -38,7 +38,11 @@ FrameLayout::FrameLayout(const instr::Program& program, Instructions body) {
     std::visit(
         Overloaded{
             [&](const instr::Define& define) { add_symbols(define.symbols); },
-            [&](const instr::Read& read) { add_symbols({read.symbol}); },
+            [&](const instr::Read& read) {
+              add_symbols({read.symbol});
+              // A failure reports the name and the value of the symbol, and of each one in its upper bound.
+              fit_array(2 * (1 + symbols_of(read.symbol.atom()->right).size()));
+            },
             [&](const instr::Loop& loop) { add_symbols({loop.counter}); },
             [&](const instr::Unpack& unpack) { add_symbols(unpack.dims); },
             [&](const instr::Launch& launch) {
@@ -91,6 +95,7 @@ std::vector<Val> HostContext::values(const std::vector<Dim>& dims) {
 }
 
 Val HostContext::array_of(const std::vector<Val>& words) {
+  invariant(words.size() <= layout_.longest_array, "an array is longer than the frame's layout allows");
   for (std::size_t i = 0; i < words.size(); ++i) code_.store(array_, i, words[i]);
   return array_;
 }
