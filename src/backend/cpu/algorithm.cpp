@@ -83,14 +83,15 @@ bool has_empty_windows(const ops::Window& window, const Shape& weights) {
 
 /// Whether Winograd's transforms would change only the rounding of sums with these weights. The guard keeps
 /// inputs below the square root of the largest float, so weights of at most 2^32 cannot cause overflow.
-bool suit_winograd(const Tensor& weights, std::int64_t groups) {
+bool changes_only_rounding(const Tensor& weights) {
   constexpr double largest_weight = 0x1p32;
   const double greatest = passes::magnitudes_of(weights).greatest;
   return greatest <= largest_weight && !passes::counts_exactly(weights) &&
-         !passes::masks_a_tap(weights, greatest) && guard_passes_ordinary_inputs(weights, groups);
+         !passes::masks_a_tap(weights, greatest);
 }
 
-/// Returns the candidate output tiles, m in F(m, r) for each axis, or none if Winograd does not apply.
+/// Returns the candidate output tiles, m in F(m, r) for each axis, or none if the node's form rules
+/// Winograd's algorithm out. The values of the weights are not examined.
 std::vector<Integers> winograd_tiles(const graph::Node& node) {
   const auto* convolution = node.as<ops::Conv>();
   const graph::Node* producer = node.operand(1)->producer();
@@ -111,7 +112,6 @@ std::vector<Integers> winograd_tiles(const graph::Node& node) {
     }
   }
   std::erase_if(partial, [](const auto& entry) { return entry.second == 1; });
-  if (partial.empty() || !suit_winograd(weights->value, convolution->groups)) return {};
   return mapped(partial, [](const auto& entry) { return entry.first; });
 }
 
@@ -172,7 +172,17 @@ std::string Algorithm::name() const {
   return fmt::format("{}, {} columns", patch.empty() ? "direct" : "winograd " + join(patch, "x"), width);
 }
 
-bool has_winograd_tiles(const graph::Node& contraction) { return !winograd_tiles(contraction).empty(); }
+std::optional<Tensor> winograd_sensitivities(const graph::Node& contraction) {
+  if (winograd_tiles(contraction).empty()) return std::nullopt;
+  const Tensor& weights = contraction.operand(1)->producer()->as<ops::Constant>()->value;
+  if (!changes_only_rounding(weights)) return std::nullopt;
+  const Tensor sensitivities = channel_sensitivities(weights, contraction.as<ops::Conv>()->groups);
+  return guard_passes_ordinary_inputs(sensitivities) ? std::optional(sensitivities) : std::nullopt;
+}
+
+bool has_winograd_tiles(const graph::Node& contraction) {
+  return winograd_sensitivities(contraction).has_value();
+}
 
 Algorithm choose_algorithm(const Target& target, const graph::Node& contraction, bool allows_winograd) {
   Sizes sizes = sizes_of(Product(contraction, target));
@@ -205,7 +215,7 @@ bool is_faster_in_integers(const Target& target, const graph::Node& contraction,
     const Sizes integers{floats.rows, ceil_divide(floats.depth, dot->depth), floats.columns, TileStep(*dot),
                          dot->depth};
     return costs_of(target, contraction, integers, false).begin()->first <
-           costs_of(target, contraction, floats, true).begin()->first;
+           costs_of(target, contraction, floats, has_winograd_tiles(contraction)).begin()->first;
   }
   return false;
 }

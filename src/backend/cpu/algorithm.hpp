@@ -3,6 +3,7 @@
 #pragma once
 
 #include "backend/cpu/product.hpp"
+#include "support/tensor.hpp"
 
 namespace ingot::cpu {
 
@@ -17,10 +18,14 @@ struct Algorithm {
   std::string name() const;
 };
 
-/// Whether Winograd's algorithm applies to a contraction.
+/// Returns the guard's `channel_sensitivities` if Winograd's algorithm applies to a contraction and suits its
+/// weights, and otherwise nothing. This reads every weight.
+std::optional<Tensor> winograd_sensitivities(const graph::Node& contraction);
+/// Whether `winograd_sensitivities` has a value.
 bool has_winograd_tiles(const graph::Node& contraction);
 
-/// Returns the fastest direct algorithm, or a Winograd one if that is faster and `allows_winograd`.
+/// Returns the fastest direct algorithm, or a Winograd one if that is faster and `allows_winograd`. Pass
+/// true only for a contraction that `has_winograd_tiles`.
 Algorithm choose_algorithm(const Target& target, const graph::Node& contraction, bool allows_winograd);
 
 /// Whether the direct algorithm on quantized activations of `activation_bytes` would beat every float

@@ -14,7 +14,6 @@
 #include "backend/cpu/algorithm.hpp"
 #include "backend/cpu/schedules/schedules.hpp"
 #include "backend/cpu/schedules/sliding_window.hpp"
-#include "backend/cpu/schedules/winograd_guard.hpp"
 #include "ir/interpreter/interpreter.hpp"
 #include "ir/ops/contraction/decode.hpp"
 #include "ir/ops/contraction/matmul.hpp"
@@ -107,14 +106,13 @@ Tensor transform_weights(const Tensor& weights, const Integers& tile) {
           interpreter::apply_operator(std::make_shared<MatMul>(), {matrix, rows}).front().storage()};
 }
 
-Term by_winograd(Term y, const Algorithm& algorithm) {
+Term by_winograd(Term y, const Algorithm& algorithm, const Tensor& sensitivities) {
   const Conv& direct = *y.made_by<Conv>();
   const auto& [tile, width, stores_planes] = algorithm;
   const Term taps = y.operand(1);
   const Tensor& values = *constant_value(taps);
   const Term packed_taps = in_panels(move_axis(taps, taps.rank() - 2, 0), width, direct.groups);
-  Terms operands{y.operand(0), packed_taps,
-                 constant(y.builder(), channel_sensitivities(values, direct.groups))};
+  Terms operands{y.operand(0), packed_taps, constant(y.builder(), sensitivities)};
   if (stores_planes) {
     operands[1] = in_panels(constant(y.builder(), transform_weights(values, tile)), width, direct.groups);
     operands.push_back(packed_taps);
@@ -186,9 +184,11 @@ void choose_winograd(graph::Function& function, const Target& target) {
   // The algorithm saves multiplications at a cost in code, weights and scratch memory.
   if (target.is_microcontroller()) return;
   const auto choose = [&](Term y) -> Term {
-    if (!is_float_product(y, target) || !has_winograd_tiles(*y.value()->producer())) return {};
+    if (!is_float_product(y, target)) return {};
+    const std::optional<Tensor> sensitivities = winograd_sensitivities(*y.value()->producer());
+    if (!sensitivities) return {};
     const Algorithm algorithm = choose_algorithm(target, *y.value()->producer(), true);
-    if (!algorithm.tile.empty()) return by_winograd(y, algorithm);
+    if (!algorithm.tile.empty()) return by_winograd(y, algorithm, *sensitivities);
     return target.allows_bf16 ? Term() : packed_for_direct(y, target, algorithm.width);
   };
   passes::rewrite(function, {{"winograd", contraction, choose,

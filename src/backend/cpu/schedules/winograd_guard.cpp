@@ -63,9 +63,9 @@ Tensor channel_sensitivities(const Tensor& weights, std::int64_t groups) {
   return Tensor::of_reals(weights.dtype(), {2, groups * channels}, joined(in_patch, in_window));
 }
 
-bool guard_passes_ordinary_inputs(const Tensor& weights, std::int64_t groups) {
+bool guard_passes_ordinary_inputs(const Tensor& sensitivities) {
   constexpr double least_share_in_windows = 1.0 / 8;
-  const std::vector<double> rows = channel_sensitivities(weights, groups).reals();
+  const std::vector<double> rows = sensitivities.reals();
   const auto middle = rows.begin() + (std::ssize(rows) / 2);
   return std::reduce(middle, rows.end()) >= least_share_in_windows * std::reduce(rows.begin(), middle);
 }

@@ -26,7 +26,7 @@ Tensor channel_sensitivities(const Tensor& weights, std::int64_t groups);
 
 /// Whether channels count enough in windows for the guard to pass ordinary inputs. They do not in heavily
 /// pruned weights, where nearly every channel is ignored by some output.
-bool guard_passes_ordinary_inputs(const Tensor& weights, std::int64_t groups);
+bool guard_passes_ordinary_inputs(const Tensor& sensitivities);
 
 /// Emits the guard's test and its fallback. A patch is identified by its first output's index, without a
 /// channel.
