@@ -6,7 +6,6 @@
 #include "backend/gpu/schedules.hpp"
 
 #include "backend/gpu/thread_block.hpp"
-#include "backend/loops/programs.hpp"
 #include "backend/loops/schedules.hpp"
 #include "ir/ops/irregular/irregular.hpp"
 #include "ir/ops/movement/append.hpp"

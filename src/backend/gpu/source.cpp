@@ -1,8 +1,12 @@
 // The printer from Kernel IR to OpenCL C and CUDA C++. Vectors are scalarized: each lane of each instruction
-// becomes one statement. Only aligned loads and stores stay wide (see `Packet`).
+// becomes one statement. Only aligned loads and stores stay wide (see `Packet`). As in Kernel IR, signedness
+// belongs to operations. All integer variables are unsigned, so overflow wraps instead of being undefined.
 #include "backend/gpu/source.hpp"
 
-#include "backend/gpu/spelling.hpp"
+#include <bit>
+#include <cmath>
+#include <map>
+
 #include "runtime/devices/device.hpp"
 #include "support/containers.hpp"
 #include "support/function_ref.hpp"
@@ -13,6 +17,72 @@ namespace {
 using kernel::Id;
 using kernel::Instruction;
 using kernel::Opcode;
+
+constexpr std::int64_t word_bytes = 4;
+
+std::string type_name(DType dtype, bool keeps_sign = false) {
+  static const std::map<std::int64_t, std::string> integers{
+      {1, "char"}, {2, "short"}, {4, "int"}, {8, "long"}};
+  if (is_float(dtype)) return dtype == DType::f32 ? "float" : "double";
+  if (dtype == DType::boolean) return "bool";
+  return (keeps_sign && is_signed_integer(dtype) ? "" : "u") + integers.at(size_of(dtype));
+}
+
+/// Returns the type that an element has in memory.
+std::string element_name(DType dtype) {
+  return type_name(dtype == DType::boolean ? DType::u8 : kernel::stored_dtype(dtype));
+}
+
+template <class Float, class Bits>
+std::string real_literal(Float value, std::string_view type, std::string_view suffix) {
+  if (std::isfinite(value)) return fmt::format("{:#}{}", value, suffix);
+  return fmt::format("as_{}({:#x}u)", type, std::bit_cast<Bits>(value));
+}
+
+std::string literal(const kernel::Instruction& constant) {
+  const auto real = std::bit_cast<double>(constant.immediate);
+  switch (constant.type.dtype) {
+    case DType::boolean: return constant.immediate != 0 ? "true" : "false";
+    case DType::f32: return real_literal<float, std::uint32_t>(static_cast<float>(real), "float", "f");
+    case DType::f64: return real_literal<double, std::uint64_t>(real, "double", "");
+    default: break;
+  }
+  const std::int64_t bytes = size_of(constant.type.dtype);
+  if (bytes >= 4) return fmt::format("{}{}", constant.immediate, bytes == 8 ? "ul" : "u");
+  return fmt::format("({}){}", type_name(constant.type.dtype), constant.immediate);
+}
+
+/// Adjacent lanes that are loaded or stored in one access of one, two or four 32-bit words.
+struct Packet {
+  DType dtype;
+  std::int64_t bytes;
+
+  /// Whether the lanes can be packed: there are several, each fits in a word, and they fill at least one.
+  explicit operator bool() const { return bytes >= 4 && size_of(dtype) <= 4 && lanes() > 1; }
+  int lanes() const { return static_cast<int>(bytes / size_of(dtype)); }
+  std::string type() const {
+    return bytes == word_bytes ? "uint" : fmt::format("uint{}", bytes / word_bytes);
+  }
+
+  std::string pack(const std::vector<std::string>& elements) const {
+    std::vector<std::string> words(bytes / word_bytes);
+    for (int lane = 0; lane < lanes(); ++lane) {
+      const auto [word, byte] = std::div(lane * size_of(dtype), word_bytes);
+      words[word] +=
+          byte == 0 ? fmt::format(fmt::runtime(is_float(dtype) ? "as_uint({})" : "(uint){}"), elements[lane])
+                    : fmt::format(" | (uint){} << {}", elements[lane], 8 * byte);
+    }
+    return words.size() == 1 ? words.front() : fmt::format("make_{}({})", type(), join(words));
+  }
+
+  std::string unpack(const std::string& packet, int lane) const {
+    const auto [word, byte] = std::div(lane * size_of(dtype), word_bytes);
+    const std::string bits = bytes == word_bytes ? packet : packet + "." + "xyzw"[word];
+    if (is_float(dtype)) return fmt::format("as_float({})", bits);
+    return size_of(dtype) == word_bytes ? bits
+                                        : fmt::format("({})({} >> {})", element_name(dtype), bits, 8 * byte);
+  }
+};
 
 class Printer {
  public:

@@ -258,10 +258,4 @@ Kernel Elements::finish() && {
           work_of(group_.body()),    std::move(overwritable), std::move(index_checks_)};
 }
 
-int count_scattered(const Group& group, FunctionRef<void(Elements&)> body) {
-  Elements trial(group);
-  body(trial);
-  return trial.code().scattered_accesses();
-}
-
 }  // namespace ingot::loops

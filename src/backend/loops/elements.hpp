@@ -178,7 +178,4 @@ class Elements {
   std::unordered_map<const Value*, std::map<Index, Val, IndexOrder>> computed_;
 };
 
-/// Builds `body` in a throwaway kernel, and counts its memory accesses that are not contiguous vectors.
-int count_scattered(const Group& group, FunctionRef<void(Elements&)> body);
-
 }  // namespace ingot::loops

@@ -1,5 +1,9 @@
-#include "backend/loops/programs.hpp"
-
+// The schedule for irregular operators, such as argsort and scatter, which supply their own loop program.
+//
+// The operator's `program` emits the loops, and this schedule gives it fused reads of its operands, bounds
+// checks and scratch memory. For example, in argsort(-x) each element that the sort reads is negated as it is
+// loaded. On a GPU, `for_each` becomes a block-stride loop: thread t of 32 takes t, t + 32, and so on.
+#include "backend/loops/schedules.hpp"
 #include "ir/ops/irregular/irregular.hpp"
 
 namespace ingot::loops {

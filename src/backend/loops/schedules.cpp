@@ -11,7 +11,6 @@
 #include <bit>
 
 #include "backend/loops/cost_terms.hpp"
-#include "backend/loops/programs.hpp"
 #include "backend/loops/summation.hpp"
 #include "ir/ops/irregular/irregular.hpp"
 #include "ir/ops/movement/append.hpp"
@@ -77,16 +76,23 @@ struct LoopNest {
   }
 };
 
+using BuildOnNest = FunctionRef<void(Elements&, const LoopNest&)>;
+
+/// Builds a throwaway kernel on `nest`, and returns whether all its vector accesses are contiguous.
+bool is_contiguous(const Group& group, const LoopNest& nest, BuildOnNest build) {
+  Elements trial(group);
+  build(trial, nest);
+  return trial.code().scattered_accesses() == 0;
+}
+
 /// Builds a kernel on the nest whose inner loop has as many trailing axes as keep all vector accesses
 /// contiguous.
-Kernel with_collapsed_nest(const Group& group, const Shape& shape, int width,
-                           FunctionRef<void(Elements&, const LoopNest&)> build) {
+Kernel with_collapsed_nest(const Group& group, const Shape& shape, int width, BuildOnNest build) {
   std::size_t axes = std::min<std::size_t>(shape.size(), 1);
   while (axes < shape.size() && shape[shape.size() - axes] == 1) ++axes;
-  const auto is_contiguous = [&](std::size_t inner_axes) {
-    return count_scattered(group, [&](Elements& trial) { build(trial, {shape, inner_axes, width}); }) == 0;
-  };
-  while (axes < shape.size() && (shape[shape.size() - axes - 1] == 1 || is_contiguous(axes + 1))) ++axes;
+  while (axes < shape.size() &&
+         (shape[shape.size() - axes - 1] == 1 || is_contiguous(group, {shape, axes + 1, width}, build)))
+    ++axes;
   Elements elements(group);
   build(elements, {shape, axes, width});
   return std::move(elements).finish();
@@ -122,8 +128,7 @@ std::optional<Kernel> map_short_rows(const Group& group, int width) {
       code.store(code.as_pointer(elements.result_pointer(), word), flatten(row, rows), packed);
     });
   };
-  if (count_scattered(group, [&](Elements& trial) { build(trial, {rows, 1, width}); }) != 0)
-    return std::nullopt;
+  if (!is_contiguous(group, {rows, 1, width}, build)) return std::nullopt;
   return with_collapsed_nest(group, rows, width, build);
 }
 

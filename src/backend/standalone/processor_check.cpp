@@ -1,5 +1,5 @@
-#include "backend/standalone/processor_check.hpp"
-
+// Generates the C code that checks at run time whether the CPU has the features that a library needs.
+#include "backend/standalone/texts.hpp"
 #include "runtime/system/cpu_features.hpp"
 #include "support/containers.hpp"
 #include "support/error.hpp"

@@ -6,7 +6,6 @@
 #include <map>
 #include <sstream>
 
-#include "backend/standalone/processor_check.hpp"
 #include "ir/graph/labels.hpp"
 
 namespace ingot::standalone {
@@ -34,13 +33,11 @@ std::string expand_template(std::string_view pattern, const Substitutions& subst
   std::string text;
   std::istringstream lines{std::string(pattern)};
   for (std::string line; std::getline(lines, line);) {
-    bool is_wanted = true;
-    while (line.starts_with('?')) {
+    if (line.starts_with('?')) {
       const std::size_t space = std::min(line.find(' '), line.size());
-      is_wanted = is_wanted && !substitutions.at(line.substr(1, space - 1)).empty();
+      if (substitutions.at(line.substr(1, space - 1)).empty()) continue;
       line.erase(0, space + 1);
     }
-    if (!is_wanted) continue;
     std::size_t done = 0;
     for (std::size_t open = line.find("$("); open != std::string::npos; open = line.find("$(", done)) {
       const std::size_t close = line.find(')', open);
@@ -216,7 +213,6 @@ std::vector<File> write_texts(const Interface& interface, const BuildInfo& info)
       {"processor_check", processor_check},
       {"cpuid", only_if(is_x86)},
       {"hwcap", only_if(!is_x86 && !processor_check.empty())},
-      {"threads", only_if(has_threads)},
       {"workspace_bytes", only_if(interface.is_fixed(), std::to_string(info.workspace_bytes))},
       {"dims_parameter", only_if(!interface.is_fixed(), fmt::format("const {}_dims* dims, ", settings.name))},
       {"dims_argument", only_if(!interface.is_fixed(), "&dims, ")},

@@ -17,6 +17,11 @@ struct BuildInfo {
   std::string general;
 };
 
+/// Returns the body of `NAME_missing_feature` (processor_check.cpp). The function is in the header so that
+/// the caller's compiler builds it for the caller's baseline CPU, and because a library must not call into
+/// any other, even for `getauxval`.
+std::string write_processor_check(const cpu::Target& target);
+
 /// Returns the header, and then the CMake package, the thread pool's header and the example.
 std::vector<File> write_texts(const Interface& interface, const BuildInfo& info);
 

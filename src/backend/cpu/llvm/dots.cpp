@@ -1,7 +1,5 @@
 // Selects the target's intrinsic for Kernel IR's `dot`. Without one, the dot is expanded into multiplies and
 // adds, so that any target's schedules can run on any processor.
-#include "backend/cpu/llvm/dots.hpp"
-
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/IntrinsicsAArch64.h>
@@ -11,6 +9,7 @@
 
 #include <array>
 
+#include "backend/cpu/llvm/translation.hpp"
 #include "support/containers.hpp"
 
 namespace ingot::cpu {

@@ -11,7 +11,6 @@
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/Module.h>
 
-#include "backend/cpu/llvm/expansion.hpp"
 #include "backend/cpu/llvm/machine.hpp"
 #include "backend/cpu/llvm/translation.hpp"
 #include "support/error.hpp"

@@ -5,8 +5,6 @@
 //   urem i64 a, b   =>   a - udiv(a, b) * b   =>   a - ingot.u64_divide(a, b) * b
 //
 // This runs after LLVM's passes, which have folded constants and narrowed the divisions that they could.
-#include "backend/cpu/llvm/expansion.hpp"
-
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>

@@ -7,7 +7,6 @@
 #include <bit>
 #include <map>
 
-#include "backend/cpu/llvm/dots.hpp"
 #include "ir/kernel/bf16.hpp"
 #include "ir/kernel/builder.hpp"
 #include "support/containers.hpp"

@@ -1,16 +1,26 @@
-// The translation of Kernel IR to LLVM IR.
+// The steps from Kernel IR to LLVM IR that a target can compile: translation, and then legalization.
 #pragma once
 
 #include "backend/cpu/llvm.hpp"
 
 namespace llvm {
 class Function;
+class IRBuilderBase;
 class Module;
+class Value;
 }  // namespace llvm
 
 namespace ingot::cpu {
 
 /// Adds a routine to a module as LLVM IR.
 llvm::Function& translate(const Routine& routine, const Target& target, llvm::Module& module);
+
+/// Emits a widening `dot` of `operands`, the first of which has the type `factors` (dots.cpp).
+llvm::Value* translate_dot(llvm::IRBuilderBase& ir, const Target& target, const kernel::Instruction& dot,
+                           kernel::Type factors, const std::vector<llvm::Value*>& operands);
+
+/// Replaces the instructions that LLVM would turn into library calls on a Cortex-M4, and returns the routines
+/// that were added to the module for them (expansion.cpp). The function must have no vector arithmetic.
+std::vector<llvm::Function*> expand_library_calls(llvm::Function& function, const Target& target);
 
 }  // namespace ingot::cpu
