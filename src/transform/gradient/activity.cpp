@@ -36,13 +36,13 @@ class FlowGraph {
  public:
   explicit FlowGraph(const Block& body) { add(body); }
 
-  const Edges& forward() const { return forward_; }
-  const Edges& backward() const { return backward_; }
+  Edges forward;
+  Edges backward;
 
  private:
   void link(const Vertex& from, const Vertex& to) {
-    forward_[from].push_back(to);
-    backward_[to].push_back(from);
+    forward[from].push_back(to);
+    backward[to].push_back(from);
   }
 
   /// Links the values pairwise, up to the length of the shorter list.
@@ -124,9 +124,6 @@ class FlowGraph {
       store({node.operand(1)}, node.operand(0)->type());
     }
   }
-
-  Edges forward_;
-  Edges backward_;
 };
 
 }  // namespace
@@ -170,8 +167,8 @@ Activity::Activity(const Block& body, const Values& variables, const graph::Valu
   for (const graph::Value* variable : variables)
     std::ranges::copy(float_slots_in(variable->type()), std::back_inserter(slots));
   const FlowGraph flow(body);
-  const auto varied = reached(flow.forward(), joined(slots, Vertices(variables.begin(), variables.end())));
-  for (const Vertex& vertex : reached(flow.backward(), joined(slots, {result}))) {
+  const auto varied = reached(flow.forward, joined(slots, Vertices(variables.begin(), variables.end())));
+  for (const Vertex& vertex : reached(flow.backward, joined(slots, {result}))) {
     if (!varied.contains(vertex)) continue;
     std::visit(Overloaded{[&](const graph::Value* value) { values_.insert(value); },
                           [&](const std::string& slot) { slots_.insert(slot); }},

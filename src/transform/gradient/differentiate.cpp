@@ -72,7 +72,7 @@ Terms differentiate_directly(graph::Builder& builder, ops::FreshSymbols& symbols
   ReverseBuilder reverser(builder, symbols, activity);
   const Terms outputs = reverser.record(body, inputs);
   Adjoints adjoints;
-  reverser.send(adjoints, body.results()[result], ones(builder, outputs[result].type()));
+  reverser.send(adjoints, body.results()[result], full(builder, outputs[result].type(), 1));
   reverser.backpropagate(body, adjoints);
   return joined(outputs, mapped(variables, [&](graph::Value* variable) {
                   return reverser.take_or_zeros(adjoints, variable);

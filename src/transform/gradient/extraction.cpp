@@ -65,10 +65,7 @@ class Extractor final : public passes::Copier {
       replace(symbol, ops::read_dims(symbols(), scalar, symbol.range()).front());
     }
     for (Value* value : around.values) replace(value, add_input("capture", outer.term(value)));
-    for (const Node* node : around.definitions) {
-      const Terms copies = copy_node(*node, {});
-      for (std::size_t i = 0; i < copies.size(); ++i) replace(node->results()[i], copies[i]);
-    }
+    for (const Node* node : around.definitions) copy(*node);
     const Terms results =
         copy_block(*part.regions()[0],
                    mapped(variables, [&](Term variable) { return add_input("argument", variable); }));

@@ -8,16 +8,12 @@ namespace ingot::gradient {
 
 using Kind = ObjectType::Kind;
 
-Term zeros(graph::Builder& builder, const TensorType& type) {
-  return ops::broadcast(ops::scalar_of(builder, 0, type.dtype), type.shape);
-}
-
-Term ones(graph::Builder& builder, const TensorType& type) {
-  return ops::broadcast(ops::scalar_of(builder, 1, type.dtype), type.shape);
+Term full(graph::Builder& builder, const TensorType& type, std::int64_t value) {
+  return ops::broadcast(ops::scalar_of(builder, value, type.dtype), type.shape);
 }
 
 Term new_cell(Term value, const ValueType& content) {
-  return ops::reference(zeros(value.builder(), value.type()), content);
+  return ops::reference(full(value.builder(), value.type(), 0), content);
 }
 
 Term read_cell(ops::FreshSymbols& symbols, Term cell, Term value) {

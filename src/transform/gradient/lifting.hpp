@@ -13,8 +13,8 @@ namespace ingot::gradient {
 /// are passed after the group's values.
 using Pairing = std::vector<std::optional<ValueType>>;
 
-Term zeros(graph::Builder& builder, const TensorType& type);
-Term ones(graph::Builder& builder, const TensorType& type);
+/// Returns a tensor of this type whose elements all equal `value`.
+Term full(graph::Builder& builder, const TensorType& type, std::int64_t value);
 /// Creates a cell for the adjoint of `value`, initialized to zero.
 Term new_cell(Term value, const ValueType& content);
 /// Reads a cell, and gives the result the shape of `value`.

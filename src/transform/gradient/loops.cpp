@@ -155,7 +155,7 @@ void ReverseBuilder::reverse_loop(const Node& node, const Terms& seeds, Adjoints
     sources.push_back(body.results()[i]);
     targets.push_back(arguments[i]);
     receivers.push_back(node.operand(i));
-    initial.push_back(seeds[i] ? seeds[i] : zeros(builder(), remapped(node.results()[i]).type()));
+    initial.push_back(seeds[i] ? seeds[i] : full(builder(), remapped(node.results()[i]).type(), 0));
   }
   for (Value* value : summed) {
     for (Values* values : {&sources, &targets, &receivers}) values->push_back(value);

@@ -47,7 +47,7 @@ void ReverseBuilder::send(Adjoints& adjoints, Value* value, Term adjoint) const 
 
 Term ReverseBuilder::take_or_zeros(Adjoints& adjoints, Value* value) const {
   const Term adjoint = adjoints.take(value);
-  return adjoint ? adjoint : zeros(builder(), remapped(value).type());
+  return adjoint ? adjoint : full(builder(), remapped(value).type(), 0);
 }
 
 Terms ReverseBuilder::record(const Block& block, const Terms& arguments, const std::vector<Dim>& symbols) {

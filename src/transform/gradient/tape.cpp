@@ -76,7 +76,7 @@ class TapeBuilder final : public ReverseBuilder {
     const Term seed = find_or_add_cell(segment, body.results()[result], closed(outputs[result].type()));
     push_on_tape(segment);
 
-    ops::write(seed, ones(builder(), outputs[result].type()));
+    ops::write(seed, full(builder(), outputs[result].type(), 1));
     const Term last = ops::read(symbols(), tape_);
     ops::write(tape_, empty_tape_);  // so that each entry is freed once it has run
     ops::call(symbols(), last, {});
@@ -88,7 +88,7 @@ class TapeBuilder final : public ReverseBuilder {
                     if (!value.type().is_tensor())
                       return lifting_.convert(symbols(), value, variable->type(), keep_adjoints);
                     return activity().is_active(variable) ? read_cell(symbols(), cells_.at(variable), value)
-                                                          : zeros(builder(), value.type());
+                                                          : full(builder(), value.type(), 0);
                   }));
   }
 
@@ -242,7 +242,7 @@ class TapeBuilder final : public ReverseBuilder {
       if (!activity().is_active(results[i])) continue;
       ValueType empty = results[i]->type();
       for (Dim& dim : empty.shape) dim = dim.constant().value_or(0);
-      cells_[results[i]] = ops::reference(zeros(builder(), empty), results[i]->type());
+      cells_[results[i]] = ops::reference(full(builder(), empty, 0), results[i]->type());
     }
     const auto forward_body = [&](const Dim& iteration, const Terms& given) {
       replace(loop.counter, iteration);
@@ -263,7 +263,7 @@ class TapeBuilder final : public ReverseBuilder {
         joined(bind_cells(part(results, 0, carried), all, pairing), part(all, initial.size(), all.size()));
     for (std::size_t i = carried; i < results.size(); ++i) {
       if (activity().is_active(results[i]))
-        ops::write(cells_.at(results[i]), zeros(builder(), copies[i].type()));
+        ops::write(cells_.at(results[i]), full(builder(), copies[i].type(), 0));
     }
     return copies;
   }

@@ -11,7 +11,7 @@ using namespace ops;
 namespace {
 
 /// Whether `x` is computed from constants alone, in a few steps.
-bool is_of_constants(Term x) {
+bool depends_only_on_constants(Term x) {
   constexpr std::size_t most_values = 64;
   const Terms values = upstream_of(x, most_values + 1, [](Term, Term) { return true; });
   return values.size() <= most_values &&
@@ -61,7 +61,7 @@ bool is_all(Term x, double value) {
 }
 
 Term precomputed(Term x) {
-  if (x.made_by<Constant>() != nullptr || !is_of_constants(x)) return x;
+  if (x.made_by<Constant>() != nullptr || !depends_only_on_constants(x)) return x;
   const auto value = interpreter::evaluate_constant(x.value());
   return value ? constant(x.builder(), *value) : x;
 }

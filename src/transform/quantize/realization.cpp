@@ -52,7 +52,7 @@ bool are_equal(Term a, Term b) {
 
 /// Applies the operator of `y` to the integers of its first operand `x`, which has one scale. Returns a
 /// null term if the operator does not commute with dequantization.
-Term moved_by_tensor(Term y, const QuantizedValue& x) {
+Term moved_with_one_scale(Term y, const QuantizedValue& x) {
   if (y.made_by<Pad>() != nullptr)
     return splat_value(y.operand(1)) == 0 ? with_operands(y, {x.integers, x.zero}) : Term();
   if (y.made_by<Concat>() != nullptr) {
@@ -178,7 +178,7 @@ Term convert_to_preferred_sign(Term y) {
 Term sink_dequantize(Term y) {
   auto x = QuantizedValue::of(y.operand(0));
   if (!x) return {};
-  x = x->is_by_tensor() ? QuantizedValue{moved_by_tensor(y, *x), x->scale, x->zero, {}, x->accumulator}
+  x = x->is_by_tensor() ? QuantizedValue{moved_with_one_scale(y, *x), x->scale, x->zero, {}, x->accumulator}
                         : moved_with_scales(y, *x);
   return x && x->integers ? x->dequantized() : Term();
 }

@@ -19,16 +19,11 @@ namespace {
 using namespace ops;
 using namespace wildcards;
 
-struct WithRow {
-  Term operand;
-  Term row;
-};
-
 /// Matches `function(operand, constant row)`, in either order unless `is_ordered`.
-std::optional<WithRow> match(Term y, const Function& function, bool is_ordered = false) {
+std::optional<WithConstant> match(Term y, const Function& function, bool is_ordered = false) {
   if (!function.made(y)) return std::nullopt;
-  if (is_constant_row(y.operand(1))) return WithRow{y.operand(0), y.operand(1)};
-  if (!is_ordered && is_constant_row(y.operand(0))) return WithRow{y.operand(1), y.operand(0)};
+  if (is_constant_row(y.operand(1))) return WithConstant{y.operand(0), y.operand(1)};
+  if (!is_ordered && is_constant_row(y.operand(0))) return WithConstant{y.operand(1), y.operand(0)};
   return std::nullopt;
 }
 
@@ -57,7 +52,7 @@ Term absorb_bias(const Match& found) {
   };
   if (!all_elements(steps, is_whole)) return {};
   const Term bias = cast(round(steps), DType::i32);
-  sums = corrected ? corrected->operand + precomputed(corrected->row + bias) : sums + precomputed(bias);
+  sums = corrected ? corrected->operand + precomputed(corrected->constant + bias) : sums + precomputed(bias);
   return cast(sums, DType::f32) * found[a];
 }
 
@@ -85,9 +80,9 @@ struct Ratio {
 bool peel_scale(Term& x, Ratio& ratio) {
   const auto scaled = divide.made(x) ? match(x, divide, true) : match(x, multiply);
   const auto is_in_safe_range = [](double scale) { return scale > 0x1p-60 && scale < 0x1p60; };
-  if (!scaled || !all_elements(scaled->row, is_in_safe_range)) return false;
+  if (!scaled || !all_elements(scaled->constant, is_in_safe_range)) return false;
   Term& ratio_term = divide.made(x) ? ratio.denominator : ratio.numerator;
-  const Term product = precomputed(ratio_term * scaled->row);
+  const Term product = precomputed(ratio_term * scaled->constant);
   if (!all_elements(product, is_in_safe_range)) return false;
   ratio_term = product;
   x = scaled->operand;
@@ -99,7 +94,7 @@ bool peel_clamp(Term& x, Requantize& op, const Ratio& ratio, Term zero) {
   auto clamped = maximum.made(x) ? match(x, maximum) : match(x, minimum);
   if (relu.made(x)) clamped = {x.operand(0), scalar_like(x, 0)};
   if (!clamped) return false;
-  const Term limit = precomputed(x.builder().add(op, {clamped->row, ratio.value(), zero}));
+  const Term limit = precomputed(x.builder().add(op, {clamped->constant, ratio.value(), zero}));
   const Integers limits = constant_value(limit)->integers();
   if (limits.empty() || std::ranges::min(limits) != std::ranges::max(limits)) return false;
   (minimum.made(x) ? op.high : op.low) = limits.front();
@@ -113,14 +108,14 @@ class LinearSum {
   LinearSum(Term x, const Ratio& ratio) { collect(x, ratio, 0); }
 
   /// Returns the operand and the multiplier of a `requantize` that computes the sum.
-  WithRow operands() {
+  WithConstant operands() {
     if (terms_.size() == 1 && !shift_) return terms_.front();
     Term sum;
     for (auto [x, factor] : terms_) {
       // Merge the constant that is added before the cast into the one that is added after it.
       const auto corrected = shift_ && integers_in(x) ? match(x.operand(0), add) : std::nullopt;
       if (corrected && corrected->operand.made_by<Contraction>() != nullptr) {
-        add_constant(cast(corrected->row, DType::f32) * factor);
+        add_constant(cast(corrected->constant, DType::f32) * factor);
         x = cast(corrected->operand, DType::f32);
       }
       if (!is_all(factor, 1)) x = x * factor;
@@ -135,7 +130,7 @@ class LinearSum {
     const Term integers = terms_.size() == 1 ? integers_in(terms_.front().operand) : Term();
     const auto offset = splat_value(zero);
     const bool is_same = integers && integers.dtype() == zero.dtype() && !is_narrow(integers.dtype()) &&
-                         offset && is_all(terms_.front().row, 1) &&
+                         offset && is_all(terms_.front().constant, 1) &&
                          (shift_ ? is_all(shift_, -*offset) : offset == 0);
     return is_same ? integers : Term();
   }
@@ -148,7 +143,7 @@ class LinearSum {
     if (depth < deepest && (x.has_one_use() || is_lowered_dequantize(x))) {
       if (peel_scale(x, ratio)) return collect(x, ratio, depth + 1);
       if (const auto shifted = add.made(x) ? match(x, add) : match(x, subtract, true)) {
-        add_constant((add.made(x) ? shifted->row : negate(shifted->row)) * ratio.value());
+        add_constant((add.made(x) ? shifted->constant : negate(shifted->constant)) * ratio.value());
         return collect(shifted->operand, ratio, depth + 1);
       }
       if (add.made(x)) {
@@ -159,7 +154,7 @@ class LinearSum {
     terms_.push_back({x, ratio.value()});
   }
 
-  std::vector<WithRow> terms_;
+  std::vector<WithConstant> terms_;
   Term shift_;
 };
 

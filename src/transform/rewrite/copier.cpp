@@ -3,6 +3,7 @@
 #include "ir/ops/elementwise.hpp"
 #include "ir/ops/movement/movement.hpp"
 #include "ir/ops/objects.hpp"
+#include "support/context.hpp"
 
 namespace ingot::passes {
 
@@ -14,9 +15,10 @@ void Copier::copy_function(const graph::Function& source, graph::Function& copy)
   copy.output_names = source.output_names;
   copy.variables = source.variables;
   Terms inputs;
-  for (ValueType type : types_of(source.body->arguments())) {
-    type.shape = remapped(type.shape);
-    inputs.push_back(builder_.term(copy.add_input(source.input_names[inputs.size()], type)));
+  for (graph::Value* input : source.body->arguments()) {
+    const ValueType type{input->dtype(), remapped(input->shape()), input->type().object};
+    const std::string& name = source.input_names[inputs.size()];
+    inputs.push_back(values_.contains(input) ? remapped(input) : builder_.term(copy.add_input(name, type)));
   }
   builder_.yield(copy_block(*source.body, inputs));
 }
@@ -144,16 +146,12 @@ Terms Copier::copy_node(const Node& node, const Terms& operands) {
     return {};
   }
   if (node.as<ops::OnObjects>() != nullptr) return copy_on_objects(node, operands);
-  try {
-    if (const auto* map = node.as<ops::Map>()) return {map->function(operands)};
-    return {
-        builder_.add(graph::map_dims(*node.op(), [&](const Dim& dim) { return remapped(dim); }), operands)};
-  } catch (const InternalError&) {
-    throw;
-  } catch (const Error& error) {
-    if (node.origins.empty()) throw;
-    fail("node {}: {}", quote(node.origins.front()), error.what());
-  }
+  const auto build = [&]() -> Term {
+    if (const auto* map = node.as<ops::Map>()) return map->function(operands);
+    return builder_.add(graph::map_dims(*node.op(), [&](const Dim& dim) { return remapped(dim); }), operands);
+  };
+  if (node.origins.empty()) return {build()};
+  return {in_context([&] { return "node " + quote(node.origins.front()); }, build)};
 }
 
 }  // namespace ingot::passes

@@ -22,7 +22,8 @@ class Copier {
   /// Copies a block's nodes to the builder's position, and returns the copies of its results. Each of
   /// `symbols` that is a dim of one of the block's arguments is mapped to the same dim of `arguments`.
   Terms copy_block(const graph::Block& block, const Terms& arguments, const std::vector<Dim>& symbols = {});
-  /// Copies the inputs, body and outputs of `source`. The builder must point into the body of `copy`.
+  /// Copies the inputs, body and outputs of `source`. The builder must point into the body of `copy`. An
+  /// input that already has a replacement is left out.
   void copy_function(const graph::Function& source, graph::Function& copy);
 
   void replace(const graph::Value* value, Term term) { values_[value] = term; }

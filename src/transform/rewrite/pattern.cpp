@@ -17,19 +17,6 @@ bool commutes(std::string_view name) {
   return name == ops::add.name || name == ops::multiply.name || name == ops::bit_and.name;
 }
 
-/// Prints a pattern. An infix operation within another gets parentheses, since grouping decides rounding.
-std::string spell(const Pattern& pattern, bool is_nested = false) {
-  static const std::map<std::string_view, std::string_view> signs{
-      {"add", " + "}, {"subtract", " - "}, {"multiply", " * "}, {"divide", " / "}, {"and", " & "}};
-  if (pattern->kind == Pattern::Kind::number) return fmt::format("{:g}", pattern->number);
-  if (pattern->kind != Pattern::Kind::operation) return std::string(pattern->name);
-  const bool is_infix = signs.contains(pattern->name);
-  const auto operands = mapped(pattern->operands, [&](const Pattern& each) { return spell(each, is_infix); });
-  if (!is_infix) return fmt::format("{}({})", pattern->name, operands.empty() ? "..." : join(operands));
-  const std::string text = join(operands, signs.at(pattern->name));
-  return is_nested ? "(" + text + ")" : text;
-}
-
 }  // namespace
 
 bool Pattern::admits(const graph::Operator& op) const {
@@ -41,10 +28,6 @@ bool Pattern::admits(const graph::Operator& op) const {
 
 bool operator==(const Pattern& left, const Pattern& right) {
   return left->name == right->name && left->number == right->number && left->operands == right->operands;
-}
-
-std::string to_string(const Pattern& pattern) {
-  return (pattern->is_approximate ? "~ " : "") + spell(pattern);
 }
 
 Pattern approximately(const Pattern& pattern) {

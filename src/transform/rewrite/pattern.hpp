@@ -55,9 +55,6 @@ class Pattern {
   std::shared_ptr<const Node> node_;
 };
 
-/// Prints a pattern as a formula, such as `x * sigmoid(x)`.
-std::string to_string(const Pattern& pattern);
-
 /// Makes every elementwise function, such as `ops::exp`, applicable to patterns.
 template <class... Operands>
 Pattern applied(const ops::Function& function, const Operands&... operands) {

@@ -116,14 +116,6 @@ Term Rule::apply(Term term) const {
   return !result || result.shape() == term.shape() ? result : ops::broadcast(result, term.shape());
 }
 
-std::string to_string(const Rule& rule) {
-  const auto* formula = std::get_if<Pattern>(&rule.replacement);
-  return fmt::format("{}: {} -> {}{}{}; {}{}", rule.name, rule.pattern,
-                     formula != nullptr ? to_string(*formula) : "(computed)",
-                     rule.condition.text.empty() ? "" : " if ", rule.condition.text,
-                     rule.exactness.is_exact() ? "exact" : "rounds, but ", rule.exactness.when_safe);
-}
-
 bool is_dead(const Node& node) {
   return !node.is_used() && node.as<graph::Yield>() == nullptr && node.op()->defined_symbols().empty() &&
          !graph::has_effects(node);

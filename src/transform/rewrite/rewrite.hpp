@@ -52,9 +52,6 @@ struct Rule {
 };
 using Rules = std::vector<Rule>;
 
-/// Prints a rule on one line, such as `add-zero: x + 0 -> x if x is an integer; exact`.
-std::string to_string(const Rule& rule);
-
 /// Visits the nodes in order, and replaces each by the first rule that applies. New nodes are visited next,
 /// so no rules may undo each other. A node that falls out of use is erased at once, which frees its weights.
 void rewrite(graph::Function& function, const Rules& rules);

@@ -8,6 +8,12 @@ namespace ingot::passes {
 using graph::Term;
 using graph::Terms;
 
+/// The two sides of an operation with a constant, such as `operand * constant`.
+struct WithConstant {
+  Term operand;
+  Term constant;
+};
+
 /// Applies the operator that produced `y` to other operands.
 inline Term with_operands(Term y, const Terms& operands) {
   return y.builder().add(y.value()->producer()->op(), operands);

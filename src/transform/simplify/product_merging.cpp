@@ -8,7 +8,6 @@
 #include <unordered_set>
 
 #include "ir/ops/contraction/matmul.hpp"
-#include "ir/ops/contraction/windows.hpp"
 #include "ir/ops/elementwise.hpp"
 #include "ir/ops/generators.hpp"
 #include "ir/ops/movement/append.hpp"

@@ -36,11 +36,6 @@ constexpr int farthest = 8;
 /// and scaling the input costs little compared with such a product.
 constexpr std::int64_t most_weights = std::int64_t{1} << 24;
 
-struct WithConstant {
-  Term operand;
-  Term constant;
-};
-
 bool is_finite_constant(Term x) {
   return all_elements(x, [](double element) { return std::isfinite(element); });
 }

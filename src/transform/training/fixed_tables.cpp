@@ -1,7 +1,9 @@
-#include "transform/training/fixed_tables.hpp"
-
+// Recognizes constant tables by their values: attention masks and sinusoidal position encodings. Most formats
+// store these exactly as they store parameters, but they must not be trained.
 #include <algorithm>
 #include <cmath>
+
+#include "transform/training/selection.hpp"
 
 namespace ingot::training {
 namespace {
@@ -69,7 +71,7 @@ bool starts_like_positions(const Rows& rows) {
 
 bool is_position_table(const Rows& rows) {
   constexpr std::int64_t fewest_positions = 5;
-  constexpr double tolerance = 0.02;  // which allows for bf16
+  constexpr double tolerance = 0.02;  // This allows for the rounding of bf16.
   return rows.count() >= fewest_positions && starts_like_positions(rows) &&
          std::ranges::all_of(count_from(0, rows.width),
                              [&](std::int64_t column) { return is_sinusoid(rows, column, tolerance); });

@@ -32,7 +32,7 @@ bool is_noise(Term x) {
   return false;
 }
 
-/// Matches `(noise < p) / p`, the factor by which exporters write channel dropout and stochastic depth.
+/// Matches `(noise < p) / p`, which is how exporters write the mask of channel dropout and stochastic depth.
 bool is_rescaled_mask(Term x) {
   if (!ops::divide.made(x)) return false;
   const Term mask = without_casts_and_broadcasts(x.operand(0));

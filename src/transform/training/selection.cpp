@@ -1,7 +1,6 @@
 #include "transform/training/selection.hpp"
 
 #include "ir/ops/composites.hpp"
-#include "transform/training/fixed_tables.hpp"
 #include "transform/training/modes.hpp"
 
 namespace ingot::training {

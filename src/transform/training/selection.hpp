@@ -20,4 +20,8 @@ struct Selection {
 Selection select_weights(const graph::Function& model,
                          const std::optional<std::vector<std::string>>& trainable);
 
+/// Whether a float tensor is an attention mask or a sinusoidal position encoding. It is defined in
+/// fixed_tables.cpp.
+bool is_fixed_table(const Tensor& tensor);
+
 }  // namespace ingot::training

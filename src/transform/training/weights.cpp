@@ -52,9 +52,7 @@ std::string changed_by(const std::string& output) {
 }
 
 graph::Function with_weights(const graph::Function& function, const Weights& weights) {
-  graph::Function copy{.name = function.name, .output_names = function.output_names};
-  copy.variables = function.variables;
-  std::erase_if(copy.variables, [&](const auto& variable) { return weights.contains(variable.first); });
+  graph::Function copy;
   graph::Builder builder(*copy.body);
   ops::FreshSymbols symbols(copy);
   WeightReplacer copier(builder, symbols);
@@ -71,14 +69,12 @@ graph::Function with_weights(const graph::Function& function, const Weights& wei
     copier.replacements[name] = builder.add(ops::Constant(value, name, role));
   }
 
-  graph::Terms arguments;
-  for (const std::string& name : function.input_names) {
-    ValueType type = inputs[arguments.size()]->type();
-    type.shape = copier.remapped(type.shape);
-    arguments.push_back(weights.contains(name) ? copier.replacements.at(name)
-                                               : builder.term(copy.add_input(name, type)));
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const std::string& name = function.input_names[i];
+    if (weights.contains(name)) copier.replace(inputs[i], copier.replacements.at(name));
   }
-  builder.yield(copier.copy_block(*function.body, arguments));
+  copier.copy_function(function, copy);
+  std::erase_if(copy.variables, [&](const auto& variable) { return weights.contains(variable.first); });
   return copy;
 }
 

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <map>
-#include <set>
 
 #include "ir/ops/generators.hpp"
 #include "transform/rewrite/copier.hpp"

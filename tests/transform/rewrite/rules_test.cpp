@@ -196,8 +196,8 @@ TEST(Rules, AreAsExactAsTheyClaim) {
     for (const Rule& rule : *table) {
       if (!is_algebraic(rule)) continue;
       const Findings findings = examine(rule);
-      EXPECT_GT(findings.applications, 0) << to_string(rule);
-      EXPECT_THAT(findings.violations, testing::IsEmpty()) << to_string(rule);
+      EXPECT_GT(findings.applications, 0) << rule.name;
+      EXPECT_THAT(findings.violations, testing::IsEmpty()) << rule.name;
     }
   }
 }
@@ -211,21 +211,11 @@ TEST(Rules, ThatClaimTooMuchAreCaught) {
     EXPECT_THAT(examine(rule).violations, testing::Not(testing::IsEmpty())) << rule.name;
 }
 
-TEST(Rules, CanBeListed) {
-  std::vector<std::string> lines;
+TEST(Rules, HaveUniqueNamesWithinATable) {
   for (const Rules* table : rule_tables) {
     std::set<std::string_view> names;
-    for (const Rule& rule : *table) {
-      EXPECT_TRUE(names.insert(rule.name).second) << rule.name;
-      lines.push_back(to_string(rule));
-    }
+    for (const Rule& rule : *table) EXPECT_TRUE(names.insert(rule.name).second) << rule.name;
   }
-  EXPECT_THAT(lines,
-              testing::IsSupersetOf(
-                  {"add-negative-zero: x + -0 -> x; exact", "add-zero: x + 0 -> x if x is an integer; exact",
-                   "cube: power(x, 3) -> (x * x) * x; rounds, but x * x overflows only if the cube does",
-                   "sink-past-slice: slice(transpose(x)) -> (computed); exact"}));
-  EXPECT_EQ(to_string(approximately((a + b) * (1 / c) - (x - w))), "~ ((a + b) * (1 / c)) - (x - w)");
 }
 
 TEST(Patterns, MatchLiterallyUnlessApproximate) {
@@ -238,10 +228,12 @@ TEST(Patterns, MatchLiterallyUnlessApproximate) {
   EXPECT_FALSE(Match(1 - x, u - 1));
   EXPECT_FALSE(Match(x * x, u * v));
   EXPECT_FALSE(Match(x + 0, u + -0.0));
+  int number = 0;
   for (const auto& [pattern, term] : std::vector<std::pair<Pattern, Term>>{
            {x * 1, u * 1.0000002}, {x / 2, u * 0.5}, {x / w, u * (1 / v)}, {x * (w * 3), u * v * 3}}) {
-    EXPECT_FALSE(Match(pattern, term)) << to_string(pattern);
-    EXPECT_TRUE(Match(approximately(pattern), term)) << to_string(pattern);
+    SCOPED_TRACE(number++);
+    EXPECT_FALSE(Match(pattern, term));
+    EXPECT_TRUE(Match(approximately(pattern), term));
   }
 }
 
