@@ -1,4 +1,4 @@
-"""The `ingot` command of the wheel, which is the `main` of the C++ program with more formats."""
+"""The `ingot` command of the wheel, which runs the C++ command and also reads .pt2 files."""
 
 import os
 import signal

@@ -8,7 +8,7 @@ from ingot._native import Error, Program
 
 
 def grad(program: Source, wrt: str | Iterable[str], *, of: int | str = 0) -> Program:
-    """A Program that returns the scalar result, then its gradient for each input named in `wrt`.
+    """Returns a Program that gives the scalar result, then its gradient for each input named in `wrt`.
 
     `of` is the position or the name of the output to differentiate. The other outputs come last.
     The gradient of `loss` for `w` is named `dloss_dw`.

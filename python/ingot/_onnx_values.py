@@ -11,7 +11,7 @@ from ingot._native import Port
 
 
 def take_apart(name: str, value: Any, ports: Mapping[str, Port]) -> dict[str, object]:
-    """The tensors for one input, which is an array, a list of them, or None."""
+    """Returns the tensors for one input, which is an array, a list of them, or None."""
     parts: dict[str, object] = {}
     if f"{name}.present" in ports:
         parts[f"{name}.present"] = np.array(value is not None)
@@ -26,7 +26,7 @@ def take_apart(name: str, value: Any, ports: Mapping[str, Port]) -> dict[str, ob
 
 
 def assemble(name: str, results: Mapping[str, NDArray[Any]]) -> Any:
-    """One output, as an array, a list of them, or None."""
+    """Returns one output, as an array, a list of them, or None."""
     if not results.get(f"{name}.present", True):
         return None
     if name in results:

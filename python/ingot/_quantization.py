@@ -1,4 +1,4 @@
-"""Calibration and quantization by themselves. `compile` does both when it is asked to."""
+"""Calibration and quantization as separate steps. `compile` does both when it is asked to."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -7,7 +7,7 @@ from ingot import _native
 from ingot._compiler import Source, read
 from ingot._native import CalibrationProfile, Program
 from ingot._options import takes_options
-from ingot._schemes import Calibration, Data, Precision
+from ingot._schemes import Calibration, CalibrationData, Precision
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Quantized(NamedTuple):
 
 
 @takes_options(but=("calibration", "budget", "precision", "partitioning", "running"))
-def calibrate(source: Source, data: Data, **options: Any) -> CalibrationProfile:
+def calibrate(source: Source, data: CalibrationData, **options: Any) -> CalibrationProfile:
     """Runs an instrumented copy of the model on an iterable of {name: array}, or on files.
 
     The profile can be saved, and stands for the data as the `calibration` of `compile` or `quantize`.

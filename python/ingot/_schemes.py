@@ -55,13 +55,13 @@ class CalibrationFiles:
 
 
 Sample = Mapping[str, object]
-Data = Iterable[Sample] | Sample | str | os.PathLike[str] | CalibrationFiles
-Calibration = Data | CalibrationProfile | None
+CalibrationData = Iterable[Sample] | Sample | str | os.PathLike[str] | CalibrationFiles
+Calibration = CalibrationData | CalibrationProfile | None
 Precision = str | Scheme
 
 
 def open_calibration(
-    calibration: Data | CalibrationProfile,
+    calibration: CalibrationData | CalibrationProfile,
 ) -> Iterator[Sample] | CalibrationFiles | CalibrationProfile:
     """Brings the argument `calibration` to one of the three forms that the native module reads."""
     if isinstance(calibration, CalibrationFiles | CalibrationProfile):

@@ -23,7 +23,7 @@ def _nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
 
 
 def _axis_sources(model: onnx.ModelProto) -> set[str]:
-    """The tensors whose values reach an operand that ONNX calls `axes` or `axis`."""
+    """Returns the tensors whose values reach an operand that ONNX calls `axes` or `axis`."""
     nodes = list(_nodes(model.graph))
     pending = [
         name

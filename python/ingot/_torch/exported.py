@@ -118,7 +118,7 @@ def _lower_bounds(program: Any) -> Iterator[str]:
 
 
 def _inputs(program: Any) -> list[graph.Input]:
-    """A buffer that the model changes is an input. The others, and the parameters, are weights."""
+    """Describes each placeholder. A mutated buffer is an input; other buffers and parameters are weights."""
     signature = program.graph_signature
     changed = {spec.target for spec in signature.output_specs if spec.kind != OutputKind.USER_OUTPUT}
     stored = {**program.constants, **program.state_dict}
