@@ -43,8 +43,7 @@ typedef struct ingot_batching {
 
 /**
  * A host keeps no state: each variable `v` of the module is an input of a request, and `v.next` an output.
- * The module replaces any of the same name, and the caller may free it at once. `batching` may be
- * null.
+ * The module replaces any of the same name, and the caller may free it at once. `batching` may be null.
  */
 ingot_status ingot_host_add(ingot_host* host, const char* name, const ingot_module* module,
                             const ingot_batching* batching);

@@ -28,8 +28,8 @@ struct Port {
   DType dtype = DType::f32;
   /// Each dim is a number, or the text of a symbol or expression.
   std::vector<std::variant<std::int64_t, std::string>> shape;
-  /// The name of a data type, or empty for a tensor. A name is a key of `Model::data_types`, and the dtype
-  /// and shape mean nothing.
+  /// The name of a data type, or empty for a tensor. If there is a name, it is a key of
+  /// `Model::data_types`, and `dtype` and `shape` are unused.
   std::string data_type{};
 };
 

@@ -8,6 +8,7 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <tuple>
 #include <utility>
@@ -49,8 +50,8 @@ struct OptionInfo {
   /// A flag that sets the option to false, and its help.
   std::string_view off_flag{};
   std::string_view off_help{};
-  /// The command refuses a smaller number as wrong usage.
-  double least = 0;
+  /// The minimum of an option that is one number. `check_options` enforces it.
+  std::optional<double> least{};
   /// The value refers to the inputs or outputs of one whole model. The back end of `torch.compile` does not
   /// offer such an option, because it compiles a model in segments.
   bool needs_whole_model = false;
@@ -193,6 +194,9 @@ void for_each_option(const Visitor& visit) {
     for_each_option<filter, row + 1>(visit);
   }
 }
+
+/// Throws if an option is below its minimum. Every compile calls this, and a client may call it earlier.
+void check_options(const Options& options);
 
 /// Returns whether a field differs from its default.
 template <class Field>

@@ -101,9 +101,7 @@ size_t ingot_module_output_count(const ingot_module* module);
 const ingot_port* ingot_module_input(const ingot_module* module, size_t index);
 const ingot_port* ingot_module_output(const ingot_module* module, size_t index);
 
-/** Variables are state that lasts between runs. Each context keeps its own, and they are not inputs or
- * outputs.
- */
+/** Variables are state that each context keeps between its runs. They are not inputs or outputs. */
 size_t ingot_module_variable_count(const ingot_module* module);
 /** Returns null if there is no such variable. */
 const ingot_port* ingot_module_variable(const ingot_module* module, size_t index);

@@ -9,7 +9,6 @@
 
 #include <bit>
 
-#include "api/fingerprint.hpp"
 #include "api/importer.hpp"
 #include "terms.hpp"
 

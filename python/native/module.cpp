@@ -39,17 +39,17 @@ nb::tuple shape_of(const Port& port) {
   return nb::tuple(dims);
 }
 
-/// `keeper` is a Model or a Stateful, here and below.
-nb::dict read_state(const auto& keeper, const std::vector<Port>& ports) {
-  return to_dict(ports, without_gil([&] { return keeper.state(); }));
+/// `owner` is a Model or a Stateful, here and below.
+nb::dict read_state(const auto& owner, const std::vector<Port>& ports) {
+  return to_dict(ports, without_gil([&] { return owner.state(); }));
 }
 
-void reset_state(auto& keeper, const std::vector<Port>& ports, nb::handle state) {
+void reset_state(auto& owner, const std::vector<Port>& ports, nb::handle state) {
   if (!state.is_none() && !nb::hasattr(state, "keys"))
     throw Error("reset takes a dict of arrays, as `state` is");
   std::vector<nb::object> keepers;
   const NamedArrays arrays = state.is_none() ? NamedArrays() : from_dict(ports, state, keepers);
-  without_gil([&] { keeper.reset(arrays); });
+  without_gil([&] { owner.reset(arrays); });
 }
 
 Program with_variables(const Program& program, nb::handle initial_values) {

@@ -108,10 +108,4 @@ Array api::allocate(DType dtype, std::span<const std::int64_t> shape) {
   return Internals::wrap(dtype, shape, {block, static_cast<const std::byte*>(memory)}, {});
 }
 
-Array api::own_copy(const Tensor& tensor) {
-  Array array = allocate(tensor.dtype(), tensor.shape());
-  tensor.copy_to(writable(array));
-  return array;
-}
-
 }  // namespace ingot

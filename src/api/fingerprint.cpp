@@ -1,12 +1,12 @@
-// The ranges are cut into chunks, threads hash the chunks, and the fingerprint is the hash of those hashes.
-#include "api/fingerprint.hpp"
-
+// Implements `fingerprint`. The ranges are cut into chunks, threads hash the chunks, and the result is the
+// hash of those hashes.
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include <bit>
 
 #include "api/engine.hpp"
+#include "api/importer.hpp"
 #include "api/internals.hpp"
 #include "runtime/module/module.hpp"
 

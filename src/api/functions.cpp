@@ -1,8 +1,7 @@
 // Implements the NumPy-like functions on a builder's values.
-#include <algorithm>
-
 #include "api/internals.hpp"
 #include "frontend/lowerings/basics.hpp"
+#include "frontend/lowerings/indexing/movement.hpp"
 #include "ir/ops/composites.hpp"
 #include "ir/ops/contraction/matmul.hpp"
 #include "ir/ops/elementwise.hpp"
@@ -71,9 +70,7 @@ Value reduction(const Value& x, const Axes& axes, bool keep_dims,
   return build(x, [&](Term term) {
     const Integers reduced = axes_of(term, axes);
     const Term result = reduce(term, reduced);
-    Integers kept = count_from(0, term.rank());
-    std::erase_if(kept, [&](std::int64_t axis) { return contains(reduced, axis); });
-    return keep_dims ? result : ops::reshape(result, permuted(result.shape(), kept));
+    return keep_dims ? result : lowerings::drop_axes(result, reduced);
   });
 }
 
@@ -149,15 +146,7 @@ Value mean(const Value& x, const Axes& axes, bool keep_dims) {
 }
 
 Value reshape(const Value& x, const Extents& shape) {
-  return build(x, [&](Term term) {
-    Shape dims = Internals::unwrap(shape);
-    if (std::ranges::count(dims, Dim(-1)) == 1) {
-      const Dim others = -product(dims);
-      if (others == 0) fail("reshape: the -1 in {} could be anything", dims);
-      *std::ranges::find(dims, Dim(-1)) = product(term.shape()) / others;
-    }
-    return ops::reshape(term, dims);
-  });
+  return build(x, [&](Term term) { return lowerings::reshape_inferring(term, Internals::unwrap(shape)); });
 }
 
 Value transpose(const Value& x, const Axes& permutation) {

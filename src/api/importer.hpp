@@ -1,8 +1,10 @@
-// What the Python package needs to import models. This header is not installed, and is not a stable
-// interface.
+// What the Python package needs to import models, and to notice a write to memory that it has compiled as a
+// constant. This header is not installed, and is not a stable interface.
 #pragma once
 
-#include "ingot/builder.hpp"
+#include <array>
+
+#include "ingot/model.hpp"
 #include "ir/ops/control.hpp"
 
 namespace ingot::inline v1 {
@@ -22,5 +24,10 @@ class Importer : public graph::Builder {
   std::unique_ptr<graph::Function> function;
   ops::FreshSymbols symbols{*function};
 };
+
+/// Returns the 128-bit XXH3 hash of every byte of the ranges, which does not depend on the number of threads.
+/// If `helper` is not null, that model's threads share the work.
+std::array<std::uint64_t, 2> fingerprint(std::span<const std::span<const std::byte>> ranges,
+                                         const Model* helper);
 
 }  // namespace ingot::inline v1

@@ -114,6 +114,9 @@ runtime::Signature signature_of(const Program& program, const Options& options);
 /// devices gives a file of several images. The result is then the best variant that runs here, or the front
 /// image.
 runtime::Image compile_image(const Program& program, const Options& options, std::size_t overwritten = 0);
+/// Partitions a program over the devices of `options`, and compiles and places each part. Returns the front
+/// of the file: the image with the model's signature and summary (runtime/module/plan.hpp).
+runtime::Image provision(const graph::Program& program, const Options& options);
 /// Compiles a model whose first `overwritten` outputs may share the memory of its first `overwritten` inputs.
 Model compile_overwriting(const Program& program, const Options& options, std::size_t overwritten);
 
@@ -145,7 +148,7 @@ inline std::byte* writable(const Array& array) { return const_cast<std::byte*>(I
 
 /// Copies a tensor to new memory. A result may be a view of an input or of a weight, which a caller must not
 /// get.
-Array own_copy(const Tensor& tensor);
+inline Array own_copy(const Tensor& tensor) { return Internals::wrap(tensor.copy()); }
 
 /// Returns the place of the first array that is on a device, or else the host.
 Place device_among(std::span<const Array> arrays);

@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "api/devices/backends.hpp"
-#include "api/devices/provisioner.hpp"
 #include "api/engine.hpp"
 #include "api/internals.hpp"
 #include "api/session.hpp"

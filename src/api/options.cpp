@@ -8,6 +8,8 @@
 namespace ingot {
 namespace {
 
+constexpr bool has_minimum(const OptionInfo& info) { return info.least.has_value(); }
+
 template <OptionKind kind>
 Options with_defaults_for(Options options) {
   for_each_option<is_of_kind<kind>>(
@@ -17,7 +19,15 @@ Options with_defaults_for(Options options) {
 
 }  // namespace
 
+void v1::check_options(const Options& options) {
+  for_each_option<has_minimum>([&](const OptionInfo& info, auto field) {
+    if (is_set(options, field) && options.*field < info.least)
+      fail("the option {} must be at least {}", info.name, info.least.value_or(0));
+  });
+}
+
 driver::Options api::resolve(const Options& options) {
+  check_options(options);
   if (!options.devices.empty())
     fail("this works on one target, and not on a model that is spread over devices");
   if (!options.pins.empty()) fail("pins are for a model that is spread over devices, and none are given");

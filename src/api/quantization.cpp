@@ -1,7 +1,7 @@
 // Checks the options of quantization, and passes them and the calibration data to driver/quantizer.
+#include "api/devices/backends.hpp"
 #include "api/files/calibration_files.hpp"
 #include "api/internals.hpp"
-#include "runtime/devices/device.hpp"
 #include "runtime/variables.hpp"
 #include "support/file.hpp"
 
@@ -79,7 +79,7 @@ Quantized quantize_in_detail(const Program& program, const Options& options, Det
     fail("the precision {} quantizes nothing; give a scheme, or one of {}", options.precision,
          join(scheme_names()));
   for (const Device& device : joined(options.devices, {{options.target}})) {
-    if (!runtime::is_gpu_target(device.target)) continue;
+    if (api::computes_on_integers(device)) continue;
     fail("{} needs a CPU target, and the target is {}",
          scheme_named(options.precision) ? "precision " + options.precision : "a quantization scheme",
          device.target);

@@ -6,6 +6,7 @@
 #include "cli/commands.hpp"
 #include "cli/flags.hpp"
 #include "cli/profile_views.hpp"
+#include "ingot/option_table.hpp"
 
 namespace ingot::cli {
 namespace {
@@ -42,12 +43,9 @@ void add_image_flags(CLI::App& command, Request& request) {
 /// Applies the flags that refine an option: how calibration reads images, and its method.
 void refine_quantization(Request& request) {
   Options& options = request.options;
-  if (auto* files = std::get_if<CalibrationFiles>(&options.calibration)) {
-    files->mean = request.images.mean;
-    files->deviation = request.images.deviation;
-    files->fit = request.images.fit;
-    files->fill = request.images.fill;
-  }
+  const auto& [mean, deviation, fit, fill] = request.images;
+  if (auto* files = std::get_if<CalibrationFiles>(&options.calibration))
+    *files = CalibrationFiles{files->path, mean, deviation, fit, fill};
   if (request.method.empty()) return;
   Scheme scheme = Scheme::named("int8");
   scheme.method = request.method;
@@ -79,6 +77,11 @@ CLI::App& add_command(CLI::App& app, Request& request, const std::string& name, 
       ->needs("--calibration");
   add_image_flags(command, request);
   command.parse_complete_callback([&] {
+    try {
+      check_options(request.options);
+    } catch (const Error& error) {
+      throw CLI::ValidationError(error.what());
+    }
     request.source_flags = source_flags_in(command, request.options);
     if (!request.entry.empty()) request.source_flags.emplace_back("--entry");
     refine_quantization(request);

@@ -15,18 +15,20 @@ namespace {
 struct ValueParser {
   OptionInfo option;
 
-  [[noreturn]] void refuse(const std::string& text, std::string_view expected, auto detail) const {
+  [[noreturn]] void refuse(const std::string& text, std::string_view expected,
+                           std::string_view detail) const {
     throw CLI::ValidationError(std::string(option.flag),
                                fmt::format("{:?} is not {} {}", text, expected, detail));
   }
 
+  /// Parses a number without a sign. `check_options` enforces any higher minimum.
   template <class Number>
     requires std::is_arithmetic_v<Number>
   void parse(const std::string& text, Number& number) const {
     const char* const last = text.data() + text.size();
     const auto [end, error] = std::from_chars(text.data(), last, number);
-    if (error != std::errc() || end != last || static_cast<double>(number) < option.least)
-      refuse(text, std::integral<Number> ? "an integer of at least" : "a number of at least", option.least);
+    if (error != std::errc() || end != last || text.starts_with('-'))
+      refuse(text, "a non-negative", std::integral<Number> ? "integer" : "number");
   }
 
   static void parse(const std::string& text, std::string& value) { value = text; }

@@ -63,11 +63,8 @@ std::string lines_for(const NamedOutput& output) {
 void run(const Request& request) {
   const OutputGuard guard(request.model, request.output);
   const Model model = open_model(request);
-  // A .npy file holds one array, which is the model's output.
-  const bool writes_one_array = lowercase_extension(request.output) == ".npy";
-  if (writes_one_array && model.outputs().size() != 1)
-    throw Error(fmt::format("{} can hold one array, and the model has {} outputs; write them to a .npz file",
-                            request.output, model.outputs().size()));
+  // A .npy file gets the model's one output, without the variables. Asking now refuses it before the run.
+  const bool writes_one_array = takes_one_array(request.output, model.outputs().size());
   // The state ends with the process, so a variable may be given as an input, and its next value is an output.
   Stateful stream = model.stateful();
   std::vector<Port> ports = model.inputs();

@@ -119,6 +119,7 @@ TEST(Builder, NamesWhatDoesNotFit) {
   EXPECT_THAT([&] { minimum(1, 2); }, fails_with("two numbers"));
   EXPECT_THAT([&] { sum(x, {2}); }, fails_with("there is no axis 2"));
   EXPECT_THAT([&] { reshape(x, {4, -1}); }, fails_with("reshape"));
+  EXPECT_THAT([&] { reshape(x, {-1, -1}); }, fails_with("more than one -1"));
   EXPECT_THAT([&] { concatenate({}); }, fails_with("at least one"));
   EXPECT_THAT([&] { x.dim(0) / 0; }, fails_with("divided by 0"));
   EXPECT_THAT([&] { builder.input("x", DType::f32, {}); }, fails_with("two inputs are named \"x\""));

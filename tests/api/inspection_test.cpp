@@ -84,6 +84,19 @@ TEST(ArrayFiles, AreReadBackByNameAndNeverOverwrittenUnderAGuard) {
   std::filesystem::remove(path);
 }
 
+TEST(ArrayFiles, OfOneArrayRefuseSeveral) {
+  EXPECT_TRUE(takes_one_array("y.NPY", 1));
+  EXPECT_FALSE(takes_one_array("y.npz", 2));
+  const std::vector<std::pair<std::string, Array>> arrays(2);
+  EXPECT_THAT([&] { write_arrays(scratch_file("y.npy"), arrays); }, fails_with("can hold one array"));
+}
+
+TEST(OptionTable, MinimumsHoldWithoutTheCommand) {
+  EXPECT_NO_THROW(check_options({}));
+  EXPECT_NO_THROW(check_options({.threads = 1}));
+  EXPECT_THAT([] { summarize(dense_layer(), {.threads = 0}); }, fails_with("threads must be at least 1"));
+}
+
 TEST(OptionTable, CoversOptionsOnlyWithEveryRow) {
   const auto without_first = [](auto /*first*/, auto... rest) { return std::tuple(rest...); };
   EXPECT_FALSE(covers_options(std::apply(without_first, option_table)));

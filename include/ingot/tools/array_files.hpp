@@ -1,6 +1,7 @@
 // Reads a model's inputs from files, and writes its outputs to files, as `ingot run` does.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <map>
@@ -16,6 +17,10 @@ namespace ingot::inline v1 {
 
 /// Reads a `.npy` file, or a `.pb` file that holds an ONNX TensorProto.
 Array read_array(const std::filesystem::path& path);
+
+/// Returns whether a file for a model's outputs is a `.npy` file, and not an archive. If so, throws unless
+/// there is exactly one output.
+bool takes_one_array(const std::filesystem::path& path, std::size_t outputs);
 
 /// Writes an `.npz` archive or, if the path ends in `.npy`, the only array. A dtype that NumPy lacks is
 /// widened, as bfloat16 is to float32.

@@ -3,6 +3,7 @@
 #include "api/internals.hpp"
 #include "driver/cache/cache.hpp"
 #include "driver/cache/cache_key.hpp"
+#include "runtime/devices/device.hpp"
 #include "runtime/devices/plugin.hpp"
 
 namespace ingot {
@@ -50,6 +51,16 @@ Binary::Binary(std::vector<std::byte> program, std::vector<std::byte> weights, s
 
 Binary Internals::wrap(runtime::Image image) {
   return Binary(std::make_shared<const Binary::State>(Binary::State{std::move(image)}));
+}
+
+std::shared_ptr<const driver::Target> api::native_target(std::string_view name) {
+  if (!cpu::is_target_name(name) && !runtime::is_gpu_target(name)) return nullptr;
+  return driver::resolve_target({{.target = driver::targets_in(name).front()}});
+}
+
+bool api::computes_on_integers(const Device& device) {
+  const auto target = native_target(device.target);
+  return target == nullptr || target->phase_settings().computes_on_integers;
 }
 
 runtime::Image api::compile_native(const graph::Program& program, const driver::Options& settings,

@@ -3,8 +3,6 @@
 //
 // The partitioner only estimates memory, and a part's real size is known once it is compiled. If a device's
 // parts exceed its limit, the partitioner's budget for it is lowered by the excess, and it tries again.
-#include "api/devices/provisioner.hpp"
-
 #include <set>
 
 #include "api/devices/backends.hpp"
@@ -26,7 +24,6 @@ constexpr std::size_t most_devices = 16;
 constexpr int most_attempts = 8;
 
 bool is_cpu(const Device& device) { return cpu::is_target_name(device.target); }
-bool is_native(const Device& device) { return is_cpu(device) || runtime::is_gpu_target(device.target); }
 
 /// Whether a node dequantizes a constant. Quantized weights stay as they are until after the cut, for each
 /// back end to decode in its own way.
@@ -106,7 +103,7 @@ class Provisioner {
 
   /// Creates a device's back end. For a CPU with a memory limit, it also sets `device.threads`.
   std::unique_ptr<Backend> backend_for(Device& device) const {
-    if (!is_native(device)) return plugin_backend(device.target);
+    if (native_target(device.target) == nullptr) return plugin_backend(device.target);
     driver::Options settings = settings_;
     settings.target = device.target;
     settings.shapes.clear();
@@ -123,11 +120,12 @@ class Provisioner {
 
   void add_device(Device& device) {
     const Backend* backend = backends_.emplace_back(backend_for(device)).get();
+    const auto target = native_target(device.target);
     device_infos_.push_back({
         .name = fmt::format("device {} ({})", device_infos_.size(), device.target),
         .kind = fmt::format("{} {}", device.target, is_cpu(device) ? threads_of(device) : 0),
-        .is_native = is_native(device),
-        .stages_boundaries = runtime::is_gpu_target(device.target),
+        .is_native = target != nullptr,
+        .stages_boundaries = target != nullptr && target->has_own_memory(),
         .takes_objects = is_cpu(device),
         .memory = device.memory,
         .supports = [=](const graph::Node& node) { return backend->supports(Internals::view(node)); },
@@ -147,9 +145,9 @@ class Provisioner {
                return backend->keeps_whole(Internals::view(composite));
              });
     };
-    const driver::PhaseSettings phases{.keeps_whole = keeps_whole,
-                                       .computes_on_integers = !std::ranges::all_of(
-                                           device_infos_, &partition::DeviceInfo::stages_boundaries)};
+    const driver::PhaseSettings phases{
+        .keeps_whole = keeps_whole,
+        .computes_on_integers = std::ranges::any_of(devices_, computes_on_integers)};
     settings_.report("partitioning");
     run_phases(graph_phases(phases, without_aliasing(settings_), driver::PhaseName::fold_scales), function_,
                settings_);
@@ -235,9 +233,9 @@ class Provisioner {
     }
   }
 
-  /// A run shares the threads among the CPU devices
-  /// that have parts. If the cut has left some idle, the others get more threads than were assumed, so this
-  /// compiles their parts again for their true sizes.
+  /// The parts were compiled as if all CPU devices shared the model's threads, but a run shares them only
+  /// among those that have parts. If the cut has left a CPU device idle, the others get more threads, and so
+  /// need larger workspaces. This compiles their parts again, so that the summary has the true sizes.
   void redistribute_threads(const partition::Units& units, std::vector<CompiledPart>& parts) {
     std::set<std::size_t> busy;
     for (const CompiledPart& part : parts) {
@@ -252,7 +250,7 @@ class Provisioner {
       if (!is_cpu(device)) continue;
       if (std::ranges::any_of(part.devices,
                               [&](std::size_t each) { return devices_[each].threads.has_value(); })) {
-        // Replicas have equal threads, so one whose number is fixed fixes the others'.
+        // Replicas must have equal numbers of threads, so if one has a fixed number, all get one.
         for (const std::size_t each : part.devices)
           devices_[each].threads = devices_[each].threads.value_or(assumed);
       } else {

@@ -67,12 +67,17 @@ Array read_array(const std::filesystem::path& path) {
   return Internals::wrap(extension_of(path) == ".pb" ? import_onnx_tensor(path).second : read_npy(path));
 }
 
+bool takes_one_array(const std::filesystem::path& path, std::size_t outputs) {
+  if (extension_of(path) != ".npy") return false;
+  if (outputs == 1) return true;
+  fail("{} can hold one array, and the model has {} outputs; write them to a .npz file", path.string(),
+       outputs);
+}
+
 void write_arrays(const std::filesystem::path& path, std::span<const std::pair<std::string, Array>> arrays) {
   const auto entries = mapped(
       arrays, [](const auto& named) { return ArchiveEntry{named.first, Internals::unwrap(named.second)}; });
-  if (extension_of(path) != ".npy") return write_npz(path, entries);
-  if (entries.size() != 1)
-    fail("{} can hold one array, and there are {}; write them to a .npz file", path.string(), entries.size());
+  if (!takes_one_array(path, entries.size())) return write_npz(path, entries);
   const std::string file = encode_npy(entries.front().tensor);
   write_file(path, std::as_bytes(std::span(file)));
 }

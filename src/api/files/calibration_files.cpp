@@ -3,7 +3,7 @@
 #include <set>
 
 #include "api/images/formats.hpp"
-#include "api/images/input.hpp"
+#include "api/images/picture.hpp"
 #include "api/internals.hpp"
 #include "frontend/numpy/numpy_files.hpp"
 #include "support/context.hpp"

@@ -1,11 +1,12 @@
+// Decodes image files into arrays of samples, with libvips.
+//
 // libvips is declared here and loaded when the first image is read. It depends on a hundred other libraries,
 // so linking it would slow the start of every process, and its headers would burden every build.
-#include "api/images/decoder.hpp"
-
 #include <cmath>
 #include <map>
 
 #include "api/images/formats.hpp"
+#include "api/images/picture.hpp"
 #include "runtime/system/shared_library.hpp"
 #include "support/context.hpp"
 #include "support/file.hpp"

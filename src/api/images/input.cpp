@@ -1,11 +1,11 @@
+// Turns a decoded picture into an array for one of a model's inputs.
+//
 // The input's shape gives the size and the layout (NCHW or NHWC). The picture is stretched, letterboxed or
 // cropped to that size, and then normalized for a float input or rounded for an integer one.
-#include "api/images/input.hpp"
-
 #include <algorithm>
 #include <cmath>
 
-#include "api/images/resampling.hpp"
+#include "api/images/picture.hpp"
 #include "api/internals.hpp"
 
 namespace ingot::api {

@@ -1,10 +1,12 @@
+// Resizes pictures with a separable triangle filter, as Pillow's BILINEAR does.
+//
 // Most vision models are trained on images that Pillow or torchvision has converted and resized, so the
 // formulas here are theirs. libvips has others: it applies colour profiles, and it rounds its filters'
 // phases.
-#include "api/images/resampling.hpp"
-
 #include <algorithm>
 #include <cmath>
+
+#include "api/images/picture.hpp"
 
 namespace ingot::api {
 namespace {

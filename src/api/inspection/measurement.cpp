@@ -33,6 +33,9 @@ struct Workload {
     options = for_general_version(options, entry);
     pipeline = driver::Pipeline(options);
   }
+  // `options` may point to `entry`, so a workload can be neither copied nor moved.
+  Workload(const Workload&) = delete;
+  Workload& operator=(const Workload&) = delete;
 
   const graph::Program& program() const { return Internals::unwrap(source); }
 
