@@ -1,6 +1,4 @@
 // The table of built-in functions, and the ones for weights, lists, references and loops.
-#include "frontend/language/builtins.hpp"
-
 #include <limits>
 
 #include "frontend/language/arguments.hpp"

@@ -73,11 +73,8 @@ Value cast(Arguments& arguments) {
   const Value x = arguments.take("x");
   const DType to = arguments.dtype("to");
   // A literal is created directly in a float target dtype, so that it is rounded only once.
-  return value_of(
-      ops::cast(x.as<TensorValue>() != nullptr
-                    ? arguments.elaborator.tensor(x)
-                    : arguments.elaborator.tensor(x, is_float(to) ? std::optional(to) : std::nullopt),
-                to));
+  const auto wanted = x.as<TensorValue>() == nullptr && is_float(to) ? std::optional(to) : std::nullopt;
+  return value_of(ops::cast(arguments.elaborator.tensor(x, wanted), to));
 }
 
 Value bitcast(Arguments& arguments) {

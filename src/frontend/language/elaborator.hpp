@@ -203,6 +203,10 @@ class Elaborator {
   std::optional<std::string> deferred_error_;
 };
 
+/// The built-in names are the dtypes, the operators of ir/ops/registry.hpp, and some convenience functions.
+bool is_builtin(const std::string& name);
+Value builtin(Elaborator& elaborator, const std::string& name);
+
 /// Elaborates `x[i, a:b:step]` as NumPy does, except that a range beyond its axis is an error and is not
 /// clamped. That keeps the size of the result a simple expression.
 Value evaluate_indexing(Elaborator& elaborator, const syntax::Indexing& indexing, const Context& context);

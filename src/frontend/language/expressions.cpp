@@ -1,5 +1,4 @@
 // The elaborator's walk over expressions: names, tuples, rows, blocks, and the dispatch to the other forms.
-#include "frontend/language/builtins.hpp"
 #include "frontend/language/elaborator.hpp"
 #include "ir/ops/generators.hpp"
 #include "support/scoped_value.hpp"

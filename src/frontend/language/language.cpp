@@ -2,8 +2,7 @@
 #include "frontend/language/language.hpp"
 
 #include "frontend/language/elaborator.hpp"
-#include "frontend/language/syntax/parser.hpp"
-#include "frontend/language/syntax/resolver.hpp"
+#include "frontend/language/syntax/stages.hpp"
 #include "ir/graph/verifier.hpp"
 #include "ir/ops/registry.hpp"
 #include "transform/passes.hpp"
@@ -50,7 +49,7 @@ graph::Program read(std::string_view text, std::string_view file_name,
   const SourceFile source{std::string(file_name), text.substr(text.starts_with("\xef\xbb\xbf") ? 3 : 0)};
   const auto prelude = parse(prelude_source, budget);
   const auto module = parse(source, budget);
-  resolve(*prelude, *module, budget);
+  resolve(*prelude, *module, is_builtin, budget);
 
   const std::vector<Function*>& functions = module->definitions.functions;
   const auto main =

@@ -104,7 +104,11 @@ MEANINGS = {
         "fn repeat(k) { if k == 0 { fn(y) => y } else { let f = repeat(k - 1); fn(y) => f(y) * 2 } }",
         4 * X,
     ),
-    "list of closures": ("List.fold(fn(y, f) => f(y), x, list(negate, fn(y) => y + 1, relu))", "", 0 * X),
+    "list of closures": (
+        "List.fold(fn(y, f) => f(y), x, list(negate, fn(y) => y + 4, relu))",
+        "",
+        np.maximum(4 - X, 0),
+    ),
     "one function at two types": (
         "(total(list(1, 2)), total(list(x[0, 0], 0.5)))",
         TOTAL,
@@ -119,9 +123,9 @@ MEANINGS = {
     "list functions": (
         """let rows = List.of_rows(x);
         let all = List.append(List.filter(fn(r) => r[0] > 2, rows), rows);
-        List.fold_right(fn((a, b), t) => t * 2 + a - b, List.zip(all, List.reverse(rows)), zeros([3]))""",
+        List.fold_right(fn((a, b), t) => t * 2 + a * b, List.zip(all, List.reverse(rows)), zeros([3]))""",
         "",
-        np.zeros(3, np.float32),
+        2 * X[0] ** 2 + X[1] ** 2,
     ),
     "options": (
         "let first = Option.map(exp, List.first(list(x))); Option.fold(add, x, first)",

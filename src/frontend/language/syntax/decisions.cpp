@@ -1,7 +1,13 @@
+// Compiles pattern matching to a decision tree, as in Maranget's "Compiling Pattern Matching to Good Decision
+// Trees", with the first-row heuristic.
+//
+//   arms:  (true, 0) => a,  (true, _) => b,  _ => c
+//   tree:  split the tuple into (p, n);  if p { if n == 0 { a } else { b } } else { c }
+//
 // The arms that can still match are the candidates, each with the tests that it has yet to pass. The tree
 // makes the first test of the first candidate, and each outcome continues with the candidates that agree with
 // it.
-#include "frontend/language/syntax/decisions.hpp"
+#include "frontend/language/syntax/stages.hpp"
 
 namespace ingot::language {
 namespace {

@@ -1,10 +1,9 @@
 // A recursive-descent parser, with precedence climbing for infix operators, which become calls of built-in
 // functions. It uses the lexer of Graph IR text.
-#include "frontend/language/syntax/parser.hpp"
-
 #include <array>
 #include <utility>
 
+#include "frontend/language/syntax/stages.hpp"
 #include "ir/graph/parser.hpp"
 #include "ir/graph/type_parser.hpp"
 

@@ -1,8 +1,11 @@
-// Recursive groups are the strongly connected components of the graph of mentions, found by Tarjan's
-// algorithm.
-#include "frontend/language/syntax/recursion.hpp"
-
+// Finds the groups of mutually recursive functions, which are the strongly connected components of the call
+// graph, by Tarjan's algorithm. It also finds their *fixed* parameters (static arguments), which every
+// recursive call passes on unchanged. Here only `f` is fixed:
+//
+//   fn fold(f, total, items) { ... fold(f, f(total, first), rest) ... }
 #include <unordered_map>
+
+#include "frontend/language/syntax/stages.hpp"
 
 namespace ingot::language {
 namespace {

@@ -1,11 +1,9 @@
-#include "frontend/language/syntax/resolver.hpp"
-
+// Name resolution: one walk over the syntax tree with a stack of lexical scopes. It also declares the names
+// that need no declaration, such as `n` in `x: f32[n]` and `k` in `c[i] += a[i, k]`.
 #include <unordered_map>
 #include <utility>
 
-#include "frontend/language/builtins.hpp"
-#include "frontend/language/syntax/decisions.hpp"
-#include "frontend/language/syntax/recursion.hpp"
+#include "frontend/language/syntax/stages.hpp"
 
 namespace ingot::language {
 namespace {
@@ -28,7 +26,7 @@ struct Meaning {
 
 class Resolver {
  public:
-  explicit Resolver(Budget& budget) : budget_(budget) {}
+  Resolver(NamePredicate is_builtin, Budget& budget) : is_builtin_(is_builtin), budget_(budget) {}
 
   /// Resolves a module. Its top-level names stay in scope for the modules that follow.
   void resolve(Module& module) {
@@ -178,12 +176,11 @@ class Resolver {
     if (formula_ != nullptr) fail("a formula cannot hold another");
     for (const Formula::Range& range : formula.ranges) resolve({range.first, range.end});
     in_scope([&] {
-      formula_ = &formula;
+      const ScopedValue current(formula_, &formula);
       formula_scope_ = &scopes_.back();
       for (const Binder& index : formula.left) declare_index(index);
       for (const Formula::Range& range : formula.ranges) declare_index(range.index);
       resolve(formula.right);
-      formula_ = nullptr;
     });
     if (!presumed_.empty()) fail_at(presumed_.front()->place, "{} is not defined", presumed_.front()->name);
   }
@@ -191,18 +188,17 @@ class Resolver {
   void resolve(Indexing& indexing) {
     resolve(indexing.subject);
     const int uses = index_uses_;
-    const int outer = std::exchange(subscript_depth_, formula_ != nullptr ? subscript_depth_ + 1 : 0);
+    const ScopedValue depth(subscript_depth_, formula_ != nullptr ? subscript_depth_ + 1 : 0);
     for (const Subscript& at : indexing.subscripts) resolve({at.start, at.stop, at.step});
-    subscript_depth_ = outer;
     indexing.is_element = index_uses_ != uses;
   }
 
   void resolve(Name& name, const Location& place, const Call* call) {
-    if (formula_ != nullptr && !name.is_builtin && find(name.text) == nullptr && !is_builtin(name.text))
+    if (formula_ != nullptr && !name.is_builtin && find(name.text) == nullptr && !is_builtin_(name.text))
       declare_index(*presumed_.emplace_back(&module_->implied.emplace_back(Binder{name.text, place})));
     const Meaning* meaning = name.is_builtin ? nullptr : find(name.text);
     if (meaning == nullptr) {
-      if (!is_builtin(name.text)) fail_at(place, "{} is not defined", name.text);
+      if (!is_builtin_(name.text)) fail_at(place, "{} is not defined", name.text);
       return;
     }
     name.binder = meaning->binder;
@@ -285,6 +281,7 @@ class Resolver {
     });
   }
 
+  NamePredicate is_builtin_;
   Budget& budget_;
   Module* module_ = nullptr;
   std::deque<std::unordered_map<std::string, Meaning>> scopes_;
@@ -304,8 +301,8 @@ class Resolver {
 
 }  // namespace
 
-void resolve(Module& prelude, Module& program, Budget& budget) {
-  Resolver resolver(budget);
+void resolve(Module& prelude, Module& program, NamePredicate is_builtin, Budget& budget) {
+  Resolver resolver(is_builtin, budget);
   resolver.resolve(prelude);
   resolver.resolve(program);
 }
