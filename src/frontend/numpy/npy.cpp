@@ -60,14 +60,11 @@ struct Header {
   }
 };
 
+/// Changes the endianness, by copying a view that reads each element's bytes backwards.
 Tensor with_bytes_swapped(const Tensor& tensor) {
-  return Tensor::create(tensor.dtype(), tensor.shape(), [&](std::span<std::byte> memory) {
-    tensor.copy_to(memory.data());
-    const std::int64_t size = size_of(tensor.dtype());
-    for (auto element = memory.begin(); element != memory.end(); element += size) {
-      std::reverse(element, element + size);
-    }
-  });
+  const std::int64_t size = size_of(tensor.dtype());
+  const Tensor bytes(DType::u8, {tensor.elements(), size}, tensor.dense().storage());
+  return {tensor.dtype(), tensor.shape(), bytes.view(bytes.shape(), {size, -1}, size - 1).copy().storage()};
 }
 
 }  // namespace

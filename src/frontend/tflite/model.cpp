@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "frontend/tflite/sparsity.hpp"
 #include "ir/ops/generators.hpp"
+#include "support/context.hpp"
 #include "support/packed_bits.hpp"
 
 namespace ingot::tflite {
@@ -207,7 +207,8 @@ std::int64_t TensorInfo::zero_point() const {
 Tensor TensorInfo::value() const {
   if (std::ranges::any_of(shape, [](std::int64_t dim) { return dim < 0; }))
     fail("the constant {} has the shape {}", quote(name), to_string(shape));
-  if (sparsity) return densify(*this);
+  if (sparsity)
+    return in_context([&] { return "the sparse constant " + quote(name); }, [&] { return densify(*this); });
   const TensorType type{dtype, to_shape(shape)};
   const int bits = traits(dtype).bits;
   const std::size_t needed = (bits < 8 ? ceil_divide(type.elements() * bits, 8) : type.bytes()).value();

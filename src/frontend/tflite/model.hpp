@@ -41,6 +41,9 @@ struct TensorInfo {
   Tensor value() const;
 };
 
+/// Returns a sparse constant as a dense tensor, with zeros for the elements that the file omits.
+Tensor densify(const TensorInfo& tensor);
+
 /// The tensor index of an optional input that is omitted.
 inline constexpr std::int64_t no_tensor = -1;
 

@@ -131,7 +131,7 @@ Term Node::bias(std::size_t input, const TensorInfo& factor, const TensorInfo& w
                                                         mapped(weights.scales.reals(), [&](double scale) {
                                                           return scale * factor_scale;
                                                         }))};
-  return real_of(merge_from(stored(input), 0), bias_info);
+  return real_of(flattened(stored(input)), bias_info);
 }
 
 Term Node::state(std::size_t input, const Dim& batch) const {

@@ -7,10 +7,8 @@
 
 namespace ingot::tflite {
 
-using Translation = std::function<Outputs(const Node&)>;
-
 struct Operator {
-  Translation translate;
+  std::function<Outputs(const Node&)> translate;
   /// Whether the translation is also correct for complex numbers and variables' handles.
   bool takes_any_kind = false;
 };

@@ -2,9 +2,7 @@
 // index under each parent, and a compressed (CSR) level lists those that it has. An axis may be cut into
 // blocks, and then has a second level for the offset within a block. The leaves are the stored elements, in
 // order.
-#include "frontend/tflite/sparsity.hpp"
-
-#include "support/context.hpp"
+#include "frontend/tflite/model.hpp"
 
 namespace ingot::tflite {
 namespace {
@@ -87,7 +85,9 @@ void for_each_leaf(std::span<const Level> levels, std::int64_t position, std::in
   }
 }
 
-Tensor expand_levels(const TensorInfo& tensor) {
+}  // namespace
+
+Tensor densify(const TensorInfo& tensor) {
   const TensorType type{tensor.dtype, to_shape(tensor.shape)};
   if (tensor.dtype == DType::boolean || traits(tensor.dtype).bits < 8)
     fail("a sparse {} is not supported", type);
@@ -104,13 +104,6 @@ Tensor expand_levels(const TensorInfo& tensor) {
       std::memcpy(&dense[offset * size], tensor.data.data.get() + (position * size), size);
     });
   });
-}
-
-}  // namespace
-
-Tensor densify(const TensorInfo& tensor) {
-  return in_context([&] { return "the sparse constant " + quote(tensor.name); },
-                    [&] { return expand_levels(tensor); });
 }
 
 }  // namespace ingot::tflite

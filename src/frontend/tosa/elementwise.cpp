@@ -89,7 +89,7 @@ Term convert(Node& node) {
   const Term x = node.flag("input_unsigned") ? as_unsigned(node[0]) : node[0];
   if (!is_float(x.dtype()) || !is_integer(dtype)) return cast(x, dtype);
   const Term nearest = ops::round(ops::widened(x));
-  if (size_of(dtype) < 4) return cast(clamp(nearest, lowest_value(dtype), highest_value(dtype)), dtype);
+  if (size_of(dtype) < 4) return fixed_point::saturate(nearest, dtype);
   // No float equals the greatest integer of 32 bits or more, but one equals its successor.
   const Term least = ops::constant(node.builder(), Tensor::of_reals(dtype, {}, {lowest_value(dtype)}));
   const Term raised = ops::maximum(nearest, scalar_like(nearest, lowest_value(dtype)));
@@ -125,7 +125,7 @@ Term count_leading_zeros(Node& node) {
   return traits(node[0].dtype()).bits - fixed_point::bit_length(integer(node[0]));
 }
 
-Term inverse_root(Node& node) { return cast(1 / ops::sqrt(ops::widened(node[0])), node[0].dtype()); }
+Term reciprocal_sqrt(Node& node) { return cast(1 / ops::sqrt(ops::widened(node[0])), node[0].dtype()); }
 
 }  // namespace
 
@@ -166,7 +166,7 @@ Operators elementwise_operators() {
       {"pow", plain(ops::power)},
       {"reciprocal", [](Node& node) { return 1 / node[0]; }},
       {"rescale", rescale},
-      {"rsqrt", inverse_root},
+      {"rsqrt", reciprocal_sqrt},
       {"select", plain(ops::select)},
       {"sigmoid", plain(ops::sigmoid)},
       {"sin", plain(ops::sin)},

@@ -32,12 +32,6 @@ bool is_end(const Operation& operation) {
   return operation.name == "func.return" || operation.name == "tosa.yield";
 }
 
-std::string text_of(const Operation& operation, std::string_view name) {
-  const auto found = std::ranges::find(operation.attributes, name, &Attribute::name);
-  const auto* text = found != operation.attributes.end() ? std::get_if<std::string>(&found->value) : nullptr;
-  return text != nullptr ? *text : "";
-}
-
 std::string context_of(const Operation& operation) {
   return fmt::format("{} ({})", operation.place, operation.name);
 }
@@ -77,7 +71,7 @@ struct Survey {
         variables.push_back(&operation);
       } else if (!all_operators().contains(operation.name) && !is_call(operation) && !is_end(operation) &&
                  operation.name != "builtin.module") {
-        const std::string custom = text_of(operation, "operator_name");
+        const std::string_view custom = text_of(operation, "operator_name");
         unknown[spell_name(operation.name) + (custom.empty() ? "" : " " + quote(custom))].push_back(
             operation.place);
       }
@@ -86,7 +80,7 @@ struct Survey {
 
   void add_function(const Operation& function) {
     if (function.regions.empty()) return;
-    const std::string name = text_of(function, "sym_name");
+    const std::string name(text_of(function, "sym_name"));
     if (!functions.emplace(name, &function.regions.front()).second)
       fail("{}: the function {} is defined twice", function.place, quote(name));
     if (text_of(function, "sym_visibility") != "private") exported.push_back(name);
@@ -200,7 +194,7 @@ class Translator {
   Terms translate(const Operation& operation, const Terms& operands, const Scope& scope) {
     if (--budget_ < 0) fail("its calls and loops multiply past the limit on a program's size");
     if (is_call(operation)) {
-      const std::string callee = text_of(operation, "callee");
+      const std::string callee(text_of(operation, "callee"));
       if (!survey_.functions.contains(callee)) fail("nothing defines the function {}", quote(callee));
       return translate(*survey_.functions.at(callee), operands, {nullptr, scope.depth + 1});
     }

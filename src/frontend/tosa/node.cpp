@@ -4,6 +4,12 @@
 
 namespace ingot::tosa {
 
+std::string_view text_of(const Operation& operation, std::string_view name) {
+  const auto found = std::ranges::find(operation.attributes, name, &Attribute::name);
+  const auto* text = found != operation.attributes.end() ? std::get_if<std::string>(&found->value) : nullptr;
+  return text != nullptr ? std::string_view(*text) : "";
+}
+
 Term Node::operator[](std::size_t number) const {
   if (number >= operands_.size()) fail("it has only {} operands", operands_.size());
   return operands_[number];
@@ -80,12 +86,6 @@ const Attribute* Node::find(std::string_view name) {
   if (found == operation_.attributes.end()) return nullptr;
   read_.insert(found->name);
   return &*found;
-}
-
-std::string_view Node::text(std::string_view name) {
-  const Attribute* attribute = find(name);
-  const auto* found = attribute != nullptr ? std::get_if<std::string>(&attribute->value) : nullptr;
-  return found != nullptr ? std::string_view(*found) : "";
 }
 
 const Region& Node::region_at(std::size_t number) const {

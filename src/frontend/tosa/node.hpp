@@ -16,6 +16,9 @@ using mlir_reader::Attribute, mlir_reader::Operation, mlir_reader::Region, mlir_
 /// The value of each variable at the builder's insertion point.
 using Variables = std::map<std::string, Term, std::less<>>;
 
+/// Returns a string attribute, or "" if there is none.
+std::string_view text_of(const Operation& operation, std::string_view name);
+
 /// An operation, with its operands as terms. Before TOSA 1.0, many operands were attributes and one attribute
 /// was an operand, so some of these functions take both a number and a name.
 class Node {
@@ -43,8 +46,8 @@ class Node {
   Term zero_point(std::size_t number, std::string_view name, DType dtype);
 
   bool has(std::string_view name) { return find(name) != nullptr; }
-  /// Returns a string attribute, or "" if there is none.
-  std::string_view text(std::string_view name);
+  /// Like `text_of`, but marks the attribute as read.
+  std::string_view text(std::string_view name) { return has(name) ? text_of(operation_, name) : ""; }
   const Tensor& tensor(std::string_view name);
   Integers integers(std::string_view name, std::size_t count);
   bool flag(std::string_view name) { return has(name) && integers(name, 1)[0] != 0; }

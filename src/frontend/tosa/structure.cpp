@@ -7,7 +7,7 @@
 namespace ingot::tosa {
 namespace {
 
-/// The elements of quantized types are stored without their sign.
+/// A quantized constant may be stored with the other signedness, so integers are cast to the declared dtype.
 Term constant(Node& node) {
   const Term stored = ops::constant(node.builder(), node.tensor(node.has("value") ? "value" : "values"));
   const DType dtype = node.result_dtype();
@@ -104,7 +104,7 @@ Terms pop_variables(Node& node, Terms values) {
 
 Terms rest_of(const Terms& terms) { return part(terms, 1, terms.size()); }
 
-/// Regions without arguments use the values around them.
+/// A region without arguments captures values from the enclosing scope instead of taking the operands.
 Terms cond_if(Node& node) {
   const Variables before = node.variables;
   const auto arm = [&](std::size_t region) {

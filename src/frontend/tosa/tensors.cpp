@@ -31,7 +31,7 @@ Term input(Node& node, std::int64_t rank) { return factor(node, of_rank(node[0],
 Term weights(Node& node, Term arranged) { return factor(node, arranged, 4, "weight_zp"); }
 Term plus_bias(Node& node, Term sums) { return plus_optional(sums, of_rank(node[2], 1)); }
 
-/// The attribute `padding` holds a pair for each axis.
+/// `padding` names the attribute that holds a pair (before, after) for each axis.
 ops::Window read_window(Node& node, std::size_t axes, std::string_view padding = "pad") {
   ops::Window window{node.integers("stride", axes),
                      node.has("dilation") ? node.integers("dilation", axes) : Integers(axes, 1)};
@@ -85,7 +85,7 @@ Term multiply_matrices(Node& node) {
   return ops::matmul(left, factor(node, node[1], 3, "b_zp"));
 }
 
-Term connect_fully(Node& node) {
+Term fully_connected(Node& node) {
   const Term x = input(node, 2);
   return plus_bias(node, ops::matmul(x, filter(node, 2)));
 }
@@ -124,7 +124,8 @@ Term max_pool(Node& node) {
                   [&](Term x) { return ops::max_pool(x, node.integers("kernel", 2), read_window(node, 2)); });
 }
 
-/// Padding does not count. Integers are divided by way of a reciprocal of 31 bits.
+/// Padding does not count toward a window's size. A sum of integers is multiplied by the reciprocal of that
+/// size, in 31-bit fixed point.
 Term average_pool(Node& node) {
   const Term x = of_rank(node[0], 4);
   const Integers size = node.integers("kernel", 2);
@@ -162,7 +163,7 @@ struct Sampling {
   Dim border;
 };
 
-/// Integers come out `unit` times as large, unless the nearest pixel is taken.
+/// Resizes one axis. As TOSA specifies, linear interpolation of integers does not divide by `unit`.
 Term resize_along(Term x, std::int64_t axis, const Sampling& sampling, bool is_nearest) {
   graph::Builder& builder = x.builder();
   const auto number = [&](const Dim& value) { return integer_of(builder, value); };
@@ -202,7 +203,7 @@ Term resize(Node& node) {
 
 // Fourier transforms
 
-/// Takes a real part and perhaps an imaginary one. Without that, it gives the first half of the spectrum.
+/// Transforms a real part and an optional imaginary one. A real signal gives the first half of its spectrum.
 Terms fourier(Node& node, const Terms& parts) {
   Term y = ops::concat(mapped(parts, [](Term x) { return unsqueeze(of_rank(x, 3), 3); }), 3);
   y = fourier_transform(node.symbols, y, {.axis = 2, .is_onesided = parts.size() == 1});
@@ -226,7 +227,7 @@ Operators tensor_operators() {
       {"conv3d", [](Node& node) { return convolve(node, 3); }},
       {"depthwise_conv2d", convolve_depthwise},
       {"fft2d", complex_fourier},
-      {"fully_connected", connect_fully, Version::older},
+      {"fully_connected", fully_connected, Version::older},
       {"matmul", multiply_matrices},
       {"max_pool2d", max_pool},
       {"reduce_all", reduction(ops::minimizing)},

@@ -28,10 +28,10 @@ Operator swapped(const ops::Function& function) {
 }
 
 /// A binary operator with a fused activation.
-template <class Options>
-Operator arithmetic(const ops::Function& function) {
-  return {[&function](const Node& node) {
-    return activated(function(node[0], node[1]), node.options<Options>().fused_activation_function());
+template <class Options, class Formula>
+Operator arithmetic(const Formula& formula) {
+  return {[formula](const Node& node) {
+    return activated(formula(node[0], node[1]), node.options<Options>().fused_activation_function());
   }};
 }
 
@@ -45,11 +45,6 @@ Operator clamping(double low, double high) {
 
 Term square(Term x) { return x * x; }
 
-Term divide(const Node& node) {
-  return activated(divide_keeping_dims(node[0], node[1]),
-                   node.options<schema::DivOptions>().fused_activation_function());
-}
-
 Term floor_divide(const Node& node) {
   const Term x = node[0];
   const Term y = node[1];
@@ -61,7 +56,7 @@ Term add_all(const Node& node) {
   return std::accumulate(inputs.begin() + 1, inputs.end(), inputs.front());
 }
 
-Term leak(const Node& node) {
+Term apply_leaky_relu(const Node& node) {
   const double slope = node.options<schema::LeakyReluOptions>().alpha();
   return rounded_once(node[0], [&](Term x) { return leaky_relu(x, scalar_like(x, slope)); });
 }
@@ -167,7 +162,7 @@ Operators elementwise_operators() {
   using std::cref;
   return {
       {ABS, unary(cref(ops::absolute))},
-      {ADD, arithmetic<schema::AddOptions>(ops::add)},
+      {ADD, arithmetic<schema::AddOptions>(cref(ops::add))},
       {ADD_N, {add_all}},
       {ATAN2, binary(&lowerings::atan2)},
       {BITCAST, {[](const Node& node) { return ops::bitcast(node.stored(0), node.output().dtype); }}},
@@ -180,7 +175,7 @@ Operators elementwise_operators() {
       {COS, unary(cref(ops::cos))},
       {DENSIFY, {[](const Node& node) { return node.stored(0); }}},
       {DEQUANTIZE, unary(&ops::widened)},
-      {DIV, {divide}},
+      {DIV, arithmetic<schema::DivOptions>(&divide_keeping_dims)},
       {ELU, widening([](Term x) { return elu(x, 1); })},
       {EQUAL, binary(cref(ops::equal))},
       {EXP, unary(cref(ops::exp))},
@@ -195,7 +190,7 @@ Operators elementwise_operators() {
       {GREATER_EQUAL, swapped(ops::less_equal)},
       {HARD_SWISH, widening(hard_swish)},
       {IMAG, {[](const Node& node) { return part_of(node, 1); }, true}},
-      {LEAKY_RELU, {leak}},
+      {LEAKY_RELU, {apply_leaky_relu}},
       {LESS, binary(cref(ops::less))},
       {LESS_EQUAL, binary(cref(ops::less_equal))},
       {LOG, unary(cref(ops::log))},
@@ -207,7 +202,7 @@ Operators elementwise_operators() {
       {MATRIX_SET_DIAG, binary(&with_diagonal)},
       {MAXIMUM, binary(cref(ops::maximum))},
       {MINIMUM, binary(cref(ops::minimum))},
-      {MUL, arithmetic<schema::MulOptions>(ops::multiply)},
+      {MUL, arithmetic<schema::MulOptions>(cref(ops::multiply))},
       {NEG, unary(cref(ops::negate))},
       {NOT_EQUAL, binary([](Term x, Term y) { return ops::bit_not(ops::equal(x, y)); })},
       {ONE_HOT, {one_hot}},
@@ -233,7 +228,7 @@ Operators elementwise_operators() {
       {SQRT, unary(cref(ops::sqrt))},
       {SQUARE, unary(&square)},
       {SQUARED_DIFFERENCE, binary([](Term x, Term y) { return square(x - y); })},
-      {SUB, arithmetic<schema::SubOptions>(ops::subtract)},
+      {SUB, arithmetic<schema::SubOptions>(cref(ops::subtract))},
       {TANH, unary(cref(ops::tanh))},
       {ZEROS_LIKE, unary([](Term x) { return zeros(x.builder(), x.dtype(), x.shape()); })},
   };

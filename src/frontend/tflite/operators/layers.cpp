@@ -83,7 +83,7 @@ Operator transposed_convolution(const Integers& order) {
     const Term weights = ops::transpose(node[1], order);
     const Term x = of_rank(node[2], feature_map.rank());
     const Term y = ops::transposed_conv(x, weights, window.over(feature_map, taps_of(weights)), 1,
-                                        part(feature_map.shape(), 1, feature_map.rank() - 1));
+                                        spatial_dims(feature_map));
     return activated(plus_optional(y, node.bias(3, node.input(2), node.input(1))), window.activation);
   }};
 }

@@ -14,7 +14,7 @@ using ops::scalar_like;
 
 using Reducer = std::function<Term(Term x, const Integers& axes)>;
 
-Reducer by(const ops::Combiner& how) {
+Reducer reducer_of(const ops::Combiner& how) {
   return [&how](Term x, const Integers& axes) { return ops::reduce(how, x, axes); };
 }
 
@@ -29,7 +29,7 @@ Term reduce(const Node& node, const Reducer& reducer, Term x) {
 }
 
 Operator reduction(const ops::Combiner& how) {
-  return {[&how](const Node& node) { return reduce(node, by(how), node[0]); }};
+  return {[&how](const Node& node) { return reduce(node, reducer_of(how), node[0]); }};
 }
 
 /// Sums quantized values before scaling them, which is exact. The mean of values around zero has so small a
@@ -60,7 +60,7 @@ Term cumulative_sum(const Node& node) {
   });
 }
 
-Terms greatest_k(const Node& node) {
+Terms last_axis_top_k(const Node& node) {
   const Term x = node[0];
   return top_k(x, normalize_axis(-1, x.rank()), read_dim(node.symbols(), node.stored(1)),
                /*descending=*/true);
@@ -121,7 +121,7 @@ Terms suppress(const Node& node) {
   const Suppression limits{integer_of(node.builder(), max_boxes), as_scalar(threshold), as_scalar(node[4])};
   const Term chosen = non_max_suppression(node.symbols(), ops::with_rank(of_rank(node[0], 2), 3),
                                           ops::with_rank(of_rank(node[1], 1), 3), limits);
-  const Term box_indices = merge_from(ops::slice(chosen, 1, 2, 1), 0);
+  const Term box_indices = flattened(ops::slice(chosen, 1, 2, 1));
   return {ops::placed(box_indices, 0, 0, max_boxes), integer_of(node.builder(), chosen.dim(0))};
 }
 
@@ -153,8 +153,8 @@ Operators selection_operators() {
       {SCATTER_ND, {scatter_nd}},
       {SEGMENT_SUM, {sum_sorted_segments}},
       {SPARSE_TO_DENSE, {sparse_to_dense}},
-      {SUM, summation(by(ops::summing))},
-      {TOPK_V2, {greatest_k}},
+      {SUM, summation(reducer_of(ops::summing))},
+      {TOPK_V2, {last_axis_top_k}},
       {UNIQUE, {distinct_values}},
       {UNSORTED_SEGMENT_MAX, unsorted_segments(ops::maximizing, lowest_value)},
       {UNSORTED_SEGMENT_MIN, unsorted_segments(ops::minimizing, highest_value)},
