@@ -170,6 +170,16 @@ def test_a_long_fourier_transform_agrees_with_numpy(length, target):
     assert_same(run(Case("DFT", x, onesided=1), target), expected)
 
 
+@pytest.mark.parametrize("declared", ["n", "20011"])
+def test_a_dynamic_or_prime_fourier_length_needs_no_quadratic_matrix(declared):
+    """A product with one matrix would take 3 GB."""
+    model = parse(f"net (float[1, {declared}, 1] x) => (y) {{ y = DFT<onesided = 1>(x) }}")
+    x = floats(1, 20_011, 1)
+    spectrum = np.fft.rfft(x[..., 0].astype(np.float64))
+    expected = np.stack([spectrum.real, spectrum.imag], axis=-1).astype(np.float32)
+    assert_same(ingot.compile(model)(x), expected)
+
+
 @pytest.mark.parametrize("target", TARGETS)
 def test_a_real_signal_needs_no_last_axis(target):
     x, window = floats(2, 40), np.hanning(16).astype(np.float32)

@@ -1,6 +1,6 @@
 // A short transform is a product with a matrix. A long one splits into shorter ones by the Cooley-Tukey
-// algorithm: for example, 400 points become 20 transforms of 20 points, twice over. A length that does not
-// split becomes a convolution, by Bluestein's algorithm.
+// algorithm: for example, 400 points become 20 transforms of 20 points, twice over. A length that is dynamic,
+// or has a large prime factor, becomes a convolution, by Bluestein's algorithm.
 #include "frontend/lowerings/math/fourier.hpp"
 
 #include <cmath>
@@ -148,8 +148,7 @@ Term fourier_transform(FreshSymbols& symbols, Term x, const FourierTransform& ho
   Term y = ops::reshape(moved, {product(others), x.dim(how.axis), x.dim(-1)});
   y = gives_reals ? two_sided(y, length) : with_length(y, length);
   const RowTransform rows(x.builder(), how.is_inverse);
-  const bool needs_bluestein = how.algorithm == FourierAlgorithm::automatic && !is_smooth(length);
-  y = needs_bluestein ? rows.bluestein(symbols, y, bins) : rows.cooley_tukey(y, bins);
+  y = is_smooth(length) ? rows.cooley_tukey(y, bins) : rows.bluestein(symbols, y, bins);
   if (gives_reals) y = ops::slice(y, 2, 0, 1);
   if (how.is_inverse) y = y / dim_like(y, length);
   y = ops::reshape(y, joined(others, {y.dim(1), y.dim(2)}));

@@ -6,13 +6,6 @@
 
 namespace ingot::lowerings {
 
-enum class FourierAlgorithm : std::uint8_t {
-  /// Uses Bluestein's algorithm if the length is dynamic or has a large prime factor, and else Cooley-Tukey.
-  automatic,
-  /// Takes time and memory that are quadratic in a dynamic length, or in the length's largest prime factor.
-  cooley_tukey,
-};
-
 struct FourierTransform {
   /// An axis of the signal other than its last.
   std::int64_t axis;
@@ -22,7 +15,6 @@ struct FourierTransform {
   bool is_inverse = false;
   /// Whether the signal is real, and its spectrum holds only the first `length / 2 + 1` frequencies.
   bool is_onesided = false;
-  FourierAlgorithm algorithm = FourierAlgorithm::automatic;
 };
 
 /// Requires the last axis of `x` to have one or two parts.

@@ -5,16 +5,13 @@
 namespace ingot::onnx {
 namespace {
 
-/// A dynamic length is transformed by a product with a matrix, which needs no dim that is read at run time.
-constexpr auto algorithm = FourierAlgorithm::cooley_tukey;
-
 Term fourier(Node& node) {
   const Term x = ops::cast(node[0], DType::f64);
   const Term given = node.optional(2);
   const Term axis =
       given ? given : integer_of(node.builder(), node.opset() < 20 ? node.integer("axis", 1) : -2);
   return for_axis(node.symbols(), axis, x.rank(), x.rank() - 1, [&](std::int64_t chosen) {
-    FourierTransform how{chosen, {}, node.flag("inverse"), node.flag("onesided"), algorithm};
+    FourierTransform how{chosen, {}, node.flag("inverse"), node.flag("onesided")};
     if (node.has_input(1)) how.length = read_dim(node.symbols(), node[1], {1, dim_range.high});
     return ops::cast(fourier_transform(node.symbols(), x, how), node[0].dtype());
   });
@@ -42,7 +39,7 @@ Term short_time_fourier(Node& node) {
   if (window) frames = frames * as_axis(ops::cast(window, DType::f64), 0, 2);
   const Term spectra =
       fourier_transform(node.symbols(), ops::reshape(frames, {x.dim(0) * count, length, x.dim(2)}),
-                        {.axis = 1, .is_onesided = node.flag("onesided", true), .algorithm = algorithm});
+                        {.axis = 1, .is_onesided = node.flag("onesided", true)});
   return ops::cast(ops::reshape(spectra, {x.dim(0), count, spectra.dim(1), 2}), node[0].dtype());
 }
 
