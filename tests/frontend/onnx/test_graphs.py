@@ -209,6 +209,8 @@ BAD_STRUCTURES = {
     'nothing defines the tensor "z"': in_a_branch("a = Neg(z)"),
     "a cycle through": in_a_branch("a = Neg(z)  z = Neg(a)"),
     "nest too deeply": growing_loops(24),
+    "ConcatFromSequence": """g (float[1, 2] x, float[2] v) => (y) {
+        s = SequenceConstruct(x, v)  y = ConcatFromSequence<axis = 0, new_axis = 1>(s) }""",
     "data type string is not supported": "g (string[2] x) => (y) { y = Identity(x) }",
     "takes a tensor where it has a sequence": "g (seq(float[2]) x) => (y) { y = Neg(x) }",
 }

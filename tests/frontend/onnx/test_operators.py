@@ -228,6 +228,7 @@ KNOWN_ANSWERS = [
         np.float32([[[2, 3, 4, 2]]]),
     ),
     (Case("Pad", ROW[0, 0, :3], [5, 0], mode="reflect"), np.float32([2, 1, 2, 3, 2, 1, 2, 3])),
+    (Case("Mean", np.float16([60000]), np.float16([60000])), np.float16([60000])),
     (Case("ArgMax", np.float32([1, np.nan, 3]), keepdims=0), scalar(1, np.int64)),
     (Case("ReduceLogSumExp", np.float32([-np.inf, -np.inf])), np.float32([-np.inf])),
 ]

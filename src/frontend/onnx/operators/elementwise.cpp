@@ -29,18 +29,18 @@ Translation swapped(const ops::Function& function) {
   return [&function](Node& node) { return function(aligned_second(node), node[0]); };
 }
 
-Term fold_inputs(Node& node, const ops::Function& function) {
-  const Terms inputs = node.inputs();
+Term fold_left(const ops::Function& function, const Terms& inputs) {
   return std::accumulate(inputs.begin() + 1, inputs.end(), inputs.front(), std::cref(function));
 }
 
 Translation variadic(const ops::Function& function) {
-  return [&function](Node& node) { return fold_inputs(node, function); };
+  return [&function](Node& node) { return fold_left(function, node.inputs()); };
 }
 
+/// Narrow floats are summed in f32, because their sum may overflow where their mean does not.
 Term mean(Node& node) {
-  const Term sum = fold_inputs(node, ops::add);
-  return sum / ops::scalar_like(sum, node.inputs().size());
+  const Term sum = fold_left(ops::add, mapped(node.inputs(), ops::widened));
+  return ops::cast(sum / ops::scalar_like(sum, node.inputs().size()), node[0].dtype());
 }
 
 /// Returns a dtype in which a power of mixed operands can be computed without loss.

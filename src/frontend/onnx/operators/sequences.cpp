@@ -112,10 +112,8 @@ Term concatenate(Node& node) {
   const bool stacks = node.flag("new_axis");
   const std::int64_t axis = normalize_axis(node.integer("axis"), first.rank() + (stacks ? 1 : 0));
   if (const Terms* items = sequence.items()) {
-    const auto raised = [&](Term item) {
-      return ops::move_axis(ops::with_rank(item, first.rank() + 1), 0, axis);
-    };
-    return ops::concat(stacks ? mapped(*items, raised) : *items, axis);
+    const auto with_new_axis = [&](Term item) { return unsqueeze(item, axis); };
+    return ops::concat(stacks ? mapped(*items, with_new_axis) : *items, axis);
   }
   if (stacks) {
     const auto row = [&](const Dim& iteration, const Terms&) {
