@@ -51,8 +51,8 @@ class Suite:
     report: Callable[[list[Result]], str]
     rounds: int
     threads: Sequence[int] = (1, 2)
-    options: Sequence[str] = ()  # of the command line, which `measure` takes by name
-    extension: str = ""  # which the CPU must have
+    options: Sequence[str] = ()  # the command-line options that `measure` takes by name
+    extension: str = ""  # an instruction set extension that the CPU must have
 
 
 SUITES = {

@@ -18,7 +18,7 @@ class Result:
     model: str
     threads: int
     rounds: dict[str, list[float]] = field(default_factory=dict)  # each rival's milliseconds
-    error: float = 0.0  # Ingot's worst against any rival
+    error: float = 0.0  # Ingot's largest error against any rival
     figures: dict[str, float] = field(default_factory=dict)  # whatever else the suite measures
     absent: dict[str, str] = field(default_factory=dict)  # why a rival was not timed
     scores: dict[str, dict[str, float]] = field(default_factory=dict)  # each rival's own figures
@@ -27,7 +27,7 @@ class Result:
         return median(self.rounds[rival])
 
     def speedup(self, rivals: Iterable[str], ours: str = "ingot") -> float:
-        """Ingot's, over the fastest of the rivals."""
+        """Returns the speed-up of `ours` over the fastest of the rivals."""
         return min(median_ratio(self.rounds[rival], self.rounds[ours]) for rival in rivals)
 
 

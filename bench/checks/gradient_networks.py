@@ -59,7 +59,7 @@ def samples(name: str) -> Arrays:
 
 
 def with_loss(name: str) -> Any:
-    """In inference mode. No two weights are equal, since the exporter would keep only one."""
+    """Returns a network in inference mode. No two weights are equal, since the exporter would merge them."""
     import torch
 
     class Judged(torch.nn.Module):

@@ -14,7 +14,7 @@ from bench.models.catalog import FOLDER, Model
 if TYPE_CHECKING:
     from bench.models.exporting import Network
 
-Subject = Model | str  # of catalog.py, or of torch_catalog.py
+Subject = Model | str  # a model of catalog.py, or a name in torch_catalog.py
 Route = Callable[["Network"], Session]
 
 VARIABLES = {
@@ -55,7 +55,7 @@ def by_export(network: "Network") -> Session:
 
 @lru_cache(maxsize=1)
 def network_of(subject: Subject) -> "Network":
-    """Its example is the input that is timed."""
+    """Returns the subject's network, with the timed input as its example."""
     from bench.models import networks, torch_networks
 
     if isinstance(subject, str):
@@ -80,7 +80,7 @@ def lasting_worker(environments: Path, number: int) -> Worker:
 def load_workers(
     subject: Subject, routes: Mapping[str, Route], threads: int, environments: Path
 ) -> dict[str, Worker]:
-    """One for each route. They load at once, since tracing takes longer than timing."""
+    """Returns a worker for each route. They load in parallel, since tracing takes longer than timing."""
     workers = {name: lasting_worker(environments, number) for number, name in enumerate(routes)}
 
     def load_one(name: str) -> None:

@@ -112,7 +112,7 @@ class Model:
         return [path for path in map(self.path, self.exporters) if not path.exists()]
 
     def cases(self) -> list[Arrays]:
-        """To be run in order, by `inputs.play`."""
+        """Returns the inputs of several runs, which `inputs.play` must run in order."""
         return CASES[self.kind]()
 
     def timed_inputs(self, batch: int = 1, seed: int = 0) -> Arrays:

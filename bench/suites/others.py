@@ -30,7 +30,7 @@ TOOLCHAIN = ROOT / ".toolchain"
 
 @dataclass(frozen=True)
 class Engine:
-    name: str  # and that of its environment
+    name: str  # which is also the name of its environment
     package: str
     load: Callable[..., Session]
     compiles: bool = True
@@ -45,7 +45,7 @@ ENGINES = (
 
 @cache
 def installed_version(python: Path, package: str) -> str:
-    """Empty if there is none."""
+    """Returns an empty string if the package is not installed."""
     command = [str(python), "-c", f"import importlib.metadata as m; print(m.version({package!r}))"]
     return subprocess.run(command, capture_output=True, text=True).stdout.strip() if python.exists() else ""
 
@@ -57,7 +57,7 @@ def lasting_worker(python: Path) -> Worker:
 
 
 def artifact_path(label: str, model: Model) -> Path:
-    """Differs with the engine's version, the model's file and the processor."""
+    """The path depends on the engine's version, the model's file and the processor."""
     key = hashlib.sha256(f"{model.path().stat().st_mtime_ns} {cpu_fact('flags')}".encode()).hexdigest()[:8]
     return FOLDER / "compiled" / label.replace(" ", "-") / f"{model.name}-{key}"
 

@@ -43,10 +43,7 @@ void add_data_types(runtime::Signature& signature, const ValueType& type, const 
 
 /// Whether a tensor has elements, and all have the same bits.
 bool is_uniform(const Tensor& tensor) {
-  if (tensor.is_splat() || tensor.elements() == 0) return tensor.is_splat();
-  const Tensor dense = tensor.dense();
-  const std::span bytes(dense.data(), dense.bytes());
-  return std::equal(bytes.begin() + size_of(tensor.dtype()), bytes.end(), bytes.begin());
+  return tensor.elements() > 0 && tensor == tensor.view(tensor.shape(), Integers(tensor.shape().size(), 0));
 }
 
 void add_variables(runtime::Signature& signature, const graph::Function& function) {

@@ -61,11 +61,8 @@ Function cut(Function function, std::size_t count) {
       if (result->type().is_tensor() && std::ranges::any_of(result->uses(), is_later)) live.push_back(result);
     }
   }
-  body.erase(body.nodes().back());
-  body.insert(body.nodes().end(), std::make_shared<graph::Yield>(), live, {});
-  function.output_names =
-      mapped(count_from(0, std::ssize(live)), [](std::int64_t i) { return std::to_string(i); });
   function.variables.clear();
+  set_outputs(function, live);
   passes::eliminate_dead_code(function);
   return function;
 }
@@ -82,48 +79,45 @@ std::size_t bisect(FunctionRef<Function()> make, FunctionRef<bool(Function)> goe
   return good;
 }
 
-class Checker {
- public:
-  Checker(FunctionRef<Function()> source, const Options& options, const Pipeline& pipeline,
-          const Tensors& inputs, std::optional<double> tolerance)
-      : source_(source),
-        options_(options),
-        pipeline_(pipeline),
-        passes_(passes_of(pipeline.phases)),
-        inputs_(inputs),
-        tolerance_(tolerance) {}
+/// The arguments of `check`, and the steps of its search.
+struct Checker {
+  FunctionRef<Function()> source;
+  const Options& options;
+  const Pipeline& pipeline;
+  const Tensors& inputs;
+  std::optional<double> tolerance;
+  std::vector<GraphPass> all_passes = passes_of(pipeline.phases);
 
   std::optional<Difference> check() const {
-    runtime::Image image = compile(source_(), options_, pipeline_);
+    runtime::Image image = compile(source(), options, pipeline);
     runtime::check_runnable(image);
     const auto kernels = nlohmann::json::parse(image.contents().summary).at("kernels");
 
-    options_.report("interpreting");
-    Function function = source_();
+    options.report("interpreting");
+    Function function = source();
     const CallSignature call(function);
-    const Tensors expected = interpreter::run(function, inputs_);
+    const Tensors expected = interpreter::run(function, inputs);
     const Symptom symptom =
-        differs(function, expected, [&] { return run_compiled(std::move(image), inputs_); });
+        differs(function, expected, [&] { return run_compiled(std::move(image), inputs); });
     if (!symptom) return std::nullopt;
 
-    for (std::size_t pass = 0; pass < passes_.size(); ++pass) {
-      options_.report("checking passes", static_cast<std::int64_t>(pass), std::ssize(passes_));
-      run_passes({&passes_[pass], 1}, function, options_);
+    for (std::size_t pass = 0; pass < all_passes.size(); ++pass) {
+      options.report("checking passes", static_cast<std::int64_t>(pass), std::ssize(all_passes));
+      run_passes({&all_passes[pass], 1}, function, options);
       if (differs(function, expected,
-                  [&] { return interpreter::run(function, call.arguments(function, inputs_)); })) {
+                  [&] { return interpreter::run(function, call.arguments(function, inputs)); })) {
         return blame_pass(*symptom, pass);
       }
     }
-    return blame_kernel(*symptom, function, call.arguments(function, inputs_), kernels);
+    return blame_kernel(*symptom, function, call.arguments(function, inputs), kernels);
   }
 
- private:
   /// Describes how the results of `compute` differ from `expected`. An error counts as a difference.
   Symptom differs(const Function& function, const Tensors& expected, FunctionRef<Tensors()> compute) const {
     try {
       const Tensors actual = compute();
       for (std::size_t i = 0; i < expected.size(); ++i) {
-        if (const Symptom how = compare(actual.at(i), expected[i], tolerance_)) {
+        if (const Symptom how = compare(actual.at(i), expected[i], tolerance)) {
           return fmt::format("output {} {}", quote(function.output_names[i]), *how);
         }
       }
@@ -134,39 +128,39 @@ class Checker {
   }
 
   Difference blame_pass(const std::string& symptom, std::size_t pass) const {
-    options_.report("finding the node");
-    const std::size_t position = bisect(source_, [&](Function function) {
+    options.report("finding the node");
+    const std::size_t position = bisect(source, [&](Function function) {
       const CallSignature call(function);
       const auto transformed = [&] {
-        run_passes(std::span(passes_).first(pass + 1), function, options_);
-        return interpreter::run(function, call.arguments(function, inputs_));
+        run_passes(std::span(all_passes).first(pass + 1), function, options);
+        return interpreter::run(function, call.arguments(function, inputs));
       };
-      return differs(function, interpreter::run(function, inputs_), transformed).has_value();
+      return differs(function, interpreter::run(function, inputs), transformed).has_value();
     });
-    const Function function = source_();
+    const Function function = source();
     const Node& node = *std::next(function.body->nodes().begin(), static_cast<std::ptrdiff_t>(position));
     return {.symptom = symptom,
-            .pass = std::string(passes_[pass].name),
+            .pass = all_passes[pass].base_name(),
             .operators = std::string(node.op()->name()),
             .origins = node.origins};
   }
 
   Difference blame_kernel(const std::string& symptom, const Function& fused, const Tensors& arguments,
                           const nlohmann::json& kernels) const {
-    Pipeline back_end = pipeline_;
+    Pipeline back_end = pipeline;
     std::erase_if(back_end.phases, [](const Phase& phase) { return phase.name != PhaseName::outline; });
     // Only the required passes run again, since a cut may turn a view into a result, which needs a kernel.
     std::erase_if(back_end.phases.front().passes,
                   [](const GraphPass& pass) { return pass.need == Need::optional; });
-    Options quiet = options_;
+    Options quiet = options;
     quiet.verify = false;
     quiet.progress = nullptr;
     const auto fuse = [&] {
-      Function function = source_();
-      run_passes(passes_, function, options_);
+      Function function = source();
+      run_passes(all_passes, function, options);
       return function;
     };
-    options_.report("finding the kernel");
+    options.report("finding the kernel");
     const std::size_t position = bisect(fuse, [&](Function function) {
       const Tensors expected = interpreter::run(function, arguments);
       const Function names{.output_names = function.output_names};
@@ -186,13 +180,6 @@ class Checker {
             .operators = join(ops::operators_in(*node), " + "),
             .origins = node->origins};
   }
-
-  FunctionRef<Function()> source_;
-  const Options& options_;
-  const Pipeline& pipeline_;
-  std::vector<GraphPass> passes_;
-  const Tensors& inputs_;
-  std::optional<double> tolerance_;
 };
 
 }  // namespace
@@ -226,7 +213,7 @@ std::optional<std::string> compare(const Tensor& actual, const Tensor& expected,
 std::optional<Difference> check(FunctionRef<graph::Function()> source, const Options& options,
                                 const Pipeline& pipeline, const std::vector<Tensor>& inputs,
                                 std::optional<double> tolerance) {
-  return Checker(source, options, pipeline, inputs, tolerance).check();
+  return Checker{source, options, pipeline, inputs, tolerance}.check();
 }
 
 }  // namespace ingot::driver

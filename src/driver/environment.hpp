@@ -20,22 +20,13 @@ inline void create_private_folder(const std::filesystem::path& folder) {
     std::filesystem::permissions(folder, std::filesystem::perms::owner_all);
 }
 
-/// The folders of the compile cache and of the tuning records.
-struct Folders {
-  std::filesystem::path compiled;
-  std::filesystem::path records;
-
-  static std::optional<Folders> from_environment() {
-    using std::filesystem::path;
-    const auto under = [](const path& caches) {
-      return Folders{caches / "ingot/compiled", caches / "ingot"};
-    };
-    if (const path folder = environment_variable("INGOT_CACHE_DIR"); !folder.empty())
-      return Folders{folder, folder};
-    if (const path base = environment_variable("XDG_CACHE_HOME"); base.is_absolute()) return under(base);
-    if (const path home = environment_variable("HOME"); !home.empty()) return under(home / ".cache");
-    return std::nullopt;
-  }
-};
+/// Returns `$INGOT_CACHE_DIR` if it is set, and otherwise `subfolder` within the user's folder of caches.
+inline std::optional<std::filesystem::path> cache_folder(const char* subfolder) {
+  using std::filesystem::path;
+  if (const path folder = environment_variable("INGOT_CACHE_DIR"); !folder.empty()) return folder;
+  if (const path base = environment_variable("XDG_CACHE_HOME"); base.is_absolute()) return base / subfolder;
+  if (const path home = environment_variable("HOME"); !home.empty()) return home / ".cache" / subfolder;
+  return std::nullopt;
+}
 
 }  // namespace ingot::driver

@@ -8,7 +8,6 @@
 #include "ingot/options.hpp"
 #include "ir/graph/ir.hpp"
 #include "support/precision.hpp"
-#include "support/shape.hpp"
 
 namespace ingot::driver {
 

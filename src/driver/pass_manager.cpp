@@ -7,20 +7,6 @@
 namespace ingot::driver {
 namespace {
 
-template <class Ir>
-void run_each(std::span<const Pass<Ir>> passes, Ir& ir, const Options& options) {
-  for (const Pass<Ir>& pass : passes) {
-    if (options.disable.contains(std::string(pass.name))) continue;
-    check_stop();
-    try {
-      pass.run(ir);
-      if (options.verify) verify(ir);
-    } catch (const InternalError& error) {
-      throw InternalError(fmt::format("in the pass {}: {}", pass.name, error.what()));
-    }
-  }
-}
-
 void check_postcondition(const Phase& phase, graph::Function& function) {
   passes::for_each_unfused_block(*function.body, [&](graph::Block& block) {
     for (const graph::Node& node : block.nodes()) {
@@ -34,18 +20,25 @@ void check_postcondition(const Phase& phase, graph::Function& function) {
 
 }  // namespace
 
-void run_passes(std::span<const GraphPass> passes, graph::Function& function, const Options& options) {
-  run_each(passes, function, options);
+template <class Ir>
+void run_passes(std::type_identity_t<std::span<const Pass<Ir>>> passes, Ir& ir, const Options& options) {
+  for (const Pass<Ir>& pass : passes) {
+    if (options.disable.contains(pass.base_name())) continue;
+    check_stop();
+    try {
+      pass.run(ir);
+      if (options.verify) verify(ir);
+    } catch (const InternalError& error) {
+      throw InternalError(fmt::format("in the pass {}: {}", pass.name, error.what()));
+    }
+  }
 }
 
-void run_passes(std::span<const InstrPass> passes, instr::Program& program, const Options& options) {
-  run_each(passes, program, options);
-}
+template void run_passes<graph::Function>(std::span<const GraphPass>, graph::Function&, const Options&);
+template void run_passes<instr::Program>(std::span<const InstrPass>, instr::Program&, const Options&);
 
 void run_phases(std::span<const Phase> phases, graph::Function& function, const Options& options) {
-  const auto is_disabled = [&](const GraphPass& pass) {
-    return options.disable.contains(std::string(pass.name));
-  };
+  const auto is_disabled = [&](const GraphPass& pass) { return options.disable.contains(pass.base_name()); };
   for (const Phase& phase : phases) {
     run_passes(phase.passes, function, options);
     if (options.verify && phase.postcondition && std::ranges::none_of(phase.passes, is_disabled))

@@ -6,8 +6,9 @@
 
 namespace ingot::driver {
 
-void run_passes(std::span<const GraphPass> passes, graph::Function& function, const Options& options);
-void run_passes(std::span<const InstrPass> passes, instr::Program& program, const Options& options);
+/// `Ir` is `graph::Function` or `instr::Program`.
+template <class Ir>
+void run_passes(std::type_identity_t<std::span<const Pass<Ir>>> passes, Ir& ir, const Options& options);
 
 /// Runs the passes of each phase, and under `Options::verify` checks its postcondition.
 void run_phases(std::span<const Phase> phases, graph::Function& function, const Options& options);
@@ -15,12 +16,11 @@ void run_phases(std::span<const Phase> phases, graph::Function& function, const 
 /// Returns the passes of all the phases, in order.
 std::vector<GraphPass> passes_of(std::span<const Phase> phases);
 
-/// Returns the distinct names of the passes, in order.
-template <class Ir>
-std::vector<std::string> names_of(const std::vector<Pass<Ir>>& passes) {
+/// Returns the distinct names that `name_of` gives the passes, in order.
+std::vector<std::string> names_of(const auto& passes, const auto& name_of) {
   std::vector<std::string> names;
-  for (const Pass<Ir>& pass : passes) {
-    if (!contains(names, pass.name)) names.emplace_back(pass.name);
+  for (const auto& pass : passes) {
+    if (std::string name(name_of(pass)); !contains(names, name)) names.push_back(std::move(name));
   }
   return names;
 }

@@ -49,7 +49,7 @@ std::vector<Phase> common_phases(const PhaseSettings& settings, const Options& o
         {"evaluate", passes::evaluate_partially},
         {"dead-code", passes::eliminate_dead_code},
         fold_constants,
-        {"simplify", passes::simplify_algebra},
+        {"simplify.algebra", passes::simplify_algebra},
         common_code},
        no_dead_code},
 

@@ -16,9 +16,13 @@ enum class Need : std::uint8_t { optional, required };
 
 template <class Ir>
 struct Pass {
+  /// A suffix after a dot marks a reduced form of a pass, as in `simplify.algebra`.
   std::string_view name;
   std::function<void(Ir&)> run;
   Need need = Need::optional;
+
+  /// Returns the name without its suffix. Disabling that name leaves out every form of the pass.
+  std::string base_name() const { return std::string(name.substr(0, name.find('.'))); }
 };
 using GraphPass = Pass<graph::Function>;
 using InstrPass = Pass<instr::Program>;

@@ -13,7 +13,7 @@ Pipeline::Pipeline(std::shared_ptr<const Target> target, const Options& options)
 Pipeline::Pipeline(const Options& options) : Pipeline(resolve_target(options), options) {
   const auto optional_names = [](auto passes) {
     std::erase_if(passes, [](const auto& pass) { return pass.need == Need::required; });
-    return names_of(passes);
+    return names_of(passes, [](const auto& pass) { return pass.base_name(); });
   };
   const std::vector<std::string> optional =
       joined(joined(optional_names(passes_of(phases)), optional_names(memory)),

@@ -1,12 +1,17 @@
-// Runs a module on the compiler's own tensors, for the checker and the quantizer.
+// Builds the temporary models of the checker and the quantizer, and runs them on the compiler's own tensors.
 #pragma once
 
+#include "driver/options.hpp"
 #include "runtime/module/module.hpp"
-#include "support/containers.hpp"
 #include "support/stopping.hpp"
-#include "support/tensor.hpp"
 
 namespace ingot::driver {
+
+/// Makes these values the function's outputs. Only the next values of its variables follow them.
+void set_outputs(graph::Function& function, const std::vector<graph::Value*>& values);
+
+/// Compiles a copy of a function for this machine, whatever the options' target, and loads it.
+runtime::Module load_here(const graph::Function& function, const Options& options);
 
 /// Returns the runtime's views of dense tensors.
 inline std::vector<runtime::Input> as_inputs(const std::vector<Tensor>& tensors) {

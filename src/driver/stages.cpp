@@ -23,12 +23,11 @@ std::string code_at(Stage stage, const graph::Program& program, const Options& o
 graph::Function graph_after(std::span<const std::string> pass_names, const graph::Program& program,
                             const Options& options) {
   const std::vector<GraphPass> all = passes_of(Pipeline(options).phases);
-  // Where a name occurs twice, its last occurrence is the complete pass.
   const auto find = [&](const std::string& name) {
-    const auto found = std::ranges::find(all.rbegin(), all.rend(), name, &GraphPass::name);
-    if (found != all.rend()) return *found;
+    const auto found = std::ranges::find(all, name, &GraphPass::name);
+    if (found != all.end()) return *found;
     fail("the target {} has no Graph IR pass {}; it has {}", options.target, quote(name),
-         join(names_of(all)));
+         join(names_of(all, std::mem_fn(&GraphPass::name))));
   };
   graph::Function function = specialize(program, options);
   run_passes(mapped(pass_names, find), function, options);

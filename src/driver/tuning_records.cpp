@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
-#include <unistd.h>
 
 #include <nlohmann/json.hpp>
 
@@ -50,8 +49,8 @@ std::optional<fs::path> TuningRecords::default_file() {
   const std::string_view named = environment_variable("INGOT_TUNING");
   if (named == "0") return std::nullopt;
   if (!named.empty()) return named;
-  const std::optional<Folders> folders = Folders::from_environment();
-  return folders ? std::optional(folders->records / "tuning.json") : std::nullopt;
+  const std::optional<fs::path> folder = cache_folder("ingot");
+  return folder ? std::optional(*folder / "tuning.json") : std::nullopt;
 }
 
 TuningRecords TuningRecords::read(const fs::path& file) {

@@ -3,7 +3,6 @@
 
 #include "support/containers.hpp"
 #include "support/dim.hpp"
-#include "support/error.hpp"
 
 namespace ingot {
 namespace {

@@ -20,7 +20,7 @@ using testing::Not;
 constexpr std::int64_t side = 20;
 using Matrix = std::array<float, side * side>;
 
-/// Its first two outputs are to lie in the memory of `a` and `b`.
+/// The tests give the program's first two outputs the memory of `a` and `b`.
 graph::Program program_of(std::string_view body) {
   return graph::parse(
       fmt::format("ingot 1 function main(a: f32[20, 20], b: f32[20, 20], i: i64[20]) {{ {} }}", body),

@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from tests.helpers import filecheck
-from tests.helpers.command import error_of
+from tests.helpers.command import error_of, output_of
 from tests.helpers.paths import TESTS
 
 
@@ -24,3 +24,9 @@ def test_every_pass_has_a_case(target, precision):
     passes = set(refusal.strip().partition("; it has ")[2].split(", "))
     assert {"dead-code", "fuse"} < passes
     assert not passes - set(map(last_pass_of, cases))
+
+
+def test_disabling_a_pass_disables_its_reduced_form():
+    program = TESTS / "driver/simplify_algebra.graph"
+    assert "negate(" in output_of(f"show {program} --stage optimized --disable simplify")
+    assert "negate(" not in output_of(f"show {program} --stage optimized")

@@ -50,10 +50,10 @@ void mark_as_used(const fs::path& path) {
 }  // namespace
 
 std::optional<Cache> Cache::from_environment() {
-  const std::optional<Folders> folders = Folders::from_environment();
-  if (environment_variable("INGOT_CACHE") == "0" || !folders) return std::nullopt;
+  const std::optional<fs::path> folder = cache_folder("ingot/compiled");
+  if (environment_variable("INGOT_CACHE") == "0" || !folder) return std::nullopt;
   const std::string_view size = environment_variable("INGOT_CACHE_SIZE");
-  return Cache(folders->compiled, size.empty() ? default_bytes : parse_size(size));
+  return Cache(*folder, size.empty() ? default_bytes : parse_size(size));
 }
 
 fs::path Cache::path_of(std::string_view key) const { return (folder_ / key) += entry_suffix; }

@@ -14,7 +14,7 @@
 namespace ingot::driver {
 namespace {
 
-/// A thread is started for each this many bytes of weights.
+/// Hashing starts another thread only if there are this many bytes of weights for it.
 constexpr std::int64_t hashed_bytes_per_thread = 4 << 20;
 
 std::string hash_bytes(std::span<const std::byte> bytes) {
@@ -65,20 +65,22 @@ std::string compiler_builds(const Target& target) {
     return 0;
   };
   dl_iterate_phdr(visit, &search);
-  // The order in which the libraries were loaded plays no part.
+  // Sorting makes the result independent of the order in which the libraries were loaded.
   std::vector<std::string> hashes = mapped(search.notes, hash_bytes);
   std::ranges::sort(hashes);
   return join(hashes);
 }
 
-/// Serializes the options that affect a compile. The table of options says which of the user's options change
-/// the code. `verify` changes none, but a hit would skip the verification that it asks for.
+/// Serializes the options that belong in the key. Those are the user's options that change the generated
+/// code, the internal options, and `verify`. Verifying changes no code, but a cache hit would skip it.
 std::string describe(const Options& options, const Target& target) {
-  // These bind every field, so adding one breaks the build until it is considered here.
+  // A structured binding must name every field. So a new internal option stops the build here, and cannot be
+  // left out of the key by accident.
   const auto& [records, chooser, aliasing, threads, has_numbers, entry_point] =
       static_cast<const InternalOptions&>(options);
   const auto& [appends, overwritten] = aliasing;
-  invariant(!chooser && entry_point == nullptr, "a compile that something else steers cannot be cached");
+  invariant(!chooser && entry_point == nullptr,
+            "a compile with a chooser or an entry point cannot be cached");
   const nlohmann::json all{store_code_options(options),
                            options.verify,
                            appends,

@@ -63,7 +63,7 @@ std::vector<std::string> instrument(graph::Function& function, Policy policy) {
     }
   }
   if (!observed.empty())
-    set_outputs(function, mapped(observed, [](const auto& entry) { return entry.second; }));
+    driver::set_outputs(function, mapped(observed, [](const auto& entry) { return entry.second; }));
   return mapped(observed, [](const auto& entry) { return entry.first; });
 }
 
@@ -72,7 +72,7 @@ struct InstrumentedVersion {
   InstrumentedVersion(const graph::Function& prepared, const Policy& policy, const driver::Options& options)
       : function(passes::specialize(prepared, {})),
         names(instrument(function, policy)),
-        module(load_here(function, options)) {}
+        module(driver::load_here(function, options)) {}
 
   graph::Function function;
   std::vector<std::string> names;

@@ -11,6 +11,7 @@
 namespace ingot::quantization {
 namespace {
 
+using driver::load_here;
 using driver::run_on_tensors;
 using graph::Term;
 
@@ -26,6 +27,8 @@ double relative_error(double noise, double signal) {
 /// for floats, and the fraction of wrong elements for other dtypes.
 class ErrorSum {
  public:
+  explicit ErrorSum(std::string name) : name_(std::move(name)) {}
+
   void add(const Tensor& actual, const Tensor& expected) {
     is_float_ = is_float(expected.dtype());
     const std::vector<double> exact = expected.reals();
@@ -50,12 +53,13 @@ class ErrorSum {
     }
   }
 
-  QuantizationReport::Output result(const std::string& name) const {
-    return {name, is_float_ ? relative_error(noise_, signal_) : noise_ / std::max(signal_, 1.0),
+  QuantizationReport::Output result() const {
+    return {name_, is_float_ ? relative_error(noise_, signal_) : noise_ / std::max(signal_, 1.0),
             rows_ > 0 ? std::optional(agreements_ / rows_) : std::nullopt};
   }
 
  private:
+  std::string name_;
   bool is_float_ = true;
   double noise_ = 0;
   double signal_ = 0;
@@ -63,23 +67,11 @@ class ErrorSum {
   double agreements_ = 0;
 };
 
-class ErrorSums {
- public:
-  explicit ErrorSums(const std::vector<std::string>& names) : names_(&names), sums_(names.size()) {}
-
-  void add(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected) {
-    for (std::size_t i = 0; i < sums_.size(); ++i) sums_[i].add(actual[i], expected[i]);
-  }
-  OutputErrors results() const {
-    OutputErrors outputs;
-    for (const ErrorSum& sum : sums_) outputs.push_back(sum.result((*names_)[outputs.size()]));
-    return outputs;
-  }
-
- private:
-  const std::vector<std::string>* names_;
-  std::vector<ErrorSum> sums_;
-};
+/// Adds the errors of one run to the sums of the first outputs.
+void add_run(std::vector<ErrorSum>& sums, const std::vector<Tensor>& actual,
+             const std::vector<Tensor>& expected) {
+  for (std::size_t i = 0; i < sums.size(); ++i) sums[i].add(actual[i], expected[i]);
+}
 
 Term sum_of_squares(Term x) { return ops::reduce(ops::summing, x * x, count_from(0, x.rank())); }
 
@@ -99,10 +91,10 @@ ErrorMeter::ErrorMeter(const graph::Function& prepared, std::vector<Sample> samp
 OutputErrors ErrorMeter::measure(const graph::Function& quantized) const {
   options_.report("measuring the error");
   const runtime::Module module = load_here(quantized, options_);
-  ErrorSums errors(prepared_.output_names);
+  std::vector<ErrorSum> errors(prepared_.output_names.begin(), prepared_.output_names.end());
   for (const Sample& sample : samples_)
-    errors.add(run_on_tensors(module, sample), run_on_tensors(exact_, sample));
-  return errors.results();
+    add_run(errors, run_on_tensors(module, sample), run_on_tensors(exact_, sample));
+  return mapped(errors, std::mem_fn(&ErrorSum::result));
 }
 
 // To avoid a compile for each layer, one model holds every layer in both float and quantized form, and an
@@ -126,7 +118,7 @@ std::vector<ErrorMeter::LayerErrors> ErrorMeter::measure_layers(Policy policy, c
     }
     return result;
   });
-  set_outputs(probe, joined(probe.body->results(), sums));
+  driver::set_outputs(probe, joined(probe.body->results(), sums));
   const runtime::Module module = load_here(probe, options_);
 
   const auto samples = std::span(samples_).first(std::min(samples_.size(), most_samples_by_layer));
@@ -136,18 +128,18 @@ std::vector<ErrorMeter::LayerErrors> ErrorMeter::measure_layers(Policy policy, c
     if (!plan.layers[position].scheme) continue;
     options_.report("measuring each layer", position, std::ssize(layers));
     const auto at = sums_at[position];
-    ErrorSums errors(prepared_.output_names);
+    std::vector<ErrorSum> errors(prepared_.output_names.begin(), prepared_.output_names.end());
     double noise = 0;
     double signal = 0;
     for (std::size_t i = 0; i < samples.size(); ++i) {
       const std::vector<Tensor> outputs =
           run_on_tensors(module, joined(samples[i], {Tensor::of_integers(DType::i64, {}, {position})}));
-      errors.add(outputs, expected[i]);
+      add_run(errors, outputs, expected[i]);
       noise += at ? outputs[*at].reals()[0] : 0;
       signal += at ? outputs[*at + 1].reals()[0] : 0;
     }
     layers[position] = {at ? std::optional(relative_error(noise, signal)) : std::nullopt,
-                        worst(errors.results())};
+                        worst(mapped(errors, std::mem_fn(&ErrorSum::result)))};
   }
   return layers;
 }

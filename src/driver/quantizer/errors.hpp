@@ -3,7 +3,7 @@
 
 #include "driver/quantizer/annotation.hpp"
 #include "driver/quantizer/profile.hpp"
-#include "driver/quantizer/runner.hpp"
+#include "driver/quantizer/samples.hpp"
 
 namespace ingot::quantization {
 

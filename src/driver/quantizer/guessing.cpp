@@ -3,10 +3,9 @@
 // large gain or bias is large; a small gain says nothing, since it often holds down an outlier. Large
 // channels count for more in the search for scales, and their weights are scaled up, as far as that costs the
 // other channels little.
-#include "driver/quantizer/guessing.hpp"
-
 #include <cmath>
 
+#include "driver/quantizer/smoothing.hpp"
 #include "ir/ops/composites.hpp"
 #include "ir/ops/elementwise.hpp"
 #include "ir/ops/movement/movement.hpp"

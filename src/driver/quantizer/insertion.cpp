@@ -7,7 +7,6 @@
 // which a CPU's passes turn into integer arithmetic.
 #include "driver/quantizer/insertion.hpp"
 
-#include "driver/quantizer/guessing.hpp"
 #include "driver/quantizer/ranges.hpp"
 #include "driver/quantizer/smoothing.hpp"
 #include "ir/ops/contraction/matmul.hpp"

@@ -3,9 +3,12 @@
 
 #include <functional>
 
-#include "driver/quantizer/runner.hpp"
+#include "driver/running.hpp"
 
 namespace ingot::quantization {
+
+/// The inputs of one run, in order.
+using Sample = std::vector<Tensor>;
 
 /// Some of the user's data: a dense array for each input that is not a variable. It may hold the inputs of
 /// many runs.

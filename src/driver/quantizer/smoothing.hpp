@@ -14,6 +14,10 @@ InputChannels describe_input(const Statistics& statistics, const Scheme& scheme)
 ByChannel choose_smoothing(const Statistics& statistics, const Scheme& scheme,
                            std::span<const Weights> readers);
 
+/// Estimates smoothing factors and importances for `x`, the input of some layers, from the model alone. It
+/// stands in for the two functions above when there is no calibration data (see guessing.cpp).
+InputChannels guess_input(graph::Term x, std::span<const Weights> readers);
+
 /// Returns the interval that covers the input after its division by `factors`.
 Interval smoothed_interval(const Statistics& statistics, const Encoding& encoding, const ByChannel& factors);
 

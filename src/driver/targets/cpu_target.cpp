@@ -33,8 +33,9 @@ std::string CpuTarget::tuning_name() const {
 }
 
 std::string CpuTarget::fingerprint() const {
-  // This binds every field, so adding one breaks the build until it is considered here. The architecture and
-  // the dot-product instructions follow from the features, and the chooser from the records.
+  // A structured binding must name every field, so a new one cannot be left out of the fingerprint by
+  // accident. The architecture and the dot-product instructions follow from the features, and the chooser
+  // from the records.
   const auto& [name, architecture, features, tuning, vector_bytes, registers, has_fma, has_masks, by_lane,
                dots, level2_bytes, chooser, allows_bf16] = processor_;
   return fmt::format("{} [{}] {} {} {} {} {} {} {} {}", name, join(features), tuning, vector_bytes, registers,

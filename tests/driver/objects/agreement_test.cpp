@@ -32,7 +32,7 @@ Integers compiled(const runtime::Module& module, const Tensors& inputs) {
   return results;
 }
 
-/// Holds a way to run a program against the interpreter.
+/// Compares the results of `run` with the interpreter's.
 using Check = FunctionRef<void(FunctionRef<Integers(const Tensors&)> run)>;
 
 /// `INGOT_TRIALS` in the environment multiplies the count.

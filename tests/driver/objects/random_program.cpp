@@ -53,7 +53,7 @@ class Generator {
     return mapped(count_from(0, below(most) + 1), [&](std::int64_t) { return one_of(stored_); });
   }
 
-  /// Most often one that there is already.
+  /// Returns a value of this type, which is usually one that is already in scope.
   Term value_of(const ValueType& type) {
     Terms fitting;
     std::ranges::copy_if(scope_, std::back_inserter(fitting),
@@ -77,7 +77,7 @@ class Generator {
     return construct(builder_, type, first.name, values_of(first.fields));
   }
 
-  /// A few statements in a scope of their own.
+  /// Generates a few statements in a scope of their own.
   Terms body(const Terms& arguments, const Types& results) {
     const Terms outer = std::exchange(scope_, joined(scope_, arguments));
     ++depth_;

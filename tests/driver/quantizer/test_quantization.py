@@ -44,7 +44,7 @@ def error_of(source, inputs, precision, calibration=None, **options):
 
 
 def quantized(source, precision="int8", calibration=None, **options):
-    """From a profile, which spares the compiles that measure errors."""
+    """Quantizes from a profile, which spares the compiles that measure errors."""
     if isinstance(calibration, list | dict):
         calibration = ingot.calibrate(source, calibration)
     return ingot.quantize(source, precision, calibration, **options)
@@ -120,7 +120,7 @@ def test_a_quantized_program_is_saved_and_compiled_for_any_target(tmp_path):
     program.save(tmp_path / "residual.graph")
     x = images(2, seed=1)["x"]
     expected = ingot.compile(program, "interpreter")(x)
-    # A code may round the other way where sums differ in their last bit.
+    # A quantized value may round the other way where sums differ in their last bit.
     for target in ("cpu", "x86-64-v2", "opencl"):
         assert relative_error(ingot.compile(tmp_path / "residual.graph", target)(x), expected) < 5e-3
 
@@ -213,7 +213,7 @@ def on_grid(values, axis, encoding):
 
 
 def assert_on_grid(actual, expected):
-    """A value within a rounding error of a tie may take either code."""
+    """A value within a rounding error of a tie may take either level."""
     assert np.mean(~np.isclose(actual, expected, rtol=0, atol=2e-6 * np.abs(expected).max())) < 0.005
 
 

@@ -1,16 +1,15 @@
-#include "driver/quantizer/runner.hpp"
+#include "driver/running.hpp"
 
 #include "driver/pipeline.hpp"
 #include "ir/graph/builder.hpp"
 #include "transform/passes.hpp"
 
-namespace ingot::quantization {
+namespace ingot::driver {
 
-runtime::Module load_here(const graph::Function& function, const driver::Options& options) {
-  const driver::Options here{{.disable = options.disable, .verify = options.verify}};
+runtime::Module load_here(const graph::Function& function, const Options& options) {
+  const Options here{{.disable = options.disable, .verify = options.verify}};
   // `driver::specialize` may drop outputs that hold ranks, and callers find outputs by their positions.
-  return runtime::Module(driver::compile(passes::specialize(function, {}), here, driver::Pipeline(here)),
-                         options.threads);
+  return runtime::Module(compile(passes::specialize(function, {}), here, Pipeline(here)), options.threads);
 }
 
 void set_outputs(graph::Function& function, const std::vector<graph::Value*>& values) {
@@ -27,4 +26,4 @@ void set_outputs(graph::Function& function, const std::vector<graph::Value*>& va
   function.output_names = std::move(names);
 }
 
-}  // namespace ingot::quantization
+}  // namespace ingot::driver
