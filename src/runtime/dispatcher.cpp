@@ -41,32 +41,54 @@ void run_with_ranks(const Executable& code, std::span<const Input> inputs, Outpu
   }
 }
 
+class Dispatcher final : public Executable {
+ public:
+  explicit Dispatcher(std::shared_ptr<const Executable> code)
+      : Executable(code->image()), code_(std::move(code)), signature_(without_ranks(code_->signature())) {
+    signature_.has_general_version = !image().contents().general.empty();
+  }
+  ~Dispatcher() override { delete general_.load(); }
+
+  void run(std::span<const Input> inputs, OutputAllocator allocate_output,
+           const RunSettings& settings) const override {
+    if (!signature_.has_general_version || dims_agree(signature_, inputs, place()))
+      return run_with_ranks(*code_, inputs, allocate_output, settings);
+    RunSettings own = settings;
+    if (!own.random_keys) own.random_keys = key_sequence().next();
+    run_with_ranks(general(), inputs, allocate_output, own);
+  }
+
+  const Signature& signature() const override { return signature_; }
+  KeySequence& key_sequence() const override { return code_->key_sequence(); }
+  std::int64_t threads() const override { return code_->threads(); }
+  std::int64_t concurrency() const override { return code_->concurrency(); }
+  std::vector<DeviceStatus> devices() const override { return code_->devices(); }
+  Place place() const override { return code_->place(); }
+  DeviceBlock allocate_on_device(std::size_t bytes) const override {
+    return code_->allocate_on_device(bytes);
+  }
+  std::unique_ptr<Stream> open_stream() const override { return code_->open_stream(); }
+
+ private:
+  const Executable& general() const {
+    const Executable* loaded = general_.load();
+    if (loaded != nullptr) return *loaded;
+    auto fresh =
+        std::make_unique<const Module>(image().general(), dynamic_cast<const Module&>(*code_).resources());
+    return general_.compare_exchange_strong(loaded, fresh.get()) ? *fresh.release() : *loaded;
+  }
+
+  std::shared_ptr<const Executable> code_;
+  Signature signature_;
+  /// The general version, once it is loaded. No lock guards it, because a fork could leave one held.
+  mutable std::atomic<const Executable*> general_ = nullptr;
+};
+
 }  // namespace
 
-bool Dispatcher::is_needed_by(const Executable& code) {
-  return !code.signature().ranked_outputs.empty() || !code.image().contents().general.empty();
-}
-
-Dispatcher::Dispatcher(std::shared_ptr<const Executable> code)
-    : Executable(code->image()), code_(std::move(code)), signature_(without_ranks(code_->signature())) {
-  signature_.has_general_version = !image().contents().general.empty();
-}
-
-const Executable& Dispatcher::general() const {
-  const Executable* loaded = general_.load();
-  if (loaded != nullptr) return *loaded;
-  auto fresh =
-      std::make_unique<const Module>(image().general(), dynamic_cast<const Module&>(*code_).resources());
-  return general_.compare_exchange_strong(loaded, fresh.get()) ? *fresh.release() : *loaded;
-}
-
-void Dispatcher::run(std::span<const Input> inputs, OutputAllocator allocate_output,
-                     const RunSettings& settings) const {
-  if (!signature_.has_general_version || dims_agree(signature_, inputs, place()))
-    return run_with_ranks(*code_, inputs, allocate_output, settings);
-  RunSettings own = settings;
-  if (!own.random_keys) own.random_keys = key_sequence().next();
-  run_with_ranks(general(), inputs, allocate_output, own);
+std::shared_ptr<const Executable> with_dispatcher(std::shared_ptr<const Executable> code) {
+  if (code->signature().ranked_outputs.empty() && code->image().contents().general.empty()) return code;
+  return std::make_shared<const Dispatcher>(std::move(code));
 }
 
 }  // namespace ingot::runtime

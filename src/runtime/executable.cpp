@@ -17,13 +17,9 @@ void check_runnable(const Image& image) {
 }
 
 std::shared_ptr<const Executable> load(Image image, std::optional<std::int64_t> threads) {
-  std::shared_ptr<const Executable> code;
-  if (is_partitioned(image)) {
-    code = std::make_shared<const Executor>(std::move(image), choose_thread_count(threads));
-  } else {
-    code = std::make_shared<const Module>(std::move(image), threads);
-  }
-  return Dispatcher::is_needed_by(*code) ? std::make_shared<const Dispatcher>(code) : code;
+  if (is_partitioned(image))
+    return with_dispatcher(std::make_shared<const Executor>(std::move(image), choose_thread_count(threads)));
+  return with_dispatcher(std::make_shared<const Module>(std::move(image), threads));
 }
 
 }  // namespace ingot::runtime

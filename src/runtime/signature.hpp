@@ -140,8 +140,8 @@ std::vector<std::int64_t> initial_shape(const Signature& signature, std::size_t 
 /// whose rank varies are all "?".
 Signature without_ranks(Signature signature);
 
-/// Returns the shape of an output whose padded shape is `padded`. Throws Error if only axes of other extents
-/// than 1 could be dropped to reach `rank`.
+/// Returns the shape of an output whose padded shape is `padded`. Throws Error unless the leading axes
+/// beyond `rank` all have extent 1.
 std::span<const std::int64_t> shape_at_rank(std::span<const std::int64_t> padded, std::int64_t rank);
 
 /// Returns whether the dtypes and data types exist, no constant is negative, the inputs' dims determine

@@ -100,7 +100,7 @@ struct Api : SharedLibrary {
 /// Loads the driver on first use. Returns null if it is not installed or finds no device.
 const Api* api();
 
-/// Throws Error or MemoryError unless the status is success. `action` is what was being done: "a copy".
+/// Throws DeviceError or MemoryError unless the status is success. `action` is what was being done: "a copy".
 void check(Status status, std::string_view action);
 
 struct Destroy {
@@ -110,9 +110,11 @@ struct Destroy {
 using Owned = std::unique_ptr<void, Destroy>;
 
 /// Calls `make`, which writes a new handle through its first argument, and returns an owner of that handle.
+/// cuBLASLt and cuDNN pass their own `check_status`, since their status codes are not the driver's.
+template <void (*check_status)(Status, std::string_view) = check>
 Owned create(Status (*destroy)(Handle), std::string_view action, const auto& make, auto... arguments) {
   Handle handle = nullptr;
-  check(make(&handle, arguments...), action);
+  check_status(make(&handle, arguments...), action);
   return {handle, {destroy}};
 }
 

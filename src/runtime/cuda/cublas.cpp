@@ -13,21 +13,15 @@ namespace {
 
 /// The workspace size that NVIDIA recommends for its largest devices.
 constexpr std::uint64_t most_workspace_bytes = std::uint64_t{32} << 20U;
+constexpr std::string_view describing = "describing a product";
 
 void check(Status status, std::string_view action) {
   if (status != 0) throw Error(concat("cuBLASLt failed with status ", status, " in ", action));
 }
 
-template <class Make, class... Arguments>
-Owned create_descriptor(Status (*destroy)(Handle), Make make, Arguments... arguments) {
-  Handle handle = nullptr;
-  check(make(&handle, arguments...), "describing a product");
-  return {handle, {destroy}};
-}
-
 /// Sets an attribute. `value` must have exactly the type that cuBLASLt documents for it.
 void set(Api::Set function, const Owned& descriptor, int attribute, auto value) {
-  check(function(descriptor.get(), attribute, &value, sizeof value), "describing a product");
+  check(function(descriptor.get(), attribute, &value, sizeof value), describing);
 }
 
 Element element_of(std::int64_t dtype) {
@@ -53,8 +47,8 @@ Matrix transpose_of(Element element, std::int64_t batch, std::int64_t rows, std:
   if (batch > std::numeric_limits<std::int32_t>::max()) throw Error("cuBLASLt needs a batch size below 2^31");
 
   const auto layout = [&](std::int64_t length, std::int64_t lines, std::int64_t stride) {
-    return create_descriptor(api()->destroy_layout, api()->create_layout, element, length, lines,
-                             std::max(stride, length));
+    return create<check>(api()->destroy_layout, describing, api()->create_layout, element, length, lines,
+                         std::max(stride, length));
   };
   Matrix matrix = is_row_major ? Matrix{layout(columns, rows, between_rows), plain}
                                : Matrix{layout(rows, columns, between_columns), transposed};
@@ -71,8 +65,8 @@ struct Product {
         second(transpose_of(element_of(problem.dtype), sizes.batch, sizes.rows, sizes.depth, sizes.left)),
         result(transpose_of(element_of(problem.sums_dtype), sizes.batch, sizes.rows, sizes.columns,
                             {sizes.rows * sizes.columns, sizes.columns, 1})),
-        operation(create_descriptor(api()->destroy_operation, api()->create_operation,
-                                    problem.allows_tf32 != 0 ? in_tf32 : in_f32, f32)) {
+        operation(create<check>(api()->destroy_operation, describing, api()->create_operation,
+                                problem.allows_tf32 != 0 ? in_tf32 : in_f32, f32)) {
     set(api()->set_operation, operation, first_transposition, first.transposition);
     set(api()->set_operation, operation, second_transposition, second.transposition);
   }
@@ -119,16 +113,10 @@ std::uint32_t alignment_of_all(const abi::Problem& problem, std::int64_t alignme
 
 class Cublas final : public Library {
  public:
-  Cublas() {
-    Handle library = nullptr;
-    check(api()->create(&library), "starting");
-    library_ = {library, {api()->destroy}};
-  }
-
   std::vector<Candidate> plan(const abi::Problem& problem, std::int64_t alignment,
                               std::size_t count) override {
     const auto product = std::make_shared<const Product>(problem, problem.matmul);
-    const Owned preference = create_descriptor(api()->destroy_preference, api()->create_preference);
+    const Owned preference = create<check>(api()->destroy_preference, describing, api()->create_preference);
     set(api()->set_preference, preference, workspace_limit, most_workspace_bytes);
     set(api()->set_preference, preference, reductions, reduces_in_f32);
     for (const int attribute : {first_alignment, second_alignment, addend_alignment, result_alignment})
@@ -152,7 +140,7 @@ class Cublas final : public Library {
   }
 
  private:
-  Owned library_;
+  Owned library_ = create<check>(api()->destroy, "starting", api()->create);
 };
 
 }  // namespace

@@ -203,12 +203,7 @@ class ConvolutionPlan final : public LibraryPlan {
 
 class Cudnn final : public Library {
  public:
-  explicit Cudnn(Handle stream) {
-    Handle library = nullptr;
-    check(api()->create(&library), "starting");
-    library_ = {library, {api()->destroy}};
-    check(api()->set_stream(library, stream), "starting");
-  }
+  explicit Cudnn(Handle stream) { check(api()->set_stream(library_.get(), stream), "starting"); }
 
   std::vector<Candidate> plan(const abi::Problem& problem, std::int64_t alignment,
                               std::size_t count) override {
@@ -230,7 +225,7 @@ class Cudnn final : public Library {
   }
 
  private:
-  Owned library_;
+  Owned library_ = create<check>(api()->destroy, "starting", api()->create);
 };
 
 }  // namespace

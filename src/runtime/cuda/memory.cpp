@@ -9,7 +9,7 @@
 namespace ingot::runtime::cuda {
 namespace {
 
-/// CU_STREAM_LEGACY.
+/// Returns the handle CU_STREAM_LEGACY.
 Handle default_stream() { return std::bit_cast<Handle>(std::uintptr_t{1}); }
 
 class CudaMemory final : public MemorySpace {

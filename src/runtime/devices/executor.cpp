@@ -18,16 +18,6 @@
 namespace ingot::runtime {
 namespace {
 
-bool is_device_error(const std::exception_ptr& error) {
-  try {
-    std::rethrow_exception(error);
-  } catch (const DeviceError&) {
-    return true;
-  } catch (...) {
-    return false;
-  }
-}
-
 /// Sets the thread count of each CPU device that runs a part, and returns the total.
 std::int64_t distribute_threads(Partitioned& model, std::int64_t threads) {
   std::set<std::size_t> cpu_devices;
@@ -151,19 +141,18 @@ class Executor::ActiveRun {
     // The device thread drops its reference before the caller wakes, since a sanitizer cannot see the
     // reference counting of an exception.
     const std::exception_ptr error = std::move(outcome);
-    guarded([&] {
-      if (!error) return publish_outputs(part);
-      if (parts_[part].untried.empty() || !is_device_error(error)) rethrow(part, error);
-      start(part);
-    });
+    guarded([&] { error ? retry_or_rethrow(part, error) : publish_outputs(part); });
     if (--running_ == 0) all_done_.notify_one();
   }
 
-  /// Rethrows a part's error. An IndexError names the part's inputs, so it is translated to the model's,
-  /// which are all that the caller knows.
-  [[noreturn]] void rethrow(std::size_t part, const std::exception_ptr& error) const {
+  /// Retries a part on another replica if its device failed, and otherwise rethrows its error. An IndexError
+  /// names the part's inputs, so it is translated to the model's, which are all that the caller knows.
+  void retry_or_rethrow(std::size_t part, const std::exception_ptr& error) {
     try {
       std::rethrow_exception(error);
+    } catch (const DeviceError&) {
+      if (parts_[part].untried.empty()) throw;
+      start(part);
     } catch (const IndexError& of_part) {
       BadIndex fault = of_part.fault();
       for (std::size_t& input : fault.check.inputs) input = executor_.plan_.parts[part].inputs[input];

@@ -80,8 +80,7 @@ void Trace::note(const Request& request, std::optional<Moment> start, std::strin
 void Trace::note(std::size_t worker, const Batch& batch, std::span<const std::shared_ptr<Request>> requests,
                  Moment begin) {
   if (!is_on()) return;
-  std::string members;
-  for (const auto& request : requests) members += concat(members.empty() ? "" : ",", request->id);
+  const std::string members = comma_separated(requests, &Request::id);
   const Service& service = *batch.service;
   const std::string threads =
       service.has_devices ? ""

@@ -24,9 +24,8 @@ std::string unique_path(const Descriptor& file, ino_t inode) {
 
 }  // namespace
 
-void Library::Close::operator()(void* handle) const { dlclose(handle); }
-
-Library::Library(std::string_view name, std::span<const std::byte> shared_object) {
+Library::Library(std::string_view name, std::span<const std::byte> shared_object)
+    : handle_(nullptr, dlclose) {
   const auto failure = [&](std::string_view reason) {
     return LoadError(concat("cannot load the code of ", name, ": ", reason));
   };

@@ -20,11 +20,7 @@ class Library {
   abi::Entry entry() const { return entry_; }
 
  private:
-  struct Close {
-    void operator()(void* handle) const;
-  };
-
-  std::unique_ptr<void, Close> handle_;
+  std::unique_ptr<void, int (*)(void*)> handle_;
   abi::Entry entry_;
 };
 

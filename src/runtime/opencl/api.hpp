@@ -5,8 +5,6 @@
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 
-#include <string_view>
-
 #include "runtime/system/shared_library.hpp"
 
 namespace ingot::runtime::opencl {
@@ -42,8 +40,5 @@ struct Api : SharedLibrary {
 
 /// Loads OpenCL on first use. Returns null if it is not installed.
 inline const Api* api() { return load_once<Api>(); }
-
-/// Throws DeviceError or MemoryError unless the status is success. `action` is what was being done: "a copy".
-void check(cl_int status, std::string_view action);
 
 }  // namespace ingot::runtime::opencl

@@ -1,13 +1,18 @@
-// Helpers that create OpenCL objects with RAII ownership, and query their properties.
+// Helpers that check OpenCL's status codes, create its objects with RAII ownership, and query their
+// properties.
 #pragma once
 
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "runtime/opencl/api.hpp"
 
 namespace ingot::runtime::opencl {
+
+/// Throws DeviceError or MemoryError unless the status is success. `action` is what was being done: "a copy".
+void check(cl_int status, std::string_view action);
 
 /// A reference to an OpenCL object, such as `Owned<cl_mem>`.
 template <class Handle>

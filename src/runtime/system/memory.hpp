@@ -3,7 +3,6 @@
 
 #include <bit>
 #include <cstddef>
-#include <filesystem>
 #include <memory>
 #include <optional>
 #include <span>
