@@ -66,7 +66,7 @@ TEST_F(Simulator, AReadThatMayPrecedeItsWriteIsAHazard) {
   expect_fault("instruction 1: hazard: it reads entry 9 of the accumulators, which instruction 0 writes");
 }
 
-TEST_F(Simulator, AHazardIsOneEvenIfTheTimingIsKind) {
+TEST_F(Simulator, AHazardIsReportedEvenIfTheTimingHidesIt) {
   program = {load_row(0, 1, 0), double_row(10, 1000), double_row(0, 1)};
   expect_fault("instruction 2: hazard");
 }

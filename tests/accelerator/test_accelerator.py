@@ -138,7 +138,7 @@ def test_a_quantized_residual_network_gives_the_bits_of_the_cpu():
         assert_array_equal(model.run(feed)["y"], expected)
         counters.append(model.devices[0].counters)
     parts = summary_of(model)["parts"]
-    # All but the depthwise one.
+    # The accelerator runs every convolution but the depthwise one.
     assert sum(part["operators"].get("conv", 0) for part in parts if part["devices"] == [0]) == 4
     overlapped, serial = counters
     assert overlapped["loaded_bytes"] == serial["loaded_bytes"]

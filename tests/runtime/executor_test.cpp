@@ -11,8 +11,8 @@ namespace {
 
 using Observer = std::function<void(const Activity&)>;
 
-/// The model twice, on two devices. Its boundary values are x, y, extra and n, and then two outputs of each
-/// part.
+/// Returns two copies of the model, on two devices. The edges are x, y, extra and n, and then two outputs of
+/// each part.
 Partitioned two_stages(EdgeId second_x) {
   return {{.devices = {{.threads = 1}, {.threads = 1}},
            .parts = {{{0}, {0, 1, 2}}, {{1}, {second_x, 1, 2}}},
@@ -22,7 +22,7 @@ Partitioned two_stages(EdgeId second_x) {
 
 Image front_of(const Partitioned& model) { return join_parts(model_contents().signature, "{}", model); }
 
-/// The first output, for x = 6 and y = 4.
+/// Returns the first output, for x = 6 and y = 4.
 float run_stages(const Executable& model, const RunSettings& settings = {}) {
   const std::array<std::int64_t, 1> one{1};
   const std::array<std::int64_t, 1> three{3};
@@ -72,9 +72,7 @@ bool overlap(const std::string& first, const std::string& second,
   return rendezvous.has_met();
 }
 
-TEST(Executor, RunsPartsInTheOrderOfTheirWires) {
-  EXPECT_EQ(run_stages(*load(front_of(two_stages(4)))), 1.5);
-}
+TEST(Executor, RunsPartsInDependencyOrder) { EXPECT_EQ(run_stages(*load(front_of(two_stages(4)))), 1.5); }
 
 TEST(Executor, PipelinesRuns) {
   const auto model = load(front_of(two_stages(4)));

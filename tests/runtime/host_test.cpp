@@ -1,4 +1,4 @@
-// No test here depends on how long anything takes: the runs of a puppet end when the test lets them.
+// No test here depends on how long anything takes: the runs of a fake model end when the test lets them.
 #include "runtime/host/host.hpp"
 
 #include <sys/wait.h>
@@ -27,7 +27,7 @@ Image doubler_image() {
 }
 
 /// Doubles a vector. A run is known by its first element, and fails if any is negative.
-class Puppet final : public Executable {
+class FakeModel final : public Executable {
  public:
   struct Run {
     std::vector<float> x;
@@ -35,8 +35,8 @@ class Puppet final : public Executable {
     const StopFlag* stop;
   };
 
-  /// One that has a `concurrency` is as if spread over devices.
-  explicit Puppet(std::int64_t threads = 1, std::int64_t concurrency = 0)
+  /// With a `concurrency`, the model acts as if it were partitioned over devices.
+  explicit FakeModel(std::int64_t threads = 1, std::int64_t concurrency = 0)
       : Executable(doubler_image()), threads_(threads), concurrency_(concurrency) {}
 
   std::int64_t threads() const override { return threads_; }
@@ -107,17 +107,17 @@ Ticket submit(Host& host, std::string_view name, const std::vector<float>& x,
   return ticket;
 }
 
-std::shared_ptr<Puppet> add_puppet(Host& host, const std::string& name, std::int64_t threads = 1,
-                                   std::int64_t concurrency = 0,
-                                   const std::optional<Batching>& batching = {}) {
-  const auto puppet = std::make_shared<Puppet>(threads, concurrency);
-  host.add(name, puppet, batching);
-  return puppet;
+std::shared_ptr<FakeModel> add_fake(Host& host, const std::string& name, std::int64_t threads = 1,
+                                    std::int64_t concurrency = 0,
+                                    const std::optional<Batching>& batching = {}) {
+  const auto model = std::make_shared<FakeModel>(threads, concurrency);
+  host.add(name, model, batching);
+  return model;
 }
 
 TEST(Host, GivesALoneRequestAllCoresAndEachOfManyItsOwn) {
   Host host({.threads = 2});
-  const auto model = add_puppet(host, "m", 2);
+  const auto model = add_fake(host, "m", 2);
   for (const float x : {1, 2, 3, 4}) submit(host, "m", {x});
   EXPECT_FALSE(model->await(1).is_serial);
   EXPECT_EQ(host.counters().running, 1);
@@ -130,9 +130,9 @@ TEST(Host, GivesALoneRequestAllCoresAndEachOfManyItsOwn) {
   model->release();
 }
 
-TEST(Host, GoesBackToWideRunsWhenTheQueueIsShallow) {
+TEST(Host, GoesBackToParallelRunsWhenTheQueueIsShallow) {
   Host host({.threads = 3});
-  const auto model = add_puppet(host, "m", 3);
+  const auto model = add_fake(host, "m", 3);
   std::vector<Ticket> tickets;
   for (const float x : {1, 2, 3, 4}) tickets.push_back(submit(host, "m", {x}));
   for (const int x : {1, 2, 3}) {
@@ -147,8 +147,8 @@ TEST(Host, GoesBackToWideRunsWhenTheQueueIsShallow) {
 
 TEST(Host, SharesItsCoresAmongModelsOldestFirst) {
   Host host({.threads = 2});
-  const auto plain = add_puppet(host, "plain", 4);
-  const auto spread = add_puppet(host, "spread", 2, 3);
+  const auto plain = add_fake(host, "plain", 4);
+  const auto spread = add_fake(host, "spread", 2, 3);
   Ticket first = submit(host, "plain", {1});
   EXPECT_TRUE(plain->await(1).is_serial);
   submit(host, "spread", {2});
@@ -170,7 +170,7 @@ TEST(Host, SharesItsCoresAmongModelsOldestFirst) {
 
 TEST(Host, RefusesWhenFullAndTakesMoreOnceThereIsRoom) {
   Host host({.threads = 1, .capacity = 2});
-  const auto model = add_puppet(host, "m");
+  const auto model = add_fake(host, "m");
   Ticket first = submit(host, "m", {1});
   submit(host, "m", {2});
   EXPECT_EQ(error_of<QueueFullError>([&] { submit(host, "m", {3}); }),
@@ -183,7 +183,7 @@ TEST(Host, RefusesWhenFullAndTakesMoreOnceThereIsRoom) {
 
 TEST(Host, AnswersACancellationOrADeadlineWithoutWaitingForARun) {
   Host host({.threads = 1});
-  const auto model = add_puppet(host, "m");
+  const auto model = add_fake(host, "m");
   Ticket running = submit(host, "m", {1});
   Ticket waiting = submit(host, "m", {2}, an_hour);
   Ticket hasty = submit(host, "m", {3}, 0.002);
@@ -206,7 +206,7 @@ TEST(Host, AnswersACancellationOrADeadlineWithoutWaitingForARun) {
 
 TEST(Host, BatchesWhatWaitsUpToItsRows) {
   Host host({.threads = 1});
-  const auto model = add_puppet(host, "m", 1, 0, Batching{.rows = 4});
+  const auto model = add_fake(host, "m", 1, 0, Batching{.rows = 4});
   submit(host, "m", {1});
   submit(host, "m", {2, 3});
   const RequestId unwanted = submit(host, "m", {99}).id;
@@ -223,7 +223,7 @@ TEST(Host, BatchesWhatWaitsUpToItsRows) {
 
 TEST(Host, AbandonsABatchOnlyWhenNoRequestWantsIt) {
   Host host({.threads = 1});
-  const auto model = add_puppet(host, "m", 1, 0, Batching{2, an_hour});
+  const auto model = add_fake(host, "m", 1, 0, Batching{2, an_hour});
   const std::array ids{submit(host, "m", {1}).id, submit(host, "m", {2}).id};
   for (const RequestId id : ids) {
     EXPECT_FALSE(model->await(1).stop->is_raised());
@@ -235,26 +235,26 @@ TEST(Host, AbandonsABatchOnlyWhenNoRequestWantsIt) {
 
 TEST(Host, EndsTheWaitOfABatchWhenItIsDueOrItsModelGoes) {
   Host host;
-  add_puppet(host, "brief", 1, 0, Batching{8, 0.002})->release();
+  add_fake(host, "brief", 1, 0, Batching{8, 0.002})->release();
   EXPECT_THAT(submit(host, "brief", {1}).get(), ElementsAre(2));
 
   for (const char* name : {"removed", "replaced", "closed"})
-    add_puppet(host, name, 1, 0, Batching{8, an_hour})->release();
+    add_fake(host, name, 1, 0, Batching{8, an_hour})->release();
   std::array tickets{submit(host, "removed", {1}), submit(host, "replaced", {2}),
                      submit(host, "closed", {3})};
   EXPECT_EQ(host.counters().waiting, 3);
   host.remove("removed");
   EXPECT_THAT(tickets[0].get(), ElementsAre(2));
-  add_puppet(host, "replaced");
+  add_fake(host, "replaced");
   EXPECT_THAT(tickets[1].get(), ElementsAre(4));
   host.close();
   EXPECT_THAT(tickets[2].get(), ElementsAre(6));
   EXPECT_EQ(error_of([&] { submit(host, "closed", {1}); }), "the host is closed");
 }
 
-TEST(Host, LetsNoRequestWaitForCompanyPastHalfItsTime) {
+TEST(Host, WaitsForABatchForAtMostHalfOfATimeout) {
   Scheduler scheduler(1);
-  const auto model = std::make_shared<Puppet>();
+  const auto model = std::make_shared<FakeModel>();
   const auto request = std::make_shared<Request>();
   request->service =
       std::make_shared<Service>(Service{"m", model, Batcher(model->signature(), {8, an_hour}), false});
@@ -265,7 +265,7 @@ TEST(Host, LetsNoRequestWaitForCompanyPastHalfItsTime) {
 
 TEST(Host, KeepsARemovedModelOnlyForItsRequests) {
   Host host({.threads = 1});
-  auto model = add_puppet(host, "m");
+  auto model = add_fake(host, "m");
   const std::weak_ptr watched = model;
   submit(host, "m", {1});
   Ticket last = submit(host, "m", {2});
@@ -279,7 +279,7 @@ TEST(Host, KeepsARemovedModelOnlyForItsRequests) {
 
 TEST(Host, MayBeUsedAndDestroyedByACallback) {
   auto host = std::make_unique<Host>(HostOptions{.threads = 1, .capacity = 2});
-  const auto model = add_puppet(*host, "m");
+  const auto model = add_fake(*host, "m");
   std::promise<std::array<Ticket, 2>> later;
   submit_with(*host, "m", {1}, [&](RequestId, const Answer&) {
     std::array tickets{submit(*host, "m", {2}), submit(*host, "m", {3})};
@@ -296,7 +296,7 @@ TEST(Host, MayBeUsedAndDestroyedByACallback) {
 
 TEST(Host, IsRefusedButFreedInTheChildOfAFork) {
   auto host = std::make_unique<Host>();
-  const auto model = add_puppet(*host, "m");
+  const auto model = add_fake(*host, "m");
   Ticket ticket = submit(*host, "m", {1});
   model->await(1);
   const pid_t child = fork();

@@ -290,7 +290,7 @@ def test_an_idle_host_and_its_models_use_no_cpu():
             host.add(name, pickle.loads(pickle.dumps(model)))  # whose threads are all new
             host.submit(name, {"x": normal(1, 64, 24, 24)}, timeout=AN_HOUR).result()
         ours = threads() - others
-        assert len(ours) >= 1 + 2 + 1 + 2  # the messenger, workers, the pool and the devices
+        assert len(ours) >= 1 + 2 + 1 + 2  # the callback thread, workers, the pool and the devices
         for _ in range(100):
             before = states()
             time.sleep(0.3)

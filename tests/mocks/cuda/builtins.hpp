@@ -6,10 +6,10 @@ namespace emulator {
 
 /// Fails the launch unless the address is a multiple of `bytes`.
 void check_alignment(const void* address, unsigned bytes);
-/// The word of the thread in this warp whose number differs in `bits`.
+/// Returns the `word` of the thread in this warp whose lane is this thread's XOR `bits`.
 unsigned long shuffle(unsigned long word, unsigned bits);
 
-/// Memory is the host's, but a GPU's rule for vectors holds.
+/// A vector in host memory, whose accesses must be aligned as on a GPU.
 template <class Lanes>
 struct Vector : Lanes {
   Vector() = default;

@@ -19,7 +19,7 @@ struct KernelParameters {
 
 struct Executable {
   std::vector<const Node*> order;
-  /// Its own copy, by the node that it came from.
+  /// The executable's own copy of each node's work, keyed by the source graph's node.
   std::map<const Node*, std::vector<Work>> work;
 };
 

@@ -25,8 +25,7 @@ const Board& meet(const auto& write) {
   return board;
 }
 
-/// An address in shared memory is the low 32 bits of one of the host. This has the rest of the last that was
-/// made.
+/// A shared-memory address is the low 32 bits of a host address. This holds the high bits of the latest one.
 const std::byte*& shared_window() {
   static const std::byte* start = nullptr;
   return start;

@@ -2,7 +2,9 @@
 // driver, it refuses calls outside a context, and it fills new memory with rubbish.
 #pragma once
 
+#include <bit>
 #include <cstdint>
+#include <iterator>
 #include <map>
 #include <mutex>
 #include <span>
@@ -20,7 +22,7 @@ enum Status : std::uint16_t {
   not_ready = 600,
   launch_failed = 719,
   unsupported_in_capture = 900,
-  capture_spoilt = 901,
+  capture_invalidated = 901,
 };
 
 inline constexpr std::size_t device_bytes = std::size_t{1} << 30U;
@@ -31,7 +33,7 @@ struct Function {
   std::size_t arguments;
 };
 
-/// One call runs at a time.
+/// The emulator's global state. Its mutex lets one driver call run at a time.
 struct Machine {
   std::mutex mutex;
   std::map<std::uint64_t, std::size_t> allocations;
@@ -40,6 +42,15 @@ struct Machine {
 inline Machine& machine() {
   static Machine one;
   return one;
+}
+
+/// Whether these bytes are all in one allocation.
+inline bool is_allocated(const void* memory, std::size_t bytes) {
+  const auto address = std::bit_cast<std::uint64_t>(memory);
+  const auto next = machine().allocations.upper_bound(address);
+  if (next == machine().allocations.begin()) return false;
+  const auto& [start, size] = *std::prev(next);
+  return address + bytes <= start + size;
 }
 
 inline int& pushed_contexts() {

@@ -15,14 +15,6 @@ std::size_t& free_bytes() {
   return bytes;
 }
 
-bool is_allocated(const void* memory, std::size_t bytes) {
-  const auto address = reinterpret_cast<std::uint64_t>(memory);
-  auto block = machine().allocations.upper_bound(address);
-  if (block == machine().allocations.begin()) return false;
-  --block;
-  return address + bytes <= block->first + block->second;
-}
-
 int transfer(const char* counter, void* destination, const void* source, std::size_t bytes, void* stream,
              std::initializer_list<const void*> on_device) {
   return in_context([&] {

@@ -21,15 +21,6 @@ inline float rounded_to_bf16(float value) {
   return std::bit_cast<float>((bits + 0x7fffU + ((bits >> 16U) & 1U)) & ~0xffffU);
 }
 
-/// Whether these bytes are all in one allocation.
-inline bool is_allocated(const void* memory, std::size_t bytes) {
-  const auto address = std::bit_cast<std::uint64_t>(memory);
-  const auto next = machine().allocations.upper_bound(address);
-  if (next == machine().allocations.begin()) return false;
-  const auto& [start, size] = *std::prev(next);
-  return address + bytes <= start + size;
-}
-
 /// Elements in the device's memory.
 struct Numbers {
   void* memory;

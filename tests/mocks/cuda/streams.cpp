@@ -15,7 +15,7 @@ namespace {
 struct Capture {
   std::thread::id thread = std::this_thread::get_id();
   std::vector<Work> work;
-  bool is_spoilt = false;
+  bool is_invalidated = false;
 };
 
 struct Stream {
@@ -23,7 +23,7 @@ struct Stream {
   std::optional<Capture> capture;
 };
 
-/// Time here is a fiction, so that a test can say which is faster.
+/// Time is simulated, so that a test can decide whether a kernel or a library is faster.
 struct Clock {
   int kernels = 0;
   int library_time = 0;
@@ -47,7 +47,7 @@ Device& device() {
   return one;
 }
 
-/// Null if there is no such stream.
+/// Returns null if there is no such stream.
 Stream* stream_of(void* handle) {
   if (reinterpret_cast<std::uintptr_t>(handle) <= 1) return &device().streams.front();
   for (Stream& stream : device().streams) {
@@ -56,9 +56,9 @@ Stream* stream_of(void* handle) {
   return nullptr;
 }
 
-Status spoil(Stream& stream) {
+Status invalidate(Stream& stream) {
   if (!stream.capture) return success;
-  stream.capture->is_spoilt = true;
+  stream.capture->is_invalidated = true;
   return unsupported_in_capture;
 }
 
@@ -67,7 +67,7 @@ Status spoil(Stream& stream) {
 Status enqueue(void* handle, Work work) {
   Stream* stream = stream_of(handle);
   if (stream == nullptr) return invalid_handle;
-  if (stream->capture && stream->capture->is_spoilt) return capture_spoilt;
+  if (stream->capture && stream->capture->is_invalidated) return capture_invalidated;
   (stream->capture ? stream->capture->work : stream->queue).push_back(std::move(work));
   return success;
 }
@@ -75,7 +75,7 @@ Status enqueue(void* handle, Work work) {
 Status finish_stream(void* handle) {
   Stream* stream = stream_of(handle);
   if (stream == nullptr) return invalid_handle;
-  if (stream->capture) return spoil(*stream);
+  if (stream->capture) return invalidate(*stream);
   for (const Work& work : std::exchange(stream->queue, {})) {
     if (const Status status = work.run(); status != success) return status;
   }
@@ -90,7 +90,7 @@ Status finish_all_streams() {
 
 Status check_outside_capture() {
   for (Stream& stream : device().streams) {
-    if (stream.capture && stream.capture->thread == std::this_thread::get_id()) return spoil(stream);
+    if (stream.capture && stream.capture->thread == std::this_thread::get_id()) return invalidate(stream);
   }
   return success;
 }
@@ -125,7 +125,7 @@ using namespace emulator;
 // NOLINTBEGIN(readability-identifier-naming, readability-named-parameter): the names are NVIDIA's
 extern "C" {
 
-/// How often it has happened since this was last asked.
+/// Returns the counter with this name, and resets it.
 int emulator_count(const char* name) {
   const std::scoped_lock lock(machine().mutex);
   return std::exchange(device().counts[name], 0);
@@ -162,7 +162,7 @@ int cuStreamBeginCapture_v2(void* handle, int) {
   return in_context([&] {
     Stream* stream = stream_of(handle);
     if (stream == nullptr || stream == &device().streams.front() || stream->capture) return illegal_state;
-    stream->capture.emplace().is_spoilt = has_quirk("spoilt-captures");
+    stream->capture.emplace().is_invalidated = has_quirk("invalidated-captures");
     return success;
   });
 }
@@ -175,7 +175,7 @@ int cuStreamEndCapture(void* handle, Graph** graph) {
       return illegal_state;
     Capture capture = std::move(*stream->capture);
     stream->capture.reset();
-    if (capture.is_spoilt) return capture_spoilt;
+    if (capture.is_invalidated) return capture_invalidated;
     *graph = new Graph;
     for (Work& work : capture.work) (*graph)->append({std::move(work)});
     return success;
@@ -189,7 +189,7 @@ int cuEventCreate(Event** event, unsigned flags) {
 
 int cuEventDestroy_v2(Event* event) {
   return in_context([&] {
-    // The driver would keep it until its stream came to it.
+    // The driver keeps a pending event until its stream reaches it.
     if (event->is_recorded && !event->time) return success;
     delete event;
     return success;
@@ -207,7 +207,7 @@ int cuEventRecord(Event* event, void* stream) {
   });
 }
 
-/// A kernel takes 10 microseconds, unless it assists a library.
+/// A kernel takes 10 microseconds, but a library's helper kernels take none.
 int cuEventElapsedTime(float* milliseconds, const Event* start, const Event* end) {
   return in_context([&]() -> int {
     if (!start->is_timed || !end->is_timed || !start->is_recorded || !end->is_recorded) return invalid_handle;

@@ -21,10 +21,10 @@ struct Work {
 
 /// Null and CU_STREAM_LEGACY are the default stream.
 Status enqueue(void* handle, Work work);
-/// These refuse a stream that is being captured, and spoil the capture.
+/// These refuse a stream that is being captured, and invalidate the capture.
 Status finish_stream(void* handle);
 Status finish_all_streams();
-/// Whether the calling thread may allocate or free. If not, its capture is spoilt.
+/// Whether the calling thread may allocate or free. If not, its capture is invalidated.
 Status check_outside_capture();
 
 Work kernel_work(const Function& function, unsigned blocks, unsigned threads, std::int64_t** arguments);

@@ -105,7 +105,7 @@ Stop run_warp(unsigned first) {
   return leader.stop;
 }
 
-/// False if a thread fails, or if threads that must meet do not.
+/// Returns false if a thread fails, or if the threads do not all reach the same barrier.
 bool run_block(unsigned warps, bool backwards) {
   for (Stop stop = Stop::barrier; stop == Stop::barrier;) {
     for (unsigned i = 0; i < warps; ++i) {
@@ -137,7 +137,7 @@ Status run_kernel(const Function& function, unsigned blocks, unsigned threads,
   the.kernel = function.code;
   std::ranges::copy(arguments, the.arguments.begin());
   blockDim.x = threads;
-  // From the last, since blocks run in any order.
+  // The blocks run in reverse, to expose a kernel that relies on their order.
   for (blockIdx.x = blocks; blockIdx.x-- > 0;) {
     if (run_block(threads / warp_size, blockIdx.x % 2 == 1)) continue;
     the.fibers.clear();

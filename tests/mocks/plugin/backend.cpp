@@ -1,5 +1,5 @@
 // The toy back end does `add`, `multiply` and `relu` on f32 tensors of one shape, and so works in any layout.
-// Its variants want different ones: `reversed`, `blocked`, and `wrong`, which is none.
+// Its variants ask for different layouts: `reversed`, `blocked`, and `wrong`, which is invalid.
 #include "ingot/backend.hpp"
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// A toy's program is a row of steps. Its registers hold the inputs, and then what each step gives.
+// A toy's program is a list of steps. Its registers hold the inputs, and then what each step gives.
 #pragma once
 
 #include <cstdint>

@@ -152,7 +152,7 @@ def test_graphs_are_bounded_and_sequences_that_never_repeat_make_none():
     assert twice == [70, 6]
 
 
-def test_a_check_that_fails_in_a_graph_is_heard():
+def test_a_check_that_fails_in_a_graph_is_reported():
     model = Pair(f"""pick (float[3, 5] x, int64[2] ids) => (float[2, 5] y) {{
         {chain("x", "mixed")}
         y = Gather(mixed, ids)

@@ -224,8 +224,8 @@ def test_libraries_are_replayed_though_their_memory_moves():
 
 
 @pytest.mark.usefixtures("forced")
-def test_a_spoilt_capture_costs_only_the_graph(monkeypatch):
-    monkeypatch.setenv("EMULATOR_QUIRKS", "spoilt-captures")
+def test_an_invalidated_capture_costs_only_the_graph(monkeypatch):
+    monkeypatch.setenv("EMULATOR_QUIRKS", "invalidated-captures")
     assert calls_of_both(1, 1, 1, 1) == [4, 4, 0]
 
 

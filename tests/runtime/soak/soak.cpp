@@ -38,7 +38,7 @@ constexpr std::array<float, 4> table{10, 20, 30, 40};
 
 void expect(bool is_true, const std::string& claim) {
   if (is_true) return;
-  std::fprintf(stderr, "error: it is not so that %s\n", claim.c_str());
+  std::fprintf(stderr, "error: expected that %s\n", claim.c_str());
   std::_Exit(1);
 }
 
@@ -225,7 +225,7 @@ class Soak {
     window.wait_for_at_most(0);
   }
 
-  /// Whether the host took it.
+  /// Returns whether the host accepted the request.
   bool send(const Plan& plan, std::size_t offer) {
     std::array<float, most_rows * most_width> elements;
     std::array<std::int64_t, most_rows> indices;
