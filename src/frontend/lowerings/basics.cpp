@@ -14,6 +14,15 @@ Term of_rank(Term x, std::int64_t rank) {
   return x;
 }
 
+Term of_shape(Term x, const Shape& shape, std::string_view name) {
+  if (!x) return x;
+  const std::string mismatch = fmt::format("{} must have the shape {}, and not {}", name, shape, x.shape());
+  if (x.shape().size() != shape.size()) throw Error(mismatch);
+  for (std::size_t axis = 0; axis < shape.size(); ++axis)
+    x.builder().require_equal(x.dim(axis), shape[axis], mismatch);
+  return ops::reshape(x, shape);
+}
+
 Term integer_of(graph::Builder& builder, const Dim& value) {
   return ops::scalar_of(builder, value, DType::i64);
 }

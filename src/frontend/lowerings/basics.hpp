@@ -34,6 +34,9 @@ std::int64_t normalize_axis(std::int64_t axis, std::int64_t rank);
 Dim from_start(const Dim& position, const Dim& extent);
 /// Returns `x`, or throws if it has another rank.
 Term of_rank(Term x, std::int64_t rank);
+/// Requires `x` to have a shape, and returns it with that shape as its type. A null term stays null. `name`
+/// is for the error message.
+Term of_shape(Term x, const Shape& shape, std::string_view name);
 
 // Generators.
 /// A dim as an i64 scalar.

@@ -16,15 +16,14 @@ using UnknownOperators = std::map<std::string, std::vector<std::string>>;
 inline void refuse_unknown(std::string_view model, const UnknownOperators& unknown,
                            std::string_view noun = "") {
   if (unknown.empty()) return;
-  const auto plural = [](const auto& items) { return items.size() == 1 ? "" : "s"; };
   const auto describe = [&](const auto& use) {
     const auto& [name, places] = use;
     const std::size_t shown = std::min<std::size_t>(places.size(), 3);
-    return fmt::format("{} ({}{}{})", name, noun.empty() ? "" : fmt::format("{}{} ", noun, plural(places)),
-                       join(part(places, 0, shown)),
+    const std::string kind = noun.empty() ? "" : fmt::format("{}{} ", noun, places.size() == 1 ? "" : "s");
+    return fmt::format("{} ({}{}{})", name, kind, join(part(places, 0, shown)),
                        shown == places.size() ? "" : fmt::format(" and {} more", places.size() - shown));
   };
-  fail("{} uses {} operator{} that Ingot lacks: {}", model, unknown.size(), plural(unknown),
+  fail("{} uses {} that Ingot lacks: {}", model, counted(unknown.size(), "operator"),
        join(mapped(unknown, describe)));
 }
 

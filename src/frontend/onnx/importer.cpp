@@ -214,12 +214,11 @@ graph::Program import_onnx(SharedBytes bytes, const std::string& name, const onn
 
 std::pair<std::string, Tensor> import_onnx_tensor(const std::filesystem::path& path) {
   const SharedBytes bytes = read_file(path);
-  return in_context([&] { return "cannot read " + path.string() + " as an ONNX tensor"; },
-                    [&] {
-                      const onnx::TensorProto tensor = onnx::decode_tensor(bytes.text());
-                      return std::pair(std::string(tensor.name),
-                                       onnx::TensorReader(bytes, path).read(tensor));
-                    });
+  const auto decode = [&] {
+    const onnx::TensorProto tensor = onnx::decode_tensor(bytes.text());
+    return std::pair(std::string(tensor.name), onnx::TensorReader(bytes, path).read(tensor));
+  };
+  return in_context([&] { return "cannot read " + path.string() + " as an ONNX tensor"; }, decode);
 }
 
 }  // namespace ingot

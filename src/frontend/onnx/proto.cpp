@@ -1,5 +1,5 @@
-// Decodes ONNX's protobuf messages with protozero. The numbers in each switch are the field numbers in
-// onnx.proto. As in protobuf itself, a field of an unknown number or an unexpected wire type is skipped.
+// Decodes ONNX's protobuf messages with protozero. The field numbers are those of onnx.proto. As in protobuf
+// itself, a field of an unknown number or an unexpected wire type is skipped.
 #include "frontend/onnx/proto.hpp"
 
 #include <protozero/pbf_reader.hpp>
@@ -24,9 +24,20 @@ std::string_view get_text(Reader& message) {
   return {view.data(), view.size()};
 }
 
-std::string_view get_domain(Reader& message) {
-  const std::string_view domain = get_text(message);
-  return domain == "ai.onnx" ? "" : domain;
+/// The default domain has two spellings.
+std::string_view canonical_domain(std::string_view domain) { return domain == "ai.onnx" ? "" : domain; }
+
+/// Returns a string field of a small message. As in protobuf, the last occurrence counts.
+std::string_view text_field(Reader message, std::uint32_t field) {
+  std::string_view text;
+  while (message.next(field, Wire::length_delimited)) text = get_text(message);
+  return text;
+}
+
+std::optional<std::int64_t> integer_field(Reader message, std::uint32_t field) {
+  std::optional<std::int64_t> integer;
+  while (message.next(field, Wire::varint)) integer = message.get_int64();
+  return integer;
 }
 
 /// Returns the bytes of a repeated fixed-width field, packed or not.
@@ -48,15 +59,7 @@ void append_reals(Reader& message, Reals& reals) {
 }
 
 std::pair<std::string_view, std::string_view> decode_entry(Reader message) {
-  std::pair<std::string_view, std::string_view> entry;
-  while (message.next()) {
-    switch (message.tag_and_type()) {
-      case sized(1): entry.first = get_text(message); break;
-      case sized(2): entry.second = get_text(message); break;
-      default: message.skip();
-    }
-  }
-  return entry;
+  return {text_field(message, 1), text_field(message, 2)};
 }
 
 TensorProto decode_tensor(Reader message) {
@@ -104,15 +107,7 @@ SparseTensorProto decode_sparse_tensor(Reader message) {
 }
 
 DimensionProto decode_dimension(Reader message) {
-  DimensionProto dimension;
-  while (message.next()) {
-    switch (message.tag_and_type()) {
-      case varint(1): dimension.value = message.get_int64(); break;
-      case sized(2): dimension.name = get_text(message); break;
-      default: message.skip();
-    }
-  }
-  return dimension;
+  return {.value = integer_field(message, 1).value_or(-1), .name = text_field(message, 2)};
 }
 
 std::vector<DimensionProto> decode_shape(Reader message) {
@@ -136,13 +131,9 @@ TypeProto decode_type(Reader message) {
   type.is_optional = unwrap(message, 9);
   type.is_sequence = unwrap(message, 4);
   if (!message.next(1, Wire::length_delimited)) return type;
-  for (Reader tensor = message.get_message(); tensor.next();) {
-    switch (tensor.tag_and_type()) {
-      case varint(1): type.data_type = tensor.get_int64(); break;
-      case sized(2): type.shape = decode_shape(tensor.get_message()); break;
-      default: tensor.skip();
-    }
-  }
+  Reader tensor = message.get_message();
+  type.data_type = integer_field(tensor, 1);
+  if (tensor.next(2, Wire::length_delimited)) type.shape = decode_shape(tensor.get_message());
   return type;
 }
 
@@ -208,7 +199,7 @@ NodeProto decode_node(Reader message, int depth) {
       case sized(3): node.name = get_text(message); break;
       case sized(4): node.op_type = get_text(message); break;
       case sized(5): node.attributes.push_back(decode_attribute(message.get_message(), depth)); break;
-      case sized(7): node.domain = get_domain(message); break;
+      case sized(7): node.domain = canonical_domain(get_text(message)); break;
       case sized(8): node.overload = get_text(message); break;
       case sized(9): node.metadata.insert(decode_entry(message.get_message())); break;
       default: message.skip();
@@ -250,15 +241,7 @@ GraphProto decode_graph(Reader message, int depth) {
 }
 
 std::pair<std::string_view, std::int64_t> decode_opset(Reader message) {
-  std::pair<std::string_view, std::int64_t> opset;
-  while (message.next()) {
-    switch (message.tag_and_type()) {
-      case sized(1): opset.first = get_domain(message); break;
-      case varint(2): opset.second = message.get_int64(); break;
-      default: message.skip();
-    }
-  }
-  return opset;
+  return {canonical_domain(text_field(message, 1)), integer_field(message, 2).value_or(0)};
 }
 
 void decode_function(Reader message, ModelProto& model) {
@@ -272,7 +255,7 @@ void decode_function(Reader message, ModelProto& model) {
       case sized(6): function.attributes.push_back({get_text(message)}); break;
       case sized(7): function.body.nodes.push_back(decode_node(message.get_message(), 0)); break;
       case sized(9): function.opsets.insert(decode_opset(message.get_message())); break;
-      case sized(10): call.domain = get_domain(message); break;
+      case sized(10): call.domain = canonical_domain(get_text(message)); break;
       case sized(11): function.attributes.push_back(decode_attribute(message.get_message(), 0)); break;
       case sized(13): call.overload = get_text(message); break;
       default: message.skip();

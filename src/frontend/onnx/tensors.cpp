@@ -48,10 +48,6 @@ constexpr auto data_types = std::to_array<DataType>({
     {"float6e3m2", DType::f6e3m2},
 });
 
-SharedBytes bytes_of(const Tensor& tensor) {
-  return {tensor.storage(), static_cast<std::size_t>(tensor.bytes())};
-}
-
 /// Returns the bits that each element takes in the file. A 6-bit float takes a byte if it is stored as a
 /// varint.
 int stored_bits(const TensorProto& tensor, DType dtype) {
@@ -72,6 +68,27 @@ std::size_t external_number(const TensorProto& tensor, std::string_view key, std
 
 bool is_inside(const fs::path& file, const fs::path& folder) {
   return std::ranges::mismatch(folder, file).in1 == folder.end();
+}
+
+/// The limit on a sparse tensor's dense size, since a few bytes of a file can ask for any.
+constexpr std::int64_t most_sparse_bytes = std::int64_t{1} << 31;
+
+/// Returns the row-major position of each value of a sparse tensor. `indices` holds either such positions or
+/// rows of coordinates.
+Integers positions_of(const Tensor& indices, const Integers& dims, std::int64_t count) {
+  const bool is_flat = indices.shape() == Integers{count};
+  if (indices.dtype() != DType::i64 || (!is_flat && indices.shape() != Integers{count, std::ssize(dims)}))
+    fail("indices of type {} cannot place {} values in {}", indices.type(), count, to_shape(dims));
+  const Integers extents = is_flat ? Integers{product(to_shape(dims)).value()} : dims;
+  const Integers coordinates = indices.integers();
+  Integers positions(count);
+  for (std::size_t i = 0; i < coordinates.size(); ++i) {
+    const std::int64_t extent = extents[i % extents.size()];
+    if (coordinates[i] < 0 || coordinates[i] >= extent) fail("its index {} is out of range", coordinates[i]);
+    std::int64_t& position = positions[i / extents.size()];
+    position = (position * extent) + coordinates[i];
+  }
+  return positions;
 }
 
 }  // namespace
@@ -114,6 +131,25 @@ Tensor TensorReader::decode(const TensorProto& tensor) {
   return type.dtype == DType::boolean ? Tensor::of_integers(type.dtype, tensor.dims, view.integers()) : view;
 }
 
+/// ONNX stores a sparse tensor in coordinate (COO) format.
+Tensor TensorReader::densify(const SparseTensorProto& sparse) {
+  const Tensor values = decode(sparse.values).dense();
+  const TensorType type{values.dtype(), checked_shape(sparse.dims)};
+  if (type.bytes().value() > most_sparse_bytes)
+    fail("as {} it would take {} bytes, and the limit for a sparse tensor is {}", type, type.bytes(),
+         most_sparse_bytes);
+
+  const Integers positions = values.elements() == 0
+                                 ? Integers()
+                                 : positions_of(decode(sparse.indices), sparse.dims, values.elements());
+  const std::int64_t size = size_of(type.dtype);
+  return Tensor::create(type.dtype, sparse.dims, [&](std::span<std::byte> dense) {
+    std::ranges::fill(dense, std::byte{0});
+    for (std::size_t i = 0; i < positions.size(); ++i)
+      std::copy_n(values.data() + (i * size), size, &dense[positions[i] * size]);
+  });
+}
+
 SharedBytes TensorReader::embedded_data(const TensorProto& tensor, DType dtype) const {
   const bool has_varints = !tensor.integers.empty();
   const bool takes_varints = tensor.chunks.empty() && dtype != DType::f32 && dtype != DType::f64;
@@ -121,7 +157,8 @@ SharedBytes TensorReader::embedded_data(const TensorProto& tensor, DType dtype) 
     fail("its data is in a field that is not for {}", dtype);
   if (has_varints) {
     const DType bits = integer_dtype(size_of(dtype), false);
-    return bytes_of(Tensor::of_integers(bits, {std::ssize(tensor.integers)}, tensor.integers));
+    const Tensor stored = Tensor::of_integers(bits, {std::ssize(tensor.integers)}, tensor.integers);
+    return {stored.storage(), static_cast<std::size_t>(stored.bytes())};
   }
   if (tensor.chunks.size() == 1) return {model_.share(tensor.chunks[0].data()), tensor.chunks[0].size()};
 

@@ -28,7 +28,7 @@ class TensorReader {
 
  private:
   Tensor decode(const TensorProto& tensor);
-  Tensor densify(const SparseTensorProto& sparse);  // in sparse.cpp
+  Tensor densify(const SparseTensorProto& sparse);
   SharedBytes embedded_data(const TensorProto& tensor, DType dtype) const;
   SharedBytes external_data(const TensorProto& tensor, std::size_t needed);
   std::filesystem::path resolve(std::string_view location) const;

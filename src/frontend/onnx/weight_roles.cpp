@@ -31,8 +31,7 @@ bool has_substring(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
-/// Whether a node's FX text takes `fx_name` as an argument. A node without that text is given the benefit of
-/// the doubt.
+/// Whether a node's FX text takes `fx_name` as an argument. A node without that text is assumed to take it.
 bool has_fx_argument(const NodeProto& node, std::string_view fx_name) {
   const std::string_view text = metadata_entry(node.metadata, fx_text_key);
   return text.empty() || std::ranges::any_of(std::string_view(",)]}"), [&](char end) {

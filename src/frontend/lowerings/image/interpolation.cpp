@@ -119,10 +119,9 @@ Term nearest_position(Term coordinate, const Dim& extent) {
 
 Term as_pixel(Term x, DType dtype) {
   if (!is_integer(dtype) || x.dtype() == dtype) return ops::cast(x, dtype);
-  const bool is_signed = is_signed_integer(dtype);
-  const double limit = std::ldexp(1, static_cast<int>(8 * size_of(dtype)) - (is_signed ? 1 : 0));
-  const double highest = std::floor(std::nextafter(limit, 0));
-  return ops::cast(clamp(ops::round(x), is_signed ? -limit : 0, highest), dtype);
+  // The greatest 64-bit integers round up as doubles, so this takes the last whole double below the limit.
+  const double highest = std::floor(std::nextafter(highest_value(dtype) + 1, 0));
+  return ops::cast(clamp(ops::round(x), lowest_value(dtype), highest), dtype);
 }
 
 Term sample_points(Term x, const Terms& coordinates, const GridSampling& how) {

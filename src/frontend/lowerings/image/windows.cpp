@@ -79,9 +79,9 @@ ops::Window with_same_padding(ops::Window window, const Shape& extents, const Sh
 Term tap_reach(graph::Builder& builder, const ops::Window& window, std::size_t axis, const Dim& extent,
                const Dim& taps) {
   const Dim padded = window.before[axis] + extent + window.after[axis];
-  const Dim stops = (padded - span_of(taps, window.dilations[axis])) / window.strides[axis] + 1;
+  const Dim outputs = (padded - span_of(taps, window.dilations[axis])) / window.strides[axis] + 1;
   return as_axis(ops::iota(builder, taps), 0, 2) * integer_of(builder, window.dilations[axis]) +
-         ops::iota(builder, stops) * integer_of(builder, window.strides[axis]);
+         ops::iota(builder, outputs) * integer_of(builder, window.strides[axis]);
 }
 
 Term tap_positions(graph::Builder& builder, const Shape& extents, const Shape& size,
@@ -90,15 +90,15 @@ Term tap_positions(graph::Builder& builder, const Shape& extents, const Shape& s
   Term positions = ops::pad(ops::reshape(ops::iota(builder, product(extents)), extents), window.before,
                             window.after, integer_of(builder, product(extents)));
   Integers taps_first(2 * axes);
-  Dim stops = 1;
+  Dim outputs = 1;
   for (const std::int64_t axis : count_from(0, axes)) {
     const Term reach = tap_reach(builder, window, axis, extents[axis], size[axis]);
     positions = ops::gather(positions, reach, 2 * axis);
     taps_first[axis] = 2 * axis;
     taps_first[axes + axis] = 2 * axis + 1;
-    stops *= reach.dim(1);
+    outputs *= reach.dim(1);
   }
-  return ops::reshape(ops::transpose(positions, taps_first), {product(size), stops});
+  return ops::reshape(ops::transpose(positions, taps_first), {product(size), outputs});
 }
 
 Term convolve(Term x, Term weights, Term bias, const ops::Window& window, std::int64_t groups) {

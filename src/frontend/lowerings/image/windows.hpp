@@ -1,7 +1,6 @@
 // Convolution and pooling of channels-first feature maps, [batch, channels, spatial...]. Graph IR's operators
 // are channels-last, so each is built between two transposes, which the layout pass cancels against their
-// neighbours. A *tap* is one position within a window, and a *stop* is one position of the window, which
-// gives one output pixel.
+// neighbours. A *tap* is one position within a window.
 #pragma once
 
 #include "frontend/lowerings/basics.hpp"
@@ -20,16 +19,16 @@ Shape spatial_dims(Term x);
 Dim span_of(const Dim& taps, std::int64_t dilation);
 /// Returns the extent over which a transposed window spreads `extent` pixels, after its padding is cut off.
 Dim spread_of(const ops::Window& window, std::size_t axis, const Dim& extent, const Dim& taps);
-/// TensorFlow's SAME padding: pads a window of `size` taps so that it stops `ceil(extent / stride)` times
-/// along each axis. An odd pixel of padding goes last, unless `pads_odd_first`.
+/// TensorFlow's SAME padding: pads a window of `size` taps so that there are `ceil(extent / stride)`
+/// output pixels along each axis. An odd pixel of padding goes last, unless `pads_odd_first`.
 ops::Window with_same_padding(ops::Window window, const Shape& extents, const Shape& size,
                               bool pads_odd_first = false);
 
-/// Returns [taps, stops]: the position along one padded axis that each tap has at each stop.
+/// Returns [taps, outputs]: the position along one padded axis that each tap reads for each output pixel.
 Term tap_reach(graph::Builder& builder, const ops::Window& window, std::size_t axis, const Dim& extent,
                const Dim& taps);
-/// Returns [taps, stops] over all axes, as positions in the flattened feature map. A tap in the padding gets
-/// the position one past the last pixel.
+/// Returns [taps, outputs] over all axes, as positions in the flattened feature map. A tap in the padding
+/// gets the position one past the last pixel.
 Term tap_positions(graph::Builder& builder, const Shape& extents, const Shape& size,
                    const ops::Window& window);
 
@@ -42,7 +41,7 @@ Term convolve_transposed(Term x, Term weights, Term bias, const ops::Window& win
 struct Pooling {
   Integers size;
   ops::Window window;
-  /// Whether the number of stops rounds up, so that the last window may overhang the padding.
+  /// Whether the output size rounds up, so that the last window may overhang the padding.
   bool ceil_mode = false;
 };
 

@@ -34,12 +34,11 @@ Term sort_rows(FreshSymbols& symbols, Term rows) {
   const Dim& count = rows.dim(0);
   const Dim& columns = rows.dim(1);
   if (columns == 1) return ops::argsort(flattened(rows), 0, count);
-  // The loop carries its condition, which is always true, and the order so far.
-  const Terms start{ops::scalar_of(rows.builder(), 1, DType::boolean), ops::iota(rows.builder(), count)};
-  return ops::loop(symbols, columns, start, [&](const Dim& iteration, const Terms& carried) {
-    const Term keys = ops::gather(pick(rows, 1, columns - 1 - iteration), carried[1], 0);
-    return Terms{carried[0], ops::gather(carried[1], ops::argsort(keys, 0, count), 0)};
-  })[1];
+  const auto sort_by_column = [&](const Dim& iteration, const Terms& order) {
+    const Term keys = ops::gather(pick(rows, 1, columns - 1 - iteration), order[0], 0);
+    return Terms{ops::gather(order[0], ops::argsort(keys, 0, count), 0)};
+  };
+  return repeat(rows.builder(), symbols, columns, {ops::iota(rows.builder(), count)}, 0, sort_by_column)[0];
 }
 
 /// Whether each row differs from the one before it. All NaNs count as one value.
@@ -78,11 +77,7 @@ Term scatter_points(Term data, Term points, Term updates, Scattering how, bool w
   const Shape spanned = part(data.shape(), 0, axes);
   const Shape row = part(data.shape(), axes, data.rank());
   const Shape batch_shape = part(points.shape(), 0, points.rank() - 1);
-  const Shape expected = joined(batch_shape, row);
-  const std::string mismatch = fmt::format("the updates are {}, not {}", updates.shape(), expected);
-  if (updates.rank() != std::ssize(expected)) throw Error(mismatch);
-  for (const std::int64_t axis : count_from(0, updates.rank()))
-    data.builder().require_equal(updates.dim(axis), expected[axis], mismatch);
+  updates = of_shape(updates, joined(batch_shape, row), "the updates");
 
   // Each point becomes a row index through a gather from a table of those indices. Unlike arithmetic on
   // strides, the gather checks each coordinate against its own axis.

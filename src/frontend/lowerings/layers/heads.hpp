@@ -25,7 +25,7 @@ Term weighted(Term weights, Term value);
 /// Sums the values, weighted by the softmax of the scores.
 Term attend(Term scores, Term value);
 
-/// Returns how far each key lies ahead of each query, where `offset` keys come before the first query.
+/// Returns relative positions: each key's position minus each query's. The first query is at `offset`.
 Term lead(Term scores, Term offset);
 /// Shapes a vector with an integer for each sample as i64 that broadcast against the scores.
 Term per_sample(Term vector);

@@ -104,16 +104,6 @@ Terms run_through_time(FreshSymbols& symbols, const Step& step, Term inputs, con
   return joined({outputs}, results);
 }
 
-/// Requires `x` to have a shape, and returns it with that shape as its type.
-Term with_shape(Term x, const Shape& shape, std::string_view name) {
-  if (!x) return x;
-  const std::string mismatch = fmt::format("{} must have the shape {}, and not {}", name, shape, x.shape());
-  if (x.shape().size() != shape.size()) throw Error(mismatch);
-  for (std::size_t axis = 0; axis < shape.size(); ++axis)
-    x.builder().require_equal(x.dim(axis), shape[axis], mismatch);
-  return ops::reshape(x, shape);
-}
-
 /// Checks the items' lengths at run time, and returns them as a column.
 Term checked_lengths(FreshSymbols& symbols, Term given, const Dim& longest) {
   const Term lengths = ops::cast(given, DType::i64);
@@ -168,7 +158,7 @@ Terms recurrent_layer(FreshSymbols& symbols, Term x, const RecurrentLayer& layer
     return y && layer.is_batch_first ? ops::transpose(y, {1, 0, 2}) : y;
   };
   const auto or_zeros = [&](Term given, const Shape& shape, std::string_view name) {
-    return given ? with_shape(given, shape, name) : zeros(x.builder(), dtype, shape);
+    return given ? of_shape(given, shape, name) : zeros(x.builder(), dtype, shape);
   };
 
   const Term steps = time_first(wide(of_rank(x, 3)));
@@ -176,17 +166,17 @@ Terms recurrent_layer(FreshSymbols& symbols, Term x, const RecurrentLayer& layer
   const Dim& hidden = of_rank(layer.recurrent_weights, 3).dim(2);
   const Dim& depth = of_rank(layer.input_weights, 3).dim(2);
   const Dim width = kind.gates * hidden;
-  const Term weights = with_shape(wide(layer.input_weights), {directions, width, depth}, "the input weights");
-  const Term features = with_shape(steps, {steps.dim(0), batch, depth}, "the input");
+  const Term weights = of_shape(wide(layer.input_weights), {directions, width, depth}, "the input weights");
+  const Term features = of_shape(steps, {steps.dim(0), batch, depth}, "the input");
   const Term recurrences =
-      with_shape(wide(layer.recurrent_weights), {directions, width, hidden}, "the recurrent weights");
+      of_shape(wide(layer.recurrent_weights), {directions, width, hidden}, "the recurrent weights");
   const Term biases = or_zeros(wide(layer.biases), {directions, 2 * width}, "the biases");
-  const Term peepholes = with_shape(wide(layer.peepholes), {directions, 3 * hidden}, "the peepholes");
+  const Term peepholes = of_shape(wide(layer.peepholes), {directions, 3 * hidden}, "the peepholes");
   const Terms initial = mapped(count_from(0, kind.states), [&](std::int64_t i) {
     return or_zeros(time_first(wide(layer.initial_states.at(i))), {directions, batch, hidden},
                     "an initial state");
   });
-  Term lengths = with_shape(layer.lengths, {batch}, "the sequence lengths");
+  Term lengths = of_shape(layer.lengths, {batch}, "the sequence lengths");
   if (lengths) lengths = checked_lengths(symbols, lengths, steps.dim(0));
 
   const std::vector<Terms> by_direction =
@@ -208,11 +198,8 @@ Terms recurrent_layer(FreshSymbols& symbols, Term x, const RecurrentLayer& layer
                                 direction_index == 1 || layer.direction == Direction::backward);
       });
   return mapped(count_from(0, kind.states + 1), [&](std::int64_t output) {
-    const Term both = ops::concat(mapped(by_direction,
-                                         [&](const Terms& results) {
-                                           return ops::with_rank(results[output], results[output].rank() + 1);
-                                         }),
-                                  0);
+    const auto with_direction_axis = [&](const Terms& results) { return unsqueeze(results[output], 0); };
+    const Term both = ops::concat(mapped(by_direction, with_direction_axis), 0);
     const Integers of_all_times = layer.is_batch_first ? Integers{2, 1, 0, 3} : Integers{1, 0, 2, 3};
     return ops::cast(output == 0 ? ops::transpose(both, of_all_times) : time_first(both), x.dtype());
   });

@@ -114,17 +114,12 @@ class RowTransform {
   std::int64_t sign_;
 };
 
-/// Cuts each row of [rows, length, parts] to `length`, or pads it with zeros.
-Term with_length(Term x, const Dim& length) {
-  return ops::pad(x, {0, 0, 0}, {0, length - x.dim(1), 0}, ops::scalar_like(x, 0));
-}
-
 /// Extends a one-sided spectrum to one whose inverse has the signal as its real part. Each frequency is
 /// doubled, since it also stands for its mirror image, unless it is its own.
 Term two_sided(Term x, const Dim& length) {
   const Term frequency = as_axis(ops::iota(x.builder(), length), 1, 3);
   const Term is_own_mirror = is_equal(wrapped(frequency * 2, length), 0);
-  const Term half = with_length(with_length(x, length / 2 + 1), length);
+  const Term half = ops::placed(ops::placed(x, 1, 0, length / 2 + 1), 1, 0, length);
   return ops::select(is_own_mirror, half, half * 2);
 }
 
@@ -146,7 +141,7 @@ Term fourier_transform(FreshSymbols& symbols, Term x, const FourierTransform& ho
   const Term moved = ops::move_axis(ops::cast(x, DType::f64), how.axis, x.rank() - 2);
   const Shape others = part(moved.shape(), 0, x.rank() - 2);
   Term y = ops::reshape(moved, {product(others), x.dim(how.axis), x.dim(-1)});
-  y = gives_reals ? two_sided(y, length) : with_length(y, length);
+  y = gives_reals ? two_sided(y, length) : ops::placed(y, 1, 0, length);
   const RowTransform rows(x.builder(), how.is_inverse);
   y = is_smooth(length) ? rows.cooley_tukey(y, bins) : rows.bluestein(symbols, y, bins);
   if (gives_reals) y = ops::slice(y, 2, 0, 1);

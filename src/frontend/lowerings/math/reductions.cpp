@@ -43,8 +43,8 @@ Term scan(Term x, const ops::Combiner& how, const Scan& scan) {
   const auto in_order = [&](Term y) { return scan.is_reversed ? ops::reversed(y, scan.axis) : y; };
   const Term totals = ops::cumulate(how, in_order(x), scan.axis);
   if (!scan.is_exclusive) return in_order(totals);
-  // Padding by 1 and -1 shifts the totals right and puts the identity first: the sums [1, 3, 6] become [0, 1,
-  // 3].
+  // Padding by 1 and -1 shifts the totals right and puts the identity first. For example, the sums
+  // [1, 3, 6] become [0, 1, 3].
   Shape before(x.rank(), 0);
   Shape after(x.rank(), 0);
   before[scan.axis] = 1;

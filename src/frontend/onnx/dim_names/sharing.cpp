@@ -21,10 +21,7 @@ class DimSets {
     const std::size_t other = root(number_of(right));
     parents_[std::max(one, other)] = std::min(one, other);
   }
-  Dim representative(const Dim& dim) {
-    const std::size_t number = root(number_of(dim));
-    return dims_[number];
-  }
+  Dim representative(const Dim& dim) { return dims_[root(number_of(dim))]; }
 
   /// Returns the sets that have several members.
   std::vector<std::vector<Dim>> sets() const {

@@ -36,9 +36,7 @@ Term shrink(Node& node) {
 
 template <Term (*Gate)(Node&, Term)>
 Term gated(Node& node, Term x) {
-  const Term value = ops::widened(of_rank(node[1], x.rank()));
-  for (const std::int64_t axis : count_from(0, x.rank()))
-    node.builder().require_equal(x.dim(axis), value.dim(axis), "the gate and the value differ in shape");
+  const Term value = ops::widened(of_shape(node[1], x.shape(), "the gated value"));
   return Gate(node, x) * value;
 }
 

@@ -269,10 +269,7 @@ Values scan_batch(Node& node) {
           rows[i] = ops::slice(rows[i], 0, 0, length);
           if (directions[i - states] != 0) rows[i] = ops::reversed(rows[i], 0);
         }
-        const auto to_longest = [&](Term stack) {
-          return ops::pad(stack, Shape(stack.rank(), 0),
-                          joined({longest - length}, Shape(stack.rank() - 1, 0)), ops::scalar_like(stack, 0));
-        };
+        const auto to_longest = [&](Term stack) { return ops::placed(stack, 0, 0, longest); };
         Values outputs = scan_rows(node, part(rows, 0, states), part(rows, states, rows.size()));
         for (Value& stack : std::span(outputs).subspan(states)) stack = map_cases(node, stack, to_longest);
         return outputs;

@@ -24,7 +24,7 @@ Term suppress(Node& node) {
   return non_max_suppression(node.symbols(), boxes, node[1], limits);
 }
 
-Term align(Node& node) {
+Term roi_align(Node& node) {
   const Term x = channels_last(node[0]);
   Term boxes = ops::widened(node[1]) * node.real("spatial_scale", 1);
   if (boxes.rank() != 2) fail("it takes [boxes, 4], not {}", boxes.type());
@@ -57,13 +57,12 @@ Bins split_into_bins(Node& node, Term first, Term last, std::int64_t bins, const
   const Term begin = nearest_position(first + ops::floor(number * step), extent + 1);
   const Term end = nearest_position(first + ops::ceil((number + 1) * step), extent + 1);
   const Dim taps = read_dim(node.symbols(), ops::relu(ops::reduce(ops::maximizing, end - begin, {0, 1})));
-  const Shape spaced = joined(begin.shape(), {1});
-  const Term pixels = ops::minimum(ops::reshape(begin, spaced) + ops::iota(node.builder(), taps),
-                                   ops::reshape(end, spaced) + -1);
+  const Term pixels =
+      ops::minimum(unsqueeze(begin, -1) + ops::iota(node.builder(), taps), unsqueeze(end, -1) + -1);
   return {pixels, ops::less_equal(end, begin)};
 }
 
-Term pool_boxes(Node& node) {
+Term max_roi_pool(Node& node) {
   const Term x = channels_last(node[0]);
   const Term rois = ops::widened(node[1]);
   if (x.rank() != 4 || rois.rank() != 2)
@@ -95,9 +94,9 @@ Term pool_boxes(Node& node) {
 
 Operators detection_operators() {
   return {
-      {"MaxRoiPool", 1, pool_boxes},
+      {"MaxRoiPool", 1, max_roi_pool},
       {"NonMaxSuppression", 10, suppress},
-      {"RoiAlign", 10, align},
+      {"RoiAlign", 10, roi_align},
   };
 }
 

@@ -63,7 +63,7 @@ Term pad(Node& node) {
   return x;
 }
 
-Term center(Node& node) {
+Term center_crop_pad(Node& node) {
   const Term x = node[0];
   const Dims wanted = node.dims(node[1], dim_range);
   const Integers axes = node.axes(2, x.rank()).value_or(count_from(0, x.rank()));
@@ -99,7 +99,7 @@ Term scatter_along(Node& node) {
   return scatter_elements(node[0], node[1], node[2], node.axis(node[0], 0), read_scattering(node));
 }
 
-Term update_cache(Node& node) {
+Term tensor_scatter(Node& node) {
   const Term cache = node[0];
   const Term update = node[1];
   const std::int64_t axis = node.axis(cache, -2);
@@ -133,7 +133,7 @@ Terms distinct(Node& node) {
 
 Operators indexing_operators() {
   return {
-      {"CenterCropPad", 18, center},
+      {"CenterCropPad", 18, center_crop_pad},
       {"Compress", 9, compress},
       {"Gather", 1, [](Node& node) { return ops::gather(node[0], node[1], node.axis(node[0], 0)); }},
       {"GatherElements", 11,
@@ -149,7 +149,7 @@ Operators indexing_operators() {
        [](Node& node) { return scatter_points(node[0], node[1], node[2], read_scattering(node)); }},
       {"Slice", 1, slice},
       {"Split", 2, split},
-      {"TensorScatter", 24, update_cache},
+      {"TensorScatter", 24, tensor_scatter},
       {"TopK", 1, top_elements},
       {"Trilu", 14, trilu},
       {"Unique", 11, distinct},

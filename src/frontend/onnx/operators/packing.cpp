@@ -21,19 +21,15 @@ struct Numerals {
 
   /// Replaces each number along the last axis by its digits.
   Term to_digits(Term numbers) const {
-    const Term shifted =
-        ops::reshape(numbers, joined(numbers.shape(), {1})) / place_values(numbers.builder());
+    const Term shifted = unsqueeze(numbers, -1) / place_values(numbers.builder());
     return merge_from(ops::remainder(shifted, ops::scalar_like(shifted, radix)), numbers.rank() - 1);
   }
 
   /// Reads `count` numbers from their digits. Missing digits are zeros.
   Term from_digits(Term digit_values, const Dim& count) const {
     const Shape rows = part(digit_values.shape(), 0, digit_values.rank() - 1);
-    const Shape after = joined(Shape(rows.size(), 0), {count * digits - digit_values.dim(-1)});
-    const Term whole =
-        ops::pad(digit_values, Shape(digit_values.rank(), 0), after, ops::scalar_like(digit_values, 0));
-    const Term terms =
-        ops::reshape(whole, joined(rows, {count, digits})) * place_values(digit_values.builder());
+    const Term whole = ops::placed(digit_values, digit_values.rank() - 1, 0, count * digits);
+    const Term terms = ops::reshape(whole, joined(rows, {count, digits})) * place_values(whole.builder());
     return ops::reshape(ops::reduce(ops::summing, terms, {digit_values.rank()}), joined(rows, {count}));
   }
 };

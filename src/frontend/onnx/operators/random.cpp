@@ -29,7 +29,7 @@ Term bernoulli(Node& node, DType dtype, const Shape& /*shape*/) {
   return ops::cast(lowerings::bernoulli(key_of(node), node[0]), dtype);
 }
 
-Translation of_shape(Distribution distribution) {
+Translation shaped_by_attribute(Distribution distribution) {
   return [=](Node& node) {
     const DType dtype = dtype_attribute(node, "dtype").value_or(DType::f32);
     return distribution(node, dtype, checked_shape(node.integers("shape")));
@@ -73,9 +73,9 @@ Operators random_operators() {
       {"Bernoulli", 15, like_input(bernoulli)},
       {"Dropout", 6, dropout},
       {"Multinomial", 7, multinomial},
-      {"RandomNormal", 1, of_shape(normal)},
+      {"RandomNormal", 1, shaped_by_attribute(normal)},
       {"RandomNormalLike", 1, like_input(normal)},
-      {"RandomUniform", 1, of_shape(uniform)},
+      {"RandomUniform", 1, shaped_by_attribute(uniform)},
       {"RandomUniformLike", 1, like_input(uniform)},
   };
 }

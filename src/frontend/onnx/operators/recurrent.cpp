@@ -64,10 +64,8 @@ Terms recurrent(Node& node, Cell cell, const Names& defaults) {
       node, "direction", {{"forward", forward}, {"reverse", backward}, {"bidirectional", bidirectional}});
   Term recurrent_weights = of_rank(node[2], 3);
   if (node.has("hidden_size")) {
-    const Dim hidden = node.integer("hidden_size");
-    node.builder().require_equal(recurrent_weights.dim(2), hidden, "hidden_size disagrees with the weights");
-    recurrent_weights =
-        ops::reshape(recurrent_weights, joined(part(recurrent_weights.shape(), 0, 2), {hidden}));
+    const Shape shape{recurrent_weights.dim(0), recurrent_weights.dim(1), node.integer("hidden_size")};
+    recurrent_weights = of_shape(recurrent_weights, shape, "for this hidden_size, the recurrent weights");
   }
   const bool is_lstm = cell == Cell::lstm || cell == Cell::lstm_coupled;
   const RecurrentLayer layer{.cell = cell,

@@ -45,7 +45,7 @@ struct Stretch {
   Term rounded(Term x) const { return rounded_to(x, precision); }
 };
 
-/// Only an image of f64 whose pixels are blended gains from finer coordinates.
+/// Coordinates are rounded to f32, unless an f64 image is interpolated linearly or cubically.
 DType coordinate_precision(Node& node) {
   const bool blends = node.has("mode") && node.text("mode") != "nearest";
   return blends && node[0].dtype() == DType::f64 ? DType::f64 : DType::f32;

@@ -20,13 +20,10 @@ Term grid_sample(Node& node) {
 }
 
 Term affine_grid(Node& node) {
-  const Term theta = ops::widened(node[0]);
   const Shape size = node.dims(node[1], dim_range);
   const std::int64_t axes = std::ssize(size) - 2;
-  if (axes < 1 || theta.rank() != 3) fail("{} does not transform an image of {}", theta.type(), size);
-  node.builder().require_equal(theta.dim(1), axes, "theta needs a row for each spatial axis");
-  node.builder().require_equal(theta.dim(2), axes + 1,
-                               "theta needs a column for each spatial axis, and one more");
+  if (axes < 1 || node[0].rank() != 3) fail("{} does not transform an image of {}", node[0].type(), size);
+  const Term theta = of_shape(ops::widened(node[0]), {node[0].dim(0), axes, axes + 1}, "theta");
   const bool aligns_corners = node.flag("align_corners");
   const auto column = [&](std::int64_t number) {
     return ops::reshape(pick(theta, 2, number), joined(joined({theta.dim(0)}, Shape(axes, 1)), {axes}));

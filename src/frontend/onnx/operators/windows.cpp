@@ -106,7 +106,7 @@ Term unpool(Node& node) {
                       shape);
 }
 
-Term columns_to_image(Node& node) {
+Term col2im(Node& node) {
   const Term x = node[0];
   const Shape extents = node.dims(node[1], dim_range);
   const Shape size = node.dims(node[2], {1, dim_range.high});
@@ -151,7 +151,7 @@ Operators window_operators() {
   return {
       {"AveragePool", 1,
        [](Node& node) { return average_pool(node[0], read_pooling(node), node.flag("count_include_pad")); }},
-      {"Col2Im", 18, columns_to_image},
+      {"Col2Im", 18, col2im},
       {"Conv", 1, [](Node& node) { return convolve_node(node, node[0], node[1], node.optional(2)); }},
       {"ConvTranspose", 1, conv_transpose},
       {"GlobalLpPool", 1, global_norm_pool},

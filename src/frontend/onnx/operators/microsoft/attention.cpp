@@ -105,9 +105,7 @@ Term updated_cache(Term past, Term x, Term past_length, const Dim& capacity) {
   const Term nearest = ops::broadcast(ops::minimum(ops::relu(token), last), shape);
   const Term fresh = keep(ops::less_equal(token, last), ops::gather_along(x, nearest, 2), 0);
   if (!past) return fresh;
-  const Term earlier =
-      ops::pad(past, {0, 0, 0, 0}, {0, 0, capacity - past.dim(2), 0}, ops::scalar_like(past, 0));
-  return ops::select(is_below(token, 0), earlier, fresh);
+  return ops::select(is_below(token, 0), ops::placed(of_rank(past, 4), 2, 0, capacity), fresh);
 }
 
 Terms grouped_inputs(Node& node) {
@@ -115,9 +113,7 @@ Terms grouped_inputs(Node& node) {
   const std::int64_t keys = count_attribute(node, "kv_num_heads");
   if (node.optional(1))
     return {heads::split(node[0], queries), heads::split(node[1], keys), heads::split(node[2], keys)};
-  const Term all = heads::split(node[0], Dim(queries) + 2 * Dim(keys));
-  return {ops::slice(all, 1, 0, queries), ops::slice(all, 1, queries, keys),
-          ops::slice(all, 1, Dim(queries) + keys, keys)};
+  return lowerings::split(heads::split(node[0], Dim(queries) + 2 * Dim(keys)), 1, {queries, keys, keys});
 }
 
 /// The inputs are 0 query, 1 key, 2 value, 3 past key, 4 past value, 5 each sample's length minus 1, 6 the

@@ -30,10 +30,10 @@ Translation linear(std::string_view name, std::int64_t count) {
 }
 
 /// Translates an operator on a feature map, whose channels are last if an attribute says so.
-Translation in_either_layout(Term (*translate)(Node& node, Term feature_map)) {
+Translation in_either_layout(std::string_view name, Term (*translate)(Node&, std::string_view, Term)) {
   return [=](Node& node) {
-    if (!node.flag("channels_last")) return translate(node, node[0]);
-    return channels_last(translate(node, channels_first(node[0])));
+    if (!node.flag("channels_last")) return translate(node, name, node[0]);
+    return channels_last(translate(node, name, channels_first(node[0])));
   };
 }
 
@@ -41,10 +41,10 @@ Term pool(Node& node, std::string_view name, Term feature_map) {
   return result(node, 3, plain(node, name, {dequantize_tensor({feature_map, node[1], node.optional(2)})}));
 }
 
-Term convolution(Node& node, Term feature_map) {
+Term convolution(Node& node, std::string_view name, Term feature_map) {
   Terms inputs = mapped(count_from(0, 9), [&](std::int64_t input) { return node.optional(input); });
   inputs[0] = feature_map;
-  return plain(node, "QLinearConv", inputs);
+  return plain(node, name, inputs);
 }
 
 Term concat(Node& node) {
@@ -222,12 +222,10 @@ Operators microsoft_quantization_operators() {
       {"com.microsoft.QEmbedLayerNormalization", 1, quantized_embed_layer_norm},
       {"com.microsoft.QGemm", 1, quantized_gemm},
       {"com.microsoft.QLinearAdd", 1, linear("Add", 2)},
-      {"com.microsoft.QLinearAveragePool", 1,
-       in_either_layout([](Node& node, Term x) { return pool(node, "AveragePool", x); })},
+      {"com.microsoft.QLinearAveragePool", 1, in_either_layout("AveragePool", pool)},
       {"com.microsoft.QLinearConcat", 1, concat},
-      {"com.microsoft.QLinearConv", 1, in_either_layout(convolution)},
-      {"com.microsoft.QLinearGlobalAveragePool", 1,
-       in_either_layout([](Node& node, Term x) { return pool(node, "GlobalAveragePool", x); })},
+      {"com.microsoft.QLinearConv", 1, in_either_layout("QLinearConv", convolution)},
+      {"com.microsoft.QLinearGlobalAveragePool", 1, in_either_layout("GlobalAveragePool", pool)},
       {"com.microsoft.QLinearLeakyRelu", 1, linear("LeakyRelu", 1)},
       {"com.microsoft.QLinearMul", 1, linear("Mul", 2)},
       {"com.microsoft.QLinearReduceMean", 1, linear("ReduceMean", 1)},
