@@ -13,9 +13,7 @@ Terms Builder::terms(const std::vector<Value*>& values) {
 
 std::vector<TensorType> Builder::infer(const Operator& op, const Terms& operands, const Regions& regions) {
   check_stop();
-  Inference inference(op.name(), mapped(operands, [](Term operand) { return operand.type(); }),
-                      mapped(regions, [](const auto& region) -> const Block* { return region.get(); }));
-  if (!op.takes_objects()) inference.expect_tensors();
+  Inference inference(op, mapped(operands, [](Term operand) { return operand.type(); }), regions);
   std::vector<TensorType> results = op.infer(inference);
   for (const TensorType& result : results) {
     inference.expect(result.rank() <= highest_rank, "the result has too many axes");

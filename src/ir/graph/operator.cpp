@@ -6,6 +6,12 @@
 
 namespace ingot::graph {
 
+Inference::Inference(const Operator& op, std::vector<TensorType> operands, const Regions& regions)
+    : name_(op.name()), operands_(std::move(operands)) {
+  for (const auto& region : regions) regions_.push_back(region.get());
+  expect(op.takes_objects() || std::ranges::all_of(operands_, &ValueType::is_tensor), "takes only tensors");
+}
+
 std::string Inference::describe(std::string_view problem) const {
   return fmt::format("{}({}): {}", name_,
                      join(mapped(operands_, [](const auto& type) { return to_string(type); })), problem);
@@ -26,10 +32,6 @@ void Inference::expect_one_dtype() const {
   }
 }
 
-void Inference::expect_tensors() const {
-  expect(std::ranges::all_of(operands_, &ValueType::is_tensor), "takes only tensors");
-}
-
 void Inference::expect_axis(std::int64_t axis, std::size_t rank) const {
   if (axis < 0 || std::cmp_greater_equal(axis, rank)) expect(false, fmt::format("there is no axis {}", axis));
 }
@@ -47,6 +49,11 @@ void Inference::require_at_most(const Dim& left, const Dim& right, std::string_v
   if (proof == Proof::unknown) {
     requirements_.push_back({Requirement::Kind::nonnegative, right - left, describe(otherwise)});
   }
+}
+
+void Inference::require_same_shape(const Shape& left, const Shape& right, std::string_view otherwise) {
+  expect(left.size() == right.size(), otherwise);
+  for (std::size_t axis = 0; axis < left.size(); ++axis) require_equal(left[axis], right[axis], otherwise);
 }
 
 Term Operator::fold(Builder& /*builder*/, const std::vector<Term>& /*operands*/,

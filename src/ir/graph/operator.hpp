@@ -14,6 +14,7 @@
 namespace ingot::graph {
 
 class Block;
+class Operator;
 class Term;
 class Builder;
 
@@ -30,8 +31,9 @@ struct Requirement {
 /// that names the operator and the operand types.
 class Inference {
  public:
-  Inference(std::string_view name, std::vector<TensorType> operands, std::vector<const Block*> regions = {})
-      : name_(name), operands_(std::move(operands)), regions_(std::move(regions)) {}
+  /// Throws if an operand is an object and `op` takes only tensors.
+  Inference(const Operator& op, std::vector<TensorType> operands,
+            const std::vector<std::unique_ptr<Block>>& regions);
 
   const std::vector<TensorType>& operands() const { return operands_; }
   const TensorType& operator[](std::size_t operand) const { return operands_[operand]; }
@@ -40,13 +42,13 @@ class Inference {
   void expect(bool holds, std::string_view otherwise) const;
   void expect_operands(std::size_t count, std::size_t regions = 0) const;
   void expect_one_dtype() const;
-  void expect_tensors() const;
   void expect_axis(std::int64_t axis, std::size_t rank) const;
 
   /// Require a condition on dims. If it is provably false these throw, and if it is undecided they record a
   /// `Requirement`.
   void require_equal(const Dim& left, const Dim& right, std::string_view otherwise);
   void require_at_most(const Dim& left, const Dim& right, std::string_view otherwise);
+  void require_same_shape(const Shape& left, const Shape& right, std::string_view otherwise);
   const std::vector<Requirement>& requirements() const { return requirements_; }
 
  private:
@@ -68,7 +70,6 @@ struct Attribute {
   bool is_implicit_default = false;
 };
 
-class Operator;
 using Op = std::shared_ptr<const Operator>;
 
 class Operator {

@@ -6,7 +6,6 @@
 
 #include "ir/graph/builder.hpp"
 #include "ir/graph/printer.hpp"
-#include "ir/graph/tensor_parser.hpp"
 #include "ir/graph/type_parser.hpp"
 #include "ir/graph/verifier.hpp"
 

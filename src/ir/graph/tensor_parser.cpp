@@ -1,5 +1,5 @@
-#include "ir/graph/tensor_parser.hpp"
-
+// Parses the tensor constants of Graph IR text: `{1, 2}`, `hex "..."` or `stored "name"`, optionally after
+// `repeats [shape]` for a broadcast.
 #include <cmath>
 
 #include "ir/graph/type_parser.hpp"

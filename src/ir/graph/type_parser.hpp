@@ -1,4 +1,4 @@
-// Parses the numbers, dims and types of Graph IR text.
+// Parses the numbers, dims, types and tensor constants of Graph IR text.
 #pragma once
 
 #include <charconv>
@@ -6,6 +6,7 @@
 
 #include "ir/graph/lexer.hpp"
 #include "support/object_type.hpp"
+#include "support/tensor.hpp"
 
 namespace ingot::graph {
 
@@ -28,6 +29,9 @@ Number parse_number(Lexer& lexer) {
 bool parse_boolean(Lexer& lexer);
 Integers parse_integers(Lexer& lexer);
 DType parse_dtype(Lexer& lexer);
+/// Parses the elements of a constant, which follow its type (tensor_parser.cpp). `stored` looks up a tensor
+/// in the weights file.
+Tensor parse_tensor(Lexer& lexer, const TensorType& type, FunctionRef<Tensor(const std::string&)> stored);
 
 /// A recursive-descent parser for dims and types, which holds the symbol table of one function.
 class TypeParser {

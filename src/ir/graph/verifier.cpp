@@ -89,12 +89,9 @@ class Verifier {
   }
 
   void check_types(const Node& node) {
-    Inference inference(
-        node.op()->name(), node.operand_types(),
-        mapped(node.regions(), [](const auto& region) -> const Block* { return region.get(); }));
     const auto actual = types_of(node.results());
     try {
-      if (!node.op()->takes_objects()) inference.expect_tensors();
+      Inference inference(*node.op(), node.operand_types(), node.regions());
       const std::vector<TensorType> inferred = node.op()->infer(inference);
       expect(actual == inferred, "the results are {}, but the type rule gives {}", actual, inferred);
     } catch (const Error& error) {

@@ -68,12 +68,11 @@ bool Lifetimes::spans_call(const Lifetime& lifetime) const {
   return next != calls.end() && *next < lifetime.end;
 }
 
-std::vector<std::vector<BufferId>> arena_conflicts(const Program& program) {
-  Lifetimes lifetimes(program);
+std::vector<std::vector<BufferId>> arena_conflicts(Lifetimes& lifetimes) {
   std::vector<BufferId> buffers = lifetimes.in_arena;
   std::ranges::sort(buffers, {}, [&](BufferId id) { return std::pair(lifetimes[id].begin(), id); });
 
-  std::vector<std::vector<BufferId>> conflicts(program.buffers.size());
+  std::vector<std::vector<BufferId>> conflicts(lifetimes.buffers.size());
   std::vector<BufferId> live;
   for (const BufferId id : buffers) {
     std::erase_if(live, [&](BufferId other) { return lifetimes[other].end < lifetimes[id].begin(); });

@@ -44,6 +44,6 @@ struct Lifetimes {
 
 /// Returns the interference graph: for each arena buffer, the other arena buffers whose lifetimes overlap its
 /// own.
-std::vector<std::vector<BufferId>> arena_conflicts(const Program& program);
+std::vector<std::vector<BufferId>> arena_conflicts(Lifetimes& lifetimes);
 
 }  // namespace ingot::instr

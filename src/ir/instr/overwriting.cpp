@@ -13,8 +13,6 @@
 #include <ranges>
 #include <set>
 
-#include "ir/instr/lifetimes.hpp"
-
 namespace ingot::instr {
 namespace {
 

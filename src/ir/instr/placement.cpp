@@ -52,7 +52,7 @@ void place_arena(Program& program) {
     return std::ranges::lower_bound(buffers, id) - buffers.begin();
   };
   const std::vector<Dim> sizes = mapped(buffers, [&](BufferId id) { return padded_size(program[id]); });
-  const auto conflicts = arena_conflicts(program);
+  const auto conflicts = arena_conflicts(lifetimes);
   std::vector<Box> boxes;
   for (const BufferId id : buffers) {
     Box box{.life = {lifetimes[id].begin(), lifetimes[id].end},

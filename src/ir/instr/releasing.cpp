@@ -49,22 +49,17 @@ class Releaser {
  private:
   bool is_tracked(const Operand& operand) const { return program_[operand.buffer].owns_memory(); }
 
-  /// Returns the buffers that are live before an instruction with nested blocks. A loop may run zero times.
-  Live live_before(const Instruction& instruction, const Live& after) const {
-    Live before = instruction.as<Loop>() != nullptr ? after : Live();
-    for (const Block& block : instruction.blocks) {
-      Live inner = after;
-      for (const Instruction& inner_instruction : std::views::reverse(block)) {
-        inner_instruction.blocks.empty() ? update_liveness(inner_instruction, inner)
-                                         : void(inner = live_before(inner_instruction, inner));
-      }
-      before.merge(inner);
-    }
-    update_liveness(instruction, before);
-    return before;
-  }
-
+  /// The transfer function: turns the buffers that are live after an instruction into those live before it.
   void update_liveness(const Instruction& instruction, Live& live) const {
+    Live into_blocks;
+    for (const Block& block : instruction.blocks) {
+      Live inner = live;
+      for (const Instruction& each : std::views::reverse(block)) update_liveness(each, inner);
+      into_blocks.merge(inner);
+    }
+    // Every path through a branch enters one of its blocks, but a loop may run zero times.
+    if (!instruction.blocks.empty() && instruction.as<Loop>() == nullptr) live.clear();
+    live.merge(into_blocks);
     for (const Operand& operand : instruction.operands) {
       if (!is_tracked(operand)) continue;
       operand.access == Access::bind ? void(live.erase(operand.buffer)) : void(live.insert(operand.buffer));
@@ -91,7 +86,8 @@ class Releaser {
 
   Block process_nested(Instruction& instruction, Live& live) const {
     const bool is_loop = instruction.as<Loop>() != nullptr;
-    Live before = live_before(instruction, live);
+    Live before = live;
+    update_liveness(instruction, before);
     for (Block& block : instruction.blocks) {
       const Block first = releases(before, release_in(block, is_loop ? before : live));
       block.insert(block.begin(), first.begin(), first.end());

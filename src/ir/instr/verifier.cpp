@@ -29,7 +29,7 @@ void verify(const Program& program) {
   for (const BufferId id : lifetimes.in_arena)
     invariant(!lifetimes.spans_call(lifetimes[id]), "an arena buffer is live across a call");
 
-  const auto conflicts = arena_conflicts(program);
+  const auto conflicts = arena_conflicts(lifetimes);
   const Expansion expand(program.layout, [](const Dim& dim) { return Dim(estimate(dim)); });
   const auto typical = [&](const Dim& dim) { return estimate(expand(dim)); };
   const auto end_of = [&](const Buffer& buffer) { return typical(buffer.place + buffer.type.bytes()); };

@@ -1,11 +1,10 @@
 // Evaluates single operators. Each node's type is inferred again from this run's concrete shapes. The node is
 // then lowered to a generic Kernel IR kernel, which kernel_evaluator.hpp interprets. A composite is evaluated
-// through its lowering. machine.hpp handles control flow.
+// through its lowering. machine.cpp handles control flow.
 #include "ir/interpreter/interpreter.hpp"
 
 #include "backend/loops/schedules.hpp"
 #include "ir/interpreter/kernel_evaluator.hpp"
-#include "ir/interpreter/machine.hpp"
 #include "ir/ops/generators.hpp"
 #include "ir/ops/random.hpp"
 
@@ -47,25 +46,17 @@ Tensor run_kernel(const Block& body, const Tensors& operands) {
 
 }  // namespace
 
-Tensors run(const graph::Function& function, const Tensors& inputs, RandomKeys keys) {
-  return tensors_in(run_on_data(function, {inputs.begin(), inputs.end()}, keys));
-}
-
-Data run_on_data(const graph::Function& function, const Data& inputs, RandomKeys keys) {
-  return run_block(*function.body, inputs, function.input_symbols(), keys);
-}
-
 Tensors apply_operator(const graph::Op& op, const Tensors& operands) {
   if (const auto* constant = dynamic_cast<const ops::Constant*>(op.get())) return {constant->value};
-  Block body;
+  graph::Function function;
+  Block& body = *function.body;
   graph::Builder builder(body);
   const graph::Terms arguments = mapped(
       operands, [&](const Tensor& operand) { return builder.term(body.add_argument(operand.type())); });
   const auto* composite = dynamic_cast<const ops::Composite*>(op.get());
   builder.yield(composite != nullptr ? composite->lower(arguments)
                                      : builder.terms(builder.insert(op, arguments).results()));
-  return composite != nullptr ? tensors_in(run_block(body, {operands.begin(), operands.end()}))
-                              : Tensors{run_kernel(body, operands)};
+  return composite != nullptr ? run(function, operands) : Tensors{run_kernel(body, operands)};
 }
 
 std::optional<Tensor> evaluate_constant(const Value* value, FunctionRef<Dim(const Dim&)> assume) {

@@ -1,7 +1,8 @@
-#include "ir/interpreter/machine.hpp"
-
+// The tree-walking part of the interpreter, which runs blocks, branches, loops, calls and operations on
+// objects.
 #include <utility>
 
+#include "ir/interpreter/interpreter.hpp"
 #include "ir/ops/objects.hpp"
 #include "ir/ops/random.hpp"
 #include "support/stopping.hpp"
@@ -14,6 +15,17 @@ using graph::Node;
 using graph::Value;
 using Tensors = std::vector<Tensor>;
 using Handle = std::shared_ptr<Object>;
+
+/// The maximum call depth, not counting tail calls.
+constexpr int deepest_calls = 1000;
+
+/// Unwraps tensors, and throws if a value is an object.
+Tensors tensors_in(const Data& data) {
+  return mapped(data, [](const Datum& datum) {
+    if (!std::holds_alternative<Tensor>(datum)) fail("expected a tensor, but the value is an object");
+    return std::get<Tensor>(datum);
+  });
+}
 
 Tensor stack(const Tensors& rows) {
   const Tensor& first = rows.front();
@@ -53,8 +65,8 @@ class Frame {
  public:
   explicit Frame(Machine& machine) : machine_(machine) {}
 
-  /// Runs a block. `ends_call` means that the block is in tail position: a call at its end is then not made,
-  /// but left in `tail_call_`.
+  /// Runs a block. Each of `symbols` takes its value from the arguments' shapes. `ends_call` means that the
+  /// block is in tail position: a call at its end is then not made, but left in `tail_call_`.
   Data run(const Block& block, const Data& arguments, const std::vector<Dim>& symbols = {},
            bool ends_call = false) {
     check_stop();
@@ -259,17 +271,14 @@ class Frame {
 
 }  // namespace
 
-Data run_block(const Block& block, const Data& arguments, const std::vector<Dim>& symbols, RandomKeys keys) {
+Data run_on_data(const graph::Function& function, const Data& inputs, RandomKeys keys) {
   Machine machine;
   machine.keys = keys;
-  return Frame(machine).run(block, arguments, symbols);
+  return Frame(machine).run(*function.body, inputs, function.input_symbols());
 }
 
-Tensors tensors_in(const Data& data) {
-  return mapped(data, [](const Datum& datum) {
-    if (!std::holds_alternative<Tensor>(datum)) fail("expected a tensor, but the value is an object");
-    return std::get<Tensor>(datum);
-  });
+Tensors run(const graph::Function& function, const Tensors& inputs, RandomKeys keys) {
+  return tensors_in(run_on_data(function, {inputs.begin(), inputs.end()}, keys));
 }
 
 }  // namespace ingot::interpreter

@@ -61,13 +61,15 @@ Shape broadcast_shapes(const Shape& left, const Shape& right) {
   return result;
 }
 
-Shape infer_broadcast(const Inference& inference, const std::vector<Shape>& shapes) {
+Shape infer_broadcast(const Inference& operands, std::size_t kept) {
+  const std::vector<Shape> shapes = mapped(
+      operands.operands(), [&](const TensorType& type) { return part(type.shape, 0, type.rank() - kept); });
   Shape result;
   for (const Shape& shape : shapes) result = broadcast_shapes(result, shape);
   for (const Shape& shape : shapes) {
     const Shape full = with_rank(shape, result.size());
     for (std::size_t axis = 0; axis < full.size(); ++axis) {
-      inference.expect(full[axis] == 1 || full[axis] == result[axis], "the shapes do not broadcast");
+      operands.expect(full[axis] == 1 || full[axis] == result[axis], "the shapes do not broadcast");
     }
   }
   return result;

@@ -7,8 +7,9 @@
 
 namespace ingot::ops {
 
-/// The type rule for shapes that differ only where one has the constant 1 or lacks the axis.
-Shape infer_broadcast(const Inference& inference, const std::vector<Shape>& shapes);
+/// The type rule for operands whose shapes differ only where one has the constant 1 or lacks the axis. It
+/// leaves out the last `kept` axes, which every operand must have.
+Shape infer_broadcast(const Inference& operands, std::size_t kept = 0);
 
 /// Returns the broadcast of two shapes. It does not check that they are compatible.
 Shape broadcast_shapes(const Shape& left, const Shape& right);

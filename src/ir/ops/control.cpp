@@ -22,7 +22,7 @@ bool differ_only_in_dims(const Types& left, const Types& right) {
 bool is_dim_symbol(const Dim& dim) { return dim.is_symbol() && dim.range() == dim_range; }
 
 /// The types of a loop's stacked results, whose symbols come from `fresh`.
-Types stack_types(const Loop& loop, const Block& body, FunctionRef<Dim()> fresh) {
+Types stack_types(const Loop& loop, const Block& body, FreshDim fresh) {
   Types types = types_of(part(body.results(), body.arguments().size(), body.results().size()));
   if (types.empty()) return {};
   if (!std::ranges::all_of(types, &ValueType::is_tensor))
@@ -78,17 +78,19 @@ bool widen(Types& carried, const Types& next, FreshSymbols& symbols, std::vector
 
 }  // namespace
 
-Dim ListedSymbols::operator()() const {
-  operands_.expect(used_ < symbols_.size(), "it has more open dims than it lists symbols for");
-  operands_.expect(is_dim_symbol(symbols_[used_]), "each symbol that it lists must be a fresh dim");
-  return symbols_[used_++];
+Types with_listed_symbols(const Inference& operands, const std::vector<Dim>& symbols,
+                          FunctionRef<Types(FreshDim)> rule) {
+  std::size_t used = 0;
+  Types results = rule([&] {
+    operands.expect(used < symbols.size(), "it has more open dims than it lists symbols for");
+    operands.expect(is_dim_symbol(symbols[used]), "each symbol that it lists must be a fresh dim");
+    return symbols[used++];
+  });
+  operands.expect(used == symbols.size(), "it lists more symbols than it has open dims");
+  return results;
 }
 
-void ListedSymbols::expect_all_used() const {
-  operands_.expect(used_ == symbols_.size(), "it lists more symbols than it has open dims");
-}
-
-Types join_branches(const std::vector<const Block*>& regions, FunctionRef<Dim()> fresh) {
+Types join_branches(const std::vector<const Block*>& regions, FreshDim fresh) {
   const auto branches = mapped(regions, [](const Block* region) { return types_of(region->results()); });
   Types results = branches.front();
   for (const Types& other : branches) {
@@ -122,10 +124,8 @@ Types If::infer(Inference& operands) const {
   operands.expect(operands[0] == condition_type, "the condition is not a boolean scalar");
   for (const Block* region : operands.regions())
     operands.expect(region->arguments().empty(), "a branch has arguments");
-  const ListedSymbols listed(operands, joins);
-  Types results = join_branches(operands.regions(), listed);
-  listed.expect_all_used();
-  return results;
+  return with_listed_symbols(operands, joins,
+                             [&](FreshDim fresh) { return join_branches(operands.regions(), fresh); });
 }
 
 Types Loop::infer(Inference& operands) const {
@@ -150,9 +150,8 @@ Types Loop::infer(Inference& operands) const {
     operands.expect(changing == joins && std::ranges::all_of(joins, is_dim_symbol),
                     "the joins are not the dims that change");
   }
-  const ListedSymbols listed(operands, stacks);
-  const Types stacked = stack_types(*this, body, listed);
-  listed.expect_all_used();
+  const Types stacked =
+      with_listed_symbols(operands, stacks, [&](FreshDim fresh) { return stack_types(*this, body, fresh); });
   return joined(carried, stacked);
 }
 

@@ -55,23 +55,16 @@ struct Loop final : Define<Loop> {
   bool takes_objects() const override { return true; }
 };
 
-/// Hands a type rule the fresh symbols that an attribute lists, in order.
-class ListedSymbols {
- public:
-  ListedSymbols(const Inference& operands, const std::vector<Dim>& symbols)
-      : operands_(operands), symbols_(symbols) {}
+/// A source of fresh symbols, which returns the next one on each call.
+using FreshDim = FunctionRef<Dim()>;
 
-  Dim operator()() const;
-  void expect_all_used() const;
-
- private:
-  const Inference& operands_;
-  const std::vector<Dim>& symbols_;
-  mutable std::size_t used_ = 0;
-};
+/// Runs a type rule whose fresh symbols are the ones that an attribute lists. The rule gets them in order,
+/// and must use them all.
+Types with_listed_symbols(const Inference& operands, const std::vector<Dim>& symbols,
+                          FunctionRef<Types(FreshDim)> rule);
 
 /// Returns the result types of alternative regions, with `fresh()` for each dim on which they disagree.
-Types join_branches(const std::vector<const graph::Block*>& regions, FunctionRef<Dim()> fresh);
+Types join_branches(const std::vector<const graph::Block*>& regions, FreshDim fresh);
 
 inline constexpr auto uneven_rows = "a loop stacks values whose shape changes between iterations";
 

@@ -1,6 +1,5 @@
 #include "ir/ops/elementwise.hpp"
 
-#include "ir/kernel/builder.hpp"
 #include "ir/ops/broadcasting.hpp"
 #include "ir/ops/generators.hpp"
 #include "ir/ops/gradients.hpp"
@@ -93,8 +92,7 @@ Types Map::infer(Inference& operands) const {
     }
   }
   if (!signature.accepts(dtype)) operands.expect(false, fmt::format("takes {}", signature.domain));
-  const auto shapes = mapped(operands.operands(), [](const TensorType& type) { return type.shape; });
-  return {{signature.gives_boolean ? DType::boolean : dtype, infer_broadcast(operands, shapes)}};
+  return {{signature.gives_boolean ? DType::boolean : dtype, infer_broadcast(operands)}};
 }
 
 Term Map::fold(graph::Builder& /*builder*/, const Terms& operands, const TensorType& result) const {

@@ -13,7 +13,7 @@ using graph::Value;
 using Kind = ObjectType::Kind;
 
 /// Replaces each `?` dim with `fresh()`.
-Types open(Types types, FunctionRef<Dim()> fresh) {
+Types open(Types types, FreshDim fresh) {
   for (ValueType& type : types) {
     for (Dim& dim : type.shape) dim = dim == unknown_dim() ? fresh() : dim;
   }
@@ -49,10 +49,7 @@ void expect_arguments(const Inference& operands, const Block& region, const Type
 }
 
 Types opened_results(const Inference& operands, const ObjectType& object, const std::vector<Dim>& opened) {
-  const ListedSymbols listed(operands, opened);
-  Types results = open(object.results, listed);
-  listed.expect_all_used();
-  return results;
+  return with_listed_symbols(operands, opened, [&](FreshDim fresh) { return open(object.results, fresh); });
 }
 
 /// Applies `with_shape` to each value. A value of the wrong rank is left for the type rule to report.
@@ -126,15 +123,15 @@ class CaptureFinder {
 
 Types Closure::infer(Inference& operands) const {
   operands.expect_operands(0, types.size());
-  const ListedSymbols listed(operands, opened);
-  for (std::size_t i = 0; i < types.size(); ++i) {
-    const ObjectType& function = expect_object(operands, types[i], Kind::function);
-    const Block& body = *operands.regions()[i];
-    expect_arguments(operands, body, joined(part(types, 0, selves()), open(function.parameters, listed)));
-    expect_conforming(operands, types_of(body.results()), function.results);
-  }
-  listed.expect_all_used();
-  return types;
+  return with_listed_symbols(operands, opened, [&](FreshDim fresh) {
+    for (std::size_t i = 0; i < types.size(); ++i) {
+      const ObjectType& function = expect_object(operands, types[i], Kind::function);
+      const Block& body = *operands.regions()[i];
+      expect_arguments(operands, body, joined(part(types, 0, selves()), open(function.parameters, fresh)));
+      expect_conforming(operands, types_of(body.results()), function.results);
+    }
+    return types;
+  });
 }
 
 Types Call::infer(Inference& operands) const {
@@ -164,14 +161,13 @@ Types Match::infer(Inference& operands) const {
   const std::vector<Constructor> constructors = constructors_of(operands[0]);
   operands.expect(!constructors.empty(), "the type has no constructor");
   operands.expect_operands(1, constructors.size());
-  const ListedSymbols fields(operands, opened);
-  for (std::size_t i = 0; i < constructors.size(); ++i)
-    expect_arguments(operands, *operands.regions()[i], open(constructors[i].fields, fields));
-  fields.expect_all_used();
-  const ListedSymbols listed(operands, joins);
-  Types results = join_branches(operands.regions(), listed);
-  listed.expect_all_used();
-  return results;
+  with_listed_symbols(operands, opened, [&](FreshDim fresh) {
+    for (std::size_t i = 0; i < constructors.size(); ++i)
+      expect_arguments(operands, *operands.regions()[i], open(constructors[i].fields, fresh));
+    return Types();
+  });
+  return with_listed_symbols(operands, joins,
+                             [&](FreshDim fresh) { return join_branches(operands.regions(), fresh); });
 }
 
 Types Reference::infer(Inference& operands) const {

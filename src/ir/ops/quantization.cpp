@@ -24,12 +24,8 @@ void check_parameters(Inference& operands, const Granularity& granularity) {
   operands.expect(operands[2].dtype != DType::boolean, "the zero point is not a number");
   constexpr std::string_view misfit = "the scale and the zero point do not fit the tensor";
   const Shape expected = parameter_shape(operands, granularity);
-  for (const std::size_t parameter : {1, 2}) {
-    const Shape& shape = operands[parameter].shape;
-    operands.expect(shape.size() == expected.size(), misfit);
-    for (std::size_t axis = 0; axis < shape.size(); ++axis)
-      operands.require_equal(shape[axis], expected[axis], misfit);
-  }
+  operands.require_same_shape(operands[1].shape, expected, misfit);
+  operands.require_same_shape(operands[2].shape, expected, misfit);
 }
 
 /// Applies an elementwise formula to (x, scale, zero_point), after reshaping them to broadcast together.
@@ -159,8 +155,7 @@ Types Requantize::infer(Inference& operands) const {
   const Requantize whole(to);
   operands.expect(whole.low <= low && low <= high && high <= whole.high, "the limits are out of range");
   operands.expect(rounding.is_known(), "the rounding must be even, away, up or down");
-  return {
-      {to, infer_broadcast(operands, mapped(operands.operands(), [](const auto& x) { return x.shape; }))}};
+  return {{to, infer_broadcast(operands)}};
 }
 
 Val Requantize::scalar(const std::vector<Val>& operands) const {

@@ -32,7 +32,7 @@ Dim RandomKey::symbol() const { return Dim::symbol(repeatable ? "#repeatable_key
 Types FoldIn::infer(Inference& operands) const {
   operands.expect_operands(2);
   operands.expect(operands[0].dtype == DType::u64 && operands[1].dtype == DType::u64, "takes u64s");
-  return {{DType::u64, infer_broadcast(operands, {operands[0].shape, operands[1].shape})}};
+  return {{DType::u64, infer_broadcast(operands)}};
 }
 
 // The key is mixed first, so that keys which are close, such as the seeds 0 and 1, give unrelated streams.

@@ -43,22 +43,19 @@ Types Attention::infer(Inference& operands) const {
   operands.expect(rank >= 2, "takes matrices");
   for (std::size_t i = 0; i < 5; ++i) {
     operands.expect(operands[i].rank() == rank, "the ranks differ");
-    operands.expect(operands[i].dtype == (i == 3 ? DType::boolean : dtype),
+    operands.expect(operands[i].dtype == (i == keep ? DType::boolean : dtype),
                     "takes one dtype, but for a boolean fourth operand");
   }
   const auto rows = [&](std::size_t operand) { return operands[operand].shape[rank - 2]; };
   const auto columns = [&](std::size_t operand) { return operands[operand].shape[rank - 1]; };
-  operands.require_equal(columns(0), columns(1), "the query and the key differ in depth");
-  operands.require_equal(rows(1), rows(2), "the keys and the values differ in number");
-  for (const std::size_t mask : {3, 4}) {
+  operands.require_equal(columns(query), columns(key), "the query and the key differ in depth");
+  operands.require_equal(rows(key), rows(value), "the keys and the values differ in number");
+  for (const std::size_t mask : {keep, bias}) {
     operands.expect(
-        (rows(mask) == 1 || rows(mask) == rows(0)) && (columns(mask) == 1 || columns(mask) == rows(1)),
+        (rows(mask) == 1 || rows(mask) == rows(query)) && (columns(mask) == 1 || columns(mask) == rows(key)),
         "a mask does not broadcast to the scores");
   }
-  const Shape batch = infer_broadcast(operands, mapped(operands.operands(), [&](const TensorType& type) {
-                                        return part(type.shape, 0, rank - 2);
-                                      }));
-  return {{dtype, joined(batch, {rows(0), columns(2)})}};
+  return {{dtype, joined(infer_broadcast(operands, 2), {rows(query), columns(value)})}};
 }
 
 Terms Attention::lower(const Terms& operands) const {
@@ -70,7 +67,7 @@ Terms Attention::lower(const Terms& operands) const {
                       [&] { return widened(operands[bias]); });
   if (causal)
     scores = masked_fill(causal_mask(query.builder(), *this, query.dim(-2), key.dim(-2)), scores, minus_inf);
-  const auto attend = [&](Term by) { return matmul(softmax(by, last), widened(operands[2])); };
+  const auto attend = [&](Term by) { return matmul(softmax(by, last), widened(operands[value])); };
   if (!zeroes_empty_rows && !zeroes_nan_rows) return {cast(attend(scores), operands[0].dtype())};
   // Softmax gives NaN for exactly the rows whose largest score is not finite.
   const Term largest = reduce(maximizing, scores, {last});

@@ -21,8 +21,7 @@ Types MatMul::infer(Inference& operands) const {
   const Shape& right = operands[1].shape;
   operands.expect(left.size() >= 2 && right.size() >= 2, "takes matrices");
   operands.require_equal(left.back(), right[right.size() - 2], "the inner dims differ");
-  const Shape batch = infer_broadcast(operands, {batch_of(left), batch_of(right)});
-  return {{dtype, joined(batch, {left[left.size() - 2], right.back()})}};
+  return {{dtype, joined(infer_broadcast(operands, 2), {left[left.size() - 2], right.back()})}};
 }
 
 Summand MatMul::summand(const Index& index, const Index& point, const Types& operands) const {

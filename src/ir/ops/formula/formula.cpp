@@ -4,7 +4,6 @@
 
 #include <unordered_set>
 
-#include "ir/ops/elementwise.hpp"
 #include "ir/ops/formula/lifting.hpp"
 #include "ir/ops/generators.hpp"
 #include "ir/ops/reductions.hpp"
@@ -160,7 +159,7 @@ Indexed sum(Lifter& lifter, const IndexSpace& space, Term summand, const Labels&
   }
   factors.front() = space.spread(factors.front(), without(space.order, used_labels));
   Indexed total = sum_of_product(space, std::move(factors), kept);
-  for (const Indexed& divisor : divisors) total = space.map(std::make_shared<Map>(divide), {total, divisor});
+  for (const Indexed& divisor : divisors) total = space.map(divide, {total, divisor});
   return total;
 }
 

@@ -1,7 +1,7 @@
 // Tensors whose axes are named by the indices of a formula.
 #pragma once
 
-#include "ir/ops/families.hpp"
+#include "ir/ops/elementwise.hpp"
 
 namespace ingot::ops {
 
@@ -39,6 +39,9 @@ struct IndexSpace {
 
   /// Applies an elementwise operator.
   Indexed map(const graph::Op& op, const std::vector<Indexed>& operands) const;
+  Indexed map(const Function& function, const std::vector<Indexed>& operands) const {
+    return map(std::make_shared<Map>(function), operands);
+  }
   /// Broadcasts `x` along those of `labels` that it does not have.
   Indexed spread(const Indexed& x, const Labels& labels) const;
 };

@@ -1,6 +1,5 @@
 #include "ir/ops/formula/lifting.hpp"
 
-#include "ir/ops/elementwise.hpp"
 #include "ir/ops/generators.hpp"
 #include "ir/ops/movement/gather.hpp"
 #include "ir/ops/movement/movement.hpp"
@@ -17,10 +16,6 @@ using graph::Value;
 [[noreturn]] void refuse(const Node& node) {
   fail("a formula cannot compute {} for each value of its indices; it takes elementwise operators on scalars",
        node.op()->name());
-}
-
-Indexed mapped_by(const IndexSpace& space, const Function& function, const std::vector<Indexed>& operands) {
-  return space.map(std::make_shared<Map>(function), operands);
 }
 
 /// Gathers from `x` along the axes `gathered_labels`, with one tensor of `positions` for each.
@@ -137,7 +132,7 @@ Lifter::Lifted Lifter::lift_branches(const Node& node) {
   Lifted chosen = lift_block(*node.regions()[0], {});
   for (std::size_t i = 0; i < chosen.size(); ++i) {
     if (!node.results()[i]->shape().empty()) refuse(node);
-    chosen[i] = mapped_by(space_, select, {condition, chosen[i], if_false[i]});
+    chosen[i] = space_.map(select, {condition, chosen[i], if_false[i]});
   }
   return chosen;
 }
@@ -217,9 +212,9 @@ Indexed Lifter::lift_dim(const Dim& dim) {
     Indexed term = number(monomial.coefficient);
     for (const auto& atom : monomial.factors) {
       const bool varies = variables_.occur_in({Dim(atom)});
-      term = mapped_by(space_, multiply, {term, varies ? lift_atom(*atom) : number(Dim(atom))});
+      term = space_.map(multiply, {term, varies ? lift_atom(*atom) : number(Dim(atom))});
     }
-    sum = mapped_by(space_, add, {sum, term});
+    sum = space_.map(add, {sum, term});
   }
   return sum;
 }
@@ -237,14 +232,14 @@ Indexed Lifter::lift_atom(const Atom& atom) {
   const Indexed left = lift_dim(atom.left);
   const Indexed right = lift_dim(atom.right);
   const auto apply = [&](const Function& function, const Indexed& x) {
-    return mapped_by(space_, function, {x, right});
+    return space_.map(function, {x, right});
   };
   if (atom.kind == Atom::Kind::minimum) return apply(minimum, left);
   if (atom.kind == Atom::Kind::maximum) return apply(maximum, left);
   // Division of dims rounds down, but the `divide` operator rounds toward zero.
   Indexed modulus = apply(remainder, apply(add, apply(remainder, left)));
   if (atom.kind == Atom::Kind::remainder) return modulus;
-  return apply(divide, mapped_by(space_, subtract, {left, modulus}));
+  return apply(divide, space_.map(subtract, {left, modulus}));
 }
 
 }  // namespace ingot::ops

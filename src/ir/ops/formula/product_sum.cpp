@@ -9,7 +9,6 @@
 
 #include "ir/ops/contraction/matmul.hpp"
 #include "ir/ops/contraction/windows.hpp"
-#include "ir/ops/elementwise.hpp"
 #include "ir/ops/formula/indexed.hpp"
 #include "ir/ops/generators.hpp"
 #include "ir/ops/movement/movement.hpp"
@@ -118,10 +117,6 @@ bool is_better_second(const Indexed& x, const Indexed& other, const Labels& kept
   return !own.empty() && contains(x.labels, own.back());
 }
 
-Indexed multiplied(const IndexSpace& space, const Indexed& left, const Indexed& right) {
-  return space.map(std::make_shared<Map>(multiply), {left, right});
-}
-
 Indexed contract(const IndexSpace& space, Indexed left, Indexed right, const Labels& kept) {
   left = reduced_to(summing, left, joined(kept, right.labels));
   right = reduced_to(summing, right, joined(kept, left.labels));
@@ -131,7 +126,7 @@ Indexed contract(const IndexSpace& space, Indexed left, Indexed right, const Lab
   if (is_better_second(left, right, kept)) std::swap(left, right);
   const auto [batch, inner, rows, columns] = Roles(left, right, kept);
   if (inner.empty() || columns.empty() || (rows.empty() && !is_weight(right)))
-    return reduced_to(summing, multiplied(space, left, right), kept);
+    return reduced_to(summing, space.map(multiply, {left, right}), kept);
   const Term first = left.merged(joined(singly(batch), {rows, inner}));
   const Term second = right.merged(joined(singly(batch), {inner, columns}));
   return split(space, matmul(first, second), joined(joined(batch, rows), columns));
@@ -178,7 +173,7 @@ Indexed sum_of_product(const IndexSpace& space, std::vector<Indexed> factors, co
   if (!factors.empty()) scales.insert(scales.begin(), reduced_to(summing, factors.front(), kept));
   return std::accumulate(
       scales.begin() + 1, scales.end(), scales.front(),
-      [&](const Indexed& left, const Indexed& right) { return multiplied(space, left, right); });
+      [&](const Indexed& left, const Indexed& right) { return space.map(multiply, {left, right}); });
 }
 
 }  // namespace ingot::ops

@@ -90,9 +90,8 @@ Types GatherPoints::infer(Inference& operands) const {
   const std::int64_t coordinates = points.back().constant().value_or(-1);
   operands.expect(coordinates >= 0 && coordinates <= std::ssize(data) - batch_axes,
                   "the positions' last dim is not a number of the data's axes");
-  for (const std::int64_t axis : count_from(0, batch_axes)) {
-    operands.require_equal(data[axis], points[axis], "the batch dims differ");
-  }
+  operands.require_same_shape(part(data, 0, batch_axes), part(points, 0, batch_axes),
+                              "the batch dims differ");
   return {
       {operands[0].dtype, spliced(data, 0, batch_axes + coordinates, part(points, 0, points.size() - 1))}};
 }
