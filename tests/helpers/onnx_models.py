@@ -60,7 +60,7 @@ def onnx_runtime(model):
 
 
 def assert_agrees(model, target, *feeds):
-    """Compiles once, and holds each feed's outputs against ONNX Runtime's."""
+    """Compiles once, and compares each feed's outputs with ONNX Runtime's."""
     reference = onnx_runtime(model)
     compiled = ingot.compile(model, target=target)
     for feed in feeds:

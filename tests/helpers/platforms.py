@@ -16,7 +16,7 @@ LANGUAGES = {"c": ["clang", "-std=c99"], "c++": ["clang++", "-std=c++11"]}
 STRICT = ["-O1", "-Wall", "-Wextra", "-Werror", "-Wno-unused-command-line-argument", "-fuse-ld=lld"]
 FREESTANDING = ["-ffreestanding", "-nostdlib", "-static"]
 
-# These have no more than their targets promise, so any other instruction traps.
+# These emulated CPUs have only the features that their targets promise, so any other instruction traps.
 EXACT_PROCESSORS = {"aarch64": "cortex-a53", "aarch64+dotprod": "neoverse-n1", "riscv64": "sifive-u54"}
 
 
@@ -99,6 +99,6 @@ def build(platform, sources, libraries, folder, language="c", flags=()):
 
 
 def run(target, sources, libraries, folder, language="c", flags=(), platform=None):
-    """Gives what the program wrote. Headers are found in `folder`, and beside the libraries."""
+    """Returns what the program wrote. Headers are found in `folder`, and beside the libraries."""
     platform = platform or platform_of(target)
     return output_of([*platform.launcher, build(platform, sources, libraries, folder, language, flags)])

@@ -63,7 +63,7 @@ def attention():
 
 
 def layers():
-    """Something for every pass to do, and enough of it for several threads."""
+    """A model that every pass changes, and that has enough work for several threads."""
     model = model_of("""
     layers (float[batch, 3, 24, 24] x, float[length, 4] past) => (float[batch, 4] y, float[all, 4] present) {
         unused = Neg(x)

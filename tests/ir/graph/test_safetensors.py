@@ -1,4 +1,4 @@
-"""The weights files of graph text, held against the safetensors package."""
+"""Checks the weights files of graph text against the safetensors package."""
 
 import json
 

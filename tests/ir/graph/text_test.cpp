@@ -15,7 +15,7 @@ namespace {
 using testing::HasSubstr;
 using testing::Not;
 
-/// With the elementwise functions, which are added to it, this has every operator.
+/// Returns a program that uses every operator. The lines for the elementwise functions are generated.
 std::string every_operator() {
   std::string text = R"(ingot 1
 data List { Nil, Cons(f32[?, 4], data(List)) }

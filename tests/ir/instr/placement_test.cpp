@@ -29,10 +29,11 @@ auto evaluator(const Block& definitions, const Values& values) {
   return [fix, expand = Expansion(definitions, fix)](const Dim& dim) { return fix(expand(dim)).value(); };
 }
 
-/// Launches, each of which makes a tensor that a later one reads for the last time.
+/// A random sequence of launches. Each makes a tensor that a later one reads for the last time, and about
+/// half have scratch memory.
 class RandomProgram {
  public:
-  RandomProgram(std::uint64_t seed, std::int64_t longest_life, bool has_scratch) : random_(seed) {
+  RandomProgram(std::uint64_t seed, std::int64_t longest_life) : random_(seed) {
     const std::int64_t length = between(1, 24);
     program.body.resize(length + longest_life);
     for (Time time = 0; time < length; ++time) {
@@ -40,7 +41,7 @@ class RandomProgram {
       const BufferId result = declare({between(1, 9), random_size()}, {time, end});
       program.body[time].operands.push_back({result, 0, Access::out});
       program.body[end].operands.push_back({result, 0, Access::in});
-      if (!has_scratch || between(0, 1) == 0) continue;
+      if (between(0, 1) == 0) continue;
       const Dim bytes = between(1, 5000);
       program.body[time].action = Launch{.scratch_bytes = bytes};
       program.body[time].operands.push_back({declare({workers(), bytes}, {time, time}), 0, Access::out});
@@ -110,7 +111,7 @@ void expect_apart(const RandomProgram& trial, const Values& values) {
 TEST(Placement, KeepsLiveBuffersApartAndAlignedAtAnyDims) {
   for (int seed = 0; seed < 60; ++seed) {
     SCOPED_TRACE(seed);
-    RandomProgram trial(seed, 1 + (seed % 8), true);
+    RandomProgram trial(seed, 1 + (seed % 8));
     for (int i = 0; i < 8; ++i) ASSERT_NO_FATAL_FAILURE(expect_apart(trial, trial.random_values(9)));
   }
 }
@@ -118,7 +119,7 @@ TEST(Placement, KeepsLiveBuffersApartAndAlignedAtAnyDims) {
 TEST(Placement, ReportsTheArenaAndThePeaksAsFormulas) {
   for (int seed = 0; seed < 30; ++seed) {
     SCOPED_TRACE(seed);
-    RandomProgram trial(seed, 1 + (seed % 8), true);
+    RandomProgram trial(seed, 1 + (seed % 8));
     const Values values = trial.random_values(4);
     const auto fix = [&](const Dim& bytes) { return substitute(bytes, workers(), values.workers); };
     const auto bytes_of = [&](const Footprint& footprint) {
@@ -135,7 +136,7 @@ TEST(Placement, KeepsChainsWithinATenthOfTheirPeakOnAverage) {
   constexpr int trials = 60;
   double sum = 0;
   for (int seed = 0; seed < trials; ++seed) {
-    RandomProgram trial(seed, 1 + (seed % 2), true);
+    RandomProgram trial(seed, 1 + (seed % 2));
     const Values values = trial.random_values(4);
     const std::int64_t arena = evaluator(trial.program.layout, values)(trial.program.arena_bytes);
     const std::int64_t peak = trial.peak(values, Scratch::included, 64);

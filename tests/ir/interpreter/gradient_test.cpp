@@ -1,4 +1,4 @@
-// Holds each operator's gradient, and the gradient of that, against finite differences in f64.
+// Compares each operator's first and second derivatives with finite differences in f64.
 #include <gtest/gtest.h>
 
 #include <map>
@@ -275,7 +275,7 @@ TEST_F(Gradient, AgreesWithFiniteDifferencesTwice) {
 TEST_F(Gradient, IsTestedForEveryOperator) {
   std::set<std::string_view> untested;
   for (const graph::Op& op : ops::all_operators()) {
-    // The pass that differentiates a program is what goes through regions and objects.
+    // Operators on regions and objects have no rule of their own: the gradient pass handles them.
     if (!op->takes_objects()) untested.insert(op->name());
   }
   // These have no operand, no float result, or a region.

@@ -33,7 +33,7 @@ void expect_result(const std::string& function, const std::vector<std::string>& 
   EXPECT_THAT(actual.reals(), testing::Pointwise(testing::NanSensitiveDoubleNear(1e-6), expected.reals()));
 }
 
-/// `call` is of the operands `a`, `b`, `c` and so on.
+/// Checks the result of one operator. `call` refers to the operands as `a`, `b`, `c` and so on.
 void expect_call(const std::string& call, const std::vector<std::string>& operands,
                  const std::string& literal) {
   std::vector<std::string> inputs;

@@ -51,7 +51,7 @@ std::vector<T> arguments() {
   return values;
 }
 
-/// In units in the last place. Where the rounded result is 0, infinite or NaN, nothing else will do.
+/// Returns the error in units in the last place. A rounded result of 0, infinity or NaN must match exactly.
 template <class T>
 double error_of(T actual, long double exact) {
   using Limits = std::numeric_limits<T>;
@@ -64,7 +64,7 @@ double error_of(T actual, long double exact) {
   return static_cast<double>(std::ldexp(std::abs(actual - exact), Limits::digits - 1 - exponent));
 }
 
-/// A result below `flushed` may be 0.
+/// Returns the largest error over `arguments`. A result whose magnitude is below `flushed` may be 0.
 template <class T>
 double worst_error(Val (*function)(Val), long double (*reference)(long double), double flushed = 0) {
   const std::vector<T> x = arguments<T>();

@@ -43,7 +43,7 @@ Noise (like) => (noise) { noise = RandomUniformLike(like) }""")
 
 
 def draws(model, runs=1, x=X):
-    """All the numbers of so many runs."""
+    """Returns every number that the model draws in `runs` runs, as one vector."""
     return np.concatenate([y.ravel() for _ in range(runs) for y in model.run({"x": x}).values()])
 
 
