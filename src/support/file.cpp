@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 
 #include <cctype>
-#include <list>
 #include <utility>
 
 #include "ingot/tools/output_guard.hpp"
@@ -59,10 +58,10 @@ void write_file(const std::filesystem::path& path, std::span<const std::byte> by
 
 void write_files(const std::vector<FileToWrite>& files) {
   for (const FileToWrite& file : files) refuse_if_guarded(file.path);
-  std::list<runtime::OutputFile> outputs;
-  for (const FileToWrite& file : files) outputs.emplace_back(file.path, file.sibling).write(file.bytes);
-  for (runtime::OutputFile& output : outputs)
-    output.commit(outputs.size() > 1 && &output == &outputs.front());
+  std::vector<std::unique_ptr<runtime::OutputFile>> outputs;
+  for (const FileToWrite& file : files)
+    outputs.emplace_back(std::make_unique<runtime::OutputFile>(file.path, file.sibling))->write(file.bytes);
+  runtime::OutputFile::commit_together(outputs);
 }
 
 std::string extension_of(const std::filesystem::path& path) {

@@ -40,8 +40,7 @@ struct FileToWrite {
   std::filesystem::path sibling{};
 };
 
-/// Writes files that belong together. None is replaced until all have been written, and the old contents of
-/// the first stay on disk until all have been replaced.
+/// Writes one or more files that belong together. If that fails, all of them are as they were.
 void write_files(const std::vector<FileToWrite>& files);
 
 /// Throws what `write_file` would throw for this destination, so that a command can fail before long work.

@@ -1,6 +1,5 @@
 """Files that are damaged, overwritten while in use, or in the way of an output."""
 
-import fcntl
 import io
 import os
 import pickle
@@ -346,25 +345,6 @@ def test_a_process_that_is_killed_while_linking_leaves_nothing():
     before = set(Path().iterdir())
     kill_while_writing("compile m.onnx -o m.ingot", 100)
     assert set(Path().iterdir()) == before
-
-
-def test_a_save_removes_what_a_kill_before_the_rename_left(model):
-    model.save("m.ingot")
-    before = snapshot()
-    Path(".ingot-swap-m.ingot").write_bytes(b"left by a kill")
-    model.save("m.ingot")
-    assert snapshot() == before
-
-
-def test_a_save_leaves_alone_the_file_that_another_is_about_to_rename(model):
-    Path("m.ingot").write_bytes(b"old")
-    Path(".ingot-swap-m.ingot").write_bytes(b"in use")
-    folder = os.open(".", os.O_RDONLY)
-    fcntl.flock(folder, fcntl.LOCK_EX)
-    model.save("m.ingot")
-    os.close(folder)
-    assert [path.read_bytes() for path in Path().glob(".ingot-*")] == [b"in use"]
-    assert_array_equal(ingot.load("m.ingot")(X), expected())
 
 
 def test_new_weights_beside_an_old_text_are_noticed():

@@ -6,6 +6,7 @@
 #include "api/run_mutex.hpp"
 #include "api/training/checkpoint.hpp"
 #include "ingot/option_table.hpp"
+#include "runtime/errors.hpp"
 #include "transform/training/modes.hpp"
 #include "transform/training/optimizers.hpp"
 #include "transform/training/step.hpp"
@@ -67,6 +68,7 @@ class Trainer::State {
 
     const std::scoped_lock lock(mutex_);
     mutex_.refuse_reentry("step a trainer");
+    expect_intact();
     auto& [learning_rate, steps, keys] = progress_;
     const auto real = [&](double value) {
       return api::own_copy(Tensor::of_reals(model_.outputs().back().dtype, {}, {value}));
@@ -75,9 +77,14 @@ class Trainer::State {
         real(learning_rate), real(static_cast<double>(steps + 1)), Array::of({}, {keys.fresh}),
         Array::of({}, {keys.repeatable})};
     const Array loss = real(0);
-    Internals::unwrap(model_).run_into(
-        joined(joined(api::as_inputs(variable_values_), api::as_inputs(scalars)), api::as_inputs(data)),
-        joined(variable_values_, {loss}));
+    try {
+      Internals::unwrap(model_).run_into(
+          joined(joined(api::as_inputs(variable_values_), api::as_inputs(scalars)), api::as_inputs(data)),
+          joined(variable_values_, {loss}));
+    } catch (const runtime::DeviceError&) {
+      is_intact_ = false;
+      throw;
+    }
     ++steps;
     keys.fresh += runtime::key_increment;
     keys.repeatable += runtime::key_increment;
@@ -97,6 +104,7 @@ class Trainer::State {
 
   NamedArrays weights() const {
     const std::scoped_lock lock(mutex_);
+    expect_intact();
     NamedArrays copies;
     for (std::size_t i = 0; i < variables_.size(); ++i) {
       const auto& [name, moment, initial] = variables_[i];
@@ -167,6 +175,11 @@ class Trainer::State {
     if (end < model_.inputs().size()) labels = model_.inputs().back();
   }
 
+  /// Keeps half-updated weights from being trained on, or from replacing a good checkpoint.
+  void expect_intact() const {
+    if (!is_intact_) fail("the device failed during a step, which may be half done; load a checkpoint");
+  }
+
   /// Returns a variable's name in a checkpoint, or nothing for a weight that the stored program holds
   /// exactly.
   std::optional<std::string> stored_name(const training::Variable& variable) const {
@@ -186,6 +199,7 @@ class Trainer::State {
   /// The current value of each of `variables_`, which a step overwrites in place.
   std::vector<Array> variable_values_;
   api::TrainerProgress progress_;
+  bool is_intact_ = true;
 };
 
 Trainer::Trainer(const Program& program, const Training& training, const Options& options)

@@ -1,13 +1,14 @@
 #include "runtime/system/output_file.hpp"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <linux/limits.h>
-#include <sys/file.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
 #include <array>
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 
@@ -28,14 +29,27 @@ bool names_descriptor(const Path& path) {
   return std::filesystem::equivalent(parent_of(path), "/proc/self/fd", no_such_folder);
 }
 
-/// Returns a random temporary name in the folder of `path`. The compile cache knows this pattern, and removes
-/// such files once they are old.
-Path temporary_beside(const Path& path) {
+/// Returns a name in the folder of `path` that is `prefix` and eight random digits.
+Path random_name_beside(const Path& path, const char* prefix) {
   unsigned number = 0;
   std::ignore = getrandom(&number, sizeof number, 0);
-  std::array<char, 16> name{};
-  std::snprintf(name.data(), name.size(), ".ingot-%08x", number);
+  std::array<char, 32> name{};
+  std::snprintf(name.data(), name.size(), "%s%08x", prefix, number);
   return parent_of(path) / name.data();
+}
+
+/// Returns a name for the unfinished contents of `path`, and first removes such files that killed processes
+/// left in that folder. Only age tells those apart, since the writer may be on another machine.
+Path temporary_beside(const Path& path) {
+  const auto abandoned = std::filesystem::file_time_type::clock::now() - std::chrono::hours(1);
+  std::error_code gone;
+  for (std::filesystem::directory_iterator file(parent_of(path), gone); file != end(file);
+       file.increment(gone)) {
+    if (fnmatch(".ingot-????????", file->path().filename().c_str(), 0) == 0 &&
+        file->last_write_time(gone) < abandoned)
+      unlink(file->path().c_str());
+  }
+  return random_name_beside(path, ".ingot-");
 }
 
 /// Gives a file the owner, group, access control list and mode of another, as far as this process may. If the
@@ -114,7 +128,7 @@ void OutputFile::write(std::span<const std::byte> bytes) {
   if (must_sync && fdatasync(file_->number()) != 0 && errno != EINVAL) fail();
 }
 
-void OutputFile::commit(bool keeps_old) {
+void OutputFile::commit() {
   if (target_.empty()) return;
   if (temporary_.empty()) {
     const std::string unnamed = concat("/proc/self/fd/", file_->number());
@@ -123,23 +137,36 @@ void OutputFile::commit(bool keeps_old) {
     };
     if (link_as(target_)) return;
     if (errno != EEXIST) fail();
-    // Only a rename can replace a file, and it needs a name to start from. A kill can leave that name behind,
-    // so each save of a file uses the same one, and removes it first. The folder's lock shows that no other
-    // save is using the name. A save that cannot have the lock or the name takes a random one.
-    Path name = parent_of(target_) / (".ingot-swap-" + target_.filename().native());
-    folder_.emplace(open(parent_of(target_).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    const bool is_locked = flock(folder_->number(), LOCK_EX | LOCK_NB) == 0;
-    if (is_locked) unlink(name.c_str());
-    if (!is_locked || !link_as(name)) {
-      name = temporary_beside(target_);
-      if (!link_as(name)) fail();
-    }
+    // Only a rename can replace a file, and it needs a name to start from.
+    Path name = temporary_beside(target_);
+    if (!link_as(name)) fail();
     temporary_ = std::move(name);
   }
-  if (keeps_old && renameat2(AT_FDCWD, temporary_.c_str(), AT_FDCWD, target_.c_str(), RENAME_EXCHANGE) == 0)
-    return;
   if (rename(temporary_.c_str(), target_.c_str()) != 0) fail();
   temporary_.clear();
+}
+
+void OutputFile::commit_together(std::span<const std::unique_ptr<OutputFile>> files) {
+  const auto& first = files.front();
+  if (files.size() == 1) return first->commit();
+  const char* target = first->target_.c_str();
+  const Path backup = random_name_beside(target, ".ingot-old-");
+  // Where a file system has no hard links, the old file makes way for a moment.
+  const bool has_backup = link(target, backup.c_str()) == 0 || rename(target, backup.c_str()) == 0;
+  if (!has_backup && errno != ENOENT) first->fail();
+  try {
+    first->commit();
+    commit_together(files.subspan(1));
+  } catch (...) {
+    // A backup that cannot be put back stays, since it is the only copy.
+    if (!has_backup) {
+      unlink(target);
+    } else if (rename(backup.c_str(), target) == 0) {
+      unlink(backup.c_str());  // Renaming one link of a file over another leaves both.
+    }
+    throw;
+  }
+  unlink(backup.c_str());
 }
 
 void OutputFile::fail() const { throw ArgumentError(concat("cannot write ", name_, ": ", system_reason())); }

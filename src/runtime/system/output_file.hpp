@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <span>
 
@@ -26,9 +27,11 @@ class OutputFile {
   /// Writes the contents, which is all the slow work, and leaves an existing file unchanged. Call this once,
   /// and then `commit`.
   void write(std::span<const std::byte> bytes);
-  /// Puts the file in place. With `keeps_old`, the file that it replaces stays under a temporary name until
-  /// this object is destroyed, where the file system can swap two names. A kill meanwhile does not lose it.
-  void commit(bool keeps_old = false);
+  /// Puts the file in place.
+  void commit();
+  /// Commits one or more files in order. If one fails, those before it are rolled back. Until the last is in
+  /// place, the files that they replace stay on disk, so that a kill loses none.
+  static void commit_together(std::span<const std::unique_ptr<OutputFile>> files);
 
  private:
   void create(mode_t mode);
@@ -37,11 +40,9 @@ class OutputFile {
   std::string name_;
   /// The path with its links followed. It is empty if the destination is written to directly.
   std::filesystem::path target_;
-  /// The name of the unfinished file, while it has one, or of the old file that `commit` kept.
+  /// The name of the unfinished file, while it has one.
   std::filesystem::path temporary_;
   std::optional<Descriptor> file_;
-  /// The destination's folder, which is locked while `temporary_` is the name that every save uses.
-  std::optional<Descriptor> folder_;
   bool replaces_ = false;
 };
 
