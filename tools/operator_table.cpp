@@ -1,10 +1,11 @@
 // Prints the table that ends an importer's page in docs/reference/: operator_table FORMAT.
+#include <array>
 #include <iostream>
 #include <set>
 
 #include "frontend/onnx/operators.hpp"
 #include "frontend/tflite/operators.hpp"
-#include "frontend/tosa/importer.hpp"
+#include "frontend/tosa/node.hpp"
 
 namespace {
 
@@ -24,7 +25,13 @@ void print_tflite() {
   for (const std::string& name : names) std::cout << "| " << name << " |\n";
 }
 
-void print_tosa() { std::cout << ingot::tosa_coverage(); }
+void print_tosa() {
+  constexpr std::array versions{"1.0", "before 1.0", "after 1.0"};
+  std::cout << "| Operator | TOSA |\n|---|---|\n";
+  for (const auto& [name, entry] : ingot::tosa::all_operators())
+    std::cout << "| " << entry.name << " | " << versions.at(static_cast<std::size_t>(entry.version))
+              << " |\n";
+}
 
 }  // namespace
 

@@ -25,6 +25,7 @@
 #include "ingot/stop.hpp"
 #include "ingot/tools/array_files.hpp"
 #include "ingot/tools/command.hpp"
+#include "ingot/tools/extension.hpp"
 #include "ingot/tools/image.hpp"
 #include "ingot/tools/inspection.hpp"
 #include "ingot/tools/measurement.hpp"

@@ -73,7 +73,4 @@ Model open_model(const Request& request);
 /// Returns whether the output file is standard output, in which case no report may be printed.
 bool writes_to_standard_output(const Request& request);
 
-/// Returns a file's extension in lower case, with its dot.
-std::string lowercase_extension(const std::filesystem::path& file);
-
 }  // namespace ingot::cli

@@ -2,8 +2,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <CLI/StringTools.hpp>
-
 #include "cli/commands.hpp"
 
 namespace ingot::cli {
@@ -11,7 +9,7 @@ namespace {
 
 Program read_model(const Request& request, const Progress& progress) {
   progress("reading the model");
-  const auto reader = request.readers.find(lowercase_extension(request.model));
+  const auto reader = request.readers.find(extension_of(request.model));
   if (reader == request.readers.end())
     return Program::read(request.model, request.options.shapes, request.entry);
   if (!request.entry.empty()) throw Error("only a TFLite or TOSA file has entries to choose from");
@@ -46,10 +44,6 @@ bool writes_to_standard_output(const Request& request) {
   struct stat standard{};
   return ::stat(request.output.c_str(), &output) == 0 && ::fstat(STDOUT_FILENO, &standard) == 0 &&
          output.st_dev == standard.st_dev && output.st_ino == standard.st_ino;
-}
-
-std::string lowercase_extension(const std::filesystem::path& file) {
-  return CLI::detail::to_lower(file.extension());
 }
 
 }  // namespace ingot::cli

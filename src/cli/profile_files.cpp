@@ -52,7 +52,7 @@ std::string profile_trace(const Json& report) {
 }  // namespace
 
 ProfileView view_for(const std::string& file) {
-  const std::string extension = lowercase_extension(file);
+  const std::string extension = extension_of(file);
   if (extension == ".json") return profile_trace;
   return extension == ".html" || extension == ".htm" ? profile_page : nullptr;
 }

@@ -1,6 +1,5 @@
 #include "driver/phases.hpp"
 
-#include "ir/instr/overwriting.hpp"
 #include "ir/instr/passes.hpp"
 #include "ir/ops/families.hpp"
 #include "ir/ops/movement/movement.hpp"

@@ -81,8 +81,11 @@ void VariableStore::run(std::span<const Input> inputs, OutputAllocator allocate_
   for (const Variable& variable : variables)
     arguments_.insert(arguments_.begin() + static_cast<std::ptrdiff_t>(variable.input),
                       Input{.dtype = DType::f32});
+  std::vector<Buffer> replaced;  // An input may point into one of these.
   for (std::size_t i = 0; i < slots_.size(); ++i) {
-    if (!has_run_) slots_[i].current = {initial_value(signature, variables[i], arguments_)};
+    if (!has_run_)
+      replaced.push_back(
+          std::exchange(slots_[i].current, {initial_value(signature, variables[i], arguments_)}));
     arguments_[variables[i].input] = slots_[i].current.view();
   }
 

@@ -64,7 +64,7 @@ void write_files(const std::vector<FileToWrite>& files) {
   runtime::OutputFile::commit_together(outputs);
 }
 
-std::string extension_of(const std::filesystem::path& path) {
+std::string v1::extension_of(const std::filesystem::path& path) {
   std::string extension = path.extension();
   for (char& letter : extension) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   return extension;

@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "ingot/tools/extension.hpp"
+
 namespace ingot {
 
 /// A range of bytes with shared ownership.
@@ -48,8 +50,5 @@ void check_writable(const std::filesystem::path& path);
 
 /// Resolves a chain of symbolic links. The final path need not exist.
 std::filesystem::path follow_links(const std::filesystem::path& path);
-
-/// Returns the extension in lower case, with its dot.
-std::string extension_of(const std::filesystem::path& path);
 
 }  // namespace ingot

@@ -1,7 +1,9 @@
-// Matches a fused group against the problems that cuBLAS and cuDNN solve. Each operand's index expression is
-// traced back to a kernel argument, and must be affine there, so that an offset and strides describe it.
-#include "backend/gpu/library_route.hpp"
-
+// An alternative implementation of a fused group that contains a large matmul or convolution: cuBLAS or cuDNN
+// computes the product, and helper kernels repack the weights and run the epilogue. The runtime's autotuner
+// chooses between this and the group's own kernel.
+//
+// The code matches a group against the problems that cuBLAS and cuDNN solve. Each operand's index expression
+// is traced back to a kernel argument, and must be affine there, so that an offset and strides describe it.
 #include "backend/gpu/schedules.hpp"
 #include "backend/gpu/vectors.hpp"
 #include "backend/loops/product.hpp"

@@ -23,4 +23,11 @@ std::optional<loops::Kernel> schedule_tiles(const loops::Group& group, const Tar
 std::optional<loops::Kernel> schedule_rows(const loops::Group& group, const Target& target);
 std::optional<loops::Kernel> schedule_columns(const loops::Group& group, const Target& target);
 
+/// Describes how cuBLAS or cuDNN could compute a group, for the autotuner to try (library_route.cpp).
+/// Returns the fields of an `abi::Contraction`, or nothing if a library cannot read the operands in place.
+/// `kernel` is the group's own kernel. `add` adds a helper kernel to the module, and returns its number.
+std::vector<Dim> describe_contraction(const loops::Group& group, const loops::Kernel& kernel,
+                                      const Target& target,
+                                      FunctionRef<std::size_t(const kernel::Function&)> add);
+
 }  // namespace ingot::gpu

@@ -1,7 +1,5 @@
 #include "driver/cache/cache.hpp"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 #include <charconv>
 #include <chrono>
@@ -24,9 +22,6 @@ constexpr std::size_t most_entries = 1000;
 
 // The folder may hold other files too, and those are left alone.
 constexpr std::string_view entry_suffix = ".ingot-cache";
-constexpr const char* partial_pattern = ".ingot-????????";
-/// A partial file of this age was left by a process that died.
-constexpr std::chrono::hours longest_write{1};
 
 std::uintmax_t parse_size(std::string_view text) {
   static const std::map<std::string_view, double> units{{"", 1},    {"K", 1e3},  {"KB", 1e3}, {"kB", 1e3},
@@ -85,15 +80,10 @@ void Cache::trim() const {
   std::error_code gone;  // Another process may be trimming too.
   std::multimap<fs::file_time_type, std::pair<fs::path, std::uintmax_t>, std::greater<>> newest_first;
   for (const fs::directory_entry& file : fs::directory_iterator(folder_)) {
-    const std::string name = file.path().filename();
+    if (file.path().extension() != entry_suffix) continue;
     const fs::file_time_type used = file.last_write_time(gone);
-    if (gone) continue;
-    if (name.ends_with(entry_suffix)) {
-      const std::uintmax_t bytes = file.file_size(gone);
-      if (!gone) newest_first.emplace(used, std::pair(file.path(), bytes));
-    } else if (::fnmatch(partial_pattern, name.c_str(), 0) == 0 && used < Clock::now() - longest_write) {
-      fs::remove(file.path(), gone);
-    }
+    const std::uintmax_t bytes = file.file_size(gone);
+    if (!gone) newest_first.emplace(used, std::pair(file.path(), bytes));
   }
   std::uintmax_t total = 0;
   std::size_t count = 0;

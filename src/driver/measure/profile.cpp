@@ -2,7 +2,7 @@
 // that are read between two reads of the same byte. At best, its activations were written just before it, so
 // their distance is their own size. Its weights were last read a whole run ago or, in a loop, one iteration
 // ago.
-#include "driver/measure/profile.hpp"
+#include "driver/measure/timed_model.hpp"
 
 #include <map>
 

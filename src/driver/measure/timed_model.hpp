@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "driver/measure/call_sites.hpp"
+#include "driver/measure/comparison.hpp"
 #include "driver/pipeline.hpp"
 #include "runtime/module/module.hpp"
 
@@ -65,5 +66,15 @@ class TimedModel {
   Clock::time_point start_;
   ProfileReport::Call call_;
 };
+
+/// Finds where the model's time goes (profile.cpp). It runs once, and then while `continues(runs, seconds)`.
+ProfileReport profile(TimedModel& model, Inputs inputs, const cpu::Target& target,
+                      FunctionRef<bool(std::int64_t, double)> continues);
+
+/// Compiles one of the autotuner's trials (trial.cpp), with these decisions in place of the options' records.
+/// The inputs must outlive the result. Throws if their dims differ from the typical ones, under which the
+/// decisions would be recorded.
+Trial compile_trial(graph::Function specialized, const driver::Options& options,
+                    const driver::Decisions& decisions, Inputs inputs, std::int64_t threads);
 
 }  // namespace ingot::measure

@@ -1,4 +1,4 @@
-#include "driver/measure/trial.hpp"
+#include "driver/measure/timed_model.hpp"
 
 #include "ir/graph/labels.hpp"
 

@@ -8,6 +8,11 @@
 
 namespace ingot::quantization {
 
+/// Returns the float function that is calibrated and quantized: batch norm is folded, transposes are
+/// cancelled and products of one input are merged. It keeps its symbolic dims, so that data of any shape
+/// calibrates it.
+graph::Function prepare(const graph::Function& source, const driver::Options& options);
+
 struct Observations {
   /// The caller must still set the model's fingerprint in this profile.
   Profile profile;

@@ -1,6 +1,6 @@
 // Prepares a function for the quantizer. It runs the compiler's phases for as long as they change the weights
 // of layers, with nothing that depends on a target, and brings each layer into the form `x · constant`.
-#include "driver/quantizer/preparation.hpp"
+#include "driver/quantizer/calibration.hpp"
 
 #include "driver/pass_manager.hpp"
 #include "ir/ops/composites.hpp"

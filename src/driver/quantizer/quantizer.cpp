@@ -3,7 +3,6 @@
 #include "driver/pipeline.hpp"
 #include "driver/quantizer/errors.hpp"
 #include "driver/quantizer/insertion.hpp"
-#include "driver/quantizer/preparation.hpp"
 #include "transform/passes.hpp"
 
 namespace ingot::quantization {

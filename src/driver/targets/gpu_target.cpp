@@ -1,8 +1,6 @@
 #include "driver/targets/gpu_target.hpp"
 
-#include "backend/gpu/copy_kernel.hpp"
 #include "backend/gpu/device_code.hpp"
-#include "backend/gpu/library_route.hpp"
 #include "backend/gpu/schedules.hpp"
 #include "backend/gpu/source.hpp"
 #include "driver/targets/native_code.hpp"

@@ -23,14 +23,9 @@ Value Elaborator::join(CallSite& site, const Destination* tail,
 }
 
 Terms Elaborator::branch(Term condition, FunctionRef<Terms(bool)> side) {
-  graph::Regions regions;
-  for (const bool truth : {true, false})
-    regions.push_back(builder().region({}, [&](const Terms&) { return side(truth); }));
-  ops::If op;
-  ops::join_branches({regions[0].get(), regions[1].get()},
-                     [&] { return op.joins.emplace_back(symbols_.next()); });
-  return builder().terms(
-      builder().insert(std::make_shared<ops::If>(op), {condition}, std::move(regions)).results());
+  auto if_true = builder().region({}, [&](const Terms&) { return side(true); });
+  auto if_false = builder().region({}, [&](const Terms&) { return side(false); });
+  return ops::add_if(symbols_, condition, std::move(if_true), std::move(if_false));
 }
 
 Value Elaborator::evaluate_if(const Expression& whole, const Context& context, const Destination* tail) {

@@ -6,8 +6,8 @@
 #include <set>
 
 #include "frontend/onnx/dim_names/sharing.hpp"
+#include "frontend/onnx/proto.hpp"
 #include "frontend/onnx/translator.hpp"
-#include "frontend/onnx/validation.hpp"
 #include "ir/graph/labels.hpp"
 
 namespace ingot {

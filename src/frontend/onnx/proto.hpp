@@ -126,4 +126,8 @@ struct ModelProto {
 ModelProto decode_model(std::string_view bytes, std::string_view name);
 TensorProto decode_tensor(std::string_view bytes);
 
+/// Throws if a model has unknown operators (naming them all), cycles, recursive functions, or nesting or size
+/// past the limits. Returns the number of nodes, with functions expanded. `name` is for messages.
+std::int64_t validate(const ModelProto& model, std::string_view name);
+
 }  // namespace ingot::onnx

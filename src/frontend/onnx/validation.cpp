@@ -1,6 +1,7 @@
+// Checks a model's structure before any node is translated.
 // Each graph and function is visited once, so a model whose functions would expand exponentially is refused
 // in linear time.
-#include "frontend/onnx/validation.hpp"
+#include "frontend/onnx/proto.hpp"
 
 #include "frontend/lowerings/unknown.hpp"
 #include "frontend/onnx/operators.hpp"

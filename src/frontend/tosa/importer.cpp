@@ -15,18 +15,6 @@ namespace {
 
 using Shapes = std::map<std::string, Integers>;
 
-/// Returns the operators by their names in a file.
-const std::map<std::string, Operator>& all_operators() {
-  static const auto table = [] {
-    std::map<std::string, Operator> all;
-    for (const Operator& entry :
-         joined(joined(elementwise_operators(), structure_operators()), tensor_operators()))
-      all.emplace(fmt::format("tosa.{}", entry.name), entry);
-    return all;
-  }();
-  return table;
-}
-
 bool is_call(const Operation& operation) { return operation.name == "func.call"; }
 bool is_end(const Operation& operation) {
   return operation.name == "func.return" || operation.name == "tosa.yield";
@@ -250,14 +238,6 @@ graph::Program import_tosa(std::string_view file, const std::string& name, const
     tosa::Translator(survey, program.functions.emplace_back()).translate_entry(survey.entry(entry), shapes);
   });
   return program;
-}
-
-std::string tosa_coverage() {
-  constexpr std::array versions{"1.0", "before 1.0", "after 1.0"};
-  std::string table = "| Operator | TOSA |\n|---|---|\n";
-  for (const auto& [name, entry] : tosa::all_operators())
-    table += fmt::format("| {} | {} |\n", entry.name, versions.at(static_cast<std::size_t>(entry.version)));
-  return table;
 }
 
 }  // namespace ingot

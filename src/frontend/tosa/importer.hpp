@@ -12,7 +12,4 @@ namespace ingot {
 graph::Program import_tosa(std::string_view file, const std::string& name,
                            const std::map<std::string, Integers>& shapes = {}, const std::string& entry = {});
 
-/// Returns the table with which docs/reference/tosa.md ends.
-std::string tosa_coverage();
-
 }  // namespace ingot

@@ -107,4 +107,15 @@ bool ignores_nan(Node& node) {
   return node.choice("nan_mode", {"PROPAGATE", "IGNORE"}) == "IGNORE" && is_float(node[0].dtype());
 }
 
+const std::map<std::string, Operator>& all_operators() {
+  static const auto table = [] {
+    std::map<std::string, Operator> all;
+    for (const Operator& entry :
+         joined(joined(elementwise_operators(), structure_operators()), tensor_operators()))
+      all.emplace(fmt::format("tosa.{}", entry.name), entry);
+    return all;
+  }();
+  return table;
+}
+
 }  // namespace ingot::tosa

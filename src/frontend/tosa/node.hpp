@@ -99,6 +99,9 @@ Operators elementwise_operators();
 Operators structure_operators();
 Operators tensor_operators();
 
+/// Returns the operators by their names in a file.
+const std::map<std::string, Operator>& all_operators();
+
 /// Whether the node's `nan_mode` says to ignore NaN, and its first operand can have any.
 bool ignores_nan(Node& node);
 inline Term is_number(Term x) { return ops::equal(x, x); }

@@ -7,11 +7,11 @@
 //
 //   launch update(in %w, out %new_w)         =>   launch gather(in %w, in %i, out %y)
 //   launch gather(in %w, in %i, out %y)           launch update(in %w, out %new_w)
-#include "ir/instr/overwriting.hpp"
-
 #include <map>
 #include <ranges>
 #include <set>
+
+#include "ir/instr/passes.hpp"
 
 namespace ingot::instr {
 namespace {

@@ -22,6 +22,10 @@ void choose_counted_buffers(Program& program);
 void order_for_least_memory(Program& program);
 /// Removes copies whose source can be computed in the destination (sharing.cpp).
 void elide_copies(Program& program);
+/// Lets a caller pass the same memory for output i and input i, for each i below `count`. The two must have
+/// the same type. A run that fails leaves those inputs unchanged. The instructions that compute those outputs
+/// must come after the last `Call` (overwriting.cpp).
+void allow_overwriting(Program& program, std::size_t count);
 /// Stores kernels' results over arguments that are no longer needed (sharing.cpp).
 void compute_in_place(Program& program);
 /// Assigns offsets to weights and arena buffers (placement.cpp).

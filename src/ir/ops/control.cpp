@@ -199,6 +199,16 @@ void guard(FreshSymbols& symbols, Term condition, const std::string& otherwise) 
   condition.builder().require_equal(read_dims(symbols, condition, {0, 1}).front(), 1, otherwise);
 }
 
+Terms add_if(FreshSymbols& symbols, Term condition, std::unique_ptr<Block> if_true,
+             std::unique_ptr<Block> if_false) {
+  const auto op = std::make_shared<If>();
+  join_branches({if_true.get(), if_false.get()}, [&] { return op->joins.emplace_back(symbols.next()); });
+  graph::Regions regions;
+  regions.push_back(std::move(if_true));
+  regions.push_back(std::move(if_false));
+  return condition.builder().terms(condition.builder().insert(op, {condition}, std::move(regions)).results());
+}
+
 Terms branch(FreshSymbols& symbols, Term condition, FunctionRef<Terms()> if_true,
              FunctionRef<Terms()> if_false) {
   if (const auto known = splat_value(condition)) return *known != 0 ? if_true() : if_false();
@@ -226,14 +236,7 @@ Terms branch(FreshSymbols& symbols, Term condition, FunctionRef<Terms()> if_true
                           "one that gives {}; give their shapes when compiling",
                           right, left));
   }
-  std::vector<Dim> joins;
-  join_branches({first.region.get(), second.region.get()},
-                [&] { return joins.emplace_back(symbols.next()); });
-  graph::Regions regions;
-  regions.push_back(std::move(first.region));
-  regions.push_back(std::move(second.region));
-  return builder.terms(
-      builder.insert(std::make_shared<If>(joins), {condition}, std::move(regions)).results());
+  return add_if(symbols, condition, std::move(first.region), std::move(second.region));
 }
 
 Terms loop(FreshSymbols& symbols, const Dim& count, const Terms& initial,

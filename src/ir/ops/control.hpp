@@ -114,6 +114,10 @@ class FreshSymbols {
 /// Makes a run fail with `otherwise` unless a boolean scalar is true.
 void guard(FreshSymbols& symbols, Term condition, const std::string& otherwise);
 
+/// Adds an `if` of two regions, with a fresh symbol for each dim on which their results disagree.
+Terms add_if(FreshSymbols& symbols, Term condition, std::unique_ptr<graph::Block> if_true,
+             std::unique_ptr<graph::Block> if_false);
+
 /// Builds an `if`, or only the branch that is taken if the condition is constant. Exporters write branches
 /// that are valid only for the shapes that lead to them. So if one branch is ill-typed, the other is built
 /// alone, behind a `guard`. If their results differ in rank, the first is built alone, in the same way.

@@ -1,9 +1,9 @@
 // The driver of differentiation. It partially evaluates the function, which removes helper functions and
 // local references, and runs activity analysis. If no object is active, one reverse pass (sweep.hpp) builds
-// the gradients. Otherwise the program records a tape at run time (tape.hpp).
+// the gradients. Otherwise the program records a tape at run time (tape.cpp).
 #include "transform/gradient/differentiate.hpp"
 
-#include "transform/gradient/tape.hpp"
+#include "transform/gradient/sweep.hpp"
 #include "transform/passes.hpp"
 
 namespace ingot::gradient {

@@ -12,7 +12,7 @@
 //            (z, dz) = f(y, dy)
 //
 // The result is an ordinary program, which can be differentiated again.
-#include "transform/gradient/tape.hpp"
+#include "transform/gradient/sweep.hpp"
 
 #include <ranges>
 

@@ -1,4 +1,4 @@
-#include "driver/measure/trial.hpp"
+#include "driver/measure/timed_model.hpp"
 
 #include <gmock/gmock.h>
 

@@ -154,6 +154,7 @@ int cuLaunchKernel(Function* function, unsigned blocks, unsigned, unsigned, unsi
                    unsigned, unsigned, void* stream, std::int64_t** arguments, void**) {
   return in_context([&] {
     tally("kernel launches");
+    if (has_quirk("failing-launches")) return launch_failed;
     return enqueue(stream, kernel_work(*function, blocks, threads, arguments));
   });
 }

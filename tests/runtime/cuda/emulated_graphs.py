@@ -196,3 +196,17 @@ def test_a_replayed_graph_draws_new_numbers():
     assert len({result.tobytes() for result in results}) == 4
     for result in results:
         assert_same(result, host(floats(3, 5)))
+
+
+def test_a_trainer_whose_device_failed_keeps_its_checkpoint(tmp_path, monkeypatch):
+    source = parse("net (float[2, 4] x) => (y) { y = MatMul(x, w) }", w=floats(4, 3))
+    trainer = ingot.Trainer(source, ingot.SGD(0.1), "mean_squared_error", target="cuda")
+    trainer.save(tmp_path / "run.checkpoint")
+    saved = (tmp_path / "run.checkpoint").read_bytes()
+    with monkeypatch.context() as patch:
+        patch.setenv("EMULATOR_QUIRKS", "failing-launches")
+        with pytest.raises(ingot.Error, match="CUDA"):
+            trainer.step({"x": floats(2, 4)}, floats(2, 3))
+    with pytest.raises(ingot.Error, match="may be half done"):
+        trainer.save(tmp_path / "run.checkpoint")
+    assert (tmp_path / "run.checkpoint").read_bytes() == saved

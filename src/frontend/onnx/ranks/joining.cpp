@@ -181,15 +181,10 @@ Terms chain_arms(ops::FreshSymbols& symbols, const Selector& selector, std::vect
   };
   if (first + 1 == arms.size()) return emit_arm(first);
   const Term condition = selector.is(arms[first].number);
-  graph::Regions regions;
-  regions.push_back(builder.region({}, [&](const Terms&) { return emit_arm(first); }));
-  regions.push_back(builder.region(
-      {}, [&](const Terms&) { return chain_arms(symbols, selector, arms, first + 1, results); }));
-  std::vector<Dim> joins;
-  ops::join_branches({regions[0].get(), regions[1].get()},
-                     [&] { return joins.emplace_back(symbols.next()); });
-  return builder.terms(
-      builder.insert(std::make_shared<ops::If>(joins), {condition}, std::move(regions)).results());
+  auto own = builder.region({}, [&](const Terms&) { return emit_arm(first); });
+  auto others = builder.region(
+      {}, [&](const Terms&) { return chain_arms(symbols, selector, arms, first + 1, results); });
+  return ops::add_if(symbols, condition, std::move(own), std::move(others));
 }
 
 }  // namespace
