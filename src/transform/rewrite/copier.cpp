@@ -143,6 +143,8 @@ Terms Copier::copy_node(const Node& node, const Terms& operands) {
     const Dim& symbol = read->symbol;
     dims_[symbol.name()] =
         ops::read_dims(symbols_, operands[0], symbol.range(), typical_size(symbol)).front();
+    if (const Dim& bound = symbol.atom()->right; !bound.is_constant())
+      builder_.require_at_most(remapped(symbol), remapped(bound), "a dim that is read is out of range");
     return {};
   }
   if (node.as<ops::OnObjects>() != nullptr) return copy_on_objects(node, operands);
