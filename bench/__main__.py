@@ -21,6 +21,7 @@ from bench.engines.sessions import PEERS
 from bench.engines.worker import WorkerError
 from bench.models import torch_catalog
 from bench.models.catalog import CONVOLUTIONAL, HELD_OUT, MAIN, QUANTIZED
+from bench.models.operators import CASES
 from bench.report import cpu_has, cpu_name
 from bench.results import Record, Result
 from bench.suites import (
@@ -30,6 +31,7 @@ from bench.suites import (
     decoding,
     int8,
     latency,
+    operators,
     others,
     programs,
     routes,
@@ -71,6 +73,14 @@ SUITES = {
         latency.measure_avx2,
         partial(latency.report, mean_goal=1.1),
         rounds=4,
+    ),
+    "operators": Suite(
+        "Single operators, beside ONNX Runtime",
+        list(CASES),
+        operators.measure,
+        operators.report,
+        rounds=3,
+        threads=[1],
     ),
     "decoding": Suite("GPT-2, one token at a time", ["gpt2"], decoding.measure, decoding.report, rounds=6),
     "int8": Suite("Quantized to int8", QUANTIZED, int8.measure, int8.report, rounds=5),
@@ -201,7 +211,7 @@ def parse(suites: Mapping[str, Suite]) -> argparse.Namespace:
     models = list(dict.fromkeys(model for suite in suites.values() for model in suite.models))
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"default: {' '.join(USUAL_SUITES)}")
     parser.add_argument(
-        "--models", nargs="+", choices=models, metavar="MODEL", help=f"of {', '.join(models)}"
+        "--models", nargs="+", choices=models, metavar="MODEL", help="as a suite's report names them"
     )
     parser.add_argument("--threads", nargs="+", type=positive, help="default: the suite's own")
     parser.add_argument("--rounds", type=positive, help="default: the suite's own")

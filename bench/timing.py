@@ -17,28 +17,30 @@ SLOT_SECONDS = 0.2
 PAUSE_SECONDS = 0.15  # idle thread pools spin for a while, and would slow the next rival
 
 
-def time_calls(call: Callable[[Arrays], object], inputs: Arrays) -> float:
+def time_calls(call: Callable[[Arrays], object], inputs: Arrays, slot: float = SLOT_SECONDS) -> float:
     """The median time of a call, in milliseconds.
 
     The first call wakes the threads and refills the caches, so it counts only if it fills the whole slot.
     """
     seconds: list[float] = []
     clock = time.perf_counter
-    deadline = clock() + SLOT_SECONDS
+    deadline = clock() + slot
     while (start := clock()) < deadline or not seconds:
         call(inputs)
         seconds.append(clock() - start)
     return 1000 * median(seconds[1:] or seconds)
 
 
-def time_in_rounds(rivals: Mapping[str, Timer], rounds: int) -> dict[str, list[float]]:
+def time_in_rounds(
+    rivals: Mapping[str, Timer], rounds: int, pause: float = PAUSE_SECONDS
+) -> dict[str, list[float]]:
     """Returns each rival's milliseconds in each round. A different rival goes first in each."""
     names = list(rivals)
     times: dict[str, list[float]] = {name: [] for name in names}
     for number in range(rounds):
         leader = number % len(names)
         for name in names[leader:] + names[:leader]:
-            time.sleep(PAUSE_SECONDS)
+            time.sleep(pause)
             times[name].append(rivals[name]())
     return times
 

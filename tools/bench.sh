@@ -13,7 +13,7 @@ need_models() {
 run_on_models() {
   build_product
   need_python bench
-  [[ " $* " == *" --help "* ]] || need_models
+  [[ " $* " == *" --help "* || $* =~ ^bench\ (operators|scaling)($|\ --) ]] || need_models
   INGOT_TUNING=0 python -m "$@"  # The published figures are of untuned models.
 }
 

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from xml.etree import ElementTree
 
+import ingot
 import numpy as np
 import onnx
 import pytest
@@ -18,9 +19,10 @@ from bench.engines.sessions import load_ingot
 from bench.engines.worker import Worker, WorkerError
 from bench.models import samples
 from bench.models.catalog import HELD_OUT, MAIN, for_batch
+from bench.models.operators import CASES
 from bench.report import figure
 from bench.results import Record, Result
-from bench.suites import accuracy, int8, latency, serving, startup
+from bench.suites import accuracy, int8, latency, operators, serving, startup
 from bench.suites.bandwidth import Reader
 from bench.suites.decoding import weight_bytes
 from tests.helpers.small_models import IDS, X, pick
@@ -35,10 +37,9 @@ def test_a_speedup_is_over_the_faster_peer_and_ignores_drift():
     assert latency.speedup(result("a", [1, 10, 100], [3, 30, 300], [2, 90, 200])) == 2
 
 
-def test_a_different_rival_goes_first_in_each_round(monkeypatch):
-    monkeypatch.setattr(timing, "PAUSE_SECONDS", 0)
+def test_a_different_rival_goes_first_in_each_round():
     clock = iter(range(9))
-    times = timing.time_in_rounds(dict.fromkeys("abc", clock.__next__), rounds=3)
+    times = timing.time_in_rounds(dict.fromkeys("abc", clock.__next__), rounds=3, pause=0)
     assert times == {"a": [0, 5, 7], "b": [1, 3, 8], "c": [2, 4, 6]}
 
 
@@ -61,6 +62,29 @@ def test_serving_is_judged_against_the_best_arrangement_and_against_one_device()
     text = serving.report([peers, devices])
     assert "at least 1.15: 1.250, met" in text
     assert "at least 1.7: 1.600, MISSED" in text
+
+
+def test_operators_are_listed_slowest_first_without_the_cost_of_a_call():
+    def timed(name, ours, theirs):
+        rounds = {
+            "ingot 1": ours[:1],
+            "ingot 10": ours[1:],
+            "onnxruntime 1": theirs[:1],
+            "onnxruntime 10": theirs[1:],
+        }
+        return Result(name, 1, rounds, figures={"ingot": 1, "onnxruntime": 2})
+
+    text = operators.report([timed("linear", [2, 11], [6, 42]), timed("quadratic", [2, 101], [6, 42])])
+    assert text.index("quadratic") < text.index("linear")
+    assert "threads: 1: 2.25, met" in text
+    assert "none under 0.8 of 2 cases, threads: 1: quadratic, MISSED" in text
+    assert "none that grows too fast of 2 cases, threads: 1: quadratic, MISSED" in text
+
+
+def test_each_operator_case_is_a_model_that_ingot_reads():
+    for name, case in CASES.items():
+        model, inputs = case.build(name.partition("/")[2], 1)
+        assert [port.name for port in ingot.read(model).inputs] == list(inputs), name
 
 
 @pytest.mark.parametrize("wrong", [[1, 1.001], [1, np.nan], [1]])
