@@ -5,9 +5,10 @@
 namespace ingot::inline v1 {
 
 // A report's fields have the names of their JSON keys.
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProfileReport::Kernel, name, operators, main_operators, origins, operands,
-                                   result, producers, calls, seconds, share, flops, flops_per_second, bytes,
-                                   weight_bytes, bytes_per_second, bound, roofline_share)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProfileReport::Kernel, name, operators, main_operators, leading_operator,
+                                   origins, operands, result, producers, calls, seconds, share, flops,
+                                   flops_per_second, bytes, weight_bytes, bytes_per_second, bound,
+                                   roofline_share, hindrance)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProfileReport::Call, kernel, start, seconds, flops, bytes, live_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProfileReport::Bandwidth, working_set_bytes, bytes_per_second)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProfileReport::Roofline, flops_per_second, bandwidths)

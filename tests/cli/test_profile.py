@@ -141,6 +141,37 @@ def test_the_table():
     assert "the median of 3 runs" in lines[-1]
 
 
+def test_the_table_is_sorted_and_totalled_and_keeps_the_ends_of_long_names():
+    model = model_of("""
+    chain (float[64, 256] x) => (float[64, 1024] y) { a = MatMul(x, u)  b = Softmax(a)  y = MatMul(b, v) }""")
+    for number, node in enumerate(model.graph.node):
+        node.name = "/é" * 100 + f"/layer{number}"
+    onnx.save(with_weights(model, u=(256, 256), v=(256, 1024)), "model.onnx")
+    text = output_of(f"profile model.onnx {QUICK}")
+    assert max(map(len, text.splitlines())) <= 120
+    kernels, totals = ([line.split() for line in table.splitlines()[1:]] for table in text.split("\n\n")[:2])
+    shares = [float(row[4].removesuffix("%")) for row in kernels]
+    assert shares == sorted(shares, reverse=True)
+    assert sorted(row[-1].rpartition("/")[2] for row in kernels) == ["layer0", "layer1", "layer2"]
+    assert {row[0]: row[1] for row in totals} == {"matmul": "2", "reduce_max": "1"}
+
+
+@pytest.mark.parametrize(
+    ("node", "arguments", "reason"),
+    [
+        ("MatMul(x, x)", "", ""),
+        ("MatMul(x, x)", "--disable pack", "no register tile"),
+        ("Sin(x)", "", "costs many instructions"),
+        ("GatherElements(x, i)", "", "one lane at a time"),
+    ],
+)
+def test_a_generic_schedule_says_what_hinders_it(node, arguments, reason):
+    model = model_of(f"m (float[64, 64] x, int64[64, 64] i) => (float[64, 64] y) {{ y = {node} }}")
+    hindrance = profile(model, arguments)["kernels"][-1]["hindrance"]
+    assert reason in hindrance
+    assert bool(hindrance) == bool(reason)
+
+
 def test_the_trace_has_each_call_in_order_and_the_live_memory():
     model = model_of("""
     chain (float[8, 64] x) => (float[8, 64] y) { a = MatMul(x, u)  b = MatMul(a, v)  y = MatMul(b, u) }""")

@@ -35,6 +35,8 @@ struct ProfileReport {
     std::vector<std::string> operators;
     /// The operators that do arithmetic or, if none does, all of them.
     std::vector<std::string> main_operators;
+    /// The one of those that does the most, under which the kernel's time is totalled.
+    std::string leading_operator;
     /// The names of the source model's nodes that the operators came from.
     std::vector<std::string> origins;
     /// The types of the operands and of the result.
@@ -55,6 +57,8 @@ struct ProfileReport {
     std::string bound;
     /// The least time that the roofline allows, as a fraction of the time taken.
     double roofline_share = 0;
+    /// What keeps the kernel from the roofline if it has a generic schedule, and otherwise empty.
+    std::string hindrance;
   };
 
   /// One launch of the kernel at the position `kernel`. `start` counts from the start of the run.

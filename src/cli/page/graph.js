@@ -1,6 +1,6 @@
 // The fused graph, in layers from top to bottom. An edge that skips layers runs in a lane on the right.
 
-const box = { width: 122, height: 34, gap: 6, rise: 18, lane: 7, letters: 18 };
+const box = { width: 122, height: 47, gap: 6, rise: 18, lane: 7, letters: 18 };
 const mostInLayer = 3;
 
 /** Each kernel takes the first layer with room below its producers. One that has none stays where it runs. */
@@ -54,6 +54,8 @@ function fusedGraph({ kernels }) {
 
   const hottest = greatest(kernels.map((kernel) => kernel.share)) || 1;
   const shorten = (text) => (text.length > box.letters ? `${text.slice(0, box.letters - 1)}…` : text);
+  // The names of a model's nodes are paths, which differ at their ends.
+  const endOf = (name) => (name.length > box.letters ? `…${name.slice(1 - box.letters)}` : name);
   const drawNode = ({ kernel, x, y }) =>
     shapeOf(
       kernel,
@@ -61,7 +63,8 @@ function fusedGraph({ kernels }) {
       { transform: `translate(${x} ${y})`, style: `--heat: ${6 + (44 * kernel.share) / hottest}%` },
       svg("rect", { x: -box.width / 2, width: box.width, height: box.height, rx: 5 }),
       svg("text", { y: 14 }, shorten(kernel.main_operators.join(" "))),
-      svg("text", { y: 27 }, kernel.calls > 0 ? `${seconds(kernel.seconds)} · ${percent(kernel.share)}` : "not run"),
+      svg("text", { y: 27 }, endOf(kernel.origins[0] ?? "")),
+      svg("text", { y: 40 }, kernel.calls > 0 ? `${seconds(kernel.seconds)} · ${percent(kernel.share)}` : "not run"),
     );
   const width = breadth + lanes * box.lane;
   return svg(

@@ -88,6 +88,7 @@ function choose(kernel) {
     operators: kernel.operators.join(" "),
     time: `${seconds(kernel.seconds)} in ${counted(kernel.calls, "call")}, ${percent(kernel.share)} of all`,
     roofline: `${percent(kernel.roofline_share)}, ${kernel.bound}-bound`,
+    ...(kernel.hindrance && { schedule: `generic, and ${kernel.hindrance}` }),
     work: `${flops(kernel.flops)}, ${giga(kernel.flops_per_second)} GFLOP/s`,
     bytes: `${bytes(kernel.bytes)} (weights: ${bytes(kernel.weight_bytes)})`,
     operands: kernel.operands.join(", "),

@@ -56,6 +56,18 @@ std::vector<std::string> main_operators_in(const graph::Node& fused) {
   return names;
 }
 
+std::string leading_operator_in(const graph::Node& fused) {
+  std::string leader = main_operators_in(fused).front();
+  std::pair<bool, std::int64_t> most{false, 0};
+  for (const graph::Node& node : fused.regions().front()->nodes()) {
+    // A reduction leads the elementwise work around it, which may have as many operations.
+    const std::pair weight{node.as<ops::Reduction>() != nullptr, estimate(ops::operations_of(node))};
+    if (weight > most) leader = node.op()->name();
+    most = std::max(most, weight);
+  }
+  return leader;
+}
+
 /// Counts of operations, in the units of `ops::operations_of`.
 struct Operations {
   /// The operations that the model's operators define, whatever the algorithm.
@@ -139,8 +151,12 @@ class Marker {
         std::prev(live_bytes_.upper_bound(lifetimes_.instructions.at(&instruction).begin))->second;
     if (const auto* copy = instruction.as<instr::Copy>()) {
       const std::string type = to_string(program_[instruction.operands[0].buffer].type);
-      sites_.push_back(
-          {{.name = "copy", .operators = {"copy"}, .main_operators = {"copy"}, .result = type}, loop});
+      sites_.push_back({{.name = "copy",
+                         .operators = {"copy"},
+                         .main_operators = {"copy"},
+                         .leading_operator = "copy",
+                         .result = type},
+                        loop});
       return {number, {0, 0, 0, 2 * copy->bytes, live}};
     }
 
@@ -151,9 +167,11 @@ class Marker {
         {{.name = cpu::kernel_name(launch.typical_kernel()),
           .operators = ops::operators_in(fused),
           .main_operators = main_operators_in(fused),
+          .leading_operator = leading_operator_in(fused),
           .origins = origins_in(fused),
           .operands = mapped(fused.operand_types(), [](const auto& type) { return to_string(type); }),
-          .result = to_string(fused.result()->type())},
+          .result = to_string(fused.result()->type()),
+          .hindrance = launch.typical_variant().hindrance},
          loop});
     Dim weights;
     Dim activations = fused.result()->type().bytes();
