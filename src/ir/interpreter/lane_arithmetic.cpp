@@ -4,7 +4,7 @@
 #include <limits>
 #include <utility>
 
-#include "ir/kernel/bf16.hpp"
+#include "ir/kernel/halves.hpp"
 
 namespace ingot::interpreter {
 namespace {
@@ -62,8 +62,6 @@ LaneFunction on_floats(Opcode opcode) {
     case Opcode::multiply_add: return lanewise<T, T, T, T>([](T a, T b, T c) { return (a * b) + c; });
     case Opcode::square_root: return lanewise<T, T>([](T x) { return std::sqrt(x); });
     case Opcode::floor: return lanewise<T, T>([](T x) { return std::floor(x); });
-    case Opcode::to_half:
-      return lanewise<std::uint16_t, T>([](T x) { return kernel::bf16_bits(static_cast<float>(x)); });
     case Opcode::round: return lanewise<T, T>([](T x) { return std::nearbyint(x); });
     default: return nullptr;
   }
@@ -90,9 +88,17 @@ LaneFunction on_integers(Opcode opcode) {
 
 }  // namespace
 
-LaneFunction lane_function(Opcode opcode, DType result, DType last_operand) {
+LaneFunction lane_function(const kernel::Instruction& instruction, DType last_operand) {
+  const Opcode opcode = instruction.opcode;
+  if (opcode == Opcode::from_half)
+    return lanewise<float, std::uint16_t>([](std::uint32_t bits) { return kernel::f16_value(bits); });
+  if (opcode == Opcode::to_half) {
+    return static_cast<DType>(instruction.immediate) == DType::f16
+               ? lanewise<std::uint16_t, float>([](float x) { return kernel::f16_bits(x); })
+               : lanewise<std::uint16_t, float>([](float x) { return kernel::bf16_bits(x); });
+  }
   return with_native_type(last_operand, [&]<class T>(T) {
-    if (const LaneFunction common = on_any<T>(opcode, result)) return common;
+    if (const LaneFunction common = on_any<T>(opcode, instruction.type.dtype)) return common;
     if constexpr (std::is_floating_point_v<T>) {
       return on_floats<T>(opcode);
     } else {

@@ -18,6 +18,6 @@ struct Lanes {
 using LaneFunction = void (*)(const Lanes&);
 
 /// Returns the function that executes a lanewise instruction, or null for any other opcode.
-LaneFunction lane_function(kernel::Opcode opcode, DType result, DType last_operand);
+LaneFunction lane_function(const kernel::Instruction& instruction, DType last_operand);
 
 }  // namespace ingot::interpreter

@@ -1,10 +1,10 @@
 // Conversions between narrow dtypes and their arithmetic dtypes. They are done in integer arithmetic, because
 // LLVM turns them into library calls on targets that lack an instruction. The exceptions have opcodes: every
-// GPU converts f16, and some CPUs round to bf16.
+// GPU and most CPUs convert f16, and some CPUs round to bf16.
 #include <cmath>
 
-#include "ir/kernel/bf16.hpp"
 #include "ir/kernel/builder.hpp"
+#include "ir/kernel/halves.hpp"
 
 namespace ingot::kernel {
 namespace {
@@ -66,8 +66,7 @@ Val emit_widening(Val bits, DType narrow) {
     const int spare_bits = 8 - traits(narrow).bits;
     return bitcast(bits, arithmetic_dtype(narrow)) << spare_bits >> spare_bits;
   }
-  if (narrow == DType::f16 && bits.builder().processor() == Processor::gpu)
-    return bits.builder().emit(Opcode::from_half, {DType::f32, bits.lanes()}, {bits});
+  if (narrow == DType::f16) return bits.builder().emit(Opcode::from_half, {DType::f32, bits.lanes()}, {bits});
   const Val word = convert(bits, DType::u32);
   return bitcast(narrow == DType::f8e8m0 ? widen_exponent(word) : widen_float(word, NarrowFloat(narrow)),
                  DType::f32);
@@ -83,8 +82,9 @@ Val widen(Val bits, DType narrow) {
 
 Val narrow(Val value, DType narrow) {
   if (const auto bits = value.builder().bits_of(value, narrow)) return *bits;
-  if (narrow == (value.builder().processor() == Processor::gpu ? DType::f16 : DType::bf16))
-    return value.builder().emit(Opcode::to_half, {DType::u16, value.lanes()}, {value});
+  if (narrow == DType::f16 || (narrow == DType::bf16 && value.builder().processor() == Processor::cpu))
+    return value.builder().emit(Opcode::to_half, {DType::u16, value.lanes()}, {value},
+                                static_cast<int>(narrow));
   if (is_integer(narrow)) return bitcast(value, DType::u8) & ((1 << traits(narrow).bits) - 1);
   if (narrow == DType::bf16) return convert(bf16_bits(value), DType::u16);
   return convert(narrow == DType::f8e8m0 ? narrow_exponent(value) : narrow_float(value, NarrowFloat(narrow)),
