@@ -78,7 +78,7 @@ class Evaluator {
       own.words[0] = reinterpret_cast<std::int64_t>(own.words.data() + 1);
     } else if (is_pure(instruction.opcode) && !instruction.operands.empty() && !type.is_pointer) {
       const kernel::Type last = function_[instruction.operands.back()].type;
-      if (!last.is_pointer) own.function = lane_function(instruction.opcode, type.dtype, last.dtype);
+      if (!last.is_pointer) own.function = lane_function(instruction, last.dtype);
       own.lanes = {own.data(), {}, type.lanes};
       std::ranges::transform(instruction.operands, own.lanes.operands.begin(),
                              [&](Id id) { return slot(id).data(); });

@@ -60,8 +60,8 @@ enum class Opcode : std::uint8_t {
   select,
   convert,  ///< between numbers as in C, and between a pointer and i64
   bitcast,
-  from_half,  ///< converts the bits of an f16 to f32, on a GPU
-  to_half,    ///< rounds an f32 to the bits of an f16 on a GPU, and of a bf16 on a CPU
+  from_half,  ///< converts the bits of an f16 to f32
+  to_half,    ///< rounds an f32 to the bits of the dtype `immediate`: f16, or on a CPU also bf16
   advance,    ///< a pointer plus a number of elements
   text,       ///< the address of `text`, as a null-terminated string
   function,   ///< the address of the function named `text`, or of the data if `immediate` is 1

@@ -7,8 +7,8 @@
 #include <bit>
 #include <map>
 
-#include "ir/kernel/bf16.hpp"
 #include "ir/kernel/builder.hpp"
+#include "ir/kernel/halves.hpp"
 #include "support/containers.hpp"
 #include "support/shape.hpp"
 
@@ -248,7 +248,8 @@ class Translator {
       case Opcode::any: return ir_.CreateOrReduce(x[0]);
       case Opcode::select: return ir_.CreateSelect(x[0], x[1], x[2]);
       case Opcode::convert: return convert(x[0], operand, instruction.type);
-      case Opcode::to_half: return to_bf16(x[0], operand.lanes);
+      case Opcode::from_half: return from_half(x[0], operand.lanes);
+      case Opcode::to_half: return to_half(x[0], operand.lanes, static_cast<DType>(instruction.immediate));
       case Opcode::bitcast: return ir_.CreateBitCast(x[0], type);
       case Opcode::advance: return ir_.CreateGEP(in_memory(operand.dtype), x[0], x[1]);
       case Opcode::text: return ir_.CreateGlobalString(instruction.text, "", 0, &module_);
@@ -296,20 +297,46 @@ class Translator {
     return x->getType()->isFPOrFPVectorTy() && type->isIntOrIntVectorTy() ? ir_.CreateFreeze(result) : result;
   }
 
-  /// Rounds to nearest even. AVX-512's instruction flushes subnormals to zero, so it is used only if the
-  /// compile allows bf16 precision. Otherwise the Kernel IR of the integer formula is translated in line.
-  Value* to_bf16(Value* x, int lanes) {
-    llvm::Type* const halves = type_of({DType::u16, lanes});
-    if (target_.allows_bf16 && contains(target_.features, "avx512bf16") && lanes >= 8)
-      return ir_.CreateBitCast(ir_.CreateFPTrunc(x, with_lanes(ir_.getBFloatTy(), lanes)), halves);
+  /// Whether to convert this many lanes of f16 or bf16 by an instruction. AVX-512's for bf16 flushes
+  /// subnormals to zero, so it is used only if the compile allows bf16 precision.
+  bool has_conversion(DType half, int lanes) const {
+    const auto has = [&](std::string_view feature) { return contains(target_.features, feature); };
+    if (half == DType::f16) return has("f16c") || has("neon") || has("vfp4d16sp");
+    return has("bf16") || (target_.allows_bf16 && has("avx512bf16") && lanes >= 8);
+  }
+
+  /// The fences here and in `to_half` keep LLVM from narrowing the arithmetic between two conversions, for
+  /// which it would then lack the instructions.
+  Value* from_half(Value* bits, int lanes) {
+    if (!has_conversion(DType::f16, lanes))
+      return in_line(kernel::f16_value, ir_.CreateZExt(bits, type_of({DType::u32, lanes})),
+                     {DType::u32, lanes});
+    llvm::Type* const type = type_of({DType::f32, lanes});
+    return ir_.CreateArithmeticFence(
+        ir_.CreateFPExt(ir_.CreateBitCast(bits, with_lanes(ir_.getHalfTy(), lanes)), type), type);
+  }
+
+  Value* to_half(Value* x, int lanes, DType half) {
+    llvm::Type* const bits = type_of({DType::u16, lanes});
+    const bool is_f16 = half == DType::f16;
+    if (!has_conversion(half, lanes)) {
+      const auto formula = is_f16 ? kernel::f16_bits<kernel::Val> : kernel::bf16_bits<kernel::Val>;
+      return ir_.CreateTrunc(in_line(formula, x, {DType::f32, lanes}), bits);
+    }
+    llvm::Type* const type = with_lanes(is_f16 ? ir_.getHalfTy() : ir_.getBFloatTy(), lanes);
+    return ir_.CreateBitCast(ir_.CreateFPTrunc(ir_.CreateArithmeticFence(x, x->getType()), type), bits);
+  }
+
+  /// Translates the Kernel IR that a formula emits for `x`.
+  Value* in_line(kernel::Val (*formula)(kernel::Val), Value* x, kernel::Type type) {
     kernel::Builder code;
-    const Id bits = kernel::bf16_bits(code.parameter({DType::f32, lanes})).id();
+    const Id result = formula(code.parameter(type)).id();
     const kernel::Function steps = std::move(code).finish();
     std::map<Id, Value*> values{{steps.parameters.front(), x}};
     for (const Id id : steps.body)
       values[id] =
           compute(steps, steps[id], mapped(steps[id].operands, [&](Id each) { return values.at(each); }));
-    return ir_.CreateTrunc(values.at(bits), halves);
+    return values.at(result);
   }
 
   /// Broadcasts `x`. A short vector is repeated as one integer, which a load can broadcast.
