@@ -22,7 +22,8 @@ int lanes_for(const loops::Group& group, const Target& target) {
 loops::Kernel schedule(const loops::Group& group, const Target& target) {
   const bool reduces = !group.anchors().empty();
   if (reduces && group.result()->type().elements() != 0) {
-    for (const auto special : {schedule_attention, schedule_winograd, schedule_lines, schedule_tiles}) {
+    for (const auto special : {schedule_attention, schedule_winograd, schedule_lines, schedule_tiles,
+                               schedule_sweeps, schedule_inner_products}) {
       if (auto kernel = special(group, target)) return std::move(*kernel);
     }
   }

@@ -9,6 +9,8 @@ namespace ingot::cpu {
 /// Whether a composite has a schedule, and so should not be lowered.
 bool keeps_whole(const graph::Node& composite);
 
+/// Makes contractions of narrow floats take their first operand in f32, and leaves their weights narrow.
+void widen_products(graph::Function& function, const Target& target);
 /// Replaces each convolution by a Winograd convolution, where the cost model finds that fastest.
 void choose_winograd(graph::Function& function, const Target& target);
 /// Rounds the operands of the remaining f32 contractions to bf16, where the weights are constants or inputs.
@@ -25,6 +27,10 @@ loops::Kernel schedule(const loops::Group& group, const Target& target);
 
 // Each specialized schedule returns nothing for a group that it does not fit.
 std::optional<loops::Kernel> schedule_attention(const loops::Group& group, const Target& target);
+/// Fits one matrix product whose second operand is not packed.
+std::optional<loops::Kernel> schedule_sweeps(const loops::Group& group, const Target& target);
+/// Fits one matrix product whose second operand is in panels of one column.
+std::optional<loops::Kernel> schedule_inner_products(const loops::Group& group, const Target& target);
 std::optional<loops::Kernel> schedule_winograd(const loops::Group& group, const Target& target);
 /// Fits a chain of convolutions and pools, or one pool or depthwise convolution.
 std::optional<loops::Kernel> schedule_lines(const loops::Group& group, const Target& target);
