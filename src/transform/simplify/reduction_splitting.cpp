@@ -4,6 +4,7 @@
 //   sum(x: [2, 65536])   →   sum(reshape(sum(reshape(x, [16, 8192])), [2, 8]))
 //
 // The split depends only on the shape, so the result does not depend on the number of threads.
+#include "ir/ops/elementwise.hpp"
 #include "ir/ops/movement/movement.hpp"
 #include "ir/ops/reductions.hpp"
 #include "transform/passes.hpp"
@@ -20,7 +21,7 @@ constexpr std::int64_t enough_rows = 16;
 
 Term split_reduction(Term y) {
   const auto* reduction = y.made_by<Reduce>();
-  if (reduction->axes.empty() || is_narrow_float(y.dtype())) return {};
+  if (reduction->axes.empty()) return {};
   const Term x = y.operand(0);
   const Dim rows = y.type().elements();
   const Dim length = product(permuted(x.shape(), reduction->axes));
@@ -29,11 +30,15 @@ Term split_reduction(Term y) {
 
   const Term flat = reshape(x, {rows, length});
   const Dim blocks = length / block;
-  const Term whole = reshape(slice(flat, 1, 0, blocks * block), {rows * blocks, block});
+  // The partial results of narrow floats stay in f32, so that the whole is rounded only once.
+  const auto columns = [&](const Dim& first, const Dim& count) {
+    return widened(slice(flat, 1, first, count));
+  };
+  const Term whole = reshape(columns(0, blocks * block), {rows * blocks, block});
   Terms partial{reshape(reduce(reduction->how, whole, {1}), {rows, blocks})};
   if (length % block != 0)
-    partial.push_back(reduce(reduction->how, slice(flat, 1, blocks * block, length % block), {1}));
-  return reshape(reduce(reduction->how, concat(partial, 1), {1}), y.shape());
+    partial.push_back(reduce(reduction->how, columns(blocks * block, length % block), {1}));
+  return cast(reshape(reduce(reduction->how, concat(partial, 1), {1}), y.shape()), y.dtype());
 }
 
 }  // namespace
