@@ -53,6 +53,44 @@ TEST_P(OnEachTarget, TilesOfConvolutions) {
   });
 }
 
+TEST_P(OnEachTarget, ProductsThatReadAnInputInPlace) {
+  for_trials(12, 2, [](Trial& trial) {
+    using enum DType;
+    const auto dtype = trial.one_of<DType>({f32, f32, f32, f16, bf16, f64, i32});
+    const bool is_deep = trial.between(0, 7) == 0;
+    const Dim depth = trial.maybe_symbolic(is_deep ? trial.between(8200, 8500) : trial.awkward(521));
+    const Dim columns = trial.maybe_symbolic(trial.awkward(is_deep ? 17 : 257));
+    // A symbolic number of rows is typically 1, so it may be more than a block holds.
+    const Dim rows = trial.coin() ? Dim(trial.between(1, 8))
+                                  : with_typical_size(trial.symbolic(trial.awkward(is_deep ? 3 : 49)), 1);
+    const Shape batch(trial.between(0, 1), 2);
+    const Shape own = trial.coin() ? batch : Shape();
+    const Term weights = trial.coin() ? trial.input(joined(own, {depth, columns}), dtype)
+                                      : move_axis(trial.input(joined(own, {columns, depth}), dtype),
+                                                  std::ssize(own), std::ssize(own) + 1);
+    const Term y = matmul(trial.input(joined(batch, {rows, depth}), dtype), weights);
+    trial.expect_agreement({is_deep ? y : with_epilogue(trial, y)});
+  });
+}
+
+TEST_P(OnEachTarget, ResidualBlocksOfNarrowFloats) {
+  for_trials(3, 1, [](Trial& trial) {
+    trial.allow_rounding();
+    const DType dtype = trial.coin() ? DType::f16 : DType::bf16;
+    const std::int64_t channels = trial.awkward(33);
+    const auto layer = [&](Term x, std::int64_t size, std::int64_t groups) {
+      const Window same{{1, 1}, {1, 1}, Shape(2, size / 2), Shape(2, size / 2)};
+      const Term weights = trial.weight({size, size, channels / groups, channels}, dtype);
+      return conv(x, weights, same, groups) * 0.25 + trial.weight({channels}, dtype);
+    };
+    const Term x = trial.input({1, trial.maybe_symbolic(trial.between(5, 17)), 13, channels}, dtype);
+    const Term stem = max_pool(relu(layer(x, 3, 1)), {2, 2}, {{1, 1}, {1, 1}, Shape(2, 0), Shape(2, 1)});
+    const Term sum = stem + layer(relu(layer(layer(stem, 1, 1), 3, channels)), 1, 1);
+    // The sum is read both in f32, by the last layer, and in its own dtype, as a result.
+    trial.expect_agreement({sum, with_epilogue(trial, layer(sum, 3, 1))});
+  });
+}
+
 TEST_P(OnEachTarget, AttentionInSeveralBlocks) {
   for_trials(2, 8, [](Trial& trial) {
     const DType dtype = random_float(trial);

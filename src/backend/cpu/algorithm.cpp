@@ -11,7 +11,9 @@
 #include "backend/cpu/schedules/register_tile.hpp"
 #include "backend/cpu/schedules/winograd_guard.hpp"
 #include "backend/loops/variants.hpp"
+#include "ir/interpreter/interpreter.hpp"
 #include "ir/ops/contraction/winograd.hpp"
+#include "ir/ops/elementwise.hpp"
 #include "ir/ops/generators.hpp"
 #include "transform/rewrite/constants.hpp"
 
@@ -98,7 +100,7 @@ std::vector<Integers> winograd_tiles(const graph::Node& node) {
   const auto* weights = producer != nullptr ? producer->as<ops::Constant>() : nullptr;
   if (convolution == nullptr || convolution->window.strides.size() > 3 ||
       product(to_shape(convolution->window.strides)) != 1 || weights == nullptr ||
-      !contains(std::array{DType::f32, DType::f64}, weights->value.dtype()) ||
+      !is_float(node.result()->dtype()) || !has_plain_steps(node) ||
       has_empty_windows(convolution->window, node.operand(1)->shape()))
     return {};
   std::vector<std::pair<Integers, std::int64_t>> partial{{{}, 1}};
@@ -172,9 +174,15 @@ std::string Algorithm::name() const {
   return fmt::format("{}, {} columns", patch.empty() ? "direct" : "winograd " + join(patch, "x"), width);
 }
 
+Tensor widened_weights(const graph::Node& contraction) {
+  const Tensor& weights = contraction.operand(1)->producer()->as<ops::Constant>()->value;
+  if (!is_narrow(weights.dtype())) return weights;
+  return interpreter::apply_operator(std::make_shared<ops::Cast>(DType::f32), {weights.dense()}).front();
+}
+
 std::optional<Tensor> winograd_sensitivities(const graph::Node& contraction) {
   if (winograd_tiles(contraction).empty()) return std::nullopt;
-  const Tensor& weights = contraction.operand(1)->producer()->as<ops::Constant>()->value;
+  const Tensor weights = widened_weights(contraction);
   if (!changes_only_rounding(weights)) return std::nullopt;
   const Tensor sensitivities = channel_sensitivities(weights, contraction.as<ops::Conv>()->groups);
   return guard_passes_ordinary_inputs(sensitivities) ? std::optional(sensitivities) : std::nullopt;

@@ -18,6 +18,9 @@ struct Algorithm {
   std::string name() const;
 };
 
+/// Returns the constant weights of a float contraction, in the dtype of its sums.
+Tensor widened_weights(const graph::Node& contraction);
+
 /// Returns the guard's `channel_sensitivities` if Winograd's algorithm applies to a contraction and suits its
 /// weights, and otherwise nothing. This reads every weight.
 std::optional<Tensor> winograd_sensitivities(const graph::Node& contraction);

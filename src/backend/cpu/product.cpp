@@ -8,7 +8,7 @@ namespace ingot::cpu {
 namespace {
 
 std::optional<Dot> dot_of(const graph::Node& contraction, const loops::Product& sizes, const Target& target) {
-  if (!contraction.as<ops::Contraction>()->widens) return std::nullopt;
+  if (!needs_dots(contraction)) return std::nullopt;
   const DType left = contraction.operand(0)->dtype();
   const DType right = contraction.operand(1)->dtype();
   const graph::Node* weights = contraction.operand(1)->producer();
@@ -33,13 +33,31 @@ TileStep step_of(const graph::Node& contraction, const loops::Product& sizes, co
   return step;
 }
 
+/// A copy in f32 pays if many rows share it. x86 is the exception for f16, which it widens as it loads.
+bool pays_to_widen_panels(const graph::Node& contraction, const loops::Product& sizes, const Target& target) {
+  constexpr std::int64_t fewest_rows = 16;
+  const DType weights = contraction.operand(1)->dtype();
+  return is_narrow_float(weights) && has_plain_steps(contraction) &&
+         !(weights == DType::f16 && target.has("f16c")) && typical(product(sizes.rows)) >= fewest_rows;
+}
+
 }  // namespace
 
 Product::Product(const graph::Node& contraction, const Target& target)
     : loops::Product(contraction),
       step(step_of(contraction, *this, target)),
       step_bytes(step.method == StepMethod::decoded ? 1
-                                                    : step.depth * size_of(contraction.operand(1)->dtype())) {
+                                                    : step.depth * size_of(contraction.operand(1)->dtype())),
+      widens_panels(pays_to_widen_panels(contraction, *this, target)) {}
+
+bool needs_dots(const graph::Node& contraction) {
+  return std::ranges::none_of(contraction.operands(), [&](const graph::Value* operand) {
+    return operand->dtype() == contraction.result()->dtype();
+  });
+}
+
+bool has_plain_steps(const graph::Node& contraction) {
+  return !needs_dots(contraction) && size_of(contraction.result()->dtype()) >= 4;
 }
 
 std::optional<Dot> best_dot(const Target& target, const loops::Product& sizes, DType left, DType right) {
@@ -62,8 +80,7 @@ bool is_packed(const graph::Node& node, const Target& target) {
   if (unpack == nullptr && weights->as<ops::Decode>() == nullptr) return false;
 
   const Product all(node, target);
-  const bool has_arithmetic = contraction->widens ? all.step.method == StepMethod::dotted
-                                                  : is_float(all.dtype) && !is_narrow_float(all.dtype);
+  const bool has_arithmetic = has_plain_steps(node) || all.step.method == StepMethod::dotted;
   const bool is_in_order = unpack != nullptr
                                ? unpack->groups == all.groups && unpack->interleave == all.step.depth
                                : all.groups == 1;

@@ -23,7 +23,17 @@ struct Product : loops::Product {
   TileStep step;
   /// The bytes that one step reads from each column of the second operand.
   std::int64_t step_bytes;
+  /// Whether each slice of a panel of narrow floats is widened once, into scratch memory, for all the tiles
+  /// that read it. Otherwise every tile widens it in registers.
+  bool widens_panels;
 };
+
+/// Whether a contraction's steps must be dots, because it widens both operands. One that widens only one is
+/// an f32 product, which converts that operand as it loads it.
+bool needs_dots(const graph::Node& contraction);
+
+/// Whether a contraction's steps are multiply-adds, of floats or integers of at least 32 bits.
+bool has_plain_steps(const graph::Node& contraction);
 
 /// Returns the target's dot for these dtypes that computes this product in the fewest instructions.
 std::optional<Dot> best_dot(const Target& target, const loops::Product& sizes, DType left, DType right);

@@ -46,9 +46,11 @@ PhaseSettings CpuTarget::phase_settings() const {
   const auto with_processor = [&](void (*pass)(graph::Function&, const cpu::Target&)) {
     return [pass, processor = processor_](graph::Function& function) { pass(function, processor); };
   };
+  // Widening comes first, so that the other passes take products of narrow floats for products in f32.
   // Rounding to bf16 follows Winograd's algorithm, and takes the convolutions that remain. Packing is last,
   // so that it sees their final dtypes.
-  std::vector<GraphPass> selection{{"winograd", with_processor(cpu::choose_winograd)}};
+  std::vector<GraphPass> selection{{"widen", with_processor(cpu::widen_products)},
+                                   {"winograd", with_processor(cpu::choose_winograd)}};
   if (processor_.allows_bf16)
     selection.push_back({"bf16", with_processor(cpu::multiply_in_bf16), Need::required});
   selection.push_back({"pack", with_processor(cpu::pack_contractions)});

@@ -143,9 +143,13 @@ DType Contraction::result_dtype(const Inference& operands) const {
     return left;
   }
   const auto is_short = [](DType dtype) { return is_integer(dtype) && size_of(dtype) <= 2; };
-  operands.expect(is_float(left) ? is_narrow(left) && operands[1].dtype == left
-                                 : is_short(left) && is_short(operands[1].dtype),
-                  "it widens only integers of up to 16 bits, or one narrow float");
+  const auto is_widened_for = [](DType narrow, DType other) {
+    return is_narrow_float(narrow) && (other == narrow || other == DType::f32);
+  };
+  const DType right = operands[1].dtype;
+  operands.expect(
+      (is_short(left) && is_short(right)) || is_widened_for(left, right) || is_widened_for(right, left),
+      "it widens only integers of up to 16 bits, or one narrow float");
   return is_float(left) ? DType::f32 : DType::i32;
 }
 

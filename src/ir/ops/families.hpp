@@ -115,7 +115,7 @@ class Reduction : public graph::Operator {
 class Contraction : public Reduction {
  public:
   /// Whether the sum is wider than the operands: i32 for integers of up to 16 bits, which may differ in
-  /// dtype, or f32 for narrow floats.
+  /// dtype, or f32 for a narrow float. The other operand is then the same narrow float, or f32.
   bool widens = false;
 
   std::vector<Attribute> attributes() override { return {{"widens", &widens, !widens}}; }

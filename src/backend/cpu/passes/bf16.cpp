@@ -17,11 +17,19 @@ namespace {
 
 using namespace ops;
 
-/// Whether the pass rounds `y`: an f32 product whose weights are constants, or inputs as in training.
+/// Whether `x` is an argument, such as an input of the program, or a view of one.
+bool is_view_of_input(Term x) {
+  while (x.made_by<Movement>() != nullptr && x.operands().size() == 1) x = x.operand(0);
+  return x.value()->producer() == nullptr;
+}
+
+/// Whether the pass rounds `y`: a product in f32 whose weights, in f32 or bf16, are constants, or inputs as
+/// in training.
 bool is_rounded(Term y, const Target& target) {
-  if (!is_float_product(y, target) || y.dtype() != DType::f32) return false;
+  if (!is_plain_product(y, target) || y.dtype() != DType::f32) return false;
   const Term weights = y.operand(1);
-  return constant_value(weights) != nullptr || is_view_of_input(weights);
+  return (weights.dtype() == DType::f32 || weights.dtype() == DType::bf16) &&
+         (constant_value(weights) != nullptr || is_view_of_input(weights));
 }
 
 /// Makes all readers of `x` use its rounded value, if each is elementwise or a convolution that will round

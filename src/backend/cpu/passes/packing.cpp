@@ -1,6 +1,6 @@
 // Operand packing, as in Goto's GEMM and BLIS: lays out a contraction's second operand in *panels*, in the
 // order in which the register tile reads it. Constants are packed at compile time, and other operands by the
-// kernel that produces them. With a panel width of 16:
+// kernel that produces them, unless they are better read in place (in_place.cpp). With a panel width of 16:
 //
 //   matmul(x, w: [K, 64])   =>   matmul(x, unpack(packed: [4, K, 16]))
 //
@@ -20,7 +20,6 @@
 #include "ir/ops/contraction/winograd.hpp"
 #include "ir/ops/generators.hpp"
 #include "ir/ops/movement/movement.hpp"
-#include "ir/ops/reductions.hpp"
 #include "transform/quantize/dequantized.hpp"
 
 namespace ingot::cpu {
@@ -31,8 +30,8 @@ using passes::exact, passes::rounds, passes::wildcards::contraction;
 
 bool needs_packing(Term y, const Target& target) {
   if (!is_dense_product(y)) return false;
-  return y.made_by<Contraction>()->widens ? has_dot(target, y.operand(0).dtype(), y.operand(1).dtype())
-                                          : is_float_product(y, target);
+  return needs_dots(*y.value()->producer()) ? has_dot(target, y.operand(0).dtype(), y.operand(1).dtype())
+                                            : is_plain_product(y, target) && !is_read_in_place(y, target);
 }
 
 Term in_panels(Term weights, std::int64_t width, std::int64_t groups, std::int64_t interleave = 1) {
@@ -66,25 +65,6 @@ Term pack_directly(Term y, const Target& target) {
   return packed_for_direct(y, target, choose_algorithm(target, *y.value()->producer(), false).width);
 }
 
-/// Avoids packing weights that are an input, which would happen on every run and cost more than a product of
-/// few rows. A single row becomes a reduction. With a few more rows `x · wᵀ` becomes `(w · xᵀ)ᵀ`, since the
-/// register tile reads its first operand in place.
-Term read_weights_in_place(Term y, const Target& target) {
-  if (y.made_by<MatMul>() == nullptr || !is_float_product(y, target)) return {};
-  const Term weights = y.operand(1);
-  if (weights.rank() != 2 || !is_view_of_input(weights)) return {};
-  const Dim rows = product(part(y.shape(), 0, y.rank() - 1));
-  constexpr std::int64_t least_ratio = 8;
-  if (least_ratio * typical(rows) > std::min(typical(weights.dim(0)), typical(weights.dim(1)))) return {};
-
-  const Term x = reshape(y.operand(0), {rows, weights.dim(0)});
-  if (weights.made_by<Transpose>() == nullptr)
-    return rows == 1 ? reshape(reduce(summing, reshape(x, {x.dim(1), 1}) * weights, {0}), y.shape()) : Term();
-  const Term stored = weights.operand(0);
-  if (rows == 1) return reshape(reduce(summing, x * stored, {1}), y.shape());
-  return reshape(transpose(matmul(stored, transpose(x, {1, 0})), {1, 0}), y.shape());
-}
-
 /// Widens integer operands for which the target has no dot to i16, for which it always has one. x86's byte
 /// instruction vpmaddubsw is not used, because it saturates.
 Term widen_to_i16(Term y, const Target& target) {
@@ -110,11 +90,11 @@ Term by_winograd(Term y, const Algorithm& algorithm, const Tensor& sensitivities
   const Conv& direct = *y.made_by<Conv>();
   const auto& [tile, width, stores_planes] = algorithm;
   const Term taps = y.operand(1);
-  const Tensor& values = *constant_value(taps);
   const Term packed_taps = in_panels(move_axis(taps, taps.rank() - 2, 0), width, direct.groups);
   Terms operands{y.operand(0), packed_taps, constant(y.builder(), sensitivities)};
   if (stores_planes) {
-    operands[1] = in_panels(constant(y.builder(), transform_weights(values, tile)), width, direct.groups);
+    const Tensor planes = transform_weights(widened_weights(*y.value()->producer()), tile);
+    operands[1] = in_panels(constant(y.builder(), planes), width, direct.groups);
     operands.push_back(packed_taps);
   }
   return y.builder().add(WinogradConv(direct, tile, stores_planes), operands);
@@ -156,15 +136,8 @@ bool is_dense_product(Term y) {
          (convolution == nullptr || !convolution->is_depthwise(y.operand(1).shape()));
 }
 
-bool is_view_of_input(Term x) {
-  while (x.made_by<Movement>() != nullptr && x.operands().size() == 1) x = x.operand(0);
-  return x.value()->producer() == nullptr;
-}
-
-bool is_float_product(Term y, const Target& target) {
-  if (!is_dense_product(y) || y.made_by<Contraction>()->widens || !is_float(y.dtype()) ||
-      is_narrow_float(y.dtype()))
-    return false;
+bool is_plain_product(Term y, const Target& target) {
+  if (!is_dense_product(y) || !has_plain_steps(*y.value()->producer())) return false;
   // A vector that spans several groups needs a different factor for each, so a sliding window suits it
   // better.
   const std::int64_t columns = (y.dim(-1) / y.made_by<Contraction>()->column_groups()).constant().value_or(0);
@@ -184,7 +157,7 @@ void choose_winograd(graph::Function& function, const Target& target) {
   // The algorithm saves multiplications at a cost in code, weights and scratch memory.
   if (target.is_microcontroller()) return;
   const auto choose = [&](Term y) -> Term {
-    if (!is_float_product(y, target)) return {};
+    if (!is_plain_product(y, target)) return {};
     const std::optional<Tensor> sensitivities = winograd_sensitivities(*y.value()->producer());
     if (!sensitivities) return {};
     const Algorithm algorithm = choose_algorithm(target, *y.value()->producer(), true);
@@ -201,7 +174,7 @@ void pack_contractions(graph::Function& function, const Target& target) {
   };
   passes::rewrite(function, {{"widen-groups", contraction, for_target(widen_groups), exact}});
   make_operands_signed(function, target);
-  passes::rewrite(function, {{"read-weights-in-place", contraction, for_target(read_weights_in_place),
+  passes::rewrite(function, {{"inner-products", contraction, for_target(as_inner_products),
                               rounds("only the order of the sum changes")},
                              {"widen-to-i16", contraction, for_target(widen_to_i16), exact},
                              {"pack", contraction, for_target(pack_directly), exact}});

@@ -9,11 +9,15 @@ namespace ingot::cpu {
 /// Whether `y` is a contraction that suits a register tile, and is not yet packed.
 bool is_dense_product(graph::Term y);
 
-/// Whether `x` is an argument, such as an input of the program, or a view of one.
-bool is_view_of_input(graph::Term x);
+/// Whether `y` is a dense product with plain steps, and no sliding window would be faster on this target.
+bool is_plain_product(graph::Term y, const Target& target);
 
-/// Whether `y` is a dense product of f32 or f64, and no sliding window would be faster on this target.
-bool is_float_product(graph::Term y, const Target& target);
+/// Whether `y` is a matrix product whose second operand is better read where it is than packed on every run.
+bool is_read_in_place(graph::Term y, const Target& target);
+
+/// Restates a matrix product for the schedule of inner products, or returns a null term if that does not suit
+/// it.
+graph::Term as_inner_products(graph::Term y, const Target& target);
 
 /// Rebuilds the contraction `y` with these operands, and makes a convolution's padding explicit.
 graph::Term with_packed_weights(graph::Term y, graph::Term x, graph::Term weights);

@@ -46,8 +46,10 @@ void TiledContraction::add_decoded_row(const RegisterTile& totals, const std::ve
   // Sub-byte values decode so slowly that the hardware prefetcher does not run far enough ahead.
   const auto prefetch = [&](const graph::Value* table, FunctionRef<Dim(const Panel&)> offset_of) {
     if (op.bits == 8) return;
-    for (const auto& [outer, group, number] : panels)
-      code_.prefetch(elements_.pointer(table), offset_of({outer, group, number + std::ssize(panels)}));
+    for (Panel next : panels) {
+      next.number += std::ssize(panels);
+      code_.prefetch(elements_.pointer(table), offset_of(next));
+    }
   };
 
   const Shape blocks{ingot::product(runs_), ceil_divide(run_steps_, block_steps)};

@@ -73,7 +73,9 @@ struct TileStep : Dot {
   TileStep(const Target& target, DType dtype)
       : Dot{.left = dtype, .right = dtype, .depth = 1, .is_fused = target.has_fused_multiply_add} {}
 
-  DType sums() const { return is_float(left) ? arithmetic_dtype(left) : DType::i32; }
+  DType sums() const {
+    return method == StepMethod::dotted && !is_float(left) ? DType::i32 : arithmetic_dtype(left);
+  }
   /// Returns how many steps' factors of a row one load fetches.
   int per_load(const Target& target) const {
     return target.multiplies_by_lane ? std::max(target.vector_bytes / (depth * traits(left).bytes), 1) : 1;

@@ -4,6 +4,7 @@
 //   in parallel, for each batch, group, block of tiles and block of panels
 //     for each slice of the depth, so that the tiles' part of the first operand stays in cache
 //       for each panel
+//         widen its slice to f32, if it holds narrow floats and many rows will read it
 //         for each tile
 //           load its partial sums, add the slice's steps, and store them
 //           after the last slice, run the epilogue on them
@@ -49,6 +50,8 @@ class TileSchedule {
     const Dim held_sums = panel_blocks_.length() * held_tiles * strip_size();
     strips_ = elements_.scratch(product_.dtype, held_sums);
     if (product_.is_deep()) totals_ = elements_.scratch(product_.dtype, held_sums);
+    if (product_.widens_panels)
+      widened_ = elements_.scratch(product_.dtype, runs_.length() * steps_.length() * width_);
     const Shape blocks{product_.groups, tile_blocks_.pieces(), panel_blocks_.pieces()};
     code_.parallel(joined(product_.batch, blocks), [&](const Index& task) {
       const std::size_t axes = product_.batch.size();
@@ -137,7 +140,8 @@ class TileSchedule {
 
   void multiply(const Block& block) {
     code_.nest({slices_, block.panels.count}, [&](const Index& at) {
-      const Panel panel = block.panel(block.panels.first + at[1]);
+      Panel panel = block.panel(block.panels.first + at[1]);
+      if (product_.widens_panels) panel = contraction_.widen(panel, slice(at[0]), widened_);
       const auto [next_panel, next_depth] = next_slice(code_, block.panels, panel.number, slices_, at[0]);
       const Dim next = contraction_.start_of(block.panel(next_panel), slice(next_depth));
       code_.loop(block.tiles.count, [&](const Dim& tile) {
@@ -208,6 +212,8 @@ class TileSchedule {
   Val strips_;
   /// The running totals of a deep product, in the same layout.
   Val totals_;
+  /// The current slice of a panel of narrow floats, in f32.
+  Val widened_;
 };
 
 }  // namespace

@@ -87,6 +87,19 @@ Dim TiledContraction::start_of(const Panel& panel, const DepthSlice& slice) cons
          (slice.runs.first * run_steps_ + slice.steps.first) * step_size();
 }
 
+TiledContraction::Panel TiledContraction::widen(Panel panel, const DepthSlice& slice, Val memory) const {
+  const Val weights = code_.address(elements_.pointer(packed_), start_of(panel, slice));
+  code_.loop(slice.runs.count * slice.steps.count, [&](const Dim& step) {
+    code_.lanes(lanes_, [&](const Dim& lane) {
+      for (std::int64_t column = 0; column < width_; column += lanes_)
+        code_.store(memory, step * width_ + column + lane,
+                    code_.load(weights, step * width_ + column + lane));
+    });
+  });
+  panel.widened = memory;
+  return panel;
+}
+
 RegisterTile TiledContraction::tile(int height, std::int64_t panels) const {
   return {code_, target_, product_.step, height, width_, panels};
 }
@@ -107,6 +120,7 @@ void TiledContraction::add(const RegisterTile& tile, const std::vector<Panel>& p
       if (product_.step.method == StepMethod::decoded)
         return decoded(panels[panel], joined(outer_point, {first + depth}), own);
       const Dim step = run * run_steps_ + depth / product_.step.depth;
+      if (const auto& copy = panels[panel].widened) return code_.load(*copy, step * step_size() + own);
       return code_.load(weights, starts[panel] + step * step_size() + own);
     };
     tile.add(slice.steps.count, left, right, [&](const Dim& step) {

@@ -20,6 +20,8 @@ class TiledContraction {
     Index outer;
     Dim group;
     Dim number;
+    /// The f32 copy of the current depth slice, if `widen` has made one.
+    std::optional<Val> widened{};
   };
   /// A part of the depth. The depth is a sequence of *runs*, within which steps are evenly spaced in memory.
   struct DepthSlice {
@@ -38,6 +40,10 @@ class TiledContraction {
   std::int64_t step_size() const { return packed_->shape().back().value(); }
   /// Returns the offset in the packed operand of a depth slice of a panel.
   Dim start_of(const Panel& panel, const DepthSlice& slice) const;
+
+  /// Copies a depth slice of a panel of narrow floats to `memory` in f32, and returns a panel that reads
+  /// that.
+  Panel widen(Panel panel, const DepthSlice& slice, Val memory) const;
 
   /// Returns a zeroed register tile that is `panels` panels wide.
   RegisterTile tile(int height, std::int64_t panels = 1) const;

@@ -186,8 +186,14 @@ Integers WinogradConv::points(const Shape& weights) const {
 
 Types WinogradConv::infer(Inference& operands) const {
   operands.expect_operands(transformed ? 4 : 3);
-  operands.expect_one_dtype();
-  operands.expect(operands[0].dtype == DType::f32 || operands[0].dtype == DType::f64, "takes f32 or f64");
+  const DType dtype = operands[0].dtype;
+  operands.expect(dtype == DType::f32 || dtype == DType::f64, "takes f32 or f64");
+  for (std::size_t i = 1; i < operands.operands().size(); ++i) {
+    const bool is_widened = direct.widens && i == taps_operand();
+    operands.expect(
+        is_narrow(operands[i].dtype) == is_widened && arithmetic_dtype(operands[i].dtype) == dtype,
+        "the operands must have one dtype, except that the taps are narrow if it widens");
+  }
   const Shape& weights = operands[1].shape;
   const std::size_t axes = tile.size();
   operands.expect(axes <= 3 && weights.size() == axes + 2 && to_integers(weights),

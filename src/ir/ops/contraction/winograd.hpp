@@ -20,6 +20,8 @@ inline constexpr std::array<std::int64_t, 3> winograd_point_counts{1, 4, 6};
 ///                    planes, [points..., channels / groups, outputs]
 ///     sensitivities  [2, channels], how much each channel counts in the test that keeps errors local
 ///     taps           only if the weights are `transformed`
+///
+/// If the `direct` convolution widens, the taps are narrow floats, and the other operands are f32.
 struct WinogradConv final : Define<WinogradConv, Composite> {
   static constexpr auto mnemonic = "winograd_conv";
   Conv direct;
