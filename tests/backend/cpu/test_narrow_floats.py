@@ -71,6 +71,21 @@ def test_a_cast_between_products_still_rounds():
     assert ingot.compile(model)(np.array([[2048, 0.5]], "f")) == 0
 
 
+@pytest.mark.parametrize("name", NARROW)
+def test_every_reader_of_a_product_sees_the_same_number(name):
+    text = "p = MatMul(x, w) r = Relu(p) m = ReduceMax(r, axes) y = Sub(m, p)"
+    weights = floats(33, 40, dtype=NARROW[name])
+    model = ingot.compile(parse(f"g ({name}[9, 33] x) => (y) {{ {text} }}", w=weights, axes=[1]))
+    assert_array_equal(model(floats(9, 33, dtype=NARROW[name])).astype("f").min(axis=1), 0)
+
+
+def test_an_overflow_that_the_model_tests_for_is_seen():
+    text = "p = MatMul(x, w) over = IsInf(p) c = Where(over, limit, p) y = MatMul(c, v)"
+    weights = {"w": np.float16([[300, 1], [300, 1]]), "v": np.float16([[1], [1]]), "limit": np.float16(1000)}
+    model = ingot.compile(parse(f"g (float16[1, 2] x) => (y) {{ {text} }}", **weights))
+    assert model(np.float16([[200, 200]])) == 1400
+
+
 def test_a_long_sum_is_rounded_once():
     x = np.full(100_003, 0.1, np.float16)
     x[50_000:] *= -1

@@ -11,8 +11,10 @@
 //
 // Elementwise operators are promoted if they follow a promoted value or lead to a contraction. Pools and
 // movements are promoted only if they do both, so an embedding table or a cache is never widened. A cast that
-// the model wrote still rounds.
+// the model wrote still rounds. So does a value with several readers, because some paths from it may stay
+// narrow, and all must see the same number: `max(p) - p` would be negative if only the maximum were rounded.
 #include <ranges>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "backend/cpu/passes/packing.hpp"
@@ -44,7 +46,10 @@ class Promotion {
       const Term promoted = promote(y);
       if (!promoted) continue;
       const Term result = cast(promoted, y.dtype());
-      if (is_narrow(y.dtype()) && result.made_by<Cast>() != nullptr) roundings_.insert(result.value());
+      if (is_narrow(y.dtype())) {
+        const bool is_shared = y.value()->uses().size() > 1;
+        promotions_.emplace(result.value(), (is_shared ? widened(result) : promoted).value());
+      }
       node.result()->replace_uses_with(result.value());
     }
   }
@@ -75,10 +80,10 @@ class Promotion {
     if (is_wanted && is_narrow_map(y)) wanted_.insert(node.operands().begin(), node.operands().end());
   }
 
-  bool is_promoted(Term x) const { return roundings_.contains(x.value()); }
+  bool is_promoted(Term x) const { return promotions_.contains(x.value()); }
 
   Term in_f32(Term x) const {
-    if (is_promoted(x)) return x.operand(0);
+    if (is_promoted(x)) return x.builder().term(promotions_.at(x.value()));
     return is_narrow_float(x.dtype()) ? widened(x) : x;
   }
 
@@ -99,8 +104,9 @@ class Promotion {
   const Target& target_;
   /// The values that lead to the first operand of a contraction, through operators that can be promoted.
   std::unordered_set<const graph::Value*> wanted_;
-  /// The casts that give the promoted values their narrow dtype back, for the readers that need it.
-  std::unordered_set<const graph::Value*> roundings_;
+  /// Maps the narrow form of each promoted value, which remains for the readers that need it, to its f32
+  /// form.
+  std::unordered_map<const graph::Value*, graph::Value*> promotions_;
 };
 
 }  // namespace
