@@ -6,7 +6,9 @@
 //   matmul(x, transpose(w))   =>   transpose(matmul(w, unpack(x))), for inner_product_schedule.cpp
 //
 // In the second form the operands have changed places, and the rows of `x` are panels of one column, so
-// packing them moves nothing. A matrix times a few columns takes that form as it stands.
+// packing them moves nothing. A matrix times a few columns takes that form as it stands. If the rows of
+// `x` fill a few vectors, they are packed as usual instead, since a register tile also reads its first
+// operand in place.
 #include "backend/cpu/passes/packing.hpp"
 #include "backend/cpu/product.hpp"
 #include "ir/ops/contraction/matmul.hpp"
@@ -19,6 +21,8 @@ namespace {
 
 using namespace ops;
 
+constexpr std::int64_t few_rows = 8;
+
 /// Whether `y` is a matrix product whose second operand would have to be packed on every run.
 bool packs_at_run_time(Term y, const Target& target) {
   return y.made_by<MatMul>() != nullptr && is_plain_product(y, target) &&
@@ -28,7 +32,6 @@ bool packs_at_run_time(Term y, const Target& target) {
 /// Whether each element of the second operand is used too seldom to repay its packing. A large operand takes
 /// more rows to do so, since it is packed at the speed of main memory.
 bool has_few_rows(Term y) {
-  constexpr std::int64_t few_rows = 8;
   constexpr std::int64_t least_ratio = 8;
   constexpr std::int64_t most_rows = 256;
   const std::int64_t rows = typical(product(loops::Product(*y.value()->producer()).rows));
@@ -53,11 +56,25 @@ bool is_column_major(Term x) {
 
 Term with_matrices_transposed(Term x) { return move_axis(x, x.rank() - 1, x.rank() - 2); }
 
+bool is_widened(Term x) {
+  return x.made_by<Cast>() != nullptr && x.dtype() == DType::f32 && is_narrow_float(x.operand(0).dtype());
+}
+
+/// Whether a register tile computes `left · rightᵀ` faster than inner products do. It loads less, but needs
+/// `left` in the dtype of the sums, and wastes the lanes that the rows of `right` leave empty. It also stores
+/// each lane to another row of the transposed result, which thrashes the cache if those are many.
+bool suits_tile(Term left, Term right, const Target& target) {
+  constexpr std::int64_t most_rows = 32;
+  if (left.dtype() != right.dtype() || is_widened(left)) return false;
+  const std::int64_t rows = typical(right.dim(-2));
+  const std::int64_t lanes = target.lanes(left.dtype());
+  return rows > few_rows && rows <= most_rows && 4 * rows >= 3 * ceil_divide(rows, lanes) * lanes;
+}
+
 /// Builds `left · rightᵀ`, with each row of `right` as a panel.
 Term inner_products(Term y, Term left, Term right) {
   // The schedule loads both operands as vectors, so it can widen `left` itself.
-  if (left.made_by<Cast>() != nullptr && left.dtype() == DType::f32 &&
-      is_narrow_float(left.operand(0).dtype())) {
+  if (is_widened(left)) {
     left = left.operand(0);
     right = widened(right);
   }
@@ -87,7 +104,9 @@ Term as_inner_products(Term y, const Target& target) {
   // The rows that share the weights become one matrix, so that the weights are read once.
   const Term rows =
       weights.rank() == 2 ? reshape(x, {product(part(x.shape(), 0, x.rank() - 1)), x.dim(-1)}) : x;
-  const Term swapped = inner_products(y, with_matrices_transposed(weights), rows);
+  const Term stored = with_matrices_transposed(weights);
+  const Term swapped = suits_tile(stored, rows, target) ? matmul(stored, with_matrices_transposed(rows))
+                                                        : inner_products(y, stored, rows);
   return reshape(with_matrices_transposed(swapped), y.shape());
 }
 
