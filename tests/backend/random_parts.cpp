@@ -63,6 +63,7 @@ Term random_attention(Trial& trial, const Shape& sizes, DType dtype) {
 
   Attention how;
   how.scale = 0.7;
+  how.softcap = trial.coin() ? 0 : 1.5;
   how.fill = trial.coin() ? -9 : -std::numeric_limits<double>::infinity();
   how.causal = trial.coin();
   how.zeroes_empty_rows = trial.coin();

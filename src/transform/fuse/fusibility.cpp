@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "ir/ops/contraction/attention.hpp"
 #include "ir/ops/contraction/decode.hpp"
 #include "ir/ops/generators.hpp"
 #include "ir/ops/irregular/irregular.hpp"
@@ -42,12 +43,16 @@ std::optional<std::vector<Dim>> strides_of(const Nodes& nodes, const Value* valu
   return view ? std::optional(view->strides) : std::nullopt;
 }
 
+bool has_plain_rows(const std::vector<Dim>& strides) {
+  return strides.empty() || strides.back() == 1 || strides.back() == 0;
+}
+
 /// Whether all of an anchor's operands are in memory, with a last stride of 0 or 1. Every anchor but a plain
 /// reduction needs that, because it reads its operands in its inner loop.
 bool has_plain_operands(const Nodes& nodes, const Node& anchor) {
   return std::ranges::all_of(anchor.operands(), [&](const Value* operand) {
     const auto strides = strides_of(nodes, operand);
-    return strides && (strides->empty() || strides->back() == 1 || strides->back() == 0);
+    return strides && has_plain_rows(*strides);
   });
 }
 
@@ -121,6 +126,26 @@ bool repeats_work(const Nodes& nodes, const std::vector<bool>& in_epilogue) {
   return false;
 }
 
+/// Whether a node is cheap, and serves only to make large masks or biases for attention, at most `steps`
+/// nodes later. Each head computes such a node again, so that no tensor of tokens by tokens reaches memory.
+bool is_mask_step(const Node& node, int steps = 8) {
+  const auto* elementwise = node.as<ops::Elementwise>();
+  const auto* movement = node.as<ops::Movement>();
+  if (steps == 0 || (elementwise != nullptr ? elementwise->is_costly() : movement == nullptr)) return false;
+  const Shape& shape = node.result()->shape();
+  const auto makes_mask = [&](const graph::Use& use) {
+    if (use.node->as<ops::Attention>() != nullptr) return use.operand >= ops::Attention::keep;
+    return is_mask_step(*use.node, steps - 1) &&
+           std::equal(shape.end() - 2, shape.end(), use.node->result()->shape().end() - 2);
+  };
+  if (shape.size() < 2 || !std::ranges::all_of(node.result()->uses(), makes_mask) ||
+      !ops::is_large_mask(shape))
+    return false;
+  if (movement == nullptr) return true;
+  const auto view = as_view(*movement, node.operand_types(), shape, dense_strides(node.operand(0)->shape()));
+  return is_computed(node) && view && has_plain_rows(view->strides);
+}
+
 }  // namespace
 
 bool is_anchor(const Node& node) {
@@ -140,7 +165,7 @@ bool unpacks(const Node& node) {
 }
 
 bool is_immediate(const Node& node) {
-  return unpacks(node) || (node.as<ops::Generator>() != nullptr && is_computed(node));
+  return unpacks(node) || (node.as<ops::Generator>() != nullptr && is_computed(node)) || is_mask_step(node);
 }
 
 bool is_alias(const Node& node) {

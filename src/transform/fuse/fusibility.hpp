@@ -15,7 +15,8 @@ bool is_computed(const graph::Node& node);
 bool unpacks(const graph::Node& node);
 
 /// Whether a node is an *immediate*, by analogy with an instruction's immediate operand: it costs nothing
-/// inside a kernel, so every kernel that uses it gets a copy. Splats, `iota` and `unpack` are examples.
+/// inside a kernel, so every kernel that uses it gets a copy. Splats, `iota` and `unpack` are examples. So
+/// are the last cheap steps that make a large mask for attention, which cost less than storing it.
 bool is_immediate(const graph::Node& node);
 
 /// Whether a node's result is a contiguous range of its operand's memory, and so needs no kernel of its own.

@@ -6,6 +6,9 @@
 // Exporters regroup the batch axes on the way: [batch * heads] for a product, [batch, heads] for a mask, and
 // [batch, groups, heads] to repeat shared keys. All operands are brought to the finest of these groupings.
 // There the reshapes cancel, and what was repeated is simply broadcast.
+//
+// In an f16 or bf16 model, casts to f32 and back may stand between any two steps. The operator computes in
+// f32 anyway, so they are dropped, and it reads the narrow tensors themselves.
 #include <cmath>
 
 #include "ir/ops/broadcasting.hpp"
@@ -38,6 +41,7 @@ Term parse_weights(Term weights, Attention& how) {
     if (!is_private || found[guarded].shape() != x.shape()) return {};
     how.zeroes_nan_rows = true;
     x = found[guarded];
+    if (is_rounding_cast(x) && x.operand(0).has_one_use()) x = x.operand(0);
   }
   const auto* softmax = x.made_by<Softmax>();
   return softmax != nullptr && softmax->axis == x.rank() - 1 ? x : Term();
@@ -53,6 +57,14 @@ Term unscaled(Term x, double& scale, int depth = 8) {
   }
   if (x.made_by<Rearrangement>() == nullptr) return x;
   const Term operand = unscaled(x.operand(0), scale, depth - 1);
+  return operand.value() == x.operand(0).value() ? x : with_operands(x, {operand});
+}
+
+/// Returns `x` without a cast that widens it, even one behind reshapes, transposes and the like.
+Term unwidened(Term x, int depth = 8) {
+  if (is_rounding_cast(x) && !is_narrow(x.dtype())) return x.operand(0);
+  if (depth == 0 || x.made_by<Movement>() == nullptr || x.operands().size() != 1) return x;
+  const Term operand = unwidened(x.operand(0), depth - 1);
   return operand.value() == x.operand(0).value() ? x : with_operands(x, {operand});
 }
 
@@ -114,7 +126,7 @@ bool regroup(const BatchedOperand& operand, const Shape& batch) {
   return true;
 }
 
-/// Accumulates adjustments in the operator's form, `select(keep, scale * product, fill) + bias`.
+/// Accumulates adjustments in the operator's form, `select(keep, capped(scale * product), fill) + bias`.
 struct Masks {
   Attention& how;
   Term keep;
@@ -122,6 +134,7 @@ struct Masks {
 
   void scale(double factor) {
     how.scale *= factor;
+    how.softcap *= factor;
     how.fill *= factor;
     if (bias && factor != 1) bias = widened(bias) * factor;
   }
@@ -158,9 +171,9 @@ Term recognize_attention(Term y) {
   if (!scores) return {};
   how.causal = scores->is_causal;
 
-  Term query = unscaled(scores->product.operand(0), how.scale);
-  Term key = transposed(unscaled(scores->product.operand(1), how.scale));
-  Term value = y.operand(1);
+  Term query = unwidened(unscaled(scores->product.operand(0), how.scale));
+  Term key = transposed(unwidened(unscaled(scores->product.operand(1), how.scale)));
+  Term value = unwidened(y.operand(1));
   std::vector<BatchedOperand> operands{
       {key, batch_of(scores->product)}, {value, batch_of(y)}, {query, batch_of(scores->product)}};
   for (Adjustment& adjustment : scores->adjustments) {
@@ -174,14 +187,15 @@ Term recognize_attention(Term y) {
   for (const Adjustment& adjustment : scores->adjustments) {
     switch (adjustment.kind) {
       case Kind::scale: masks.scale(adjustment.number); break;
+      case Kind::cap: how.softcap = 1; break;
       case Kind::add: masks.add(adjustment.operand); break;
       case Kind::keep: masks.restrict(adjustment.operand, adjustment.number, query); break;
     }
   }
-  const bool is_mixed = value.dtype() != query.dtype() || (masks.bias && masks.bias.dtype() != query.dtype());
-  const auto common = [&](Term x) { return x && is_mixed ? widened(x) : x; };
-  const Term result =
-      attention(how, common(query), common(key), common(value), masks.keep, common(masks.bias));
+  // The result has the query's dtype, and must not be rounded where the model does not round it.
+  const bool is_mixed = query.dtype() != y.dtype() || key.dtype() != y.dtype() || value.dtype() != y.dtype();
+  const Term result = attention(how, is_mixed ? widened(query) : query, key, value, masks.keep,
+                                masks.bias ? unwidened(masks.bias) : Term());
   return cast(reshape(broadcast(result, joined(batch, {y.dim(-2), y.dim(-1)})), y.shape()), y.dtype());
 }
 

@@ -9,6 +9,7 @@
 #include <numbers>
 
 #include "ir/ops/composites.hpp"
+#include "ir/ops/contraction/attention.hpp"
 #include "ir/ops/contraction/matmul.hpp"
 #include "ir/ops/reductions.hpp"
 #include "transform/passes.hpp"
@@ -74,6 +75,7 @@ const Rules recognition_rules{
     {"layer-norm", approximately(operation<RmsNorm>({x - sum_of(x) * c})), as_layer_norm, same_function},
     {"attention", operation<MatMul>({a, b}), recognize_attention,
      rounds("only moderate scales cross the product, and masks keep their meaning")},
+    {"relative-positions", operation<Attention>(), index_masks_by_distance, exact},
 };
 
 void recognize_composites(graph::Function& function) { rewrite(function, recognition_rules); }

@@ -18,14 +18,9 @@ using Kind = Adjustment::Kind;
 constexpr double minus_infinity = -std::numeric_limits<double>::infinity();
 /// Exporters write the lowest f32 in place of -inf. A score this low gets no weight next to an ordinary one.
 constexpr double masking_penalty = -1e30;
-
-/// Whether `x` is a cast that changes only rounding, such as one between f16 and f32.
-bool is_rounding_cast(Term x) {
-  if (x.made_by<Cast>() == nullptr) return false;
-  const DType from = x.operand(0).dtype();
-  return arithmetic_dtype(from) == arithmetic_dtype(x.dtype()) &&
-         std::min(size_of(from), size_of(x.dtype())) >= 2;
-}
+/// In an f16 model they write the lowest f16, which hides a key only next to a much smaller bias.
+constexpr double lowest_f16 = -65504;
+constexpr double mild_f16_bias = 1e3;
 
 Term negation(Term x) { return bit_not.made(x) ? x.operand(0) : bit_not(x); }
 
@@ -33,10 +28,12 @@ Term negation(Term x) { return bit_not.made(x) ? x.operand(0) : bit_not(x); }
 std::vector<std::pair<Term, Adjustment>> possible_adjustments(Term x) {
   const Shape batch = batch_of(x);
   if (const auto scaled = as_scaled(x)) return {{scaled->operand, {Kind::scale, {}, scaled->factor, batch}}};
+  if (ops::tanh.made(x)) return {{x.operand(0), {Kind::cap, {}, 0, batch}}};
   if (add.made(x)) {
     return {{x.operand(0), {Kind::add, x.operand(1), 0, batch}},
             {x.operand(1), {Kind::add, x.operand(0), 0, batch}}};
   }
+  if (subtract.made(x)) return {{x.operand(0), {Kind::add, negate(x.operand(1)), 0, batch}}};
   if (!ops::select.made(x)) return {};
   if (const auto fill = splat_value(x.operand(2)))
     return {{x.operand(1), {Kind::keep, x.operand(0), *fill, batch}}};
@@ -44,6 +41,8 @@ std::vector<std::pair<Term, Adjustment>> possible_adjustments(Term x) {
     return {{x.operand(2), {Kind::keep, negation(x.operand(0)), *fill, batch}}};
   return {};
 }
+
+bool is_scale(const Adjustment& adjustment) { return adjustment.kind == Kind::scale; }
 
 /// Parses by recursive descent, from the last adjustment back to the product.
 std::optional<Scores> parse(Term outer, int most_adjustments) {
@@ -53,6 +52,7 @@ std::optional<Scores> parse(Term outer, int most_adjustments) {
   if (most_adjustments == 0) return std::nullopt;
   for (const auto& [operand, adjustment] : possible_adjustments(x)) {
     if (auto scores = operand.shape() == x.shape() ? parse(operand, most_adjustments - 1) : std::nullopt) {
+      if (adjustment.kind == Kind::cap && !std::ranges::all_of(scores->adjustments, is_scale)) continue;
       scores->adjustments.push_back(adjustment);
       return scores;
     }
@@ -90,8 +90,17 @@ std::optional<Term> without_causality(Term condition, Term product, int depth = 
   return std::nullopt;
 }
 
-bool is_mild(const Adjustment& adjustment) {
-  return adjustment.kind == Kind::scale || (adjustment.kind == Kind::add && is_mild_bias(adjustment.operand));
+/// Whether `other` leaves a score that `mask` has given a finite penalty far below the ordinary ones.
+bool keeps_penalty(const Adjustment& other, const Adjustment& mask, double penalty) {
+  const bool is_shallow = penalty > masking_penalty;
+  switch (other.kind) {
+    case Kind::scale: return !is_shallow || &other < &mask || other.number >= 1;
+    case Kind::cap: return true;
+    case Kind::add:
+      return is_shallow ? is_mild_bias(other.operand, mild_f16_bias) : is_mild_bias(other.operand);
+    case Kind::keep: return false;
+  }
+  return false;
 }
 
 /// Removes the causal mask from one adjustment, if it has one that could as well be applied after all the
@@ -107,8 +116,10 @@ bool extract_causality(Scores& scores, Adjustment& mask) {
       return all_others(&mask, [](const Adjustment& later) {
         return later.kind != Kind::keep || later.number == minus_infinity;
       });
-    return penalty <= masking_penalty && surely_at_most(scores.product.dim(-2), scores.product.dim(-1)) &&
-           all_others(scores.adjustments.data(), is_mild);
+    return penalty <= (scores.product.dtype() == DType::f16 ? lowest_f16 : masking_penalty) &&
+           surely_at_most(scores.product.dim(-2), scores.product.dim(-1)) &&
+           all_others(scores.adjustments.data(),
+                      [&](const Adjustment& other) { return keeps_penalty(other, mask, penalty); });
   };
   const Term operand = mask.operand;
   const bool adds = mask.kind == Kind::add;
@@ -138,6 +149,13 @@ bool regroups_batch(Term x) {
          x.dim(-2) == operand.dim(-2);
 }
 
+bool is_rounding_cast(Term x) {
+  if (x.made_by<Cast>() == nullptr) return false;
+  const DType from = x.operand(0).dtype();
+  return arithmetic_dtype(from) == arithmetic_dtype(x.dtype()) &&
+         std::min(size_of(from), size_of(x.dtype())) >= 2;
+}
+
 Term skip_reshapes_and_casts(Term x) {
   while (x.has_one_use() && (regroups_batch(x) || is_rounding_cast(x))) x = x.operand(0);
   return x;
@@ -154,12 +172,11 @@ std::optional<Scaled> as_scaled(Term x) {
 
 bool is_moderate(double factor) { return factor >= 0x1p-10 && factor <= 0x1p10; }
 
-bool is_mild_bias(Term bias) {
-  constexpr double bound = 1e10;
+bool is_mild_bias(Term bias, double bound) {
   while (bias.made_by<Gather>() != nullptr ||
          (bias.made_by<Movement>() != nullptr && bias.operands().size() == 1))
     bias = bias.operand(0);
-  return all_elements(bias, [](double x) { return std::abs(x) < bound; });
+  return all_elements(bias, [&](double x) { return std::abs(x) < bound; });
 }
 
 std::optional<Scores> parse_scores(Term x) {

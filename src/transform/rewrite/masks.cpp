@@ -77,6 +77,26 @@ class Tracer {
     return x.made_by<Elementwise>() != nullptr ? elementwise_step(x, index) : std::nullopt;
   }
 
+  /// Returns an element of an integer tensor as a dim, provided that it cannot have wrapped around.
+  std::optional<Dim> number(Term x, const Index& index) {
+    if (!is_integer(x.dtype()) || !consume_budget()) return std::nullopt;
+    if (x.made_by<Iota>() != nullptr) return index.front();
+    if (const Tensor* table = constant_value(x)) return affine_element(*table, index);
+    if (const auto* list = x.made_by<Dims>(); list != nullptr && list->values.size() == 1)
+      return list->values[0];
+    if (const auto source = source_of(x, index)) return number(x.operand(0), *source);
+    const bool converts = x.made_by<Cast>() != nullptr;
+    const auto arguments =
+        converts || add.made(x) || subtract.made(x) ? operand_numbers(x, index) : std::nullopt;
+    if (!arguments) return std::nullopt;
+    const Dim value = arguments->front() + (converts      ? 0
+                                            : add.made(x) ? arguments->back()
+                                                          : -arguments->back());
+    const Range range = value.range();
+    const bool is_exact = fits(value, x.dtype()) && range.low != Range().low && range.high != Range().high;
+    return is_exact ? std::optional(value) : std::nullopt;
+  }
+
  private:
   bool consume_budget() { return budget_-- > 0; }
 
@@ -111,26 +131,6 @@ class Tracer {
     return numbers;
   }
 
-  /// Returns an element of an integer tensor as a dim, provided that it cannot have wrapped around.
-  std::optional<Dim> number(Term x, const Index& index) {
-    if (!is_integer(x.dtype()) || !consume_budget()) return std::nullopt;
-    if (x.made_by<Iota>() != nullptr) return index.front();
-    if (const Tensor* table = constant_value(x)) return affine_element(*table, index);
-    if (const auto* list = x.made_by<Dims>(); list != nullptr && list->values.size() == 1)
-      return list->values[0];
-    if (const auto source = source_of(x, index)) return number(x.operand(0), *source);
-    const bool converts = x.made_by<Cast>() != nullptr;
-    const auto arguments =
-        converts || add.made(x) || subtract.made(x) ? operand_numbers(x, index) : std::nullopt;
-    if (!arguments) return std::nullopt;
-    const Dim value = arguments->front() + (converts      ? 0
-                                            : add.made(x) ? arguments->back()
-                                                          : -arguments->back());
-    const Range range = value.range();
-    const bool is_exact = fits(value, x.dtype()) && range.low != Range().low && range.high != Range().high;
-    return is_exact ? std::optional(value) : std::nullopt;
-  }
-
   /// The number of nodes that the tracer may still visit.
   int budget_ = 64;
 };
@@ -148,6 +148,10 @@ std::optional<StepFunction> as_step(Term mask, const Index& index) {
   if (!step) return std::nullopt;
   const std::vector<double> values = step->values.reals();
   return StepFunction{step->margin, values[0], values[1]};
+}
+
+std::optional<Dim> as_dim(Term x, const Index& index) {
+  return unless_it_fails([&] { return Tracer().number(x, index); });
 }
 
 }  // namespace ingot::passes

@@ -21,4 +21,8 @@ struct StepFunction {
 /// number of nodes does not prove it to be one.
 std::optional<StepFunction> as_step(graph::Term mask, const Index& index);
 
+/// Returns the element of an integer tensor at a symbolic index as a dim, if the same search proves it to be
+/// one.
+std::optional<Dim> as_dim(graph::Term x, const Index& index);
+
 }  // namespace ingot::passes

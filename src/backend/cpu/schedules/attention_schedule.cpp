@@ -11,9 +11,12 @@
 //
 // Packing does not pay for fewer than four queries, as in decoding. Each then reads K and V in place.
 //
+// Narrow floats are widened as they are packed or loaded, so scratch memory and all arithmetic are in f32.
+//
 // For example, with 1,000 queries and keys and blocks of 36 queries, a worker holds about 36,000 scores
 // instead of a million.
 #include <bit>
+#include <functional>
 #include <limits>
 
 #include "backend/cpu/algorithm.hpp"
@@ -43,7 +46,7 @@ class AttentionSchedule {
         node_(*group.anchors().front()),
         op_(*node_.as<ops::Attention>()),
         shape_(node_.result()->shape()),
-        dtype_(node_.result()->dtype()),
+        dtype_(arithmetic_dtype(node_.result()->dtype())),
         lanes_(target.lanes(dtype_)),
         queries_(shape_[shape_.size() - 2]),
         keys_(node_.operand(key)->shape()[shape_.size() - 2]),
@@ -72,11 +75,28 @@ class AttentionSchedule {
   }
 
  private:
-  using Element = FunctionRef<Val(const Dim& step, const Dim& column)>;
+  using Matrix = std::function<Val(const Dim& row, const Dim& column)>;
 
   Val at(Operand operand, const Dim& row, const Dim& column) {
     const graph::Value* tensor = node_.operand(operand);
     return elements_.at(tensor, broadcast_index(joined(head_, {row, column}), tensor->shape()));
+  }
+
+  /// Returns at most `most` rows of the query or the key, for a loop that reads them down a column or many
+  /// times. Narrow floats widen quickly only as contiguous vectors, so they are first copied to scratch
+  /// memory.
+  Matrix wide_rows(Operand operand, const LoopRange& rows, const Dim& most) {
+    if (node_.operand(operand)->dtype() == dtype_)
+      return [this, operand](const Dim& row, const Dim& step) { return at(operand, row, step); };
+    const Val memory = elements_.scratch(dtype_, most * depth_);
+    code_.loop(rows.count, [&](const Dim& i) {
+      code_.vector_loop(depth_, lanes_, [&](const Dim& step) {
+        code_.store(memory, i * depth_ + step, at(operand, rows.first + i, step));
+      });
+    });
+    return [this, memory, rows](const Dim& row, const Dim& step) {
+      return code_.load(memory, (row - rows.first) * depth_ + step);
+    };
   }
 
   void store_result(const Dim& row, const Dim& column, Val result) {
@@ -121,12 +141,13 @@ class AttentionSchedule {
   /// Computes attention for one query, without packing.
   void attend_alone(const Dim& row) {
     const Dim seen = keys_visible_before(row + 1);
+    const Matrix queries = wide_rows(query, {row, 1}, 1);
     code_.loop(seen, [&](const Dim& column) {
       const kernel::Variable sums = code_.variable(0, {dtype_, 2 * lanes_});
       code_.vector_loop(depth_, 2 * lanes_, [&](const Dim& step) {
         const Val before = sums.get();
         sums.set(
-            code_.in_active_lanes(multiply_add(at(query, row, step), at(key, column, step), before), before));
+            code_.in_active_lanes(multiply_add(queries(row, step), at(key, column, step), before), before));
       });
       code_.store(scores_, column, fold_lanes(sums.get(), std::plus()));
     });
@@ -154,13 +175,15 @@ class AttentionSchedule {
   }
 
   /// Packs a matrix into scratch memory as [panels, steps, width], with zeros past the last column.
-  Val pack(const Dim& steps, const Dim& columns, Element element) {
+  /// `fetch` returns the matrix, which must be valid for the columns of the given panel.
+  Val pack(const Dim& steps, const Dim& columns, FunctionRef<Matrix(const LoopRange&)> fetch) {
     const Val memory = elements_.scratch(dtype_, steps * round_up(columns, width_));
     for_each_panel(columns, [&](const LoopRange& panel) {
       const Val start = code_.address(memory, panel.first * steps);
       code_.when(code_.all_nonnegative({width_ - 1 - panel.count}), [&] {
         code_.vector_loop(steps * width_, lanes_, [&](const Dim& i) { code_.store(start, i, 0); });
       });
+      const Matrix element = fetch(panel);
       code_.loop(steps, [&](const Dim& step) {
         code_.vector_loop(panel.count, lanes_, [&](const Dim& column) {
           code_.store(start, step * width_ + column, element(step, panel.first + column));
@@ -171,7 +194,7 @@ class AttentionSchedule {
   }
 
   /// Multiplies one tile's rows of `left` by a panel, and passes the sums and their first row to `take`.
-  void multiply(const Dim& tile, const Dim& steps, Element left, Val panel,
+  void multiply(const Dim& tile, const Dim& steps, const Matrix& left, Val panel,
                 FunctionRef<void(const RegisterTile&, const Dim&)> take) {
     tiles_.dispatch(code_, tile, [&](const Dim& first_row, int height) {
       const RegisterTile sums(code_, target_, TileStep(target_, dtype_), height, width_);
@@ -183,10 +206,14 @@ class AttentionSchedule {
   }
 
   void attend_in_blocks(const Dim& shares, const Dim& share) {
-    const Val keys =
-        pack(depth_, keys_, [&](const Dim& step, const Dim& column) { return at(key, column, step); });
-    const Val values = pack(keys_, shape_.back(),
-                            [&](const Dim& step, const Dim& column) { return at(value, step, column); });
+    const Val keys = pack(depth_, keys_, [&](const LoopRange& panel) -> Matrix {
+      return [rows = wide_rows(key, panel, width_)](const Dim& step, const Dim& column) {
+        return rows(column, step);
+      };
+    });
+    const Val values = pack(keys_, shape_.back(), [&](const LoopRange&) -> Matrix {
+      return [this](const Dim& step, const Dim& column) { return at(value, step, column); };
+    });
     // Blocks are dealt to the shares round-robin, since later blocks are more work under a causal mask.
     code_.loop(ceil_divide(blocks_.pieces() - share, shares), [&](const Dim& iteration) {
       attend_block(blocks_[as_symbol(code_, iteration * shares + share, blocks_.pieces() - 1)], keys, values);
@@ -200,14 +227,13 @@ class AttentionSchedule {
       return code_.address(scores_, (row - rows.first) * score_stride_);
     };
 
+    const Matrix queries = wide_rows(query, rows, blocks_.length() * tiles_.tallest());
     for_each_panel(seen, [&](const LoopRange& panel) {
       code_.loop(tiles.count, [&](const Dim& tile) {
-        multiply(
-            tiles.first + tile, depth_, [&](const Dim& row, const Dim& step) { return at(query, row, step); },
-            code_.address(keys, panel.first * depth_),
-            [&](const RegisterTile& sums, const Dim& row) {
-              sums.store(code_.address(scores_of(row), panel.first), score_stride_);
-            });
+        multiply(tiles.first + tile, depth_, queries, code_.address(keys, panel.first * depth_),
+                 [&](const RegisterTile& sums, const Dim& row) {
+                   sums.store(code_.address(scores_of(row), panel.first), score_stride_);
+                 });
       });
     });
 
@@ -275,8 +301,7 @@ class AttentionSchedule {
 }  // namespace
 
 bool keeps_whole(const graph::Node& composite) {
-  const DType dtype = composite.result()->dtype();
-  return composite.as<ops::Attention>() != nullptr && dtype == arithmetic_dtype(dtype) &&
+  return composite.as<ops::Attention>() != nullptr &&
          std::ranges::none_of(composite.operand_types(),
                               [](const TensorType& type) { return type.elements() == 0; });
 }

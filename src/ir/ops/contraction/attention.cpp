@@ -18,6 +18,9 @@ constexpr double minus_inf = -std::numeric_limits<double>::infinity();
 Val masked_fill(Val keep, Val x, double fill) { return kernel::select(keep, x, fill); }
 Term masked_fill(Term keep, Term x, double fill) { return select(keep, x, scalar_like(x, fill)); }
 
+Val hyperbolic_tangent(Val x) { return kernel::tanh(x); }
+Term hyperbolic_tangent(Term x) { return tanh(x); }
+
 /// The causal mask, [queries, keys]: true where the query may attend to the key.
 Term causal_mask(graph::Builder& builder, const Attention& op, const Dim& queries, const Dim& keys) {
   const Term last =
@@ -30,7 +33,9 @@ Term causal_mask(graph::Builder& builder, const Attention& op, const Dim& querie
 template <class Value>
 Value Attention::score(Value is_kept, Value product,
                        std::type_identity_t<FunctionRef<Value()>> get_bias) const {
-  const Value masked = masked_fill(is_kept, product * scale, fill);
+  const Value capped =
+      softcap == 0 ? product * scale : hyperbolic_tangent(product * (scale / softcap)) * softcap;
+  const Value masked = masked_fill(is_kept, capped, fill);
   return masked + get_bias();
 }
 template Val Attention::score<Val>(Val, Val, FunctionRef<Val()>) const;
@@ -41,11 +46,14 @@ Types Attention::infer(Inference& operands) const {
   const std::size_t rank = operands[0].rank();
   operands.expect(is_float(dtype), "takes floats");
   operands.expect(rank >= 2, "takes matrices");
-  for (std::size_t i = 0; i < 5; ++i) {
-    operands.expect(operands[i].rank() == rank, "the ranks differ");
-    operands.expect(operands[i].dtype == (i == keep ? DType::boolean : dtype),
-                    "takes one dtype, but for a boolean fourth operand");
+  for (std::size_t i = 0; i < 5; ++i) operands.expect(operands[i].rank() == rank, "the ranks differ");
+  for (const std::size_t i : {key, value}) {
+    operands.expect(operands[i].dtype == dtype || arithmetic_dtype(operands[i].dtype) == dtype,
+                    "the key and the value must have the query's dtype, or widen to it");
   }
+  operands.expect(operands[keep].dtype == DType::boolean, "the fourth operand must be boolean");
+  operands.expect(arithmetic_dtype(operands[bias].dtype) == arithmetic_dtype(dtype),
+                  "the bias and the query must widen to one dtype");
   const auto rows = [&](std::size_t operand) { return operands[operand].shape[rank - 2]; };
   const auto columns = [&](std::size_t operand) { return operands[operand].shape[rank - 1]; };
   operands.require_equal(columns(query), columns(key), "the query and the key differ in depth");
@@ -89,6 +97,14 @@ Val Attention::normalizer(Val total, Val has_no_keys) const {
 Val Attention::normalized(Val sum, Val normalizer) const {
   const Val product = sum * normalizer;
   return zeroes_empty_rows || zeroes_nan_rows ? kernel::select(normalizer == 0, 0, product) : product;
+}
+
+bool is_large_mask(const Shape& shape) {
+  constexpr std::int64_t most_cached = std::int64_t{128} * 128;
+  if (shape.size() < 2) return false;
+  const Dim& queries = shape.end()[-2];
+  const Dim& keys = shape.back();
+  return queries != 1 && keys != 1 && !surely_at_most(queries * keys, most_cached);
 }
 
 Term attention(const Attention& how, Term query, Term key, Term value, Term keep, Term bias) {

@@ -5,20 +5,26 @@
 
 namespace ingot::ops {
 
-/// `softmax(select(keep, scale * query · keyᵀ, fill) + bias) · value`, the softmax being over the keys.
+/// `softmax(select(keep, capped(scale * query · keyᵀ), fill) + bias) · value`, the softmax being over the
+/// keys.
 ///
 ///     query       [batch..., queries, depth]
 ///     key         [batch..., keys, depth]
 ///     value       [batch..., keys, width]
 ///     keep, bias  broadcast to [batch..., queries, keys]; splats of true and 0 where there are none
 ///
-/// All five have one rank, and all but the boolean `keep` one dtype. Batch axes broadcast as in `matmul`, so
-/// grouped heads are a query of [b, groups, heads, ...] against a key and a value of [b, groups, 1, ...].
+/// All five have one rank. Batch axes broadcast as in `matmul`, so grouped heads are a query of
+/// [b, groups, heads, ...] against a key and a value of [b, groups, 1, ...].
+///
+/// The result has the query's dtype. The key and the value have that too, or are narrow floats that widen to
+/// it, as an f16 cache does for an f32 query. The bias may be any float with the same arithmetic dtype.
 struct Attention final : Define<Attention, Composite> {
   static constexpr auto mnemonic = "attention";
   enum Operand : std::uint8_t { query, key, value, keep, bias };
 
   double scale = 1;
+  /// `capped(x)` is `softcap * tanh(x / softcap)`, or `x` if this is 0.
+  double softcap = 0;
   double fill = 0;
   /// Query `i` sees only the keys `j <= i + keys - queries`. The other scores are -inf.
   bool causal = false;
@@ -29,6 +35,7 @@ struct Attention final : Define<Attention, Composite> {
 
   std::vector<Attribute> attributes() override {
     return {{"scale", &scale},
+            {"softcap", &softcap, softcap == 0},
             {"fill", &fill},
             {"causal", &causal},
             {"zeroes_empty_rows", &zeroes_empty_rows},
@@ -53,6 +60,10 @@ struct Attention final : Define<Attention, Composite> {
   Val normalizer(Val total, Val has_no_keys) const;
   Val normalized(Val sum, Val normalizer) const;
 };
+
+/// Whether a mask or a bias of this shape varies with both the query and the key, and may be too large to
+/// stay in cache. The compiler avoids storing such a tensor.
+bool is_large_mask(const Shape& shape);
 
 /// `keep` and `bias` may be null terms, and any operand may omit leading axes.
 Term attention(const Attention& how, Term query, Term key, Term value, Term keep = {}, Term bias = {});

@@ -1,5 +1,6 @@
 #include "ir/ops/movement/view.hpp"
 
+#include "ir/ops/generators.hpp"
 #include "ir/ops/movement/movement.hpp"
 
 namespace ingot::ops {
@@ -34,8 +35,12 @@ Types View::infer(Inference& operands) const {
 }
 
 Term View::fold(graph::Builder& builder, const Terms& operands, const TensorType& result) const {
-  if (const Term folded = Movement::fold(builder, operands, result)) return folded;
   const Term x = operands[0];
+  // A module stores constants densely, so overlapping windows of one would enlarge it.
+  const Tensor* table = constant_value(x);
+  const bool enlarges =
+      table != nullptr && !table->is_splat() && !surely_at_most(result.elements(), table->elements());
+  if (const Term folded = enlarges ? Term() : Movement::fold(builder, operands, result)) return folded;
   Slice cut(starts, Index(x.rank(), 1), Shape(x.rank(), 1));
   Integers result_axes;  // for each axis of `x` that is not fixed, the result axis that steps along it
   for (const std::int64_t axis : count_from(0, x.rank())) {
