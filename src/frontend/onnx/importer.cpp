@@ -111,6 +111,7 @@ class ModelTranslation {
           type.data_type && !type.is_optional ? unwrap(translator.symbols, values[i]) : values[i];
       Form form = form_of(value);
       form.is_optional = form.is_optional || type.is_optional;
+      form.is_external = true;
       function.output_names = joined(std::move(function.output_names), form.part_names(name));
       parts = joined(std::move(parts), take_apart(translator.builder, {value}, {form}));
     }
@@ -120,7 +121,8 @@ class ModelTranslation {
   Value add_input(const ValueInfoProto& input) {
     const TypeProto& type = input.type;
     if (!type.data_type) fail("it is not a tensor, a sequence of tensors, or an optional one of those");
-    const Form form = form_of(type);
+    Form form = form_of(type);
+    form.is_external = true;
     const std::vector<std::string> names = form.part_names(input.name);
     ops::Types types;
     if (form.is_optional) types.push_back({DType::boolean});

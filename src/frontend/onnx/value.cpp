@@ -67,6 +67,7 @@ Value unwrap(ops::FreshSymbols& symbols, Value value) {
 
 std::vector<std::string> Form::part_names(std::string_view name) const {
   Names suffixes = is_sequence ? Names{".elements", ".shapes"} : Names{""};
+  if (is_sequence && !is_external) suffixes.emplace_back(".offsets");
   if (ranks.size() > 1) suffixes.push_back(graph::rank_suffix);
   if (is_optional) suffixes.insert(suffixes.begin(), ".present");
   return mapped(suffixes, [&](std::string_view suffix) { return fmt::format("{}{}", name, suffix); });
@@ -99,8 +100,10 @@ Terms take_apart(graph::Builder& builder, const Values& values, const Forms& for
     if (forms[i].is_optional)
       parts.push_back(value.is_present ? value.is_present : ops::scalar_of(builder, 1, DType::boolean));
     if (const auto* sequence = std::get_if<Sequence>(&value.contents)) {
-      const auto [elements, shapes] = sequence->packed(builder);
+      const auto [elements, shapes, offsets] =
+          sequence->packed(builder, forms[i].is_external ? 0 : forms[i].rank.value_or(0));
       parts.insert(parts.end(), {elements, shapes});
+      if (!forms[i].is_external) parts.push_back(offsets);
     } else {
       const Ranks& ranks = forms[i].ranks;
       parts.push_back(ranks.empty() ? value.padded() : at_rank(value.padded(), *ranks.rbegin()));
@@ -116,7 +119,9 @@ Values assemble(const Forms& forms, const Terms& parts) {
   return mapped(forms, [&](const Form& form) {
     const Term is_present = form.is_optional ? next() : Term();
     Value value =
-        form.is_sequence ? Value(Sequence(Sequence::Packed{next(), next()}, form.rank)) : Value(next());
+        form.is_sequence
+            ? Value(Sequence(Sequence::Packed{next(), next(), form.is_external ? Term() : next()}, form.rank))
+            : Value(next());
     if (form.ranks.size() > 1) value = with_run_time_rank(value.tensor(), next(), form.ranks);
     value.is_present = is_present;
     return value;

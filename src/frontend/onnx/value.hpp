@@ -1,6 +1,6 @@
 // The values on an ONNX graph's edges: tensors, sequences and optionals. Graph IR has only tensors, so a
 // value crosses a branch, a loop or the model's boundary flattened into *parts*. Those are a flag if it is
-// optional, and then the tensor, the two tensors of a packed sequence, or a polymorphic tensor and its rank.
+// optional, and then the tensor, the tensors of a packed sequence, or a polymorphic tensor and its rank.
 #pragma once
 
 #include <functional>
@@ -83,6 +83,8 @@ struct Form {
   /// The ranks that a tensor may have. If there are several, its parts are the tensor, padded to the highest
   /// with leading axes of extent 1, and its true rank as an i64 scalar.
   Ranks ranks{};
+  /// Whether the parts are inputs or outputs of the model, which leave out a sequence's offsets.
+  bool is_external = false;
 
   /// Returns the names that the parts have as inputs or outputs of the model.
   std::vector<std::string> part_names(std::string_view name) const;

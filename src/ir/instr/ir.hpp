@@ -124,11 +124,12 @@ struct Allocate {};
 /// Frees a heap buffer, or drops a counted buffer's reference.
 struct Release {};
 
-/// Makes room for one more row in a heap buffer that is filled row by row. The capacity doubles when it is
-/// full.
+/// Makes room in a heap buffer that is appended to. If it is too small, its contents move to one that is
+/// twice as large as needed, so appending takes amortized constant time. All sizes are in bytes.
 struct Grow {
-  Dim rows;
-  Dim row_bytes;
+  Dim used;
+  Dim needed;
+  Dim capacity;  ///< a symbol, which this updates
 };
 
 /// Runs the first block if a boolean in memory is true, and otherwise the second.

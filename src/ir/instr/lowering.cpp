@@ -11,6 +11,7 @@
 
 #include "ir/ops/generators.hpp"
 #include "ir/ops/movement/assemble.hpp"
+#include "ir/ops/movement/resizing.hpp"
 
 namespace ingot::instr {
 
@@ -87,7 +88,9 @@ Lowering::Operands Lowering::locations_of(const Values& values) const {
 
 /// Declares buffers for values at which control flow merges (phi nodes), which several paths assign.
 void Lowering::declare_joins(const Values& values) {
-  for (const Value* value : values) locations_[value] = declare_temporary(value->type());
+  for (const Value* value : values) {
+    if (!resized_.contains(value)) locations_[value] = declare_temporary(value->type());
+  }
 }
 
 /// Emits a parallel assignment of `values` to `targets`, and to the symbols in their shapes that are in
@@ -101,7 +104,13 @@ void Lowering::assign(const Values& targets, const Values& values, const std::ve
     if (is_unchanged(i)) continue;
     const bool is_target = std::ranges::any_of(
         destinations, [&](const Operand& destination) { return destination.buffer == sources[i].buffer; });
-    if (is_target || (!joins.empty() && !sources[i].offset.is_constant())) {
+    if (resized_.contains(targets[i])) {
+      // The elements are in place. If they do not start the buffer, the target's offset is a symbol.
+      for (const Dim& start : symbols_of(destinations[i].offset)) {
+        define.symbols.push_back(start);
+        define.values.push_back(sources[i].offset / size_of(values[i]->dtype()));
+      }
+    } else if (is_target || (!joins.empty() && !sources[i].offset.is_constant())) {
       const Operand saved = declare_temporary(values[i]->type());
       emit(Share{}, {bound(saved), std::exchange(sources[i], saved)});
     }
@@ -113,7 +122,8 @@ void Lowering::assign(const Values& targets, const Values& values, const std::ve
   }
   if (!define.symbols.empty()) emit(std::move(define));
   for (std::size_t i = 0; i < targets.size(); ++i) {
-    if (!is_unchanged(i)) emit(Share{}, {bound(destinations[i]), sources[i]});
+    if (!is_unchanged(i) && !resized_.contains(targets[i]))
+      emit(Share{}, {bound(destinations[i]), sources[i]});
   }
 }
 
@@ -134,7 +144,7 @@ void Lowering::place_view(const Value* view, const Value* whole, const Dim& star
 void Lowering::place_parts(const graph::Block& block) {
   for (const Node& node : std::views::reverse(block.nodes())) {
     const auto* assembling = node.as<ops::Assemble>();
-    if (assembling == nullptr) continue;
+    if (assembling == nullptr || resized_.contains(node.result())) continue;
     const Value* whole = node.result();
     if (!locations_.contains(whole)) {
       locations_[whole] = declare_temporary(whole->type());
@@ -147,6 +157,54 @@ void Lowering::place_parts(const graph::Block& block) {
       strides_[part] = strides;
       start += part->shape()[assembling->axis];
     }
+  }
+}
+
+Dim Lowering::fresh_symbol(std::string_view stem) {
+  return Dim::symbol(fmt::format("#{}{}", stem, fresh_symbols_++));
+}
+
+Operand Lowering::allocate_growing(const TensorType& type) {
+  const Operand buffer = declare_temporary(type);
+  capacities_[buffer.buffer] = fresh_symbol("capacity");
+  emit(Define{{capacities_[buffer.buffer]}, {type.bytes()}});
+  emit_allocate(buffer);
+  return buffer;
+}
+
+void Lowering::grow(BufferId buffer, const Dim& used, const Dim& needed) {
+  emit(Grow{used, needed, capacities_.at(buffer)}, {{buffer, 0, Access::inout}});
+}
+
+void Lowering::place_resized(const Node& loop, std::size_t position) {
+  const bool is_placed = resized_.contains(loop.regions().front()->arguments()[position]);
+  const auto resizing = is_placed ? std::nullopt : ops::find_resizing(loop, position);
+  if (!resizing) return;
+  const Value* initial = loop.operand(position);
+  const auto place = [&](const Value* version, const Operand& location) {
+    locations_[version] = location;
+    resized_.insert(version);
+  };
+  if (resizing->appends.empty()) {
+    for (const Value* join : resizing->joins)
+      place(join, {locations_.at(initial).buffer, fresh_symbol("start") * size_of(initial->dtype())});
+    return;
+  }
+  const Dim bytes = fresh_symbol("initial");
+  emit(Define{{bytes}, {initial->type().bytes()}});
+  const Operand buffer = allocate_growing({DType::u8, {bytes}});
+  copy(buffer, locations_.at(initial));
+  for (const Value* join : resizing->joins) place(join, buffer);
+  for (const Node* append : resizing->appends) place(append->result(), buffer);
+}
+
+void Lowering::lower_append(const Node& node) {
+  const BufferId buffer = locations_.at(node.result()).buffer;
+  Dim end = node.operand(0)->type().bytes();
+  grow(buffer, end, node.result()->type().bytes());
+  for (const Value* added : std::span(node.operands()).subspan(1)) {
+    emit(Copy{added->type().bytes()}, {{buffer, end, Access::out}, locations_.at(added)});
+    end += added->type().bytes();
   }
 }
 
@@ -222,7 +280,11 @@ void Lowering::lower_node(const Node& node) {
     locations_[node.result()] =
         program_.declare({Buffer::Kind::weight, constant->value.type(), 0, constant->value});
   } else if (const auto* view = node.as<ops::Movement>()) {
-    if (node.as<ops::Assemble>() == nullptr) lower_view(node, *view);
+    if (resized_.contains(node.result())) {
+      lower_append(node);
+    } else if (node.as<ops::Assemble>() == nullptr) {
+      lower_view(node, *view);
+    }
   } else if (const auto* read = node.as<ops::ReadDim>()) {
     emit(Read{read->symbol, describe(node)}, std::move(operands));
   } else if (is_if_or_match(node)) {
@@ -244,13 +306,14 @@ Lowering::Stack Lowering::declare_stack(const Value* value, const Value* row, co
                                         bool never_breaks) {
   const TensorType whole{row->dtype(), joined({max(loop.count, 0)}, row->shape())};
   const bool grows = !never_breaks || part(value->shape(), 1, value->shape().size()) != row->shape();
-  locations_[value] = declare_temporary(grows ? value->type() : whole);
+  locations_[value] = grows ? allocate_growing(value->type()) : declare_temporary(whole);
+  if (!grows) emit_allocate(locations_[value]);
   const Node* producer = row->producer();
   const bool is_computed_in_stack =
       !grows && producer != nullptr && !locations_.contains(row) &&
       (producer->as<ops::Fused>() != nullptr || producer->as<ops::Assemble>() != nullptr);
   if (is_computed_in_stack) place_view(row, value, loop.counter * row->type().elements());
-  return {value, row, grows};
+  return {value, row};
 }
 
 void Lowering::push(const Stack& stack, const ops::Loop& loop, const std::string& description) {
@@ -264,7 +327,7 @@ void Lowering::push(const Stack& stack, const ops::Loop& loop, const std::string
   }
   const BufferId buffer = locations_.at(stack.value).buffer;
   const Dim bytes = stack.row->type().bytes();
-  if (stack.grows) emit(Grow{loop.counter, bytes}, {{buffer, 0, Access::inout}});
+  if (capacities_.contains(buffer)) grow(buffer, loop.counter * bytes, (loop.counter + 1) * bytes);
   if (locations_.at(stack.row).buffer == buffer) return;
   emit(Copy{bytes}, {{buffer, loop.counter * bytes, Access::out}, locations_.at(stack.row)});
 }
@@ -273,6 +336,7 @@ void Lowering::lower_loop(const Node& node, const ops::Loop& loop) {
   const graph::Block& body = *node.regions()[0];
   const Values carried = body.arguments();
   const Values results = node.results();
+  for (std::size_t i = 0; i < carried.size(); ++i) place_resized(node, i);
   declare_joins(carried);
   assign(carried, node.operands(), loop.joins);
 
@@ -282,7 +346,7 @@ void Lowering::lower_loop(const Node& node, const ops::Loop& loop) {
   if (!loop.stacks.empty()) emit(Define{loop.stacks, std::vector<Dim>(loop.stacks.size(), 0)});
   for (std::size_t i = carried.size(); i < results.size(); ++i) {
     stacks.push_back(declare_stack(results[i], body.results()[i], loop, ops::never_breaks(body)));
-    operands.push_back(emit_allocate(locations_.at(results[i])));
+    operands.push_back(written(locations_.at(results[i])));
   }
   emit(Loop{loop.count, loop.counter, !ops::never_breaks(body)}, std::move(operands), {nested([&] {
          lower_block(body);

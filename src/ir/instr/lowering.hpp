@@ -1,7 +1,9 @@
 // The state of lowering to Instr IR, which lowering.cpp and object_lowering.cpp share.
 #pragma once
 
+#include <map>
 #include <set>
+#include <unordered_set>
 
 #include "ir/instr/passes.hpp"
 #include "ir/ops/objects.hpp"
@@ -25,7 +27,6 @@ class Lowering {
   struct Stack {
     const Value* value;
     const Value* row;
-    bool grows;
   };
 
   /// The buffers and symbols that a closure captures from the enclosing function.
@@ -60,6 +61,15 @@ class Lowering {
   std::vector<Dim> strides_of(const Value* value) const;
   void place_view(const Value* view, const Value* whole, const Dim& start);
   void place_parts(const graph::Block& block);
+
+  // Buffers that grow, and tensors that are resized in place.
+  Dim fresh_symbol(std::string_view stem);
+  /// Allocates a heap buffer that `grow` can enlarge. Its type must have a dim that is defined at run time.
+  Operand allocate_growing(const TensorType& type);
+  void grow(BufferId buffer, const Dim& used, const Dim& needed);
+  /// Places all the versions of a loop's carried value in one buffer, if the loop only resizes it.
+  void place_resized(const Node& loop, std::size_t position);
+  void lower_append(const Node& node);
 
   // Nodes.
   /// Lowers the nodes before `end`, or all of them. `after_checks` runs after the block's initial checks.
@@ -98,6 +108,12 @@ class Lowering {
   std::unordered_map<const Value*, std::vector<Dim>> strides_;
   /// The buffers of `assemble` nodes that are not allocated yet, because no part has been written.
   std::set<BufferId> unallocated_assemblies_;
+  /// The symbol that holds the capacity of each growing buffer.
+  std::map<BufferId, Dim> capacities_;
+  /// The versions of resized tensors that are joins or results of appending. None needs a copy of the
+  /// previous.
+  std::unordered_set<const Value*> resized_;
+  int fresh_symbols_ = 0;
   /// The function definitions, indexed by function number.
   Block functions_;
   std::unordered_map<const Value*, std::size_t> known_functions_;

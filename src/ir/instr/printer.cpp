@@ -40,7 +40,7 @@ std::string spell(const Instruction& instruction) {
           [&](const Read& read) { return fmt::format("read {} = {}", read.symbol, operands); },
           [&](const Allocate&) { return "allocate " + operands; },
           [&](const Release&) { return "release " + operands; },
-          [&](const Grow& grow) { return fmt::format("grow {} past {} rows", operands, grow.rows); },
+          [&](const Grow& grow) { return fmt::format("grow {} to {} bytes", operands, grow.needed); },
           [&](const Mark& mark) { return fmt::format("mark {} {}", mark.number, mark.values); },
           [&](const Create& create) {
             return fmt::format("create {} constructor {}", operands, create.constructor);

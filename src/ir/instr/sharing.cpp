@@ -118,7 +118,8 @@ void coalesce_copies(Coalescer& coalescer, const Block& block) {
 void remove_self_copies(Block& block) {
   std::erase_if(block, [](const Instruction& instruction) {
     const auto& operands = instruction.operands;
-    return instruction.as<Copy>() != nullptr && operands[0].buffer == operands[1].buffer;
+    return instruction.as<Copy>() != nullptr && operands[0].buffer == operands[1].buffer &&
+           operands[0].offset == operands[1].offset;
   });
   for (Instruction& instruction : block) {
     for (Block& inner : instruction.blocks) remove_self_copies(inner);

@@ -4,13 +4,18 @@
 //
 //   - `assemble_concats`, before fusion, turns a `concat` whose parts are mostly stored anyway into an
 //     `assemble`, which fusion leaves alone. Each part is then computed straight into the result.
+//     It does the same to a `concat` that appends to a loop-carried tensor, whose first part then stays in
+//     place.
 //   - `copy_stray_parts`, after fusion, adds a copy kernel for each part that cannot be computed in place.
 //   - `slice_in_place` turns a slice that has its own kernel, because several kernels read it, into a view.
 //
 // For example, `concat(conv(x, v), conv(x, w))` takes two kernels, and each writes its channels of one
 // buffer.
+#include <unordered_set>
+
 #include "ir/ops/control.hpp"
 #include "ir/ops/movement/assemble.hpp"
+#include "ir/ops/movement/resizing.hpp"
 #include "transform/fuse/fusibility.hpp"
 #include "transform/fuse/outlining.hpp"
 #include "transform/passes.hpp"
@@ -109,9 +114,27 @@ void for_each_node(graph::Function& function, FunctionRef<void(Node&)> visit) {
   });
 }
 
+/// Returns the nodes that append to loop-carried tensors in place.
+std::unordered_set<const Node*> appends_in_loops(graph::Function& function) {
+  std::unordered_set<const Node*> appends;
+  for_each_node(function, [&](const Node& node) {
+    for (std::size_t i = 0; node.as<Loop>() != nullptr && i < node.operands().size(); ++i) {
+      if (const auto resizing = find_resizing(node, i))
+        appends.insert(resizing->appends.begin(), resizing->appends.end());
+    }
+  });
+  return appends;
+}
+
 }  // namespace
 
 void assemble_concats(graph::Function& function) {
+  auto appends = appends_in_loops(function);
+  for_each_node(function, [&](Node& node) {
+    if (appends.erase(&node) != 0 && node.as<Concat>() != nullptr)
+      replace(node, std::make_shared<Assemble>(node.as<Concat>()->axis));
+  });
+
   const std::vector<Dim> input_symbols = function.input_symbols();
   for_each_unfused_block(*function.body, [&](graph::Block& block) {
     struct Assembly {
@@ -145,9 +168,10 @@ void assemble_concats(graph::Function& function) {
 
 void copy_stray_parts(graph::Function& function) {
   const std::vector<Dim> input_symbols = function.input_symbols();
+  const auto appends = appends_in_loops(function);
   for_each_node(function, [&](Node& node) {
     const auto* assembling = node.as<Assemble>();
-    if (assembling == nullptr) return;
+    if (assembling == nullptr || appends.contains(&node)) return;
     if (!is_sized_by_inputs(node.result(), input_symbols))
       return outline({&replace(node, std::make_shared<Concat>(assembling->axis))});
     for (std::size_t i = 0; i < node.operands().size(); ++i) {

@@ -124,6 +124,12 @@ class LoopBuilder {
   /// Adds a value's ranks to its form, and returns whether that changes the form's parts.
   bool add_ranks(Form& form, Value& value) const {
     CaseSplitter& cases = node_.translator().cases;
+    if (form.is_sequence && !form.rank && form_of(value).rank) {
+      // The sequence enters the loop with room for this rank's dims, so that appending need not widen its
+      // rows.
+      form.rank = form_of(value).rank;
+      return true;
+    }
     const std::size_t known = std::max<std::size_t>(form.ranks.size(), 1);
     value = cases.narrowed(value);
     for (const std::int64_t rank : form_of(value).ranks) {

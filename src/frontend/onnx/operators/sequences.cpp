@@ -1,5 +1,6 @@
 // Operators on sequences and optionals.
 #include "frontend/onnx/operators/common.hpp"
+#include "ir/ops/irregular/accumulation.hpp"
 
 namespace ingot::onnx {
 namespace {
@@ -26,18 +27,20 @@ Dim position_of(Node& node, std::size_t input, const Dim& length, const Dim& las
 Values tabulate(Node& node, const Dim& length, FunctionRef<Terms(const Dim&)> items) {
   graph::Builder& builder = node.builder();
   Values sequences;
-  // `items` is first built in a region that is discarded, only to find the dtypes.
+  Forms forms;
+  // `items` is first built in a region that is discarded, only to find the dtypes and ranks.
   builder.region({}, [&](const Terms&) {
-    for (const Term item : items(node.symbols().next())) sequences.emplace_back(Sequence(item.dtype(), {}));
+    for (const Term item : items(node.symbols().next())) {
+      sequences.emplace_back(Sequence(item.dtype(), {}));
+      forms.push_back({.is_sequence = true, .rank = item.rank()});
+    }
     return Terms();
   });
-  Forms forms(sequences.size(), {.is_sequence = true});
   const auto extend = [&](const Dim& position, const Terms& carried) {
     Values values = assemble(forms, carried);
     const Terms next = items(position);
     for (std::size_t i = 0; i < values.size(); ++i) {
       values[i] = values[i].sequence().inserted(node.symbols(), values[i].sequence().length(), next[i]);
-      forms[i] = form_of(values[i]);
     }
     return take_apart(builder, values, forms);
   };
@@ -75,17 +78,19 @@ Value erase(Node& node) {
 }
 
 Values split_at_sizes(Node& node, Term x, std::int64_t axis, Term sizes) {
-  const auto sum_of = [&](const Dim& start, const Dim& count) {
-    return node.dims(ops::reduce(ops::summing, ops::slice(sizes, 0, start, count), {0}), dim_range).front();
+  const Term offsets = ops::placed(ops::cumulate(ops::summing, sizes, 0), 0, 1, sizes.dim(0) + 1);
+  const auto element = [&](Term vector, const Dim& i) {
+    return node.dims(pick(vector, 0, i), dim_range).front();
   };
   const auto known = known_dims(sizes);
   Index starts{0};
   for (const Dim& size : known.value_or(Dims())) starts.push_back(starts.back() + size);
-  node.builder().require_equal(known ? starts.back() : sum_of(0, sizes.dim(0)), x.dim(axis),
+  node.builder().require_equal(known ? starts.back() : element(offsets, sizes.dim(0)), x.dim(axis),
                                fmt::format("the parts do not make up axis {} of {}", axis, x.type()));
   return collect(node, sizes.dim(0), [&](const Dim& i) -> Terms {
     if (known && i.is_constant()) return {ops::slice(x, axis, starts[i.value()], (*known)[i.value()])};
-    return {ops::slice(x, axis, sum_of(0, i), sum_of(i, 1))};
+    const Dim start = element(offsets, i);
+    return {ops::slice(x, axis, start, element(sizes, i))};
   });
 }
 
@@ -105,6 +110,13 @@ Values split_sequence(Node& node) {
   });
 }
 
+/// Makes a run fail unless all the tensors of a packed sequence have the same dims, from `axis` on.
+void require_equal_dims(Node& node, Term shapes, std::int64_t axis) {
+  const Term dims = ops::slice(shapes, 1, axis, shapes.dim(1) - axis);
+  const Term differences = ops::reduce(ops::summing, ops::absolute(dims - ops::slice(dims, 0, 0, 1)), {0, 1});
+  ops::guard(node.symbols(), is_equal(as_scalar(differences), 0), "the sequence's tensors differ in shape");
+}
+
 Term concatenate(Node& node) {
   const Sequence sequence = node.value(0).sequence();
   node.builder().require_at_most(1, sequence.length(), "the sequence is empty");
@@ -115,17 +127,26 @@ Term concatenate(Node& node) {
     const auto with_new_axis = [&](Term item) { return unsqueeze(item, axis); };
     return ops::concat(stacks ? mapped(*items, with_new_axis) : *items, axis);
   }
+  // Along a new axis or the first one, the packed elements are in the right order already.
+  const Sequence::Packed whole = sequence.packed(node.builder());
   if (stacks) {
-    const auto row = [&](const Dim& iteration, const Terms&) {
-      return Terms{item_at(node, sequence, iteration)};
-    };
-    return ops::move_axis(repeat(node.builder(), node.symbols(), sequence.length(), {}, 1, row).front(), 0,
-                          axis);
+    require_equal_dims(node, whole.shapes, 0);
+    return ops::move_axis(ops::reshape(whole.elements, joined({sequence.length()}, first.shape())), 0, axis);
   }
+  if (axis == 0) {
+    require_equal_dims(node, whole.shapes, 1);
+    const Term rows = ops::reduce(ops::summing, ops::slice(whole.shapes, 1, 0, 1), {0});
+    return ops::reshape(whole.elements,
+                        joined(node.dims(rows, dim_range), part(first.shape(), 1, first.rank())));
+  }
+  // A loop appends in place only along the first axis.
   const auto extend = [&](const Dim& iteration, const Terms& carried) {
-    return Terms{ops::concat({carried[0], item_at(node, sequence, iteration + 1)}, axis)};
+    return Terms{
+        ops::concat({carried[0], ops::move_axis(item_at(node, sequence, iteration + 1), axis, 0)}, 0)};
   };
-  return repeat(node.builder(), node.symbols(), sequence.length() - 1, {first}, 0, extend).front();
+  const Terms parts = repeat(node.builder(), node.symbols(), sequence.length() - 1,
+                             {ops::move_axis(first, axis, 0)}, 0, extend);
+  return ops::move_axis(parts.front(), 0, axis);
 }
 
 Values map(Node& node) {

@@ -6,7 +6,8 @@
 namespace ingot::ops {
 
 /// A `concat` that needs no kernel: the kernels that produce its operands store them directly into the
-/// result.
+/// result. In a loop that appends to a carried tensor (resizing.hpp), the first operand is in place already,
+/// and the others are copied behind it.
 struct Assemble final : Define<Assemble, Movement> {
   static constexpr auto mnemonic = "assemble";
   std::int64_t axis;
