@@ -301,14 +301,13 @@ void HostRoutine::lower(const instr::Release& /*release*/, const Instruction& in
   host_.call_host(DType::i32, offsetof(abi::Host, release), {owner_of(instruction.operands[0])});
 }
 
-/// Doubles a growing buffer. Its capacity is a power of two, so it is full when the row count is one too.
 void HostRoutine::lower(const instr::Grow& grow, const Instruction& instruction) {
   const Operand& stack = instruction.operands[0];
-  const Val rows = host_.value(grow.rows);
-  code_.when((rows & (rows - 1)) == 0, [&] {
-    const Val bytes = host_.value(max(2 * grow.rows, 1) * grow.row_bytes);
+  code_.when(host_.value(grow.capacity) < host_.value(grow.needed), [&] {
+    const Val bytes = host_.value(2 * grow.needed);
     const Val larger = host_.checked_call(offsetof(abi::Host, allocate), {bytes});
-    copy(larger, address_of(stack), grow.rows * grow.row_bytes);
+    copy(larger, address_of(stack), grow.used);
+    host_.define(grow.capacity, bytes);
     lower(instr::Release{}, instruction);
     bind(stack, larger, larger);
   });
