@@ -9,6 +9,13 @@
 
 namespace ingot::runtime {
 
+void prefer_huge_pages(std::span<std::byte> memory) {
+  void* start = memory.data();
+  std::size_t bytes = memory.size();
+  if (std::align(page_bytes, page_bytes, start, bytes) != nullptr)
+    madvise(start, bytes / page_bytes * page_bytes, MADV_HUGEPAGE);
+}
+
 void Mapping::Unmap::operator()(void* pages) const { munmap(pages, length); }
 
 Mapping Mapping::anonymous(std::size_t head, std::size_t body) {
@@ -24,7 +31,7 @@ Mapping Mapping::anonymous(std::size_t head, std::size_t body) {
   if (large) {
     const auto address = reinterpret_cast<std::uintptr_t>(start + head);
     start += round_up(address, huge_page_bytes) - address;
-    madvise(start + head, round_up(body, huge_page_bytes), MADV_HUGEPAGE);
+    prefer_huge_pages({start + head, round_up(body, huge_page_bytes)});
   }
   return {pages, length, {start, head + body}};
 }

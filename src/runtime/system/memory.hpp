@@ -21,6 +21,9 @@ constexpr std::size_t size_class(std::size_t size) {
   return size < 4 ? size : round_up(size, std::bit_floor(size) / 4);
 }
 
+/// Asks for transparent huge pages for the whole pages within `memory`. This is only a hint.
+void prefer_huge_pages(std::span<std::byte> memory);
+
 /// An owned range of pages from `mmap`. The pages keep their address when the Mapping is moved.
 class Mapping {
  public:

@@ -136,3 +136,10 @@ def test_a_loop_does_not_pack_the_list_that_it_reads(tmp_path):
     )
     assert_agrees(model, "cpu", *feeds(0, 3))
     assert "concat" not in growing_buffers(model, tmp_path)[1].split(" while ")[1]
+
+
+def test_a_tensor_grows_into_huge_pages():
+    body = "g (int64 i, bool k, a) => (bool l, b) { l = Identity(k)  b = Concat<axis=0>(a, a) }"
+    model = parse(f"g (float[2,3] x, int64 n) => (y) {{ y = Loop(n, go, x) <body = {body}> }}", **CONSTANTS)
+    x = floats(2, 3)
+    assert np.array_equal(ingot.compile(model)(x, np.array(21)), np.tile(x, (1 << 21, 1)))
