@@ -222,3 +222,16 @@ def test_a_narrow_cache_is_appended_to_and_read_in_place(kind, target, is_operat
         assert_allclose(
             y.astype(np.float64), causal_attention(q, k, v), atol=4 * float(ml_dtypes.finfo(dtype).eps)
         )
+
+
+@pytest.mark.parametrize("target", ["cpu", "x86-64-v3"])
+def test_a_wide_query_reads_a_narrow_cache(target):
+    model = parse(
+        f"""g (float[2,{HEADS},m,{DEPTH}] q, float16[2,{HEADS},n,{DEPTH}] k, float16[2,{HEADS},n,{DEPTH}] v)
+            => (y) {{
+            wide_k = Cast<to=1>(k)  wide_v = Cast<to=1>(v)  t = Transpose<perm=[0,1,3,2]>(wide_k)
+            scores = MatMul(q, t)  weights = Softmax(scores)  y = MatMul(weights, wide_v)
+        }}"""
+    )
+    feeds = (heads(*size, np.float16) | {"q": heads(*size)["q"]} for size in SIZES)
+    assert_agrees(model, target, *feeds)
