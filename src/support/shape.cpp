@@ -3,6 +3,20 @@
 #include <numeric>
 
 namespace ingot {
+namespace {
+
+/// Returns the quotients among the factors of a dim's terms.
+std::vector<Dim> quotients_in(const Dim& dim) {
+  std::vector<Dim> quotients;
+  for (const Monomial& term : dim.terms()) {
+    for (const auto& atom : term.factors) {
+      if (atom->kind == Atom::Kind::quotient) quotients.emplace_back(atom);
+    }
+  }
+  return quotients;
+}
+
+}  // namespace
 
 Dim ValueType::elements() const { return product(shape); }
 
@@ -38,10 +52,13 @@ Dim offset_of(const Index& index, const std::vector<Dim>& strides) {
   invariant(index.size() == strides.size(), "an index has the wrong rank");
   Dim offset = 0;
   for (std::size_t axis = 0; axis < index.size(); ++axis) offset += index[axis] * strides[axis];
-  // The form with expanded remainders is used unless it has more terms. Expanding pays only where terms then
-  // cancel; elsewhere it hides the remainders' ranges.
-  const Dim expanded = expand_remainders(offset);
-  return expanded.terms().size() <= offset.terms().size() ? expanded : offset;
+  // Expanding the remainders pays only where terms then cancel; elsewhere it hides the remainders' ranges. So
+  // that form is used if it has no more terms, or if a quotient has recombined with its remainder.
+  Dim expanded = expand_remainders(offset);
+  if (expanded.terms().size() <= offset.terms().size()) return expanded;
+  const std::vector<Dim> left = quotients_in(expanded);
+  const auto is_left = [&](const Dim& quotient) { return contains(left, quotient); };
+  return std::ranges::all_of(quotients_in(offset), is_left) ? offset : expanded;
 }
 
 Dim flatten(const Index& index, const Shape& shape) { return offset_of(index, dense_strides(shape)); }

@@ -6,6 +6,24 @@
 #include "ir/ops/reductions.hpp"
 
 namespace ingot::ops {
+namespace {
+
+/// Returns the index in shape `to` of the element that has `index` in shape `from`. Runs of axes with equal
+/// sizes are mapped separately, so that symbolic dims leave no needless divisions. From [2 * m, n] to [2, m,
+/// n], the index [i, j] becomes [i / m, i % m, j].
+Index reshaped(const Index& index, const Shape& from, const Shape& to) {
+  for (std::size_t own = from.size(); own-- > 1 && !contains(from, 0);) {
+    const Shape last = part(from, own, from.size());
+    for (std::size_t other = to.size(); other-- > 1;) {
+      if (product(part(to, other, to.size())) != product(last)) continue;
+      return joined(reshaped(part(index, 0, own), part(from, 0, own), part(to, 0, other)),
+                    unflatten(flatten(part(index, own, from.size()), last), part(to, other, to.size())));
+    }
+  }
+  return unflatten(flatten(index, from), to);
+}
+
+}  // namespace
 
 Types Reshape::infer(Inference& operands) const {
   operands.expect_operands(1);
@@ -23,11 +41,11 @@ Term Reshape::fold(graph::Builder& builder, const Terms& operands, const TensorT
 }
 
 std::vector<SourceElement> Reshape::sources(const Index& index, const IndexMapContext& context) const {
-  return {{0, unflatten(flatten(index, shape), context.operands[0].shape)}};
+  return {{0, reshaped(index, shape, context.operands[0].shape)}};
 }
 
 Index Reshape::destination(const Index& index, const Shape& operand) const {
-  return unflatten(flatten(index, operand), shape);
+  return reshaped(index, operand, shape);
 }
 
 Terms Reshape::gradient(const Terms& operands, Term /*result*/, Term adjoint) const {
