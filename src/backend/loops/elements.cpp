@@ -198,10 +198,18 @@ Val Elements::reduce(const Node& reduction, const Index& index, int width) {
   const ops::Types types = reduction.operand_types();
   const kernel::Variable total = accumulator(reduction, width);
   const kernel::Summation summation = summation_for(reduction, code_, {total}, product(op.domain(types)));
-  summation.nest(op.domain(types), [&](const Index& point) {
+  const auto add = [&](const Index& point) {
     const ops::Summand summand = op.summand(index, point, types);
     code_.when(code_.all_nonnegative(summand.conditions), [&] { accumulate(reduction, summand, total); });
-  });
+  };
+  // A few terms are unrolled, so that neighbouring elements of the result can share what they read.
+  constexpr std::int64_t most_unrolled_terms = 4;
+  const std::optional<std::int64_t> terms = product(op.domain(types)).constant();
+  if (terms && *terms <= most_unrolled_terms) {
+    for (const std::int64_t term : count_from(0, *terms)) add(unflatten(term, op.domain(types)));
+  } else {
+    summation.nest(op.domain(types), add);
+  }
   return summation.result();
 }
 
@@ -217,18 +225,24 @@ void Elements::owning(const Index& index, FunctionRef<void()> body) {
   owned_offset_.reset();
 }
 
-void Elements::store(const Index& index) {
+Elements::Output Elements::resolve(const Index& index) {
+  Output output;
   owning(index, [&] {
     Index rearranged = index;
     for (const Node* node : group_.rearrangements()) {
       pin(node->result(), at(node->operand(0), rearranged));
       rearranged = node->as<ops::Rearrangement>()->destination(rearranged, node->operand(0)->shape());
     }
-    const Dim where = offset_of(rearranged, group_.result_strides());
-    code_.store(result_, where, at(group_.result(), rearranged));
-    if (where == owned_offset_) return;
+    output = {offset_of(rearranged, group_.result_strides()), at(group_.result(), rearranged)};
+    if (output.offset == owned_offset_) return;
     for (auto& [value, argument] : arguments_) argument.is_overwritable = false;
   });
+  return output;
+}
+
+void Elements::store_together(const std::vector<Output>& outputs) {
+  code_.store_together(result_, mapped(outputs, [](const Output& output) { return output.offset; }),
+                       mapped(outputs, [](const Output& output) { return output.value; }));
 }
 
 void Elements::keep(const Value* value, Load load) {

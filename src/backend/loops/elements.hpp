@@ -128,7 +128,15 @@ class Elements {
   /// Makes `at` return `known` for `value` from now on, at every index.
   void pin(const Value* value, Val known) { pinned_[value] = known; }
   /// Computes the result's element for this index of the root, and stores it.
-  void store(const Index& index);
+  void store(const Index& index) { store_together({resolve(index)}); }
+  /// An element of the result that is computed but not yet stored.
+  struct Output {
+    Dim offset;
+    Val value;
+  };
+  /// The two halves of `store`, for a schedule that stores several elements at once.
+  Output resolve(const Index& index);
+  void store_together(const std::vector<Output>& outputs);
 
   /// `keep` makes `at` read `value` through `load` from now on. Where `load` returns nothing, the element is
   /// computed as usual.

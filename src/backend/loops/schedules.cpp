@@ -8,9 +8,8 @@
 // the innermost axis, and one task makes all passes over a row, as softmax needs.
 #include "backend/loops/schedules.hpp"
 
-#include <bit>
-
 #include "backend/loops/cost_terms.hpp"
+#include "backend/loops/loop_nest.hpp"
 #include "backend/loops/summation.hpp"
 #include "ir/ops/irregular/irregular.hpp"
 #include "ir/ops/movement/append.hpp"
@@ -19,70 +18,13 @@
 namespace ingot::loops {
 namespace {
 
-using Visit = FunctionRef<void(const Index&)>;
-
-/// A loop nest over a shape: scalar outer loops around one vectorized inner loop, which covers the last axes
-/// flattened.
-struct LoopNest {
-  Shape outer;
-  Shape inner;
-  int width;
-
-  LoopNest(const Shape& shape, std::size_t inner_axes, int widest)
-      : outer(part(shape, 0, shape.size() - inner_axes)),
-        inner(part(shape, outer.size(), shape.size())),
-        width(widest) {
-    const std::int64_t longest = std::clamp<std::int64_t>(product(inner).range().high, 1, widest);
-    width = static_cast<int>(std::bit_ceil(static_cast<std::uint64_t>(longest)));
-  }
-
-  /// Visits `count` elements of the inner loop at the outer index `start`, from `first` on. `loop_emitter`
-  /// emits the vector loop. It is the builder, or a blocked summation to which each visit adds a vector.
-  void over_inner(auto& loop_emitter, const Index& start, const Dim& first, const Dim& count,
-                  Visit visit) const {
-    loop_emitter.vector_loop(count, width,
-                             [&](const Dim& step) { visit(joined(start, unflatten(first + step, inner))); });
-  }
-
-  void serially(kernel::Builder& code, auto& loop_emitter, Visit visit) const {
-    code.nest(outer, [&](const Index& start) { over_inner(loop_emitter, start, 0, product(inner), visit); });
-  }
-
-  Dim vectors() const { return product(outer) * ceil_divide(product(inner), width); }
-
-  /// Splits the nest into tasks of about `grain` elements: several short inner loops, or part of a long one.
-  void in_parallel(kernel::Builder& code, std::int64_t grain, Visit visit) const {
-    const Dim length = product(inner);
-    const std::int64_t piece = round_up(grain, width).value();
-    if (length.range().high > 2 * piece) {
-      return code.parallel(joined(outer, {ceil_divide(length, piece)}), [&](const Index& task) {
-        const Dim first = task.back() * piece;
-        const Dim count = length % piece == 0 ? piece : min(length - first, piece);
-        over_inner(code, part(task, 0, outer.size()), first, count, visit);
-      });
-    }
-    // A symbolic axis is not made serial just because it is typically short: a model that typically reads one
-    // token may also get a long prompt.
-    const auto is_short = [&](const Dim& elements) {
-      return std::max(estimate(elements), estimate(with_typical_size(elements, assumed_size))) <= 4 * grain;
-    };
-    std::size_t parallel_axes = outer.size();
-    while (parallel_axes > 1 && is_short(product(part(outer, parallel_axes - 1, outer.size())) * length))
-      --parallel_axes;
-    code.parallel(part(outer, 0, parallel_axes), [&](const Index& task) {
-      code.nest(part(outer, parallel_axes, outer.size()),
-                [&](const Index& rest) { over_inner(code, joined(task, rest), 0, length, visit); });
-    });
-  }
-};
-
 using BuildOnNest = FunctionRef<void(Elements&, const LoopNest&)>;
 
 /// Builds a throwaway kernel on `nest`, and returns whether all its vector accesses are contiguous.
 bool is_contiguous(const Group& group, const LoopNest& nest, BuildOnNest build) {
   Elements trial(group);
   build(trial, nest);
-  return trial.code().scattered_accesses() == 0;
+  return trial.code().trace().scattered_accesses == 0;
 }
 
 /// Builds a kernel on the nest whose inner loop has as many trailing axes as keep all vector accesses
@@ -98,42 +40,7 @@ Kernel with_collapsed_nest(const Group& group, const Shape& shape, int width, Bu
   return std::move(elements).finish();
 }
 
-/// The approximate number of elements in one parallel task.
-constexpr std::int64_t task_elements = 2048;
-
-/// Handles rows of 4 or 8 bytes, such as pixels, which would leave most lanes idle. Each lane computes a
-/// whole row and stores it as one word. Returns nothing unless all accesses are then contiguous vectors.
-std::optional<Kernel> map_short_rows(const Group& group, int width) {
-  const Value* result = group.result();
-  const Shape& shape = result->shape();
-  const DType dtype = result->dtype();
-  const std::int64_t length = shape.size() > 1 ? shape.back().constant().value_or(0) : 0;
-  const std::int64_t bytes = length * size_of(dtype);
-  if (width == 1 || length < 2 || (bytes != 4 && bytes != 8) || dtype == DType::boolean ||
-      group.result_strides() != dense_strides(shape))
-    return std::nullopt;
-
-  const DType word = integer_dtype(static_cast<int>(bytes), false);
-  const Shape rows = part(shape, 0, shape.size() - 1);
-  const auto build = [&](Elements& elements, const LoopNest& nest) {
-    kernel::Builder& code = elements.code();
-    nest.in_parallel(code, task_elements / length, [&](const Index& row) {
-      Val packed = code.integer(word, 0);
-      for (std::int64_t i = 0; i < length; ++i) {
-        const Val element = elements.at(result, joined(row, {i}));
-        const Val bits = bitcast(is_narrow(dtype) ? narrow(element, dtype) : element,
-                                 integer_dtype(traits(dtype).bytes, false));
-        packed = packed | (convert(bits, word) << (8 * size_of(dtype) * i));
-      }
-      code.store(code.as_pointer(elements.result_pointer(), word), flatten(row, rows), packed);
-    });
-  };
-  if (!is_contiguous(group, {rows, 1, width}, build)) return std::nullopt;
-  return with_collapsed_nest(group, rows, width, build);
-}
-
 Kernel map_elements(const Group& group, int width) {
-  if (auto kernel = map_short_rows(group, width)) return std::move(*kernel);
   return with_collapsed_nest(
       group, group.root()->shape(), width, [](Elements& elements, const LoopNest& nest) {
         nest.in_parallel(elements.code(), task_elements, [&](const Index& index) { elements.store(index); });

@@ -122,6 +122,16 @@ class Evaluator {
     }
   }
 
+  void permute(const Instruction& instruction, Slot& own) {
+    const int lanes = slot(instruction.operands[0]).count;
+    for (int i = 0; i < own.count; ++i) {
+      const int pick = std::max(instruction.picks[i], 0);
+      copy_element(own.data() + (i * own.lane_bytes),
+                   slot(instruction.operands[pick / lanes]).data() + (pick % lanes * own.lane_bytes),
+                   own.lane_bytes);
+    }
+  }
+
   void run_loop(const Instruction& loop, Slot& counter, std::int64_t begin, std::int64_t end) {
     for (counter.words[0] = begin; counter.words[0] < end && !outcome_; ++counter.words[0])
       run(loop.blocks[0]);
@@ -143,6 +153,7 @@ class Evaluator {
       case Opcode::read:
         std::memcpy(own.data(), slot(operands[0]).data() + (instruction.immediate * own.lane_bytes), bytes);
         break;
+      case Opcode::permute: permute(instruction, own); break;
       case Opcode::write:
         std::memcpy(slot(operands[0]).data(), slot(operands[1]).data(), slot(operands[0]).bytes());
         break;

@@ -3,10 +3,11 @@
 //
 //   x[i]            uniform: one scalar access
 //   x[i + lane]     contiguous
-//   x[3 * lane]     strided
+//   x[3 * lane]     strided; on a CPU, a load with a short stride is a few contiguous ones and a shuffle
 //   x[lane / 4]     on a CPU, a load may be a few broadcasts and blends
 //   anything else   a gather or a scatter
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 #include "ir/kernel/builder.hpp"
@@ -34,7 +35,10 @@ Val Builder::value(const Atom& atom) {
   const Val right = convert(value(atom.right), dtype);
   if (atom.kind == minimum) return min(left, right);
   if (atom.kind == maximum) return max(left, right);
-  if (left.lanes() > 1) ++scattered_accesses_;
+  if (left.lanes() > 1) ++trace_.scattered_accesses;
+  // A division costs nothing once it is hoisted out of the innermost loop.
+  if (left.lanes() > 1 || depth_of(left) + 1 == scopes_.size())
+    trace_.access_cost += std::int64_t{2} * left.lanes();
   if (surely_at_most(0, atom.left) && surely_at_most(0, atom.right)) {
     const DType unsigned_dtype = integer_dtype(traits(dtype).bytes, false);
     const Val dividend = bitcast(left, unsigned_dtype);
@@ -89,7 +93,9 @@ Val Builder::all_nonnegative(const std::vector<Dim>& dims) {
   for (const Dim& dim : dims) {
     const Proof proof = prove_at_most(0, dim);
     if (proof == Proof::no) return integer(DType::boolean, 0);
-    if (proof == Proof::unknown) all = all ? *all & (value(dim) >= 0) : value(dim) >= 0;
+    if (proof == Proof::yes) continue;
+    trace_.conditions.push_back(dim);
+    all = all ? *all & (value(dim) >= 0) : value(dim) >= 0;
   }
   return all ? *all : integer(DType::boolean, 1);
 }
@@ -124,12 +130,17 @@ Val Builder::address(Val pointer, const Dim& offset) {
 
 Builder::Access Builder::locate(Val pointer, const Dim& offset) {
   const Val always = integer(DType::boolean, 1);
+  trace_.offsets.push_back(offset);
+  ++trace_.access_cost;
   if (!varies(offset)) return {{address(pointer, offset), value(1), always}, 1};
 
   const Val mask = vector_.mask.value_or(always);
   const auto linear = split_linear(offset, *vector_.lane->atom());
   const bool is_strided = linear && !varies(linear->slope) && !varies(linear->rest);
-  if (!is_strided || linear->slope != 1) ++scattered_accesses_;
+  if (!is_strided || linear->slope != 1) {
+    ++trace_.scattered_accesses;
+    trace_.access_cost += std::int64_t{3} * vector_.width;
+  }
   if (!is_strided) return {{address(pointer, offset), value(1), mask}, vector_.width};
 
   const Val first = address(pointer, linear->rest);
@@ -152,19 +163,79 @@ std::optional<Val> Builder::load_runs(Val pointer, const Dim& offset) {
     if (runs.empty() || runs.back().second != lane_offset) runs.emplace_back(lane, lane_offset);
     if (std::ssize(runs) > std::min(most_runs, (lane / 2) + 1) || varies(lane_offset)) return std::nullopt;
   }
-  ++scattered_accesses_;
+  ++trace_.scattered_accesses;
   Val blend = across_lanes(load(pointer, runs.front().second));
   for (const auto& [first, lane_offset] : std::span(runs).subspan(1))
     blend = select(convert(value(*vector_.lane), DType::i32) < first, blend, load(pointer, lane_offset));
   return blend;
 }
 
+Integers Builder::lane_distances(const Dim& offset) {
+  const Dim first = substitute(offset, *vector_.lane, 0);
+  if (!vector_.active || varies(first)) return {};
+  const std::optional<Dim> stride = stride_along(offset, *vector_.lane);
+  Integers distances;
+  for (const std::int64_t lane :
+       count_from(0, std::min<std::int64_t>(vector_.active->range().high, vector_.width))) {
+    const Dim distance = stride ? *stride * lane : substitute(offset, *vector_.lane, lane) - first;
+    if (!distance.is_constant()) return {};
+    distances.push_back(distance.value());
+  }
+  return distances;
+}
+
+/// Loads the bits of lanes that lie close together as contiguous pieces and a shuffle, or returns nothing if
+/// that does not pay. No piece reaches beyond the lowest or the highest lane's element.
+std::optional<Val> Builder::load_shuffled(Val pointer, const Dim& offset) {
+  constexpr int widest_shuffle = 64;
+  constexpr std::size_t most_pieces = 8;
+  if (processor_ != Processor::cpu || !vector_.lane || vector_.width > widest_shuffle || !varies(offset) ||
+      stride_along(offset, *vector_.lane) == Dim(1))
+    return std::nullopt;
+  const Integers distances = lane_distances(offset);
+  Integers ascending = distances;
+  std::ranges::sort(ascending);
+  if (ascending.empty() || ascending.front() == ascending.back()) return std::nullopt;
+  // If the number of lanes is known only at run time, a mask ends the pieces at the last lane's element.
+  const bool is_masked = !vector_.active->is_constant();
+  if (is_masked && distances != ascending) return std::nullopt;
+
+  const std::int64_t span = std::min<std::int64_t>(ascending.back() - ascending.front() + 1, vector_.width);
+  const auto lanes = static_cast<int>(std::bit_floor(static_cast<std::uint64_t>(span)));
+  Integers starts;
+  for (const std::int64_t distance : ascending) {
+    if (starts.empty() || distance >= starts.back() + lanes)
+      starts.push_back(std::min(distance, ascending.back() + 1 - lanes));
+  }
+  if (starts.size() > std::min(most_pieces, distances.size() / 2)) return std::nullopt;
+
+  std::vector<int> picks(vector_.width, -1);
+  std::ranges::transform(distances, picks.begin(), [&](std::int64_t distance) {
+    const auto piece = std::ranges::upper_bound(starts, distance) - starts.begin() - 1;
+    return static_cast<int>((piece * lanes) + distance - starts[piece]);
+  });
+  const Dim first = substitute(offset, *vector_.lane, 0);
+  const std::vector<Val> pieces = mapped(starts, [&](std::int64_t start) {
+    Access piece = locate(pointer, first + start);
+    if (is_masked)
+      piece.operands.back() =
+          first_lanes(lanes, substitute(offset, *vector_.lane, *vector_.active - 1) + 1 - first - start);
+    return emit(Opcode::load, {stored_dtype(pointer.dtype()), lanes}, piece.operands);
+  });
+  ++trace_.scattered_accesses;
+  trace_.access_cost += std::ssize(pieces);
+  return in_active_lanes(permute(pieces, picks), 0);
+}
+
 Val Builder::load(Val pointer, const Dim& offset) {
   if (const auto blend = load_runs(pointer, offset)) return *blend;
   const DType dtype = pointer.dtype();
-  const auto [operands, lanes, bytes_at_once] = locate(pointer, offset);
-  const Val stored = emit(Opcode::load, {stored_dtype(dtype), lanes}, operands, bytes_at_once);
-  return is_narrow(dtype) ? widen(stored, dtype) : stored;
+  std::optional<Val> stored = load_shuffled(pointer, offset);
+  if (!stored) {
+    const auto [operands, lanes, bytes_at_once] = locate(pointer, offset);
+    stored = emit(Opcode::load, {stored_dtype(dtype), lanes}, operands, bytes_at_once);
+  }
+  return is_narrow(dtype) ? widen(*stored, dtype) : *stored;
 }
 
 void Builder::store(Val pointer, const Dim& offset, Val value) {
@@ -175,6 +246,37 @@ void Builder::store(Val pointer, const Dim& offset, Val value) {
   value = value.as(*this, {arithmetic_dtype(dtype), lanes});
   operands.push_back(is_narrow(dtype) ? narrow(value, dtype) : value);
   emit(Opcode::store, {}, operands, bytes_at_once);
+}
+
+void Builder::store_together(Val pointer, const std::vector<Dim>& offsets, const std::vector<Val>& values) {
+  const auto count = static_cast<int>(values.size());
+  const Dim first = vector_.lane ? offsets.front() - *vector_.lane * count : 0;
+  const bool alternate = processor_ == Processor::cpu && count > 1 && vector_.active && !varies(first) &&
+                         std::ranges::all_of(count_from(0, count), [&](std::int64_t i) {
+                           return offsets[i] == offsets.front() + i;
+                         });
+  if (!alternate) {
+    for (int i = 0; i < count; ++i) store(pointer, offsets[i], values[i]);
+    return;
+  }
+  const DType dtype = pointer.dtype();
+  const int width = vector_.width;
+  const std::vector<Val> columns = mapped(values, [&](Val column) {
+    column = column.as(*this, {arithmetic_dtype(dtype), width});
+    return is_narrow(dtype) ? narrow(column, dtype) : column;
+  });
+  ++trace_.scattered_accesses;
+  for (int start = 0; start < count * width; start += width) {
+    const Dim remaining = *vector_.active * count - start;
+    if (surely_at_most(remaining, 0)) break;
+    std::vector<int> picks;
+    for (int element = start; element < start + width; ++element)
+      picks.push_back((element % count * width) + (element / count));
+    std::vector<Val> operands = locate(pointer, first + start).operands;
+    if (!surely_at_most(width, remaining)) operands.back() = first_lanes(width, remaining);
+    emit(Opcode::store, {}, joined(operands, {permute(columns, picks)}));
+    trace_.access_cost += count - 1;
+  }
 }
 
 bool Builder::async_copy(Val pointer, const Dim& offset, Val value) {

@@ -28,19 +28,20 @@ Val Builder::create(Instruction instruction, std::size_t depth) {
 }
 
 Val Builder::emit(Opcode opcode, Type type, const std::vector<Val>& operands, std::int64_t immediate,
-                  std::string text) {
+                  std::string text, std::vector<int> picks) {
   std::vector<Id> ids = mapped(operands, [](Val operand) { return operand.id(); });
   std::size_t depth = scopes_.size() - 1;
   if (is_pure(opcode)) {
-    const auto [entry, is_new] =
-        pure_values_.try_emplace({opcode, type.dtype, type.lanes, type.is_pointer, ids, immediate, text},
-                                 static_cast<Id>(function_.instructions.size()));
+    const auto [entry, is_new] = pure_values_.try_emplace(
+        {opcode, type.dtype, type.lanes, type.is_pointer, ids, immediate, text, picks},
+        static_cast<Id>(function_.instructions.size()));
     if (!is_new) return {*this, entry->second};
     depth = 0;
     for (const Val operand : operands) depth = std::max(depth, depth_of(operand));
     invariant(depth < scopes_.size(), "a kernel uses a value outside its scope");
   }
-  const Val result = create({opcode, type, std::move(ids), immediate, std::move(text)}, depth);
+  const Val result =
+      create({opcode, type, std::move(ids), immediate, std::move(text), std::move(picks)}, depth);
   scopes_[depth].block.push_back(result.id());
   return result;
 }
@@ -197,13 +198,14 @@ void Builder::branch(Val condition, Body if_true, Body if_false) {
 }
 
 void Builder::when(Val condition, Body body) {
-  const std::optional<Val> outer_mask = vector_.mask;
+  const VectorState outer = vector_;
   if (condition.lanes() > 1) {
-    if (outer_mask) condition = condition & *outer_mask;
+    if (outer.mask) condition = condition & *outer.mask;
     vector_.mask = condition;
+    vector_.active.reset();
   }
   branch(any(condition), body, [] {});
-  vector_.mask = outer_mask;
+  vector_ = outer;
 }
 
 void Builder::fail_unless(Val condition, const std::string& failure, Opcode on_failure) {
@@ -243,14 +245,19 @@ Dim Builder::thread_in_block(std::int64_t threads) {
   return threads == 1 ? 0 : symbol_for(emit(Opcode::thread, {DType::i64}, {}), 0, threads - 1);
 }
 
+Val Builder::first_lanes(int width, const Dim& count) {
+  const Val numbers = convert(emit(Opcode::lane_number, {DType::i64, width}, {}), DType::i32);
+  return numbers < convert(value(count), DType::i32);
+}
+
 void Builder::lanes(int width, const Dim& count, LoopBody body) {
   invariant(vector_.width == 1, "vectors are nested");
   if (width == 1) return body(0);
   const Val numbers = emit(Opcode::lane_number, {DType::i64, width}, {});
   const Dim lane = Dim::symbol(fmt::format("#{}", bindings_.size()), 0, count - 1);
   bind(lane, numbers);
-  vector_ = {width, lane, std::nullopt};
-  if (count != width) vector_.mask = convert(numbers, DType::i32) < convert(value(count), DType::i32);
+  vector_ = {width, lane, std::nullopt, count};
+  if (count != width) vector_.mask = first_lanes(width, count);
   body(lane);
   vector_ = {};
 }

@@ -28,6 +28,18 @@ class Variable {
   Val cell_;
 };
 
+/// What a builder has emitted so far. A schedule builds a throwaway kernel, and reads this to judge a plan.
+struct Trace {
+  /// The offsets of the loads and stores, in order.
+  std::vector<Dim> offsets;
+  /// The dims whose signs are tested at run time.
+  std::vector<Dim> conditions;
+  /// The number of non-contiguous vector accesses and of per-lane index divisions.
+  int scattered_accesses = 0;
+  /// An estimate of the machine instructions that the accesses and those divisions take.
+  std::int64_t access_cost = 0;
+};
+
 class Builder {
  public:
   using Body = FunctionRef<void()>;
@@ -40,6 +52,7 @@ class Builder {
   Function finish() &&;
 
   Processor processor() const { return processor_; }
+  const Trace& trace() const { return trace_; }
 
   // Values.
   /// Adds a parameter. If it is a pointer, its address must be a multiple of `alignment`.
@@ -72,11 +85,12 @@ class Builder {
   Val address(Val pointer, const Dim& offset);
   Val load(Val pointer, const Dim& offset);
   void store(Val pointer, const Dim& offset, Val value);
+  /// Stores each value at its offset. If the lanes of the values alternate in memory, as the channels of
+  /// pixels do, they are interleaved in registers and stored as contiguous vectors.
+  void store_together(Val pointer, const std::vector<Dim>& offsets, const std::vector<Val>& values);
   void prefetch(Val pointer, const Dim& offset);
   /// Emits `memcpy` in line, between pointers to u8.
   void copy_bytes(Val to, Val from, const Dim& bytes);
-  /// The number of non-contiguous vector accesses and of per-lane index divisions emitted so far.
-  int scattered_accesses() const { return scattered_accesses_; }
 
   // Control. Counters go from 0 to `extent - 1`.
   void loop(const Dim& extent, LoopBody body);
@@ -137,7 +151,7 @@ class Builder {
   bool is_visible(Val value) const;
   const Instruction& instruction(Val value) const { return function_[value.id()]; }
   Val emit(Opcode opcode, Type type, const std::vector<Val>& operands, std::int64_t immediate = 0,
-           std::string text = {});
+           std::string text = {}, std::vector<int> picks = {});
 
  private:
   struct Scope {
@@ -153,13 +167,16 @@ class Builder {
     int width = 1;
     std::optional<Dim> lane;
     std::optional<Val> mask;
+    /// The number of active lanes, if they are known to be the first ones.
+    std::optional<Dim> active;
   };
   struct Access {
     std::vector<Val> operands;  ///< pointer, stride and mask
     int lanes;
     std::int64_t bytes_at_once = 0;
   };
-  using Key = std::tuple<Opcode, DType, int, bool, std::vector<Id>, std::int64_t, std::string>;
+  using Key =
+      std::tuple<Opcode, DType, int, bool, std::vector<Id>, std::int64_t, std::string, std::vector<int>>;
 
   Val create(Instruction instruction, std::size_t depth);
   std::size_t depth_of(Val value) const { return owning_scopes_[static_cast<std::size_t>(value.id())].depth; }
@@ -178,6 +195,12 @@ class Builder {
   std::int64_t alignment_of(Val pointer) const;
   Access locate(Val pointer, const Dim& offset);
   std::optional<Val> load_runs(Val pointer, const Dim& offset);
+  /// Returns the distance of each active lane's offset from the first lane's, or none unless all are
+  /// constant.
+  Integers lane_distances(const Dim& offset);
+  std::optional<Val> load_shuffled(Val pointer, const Dim& offset);
+  /// Returns the mask of the first `count` lanes of a vector.
+  Val first_lanes(int width, const Dim& count);
 
   Processor processor_;
   Function function_;
@@ -190,7 +213,7 @@ class Builder {
   VectorState vector_;
   Dim tasks_ = 1;
   int serials_ = 0;
-  int scattered_accesses_ = 0;
+  Trace trace_;
 };
 
 }  // namespace ingot::kernel

@@ -13,6 +13,7 @@ const OpcodeTraits& traits(Opcode opcode) {
       {"thread", 0},
       {"splat", 1},
       {"take_lanes", 1},
+      {"permute", 2},
       {"any", 1},
       {"+", 2},
       {"-", 2},

@@ -35,6 +35,7 @@ enum class Opcode : std::uint8_t {
   thread,       ///< the index of this thread in its thread block
   splat,        ///< repeats a scalar, or a few lanes
   take_lanes,   ///< extracts consecutive lanes, starting at lane `immediate`
+  permute,      ///< (low, high): lane i is lane `picks[i]` of their concatenation, or undefined if that is -1
   any,          ///< whether any lane is true
   add,
   subtract,
@@ -126,6 +127,7 @@ struct Instruction {
   std::vector<Id> operands;
   std::int64_t immediate = 0;
   std::string text;
+  std::vector<int> picks;
   std::vector<Block> blocks;
 };
 

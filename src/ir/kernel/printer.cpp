@@ -46,6 +46,7 @@ class Printer {
     if (std::isalpha(opcode.front()) == 0) return fmt::format("{} {} {}", operands[0], opcode, operands[1]);
     if (instruction.immediate != 0) operands.push_back(std::to_string(instruction.immediate));
     if (!instruction.text.empty()) operands.push_back(quote(instruction.text));
+    for (const int pick : instruction.picks) operands.push_back(std::to_string(pick));
     return fmt::format("{}({})", opcode, join(operands));
   }
 

@@ -145,9 +145,38 @@ Val take_lanes(Val vector, int first, int count) {
   return vector.builder().emit(Opcode::take_lanes, {vector.dtype(), count}, {vector}, first);
 }
 
+Val permute(const std::vector<Val>& vectors, const std::vector<int>& picks) {
+  const Val first = vectors.front();
+  const int lanes = static_cast<int>(picks.size());
+  if (vectors.size() <= 2)
+    return first.builder().emit(Opcode::permute, {first.dtype(), lanes}, {first, vectors.back()}, 0, {},
+                                picks);
+
+  // Each half of the vectors brings its lanes into place, and a blend joins the halves.
+  const std::size_t half = std::bit_floor(vectors.size() - 1);
+  const int boundary = static_cast<int>(half) * first.lanes();
+  std::vector<int> low(lanes, -1);
+  std::vector<int> high = low;
+  std::vector<int> blend = low;
+  for (int lane = 0; lane < lanes; ++lane) {
+    if (picks[lane] >= boundary) {
+      high[lane] = picks[lane] - boundary;
+      blend[lane] = lanes + lane;
+    } else if (picks[lane] >= 0) {
+      low[lane] = picks[lane];
+      blend[lane] = lane;
+    }
+  }
+  return permute({permute(part(vectors, 0, half), low), permute(part(vectors, half, vectors.size()), high)},
+                 blend);
+}
+
 Val fold_lanes(Val vector, FunctionRef<Val(Val, Val)> combine) {
   invariant(std::has_single_bit(static_cast<unsigned>(vector.lanes())), "lanes are not a power of two");
   for (int half = vector.lanes() / 2; half > 0; half /= 2) {
+    // The last step stays in vectors, where a CPU selects without a branch.
+    if (half == 1 && vector.builder().processor() == Processor::cpu)
+      return take_lanes(combine(vector, permute({vector}, {1, 0})), 0);
     const Val low = take_lanes(vector, 0, half);
     vector = combine(low, take_lanes(vector, half, half));
   }

@@ -84,6 +84,9 @@ Val bitcast(Val value, DType dtype);
 
 Val any(Val truths);
 Val take_lanes(Val vector, int first, int count = 1);
+/// Shuffles vectors of one type: lane i is lane `picks[i]` of their concatenation, or undefined if that is
+/// -1.
+Val permute(const std::vector<Val>& vectors, const std::vector<int>& picks);
 /// Reduces a vector to a scalar with a tree of `combine`. The number of lanes must be a power of two.
 Val fold_lanes(Val vector, FunctionRef<Val(Val, Val)> combine);
 

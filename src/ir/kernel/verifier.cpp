@@ -46,6 +46,11 @@ bool types_agree(const Instruction& instruction, const std::vector<Type>& operan
       return operands[0] == Type{result.dtype, operands[0].lanes, result.is_pointer} &&
              result.lanes % operands[0].lanes == 0;
     case take_lanes: return instruction.immediate + result.lanes <= operands[0].lanes;
+    case permute:
+      return operands[0] == operands[1] && operands[0].dtype == result.dtype && operands[0].lanes > 1 &&
+             result.lanes > 1 && std::ssize(instruction.picks) == result.lanes &&
+             std::ranges::min(instruction.picks) >= -1 &&
+             std::ranges::max(instruction.picks) < 2 * operands[0].lanes;
     case convert: return operands[0].lanes == result.lanes;
     case bitcast:
       return operands[0].lanes == result.lanes && size_of(operands[0].dtype) == size_of(result.dtype);

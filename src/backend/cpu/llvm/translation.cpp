@@ -245,6 +245,7 @@ class Translator {
       case Opcode::splat: return splat(x[0], operand, instruction.type);
       case Opcode::dot: return translate_dot(ir_, target_, instruction, operand, x);
       case Opcode::take_lanes: return take_lanes(x[0], instruction.immediate, instruction.type.lanes);
+      case Opcode::permute: return ir_.CreateShuffleVector(x[0], x[1], instruction.picks);
       case Opcode::any: return ir_.CreateOrReduce(x[0]);
       case Opcode::select: return ir_.CreateSelect(x[0], x[1], x[2]);
       case Opcode::convert: return convert(x[0], operand, instruction.type);
@@ -410,7 +411,7 @@ class Translator {
     if (!count) {
       return is_contiguous(access)
                  ? ir_.CreateMaskedLoad(type, access.pointer, access.alignment, access.mask, result)
-                 : ir_.CreateMaskedGather(type, lane_pointers(access), access.alignment, access.mask, result);
+                 : translate_gather(ir_, target_, type, lane_pointers(access), access.alignment, access.mask);
     }
     if (access.lanes == 1) return ir_.CreateAlignedLoad(type, access.pointer, access.alignment);
     if (is_contiguous(access) && *count > 1) {

@@ -7,7 +7,9 @@ namespace llvm {
 class Function;
 class IRBuilderBase;
 class Module;
+class Type;
 class Value;
+struct Align;
 }  // namespace llvm
 
 namespace ingot::cpu {
@@ -18,6 +20,10 @@ llvm::Function& translate(const Routine& routine, const Target& target, llvm::Mo
 /// Emits a widening `dot` of `operands`, the first of which has the type `factors` (dots.cpp).
 llvm::Value* translate_dot(llvm::IRBuilderBase& ir, const Target& target, const kernel::Instruction& dot,
                            kernel::Type factors, const std::vector<llvm::Value*>& operands);
+
+/// Emits a masked gather, in which an inactive lane is zero (gathers.cpp). It may start a new basic block.
+llvm::Value* translate_gather(llvm::IRBuilderBase& ir, const Target& target, llvm::Type* type,
+                              llvm::Value* pointers, llvm::Align alignment, llvm::Value* mask);
 
 /// Replaces the instructions that LLVM would turn into library calls on a Cortex-M4, and returns the routines
 /// that were added to the module for them (expansion.cpp). The function must have no vector arithmetic.

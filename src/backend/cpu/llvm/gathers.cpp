@@ -1,0 +1,81 @@
+// A gather instruction loads one lane at a time. If all lanes lie between the first and the last, and those
+// are at most four vectors apart, AVX-512 does better: it loads that range under a mask, and looks each lane
+// up in registers. Which case holds is tested at run time. A resize, for example, nearly always takes the
+// quick path.
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/IntrinsicsX86.h>
+
+#include "backend/cpu/llvm/translation.hpp"
+#include "support/containers.hpp"
+
+namespace ingot::cpu {
+namespace {
+
+constexpr unsigned table_lanes = 16;
+constexpr unsigned table_words = 4 * table_lanes;
+
+/// Returns word `positions[i]` after `start` for each lane. Only the words up to `last` are read.
+llvm::Value* look_up(llvm::IRBuilderBase& ir, llvm::Value* start, llvm::Value* last, llvm::Value* positions,
+                     llvm::Align alignment) {
+  llvm::Type* const words = positions->getType();
+  llvm::Value* const bits = ir.CreateLShr(ir.getInt64(-1), ir.CreateSub(ir.getInt64(table_words - 1), last));
+  const auto vector_at = [&](unsigned first) {
+    llvm::Value* const own = ir.CreateTrunc(ir.CreateLShr(bits, first), ir.getInt16Ty());
+    return ir.CreateMaskedLoad(words, ir.CreateConstGEP1_32(ir.getInt32Ty(), start, first), alignment,
+                               ir.CreateBitCast(own, llvm::FixedVectorType::get(ir.getInt1Ty(), table_lanes)),
+                               llvm::Constant::getNullValue(words));
+  };
+  const auto from_pair = [&](unsigned first) {
+    return ir.CreateIntrinsic(llvm::Intrinsic::x86_avx512_vpermi2var_d_512, {},
+                              {vector_at(first), positions, vector_at(first + table_lanes)});
+  };
+  llvm::Value* const is_low = ir.CreateICmpULT(positions, llvm::ConstantInt::get(words, table_words / 2));
+  llvm::Value* const low = from_pair(0);
+  return ir.CreateSelect(is_low, low, from_pair(table_words / 2));
+}
+
+}  // namespace
+
+llvm::Value* translate_gather(llvm::IRBuilderBase& ir, const Target& target, llvm::Type* type,
+                              llvm::Value* pointers, llvm::Align alignment, llvm::Value* mask) {
+  llvm::Constant* const zeros = llvm::Constant::getNullValue(type);
+  const auto gather = [&] { return ir.CreateMaskedGather(type, pointers, alignment, mask, zeros); };
+  const auto* known = llvm::dyn_cast<llvm::Constant>(mask);
+  if (!contains(target.features, "avx512f") || known == nullptr || !known->isAllOnesValue() ||
+      type->getScalarSizeInBits() != 32 || type->getPrimitiveSizeInBits() != 32 * table_lanes)
+    return gather();
+
+  llvm::Value* const start = ir.CreateExtractElement(pointers, std::uint64_t{0});
+  llvm::Value* const addresses =
+      ir.CreatePtrToInt(pointers, llvm::FixedVectorType::get(ir.getInt64Ty(), table_lanes));
+  llvm::Value* const bytes =
+      ir.CreateSub(addresses, ir.CreateVectorSplat(table_lanes, ir.CreatePtrToInt(start, ir.getInt64Ty())));
+  llvm::Value* const positions = ir.CreateLShr(bytes, 2);
+  llvm::Value* const last = ir.CreateExtractElement(positions, table_lanes - 1);
+  llvm::Value* const is_near =
+      ir.CreateAnd(ir.CreateICmpULT(last, ir.getInt64(table_words)),
+                   ir.CreateAndReduce(ir.CreateICmpULE(positions, ir.CreateVectorSplat(table_lanes, last))));
+
+  const auto new_block = [&] {
+    return llvm::BasicBlock::Create(ir.getContext(), "", ir.GetInsertBlock()->getParent());
+  };
+  llvm::BasicBlock* const near = new_block();
+  llvm::BasicBlock* const far = new_block();
+  llvm::BasicBlock* const after = new_block();
+  ir.CreateCondBr(is_near, near, far);
+  ir.SetInsertPoint(near);
+  llvm::Value* const narrowed =
+      ir.CreateTrunc(positions, llvm::FixedVectorType::get(ir.getInt32Ty(), table_lanes));
+  llvm::Value* const looked_up = ir.CreateBitCast(look_up(ir, start, last, narrowed, alignment), type);
+  ir.CreateBr(after);
+  ir.SetInsertPoint(far);
+  llvm::Value* const gathered = gather();
+  ir.CreateBr(after);
+  ir.SetInsertPoint(after);
+  llvm::PHINode* const result = ir.CreatePHI(type, 2);
+  result->addIncoming(looked_up, near);
+  result->addIncoming(gathered, far);
+  return result;
+}
+
+}  // namespace ingot::cpu
