@@ -38,7 +38,7 @@ const Node* stage_in(const Node& fused, const Target& target) {
   const bool can_be = window_of(node) != nullptr && (fits_sliding_window(node) || has_tiles) &&
                       node.result()->shape().size() == 4 && node.result()->type().elements() != 0 &&
                       node.as<ops::Reduction>()->domain(node.operand_types()).front().is_constant();
-  return can_be ? &node : nullptr;
+  return can_be && !pays_to_separate(node, target) ? &node : nullptr;
 }
 
 std::int64_t result_bytes(const Node* fused) { return estimate(fused->result()->type().bytes()); }

@@ -74,7 +74,7 @@ class ChainSchedule {
     const Val ring = elements_.scratch(input->dtype(), slots * shape[2] * shape[3]);
     const auto offset = [&code = code_, slots, shape](const Index& index) {
       const Dim slot = code.symbol_for(code.value(index[1]) & (slots - 1), 0, slots - 1);
-      return (slot * shape[2] + index[2]) * shape[3] + index[3];
+      return flatten({slot, index[2], index[3]}, {slots, shape[2], shape[3]});
     };
 
     const kernel::Variable& next_line = next_lines_[stage - 1];

@@ -32,9 +32,14 @@ std::optional<loops::Kernel> schedule_sweeps(const loops::Group& group, const Ta
 /// Fits one matrix product whose second operand is in panels of one column.
 std::optional<loops::Kernel> schedule_inner_products(const loops::Group& group, const Target& target);
 std::optional<loops::Kernel> schedule_winograd(const loops::Group& group, const Target& target);
+/// Fits one pool that has few channels or a large window.
+std::optional<loops::Kernel> schedule_separable_pool(const loops::Group& group, const Target& target);
 /// Fits a chain of convolutions and pools, or one pool or depthwise convolution.
 std::optional<loops::Kernel> schedule_lines(const loops::Group& group, const Target& target);
 /// Fits one contraction with a packed operand.
 std::optional<loops::Kernel> schedule_tiles(const loops::Group& group, const Target& target);
+/// Fits a map or a plain reduction whose last axis is short, or is not contiguous in every operand. `width`
+/// is the number of lanes that the generic schedule would use.
+std::optional<loops::Kernel> schedule_movement(const loops::Group& group, const Target& target, int width);
 
 }  // namespace ingot::cpu
