@@ -4,6 +4,7 @@
 
 #include "ir/ops/contraction/attention.hpp"
 #include "ir/ops/contraction/decode.hpp"
+#include "ir/ops/contraction/windows.hpp"
 #include "ir/ops/generators.hpp"
 #include "ir/ops/irregular/irregular.hpp"
 #include "ir/ops/movement/assemble.hpp"
@@ -56,6 +57,22 @@ bool has_plain_operands(const Nodes& nodes, const Node& anchor) {
   });
 }
 
+/// Whether a node is a transpose that moves the last axis. Unless a kernel can transpose it in blocks, it
+/// then moves one element at a time.
+bool moves_last_axis(const Node& node) {
+  const auto* transposing = node.as<ops::Transpose>();
+  return transposing != nullptr && !transposing->permutation.empty() &&
+         transposing->permutation.back() != std::ssize(transposing->permutation) - 1;
+}
+
+/// Whether an anchor is a pool or a depthwise convolution, whose arithmetic is too short to hide scattered
+/// stores.
+bool is_light_window(const Node& anchor) {
+  const auto* convolution = anchor.as<ops::Conv>();
+  return anchor.as<ops::Pool>() != nullptr ||
+         (convolution != nullptr && convolution->is_depthwise(anchor.operand(1)->shape()));
+}
+
 /// Whether the anchors can share one loop nest: there is only one, or all reduce the same rows.
 bool reductions_agree(const Nodes& nodes, const Nodes& reductions) {
   const Node& first = *reductions.front();
@@ -91,6 +108,7 @@ std::optional<std::vector<bool>> find_epilogue(const Nodes& nodes, const Node* f
           frames[i] == nullptr && ops::reduces_rows(*first) && shape == first->operand(0)->shape();
       const bool is_in_step =
           node.as<ops::Elementwise>() != nullptr && (shape == operand->shape() || spreads_over_row);
+      if (moves_last_axis(node) && is_light_window(*first)) return std::nullopt;
       if (!is_in_step && !rearranges && !(reduces && frames[i] == nullptr)) return std::nullopt;
     }
     if (in_epilogue[i] && rearranges) frames[i] = &node;
@@ -116,6 +134,11 @@ bool repeats_work(const Nodes& nodes, const std::vector<bool>& in_epilogue) {
       is_reread[i] = false;
     }
     if (moves ? indices[i].size() > most_views : indices[i].size() > 1 || is_reread[i]) return true;
+    // Gathering an element many times costs more than transposing it once.
+    const auto is_larger = [&](const Node* other) {
+      return estimate(other->result()->type().elements()) > estimate(node.result()->type().elements());
+    };
+    if (is_reread[i] && moves_last_axis(node) && std::ranges::any_of(nodes, is_larger)) return true;
     for (const Value* operand : node.operands()) {
       const int from = producer_index(nodes, operand);
       if (from < 0) continue;
