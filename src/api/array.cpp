@@ -5,7 +5,9 @@
 #include "api/internals.hpp"
 #include "runtime/abi.hpp"
 #include "runtime/devices/device_pool.hpp"
+#include "runtime/errors.hpp"
 #include "runtime/signature.hpp"
+#include "runtime/system/memory.hpp"
 
 namespace ingot {
 namespace {
@@ -14,6 +16,13 @@ std::size_t bytes_of(DType dtype, std::span<const std::int64_t> shape) {
   const auto bytes = runtime::size_in_bytes(dtype, shape);
   if (!bytes) fail("an array cannot have the shape {}", runtime::describe(shape));
   return *bytes;
+}
+
+/// Maps huge pages for an array.
+runtime::Mapping map_pages(std::size_t bytes) try {
+  return runtime::Mapping::anonymous(0, bytes);
+} catch (const runtime::MemoryError&) {
+  fail("out of memory: cannot allocate {} bytes for an array", bytes);
 }
 
 bool is_aligned(const void* data, DType dtype) {
@@ -98,8 +107,15 @@ Array Internals::wrap(const Tensor& tensor) {
 }  // namespace v1
 
 Array api::allocate(DType dtype, std::span<const std::int64_t> shape) {
-  // malloc with room to align is several times quicker than aligned_alloc, and this is on the path of a run.
+  // glibc recycles no block of this size, and faulting in small pages takes several times as long as filling
+  // them.
+  constexpr std::size_t always_mapped_bytes = std::size_t{32} << 20;
   const std::size_t bytes = bytes_of(dtype, shape);
+  if (bytes >= always_mapped_bytes) {
+    const auto pages = std::make_shared<const runtime::Mapping>(map_pages(bytes));
+    return Internals::wrap(dtype, shape, {pages, pages->bytes().data()}, {});
+  }
+  // malloc with room to align is several times quicker than aligned_alloc, and this is on the path of a run.
   std::size_t room = bytes + abi::alignment;
   const std::shared_ptr<void> block(std::malloc(room), std::free);
   if (!block) fail("out of memory: cannot allocate {} bytes for an array", bytes);
