@@ -5,6 +5,7 @@
 //   conv(to_nhwc(relu(to_nchw(conv(x, v)))), w)   →   conv(relu(conv(x, v)), w)
 //
 // One traversal is enough, since a node's operands are rewritten first.
+#include "ir/ops/contraction/windows.hpp"
 #include "ir/ops/movement/gather.hpp"
 #include "ir/ops/movement/movement.hpp"
 #include "ir/ops/reductions.hpp"
@@ -76,6 +77,25 @@ Term sink_transpose(Term y) {
   return {};
 }
 
+/// Pools a channels-first tensor where it lies, with each of its planes as an image of one channel. That
+/// needs lines that fill a vector about as well as the channels would, and no other reader of the transpose.
+Term pool_planes(Term y) {
+  constexpr std::int64_t long_line = 16;
+  const Term transposed = y.operand(0);
+  const Integers& permutation = transposed.made_by<Transpose>()->permutation;
+  const std::int64_t channels = estimate(y.dim(-1));
+  const bool is_needed = std::ranges::any_of(transposed.value()->uses(), [](const graph::Use& use) {
+    return use.node->as<Pool>() == nullptr && use.node->as<Transpose>() == nullptr;
+  });
+  if (permutation != joined(joined({0}, count_from(2, y.rank())), {1}) || is_needed || channels == 1 ||
+      estimate(y.dim(-2)) < std::min(long_line, channels))
+    return {};
+  const Shape lines = part(transposed.shape(), 1, y.rank() - 1);
+  const Term planes = reshape(transposed.operand(0), joined(joined({y.dim(0) * y.dim(-1)}, lines), {1}));
+  return transpose(reshape(with_operands(y, {planes}), permuted(y.shape(), inverse(permutation))),
+                   permutation);
+}
+
 const Pattern transposed_x = operation<Transpose>({x});
 
 }  // namespace
@@ -88,6 +108,8 @@ const Rules layout_rules{
     {"sink-past-pad", operation<Pad>({transposed_x}), sink_transpose, exact},
     {"sink-past-broadcast", operation<Broadcast>({transposed_x}), sink_transpose, exact},
     {"sink-past-gather", operation<Gather>({transposed_x}), sink_transpose, exact},
+    {"sink-past-pool", family<Pool>("pool", {transposed_x}), pool_planes,
+     rounds("a sum is taken in blocks along any axis")},
     {"sink-past-reduce", family<Reduce>("reduce", {transposed_x}), sink_transpose,
      rounds("a sum is taken in blocks along any axis")},
 };

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "ir/ops/broadcasting.hpp"
+#include "ir/ops/movement/gather.hpp"
 #include "ir/ops/movement/movement.hpp"
 #include "transform/passes.hpp"
 #include "transform/rewrite/masks.hpp"
@@ -64,6 +65,31 @@ Term transpose_to_reshape(Term y) {
   return std::ranges::is_sorted(moved) ? reshape(y.operand(0), y.shape()) : Term();
 }
 
+/// Rewrites a gather along the last axis as a slice and a broadcast, if its positions are evenly spaced and
+/// equally often repeated, like the 0, 0, 1, 1, 2, 2 of an upsampling. A kernel then shuffles in place of
+/// gathering.
+Term gather_to_slice(Term y) {
+  const Term source = y.operand(0);
+  const std::int64_t axis = y.made_by<Gather>()->axis;
+  const Tensor* known = constant_value(y.operand(1));
+  if (known == nullptr || known->shape().size() != 1 || known->elements() < 2 || axis != y.rank() - 1)
+    return {};
+  const Integers positions = known->integers();
+  const std::int64_t count = std::ssize(positions);
+  const std::int64_t first = positions.front();
+  const auto [lowest, highest] = std::ranges::minmax(positions);
+  const std::int64_t repeats = std::ranges::count(positions, first);
+  if (lowest < 0 || !surely_at_most(highest, source.dim(axis) - 1) || count % repeats != 0) return {};
+  const std::int64_t step = repeats < count ? positions[repeats] - first : 1;
+  for (std::int64_t i = 0; i < count; ++i) {
+    if (positions[i] != first + (i / repeats * step)) return {};
+  }
+  const Term distinct = slice(source, axis, first, count / repeats, step);
+  const Term repeated =
+      broadcast(reshape(distinct, joined(distinct.shape(), {1})), joined(distinct.shape(), {repeats}));
+  return reshape(repeated, y.shape());
+}
+
 }  // namespace
 
 const Rules algebra_rules{
@@ -99,6 +125,7 @@ const Rules algebra_rules{
 const Rules reshape_rules{
     {"fold-again", x, fold_again, exact},
     {"transpose-to-reshape", operation<Transpose>({x}), transpose_to_reshape, exact},
+    {"gather-to-slice", operation<Gather>(), gather_to_slice, exact},
 };
 
 void simplify_algebra(graph::Function& function) { rewrite(function, algebra_rules); }

@@ -95,8 +95,12 @@ Term reflect(Term pixel, const Dim& extent, bool aligns_corners) {
 }  // namespace
 
 Term interpolate(FreshSymbols& symbols, Term x, const Interpolation& how, std::vector<AxisSamples> axes) {
-  // Resizing the innermost axis takes slow vector gathers, so it goes first, before the image has grown.
-  std::ranges::sort(axes, std::greater(), &AxisSamples::axis);
+  // Resizing the innermost axis takes slow vector gathers, so it goes where the image is smallest: after the
+  // axes that shrink, and before those that grow.
+  std::ranges::sort(axes, {}, [&](const AxisSamples& samples) {
+    const bool shrinks = estimate(samples.coordinates.dim(0)) < estimate(x.dim(samples.axis));
+    return std::pair(!shrinks, shrinks ? samples.axis : -samples.axis);
+  });
   const DType dtype = x.dtype();
   for (const AxisSamples& samples : axes) {
     const Dim extent = x.dim(samples.axis);

@@ -34,6 +34,20 @@ Dim simplify_by_requirements(const graph::Block& block, const Dim& dim) {
   return result;
 }
 
+/// Maps positions, which are at least `-margin`, into an axis of `extent` elements.
+Term mapped_inside(Term position, const Dim& margin, const Dim& extent, PadMode mode) {
+  const auto number = [&](const Dim& value) { return integer_of(position.builder(), value); };
+  if (mode == PadMode::edge) return ops::minimum(ops::maximum(position, number(0)), number(extent - 1));
+  if (mode == PadMode::wrap) {
+    // Adding whole periods keeps each position from being negative, which a gather would count from the end
+    // of the uncropped axis.
+    return wrapped(position + number(round_up(margin, max(extent, 1))), extent);
+  }
+  const Dim period = 2 * (extent - 1);
+  const Term phase = wrapped(ops::absolute(position), period);
+  return ops::minimum(phase, number(period) - phase);
+}
+
 }  // namespace
 
 Term reshape_inferring(Term x, Shape shape, bool zero_copies) {
@@ -143,17 +157,19 @@ Term pad_from_inside(Term x, std::int64_t axis, const Dim& before, const Dim& af
   const Dim total = before + x.dim(axis) + after;
   const Dim extent = x.dim(axis) + min(before, 0) + min(after, 0);
   x.builder().require_at_most(min(total, 1), extent, "nothing is left to pad with");
-  const Term position = ops::iota(x.builder(), total) - number(max(before, 0));
-  const auto read = [&](Term kept) { return ops::gather(x, kept + number(max(-before, 0)), axis); };
-  if (mode == PadMode::edge) return read(ops::minimum(ops::maximum(position, number(0)), number(extent - 1)));
-  if (mode == PadMode::wrap) {
-    // Adding whole periods keeps each position from being negative, which the gather would count from the end
-    // of the uncropped axis.
-    return read(wrapped(position + number(round_up(max(before, 0), max(extent, 1))), extent));
-  }
-  const Dim period = 2 * (extent - 1);
-  const Term phase = wrapped(ops::absolute(position), period);
-  return read(ops::minimum(phase, number(period) - phase));
+  // Gathers `count` elements of the result from `first` on.
+  const auto gathered = [&](const Dim& first, const Dim& count) {
+    const Term position = ops::iota(x.builder(), count) + number(first - max(before, 0));
+    return ops::gather(x, mapped_inside(position, max(before, 0), extent, mode) + number(max(-before, 0)),
+                       axis);
+  };
+  if (!surely_at_most(0, min(before, after))) return gathered(0, total);
+
+  // If nothing is cropped, only the margins need a gather, and the middle is a plain copy.
+  Terms parts{x};
+  if (before != 0) parts.insert(parts.begin(), gathered(0, before));
+  if (after != 0) parts.push_back(gathered(total - after, after));
+  return ops::concat(parts, axis);
 }
 
 Term triangle(Term x, Term diagonal, bool is_upper) {

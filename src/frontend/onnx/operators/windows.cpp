@@ -1,4 +1,5 @@
 // Convolution and pooling, and the operators that undo them.
+#include "frontend/lowerings/image/overlap_add.hpp"
 #include "frontend/onnx/operators/common.hpp"
 #include "ir/ops/irregular/accumulation.hpp"
 
@@ -112,14 +113,7 @@ Term col2im(Node& node) {
   const Shape size = node.dims(node[2], {1, dim_range.high});
   if (x.rank() != 3 || extents.size() != size.size() || !surely_at_most(1, product(size)))
     fail("blocks of {} from {} do not make an image of {}", size, x.type(), extents);
-  const Term taps = tap_positions(node.builder(), extents, size, read_explicit_window(node, size.size()));
-  node.builder().require_equal(x.dim(2), taps.dim(1), "the image has another number of blocks");
-  const Shape planes{x.dim(0), x.dim(1) / product(size)};
-  const Shape row{taps.type().elements()};
-  // One more pixel takes what falls on the padding.
-  const Term sums = ops::scatter(zeros(node.builder(), x.dtype(), joined(planes, {product(extents) + 1})),
-                                 as_axis(taps, 2, 3), ops::reshape(x, joined(planes, row)), 2, &ops::summing);
-  return ops::reshape(ops::slice(sums, 2, 0, product(extents)), joined(planes, extents));
+  return overlap_add(x, extents, size, read_explicit_window(node, size.size()));
 }
 
 }  // namespace
