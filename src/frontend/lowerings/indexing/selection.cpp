@@ -53,6 +53,24 @@ Term starts_run(Term rows) {
 /// Returns the vector that has `values[i]` at `permutation[i]`.
 Term unpermuted(Term values, Term permutation) { return ops::scatter(values, permutation, values, 0); }
 
+/// Counts the true elements along the last axis, and returns the greatest count of any row.
+Dim most_true(FreshSymbols& symbols, Term truths) {
+  const std::int64_t most = std::min(truths.dim(-1).range().high, dim_range.high);
+  if (most == 0) return 0;
+  const DType counter = std::in_range<std::int32_t>(most) ? DType::i32 : DType::i64;
+  Term count = ops::reduce(ops::summing, ops::cast(truths, counter), {truths.rank() - 1});
+  if (count.rank() > 1) count = ops::relu(ops::reduce(ops::maximizing, flattened(count), {0}));
+  return read_dim(symbols, ops::cast(count, DType::i64), {0, most});
+}
+
+/// Returns each class's boxes from the best score down. Only those above the threshold are sorted, and a
+/// class that has fewer of them than another ends with -1.
+Term ranked_boxes(FreshSymbols& symbols, Term scores, Term threshold) {
+  if (!threshold) return ops::argsort(scores, 2, scores.dim(2), /*descending=*/true);
+  const Term passes = ops::less(threshold, scores);
+  return ops::masked_argsort(scores, passes, 2, most_true(symbols, passes), /*descending=*/true);
+}
+
 }  // namespace
 
 Term scatter_elements(Term data, Term positions, Term updates, std::int64_t axis, Scattering how,
@@ -90,15 +108,16 @@ Term scatter_points(Term data, Term points, Term updates, Scattering how, bool w
 }
 
 Terms top_k(Term x, std::int64_t axis, const Dim& count, bool descending) {
-  const Term positions = ops::argsort(x, axis, count, descending);
+  // Along another axis, each element that the sort reads would cost a whole cache line.
+  const std::int64_t last = x.rank() - 1;
+  const Term ranked = ops::argsort(ops::move_axis(x, axis, last), last, count, descending);
+  const Term positions = ops::move_axis(ranked, last, axis);
   return {ops::gather_along(x, positions, axis), positions};
 }
 
 Term true_positions(FreshSymbols& symbols, Term truths) {
   if (truths.rank() != 1) fail("it takes a vector of conditions, not {}", truths.type());
-  const Term count = ops::reduce(ops::summing, ops::cast(truths, DType::i64), {0});
-  const std::int64_t most = std::min(truths.dim(0).range().high, dim_range.high);
-  return ops::find_true(truths, most == 0 ? 0 : read_dim(symbols, count, {0, most}));
+  return ops::find_true(truths, most_true(symbols, truths));
 }
 
 Term nonzero(FreshSymbols& symbols, Term x) {
@@ -138,14 +157,9 @@ Unique unique(FreshSymbols& symbols, Term x, std::int64_t axis, bool is_sorted) 
 Term non_max_suppression(FreshSymbols& symbols, Term boxes, Term scores, const Suppression& limits) {
   boxes.builder().require_equal(of_rank(boxes, 3).dim(1), of_rank(scores, 3).dim(2),
                                 "each box needs a score");
-  const Term order = ops::argsort(scores, 2, scores.dim(2), true);
-  // The candidates are box indices from the best score down, with -1 for a box that the threshold drops.
-  Term candidates = order;
-  if (limits.score_threshold)
-    candidates =
-        keep(ops::less(limits.score_threshold, ops::gather_along(scores, order, 2)), order, /*otherwise=*/-1);
-  const Term is_kept = boxes.builder().add(
-      ops::Suppress(), {boxes, candidates, limits.overlap_threshold, limits.most_per_class});
+  const Term order = ranked_boxes(symbols, scores, limits.score_threshold);
+  const Term is_kept =
+      boxes.builder().add(ops::Suppress(), {boxes, order, limits.overlap_threshold, limits.most_per_class});
   // Each row of `kept` is (batch, class, position in `order`).
   const Term kept = ops::transpose(nonzero(symbols, is_kept), {1, 0});
   const Term box_indices = as_axis(ops::gather_points(order, kept, 0), 0, 2);

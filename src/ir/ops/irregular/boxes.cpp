@@ -100,25 +100,28 @@ void Suppress::program(Workspace& space) const {
     // Each coordinate of the kept boxes has a row, so that lanes compare a candidate with several at once.
     const Val kept = space.scratch(arithmetic_dtype(space.operand(0).dtype), 4 * candidates);
     const kernel::Variable kept_count = code.variable(code.value(0));
-    code.loop(candidates, [&](const Dim& rank) {
-      const Val candidate = space.at(1, joined(row, {rank}));
-      const Val earlier = kept_count.get();
-      const kernel::Variable keeps = code.variable((candidate >= 0) & (earlier < space.at(3, {})));
-      code.when(keeps.get(), [&] {
-        const Box box =
-            read_box(space, row[0],
-                     space.position(1, joined(row, {rank}), space.operand(0).shape[1], /*wraps=*/false));
-        const Dim count = code.symbol_for(earlier, 0, candidates - 1);
-        space.across({count}, [&](const Index& index) {
-          const auto at = [&](int coordinate) { return code.load(kept, coordinate * candidates + index[0]); };
-          code.when(intersection_over_union(box, {at(0), at(1), at(2), at(3)}) > space.at(2, {}),
-                    [&] { keeps.set(code.integer(DType::boolean, 0)); });
-        });
-        for (int i = 0; i < 4; ++i) code.store(kept, i * candidates + count, box[i]);
-        kept_count.set(earlier + convert(keeps.get(), DType::i64));
+    const auto visit = [&](const Dim& rank) {
+      const Box box = read_box(
+          space, row[0], space.position(1, joined(row, {rank}), space.operand(0).shape[1], /*wraps=*/false));
+      const Dim count = code.symbol_for(kept_count.get(), 0, candidates - 1);
+      const kernel::Variable keeps = code.variable(code.integer(DType::boolean, 1));
+      space.across({count}, [&](const Index& index) {
+        const auto at = [&](int coordinate) { return code.load(kept, coordinate * candidates + index[0]); };
+        code.when(intersection_over_union(box, {at(0), at(1), at(2), at(3)}) > space.at(2, {}),
+                  [&] { keeps.set(code.integer(DType::boolean, 0)); });
       });
+      for (int i = 0; i < 4; ++i) code.store(kept, i * candidates + count, box[i]);
+      kept_count.set(code.value(count) + convert(keeps.get(), DType::i64));
       space.store(joined(row, {rank}), keeps.get());
-    });
+    };
+    space.across({candidates}, [&](const Index& rank) { space.store(joined(row, rank), 0); });
+    const kernel::Variable next = code.variable(code.value(0));
+    code.repeat([&] { return (next.get() < code.value(candidates)) & (kept_count.get() < space.at(3, {})); },
+                [&] {
+                  const Dim rank = code.symbol_for(next.get(), 0, candidates - 1);
+                  code.when(space.at(1, joined(row, {rank})) >= 0, [&] { visit(rank); });
+                  next.set(next.get() + 1);
+                });
   });
 }
 

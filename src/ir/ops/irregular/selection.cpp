@@ -1,110 +1,144 @@
+// The first k of a row of n are selected in O(n), by a bound that few other elements reach. Element i joins
+// group i % g, where g is about 2k. At least k elements are as good as the k-th best of the groups' winners,
+// so only those that reach this bound are sorted. They are about 1.4k of a shuffled row, and k of a sorted
+// one. For example, for the greatest 2 in 4 groups:
+//
+//   row       3 9 1 4 | 7 2 0 6 | 5 8 2 1
+//   winners   7 9 2 6                       the bound is 7, which leaves 9, 8 and 7 to sort
 #include "ir/ops/irregular/selection.hpp"
+
+#include "ir/ops/irregular/compaction.hpp"
+#include "ir/ops/irregular/sorter.hpp"
 
 namespace ingot::ops {
 namespace {
 
-Val sorts_before(Val a, Val b) { return is_float(a.dtype()) ? (a < b) | (is_nan(b) & ~is_nan(a)) : a < b; }
-
-/// A bottom-up merge sort of one row. Each pass merges pairs of runs from one half of the scratch memory into
-/// the other. A run keeps only as many elements as are wanted in the end, so the best k of n take O(n log k)
-/// steps.
-class MergeSort {
+/// Emits the task of an argsort for one row: collects the candidates, sorts them, and stores the first.
+class RowSelection {
  public:
-  MergeSort(Workspace& space, const Argsort& order)
+  RowSelection(Workspace& space, const Argsort& order, Index row)
       : space_(space),
         code_(space.code()),
         order_(order),
+        row_(std::move(row)),
         length_(space.operand(0).shape[order.axis]),
-        keys_(space.scratch(arithmetic_dtype(space.operand(0).dtype), 2 * length_)),
-        positions_(space.scratch(DType::i64, 2 * length_)),
-        half_(code_.variable(code_.value(0))) {}
+        keys_(key_dtype(space.operand(0).dtype)),
+        sorter_(space, keys_, length_),
+        candidates_(code_.variable(code_.value(0))) {}
 
-  void put(const Dim& position, Val key) {
-    code_.store(keys_, position, key);
-    code_.store(positions_, position, code_.value(position));
+  void emit() {
+    if (code_.has_thread_blocks()) {
+      collect_all();
+    } else if (order_.masked) {
+      collect_unmasked();
+    } else {
+      // A long row has a few vectors of groups, so that consecutive comparisons are independent.
+      const std::int64_t width = space_.width();
+      const Dim groups = round_up(max(2 * order_.count, clamp(length_ / 128, 1, 4 * width)), width);
+      code_.branch(
+          code_.all_nonnegative({length_ - 2 * groups}), [&] { collect_best(groups); },
+          [&] { collect_all(); });
+    }
+    const Dim candidates = candidate_count();
+    sorter_.sort(candidates, order_.count);
+    const Dim ranked = order_.masked ? min(candidates, order_.count) : order_.count;
+    space_.across({ranked},
+                  [&](const Index& rank) { space_.store(index(rank[0]), sorter_.position(rank[0])); });
+    space_.across({order_.count - ranked},
+                  [&](const Index& rest) { space_.store(index(ranked + rest[0]), -1); });
   }
-
-  void sort() {
-    const kernel::Variable run_length = code_.variable(code_.value(1));
-    const Val length = code_.value(length_);
-    code_.repeat([&] { return run_length.get() < length; },
-                 [&] {
-                   const Val span = run_length.get();
-                   const Val from = half_.get();
-                   space_.for_each(as_dim((length - 1) / (span * 2) + 1),
-                                   [&](const Dim& pair) { merge(from, code_.value(pair) * span * 2, span); });
-                   half_.set(length - from);
-                   run_length.set(span * 2);
-                 });
-  }
-
-  Val position(const Dim& rank) { return code_.load(positions_, as_dim(half_.get()) + rank); }
 
  private:
-  Dim as_dim(Val value) { return code_.symbol_for(value, 0, 2 * length_); }
+  Index index(const Dim& position) const {
+    Index whole = row_;
+    whole[order_.axis] = position;
+    return whole;
+  }
+  Val key_at(const Dim& position) { return sort_key(space_.at(0, index(position)), order_.descending); }
+  Val takes_part(const Dim& position) {
+    return order_.masked ? space_.at(1, index(position)) : code_.integer(DType::boolean, 1);
+  }
+  Dim candidate_count() { return code_.symbol_for(candidates_.get(), 0, length_); }
 
-  void merge(Val from, Val begin, Val span) {
-    const Val length = code_.value(length_);
-    const Val wanted = code_.value(order_.count);
-    const Val kept = min(span, wanted);
-    const Val lefts = min(length - begin, kept);
-    const Val rights = min(max(length - begin - span, 0), kept);
-    const Dim to = as_dim(length - from + begin);
-    const kernel::Variable lefts_taken = code_.variable(code_.value(0));
-    code_.loop(as_dim(min(lefts + rights, wanted)), [&](const Dim& step) {
-      const Val left = lefts_taken.get();
-      const Val right = code_.value(step) - left;
-      // An exhausted run reads the pair's first element instead, which is in bounds and is never selected.
-      const Val left_offset = from + begin + kernel::select(left < lefts, left, 0);
-      const Val right_offset = from + begin + kernel::select(right < rights, span + right, 0);
-      const Val a = code_.load(keys_, as_dim(left_offset));
-      const Val b = code_.load(keys_, as_dim(right_offset));
-      const Val overtakes = order_.descending ? sorts_before(a, b) : sorts_before(b, a);
-      const Val takes_left = (left < lefts) & ((right == rights) | ~overtakes);
-      code_.store(keys_, to + step, kernel::select(takes_left, a, b));
-      code_.store(positions_, to + step,
-                  code_.load(positions_, as_dim(kernel::select(takes_left, left_offset, right_offset))));
-      lefts_taken.set(left + convert(takes_left, DType::i64));
+  void collect_all() {
+    space_.across({length_}, [&](const Index& at) {
+      const Val is_included = takes_part(at[0]);
+      sorter_.set_key(at[0], kernel::select(is_included, key_at(at[0]), last_key(code_, keys_)));
+      sorter_.set_position(at[0], kernel::select(is_included, code_.value(at[0]), -1));
+    });
+    candidates_.set(code_.value(length_));
+  }
+
+  void collect_unmasked() {
+    collect_positions(length_, [&](const Dim& position) { return takes_part(position); });
+    collect_keys([&](const Dim& position) { return key_at(position); });
+  }
+
+  void collect_best(const Dim& groups) {
+    const Val keys = space_.scratch(keys_, length_);
+    space_.across({groups}, [&](const Index& group) { sorter_.set_key(group[0], last_key(code_, keys_)); });
+    code_.loop(ceil_divide(length_, groups), [&](const Dim& round) {
+      const Dim first = round * groups;
+      space_.across({min(groups, length_ - first)}, [&](const Index& group) {
+        const Val key = key_at(first + group[0]);
+        code_.store(keys, first + group[0], key);
+        sorter_.set_key(group[0], min(sorter_.key(group[0]), key));
+      });
+    });
+    sorter_.sort(groups, order_.count);
+    const Val bound = sorter_.key(max(order_.count - 1, 0));
+
+    // Any number of elements may equal the bound, so those are taken only while candidates are missing.
+    const auto kept_key = [&](const Dim& position) { return code_.load(keys, position); };
+    collect_positions(length_, [&](const Dim& position) { return kept_key(position) < bound; });
+    collect_positions(order_.count, [&](const Dim& position) { return kept_key(position) == bound; });
+    collect_keys(kept_key);
+  }
+
+  /// Adds the positions that pass a test to the candidates, until there are `wanted`.
+  void collect_positions(const Dim& wanted, PositionTest test) {
+    compact(space_, length_, wanted, candidates_, test,
+            [&](const Dim& slot, const Dim& position) { sorter_.set_position(slot, code_.value(position)); });
+  }
+
+  void collect_keys(FunctionRef<Val(const Dim& position)> key) {
+    code_.loop(candidate_count(), [&](const Dim& slot) {
+      sorter_.set_key(slot, key(code_.symbol_for(sorter_.position(slot), 0, length_ - 1)));
     });
   }
 
   Workspace& space_;
   kernel::Builder& code_;
   const Argsort& order_;
+  Index row_;
   Dim length_;
-  Val keys_;
-  Val positions_;
-  /// The offset of the half of the scratch memory that holds the current runs.
-  kernel::Variable half_;
+  DType keys_;
+  Sorter sorter_;
+  /// The number of entries in the sorter.
+  kernel::Variable candidates_;
 };
 
 }  // namespace
 
 Types Argsort::infer(Inference& operands) const {
-  operands.expect_operands(1);
+  operands.expect_operands(masked ? 2 : 1);
   operands.expect_axis(axis, operands[0].rank());
   Shape shape = operands[0].shape;
+  if (masked) {
+    operands.expect(is_float(operands[0].dtype) && operands[1].dtype == DType::boolean,
+                    "a masked sort takes floats and booleans");
+    operands.require_same_shape(shape, operands[1].shape, "the mask has another shape");
+  }
   operands.require_at_most(count, shape[axis], "more elements are wanted than the axis has");
   shape[axis] = count;
   return {{DType::i64, shape}};
 }
 
 void Argsort::program(Workspace& space) const {
-  kernel::Builder& code = space.code();
+  if (space.operand(0).shape[axis] == 0) return;
   Shape rows = space.result().shape;
-  rows[axis] = 1;
-  code.parallel(rows, [&](Index index) {
-    MergeSort row(space, *this);
-    space.for_each(space.operand(0).shape[axis], [&](const Dim& position) {
-      index[axis] = position;
-      row.put(position, space.at(0, index));
-    });
-    row.sort();
-    space.for_each(count, [&](const Dim& rank) {
-      index[axis] = rank;
-      space.store(index, row.position(rank));
-    });
-  });
+  rows[axis] = min(count, 1);
+  space.code().parallel(rows, [&](const Index& row) { RowSelection(space, *this, row).emit(); });
 }
 
 Types FindTrue::infer(Inference& operands) const {
@@ -117,19 +151,22 @@ void FindTrue::program(Workspace& space) const {
   kernel::Builder& code = space.code();
   code.parallel({}, [&](const Index&) {
     const kernel::Variable found = code.variable(code.value(0));
-    code.loop(space.operand(0).shape[0], [&](const Dim& position) {
-      const Val next = found.get();
-      code.when(space.at(0, {position}) & (next < code.value(count)), [&] {
-        space.store({code.symbol_for(next, 0, count - 1)}, code.value(position));
-        found.set(next + 1);
-      });
-    });
+    compact(
+        space, space.operand(0).shape[0], count, found,
+        [&](const Dim& position) { return space.at(0, {position}); },
+        [&](const Dim& slot, const Dim& position) { space.store({slot}, code.value(position)); });
     code.check(found.get() == code.value(count), "too few elements are true");
   });
 }
 
 Term argsort(Term x, std::int64_t axis, Dim count, bool descending) {
   return x.builder().add(Argsort(axis, std::move(count), descending), {x});
+}
+
+Term masked_argsort(Term x, Term mask, std::int64_t axis, Dim count, bool descending) {
+  Argsort order(axis, std::move(count), descending);
+  order.masked = true;
+  return x.builder().add(order, {x, mask});
 }
 
 Term find_true(Term truths, Dim count) { return truths.builder().add(FindTrue(std::move(count)), {truths}); }

@@ -13,11 +13,14 @@ struct Argsort final : Define<Argsort, Irregular> {
   std::int64_t axis;
   Dim count;
   bool descending;
+  /// Whether a second operand, of booleans, says which elements take part. The elements must then be floats,
+  /// and a row that has fewer than `count` of them ends with -1.
+  bool masked = false;
 
   explicit Argsort(std::int64_t axis = 0, Dim count = 0, bool descending = false)
       : axis(axis), count(std::move(count)), descending(descending) {}
   std::vector<Attribute> attributes() override {
-    return {{"axis", &axis}, {"count", &count}, {"descending", &descending}};
+    return {{"axis", &axis}, {"count", &count}, {"descending", &descending}, {"masked", &masked, !masked}};
   }
   Types infer(Inference& operands) const override;
   void program(Workspace& space) const override;
@@ -37,6 +40,7 @@ struct FindTrue final : Define<FindTrue, Irregular> {
 };
 
 Term argsort(Term x, std::int64_t axis, Dim count, bool descending = false);
+Term masked_argsort(Term x, Term mask, std::int64_t axis, Dim count, bool descending = false);
 Term find_true(Term truths, Dim count);
 
 }  // namespace ingot::ops
