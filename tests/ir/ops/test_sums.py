@@ -136,3 +136,14 @@ def test_the_mean_of_integers_is_exact_where_their_sum_overflows(dtype, target):
     assert ingot.compile(model, target=target)(x).tolist() == [
         int(Fraction(sum(row), 7)) for row in x.tolist()
     ]
+
+
+@pytest.mark.parametrize("form", ["fixed", "symbolic"])
+@pytest.mark.parametrize(
+    ("shape", "axis"),
+    [((2, 131, 2100), 1), ((200, 3, 7), 0), ((7, 193), 1), ((2, 3, 5), 2), ((130, 4096), 0)],
+)
+def test_a_running_sum_takes_each_term_once_in_every_loop_order(shape, axis, form):
+    x = np.random.default_rng(0).integers(-3, 4, shape).astype(np.float32)
+    model, _ = Case("CumSum", x, Weight(np.array(axis))).build(form)
+    np.testing.assert_array_equal(ingot.compile(model)(x), x.cumsum(axis))

@@ -1,6 +1,5 @@
 #include "ir/ops/irregular/accumulation.hpp"
 
-#include "ir/kernel/math.hpp"
 #include "ir/kernel/summation.hpp"
 #include "ir/ops/elementwise.hpp"
 #include "ir/ops/generators.hpp"
@@ -21,48 +20,6 @@ void expect_combinable(const Inference& operands, const Combiner& how) {
   const DType dtype = operands[0].dtype;
   operands.expect(dtype != DType::boolean || &how == &maximizing || &how == &minimizing, "takes numbers");
   operands.expect(is_float(dtype) || &how != &log_adding, "takes floats");
-}
-
-/// Returns how much log(exp(a) + exp(b)) exceeds the greater of `a` and `b`.
-Val log_excess(Val a, Val b) {
-  // The difference of equal infinities would be NaN.
-  const Val small = kernel::exp(kernel::select(a == b, 0, -abs(a - b)));
-  // This is log1p: a first-order correction restores what `1 + small` loses to rounding.
-  const Val sum = small + 1;
-  return kernel::log(sum) + (small - (sum - 1)) / sum;
-}
-
-Val log_add(Val a, Val b) { return max(a, b) + log_excess(a, b); }
-
-using ScanInput = FunctionRef<Val(const Dim& step)>;
-using ScanOutput = FunctionRef<void(const Dim& step, Val total)>;
-
-void scan(kernel::Builder& code, const Combiner& how, Val start, const Dim& steps, ScanInput element,
-          ScanOutput emit) {
-  const kernel::Variable total = code.variable(start);
-  const kernel::Summation summation = &how == &summing
-                                          ? kernel::Summation(code, {total}, steps, kernel::reduction_blocks)
-                                          : kernel::Summation(code, {total});
-  summation.loop(steps, [&](const Dim& step) {
-    total.set(how.combine(total.get(), element(step)));
-    emit(step, summation.result());
-  });
-}
-
-/// The log-sum-exp scan. The total grows by ever smaller amounts, which Kahan summation keeps from being
-/// rounded away.
-void scan_logarithms(kernel::Builder& code, Val start, const Dim& steps, ScanInput element, ScanOutput emit) {
-  const kernel::Variable total = code.variable(start);
-  const kernel::Variable lost = code.variable(Val(0).as(code, start.type()));
-  code.loop(steps, [&](const Dim& step) {
-    const Val before = total.get();
-    const Val next = element(step);
-    const Val excess = log_excess(before, next) + kernel::select(before < next, 0, lost.get());
-    const auto [sum, error] = kernel::two_sum(max(before, next), excess);
-    total.set(sum);
-    lost.set(error);
-    emit(step, sum);
-  });
 }
 
 /// Takes one step of Kahan's summation. The total at `target` is followed by its error along `pair_axis`.
@@ -110,10 +67,6 @@ Term logcumsumexp_gradient(Term x, Term totals, Term adjoint, std::int64_t axis)
 
 }  // namespace
 
-const Combiner log_adding{"reduce_log_sum_exp",
-                          [](kernel::Builder& code, DType dtype) { return maximizing.identity(code, dtype); },
-                          log_add};
-
 Cumulate::Cumulate(const Combiner& how, std::int64_t axis)
     : mnemonic(renamed(how, "cumulative")), how(how), axis(axis) {}
 
@@ -122,22 +75,6 @@ Types Cumulate::infer(Inference& operands) const {
   operands.expect_axis(axis, operands[0].rank());
   expect_combinable(operands, how);
   return {operands[0]};
-}
-
-void Cumulate::program(Workspace& space) const {
-  kernel::Builder& code = space.code();
-  const Shape& shape = space.result().shape;
-  const Val identity = how.identity(code, arithmetic_dtype(space.result().dtype));
-  code.parallel(part(shape, 0, axis), [&](const Index& outer) {
-    space.across(after(shape, axis), [&](const Index& inner) {
-      const auto index_of = [&](const Dim& step) { return joined(joined(outer, {step}), inner); };
-      const auto element = [&](const Dim& step) { return space.at(0, index_of(step)); };
-      const auto emit = [&](const Dim& step, Val total) { space.store(index_of(step), total); };
-      const Val start = code.across_lanes(identity);
-      if (&how == &log_adding) return scan_logarithms(code, start, shape[axis], element, emit);
-      scan(code, how, start, shape[axis], element, emit);
-    });
-  });
 }
 
 Dim Cumulate::max_threads_per_task(const Types& operands) const {
