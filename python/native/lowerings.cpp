@@ -60,7 +60,7 @@ void bind_math(nb::module_& module, nb::class_<OwnedTerm>& term) {
   nb::class_<lower::FourierTransform>(module, "FourierTransform")
       .def(nb::init<std::int64_t, std::optional<Dim>, bool, bool>(), "axis"_a, "length"_a = nb::none(),
            "is_inverse"_a = false, "is_onesided"_a = false);
-  term.def("fourier_transform", with_symbols(&lower::fourier_transform), "how"_a);
+  term.def("fourier_transform", &lower::fourier_transform, "how"_a);
 
   nb::class_<lower::Dropout>(module, "Dropout")
       .def_ro("result", &lower::Dropout::result)

@@ -9,6 +9,7 @@
 #include "ir/ops/irregular/accumulation.hpp"
 #include "ir/ops/irregular/boxes.hpp"
 #include "ir/ops/irregular/determinant.hpp"
+#include "ir/ops/irregular/fourier.hpp"
 #include "ir/ops/irregular/selection.hpp"
 #include "ir/ops/movement/movement.hpp"
 #include "ir/ops/reductions.hpp"
@@ -46,6 +47,24 @@ TEST_P(OnEachTarget, ArgsortIsAStableSort) {
     const Term x = trial.input(random_rows(trial), trial.one_of<DType>({DType::f32, DType::f16, DType::i8}));
     const std::int64_t axis = trial.between(0, x.rank() - 1);
     trial.expect_agreement({argsort(x, axis, min(x.dim(axis), trial.between(1, 20)), descending)});
+  });
+}
+
+TEST_P(OnEachTarget, LongRowsAreSelectedAndMasked) {
+  for_trials(2, 1, [](Trial& trial) {
+    const std::int64_t length = trial.between(200, 1200);
+    const Term x = trial.input({2, trial.maybe_symbolic(length)});
+    const Dim count = min(x.dim(1), trial.between(1, length / 3));
+    trial.expect_agreement({argsort(x, 1, count, trial.coin()),
+                            masked_argsort(x, less(x, scalar_like(x, 0)), 1, x.dim(1), trial.coin())});
+  });
+}
+
+TEST_P(OnEachTarget, FourierTransformsAgree) {
+  for_trials(2, 1, [](Trial& trial) {
+    const Dim length = trial.maybe_symbolic(trial.one_of<std::int64_t>({1, 11, 24, 35, 64, 67}));
+    const Term x = trial.input({trial.maybe_symbolic(trial.awkward(10)), length, trial.between(1, 2)});
+    trial.expect_agreement({fourier(x, trial.coin() ? length : length / 2 + 1, trial.coin())});
   });
 }
 

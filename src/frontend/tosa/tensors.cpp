@@ -204,17 +204,17 @@ Term resize(Node& node) {
 // Fourier transforms
 
 /// Transforms a real part and an optional imaginary one. A real signal gives the first half of its spectrum.
-Terms fourier(Node& node, const Terms& parts) {
+Terms fourier(const Terms& parts) {
   Term y = ops::concat(mapped(parts, [](Term x) { return unsqueeze(of_rank(x, 3), 3); }), 3);
-  y = fourier_transform(node.symbols, y, {.axis = 2, .is_onesided = parts.size() == 1});
-  y = fourier_transform(node.symbols, y, {.axis = 1});
+  y = fourier_transform(y, {.axis = 2, .is_onesided = parts.size() == 1});
+  y = fourier_transform(y, {.axis = 1});
   return {pick(y, 3, 0), pick(y, 3, 1)};
 }
 
 /// The inverse is not scaled, and so is the transform with real and imaginary parts exchanged.
 Terms complex_fourier(Node& node) {
   const Integers order = node.flag("inverse") ? Integers{1, 0} : Integers{0, 1};
-  return permuted(fourier(node, permuted(Terms{node[0], node[1]}, order)), order);
+  return permuted(fourier(permuted(Terms{node[0], node[1]}, order)), order);
 }
 
 }  // namespace
@@ -238,7 +238,7 @@ Operators tensor_operators() {
       {"reduce_product", reduction(ops::multiplying)},
       {"reduce_sum", reduction(ops::summing)},
       {"resize", resize},
-      {"rfft2d", [](Node& node) { return fourier(node, {node[0]}); }},
+      {"rfft2d", [](Node& node) { return fourier({node[0]}); }},
       {"transpose_conv2d", convolve_transposed},
   };
 }

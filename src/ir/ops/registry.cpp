@@ -11,6 +11,7 @@
 #include "ir/ops/irregular/accumulation.hpp"
 #include "ir/ops/irregular/boxes.hpp"
 #include "ir/ops/irregular/determinant.hpp"
+#include "ir/ops/irregular/fourier.hpp"
 #include "ir/ops/irregular/selection.hpp"
 #include "ir/ops/movement/append.hpp"
 #include "ir/ops/movement/assemble.hpp"
@@ -36,8 +37,8 @@ std::vector<graph::Op> list_operators() {
                       Assemble, Append, Unpack, View, Gather, GatherAlong, GatherPoints, MatMul, Conv,
                       WinogradConv, Softmax, LayerNorm, RmsNorm, BatchNorm, Gelu, Silu, Attention, Quantize,
                       Dequantize, Requantize, Decode, Argsort, FindTrue, Scatter, Suppress, AlignBoxes,
-                      Determinant, RandomKey, FoldIn, IfTraining, TrackStatistic, StopGradient, If, Loop,
-                      ReadDim, Fused, Closure, Call, Construct, Match, Reference, Read, Write>();
+                      Determinant, Fourier, RandomKey, FoldIn, IfTraining, TrackStatistic, StopGradient, If,
+                      Loop, ReadDim, Fused, Closure, Call, Construct, Match, Reference, Read, Write>();
   for (const Function* function : all_functions) all.push_back(std::make_shared<Map>(*function));
   for (const Combiner* how : {&summing, &multiplying, &maximizing, &minimizing})
     all.insert(all.end(), {std::make_shared<Reduce>(*how), std::make_shared<Scatter>(how)});

@@ -73,7 +73,7 @@ TEST(Fourier, EveryAlgorithmMatchesTheDefinition) {
         const Reals signal = noise(2 * length);
         Trial trial;
         const Term x = trial.input(Tensor::of_reals(DType::f64, {length, 2}, signal), {declared, 2});
-        EXPECT_THAT(trial.run(fourier_transform(trial.symbols, x, {.axis = 0, .is_inverse = is_inverse})),
+        EXPECT_THAT(trial.run(fourier_transform(x, {.axis = 0, .is_inverse = is_inverse})),
                     Pointwise(DoubleNear(1e-10), direct_transform(signal, is_inverse)));
       }
     }
@@ -84,19 +84,17 @@ TEST(Fourier, AOneSidedInverseRestoresARealSignal) {
   for (const std::int64_t length : {9, 10, 521, 2 * 521}) {
     const Reals signal = noise(length);
     Trial trial;
-    const Term half =
-        fourier_transform(trial.symbols, trial.input({length, 1}, signal), {.axis = 0, .is_onesided = true});
+    const Term half = fourier_transform(trial.input({length, 1}, signal), {.axis = 0, .is_onesided = true});
     EXPECT_EQ(half.shape(), (Shape{(length / 2) + 1, 2}));
     const FourierTransform back{.axis = 0, .length = length, .is_inverse = true, .is_onesided = true};
-    EXPECT_THAT(trial.run(fourier_transform(trial.symbols, half, back)),
-                Pointwise(DoubleNear(1e-10), signal));
+    EXPECT_THAT(trial.run(fourier_transform(half, back)), Pointwise(DoubleNear(1e-10), signal));
   }
 }
 
 TEST(Fourier, ALongPrimeLengthNeedsNoQuadraticMatrix) {
   constexpr std::int64_t prime = 10007;
   Trial trial;
-  fourier_transform(trial.symbols, trial.input({prime, 2}, noise(2 * prime)), {.axis = 0});
+  fourier_transform(trial.input({prime, 2}, noise(2 * prime)), {.axis = 0});
   for (const graph::Node& node : trial.function.body->nodes())
     EXPECT_LT(node.result()->type().elements().value(), 16 * prime);
 }

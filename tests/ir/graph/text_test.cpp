@@ -88,6 +88,8 @@ function main(x: f32[n, 4], "a \"b\"": i64[], c: bool[], image: f32[1, h, 9, 4],
   images = iota(extent = n)
   crops = align_boxes(image, x, images, size = [2, 3], samples = 2)
   volume = determinant(m)
+  signals = reshape(x, shape = [n, 2, 2])
+  spectra = fourier(signals, bins = 2, inverse = true)
   key = random_key(repeatable = true)
   subkey = fold_in(key, key)
   moded = if_training(x, x)

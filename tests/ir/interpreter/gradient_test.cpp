@@ -137,6 +137,8 @@ std::vector<Case> other_cases() {
        "k = constant(value = bool[1, 1, 1] {true}) y = attention(x, z, z, k, m, scale = 0.5, causal = true, "
        "zeroes_empty_rows = true)"},
       {"x: f64[b, n, n]", "y = determinant(x)"},
+      {"x: f64[b, h, 1]", "y = fourier(x, bins = h / 2 + 1)"},
+      {"x: f64[b, 11, 2]", "y = fourier(x, bins = 11, inverse = true)"},
       {"x: f64[n, 2], s: f64[n]",
        "z = constant(value = i8[3] {1, 2, 3}) k = constant(value = f64[3] {0.1}) q = quantize(x, k, z) y = "
        "dequantize(q, s, z)"},

@@ -2,7 +2,7 @@
 // of each number: one if it is real, and two if it is complex.
 #pragma once
 
-#include "frontend/lowerings/control.hpp"
+#include "frontend/lowerings/basics.hpp"
 
 namespace ingot::lowerings {
 
@@ -21,7 +21,7 @@ struct FourierTransform {
 void expect_signal(Term x);
 
 /// Returns complex numbers, or real ones for a one-sided inverse, in the dtype of `x`.
-Term fourier_transform(FreshSymbols& symbols, Term x, const FourierTransform& how);
+Term fourier_transform(Term x, const FourierTransform& how);
 
 /// Returns `sum(amplitudes[k] * cos(2π k n / period))` for n below `size`, as in Hann's and Blackman's
 /// windows. The period is `size` if the window is periodic, and otherwise `size - 1`.

@@ -6,21 +6,21 @@ namespace ingot::onnx {
 namespace {
 
 Term fourier(Node& node) {
-  const Term x = ops::cast(node[0], DType::f64);
+  const Term x = node[0];
   const Term given = node.optional(2);
   const Term axis =
       given ? given : integer_of(node.builder(), node.opset() < 20 ? node.integer("axis", 1) : -2);
   return for_axis(node.symbols(), axis, x.rank(), x.rank() - 1, [&](std::int64_t chosen) {
     FourierTransform how{chosen, {}, node.flag("inverse"), node.flag("onesided")};
     if (node.has_input(1)) how.length = read_dim(node.symbols(), node[1], {1, dim_range.high});
-    return ops::cast(fourier_transform(node.symbols(), x, how), node[0].dtype());
+    return fourier_transform(x, how);
   });
 }
 
 Term short_time_fourier(Node& node) {
   // PyTorch's exporter leaves out the last axis of a real signal, and ONNX Runtime accepts that.
   const Term signal = node[0];
-  const Term x = ops::cast(signal.rank() == 2 ? unsqueeze(signal, 2) : signal, DType::f64);
+  const Term x = ops::widened(signal.rank() == 2 ? unsqueeze(signal, 2) : signal);
   if (x.rank() != 3) fail("it takes [batch, samples] or [batch, samples, 1 or 2], not {}", x.type());
   expect_signal(x);
   const Dim step = read_dim(node.symbols(), node[1], {1, dim_range.high});
@@ -36,10 +36,9 @@ Term short_time_fourier(Node& node) {
   const Dim count = (x.dim(1) - length) / max(step, 1) + 1;
   const Term starts = as_axis(ops::iota(node.builder(), count), 0, 2) * integer_of(node.builder(), step);
   Term frames = ops::gather(x, starts + ops::iota(node.builder(), length), 1);
-  if (window) frames = frames * as_axis(ops::cast(window, DType::f64), 0, 2);
-  const Term spectra =
-      fourier_transform(node.symbols(), ops::reshape(frames, {x.dim(0) * count, length, x.dim(2)}),
-                        {.axis = 1, .is_onesided = node.flag("onesided", true)});
+  if (window) frames = frames * as_axis(ops::cast(window, x.dtype()), 0, 2);
+  const Term spectra = fourier_transform(ops::reshape(frames, {x.dim(0) * count, length, x.dim(2)}),
+                                         {.axis = 1, .is_onesided = node.flag("onesided", true)});
   return ops::cast(ops::reshape(spectra, {x.dim(0), count, spectra.dim(1), 2}), node[0].dtype());
 }
 

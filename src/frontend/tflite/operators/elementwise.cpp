@@ -128,8 +128,8 @@ Term real_fft_2d(const Node& node) {
   if (lengths.size() != 2) fail("it has {} lengths where it takes two", lengths.size());
   Term y = unsqueeze(ops::cast(node[0], DType::f32), -1);
   const std::int64_t rows = normalize_axis(-3, y.rank());
-  y = fourier_transform(node.symbols(), y, {.axis = rows + 1, .length = lengths[1], .is_onesided = true});
-  if (lengths[0] != 1 || y.dim(rows) != 1) y = fourier_transform(node.symbols(), y, {rows, lengths[0]});
+  y = fourier_transform(y, {.axis = rows + 1, .length = lengths[1], .is_onesided = true});
+  if (lengths[0] != 1 || y.dim(rows) != 1) y = fourier_transform(y, {rows, lengths[0]});
   const auto bits = [&](std::int64_t number) {
     return ops::cast(ops::bitcast(ops::slice(y, y.rank() - 1, number, 1), DType::u32), DType::u64);
   };

@@ -1,0 +1,55 @@
+"""The FFT against NumPy's, for every radix and for Bluestein's algorithm."""
+
+import ingot
+import numpy as np
+import pytest
+
+from tests.helpers.onnx_models import TARGETS, Case, assert_same, floats
+
+
+def spectrum_of(x, inverse=False):
+    signal = x[..., 0] + 1j * x[..., 1:].sum(-1, dtype=np.float64)
+    y = (np.fft.ifft if inverse else np.fft.fft)(signal)
+    return np.stack([y.real, y.imag], axis=-1)
+
+
+@pytest.mark.parametrize("target", [*TARGETS, "x86-64-v2", "opencl"])
+def test_one_kernel_transforms_every_length(target):
+    model, _ = Case("DFT", floats(1, 1, 2, dtype=np.float64), axis=1, opset=17).build("symbolic")
+    compiled = ingot.compile(model, target=target)
+    for length in (*range(1, 18), 49, 81, 125, 128, 129, 400, 840, 1031, 2048):
+        for rows, parts in ((1, 2), (11, 1), (0, 2)):
+            x = floats(rows, length, parts, dtype=np.float64)
+            np.testing.assert_allclose(compiled(x), spectrum_of(x), rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize(("rows", "length"), [(1, 96), (9, 105), (16, 67), (3, 3000)])
+def test_the_inverse_of_a_constant_length(rows, length):
+    x = floats(rows, length, 2)
+    model, _ = Case("DFT", x, axis=1, inverse=1, opset=17).build()
+    assert_same(ingot.compile(model)(x), spectrum_of(x, inverse=True).astype(np.float32))
+
+
+@pytest.mark.parametrize("length", [100, 101])
+def test_a_row_is_untouched_by_the_rows_that_share_its_vectors(length):
+    x = floats(5, length, 1)
+    x[1, 7], x[3] = np.nan, 1e30
+    model, _ = Case("DFT", x, axis=1, opset=17).build()
+    assert_same(ingot.compile(model)(x)[::2], spectrum_of(x[::2]).astype(np.float32))
+
+
+def test_the_spectrum_of_no_samples_is_zero():
+    model, _ = Case("DFT", floats(1, 1, 1), axis=1, onesided=1, opset=17).build("symbolic")
+    assert_same(ingot.compile(model, target="interpreter")(floats(3, 0, 1)), np.zeros((3, 1, 2), np.float32))
+
+
+@pytest.mark.parametrize(("parts", "bins", "inverse"), [(1, 7, False), (2, 13, True)])
+def test_the_gradient_is_the_transposed_matrix(parts, bins, inverse):
+    program = ingot.parse(f"""ingot 1
+        fn main(x: f64[1, n, {parts}], w: f64[1, {bins}, 2]) {{
+          sum(fourier(x, bins = {bins}, inverse = {str(inverse).lower()}) * w)
+        }}""")
+    x, w = floats(1, 13, parts, dtype=np.float64), floats(1, bins, 2, dtype=np.float64)
+    matrix = spectrum_of(np.eye(x.size).reshape(-1, 13, parts), inverse)[:, :bins]
+    *_, gradient = ingot.compile(ingot.grad(program, ["x"]), target="interpreter")(x, w)
+    np.testing.assert_allclose(gradient.ravel(), (matrix * w).sum((1, 2)), rtol=0, atol=1e-12)
