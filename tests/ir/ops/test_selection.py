@@ -58,13 +58,17 @@ def test_keys_of_every_dtype_span_their_whole_range(dtype):
         np.testing.assert_array_equal(compiled(x, np.array([k]))[1], stable_order(x, 0, True)[:k])
 
 
-@pytest.mark.parametrize(("shape", "axis"), [((700, 37), 0), ((2, 90, 3, 11), 1), ((70, 3), 1), ((3, 8), 1)])
-def test_top_k_along_any_axis(shape, axis):
-    x = integers(*shape, low=-50, high=50).astype(np.float32)
-    model, _ = Case("TopK", x, (3,), axis=axis, outputs=2).build()
-    np.testing.assert_array_equal(
-        ingot.compile(model)(x)[1], stable_order(x, axis, True).take(range(3), axis)
-    )
+@pytest.mark.parametrize("form", ["fixed", "symbolic"])
+@pytest.mark.parametrize(
+    ("shape", "axis", "k"),
+    [((700, 37), 0, 8), ((2, 90, 3, 11), 1, 3), ((5, 7, 3), 2, 3), ((33, 80, 1), 1, 1)],
+)
+def test_the_best_few_along_any_axis(shape, axis, k, form):
+    x = integers(*shape, low=-9, high=9, dtype=np.int32)
+    x[x < 0] = np.iinfo(np.int32).min
+    model, _ = Case("TopK", x, (k,), axis=axis, outputs=2).build(form)
+    expected = stable_order(x, axis, descending=True).take(range(k), axis)
+    np.testing.assert_array_equal(ingot.compile(model)(x)[1], expected)
 
 
 @pytest.mark.parametrize("target", EVERY_TARGET)

@@ -108,10 +108,7 @@ Term scatter_points(Term data, Term points, Term updates, Scattering how, bool w
 }
 
 Terms top_k(Term x, std::int64_t axis, const Dim& count, bool descending) {
-  // Along another axis, each element that the sort reads would cost a whole cache line.
-  const std::int64_t last = x.rank() - 1;
-  const Term ranked = ops::argsort(ops::move_axis(x, axis, last), last, count, descending);
-  const Term positions = ops::move_axis(ranked, last, axis);
+  const Term positions = ops::argsort(x, axis, count, descending);
   return {ops::gather_along(x, positions, axis), positions};
 }
 

@@ -41,10 +41,10 @@ class Scanner {
     if (product(columns_) == 1 && space_.width() >= row_lanes && is_float(dtype_)) return scan_across_rows();
     const Dim columns = product(columns_);
     const bool is_gpu = code_.processor() == kernel::Processor::gpu;
-    // Columns stay in registers if one sweep covers them. A symbolic number would need a mask on every
-    // vector.
+    // A few vectors of columns stay in registers. A symbolic number of them takes one sweep for each vector,
+    // since it would need masks on all.
     const int vectors = columns.is_constant() && !is_gpu ? 8 : 1;
-    const Dim spare_lanes = is_gpu ? 0 : Dim(vectors) * space_.width() - columns;
+    const Dim spare_lanes = is_gpu ? 0 : Dim(std::max(vectors, 4)) * space_.width() - columns;
     code_.parallel(joined(rows_, {ceil_divide(columns, strip)}), [&](const Index& task) {
       const Index row = part(task, 0, rows_.size());
       const Dim first = task.back() * strip;

@@ -5,6 +5,9 @@
 //
 //   row       3 9 1 4 | 7 2 0 6 | 5 8 2 1
 //   winners   7 9 2 6                       the bound is 7, which leaves 9, 8 and 7 to sort
+//
+// If k is tiny, and the rows are short or lie side by side in memory, each lane takes a row instead, and
+// keeps its best k in registers by insertion sort.
 #include "ir/ops/irregular/selection.hpp"
 
 #include "ir/ops/irregular/compaction.hpp"
@@ -118,6 +121,85 @@ class RowSelection {
   kernel::Variable candidates_;
 };
 
+/// Emits an argsort in which each lane selects from its own row.
+class LaneSelection {
+ public:
+  LaneSelection(Workspace& space, const Argsort& order)
+      : space_(space),
+        code_(space.code()),
+        order_(order),
+        length_(space.operand(0).shape[order.axis]),
+        before_(part(space.result().shape, 0, order.axis)),
+        after_(part(space.result().shape, order.axis + 1, space.result().rank())),
+        is_last_axis_(product(after_) == 1),
+        lane_axes_(is_last_axis_ ? before_ : after_) {}
+
+  bool pays() const {
+    constexpr std::int64_t most_in_registers = 8;
+    constexpr std::int64_t longest_strided_row = 256;
+    return !order_.masked && order_.count.is_constant() && order_.count.value() <= most_in_registers &&
+           space_.width() > 1 && estimate(product(lane_axes_)) >= std::min(space_.width(), 8) &&
+           (!is_last_axis_ || surely_at_most(length_, longest_strided_row));
+  }
+
+  void emit() {
+    const Dim rows = product(lane_axes_);
+    const int width = space_.width();
+    code_.parallel(
+        joined(is_last_axis_ ? Shape() : before_, {ceil_divide(rows, width)}), [&](const Index& task) {
+          const Dim first = task.back() * width;
+          space_.across({rows % width == 0 ? width : min(rows - first, width)}, [&](const Index& lane) {
+            const Index row = unflatten(first + lane[0], lane_axes_);
+            select_from(is_last_axis_ ? row : part(task, 0, before_.size()),
+                        is_last_axis_ ? Index(after_.size(), 0) : row);
+          });
+        });
+  }
+
+ private:
+  void select_from(const Index& before, const Index& after) {
+    const auto index = [&](const Dim& position) { return joined(joined(before, {position}), after); };
+    const Integers ranks = count_from(0, order_.count.value());
+    const auto registers = [&](DType dtype) {
+      return mapped(
+          ranks, [&](std::int64_t) { return code_.variable(code_.across_lanes(code_.integer(dtype, 0))); });
+    };
+    const std::vector<kernel::Variable> keys = registers(key_dtype(space_.operand(0).dtype));
+    const std::vector<kernel::Variable> positions = registers(position_dtype(length_));
+    code_.loop(length_, [&](const Dim& position) {
+      const Val key = sort_key(space_.at(0, index(position)), order_.descending);
+      // The ranks from `position` on are still empty.
+      const std::vector<Val> precedes = mapped(ranks, [&](std::int64_t rank) {
+        return (key < keys[rank].get()) | code_.all_nonnegative({rank - position});
+      });
+      code_.when(precedes.back(), [&] {
+        insert(keys, key, precedes);
+        insert(positions, convert(code_.value(position), position_dtype(length_)), precedes);
+      });
+    });
+    for (const std::int64_t rank : ranks)
+      space_.store(index(rank), convert(positions[rank].get(), DType::i64));
+  }
+
+  /// Puts `item` at the first rank that it precedes, and moves the later ones down.
+  static void insert(const std::vector<kernel::Variable>& list, Val item, const std::vector<Val>& precedes) {
+    for (std::size_t rank = list.size(); rank-- > 0;) {
+      const Val arrival = rank == 0 ? item : kernel::select(precedes[rank - 1], list[rank - 1].get(), item);
+      list[rank].set(kernel::select(precedes[rank], arrival, list[rank].get()));
+    }
+  }
+
+  Workspace& space_;
+  kernel::Builder& code_;
+  const Argsort& order_;
+  Dim length_;
+  Shape before_;
+  Shape after_;
+  bool is_last_axis_;
+  /// The axes that the lanes run along: those after the sorted axis, unless it is the last.
+  Shape lane_axes_;
+};
+
 }  // namespace
 
 Types Argsort::infer(Inference& operands) const {
@@ -136,6 +218,7 @@ Types Argsort::infer(Inference& operands) const {
 
 void Argsort::program(Workspace& space) const {
   if (space.operand(0).shape[axis] == 0) return;
+  if (LaneSelection lanes(space, *this); lanes.pays()) return lanes.emit();
   Shape rows = space.result().shape;
   rows[axis] = min(count, 1);
   space.code().parallel(rows, [&](const Index& row) { RowSelection(space, *this, row).emit(); });

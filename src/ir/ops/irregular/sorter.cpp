@@ -26,13 +26,13 @@ int lanes_to_enumerate(int width, const Dim& capacity) {
   return static_cast<int>(std::bit_ceil(static_cast<std::uint64_t>(useful)));
 }
 
-DType position_dtype(const Dim& capacity) {
-  return std::in_range<std::int32_t>(capacity.range().high) ? DType::i32 : DType::i64;
-}
-
 }  // namespace
 
 DType key_dtype(DType dtype) { return size_of(dtype) == 8 ? DType::i64 : DType::i32; }
+
+DType position_dtype(const Dim& length) {
+  return std::in_range<std::int32_t>(length.range().high) ? DType::i32 : DType::i64;
+}
 
 Val last_key(kernel::Builder& code, DType keys) {
   return code.integer(keys, keys == DType::i64 ? std::numeric_limits<std::int64_t>::max()

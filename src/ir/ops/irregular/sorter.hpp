@@ -7,6 +7,8 @@ namespace ingot::ops {
 
 /// Returns the dtype of the sort keys of elements of `dtype`: i32 or i64.
 DType key_dtype(DType dtype);
+/// Returns i32 if that can hold `length`, and otherwise i64.
+DType position_dtype(const Dim& length);
 /// Returns a key that no key exceeds, and that no float has.
 Val last_key(kernel::Builder& code, DType keys);
 /// Maps an element to a signed integer that is less if the element comes earlier. Both zeros have one key,
