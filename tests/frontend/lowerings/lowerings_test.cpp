@@ -64,8 +64,7 @@ Reals noise(std::int64_t count) {
 }
 
 TEST(Fourier, EveryAlgorithmMatchesTheDefinition) {
-  // In turn: one matrix, Cooley-Tukey, and a prime that takes Bluestein's algorithm, as any dynamic length
-  // does.
+  // In turn: one matrix, Stockham's FFT, and a prime that takes Bluestein's algorithm.
   for (const std::int64_t length : {1, 7, 96, 521}) {
     for (const Dim& declared : {Dim(length), Dim::symbol("n")}) {
       for (const bool is_inverse : {false, true}) {
