@@ -95,19 +95,28 @@ class Scanner {
 
   /// Scans `count` columns from `first` on, whose states wait in scratch memory.
   void scan_in_memory_order(const Index& row, const Dim& first, const Dim& count) {
-    const Val totals = space_.scratch(dtype_, min(product(columns_), strip));
-    const Val residues = space_.scratch(dtype_, min(product(columns_), strip));
-    space_.across({count}, [&](const Index& slot) {
-      code_.store(totals, slot[0], how_.identity(code_, dtype_));
-      code_.store(residues, slot[0], 0);
+    // A vector of totals is followed by its residues. One stream of states is faster than two.
+    const int width = space_.width();
+    const Val states = space_.scratch(dtype_, 2 * round_up(min(product(columns_), strip), width));
+    const auto for_columns = [&](FunctionRef<void(const Dim& column, const Dim& slot)> body) {
+      const auto visit = [&](const Dim& vector, const Dim& active) {
+        code_.lanes(width, active,
+                    [&](const Dim& lane) { body(first + vector * width + lane, 2 * vector * width + lane); });
+      };
+      code_.loop(count / width, [&](const Dim& vector) { visit(vector, width); });
+      code_.when(code_.all_nonnegative({count % width - 1}), [&] { visit(count / width, count % width); });
+    };
+    for_columns([&](const Dim&, const Dim& slot) {
+      code_.store(states, slot, how_.identity(code_, dtype_));
+      code_.store(states, slot + width, 0);
     });
     const auto update_all = [&](FunctionRef<State(const State&, const Dim& column)> next) {
-      space_.across({count}, [&](const Index& slot) {
-        const State before{code_.load(totals, slot[0]), code_.load(residues, slot[0])};
-        const State after = next(before, first + slot[0]);
+      for_columns([&](const Dim& column, const Dim& slot) {
+        const State before{code_.load(states, slot), code_.load(states, slot + width)};
+        const State after = next(before, column);
         // Most steps change only one of the two.
-        if (after.total.id() != before.total.id()) code_.store(totals, slot[0], after.total);
-        if (after.residue.id() != before.residue.id()) code_.store(residues, slot[0], after.residue);
+        if (after.total.id() != before.total.id()) code_.store(states, slot, after.total);
+        if (after.residue.id() != before.residue.id()) code_.store(states, slot + width, after.residue);
       });
     };
     for_steps(
