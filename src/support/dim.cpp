@@ -29,12 +29,15 @@ void append_scaled(std::vector<Monomial>& terms, const Dim& dim, std::int64_t sc
 }
 
 Dim add_scaled(const Dim& left, const Dim& right, std::int64_t scale) {
+  const std::int64_t constant =
+      checked_add(left.constant_term(), checked_multiply(right.constant_term(), scale));
+  if (right.is_constant()) return left.with_constant_term(constant);
+  if (left.is_constant() && scale == 1) return right.with_constant_term(constant);
   std::vector<Monomial> terms;
   terms.reserve(left.terms().size() + right.terms().size());
   append_scaled(terms, left, 1);
   append_scaled(terms, right, scale);
-  return {checked_add(left.constant_term(), checked_multiply(right.constant_term(), scale)),
-          std::move(terms)};
+  return {constant, std::move(terms)};
 }
 
 Monomial multiply(const Monomial& left, const Monomial& right) {
@@ -56,17 +59,20 @@ Dim::Dim(std::shared_ptr<const Atom> atom) : Dim(0, {Monomial{1, {std::move(atom
 Dim::Dim(std::int64_t constant, std::vector<Monomial> terms) : constant_(constant) {
   if (terms.empty()) return;
   std::sort(terms.begin(), terms.end(), [](const Monomial& a, const Monomial& b) { return order(a, b) > 0; });
-  if (terms.size() > most_terms || terms.front().factors.size() > highest_degree) throw DimOverflow();
-  std::vector<Monomial> merged;
+  if (terms.front().factors.size() > highest_degree) throw DimOverflow();
+  // Like terms are now adjacent, and are merged in place. The first `kept` terms are the result so far.
+  std::size_t kept = 0;
   for (Monomial& term : terms) {
-    if (!merged.empty() && order(merged.back(), term) == 0) {
-      merged.back().coefficient = checked_add(merged.back().coefficient, term.coefficient);
+    if (kept > 0 && order(terms[kept - 1], term) == 0) {
+      terms[kept - 1].coefficient = checked_add(terms[kept - 1].coefficient, term.coefficient);
     } else {
-      merged.push_back(std::move(term));
+      std::swap(terms[kept++], term);
     }
-    if (merged.back().coefficient == 0) merged.pop_back();
+    if (terms[kept - 1].coefficient == 0) --kept;
   }
-  if (!merged.empty()) terms_ = std::make_shared<const std::vector<Monomial>>(std::move(merged));
+  if (kept > most_terms) throw DimOverflow();
+  terms.resize(kept);
+  if (kept > 0) terms_ = std::make_shared<const std::vector<Monomial>>(std::move(terms));
 }
 
 Dim Dim::symbol(std::string name, Range range) { return symbol(std::move(name), range.low, range.high); }
@@ -86,6 +92,12 @@ std::int64_t Dim::value() const {
 }
 
 std::span<const Monomial> Dim::terms() const { return terms_ ? *terms_ : std::span<const Monomial>(); }
+
+Dim Dim::with_constant_term(std::int64_t constant) const {
+  Dim result = *this;
+  result.constant_ = constant;
+  return result;
+}
 
 const Atom* Dim::atom() const {
   if (constant_ != 0 || terms().size() != 1) return nullptr;
@@ -136,6 +148,8 @@ Dim operator-(const Dim& left, const Dim& right) { return add_scaled(left, right
 Dim operator-(const Dim& dim) { return add_scaled(0, dim, -1); }
 
 Dim operator*(const Dim& left, const Dim& right) {
+  if (left.is_constant()) return add_scaled(0, right, left.constant_term());
+  if (right.is_constant()) return add_scaled(0, left, right.constant_term());
   if (left.terms().size() * right.terms().size() > most_terms) throw DimOverflow();
   std::vector<Monomial> terms;
   append_scaled(terms, left, right.constant_term());

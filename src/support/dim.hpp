@@ -59,6 +59,8 @@ class Dim {
 
   std::int64_t constant_term() const { return constant_; }
   std::span<const Monomial> terms() const;
+  /// Returns a dim with the same terms, which it shares, and another constant term.
+  Dim with_constant_term(std::int64_t constant) const;
   /// Returns the atom if this dim is a single atom, and null otherwise.
   const Atom* atom() const;
   bool is_symbol() const;
@@ -131,9 +133,8 @@ enum class Proof : std::uint8_t { no, yes, unknown };
 /// Tries to decide a comparison. `yes` and `no` hold for every value of the symbols.
 Proof prove_at_most(const Dim& left, const Dim& right);
 Proof prove_equal(const Dim& left, const Dim& right);
-inline bool surely_at_most(const Dim& left, const Dim& right) {
-  return prove_at_most(left, right) == Proof::yes;
-}
+/// Whether `prove_at_most` would answer `yes`. This is cheaper, since it never tries to prove the opposite.
+bool surely_at_most(const Dim& left, const Dim& right);
 
 /// Replaces each symbol for which `replacement` returns a value.
 Dim substitute(const Dim& dim, FunctionRef<std::optional<Dim>(const Atom&)> replacement);

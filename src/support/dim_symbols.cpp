@@ -11,13 +11,15 @@ using enum Atom::Kind;
 
 /// Returns `dim` with each atom replaced by `transform(atom)`.
 Dim map_atoms(const Dim& dim, FunctionRef<Dim(const std::shared_ptr<const Atom>&)> transform) {
-  Dim sum = dim.constant_term();
+  Dim constant = dim.constant_term();
+  std::vector<Monomial> terms;
   for (const Monomial& term : dim.terms()) {
     Dim product = term.coefficient;
     for (const auto& atom : term.factors) product *= transform(atom);
-    sum += product;
+    constant += product.constant_term();
+    terms.insert(terms.end(), product.terms().begin(), product.terms().end());
   }
-  return sum;
+  return {constant.value(), std::move(terms)};
 }
 
 std::string spell(const Atom& atom, bool stands_alone) {
@@ -40,7 +42,10 @@ std::optional<std::int64_t> typical_size_of(const Atom& variable) {
 
 Dim substitute(const Dim& dim, FunctionRef<std::optional<Dim>(const Atom&)> replacement) {
   return map_atoms(dim, [&](const std::shared_ptr<const Atom>& atom) {
-    if (atom->kind == symbol) return replacement(*atom).value_or(Dim(atom));
+    if (atom->kind == symbol) {
+      const std::optional<Dim> value = replacement(*atom);
+      return value ? *value : Dim(atom);
+    }
     // Equality cannot tell whether the operands changed, since it ignores typical sizes.
     bool is_changed = false;
     const auto replace_and_note = [&](const Atom& variable) {
