@@ -38,7 +38,11 @@ void api::refuse_missing(const Port& input) {
 }
 
 std::vector<Array> api::in_order(const std::vector<Port>& inputs, const NamedArrays& arrays) {
-  for (const auto& [name, array] : arrays) find_input(inputs, name);
+  // An unknown name is reported before a missing input, which it may be a misspelling of.
+  const auto is_given = [&](const Port& port) { return arrays.contains(port.name); };
+  if (std::ranges::count_if(inputs, is_given) != std::ssize(arrays)) {
+    for (const auto& [name, array] : arrays) find_input(inputs, name);
+  }
   return mapped(inputs, [&](const Port& port) {
     const auto found = arrays.find(port.name);
     if (found == arrays.end()) refuse_missing(port);

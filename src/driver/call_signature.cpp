@@ -8,21 +8,30 @@
 namespace ingot::driver {
 namespace {
 
-runtime::Extent extent_of(const Dim& dim, const std::vector<Dim>& symbols) {
+/// The position of each of the inputs' symbols in the signature.
+using SymbolPositions = std::map<Dim, std::size_t, DimOrder>;
+
+SymbolPositions positions_of(const std::vector<Dim>& symbols) {
+  SymbolPositions positions;
+  for (const Dim& symbol : symbols) positions.emplace(symbol, positions.size());
+  return positions;
+}
+
+runtime::Extent extent_of(const Dim& dim, const SymbolPositions& symbols) {
   if (dim.is_constant()) return dim.value();
   if (dim == unknown_dim()) return "?";
-  const auto found = std::ranges::find(symbols, dim);
-  if (found != symbols.end()) return runtime::SymbolIndex{static_cast<std::size_t>(found - symbols.begin())};
+  if (const auto found = symbols.find(dim); found != symbols.end())
+    return runtime::SymbolIndex{found->second};
   // The broadcast of several dims that share a label is shown under that label.
   const Shape parts = ops::broadcast_parts(dim);
   const auto is_like_first = [&](const Dim& part) {
-    return contains(symbols, part) && graph::label_of(part) == graph::label_of(parts.front());
+    return symbols.contains(part) && graph::label_of(part) == graph::label_of(parts.front());
   };
   return std::ranges::all_of(parts, is_like_first) ? graph::label_of(parts.front()) : to_string(dim);
 }
 
 /// `subject` starts the error for a type that cannot be passed.
-runtime::Port port_of(const ValueType& type, const std::vector<Dim>& symbols, const std::string& subject) {
+runtime::Port port_of(const ValueType& type, const SymbolPositions& symbols, const std::string& subject) {
   if (!type.is_tensor() && object_of(type, ObjectType::Kind::data) == nullptr)
     fail("{} {}; only tensors and values of data types pass in and out of a model", subject, type);
   return {"", type.dtype, mapped(type.shape, [&](const Dim& dim) { return extent_of(dim, symbols); }),
@@ -78,12 +87,13 @@ runtime::Signature signature_of(const graph::Function& function, const std::vect
                                 const std::vector<ValueType>& outputs) {
   const std::vector<Dim> symbols = function.input_symbols();
   runtime::Signature signature{mapped(symbols, graph::label_of)};
+  const SymbolPositions positions = positions_of(symbols);
   const auto ports_of = [&](std::string_view side, const std::vector<std::string>& names,
                             const std::vector<ValueType>& types) {
     std::vector<runtime::Port> ports;
     for (std::size_t i = 0; i < types.size(); ++i) {
       const std::string subject = fmt::format("{} {}", side, quote(names.at(i)));
-      ports.emplace_back(port_of(types[i], symbols, subject + " is")).name = names[i];
+      ports.emplace_back(port_of(types[i], positions, subject + " is")).name = names[i];
       add_data_types(signature, types[i], subject);
     }
     return ports;
@@ -113,8 +123,9 @@ std::vector<passes::Growth> CallSignature::growths_in(const graph::Function& com
 
 runtime::Signature CallSignature::signature(const graph::Function& compiled) const {
   runtime::Signature result = signature_;
+  const SymbolPositions positions = positions_of(symbols_);
   for (const auto& [input, output, axis, added] : growths_in(compiled)) {
-    result.growths.push_back({input, output, static_cast<std::size_t>(axis), extent_of(added, symbols_)});
+    result.growths.push_back({input, output, static_cast<std::size_t>(axis), extent_of(added, positions)});
   }
   return result;
 }

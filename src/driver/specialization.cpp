@@ -84,12 +84,15 @@ graph::Function specialize(const graph::Program& program, const Options& options
   for (const auto& [label, value] : options.dims) {
     for (const Dim& symbol : symbols_for(function, label, value)) fix(symbol, value);
   }
+  std::unordered_map<std::string_view, const graph::Value*> inputs;
+  for (std::size_t i = 0; const graph::Value* input : function.body->arguments())
+    inputs.emplace(function.input_names[i++], input);
   for (const auto& [name, shape] : options.shapes) {
-    const auto found = std::ranges::find(function.input_names, name);
-    if (found == function.input_names.end()) {
+    const auto found = inputs.find(name);
+    if (found == inputs.end()) {
       fail("the model has no input {}; it has {}", quote(name), listed(function.input_names));
     }
-    const Shape& declared = function.body->arguments()[found - function.input_names.begin()]->shape();
+    const Shape& declared = found->second->shape();
     const auto allows = [](const Dim& dim, std::int64_t extent) { return dim.is_symbol() || dim == extent; };
     if (!std::ranges::equal(declared, shape, allows)) {
       fail("input {} cannot have the shape {}; the model takes {}", quote(name), to_string(shape), declared);

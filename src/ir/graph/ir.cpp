@@ -91,19 +91,20 @@ void Block::erase(Node& node) {
 }
 
 void Block::require(const Requirement& requirement) {
-  const auto same = [&](const Requirement& known) {
-    return known.kind == requirement.kind && known.dim == requirement.dim;
-  };
-  if (std::ranges::none_of(requirements_, same)) requirements_.push_back(requirement);
+  if (required_dims_[requirement.kind].insert(requirement.dim).second) requirements_.push_back(requirement);
 }
 
 void Block::truncate(std::size_t nodes, std::size_t requirements) {
   while (nodes_.size() > nodes) erase(nodes_.back());
-  requirements_.resize(requirements);
+  for (; requirements_.size() > requirements; requirements_.pop_back())
+    required_dims_[requirements_.back().kind].erase(requirements_.back().dim);
 }
 
 Value* Function::add_input(std::string input_name, TensorType type) {
-  if (contains(input_names, input_name)) fail("two inputs are named {}", quote(input_name));
+  // The index is out of date if `input_names` was assigned directly.
+  if (input_name_index.size() != input_names.size())
+    input_name_index = {input_names.begin(), input_names.end()};
+  if (input_name_index.contains(input_name)) fail("two inputs are named {}", quote(input_name));
   if (type.rank() > highest_rank) fail("input {} has more than {} axes", quote(input_name), highest_rank);
   for (const Dim& dim : type.shape) {
     const bool is_valid = dim.is_symbol()
@@ -112,14 +113,20 @@ Value* Function::add_input(std::string input_name, TensorType type) {
     if (!is_valid)
       fail("input {} has type {}; a dim must be a plain symbol or in [0, 2^40)", quote(input_name), type);
   }
+  input_name_index.insert(input_name);
   input_names.push_back(std::move(input_name));
   return body->add_argument(std::move(type));
 }
 
 std::vector<Dim> Function::input_symbols() const {
   std::vector<Dim> symbols;
+  std::unordered_set<std::string_view> seen;
   for (const Value* input : body->arguments()) {
-    for (const Dim& dim : input->shape()) collect_symbols(dim, symbols);
+    for (const Dim& dim : input->shape()) {
+      for (const Dim& symbol : symbols_of(dim)) {
+        if (seen.insert(symbol.name()).second) symbols.push_back(symbol);
+      }
+    }
   }
   return symbols;
 }

@@ -5,8 +5,10 @@
 #include <list>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "ir/graph/operator.hpp"
@@ -141,6 +143,8 @@ class Block {
   std::vector<std::unique_ptr<Value>> arguments_;
   std::list<Node> nodes_;
   std::vector<Requirement> requirements_;
+  /// The dims of those requirements, for each of their kinds.
+  std::map<Requirement::Kind, std::set<Dim, DimOrder>> required_dims_;
 };
 
 /// A function with named inputs and outputs. Every dim of an input is a constant or a symbol, and the inputs'
@@ -154,6 +158,8 @@ struct Function {
   /// function reads it from the input `v` and returns its next value as the output `v.next`, so passes need
   /// no special case. An initial value has the input's rank, or is a scalar that is broadcast.
   std::map<std::string, Tensor> variables{};
+  /// An index of `input_names`, with which `add_input` finds a repeated name in constant time.
+  std::unordered_set<std::string> input_name_index{};
 
   Value* add_input(std::string input_name, TensorType type);
   /// The symbols of the inputs, in order of first appearance.

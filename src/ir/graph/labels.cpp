@@ -6,8 +6,9 @@ std::string label_of(const Dim& symbol) { return symbol.name().substr(0, symbol.
 
 std::vector<std::string> labels_of(const Function& function) {
   std::vector<std::string> labels;
+  std::unordered_set<std::string> seen;
   for (const Dim& symbol : function.input_symbols()) {
-    if (!contains(labels, label_of(symbol))) labels.push_back(label_of(symbol));
+    if (seen.insert(label_of(symbol)).second) labels.push_back(label_of(symbol));
   }
   return labels;
 }

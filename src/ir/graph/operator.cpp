@@ -13,8 +13,13 @@ Inference::Inference(const Operator& op, std::vector<TensorType> operands, const
 }
 
 std::string Inference::describe(std::string_view problem) const {
-  return fmt::format("{}({}): {}", name_,
-                     join(mapped(operands_, [](const auto& type) { return to_string(type); })), problem);
+  // A node may have thousands of operands, and a requirement with its own message for each.
+  constexpr std::size_t most_listed = 16;
+  const std::span listed(operands_.data(), std::min(operands_.size(), most_listed));
+  const std::size_t others = operands_.size() - listed.size();
+  return fmt::format("{}({}{}): {}", name_,
+                     join(mapped(listed, [](const auto& type) { return to_string(type); })),
+                     others > 0 ? fmt::format(" and {} more", others) : "", problem);
 }
 
 void Inference::expect(bool holds, std::string_view otherwise) const {

@@ -24,7 +24,11 @@ class LaunchGraph {
     const Time end = lifetimes.instructions.at(&launches.back()).end;
     for (const Instruction& launch : launches) {
       const BufferId result = launch.operands[launch.as<Launch>()->arguments].buffer;
-      LaunchNode node{.bytes = static_cast<double>(estimate(program[result].type.bytes())),
+      // The parts of a concat all write one buffer, whose size may be a long formula.
+      const auto earlier = producers.find(result);
+      LaunchNode node{.bytes = earlier != producers.end()
+                                   ? nodes_[earlier->second].bytes
+                                   : static_cast<double>(estimate(program[result].type.bytes())),
                       .outlives = lifetimes[result].end > end};
       for (const Operand& operand : launch.operands) {
         const auto producer = producers.find(operand.buffer);

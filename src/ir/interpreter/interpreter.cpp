@@ -1,11 +1,12 @@
 // Evaluates single operators. Each node's type is inferred again from this run's concrete shapes. The node is
 // then lowered to a generic Kernel IR kernel, which kernel_evaluator.hpp interprets. A composite is evaluated
-// through its lowering. machine.cpp handles control flow.
+// through its lowering, and a concat by copying. machine.cpp handles control flow.
 #include "ir/interpreter/interpreter.hpp"
 
 #include "backend/loops/schedules.hpp"
 #include "ir/interpreter/kernel_evaluator.hpp"
 #include "ir/ops/generators.hpp"
+#include "ir/ops/movement/movement.hpp"
 #include "ir/ops/random.hpp"
 
 namespace ingot::interpreter {
@@ -44,6 +45,23 @@ Tensor run_kernel(const Block& body, const Tensors& operands) {
   });
 }
 
+/// Copies each part's rows into place. A kernel would test every element against every part.
+Tensor concatenate(const Tensors& parts, std::int64_t axis, const TensorType& type) {
+  const std::int64_t rows = product(part(type.shape, 0, axis)).value();
+  return Tensor::create(type.dtype, to_integers(type.shape).value(), [&](std::span<std::byte> result) {
+    std::int64_t start = 0;
+    for (const Tensor& given : parts) {
+      if (given.elements() == 0) continue;
+      const Tensor dense = given.dense();
+      const std::int64_t length = dense.bytes() / rows;
+      for (std::int64_t row = 0; row < rows; ++row)
+        std::memcpy(&result[(row * (std::ssize(result) / rows)) + start], dense.data() + (row * length),
+                    length);
+      start += length;
+    }
+  });
+}
+
 }  // namespace
 
 Tensors apply_operator(const graph::Op& op, const Tensors& operands) {
@@ -56,6 +74,8 @@ Tensors apply_operator(const graph::Op& op, const Tensors& operands) {
   const auto* composite = dynamic_cast<const ops::Composite*>(op.get());
   builder.yield(composite != nullptr ? composite->lower(arguments)
                                      : builder.terms(builder.insert(op, arguments).results()));
+  if (const auto* concat = dynamic_cast<const ops::Concat*>(op.get()))
+    return {concatenate(operands, concat->axis, body.results().front()->type())};
   return composite != nullptr ? run(function, operands) : Tensors{run_kernel(body, operands)};
 }
 

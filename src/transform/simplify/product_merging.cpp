@@ -5,6 +5,7 @@
 //
 // The input is then read once, threads synchronize once, and narrow products fill a tile together. Branches
 // are merged only if they have the same epilogue `f`, and no kernel is needed to copy their slices out.
+#include <set>
 #include <unordered_set>
 
 #include "ir/ops/contraction/matmul.hpp"
@@ -225,7 +226,35 @@ std::vector<Branch> take_parts_of(const Node& merged, std::vector<Node*>& produc
   return parts;
 }
 
-void merge_in(graph::Block& block, const std::vector<Node*>& examples) {
+/// The products of the function that is to be imitated, indexed by their origins.
+class ExampleProducts {
+ public:
+  explicit ExampleProducts(const graph::Function* example) {
+    if (example != nullptr) nodes_ = graph::all_nodes(*example->body);
+    for (std::size_t i = 0; i < nodes_.size(); ++i) {
+      if (nodes_[i]->as<Contraction>() == nullptr) continue;
+      for (const std::string& name : nodes_[i]->origins) positions_[name].push_back(i);
+    }
+  }
+
+  /// Returns those that share an origin with any of `products`, in program order.
+  std::vector<Node*> related_to(const std::vector<Node*>& products) const {
+    std::set<std::size_t> related;
+    for (const Node* product : products) {
+      for (const std::string& name : product->origins) {
+        if (const auto found = positions_.find(name); found != positions_.end())
+          related.insert(found->second.begin(), found->second.end());
+      }
+    }
+    return mapped(related, [&](std::size_t i) { return nodes_[i]; });
+  }
+
+ private:
+  std::vector<Node*> nodes_;
+  std::unordered_map<std::string, std::vector<std::size_t>> positions_;
+};
+
+void merge_in(graph::Block& block, const ExampleProducts& examples) {
   std::unordered_map<const Value*, std::size_t> numbers;
   std::vector<std::vector<Node*>> siblings;
   for (Node& node : block.nodes()) {
@@ -236,8 +265,8 @@ void merge_in(graph::Block& block, const std::vector<Node*>& examples) {
   }
   for (std::vector<Node*>& products : siblings) {
     if (products.size() < 2) continue;
-    const auto like_examples =
-        mapped(examples, [&](const Node* node) { return take_parts_of(*node, products); });
+    const auto like_examples = mapped(examples.related_to(products),
+                                      [&](const Node* node) { return take_parts_of(*node, products); });
     for (const std::vector<Branch>& branches : joined(like_examples, group_by_epilogue(products))) {
       if (branches.size() > 1) merge(*branches.front().product, branches);
     }
@@ -247,8 +276,7 @@ void merge_in(graph::Block& block, const std::vector<Node*>& examples) {
 }  // namespace
 
 void merge_products(const graph::Function* example, graph::Function& function) {
-  std::vector<Node*> examples = example != nullptr ? graph::all_nodes(*example->body) : std::vector<Node*>();
-  std::erase_if(examples, [](const Node* node) { return node->as<Contraction>() == nullptr; });
+  const ExampleProducts examples(example);
   graph::for_each_block(*function.body, [&](graph::Block& block) { merge_in(block, examples); });
   eliminate_dead_code(function);
   fold_constants(function);

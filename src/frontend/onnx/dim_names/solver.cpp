@@ -1,6 +1,6 @@
 #include "frontend/onnx/dim_names/solver.hpp"
 
-#include <ranges>
+#include <utility>
 
 #include "ir/graph/labels.hpp"
 #include "ir/ops/broadcasting.hpp"
@@ -15,20 +15,37 @@ std::vector<Dim> like_named_parts(const Dim& dim) {
   return have_one_label ? parts : Shape();
 }
 
+DimSolver::DimSolver(const std::vector<Dim>& symbols) {
+  for (const Dim& symbol : symbols) positions_.emplace(symbol.name(), positions_.size());
+}
+
+void DimSolver::eliminate(const Dim& symbol, const Dim& value) {
+  solutions.emplace(symbol.name(), value);
+  std::set<std::string> changed = std::exchange(dependents_[symbol.name()], {});
+  changed.insert(symbol.name());
+  for (const std::string& name : changed) {
+    solutions[name] = resolved(solutions[name]);
+    for (const Dim& used : symbols_of(solutions[name])) dependents_[used.name()].insert(name);
+  }
+}
+
 void DimSolver::learn(std::span<const graph::Requirement> requirements) {
   for (const graph::Requirement& requirement : requirements) {
     if (requirement.kind != graph::Requirement::Kind::zero || requirement.dim.terms().size() != 2) continue;
     const Dim difference = resolved(requirement.dim);
-    for (const Dim& symbol : std::views::reverse(symbols_)) {
-      const auto slope = mentions(difference, symbol) ? stride_along(difference, symbol) : std::nullopt;
+    std::vector<Dim> candidates = symbols_of(difference);
+    std::erase_if(candidates, [&](const Dim& symbol) { return !positions_.contains(symbol.name()); });
+    std::ranges::sort(candidates, std::greater(),
+                      [&](const Dim& symbol) { return positions_.at(symbol.name()); });
+    for (const Dim& symbol : candidates) {
+      const auto slope = stride_along(difference, symbol);
       if (!slope || !slope->is_constant() || *slope == 0) continue;
       const Dim value = symbol - difference / *slope;
       const std::vector<Dim> parts = like_named_parts(value);
       if (parts.empty() || graph::label_of(parts.front()) != graph::label_of(symbol) ||
           (symbol - value) * *slope != difference)
         continue;
-      solutions.emplace(symbol.name(), value);
-      for (auto& [name, solution] : solutions) solution = resolved(solution);
+      eliminate(symbol, value);
       break;
     }
   }

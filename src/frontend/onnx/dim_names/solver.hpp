@@ -7,6 +7,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "frontend/onnx/value.hpp"
 
@@ -21,7 +22,7 @@ class DimSolver {
   using Solutions = std::map<std::string, Dim>;
 
   /// If two symbols must be equal, the one that comes later in `symbols` is eliminated.
-  explicit DimSolver(std::vector<Dim> symbols) : symbols_(std::move(symbols)) {}
+  explicit DimSolver(const std::vector<Dim>& symbols);
 
   /// Eliminates a symbol for each requirement that equates it with dims of its own label.
   void learn(std::span<const graph::Requirement> requirements);
@@ -34,7 +35,12 @@ class DimSolver {
   Solutions solutions;
 
  private:
-  std::vector<Dim> symbols_;
+  void eliminate(const Dim& symbol, const Dim& value);
+
+  /// The position of each symbol that may be eliminated, by its name.
+  std::map<std::string, std::size_t> positions_;
+  /// The names of the solved symbols whose solutions mention each symbol.
+  std::map<std::string, std::set<std::string>> dependents_;
 };
 
 }  // namespace ingot::onnx
