@@ -20,6 +20,8 @@ struct Pipeline {
   std::shared_ptr<const Target> target;
   std::vector<Phase> phases;
   std::function<loops::Kernel(const loops::Group&)> schedule;
+  /// Whether groups of one form are scheduled only once. The autotuner needs to see each group's choices.
+  bool reuses_schedules = true;
   std::vector<InstrPass> memory;
 };
 

@@ -37,6 +37,7 @@ Trial compile_trial(graph::Function specialized, const driver::Options& options,
     return driver::decided_candidate(decisions, choice);
   };
   driver::Pipeline pipeline(steered);
+  pipeline.reuses_schedules = false;
   // A kernel's variants for other sizes do not run on these inputs, so their choices cannot be judged.
   pipeline.schedule = [&, schedule = std::move(pipeline.schedule)](const loops::Group& group) {
     is_timed = group.runs().are_typical;
