@@ -23,6 +23,8 @@ struct Routine {
   std::string name;
   Role role;
   kernel::Function function;
+  /// Whether compile time matters more than the code's speed, because the routine is long and has no loop.
+  bool is_cold = false;
 };
 
 enum class Format : std::uint8_t { llvm, assembly, object };

@@ -1,6 +1,8 @@
 // Lowers Instr IR to Kernel IR: the entry point's code, which launches kernels and runs the control flow. It
 // reaches threads and memory through the runtime's function table, `abi::Host`. A long block is split into
-// *parts*, each a routine of its own, because LLVM's compile time is superlinear in a function's size.
+// *parts*, each a routine of its own, because LLVM's compile time is superlinear in a function's size. The
+// parts of a very long block are *cold*: LLVM compiles them without optimisation, several times as fast. They
+// only call other routines, so that costs a run a few nanoseconds for each.
 //
 // The runtime can cancel a call at any kernel that is large enough to run in parallel. Smaller kernels add up
 // only in loops and recursion, so those count instructions and poll the runtime every few thousand.
@@ -19,6 +21,8 @@ namespace {
 constexpr std::int64_t min_parallel_work = 1 << 16;
 /// The most instructions in one part. A longer block is split.
 constexpr std::size_t longest_part = 64;
+/// The parts of a longer block than this are cold, and may be this long themselves.
+constexpr std::size_t longest_optimized_block = 512;
 constexpr std::int64_t instructions_between_polls = 4096;
 
 /// Returns what a block subtracts from the countdown to the next poll. A large copy counts as 128
@@ -33,6 +37,13 @@ std::int64_t polling_weight(Instructions block) {
   return weight;
 }
 
+bool has_loop(Instructions block) {
+  return std::ranges::any_of(block, [](const instr::Instruction& instruction) {
+    return instruction.as<instr::Loop>() != nullptr ||
+           std::ranges::any_of(instruction.blocks, [](const instr::Block& inner) { return has_loop(inner); });
+  });
+}
+
 static_assert(abi::largest_dim == dim_range.high);
 
 }  // namespace
@@ -43,16 +54,17 @@ using instr::Operand;
 using kernel::Val;
 
 HostRoutine::HostRoutine(HostProgram& whole, const FrameLayout& layout, HostContext::Role role,
-                         std::optional<std::size_t> function)
+                         std::optional<std::size_t> function, bool is_cold)
     : whole_(whole),
       program_(whole.program),
       layout_(layout),
       function_(function),
+      is_cold_(is_cold),
       host_(whole.globals, layout, role),
       code_(host_.code()) {}
 
 std::string HostRoutine::finish(std::string name, Routine::Role role) {
-  whole_.routines.push_back({name, role, std::move(code_).finish()});
+  whole_.routines.push_back({name, role, std::move(code_).finish(), is_cold_});
   return name;
 }
 
@@ -102,6 +114,7 @@ Val HostRoutine::is_safe_size(const Dim& bytes) {
 }
 
 void HostRoutine::allocate_arena() {
+  lower(program_.layout);
   Val is_possible = code_.integer(DType::boolean, 1);
   std::set<Dim, DimOrder> sizes;
   for (const Buffer& buffer : program_.buffers) {
@@ -110,7 +123,6 @@ void HostRoutine::allocate_arena() {
       is_possible = is_possible & is_safe_size(bytes);
     }
   }
-  lower(program_.layout);
   // A size that may have overflowed is requested as -1, which the runtime refuses.
   const Val bytes = kernel::select(is_possible, host_.value(program_.arena_bytes), -1);
   host_.set_global(GlobalLayout::arena, host_.checked_call(offsetof(abi::Host, workspace), {bytes}));
@@ -153,16 +165,19 @@ void HostRoutine::poll_before(Instructions block) {
 }
 
 void HostRoutine::lower(Instructions block) {
-  if (block.size() <= longest_part) {
+  const bool are_parts_cold = is_cold_ || block.size() > longest_optimized_block;
+  if (block.size() <= (is_cold_ ? longest_optimized_block : longest_part)) {
     for (const Instruction& instruction : block) {
       std::visit([&](const auto& action) { lower(action, instruction); }, instruction.action);
     }
     return;
   }
-  const std::size_t length = std::max(longest_part, (block.size() / longest_part) + 1);
+  const std::size_t longest = are_parts_cold ? longest_optimized_block : longest_part;
+  const std::size_t length = std::max(longest, (block.size() / longest) + 1);
   for (std::size_t first = 0; first < block.size(); first += length) {
     const Instructions part = block.subspan(first, std::min(length, block.size() - first));
-    host_.run_part(HostRoutine(whole_, layout_, HostContext::Role::part, function_).add_part(part));
+    const bool is_cold = are_parts_cold && !has_loop(part);
+    host_.run_part(HostRoutine(whole_, layout_, HostContext::Role::part, function_, is_cold).add_part(part));
   }
 }
 
@@ -238,6 +253,16 @@ void HostRoutine::call(const instr::Launch& launch, const instr::KernelVariant& 
   }
 }
 
+const std::string& HostRoutine::copier() {
+  if (whole_.copier) return *whole_.copier;
+  kernel::Builder code;
+  const Val to = code.parameter(kernel::pointer_to(DType::u8));
+  const Val from = code.parameter(kernel::pointer_to(DType::u8));
+  code.copy_bytes(to, from, code.symbol_for(code.parameter({DType::i64}), 0, Range().high));
+  whole_.routines.push_back({"copy_bytes", Routine::Role::part, std::move(code).finish()});
+  return whole_.copier.emplace(whole_.routines.back().name);
+}
+
 void HostRoutine::copy(Val destination, Val source, const Dim& bytes) {
   if (program_.is_on_device) {
     host_.checked_call(offsetof(abi::Host, copy), {destination, source, host_.value(bytes)});
@@ -245,7 +270,8 @@ void HostRoutine::copy(Val destination, Val source, const Dim& bytes) {
   }
   const Val to = code_.as_pointer(destination, DType::u8);
   const Val from = code_.as_pointer(source, DType::u8);
-  code_.copy_bytes(to, from, host_.load_symbols(bytes));
+  if (!is_cold_) return code_.copy_bytes(to, from, host_.load_symbols(bytes));
+  code_.call(DType::i32, host_.routine(copier()), {to, from, host_.value(bytes)});
 }
 
 void HostRoutine::lower(const instr::Copy& action, const Instruction& instruction) {
@@ -354,7 +380,10 @@ std::vector<Routine> lower_to_host_code(const instr::Program& program) {
         .add_function(body);
   }
   const Instructions main(program.body.begin(), functions);
-  HostRoutine(whole, FrameLayout(program, main), HostContext::Role::entry).add_entry(main);
+  // The entry point stores each symbol, and so is long if there are many.
+  const bool is_cold = program.symbols.size() > longest_part && !has_loop(main);
+  HostRoutine(whole, FrameLayout(program, main), HostContext::Role::entry, std::nullopt, is_cold)
+      .add_entry(main);
   return std::move(whole.routines);
 }
 

@@ -11,13 +11,15 @@ struct HostProgram {
   const instr::Program& program;
   GlobalLayout globals;
   std::vector<Routine> routines{};
+  /// The name of the routine that copies memory for cold routines, once one of them needs it.
+  std::optional<std::string> copier{};
 };
 
 class HostRoutine {
  public:
   /// `function` is the number of the program's function that this routine is, or is a part of.
   HostRoutine(HostProgram& whole, const FrameLayout& layout, HostContext::Role role,
-              std::optional<std::size_t> function = std::nullopt);
+              std::optional<std::size_t> function = std::nullopt, bool is_cold = false);
 
   void add_entry(Instructions body) &&;
   void add_function(Instructions body) &&;
@@ -40,6 +42,7 @@ class HostRoutine {
   /// Stores an operand's heap block in its frame slot, and `word` in the next slot if the buffer is counted.
   void bind(const Operand& operand, Val owner, Val word);
   Val load(const Operand& operand, DType dtype);
+  const std::string& copier();
   void copy(Val destination, Val source, const Dim& bytes);
 
   /// Emits a check for cancellation before `block`, which is the body of a loop or of a function.
@@ -79,6 +82,8 @@ class HostRoutine {
   const instr::Program& program_;
   const FrameLayout& layout_;
   std::optional<std::size_t> function_;
+  /// See `Routine::is_cold`.
+  bool is_cold_;
   HostContext host_;
   kernel::Builder& code_;
 };

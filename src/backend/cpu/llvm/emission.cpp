@@ -29,8 +29,8 @@ constexpr const char* entry_passes = "mem2reg,early-cse,simplifycfg";
 /// An LLVM module under construction.
 class Unit {
  public:
-  Unit(const std::string& name, const Target& target)
-      : machine_(target_machine(target)),
+  Unit(const std::string& name, const Target& target, LLVMCodeGenOptLevel level = LLVMCodeGenLevelDefault)
+      : machine_(target_machine(target, level)),
         context_(owned(LLVMContextCreate(), LLVMContextDispose)),
         module_(owned(LLVMModuleCreateWithNameInContext(name.c_str(), context_.get()), LLVMDisposeModule)) {
     LLVMSetTarget(module_.get(), owned(LLVMGetTargetMachineTriple(machine_.get()), LLVMDisposeMessage).get());
@@ -135,10 +135,14 @@ void set_attributes(llvm::Function& function, const Target& target) {
 }  // namespace
 
 std::string emit(const Routine& routine, const Target& target, Format format) {
-  const Unit unit(routine.name, target);
+  // Unoptimised code is a few times as large, which a microcontroller or a download cannot afford.
+  const bool is_hasty =
+      routine.is_cold && !target.is_microcontroller() && target.architecture != Architecture::wasm32;
+  const Unit unit(routine.name, target, is_hasty ? LLVMCodeGenLevelNone : LLVMCodeGenLevelDefault);
   llvm::Function& function = translate(routine, target, unit.module());
   set_attributes(function, target);
-  unit.run_passes(function, routine.role == Routine::Role::kernel ? kernel_passes : entry_passes);
+  const char* const passes = routine.role == Routine::Role::kernel ? kernel_passes : entry_passes;
+  unit.run_passes(function, is_hasty ? "simplifycfg" : passes);
   freeze_divisions(function);
   unmask_single_lanes(function);
   declare_as_called(function);

@@ -59,7 +59,7 @@ LLVMTargetRef llvm_target(const Platform& platform) {
 
 }  // namespace
 
-Owned<LLVMOpaqueTargetMachine> target_machine(const Target& target) {
+Owned<LLVMOpaqueTargetMachine> target_machine(const Target& target, LLVMCodeGenOptLevel level) {
   const Platform& platform = platform_of(target.architecture);
   const std::string features =
       join(mapped(target.features, [](const std::string& name) { return "+" + name + ","; }), "") +
@@ -68,6 +68,7 @@ Owned<LLVMOpaqueTargetMachine> target_machine(const Target& target) {
   LLVMTargetMachineOptionsSetCPU(options.get(), platform.processor);
   LLVMTargetMachineOptionsSetFeatures(options.get(), features.c_str());
   LLVMTargetMachineOptionsSetABI(options.get(), platform.abi);
+  LLVMTargetMachineOptionsSetCodeGenOptLevel(options.get(), level);
   LLVMTargetMachineOptionsSetRelocMode(options.get(), platform.relocation);
   return owned(LLVMCreateTargetMachineWithOptions(llvm_target(platform), platform.triple, options.get()),
                LLVMDisposeTargetMachine);

@@ -17,6 +17,6 @@ Owned<Handle> owned(Handle* handle, void (*dispose)(Handle*)) {
   return {handle, dispose};
 }
 
-Owned<LLVMOpaqueTargetMachine> target_machine(const Target& target);
+Owned<LLVMOpaqueTargetMachine> target_machine(const Target& target, LLVMCodeGenOptLevel level);
 
 }  // namespace ingot::cpu
