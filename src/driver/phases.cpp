@@ -99,7 +99,10 @@ std::vector<Phase> common_phases(const PhaseSettings& settings, const Options& o
 
       // Rewrites cannot see into a kernel, so fusion follows them all. A concat that is assembled in place
       // must be marked first, or fusion would take it into a kernel.
-      {PhaseName::fuse, {{"concat-in-place", passes::assemble_concats}, {"fuse", passes::fuse}}},
+      {PhaseName::fuse,
+       {{"concat-in-place", passes::assemble_concats},
+        {"concat-in-place.wide", std::bind_front(passes::assemble_wide_concats, settings.widest_concat)},
+        {"fuse", passes::fuse}}},
 
       // Whatever fusion left alone gets a kernel of its own. Only then is it known which parts of a concat
       // need a copy, and which slices can be views.
@@ -124,11 +127,13 @@ std::vector<Phase> graph_phases(const PhaseSettings& settings, const Options& op
   return phases;
 }
 
+// Hoisting moves buffers to the arena, so it comes first.
 // The order of instructions fixes the lifetimes on which the other passes rely. Overwriting moves the kernels
 // that write an input's memory to the end, so it precedes the decisions that share and place buffers.
 std::vector<InstrPass> memory_passes(const Options& options) {
   const std::size_t overwritten = options.aliasing.overwritten;
   return {
+      {"hoist-dims", instr::hoist_dims, Need::required},
       {"order", instr::order_for_least_memory},
       {"elide-copies", instr::elide_copies},
       {"overwrite", [=](instr::Program& program) { instr::allow_overwriting(program, overwritten); },

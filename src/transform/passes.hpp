@@ -59,6 +59,9 @@ void narrow_operands(graph::Function& function, DType dtype);
 
 /// Moves transposes towards the outputs until they cancel.
 void sink_transposes(graph::Function& function);
+/// Assembles each concat of more than `widest` parts, so that no kernel has to choose among them all.
+void assemble_wide_concats(std::size_t widest, graph::Function& function);
+
 /// These three make concat and split free of copies. The first runs before fusion, and the others after
 /// `outline_rest`.
 void assemble_concats(graph::Function& function);

@@ -27,7 +27,9 @@ PhaseSettings GpuTarget::phase_settings() const {
   PhaseSettings settings{
       .keeps_whole =
           [device = device_](const graph::Node& composite) { return gpu::keeps_whole(composite, device); },
-      .rounds_operands = device_.precision != Precision::f32};
+      .rounds_operands = device_.precision != Precision::f32,
+      // A launch costs microseconds, so a kernel takes as many parts as its parameters have room for.
+      .widest_concat = 120};
   // Narrowing works on whole kernels, so that fusion makes the same decisions at every precision.
   if (const DType storage = device_.storage(); storage != DType::f32) {
     settings.extensions[PhaseName::outline] = {

@@ -30,6 +30,7 @@ Translator::Translator(const ModelProto& model, TensorReader& tensors, graph::Fu
                        std::int64_t size)
     : builder(*function.body),
       symbols(function),
+      broadcast_names(*function.body, symbols),
       tensors(tensors),
       cases(builder, symbols),
       roles(model),
@@ -75,7 +76,10 @@ Values Translator::translate(const GraphProto& graph, Scope inputs) {
     in_context([&] { return fmt::format("node {} ({})", quote(node->name), spell_name(node->op_type)); },
                [&] { translate(*node); });
   }
-  return mapped(graph.outputs, [&](const ValueInfoProto& output) { return look_up(output.name); });
+  return mapped(graph.outputs, [&](const ValueInfoProto& output) {
+    const Value value = look_up(output.name);
+    return &graph == &model_.graph ? broadcast_names.spelled_out(value) : value;
+  });
 }
 
 void Translator::define_initializers(const GraphProto& graph) {
@@ -102,7 +106,8 @@ void Translator::translate(const NodeProto& written) {
   Values outputs = evaluate(proto);
   if (solver) solver->learn(std::span(builder.block().requirements()).subspan(known));
   for (std::size_t i = 0; i < proto.outputs.size(); ++i) {
-    if (!proto.outputs[i].empty()) define(proto.outputs[i], std::move(outputs[i]));
+    if (!proto.outputs[i].empty())
+      define(proto.outputs[i], broadcast_names.abbreviated(std::move(outputs[i])));
   }
 }
 

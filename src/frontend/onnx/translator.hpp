@@ -3,6 +3,7 @@
 
 #include <unordered_map>
 
+#include "frontend/onnx/dim_names/broadcast_names.hpp"
 #include "frontend/onnx/dim_names/solver.hpp"
 #include "frontend/onnx/ranks/cases.hpp"
 #include "frontend/onnx/tensors.hpp"
@@ -34,6 +35,7 @@ class Translator {
 
   graph::Builder builder;
   ops::FreshSymbols symbols;
+  BroadcastNames broadcast_names;
   TensorReader& tensors;
   CaseSplitter cases;
   /// Set where dims of one name have separate symbols: on trial, and for a general version.

@@ -18,6 +18,8 @@ Program lower(const graph::Function& function, KernelMaker make_kernel);
 /// every temporary has an `Allocate` and every assignment is a `Share`.
 void choose_counted_buffers(Program& program);
 
+/// Defines the symbols that abbreviate formulas of the inputs' dims at the start of a run (hoisting.cpp).
+void hoist_dims(Program& program);
 /// Reorders launches to lower the peak of live memory (ordering.cpp).
 void order_for_least_memory(Program& program);
 /// Removes copies whose source can be computed in the destination (sharing.cpp).

@@ -12,6 +12,7 @@
 #include "ir/instr/abbreviations.hpp"
 #include "ir/instr/passes.hpp"
 #include "ir/instr/stacking.hpp"
+#include "ir/ops/generators.hpp"
 #include "support/stopping.hpp"
 
 namespace ingot::instr {
@@ -80,7 +81,7 @@ void place_arena(Program& program) {
     if (!is_covered[box]) tops.insert(ends[box]);
   }
   program.arena_bytes = names.greatest(tops);
-  program.layout = std::move(names).definitions();
+  program.layout = joined(std::move(program.layout), std::move(names).definitions());
 }
 
 /// Places weights in order of first use, so that hardware prefetching continues from one kernel's weights
@@ -109,13 +110,19 @@ void place_buffers(Program& program) {
 }
 
 void share_weights(Program& program, const Program& other) {
+  const auto hash_of = [](const Buffer& buffer) { return graph::hash(ops::Constant(buffer.weight)); };
+  std::unordered_map<std::size_t, std::vector<const Buffer*>> by_hash;
+  for (const Buffer& buffer : other.buffers) {
+    if (buffer.weight.elements() != 0) by_hash[hash_of(buffer)].push_back(&buffer);
+  }
   program.weight_bytes = other.weight_bytes;
   for (Buffer& buffer : program.buffers) {
     if (buffer.weight.elements() == 0) continue;
     check_stop();
-    const auto known = std::ranges::find(other.buffers, buffer.weight, &Buffer::weight);
-    if (known != other.buffers.end()) {
-      buffer.place = known->place;
+    const std::vector<const Buffer*>& candidates = by_hash[hash_of(buffer)];
+    const auto known = std::ranges::find(candidates, buffer.weight, &Buffer::weight);
+    if (known != candidates.end()) {
+      buffer.place = (*known)->place;
       buffer.weight = {};
     } else {
       buffer.place = std::exchange(program.weight_bytes, program.weight_bytes + padded_size(buffer));

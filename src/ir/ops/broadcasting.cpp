@@ -11,20 +11,6 @@ bool is_one_unless_empty(const Dim& dim, const Dim& other) {
   return surely_at_most(dim, 1) && surely_at_most(min(other, 1), dim);
 }
 
-/// Returns the largest of the dims, or 0 if any is 0. The expression does not depend on their order.
-Dim broadcast_of(Shape dims) {
-  std::ranges::sort(dims, DimOrder());
-  dims.erase(std::unique(dims.begin(), dims.end()), dims.end());
-  Dim largest = dims.front();
-  Dim smallest = dims.front();
-  for (const Dim& dim : dims) {
-    largest = max(largest, dim);
-    smallest = min(smallest, dim);
-  }
-  const auto is_empty_with_first = [&](const Dim& dim) { return min(dim, 1) == min(dims.front(), 1); };
-  return std::ranges::all_of(dims, is_empty_with_first) ? largest : largest * min(smallest, 1);
-}
-
 Shape arguments_of_max(const Dim& dim) {
   const Atom* atom = dim.atom();
   if (atom == nullptr || atom->kind != Atom::Kind::maximum) return {dim};
@@ -46,6 +32,26 @@ Dim broadcast_dims(const Dim& left, const Dim& right) {
 Shape with_rank(const Shape& shape, std::size_t rank) { return joined(Shape(rank - shape.size(), 1), shape); }
 
 }  // namespace
+
+// The result is the largest of the dims, or 0 if any is 0. Its formula does not depend on their order.
+Dim broadcast_of(Shape dims) {
+  std::ranges::sort(dims, DimOrder());
+  dims.erase(std::unique(dims.begin(), dims.end()), dims.end());
+  Dim largest = dims.front();
+  Dim smallest = dims.front();
+  for (const Dim& dim : dims) {
+    largest = max(largest, dim);
+    smallest = min(smallest, dim);
+  }
+  const auto is_empty_with_first = [&](const Dim& dim) { return min(dim, 1) == min(dims.front(), 1); };
+  return std::ranges::all_of(dims, is_empty_with_first) ? largest : largest * min(smallest, 1);
+}
+
+bool is_wide_broadcast(const Dim& dim) {
+  constexpr std::size_t most_parts = 6;
+  return dim.terms().size() == 1 &&
+         arguments_of_max(Dim(dim.terms().front().factors.back())).size() > most_parts;
+}
 
 Shape broadcast_parts(const Dim& dim) {
   if (dim.terms().size() != 1) return {dim};

@@ -17,6 +17,11 @@ Shape broadcast_shapes(const Shape& left, const Shape& right);
 /// Returns the dims that were broadcast together to make `dim`, or else `dim` alone.
 Shape broadcast_parts(const Dim& dim);
 
+/// Whether `dim` is the broadcast of so many dims that it should be replaced by a symbol.
+bool is_wide_broadcast(const Dim& dim);
+/// Returns the broadcast of these dims, of which any may be 1 or 0.
+Dim broadcast_of(Shape dims);
+
 /// Whether `y` is a `broadcast` that repeats only along axes that are known to have extent 1.
 bool is_plain_broadcast(Term y);
 

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "ir/ops/broadcasting.hpp"
 #include "ir/ops/elementwise.hpp"
 #include "ir/ops/generators.hpp"
 #include "ir/ops/movement/movement.hpp"
@@ -183,10 +184,11 @@ std::vector<std::string> operators_in(const graph::Node& fused) {
 }
 
 Dim FreshSymbols::next(std::int64_t low, const Dim& high) {
-  const std::vector<Dim> taken = function_.input_symbols();
+  const std::vector<graph::Value*> inputs = function_.body->arguments();
   while (true) {
     Dim symbol = Dim::symbol(fmt::format("s{}", count_++), low, high);
-    if (!contains(taken, symbol)) return symbol;
+    const auto has_symbol = [&](const graph::Value* input) { return contains(input->shape(), symbol); };
+    if (std::ranges::none_of(inputs, has_symbol)) return symbol;
   }
 }
 
@@ -276,13 +278,17 @@ Terms loop(FreshSymbols& symbols, const Dim& count, const Terms& initial,
 
 std::vector<Dim> read_dims(FreshSymbols& symbols, Term x, Range range, std::optional<std::int64_t> typical) {
   // An expression that repeats an earlier one several times grows exponentially, so a long one is replaced by
-  // a symbol.
-  const auto is_short = [](const Dim& dim) { return to_string(dim).size() <= 500; };
-  if (auto values = symbolic_values(x); values && std::ranges::all_of(*values, is_short)) return *values;
+  // a symbol. So is a wide broadcast, which would lengthen the type of every node that follows.
+  const auto is_short = [](const Dim& dim) {
+    return !is_wide_broadcast(dim) && to_string(dim).size() <= 500;
+  };
+  const auto values = symbolic_values(x);
+  if (values && std::ranges::all_of(*values, is_short)) return *values;
   if (is_float(x.dtype()) || !is_small(x.shape())) fail("a tensor of type {} cannot give dims", x.type());
   const Term flat = reshape(cast(x, DType::i64), {x.type().elements()});
   return mapped(count_from(0, flat.dim(0).value()), [&](std::int64_t i) {
-    Dim symbol = with_typical_size(symbols.next(range.low, range.high), typical);
+    Dim symbol = with_typical_size(symbols.next(range.low, range.high),
+                                   values && !typical ? typical_size((*values)[i]) : typical);
     x.builder().insert(std::make_shared<ReadDim>(symbol), {reshape(slice(flat, 0, i, 1), {})});
     return symbol;
   });

@@ -10,7 +10,9 @@
 // their epilogues, then row reductions take theirs, and then whatever is left joins its readers. A fourth
 // round is for groups that end by rounding to quantized values or to bf16. By then, the casts that widen
 // those values again have joined their own readers, so the narrow value is the one that is stored.
+#include "ir/ops/broadcasting.hpp"
 #include "ir/ops/elementwise.hpp"
+#include "ir/ops/movement/movement.hpp"
 #include "ir/ops/quantization.hpp"
 #include "ir/ops/reductions.hpp"
 #include "support/stopping.hpp"
@@ -37,11 +39,20 @@ bool is_widened_again(const Node& node) {
          });
 }
 
+/// Whether a node reshapes between a wide broadcast and the symbol that names it. That is free outside a
+/// kernel. Inside one, it would divide every index by dims that are not known to cancel.
+bool renames_dims(const Node& node) {
+  return node.as<ops::Reshape>() != nullptr &&
+         node.result()->type().elements() != node.operand(0)->type().elements() &&
+         std::ranges::any_of(joined(node.operand(0)->shape(), node.result()->shape()),
+                             ops::is_wide_broadcast);
+}
+
 class Fuser {
  public:
   explicit Fuser(graph::Block& block) {
     for (Node& node : block.nodes()) {
-      if (!is_computed(node) || is_immediate(node)) continue;
+      if (!is_computed(node) || is_immediate(node) || renames_dims(node)) continue;
       const int number = static_cast<int>(vertices_.size());
       numbers_[&node] = number;
       vertices_.push_back({.node = &node, .group = number, .members = {number}});

@@ -3,6 +3,7 @@
 #include <set>
 #include <unordered_set>
 
+#include "frontend/onnx/dim_names/broadcast_names.hpp"
 #include "ir/graph/labels.hpp"
 #include "ir/ops/broadcasting.hpp"
 
@@ -50,9 +51,10 @@ class DimSets {
   std::vector<std::size_t> parents_;
 };
 
-/// Visits the two dims of each axis that a block broadcasts.
+/// Visits the two dims of each axis that a block broadcasts, and each name of a broadcast with its formula.
 void for_each_broadcast(const graph::Block& block, FunctionRef<void(const Dim&, const Dim&)> visit) {
   for (const graph::Node& node : block.nodes()) {
+    if (const auto formula = named_broadcast(node)) visit(node.as<ops::ReadDim>()->symbol, *formula);
     if (node.as<ops::Broadcast>() == nullptr) continue;
     const Shape& from = node.operand(0)->shape();
     for (std::int64_t axis = -std::ssize(from); axis < 0; ++axis)
@@ -203,9 +205,10 @@ DimSharing share_dims(const graph::Function& trial, const DimSolver& solver, con
   for (const std::vector<Dim>& symbols : expected_sets(trial, solver)) {
     const bool may_share = are_given_alike(symbols, given);
     if (may_share) rename_to_first(symbols, sharing.expected);
+    std::map<Dim, std::vector<Dim>, DimOrder> by_solution;
+    for (const Dim& symbol : symbols) by_solution[solver.resolved(symbol)].push_back(symbol);
     for (const Dim& symbol : symbols) {
-      std::vector<Dim> equal = symbols;
-      std::erase_if(equal, [&](const Dim& other) { return solver.resolved(other) != symbol; });
+      const std::vector<Dim>& equal = by_solution[symbol];
       if (equal.empty()) continue;
       rename_to_first(equal, sharing.required);
       if (!may_share) rename_to_first(equal, sharing.expected);
@@ -216,8 +219,9 @@ DimSharing share_dims(const graph::Function& trial, const DimSolver& solver, con
 
 DimSharing share_by_name(const graph::Function& trial, const GivenDims& given) {
   Renaming renaming;
-  for (const std::string& label : graph::labels_of(trial)) {
-    const std::vector<Dim> symbols = graph::symbols_labelled(trial, label);
+  std::map<std::string, std::vector<Dim>> by_label;
+  for (const Dim& symbol : trial.input_symbols()) by_label[graph::label_of(symbol)].push_back(symbol);
+  for (const auto& [label, symbols] : by_label) {
     if (are_given_alike(symbols, given)) rename_to_first(symbols, renaming);
   }
   return {renaming, renaming};

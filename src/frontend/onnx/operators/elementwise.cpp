@@ -1,6 +1,4 @@
 // Elementwise arithmetic, comparisons and logic.
-#include <numeric>
-
 #include "frontend/lowerings/math/elementwise.hpp"
 #include "frontend/onnx/operators/common.hpp"
 
@@ -29,17 +27,20 @@ Translation swapped(const ops::Function& function) {
   return [&function](Node& node) { return function(aligned_second(node), node[0]); };
 }
 
-Term fold_left(const ops::Function& function, const Terms& inputs) {
-  return std::accumulate(inputs.begin() + 1, inputs.end(), inputs.front(), std::cref(function));
+Term fold_left(Node& node, const ops::Function& function, const Terms& inputs) {
+  Term result = inputs.front();
+  for (const Term next : part(inputs, 1, inputs.size()))
+    result = node.translator().broadcast_names.abbreviated(function(result, next)).tensor();
+  return result;
 }
 
 Translation variadic(const ops::Function& function) {
-  return [&function](Node& node) { return fold_left(function, node.inputs()); };
+  return [&function](Node& node) { return fold_left(node, function, node.inputs()); };
 }
 
 /// Narrow floats are summed in f32, because their sum may overflow where their mean does not.
 Term mean(Node& node) {
-  const Term sum = fold_left(ops::add, mapped(node.inputs(), ops::widened));
+  const Term sum = fold_left(node, ops::add, mapped(node.inputs(), ops::widened));
   return ops::cast(sum / ops::scalar_like(sum, node.inputs().size()), node[0].dtype());
 }
 
