@@ -5,6 +5,7 @@
 //   x[i + lane]     contiguous
 //   x[3 * lane]     strided; on a CPU, a load with a short stride is a few contiguous ones and a shuffle
 //   x[lane / 4]     on a CPU, a load may be a few broadcasts and blends
+//   x[b * lane]     on a CPU, if b is 0 or 1, a branch picks a uniform or a contiguous load
 //   anything else   a gather or a scatter
 #include <algorithm>
 #include <bit>
@@ -154,9 +155,18 @@ Builder::Access Builder::locate(Val pointer, const Dim& offset) {
 /// of lanes read one element each. A CPU broadcasts and blends a few of those faster than it gathers.
 std::optional<Val> Builder::load_runs(Val pointer, const Dim& offset) {
   constexpr int most_runs = 8;
-  if (processor_ != Processor::cpu || !vector_.lane || vector_.mask || !varies(offset) ||
-      stride_along(offset, *vector_.lane))
-    return std::nullopt;
+  if (processor_ != Processor::cpu || !vector_.lane || !varies(offset)) return std::nullopt;
+  if (const auto stride = stride_along(offset, *vector_.lane)) {
+    // Along an axis that may be broadcast, only a run tells whether the stride is 0 or 1.
+    if (stride->range() != Range{0, 1} || varies(*stride)) return std::nullopt;
+    const Dim first = offset - *stride * *vector_.lane;
+    const Variable loaded = variable(across_lanes(integer(pointer.dtype(), 0)));
+    branch(
+        value(*stride) != 0, [&] { loaded.set(load(pointer, first + *vector_.lane)); },
+        [&] { loaded.set(load(pointer, first)); });
+    return loaded.get();
+  }
+  if (vector_.mask) return std::nullopt;
   std::vector<std::pair<int, Dim>> runs;
   for (int lane = 0; lane < vector_.width; ++lane) {
     const Dim lane_offset = substitute(offset, *vector_.lane, lane);
