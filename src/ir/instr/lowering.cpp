@@ -150,12 +150,21 @@ void Lowering::place_parts(const graph::Block& block) {
       locations_[whole] = declare_temporary(whole->type());
       unallocated_assemblies_.insert(locations_[whole].buffer);
     }
-    const std::vector<Dim> strides = strides_of(whole);
+    // The parts' sizes depend only on the inputs' dims, so a long sum of them is named before a run starts.
+    const auto shortened = [&](const Dim& sum) {
+      constexpr std::size_t most_terms = 8;
+      if (sum.terms().size() <= most_terms) return sum;
+      const Dim value = sum / common_factor(sum);
+      const Dim name = Dim::symbol(fmt::format("#sum{}", program_.layout.size()), value.range());
+      program_.layout.push_back({Define{{name}, {value}}, {}, {}});
+      return name * common_factor(sum);
+    };
+    const std::vector<Dim> strides = mapped(strides_of(whole), shortened);
     Dim start = 0;
     for (const Value* part : node.operands()) {
       place_view(part, whole, start * strides[assembling->axis]);
       strides_[part] = strides;
-      start += part->shape()[assembling->axis];
+      start = shortened(start + part->shape()[assembling->axis]);
     }
   }
 }
