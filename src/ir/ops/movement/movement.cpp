@@ -187,15 +187,20 @@ Types Concat::infer(Inference& operands) const {
   operands.expect_one_dtype();
   TensorType result = operands[0];
   operands.expect_axis(axis, result.rank());
-  result.shape[axis] = 0;
+  Dim constant_part;
+  std::vector<Monomial> terms;
   for (const TensorType& operand : operands.operands()) {
     operands.expect(operand.rank() == result.rank(), "the operands differ in rank");
     for (const std::int64_t other : count_from(0, std::ssize(result.shape))) {
       if (other == axis) continue;
       operands.require_equal(operand.shape[other], result.shape[other], "the shapes differ off the axis");
     }
-    result.shape[axis] += operand.shape[axis];
+    const Dim& extent = operand.shape[axis];
+    constant_part += extent.constant_term();
+    terms.insert(terms.end(), extent.terms().begin(), extent.terms().end());
   }
+  // The terms are sorted once. Adding the extents one by one would take quadratic time.
+  result.shape[axis] = Dim(constant_part.value(), std::move(terms));
   return {result};
 }
 
