@@ -1,25 +1,28 @@
 """The back end of torch.compile. docs/reference/pytorch.md describes it.
 
-AOTAutograd turns what Dynamo captures into functional graphs: one for inference, or a forward and a backward
-one. It also applies their mutations to the inputs. Each graph is cut into segments that Ingot compiles, and
-what is left of it is an FX graph that calls them.
+What Dynamo captures becomes functional graphs of ATen's operators. inference.py makes one where it can.
+Otherwise AOTAutograd makes one for inference, or a forward and a backward one, and applies their mutations to
+the inputs. Each graph is cut into segments that Ingot compiles, and what is left of it is an FX graph that
+calls them.
 """
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import torch
 from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.partitioners import min_cut_rematerialization_partition
+from torch._guards import TracingContext
 from torch.fx import GraphModule, Node
 
 from ingot import Error, _options, compile
+from ingot._torch import inference
 from ingot._torch.freezing import Freezer
 from ingot._torch.graph import decompositions
 from ingot._torch.operators.indexing import check_one_hot_labels
-from ingot._torch.parameters import is_cheaper_in_place, is_weight, parameters_of
+from ingot._torch.parameters import is_cheaper_in_place, is_weight, parameters_of, split_tied_tables
 from ingot._torch.partition import SegmentMaker, partition
 from ingot._torch.segment import Segment
 
@@ -62,20 +65,31 @@ def compile_graph(
         return without_constants(graph, "a call outside torch.no_grad()")
 
     def for_inference(graph: GraphModule, _: object) -> Any:
+        facts = TracingContext.get().fw_metadata
+        return with_constants(graph, set(facts.static_input_indices) - set(facts.mutated_inp_runtime_indices))
+
+    def with_constants(graph: GraphModule, candidates: Iterable[int]) -> Any:
         if freeze is False:
             return without_constants(graph, "freeze=False")
-        constants = parameters_of(graph)
-        cheap = set(filter(is_cheaper_in_place, constants)) if reads_in_place and not freeze else set()
+        constants = parameters_of(graph, candidates)
+        repeated = split_tied_tables(graph, constants) if reads_in_place else []
+        cheap = set(filter(is_cheaper_in_place, constants)) if reads_in_place else set()
 
         def make_segment(part: GraphModule, operands: Sequence[Node]) -> Freezer:
             positions = [i for i, node in enumerate(operands) if node in constants]
             required = [i for i in positions if quantizes and is_weight(operands[i])]
             in_place = [i for i in positions if operands[i] in cheap]
+            if not quantizes:  # later segments leave the one copy of these parameters to this one
+                constants.difference_update(set(operands) - cheap)
             return Freezer(Segment(part, compiler), positions, required, in_place, checks_contents=not freeze)
 
-        return _lower(graph, make_segment)
+        return _lower(graph, make_segment, repeated)
 
     check_one_hot_labels(module)
+    if (lowered := inference.to_aten(module, examples)) is not None:
+        call = with_constants(lowered, inference.static_inputs(module))
+        return inference.with_dynamic_results(call, lowered)
+    module.recompile()
     return aot_autograd(
         fw_compiler=for_training,
         bw_compiler=for_training,
@@ -85,14 +99,17 @@ def compile_graph(
     )(module, examples)
 
 
-def _lower(module: GraphModule, make_segment: SegmentMaker) -> Callable[[list[Any]], Any]:
+def _lower(
+    module: GraphModule, make_segment: SegmentMaker, repeated: Sequence[int] = ()
+) -> Callable[[list[Any]], Any]:
+    """The module's last inputs are the arguments at the positions `repeated`, once more."""
     rest, lacking = partition(module, make_segment)
     for name in sorted(lacking - _reported):
         warnings.warn(f"Ingot lacks {name}, so that runs in PyTorch", stacklevel=1)
         _reported.add(name)
 
     def call(arguments: list[Any]) -> Any:
-        return rest.forward(*arguments)
+        return rest.forward(*arguments, *map(arguments.__getitem__, repeated))
 
     call._boxed_call = True  # type: ignore[attr-defined]
     return call

@@ -5,19 +5,30 @@ import copy
 import logging
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch.export.graph_signature import InputKind, OutputKind
+import torch.export._trace
+from torch.export.graph_signature import InputKind, OutputKind, OutputSpec
+from torch.fx import Node
 
 from ingot._native import Error, Program
 from ingot._torch import archive, graph, training_mode
+from ingot._torch.expansion import attempting, expand
 from ingot._torch.scalars import expression_of
+from ingot._torch.tracing import Tracer
 
 # The buffers that a norm layer updates in training mode.
 _STATISTICS = ("running_mean", "running_var", "num_batches_tracked")
+# The kind of output that holds the new value of each kind of input.
+_MUTATIONS = {
+    InputKind.BUFFER: OutputKind.BUFFER_MUTATION,
+    InputKind.USER_INPUT: OutputKind.USER_INPUT_MUTATION,
+}
 
 
 def read_file(path: Path) -> Program:
@@ -75,26 +86,66 @@ def _quietly() -> Iterator[None]:
 
 
 def _decomposed(program: Any, subject: str) -> Any:
-    """Decomposes what the table lacks, which also makes the graph functional. That is slow, so it is skipped
-    if nothing is lacking.
-    """
-    lacking = {culprit.target for node in program.graph.nodes for _, culprit in graph.obstacles(node)}
-    if not lacking:
+    """Decomposes what the table lacks, which also makes the graph functional."""
+    obstructed = {node: found for node in program.graph.nodes if (found := list(graph.obstacles(node)))}
+    if not obstructed:
         return program
+    rules = _rules_for({culprit.target for found in obstructed.values() for _, culprit in found})
+    program = copy.copy(program)
+    with _quietly():
+        with attempting():
+            return _expanded(program, obstructed, rules)
+        # PyTorch would run the guards as it traces, and those about an example's base then fail.
+        program._guards_code = []
+        try:
+            return program.run_decompositions(rules)
+        except Exception as error:
+            raise Error(f"PyTorch cannot decompose {subject}: {_summary(error)}") from error
+
+
+def _rules_for(lacking: Collection[Any]) -> dict[Any, Any]:
     # An operator of the table is decomposed too, if some node uses it in a way that the table lacks.
     rules = {target: rule for target, rule in graph.all_decompositions().items() if target in lacking}
     if any(getattr(target, "namespace", "aten") != "aten" for target in lacking):
         # Other libraries' operators may be loaded at any time, and looking for them is slow.
         every = torch.export.default_decompositions().materialize()
         rules |= {target: rule for target, rule in every.items() if target.namespace != "aten"}
-    # PyTorch would run the guards as it traces, and those about an example's base then fail.
-    program = copy.copy(program)
-    program._guards_code = []
-    try:
-        with _quietly():
-            return program.run_decompositions(graph.decompositions() | rules)
-    except Exception as error:
-        raise Error(f"PyTorch cannot decompose {subject}: {_summary(error)}") from error
+    return graph.decompositions() | rules
+
+
+def _expanded(program: Any, nodes: Collection[Node], rules: Mapping[Any, Any]) -> Any:
+    """Does to some nodes, in the same modes, what `run_decompositions` does to all. Updates the program."""
+    internals, signature = torch.export.exported_program, program.graph_signature
+    composites, others = internals._split_decomp_table_to_cia_and_python_decomp(dict(rules))
+    examples = [node.meta["val"] for node in program.graph.find_nodes(op="placeholder")]
+    fake_mode = torch._guards.detect_fake_mode([node.meta.get("val") for node in program.graph.nodes])
+    with (
+        torch.no_grad(),
+        torch.export._trace._ignore_backend_decomps(),
+        torch._export.utils._compiling_state_context(),
+        internals._override_composite_implicit_decomp(composites),
+    ):
+        module, written = expand(
+            program.graph_module,
+            examples,
+            Tracer(fake_mode, others, is_export=True),
+            keeps=lambda node: node not in nodes,
+            writable=[i for i in _unaliased(examples) if signature.input_specs[i].kind in _MUTATIONS],
+        )
+    mutations = [
+        OutputSpec(_MUTATIONS[spec.kind], spec.arg, spec.target or spec.arg.name)
+        for spec in map(signature.input_specs.__getitem__, written)
+    ]
+    program._graph_signature = replace(signature, output_specs=[*mutations, *signature.output_specs])
+    program._graph_module = module
+    return program
+
+
+def _unaliased(examples: Sequence[Any]) -> list[int]:
+    """Returns the positions of the tensors that share their memory with no other."""
+    storages = {i: each.untyped_storage() for i, each in enumerate(examples) if torch.is_tensor(each)}
+    counts = Counter(storages.values())
+    return [i for i, storage in storages.items() if counts[storage] == 1]
 
 
 def _with_input_names(guards: Sequence[str], program: Any) -> list[str]:

@@ -9,65 +9,32 @@ those changes, that function is dropped, and the instance runs one that takes th
 
 The first call makes them all constants. After that an instance is reviewed at intervals, and the parameters
 that have not changed since the last review become constants. The interval doubles with each function that is
-dropped, so that a loop of training and evaluation soon stops compiling.
+dropped, so that a loop of training and evaluation soon stops compiling. A weight stays an input while another
+graph holds the copy of it, and a function is dropped too if another graph evicts its copy (copies.py).
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from threading import Lock
 from typing import Any
 
-import numpy as np
 import torch
 from torch.utils.weak import WeakIdKeyDictionary
 
 from ingot import _native
+from ingot._torch import copies
+from ingot._torch.copies import Copy, Snapshot
 from ingot._torch.segment import Function, Segment
 
 FIRST_INTERVAL = 32  # in calls
 
 
-class Snapshot:
-    """Tells whether the tensors at some positions among the arguments have changed.
-
-    A tensor's version counter is of no use here, since writes through `.data` or NumPy leave it alone.
-    """
-
-    def __init__(self, arguments: Sequence[Any], positions: Iterable[int], hashes: bool) -> None:
-        self.positions = list(positions)
-        tensors = [arguments[i] for i in self.positions]
-        self._storages = [tensor.untyped_storage() for tensor in tensors]  # so that no address is used again
-        self._addresses = [tensor.data_ptr() for tensor in tensors]
-        self._ranges = np.array([self._addresses, list(map(_bytes_spanned, tensors))], np.int64).T
-        self._fingerprint = _native.fingerprint(self._ranges, None) if hashes else None
-
-    def matches(self, arguments: Sequence[Any], helper: "_native.Compiled | None" = None) -> bool:
-        """Whether the tensors still have the same addresses and, if they were hashed, the same contents.
-
-        The addresses are compared first, since only they show that the memory can still be read.
-        """
-        addresses = list(map(torch.Tensor.data_ptr, map(arguments.__getitem__, self.positions)))
-        return addresses == self._addresses and (
-            self._fingerprint is None or self._fingerprint == _native.fingerprint(self._ranges, helper)
-        )
-
-
-def _bytes_spanned(tensor: torch.Tensor) -> int:
-    last = sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
-    return int((last + 1) * tensor.itemsize)
-
-
-@dataclass(frozen=True)
-class Frozen:
-    parameters: Snapshot
-    function: Function
-
-
 @dataclass
 class Instance:
-    frozen: Frozen | None = None
+    frozen: Copy | None = None
     reviewed: Sequence[Snapshot] = ()  # a snapshot of each parameter, from the last review
+    reviewed_at: int = 0
     calls: int = 0  # the calls since that review in which some parameter was an input
 
 
@@ -75,9 +42,9 @@ class Freezer:
     """Calls a segment, of whose inputs those at the positions `parameters` may be constants.
 
     Those at the positions `required` are never inputs, so a change to one compiles again at once. Those at
-    the positions `in_place` are always inputs, unless the first call finds them misaligned, as the tensors of
-    a mapped file can be: each call would then copy them. Without `checks_contents`, only a replaced tensor
-    counts as a change.
+    the positions `in_place` are cheap as inputs, unless the first call finds them misaligned, as the tensors
+    of a mapped file can be: each call would then copy them. They are constants only if that costs neither
+    hashing nor an eviction. Without `checks_contents`, only a replaced tensor counts as a change.
     """
 
     __name__ = "segment"  # for the source that FX writes
@@ -91,7 +58,7 @@ class Freezer:
         checks_contents: bool,
     ) -> None:
         self._segment, self._parameters, self._required = segment, parameters, required
-        self._in_place, self._checks_contents = in_place, checks_contents
+        self._in_place, self._checks_contents = set(in_place), checks_contents
         self._largest: int | None = None
         self._instances = WeakIdKeyDictionary()
         self._is_first_call = True
@@ -116,7 +83,7 @@ class Freezer:
             instance = self._instances.get(key) or self._add_instance(key, arguments)
             frozen = instance.frozen
         # Several threads may hash at once.
-        is_stale = frozen is not None and not frozen.parameters.matches(arguments, frozen.function.compiled)
+        is_stale = frozen is not None and not frozen.is_current(arguments)
         with self._lock:
             if is_stale:
                 frozen = None
@@ -124,31 +91,75 @@ class Freezer:
             instance.frozen = frozen
             if frozen is None or len(frozen.parameters.positions) < len(self._parameters):
                 self._review(instance, arguments)
-            return instance.frozen.function if instance.frozen else self._general
+            # Another thread may evict the copy at any time.
+            while (function := instance.frozen and instance.frozen.use()) is None and self._required:
+                self._freeze(instance, arguments, self._required, yields=lambda _: False)
+            return function or self._general
 
     def _drop_in_place_parameters(self, arguments: Sequence[Any]) -> None:
-        inputs = {i for i in self._in_place if arguments[i].data_ptr() % arguments[i].itemsize == 0}
+        self._in_place = {i for i in self._in_place if arguments[i].data_ptr() % arguments[i].itemsize == 0}
+        copied = {arguments[i].data_ptr() for i in self._parameters if i not in self._in_place}
+        inputs = {i for i in self._in_place if self._checks_contents or arguments[i].data_ptr() in copied}
         self._parameters = [i for i in self._parameters if i not in inputs]
         self._largest = max(self._parameters, key=lambda i: arguments[i].nbytes, default=None)
 
     def _add_instance(self, key: torch.Tensor, arguments: Sequence[Any]) -> Instance:
-        instance = Instance(self._freeze(arguments, self._parameters) if self._is_first_call else None)
+        instance = Instance()
+        if self._is_first_call:
+            needed = self._needed(arguments, self._parameters)
+            self._freeze(instance, arguments, self._parameters, yields=lambda copy: copy.is_mostly_of(needed))
         self._instances[key], self._is_first_call = instance, False
         return instance
 
     def _review(self, instance: Instance, arguments: Sequence[Any]) -> None:
         instance.calls += 1
-        if not instance.reviewed or instance.calls >= self._interval:
-            unchanged = {each.positions[0] for each in instance.reviewed if each.matches(arguments)}
+        if instance.reviewed and instance.calls < self._interval:
+            return
+        unchanged = {each.positions[0] for each in instance.reviewed if each.matches(arguments)}
+        if self._largest in unchanged:
             wanted = sorted(unchanged.union(self._required))
-            known = instance.frozen.parameters.positions if instance.frozen else []
-            if self._largest in unchanged and len(wanted) > len(known):
-                instance.frozen = self._freeze(arguments, wanted)
-            instance.reviewed = [Snapshot(arguments, [i], self._checks_contents) for i in self._parameters]
-            instance.calls = 0
-        if instance.frozen is None and self._required:
-            instance.frozen = self._freeze(arguments, self._required)
+            self._freeze(
+                instance, arguments, wanted, yields=lambda copy: copy.last_use < instance.reviewed_at
+            )
+        instance.reviewed = [Snapshot(arguments, [i], self._checks_contents) for i in self._parameters]
+        instance.reviewed_at, instance.calls = copies.now(), 0
 
-    def _freeze(self, arguments: Sequence[Any], positions: Sequence[int]) -> Frozen:
-        snapshot = Snapshot(arguments, positions, self._checks_contents)
-        return Frozen(snapshot, self._segment.compile({i: arguments[i] for i in positions}))
+    def _needed(self, arguments: Sequence[Any], positions: Sequence[int]) -> copies.Weights:
+        """Returns the weights that are worth an eviction."""
+        return copies.weights_among(arguments[i] for i in positions if i not in self._in_place)
+
+    def _freeze(
+        self,
+        instance: Instance,
+        arguments: Sequence[Any],
+        wanted: Sequence[int],
+        yields: Callable[[Copy], bool],
+    ) -> None:
+        """Compiles the wanted parameters as constants, but for those in a copy that stays with another graph.
+
+        `yields` says whether a copy may be evicted. Nothing changes unless the instance gains a constant.
+        """
+        with copies.lock:
+            own = instance.frozen if instance.frozen and instance.frozen.function else None
+            evicted = [*filter(None, [own]), *filter(yields, self._rivals(arguments, wanted, own))]
+            taken = copies.held_addresses(but=evicted)
+            positions = [i for i in wanted if i in self._required or arguments[i].data_ptr() not in taken]
+            if own is not None and len(positions) <= len(own.parameters.positions):
+                return
+            # What is left beside another graph's copy is not worth compiling again for.
+            if not (self._is_first_call or self._required or self._largest in positions):
+                return
+            for copy in evicted:
+                copy.evict()
+            constants = {i: arguments[i] for i in positions}
+            snapshot = Snapshot(arguments, positions, self._checks_contents)
+            weights = copies.weights_among(constants.values())
+            instance.frozen = Copy(snapshot, weights, self._segment.compile(constants))
+        _native.trim_heap()  # the compiler's temporaries are nearly as large as the weights
+
+    def _rivals(self, arguments: Sequence[Any], wanted: Sequence[int], own: Copy | None) -> list[Copy]:
+        """Returns the other copies that leave no room for one of the wanted parameters."""
+        others = [copy for copy in copies.holders_of(self._needed(arguments, wanted)) if copy is not own]
+        # A quantized element takes little more than a byte, so three copies fit in the size of a float32.
+        spared = min((max(arguments[i].itemsize - 2, 0) for i in self._required), default=0)
+        return others[spared:]

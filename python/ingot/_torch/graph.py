@@ -86,7 +86,7 @@ def is_random(node: torch.fx.Node) -> bool:
     if torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()):
         entry = find_entry(node.target)
         return entry is None or entry.draws is None or entry.draws(node)
-    inner = [_attribute(operand) for operand in node.all_input_nodes if operand.op == "get_attr"]
+    inner = [attribute_of(operand) for operand in node.all_input_nodes if operand.op == "get_attr"]
     return any(
         is_random(member)
         for each in inner
@@ -116,7 +116,7 @@ def obstacles(node: torch.fx.Node) -> Iterator[tuple[str, torch.fx.Node]]:
         if kind := _foreign_kind(operand):
             yield f"{name} on {kind} tensors", node
             return
-        if operand.op == "get_attr" and isinstance(inner := _attribute(operand), torch.fx.GraphModule):
+        if operand.op == "get_attr" and isinstance(inner := attribute_of(operand), torch.fx.GraphModule):
             for member in inner.graph.nodes:
                 yield from obstacles(member)
 
@@ -175,6 +175,10 @@ def row_major(tensor: torch.Tensor) -> torch.Tensor:
     return dense.clone() if dense.data_ptr() % dense.itemsize else dense
 
 
+def attribute_of(node: torch.fx.Node) -> Any:
+    return operator.attrgetter(node.target)(node.graph.owning_module)
+
+
 def _foreign_kind(node: torch.fx.Node) -> str | None:
     for value in pytree.tree_leaves(node.meta.get("val")):
         if isinstance(value, torch.Tensor):
@@ -183,10 +187,6 @@ def _foreign_kind(node: torch.fx.Node) -> str | None:
             if value.is_nested or value.layout != torch.strided:
                 return "nested" if value.is_nested else "sparse"
     return None
-
-
-def _attribute(node: torch.fx.Node) -> Any:
-    return operator.attrgetter(node.target)(node.graph.owning_module)
 
 
 def _constant(builder: Builder, tensor: torch.Tensor, name: str = "", frozen: bool = False) -> Term | Complex:
@@ -321,7 +321,7 @@ class _Region:
         if node.op == "placeholder":
             return self.values[node]
         if node.op == "get_attr":
-            value = _attribute(node)
+            value = attribute_of(node)
             return _constant(self.builder, value) if isinstance(value, torch.Tensor) else value
         arguments = torch.fx.map_arg(arguments_of(node), self.values.__getitem__)
         if node.target is operator.getitem:

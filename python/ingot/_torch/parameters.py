@@ -1,9 +1,8 @@
 """Chooses the inputs of a graph that are worth compiling as constants."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import torch
-from torch._guards import TracingContext
 from torch.fx import GraphModule, Node
 
 aten = torch.ops.aten
@@ -15,12 +14,32 @@ FEW_ROWS = 16
 LEAST_RATIO = 8
 
 
-def parameters_of(module: GraphModule) -> set[Node]:
-    """Returns the inputs that are parameters, buffers or attributes, and that the graph does not mutate."""
-    facts = TracingContext.get().fw_metadata
+def parameters_of(module: GraphModule, positions: Iterable[int]) -> set[Node]:
+    """Returns those of the inputs at these positions that can be constants."""
     inputs = module.graph.find_nodes(op="placeholder")
-    positions = set(facts.static_input_indices) - set(facts.mutated_inp_runtime_indices)
     return {inputs[i] for i in positions if _can_be_constant(inputs[i].meta["val"])}
+
+
+def split_tied_tables(module: GraphModule, parameters: set[Node]) -> list[int]:
+    """Gives the look-ups in a table an input of their own, if its other readers need a constant.
+
+    A constant would be stored twice, as a table and as a packed matrix. The new inputs come last, and join
+    `parameters`. Returns the positions of the inputs that they repeat.
+    """
+    repeated = []
+    inputs = module.graph.find_nodes(op="placeholder")
+    last = inputs[-1] if inputs else None
+    for position, table in enumerate(inputs):
+        lookups = [user for user in table.users if _looks_up(user, table)] if table in parameters else []
+        if lookups and not is_cheaper_in_place(table):
+            with module.graph.inserting_after(last):
+                last = module.graph.placeholder(f"{table.name}_rows")
+            last.meta["val"] = table.meta["val"]
+            for lookup in lookups:
+                lookup.replace_input_with(table, last)
+            parameters.add(last)
+            repeated.append(position)
+    return repeated
 
 
 def is_weight(parameter: Node) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 import ingot
 import pytest
 import torch
-from ingot._torch import backend, freezing
+from ingot._torch import backend, copies, freezing
 from torch import nn
 from torch.testing import assert_close
 
@@ -210,7 +210,7 @@ def test_results_follow_every_change_to_frozen_parameters(models, monkeypatch):
 @pytest.mark.parametrize("threads", [1, 3])
 def test_a_change_to_any_one_bit_is_noticed(threads):
     weights = [torch.zeros(3, 50_000).t(), torch.zeros(7, 9)[1:, ::2], torch.zeros(()), torch.zeros(5).bool()]
-    snapshot = freezing.Snapshot(weights, range(len(weights)), hashes=True)
+    snapshot = copies.Snapshot(weights, range(len(weights)), hashes=True)
     program = ingot.parse("ingot 1 function main(x: f32[1]) { return x }")
     helper = ingot._native.compiled_of(ingot.compile(program, threads=threads))
     for weight in weights:

@@ -130,7 +130,6 @@ def check_one_hot_labels(module: torch.fx.GraphModule) -> None:
     """AOTAutograd turns `one_hot` into a bare comparison, so Dynamo's graph gets the check before that."""
     for node in module.graph.find_nodes(op="call_function", target=torch.nn.functional.one_hot):
         node.target = _checked_one_hot
-    module.recompile()
 
 
 def _checked_one_hot(input: torch.Tensor, num_classes: int = -1) -> torch.Tensor:
