@@ -10,8 +10,9 @@ aten = torch.ops.aten
 # Up to this many rows, a product is about as fast as memory, so hashing its weights would double its time.
 FEW_ROWS = 16
 # The compiler reads weights in place if both their dims are this many times the rows
-# (src/backend/cpu/passes/packing.cpp).
+# (src/backend/cpu/passes/in_place.cpp).
 LEAST_RATIO = 8
+_STREAMED = torch.float32, torch.bfloat16, torch.float16
 
 
 def parameters_of(module: GraphModule, positions: Iterable[int]) -> set[Node]:
@@ -77,4 +78,4 @@ def _streams(reader: Node, weight: Node) -> bool:
     if not _can_be_constant(example):  # a view may have dynamic dims
         return False
     is_few = isinstance(rows, int) and rows <= FEW_ROWS and LEAST_RATIO * rows <= min(example.shape)
-    return is_few and example.stride(0) == 1 and example.dtype == torch.float32
+    return is_few and example.stride(0) == 1 and example.dtype in _STREAMED
