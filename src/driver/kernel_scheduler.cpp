@@ -107,7 +107,8 @@ void KernelScheduler::add_variant(Scheduled& scheduled, const loops::Group& grou
   instr::KernelVariant variant{.condition = condition,
                                .kernel = intern(kernel.function),
                                .tasks = kernel.tasks,
-                               .threads_per_task = kernel.function.threads};
+                               .threads_per_task = kernel.function.threads,
+                               .hindrance = std::string(kernel.hindrance)};
   for (const std::string& failure : kernel.function.failures) variant.failures.push_back({failure});
   for (const auto& [status, use] : kernel.index_checks) {
     // Statuses count from 1, since 0 means success.

@@ -20,7 +20,7 @@ Lowered::Lowered(graph::Function source, const Options& options, const Pipeline&
   KernelScheduler scheduler(function, pipeline, options.verify, routines.kernels);
   program = instr::lower(function, [&](const graph::Node& fused, std::vector<ops::StridedView> layouts) {
     instr::Launch launch = scheduler.schedule(fused, std::move(layouts));
-    typical_kernels[&fused] = launch.typical_kernel();
+    typical_kernels[&fused] = launch.typical_variant().kernel;
     return launch;
   });
   program.is_on_device = pipeline.target->has_own_memory();

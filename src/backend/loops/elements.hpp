@@ -41,6 +41,10 @@ struct Kernel {
   /// The arguments whose memory the result may reuse.
   std::vector<std::size_t> overwritable;
   IndexChecks index_checks;
+  /// The number of its loads and stores whose lanes are not contiguous.
+  int scattered_accesses = 0;
+  /// For the profiler: what keeps a generic schedule from the roofline. It is empty for a tuned schedule.
+  std::string_view hindrance{};
 };
 
 /// The runs of the model in which a group's kernel is launched. That is every run, unless the kernel is a

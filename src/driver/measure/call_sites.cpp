@@ -164,7 +164,7 @@ class Marker {
     const graph::Node& fused = *launch.fused;
     site_numbers_[&fused] = sites_.size();
     sites_.push_back(
-        {{.name = cpu::kernel_name(launch.typical_kernel()),
+        {{.name = cpu::kernel_name(launch.typical_variant().kernel),
           .operators = ops::operators_in(fused),
           .main_operators = main_operators_in(fused),
           .leading_operator = leading_operator_in(fused),

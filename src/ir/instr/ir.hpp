@@ -72,6 +72,8 @@ struct KernelVariant {
   std::vector<Failure> failures;
   /// The words of an `abi::Contraction`, if a library may take the kernel's place.
   std::vector<Dim> contraction;
+  /// What keeps the kernel from the roofline, if it has a generic schedule.
+  std::string hindrance;
 };
 
 /// Runs a kernel. The operands are its arguments, then its result, and then its scratch memory, if any.
@@ -90,10 +92,9 @@ struct Launch {
   /// Whether a call may stop before this kernel or within it.
   bool is_stoppable = true;
 
-  /// Returns the kernel that runs at the typical sizes, by which reports name the launch.
-  std::size_t typical_kernel() const {
-    return std::ranges::find_if(variants, [](const auto& each) { return estimate(each.condition) >= 0; })
-        ->kernel;
+  /// Returns the variant that runs at the typical sizes, by whose kernel reports name the launch.
+  const KernelVariant& typical_variant() const {
+    return *std::ranges::find_if(variants, [](const auto& each) { return estimate(each.condition) >= 0; });
   }
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <limits>
 
 #include "ir/kernel/builder.hpp"
 
@@ -45,9 +46,11 @@ Val divide(Opcode opcode, Val left, Val right) {
   return select(divisor == -1, -result, result);
 }
 
-/// Returns `other` if it is NaN, and otherwise `chosen`.
+/// Returns NaN if `other` is one, and otherwise `chosen`. Were it to return `other` itself, LLVM would merge
+/// the select with the one that made `chosen`, and lose the processor's instruction for a maximum.
 Val unless_nan(Val other, Val chosen) {
-  return is_float(chosen.dtype()) && !is_constant(other) ? select(is_nan(other), other, chosen) : chosen;
+  if (!is_float(chosen.dtype()) || is_constant(other)) return chosen;
+  return select(is_nan(other), std::numeric_limits<double>::quiet_NaN(), chosen);
 }
 
 }  // namespace

@@ -230,6 +230,12 @@ class Translator {
     const Opcode opcode = instruction.opcode;
     const kernel::Type operand = x.empty() ? kernel::Type() : owner[instruction.operands[0]].type;
     llvm::Type* const type = type_of(instruction.type);
+    const bool divides = opcode == Opcode::divide || opcode == Opcode::remainder;
+    if (divides && operand.lanes > 1 && is_integer(operand.dtype) && size_of(operand.dtype) <= 4 &&
+        !llvm::isa<llvm::Constant>(x[1])) {
+      Value* const quotient = divide_as_floats(x[0], x[1], operand);
+      return opcode == Opcode::divide ? quotient : ir_.CreateSub(x[0], ir_.CreateMul(quotient, x[1]));
+    }
     if (const auto binary = binary_operations.find(opcode); binary != binary_operations.end()) {
       return ir_.CreateBinOp(binary->second(operand.dtype), x[0], x[1]);
     }
@@ -296,6 +302,13 @@ class Translator {
         llvm::CastInst::getCastOpcode(x, is_signed_integer(from.dtype), type, to_signed), x, type);
     // `freeze` makes an out-of-range float convert to an arbitrary integer, not to poison.
     return x->getType()->isFPOrFPVectorTy() && type->isIntOrIntVectorTy() ? ir_.CreateFreeze(result) : result;
+  }
+
+  /// Few processors divide vectors of integers, and all divide floats. The truncated quotient is exact in a
+  /// float whose significand is longer than the integers.
+  Value* divide_as_floats(Value* dividend, Value* divisor, kernel::Type type) {
+    const kernel::Type real{size_of(type.dtype) < 4 ? DType::f32 : DType::f64, type.lanes};
+    return convert(ir_.CreateFDiv(convert(dividend, type, real), convert(divisor, type, real)), real, type);
   }
 
   /// Whether to convert this many lanes of f16 or bf16 by an instruction. AVX-512's for bf16 flushes

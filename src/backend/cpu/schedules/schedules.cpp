@@ -3,6 +3,7 @@
 
 #include "backend/loops/schedules.hpp"
 #include "ir/ops/generators.hpp"
+#include "ir/ops/irregular/irregular.hpp"
 
 namespace ingot::cpu {
 namespace {
@@ -19,6 +20,32 @@ int lanes_for(const loops::Group& group, const Target& target) {
                   target.lanes(DType::f32));
 }
 
+template <class Op>
+bool has_node(const loops::Group& group, FunctionRef<bool(const Op&)> test = [](const Op&) { return true; }) {
+  return std::ranges::any_of(group.body().nodes(), [&](const graph::Node& node) {
+    return node.as<Op>() != nullptr && test(*node.as<Op>());
+  });
+}
+
+/// Names the likeliest reason for which a generic kernel would be slow.
+std::string_view hindrance_of(const loops::Group& group, const loops::Kernel& kernel) {
+  if (has_node<ops::Contraction>(group))
+    return "no register tile takes its operands, so it reuses none of them";
+  if (has_node<ops::Irregular>(group)) return "its elements depend on each other, which the roofline ignores";
+  if (kernel.scattered_accesses > 0)
+    return "it loads or stores one lane at a time, since its elements lie apart";
+  if (has_node<ops::Elementwise>(group, std::mem_fn(&ops::Elementwise::is_costly)))
+    return "one of its operators costs many instructions, where the roofline counts one";
+  if (!group.anchors().empty()) return "each step of its reduction waits for the one before";
+  return "it does too little for each element, or in all, to hide the cost of its loops";
+}
+
+loops::Kernel with_generic_schedule(const loops::Group& group, int lanes) {
+  loops::Kernel kernel = loops::schedule_generically(group, lanes);
+  kernel.hindrance = hindrance_of(group, kernel);
+  return kernel;
+}
+
 }  // namespace
 
 loops::Kernel schedule(const loops::Group& group, const Target& target) {
@@ -29,11 +56,11 @@ loops::Kernel schedule(const loops::Group& group, const Target& target) {
       if (auto kernel = special(group, target)) return std::move(*kernel);
     }
   }
-  if (target.lanes(DType::f32) == 1) return loops::schedule_generically(group, 1);
+  if (target.lanes(DType::f32) == 1) return with_generic_schedule(group, 1);
   const int lanes = lanes_for(group, target);
   if (auto kernel = schedule_movement(group, target, lanes)) return std::move(*kernel);
   // Each step of a reduction waits for the one before, so it needs more than one vector in flight.
-  return loops::schedule_generically(group, lanes * (reduces ? 2 : 1));
+  return with_generic_schedule(group, lanes * (reduces ? 2 : 1));
 }
 
 }  // namespace ingot::cpu
