@@ -81,9 +81,10 @@ loops::Kernel schedule(const loops::Group& group, const Target& target) {
 
 Dim count_workers(const loops::Kernel& kernel) {
   constexpr std::int64_t most_threads = 1 << 22;
+  if (kernel.scratch_bytes == 0) return min(kernel.tasks, most_threads / kernel.function.threads);
   constexpr std::int64_t most_with_scratch = 1 << 10;
-  return min(kernel.tasks,
-             kernel.scratch_bytes != 0 ? most_with_scratch : most_threads / kernel.function.threads);
+  constexpr std::int64_t most_scratch_bytes = 1 << 30;
+  return min(kernel.tasks, clamp(most_scratch_bytes / max(kernel.scratch_bytes, 1), 1, most_with_scratch));
 }
 
 }  // namespace ingot::gpu

@@ -1,10 +1,14 @@
 """The FFT against NumPy's, for every radix and for Bluestein's algorithm."""
 
+import json
+
 import ingot
 import numpy as np
+import onnx
 import pytest
 
-from tests.helpers.onnx_models import TARGETS, Case, assert_same, floats
+from tests.helpers.command import output_of
+from tests.helpers.onnx_models import TARGETS, Case, Weight, assert_same, floats
 
 
 def spectrum_of(x, inverse=False):
@@ -36,6 +40,33 @@ def test_a_row_is_untouched_by_the_rows_that_share_its_vectors(length):
     x[1, 7], x[3] = np.nan, 1e30
     model, _ = Case("DFT", x, axis=1, opset=17).build()
     assert_same(ingot.compile(model)(x)[::2], spectrum_of(x[::2]).astype(np.float32))
+
+
+def test_a_window_keeps_the_quiet_frequencies_of_a_loud_frame():
+    x = np.float32(np.sin(np.arange(400) * np.pi / 10) + 1e-5 * floats(400)).reshape(1, 400, 1)
+    window = np.float32(np.hanning(401)[:400])
+    model, _ = Case("STFT", x, Weight(np.array(400)), Weight(window), opset=17).build()
+    expected = np.fft.rfft(np.float64(x.ravel()) * window)
+    np.testing.assert_allclose(ingot.compile(model)(x).view(np.complex64).ravel(), expected, rtol=2e-7)
+
+
+@pytest.mark.parametrize("bins", [9, 51])
+def test_a_one_sided_inverse_does_not_overflow(bins):
+    x = np.zeros((1, bins, 2), np.float32)
+    x[0, 3, 0] = 3e38
+    model, _ = Case("DFT", x, axis=1, inverse=1, onesided=1, opset=17).build()
+    expected = np.fft.irfft(np.float64(x[0, :, 0]))
+    np.testing.assert_allclose(ingot.compile(model)(x).ravel(), expected, rtol=2e-7, atol=1e25)
+
+
+def workspace_bytes(folder, shape, options):
+    path = folder / "dft.onnx"
+    onnx.save(Case("DFT", np.empty(shape, np.float32), axis=1, opset=17).build()[0], path)
+    return json.loads(output_of(f"show {path} --json {options}"))["workspace_bytes"]
+
+
+def test_a_gpu_takes_fewer_rows_at_a_time_if_they_are_long(tmp_path):
+    assert workspace_bytes(tmp_path, (1024, 160001, 1), "--target cuda:sm_90") <= 1 << 30
 
 
 def test_the_spectrum_of_no_samples_is_zero():

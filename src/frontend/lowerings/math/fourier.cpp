@@ -59,8 +59,9 @@ Term fourier_transform(Term x, const FourierTransform& how) {
   const Dim length = how.length.value_or(gives_reals ? 2 * (x.dim(how.axis) - 1) : x.dim(how.axis));
   const Dim bins = how.is_onesided && !how.is_inverse ? length / 2 + 1 : length;
 
-  const Term reals = is_float(x.dtype()) ? ops::widened(x) : ops::cast(x, DType::f64);
-  const Term moved = ops::move_axis(reals, how.axis, x.rank() - 2);
+  // `two_sided` doubles its operand, which could overflow in a narrower dtype.
+  const Term floats = is_float(x.dtype()) && !gives_reals ? ops::widened(x) : ops::cast(x, DType::f64);
+  const Term moved = ops::move_axis(floats, how.axis, x.rank() - 2);
   const Shape others = part(moved.shape(), 0, x.rank() - 2);
   Term y = ops::reshape(moved, {product(others), x.dim(how.axis), x.dim(-1)});
   y = gives_reals ? two_sided(y, length) : ops::placed(y, 1, 0, length);

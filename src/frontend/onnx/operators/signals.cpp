@@ -20,7 +20,7 @@ Term fourier(Node& node) {
 Term short_time_fourier(Node& node) {
   // PyTorch's exporter leaves out the last axis of a real signal, and ONNX Runtime accepts that.
   const Term signal = node[0];
-  const Term x = ops::widened(signal.rank() == 2 ? unsqueeze(signal, 2) : signal);
+  const Term x = signal.rank() == 2 ? unsqueeze(signal, 2) : signal;
   if (x.rank() != 3) fail("it takes [batch, samples] or [batch, samples, 1 or 2], not {}", x.type());
   expect_signal(x);
   const Dim step = read_dim(node.symbols(), node[1], {1, dim_range.high});
@@ -36,7 +36,8 @@ Term short_time_fourier(Node& node) {
   const Dim count = (x.dim(1) - length) / max(step, 1) + 1;
   const Term starts = as_axis(ops::iota(node.builder(), count), 0, 2) * integer_of(node.builder(), step);
   Term frames = ops::gather(x, starts + ops::iota(node.builder(), length), 1);
-  if (window) frames = frames * as_axis(ops::cast(window, x.dtype()), 0, 2);
+  // Rounding these products would drown the quiet frequencies of a loud frame.
+  if (window) frames = ops::cast(frames, DType::f64) * as_axis(ops::cast(window, DType::f64), 0, 2);
   const Term spectra = fourier_transform(ops::reshape(frames, {x.dim(0) * count, length, x.dim(2)}),
                                          {.axis = 1, .is_onesided = node.flag("onesided", true)});
   return ops::cast(ops::reshape(spectra, {x.dim(0), count, spectra.dim(1), 2}), node[0].dtype());
