@@ -13,7 +13,7 @@ import pytest
 from tests.helpers import platforms, quantizable, small_models
 from tests.helpers.command import error_of, output_of
 from tests.helpers.libraries import Library, RunError
-from tests.helpers.onnx_models import floats
+from tests.helpers.onnx_models import floats, parse
 from tests.helpers.paths import ROOT, TESTS
 
 DIGITS = ROOT / "examples/digits/digits.onnx"
@@ -105,6 +105,20 @@ def test_sizes_that_depend_on_data(tmp_path):
         library.run(large)
     assert failure.value.status == 3
     library.assert_agrees(large, spare_bytes=5 << 20)
+
+
+def test_the_workspace_holds_any_number_of_candidate_boxes(tmp_path):
+    model = parse(
+        """g (float[1, n, 4] boxes, float[1, 1, n] score) => (int64[?, 3] y) {
+          scores = Expand(score, classes)
+          y = NonMaxSuppression(boxes, scores, most, overlap, least)
+        }""",
+        classes=[80, 1],
+        most=[2],
+        overlap=np.float32([0.5]),
+        least=np.float32([-9]),
+    )
+    Library(model, tmp_path).assert_agrees({"boxes": floats(1, 2000, 4), "score": floats(1, 1, 2000)})
 
 
 def test_freed_blocks_are_used_again(tmp_path):

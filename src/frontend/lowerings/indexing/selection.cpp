@@ -63,12 +63,14 @@ Dim most_true(FreshSymbols& symbols, Term truths) {
   return read_dim(symbols, ops::cast(count, DType::i64), {0, most});
 }
 
-/// Returns each class's boxes from the best score down. Only those above the threshold are sorted, and a
-/// class that has fewer of them than another ends with -1.
+/// Returns each class's boxes from the best score down. Only those above the threshold are sorted, and -1
+/// fills the rest of the row.
 Term ranked_boxes(FreshSymbols& symbols, Term scores, Term threshold) {
   if (!threshold) return ops::argsort(scores, 2, scores.dim(2), /*descending=*/true);
   const Term passes = ops::less(threshold, scores);
-  return ops::masked_argsort(scores, passes, 2, most_true(symbols, passes), /*descending=*/true);
+  // The count of a symbolic axis would have no bound, from which a stand-alone library sizes its workspace.
+  const Dim count = scores.dim(2).is_constant() ? most_true(symbols, passes) : scores.dim(2);
+  return ops::masked_argsort(scores, passes, 2, count, /*descending=*/true);
 }
 
 }  // namespace
