@@ -73,8 +73,9 @@ loops::Kernel CpuTarget::schedule(const loops::Group& group) const {
 }
 
 void CpuTarget::configure(instr::KernelVariant& variant, const loops::Group& /*group*/,
-                          const loops::Kernel& /*kernel*/, KernelSink /*add_helper*/) const {
-  variant.workers = instr::workers();
+                          const loops::Kernel& kernel, KernelSink /*add_helper*/) const {
+  // A single task always runs as the first worker, so it needs only that one's scratch memory.
+  variant.workers = kernel.tasks == 1 ? 1 : instr::workers();
 }
 
 double CpuTarget::seconds(const graph::Node& node) const {

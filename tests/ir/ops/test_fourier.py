@@ -69,6 +69,11 @@ def test_a_gpu_takes_fewer_rows_at_a_time_if_they_are_long(tmp_path):
     assert workspace_bytes(tmp_path, (1024, 160001, 1), "--target cuda:sm_90") <= 1 << 30
 
 
+def test_one_row_takes_the_scratch_memory_of_one_thread(tmp_path):
+    sizes = {workspace_bytes(tmp_path, (1, 4096, 1), f"--threads {threads}") for threads in (1, 8)}
+    assert len(sizes) == 1
+
+
 def test_the_spectrum_of_no_samples_is_zero():
     model, _ = Case("DFT", floats(1, 1, 1), axis=1, onesided=1, opset=17).build("symbolic")
     assert_same(ingot.compile(model, target="interpreter")(floats(3, 0, 1)), np.zeros((3, 1, 2), np.float32))
