@@ -49,9 +49,13 @@ void substitute_in(instr::Launch& launch, const std::map<std::string, Dim>& valu
 
 }  // namespace
 
-KernelScheduler::KernelScheduler(const graph::Function& function, const Pipeline& pipeline, bool verifies,
-                                 std::vector<cpu::Routine>& kernels)
-    : function_(function), pipeline_(pipeline), verifies_(verifies), kernels_(kernels) {
+KernelScheduler::KernelScheduler(const graph::Function& function, const Pipeline& pipeline,
+                                 const Options& options, std::vector<cpu::Routine>& kernels)
+    : function_(function),
+      pipeline_(pipeline),
+      verifies_(options.verify),
+      is_tuned_(options.chooser_for(pipeline.target->tuning_name()) != nullptr),
+      kernels_(kernels) {
   for (const graph::Node* node : all_nodes(*function.body)) {
     if (node->as<ops::Fused>() == nullptr) continue;
     check_stop();
@@ -68,7 +72,9 @@ instr::Launch KernelScheduler::schedule(const graph::Node& fused, std::vector<op
   loops::GroupForm form = forms_.at(&fused);
   Family& family = families_.at(form.text);
   const bool is_merged = !family.parameterized.empty();
-  const std::string key = form.describe(layouts) + (is_merged ? "" : to_string(form.literals));
+  std::string key = form.describe(layouts);
+  if (!is_merged) key += to_string(form.literals);
+  if (is_tuned_) key += to_string(form.symbols);
   const auto [entry, is_new] = family.scheduled.try_emplace(key);
   Scheduled& scheduled = entry->second;
   if (is_new || !pipeline_.reuses_schedules) {
@@ -114,7 +120,7 @@ void KernelScheduler::add_variant(Scheduled& scheduled, const loops::Group& grou
     // Statuses count from 1, since 0 means success.
     scheduled.checks.push_back(
         {.variant = launch.variants.size(),
-         .failure = static_cast<std::size_t>(status - 1),
+         .failure = static_cast<std::size_t>(status) - 1,
          .from_end = std::distance(use.node->position(), use.node->block().nodes().end()),
          .operand = use.operand,
          .wraps = use.wraps});

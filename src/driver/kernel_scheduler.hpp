@@ -20,7 +20,7 @@ namespace ingot::driver {
 class KernelScheduler {
  public:
   /// Each new kernel is appended to `kernels`.
-  KernelScheduler(const graph::Function& function, const Pipeline& pipeline, bool verifies,
+  KernelScheduler(const graph::Function& function, const Pipeline& pipeline, const Options& options,
                   std::vector<cpu::Routine>& kernels);
 
   /// `layouts` has the strides of the node's operands and of its result.
@@ -52,7 +52,7 @@ class KernelScheduler {
     /// Each literal as a constant or as a multiple of a parameter. This is empty unless the groups are
     /// merged.
     std::vector<Dim> parameterized;
-    /// The key holds the layouts, and the literals that are not parameters.
+    /// The key holds the layouts, the literals that are not parameters, and the symbols of a tuned compile.
     std::unordered_map<std::string, Scheduled> scheduled;
   };
 
@@ -67,6 +67,8 @@ class KernelScheduler {
   const graph::Function& function_;
   const Pipeline& pipeline_;
   bool verifies_;
+  /// Whether a chooser overrules the cost models. Its choices may depend on the names of symbols.
+  bool is_tuned_;
   std::vector<cpu::Routine>& kernels_;
   std::unordered_map<std::string, std::size_t> kernels_by_text_;
   std::unordered_map<std::string, Family> families_;

@@ -17,7 +17,7 @@ Lowered::Lowered(graph::Function source, const Options& options, const Pipeline&
   signature = call.signature(function);
 
   options.report("scheduling");
-  KernelScheduler scheduler(function, pipeline, options.verify, routines.kernels);
+  KernelScheduler scheduler(function, pipeline, options, routines.kernels);
   program = instr::lower(function, [&](const graph::Node& fused, std::vector<ops::StridedView> layouts) {
     instr::Launch launch = scheduler.schedule(fused, std::move(layouts));
     typical_kernels[&fused] = launch.typical_variant().kernel;

@@ -1,5 +1,6 @@
 """Large graphs give right values, and the code for them does not grow with their repeated structure."""
 
+import json
 import re
 
 import ingot
@@ -15,9 +16,9 @@ from tests.helpers.onnx_models import assert_agrees, floats, parse
 
 @pytest.fixture
 def instructions_of(tmp_path):
-    def show(model):
+    def show(model, options=""):
         onnx.save(model, tmp_path / "model.onnx")
-        return output_of(f"show {tmp_path}/model.onnx --stage instr")
+        return output_of(f"show {tmp_path}/model.onnx --stage instr {options}")
 
     return show
 
@@ -62,6 +63,19 @@ def test_scalars_that_differ_become_parameters(instructions_of):
     model, inputs = graph.finish([graph.node("Mul", x, graph.constant(factor)) for factor in factors])
     assert count_kernels(instructions_of(model)) == 1
     assert_agrees(model, "cpu", inputs, {x: floats(0, 5)})
+
+
+@pytest.mark.parametrize("tuned", ["m", "n"])
+def test_products_of_one_form_follow_their_own_tuning_records(tuned, instructions_of, tmp_path):
+    graph = Graph()
+    inputs = [graph.input(3, 96, dims=[rows, 96]) for rows in "mn"]
+    model, _ = graph.finish([graph.node("MatMul", x, graph.weights(96, 96)) for x in inputs])
+    subject = f"matmul(f32[{tuned}, 96], f32[96, 96]) -> f32[{tuned}, 96], 24 columns"
+    decisions = {subject: {"blocks": "24 tiles, 4 panels, 96 steps"}}
+    records = tmp_path / "tuning.json"
+    records.write_text(json.dumps({"ingot_tuning_version": 1, "processors": {"x86-64-v3": decisions}}))
+    instructions = instructions_of(model, f"--target x86-64-v3 --tuning {records}")
+    assert re.findall(r"\((\w) \+ 95\) / 96", instructions) == [tuned]
 
 
 def test_a_long_program_copies_and_concatenates_parts_of_any_width():
