@@ -152,6 +152,10 @@ class _Expansion:
         return map_leaves(trace.result, lambda leaf: copies[leaf] if isinstance(leaf, Node) else leaf)
 
     def _write(self, tensor: Node, value: Node) -> None:
+        if tensor.target in _SCATTERS:
+            # The call may return the new value, which must remain a view of the tensor that was sliced.
+            self._overwritten.add(base_of(value))
+            self._renamed[value] = tensor
         while tensor.target in _SCATTERS:
             whole, *part = tensor.args
             scatter = self._graph.call_function(

@@ -20,7 +20,7 @@ from ingot._native import Error, Program
 from ingot._torch import archive, graph, training_mode
 from ingot._torch.expansion import attempting, expand
 from ingot._torch.scalars import expression_of
-from ingot._torch.tracing import Tracer
+from ingot._torch.tracing import NeedsWholeGraphError, Tracer
 
 # The buffers that a norm layer updates in training mode.
 _STATISTICS = ("running_mean", "running_var", "num_batches_tracked")
@@ -115,6 +115,8 @@ def _rules_for(lacking: Collection[Any]) -> dict[Any, Any]:
 
 def _expanded(program: Any, nodes: Collection[Node], rules: Mapping[Any, Any]) -> Any:
     """Does to some nodes, in the same modes, what `run_decompositions` does to all. Updates the program."""
+    if not all(isinstance(node.target, torch._ops.OperatorBase) for node in nodes):
+        raise NeedsWholeGraphError("a call may enter a global mode, such as vmap's, that a later one leaves")
     internals, signature = torch.export.exported_program, program.graph_signature
     composites, others = internals._split_decomp_table_to_cia_and_python_decomp(dict(rules))
     examples = [node.meta["val"] for node in program.graph.find_nodes(op="placeholder")]

@@ -15,6 +15,7 @@ from torch._subclasses.functional_tensor import FunctionalTensorMode, dispatch_f
 from torch.fx import GraphModule, Node, map_arg
 from torch.fx.experimental.proxy_tensor import make_fx
 
+from ingot._torch.operators.movement import base_of
 from ingot._torch.scalars import SYMBOLIC
 
 
@@ -80,12 +81,14 @@ class Tracer:
     def _record(self, call: Node, values: Mapping[Node, Any], operands: Sequence[Node]) -> Trace:
         result: Any = None
         written: list[int] = []
+        traced: list[Any] = []
 
         def run(*arguments: Any) -> list[Any]:
             nonlocal result
             given = dict(zip(operands, arguments, strict=True))
             result = _to_several(_apply(call, lambda node: _from_several(values[node], given)))
             written.extend(i for i, each in enumerate(arguments) if _is_written(each, examples[i]))
+            traced.extend([*arguments, *leaves(result)])
             return [*leaves(result), *(arguments[i] for i in written)]
 
         with self._fake_mode, enable_python_dispatcher():
@@ -96,7 +99,10 @@ class Tracer:
             raise NeedsWholeGraphError("each call would need symbols of its own")
         outputs = iter(module.graph.output_node().args[0])
         result = map_leaves(result, lambda _: next(outputs))
-        return Trace(module, result, dict(zip(written, outputs, strict=True)))
+        trace = Trace(module, result, dict(zip(written, outputs, strict=True)))
+        if not _keeps_aliasing(trace, traced):
+            raise NeedsWholeGraphError("a decomposition changes which tensors share memory")
+        return trace
 
 
 def depends_on_data(node: Node) -> bool:
@@ -140,6 +146,23 @@ def _is_written(argument: Any, example: Any) -> bool:
     ):
         raise NeedsWholeGraphError("a call changes more of a tensor than its elements")
     return bool(torch._functionalize_has_data_mutation(wrapper))
+
+
+def _keeps_aliasing(trace: Trace, traced: Sequence[Any]) -> bool:
+    """Whether a trace's operands and results share memory just as the call's did, which are `traced`.
+
+    The decomposition of a call that changes nothing may return its operand in place of a copy.
+    """
+    if any(base_of(value).op == "placeholder" for value in trace.writes.values()):
+        return False
+    placeholders = trace.module.graph.find_nodes(op="placeholder")
+    nodes = [*(trace.writes.get(*pair) for pair in enumerate(placeholders)), *leaves(trace.result)]
+    pairs = {
+        (value.elem.untyped_storage(), base_of(node))
+        for value, node in zip(traced, nodes, strict=True)
+        if isinstance(value, torch.Tensor)
+    }
+    return len({storage for storage, _ in pairs}) == len({base for _, base in pairs}) == len(pairs)
 
 
 def _to_several(value: Any) -> Any:

@@ -140,6 +140,40 @@ def test_random_programs_of_views_and_writes(traced_whole, route, trials):
     assert len(traced_whole) < trials
 
 
+def test_a_written_slice_stays_a_view(traced_whole):
+    def function(x):
+        y = x + 1
+        y[0].add_(1).mul_(2)
+        rows = y[1:].relu_()
+        column = rows.t()[0]
+        y *= 3
+        return y, rows, column
+
+    x = torch.randn(3, 3)
+    agrees(function, [x], target="interpreter")
+    y, rows, column = results = interpreted(function)(x)
+    assert_close(results, function(x))
+    assert rows.data_ptr() == column.data_ptr() == y[1].data_ptr()
+    assert traced_whole == []
+
+
+def test_a_write_that_decomposes_to_nothing():
+    def function(x):
+        y = x + 1
+        y.round_().nan_to_num_().trunc_()
+        z = (x * 0.5).conj_physical_()
+        return y, nn.functional.dropout(z, training=False, inplace=True)
+
+    x = torch.arange(3)
+    agrees(function, [x], target="interpreter")
+    assert_close(interpreted(function)(x), function(x))
+
+
+def test_reading_a_vmap_leaves_no_mode_behind():
+    agrees(lambda x: torch.vmap(torch.diff)(x), [torch.randn(2, 3)], target="interpreter")
+    assert torch._C._functorch.peek_interpreter_stack() is None
+
+
 def test_a_write_to_a_buffer_or_an_argument_is_renamed(traced_whole):
     class Cache(nn.Module):
         def __init__(self):
