@@ -94,8 +94,7 @@ std::string tabulate(const std::vector<Column>& columns, const std::vector<Json>
 }
 
 std::vector<Json> slowest_first(std::vector<Json> rows) {
-  std::ranges::stable_sort(rows, std::greater(),
-                           [](const Json& row) { return row.at("seconds").get<double>(); });
+  std::ranges::sort(rows, std::greater(), [](const Json& row) { return row.at("seconds").get<double>(); });
   return rows;
 }
 

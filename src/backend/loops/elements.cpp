@@ -268,7 +268,7 @@ Kernel Elements::finish() && {
     }
   }
   Dim tasks = code_.tasks();
-  const int scattered = code_.scattered_accesses();
+  const int scattered = code_.trace().scattered_accesses;
   return {std::move(code_).finish(), std::move(symbols_),     std::move(tasks),         scratch_bytes_,
           work_of(group_.body()),    std::move(overwritable), std::move(index_checks_), scattered};
 }
