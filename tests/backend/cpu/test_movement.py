@@ -139,3 +139,17 @@ def test_a_nan_stays_in_its_windows(channels):
     x[0, 4, 20, 1] = np.nan
     windows = np.lib.stride_tricks.sliding_window_view(x, (3, 3), (1, 2))[:, :, ::2]
     assert_same(ingot.compile(model)(x), windows.max((-2, -1)))
+
+
+@pytest.mark.parametrize("target", ["x86-64-v4", "opencl"])
+def test_reflecting_an_image_between_layers_takes_one_kernel(target, tmp_path):
+    def kernels(padding):
+        model = parse(
+            f"g (float[1, 8, 12, 12] x) => (y) {{ c = Conv(x, w)  p = {padding}  y = Conv(p, w) }}",
+            w=floats(8, 8, 1, 1),
+            pads=np.int64([0, 0, 1, 1, 0, 0, 1, 1]),
+        )
+        (tmp_path / "m.onnx").write_bytes(model.SerializeToString())
+        return output_of(f"show {tmp_path / 'm.onnx'} --target {target} --stage fused").count("fused(")
+
+    assert kernels('Pad<mode = "reflect">(c, pads)') <= kernels("Relu(c)") + 1

@@ -3,9 +3,8 @@
 //
 //   - Loop partitioning: the inner loop is cut where a condition changes, so that no piece tests it. A padded
 //     row becomes three plain loops.
-//   - Unroll-and-jam: short last axes, or short reduced rows, are unrolled, and the vector runs along the
-//   axes
-//     before them. The builder turns the strided accesses into shuffles. For RGB pixels:
+//   - Unroll-and-jam: short last axes, or short reduced rows, are unrolled, and vectors run along the
+//     axes before them. The builder turns the strided accesses into shuffles. For RGB pixels:
 //
 //       vector for p:  r, g, b = deinterleave(x[3 * p ...]);  y[3 * p ...] = interleave(f(r), f(g), f(b))
 //

@@ -163,9 +163,9 @@ Term pad_from_inside(Term x, std::int64_t axis, const Dim& before, const Dim& af
     return ops::gather(x, mapped_inside(position, max(before, 0), extent, mode) + number(max(-before, 0)),
                        axis);
   };
-  if (!surely_at_most(0, min(before, after))) return gathered(0, total);
+  if (axis != x.rank() - 1 || !surely_at_most(0, min(before, after))) return gathered(0, total);
 
-  // If nothing is cropped, only the margins need a gather, and the middle is a plain copy.
+  // A gather along the last axis moves one element at a time, so only the margins take one.
   Terms parts{x};
   if (before != 0) parts.insert(parts.begin(), gathered(0, before));
   if (after != 0) parts.push_back(gathered(total - after, after));
