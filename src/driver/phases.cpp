@@ -91,8 +91,9 @@ std::vector<Phase> common_phases(const PhaseSettings& settings, const Options& o
        {{"merge-products", std::bind_front(passes::merge_products, options.entry_point)}}},
 
       // A target's extensions pick algorithms and pack weights here. Packed weights are opaque to the phases
-      // above.
-      {PhaseName::select_algorithms, {{"split-reductions", passes::split_reductions}}},
+      // above. Pools keep their channels until now, since an accelerator needs them.
+      {PhaseName::select_algorithms,
+       {{"layout.pools", passes::pool_planes}, {"split-reductions", passes::split_reductions}}},
 
       // Packing is written as pads, reshapes and transposes, which fold into the weights here.
       {PhaseName::clean_up, {fold_constants, simplify, common_code}, no_dead_code},

@@ -59,6 +59,8 @@ void narrow_operands(graph::Function& function, DType dtype);
 
 /// Moves transposes towards the outputs until they cancel.
 void sink_transposes(graph::Function& function);
+/// Also sinks them past pools, which then take each plane as an image of one channel.
+void pool_planes(graph::Function& function);
 /// Assembles each concat of more than `widest` parts, so that no kernel has to choose among them all.
 void assemble_wide_concats(std::size_t widest, graph::Function& function);
 
