@@ -79,7 +79,7 @@ Term sink_transpose(Term y) {
 
 /// Pools a channels-first tensor where it lies, with each of its planes as an image of one channel. That
 /// needs lines that fill a vector about as well as the channels would, and no other reader of the transpose.
-Term pool_planes(Term y) {
+Term pool_each_plane(Term y) {
   constexpr std::int64_t long_line = 16;
   const Term transposed = y.operand(0);
   const Integers& permutation = transposed.made_by<Transpose>()->permutation;
@@ -108,12 +108,16 @@ const Rules layout_rules{
     {"sink-past-pad", operation<Pad>({transposed_x}), sink_transpose, exact},
     {"sink-past-broadcast", operation<Broadcast>({transposed_x}), sink_transpose, exact},
     {"sink-past-gather", operation<Gather>({transposed_x}), sink_transpose, exact},
-    {"sink-past-pool", family<Pool>("pool", {transposed_x}), pool_planes,
-     rounds("a sum is taken in blocks along any axis")},
     {"sink-past-reduce", family<Reduce>("reduce", {transposed_x}), sink_transpose,
      rounds("a sum is taken in blocks along any axis")},
 };
 
 void sink_transposes(graph::Function& function) { rewrite(function, layout_rules); }
+
+void pool_planes(graph::Function& function) {
+  const Rule sink_past_pool{"sink-past-pool", family<Pool>("pool", {transposed_x}), pool_each_plane,
+                            rounds("a sum is taken in blocks along any axis")};
+  rewrite(function, joined(layout_rules, {sink_past_pool}));
+}
 
 }  // namespace ingot::passes
