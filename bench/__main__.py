@@ -31,6 +31,7 @@ from bench.suites import (
     decoding,
     int8,
     latency,
+    narrow,
     operators,
     others,
     programs,
@@ -160,6 +161,15 @@ SUITES = {
         torch_speed.measure,
         torch_speed.report,
         rounds=4,
+        options=["environments"],
+    ),
+    "narrow": Suite(
+        "Models in f16 and bf16, beside the same in f32",
+        list(narrow.DTYPES),
+        narrow.measure,
+        narrow.report,
+        rounds=5,
+        threads=[1],
         options=["environments"],
     ),
     "routes": Suite(

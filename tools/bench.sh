@@ -19,7 +19,7 @@ run_on_models() {
 
 command_bench() {
   if [[ ! " $* " =~ \ --(help|again|environments)\  ]]; then
-    if [[ ${1:--} == -* || " $* " =~ \ (programs|others|training|torch|routes)\  ]]; then need_pytorch; fi
+    if [[ ${1:--} == -* || " $* " =~ \ (programs|others|training|torch|routes|narrow)\  ]]; then need_pytorch; fi
     if [[ ${1:--} == -* || " $* " =~ \ (int8|w4|accuracy)\  ]]; then need_samples; fi
     if [[ " $* " == *" others "* ]]; then
       want_compiler iree
