@@ -49,11 +49,12 @@ DType dtype_in(nb::handle array, const Port& port) {
   });
   if (found != elements.end()) return found->dtype;
   const nb::object dtype = array.attr("dtype");
-  const std::string name = nb::str(dtype).c_str();
+  // The scalar type has the same name as the dtype, which NumPy takes microseconds to print.
+  const auto name = nb::cast<std::string>(dtype.attr("type").attr("__name__"));
   for (auto number = static_cast<int>(DType::bf16); number <= static_cast<int>(DType::u2); ++number) {
     if (name == name_of(static_cast<DType>(number))) return static_cast<DType>(number);
   }
-  refuse(port, "has dtype " + name);
+  refuse(port, std::string("has dtype ") + nb::str(dtype).c_str());
 }
 
 Array view_of(nb::handle dense, const Port& port) {
