@@ -51,7 +51,7 @@ def test_a_product_is_summed_in_f32_and_its_weights_stay_narrow(tmp_path, name):
     # In its own dtype, neither format could add 1 to 2,048.
     weights = (floats(4099, 96) > -1).astype(NARROW[name])
     model = ingot.compile(parse(f"g ({name}[n, 4099] x) => (y) {{ y = MatMul(x, w) }}", w=weights))
-    for rows in (1, 3, 37):
+    for rows in (1, 3, 37, 47, 48, 53):
         x = (floats(rows, 4099) > -1).astype(NARROW[name])
         assert_array_equal(model(x), (x.astype("f") @ weights.astype("f")).astype(NARROW[name]))
     model.save(tmp_path / "model.ingot")

@@ -138,10 +138,21 @@ class TileSchedule {
     });
   }
 
+  /// A widened copy of a panel pays only if many tiles read it. A matmul tests for that at run time, since
+  /// one kernel may serve both a long prompt and a step of a few tokens.
   void multiply(const Block& block) {
+    constexpr std::int64_t fewest_rows = 48;
+    if (!product_.widens_panels || product_.depth.size() > 1 || row_range_.low >= fewest_rows)
+      return multiply(block, product_.widens_panels);
+    code_.branch(
+        code_.all_nonnegative({rows_ - fewest_rows}), [&] { multiply(block, true); },
+        [&] { multiply(block, false); });
+  }
+
+  void multiply(const Block& block, bool widens_panels) {
     code_.nest({slices_, block.panels.count}, [&](const Index& at) {
       Panel panel = block.panel(block.panels.first + at[1]);
-      if (product_.widens_panels) panel = contraction_.widen(panel, slice(at[0]), widened_);
+      if (widens_panels) panel = contraction_.widen(panel, slice(at[0]), widened_);
       const auto [next_panel, next_depth] = next_slice(code_, block.panels, panel.number, slices_, at[0]);
       const Dim next = contraction_.start_of(block.panel(next_panel), slice(next_depth));
       code_.loop(block.tiles.count, [&](const Dim& tile) {
