@@ -13,6 +13,7 @@ namespace {
 
 constexpr unsigned table_lanes = 16;
 constexpr unsigned table_words = 4 * table_lanes;
+constexpr unsigned prefetched_words = 1024;
 
 /// Returns word `positions[i]` after `start` for each lane. Only the words up to `last` are read.
 llvm::Value* look_up(llvm::IRBuilderBase& ir, llvm::Value* start, llvm::Value* last, llvm::Value* positions,
@@ -20,6 +21,11 @@ llvm::Value* look_up(llvm::IRBuilderBase& ir, llvm::Value* start, llvm::Value* l
   llvm::Type* const words = positions->getType();
   llvm::Value* const bits = ir.CreateLShr(ir.getInt64(-1), ir.CreateSub(ir.getInt64(table_words - 1), last));
   const auto vector_at = [&](unsigned first) {
+    // Lanes this close are most likely part of a sweep. A lookup takes so many instructions that the
+    // processor does not run far enough ahead to hide the latency of memory by itself.
+    ir.CreateIntrinsic(llvm::Intrinsic::prefetch, {ir.getPtrTy()},
+                       {ir.CreateConstGEP1_32(ir.getInt32Ty(), start, first + prefetched_words),
+                        ir.getInt32(0), ir.getInt32(2), ir.getInt32(1)});
     llvm::Value* const own = ir.CreateTrunc(ir.CreateLShr(bits, first), ir.getInt16Ty());
     return ir.CreateMaskedLoad(words, ir.CreateConstGEP1_32(ir.getInt32Ty(), start, first), alignment,
                                ir.CreateBitCast(own, llvm::FixedVectorType::get(ir.getInt1Ty(), table_lanes)),
