@@ -4,20 +4,34 @@
 #include "backend/loops/schedules.hpp"
 #include "ir/ops/generators.hpp"
 #include "ir/ops/irregular/irregular.hpp"
+#include "ir/ops/movement/gather.hpp"
+#include "ir/ops/reductions.hpp"
 
 namespace ingot::cpu {
 namespace {
 
-/// Returns the lanes of an f32 vector, or more if the group only copies narrower elements.
+/// Whether a node gathers rows of at least `elements`, so that it reads one position for a whole vector.
+bool gathers_long_rows(const graph::Node& node, int elements) {
+  const auto* gather = node.as<ops::Gather>();
+  if (gather == nullptr) return false;
+  const Shape& shape = node.operand(0)->shape();
+  return gather->axis + 1 < std::ssize(shape) && estimate(shape.back()) >= elements;
+}
+
+/// Returns the lanes of an f32 vector, or more if the group's elements are narrower and are never widened.
 int lanes_for(const loops::Group& group, const Target& target) {
   const DType dtype = group.result()->dtype();
-  const bool only_copies = std::ranges::all_of(group.body().nodes(), [&](const graph::Node& node) {
-    return (node.as<ops::Movement>() != nullptr || node.as<ops::Constant>() != nullptr ||
-            node.results().empty()) &&
-           std::ranges::all_of(node.operands(), [&](const graph::Value* x) { return x->dtype() == dtype; });
+  const int narrow_lanes = target.vector_bytes / static_cast<int>(size_of(dtype));
+  const auto has_dtype = [&](const graph::Value* x) { return x->dtype() == dtype; };
+  const bool stays_narrow = std::ranges::all_of(group.body().nodes(), [&](const graph::Node& node) {
+    if (gathers_long_rows(node, narrow_lanes)) return has_dtype(node.operand(0));
+    const auto* elementwise = node.as<ops::Elementwise>();
+    const bool copies =
+        node.as<ops::Movement>() != nullptr || node.as<ops::Constant>() != nullptr || node.results().empty();
+    return (copies || (elementwise != nullptr && !elementwise->is_costly() && !is_float(dtype))) &&
+           std::ranges::all_of(node.operands(), has_dtype);
   });
-  return std::max(only_copies ? target.vector_bytes / static_cast<int>(size_of(dtype)) : 1,
-                  target.lanes(DType::f32));
+  return std::max(stays_narrow ? narrow_lanes : 1, target.lanes(DType::f32));
 }
 
 template <class Op>
@@ -46,6 +60,19 @@ loops::Kernel with_generic_schedule(const loops::Group& group, int lanes) {
   return kernel;
 }
 
+loops::Kernel schedule_reduction(const loops::Group& group, int lanes) {
+  // Each step of a reduction waits for the one before, so it needs more than one vector in flight.
+  const int width = 2 * lanes;
+  const graph::Node& anchor = *group.anchors().front();
+  if (anchor.as<ops::Reduce>() == nullptr || ops::reduces_rows(anchor))
+    return with_generic_schedule(group, width);
+  if (auto kernel = schedule_columns(group, width)) return std::move(*kernel);
+  // Gathers take longer than those steps, and have a quick path for a single vector (llvm/gathers.cpp).
+  loops::Kernel kernel = with_generic_schedule(group, width);
+  if (kernel.scattered_accesses > 0) return with_generic_schedule(group, lanes);
+  return kernel;
+}
+
 }  // namespace
 
 loops::Kernel schedule(const loops::Group& group, const Target& target) {
@@ -59,8 +86,7 @@ loops::Kernel schedule(const loops::Group& group, const Target& target) {
   if (target.lanes(DType::f32) == 1) return with_generic_schedule(group, 1);
   const int lanes = lanes_for(group, target);
   if (auto kernel = schedule_movement(group, target, lanes)) return std::move(*kernel);
-  // Each step of a reduction waits for the one before, so it needs more than one vector in flight.
-  return with_generic_schedule(group, lanes * (reduces ? 2 : 1));
+  return reduces ? schedule_reduction(group, lanes) : with_generic_schedule(group, lanes);
 }
 
 }  // namespace ingot::cpu

@@ -41,5 +41,7 @@ std::optional<loops::Kernel> schedule_tiles(const loops::Group& group, const Tar
 /// Fits a map or a plain reduction whose last axis is short, or is not contiguous in every operand. `width`
 /// is the number of lanes that the generic schedule would use.
 std::optional<loops::Kernel> schedule_movement(const loops::Group& group, const Target& target, int width);
+/// Takes only outer reductions, and fits those whose rows are long and contiguous.
+std::optional<loops::Kernel> schedule_columns(const loops::Group& group, int width);
 
 }  // namespace ingot::cpu
