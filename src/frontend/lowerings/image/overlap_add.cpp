@@ -21,17 +21,21 @@ Integers shifts_of(const Dim& taps, std::int64_t stride, std::int64_t dilation) 
                 [&](std::int64_t i) { return (Dim(i) * std::max(dilation, stride) / stride).value(); });
 }
 
-/// Folds the first axis of taps into its axis of positions. `x` is [batch, channels, taps..., pixels of the
-/// earlier axes..., positions...].
-Term add_along(Term x, const ops::Window& window, std::size_t axis, const Dim& extent) {
+/// Folds the taps of the axes from `first` to `axis` into their positions. `x` is [batch, channels, taps of
+/// the axes from `first` on..., pixels of the earlier axes..., positions...]. Each shift folds the earlier
+/// axes of its own taps, so every sum has one reader, and all can share a kernel.
+Term add_along(Term x, const ops::Window& window, const Shape& extents, std::size_t first, std::size_t axis) {
   constexpr std::int64_t taps_axis = 2;
   const std::int64_t own_axis = taps_axis + std::ssize(window.strides);
+  const std::int64_t unfolded_taps_axis = taps_axis + static_cast<std::int64_t>(axis - first);
   const std::int64_t stride = window.strides[axis];
+  const Dim& extent = extents[axis];
   const Dim steps = ceil_divide(window.before[axis] + extent, stride);
-  const Term spread = ops::zero_stuffed(x, taps_axis, window.dilations[axis]);
+  const Term spread = ops::zero_stuffed(x, unfolded_taps_axis, window.dilations[axis]);
   Term phases;
-  for (const std::int64_t shift : shifts_of(x.dim(taps_axis), stride, window.dilations[axis])) {
-    const Term taps = ops::placed(spread, taps_axis, Dim(-shift) * stride, stride);
+  for (const std::int64_t shift : shifts_of(x.dim(unfolded_taps_axis), stride, window.dilations[axis])) {
+    Term taps = ops::placed(spread, unfolded_taps_axis, Dim(-shift) * stride, stride);
+    if (axis > first) taps = add_along(taps, window, extents, first, axis - 1);
     const Term term = ops::widened(ops::placed(taps, own_axis, shift, steps));
     phases = phases ? phases + term : term;
   }
@@ -55,12 +59,13 @@ Term add_by_scattering(Term x, const Shape& extents, const Shape& size, const op
 
 Term overlap_add(Term blocks, const Shape& extents, const Shape& size, const ops::Window& window) {
   Shape positions;
+  std::vector<std::size_t> shifts;
   bool has_few_shifts = true;
   for (std::size_t axis = 0; axis < size.size(); ++axis) {
     const Dim padded = window.before[axis] + extents[axis] + window.after[axis];
     positions.push_back((padded - span_of(size[axis], window.dilations[axis])) / window.strides[axis] + 1);
-    has_few_shifts = has_few_shifts && surely_at_most(0, window.before[axis]) &&
-                     !shifts_of(size[axis], window.strides[axis], window.dilations[axis]).empty();
+    shifts.push_back(shifts_of(size[axis], window.strides[axis], window.dilations[axis]).size());
+    has_few_shifts = has_few_shifts && surely_at_most(0, window.before[axis]) && shifts.back() > 0;
   }
   blocks.builder().require_equal(blocks.dim(2), product(positions), "the image has another number of blocks");
   const Shape planes{blocks.dim(0), blocks.dim(1) / product(size)};
@@ -69,8 +74,15 @@ Term overlap_add(Term blocks, const Shape& extents, const Shape& size, const ops
     return add_by_scattering(rows, extents, size, window);
   }
   Term image = ops::reshape(blocks, joined(joined(planes, size), positions));
-  for (std::size_t axis = 0; axis < size.size(); ++axis)
-    image = add_along(image, window, axis, extents[axis]);
+  // Axes are folded together while their terms are few enough for one kernel.
+  constexpr std::size_t most_terms = 9;
+  for (std::size_t first = 0; first < size.size();) {
+    std::size_t last = first;
+    for (std::size_t terms = shifts[first]; last + 1 < size.size() && terms * shifts[last + 1] <= most_terms;)
+      terms *= shifts[++last];
+    image = add_along(image, window, extents, first, last);
+    first = last + 1;
+  }
   return ops::cast(image, blocks.dtype());
 }
 

@@ -18,7 +18,7 @@ Term log_softmax(Term x, std::int64_t axis) {
   const Term shifted = wide - ops::reduce(ops::maximizing, wide, {axis});
   // The greatest element adds exactly 1 to the sum. Leaving that out keeps the precision of a near certainty.
   const Term is_greatest = is_equal(shifted, 0);
-  const Term ties = ops::reduce(ops::summing, ops::cast(is_greatest, wide.dtype()), {axis}) - 1;
+  const Term ties = ops::reduce(ops::summing, keep(is_greatest, ops::scalar_like(wide, 1), 0), {axis}) - 1;
   const Term rest = ops::reduce(ops::summing, keep(ops::bit_not(is_greatest), ops::exp(shifted), 0), {axis});
   return ops::cast(shifted - ops::log1p(ties + rest), x.dtype());
 }
