@@ -29,8 +29,8 @@ double nest_cost(const LoopNest& nest, const kernel::Trace& vector, std::int64_t
       real(vector.access_cost + (condition_cost * std::ssize(vector.conditions)) + arithmetic);
   double row_cost = 0;
   for (const LoopNest::Segment& segment : nest.segments)
-    row_cost += loop_cost +
-                (real(ceil_divide(typical(segment.count), nest.width).value()) * (loop_cost + vector_cost));
+    row_cost += loop_cost + (real(ceil_divide(Dim(typical(segment.count)), nest.width).value()) *
+                             (loop_cost + vector_cost));
   return real(typical(product(nest.outer))) * row_cost;
 }
 

@@ -34,14 +34,14 @@ Val to_bits(Val pointer) {
 }  // namespace
 
 TransposedBlock::TransposedBlock(loops::Elements& elements, const Target& target, DType dtype,
-                                 std::int64_t rows, std::int64_t columns, std::int64_t strip)
+                                 const Dim& rows, const Dim& columns, std::int64_t strip)
     : code_(elements.code()),
       lanes_(target.vector_bytes / static_cast<int>(size_of(dtype))),
       piece_(static_cast<int>(strip_for(dtype))),
-      rows_(round_up(rows, lanes_).value()),
-      columns_(round_up(columns, std::max<std::int64_t>(lanes_, strip)).value()),
+      rows_(round_up(rows, lanes_)),
+      columns_(columns),
       strip_(strip),
-      block_(elements.scratch(dtype, rows_ * columns_)),
+      block_(elements.scratch(dtype, rows_ * columns_ + strip)),
       transposed_(elements.scratch(dtype, strip_ * rows_)) {}
 
 void TransposedBlock::write(const Dim& row, const Dim& column, Val value) const {
@@ -52,20 +52,21 @@ Val TransposedBlock::read(const Dim& row, const Dim& column) const {
   return code_.load(transposed_, column * rows_ + row);
 }
 
-void TransposedBlock::transpose_strip(const Dim& first_column, const Dim& rows) const {
+void TransposedBlock::transpose_strip(const Dim& first_column, const Dim& rows, const Dim& first_row) const {
   code_.nest({strip_ / piece_, ceil_divide(rows, lanes_)}, [&](const Index& tile) {
-    transpose_tile(tile[1] * lanes_, first_column + tile[0] * piece_, tile[0] * piece_);
+    const Dim row = tile[1] * lanes_;
+    const Dim column = tile[0] * piece_;
+    transpose_tile((first_row + row) * columns_ + first_column + column, column * rows_ + row);
   });
 }
 
-void TransposedBlock::transpose_tile(const Dim& first_row, const Dim& first_column,
-                                     const Dim& column_in_strip) const {
+void TransposedBlock::transpose_tile(const Dim& from, const Dim& to) const {
   std::vector<Val> vectors;
   code_.lanes(piece_, [&](const Dim& lane) {
     for (int vector = 0; vector < piece_; ++vector) {
       std::vector<Val> pieces;
       for (int row = vector; row < lanes_; row += piece_)
-        pieces.push_back(code_.load(to_bits(block_), (first_row + row) * columns_ + first_column + lane));
+        pieces.push_back(code_.load(to_bits(block_), from + row * columns_ + lane));
       vectors.push_back(concatenated(pieces));
     }
   });
@@ -80,8 +81,7 @@ void TransposedBlock::transpose_tile(const Dim& first_row, const Dim& first_colu
   }
   code_.lanes(lanes_, [&](const Dim& lane) {
     for (int vector = 0; vector < piece_; ++vector)
-      code_.store(to_bits(transposed_), (column_in_strip + vector) * rows_ + first_row + lane,
-                  vectors[vector]);
+      code_.store(to_bits(transposed_), to + vector * rows_ + lane, vectors[vector]);
   });
 }
 

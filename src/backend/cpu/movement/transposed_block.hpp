@@ -9,7 +9,8 @@
 //   c0 c1 c2 c3 | g0 g1 g2 g3        b0 d0 b1 d1 | f0 h0 f1 h1        a2 b2 c2 d2 | e2 f2 g2 h2
 //   d0 d1 d2 d3 | h0 h1 h2 h3        b2 d2 b3 d3 | f2 h2 f3 h3        a3 b3 c3 d3 | e3 f3 g3 h3
 //
-// The block is padded to whole vectors and strips, so the shuffles need no masks at the edges of a matrix.
+// The block is padded to whole vectors of rows, and by one more strip, so the shuffles need no masks at the
+// edges of a matrix. Its rows are adjacent, so one vector may write several short ones.
 #pragma once
 
 #include "backend/cpu/target.hpp"
@@ -20,29 +21,31 @@ namespace ingot::cpu {
 class TransposedBlock {
  public:
   /// `strip` must be a multiple of `strip_for(dtype)`.
-  TransposedBlock(loops::Elements& elements, const Target& target, DType dtype, std::int64_t rows,
-                  std::int64_t columns, std::int64_t strip);
+  TransposedBlock(loops::Elements& elements, const Target& target, DType dtype, const Dim& rows,
+                  const Dim& columns, std::int64_t strip);
 
   /// Returns the fewest columns that can be transposed together.
   static std::int64_t strip_for(DType dtype) { return piece_bytes / size_of(dtype); }
 
   void write(const Dim& row, const Dim& column, kernel::Val value) const;
-  /// Transposes the first `rows` rows of the strip that starts at `first_column`, for `read`.
-  void transpose_strip(const Dim& first_column, const Dim& rows) const;
-  /// `column` counts from the start of the strip.
+  /// Transposes `rows` rows of the strip that starts at `first_column`, for `read`. Their number is rounded
+  /// up to whole vectors, and the block must have that many from `first_row` on.
+  void transpose_strip(const Dim& first_column, const Dim& rows, const Dim& first_row = 0) const;
+  /// `row` and `column` count from the start of the strip.
   kernel::Val read(const Dim& row, const Dim& column) const;
 
  private:
   static constexpr std::int64_t piece_bytes = 16;
 
-  void transpose_tile(const Dim& first_row, const Dim& first_column, const Dim& column_in_strip) const;
+  /// Transposes the tile at offset `from` in the block to offset `to` in the strip.
+  void transpose_tile(const Dim& from, const Dim& to) const;
 
   kernel::Builder& code_;
   /// The lanes of a vector, and of a piece.
   int lanes_;
   int piece_;
-  std::int64_t rows_;
-  std::int64_t columns_;
+  Dim rows_;
+  Dim columns_;
   std::int64_t strip_;
   kernel::Val block_;
   kernel::Val transposed_;

@@ -168,8 +168,9 @@ loops::Kernel Transposition::build(const Target& target) const {
   Elements elements(*group_);
   kernel::Builder& code = elements.code();
   const auto blocks = mapped(dtypes, [&](DType dtype) {
-    return TransposedBlock(elements, target, dtype, std::min(rows.range().high, side),
-                           std::min(columns.range().high, side), strip);
+    return TransposedBlock(
+        elements, target, dtype, std::min(rows.range().high, side),
+        round_up(std::min(columns.range().high, side), target.vector_bytes / size_of(dtype)), strip);
   });
   code.parallel(tasks, [&](const Index& task) {
     const LoopNest::Segment own_columns = block_of(columns, side, task.end()[-2]);

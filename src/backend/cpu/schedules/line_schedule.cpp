@@ -13,6 +13,7 @@
 // height.
 #include <bit>
 
+#include "backend/cpu/movement/block_store.hpp"
 #include "backend/cpu/schedules/schedules.hpp"
 #include "backend/cpu/schedules/sliding_window.hpp"
 #include "backend/cpu/schedules/tiled_contraction.hpp"
@@ -32,14 +33,17 @@ class ChainSchedule {
   loops::Kernel build() && {
     // Feature maps are [batch, lines, pixels, channels], and a `line` is an index into the first two axes.
     const Shape& shape = stages_.back()->result()->shape();
+    const BlockStore store(elements_, target_, 2, shape[2], shape[3]);
     const Dim bands = count_shares(shape[0], shape[1]);
     code_.parallel({shape[0], bands}, [&](const Index& task) {
       for (std::size_t stage = 1; stage < stages_.size(); ++stage)
         next_lines_.push_back(code_.variable(code_.value(0)));
       const LoopRange band = share_of(code_, shape[1], bands, task[1]);
       code_.loop(band.count, [&](const Dim& step) {
-        compute_line(stages_.size() - 1, {task[0], as_symbol(code_, band.first + step, shape[1] - 1)},
-                     [&](const Index& index) { elements_.store(index); });
+        const Index line{task[0], as_symbol(code_, band.first + step, shape[1] - 1)};
+        const BlockStore::Block block{line, {0, shape[2]}, {0, shape[3]}};
+        compute_line(stages_.size() - 1, line, [&](const Index& index) { store.put(block, index); });
+        store.flush(block);
       });
     });
     return std::move(elements_).finish();
@@ -108,9 +112,14 @@ loops::Kernel slide_alone(const loops::Group& group, const Target& target) {
   const bool is_shared = shape.size() == 3 && shape.back() % shared_channels == 0;
   const Dim count = is_shared ? shared_channels : shape.back();
   const Shape lines = part(shape, 0, shape.size() - 2);
+  const Dim& pixels = shape[lines.size()];
+  const BlockStore store(elements, target, lines.size(), pixels, count);
   elements.code().parallel(joined(lines, {is_shared ? shape.back() / count : 1}), [&](const Index& task) {
-    SlidingWindow(elements, node, target, {task.back() * count, count})
-        .compute_line(part(task, 0, lines.size()), [&](const Index& index) { elements.store(index); });
+    const BlockStore::Block block{part(task, 0, lines.size()), {0, pixels}, {task.back() * count, count}};
+    SlidingWindow(elements, node, target, block.columns).compute_line(block.outer, [&](const Index& index) {
+      store.put(block, index);
+    });
+    store.flush(block);
   });
   return std::move(elements).finish();
 }

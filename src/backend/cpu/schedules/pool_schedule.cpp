@@ -8,6 +8,7 @@
 //
 // If there are few channels, a vector holds several pixels. The passes take a band each in turn because an
 // unaligned load must wait until the stores that it overlaps have reached the cache.
+#include "backend/cpu/movement/block_store.hpp"
 #include "backend/cpu/schedules/schedules.hpp"
 #include "backend/cpu/schedules/sliding_window.hpp"
 #include "backend/loops/cost_terms.hpp"
@@ -29,7 +30,8 @@ class SeparablePool {
         channels_(input_.back()),
         pitch_((pool_.window.before[axis_] + input_[axis_ + 1] + pool_.window.after[axis_]) * channels_),
         lanes_(target.lanes(node_.result()->dtype())),
-        pixels_(pixels_per_vector(node_, target)) {}
+        pixels_(pixels_per_vector(node_, target)),
+        store_(elements_, target, axis_ + 1, node_.result()->shape()[axis_ + 1], channels_) {}
 
   loops::Kernel build() && {
     const Shape& shape = node_.result()->shape();
@@ -86,6 +88,7 @@ class SeparablePool {
   void reduce_along(const Index& line, const Dim& start) {
     constexpr std::int64_t most_unrolled_taps = 16;
     const std::int64_t taps = pool_.size[axis_];
+    const BlockStore::Block block{line, {0, node_.result()->shape()[axis_ + 1]}, {0, channels_}};
     const auto compute = [&](const Dim& pixel, const Dim& channel) {
       const kernel::Variable total = elements_.accumulator(node_, lanes_);
       const kernel::Summation summation = loops::summation_for(node_, code_, {total}, taps);
@@ -97,9 +100,10 @@ class SeparablePool {
       if (taps > most_unrolled_taps) summation.loop(taps, add);
       for (std::int64_t tap = 0; taps <= most_unrolled_taps && tap < taps; ++tap) add(tap);
       elements_.pin(node_.result(), summation.result());
-      elements_.store(joined(line, {pixel, channel}));
+      store_.put(block, joined(line, {pixel, channel}));
     };
-    pixel_loop(code_, {0, node_.result()->shape()[axis_ + 1]}, channels_, pixels_, lanes_, compute);
+    pixel_loop(code_, block.rows, channels_, pixels_, lanes_, compute);
+    store_.flush(block);
   }
 
   loops::Elements elements_;
@@ -114,6 +118,7 @@ class SeparablePool {
   Dim pitch_;
   int lanes_;
   std::int64_t pixels_;
+  BlockStore store_;
   kernel::Val partial_;
 };
 

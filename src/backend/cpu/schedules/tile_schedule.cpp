@@ -8,6 +8,7 @@
 //         for each tile
 //           load its partial sums, add the slice's steps, and store them
 //           after the last slice, run the epilogue on them
+//         if the epilogue transposes, store the panel's results now (movement/block_store.hpp)
 //
 // A deep product uses blocked summation (ir/kernel/summation.hpp), whose blocks are groups of slices. Its
 // totals stay in memory, so its register tiles are the same as any other product's.
@@ -19,6 +20,7 @@
 // For example, with tiles of 6 rows and panels of 16 columns, a [12, 64] × [64, 32] product is 2 tiles by 2
 // panels, and each pair takes 64 steps.
 #include "backend/cpu/blocking.hpp"
+#include "backend/cpu/movement/block_store.hpp"
 #include "backend/cpu/schedules/schedules.hpp"
 #include "backend/cpu/schedules/tiled_contraction.hpp"
 
@@ -43,7 +45,8 @@ class TileSchedule {
         steps_(contraction_.whole_depth().steps.count, longest_slice()),
         runs_(contraction_.whole_depth().runs.count,
               longest_slice() / std::max<std::int64_t>(steps_.length().value(), 1)),
-        slices_(runs_.pieces() * steps_.pieces()) {}
+        slices_(runs_.pieces() * steps_.pieces()),
+        store_(elements_, target, product_.batch.size(), tile_blocks_.length() * tiles_.tallest(), width_) {}
 
   loops::Kernel build() && {
     const Dim held_tiles = slices_ == 1 ? 1 : tile_blocks_.length();
@@ -98,8 +101,11 @@ class TileSchedule {
     return {runs_[number / steps_.pieces()], steps_[number % steps_.pieces()]};
   }
 
-  void finish(const Panel& panel, const LoopRange& rows, Val sums) {
-    contraction_.finish(panel, rows, sums, [&](const Index& index) { elements_.store(index); });
+  /// Returns the part of the result that a block's tiles compute with one panel.
+  BlockStore::Block results_of(const Block& block, const Panel& panel) const {
+    const Dim first = panel.number * width_;
+    const Dim count = product_.columns % width_ == 0 ? width_ : min(product_.columns - first, width_);
+    return {block.batch, tiles_.rows_of(block.tiles), {block.group * product_.columns + first, count}};
   }
 
   /// Computes a block of a single-row product, several panels at a time.
@@ -115,7 +121,8 @@ class TileSchedule {
       });
       add_row(panels);
       code_.loop(min(block.panels.end() - first, streams), [&](const Dim& i) {
-        finish(block.panel(first + i), {0, 1}, code_.address(strips_, i * width_));
+        contraction_.finish(block.panel(first + i), {0, 1}, code_.address(strips_, i * width_),
+                            [&](const Index& index) { elements_.store(index); });
       });
     });
   }
@@ -155,6 +162,8 @@ class TileSchedule {
       if (widens_panels) panel = contraction_.widen(panel, slice(at[0]), widened_);
       const auto [next_panel, next_depth] = next_slice(code_, block.panels, panel.number, slices_, at[0]);
       const Dim next = contraction_.start_of(block.panel(next_panel), slice(next_depth));
+      const BlockStore::Block results = results_of(block, panel);
+      const auto put = [&](const Index& index) { store_.put(results, index); };
       code_.loop(block.tiles.count, [&](const Dim& tile) {
         std::optional<Prefetch> prefetch;
         if (blocking_.prefetches)
@@ -162,16 +171,15 @@ class TileSchedule {
                            block.tiles.count, tile);
         if (slices_ != 1) {
           const Dim offset = (at[1] * tile_blocks_.length() + tile) * strip_size();
-          return add_slice(panel, block.tiles.first + tile, at[0], offset, prefetch);
+          return add_slice(panel, block.tiles.first + tile, at[0], offset, put, prefetch);
         }
-        contraction_.compute(
-            panel, tiles_, block.tiles.first + tile, strips_,
-            [&](const Index& index) { elements_.store(index); }, prefetch);
+        contraction_.compute(panel, tiles_, block.tiles.first + tile, strips_, put, prefetch);
       });
+      code_.when(is_last(at[0]), [&] { store_.flush(results); });
     });
   }
 
-  void add_slice(const Panel& panel, const Dim& tile, const Dim& number, const Dim& offset,
+  void add_slice(const Panel& panel, const Dim& tile, const Dim& number, const Dim& offset, Sink sink,
                  const std::optional<Prefetch>& prefetch) {
     const Val strip = code_.address(strips_, offset);
     tiles_.dispatch(code_, tile, [&](const Dim& first_row, int height) {
@@ -181,7 +189,7 @@ class TileSchedule {
       sums.store(strip, width_);
     });
     if (product_.is_deep()) carry(number, offset, tiles_[tile].count * width_);
-    code_.when(is_last(number), [&] { finish(panel, tiles_[tile], strip); });
+    code_.when(is_last(number), [&] { contraction_.finish(panel, tiles_[tile], strip, sink); });
   }
 
   Val is_last(const Dim& number) { return code_.all_nonnegative({number - (slices_ - 1)}); }
@@ -219,6 +227,7 @@ class TileSchedule {
   LoopSplit steps_;
   LoopSplit runs_;
   Dim slices_;
+  BlockStore store_;
   /// The partial sums of a block: one *strip* for each tile and panel.
   Val strips_;
   /// The running totals of a deep product, in the same layout.
