@@ -103,7 +103,7 @@ std::vector<Phase> common_phases(const PhaseSettings& settings, const Options& o
       {PhaseName::fuse,
        {{"concat-in-place", passes::assemble_concats},
         {"concat-in-place.wide", std::bind_front(passes::assemble_wide_concats, settings.widest_concat)},
-        {"fuse", passes::fuse}}},
+        {"fuse", std::bind_front(passes::fuse, settings.transposes_in_blocks)}}},
 
       // Whatever fusion left alone gets a kernel of its own. Only then is it known which parts of a concat
       // need a copy, and which slices can be views.

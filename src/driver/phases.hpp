@@ -64,6 +64,8 @@ struct PhaseSettings {
   bool rounds_operands = false;
   /// Each layer keeps the input that the model gave it, because the quantizer measures those inputs.
   bool keeps_layer_inputs = false;
+  /// A transpose in a kernel of its own moves whole vectors, so fusing one does not always pay.
+  bool transposes_in_blocks = false;
   /// The most parts that one kernel concatenates. In a wider concat, each part is copied by its own launch.
   std::size_t widest_concat = 32;
   /// The consumer's own passes, each of which runs at the end of the phase under which it is listed.

@@ -75,8 +75,9 @@ void slice_in_place(graph::Function& function);
 /// Skips costly work whose result a `select` throws away. It runs after packing, so no weight is stored
 /// twice.
 void predicate(graph::Function& function);
-/// Puts operators that can share a kernel into one `fused` node.
-void fuse(graph::Function& function);
+/// Puts operators that can share a kernel into one `fused` node. `transposes_in_blocks` says whether the
+/// target has a blocked transposition.
+void fuse(bool transposes_in_blocks, graph::Function& function);
 /// Puts each operator that still needs a kernel into a `fused` node of its own.
 void outline_rest(graph::Function& function);
 

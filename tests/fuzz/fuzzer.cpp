@@ -22,9 +22,10 @@ void exercise(const graph::Program& program) {
   graph::to_string(program, {.elide_constants = true});
   graph::Function function = passes::specialize(program.main(), {});
   passes::lower_composites(function, [](const graph::Node&) { return false; });
-  for (const auto pass : {passes::sink_transposes, passes::simplify, passes::fuse, passes::outline_rest}) {
-    pass(function);
-  }
+  passes::sink_transposes(function);
+  passes::simplify(function);
+  passes::fuse(/*transposes_in_blocks=*/true, function);
+  passes::outline_rest(function);
   verify(function);
 }
 

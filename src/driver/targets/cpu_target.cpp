@@ -58,6 +58,7 @@ PhaseSettings CpuTarget::phase_settings() const {
   return {.keeps_whole = cpu::keeps_whole,
           .computes_on_integers = true,
           .rounds_operands = processor_.allows_bf16,
+          .transposes_in_blocks = processor_.lanes(DType::f32) > 1,
           .extensions = {
               // Quantized weights must be packed before lowering expands their `dequantize`.
               {PhaseName::recognize, {{"decode-weights", with_processor(cpu::pack_quantized_weights)}}},

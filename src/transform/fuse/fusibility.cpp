@@ -65,12 +65,16 @@ bool moves_last_axis(const Node& node) {
          transposing->permutation.back() != std::ssize(transposing->permutation) - 1;
 }
 
-/// Whether an anchor is a pool or a depthwise convolution, whose arithmetic is too short to hide scattered
-/// stores.
-bool is_light_window(const Node& anchor) {
-  const auto* convolution = anchor.as<ops::Conv>();
-  return anchor.as<ops::Pool>() != nullptr ||
-         (convolution != nullptr && convolution->is_depthwise(anchor.operand(1)->shape()));
+/// Whether a node is a pool or a depthwise convolution with few channels or short lines. Such lines are too
+/// small to be transposed one by one, and the arithmetic is too short to hide scattered stores.
+bool has_thin_lines(const Node& node) {
+  constexpr std::int64_t few = 8;
+  const auto* convolution = node.as<ops::Conv>();
+  if (node.as<ops::Pool>() == nullptr &&
+      (convolution == nullptr || !convolution->is_depthwise(node.operand(1)->shape())))
+    return false;
+  const Shape& shape = node.result()->shape();
+  return std::min(estimate(shape.end()[-2]), estimate(shape.back())) <= few;
 }
 
 /// Whether the anchors can share one loop nest: there is only one, or all reduce the same rows.
@@ -108,7 +112,6 @@ std::optional<std::vector<bool>> find_epilogue(const Nodes& nodes, const Node* f
           frames[i] == nullptr && ops::reduces_rows(*first) && shape == first->operand(0)->shape();
       const bool is_in_step =
           node.as<ops::Elementwise>() != nullptr && (shape == operand->shape() || spreads_over_row);
-      if (moves_last_axis(node) && is_light_window(*first)) return std::nullopt;
       if (!is_in_step && !rearranges && !(reduces && frames[i] == nullptr)) return std::nullopt;
     }
     if (in_epilogue[i] && rearranges) frames[i] = &node;
@@ -196,7 +199,7 @@ bool is_alias(const Node& node) {
   return movement != nullptr && as_dense_run(*movement, node.operand_types(), node.result()->shape());
 }
 
-bool can_share_kernel(const Nodes& nodes) {
+bool can_share_kernel(const Nodes& nodes, bool transposes_in_blocks) {
   if (std::ranges::any_of(nodes, [](const Node* node) { return node->as<ops::Irregular>() != nullptr; }))
     return false;
   Nodes reductions;
@@ -204,7 +207,11 @@ bool can_share_kernel(const Nodes& nodes) {
                        [](const Node* node) { return is_anchor(*node); });
   if (!reductions.empty() && !reductions_agree(nodes, reductions)) return false;
   const auto in_epilogue = find_epilogue(nodes, reductions.empty() ? nullptr : reductions.front());
-  return in_epilogue && !repeats_work(nodes, *in_epilogue);
+  if (!in_epilogue || repeats_work(nodes, *in_epilogue)) return false;
+  if (!transposes_in_blocks || reductions.empty() || !has_thin_lines(*reductions.front())) return true;
+  return std::ranges::none_of(count_from(0, std::ssize(nodes)), [&](std::int64_t i) {
+    return (*in_epilogue)[i] && moves_last_axis(*nodes[i]);
+  });
 }
 
 }  // namespace ingot::passes

@@ -23,7 +23,8 @@ bool is_immediate(const graph::Node& node);
 bool is_alias(const graph::Node& node);
 
 /// Whether a schedule exists for these nodes that does no costly work twice. The nodes must be in program
-/// order, and only the last may have uses outside them.
-bool can_share_kernel(const std::vector<graph::Node*>& nodes);
+/// order, and only the last may have uses outside them. If the target `transposes_in_blocks`, some transposes
+/// are quicker in a kernel of their own.
+bool can_share_kernel(const std::vector<graph::Node*>& nodes, bool transposes_in_blocks);
 
 }  // namespace ingot::passes

@@ -50,7 +50,7 @@ bool renames_dims(const Node& node) {
 
 class Fuser {
  public:
-  explicit Fuser(graph::Block& block) {
+  Fuser(graph::Block& block, bool transposes_in_blocks) : transposes_in_blocks_(transposes_in_blocks) {
     for (Node& node : block.nodes()) {
       if (!is_computed(node) || is_immediate(node) || renames_dims(node)) continue;
       const int number = static_cast<int>(vertices_.size());
@@ -137,7 +137,7 @@ class Fuser {
       }
     }
     std::ranges::sort(members);
-    if (!can_share_kernel(nodes_of(members))) return;
+    if (!can_share_kernel(nodes_of(members), transposes_in_blocks_)) return;
     for (const int member : members) {
       vertices_[member].group = target;
       vertices_[member].members.clear();
@@ -145,15 +145,17 @@ class Fuser {
     vertices_[target].members = std::move(members);
   }
 
+  bool transposes_in_blocks_;
   std::vector<Vertex> vertices_;
   std::unordered_map<const Node*, int> numbers_;
 };
 
 }  // namespace
 
-void fuse(graph::Function& function) {
+void fuse(bool transposes_in_blocks, graph::Function& function) {
   dequantize_for_each_reader(function);
-  for_each_unfused_block(*function.body, [](graph::Block& block) { Fuser(block).run(); });
+  for_each_unfused_block(*function.body,
+                         [&](graph::Block& block) { Fuser(block, transposes_in_blocks).run(); });
 }
 
 }  // namespace ingot::passes
