@@ -60,15 +60,25 @@ bool is_widened(Term x) {
   return x.made_by<Cast>() != nullptr && x.dtype() == DType::f32 && is_narrow_float(x.operand(0).dtype());
 }
 
-/// Whether a register tile computes `left · rightᵀ` faster than inner products do. It loads less, but needs
-/// `left` in the dtype of the sums, and wastes the lanes that the rows of `right` leave empty. It also stores
-/// each lane to another row of the transposed result, which thrashes the cache if those are many.
-bool suits_tile(Term left, Term right, const Target& target) {
-  constexpr std::int64_t most_rows = 32;
-  if (left.dtype() != right.dtype() || is_widened(left)) return false;
-  const std::int64_t rows = typical(right.dim(-2));
-  const std::int64_t lanes = target.lanes(left.dtype());
-  return rows > few_rows && rows <= most_rows && 4 * rows >= 3 * ceil_divide(rows, lanes) * lanes;
+/// Whether a register tile computes `y`, with its operands swapped, faster than inner products do. It loads
+/// less, but needs the weights in the dtype of the sums, and wastes the lanes that the rows leave empty.
+bool suits_tile(Term y, const Target& target) {
+  const Term x = y.operand(0);
+  const Term weights = y.operand(1);
+  const Term stored = weights.made_by<Transpose>() != nullptr ? weights.operand(0) : weights;
+  if (stored.dtype() != x.dtype() || is_widened(stored)) return false;
+  const std::int64_t rows =
+      typical(weights.rank() == 2 ? product(part(x.shape(), 0, x.rank() - 1)) : x.dim(-2));
+  const std::int64_t lanes = target.lanes(x.dtype());
+  return rows > few_rows && 4 * rows >= 3 * ceil_divide(rows, lanes) * lanes;
+}
+
+/// Whether it is much cheaper to transpose the first operand and the result than to transpose the second.
+bool pays_to_swap(Term y) {
+  const double rows = loops::real(typical(product(loops::Product(*y.value()->producer()).rows)));
+  const double depth = loops::real(typical(y.operand(1).dim(-2)));
+  const double columns = loops::real(typical(y.dim(-1)));
+  return 2 * rows * (depth + columns) <= depth * columns;
 }
 
 /// Builds `left · rightᵀ`, with each row of `right` as a panel.
@@ -96,7 +106,7 @@ Term as_inner_products(Term y, const Target& target) {
   const Term weights = y.operand(1);
   // An inner product ends by adding up its lanes, so it needs a few vectors to pay.
   if (typical(x.dim(-1)) < 2 * target.lanes(y.dtype())) return {};
-  if (!is_column_major(weights) || !has_few_rows(y)) {
+  if (!is_column_major(weights) || !(has_few_rows(y) || (pays_to_swap(y) && suits_tile(y, target)))) {
     const bool is_narrow_matrix = surely_at_most(y.dim(-1), few_columns) && !is_column_major(x) &&
                                   y.dim(-1).range().high < target.lanes(y.dtype());
     return is_narrow_matrix ? inner_products(y, x, with_matrices_transposed(weights)) : Term();
@@ -105,8 +115,8 @@ Term as_inner_products(Term y, const Target& target) {
   const Term rows =
       weights.rank() == 2 ? reshape(x, {product(part(x.shape(), 0, x.rank() - 1)), x.dim(-1)}) : x;
   const Term stored = with_matrices_transposed(weights);
-  const Term swapped = suits_tile(stored, rows, target) ? matmul(stored, with_matrices_transposed(rows))
-                                                        : inner_products(y, stored, rows);
+  const Term swapped = suits_tile(y, target) ? matmul(stored, with_matrices_transposed(rows))
+                                             : inner_products(y, stored, rows);
   return reshape(with_matrices_transposed(swapped), y.shape());
 }
 
