@@ -72,8 +72,9 @@ Blocking choose_blocking(const Target& target, const graph::Node& contraction, s
   const std::int64_t panel_step_bytes = width * (all.widens_panels ? size_of(all.dtype) : all.step_bytes);
 
   // Weights that stay in cache are free to read again, so blocks are short and results are written in order.
+  // Weights that each block widens again are not.
   Blocking best{.tiles = ceil_divide(48, height), .panels = 1, .depth = room / 2 / panel_step_bytes};
-  if (features.columns > room / all.step_bytes / depth) {
+  if (all.widens_panels || features.columns > room / all.step_bytes / depth) {
     // Windows overlap, so a row of a convolution takes less room than its depth.
     const std::int64_t row_bytes = std::max<std::int64_t>(
         typical(contraction.operand(0)->type().bytes()) / features.batch / features.rows, 1);

@@ -33,12 +33,13 @@ TileStep step_of(const graph::Node& contraction, const loops::Product& sizes, co
   return step;
 }
 
-/// A copy in f32 pays if many rows share it. x86 is the exception for f16, which it widens as it loads.
+/// A copy in f32 pays if many rows share it. x86 widens f16 in the instruction that loads it, so there it
+/// takes more rows.
 bool pays_to_widen_panels(const graph::Node& contraction, const loops::Product& sizes, const Target& target) {
-  constexpr std::int64_t fewest_rows = 16;
   const DType weights = contraction.operand(1)->dtype();
+  const std::int64_t fewest_rows = weights == DType::f16 && target.has("f16c") ? 256 : 16;
   return is_narrow_float(weights) && has_plain_steps(contraction) &&
-         !(weights == DType::f16 && target.has("f16c")) && typical(product(sizes.rows)) >= fewest_rows;
+         typical(product(sizes.rows)) >= fewest_rows;
 }
 
 }  // namespace

@@ -91,3 +91,9 @@ def test_a_long_sum_is_rounded_once():
     x[50_000:] *= -1
     model = ingot.compile(parse("g (float16[100003] x) => (y) { y = ReduceSum(x) }"))
     assert_array_equal(model(x), x.sum(dtype="d").astype(np.float16))
+
+
+def test_many_rows_share_panels_of_f16_that_are_widened_once():
+    x, weights = (np.float16(floats(*shape) > 0) for shape in [(601, 70), (70, 131)])
+    model = ingot.compile(parse("g (float16[601, 70] x) => (y) { y = MatMul(x, w) }", w=weights))
+    assert_array_equal(model(x), x @ weights)
