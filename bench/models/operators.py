@@ -128,8 +128,8 @@ def resize(attributes: str, image: Sequence[int], factor: float, dtypes: str = "
 
 
 def recurrent(operator: str, gates: int) -> Case:
-    matrices = {"w": weights(1, gates * 256, 128), "r": weights(1, gates * 256, 256)}
-    return Case(f"y = {operator}<hidden_size = 256>(a, w, r)", one(50, 1, 128, **matrices))
+    operands = one(50, 1, 128, w=weights(1, gates * 256, 128), r=weights(1, gates * 256, 256))
+    return Case(f"y = {operator}<hidden_size = 256>(a, w, r)", operands)
 
 
 FLOATS = "f32 f16"
@@ -331,8 +331,8 @@ INDEXING = {
             "a": boxes(840 * n)[None],
             "b": values(1, 80, 840 * n),
             "most": [100],
-            "overlap": np.float32([0.5]),
-            "least": np.float32([0.95]),
+            "overlap": np.array([0.5], np.float32),
+            "least": np.array([0.95], np.float32),
         },
     ),
     "running-sum": Case("y = CumSum(a, axis)", one(128, 1024, draw=positive, axis=1), "f32 i64"),

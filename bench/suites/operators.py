@@ -40,7 +40,8 @@ def call_milliseconds(threads: int) -> dict[str, float]:
 
 def measure(name: str, threads: int, rounds: int) -> Result:
     dtype = name.partition("/")[2]
-    times, worst = {}, 0.0
+    times: dict[str, list[float]] = {}
+    worst = 0.0
     for scale in SCALES:
         sessions, inputs = load(CASES[name], dtype, scale, threads)
         error = relative_error(*(session.run(inputs) for session in sessions.values()))

@@ -22,10 +22,7 @@ std::string count(const Json& number) { return number.dump(); }
 std::string duration(const Json& seconds) { return format_seconds(seconds); }
 std::string spaced(const Json& names) { return listed(names.get<Texts>(), " "); }
 
-std::string first_of(const Json& names) {
-  if (names.size() < 2) return spaced(names);
-  return fmt::format("{} (+{})", plain(names.front()), names.size() - 1);
-}
+std::string first_of(const Json& names) { return names.empty() ? "" : plain(names.front()); }
 
 struct Column {
   /// A number is never cut. Of a long name in a model, the end is what differs from the others.
@@ -76,8 +73,10 @@ std::string tabulate(const std::vector<Column>& columns, const std::vector<Json>
     for (const Json& row : rows) own.push_back(printable(column.format(row.at(column.key))));
     total += widths.emplace_back(std::ranges::max(own, {}, &std::string::size).size());
   }
+  // A path gets twice the room of other text.
   const auto room = [&](const Column& column) {
-    return column.kind == Column::number ? 0 : widths[&column - columns.data()];
+    const std::size_t width = widths[&column - columns.data()];
+    return column.kind == Column::number ? 0 : column.kind == Column::path ? width / 2 : width;
   };
   for (; total > line_width; --total) --widths[std::ranges::max_element(columns, {}, room) - columns.begin()];
 

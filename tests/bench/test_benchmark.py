@@ -82,9 +82,10 @@ def test_operators_are_listed_slowest_first_without_the_cost_of_a_call():
 
 
 def test_each_operator_case_is_a_model_that_ingot_reads():
+    assert len(CASES) >= 150
     for name, case in CASES.items():
         model, inputs = case.build(name.partition("/")[2], 1)
-        assert [port.name for port in ingot.read(model).inputs] == list(inputs), name
+        assert [port.name for port in ingot.compile(model, "interpreter").inputs] == list(inputs), name
 
 
 @pytest.mark.parametrize("wrong", [[1, 1.001], [1, np.nan], [1]])

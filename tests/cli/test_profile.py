@@ -143,7 +143,7 @@ def test_the_table():
 
 def test_the_table_is_sorted_and_totalled_and_keeps_the_ends_of_long_names():
     model = model_of("""
-    chain (float[64, 256] x) => (float[64, 1024] y) { a = MatMul(x, u)  b = Softmax(a)  y = MatMul(b, v) }""")
+    chain (float[8, 256] x) => (float[8, 1024] y) { a = MatMul(x, u)  b = LogSoftmax(a)  y = MatMul(b, v) }""")
     for number, node in enumerate(model.graph.node):
         node.name = "/é" * 100 + f"/layer{number}"
     onnx.save(with_weights(model, u=(256, 256), v=(256, 1024)), "model.onnx")
@@ -159,14 +159,16 @@ def test_the_table_is_sorted_and_totalled_and_keeps_the_ends_of_long_names():
 @pytest.mark.parametrize(
     ("node", "arguments", "reason"),
     [
-        ("MatMul(x, x)", "", ""),
-        ("MatMul(x, x)", "--disable pack", "no register tile"),
+        ("Conv(image, image)", "", ""),
+        ("Conv(image, image)", "--disable pack", "no register tile"),
         ("Sin(x)", "", "costs many instructions"),
         ("GatherElements(x, i)", "", "one lane at a time"),
     ],
 )
 def test_a_generic_schedule_says_what_hinders_it(node, arguments, reason):
-    model = model_of(f"m (float[64, 64] x, int64[64, 64] i) => (float[64, 64] y) {{ y = {node} }}")
+    model = model_of(
+        f"m (float[64, 64] x, int64[64, 64] i, float[32, 32, 1, 1] image) => (y) {{ y = {node} }}"
+    )
     hindrance = profile(model, arguments)["kernels"][-1]["hindrance"]
     assert reason in hindrance
     assert bool(hindrance) == bool(reason)

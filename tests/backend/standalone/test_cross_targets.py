@@ -170,11 +170,11 @@ def test_what_toolchains_leave_to_their_libraries(tmp_path, target, dtype):
     scalar_operators.assert_all_agree(library, dtype, AWKWARD[dtype], 500)
 
 
-def test_a_word_of_bytes_is_stored_as_aligned_to_a_byte(tmp_path):
+def test_a_vector_of_bytes_is_stored_as_aligned_to_a_byte(tmp_path):
     """No emulator traps this on RISC-V, where a processor may."""
     program("fn main(planes: u8[4, 64]) { transpose(planes) }").save(tmp_path / "pixels.graph")
     text = output_of(f"show {tmp_path}/pixels.graph --target riscv64+v --stage llvm")
-    assert set(re.findall(r"store <\d+ x i32> .* align (\d+)", text)) == {"1"}
+    assert set(re.findall(r"store <\d+ x i\d+> .* align (\d+)", text)) == {"1"}
 
 
 @pytest.mark.parametrize(
