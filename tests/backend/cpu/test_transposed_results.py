@@ -6,6 +6,8 @@ import pytest
 
 from tests.helpers.onnx_models import assert_agrees, assert_same, integers, parse
 
+on_each_width = pytest.mark.parametrize("target", ["cpu", "x86-64-v2", "x86-64-v3"])
+
 
 def whole(*shape, dtype="f", seed=0):
     """Small whole numbers, whose sums are exact in any order."""
@@ -21,7 +23,7 @@ def whole(*shape, dtype="f", seed=0):
         ("Conv<group = 3, pads = [1, 1, 1, 1]>(x, w)", 3, (3, 1, 3, 3)),
     ],
 )
-@pytest.mark.parametrize("target", ["cpu", "x86-64-v2"])
+@on_each_width
 def test_a_channels_first_convolution(layer, channels, filters, target):
     def model(n, h, w):
         return parse(f"g (float[{n}, {channels}, {h}, {w}] x) => (y) {{ y = {layer} }}", w=whole(*filters))
@@ -51,19 +53,21 @@ def test_a_chain_whose_result_is_channels_first():
     ("name", "dtype", "depth"),
     [("float", "f", 5000), ("float16", "e", 9), ("double", "d", 9), ("int32", "i", 9)],
 )
-def test_a_product_with_work_on_both_sides_of_its_transpose(name, dtype, depth):
+@on_each_width
+def test_a_product_with_work_on_both_sides_of_its_transpose(name, dtype, depth, target):
     text = f"""g ({name}[2, n, {depth}] x, {name}[2, n, 67] a, {name}[2, 67, n] b) => (y) {{
           p = MatMul(x, w)  s = Add(p, a)  t = Transpose<perm = [0, 2, 1]>(s)  y = Mul(t, b) }}"""
     w = whole(depth, 67, dtype=dtype)
-    compiled = ingot.compile(parse(text, w=w), threads=2)
+    compiled = ingot.compile(parse(text, w=w), target=target, threads=2)
     for n in [0, 1, 5, 83]:
         x, a, b = (whole(*shape, dtype=dtype) for shape in [(2, n, depth), (2, n, 67), (2, 67, n)])
         assert_same(compiled(x, a, b), (x @ w + a).transpose(0, 2, 1) * b)
 
 
-def test_a_transposed_comparison_of_heads():
+@on_each_width
+def test_a_transposed_comparison_of_heads(target):
     text = """g (float[75, 8] x) => (y) {
           p = MatMul(x, w)  c = Greater(p, zero)
           h = Reshape(c, heads)  y = Transpose<perm = [1, 2, 0]>(h) }"""
     model = parse(text, w=whole(8, 42), zero=np.float32(0), heads=[75, 6, 7])
-    assert_agrees(model, "cpu", {"x": whole(75, 8)})
+    assert_agrees(model, target, {"x": whole(75, 8)})
