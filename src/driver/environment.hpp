@@ -23,7 +23,7 @@ inline void create_private_folder(const std::filesystem::path& folder) {
 /// Returns `$INGOT_CACHE_DIR` if it is set, and otherwise `subfolder` within the user's folder of caches.
 inline std::optional<std::filesystem::path> cache_folder(const char* subfolder) {
   using std::filesystem::path;
-  if (const path folder = environment_variable("INGOT_CACHE_DIR"); !folder.empty()) return folder;
+  if (path folder = environment_variable("INGOT_CACHE_DIR"); !folder.empty()) return folder;
   if (const path base = environment_variable("XDG_CACHE_HOME"); base.is_absolute()) return base / subfolder;
   if (const path home = environment_variable("HOME"); !home.empty()) return home / ".cache" / subfolder;
   return std::nullopt;

@@ -33,15 +33,6 @@ TileStep step_of(const graph::Node& contraction, const loops::Product& sizes, co
   return step;
 }
 
-/// A copy in f32 pays if many rows share it. x86 widens f16 in the instruction that loads it, so there it
-/// takes more rows.
-bool pays_to_widen_panels(const graph::Node& contraction, const loops::Product& sizes, const Target& target) {
-  const DType weights = contraction.operand(1)->dtype();
-  const std::int64_t fewest_rows = weights == DType::f16 && target.has("f16c") ? 256 : 16;
-  return is_narrow_float(weights) && has_plain_steps(contraction) &&
-         typical(product(sizes.rows)) >= fewest_rows;
-}
-
 }  // namespace
 
 Product::Product(const graph::Node& contraction, const Target& target)
@@ -49,7 +40,10 @@ Product::Product(const graph::Node& contraction, const Target& target)
       step(step_of(contraction, *this, target)),
       step_bytes(step.method == StepMethod::decoded ? 1
                                                     : step.depth * size_of(contraction.operand(1)->dtype())),
-      widens_panels(pays_to_widen_panels(contraction, *this, target)) {}
+      // x86 widens f16 in the instruction that loads it, so a copy takes more rows to pay there.
+      fewest_rows_to_widen(contraction.operand(1)->dtype() == DType::f16 && target.has("f16c") ? 256 : 48),
+      widens_panels(is_narrow_float(contraction.operand(1)->dtype()) && has_plain_steps(contraction) &&
+                    typical(product(rows)) >= fewest_rows_to_widen) {}
 
 bool needs_dots(const graph::Node& contraction) {
   return std::ranges::none_of(contraction.operands(), [&](const graph::Value* operand) {

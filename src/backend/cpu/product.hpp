@@ -23,6 +23,8 @@ struct Product : loops::Product {
   TileStep step;
   /// The bytes that one step reads from each column of the second operand.
   std::int64_t step_bytes;
+  /// The number of rows from which a copy of a panel of narrow floats in f32 pays.
+  std::int64_t fewest_rows_to_widen;
   /// Whether each slice of a panel of narrow floats is widened once, into scratch memory, for all the tiles
   /// that read it. Otherwise every tile widens it in registers.
   bool widens_panels;

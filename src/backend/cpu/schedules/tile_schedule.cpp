@@ -148,7 +148,7 @@ class TileSchedule {
   /// A widened copy of a panel pays only if many tiles read it. A matmul tests for that at run time, since
   /// one kernel may serve both a long prompt and a step of a few tokens.
   void multiply(const Block& block) {
-    constexpr std::int64_t fewest_rows = 48;
+    const std::int64_t fewest_rows = product_.fewest_rows_to_widen;
     if (!product_.widens_panels || product_.depth.size() > 1 || row_range_.low >= fewest_rows)
       return multiply(block, product_.widens_panels);
     code_.branch(
