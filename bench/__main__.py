@@ -81,7 +81,7 @@ SUITES = {
         list(CASES),
         operators.measure,
         operators.report,
-        rounds=3,
+        rounds=9,
         threads=[1],
     ),
     "scaling": Suite(
