@@ -29,7 +29,7 @@ bool names_descriptor(const Path& path) {
   return std::filesystem::equivalent(parent_of(path), "/proc/self/fd", no_such_folder);
 }
 
-/// Returns a name in the folder of `path` that is `prefix` and eight random digits.
+/// Returns a name in the folder of `path` that is `prefix` and eight random hexadecimal digits.
 Path random_name_beside(const Path& path, const char* prefix) {
   unsigned number = 0;
   std::ignore = getrandom(&number, sizeof number, 0);
@@ -41,12 +41,13 @@ Path random_name_beside(const Path& path, const char* prefix) {
 /// Returns a name for the unfinished contents of `path`, and first removes such files that killed processes
 /// left in that folder. Only age tells those apart, since the writer may be on another machine.
 Path temporary_beside(const Path& path) {
+  constexpr const char* pattern = ".ingot-[0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f]";
   const auto abandoned = std::filesystem::file_time_type::clock::now() - std::chrono::hours(1);
   std::error_code gone;
   for (std::filesystem::directory_iterator file(parent_of(path), gone); file != end(file);
        file.increment(gone)) {
-    if (fnmatch(".ingot-????????", file->path().filename().c_str(), 0) == 0 &&
-        file->last_write_time(gone) < abandoned)
+    if (fnmatch(pattern, file->path().filename().c_str(), 0) == 0 &&
+        file->last_write_time(gone) < abandoned && !gone)
       unlink(file->path().c_str());
   }
   return random_name_beside(path, ".ingot-");
