@@ -110,8 +110,8 @@ class Lowering {
   std::set<BufferId> unallocated_assemblies_;
   /// The symbol that holds the capacity of each growing buffer.
   std::map<BufferId, Dim> capacities_;
-  /// The versions of resized tensors that are joins or results of appending. None needs a copy of the
-  /// previous.
+  /// The versions of resized tensors that are joins or results of appending. Each shares the buffer of the
+  /// version before it.
   std::unordered_set<const Value*> resized_;
   int fresh_symbols_ = 0;
   /// The function definitions, indexed by function number.

@@ -136,13 +136,13 @@ void set_attributes(llvm::Function& function, const Target& target) {
 
 std::string emit(const Routine& routine, const Target& target, Format format) {
   // Unoptimised code is a few times as large, which a microcontroller or a download cannot afford.
-  const bool is_hasty =
+  const bool skips_optimization =
       routine.is_cold && !target.is_microcontroller() && target.architecture != Architecture::wasm32;
-  const Unit unit(routine.name, target, is_hasty ? LLVMCodeGenLevelNone : LLVMCodeGenLevelDefault);
+  const Unit unit(routine.name, target, skips_optimization ? LLVMCodeGenLevelNone : LLVMCodeGenLevelDefault);
   llvm::Function& function = translate(routine, target, unit.module());
   set_attributes(function, target);
   const char* const passes = routine.role == Routine::Role::kernel ? kernel_passes : entry_passes;
-  unit.run_passes(function, is_hasty ? "simplifycfg" : passes);
+  unit.run_passes(function, skips_optimization ? "simplifycfg" : passes);
   freeze_divisions(function);
   unmask_single_lanes(function);
   declare_as_called(function);

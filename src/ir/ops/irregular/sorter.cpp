@@ -16,7 +16,7 @@ namespace {
 constexpr int digit_bits = 8;
 constexpr int digit_values = 1 << digit_bits;
 
-/// Returns the number of entries from which the radix sort beats the quadratic enumeration sort.
+/// Returns the number of entries above which the radix sort beats the quadratic enumeration sort.
 std::int64_t most_to_enumerate(int width) { return std::clamp(16 * width, 32, 256); }
 
 /// Two vectors hide the latency of an addition, if there are that many entries.

@@ -9,8 +9,8 @@ namespace ingot::ops {
 namespace {
 
 /// Returns the index in shape `to` of the element that has `index` in shape `from`. Runs of axes with equal
-/// sizes are mapped separately, so that symbolic dims leave no needless divisions. From [2 * m, n] to [2, m,
-/// n], the index [i, j] becomes [i / m, i % m, j].
+/// sizes are mapped separately, so that symbolic dims leave no needless divisions. For example, from
+/// [2 * m, n] to [2, m, n], the index [i, j] becomes [i / m, i % m, j].
 Index reshaped(const Index& index, const Shape& from, const Shape& to) {
   for (std::size_t own = from.size(); own-- > 1 && !contains(from, 0);) {
     const Shape last = part(from, own, from.size());
