@@ -66,7 +66,7 @@ Term transpose_to_reshape(Term y) {
 }
 
 /// Rewrites a gather along the last axis as a slice and a broadcast, if its positions are evenly spaced and
-/// equally often repeated, like the 0, 0, 1, 1, 2, 2 of an upsampling. A kernel then shuffles in place of
+/// equally often repeated, like the 0, 0, 1, 1, 2, 2 of an upsampling. A kernel then shuffles instead of
 /// gathering.
 Term gather_to_slice(Term y) {
   const Term source = y.operand(0);
