@@ -174,6 +174,12 @@ def test_a_generic_schedule_says_what_hinders_it(node, arguments, reason):
     assert bool(hindrance) == bool(reason)
 
 
+def test_the_table_explains_a_kernel_that_is_far_under_the_roofline():
+    onnx.save(model_of("m (double[64, 64] x) => (y) { y = Pow(x, x) }"), "model.onnx")
+    explanation = "kernel0 has a generic schedule, and one of its operators costs many instructions"
+    assert explanation in output_of(f"profile model.onnx {QUICK}")
+
+
 def test_the_trace_has_each_call_in_order_and_the_live_memory():
     model = model_of("""
     chain (float[8, 64] x) => (float[8, 64] y) { a = MatMul(x, u)  b = MatMul(a, v)  y = MatMul(b, u) }""")

@@ -63,13 +63,14 @@ TEST_F(OutputFileTest, RollsBackTheOthersIfAFileInTheMiddleFails) {
 
 TEST_F(OutputFileTest, RemovesOnlyAbandonedTemporaries) {
   const auto yesterday = std::filesystem::file_time_type::clock::now() - std::chrono::hours(24);
-  for (const char* name : {"a", "other", ".ingot-0000dead", ".ingot-old-00000000"})
+  for (const char* name : {"a", ".ingot-settings", ".ingot-0000dead", ".ingot-old-00000000"})
     std::filesystem::last_write_time(write(name, "old"), yesterday);
-  write(".ingot-0000busy", "old");
+  write(".ingot-0000beef", "old");
   start({"a"}).front()->commit();
-  EXPECT_EQ(
-      contents(),
-      (Folder{{"a", "new"}, {"other", "old"}, {".ingot-0000busy", "old"}, {".ingot-old-00000000", "old"}}));
+  EXPECT_EQ(contents(), (Folder{{"a", "new"},
+                                {".ingot-settings", "old"},
+                                {".ingot-0000beef", "old"},
+                                {".ingot-old-00000000", "old"}}));
 }
 
 }  // namespace

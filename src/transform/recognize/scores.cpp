@@ -17,10 +17,8 @@ using Kind = Adjustment::Kind;
 
 constexpr double minus_infinity = -std::numeric_limits<double>::infinity();
 /// Exporters write the lowest f32 in place of -inf. A score this low gets no weight next to an ordinary one.
+/// The lowest f16 is not that low, so it stays a part of the mask.
 constexpr double masking_penalty = -1e30;
-/// In an f16 model they write the lowest f16, which hides a key only next to a much smaller bias.
-constexpr double lowest_f16 = -65504;
-constexpr double mild_f16_bias = 1e3;
 
 Term negation(Term x) { return bit_not.made(x) ? x.operand(0) : bit_not(x); }
 
@@ -90,17 +88,9 @@ std::optional<Term> without_causality(Term condition, Term product, int depth = 
   return std::nullopt;
 }
 
-/// Whether `other` leaves a score that `mask` has given a finite penalty far below the ordinary ones.
-bool keeps_penalty(const Adjustment& other, const Adjustment& mask, double penalty) {
-  const bool is_shallow = penalty > masking_penalty;
-  switch (other.kind) {
-    case Kind::scale: return !is_shallow || &other < &mask || other.number >= 1;
-    case Kind::cap: return true;
-    case Kind::add:
-      return is_shallow ? is_mild_bias(other.operand, mild_f16_bias) : is_mild_bias(other.operand);
-    case Kind::keep: return false;
-  }
-  return false;
+/// Whether an adjustment leaves a score with a finite penalty far below the ordinary ones.
+bool is_mild(const Adjustment& adjustment) {
+  return adjustment.kind == Kind::add ? is_mild_bias(adjustment.operand) : adjustment.kind != Kind::keep;
 }
 
 /// Removes the causal mask from one adjustment, if it has one that could as well be applied after all the
@@ -116,10 +106,8 @@ bool extract_causality(Scores& scores, Adjustment& mask) {
       return all_others(&mask, [](const Adjustment& later) {
         return later.kind != Kind::keep || later.number == minus_infinity;
       });
-    return penalty <= (scores.product.dtype() == DType::f16 ? lowest_f16 : masking_penalty) &&
-           surely_at_most(scores.product.dim(-2), scores.product.dim(-1)) &&
-           all_others(scores.adjustments.data(),
-                      [&](const Adjustment& other) { return keeps_penalty(other, mask, penalty); });
+    return penalty <= masking_penalty && surely_at_most(scores.product.dim(-2), scores.product.dim(-1)) &&
+           all_others(scores.adjustments.data(), is_mild);
   };
   const Term operand = mask.operand;
   const bool adds = mask.kind == Kind::add;
@@ -172,11 +160,12 @@ std::optional<Scaled> as_scaled(Term x) {
 
 bool is_moderate(double factor) { return factor >= 0x1p-10 && factor <= 0x1p10; }
 
-bool is_mild_bias(Term bias, double bound) {
+bool is_mild_bias(Term bias) {
+  constexpr double bound = 1e10;
   while (bias.made_by<Gather>() != nullptr ||
          (bias.made_by<Movement>() != nullptr && bias.operands().size() == 1))
     bias = bias.operand(0);
-  return all_elements(bias, [&](double x) { return std::abs(x) < bound; });
+  return all_elements(bias, [](double x) { return std::abs(x) < bound; });
 }
 
 std::optional<Scores> parse_scores(Term x) {

@@ -49,9 +49,8 @@ bool is_moderate(double factor);
 /// Matches a product with, or a quotient by, a moderate number.
 std::optional<Scaled> as_scaled(graph::Term x);
 
-/// Whether a bias is provably below `bound` in magnitude, and so too small to act as a mask. A learned table
-/// of positions is an example.
-bool is_mild_bias(graph::Term bias, double bound = 1e10);
+/// Whether a bias is provably too small to act as a mask. A learned table of positions is an example.
+bool is_mild_bias(graph::Term bias);
 
 /// Returns nullopt unless `x` is an adjusted product, and each step has only one use. A mask that is provably
 /// causal is removed, and sets `is_causal`.

@@ -69,7 +69,12 @@ bool is_computable(Term x, std::int64_t most_bytes, int steps = 6) {
 /// constants. Those may be twice as large, as an f32 update of f16 weights is.
 bool absorbs_deferred(Term x) {
   const std::int64_t stored = stored_bytes(x);
-  return stored > 0 && is_computable(x, 2 * stored) && x.type().bytes().value() <= stored;
+  // A weight that has other readers stays in the module.
+  const auto is_shared_weight = [&](Term operand) {
+    return is_constant_term(operand) && !operand.has_one_use() && operand.type().bytes() == x.type().bytes();
+  };
+  return stored > 0 && std::ranges::none_of(x.operands(), is_shared_weight) && is_computable(x, 2 * stored) &&
+         x.type().bytes().value() <= stored;
 }
 
 Tensor computed_value(Term x) {

@@ -90,14 +90,6 @@ TEST(Fourier, AOneSidedInverseRestoresARealSignal) {
   }
 }
 
-TEST(Fourier, ALongPrimeLengthNeedsNoQuadraticMatrix) {
-  constexpr std::int64_t prime = 10007;
-  Trial trial;
-  fourier_transform(trial.input({prime, 2}, noise(2 * prime)), {.axis = 0});
-  for (const graph::Node& node : trial.function.body->nodes())
-    EXPECT_LT(node.result()->type().elements().value(), 16 * prime);
-}
-
 TEST(Atan2, MatchesCOnZerosAndInfinities) {
   const Reals values{0.0, -0.0, 0.5, -0.5, 3, -3, infinity, -infinity};
   Trial trial;

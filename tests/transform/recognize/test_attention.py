@@ -206,7 +206,8 @@ def test_a_narrow_cache_is_appended_to_and_read_in_place(kind, target, is_operat
     model = narrow_decoder(kind, operator if is_operator else as_exported(kind))
     program = shown(model, tmp_path, "--stage=fused", f"--target={target}")
     assert program.count("append(") == 2
-    assert re.search(r"attention\(.*causal = true", program)
+    assert "attention(" in program
+    assert ("causal = true" in program) == (is_operator or kind == "bfloat16")
     assert not re.search(r"f32\[[^\]]*\bn\b", program), "the cache is widened in memory"
 
     dtype = NARROW[kind]
@@ -222,6 +223,18 @@ def test_a_narrow_cache_is_appended_to_and_read_in_place(kind, target, is_operat
         assert_allclose(
             y.astype(np.float64), causal_attention(q, k, v), atol=4 * float(ml_dtypes.finfo(dtype).eps)
         )
+
+
+def test_the_lowest_f16_does_not_hide_a_much_higher_score():
+    model = parse(
+        """g (float16[1,2,1] q, float16[1,2,1] k, float16[1,2,1] v) => (y) {
+            t = Transpose<perm=[0,2,1]>(k)  p = MatMul(q, t)  scores = Add(p, mask)
+            weights = Softmax(scores)  y = MatMul(weights, v)
+        }""",
+        mask=np.float16([[0, -65504], [0, 0]]),
+    )
+    q, k, v = np.float16([[200, 200], [-200, 200], [1, 2]]).reshape(3, 1, 2, 1)
+    assert ingot.compile(model)(q, k, v).ravel().tolist() == [2, 2]
 
 
 @pytest.mark.parametrize("target", ["cpu", "x86-64-v3"])

@@ -41,6 +41,21 @@ def test_a_low_rank_product_alone_is_not_stored(tmp_path):
     assert count_products(model, tmp_path) == 2
 
 
+def test_a_weight_with_several_adapters_is_stored_once(tmp_path):
+    model = parse(
+        """g (float[n,301] x) => (y, z) {
+            d = MatMul(a, b)  u = Add(w, d)  y = MatMul(x, u)
+            e = MatMul(a, c)  v = Add(w, e)  z = MatMul(x, v)
+        }""",
+        w=floats(301, 203),
+        a=floats(301, 19),
+        b=floats(19, 203),
+        c=floats(19, 203, seed=1),
+    )
+    ingot.compile(model).save(tmp_path / "model.ingot")
+    assert (tmp_path / "model.ingot").stat().st_size < 2 * 4 * 301 * 203
+
+
 def test_an_adapter_is_still_trained():
     model, weights = adapted(np.float32)
     x, labels = np.eye(301, dtype=np.float32), np.zeros((301, 203), np.float32)
