@@ -107,11 +107,8 @@ Array Internals::wrap(const Tensor& tensor) {
 }  // namespace v1
 
 Array api::allocate(DType dtype, std::span<const std::int64_t> shape) {
-  // glibc recycles no block of this size, and faulting in small pages takes several times as long as filling
-  // them.
-  constexpr std::size_t always_mapped_bytes = std::size_t{32} << 20;
   const std::size_t bytes = bytes_of(dtype, shape);
-  if (bytes >= always_mapped_bytes) {
+  if (bytes >= runtime::never_reused_bytes) {
     const auto pages = std::make_shared<const runtime::Mapping>(map_pages(bytes));
     return Internals::wrap(dtype, shape, {pages, pages->bytes().data()}, {});
   }

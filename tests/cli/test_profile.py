@@ -143,7 +143,7 @@ def test_the_table():
 
 def test_the_table_is_sorted_and_totalled_and_keeps_the_ends_of_long_names():
     model = model_of("""
-    chain (float[8, 256] x) => (float[8, 1024] y) { a = MatMul(x, u)  b = LogSoftmax(a)  y = MatMul(b, v) }""")
+    chain (float[8, 256] x) => (y) { a = MatMul(x, u)  b = LogSoftmax(a)  y = MatMul(b, v) }""")
     for number, node in enumerate(model.graph.node):
         node.name = "/é" * 100 + f"/layer{number}"
     onnx.save(with_weights(model, u=(256, 256), v=(256, 1024)), "model.onnx")

@@ -13,8 +13,6 @@ namespace ingot::runtime {
 Heap::Lines Heap::allocate_lines(std::size_t lines) {
   Lines memory(static_cast<std::byte*>(std::aligned_alloc(line_bytes, (lines + 1) * line_bytes)));
   if (!memory) throw MemoryError(concat("out of memory: cannot allocate ", lines * line_bytes, " bytes"));
-  // glibc maps a block of this size anew each time, and faulting in small pages costs more than filling them.
-  constexpr std::size_t never_reused_bytes = std::size_t{32} << 20;
   if (lines * line_bytes >= never_reused_bytes) prefer_huge_pages({memory.get(), lines * line_bytes});
   return memory;
 }

@@ -11,6 +11,8 @@ namespace ingot::runtime {
 
 inline constexpr std::size_t page_bytes = 4096;
 inline constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
+/// glibc maps a block of this size anew each time, and faulting in small pages costs more than filling them.
+inline constexpr std::size_t never_reused_bytes = std::size_t{32} << 20;
 
 constexpr std::size_t round_up(std::size_t value, std::size_t multiple) {
   return (value + multiple - 1) / multiple * multiple;
