@@ -117,7 +117,7 @@ inline constexpr std::tuple option_table{
     Option(&Options::precision,
            {.name = "precision",
             .kind = OptionKind::code,
-            .help = "f32 (the default) or bf16; on a CPU int8, w8 or w4; on a GPU tf32 or f16",
+            .help = "f32 (the default) or bf16; on a CPU int8, w8, w4, w8a8 or w4a8; on a GPU tf32 or f16",
             .flag = "--precision",
             .value = "P"}),
     Option(&Options::calibration,

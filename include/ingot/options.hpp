@@ -40,7 +40,8 @@ struct Options {
   /// Whether to use the tuning records in the default file, or else the file of records to use.
   std::variant<bool, std::filesystem::path> tuning = true;
   /// `bf16`, or on a GPU `f16` or `tf32`, lets matrix products and convolutions round their f32 operands to
-  /// that format. On a CPU, `int8`, `w8` and `w4` quantize the model.
+  /// that format. On a CPU, `int8`, `w8` and `w4` quantize the model. `w8a8` and `w4a8` are the last two
+  /// with activations rounded to int8 by block.
   std::string precision = "f32";
   /// The data from which quantization takes the ranges of activations. Without data, `int8` is dynamic: it
   /// finds the ranges in each run.

@@ -154,6 +154,11 @@ class Evaluator {
         std::memcpy(own.data(), slot(operands[0]).data() + (instruction.immediate * own.lane_bytes), bytes);
         break;
       case Opcode::permute: permute(instruction, own); break;
+      case Opcode::look_up:
+        for (int i = 0; i < own.count; ++i)
+          own.data()[i] =
+              static_cast<std::byte>(instruction.picks[lane<std::uint8_t>(slot(operands[0]).data(), i)]);
+        break;
       case Opcode::write:
         std::memcpy(slot(operands[0]).data(), slot(operands[1]).data(), slot(operands[0]).bytes());
         break;

@@ -14,6 +14,7 @@ const OpcodeTraits& traits(Opcode opcode) {
       {"splat", 1},
       {"take_lanes", 1},
       {"permute", 2},
+      {"look_up", 1},
       {"any", 1},
       {"+", 2},
       {"-", 2},

@@ -36,6 +36,7 @@ enum class Opcode : std::uint8_t {
   splat,        ///< repeats a scalar, or a few lanes
   take_lanes,   ///< extracts consecutive lanes, starting at lane `immediate`
   permute,      ///< (low, high): lane i is lane `picks[i]` of their concatenation, or undefined if that is -1
+  look_up,      ///< replaces each byte, which must be less than 16, by that entry of the table `picks`
   any,          ///< whether any lane is true
   add,
   subtract,
@@ -44,8 +45,9 @@ enum class Opcode : std::uint8_t {
   remainder,
   multiply_add,  ///< fused or not, as the target prefers
   /// (left, right, sums): a widening dot product, which adds to each sum the products of its group of lanes.
-  /// Integers accumulate in i32, and bf16 (given as bits) in f32. If `immediate` is 2, the operands hold two
-  /// rows and two columns, and the sums are a 2x2 matrix.
+  /// Integers accumulate in i32, and bf16 (given as bits) in f32. Pairs of bytes may accumulate in i16, if no
+  /// sum overflows. If `immediate` is 2, the operands hold two rows and two columns, and the sums are a 2x2
+  /// matrix.
   dot,
   square_root,
   floor,
@@ -59,8 +61,8 @@ enum class Opcode : std::uint8_t {
   less,
   less_equal,
   select,
-  convert,  ///< between numbers as in C, and between a pointer and i64
-  bitcast,
+  convert,    ///< between numbers as in C, and between a pointer and i64
+  bitcast,    ///< on a CPU it may change the number of lanes, and the first lane is in the lowest bytes
   from_half,  ///< converts the bits of an f16 to f32
   to_half,    ///< rounds an f32 to the bits of the dtype `immediate`: f16, or on a CPU also bf16
   advance,    ///< a pointer plus a number of elements

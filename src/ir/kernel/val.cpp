@@ -135,8 +135,9 @@ Val convert(Val value, DType dtype) {
 }
 
 Val bitcast(Val value, DType dtype) {
-  return value.dtype() == dtype ? value
-                                : value.builder().emit(Opcode::bitcast, {dtype, value.lanes()}, {value});
+  if (value.dtype() == dtype) return value;
+  const auto lanes = static_cast<int>(value.lanes() * size_of(value.dtype()) / size_of(dtype));
+  return value.builder().emit(Opcode::bitcast, {dtype, lanes}, {value});
 }
 
 Val any(Val truths) {
@@ -172,6 +173,10 @@ Val permute(const std::vector<Val>& vectors, const std::vector<int>& picks) {
   }
   return permute({permute(part(vectors, 0, half), low), permute(part(vectors, half, vectors.size()), high)},
                  blend);
+}
+
+Val look_up(Val positions, const std::vector<int>& table) {
+  return positions.builder().emit(Opcode::look_up, positions.type(), {positions}, 0, {}, table);
 }
 
 Val fold_lanes(Val vector, FunctionRef<Val(Val, Val)> combine) {

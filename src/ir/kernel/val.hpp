@@ -80,6 +80,7 @@ Val round(Val value);
 /// A conversion to a narrow dtype rounds or wraps to that format, and returns a value of its arithmetic
 /// dtype.
 Val convert(Val value, DType dtype);
+/// If the dtypes differ in size, the number of lanes changes: a vector of 16 u32 becomes one of 64 u8.
 Val bitcast(Val value, DType dtype);
 
 Val any(Val truths);
@@ -87,6 +88,8 @@ Val take_lanes(Val vector, int first, int count = 1);
 /// Shuffles vectors of one type: lane i is lane `picks[i]` of their concatenation, or undefined if that is
 /// -1.
 Val permute(const std::vector<Val>& vectors, const std::vector<int>& picks);
+/// Looks up each byte of a vector in a table of 16 bytes, which have the same dtype.
+Val look_up(Val positions, const std::vector<int>& table);
 /// Reduces a vector to a scalar with a tree of `combine`. The number of lanes must be a power of two.
 Val fold_lanes(Val vector, FunctionRef<Val(Val, Val)> combine);
 

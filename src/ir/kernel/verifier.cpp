@@ -52,8 +52,9 @@ bool types_agree(const Instruction& instruction, const std::vector<Type>& operan
              std::ranges::min(instruction.picks) >= -1 &&
              std::ranges::max(instruction.picks) < 2 * operands[0].lanes;
     case convert: return operands[0].lanes == result.lanes;
+    case look_up: return uniform && size_of(result.dtype) == 1 && instruction.picks.size() == 16;
     case bitcast:
-      return operands[0].lanes == result.lanes && size_of(operands[0].dtype) == size_of(result.dtype);
+      return operands[0].lanes * size_of(operands[0].dtype) == result.lanes * size_of(result.dtype);
     case from_half: return operands[0] == Type{DType::u16, result.lanes} && result.dtype == DType::f32;
     case to_half: return operands[0] == Type{DType::f32, result.lanes} && result.dtype == DType::u16;
     case advance:

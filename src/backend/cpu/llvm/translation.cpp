@@ -252,6 +252,7 @@ class Translator {
       case Opcode::dot: return translate_dot(ir_, target_, instruction, operand, x);
       case Opcode::take_lanes: return take_lanes(x[0], instruction.immediate, instruction.type.lanes);
       case Opcode::permute: return ir_.CreateShuffleVector(x[0], x[1], instruction.picks);
+      case Opcode::look_up: return translate_look_up(ir_, target_, x[0], instruction.picks);
       case Opcode::any: return ir_.CreateOrReduce(x[0]);
       case Opcode::select: return ir_.CreateSelect(x[0], x[1], x[2]);
       case Opcode::convert: return convert(x[0], operand, instruction.type);

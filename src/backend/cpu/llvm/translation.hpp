@@ -25,6 +25,10 @@ llvm::Value* translate_dot(llvm::IRBuilderBase& ir, const Target& target, const 
 llvm::Value* translate_gather(llvm::IRBuilderBase& ir, const Target& target, llvm::Type* type,
                               llvm::Value* pointers, llvm::Align alignment, llvm::Value* mask);
 
+/// Emits a lookup of bytes in a table of 16 (byte_tables.cpp).
+llvm::Value* translate_look_up(llvm::IRBuilderBase& ir, const Target& target, llvm::Value* positions,
+                               const std::vector<int>& table);
+
 /// Replaces the instructions that LLVM would turn into library calls on a Cortex-M4, and returns the routines
 /// that were added to the module for them (expansion.cpp). The function must have no vector arithmetic.
 std::vector<llvm::Function*> expand_library_calls(llvm::Function& function, const Target& target);
