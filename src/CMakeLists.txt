@@ -61,6 +61,9 @@ find_library(ZIP_LIBRARY zip REQUIRED)
 ingot_dependency(zip ${ZIP_LIBRARY})
 ingot_layer(numpy frontend/numpy USES support LINKS zip)
 
+ingot_layer(safetensors frontend/safetensors USES support LINKS nlohmann_json::nlohmann_json)
+ingot_layer(checkpoint frontend/checkpoint USES ops safetensors LINKS ingot_runtime nlohmann_json::nlohmann_json)
+
 ingot_layer(mlir_reader frontend/mlir USES support LINKS ingot_runtime EXCEPT parser)
 # mlir/parser is a library of its own, which frontend/mlir/reader.cpp loads.
 if(INGOT_MLIR)
@@ -73,7 +76,7 @@ if(INGOT_MLIR)
 endif()
 
 # The importers. None uses another, so none can include another's headers.
-ingot_layer(graph_file frontend/graph USES language numpy LINKS nlohmann_json::nlohmann_json)
+ingot_layer(graph_file frontend/graph USES language numpy safetensors)
 target_include_directories(ingot_graph_file SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)

@@ -1,7 +1,7 @@
 // The file in which a trainer is saved. docs/reference/formats.md describes the format.
 #pragma once
 
-#include "frontend/graph/safetensors.hpp"
+#include "frontend/safetensors/safetensors.hpp"
 #include "ingot/trainer.hpp"
 #include "runtime/abi.hpp"
 

@@ -8,8 +8,8 @@
 
 #include "backend/cpu/digest.hpp"
 #include "backend/cpu/llvm.hpp"
-#include "driver/parallel.hpp"
 #include "ir/graph/printer.hpp"
+#include "runtime/system/parallel.hpp"
 
 namespace ingot::driver {
 namespace {
@@ -27,11 +27,11 @@ std::vector<std::string> hash_in_parallel(const std::vector<Tensor>& weights) {
   std::vector<std::string> hashes(weights.size());
   std::int64_t bytes = 0;
   for (const Tensor& weight : weights) bytes += weight.bytes();
-  for_each_in_parallel(std::ssize(weights), bytes / hashed_bytes_per_thread,
-                       [&](std::int64_t i, bool /*is_caller*/) {
-                         const auto [axes, dense] = in_storage_order(weights[i]);
-                         hashes[i] = to_string(axes) + hash_bytes(std::span(dense.data(), dense.bytes()));
-                       });
+  runtime::for_each_in_parallel(
+      std::ssize(weights), bytes / hashed_bytes_per_thread, [&](std::int64_t i, bool /*is_caller*/) {
+        const auto [axes, dense] = in_storage_order(weights[i]);
+        hashes[i] = to_string(axes) + hash_bytes(std::span(dense.data(), dense.bytes()));
+      });
   return hashes;
 }
 

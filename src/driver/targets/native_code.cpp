@@ -1,6 +1,6 @@
 #include "driver/targets/native_code.hpp"
 
-#include "driver/parallel.hpp"
+#include "runtime/system/parallel.hpp"
 #include "support/stopping.hpp"
 
 namespace ingot::driver {
@@ -10,7 +10,7 @@ std::vector<std::string> emit_in_parallel(std::span<const cpu::Routine> routines
                                           const Options& options) {
   std::vector<std::string> results(routines.size());
   const std::int64_t total = std::ssize(routines);
-  for_each_in_parallel(total, total, [&](std::int64_t done, bool is_caller) {
+  runtime::for_each_in_parallel(total, total, [&](std::int64_t done, bool is_caller) {
     check_stop();
     if (is_caller) options.report("generating code", done, total);
     // The work starts from the end, because the entry point is last and may take the longest.

@@ -3,9 +3,9 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "frontend/graph/safetensors.hpp"
 #include "frontend/language/language.hpp"
 #include "frontend/numpy/numpy_files.hpp"
+#include "frontend/safetensors/safetensors.hpp"
 #include "ir/graph/printer.hpp"
 #include "support/file.hpp"
 

@@ -4,9 +4,9 @@
 
 #include <array>
 #include <fstream>
-#include <string>
 
 #include "runtime/errors.hpp"
+#include "runtime/system/cgroups.hpp"
 
 namespace ingot::runtime {
 namespace {
@@ -38,22 +38,9 @@ std::optional<std::int64_t> limit_of_group(const path& group, bool version_2) {
 
 std::optional<std::int64_t> cgroup_cpu_limit(const path& root) {
   std::optional<std::int64_t> tightest;
-  std::ifstream memberships(root / "proc/self/cgroup");
-  std::string id;
-  std::string controllers;
-  std::string group;
-  while (std::getline(memberships, id, ':') && std::getline(memberships, controllers, ':') &&
-         std::getline(memberships, group)) {
-    const bool version_2 = controllers.empty();
-    if (!version_2 && concat(",", controllers, ",").find(",cpu,") == std::string::npos) continue;
-    const path mount = root / (version_2 ? "sys/fs/cgroup" : "sys/fs/cgroup/cpu");
-
-    // A container may see its own group at the mount point, under the host's name: the walk ends there too.
-    for (path ancestor = path(group).relative_path();; ancestor = ancestor.parent_path()) {
-      const auto limit = limit_of_group(mount / ancestor, version_2);
-      if (limit && (!tightest || *limit < *tightest)) tightest = limit;
-      if (ancestor.empty()) break;
-    }
+  for (const Cgroup& group : cgroups_of_process("cpu", root)) {
+    const auto limit = limit_of_group(group.folder, group.is_version_2);
+    if (limit && (!tightest || *limit < *tightest)) tightest = limit;
   }
   return tightest;
 }

@@ -1,4 +1,4 @@
-#include "frontend/graph/safetensors.hpp"
+#include "frontend/safetensors/safetensors.hpp"
 
 #include <array>
 #include <cctype>
@@ -13,6 +13,8 @@ namespace {
 using nlohmann::json;
 
 constexpr std::size_t size_bytes = sizeof(std::uint64_t);
+/// The format's own limit, which keeps a damaged size from asking for gigabytes.
+constexpr std::uint64_t most_header_bytes = 100'000'000;
 constexpr auto metadata_key = "__metadata__";
 
 struct FormatDType {
@@ -71,19 +73,38 @@ Encoding encoding_of(const std::string& name, const json& entry, const json& met
   return {*dtype, static_cast<int>(8 * size_of(*dtype))};
 }
 
-Tensor read_entry(const std::string& name, const json& entry, const Encoding& encoding,
-                  const SharedBytes& file, std::string_view data) {
+SafetensorsEntry parse_entry(const std::string& name, const json& entry, const Encoding& encoding,
+                             std::uint64_t data_start, std::uint64_t file_bytes) {
   const auto shape = entry.at("shape").get<Integers>();
   if (shape.size() > highest_rank || std::ranges::any_of(shape, [](std::int64_t dim) { return dim < 0; })) {
     fail("{} has an impossible shape", quote(name));
   }
   const auto [begin, end] = entry.at("data_offsets").get<std::array<std::uint64_t, 2>>();
-  if (begin > end || end > data.size()) fail("{} lies beyond the end of the file", quote(name));
+  if (begin > end || end > file_bytes - data_start)
+    fail("{} lies beyond the end of the file, which is cut short or damaged", quote(name));
   if (std::cmp_not_equal((product(to_shape(shape)) * encoding.bits).value(), 8 * (end - begin)))
     fail("the bytes of {} do not fit its shape", quote(name));
-  const auto bytes = file.share(data.data() + begin);
-  return encoding.bits < 8 ? unpack_bits(bytes.get(), encoding.dtype, shape)
-                           : Tensor(encoding.dtype, shape, bytes);
+  return {encoding.dtype, encoding.bits, shape, data_start + begin};
+}
+
+SafetensorsHeader parse_header(std::uint64_t file_bytes,
+                               FunctionRef<void(std::uint64_t, std::span<std::byte>)> read) {
+  std::uint64_t header_bytes = 0;
+  if (file_bytes >= size_bytes) read(0, std::as_writable_bytes(std::span(&header_bytes, 1)));
+  if (file_bytes < size_bytes || header_bytes > file_bytes - size_bytes) fail("its header is cut short");
+  if (header_bytes > most_header_bytes) fail("its header claims an impossible {} bytes", header_bytes);
+  std::string text(header_bytes, ' ');
+  read(size_bytes, std::as_writable_bytes(std::span(text)));
+
+  json entries = json::parse(text);
+  const json metadata = std::move(entries.get_ref<json::object_t&>()[metadata_key]);
+  entries.erase(metadata_key);
+  SafetensorsHeader header;
+  for (const auto& [name, entry] : entries.get_ref<const json::object_t&>()) {
+    header.emplace(name, parse_entry(name, entry, encoding_of(name, entry, metadata),
+                                     size_bytes + header_bytes, file_bytes));
+  }
+  return header;
 }
 
 /// Returns null if the format cannot represent a tensor: it has no such dtype, or the packed elements do not
@@ -112,32 +133,31 @@ void store_elements(const Tensor& tensor, std::byte* destination) {
   }
 }
 
-NamedTensors read_entries(const SharedBytes& file) {
-  std::uint64_t header_bytes = 0;
-  if (file.size >= size_bytes) std::memcpy(&header_bytes, file.data.get(), size_bytes);
-  if (file.size < size_bytes || header_bytes > file.size - size_bytes) fail("its header is cut short");
-  const json header = json::parse(file.text().substr(size_bytes, header_bytes));
-  const std::string_view data = file.text().substr(size_bytes + header_bytes);
-  const json metadata = header.contains(metadata_key) ? header.at(metadata_key) : json();
-  NamedTensors tensors;
-  for (const auto& [name, entry] : header.get_ref<const json::object_t&>()) {
-    if (name != metadata_key)
-      tensors.emplace(name, read_entry(name, entry, encoding_of(name, entry, metadata), file, data));
-  }
-  return tensors;
-}
-
 }  // namespace
 
-NamedTensors read_safetensors(const std::filesystem::path& path) {
-  const SharedBytes file = read_file(path);
+SafetensorsHeader read_safetensors_header(const std::filesystem::path& path, std::uint64_t file_bytes,
+                                          FunctionRef<void(std::uint64_t, std::span<std::byte>)> read) {
   try {
-    return read_entries(file);
+    return parse_header(file_bytes, read);
   } catch (const json::exception&) {
     fail("cannot read {} as safetensors: its header is malformed", path.string());
   } catch (const Error& error) {
     fail("cannot read {} as safetensors: {}", path.string(), error.what());
   }
+}
+
+NamedTensors read_safetensors(const std::filesystem::path& path) {
+  const SharedBytes file = read_file(path);
+  const auto read = [&](std::uint64_t offset, std::span<std::byte> memory) {
+    std::memcpy(memory.data(), file.data.get() + offset, memory.size());
+  };
+  NamedTensors tensors;
+  for (const auto& [name, entry] : read_safetensors_header(path, file.size, read)) {
+    const auto bytes = file.share(file.data.get() + entry.offset);
+    tensors.emplace(name, entry.bits < 8 ? unpack_bits(bytes.get(), entry.dtype, entry.shape)
+                                         : Tensor(entry.dtype, entry.shape, bytes));
+  }
+  return tensors;
 }
 
 std::vector<std::byte> encode_safetensors(const NamedTensors& tensors) {

@@ -1,0 +1,69 @@
+// A language model as it is published: a GGUF file or a Hugging Face folder. Opening one reads its settings,
+// its vocabulary and where its tensors lie, but no weights.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "support/shape.hpp"
+
+namespace ingot::ops {
+struct BlockFormat;
+}
+namespace ingot::runtime {
+class InputFile;
+}
+
+namespace ingot::checkpoint {
+
+/// A tensor in a file that stays open. Its rows are whole blocks, and all of it lies within the file.
+struct StoredTensor {
+  std::string name;
+  const ops::BlockFormat* format = nullptr;
+  Integers shape;  ///< outermost first
+  std::shared_ptr<const runtime::InputFile> file{};
+  std::int64_t offset = 0;
+
+  /// Whether the format is f32, f16 or bf16.
+  bool is_float() const;
+  std::int64_t bytes() const;
+};
+
+/// A list of numbers or of booleans is a vector of doubles, and so is an empty list in config.json.
+using Setting =
+    std::variant<bool, std::int64_t, double, std::string, std::vector<double>, std::vector<std::string>>;
+
+struct Vocabulary {
+  /// Each token's bytes. They are empty for a special token, which is not printed. A model may have more
+  /// logits than pieces.
+  std::vector<std::string> pieces;
+  /// The tokens that end a text: those of generation_config.json and config.json, or GGUF's eos, eot and eom.
+  std::vector<std::int32_t> end_tokens;
+};
+
+struct Checkpoint {
+  bool is_gguf = false;
+  /// config.json's `model_type`, or GGUF's `general.architecture`.
+  std::string architecture;
+  /// config.json, with nested keys joined by dots and nulls left out ("rope_scaling.factor"). Or GGUF's
+  /// metadata, with the architecture's prefix removed ("attention.head_count") and other keys whole
+  /// ("tokenizer.ggml.tokens").
+  std::map<std::string, Setting> settings;
+  std::map<std::string, StoredTensor> tensors;
+  /// The dtype of each tensor that cannot be a weight, such as a buffer of integers, by the tensor's name.
+  std::map<std::string, std::string> other_tensors;
+  /// It has no pieces if the source has no tokenizer.
+  Vocabulary vocabulary;
+
+  /// Throws an error that names the tensor if it is missing, or is one of `other_tensors`.
+  const StoredTensor& tensor(const std::string& name) const;
+};
+
+/// Opens a Hugging Face folder, a GGUF file, or any part of a split GGUF file.
+Checkpoint open(const std::filesystem::path& source);
+
+}  // namespace ingot::checkpoint
