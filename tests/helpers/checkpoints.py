@@ -70,7 +70,7 @@ GGUF_NAMES = {
 
 
 def tiny_tokenizer():
-    """A byte-level BPE with three special tokens, the 256 bytes, the prefixes of WORDS and one added token."""
+    """A byte-level BPE of three special tokens, the 256 bytes, the prefixes of WORDS and an added token."""
     byte_level = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
     words = [byte_level.pre_tokenize_str(word)[0][0] for word in WORDS]
     merges = list({(word[:end], word[end]): None for word in words for end in range(1, len(word))})
@@ -318,4 +318,7 @@ def random_llama(seed=0, **settings):
     for name, shape in shapes.items():
         noise = random.standard_normal(shape, np.float32)
         llama.weights[f"{name}.weight"] = noise * shape[1] ** -0.5 if len(shape) > 1 else 1 + noise / 8
+    if not config["tie_word_embeddings"]:
+        # The last token then matters as much as its context, so a greedy text does not repeat one token.
+        llama.weights["model.embed_tokens.weight"] *= hidden**0.5
     return llama
