@@ -22,3 +22,16 @@ function(ingot_page target page)
   file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/pages/${name}.inc CONTENT "R\"page(@text@)page\"\n" @ONLY)
   target_include_directories(${target} PRIVATE ${PROJECT_BINARY_DIR}/pages)
 endfunction()
+
+# ingot_pages(TARGET FOLDER)
+#
+# Lets the target include all files of a folder as a list of {name, text}: "library.inc" for the folder library.
+function(ingot_pages target folder)
+  file(GLOB names CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/${folder} ${folder}/*)
+  foreach(name IN LISTS names)
+    ingot_page(${target} ${folder}/${name})
+    string(APPEND entries "{\"${name}\",\n#include \"${name}.inc\"\n},\n")
+  endforeach()
+  cmake_path(GET folder FILENAME table)
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/pages/${table}.inc CONTENT "${entries}")
+endfunction()

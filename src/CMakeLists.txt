@@ -63,6 +63,9 @@ ingot_layer(numpy frontend/numpy USES support LINKS zip)
 
 ingot_layer(safetensors frontend/safetensors USES support LINKS nlohmann_json::nlohmann_json)
 ingot_layer(checkpoint frontend/checkpoint USES ops safetensors LINKS ingot_runtime nlohmann_json::nlohmann_json)
+ingot_layer(decoder frontend/decoder USES language checkpoint)
+ingot_pages(ingot_decoder frontend/decoder/architectures)
+ingot_pages(ingot_decoder frontend/decoder/library)
 
 ingot_layer(mlir_reader frontend/mlir USES support LINKS ingot_runtime EXCEPT parser)
 # mlir/parser is a library of its own, which frontend/mlir/reader.cpp loads.
