@@ -1,5 +1,7 @@
 #include "ir/ops/registry.hpp"
 
+#include "ir/ops/blocks/activation_blocks.hpp"
+#include "ir/ops/blocks/block_product.hpp"
 #include "ir/ops/composites.hpp"
 #include "ir/ops/contraction/attention.hpp"
 #include "ir/ops/contraction/decode.hpp"
@@ -37,9 +39,10 @@ std::vector<graph::Op> list_operators() {
   auto all = defaults<Constant, Dims, Iota, Cast, Bitcast, Reshape, Transpose, Broadcast, Slice, Pad, Concat,
                       Assemble, Append, Unpack, View, Gather, GatherAlong, GatherPoints, MatMul, Conv,
                       WinogradConv, Softmax, LayerNorm, RmsNorm, BatchNorm, Gelu, Silu, Attention, Quantize,
-                      Dequantize, Requantize, Decode, Argsort, FindTrue, Scatter, Suppress, AlignBoxes,
-                      Determinant, Fourier, RandomKey, FoldIn, IfTraining, TrackStatistic, StopGradient, If,
-                      Loop, ReadDim, Fused, Closure, Call, Construct, Match, Reference, Read, Write>();
+                      Dequantize, Requantize, Decode, DecodeBlocks, RoundBlocks, EncodeActivations,
+                      BlockProduct, Argsort, FindTrue, Scatter, Suppress, AlignBoxes, Determinant, Fourier,
+                      RandomKey, FoldIn, IfTraining, TrackStatistic, StopGradient, If, Loop, ReadDim, Fused,
+                      Closure, Call, Construct, Match, Reference, Read, Write>();
   all = joined(std::move(all), defaults<CausalAttention>());
   for (const Function* function : all_functions) all.push_back(std::make_shared<Map>(*function));
   for (const Combiner* how : {&summing, &multiplying, &maximizing, &minimizing})

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "ir/ops/blocks/decode_blocks.hpp"
 #include "ir/ops/contraction/attention.hpp"
 #include "ir/ops/contraction/decode.hpp"
 #include "ir/ops/contraction/windows.hpp"
@@ -187,7 +188,9 @@ bool is_computed(const Node& node) {
 }
 
 bool unpacks(const Node& node) {
-  return node.as<ops::Unpack>() != nullptr || node.as<ops::Decode>() != nullptr;
+  const auto* blocks = node.as<ops::DecodeBlocks>();
+  return node.as<ops::Unpack>() != nullptr || node.as<ops::Decode>() != nullptr ||
+         (blocks != nullptr && blocks->is_packed);
 }
 
 bool is_immediate(const Node& node) {
