@@ -95,7 +95,10 @@ ingot_layer(tosa frontend/tosa USES lowerings mlir_reader)
 add_library(ingot_import INTERFACE)
 target_link_libraries(ingot_import INTERFACE ingot_graph_file ingot_onnx ingot_tflite ingot_tosa)
 
-ingot_layer(api api USES driver gradient import interpreter measure partition quantization runtime training
+ingot_layer(generation generation USES support LINKS ingot_runtime)
+
+ingot_layer(api api USES decoder driver generation gradient import interpreter measure partition quantization
+                         runtime training
             LINKS nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 target_include_directories(ingot_api SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_compile_definitions(ingot_api PRIVATE INGOT_VERSION="${PROJECT_VERSION}")

@@ -149,13 +149,17 @@ class Sequence {
   std::unique_ptr<State> state_;
 };
 
+using Setting =
+    std::variant<bool, std::int64_t, double, std::string, std::vector<double>, std::vector<std::string>>;
+
+/// Returns a folder's config.json with nested keys joined by dots, or a GGUF file's metadata without the
+/// architecture's prefix. That metadata includes the tokenizer and the chat template. No weights are read.
+std::map<std::string, Setting> read_settings(const std::filesystem::path& source);
+
 /// A compiled decoder with its weights and its key-value cache. Copies share those, and any number of threads
 /// may use them at once. Requests that are open at the same time share each step.
 class LanguageModel {
  public:
-  using Setting =
-      std::variant<bool, std::int64_t, double, std::string, std::vector<double>, std::vector<std::string>>;
-
   /// Compiles and loads a GGUF file or a Hugging Face folder.
   explicit LanguageModel(const std::filesystem::path& source, const LanguageOptions& options = {});
 
@@ -173,9 +177,6 @@ class LanguageModel {
   std::int64_t cache_tokens() const;
   /// Returns the tokens that end a generation by default.
   const std::vector<std::int32_t>& end_tokens() const;
-  /// Returns config.json with nested keys joined by dots, or a GGUF file's metadata without the
-  /// architecture's prefix. That includes a GGUF file's tokenizer and chat template.
-  const std::map<std::string, Setting>& settings() const;
 
  private:
   struct State;

@@ -1,0 +1,201 @@
+#include "generation/scheduler.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "ingot/error.hpp"
+
+namespace ingot::generation {
+namespace {
+
+constexpr std::int64_t longest_draft = 7;
+/// The time that one more row adds to a step, as a share of a step with a single row, which mostly waits for
+/// the weights to arrive from memory.
+constexpr double row_cost = 0.35;
+
+bool is_decoding(const Request& request) { return !request.table.pages.empty() && request.uncomputed() == 1; }
+
+}  // namespace
+
+void Scheduler::add(std::shared_ptr<Request> request) {
+  if (const auto predecessor = std::exchange(request->predecessor, nullptr)) {
+    request->table = std::exchange(predecessor->table, {});
+    std::erase(parked_, predecessor);
+  }
+  active_.push_back(std::move(request));
+}
+
+void Scheduler::step() {
+  const Clock::time_point start = Clock::now();
+  drop_cancelled(active_);
+  drop_cancelled(parked_);
+  plan();
+  if (chunks_.empty()) return;
+  assemble();
+
+  std::span<float> logits;
+  std::exception_ptr error;
+  try {
+    logits = decoder_.run(step_);
+  } catch (const Error&) {
+    error = std::current_exception();
+  } catch (const std::bad_alloc&) {
+    error = std::current_exception();
+  }
+  for (Chunk& chunk : chunks_) {
+    chunk.error = error;
+    if (error) continue;
+    const std::int64_t size = chunk.wanted_rows() * limits_.vocabulary;
+    deliver(chunk, logits.first(size));
+    logits = logits.subspan(size);
+  }
+
+  const double seconds = std::chrono::duration<double>(Clock::now() - start).count();
+  for (const Chunk& chunk : chunks_) {
+    chunk.request->publish({seconds, chunk.error});
+    if (chunk.is_complete || chunk.error) retire(chunk);
+  }
+}
+
+void Scheduler::drop_cancelled(Requests& requests) {
+  std::erase_if(requests, [&](const auto& request) {
+    const bool is_cancelled = request->is_cancelled();
+    if (is_cancelled) cache_.release(request->table);
+    return is_cancelled;
+  });
+}
+
+/// Chooses the chunks of a step, and reserves their pages.
+void Scheduler::plan() {
+  chunks_.clear();
+  const std::int64_t decoding =
+      std::ranges::count_if(active_, [](const auto& each) { return is_decoding(*each); });
+  Budget budget{limits_.step_tokens - decoding, limits_.step_logits - decoding};
+  for (std::size_t index = 0; index < active_.size(); ++index) {
+    Request& request = *active_[index];
+    request.draft.clear();
+    const bool has_row = is_decoding(request);
+    if (!has_row && (budget.rows() <= 0 || awaits_shared_prefix(request))) continue;
+    // No younger request may overtake one that waits for pages, or it could wait forever.
+    if (!reserve_pages(index)) break;
+    Chunk& chunk = chunks_.emplace_back(Chunk{&request, 1});
+    if (has_row) continue;
+    const std::int64_t unwanted = request.next_wanted - request.table.length;
+    chunk.count = std::min({request.uncomputed(), budget.tokens, unwanted + budget.logits});
+    budget.tokens -= chunk.count;
+    budget.logits -= chunk.wanted_rows();
+  }
+  add_drafts(budget);
+}
+
+/// Returns whether a chunk of this step is computing a prefix that a waiting request could then reuse.
+bool Scheduler::awaits_shared_prefix(const Request& request) const {
+  if (!request.table.pages.empty()) return false;
+  const std::span reusable = std::span(request.tokens).first(request.next_wanted);
+  return std::ranges::any_of(chunks_, [&](const Chunk& chunk) {
+    const Request& other = *chunk.request;
+    const std::int64_t needed = other.table.length + limits_.page_tokens;
+    return needed <= std::min(std::ssize(reusable), std::ssize(other.tokens)) &&
+           std::ranges::equal(reusable.first(needed), std::span(other.tokens).first(needed));
+  });
+}
+
+/// Gives a request pages for all its tokens. Returns false if older requests hold too many.
+bool Scheduler::reserve_pages(std::size_t index) {
+  Request& request = *active_[index];
+  const auto reserve = [&] {
+    return request.table.pages.empty() ? cache_.open(request.table, request.tokens, request.next_wanted)
+                                       : cache_.grow(request.table, std::ssize(request.tokens));
+  };
+  while (!reserve()) {
+    if (!preempt_after(index)) return false;
+  }
+  if (request.reused_tokens < 0) request.reused_tokens = request.table.length;
+  return true;
+}
+
+/// Releases the pages of a parked request, or else of the youngest one after `index`. They stay cached until
+/// they are needed, so little is recomputed. Returns false if there is no such request.
+bool Scheduler::preempt_after(std::size_t index) {
+  if (!parked_.empty()) {
+    cache_.release(parked_.front()->table);
+    parked_.erase(parked_.begin());
+    return true;
+  }
+  for (std::size_t victim = active_.size() - 1; victim > index; --victim) {
+    if (active_[victim]->table.pages.empty()) continue;
+    cache_.release(active_[victim]->table);
+    return true;
+  }
+  return false;
+}
+
+void Scheduler::add_drafts(Budget budget) {
+  // A draft pays if it yields tokens faster than the step does without it. So the bar rises with the batch.
+  const auto batch = static_cast<double>(chunks_.size());
+  const double least_chance = row_cost * batch / (1 + row_cost * (batch - 1));
+  std::int64_t rows = budget.rows();
+  for (const Chunk& chunk : chunks_) {
+    Request& request = *chunk.request;
+    if (rows <= 0 || !is_decoding(request)) continue;
+    request.propose(std::min(rows, longest_draft), least_chance);
+    if (!cache_.grow(request.table, chunk.end())) request.draft.clear();
+    rows -= std::ssize(request.draft);
+  }
+}
+
+/// Writes the chunks as the decoder's inputs.
+void Scheduler::assemble() {
+  for (auto* input : {&step_.tokens, &step_.positions, &step_.sequences, &step_.wanted, &step_.page_table})
+    input->clear();
+  step_.table_width = 0;
+  for (const Chunk& chunk : chunks_)
+    step_.table_width = std::max(step_.table_width, cache_.pages_for(chunk.end()));
+
+  for (std::int32_t sequence = 0; const Chunk& chunk : chunks_) {
+    const Request& request = *chunk.request;
+    const std::int64_t known = std::ssize(request.tokens);
+    for (std::int64_t position = request.table.length; position < chunk.end(); ++position) {
+      if (position >= request.next_wanted)
+        step_.wanted.push_back(static_cast<std::int32_t>(step_.tokens.size()));
+      step_.tokens.push_back(position < known ? request.tokens[position] : request.draft[position - known]);
+      step_.positions.push_back(static_cast<std::int32_t>(position));
+      step_.sequences.push_back(sequence);
+    }
+    const std::int64_t last_page = cache_.pages_for(chunk.end()) - 1;
+    for (std::int64_t page = 0; page < step_.table_width; ++page)
+      step_.page_table.push_back(request.table.pages[std::min(page, last_page)]);
+    ++sequence;
+  }
+}
+
+/// Hands a request its rows of logits, up to the first wrong token of its draft, and commits what is valid.
+void Scheduler::deliver(Chunk& chunk, std::span<float> logits) {
+  Request& request = *chunk.request;
+  const std::int64_t known = std::ssize(request.tokens);
+  const std::int64_t end = chunk.end();
+  std::int64_t& position = request.next_wanted;
+  try {
+    for (; position < end && !chunk.is_complete; ++position) {
+      if (position >= known && request.tokens[position] != request.draft[position - known]) break;
+      chunk.is_complete = !request.consume(logits.first(limits_.vocabulary));
+      logits = logits.subspan(limits_.vocabulary);
+    }
+  } catch (const std::exception&) {
+    chunk.error = std::current_exception();
+  }
+  cache_.commit(request.table, std::span(request.tokens).first(std::min(position, end)));
+}
+
+void Scheduler::retire(const Chunk& chunk) {
+  const auto found =
+      std::ranges::find_if(active_, [&](const auto& each) { return each.get() == chunk.request; });
+  if (chunk.request->may_be_continued() && !chunk.error) {
+    parked_.push_back(*found);
+  } else {
+    cache_.release(chunk.request->table);
+  }
+  active_.erase(found);
+}
+
+}  // namespace ingot::generation
