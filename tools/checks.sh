@@ -94,7 +94,7 @@ check_fuzz() {
   need_python test
   build_with_sanitizer build-fuzz "-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all" fuzzer
   python tests/fuzz/seeds.py build-fuzz/corpus
-  for reader in onnx tflite graph npy ingot; do
+  for reader in onnx tflite graph npy gguf ingot; do
     INGOT_READER=$reader ASAN_OPTIONS=allocator_may_return_null=1 build-fuzz/tests/fuzz/fuzzer "build-fuzz/corpus/$reader" \
       -max_total_time="${1:-60}" -timeout=120 -artifact_prefix=build-fuzz/ -verbosity=0 -print_final_stats=1
   done

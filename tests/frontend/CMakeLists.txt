@@ -10,6 +10,7 @@ function(ingot_test_operator_table format)
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endfunction()
 
+add_subdirectory(checkpoint)
 add_subdirectory(lowerings)
 add_subdirectory(onnx)
 add_subdirectory(tflite)

@@ -1,8 +1,11 @@
 // A libFuzzer program for the readers of untrusted files; `./dev check fuzz` runs it. INGOT_READER names the
 // reader. A reader may refuse anything with an Error, but must not crash, hang or report an internal error.
+#include <sys/mman.h>
+
 #include <cstdlib>
 #include <map>
 
+#include "frontend/checkpoint/loading.hpp"
 #include "frontend/language/language.hpp"
 #include "frontend/numpy/numpy_files.hpp"
 #include "frontend/onnx/importer.hpp"
@@ -11,6 +14,7 @@
 #include "ir/graph/verifier.hpp"
 #include "runtime/module/encoding.hpp"
 #include "runtime/module/image.hpp"
+#include "runtime/system/descriptor.hpp"
 #include "transform/passes.hpp"
 
 namespace ingot {
@@ -41,11 +45,22 @@ void read_module(const SharedBytes& file) {
   const runtime::Image image("file", std::move(mapping));
 }
 
+/// The reader takes a path, so the bytes go into a file in memory.
+void read_gguf(const SharedBytes& bytes) {
+  const runtime::Descriptor file(memfd_create("model.gguf", 0));
+  invariant(file.write_all({bytes.data.get(), bytes.size}), "cannot write a file in memory");
+  std::vector<checkpoint::Weight> weights;
+  for (const auto& [name, tensor] : checkpoint::open(fmt::format("/proc/self/fd/{}", file.number())).tensors)
+    weights.push_back({{tensor}, false, tensor.shape.size() > 1 ? tensor.format : nullptr});
+  checkpoint::load_weights(weights, 1, [](std::int64_t, std::int64_t) {});
+}
+
 const std::map<std::string, void (*)(const SharedBytes&)> readers{
     {"onnx", [](const SharedBytes& file) { exercise(import_onnx(file, "file")); }},
     {"tflite", [](const SharedBytes& file) { exercise(import_tflite(file, "file")); }},
     {"graph", [](const SharedBytes& file) { exercise(language::read(file.text(), "file")); }},
     {"npy", [](const SharedBytes& file) { encode_npy(decode_npy(file, "file")); }},
+    {"gguf", read_gguf},
     {"ingot", read_module},
 };
 

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
@@ -20,7 +21,8 @@ class InputFile;
 
 namespace ingot::checkpoint {
 
-/// A tensor in a file that stays open. Its rows are whole blocks, and all of it lies within the file.
+/// A tensor in a file that stays open. It is not empty, its rows are whole blocks, and it lies within the
+/// file.
 struct StoredTensor {
   std::string name;
   const ops::BlockFormat* format = nullptr;
@@ -30,10 +32,12 @@ struct StoredTensor {
 
   /// Whether the format is f32, f16 or bf16.
   bool is_float() const;
+  std::int64_t elements() const;
   std::int64_t bytes() const;
 };
 
-/// A list of numbers or of booleans is a vector of doubles, and so is an empty list in config.json.
+/// A list of numbers or of booleans is a vector of doubles, and so is an empty list in config.json. Any other
+/// list that is not of strings is a setting for each item: "key.0", "key.1".
 using Setting =
     std::variant<bool, std::int64_t, double, std::string, std::vector<double>, std::vector<std::string>>;
 
@@ -41,7 +45,8 @@ struct Vocabulary {
   /// Each token's bytes. They are empty for a special token, which is not printed. A model may have more
   /// logits than pieces.
   std::vector<std::string> pieces;
-  /// The tokens that end a text: those of generation_config.json and config.json, or GGUF's eos, eot and eom.
+  /// The tokens that end a text: those of generation_config.json and config.json, or GGUF's eos, eot and eom
+  /// and its control tokens that end a turn.
   std::vector<std::int32_t> end_tokens;
 };
 
@@ -53,8 +58,13 @@ struct Checkpoint {
   /// metadata, with the architecture's prefix removed ("attention.head_count") and other keys whole
   /// ("tokenizer.ggml.tokens").
   std::map<std::string, Setting> settings;
+  /// The keys of config.json whose value is null, which may mean something other than the default.
+  std::set<std::string> null_settings;
+  /// The GGUF keys that lack the architecture's prefix. They describe the file, and not the computation.
+  std::set<std::string> descriptive_settings;
   std::map<std::string, StoredTensor> tensors;
-  /// The dtype of each tensor that cannot be a weight, such as a buffer of integers, by the tensor's name.
+  /// The tensors that cannot be weights, such as buffers of integers, each with its dtype or the word
+  /// "empty".
   std::map<std::string, std::string> other_tensors;
   /// It has no pieces if the source has no tokenizer.
   Vocabulary vocabulary;

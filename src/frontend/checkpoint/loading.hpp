@@ -12,7 +12,8 @@ namespace ingot::checkpoint {
 
 /// A weight as the compiled code takes it.
 struct Weight {
-  /// One tensor, or several of one shape and format that are stacked along a new first axis, as experts are.
+  /// One tensor or several. Several are stacked along a new first axis, as experts are, or else concatenated
+  /// along their first axis. Concatenated matrices must be whole panels, except the last.
   std::vector<StoredTensor> parts;
   bool is_stacked = false;
   /// The packed format of a matrix [..., rows, depth]. It is the stored one, or else q4_0, q8_0 or f32, to
@@ -20,7 +21,7 @@ struct Weight {
   const ops::BlockFormat* format = nullptr;
 
   /// Returns u8[..., packed shape], or the f32 type if there is no format. Throws, naming the tensor, if the
-  /// parts differ or cannot be converted to the format.
+  /// parts do not fit together or cannot be converted to the format.
   TensorType type() const;
 };
 

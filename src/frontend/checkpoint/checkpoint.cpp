@@ -1,0 +1,55 @@
+#include "frontend/checkpoint/checkpoint.hpp"
+
+#include <functional>
+#include <numeric>
+
+#include "frontend/checkpoint/readers.hpp"
+#include "ir/ops/blocks/block_format.hpp"
+#include "runtime/system/input_file.hpp"
+#include "support/file.hpp"
+
+namespace ingot::checkpoint {
+
+bool StoredTensor::is_float() const { return !format->is_quantized(); }
+
+std::int64_t StoredTensor::elements() const {
+  return std::accumulate(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies());
+}
+
+std::int64_t StoredTensor::bytes() const { return elements() / format->elements * format->bytes; }
+
+const StoredTensor& Checkpoint::tensor(const std::string& name) const {
+  if (const auto found = tensors.find(name); found != tensors.end()) return found->second;
+  if (const auto other = other_tensors.find(name); other != other_tensors.end())
+    fail("the tensor {} is {}, so it cannot be a weight", quote(name), other->second);
+  fail("the model has no tensor {}", quote(name));
+}
+
+void add_end_tokens(const SettingMap& settings, const std::string& key, Vocabulary& vocabulary) {
+  constexpr std::size_t most_end_tokens = 1024;
+  const auto found = settings.find(key);
+  if (found == settings.end()) return;
+  const auto* list = std::get_if<std::vector<double>>(&found->second);
+  const std::vector tokens =
+      list != nullptr ? *list : std::vector<double>(1, *find_setting<std::int64_t>(settings, key));
+  if (tokens.size() > most_end_tokens) fail("the setting {} lists {} tokens", quote(key), tokens.size());
+  for (const double token : tokens) {
+    // Some files write -1, signed or not, for a token that the model lacks.
+    if (token >= 0 && token < most_tokens && !contains(vocabulary.end_tokens, token))
+      vocabulary.end_tokens.push_back(static_cast<std::int32_t>(token));
+  }
+}
+
+std::shared_ptr<const runtime::InputFile> open_model_file(const std::filesystem::path& path) {
+  constexpr std::size_t most_pointer_bytes = 1024;
+  auto file = std::make_shared<const runtime::InputFile>(path);
+  if (file->size() < most_pointer_bytes) read_file(path);  // which refuses a pointer
+  return file;
+}
+
+Checkpoint open(const std::filesystem::path& source) {
+  std::error_code unreadable;  // Opening the file then names the cause.
+  return is_directory(source, unreadable) ? open_folder(source) : open_gguf(source);
+}
+
+}  // namespace ingot::checkpoint

@@ -1,0 +1,1 @@
+ingot_test(checkpoint LINKS ingot_checkpoint)
