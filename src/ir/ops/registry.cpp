@@ -21,7 +21,7 @@
 #include "ir/ops/movement/movement.hpp"
 #include "ir/ops/movement/view.hpp"
 #include "ir/ops/objects.hpp"
-#include "ir/ops/paged/causal_attention.hpp"
+#include "ir/ops/paged/paged_attention.hpp"
 #include "ir/ops/quantization.hpp"
 #include "ir/ops/random.hpp"
 #include "ir/ops/reductions.hpp"
@@ -43,7 +43,7 @@ std::vector<graph::Op> list_operators() {
                       BlockProduct, Argsort, FindTrue, Scatter, Suppress, AlignBoxes, Determinant, Fourier,
                       RandomKey, FoldIn, IfTraining, TrackStatistic, StopGradient, If, Loop, ReadDim, Fused,
                       Closure, Call, Construct, Match, Reference, Read, Write>();
-  all = joined(std::move(all), defaults<CausalAttention>());
+  all = joined(std::move(all), defaults<CausalAttention, WriteCache, AttendPages, MergeSplits>());
   for (const Function* function : all_functions) all.push_back(std::make_shared<Map>(*function));
   for (const Combiner* how : {&summing, &multiplying, &maximizing, &minimizing})
     all.insert(all.end(), {std::make_shared<Reduce>(*how), std::make_shared<Scatter>(how)});

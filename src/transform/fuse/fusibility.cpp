@@ -10,6 +10,7 @@
 #include "ir/ops/irregular/irregular.hpp"
 #include "ir/ops/movement/assemble.hpp"
 #include "ir/ops/movement/movement.hpp"
+#include "ir/ops/paged/paged_attention.hpp"
 #include "ir/ops/reductions.hpp"
 
 namespace ingot::passes {
@@ -27,6 +28,7 @@ int producer_index(const Nodes& nodes, const Value* value) {
 
 /// Whether a node reads the elements of an operand more than once each.
 bool rereads(const Node& node, const Value* operand) {
+  if (node.as<ops::PagedOperator>() != nullptr) return false;
   if (is_anchor(node)) return node.as<ops::Reduce>() == nullptr;
   if (node.as<ops::Rearrangement>() != nullptr || node.as<ops::Concat>() != nullptr) return false;
   const Dim elements = operand->type().elements();
@@ -203,8 +205,13 @@ bool is_alias(const Node& node) {
 }
 
 bool can_share_kernel(const Nodes& nodes, bool transposes_in_blocks) {
-  if (std::ranges::any_of(nodes, [](const Node* node) { return node->as<ops::Irregular>() != nullptr; }))
-    return false;
+  const auto is_irregular = [](const Node* node) { return node->as<ops::Irregular>() != nullptr; };
+  if (nodes.back()->as<ops::PagedOperator>() != nullptr) {
+    const auto needs_own_loops = [&](const Node* node) { return is_irregular(node) || is_anchor(*node); };
+    return std::none_of(nodes.begin(), nodes.end() - 1, needs_own_loops) &&
+           !repeats_work(nodes, std::vector<bool>(nodes.size()));
+  }
+  if (std::ranges::any_of(nodes, is_irregular)) return false;
   Nodes reductions;
   std::ranges::copy_if(nodes, std::back_inserter(reductions),
                        [](const Node* node) { return is_anchor(*node); });

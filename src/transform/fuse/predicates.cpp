@@ -5,6 +5,7 @@
 
 #include "ir/ops/elementwise.hpp"
 #include "ir/ops/movement/movement.hpp"
+#include "transform/fuse/element_reads.hpp"
 #include "transform/fuse/fusibility.hpp"
 
 namespace ingot::passes {
@@ -33,28 +34,6 @@ Predicate predicate_of(Value* condition) {
     predicate = {node->operand(0), predicate.polarity != negates};
   }
   return predicate;
-}
-
-/// Returns the operand elements that a node reads for one element of its result.
-std::optional<std::vector<SourceElement>> reads_of(const Node& node, const Index& index, const Index& point) {
-  const Types types = node.operand_types();
-  std::vector<SourceElement> reads;
-  if (node.as<Elementwise>() != nullptr) {
-    for (const TensorType& type : types) reads.push_back({reads.size(), broadcast_index(index, type.shape)});
-  } else if (const auto* reduction = node.as<Reduction>()) {
-    const auto [factors, conditions] = reduction->summand(index, point, types);
-    for (const Index& factor : factors) reads.push_back({reads.size(), factor, conditions});
-  } else if (const auto* movement = node.as<Movement>()) {
-    const auto position = [&](std::size_t operand, const Index& where, const Dim& /*extent*/,
-                              bool /*wraps*/) {
-      reads.push_back({operand, where});
-      return Dim::symbol("#position");
-    };
-    for (const SourceElement& source : movement->sources(index, {types, position})) reads.push_back(source);
-  } else {
-    return std::nullopt;
-  }
-  return reads;
 }
 
 /// Returns the row axes of a node's operands, if it computes each row along `axis` from the same row of them.

@@ -1,6 +1,7 @@
 // Picks a group's schedule: the first specialized one that fits, or else a generic one.
 #include "backend/cpu/schedules/schedules.hpp"
 
+#include "backend/cpu/paged/paged_schedule.hpp"
 #include "backend/loops/schedules.hpp"
 #include "ir/ops/generators.hpp"
 #include "ir/ops/irregular/irregular.hpp"
@@ -83,6 +84,7 @@ loops::Kernel schedule(const loops::Group& group, const Target& target) {
       if (auto kernel = special(group, target)) return std::move(*kernel);
     }
   }
+  if (auto kernel = schedule_paged(group, target)) return std::move(*kernel);
   if (target.lanes(DType::f32) == 1) return with_generic_schedule(group, 1);
   const int lanes = lanes_for(group, target);
   if (auto kernel = schedule_movement(group, target, lanes)) return std::move(*kernel);

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "ir/ops/contraction/attention.hpp"
+#include "ir/kernel/builder.hpp"
 #include "ir/ops/elementwise.hpp"
 #include "ir/ops/generators.hpp"
 #include "ir/ops/movement/movement.hpp"
@@ -18,6 +18,21 @@ void CausalSettings::check(Inference& operands, const Dim& groups, const Dim& de
       "the query's heads must be a constant multiple of the key's groups");
   operands.require_equal(query.shape[2], depth, "the query and the key differ in depth");
   operands.expect(window >= 0, "the window is negative");
+}
+
+Attention CausalSettings::as_attention() const {
+  Attention how;
+  how.scale = scale;
+  how.softcap = softcap;
+  how.fill = -std::numeric_limits<double>::infinity();
+  how.causal = true;
+  return how;
+}
+
+Val CausalSettings::score(Val product) const {
+  // Adding -0 changes no float, so it costs no instruction.
+  return as_attention().score(product.builder().integer(DType::boolean, 1), product,
+                              [] { return Val(-0.0); });
 }
 
 Types CausalAttention::infer(Inference& operands) const {
@@ -50,12 +65,8 @@ Terms CausalAttention::lower(const Terms& operands) const {
     is_near =
         less(reshape(places, {tokens, 1}) - places, scalar_of(query.builder(), settings.window, DType::i64));
   }
-  Attention how;
-  how.scale = settings.scale;
-  how.softcap = settings.softcap;
-  how.fill = -std::numeric_limits<double>::infinity();
-  how.causal = true;
-  const Term result = attention(how, by_heads(query), by_heads(operands[1]), by_heads(operands[2]), is_near);
+  const Term result = attention(settings.as_attention(), by_heads(query), by_heads(operands[1]),
+                                by_heads(operands[2]), is_near);
   return {reshape(move_axis(result, 2, 0), {tokens, query.dim(1), operands[2].dim(2)})};
 }
 

@@ -2,7 +2,7 @@
 // (transform/paging/paging.hpp) gives it one.
 #pragma once
 
-#include "ir/ops/families.hpp"
+#include "ir/ops/contraction/attention.hpp"
 
 namespace ingot::ops {
 
@@ -19,6 +19,10 @@ struct CausalSettings {
   }
   /// Checks these settings and the query, which is the first operand, against keys in `groups` groups.
   void check(Inference& operands, const Dim& groups, const Dim& depth) const;
+  /// Returns an `attention` with this scale and soft cap, whose mask may be the window.
+  Attention as_attention() const;
+  /// Returns the score of a key that the query sees, given their dot product.
+  Val score(Val product) const;
 };
 
 /// Grouped-query self-attention over the tokens of one sequence.
