@@ -13,6 +13,7 @@
 #include "ir/graph/printer.hpp"
 #include "ir/interpreter/interpreter.hpp"
 #include "ir/ops/generators.hpp"
+#include "transform/passes.hpp"
 
 namespace ingot::testing {
 namespace {
@@ -150,10 +151,10 @@ void Trial::finish(const Terms& results) {
     program_.main().output_names.push_back(fmt::format("y{}", i));
 }
 
-runtime::Image Trial::compiled() const {
+runtime::Image Trial::compiled(const graph::Function& other) const {
   std::shared_ptr<const driver::Target> target = std::make_shared<EmulatedCpu>(target_);
   if (device_) target = std::make_shared<driver::GpuTarget>(*device_);
-  return driver::compile(driver::specialize(program_, {}), {{.verify = true}}, driver::Pipeline(target, {}));
+  return driver::compile(passes::specialize(other, {}), {{.verify = true}}, driver::Pipeline(target, {}));
 }
 
 std::vector<Tensor> Trial::run(const runtime::Module& module, const std::vector<Tensor>& arguments) {

@@ -53,11 +53,13 @@ class Trial {
   void expect_agreement(const Terms& results);
   /// The interpreter and the compiled code must both fail with an error that contains this text.
   void expect_failure(const Terms& results, const std::string& text);
+  /// Compiles another function for this trial's target, for a test that runs it in its own way.
+  runtime::Image compiled(const graph::Function& other) const;
 
  private:
   Tensor random_tensor(DType dtype, const Integers& shape, std::int64_t low, std::int64_t high);
   void finish(const Terms& results);
-  runtime::Image compiled() const;
+  runtime::Image compiled() const { return compiled(function()); }
   static std::vector<Tensor> run(const runtime::Module& module, const std::vector<Tensor>& arguments);
   /// Returns the dtype to which the products may round their f32 operands.
   DType product_dtype() const;

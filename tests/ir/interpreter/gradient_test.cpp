@@ -136,6 +136,8 @@ std::vector<Case> other_cases() {
       {"x: f64[b, h, 4], z: f64[1, n, 4], m: f64[1, 1, n]",
        "k = constant(value = bool[1, 1, 1] {true}) y = attention(x, z, z, k, m, scale = 0.5, causal = true, "
        "zeroes_empty_rows = true)"},
+      {"x: f64[n, 4, 2], z: f64[n, 2, 2]",
+       "y = causal_attention(x, z, z, scale = 0.5, window = 2, softcap = 3)"},
       {"x: f64[b, n, n]", "y = determinant(x)"},
       {"x: f64[b, h, 1]", "y = fourier(x, bins = h / 2 + 1)"},
       {"x: f64[b, 11, 2]", "y = fourier(x, bins = 11, inverse = true)"},
@@ -286,6 +288,8 @@ TEST_F(Gradient, IsTestedForEveryOperator) {
         "argsort", "find_true", "suppress", "read_dim", "fused", "requantize", "random_key", "fold_in"})
     untested.erase(name);
   untested.erase("decode");  // which only a CPU's pipeline makes, of constants
+  // These serve only generation.
+  for (const char* name : {"write_cache", "attend_pages", "merge_splits"}) untested.erase(name);
   for (const Case& given : all_cases()) {
     const Function function = parse(given);
     for (const graph::Node& node : function.body->nodes()) untested.erase(node.op()->name());

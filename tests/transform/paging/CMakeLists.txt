@@ -1,0 +1,1 @@
+ingot_test(paging LINKS ingot_passes)
