@@ -5,7 +5,6 @@ expected = stored.logits([1, 2, 3])  # from the weights as the file at stored.pa
 """
 
 import json
-import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,6 +13,16 @@ import ml_dtypes
 import numpy as np
 import safetensors.numpy
 import tokenizers
+
+from bench.models.gguf_conversion import (
+    add_settings,
+    add_tokenizer,
+    gguf_name,
+    head_depth,
+    row_order,
+    weight_shapes,
+    write_gguf_file,
+)
 
 FLOATS = {"f32": np.float32, "f16": np.float16, "bf16": ml_dtypes.bfloat16}
 # The offsets of the f16 scales in a block of each format for which the package `gguf` has no quantizer.
@@ -51,22 +60,6 @@ CHAT_TEMPLATE = (
     "{% endfor %}"
     "{% if add_generation_prompt %}{{ '<|im_start|>assistant\\n' }}{% endif %}"
 )
-
-GGUF_NAMES = {
-    "model.embed_tokens": "token_embd",
-    "model.norm": "output_norm",
-    "lm_head": "output",
-    "model.layers": "blk",
-    "input_layernorm": "attn_norm",
-    "self_attn.q_proj": "attn_q",
-    "self_attn.k_proj": "attn_k",
-    "self_attn.v_proj": "attn_v",
-    "self_attn.o_proj": "attn_output",
-    "post_attention_layernorm": "ffn_norm",
-    "mlp.gate_proj": "ffn_gate",
-    "mlp.up_proj": "ffn_up",
-    "mlp.down_proj": "ffn_down",
-}
 
 
 def tiny_tokenizer():
@@ -112,13 +105,6 @@ def root_mean_square(x, **axes):
     return np.sqrt(np.mean(np.square(x), **axes))
 
 
-def write_gguf_file(writer):
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
-
-
 @dataclass
 class Llama:
     config: dict
@@ -162,9 +148,9 @@ class Llama:
         writer = gguf.GGUFWriter(
             path, "llama", split_max_tensors=-(-len(self.weights) // parts) * (parts > 1)
         )
-        self._add_settings(writer)
+        add_settings(writer, self.config)
         if tokenizer:
-            self._add_tokenizer(writer)
+            add_tokenizer(writer, self.config, tiny_tokenizer(), "gpt-2", CHAT_TEMPLATE)
         for key, value in (metadata or {}).items():
             writer.add_key_value(key, value, gguf.GGUFValueType.get_type(value))
 
@@ -172,21 +158,20 @@ class Llama:
         stored = {}
         for name, weight in self.weights.items():
             own_format = format if weight.ndim > 1 else "f32"
-            rows = self._gguf_row_order(name, len(weight))
+            rows = row_order(self.config, name, len(weight))
             if own_format in SCALE_OFFSETS:
                 blocks = random_blocks(own_format, weight.shape, random, root_mean_square(weight))
             else:
                 blocks = gguf.quantize(weight, ggml_type(own_format))
             stored[name] = gguf.dequantize(blocks, ggml_type(own_format))
-            gguf_name = re.sub("|".join(map(re.escape, GGUF_NAMES)), lambda found: GGUF_NAMES[found[0]], name)
-            writer.add_tensor(gguf_name, blocks[rows], raw_dtype=ggml_type(own_format))
+            writer.add_tensor(gguf_name(name), blocks[rows], raw_dtype=ggml_type(own_format))
         first_part = writer.format_shard_names(path)[0]
         write_gguf_file(writer)
         return replace(self, path=first_part, weights=stored)
 
     def logits(self, tokens):
         """Returns f32[len(tokens), vocabulary], computed in f64."""
-        config, depth, count = self.config, self._head_depth, len(tokens)
+        config, depth, count = self.config, head_depth(self.config), len(tokens)
         angles = np.arange(count)[:, None] * config["rope_theta"] ** (-np.arange(0, depth, 2) / depth)
         mask = np.triu(np.full((count, count), -np.inf), 1)
 
@@ -228,51 +213,6 @@ class Llama:
             tokens.append(int(self.logits(tokens)[-1].argmax()))
         return tokens[len(prompt) :]
 
-    @property
-    def _head_depth(self):
-        return self.config.get("head_dim") or self.config["hidden_size"] // self.config["num_attention_heads"]
-
-    def _gguf_row_order(self, name, rows):
-        """GGUF's Llama rotates adjacent pairs, so the two halves of each head of q and k are interleaved."""
-        order = np.arange(rows)
-        if "q_proj" in name or "k_proj" in name:
-            return order.reshape(-1, 2, self._head_depth // 2).swapaxes(1, 2).ravel()
-        return order
-
-    def _add_settings(self, writer):
-        writer.add_vocab_size(self.config["vocab_size"])
-        writer.add_context_length(self.config["max_position_embeddings"])
-        writer.add_embedding_length(self.config["hidden_size"])
-        writer.add_feed_forward_length(self.config["intermediate_size"])
-        writer.add_block_count(self.config["num_hidden_layers"])
-        writer.add_head_count(self.config["num_attention_heads"])
-        writer.add_head_count_kv(self.config["num_key_value_heads"])
-        writer.add_key_length(self._head_depth)
-        writer.add_value_length(self._head_depth)
-        writer.add_rope_dimension_count(self._head_depth)
-        writer.add_rope_freq_base(self.config["rope_theta"])
-        writer.add_layer_norm_rms_eps(self.config["rms_norm_eps"])
-
-    def _add_tokenizer(self, writer):
-        tokenizer = tiny_tokenizer()
-        tokens = [tokenizer.id_to_token(i) for i in range(tokenizer.get_vocab_size())]
-        padding = [f"[PAD{i}]" for i in range(len(tokens), self.config["vocab_size"])]
-        kinds = dict.fromkeys(SPECIAL_TOKENS, gguf.TokenType.CONTROL) | dict.fromkeys(
-            padding, gguf.TokenType.UNUSED
-        )
-        kinds[ADDED_TOKEN] = gguf.TokenType.USER_DEFINED
-        writer.add_tokenizer_model("gpt2")
-        writer.add_tokenizer_pre("gpt-2")
-        writer.add_token_list(tokens + padding)
-        writer.add_token_types([kinds.get(token, gguf.TokenType.NORMAL) for token in tokens + padding])
-        writer.add_token_merges(
-            [" ".join(pair) for pair in json.loads(tokenizer.to_str())["model"]["merges"]]
-        )
-        writer.add_bos_token_id(self.config["bos_token_id"])
-        writer.add_eos_token_id(self.config["eos_token_id"])
-        writer.add_add_bos_token(False)
-        writer.add_chat_template(CHAT_TEMPLATE)
-
 
 def random_llama(seed=0, **settings):
     """Returns a Llama whose config.json has these settings. By default each row is whole blocks of 256."""
@@ -295,30 +235,11 @@ def random_llama(seed=0, **settings):
         "eos_token_id": 2,
     } | settings
     llama = Llama(config, {})
-    vocabulary, hidden, inner = config["vocab_size"], config["hidden_size"], config["intermediate_size"]
-    queries, keys = (config[f"num_{kind}_heads"] * llama._head_depth for kind in ["attention", "key_value"])
-    layer = {
-        "input_layernorm": [hidden],
-        "self_attn.q_proj": [queries, hidden],
-        "self_attn.k_proj": [keys, hidden],
-        "self_attn.v_proj": [keys, hidden],
-        "self_attn.o_proj": [hidden, queries],
-        "post_attention_layernorm": [hidden],
-        "mlp.gate_proj": [inner, hidden],
-        "mlp.up_proj": [inner, hidden],
-        "mlp.down_proj": [hidden, inner],
-    }
-    shapes = {"model.embed_tokens": [vocabulary, hidden], "model.norm": [hidden]}
-    for i in range(config["num_hidden_layers"]):
-        shapes |= {f"model.layers.{i}.{name}": shape for name, shape in layer.items()}
-    if not config["tie_word_embeddings"]:
-        shapes["lm_head"] = [vocabulary, hidden]
-
     random = np.random.default_rng(seed)
-    for name, shape in shapes.items():
+    for name, shape in weight_shapes(config).items():
         noise = random.standard_normal(shape, np.float32)
-        llama.weights[f"{name}.weight"] = noise * shape[1] ** -0.5 if len(shape) > 1 else 1 + noise / 8
+        llama.weights[name] = noise * shape[1] ** -0.5 if len(shape) > 1 else 1 + noise / 8
     if not config["tie_word_embeddings"]:
         # The last token then matters as much as its context, so a greedy text does not repeat one token.
-        llama.weights["model.embed_tokens.weight"] *= hidden**0.5
+        llama.weights["model.embed_tokens.weight"] *= config["hidden_size"] ** 0.5
     return llama
