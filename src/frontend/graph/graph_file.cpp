@@ -3,7 +3,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "frontend/language/language.hpp"
+#include "frontend/language/host.hpp"
 #include "frontend/numpy/numpy_files.hpp"
 #include "frontend/safetensors/safetensors.hpp"
 #include "ir/graph/printer.hpp"
@@ -50,7 +50,7 @@ graph::Program read_graph_file(const std::filesystem::path& path) {
     return found->second;
   };
   const SharedBytes text = read_file(path);
-  return language::read(text.text(), path.string(), load);
+  return language::read_with_imports(text.text(), path, load);
 }
 
 void write_graph_file(const graph::Program& program, const std::filesystem::path& path) {

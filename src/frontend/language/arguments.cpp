@@ -74,6 +74,12 @@ DType Arguments::dtype(std::string_view name, std::optional<DType> otherwise) {
   return *value->as<DType>();
 }
 
+std::string Arguments::text(std::string_view name) {
+  const Value value = take(name);
+  if (value.as<std::string>() == nullptr) fail("expected a string, but found {}", elaborator.describe(value));
+  return *value.as<std::string>();
+}
+
 bool Arguments::truth(std::string_view name, bool otherwise) {
   const auto value = take_named(name);
   if (value && elaborator.tensor(*value).dtype() != DType::boolean)

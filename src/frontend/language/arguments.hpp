@@ -2,6 +2,7 @@
 #pragma once
 
 #include "frontend/language/elaborator.hpp"
+#include "ir/ops/elementwise.hpp"
 
 namespace ingot::language {
 
@@ -22,6 +23,7 @@ class Arguments {
 
   Term tensor(std::string_view name) { return elaborator.tensor(take(name)); }
   DType dtype(std::string_view name, std::optional<DType> otherwise = std::nullopt);
+  std::string text(std::string_view name);
   bool truth(std::string_view name, bool otherwise);
   std::int64_t axis(std::int64_t rank, std::int64_t otherwise);
   std::int64_t constant(const Value& value) const;
@@ -54,5 +56,10 @@ Value grad(Arguments& arguments);
 Builtins operators();
 /// Returns the NumPy-style functions that are composed of several operators.
 Builtins conveniences();
+/// Returns the functions that act only while compiling.
+Builtins staging();
+
+/// Applies `+` or `==` to operands of which at least one `is_text`.
+Value apply_to_text(Elaborator& elaborator, const ops::Function& function, const Values& operands);
 
 }  // namespace ingot::language

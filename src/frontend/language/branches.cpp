@@ -1,4 +1,5 @@
-// Elaborates `if` and `match`. Every branch is type-checked, even one that is known not to run.
+// Elaborates `if` and `match`. Every branch is type-checked, even one that is known not to run, except in a
+// `static if`.
 #include "frontend/language/elaborator.hpp"
 #include "ir/ops/elementwise.hpp"
 #include "ir/ops/objects.hpp"
@@ -34,6 +35,11 @@ Value Elaborator::evaluate_if(const Expression& whole, const Context& context, c
   if (condition.is_unknown()) return {};
   locating(choice.condition->place,
            [&] { solver().unify(tensor_type({DType::boolean, {}}), type_of(condition)); });
+  if (choice.is_static) {
+    const Tensor truth =
+        locating(choice.condition->place, [&] { return known(condition, "the condition of a static if"); });
+    return evaluate(truth.integers().front() != 0 ? *choice.if_true : *choice.if_false, context, tail);
+  }
   return join(context.site.child(&whole), tail, [&](const Destination& destination) {
     return branch(tensor(condition), [&](bool truth) {
       return evaluate(truth ? *choice.if_true : *choice.if_false, context, &destination)

@@ -1,7 +1,7 @@
 // The table of built-in functions, and the ones for weights, lists, references and loops.
 #include <limits>
 
-#include "frontend/language/arguments.hpp"
+#include "frontend/language/host.hpp"
 #include "frontend/lowerings/control.hpp"
 #include "ir/ops/objects.hpp"
 
@@ -9,21 +9,19 @@ namespace ingot::language {
 namespace {
 
 Value weight(Arguments& arguments) {
-  const Value name = arguments.take("name");
-  Elaborator& elaborator = arguments.elaborator;
-  const Session& session = elaborator.session();
-  if (name.as<std::string>() == nullptr) fail("expected a string, but found {}", elaborator.describe(name));
-  if (!session.program.weights_file) fail("the text names no weights file");
-  if (!session.load_weight) fail("text with stored weights must be read from its file");
-  const Tensor tensor = session.load_weight(*session.program.weights_file, *name.as<std::string>());
-  return value_of(elaborator.builder().add(
-      ops::Constant(tensor, is_float(tensor.dtype()) ? *name.as<std::string>() : "", ops::role::parameter)));
+  const std::string name = arguments.text("name");
+  const Session& session = arguments.elaborator.session();
+  if (!session.program().weights_file) fail("the text names no weights file");
+  if (!session.host.load_weight) fail("text with stored weights must be read from its file");
+  const Tensor tensor = session.host.load_weight(*session.program().weights_file, name);
+  return value_of(arguments.elaborator.builder().add(
+      ops::Constant(tensor, is_float(tensor.dtype()) ? name : "", ops::role::parameter)));
 }
 
 Value list(Arguments& arguments) {
   Elaborator& elaborator = arguments.elaborator;
   // The prelude's first type is `List`, whose constructors are `Nil` (0) and `Cons` (1).
-  const std::vector<Variant>& variants = elaborator.session().prelude.types.front().variants;
+  const std::vector<Variant>& variants = elaborator.session().prelude().types.front().variants;
   const Values items = arguments.take_rest();
   Value rest = elaborator.construct(variants[0], {}, arguments.site);
   for (std::size_t i = items.size(); i-- > 0;)
@@ -111,6 +109,7 @@ const Builtins& functions() {
                    {"loop", {[](Arguments& arguments) { return repeat(arguments, false); }, 3}},
                    {"scan", {[](Arguments& arguments) { return repeat(arguments, true); }, 3}}};
     table.merge(conveniences());
+    table.merge(staging());
     table.merge(operators());
     return table;
   }();
@@ -126,12 +125,17 @@ std::optional<Value> constant_named(const std::string& name) {
 
 }  // namespace
 
-bool is_builtin(const std::string& name) { return functions().contains(name) || constant_named(name); }
+bool is_builtin(const Host& host, const std::string& name) {
+  return host.functions.contains(name) || functions().contains(name) || constant_named(name);
+}
 
 Value builtin(Elaborator& elaborator, const std::string& name) {
   if (const auto constant = constant_named(name)) return *constant;
-  const Builtin& function = functions().at(name);
-  const auto apply = [&elaborator, &function, name](const Invocation& call) {
+  const Builtins& hosted = elaborator.session().host.functions;
+  const bool is_hosted = hosted.contains(name);
+  const Builtin& function = (is_hosted ? hosted : functions()).at(name);
+  const auto apply = [&elaborator, &function, name, is_hosted](const Invocation& call) {
+    if (is_hosted) elaborator.note_staging();
     if (std::ranges::any_of(call.arguments, &Value::is_unknown)) return Value();
     Arguments arguments(elaborator, name, call);
     Value result = function.apply(arguments);

@@ -208,8 +208,10 @@ Value Elaborator::call_plain(const Function& function, const ValueScope& outer, 
     if (const auto result = call_shared(function, call)) return *result;
   }
   const std::int64_t before = session_.budget.steps();
+  const std::int64_t stagings = stagings_;
   Value result = enter(function, outer, call);
-  if (&outer == &globals_ && session_.budget.steps() - before > steps_of_a_large_function)
+  if (&outer == &globals_ && stagings_ == stagings &&
+      session_.budget.steps() - before > steps_of_a_large_function)
     large_.insert(&function);
   return result;
 }

@@ -17,12 +17,17 @@
 
 namespace ingot::language {
 
+struct Host;
+
 /// The state that persists across rounds.
 struct Session {
+  const Module& prelude() const { return *modules.front(); }
+  const Module& program() const { return *modules.back(); }
+
   Budget& budget;
-  const Module& prelude;
-  const Module& program;
-  const graph::WeightLoader& load_weight;
+  /// The prelude, the imported files and the program, in the order in which their `let`s run.
+  const std::vector<Module*>& modules;
+  const Host& host;
   Solver solver{budget};
   CallSite root;
   /// The functions whose bodies have been elaborated. The others are checked separately.
@@ -51,6 +56,8 @@ class Elaborator {
   /// Throws because a value must be known at compile time and is not. During `check`, where the arguments are
   /// only placeholders, it skips the current function instead.
   [[noreturn]] void refuse_unknown(const std::string& message) const;
+  /// Returns the function's input of this name, which is added on first use.
+  Term input(const std::string& name, const TensorType& type);
 
   graph::Builder& builder() const { return *builder_; }
   ops::FreshSymbols& symbols() { return symbols_; }
@@ -86,6 +93,14 @@ class Elaborator {
   /// Describes a value for an error message.
   std::string describe(const Value& value);
 
+  // staging.cpp
+  Value boolean(bool truth);
+  /// Computes a tensor while compiling. `what` names the value in the error if that is impossible.
+  Tensor known(const Value& value, std::string_view what);
+  /// Records that the code being elaborated needs values at compile time. The calls of such a function cannot
+  /// share a specialization, whose arguments would exist only at run time.
+  void note_staging() { ++stagings_; }
+
   // flow.cpp
   Type type_of(const Value& value);
   /// Returns the site's type variable, which is created on first use.
@@ -118,6 +133,7 @@ class Elaborator {
   void start_round();
   void check(const Function& function);
   void name_dims(const Annotation& annotation, ValueScope& scope);
+  Values add_inputs(const Function& entry);
   Value add_input(const std::string& name, Type type);
   void add_outputs(const std::string& name, const Value& value, CallSite& site, Terms& outputs);
 
@@ -185,6 +201,8 @@ class Elaborator {
   ValueScope globals_;
   /// The symbols of the inputs.
   std::vector<Dim> named_dims_;
+  /// The inputs that the host has asked for, by name.
+  std::unordered_map<std::string, graph::Value*> host_inputs_;
 
   // These containers own what a `Value` points to.
   std::deque<ValueScope> scopes_;
@@ -196,6 +214,7 @@ class Elaborator {
   std::unordered_set<const Function*> large_;
   /// The closure that this round has built for each specialization.
   std::unordered_map<const CallSite*, graph::Value*> shared_;
+  std::int64_t stagings_ = 0;
   bool is_checking_ = false;
   /// Whether `fit` has replaced anything.
   bool is_stale_ = false;
@@ -203,8 +222,9 @@ class Elaborator {
   std::optional<std::string> deferred_error_;
 };
 
-/// The built-in names are the dtypes, the operators of ir/ops/registry.hpp, and some convenience functions.
-bool is_builtin(const std::string& name);
+/// The built-in names are the dtypes, the operators of ir/ops/registry.hpp, some convenience functions, and
+/// the host's functions.
+bool is_builtin(const Host& host, const std::string& name);
 Value builtin(Elaborator& elaborator, const std::string& name);
 
 /// Elaborates `x[i, a:b:step]` as NumPy does, except that a range beyond its axis is an error and is not

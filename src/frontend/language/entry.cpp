@@ -1,5 +1,5 @@
 // Elaborates the top level of a program: its global definitions, and the inputs and outputs of `main`.
-#include "frontend/language/elaborator.hpp"
+#include "frontend/language/host.hpp"
 
 namespace ingot::language {
 namespace {
@@ -29,7 +29,9 @@ std::string name_of_item(const std::string& tuple, const Labels& labels, std::si
 
 void Elaborator::start_round() {
   solver().start_round();
-  for (const Module* module : {&session_.prelude, &session_.program}) {
+  for (const auto& [name, type] : session_.host.inputs) input(name, type);
+  named_dims_ = function_.input_symbols();
+  for (const Module* module : session_.modules) {
     for (const Function* function : module->definitions.functions)
       globals_.values[&function->binder] = function_value(*function, globals_);
     for (const Let& let : module->lets) evaluate_let(let, {globals_, session_.root});
@@ -63,6 +65,13 @@ bool Elaborator::check(const std::vector<const Function*>& functions) {
 void Elaborator::refuse_unknown(const std::string& message) const {
   if (is_checking_) throw Unchecked();
   throw Error(message);
+}
+
+Term Elaborator::input(const std::string& name, const TensorType& type) {
+  graph::Value*& value = host_inputs_[name];
+  if (value == nullptr) value = function_.add_input(name, type);
+  if (value->type() != type) fail("the input {} cannot be both {} and {}", quote(name), value->type(), type);
+  return builder().term(value);
 }
 
 Value Elaborator::add_input(const std::string& name, Type type) {
@@ -116,11 +125,13 @@ void Elaborator::name_dims(const Annotation& annotation, ValueScope& scope) {
   }
 }
 
-std::optional<graph::Function> Elaborator::run(const Function& entry) {
-  start_round();
+/// Returns the arguments of `main`: the host's inputs, or else a new input for each parameter.
+Values Elaborator::add_inputs(const Function& entry) {
+  if (const auto& given = session_.host.inputs; !given.empty())
+    return mapped(given, [&](const auto& named) { return value_of(input(named.first, named.second)); });
   ValueScope& scope = new_scope(&globals_);
   for (const Parameter& parameter : entry.parameters) name_dims(parameter.annotation, scope);
-  const Values inputs = mapped(entry.parameters, [&](const Parameter& parameter) {
+  return mapped(entry.parameters, [&](const Parameter& parameter) {
     const Binder& binder = parameter.pattern.binder;
     return locating(binder.place, [&] {
       if (parameter.pattern.kind != Pattern::Kind::name ||
@@ -129,6 +140,11 @@ std::optional<graph::Function> Elaborator::run(const Function& entry) {
       return add_input(binder.name, instantiate(parameter.annotation, scope, Unknowns::fixed));
     });
   });
+}
+
+std::optional<graph::Function> Elaborator::run(const Function& entry) {
+  start_round();
+  const Values inputs = add_inputs(entry);
   named_dims_ = function_.input_symbols();
 
   Terms outputs;

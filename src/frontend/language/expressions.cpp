@@ -1,6 +1,5 @@
 // The elaborator's walk over expressions: names, tuples, rows, blocks, and the dispatch to the other forms.
 #include "frontend/language/elaborator.hpp"
-#include "ir/ops/generators.hpp"
 #include "support/scoped_value.hpp"
 
 namespace ingot::language {
@@ -124,13 +123,10 @@ Value Elaborator::evaluate(const Expression& expression, const Context& context,
   const auto each = [&](const std::vector<Expression*>& items) {
     return mapped(items, [&](const Expression* item) { return evaluate(*item, context); });
   };
-  const Overloaded literals{
-      [](std::int64_t integer) { return Value{Integer{integer}}; },
-      [](double real) { return Value{Real{real}}; },
-      [&](bool truth) {
-        return value_of(ops::constant(builder(), Tensor::of_integers(DType::boolean, {}, {truth ? 1 : 0})));
-      },
-      [](const std::string& text) { return Value{text}; }};
+  const Overloaded literals{[](std::int64_t integer) { return Value{Integer{integer}}; },
+                            [](double real) { return Value{Real{real}}; },
+                            [&](bool truth) { return boolean(truth); },
+                            [](const std::string& text) { return Value{text}; }};
   const Overloaded cases{
       [&](const syntax::Literal& literal) { return std::visit(literals, literal.value); },
       [&](const syntax::Name& name) {

@@ -1,10 +1,14 @@
-// The language's front end in order: parse, resolve names, elaborate to a fixed point, and verify.
+// The language's front end in order: parse the program and its imports, resolve names, elaborate to a fixed
+// point, and verify.
 #include "frontend/language/language.hpp"
 
-#include "frontend/language/elaborator.hpp"
+#include <ranges>
+
+#include "frontend/language/host.hpp"
 #include "frontend/language/syntax/stages.hpp"
 #include "ir/graph/verifier.hpp"
 #include "ir/ops/registry.hpp"
+#include "support/file.hpp"
 #include "transform/passes.hpp"
 
 namespace ingot::language {
@@ -23,6 +27,65 @@ bool is_language(std::string_view text, std::string_view file_name) {
   return !lexer.at("function") && !lexer.at("data");
 }
 
+/// Parses a program and all that it imports, depth first, and owns their texts and syntax trees.
+class Loader {
+ public:
+  Loader(const Host& host, Budget& budget) : host_(host), budget_(budget) {
+    modules_.push_back(parse(sources_.emplace_back(SourceFile{"<prelude>", prelude_text, true}), budget_));
+  }
+
+  Module& load(const std::string& name, std::string_view text) {
+    const auto level = budget_.descend();
+    const SourceFile& source =
+        sources_.emplace_back(SourceFile{name, text.substr(text.starts_with("\xef\xbb\xbf") ? 3 : 0)});
+    loaded_[name] = nullptr;
+    std::unique_ptr<Module> module = parse(source, budget_);
+    for (Import& import : module->imports)
+      import.module = locating(import.place, [&] { return load_import(import.name); });
+    return *(loaded_[name] = modules_.emplace_back(std::move(module)).get());
+  }
+
+  /// Returns the prelude, and then each module after those that it imports.
+  std::vector<Module*> modules() const {
+    return mapped(modules_, [](const auto& module) { return module.get(); });
+  }
+
+ private:
+  const Module* load_import(const std::string& name) {
+    constexpr std::size_t most_files = 64;
+    if (!host_.import) fail("text that imports a file must be read from its own file");
+    const auto [known, is_new] = files_.try_emplace(name);
+    if (is_new) known->second = host_.import(name);
+    const ImportedFile& file = known->second;
+    if (const auto found = loaded_.find(file.name); found != loaded_.end()) {
+      if (found->second == nullptr) fail("the imports of {} form a cycle", quote(name));
+      return found->second;
+    }
+    if (files_.size() > most_files) fail("a program may import at most {} files", most_files);
+    const Module& module = load(file.name, file.text);
+    if (module.weights_file) fail("an imported file cannot name a weights file, as {} does", quote(name));
+    return &module;
+  }
+
+  const Host& host_;
+  Budget& budget_;
+  std::map<std::string, ImportedFile> files_;
+  std::deque<SourceFile> sources_;
+  std::vector<std::unique_ptr<Module>> modules_;
+  /// The module of each file's name, which is null while its imports are being loaded.
+  std::map<std::string, Module*> loaded_;
+};
+
+/// Returns the program's `main`, or else the last one that it imports.
+const Function& find_main(const std::vector<Module*>& modules) {
+  for (const Module* module : std::views::reverse(modules)) {
+    for (const Function* function : module->definitions.functions) {
+      if (function->binder.name == "main") return *function;
+    }
+  }
+  fail_at(modules.back()->end, "there is no fn main");
+}
+
 graph::Function elaborate(Session& session, const Function& entry) {
   while (true) {
     if (auto function = Elaborator(session).run(entry)) return std::move(*function);
@@ -31,39 +94,58 @@ graph::Function elaborate(Session& session, const Function& entry) {
 
 void check_uncalled(Session& session) {
   std::vector<const Function*> uncalled;
-  for (const Function* function : session.program.definitions.functions) {
+  for (const Function* function : session.program().definitions.functions) {
     if (!session.entered.contains(function)) uncalled.push_back(function);
   }
   for (bool has_converged = uncalled.empty(); !has_converged;)
     has_converged = Elaborator(session).check(uncalled);
 }
 
+graph::Program read_either_form(std::string_view text, std::string_view file_name, const Host& host) {
+  if (!is_language(text, file_name))
+    return graph::parse(text, file_name, ops::all_operators(), host.load_weight);
+  graph::Program program;
+  program.functions.push_back(read_hosted(text, file_name, host));
+  return program;
+}
+
 }  // namespace
+
+graph::Function read_hosted(std::string_view text, std::string_view file_name, const Host& host) {
+  Budget budget;
+  Loader loader(host, budget);
+  loader.load(std::string(file_name), text);
+  const std::vector<Module*> modules = loader.modules();
+  resolve(modules, [&](const std::string& name) { return is_builtin(host, name); }, budget);
+
+  const Function& main = find_main(modules);
+  Session session{budget, modules, host};
+  return locating(main.binder.place, [&] {
+    graph::Function function = elaborate(session, main);
+    // A host must not hear from functions that nothing calls.
+    if (host.functions.empty()) check_uncalled(session);
+    passes::eliminate_dead_code(function);
+    if (const auto fault = find_violation(function)) throw Error(fault->message);
+    return function;
+  });
+}
+
+ImportedFile import_beside(const std::filesystem::path& program, const std::string& name) {
+  const auto leaves_folder = [](unsigned char letter) { return letter == '/' || letter < ' '; };
+  if (!name.ends_with(".graph") || std::ranges::any_of(name, leaves_folder))
+    fail("the import {} must be a plain name, of a .graph file beside the text", quote(name));
+  const std::filesystem::path path = program.parent_path() / name;
+  return {path.string(), std::string(read_file(path).text())};
+}
+
+graph::Program read_with_imports(std::string_view text, const std::filesystem::path& path,
+                                 const graph::WeightLoader& load_weight) {
+  return read_either_form(text, path.string(), {load_weight, std::bind_front(import_beside, path)});
+}
 
 graph::Program read(std::string_view text, std::string_view file_name,
                     const graph::WeightLoader& load_weight) {
-  if (!is_language(text, file_name)) return graph::parse(text, file_name, ops::all_operators(), load_weight);
-
-  Budget budget;
-  const SourceFile prelude_source{"<prelude>", prelude_text, true};
-  const SourceFile source{std::string(file_name), text.substr(text.starts_with("\xef\xbb\xbf") ? 3 : 0)};
-  const auto prelude = parse(prelude_source, budget);
-  const auto module = parse(source, budget);
-  resolve(*prelude, *module, is_builtin, budget);
-
-  const std::vector<Function*>& functions = module->definitions.functions;
-  const auto main =
-      std::ranges::find(functions, "main", [](const Function* function) { return function->binder.name; });
-  if (main == functions.end()) fail_at(module->end, "there is no fn main");
-  Session session{budget, *prelude, *module, load_weight};
-  graph::Program program;
-  locating((*main)->binder.place, [&] {
-    graph::Function& function = program.functions.emplace_back(elaborate(session, **main));
-    check_uncalled(session);
-    passes::eliminate_dead_code(function);
-    if (const auto fault = find_violation(function)) throw Error(fault->message);
-  });
-  return program;
+  return read_either_form(text, file_name, {load_weight});
 }
 
 }  // namespace ingot::language

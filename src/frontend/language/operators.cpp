@@ -51,6 +51,7 @@ Value map_numbers(Elaborator& elaborator, const ops::Function& function, const V
 Value map(Elaborator& elaborator, const ops::Function& function, Values values) {
   if (values.size() != function.arity())
     fail("{} takes {}, not {}", function.name, counted(function.arity(), "argument"), values.size());
+  if (std::ranges::any_of(values, is_text)) return apply_to_text(elaborator, function, values);
   Terms operands;
   if (function.signature.takes_condition) {
     operands.push_back(elaborator.tensor(values.front()));

@@ -87,6 +87,9 @@ struct Value {
 
 inline Value value_of(Term tensor) { return {TensorValue{tensor.value()}}; }
 
+/// Returns whether a value is a string, or a row of strings.
+bool is_text(const Value& value);
+
 /// Returns whether the term may have the type `wanted`, as far as can be proved while compiling.
 bool may_be(Term term, const ValueType& wanted);
 

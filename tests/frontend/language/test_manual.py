@@ -25,6 +25,7 @@ def test_example(program, kind, expected, tmp_path):
         assert f"{error.value}\n" == expected
         return
     np.savez(tmp_path / "layer.npz", w=np.ones((2, 3), np.float32))
+    (tmp_path / "layers.graph").write_text("ingot 1\nfn double(x) { 2 * x }")
     (tmp_path / "example.graph").write_text(program)
     for target in ("interpreter", "cpu"):
         names = {"model": ingot.compile(tmp_path / "example.graph", target), "Data": ingot.Data}

@@ -115,8 +115,10 @@ class Parser {
       module_->lets.push_back(let());
     } else if (lexer_.accept("type")) {
       module_->types.push_back(type_declaration());
+    } else if (const Location place = here(); lexer_.accept("import")) {
+      module_->imports.push_back({lexer_.take_string(), place});
     } else {
-      lexer_.fail_expecting("fn, let or type");
+      lexer_.fail_expecting("fn, let, type or import");
     }
   }
 
@@ -246,11 +248,14 @@ class Parser {
 
   bool at_definition() const { return lexer_.at("fn") && lexer_.peek_further().kind == Token::Kind::word; }
 
+  bool at_static_if() const { return lexer_.at("static") && lexer_.peek_further().text == "if"; }
+
   /// Parses a statement or an arm's body. Also returns whether it ended with its closing brace, and so needs
   /// no separator. An infix operator after the brace continues the clause: `- x` and `* r` are infix, while
   /// `-x` and `*r` start the next clause.
   std::pair<Expression*, bool> clause() {
-    if (!lexer_.at("if") && !lexer_.at("match") && !lexer_.at("{")) return {expression(), false};
+    if (!lexer_.at("if") && !at_static_if() && !lexer_.at("match") && !lexer_.at("{"))
+      return {expression(), false};
     Expression* braced = primary();
     const bool is_prefix =
         (lexer_.at("-") || lexer_.at("*")) && lexer_.peek().text.end() == lexer_.peek_further().text.begin();
@@ -340,9 +345,9 @@ class Parser {
       lexer_.take();
       Expression* right = expression(infix->precedence + (infix->mark == "**" ? 0 : 1));
       if (infix->mark == "&&") {
-        left = make(place, If{left, right, make(place, Literal{false})});
+        left = make(place, If{left, right, make(place, Literal{false}), is_in_static_condition_});
       } else if (infix->mark == "||") {
-        left = make(place, If{left, make(place, Literal{true}), right});
+        left = make(place, If{left, make(place, Literal{true}), right, is_in_static_condition_});
       } else {
         left = call_builtin(place, infix->function, {left, right});
       }
@@ -416,12 +421,21 @@ class Parser {
     return lexer_.accept("..") ? make(place, Spread{expression()}) : expression();
   }
 
-  Expression* conditional(const Location& place) {
-    If result{expression(), block()};
+  Expression* condition(bool is_static) {
+    const ScopedValue within(is_in_static_condition_, is_static);
+    return expression();
+  }
+
+  /// Parses what follows `if`. Each `else if` of a `static if` is static too.
+  Expression* conditional(const Location& place, bool is_static) {
+    If result{.condition = condition(is_static), .if_true = block(), .is_static = is_static};
     if (!lexer_.accept("else")) {
       result.if_false = make(place, Tuple());
+    } else if (const Location next = here(); lexer_.accept("if")) {
+      const auto level = budget_.descend();
+      result.if_false = conditional(next, is_static);
     } else {
-      result.if_false = lexer_.at("if") ? primary() : block();
+      result.if_false = at_static_if() ? primary() : block();
     }
     return make(place, result);
   }
@@ -454,7 +468,8 @@ class Parser {
     if (lexer_.at("true") || lexer_.at("false")) return make(place, Literal{graph::parse_boolean(lexer_)});
     if (lexer_.at("fn")) return make(place, Lambda{function(false)});
     if (lexer_.at("{")) return block();
-    if (lexer_.accept("if")) return conditional(place);
+    const bool is_static = at_static_if() && lexer_.accept("static");
+    if (lexer_.accept("if")) return conditional(place, is_static);
     if (lexer_.accept("match")) return match(place);
     if (lexer_.accept("(")) {
       bool has_comma = false;
@@ -479,6 +494,8 @@ class Parser {
   /// The location of the character that `counted_` points to.
   Location place_;
   const char* counted_;
+  /// Whether `&&` and `||` are static, as they are in the condition of a `static if`.
+  bool is_in_static_condition_ = false;
 };
 
 }  // namespace

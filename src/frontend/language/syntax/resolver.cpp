@@ -1,6 +1,8 @@
 // Name resolution: one walk over the syntax tree with a stack of lexical scopes. It also declares the names
 // that need no declaration, such as `n` in `x: f32[n]` and `k` in `c[i] += a[i, k]`.
+#include <ranges>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 #include "frontend/language/syntax/stages.hpp"
@@ -28,9 +30,10 @@ class Resolver {
  public:
   Resolver(NamePredicate is_builtin, Budget& budget) : is_builtin_(is_builtin), budget_(budget) {}
 
-  /// Resolves a module. Its top-level names stay in scope for the modules that follow.
+  /// Resolves a module, after the prelude and all that it imports.
   void resolve(Module& module) {
     module_ = &module;
+    open_imports(module);
     scopes_.emplace_back();
     for (TypeDeclaration& type : module.types) declare(type);
     for (Let& let : module.lets) declare(let.pattern);
@@ -41,9 +44,26 @@ class Resolver {
       resolve(let.value);
     }
     resolve(module.definitions, siblings);
+    resolved_.emplace_back(&module, std::move(scopes_.back()));
   }
 
  private:
+  /// Starts the stack of scopes with the top-level names of the prelude, and then of each module that this
+  /// one imports, directly or not.
+  void open_imports(const Module& module) {
+    std::unordered_set<const Module*> visible;
+    const auto add_imports = [&](const Module& importer) {
+      for (const Import& import : importer.imports) visible.insert(import.module);
+    };
+    add_imports(module);
+    scopes_.clear();
+    for (const auto& [earlier, names] : std::views::reverse(resolved_)) {
+      if (!visible.contains(earlier) && !earlier->end.source->is_prelude) continue;
+      add_imports(*earlier);
+      scopes_.push_front(names);
+    }
+  }
+
   template <class Work>
   void in_scope(const Work& work) {
     scopes_.emplace_back();
@@ -285,6 +305,8 @@ class Resolver {
   Budget& budget_;
   Module* module_ = nullptr;
   std::deque<std::unordered_map<std::string, Meaning>> scopes_;
+  /// The modules so far, each with its top-level names.
+  std::vector<std::pair<const Module*, std::unordered_map<std::string, Meaning>>> resolved_;
   std::unordered_map<std::string, TypeDeclaration*> types_;
   std::deque<Siblings> siblings_;
   /// The most copies that decision trees make of any one expression, so far, within the innermost arm.
@@ -301,10 +323,9 @@ class Resolver {
 
 }  // namespace
 
-void resolve(Module& prelude, Module& program, NamePredicate is_builtin, Budget& budget) {
+void resolve(const std::vector<Module*>& modules, NamePredicate is_builtin, Budget& budget) {
   Resolver resolver(is_builtin, budget);
-  resolver.resolve(prelude);
-  resolver.resolve(program);
+  for (Module* module : modules) resolver.resolve(*module);
 }
 
 }  // namespace ingot::language

@@ -8,10 +8,15 @@ std::string to_string(const Location& place) {
 
 ScopedValue<int> Budget::descend() {
   constexpr int deepest = 500;
-  constexpr std::int64_t most_steps = 2'000'000;
   if (depth_ == deepest) fail("expressions, calls or types nest more than {} deep", deepest);
-  if (++steps_ > most_steps) fail("the program takes more than {} steps to check and specialise", most_steps);
+  spend(1);
   return {depth_, depth_ + 1};
+}
+
+void Budget::spend(std::int64_t steps) {
+  constexpr std::int64_t most_steps = 2'000'000;
+  steps_ += steps;
+  if (steps_ > most_steps) fail("the program takes more than {} steps to check and specialise", most_steps);
 }
 
 }  // namespace ingot::language

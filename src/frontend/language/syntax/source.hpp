@@ -53,6 +53,8 @@ auto locating(const Location& place, const Work& work) {
 class Budget {
  public:
   [[nodiscard]] ScopedValue<int> descend();
+  /// Counts work that is not a recursion.
+  void spend(std::int64_t steps);
   std::int64_t steps() const { return steps_; }
 
  private:

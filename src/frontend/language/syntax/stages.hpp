@@ -9,12 +9,13 @@ namespace ingot::language {
 /// Returns the syntax tree, which points to `source` and must not outlive it.
 std::unique_ptr<Module> parse(const SourceFile& source, Budget& budget);
 
-using NamePredicate = bool (*)(const std::string& name);
+using NamePredicate = FunctionRef<bool(const std::string& name)>;
 
 /// Binds each name to its definition, finds the recursive functions, and builds each `match`'s decision tree.
-/// A generic function that is never called gets no other check. `program` sees the names of `prelude` and the
-/// built-in ones, and may shadow them.
-void resolve(Module& prelude, Module& program, NamePredicate is_builtin, Budget& budget);
+/// A generic function that is never called gets no other check. The first module is the prelude, and each
+/// comes after those that it imports. A module sees their names, the prelude's and the built-in ones, and may
+/// shadow them.
+void resolve(const std::vector<Module*>& modules, NamePredicate is_builtin, Budget& budget);
 
 /// Returns a tree that takes each part of the subject apart at most once. The arms must be resolved. Throws
 /// if they are not exhaustive, with an example of a missing value, or if an arm is unreachable.

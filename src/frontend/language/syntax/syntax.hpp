@@ -13,6 +13,7 @@ namespace ingot::language {
 
 struct Expression;
 struct Function;
+struct Module;
 struct TypeDeclaration;
 struct Variant;
 
@@ -207,6 +208,8 @@ struct If {
   Expression* condition;
   Expression* if_true;
   Expression* if_false;
+  /// Whether the branch is chosen while compiling, and the other is not elaborated.
+  bool is_static = false;
 };
 
 struct Arm {
@@ -250,10 +253,18 @@ struct Expression {
   }
 };
 
+struct Import {
+  std::string name;
+  Location place;
+  /// Set when the file is loaded.
+  const Module* module = nullptr;
+};
+
 /// The top-level items of one source file. It owns all nodes in flat containers, so destruction does not
 /// recurse.
 struct Module {
   std::optional<std::string> weights_file;
+  std::vector<Import> imports;
   std::vector<TypeDeclaration> types;
   Definitions definitions;
   std::vector<Let> lets;

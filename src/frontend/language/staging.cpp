@@ -1,0 +1,122 @@
+// What a program computes while it is compiled: strings, `static`, `unroll` and `refuse`. With `static if`,
+// these let one text build different graphs, as templates do in C++.
+#include "frontend/language/arguments.hpp"
+#include "ir/interpreter/interpreter.hpp"
+#include "ir/ops/generators.hpp"
+
+namespace ingot::language {
+namespace {
+
+std::string spell_in_string(Elaborator& elaborator, const Value& value) {
+  if (const auto* text = value.as<std::string>()) return *text;
+  if (const auto* integer = value.as<Integer>()) return to_string(integer->value);
+  if (const auto* real = value.as<Real>()) return fmt::format("{}", real->value);
+  fail("a string can be joined with a string or a number, but not with {}", elaborator.describe(value));
+}
+
+/// Joins two values, or rows item by item. A single value is joined with every item of a row.
+Value join_strings(Elaborator& elaborator, const Value& left, const Value& right) {
+  constexpr std::size_t longest = 4096;
+  constexpr std::size_t bytes_of_a_step = 64;
+  Budget& budget = elaborator.session().budget;
+  const auto level = budget.descend();
+  const auto* left_row = left.as<RowValue>();
+  const auto* right_row = right.as<RowValue>();
+  if (left_row == nullptr && right_row == nullptr) {
+    std::string text = spell_in_string(elaborator, left) + spell_in_string(elaborator, right);
+    if (text.size() > longest) fail("a joined string may have at most {} bytes", longest);
+    budget.spend(static_cast<std::int64_t>(text.size() / bytes_of_a_step));
+    return {std::move(text)};
+  }
+  const std::size_t count = (left_row != nullptr ? left_row : right_row)->items->size();
+  if (right_row != nullptr && right_row->items->size() != count)
+    fail("rows of {} and {} items cannot be joined", count, right_row->items->size());
+  Values items;
+  for (std::size_t i = 0; i < count; ++i) {
+    items.push_back(join_strings(elaborator, left_row != nullptr ? (*left_row->items)[i] : left,
+                                 right_row != nullptr ? (*right_row->items)[i] : right));
+  }
+  return elaborator.row(std::move(items));
+}
+
+Value evaluate_now(Arguments& arguments) {
+  Elaborator& elaborator = arguments.elaborator;
+  const Value value = arguments.take("x");
+  if (value.as<Real>() != nullptr) return value;
+  const Tensor known = elaborator.known(value, "the argument of static");
+  if (!known.shape().empty() || known.dtype() == DType::boolean)
+    return value_of(ops::constant(elaborator.builder(), known));
+  return is_float(known.dtype()) ? Value{Real{known.reals().front()}}
+                                 : Value{Integer{known.integers().front()}};
+}
+
+Value unroll(Arguments& arguments) {
+  arguments.elaborator.note_staging();
+  const std::int64_t count = arguments.constant(arguments.take("count"));
+  Value state = arguments.take("initial");
+  const Value body = arguments.take("body");
+  for (std::int64_t i = 0; i < count; ++i)
+    state = arguments.elaborator.apply(body, {{state, {Integer{i}}}, arguments.site.child(nullptr, i)});
+  return state;
+}
+
+Value refuse(Arguments& arguments) { arguments.elaborator.refuse_unknown(arguments.text("message")); }
+
+}  // namespace
+
+bool is_text(const Value& value) {
+  const auto* row = value.as<RowValue>();
+  return (row != nullptr && !row->items->empty() ? row->items->front() : value).as<std::string>() != nullptr;
+}
+
+Value apply_to_text(Elaborator& elaborator, const ops::Function& function, const Values& operands) {
+  elaborator.note_staging();
+  if (&function == &ops::add) return join_strings(elaborator, operands[0], operands[1]);
+  if (&function != &ops::equal) fail("{} takes no strings", function.name);
+  for (const Value& operand : operands) {
+    if (operand.as<std::string>() == nullptr)
+      fail("a string can be compared only with another, but not with {}", elaborator.describe(operand));
+  }
+  return elaborator.boolean(*operands[0].as<std::string>() == *operands[1].as<std::string>());
+}
+
+Value Elaborator::boolean(bool truth) {
+  return value_of(ops::constant(builder(), Tensor::of_integers(DType::boolean, {}, {truth ? 1 : 0})));
+}
+
+Tensor Elaborator::known(const Value& value, std::string_view what) {
+  constexpr std::int64_t most_elements = 1 << 16;
+  note_staging();
+  Term term = tensor(value);
+  // `a && b` is an `if`, whose result is that of the branch that its condition chooses.
+  while (term.made_by<ops::If>() != nullptr && term.value()->producer()->results().size() == 1) {
+    const auto level = session_.budget.descend();
+    const bool truth = known(value_of(term.operand(0)), what).integers().front() != 0;
+    term = builder().term(term.value()->producer()->regions()[truth ? 0 : 1]->results().front());
+  }
+  if (const auto dims = ops::symbolic_values(term); dims && to_integers(*dims))
+    return Tensor::of_integers(term.dtype(), *to_integers(term.shape()), *to_integers(*dims));
+
+  // The text is not trusted, so the interpreter's work counts against its budget.
+  std::unordered_set<const graph::Value*> seen{term.value()};
+  for (std::vector pending{term.value()}; !pending.empty();) {
+    const graph::Value* next = pending.back();
+    pending.pop_back();
+    const auto elements = next->type().elements().constant();
+    if (next->producer() == nullptr || !elements)
+      refuse_unknown(fmt::format("{} must be known while compiling", what));
+    if (*elements > most_elements)
+      fail("{} may be computed only from tensors of at most {} elements", what, most_elements);
+    session_.budget.spend(10 + *elements);
+    for (graph::Value* operand : next->producer()->operands()) {
+      if (seen.insert(operand).second) pending.push_back(operand);
+    }
+  }
+  const std::optional<Tensor> result = interpreter::evaluate_constant(term.value());
+  if (!result) refuse_unknown(fmt::format("{} must be known while compiling", what));
+  return *result;
+}
+
+Builtins staging() { return {{"static", {evaluate_now}}, {"unroll", {unroll, 3}}, {"refuse", {refuse}}}; }
+
+}  // namespace ingot::language
