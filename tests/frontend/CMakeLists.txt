@@ -11,6 +11,7 @@ function(ingot_test_operator_table format)
 endfunction()
 
 add_subdirectory(checkpoint)
+add_subdirectory(decoder)
 add_subdirectory(lowerings)
 add_subdirectory(onnx)
 add_subdirectory(tflite)

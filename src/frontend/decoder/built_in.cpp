@@ -19,15 +19,13 @@ const Folder library_folder{
 #include "library.inc"
 };
 
-constexpr auto import_prefix = "ingot/";
-
 }  // namespace
 
 const std::map<std::string, std::string_view>& built_in_files() {
   static const Folder all = [] {
     Folder files;
     for (const Folder* folder : {&architecture_folder, &library_folder}) {
-      for (const auto& [name, text] : *folder) files.emplace(import_prefix + name, text);
+      for (const auto& [name, text] : *folder) files.emplace(built_in_prefix + name, text);
     }
     return files;
   }();
@@ -36,12 +34,14 @@ const std::map<std::string, std::string_view>& built_in_files() {
 
 std::string built_in_architecture(const std::string& architecture) {
   const std::string name = architecture + ".graph";
-  if (architecture_folder.contains(name)) return import_prefix + name;
-  const auto known = mapped(architecture_folder,
-                            [](const auto& file) { return std::filesystem::path(file.first).stem().string(); });
-  fail("the architecture {} is unknown; the known ones are {}. To add it, write a .graph file as "
-       "docs/reference/architectures.md describes, and give its path as the option \"architecture\"",
-       quote(architecture), join(known));
+  if (architecture_folder.contains(name)) return built_in_prefix + name;
+  const auto known = mapped(architecture_folder, [](const auto& file) {
+    return std::filesystem::path(file.first).stem().string();
+  });
+  fail(
+      "the architecture {} is unknown; the known ones are {}. To add it, write a .graph file as "
+      "docs/reference/architectures.md describes, and give its path as the option \"architecture\"",
+      quote(architecture), join(known));
 }
 
 }  // namespace ingot::decoder

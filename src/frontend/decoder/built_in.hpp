@@ -7,6 +7,8 @@
 
 namespace ingot::decoder {
 
+inline constexpr auto built_in_prefix = "ingot/";
+
 /// Returns each file's text by the name under which it is imported, such as "ingot/llama.graph".
 const std::map<std::string, std::string_view>& built_in_files();
 

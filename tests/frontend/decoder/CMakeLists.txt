@@ -1,0 +1,1 @@
+ingot_test(decoder LINKS ingot_decoder)
