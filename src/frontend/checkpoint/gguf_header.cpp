@@ -3,7 +3,6 @@
 #include <array>
 #include <bit>
 #include <cctype>
-#include <cstring>
 #include <utility>
 
 #include "frontend/checkpoint/readers.hpp"
@@ -85,7 +84,7 @@ class HeaderCursor {
   template <class Number>
   Number number() {
     Number value;
-    std::memcpy(&value, take(sizeof value).data(), sizeof value);
+    take(sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
     return value;
   }
 
@@ -294,6 +293,7 @@ class GgufParser {
     const std::int64_t data_bytes = static_cast<std::int64_t>(file_->size()) - data_start;
 
     std::vector<StoredTensor*> in_order;
+    in_order.reserve(result_.tensors.size());
     for (auto& [name, tensor] : result_.tensors) in_order.push_back(&tensor);
     std::ranges::sort(in_order, {}, &StoredTensor::offset);
     std::int64_t end = 0;
