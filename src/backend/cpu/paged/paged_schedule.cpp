@@ -33,9 +33,8 @@ using ops::KeyRange;
 using ops::page_tokens;
 using ops::segment_tokens;
 
-constexpr int tallest_query_tile = 6;
-/// The tokens of a task, which share a segment while it is in the processor's cache.
-constexpr std::int64_t block_tokens = 4 * tallest_query_tile;
+/// The tokens of a task share a segment while it is in the processor's cache.
+constexpr std::int64_t fewest_block_tokens = 24;
 /// The padding keeps the rows of a tile's scores in different sets of the processor's cache.
 constexpr std::int64_t score_stride = segment_tokens + (cache_line_bytes / sizeof(float));
 
@@ -74,22 +73,23 @@ class PagedAttentionSchedule {
         partial_{op_.width},
         groups_(extent(AttendPages::cache, 1).value()),
         heads_(extent(AttendPages::query, 1).value() / groups_),
-        queries_(elements_.scratch(DType::f32, block_tokens * heads_ * page_.depth)),
-        scores_(elements_.scratch(DType::f32, tallest_query_tile * score_stride)),
-        partials_(elements_.scratch(DType::f32, tallest_query_tile * partial_.elements())),
+        tallest_(tallest_tile(target, 2, step_)),
+        block_tokens_(round_up(fewest_block_tokens, tallest_).value()),
+        queries_(elements_.scratch(DType::f32, block_tokens_ * heads_ * page_.depth)),
+        scores_(elements_.scratch(DType::f32, tallest_ * score_stride)),
+        partials_(elements_.scratch(DType::f32, tallest_ * partial_.elements())),
         key_scales_(elements_.scratch(DType::f32, segment_tokens)),
         value_scales_(elements_.scratch(DType::f32, segment_tokens)) {}
 
   loops::Kernel build() && {
     const Dim& tokens = extent(AttendPages::query, 0);
-    const TileShape several = widest_tile(target_, tallest_query_tile, false);
-    const TileShape one =
-        widest_tile(target_, ceil_divide(heads_, ceil_divide(heads_, tallest_query_tile)), true);
-    code_.parallel({groups_, ceil_divide(tokens, block_tokens), op_.splits}, [&](const Index& task) {
+    const TileShape several = widest_tile(target_, tallest_, false);
+    const TileShape one = widest_tile(target_, ceil_divide(heads_, ceil_divide(heads_, tallest_)), true);
+    code_.parallel({groups_, ceil_divide(tokens, block_tokens_), op_.splits}, [&](const Index& task) {
       group_ = task[0];
       split_ = task[2];
-      const Dim first = task[1] * block_tokens;
-      for_each_run({first, min(tokens - first, block_tokens)}, [&] {
+      const Dim first = task[1] * block_tokens_;
+      for_each_run({first, min(tokens - first, block_tokens_)}, [&] {
         const Dim segments = named(run_.keys.count_segments(split_, op_.splits));
         code_.when(code_.value(segments) > 0, [&] {
           copy_queries();
@@ -133,7 +133,7 @@ class PagedAttentionSchedule {
                             (at(AttendPages::positions, {next}) == at(AttendPages::positions, {token}) + 1);
       code_.when(~continues, [&] {
         const Dim first = code_.symbol_for(start.get(), 0, dim_range.high);
-        const Dim count = code_.symbol_for(code_.value(token + 1 - first), 1, block_tokens);
+        const Dim count = code_.symbol_for(code_.value(token + 1 - first), 1, block_tokens_);
         const Dim capacity = extent(AttendPages::page_table, 1) * page_tokens;
         const Dim first_position = checked(AttendPages::positions, {first}, capacity);
         run_ = {.tokens = {first, count},
@@ -156,7 +156,7 @@ class PagedAttentionSchedule {
                     at(AttendPages::query, {run_.tokens.first + row[0], group_ * heads_ + row[1], step}));
       });
     });
-    const Dim padding = min(block_tokens * heads_ - run_.rows, tallest_query_tile - 1);
+    const Dim padding = min(block_tokens_ * heads_ - run_.rows, tallest_ - 1);
     code_.vector_loop(named(padding) * page_.depth, lanes_,
                       [&](const Dim& i) { code_.store(queries_, run_.rows * page_.depth + i, 0); });
   }
@@ -407,6 +407,10 @@ class PagedAttentionSchedule {
   std::int64_t groups_;
   /// The query heads of one group.
   std::int64_t heads_;
+  /// The height of a tile of two vectors. A wider tile would convert more of the cache for each
+  /// multiplication.
+  int tallest_;
+  std::int64_t block_tokens_;
 
   // Scratch memory: the rows of a run, and one tile's scores, partial results and scales in one segment.
   Val queries_;
