@@ -33,11 +33,13 @@ set(for_python "_ZN5ingot*ERKNS_3DimES2_" "_ZN5ingot9to_string*3DimE" "_ZN5ingot
 foreach(scope 3Dim 5graph 3ops 9lowerings)
   list(APPEND for_python "_ZN5ingot${scope}*" "_ZNK5ingot${scope}*" "_ZT?N5ingot${scope}*")
 endforeach()
+# The C API for language models. The runtime's C API stays hidden, since a program may link both libraries.
+set(for_c "ingot_language_*" "ingot_generation_*" "ingot_sequence_*")
 # Mangled names: all of namespace ingot::v1, and the type information of the public exceptions.
 ingot_product(ingot_compiler compiler LAYERS api cli
               EXPORTS "_ZN5ingot2v1*" "_ZNK5ingot2v1*" "_ZT?N5ingot5ErrorE" "_ZT?N5ingot13InternalErrorE"
                       "_ZT?N5ingot14QueueFullErrorE" "_ZT?N5ingot13DeadlineErrorE" "_ZT?N5ingot14CancelledErrorE"
-                      "_ZT?N5ingot7StoppedE" ${for_python})
+                      "_ZT?N5ingot7StoppedE" ${for_python} ${for_c})
 # Its own calls stay direct, and no other copy of those symbols can replace them.
 target_link_options(ingot_compiler PRIVATE LINKER:-Bsymbolic)
 target_compile_features(ingot_compiler INTERFACE cxx_std_20)

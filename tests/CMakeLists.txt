@@ -34,6 +34,6 @@ set(cuda_emulator_folder ${PROJECT_BINARY_DIR}/cuda-emulator)
 add_subdirectory(mocks/cuda)
 add_subdirectory(mocks/plugin)
 
-foreach(subject support ir frontend transform backend driver runtime api accelerator bench package fuzz)
+foreach(subject support ir frontend transform backend driver runtime generation api accelerator bench package fuzz)
   add_subdirectory(${subject})
 endforeach()

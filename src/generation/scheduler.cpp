@@ -8,6 +8,8 @@
 namespace ingot::generation {
 namespace {
 
+/// A request waits a step if it can then reuse this many more tokens, or another page.
+constexpr std::int64_t tokens_worth_waiting_for = 16;
 constexpr std::int64_t longest_draft = 7;
 /// The time that one more row adds to a step, as a share of a step with a single row, which mostly waits for
 /// the weights to arrive from memory.
@@ -94,7 +96,7 @@ bool Scheduler::awaits_shared_prefix(const Request& request) const {
   const std::span reusable = std::span(request.tokens).first(request.next_wanted);
   return std::ranges::any_of(chunks_, [&](const Chunk& chunk) {
     const Request& other = *chunk.request;
-    const std::int64_t needed = other.table.length + limits_.page_tokens;
+    const std::int64_t needed = other.table.length + std::min(limits_.page_tokens, tokens_worth_waiting_for);
     return needed <= std::min(std::ssize(reusable), std::ssize(other.tokens)) &&
            std::ranges::equal(reusable.first(needed), std::span(other.tokens).first(needed));
   });

@@ -37,6 +37,17 @@ std::span<const Item> required(const Item* items, std::size_t count, const char*
   return {items, count};
 }
 
+inline std::string_view required_text(const char* text, const char* name) { return &required(text, name); }
+
+/// Dereferences a structure that begins with its own size, and checks that size, which later versions may
+/// raise.
+template <typename Structure>
+Structure& sized(Structure* structure, const char* name) {
+  if (required(structure, name).size < sizeof(Structure))
+    throw ArgumentError(concat("the size in ", name, " is ", structure->size, ", not ", sizeof(Structure)));
+  return *structure;
+}
+
 ingot_place to_c(Place place);
 ingot_tensor to_c(const Input& tensor);
 // Both overloads of `from_c` throw ArgumentError for an invalid structure.

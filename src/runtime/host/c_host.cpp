@@ -51,17 +51,6 @@ class FutureState {
   std::optional<OwnedAnswer> answer_;
 };
 
-/// Dereferences a structure that begins with its own size, and checks that size, which later versions may
-/// raise.
-template <typename Structure>
-Structure& sized(Structure* structure, const char* name) {
-  if (required(structure, name).size < sizeof(Structure))
-    throw ArgumentError(concat("the size in ", name, " is ", structure->size, ", not ", sizeof(Structure)));
-  return *structure;
-}
-
-std::string_view required_text(const char* text, const char* name) { return &required(text, name); }
-
 void submit_from_c(Host& host, const char* name, const ingot_tensor* tensors, std::size_t count,
                    double timeout_seconds, AnswerCallback callback, ingot_request* request) {
   std::vector<Input> inputs;
