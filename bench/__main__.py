@@ -30,6 +30,7 @@ from bench.suites import (
     contributions,
     decoding,
     int8,
+    language,
     latency,
     narrow,
     operators,
@@ -57,6 +58,7 @@ class Suite:
     threads: Sequence[int] = (1, 2)
     options: Sequence[str] = ()  # the command-line options that `measure` takes by name
     extension: str = ""  # an instruction set extension that the CPU must have
+    packages: Sequence[str] = PEERS  # the report states their versions
 
 
 SUITES = {
@@ -93,6 +95,16 @@ SUITES = {
         threads=[1],
     ),
     "decoding": Suite("GPT-2, one token at a time", ["gpt2"], decoding.measure, decoding.report, rounds=6),
+    "language": Suite(
+        "Language models, beside llama.cpp",
+        list(language.SUBJECTS),
+        language.measure,
+        language.report,
+        rounds=3,
+        threads=[2],
+        options=["environments"],
+        packages=["llama-cpp-python"],
+    ),
     "int8": Suite("Quantized to int8", QUANTIZED, int8.measure, int8.report, rounds=5),
     "bf16": Suite("In bfloat16", MAIN, bf16.measure, bf16.report, rounds=6, extension="bf16"),
     "w4": Suite("GPT-2 decoding with 8- and 4-bit weights", ["gpt2"], w4.measure, w4.report, rounds=5),
@@ -198,7 +210,9 @@ def run_suite(name: str, arguments: argparse.Namespace, path: Path) -> None:
     rounds = arguments.rounds or suite.rounds
     options = {option: getattr(arguments, option) for option in suite.options}
     models = [model for model in suite.models if model in (arguments.models or suite.models)]
-    record = Record({"cpu": cpu_name(), "rounds": str(rounds)} | {peer: version(peer) for peer in PEERS})
+    record = Record(
+        {"cpu": cpu_name(), "rounds": str(rounds)} | {each: version(each) for each in suite.packages}
+    )
     for model, threads in product(models, arguments.threads or suite.threads):
         print(f"{name}: {model}, threads: {threads}", end="", file=sys.stderr, flush=True)
         start = time.perf_counter()
@@ -242,7 +256,7 @@ def parse(suites: Mapping[str, Suite]) -> argparse.Namespace:
         "--environments",
         type=Path,
         default=others.TOOLCHAIN,
-        help="holds pytorch, iree and tvm; default: .toolchain",
+        help="holds pytorch, iree, tvm and openvino-genai; default: .toolchain",
     )
     parser.add_argument("--again", action="store_true", help="print the saved results, and measure nothing")
     arguments = parser.parse_args()

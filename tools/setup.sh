@@ -61,8 +61,13 @@ need_opencl() { need_packages "${opencl_packages[@]}"; }
 # These run what is compiled for other processors.
 need_emulators() { need_packages "${emulator_packages[@]}"; }
 
-# The photographs and the text that bench/models/samples.py reads.
-need_samples() { need_packages fortunes gcompris-qt-data; }
+# The text and the photographs that bench/models/samples.py reads.
+need_sample_text() { need_packages fortunes; }
+
+need_samples() {
+  need_sample_text
+  need_packages gcompris-qt-data
+}
 
 # Sets `llvm` to the prefix of an LLVM 22 that has clang, LLD and their libraries.
 need_llvm() {
@@ -231,9 +236,12 @@ need_ray() {
   PATH=$PATH:/usr/sbin
 }
 
-# Installs another compiler for the benchmark, which leaves out one that fails to install.
+# Installs a list of requirements into an environment for the benchmark, which leaves out what fails to install.
+want_installed() { pip_install "$1" "$2" || say "$2 does not install here, so the benchmark leaves it out"; }
+
+# Installs another compiler for the benchmark, into an environment of its own.
 want_compiler() {
   local prefix=$root/.toolchain/$1
   [[ -x $prefix/bin/pip ]] || python3 -m venv "$prefix"
-  pip_install "$prefix" "$1" || say "$1 does not install here, so the benchmark leaves it out"
+  want_installed "$prefix" "$1"
 }

@@ -2,8 +2,6 @@
 
 import io
 import logging
-import sys
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
@@ -17,7 +15,8 @@ import onnx
 from onnx import helper
 
 from bench.engines.sessions import shapes_of
-from bench.models.catalog import FOLDER, Kind, Model
+from bench.models.catalog import Kind, Model
+from bench.models.on_demand import made
 from bench.models.samples import samples_for
 
 
@@ -39,17 +38,7 @@ class Recipe:
     write: Callable[[Model, Path], None]
 
     def path(self, model: Model) -> Path:
-        """Makes the file if it is missing, and moves it into place only once it is whole."""
-        path = FOLDER / f"{model.name}.{self.suffix}"
-        if not path.exists():
-            print(f" [making {path.name}]", end="", file=sys.stderr, flush=True)
-            with tempfile.TemporaryDirectory(dir=FOLDER) as name, hushed():
-                self.write(model, Path(name, path.name))
-                for file in sorted(
-                    Path(name).glob(f"{path.stem}.*"), key=lambda file: file.name == path.name
-                ):
-                    file.replace(FOLDER / file.name)
-        return path
+        return made(f"{model.name}.{self.suffix}", hushed()(partial(self.write, model)))
 
 
 def preprocess(model: Model, path: Path) -> Path:

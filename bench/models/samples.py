@@ -99,6 +99,22 @@ def photographs() -> Samples:
     )
 
 
+def quotations() -> list[str]:
+    told = (
+        " ".join(quotation.split())
+        for topic in TOPICS
+        for quotation in (TOPIC_FOLDER / topic).read_text(encoding="utf-8").split("\n%\n")
+    )
+    return list({quotation[:40].lower(): quotation for quotation in told}.values())  # some are told twice
+
+
+def long_passages(tokenizer: Any, length: int, count: int) -> list[list[int]]:
+    """Returns `count` rows of `length` tokens, from long quotations that are spread over the topics."""
+    long = [quotation for quotation in quotations() if len(quotation.split()) >= TOKENS]
+    parts = (long[row * len(long) // count :][: -(-length // TOKENS)] for row in range(count))
+    return [tokenizer.encode("\n\n".join(part)).ids[:length] for part in parts]
+
+
 def passages(model: Model, least_tokens: int, count: int) -> tuple[list[Any], list[Any]]:
     """Encoded quotations, each cut or padded to the same length."""
     from tokenizers import Tokenizer
@@ -106,13 +122,7 @@ def passages(model: Model, least_tokens: int, count: int) -> tuple[list[Any], li
     tokenizer = Tokenizer.from_pretrained(model.source)
     tokenizer.enable_truncation(TOKENS)
     tokenizer.enable_padding(length=TOKENS)
-    quotations = (
-        " ".join(quotation.split())
-        for topic in TOPICS
-        for quotation in (TOPIC_FOLDER / topic).read_text(encoding="utf-8").split("\n%\n")
-    )
-    by_opening = {quotation[:40].lower(): quotation for quotation in quotations}  # some are told twice
-    encodings = map(tokenizer.encode, by_opening.values())
+    encodings = map(tokenizer.encode, quotations())
     calibration, evaluation = set_apart(
         [each for each in encodings if sum(each.attention_mask) >= least_tokens]
     )
