@@ -6,6 +6,7 @@
 #include "driver/targets/throughput.hpp"
 #include "ir/ops/contraction/winograd.hpp"
 #include "transform/passes.hpp"
+#include "transform/quantize/activation_rounding.hpp"
 
 namespace ingot::driver {
 
@@ -61,7 +62,9 @@ PhaseSettings CpuTarget::phase_settings() const {
           .transposes_in_blocks = processor_.lanes(DType::f32) > 1,
           .extensions = {
               // Quantized weights must be packed before lowering expands their `dequantize`.
-              {PhaseName::recognize, {{"decode-weights", with_processor(cpu::pack_quantized_weights)}}},
+              {PhaseName::recognize,
+               {{"decode-weights", with_processor(cpu::pack_quantized_weights)},
+                {"block-products", std::bind_front(passes::form_block_products, true)}}},
               {PhaseName::select_algorithms, selection},
               // Predication copies nodes, so it follows packing, or each copy would pack its own weights.
               {PhaseName::clean_up, {{"predicate", passes::predicate}}},

@@ -6,6 +6,7 @@
 #include "driver/targets/native_code.hpp"
 #include "driver/targets/throughput.hpp"
 #include "transform/passes.hpp"
+#include "transform/quantize/activation_rounding.hpp"
 
 namespace ingot::driver {
 namespace {
@@ -30,6 +31,8 @@ PhaseSettings GpuTarget::phase_settings() const {
       .rounds_operands = device_.precision != Precision::f32,
       // A launch costs microseconds, so a kernel takes as many parts as its parameters have room for.
       .widest_concat = 120};
+  settings.extensions[PhaseName::recognize] = {
+      {"block-products", std::bind_front(passes::form_block_products, false)}};
   // Narrowing works on whole kernels, so that fusion makes the same decisions at every precision.
   if (const DType storage = device_.storage(); storage != DType::f32) {
     settings.extensions[PhaseName::outline] = {

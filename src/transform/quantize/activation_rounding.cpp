@@ -61,7 +61,7 @@ Term as_block_product(Term y, bool on_integers) {
   if (!weights) return {};
   const ops::DecodeBlocks& matrix = weights->matrix();
   Term x = y.operand(0);
-  if (on_integers && matrix.format().is_quantized() && x.made_by<ops::RoundBlocks>() != nullptr &&
+  if (on_integers && ops::takes_encoded_rows(matrix.format()) && x.made_by<ops::RoundBlocks>() != nullptr &&
       x.dim(-1).is_constant())
     x = y.builder().add(ops::EncodeActivations(), {x.operand(0)});
   Terms operands{x, weights->decoded.operand(0)};

@@ -10,6 +10,7 @@
 //
 //   x · (w + a · b)   →   x · w'
 #include "ir/interpreter/interpreter.hpp"
+#include "ir/ops/blocks/block_product.hpp"
 #include "ir/ops/contraction/matmul.hpp"
 #include "ir/ops/generators.hpp"
 #include "ir/ops/movement/movement.hpp"
@@ -30,6 +31,8 @@ bool may_fold(Term x) {
   const graph::Node* node = x.value()->producer();
   if (node == nullptr || !is_computed(*node) || unpacks(*node)) return false;
   if (x.made_by<ops::Constant>() != nullptr || x.made_by<ops::RandomKey>() != nullptr) return false;
+  // The interpreter would hold all the terms of a block product's sums at once.
+  if (x.made_by<ops::BlockProduct>() != nullptr) return false;
   // Later passes compute directly on quantized weights of up to 16 bits.
   return x.made_by<ops::Dequantize>() == nullptr || size_of(x.operand(0).dtype()) > 2;
 }

@@ -44,6 +44,9 @@ namespace id = llvm::Intrinsic;
 constexpr auto dot_instructions = std::to_array<DotInstruction>({
     {{DType::u8, 64}, 16, 1, "avx512vnni", id::x86_avx512_vpdpbusd_512},
     {{DType::u8, 32}, 8, 1, "avxvnni", id::x86_avx512_vpdpbusd_256},
+    {{DType::u8, 64}, 32, 1, "avx512bw", id::x86_avx512_pmaddubs_w_512, OperandOrder::left_right},
+    {{DType::u8, 32}, 16, 1, "avx2", id::x86_avx2_pmadd_ub_sw, OperandOrder::left_right},
+    {{DType::u8, 16}, 8, 1, "sse4.1", id::x86_ssse3_pmadd_ub_sw_128, OperandOrder::left_right},
     {{DType::i16, 32}, 16, 1, "avx512bw", id::x86_avx512_pmaddw_d_512, OperandOrder::left_right},
     {{DType::i16, 16}, 8, 1, "avx2", id::x86_avx2_pmadd_wd, OperandOrder::left_right},
     {{DType::i16, 8}, 4, 1, "sse4.1", id::x86_sse2_pmadd_wd, OperandOrder::left_right},
@@ -106,7 +109,8 @@ llvm::Value* widened_lanes(llvm::IRBuilderBase& ir, llvm::Value* factors, const 
   if (factors->getType()->isVectorTy())
     factors = type->isVectorTy() ? ir.CreateShuffleVector(factors, lanes)
                                  : ir.CreateExtractElement(factors, lanes[0]);
-  llvm::Value* const wide = ir.CreateIntCast(factors, type->getWithNewType(ir.getInt32Ty()), is_signed);
+  llvm::Value* const wide =
+      ir.CreateIntCast(factors, type->getWithNewType(ir.getIntNTy(type->getScalarSizeInBits())), is_signed);
   return type->isFPOrFPVectorTy() ? ir.CreateBitCast(ir.CreateShl(wide, 16), type) : wide;
 }
 

@@ -25,6 +25,7 @@
 #include "ir/instr/ir.hpp"
 #include "ir/kernel/math.hpp"
 #include "ir/kernel/summation.hpp"
+#include "ir/ops/blocks/block_product.hpp"
 #include "ir/ops/contraction/attention.hpp"
 
 namespace ingot::cpu {
@@ -301,7 +302,7 @@ class AttentionSchedule {
 }  // namespace
 
 bool keeps_whole(const graph::Node& composite) {
-  return composite.as<ops::Attention>() != nullptr &&
+  return (composite.as<ops::Attention>() != nullptr || composite.as<ops::BlockProduct>() != nullptr) &&
          std::ranges::none_of(composite.operand_types(),
                               [](const TensorType& type) { return type.elements() == 0; });
 }

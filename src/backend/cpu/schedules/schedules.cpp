@@ -1,6 +1,7 @@
 // Picks a group's schedule: the first specialized one that fits, or else a generic one.
 #include "backend/cpu/schedules/schedules.hpp"
 
+#include "backend/cpu/blocks/block_schedule.hpp"
 #include "backend/cpu/paged/paged_schedule.hpp"
 #include "backend/loops/schedules.hpp"
 #include "ir/ops/generators.hpp"
@@ -79,8 +80,9 @@ loops::Kernel schedule_reduction(const loops::Group& group, int lanes) {
 loops::Kernel schedule(const loops::Group& group, const Target& target) {
   const bool reduces = !group.anchors().empty();
   if (reduces && group.result()->type().elements() != 0) {
-    for (const auto special : {schedule_attention, schedule_winograd, schedule_separable_pool, schedule_lines,
-                               schedule_tiles, schedule_sweeps, schedule_inner_products}) {
+    for (const auto special :
+         {schedule_block_product, schedule_attention, schedule_winograd, schedule_separable_pool,
+          schedule_lines, schedule_tiles, schedule_sweeps, schedule_inner_products}) {
       if (auto kernel = special(group, target)) return std::move(*kernel);
     }
   }

@@ -9,13 +9,17 @@
 
 namespace ingot::ops {
 
+bool takes_encoded_rows(const BlockFormat& format) {
+  return format.is_quantized() && format.group % EncodedRow::sum_length == 0;
+}
+
 Types BlockProduct::infer(Inference& operands) const {
   const bool has_experts = operands.operands().size() > experts;
   operands.expect_operands(has_experts ? 3 : 2);
   operands.expect(matrix.leading_dims(operands, panels).size() == (has_experts ? 1 : 0),
                   "takes one matrix, or a stack of matrices and positions in it");
   const TensorType& x = operands[activations];
-  const bool is_encoded = x.dtype == DType::i32 && matrix.format().is_quantized();
+  const bool is_encoded = x.dtype == DType::i32 && takes_encoded_rows(matrix.format());
   operands.expect((is_encoded || x.dtype == DType::f32) && x.rank() > 0,
                   "takes rows of f32, or encoded rows if the format is quantized");
   operands.require_equal(x.shape.back(), is_encoded ? EncodedRow(matrix.depth).words : matrix.depth,

@@ -6,7 +6,7 @@
 namespace ingot::ops {
 
 /// Takes (x, panels), and computes `x @ transpose(decode_blocks(panels))`. `x` is f32[..., depth], or the
-/// result of `encode_activations` if the format is quantized.
+/// result of `encode_activations` if the format `takes_encoded_rows`.
 ///
 /// With a third operand, the panels are a stack of matrices (experts), and that operand gives the position of
 /// each row's matrix. It broadcasts with the rows of `x`.
@@ -30,5 +30,8 @@ struct BlockProduct final : Define<BlockProduct, Composite> {
   /// Lowers to a sum of products, since a reduction fuses with the decoding and a `matmul` does not.
   Terms lower(const Terms& operands) const override;
 };
+
+/// Whether a format can be multiplied in integers.
+bool takes_encoded_rows(const BlockFormat& format);
 
 }  // namespace ingot::ops

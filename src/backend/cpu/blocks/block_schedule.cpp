@@ -1,0 +1,316 @@
+// The schedule for products whose weights are in a block format: a GEMM in Goto's style, whose packing of B
+// decodes the weights, and which becomes a streaming GEMV when there are few rows.
+//
+//   parallel for each band of rows (or each expert), and each range of columns
+//     stage the rows
+//     for each strip of columns, as wide as a tile
+//       for each slice of the depth
+//         with many rows: decode the slice into scratch memory
+//         for each tile of rows
+//           add the slice's products; with few rows, decode in registers and prefetch the next slice
+//           after the last slice: run the epilogue
+//
+// The kernel holds three variants, for one row, a few and many, and picks one by the number of rows. Slices
+// depend only on the weights' shape, so an output has the same bits whatever the other rows are.
+#include "backend/cpu/blocks/block_schedule.hpp"
+
+#include "backend/cpu/blocks/block_tile.hpp"
+#include "ir/instr/ir.hpp"
+#include "ir/kernel/summation.hpp"
+
+namespace ingot::cpu {
+namespace {
+
+using kernel::Val;
+using ops::BlockProduct;
+
+class BlockSchedule {
+ public:
+  BlockSchedule(const loops::Group& group, const Target& target)
+      : elements_(group, {instr::workers()}),
+        code_(elements_.code()),
+        node_(*group.anchors().front()),
+        plan_(node_.as<BlockProduct>()->matrix, activations()->dtype() != DType::f32, target),
+        row_shape_(part(node_.result()->shape(), 0, node_.result()->shape().size() - 1)),
+        rows_(product(row_shape_)),
+        // Rows are padded to whole tiles, unless there is only one.
+        capacity_(min(rows_, plan_.most_rows) +
+                  (clamp(rows_ - 1, 0, 1) * std::max(plan_.few.rows, plan_.many.rows))),
+        width_(std::max({plan_.single.vectors, plan_.few.vectors, plan_.many.vectors}) * plan_.lanes),
+        staged_(elements_, plan_, activations(), capacity_),
+        totals_(elements_.scratch(DType::f32, capacity_ * width_)) {
+    if (carries()) carried_ = elements_.scratch(DType::f32, capacity_ * width_);
+    if (!surely_at_most(rows_, plan_.few.rows))
+      decoded_ = elements_.scratch(DType::f32, decoded_offset(plan_.slice_depth() / plan_.span, 0, 0));
+  }
+
+  loops::Kernel build() && {
+    if (node_.operands().size() > BlockProduct::experts) {
+      multiply_by_experts();
+    } else {
+      multiply_bands();
+    }
+    loops::Kernel kernel = std::move(elements_).finish();
+    // Reading a weight from memory takes as long as several operations.
+    constexpr std::int64_t rows_for_reading = 4;
+    kernel.work += (rows_ + rows_for_reading) * plan_.columns * plan_.depth / (plan_.on_integers() ? 4 : 1);
+    return kernel;
+  }
+
+ private:
+  /// The rows and columns that a task multiplies at once.
+  struct Band {
+    Dim count;
+    /// Maps a position in the band to a row of the result.
+    FunctionRef<Dim(const Dim&)> row_at;
+    Index expert;
+    Dim column_task;
+  };
+
+  const graph::Value* activations() const { return node_.operand(BlockProduct::activations); }
+  /// The terms that a slice adds to each total.
+  std::int64_t slice_terms() const {
+    return plan_.on_integers() ? plan_.slice_depth() / plan_.span * (plan_.format.offset ? 2 : 1)
+                               : plan_.slice_depth();
+  }
+  bool carries() const { return kernel::product_blocks.apply_to(slice_terms() * plan_.slices()); }
+  Dim decoded_offset(const Dim& span, int vector, int item) const {
+    return ((span * plan_.items() + item) * plan_.many.vectors + vector) * plan_.lanes;
+  }
+
+  /// Returns a symbol for a dim in [low, high], which keeps the formulas that use it short.
+  Dim named(const Dim& dim, std::int64_t low, const Dim& high) {
+    return dim.is_constant() ? dim : code_.symbol_for(code_.value(dim), low, high);
+  }
+  Val load_vector(Val pointer, const Dim& offset) {
+    Val vector;
+    code_.lanes(plan_.lanes, [&](const Dim& lane) { vector = code_.load(pointer, offset + lane); });
+    return vector;
+  }
+  void store_vector(Val pointer, const Dim& offset, Val vector) {
+    code_.lanes(plan_.lanes, [&](const Dim& lane) { code_.store(pointer, offset + lane, vector); });
+  }
+
+  /// Opens the parallel loop. The columns are split until each worker has a few tasks, given that `busy` of
+  /// the tasks along the rows have work.
+  void parallel(const Dim& row_tasks, const Dim& busy, FunctionRef<void(const Dim&, const Dim&)> body) {
+    constexpr std::int64_t tasks_per_worker = 4;
+    const Dim strips = ceil_divide(plan_.columns, width_);
+    const Dim column_tasks = clamp(ceil_divide(instr::workers() * tasks_per_worker, max(busy, 1)), 1, strips);
+    column_tasks_ = named(column_tasks, 1, strips);
+    code_.parallel({row_tasks, column_tasks}, [&](const Index& task) { body(task[0], task[1]); });
+  }
+
+  void multiply_bands() {
+    const Dim bands = ceil_divide(rows_, plan_.most_rows);
+    parallel(bands, bands, [&](const Dim& band, const Dim& column_task) {
+      // The bands share the tiles evenly.
+      const Dim tiles = ceil_divide(rows_, plan_.many.rows);
+      const auto start = [&](const Dim& number) { return number * tiles / max(bands, 1) * plan_.many.rows; };
+      const Dim first = named(start(band), 0, rows_ - 1);
+      const Dim count = named(min(start(band + 1), rows_) - first, 1, plan_.most_rows);
+      multiply({count, [&](const Dim& i) { return first + i; }, {}, column_task}, rows_);
+    });
+  }
+
+  /// Each task collects the rows that chose its expert, so an expert's weights are read once for many rows.
+  /// With fewer rows than experts there is a task for each row, and the first row to choose an expert does
+  /// its work.
+  void multiply_by_experts() {
+    const graph::Value* chosen = node_.operand(BlockProduct::experts);
+    const Dim experts = node_.operand(BlockProduct::panels)->shape().front();
+    const auto choice_of = [&](const Dim& row) {
+      const Val given = elements_.at(chosen, broadcast_index(unflatten(row, row_shape_), chosen->shape()));
+      const loops::IndexUse use{&node_, BlockProduct::experts, node_.as<BlockProduct>()->wraps};
+      return code_.value(elements_.position(use, given, experts));
+    };
+    const Val members = elements_.scratch(DType::i64, capacity_);
+    const Dim row_tasks = min(rows_, max(experts, 1));
+    parallel(
+        row_tasks, min(row_tasks, chosen->type().elements()), [&](const Dim& task, const Dim& column_task) {
+          const Val end = code_.value(rows_);
+          const kernel::Variable owned = code_.variable(code_.value(task));
+          const kernel::Variable next = code_.variable(code_.value(0));
+          code_.when(code_.all_nonnegative({experts - rows_}), [&] {
+            owned.set(choice_of(task));
+            next.set(code_.value(task));
+            code_.loop(task, [&](const Dim& row) {
+              code_.when(choice_of(row) == owned.get(), [&] { next.set(end); });
+            });
+          });
+          const Dim expert = code_.symbol_for(owned.get(), 0, dim_range.high);
+
+          code_.repeat([&] { return next.get() < end; },
+                       [&] {
+                         const kernel::Variable found = code_.variable(code_.value(0));
+                         code_.repeat([&] { return (next.get() < end) & (found.get() < plan_.most_rows); },
+                                      [&] {
+                                        const Dim row = code_.symbol_for(next.get(), 0, rows_ - 1);
+                                        code_.store(members,
+                                                    code_.symbol_for(found.get(), 0, plan_.most_rows),
+                                                    code_.value(row));
+                                        const Val is_member = choice_of(row) == code_.value(expert);
+                                        found.set(found.get() + convert(is_member, DType::i64));
+                                        next.set(next.get() + 1);
+                                      });
+                         code_.when(found.get() > 0, [&] {
+                           const Dim count = code_.symbol_for(found.get(), 1, min(rows_, plan_.most_rows));
+                           const auto row_at = [&](const Dim& i) {
+                             return code_.symbol_for(code_.load(members, i), 0, rows_ - 1);
+                           };
+                           multiply({count, row_at, {expert}, column_task}, count);
+                         });
+                       });
+        });
+  }
+
+  /// Picks the variant by `rows`, which is at least the band's count.
+  void multiply(const Band& band, const Dim& rows) {
+    const auto by_variant = [&](FunctionRef<void(BlockTileShape, bool decodes_first)> body) {
+      const auto for_several = [&] {
+        code_.branch(
+            code_.all_nonnegative({plan_.few.rows - rows}), [&] { body(plan_.few, false); },
+            [&] { body(plan_.many, true); });
+      };
+      code_.branch(code_.all_nonnegative({1 - rows}), [&] { body(plan_.single, false); }, for_several);
+    };
+    const kernel::Variable padded = code_.variable(code_.value(0));
+    by_variant(
+        [&](BlockTileShape shape, bool) { padded.set(code_.value(round_up(band.count, shape.rows))); });
+    // The rows that pad the last tile repeat the last row.
+    const Shape& source = activations()->shape();
+    code_.loop(code_.symbol_for(padded.get(), 1, dim_range.high), [&](const Dim& i) {
+      const Index row = index_of(band, named(min(i, band.count - 1), 0, band.count - 1));
+      staged_.stage(i, broadcast_index(row, part(source, 0, source.size() - 1)));
+    });
+    by_variant([&](BlockTileShape shape, bool decodes_first) { sweep(band, shape, decodes_first); });
+  }
+
+  Index index_of(const Band& band, const Dim& position) {
+    return unflatten(named(band.row_at(position), 0, rows_ - 1), row_shape_);
+  }
+
+  void sweep(const Band& band, BlockTileShape shape, bool decodes_first) {
+    const std::int64_t width = shape.vectors * plan_.lanes;
+    const Dim strips = ceil_divide(plan_.columns, width);
+    const auto start = [&](const Dim& task) {
+      return min(task * ceil_divide(plan_.columns, width_) / column_tasks_ * (width_ / width), strips);
+    };
+    const Dim first = named(start(band.column_task), 0, strips - 1);
+    const Dim tiles = decodes_first ? named(ceil_divide(band.count, shape.rows), 1, plan_.most_rows) : 1;
+    code_.loop(named(start(band.column_task + 1) - first, 0, strips), [&](const Dim& step) {
+      const Dim strip = named(first + step, 0, strips - 1);
+      code_.loop(plan_.slices(), [&](const Dim& slice) {
+        const PanelDecoder decoder(elements_, plan_, node_.operand(BlockProduct::panels), band.expert, strip,
+                                   shape.vectors, slice);
+        if (decodes_first) decode(decoder);
+        code_.loop(tiles, [&](const Dim& tile) {
+          if (decodes_first) decoder.prefetch_share(tile, tiles);
+          add_slice(shape, slice, tile * shape.rows, [&](SpanBody body) {
+            if (decodes_first) return for_each_decoded_span(slice, body);
+            decoder.for_each_span(true, body);
+          });
+          if (carries()) carry(shape, slice, tile * shape.rows);
+          code_.when(code_.all_nonnegative({slice + 1 - plan_.slices()}),
+                     [&] { finish(band, shape, strip, tile * shape.rows); });
+        });
+      });
+    });
+  }
+
+  void decode(const PanelDecoder& decoder) {
+    decoder.for_each_span(false, [&](const Dim& span, SpanItems items) {
+      for (int item = 0; item < plan_.items(); ++item) {
+        for (int vector = 0; vector < plan_.many.vectors; ++vector)
+          store_vector(decoded_, decoded_offset(span, vector, item),
+                       bitcast(items(vector, item), DType::f32));
+      }
+    });
+  }
+
+  void for_each_decoded_span(const Dim& slice, SpanBody body) {
+    code_.loop(plan_.blocks_in(slice) * (plan_.format.elements / plan_.span), [&](const Dim& span) {
+      body(span,
+           [&](int vector, int item) { return load_vector(decoded_, decoded_offset(span, vector, item)); });
+    });
+  }
+
+  /// Adds a slice's products to the totals of the tile whose first row is `top`.
+  void add_slice(BlockTileShape shape, const Dim& slice, const Dim& top, FunctionRef<void(SpanBody)> spans) {
+    const auto offset = [&](int row, int vector) { return (top + row) * width_ + (vector * plan_.lanes); };
+    const BlockTile tile(code_, plan_, shape, [&](int row, int vector) {
+      return unless_first(slice, totals_, offset(row, vector));
+    });
+    spans([&](const Dim& span, SpanItems weights) { tile.add(staged_, {slice, top, span}, weights); });
+    for (int row = 0; row < shape.rows; ++row) {
+      for (int vector = 0; vector < shape.vectors; ++vector)
+        store_vector(totals_, offset(row, vector), tile.total(row, vector));
+    }
+  }
+
+  /// Loads a vector of sums, which are zero in round 0.
+  Val unless_first(const Dim& round, Val sums, const Dim& offset) {
+    if (round == 0) return Val(0).as(code_, {DType::f32, plan_.lanes});
+    return select(code_.value(round) == 0, 0, load_vector(sums, offset));
+  }
+
+  /// Blocked summation, as in ir/kernel/summation.hpp, for totals that are in memory between slices.
+  void carry(BlockTileShape shape, const Dim& slice, const Dim& top) {
+    const std::int64_t period = std::max<std::int64_t>(kernel::product_blocks.block / slice_terms(), 1);
+    code_.when(code_.value(slice % period) == 0, [&] {
+      code_.nest({shape.rows, shape.vectors}, [&](const Index& cell) {
+        const Dim offset = (top + cell[0]) * width_ + cell[1] * plan_.lanes;
+        const Val before = unless_first(slice, carried_, offset);
+        const auto [sum, error] = kernel::two_sum(before, load_vector(totals_, offset));
+        store_vector(carried_, offset, sum);
+        store_vector(totals_, offset, error);
+      });
+    });
+  }
+
+  /// Runs the epilogue on a tile's totals.
+  void finish(const Band& band, BlockTileShape shape, const Dim& strip, const Dim& top) {
+    const int lanes = plan_.lanes;
+    const Dim vectors =
+        BlockPlan::piece_length(ceil_divide(plan_.columns, lanes).value(), shape.vectors, strip);
+    code_.loop(shape.rows == 1 ? 1 : min(band.count - top, shape.rows), [&](const Dim& row) {
+      const Index index = index_of(band, top + row);
+      code_.loop(vectors, [&](const Dim& step) {
+        const Dim vector = named(strip * shape.vectors + step, 0, (plan_.columns - 1) / lanes);
+        const Dim offset = (top + row) * width_ + step * lanes;
+        Val total = load_vector(totals_, offset);
+        if (carries()) total = total + load_vector(carried_, offset);
+        elements_.pin(node_.result(), total);
+        code_.lanes(lanes, BlockPlan::piece_length(plan_.columns, lanes, vector),
+                    [&](const Dim& lane) { elements_.store(joined(index, {vector * lanes + lane})); });
+      });
+    });
+  }
+
+  loops::Elements elements_;
+  kernel::Builder& code_;
+  const graph::Node& node_;
+  BlockPlan plan_;
+  /// The result's dims before its columns, and their product.
+  Shape row_shape_;
+  Dim rows_;
+  /// The rows for which scratch memory has room.
+  Dim capacity_;
+  /// The columns of the widest tile, in multiples of which tasks share the columns.
+  std::int64_t width_;
+  Dim column_tasks_;
+  StagedRows staged_;
+  /// A strip's totals between slices, and the part of them that blocked summation has carried.
+  Val totals_;
+  Val carried_;
+  Val decoded_;
+};
+
+}  // namespace
+
+std::optional<loops::Kernel> schedule_block_product(const loops::Group& group, const Target& target) {
+  if (group.anchors().front()->as<BlockProduct>() == nullptr) return std::nullopt;
+  return BlockSchedule(group, target).build();
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,182 @@
+#include "backend/cpu/blocks/panel_decoder.hpp"
+
+#include <map>
+
+namespace ingot::cpu {
+namespace {
+
+using kernel::Val;
+
+constexpr std::uint32_t sign_bits = 0x80808080;
+
+/// The scales or the offsets of one block, for each vector of columns. Where multipliers are packed, all are
+/// decoded first, while their positions are constants, and are kept in scratch memory.
+class BlockFactors {
+ public:
+  BlockFactors(loops::Elements& elements, const BlockPlan& plan, const ops::BlockFactor& factor,
+               const std::vector<ops::BlockReader>& readers)
+      : code_(elements.code()), lanes_(plan.lanes), groups_(plan.format.elements / plan.format.group) {
+    if (groups_ > 1) table_ = elements.scratch(DType::f32, std::ssize(readers) * groups_ * lanes_);
+    for (const ops::BlockReader& reader : readers) {
+      for (std::int64_t group = 0; group < groups_; ++group) values_.push_back(reader.factor(factor, group));
+    }
+    for (std::int64_t i = 0; groups_ > 1 && i < std::ssize(values_); ++i)
+      code_.lanes(lanes_, [&](const Dim& lane) { code_.store(table_, lane + (i * lanes_), values_[i]); });
+  }
+
+  Val at(int vector, const Dim& group) const {
+    if (groups_ == 1) return values_[vector];
+    Val factor;
+    code_.lanes(lanes_, [&](const Dim& lane) {
+      factor = code_.load(table_, (group + (vector * groups_)) * lanes_ + lane);
+    });
+    return factor;
+  }
+
+ private:
+  kernel::Builder& code_;
+  int lanes_;
+  std::int64_t groups_;
+  std::vector<Val> values_;
+  Val table_;
+};
+
+/// Returns how many elements of a block to unroll: enough that most fields have constant shifts.
+std::int64_t unrolled_elements(const BlockPlan& plan) {
+  const ops::BlockFormat& format = plan.format;
+  if (plan.on_integers()) return format.group < format.elements ? 64 : plan.span;
+  return std::min<std::int64_t>(format.values.bits() > 2 ? 8 : 16, format.group);
+}
+
+}  // namespace
+
+PanelDecoder::PanelDecoder(loops::Elements& elements, const BlockPlan& plan, const graph::Value* panels,
+                           Index expert, Dim strip, int vectors, Dim slice)
+    : elements_(elements),
+      code_(elements.code()),
+      plan_(plan),
+      panels_(panels),
+      expert_(std::move(expert)),
+      strip_(std::move(strip)),
+      vectors_(vectors),
+      slice_(std::move(slice)) {}
+
+ops::BlockReader PanelDecoder::reader(int vector, const Dim& block) const {
+  const int lanes = plan_.lanes;
+  const Dim column = (strip_ * vectors_ + vector) * lanes;
+  Dim panel = column / ops::panel_rows;
+  // A tile that reaches past the last panel reads that panel again.
+  if (const Dim columns = round_up(plan_.columns, ops::panel_rows); columns % (vectors_ * lanes) != 0)
+    panel = min(panel, columns / ops::panel_rows - 1);
+  const Index place = joined(expert_, {panel, slice_ * plan_.slice_blocks + block});
+  // Several fields share each unit, which is loaded once.
+  const auto load = [=, this, loaded = std::map<Dim, Val, DimOrder>()](
+                        const Dim& start, std::int64_t size, const Dim& /*within*/, int /*count*/) mutable {
+    if (loaded.contains(start) && code_.is_visible(loaded[start])) return loaded[start];
+    const Dim first = start * ops::panel_rows + column % ops::panel_rows * size;
+    Val bytes;
+    code_.lanes(static_cast<int>(lanes * size), [&](const Dim& byte) {
+      bytes = code_.across_lanes(elements_.at(panels_, joined(place, {first + byte})));
+    });
+    return loaded[start] = convert(bitcast(bytes, integer_dtype(static_cast<int>(size), false)), DType::u32);
+  };
+  return {code_, plan_.format, load};
+}
+
+/// The slice after a strip's last is the next strip's first.
+void PanelDecoder::prefetch(const Dim& byte) const {
+  if (panels_->producer() != nullptr) return;
+  const std::int64_t width = vectors_ * plan_.lanes;
+  const Dim panel = (strip_ + (slice_ + 1) / plan_.slices()) * width / ops::panel_rows;
+  const Dim block = (slice_ + 1) % plan_.slices() * plan_.slice_blocks;
+  for (std::int64_t i = 0; i * ops::panel_rows < width; ++i)
+    code_.prefetch(elements_.pointer(panels_),
+                   elements_.offset(panels_, joined(expert_, {panel + i, block, byte})));
+}
+
+void PanelDecoder::prefetch_share(const Dim& share, const Dim& shares) const {
+  const Dim lines = ceil_divide(plan_.slice_blocks * plan_.format.bytes * ops::panel_rows, cache_line_bytes);
+  const Dim count = code_.symbol_for(code_.value(ceil_divide(lines, shares)), 1, lines);
+  code_.loop(count, [&](const Dim& line) { prefetch((share * count + line) * cache_line_bytes); });
+}
+
+void PanelDecoder::for_each_span(bool prefetches, SpanBody body) const {
+  const ops::BlockFormat& format = plan_.format;
+  const std::int64_t block_bytes = format.bytes * ops::panel_rows;
+  const std::int64_t spans = format.elements / plan_.span;
+  const std::int64_t unrolled_spans = format.is_quantized() ? unrolled_elements(plan_) / plan_.span : 1;
+  // Prefetches are spread over the block, since a burst of them would wait for the cache's few miss buffers.
+  const Dim step_bytes = ceil_divide(block_bytes, spans / unrolled_spans);
+  code_.loop(plan_.blocks_in(slice_), [&](const Dim& block) {
+    decode_block(block, [&](const Dim& span, SpanItems items) {
+      if (prefetches && span % unrolled_spans == 0) {
+        for (std::int64_t byte = 0; byte < step_bytes.value(); byte += cache_line_bytes)
+          prefetch(block * block_bytes + span / unrolled_spans * step_bytes + byte);
+      }
+      body(block * spans + span, items);
+    });
+  });
+}
+
+void PanelDecoder::decode_block(const Dim& block, SpanBody body) const {
+  const ops::BlockFormat& format = plan_.format;
+  std::vector<ops::BlockReader> readers;
+  readers.reserve(vectors_);
+  for (int vector = 0; vector < vectors_; ++vector) readers.push_back(reader(vector, block));
+  const BlockFactors scales(elements_, plan_, format.scale, readers);
+  if (!format.is_quantized()) return body(0, [&](int vector, int /*item*/) { return scales.at(vector, 0); });
+  std::optional<BlockFactors> offsets;
+  if (format.offset) offsets.emplace(elements_, plan_, *format.offset, readers);
+
+  const std::int64_t unrolled = unrolled_elements(plan_);
+  code_.loop(format.elements / unrolled, [&](const Dim& step) {
+    for (std::int64_t i = 0; i < unrolled; i += plan_.span) {
+      const Dim element = step * unrolled + i;
+      std::vector<std::pair<Val, Val>> factors;
+      for (int vector = 0; vector < vectors_; ++vector) {
+        const Val scale = scales.at(vector, element / format.group);
+        factors.emplace_back(scale, offsets ? offsets->at(vector, element / format.group) : Val());
+      }
+      body(element / plan_.span, [&](int vector, int item) {
+        const auto word = [&](int number) {
+          return unsigned_word(readers[vector], element / ops::values_per_word + number);
+        };
+        const auto [scale, offset] = factors[vector];
+        return plan_.on_integers() ? integer_item(word, scale, offset, item)
+                                   : float_weight(word(0), scale, offset, item);
+      });
+    }
+  });
+}
+
+Val PanelDecoder::unsigned_word(const ops::BlockReader& block, const Dim& number) const {
+  const ops::SmallIntegers& values = plan_.format.values;
+  const Val word = block.word(number);
+  if (values.is_signed) return word ^ sign_bits;
+  if (values.levels.empty()) return word;
+  std::vector<int> table = mapped(values.levels, [&](int level) { return level + plan_.zero; });
+  table.resize(16);
+  return bitcast(look_up(bitcast(word, DType::u8), table), DType::u32);
+}
+
+Val PanelDecoder::integer_item(FunctionRef<Val(int)> word, Val scale, Val offset, int item) const {
+  if (item == plan_.scale_item()) return scale;
+  if (item == plan_.offset_item()) return offset;
+  if (item == plan_.seed_item()) return scale * -float_seed;
+  if (plan_.planes() == 1) return plan_.flips_sign() ? word(item) ^ sign_bits : word(item);
+  const Val pairs = bitcast(word(item / 2), DType::u16);
+  return bitcast(item % 2 == 0 ? pairs & 0xff : pairs >> 8, DType::u32);
+}
+
+/// A mask alone leaves a byte multiplied by a power of two, which is divided out of the scale.
+Val PanelDecoder::float_weight(Val word, Val scale, Val offset, int byte) const {
+  const bool is_top = byte == ops::values_per_word - 1;
+  const std::int64_t unit = is_top ? 1 : std::int64_t{1} << (8 * byte);
+  const Val value = convert(bitcast(is_top ? word >> 24 : word & (0xff * unit), DType::i32), DType::f32);
+  const Val step = unit == 1 ? scale : scale * (1.0 / static_cast<double>(unit));
+  if (plan_.format.offset) return multiply_add(value, step, offset);
+  if (plan_.has_fused_multiply_add) return multiply_add(value, step, scale * -plan_.zero);
+  return (value - (plan_.zero * unit)) * step;
+}
+
+}  // namespace ingot::cpu
