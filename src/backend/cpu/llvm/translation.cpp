@@ -183,7 +183,7 @@ class Translator {
 
   void translate_control(Id id, const Instruction& instruction) {
     llvm::BasicBlock* const first = new_block();
-    llvm::BasicBlock* const second = new_block();
+    llvm::BasicBlock* const second = instruction.blocks.size() > 1 ? new_block() : nullptr;
     llvm::BasicBlock* const after = new_block();
     const auto fill = [&](llvm::BasicBlock* start, const kernel::Block& block) {
       ir_.SetInsertPoint(start);
@@ -214,12 +214,12 @@ class Translator {
       llvm::PHINode* const counter = ir_.CreatePHI(type, 2);
       value(id) = ir_.CreateZExt(counter, ir_.getInt64Ty());
       translate(instruction.blocks[0]);
-      ir_.CreateBr(second);
-      ir_.SetInsertPoint(second);
+      // The latch shares the body's last block. Given one of its own, InstCombine would sink each
+      // accumulator's chain of instructions into it, one after the other, and undo the schedule's order.
       Value* const next = ir_.CreateNSWAdd(counter, llvm::ConstantInt::get(type, 1));
       ir_.CreateCondBr(ir_.CreateICmpNE(next, end), first, after);
       counter->addIncoming(begin, before);
-      counter->addIncoming(next, second);
+      counter->addIncoming(next, ir_.GetInsertBlock());
     }
     ir_.SetInsertPoint(after);
   }
