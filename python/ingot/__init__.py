@@ -1,5 +1,7 @@
 """Ingot compiles a trained neural network into native code."""
 
+from typing import TYPE_CHECKING
+
 from ingot import _pickling
 from ingot._compiler import compile, export_library, read
 from ingot._data import Data
@@ -25,6 +27,22 @@ from ingot._quantization import LayerReport, OutputReport, QuantizationReport, Q
 from ingot._schemes import CalibrationFiles, Encoding, Scheme
 from ingot._training import SGD, Adam, Trainer
 
+if TYPE_CHECKING:
+    from ingot._language.model import Generation, GenerationStatistics, LanguageModel, TokenSequence
+else:
+
+    def __getattr__(name: str) -> object:
+        """Imports the classes for language models at their first use, so that other programs start sooner."""
+        if name not in __all__:
+            raise AttributeError(f"module 'ingot' has no attribute {name!r}")
+        from ingot._language import model
+
+        return getattr(model, name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
+
 __all__ = [
     "SGD",
     "Adam",
@@ -38,8 +56,11 @@ __all__ = [
     "DeviceStatus",
     "Encoding",
     "Error",
+    "Generation",
+    "GenerationStatistics",
     "Host",
     "HostCounters",
+    "LanguageModel",
     "LayerReport",
     "Model",
     "OutputReport",
@@ -50,6 +71,7 @@ __all__ = [
     "QueueFullError",
     "Scheme",
     "Stateful",
+    "TokenSequence",
     "Trainer",
     "__version__",
     "calibrate",

@@ -1,4 +1,4 @@
-"""The `ingot` command of the wheel, which runs the C++ command and also reads .pt2 files."""
+"""The `ingot` command of the wheel, which runs the C++ command and adds .pt2 files and language models."""
 
 import os
 import signal
@@ -8,13 +8,19 @@ from ingot import _native
 from ingot._compiler import READERS
 
 
+def _run_language_command(name: str, keywords: dict[str, object]) -> None:
+    from ingot._language import commands  # The other commands start without it.
+
+    commands.run(name, keywords)
+
+
 def main() -> int:
     # These end the process as they do the C++ program: at once, and with no traceback. A job that a shell has
     # put in the background ignores SIGINT, and must go on doing so.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
-    return _native.command([os.fsencode(argument) for argument in sys.argv], READERS)
+    return _native.command([os.fsencode(argument) for argument in sys.argv], READERS, _run_language_command)
 
 
 if __name__ == "__main__":

@@ -1,11 +1,6 @@
 #include "importer.hpp"
 
 #include <nanobind/ndarray.h>
-#include <nanobind/stl/filesystem.h>
-#include <nanobind/stl/function.h>
-#include <nanobind/stl/map.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/vector.h>
 
 #include <bit>
 #ifdef __GLIBC__
@@ -35,25 +30,6 @@ void trim_heap() {
 #endif
 }
 
-/// Runs the command. It reports a reader's exception like any other error, without a traceback.
-int command(const std::vector<nb::bytes>& arguments, const Readers& readers) {
-  Readers guarded;
-  for (const auto& [extension, reader] : readers) {
-    guarded[extension] = [&reader](const std::filesystem::path& path) {
-      const nb::gil_scoped_acquire held;
-      try {
-        return reader(path);
-      } catch (const nb::python_error& error) {
-        throw Error(nb::str(error.value()).c_str());
-      }
-    };
-  }
-  std::vector<const char*> strings;
-  strings.reserve(arguments.size());
-  for (const nb::bytes& argument : arguments) strings.push_back(argument.c_str());
-  return without_gil([&] { return run_command(static_cast<int>(strings.size()), strings.data(), guarded); });
-}
-
 }  // namespace
 
 void bind_importer(nb::module_& module) {
@@ -61,7 +37,6 @@ void bind_importer(nb::module_& module) {
   bind_lowerings(module, term);
   module.def("fingerprint", &fingerprint_of, nb::arg("ranges"), nb::arg("helper").none());
   module.def("trim_heap", &trim_heap, WithoutGil());
-  module.def("command", &command);
 }
 
 }  // namespace ingot::python

@@ -4,7 +4,7 @@
 
 namespace ingot::python {
 
-/// Defines what Python's importers need: the builder, the lowerings, `fingerprint` and `command`.
+/// Defines what Python's importers need: the builder, the lowerings and `fingerprint`.
 void bind_importer(nb::module_& module);
 
 }  // namespace ingot::python

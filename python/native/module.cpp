@@ -7,12 +7,14 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include "command.hpp"
 #include "data.hpp"
 #include "device_arrays.hpp"
 #include "devices.hpp"
 #include "host.hpp"
 #include "images.hpp"
 #include "importer.hpp"
+#include "language_model.hpp"
 #include "options.hpp"
 #include "ports.hpp"
 #include "quantization.hpp"
@@ -320,4 +322,6 @@ NB_MODULE(_native, module) {
   ingot::python::bind_images(module);
   ingot::python::bind_quantization(module);
   ingot::python::bind_importer(module);
+  ingot::python::bind_language_model(module);
+  ingot::python::bind_command(module);
 }

@@ -5,6 +5,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/flags.hpp"
+#include "cli/language.hpp"
 #include "cli/profile_views.hpp"
 #include "ingot/option_table.hpp"
 
@@ -230,19 +231,23 @@ Status report(Status status, std::string_view message) {
   return status;
 }
 
-Status execute(int argument_count, const char* const* arguments, const Readers& readers) {
+Status execute(int argument_count, const char* const* arguments, const Readers& readers,
+               const LanguageCommands& language) {
   Request request{.readers = readers};
+  Keywords keywords;
   CLI::App app("Compiles a trained neural network into native code.", "ingot");
   app.set_version_flag("--version", fmt::format("ingot {}", version()), "Print the version and exit");
   app.require_subcommand(0, 1);
   for (const auto define : {define_compile, define_quantize, define_calibrate, define_run, define_bench,
                             define_profile, define_tune, define_show, define_check, define_devices})
     define(app, request);
+  define_language_commands(app, keywords, language);
   try {
     app.parse(argument_count, arguments);
     if (app.get_subcommands().empty())
       throw CLI::RequiredError(
-          "a command (compile, quantize, calibrate, run, bench, profile, tune, show, check or devices)");
+          "a command (compile, quantize, calibrate, run, bench, profile, tune, show, check, devices, chat or "
+          "generate)");
   } catch (const CLI::Success& help) {
     app.exit(help);
   } catch (const CLI::RuntimeError&) {
@@ -261,5 +266,10 @@ Status execute(int argument_count, const char* const* arguments, const Readers& 
 }  // namespace ingot::cli
 
 int ingot::v1::run_command(int argument_count, const char* const* arguments, const Readers& readers) {
-  return cli::execute(argument_count, arguments, readers);
+  return cli::execute(argument_count, arguments, readers, {});
+}
+
+int ingot::v1::run_command(int argument_count, const char* const* arguments, const Readers& readers,
+                           const LanguageCommands& language) {
+  return cli::execute(argument_count, arguments, readers, language);
 }
