@@ -6,7 +6,8 @@ examples_usage() {
 usage: ./dev example NAME [ARGUMENT...]
 
   photograph FILE   classify a photograph with a pretrained ResNet-50
-  generate TEXT     continue a text with a pretrained GPT-2
+  chat              chat with SmolLM2-135M-Instruct; it takes the flags of `ingot chat`
+  generate TEXT     continue a text with the same model
   learn [OUT.graph] train a digit classifier from scratch
   browser [PORT]    serve a page that reads a drawn digit, with the classifier as WebAssembly
 END
@@ -30,13 +31,20 @@ example_photograph() {
   python examples/photograph/classify.py "$model" "$photograph"
 }
 
+# Takes `chat` or `generate`, and its further arguments.
+run_smollm2() {
+  build_product
+  need_python language
+  python -m ingot "$1" hf:HuggingFaceTB/SmolLM2-135M-Instruct "${@:2}"
+}
+
+example_chat() { run_smollm2 chat "$@"; }
+
 example_generate() {
   [[ $# -ge 1 ]] || { examples_usage >&2 && exit 2; }
-  local model=$INGOT_MODELS/gpt2.onnx
-  build_product
-  need_python generate
-  need_example_model gpt2 "$model"
-  python examples/gpt2/generate.py "$model" "$@"
+  # A greedy continuation may repeat itself until the context is full.
+  [[ " $*" == *" --max-tokens"* ]] || set -- --max-tokens 60 "$@"
+  run_smollm2 generate "$@"
 }
 
 example_learn() {

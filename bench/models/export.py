@@ -5,22 +5,18 @@ Files go to $INGOT_MODELS (by default ~/.cache/ingot/models). A model whose file
 
 import argparse
 import shutil
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download
 
-from bench import ROOT
 from bench.comparison import TOLERANCE, worst_error
 from bench.engines.sessions import load_onnxruntime
+from bench.models import gpt2
 from bench.models.catalog import FOLDER, MODELS, Kind, Model
 from bench.models.exporting import export
 from bench.models.networks import LOADERS, load_network
-
-# An example's model is exported by the example's own script.
-SCRIPTS = {Kind.GPT2: ROOT / "examples/gpt2/export.py"}
 
 
 def export_network(model: Model, folder: Path) -> None:
@@ -41,9 +37,8 @@ def build(model: Model) -> None:
         scratch = Path(name)
         if model.kind in LOADERS:
             export_network(model, scratch)
-        if model.kind in SCRIPTS:
-            output = scratch / model.path("torchscript").name
-            subprocess.run([sys.executable, SCRIPTS[model.kind], output], check=True)
+        if model.kind is Kind.GPT2:
+            gpt2.export(model.source, scratch / model.path("torchscript").name)
         if model.published:
             shutil.copyfile(hf_hub_download(*model.published), scratch / model.path("hub").name)
         # External data goes first, since it is the .onnx files that mark a model as done.
