@@ -10,6 +10,7 @@ Importers
   models [--help]   real models: agreement with ONNX Runtime, compile time and memory
   opinfo [--help]   the PyTorch importer, on PyTorch's own samples of its operators
   architectures     real PyTorch modules, by torch.export and torch.compile, against eager PyTorch
+  language [-k X]   language models' tokens and greedy text, against transformers and llama.cpp
   tflite [-k X]     networks that TensorFlow converts, against LiteRT
   tosa [-k X]       models from torch-mlir against PyTorch, and TOSA's operators against its reference
   fuzz [SECONDS]    each file reader, under libFuzzer, ASan and UBSan
@@ -64,6 +65,16 @@ check_architectures() {
   build_product
   need_pytorch
   INGOT_CACHE=0 "$torch_python" -m bench.checks.torch_agreement "$@"
+}
+
+# An option such as -k may leave one of the two runs no tests, for which pytest's status is 5.
+check_language() {
+  build_product
+  need_python test
+  need_llama_cpp
+  need_pytorch pytorch
+  run_long_tests tests/api/language "$@" || (($? == 5))
+  "$torch_python" -m pytest -m long tests/frontend/pytorch/test_language_text.py "$@" || (($? == 5))
 }
 
 check_tflite() {
