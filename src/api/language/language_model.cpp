@@ -70,13 +70,11 @@ LanguageModel::LanguageModel(const std::filesystem::path& source, const Language
 
 Generation LanguageModel::generate(std::span<const std::int32_t> prompt,
                                    const GenerationOptions& options) const {
-  return Generation(std::unique_ptr<Generation::State>(
-      new Generation::State{state_->engine, state_->engine->generate(prompt, options)}));
+  return Generation(
+      std::make_unique<Generation::State>(state_->engine, state_->engine->generate(prompt, options)));
 }
 
-Sequence LanguageModel::start() const {
-  return Sequence(std::unique_ptr<Sequence::State>(new Sequence::State{state_->engine}));
-}
+Sequence LanguageModel::start() const { return Sequence(std::make_unique<Sequence::State>(state_->engine)); }
 
 std::int64_t LanguageModel::context() const { return state_->engine->limits().context; }
 std::int64_t LanguageModel::vocabulary() const { return state_->engine->limits().vocabulary; }
