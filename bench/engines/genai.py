@@ -11,10 +11,13 @@ import numpy as np
 from bench.engines.first_result import openvino_settings
 from bench.engines.language import CONTEXT, FedEngine, Feed, LanguageEngine, Tokens, time_feed
 
+# PyTorch is imported first, since it may need a newer C++ library than the one that onnxruntime-genai loads.
+BUILDER = "import runpy, torch; runpy.run_module('onnxruntime_genai.models.builder', run_name='__main__')"
+
 
 def build_for_onnxruntime(python: Path, source: Path, precision: str, path: Path) -> None:
     """Quantizes a Hugging Face folder with the model builder, by blocks of 32 and with int8 activations."""
-    command = [str(python), "-m", "onnxruntime_genai.models.builder", "--execution_provider=cpu"]
+    command = [str(python), "-c", BUILDER, "--execution_provider=cpu"]
     command += [f"--input={source}", f"--output={path}", f"--cache_dir={path.parent / 'cache'}"]
     command += [f"--precision={precision}", "--extra_options", "hf_token=false"]
     command += ["prune_lm_head=true"]  # It then computes only the last token's logits, as the others do.

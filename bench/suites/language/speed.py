@@ -92,7 +92,7 @@ def time_rows(
         },
         DECODING: {BARE_READ: reader.time},
     }
-    times = {}
+    times: dict[str, list[float]] = {}
     for row, call in calls.items():
         timers = {f"{row}: {engine}": partial(call, rival) for engine, rival in rivals.items()}
         times |= time_in_rounds({**extras.get(row, {}), **timers}, rounds)
