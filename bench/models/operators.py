@@ -6,7 +6,7 @@ the outputs are `y` and `z`. Its operands are a function of a scale `n`, with wh
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -56,6 +56,10 @@ def positive(*shape: int) -> Random:
     return Random(shape, 0.5, 2)
 
 
+def above(least: float) -> Callable[..., Random]:
+    return lambda *shape: Random(shape, least, least + 1)
+
+
 def weights(*shape: int) -> Random:
     return Random(shape, -0.05, 0.05)
 
@@ -87,6 +91,7 @@ class Case:
     operands: Operands
     dtypes: str = "f32"
     opset: int = 21
+    symbolic_axes: tuple[int, ...] = ()  # of every input
 
     def build(self, dtype: str, scale: int) -> tuple[onnx.ModelProto, Arrays]:
         generator = np.random.default_rng(0)
@@ -103,7 +108,8 @@ class Case:
         for name, array in arrays.items():
             if name in inputs:
                 kind = onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
-                model.graph.input.append(onnx.helper.make_tensor_value_info(name, kind, array.shape))
+                dims = [f"d{axis}" if axis in self.symbolic_axes else n for axis, n in enumerate(array.shape)]
+                model.graph.input.append(onnx.helper.make_tensor_value_info(name, kind, dims))
             else:
                 model.graph.initializer.append(onnx.numpy_helper.from_array(array, name))
         return model, inputs
@@ -140,6 +146,8 @@ FEATURES = (1, 64, 56, 56)
 PHOTOGRAPH = (1, 3, 224, 224)
 SAME = "pads = [1, 1, 1, 1]"
 SCALE = np.float32(0.02)
+# The scales are powers of two, so that both engines round alike.
+REQUANTIZING = {"s": np.float32(2**-6), "t": np.float32(2**-2), "u": np.uint8(64), "i": np.int8(0)}
 
 ELEMENTWISE = {
     "add": Case("y = Add(a, b)", two(*TOKENS), NUMBERS),
@@ -169,6 +177,10 @@ ELEMENTWISE = {
     },
     "cast-to-f32": Case("y = Cast<to = 1>(a)", one(*TOKENS), "f16 u8 i64 bool"),
     "cast-to-f16": Case("y = Cast<to = 10>(a)", one(*TOKENS)),
+    "round-to-bf16": Case("r = Cast<to = 16>(a) y = Cast<to = 1>(r)", one(*TOKENS)),
+    # The engines draw different numbers, so the outputs must not depend on which.
+    "random-uniform": Case("r = RandomUniformLike(a) y = Max(r, a)", one(*TOKENS, draw=above(1))),
+    "random-normal": Case("r = RandomNormalLike(a) y = Max(r, a)", one(*TOKENS, draw=above(10))),
     "cast-to-i64": Case("y = Cast<to = 7>(a)", one(*TOKENS, draw=positive)),
 }
 
@@ -364,6 +376,16 @@ QUANTIZED = {
     "conv-integer": Case(
         f"y = ConvInteger<{SAME}>(a, w)", one(*FEATURES, draw=octets, w=octets(64, 64, 3, 3)), "u8"
     ),
+    "matmul-requantized": Case(
+        "y = QLinearMatMul(a, s, u, w, s, i, t, u)",
+        one(*TOKENS, draw=octets, w=octets(768, 768, dtype="i8"), **REQUANTIZING),
+        "u8",
+    ),
+    "conv-requantized": Case(
+        f"y = QLinearConv<{SAME}>(a, s, u, w, s, i, t, u)",
+        one(*FEATURES, draw=octets, w=octets(64, 64, 3, 3, dtype="i8"), **REQUANTIZING),
+        "u8",
+    ),
     "matmul-4-bits": Case(
         "y = com.microsoft.MatMulNBits<K = 768, N = 768, bits = 4, block_size = 32>(a, w, scales)",
         one(1, 768, w=octets(768, 24, 16), scales=weights(768 * 24)),
@@ -371,6 +393,10 @@ QUANTIZED = {
 }
 
 CONTROL = {
+    "branch": Case(
+        "y = If(b) <then_branch = first () => (p) { p = Relu(a) }, else_branch = other () => (q) { q = Neg(a) }>",
+        one(*TOKENS, b=True),
+    ),
     "loop": Case(
         """y = Loop(b, go, a) <body = step (int64 i, bool k, float[1, 256] h) => (bool l, float[1, 256] o) {
             l = Identity(k) p = MatMul(h, w) q = Add(p, a) o = Tanh(q) }>""",
@@ -390,10 +416,22 @@ CONTROL = {
     ),
 }
 
+FIXED = ELEMENTWISE | REDUCTIONS | PRODUCTS | WINDOWS | MOVEMENT | INDEXING | QUANTIZED | CONTROL
+
+# Some cases are repeated with the dims that exporters leave symbolic: the batch, and a text's length or an
+# image's size.
+SYMBOLIC = {
+    f"symbolic-{name}": replace(FIXED[name], symbolic_axes=axes, dtypes="f32")
+    for axes, names in {
+        (0, 1): "add layer-norm mean-of-tokens linear transpose-heads running-sum",
+        (0, 2, 3): """softmax conv-3x3 conv-depthwise max-pool resize-nearest resize-linear instance-norm
+            to-channels-last depth-to-space concat-channels pad pad-reflect""",
+        (0, 2): "attention tile",
+    }.items()
+    for name in names.split()
+}
+
 # Each name is a case and a dtype, such as softmax/f16.
 CASES = {
-    f"{name}/{dtype}": case
-    for family in (ELEMENTWISE, REDUCTIONS, PRODUCTS, WINDOWS, MOVEMENT, INDEXING, QUANTIZED, CONTROL)
-    for name, case in family.items()
-    for dtype in case.dtypes.split()
+    f"{name}/{dtype}": case for name, case in (FIXED | SYMBOLIC).items() for dtype in case.dtypes.split()
 }
