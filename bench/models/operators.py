@@ -394,7 +394,8 @@ QUANTIZED = {
 
 CONTROL = {
     "branch": Case(
-        "y = If(b) <then_branch = first () => (p) { p = Relu(a) }, else_branch = other () => (q) { q = Neg(a) }>",
+        """y = If(b) <then_branch = first () => (p) { p = Relu(a) },
+            else_branch = second () => (q) { q = Neg(a) }>""",
         one(*TOKENS, b=True),
     ),
     "loop": Case(

@@ -47,11 +47,7 @@ void LoopNest::over_piece(kernel::Builder& code, const Index& start, const Dim& 
 void LoopNest::in_parallel(kernel::Builder& code, std::int64_t grain, Visit visit) const {
   const Dim length = product(inner);
   const std::int64_t piece = round_up(grain, width).value();
-  if (segments.size() == 1 && length.range().high > 2 * piece) {
-    return code.parallel(joined(outer, {ceil_divide(length, piece)}), [&](const Index& task) {
-      over_piece(code, part(task, 0, outer.size()), task.back(), piece, visit);
-    });
-  }
+  const bool has_pieces = segments.size() == 1 && length.range().high > 2 * piece;
   // A symbolic axis is not made serial just because it is typically short: a model that typically reads one
   // token may also get a long prompt.
   const auto is_short = [&](const Dim& elements) {
@@ -60,9 +56,12 @@ void LoopNest::in_parallel(kernel::Builder& code, std::int64_t grain, Visit visi
   std::size_t parallel_axes = outer.size();
   while (parallel_axes > 1 && is_short(product(part(outer, parallel_axes - 1, outer.size())) * length))
     --parallel_axes;
-  code.parallel(part(outer, 0, parallel_axes), [&](const Index& task) {
+  const Dim pieces = has_pieces ? ceil_divide(length, piece) : 1;
+  code.parallel(joined(part(outer, 0, parallel_axes), {pieces}), [&](const Index& task) {
     code.nest(part(outer, parallel_axes, outer.size()), [&](const Index& rest) {
-      for (const Segment& segment : segments) over_inner(code, joined(task, rest), segment, visit);
+      const Index start = joined(part(task, 0, parallel_axes), rest);
+      if (has_pieces) return over_piece(code, start, task.back(), piece, visit);
+      for (const Segment& segment : segments) over_inner(code, start, segment, visit);
     });
   });
 }

@@ -1,9 +1,10 @@
 // `sin`, `cos` and `atan` of math.hpp. Each reduces its argument, and evaluates a Taylor series of the
-// reduced value. `sin` and `cos` use Payne-Hanek reduction.
+// reduced value. `sin` and `cos` use Payne-Hanek reduction, and a shorter one for arguments of ordinary size.
 #include <array>
 #include <numbers>
 #include <span>
 
+#include "ir/kernel/builder.hpp"
 #include "ir/kernel/floats.hpp"
 #include "ir/kernel/math.hpp"
 
@@ -32,8 +33,8 @@ struct Angle {
 Val modulo_four(Val x) { return multiply_add(round(x * 0.25), -4, x); }
 double alternating(int k) { return k % 2 == 0 ? 1 : -1; }
 
-// Both reductions multiply by 2 / pi a digit at a time. Each product is exact, and so is its reduction modulo
-// 4, so no precision is lost however many of the leading bits cancel.
+// These two reductions multiply by 2 / pi a digit at a time. Each product is exact, and so is its reduction
+// modulo 4, so no precision is lost however many of the leading bits cancel.
 
 Angle reduce_single(Val x) {
   Val scaled = convert(x, DType::f64);
@@ -46,11 +47,11 @@ Angle reduce_single(Val x) {
   return {convert(angle.quadrant, DType::f32), convert(angle.rest * right_angle, DType::f32)};
 }
 
-Angle reduce_double(Val x) {
+Angle reduce_double(Val x, std::span<const int> digits) {
   DoubleDouble scaled = halves(x);
   Angle angle{0, 0};
   Val rounding_error = 0;
-  for (const int digit : two_over_pi) {
+  for (const int digit : digits) {
     scaled = {scaled.high * 0x1p-24, scaled.low * 0x1p-24};
     for (const Val half : {scaled.high, scaled.low}) {
       const DoubleDouble sum = extended_sum(modulo_four(half * digit), angle.rest);
@@ -62,10 +63,39 @@ Angle reduce_double(Val x) {
   return {angle.quadrant, multiply_add(angle.rest, right_angle, low)};
 }
 
+/// Cody-Waite reduction in f64. The first part of pi / 2 has 33 bits, so its product with `n` is exact.
+Angle reduce_ordinary_single(Val x) {
+  const Val wide = convert(x, DType::f64);
+  const Val n = round(wide * (1 / right_angle));
+  const Val rest = multiply_add(n, -6.077100506506192e-11, multiply_add(n, -0x1.921fb544p0, wide));
+  return {convert(n, DType::f32), convert(rest, DType::f32)};
+}
+
+/// Runs the full reduction only if a lane needs it. No lane's result depends on its neighbours.
+Angle reduce(Val x) {
+  constexpr double greatest_ordinary = 0x1p20;
+  constexpr std::size_t digits_for_ordinary = 6;
+  const bool is_single = x.dtype() == DType::f32;
+  const Angle ordinary = is_single ? reduce_ordinary_single(x)
+                                   : reduce_double(x, std::span(two_over_pi).first(digits_for_ordinary));
+  Builder& code = x.builder();
+  const Variable quadrant = code.variable(ordinary.quadrant);
+  const Variable rest = code.variable(ordinary.rest);
+  // Reading the argument from a variable keeps the builder from hoisting the work out of the branch.
+  const Variable argument = code.variable(x);
+  const Val is_huge = abs(x) > greatest_ordinary;
+  code.when(any(is_huge), [&] {
+    const Angle full = is_single ? reduce_single(argument.get()) : reduce_double(argument.get(), two_over_pi);
+    quadrant.set(select(is_huge, full.quadrant, ordinary.quadrant));
+    rest.set(select(is_huge, full.rest, ordinary.rest));
+  });
+  return {quadrant.get(), rest.get()};
+}
+
 /// Computes sin(x + right_angles * pi / 2).
 Val shifted_sine(Val x, int right_angles) {
   const bool is_single = x.dtype() == DType::f32;
-  const Angle angle = is_single ? reduce_single(x) : reduce_double(x);
+  const Angle angle = reduce(x);
   const Val r = select(abs(x) < 0.75, x, angle.rest);
   const Val z = r * r;
   const int terms = is_single ? 5 : 8;

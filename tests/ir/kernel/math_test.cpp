@@ -44,7 +44,7 @@ std::vector<T> arguments() {
   using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
   for (int i = 0; i < samples; ++i) {
     values.push_back(std::bit_cast<T>(static_cast<Bits>(random())));
-    for (const double reach : {1, 4, 10, 105, 750}) {
+    for (const double reach : {1, 4, 10, 105, 750, 2'000'000}) {
       values.push_back(static_cast<T>(std::uniform_real_distribution(-reach, reach)(random)));
     }
   }

@@ -1,7 +1,8 @@
 // A gather instruction loads one lane at a time. If all lanes lie between the first and the last, and those
 // are at most four vectors apart, AVX-512 does better: it loads that range under a mask, and looks each lane
 // up in registers. Which case holds is tested at run time. A resize, for example, nearly always takes the
-// quick path.
+// quick path. The other path uses plain loads, because the gather instruction is microcoded on AMD's
+// processors, and on Intel's that mitigate Gather Data Sampling.
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/IntrinsicsX86.h>
 
@@ -40,16 +41,25 @@ llvm::Value* look_up(llvm::IRBuilderBase& ir, llvm::Value* start, llvm::Value* l
   return ir.CreateSelect(is_low, low, from_pair(table_words / 2));
 }
 
+llvm::Value* load_each_lane(llvm::IRBuilderBase& ir, llvm::Type* type, llvm::Value* pointers,
+                            llvm::Align alignment) {
+  llvm::Value* result = llvm::PoisonValue::get(type);
+  for (unsigned lane = 0; lane < table_lanes; ++lane) {
+    llvm::Value* const pointer = ir.CreateExtractElement(pointers, lane);
+    result =
+        ir.CreateInsertElement(result, ir.CreateAlignedLoad(type->getScalarType(), pointer, alignment), lane);
+  }
+  return result;
+}
+
 }  // namespace
 
 llvm::Value* translate_gather(llvm::IRBuilderBase& ir, const Target& target, llvm::Type* type,
                               llvm::Value* pointers, llvm::Align alignment, llvm::Value* mask) {
-  llvm::Constant* const zeros = llvm::Constant::getNullValue(type);
-  const auto gather = [&] { return ir.CreateMaskedGather(type, pointers, alignment, mask, zeros); };
   const auto* known = llvm::dyn_cast<llvm::Constant>(mask);
   if (!contains(target.features, "avx512f") || known == nullptr || !known->isAllOnesValue() ||
       type->getScalarSizeInBits() != 32 || type->getPrimitiveSizeInBits() != 32 * table_lanes)
-    return gather();
+    return ir.CreateMaskedGather(type, pointers, alignment, mask, llvm::Constant::getNullValue(type));
 
   llvm::Value* const start = ir.CreateExtractElement(pointers, std::uint64_t{0});
   llvm::Value* const addresses =
@@ -58,9 +68,11 @@ llvm::Value* translate_gather(llvm::IRBuilderBase& ir, const Target& target, llv
       ir.CreateSub(addresses, ir.CreateVectorSplat(table_lanes, ir.CreatePtrToInt(start, ir.getInt64Ty())));
   llvm::Value* const positions = ir.CreateLShr(bytes, 2);
   llvm::Value* const last = ir.CreateExtractElement(positions, table_lanes - 1);
+  // One comparison of all lanes makes one branch, which is predictable even if the positions are random.
+  llvm::Value* const limit =
+      ir.CreateBinaryIntrinsic(llvm::Intrinsic::umin, last, ir.getInt64(table_words - 1));
   llvm::Value* const is_near =
-      ir.CreateAnd(ir.CreateICmpULT(last, ir.getInt64(table_words)),
-                   ir.CreateAndReduce(ir.CreateICmpULE(positions, ir.CreateVectorSplat(table_lanes, last))));
+      ir.CreateAndReduce(ir.CreateICmpULE(positions, ir.CreateVectorSplat(table_lanes, limit)));
 
   const auto new_block = [&] {
     return llvm::BasicBlock::Create(ir.getContext(), "", ir.GetInsertBlock()->getParent());
@@ -75,7 +87,7 @@ llvm::Value* translate_gather(llvm::IRBuilderBase& ir, const Target& target, llv
   llvm::Value* const looked_up = ir.CreateBitCast(look_up(ir, start, last, narrowed, alignment), type);
   ir.CreateBr(after);
   ir.SetInsertPoint(far);
-  llvm::Value* const gathered = gather();
+  llvm::Value* const gathered = load_each_lane(ir, type, pointers, alignment);
   ir.CreateBr(after);
   ir.SetInsertPoint(after);
   llvm::PHINode* const result = ir.CreatePHI(type, 2);

@@ -10,6 +10,7 @@
 //
 //   - Blocked transposition (transposition.hpp), if the result and an operand run along different axes.
 #include "backend/cpu/movement/probing.hpp"
+#include "backend/cpu/movement/stream_prefetching.hpp"
 #include "backend/cpu/movement/transposition.hpp"
 #include "backend/cpu/schedules/schedules.hpp"
 #include "backend/loops/cost_terms.hpp"
@@ -182,7 +183,7 @@ class MovementSchedule {
     const std::int64_t terms = loops::typical(product(plan.unrolled) * product(domain_));
     plan.nest.in_parallel(elements.code(), std::max<std::int64_t>(loops::task_elements / terms, 1),
                           [&](const Index& point) { compute(elements, plan, point); });
-    return std::move(elements).finish();
+    return with_prefetched_streams(std::move(elements).finish(), group_);
   }
 
   const loops::Group& group_;

@@ -2,6 +2,7 @@
 #include "backend/cpu/schedules/schedules.hpp"
 
 #include "backend/cpu/blocks/block_schedule.hpp"
+#include "backend/cpu/movement/stream_prefetching.hpp"
 #include "backend/cpu/paged/paged_schedule.hpp"
 #include "backend/loops/schedules.hpp"
 #include "ir/ops/generators.hpp"
@@ -59,7 +60,7 @@ std::string_view hindrance_of(const loops::Group& group, const loops::Kernel& ke
 loops::Kernel with_generic_schedule(const loops::Group& group, int lanes) {
   loops::Kernel kernel = loops::schedule_generically(group, lanes);
   kernel.hindrance = hindrance_of(group, kernel);
-  return kernel;
+  return with_prefetched_streams(std::move(kernel), group);
 }
 
 loops::Kernel schedule_reduction(const loops::Group& group, int lanes) {

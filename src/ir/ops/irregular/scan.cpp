@@ -4,7 +4,7 @@
 //
 //   one column     a few rows at a time:   for step, vector for row
 //   few columns    in registers:           vector for column, for step
-//   many columns   in memory order:        for step, vector for column
+//   many columns   in memory order:        for four steps, vector for column, for step
 #include "ir/kernel/math.hpp"
 #include "ir/kernel/summation.hpp"
 #include "ir/ops/irregular/accumulation.hpp"
@@ -63,6 +63,8 @@ class Scanner {
   static constexpr int row_lanes = 4;
   /// The most columns of a task. Memory streams at full speed only in long runs.
   static constexpr std::int64_t strip = 16384;
+  /// Unroll-and-jam: a state that waits in memory is loaded and stored once for this many steps.
+  static constexpr std::int64_t jammed_steps = 4;
 
   /// A running total. If the scan is compensated, `residue` is what has not been carried into `total` yet.
   struct State {
@@ -89,8 +91,12 @@ class Scanner {
       total.set(state.total);
       residue.set(state.residue);
     };
-    for_steps([&] { update(carried(total.get(), residue.get())); },
-              [&](const Dim& step) { update(advance({total.get(), residue.get()}, row, step, column)); });
+    for_blocks([&] { update(carried(total.get(), residue.get())); },
+               [&](const Dim& first, const Dim& steps) {
+                 code_.loop(steps, [&](const Dim& step) {
+                   update(advance({total.get(), residue.get()}, row, first + step, column));
+                 });
+               });
   }
 
   /// Scans `count` columns from `first` on, whose states wait in scratch memory.
@@ -119,26 +125,34 @@ class Scanner {
         if (after.residue.id() != before.residue.id()) code_.store(states, slot + width, after.residue);
       });
     };
-    for_steps(
+    const auto take_steps = [&](const Dim& first_step, std::int64_t steps) {
+      update_all([&](State state, const Dim& column) {
+        for (std::int64_t step = 0; step < steps; ++step)
+          state = advance(state, row, first_step + step, unflatten(column, columns_));
+        return state;
+      });
+    };
+    for_blocks(
         [&] {
           update_all([](const State& state, const Dim&) { return carried(state.total, state.residue); });
         },
-        [&](const Dim& step) {
-          update_all([&](const State& state, const Dim& column) {
-            return advance(state, row, step, unflatten(column, columns_));
-          });
+        [&](const Dim& first_step, const Dim& steps) {
+          const Dim groups = steps / jammed_steps;
+          code_.loop(groups,
+                     [&](const Dim& group) { take_steps(first_step + group * jammed_steps, jammed_steps); });
+          code_.loop(steps % jammed_steps,
+                     [&](const Dim& step) { take_steps(first_step + groups * jammed_steps + step, 1); });
         });
   }
 
-  /// Emits the loop along the axis. A long sum of floats is blocked as in summation.hpp, and calls `carry`
-  /// after each block.
-  void for_steps(kernel::Builder::Body carry, kernel::Builder::LoopBody body) {
-    if (!sums_blocks_) return code_.loop(steps_, body);
+  /// Divides the axis into blocks of steps. A long sum of floats is blocked as in summation.hpp, and calls
+  /// `carry` after each block. Any other scan is one block.
+  void for_blocks(kernel::Builder::Body carry, FunctionRef<void(const Dim& first, const Dim& steps)> body) {
+    if (!sums_blocks_) return body(0, steps_);
     constexpr std::int64_t block = kernel::reduction_blocks.block;
     code_.loop(ceil_divide(steps_, block), [&](const Dim& number) {
       const Dim first = number * block;
-      code_.loop(steps_ % block == 0 ? block : min(steps_ - first, block),
-                 [&](const Dim& step) { body(first + step); });
+      body(first, steps_ % block == 0 ? block : min(steps_ - first, block));
       carry();
     });
   }
