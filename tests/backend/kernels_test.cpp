@@ -153,6 +153,16 @@ TEST_P(OnEachTarget, Attention) {
   });
 }
 
+TEST_P(OnEachTarget, AttentionOverANarrowCache) {
+  for_trials(2, 2, [](Trial& trial) {
+    const DType narrow = trial.coin() ? DType::f16 : DType::bf16;
+    const Dim keys = trial.maybe_symbolic(trial.awkward(65));
+    const Terms operands{trial.input({2, trial.awkward(17), 32}), trial.input({2, keys, 32}, narrow),
+                         trial.input({2, keys, 16}, narrow)};
+    trial.expect_agreement({attention({}, operands[0], operands[1], operands[2])});
+  });
+}
+
 TEST_P(OnEachTarget, AttentionOfOneQueryLeavesOneLaneOver) {
   for_trials(1, [](Trial& trial) {
     const Terms operands{trial.input({1, 33}), trial.input({33, 33}), trial.input({33, 33})};

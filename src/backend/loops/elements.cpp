@@ -6,6 +6,7 @@
 #include "backend/loops/summation.hpp"
 #include "ir/ops/generators.hpp"
 #include "ir/ops/irregular/irregular.hpp"
+#include "ir/ops/operation_count.hpp"
 #include "ir/ops/random.hpp"
 
 namespace ingot::loops {
@@ -26,7 +27,7 @@ std::vector<Dim> symbol_parameters(const graph::Block& body) {
 
 /// Estimates the arithmetic operations of a group.
 Dim work_of(const graph::Block& body) {
-  constexpr std::int64_t costly_steps = 16;
+  using ops::costly_steps;
   Dim work = 0;
   for (const Node& node : body.nodes()) {
     const auto* reduction = node.as<ops::Reduction>();

@@ -5,6 +5,9 @@
 
 namespace ingot::ops {
 
+/// The operations that cost models charge for one element of a costly function, such as `exp`.
+inline constexpr std::int64_t costly_steps = 16;
+
 /// Counts two operations for each summand of a contraction, one for each summand of another reduction, and
 /// one for each element of an elementwise result. A composite counts as its lowering. Regions are not
 /// counted.

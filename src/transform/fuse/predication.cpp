@@ -18,6 +18,7 @@
 #include "ir/ops/irregular/selection.hpp"
 #include "ir/ops/movement/gather.hpp"
 #include "ir/ops/movement/movement.hpp"
+#include "ir/ops/operation_count.hpp"
 #include "ir/ops/reductions.hpp"
 #include "transform/fuse/predicates.hpp"
 #include "transform/passes.hpp"
@@ -40,7 +41,7 @@ double size(const Shape& shape) { return static_cast<double>(estimate(product(sh
 /// Estimates a node's cost in multiply-adds. A costly function, such as `exp`, counts as `costly_steps` of
 /// them.
 double work_of(const Node& node) {
-  constexpr double costly_steps = 16;
+  using ops::costly_steps;
   if (!node.regions().empty()) return std::numeric_limits<double>::infinity();
   if (node.as<Movement>() != nullptr) return 0;
   const double elements = size(node.result()->shape());

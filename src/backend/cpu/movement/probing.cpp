@@ -1,6 +1,7 @@
 #include "backend/cpu/movement/probing.hpp"
 
 #include "backend/loops/cost_terms.hpp"
+#include "ir/ops/operation_count.hpp"
 
 namespace ingot::cpu {
 
@@ -35,11 +36,10 @@ double nest_cost(const LoopNest& nest, const kernel::Trace& vector, std::int64_t
 }
 
 std::int64_t arithmetic_of(const loops::Group& group) {
-  constexpr std::int64_t costly_steps = 16;
   std::int64_t steps = std::ssize(group.anchors());
   for (const graph::Node& node : group.body().nodes()) {
     if (const auto* elementwise = node.as<ops::Elementwise>())
-      steps += elementwise->is_costly() ? costly_steps : 1;
+      steps += elementwise->is_costly() ? ops::costly_steps : 1;
   }
   return steps;
 }

@@ -11,7 +11,7 @@
 //
 // The blocks of rows are those of blocked summation (ir/kernel/summation.hpp). Each column takes its terms in
 // order, so the result does not depend on how the columns are shared among threads.
-#include "backend/cpu/schedules/register_tile.hpp"
+#include "backend/cpu/schedules/column_blocks.hpp"
 #include "backend/cpu/schedules/schedules.hpp"
 #include "ir/instr/ir.hpp"
 #include "ir/kernel/summation.hpp"
@@ -35,19 +35,9 @@ class ColumnSchedule {
         block_vectors_(ceil_divide(std::min(product(inner_).range().high, most_columns), width)) {}
 
   loops::Kernel build() && {
-    // Long sweeps are faster, so the columns are split further only to keep all workers busy.
-    const Dim columns = product(inner_);
-    const Dim vectors = ceil_divide(columns, width_);
-    const Dim fewest_blocks = ceil_divide(vectors, block_vectors_);
-    const Dim blocks =
-        fewest_blocks * count_shares(product(outer_) * fewest_blocks, vectors / max(fewest_blocks, 1));
-    code_.parallel(joined(outer_, {blocks}), [&](const Index& task) {
-      const LoopRange own = share_of(code_, vectors, blocks, task.back());
-      const Dim first = own.first * width_;
-      const Dim whole = own.count * width_;
-      const Dim count =
-          columns % width_ == 0 ? whole : as_symbol(code_, min(whole, columns - first), columns);
-      const Block block{part(task, 0, outer_.size()), {first, count}};
+    const ColumnBlocks blocks(product(inner_), width_, block_vectors_, product(outer_));
+    code_.parallel(joined(outer_, {blocks.count()}), [&](const Index& task) {
+      const Block block{part(task, 0, outer_.size()), blocks.columns_of(code_, task.back())};
       const std::int64_t rows = product(domain_).constant().value_or(most_rows_at_once + 1);
       rows <= most_rows_at_once ? reduce_at_once(block, rows) : reduce_in_sweeps(block);
     });
@@ -131,12 +121,7 @@ class ColumnSchedule {
     code_.loop(ceil_divide(rows, length), [&](const Dim& number) {
       const Dim first = number * length;
       add_rows(block, {first, as_symbol(code_, min(rows - first, length), length)}, sums);
-      for_each_column(block, [&](const Dim& column) {
-        const Val total = code_.load(totals, column);
-        const auto [sum, error] = kernel::two_sum(total, code_.load(sums, column));
-        code_.store(totals, column, sum);
-        code_.store(sums, column, error);
-      });
+      for_each_column(block, [&](const Dim& column) { carry_sum(code_, totals, sums, column); });
     });
     return totals;
   }

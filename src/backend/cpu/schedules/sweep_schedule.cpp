@@ -16,6 +16,7 @@
 // For example, with 8 steps at a time, a [1, 4096] × [4096, 4096] product makes 512 sweeps, each of which
 // reads 8 rows of B as sequential streams.
 #include "backend/cpu/product.hpp"
+#include "backend/cpu/schedules/column_blocks.hpp"
 #include "backend/cpu/schedules/schedules.hpp"
 #include "ir/instr/ir.hpp"
 #include "ir/ops/contraction/matmul.hpp"
@@ -45,20 +46,11 @@ class SweepSchedule {
   }
 
   loops::Kernel build() && {
-    // Long sweeps are faster, so the columns are split further only to keep all workers busy.
-    const Dim vectors = ceil_divide(product_.columns, width_);
-    const Dim fewest_blocks = max(ceil_divide(vectors, block_vectors_), 1);
     const Shape outer = joined(product_.batch, {row_blocks_.pieces()});
-    const Dim blocks = fewest_blocks * count_shares(product(outer) * fewest_blocks, vectors / fewest_blocks);
-    code_.parallel(joined(outer, {blocks}), [&](const Index& task) {
-      const LoopRange own = share_of(code_, vectors, blocks, task.back());
-      const Dim whole = own.count * width_;
-      const Dim count =
-          product_.columns % width_ == 0
-              ? whole
-              : as_symbol(code_, min(whole, product_.columns - own.first * width_), product_.columns);
-      compute(
-          {part(task, 0, product_.batch.size()), row_blocks_[task.end()[-2]], {own.first * width_, count}});
+    const ColumnBlocks blocks(product_.columns, width_, block_vectors_, product(outer));
+    code_.parallel(joined(outer, {blocks.count()}), [&](const Index& task) {
+      const LoopRange columns = blocks.columns_of(code_, task.back());
+      compute({part(task, 0, product_.batch.size()), row_blocks_[task.end()[-2]], columns});
     });
     return std::move(elements_).finish();
   }
@@ -109,7 +101,9 @@ class SweepSchedule {
       const Dim first = number * slice_length_;
       const Dim rest = depth % slice_length_ == 0 ? slice_length_ : min(depth - first, slice_length_);
       add_slice(block, {first, as_symbol(code_, rest, min(depth, slice_length_))});
-      if (totals_) carry(block);
+      if (totals_)
+        for_each_sum(block,
+                     [&](const Dim& offset, const Index&) { carry_sum(code_, *totals_, sums_, offset); });
     });
     for_each_sum(block, [&](const Dim& offset, const Index& index) {
       elements_.pin(node_.result(), code_.load(totals_.value_or(sums_), offset));
@@ -143,16 +137,6 @@ class SweepSchedule {
           sum = multiply_add(code_.load(factors_, row * slice_length_ + first + step), weights[step], sum);
         code_.store(sums_, row * stride_ + column, sum);
       });
-    });
-  }
-
-  /// Adds the sums to their totals by TwoSum, and leaves the rounding errors as the next slice's start.
-  void carry(const Block& block) {
-    for_each_sum(block, [&](const Dim& offset, const Index&) {
-      const Val total = code_.load(*totals_, offset);
-      const auto [sum, error] = kernel::two_sum(total, code_.load(sums_, offset));
-      code_.store(*totals_, offset, sum);
-      code_.store(sums_, offset, error);
     });
   }
 
