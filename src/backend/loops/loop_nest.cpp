@@ -47,7 +47,22 @@ void LoopNest::over_piece(kernel::Builder& code, const Index& start, const Dim& 
 void LoopNest::in_parallel(kernel::Builder& code, std::int64_t grain, Visit visit) const {
   const Dim length = product(inner);
   const std::int64_t piece = round_up(grain, width).value();
-  const bool has_pieces = segments.size() == 1 && length.range().high > 2 * piece;
+  if (segments.size() == 1 && length.range().high > 2 * piece) {
+    // A symbolic length may turn out short. A task then takes several rows, to repay the divisions that
+    // locate it.
+    const Dim rows = outer.empty() ? 1 : outer.back();
+    const Dim run = rows == 1 ? 1 : max(piece / max(length, 1), 1);
+    const Shape before_rows = part(outer, 0, outer.size() - (outer.empty() ? 0 : 1));
+    const Shape tasks = joined(before_rows, {ceil_divide(rows, run), ceil_divide(length, piece)});
+    return code.parallel(tasks, [&](const Index& task) {
+      const Dim first = task.end()[-2] * run;
+      code.loop(run == 1 ? 1 : min(rows - first, run), [&](const Dim& i) {
+        Index start = part(task, 0, outer.size());
+        if (run != 1) start.back() = code.symbol_for(code.value(first + i), 0, rows - 1);
+        over_piece(code, start, task.back(), piece, visit);
+      });
+    });
+  }
   // A symbolic axis is not made serial just because it is typically short: a model that typically reads one
   // token may also get a long prompt.
   const auto is_short = [&](const Dim& elements) {
@@ -56,12 +71,9 @@ void LoopNest::in_parallel(kernel::Builder& code, std::int64_t grain, Visit visi
   std::size_t parallel_axes = outer.size();
   while (parallel_axes > 1 && is_short(product(part(outer, parallel_axes - 1, outer.size())) * length))
     --parallel_axes;
-  const Dim pieces = has_pieces ? ceil_divide(length, piece) : 1;
-  code.parallel(joined(part(outer, 0, parallel_axes), {pieces}), [&](const Index& task) {
+  code.parallel(part(outer, 0, parallel_axes), [&](const Index& task) {
     code.nest(part(outer, parallel_axes, outer.size()), [&](const Index& rest) {
-      const Index start = joined(part(task, 0, parallel_axes), rest);
-      if (has_pieces) return over_piece(code, start, task.back(), piece, visit);
-      for (const Segment& segment : segments) over_inner(code, start, segment, visit);
+      for (const Segment& segment : segments) over_inner(code, joined(task, rest), segment, visit);
     });
   });
 }

@@ -10,6 +10,10 @@ namespace {
 using kernel::Id, kernel::Instruction, kernel::Opcode;
 
 constexpr std::int64_t prefetch_distance = 1024;
+/// The immediate of a prefetch into the first-level cache.
+constexpr std::int64_t first_level = 1;
+/// Narrower accesses would prefetch each line many times.
+constexpr std::int64_t narrowest_access = cache_line_bytes / 2;
 /// A smaller tensor is likely to be in the first-level cache.
 constexpr std::int64_t least_streamed_bytes = 64 << 10;
 
@@ -38,13 +42,13 @@ class StreamPrefetcher {
     return access.opcode == Opcode::load ? access.type : function_[access.operands.back()].type;
   }
 
-  /// Whether this is a contiguous vector access to a stream, at an address that the loop's body computes.
+  /// Whether this is a contiguous access to a stream, at an address that the loop's body computes.
   bool walks_stream(const Instruction& access, const kernel::Block& body) const {
     if (access.opcode != Opcode::load && access.opcode != Opcode::store) return false;
     Id pointer = access.operands[0];
     const Instruction& stride = function_[access.operands[1]];
-    if (accessed_type(access).lanes == 1 || function_[pointer].type.lanes > 1 || !contains(body, pointer) ||
-        stride.opcode != Opcode::constant || stride.immediate != 1)
+    if (function_[pointer].type.lanes > 1 || !contains(body, pointer) || stride.opcode != Opcode::constant ||
+        stride.immediate != 1)
       return false;
     while (function_[pointer].opcode == Opcode::advance) pointer = function_[pointer].operands[0];
     return streams_.contains(pointer);
@@ -58,9 +62,10 @@ class StreamPrefetcher {
     const Id pointer = function_[access].operands[0];
     const kernel::Type type = function_[pointer].type;
     const std::int64_t bytes = accessed_type(function_[access]).lanes * size_of(type.dtype);
+    if (bytes < narrowest_access) return;
     for (std::int64_t line = 0; line < bytes; line += cache_line_bytes) {
       const Id distance = add({Opcode::constant, {}, {}, (prefetch_distance + line) / size_of(type.dtype)});
-      add({Opcode::prefetch, {}, {add({Opcode::advance, type, {pointer, distance}})}, 1});
+      add({Opcode::prefetch, {}, {add({Opcode::advance, type, {pointer, distance}})}, first_level});
     }
   }
 
