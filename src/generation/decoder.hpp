@@ -34,6 +34,8 @@ class Decoder {
   /// The caller may modify those until the next run.
   virtual std::span<float> run(const Step& step) = 0;
   virtual void copy_page(PageId from, PageId to) = 0;
+  /// Estimates the time that one more row adds to a short step, as a share of a step with a single row.
+  virtual double row_cost() const = 0;
 };
 
 /// The sizes of a decoder, and the bounds within which the engine uses it.

@@ -11,9 +11,6 @@ namespace {
 /// A request waits a step if it can then reuse this many more tokens, or another page.
 constexpr std::int64_t tokens_worth_waiting_for = 16;
 constexpr std::int64_t longest_draft = 7;
-/// The time that one more row adds to a step, as a share of a step with a single row, which mostly waits for
-/// the weights to arrive from memory.
-constexpr double row_cost = 0.35;
 
 bool is_decoding(const Request& request) { return !request.table.pages.empty() && request.uncomputed() == 1; }
 
@@ -135,6 +132,7 @@ bool Scheduler::preempt_after(std::size_t index) {
 void Scheduler::add_drafts(Budget budget) {
   // A draft pays if it yields tokens faster than the step does without it. So the bar rises with the batch.
   const auto batch = static_cast<double>(chunks_.size());
+  const double row_cost = decoder_.row_cost();
   const double least_chance = row_cost * batch / (1 + row_cost * (batch - 1));
   std::int64_t rows = budget.rows();
   for (const Chunk& chunk : chunks_) {

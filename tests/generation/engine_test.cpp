@@ -3,6 +3,7 @@
 #include <random>
 
 #include "fake_decoder.hpp"
+#include "generation/row_cost.hpp"
 
 namespace ingot::generation {
 namespace {
@@ -297,6 +298,21 @@ TEST(Engine, SpeculatesWhereTextRepeatsAndHardlyElsewhere) {
   const GenerationStatistics random =
       rig.expect_as_alone({1, 2}, {.max_tokens = 190, .temperature = 100, .seed = 1});
   EXPECT_LT(random.drafted_tokens, 10);
+}
+
+TEST(RowCost, FollowsTheTimesOfShortSteps) {
+  const auto step_of = [](std::size_t rows, std::size_t wanted) {
+    return Step{.tokens = Tokens(rows), .wanted = std::vector<std::int32_t>(wanted)};
+  };
+  RowCost cost;
+  for (const double share : {0.7, 0.2}) {
+    for (int i = 0; i < 50; ++i) {
+      cost.record(step_of(1, 1), i % 10 == 0 ? 30 : 2);
+      cost.record(step_of(100, 1), 1000);
+      cost.record(step_of(4, 4), 2 * (1 + 3 * share));
+    }
+    EXPECT_NEAR(cost.estimate(), share, 0.02);
+  }
 }
 
 TEST(Engine, FailsOnlyTheRequestsOfAFailedStep) {

@@ -68,6 +68,8 @@ class FakeDecoder final : public Decoder {
                 &slots_.at(to * limits_.page_tokens));
   }
 
+  double row_cost() const override { return 0.35; }
+
   std::function<void(const Step&)> on_step;
   /// A sequence that starts with this token has a NaN among its logits.
   Token poison = -2;

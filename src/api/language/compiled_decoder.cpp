@@ -1,6 +1,7 @@
 #include "api/language/compiled_decoder.hpp"
 
 #include <array>
+#include <chrono>
 
 #include "support/stopping.hpp"
 
@@ -53,7 +54,9 @@ std::span<float> CompiledDecoder::run(const generation::Step& step) {
     logits = {reinterpret_cast<float*>(logits_.reserve(bytes)), bytes / sizeof(float)};
     return runtime::Destination(logits.data());
   };
+  const auto start = std::chrono::steady_clock::now();
   code_->run(inputs_, memory_for, {.stop = current_stop_flag()});
+  row_cost_.record(step, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   return logits;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "generation/decoder.hpp"
+#include "generation/row_cost.hpp"
 #include "runtime/executable.hpp"
 #include "runtime/system/memory.hpp"
 #include "support/tensor.hpp"
@@ -18,6 +19,7 @@ class CompiledDecoder final : public generation::Decoder {
 
   std::span<float> run(const generation::Step& step) override;
   void copy_page(generation::PageId from, generation::PageId to) override;
+  double row_cost() const override { return row_cost_.estimate(); }
 
  private:
   struct CacheTensor {
@@ -35,6 +37,7 @@ class CompiledDecoder final : public generation::Decoder {
   /// A step sets only its own five inputs. The others point to the weights and the cache throughout.
   std::vector<runtime::Input> inputs_;
   runtime::Scratch logits_;
+  generation::RowCost row_cost_;
 };
 
 }  // namespace ingot::api
