@@ -206,10 +206,13 @@ TEST_P(OnEachTarget, PagedAttentionAgreesWithTheInterpreter) {
 }
 
 TEST_P(OnEachTarget, PagedAttentionChecksItsIndices) {
-  int fault = 0;
-  for_trials(3, 3, [&](Trial& trial) {
-    const Step step(trial, {fault == 0 ? 128 : 70}, {fault == 1 ? -1 : 0}, {0, fault == 2 ? 4 : 1, 2, 3});
-    trial.expect_failure({step.result}, fault == 0 ? "128" : fault == 1 ? "-1" : "4");
+  // The position, the sequence and the page are each out of range in turn.
+  std::size_t fault = 0;
+  for_trials(3, 1, [&](Trial& trial) {
+    Integers indices{70, 0, 1};
+    const std::int64_t bad = indices[fault % 3] = Integers{128, -31, 77}[fault % 3];
+    const Step step(trial, {indices[0]}, {indices[1]}, {0, indices[2], 2, 3});
+    trial.expect_failure({step.result}, std::to_string(bad));
     ++fault;
   });
 }
