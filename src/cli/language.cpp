@@ -3,12 +3,21 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <limits>
 
 #include "ingot/error.hpp"
 
 namespace ingot::cli {
 namespace {
+
+/// CLI11's own messages for a range with no end print the largest double in full.
+CLI::Validator at_least(double least) {
+  const auto complaint = [least](const std::string& text) {
+    double value = 0;
+    const bool is_valid = CLI::detail::lexical_cast(text, value) && value >= least;
+    return is_valid ? "" : fmt::format("{:?} is not a number of at least {}", text, least);
+  };
+  return {complaint, ""};
+}
 
 /// A subcommand whose arguments become keywords.
 struct KeywordCommand {
@@ -26,8 +35,8 @@ struct KeywordCommand {
         ->allow_extra_args(false);
   }
 
-  void add_count(const std::string& flag, std::int64_t least, const std::string& help) const {
-    add<std::int64_t>(flag, "N", help)->check(CLI::Range(least, std::numeric_limits<std::int64_t>::max()));
+  void add_count(const std::string& flag, int least, const std::string& help) const {
+    add<std::int64_t>(flag, "N", help)->check(at_least(least));
   }
 
   void add_off_flag(const std::string& flag, const std::string& name, const std::string& help) const {
@@ -50,7 +59,7 @@ void add_loading_flags(const KeywordCommand& flags) {
 void add_sampling_flags(const KeywordCommand& flags) {
   flags.add_count("--max-tokens", 1, "The most tokens to generate (default: until the model ends its text)");
   flags.add<double>("--temperature", "T", "0 takes the most likely token (default: the model's, or else 0)")
-      ->check(CLI::NonNegativeNumber);
+      ->check(at_least(0));
   flags.add_count("--top-k", 0, "Sample among the N most likely tokens; 0 keeps all");
   flags
       .add<double>("--top-p", "P", "Sample among the most likely tokens that have this probability together")
@@ -58,10 +67,10 @@ void add_sampling_flags(const KeywordCommand& flags) {
   flags.add<double>("--min-p", "P", "Leave out tokens that are less likely than this share of the best")
       ->check(CLI::Range(0.0, 1.0));
   flags.add<double>("--repetition-penalty", "R", "Above 1, discourages the tokens of the prompt and output")
-      ->check(CLI::PositiveNumber);
+      ->check(at_least(0));
   flags.add<double>("--presence-penalty", "V", "Is subtracted from the logit of each token in the output");
   flags.add<double>("--frequency-penalty", "V", "Is subtracted each time that a token is in the output");
-  flags.add<std::uint64_t>("--seed", "S", "Makes sampling repeatable")->check(CLI::NonNegativeNumber);
+  flags.add<std::uint64_t>("--seed", "S", "Makes sampling repeatable")->check(at_least(0));
   flags.add<std::vector<std::string>>("--stop", "TEXT", "End before this text; may be repeated");
   flags.add_off_flag("--no-speculation", "speculate", "Do not guess tokens from the earlier text");
 }

@@ -56,7 +56,7 @@ def test_generate_prints_the_continuation_and_then_the_speed(folder, model):
     text, notes = run("generate", folder, "Héllo", *flags)
     assert text == expected + "\n"
     assert re.fullmatch(SPEEDS.format(9), notes)
-    stops = ["--stop", "?", "--stop", expected[4:]]
+    stops = ["--stop", "[,]", "--stop", expected[4:]]
     assert run("generate", *stops, folder, "-", *flags, typed="Héllo")[0] == expected[:4] + "\n"
 
 
@@ -69,12 +69,12 @@ def test_a_piped_chat_has_a_message_on_each_line(folder, model):
 
 
 def test_a_chat_that_outgrows_the_context_forgets_its_oldest_messages(folder, model):
-    typed = f"{'a' * 20}\n{'b' * 20}\n{'c' * 50}\n{'d' * 90}\nHello\n"
+    typed = f"{'a' * 20}\n{'b' * 20}\n{'c' * 53}\n{'d' * 90}\nHello\n"
     text, notes = run("chat", folder, "--context", 64, "--max-tokens", 6, typed=typed, status=1)
     assert text.startswith("".join(reply for line in "ab" for reply in replies(model, [line * 20], 6)))
     assert "outgrown its 64 tokens, so its oldest 2 messages are forgotten" in notes
     assert "reached the end of the context" in notes
-    assert notes.endswith("error: the message makes a prompt of 99 tokens, and the context holds 64\n")
+    assert notes.endswith("error: the message makes a prompt of 98 tokens, and the context holds 64\n")
 
 
 def read_until(descriptor, pattern):

@@ -3,6 +3,7 @@
 The cache comes first, so a model that is there loads with no request, and a slow network cannot delay it.
 """
 
+import os
 import re
 import sys
 from pathlib import Path
@@ -25,6 +26,16 @@ _SMALL_FILES = [
     "chat_template.jinja",
     _INDEX,
 ]
+
+
+def locate(source: str | os.PathLike[str]) -> Path:
+    """Returns the folder or file of any source."""
+    if isinstance(source, str) and source.startswith(PREFIX):
+        return fetch(source)
+    path = Path(source)
+    if re.fullmatch(r"[\w-]+/[\w.-]+", str(path)) and path.suffix != ".gguf" and not path.parent.exists():
+        raise Error(f"there is no folder {path}; the model of that name on Hugging Face is {PREFIX}{path}")
+    return path
 
 
 def fetch(source: str) -> Path:

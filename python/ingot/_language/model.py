@@ -6,7 +6,6 @@ import operator
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, SupportsIndex
 
 from ingot import _native
@@ -110,9 +109,7 @@ class LanguageModel:
         cache: bool = True,
         progress: Callable[[str, int, int], object] | None = None,
     ) -> None:
-        path = (
-            hub.fetch(source) if isinstance(source, str) and source.startswith(hub.PREFIX) else Path(source)
-        )
+        path = hub.locate(source)
         files = Folder(path) if path.is_dir() else GgufFile(path)
         # The tokenizer is built while the weights load. If that fails, only what needs text gets the error.
         with ThreadPoolExecutor(max_workers=1) as background:

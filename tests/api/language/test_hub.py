@@ -85,6 +85,11 @@ def test_what_is_missing_is_named(remote, files, source, message):
         fetch(source)
 
 
+def test_a_name_without_its_prefix_is_not_fetched(cache):
+    with pytest.raises(ingot.Error, match=r"there is no folder org/name; .* is hf:org/name$"):
+        ingot.LanguageModel("org/name")
+
+
 def test_offline_a_model_that_is_not_cached_is_an_error(cache):
     with pytest.raises(ingot.Error, match="cannot fetch hf:org/name: it is not wholly in the cache"):
         ingot.LanguageModel("hf:org/name")

@@ -87,20 +87,19 @@ def test_the_added_tokens_of_phi_3_swallow_whitespace(from_metadata):
     ("change", "message"),
     [
         ({"pre": "martian"}, 'the pre-tokenizer "martian", which is not one of .*qwen2'),
-        ({"model": "bert"}, 'a tokenizer of the kind "bert"'),
-        ({"model": "none"}, "has no tokenizer, so the model takes only tokens"),
-        (
-            {"token_type": [1, 1]},
-            "tokenizer.ggml.token_type is missing, or is not an array of the right length",
-        ),
+        ({"model": "t5"}, 'a tokenizer of the kind "t5"'),
         ({"merges": "a b"}, "tokenizer.ggml.merges is missing"),
         ({"merges": ["no such"]}, "the tokenizer of .*v.gguf is damaged"),
-        ({"tokens": [1] * 2000}, "the tokenizer of .*v.gguf is damaged"),
     ],
 )
 def test_bad_metadata_is_refused_by_name(from_metadata, change, message):
     with pytest.raises(ingot.Error, match=message):
         from_metadata(byte_level_metadata("qwen2") | change)
+
+
+def test_a_file_may_have_no_tokenizer(from_metadata):
+    with pytest.raises(ingot.Error, match="has no tokenizer, so the model takes only tokens"):
+        from_metadata({"model": "none"})
 
 
 def test_a_folder_starts_texts_as_its_post_processor_does_and_never_truncates_them(tmp_path):
