@@ -1,6 +1,7 @@
 """Times the compiler on Llamas that differ only in their number of layers.
 
 They are narrow, so that reading their weights takes next to no time. They have the formats of Q4_K_M.
+Compile time is processor time, summed over the compiler's threads, as in the suite `scaling`.
 """
 
 import time
@@ -20,9 +21,9 @@ MOST_GROWTH = 1.5
 
 
 def time_compile(path: Path, threads: int) -> float:
-    start = time.perf_counter()
+    start = time.process_time()
     ingot.LanguageModel(path, threads=threads, cache=False)
-    return 1000 * (time.perf_counter() - start)
+    return 1000 * (time.process_time() - start)
 
 
 def measure(name: str, threads: int, rounds: int) -> Result:
@@ -37,7 +38,7 @@ def report(results: list[Result]) -> str:
             {
                 "layers": layers,
                 "threads": str(result.threads),
-                "seconds to compile": f"{result.milliseconds(layers) / 1000:.2f}",
+                "processor seconds to compile": f"{result.milliseconds(layers) / 1000:.2f}",
             }
             for layers in result.rounds
         ]

@@ -52,20 +52,10 @@ def check_logits(ours: Logits, theirs: Logits, theirs_for_other_tokens: Logits) 
     return error
 
 
-def start_peers(
-    stack: ExitStack, environments: Path, name: str, threads: int, prompt: Tokens, logits: Logits
-) -> tuple[dict[str, Rival], dict[str, str]]:
-    """Returns the peers that continue the prompt as the logits do, and why each other one is absent."""
-    peers, absent = {}, {}
-    for peer in PEERS:
-        try:
-            label, rival = peer.start(stack, environments, name, threads)
-            if (logits > logits[rival.likeliest(prompt)]).sum() >= LIKELY_TOKENS:
-                raise WorkerError("its greedy token is one that llama.cpp finds unlikely")
-            peers[label] = rival
-        except WorkerError as error:
-            absent[peer.package] = str(error)
-    return peers, absent
+def check_peer(peer: Rival, prompt: Tokens, logits: Logits) -> None:
+    """Takes llama.cpp's logits after the prompt."""
+    if (logits > logits[peer.likeliest(prompt)]).sum() >= LIKELY_TOKENS:
+        raise UnfitError("its greedy token is one that llama.cpp finds unlikely")
 
 
 def check_batch(ours: Rival, prompts: list[Tokens], steps: int) -> None:
@@ -114,11 +104,18 @@ def measure(name: str, threads: int, rounds: int, environments: Path) -> Result:
         logits, other_logits = reference.logits(prompt), reference.logits(draw(SHORT_TOKENS))
         error = check_logits(ours.logits(prompt), logits, other_logits)
         check_batch(ours, [draw(SHORT_TOKENS) for _ in range(SEQUENCES)], steps)
-        peers, absent = start_peers(stack, environments, name, threads, prompt, logits)
-        rivals |= peers
         for rival in rivals.values():
             rival.fill(context)  # This also warms each engine up.
         error = max(error, check_logits(ours.logits_of_long(last), reference.logits_of_long(last), logits))
+        absent = {}
+        for peer in PEERS:
+            try:
+                label, rival = peer.start(stack, environments, name, threads)
+                check_peer(rival, prompt, logits)
+                rival.fill(context)
+                rivals[label] = rival
+            except (UnfitError, WorkerError) as failure:
+                absent[peer.package] = str(failure)
         times = time_rows(rivals, draw, steps, Reader(size, threads), rounds)
     return Result(name, threads, times, error, {"file bytes": size}, absent)
 
