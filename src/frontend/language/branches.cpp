@@ -5,6 +5,14 @@
 #include "ir/ops/objects.hpp"
 
 namespace ingot::language {
+namespace {
+
+bool is_truth(const Expression& expression) {
+  const auto* literal = expression.as<syntax::Literal>();
+  return literal != nullptr && std::holds_alternative<bool>(literal->value);
+}
+
+}  // namespace
 
 struct Elaborator::Matching {
   const syntax::Match& match;
@@ -40,7 +48,11 @@ Value Elaborator::evaluate_if(const Expression& whole, const Context& context, c
         locating(choice.condition->place, [&] { return known(condition, "the condition of a static if"); });
     return evaluate(truth.integers().front() != 0 ? *choice.if_true : *choice.if_false, context, tail);
   }
-  return join(context.site.child(&whole), tail, [&](const Destination& destination) {
+  CallSite& site = context.site.child(&whole);
+  // The type of `&&` and `||` is given at once, so that even the first round has a value for `static if`.
+  if (tail == nullptr && (is_truth(*choice.if_true) || is_truth(*choice.if_false)))
+    solver().unify(type_at(site), tensor_type({DType::boolean, {}}));
+  return join(site, tail, [&](const Destination& destination) {
     return branch(tensor(condition), [&](bool truth) {
       return evaluate(truth ? *choice.if_true : *choice.if_false, context, &destination)
           .as<Delivered>()

@@ -3,9 +3,57 @@
 #include "frontend/language/arguments.hpp"
 #include "ir/interpreter/interpreter.hpp"
 #include "ir/ops/generators.hpp"
+#include "ir/ops/random.hpp"
 
 namespace ingot::language {
 namespace {
+
+/// Computes tensors from constants. Unlike `interpreter::evaluate_constant`, it follows an `if`, which is
+/// what
+/// `&&` becomes, and it charges its work to the budget, since the text is not trusted.
+class ConstantEvaluator {
+ public:
+  ConstantEvaluator(Elaborator& elaborator, std::string_view what) : elaborator_(elaborator), what_(what) {}
+
+  const Tensor& evaluate(Term term) {
+    if (const auto found = known_.find(term.value()); found != known_.end()) return found->second;
+    return known_.emplace(term.value(), compute(term)).first->second;
+  }
+
+ private:
+  Tensor compute(Term term) {
+    constexpr std::int64_t most_elements = 1 << 16;
+    constexpr std::int64_t steps_of_a_kernel = 20;
+    Budget& budget = elaborator_.session().budget;
+    const auto level = budget.descend();
+    if (const auto dims = ops::symbolic_values(term); dims && to_integers(*dims))
+      return Tensor::of_integers(term.dtype(), *to_integers(term.shape()), *to_integers(*dims));
+
+    const graph::Node* node = term.value()->producer();
+    if (node == nullptr || node->results().size() != 1) refuse();
+    if (node->as<ops::If>() != nullptr) {
+      const bool truth = evaluate(term.operand(0)).integers().front() != 0;
+      return evaluate(term.builder().term(node->regions()[truth ? 0 : 1]->results().front()));
+    }
+    if (!node->regions().empty() || node->op()->takes_objects() || node->as<ops::RandomKey>() != nullptr ||
+        !to_integers(joined(term.shape(), graph::dims_of(*node->op()))))
+      refuse();
+    const std::int64_t elements = term.type().elements().value();
+    if (elements > most_elements)
+      fail("{} may be computed only from tensors of at most {} elements", what_, most_elements);
+    budget.spend(steps_of_a_kernel + elements);
+    const auto operands = mapped(term.operands(), [&](Term operand) { return evaluate(operand); });
+    return interpreter::apply_operator(node->op(), operands).front();
+  }
+
+  [[noreturn]] void refuse() const {
+    elaborator_.refuse_unknown(fmt::format("{} must be known while compiling", what_));
+  }
+
+  Elaborator& elaborator_;
+  std::string_view what_;
+  std::unordered_map<const graph::Value*, Tensor> known_;
+};
 
 std::string spell_in_string(Elaborator& elaborator, const Value& value) {
   if (const auto* text = value.as<std::string>()) return *text;
@@ -41,7 +89,7 @@ Value join_strings(Elaborator& elaborator, const Value& left, const Value& right
 
 Value evaluate_now(Arguments& arguments) {
   Elaborator& elaborator = arguments.elaborator;
-  const Value value = arguments.take("x");
+  Value value = arguments.take("x");
   if (value.as<Real>() != nullptr) return value;
   const Tensor known = elaborator.known(value, "the argument of static");
   if (!known.shape().empty() || known.dtype() == DType::boolean)
@@ -85,36 +133,8 @@ Value Elaborator::boolean(bool truth) {
 }
 
 Tensor Elaborator::known(const Value& value, std::string_view what) {
-  constexpr std::int64_t most_elements = 1 << 16;
   note_staging();
-  Term term = tensor(value);
-  // `a && b` is an `if`, whose result is that of the branch that its condition chooses.
-  while (term.made_by<ops::If>() != nullptr && term.value()->producer()->results().size() == 1) {
-    const auto level = session_.budget.descend();
-    const bool truth = known(value_of(term.operand(0)), what).integers().front() != 0;
-    term = builder().term(term.value()->producer()->regions()[truth ? 0 : 1]->results().front());
-  }
-  if (const auto dims = ops::symbolic_values(term); dims && to_integers(*dims))
-    return Tensor::of_integers(term.dtype(), *to_integers(term.shape()), *to_integers(*dims));
-
-  // The text is not trusted, so the interpreter's work counts against its budget.
-  std::unordered_set<const graph::Value*> seen{term.value()};
-  for (std::vector pending{term.value()}; !pending.empty();) {
-    const graph::Value* next = pending.back();
-    pending.pop_back();
-    const auto elements = next->type().elements().constant();
-    if (next->producer() == nullptr || !elements)
-      refuse_unknown(fmt::format("{} must be known while compiling", what));
-    if (*elements > most_elements)
-      fail("{} may be computed only from tensors of at most {} elements", what, most_elements);
-    session_.budget.spend(10 + *elements);
-    for (graph::Value* operand : next->producer()->operands()) {
-      if (seen.insert(operand).second) pending.push_back(operand);
-    }
-  }
-  const std::optional<Tensor> result = interpreter::evaluate_constant(term.value());
-  if (!result) refuse_unknown(fmt::format("{} must be known while compiling", what));
-  return *result;
+  return ConstantEvaluator(*this, what).evaluate(tensor(value));
 }
 
 Builtins staging() { return {{"static", {evaluate_now}}, {"unroll", {unroll, 3}}, {"refuse", {refuse}}}; }
