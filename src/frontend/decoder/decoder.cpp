@@ -19,9 +19,19 @@ language::ImportedFile find_import(const Settings& settings, const std::string& 
        join(mapped(built_in_files(), [](const auto& file) { return file.first; })));
 }
 
-language::ImportedFile find_architecture(const checkpoint::Checkpoint& checkpoint, const Settings& settings) {
-  if (!settings.architecture) return find_import(settings, built_in_architecture(checkpoint.architecture));
-  return {settings.architecture->string(), std::string(read_file(*settings.architecture).text())};
+graph::Function run_architecture(const checkpoint::Checkpoint& checkpoint, const Settings& settings,
+                                 const language::Host& host) {
+  if (const auto& path = settings.architecture)
+    return language::read_hosted(read_file(*path).text(), path->string(), host);
+  const std::string name = built_in_architecture(checkpoint.architecture);
+  try {
+    return language::read_hosted(built_in_files().at(name), name, host);
+  } catch (const graph::TextError& error) {
+    // The fault is the checkpoint's, so the location and the call trace would only hide the cause.
+    const std::string_view located = error.what();
+    const std::size_t start = located.find(": ") + 2;
+    throw Error(std::string(located.substr(start, located.find('\n') - start)));
+  }
 }
 
 /// Returns the functions by which a file says how long a sequence may be, which they keep in `context`.
@@ -64,11 +74,10 @@ Imported import_decoder(const checkpoint::Checkpoint& checkpoint, const Settings
   host.functions.merge(weight_reader.functions());
   host.functions.merge(context_functions(context, settings.context.value_or(0)));
 
-  const language::ImportedFile file = find_architecture(checkpoint, settings);
-  graph::Function function = language::read_hosted(file.text, file.name, host);
+  graph::Function function = run_architecture(checkpoint, settings, host);
   setting_reader.refuse_unread();
   weight_reader.refuse_unread();
-  if (context < 1) fail("{} must give a positive number to set_context, as read_settings does", file.name);
+  if (context < 1) fail("an architecture must give a positive number to set_context, as read_settings does");
   if (settings.context > context)
     fail("the context of {} tokens is longer than the model's, which is {}", *settings.context, context);
 

@@ -1,5 +1,5 @@
-// Imports a language model: runs the file of its architecture on a checkpoint's settings and tensors. The files
-// are in architectures/, and docs/reference/architectures.md says how to write one.
+// Imports a language model: runs the file of its architecture on a checkpoint's settings and tensors. The
+// files are in architectures/, and docs/reference/architectures.md says how to write one.
 #pragma once
 
 #include "frontend/checkpoint/loading.hpp"
@@ -17,8 +17,8 @@ struct Settings {
 };
 
 struct Imported {
-  /// `main(tokens: i32[n], positions: i32[n], wanted: i32[m], weights...) -> logits: f32[m, vocabulary]`, where
-  /// `wanted` lists the rows whose logits are computed.
+  /// `main(tokens: i32[n], positions: i32[n], wanted: i32[m], weights...) -> logits: f32[m, vocabulary]`,
+  /// where `wanted` lists the rows whose logits are computed.
   graph::Function function;
   /// The inputs from the fourth on.
   std::vector<checkpoint::Weight> weights;

@@ -9,6 +9,7 @@
 
 #include "ir/interpreter/interpreter.hpp"
 #include "ir/ops/blocks/block_format.hpp"
+#include "ir/ops/paged/causal_attention.hpp"
 #include "support/containers.hpp"
 #include "support/text.hpp"
 
@@ -99,6 +100,21 @@ TEST(Decoder, QuantizingSparesTheSensitiveMatrices) {
   EXPECT_EQ(formats.at("model.layers.1.mlp.gate.weight"), "bf16");
   EXPECT_EQ(formats.at("model.layers.0.mlp.down_proj.weight"), "bf16");  // a row is a block and a half
   EXPECT_EQ(formats.at("model.norm.weight"), "plain");
+}
+
+TEST(Decoder, ANullWindowIsNoneAndAnAbsentOneIsTheDefault) {
+  Checkpoint model = mixture(1);
+  model.settings["use_sliding_window"] = true;
+  const auto window = [&] {
+    const Imported imported = import_decoder(model, {});
+    const auto& nodes = imported.function.body->nodes();
+    return std::ranges::find_if(nodes, &graph::Node::as<ops::CausalAttention>)
+        ->as<ops::CausalAttention>()
+        ->settings.window;
+  };
+  EXPECT_EQ(window(), 4096);
+  model.null_settings.insert("sliding_window");
+  EXPECT_EQ(window(), 0);
 }
 
 TEST(Decoder, RotationIsAccurateFarIntoASequence) {

@@ -82,7 +82,7 @@ def test_refused_metadata(tmp_path):
 def test_an_untied_model_needs_its_output_matrix(tmp_path):
     llama = small_llama()
     del llama.weights["lm_head.weight"]
-    assert 'has no tensor "lm_head.weight"' in refusal(llama.write_folder(tmp_path).path)
+    assert refusal(llama.write_folder(tmp_path).path).startswith('the model has no tensor "lm_head.weight"')
 
 
 def test_dynamic_scaling_ends_with_the_models_context(tmp_path):

@@ -1,4 +1,4 @@
-"""A small random model of each architecture gives the logits of transformers, as a folder and as a GGUF file."""
+"""A small random model of each architecture gives the logits of transformers, from a folder and from GGUF."""
 
 import json
 import math
@@ -56,8 +56,7 @@ MODELS = {
     "llama": ("llama", {}),
     "llama with biases": ("llama", {"attention_bias": True, "mlp_bias": True, "head_dim": 24}),
     "llama 3": ("llama", {"rope_theta": 500, "rope_scaling": LLAMA3, "tie_word_embeddings": True}),
-    "linear scaling": ("llama", {"rope_scaling": {"type": "linear", "factor": 2.5}}),
-    "mistral": ("mistral", {"sliding_window": 6}),
+    "mistral": ("mistral", {"sliding_window": 6, "rope_scaling": {"type": "linear", "factor": 2.5}}),
     "smollm3": ("smollm3", {"num_hidden_layers": 4}),
     "qwen2 with yarn": ("qwen2", {"rope_theta": 100.0, "rope_scaling": YARN}),
     "qwen3": ("qwen3", {"head_dim": 32, "rms_norm_eps": 1e-2}),
@@ -70,8 +69,11 @@ MODELS = {
     "longrope": ("phi3", longrope(32)),
 }
 VARIANTS = {
-    "mistral without a window": ("mistral", {"sliding_window": None, "hidden_act": "gelu"}),
-    "dynamic scaling": ("llama", {"rope_scaling": {"type": "dynamic", "factor": 2.0}}),
+    "dynamic scaling": ("llama", {"rope_scaling": {"type": "dynamic", "factor": 2.0}, "hidden_act": "gelu"}),
+    "smollm3 with windows": (
+        "smollm3",
+        {"use_sliding_window": True, "sliding_window": 4, "no_rope_layers": [0, 1], "hidden_act": "relu"},
+    ),
     "yarn's options": (
         "llama",
         {
@@ -198,7 +200,7 @@ def save_gguf(model, path):
     return path
 
 
-def check(model, source, **options):
+def check(model, source, tolerance=1e-4, **options):
     with torch.no_grad():
         expected = model(torch.tensor([TOKENS])).logits[0].numpy()
     assert expected.std(axis=0).min() > 0.1, "the logits hardly depend on the tokens"
@@ -208,13 +210,15 @@ def check(model, source, **options):
         *sequence.feed(TOKENS[:PROMPT], all_logits=True),
         *(sequence.feed([t]) for t in TOKENS[PROMPT:]),
     ]
-    np.testing.assert_allclose(logits, expected, rtol=0, atol=1e-4)
-    return loaded
+    np.testing.assert_allclose(logits, expected, rtol=0, atol=tolerance)
+    np.testing.assert_array_equal(logits, loaded.start().feed(TOKENS, all_logits=True))
 
 
 @pytest.mark.parametrize("name", MODELS | VARIANTS)
-def test_folder(name, tmp_path):
+def test_folder(name, tmp_path, monkeypatch):
     """Both the short config.json, which has the old spellings, and the full one give the logits."""
+    monkeypatch.setenv("INGOT_CACHE", "1")  # so that they share their code
+    monkeypatch.setenv("INGOT_CACHE_DIR", str(tmp_path / "cache"))
     kind, settings = (MODELS | VARIANTS)[name]
     model = random_model(kind, settings)
     check(model, save_folder(model, tmp_path / "short", settings))
@@ -250,6 +254,12 @@ def test_longrope_follows_the_context(tmp_path):
     for source in save_folder(model, tmp_path), save_gguf(model, tmp_path / "model.gguf"):
         assert ingot.LanguageModel(source).context == 16
         check(model, source, context=64)
+
+
+def test_quantized_experts(tmp_path):
+    """All experts are chosen, since rounding may change a choice."""
+    model = random_model("qwen3_moe", EXPERTS | {"num_experts_per_tok": 6})
+    check(model, save_folder(model, tmp_path), tolerance=0.2, precision="w8a8")
 
 
 def test_the_manuals_architecture(tmp_path):
