@@ -160,7 +160,7 @@ TEST_P(OnEachTarget, MultipliesByBlocks) {
     const BlockFormat& format = *formats[number++ * 3 % formats.size()];
     const std::int64_t depth = random_depth(trial, format);
     const std::int64_t columns = trial.awkward(65);
-    Shape shape{trial.maybe_symbolic(trial.awkward(17)), depth};
+    Shape shape{trial.maybe_symbolic(trial.awkward(24)), depth};
     if (trial.between(0, 3) == 0) shape.insert(shape.begin(), trial.maybe_symbolic(2));
     const Term x = trial.input(shape);
     const Term w = random_matrices(trial, format, {}, columns, depth);
@@ -216,16 +216,16 @@ TEST_P(OnEachTarget, GivesARowOfABlockProductTheSameBitsInAnyBatch) {
   for_trials(4, 0, [](Trial& trial) {
     trial.vary_dots();
     const BlockFormat& format = *trial.one_of(sample_formats());
-    const std::int64_t depth = 1280;
-    const Term x = trial.input({9, depth});
-    const Term w = random_matrices(trial, format, {}, 3, depth);
+    const std::int64_t depth = 1024;
+    const Term x = trial.input({17, depth});
+    const Term w = random_matrices(trial, format, {}, 1, depth);
     const bool rounds = trial.coin();
     const auto product_of = [&](std::int64_t first) {
-      const Term rows = slice(x, 0, first, 9 - first);
-      return slice(times_transposed(rounds ? round_blocks(rows) : rows, w), 0, 8 - first, 1);
+      const Term rows = slice(x, 0, first, 17 - first);
+      return slice(times_transposed(rounds ? round_blocks(rows) : rows, w), 0, 16 - first, 1);
     };
     const Term in_many = product_of(0);
-    trial.expect_agreement({equal(product_of(8), in_many), equal(product_of(7), in_many)});
+    trial.expect_agreement({equal(product_of(16), in_many), equal(product_of(15), in_many)});
   });
 }
 

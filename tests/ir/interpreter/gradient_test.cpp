@@ -288,6 +288,9 @@ TEST_F(Gradient, IsTestedForEveryOperator) {
         "argsort", "find_true", "suppress", "read_dim", "fused", "requantize", "random_key", "fold_in"})
     untested.erase(name);
   untested.erase("decode");  // which only a CPU's pipeline makes, of constants
+  // These serve only inference with weights in block formats.
+  for (const char* name : {"decode_blocks", "round_blocks", "encode_activations", "block_product"})
+    untested.erase(name);
   // These serve only generation.
   for (const char* name : {"write_cache", "attend_pages", "merge_splits"}) untested.erase(name);
   for (const Case& given : all_cases()) {

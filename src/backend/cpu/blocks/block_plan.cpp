@@ -8,23 +8,47 @@
 namespace ingot::cpu {
 namespace {
 
-/// The tiles for one row, a few rows and many. An integer tile has two sets of accumulators: the sums of a
-/// span, and their scaled totals.
-struct BlockTileShapes {
+/// The register tiles for one kind of arithmetic.
+struct BlockTiles {
+  /// The vectors of a tile for one row that reads more panels at once, or 0. The hardware prefetcher follows
+  /// each panel separately, so more of them keep more cache misses in flight.
+  int wide;
+  BlockTileShape single;
+  BlockTileShape few;
+  BlockTileShape many;
+};
+
+/// An integer tile has two sets of accumulators: the sums of a span, and their scaled totals. Loads of 64
+/// bytes are slower than dots, so AVX-512's tiles are nearly square.
+struct BlockTilesOfTarget {
   int lanes;
   int registers;
-  std::array<BlockTileShape, 3> integers;
-  std::array<BlockTileShape, 3> floats;
+  BlockTiles integers;
+  BlockTiles decoded_floats;
+  BlockTiles stored_floats;
 };
 
 /// A target takes the first entry that has its lanes and at most its registers.
-constexpr auto block_tile_shapes = std::to_array<BlockTileShapes>({
-    {16, 32, {{{1, 1}, {8, 1}, {6, 2}}}, {{{1, 4}, {8, 2}, {12, 2}}}},
-    {8, 16, {{{1, 2}, {4, 2}, {4, 2}}}, {{{1, 4}, {4, 2}, {6, 2}}}},
-    {4, 32, {{{1, 4}, {4, 4}, {4, 4}}}, {{{1, 4}, {4, 4}, {6, 4}}}},
-    {4, 16, {{{1, 4}, {2, 4}, {2, 4}}}, {{{1, 4}, {2, 4}, {2, 4}}}},
-    {1, 16, {{{1, 2}, {2, 2}, {2, 2}}}, {{{1, 2}, {4, 2}, {4, 2}}}},
+constexpr auto block_tiles = std::to_array<BlockTilesOfTarget>({
+    {16, 32, {8, {1, 1}, {8, 2}, {4, 3}}, {0, {1, 4}, {8, 2}, {8, 3}}, {8, {1, 2}, {8, 2}, {8, 3}}},
+    {8, 16, {0, {1, 2}, {4, 2}, {4, 2}}, {0, {1, 4}, {4, 2}, {6, 2}}, {8, {1, 2}, {4, 2}, {6, 2}}},
+    {4, 32, {0, {1, 4}, {4, 4}, {4, 4}}, {0, {1, 4}, {4, 4}, {6, 4}}, {0, {1, 4}, {4, 4}, {6, 4}}},
+    {4, 16, {0, {1, 4}, {2, 4}, {2, 4}}, {0, {1, 4}, {2, 4}, {2, 4}}, {0, {1, 4}, {2, 4}, {2, 4}}},
+    {1, 16, {0, {1, 2}, {2, 2}, {2, 2}}, {0, {1, 2}, {4, 2}, {4, 2}}, {0, {1, 2}, {4, 2}, {4, 2}}},
 });
+
+std::vector<BlockVariant> variants_of(const BlockPlan& plan) {
+  const auto& entry = *std::ranges::find_if(block_tiles, [&](const BlockTilesOfTarget& tiles) {
+    return tiles.lanes == plan.lanes && tiles.registers <= plan.registers;
+  });
+  const BlockTiles& floats = plan.format.is_quantized() ? entry.decoded_floats : entry.stored_floats;
+  const auto& [wide, single, few, many] = plan.on_integers() ? entry.integers : floats;
+  std::vector<BlockVariant> variants;
+  // Packed multipliers take so much code that more copies of it would overflow the micro-op cache.
+  if (const int vectors = plan.format.group < plan.format.elements ? wide / 2 : wide; vectors > 0)
+    variants.push_back({{1, vectors}, 1, 2 * vectors * plan.lanes});
+  return joined(variants, {{single, 1}, {few, 2 * few.rows}, {.tile = many, .decodes_first = true}});
+}
 
 /// Returns the zero point and the greatest of the unsigned values. The zero point is a power of two, so its
 /// product with a scale is exact.
@@ -61,25 +85,21 @@ BlockPlan::BlockPlan(const ops::DecodeBlocks& matrix, bool on_integers, const Ta
       depth(matrix.depth),
       blocks(ceil_divide(depth, format.elements).value()),
       lanes(target.lanes(DType::f32)),
-      has_fused_multiply_add(target.has_fused_multiply_add) {
+      registers(target.vector_registers),
+      has_fused_multiply_add(target.has_fused_multiply_add),
+      multiplies_by_lane(target.multiplies_by_lane) {
   if (format.is_quantized()) {
     std::tie(zero, greatest) = unsigned_range(format.values);
     span = on_integers ? std::min(format.group, ops::activation_block) : ops::values_per_word;
   }
   if (on_integers) arithmetic = integer_arithmetic(target, zero, greatest);
 
-  const auto& shapes = *std::ranges::find_if(block_tile_shapes, [&](const BlockTileShapes& entry) {
-    return entry.lanes == lanes && entry.registers <= target.vector_registers;
-  });
-  const auto& tiles = on_integers ? shapes.integers : shapes.floats;
-  std::tie(single, few, many) = std::tie(tiles[0], tiles[1], tiles[2]);
-  // Floats come from memory too slowly to need four chains of multiply-adds.
-  if (!format.is_quantized()) single.vectors = few.vectors;
+  variants = variants_of(*this);
 
   // A slice has whole blocks, both of the weights and of the activations.
   const std::int64_t unit = std::max(format.elements, on_integers ? ops::activation_block : 1);
-  const std::int64_t unit_bytes = unit / span * items() * many.vectors * lanes * size_of(DType::f32);
-  const std::int64_t room = std::min<std::int64_t>(20 << 10, target.level2_bytes / 8);
+  const std::int64_t unit_bytes = unit / span * items() * tall_tile().vectors * lanes * size_of(DType::f32);
+  const std::int64_t room = std::min<std::int64_t>(24 << 10, target.level2_bytes / 8);
   const std::int64_t wanted = std::clamp<std::int64_t>(room / unit_bytes, 1, 768 / unit);
   slice_blocks = even_length(ceil_divide(depth, unit).value(), wanted) * unit / format.elements;
 
@@ -87,7 +107,28 @@ BlockPlan::BlockPlan(const ops::DecodeBlocks& matrix, bool on_integers, const Ta
   const std::int64_t row_bytes = on_integers ? (depth * planes()) + (depth / 3) : depth * size_of(DType::f32);
   const std::int64_t least_rows = target.is_microcontroller() ? 4 : 96;
   const std::int64_t rows = std::clamp<std::int64_t>(target.level2_bytes / 2 / row_bytes, least_rows, 256);
-  most_rows = round_up(rows, many.rows).value();
+  band_rows = round_up(rows, tall_tile().rows).value();
+}
+
+int BlockPlan::totals_in_registers(const BlockVariant& variant) const {
+  const auto [rows, vectors] = variant.tile;
+  if (!on_integers() || rows == 1) return rows * vectors;
+  const int activations = multiplies_by_lane ? 2 * rows : 1;
+  // Decoding needs registers for its masks, and for the words that it has half used.
+  const int temporaries = variant.decodes_first ? 2 : 5;
+  return std::clamp(registers - (rows * vectors) - vectors - activations - temporaries, 0, rows * vectors);
+}
+
+kernel::Val load_vector(kernel::Builder& code, const BlockPlan& plan, kernel::Val pointer,
+                        const Dim& offset) {
+  kernel::Val vector;
+  code.lanes(plan.lanes, [&](const Dim& lane) { vector = code.load(pointer, offset + lane); });
+  return vector;
+}
+
+void store_vector(kernel::Builder& code, const BlockPlan& plan, kernel::Val pointer, const Dim& offset,
+                  kernel::Val vector) {
+  code.lanes(plan.lanes, [&](const Dim& lane) { code.store(pointer, offset + lane, vector); });
 }
 
 }  // namespace ingot::cpu

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/cpu/target.hpp"
+#include "ir/kernel/builder.hpp"
 #include "ir/ops/blocks/block_product.hpp"
 
 namespace ingot::cpu {
@@ -20,10 +21,22 @@ struct BlockTileShape {
   int vectors;
 };
 
+/// One way to run the product. A run takes the first variant whose limits it meets.
+struct BlockVariant {
+  BlockTileShape tile;
+  std::int64_t most_rows = dim_range.high;
+  std::int64_t least_columns_per_worker = 0;
+  /// Whether each slice is decoded into memory once, and not in registers by each tile.
+  bool decodes_first = false;
+};
+
 /// An integer dot product starts from these bits. Read as an f32, its sum is then the integer plus
 /// `float_seed`, with no conversion.
 inline constexpr std::int32_t integer_seed = 0x4b400000;
 inline constexpr double float_seed = 0x1.8p23;
+
+/// The immediate of Kernel IR's `prefetch`.
+enum class CacheLevel : std::uint8_t { second, first };
 
 struct BlockPlan {
   BlockPlan(const ops::DecodeBlocks& matrix, bool on_integers, const Target& target);
@@ -33,7 +46,9 @@ struct BlockPlan {
   std::int64_t depth;
   std::int64_t blocks;
   int lanes;
+  int registers;
   bool has_fused_multiply_add;
+  bool multiplies_by_lane;
 
   BlockArithmetic arithmetic = BlockArithmetic::floats;
   /// What is added to each value to make it unsigned, and the greatest result.
@@ -42,15 +57,14 @@ struct BlockPlan {
   /// The elements of the depth that a tile takes in one step. With integers, they share their scales.
   std::int64_t span = 1;
 
-  /// The tiles for one row, for a few rows, and for many.
-  BlockTileShape single{};
-  BlockTileShape few{};
-  BlockTileShape many{};
+  std::vector<BlockVariant> variants;
   /// The blocks in a slice of the depth, whose decoded weights fit the first-level cache.
   std::int64_t slice_blocks = 1;
   /// The most rows that a task takes at once, so that they stay in the second-level cache.
-  std::int64_t most_rows = 0;
+  std::int64_t band_rows = 0;
 
+  /// The tile for many rows, to which the slices and the bands are fitted.
+  BlockTileShape tall_tile() const { return variants.back().tile; }
   bool on_integers() const { return arithmetic != BlockArithmetic::floats; }
   /// Whether values above 127 are made signed again, which leaves no zero point.
   bool flips_sign() const { return arithmetic == BlockArithmetic::signed_bytes && greatest > 127; }
@@ -69,6 +83,9 @@ struct BlockPlan {
   int offset_item() const { return seed_item() + (scales_seed() ? 1 : 0); }
   int items() const { return on_integers() ? offset_item() + (format.offset ? 1 : 0) : operands(); }
 
+  /// Returns how many of a tile's totals fit in the registers that its sums and operands leave.
+  int totals_in_registers(const BlockVariant& variant) const;
+
   std::int64_t slice_depth() const { return slice_blocks * format.elements; }
   std::int64_t slices() const { return ceil_divide(blocks, slice_blocks).value(); }
   Dim blocks_in(const Dim& slice) const { return piece_length(blocks, slice_blocks, slice); }
@@ -78,5 +95,9 @@ struct BlockPlan {
     return total % length == 0 ? length : clamp(total - number * length, 0, length);
   }
 };
+
+kernel::Val load_vector(kernel::Builder& code, const BlockPlan& plan, kernel::Val pointer, const Dim& offset);
+void store_vector(kernel::Builder& code, const BlockPlan& plan, kernel::Val pointer, const Dim& offset,
+                  kernel::Val vector);
 
 }  // namespace ingot::cpu

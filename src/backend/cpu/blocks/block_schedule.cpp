@@ -7,10 +7,10 @@
 //       for each slice of the depth
 //         with many rows: decode the slice into scratch memory
 //         for each tile of rows
-//           add the slice's products; with few rows, decode in registers and prefetch the next slice
+//           add the slice's products; with few rows, decode in registers and prefetch ahead
 //           after the last slice: run the epilogue
 //
-// The kernel holds three variants, for one row, a few and many, and picks one by the number of rows. Slices
+// The kernel holds variants for one row, a few and many, and picks one by the number of rows. Slices
 // depend only on the weights' shape, so an output has the same bits whatever the other rows are.
 #include "backend/cpu/blocks/block_schedule.hpp"
 
@@ -33,15 +33,14 @@ class BlockSchedule {
         plan_(node_.as<BlockProduct>()->matrix, activations()->dtype() != DType::f32, target),
         row_shape_(part(node_.result()->shape(), 0, node_.result()->shape().size() - 1)),
         rows_(product(row_shape_)),
-        // Rows are padded to whole tiles, unless there is only one.
-        capacity_(min(rows_, plan_.most_rows) +
-                  (clamp(rows_ - 1, 0, 1) * std::max(plan_.few.rows, plan_.many.rows))),
-        width_(std::max({plan_.single.vectors, plan_.few.vectors, plan_.many.vectors}) * plan_.lanes),
-        staged_(elements_, plan_, activations(), capacity_),
-        totals_(elements_.scratch(DType::f32, capacity_ * width_)) {
-    if (carries()) carried_ = elements_.scratch(DType::f32, capacity_ * width_);
-    if (!surely_at_most(rows_, plan_.few.rows))
-      decoded_ = elements_.scratch(DType::f32, decoded_offset(plan_.slice_depth() / plan_.span, 0, 0));
+        capacity_(padded_band_rows()),
+        staged_(elements_, plan_, activations(), capacity_) {
+    Dim totals = 0;
+    for (const BlockVariant& variant : plan_.variants) {
+      totals = max(totals, min(capacity_, variant.most_rows) * variant.tile.vectors * plan_.lanes);
+    }
+    totals_ = elements_.scratch(DType::f32, totals);
+    if (carries()) carried_ = elements_.scratch(DType::f32, totals);
   }
 
   loops::Kernel build() && {
@@ -68,6 +67,12 @@ class BlockSchedule {
   };
 
   const graph::Value* activations() const { return node_.operand(BlockProduct::activations); }
+  /// Returns the most rows of a band, once they are padded to whole tiles. A single row needs no padding.
+  Dim padded_band_rows() const {
+    const int tallest =
+        std::ranges::max(mapped(plan_.variants, [](const auto& each) { return each.tile.rows; }));
+    return min(rows_, plan_.band_rows) + (clamp(rows_ - 1, 0, 1) * tallest);
+  }
   /// The terms that a slice adds to each total.
   std::int64_t slice_terms() const {
     return plan_.on_integers() ? plan_.slice_depth() / plan_.span * (plan_.format.offset ? 2 : 1)
@@ -75,40 +80,34 @@ class BlockSchedule {
   }
   bool carries() const { return kernel::product_blocks.apply_to(slice_terms() * plan_.slices()); }
   Dim decoded_offset(const Dim& span, int vector, int item) const {
-    return ((span * plan_.items() + item) * plan_.many.vectors + vector) * plan_.lanes;
+    return ((span * plan_.items() + item) * plan_.tall_tile().vectors + vector) * plan_.lanes;
   }
 
   /// Returns a symbol for a dim in [low, high], which keeps the formulas that use it short.
   Dim named(const Dim& dim, std::int64_t low, const Dim& high) {
     return dim.is_constant() ? dim : code_.symbol_for(code_.value(dim), low, high);
   }
-  Val load_vector(Val pointer, const Dim& offset) {
-    Val vector;
-    code_.lanes(plan_.lanes, [&](const Dim& lane) { vector = code_.load(pointer, offset + lane); });
-    return vector;
-  }
-  void store_vector(Val pointer, const Dim& offset, Val vector) {
-    code_.lanes(plan_.lanes, [&](const Dim& lane) { code_.store(pointer, offset + lane, vector); });
-  }
 
   /// Opens the parallel loop. The columns are split until each worker has a few tasks, given that `busy` of
   /// the tasks along the rows have work.
   void parallel(const Dim& row_tasks, const Dim& busy, FunctionRef<void(const Dim&, const Dim&)> body) {
     constexpr std::int64_t tasks_per_worker = 4;
-    const Dim strips = ceil_divide(plan_.columns, width_);
+    const Dim strips = ceil_divide(plan_.columns, plan_.tall_tile().vectors * plan_.lanes);
     const Dim column_tasks = clamp(ceil_divide(instr::workers() * tasks_per_worker, max(busy, 1)), 1, strips);
     column_tasks_ = named(column_tasks, 1, strips);
     code_.parallel({row_tasks, column_tasks}, [&](const Index& task) { body(task[0], task[1]); });
   }
 
   void multiply_bands() {
-    const Dim bands = ceil_divide(rows_, plan_.most_rows);
+    const Dim bands = ceil_divide(rows_, plan_.band_rows);
     parallel(bands, bands, [&](const Dim& band, const Dim& column_task) {
       // The bands share the tiles evenly.
-      const Dim tiles = ceil_divide(rows_, plan_.many.rows);
-      const auto start = [&](const Dim& number) { return number * tiles / max(bands, 1) * plan_.many.rows; };
+      const Dim tiles = ceil_divide(rows_, plan_.tall_tile().rows);
+      const auto start = [&](const Dim& number) {
+        return number * tiles / max(bands, 1) * plan_.tall_tile().rows;
+      };
       const Dim first = named(start(band), 0, rows_ - 1);
-      const Dim count = named(min(start(band + 1), rows_) - first, 1, plan_.most_rows);
+      const Dim count = named(min(start(band + 1), rows_) - first, 1, plan_.band_rows);
       multiply({count, [&](const Dim& i) { return first + i; }, {}, column_task}, rows_);
     });
   }
@@ -117,141 +116,160 @@ class BlockSchedule {
   /// With fewer rows than experts there is a task for each row, and the first row to choose an expert does
   /// its work.
   void multiply_by_experts() {
-    const graph::Value* chosen = node_.operand(BlockProduct::experts);
-    const Dim experts = node_.operand(BlockProduct::panels)->shape().front();
-    const auto choice_of = [&](const Dim& row) {
-      const Val given = elements_.at(chosen, broadcast_index(unflatten(row, row_shape_), chosen->shape()));
-      const loops::IndexUse use{&node_, BlockProduct::experts, node_.as<BlockProduct>()->wraps};
-      return code_.value(elements_.position(use, given, experts));
-    };
     const Val members = elements_.scratch(DType::i64, capacity_);
-    const Dim row_tasks = min(rows_, max(experts, 1));
-    parallel(
-        row_tasks, min(row_tasks, chosen->type().elements()), [&](const Dim& task, const Dim& column_task) {
-          const Val end = code_.value(rows_);
-          const kernel::Variable owned = code_.variable(code_.value(task));
-          const kernel::Variable next = code_.variable(code_.value(0));
-          code_.when(code_.all_nonnegative({experts - rows_}), [&] {
-            owned.set(choice_of(task));
-            next.set(code_.value(task));
-            code_.loop(task, [&](const Dim& row) {
-              code_.when(choice_of(row) == owned.get(), [&] { next.set(end); });
-            });
-          });
-          const Dim expert = code_.symbol_for(owned.get(), 0, dim_range.high);
-
-          code_.repeat([&] { return next.get() < end; },
-                       [&] {
-                         const kernel::Variable found = code_.variable(code_.value(0));
-                         code_.repeat([&] { return (next.get() < end) & (found.get() < plan_.most_rows); },
-                                      [&] {
-                                        const Dim row = code_.symbol_for(next.get(), 0, rows_ - 1);
-                                        code_.store(members,
-                                                    code_.symbol_for(found.get(), 0, plan_.most_rows),
-                                                    code_.value(row));
-                                        const Val is_member = choice_of(row) == code_.value(expert);
-                                        found.set(found.get() + convert(is_member, DType::i64));
-                                        next.set(next.get() + 1);
-                                      });
-                         code_.when(found.get() > 0, [&] {
-                           const Dim count = code_.symbol_for(found.get(), 1, min(rows_, plan_.most_rows));
-                           const auto row_at = [&](const Dim& i) {
-                             return code_.symbol_for(code_.load(members, i), 0, rows_ - 1);
-                           };
-                           multiply({count, row_at, {expert}, column_task}, count);
-                         });
-                       });
+    const Dim row_tasks = min(rows_, max(expert_count(), 1));
+    const Dim busy = min(row_tasks, node_.operand(BlockProduct::experts)->type().elements());
+    parallel(row_tasks, busy, [&](const Dim& task, const Dim& column_task) {
+      const kernel::Variable owned = code_.variable(code_.value(task));
+      const kernel::Variable next = code_.variable(code_.value(0));
+      code_.when(code_.all_nonnegative({expert_count() - rows_}), [&] {
+        owned.set(choice_of(task));
+        next.set(code_.value(task));
+        code_.loop(task, [&](const Dim& row) {
+          code_.when(choice_of(row) == owned.get(), [&] { next.set(code_.value(rows_)); });
         });
+      });
+      const Dim expert = code_.symbol_for(owned.get(), 0, dim_range.high);
+      const auto row_at = [&](const Dim& i) {
+        return code_.symbol_for(code_.load(members, i), 0, rows_ - 1);
+      };
+      const auto multiply_next_band = [&] {
+        const Val found = collect_rows(expert, next, members);
+        code_.when(found > 0, [&] {
+          const Dim count = code_.symbol_for(found, 1, min(rows_, plan_.band_rows));
+          multiply({count, row_at, {expert}, column_task}, count);
+        });
+      };
+      code_.repeat([&] { return next.get() < code_.value(rows_); }, multiply_next_band);
+    });
+  }
+
+  Dim expert_count() const { return node_.operand(BlockProduct::panels)->shape().front(); }
+
+  /// Returns the expert of a row, after a bounds check.
+  Val choice_of(const Dim& row) {
+    const graph::Value* chosen = node_.operand(BlockProduct::experts);
+    const Val given = elements_.at(chosen, broadcast_index(unflatten(row, row_shape_), chosen->shape()));
+    const loops::IndexUse use{&node_, BlockProduct::experts, node_.as<BlockProduct>()->wraps};
+    return code_.value(elements_.position(use, given, expert_count()));
+  }
+
+  /// Lists up to a band of the rows from `next` on that chose `expert`, and returns their number.
+  Val collect_rows(const Dim& expert, const kernel::Variable& next, Val members) {
+    const kernel::Variable found = code_.variable(code_.value(0));
+    const auto continues = [&] {
+      const Val has_rows = next.get() < code_.value(rows_);
+      return has_rows & (found.get() < plan_.band_rows);
+    };
+    code_.repeat(continues, [&] {
+      const Dim row = code_.symbol_for(next.get(), 0, rows_ - 1);
+      code_.store(members, code_.symbol_for(found.get(), 0, plan_.band_rows), code_.value(row));
+      const Val is_member = choice_of(row) == code_.value(expert);
+      found.set(found.get() + convert(is_member, DType::i64));
+      next.set(next.get() + 1);
+    });
+    return found.get();
+  }
+
+  /// Emits `body` for each variant that may apply, under the test that picks it.
+  void dispatch(std::span<const BlockVariant> variants, const Dim& rows,
+                FunctionRef<void(const BlockVariant&)> body) {
+    const BlockVariant& variant = variants.front();
+    if (variants.size() == 1) return body(variant);
+    const Val applies = code_.all_nonnegative(
+        {variant.most_rows - rows, plan_.columns - instr::workers() * variant.least_columns_per_worker});
+    code_.branch(applies, [&] { body(variant); }, [&] { dispatch(variants.subspan(1), rows, body); });
   }
 
   /// Picks the variant by `rows`, which is at least the band's count.
   void multiply(const Band& band, const Dim& rows) {
-    const auto by_variant = [&](FunctionRef<void(BlockTileShape, bool decodes_first)> body) {
-      const auto for_several = [&] {
-        code_.branch(
-            code_.all_nonnegative({plan_.few.rows - rows}), [&] { body(plan_.few, false); },
-            [&] { body(plan_.many, true); });
-      };
-      code_.branch(code_.all_nonnegative({1 - rows}), [&] { body(plan_.single, false); }, for_several);
-    };
     const kernel::Variable padded = code_.variable(code_.value(0));
-    by_variant(
-        [&](BlockTileShape shape, bool) { padded.set(code_.value(round_up(band.count, shape.rows))); });
+    dispatch(plan_.variants, rows, [&](const BlockVariant& variant) {
+      padded.set(code_.value(round_up(band.count, variant.tile.rows)));
+    });
     // The rows that pad the last tile repeat the last row.
     const Shape& source = activations()->shape();
     code_.loop(code_.symbol_for(padded.get(), 1, dim_range.high), [&](const Dim& i) {
       const Index row = index_of(band, named(min(i, band.count - 1), 0, band.count - 1));
       staged_.stage(i, broadcast_index(row, part(source, 0, source.size() - 1)));
     });
-    by_variant([&](BlockTileShape shape, bool decodes_first) { sweep(band, shape, decodes_first); });
+    dispatch(plan_.variants, rows, [&](const BlockVariant& variant) { sweep(band, variant); });
   }
 
   Index index_of(const Band& band, const Dim& position) {
     return unflatten(named(band.row_at(position), 0, rows_ - 1), row_shape_);
   }
 
-  void sweep(const Band& band, BlockTileShape shape, bool decodes_first) {
-    const std::int64_t width = shape.vectors * plan_.lanes;
-    const Dim strips = ceil_divide(plan_.columns, width);
-    const auto start = [&](const Dim& task) {
-      return min(task * ceil_divide(plan_.columns, width_) / column_tasks_ * (width_ / width), strips);
-    };
+  void sweep(const Band& band, const BlockVariant& variant) {
+    const BlockTileShape shape = variant.tile;
+    const Dim strips = ceil_divide(plan_.columns, shape.vectors * plan_.lanes);
+    const auto start = [&](const Dim& task) { return task * strips / column_tasks_; };
     const Dim first = named(start(band.column_task), 0, strips - 1);
-    const Dim tiles = decodes_first ? named(ceil_divide(band.count, shape.rows), 1, plan_.most_rows) : 1;
+    const Dim tiles = shape.rows == 1 ? 1 : named(ceil_divide(band.count, shape.rows), 1, plan_.band_rows);
     code_.loop(named(start(band.column_task + 1) - first, 0, strips), [&](const Dim& step) {
       const Dim strip = named(first + step, 0, strips - 1);
       code_.loop(plan_.slices(), [&](const Dim& slice) {
         const PanelDecoder decoder(elements_, plan_, node_.operand(BlockProduct::panels), band.expert, strip,
                                    shape.vectors, slice);
-        if (decodes_first) decode(decoder);
-        code_.loop(tiles, [&](const Dim& tile) {
-          if (decodes_first) decoder.prefetch_share(tile, tiles);
-          add_slice(shape, slice, tile * shape.rows, [&](SpanBody body) {
-            if (decodes_first) return for_each_decoded_span(slice, body);
-            decoder.for_each_span(true, body);
-          });
-          if (carries()) carry(shape, slice, tile * shape.rows);
-          code_.when(code_.all_nonnegative({slice + 1 - plan_.slices()}),
-                     [&] { finish(band, shape, strip, tile * shape.rows); });
+        const Val decoded = variant.decodes_first ? decode(decoder) : Val();
+        const Val is_last = code_.all_nonnegative({slice + 1 - plan_.slices()});
+        code_.loop(tiles, [&](const Dim& number) {
+          const Dim top = number * shape.rows;
+          const BlockTile tile(code_, plan_, variant, totals_, top * shape.vectors * plan_.lanes, slice);
+          const auto add = [&](const Dim& span, SpanItems weights) {
+            tile.add(staged_, {slice, top, span}, weights);
+          };
+          if (variant.decodes_first) {
+            decoder.prefetch_share(number, tiles);
+            code_.when(is_last, [&] { prefetch_results(band, shape, strip, top); });
+            for_each_decoded_span(decoded, slice, add);
+          } else {
+            // Several rows of activations need the first-level cache themselves.
+            decoder.for_each_span(shape.rows == 1 ? CacheLevel::first : CacheLevel::second, add);
+          }
+          tile.finish();
+          if (carries()) carry(shape, slice, top);
+          code_.when(is_last, [&] { finish(band, shape, strip, top); });
         });
       });
     });
   }
 
-  void decode(const PanelDecoder& decoder) {
-    decoder.for_each_span(false, [&](const Dim& span, SpanItems items) {
+  /// Decodes a slice into scratch memory, and returns that memory.
+  Val decode(const PanelDecoder& decoder) {
+    const Val decoded = elements_.scratch(DType::f32, decoded_offset(plan_.slice_depth() / plan_.span, 0, 0));
+    decoder.for_each_span(std::nullopt, [&](const Dim& span, SpanItems items) {
       for (int item = 0; item < plan_.items(); ++item) {
-        for (int vector = 0; vector < plan_.many.vectors; ++vector)
-          store_vector(decoded_, decoded_offset(span, vector, item),
+        for (int vector = 0; vector < plan_.tall_tile().vectors; ++vector)
+          store_vector(code_, plan_, decoded, decoded_offset(span, vector, item),
                        bitcast(items(vector, item), DType::f32));
       }
     });
+    return decoded;
   }
 
-  void for_each_decoded_span(const Dim& slice, SpanBody body) {
+  void for_each_decoded_span(Val decoded, const Dim& slice, SpanBody body) {
     code_.loop(plan_.blocks_in(slice) * (plan_.format.elements / plan_.span), [&](const Dim& span) {
-      body(span,
-           [&](int vector, int item) { return load_vector(decoded_, decoded_offset(span, vector, item)); });
+      body(span, [&](int vector, int item) {
+        return load_vector(code_, plan_, decoded, decoded_offset(span, vector, item));
+      });
     });
   }
 
-  /// Adds a slice's products to the totals of the tile whose first row is `top`.
-  void add_slice(BlockTileShape shape, const Dim& slice, const Dim& top, FunctionRef<void(SpanBody)> spans) {
-    const auto offset = [&](int row, int vector) { return (top + row) * width_ + (vector * plan_.lanes); };
-    const BlockTile tile(code_, plan_, shape, [&](int row, int vector) {
-      return unless_first(slice, totals_, offset(row, vector));
+  /// Prefetches a tile's results, which an epilogue often reads too. They lie in short runs far apart, which
+  /// the hardware does not foresee.
+  void prefetch_results(const Band& band, BlockTileShape shape, const Dim& strip, const Dim& top) {
+    const loops::Group& group = elements_.group();
+    const std::int64_t width = shape.vectors * plan_.lanes;
+    code_.loop(min(band.count - top, shape.rows), [&](const Dim& row) {
+      const Index start = index_of(band, top + row);
+      for (std::int64_t column = 0; column < width; column += cache_line_bytes / size_of(DType::f32)) {
+        Index index = joined(start, {strip * width + column});
+        for (const graph::Node* node : group.rearrangements())
+          index = node->as<ops::Rearrangement>()->destination(index, node->operand(0)->shape());
+        code_.prefetch(elements_.result_pointer(), offset_of(index, group.result_strides()));
+      }
     });
-    spans([&](const Dim& span, SpanItems weights) { tile.add(staged_, {slice, top, span}, weights); });
-    for (int row = 0; row < shape.rows; ++row) {
-      for (int vector = 0; vector < shape.vectors; ++vector)
-        store_vector(totals_, offset(row, vector), tile.total(row, vector));
-    }
-  }
-
-  /// Loads a vector of sums, which are zero in round 0.
-  Val unless_first(const Dim& round, Val sums, const Dim& offset) {
-    if (round == 0) return Val(0).as(code_, {DType::f32, plan_.lanes});
-    return select(code_.value(round) == 0, 0, load_vector(sums, offset));
   }
 
   /// Blocked summation, as in ir/kernel/summation.hpp, for totals that are in memory between slices.
@@ -259,11 +277,11 @@ class BlockSchedule {
     const std::int64_t period = std::max<std::int64_t>(kernel::product_blocks.block / slice_terms(), 1);
     code_.when(code_.value(slice % period) == 0, [&] {
       code_.nest({shape.rows, shape.vectors}, [&](const Index& cell) {
-        const Dim offset = (top + cell[0]) * width_ + cell[1] * plan_.lanes;
-        const Val before = unless_first(slice, carried_, offset);
-        const auto [sum, error] = kernel::two_sum(before, load_vector(totals_, offset));
-        store_vector(carried_, offset, sum);
-        store_vector(totals_, offset, error);
+        const Dim offset = ((top + cell[0]) * shape.vectors + cell[1]) * plan_.lanes;
+        const Val before = select(code_.value(slice) == 0, 0, load_vector(code_, plan_, carried_, offset));
+        const auto [sum, error] = kernel::two_sum(before, load_vector(code_, plan_, totals_, offset));
+        store_vector(code_, plan_, carried_, offset, sum);
+        store_vector(code_, plan_, totals_, offset, error);
       });
     });
   }
@@ -277,9 +295,9 @@ class BlockSchedule {
       const Index index = index_of(band, top + row);
       code_.loop(vectors, [&](const Dim& step) {
         const Dim vector = named(strip * shape.vectors + step, 0, (plan_.columns - 1) / lanes);
-        const Dim offset = (top + row) * width_ + step * lanes;
-        Val total = load_vector(totals_, offset);
-        if (carries()) total = total + load_vector(carried_, offset);
+        const Dim offset = ((top + row) * shape.vectors + step) * lanes;
+        Val total = load_vector(code_, plan_, totals_, offset);
+        if (carries()) total = total + load_vector(code_, plan_, carried_, offset);
         elements_.pin(node_.result(), total);
         code_.lanes(lanes, BlockPlan::piece_length(plan_.columns, lanes, vector),
                     [&](const Dim& lane) { elements_.store(joined(index, {vector * lanes + lane})); });
@@ -296,14 +314,11 @@ class BlockSchedule {
   Dim rows_;
   /// The rows for which scratch memory has room.
   Dim capacity_;
-  /// The columns of the widest tile, in multiples of which tasks share the columns.
-  std::int64_t width_;
   Dim column_tasks_;
   StagedRows staged_;
   /// A strip's totals between slices, and the part of them that blocked summation has carried.
   Val totals_;
   Val carried_;
-  Val decoded_;
 };
 
 }  // namespace

@@ -1,19 +1,27 @@
 #include "backend/cpu/blocks/block_tile.hpp"
 
-#include <bit>
 #include <limits>
 
 namespace ingot::cpu {
 
 using kernel::Val;
 
-BlockTile::BlockTile(kernel::Builder& code, const BlockPlan& plan, BlockTileShape shape,
-                     FunctionRef<Val(int, int)> initial)
-    : code_(code), plan_(plan), shape_(shape) {
-  for (int row = 0; row < shape.rows; ++row) {
-    for (int vector = 0; vector < shape.vectors; ++vector)
-      totals_.push_back(code.variable(initial(row, vector), {DType::f32, plan.lanes}));
+BlockTile::BlockTile(kernel::Builder& code, const BlockPlan& plan, const BlockVariant& variant, Val memory,
+                     Dim start, const Dim& slice)
+    : code_(code), plan_(plan), shape_(variant.tile), memory_(memory), start_(std::move(start)) {
+  for (int cell = 0; cell < cells(); ++cell) {
+    const Val initial = select(code.value(slice) == 0, 0, load_vector(code, plan, memory, offset_of(cell)));
+    if (cell < plan.totals_in_registers(variant)) {
+      totals_.push_back(code.variable(initial));
+    } else {
+      store_vector(code, plan, memory, offset_of(cell), initial);
+    }
   }
+}
+
+void BlockTile::finish() const {
+  for (std::int64_t cell = 0; cell < std::ssize(totals_); ++cell)
+    store_vector(code_, plan_, memory_, offset_of(cell), totals_[cell].get());
 }
 
 std::vector<Val> BlockTile::item_of_each(SpanItems weights, int item) const {
@@ -32,9 +40,16 @@ Val BlockTile::dot_words(Val weights, Val activations, Val sums) const {
 
 std::vector<Val> BlockTile::integer_sums(const StagedRows& rows, const std::vector<StagedRows::Place>& places,
                                          SpanItems weights) const {
-  // Adds the operands in [first, end) to `sums`.
+  // Operands that come from one stored word are taken together, which frees its register early.
+  const ops::BitField field = ops::as_packed(plan_.format.values.fields.front());
+  Integers order = count_from(0, plan_.operands());
+  std::ranges::sort(order, {}, [&](std::int64_t operand) {
+    return std::pair(field.byte_of(operand / plan_.planes() * ops::values_per_word).value(), operand);
+  });
+  // Adds the operands at the positions [first, end) to `sums`.
   const auto accumulate = [&](std::vector<Val> sums, int first, int end) {
-    for (int operand = first; operand < end; ++operand) {
+    for (int position = first; position < end; ++position) {
+      const auto operand = static_cast<int>(order[position]);
       const std::vector<Val> words = item_of_each(weights, operand);
       auto sum = sums.begin();
       for (const StagedRows::Place& place : places) {
@@ -59,8 +74,8 @@ std::vector<Val> BlockTile::integer_sums(const StagedRows& rows, const std::vect
   const kernel::Type pairs{DType::i16, 2 * plan_.lanes};
   std::vector<Val> sums;
   for (int first = 0; first < plan_.operands(); first += safe_words) {
-    const std::vector<Val> short_sums = accumulate(std::vector(totals_.size(), Val(0).as(code_, pairs)),
-                                                   first, std::min(first + safe_words, plan_.operands()));
+    const std::vector<Val> short_sums = accumulate(std::vector(cells(), Val(0).as(code_, pairs)), first,
+                                                   std::min(first + safe_words, plan_.operands()));
     if (first == 0) sums = seeds();
     for (std::size_t i = 0; i < sums.size(); ++i)
       sums[i] = dot(short_sums[i], Val(1).as(code_, pairs), sums[i], 1);
@@ -72,39 +87,48 @@ void BlockTile::add(const StagedRows& rows, const StagedRows::Place& first, Span
   const auto places = mapped(count_from(0, shape_.rows), [&](std::int64_t row) {
     return StagedRows::Place{first.slice, first.row + row, first.span};
   });
-  // Adds `of_row(place) * of_cell(cell)` to each total.
-  const auto add_products = [&](const auto& of_row, const auto& of_cell) {
-    for (int row = 0; row < shape_.rows; ++row) {
-      const Val factor = of_row(places[row]);
-      for (int vector = 0; vector < shape_.vectors; ++vector) {
-        const int cell = (row * shape_.vectors) + vector;
-        const Val other = of_cell(cell, vector);
-        totals_[cell].set(multiply_add(other, factor, totals_[cell].get()));
-      }
-    }
+  // LLVM would promote totals at fixed addresses to registers, and then spill them at a greater cost. Adding
+  // a zero that it cannot see through prevents that.
+  const Dim zero = code_.symbol_for(code_.value(first.span) >> 32, 0, 1);
+  const auto update = [&](int row, int vector, FunctionRef<Val(Val total)> step) {
+    const int cell = (row * shape_.vectors) + vector;
+    if (cell < std::ssize(totals_)) return totals_[cell].set(step(totals_[cell].get()));
+    const Dim offset = offset_of(cell) + zero;
+    store_vector(code_, plan_, memory_, offset, step(load_vector(code_, plan_, memory_, offset)));
   };
 
   if (!plan_.on_integers()) {
     for (int operand = 0; operand < plan_.operands(); ++operand) {
-      const std::vector<Val> column = item_of_each(weights, operand);
-      add_products([&](const auto& place) { return rows.operand(place, operand); },
-                   [&](int /*cell*/, int vector) { return column[vector]; });
+      const std::vector<Val> factors = item_of_each(weights, operand);
+      for (int row = 0; row < shape_.rows; ++row) {
+        const Val x = rows.operand(places[row], operand);
+        for (int vector = 0; vector < shape_.vectors; ++vector)
+          update(row, vector, [&](Val total) { return multiply_add(factors[vector], x, total); });
+      }
     }
     return;
   }
-  const std::vector<Val> sums = integer_sums(rows, places, weights);
-  const std::vector<Val> scales = item_of_each(weights, plan_.scale_item());
-  const auto seeds = plan_.scales_seed() ? item_of_each(weights, plan_.seed_item()) : std::vector<Val>();
-  add_products([&](const auto& place) { return rows.scale(place); },
-               [&](int cell, int vector) {
-                 const Val seeded = bitcast(sums[cell], DType::f32);
-                 return seeds.empty() ? (seeded - float_seed) * scales[vector]
-                                      : multiply_add(seeded, scales[vector], seeds[vector]);
-               });
-  if (!plan_.format.offset) return;
-  const std::vector<Val> offsets = item_of_each(weights, plan_.offset_item());
-  add_products([&](const auto& place) { return rows.sum(place); },
-               [&](int /*cell*/, int vector) { return offsets[vector]; });
+
+  std::vector<Val> sums = integer_sums(rows, places, weights);
+  for (int vector = 0; vector < shape_.vectors; ++vector) {
+    const Val scale = weights(vector, plan_.scale_item());
+    const Val seed = plan_.scales_seed() ? weights(vector, plan_.seed_item()) : Val();
+    for (int cell = vector; cell < cells(); cell += shape_.vectors) {
+      const Val seeded = bitcast(sums[cell], DType::f32);
+      sums[cell] = plan_.scales_seed() ? multiply_add(seeded, scale, seed) : (seeded - float_seed) * scale;
+    }
+  }
+  const auto offsets = plan_.format.offset ? item_of_each(weights, plan_.offset_item()) : std::vector<Val>();
+  for (int row = 0; row < shape_.rows; ++row) {
+    const Val scale = rows.scale(places[row]);
+    const Val sum = offsets.empty() ? Val() : rows.sum(places[row]);
+    for (int vector = 0; vector < shape_.vectors; ++vector) {
+      update(row, vector, [&](Val total) {
+        total = multiply_add(sums[(row * shape_.vectors) + vector], scale, total);
+        return offsets.empty() ? total : multiply_add(offsets[vector], sum, total);
+      });
+    }
+  }
 }
 
 }  // namespace ingot::cpu

@@ -17,15 +17,18 @@ namespace ingot::cpu {
 
 class BlockTile {
  public:
-  /// Starts the totals from `initial(row, vector)`.
-  BlockTile(kernel::Builder& code, const BlockPlan& plan, BlockTileShape shape,
-            FunctionRef<kernel::Val(int row, int vector)> initial);
+  /// The totals are in `memory`, row by row from `start` on. Those of the first slice start from zero.
+  BlockTile(kernel::Builder& code, const BlockPlan& plan, const BlockVariant& variant, kernel::Val memory,
+            Dim start, const Dim& slice);
 
   /// Adds the products of one span. `first` is that span of the tile's first row.
   void add(const StagedRows& rows, const StagedRows::Place& first, SpanItems weights) const;
-  kernel::Val total(int row, int vector) const { return totals_[(row * shape_.vectors) + vector].get(); }
+  /// Writes the totals that are in registers back to memory.
+  void finish() const;
 
  private:
+  int cells() const { return shape_.rows * shape_.vectors; }
+  Dim offset_of(std::int64_t cell) const { return start_ + (cell * plan_.lanes); }
   std::vector<kernel::Val> item_of_each(SpanItems weights, int item) const;
   /// Returns the seeded sums of a span, row by row.
   std::vector<kernel::Val> integer_sums(const StagedRows& rows, const std::vector<StagedRows::Place>& places,
@@ -35,6 +38,9 @@ class BlockTile {
   kernel::Builder& code_;
   const BlockPlan& plan_;
   BlockTileShape shape_;
+  kernel::Val memory_;
+  Dim start_;
+  /// The first totals, as many as there are registers for. The others are updated in memory.
   std::vector<kernel::Variable> totals_;
 };
 

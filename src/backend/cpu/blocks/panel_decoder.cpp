@@ -8,6 +8,8 @@ namespace {
 using kernel::Val;
 
 constexpr std::uint32_t sign_bits = 0x80808080;
+/// How many bytes a tile prefetches ahead, over all its panels.
+constexpr std::int64_t prefetch_distance = 8 << 10;
 
 /// The scales or the offsets of one block, for each vector of columns. Where multipliers are packed, all are
 /// decoded first, while their positions are constants, and are kept in scratch memory.
@@ -15,27 +17,23 @@ class BlockFactors {
  public:
   BlockFactors(loops::Elements& elements, const BlockPlan& plan, const ops::BlockFactor& factor,
                const std::vector<ops::BlockReader>& readers)
-      : code_(elements.code()), lanes_(plan.lanes), groups_(plan.format.elements / plan.format.group) {
-    if (groups_ > 1) table_ = elements.scratch(DType::f32, std::ssize(readers) * groups_ * lanes_);
+      : code_(elements.code()), plan_(plan), groups_(plan.format.elements / plan.format.group) {
+    if (groups_ > 1) table_ = elements.scratch(DType::f32, std::ssize(readers) * groups_ * plan.lanes);
     for (const ops::BlockReader& reader : readers) {
       for (std::int64_t group = 0; group < groups_; ++group) values_.push_back(reader.factor(factor, group));
     }
     for (std::int64_t i = 0; groups_ > 1 && i < std::ssize(values_); ++i)
-      code_.lanes(lanes_, [&](const Dim& lane) { code_.store(table_, lane + (i * lanes_), values_[i]); });
+      store_vector(code_, plan, table_, i * plan.lanes, values_[i]);
   }
 
   Val at(int vector, const Dim& group) const {
     if (groups_ == 1) return values_[vector];
-    Val factor;
-    code_.lanes(lanes_, [&](const Dim& lane) {
-      factor = code_.load(table_, (group + (vector * groups_)) * lanes_ + lane);
-    });
-    return factor;
+    return load_vector(code_, plan_, table_, (group + (vector * groups_)) * plan_.lanes);
   }
 
  private:
   kernel::Builder& code_;
-  int lanes_;
+  const BlockPlan& plan_;
   std::int64_t groups_;
   std::vector<Val> values_;
   Val table_;
@@ -83,35 +81,43 @@ ops::BlockReader PanelDecoder::reader(int vector, const Dim& block) const {
   return {code_, plan_.format, load};
 }
 
-/// The slice after a strip's last is the next strip's first.
-void PanelDecoder::prefetch(const Dim& byte) const {
+/// The blocks that follow a strip's last are the next strip's first.
+void PanelDecoder::prefetch(const Dim& block, const Dim& byte, CacheLevel level) const {
   if (panels_->producer() != nullptr) return;
-  const std::int64_t width = vectors_ * plan_.lanes;
-  const Dim panel = (strip_ + (slice_ + 1) / plan_.slices()) * width / ops::panel_rows;
-  const Dim block = (slice_ + 1) % plan_.slices() * plan_.slice_blocks;
-  for (std::int64_t i = 0; i * ops::panel_rows < width; ++i)
-    code_.prefetch(elements_.pointer(panels_),
-                   elements_.offset(panels_, joined(expert_, {panel + i, block, byte})));
+  const Dim wraps = code_.symbol_for(convert(code_.value(block) >= plan_.blocks, DType::i64), 0, 1);
+  for (std::int64_t i = 0; i < panels_in_strip(); ++i) {
+    const Dim panel = strip_ * vectors_ * plan_.lanes / ops::panel_rows + wraps * panels_in_strip() + i;
+    const Dim offset =
+        elements_.offset(panels_, joined(expert_, {panel, block - wraps * plan_.blocks, byte}));
+    code_.emit(kernel::Opcode::prefetch, {}, {code_.address(elements_.pointer(panels_), offset)},
+               static_cast<std::int64_t>(level));
+  }
 }
 
 void PanelDecoder::prefetch_share(const Dim& share, const Dim& shares) const {
   const Dim lines = ceil_divide(plan_.slice_blocks * plan_.format.bytes * ops::panel_rows, cache_line_bytes);
   const Dim count = code_.symbol_for(code_.value(ceil_divide(lines, shares)), 1, lines);
-  code_.loop(count, [&](const Dim& line) { prefetch((share * count + line) * cache_line_bytes); });
+  const Dim next = min((slice_ + 1) * plan_.slice_blocks, plan_.blocks);
+  code_.loop(count, [&](const Dim& line) {
+    prefetch(next, (share * count + line) * cache_line_bytes, CacheLevel::second);
+  });
 }
 
-void PanelDecoder::for_each_span(bool prefetches, SpanBody body) const {
+void PanelDecoder::for_each_span(std::optional<CacheLevel> prefetching, SpanBody body) const {
   const ops::BlockFormat& format = plan_.format;
   const std::int64_t block_bytes = format.bytes * ops::panel_rows;
   const std::int64_t spans = format.elements / plan_.span;
   const std::int64_t unrolled_spans = format.is_quantized() ? unrolled_elements(plan_) / plan_.span : 1;
   // Prefetches are spread over the block, since a burst of them would wait for the cache's few miss buffers.
   const Dim step_bytes = ceil_divide(block_bytes, spans / unrolled_spans);
+  const Dim ahead = min(ceil_divide(prefetch_distance, block_bytes * panels_in_strip()), plan_.blocks);
   code_.loop(plan_.blocks_in(slice_), [&](const Dim& block) {
     decode_block(block, [&](const Dim& span, SpanItems items) {
-      if (prefetches && span % unrolled_spans == 0) {
-        for (std::int64_t byte = 0; byte < step_bytes.value(); byte += cache_line_bytes)
-          prefetch(block * block_bytes + span / unrolled_spans * step_bytes + byte);
+      if (prefetching && span % unrolled_spans == 0) {
+        for (std::int64_t byte = 0; byte < step_bytes.value(); byte += cache_line_bytes) {
+          prefetch(slice_ * plan_.slice_blocks + block + ahead, span / unrolled_spans * step_bytes + byte,
+                   *prefetching);
+        }
       }
       body(block * spans + span, items);
     });
@@ -120,18 +126,22 @@ void PanelDecoder::for_each_span(bool prefetches, SpanBody body) const {
 
 void PanelDecoder::decode_block(const Dim& block, SpanBody body) const {
   const ops::BlockFormat& format = plan_.format;
-  std::vector<ops::BlockReader> readers;
-  readers.reserve(vectors_);
-  for (int vector = 0; vector < vectors_; ++vector) readers.push_back(reader(vector, block));
-  const BlockFactors scales(elements_, plan_, format.scale, readers);
+  const auto new_readers = [&] {
+    return mapped(count_from(0, vectors_),
+                  [&](std::int64_t vector) { return reader(static_cast<int>(vector), block); });
+  };
+  const std::vector<ops::BlockReader> heads = new_readers();
+  const BlockFactors scales(elements_, plan_, format.scale, heads);
   if (!format.is_quantized()) return body(0, [&](int vector, int /*item*/) { return scales.at(vector, 0); });
   std::optional<BlockFactors> offsets;
-  if (format.offset) offsets.emplace(elements_, plan_, *format.offset, readers);
+  if (format.offset) offsets.emplace(elements_, plan_, *format.offset, heads);
 
   const std::int64_t unrolled = unrolled_elements(plan_);
   code_.loop(format.elements / unrolled, [&](const Dim& step) {
     for (std::int64_t i = 0; i < unrolled; i += plan_.span) {
       const Dim element = step * unrolled + i;
+      // Each span loads its words anew, since a tile has no registers in which to keep them.
+      const std::vector<ops::BlockReader> readers = new_readers();
       std::vector<std::pair<Val, Val>> factors;
       for (int vector = 0; vector < vectors_; ++vector) {
         const Val scale = scales.at(vector, element / format.group);

@@ -20,14 +20,18 @@ class PanelDecoder {
   PanelDecoder(loops::Elements& elements, const BlockPlan& plan, const graph::Value* panels, Index expert,
                Dim strip, int vectors, Dim slice);
 
-  /// Emits the loops over the slice's spans. If `prefetches` is set, they also prefetch the next slice.
-  void for_each_span(bool prefetches, SpanBody body) const;
+  /// Emits the loops over the slice's spans. They may also prefetch the weights that follow.
+  void for_each_span(std::optional<CacheLevel> prefetching, SpanBody body) const;
   /// Prefetches one of `shares` equal parts of the next slice.
   void prefetch_share(const Dim& share, const Dim& shares) const;
 
  private:
   ops::BlockReader reader(int vector, const Dim& block) const;
-  void prefetch(const Dim& byte) const;
+  std::int64_t panels_in_strip() const {
+    return ceil_divide(vectors_ * plan_.lanes, ops::panel_rows).value();
+  }
+  /// Prefetches the byte at an offset from the start of a block, in each panel of the strip.
+  void prefetch(const Dim& block, const Dim& byte, CacheLevel level) const;
   void decode_block(const Dim& block, SpanBody body) const;
   /// Returns four unsigned values in each lane.
   kernel::Val unsigned_word(const ops::BlockReader& block, const Dim& number) const;
