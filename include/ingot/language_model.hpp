@@ -83,7 +83,7 @@ enum class Finish : std::uint8_t { running, end_token, stop_string, max_tokens, 
 /// The output since the previous piece.
 struct Piece {
   /// Whole UTF-8 characters. Text that may be the start of a character or of a stop string is held back, so
-  /// this may be empty. It is always empty if the source has no tokenizer.
+  /// this may be empty. It is always empty unless the model `has_text`.
   std::string text;
   /// An end token is the last of the last piece, and has no text.
   std::vector<std::int32_t> tokens;
@@ -177,6 +177,8 @@ class LanguageModel {
   std::int64_t cache_tokens() const;
   /// Returns the tokens that end a generation by default.
   const std::vector<std::int32_t>& end_tokens() const;
+  /// Returns whether pieces have text, which needs a tokenizer of byte-level BPE or SentencePiece.
+  bool has_text() const;
 
  private:
   struct State;

@@ -164,6 +164,7 @@ void bind_language_model(nb::module_& module) {
       .def_prop_ro("context", &LanguageModel::context)
       .def_prop_ro("vocabulary", &LanguageModel::vocabulary)
       .def_prop_ro("threads", &LanguageModel::threads)
+      .def_prop_ro("has_text", &LanguageModel::has_text)
       .def_prop_ro("end_tokens", &LanguageModel::end_tokens);
 }
 

@@ -199,6 +199,11 @@ class LanguageModel:
         is_chat = any(isinstance(item, Mapping) for item in items[:1])
         if is_chat or isinstance(prompt, str):
             items = self.tokenize(items, template_variables=template_variables)
+            if not self._native.has_text:
+                raise Error(
+                    "the model's tokenizer is neither byte-level BPE nor SentencePiece, so Ingot cannot "
+                    "stream its text; generate from tokens, with tokenize and detokenize"
+                )
 
         chosen = {
             "temperature": temperature,

@@ -89,4 +89,6 @@ const std::vector<std::int32_t>& LanguageModel::end_tokens() const {
   return state_->engine->texts().end_tokens;
 }
 
+bool LanguageModel::has_text() const { return !state_->engine->texts().pieces.empty(); }
+
 }  // namespace ingot::inline v1

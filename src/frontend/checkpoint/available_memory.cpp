@@ -31,20 +31,21 @@ std::optional<std::int64_t> statistic_in_file(const std::filesystem::path& path,
 
 /// The names in which the two versions of cgroups differ.
 struct MemoryControls {
-  std::string_view limit, usage, active_files, inactive_files;
+  std::string_view limit, usage, statistic_prefix;
 };
-constexpr MemoryControls version_1_controls{"memory.limit_in_bytes", "memory.usage_in_bytes",
-                                            "total_active_file", "total_inactive_file"};
-constexpr MemoryControls version_2_controls{"memory.max", "memory.current", "active_file", "inactive_file"};
+constexpr MemoryControls version_1_controls{"memory.limit_in_bytes", "memory.usage_in_bytes", "total_"};
+constexpr MemoryControls version_2_controls{"memory.max", "memory.current", ""};
 
 std::optional<std::int64_t> memory_left_in(const runtime::Cgroup& group) {
   const MemoryControls& controls = group.is_version_2 ? version_2_controls : version_1_controls;
   const auto limit = number_in_file(group.folder / controls.limit);
   if (!limit) return std::nullopt;
-  // The usage includes the page cache, which the kernel reclaims before it kills.
+  // The usage includes cached pages and inodes, which the kernel reclaims before it kills.
   std::int64_t used = number_in_file(group.folder / controls.usage).value_or(0);
-  for (const std::string_view cached : {controls.active_files, controls.inactive_files})
-    used -= statistic_in_file(group.folder / "memory.stat", cached).value_or(0);
+  for (const char* cache : {"active_file", "inactive_file", "slab_reclaimable"}) {
+    const std::string key = std::string(controls.statistic_prefix) + cache;
+    used -= statistic_in_file(group.folder / "memory.stat", key).value_or(0);
+  }
   return *limit - std::clamp<std::int64_t>(used, 0, *limit);
 }
 

@@ -5,8 +5,6 @@
 
 #include "frontend/checkpoint/readers.hpp"
 #include "ir/ops/blocks/block_format.hpp"
-#include "runtime/system/input_file.hpp"
-#include "support/file.hpp"
 
 namespace ingot::checkpoint {
 
@@ -25,6 +23,11 @@ const StoredTensor& Checkpoint::tensor(const std::string& name) const {
   fail("the model has no tensor {}", quote(name));
 }
 
+void add_end_token(std::int64_t token, Vocabulary& vocabulary) {
+  if (!contains(vocabulary.end_tokens, token))
+    vocabulary.end_tokens.push_back(static_cast<std::int32_t>(token));
+}
+
 void add_end_tokens(const SettingMap& settings, const std::string& key, Vocabulary& vocabulary) {
   constexpr std::size_t most_end_tokens = 1024;
   const auto found = settings.find(key);
@@ -35,16 +38,8 @@ void add_end_tokens(const SettingMap& settings, const std::string& key, Vocabula
   if (tokens.size() > most_end_tokens) fail("the setting {} lists {} tokens", quote(key), tokens.size());
   for (const double token : tokens) {
     // Some files write -1, signed or not, for a token that the model lacks.
-    if (token >= 0 && token < most_tokens && !contains(vocabulary.end_tokens, token))
-      vocabulary.end_tokens.push_back(static_cast<std::int32_t>(token));
+    if (token >= 0 && token < most_tokens) add_end_token(static_cast<std::int64_t>(token), vocabulary);
   }
-}
-
-std::shared_ptr<const runtime::InputFile> open_model_file(const std::filesystem::path& path) {
-  constexpr std::size_t most_pointer_bytes = 1024;
-  auto file = std::make_shared<const runtime::InputFile>(path);
-  if (file->size() < most_pointer_bytes) read_file(path);  // which refuses a pointer
-  return file;
 }
 
 Checkpoint open(const std::filesystem::path& source) {

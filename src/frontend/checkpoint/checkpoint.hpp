@@ -15,19 +15,17 @@
 namespace ingot::ops {
 struct BlockFormat;
 }
-namespace ingot::runtime {
-class InputFile;
-}
 
 namespace ingot::checkpoint {
 
-/// A tensor in a file that stays open. It is not empty, its rows are whole blocks, and it lies within the
-/// file.
+class StoredFile;
+
+/// A tensor in a file. It is not empty, its rows are whole blocks, and it lies within the file.
 struct StoredTensor {
   std::string name;
   const ops::BlockFormat* format = nullptr;
   Integers shape;  ///< outermost first
-  std::shared_ptr<const runtime::InputFile> file{};
+  std::shared_ptr<const StoredFile> file{};
   std::int64_t offset = 0;
 
   /// Whether the format is f32, f16 or bf16.
@@ -45,8 +43,7 @@ struct Vocabulary {
   /// Each token's bytes. They are empty for a special token, which is not printed. A model may have more
   /// logits than pieces.
   std::vector<std::string> pieces;
-  /// The tokens that end a text: those of generation_config.json and config.json, or GGUF's eos, eot and eom
-  /// and its control tokens that end a turn.
+  /// The tokens that end a text. folder.cpp and gguf.cpp say where they come from.
   std::vector<std::int32_t> end_tokens;
 };
 
@@ -66,7 +63,7 @@ struct Checkpoint {
   /// The tensors that cannot be weights, such as buffers of integers, each with its dtype or the word
   /// "empty".
   std::map<std::string, std::string> other_tensors;
-  /// It has no pieces if the source has no tokenizer.
+  /// It has no pieces if the source has no tokenizer, or one of a kind that Ingot cannot decode.
   Vocabulary vocabulary;
 
   /// Throws an error that names the tensor if it is missing, or is one of `other_tensors`.

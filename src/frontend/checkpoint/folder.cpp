@@ -2,11 +2,15 @@
 //
 //   config.json
 //   model.safetensors, or model.safetensors.index.json and the shards that it names
-//   generation_config.json and tokenizer.json, both optional
+//   generation_config.json, tokenizer.json and tokenizer_config.json, all optional
+//
+// The end tokens are those of generation_config.json, or else of config.json, as in transformers. The
+// tokenizer's own end token is added, since a fine-tune for chat often changes only that one.
 #include <set>
 
 #include "frontend/checkpoint/json_settings.hpp"
 #include "frontend/checkpoint/readers.hpp"
+#include "frontend/checkpoint/stored_file.hpp"
 #include "frontend/checkpoint/tokenizer_json.hpp"
 #include "frontend/safetensors/safetensors.hpp"
 #include "ir/ops/blocks/block_format.hpp"
@@ -61,9 +65,10 @@ void refuse_quantized(const SettingMap& config) {
 }
 
 void add_shard(const fs::path& path, Checkpoint& model) {
-  const auto file = open_model_file(path);
-  const auto read = [&](std::uint64_t offset, std::span<std::byte> memory) { file->read(offset, memory); };
-  for (const auto& [name, entry] : read_safetensors_header(path, file->size(), read)) {
+  const auto file = std::make_shared<const StoredFile>(path);
+  const runtime::InputFile input(path);
+  const auto read = [&](std::uint64_t offset, std::span<std::byte> memory) { input.read(offset, memory); };
+  for (const auto& [name, entry] : read_safetensors_header(path, input.size(), read)) {
     if (model.tensors.contains(name))
       fail("{} repeats the tensor {} of another shard", path.string(), quote(name));
     const ops::BlockFormat* format = ops::block_format_named(to_string(entry.dtype));
@@ -107,6 +112,17 @@ void read_config(const fs::path& path, Checkpoint& model) {
              });
 }
 
+SettingMap optional_settings(const fs::path& path) {
+  return is_present(path) ? read_json_settings(path).values : SettingMap();
+}
+
+void read_generation_config(const fs::path& path, Vocabulary& vocabulary) {
+  const SettingMap settings = optional_settings(path);
+  // config.json may then hold a stale default, such as 2, which is ordinary text in many vocabularies.
+  if (settings.contains("eos_token_id")) vocabulary.end_tokens.clear();
+  in_context([&] { return path.string(); }, [&] { add_end_tokens(settings, "eos_token_id", vocabulary); });
+}
+
 }  // namespace
 
 Checkpoint open_folder(const fs::path& folder) {
@@ -122,13 +138,9 @@ Checkpoint open_folder(const fs::path& folder) {
     refuse_folder(folder, "model.safetensors or model.safetensors.index.json");
   }
 
-  if (const fs::path path = folder / "generation_config.json"; is_present(path)) {
-    const SettingMap settings = read_json_settings(path).values;
-    in_context([&] { return path.string(); },
-               [&] { add_end_tokens(settings, "eos_token_id", model.vocabulary); });
-  }
+  read_generation_config(folder / "generation_config.json", model.vocabulary);
   if (const fs::path path = folder / "tokenizer.json"; is_present(path))
-    model.vocabulary.pieces = read_tokenizer_pieces(path);
+    read_tokenizer(path, optional_settings(folder / "tokenizer_config.json"), model.vocabulary);
   return model;
 }
 

@@ -88,29 +88,31 @@ Vocabulary gguf_vocabulary(const SettingMap& settings) {
   const auto* model = find_setting<std::string>(settings, "tokenizer.ggml.model");
   const auto* tokens = find_setting<std::vector<std::string>>(settings, "tokenizer.ggml.tokens");
   if (model == nullptr || tokens == nullptr) return vocabulary;
-  const auto* tokenizer = std::ranges::find(gguf_tokenizers, *model, &GgufTokenizer::name);
-  if (tokenizer == gguf_tokenizers.end()) refuse_tokenizer(*model);
   const auto* types = find_setting<std::vector<double>>(settings, "tokenizer.ggml.token_type");
   if (types != nullptr && types->size() != tokens->size())
     fail("its tokenizer has {} tokens, but types for {}", tokens->size(), types->size());
+  const auto is = [&](std::int64_t token, TokenType type) {
+    return types != nullptr && (*types)[token] == static_cast<double>(type);
+  };
 
   for (const std::string_view name : end_token_names) {
-    const auto token = static_cast<std::int32_t>(std::ranges::find(*tokens, name) - tokens->begin());
-    if (token < std::ssize(*tokens) && !contains(vocabulary.end_tokens, token))
-      vocabulary.end_tokens.push_back(token);
+    const std::int64_t token = std::ranges::find(*tokens, name) - tokens->begin();
+    if (token < std::ssize(*tokens)) add_end_token(token, vocabulary);
   }
+  // SentencePiece's end token is also an HTML tag, which is plain text for Qwen and Gemma.
+  const std::int64_t tag = std::ranges::find(*tokens, "</s>") - tokens->begin();
+  if (tag < std::ssize(*tokens) && is(tag, TokenType::control)) add_end_token(tag, vocabulary);
 
+  const auto* tokenizer = std::ranges::find(gguf_tokenizers, *model, &GgufTokenizer::name);
+  if (tokenizer == gguf_tokenizers.end()) return vocabulary;
   vocabulary.pieces.resize(tokens->size());
-  for (std::size_t token = 0; token < tokens->size(); ++token) {
-    const auto is = [&](TokenType type) {
-      return types != nullptr && (*types)[token] == static_cast<double>(type);
-    };
+  for (std::int64_t token = 0; token < std::ssize(*tokens); ++token) {
     const std::string& text = (*tokens)[token];
-    if (is(TokenType::control) || is(TokenType::unknown) || is(TokenType::unused) ||
+    if (is(token, TokenType::control) || is(token, TokenType::unknown) || is(token, TokenType::unused) ||
         contains(end_token_names, text))
       continue;
-    vocabulary.pieces[token] = is(TokenType::user_defined) ? added_piece(text, tokenizer->spelling)
-                                                           : piece_of(text, tokenizer->spelling);
+    vocabulary.pieces[token] = is(token, TokenType::user_defined) ? added_piece(text, tokenizer->spelling)
+                                                                  : piece_of(text, tokenizer->spelling);
   }
   return vocabulary;
 }

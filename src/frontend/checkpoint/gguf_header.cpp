@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "frontend/checkpoint/readers.hpp"
+#include "frontend/checkpoint/stored_file.hpp"
 #include "ir/ops/blocks/block_format.hpp"
 #include "runtime/system/input_file.hpp"
 #include "support/context.hpp"
@@ -133,8 +134,8 @@ class HeaderCursor {
 
 class GgufParser {
  public:
-  explicit GgufParser(std::shared_ptr<const runtime::InputFile> file)
-      : file_(std::move(file)), cursor_(*file_) {}
+  explicit GgufParser(const std::filesystem::path& path)
+      : file_(std::make_shared<const StoredFile>(path)), input_(path), cursor_(input_) {}
 
   Checkpoint parse() && {
     check_version();
@@ -163,7 +164,7 @@ class GgufParser {
 
   void check_version() {
     constexpr std::uint32_t magic = 0x46554747;  // "GGUF"
-    if (file_->size() == 0) fail("the file is empty");
+    if (input_.size() == 0) fail("the file is empty");
     if (cursor_.number<std::uint32_t>() != magic)
       fail("it is not a GGUF file; a language model is a GGUF file, or a folder that holds config.json");
     const auto version = cursor_.number<std::uint32_t>();
@@ -290,7 +291,7 @@ class GgufParser {
   void place_tensors() {
     const std::int64_t unit = alignment();
     const auto data_start = static_cast<std::int64_t>(runtime::round_up(cursor_.position(), unit));
-    const std::int64_t data_bytes = static_cast<std::int64_t>(file_->size()) - data_start;
+    const std::int64_t data_bytes = static_cast<std::int64_t>(input_.size()) - data_start;
 
     std::vector<StoredTensor*> in_order;
     in_order.reserve(result_.tensors.size());
@@ -302,14 +303,15 @@ class GgufParser {
         fail("the file is damaged: the tensor {} is misaligned or overlaps another", quote(tensor->name));
       if (tensor->offset > data_bytes - tensor->bytes()) {
         fail("the file is cut short or damaged: it has {} bytes, and the tensor {} lies beyond them",
-             file_->size(), quote(tensor->name));
+             input_.size(), quote(tensor->name));
       }
       end = tensor->offset + tensor->bytes();
       tensor->offset += data_start;
     }
   }
 
-  std::shared_ptr<const runtime::InputFile> file_;
+  std::shared_ptr<const StoredFile> file_;
+  runtime::InputFile input_;
   HeaderCursor cursor_;
   Checkpoint result_{.is_gguf = true};
 };
@@ -317,8 +319,8 @@ class GgufParser {
 }  // namespace
 
 Checkpoint read_gguf_header(const std::filesystem::path& path) {
-  const auto file = open_model_file(path);
-  return in_context([&] { return path.string(); }, [&] { return GgufParser(file).parse(); });
+  GgufParser parser(path);
+  return in_context([&] { return path.string(); }, [&] { return std::move(parser).parse(); });
 }
 
 }  // namespace ingot::checkpoint

@@ -16,6 +16,8 @@ using nlohmann::json;
 
 /// The largest such file is the index of a large mixture of experts, which has about 15 MB.
 constexpr std::size_t most_json_bytes = 64'000'000;
+/// That index has about 200,000 values. Each takes up to 600 bytes once it is parsed, however short its text.
+constexpr std::int64_t most_json_values = 1'000'000;
 /// This also bounds the recursion, since each level of nesting lengthens the key.
 constexpr std::size_t most_key_bytes = 512;
 
@@ -91,6 +93,9 @@ void add_members(const std::string& prefix, const json& container, JsonSettings&
 }
 
 JsonSettings parse_settings(std::string_view text) {
+  const auto precedes_value = [](char letter) { return letter == ',' || letter == '[' || letter == '{'; };
+  if (std::ranges::count_if(text, precedes_value) > most_json_values)
+    fail("it has more than {} values, which is too many for settings", most_json_values);
   json document;
   try {
     document = json::parse(with_special_floats_wrapped(text));

@@ -10,6 +10,7 @@
 #include <set>
 
 #include "frontend/checkpoint/available_memory.hpp"
+#include "frontend/checkpoint/stored_file.hpp"
 #include "ir/ops/blocks/block_packing.hpp"
 #include "runtime/system/input_file.hpp"
 #include "runtime/system/parallel.hpp"
@@ -78,7 +79,7 @@ void widen(DType dtype, std::span<const std::byte> narrow, std::span<float> wide
   convert_each([table = halves.data()](std::uint16_t bits) { return table[bits]; });
 }
 
-/// One thread's buffers.
+/// One thread's buffers, and the one file that it has open.
 class ChunkLoader {
  public:
   void load(const Chunk& chunk) {
@@ -96,9 +97,13 @@ class ChunkLoader {
     return {buffer.data(), count};
   }
 
-  static std::span<const std::byte> read_into(std::span<std::byte> memory, const Chunk& chunk) {
+  std::span<const std::byte> read_into(std::span<std::byte> memory, const Chunk& chunk) {
     const StoredTensor& tensor = *chunk.tensor;
-    tensor.file->read(tensor.offset + bytes_in(*tensor.format, chunk.first_element), memory, 1);
+    if (file_ != tensor.file.get()) {
+      input_ = std::make_shared<const runtime::InputFile>(tensor.file->path());
+      file_ = tensor.file.get();
+    }
+    input_->read(tensor.offset + bytes_in(*tensor.format, chunk.first_element), memory, 1);
     return memory;
   }
 
@@ -126,6 +131,8 @@ class ChunkLoader {
     return blocks;
   }
 
+  const StoredFile* file_ = nullptr;
+  std::shared_ptr<const runtime::InputFile> input_;
   std::vector<std::byte> bytes_;
   std::vector<float> floats_;
 };
@@ -144,32 +151,24 @@ void check_convertible(const StoredTensor& tensor, const ops::BlockFormat* forma
   }
 }
 
-Integers combined_shape(const Weight& weight) {
-  invariant(!weight.parts.empty(), "a weight has no parts");
+Integers stacked_shape(const Weight& weight) {
+  invariant(weight.is_stacked ? !weight.parts.empty() : weight.parts.size() == 1,
+            "a weight is neither one tensor nor a stack");
   const StoredTensor& first = weight.parts.front();
-  const auto shape_of = [&](const StoredTensor& tensor) {
-    return weight.is_stacked ? joined({1}, tensor.shape) : tensor.shape;
-  };
-  Integers shape = shape_of(first);
-  for (const StoredTensor& next : std::span(weight.parts).subspan(1)) {
-    const Integers more = shape_of(next);
-    const bool splits_panel =
-        weight.format != nullptr && shape.size() == 2 && shape[0] % ops::panel_rows != 0;
-    if (shape.empty() || more.size() != shape.size() ||
-        !std::equal(more.begin() + 1, more.end(), shape.begin() + 1) || splits_panel) {
-      fail("the tensors {} and {} have the shapes {} and {}, and cannot be combined", quote(first.name),
+  for (const StoredTensor& next : weight.parts) {
+    if (next.shape != first.shape) {
+      fail("the tensors {} and {} have the shapes {} and {}, and cannot be stacked", quote(first.name),
            quote(next.name), to_string(first.shape), to_string(next.shape));
     }
-    shape[0] += more[0];
   }
-  return shape;
+  return weight.is_stacked ? joined({std::ssize(weight.parts)}, first.shape) : first.shape;
 }
 
 }  // namespace
 
 TensorType Weight::type() const {
   for (const StoredTensor& tensor : parts) check_convertible(tensor, format);
-  const Integers shape = combined_shape(*this);
+  const Integers shape = stacked_shape(*this);
   if (format == nullptr) return {DType::f32, to_shape(shape)};
   const Integers panels = packed_shape(*format, shape.end()[-2], shape.back());
   return {DType::u8, to_shape(joined(part(shape, 0, shape.size() - 2), panels))};
@@ -192,7 +191,7 @@ std::vector<Tensor> load_weights(
 
   std::vector<Tensor> tensors;
   std::vector<Chunk> chunks;
-  std::set<const runtime::InputFile*> files;
+  std::set<const StoredFile*> files;
   std::int64_t total = 0;
   std::byte* destination = memory->bytes().data();
   for (const Weight& weight : weights) {
@@ -211,20 +210,18 @@ std::vector<Tensor> load_weights(
   const std::int64_t tasks = (std::ssize(chunks) + chunks_in_task - 1) / chunks_in_task;
   check_stop();
   progress(0, total);
-  runtime::for_each_in_parallel(tasks, std::min(tasks, most_threads),
-                                [&, loader = ChunkLoader()](std::int64_t task, bool is_caller) mutable {
-                                  const std::int64_t end =
-                                      std::min((task + 1) * chunks_in_task, std::ssize(chunks));
-                                  for (std::int64_t i = task * chunks_in_task; i < end; ++i) {
-                                    loader.load(chunks[i]);
-                                    done += bytes_in(*chunks[i].tensor->format, chunks[i].elements);
-                                  }
-                                  if (!is_caller) return;
-                                  check_stop();
-                                  if (const std::int64_t so_far = done; so_far < total)
-                                    progress(so_far, total);
-                                });
-  for (const runtime::InputFile* file : files) file->expect_unchanged();
+  const auto load_task = [&, loader = ChunkLoader()](std::int64_t task, bool is_caller) mutable {
+    const std::int64_t end = std::min((task + 1) * chunks_in_task, std::ssize(chunks));
+    for (std::int64_t i = task * chunks_in_task; i < end; ++i) {
+      loader.load(chunks[i]);
+      done += bytes_in(*chunks[i].tensor->format, chunks[i].elements);
+    }
+    if (!is_caller) return;
+    check_stop();
+    if (const std::int64_t so_far = done; so_far < total) progress(so_far, total);
+  };
+  runtime::for_each_in_parallel(tasks, std::min(tasks, most_threads), load_task);
+  for (const StoredFile* file : files) file->expect_unchanged();
   progress(total, total);
   return tensors;
 }

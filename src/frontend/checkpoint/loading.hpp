@@ -12,8 +12,7 @@ namespace ingot::checkpoint {
 
 /// A weight as the compiled code takes it.
 struct Weight {
-  /// One tensor or several. Several are stacked along a new first axis, as experts are, or else concatenated
-  /// along their first axis. Concatenated matrices must be whole panels, except the last.
+  /// One tensor, or the tensors of one shape that are stacked along a new first axis, as experts are.
   std::vector<StoredTensor> parts;
   bool is_stacked = false;
   /// The packed format of a matrix [..., rows, depth]. It is the stored one, or else q4_0, q8_0 or f32, to

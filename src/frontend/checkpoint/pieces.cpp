@@ -4,9 +4,6 @@
 #include <charconv>
 #include <optional>
 
-#include "support/error.hpp"
-#include "support/text.hpp"
-
 namespace ingot::checkpoint {
 namespace {
 
@@ -64,11 +61,6 @@ std::string piece_of(std::string_view token, Spelling spelling) {
 
 std::string added_piece(std::string_view token, Spelling spelling) {
   return spelling == Spelling::byte_level ? std::string(token) : piece_of(token, spelling);
-}
-
-void refuse_tokenizer(std::string_view kind) {
-  fail("a tokenizer of the kind {} is not supported; Ingot reads byte-level BPE and SentencePiece",
-       quote(kind));
 }
 
 }  // namespace ingot::checkpoint

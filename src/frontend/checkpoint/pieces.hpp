@@ -22,7 +22,4 @@ std::string piece_of(std::string_view token, Spelling spelling);
 /// Returns the bytes of a token that was added to a trained vocabulary, and is therefore plain text.
 std::string added_piece(std::string_view token, Spelling spelling);
 
-/// Throws the error for a tokenizer that has none of these spellings.
-[[noreturn]] void refuse_tokenizer(std::string_view kind);
-
 }  // namespace ingot::checkpoint

@@ -13,9 +13,6 @@ inline constexpr std::int64_t most_tokens = 1 << 22;
 Checkpoint open_gguf(const std::filesystem::path& path);
 Checkpoint open_folder(const std::filesystem::path& folder);
 
-/// Opens a regular file, and refuses a Git LFS pointer.
-std::shared_ptr<const runtime::InputFile> open_model_file(const std::filesystem::path& path);
-
 /// Returns null if the setting is missing. Throws if it has another type.
 template <class Value>
 const Value* find_setting(const SettingMap& settings, const std::string& key) {
@@ -26,6 +23,8 @@ const Value* find_setting(const SettingMap& settings, const std::string& key) {
   return value;
 }
 
+/// Adds an end token, unless it is there already.
+void add_end_token(std::int64_t token, Vocabulary& vocabulary);
 /// Adds the token or the list of tokens in the setting `key`, if there is one, to the end tokens.
 void add_end_tokens(const SettingMap& settings, const std::string& key, Vocabulary& vocabulary);
 

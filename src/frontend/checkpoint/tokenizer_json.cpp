@@ -9,12 +9,14 @@
 #include "frontend/checkpoint/tokenizer_json.hpp"
 
 #include <array>
+#include <charconv>
 #include <fstream>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <set>
 
 #include "frontend/checkpoint/pieces.hpp"
-#include "frontend/checkpoint/readers.hpp"
+#include "frontend/checkpoint/stored_file.hpp"
 #include "support/context.hpp"
 
 namespace ingot::checkpoint {
@@ -25,15 +27,50 @@ namespace {
 constexpr auto known_decoder_steps = std::to_array<std::string_view>(
     {"Sequence", "ByteLevel", "Metaspace", "Replace", "ByteFallback", "Fuse", "Strip"});
 
+struct AddedToken {
+  std::uint64_t id = most_tokens;
+  std::string content;
+  bool is_special = false;
+};
+
+/// Returns the tokens that tokenizer_config.json lists as "added_tokens_decoder": {"ID": {"content": ...}}.
+std::vector<AddedToken> configured_tokens(const SettingMap& config) {
+  constexpr std::string_view section = "added_tokens_decoder.";
+  std::vector<AddedToken> tokens;
+  for (const auto& [key, value] : config) {
+    if (!key.starts_with(section) || !key.ends_with(".content")) continue;
+    const auto* special = find_setting<bool>(config, key.substr(0, key.rfind('.')) + ".special");
+    AddedToken& token = tokens.emplace_back(AddedToken{.content = *find_setting<std::string>(config, key),
+                                                       .is_special = special != nullptr && *special});
+    std::from_chars(&key[section.size()], &key.back(), token.id);
+  }
+  return tokens;
+}
+
 class TokenizerEvents final : public nlohmann::json::json_sax_t {
  public:
-  std::vector<std::string> pieces() && {
+  /// Joins the added tokens to the vocabulary. Where the two files disagree on a token, tokenizer.json wins.
+  void merge_added(const std::vector<AddedToken>& configured) {
     if (tokens_.empty()) fail("it has no vocabulary");
-    const Spelling spelling = decoder_spelling();
-    for (std::string& token : tokens_) token = piece_of(token, spelling);
+    for (const AddedToken& added : added_) token_numbered(added.id) = added.content;
+    for (const AddedToken& added : configured) {
+      std::string& token = token_numbered(added.id);
+      if (token.empty()) token = added.content;
+      if (token == added.content) added_.push_back(added);
+    }
+  }
+
+  /// Returns the tokens as they are spelled.
+  const std::vector<std::string>& tokens() const { return tokens_; }
+
+  std::vector<std::string> pieces() const {
+    const std::optional<Spelling> spelling = decoder_spelling();
+    if (!spelling) return {};
+    std::vector pieces =
+        mapped(tokens_, [&](const std::string& token) { return piece_of(token, *spelling); });
     for (const AddedToken& added : added_)
-      token_numbered(added.id) = added.is_special ? "" : added_piece(added.content, spelling);
-    return std::move(tokens_);
+      pieces[added.id] = added.is_special ? "" : added_piece(added.content, *spelling);
+    return pieces;
   }
 
   bool start_object(std::size_t /*size*/) override {
@@ -85,11 +122,6 @@ class TokenizerEvents final : public nlohmann::json::json_sax_t {
   }
 
  private:
-  struct AddedToken {
-    std::uint64_t id = most_tokens;
-    std::string content;
-    bool is_special = false;
-  };
   static constexpr std::size_t most_depth = 64;
 
   bool enter() {
@@ -115,14 +147,14 @@ class TokenizerEvents final : public nlohmann::json::json_sax_t {
     return tokens_[number];
   }
 
-  Spelling decoder_spelling() const {
+  /// Returns nothing for a decoder of another kind, such as WordPiece.
+  std::optional<Spelling> decoder_spelling() const {
     for (const std::string& step : decoder_steps_) {
-      if (!contains(known_decoder_steps, step)) refuse_tokenizer(step);
+      if (!contains(known_decoder_steps, step)) return std::nullopt;
     }
-    if (decoder_steps_.contains("ByteLevel") && replaced_.empty()) return Spelling::byte_level;
-    if (decoder_steps_.contains("ByteLevel") || replaced_ != std::set{std::string(space_mark)})
-      refuse_tokenizer(decoder_steps_.empty() ? "no decoder"
-                                              : join({decoder_steps_.begin(), decoder_steps_.end()}));
+    if (decoder_steps_.contains("ByteLevel"))
+      return replaced_.empty() ? std::optional(Spelling::byte_level) : std::nullopt;
+    if (replaced_ != std::set{std::string(space_mark)}) return std::nullopt;
     return decoder_steps_.contains("ByteFallback") ? Spelling::sentencepiece : Spelling::metaspace;
   }
 
@@ -138,14 +170,27 @@ class TokenizerEvents final : public nlohmann::json::json_sax_t {
 
 }  // namespace
 
-std::vector<std::string> read_tokenizer_pieces(const std::filesystem::path& path) {
-  open_model_file(path);  // which names the cause if the file cannot be read
-  return in_context([&] { return path.string(); },
-                    [&] {
-                      TokenizerEvents events;
-                      nlohmann::json::sax_parse(std::ifstream(path, std::ios::binary), &events);
-                      return std::move(events).pieces();
-                    });
+void read_tokenizer(const std::filesystem::path& path, const SettingMap& config, Vocabulary& vocabulary) {
+  std::vector<AddedToken> configured;
+  const std::string* end_token = nullptr;
+  in_context([&] { return (path.parent_path() / "tokenizer_config.json").string(); },
+             [&] {
+               configured = configured_tokens(config);
+               end_token = find_setting<std::string>(config, "eos_token");
+               if (end_token == nullptr) end_token = find_setting<std::string>(config, "eos_token.content");
+             });
+
+  const StoredFile file(path);
+  TokenizerEvents events;
+  in_context([&] { return path.string(); },
+             [&] {
+               nlohmann::json::sax_parse(std::ifstream(file.path(), std::ios::binary), &events);
+               events.merge_added(configured);
+             });
+  vocabulary.pieces = events.pieces();
+  if (end_token == nullptr || end_token->empty()) return;
+  const std::int64_t token = std::ranges::find(events.tokens(), *end_token) - events.tokens().begin();
+  if (token < std::ssize(events.tokens())) add_end_token(token, vocabulary);
 }
 
 }  // namespace ingot::checkpoint

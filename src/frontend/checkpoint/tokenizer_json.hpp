@@ -1,13 +1,12 @@
 // Reads each token's bytes from the tokenizer.json of Hugging Face's `tokenizers`.
 #pragma once
 
-#include <filesystem>
-#include <string>
-#include <vector>
+#include "frontend/checkpoint/readers.hpp"
 
 namespace ingot::checkpoint {
 
-/// Returns `Vocabulary::pieces`.
-std::vector<std::string> read_tokenizer_pieces(const std::filesystem::path& path);
+/// Sets the vocabulary's pieces, and adds the tokenizer's own end token. `config` holds the settings of
+/// tokenizer_config.json, which names that token and may add others.
+void read_tokenizer(const std::filesystem::path& path, const SettingMap& config, Vocabulary& vocabulary);
 
 }  // namespace ingot::checkpoint

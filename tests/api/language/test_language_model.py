@@ -168,6 +168,22 @@ def test_a_model_without_a_tokenizer_takes_tokens(tmp_path, monkeypatch):
         model.generate("Hello")
 
 
+def test_another_kind_of_tokenizer_stops_only_the_streaming_of_text(tmp_path):
+    stored = random_llama().write_folder(tmp_path)
+    tokenizer = json.loads((tmp_path / "tokenizer.json").read_text())
+    tokenizer["decoder"] = {"type": "WordPiece", "prefix": "##", "cleanup": True}
+    (tmp_path / "tokenizer.json").write_text(json.dumps(tokenizer))
+    model = ingot.LanguageModel(tmp_path)
+    prompt = model.tokenize("Hello")
+    assert tokens_of(model.generate(prompt, 4, **ENDLESS)) == stored.greedy(prompt, 4)
+    with pytest.raises(ingot.Error, match="neither byte-level BPE nor SentencePiece"):
+        model.generate("Hello")
+
+    (tmp_path / "config.json").write_text('{"model_type": "bert"}')
+    with pytest.raises(ingot.Error, match='architecture "bert"'):
+        ingot.LanguageModel(tmp_path)
+
+
 @pytest.mark.parametrize(
     ("call", "kind", "message"),
     [

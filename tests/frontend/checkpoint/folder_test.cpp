@@ -34,11 +34,10 @@ TEST_F(HuggingFaceFolder, FlattensItsConfig) {
       "text_config": {"heads": 4, "rope": {"factor": 8.0, "type": null}, "eos_token_id": 5},
       "note": "a \"NaN\\", "limit": [-Infinity, 1, {"__float__": "Infinity"}], "nan": NaN,
       "layers": ["full", "local"], "mixed": [{"a": 1}, "b"], "eos_token_id": [1, 106]})");
-  write("generation_config.json", R"({"eos_token_id": [106, 7]})");
   Checkpoint model = open(folder);
   EXPECT_FALSE(model.is_gguf);
   EXPECT_EQ(model.architecture, "gemma3");
-  EXPECT_THAT(model.vocabulary.end_tokens, ElementsAre(1, 106, 5, 7));
+  EXPECT_THAT(model.vocabulary.end_tokens, ElementsAre(1, 106, 5));
   EXPECT_THAT(model.vocabulary.pieces, ElementsAre());
   EXPECT_THAT(model.null_settings, ElementsAre("text_config.rope.type", "window"));
   EXPECT_TRUE(std::isnan(std::get<double>(model.settings.extract("nan").mapped())));
@@ -65,7 +64,7 @@ TEST_F(HuggingFaceFolder, ReadsShardsThroughLinks) {
   create_symlink("blobs/2", folder / "2");
   write(index, R"({"weight_map": {"a": "1", "mask": "1", "b.c": "2"}})");
   const Checkpoint model = open(folder);
-  const std::vector<Weight> weights{{{model.tensor("a"), model.tensor("b.c")}}};
+  const std::vector<Weight> weights{{{model.tensor("a"), model.tensor("b.c")}, true}};
   EXPECT_THAT(load_weights(weights, {}, [](auto, auto) {})[0].reals(), ElementsAre(1, 0, 1, 0));
   EXPECT_THAT(error_of([&] { model.tensor("mask"); }), HasSubstr("cannot be a weight"));
 
@@ -73,6 +72,8 @@ TEST_F(HuggingFaceFolder, ReadsShardsThroughLinks) {
               HasSubstr("\"a\" in \"2\", which lacks it"));
   EXPECT_THAT(refusal_with(index, R"({"weight_map": {"a": "3"}})"), HasSubstr("3: No such file"));
   EXPECT_THAT(refusal_with(index, R"({"weight_map": {"a": "blobs/../1"}})"),
+              HasSubstr("a file of its folder"));
+  EXPECT_THAT(refusal_with(index, R"({"weight_map": {"a": ")" + (folder / "1").string() + R"("}})"),
               HasSubstr("a file of its folder"));
   EXPECT_THAT(refusal_with(index, R"({"weight_map": {"a": "1", "mask": "./1"}})"),
               HasSubstr("repeats the tensor"));
@@ -101,6 +102,7 @@ TEST_F(HuggingFaceFolder, NamesTheCauseOfARefusal) {
       {R"({"model_type": "llama", "text_config": {"quantization_config": {"bits": 4}}})",
        "quantization_config"},
       {"{\"a\":" + std::string(20000, '[') + std::string(20000, ']') + "}", "nested too deep"},
+      {std::string(2'000'000, '['), "too many for settings"},
   };
   for (const auto& [config, cause] : configs)
     EXPECT_THAT(refusal_with("config.json", config), AllOf(HasSubstr("config.json: "), HasSubstr(cause)));
@@ -133,15 +135,41 @@ TEST_F(HuggingFaceFolder, DecodesSentencePiece) {
               ElementsAre("<0xE6>", " é"));
 }
 
-TEST_F(HuggingFaceFolder, RefusesATokenizerThatItCannotDecode) {
+TEST_F(HuggingFaceFolder, HasNoPiecesForAnotherKindOfTokenizer) {
+  for (const std::string decoder :
+       {R"({"type": "WordPiece"})", R"({"type": "Metaspace", "replacement": "_"})", "null"})
+    EXPECT_THAT(pieces_of(R"({"model": {"vocab": {"a": 0}}, "decoder": )" + decoder + "}"), ElementsAre());
+}
+
+TEST_F(HuggingFaceFolder, TakesAddedTokensFromTheTokenizersConfig) {
+  write("tokenizer_config.json", R"({"added_tokens_decoder": {"0": {"content": "<stale>", "special": true},
+      "1": {"content": "<pad>", "special": true}, "2": {"content": "<think>"},
+      "3": {"content": "<|turn|>", "special": true}}})");
+  EXPECT_THAT(pieces_of(R"({"decoder": {"type": "ByteLevel"}, "model": {"vocab": {"a": 0, "<pad>": 1}}})"),
+              ElementsAre("a", "", "<think>", ""));
+}
+
+TEST_F(HuggingFaceFolder, EndsWhereTheGenerationConfigAndTheTokenizerSay) {
+  const auto end_tokens_with = [&](const std::string& name, const std::string& text) {
+    write(name, text);
+    return open(folder).vocabulary.end_tokens;
+  };
+  write("tokenizer.json", R"({"added_tokens": [{"id": 3, "content": "<|im_end|>", "special": true}],
+      "decoder": {"type": "ByteLevel"}, "model": {"vocab": {"</s>": 0, "!": 1, "#": 2}}})");
+  write("config.json", R"({"model_type": "llama", "eos_token_id": 2})");
+  EXPECT_THAT(end_tokens_with("generation_config.json", R"({"eos_token_id": null})"), ElementsAre(2));
+  EXPECT_THAT(end_tokens_with("generation_config.json", R"({"eos_token_id": [0]})"), ElementsAre(0));
+  for (const std::string token : {R"("<|im_end|>")", R"({"content": "<|im_end|>"})"})
+    EXPECT_THAT(end_tokens_with("tokenizer_config.json", R"({"eos_token": )" + token + "}"),
+                ElementsAre(0, 3));
+  EXPECT_THAT(end_tokens_with("tokenizer_config.json", R"({"eos_token": "<absent>"})"), ElementsAre(0));
+}
+
+TEST_F(HuggingFaceFolder, RefusesADamagedTokenizer) {
   const std::vector<std::pair<std::string, std::string>> tokenizers{
       {R"({"model": {"vocab": {"a": 0)", "cut short"},
       {"{}", "no vocabulary"},
       {R"({"model": {"vocab": {"a": 99999999999}}})", "is not below"},
-      {R"({"decoder": {"type": "WordPiece"}, "model": {"vocab": {"a": 0}}})",
-       "\"WordPiece\" is not supported"},
-      {R"({"decoder": {"type": "Metaspace", "replacement": "_"}, "model": {"vocab": {"a": 0}}})",
-       "not supported"},
       {std::string(100, '['), "nested more than"},
   };
   for (const auto& [tokenizer, cause] : tokenizers)

@@ -113,7 +113,7 @@ TEST_F(GgufFile, JoinsItsPartsFromAnyOfThem) {
   const auto second = write_part(1, Gguf().tensor("b", {1}, ggml_f32, bytes_of(2.0F)));
   for (const auto& path : {first, second}) {
     const Checkpoint model = open(path);
-    const std::vector<Weight> weights{{{model.tensor("a"), model.tensor("b")}}};
+    const std::vector<Weight> weights{{{model.tensor("a"), model.tensor("b")}, true}};
     EXPECT_THAT(load_weights(weights, {}, [](auto, auto) {})[0].reals(), ElementsAre(1, 2));
   }
   copy_file(first, second, std::filesystem::copy_options::overwrite_existing);
@@ -134,9 +134,18 @@ TEST_F(GgufFile, GivesEachTokenItsBytes) {
       with_tokens("llama", {"<unk>", "<0xF0>", "▁a▁b", "<0xZZ>"}, bytes_of(2, 6, 1, 1));
   EXPECT_THAT(opened(sentencepiece).vocabulary.pieces, ElementsAre("", "\xf0", " a b", "<0xZZ>"));
   EXPECT_THAT(opened(llama_gguf().text("tokenizer.ggml.model", "none")).vocabulary.pieces, ElementsAre());
-  EXPECT_THAT(refusal_of(with_tokens("rwkv", {"a"}, bytes_of(1))), HasSubstr("the kind \"rwkv\""));
+  EXPECT_THAT(opened(with_tokens("rwkv", {"a"}, bytes_of(1))).vocabulary.pieces, ElementsAre());
   EXPECT_THAT(refusal_of(with_tokens("gpt2", {"a", "b"}, bytes_of(1))),
               HasSubstr("2 tokens, but types for 1"));
+}
+
+TEST_F(GgufFile, TellsTheEndOfASentenceFromAnHtmlTag) {
+  const auto vocabulary_with = [&](int type) {
+    return opened(with_tokens("llama", {"<|im_end|>", "</s>"}, bytes_of(3, type))).vocabulary;
+  };
+  EXPECT_THAT(vocabulary_with(3).end_tokens, ElementsAre(0, 1));
+  EXPECT_THAT(vocabulary_with(4).end_tokens, ElementsAre(0));
+  EXPECT_THAT(vocabulary_with(4).pieces, ElementsAre("", "</s>"));
 }
 
 TEST_F(GgufFile, NamesTheCauseOfARefusal) {

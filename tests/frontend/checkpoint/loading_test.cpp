@@ -1,5 +1,7 @@
 #include "frontend/checkpoint/loading.hpp"
 
+#include <sys/resource.h>
+
 #include <cmath>
 #include <random>
 #include <thread>
@@ -53,14 +55,10 @@ TEST_F(Loading, PacksMatricesOfSeveralChunksAndPartialPanels) {
   EXPECT_EQ(stacked.shape(), joined({2}, packed_shape(*q4_k, 1100, 256)));
   EXPECT_TRUE(contents_of(stacked) == packed("q4_k", 1100, 256, a) + packed("q4_k", 1100, 256, b));
   EXPECT_TRUE(loaded({{model.tensor("both")}, false, q4_k}) == stacked);
-  const Tensor concatenated = loaded({{model.tensor("panel"), model.tensor("a")}, false, q4_k});
-  EXPECT_TRUE(contents_of(concatenated) == packed("q4_k", 1116, 256, panel + a));
 
   const auto refusal_of = [](const Weight& weight) { return error_of([&] { weight.type(); }); };
-  EXPECT_THAT(refusal_of({{model.tensor("a"), model.tensor("b")}, false, q4_k}),
-              HasSubstr("cannot be combined"));
   EXPECT_THAT(refusal_of({{model.tensor("a"), model.tensor("panel")}, true, q4_k}),
-              HasSubstr("cannot be combined"));
+              HasSubstr("cannot be stacked"));
   EXPECT_THAT(refusal_of({{model.tensor("a")}, false, format_named("q8_0")}),
               HasSubstr("cannot be loaded as q8_0"));
   EXPECT_THAT(refusal_of({{model.tensor("a")}}), HasSubstr("cannot be loaded as f32"));
@@ -144,6 +142,38 @@ TEST_F(Loading, NoticesAFileThatChangedAfterItWasOpened) {
   }
 }
 
+TEST_F(Loading, NoticesAFileThatWasReplacedAfterItWasOpened) {
+  const auto file_of = [](float value) { return llama_gguf().tensor("w", {1}, ggml_f32, bytes_of(value)); };
+  const auto path = write("model.gguf", file_of(1).bytes());
+  last_write_time(path, last_write_time(path) - std::chrono::hours(1));
+  const Weight weight{{open(path).tensor("w")}};
+  rename(write("newer.gguf", file_of(2).bytes()), path);
+  EXPECT_THAT(error_of([&] { loaded(weight); }), HasSubstr("has changed since it was opened"));
+}
+
+TEST_F(Loading, TakesMoreFilesThanMayBeOpenAtOnce) {
+  constexpr std::uint32_t parts = 200;
+  std::filesystem::path path;
+  for (std::uint32_t i = 0; i < parts; ++i) {
+    Gguf part = llama_gguf().integer("split.no", i).integer("split.count", parts);
+    part.tensor(std::to_string(i), {1}, ggml_f32, bytes_of(static_cast<float>(i)));
+    path = write(fmt::format("m-{:05}-of-{:05}.gguf", i + 1, parts), part.bytes());
+  }
+  rlimit usual{};
+  ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &usual), 0);
+  const rlimit few{parts / 2, usual.rlim_max};
+  ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &few), 0);
+  std::vector<double> values;
+  const std::string error = error_of([&] {
+    const Checkpoint model = open(path);
+    const auto tensor = [&](auto i) { return model.tensor(std::to_string(i)); };
+    values = loaded({mapped(count_from(0, parts), tensor), true}).reals();
+  });
+  setrlimit(RLIMIT_NOFILE, &usual);
+  EXPECT_EQ(error, "no error");
+  EXPECT_THAT(values, testing::ElementsAreArray(count_from(0, parts)));
+}
+
 TEST_F(AvailableMemory, IsTheLeastThatTheSystemAndEachGroupLeave) {
   EXPECT_EQ(available_memory(folder), std::nullopt);
   write("proc/meminfo", "MemTotal: 9000000 kB\nMemFree: 1 kB\nMemAvailable:   4000000 kB\n");
@@ -156,8 +186,9 @@ TEST_F(AvailableMemory, IsTheLeastThatTheSystemAndEachGroupLeave) {
 
   write("sys/fs/cgroup/outer/memory.max", "1000\n");
   write("sys/fs/cgroup/outer/memory.current", "900\n");
-  write("sys/fs/cgroup/outer/memory.stat", "anon 600\ninactive_file 200\nactive_file 100\n");
-  EXPECT_EQ(available_memory(folder), 400);
+  write("sys/fs/cgroup/outer/memory.stat",
+        "anon 550\ninactive_file 200\nactive_file 100\nslab_reclaimable 50\n");
+  EXPECT_EQ(available_memory(folder), 450);
 
   write("proc/self/cgroup", "5:cpu:/\n4:memory:/docker/1\n");
   write("sys/fs/cgroup/memory/memory.limit_in_bytes", "500\n");
