@@ -2,16 +2,41 @@
 
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
+import gguf
 import ingot
 import numpy as np
 import pytest
 
-from tests.helpers.checkpoints import random_llama, tiny_tokenizer
+from tests.helpers.checkpoints import ggml_type, random_llama, tiny_tokenizer
 from tests.helpers.paths import BUILD
 
 RANDOM = np.random.default_rng(0)
 TOKENS = RANDOM.integers(3, 320, 150).tolist()
+
+
+def random_mixture():
+    """Returns a Qwen3 with 2 of 6 experts. Only Ingot can run it, since the reference knows only Llama."""
+    sizes = {"num_experts": 6, "num_experts_per_tok": 2, "moe_intermediate_size": 64, "head_dim": 64}
+    model = random_llama(model_type="qwen3_moe", intermediate_size=6 * 64, norm_topk_prob=True, **sizes)
+    random = np.random.default_rng(1)
+    for layer in ["model.layers.0", "model.layers.1"]:
+        model.weights[f"{layer}.mlp.gate.weight"] = random.standard_normal((6, 256)) / 8
+        model.weights |= {f"{layer}.self_attn.{letter}_norm.weight": np.ones(64) for letter in "qk"}
+        for name, axis in [("gate", 0), ("up", 0), ("down", 1)]:
+            for i, part in enumerate(np.split(model.weights.pop(f"{layer}.mlp.{name}_proj.weight"), 6, axis)):
+                model.weights[f"{layer}.mlp.experts.{i}.{name}_proj.weight"] = part.copy()
+    return model
+
+
+def on_grid(model, format):
+    """Rounds the matrices, so that quantizing to `format` is exact. Those outside the layers keep 8 bits."""
+    for name, weight in model.weights.items():
+        if weight.ndim == 2:
+            kind = ggml_type(format if ".layers." in name else "q8_0")
+            model.weights[name] = gguf.dequantize(gguf.quantize(weight.astype(np.float32), kind), kind)
+    return model
 
 
 @pytest.fixture(scope="module")
@@ -33,9 +58,31 @@ def compile_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="module")
+def mixture(tmp_path_factory):
+    return random_mixture().write_folder(tmp_path_factory.mktemp("mixture"), "bf16")
+
+
 @pytest.fixture(params=["folder", "quantized"])
 def stored(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(
+    params=[
+        ("folder", None, "f32"),
+        ("folder", "f32", "i8"),
+        ("quantized", None, "f16"),
+        ("mixture", None, "f32"),
+        ("mixture", "w4a8", "i8"),
+    ],
+    ids=str,
+)
+def open_model(request):
+    name, precision, cache_dtype = request.param
+    return partial(
+        ingot.LanguageModel, request.getfixturevalue(name).path, precision, cache_dtype=cache_dtype
+    )
 
 
 def tokens_of(generation):
@@ -43,14 +90,46 @@ def tokens_of(generation):
     return generation.tokens
 
 
+def logits_of(stored, precision, **options):
+    return ingot.LanguageModel(stored.path, precision, **options).start().feed(TOKENS, all_logits=True)
+
+
+def relative_error(logits, expected):
+    """Returns the median over the tokens, since rounding may send a few of them to other experts."""
+    return np.median(np.linalg.norm(logits - expected, axis=1) / np.linalg.norm(expected, axis=1))
+
+
 def test_f32_is_exact_for_the_stored_weights(stored):
-    logits = ingot.LanguageModel(stored.path, "f32").start().feed(TOKENS, all_logits=True)
-    np.testing.assert_allclose(logits, stored.logits(TOKENS), atol=1e-4, rtol=1e-4)
+    np.testing.assert_allclose(logits_of(stored, "f32"), stored.logits(TOKENS), atol=1e-4, rtol=1e-4)
 
 
-def test_logits_depend_on_neither_chunks_nor_threads_nor_the_batch(stored):
-    expected = ingot.LanguageModel(stored.path, threads=1).start().feed(TOKENS, all_logits=True)
-    model = ingot.LanguageModel(stored.path, threads=3)
+@pytest.mark.parametrize(("cache_dtype", "unit"), [("f16", 2**-11), ("i8", 2**-7)])
+def test_a_narrow_cache_adds_only_its_rounding(folder, cache_dtype, unit):
+    error = relative_error(logits_of(folder, "f32", cache_dtype=cache_dtype), folder.logits(TOKENS))
+    assert unit / 16 < error < unit
+
+
+@pytest.mark.parametrize("bits", [8, 4])
+def test_floats_are_quantized_while_they_load(bits, tmp_path):
+    stored = on_grid(random_llama(), f"q{bits}_0").write_folder(tmp_path / "rounded")
+    expected = stored.logits(TOKENS)
+    np.testing.assert_allclose(logits_of(stored, f"w{bits}"), expected, atol=1e-4, rtol=1e-4)
+    assert 2**-9 < relative_error(logits_of(stored, f"w{bits}a8"), expected) < 2**-5
+    # Weights that are off the grid show that the format has that many bits.
+    stored = random_llama().write_folder(tmp_path / "floats")
+    assert 1 < relative_error(logits_of(stored, f"w{bits}"), stored.logits(TOKENS)) * 2**bits < 8
+
+
+def test_experts_are_quantized_while_they_load(tmp_path):
+    stored = on_grid(random_mixture(), "q4_0").write_folder(tmp_path)
+    expected = logits_of(stored, "f32")
+    np.testing.assert_allclose(logits_of(stored, "w4"), expected, atol=1e-4, rtol=1e-4)
+    assert 2**-9 < relative_error(logits_of(stored, "w4a8"), expected) < 2**-5
+
+
+def test_logits_depend_on_neither_chunks_nor_threads_nor_the_batch(open_model):
+    expected = open_model(threads=1).start().feed(TOKENS, all_logits=True)
+    model = open_model(threads=3)
     sequence, others = model.start(), []
     for count in [1, 1, 2, 3, 1, 70, 1, 5, 17, 1, 48]:
         others.append(model.generate(RANDOM.integers(3, 320, count + 1), 4, end_tokens=[]))
@@ -62,7 +141,7 @@ def test_logits_depend_on_neither_chunks_nor_threads_nor_the_batch(stored):
     np.testing.assert_array_equal(model.start().feed(TOKENS[:100]), expected[99])
 
 
-def test_each_request_gets_what_it_gets_alone_even_in_a_tiny_cache(stored):
+def test_each_request_gets_what_it_gets_alone_even_in_a_tiny_cache(open_model):
     prompts = [TOKENS[:length] + TOKENS[5:15] * 3 for length in [1, 20, 60, 64, 90, 100, 130, 150]]
 
     def generate(model, index, speculate):
@@ -71,8 +150,8 @@ def test_each_request_gets_what_it_gets_alone_even_in_a_tiny_cache(stored):
             model.generate(prompts[index], 60, temperature, seed=index, end_tokens=[], speculate=speculate)
         )
 
-    expected = [generate(ingot.LanguageModel(stored.path), index, False) for index in range(8)]
-    model = ingot.LanguageModel(stored.path, cache_tokens=384)
+    expected = [generate(open_model(), index, False) for index in range(8)]
+    model = open_model(cache_tokens=384)
     with ThreadPoolExecutor(8) as threads:
         assert list(threads.map(lambda index: generate(model, index, True), range(8))) == expected
 
