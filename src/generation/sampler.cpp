@@ -58,8 +58,7 @@ Floats power_of_two(Floats x) {
   return series * std::bit_cast<Floats>(exponent << 23);
 }
 
-/// Returns the item in which the running sum of weights reaches `share` of their total, for a share in (0,
-/// 1].
+/// Returns the item in which the running sum of weights reaches `share` of their total. `share` is positive.
 template <class Items, class Weight>
 auto item_at_share(const Items& items, double share, const Weight& weight_of) {
   double total = 0;
@@ -77,16 +76,24 @@ constexpr auto is_likelier = [](const auto& left, const auto& right) {
 };
 
 void check_sampling(const GenerationOptions& options) {
-  const auto expect = [](std::string_view name, double value, bool is_in_range, std::string_view range) {
-    if (!is_in_range || !std::isfinite(value)) fail("{} must be {}, not {}", name, range, value);
+  const auto expect = [](std::string_view name, double value, bool is_in_range = true,
+                         std::string_view range = "") {
+    if (!is_in_range) fail("{} must be {}, not {}", name, range, value);
+    if (!std::isfinite(value)) fail("{} must be finite, not {}", name, value);
   };
   expect("temperature", options.temperature, options.temperature >= 0, "at least 0");
   expect("top_k", static_cast<double>(options.top_k), options.top_k >= 0, "at least 0");
   expect("top_p", options.top_p, options.top_p >= 0 && options.top_p <= 1, "from 0 to 1");
   expect("min_p", options.min_p, options.min_p >= 0 && options.min_p <= 1, "from 0 to 1");
   expect("repetition_penalty", options.repetition_penalty, options.repetition_penalty > 0, "more than 0");
-  expect("presence_penalty", options.presence_penalty, true, "finite");
-  expect("frequency_penalty", options.frequency_penalty, true, "finite");
+  expect("presence_penalty", options.presence_penalty);
+  expect("frequency_penalty", options.frequency_penalty);
+}
+
+/// An extreme penalty must not make a logit infinite, which would be taken for a fault of the model.
+float saturated(double logit) {
+  constexpr double most = std::numeric_limits<float>::max();
+  return static_cast<float>(std::clamp(logit, -most, most));
 }
 
 std::uint64_t seed_from_entropy() {
@@ -126,11 +133,12 @@ bool Sampler::has_penalties() const {
 
 void Sampler::penalize(std::span<float> logits) const {
   for (const auto& [token, count] : counts_) {
-    double logit = logits[token];
-    logit = logit > 0 ? logit / options_.repetition_penalty : logit * options_.repetition_penalty;
+    float& logit = logits[token];
+    if (!std::isfinite(logit)) continue;
+    logit = saturated(logit > 0 ? logit / options_.repetition_penalty : logit * options_.repetition_penalty);
     if (count > 0)
-      logit -= options_.presence_penalty + options_.frequency_penalty * static_cast<double>(count);
-    logits[token] = static_cast<float>(logit);
+      logit = saturated(
+          logit - (options_.presence_penalty + options_.frequency_penalty * static_cast<double>(count)));
   }
 }
 

@@ -109,6 +109,24 @@ TEST(Sampler, PenalizesThePromptForRepetitionAlone) {
   EXPECT_THAT(greedy({4, 3, 0}, {.frequency_penalty = 0.75}), testing::ElementsAre(0, 0, 1, 0, 1));
 }
 
+TEST(Sampler, SaturatesExtremePenalties) {
+  for (const double temperature : {0, 1}) {
+    const auto second_token = [&](GenerationOptions options) {
+      options.temperature = temperature;
+      Sampler sampler(options, {});
+      std::vector<float> first{minus_infinity, 5};
+      std::vector<float> second{100, 5};
+      EXPECT_EQ(sampler.sample(first), 1);
+      return sampler.sample(second);
+    };
+    EXPECT_EQ(second_token({.repetition_penalty = 1e-308}), 1);
+    EXPECT_EQ(second_token({.presence_penalty = -1e308, .frequency_penalty = -1e308}), 1);
+    EXPECT_EQ(
+        second_token({.repetition_penalty = 1e-308, .presence_penalty = 1e308, .frequency_penalty = 1e308}),
+        0);
+  }
+}
+
 TEST(Sampler, RepeatsItselfOnlyWithASeed) {
   const std::vector<float> flat(100'000);
   const auto two_draws = [&](std::optional<std::uint64_t> seed) {
