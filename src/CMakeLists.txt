@@ -95,7 +95,7 @@ ingot_layer(tosa frontend/tosa USES lowerings mlir_reader)
 add_library(ingot_import INTERFACE)
 target_link_libraries(ingot_import INTERFACE ingot_graph_file ingot_onnx ingot_tflite ingot_tosa)
 
-ingot_layer(generation generation USES support LINKS ingot_runtime)
+ingot_layer(generation generation USES support runtime)
 
 ingot_layer(api api USES decoder driver generation gradient import interpreter measure partition quantization
                          runtime training

@@ -53,8 +53,7 @@ int64_t ingot_language_model_vocabulary(const ingot_language_model* model);
 
 typedef struct ingot_generation ingot_generation;
 
-/** A zero or a null stands for the default, which is greedy generation up to one of the model's end tokens.
- */
+/** A zero or a null stands for the default, which is greedy generation up to an end token. */
 typedef struct ingot_generation_options {
   size_t size; /**< of this structure */
   int64_t max_tokens;
@@ -73,8 +72,7 @@ typedef struct ingot_generation_options {
   int no_speculation;
 } ingot_generation_options;
 
-/** Copies and queues a request, and returns at once. `options` may be null. On failure `*generation` is null.
- */
+/** Queues a copy of a request, without waiting. `options` may be null. On failure `*generation` is null. */
 ingot_status ingot_generation_start(const ingot_language_model* model, const int32_t* prompt, size_t count,
                                     const ingot_generation_options* options, ingot_generation** generation);
 

@@ -44,7 +44,7 @@ struct LanguageOptions {
   std::optional<std::filesystem::path> architecture{};
   /// Looks for the code in the compile cache, and stores it there.
   bool cache = true;
-  /// Called on the loading thread to report progress. `total` is 0 for a step that is not counted.
+  /// Called on the constructor's thread to report progress. `total` is 0 for a step that is not counted.
   std::function<void(std::string_view step, std::int64_t done, std::int64_t total)> progress{};
 };
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <deque>
-#include <mutex>
 
 #include "generation/drafter.hpp"
 #include "generation/request.hpp"
@@ -27,27 +26,19 @@ class Completion final : public Request {
   /// Returns the oldest piece that has not been taken, if any. After the last, it throws the request's error.
   std::optional<Piece> take();
   Finish finish() const;
-  GenerationStatistics statistics() const;
+  GenerationStatistics statistics() const { return statistics_; }
 
   bool is_ready() const override;
   void cancel() override;
   void propose(std::int64_t most, double least_chance) override;
   bool consume(std::span<float> logits) override;
-  void publish(const StepReport& report) override;
+  void end_step(const StepReport& report) override;
 
  private:
-  /// What the request has produced, and its caller has not taken.
-  struct Output {
-    std::deque<Piece> pieces;
-    Finish finish = Finish::running;
-    GenerationStatistics statistics;
-    std::exception_ptr error;
-  };
-
   /// Returns how many more tokens the request may produce, and the reason for that limit.
   std::pair<std::int64_t, Finish> room() const;
 
-  std::span<const std::string> pieces_;
+  std::span<const std::string> token_bytes_;
   std::vector<Token> end_tokens_;
   std::optional<std::int64_t> max_tokens_;
   std::int64_t context_;
@@ -56,11 +47,12 @@ class Completion final : public Request {
   std::optional<Drafter> drafter_;
   /// The number of tokens that this step has appended.
   std::size_t appended_ = 0;
-  /// The thread that runs a step writes `staged_` without a lock, and publishes it at the end.
-  Output staged_;
 
-  mutable std::mutex mutex_;
-  Output published_;
+  /// The pieces that the caller has not taken. It learns of `finish_` and `error_` only after those.
+  std::deque<Piece> output_;
+  Finish finish_ = Finish::running;
+  std::exception_ptr error_;
+  GenerationStatistics statistics_;
 };
 
 }  // namespace ingot::generation

@@ -30,9 +30,8 @@ class Decoder {
  public:
   virtual ~Decoder() = default;
 
-  /// Writes the step's keys and values into their pages, and returns one row of logits for each wanted token.
-  /// The caller may modify those until the next run.
-  virtual std::span<float> run(const Step& step) = 0;
+  /// Writes the step's keys and values into their pages, and one row of `logits` for each wanted token.
+  virtual void run(const Step& step, std::span<float> logits) = 0;
   virtual void copy_page(PageId from, PageId to) = 0;
   /// Estimates the time that one more row adds to a short step, as a share of a step with a single row.
   virtual double row_cost() const = 0;
@@ -45,11 +44,10 @@ struct Limits {
   std::int64_t context;
   std::int64_t page_tokens;
   std::int64_t pages;
-  /// While more pages than this hold only finished sequences, the cache evicts instead of touching new
-  /// memory.
+  /// While more pages than this are idle, the cache evicts one instead of touching new memory.
   std::int64_t retained_pages;
-  /// The most tokens, and the most rows of logits, to which prompts and drafts fill a step. Each is at
-  /// least 2.
+  /// The budgets of a step, in tokens and in rows of logits. Requests that decode may exceed them, but
+  /// prompts and drafts may not. Each is at least 2, so that a prompt advances beside one such request.
   std::int64_t step_tokens;
   std::int64_t step_logits;
 };

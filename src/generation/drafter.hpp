@@ -1,8 +1,8 @@
 // Speculation by prompt lookup: guesses that a sequence will go on as it did after an earlier occurrence of
 // its last tokens. After "a b c d e ... a b c", the draft is "d e ...".
 //
-// A wrong draft wastes rows of a step. So the drafter predicts every token, whether or not it drafts it, and
-// learns for free how often a match of each length goes on. It drafts only as far as that makes worthwhile.
+// A wrong draft wastes rows of a step. So the drafter checks its prediction of every token, drafted or not,
+// which measures the hit rate of each length of match. A draft ends where its chance becomes too small.
 #pragma once
 
 #include <array>

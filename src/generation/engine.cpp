@@ -21,48 +21,64 @@ std::shared_ptr<Completion> Engine::generate(std::span<const Token> prompt,
   check_tokens(prompt, "the prompt");
   if (options.end_tokens) check_tokens(*options.end_tokens, "end_tokens");
   auto completion = std::make_shared<Completion>(prompt, options, texts_, limits_.context);
-  if (!completion->is_ready()) submit(completion);
+  const std::scoped_lock lock(monitor_.mutex);
+  if (!completion->is_ready()) scheduler_.add(completion);
   return completion;
 }
 
 std::optional<Piece> Engine::next(Completion& completion) {
-  // Another thread may take the piece for which this one has waited.
-  while (true) {
-    const bool has_ended = completion.finish() != Finish::running;
-    if (std::optional<Piece> piece = completion.take(); piece || has_ended) return piece;
-    wait_until_ready(completion);
-  }
+  std::unique_lock lock(monitor_.mutex);
+  wait_until_ready(completion, lock);
+  return completion.take();
+}
+
+Finish Engine::finish(const Completion& completion) {
+  const std::scoped_lock lock(monitor_.mutex);
+  return completion.finish();
+}
+
+GenerationStatistics Engine::statistics(const Completion& completion) {
+  const std::scoped_lock lock(monitor_.mutex);
+  return completion.statistics();
 }
 
 std::unique_ptr<float[]> Engine::feed(std::shared_ptr<Scoring>& sequence, std::span<const Token> tokens,
                                       std::int64_t rows) {
   if (tokens.empty()) fail("there are no tokens to feed");
-  std::vector<Token> extended = sequence ? sequence->tokens : std::vector<Token>();
-  if (std::ssize(extended) + std::ssize(tokens) > limits_.context) {
-    fail("the sequence would have {} tokens, which is past the context of {}",
-         extended.size() + tokens.size(), limits_.context);
-  }
   check_tokens(tokens, "the input");
-  extended.insert(extended.end(), tokens.begin(), tokens.end());
-
-  const auto scoring = std::make_shared<Scoring>(std::move(extended), rows, limits_.vocabulary);
-  scoring->predecessor = sequence;
-  submit(scoring);
-  try {
-    wait_until_ready(*scoring);
-  } catch (...) {
-    cancel(*scoring);
-    throw;
+  std::unique_lock lock(monitor_.mutex);
+  while (true) {
+    const std::shared_ptr<Scoring> predecessor = sequence;
+    const auto scoring =
+        std::make_shared<Scoring>(extended(predecessor.get(), tokens), rows, limits_.vocabulary);
+    scheduler_.add(scoring, predecessor.get());
+    try {
+      wait_until_ready(*scoring, lock);
+    } catch (...) {
+      if (!lock.owns_lock()) lock.lock();
+      scheduler_.remove(*scoring);
+      throw;
+    }
+    if (sequence == predecessor) {
+      std::unique_ptr<float[]> logits = scoring->take();
+      sequence = scoring;
+      return logits;
+    }
+    // Another thread has fed the sequence meanwhile, so these tokens must follow its tokens.
+    scheduler_.remove(*scoring);
   }
-  std::unique_ptr<float[]> logits = scoring->take();
-  sequence = scoring;
-  return logits;
+}
+
+std::int64_t Engine::length(const std::shared_ptr<Scoring>& sequence) {
+  const std::scoped_lock lock(monitor_.mutex);
+  return sequence ? std::ssize(sequence->tokens) : 0;
 }
 
 void Engine::cancel(Request& request) {
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(monitor_.mutex);
+  scheduler_.remove(request);
   request.cancel();
-  has_changed_.notify_all();
+  monitor_.has_changed.notify_all();
 }
 
 void Engine::check_tokens(std::span<const Token> tokens, std::string_view what) const {
@@ -74,21 +90,23 @@ void Engine::check_tokens(std::span<const Token> tokens, std::string_view what) 
   }
 }
 
-void Engine::submit(std::shared_ptr<Request> request) {
-  const std::scoped_lock lock(mutex_);
-  arrivals_.push_back(std::move(request));
+/// Returns the tokens of a sequence, if there is one, and then `tokens`.
+std::vector<Token> Engine::extended(const Scoring* sequence, std::span<const Token> tokens) const {
+  std::vector<Token> all = sequence == nullptr ? std::vector<Token>() : sequence->tokens;
+  if (const auto length = std::ssize(all) + std::ssize(tokens); length > limits_.context)
+    fail("the sequence would have {} tokens, which is past the context of {}", length, limits_.context);
+  all.insert(all.end(), tokens.begin(), tokens.end());
+  return all;
 }
 
-void Engine::wait_until_ready(const Request& request) {
-  std::unique_lock lock(mutex_);
+/// If this throws, the lock may have been released.
+void Engine::wait_until_ready(const Request& request, std::unique_lock<std::mutex>& lock) {
   while (!request.is_ready()) {
-    if (stepper_ == std::this_thread::get_id())
-      fail(
-          "cannot run a language model from a signal handler or a poll that has interrupted one of its "
-          "steps");
-    if (stepper_) {
-      runtime::wait_unless_stopped(has_changed_, lock, current_stop_flag(),
-                                   [&] { return !stepper_ || request.is_ready(); });
+    if (monitor_.stepper == std::this_thread::get_id())
+      fail("cannot run a language model from a signal handler or a poll that has interrupted its step");
+    if (monitor_.stepper) {
+      runtime::wait_unless_stopped(monitor_.has_changed, lock, current_stop_flag(),
+                                   [&] { return !monitor_.stepper || request.is_ready(); });
     } else {
       run_step(lock);
     }
@@ -96,20 +114,22 @@ void Engine::wait_until_ready(const Request& request) {
 }
 
 void Engine::run_step(std::unique_lock<std::mutex>& lock) {
-  for (std::shared_ptr<Request>& request : std::exchange(arrivals_, {})) scheduler_.add(std::move(request));
-  stepper_ = std::this_thread::get_id();
+  scheduler_.begin_step();
+  monitor_.stepper = std::this_thread::get_id();
   lock.unlock();
+  std::exception_ptr error;
   std::exception_ptr stop;
   try {
     check_stop();
-    scheduler_.step();
+    error = scheduler_.run_decoder();
   } catch (...) {
     stop = std::current_exception();
   }
   lock.lock();
-  stepper_.reset();
-  has_changed_.notify_all();
+  monitor_.stepper.reset();
+  monitor_.has_changed.notify_all();
   if (stop) std::rethrow_exception(stop);
+  scheduler_.end_step(error);
 }
 
 }  // namespace ingot::generation

@@ -1,9 +1,7 @@
 // A request for the logits after some of a sequence's tokens, as the scheduler sees it.
 #pragma once
 
-#include <atomic>
 #include <exception>
-#include <memory>
 
 #include "generation/page_cache.hpp"
 
@@ -16,29 +14,25 @@ struct StepReport {
   std::exception_ptr error;
 };
 
+/// The engine's lock guards every request.
 class Request {
  public:
   explicit Request(std::vector<Token> tokens, std::int64_t first_wanted)
       : tokens(std::move(tokens)), next_wanted(first_wanted) {}
   virtual ~Request() = default;
 
-  // Any thread may call these.
-
   /// Returns whether the caller has no need to wait for a step.
   virtual bool is_ready() const = 0;
-  /// Makes the scheduler drop the request, and release its pages, before the next step.
-  virtual void cancel() { is_cancelled_ = true; }
-  bool is_cancelled() const { return is_cancelled_; }
-
-  // The rest is for the thread that runs a step.
+  /// Tells the request that it will be in no further step.
+  virtual void cancel() {}
 
   /// Sets `draft` to at most `most` tokens. `least_chance` is the probability at which one pays for its row.
   virtual void propose(std::int64_t /*most*/, double /*least_chance*/) {}
   /// Takes the logits after the token at `next_wanted`, and may overwrite them. It may append a token.
   /// Returns whether the request wants more.
   virtual bool consume(std::span<float> logits) = 0;
-  /// Shows the caller what this step has produced.
-  virtual void publish(const StepReport& report) = 0;
+  /// Ends a step that the request was in, after its logits were consumed.
+  virtual void end_step(const StepReport& report) = 0;
   /// Whether another request may continue this one, which therefore keeps its pages when it is complete.
   virtual bool may_be_continued() const { return false; }
 
@@ -53,11 +47,6 @@ class Request {
   PageTable table;
   /// The number of tokens that were in the cache when the request was first admitted, or -1 before that.
   std::int64_t reused_tokens = -1;
-  /// The complete request whose pages this one takes over.
-  std::shared_ptr<Request> predecessor;
-
- private:
-  std::atomic<bool> is_cancelled_ = false;
 };
 
 }  // namespace ingot::generation

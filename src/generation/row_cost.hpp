@@ -27,8 +27,8 @@ class RowCost {
   }
 
  private:
-  /// Within these bounds, hopeless drafts never run, and the surest always do, which keeps the estimate
-  /// fresh.
+  /// The lower bound keeps unlikely drafts from running. The upper one lets the surest run in any case, so
+  /// that the estimate goes on being measured.
   static constexpr double least = 0.15;
   static constexpr double most = 0.8;
 

@@ -8,7 +8,7 @@
 namespace ingot::generation {
 namespace {
 
-/// A request waits a step if it can then reuse this many more tokens, or another page.
+/// A request waits a step if it can then reuse this many more tokens, or a page's worth if that is less.
 constexpr std::int64_t tokens_worth_waiting_for = 16;
 constexpr std::int64_t longest_draft = 7;
 
@@ -16,52 +16,52 @@ bool is_decoding(const Request& request) { return !request.table.pages.empty() &
 
 }  // namespace
 
-void Scheduler::add(std::shared_ptr<Request> request) {
-  if (const auto predecessor = std::exchange(request->predecessor, nullptr)) {
-    request->table = std::exchange(predecessor->table, {});
-    std::erase(parked_, predecessor);
-  }
-  active_.push_back(std::move(request));
+void Scheduler::add(std::shared_ptr<Request> request, Request* predecessor) {
+  Request& added = *active_.emplace_back(std::move(request));
+  if (predecessor == nullptr) return;
+  added.table = std::exchange(predecessor->table, {});
+  remove(*predecessor);
 }
 
-void Scheduler::step() {
-  const Clock::time_point start = Clock::now();
-  drop_cancelled(active_);
-  drop_cancelled(parked_);
-  plan();
-  if (chunks_.empty()) return;
-  assemble();
-
-  std::span<float> logits;
-  std::exception_ptr error;
-  try {
-    logits = decoder_.run(step_);
-  } catch (const Error&) {
-    error = std::current_exception();
-  } catch (const std::bad_alloc&) {
-    error = std::current_exception();
+void Scheduler::remove(Request& request) {
+  cache_.release(request.table);
+  for (Chunk& chunk : chunks_) {
+    if (chunk.request == &request) chunk.request = nullptr;
   }
+  for (Requests* requests : {&active_, &parked_})
+    std::erase_if(*requests, [&](const auto& each) { return each.get() == &request; });
+}
+
+void Scheduler::begin_step() {
+  start_ = Clock::now();
+  plan();
+  assemble();
+  assign_logits();
+}
+
+std::exception_ptr Scheduler::run_decoder() {
+  try {
+    if (!step_.tokens.empty()) decoder_.run(step_, logits_);
+    return nullptr;
+  } catch (const Error&) {
+    return std::current_exception();
+  } catch (const std::bad_alloc&) {
+    return std::current_exception();
+  }
+}
+
+void Scheduler::end_step(const std::exception_ptr& error) {
+  std::erase_if(chunks_, [](const Chunk& chunk) { return chunk.request == nullptr; });
   for (Chunk& chunk : chunks_) {
     chunk.error = error;
-    if (error) continue;
-    const std::int64_t size = chunk.wanted_rows() * limits_.vocabulary;
-    deliver(chunk, logits.first(size));
-    logits = logits.subspan(size);
+    if (!error) deliver(chunk);
   }
-
-  const double seconds = std::chrono::duration<double>(Clock::now() - start).count();
+  const double seconds = std::chrono::duration<double>(Clock::now() - start_).count();
   for (const Chunk& chunk : chunks_) {
-    chunk.request->publish({seconds, chunk.error});
+    chunk.request->end_step({seconds, chunk.error});
     if (chunk.is_complete || chunk.error) retire(chunk);
   }
-}
-
-void Scheduler::drop_cancelled(Requests& requests) {
-  std::erase_if(requests, [&](const auto& request) {
-    const bool is_cancelled = request->is_cancelled();
-    if (is_cancelled) cache_.release(request->table);
-    return is_cancelled;
-  });
+  chunks_.clear();
 }
 
 /// Chooses the chunks of a step, and reserves their pages.
@@ -169,9 +169,20 @@ void Scheduler::assemble() {
   }
 }
 
+/// Reserves the step's rows of logits, and divides them among the chunks.
+void Scheduler::assign_logits() {
+  const std::size_t size = step_.wanted.size() * limits_.vocabulary;
+  logits_ = {reinterpret_cast<float*>(logit_memory_.reserve(size * sizeof(float))), size};
+  for (std::span<float> rest = logits_; Chunk& chunk : chunks_) {
+    chunk.logits = rest.first(chunk.wanted_rows() * limits_.vocabulary);
+    rest = rest.subspan(chunk.logits.size());
+  }
+}
+
 /// Hands a request its rows of logits, up to the first wrong token of its draft, and commits what is valid.
-void Scheduler::deliver(Chunk& chunk, std::span<float> logits) {
+void Scheduler::deliver(Chunk& chunk) {
   Request& request = *chunk.request;
+  std::span<float> logits = chunk.logits;
   const std::int64_t known = std::ssize(request.tokens);
   const std::int64_t end = chunk.end();
   std::int64_t& position = request.next_wanted;
@@ -187,6 +198,7 @@ void Scheduler::deliver(Chunk& chunk, std::span<float> logits) {
   cache_.commit(request.table, std::span(request.tokens).first(std::min(position, end)));
 }
 
+/// Takes a request that is complete or has failed off the active ones.
 void Scheduler::retire(const Chunk& chunk) {
   const auto found =
       std::ranges::find_if(active_, [&](const auto& each) { return each.get() == chunk.request; });

@@ -11,22 +11,32 @@
 #pragma once
 
 #include <chrono>
+#include <memory>
 
 #include "generation/request.hpp"
+#include "runtime/system/memory.hpp"
 
 namespace ingot::generation {
 
-/// One thread at a time may use a scheduler.
+/// One thread at a time may use a scheduler, except that requests may be added and removed during
+/// `run_decoder`.
 class Scheduler {
  public:
   Scheduler(Decoder& decoder, const Limits& limits)
       : decoder_(decoder), limits_(limits), cache_(decoder, limits) {}
 
-  void add(std::shared_ptr<Request> request);
+  /// Queues a request. It takes over the pages of `predecessor`, a complete request whose tokens it extends.
+  void add(std::shared_ptr<Request> request, Request* predecessor = nullptr);
+  /// Forgets a request, and releases its pages. Those are not reallocated before the next step begins.
+  void remove(Request& request);
 
-  /// Runs one step, and publishes its results. An `Error` or a lack of memory fails the requests in the step.
-  /// Any other exception is a request to stop: it propagates, and the next call repeats the step.
-  void step();
+  // A step is these three calls. One that does not reach `end_step` has no effect, and is planned again.
+
+  void begin_step();
+  /// Returns an `Error` or a lack of memory. Any other exception is a request to stop, and propagates.
+  std::exception_ptr run_decoder();
+  /// Gives the step's requests their logits, or fails them all with `error`.
+  void end_step(const std::exception_ptr& error);
 
  private:
   using Requests = std::vector<std::shared_ptr<Request>>;
@@ -34,8 +44,10 @@ class Scheduler {
 
   /// A request's share of a step: its next `count` tokens, and then its draft.
   struct Chunk {
+    /// Null if the request was removed during the step.
     Request* request;
     std::int64_t count;
+    std::span<float> logits{};
     bool is_complete = false;
     std::exception_ptr error{};
 
@@ -51,14 +63,14 @@ class Scheduler {
     std::int64_t rows() const { return std::min(tokens, logits); }
   };
 
-  void drop_cancelled(Requests& requests);
   void plan();
   bool awaits_shared_prefix(const Request& request) const;
   bool reserve_pages(std::size_t index);
   bool preempt_after(std::size_t index);
   void add_drafts(Budget budget);
   void assemble();
-  void deliver(Chunk& chunk, std::span<float> logits);
+  void assign_logits();
+  void deliver(Chunk& chunk);
   void retire(const Chunk& chunk);
 
   Decoder& decoder_;
@@ -68,8 +80,13 @@ class Scheduler {
   Requests active_;
   /// The complete requests that keep their pages for a successor, least recently used first.
   Requests parked_;
+
+  // The current step.
+  Clock::time_point start_;
   std::vector<Chunk> chunks_;
   Step step_;
+  std::span<float> logits_;
+  runtime::Scratch logit_memory_;
 };
 
 }  // namespace ingot::generation

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <memory>
 
 #include "generation/request.hpp"
 
@@ -23,7 +24,7 @@ class Scoring final : public Request {
     return std::move(logits_);
   }
 
-  bool is_ready() const override { return is_ready_; }
+  bool is_ready() const override { return error_ || unwritten_.empty(); }
   bool may_be_continued() const override { return true; }
 
   bool consume(std::span<float> logits) override {
@@ -32,16 +33,12 @@ class Scoring final : public Request {
     return !unwritten_.empty();
   }
 
-  void publish(const StepReport& report) override {
-    error_ = report.error;
-    is_ready_ = error_ || unwritten_.empty();
-  }
+  void end_step(const StepReport& report) override { error_ = report.error; }
 
  private:
   std::unique_ptr<float[]> logits_;
   std::span<float> unwritten_;
   std::exception_ptr error_;
-  std::atomic<bool> is_ready_ = false;
 };
 
 }  // namespace ingot::generation

@@ -1,3 +1,6 @@
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <future>
 #include <numeric>
 #include <random>
@@ -60,7 +63,7 @@ struct Rig {
 
   Result drain(Completion& request, Result result = {}) {
     while (const auto piece = engine.next(request)) result.add(*piece);
-    result.finish = request.finish();
+    result.finish = engine.finish(request);
     return result;
   }
 
@@ -169,7 +172,7 @@ class RandomClient {
       ASSERT_TRUE(expected.text.starts_with(received.text));
       return;
     }
-    received.finish = request->finish();
+    received.finish = engine_.finish(*request);
     EXPECT_EQ(received, expected);
     streams_.erase(streams_.begin() + index);
   }
@@ -361,6 +364,67 @@ TEST(Engine, NeitherBufferedOutputNorCancellingWaitsForAStep) {
   EXPECT_THAT(rig.decoder.step_sizes, ElementsAre(2, 2, 1));
 }
 
+TEST(Engine, ForgetsACancelledRequestAtOnce) {
+  Rig rig;
+  for (const bool has_started : {false, true}) {
+    const auto request = rig.engine.generate(Tokens{1}, {});
+    if (has_started) rig.engine.next(*request);
+    rig.engine.cancel(*request);
+    EXPECT_EQ(request.use_count(), 1);
+  }
+}
+
+TEST(Engine, AppendsTheFeedsOfSeveralThreadsToOneSequence) {
+  Rig rig;
+  rig.decoder.on_step = [](const Step&) { std::this_thread::yield(); };
+  std::shared_ptr<Scoring> sequence;
+  const auto feed = [&](Token token) {
+    std::vector<std::unique_ptr<float[]>> rows(20);
+    for (auto& row : rows) row = rig.engine.feed(sequence, Tokens{token}, 1);
+    return rows;
+  };
+  auto other = std::async(std::launch::async, feed, 1);
+  const std::array rows{feed(0), other.get()};
+  ASSERT_EQ(rig.engine.length(sequence), 40);
+  std::array<std::size_t, 2> fed{};
+  for (Tokens prefix; const Token token : sequence->tokens) {
+    prefix.push_back(token);
+    const std::span logits(rows[token].at(fed[token]++).get(), fake_vocabulary);
+    EXPECT_TRUE(std::ranges::equal(logits, logits_after(prefix)));
+  }
+}
+
+TEST(Engine, ContinuesInTheChildOfAForkDuringAStep) {
+  Rig rig;
+  const GenerationOptions options{.max_tokens = 20};
+  const auto request = rig.engine.generate(Tokens{1}, options);
+  std::shared_ptr<Scoring> sequence;
+  std::promise<void> is_in_step;
+  std::promise<void> has_forked;
+  rig.decoder.on_step = [&, is_first = true](const Step&) mutable {
+    if (!std::exchange(is_first, false)) return;
+    is_in_step.set_value();
+    has_forked.get_future().wait();
+  };
+  auto feeder = std::async(std::launch::async, [&] { expect_feed(rig.engine, sequence, {2, 3}, 2); });
+  is_in_step.get_future().wait();
+
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);
+    expect_feed(rig.engine, sequence, {4}, 1);
+  } else {
+    has_forked.set_value();
+    feeder.get();
+  }
+  EXPECT_EQ(rig.drain(*request), alone({1}, options));
+  rig.expect_as_alone({2, 3, 5}, options);
+  if (child == 0) _exit(HasFailure() ? 1 : 0);
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+}
+
 TEST(Engine, RefusesToRunFromWithinAStep) {
   Rig rig;
   const auto request = rig.engine.generate(Tokens{1}, {});
@@ -382,6 +446,7 @@ TEST(Engine, RefusesBadRequests) {
   expect_refusal({-1}, {}, "token -1 at position 0");
   expect_refusal({1}, {.max_tokens = -1}, "max_tokens must be at least 0");
   expect_refusal({1}, {.temperature = -1}, "temperature must be at least 0");
+  expect_refusal({1}, {.temperature = HUGE_VAL}, "temperature must be finite, not inf");
   expect_refusal({1}, {.top_p = std::nan("")}, "top_p must be from 0 to 1");
   expect_refusal({1}, {.repetition_penalty = 0}, "repetition_penalty must be more than 0");
   expect_refusal({1}, {.stop = {""}}, "a stop string is empty");

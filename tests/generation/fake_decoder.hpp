@@ -1,5 +1,4 @@
-// A decoder whose logits are a hash of all that it reads through the page table, so that any wrong page
-// shows.
+// A decoder whose logits are a hash of all that it reads through the page table, so any wrong page shows.
 #pragma once
 
 #include <gmock/gmock.h>
@@ -35,7 +34,7 @@ class FakeDecoder final : public Decoder {
   explicit FakeDecoder(const Limits& limits)
       : limits_(limits), slots_(limits.pages * limits.page_tokens, -1) {}
 
-  std::span<float> run(const Step& step) override {
+  void run(const Step& step, std::span<float> all_logits) override {
     const auto slot = [&](std::size_t row, std::int64_t position) -> Token& {
       const PageId page =
           step.page_table.at(step.sequences[row] * step.table_width + position / limits_.page_tokens);
@@ -49,18 +48,18 @@ class FakeDecoder final : public Decoder {
     for (std::size_t row = 0; row < step.tokens.size(); ++row)
       slot(row, step.positions[row]) = step.tokens[row];
 
-    logits_.clear();
+    ASSERT_EQ(all_logits.size(), step.wanted.size() * fake_vocabulary);
+    auto unwritten = all_logits.begin();
     for (const std::int32_t row : step.wanted) {
       Tokens history;
       for (std::int64_t position = 0; position <= step.positions[row]; ++position)
         history.push_back(slot(row, position));
       std::vector<float> logits = logits_after(history);
       if (history.front() == poison) logits.back() = std::numeric_limits<float>::quiet_NaN();
-      logits_.insert(logits_.end(), logits.begin(), logits.end());
+      unwritten = std::ranges::copy(logits, unwritten).out;
     }
     step_sizes.push_back(std::ssize(step.tokens));
     wanted_rows += std::ssize(step.wanted);
-    return logits_;
   }
 
   void copy_page(PageId from, PageId to) override {
@@ -80,7 +79,6 @@ class FakeDecoder final : public Decoder {
  private:
   Limits limits_;
   Tokens slots_;
-  std::vector<float> logits_;
 };
 
 }  // namespace ingot::generation

@@ -1,5 +1,4 @@
-/* Checks the C API on the model at argv[1], and prints the greedy tokens after 5, 6, 7, and then their text.
- */
+/* Checks the C API on the model at argv[1], and prints the greedy tokens after 5, 6, 7, and their text. */
 #include <ingot/language_model.h>
 #include <stdio.h>
 #include <stdlib.h>

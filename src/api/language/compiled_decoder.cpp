@@ -35,7 +35,7 @@ CompiledDecoder::CompiledDecoder(std::shared_ptr<const runtime::Executable> code
   for (const CacheTensor& tensor : cache_) inputs_.push_back({tensor.dtype, tensor.shape, tensor.page(0)});
 }
 
-std::span<float> CompiledDecoder::run(const generation::Step& step) {
+void CompiledDecoder::run(const generation::Step& step, std::span<float> logits) {
   const std::array tokens{std::ssize(step.tokens)};
   const std::array wanted{std::ssize(step.wanted)};
   const std::array table{std::ssize(step.page_table) / step.table_width, step.table_width};
@@ -47,17 +47,15 @@ std::span<float> CompiledDecoder::run(const generation::Step& step) {
   after_weights[1] = {DType::i32, table, step.page_table.data()};
 
   // Each cache tensor is its own output, so the code writes only the new tokens.
-  std::span<float> logits;
   const auto memory_for = [&](std::size_t output, std::span<const std::int64_t> /*shape*/,
                               std::size_t bytes) {
     if (output > 0) return runtime::Destination(cache_[output - 1].page(0));
-    logits = {reinterpret_cast<float*>(logits_.reserve(bytes)), bytes / sizeof(float)};
+    invariant(bytes == logits.size_bytes(), "the logits differ in size from those that the step planned");
     return runtime::Destination(logits.data());
   };
   const auto start = std::chrono::steady_clock::now();
   code_->run(inputs_, memory_for, {.stop = current_stop_flag()});
   row_cost_.record(step, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
-  return logits;
 }
 
 void CompiledDecoder::copy_page(generation::PageId from, generation::PageId to) {

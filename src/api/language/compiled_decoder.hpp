@@ -17,7 +17,7 @@ class CompiledDecoder final : public generation::Decoder {
   CompiledDecoder(std::shared_ptr<const runtime::Executable> code, std::vector<Tensor> weights,
                   const passes::PagedCache& cache, std::int64_t pages);
 
-  std::span<float> run(const generation::Step& step) override;
+  void run(const generation::Step& step, std::span<float> logits) override;
   void copy_page(generation::PageId from, generation::PageId to) override;
   double row_cost() const override { return row_cost_.estimate(); }
 
@@ -36,7 +36,6 @@ class CompiledDecoder final : public generation::Decoder {
   std::vector<CacheTensor> cache_;
   /// A step sets only its own five inputs. The others point to the weights and the cache throughout.
   std::vector<runtime::Input> inputs_;
-  runtime::Scratch logits_;
   generation::RowCost row_cost_;
 };
 

@@ -103,9 +103,8 @@ LanguagePrecision choose_precision(const checkpoint::Checkpoint& source, const L
     if (named.bits != 0 && stored == nullptr) chosen.quantize_to = ops::block_format_named(named.format);
     if (named.bits != 0 && stored != nullptr && stored->values.bits() != named.bits) {
       fail(
-          "the precision {} needs {}-bit weights or floats, and these are stored as {}; leave the precision "
-          "out "
-          "to use them as they are, or choose f32 for float activations",
+          "the precision {} needs {}-bit weights or floats, and these are stored as {}; leave the "
+          "precision out to use them as they are, or choose f32 for float activations",
           named.name, named.bits, stored->name);
     }
   }
@@ -116,8 +115,6 @@ LanguagePrecision choose_precision(const checkpoint::Checkpoint& source, const L
 
 generation::Limits choose_limits(const decoder::Imported& model, const passes::PagedCache& cache,
                                  const LanguageOptions& options) {
-  if (options.context > model.context)
-    fail("the option context is {}, and the model's context is only {}", *options.context, model.context);
   const std::int64_t context = options.context.value_or(std::min(model.context, most_tokens));
   const auto pages_for = [&](std::int64_t tokens) {
     return (tokens + cache.page_tokens - 1) / cache.page_tokens;

@@ -3,7 +3,6 @@
 
 #include "api/internals.hpp"
 #include "api/language/opening.hpp"
-#include "api/run_mutex.hpp"
 #include "frontend/checkpoint/checkpoint.hpp"
 #include "runtime/system/thread_count.hpp"
 
@@ -23,14 +22,12 @@ Generation::~Generation() = default;
 
 std::optional<Piece> Generation::next() { return state_->engine->next(*state_->request); }
 void Generation::cancel() { state_->engine->cancel(*state_->request); }
-Finish Generation::finish() const { return state_->request->finish(); }
-GenerationStatistics Generation::statistics() const { return state_->request->statistics(); }
+Finish Generation::finish() const { return state_->engine->finish(*state_->request); }
+GenerationStatistics Generation::statistics() const { return state_->engine->statistics(*state_->request); }
 
 struct Sequence::State {
   std::shared_ptr<generation::Engine> engine;
   std::shared_ptr<generation::Scoring> latest{};
-  std::atomic<std::int64_t> length = 0;
-  api::RunMutex mutex{};
 
   ~State() {
     if (latest) engine->cancel(*latest);
@@ -43,17 +40,14 @@ Sequence& Sequence::operator=(Sequence&& other) noexcept = default;
 Sequence::~Sequence() = default;
 
 Array Sequence::feed(std::span<const std::int32_t> tokens, bool all_logits) {
-  const std::scoped_lock lock(state_->mutex);
-  state_->mutex.refuse_reentry("feed a sequence");
   const std::int64_t rows = all_logits ? std::ssize(tokens) : 1;
   const std::int64_t vocabulary = state_->engine->limits().vocabulary;
   const std::shared_ptr<float[]> logits = state_->engine->feed(state_->latest, tokens, rows);
-  state_->length += std::ssize(tokens);
   return Array::view(DType::f32, all_logits ? Array::Shape{rows, vocabulary} : Array::Shape{vocabulary},
                      logits.get(), logits);
 }
 
-std::int64_t Sequence::length() const { return state_->length; }
+std::int64_t Sequence::length() const { return state_->engine->length(state_->latest); }
 
 std::map<std::string, Setting> read_settings(const std::filesystem::path& source) {
   return checkpoint::open(source).settings;
