@@ -114,7 +114,7 @@ class LanguageModel:
         # The tokenizer is built while the weights load. If that fails, only what needs text gets the error.
         with ThreadPoolExecutor(max_workers=1) as background:
             self._tokenizer = background.submit(load_tokenizer, files)
-            self._sampling = background.submit(files.sampling)
+            self._sampling = background.submit(_recommended_sampling, files)
             self._native = _native.LanguageModel(
                 path,
                 precision,
@@ -243,6 +243,16 @@ def load_tokenizer(files: Folder | GgufFile) -> Tokenizer:
         raise
     except Exception as error:  # The package `tokenizers` raises this very class.
         raise Error(f"the tokenizer of {files.path} is damaged: {error}") from error
+
+
+def _recommended_sampling(files: Folder | GgufFile) -> dict[str, Any]:
+    """JSON does not tell 40 from 40.0, so a count may be written as either."""
+    sampling = files.sampling()
+    for name, value in sampling.items():
+        if type(value) not in (int, float) or (name == "top_k" and value % 1 != 0):
+            kind = "a whole number" if name == "top_k" else "a number"
+            raise Error(f"{files.path} recommends {value!r} for {name}, which must be {kind}")
+    return {name: int(value) if name == "top_k" else value for name, value in sampling.items()}
 
 
 def _as_tokens(items: Iterable[SupportsIndex], vocabulary: int) -> list[int]:

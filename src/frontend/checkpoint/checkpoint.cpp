@@ -1,12 +1,26 @@
 #include "frontend/checkpoint/checkpoint.hpp"
 
+#include <cmath>
 #include <functional>
 #include <numeric>
+#include <optional>
 
 #include "frontend/checkpoint/readers.hpp"
 #include "ir/ops/blocks/block_format.hpp"
 
 namespace ingot::checkpoint {
+namespace {
+
+/// Returns the numbers of a setting that is one number or a list of them.
+std::optional<std::vector<double>> numbers_of(const Setting& setting) {
+  if (const auto* list = std::get_if<std::vector<double>>(&setting)) return *list;
+  if (const auto* real = std::get_if<double>(&setting)) return std::vector{*real};
+  if (const auto* integer = std::get_if<std::int64_t>(&setting))
+    return std::vector{static_cast<double>(*integer)};
+  return std::nullopt;
+}
+
+}  // namespace
 
 bool StoredTensor::is_float() const { return !format->is_quantized(); }
 
@@ -32,11 +46,11 @@ void add_end_tokens(const SettingMap& settings, const std::string& key, Vocabula
   constexpr std::size_t most_end_tokens = 1024;
   const auto found = settings.find(key);
   if (found == settings.end()) return;
-  const auto* list = std::get_if<std::vector<double>>(&found->second);
-  const std::vector tokens =
-      list != nullptr ? *list : std::vector<double>(1, *find_setting<std::int64_t>(settings, key));
-  if (tokens.size() > most_end_tokens) fail("the setting {} lists {} tokens", quote(key), tokens.size());
-  for (const double token : tokens) {
+  const auto tokens = numbers_of(found->second);
+  if (!tokens || std::ranges::any_of(*tokens, [](double token) { return std::trunc(token) != token; }))
+    fail("the setting {} must be a token's number, or a list of them", quote(key));
+  if (tokens->size() > most_end_tokens) fail("the setting {} lists {} tokens", quote(key), tokens->size());
+  for (const double token : *tokens) {
     // Some files write -1, signed or not, for a token that the model lacks.
     if (token >= 0 && token < most_tokens) add_end_token(static_cast<std::int64_t>(token), vocabulary);
   }

@@ -27,9 +27,9 @@ constexpr auto gguf_tokenizers = std::to_array<GgufTokenizer>({
 
 /// GGUF has room for only one eos token, and converters seldom fill in eot. So a chat model's other end
 /// tokens are known by their names, as they are in llama.cpp.
-constexpr auto end_token_names =
-    std::to_array<std::string_view>({"<|endoftext|>", "<|end_of_text|>", "<|eot_id|>", "<|eom_id|>",
-                                     "<|im_end|>", "<|end|>", "<end_of_turn>", "<eos>"});
+constexpr auto end_token_names = std::to_array<std::string_view>(
+    {"<|endoftext|>", "<|end_of_text|>", "<|eot_id|>", "<|eom_id|>", "<|im_end|>", "<|end|>", "<end_of_turn>",
+     "<eos>", "<turn|>", "<|tool_response>"});
 
 std::int64_t integer_or(const Checkpoint& part, const std::string& key, std::int64_t otherwise) {
   const auto* value = find_setting<std::int64_t>(part.settings, key);

@@ -125,6 +125,12 @@ def test_sampling_follows_the_seed_and_the_recommended_settings(tmp_path, model)
     assert sample(advised, seed=1, top_k=3) == sample(model, seed=1, **recommended | {"top_k": 3})
     assert sample(advised, temperature=0) == greedy
 
+    (folder / "generation_config.json").write_text('{"do_sample": true, "top_k": 1.0}')
+    assert sample(ingot.LanguageModel(folder)) == greedy
+    (folder / "generation_config.json").write_text('{"do_sample": true, "temperature": "0.7"}')
+    with pytest.raises(ingot.Error, match=r"recommends '0\.7' for temperature, which must be a number"):
+        sample(ingot.LanguageModel(folder))
+
 
 def test_threads_get_what_they_get_alone(model):
     def generated(token):

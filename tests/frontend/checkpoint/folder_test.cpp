@@ -96,7 +96,8 @@ TEST_F(HuggingFaceFolder, NamesTheCauseOfARefusal) {
       {"{\n\"model_type\": ", "at line 2"},
       {"[]", "not a JSON object"},
       {"{}", "no model_type"},
-      {R"({"model_type": "llama", "eos_token_id": "</s>"})", "\"eos_token_id\" has the wrong type"},
+      {R"({"model_type": "llama", "eos_token_id": "</s>"})", "\"eos_token_id\" must be a token's number"},
+      {R"({"model_type": "llama", "eos_token_id": [2.5]})", "must be a token's number"},
       {R"({"model_type": "llama", "quantization_config": {"quant_method": "awq"}})",
        "quantization_config for \"awq\""},
       {R"({"model_type": "llama", "text_config": {"quantization_config": {"bits": 4}}})",
@@ -156,7 +157,7 @@ TEST_F(HuggingFaceFolder, EndsWhereTheGenerationConfigAndTheTokenizerSay) {
   };
   write("tokenizer.json", R"({"added_tokens": [{"id": 3, "content": "<|im_end|>", "special": true}],
       "decoder": {"type": "ByteLevel"}, "model": {"vocab": {"</s>": 0, "!": 1, "#": 2}}})");
-  write("config.json", R"({"model_type": "llama", "eos_token_id": 2})");
+  write("config.json", R"({"model_type": "llama", "eos_token_id": 2.0})");
   EXPECT_THAT(end_tokens_with("generation_config.json", R"({"eos_token_id": null})"), ElementsAre(2));
   EXPECT_THAT(end_tokens_with("generation_config.json", R"({"eos_token_id": [0]})"), ElementsAre(0));
   for (const std::string token : {R"("<|im_end|>")", R"({"content": "<|im_end|>"})"})

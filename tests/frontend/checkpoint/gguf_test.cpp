@@ -141,7 +141,7 @@ TEST_F(GgufFile, GivesEachTokenItsBytes) {
 
 TEST_F(GgufFile, TellsTheEndOfASentenceFromAnHtmlTag) {
   const auto vocabulary_with = [&](int type) {
-    return opened(with_tokens("llama", {"<|im_end|>", "</s>"}, bytes_of(3, type))).vocabulary;
+    return opened(with_tokens("llama", {"<turn|>", "</s>"}, bytes_of(3, type))).vocabulary;
   };
   EXPECT_THAT(vocabulary_with(3).end_tokens, ElementsAre(0, 1));
   EXPECT_THAT(vocabulary_with(4).end_tokens, ElementsAre(0));
