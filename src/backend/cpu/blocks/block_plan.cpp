@@ -32,7 +32,7 @@ struct BlockTilesOfTarget {
 constexpr auto block_tiles = std::to_array<BlockTilesOfTarget>({
     {16, 32, {8, {1, 1}, {8, 2}, {4, 3}}, {0, {1, 4}, {8, 2}, {8, 3}}, {8, {1, 2}, {8, 2}, {8, 3}}},
     {8, 16, {0, {1, 2}, {4, 2}, {4, 2}}, {0, {1, 4}, {4, 2}, {6, 2}}, {8, {1, 2}, {4, 2}, {6, 2}}},
-    {4, 32, {0, {1, 4}, {4, 4}, {4, 4}}, {0, {1, 4}, {4, 4}, {6, 4}}, {0, {1, 4}, {4, 4}, {6, 4}}},
+    {4, 32, {0, {1, 4}, {4, 2}, {3, 4}}, {0, {1, 4}, {4, 2}, {4, 4}}, {0, {1, 4}, {4, 4}, {6, 4}}},
     {4, 16, {0, {1, 4}, {2, 4}, {2, 4}}, {0, {1, 4}, {2, 4}, {2, 4}}, {0, {1, 4}, {2, 4}, {2, 4}}},
     {1, 16, {0, {1, 2}, {2, 2}, {2, 2}}, {0, {1, 2}, {4, 2}, {4, 2}}, {0, {1, 2}, {4, 2}, {4, 2}}},
 });
@@ -46,7 +46,7 @@ std::vector<BlockVariant> variants_of(const BlockPlan& plan) {
   std::vector<BlockVariant> variants;
   // Packed multipliers take so much code that more copies of it would overflow the micro-op cache.
   if (const int vectors = plan.format.group < plan.format.elements ? wide / 2 : wide; vectors > 0)
-    variants.push_back({{1, vectors}, 1, 2 * vectors * plan.lanes});
+    variants.push_back({{1, vectors}, 1, std::int64_t{2} * vectors * plan.lanes});
   return joined(variants, {{single, 1}, {few, 2 * few.rows}, {.tile = many, .decodes_first = true}});
 }
 

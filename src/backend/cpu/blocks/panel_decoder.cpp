@@ -43,6 +43,8 @@ class BlockFactors {
 std::int64_t unrolled_elements(const BlockPlan& plan) {
   const ops::BlockFormat& format = plan.format;
   if (plan.on_integers()) return format.group < format.elements ? 64 : plan.span;
+  // On Arm, a shift by a register costs no more, and a longer loop would spill.
+  if (plan.multiplies_by_lane) return plan.span;
   return std::min<std::int64_t>(format.values.bits() > 2 ? 8 : 16, format.group);
 }
 

@@ -90,12 +90,12 @@ Val StagedRows::operand(const Place& place, int number) const {
   const int word = number / plan_.planes();
   const Dim first = place.span * words + (number % plan_.planes() * plane_);
   const DType dtype = plan_.on_integers() ? DType::i32 : DType::f32;
-  if (!plan_.multiplies_by_lane || !plan_.on_integers()) return load(place, first + word, dtype);
-  // LLVM merges the loads of one vector's lanes, and the dot takes its factor from the lane.
+  if (!plan_.multiplies_by_lane || words < plan_.lanes) return load(place, first + word, dtype);
+  // LLVM merges the loads of one vector's lanes, and the instruction takes its factor from the lane.
   const int lane = word % plan_.lanes;
   const Val vector =
       load_vector(code_, plan_, memory_, start_of(place.slice, place.row) + first + (word - lane));
-  return take_lanes(vector, lane).as(code_, {dtype, plan_.lanes});
+  return take_lanes(bitcast(vector, dtype), lane).as(code_, {dtype, plan_.lanes});
 }
 
 Val StagedRows::seed(const Place& place) const {

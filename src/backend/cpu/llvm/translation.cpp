@@ -214,8 +214,13 @@ class Translator {
       llvm::PHINode* const counter = ir_.CreatePHI(type, 2);
       value(id) = ir_.CreateZExt(counter, ir_.getInt64Ty());
       translate(instruction.blocks[0]);
-      // The latch shares the body's last block. Given one of its own, InstCombine would sink each
-      // accumulator's chain of instructions into it, one after the other, and undo the schedule's order.
+      // If the latch has a block of its own, InstCombine sinks each accumulator's chain of instructions into
+      // it, one chain after the other. That undoes the schedule's order, which pays only with few registers.
+      if (target_.is_microcontroller()) {
+        llvm::BasicBlock* const latch = new_block();
+        ir_.CreateBr(latch);
+        ir_.SetInsertPoint(latch);
+      }
       Value* const next = ir_.CreateNSWAdd(counter, llvm::ConstantInt::get(type, 1));
       ir_.CreateCondBr(ir_.CreateICmpNE(next, end), first, after);
       counter->addIncoming(begin, before);
