@@ -39,6 +39,16 @@ class BlockFactors {
   Val table_;
 };
 
+/// Extracts one byte of each word. A middle byte would take a shift and a mask, and takes one shuffle.
+Val byte_of_each(Val words, int byte) {
+  if (byte == 0) return words & 0xff;
+  if (byte == ops::values_per_word - 1 || words.lanes() == 1) return (words >> (8 * byte)) & 0xff;
+  const Val bytes = bitcast(words, DType::u8);
+  std::vector<int> picks(bytes.lanes(), bytes.lanes());
+  for (int i = 0; i < bytes.lanes(); i += ops::values_per_word) picks[i] = i + byte;
+  return bitcast(kernel::permute({bytes, Val(0).as(words.builder(), bytes.type())}, picks), DType::u32);
+}
+
 /// Returns how many elements of a block to unroll: enough that most fields have constant shifts.
 std::int64_t unrolled_elements(const BlockPlan& plan) {
   const ops::BlockFormat& format = plan.format;
@@ -180,15 +190,11 @@ Val PanelDecoder::integer_item(FunctionRef<Val(int)> word, Val scale, Val offset
   return bitcast(item % 2 == 0 ? pairs & 0xff : pairs >> 8, DType::u32);
 }
 
-/// A mask alone leaves a byte multiplied by a power of two, which is divided out of the scale.
 Val PanelDecoder::float_weight(Val word, Val scale, Val offset, int byte) const {
-  const bool is_top = byte == ops::values_per_word - 1;
-  const std::int64_t unit = is_top ? 1 : std::int64_t{1} << (8 * byte);
-  const Val value = convert(bitcast(is_top ? word >> 24 : word & (0xff * unit), DType::i32), DType::f32);
-  const Val step = unit == 1 ? scale : scale * (1.0 / static_cast<double>(unit));
-  if (plan_.format.offset) return multiply_add(value, step, offset);
-  if (plan_.has_fused_multiply_add) return multiply_add(value, step, scale * -plan_.zero);
-  return (value - (plan_.zero * unit)) * step;
+  const Val value = convert(bitcast(byte_of_each(word, byte), DType::i32), DType::f32);
+  if (plan_.format.offset) return multiply_add(value, scale, offset);
+  if (plan_.has_fused_multiply_add) return multiply_add(value, scale, scale * -plan_.zero);
+  return (value - plan_.zero) * scale;
 }
 
 }  // namespace ingot::cpu
