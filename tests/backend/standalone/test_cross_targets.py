@@ -294,3 +294,21 @@ def test_a_target_without_a_runtime_has_a_summary(target, tmp_path):
     summary = json.loads(output_of(f"show {model} --json"))
     output_of(f"compile {model} --emit static --name net -o {tmp_path}")
     assert re.search(rf"NET_WORKSPACE_BYTES {summary['workspace_bytes']}\b", (tmp_path / "net.h").read_text())
+
+
+@pytest.mark.parametrize("target", [*platforms.FOREIGN_TARGETS, "aarch64+dotprod"])
+def test_a_product_with_block_weights_in_integers(tmp_path, target):
+    """IQ4_NL takes each target's byte shuffle as well as its dot product."""
+    source = program("""function main(x: f32[n, 64], panels: u8[2, 2, 288]) {
+      w = decode_blocks(panels, format = "iq4_nl", rows = 20, depth = 64)
+      across = transpose(w, permutation = [1, 0])
+      rounded = round_blocks(x)
+      y = matmul(rounded, across)
+      return y
+    }""")
+    random = np.random.default_rng(0)
+    panels = random.integers(0, 256, (2, 2, 288), np.uint8)
+    panels[..., :32] = random.uniform(-0.002, 0.002, (2, 2, 16)).astype(np.float16).view(np.uint8)
+    library = library_for(target, source, tmp_path)
+    for rows in (1, 11):
+        library.assert_agrees({"x": random.standard_normal((rows, 64), np.float32), "panels": panels})
