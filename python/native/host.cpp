@@ -74,7 +74,7 @@ class BoundHost {
       close();
     } catch (nb::python_error& raised) {
       raised.discard_as_unraisable("closing a host");
-      const nb::gil_scoped_release released;
+      const ReleasedGil released;
       const Host ended = std::move(host_);
     }
   }

@@ -25,7 +25,7 @@ struct Released {
   Released(const Released&) = delete;
   Released& operator=(const Released&) = delete;
   ~Released() {
-    const nb::gil_scoped_release released;
+    const ReleasedGil released;
     value.reset();
   }
 

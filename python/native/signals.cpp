@@ -20,6 +20,16 @@ std::int64_t coarse_nanoseconds() {
 
 }  // namespace
 
+ReleasedGil::~ReleasedGil() {
+  try {
+    PyEval_RestoreThread(state_);
+  } catch (...) {
+    // Python is exiting, and has called pthread_exit, which would abort the process as it unwound this
+    // destructor. The thread sleeps until the process ends, as it does from Python 3.14 on.
+    while (true) pause();
+  }
+}
+
 void Interruptible::handle_signals_if_due() {
   const std::int64_t now = coarse_nanoseconds();
   if (now < due_) return;

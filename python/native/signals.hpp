@@ -11,6 +11,19 @@ namespace ingot::python {
 
 namespace nb = nanobind;
 
+/// Releases the GIL while it exists. Unlike nanobind's class, it lets Python exit while a daemon thread has
+/// one.
+class ReleasedGil {
+ public:
+  ReleasedGil() = default;
+  ReleasedGil(const ReleasedGil&) = delete;
+  ReleasedGil& operator=(const ReleasedGil&) = delete;
+  ~ReleasedGil();
+
+ private:
+  PyThreadState* state_ = PyEval_SaveThread();
+};
+
 /// While this exists, the GIL is released, and long work on the main thread runs the handlers of pending
 /// signals ten times a second. What a handler raises, such as KeyboardInterrupt, ends the work. If it
 /// returns, the work goes on. Short work never takes the GIL and makes no system call.
@@ -33,7 +46,7 @@ class Interruptible {
     return false;
   }};
   StopScope scope_{flag_};
-  nb::gil_scoped_release released_;
+  ReleasedGil released_;
 };
 
 using WithoutGil = nb::call_guard<Interruptible>;

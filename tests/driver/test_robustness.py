@@ -2,6 +2,8 @@
 
 import multiprocessing
 import re
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -112,3 +114,20 @@ def test_a_huge_shape_from_data_or_from_dims_is_an_error(target, side):
         with pytest.raises(ingot.Error, match=r"out of memory|overflows"):
             model(make(side))
         assert_array_equal(model(make(2)), np.zeros((2, 2)))
+
+
+def test_python_exits_while_a_daemon_thread_runs_a_model():
+    script = """
+import ingot, numpy, threading
+model = ingot.compile(ingot.parse("ingot 1\\nfn main(x: f32[n]) { x + x }"), threads=1)
+has_run = threading.Event()
+
+def run_for_ever():
+    while True:
+        model(numpy.ones(100_000, "float32"))
+        has_run.set()
+
+threading.Thread(target=run_for_ever, daemon=True).start()
+has_run.wait()
+"""
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
