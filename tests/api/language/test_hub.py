@@ -1,8 +1,10 @@
 """`hf:` sources. The cache is huggingface_hub's own, and a stand-in fills it in place of a download."""
 
 import json
+from types import SimpleNamespace
 
 import huggingface_hub.constants
+import huggingface_hub.errors
 import huggingface_hub.utils
 import ingot
 import pytest
@@ -10,7 +12,12 @@ from ingot._language.hub import fetch
 
 SHARDS = ["model-1.safetensors", "model-2.safetensors"]
 INDEX = json.dumps({"weight_map": dict(zip("ab", SHARDS, strict=True))})
-FOLDER = {"config.json": "{}", "tokenizer.json": "{}", "model.safetensors.index.json": INDEX}
+FOLDER = {
+    "config.json": "{}",
+    "tokenizer.json": "{}",
+    "chat_template.jinja": "",
+    "model.safetensors.index.json": INDEX,
+}
 FOLDER |= dict.fromkeys(SHARDS, "")
 UNNEEDED = dict.fromkeys(
     ["consolidated.safetensors", "pytorch_model.bin", "onnx/config.json", "model.py"], ""
@@ -25,7 +32,21 @@ def cache(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def remote(cache, monkeypatch):
+def listing(monkeypatch):
+    """The names that a download has stored in the cache."""
+    names = []
+
+    def cached_tree(name, revision):
+        if not names:
+            raise huggingface_hub.errors.CachedRepoTreeNotFoundError
+        return [SimpleNamespace(path=file) for file in names]
+
+    monkeypatch.setattr(huggingface_hub, "get_cached_repo_tree", cached_tree)
+    return names
+
+
+@pytest.fixture
+def remote(cache, listing, monkeypatch):
     """The files of org/name, by name."""
     files = {}
 
@@ -35,6 +56,7 @@ def remote(cache, monkeypatch):
         for folder in [snapshot, repository / "refs"]:
             folder.mkdir(parents=True, exist_ok=True)
         (repository / "refs" / (revision or "main")).write_text(commit)
+        listing[:] = files
         for file in huggingface_hub.utils.filter_repo_objects(files, allow_patterns=allow_patterns):
             (snapshot / file).write_text(files[file])
         return snapshot
@@ -50,13 +72,35 @@ def test_only_the_needed_files_are_fetched_and_only_once(remote, monkeypatch, so
     folder = fetch(source)
     assert {file.name for file in folder.iterdir()} == set(FOLDER)
     monkeypatch.setattr(huggingface_hub, "snapshot_download", None)
+    monkeypatch.setattr(huggingface_hub, "list_repo_files", None)
     assert fetch(source) == folder
 
 
-def test_an_interrupted_download_is_completed(remote):
+@pytest.mark.parametrize("has_listing", [True, False])
+@pytest.mark.parametrize("file", FOLDER)
+def test_a_cache_that_lacks_a_file_is_completed(remote, listing, file, has_listing):
     remote |= FOLDER
-    (fetch("hf:org/name") / SHARDS[1]).unlink()
-    assert (fetch("hf:org/name") / SHARDS[1]).exists()
+    (fetch("hf:org/name") / file).unlink()
+    if not has_listing:
+        listing.clear()
+    assert (fetch("hf:org/name") / file).exists()
+
+
+def test_offline_a_cache_that_may_lack_a_file_is_not_trusted(remote, listing, monkeypatch):
+    remote |= FOLDER
+    folder = fetch("hf:org/name")
+    (folder / "chat_template.jinja").unlink()
+    monkeypatch.setattr(huggingface_hub, "list_repo_files", huggingface_hub.HfApi().list_repo_files)
+    with pytest.raises(ingot.Error, match="not wholly in the cache"):
+        fetch("hf:org/name")
+    listing.clear()
+    with pytest.raises(ingot.Error, match=f"as they are, give their folder, {folder}$"):
+        fetch("hf:org/name")
+
+
+def test_a_single_file_of_weights_comes_before_the_shards(remote):
+    remote |= FOLDER | {"model.safetensors": ""}
+    assert [file.name for file in fetch("hf:org/name").glob("*.safetensors")] == ["model.safetensors"]
 
 
 def test_a_gguf_file_is_fetched_with_its_other_parts(remote):
@@ -76,6 +120,7 @@ def test_a_gguf_file_is_fetched_with_its_other_parts(remote):
         ),
         (["a.gguf"], "hf:org/name/c.gguf", "has no c.gguf; .* one of a.gguf"),
         (["config.json", "pytorch_model.bin"], "hf:org/name", "hf:org/name has no model.safetensors$"),
+        ([], "hf:org/na--me", "cannot fetch hf:org/na--me: Cannot have --"),
         ([], "hf:name", '"hf:name" is not like hf:ORG/NAME'),
     ],
 )
