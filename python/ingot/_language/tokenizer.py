@@ -23,6 +23,15 @@ Message = Mapping[str, Any]
 _DELIMITER = re.compile(r"<[|\uff5c].+[|\uff5c]>|<(start|end)_of_turn>")
 
 
+def valid_text(text: str, what: str) -> str:
+    """Refuses a lone surrogate, which is what Python makes of a byte that is not UTF-8."""
+    try:
+        str.encode(text)
+    except UnicodeEncodeError as error:
+        raise Error(f"{what} is not valid Unicode: it holds {text[error.start]!a}") from None
+    return text
+
+
 class Tokenizer:
     def __init__(
         self,
@@ -65,14 +74,18 @@ class Tokenizer:
         backend.normalizer = normalizers.Sequence([normalizers.Replace(self._marker, ""), *others])
 
     def encode(self, text: str, bos: bool = True) -> list[int]:
-        """The spellings of control tokens are those tokens here."""
+        """Unlike in a message, the spelling of a control token becomes that token."""
         tokens = self._merge(self._encoding(text).ids)
         return self._started(tokens) if bos else tokens
 
     def encode_chat(self, messages: Sequence[Message], variables: Mapping[str, object]) -> list[int]:
         if not all(isinstance(message, Mapping) and "role" in message for message in messages):
             raise Error('each message must be a dict with a "role", and usually a "content"')
-        present = [{key: item for key, item in message.items() if item is not None} for message in messages]
+        # Templates test `"tool_calls" in message`, but `message.content is none`.
+        present = [
+            {key: item for key, item in message.items() if item is not None or key == "content"}
+            for message in messages
+        ]
         text = self.template(self._named_tokens | self._escaped({**variables, "messages": present}))
         encoding = self._encoding(text)
         # A vocabulary's merges might still assemble a control token from plain text.
@@ -100,11 +113,7 @@ class Tokenizer:
         return ChatTemplate(self._chat_template)
 
     def _encoding(self, text: str) -> "tokenizers.Encoding":
-        try:
-            text.encode()
-        except UnicodeEncodeError as error:
-            raise Error(f"the text is not valid Unicode: it holds {text[error.start]!a}") from None
-        return self._backend.encode(text, add_special_tokens=False)
+        return self._backend.encode(valid_text(text, "the text"), add_special_tokens=False)
 
     def _started(self, tokens: list[int]) -> list[int]:
         """A text that spells its own BOS token does not get a second."""

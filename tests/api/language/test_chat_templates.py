@@ -50,6 +50,8 @@ def test_a_template_file_comes_before_the_default_among_named_templates(tmp_path
         ("{% for m in messages %}{% generation %}{{ m.content }}{% endgeneration %}{% endfor %}", "Hello"),
         ("{{ strftime_now('%Y') | int > 2000 }}", "True"),
         ("{{ enable_thinking }}", "False"),
+        ("{{ '-' * 2 ** 2 }}{{ 1.5 * 2 }}", "----3.0"),
+        ("{% macro f() %}{{ caller() }}{% endmacro %}{% call f() %}x{% endcall %}", "x"),
     ],
 )
 def test_the_dialect_of_transformers(with_template, template, text):
@@ -69,11 +71,33 @@ def test_the_dialect_of_transformers(with_template, template, text):
         ("{{ messages.append(1) }}", "SecurityError"),
         ("{% include 'tokenizer.json' %}", "no loader"),
         ("{% for i in range(10 ** 9) %}{% endfor %}", "Range too big"),
+        ("{{ 9 ** (9 ** 9) }}", r"the result of \*\* is too large"),
+        ("{{ 10 ** 8 * 'x' }}", r"the result of \* is too large"),
+        ("{{ lipsum(10 ** 9) }}", "'lipsum' is undefined"),
     ],
 )
 def test_a_template_that_fails_or_leaves_the_sandbox_is_an_error(with_template, template, message):
     with pytest.raises(ingot.Error, match=message):
         rendered(with_template(template))
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "{% for i in range(99999) %}{% for j in range(99999) %}{% endfor %}{% endfor %}",
+        "{% macro f(n) %}{{ f(n - 1) ~ f(n - 1) if n }}{% endmacro %}{{ f(60) }}",
+        "{% for n in [60] recursive %}{{ loop([n - 1, n - 1]) if n }}{% endfor %}",
+    ],
+)
+def test_a_template_that_would_not_end_is_stopped(with_template, monkeypatch, template):
+    monkeypatch.setattr("ingot._language.templates._MOST_SECONDS", 0.01)
+    with pytest.raises(ingot.Error, match="the chat template has run for more than"):
+        rendered(with_template(template))
+
+
+def test_a_message_keeps_a_null_content_and_loses_its_other_nulls(with_template):
+    tokenizer = with_template("{{ messages[0].content is none }} {{ 'tool_calls' in messages[0] }}")
+    assert rendered(tokenizer, [{"role": "assistant", "content": None, "tool_calls": None}]) == "True False"
 
 
 @pytest.mark.parametrize(
