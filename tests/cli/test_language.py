@@ -77,6 +77,35 @@ def test_a_chat_that_outgrows_the_context_forgets_its_oldest_messages(folder, mo
     assert notes.endswith("error: the message makes a prompt of 98 tokens, and the context holds 64\n")
 
 
+def test_a_full_chat_forgets_enough_for_several_turns(folder):
+    notes = run("chat", folder, "--context", 256, "--max-tokens", 2, typed="Hello\n" * 24)[1]
+    assert 1 <= notes.count("forgotten") <= 3
+
+
+def test_a_bad_byte_fails_only_when_its_line_is_reached_and_stderr_may_be_closed(folder, model):
+    strict = os.environ | {"PYTHONIOENCODING": "utf-8:strict"}
+    arguments = [*INGOT, "chat", folder, "--max-tokens", "3"]
+    result = subprocess.run(arguments, input=b"Hello\n\xff\n", capture_output=True, env=strict, check=False)
+    assert result.stdout.decode() == next(replies(model, ["Hello"], 3))
+    assert result.returncode == 1
+    assert b"error: the text is not valid Unicode" in result.stderr
+    assert subprocess.check_output(arguments, input=b"Hello", preexec_fn=lambda: os.close(2)) == result.stdout
+
+
+def restore_ctrl_c():
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def test_ctrl_c_ends_a_piped_chat(folder):
+    streams = dict.fromkeys(["stdin", "stdout"], subprocess.PIPE)
+    with subprocess.Popen([*INGOT, "chat", folder], **streams, preexec_fn=restore_ctrl_c) as chat:
+        chat.stdin.write(b"Hello\n")
+        chat.stdin.close()
+        chat.stdout.read(1)
+        chat.send_signal(signal.SIGINT)
+        assert chat.wait() == -signal.SIGINT
+
+
 def read_until(descriptor, pattern):
     seen = b""
     while not re.search(pattern, seen):
@@ -85,9 +114,6 @@ def read_until(descriptor, pattern):
 
 
 def test_on_a_terminal_ctrl_c_stops_a_reply_and_ctrl_d_ends_the_chat(folder):
-    def restore_ctrl_c():
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-
     screen, terminal = pty.openpty()
     streams = dict.fromkeys(["stdin", "stdout", "stderr"], terminal)
     chat = subprocess.Popen([*INGOT, "chat", folder], **streams, preexec_fn=restore_ctrl_c)

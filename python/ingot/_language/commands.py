@@ -2,10 +2,12 @@
 
 import contextlib
 import inspect
+import io
+import os
 import re
 import signal
 import sys
-from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from ingot._language.model import Generation, GenerationStatistics, LanguageModel
@@ -18,10 +20,10 @@ _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def run(command: str, keywords: Keywords) -> None:
-    """The keywords are named as the parameters of `LanguageModel` and of its `generate` are."""
-    loading = {
-        name: keywords.pop(name) for name in inspect.signature(LanguageModel).parameters & keywords.keys()
-    }
+    """Each keyword is a parameter of `LanguageModel` or of its `generate`, or is `system` or `prompt`."""
+    _prepare_streams()
+    parameters = inspect.signature(LanguageModel).parameters
+    loading = {name: keywords.pop(name) for name in parameters if name in keywords}
     if command == "chat":
         system = keywords.pop("system", None)
         _Chat(_load(loading), system, keywords).run()
@@ -29,6 +31,16 @@ def run(command: str, keywords: Keywords) -> None:
         prompt = keywords.pop("prompt")
         prompt = sys.stdin.read() if prompt == "-" else prompt
         _stream(_load(loading).generate(prompt, **keywords), [])
+
+
+def _prepare_streams() -> None:
+    # Python has None for a stream that was closed, as by `2>&-`.
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, Path(os.devnull).open("r+"))  # noqa: SIM115 (it stays open)
+    # A bad byte then fails the message that holds it, and not whichever lines are read with it.
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(errors="surrogateescape")
 
 
 class _Chat:
@@ -39,63 +51,61 @@ class _Chat:
         self._options = options
         self._system = [] if system is None else [{"role": "system", "content": system}]
         self._history: list[dict[str, str]] = []
-        self._is_interactive = sys.stdin.isatty()
 
     def run(self) -> None:
         # A model that cannot chat, or that takes no system message, fails before the user types.
         self._model.tokenize([*self._system, {"role": "user", "content": "Hello"}])
-        if self._is_interactive:
-            with contextlib.suppress(ImportError):
-                import readline  # noqa: F401 (it gives `input` line editing)
-            _note("Ctrl-C stops a reply, and Ctrl-D ends the chat.")
+        if sys.stdin.isatty():
+            self._run_on_terminal()
+        else:
+            for line in sys.stdin:
+                self._reply(line.rstrip("\r\n"))
+
+    def _run_on_terminal(self) -> None:
+        """Here neither an error nor Ctrl-C ends the process, as they do in every other command."""
+        with contextlib.suppress(ImportError):
+            import readline  # noqa: F401 (it gives `input` line editing)
+        if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+        _note("Ctrl-C stops a reply, and Ctrl-D ends the chat.")
         while True:
             try:
-                self._exchange()
+                self._reply(_typed_line())
             except EOFError:
+                _note("")
                 return
             except KeyboardInterrupt:
                 _note("")
             except Error as error:
-                if not self._is_interactive:
-                    raise
                 _note(f"error: {error}")
 
-    def _exchange(self) -> None:
-        line = self._read_line()
+    def _reply(self, line: str) -> None:
         if not line.strip():
             return
+        kept = self._fitted([*self._history, {"role": "user", "content": line}])
+        generation = self._model.generate([*self._system, *kept], **self._options)
         pieces: list[str] = []
-        with _keyboard_interrupts():
-            kept = self._fitted([*self._history, {"role": "user", "content": line}])
-            generation = self._model.generate([*self._system, *kept], **self._options)
-            try:
-                _stream(generation, pieces)
-            finally:
-                self._history = [*kept, {"role": "assistant", "content": "".join(pieces)}]
-
-    def _read_line(self) -> str:
-        if not self._is_interactive:
-            return input().removesuffix("\r")
-        with _keyboard_interrupts():
-            try:
-                if sys.stdout.isatty():
-                    return input("> ")
-                _note("> ", end="")
-                return input()
-            except EOFError:
-                _note("")
-                raise
+        try:
+            _stream(generation, pieces)
+        finally:
+            self._history = [*kept, {"role": "assistant", "content": "".join(pieces)}]
 
     def _fitted(self, messages: list[dict[str, str]]) -> list[dict[str, str]]:
-        """Drops the oldest exchanges until the reply has `--max-tokens`, or a quarter of the context."""
-        context = self._model.context
-        room = min(self._options.get("max_tokens", context), context // 4)
-        for first in range(0, len(messages), 2):
-            length = len(self._model.tokenize([*self._system, *messages[first:]]))
-            if length + room <= context:
-                break
-        if length >= context:
-            raise Error(f"the message makes a prompt of {length} tokens, and the context holds {context}")
+        """Returns the latest messages, which leave room for the reply.
+
+        Whatever stays after a forgotten message must be computed again. So a full chat shrinks to half
+        of the context, and the next turns find their prompts in the key-value cache.
+        """
+
+        def length(first: int) -> int:
+            return len(self._model.tokenize([*self._system, *messages[first:]]))
+
+        context, last = self._model.context, len(messages) - 1
+        if length(0) + min(self._options.get("max_tokens", context), context // 4) <= context:
+            return messages
+        if (alone := length(last)) >= context:
+            raise Error(f"the message makes a prompt of {alone} tokens, and the context holds {context}")
+        first = next((first for first in range(0, last, 2) if length(first) <= context // 2), last)
         if first > 0:
             _note(
                 f"The chat has outgrown its {context} tokens, so its oldest {first} messages are forgotten."
@@ -103,16 +113,11 @@ class _Chat:
         return messages[first:]
 
 
-@contextlib.contextmanager
-def _keyboard_interrupts() -> Iterator[None]:
-    """Here Ctrl-C raises KeyboardInterrupt. Elsewhere it ends the process, as it does in every command."""
-    earlier = signal.getsignal(signal.SIGINT)
-    if earlier is not signal.SIG_IGN:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, earlier)
+def _typed_line() -> str:
+    if sys.stdout.isatty():
+        return input("> ")
+    _note("> ", end="")
+    return input()
 
 
 def _load(keywords: Keywords) -> LanguageModel:

@@ -4,21 +4,24 @@ from __future__ import annotations
 
 import operator
 import os
+import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, SupportsIndex
+from concurrent.futures import Future, wait
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, SupportsIndex, TypeVar
 
 from ingot import _native
 from ingot._language import hub
 from ingot._language.extras import expect_package
 from ingot._language.folder import Folder
 from ingot._language.gguf_file import GgufFile
-from ingot._language.tokenizer import Message, Tokenizer
+from ingot._language.tokenizer import Message, Tokenizer, valid_text
 from ingot._native import Error
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
+
+_Result = TypeVar("_Result")
 
 
 class GenerationStatistics(NamedTuple):
@@ -82,7 +85,7 @@ class TokenSequence:
 
     def feed(self, tokens: Iterable[SupportsIndex], all_logits: bool = False) -> NDArray[np.float32]:
         """Appends tokens, and returns the logits after the last, or with `all_logits` a row after each."""
-        return self._native.feed(_as_tokens(tokens, self._vocabulary), all_logits)
+        return self._native.feed(_as_tokens(tokens, self._vocabulary), bool(all_logits))
 
     def __len__(self) -> int:
         return self._native.length()
@@ -112,21 +115,21 @@ class LanguageModel:
         path = hub.locate(source)
         files = Folder(path) if path.is_dir() else GgufFile(path)
         # The tokenizer is built while the weights load. If that fails, only what needs text gets the error.
-        with ThreadPoolExecutor(max_workers=1) as background:
-            self._tokenizer = background.submit(load_tokenizer, files)
-            self._sampling = background.submit(_recommended_sampling, files)
-            self._native = _native.LanguageModel(
-                path,
-                precision,
-                target,
-                threads,
-                context,
-                cache_dtype,
-                cache_tokens,
-                architecture,
-                cache,
-                progress,
-            )
+        self._tokenizer = _in_background(lambda: load_tokenizer(files))
+        self._native = _native.LanguageModel(
+            path,
+            precision,
+            target,
+            threads,
+            context,
+            cache_dtype,
+            cache_tokens,
+            architecture,
+            cache,
+            progress,
+        )
+        wait([self._tokenizer])
+        self._sampling = _recommended_sampling(files)
 
     @property
     def context(self) -> int:
@@ -181,7 +184,7 @@ class LanguageModel:
         presence_penalty: float | None = None,
         frequency_penalty: float | None = None,
         seed: int | None = None,
-        stop: str | Sequence[str] = (),
+        stop: str | Sequence[str] | None = None,
         end_tokens: Iterable[SupportsIndex] | None = None,
         speculate: bool = True,
         template_variables: Mapping[str, object] | None = None,
@@ -191,10 +194,11 @@ class LanguageModel:
         A sampling option that is None takes the value that the model recommends. If it recommends none, or
         the temperature is 0, decoding is greedy.
         """
-        if isinstance(prompt, bytes | Mapping):
+        if isinstance(prompt, bytes | bytearray | Mapping):
             raise TypeError(
                 f"a prompt is a string, or a list of messages or tokens, not {type(prompt).__name__}"
             )
+        _expect_one_axis(prompt)
         items: Any = prompt if isinstance(prompt, str) else list(prompt)
         is_chat = any(isinstance(item, Mapping) for item in items[:1])
         if is_chat or isinstance(prompt, str):
@@ -214,17 +218,18 @@ class LanguageModel:
             "presence_penalty": presence_penalty,
             "frequency_penalty": frequency_penalty,
         }
-        sampling = {} if temperature == 0 else dict(self._sampling.result())
+        sampling = {} if temperature == 0 else dict(self._sampling)
         if (top_k, top_p, min_p) != (None, None, None):
             sampling.setdefault("temperature", 1.0)
         sampling |= {name: value for name, value in chosen.items() if value is not None}
+        stops = [stop] if isinstance(stop, str) else stop or []
         native = self._native.generate(
             _as_tokens(items, self.vocabulary),
-            max_tokens=max_tokens,
+            max_tokens=None if max_tokens is None else operator.index(max_tokens),
             seed=seed,
-            stop=[stop] if isinstance(stop, str) else list(stop),
+            stop=[valid_text(text, "a stop string") for text in stops],
             end_tokens=None if end_tokens is None else _as_tokens(end_tokens, self.vocabulary),
-            speculate=speculate,
+            speculate=bool(speculate),
             **sampling,
         )
         return Generation(native, self._tokenizer.result() if is_chat else None)
@@ -232,6 +237,20 @@ class LanguageModel:
     def start(self) -> TokenSequence:
         """Returns an empty sequence, whose `feed` takes tokens and returns logits."""
         return TokenSequence(self._native)
+
+
+def _in_background(work: Callable[[], _Result]) -> Future[_Result]:
+    """ThreadPoolExecutor would not do, since it refuses work once the program's main thread has returned."""
+    future: Future[_Result] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:  # A panic in the package `tokenizers` is not an Exception.
+            future.set_exception(error)
+
+    threading.Thread(target=run).start()
+    return future
 
 
 def load_tokenizer(files: Folder | GgufFile) -> Tokenizer:
@@ -246,16 +265,25 @@ def load_tokenizer(files: Folder | GgufFile) -> Tokenizer:
 
 
 def _recommended_sampling(files: Folder | GgufFile) -> dict[str, Any]:
-    """JSON does not tell 40 from 40.0, so a count may be written as either."""
+    """JSON does not tell 40 from 40.0, so top_k may be either. Other engines write -1 to keep all tokens."""
     sampling = files.sampling()
     for name, value in sampling.items():
         if type(value) not in (int, float) or (name == "top_k" and value % 1 != 0):
             kind = "a whole number" if name == "top_k" else "a number"
             raise Error(f"{files.path} recommends {value!r} for {name}, which must be {kind}")
-    return {name: int(value) if name == "top_k" else value for name, value in sampling.items()}
+    return {name: max(int(value), 0) if name == "top_k" else value for name, value in sampling.items()}
+
+
+def _expect_one_axis(tokens: object) -> None:
+    """Tokenizers return arrays of shape [1, n], which NumPy would refuse obscurely."""
+    if (shape := getattr(tokens, "shape", None)) is not None and len(shape) != 1:
+        raise TypeError(f"an array of tokens must have one axis, and this has the shape {list(shape)}")
 
 
 def _as_tokens(items: Iterable[SupportsIndex], vocabulary: int) -> list[int]:
+    if isinstance(items, str | bytes | bytearray):
+        raise TypeError(f"tokens are a list of integers, not {type(items).__name__}; see `tokenize`")
+    _expect_one_axis(items)
     tokens = [operator.index(item) for item in items]
     for token in tokens:
         if not 0 <= token < vocabulary:

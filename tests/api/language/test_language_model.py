@@ -132,6 +132,40 @@ def test_sampling_follows_the_seed_and_the_recommended_settings(tmp_path, model)
         sample(ingot.LanguageModel(folder))
 
 
+def test_a_gguf_file_may_recommend_a_penalty_and_a_top_k_of_minus_1(tmp_path, model):
+    metadata = {"general.sampling.top_k": -1, "general.sampling.penalty_repeat": 9.0}
+    advised = ingot.LanguageModel(random_llama().write_gguf(tmp_path / "m.gguf", metadata=metadata).path)
+    expected = tokens_of(model.generate([5], 40, 1, repetition_penalty=9, seed=1, **ENDLESS))
+    assert tokens_of(advised.generate([5], 40, seed=1, **ENDLESS)) == expected
+    assert tokens_of(advised.generate([5], 40, repetition_penalty=1, seed=1, **ENDLESS)) != expected
+
+
+def test_numpy_scalars_and_none_are_options(model):
+    options = {"top_k": np.int32(5), "seed": np.uint8(1), "speculate": np.False_, "stop": None}
+    generation = model.generate(np.array([5, 6], np.uint8), np.int64(4), np.float32(0.5), **options)
+    assert tokens_of(generation) == tokens_of(model.generate([5, 6], 4, 0.5, top_k=5, seed=1))
+
+
+def test_a_thread_may_outlive_the_main_one_and_a_daemon_may_be_generating_at_exit(stored, model):
+    script = f"""
+import ingot, threading
+
+def generate_for_ever(model):
+    while True:
+        list(model.generate([5], end_tokens=[]))
+
+def work():
+    threading.main_thread().join()
+    model = ingot.LanguageModel({str(stored.path)!r}, threads=1)
+    threading.Thread(target=generate_for_ever, args=[model], daemon=True).start()
+    print(ascii("".join(model.generate("Hello", 20))))
+
+threading.Thread(target=work).start()
+"""
+    expected = ascii("".join(model.generate("Hello", 20)))
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == expected + "\n"
+
+
 def test_threads_get_what_they_get_alone(model):
     def generated(token):
         return tokens_of(model.generate([token], 20, **ENDLESS))
@@ -201,6 +235,12 @@ def test_another_kind_of_tokenizer_stops_only_the_streaming_of_text(tmp_path):
         (lambda model: model.generate("x", temperature=-1), ingot.Error, "temperature"),
         (lambda model: model.generate("x", seed=-1), ingot.Error, "a seed is an integer"),
         (lambda model: model.generate(b"x"), TypeError, "not bytes"),
+        (lambda model: model.generate(bytearray(b"x")), TypeError, "not bytearray"),
+        (lambda model: model.start().feed(b"x"), TypeError, "not bytes"),
+        (lambda model: model.generate(np.array([[5, 6]])), TypeError, r"one axis.*\[1, 2\]"),
+        (lambda model: model.start().feed(np.array([[5, 6]])), TypeError, r"one axis.*\[1, 2\]"),
+        (lambda model: model.generate("x", 2.5), TypeError, "'float' object cannot be"),
+        (lambda model: model.generate("x", stop="\udcff"), ingot.Error, "a stop string is not valid Unicode"),
         (lambda model: model.generate(HELLO[0]), TypeError, "not dict"),
         (lambda model: model.generate(["x", "y"]), TypeError, "'str' object"),
         (lambda model: ingot.LanguageModel("missing.gguf"), ingot.Error, "missing.gguf"),
