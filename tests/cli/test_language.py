@@ -10,7 +10,7 @@ import sys
 import ingot
 import pytest
 
-from tests.helpers.checkpoints import random_llama
+from tests.helpers.checkpoints import random_llama, reciting, tiny_tokenizer
 from tests.helpers.command import error_of, output_of
 
 INGOT = [sys.executable, "-m", "ingot"]
@@ -130,6 +130,17 @@ def test_on_a_terminal_ctrl_c_stops_a_reply_and_ctrl_d_ends_the_chat(folder):
     finally:
         chat.kill()
         os.close(screen)
+
+
+def test_a_model_cannot_send_escape_sequences_to_a_terminal(folder, tmp_path):
+    llama = reciting(tiny_tokenizer().encode("x\x1b[H<|im_end|>").ids, max_position_embeddings=100_000)
+    arguments = ["generate", llama.write_folder(tmp_path).path, "x"]
+    assert run(*arguments)[0] == "\x1b[H\n"
+    screen, terminal = pty.openpty()
+    subprocess.run([*INGOT, *arguments], stdout=terminal, check=True)
+    assert read_until(screen, rb"\n") == b"\\x1b[H\r\n"
+    for descriptor in (screen, terminal):
+        os.close(descriptor)
 
 
 def test_errors_are_reported_as_by_the_other_commands(folder, tmp_path):

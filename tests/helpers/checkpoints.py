@@ -243,3 +243,12 @@ def random_llama(seed=0, **settings):
         # The last token then matters as much as its context, so a greedy text does not repeat one token.
         llama.weights["model.embed_tokens.weight"] *= config["hidden_size"] ** 0.5
     return llama
+
+
+def reciting(tokens, **settings):
+    """Returns a Llama that follows each of these tokens with the next. Its layers add nothing."""
+    llama = random_llama(**settings)
+    for name, weight in llama.weights.items():
+        weight[...] = 1 if weight.ndim == 1 else weight * ("embed" in name)
+    llama.weights["lm_head.weight"][tokens[1:]] = llama.weights["model.embed_tokens.weight"][tokens[:-1]]
+    return llama

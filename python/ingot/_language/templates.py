@@ -93,8 +93,9 @@ class ChatTemplate:
         try:
             tree = environment.parse(source)
             check = nodes.ExprStmt(environment.parse("{{ none | check_deadline }}").find(nodes.Filter))
-            for repeated in list(tree.find_all((nodes.For, nodes.Macro, nodes.CallBlock, nodes.Block))):
-                repeated.body.insert(0, check)
+            repeated: list[Any] = list(tree.find_all((nodes.For, nodes.Macro, nodes.CallBlock, nodes.Block)))
+            for statement in repeated:
+                statement.body.insert(0, check)
             self._template = environment.from_string(tree)
         except Exception as error:
             raise Error(f"the chat template is not valid Jinja: {error}") from error

@@ -10,7 +10,7 @@ import ingot
 import numpy as np
 import pytest
 
-from tests.helpers.checkpoints import random_llama, tiny_tokenizer
+from tests.helpers.checkpoints import random_llama, reciting, tiny_tokenizer
 from tests.helpers.vocabularies import gguf_keys, sentencepiece_bpe, sentencepiece_metadata
 
 HELLO = [{"role": "user", "content": "Hello"}]
@@ -70,15 +70,6 @@ def test_a_gguf_file_brings_its_tokenizer_and_template(tmp_path, model):
     stored = random_llama().write_gguf(tmp_path / "model.gguf")
     generation = ingot.LanguageModel(str(stored.path)).generate(HELLO, 8, **ENDLESS)
     assert "".join(generation) == model.detokenize(stored.greedy(model.tokenize(HELLO), 8))
-
-
-def reciting(tokens, **settings):
-    """Returns a Llama that follows each of these tokens with the next. Its layers add nothing."""
-    llama = random_llama(**settings)
-    for name, weight in llama.weights.items():
-        weight[...] = 1 if weight.ndim == 1 else weight * ("embed" in name)
-    llama.weights["lm_head.weight"][tokens[1:]] = llama.weights["model.embed_tokens.weight"][tokens[:-1]]
-    return llama
 
 
 def test_streaming_never_splits_a_character(tmp_path):
