@@ -131,4 +131,16 @@ void store_vector(kernel::Builder& code, const BlockPlan& plan, kernel::Val poin
   code.lanes(plan.lanes, [&](const Dim& lane) { code.store(pointer, offset + lane, vector); });
 }
 
+// NEON would need more registers for the addends than it has to spare.
+bool BlockPlan::scales_magic() const {
+  const ops::BlockFactor& scale = format.scale;
+  if (!has_fused_multiply_add || multiplies_by_lane || lanes == 1 || format.offset || zero == 0) return false;
+  if (!scale.is_stored()) return true;
+  if (!scale.multipliers.fields.empty() || (scale.dtype != DType::f16 && scale.dtype != DType::bf16))
+    return false;
+  const int most_bits = traits(DType::f32).fraction_bits + 1;
+  const int origin_bits = most_bits - magic_place() - std::countr_zero(static_cast<unsigned>(zero));
+  return origin_bits + traits(scale.dtype).fraction_bits + 1 <= most_bits;
+}
+
 }  // namespace ingot::cpu

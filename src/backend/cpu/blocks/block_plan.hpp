@@ -68,6 +68,14 @@ struct BlockPlan {
   bool on_integers() const { return arithmetic != BlockArithmetic::floats; }
   /// Whether values above 127 are made signed again, which leaves no zero point.
   bool flips_sign() const { return arithmetic == BlockArithmetic::signed_bytes && greatest > 127; }
+  /// The bit of an f32 at which magic-number conversion puts the lower of two neighbouring values. Bit 0
+  /// saves a shift, but only a higher one makes the magic number short enough to be scaled exactly.
+  int magic_place() const {
+    if (!format.scale.is_stored()) return 0;
+    return greatest < 128 ? 8 : 7;
+  }
+  /// Whether one multiply-add can remove the magic number and the zero point and apply the scale, exactly.
+  bool scales_magic() const;
   /// Whether `float_seed` times a scale is exact, so that one multiply-add removes the seed and scales.
   bool scales_seed() const { return has_fused_multiply_add && format.scale.dtype == DType::f16; }
   /// The operands that each word of four integers becomes.

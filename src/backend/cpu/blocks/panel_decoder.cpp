@@ -1,5 +1,6 @@
 #include "backend/cpu/blocks/panel_decoder.hpp"
 
+#include <bit>
 #include <map>
 
 namespace ingot::cpu {
@@ -190,7 +191,21 @@ Val PanelDecoder::integer_item(FunctionRef<Val(int)> word, Val scale, Val offset
   return bitcast(item % 2 == 0 ? pairs & 0xff : pairs >> 8, DType::u32);
 }
 
+/// This is magic-number conversion: a value in the fraction of a power of two adds itself to that power. Each
+/// half of the word is shifted at most once, to where both its values lie in the fraction.
+Val PanelDecoder::magic_weight(Val word, Val scale, int byte) const {
+  const int lowest = plan_.magic_place();
+  const Val half = byte < 2 ? word << lowest : word >> (16 - lowest);
+  const int place = lowest + (byte % 2 * 8);
+  const auto power = static_cast<float>(1 << (traits(DType::f32).fraction_bits - place));
+  const std::uint32_t mask = (std::bit_ceil<std::uint32_t>(plan_.greatest + 1) - 1) << place;
+  const Val value = bitcast((half & mask) | std::bit_cast<std::uint32_t>(power), DType::f32);
+  return multiply_add(value, scale, scale * -(power + static_cast<double>(plan_.zero)));
+}
+
+/// Every method rounds the exact weight once.
 Val PanelDecoder::float_weight(Val word, Val scale, Val offset, int byte) const {
+  if (plan_.scales_magic()) return magic_weight(word, scale, byte);
   const Val value = convert(bitcast(byte_of_each(word, byte), DType::i32), DType::f32);
   if (plan_.format.offset) return multiply_add(value, scale, offset);
   if (plan_.has_fused_multiply_add) return multiply_add(value, scale, scale * -plan_.zero);

@@ -37,6 +37,7 @@ class PanelDecoder {
   kernel::Val unsigned_word(const ops::BlockReader& block, const Dim& number) const;
   kernel::Val integer_item(FunctionRef<kernel::Val(int word)> word, kernel::Val scale, kernel::Val offset,
                            int item) const;
+  kernel::Val magic_weight(kernel::Val word, kernel::Val scale, int byte) const;
   kernel::Val float_weight(kernel::Val word, kernel::Val scale, kernel::Val offset, int byte) const;
 
   loops::Elements& elements_;
